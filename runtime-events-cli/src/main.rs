@@ -1,0 +1,3 @@
+//! The `rte` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! The macros of `runtime-events`. Use them through that crate.

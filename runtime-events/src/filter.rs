@@ -1,0 +1,81 @@
+//! Lists of globs over event names, such as `-*,http.*`. Nothing here allocates.
+
+/// A comma-separated list of globs. `-` before a glob excludes, and the last match wins.
+#[derive(Clone, Copy, Debug)]
+pub struct Filter<'a>(pub &'a str);
+
+impl<'a> Filter<'a> {
+    /// Each glob in order, with whether it includes.
+    pub fn rules(self) -> impl DoubleEndedIterator<Item = (bool, &'a str)> {
+        let rules = self.0.split(',').map(str::trim).filter(|rule| !rule.is_empty());
+        rules.map(|rule| match rule.strip_prefix('-') {
+            Some(glob) => (false, glob.trim_start()),
+            None => (true, rule.strip_prefix('+').unwrap_or(rule).trim_start()),
+        })
+    }
+
+    /// Whether `name` passes. A name that no glob matches passes unless the list opens with an
+    /// inclusion, so `http.*` alone means those events only.
+    #[must_use]
+    pub fn includes(self, name: &str) -> bool {
+        match self.rules().rfind(|(_, glob)| glob_matches(glob, name)) {
+            Some((included, _)) => included,
+            None => !matches!(self.rules().next(), Some((true, _))),
+        }
+    }
+}
+
+/// Whether all of `name` matches `glob`, where `*` is any text and `?` is any one character.
+#[must_use]
+pub fn glob_matches(glob: &str, name: &str) -> bool {
+    let (mut glob, mut name) = (glob.chars(), name.chars());
+    let mut after_last_star = None;
+    loop {
+        match glob.next() {
+            Some('*') => after_last_star = Some((glob.clone(), name.clone())),
+            wanted => match (wanted, name.next()) {
+                (None, None) => return true,
+                (Some(wanted), Some(found)) if wanted == '?' || wanted == found => {}
+                _ => {
+                    let Some((retry_glob, retry_name)) = &mut after_last_star else { return false };
+                    if retry_name.next().is_none() {
+                        return false;
+                    }
+                    (glob, name) = (retry_glob.clone(), retry_name.clone());
+                }
+            },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn globs_match_whole_names() {
+        for (glob, name) in
+            [("*", ""), ("a*c", "abbc"), ("*.d?ne", "http.döne"), ("a*b*c", "abbcbc")]
+        {
+            assert!(glob_matches(glob, name), "{glob} on {name}");
+        }
+        for (glob, name) in [("", "a"), ("a*c", "abcd"), ("http", "http.done"), ("?", "")] {
+            assert!(!glob_matches(glob, name), "{glob} on {name}");
+        }
+    }
+
+    #[test]
+    fn the_last_match_wins() {
+        let filter = Filter(" -* , http.* ,-http.noisy,");
+        assert!(filter.includes("http.done"));
+        assert!(!filter.includes("http.noisy"));
+        assert!(!filter.includes("db.query"));
+    }
+
+    #[test]
+    fn the_first_rule_decides_for_unmatched_names() {
+        assert!(Filter("").includes("db.query"));
+        assert!(Filter("-http.*").includes("db.query"));
+        assert!(!Filter("http.*").includes("db.query"));
+    }
+}

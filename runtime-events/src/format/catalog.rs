@@ -1,0 +1,112 @@
+//! The catalog: names, which own the switches, and events, whose ids stand in records.
+//!
+//! Each has an index of one word an entry that points into a shared, append-only heap. An entry is
+//! complete before its index word is set, and that is set before any record uses the id. Threads
+//! that race may publish equal entries twice.
+
+use super::WORD_BYTES;
+
+/// The most names, and the most events, in a file.
+pub(crate) const MAX_ENTRIES: usize = 8192;
+/// Bytes of a NUL-padded entry in OCaml's name table.
+pub(crate) const LABEL_BYTES: usize = 128;
+/// The longest name of an event.
+pub(crate) const MAX_NAME_BYTES: usize = LABEL_BYTES - 1;
+/// The longest source path in an entry.
+pub(crate) const MAX_FILE_BYTES: usize = 255;
+/// The longest schema.
+pub(crate) const MAX_SCHEMA_BYTES: usize = 8192;
+/// The size of the heap.
+pub(crate) const HEAP_BYTES: usize = 8 << 20;
+/// Bytes of an entry before its name.
+const FIXED_BYTES: usize = 12;
+
+/// What the records of an event carry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum EventKind {
+    /// Nothing.
+    Unit = 0,
+    /// One integer of up to 64 bits.
+    Int = 1,
+    /// A begin, with or without fields, and an end.
+    Span = 2,
+    /// A payload.
+    Custom = 3,
+}
+
+impl EventKind {
+    pub(crate) fn from_byte(byte: u8) -> Option<Self> {
+        [Self::Unit, Self::Int, Self::Span, Self::Custom].get(usize::from(byte)).copied()
+    }
+}
+
+/// Where an entry lies in the heap. Its word in an index is never 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Slot {
+    /// A multiple of the word size.
+    pub(crate) offset: usize,
+    pub(crate) len: usize,
+}
+
+impl Slot {
+    pub(crate) fn to_word(self) -> u64 {
+        (self.len as u64) << 32 | self.offset as u64
+    }
+
+    pub(crate) fn from_word(word: u64) -> Option<Self> {
+        (word != 0).then_some(Self { offset: word as u32 as usize, len: (word >> 32) as usize })
+    }
+}
+
+/// A name or an event. A name's entry has no schema, and tells of its first declaration.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Entry<'a> {
+    pub(crate) kind: EventKind,
+    /// The index of the name, and so of the switch byte.
+    pub(crate) switch: u16,
+    pub(crate) name: &'a str,
+    pub(crate) file: &'a str,
+    pub(crate) line: u32,
+    /// Empty where there is no payload.
+    pub(crate) schema: &'a [u8],
+}
+
+impl<'a> Entry<'a> {
+    pub(crate) fn len(&self) -> usize {
+        FIXED_BYTES + self.name.len() + self.file.len() + self.schema.len()
+    }
+
+    /// The room that the entry takes in the heap.
+    pub(crate) fn padded_len(&self) -> usize {
+        self.len().next_multiple_of(WORD_BYTES)
+    }
+
+    /// The encoded entry. Its parts must be within the limits above.
+    pub(crate) fn bytes(&self) -> impl Iterator<Item = u8> + use<'a> {
+        [self.kind as u8, self.name.len() as u8]
+            .into_iter()
+            .chain(self.switch.to_le_bytes())
+            .chain(self.line.to_le_bytes())
+            .chain((self.file.len() as u16).to_le_bytes())
+            .chain((self.schema.len() as u16).to_le_bytes())
+            .chain(self.name.bytes())
+            .chain(self.file.bytes())
+            .chain(self.schema.iter().copied())
+    }
+
+    /// Reads an entry. Bytes after its schema are left for later releases.
+    pub(crate) fn parse(bytes: &'a [u8]) -> Option<Self> {
+        let (fixed, rest) = bytes.split_first_chunk::<FIXED_BYTES>()?;
+        let short_at = |at: usize| u16::from_le_bytes([fixed[at], fixed[at + 1]]);
+        let (name, rest) = rest.split_at_checked(fixed[1].into())?;
+        let (file, rest) = rest.split_at_checked(short_at(8).into())?;
+        Some(Self {
+            kind: EventKind::from_byte(fixed[0])?,
+            switch: short_at(2),
+            name: std::str::from_utf8(name).ok()?,
+            file: std::str::from_utf8(file).ok()?,
+            line: u32::from_le_bytes([fixed[4], fixed[5], fixed[6], fixed[7]]),
+            schema: rest.get(..short_at(10).into())?,
+        })
+    }
+}

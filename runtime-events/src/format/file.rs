@@ -1,0 +1,175 @@
+//! The file header, and where the regions lie.
+//!
+//! ```text
+//! header | switches | ring headers | ring data | name table | name index | event index | heap
+//! ```
+//!
+//! Header words 0 to 7, the first two words of a ring header, the ring data and the name table are
+//! OCaml's. The file is sparse: readers touch only what the counts in the header cover.
+
+use std::ops::Range;
+
+use super::{WORD_BYTES, catalog, ring};
+
+/// OCaml's version word, the only one that we read or write.
+pub(crate) const OCAML_VERSION: u64 = 1;
+/// Marks a file as ours.
+pub(crate) const MAGIC: u64 = u64::from_le_bytes(*b"RTEVENTS");
+/// Our own format version, independent of the crate's.
+pub(crate) const FORMAT_VERSION: u64 = 1;
+/// The most rings that OCaml's reader accepts.
+pub(crate) const MAX_RINGS: usize = 4096;
+/// The size of our whole header.
+pub(crate) const HEADER_BYTES: usize = 4096;
+/// Regions start on a multiple of this, the largest page size in use.
+const REGION_ALIGN: usize = 64 * 1024;
+/// The extension of a ring file's name.
+pub(crate) const EXTENSION: &str = "events";
+
+/// Indexes of the header's words. Offsets are in bytes from the start of the file.
+pub(crate) mod word {
+    use super::Range;
+
+    pub(crate) const OCAML_VERSION: usize = 0;
+    pub(crate) const RING_COUNT: usize = 1;
+    pub(crate) const RING_HEADER_BYTES: usize = 2;
+    pub(crate) const RING_BYTES: usize = 3;
+    pub(crate) const RING_WORDS: usize = 4;
+    pub(crate) const RING_HEADERS_OFFSET: usize = 5;
+    pub(crate) const RING_DATA_OFFSET: usize = 6;
+    pub(crate) const NAME_TABLE_OFFSET: usize = 7;
+
+    pub(crate) const MAGIC: usize = 8;
+    pub(crate) const FORMAT_VERSION: usize = 9;
+    pub(crate) const PID: usize = 10;
+    pub(crate) const PARENT_PID: usize = 11;
+    /// The inode of the pid namespace, or 0.
+    pub(crate) const PID_NAMESPACE: usize = 12;
+    pub(crate) const START_NS: usize = 13;
+    /// Nanoseconds since 1970 at `START_NS`.
+    pub(crate) const START_UTC_NS: usize = 14;
+    pub(crate) const BLOCK_WORDS: usize = 15;
+    pub(crate) const SWITCHES_OFFSET: usize = 16;
+    pub(crate) const NAME_INDEX_OFFSET: usize = 17;
+    pub(crate) const EVENT_INDEX_OFFSET: usize = 18;
+    pub(crate) const HEAP_OFFSET: usize = 19;
+    pub(crate) const HEAP_BYTES: usize = 20;
+
+    /// Rings below this index have a header that may be read.
+    pub(crate) const RINGS_USED: usize = 24;
+    /// Slots of the name index that may be read. One that holds 0 is not yet published.
+    pub(crate) const NAME_COUNT: usize = 25;
+    /// The same for the event index.
+    pub(crate) const EVENT_COUNT: usize = 26;
+    /// 1 while paused.
+    pub(crate) const PAUSED: usize = 27;
+    /// An [`Ending`](super::Ending).
+    pub(crate) const ENDING: usize = 28;
+    /// The exit status plus one, or 0 where it is not known.
+    pub(crate) const EXIT_STATUS: usize = 29;
+    /// When `ENDING` was last set.
+    pub(crate) const END_NS: usize = 30;
+
+    /// Records dropped because their probe ran inside another.
+    pub(crate) const DROPPED_REENTRANT: usize = 32;
+    /// Records dropped because their thread had no ring.
+    pub(crate) const DROPPED_NO_RING: usize = 33;
+    /// Records dropped because the catalog had no room for their event.
+    pub(crate) const DROPPED_NO_EVENT: usize = 34;
+    pub(crate) const THREADS_WITHOUT_RING: usize = 35;
+    pub(crate) const EVENTS_REFUSED: usize = 36;
+    /// Rings that the file system would not let grow to their full size.
+    pub(crate) const RINGS_CUT_SHORT: usize = 37;
+
+    /// NUL-padded text.
+    pub(crate) const PROGRAM: Range<usize> = 48..64;
+    /// NUL-padded text.
+    pub(crate) const HOST: Range<usize> = 64..80;
+
+    /// How many entries other processes have put in `CONTROL_LOG`.
+    pub(crate) const CONTROL_COUNT: usize = 127;
+    /// A circular log of pauses and resumes from outside: `time_ns << 1 | paused`.
+    pub(crate) const CONTROL_LOG: Range<usize> = 128..192;
+}
+
+/// What the process said of its own end. One that died without a word leaves `Unsaid`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ending {
+    Unsaid = 0,
+    /// It exited cleanly, and is removing the file.
+    Exited = 1,
+    /// It exited cleanly, and was asked to keep the file.
+    Preserved = 2,
+    /// It exited because of a panic.
+    Panicked = 3,
+}
+
+/// Where a writer puts the regions of a new file. Readers use the header instead.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Layout {
+    pub(crate) ring_count: usize,
+    pub(crate) ring_bytes: usize,
+    pub(crate) switches: usize,
+    pub(crate) ring_headers: usize,
+    pub(crate) ring_data: usize,
+    pub(crate) name_table: usize,
+    pub(crate) name_index: usize,
+    pub(crate) event_index: usize,
+    pub(crate) heap: usize,
+    pub(crate) file_bytes: usize,
+}
+
+impl Layout {
+    pub(crate) fn new(ring_count: usize, ring_bytes: usize) -> Self {
+        let switches = HEADER_BYTES;
+        let ring_headers = switches + catalog::MAX_ENTRIES;
+        let ring_data =
+            (ring_headers + ring_count * ring::HEADER_BYTES).next_multiple_of(REGION_ALIGN);
+        let name_table = ring_data + ring_count * ring_bytes;
+        let name_index = name_table + catalog::MAX_ENTRIES * catalog::LABEL_BYTES;
+        let event_index = name_index + catalog::MAX_ENTRIES * WORD_BYTES;
+        let heap = event_index + catalog::MAX_ENTRIES * WORD_BYTES;
+        let file_bytes = heap + catalog::HEAP_BYTES;
+        Self {
+            ring_count,
+            ring_bytes,
+            switches,
+            ring_headers,
+            ring_data,
+            name_table,
+            name_index,
+            event_index,
+            heap,
+            file_bytes,
+        }
+    }
+
+    /// The header words that describe this layout, as index and value.
+    pub(crate) fn header_words(&self) -> [(usize, u64); 16] {
+        [
+            (word::OCAML_VERSION, OCAML_VERSION),
+            (word::RING_COUNT, self.ring_count as u64),
+            (word::RING_HEADER_BYTES, ring::HEADER_BYTES as u64),
+            (word::RING_BYTES, self.ring_bytes as u64),
+            (word::RING_WORDS, (self.ring_bytes / WORD_BYTES) as u64),
+            (word::RING_HEADERS_OFFSET, self.ring_headers as u64),
+            (word::RING_DATA_OFFSET, self.ring_data as u64),
+            (word::NAME_TABLE_OFFSET, self.name_table as u64),
+            (word::MAGIC, MAGIC),
+            (word::FORMAT_VERSION, FORMAT_VERSION),
+            (word::BLOCK_WORDS, ring::BLOCK_WORDS as u64),
+            (word::SWITCHES_OFFSET, self.switches as u64),
+            (word::NAME_INDEX_OFFSET, self.name_index as u64),
+            (word::EVENT_INDEX_OFFSET, self.event_index as u64),
+            (word::HEAP_OFFSET, self.heap as u64),
+            (word::HEAP_BYTES, catalog::HEAP_BYTES as u64),
+        ]
+    }
+}
+
+/// The pid in a ring file's name, `<pid>.events` or `<pid>.<n>.events`.
+pub(crate) fn pid_in_name(file_name: &str) -> Option<u32> {
+    let stem = file_name.strip_suffix(EXTENSION)?.strip_suffix('.')?;
+    let (pid, copy) = stem.split_once('.').unwrap_or((stem, "0"));
+    copy.parse::<u32>().ok().and(pid.parse().ok())
+}

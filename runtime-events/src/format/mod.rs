@@ -1,0 +1,19 @@
+//! The ring file's layout. Every offset and bit position lives here; `docs/format.md` explains them.
+
+pub(crate) mod catalog;
+pub(crate) mod file;
+pub(crate) mod record;
+pub(crate) mod ring;
+pub(crate) mod switch;
+
+/// Bytes in a word, the unit of every position in a ring.
+pub(crate) const WORD_BYTES: usize = 8;
+
+/// Packs `bytes` into little-endian words, padding the last with zeros.
+pub(crate) fn pack_words(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    bytes.chunks(WORD_BYTES).map(|chunk| {
+        let mut word = [0; WORD_BYTES];
+        word[..chunk.len()].copy_from_slice(chunk);
+        u64::from_le_bytes(word)
+    })
+}

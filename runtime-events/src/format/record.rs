@@ -1,0 +1,181 @@
+//! A record: a header word, a time, the optional words that the header names, then the payload.
+//!
+//! ```text
+//! 63    54 | 53  49 | 48 36 | 35  18 | 17       8 | 7   0
+//!  length  |  type  |  id   | small  |  optional  | flags
+//! ```
+//!
+//! Length, type and id are OCaml's; it leaves the low 36 bits unused.
+
+/// Words before the optional ones: the header and the time.
+pub(crate) const PREFIX_WORDS: usize = 2;
+/// The largest payload. Two records of this size fit a block.
+pub(crate) const MAX_PAYLOAD_BYTES: usize = 3968;
+/// The largest custom payload that OCaml's reader survives.
+pub(crate) const MAX_OCAML_PAYLOAD_BYTES: usize = 1024;
+/// Counts in an allocation record.
+pub(crate) const ALLOC_BUCKETS: usize = 20;
+
+/// Record types: OCaml's four type bits, under the bit that marks a user event.
+pub(crate) mod ty {
+    pub(crate) const INTERNAL: u8 = 0;
+    pub(crate) const LIFECYCLE: u8 = 1;
+    pub(crate) const PHASE_BEGIN: u8 = 2;
+    pub(crate) const PHASE_END: u8 = 3;
+    pub(crate) const COUNTER: u8 = 4;
+    pub(crate) const ALLOC: u8 = 5;
+    pub(crate) const FLUSH: u8 = 6;
+    /// A custom event that OCaml must not see: large, left out, or tied to an instance.
+    pub(crate) const EXTENDED_CUSTOM: u8 = 7;
+    /// The end of an async span that came outside any poll, so that it closes no begin in this ring.
+    pub(crate) const CLOSE: u8 = 8;
+
+    pub(crate) const USER: u8 = 16;
+    pub(crate) const UNIT: u8 = USER;
+    pub(crate) const INT: u8 = USER + 1;
+    pub(crate) const BEGIN: u8 = USER + 2;
+    pub(crate) const END: u8 = USER + 3;
+    pub(crate) const CUSTOM: u8 = USER + 4;
+}
+
+/// Ids of internal records.
+pub(crate) mod internal {
+    /// Fills a block's end. It may be one word long, and so have no time.
+    pub(crate) const PADDING: u16 = 0;
+    pub(crate) const SYNC: u16 = 1;
+    pub(crate) const SAMPLE: u16 = 2;
+}
+
+/// Flag bits.
+pub(crate) mod flag {
+    /// Text or sequences in the payload were shortened.
+    pub(crate) const TRUNCATED: u64 = 1 << 0;
+    /// The payload could not be made to fit, and was left out.
+    pub(crate) const OMITTED: u64 = 1 << 1;
+    /// A begin that resumes an async span, or an end that only suspends it.
+    pub(crate) const CONTINUED: u64 = 1 << 2;
+    /// The future was dropped before it finished.
+    pub(crate) const CANCELLED: u64 = 1 << 3;
+    /// The span ended by unwinding.
+    pub(crate) const PANICKED: u64 = 1 << 4;
+    /// The function returned `Err`.
+    pub(crate) const FAILED: u64 = 1 << 5;
+}
+
+/// Bits that each announce one optional word. The words stand in the order of their bits.
+pub(crate) mod optional {
+    /// Which async span this is, unique in the file.
+    pub(crate) const INSTANCE: u64 = 1 << 8;
+    /// On an end: the time since its begin in this ring, when that is too large for `small`.
+    pub(crate) const DURATION: u64 = 1 << 9;
+    /// On an async span's last record: the time since its first begin.
+    pub(crate) const WALL: u64 = 1 << 10;
+    /// On an async span's last record: the time inside its polls.
+    pub(crate) const BUSY: u64 = 1 << 11;
+    /// On an async span's last record: how often it was polled.
+    pub(crate) const POLLS: u64 = 1 << 12;
+    /// On an end: bytes allocated since its begin. On an async span's last record: in all polls.
+    pub(crate) const ALLOCATED: u64 = 1 << 13;
+    /// On a begin: the time from the task's wake to this poll.
+    pub(crate) const SCHEDULED: u64 = 1 << 14;
+    /// On an async span's first begin: the instance that it belongs to, where nesting does not tell.
+    pub(crate) const PARENT: u64 = 1 << 15;
+    /// All such bits, those of later releases included.
+    pub(crate) const ALL: u64 = 0x3ff << 8;
+}
+
+const LENGTH_SHIFT: u32 = 54;
+const TYPE_SHIFT: u32 = 49;
+const ID_SHIFT: u32 = 36;
+const SMALL_SHIFT: u32 = 18;
+
+/// A record's first word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Header(pub(crate) u64);
+
+impl Header {
+    /// The most that `small` holds.
+    pub(crate) const MAX_SMALL: u64 = (1 << 18) - 1;
+
+    /// A header with no length yet.
+    #[inline]
+    pub(crate) const fn new(ty: u8, id: u16) -> Self {
+        Self((ty as u64) << TYPE_SHIFT | (id as u64) << ID_SHIFT)
+    }
+
+    #[inline]
+    pub(crate) const fn with_words(self, words: usize) -> Self {
+        Self(self.0 | (words as u64) << LENGTH_SHIFT)
+    }
+
+    /// Adds [`flag`] and [`optional`] bits.
+    #[inline]
+    pub(crate) const fn with(self, bits: u64) -> Self {
+        Self(self.0 | bits)
+    }
+
+    #[inline]
+    pub(crate) const fn with_small(self, small: u64) -> Self {
+        Self(self.0 | small << SMALL_SHIFT)
+    }
+
+    /// The record's length, this word included.
+    #[inline]
+    pub(crate) const fn words(self) -> usize {
+        (self.0 >> LENGTH_SHIFT) as usize
+    }
+
+    #[inline]
+    pub(crate) const fn ty(self) -> u8 {
+        (self.0 >> TYPE_SHIFT) as u8 & 0x1f
+    }
+
+    #[inline]
+    pub(crate) const fn id(self) -> u16 {
+        (self.0 >> ID_SHIFT) as u16 & 0x1fff
+    }
+
+    /// On an end, its duration; on a begin or an extended custom record, its payload's bytes.
+    #[inline]
+    pub(crate) const fn small(self) -> u64 {
+        self.0 >> SMALL_SHIFT & Self::MAX_SMALL
+    }
+
+    #[inline]
+    pub(crate) const fn has(self, bits: u64) -> bool {
+        self.0 & bits != 0
+    }
+
+    /// Where in the record the word for one [`optional`] bit stands, if it is there.
+    #[inline]
+    pub(crate) const fn optional_index(self, bit: u64) -> Option<usize> {
+        let earlier = (self.0 & optional::ALL & (bit - 1)).count_ones() as usize;
+        if self.has(bit) { Some(PREFIX_WORDS + earlier) } else { None }
+    }
+
+    /// Where in the record the payload starts.
+    #[inline]
+    pub(crate) const fn payload_index(self) -> usize {
+        PREFIX_WORDS + (self.0 & optional::ALL).count_ones() as usize
+    }
+
+    /// Whether the record counts as written, and so as lost when overwritten. The recorder's own
+    /// bookkeeping does not, so that the counts are those of the program's probes.
+    #[inline]
+    pub(crate) const fn is_counted(self) -> bool {
+        self.ty() > ty::LIFECYCLE
+    }
+}
+
+/// What OCaml wants in the last of a custom payload's `len / 8 + 1` words: its top byte tells `len`.
+#[inline]
+pub(crate) const fn custom_length_mark(len: usize) -> u64 {
+    (7 - len as u64 % 8) << 56
+}
+
+/// The bytes in a custom payload of these words, or `None` if its last byte is impossible.
+#[inline]
+pub(crate) fn custom_length(payload: &[u64]) -> Option<usize> {
+    let unused = (payload.last()? >> 56) as usize;
+    (unused < 8).then(|| payload.len() * 8 - 1 - unused)
+}

@@ -1,0 +1,10 @@
+//! An always-on flight recorder for Rust.
+
+mod atomics;
+mod error;
+mod filter;
+mod format;
+mod sys;
+mod text;
+
+pub use error::{Error, ErrorKind};

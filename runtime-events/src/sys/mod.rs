@@ -1,0 +1,1 @@
+//! All platform code.

@@ -1,1 +1,5 @@
 //! All platform code.
+
+mod mapping;
+
+pub(crate) use mapping::Mapping;

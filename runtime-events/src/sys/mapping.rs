@@ -1,0 +1,40 @@
+//! A shared mapping of a ring file, seen only as atomics.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::slice;
+use std::sync::atomic::{AtomicU8, AtomicU64};
+
+use memmap2::{MmapOptions, MmapRaw};
+
+use crate::format::WORD_BYTES;
+
+/// The first bytes of a file, which other processes may change at any time.
+///
+/// Touching a part that the file no longer has, or a hole on a full file system, raises `SIGBUS`.
+#[derive(Debug)]
+pub(crate) struct Mapping(MmapRaw);
+
+impl Mapping {
+    /// Only `Relaxed` loads are defined on such memory: order them with fences.
+    pub(crate) fn read_only(file: &File, len: usize) -> io::Result<Self> {
+        MmapOptions::new().len(len).map_raw_read_only(file).map(Self)
+    }
+
+    pub(crate) fn writable(file: &File, len: usize) -> io::Result<Self> {
+        MmapOptions::new().len(len).map_raw(file).map(Self)
+    }
+
+    pub(crate) fn words(&self) -> &[AtomicU64] {
+        // SAFETY: the mapping is page-aligned, covers this many words and lives as long as `self`.
+        // Any bits are a valid atomic, and atomics may change under a shared reference.
+        unsafe { slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len() / WORD_BYTES) }
+    }
+
+    /// The switch bytes in `range`, which nothing may also touch through `words`.
+    pub(crate) fn switches(&self, range: Range<usize>) -> Option<&[AtomicU8]> {
+        // SAFETY: as in `words`.
+        unsafe { slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len()) }.get(range)
+    }
+}

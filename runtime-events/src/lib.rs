@@ -6,5 +6,6 @@ mod filter;
 mod format;
 mod sys;
 mod text;
+mod vocabulary;
 
 pub use error::{Error, ErrorKind};

@@ -1,9 +1,13 @@
 //! An always-on flight recorder for Rust.
 
+#[doc(hidden)]
+#[path = "private.rs"]
+pub mod __private;
 mod atomics;
 mod error;
 mod filter;
 mod format;
+mod span_name;
 mod sys;
 mod text;
 mod vocabulary;

@@ -1,0 +1,1 @@
+//! What generated code uses. No part of the public API: the macro crate is pinned to this version.

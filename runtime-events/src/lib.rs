@@ -7,9 +7,12 @@ mod atomics;
 mod error;
 mod filter;
 mod format;
+pub mod payload;
 mod span_name;
 mod sys;
 mod text;
 mod vocabulary;
 
 pub use error::{Error, ErrorKind};
+pub use payload::EventPayload;
+pub use payload::internal::{DecodeError, Value};

@@ -4,6 +4,7 @@ pub(crate) mod catalog;
 pub(crate) mod file;
 pub(crate) mod record;
 pub(crate) mod ring;
+pub(crate) mod schema;
 pub(crate) mod switch;
 
 /// Bytes in a word, the unit of every position in a ring.

@@ -1,0 +1,216 @@
+//! A schema's bytes: one type, written as a code and then its parts. `docs/payloads.md` explains them.
+//!
+//! Structs and enums are numbered as they open, and a later mention refers to that number. So a
+//! recursive type is finite, and a repeated one is written once.
+
+use std::sync::Arc;
+
+/// How deep the types in a schema's bytes may nest.
+pub(crate) const MAX_TYPE_DEPTH: usize = 128;
+/// How deep the values in a payload may nest.
+pub(crate) const MAX_VALUE_DEPTH: usize = 512;
+
+/// Codes of the types that have parts.
+pub(crate) mod code {
+    pub(crate) const OPTION: u8 = 32;
+    pub(crate) const SEQUENCE: u8 = 33;
+    pub(crate) const ARRAY: u8 = 34;
+    pub(crate) const TUPLE: u8 = 35;
+    pub(crate) const MAP: u8 = 36;
+    pub(crate) const STRUCT: u8 = 37;
+    pub(crate) const ENUM: u8 = 38;
+    pub(crate) const OPAQUE: u8 = 39;
+    pub(crate) const REFERENCE: u8 = 40;
+}
+
+macro_rules! scalars {
+    ($($code:literal $variant:ident $name:literal $max_bytes:expr;)*) => {
+        /// A type without parts. Its discriminant is its code.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum Scalar { $($variant = $code),* }
+
+        impl Scalar {
+            fn from_code(code: u8) -> Option<Self> {
+                match code { $($code => Some(Self::$variant),)* _ => None }
+            }
+
+            pub(crate) fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name),* }
+            }
+
+            pub(crate) const fn max_bytes(self) -> usize {
+                match self { $(Self::$variant => $max_bytes),* }
+            }
+        }
+    };
+}
+
+scalars! {
+    0 Unit "()" 0;
+    1 U8 "u8" 1;
+    2 U16 "u16" 2;
+    3 U32 "u32" 4;
+    4 U64 "u64" 8;
+    5 U128 "u128" 16;
+    6 I8 "i8" 1;
+    7 I16 "i16" 2;
+    8 I32 "i32" 4;
+    9 I64 "i64" 8;
+    10 I128 "i128" 16;
+    11 F32 "f32" 4;
+    12 F64 "f64" 8;
+    13 Bool "bool" 1;
+    14 Char "char" 4;
+    15 Text "str" usize::MAX;
+    16 Duration "Duration" 12;
+    17 SystemTime "SystemTime" 12;
+    18 IpAddr "IpAddr" 17;
+    19 SocketAddr "SocketAddr" 27;
+}
+
+impl Scalar {
+    /// Whether this is an integer that an int record can hold.
+    pub(crate) const fn fits_word(self) -> bool {
+        matches!(self, Self::U8 | Self::U16 | Self::U32 | Self::U64) || self.is_signed_word()
+    }
+
+    pub(crate) const fn is_signed_word(self) -> bool {
+        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
+    }
+}
+
+/// How a struct or variant declares its fields.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Style {
+    Unit = 0,
+    Unnamed = 1,
+    Named = 2,
+}
+
+/// Whether an enum with this many variants tells them apart by two bytes rather than one.
+pub(crate) const fn has_wide_index(variants: usize) -> bool {
+    variants > 256
+}
+
+/// The position of a [`Node`] in its schema. The whole type is node 0.
+pub(crate) type NodeId = usize;
+
+/// One type in a parsed schema.
+#[derive(Debug)]
+pub(crate) enum Node {
+    Scalar(Scalar),
+    Option(NodeId),
+    Sequence(NodeId),
+    Array(usize, NodeId),
+    Tuple(Vec<NodeId>),
+    Map(NodeId, NodeId),
+    Struct(Group),
+    Enum(Arc<str>, Vec<Group>),
+    Opaque(Arc<str>),
+}
+
+/// A struct or a variant.
+#[derive(Debug)]
+pub(crate) struct Group {
+    pub(crate) name: Arc<str>,
+    pub(crate) style: Style,
+    /// Unnamed fields are named by position.
+    pub(crate) fields: Vec<(Arc<str>, NodeId)>,
+}
+
+impl Group {
+    /// The only field, if there is just one and it has no name.
+    pub(crate) fn wrapped(&self) -> Option<NodeId> {
+        match (self.style, &*self.fields) {
+            (Style::Unnamed, [(_, only)]) => Some(*only),
+            _ => None,
+        }
+    }
+}
+
+/// Reads a schema. No bytes at all stand for `()`.
+///
+/// # Errors
+///
+/// Returns the offset at which the bytes stopped making sense.
+pub(crate) fn parse(bytes: &[u8]) -> Result<Vec<Node>, usize> {
+    if bytes.is_empty() {
+        return Ok(vec![Node::Scalar(Scalar::Unit)]);
+    }
+    let mut parser = Parser { rest: bytes, nodes: Vec::new(), definitions: Vec::new() };
+    match parser.node(0) {
+        Some(_) if parser.rest.is_empty() => Ok(parser.nodes),
+        _ => Err(bytes.len() - parser.rest.len()),
+    }
+}
+
+struct Parser<'a> {
+    rest: &'a [u8],
+    nodes: Vec<Node>,
+    definitions: Vec<NodeId>,
+}
+
+impl Parser<'_> {
+    fn take<const N: usize>(&mut self) -> Option<[u8; N]> {
+        let (bytes, rest) = self.rest.split_first_chunk()?;
+        self.rest = rest;
+        Some(*bytes)
+    }
+
+    fn count(&mut self) -> Option<usize> {
+        self.take().map(|bytes| u16::from_le_bytes(bytes).into())
+    }
+
+    fn name(&mut self) -> Option<Arc<str>> {
+        let [len] = self.take()?;
+        let (name, rest) = self.rest.split_at_checked(len.into())?;
+        self.rest = rest;
+        std::str::from_utf8(name).ok().map(Arc::from)
+    }
+
+    fn node(&mut self, depth: usize) -> Option<NodeId> {
+        let [code] = self.take().filter(|_| depth < MAX_TYPE_DEPTH)?;
+        if code == code::REFERENCE {
+            let number = self.count()?;
+            return self.definitions.get(number).copied();
+        }
+        let (id, depth) = (self.nodes.len(), depth + 1);
+        self.nodes.push(Node::Scalar(Scalar::Unit));
+        if matches!(code, code::STRUCT | code::ENUM) {
+            self.definitions.push(id);
+        }
+        self.nodes[id] = match code {
+            code::OPTION => Node::Option(self.node(depth)?),
+            code::SEQUENCE => Node::Sequence(self.node(depth)?),
+            code::ARRAY => {
+                Node::Array(u32::from_le_bytes(self.take()?) as usize, self.node(depth)?)
+            }
+            code::TUPLE => Node::Tuple(self.list(|parser, _| parser.node(depth))?),
+            code::MAP => Node::Map(self.node(depth)?, self.node(depth)?),
+            code::STRUCT => Node::Struct(self.group(depth)?),
+            code::ENUM => Node::Enum(self.name()?, self.list(|parser, _| parser.group(depth))?),
+            code::OPAQUE => Node::Opaque(self.name()?),
+            _ => Node::Scalar(Scalar::from_code(code)?),
+        };
+        Some(id)
+    }
+
+    fn group(&mut self, depth: usize) -> Option<Group> {
+        let name = self.name()?;
+        let [style] = self.take()?;
+        let style = *[Style::Unit, Style::Unnamed, Style::Named].get(usize::from(style))?;
+        let fields = self.list(|parser, position| {
+            let name = match style {
+                Style::Unit => return None,
+                Style::Unnamed => position.to_string().into(),
+                Style::Named => parser.name()?,
+            };
+            Some((name, parser.node(depth)?))
+        })?;
+        Some(Group { name, style, fields })
+    }
+
+    fn list<T>(&mut self, item: impl Fn(&mut Self, usize) -> Option<T>) -> Option<Vec<T>> {
+        (0..self.count()?).map(|position| item(self, position)).collect()
+    }
+}

@@ -1,0 +1,143 @@
+//! Encodes a payload on the stack, and makes it fit.
+//!
+//! A payload with a small bound is encoded inline, where the optimiser turns the buffer into
+//! registers. Any other goes through one call that holds the full-size buffer.
+
+use std::mem::MaybeUninit;
+
+use super::buffer::Buffer;
+use super::ty::Shape;
+use super::{Encoder, EventPayload};
+use crate::format::WORD_BYTES;
+use crate::format::record::MAX_PAYLOAD_BYTES;
+
+/// The largest bound for which a payload is encoded inline.
+const INLINE_BYTES: usize = 128;
+/// How often the share of each text and sequence is raised towards a full payload.
+const SHORTENING_ROUNDS: usize = 4;
+
+/// How much of a value is in its payload.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fit {
+    /// All of it.
+    Whole,
+    /// Text or sequences were shortened.
+    Truncated,
+    /// Nothing.
+    Omitted,
+}
+
+/// A payload that is ready for the ring.
+#[derive(Clone, Copy, Debug)]
+pub struct Encoded<'a> {
+    /// `len / 8 + 1` words of little-endian bytes, zero past `len`.
+    pub words: &'a [u64],
+    /// The payload's bytes, at most 3,968.
+    pub len: usize,
+    /// How much of the value these are.
+    pub fit: Fit,
+}
+
+/// Encodes `value` and hands the result to `then`.
+#[inline(always)]
+pub fn with_encoded<T: EventPayload, R>(value: &T, then: impl FnOnce(Encoded<'_>) -> R) -> R {
+    if const { is_inline(T::TYPE.max_bytes) } {
+        encode_inline(|out| value.encode(out), then)
+    } else {
+        encode_outlined(|| (T::TYPE.levels, T::TYPE.is_bare()), |out| value.encode(out), then)
+    }
+}
+
+/// Like [`with_encoded`], for the fields of a [`describe_struct`](super::describe_struct), which
+/// `encode` writes in order. It may be called several times.
+#[inline]
+pub fn with_encoded_by<R>(
+    encode: impl Fn(&mut Encoder<'_>),
+    then: impl FnOnce(Encoded<'_>) -> R,
+) -> R {
+    encode_outlined(|| (2, false), encode, then)
+}
+
+/// The word of an int record, for a `T` of that kind.
+#[inline(always)]
+pub fn int_word<T: EventPayload>(value: &T) -> u64 {
+    let word = encode_inline(|out| value.encode(out), |encoded| encoded.words[0]);
+    let sign_shift = const {
+        match T::TYPE.unwrapped().shape {
+            Shape::Scalar(scalar) if scalar.is_signed_word() => 64 - 8 * scalar.max_bytes(),
+            _ => 0,
+        }
+    };
+    ((word << sign_shift) as i64 >> sign_shift) as u64
+}
+
+pub(super) const fn is_inline(max_bytes: usize) -> bool {
+    max_bytes <= INLINE_BYTES
+}
+
+#[inline(always)]
+pub(super) fn encode_inline<R>(
+    encode: impl FnOnce(&mut Encoder<'_>),
+    then: impl FnOnce(Encoded<'_>) -> R,
+) -> R {
+    let mut words = [MaybeUninit::uninit(); INLINE_BYTES / WORD_BYTES + 1];
+    let mut out = Encoder::new(Buffer::new(&mut words), 0, false);
+    encode(&mut out);
+    then(finish(out))
+}
+
+/// `root` gives the levels of the payload's type and whether it is bare. As a closure, it is
+/// constant in here.
+#[inline(never)]
+pub(super) fn encode_outlined<R>(
+    root: impl FnOnce() -> (usize, bool),
+    encode: impl Fn(&mut Encoder<'_>),
+    then: impl FnOnce(Encoded<'_>) -> R,
+) -> R {
+    let mut words = [MaybeUninit::uninit(); MAX_PAYLOAD_BYTES / WORD_BYTES + 1];
+    let (levels, bare) = root();
+    let mut out = Encoder::new(Buffer::new(&mut words), levels, bare);
+    encode(&mut out);
+    if out.overflowed {
+        out = shorten(out, &encode);
+    }
+    then(finish(out))
+}
+
+#[inline(always)]
+fn finish(mut out: Encoder<'_>) -> Encoded<'_> {
+    let mut fit = if out.shortened > 0 { Fit::Truncated } else { Fit::Whole };
+    if out.overflowed {
+        fit = Fit::Omitted;
+        out.buffer.truncate(0);
+    }
+    Encoded { len: out.buffer.len(), words: out.buffer.into_words(), fit }
+}
+
+/// Gives every text and sequence the same share of bytes: first none, then what that left over. Short
+/// ones so stay whole wherever they stand, and the long ones divide the rest.
+#[cold]
+fn shorten<'a>(mut out: Encoder<'a>, encode: &dyn Fn(&mut Encoder<'_>)) -> Encoder<'a> {
+    let fits = |out: &mut Encoder<'_>, share| {
+        out.restart(share);
+        encode(out);
+        !out.overflowed
+    };
+    let mut share = 0;
+    if !fits(&mut out, share) {
+        return out;
+    }
+    for _ in 0..SHORTENING_ROUNDS {
+        let raise = out.buffer.room().checked_div(out.shortened).unwrap_or(0);
+        if raise == 0 {
+            break;
+        }
+        // Items and characters come whole, so a raise can overshoot.
+        if !fits(&mut out, share + raise) {
+            fits(&mut out, share);
+            break;
+        }
+        share += raise;
+    }
+    out
+}

@@ -1,0 +1,237 @@
+//! What an [`EventPayload`] writes to, and how text and sequences give way when room runs out.
+
+use std::{fmt, io};
+
+use super::EventPayload;
+use super::buffer::Buffer;
+use crate::format::schema::{MAX_VALUE_DEPTH, has_wide_index};
+
+/// Bytes of the count before text, a sequence, a map or nested opaque bytes.
+const COUNT_BYTES: usize = 2;
+
+/// Where [`EventPayload::encode`] writes: a buffer on the emitting thread's stack.
+///
+/// Writing never fails. A payload that outgrows the buffer is shortened or left out.
+pub struct Encoder<'a> {
+    pub(super) buffer: Buffer<'a>,
+    /// Something did not fit, so the bytes are of no use.
+    pub(super) overflowed: bool,
+    /// While shortening: the most bytes that each text or sequence may take.
+    share: Option<usize>,
+    /// How many texts and sequences were held to their share.
+    pub(super) shortened: usize,
+    depth: usize,
+    /// The payload is one opaque value.
+    bare: bool,
+}
+
+impl<'a> Encoder<'a> {
+    #[inline]
+    pub(super) fn new(buffer: Buffer<'a>, depth: usize, bare: bool) -> Self {
+        Self { buffer, overflowed: false, share: None, shortened: 0, depth, bare }
+    }
+
+    /// Writes the bytes of a [`Type::opaque`](super::Type::opaque). Call it once for each value.
+    ///
+    /// Opaque bytes are never shortened: if they do not fit, or `write` fails, they are left out
+    /// with the payload or sequence item that holds them.
+    pub fn opaque(&mut self, write: impl FnOnce(&mut dyn io::Write) -> io::Result<()>) {
+        let start = (!self.bare).then(|| self.open_count());
+        self.overflowed |= write(&mut Sink(self)).is_err();
+        if let Some(start) = start {
+            self.close_count(start, self.buffer.len() - start);
+        }
+    }
+
+    /// Writes which variant of an enum follows.
+    #[doc(hidden)]
+    #[inline]
+    pub fn __variant(&mut self, index: u16, variants: usize) {
+        if has_wide_index(variants) { index.encode(self) } else { (index as u8).encode(self) }
+    }
+
+    #[inline(always)]
+    pub(super) fn put(&mut self, bytes: &[u8]) {
+        self.overflowed |= !self.buffer.push(bytes);
+    }
+
+    /// Discards what was written, to try again with a `share` for each text and sequence.
+    pub(super) fn restart(&mut self, share: usize) {
+        self.buffer.truncate(0);
+        (self.overflowed, self.share, self.shortened) = (false, Some(share), 0);
+    }
+
+    #[inline]
+    fn open_count(&mut self) -> usize {
+        self.put(&[0; COUNT_BYTES]);
+        self.buffer.len()
+    }
+
+    #[inline]
+    fn close_count(&mut self, start: usize, count: usize) {
+        if !self.overflowed {
+            let slot = &mut self.buffer.written()[start - COUNT_BYTES..start];
+            slot.copy_from_slice(&(count as u16).to_le_bytes());
+        }
+    }
+
+    #[inline]
+    pub(super) fn text(&mut self, text: &str) {
+        let kept = self.share.map_or(text, |share| crate::text::prefix(text, share));
+        self.counted(kept.as_bytes(), text.len());
+    }
+
+    #[inline]
+    fn counted(&mut self, kept: &[u8], whole_len: usize) {
+        self.shortened += usize::from(kept.len() < whole_len);
+        self.put(&(kept.len() as u16).to_le_bytes());
+        self.put(kept);
+    }
+
+    /// Writes text as it is formatted. If formatting fails, the text so far stands.
+    pub(super) fn formatted(&mut self, text: fmt::Arguments<'_>) {
+        let start = self.open_count();
+        if self.overflowed {
+            return;
+        }
+        let room = self.share.unwrap_or(usize::MAX);
+        let mut sink = TextSink { out: self, room, is_cut: false };
+        let _ = fmt::write(&mut sink, text);
+        self.shortened += usize::from(sink.is_cut);
+        self.close_count(start, self.buffer.len() - start);
+    }
+
+    /// Runs `encode` that many `levels` further down, unless that is too deep or already in vain.
+    #[inline]
+    pub(super) fn nested(&mut self, levels: usize, encode: impl FnOnce(&mut Self)) {
+        self.depth += levels;
+        self.overflowed |= self.depth > MAX_VALUE_DEPTH;
+        if !self.overflowed {
+            encode(self);
+        }
+        self.depth -= levels;
+    }
+
+    /// Writes an item of a sequence, map or array. It takes at least a byte, so that a reader's work
+    /// is bounded by the payload's size.
+    #[inline]
+    pub(super) fn item(&mut self, encode: impl FnOnce(&mut Self)) {
+        let start = self.buffer.len();
+        encode(self);
+        if self.buffer.len() == start {
+            self.put(&[0]);
+        }
+    }
+
+    #[inline]
+    pub(super) fn slice<T: EventPayload>(&mut self, items: &[T]) {
+        match T::__as_bytes(items) {
+            Some(bytes) => {
+                let kept = self.share.and_then(|share| bytes.get(..share)).unwrap_or(bytes);
+                self.counted(kept, bytes.len());
+            }
+            None => self.sequence(T::TYPE.levels, items, T::encode),
+        }
+    }
+
+    /// Writes a count and the items, each of which nests `levels` deep.
+    #[inline]
+    pub(super) fn sequence<I: Copy>(
+        &mut self,
+        levels: usize,
+        items: impl IntoIterator<Item = I>,
+        encode: impl Fn(I, &mut Self),
+    ) {
+        let start = self.open_count();
+        if self.overflowed {
+            return;
+        }
+        let encode =
+            |item, out: &mut Self| out.nested(levels, |out| out.item(|out| encode(item, out)));
+        let count = match self.share {
+            Some(share) => self.items_within(share, items, encode),
+            None => {
+                let written = items.into_iter().take_while(|&item| {
+                    encode(item, self);
+                    !self.overflowed
+                });
+                written.count()
+            }
+        };
+        self.close_count(start, count);
+    }
+
+    /// Writes as many whole items as fit in `share` bytes; if none does, the first, shortened.
+    #[cold]
+    fn items_within<I: Copy>(
+        &mut self,
+        share: usize,
+        items: impl IntoIterator<Item = I>,
+        encode: impl Fn(I, &mut Self),
+    ) -> usize {
+        let (limit, shortened) = (self.buffer.narrow(share), self.shortened);
+        // A share that the buffer cannot give is an overflow, or later fields would lose theirs.
+        let is_short_of_room = self.buffer.room() < share;
+        let attempt = |out: &mut Self, item, share| {
+            let start = out.buffer.len();
+            out.share = share;
+            encode(item, out);
+            let fits = !std::mem::take(&mut out.overflowed);
+            if !fits {
+                out.buffer.truncate(start);
+            }
+            fits
+        };
+        let mut count = 0;
+        for item in items {
+            if attempt(self, item, None) {
+                count += 1;
+                continue;
+            }
+            if count == 0 && share > 0 && attempt(self, item, Some(share / 2)) {
+                count = 1;
+            }
+            (self.shortened, self.overflowed) = (shortened + 1, is_short_of_room);
+            break;
+        }
+        self.share = Some(share);
+        self.buffer.widen(limit);
+        count
+    }
+}
+
+impl fmt::Debug for Encoder<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Encoder").field("len", &self.buffer.len()).finish_non_exhaustive()
+    }
+}
+
+struct Sink<'e, 'a>(&'e mut Encoder<'a>);
+
+impl io::Write for Sink<'_, '_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.put(bytes);
+        if self.0.overflowed { Err(io::ErrorKind::WriteZero.into()) } else { Ok(bytes.len()) }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Fails once it is full, which stops the formatting of a huge or endless value.
+struct TextSink<'e, 'a> {
+    out: &'e mut Encoder<'a>,
+    room: usize,
+    is_cut: bool,
+}
+
+impl fmt::Write for TextSink<'_, '_> {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        let kept = crate::text::prefix(text, self.room);
+        self.out.put(kept.as_bytes());
+        self.is_cut |= kept.len() < text.len();
+        self.room = if self.is_cut { 0 } else { self.room - kept.len() };
+        if self.is_cut || self.out.overflowed { Err(fmt::Error) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,69 @@
+//! Why a payload could not be decoded, and where in it.
+
+use std::fmt::{self, Write};
+
+use super::value_text::Escaped;
+
+/// The most field names that an error shows. A recursive type can have hundreds.
+const MAX_PATH: usize = 16;
+
+/// A record's payload does not decode: its bytes are bad, or its schema does not match the type.
+///
+/// It displays as one line that names the event and the field. The cursor is unharmed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DecodeError(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Details {
+    event: Option<String>,
+    /// Innermost first.
+    path: Vec<String>,
+    cause: String,
+}
+
+impl DecodeError {
+    /// An error of a hand-written decoder. The event and the field are added for it.
+    #[cold]
+    #[must_use]
+    pub fn custom(cause: impl fmt::Display) -> Self {
+        Self(Box::new(Details { event: None, path: Vec::new(), cause: cause.to_string() }))
+    }
+
+    /// Notes that the error arose inside this field or variant.
+    #[doc(hidden)]
+    #[cold]
+    #[must_use]
+    pub fn __in_field(mut self, name: &str) -> Self {
+        if self.0.path.len() == MAX_PATH {
+            self.0.path.remove(0);
+        }
+        self.0.path.push(name.to_owned());
+        self
+    }
+
+    #[cold]
+    pub(crate) fn in_event(mut self, name: &str) -> Self {
+        self.0.event = Some(name.to_owned());
+        self
+    }
+}
+
+impl fmt::Display for DecodeError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0.event {
+            Some(event) => write!(f, "cannot decode event `{}`: ", Escaped(event))?,
+            None => f.write_str("cannot decode a payload: ")?,
+        }
+        if let Some((innermost, outer)) = self.0.path.split_first() {
+            f.write_str("field `")?;
+            for name in outer.iter().rev() {
+                Escaped(name).fmt(f)?;
+                f.write_char('.')?;
+            }
+            write!(f, "{}`: ", Escaped(innermost))?;
+        }
+        Escaped(&self.0.cause).fmt(f)
+    }
+}
+
+impl std::error::Error for DecodeError {}

@@ -1,0 +1,39 @@
+//! Values recorded as the text that they format to.
+
+use std::fmt;
+
+use super::{DecodeError, Decoder, Encoder, EventPayload, Type};
+
+/// Records a value as its `Display` text, without allocating. It decodes as a `&str`.
+///
+/// This is what `%value` does in `fields(..)`. In a hand-written impl, `Displayed(self).encode(out)`
+/// goes with `String::TYPE`.
+#[derive(Clone, Copy, Debug)]
+pub struct Displayed<T>(pub T);
+
+/// Records a value as its `Debug` text, as `?value` does in `fields(..)`. See [`Displayed`].
+#[derive(Clone, Copy, Debug)]
+pub struct Debugged<T>(pub T);
+
+macro_rules! formatted {
+    ($($wrapper:ident $format:ident $template:literal;)*) => {$(
+        impl<T: fmt::$format> EventPayload for $wrapper<T> {
+            type Of<'a> = &'a str;
+            const TYPE: Type = String::TYPE;
+
+            #[inline]
+            fn encode(&self, out: &mut Encoder<'_>) {
+                out.formatted(format_args!($template, self.0));
+            }
+
+            fn decode<'a>(input: &mut Decoder<'a, '_>) -> Result<&'a str, DecodeError> {
+                <&str>::decode(input)
+            }
+        }
+    )*};
+}
+
+formatted! {
+    Displayed Display "{}";
+    Debugged Debug "{:?}";
+}

@@ -1,0 +1,79 @@
+//! Text and paths: a count of bytes, then UTF-8. What is not UTF-8 in a path becomes U+FFFD.
+
+use std::borrow::Cow;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::scalar_payload;
+use crate::payload::{DecodeError, Decoder, Encoder, EventPayload, Type};
+
+#[inline]
+fn utf8(bytes: &[u8]) -> Result<&str, DecodeError> {
+    std::str::from_utf8(bytes).map_err(DecodeError::custom)
+}
+
+#[inline]
+fn encode_str(text: &str, out: &mut Encoder<'_>) {
+    out.text(text);
+}
+
+fn encode_path(path: &(impl AsRef<Path> + ?Sized), out: &mut Encoder<'_>) {
+    let path = path.as_ref();
+    match path.to_str() {
+        Some(text) => out.text(text),
+        None => out.formatted(format_args!("{}", path.display())),
+    }
+}
+
+macro_rules! text {
+    ($($borrowed:ident $owned:ident $encode:ident;)*) => {$(
+        impl EventPayload for &$borrowed {
+            type Of<'a> = &'a $borrowed;
+            const TYPE: Type = $owned::TYPE;
+
+            #[inline]
+            fn encode(&self, out: &mut Encoder<'_>) {
+                $encode(*self, out);
+            }
+
+            #[inline]
+            fn decode<'a>(input: &mut Decoder<'a, '_>) -> Result<Self::Of<'a>, DecodeError> {
+                utf8(input.lend()?).map(AsRef::as_ref)
+            }
+        }
+
+        impl EventPayload for Cow<'_, $borrowed> {
+            type Of<'a> = Cow<'a, $borrowed>;
+            const TYPE: Type = $owned::TYPE;
+
+            #[inline]
+            fn encode(&self, out: &mut Encoder<'_>) {
+                $encode(&**self, out);
+            }
+
+            #[inline]
+            fn decode<'a>(input: &mut Decoder<'a, '_>) -> Result<Self::Of<'a>, DecodeError> {
+                if input.can_lend() {
+                    <&$borrowed>::decode(input).map(Cow::Borrowed)
+                } else {
+                    $owned::decode(input).map(Cow::Owned)
+                }
+            }
+        }
+
+        text!(@owned $borrowed $encode: $owned, Box<$borrowed>, Rc<$borrowed>, Arc<$borrowed>);
+    )*};
+    (@owned $borrowed:ident $encode:ident: $($ty:ty),*) => {$(
+        scalar_payload!($ty as Text, |text, out| $encode(&**text, out), |input| {
+            input.read::<&$borrowed>().map(Self::from)
+        });
+    )*};
+}
+
+text! {
+    str String encode_str;
+    Path PathBuf encode_path;
+    OsStr OsString encode_path;
+}

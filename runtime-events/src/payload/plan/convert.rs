@@ -1,0 +1,181 @@
+//! Rewrites a payload from its writer's layout to the reader's, so that decoders know of no skew.
+
+use std::sync::Arc;
+
+use crate::format::schema::{NodeId, Scalar};
+use crate::payload::decoder::Shift;
+use crate::payload::value_reader::ValueReader;
+use crate::payload::{DecodeError, Schema};
+
+/// The position of a [`Step`] in its conversion. The whole payload is step 0.
+pub(super) type StepId = usize;
+
+#[derive(Debug)]
+pub(super) struct Conversion {
+    pub(super) writer: Schema,
+    pub(super) steps: Vec<Step>,
+    /// The reader's type is one opaque value.
+    pub(super) bare: bool,
+}
+
+/// What to do with one value.
+#[derive(Debug)]
+pub(super) enum Step {
+    /// A scalar, by its node in the writer's schema.
+    Copy(NodeId),
+    /// An `i64` of unknown type becomes this integer.
+    Narrow(Scalar),
+    Opaque,
+    /// One side has a struct of one unnamed field here.
+    Wrapped(StepId),
+    Option(StepId),
+    /// An array of this length, or a sequence or map, with the steps for each item.
+    Items(Option<usize>, Vec<StepId>),
+    Fields(FieldSteps),
+    Enum {
+        variants: Vec<VariantStep>,
+        wide: bool,
+    },
+}
+
+#[derive(Debug)]
+pub(super) struct FieldSteps {
+    pub(super) shared: Vec<(Arc<str>, StepId)>,
+    /// The writer's further fields, which are dropped.
+    pub(super) extra: Vec<(Arc<str>, NodeId)>,
+    /// How many further fields the reader has, which become `None`.
+    pub(super) missing: usize,
+}
+
+#[derive(Debug)]
+pub(super) struct VariantStep {
+    pub(super) name: Arc<str>,
+    /// The reader's index for the variant, if it has it.
+    pub(super) read_as: Option<(usize, FieldSteps)>,
+}
+
+impl Conversion {
+    /// The payload in the reader's layout, and where its parts came from.
+    pub(super) fn apply(&self, payload: &[u8]) -> Result<(Vec<u8>, Vec<Shift>), DecodeError> {
+        let mut converter = Converter {
+            conversion: self,
+            payload,
+            reader: ValueReader::new(&self.writer, payload),
+            bytes: Vec::with_capacity(payload.len() + 8),
+            shifts: Vec::new(),
+        };
+        converter.step(0)?;
+        Ok((converter.bytes, converter.shifts))
+    }
+}
+
+type Converted = Result<(), DecodeError>;
+
+struct Converter<'a> {
+    conversion: &'a Conversion,
+    payload: &'a [u8],
+    reader: ValueReader<'a>,
+    bytes: Vec<u8>,
+    shifts: Vec<Shift>,
+}
+
+impl Converter<'_> {
+    fn step(&mut self, id: StepId) -> Converted {
+        let step = &self.conversion.steps[id];
+        if let Step::Copy(node) = step {
+            return self.copying(|reader| reader.value(*node).map(drop));
+        }
+        self.reader.spend()?;
+        self.reader.input.descend(1)?;
+        let converted = match step {
+            Step::Copy(_) => Ok(()),
+            Step::Narrow(integer) => self.narrow(*integer),
+            Step::Opaque => self.opaque(),
+            Step::Wrapped(inner) => self.step(*inner),
+            Step::Option(item) => self.option(*item),
+            Step::Items(len, parts) => self.items(*len, parts),
+            Step::Fields(fields) => self.fields(fields),
+            Step::Enum { variants, wide } => self.variant(variants, *wide),
+        };
+        self.reader.input.ascend(1);
+        converted
+    }
+
+    /// Copies the bytes that `read` consumes.
+    fn copying<T>(
+        &mut self,
+        read: impl FnOnce(&mut ValueReader<'_>) -> Result<T, DecodeError>,
+    ) -> Result<T, DecodeError> {
+        let start = self.reader.input.offset();
+        let value = read(&mut self.reader)?;
+        self.copy_from(start);
+        Ok(value)
+    }
+
+    fn copy_from(&mut self, original: usize) {
+        let last = self.shifts.last().copied().unwrap_or(Shift { converted: 0, original: 0 });
+        let converted = self.bytes.len();
+        if converted - last.converted != original - last.original {
+            self.shifts.push(Shift { converted, original });
+        }
+        self.bytes.extend_from_slice(&self.payload[original..self.reader.input.offset()]);
+    }
+
+    fn narrow(&mut self, integer: Scalar) -> Converted {
+        let number = self.reader.input.read::<i64>()?;
+        let bits = 8 * integer.max_bytes();
+        let lowest = if integer.is_signed_word() { -1 << (bits - 1) } else { 0 };
+        if !(lowest..lowest + (1i128 << bits)).contains(&number.into()) {
+            return Err(DecodeError::custom(format_args!("{number} is no `{}`", integer.name())));
+        }
+        self.bytes.extend_from_slice(&number.to_le_bytes()[..integer.max_bytes()]);
+        Ok(())
+    }
+
+    fn opaque(&mut self) -> Converted {
+        let len = self.reader.input.opaque()?.len();
+        if !self.conversion.bare {
+            self.bytes.extend_from_slice(&(len as u16).to_le_bytes());
+        }
+        self.copy_from(self.reader.input.offset() - len);
+        Ok(())
+    }
+
+    fn option(&mut self, item: StepId) -> Converted {
+        if self.copying(|reader| reader.input.read::<bool>())? { self.step(item) } else { Ok(()) }
+    }
+
+    fn items(&mut self, len: Option<usize>, parts: &[StepId]) -> Converted {
+        let len = len.map_or_else(|| self.copying(|reader| reader.input.item_count()), Ok)?;
+        for _ in 0..len {
+            let (original, converted) = (self.reader.input.offset(), self.bytes.len());
+            for &part in parts {
+                self.step(part)?;
+            }
+            self.reader.input.end_item(original)?;
+            self.bytes.resize(self.bytes.len().max(converted + 1), 0);
+        }
+        Ok(())
+    }
+
+    fn fields(&mut self, fields: &FieldSteps) -> Converted {
+        for (name, step) in &fields.shared {
+            self.step(*step).map_err(|error| error.__in_field(name))?;
+        }
+        for (name, node) in &fields.extra {
+            self.reader.value(*node).map_err(|error| error.__in_field(name))?;
+        }
+        self.bytes.resize(self.bytes.len() + fields.missing, 0);
+        Ok(())
+    }
+
+    fn variant(&mut self, variants: &[VariantStep], wide: bool) -> Converted {
+        let VariantStep { name, read_as } =
+            &variants[self.reader.input.__variant(variants.len())?];
+        let (index, fields) = read_as.as_ref().ok_or_else(|| {
+            DecodeError::custom(format_args!("the reader's enum has no variant `{name}`"))
+        })?;
+        self.bytes.extend_from_slice(&index.to_le_bytes()[..1 + usize::from(wide)]);
+        self.fields(fields).map_err(|error| error.__in_field(name))
+    }
+}

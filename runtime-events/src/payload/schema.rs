@@ -1,0 +1,211 @@
+//! A parsed schema, and its Rust-like text.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::describe::describe_type;
+use super::ty::deferred;
+use super::value_text::{Escaped, separated};
+use super::{DecodeError, EventPayload, Type, Value, value_reader};
+use crate::format::catalog::{EventKind, MAX_SCHEMA_BYTES};
+use crate::format::schema::{self, Group, MAX_TYPE_DEPTH, Node, NodeId, Scalar, Style, code};
+
+/// The type of an event's payload, as its producer described it. Cheap to clone.
+///
+/// It displays as one line of Rust-like text: `Done { status: u16, path: str }`.
+#[derive(Clone)]
+pub struct Schema(Arc<Parsed>);
+
+struct Parsed {
+    bytes: Box<[u8]>,
+    nodes: Vec<Node>,
+    /// The file had no schema, and this one follows from the record's kind.
+    is_assumed: bool,
+}
+
+impl Schema {
+    /// Reads a schema from a file's catalog. No bytes at all stand for `()`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the bytes are damaged, or use a type that a later release added.
+    pub fn parse(bytes: &[u8]) -> Result<Self, DecodeError> {
+        let nodes = schema::parse(bytes).map_err(|offset| {
+            DecodeError::custom(format_args!(
+                "its schema is damaged, or newer than this reader, near byte {offset}"
+            ))
+        })?;
+        Ok(Self(Arc::new(Parsed { bytes: bytes.into(), nodes, is_assumed: false })))
+    }
+
+    /// The schema of `T`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if it is too large for a catalog.
+    pub fn of<T: EventPayload>() -> Result<Self, DecodeError> {
+        Self::of_type(&deferred::<T>())
+    }
+
+    pub(super) fn of_type(ty: &Type) -> Result<Self, DecodeError> {
+        let mut bytes = vec![0; MAX_SCHEMA_BYTES];
+        let len = describe_type(&mut bytes, ty).ok_or_else(|| {
+            DecodeError::custom(format_args!(
+                "the type's schema is over {MAX_SCHEMA_BYTES} bytes or {MAX_TYPE_DEPTH} levels; \
+                 skip some fields, or make a part opaque"
+            ))
+        })?;
+        Self::parse(&bytes[..len])
+    }
+
+    /// What to assume in a file that has no schemas, as OCaml's: an int is an `i64` that any integer
+    /// type may take if it fits, and a custom payload is opaque.
+    #[must_use]
+    pub fn assumed(kind: EventKind) -> Self {
+        let (bytes, node): (&[u8], _) = match kind {
+            EventKind::Unit | EventKind::Span => (&[], Node::Scalar(Scalar::Unit)),
+            EventKind::Int => (&[Scalar::I64 as u8], Node::Scalar(Scalar::I64)),
+            EventKind::Custom => (&[code::OPAQUE, 0], Node::Opaque("".into())),
+        };
+        Self(Arc::new(Parsed { bytes: bytes.into(), nodes: vec![node], is_assumed: true }))
+    }
+
+    /// The bytes that [`Self::parse`] reads.
+    #[must_use]
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0.bytes
+    }
+
+    /// Decodes a payload. That of an int record is its word, in little-endian bytes.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the bytes are no value of this type.
+    pub fn decode(&self, payload: &[u8]) -> Result<Value, DecodeError> {
+        value_reader::ValueReader::new(self, payload).value(0)
+    }
+
+    /// Whether the word of an int record of this type is signed.
+    #[must_use]
+    pub fn is_signed(&self) -> bool {
+        matches!(self.innermost(), Node::Scalar(scalar) if scalar.is_signed_word())
+    }
+
+    pub(super) fn node(&self, id: NodeId) -> &Node {
+        &self.0.nodes[id]
+    }
+
+    pub(super) fn is_assumed(&self) -> bool {
+        self.0.is_assumed
+    }
+
+    /// Whether a payload is nothing but opaque bytes, which then have no length before them.
+    pub(super) fn is_bare(&self) -> bool {
+        matches!(self.innermost(), Node::Opaque(_))
+    }
+
+    /// The type that `id` wraps, if it is a struct of one unnamed field.
+    pub(super) fn wrapped(&self, id: NodeId) -> Option<NodeId> {
+        match self.node(id) {
+            Node::Struct(group) => group.wrapped(),
+            _ => None,
+        }
+    }
+
+    /// A type, then what it wraps, and so on inwards.
+    pub(super) fn layers(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+        std::iter::successors(Some(id), |&id| self.wrapped(id)).take(MAX_TYPE_DEPTH)
+    }
+
+    pub(super) fn innermost(&self) -> &Node {
+        self.node(self.layers(0).last().unwrap_or(0))
+    }
+
+    /// The name under which a type was declared.
+    pub(super) fn name(&self, id: NodeId) -> Option<&str> {
+        match self.node(id) {
+            Node::Struct(Group { name, .. }) | Node::Enum(name, _) | Node::Opaque(name) => {
+                Some(name)
+            }
+            _ => None,
+        }
+    }
+
+    /// One of the schema's types as text.
+    pub(super) fn text(&self, id: NodeId) -> impl fmt::Display {
+        Text { schema: self, id, parent: None }
+    }
+}
+
+impl PartialEq for Schema {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_bytes() == other.as_bytes()
+    }
+}
+
+impl Eq for Schema {}
+
+impl fmt::Display for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.text(0).to_string())
+    }
+}
+
+impl fmt::Debug for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Schema({self})")
+    }
+}
+
+/// Spells a struct or enum out where the schema defines it, and names it everywhere else.
+struct Text<'a> {
+    schema: &'a Schema,
+    id: NodeId,
+    /// For a part of another type: the highest node that was written before it.
+    parent: Option<&'a std::cell::Cell<NodeId>>,
+}
+
+impl fmt::Display for Text<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (schema, own) = (self.schema, std::cell::Cell::new(self.id));
+        // Nodes are numbered in the order of their definitions.
+        if self.parent.is_some_and(|latest| self.id <= latest.get()) {
+            return Escaped(schema.name(self.id).unwrap_or("..")).fmt(f);
+        }
+        let latest = self.parent.unwrap_or(&own);
+        latest.set(self.id);
+        let part = |id: &NodeId| Text { schema, id: *id, parent: Some(latest) };
+        let group = |f: &mut fmt::Formatter<'_>, group: &Group| {
+            Escaped(&group.name).fmt(f)?;
+            let open = if group.name.is_empty() { "{ " } else { " { " };
+            match group.style {
+                Style::Unit => Ok(()),
+                Style::Named if group.fields.is_empty() => write!(f, "{}}}", open.trim_end()),
+                Style::Unnamed => {
+                    separated(f, ["(", ", ", ")"], &group.fields, |f, (_, id)| part(id).fmt(f))
+                }
+                Style::Named => separated(f, [open, ", ", " }"], &group.fields, |f, (name, id)| {
+                    write!(f, "{}: {}", Escaped(name), part(id))
+                }),
+            }
+        };
+        match schema.node(self.id) {
+            Node::Scalar(scalar) => f.write_str(scalar.name()),
+            Node::Option(item) => write!(f, "Option<{}>", part(item)),
+            Node::Sequence(item) => write!(f, "[{}]", part(item)),
+            Node::Array(len, item) => write!(f, "[{}; {len}]", part(item)),
+            Node::Tuple(items) => {
+                let close = if items.len() == 1 { ",)" } else { ")" };
+                separated(f, ["(", ", ", close], items, |f, id| part(id).fmt(f))
+            }
+            Node::Map(key, value) => write!(f, "Map<{}, {}>", part(key), part(value)),
+            Node::Struct(fields) => group(f, fields),
+            Node::Enum(name, variants) => {
+                write!(f, "enum {} ", Escaped(name))?;
+                separated(f, ["{ ", ", ", " }"], variants, group)
+            }
+            Node::Opaque(name) if name.is_empty() => f.write_str("opaque"),
+            Node::Opaque(name) => write!(f, "opaque {}", Escaped(name)),
+        }
+    }
+}

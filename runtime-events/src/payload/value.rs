@@ -1,0 +1,95 @@
+//! A payload of any type, decoded by its schema.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+/// A payload whose type the reader need not know.
+///
+/// As in serde, `Some`, pointers and structs of one unnamed field leave no trace: they are the value
+/// inside. `Display` gives one line of Rust-like text with control characters escaped, so it is safe
+/// to print; [`json`](Self::json) gives JSON.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Value {
+    /// `()`, a unit struct, or no payload.
+    Unit,
+    /// An `Option` that is `None`.
+    None,
+    /// A `bool`.
+    Bool(bool),
+    /// An unsigned integer of any width.
+    Unsigned(u128),
+    /// A signed integer of any width.
+    Signed(i128),
+    /// An `f32`.
+    F32(f32),
+    /// An `f64`.
+    F64(f64),
+    /// A `char`.
+    Char(char),
+    /// Text, a path or a network address.
+    Text(String),
+    /// A sequence or array of `u8`, or the bytes of an opaque type.
+    Bytes(Vec<u8>),
+    /// A `Duration`.
+    Duration(Duration),
+    /// A `SystemTime`.
+    SystemTime(SystemTime),
+    /// A sequence, set or array.
+    Sequence(Vec<Value>),
+    /// A tuple, or unnamed fields.
+    Tuple(Vec<Value>),
+    /// A map's keys and values, in the order that they were written.
+    Map(Vec<(Value, Value)>),
+    /// Named fields, in the order of their declaration.
+    Struct(Vec<(Arc<str>, Value)>),
+    /// An enum's variant by name, with its fields unless it is a unit variant.
+    Variant(Arc<str>, Option<Box<Value>>),
+}
+
+impl Value {
+    /// The field of this name, if this is a struct that has one.
+    #[must_use]
+    pub fn get(&self, field: &str) -> Option<&Value> {
+        let Self::Struct(fields) = self else { return None };
+        fields.iter().find(|(name, _)| **name == *field).map(|(_, value)| value)
+    }
+
+    /// The integer, if this is one that fits.
+    #[must_use]
+    pub fn as_i128(&self) -> Option<i128> {
+        match *self {
+            Self::Unsigned(number) => number.try_into().ok(),
+            Self::Signed(number) => Some(number),
+            _ => None,
+        }
+    }
+
+    /// The nearest `f64`, if this is an integer or a float.
+    #[must_use]
+    pub fn as_f64(&self) -> Option<f64> {
+        match *self {
+            Self::Unsigned(number) => Some(number as f64),
+            Self::Signed(number) => Some(number as f64),
+            Self::F32(number) => Some(number.into()),
+            Self::F64(number) => Some(number),
+            _ => None,
+        }
+    }
+
+    /// The text, if this is text.
+    #[must_use]
+    pub fn as_str(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
+    /// Displays as one line of JSON: what `serde_json` writes for the type that was recorded.
+    ///
+    /// Where that would fail, a map's key is its `Display` text, and a time before 1970 has
+    /// negative seconds.
+    #[must_use]
+    pub fn json(&self) -> impl fmt::Display + '_ {
+        super::json::Json(self)
+    }
+}

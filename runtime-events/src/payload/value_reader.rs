@@ -1,0 +1,137 @@
+//! Decodes a payload by its schema alone.
+
+use std::net::{IpAddr, SocketAddr};
+use std::time::{Duration, SystemTime};
+
+use super::{DecodeError, Decoder, Schema, Value};
+use crate::format::schema::{Group, Node, NodeId, Scalar, Style};
+
+/// How many values a byte of payload or schema may stand for. Types of no size take no bytes, and a
+/// short schema could otherwise multiply them without bound.
+const VALUES_PER_BYTE: usize = 16;
+
+type Decoded = Result<Value, DecodeError>;
+
+pub(super) struct ValueReader<'a> {
+    schema: &'a Schema,
+    pub(super) input: Decoder<'a, 'a>,
+    values_left: usize,
+}
+
+impl<'a> ValueReader<'a> {
+    pub(super) fn new(schema: &'a Schema, payload: &'a [u8]) -> Self {
+        let values_left = VALUES_PER_BYTE * (payload.len() + schema.as_bytes().len() + 1);
+        Self { schema, input: Decoder::new(payload, payload, &[], schema.is_bare()), values_left }
+    }
+
+    /// Accounts for one more value.
+    pub(super) fn spend(&mut self) -> Result<(), DecodeError> {
+        self.values_left = self.values_left.checked_sub(1).ok_or_else(|| {
+            DecodeError::custom("the schema describes far more values than the payload has bytes")
+        })?;
+        Ok(())
+    }
+
+    pub(super) fn value(&mut self, id: NodeId) -> Decoded {
+        self.spend()?;
+        self.input.descend(1)?;
+        let value = match self.schema.node(id) {
+            Node::Scalar(scalar) => self.scalar(*scalar),
+            Node::Option(item) => self.option(*item),
+            Node::Sequence(item) => self.items(None, *item),
+            Node::Array(len, item) => self.items(Some(*len), *item),
+            Node::Tuple(items) => self.tuple(items),
+            Node::Map(key, value) => self.map(*key, *value),
+            Node::Struct(group) => self.group(group),
+            Node::Enum(_, variants) => self.variant(variants),
+            Node::Opaque(_) => self.input.opaque().map(|bytes| Value::Bytes(bytes.to_vec())),
+        };
+        self.input.ascend(1);
+        value
+    }
+
+    #[inline(never)]
+    fn scalar(&mut self, scalar: Scalar) -> Decoded {
+        let input = &mut self.input;
+        Ok(match scalar {
+            Scalar::Unit => Value::Unit,
+            Scalar::U8 => Value::Unsigned(input.read::<u8>()?.into()),
+            Scalar::U16 => Value::Unsigned(input.read::<u16>()?.into()),
+            Scalar::U32 => Value::Unsigned(input.read::<u32>()?.into()),
+            Scalar::U64 => Value::Unsigned(input.read::<u64>()?.into()),
+            Scalar::U128 => Value::Unsigned(input.read::<u128>()?),
+            Scalar::I8 => Value::Signed(input.read::<i8>()?.into()),
+            Scalar::I16 => Value::Signed(input.read::<i16>()?.into()),
+            Scalar::I32 => Value::Signed(input.read::<i32>()?.into()),
+            Scalar::I64 => Value::Signed(input.read::<i64>()?.into()),
+            Scalar::I128 => Value::Signed(input.read::<i128>()?),
+            Scalar::F32 => Value::F32(input.read::<f32>()?),
+            Scalar::F64 => Value::F64(input.read::<f64>()?),
+            Scalar::Bool => Value::Bool(input.read::<bool>()?),
+            Scalar::Char => Value::Char(input.read::<char>()?),
+            Scalar::Text => Value::Text(input.read::<String>()?),
+            Scalar::Duration => Value::Duration(input.read::<Duration>()?),
+            Scalar::SystemTime => Value::SystemTime(input.read::<SystemTime>()?),
+            Scalar::IpAddr => Value::Text(input.read::<IpAddr>()?.to_string()),
+            Scalar::SocketAddr => Value::Text(input.read::<SocketAddr>()?.to_string()),
+        })
+    }
+
+    fn option(&mut self, item: NodeId) -> Decoded {
+        if self.input.read::<bool>()? { self.value(item) } else { Ok(Value::None) }
+    }
+
+    fn items(&mut self, len: Option<usize>, item: NodeId) -> Decoded {
+        let len = len.map_or_else(|| self.input.item_count(), Ok)?;
+        if matches!(self.schema.node(item), Node::Scalar(Scalar::U8)) {
+            return self.input.take(len).map(|bytes| Value::Bytes(bytes.to_vec()));
+        }
+        let mut items = Vec::new();
+        for _ in 0..len {
+            let start = self.input.offset();
+            items.push(self.value(item)?);
+            self.input.end_item(start)?;
+        }
+        Ok(Value::Sequence(items))
+    }
+
+    fn tuple(&mut self, ids: &[NodeId]) -> Decoded {
+        let mut items = Vec::new();
+        for &id in ids {
+            items.push(self.value(id)?);
+        }
+        Ok(Value::Tuple(items))
+    }
+
+    fn map(&mut self, key: NodeId, value: NodeId) -> Decoded {
+        let mut entries = Vec::new();
+        for _ in 0..self.input.item_count()? {
+            let start = self.input.offset();
+            entries.push((self.value(key)?, self.value(value)?));
+            self.input.end_item(start)?;
+        }
+        Ok(Value::Map(entries))
+    }
+
+    fn group(&mut self, group: &Group) -> Decoded {
+        if let Some(only) = group.wrapped() {
+            return self.value(only);
+        }
+        let mut fields = Vec::new();
+        for (name, id) in &group.fields {
+            fields.push((name.clone(), self.value(*id).map_err(|error| error.__in_field(name))?));
+        }
+        Ok(match group.style {
+            Style::Unit => Value::Unit,
+            Style::Unnamed => Value::Tuple(fields.into_iter().map(|(_, value)| value).collect()),
+            Style::Named => Value::Struct(fields),
+        })
+    }
+
+    fn variant(&mut self, variants: &[Group]) -> Decoded {
+        let variant = &variants[self.input.__variant(variants.len())?];
+        let fields = self.group(variant).map_err(|error| error.__in_field(&variant.name))?;
+        let fields = (variant.style != Style::Unit).then(|| Box::new(fields));
+        Ok(Value::Variant(variant.name.clone(), fields))
+    }
+}

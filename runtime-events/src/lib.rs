@@ -16,3 +16,4 @@ mod vocabulary;
 pub use error::{Error, ErrorKind};
 pub use payload::EventPayload;
 pub use payload::internal::{DecodeError, Value};
+pub use runtime_events_macros::EventPayload;

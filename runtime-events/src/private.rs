@@ -1,6 +1,7 @@
 //! What generated code uses. No part of the public API: the macro crate is pinned to this version.
 
 pub use crate::payload::internal::{
-    FieldList, FieldNames, Fields, Plan, Schema, describe, describe_fields, int_word, kind_of,
-    with_encoded, with_encoded_fields,
+    DecodeError, FieldList, FieldNames, Fields, NoDefault, Plan, Schema, Skipped, describe,
+    describe_fields, in_field, int_word, kind_of, with_encoded, with_encoded_fields,
 };
+pub use crate::payload::{Debugged, Decoder, Displayed, Encoder, EventPayload, Type};

@@ -60,10 +60,13 @@ impl<'a, 'b> Decoder<'a, 'b> {
     /// Decodes a field whose type has no lifetime to borrow for.
     #[doc(hidden)]
     #[inline]
-    pub fn __owned<T: EventPayload>(&mut self) -> Result<T::Of<'static>, DecodeError> {
+    pub fn __owned<T>(
+        &mut self,
+        decode: impl FnOnce(&mut Decoder<'static, 'b>) -> Result<T, DecodeError>,
+    ) -> Result<T, DecodeError> {
         let Self { rest, len, shifts, depth, bare, .. } = *self;
         let mut inner = Decoder { rest, len, record: None, shifts, depth, bare };
-        let value = T::decode(&mut inner);
+        let value = decode(&mut inner);
         self.rest = inner.rest;
         value
     }

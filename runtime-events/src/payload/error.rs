@@ -30,15 +30,19 @@ impl DecodeError {
     }
 
     /// Notes that the error arose inside this field or variant.
-    #[doc(hidden)]
     #[cold]
-    #[must_use]
-    pub fn __in_field(mut self, name: &str) -> Self {
+    pub(super) fn in_field(mut self, name: &str) -> Self {
         if self.0.path.len() == MAX_PATH {
             self.0.path.remove(0);
         }
         self.0.path.push(name.to_owned());
         self
+    }
+
+    /// Like [`Self::in_field`], for names from the outermost inwards.
+    #[cold]
+    pub(super) fn in_fields(self, path: &[impl AsRef<str>]) -> Self {
+        path.iter().rev().fold(self, |error, name| error.in_field(name.as_ref()))
     }
 
     #[cold]

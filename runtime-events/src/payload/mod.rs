@@ -4,6 +4,7 @@
 
 mod buffer;
 mod decoder;
+mod derived;
 mod describe;
 mod encode;
 mod encoder;
@@ -28,6 +29,7 @@ pub(crate) use internal::*;
 
 /// What the rest of the crate and generated code use.
 pub(crate) mod internal {
+    pub use super::derived::{NoDefault, Skipped, in_field};
     pub use super::describe::{describe, describe_struct};
     pub use super::encode::{Encoded, Fit, int_word, with_encoded, with_encoded_by};
     pub use super::error::DecodeError;

@@ -119,7 +119,7 @@ impl<'a> ValueReader<'a> {
         }
         let mut fields = Vec::new();
         for (name, id) in &group.fields {
-            fields.push((name.clone(), self.value(*id).map_err(|error| error.__in_field(name))?));
+            fields.push((name.clone(), self.value(*id).map_err(|error| error.in_field(name))?));
         }
         Ok(match group.style {
             Style::Unit => Value::Unit,
@@ -130,7 +130,7 @@ impl<'a> ValueReader<'a> {
 
     fn variant(&mut self, variants: &[Group]) -> Decoded {
         let variant = &variants[self.input.__variant(variants.len())?];
-        let fields = self.group(variant).map_err(|error| error.__in_field(&variant.name))?;
+        let fields = self.group(variant).map_err(|error| error.in_field(&variant.name))?;
         let fields = (variant.style != Style::Unit).then(|| Box::new(fields));
         Ok(Value::Variant(variant.name.clone(), fields))
     }

@@ -70,9 +70,7 @@ impl Comparison<'_> {
     fn locate(&self, error: DecodeError) -> DecodeError {
         let outwards = |&id: &StepId| (id > 0).then(|| self.pairs[id].parent);
         let pairs = std::iter::successors(Some(self.current), outwards);
-        pairs
-            .flat_map(|id| self.pairs[id].path.iter().rev())
-            .fold(error, |error, name| error.__in_field(name))
+        pairs.fold(error, |error, id| error.in_fields(&self.pairs[id].path))
     }
 
     fn step(&mut self, written: NodeId, read: NodeId) -> Result<Step, DecodeError> {
@@ -138,7 +136,7 @@ impl Comparison<'_> {
                 let cause = format_args!(
                     "the writer has `{written_name}` in its place; fields may only be appended"
                 );
-                return Err(DecodeError::custom(cause).__in_field(name));
+                return Err(DecodeError::custom(cause).in_field(name));
             }
             let field = (read.wrapped().is_none()).then_some(name);
             let path: Vec<_> = variant.into_iter().chain(field).cloned().collect();
@@ -148,7 +146,7 @@ impl Comparison<'_> {
         let is_required = |id: NodeId| !matches!(self.reader.node(id), Node::Option(_));
         if let Some((name, _)) = missing.iter().find(|(_, id)| is_required(*id)) {
             let cause = "the writer does not have it; make it an `Option` to read older records";
-            return Err(DecodeError::custom(cause).__in_field(name));
+            return Err(DecodeError::custom(cause).in_field(name));
         }
         let extra = written.fields[shared.len()..].to_vec();
         self.differs |= written.fields.len() != read.fields.len();
@@ -164,7 +162,7 @@ impl Comparison<'_> {
             self.differs |= index != Some(written_index);
             let steps = index.map(|index| {
                 let fields = self.fields(from, &read[index], Some(&from.name));
-                fields.map(|fields| (index, fields)).map_err(|error| error.__in_field(&from.name))
+                fields.map(|fields| (index, fields)).map_err(|error| error.in_field(&from.name))
             });
             variants.push(VariantStep { name: from.name.clone(), read_as: steps.transpose()? });
         }

@@ -160,10 +160,10 @@ impl Converter<'_> {
 
     fn fields(&mut self, fields: &FieldSteps) -> Converted {
         for (name, step) in &fields.shared {
-            self.step(*step).map_err(|error| error.__in_field(name))?;
+            self.step(*step).map_err(|error| error.in_field(name))?;
         }
         for (name, node) in &fields.extra {
-            self.reader.value(*node).map_err(|error| error.__in_field(name))?;
+            self.reader.value(*node).map_err(|error| error.in_field(name))?;
         }
         self.bytes.resize(self.bytes.len() + fields.missing, 0);
         Ok(())
@@ -176,6 +176,6 @@ impl Converter<'_> {
             DecodeError::custom(format_args!("the reader's enum has no variant `{name}`"))
         })?;
         self.bytes.extend_from_slice(&index.to_le_bytes()[..1 + usize::from(wide)]);
-        self.fields(fields).map_err(|error| error.__in_field(name))
+        self.fields(fields).map_err(|error| error.in_field(name))
     }
 }

@@ -1,0 +1,173 @@
+//! Writes the impl of `EventPayload`.
+
+use proc_macro2::{Literal, Span, TokenStream};
+use quote::{format_ident, quote};
+use syn::Ident;
+use syn::spanned::Spanned;
+
+use super::generics::Mapping;
+use super::parse::{Body, Codec, Field, Fields, Payload, Variant};
+
+pub(super) fn payload(payload: &Payload<'_>) -> TokenStream {
+    let expander = Expander {
+        payload,
+        mapping: Mapping::new(payload),
+        private: payload.krate.private(),
+        out: Ident::new("__out", Span::mixed_site()),
+        input: Ident::new("__input", Span::mixed_site()),
+    };
+    let Expander { mapping, private, out, input, .. } = &expander;
+    let (ident, name, lifetime) = (payload.ident, &payload.name, &mapping.lifetime);
+    let (description, encode, decode) = match &payload.body {
+        Body::Struct(fields) => expander.structure(fields),
+        Body::Enum(variants) => expander.enumeration(variants),
+        Body::Unsupported => (quote!(opaque(#name)), quote!(), quote!(::core::unreachable!())),
+    };
+    let (impl_generics, type_generics, _) = payload.generics.split_for_impl();
+    let (decoded, bounds) = (mapping.decoded_type(), mapping.bounds());
+    quote! {
+        #[automatically_derived]
+        impl #impl_generics #private::EventPayload for #ident #type_generics where #(#bounds,)* {
+            type Of<#lifetime> = #decoded;
+            const TYPE: #private::Type = #private::Type::#description.__of::<Self>();
+
+            #[inline]
+            fn encode(&self, #out: &mut #private::Encoder<'_>) {
+                #encode
+            }
+
+            #[inline]
+            fn decode<#lifetime>(
+                #input: &mut #private::Decoder<#lifetime, '_>,
+            ) -> ::core::result::Result<
+                <Self as #private::EventPayload>::Of<#lifetime>,
+                #private::DecodeError,
+            > {
+                #decode
+            }
+        }
+    }
+}
+
+struct Expander<'a> {
+    payload: &'a Payload<'a>,
+    mapping: Mapping<'a>,
+    private: TokenStream,
+    out: Ident,
+    input: Ident,
+}
+
+/// The constructor of `TYPE`, and the bodies of `encode` and `decode`.
+type Parts = (TokenStream, TokenStream, TokenStream);
+
+impl Expander<'_> {
+    fn structure(&self, fields: &Fields<'_>) -> Parts {
+        let Payload { ident, name, is_packed, .. } = self.payload;
+        let description = self.describe(fields);
+        let encode = fields.recorded().map(|field| {
+            let member = &field.member;
+            // The braces copy the field out, since a reference to it may be unaligned.
+            self.encode(
+                field,
+                if *is_packed { quote!(&{ self.#member }) } else { quote!(&self.#member) },
+            )
+        });
+        let decoded = self.construct(quote!(#ident), fields, None);
+        (
+            quote!(__struct(#name, #description)),
+            encode.collect(),
+            quote!(::core::result::Result::Ok(#decoded)),
+        )
+    }
+
+    fn enumeration(&self, variants: &[Variant<'_>]) -> Parts {
+        let Self { payload: Payload { ident, name, .. }, out, input, .. } = self;
+        let count = variants.len();
+        let (mut descriptions, mut encode_arms, mut decode_arms) = (vec![], vec![], vec![]);
+        for (index, Variant { ident: variant, name, fields }) in variants.iter().enumerate() {
+            let index = Literal::usize_unsuffixed(index);
+            let description = self.describe(fields);
+            descriptions.push(quote!((#name, #description)));
+
+            let members = fields.recorded().map(|field| &field.member);
+            let bindings: Vec<_> = (0..fields.recorded().count())
+                .map(|position| format_ident!("__field{position}", span = Span::mixed_site()))
+                .collect();
+            let encode = fields
+                .recorded()
+                .zip(&bindings)
+                .map(|(field, binding)| self.encode(field, quote!(#binding)));
+            encode_arms.push(quote! {
+                #ident::#variant { #(#members: ref #bindings,)* .. } => {
+                    #out.__variant(#index, #count);
+                    #(#encode)*
+                }
+            });
+
+            let decoded = self.construct(quote!(#ident::#variant), fields, Some(name));
+            decode_arms.push(quote!(#index => ::core::result::Result::Ok(#decoded),));
+        }
+        (
+            quote!(__enum(#name, &[#(#descriptions),*])),
+            quote!(match *self { #(#encode_arms)* }),
+            quote!(match #input.__variant(#count)? { #(#decode_arms)* _ => ::core::unreachable!() }),
+        )
+    }
+
+    /// An item of the field's codec. Errors about it point at the field's type, or at the module.
+    fn codec(&self, field: &Field<'_>, item: &str) -> TokenStream {
+        let (private, ty) = (&self.private, field.ty);
+        if let Codec::With(module) = &field.codec {
+            let item = Ident::new(item, module.span());
+            return quote!(#module::#item);
+        }
+        let item = Ident::new(item, Span::call_site());
+        quote!(<#ty as #private::EventPayload>::#item)
+    }
+
+    fn describe(&self, fields: &Fields<'_>) -> TokenStream {
+        let private = &self.private;
+        let names = fields.recorded().map(|field| &field.name);
+        let types = fields.recorded().map(|field| self.codec(field, "TYPE"));
+        match fields.syntax {
+            syn::Fields::Unit => quote!(#private::Fields::Unit),
+            syn::Fields::Unnamed(_) => quote!(#private::Fields::Unnamed(&[#(#types),*])),
+            syn::Fields::Named(_) => quote!(#private::Fields::Named(&[#((#names, #types)),*])),
+        }
+    }
+
+    fn encode(&self, field: &Field<'_>, value: TokenStream) -> TokenStream {
+        let (encode, out) = (self.codec(field, "encode"), &self.out);
+        quote!(#encode(#value, #out);)
+    }
+
+    /// An expression that decodes the fields, in order, into the struct or variant at `path`.
+    fn construct(
+        &self,
+        path: TokenStream,
+        fields: &Fields<'_>,
+        variant: Option<&syn::LitStr>,
+    ) -> TokenStream {
+        let Self { private, input, mapping, .. } = self;
+        let is_wrapper =
+            matches!(fields.syntax, syn::Fields::Unnamed(_)) && fields.recorded().count() == 1;
+        let members = fields.list.iter().map(|field| &field.member);
+        let values = fields.list.iter().map(|field| {
+            let decode = self.codec(field, "decode");
+            let result = match field.codec {
+                Codec::Skip => {
+                    let ty = mapping.decoded(field.ty);
+                    quote!({
+                        use #private::NoDefault as _;
+                        #private::Skipped::<#ty>::value()
+                    })
+                }
+                Codec::Own if !mapping.borrows(field.ty) => quote!(#input.__owned(#decode)),
+                _ => quote!(#decode(#input)),
+            };
+            let names = variant.into_iter().chain((!is_wrapper).then_some(&field.name));
+            quote!(#private::in_field(#result, &[#(#names),*])?)
+        });
+        quote!(#path { #(#members: #values),* })
+    }
+}

@@ -1,0 +1,222 @@
+//! Reads a struct or enum and its `#[payload(..)]` options.
+
+use syn::ext::IdentExt;
+use syn::meta::ParseNestedMeta;
+use syn::{Attribute, Data, DeriveInput, Generics, Ident, LitStr, Member, Path, Token, Type};
+
+use crate::crate_path::CratePath;
+use crate::errors::Errors;
+
+pub(super) struct Payload<'a> {
+    pub(super) ident: &'a Ident,
+    pub(super) name: LitStr,
+    pub(super) generics: &'a Generics,
+    pub(super) krate: CratePath,
+    pub(super) is_packed: bool,
+    pub(super) body: Body<'a>,
+}
+
+pub(super) enum Body<'a> {
+    Struct(Fields<'a>),
+    Enum(Vec<Variant<'a>>),
+    /// A union, which has been reported.
+    Unsupported,
+}
+
+pub(super) struct Variant<'a> {
+    pub(super) ident: &'a Ident,
+    pub(super) name: LitStr,
+    pub(super) fields: Fields<'a>,
+}
+
+pub(super) struct Fields<'a> {
+    pub(super) syntax: &'a syn::Fields,
+    pub(super) list: Vec<Field<'a>>,
+}
+
+pub(super) struct Field<'a> {
+    pub(super) member: Member,
+    /// For an unnamed field, its position.
+    pub(super) name: LitStr,
+    pub(super) ty: &'a Type,
+    pub(super) codec: Codec,
+}
+
+pub(super) enum Codec {
+    /// The field's own `EventPayload`.
+    Own,
+    With(Path),
+    Skip,
+}
+
+impl<'a> Payload<'a> {
+    /// The fields of the struct, or of each variant.
+    pub(super) fn groups(&self) -> Vec<&Fields<'a>> {
+        match &self.body {
+            Body::Struct(fields) => vec![fields],
+            Body::Enum(variants) => variants.iter().map(|variant| &variant.fields).collect(),
+            Body::Unsupported => Vec::new(),
+        }
+    }
+}
+
+impl<'a> Fields<'a> {
+    pub(super) fn recorded(&self) -> impl Iterator<Item = &Field<'a>> {
+        self.list.iter().filter(|field| !matches!(field.codec, Codec::Skip))
+    }
+}
+
+pub(super) fn payload<'a>(
+    input: &'a DeriveInput,
+    krate: &CratePath,
+    errors: &mut Errors,
+) -> Payload<'a> {
+    let options = Options::parse(&input.attrs, &TYPE, errors);
+    let body = match &input.data {
+        Data::Struct(data) => Body::Struct(fields(&data.fields, errors)),
+        Data::Enum(data) => {
+            Body::Enum(data.variants.iter().map(|each| variant(each, errors)).collect())
+        }
+        Data::Union(data) => {
+            let message = "a union does not know which field it holds; use an enum, or implement \
+                           `EventPayload` by hand";
+            errors.at(data.union_token, message);
+            Body::Unsupported
+        }
+    };
+    let is_packed = input.attrs.iter().filter(|attr| attr.path().is_ident("repr")).any(|attr| {
+        attr.meta.require_list().is_ok_and(|list| list.tokens.to_string().contains("packed"))
+    });
+    Payload {
+        ident: &input.ident,
+        name: options.rename.unwrap_or_else(|| name_of(&input.ident)),
+        generics: &input.generics,
+        krate: options.krate.unwrap_or_else(|| krate.clone()),
+        is_packed,
+        body,
+    }
+}
+
+fn variant<'a>(variant: &'a syn::Variant, errors: &mut Errors) -> Variant<'a> {
+    let options = Options::parse(&variant.attrs, &VARIANT, errors);
+    let name = options.rename.unwrap_or_else(|| name_of(&variant.ident));
+    Variant { ident: &variant.ident, name, fields: fields(&variant.fields, errors) }
+}
+
+fn fields<'a>(syntax: &'a syn::Fields, errors: &mut Errors) -> Fields<'a> {
+    let list = syntax.iter().zip(syntax.members()).map(|(field, member)| {
+        let (place, name) = match &member {
+            Member::Named(ident) => (&NAMED_FIELD, name_of(ident)),
+            Member::Unnamed(at) => (&UNNAMED_FIELD, LitStr::new(&at.index.to_string(), at.span)),
+        };
+        let options = Options::parse(&field.attrs, place, errors);
+        if let (Some(skip), true) = (&options.skip, options.with.is_some() || options.rename.is_some()) {
+            errors.at(skip, "a skipped field is not recorded, so it takes no other option; remove `skip` or the others");
+        }
+        // A mistaken option may have been meant to spare the field's type from implementing the trait.
+        let is_skipped = options.skip.is_some() || options.has_mistake || is_phantom(&field.ty);
+        let codec = if is_skipped { Codec::Skip } else { options.with.map_or(Codec::Own, Codec::With) };
+        Field { member, name: options.rename.unwrap_or(name), ty: &field.ty, codec }
+    });
+    Fields { syntax, list: list.collect() }
+}
+
+fn name_of(ident: &Ident) -> LitStr {
+    LitStr::new(&ident.unraw().to_string(), ident.span())
+}
+
+fn is_phantom(ty: &Type) -> bool {
+    match ty {
+        Type::Group(group) => is_phantom(&group.elem),
+        Type::Path(ty) => ty.path.segments.last().is_some_and(|last| last.ident == "PhantomData"),
+        _ => false,
+    }
+}
+
+/// Where options stand, and how each that is valid there is written.
+struct Place {
+    what: &'static str,
+    options: &'static [&'static str],
+}
+
+const RENAME: &str = "rename = \"name\"";
+const WITH: &str = "with = module";
+const TYPE: Place = Place { what: "a type", options: &[RENAME, "crate = path"] };
+const VARIANT: Place = Place { what: "a variant", options: &[RENAME] };
+const NAMED_FIELD: Place = Place { what: "a field", options: &["skip", RENAME, WITH] };
+const UNNAMED_FIELD: Place = Place { what: "an unnamed field", options: &["skip", WITH] };
+
+impl Place {
+    fn usage(&self, key: &Path) -> Option<&'static str> {
+        let is_for_key =
+            |usage: &&str| usage.split(' ').next().is_some_and(|name| key.is_ident(name));
+        self.options.iter().copied().find(is_for_key)
+    }
+
+    fn valid_options(&self) -> String {
+        format!("{} takes `{}`", self.what, self.options.join("`, `"))
+    }
+}
+
+#[derive(Default)]
+struct Options {
+    skip: Option<Path>,
+    rename: Option<LitStr>,
+    with: Option<Path>,
+    krate: Option<CratePath>,
+    has_mistake: bool,
+}
+
+impl Options {
+    fn parse(attrs: &[Attribute], place: &Place, errors: &mut Errors) -> Self {
+        let mut options = Self::default();
+        for attr in attrs.iter().filter(|attr| attr.path().is_ident("payload")) {
+            let parsed = attr.parse_nested_meta(|meta| {
+                if errors.keep(options.set(&meta, place)).is_none() {
+                    options.has_mistake = true;
+                    while !meta.input.is_empty() && !meta.input.peek(Token![,]) {
+                        meta.input.parse::<proc_macro2::TokenTree>()?;
+                    }
+                }
+                Ok(())
+            });
+            if parsed.is_err() {
+                options.has_mistake = true;
+                let valid = place.valid_options();
+                errors.at(&attr.meta, format!("expected options, as in `#[payload(..)]`; {valid}"));
+            }
+        }
+        options
+    }
+
+    fn set(&mut self, meta: &ParseNestedMeta<'_>, place: &Place) -> syn::Result<()> {
+        let key = &meta.path;
+        let error = |message: String| syn::Error::new_spanned(key, message);
+        let usage = place
+            .usage(key)
+            .ok_or_else(|| error(format!("unknown option; {}", place.valid_options())))?;
+        let malformed = |_| error(format!("malformed option; write `{usage}`"));
+        let is_repeated = match usage {
+            RENAME => self
+                .rename
+                .replace(meta.value().and_then(|value| value.parse()).map_err(malformed)?)
+                .is_some(),
+            WITH => self.with.replace(meta.value().and_then(module).map_err(malformed)?).is_some(),
+            "skip" => self.skip.replace(key.clone()).is_some(),
+            _ => self.krate.replace(meta.value().map_err(malformed)?.parse()?).is_some(),
+        };
+        if !meta.input.is_empty() && !meta.input.peek(Token![,]) {
+            return Err(malformed(meta.input.error("")));
+        }
+        if is_repeated {
+            Err(error("this option is given twice; remove one".into()))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// A path, bare or quoted as serde has it.
+fn module(input: syn::parse::ParseStream<'_>) -> syn::Result<Path> {
+    if input.peek(LitStr) { input.parse::<LitStr>()?.parse() } else { input.parse() }
+}

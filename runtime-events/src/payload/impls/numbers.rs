@@ -15,19 +15,19 @@ macro_rules! numbers {
 numbers!(u16 U16, u32 U32, u64 U64, u128 U128, i8 I8, i16 I16, i32 I32, i64 I64, i128 I128);
 numbers!(f32 F32, f64 F64);
 
-scalar_payload!(
-    u8 as U8,
-    |byte, out| out.put(&[*byte]),
-    |input| input.array().map(|[byte]| byte),
+scalar_payload! {
+    u8 as U8, |byte, out| out.put(&[*byte]), |input| input.array().map(|[byte]| byte),
+
     #[inline]
     fn __as_bytes(items: &[u8]) -> Option<&[u8]> {
         Some(items)
-    },
+    }
+
     #[inline]
     fn __from_bytes(bytes: &[u8]) -> Option<&[u8]> {
         Some(bytes)
     }
-);
+}
 
 /// Types that are written as another, and checked on the way back.
 macro_rules! checked {

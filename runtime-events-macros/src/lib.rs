@@ -2,7 +2,148 @@
 
 mod crate_path;
 mod errors;
+mod event;
+mod options;
 mod payload;
+mod span;
+mod tokens;
+
+use proc_macro::TokenStream;
+
+/// Records each call of a function as a span.
+///
+/// ```
+/// use runtime_events::span;
+///
+/// #[span] // named `my_crate::parse`; a method's name includes its type
+/// fn parse(input: &str) -> usize { input.len() }
+///
+/// #[span("http.handle", fields(id, size = body.len()), err)]
+/// async fn handle(id: u64, body: Vec<u8>) -> std::io::Result<()> { Ok(()) }
+/// ```
+///
+/// | Argument | Meaning |
+/// |---|---|
+/// | `"name"` | The span's name, in place of the function's path. It comes first. |
+/// | `fields(..)` | Values to record with the begin: `id`, `size = body.len()`, `%peer` (`Display`), `?state` (`Debug`). They are evaluated only while the span is being recorded. |
+/// | `err` | Flags the end as failed when the result is an `Err`. |
+/// | `future` | Times the returned future, where the return type is an alias of `Pin<Box<dyn Future>>`. |
+/// | `skip` | Leaves out one method of an impl block or trait. |
+/// | `crate = path` | Where `runtime_events` is, if it is renamed or re-exported. |
+///
+/// On an impl block or a trait, it covers each method that has a body, is not `const` and has no
+/// `#[span]` of its own. There `err` applies to the methods that return a `Result`.
+///
+/// The span covers the future, across all its polls and threads, of an `async fn`, an
+/// `#[async_trait]` method, and a function that returns `impl Future`, `Pin<Box<dyn Future>>` or
+/// `BoxFuture`. To time only the call that makes such a future, use [`scope!`] in its body.
+#[proc_macro_attribute]
+pub fn span(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    span::span(arguments.into(), item.into()).into()
+}
+
+/// Begins a span, which ends when the guard is dropped.
+///
+/// ```
+/// # let paths = ["a.toml"];
+/// let _phase = runtime_events::scope!("startup", fields(files = paths.len()));
+/// ```
+///
+/// It takes a name, then `fields(..)` and `crate = path` as [`#[span]`](macro@span) does. The guard
+/// belongs to its thread: to cover an `.await`, use [`spanned!`].
+#[proc_macro]
+pub fn scope(arguments: TokenStream) -> TokenStream {
+    span::scope(arguments.into()).into()
+}
+
+/// Puts any future in a span.
+///
+/// ```
+/// # async fn fetch(url: &str) {}
+/// # async fn example(url: &str) {
+/// runtime_events::spanned!("http.fetch", fields(url), fetch(url)).await;
+/// # }
+/// ```
+///
+/// The name comes first and the future last. Between them may stand `fields(..)`, `err` and
+/// `crate = path`, as for [`#[span]`](macro@span). The span begins at the first poll. One with fields
+/// begins at once, so that the future need not keep them, and that counts as a poll.
+///
+/// The result is a `Spanned<F>`; with `err`, it is a future of a type that has no public name.
+#[proc_macro]
+pub fn spanned(arguments: TokenStream) -> TokenStream {
+    span::spanned(arguments.into()).into()
+}
+
+/// Declares a struct or an enum as an event, and derives `EventPayload` for it.
+///
+/// ```
+/// use runtime_events::event;
+///
+/// #[event("cache.miss")] // unit
+/// struct Miss;
+/// #[event("queue.depth")] // int: one unnamed integer of up to 64 bits
+/// struct Depth(u32);
+/// #[event("http.done")] // custom
+/// struct Done<'a> { status: u16, path: &'a str }
+/// #[event("db.query", span)] // span, with or without fields
+/// struct Query<'a> { table: &'a str }
+///
+/// Miss.emit();
+/// Depth(3).emit();
+/// if Done::enabled() {
+///     Done { status: 200, path: &format!("/users/{}", 7) }.emit();
+/// }
+/// let _query = Query { table: "users" }.enter();
+/// ```
+///
+/// The name has 1 to 127 bytes and no NUL. The type may have lifetimes but no other parameters.
+/// It implements `Tag`, and gets these methods, with its own visibility:
+///
+/// | Method | On | Does |
+/// |---|---|---|
+/// | `enabled() -> bool` | all | Tells whether the event is being recorded. |
+/// | `emit(&self)` | all but spans | Writes one record. |
+/// | `enter(&self) -> SpanGuard` | spans | Begins the span on this thread. |
+/// | `wrap(&self, F) -> Spanned<F>` | spans | Puts a future in the span. |
+///
+/// `crate = path` tells where `runtime_events` is, if it is renamed or re-exported.
+#[proc_macro_attribute]
+pub fn event(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    event::event(arguments.into(), item.into()).into()
+}
+
+/// Adds to an inline module an enum `Tag`, with a variant for each [`#[event]`](macro@event) in it.
+///
+/// ```
+/// use runtime_events::{Record, Span, events};
+///
+/// #[events]
+/// mod http {
+///     use runtime_events::event;
+///
+///     #[event("http.status")]
+///     pub struct Status(pub u16);
+///     #[event("http.route", span)]
+///     pub struct Route<'a> { pub path: &'a str }
+/// }
+///
+/// fn show(record: &Record<'_>) {
+///     match record.decode::<http::Tag>() {
+///         Ok(Some(http::Tag::Status(http::Status(code)))) => println!("{code}"),
+///         Ok(Some(http::Tag::Route(Span::Begin(route)))) => println!("{}", route.path),
+///         _ => {}
+///     }
+/// }
+/// ```
+///
+/// Each variant has its event's `cfg`. `Tag` is `#[non_exhaustive]`, has a lifetime if any event has
+/// one, and derives those of `Clone`, `Copy`, `Debug`, `PartialEq` and `Eq` that every event derives.
+/// The only option is `crate = path`.
+#[proc_macro_attribute]
+pub fn events(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    event::events(arguments.into(), item.into()).into()
+}
 
 /// Implements `EventPayload` for a struct or enum, so that records can carry it.
 ///
@@ -16,7 +157,7 @@ mod payload;
 /// | `#[payload(with = module)]` | field | Uses the module's `TYPE`, `encode` and `decode`, shaped like the trait's. |
 /// | `#[payload(crate = path)]` | type | Where `runtime_events` is, if it is renamed or re-exported. |
 #[proc_macro_derive(EventPayload, attributes(payload))]
-pub fn derive_event_payload(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+pub fn derive_event_payload(input: TokenStream) -> TokenStream {
     let input = syn::parse_macro_input!(input as syn::DeriveInput);
     payload::derive(&input, &crate_path::CratePath::default()).into()
 }

@@ -1,0 +1,134 @@
+//! `#[events]`: one `Tag` enum for the events of a module.
+
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
+use syn::{Attribute, Generics, Ident, Item, ItemMod};
+
+use super::{EVENT, derives, with_lifetimes};
+use crate::errors::Errors;
+use crate::options::{Grammar, Options, split};
+use crate::tokens::{braces, cfgs, is_attribute, regroup, split_item};
+
+const EVENTS: Grammar = Grammar { form: "#[events({})]", takes_name: false, options: &[] };
+/// `Tag` derives each of these that all its events derive.
+const SHARED_DERIVES: [(&str, &str); 5] =
+    [("clone", "Clone"), ("marker", "Copy"), ("fmt", "Debug"), ("cmp", "PartialEq"), ("cmp", "Eq")];
+
+struct Variant<'a> {
+    ident: Ident,
+    attributes: &'a [Attribute],
+    generics: &'a Generics,
+    is_span: bool,
+}
+
+pub(crate) fn events(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    let mut errors = Errors::default();
+    let options = Options::parse(split(arguments), &EVENTS, &mut errors);
+    let (head, last) = split_item(item.clone());
+    let (Ok(ItemMod { content: Some((_, items)), .. }), Some(content)) =
+        (syn::parse2(item.clone()), last.as_ref().and_then(braces))
+    else {
+        // What does not parse is the compiler's to report.
+        if syn::parse2::<Item>(item.clone()).is_ok() {
+            let message = "`#[events]` goes on an inline module; write `#[events] mod http { .. }`, and `#[event(\"name\")]` on each type in it";
+            errors.push(syn::Error::new(Span::call_site(), message));
+        }
+        return quote!(#errors #item);
+    };
+    let types: Vec<_> = items.iter().filter_map(declared_type).collect();
+    if let Some((ident, ..)) = types.iter().find(|(ident, ..)| *ident == "Tag") {
+        errors.at(ident, "`#[events]` declares `Tag` in this module; give this type another name");
+        return quote!(#errors #item);
+    }
+    let variants: Vec<_> = types.into_iter().filter_map(Variant::new).collect();
+    let mut inside = content.stream();
+    inside.extend(expand(&variants, &options.krate.private()));
+    let content = regroup(&content, inside);
+    quote!(#errors #(#head)* #content)
+}
+
+type Declared<'a> = (&'a Ident, &'a [Attribute], &'a Generics);
+
+fn declared_type(item: &Item) -> Option<Declared<'_>> {
+    match item {
+        Item::Struct(it) => Some((&it.ident, &it.attrs, &it.generics)),
+        Item::Enum(it) => Some((&it.ident, &it.attrs, &it.generics)),
+        Item::Type(it) => Some((&it.ident, &[], &it.generics)),
+        Item::Trait(it) => Some((&it.ident, &[], &it.generics)),
+        _ => None,
+    }
+}
+
+impl<'a> Variant<'a> {
+    /// Mistakes are left for `#[event]` to report.
+    fn new((ident, attributes, generics): Declared<'a>) -> Option<Self> {
+        let attribute = attributes.iter().find(|attribute| is_attribute(attribute, "event"))?;
+        let arguments = attribute.meta.require_list().map(|list| list.tokens.clone());
+        let options =
+            Options::parse(split(arguments.unwrap_or_default()), &EVENT, &mut Errors::default());
+        let mut ident = ident.clone();
+        // As ours, an unused variant is no dead code of the user's.
+        ident.set_span(ident.span().resolved_at(Span::call_site()));
+        let variant = Self { ident, attributes, generics, is_span: options.word("span").is_some() };
+        (generics.lifetimes().count() == generics.params.len()).then_some(variant)
+    }
+
+    fn borrows(&self) -> bool {
+        !self.generics.params.is_empty()
+    }
+}
+
+fn expand(variants: &[Variant<'_>], private: &TokenStream) -> TokenStream {
+    let borrows = variants.iter().any(Variant::borrows);
+    let tag = |lifetime| if borrows { quote!(Tag<#lifetime>) } else { quote!(Tag) };
+    let (declared, elided, decoded) = (tag(quote!('a)), tag(quote!('_)), tag(quote!('__record)));
+
+    let declarations = variants.iter().map(|variant| {
+        let Variant { ident, attributes, generics, is_span } = variant;
+        let (cfgs, event) = (cfgs(attributes), with_lifetimes(ident, generics, &quote!('a)));
+        let payload = if *is_span { quote!(#private::Span<#event>) } else { event };
+        let doc = format!("A record of `{ident}`.");
+        quote!(#(#cfgs)* #[doc = #doc] #ident(#payload),)
+    });
+    // Keeps the lifetime in use when `cfg` removes every event that borrows.
+    let always_borrows = variants.iter().any(|it| it.borrows() && cfgs(it.attributes).is_empty());
+    let phantom = (borrows && !always_borrows)
+        .then(|| quote!(#[doc(hidden)] __Never(::core::convert::Infallible, ::core::marker::PhantomData<&'a ()>),));
+    let shared_derives = SHARED_DERIVES
+        .into_iter()
+        .filter(|(_, name)| variants.iter().all(|variant| derives(variant.attributes, name)))
+        .map(|(module, name)| {
+            let [module, name] = [module, name].map(|word| Ident::new(word, Span::call_site()));
+            quote!(::core::#module::#name)
+        });
+    let attempts = variants.iter().map(|Variant { ident, attributes, generics, .. }| {
+        let (cfgs, event) = (cfgs(attributes), with_lifetimes(ident, generics, &quote!('static)));
+        quote! {
+            #(#cfgs)*
+            if let ::core::option::Option::Some(__event) = __search.attempt::<#event>(__record) {
+                return ::core::result::Result::Ok(::core::option::Option::Some(Tag::#ident(__event)));
+            }
+        }
+    });
+    quote! {
+        /// A record of any event in this module, as `Record::decode` and `Callbacks::on` deliver it.
+        #[derive(#(#shared_derives),*)]
+        #[non_exhaustive]
+        pub enum #declared {
+            #(#declarations)*
+            #phantom
+        }
+
+        #[automatically_derived]
+        impl #private::Tag for #elided {
+            type Of<'__record> = #decoded;
+
+            #[inline]
+            fn decode<'__record>(__record: &#private::Record<'__record>) -> #private::Decoded<#decoded> {
+                let mut __search = <#private::TagSearch as ::core::default::Default>::default();
+                #(#attempts)*
+                __search.give_up()
+            }
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! The comma-separated arguments that all the macros take: a name first, then options.
+
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::parse::{ParseStream, Parser};
+use syn::spanned::Spanned;
+use syn::{Expr, Ident, LitStr, Macro, Token};
+
+use crate::crate_path::CratePath;
+use crate::errors::Errors;
+
+/// As in the ring file's name table.
+const MAX_NAME_BYTES: usize = 127;
+
+/// The name of an event.
+#[derive(Clone)]
+pub(crate) enum Name {
+    Literal(LitStr),
+    /// Such as `concat!(..)`, whose text only the compiler knows.
+    Macro(Macro),
+}
+
+impl Name {
+    /// A constant expression of the library's type `Name`.
+    pub(crate) fn expand(&self, private: &TokenStream) -> TokenStream {
+        let text = match self {
+            Self::Literal(text) => text.to_token_stream(),
+            Self::Macro(call) => quote_spanned!(call.span()=> #private::checked_name(#call)),
+        };
+        quote!(#private::Name::Literal(#text))
+    }
+}
+
+impl ToTokens for Name {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        match self {
+            Self::Literal(text) => text.to_tokens(tokens),
+            Self::Macro(call) => call.to_tokens(tokens),
+        }
+    }
+}
+
+/// What one macro accepts.
+pub(crate) struct Grammar {
+    /// How the macro is written, with `{}` for its arguments.
+    pub(crate) form: &'static str,
+    pub(crate) takes_name: bool,
+    /// As they are shown to the user. `crate = path` is always accepted too.
+    pub(crate) options: &'static [&'static str],
+}
+
+#[derive(Default)]
+pub(crate) struct Options {
+    pub(crate) name: Option<Name>,
+    /// Whether something stood where the name belongs, and has been reported.
+    pub(crate) has_bad_name: bool,
+    pub(crate) krate: CratePath,
+    /// Each option's word, and what stood in its parentheses.
+    given: Vec<(Ident, TokenStream)>,
+}
+
+impl Options {
+    pub(crate) fn parse(
+        arguments: Vec<TokenStream>,
+        grammar: &Grammar,
+        errors: &mut Errors,
+    ) -> Self {
+        let mut options = Self::default();
+        for (index, argument) in arguments.into_iter().enumerate() {
+            let word = (|input: ParseStream<'_>| Ok((Ident::parse_any(input)?, input.parse()?)))
+                .parse2(argument.clone());
+            match word {
+                Ok((word, rest)) if word == "crate" || grammar.usage(&word).is_some() => {
+                    options.add(word, rest, grammar, errors);
+                }
+                _ => options.add_name(argument, index == 0, grammar, errors),
+            }
+        }
+        options
+    }
+
+    pub(crate) fn word(&self, option: &str) -> Option<&Ident> {
+        self.given.iter().map(|(word, _)| word).find(|word| *word == option)
+    }
+
+    pub(crate) fn list(&self, option: &str) -> Option<TokenStream> {
+        self.given.iter().find(|(word, _)| word == option).map(|(_, list)| list.clone())
+    }
+
+    fn add(&mut self, word: Ident, rest: TokenStream, grammar: &Grammar, errors: &mut Errors) {
+        if self.word(&word.to_string()).is_some() {
+            return errors.at(&word, format!("`{word}` is given twice; keep one"));
+        }
+        let usage = grammar.usage(&word).unwrap_or("crate = path");
+        let misshapen = || {
+            syn::Error::new_spanned(quote!(#word #rest), format!("write this option as `{usage}`"))
+        };
+        let parser = |input: ParseStream<'_>| {
+            if word == "crate" {
+                input.parse::<Token![=]>().map_err(|_| misshapen())?;
+                self.krate = input.parse()?;
+            } else if usage.ends_with(')') {
+                return match input.parse() {
+                    Ok(TokenTree::Group(list))
+                        if list.delimiter() == Delimiter::Parenthesis && input.is_empty() =>
+                    {
+                        Ok(list.stream())
+                    }
+                    _ => Err(misshapen()),
+                };
+            }
+            if input.is_empty() { Ok(TokenStream::new()) } else { Err(misshapen()) }
+        };
+        if let Some(list) = errors.keep(parser.parse2(rest.clone())) {
+            self.given.push((word, list));
+        }
+    }
+
+    fn add_name(
+        &mut self,
+        argument: TokenStream,
+        is_first: bool,
+        grammar: &Grammar,
+        errors: &mut Errors,
+    ) {
+        let name = syn::parse2(argument.clone())
+            .map(Name::Literal)
+            .or_else(|_| syn::parse2(argument.clone()).map(Name::Macro));
+        match name {
+            Ok(name) if grammar.takes_name && is_first => {
+                self.has_bad_name = errors.keep(validate(&name)).is_none();
+                self.name = Some(name).filter(|_| !self.has_bad_name);
+            }
+            Ok(_) if grammar.takes_name => {
+                self.has_bad_name = true;
+                errors.at(
+                    &argument,
+                    format!(
+                        "the name comes first, and once; write `{}`",
+                        grammar.show(format!("{argument}, .."))
+                    ),
+                );
+            }
+            _ => {
+                self.has_bad_name |= is_first;
+                errors.at(&argument, grammar.explain_unknown(&argument, is_first));
+            }
+        }
+    }
+}
+
+fn validate(name: &Name) -> syn::Result<()> {
+    let Name::Literal(literal) = name else { return Ok(()) };
+    let text = literal.value();
+    let message = if text.is_empty() {
+        "the name is empty; write one such as \"db.query\"".to_owned()
+    } else if text.len() > MAX_NAME_BYTES {
+        format!("the name has {} bytes; shorten it to at most {MAX_NAME_BYTES}", text.len())
+    } else if text.contains('\0') {
+        "the name holds a NUL character; remove it".to_owned()
+    } else {
+        return Ok(());
+    };
+    Err(syn::Error::new_spanned(literal, message))
+}
+
+impl Grammar {
+    pub(crate) fn show(&self, arguments: impl AsRef<str>) -> String {
+        self.form.replace("{}", arguments.as_ref())
+    }
+
+    fn usage(&self, word: &Ident) -> Option<&'static str> {
+        self.options.iter().copied().find(|usage| word == usage.trim_end_matches("(..)"))
+    }
+
+    fn explain_unknown(&self, argument: &TokenStream, is_first: bool) -> String {
+        let valid: String = self.options.iter().map(|usage| format!("`{usage}`, ")).collect();
+        let valid = match valid.strip_suffix(", ") {
+            Some(others) => format!("the options are {others} and `crate = path`"),
+            None => "the only option is `crate = path`".to_owned(),
+        };
+        let text = argument.to_string().replace(' ', "");
+        let is_bare_name = text.chars().all(|it| it.is_alphanumeric() || "_.-:".contains(it));
+        match text.strip_prefix("name=") {
+            Some(name) if self.takes_name => {
+                format!("the name takes no `name =`; write `{}`", self.show(name))
+            }
+            _ if self.takes_name && is_first && is_bare_name => {
+                let fix = self.show(format!("{text:?}"));
+                format!("a name must be a string literal, as in `{fix}`; {valid}")
+            }
+            _ => format!("unknown option; {valid}"),
+        }
+    }
+}
+
+/// Splits at the commas, but not at those inside an expression such as `f::<A, B>()`.
+pub(crate) fn split(arguments: TokenStream) -> Vec<TokenStream> {
+    let parser = |input: ParseStream<'_>| {
+        let mut parts = Vec::new();
+        while !input.is_empty() {
+            parts.extend(Some(until_comma(input)?).filter(|part| !part.is_empty()));
+            input.parse::<Option<Token![,]>>()?;
+        }
+        Ok(parts)
+    };
+    parser.parse2(arguments.clone()).unwrap_or_else(|_| vec![arguments])
+}
+
+/// An expression's own tokens or, if there is none, all before the next comma.
+pub(crate) fn until_comma(input: ParseStream<'_>) -> syn::Result<TokenStream> {
+    let ahead = input.fork();
+    let end = if ahead.parse::<Expr>().is_ok() { ahead.cursor() } else { input.cursor() };
+    let mut tokens = TokenStream::new();
+    while !input.is_empty() && (input.cursor() < end || !input.peek(Token![,])) {
+        tokens.extend([input.parse::<TokenTree>()?]);
+    }
+    Ok(tokens)
+}

@@ -1,0 +1,60 @@
+//! Moves a function's arguments into a `move` closure or async block, keeping their order of dropping.
+//!
+//! A function drops its arguments last to first; a closure drops its captures in the order in which
+//! it first names them. So they are named backwards. They are used where they lie, since binding
+//! them anew would store them twice in a future. Only a pattern has to be bound inside, and with it
+//! all later arguments, as locals drop before captures.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::{FnArg, Pat, PatType, Signature, parse_quote};
+
+use crate::tokens::{cfgs, hidden};
+
+/// Gives each argument a plain name in `signature`. Returns the statements that open the closure.
+pub(super) fn capture(signature: &mut Signature) -> TokenStream {
+    let mut bindings = TokenStream::new();
+    for (index, argument) in signature.inputs.iter_mut().enumerate() {
+        let FnArg::Typed(PatType { attrs, pat, .. }) = argument else { continue };
+        let own = hidden(&format!("__argument{index}"));
+        let is_binding = !bindings.is_empty();
+        match &mut **pat {
+            Pat::Ident(plain) if plain.by_ref.is_none() && plain.subpat.is_none() => {
+                if is_binding {
+                    let (mutability, name) = (plain.mutability.take(), &plain.ident);
+                    let allow = allow_underscores();
+                    bindings.extend(quote!(#(#attrs)* #allow let #mutability #name = #name;));
+                }
+            }
+            Pat::Wild(_) if !is_binding => **pat = parse_quote!(#own),
+            pattern => {
+                bindings.extend(
+                    quote!(#(#attrs)* let mut #own = #own; #(#attrs)* let #pattern = #own;),
+                );
+                *pattern = parse_quote!(#own);
+            }
+        }
+    }
+    let mentions = mention(signature.inputs.iter().rev());
+    quote!(#mentions #bindings)
+}
+
+/// Statements that make a `move` closure capture these arguments, whole and in this order.
+pub(super) fn mention<'a>(arguments: impl Iterator<Item = &'a FnArg>) -> TokenStream {
+    let statement = |argument: &FnArg| {
+        let (attributes, name) = match argument {
+            FnArg::Receiver(receiver) => (&receiver.attrs, receiver.self_token.to_token_stream()),
+            FnArg::Typed(PatType { attrs, pat, .. }) => match &**pat {
+                Pat::Ident(plain) => (attrs, plain.ident.to_token_stream()),
+                _ => return None,
+            },
+        };
+        let (cfgs, allow) = (cfgs(attributes), allow_underscores());
+        Some(quote!(#(#cfgs)* #allow let _ = &#name;))
+    };
+    arguments.filter_map(statement).collect()
+}
+
+fn allow_underscores() -> TokenStream {
+    quote!(#[allow(clippy::used_underscore_binding)])
+}

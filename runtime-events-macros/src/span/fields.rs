@@ -1,0 +1,151 @@
+//! `fields(id, size = body.len(), %peer, ?state)`.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::parse::{ParseStream, Parser};
+use syn::spanned::Spanned;
+use syn::{Expr, Ident, Index, LitStr, Token};
+
+use crate::errors::Errors;
+use crate::options::until_comma;
+
+const USAGE: &str = "write a field as `name`, `name = value`, `%name` (Display) or `?name` (Debug)";
+
+#[derive(Clone)]
+pub(super) struct Field {
+    name: String,
+    format: Format,
+    value: Expr,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Format {
+    Payload,
+    Display,
+    Debug,
+}
+
+pub(super) fn parse(list: TokenStream, errors: &mut Errors) -> Vec<Field> {
+    let mut fields: Vec<Field> = Vec::new();
+    let parser = |input: ParseStream<'_>| {
+        while !input.is_empty() {
+            let ahead = input.fork();
+            let label = if parse_name(&ahead).is_ok() && is_assignment(&ahead) {
+                let label = parse_name(input)?;
+                Some((label, input.parse::<Token![=]>()?))
+            } else {
+                None
+            };
+            let format = parse_format(input)?;
+            let value = until_comma(input)?;
+            match Field::new(label, format, value, input) {
+                Ok((field, label)) if fields.iter().any(|earlier| earlier.name == field.name) => {
+                    errors.at(
+                        label,
+                        format!(
+                            "there are two fields named `{}`; rename one, as in `other = ..`",
+                            field.name
+                        ),
+                    );
+                }
+                Ok((field, _)) => fields.push(field),
+                Err(error) => errors.push(error),
+            }
+            input.parse::<Option<Token![,]>>()?;
+        }
+        Ok(())
+    };
+    let parsed = parser.parse2(list);
+    errors.keep(parsed);
+    fields
+}
+
+/// A field's name, and the tokens that spell it.
+type Label = (String, TokenStream);
+
+impl Field {
+    fn new(
+        label: Option<(Label, Token![=])>,
+        format: Format,
+        value: TokenStream,
+        input: ParseStream<'_>,
+    ) -> syn::Result<(Self, TokenStream)> {
+        let misshapen = |tokens: TokenStream| {
+            if tokens.is_empty() {
+                input.error(USAGE)
+            } else {
+                syn::Error::new_spanned(tokens, USAGE)
+            }
+        };
+        let (name, spelling) = match label {
+            Some(((_, spelling), equals)) if value.is_empty() => {
+                return Err(misshapen(quote!(#spelling #equals)));
+            }
+            Some((label, _)) => label,
+            None => parse_path.parse2(value.clone()).map_err(|_| misshapen(value.clone()))?,
+        };
+        let value = syn::parse2(value.clone()).map_err(|_| misshapen(value))?;
+        Ok((Self { name, format, value }, spelling))
+    }
+}
+
+fn is_assignment(input: ParseStream<'_>) -> bool {
+    input.peek(Token![=]) && !input.peek(Token![==])
+}
+
+fn parse_name(input: ParseStream<'_>) -> syn::Result<Label> {
+    match input.parse::<Option<LitStr>>()? {
+        Some(text) => Ok((text.value(), text.into_token_stream())),
+        None => parse_path(input),
+    }
+}
+
+/// `id`, `request.id` or `self.0`.
+fn parse_path(input: ParseStream<'_>) -> syn::Result<Label> {
+    let first = Ident::parse_any(input)?;
+    let (mut name, mut spelling) = (first.unraw().to_string(), first.into_token_stream());
+    while let Some(dot) = input.parse::<Option<Token![.]>>()? {
+        let member = match Ident::parse_any(input) {
+            Ok(ident) => ident.unraw().into_token_stream(),
+            Err(_) => input.parse::<Index>()?.into_token_stream(),
+        };
+        name = format!("{name}.{member}");
+        spelling.extend(quote!(#dot #member));
+    }
+    Ok((name, spelling))
+}
+
+fn parse_format(input: ParseStream<'_>) -> syn::Result<Format> {
+    Ok(if input.parse::<Option<Token![%]>>()?.is_some() {
+        Format::Display
+    } else if input.parse::<Option<Token![?]>>()?.is_some() {
+        Format::Debug
+    } else {
+        Format::Payload
+    })
+}
+
+/// Two arguments: a type that holds the names, and the borrowed values.
+pub(super) fn expand(fields: &[Field], private: &TokenStream) -> TokenStream {
+    let names = fields.iter().map(|field| &field.name);
+    let values = fields.iter().rev().fold(quote!(()), |rest, Field { format, value, .. }| {
+        let span = value.span().resolved_at(proc_macro2::Span::call_site());
+        let field = match format {
+            Format::Payload => quote_spanned!(span=> &#private::field(&(#value))),
+            Format::Display => quote_spanned!(span=> &#private::displayed(&(#value))),
+            Format::Debug => quote_spanned!(span=> &#private::debugged(&(#value))),
+        };
+        quote!((#field, #rest))
+    });
+    quote! {
+        {
+            struct __FieldNames;
+            impl #private::FieldNames for __FieldNames {
+                const NAMES: &'static [&'static ::core::primitive::str] = &[#(#names),*];
+            }
+            __FieldNames
+        },
+        &#values
+    }
+}

@@ -1,0 +1,99 @@
+//! A function whose body stays as tokens: it may be unfinished, and the compiler reports on it best.
+
+use proc_macro2::{Group, TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::parse::{Parse, ParseStream, Parser};
+use syn::{Attribute, ReturnType, Signature, Stmt, Token, Type, Visibility};
+
+use crate::tokens::{
+    braces, flatten, is_attribute, is_word, outermost, regroup, take_inner_attributes,
+};
+
+pub(super) struct Function {
+    pub(super) attributes: Vec<Attribute>,
+    visibility: Visibility,
+    default: Option<Token![default]>,
+    pub(super) signature: Signature,
+    braces: Group,
+    inner_attributes: TokenStream,
+    /// What follows the inner attributes.
+    pub(super) body: Vec<TokenTree>,
+}
+
+impl Parse for Function {
+    fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
+        let attributes = Attribute::parse_outer(input)?;
+        let (visibility, default, signature) = (input.parse()?, input.parse()?, input.parse()?);
+        let braces = braces(&input.parse()?).ok_or_else(|| input.error("expected a body"))?;
+        let mut body = outermost(braces.stream());
+        let inner_attributes = take_inner_attributes(&mut body);
+        Ok(Self { attributes, visibility, default, signature, braces, inner_attributes, body })
+    }
+}
+
+impl Function {
+    pub(super) fn has_attribute(&self, name: &str) -> bool {
+        self.attributes.iter().any(|attribute| is_attribute(attribute, name))
+    }
+
+    /// Whether it is `#[unsafe(naked)]`, and so may hold nothing but assembly.
+    pub(super) fn is_naked(&self) -> bool {
+        let mut lists = self.attributes.iter().filter_map(|it| it.meta.require_list().ok());
+        lists.any(|list| list.path.is_ident("unsafe") && list.tokens.to_string() == "naked")
+    }
+
+    pub(super) fn return_type(&self) -> Option<&Type> {
+        let ReturnType::Type(_, ty) = &self.signature.output else { return None };
+        let mut ty = &**ty;
+        loop {
+            ty = match ty {
+                Type::Group(group) => &group.elem,
+                Type::Paren(parens) => &parens.elem,
+                _ => return Some(ty),
+            };
+        }
+    }
+
+    /// The first `return` in the body that is not plainly `return Err(..)`.
+    pub(super) fn return_of_other_than_err(&self) -> Option<TokenTree> {
+        let words = flatten(self.body.iter().cloned());
+        let is_other = |at: &usize| {
+            is_word(&words[*at], "return")
+                && !words.get(at + 1).is_some_and(|next| is_word(next, "Err"))
+        };
+        (0..words.len()).find(is_other).map(|at| words[at].clone())
+    }
+
+    /// The body as a block, in the user's braces.
+    pub(super) fn block(&self) -> Group {
+        regroup(&self.braces, self.body.iter().cloned().collect())
+    }
+
+    /// `statements` and then the body, to stand inside one pair of braces.
+    pub(super) fn after(&self, statements: &TokenStream) -> TokenStream {
+        let body: TokenStream = self.body.iter().cloned().collect();
+        let starts_with_item = |input: ParseStream<'_>| {
+            let first = input.parse();
+            input.parse::<TokenStream>().map(|_| matches!(first, Ok(Stmt::Item(_))))
+        };
+        // Clippy objects to an item after a statement, and rustc to braces around a lone expression.
+        if starts_with_item.parse2(body.clone()).unwrap_or(false) {
+            let block = self.block();
+            quote!(#statements #block)
+        } else {
+            quote!(#statements #body)
+        }
+    }
+
+    /// [`Self::after`], in the user's braces, whose edition decides when temporaries drop.
+    pub(super) fn block_after(&self, statements: &TokenStream) -> Group {
+        regroup(&self.braces, self.after(statements))
+    }
+
+    /// The function with another body.
+    pub(super) fn with_body(&self, body: impl ToTokens) -> TokenStream {
+        let Self { attributes, visibility, default, signature, inner_attributes, .. } = self;
+        let block = regroup(&self.braces, quote!(#inner_attributes #body));
+        quote!(#(#attributes)* #visibility #default #signature #block)
+    }
+}

@@ -1,0 +1,118 @@
+//! One span's options, and the expressions that begin it.
+
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
+use syn::Ident;
+
+use super::fields::{self, Field};
+use crate::errors::Errors;
+use crate::options::{Name, Options};
+use crate::tokens::{hidden, location};
+
+#[derive(Clone)]
+pub(super) struct Probe {
+    name: Option<Name>,
+    fields: Vec<Field>,
+    /// The `err` option.
+    pub(super) err: Option<Ident>,
+    pub(super) private: TokenStream,
+    /// The source line that the catalog gives.
+    pub(super) location: Span,
+}
+
+impl Probe {
+    pub(super) fn new(options: &Options, errors: &mut Errors) -> Self {
+        Self {
+            name: options.name.clone(),
+            fields: fields::parse(options.list("fields").unwrap_or_default(), errors),
+            err: options.word("err").cloned(),
+            private: options.krate.private(),
+            location: Span::call_site(),
+        }
+    }
+
+    pub(super) fn with_err(&self, err: Option<Ident>) -> Self {
+        Self { err, ..self.clone() }
+    }
+
+    fn has_fields(&self) -> bool {
+        !self.fields.is_empty()
+    }
+
+    /// An expression for the span's `SpanGuard`.
+    pub(super) fn guard(&self) -> TokenStream {
+        let Self { private, .. } = self;
+        let site = hidden("site");
+        let begin = if self.has_fields() {
+            let fields = fields::expand(&self.fields, private);
+            quote!(#private::begin_with_fields(#site, #fields))
+        } else {
+            quote!(#private::begin(#site.event()))
+        };
+        self.if_enabled(&begin, &quote!(#private::SpanGuard::inert()))
+    }
+
+    /// An expression for the `Timing` of a future. Fields are read, and so the span begins, at once.
+    pub(super) fn timing(&self) -> TokenStream {
+        let Self { private, .. } = self;
+        if !self.has_fields() {
+            let site = self.site();
+            return quote!(#private::Timing::at_first_poll(#site));
+        }
+        let (site, fields) = (hidden("site"), fields::expand(&self.fields, private));
+        let begin = quote!(#private::Timing::now_with_fields(#site, #fields));
+        self.if_enabled(&begin, &quote!(#private::Timing::OFF))
+    }
+
+    /// For an async block of ours: its `Timing`, and the statement that it must open with.
+    /// That reads the fields at the first poll, from the arguments that the block has captured.
+    pub(super) fn timing_from_inside(&self) -> (TokenStream, TokenStream) {
+        let Self { private, .. } = self;
+        if !self.has_fields() {
+            return (self.timing(), TokenStream::new());
+        }
+        let (site, fields) = (hidden("site"), fields::expand(&self.fields, private));
+        let begin = quote!(#private::begin_inside(#site, #fields););
+        let began = self.if_enabled(&quote!(#begin true), &quote!(false));
+        let flag = hidden("began");
+        let opening = quote!(if { let #flag = #began; #flag } { #private::hand_over().await; });
+        (quote!(#private::Timing::BEGINS_INSIDE), opening)
+    }
+
+    /// `future`, wrapped.
+    pub(super) fn wrap(&self, timing: &TokenStream, future: &TokenStream) -> TokenStream {
+        let Self { private, .. } = self;
+        match &self.err {
+            Some(err) => {
+                let wrap = Ident::new("wrap_fallible", err.span());
+                quote!(#private::Timing::#wrap(#timing, #future))
+            }
+            None => quote!(#private::Timing::wrap(#timing, #future)),
+        }
+    }
+
+    fn if_enabled(&self, on: &TokenStream, off: &TokenStream) -> TokenStream {
+        let (site, declaration) = (hidden("site"), self.site());
+        quote!({
+            let #site = #declaration;
+            if #site.enabled() { #on } else { #off }
+        })
+    }
+
+    fn site(&self) -> TokenStream {
+        let Self { private, .. } = self;
+        let name = match &self.name {
+            Some(name) => name.expand(private),
+            None => quote!({
+                enum __SpanName {}
+                #private::Name::Path(#private::type_name::<__SpanName>)
+            }),
+        };
+        let location = location(self.location);
+        if self.has_fields() {
+            quote!(#private::site!(#private::Site::with_late_schema(#name, #location)))
+        } else {
+            quote!(#private::site!(#private::plain_span(#name, #location)))
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Work on the user's tokens that leaves their meaning and their locations alone.
+
+use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
+use quote::{quote, quote_spanned};
+use syn::{Attribute, Expr, Ident};
+
+/// A variable of ours, which the user's code can neither see nor shadow.
+pub(crate) fn hidden(name: &str) -> Ident {
+    Ident::new(name, Span::mixed_site())
+}
+
+/// `content` in the delimiters of `like`, at its place and with its edition.
+pub(crate) fn regroup(like: &Group, content: TokenStream) -> Group {
+    let mut group = Group::new(like.delimiter(), content);
+    group.set_span(like.span());
+    group
+}
+
+/// The outermost tokens. A `$value:expr` that has been through a procedural macro loses its
+/// precedence, so that `$value * 2` may turn into `1 + 1 * 2`; it gets parentheses.
+pub(crate) fn outermost(stream: TokenStream) -> Vec<TokenTree> {
+    let protect = |token| match token {
+        TokenTree::Group(group) if group.delimiter() == Delimiter::None && has_operator(&group) => {
+            Group::new(Delimiter::Parenthesis, group.stream()).into()
+        }
+        other => other,
+    };
+    stream.into_iter().map(protect).collect()
+}
+
+fn has_operator(group: &Group) -> bool {
+    use Expr::{Binary, Cast, Closure, Range, Reference, Struct, Unary};
+    matches!(
+        syn::parse2(group.stream()),
+        Ok(Binary(_) | Cast(_) | Closure(_) | Range(_) | Reference(_) | Struct(_) | Unary(_))
+    )
+}
+
+/// An item's last token, and those before it.
+pub(crate) fn split_item(item: TokenStream) -> (Vec<TokenTree>, Option<TokenTree>) {
+    let mut head = outermost(item);
+    match head.pop() {
+        // An `$item:item` arrives in invisible delimiters.
+        Some(TokenTree::Group(whole)) if head.is_empty() => split_item(whole.stream()),
+        last => (head, last),
+    }
+}
+
+/// The braces that `token` is, or that it holds as a `$body:block`.
+pub(crate) fn braces(token: &TokenTree) -> Option<Group> {
+    let TokenTree::Group(group) = token else { return None };
+    match group.delimiter() {
+        Delimiter::Brace => Some(group.clone()),
+        Delimiter::None => match &outermost(group.stream())[..] {
+            [only] => braces(only),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+/// Takes the leading `#![..]` attributes out of `tokens`.
+pub(crate) fn take_inner_attributes(tokens: &mut Vec<TokenTree>) -> TokenStream {
+    let is_attribute = |three: &&[TokenTree]| is_punct(&three[0], '#') && is_punct(&three[1], '!');
+    let count = tokens.chunks_exact(3).take_while(is_attribute).count();
+    tokens.drain(..count * 3).collect()
+}
+
+pub(crate) fn is_punct(token: &TokenTree, character: char) -> bool {
+    matches!(token, TokenTree::Punct(punct) if punct.as_char() == character)
+}
+
+pub(crate) fn is_word(token: &TokenTree, word: &str) -> bool {
+    matches!(token, TokenTree::Ident(ident) if ident == word)
+}
+
+/// Each token at any depth, without the delimiters.
+pub(crate) fn flatten(tokens: impl IntoIterator<Item = TokenTree>) -> Vec<TokenTree> {
+    let leaves = |token| match token {
+        TokenTree::Group(group) => flatten(group.stream()),
+        leaf => vec![leaf],
+    };
+    tokens.into_iter().flat_map(leaves).collect()
+}
+
+/// Whether the attribute's path ends in `name`, so that `#[runtime_events::span]` counts too.
+pub(crate) fn is_attribute(attribute: &Attribute, name: &str) -> bool {
+    attribute.path().segments.last().is_some_and(|segment| segment.ident == name)
+}
+
+pub(crate) fn cfgs(attributes: &[Attribute]) -> Vec<&Attribute> {
+    attributes.iter().filter(|attribute| attribute.path().is_ident("cfg")).collect()
+}
+
+/// The file and the line of `span`, as two arguments.
+pub(crate) fn location(span: Span) -> TokenStream {
+    // The call must be the user's to give the user's line, but its path ours: in the 2015 edition,
+    // `::core` names a module of the crate.
+    let line = quote_spanned!(span=> __line!());
+    quote!(::core::file!(), { use ::core::line as __line; #line })
+}

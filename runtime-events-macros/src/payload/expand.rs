@@ -162,7 +162,9 @@ impl Expander<'_> {
                         #private::Skipped::<#ty>::value()
                     })
                 }
-                Codec::Own if !mapping.borrows(field.ty) => quote!(#input.__owned(#decode)),
+                Codec::Own if !mapping.borrows(field.ty) => {
+                    quote!(#input.__owned(|#input| #decode(#input)))
+                }
                 _ => quote!(#decode(#input)),
             };
             let names = variant.into_iter().chain((!is_wrapper).then_some(&field.name));

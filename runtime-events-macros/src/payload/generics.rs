@@ -90,7 +90,11 @@ impl<'a> Mapping<'a> {
 
     /// A bound on a field that holds the type itself would be circular, and is not needed.
     fn uses_kept(&self, ty: &Type) -> bool {
-        let is_recursive = mentions(ty, self.payload.ident) || mentions(ty, "Self");
+        let tokens = flatten(ty.to_token_stream());
+        let is_recursive = tokens.iter().enumerate().any(|(at, token)| {
+            let is_in_path = at > 0 && is_punct(&tokens[at - 1], ':');
+            !is_in_path && matches!(token, TokenTree::Ident(ident) if ident == self.payload.ident || ident == "Self")
+        });
         !is_recursive && self.kept.iter().any(|param| mentions(ty, param))
     }
 

@@ -128,11 +128,12 @@ fn shorten<'a>(mut out: Encoder<'a>, encode: &dyn Fn(&mut Encoder<'_>)) -> Encod
         return out;
     }
     for _ in 0..SHORTENING_ROUNDS {
-        let raise = out.buffer.room().checked_div(out.shortened).unwrap_or(0);
+        let raise =
+            out.buffer.room().saturating_sub(out.slack).checked_div(out.shortened).unwrap_or(0);
         if raise == 0 {
             break;
         }
-        // Items and characters come whole, so a raise can overshoot.
+        // A value that changes between rounds can outgrow the raise.
         if !fits(&mut out, share + raise) {
             fits(&mut out, share);
             break;

@@ -20,6 +20,8 @@ pub struct Encoder<'a> {
     share: Option<usize>,
     /// How many texts and sequences were held to their share.
     pub(super) shortened: usize,
+    /// The bytes of those shares that went unused, because items and characters come whole.
+    pub(super) slack: usize,
     depth: usize,
     /// The payload is one opaque value.
     bare: bool,
@@ -28,7 +30,7 @@ pub struct Encoder<'a> {
 impl<'a> Encoder<'a> {
     #[inline]
     pub(super) fn new(buffer: Buffer<'a>, depth: usize, bare: bool) -> Self {
-        Self { buffer, overflowed: false, share: None, shortened: 0, depth, bare }
+        Self { buffer, overflowed: false, share: None, shortened: 0, slack: 0, depth, bare }
     }
 
     /// Writes the bytes of a [`Type::opaque`](super::Type::opaque). Call it once for each value.
@@ -58,7 +60,14 @@ impl<'a> Encoder<'a> {
     /// Discards what was written, to try again with a `share` for each text and sequence.
     pub(super) fn restart(&mut self, share: usize) {
         self.buffer.truncate(0);
-        (self.overflowed, self.share, self.shortened) = (false, Some(share), 0);
+        (self.overflowed, self.share, self.shortened, self.slack) = (false, Some(share), 0, 0);
+    }
+
+    /// Notes that a text or sequence was cut off after `kept` bytes.
+    #[cold]
+    fn note_shortened(&mut self, kept: usize) {
+        self.shortened += 1;
+        self.slack += self.share.unwrap_or(0).saturating_sub(kept);
     }
 
     #[inline]
@@ -83,7 +92,9 @@ impl<'a> Encoder<'a> {
 
     #[inline]
     fn counted(&mut self, kept: &[u8], whole_len: usize) {
-        self.shortened += usize::from(kept.len() < whole_len);
+        if kept.len() < whole_len {
+            self.note_shortened(kept.len());
+        }
         self.put(&(kept.len() as u16).to_le_bytes());
         self.put(kept);
     }
@@ -97,7 +108,9 @@ impl<'a> Encoder<'a> {
         let room = self.share.unwrap_or(usize::MAX);
         let mut sink = TextSink { out: self, room, is_cut: false };
         let _ = fmt::write(&mut sink, text);
-        self.shortened += usize::from(sink.is_cut);
+        if sink.is_cut {
+            self.note_shortened(self.buffer.len() - start);
+        }
         self.close_count(start, self.buffer.len() - start);
     }
 
@@ -169,9 +182,8 @@ impl<'a> Encoder<'a> {
         items: impl IntoIterator<Item = I>,
         encode: impl Fn(I, &mut Self),
     ) -> usize {
-        let (limit, shortened) = (self.buffer.narrow(share), self.shortened);
-        // A share that the buffer cannot give is an overflow, or later fields would lose theirs.
-        let is_short_of_room = self.buffer.room() < share;
+        let (start, limit) = (self.buffer.len(), self.buffer.narrow(share));
+        let before = (self.shortened, self.slack);
         let attempt = |out: &mut Self, item, share| {
             let start = out.buffer.len();
             out.share = share;
@@ -182,19 +194,22 @@ impl<'a> Encoder<'a> {
             }
             fits
         };
-        let mut count = 0;
+        let (mut count, mut is_cut) = (0, false);
         for item in items {
-            if attempt(self, item, None) {
-                count += 1;
-                continue;
+            is_cut = !attempt(self, item, None);
+            // The item's own texts and sequences have to divide the share: try for one, then several.
+            let mut inner_shares =
+                [share / 2, share / 8].into_iter().filter(|_| count == 0 && share > 0);
+            count +=
+                usize::from(!is_cut || inner_shares.any(|inner| attempt(self, item, Some(inner))));
+            if is_cut {
+                break;
             }
-            if count == 0 && share > 0 && attempt(self, item, Some(share / 2)) {
-                count = 1;
-            }
-            (self.shortened, self.overflowed) = (shortened + 1, is_short_of_room);
-            break;
         }
-        self.share = Some(share);
+        (self.share, (self.shortened, self.slack)) = (Some(share), before);
+        if is_cut {
+            self.note_shortened(self.buffer.len() - start);
+        }
         self.buffer.widen(limit);
         count
     }

@@ -281,7 +281,7 @@ mod hygiene {
     #[derive(::runtime_events::EventPayload)]
     pub enum Result<'a, Ok> {
         Err(Ok),
-        Of {
+        Some {
             out: &'a str,
             #[payload(skip)]
             input: u8,
@@ -294,7 +294,8 @@ mod hygiene {
 
 #[test]
 fn shadowed_names() {
-    let written = write(&hygiene::Result::<hygiene::Type>::Of { out: "o", input: 1 });
+    let written =
+        write::<hygiene::Result<hygiene::Type>>(&hygiene::Result::Some { out: "o", input: 1 });
     let read = written.read::<hygiene::Result<hygiene::Type>>();
-    assert!(matches!(read, Ok(hygiene::Result::Of { out: "o", input: 0 })));
+    assert!(matches!(read, Ok(hygiene::Result::Some { out: "o", input: 0 })));
 }

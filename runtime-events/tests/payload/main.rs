@@ -1,4 +1,12 @@
 //! Payloads: what is written for a value, and what is read back.
 
+mod allocations;
+mod damage;
 mod derive;
+mod hand_written;
+mod limits;
+mod properties;
+mod sample;
+mod skew;
+mod std_types;
 mod support;

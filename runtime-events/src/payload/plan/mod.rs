@@ -6,7 +6,7 @@ mod convert;
 use std::sync::Arc;
 
 use super::{DecodeError, Decoder, EventPayload, Schema};
-use crate::format::schema::{Node, NodeId};
+use crate::format::schema::{Node, NodeId, Scalar};
 use convert::Conversion;
 
 /// Proof that a writer's schema can be read as some type, with the steps if they differ.
@@ -29,7 +29,7 @@ impl Plan {
     }
 
     /// Like [`Self::new`], but `None` unless the payload, or what it wraps, was declared under the same
-    /// name as `T`. A type without a name, such as `u32`, must match in full. Any opaque `T` matches a
+    /// name as `T`. A type without a name, such as `u32`, selects what it can decode. Any opaque `T` matches a
     /// custom event in a file that has no schemas.
     pub fn by_type_name<T: EventPayload>(writer: &Schema) -> Option<Result<Self, DecodeError>> {
         let reader = match Schema::of::<T>() {
@@ -37,7 +37,11 @@ impl Plan {
             Err(error) => return Some(Err(error)),
         };
         let Some(name) = reader.name(0) else {
-            return Self::between(writer, 0, &reader).ok().map(Ok);
+            // Any struct is a `()` with fields appended, but that is no reason to select it.
+            let is_unit =
+                |schema: &Schema| matches!(schema.innermost(), Node::Scalar(Scalar::Unit));
+            let plan = Self::between(writer, 0, &reader).ok();
+            return plan.filter(|_| is_unit(writer) == is_unit(&reader)).map(Ok);
         };
         let is_opaque = matches!(reader.node(0), Node::Opaque(_));
         let matches = |&id: &NodeId| {

@@ -86,11 +86,12 @@ impl<'a, 'b> Decoder<'a, 'b> {
         self.len - self.rest.len()
     }
 
+    /// By reference, since an array in a `Result` is moved in odd pieces.
     #[inline]
-    pub(super) fn array<const N: usize>(&mut self) -> Result<[u8; N], DecodeError> {
+    pub(super) fn array<const N: usize>(&mut self) -> Result<&'b [u8; N], DecodeError> {
         let (bytes, rest) = self.rest.split_first_chunk().ok_or_else(ends_too_soon)?;
         self.rest = rest;
-        Ok(*bytes)
+        Ok(bytes)
     }
 
     #[inline]
@@ -102,7 +103,7 @@ impl<'a, 'b> Decoder<'a, 'b> {
 
     #[inline]
     fn count(&mut self) -> Result<usize, DecodeError> {
-        Ok(u16::from_le_bytes(self.array()?).into())
+        Ok(u16::from_le_bytes(*self.array()?).into())
     }
 
     /// Reads the count of a sequence or map, whose items each take at least a byte.
@@ -125,19 +126,13 @@ impl<'a, 'b> Decoder<'a, 'b> {
     }
 
     /// Like [`Self::counted`], but the bytes are the record's own.
-    #[inline]
+    #[inline(always)]
     pub(super) fn lend(&mut self) -> Result<&'a [u8], DecodeError> {
         let record = self.record.ok_or_else(outlives_record)?;
         let len = self.counted()?.len();
-        if len == 0 {
-            return Ok(&[]);
-        }
-        let mut start = self.offset() - len;
-        let earlier = self.shifts.partition_point(|shift| shift.converted <= start);
-        if let Some(shift) = self.shifts[..earlier].last() {
-            start = start - shift.converted + shift.original;
-        }
-        record.get(start..start + len).ok_or_else(ends_too_soon)
+        let end = self.offset();
+        let end = if self.shifts.is_empty() { end } else { original_end(self.shifts, end) };
+        record.get(end.wrapping_sub(len)..end).ok_or_else(ends_too_soon)
     }
 
     /// Runs `decode` that many `levels` further down, unless that is too deep.
@@ -199,6 +194,12 @@ impl<'a, 'b> Decoder<'a, 'b> {
         }
         Ok(items)
     }
+}
+
+/// Where in the record a piece ends that ends at `end` in the converted bytes.
+fn original_end(shifts: &[Shift], end: usize) -> usize {
+    let earlier = &shifts[..shifts.partition_point(|shift| shift.converted < end)];
+    earlier.last().map_or(end, |shift| end - shift.converted + shift.original)
 }
 
 #[cold]

@@ -50,6 +50,15 @@ impl<'a> ValueReader<'a> {
         value
     }
 
+    /// Steps over a scalar, and checks no more than it takes to find its end.
+    pub(super) fn skip(&mut self, scalar: Scalar) -> Result<(), DecodeError> {
+        match scalar {
+            Scalar::Text => self.input.counted().map(drop),
+            Scalar::IpAddr | Scalar::SocketAddr => self.scalar(scalar).map(drop),
+            fixed => self.input.take(fixed.max_bytes()).map(drop),
+        }
+    }
+
     #[inline(never)]
     fn scalar(&mut self, scalar: Scalar) -> Decoded {
         let input = &mut self.input;
@@ -117,7 +126,7 @@ impl<'a> ValueReader<'a> {
         if let Some(only) = group.wrapped() {
             return self.value(only);
         }
-        let mut fields = Vec::new();
+        let mut fields = Vec::with_capacity(group.fields.len().min(16));
         for (name, id) in &group.fields {
             fields.push((name.clone(), self.value(*id).map_err(|error| error.in_field(name))?));
         }

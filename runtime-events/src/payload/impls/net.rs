@@ -11,8 +11,8 @@ scalar_payload!(
         IpAddr::V6(address) => (6u8, address.octets()).encode(out),
     },
     |input| match u8::decode(input)? {
-        4 => input.array::<4>().map(IpAddr::from),
-        6 => input.array::<16>().map(IpAddr::from),
+        4 => Ok(IpAddr::from(*input.array::<4>()?)),
+        6 => Ok(IpAddr::from(*input.array::<16>()?)),
         version => Err(invalid(format_args!("an address of version {version}"), "IpAddr")),
     }
 );

@@ -7,7 +7,7 @@ use super::{invalid, scalar_payload};
 macro_rules! numbers {
     ($($ty:ident $scalar:ident),*) => {$(
         scalar_payload!($ty as $scalar, |number, out| out.put(&number.to_le_bytes()), |input| {
-            input.array().map($ty::from_le_bytes)
+            Ok($ty::from_le_bytes(*input.array()?))
         });
     )*};
 }
@@ -16,7 +16,7 @@ numbers!(u16 U16, u32 U32, u64 U64, u128 U128, i8 I8, i16 I16, i32 I32, i64 I64,
 numbers!(f32 F32, f64 F64);
 
 scalar_payload! {
-    u8 as U8, |byte, out| out.put(&[*byte]), |input| input.array().map(|[byte]| byte),
+    u8 as U8, |byte, out| out.put(&[*byte]), |input| input.array().map(|&[byte]| byte),
 
     #[inline]
     fn __as_bytes(items: &[u8]) -> Option<&[u8]> {

@@ -11,6 +11,11 @@ use crate::payload::{DecodeError, Decoder, Encoder, EventPayload, Type};
 
 #[inline]
 fn utf8(bytes: &[u8]) -> Result<&str, DecodeError> {
+    // For short text this check takes a fraction of the time of the full one.
+    if bytes.is_ascii() {
+        // SAFETY: ASCII is UTF-8.
+        return Ok(unsafe { std::str::from_utf8_unchecked(bytes) });
+    }
     std::str::from_utf8(bytes).map_err(DecodeError::custom)
 }
 
@@ -38,7 +43,7 @@ macro_rules! text {
                 $encode(*self, out);
             }
 
-            #[inline]
+            #[inline(always)]
             fn decode<'a>(input: &mut Decoder<'a, '_>) -> Result<Self::Of<'a>, DecodeError> {
                 utf8(input.lend()?).map(AsRef::as_ref)
             }

@@ -83,7 +83,7 @@ impl Comparison<'_> {
         }
         let no_fields = Group { name: "".into(), style: Style::Unit, fields: Vec::new() };
         Ok(match (writer.node(written), reader.node(read)) {
-            (Node::Scalar(from), Node::Scalar(to)) if from == to => Step::Copy(written),
+            (Node::Scalar(from), Node::Scalar(to)) if from == to => Step::Copy(*from),
             (Node::Scalar(Scalar::I64), Node::Scalar(to))
                 if writer.is_assumed() && to.fits_word() =>
             {

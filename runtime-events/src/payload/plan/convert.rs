@@ -21,8 +21,7 @@ pub(super) struct Conversion {
 /// What to do with one value.
 #[derive(Debug)]
 pub(super) enum Step {
-    /// A scalar, by its node in the writer's schema.
-    Copy(NodeId),
+    Copy(Scalar),
     /// An `i64` of unknown type becomes this integer.
     Narrow(Scalar),
     Opaque,
@@ -81,14 +80,10 @@ struct Converter<'a> {
 
 impl Converter<'_> {
     fn step(&mut self, id: StepId) -> Converted {
-        let step = &self.conversion.steps[id];
-        if let Step::Copy(node) = step {
-            return self.copying(|reader| reader.value(*node).map(drop));
-        }
         self.reader.spend()?;
         self.reader.input.descend(1)?;
-        let converted = match step {
-            Step::Copy(_) => Ok(()),
+        let converted = match &self.conversion.steps[id] {
+            Step::Copy(scalar) => self.copying(|reader| reader.skip(*scalar)),
             Step::Narrow(integer) => self.narrow(*integer),
             Step::Opaque => self.opaque(),
             Step::Wrapped(inner) => self.step(*inner),

@@ -4,6 +4,7 @@
 #[path = "private.rs"]
 pub mod __private;
 mod atomics;
+mod consumer;
 mod error;
 mod filter;
 mod format;
@@ -11,8 +12,11 @@ pub mod payload;
 mod span_name;
 mod sys;
 mod text;
+#[doc(hidden)]
+pub mod tools;
 mod vocabulary;
 
+pub use consumer::{Callbacks, Cursor, Lost, Record, RecordKind, Span, Tag};
 pub use error::{Error, ErrorKind};
 pub use payload::EventPayload;
 pub use payload::internal::{DecodeError, Value};

@@ -1,5 +1,6 @@
 //! What generated code uses. No part of the public API: the macro crate is pinned to this version.
 
+pub use crate::consumer::{Record, Span, Tag, decode_event, decode_span};
 pub use crate::payload::internal::{
     DecodeError, FieldList, FieldNames, Fields, NoDefault, Plan, Schema, Skipped, describe,
     describe_fields, in_field, int_word, kind_of, with_encoded, with_encoded_fields,

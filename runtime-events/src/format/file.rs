@@ -93,8 +93,10 @@ pub(crate) mod word {
 }
 
 /// What the process said of its own end. One that died without a word leaves `Unsaid`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Ending {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Ending {
+    /// It still runs, or was killed.
+    #[default]
     Unsaid = 0,
     /// It exited cleanly, and is removing the file.
     Exited = 1,

@@ -3,6 +3,7 @@
 pub(crate) mod catalog;
 pub(crate) mod file;
 pub(crate) mod record;
+pub(crate) mod recording;
 pub(crate) mod ring;
 pub(crate) mod schema;
 pub(crate) mod switch;

@@ -1,5 +1,6 @@
 //! All platform code.
 
+pub(crate) mod inspect;
 mod mapping;
 
 pub(crate) use mapping::Mapping;

@@ -1,0 +1,104 @@
+//! Which event a record is of, as far as its header tells.
+
+use crate::format::catalog::EventKind;
+use crate::format::record::{Header, ty};
+use crate::format::ring::FrameLabel;
+use crate::vocabulary::{self, Lifecycle, Numbering};
+
+/// Who defined an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Origin {
+    /// The program.
+    User,
+    /// A language runtime's [`Phase`](vocabulary::Phase), which is a span.
+    Phase,
+    /// A language runtime's [`Counter`](vocabulary::Counter), which is an int.
+    Counter,
+    /// A step in a process's or thread's life.
+    Lifecycle,
+    /// A language runtime's counts of allocations by size.
+    Alloc,
+}
+
+/// The spaces of ids. With the id, one of these tells which event a record is of.
+const CLASSES: [(Origin, EventKind); 8] = [
+    (Origin::User, EventKind::Unit),
+    (Origin::User, EventKind::Int),
+    (Origin::User, EventKind::Span),
+    (Origin::User, EventKind::Custom),
+    (Origin::Phase, EventKind::Span),
+    (Origin::Counter, EventKind::Int),
+    (Origin::Alloc, EventKind::Custom),
+    (Origin::Lifecycle, EventKind::Int),
+];
+const LIFECYCLE_CLASS: u8 = 7;
+const NO_CLASS: u8 = 8;
+const CLASS_OF_TYPE: [u8; 32] = {
+    let mut classes = [NO_CLASS; 32];
+    let mut ty = 0;
+    while ty < 32 {
+        classes[ty as usize] = match ty {
+            ty::UNIT => 0,
+            ty::INT => 1,
+            ty::BEGIN | ty::END | ty::CLOSE => 2,
+            ty::CUSTOM | ty::EXTENDED_CUSTOM => 3,
+            ty::PHASE_BEGIN | ty::PHASE_END => 4,
+            ty::COUNTER => 5,
+            ty::ALLOC => 6,
+            ty::LIFECYCLE => LIFECYCLE_CLASS,
+            _ => NO_CLASS,
+        };
+        ty += 1;
+    }
+    classes
+};
+
+/// A class and an id: an event's place in its process's table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Address(pub(crate) u16);
+
+impl Address {
+    /// `None` for internal records, and for types that this release does not know.
+    #[inline]
+    pub(crate) fn of(header: Header) -> Option<Self> {
+        Self::below(NO_CLASS, header)
+    }
+
+    /// The same, and also `None` for lifecycle records.
+    #[inline]
+    pub(crate) fn of_counted(header: Header) -> Option<Self> {
+        Self::below(LIFECYCLE_CLASS, header)
+    }
+
+    #[inline]
+    fn below(limit: u8, header: Header) -> Option<Self> {
+        let class = CLASS_OF_TYPE[usize::from(header.ty())];
+        (class < limit).then(|| Self(header.id() << 3 | u16::from(class)))
+    }
+
+    pub(crate) fn of_frame(label: FrameLabel) -> Self {
+        let ty = if label.is_phase() { ty::PHASE_BEGIN } else { ty::BEGIN };
+        Self(label.id() << 3 | u16::from(CLASS_OF_TYPE[usize::from(ty)]))
+    }
+
+    pub(crate) fn id(self) -> u16 {
+        self.0 >> 3
+    }
+
+    pub(crate) fn class(self) -> (Origin, EventKind) {
+        CLASSES[usize::from(self.0 & 7)]
+    }
+
+    /// The name that the vocabulary gives it, or else one made of its number.
+    pub(crate) fn fallback_name(self, numbering: Numbering) -> String {
+        let id = self.id();
+        let (known, noun) = match self.class().0 {
+            Origin::User => (None, "event"),
+            Origin::Phase => (numbering.phase_names().nth(id.into()), "phase"),
+            Origin::Counter => (vocabulary::counter_names().nth(id.into()), "counter"),
+            Origin::Lifecycle => (Lifecycle::from_id(id).map(Lifecycle::name), "lifecycle"),
+            Origin::Alloc => (Some("alloc"), "alloc"),
+        };
+        known.map_or_else(|| format!("{noun}#{id}"), str::to_owned)
+    }
+}

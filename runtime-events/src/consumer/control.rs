@@ -1,0 +1,96 @@
+//! Changes a running process's switches from outside, through its file.
+
+use std::path::Path;
+
+use super::file::RingFile;
+use super::{discover, failure, is_recording};
+use crate::atomics::{Relaxed, Release};
+use crate::format::file::word;
+use crate::format::switch;
+use crate::{Error, ErrorKind, sys};
+
+/// A running process's ring file, mapped for writing. Changes take effect at the next probe.
+#[derive(Debug)]
+pub struct Control(RingFile);
+
+impl Control {
+    /// Opens a ring file.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be written, is a recording or OCaml's, or its process has ended.
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let refuse = |kind, cause| {
+            Err(Error::new(kind, format!("cannot control {}: {cause}", failure::quoted(path))))
+        };
+        let (file, _) = discover::open(path, true)?;
+        if is_recording(&file) {
+            return refuse(ErrorKind::Unsupported, "it is a recording; name a running process");
+        }
+        let file = RingFile::map(path, file, true)?;
+        if file.is_ocaml() {
+            let cause = "OCaml's ring files have no switches; call `Runtime_events.pause` in the \
+                         program, or filter when reading";
+            return refuse(ErrorKind::Unsupported, cause);
+        }
+        if !file.is_alive(None) {
+            return refuse(ErrorKind::NotFound, "its process has ended; name a running one");
+        }
+        Ok(Self(file))
+    }
+
+    /// Every name that has a switch, sorted.
+    ///
+    /// # Errors
+    ///
+    /// If the file has been truncated.
+    pub fn names(&mut self) -> Result<Vec<String>, Error> {
+        self.0.check_size()?;
+        let mut names: Vec<_> = self.0.names().map(|declared| declared.name).collect();
+        names.sort();
+        names.dedup();
+        self.0.check_faults().map(|()| names)
+    }
+
+    /// Switches every event of this name. Returns whether that changed anything.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such name, or the file has been truncated.
+    pub fn set_enabled(&mut self, name: &str, enabled: bool) -> Result<bool, Error> {
+        self.0.check_size()?;
+        let mut changed = None;
+        for declared in self.0.names().filter(|declared| declared.name == name) {
+            let Some(byte) = self.0.switches().get(usize::from(declared.switch)) else { continue };
+            *changed.get_or_insert(false) |= self.0.is_enabled(&declared) != Some(enabled);
+            switch::set_bit(byte, switch::DISABLED, !enabled);
+        }
+        self.0.check_faults()?;
+        changed.ok_or_else(|| {
+            let message = format!("cannot switch {name:?}: no event has that name; see `rte list`");
+            Error::new(ErrorKind::NotFound, message)
+        })
+    }
+
+    /// Pauses or resumes all recording. Returns whether that changed anything.
+    ///
+    /// # Errors
+    ///
+    /// If the file has been truncated.
+    pub fn set_paused(&mut self, paused: bool) -> Result<bool, Error> {
+        self.0.check_size()?;
+        let words = self.0.words();
+        let changed = switch::set_paused(&words[word::PAUSED], self.0.switches(), paused);
+        if changed {
+            let log = &words[word::CONTROL_LOG];
+            let entry = sys::inspect::host::monotonic_ns() << 1 | u64::from(paused);
+            // ORDERING: pairs with the fence in `RingFile::published`, so that a reader that sees
+            // the count sees the entry.
+            _ = words[word::CONTROL_COUNT].fetch_update(Release, Relaxed, |count| {
+                log[count as usize % log.len()].store(entry, Relaxed);
+                Some(count.wrapping_add(1))
+            });
+        }
+        self.0.check_faults().map(|()| changed)
+    }
+}

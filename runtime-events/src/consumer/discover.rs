@@ -1,0 +1,101 @@
+//! Finds ring files and recordings by pid and by folder.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use super::failure;
+use crate::format::file::pid_in_name;
+use crate::format::{file, recording};
+use crate::sys::{self, inspect};
+use crate::{Error, ErrorKind};
+
+/// Every file of a process: those that it writes now, or else those that a process with this pid
+/// left in `RUNTIME_EVENTS_DIR` or the default folder.
+///
+/// # Errors
+///
+/// If there are none, saying whether the process exists and may be looked at.
+pub fn files_of_pid(pid: u32) -> Result<Vec<PathBuf>, Error> {
+    let mapped = match inspect::ring_files(pid) {
+        Ok(files) if !files.is_empty() => return Ok(files),
+        other => other,
+    };
+    let chosen = ["RUNTIME_EVENTS_DIR", "OCAML_RUNTIME_EVENTS_DIR"].map(env::var_os);
+    let folders = chosen
+        .into_iter()
+        .flatten()
+        .map(PathBuf::from)
+        .chain([sys::inspect::host::default_folder()]);
+    for folder in folders {
+        let mut files = files_in(&folder).unwrap_or_default();
+        files.retain(|path| path.file_name().and_then(|it| pid_in_name(it.to_str()?)) == Some(pid));
+        if !files.is_empty() {
+            return Ok(files);
+        }
+    }
+    let (kind, cause) = match mapped {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            (ErrorKind::Io, "permission to look at it is denied; run as its user or as root")
+        }
+        _ if inspect::is_running(pid) => (
+            ErrorKind::NotFound,
+            "it is not recording; run it with RUNTIME_EVENTS_START=1 \
+             (OCAML_RUNTIME_EVENTS_START=1 for OCaml)",
+        ),
+        _ => (
+            ErrorKind::NotFound,
+            "there is no such process, and it left no ring file; `rte ps` lists those that record",
+        ),
+    };
+    Err(Error::new(kind, format!("cannot attach to process {pid}: {cause}")))
+}
+
+/// The ring files and recordings in a folder, sorted by name.
+///
+/// # Errors
+///
+/// If the folder cannot be listed.
+pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    let mut files = entries(folder).map_err(|error| failure::io("list", folder, &error))?;
+    files.retain(|path| {
+        let is_hidden = path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"."));
+        let extension = path.extension().unwrap_or_default();
+        !is_hidden && (extension == file::EXTENSION || extension == recording::EXTENSION)
+    });
+    Ok(files)
+}
+
+/// Every user's default folder, each with its files or the reason why it cannot be read.
+#[must_use]
+pub fn default_folders() -> Vec<(PathBuf, Result<Vec<PathBuf>, Error>)> {
+    let own = sys::inspect::host::default_folder();
+    let mut folders = own.parent().and_then(|parent| entries(parent).ok()).unwrap_or_default();
+    folders.retain(|path| {
+        let name = path.file_name().and_then(|name| name.to_str());
+        let user =
+            name.and_then(|name| name.strip_prefix(sys::inspect::host::DEFAULT_FOLDER_PREFIX));
+        // Anybody may make an entry there, so a link could lead anywhere.
+        user.is_some_and(|user| user.parse::<u32>().is_ok())
+            && fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_dir())
+    });
+    folders.into_iter().map(|folder| (folder.clone(), files_in(&folder))).collect()
+}
+
+fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths: Vec<_> = fs::read_dir(folder)?.flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    Ok(paths)
+}
+
+/// Opens a regular file.
+pub(crate) fn open(path: &Path, writable: bool) -> Result<(fs::File, fs::Metadata), Error> {
+    let io = |error| failure::io("open", path, &error);
+    let file = inspect::open(path, writable).map_err(io)?;
+    let metadata = file.metadata().map_err(io)?;
+    if !metadata.is_file() {
+        let what = if metadata.is_dir() { "a folder" } else { "not a regular file" };
+        let cause = format_args!("it is {what}; name a `.events` or `.rte` file");
+        return Err(failure::reading(ErrorKind::InvalidInput, path, cause));
+    }
+    Ok((file, metadata))
+}

@@ -1,0 +1,199 @@
+//! Events as a reader knows them, and the table that finds one from a record's header.
+
+use std::any::TypeId;
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use super::address::{Address, Origin};
+use crate::format::catalog::EventKind;
+use crate::payload::{DecodeError, EventPayload, Plan, Schema, kind_of};
+
+/// What a file says of an event.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Declaration {
+    pub(crate) name: String,
+    /// `None` where the file has only a name, and so no schema either.
+    pub(crate) kind: Option<EventKind>,
+    pub(crate) switch: u16,
+    pub(crate) file: String,
+    pub(crate) line: u32,
+    pub(crate) schema: Vec<u8>,
+    /// The other schemas that the process has declared under this name.
+    pub(crate) rivals: Vec<Vec<u8>>,
+}
+
+impl Declaration {
+    pub(crate) fn named(name: String) -> Self {
+        Self { name, ..Self::default() }
+    }
+}
+
+/// An event of one process.
+#[derive(Debug)]
+pub struct Event {
+    pub(crate) declared: Declaration,
+    pub(crate) address: Address,
+    pub(crate) schema: Result<Schema, DecodeError>,
+    pub(crate) is_signed: bool,
+    key: usize,
+    plans: PlanList,
+}
+
+/// How a type is matched to an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Match {
+    Event,
+    Span,
+    TypeName,
+}
+
+/// `None` where a match by type name finds another type.
+pub(crate) type Verdict = Option<Result<Plan, DecodeError>>;
+
+/// One entry for each type that the event was decoded as, which is rarely more than one.
+#[derive(Debug, Default)]
+struct PlanList(OnceLock<Box<(TypeId, Match, Verdict, PlanList)>>);
+
+impl Event {
+    /// The event's name. An id that nothing names gives one like `phase#57`.
+    #[inline]
+    #[must_use]
+    pub fn name(&self) -> &str {
+        &self.declared.name
+    }
+
+    /// A small number that is the same for all of a reader's events of one name, kind and origin.
+    #[inline]
+    #[must_use]
+    pub fn key(&self) -> usize {
+        self.key
+    }
+
+    /// What its records carry.
+    #[must_use]
+    pub fn kind(&self) -> EventKind {
+        self.address.class().1
+    }
+
+    /// Who defined it.
+    #[inline]
+    #[must_use]
+    pub fn origin(&self) -> Origin {
+        self.address.class().0
+    }
+
+    /// The source file that declares it, or nothing.
+    #[must_use]
+    pub fn file(&self) -> &str {
+        &self.declared.file
+    }
+
+    /// The line there, or 0.
+    #[must_use]
+    pub fn line(&self) -> u32 {
+        self.declared.line
+    }
+
+    /// Its payload's type, if it has a payload and the file describes it.
+    #[must_use]
+    pub fn schema(&self) -> Option<&Schema> {
+        self.schema.as_ref().ok().filter(|_| !self.declared.schema.is_empty())
+    }
+
+    /// How to read the payload as a `P`. The work is done once.
+    #[inline]
+    pub(crate) fn plan<P: EventPayload>(&self, by: Match) -> &Verdict {
+        match self.plans.0.get().map(|entry| &**entry) {
+            Some((ty, how, verdict, _)) if (*ty, *how) == (TypeId::of::<P::Of<'static>>(), by) => {
+                verdict
+            }
+            _ => self.find_plan(TypeId::of::<P::Of<'static>>(), by, Self::judge::<P>),
+        }
+    }
+
+    #[inline(never)]
+    fn find_plan(&self, ty: TypeId, by: Match, judge: fn(&Self, Match) -> Verdict) -> &Verdict {
+        let mut list = &self.plans;
+        loop {
+            let entry =
+                list.0.get_or_init(|| Box::new((ty, by, judge(self, by), PlanList::default())));
+            if (entry.0, entry.1) == (ty, by) {
+                return &entry.2;
+            }
+            list = &entry.3;
+        }
+    }
+
+    fn judge<P: EventPayload>(&self, by: Match) -> Verdict {
+        let verdict = match by {
+            Match::TypeName => Plan::by_type_name::<P>(self.schema.as_ref().ok()?)?,
+            Match::Span => self.judge_declared::<P>(EventKind::Span),
+            Match::Event => self.judge_declared::<P>(kind_of::<P>()),
+        };
+        Some(verdict.map_err(|error| error.in_event(self.name())))
+    }
+
+    fn judge_declared<P: EventPayload>(&self, kind: EventKind) -> Result<Plan, DecodeError> {
+        // Between the other kinds the schemas decide: appending a field turns a unit into a custom.
+        if (kind == EventKind::Span) != (self.kind() == EventKind::Span) {
+            let (found, wanted) =
+                if kind == EventKind::Span { ("no", "one") } else { ("a", "none") };
+            let cause =
+                format_args!("it is recorded as {found} span, but declared here as {wanted}");
+            return Err(DecodeError::custom(cause));
+        }
+        let plan = Plan::new::<P>(self.schema.as_ref().map_err(Clone::clone)?)?;
+        let own = Schema::of::<P>()?;
+        if !plan.is_exact() && self.declared.rivals.iter().any(|rival| rival == own.as_bytes()) {
+            let cause =
+                "the program declares this name twice, and this record is of the other type";
+            return Err(DecodeError::custom(cause));
+        }
+        Ok(plan)
+    }
+}
+
+/// Makes events, and gives them their keys.
+#[derive(Debug, Default)]
+pub(crate) struct Keys(HashMap<(String, (Origin, EventKind)), usize>);
+
+impl Keys {
+    pub(crate) fn event(&mut self, address: Address, declared: Declaration) -> Arc<Event> {
+        let (origin, kind) = address.class();
+        let schema = match (origin, declared.kind) {
+            (Origin::Counter, _) => Schema::of::<u64>(),
+            (_, None) => Ok(Schema::assumed(kind)),
+            (_, Some(_)) => Schema::parse(&declared.schema),
+        };
+        let unused = self.0.len();
+        Arc::new(Event {
+            key: *self.0.entry((declared.name.clone(), address.class())).or_insert(unused),
+            is_signed: schema.as_ref().is_ok_and(Schema::is_signed),
+            declared,
+            address,
+            schema,
+            plans: PlanList::default(),
+        })
+    }
+}
+
+/// The events of one process that have been met so far.
+#[derive(Debug, Default)]
+pub(crate) struct EventTable(Vec<Option<Arc<Event>>>);
+
+impl EventTable {
+    #[inline]
+    pub(crate) fn get(&self, address: Address) -> Option<&Arc<Event>> {
+        self.0.get(usize::from(address.0))?.as_ref()
+    }
+
+    pub(crate) fn insert(&mut self, event: Arc<Event>) {
+        let index = usize::from(event.address.0);
+        self.0.resize(self.0.len().max(index + 1), None);
+        self.0[index] = Some(event);
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<Event>> {
+        self.0.iter().flatten()
+    }
+}

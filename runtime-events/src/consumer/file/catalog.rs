@@ -1,0 +1,89 @@
+//! Reads the names and events that a ring file declares.
+
+use std::sync::atomic::AtomicU8;
+
+use super::RingFile;
+use crate::atomics::Relaxed;
+use crate::consumer::event::Declaration;
+use crate::consumer::ring::load_all;
+use crate::format::catalog::{self, Entry, LABEL_BYTES, MAX_ENTRIES, Slot};
+use crate::format::file::word;
+use crate::format::{WORD_BYTES, switch};
+
+/// Room for the longest name, path and schema. What follows those is for later releases to read.
+const MAX_ENTRY_BYTES: usize = catalog::MAX_SCHEMA_BYTES + 512;
+
+impl RingFile {
+    /// The event that has this id in records.
+    pub(crate) fn event(&self, id: usize) -> Option<Declaration> {
+        let Some(regions) = &self.geometry.catalog else { return self.ocaml_event(id) };
+        self.entry(regions.event_index, word::EVENT_COUNT, id)
+    }
+
+    /// Every published name, with its first declaration.
+    pub(crate) fn names(&self) -> impl Iterator<Item = Declaration> {
+        let count = self.field(word::NAME_COUNT).min(MAX_ENTRIES as u64) as usize;
+        (0..count).filter_map(|index| {
+            self.entry(self.geometry.catalog.as_ref()?.name_index, word::NAME_COUNT, index)
+        })
+    }
+
+    /// How many ids have been handed out. The newest may not be published yet.
+    pub(crate) fn event_count(&self) -> usize {
+        self.field(word::EVENT_COUNT).min(MAX_ENTRIES as u64) as usize
+    }
+
+    /// Every published event.
+    pub(crate) fn events(&self) -> Vec<Declaration> {
+        if self.is_ocaml() {
+            return (0..MAX_ENTRIES).map_while(|id| self.ocaml_event(id)).collect();
+        }
+        // Entries that overlap could otherwise add up to many times the heap.
+        let mut room = catalog::HEAP_BYTES;
+        let events = (0..self.event_count()).filter_map(|id| self.event(id));
+        events
+            .take_while(|event| room.checked_sub(event.schema.len()).map(|it| room = it).is_some())
+            .collect()
+    }
+
+    /// The switch bytes, of which OCaml's files have none.
+    pub(crate) fn switches(&self) -> &[AtomicU8] {
+        let regions = self.geometry.catalog.as_ref();
+        regions.and_then(|it| self.mapping.switches(it.switch_bytes.clone())).unwrap_or_default()
+    }
+
+    pub(crate) fn is_enabled(&self, declaration: &Declaration) -> Option<bool> {
+        let byte = self.switches().get(usize::from(declaration.switch))?;
+        Some(byte.load(Relaxed) & switch::DISABLED == 0)
+    }
+
+    fn entry(&self, index: usize, count_word: usize, id: usize) -> Option<Declaration> {
+        if id >= MAX_ENTRIES || id as u64 >= self.field(count_word) {
+            return None;
+        }
+        let slot = Slot::from_word(self.published(index + id))?;
+        let heap = &self.words()[self.geometry.catalog.as_ref()?.heap.clone()];
+        let len = slot.len.min(MAX_ENTRY_BYTES);
+        let words = heap.get(slot.offset / WORD_BYTES..)?.get(..len.div_ceil(WORD_BYTES))?;
+        let bytes: Vec<u8> = load_all(words).flat_map(u64::to_le_bytes).take(len).collect();
+        let entry = Entry::parse(&bytes).filter(|entry| !entry.name.is_empty())?;
+        Some(Declaration {
+            name: entry.name.to_owned(),
+            kind: Some(entry.kind),
+            switch: entry.switch,
+            file: crate::text::prefix(entry.file, catalog::MAX_FILE_BYTES).to_owned(),
+            line: entry.line,
+            schema: entry.schema.to_vec(),
+            rivals: Vec::new(),
+        })
+    }
+
+    /// OCaml's name table has names alone, and 5.0 has no table.
+    fn ocaml_event(&self, id: usize) -> Option<Declaration> {
+        const LABEL_WORDS: usize = LABEL_BYTES / WORD_BYTES;
+        let table = usize::try_from(self.published(word::NAME_TABLE_OFFSET)).ok()? / WORD_BYTES;
+        let label = table + id * LABEL_WORDS;
+        let name = (table != 0).then(|| self.text(label..label + LABEL_WORDS))?;
+        (!name.is_empty()).then(|| Declaration::named(name))
+    }
+}

@@ -1,0 +1,101 @@
+//! What a ring file tells of its process.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use super::RingFile;
+use crate::consumer::loss::Loss;
+use crate::consumer::status::{Ending, ProcessInfo, Runtime, Status};
+use crate::format::WORD_BYTES;
+use crate::format::file::{pid_in_name, word};
+use crate::sys::{self, inspect};
+use crate::vocabulary::Numbering;
+
+impl RingFile {
+    /// The pid, as this process sees it, of the OCaml program that writes the file. OCaml takes no
+    /// lock, and the pid in the file's name may by now be another's.
+    pub(crate) fn ocaml_writer(&self, found_by_pid: Option<u32>) -> Option<u32> {
+        let pid = found_by_pid.or(self.pid_in_name()).filter(|_| self.is_ocaml())?;
+        inspect::may_write(pid, &self.file).then_some(pid)
+    }
+
+    pub(crate) fn is_alive(&self, ocaml_writer: Option<u32>) -> bool {
+        if self.is_ocaml() {
+            return ocaml_writer.is_some_and(inspect::is_running);
+        }
+        // A file system without locks leaves only the pid, and the process's own word.
+        sys::inspect::host::is_locked(&self.file).unwrap_or_else(|_| {
+            self.field(word::ENDING) == 0 && inspect::is_running(self.field(word::PID) as u32)
+        })
+    }
+
+    fn pid_in_name(&self) -> Option<u32> {
+        pid_in_name(self.path.file_name()?.to_str()?)
+    }
+
+    pub(crate) fn info(&self, ocaml_writer: Option<u32>) -> ProcessInfo {
+        let ocaml = ProcessInfo {
+            path: self.path.clone(),
+            runtime: Runtime::Ocaml,
+            pid: self.pid_in_name().or(ocaml_writer).unwrap_or(0),
+            parent_pid: None,
+            program: ocaml_writer.and_then(inspect::program).unwrap_or_default(),
+            host: String::new(),
+            start_ns: None,
+            // The file has no anchor, but a running program shares our clocks.
+            utc_offset_ns: ocaml_writer.and_then(|_| utc_offset_now()),
+            ring_bytes: (self.geometry.ring_words * WORD_BYTES) as u64,
+            max_rings: self.geometry.ring_count,
+            on_disk: inspect::is_on_disk(&self.file),
+            recorded: false,
+            numbering: Numbering::Since53,
+            numbering_assumed: true,
+        };
+        if self.is_ocaml() {
+            return ocaml;
+        }
+        let (start_ns, start_utc_ns) = (self.field(word::START_NS), self.field(word::START_UTC_NS));
+        ProcessInfo {
+            runtime: Runtime::Rust,
+            pid: self.field(word::PID) as u32,
+            parent_pid: Some(self.field(word::PARENT_PID) as u32),
+            program: self.text(word::PROGRAM),
+            host: self.text(word::HOST),
+            start_ns: Some(start_ns),
+            utc_offset_ns: (start_utc_ns != 0).then(|| start_utc_ns.wrapping_sub(start_ns) as i64),
+            numbering_assumed: false,
+            ..ocaml
+        }
+    }
+
+    /// `alive` must have been probed before, so that a process found dead has said its last word.
+    pub(crate) fn status(&self, alive: bool) -> Status {
+        let used = (0..self.readable_rings()).filter(|&ring| self.ring(ring).tail() != 0);
+        Status {
+            alive,
+            paused: self.field(word::PAUSED) != 0,
+            ending: Ending::from_word(self.field(word::ENDING)),
+            exit_status: self.field(word::EXIT_STATUS).checked_sub(1).map(|status| status as i32),
+            end_ns: Some(self.field(word::END_NS)).filter(|&time| time != 0),
+            observed_ns: sys::inspect::host::monotonic_ns(),
+            rings_used: if self.is_ocaml() { used.count() } else { self.readable_rings() },
+            threads_without_ring: self.field(word::THREADS_WITHOUT_RING),
+            events_refused: self.field(word::EVENTS_REFUSED),
+            rings_cut_short: self.field(word::RINGS_CUT_SHORT),
+        }
+    }
+
+    /// The records that never reached a ring.
+    pub(crate) fn dropped(&self) -> Loss {
+        Loss {
+            dropped_reentrant: self.field(word::DROPPED_REENTRANT),
+            dropped_no_ring: self.field(word::DROPPED_NO_RING),
+            dropped_no_event: self.field(word::DROPPED_NO_EVENT),
+            ..Loss::default()
+        }
+    }
+}
+
+fn utc_offset_now() -> Option<i64> {
+    let utc_ns = SystemTime::now().duration_since(UNIX_EPOCH).ok()?.as_nanos() as u64;
+    Some(utc_ns.wrapping_sub(sys::inspect::host::monotonic_ns()) as i64)
+}

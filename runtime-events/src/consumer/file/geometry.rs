@@ -1,0 +1,154 @@
+//! Where a ring file's regions lie, checked once so that no later index can leave the mapping.
+
+use std::ops::Range;
+
+use crate::format::file::{self, word};
+use crate::format::{WORD_BYTES, catalog, ring};
+use crate::{Error, ErrorKind};
+
+/// Words of the header that OCaml defines.
+pub(super) const OCAML_HEADER_WORDS: usize = word::NAME_TABLE_OFFSET + 1;
+
+/// Offsets and sizes in words, unless named otherwise.
+#[derive(Clone, Debug)]
+pub(crate) struct Geometry {
+    pub(crate) ring_count: usize,
+    pub(crate) ring_words: usize,
+    pub(crate) ring_header_words: usize,
+    pub(crate) ring_headers: usize,
+    pub(crate) ring_data: usize,
+    /// `None` in a file of OCaml's.
+    pub(crate) catalog: Option<CatalogRegions>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct CatalogRegions {
+    pub(crate) switch_bytes: Range<usize>,
+    pub(crate) name_index: usize,
+    pub(crate) event_index: usize,
+    pub(crate) heap: Range<usize>,
+}
+
+impl Geometry {
+    /// `header` is the file's first words, as many as it has up to the size of our header. The
+    /// error gives the cause, for the caller to put after the file's name.
+    pub(super) fn parse(header: &[u64], file_bytes: u64) -> Result<Self, Error> {
+        check_versions(header, file_bytes)?;
+        let fields = Fields { header, file_bytes };
+        let is_ours = header.get(word::MAGIC) == Some(&file::MAGIC);
+        let (least_header, least_ring) =
+            if is_ours { (ring::HEADER_WORDS, ring::BLOCK_WORDS) } else { (2, 2) };
+        let max_rings = file::MAX_RINGS as u64;
+        let ring_count = fields
+            .get(word::RING_COUNT, "the number of rings", |n| (1..=max_rings).contains(&n))?;
+        let ring_header_words = fields.words(word::RING_HEADER_BYTES, "a ring header's size")?;
+        fields.get(word::RING_HEADER_BYTES, "a ring header's size", |_| {
+            ring_header_words >= least_header
+        })?;
+        let ring_words = fields.get(word::RING_WORDS, "the words in a ring", |n| {
+            n.is_power_of_two() && n >= least_ring as u64
+        })?;
+        fields.get(word::RING_BYTES, "the bytes in a ring", |n| {
+            Some(n) == (ring_words as u64).checked_mul(WORD_BYTES as u64)
+        })?;
+        let region = |index, what, each: usize| {
+            fields.region(index, what, ring_count.saturating_mul(each)).map(|region| region.start)
+        };
+        Ok(Self {
+            ring_count,
+            ring_words,
+            ring_header_words,
+            ring_headers: region(word::RING_HEADERS_OFFSET, "the ring headers", ring_header_words)?,
+            ring_data: region(word::RING_DATA_OFFSET, "the rings", ring_words)?,
+            catalog: is_ours.then(|| fields.catalog()).transpose()?,
+        })
+    }
+}
+
+fn check_versions(header: &[u64], file_bytes: u64) -> Result<(), Error> {
+    let not_a_ring = |found: String| {
+        let message = format!(
+            "it is neither a ring file nor a recording ({found}); name a `.events` or `.rte` file"
+        );
+        Err(Error::new(ErrorKind::Corrupt, message))
+    };
+    let unsupported = |what: &str, found: u64, known: u64| {
+        let message = format!(
+            "it has {what} {found}, but this reader knows only version {known}; \
+             use the release that matches the program"
+        );
+        Err(Error::new(ErrorKind::Unsupported, message))
+    };
+    if header.len() < OCAML_HEADER_WORDS {
+        return not_a_ring(format!("it ends at offset {file_bytes}, inside the header"));
+    }
+    match header[word::OCAML_VERSION] {
+        file::OCAML_VERSION => {}
+        version @ 2..=255 => return unsupported("ring file version", version, file::OCAML_VERSION),
+        other => return not_a_ring(format!("offset 0 holds {other:#x}, not a version")),
+    }
+    match (header.get(word::MAGIC), header.get(word::FORMAT_VERSION)) {
+        (Some(&file::MAGIC), Some(&version)) if version != file::FORMAT_VERSION => {
+            unsupported("format version", version, file::FORMAT_VERSION)
+        }
+        _ => Ok(()),
+    }
+}
+
+struct Fields<'a> {
+    header: &'a [u64],
+    file_bytes: u64,
+}
+
+impl Fields<'_> {
+    fn get(&self, index: usize, what: &str, valid: impl Fn(u64) -> bool) -> Result<usize, Error> {
+        let value = *self.header.get(index).ok_or_else(|| self.cut_short("the header"))?;
+        usize::try_from(value).ok().filter(|_| valid(value)).ok_or_else(|| {
+            let offset = index * WORD_BYTES;
+            let message = format!(
+                "its header is damaged at offset {offset}, where {value} cannot be {what}; \
+                 copy or record it again"
+            );
+            Error::new(ErrorKind::Corrupt, message)
+        })
+    }
+
+    /// A field in bytes, as words.
+    fn words(&self, index: usize, what: &str) -> Result<usize, Error> {
+        Ok(self.get(index, what, |bytes| bytes != 0 && bytes % WORD_BYTES as u64 == 0)?
+            / WORD_BYTES)
+    }
+
+    fn region(&self, index: usize, what: &str, words: usize) -> Result<Range<usize>, Error> {
+        let start = self.words(index, &format!("the offset of {what}"))?;
+        let end = start.saturating_add(words);
+        let fits = end as u64 <= self.file_bytes / WORD_BYTES as u64;
+        if fits { Ok(start..end) } else { Err(self.cut_short(what)) }
+    }
+
+    fn cut_short(&self, what: &str) -> Error {
+        let message = format!(
+            "it ends at offset {}, before the end of {what}, so it is cut short or damaged; \
+             copy or record it again",
+            self.file_bytes
+        );
+        Error::new(ErrorKind::Corrupt, message)
+    }
+
+    fn catalog(&self) -> Result<CatalogRegions, Error> {
+        if self.header.len() < file::HEADER_BYTES / WORD_BYTES {
+            return Err(self.cut_short("the header"));
+        }
+        self.get(word::BLOCK_WORDS, "the words in a block", |n| n == ring::BLOCK_WORDS as u64)?;
+        let heap_words = self.words(word::HEAP_BYTES, "the size of the catalog")?;
+        let index = |at, what| self.region(at, what, catalog::MAX_ENTRIES);
+        let switches =
+            self.region(word::SWITCHES_OFFSET, "the switches", catalog::MAX_ENTRIES / WORD_BYTES)?;
+        Ok(CatalogRegions {
+            switch_bytes: switches.start * WORD_BYTES..switches.end * WORD_BYTES,
+            name_index: index(word::NAME_INDEX_OFFSET, "the name index")?.start,
+            event_index: index(word::EVENT_INDEX_OFFSET, "the event index")?.start,
+            heap: self.region(word::HEAP_OFFSET, "the catalog", heap_words)?,
+        })
+    }
+}

@@ -1,0 +1,159 @@
+//! A mapped ring file, ours or OCaml's, whose header has been checked.
+
+mod catalog;
+mod describe;
+mod geometry;
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use super::failure;
+use super::ring::{RingView, load_all};
+use crate::atomics::{Acquire, AtomicU64, Relaxed, fence};
+use crate::format::WORD_BYTES;
+use crate::format::file::{HEADER_BYTES, word};
+use crate::sys::Mapping;
+use crate::sys::inspect::FaultWatch;
+use crate::{Error, ErrorKind};
+use geometry::{Geometry, OCAML_HEADER_WORDS};
+
+/// How long a file may take to get its header. OCaml makes its file under the final name.
+const CREATION_TIME: Duration = Duration::from_secs(2);
+
+#[derive(Debug)]
+pub(crate) struct RingFile {
+    pub(crate) path: PathBuf,
+    pub(crate) geometry: Geometry,
+    file: File,
+    len: u64,
+    // Before the mapping, so that it stops watching the addresses before they are given up.
+    watch: FaultWatch,
+    mapping: Mapping,
+}
+
+impl RingFile {
+    /// Maps `file`, which must have been opened for writing if `writable`.
+    pub(crate) fn map(path: &Path, file: File, writable: bool) -> Result<Self, Error> {
+        let (geometry, len) = wait_for_header(path, &file)?;
+        let map = if writable { Mapping::writable } else { Mapping::read_only };
+        let mapping = map(&file, usize::try_from(len).unwrap_or(usize::MAX))
+            .map_err(|error| failure::io("map", path, &error))?;
+        let watch = FaultWatch::new(mapping.words());
+        Ok(Self { path: path.to_owned(), geometry, file, len, watch, mapping })
+    }
+
+    /// Call before touching the mapping, where a part that the file has lost raises `SIGBUS`.
+    pub(crate) fn check_size(&self) -> Result<(), Error> {
+        // Seeking is the cheapest system call that tells a size.
+        match (&self.file).seek(SeekFrom::End(0)) {
+            Ok(len) if len >= self.len => self.check_faults(),
+            Ok(len) => Err(self.truncated(len)),
+            Err(error) => Err(failure::io("read", &self.path, &error)),
+        }
+    }
+
+    /// Call after touching the mapping: a fault that was survived has left zeros in what was read.
+    pub(crate) fn check_faults(&self) -> Result<(), Error> {
+        self.watch.fault_offset().map_or(Ok(()), |offset| Err(self.truncated(offset as u64)))
+    }
+
+    #[cold]
+    fn truncated(&self, offset: u64) -> Error {
+        let cause = format_args!(
+            "it was truncated while being read, and has nothing at offset {offset} of {}; \
+             to free a ring file's space, remove it instead",
+            self.len
+        );
+        failure::reading(ErrorKind::Corrupt, &self.path, cause)
+    }
+
+    pub(crate) fn is_ocaml(&self) -> bool {
+        self.geometry.catalog.is_none()
+    }
+
+    pub(crate) fn words(&self) -> &[AtomicU64] {
+        self.mapping.words()
+    }
+
+    /// A word of our own header. OCaml's files have none of them, which reads as 0.
+    pub(crate) fn field(&self, index: usize) -> u64 {
+        if self.is_ocaml() { 0 } else { self.published(index) }
+    }
+
+    /// A word that announces others.
+    fn published(&self, index: usize) -> u64 {
+        let value = self.words()[index].load(Relaxed);
+        // ORDERING: pairs with the release of a count or an index word, which follows the stores of
+        // what it announces.
+        fence(Acquire);
+        value
+    }
+
+    /// How many rings have a header that may be read.
+    pub(crate) fn readable_rings(&self) -> usize {
+        let used = if self.is_ocaml() { u64::MAX } else { self.field(word::RINGS_USED) };
+        used.min(self.geometry.ring_count as u64) as usize
+    }
+
+    pub(crate) fn ring(&self, ring: usize) -> RingView<'_> {
+        let Geometry { ring_words, ring_header_words, ring_data, .. } = self.geometry;
+        RingView {
+            header: &self.words()[self.ring_header(ring)..][..ring_header_words],
+            data: &self.words()[ring_data + ring * ring_words..][..ring_words],
+        }
+    }
+
+    fn ring_header(&self, ring: usize) -> usize {
+        self.geometry.ring_headers + ring * self.geometry.ring_header_words
+    }
+
+    /// Where a ring's header lies in the file, in bytes.
+    pub(crate) fn header_offset(&self, ring: usize) -> u64 {
+        (self.ring_header(ring) * WORD_BYTES) as u64
+    }
+
+    /// Where a position of a ring lies in the file, in bytes.
+    pub(crate) fn offset(&self, ring: usize, position: u64) -> u64 {
+        let start = self.geometry.ring_data + ring * self.geometry.ring_words;
+        ((start + self.ring(ring).index(position)) * WORD_BYTES) as u64
+    }
+
+    /// NUL-padded text in these words of the file, if it has them.
+    fn text(&self, words: Range<usize>) -> String {
+        padded_text(load_all(self.words().get(words).unwrap_or_default()))
+    }
+}
+
+/// The text in NUL-padded words.
+pub(crate) fn padded_text(words: impl Iterator<Item = u64>) -> String {
+    let bytes: Vec<u8> = words.flat_map(u64::to_le_bytes).take_while(|&byte| byte != 0).collect();
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// The geometry and size of a file, once it has a header or has had its time to get one.
+fn wait_for_header(path: &Path, mut file: &File) -> Result<(Geometry, u64), Error> {
+    let io = |error| failure::io("read", path, &error);
+    let started = Instant::now();
+    loop {
+        let mut bytes = Vec::with_capacity(HEADER_BYTES);
+        file.rewind().map_err(io)?;
+        file.take(HEADER_BYTES as u64).read_to_end(&mut bytes).map_err(io)?;
+        let metadata = file.metadata().map_err(io)?;
+        let words = bytes.chunks_exact(WORD_BYTES).filter_map(|word| word.try_into().ok());
+        let header: Vec<u64> = words.map(u64::from_ne_bytes).collect();
+        let cause = match Geometry::parse(&header, metadata.len()) {
+            Ok(geometry) => return Ok((geometry, metadata.len())),
+            Err(cause) => cause,
+        };
+        let is_unfinished = bytes.is_empty()
+            || header.get(..OCAML_HEADER_WORDS - 1).is_some_and(|it| it[0] <= 1 && it.contains(&0));
+        let age = metadata.modified().ok().and_then(|time| time.elapsed().ok()).unwrap_or_default();
+        if !is_unfinished || age.max(started.elapsed()) > CREATION_TIME {
+            return Err(failure::reading(cause.kind(), path, cause));
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}

@@ -1,0 +1,184 @@
+//! A ring file being read: a feed for each ring in use, and the log of pauses from outside.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::event::Declaration;
+use super::feed::Feed;
+use super::file::{RingFile, padded_text};
+use super::item::Thread;
+use super::ocaml::domain_name;
+use super::ring::load_all;
+use super::status::ProcessInfo;
+use super::stream::{Segment, Stream, build_sync};
+use crate::format::file::word;
+use crate::format::record::{Header, PREFIX_WORDS, ty};
+use crate::format::ring;
+use crate::vocabulary::{Lifecycle, Numbering};
+
+/// How many other schemas of one name an event is told of.
+pub(crate) const MAX_RIVALS: usize = 8;
+
+#[derive(Debug)]
+pub(crate) struct Live {
+    pub(crate) file: RingFile,
+    pub(crate) ocaml_writer: Option<u32>,
+    /// By ring. A ring gets its feed once it has a record.
+    pub(crate) feeds: Vec<Option<Feed>>,
+    /// The one ring to read, for capturing a thread.
+    pub(crate) only_ring: Option<usize>,
+    has_attached: bool,
+    control_stream: Option<usize>,
+    control_count: u64,
+    /// The ids of each name's events, and the ids that were not yet published when last looked at.
+    ids_of_name: HashMap<String, Vec<usize>>,
+    unpublished: Vec<usize>,
+    ids_met: usize,
+}
+
+/// Where a process's new streams go.
+pub(crate) struct Streams<'a> {
+    pub(crate) all: &'a mut Vec<Stream>,
+    /// Those that have been given something to read.
+    pub(crate) woken: &'a mut Vec<usize>,
+    pub(crate) process: usize,
+}
+
+impl Streams<'_> {
+    pub(crate) fn add(&mut self, info: &Arc<ProcessInfo>, feed: Option<usize>) -> usize {
+        let (ring, process, info) = (self.all.len(), self.process, info.clone());
+        let thread = Thread { ring, process, pid: info.pid, tid: 0, name: String::new(), info };
+        self.all.push(Stream::new(thread, feed));
+        ring
+    }
+
+    pub(crate) fn wake(&mut self, stream: usize) {
+        if !std::mem::replace(&mut self.all[stream].is_scheduled, true) {
+            self.woken.push(stream);
+        }
+    }
+}
+
+impl Live {
+    pub(crate) fn new(file: RingFile, ocaml_writer: Option<u32>) -> Self {
+        Self {
+            file,
+            ocaml_writer,
+            feeds: Vec::new(),
+            only_ring: None,
+            has_attached: false,
+            control_stream: None,
+            control_count: 0,
+            ids_of_name: HashMap::new(),
+            unpublished: Vec::new(),
+            ids_met: 0,
+        }
+    }
+
+    pub(crate) fn is_alive(&self) -> bool {
+        self.file.is_alive(self.ocaml_writer)
+    }
+
+    /// Starts a pass: reads each ring's `tail`, once.
+    pub(crate) fn refresh(&mut self, info: &Arc<ProcessInfo>, streams: &mut Streams<'_>) {
+        let is_attaching = !std::mem::replace(&mut self.has_attached, true);
+        let rings = self.file.readable_rings();
+        self.feeds.resize_with(rings.max(self.feeds.len()), || None);
+        for ring in self.only_ring.map_or(0..rings, |only| only..rings.min(only + 1)) {
+            let tail = self.file.ring(ring).tail();
+            if tail == 0 {
+                continue;
+            }
+            let feed = self.feeds[ring].get_or_insert_with(|| {
+                let stream = streams.add(info, Some(ring));
+                let (feed, gone) = Feed::new(&self.file, ring, stream, is_attaching);
+                streams.all[stream].gone_at_attach = gone;
+                feed
+            });
+            feed.extend_to(tail);
+            if feed.has_more() {
+                streams.wake(feed.stream);
+            }
+        }
+        if self.only_ring.is_none() && self.file.field(word::CONTROL_COUNT) != self.control_count {
+            self.read_control_log(info, streams);
+        }
+    }
+
+    /// Whether a new pass would find nothing.
+    pub(crate) fn is_read(&self) -> bool {
+        let is_read = |ring| {
+            let tail = self.file.ring(ring).tail();
+            self.feeds.get(ring).and_then(Option::as_ref).map_or(tail == 0, |feed| feed.is_at(tail))
+        };
+        (0..self.file.readable_rings()).all(is_read)
+            && self.file.field(word::CONTROL_COUNT) == self.control_count
+    }
+
+    #[cold]
+    fn read_control_log(&mut self, info: &Arc<ProcessInfo>, streams: &mut Streams<'_>) {
+        let count = self.file.field(word::CONTROL_COUNT);
+        let kept = word::CONTROL_LOG.len() as u64;
+        let mut words = Vec::new();
+        for index in self.control_count.max(count.saturating_sub(kept))..count {
+            let entry = self.file.field(word::CONTROL_LOG.start + (index % kept) as usize);
+            let (time_ns, is_pause) = (entry >> 1, entry & 1 == 1);
+            if words.is_empty() {
+                build_sync(&mut words, time_ns, (0, "control"), 0, &[]);
+            }
+            let step = if is_pause { Lifecycle::RingPause } else { Lifecycle::RingResume };
+            words.extend([
+                Header::new(ty::LIFECYCLE, step.id()).with_words(PREFIX_WORDS).0,
+                time_ns,
+            ]);
+        }
+        self.control_count = count;
+        let stream = *self.control_stream.get_or_insert_with(|| streams.add(info, None));
+        streams.all[stream].queue.push_back(Segment::Built(words));
+        streams.wake(stream);
+    }
+
+    /// How an OCaml file's phases are numbered, if its records up to this pass's end show it.
+    pub(crate) fn find_numbering(&mut self) -> Option<Numbering> {
+        self.feeds.iter_mut().enumerate().find_map(|(ring, feed)| {
+            let Feed { ocaml, end, .. } = feed.as_mut()?;
+            ocaml.as_mut()?.find_numbering(self.file.ring(ring), *end)
+        })
+    }
+
+    /// A user event's declaration, with the other schemas of its name.
+    pub(crate) fn declaration(&mut self, id: usize) -> Option<Declaration> {
+        let mut declared = self.file.event(id)?;
+        let count = self.file.event_count();
+        self.unpublished.extend(self.ids_met..count);
+        self.ids_met = self.ids_met.max(count);
+        self.unpublished.retain(|&id| {
+            let name = self.file.event(id).map(|event| event.name);
+            name.map(|name| self.ids_of_name.entry(name).or_default().push(id)).is_none()
+        });
+        let ids = self.ids_of_name.get(&declared.name).into_iter().flatten().take(MAX_RIVALS);
+        let schemas = ids.filter_map(|&id| Some(self.file.event(id)?.schema));
+        declared.rivals = schemas.filter(|schema| *schema != declared.schema).collect();
+        Some(declared)
+    }
+
+    /// For each ring that has an owner: its stream, the owner's id and name, the depth of its
+    /// stack and the words of its frames.
+    pub(crate) fn stacks(&self) -> Vec<(usize, (u32, String), u32, Vec<u64>)> {
+        let feeds =
+            self.feeds.iter().enumerate().filter_map(|(ring, it)| Some((ring, it.as_ref()?)));
+        let stacks = feeds.filter_map(|(index, feed)| {
+            if let Some(translator) = &feed.ocaml {
+                let (domain, frames) = (index as u32, translator.open_frames());
+                let depth = (frames.len() / ring::FRAME_WORDS) as u32;
+                return Some((feed.stream, (domain, domain_name(domain)), depth, frames.to_vec()));
+            }
+            let view = self.file.ring(index);
+            let (depth, frames) = view.stack();
+            let tid = load_all(&view.header[ring::word::OWNER..]).next().filter(|&tid| tid != 0)?;
+            let name = padded_text(load_all(&view.header[ring::word::OWNER_NAME]));
+            Some((feed.stream, (tid as u32, name), depth, frames))
+        });
+        stacks.collect()
+    }
+}

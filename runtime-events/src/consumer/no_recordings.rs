@@ -1,0 +1,39 @@
+//! Stands in for `recording` where the feature `recordings` is off: there never is one to replay.
+
+use std::fs::File;
+use std::path::Path;
+
+use super::failure;
+use super::sources::Sources;
+use crate::{Error, ErrorKind};
+
+#[derive(Debug, Default)]
+pub(crate) struct Replays;
+
+impl Replays {
+    pub(crate) fn is_empty(&self) -> bool {
+        true
+    }
+
+    pub(crate) fn unfinished(&self) -> impl Iterator<Item = usize> + use<> {
+        std::iter::empty()
+    }
+
+    pub(crate) fn oldest_ns(&self, _replay: usize) -> Option<u64> {
+        None
+    }
+
+    pub(crate) fn skip(&mut self) {}
+}
+
+impl Sources {
+    pub(crate) fn add_recording(&mut self, path: &Path, _: File) -> Result<(), Error> {
+        let cause = "it is a recording, which this build cannot read; \
+                     turn on the feature `recordings` of runtime-events";
+        Err(failure::reading(ErrorKind::Unsupported, path, cause))
+    }
+
+    pub(crate) fn load_chunk(&mut self, _replay: usize) -> Result<Option<u64>, Error> {
+        Ok(None)
+    }
+}

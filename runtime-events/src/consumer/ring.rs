@@ -1,0 +1,118 @@
+//! Reads one ring while its writer goes on: copy, fence, then check that the copy still holds.
+//!
+//! The mapping is read-only, where only `Relaxed` loads are defined, so fences do all the ordering.
+//! The loom models compile this file: it may use nothing but `crate::atomics` and `crate::format`.
+
+use std::ops::Range;
+
+use crate::atomics::{Acquire, AtomicU64, Relaxed, fence};
+use crate::format::ring::{BLOCK_WORDS, FRAME_WORDS, STACK_FRAMES, StackState, word};
+
+/// How often to try for a stack that holds still.
+const STACK_TRIES: usize = if cfg!(loom) { 1 } else { 64 };
+
+/// A ring's header, and its words, whose number is a power of two.
+#[derive(Clone, Copy)]
+pub(crate) struct RingView<'a> {
+    pub(crate) header: &'a [AtomicU64],
+    pub(crate) data: &'a [AtomicU64],
+}
+
+/// What came of copying a block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum BlockCopy {
+    /// The copy is whole records, as the writer wrote them.
+    Intact,
+    /// The writer has taken the block back. Go on from this `head`.
+    Overtaken { head: u64 },
+    /// The header says that the block has no storage, which no writer does.
+    Unreserved,
+}
+
+impl RingView<'_> {
+    /// The end of the complete records. Each call takes a cache line from the writer.
+    pub(crate) fn tail(self) -> u64 {
+        let tail = self.header[word::TAIL].load(Relaxed);
+        // ORDERING: pairs with the writer's release of `tail`. Without it, a copy could hold what
+        // the words were before the records were written (invariant 3).
+        fence(Acquire);
+        tail
+    }
+
+    pub(crate) fn head(self) -> u64 {
+        self.header[word::HEAD].load(Relaxed)
+    }
+
+    /// Where in `data` a position lies.
+    pub(crate) fn index(self, position: u64) -> usize {
+        position as usize & (self.data.len() - 1)
+    }
+
+    /// Replaces `copy` by the words at `positions`, which must not pass the ring's end or a value
+    /// of [`tail`](Self::tail). Returns `head`: only the words from there on are intact.
+    pub(crate) fn copy(self, positions: Range<u64>, copy: &mut Vec<u64>) -> u64 {
+        let len = (positions.end - positions.start) as usize;
+        copy.clear();
+        copy.extend(load_all(&self.data[self.index(positions.start)..][..len]));
+        // ORDERING: pairs with the writer's release fence after it moves `head`. If a word above
+        // came from a later lap, the load below sees the `head` that gave it up (invariant 2).
+        fence(Acquire);
+        self.head()
+    }
+
+    /// Copies from `position` to the end of its block, or to `tail` if that comes first.
+    pub(crate) fn copy_block(self, position: u64, tail: u64, copy: &mut Vec<u64>) -> BlockCopy {
+        let end = tail.min(block_end(position));
+        let reserved = self.header[word::RESERVED].load(Relaxed);
+        let is_reserved = self.index(position) as u64 + (end - position) <= reserved;
+        let head = if is_reserved { self.copy(position..end, copy) } else { self.head() };
+        match (head > position, is_reserved) {
+            (true, _) => BlockCopy::Overtaken { head },
+            (false, true) => BlockCopy::Intact,
+            (false, false) => BlockCopy::Unreserved,
+        }
+    }
+
+    /// Replaces `frames` by the words of the stored frames. Returns the depth of the stack, and
+    /// whether it held still. If it did not, the frames may be of several moments.
+    pub(crate) fn try_stack(self, frames: &mut Vec<u64>) -> (u32, bool) {
+        let state = StackState(self.header[word::STACK].load(Relaxed));
+        // ORDERING: pairs with the writer's release of the state, which follows a frame's stores.
+        fence(Acquire);
+        let words = state.stored().min(STACK_FRAMES) * FRAME_WORDS;
+        frames.clear();
+        frames.extend(load_all(&self.header[word::FRAMES..][..words]));
+        // ORDERING: pairs with the writer's release fence before it reuses a frame. If a word above
+        // is of a newer stack, the load below sees another state.
+        fence(Acquire);
+        let held = !state.is_changing() && self.header[word::STACK].load(Relaxed) == state.0;
+        (state.depth(), held)
+    }
+
+    /// The depth of the stack and the words of its outer frames. Where a busy writer never holds
+    /// still, these are the frames on which two copies agree.
+    pub(crate) fn stack(self) -> (u32, Vec<u64>) {
+        let (mut frames, mut earlier) = (Vec::new(), Vec::new());
+        let mut depth = 0;
+        for _ in 0..=STACK_TRIES {
+            std::mem::swap(&mut frames, &mut earlier);
+            let held;
+            (depth, held) = self.try_stack(&mut frames);
+            if held {
+                return (depth, frames);
+            }
+        }
+        let agreed = frames.iter().zip(&earlier).take_while(|(new, old)| new == old).count();
+        frames.truncate(agreed - agreed % FRAME_WORDS);
+        (depth, frames)
+    }
+}
+
+/// The position after the block that holds `position`.
+pub(crate) fn block_end(position: u64) -> u64 {
+    (position | (BLOCK_WORDS as u64 - 1)).saturating_add(1)
+}
+
+pub(crate) fn load_all(words: &[AtomicU64]) -> impl Iterator<Item = u64> {
+    words.iter().map(|word| word.load(Relaxed))
+}

@@ -1,0 +1,189 @@
+//! All that a cursor or a tool has open. They differ only in the order in which they visit streams.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::path::Path;
+
+use super::event::EventTable;
+use super::file::RingFile;
+use super::item::Item;
+use super::live::{Live, Streams};
+use super::loss::Loss;
+use super::process::{Process, Saved, Shared};
+use super::recording::Replays;
+use super::stream::Stream;
+use super::{discover, is_recording};
+use crate::Error;
+use crate::format::WORD_BYTES;
+use crate::sys::inspect::{self, FileId};
+use crate::vocabulary::Numbering;
+
+/// The most that [`Sources::copy_ahead`] holds.
+const COPY_AHEAD_WORDS: usize = (64 << 20) / WORD_BYTES;
+
+#[derive(Debug, Default)]
+pub(crate) struct Sources {
+    pub(crate) processes: Vec<Process>,
+    pub(crate) streams: Vec<Stream>,
+    /// Streams that have been given something to read, for the reader to put on its list.
+    pub(crate) woken: Vec<usize>,
+    pub(crate) shared: Shared,
+    pub(crate) replays: Replays,
+    pub(crate) numbering: Option<Numbering>,
+    opened: HashSet<FileId>,
+}
+
+impl Sources {
+    pub(crate) fn add_pid(&mut self, pid: u32) -> Result<(), Error> {
+        discover::files_of_pid(pid)?.iter().try_for_each(|path| self.add(path, Some(pid)))
+    }
+
+    pub(crate) fn add(&mut self, path: &Path, found_by_pid: Option<u32>) -> Result<(), Error> {
+        let (file, metadata) = discover::open(path, false)?;
+        let id = inspect::file_id(&metadata);
+        if id.is_some_and(|id| self.opened.contains(&id)) {
+            return Ok(());
+        }
+        if is_recording(&file) {
+            self.add_recording(path, file)?;
+        } else {
+            self.add_ring_file(path, file, found_by_pid, None)?;
+        }
+        self.opened.extend(id);
+        Ok(())
+    }
+
+    pub(crate) fn add_ring_file(
+        &mut self,
+        path: &Path,
+        file: File,
+        found_by_pid: Option<u32>,
+        only_ring: Option<usize>,
+    ) -> Result<(), Error> {
+        let file = RingFile::map(path, file, false)?;
+        let ocaml_writer = file.ocaml_writer(found_by_pid);
+        let mut info = file.info(ocaml_writer);
+        if let Some(numbering) = self.numbering.filter(|_| info.numbering_assumed) {
+            (info.numbering, info.numbering_assumed) = (numbering, false);
+        }
+        let mut live = Live::new(file, ocaml_writer);
+        live.only_ring = only_ring;
+        self.processes.push(Process::new(info, Some(live)));
+        self.refresh_one(self.processes.len() - 1)
+    }
+
+    /// Starts a pass over every ring file.
+    pub(crate) fn refresh(&mut self) -> Result<(), Error> {
+        (0..self.processes.len()).try_for_each(|process| self.refresh_one(process))
+    }
+
+    pub(crate) fn refresh_one(&mut self, process: usize) -> Result<(), Error> {
+        if self.processes[process].live.is_none() {
+            return Ok(());
+        }
+        let mut streams = Streams { all: &mut self.streams, woken: &mut self.woken, process };
+        self.processes[process].refresh(&mut streams)
+    }
+
+    #[inline(always)]
+    pub(crate) fn stream_and_events(
+        &mut self,
+        stream: usize,
+    ) -> Option<(&mut Stream, &EventTable)> {
+        let stream = self.streams.get_mut(stream)?;
+        let events = &self.processes.get(stream.thread.process)?.events;
+        Some((stream, events))
+    }
+
+    /// The time of a stream's next item, or `None` if it has none in this pass.
+    pub(crate) fn prepare(&mut self, stream: usize) -> Result<Option<u64>, Error> {
+        let stream = &mut self.streams[stream];
+        stream.prepare(&mut self.processes[stream.thread.process], &mut self.shared)
+    }
+
+    /// The item that `prepare` has just found.
+    pub(crate) fn take(&mut self, stream: usize) -> Option<Item<'_>> {
+        let stream = &mut self.streams[stream];
+        let process = &mut self.processes[stream.thread.process];
+        stream.take(process)
+    }
+
+    /// Starts a pass and copies it out of the rings now, a segment of each in turn.
+    pub(crate) fn copy_ahead(&mut self) -> Result<(), Error> {
+        self.refresh()?;
+        let mut hungry = Vec::new();
+        for live in
+            self.processes.iter_mut().filter_map(|it| it.live.as_mut().filter(|it| it.is_alive()))
+        {
+            for feed in live.feeds.iter_mut().flatten() {
+                hungry.push(feed.stream);
+                // What a writer takes back before the first copy was never within reach.
+                if feed.position == 0 {
+                    self.streams[feed.stream].gone_at_attach = u64::MAX;
+                    feed.ocaml.iter_mut().for_each(|ocaml| ocaml.gone_at_attach = u64::MAX);
+                }
+            }
+        }
+        let mut words = 0;
+        while !hungry.is_empty() && words < COPY_AHEAD_WORDS {
+            for index in std::mem::take(&mut hungry) {
+                let stream = &mut self.streams[index];
+                let queued = stream.queue.len();
+                self.processes[stream.thread.process].fill(stream, Vec::new(), &mut self.shared)?;
+                words += stream.queue.range(queued..).map(|it| it.words()).sum::<usize>();
+                hungry.extend((stream.queue.len() > queued).then_some(index));
+            }
+        }
+        Ok(())
+    }
+
+    /// Drops all that has been written so far, and counts loss from here.
+    pub(crate) fn skip_to_now(&mut self) -> Result<(), Error> {
+        self.replays.skip();
+        self.refresh()?;
+        let lives = self.processes.iter_mut().filter_map(|process| process.live.as_mut());
+        lives.flat_map(|live| live.feeds.iter_mut().flatten()).for_each(|feed| feed.skip());
+        // The last block is read through, for its count of records and its thread.
+        for stream in 0..self.streams.len() {
+            while self.prepare(stream)?.is_some() {
+                self.take(stream);
+            }
+        }
+        for process in &mut self.processes {
+            (process.gaps, process.dropped_before) = (Loss::default(), process.dropped);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_finished(&self) -> bool {
+        self.replays.is_empty()
+            && self.streams.iter().all(Stream::is_drained)
+            && self.processes.iter().all(Process::is_spent)
+    }
+
+    pub(crate) fn loss(&self) -> Loss {
+        let mut total = Loss::default();
+        self.processes.iter().for_each(|process| total += process.loss());
+        total
+    }
+
+    /// Lets go of the files of processes that have ended and been read.
+    pub(crate) fn release_finished(&mut self) {
+        for (index, process) in self.processes.iter_mut().enumerate() {
+            let is_own = |stream: &Stream| stream.thread.process == index;
+            if process.live.is_none()
+                || !process.is_spent()
+                || !self.streams.iter().filter(|it| is_own(it)).all(Stream::is_drained)
+            {
+                continue;
+            }
+            process.saved = Saved {
+                status: process.status(),
+                catalog: process.catalog().unwrap_or_default(),
+                stacks: process.stacks(&self.streams, &mut self.shared).unwrap_or_default(),
+            };
+            (process.live, process.events) = Default::default();
+            self.streams.iter_mut().filter(|it| is_own(it)).for_each(Stream::shrink);
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! What is known of a recorded process, apart from its records.
+
+use std::path::PathBuf;
+
+use crate::vocabulary::Numbering;
+
+/// What wrote a ring file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Runtime {
+    /// This library, from Rust or through its C interface.
+    Rust,
+    /// OCaml 5.
+    Ocaml,
+}
+
+/// The facts that stay the same over a process's life.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ProcessInfo {
+    /// The ring file or recording being read.
+    pub path: PathBuf,
+    /// What wrote the rings.
+    pub runtime: Runtime,
+    /// The pid in the process's own namespace, or 0 for an OCaml file that was renamed.
+    pub pid: u32,
+    /// The parent's pid, in the same namespace.
+    pub parent_pid: Option<u32>,
+    /// Empty where it is not known.
+    pub program: String,
+    /// Empty where it is not known.
+    pub host: String,
+    /// When recording started.
+    pub start_ns: Option<u64>,
+    /// What to add to a record's time for nanoseconds since 1970.
+    pub utc_offset_ns: Option<i64>,
+    /// The size of each ring.
+    pub ring_bytes: u64,
+    /// How many threads can record at once.
+    pub max_rings: usize,
+    /// Whether the ring file is on a disk, where write-back can stall the writer.
+    pub on_disk: bool,
+    /// Whether this comes from a recording.
+    pub recorded: bool,
+    /// How phases are named. While it is assumed, later records may correct it.
+    pub numbering: Numbering,
+    /// Whether no record has yet shown the numbering, and nobody has stated it.
+    pub numbering_assumed: bool,
+}
+
+impl ProcessInfo {
+    /// A record's time as nanoseconds since 1970.
+    #[must_use]
+    pub fn utc_ns(&self, time_ns: u64) -> Option<u64> {
+        time_ns.checked_add_signed(self.utc_offset_ns?)
+    }
+}
+
+pub use crate::format::file::Ending;
+
+impl Ending {
+    pub(crate) fn from_word(word: u64) -> Self {
+        let said = [Self::Exited, Self::Preserved, Self::Panicked];
+        said.into_iter().find(|&ending| ending as u64 == word).unwrap_or(Self::Unsaid)
+    }
+}
+
+/// A process at one moment.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Status {
+    /// Whether it still holds its file.
+    pub alive: bool,
+    /// Whether recording is paused.
+    pub paused: bool,
+    /// What it said of its own end. OCaml says it with a `ring_stop` record instead.
+    pub ending: Ending,
+    /// Its exit status, where it could tell.
+    pub exit_status: Option<i32>,
+    /// When it said so.
+    pub end_ns: Option<u64>,
+    /// When this status was taken, on the clock of the records.
+    pub observed_ns: u64,
+    /// Rings that have had an owner.
+    pub rings_used: usize,
+    /// Threads that found no ring.
+    pub threads_without_ring: u64,
+    /// Events that found no room in the catalog.
+    pub events_refused: u64,
+    /// Rings that could not grow to their full size.
+    pub rings_cut_short: u64,
+}

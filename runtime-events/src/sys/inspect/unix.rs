@@ -1,0 +1,55 @@
+//! Files and processes on any Unix. Where there is no `/proc`, only the pid is left to go by.
+
+use std::fs::{File, Metadata};
+use std::io;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::Path;
+
+pub(crate) use super::procfs::{program, ring_files};
+use super::{FileId, procfs};
+
+/// Opens without waiting, as opening a named pipe otherwise would.
+pub(crate) fn open(path: &Path, writable: bool) -> io::Result<File> {
+    File::options().read(true).write(writable).custom_flags(libc::O_NONBLOCK).open(path)
+}
+
+pub(crate) fn file_id(metadata: &Metadata) -> Option<FileId> {
+    Some(FileId { device: metadata.dev(), inode: metadata.ino(), created: metadata.created().ok() })
+}
+
+/// Whether the file is known to be outside memory.
+#[cfg(target_os = "linux")]
+pub(crate) fn is_on_disk(file: &File) -> bool {
+    use std::os::fd::AsRawFd;
+    const TMPFS: u32 = 0x0102_1994;
+    const RAMFS: u32 = 0x8584_58f6;
+
+    // SAFETY: `statfs` is plain integers, for which zeros are valid.
+    let mut info: libc::statfs = unsafe { std::mem::zeroed() };
+    // SAFETY: the descriptor is open, and `info` is ours to write.
+    let status = unsafe { libc::fstatfs(file.as_raw_fd(), &mut info) };
+    status == 0 && ![TMPFS, RAMFS].contains(&(info.f_type as u32))
+}
+
+/// Other systems have no folder in memory to recommend instead.
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn is_on_disk(_: &File) -> bool {
+    false
+}
+
+pub(crate) fn is_running(pid: u32) -> bool {
+    let Ok(signed @ 1..) = libc::pid_t::try_from(pid) else { return false };
+    // SAFETY: signal 0 only checks that the process exists.
+    let exists = unsafe { libc::kill(signed, 0) } == 0
+        || io::Error::last_os_error().raw_os_error() == Some(libc::EPERM);
+    exists && !procfs::is_zombie(pid)
+}
+
+/// Whether the process runs and, as far as we may see, has the file mapped for writing.
+pub(crate) fn may_write(pid: u32, file: &File) -> bool {
+    let maps_it = || {
+        let inode = file.metadata()?.ino();
+        io::Result::Ok(procfs::shared_mappings(pid)?.iter().any(|it| it.inode == inode))
+    };
+    is_running(pid) && maps_it().unwrap_or(true)
+}

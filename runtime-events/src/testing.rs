@@ -1,0 +1,81 @@
+//! Checks, in your own tests, what code records.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::consumer::{Event, Thread};
+use crate::{Cursor, Error, ErrorKind, Record, producer};
+
+/// Runs `code` and returns the records that it wrote on this thread.
+///
+/// It starts recording if need be, and other tests may run meanwhile. Records of threads that
+/// `code` spawns are not captured; read those with [`Cursor::current`].
+///
+/// ```
+/// use runtime_events::testing::capture;
+///
+/// let retries = runtime_events::register::<u32>("job.retries")?;
+/// let captured = capture(|| retries.write(&3));
+/// assert_eq!(captured.names(), ["job.retries"]);
+/// assert_eq!(captured.records().next().unwrap().int(), Some(3));
+/// # Ok::<(), runtime_events::Error>(())
+/// ```
+///
+/// # Panics
+///
+/// If recording cannot start or this thread can get no ring, with the cause.
+#[track_caller]
+pub fn capture<R>(code: impl FnOnce() -> R) -> Captured {
+    match try_capture(code) {
+        Ok(captured) => captured,
+        Err(error) => panic!("{error}"),
+    }
+}
+
+fn try_capture<R>(code: impl FnOnce() -> R) -> Result<Captured, Error> {
+    crate::start()?;
+    let (ring, _) = producer::ring_position().ok_or_else(|| {
+        let message = "cannot capture records: this thread has no ring; \
+                       build without the feature `off`, or raise RUNTIME_EVENTS_MAX_THREADS";
+        Error::new(ErrorKind::LimitReached, message)
+    })?;
+    let mut cursor = Cursor::of_own_file(Some(ring))?;
+    cursor.skip_to_now();
+    drop(code());
+    let mut records = Vec::new();
+    while let Some(Record { words, event, thread }) = cursor.read()? {
+        records.push((words.to_vec(), event.clone(), thread.clone()));
+    }
+    Ok(Captured { records, lost: cursor.overwritten() })
+}
+
+/// What [`capture`] saw.
+pub struct Captured {
+    records: Vec<(Vec<u64>, Arc<Event>, Thread)>,
+    lost: u64,
+}
+
+impl Captured {
+    /// The records, in the order in which they were written.
+    pub fn records(&self) -> impl DoubleEndedIterator<Item = Record<'_>> + ExactSizeIterator + Clone {
+        self.records.iter().map(|(words, event, thread)| Record { words, event, thread })
+    }
+
+    /// Each record's name. A span is there twice, for its begin and for its end.
+    #[must_use]
+    pub fn names(&self) -> Vec<&str> {
+        self.records().map(|record| record.name()).collect()
+    }
+
+    /// How many of the first records are missing because they did not all fit the thread's ring.
+    #[must_use]
+    pub fn lost(&self) -> u64 {
+        self.lost
+    }
+}
+
+impl fmt::Debug for Captured {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.records()).finish()
+    }
+}

@@ -1,9 +1,8 @@
 //! Writes the impl of `EventPayload`.
 
 use proc_macro2::{Literal, Span, TokenStream};
-use quote::{format_ident, quote};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::Ident;
-use syn::spanned::Spanned;
 
 use super::generics::Mapping;
 use super::parse::{Body, Codec, Field, Fields, Payload, Variant};
@@ -114,21 +113,26 @@ impl Expander<'_> {
         )
     }
 
-    /// An item of the field's codec. Errors about it point at the field's type, or at the module.
-    fn codec(&self, field: &Field<'_>, item: &str) -> TokenStream {
+    /// An item of the field's codec, called if there are `arguments`. The expression spans just the
+    /// field's type, or the module, so that the compiler reports a missing impl there, and once.
+    fn codec(&self, field: &Field<'_>, item: &str, arguments: Option<TokenStream>) -> TokenStream {
         let (private, ty) = (&self.private, field.ty);
-        if let Codec::With(module) = &field.codec {
-            let item = Ident::new(item, module.span());
-            return quote!(#module::#item);
-        }
-        let item = Ident::new(item, Span::call_site());
-        quote!(<#ty as #private::EventPayload>::#item)
+        let (owner, end) = match &field.codec {
+            Codec::With(module) => (quote!(#module), ends(module).1),
+            _ => {
+                let (start, end) = ends(ty);
+                (quote_spanned!(start=> <#ty as #private::EventPayload>), end)
+            }
+        };
+        let item = Ident::new(item, end);
+        let call = arguments.map(|arguments| quote_spanned!(end=> (#arguments)));
+        quote!(#owner::#item #call)
     }
 
     fn describe(&self, fields: &Fields<'_>) -> TokenStream {
         let private = &self.private;
         let names = fields.recorded().map(|field| &field.name);
-        let types = fields.recorded().map(|field| self.codec(field, "TYPE"));
+        let types = fields.recorded().map(|field| self.codec(field, "TYPE", None));
         match fields.syntax {
             syn::Fields::Unit => quote!(#private::Fields::Unit),
             syn::Fields::Unnamed(_) => quote!(#private::Fields::Unnamed(&[#(#types),*])),
@@ -137,8 +141,9 @@ impl Expander<'_> {
     }
 
     fn encode(&self, field: &Field<'_>, value: TokenStream) -> TokenStream {
-        let (encode, out) = (self.codec(field, "encode"), &self.out);
-        quote!(#encode(#value, #out);)
+        let out = &self.out;
+        let call = self.codec(field, "encode", Some(quote!(#value, #out)));
+        quote!(#call;)
     }
 
     /// An expression that decodes the fields, in order, into the struct or variant at `path`.
@@ -153,7 +158,7 @@ impl Expander<'_> {
             matches!(fields.syntax, syn::Fields::Unnamed(_)) && fields.recorded().count() == 1;
         let members = fields.list.iter().map(|field| &field.member);
         let values = fields.list.iter().map(|field| {
-            let decode = self.codec(field, "decode");
+            let decode = self.codec(field, "decode", Some(quote!(#input)));
             let result = match field.codec {
                 Codec::Skip => {
                     let ty = mapping.decoded(field.ty);
@@ -163,13 +168,20 @@ impl Expander<'_> {
                     })
                 }
                 Codec::Own if !mapping.borrows(field.ty) => {
-                    quote!(#input.__owned(|#input| #decode(#input)))
+                    quote!(#input.__owned(|#input| #decode))
                 }
-                _ => quote!(#decode(#input)),
+                _ => decode,
             };
             let names = variant.into_iter().chain((!is_wrapper).then_some(&field.name));
             quote!(#private::in_field(#result, &[#(#names),*])?)
         });
         quote!(#path { #(#members: #values),* })
     }
+}
+
+/// The spans of the first and the last token.
+fn ends(tokens: impl ToTokens) -> (Span, Span) {
+    let mut spans = tokens.into_token_stream().into_iter().map(|token| token.span());
+    let start = spans.next().unwrap_or_else(Span::call_site);
+    (start, spans.last().unwrap_or(start))
 }

@@ -29,6 +29,10 @@ impl DecodeError {
         Self(Box::new(Details { event: None, path: Vec::new(), cause: cause.to_string() }))
     }
 
+    pub(crate) fn cause(&self) -> &str {
+        &self.0.cause
+    }
+
     /// Notes that the error arose inside this field or variant.
     #[cold]
     pub(super) fn in_field(mut self, name: &str) -> Self {

@@ -133,7 +133,7 @@ impl Comparison<'_> {
         let mut shared = Vec::new();
         for ((written_name, from), (name, to)) in written.fields.iter().zip(&read.fields) {
             if written_name != name {
-                let cause = format_args!(
+                let cause = format!(
                     "the writer has `{written_name}` in its place; fields may only be appended"
                 );
                 return Err(DecodeError::custom(cause).in_field(name));

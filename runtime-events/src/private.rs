@@ -6,3 +6,6 @@ pub use crate::payload::internal::{
     describe_fields, in_field, int_word, kind_of, with_encoded, with_encoded_fields,
 };
 pub use crate::payload::{Debugged, Decoder, Displayed, Encoder, EventPayload, Type};
+pub use crate::producer::{
+    AsyncSpan, Cause, Describe, EventId, Name, Outcome, Poll, Site, begin, begin_with, count_allocated, custom, custom_in, int, now_ns, unit,
+};

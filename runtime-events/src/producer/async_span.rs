@@ -1,0 +1,201 @@
+//! Spans that last over several polls, on any threads. Each poll is a begin and an end in its ring.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::fork;
+use super::probes::payload_parts;
+use super::site::EventId;
+use super::span::{End, allocated_since, is_refused, write_begin};
+use super::thread::{Thread, with_thread};
+use crate::format::record::{Header, flag, optional, ty};
+use crate::format::ring::FrameLabel;
+use crate::payload::Encoded;
+
+/// Threads take instance ids this many at a time.
+const INSTANCE_BATCH: u64 = 1024;
+/// The most optional words on an async span's last record.
+const LAST_RECORD_WORDS: usize = 6;
+
+/// One instance of an async span.
+#[derive(Debug)]
+pub struct AsyncSpan {
+    label: FrameLabel,
+    /// 0 if the span records nothing.
+    first_ns: u64,
+    busy_ns: u64,
+    polls: u64,
+    allocated: u64,
+}
+
+/// A poll that has begun. It must end on the same thread.
+#[derive(Clone, Copy, Debug)]
+pub struct Poll {
+    /// 0 if no begin was written.
+    begin_ns: u64,
+    allocated: u64,
+}
+
+/// How an async span ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// It ran to its end.
+    Done,
+    /// It returned `Err`.
+    Failed,
+    /// It was dropped unfinished.
+    Cancelled,
+    /// A poll unwound.
+    Panicked,
+}
+
+/// What led to an async span's first poll.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cause {
+    /// The time since its task was woken.
+    pub scheduled_ns: Option<u64>,
+    /// The instance that it belongs to, where nesting does not tell.
+    pub parent: Option<u64>,
+}
+
+impl Poll {
+    const UNWRITTEN: Self = Self { begin_ns: 0, allocated: 0 };
+}
+
+impl Outcome {
+    fn flag(self) -> u64 {
+        match self {
+            Self::Done => 0,
+            Self::Failed => flag::FAILED,
+            Self::Cancelled => flag::CANCELLED,
+            Self::Panicked => flag::PANICKED,
+        }
+    }
+}
+
+fn next_instance(thread: &Thread) -> u64 {
+    static TAKEN: AtomicU64 = AtomicU64::new(0);
+    let last = match thread.last_instance.get() {
+        last if last % INSTANCE_BATCH == 0 => TAKEN.fetch_add(INSTANCE_BATCH, Relaxed),
+        last => last,
+    };
+    thread.last_instance.set(last + 1);
+    last + 1
+}
+
+impl AsyncSpan {
+    /// Begins a new instance, and its first poll.
+    #[must_use]
+    pub fn begin(event: EventId, fields: Option<Encoded<'_>>, cause: Cause) -> (Self, Poll) {
+        let mut span = Self { label: FrameLabel(0), first_ns: 0, busy_ns: 0, polls: 1, allocated: 0 };
+        if is_refused(event) {
+            return (span, Poll::UNWRITTEN);
+        }
+        with_thread(|thread| {
+            span.label = FrameLabel::new(event.0, next_instance(thread));
+            let (description, fields) = fields.map_or((0, &[][..]), payload_parts);
+            let mut header = span.header(ty::BEGIN).with(description | optional::INSTANCE);
+            let (mut words, mut len) = ([span.instance(), 0, 0], 1);
+            for (bit, value) in [(optional::SCHEDULED, cause.scheduled_ns), (optional::PARENT, cause.parent)] {
+                if let Some(value) = value {
+                    (header, words[len]) = (header.with(bit), value);
+                    len += 1;
+                }
+            }
+            let poll = span.begin_poll(thread, header, &words[..len], fields);
+            span.first_ns = if poll.begin_ns == 0 { thread.peek_ns() } else { poll.begin_ns };
+            (span, poll)
+        })
+    }
+
+    /// The id that the span's records share.
+    #[inline]
+    #[must_use]
+    pub fn instance(&self) -> u64 {
+        self.label.instance()
+    }
+
+    /// Begins a later poll. `scheduled_ns` is the time since its task was woken.
+    #[inline]
+    #[must_use]
+    pub fn resume(&mut self, scheduled_ns: Option<u64>) -> Poll {
+        match scheduled_ns {
+            None => self.resume_with(0, [self.instance()]),
+            Some(ns) => self.resume_with(optional::SCHEDULED, [self.instance(), ns]),
+        }
+    }
+
+    #[inline(never)]
+    fn resume_with<const WORDS: usize>(&mut self, bits: u64, words: [u64; WORDS]) -> Poll {
+        if fork::is_from_parent(self.first_ns) {
+            return Poll::UNWRITTEN;
+        }
+        self.polls += 1;
+        let header = self.header(ty::BEGIN).with(flag::CONTINUED | optional::INSTANCE | bits);
+        with_thread(|thread| self.begin_poll(thread, header, &words, &[]))
+    }
+
+    /// Ends a poll that returned `Pending`.
+    #[inline(never)]
+    pub fn suspend(&mut self, poll: Poll) {
+        with_thread(|thread| {
+            if let Some(record) = self.end_poll(thread, poll, flag::CONTINUED, 2) {
+                record.commit();
+            }
+        });
+    }
+
+    /// Ends the last poll, and with it the span.
+    pub fn finish(&mut self, poll: Poll, outcome: Outcome) {
+        with_thread(|thread| {
+            if let Some(record) = self.end_poll(thread, poll, outcome.flag(), LAST_RECORD_WORDS) {
+                self.commit_totals(record);
+            }
+        });
+    }
+
+    /// Ends the span outside any poll.
+    pub fn close(&mut self, outcome: Outcome) {
+        if fork::is_from_parent(self.first_ns) {
+            return;
+        }
+        let header = self.header(ty::CLOSE).with(outcome.flag());
+        with_thread(|thread| {
+            if let Some(mut record) = End::open(thread, header, LAST_RECORD_WORDS) {
+                record.add(optional::INSTANCE, self.instance());
+                self.commit_totals(record);
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn header(&self, ty: u8) -> Header {
+        Header::new(ty, self.label.id())
+    }
+
+    #[inline(always)]
+    fn begin_poll(&self, thread: &Thread, header: Header, optional: &[u64], fields: &[u64]) -> Poll {
+        let begin_ns = write_begin(thread, header, self.label, optional, fields);
+        Poll { begin_ns, allocated: thread.allocated.get() }
+    }
+
+    #[inline(always)]
+    fn end_poll<'a>(&mut self, thread: &'a Thread, poll: Poll, flags: u64, optional_words: usize) -> Option<End<'a>> {
+        if fork::is_from_parent(poll.begin_ns) {
+            return None;
+        }
+        let mut record = End::open(thread, self.header(ty::END).with(flags), optional_words)?;
+        record.add(optional::INSTANCE, self.instance());
+        self.busy_ns = self.busy_ns.wrapping_add(record.pop(poll.begin_ns));
+        self.allocated = self.allocated.wrapping_add(allocated_since(thread, poll.allocated));
+        Some(record)
+    }
+
+    #[inline(always)]
+    fn commit_totals(&self, mut record: End<'_>) {
+        record.add(optional::WALL, record.time_ns().saturating_sub(self.first_ns));
+        record.add(optional::BUSY, self.busy_ns);
+        record.add(optional::POLLS, self.polls);
+        record.add_unless_zero(optional::ALLOCATED, self.allocated);
+        record.commit();
+    }
+}

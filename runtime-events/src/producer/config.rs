@@ -1,0 +1,120 @@
+//! Starting from code.
+
+use std::path::PathBuf;
+
+use once_cell::race::OnceBox;
+
+use super::settings::Settings;
+use super::{IS_COMPILED_IN, startup};
+use crate::{Error, ErrorKind};
+
+/// What code first started recording with.
+static STARTED_WITH: OnceBox<Config> = OnceBox::new();
+
+/// Starts recording, unless it has started already.
+///
+/// A program that is run with `RUNTIME_EVENTS_START=1`, as `rte` runs it, needs no such call.
+/// With the `off` feature this does nothing.
+///
+/// # Errors
+///
+/// If an environment variable has a bad value, the file cannot be made, or the platform is not
+/// supported. The program can run on: its probes do nothing.
+pub fn start() -> Result<(), Error> {
+    if startup::current().is_none() {
+        start_with(Settings::DEFAULT)?;
+        STARTED_WITH.get_or_init(Box::default);
+    }
+    Ok(())
+}
+
+fn start_with(settings: Settings<'_>) -> Result<(), Error> {
+    if IS_COMPILED_IN {
+        startup::start(settings).map_err(Error::from)
+    } else if cfg!(feature = "off") {
+        Ok(())
+    } else {
+        let message = "cannot start recording: this platform is unsupported; \
+                       use 64-bit Linux or macOS, or run on without a recorder";
+        Err(Error::new(ErrorKind::Unsupported, message))
+    }
+}
+
+/// Sets in code what the `RUNTIME_EVENTS_*` variables set. A variable that is set wins.
+///
+/// ```no_run
+/// runtime_events::Config::new().ring_size(8 << 20).filter("-*,http.*").start()?;
+/// # Ok::<(), runtime_events::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[must_use = "a configuration does nothing until `start` is called on it"]
+pub struct Config {
+    dir: Option<PathBuf>,
+    preserve: bool,
+    ring_size: Option<usize>,
+    max_threads: Option<usize>,
+    max_bytes: Option<u64>,
+    filter: String,
+}
+
+impl Config {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The folder of the ring file, which is made if it is missing. By default a private one in memory.
+    pub fn dir(self, dir: impl Into<PathBuf>) -> Self {
+        Self { dir: Some(dir.into()), ..self }
+    }
+
+    /// Whether to keep the file after a clean exit. By default it is kept only after a crash.
+    pub fn preserve(self, preserve: bool) -> Self {
+        Self { preserve, ..self }
+    }
+
+    /// Bytes of history for each thread: 512 KiB by default. It is rounded up to a power of two
+    /// from 64 KiB to 1 GiB.
+    pub fn ring_size(self, bytes: usize) -> Self {
+        Self { ring_size: Some(bytes), ..self }
+    }
+
+    /// How many threads may record at once: 1,024 by default, and at most 4,096.
+    pub fn max_threads(self, threads: usize) -> Self {
+        Self { max_threads: Some(threads), ..self }
+    }
+
+    /// The most storage that the process reserves: by default a third of the folder's file system.
+    pub fn max_bytes(self, bytes: u64) -> Self {
+        Self { max_bytes: Some(bytes), ..self }
+    }
+
+    /// Which events start switched on, as globs such as `-*,http.*`. The last match wins.
+    pub fn filter(self, globs: impl Into<String>) -> Self {
+        Self { filter: globs.into(), ..self }
+    }
+
+    /// Starts recording with these settings. If the environment has started it already, that stands.
+    ///
+    /// # Errors
+    ///
+    /// As for [`start`]; also if a setting is out of range, or if code has started recording with
+    /// other settings.
+    pub fn start(self) -> Result<(), Error> {
+        let defaults = Settings::DEFAULT;
+        start_with(Settings {
+            folder: self.dir.as_ref().map(|dir| dir.as_os_str().as_encoded_bytes()),
+            preserve: self.preserve,
+            ring_bytes: self.ring_size.map_or(defaults.ring_bytes, |bytes| bytes as u64),
+            max_threads: self.max_threads.map_or(defaults.max_threads, |threads| threads as u64),
+            max_bytes: self.max_bytes,
+            filter: &self.filter,
+        })?;
+        if *STARTED_WITH.get_or_init(|| Box::new(self.clone())) == self {
+            return Ok(());
+        }
+        let message = "cannot start recording: it has started already, with other settings; \
+                       call `Config::start` once, before any other start";
+        Err(Error::new(ErrorKind::InvalidInput, message))
+    }
+}

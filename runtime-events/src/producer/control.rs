@@ -1,0 +1,62 @@
+//! Asking about, and pausing, this process's own recorder.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use super::recorder::Recorder;
+use super::startup;
+use super::thread::{Thread, with_thread};
+use crate::format::file::word;
+use crate::format::switch;
+use crate::vocabulary::Lifecycle;
+
+/// Stops all probes until [`resume`]. Spans that are open still record their ends.
+///
+/// It does nothing unless recording has started.
+pub fn pause() {
+    set_paused(true, Lifecycle::RingPause);
+}
+
+/// Undoes [`pause`], or `rte pause`. Events that are switched off stay so.
+pub fn resume() {
+    set_paused(false, Lifecycle::RingResume);
+}
+
+fn set_paused(paused: bool, what: Lifecycle) {
+    let Some(recorder) = startup::recorder() else { return };
+    if switch::set_paused(&recorder.header()[word::PAUSED], recorder.storage.switches(), paused) {
+        with_thread(|thread| thread.lifecycle(what, &[0]));
+    }
+}
+
+/// Whether recording has started and is not paused.
+#[must_use]
+pub fn is_active() -> bool {
+    startup::recorder().is_some_and(|recorder| !recorder.is_paused())
+}
+
+/// The path of this process's ring file, once recording has started.
+#[must_use]
+pub fn path() -> Option<PathBuf> {
+    named_recorder().map(Recorder::path)
+}
+
+/// The path, and a descriptor of the file that does not share its lock.
+pub(crate) fn current_file() -> Option<(PathBuf, File)> {
+    named_recorder().and_then(|recorder| Some((recorder.path(), recorder.reopen()?)))
+}
+
+/// The recorder, once the thread that won the start has renamed its file. Probes never come here.
+fn named_recorder() -> Option<&'static Recorder> {
+    const MAX_NAPS: u32 = 2_000;
+    let recorder = startup::recorder()?;
+    for _ in (0..MAX_NAPS).take_while(|_| recorder.is_unnamed()) {
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+    Some(recorder)
+}
+
+/// The index of this thread's ring, claimed now if it has none, and its `tail`.
+pub(crate) fn ring_position() -> Option<(usize, u64)> {
+    with_thread(Thread::position)
+}

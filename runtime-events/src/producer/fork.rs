@@ -1,0 +1,50 @@
+//! What a fork does to the recorder. The child lets go of its parent's file at once, and makes its
+//! own only at its first probe, so a fork that is followed by an exec leaves nothing behind.
+
+use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
+
+use super::recorder::{Origin, Recorder};
+use super::settings::Settings;
+use super::startup;
+use super::thread::{Thread, with_thread};
+use crate::sys;
+use crate::vocabulary::Lifecycle;
+
+// These change only in a new child, which has one thread.
+static FORKED_NS: AtomicU64 = AtomicU64::new(0);
+/// Null, or the leaked recorder of the nearest ancestor that had one.
+static PARENTS: AtomicPtr<Recorder> = AtomicPtr::new(ptr::null_mut());
+static WAS_PAUSED: AtomicBool = AtomicBool::new(false);
+
+/// Whether a span that began at this time is not this process's to end. True for time 0.
+#[inline(always)]
+pub(super) fn is_from_parent(begin_ns: u64) -> bool {
+    begin_ns <= FORKED_NS.load(Relaxed)
+}
+
+pub(super) fn in_parent() {
+    if startup::current().is_some() {
+        // The C library does not tell a fork handler the child's pid.
+        with_thread(|thread| thread.lifecycle(Lifecycle::ForkParent, &[0]));
+    }
+}
+
+pub(super) fn in_child(parents: Option<&'static Recorder>) {
+    let Some(recorder) = parents else { return };
+    let _errno = sys::KeptErrno::new();
+    WAS_PAUSED.store(recorder.is_paused(), Relaxed);
+    PARENTS.store(ptr::from_ref(recorder).cast_mut(), Relaxed);
+    FORKED_NS.store(sys::monotonic_ns(), Relaxed);
+    // Every switch now reads as unbound, so each site looks for the child's file when it next fires.
+    recorder.storage.disown();
+    with_thread(Thread::forget_ring);
+}
+
+/// What this process starts with, if it was forked from one that recorded.
+pub(super) fn inheritance() -> Option<(Settings<'static>, Origin)> {
+    // SAFETY: the pointer is null or came from a `&'static Recorder`.
+    let parents = unsafe { PARENTS.load(Relaxed).as_ref() }?;
+    Some((parents.settings, Origin { forked_from: Some(parents.pid()), is_paused: WAS_PAUSED.load(Relaxed) }))
+}

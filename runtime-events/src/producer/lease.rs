@@ -1,0 +1,108 @@
+//! Hands the file's rings to threads, and gives each ring storage as it fills.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::recorder::Recorder;
+use super::ring::{Progress, Ring};
+use crate::format::WORD_BYTES;
+use crate::format::file::word;
+use crate::format::ring::{self, BLOCK_WORDS, HEADER_BYTES};
+
+/// A ring's storage doubles until it grows by this much at a time, which bounds the pause.
+const MAX_GROWTH_WORDS: usize = 8 * BLOCK_WORDS;
+
+/// Indexes of the private words that the process keeps for each ring.
+mod state {
+    pub(super) const TAKEN: usize = 0;
+    pub(super) const HEAD: usize = 1;
+    pub(super) const TAIL: usize = 2;
+    pub(super) const RECORDS: usize = 3;
+    pub(super) const LAST_NS: usize = 4;
+    pub(super) const RESERVED: usize = 5;
+    pub(super) const CUT_SHORT: usize = 6;
+}
+pub(super) const STATE_WORDS: usize = 8;
+
+/// One thread's right to write to a ring.
+#[derive(Clone, Copy)]
+pub(super) struct Lease {
+    recorder: &'static Recorder,
+    state: &'static [AtomicU64],
+    header: &'static [AtomicU64; ring::HEADER_WORDS],
+    pub(super) index: usize,
+}
+
+impl Lease {
+    /// Takes the first free ring, so that no more are used than there are threads at once.
+    pub(super) fn claim(recorder: &'static Recorder) -> Option<Self> {
+        let (index, state) = recorder.ring_states.chunks(STATE_WORDS).enumerate().find(|(_, state)| {
+            // ORDERING: pairs with the Release store in `free`, so we see the last owner's work.
+            state[state::TAKEN].load(Relaxed) == 0 && state[state::TAKEN].swap(1, Acquire) == 0
+        })?;
+        let storage = &recorder.storage;
+        let header = storage.words_from(storage.layout.ring_headers + index * HEADER_BYTES);
+        let lease = Self { recorder, state, header: header.first_chunk()?, index };
+        if !(storage.extend(&recorder.ring_headers, (index + 1) * HEADER_BYTES) && lease.reserve(BLOCK_WORDS)) {
+            lease.free();
+            return None;
+        }
+        // ORDERING: pairs with the Acquire fence after a reader's load of the count.
+        recorder.header()[word::RINGS_USED].fetch_max(index as u64 + 1, Release);
+        Some(lease)
+    }
+
+    fn data_offset(self) -> usize {
+        let layout = &self.recorder.storage.layout;
+        layout.ring_data + self.index * layout.ring_bytes
+    }
+
+    fn ring_words(self) -> usize {
+        self.recorder.storage.layout.ring_bytes / WORD_BYTES
+    }
+
+    pub(super) fn ring(self) -> Ring {
+        let data = &self.recorder.storage.words_from(self.data_offset())[..self.ring_words()];
+        Ring { header: self.header, data }
+    }
+
+    /// Where the last owner stopped, and when.
+    pub(super) fn handover(self) -> (Progress, u64) {
+        let [head, tail, records, last_ns] = [state::HEAD, state::TAIL, state::RECORDS, state::LAST_NS]
+            .map(|index| self.state[index].load(Relaxed));
+        (Progress { head, tail, records }, last_ns)
+    }
+
+    /// Whether the ring's first `words` have storage, or can get it now.
+    pub(super) fn reserve(self, words: usize) -> bool {
+        let reserved = self.state[state::RESERVED].load(Relaxed) as usize;
+        if words <= reserved {
+            return true;
+        }
+        let generous = (reserved + reserved.min(MAX_GROWTH_WORDS)).min(self.ring_words()).max(words);
+        let byte = |word: usize| self.data_offset() + word * WORD_BYTES;
+        let grows_to = |end: &usize| self.recorder.storage.reserve(byte(reserved)..byte(*end)).is_ok();
+        let Some(end) = [generous, words].into_iter().find(grows_to) else {
+            if reserved > 0 && self.state[state::CUT_SHORT].swap(1, Relaxed) == 0 {
+                self.recorder.count(word::RINGS_CUT_SHORT, 1);
+            }
+            return false;
+        };
+        self.state[state::RESERVED].store(end as u64, Relaxed);
+        self.header[ring::word::RESERVED].store(end as u64, Relaxed);
+        true
+    }
+
+    pub(super) fn release(self, progress: Progress, last_ns: u64) {
+        self.state[state::HEAD].store(progress.head, Relaxed);
+        self.state[state::TAIL].store(progress.tail, Relaxed);
+        self.state[state::RECORDS].store(progress.records, Relaxed);
+        self.state[state::LAST_NS].store(last_ns, Relaxed);
+        self.free();
+    }
+
+    fn free(self) {
+        // ORDERING: pairs with the Acquire swap in `claim`.
+        self.state[state::TAKEN].store(0, Release);
+    }
+}

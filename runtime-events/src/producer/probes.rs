@@ -1,0 +1,78 @@
+//! Writes the records of unit, int and custom events.
+
+use super::site::EventId;
+use super::thread::{Thread, with_thread};
+use crate::format::WORD_BYTES;
+use crate::format::record::{Header, MAX_OCAML_PAYLOAD_BYTES, MAX_PAYLOAD_BYTES, PREFIX_WORDS, custom_length_mark, flag, optional, ty};
+use crate::payload::{Encoded, Fit};
+
+/// The header bits that describe a payload, and the words that hold any of it.
+#[inline(always)]
+pub(super) fn payload_parts(payload: Encoded<'_>) -> (u64, &[u64]) {
+    let words = payload.words.get(..payload.len.div_ceil(WORD_BYTES));
+    match words.filter(|_| payload.len <= MAX_PAYLOAD_BYTES && !matches!(payload.fit, Fit::Omitted)) {
+        Some(words) => (Header(truncation(payload.fit)).with_small(payload.len as u64).0, words),
+        None => (flag::OMITTED, &[]),
+    }
+}
+
+#[inline(always)]
+fn truncation(fit: Fit) -> u64 {
+    if matches!(fit, Fit::Truncated) { flag::TRUNCATED } else { 0 }
+}
+
+/// Writes a record whose words after the time are `first`, then `second`.
+#[inline(always)]
+pub(super) fn write(header: Header, first: &[u64], second: &[u64]) {
+    with_thread(|thread| {
+        let words = PREFIX_WORDS + first.len() + second.len();
+        if let Some(open) = thread.open(words, 1) {
+            open.put_all(PREFIX_WORDS, first);
+            open.put_all(PREFIX_WORDS + first.len(), second);
+            open.commit(header, words);
+        }
+    });
+}
+
+/// Records a unit event.
+#[inline]
+pub fn unit(event: EventId) {
+    write(Header::new(ty::UNIT, event.0), &[], &[]);
+}
+
+/// Records an int event.
+#[inline]
+pub fn int(event: EventId, value: u64) {
+    write(Header::new(ty::INT, event.0), &[value], &[]);
+}
+
+/// Records a custom event. Inlined, so that a payload of a fixed size is a few plain stores.
+#[inline(always)]
+pub fn custom(event: EventId, payload: Encoded<'_>) {
+    let suits_ocaml = payload.len <= MAX_OCAML_PAYLOAD_BYTES && !matches!(payload.fit, Fit::Omitted);
+    let words = payload.words.get(..payload.len / WORD_BYTES + 1).filter(|_| suits_ocaml);
+    let Some((last, whole)) = words.and_then(<[u64]>::split_last) else {
+        return extended(event, None, payload);
+    };
+    let header = Header::new(ty::CUSTOM, event.0).with(truncation(payload.fit));
+    write(header, whole, &[last | custom_length_mark(payload.len)]);
+}
+
+/// Records a custom event that belongs to an async span, such as fields that came after its begin.
+pub fn custom_in(event: EventId, instance: u64, payload: Encoded<'_>) {
+    extended(event, Some(instance), payload);
+}
+
+#[inline(never)]
+fn extended(event: EventId, instance: Option<u64>, payload: Encoded<'_>) {
+    let (description, payload) = payload_parts(payload);
+    let bits = description | instance.map_or(0, |_| optional::INSTANCE);
+    write(Header::new(ty::EXTENDED_CUSTOM, event.0).with(bits), instance.as_slice(), payload);
+}
+
+/// The time that a record written now would have, in `CLOCK_MONOTONIC` nanoseconds.
+#[inline]
+#[must_use]
+pub fn now_ns() -> u64 {
+    with_thread(Thread::peek_ns)
+}

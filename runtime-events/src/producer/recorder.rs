@@ -1,0 +1,205 @@
+//! The process's ring file with its private bookkeeping, and how one is made.
+
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use super::catalog::{Catalog, TABLE_WORDS};
+use super::failure::Failure;
+use super::folder::{FileName, RingFolder};
+use super::lease::STATE_WORDS;
+use super::settings::Settings;
+use super::storage::{Area, Storage, write_text};
+use super::{ending, listing};
+use crate::filter::Filter;
+use crate::format::WORD_BYTES;
+use crate::format::file::{HEADER_BYTES, Layout, word};
+use crate::sys::{self, Folder, LockedFile, Mapping};
+
+/// In `copy`, while the file has no name of its own.
+const UNNAMED: u32 = u32::MAX;
+
+pub(super) struct Recorder {
+    pub(super) storage: Storage,
+    pub(super) catalog: Catalog,
+    pub(super) ring_headers: Area,
+    pub(super) ring_states: &'static [AtomicU64],
+    /// For a forked child to start with. A folder in it is absolute.
+    pub(super) settings: Settings<'static>,
+    pub(super) forked_from: Option<u32>,
+    folder: &'static std::ffi::CStr,
+    pid: u32,
+    temporary_name: FileName,
+    /// The `n` of `<pid>.<n>.events`, or 0.
+    copy: AtomicU32,
+    has_written: AtomicBool,
+}
+
+/// What a forked child takes over from its parent, beside the settings.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Origin {
+    pub(super) forked_from: Option<u32>,
+    pub(super) is_paused: bool,
+}
+
+impl Recorder {
+    pub(super) fn header(&self) -> &[AtomicU64] {
+        &self.storage.words_from(0)[..HEADER_BYTES / WORD_BYTES]
+    }
+
+    pub(super) fn count(&self, counter: usize, amount: u64) {
+        self.header()[counter].fetch_add(amount, Relaxed);
+    }
+
+    pub(super) fn is_paused(&self) -> bool {
+        self.header()[word::PAUSED].load(Relaxed) != 0
+    }
+
+    pub(super) fn pid(&self) -> u32 {
+        self.pid
+    }
+
+    /// True for one caller, which then writes `ring_start`.
+    pub(super) fn is_first_to_write(&self) -> bool {
+        !self.has_written.swap(true, Relaxed)
+    }
+
+    fn name(&self) -> FileName {
+        match self.copy.load(Relaxed) {
+            UNNAMED => self.temporary_name,
+            copy => FileName::of(self.pid, copy),
+        }
+    }
+
+    pub(super) fn path(&self) -> PathBuf {
+        sys::path_of(self.folder.to_bytes()).join(self.name().as_str())
+    }
+
+    /// Whether another thread has yet to give the file its name.
+    pub(super) fn is_unnamed(&self) -> bool {
+        self.copy.load(Relaxed) == UNNAMED
+    }
+
+    /// The folder and the file, if its name still leads to it.
+    fn locate(&self) -> Option<(Folder, FileName, File)> {
+        let (folder, name) = (Folder::open(self.folder, true).ok()?, self.name());
+        let file = folder.open_file(name.as_c_str(), false).ok().filter(|file| self.storage.file.is(file))?;
+        Some((folder, name, file))
+    }
+
+    /// A new descriptor of the file, which does not share the lock.
+    pub(super) fn reopen(&self) -> Option<File> {
+        self.locate().map(|(_, _, file)| file).or_else(|| sys::reopen(self.storage.file.get()?).ok())
+    }
+
+    pub(super) fn remove_file(&self) {
+        if let Some((folder, name, _)) = self.locate() {
+            folder.remove(name.as_c_str());
+        }
+    }
+}
+
+/// A complete recorder whose file still has a temporary name.
+pub(super) struct Draft {
+    recorder: &'static Recorder,
+    folder: RingFolder,
+}
+
+impl Draft {
+    #[inline(never)]
+    pub(super) fn create(settings: Settings<'_>, origin: Origin) -> Result<Self, Failure<'_>> {
+        let folder = RingFolder::open(settings.folder)?;
+        folder.prune();
+        let max_bytes = settings.max_bytes.or(folder.capacity().map(|bytes| bytes / 3)).unwrap_or(u64::MAX);
+        let ring_count = (max_bytes / settings.ring_bytes).clamp(1, settings.max_threads);
+        let layout = Layout::new(ring_count as usize, settings.ring_bytes as usize);
+        let limit = sys::file_size_limit();
+        if layout.file_bytes as u64 > limit {
+            return Err(Failure::FileSizeLimit { needed: layout.file_bytes, limit });
+        }
+        let (name, file) = folder.create_temporary()?;
+        let made = storage(&folder, name, file, layout, max_bytes).and_then(|storage| {
+            let made = assemble(storage, &folder, name, settings, origin);
+            made.map_err(|error| Failure::AddressSpace { needed: layout.file_bytes, error })
+        });
+        let recorder = made.inspect_err(|_| folder.remove(name))?;
+        write_header(recorder, origin);
+        for site in [&ending::PANIC].into_iter().chain(listing::sites()) {
+            if site.publish(recorder).is_none() {
+                site.refuse(recorder);
+            }
+        }
+        Ok(Self { recorder, folder })
+    }
+
+    pub(super) fn recorder(&self) -> &'static Recorder {
+        self.recorder
+    }
+
+    /// Gives the file its name, under which readers find it.
+    pub(super) fn publish(self) {
+        if let Some(copy) = self.folder.name_for(self.recorder.pid, self.recorder.temporary_name) {
+            self.recorder.copy.store(copy, Relaxed);
+        }
+    }
+
+    pub(super) fn discard(self) {
+        self.folder.remove(self.recorder.temporary_name);
+        self.recorder.storage.disown();
+    }
+}
+
+fn storage(folder: &RingFolder, name: FileName, file: File, layout: Layout, max_bytes: u64) -> Result<Storage, Failure<'static>> {
+    let failed = |operation| move |error| folder.failure(operation, error);
+    let file = LockedFile::new(file).map_err(failed("lock a file in"))?;
+    let to_map = folder.open_for_mapping(name, &file).map_err(failed("open a file in"))?;
+    to_map.set_len(layout.file_bytes as u64).map_err(failed("size a file in"))?;
+    let mapping = Mapping::writable(&to_map, layout.file_bytes).map_err(|error| match error.kind() {
+        io::ErrorKind::OutOfMemory => Failure::AddressSpace { needed: layout.file_bytes, error },
+        _ => folder.failure("map a file in", error),
+    })?;
+    let storage = Storage::new(layout, file, mapping, max_bytes.try_into().unwrap_or(usize::MAX));
+    storage.reserve(0..layout.ring_headers).map_err(failed("reserve space in"))?;
+    Ok(storage)
+}
+
+fn assemble(storage: Storage, folder: &RingFolder, temporary_name: FileName, settings: Settings<'_>, origin: Origin) -> io::Result<&'static Recorder> {
+    let filter = std::str::from_utf8(sys::leak_bytes(settings.filter.as_bytes())?).unwrap_or_default();
+    let layout = storage.layout;
+    let (table, ring_states) = sys::leak_words(TABLE_WORDS + layout.ring_count * STATE_WORDS)?.split_at(TABLE_WORDS);
+    let recorder = sys::leak(Recorder {
+        catalog: Catalog::new(&layout, table, Filter(filter)),
+        ring_headers: Area::at(layout.ring_headers),
+        ring_states,
+        storage,
+        settings: Settings { folder: settings.folder.map(|_| folder.path.to_bytes()), filter, ..settings },
+        forked_from: origin.forked_from,
+        folder: folder.path,
+        pid: std::process::id(),
+        temporary_name,
+        copy: AtomicU32::new(UNNAMED),
+        has_written: AtomicBool::new(false),
+    })?;
+    Ok(recorder)
+}
+
+fn write_header(recorder: &Recorder, origin: Origin) {
+    let utc_ns = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as u64);
+    let identity = [
+        (word::START_NS, sys::monotonic_ns()),
+        (word::START_UTC_NS, utc_ns),
+        (word::PID, recorder.pid.into()),
+        (word::PARENT_PID, sys::parent_pid().into()),
+        (word::PID_NAMESPACE, sys::pid_namespace()),
+        (word::PAUSED, origin.is_paused.into()),
+    ];
+    let header = recorder.header();
+    for (index, value) in recorder.storage.layout.header_words().into_iter().chain(identity) {
+        header[index].store(value, Relaxed);
+    }
+    write_text(&header[word::PROGRAM], sys::program_name());
+    write_text(&header[word::HOST], sys::host_name(&mut [0; 256]));
+}

@@ -1,0 +1,346 @@
+//! The writing side of one ring. It keeps the invariants listed in `format::ring`, and these:
+//!
+//! 1. One thread owns a `Writer`. A signal handler or an allocator may re-enter it at any point.
+//! 2. Between `enter` and `leave` the limit holds the busy mark, and a nested probe touches nothing.
+//! 3. Positions are private. What is read back from the file never picks an address.
+//!
+//! The writer never waits, so slow readers lose records.
+
+use std::cell::Cell;
+use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
+use std::{ptr, slice};
+
+use crate::atomics::{AtomicU64, Relaxed, Release, fence};
+use crate::format::record::{Header, internal, ty};
+use crate::format::ring::{
+    BLOCK_WORDS, FRAME_WORDS, FrameLabel, HEADER_WORDS, STACK_FRAMES, SYNC_FRAMES, StackState, sync, word,
+};
+
+const BLOCK: u64 = BLOCK_WORDS as u64;
+
+/// The position up to which records may be written without the cold path.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Limit(u64);
+
+impl Limit {
+    const BUSY: Self = Self(0);
+    /// Below the end of any record, so that the next probe takes the cold path.
+    pub(crate) const NO_ROOM: Self = Self(1);
+
+    pub(crate) fn is_busy(self) -> bool {
+        self == Self::BUSY
+    }
+}
+
+/// A ring's memory.
+#[derive(Clone, Copy)]
+pub(crate) struct Ring {
+    pub(crate) header: &'static [AtomicU64; HEADER_WORDS],
+    /// A power of two of whole blocks.
+    pub(crate) data: &'static [AtomicU64],
+}
+
+/// What one owner of a ring hands on to the next.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Progress {
+    pub(crate) head: u64,
+    pub(crate) tail: u64,
+    pub(crate) records: u64,
+}
+
+/// The thread that sync records name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Owner {
+    pub(crate) tid: u32,
+    pub(crate) name: [u64; 2],
+}
+
+impl Owner {
+    const NOBODY: Self = Self { tid: 0, name: [0; 2] };
+}
+
+pub(crate) struct Writer {
+    limit: Cell<Limit>,
+    tail: Cell<u64>,
+    /// Where position 0 would lie if the current lap went back that far.
+    lap_origin: Cell<*const AtomicU64>,
+    header: Cell<*const [AtomicU64; HEADER_WORDS]>,
+    records: Cell<u64>,
+    stack: Cell<StackState>,
+    head: Cell<u64>,
+    ring: Cell<Option<Ring>>,
+    owner: Cell<Owner>,
+}
+
+impl Writer {
+    pub(crate) const fn new() -> Self {
+        Self {
+            limit: Cell::new(Limit::NO_ROOM),
+            tail: Cell::new(0),
+            lap_origin: Cell::new(ptr::null()),
+            header: Cell::new(ptr::null()),
+            records: Cell::new(0),
+            stack: Cell::new(StackState(0)),
+            head: Cell::new(0),
+            ring: Cell::new(None),
+            owner: Cell::new(Owner::NOBODY),
+        }
+    }
+
+    /// Sets the busy mark, and returns what it replaced.
+    ///
+    /// A signal handler that runs between the load and the store may leave us an earlier block's
+    /// limit. That lies below `tail`, and so sends us down the cold path.
+    #[inline(always)]
+    pub(crate) fn enter(&self) -> Limit {
+        let limit = self.limit.replace(Limit::BUSY);
+        // ORDERING: pairs with the fence in a signal handler's `leave`, on this thread. Positions
+        // are loaded only once the mark is set.
+        compiler_fence(SeqCst);
+        limit
+    }
+
+    #[inline(always)]
+    pub(crate) fn leave(&self, limit: Limit) {
+        // ORDERING: pairs with the fence in a signal handler's `enter`, on this thread. Positions
+        // are stored before the mark is cleared.
+        compiler_fence(SeqCst);
+        self.limit.set(limit);
+    }
+
+    /// The end of the current block.
+    #[inline]
+    pub(crate) fn limit(&self) -> Limit {
+        match self.ring.get() {
+            Some(_) => Limit(self.tail.get().next_multiple_of(BLOCK).max(Limit::NO_ROOM.0)),
+            None => Limit::NO_ROOM,
+        }
+    }
+
+    pub(crate) fn tail(&self) -> u64 {
+        self.tail.get()
+    }
+
+    /// Room for a record of up to `words`, if the block has it.
+    #[inline(always)]
+    pub(crate) fn slot(&self, limit: Limit, words: usize) -> Option<Slot<'_>> {
+        let tail = self.tail.get();
+        if tail + (words as u64).max(2) > limit.0 {
+            return None;
+        }
+        // SAFETY: a limit above `NO_ROOM` is a block's end, so a ring is attached, `header` is its
+        // header, and the words from `tail` to the limit lie in the lap that `lap_origin` was set
+        // for. Rings are `'static`.
+        let (header, words) = unsafe {
+            let start = self.lap_origin.get().wrapping_add(tail as usize);
+            (&*self.header.get(), slice::from_raw_parts(start, words))
+        };
+        Some(Slot { writer: self, header, words, tail })
+    }
+
+    /// Takes over `ring`, whose first block must have storage. `announce` has to follow.
+    pub(crate) fn attach(&self, ring: Ring, progress: Progress) {
+        self.ring.set(Some(ring));
+        self.header.set(ring.header);
+        self.head.set(progress.head);
+        self.tail.set(progress.tail);
+        self.records.set(progress.records);
+        self.set_lap_origin(ring);
+        self.clear_stack(ring);
+    }
+
+    /// Gives the ring up.
+    pub(crate) fn detach(&self) -> Progress {
+        if let Some(ring) = self.ring.take() {
+            self.clear_stack(ring);
+            ring.header[word::OWNER].store(0, Relaxed);
+        }
+        self.owner.set(Owner::NOBODY);
+        Progress { head: self.head.get(), tail: self.tail.get(), records: self.records.get() }
+    }
+
+    /// Says who writes the records from here on, if that has changed.
+    pub(crate) fn announce(&self, owner: Owner, time_ns: u64, reserve: impl FnOnce(usize) -> bool) {
+        let Some(ring) = self.ring.get() else { return };
+        if self.owner.replace(owner) == owner {
+            return;
+        }
+        for (word, name) in ring.header[word::OWNER_NAME].iter().zip(owner.name) {
+            word.store(name, Relaxed);
+        }
+        ring.header[word::OWNER].store(owner.tid.into(), Relaxed);
+        if !self.write_sync(self.limit(), time_ns) {
+            self.next_block(time_ns, reserve);
+        }
+    }
+
+    /// Pads this block and opens the next. `reserve` is asked whether so many words at the ring's
+    /// start have storage; if not, the ring starts its next lap early.
+    pub(crate) fn next_block(&self, time_ns: u64, reserve: impl FnOnce(usize) -> bool) {
+        let Some(ring) = self.ring.get() else { return };
+        let ring_words = ring.data.len() as u64;
+        let mut start = self.tail.get().next_multiple_of(BLOCK);
+        let padding = (start - self.tail.get()) as usize;
+        if padding > 0 {
+            let header = Header::new(ty::INTERNAL, internal::PADDING).with_words(padding);
+            ring.data[(self.tail.get() % ring_words) as usize].store(header.0, Relaxed);
+        }
+        let mut head = self.head.get().max((start + BLOCK).saturating_sub(ring_words));
+        if !reserve((start % ring_words + BLOCK) as usize) {
+            start = start.next_multiple_of(ring_words);
+            head = start;
+        }
+        if self.head.replace(head) != head {
+            ring.header[word::HEAD].store(head, Relaxed);
+            // ORDERING: pairs with the Acquire fence between a reader's copy and its load of
+            // `head`. A reader that copied any word of the new lap sees the new `head`.
+            fence(Release);
+        }
+        self.tail.set(start);
+        self.set_lap_origin(ring);
+        self.write_sync(Limit(start + BLOCK), time_ns);
+    }
+
+    fn set_lap_origin(&self, ring: Ring) {
+        let lap_start = self.tail.get() as usize & !(ring.data.len() - 1);
+        self.lap_origin.set(ring.data.as_ptr().wrapping_sub(lap_start));
+    }
+
+    fn write_sync(&self, limit: Limit, time_ns: u64) -> bool {
+        let (stack, owner) = (self.stack.get(), self.owner.get());
+        let frame_words = stack.stored().min(SYNC_FRAMES) * FRAME_WORDS;
+        let words = sync::FRAMES + frame_words;
+        let Some(slot) = self.slot(limit, words) else { return false };
+        slot.put(sync::RECORDS_BEFORE, self.records.get());
+        slot.put(sync::THREAD, u64::from(stack.depth()) << 32 | u64::from(owner.tid));
+        slot.put_all(sync::THREAD_NAME.start, &owner.name);
+        for index in 0..frame_words {
+            slot.put(sync::FRAMES + index, slot.header[word::FRAMES + index].load(Relaxed));
+        }
+        slot.commit(Header::new(ty::INTERNAL, internal::SYNC), words, time_ns, false);
+        true
+    }
+
+    fn clear_stack(&self, ring: Ring) {
+        // The sequence carries on from the last owner's. Any value is safe here.
+        let sequence = ring.header[word::STACK].load(Relaxed) & !(StackState::STEP - 1);
+        self.publish_stack(ring.header, sequence);
+    }
+
+    #[inline(always)]
+    fn publish_stack(&self, header: &[AtomicU64; HEADER_WORDS], state: u64) {
+        let state = state.wrapping_add(StackState::STEP);
+        self.stack.set(StackState(state));
+        // ORDERING: pairs with the Acquire fence after a reader's first load of the state, so that
+        // it sees the frames that the state counts.
+        header[word::STACK].store(state, Release);
+    }
+
+    /// When the innermost open span with this label began.
+    pub(crate) fn begin_of(&self, label: FrameLabel) -> Option<u64> {
+        let frames = &self.ring.get()?.header[word::FRAMES..];
+        let mut open = frames.chunks(FRAME_WORDS).take(self.stack.get().stored());
+        open.rfind(|frame| frame[0].load(Relaxed) == label.0).map(|frame| frame[1].load(Relaxed))
+    }
+
+    pub(crate) fn has_hidden_spans(&self) -> bool {
+        self.stack.get().hidden() > 0
+    }
+}
+
+/// The words of a record that is not yet visible.
+pub(crate) struct Slot<'a> {
+    writer: &'a Writer,
+    header: &'a [AtomicU64; HEADER_WORDS],
+    words: &'a [AtomicU64],
+    tail: u64,
+}
+
+impl Slot<'_> {
+    #[inline(always)]
+    pub(crate) fn put(&self, index: usize, value: u64) {
+        self.words[index].store(value, Relaxed);
+    }
+
+    #[inline(always)]
+    pub(crate) fn put_all(&self, index: usize, values: &[u64]) {
+        for (word, value) in self.words[index..].iter().zip(values) {
+            word.store(*value, Relaxed);
+        }
+    }
+
+    /// Makes the slot's first `words` visible as a record.
+    #[inline(always)]
+    pub(crate) fn commit(self, header: Header, words: usize, time_ns: u64, counted: bool) {
+        self.put(0, header.with_words(words).0);
+        self.put(1, time_ns);
+        let tail = self.tail + words.min(self.words.len()) as u64;
+        self.writer.tail.set(tail);
+        self.writer.records.set(self.writer.records.get() + u64::from(counted));
+        // ORDERING: pairs with the Acquire fence after a reader's load of `tail`, so that it sees
+        // every word below it.
+        self.header[word::TAIL].store(tail, Release);
+    }
+
+    /// Puts a span on the stack.
+    #[inline(always)]
+    pub(crate) fn push(&self, label: FrameLabel, begin_ns: u64) {
+        let state = self.writer.stack.get().0;
+        // Any hidden span makes this large.
+        let depth = state as u32 as usize;
+        if depth >= STACK_FRAMES {
+            return self.writer.publish_stack(self.header, state.wrapping_add(StackState::HIDDEN));
+        }
+        // ORDERING: pairs with the Acquire fence before a reader's second load of the state. A
+        // reader that copied any of this frame sees that the frame's last user was popped.
+        fence(Release);
+        self.header[word::FRAMES + depth * FRAME_WORDS].store(label.0, Relaxed);
+        self.header[word::FRAMES + depth * FRAME_WORDS + 1].store(begin_ns, Relaxed);
+        self.writer.publish_stack(self.header, state + StackState::STORED);
+    }
+
+    /// Whether the span that began at `begin_ns` is the innermost, and has a frame.
+    #[inline(always)]
+    pub(crate) fn is_innermost(&self, begin_ns: u64) -> bool {
+        let top = (self.writer.stack.get().0 as u32).wrapping_sub(1) as usize;
+        top < STACK_FRAMES && self.header[word::FRAMES + top * FRAME_WORDS + 1].load(Relaxed) == begin_ns
+    }
+
+    /// Takes off the stack a span for which `is_innermost` holds.
+    #[inline(always)]
+    pub(crate) fn pop_innermost(&self) {
+        self.writer.publish_stack(self.header, self.writer.stack.get().0 - StackState::STORED);
+    }
+
+    /// Takes the span that began at `begin_ns` off the stack, wherever it is.
+    #[inline(always)]
+    pub(crate) fn pop(&self, begin_ns: u64) {
+        if self.is_innermost(begin_ns) {
+            self.pop_innermost();
+        } else {
+            pop_buried(self.writer, self.header, begin_ns);
+        }
+    }
+}
+
+/// Pops a span that has no frame, or whose guard was dropped before those inside it.
+#[cold]
+fn pop_buried(writer: &Writer, header: &[AtomicU64; HEADER_WORDS], begin_ns: u64) {
+    let state = writer.stack.get();
+    let frames = &header[word::FRAMES..][..state.stored() * FRAME_WORDS];
+    let found = frames.chunks(FRAME_WORDS).rposition(|frame| frame[1].load(Relaxed) == begin_ns);
+    let Some(depth) = found else {
+        if state.hidden() > 0 {
+            writer.publish_stack(header, state.0 - StackState::HIDDEN);
+        }
+        return;
+    };
+    header[word::STACK].store(state.0 | StackState::CHANGING, Relaxed);
+    // ORDERING: pairs with the Acquire fence before a reader's second load of the state. A reader
+    // that copied any moved frame sees that the state changed.
+    fence(Release);
+    for index in (depth + 1) * FRAME_WORDS..frames.len() {
+        frames[index - FRAME_WORDS].store(frames[index].load(Relaxed), Relaxed);
+    }
+    writer.publish_stack(header, state.0 - StackState::STORED);
+}

@@ -1,0 +1,80 @@
+//! The ring's own vocabulary, for language runtimes written in Rust.
+//!
+//! OCaml's tools read these records as they read OCaml's garbage collector, and `rte gc-stats`
+//! sums them up. They have no switches: only [`pause`](crate::pause) stops them.
+//!
+//! ```
+//! use runtime_events::runtime::{self, Counter, Phase};
+//!
+//! runtime::begin(Phase::Minor);
+//! runtime::counter(Counter::MinorPromoted, 4096);
+//! runtime::end(Phase::Minor);
+//! ```
+
+use std::cell::Cell;
+
+use super::control::is_active;
+use super::span::{End, write_begin};
+use super::thread::with_thread;
+use super::{IS_COMPILED_IN, probes};
+use crate::format::record::{ALLOC_BUCKETS, Header, ty};
+use crate::format::ring::FrameLabel;
+pub use crate::vocabulary::{Counter, Lifecycle, Phase};
+
+thread_local! {
+    static BUCKETS: [Cell<u64>; ALLOC_BUCKETS] = const { [const { Cell::new(0) }; ALLOC_BUCKETS] };
+}
+
+fn label(phase: Phase) -> FrameLabel {
+    FrameLabel(FrameLabel::new(phase.id(), 0).0 | FrameLabel::PHASE)
+}
+
+/// Records that this thread enters `phase`.
+pub fn begin(phase: Phase) {
+    if is_active() {
+        with_thread(|thread| write_begin(thread, Header::new(ty::PHASE_BEGIN, phase.id()), label(phase), &[], &[]));
+    }
+}
+
+/// Records that this thread leaves `phase`, if its begin was recorded.
+pub fn end(phase: Phase) {
+    if !IS_COMPILED_IN {
+        return;
+    }
+    with_thread(|thread| {
+        let begin_ns = thread.writer.begin_of(label(phase));
+        // A phase too deep for a frame has no known begin, and so no duration.
+        if begin_ns.is_none() && !thread.writer.has_hidden_spans() {
+            return;
+        }
+        if let Some(mut record) = End::open(thread, Header::new(ty::PHASE_END, phase.id()), 1) {
+            record.pop(begin_ns.unwrap_or(record.time_ns()));
+            record.commit();
+        }
+    });
+}
+
+/// Records a counter's value.
+pub fn counter(counter: Counter, value: u64) {
+    if is_active() {
+        probes::write(Header::new(ty::COUNTER, counter.id()), &[value], &[]);
+    }
+}
+
+/// Counts an allocation of so many words on this thread, for the next [`alloc_flush`].
+///
+/// Sizes up to 9 have a bucket each, those from 10 to 99 one for every ten, and larger ones share the last.
+pub fn alloc(words: u64) {
+    if is_active() {
+        let bucket = if words < 10 { words } else { (words / 10 + 9).min(ALLOC_BUCKETS as u64 - 1) };
+        BUCKETS.with(|buckets| buckets[bucket as usize].set(buckets[bucket as usize].get() + 1));
+    }
+}
+
+/// Records this thread's allocation counts, and sets them back to zero.
+pub fn alloc_flush() {
+    if is_active() {
+        let counts = BUCKETS.with(|buckets| buckets.each_ref().map(Cell::take));
+        probes::write(Header::new(ty::ALLOC, 0), &counts, &[]);
+    }
+}

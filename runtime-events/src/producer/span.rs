@@ -1,0 +1,187 @@
+//! Spans that begin and end on one thread, and the begin and end records that all spans share.
+
+use std::marker::PhantomData;
+use std::thread::panicking;
+
+use super::probes::payload_parts;
+use super::site::EventId;
+use super::thread::{Open, Thread, with_thread};
+use super::{IS_COMPILED_IN, fork, startup};
+use crate::format::file::word;
+use crate::format::record::{Header, PREFIX_WORDS, flag, optional, ty};
+use crate::format::ring::FrameLabel;
+use crate::payload::Encoded;
+
+/// A begin that is dropped takes its end with it.
+const BEGIN_WEIGHT: u64 = 2;
+/// A guard's `state` holds the event id, these two bits, and above them the bytes allocated.
+const FAILED: u64 = 1 << 13;
+const BEGAN_UNWINDING: u64 = 1 << 14;
+const ALLOCATED_SHIFT: u32 = 16;
+
+/// An open span. Dropping it records the span's end.
+///
+/// It belongs to the thread that made it. To time a future, wrap the future instead.
+#[must_use = "the span ends when its guard is dropped; bind it, as in `let _span = ...`"]
+#[derive(Debug)]
+pub struct SpanGuard {
+    /// 0 if no begin was written.
+    begin_ns: u64,
+    state: u64,
+    not_send: PhantomData<*const ()>,
+}
+
+impl SpanGuard {
+    /// A guard that records nothing.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub const fn inert() -> Self {
+        Self { begin_ns: 0, state: 0, not_send: PhantomData }
+    }
+
+    /// Flags the span's end as a failure, as `#[span(err)]` does for an `Err`.
+    #[inline]
+    pub fn fail(&mut self) {
+        self.state |= FAILED;
+    }
+}
+
+impl Drop for SpanGuard {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if IS_COMPILED_IN && self.begin_ns != 0 {
+            end(self.begin_ns, self.state);
+        }
+    }
+}
+
+/// Adds to the bytes that this thread has allocated, which the ends of its spans then carry.
+#[inline(always)]
+pub fn count_allocated(bytes: u64) {
+    with_thread(|thread| thread.allocated.set(thread.allocated.get().wrapping_add(bytes << ALLOCATED_SHIFT)));
+}
+
+/// The bytes that this thread has allocated since its total was `then`.
+#[inline(always)]
+pub(super) fn allocated_since(thread: &Thread, then: u64) -> u64 {
+    thread.allocated.get().wrapping_sub(then >> ALLOCATED_SHIFT << ALLOCATED_SHIFT) >> ALLOCATED_SHIFT
+}
+
+/// Begins a span that has no fields.
+#[inline(never)]
+pub fn begin(event: EventId) -> SpanGuard {
+    guard(event, 0, &[])
+}
+
+/// Begins a span with fields.
+#[inline(never)]
+pub fn begin_with(event: EventId, fields: Encoded<'_>) -> SpanGuard {
+    if is_refused(event) {
+        return SpanGuard::inert();
+    }
+    let (description, fields) = payload_parts(fields);
+    guard(event, description, fields)
+}
+
+#[inline(always)]
+fn guard(event: EventId, description: u64, fields: &[u64]) -> SpanGuard {
+    with_thread(|thread| {
+        let header = Header::new(ty::BEGIN, event.0).with(description);
+        let begin_ns = write_begin(thread, header, FrameLabel::new(event.0, 0), &[], fields);
+        let unwinding = if panicking() { BEGAN_UNWINDING } else { 0 };
+        let state = thread.allocated.get() | u64::from(event.0) | unwinding;
+        SpanGuard { begin_ns, state, not_send: PhantomData }
+    })
+}
+
+/// Whether the file had no room for `event`. If so, its span counts as dropped.
+pub(super) fn is_refused(event: EventId) -> bool {
+    let is_refused = event == EventId::REFUSED;
+    if is_refused {
+        startup::count(word::DROPPED_NO_EVENT, BEGIN_WEIGHT);
+    }
+    is_refused
+}
+
+/// Writes a begin, puts it on the stack, and returns its time, or 0 if it was dropped.
+#[inline(always)]
+pub(super) fn write_begin(thread: &Thread, header: Header, label: FrameLabel, optional: &[u64], fields: &[u64]) -> u64 {
+    let words = PREFIX_WORDS + optional.len() + fields.len();
+    let Some(open) = thread.open(words, BEGIN_WEIGHT) else { return 0 };
+    let begin_ns = open.time_ns;
+    open.put_all(PREFIX_WORDS, optional);
+    open.put_all(PREFIX_WORDS + optional.len(), fields);
+    open.push(label, begin_ns);
+    open.commit(header, words);
+    begin_ns
+}
+
+#[inline(never)]
+fn end(begin_ns: u64, state: u64) {
+    if fork::is_from_parent(begin_ns) {
+        return;
+    }
+    let panicked = if panicking() && state & BEGAN_UNWINDING == 0 { flag::PANICKED } else { 0 };
+    let failed = if state & FAILED == 0 { 0 } else { flag::FAILED };
+    let header = Header::new(ty::END, FrameLabel(state).id()).with(panicked | failed);
+    with_thread(|thread| {
+        if let Some(mut record) = End::open(thread, header, 2) {
+            record.pop(begin_ns);
+            record.add_unless_zero(optional::ALLOCATED, allocated_since(thread, state));
+            record.commit();
+        }
+    });
+}
+
+/// An end being written. Optional words must be added in the order of their bits.
+pub(super) struct End<'a> {
+    open: Open<'a>,
+    header: Header,
+    words: usize,
+}
+
+impl<'a> End<'a> {
+    /// Opens an end with room for so many optional words, its duration's included.
+    #[inline(always)]
+    pub(super) fn open(thread: &'a Thread, header: Header, optional_words: usize) -> Option<Self> {
+        let open = thread.open(PREFIX_WORDS + optional_words, 1)?;
+        Some(Self { open, header, words: PREFIX_WORDS })
+    }
+
+    #[inline(always)]
+    pub(super) fn time_ns(&self) -> u64 {
+        self.open.time_ns
+    }
+
+    /// Takes the span off the stack, and adds and returns its duration.
+    #[inline(always)]
+    pub(super) fn pop(&mut self, begin_ns: u64) -> u64 {
+        self.open.pop(begin_ns);
+        let duration_ns = self.open.time_ns.saturating_sub(begin_ns);
+        if duration_ns <= Header::MAX_SMALL {
+            self.header = self.header.with_small(duration_ns);
+        } else {
+            self.add(optional::DURATION, duration_ns);
+        }
+        duration_ns
+    }
+
+    #[inline(always)]
+    pub(super) fn add(&mut self, bit: u64, value: u64) {
+        self.open.put(self.words, value);
+        self.header = self.header.with(bit);
+        self.words += 1;
+    }
+
+    #[inline(always)]
+    pub(super) fn add_unless_zero(&mut self, bit: u64, value: u64) {
+        if value != 0 {
+            self.add(bit, value);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn commit(self) {
+        self.open.commit(self.header, self.words);
+    }
+}

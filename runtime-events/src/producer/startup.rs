@@ -1,0 +1,151 @@
+//! Which recorder the process has, and how it comes to have one.
+//!
+//! A start may happen inside any probe, so it cannot wait for another. Threads that race each make
+//! a recorder under a temporary name; one wins, and the others throw theirs away.
+
+use std::ptr;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU64};
+
+use super::failure::Failure;
+use super::recorder::{Draft, Origin, Recorder};
+use super::settings::{Settings, is_start_requested};
+use super::thread::{Thread, with_thread};
+use super::{IS_COMPILED_IN, ending, fork};
+use crate::format::file::word;
+use crate::format::switch;
+use crate::sys;
+
+/// The switch of every site that has none in a file. It is off once a probe has found that nothing
+/// asks for a start, and unbound otherwise, which sends probes here.
+pub(super) static IDLE: AtomicU8 = AtomicU8::new(switch::UNBOUND);
+
+/// Null, or a leaked recorder.
+static RECORDER: AtomicPtr<Recorder> = AtomicPtr::new(ptr::null_mut());
+/// Records that were dropped before there was a file to count them in.
+static DROPPED_WHILE_STARTING: AtomicU64 = AtomicU64::new(0);
+
+/// The recorder, if there is one yet.
+pub(super) fn current() -> Option<&'static Recorder> {
+    // ORDERING: pairs with the exchange in `install`, so that the recorder is seen whole.
+    // SAFETY: the pointer is null or came from a `&'static Recorder`.
+    unsafe { RECORDER.load(Acquire).as_ref() }
+}
+
+/// The recorder, started now if the environment asks for it or this is a recorded process's child.
+pub(super) fn recorder() -> Option<&'static Recorder> {
+    if !IS_COMPILED_IN {
+        return None;
+    }
+    current().or_else(|| {
+        if IDLE.load(Relaxed) == switch::UNBOUND {
+            while_starting(start_unasked);
+        }
+        current()
+    })
+}
+
+#[cold]
+fn start_unasked() {
+    static HAS_COMPLAINED: AtomicBool = AtomicBool::new(false);
+    let started = match fork::inheritance() {
+        Some((settings, origin)) => install(settings, origin),
+        None if is_start_requested() => {
+            Settings::DEFAULT.with_environment().and_then(|settings| install(settings, Origin::default()))
+        }
+        None => Ok(()),
+    };
+    if let Err(failure) = started {
+        if !HAS_COMPLAINED.swap(true, Relaxed) {
+            failure.print();
+        }
+    }
+    // ORDERING: in one order with the exchange and the store in `install`. Either we see its
+    // recorder, or its store comes after ours.
+    IDLE.store(switch::ON | switch::DISABLED, SeqCst);
+    if !RECORDER.load(SeqCst).is_null() {
+        IDLE.store(switch::UNBOUND, SeqCst);
+    }
+}
+
+/// Starts for a caller that can take an error.
+pub(super) fn start(settings: Settings<'_>) -> Result<(), Failure<'_>> {
+    let settings = settings.with_environment()?;
+    if current().is_none() {
+        let (settings, origin) = fork::inheritance().unwrap_or((settings, Origin::default()));
+        while_starting(|| install(settings, origin)).transpose()?;
+    }
+    with_thread(Thread::position);
+    Ok(())
+}
+
+/// Runs `action`, unless this thread is in the middle of a start already.
+fn while_starting<R>(action: impl FnOnce() -> R) -> Option<R> {
+    if with_thread(|thread| thread.is_starting.replace(true)) {
+        return None;
+    }
+    let _errno = sys::KeptErrno::new();
+    let result = action();
+    with_thread(|thread| thread.is_starting.set(false));
+    if let Some(recorder) = current() {
+        recorder.count(word::DROPPED_REENTRANT, DROPPED_WHILE_STARTING.swap(0, Relaxed));
+    }
+    Some(result)
+}
+
+fn install(settings: Settings<'_>, origin: Origin) -> Result<(), Failure<'_>> {
+    let draft = Draft::create(settings, origin)?;
+    // From here on a fork must find its handler, or the child would share the parent's rings.
+    install_hooks();
+    let ours = ptr::from_ref(draft.recorder()).cast_mut();
+    // ORDERING: pairs with the loads in `current` and `start_unasked`.
+    if RECORDER.compare_exchange(ptr::null_mut(), ours, SeqCst, SeqCst).is_ok() {
+        IDLE.store(switch::UNBOUND, SeqCst);
+        draft.publish();
+    } else {
+        draft.discard();
+    }
+    Ok(())
+}
+
+fn install_hooks() {
+    struct Hooks;
+    impl sys::ProcessHooks for Hooks {
+        fn at_exit(status: Option<u8>) {
+            ending::at_exit(status);
+        }
+
+        fn after_fork_in_parent() {
+            fork::in_parent();
+        }
+
+        fn after_fork_in_child() {
+            // ORDERING: pairs with the load in `current`, in threads that the child makes later.
+            let parents = RECORDER.swap(ptr::null_mut(), AcqRel);
+            // SAFETY: as in `current`.
+            fork::in_child(unsafe { parents.as_ref() });
+            // ORDERING: as above.
+            IDLE.store(switch::UNBOUND, Release);
+        }
+    }
+    static INSTALLED: AtomicBool = AtomicBool::new(false);
+    if !INSTALLED.swap(true, Relaxed) {
+        sys::install_process_hooks::<Hooks>();
+    }
+    ending::install_panic_hook();
+}
+
+/// Adds to one of the header's counters.
+pub(super) fn count(counter: usize, amount: u64) {
+    match current() {
+        Some(recorder) => recorder.count(counter, amount),
+        None => count_if_starting(amount),
+    }
+}
+
+/// Counts records as dropped if their probe ran inside this thread's start.
+pub(super) fn count_if_starting(records: u64) {
+    if with_thread(|thread| thread.is_starting.get()) {
+        DROPPED_WHILE_STARTING.fetch_add(records, Relaxed);
+    }
+}

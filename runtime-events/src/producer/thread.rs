@@ -1,0 +1,277 @@
+//! A thread's recording state: the hot way to open a record, and all that the cold way adds.
+
+use std::cell::Cell;
+use std::ops::Deref;
+
+use super::clock::{BASELINE_NS, Clock, Machine};
+use super::lease::Lease;
+use super::recorder::Recorder;
+use super::ring::{Limit, Owner, Slot, Writer};
+use super::startup;
+use crate::format::file::word;
+use crate::format::record::{Header, PREFIX_WORDS, internal, ty};
+use crate::sys;
+use crate::vocabulary::Lifecycle;
+
+/// How long a thread that got no ring waits before it asks again.
+const RETRY_NS: u64 = 10_000_000;
+
+thread_local! {
+    // Constant and without a destructor, so it can be used at any point of a thread's life.
+    static THREAD: Thread = const { Thread::new() };
+}
+
+#[derive(Clone, Copy)]
+enum Standing {
+    New,
+    Writing(Lease),
+    Refused { retry_ns: u64 },
+    Ended,
+}
+
+pub(super) struct Thread {
+    pub(super) writer: Writer,
+    clock: Clock,
+    /// Bytes that this thread has allocated, shifted as a span guard holds them.
+    pub(super) allocated: Cell<u64>,
+    pub(super) last_instance: Cell<u64>,
+    /// Set while this thread starts the recorder, so that its own probes do not start another.
+    pub(super) is_starting: Cell<bool>,
+    standing: Cell<Standing>,
+    sampled_ns: Cell<u64>,
+    samples: Cell<u64>,
+}
+
+/// A record being written. The thread is marked busy until it is committed.
+pub(super) struct Open<'a> {
+    slot: Slot<'a>,
+    writer: &'a Writer,
+    pub(super) limit: Limit,
+    pub(super) time_ns: u64,
+}
+
+impl<'a> Deref for Open<'a> {
+    type Target = Slot<'a>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Slot<'a> {
+        &self.slot
+    }
+}
+
+impl Open<'_> {
+    #[inline(always)]
+    pub(super) fn commit(self, header: Header, words: usize) {
+        self.slot.commit(header, words, self.time_ns, true);
+        self.writer.leave(self.limit);
+    }
+}
+
+#[inline(always)]
+pub(super) fn with_thread<R>(action: impl FnOnce(&Thread) -> R) -> R {
+    // Passed to `with`, `action` would make it too large to be inlined.
+    let thread = THREAD.with(std::ptr::from_ref);
+    // SAFETY: the value has no destructor and lives as long as this thread, and the reference does
+    // not outlast the call.
+    action(unsafe { &*thread })
+}
+
+impl Thread {
+    const fn new() -> Self {
+        Self {
+            writer: Writer::new(),
+            clock: Clock::new(),
+            allocated: Cell::new(0),
+            last_instance: Cell::new(0),
+            is_starting: Cell::new(false),
+            standing: Cell::new(Standing::New),
+            sampled_ns: Cell::new(0),
+            samples: Cell::new(0),
+        }
+    }
+
+    /// Opens a record of up to `words`. If it cannot be written, `weight` records count as dropped.
+    #[inline(always)]
+    pub(super) fn open(&self, words: usize, weight: u64) -> Option<Open<'_>> {
+        match self.open_quickly(words) {
+            Ok(open) => Some(open),
+            Err(found) => self.open_slowly(found, words, weight),
+        }
+    }
+
+    /// Opens a record if the block has room and the clock's anchor holds. If not, the thread stays
+    /// marked busy, and `open_slowly` has to follow.
+    #[inline(always)]
+    pub(super) fn open_quickly(&self, words: usize) -> Result<Open<'_>, Limit> {
+        let ticks = sys::ticks();
+        let limit = self.writer.enter();
+        let slot = self.writer.slot(limit, words).ok_or(limit)?;
+        let time_ns = self.clock.stamp(self.clock.scale(ticks).ok_or(limit)?);
+        Ok(Open { slot, writer: &self.writer, limit, time_ns })
+    }
+
+    #[inline(always)]
+    pub(super) fn open_slowly(&self, found: Limit, words: usize, weight: u64) -> Option<Open<'_>> {
+        let time_ns = self.prepare(found, words, weight)?;
+        let limit = self.writer.limit();
+        Some(Open { slot: self.writer.slot(limit, words)?, writer: &self.writer, limit, time_ns })
+    }
+
+    /// Makes room for a record, and returns its time.
+    #[cold]
+    #[inline(never)]
+    fn prepare(&self, found: Limit, words: usize, weight: u64) -> Option<u64> {
+        if found.is_busy() {
+            startup::count(word::DROPPED_REENTRANT, weight);
+            return None;
+        }
+        let _errno = sys::KeptErrno::new();
+        let Some(lease) = self.lease() else {
+            startup::count(word::DROPPED_NO_RING, weight);
+            self.writer.leave(Limit::NO_ROOM);
+            return None;
+        };
+        // The time is read last, so that a short span does not hold this work.
+        let mut now_ns = self.clock.read(&Machine);
+        if now_ns.saturating_sub(self.sampled_ns.get()) >= BASELINE_NS {
+            self.sample(lease, now_ns);
+            now_ns = self.clock.read(&Machine);
+        }
+        if self.make_room(lease, words) {
+            now_ns = self.clock.read(&Machine);
+        }
+        Some(self.clock.stamp(now_ns))
+    }
+
+    /// Opens the next block if this one has no room for `words`, and says whether it did.
+    fn make_room(&self, lease: Lease, words: usize) -> bool {
+        let is_full = self.writer.slot(self.writer.limit(), words).is_none();
+        if is_full {
+            self.writer.next_block(self.stamp_now(), |words| lease.reserve(words));
+        }
+        is_full
+    }
+
+    fn stamp_now(&self) -> u64 {
+        self.clock.stamp(self.clock.read(&Machine))
+    }
+
+    /// This thread's ring, claimed now if it has none.
+    fn lease(&self) -> Option<Lease> {
+        match self.standing.get() {
+            Standing::Writing(lease) => Some(lease),
+            Standing::Refused { retry_ns } if sys::monotonic_ns() < retry_ns => None,
+            Standing::Ended => None,
+            Standing::New | Standing::Refused { .. } => self.claim(startup::recorder()?),
+        }
+    }
+
+    fn claim(&self, recorder: &'static Recorder) -> Option<Lease> {
+        let Some(lease) = Lease::claim(recorder) else {
+            let refused = Standing::Refused { retry_ns: sys::monotonic_ns() + RETRY_NS };
+            if !matches!(self.standing.replace(refused), Standing::Refused { .. }) {
+                recorder.count(word::THREADS_WITHOUT_RING, 1);
+            }
+            return None;
+        };
+        self.standing.set(Standing::Writing(lease));
+        self.writer.detach();
+        sys::call_at_thread_exit::<EndOfThread>();
+        let (progress, last_ns) = lease.handover();
+        self.clock.stamp(last_ns);
+        self.writer.attach(lease.ring(), progress);
+        self.announce(lease);
+        if recorder.is_first_to_write() {
+            self.note(lease, Lifecycle::RingStart, &[std::process::id().into()]);
+            if let Some(parent) = recorder.forked_from {
+                self.note(lease, Lifecycle::ForkChild, &[parent.into()]);
+            }
+        }
+        self.note(lease, Lifecycle::DomainSpawn, &[sys::thread_id().into()]);
+        Some(lease)
+    }
+
+    fn announce(&self, lease: Lease) {
+        let owner = Owner { tid: sys::thread_id(), name: sys::thread_name() };
+        self.writer.announce(owner, self.stamp_now(), |words| lease.reserve(words));
+    }
+
+    fn sample(&self, lease: Lease, now_ns: u64) {
+        self.sampled_ns.set(now_ns);
+        self.samples.set(self.samples.get() + 1);
+        // Threads that rename themselves mostly do so early.
+        if self.samples.get() > 1 && self.samples.get().is_power_of_two() {
+            self.announce(lease);
+        }
+        let header = Header::new(ty::INTERNAL, internal::SAMPLE);
+        match sys::thread_usage() {
+            (cpu_ns, Some([voluntary, involuntary])) => {
+                self.write_uncounted(lease, header, &[cpu_ns, voluntary, involuntary]);
+            }
+            (cpu_ns, None) => self.write_uncounted(lease, header, &[cpu_ns]),
+        }
+    }
+
+    fn note(&self, lease: Lease, what: Lifecycle, payload: &[u64]) {
+        self.write_uncounted(lease, Header::new(ty::LIFECYCLE, what.id()), payload);
+    }
+
+    fn write_uncounted(&self, lease: Lease, header: Header, payload: &[u64]) {
+        let words = PREFIX_WORDS + payload.len();
+        self.make_room(lease, words);
+        if let Some(slot) = self.writer.slot(self.writer.limit(), words) {
+            slot.put_all(PREFIX_WORDS, payload);
+            slot.commit(header, words, self.stamp_now(), false);
+        }
+    }
+
+    /// Runs `action` under the busy mark, unless this is inside a probe.
+    fn exclusively<R>(&self, action: impl FnOnce() -> Option<R>) -> Option<R> {
+        if self.writer.enter().is_busy() {
+            return None;
+        }
+        let _errno = sys::KeptErrno::new();
+        let result = action();
+        self.writer.leave(self.writer.limit());
+        result
+    }
+
+    /// Writes a lifecycle record, whatever the switches say.
+    pub(super) fn lifecycle(&self, what: Lifecycle, payload: &[u64]) {
+        self.exclusively(|| self.lease().map(|lease| self.note(lease, what, payload)));
+    }
+
+    /// The index of this thread's ring, claimed now if it has none, and its `tail`.
+    pub(super) fn position(&self) -> Option<(usize, u64)> {
+        self.exclusively(|| self.lease().map(|lease| (lease.index, self.writer.tail())))
+    }
+
+    /// The time now, by the anchor if it holds. It does not renew it, so it needs no busy mark.
+    #[inline]
+    pub(super) fn peek_ns(&self) -> u64 {
+        self.clock.scale(sys::ticks()).unwrap_or_else(sys::monotonic_ns)
+    }
+
+    /// Makes the thread that forked a new one in the child. If it forked inside a probe, it
+    /// finishes that block in private memory first.
+    pub(super) fn forget_ring(&self) {
+        self.exclusively(|| Some(self.writer.detach()));
+        self.standing.set(Standing::New);
+        self.sampled_ns.set(0);
+    }
+}
+
+struct EndOfThread;
+
+impl sys::Callback for EndOfThread {
+    fn call() {
+        with_thread(|thread| {
+            thread.exclusively(|| {
+                let Standing::Writing(lease) = thread.standing.replace(Standing::Ended) else { return None };
+                thread.note(lease, Lifecycle::DomainTerminate, &[sys::thread_id().into()]);
+                lease.release(thread.writer.detach(), thread.stamp_now());
+                Some(())
+            })
+        });
+    }
+}

@@ -1,0 +1,73 @@
+//! The system clock, the cycle counter, and a thread's CPU time.
+
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+fn read(clock: libc::clockid_t) -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is valid for writes.
+    unsafe { libc::clock_gettime(clock, &raw mut time) };
+    (time.tv_sec as u64).wrapping_mul(1_000_000_000).wrapping_add(time.tv_nsec as u64)
+}
+
+/// The clock that records hold, which is OCaml's too.
+#[must_use]
+pub fn monotonic_ns() -> u64 {
+    #[cfg(target_os = "linux")]
+    return read(libc::CLOCK_MONOTONIC);
+    #[cfg(target_os = "macos")]
+    return read(libc::CLOCK_UPTIME_RAW);
+}
+
+/// The cycle counter, or 0 where we know of none.
+#[inline(always)]
+pub(crate) fn ticks() -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, and it touches no memory.
+    return unsafe { std::arch::x86_64::_rdtsc() };
+    #[cfg(target_arch = "aarch64")]
+    {
+        let ticks;
+        // SAFETY: Linux and macOS let programs read the virtual counter, and it touches no memory.
+        unsafe { std::arch::asm!("mrs {}, cntvct_el0", out(reg) ticks, options(nomem, nostack, preserves_flags)) };
+        ticks
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    0
+}
+
+/// Whether the counter runs at one rate, and in step on all cores.
+pub(crate) fn is_counter_trusted() -> bool {
+    const UNKNOWN: u8 = 2;
+    static TRUSTED: AtomicU8 = AtomicU8::new(UNKNOWN);
+    if TRUSTED.load(Relaxed) == UNKNOWN {
+        TRUSTED.store(kernel_trusts_counter().into(), Relaxed);
+    }
+    TRUSTED.load(Relaxed) == 1
+}
+
+/// Linux takes a counter that it has found unstable off its list of clock sources.
+fn kernel_trusts_counter() -> bool {
+    use std::io::Read;
+    if !cfg!(all(target_os = "linux", target_arch = "x86_64")) {
+        return cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));
+    }
+    let mut sources = [0; 256];
+    let list = std::fs::File::open("/sys/devices/system/clocksource/clocksource0/available_clocksource");
+    let len = list.and_then(|mut list| list.read(&mut sources)).unwrap_or(0);
+    sources[..len].split(u8::is_ascii_whitespace).any(|source| source == b"tsc")
+}
+
+/// This thread's CPU time, and where the system tells, its voluntary and involuntary switches.
+pub(crate) fn thread_usage() -> (u64, Option<[u64; 2]>) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: zeros are a valid `rusage`, and it is valid for writes.
+    let switches = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        let known = libc::getrusage(libc::RUSAGE_THREAD, &raw mut usage) == 0;
+        known.then_some([usage.ru_nvcsw as u64, usage.ru_nivcsw as u64])
+    };
+    #[cfg(target_os = "macos")]
+    let switches = None;
+    // The time in `rusage` may be a scheduler tick old; this one is exact.
+    (read(libc::CLOCK_THREAD_CPUTIME_ID), switches)
+}

@@ -1,0 +1,93 @@
+//! Calls from the C library when a thread or the process ends, and around a fork.
+
+use std::ffi::{c_int, c_void};
+use std::ptr;
+
+use crate::sys::{Callback, ProcessHooks};
+
+/// Calls `C` when this thread ends, after its thread-local destructors.
+#[cfg(target_os = "linux")]
+pub(crate) fn call_at_thread_exit<C: Callback>() {
+    unsafe extern "C" fn destructor<C: Callback>(round: *mut c_void) {
+        // Waiting one round lets the destructors of other keys record too.
+        if round.addr() > 1 || !thread_key::set(destructor::<C>, 2) {
+            C::call();
+        }
+    }
+    thread_key::set(destructor::<C>, 1);
+}
+
+/// A key's destructor would run after macOS has freed the thread's variables.
+#[cfg(target_os = "macos")]
+pub(crate) fn call_at_thread_exit<C: Callback>() {
+    unsafe extern "C" {
+        fn _tlv_atexit(destructor: unsafe extern "C" fn(*mut u8), argument: *mut u8);
+    }
+    unsafe extern "C" fn destructor<C: Callback>(_: *mut u8) {
+        C::call();
+    }
+    // SAFETY: the destructor ignores its argument.
+    unsafe { _tlv_atexit(destructor::<C>, ptr::null_mut()) };
+}
+
+#[cfg(target_os = "linux")]
+mod thread_key {
+    use std::ffi::c_void;
+    use std::sync::atomic::AtomicU32;
+    use std::sync::atomic::Ordering::{AcqRel, Acquire};
+
+    const UNMADE: u32 = u32::MAX;
+    const DELETED: u32 = u32::MAX - 1;
+    // ORDERING: every access pairs with the exchange in `set`, so a key is used only once made.
+    static KEY: AtomicU32 = AtomicU32::new(UNMADE);
+
+    pub(super) fn set(destructor: unsafe extern "C" fn(*mut c_void), value: usize) -> bool {
+        let mut key = 0;
+        // SAFETY: `key` is valid for writes, and only a key that was just made is deleted. The
+        // value is never used as a pointer.
+        unsafe {
+            if KEY.load(Acquire) == UNMADE
+                && libc::pthread_key_create(&raw mut key, Some(destructor)) == 0
+                && KEY.compare_exchange(UNMADE, key, AcqRel, Acquire).is_err()
+            {
+                libc::pthread_key_delete(key);
+            }
+            key = KEY.load(Acquire);
+            key < DELETED && libc::pthread_setspecific(key, std::ptr::without_provenance(value)) == 0
+        }
+    }
+
+    /// Keeps threads from calling into a library that has been unloaded.
+    pub(super) fn delete() {
+        let key = KEY.swap(DELETED, AcqRel);
+        if key < DELETED {
+            // SAFETY: the key is ours, and the swap lets it be deleted only once.
+            unsafe { libc::pthread_key_delete(key) };
+        }
+    }
+}
+
+/// Registers `H`. The C library drops the registration when the code that holds it is unloaded.
+pub(crate) fn install_process_hooks<H: ProcessHooks>() {
+    unsafe extern "C" {
+        static __dso_handle: c_void;
+        fn __cxa_atexit(handler: extern "C" fn(*mut c_void, c_int), argument: *mut c_void, library: *const c_void) -> c_int;
+    }
+    extern "C" fn at_exit<H: ProcessHooks>(_: *mut c_void, status: c_int) {
+        // Only glibc passes the status; elsewhere this is whatever the register held.
+        H::at_exit(cfg!(target_env = "gnu").then_some(status as u8));
+        #[cfg(target_os = "linux")]
+        thread_key::delete();
+    }
+    extern "C" fn in_parent<H: ProcessHooks>() {
+        H::after_fork_in_parent();
+    }
+    extern "C" fn in_child<H: ProcessHooks>() {
+        H::after_fork_in_child();
+    }
+    // SAFETY: the handlers ignore their pointer, and `__dso_handle` names the code that they are in.
+    unsafe {
+        __cxa_atexit(at_exit::<H>, ptr::null_mut(), &raw const __dso_handle);
+        libc::pthread_atfork(None, Some(in_parent::<H>), Some(in_child::<H>));
+    }
+}

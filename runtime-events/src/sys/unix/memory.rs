@@ -1,0 +1,65 @@
+//! Memory that does not come from the program's allocator, and the link section.
+
+use std::sync::atomic::AtomicU64;
+use std::{io, slice};
+
+use memmap2::MmapMut;
+
+fn leak_pages(bytes: usize) -> io::Result<*mut u8> {
+    let mut pages = MmapMut::map_anon(bytes.max(1))?;
+    let start = pages.as_mut_ptr();
+    std::mem::forget(pages);
+    Ok(start)
+}
+
+/// Zeroed words that are never freed. Only those that are touched cost memory.
+pub(crate) fn leak_words(len: usize) -> io::Result<&'static [AtomicU64]> {
+    let start = leak_pages(len * size_of::<u64>())?;
+    // SAFETY: the pages are aligned, zeroed, large enough, ours alone and never unmapped.
+    Ok(unsafe { slice::from_raw_parts(start.cast(), len) })
+}
+
+/// A copy of `bytes` that is never freed.
+pub(crate) fn leak_bytes(bytes: &[u8]) -> io::Result<&'static [u8]> {
+    // SAFETY: as in `leak_words`.
+    let copy = unsafe { slice::from_raw_parts_mut(leak_pages(bytes.len())?, bytes.len()) };
+    copy.copy_from_slice(bytes);
+    Ok(copy)
+}
+
+/// Moves `value` to memory that is never freed.
+pub(crate) fn leak<T>(value: T) -> io::Result<&'static mut T> {
+    const { assert!(align_of::<T>() <= 4096) };
+    let place = leak_pages(size_of::<T>())?.cast::<T>();
+    // SAFETY: as in `leak_words`; the value is written before a reference to it is made.
+    unsafe {
+        place.write(value);
+        Ok(&mut *place)
+    }
+}
+
+/// What `__list_site` put in the link section.
+///
+/// # Safety
+///
+/// Every entry of the section must be a `&'static T`, or null.
+pub(crate) unsafe fn link_section<T>() -> &'static [Option<&'static T>] {
+    // Makes sure that the section, and so its bounds, exist.
+    #[used]
+    #[cfg_attr(target_os = "linux", unsafe(link_section = "runtime_events_v1"))]
+    #[cfg_attr(target_os = "macos", unsafe(link_section = "__DATA,__rt_events_v1"))]
+    static NULL_ENTRY: Option<&u8> = None;
+
+    unsafe extern "Rust" {
+        #[cfg_attr(target_os = "linux", link_name = "__start_runtime_events_v1")]
+        #[cfg_attr(target_os = "macos", link_name = "\x01section$start$__DATA$__rt_events_v1")]
+        static START: [usize; 0];
+        #[cfg_attr(target_os = "linux", link_name = "__stop_runtime_events_v1")]
+        #[cfg_attr(target_os = "macos", link_name = "\x01section$end$__DATA$__rt_events_v1")]
+        static STOP: [usize; 0];
+    }
+    std::hint::black_box(&NULL_ENTRY);
+    let (start, stop) = (&raw const START, &raw const STOP);
+    // SAFETY: the linker puts the two symbols around the section, and the caller vouches for it.
+    unsafe { slice::from_raw_parts(start.cast(), (stop.addr() - start.addr()) / size_of::<usize>()) }
+}

@@ -1,0 +1,19 @@
+//! Linux and macOS. What the recorder calls here takes no lock and does not allocate.
+
+mod clock;
+mod files;
+mod hooks;
+mod memory;
+mod process;
+
+pub use clock::monotonic_ns;
+pub(crate) use clock::{is_counter_trusted, thread_usage, ticks};
+pub(crate) use files::*;
+pub(crate) use hooks::*;
+pub(crate) use memory::*;
+pub(crate) use process::*;
+
+/// Turns the -1 of a failed system call into its error.
+fn check<T: PartialEq + From<i8>>(result: T) -> std::io::Result<T> {
+    if result == T::from(-1) { Err(std::io::Error::last_os_error()) } else { Ok(result) }
+}

@@ -1,0 +1,139 @@
+//! Facts about this process and this thread.
+
+use std::ffi::{CStr, c_int};
+use std::os::unix::fs::MetadataExt;
+use std::{fmt, io};
+
+use crate::format::ring::THREAD_NAME_BYTES;
+
+/// Restores `errno` when dropped, so that a probe leaves the program's as it was.
+pub(crate) struct KeptErrno(*mut c_int, c_int);
+
+impl KeptErrno {
+    pub(crate) fn new() -> Self {
+        // SAFETY: the C library gives a valid pointer to this thread's `errno`.
+        unsafe {
+            #[cfg(target_os = "linux")]
+            let errno = libc::__errno_location();
+            #[cfg(target_os = "macos")]
+            let errno = libc::__error();
+            Self(errno, *errno)
+        }
+    }
+}
+
+impl Drop for KeptErrno {
+    fn drop(&mut self) {
+        // SAFETY: as in `new`; the pointer keeps the value from leaving its thread.
+        unsafe { *self.0 = self.1 };
+    }
+}
+
+/// Writes what `error` means. Its own `Display` would allocate.
+pub(crate) fn write_error(out: &mut fmt::Formatter<'_>, error: &io::Error) -> fmt::Result {
+    let Some(code) = error.raw_os_error() else { return write!(out, "{}", error.kind()) };
+    let mut text = [0_u8; 128];
+    // SAFETY: the buffer is valid for the length given.
+    unsafe { libc::strerror_r(code, text.as_mut_ptr().cast(), text.len() - 1) };
+    out.write_str(std::str::from_utf8(until_nul(&text)).unwrap_or("unknown error"))
+}
+
+/// Writes to standard error, without its lock.
+pub(crate) fn print_error(line: &str) {
+    // SAFETY: the text is valid for the length given.
+    unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) };
+}
+
+/// A variable's value, which is valid until the environment changes. A setuid program has none.
+pub(crate) fn variable(name: &CStr) -> Option<&'static [u8]> {
+    // SAFETY: `getenv` gives null or a C string. Whoever changes the environment must keep other
+    // threads from reading it, and callers are done with the value before they return.
+    unsafe {
+        #[cfg(target_os = "linux")]
+        let is_privileged = libc::getauxval(libc::AT_SECURE) != 0;
+        #[cfg(target_os = "macos")]
+        let is_privileged = libc::issetugid() != 0;
+        let value = libc::getenv(name.as_ptr());
+        (!is_privileged && !value.is_null()).then(|| CStr::from_ptr(value).to_bytes())
+    }
+}
+
+pub(crate) fn user_id() -> u32 {
+    // SAFETY: it takes nothing and cannot fail.
+    unsafe { libc::geteuid() }
+}
+
+pub(crate) fn parent_pid() -> u32 {
+    std::os::unix::process::parent_id()
+}
+
+pub(crate) fn pid_namespace() -> u64 {
+    std::fs::metadata("/proc/self/ns/pid").map_or(0, |namespace| namespace.ino())
+}
+
+pub(crate) fn thread_id() -> u32 {
+    #[cfg(target_os = "linux")]
+    // SAFETY: it takes nothing and cannot fail.
+    return unsafe { libc::syscall(libc::SYS_gettid) } as u32;
+    #[cfg(target_os = "macos")]
+    {
+        let mut id = 0;
+        // SAFETY: thread 0 is this one, and `id` is valid for writes.
+        unsafe { libc::pthread_threadid_np(0, &raw mut id) };
+        id as u32
+    }
+}
+
+/// The system's name for this thread, as a sync record holds it.
+pub(crate) fn thread_name() -> [u64; 2] {
+    let mut name = [0_u8; 64];
+    // SAFETY: the buffer is valid for the length given.
+    unsafe { libc::pthread_getname_np(libc::pthread_self(), name.as_mut_ptr().cast(), name.len()) };
+    let name = until_nul(&name[..THREAD_NAME_BYTES - 1]);
+    let mut words = crate::format::pack_words(name);
+    [(); 2].map(|()| words.next().unwrap_or(0))
+}
+
+/// The last part of the path that the program was started by.
+pub(crate) fn program_name() -> &'static [u8] {
+    // SAFETY: the C library keeps a C string there, or null, for as long as the process lives.
+    unsafe {
+        #[cfg(target_os = "linux")]
+        let name = {
+            unsafe extern "C" {
+                static program_invocation_short_name: *const std::ffi::c_char;
+            }
+            program_invocation_short_name
+        };
+        #[cfg(target_os = "macos")]
+        let name = libc::getprogname();
+        if name.is_null() { b"" } else { CStr::from_ptr(name).to_bytes() }
+    }
+}
+
+pub(crate) fn host_name(buffer: &mut [u8; 256]) -> &[u8] {
+    // SAFETY: the buffer is valid for the length given.
+    unsafe { libc::gethostname(buffer.as_mut_ptr().cast(), buffer.len()) };
+    until_nul(buffer)
+}
+
+/// The working folder, if it fits `buffer`.
+pub(crate) fn working_folder(buffer: &mut [u8]) -> io::Result<&[u8]> {
+    // SAFETY: the buffer is valid for the length given.
+    if unsafe { libc::getcwd(buffer.as_mut_ptr().cast(), buffer.len()) }.is_null() {
+        return Err(io::Error::last_os_error());
+    }
+    Ok(until_nul(buffer))
+}
+
+/// The largest file that the process may make. One byte more raises `SIGXFSZ`.
+pub(crate) fn file_size_limit() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: `limit` is valid for writes.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &raw mut limit) };
+    limit.rlim_cur
+}
+
+pub(super) fn until_nul(bytes: &[u8]) -> &[u8] {
+    bytes.split(|byte| *byte == 0).next().unwrap_or(bytes)
+}

@@ -1,0 +1,142 @@
+//! Platforms without a recorder. Probes are compiled away there and `start` fails first, so this
+//! only has to let the same code compile.
+
+use std::convert::Infallible;
+use std::ffi::CStr;
+use std::fs::File;
+use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::{fmt, io};
+
+use super::{Callback, Mapping, Occupant, ProcessHooks};
+
+fn unsupported<T>() -> io::Result<T> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// Functions that give their type's default.
+macro_rules! defaults {
+    ($($(#[$doc:meta])* $visibility:vis fn $name:ident($($argument:ty),*) -> $result:ty;)*) => {
+        $($(#[$doc])* $visibility fn $name($(_: $argument),*) -> $result { Default::default() })*
+    };
+}
+
+defaults! {
+    /// The clock that records hold.
+    #[must_use]
+    pub fn monotonic_ns() -> u64;
+    pub(crate) fn ticks() -> u64;
+    pub(crate) fn is_counter_trusted() -> bool;
+    pub(crate) fn thread_usage() -> (u64, Option<[u64; 2]>);
+    pub(crate) fn variable(&CStr) -> Option<&'static [u8]>;
+    pub(crate) fn user_id() -> u32;
+    pub(crate) fn parent_pid() -> u32;
+    pub(crate) fn pid_namespace() -> u64;
+    pub(crate) fn thread_id() -> u32;
+    pub(crate) fn thread_name() -> [u64; 2];
+    pub(crate) fn program_name() -> &'static [u8];
+    pub(crate) fn host_name(&mut [u8; 256]) -> &'static [u8];
+    pub(crate) fn file_size_limit() -> u64;
+}
+
+pub(crate) fn print_error(_: &str) {}
+
+pub(crate) fn call_at_thread_exit<C: Callback>() {
+    let _ = C::call;
+}
+
+pub(crate) fn install_process_hooks<H: ProcessHooks>() {
+    let _ = (H::at_exit, H::after_fork_in_parent, H::after_fork_in_child);
+}
+
+pub(crate) fn write_error(out: &mut fmt::Formatter<'_>, error: &io::Error) -> fmt::Result {
+    write!(out, "{error}")
+}
+
+pub(crate) fn working_folder(_: &mut [u8]) -> io::Result<&[u8]> {
+    unsupported()
+}
+
+pub(crate) fn is_locked(_: &File) -> io::Result<bool> {
+    unsupported()
+}
+
+pub(crate) fn leak_words(_: usize) -> io::Result<&'static [AtomicU64]> {
+    unsupported()
+}
+
+pub(crate) fn leak_bytes(_: &[u8]) -> io::Result<&'static [u8]> {
+    unsupported()
+}
+
+pub(crate) fn leak<T>(_: T) -> io::Result<&'static mut T> {
+    unsupported()
+}
+
+/// # Safety
+///
+/// Nothing is asked here.
+pub(crate) unsafe fn link_section<T>() -> &'static [Option<&'static T>] {
+    &[]
+}
+
+pub(crate) struct KeptErrno;
+
+impl KeptErrno {
+    pub(crate) fn new() -> Self {
+        Self
+    }
+}
+
+/// Methods of a type that has no values.
+macro_rules! unreachable_methods {
+    ($(fn $name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
+        $(pub(crate) fn $name(&self, $(_: $argument),*) $(-> $result)? { match self.0 {} })*
+    };
+}
+
+pub(crate) struct Folder(Infallible);
+
+impl Folder {
+    pub(crate) fn create(_: &CStr) -> io::Result<()> {
+        unsupported()
+    }
+
+    pub(crate) fn open(_: &CStr, _: bool) -> io::Result<Self> {
+        unsupported()
+    }
+
+    unreachable_methods! {
+        fn is_private() -> bool;
+        fn capacity() -> Option<u64>;
+        fn create_file(&CStr) -> io::Result<File>;
+        fn open_file(&CStr, bool) -> io::Result<File>;
+        fn remove(&CStr);
+        fn rename(&CStr, &CStr) -> io::Result<()>;
+        fn occupant(&CStr, &mut [u8]) -> Option<Occupant>;
+        fn for_each_name(impl FnMut(&CStr));
+    }
+}
+
+pub(crate) struct LockedFile(Infallible);
+
+impl LockedFile {
+    pub(crate) fn new(_: File) -> io::Result<Self> {
+        unsupported()
+    }
+
+    unreachable_methods! {
+        fn is(&File) -> bool;
+        fn get() -> Option<&File>;
+        fn reserve(&Mapping, Range<usize>) -> io::Result<()>;
+        fn disown(&Mapping);
+    }
+}
+
+pub(crate) fn reopen(_: &File) -> io::Result<File> {
+    unsupported()
+}
+
+pub(crate) fn path_too_long() -> io::Error {
+    io::ErrorKind::InvalidInput.into()
+}

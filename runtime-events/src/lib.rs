@@ -20,8 +20,8 @@ mod vocabulary;
 
 pub use consumer::{Callbacks, Cursor, Lost, Record, RecordKind, Span, Tag};
 pub use error::{Error, ErrorKind};
+pub use format::catalog::EventKind;
 pub use payload::EventPayload;
 pub use payload::internal::{DecodeError, Value};
-pub use runtime_events_macros::EventPayload;
-pub use format::catalog::EventKind;
 pub use producer::{Config, SpanGuard, is_active, path, pause, resume, runtime, start};
+pub use runtime_events_macros::EventPayload;

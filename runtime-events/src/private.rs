@@ -7,5 +7,6 @@ pub use crate::payload::internal::{
 };
 pub use crate::payload::{Debugged, Decoder, Displayed, Encoder, EventPayload, Type};
 pub use crate::producer::{
-    AsyncSpan, Cause, Describe, EventId, Name, Outcome, Poll, Site, begin, begin_with, count_allocated, custom, custom_in, int, now_ns, unit,
+    AsyncSpan, Cause, Describe, EventId, Name, Outcome, Poll, Site, begin, begin_with,
+    count_allocated, custom, custom_in, int, now_ns, unit,
 };

@@ -8,9 +8,11 @@ pub fn parse_size(text: &str) -> Option<u64> {
     let is_numeric = |c: char| c.is_ascii_digit() || matches!(c, '.' | '_');
     let (number, unit) = text.split_at(text.find(|c| !is_numeric(c)).unwrap_or(text.len()));
     let power = UNITS.iter().position(|letter| {
-        let endings: &[&str] = if letter.is_empty() { &["", "b", "byte", "bytes"] } else { &["", "b", "i", "ib"] };
+        let endings: &[&str] =
+            if letter.is_empty() { &["", "b", "byte", "bytes"] } else { &["", "b", "i", "ib"] };
         unit.trim_start().split_at_checked(letter.len()).is_some_and(|(start, rest)| {
-            start.eq_ignore_ascii_case(letter) && endings.iter().any(|ending| rest.eq_ignore_ascii_case(ending))
+            start.eq_ignore_ascii_case(letter)
+                && endings.iter().any(|ending| rest.eq_ignore_ascii_case(ending))
         })
     })?;
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
@@ -32,7 +34,17 @@ mod tests {
 
     #[test]
     fn reads_sizes_as_typed() {
-        for text in ["65536", "65_536 bytes", "64K", "64k", " 64 KiB ", "64kb", "64Ki", "64\u{a0}KB", ".0625M"] {
+        for text in [
+            "65536",
+            "65_536 bytes",
+            "64K",
+            "64k",
+            " 64 KiB ",
+            "64kb",
+            "64Ki",
+            "64\u{a0}KB",
+            ".0625M",
+        ] {
             assert_eq!(parse_size(text), Some(65536), "{text}");
         }
         assert_eq!(parse_size("1.5 G"), Some(3 << 29));
@@ -40,7 +52,9 @@ mod tests {
 
     #[test]
     fn refuses_the_rest() {
-        for text in ["", "K", ".", "-1", "1.2.3", "64 K B", "64X", "1e6", "1,5M", "64é", "99999999999T"] {
+        for text in
+            ["", "K", ".", "-1", "1.2.3", "64 K B", "64X", "1e6", "1,5M", "64é", "99999999999T"]
+        {
             assert_eq!(parse_size(text), None, "{text}");
         }
     }

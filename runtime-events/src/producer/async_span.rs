@@ -86,7 +86,8 @@ impl AsyncSpan {
     /// Begins a new instance, and its first poll.
     #[must_use]
     pub fn begin(event: EventId, fields: Option<Encoded<'_>>, cause: Cause) -> (Self, Poll) {
-        let mut span = Self { label: FrameLabel(0), first_ns: 0, busy_ns: 0, polls: 1, allocated: 0 };
+        let mut span =
+            Self { label: FrameLabel(0), first_ns: 0, busy_ns: 0, polls: 1, allocated: 0 };
         if is_refused(event) {
             return (span, Poll::UNWRITTEN);
         }
@@ -95,7 +96,9 @@ impl AsyncSpan {
             let (description, fields) = fields.map_or((0, &[][..]), payload_parts);
             let mut header = span.header(ty::BEGIN).with(description | optional::INSTANCE);
             let (mut words, mut len) = ([span.instance(), 0, 0], 1);
-            for (bit, value) in [(optional::SCHEDULED, cause.scheduled_ns), (optional::PARENT, cause.parent)] {
+            for (bit, value) in
+                [(optional::SCHEDULED, cause.scheduled_ns), (optional::PARENT, cause.parent)]
+            {
                 if let Some(value) = value {
                     (header, words[len]) = (header.with(bit), value);
                     len += 1;
@@ -173,13 +176,25 @@ impl AsyncSpan {
     }
 
     #[inline(always)]
-    fn begin_poll(&self, thread: &Thread, header: Header, optional: &[u64], fields: &[u64]) -> Poll {
+    fn begin_poll(
+        &self,
+        thread: &Thread,
+        header: Header,
+        optional: &[u64],
+        fields: &[u64],
+    ) -> Poll {
         let begin_ns = write_begin(thread, header, self.label, optional, fields);
         Poll { begin_ns, allocated: thread.allocated.get() }
     }
 
     #[inline(always)]
-    fn end_poll<'a>(&mut self, thread: &'a Thread, poll: Poll, flags: u64, optional_words: usize) -> Option<End<'a>> {
+    fn end_poll<'a>(
+        &mut self,
+        thread: &'a Thread,
+        poll: Poll,
+        flags: u64,
+        optional_words: usize,
+    ) -> Option<End<'a>> {
         if fork::is_from_parent(poll.begin_ns) {
             return None;
         }

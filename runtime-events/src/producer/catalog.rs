@@ -52,8 +52,16 @@ pub(super) struct Catalog {
 }
 
 impl Catalog {
-    pub(super) fn new(layout: &Layout, table: &'static [AtomicU64], filter: Filter<'static>) -> Self {
-        let index = |offset, count_word| Index { area: Area::at(offset), count_word, next: AtomicUsize::new(0) };
+    pub(super) fn new(
+        layout: &Layout,
+        table: &'static [AtomicU64],
+        filter: Filter<'static>,
+    ) -> Self {
+        let index = |offset, count_word| Index {
+            area: Area::at(offset),
+            count_word,
+            next: AtomicUsize::new(0),
+        };
         Self {
             table,
             names: index(layout.name_index, word::NAME_COUNT),
@@ -85,16 +93,23 @@ impl Catalog {
             let id = self.events.next_id(storage)?;
             let label_at = usize::from(id) * LABEL_BYTES;
             storage.extend(&self.labels, label_at + LABEL_BYTES).then_some(())?;
-            let words = &storage.words_from(self.labels.offset + label_at)[..LABEL_BYTES / WORD_BYTES];
+            let words =
+                &storage.words_from(self.labels.offset + label_at)[..LABEL_BYTES / WORD_BYTES];
             write_text(words, self.label(entry)?.as_str().as_bytes());
             self.publish(storage, &self.events, id, entry)
         })
     }
 
     /// What `find` gave the first time for this pair of addresses.
-    pub(super) fn shortcut(&self, site: usize, describe: usize, find: impl Fn() -> Option<u16>) -> Option<u16> {
+    pub(super) fn shortcut(
+        &self,
+        site: usize,
+        describe: usize,
+        find: impl Fn() -> Option<u16>,
+    ) -> Option<u16> {
         let has_room = || self.shortcuts.fetch_add(1, Relaxed) < MAX_ENTRIES / 2;
-        self.find_or_insert(&Key::Shortcut(site, describe), || find().filter(|_| has_room())).or_else(&find)
+        self.find_or_insert(&Key::Shortcut(site, describe), || find().filter(|_| has_room()))
+            .or_else(&find)
     }
 
     /// A name for OCaml's table that no other event has, since its reader goes by name alone.
@@ -109,7 +124,8 @@ impl Catalog {
             }
         };
         (1..=MAX_ENTRIES).map(label).find(|label| {
-            self.find_or_insert(&Key::Label(label.as_str()), || Some(fingerprint)) == Some(fingerprint)
+            self.find_or_insert(&Key::Label(label.as_str()), || Some(fingerprint))
+                == Some(fingerprint)
         })
     }
 
@@ -120,7 +136,10 @@ impl Catalog {
         storage.extend(&self.heap, offset + room).then_some(())?;
         let mut bytes = entry.bytes();
         for word in &storage.words_from(self.heap.offset + offset)[..room / WORD_BYTES] {
-            word.store(u64::from_le_bytes(std::array::from_fn(|_| bytes.next().unwrap_or(0))), Relaxed);
+            word.store(
+                u64::from_le_bytes(std::array::from_fn(|_| bytes.next().unwrap_or(0))),
+                Relaxed,
+            );
         }
         let slot = Slot { offset, len: entry.len() };
         // ORDERING: both pair with the Acquire fence after a reader's load of the same word, so

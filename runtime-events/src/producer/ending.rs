@@ -1,8 +1,8 @@
 //! Panics, and the end of the process. Nothing is ever unmapped, so other threads may write on.
 
 use std::panic::{self, PanicHookInfo};
-use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use once_cell::sync::OnceCell;
 
@@ -18,13 +18,19 @@ use crate::vocabulary::Lifecycle;
 /// What a Rust program exits with when its main thread panics.
 const PANIC_STATUS: u8 = 101;
 
-pub(super) static PANIC: Site = Site::new(Name::Literal("rust.panic"), EventKind::Custom, Some(describe_panic), "", 0);
+pub(super) static PANIC: Site =
+    Site::new(Name::Literal("rust.panic"), EventKind::Custom, Some(describe_panic), "", 0);
 static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
 
 type Hook = Box<dyn Fn(&PanicHookInfo<'_>) + Send + Sync>;
 
 fn describe_panic(buffer: &mut [u8]) -> Option<usize> {
-    let fields = [("message", <&str>::TYPE), ("file", <&str>::TYPE), ("line", u32::TYPE), ("column", u32::TYPE)];
+    let fields = [
+        ("message", <&str>::TYPE),
+        ("file", <&str>::TYPE),
+        ("line", u32::TYPE),
+        ("column", u32::TYPE),
+    ];
     payload::describe_struct(buffer, "Panic", fields.into_iter())
 }
 
@@ -52,17 +58,23 @@ fn record_panic(info: &PanicHookInfo<'_>) {
     let recorder = startup::recorder().filter(|recorder| !recorder.is_paused());
     let Some((_, event)) = recorder.and_then(|recorder| PANIC.publish(recorder)) else { return };
     let owned = || info.payload().downcast_ref::<String>().map(String::as_str);
-    let message = info.payload().downcast_ref::<&str>().copied().or_else(owned).unwrap_or("(not text)");
-    let (file, line, column) = info.location().map_or(("", 0, 0), |at| (at.file(), at.line(), at.column()));
+    let message =
+        info.payload().downcast_ref::<&str>().copied().or_else(owned).unwrap_or("(not text)");
+    let (file, line, column) =
+        info.location().map_or(("", 0, 0), |at| (at.file(), at.line(), at.column()));
     let fields = (&message, (&file, (&line, (&column, ()))));
     payload::with_encoded_fields(&fields, |encoded| probes::custom(EventId(event), encoded));
 }
 
 pub(super) fn at_exit(status: Option<u8>) {
     // A child made by a raw system call ran no fork handler, and must leave the file alone.
-    let Some(recorder) = startup::current().filter(|recorder| recorder.pid() == std::process::id()) else { return };
+    let Some(recorder) = startup::current().filter(|recorder| recorder.pid() == std::process::id())
+    else {
+        return;
+    };
     // Without the status, any panic may have been the cause.
-    let panicked = std::thread::panicking() || status.map_or(HAS_PANICKED.load(Relaxed), |status| status == PANIC_STATUS);
+    let panicked = std::thread::panicking()
+        || status.map_or(HAS_PANICKED.load(Relaxed), |status| status == PANIC_STATUS);
     let ending = match (panicked, recorder.settings.preserve) {
         (true, _) => Ending::Panicked,
         (false, true) => Ending::Preserved,

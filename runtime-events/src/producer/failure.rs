@@ -61,7 +61,10 @@ impl Failure<'_> {
     #[inline(never)]
     pub(super) fn print(&self) {
         let message = FixedText::<700>::shortened(self);
-        sys::print_error(FixedText::<720>::shortened(format_args!("runtime-events: {}\n", message.as_str())).as_str());
+        sys::print_error(
+            FixedText::<720>::shortened(format_args!("runtime-events: {}\n", message.as_str()))
+                .as_str(),
+        );
     }
 }
 
@@ -83,7 +86,10 @@ impl fmt::Display for Quoted<'_> {
         const MAX_BYTES: usize = 200;
         f.write_char('`')?;
         for chunk in self.0[..self.0.len().min(MAX_BYTES)].utf8_chunks() {
-            chunk.valid().chars().try_for_each(|c| f.write_char(if c.is_control() { '?' } else { c }))?;
+            chunk
+                .valid()
+                .chars()
+                .try_for_each(|c| f.write_char(if c.is_control() { '?' } else { c }))?;
             chunk.invalid().iter().try_for_each(|_| f.write_char('?'))?;
         }
         f.write_str(if self.0.len() > MAX_BYTES { "...`" } else { "`" })

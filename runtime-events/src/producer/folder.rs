@@ -59,11 +59,18 @@ impl RingFolder {
     pub(super) fn open(chosen: Option<&[u8]>) -> Result<Self, Failure<'_>> {
         let default = sys::default_folder_text();
         let mut buffer = [0; MAX_PATH_BYTES];
-        let unusable = |error| Failure::Folder { operation: "use the folder", folder: chosen.unwrap_or_default(), error };
-        let len = absolute(chosen.unwrap_or(default.as_str().as_bytes()), &mut buffer).map_err(unusable)?;
+        let unusable = |error| Failure::Folder {
+            operation: "use the folder",
+            folder: chosen.unwrap_or_default(),
+            error,
+        };
+        let len = absolute(chosen.unwrap_or(default.as_str().as_bytes()), &mut buffer)
+            .map_err(unusable)?;
         let path = sys::leak_bytes(&buffer[..=len]).map_err(unusable)?;
-        let path = CStr::from_bytes_with_nul(path).map_err(|_| unusable(ErrorKind::InvalidInput.into()))?;
-        let failed = |operation| move |error| Failure::Folder { operation, folder: path.to_bytes(), error };
+        let path = CStr::from_bytes_with_nul(path)
+            .map_err(|_| unusable(ErrorKind::InvalidInput.into()))?;
+        let failed =
+            |operation| move |error| Failure::Folder { operation, folder: path.to_bytes(), error };
         let not_ours = Failure::FolderNotOurs { folder: path.to_bytes() };
         let opened = match Folder::open(path, chosen.is_some()) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
@@ -75,7 +82,15 @@ impl RingFolder {
         match opened {
             Ok(folder) if chosen.is_some() || folder.is_private() => Ok(Self { folder, path }),
             Ok(_) => Err(not_ours),
-            Err(error) if chosen.is_none() && matches!(error.kind(), ErrorKind::NotADirectory | ErrorKind::PermissionDenied) => Err(not_ours),
+            Err(error)
+                if chosen.is_none()
+                    && matches!(
+                        error.kind(),
+                        ErrorKind::NotADirectory | ErrorKind::PermissionDenied
+                    ) =>
+            {
+                Err(not_ours)
+            }
             Err(error) => Err(failed("open the folder")(error)),
         }
     }
@@ -95,10 +110,20 @@ impl RingFolder {
     pub(super) fn create_temporary(&self) -> Result<(FileName, File), Failure<'static>> {
         let mut attempts = 0;
         loop {
-            let name = FileName::new(format_args!(".{:x}-{:x}{TEMPORARY_ENDING}", sys::thread_id(), sys::monotonic_ns()));
+            let name = FileName::new(format_args!(
+                ".{:x}-{:x}{TEMPORARY_ENDING}",
+                sys::thread_id(),
+                sys::monotonic_ns()
+            ));
             match self.folder.create_file(name.as_c_str()) {
-                Err(error) if error.kind() == ErrorKind::AlreadyExists && attempts < 8 => attempts += 1,
-                created => return created.map(|file| (name, file)).map_err(|error| self.failure("create a file in", error)),
+                Err(error) if error.kind() == ErrorKind::AlreadyExists && attempts < 8 => {
+                    attempts += 1
+                }
+                created => {
+                    return created
+                        .map(|file| (name, file))
+                        .map_err(|error| self.failure("create a file in", error));
+                }
             }
         }
     }
@@ -132,7 +157,9 @@ impl RingFolder {
     fn dead(&self, name: &CStr) -> Option<Dead> {
         let mut start = [0; (word::END_NS + 1) * WORD_BYTES];
         let file = self.folder.occupant(name, &mut start).filter(|file| !file.is_live)?;
-        let word = |index: usize| start[index * WORD_BYTES..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
+        let word = |index: usize| {
+            start[index * WORD_BYTES..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word))
+        };
         (word(word::MAGIC) == MAGIC).then(|| Dead {
             file,
             started_utc_ns: word(word::START_UTC_NS),
@@ -162,7 +189,9 @@ impl RingFolder {
                 }
             });
             match oldest {
-                Some((_, name)) if bytes > cap && count > 1 && count < last_count => self.remove(name),
+                Some((_, name)) if bytes > cap && count > 1 && count < last_count => {
+                    self.remove(name)
+                }
                 _ => return,
             }
             last_count = count;
@@ -170,7 +199,9 @@ impl RingFolder {
     }
 
     fn remove_if_abandoned(&self, name: &CStr) {
-        let is_old = |file: &Occupant| SystemTime::now().duration_since(file.modified).is_ok_and(|age| age > TEMPORARY_GRACE);
+        let is_old = |file: &Occupant| {
+            SystemTime::now().duration_since(file.modified).is_ok_and(|age| age > TEMPORARY_GRACE)
+        };
         if self.folder.occupant(name, &mut []).is_some_and(|file| !file.is_live && is_old(&file)) {
             self.folder.remove(name);
         }
@@ -207,7 +238,9 @@ fn create_all(path: &mut [u8]) -> io::Result<()> {
             let separator = std::mem::replace(&mut path[end], 0);
             let created = Folder::create(CStr::from_bytes_until_nul(path).unwrap_or_default());
             path[end] = separator;
-            created.or_else(|error| if error.kind() == ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })?;
+            created.or_else(|error| {
+                if error.kind() == ErrorKind::AlreadyExists { Ok(()) } else { Err(error) }
+            })?;
         }
     }
     Ok(())

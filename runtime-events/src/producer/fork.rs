@@ -46,5 +46,8 @@ pub(super) fn in_child(parents: Option<&'static Recorder>) {
 pub(super) fn inheritance() -> Option<(Settings<'static>, Origin)> {
     // SAFETY: the pointer is null or came from a `&'static Recorder`.
     let parents = unsafe { PARENTS.load(Relaxed).as_ref() }?;
-    Some((parents.settings, Origin { forked_from: Some(parents.pid()), is_paused: WAS_PAUSED.load(Relaxed) }))
+    Some((
+        parents.settings,
+        Origin { forked_from: Some(parents.pid()), is_paused: WAS_PAUSED.load(Relaxed) },
+    ))
 }

@@ -36,14 +36,17 @@ pub(super) struct Lease {
 impl Lease {
     /// Takes the first free ring, so that no more are used than there are threads at once.
     pub(super) fn claim(recorder: &'static Recorder) -> Option<Self> {
-        let (index, state) = recorder.ring_states.chunks(STATE_WORDS).enumerate().find(|(_, state)| {
-            // ORDERING: pairs with the Release store in `free`, so we see the last owner's work.
-            state[state::TAKEN].load(Relaxed) == 0 && state[state::TAKEN].swap(1, Acquire) == 0
-        })?;
+        let (index, state) =
+            recorder.ring_states.chunks(STATE_WORDS).enumerate().find(|(_, state)| {
+                // ORDERING: pairs with the Release store in `free`, so we see the last owner's work.
+                state[state::TAKEN].load(Relaxed) == 0 && state[state::TAKEN].swap(1, Acquire) == 0
+            })?;
         let storage = &recorder.storage;
         let header = storage.words_from(storage.layout.ring_headers + index * HEADER_BYTES);
         let lease = Self { recorder, state, header: header.first_chunk()?, index };
-        if !(storage.extend(&recorder.ring_headers, (index + 1) * HEADER_BYTES) && lease.reserve(BLOCK_WORDS)) {
+        if !(storage.extend(&recorder.ring_headers, (index + 1) * HEADER_BYTES)
+            && lease.reserve(BLOCK_WORDS))
+        {
             lease.free();
             return None;
         }
@@ -68,8 +71,9 @@ impl Lease {
 
     /// Where the last owner stopped, and when.
     pub(super) fn handover(self) -> (Progress, u64) {
-        let [head, tail, records, last_ns] = [state::HEAD, state::TAIL, state::RECORDS, state::LAST_NS]
-            .map(|index| self.state[index].load(Relaxed));
+        let [head, tail, records, last_ns] =
+            [state::HEAD, state::TAIL, state::RECORDS, state::LAST_NS]
+                .map(|index| self.state[index].load(Relaxed));
         (Progress { head, tail, records }, last_ns)
     }
 
@@ -79,9 +83,11 @@ impl Lease {
         if words <= reserved {
             return true;
         }
-        let generous = (reserved + reserved.min(MAX_GROWTH_WORDS)).min(self.ring_words()).max(words);
+        let generous =
+            (reserved + reserved.min(MAX_GROWTH_WORDS)).min(self.ring_words()).max(words);
         let byte = |word: usize| self.data_offset() + word * WORD_BYTES;
-        let grows_to = |end: &usize| self.recorder.storage.reserve(byte(reserved)..byte(*end)).is_ok();
+        let grows_to =
+            |end: &usize| self.recorder.storage.reserve(byte(reserved)..byte(*end)).is_ok();
         let Some(end) = [generous, words].into_iter().find(grows_to) else {
             if reserved > 0 && self.state[state::CUT_SHORT].swap(1, Relaxed) == 0 {
                 self.recorder.count(word::RINGS_CUT_SHORT, 1);

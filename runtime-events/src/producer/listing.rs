@@ -46,7 +46,8 @@ struct Dynamic {
 }
 
 static FIRST_DYNAMIC: OnceCell<&'static Node> = OnceCell::new();
-static DYNAMIC: Mutex<Dynamic> = Mutex::new(Dynamic { sites: BTreeMap::new(), end: &FIRST_DYNAMIC });
+static DYNAMIC: Mutex<Dynamic> =
+    Mutex::new(Dynamic { sites: BTreeMap::new(), end: &FIRST_DYNAMIC });
 
 pub(super) fn sites() -> impl Iterator<Item = &'static Site> {
     // SAFETY: only `__list_site` fills the section. Its name has a version, which changes with the
@@ -62,8 +63,16 @@ impl Site {
     /// # Errors
     ///
     /// If the name or the schema is not acceptable, or the file has no room for another event.
-    pub fn dynamic(name: &str, kind: EventKind, schema: &[u8], file: &str, line: u32) -> Result<&'static Self, Error> {
-        let error = |kind, cause: &str| Error::new(kind, format!("cannot register event {name:?}: {cause}"));
+    pub fn dynamic(
+        name: &str,
+        kind: EventKind,
+        schema: &[u8],
+        file: &str,
+        line: u32,
+    ) -> Result<&'static Self, Error> {
+        let error = |kind, cause: &str| {
+            Error::new(kind, format!("cannot register event {name:?}: {cause}"))
+        };
         if let Some(cause) = objection(name, schema) {
             return Err(error(ErrorKind::InvalidInput, &cause));
         }
@@ -93,10 +102,24 @@ impl Site {
 }
 
 impl Dynamic {
-    fn add(&mut self, name: &str, kind: EventKind, schema: &[u8], file: &str, line: u32) -> &'static Site {
+    fn add(
+        &mut self,
+        name: &str,
+        kind: EventKind,
+        schema: &[u8],
+        file: &str,
+        line: u32,
+    ) -> &'static Site {
         let (name, schema) = (&*String::from(name).leak(), &*Vec::from(schema).leak());
-        let site = Site::with_schema(Name::Literal(name), kind, Schema::Bytes(schema), String::from(file).leak(), line);
-        let node = *self.end.get_or_init(|| Box::leak(Box::new(Node { site, next: OnceCell::new() })));
+        let site = Site::with_schema(
+            Name::Literal(name),
+            kind,
+            Schema::Bytes(schema),
+            String::from(file).leak(),
+            line,
+        );
+        let node =
+            *self.end.get_or_init(|| Box::leak(Box::new(Node { site, next: OnceCell::new() })));
         self.end = &node.next;
         self.sites.insert((name, kind, schema), &node.site);
         &node.site

@@ -3,14 +3,18 @@
 use super::site::EventId;
 use super::thread::{Thread, with_thread};
 use crate::format::WORD_BYTES;
-use crate::format::record::{Header, MAX_OCAML_PAYLOAD_BYTES, MAX_PAYLOAD_BYTES, PREFIX_WORDS, custom_length_mark, flag, optional, ty};
+use crate::format::record::{
+    Header, MAX_OCAML_PAYLOAD_BYTES, MAX_PAYLOAD_BYTES, PREFIX_WORDS, custom_length_mark, flag,
+    optional, ty,
+};
 use crate::payload::{Encoded, Fit};
 
 /// The header bits that describe a payload, and the words that hold any of it.
 #[inline(always)]
 pub(super) fn payload_parts(payload: Encoded<'_>) -> (u64, &[u64]) {
     let words = payload.words.get(..payload.len.div_ceil(WORD_BYTES));
-    match words.filter(|_| payload.len <= MAX_PAYLOAD_BYTES && !matches!(payload.fit, Fit::Omitted)) {
+    match words.filter(|_| payload.len <= MAX_PAYLOAD_BYTES && !matches!(payload.fit, Fit::Omitted))
+    {
         Some(words) => (Header(truncation(payload.fit)).with_small(payload.len as u64).0, words),
         None => (flag::OMITTED, &[]),
     }
@@ -49,7 +53,8 @@ pub fn int(event: EventId, value: u64) {
 /// Records a custom event. Inlined, so that a payload of a fixed size is a few plain stores.
 #[inline(always)]
 pub fn custom(event: EventId, payload: Encoded<'_>) {
-    let suits_ocaml = payload.len <= MAX_OCAML_PAYLOAD_BYTES && !matches!(payload.fit, Fit::Omitted);
+    let suits_ocaml =
+        payload.len <= MAX_OCAML_PAYLOAD_BYTES && !matches!(payload.fit, Fit::Omitted);
     let words = payload.words.get(..payload.len / WORD_BYTES + 1).filter(|_| suits_ocaml);
     let Some((last, whole)) = words.and_then(<[u64]>::split_last) else {
         return extended(event, None, payload);

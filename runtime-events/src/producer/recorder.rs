@@ -86,13 +86,18 @@ impl Recorder {
     /// The folder and the file, if its name still leads to it.
     fn locate(&self) -> Option<(Folder, FileName, File)> {
         let (folder, name) = (Folder::open(self.folder, true).ok()?, self.name());
-        let file = folder.open_file(name.as_c_str(), false).ok().filter(|file| self.storage.file.is(file))?;
+        let file = folder
+            .open_file(name.as_c_str(), false)
+            .ok()
+            .filter(|file| self.storage.file.is(file))?;
         Some((folder, name, file))
     }
 
     /// A new descriptor of the file, which does not share the lock.
     pub(super) fn reopen(&self) -> Option<File> {
-        self.locate().map(|(_, _, file)| file).or_else(|| sys::reopen(self.storage.file.get()?).ok())
+        self.locate()
+            .map(|(_, _, file)| file)
+            .or_else(|| sys::reopen(self.storage.file.get()?).ok())
     }
 
     pub(super) fn remove_file(&self) {
@@ -113,7 +118,8 @@ impl Draft {
     pub(super) fn create(settings: Settings<'_>, origin: Origin) -> Result<Self, Failure<'_>> {
         let folder = RingFolder::open(settings.folder)?;
         folder.prune();
-        let max_bytes = settings.max_bytes.or(folder.capacity().map(|bytes| bytes / 3)).unwrap_or(u64::MAX);
+        let max_bytes =
+            settings.max_bytes.or(folder.capacity().map(|bytes| bytes / 3)).unwrap_or(u64::MAX);
         let ring_count = (max_bytes / settings.ring_bytes).clamp(1, settings.max_threads);
         let layout = Layout::new(ring_count as usize, settings.ring_bytes as usize);
         let limit = sys::file_size_limit();
@@ -152,30 +158,51 @@ impl Draft {
     }
 }
 
-fn storage(folder: &RingFolder, name: FileName, file: File, layout: Layout, max_bytes: u64) -> Result<Storage, Failure<'static>> {
+fn storage(
+    folder: &RingFolder,
+    name: FileName,
+    file: File,
+    layout: Layout,
+    max_bytes: u64,
+) -> Result<Storage, Failure<'static>> {
     let failed = |operation| move |error| folder.failure(operation, error);
     let file = LockedFile::new(file).map_err(failed("lock a file in"))?;
     let to_map = folder.open_for_mapping(name, &file).map_err(failed("open a file in"))?;
     to_map.set_len(layout.file_bytes as u64).map_err(failed("size a file in"))?;
-    let mapping = Mapping::writable(&to_map, layout.file_bytes).map_err(|error| match error.kind() {
-        io::ErrorKind::OutOfMemory => Failure::AddressSpace { needed: layout.file_bytes, error },
-        _ => folder.failure("map a file in", error),
-    })?;
+    let mapping =
+        Mapping::writable(&to_map, layout.file_bytes).map_err(|error| match error.kind() {
+            io::ErrorKind::OutOfMemory => {
+                Failure::AddressSpace { needed: layout.file_bytes, error }
+            }
+            _ => folder.failure("map a file in", error),
+        })?;
     let storage = Storage::new(layout, file, mapping, max_bytes.try_into().unwrap_or(usize::MAX));
     storage.reserve(0..layout.ring_headers).map_err(failed("reserve space in"))?;
     Ok(storage)
 }
 
-fn assemble(storage: Storage, folder: &RingFolder, temporary_name: FileName, settings: Settings<'_>, origin: Origin) -> io::Result<&'static Recorder> {
-    let filter = std::str::from_utf8(sys::leak_bytes(settings.filter.as_bytes())?).unwrap_or_default();
+fn assemble(
+    storage: Storage,
+    folder: &RingFolder,
+    temporary_name: FileName,
+    settings: Settings<'_>,
+    origin: Origin,
+) -> io::Result<&'static Recorder> {
+    let filter =
+        std::str::from_utf8(sys::leak_bytes(settings.filter.as_bytes())?).unwrap_or_default();
     let layout = storage.layout;
-    let (table, ring_states) = sys::leak_words(TABLE_WORDS + layout.ring_count * STATE_WORDS)?.split_at(TABLE_WORDS);
+    let (table, ring_states) =
+        sys::leak_words(TABLE_WORDS + layout.ring_count * STATE_WORDS)?.split_at(TABLE_WORDS);
     let recorder = sys::leak(Recorder {
         catalog: Catalog::new(&layout, table, Filter(filter)),
         ring_headers: Area::at(layout.ring_headers),
         ring_states,
         storage,
-        settings: Settings { folder: settings.folder.map(|_| folder.path.to_bytes()), filter, ..settings },
+        settings: Settings {
+            folder: settings.folder.map(|_| folder.path.to_bytes()),
+            filter,
+            ..settings
+        },
         forked_from: origin.forked_from,
         folder: folder.path,
         pid: std::process::id(),
@@ -187,7 +214,8 @@ fn assemble(storage: Storage, folder: &RingFolder, temporary_name: FileName, set
 }
 
 fn write_header(recorder: &Recorder, origin: Origin) {
-    let utc_ns = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as u64);
+    let utc_ns =
+        SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as u64);
     let identity = [
         (word::START_NS, sys::monotonic_ns()),
         (word::START_UTC_NS, utc_ns),

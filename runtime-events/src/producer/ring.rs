@@ -13,7 +13,8 @@ use std::{ptr, slice};
 use crate::atomics::{AtomicU64, Relaxed, Release, fence};
 use crate::format::record::{Header, internal, ty};
 use crate::format::ring::{
-    BLOCK_WORDS, FRAME_WORDS, FrameLabel, HEADER_WORDS, STACK_FRAMES, SYNC_FRAMES, StackState, sync, word,
+    BLOCK_WORDS, FRAME_WORDS, FrameLabel, HEADER_WORDS, STACK_FRAMES, SYNC_FRAMES, StackState,
+    sync, word,
 };
 
 const BLOCK: u64 = BLOCK_WORDS as u64;
@@ -303,7 +304,8 @@ impl Slot<'_> {
     #[inline(always)]
     pub(crate) fn is_innermost(&self, begin_ns: u64) -> bool {
         let top = (self.writer.stack.get().0 as u32).wrapping_sub(1) as usize;
-        top < STACK_FRAMES && self.header[word::FRAMES + top * FRAME_WORDS + 1].load(Relaxed) == begin_ns
+        top < STACK_FRAMES
+            && self.header[word::FRAMES + top * FRAME_WORDS + 1].load(Relaxed) == begin_ns
     }
 
     /// Takes off the stack a span for which `is_innermost` holds.

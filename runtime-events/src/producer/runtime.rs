@@ -32,7 +32,9 @@ fn label(phase: Phase) -> FrameLabel {
 /// Records that this thread enters `phase`.
 pub fn begin(phase: Phase) {
     if is_active() {
-        with_thread(|thread| write_begin(thread, Header::new(ty::PHASE_BEGIN, phase.id()), label(phase), &[], &[]));
+        with_thread(|thread| {
+            write_begin(thread, Header::new(ty::PHASE_BEGIN, phase.id()), label(phase), &[], &[])
+        });
     }
 }
 
@@ -66,7 +68,8 @@ pub fn counter(counter: Counter, value: u64) {
 /// Sizes up to 9 have a bucket each, those from 10 to 99 one for every ten, and larger ones share the last.
 pub fn alloc(words: u64) {
     if is_active() {
-        let bucket = if words < 10 { words } else { (words / 10 + 9).min(ALLOC_BUCKETS as u64 - 1) };
+        let bucket =
+            if words < 10 { words } else { (words / 10 + 9).min(ALLOC_BUCKETS as u64 - 1) };
         BUCKETS.with(|buckets| buckets[bucket as usize].set(buckets[bucket as usize].get() + 1));
     }
 }

@@ -68,24 +68,36 @@ impl Number {
 }
 
 impl<'a> Settings<'a> {
-    pub(super) const DEFAULT: Self =
-        Self { folder: None, preserve: false, ring_bytes: 512 << 10, max_threads: 1024, max_bytes: None, filter: "" };
+    pub(super) const DEFAULT: Self = Self {
+        folder: None,
+        preserve: false,
+        ring_bytes: 512 << 10,
+        max_threads: 1024,
+        max_bytes: None,
+        filter: "",
+    };
 
     /// These settings, checked, with the environment's in their place. The environment wins so that
     /// an operator, or `rte`, can record a program differently without rebuilding it.
     pub(super) fn with_environment(self) -> Result<Self, Failure<'a>> {
         // OCaml's tools look in the working folder unless they have set another.
         let by_ocaml_alone = flag(c"RUNTIME_EVENTS_START").is_none() && is_start_requested();
-        let folder = unless_blank(c"RUNTIME_EVENTS_DIR").or(unless_blank(c"OCAML_RUNTIME_EVENTS_DIR"));
+        let folder =
+            unless_blank(c"RUNTIME_EVENTS_DIR").or(unless_blank(c"OCAML_RUNTIME_EVENTS_DIR"));
         let name = c"RUNTIME_EVENTS_FILTER";
         let filter = unless_blank(name).map_or(Ok(self.filter), |value| {
-            std::str::from_utf8(value).map_err(|_| Failure::BadVariable { name, value, expected: "globs in UTF-8, such as -*,http.*" })
+            std::str::from_utf8(value).map_err(|_| Failure::BadVariable {
+                name,
+                value,
+                expected: "globs in UTF-8, such as -*,http.*",
+            })
         })?;
         let ring_bytes = RING_SIZE.resolve(Some(self.ring_bytes))?.unwrap_or(self.ring_bytes);
         Ok(Self {
             folder: folder.or(by_ocaml_alone.then_some(b".")).or(self.folder),
-            preserve: flag(c"RUNTIME_EVENTS_PRESERVE")
-                .unwrap_or(self.preserve || sys::variable(c"OCAML_RUNTIME_EVENTS_PRESERVE").is_some()),
+            preserve: flag(c"RUNTIME_EVENTS_PRESERVE").unwrap_or(
+                self.preserve || sys::variable(c"OCAML_RUNTIME_EVENTS_PRESERVE").is_some(),
+            ),
             ring_bytes: ring_bytes.max(MIN_RING_BYTES).next_power_of_two(),
             max_threads: MAX_THREADS.resolve(Some(self.max_threads))?.unwrap_or(self.max_threads),
             max_bytes: MAX_BYTES.resolve(self.max_bytes)?,
@@ -96,12 +108,15 @@ impl<'a> Settings<'a> {
 
 /// Whether the environment asks for a start at the first probe. To OCaml any value means yes.
 pub(super) fn is_start_requested() -> bool {
-    flag(c"RUNTIME_EVENTS_START").unwrap_or_else(|| sys::variable(c"OCAML_RUNTIME_EVENTS_START").is_some())
+    flag(c"RUNTIME_EVENTS_START")
+        .unwrap_or_else(|| sys::variable(c"OCAML_RUNTIME_EVENTS_START").is_some())
 }
 
 fn flag(name: &CStr) -> Option<bool> {
     let value = sys::variable(name)?.trim_ascii();
-    Some(!["", "0", "false", "off", "no"].iter().any(|no| value.eq_ignore_ascii_case(no.as_bytes())))
+    Some(
+        !["", "0", "false", "off", "no"].iter().any(|no| value.eq_ignore_ascii_case(no.as_bytes())),
+    )
 }
 
 fn unless_blank(name: &CStr) -> Option<&'static [u8]> {

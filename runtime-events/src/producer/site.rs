@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU64};
 
 use super::recorder::Recorder;
 use super::{IS_COMPILED_IN, startup};
-use crate::format::catalog::{Entry, EventKind, MAX_ENTRIES, MAX_FILE_BYTES, MAX_NAME_BYTES, MAX_SCHEMA_BYTES};
+use crate::format::catalog::{
+    Entry, EventKind, MAX_ENTRIES, MAX_FILE_BYTES, MAX_NAME_BYTES, MAX_SCHEMA_BYTES,
+};
 use crate::format::file::word;
 use crate::format::switch;
 use crate::text::prefix;
@@ -58,7 +60,13 @@ pub struct Site {
 impl Site {
     /// A site whose payload `describe` tells, or that has none.
     #[must_use]
-    pub const fn new(name: Name, kind: EventKind, describe: Option<Describe>, file: &'static str, line: u32) -> Self {
+    pub const fn new(
+        name: Name,
+        kind: EventKind,
+        describe: Option<Describe>,
+        file: &'static str,
+        line: u32,
+    ) -> Self {
         let schema = match describe {
             Some(describe) => Schema::Described(describe),
             None => Schema::Bytes(&[]),
@@ -72,7 +80,13 @@ impl Site {
         Self::with_schema(name, EventKind::Span, Schema::Late, file, line)
     }
 
-    pub(super) const fn with_schema(name: Name, kind: EventKind, schema: Schema, file: &'static str, line: u32) -> Self {
+    pub(super) const fn with_schema(
+        name: Name,
+        kind: EventKind,
+        schema: Schema,
+        file: &'static str,
+        line: u32,
+    ) -> Self {
         Self {
             switch: AtomicPtr::new(ptr::from_ref(&startup::IDLE).cast_mut()),
             event: AtomicU64::new(0),
@@ -125,7 +139,9 @@ impl Site {
         let published = if self.is_refused.load(Relaxed) { None } else { self.publish(recorder) };
         let Some((switch, event)) = published else {
             self.refuse(recorder);
-            if !recorder.is_paused() && self.with_entry(|entry| recorder.catalog.filter.includes(entry.name)) {
+            if !recorder.is_paused()
+                && self.with_entry(|entry| recorder.catalog.filter.includes(entry.name))
+            {
                 recorder.count(word::DROPPED_NO_EVENT, records);
             }
             return false;
@@ -169,7 +185,11 @@ impl Site {
         self.publish_with(recorder, self.schema)
     }
 
-    fn publish_with<'a>(&self, recorder: &'a Recorder, schema: Schema) -> Option<(&'a AtomicU8, u16)> {
+    fn publish_with<'a>(
+        &self,
+        recorder: &'a Recorder,
+        schema: Schema,
+    ) -> Option<(&'a AtomicU8, u16)> {
         let (catalog, storage) = (&recorder.catalog, &recorder.storage);
         self.with_entry(|entry| {
             let switch = catalog.name(storage, entry)?;
@@ -207,7 +227,10 @@ fn late_key(describe: Describe) -> u64 {
 }
 
 #[inline(never)]
-fn with_described<const BYTES: usize>(describe: Describe, action: &dyn Fn(&[u8]) -> Option<u16>) -> Option<Option<u16>> {
+fn with_described<const BYTES: usize>(
+    describe: Describe,
+    action: &dyn Fn(&[u8]) -> Option<u16>,
+) -> Option<Option<u16>> {
     let mut buffer = [0; BYTES];
     let len = describe(&mut buffer)?;
     Some(action(buffer.get(..len)?))

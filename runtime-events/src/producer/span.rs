@@ -58,13 +58,16 @@ impl Drop for SpanGuard {
 /// Adds to the bytes that this thread has allocated, which the ends of its spans then carry.
 #[inline(always)]
 pub fn count_allocated(bytes: u64) {
-    with_thread(|thread| thread.allocated.set(thread.allocated.get().wrapping_add(bytes << ALLOCATED_SHIFT)));
+    with_thread(|thread| {
+        thread.allocated.set(thread.allocated.get().wrapping_add(bytes << ALLOCATED_SHIFT))
+    });
 }
 
 /// The bytes that this thread has allocated since its total was `then`.
 #[inline(always)]
 pub(super) fn allocated_since(thread: &Thread, then: u64) -> u64 {
-    thread.allocated.get().wrapping_sub(then >> ALLOCATED_SHIFT << ALLOCATED_SHIFT) >> ALLOCATED_SHIFT
+    thread.allocated.get().wrapping_sub(then >> ALLOCATED_SHIFT << ALLOCATED_SHIFT)
+        >> ALLOCATED_SHIFT
 }
 
 /// Begins a span that has no fields.
@@ -105,7 +108,13 @@ pub(super) fn is_refused(event: EventId) -> bool {
 
 /// Writes a begin, puts it on the stack, and returns its time, or 0 if it was dropped.
 #[inline(always)]
-pub(super) fn write_begin(thread: &Thread, header: Header, label: FrameLabel, optional: &[u64], fields: &[u64]) -> u64 {
+pub(super) fn write_begin(
+    thread: &Thread,
+    header: Header,
+    label: FrameLabel,
+    optional: &[u64],
+    fields: &[u64],
+) -> u64 {
     let words = PREFIX_WORDS + optional.len() + fields.len();
     let Some(open) = thread.open(words, BEGIN_WEIGHT) else { return 0 };
     let begin_ns = open.time_ns;

@@ -50,9 +50,9 @@ fn start_unasked() {
     static HAS_COMPLAINED: AtomicBool = AtomicBool::new(false);
     let started = match fork::inheritance() {
         Some((settings, origin)) => install(settings, origin),
-        None if is_start_requested() => {
-            Settings::DEFAULT.with_environment().and_then(|settings| install(settings, Origin::default()))
-        }
+        None if is_start_requested() => Settings::DEFAULT
+            .with_environment()
+            .and_then(|settings| install(settings, Origin::default())),
         None => Ok(()),
     };
     if let Err(failure) = started {

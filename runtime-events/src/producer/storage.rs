@@ -35,7 +35,12 @@ impl Area {
 }
 
 impl Storage {
-    pub(super) fn new(layout: Layout, file: LockedFile, mapping: Mapping, max_bytes: usize) -> Self {
+    pub(super) fn new(
+        layout: Layout,
+        file: LockedFile,
+        mapping: Mapping,
+        max_bytes: usize,
+    ) -> Self {
         Self { layout, file, mapping, budget: AtomicUsize::new(max_bytes) }
     }
 
@@ -44,7 +49,9 @@ impl Storage {
     }
 
     pub(super) fn switches(&self) -> &[AtomicU8] {
-        self.mapping.switches(self.layout.switches..self.layout.switches + MAX_ENTRIES).unwrap_or(&[])
+        self.mapping
+            .switches(self.layout.switches..self.layout.switches + MAX_ENTRIES)
+            .unwrap_or(&[])
     }
 
     pub(super) fn reserve(&self, range: Range<usize>) -> io::Result<()> {

@@ -267,7 +267,9 @@ impl sys::Callback for EndOfThread {
     fn call() {
         with_thread(|thread| {
             thread.exclusively(|| {
-                let Standing::Writing(lease) = thread.standing.replace(Standing::Ended) else { return None };
+                let Standing::Writing(lease) = thread.standing.replace(Standing::Ended) else {
+                    return None;
+                };
                 thread.note(lease, Lifecycle::DomainTerminate, &[sys::thread_id().into()]);
                 lease.release(thread.writer.detach(), thread.stamp_now());
                 Some(())

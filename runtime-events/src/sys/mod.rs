@@ -30,7 +30,10 @@ pub fn default_folder() -> std::path::PathBuf {
 }
 
 pub(crate) fn default_folder_text() -> crate::text::FixedText<64> {
-    crate::text::FixedText::shortened(format_args!("{DEFAULT_FOLDER_PARENT}/{DEFAULT_FOLDER_PREFIX}{}", user_id()))
+    crate::text::FixedText::shortened(format_args!(
+        "{DEFAULT_FOLDER_PARENT}/{DEFAULT_FOLDER_PREFIX}{}",
+        user_id()
+    ))
 }
 
 /// The path that these bytes spell.

@@ -28,7 +28,9 @@ pub(crate) fn ticks() -> u64 {
     {
         let ticks;
         // SAFETY: Linux and macOS let programs read the virtual counter, and it touches no memory.
-        unsafe { std::arch::asm!("mrs {}, cntvct_el0", out(reg) ticks, options(nomem, nostack, preserves_flags)) };
+        unsafe {
+            std::arch::asm!("mrs {}, cntvct_el0", out(reg) ticks, options(nomem, nostack, preserves_flags))
+        };
         ticks
     }
     #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
@@ -52,7 +54,8 @@ fn kernel_trusts_counter() -> bool {
         return cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));
     }
     let mut sources = [0; 256];
-    let list = std::fs::File::open("/sys/devices/system/clocksource/clocksource0/available_clocksource");
+    let list =
+        std::fs::File::open("/sys/devices/system/clocksource/clocksource0/available_clocksource");
     let len = list.and_then(|mut list| list.read(&mut sources)).unwrap_or(0);
     sources[..len].split(u8::is_ascii_whitespace).any(|source| source == b"tsc")
 }

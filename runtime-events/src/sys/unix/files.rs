@@ -17,7 +17,8 @@ pub(crate) struct Folder(File);
 fn open_at(folder: c_int, path: &CStr, flags: c_int) -> io::Result<File> {
     // SAFETY: the path is a C string, and the new descriptor has no other owner.
     unsafe {
-        let descriptor = check(libc::openat(folder, path.as_ptr(), flags | libc::O_CLOEXEC, 0o600))?;
+        let descriptor =
+            check(libc::openat(folder, path.as_ptr(), flags | libc::O_CLOEXEC, 0o600))?;
         Ok(File::from_raw_fd(descriptor))
     }
 }
@@ -36,7 +37,9 @@ impl Folder {
 
     /// Whether it is this user's, and closed to all others.
     pub(crate) fn is_private(&self) -> bool {
-        self.0.metadata().is_ok_and(|folder| folder.uid() == super::user_id() && folder.mode() & 0o077 == 0)
+        self.0
+            .metadata()
+            .is_ok_and(|folder| folder.uid() == super::user_id() && folder.mode() & 0o077 == 0)
     }
 
     /// The size of its file system, where that has one.
@@ -45,7 +48,11 @@ impl Folder {
     }
 
     pub(crate) fn create_file(&self, name: &CStr) -> io::Result<File> {
-        open_at(self.0.as_raw_fd(), name, libc::O_RDWR | libc::O_CREAT | libc::O_EXCL | libc::O_NOFOLLOW)
+        open_at(
+            self.0.as_raw_fd(),
+            name,
+            libc::O_RDWR | libc::O_CREAT | libc::O_EXCL | libc::O_NOFOLLOW,
+        )
     }
 
     pub(crate) fn open_file(&self, name: &CStr, writable: bool) -> io::Result<File> {
@@ -64,11 +71,23 @@ impl Folder {
         // SAFETY: both names are C strings.
         unsafe {
             #[cfg(target_os = "linux")]
-            let renamed = check(libc::syscall(libc::SYS_renameat2, folder, old, folder, new, libc::RENAME_NOREPLACE));
+            let renamed = check(libc::syscall(
+                libc::SYS_renameat2,
+                folder,
+                old,
+                folder,
+                new,
+                libc::RENAME_NOREPLACE,
+            ));
             #[cfg(target_os = "macos")]
             let renamed = check(libc::renameatx_np(folder, old, folder, new, libc::RENAME_EXCL));
             match renamed {
-                Err(error) if matches!(error.raw_os_error(), Some(libc::EINVAL | libc::ENOSYS | libc::ENOTSUP)) => {
+                Err(error)
+                    if matches!(
+                        error.raw_os_error(),
+                        Some(libc::EINVAL | libc::ENOSYS | libc::ENOTSUP)
+                    ) =>
+                {
                     check(libc::linkat(folder, old, folder, new, 0)).map(|_| self.remove(from))
                 }
                 other => other.map(drop),
@@ -79,7 +98,8 @@ impl Folder {
     /// This user's plain file of that name, with its first bytes in `start`.
     pub(crate) fn occupant(&self, name: &CStr, start: &mut [u8]) -> Option<Occupant> {
         let file = self.open_file(name, false).ok()?;
-        let metadata = file.metadata().ok().filter(|file| file.is_file() && file.uid() == super::user_id())?;
+        let metadata =
+            file.metadata().ok().filter(|file| file.is_file() && file.uid() == super::user_id())?;
         file.read_at(start, 0).ok()?;
         let modified = metadata.modified().ok()?;
         Some(Occupant { is_live: is_locked(&file).ok()?, bytes: metadata.blocks() * 512, modified })
@@ -90,15 +110,26 @@ impl Folder {
     pub(crate) fn for_each_name(&self, mut visit: impl FnMut(&CStr)) {
         const LENGTH_AT: usize = 16;
         const NAME_AT: usize = 19;
-        let Ok(listing) = open_at(self.0.as_raw_fd(), c".", libc::O_RDONLY | libc::O_DIRECTORY) else { return };
+        let Ok(listing) = open_at(self.0.as_raw_fd(), c".", libc::O_RDONLY | libc::O_DIRECTORY)
+        else {
+            return;
+        };
         let mut buffer = [0_u8; 1024];
         loop {
             // SAFETY: the buffer is valid for the length given.
-            let filled = unsafe { libc::syscall(libc::SYS_getdents64, listing.as_raw_fd(), buffer.as_mut_ptr(), buffer.len()) };
+            let filled = unsafe {
+                libc::syscall(
+                    libc::SYS_getdents64,
+                    listing.as_raw_fd(),
+                    buffer.as_mut_ptr(),
+                    buffer.len(),
+                )
+            };
             let Ok(filled @ 1..) = usize::try_from(filled) else { return };
             let mut entries = &buffer[..filled];
             while entries.len() > NAME_AT {
-                let len = usize::from(u16::from_ne_bytes([entries[LENGTH_AT], entries[LENGTH_AT + 1]]));
+                let len =
+                    usize::from(u16::from_ne_bytes([entries[LENGTH_AT], entries[LENGTH_AT + 1]]));
                 CStr::from_bytes_until_nul(&entries[NAME_AT..]).into_iter().for_each(&mut visit);
                 entries = entries.get(len.max(NAME_AT)..).unwrap_or_default();
             }
@@ -109,7 +140,10 @@ impl Folder {
     #[cfg(target_os = "macos")]
     pub(crate) fn for_each_name(&self, mut visit: impl FnMut(&CStr)) {
         use std::os::fd::IntoRawFd;
-        let Ok(listing) = open_at(self.0.as_raw_fd(), c".", libc::O_RDONLY | libc::O_DIRECTORY) else { return };
+        let Ok(listing) = open_at(self.0.as_raw_fd(), c".", libc::O_RDONLY | libc::O_DIRECTORY)
+        else {
+            return;
+        };
         // SAFETY: the stream owns the descriptor, and an entry is used only until the next is read.
         unsafe {
             let stream = libc::fdopendir(listing.into_raw_fd());
@@ -131,7 +165,9 @@ fn space(file: &File) -> Option<(u64, u64)> {
         check(libc::fstatvfs(file.as_raw_fd(), &raw mut system)).ok()?;
         system
     };
-    let bytes = |blocks: libc::fsblkcnt_t| u64::try_from(u128::from(blocks) * u128::from(system.f_frsize)).ok();
+    let bytes = |blocks: libc::fsblkcnt_t| {
+        u64::try_from(u128::from(blocks) * u128::from(system.f_frsize)).ok()
+    };
     bytes(system.f_blocks).zip(bytes(system.f_bavail))
 }
 
@@ -186,14 +222,17 @@ impl LockedFile {
         {
             // This also maps the pages, which spares the write path their faults.
             match mapping.populate(range.clone()) {
-                Err(error) if error.raw_os_error() == Some(libc::EFAULT) => return Err(io::Error::from_raw_os_error(libc::ENOSPC)),
+                Err(error) if error.raw_os_error() == Some(libc::EFAULT) => {
+                    return Err(io::Error::from_raw_os_error(libc::ENOSPC));
+                }
                 Err(error) if error.raw_os_error() != Some(libc::ENOMEM) => {}
                 done => return done,
             }
             // Kernels before 5.14 come here.
             let file = self.get().ok_or(io::ErrorKind::NotFound)?.as_raw_fd();
             // SAFETY: it touches no memory.
-            match check(unsafe { libc::fallocate(file, 0, range.start as i64, range.len() as i64) }) {
+            match check(unsafe { libc::fallocate(file, 0, range.start as i64, range.len() as i64) })
+            {
                 Err(error) if error.raw_os_error() == Some(libc::EOPNOTSUPP) => {}
                 done => return done.map(drop),
             }
@@ -214,7 +253,16 @@ impl LockedFile {
         let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_NORESERVE;
         // SAFETY: the range is the mapping's own, and it stays mapped and writable. It is seen only
         // as atomics, which may change.
-        unsafe { libc::mmap(words.as_ptr().cast_mut().cast(), size_of_val(words), libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+        unsafe {
+            libc::mmap(
+                words.as_ptr().cast_mut().cast(),
+                size_of_val(words),
+                libc::PROT_READ | libc::PROT_WRITE,
+                flags,
+                -1,
+                0,
+            )
+        };
         self.close();
     }
 
@@ -246,7 +294,8 @@ impl Mapping {
 
     fn touch(&self, range: Range<usize>) {
         for offset in range.step_by(4096) {
-            self.words()[offset / size_of::<u64>()].fetch_add(0, std::sync::atomic::Ordering::Relaxed);
+            self.words()[offset / size_of::<u64>()]
+                .fetch_add(0, std::sync::atomic::Ordering::Relaxed);
         }
     }
 }

@@ -53,7 +53,8 @@ mod thread_key {
                 libc::pthread_key_delete(key);
             }
             key = KEY.load(Acquire);
-            key < DELETED && libc::pthread_setspecific(key, std::ptr::without_provenance(value)) == 0
+            key < DELETED
+                && libc::pthread_setspecific(key, std::ptr::without_provenance(value)) == 0
         }
     }
 
@@ -71,7 +72,11 @@ mod thread_key {
 pub(crate) fn install_process_hooks<H: ProcessHooks>() {
     unsafe extern "C" {
         static __dso_handle: c_void;
-        fn __cxa_atexit(handler: extern "C" fn(*mut c_void, c_int), argument: *mut c_void, library: *const c_void) -> c_int;
+        fn __cxa_atexit(
+            handler: extern "C" fn(*mut c_void, c_int),
+            argument: *mut c_void,
+            library: *const c_void,
+        ) -> c_int;
     }
     extern "C" fn at_exit<H: ProcessHooks>(_: *mut c_void, status: c_int) {
         // Only glibc passes the status; elsewhere this is whatever the register held.

@@ -61,5 +61,7 @@ pub(crate) unsafe fn link_section<T>() -> &'static [Option<&'static T>] {
     std::hint::black_box(&NULL_ENTRY);
     let (start, stop) = (&raw const START, &raw const STOP);
     // SAFETY: the linker puts the two symbols around the section, and the caller vouches for it.
-    unsafe { slice::from_raw_parts(start.cast(), (stop.addr() - start.addr()) / size_of::<usize>()) }
+    unsafe {
+        slice::from_raw_parts(start.cast(), (stop.addr() - start.addr()) / size_of::<usize>())
+    }
 }

@@ -10,3 +10,12 @@ pub use crate::producer::{
     AsyncSpan, Cause, Describe, EventId, Name, Outcome, Poll, Site, begin, begin_with,
     count_allocated, custom, custom_in, int, now_ns, unit,
 };
+
+pub use std::any::type_name;
+pub use std::boxed::Box;
+
+pub use crate::__site as site;
+pub use crate::SpanGuard;
+pub use crate::future::{Spanned, Timing, begin_inside, hand_over};
+pub use crate::probes::*;
+pub use crate::tag_search::{Decoded, TagSearch};

@@ -1,0 +1,259 @@
+//! A span over a future: a begin and an end around each poll, tied together by one instance.
+
+use std::cell::Cell;
+use std::fmt;
+use std::future::Future;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use crate::EventKind;
+use crate::payload::{EventPayload, FieldList, FieldNames, kind_of, with_encoded};
+use crate::probes::{Fallible, with_fields};
+use crate::producer::{self, AsyncSpan, Cause, Outcome, Site};
+
+/// A future inside a span. [`spanned!`](crate::spanned) and a span event's `wrap` make one.
+///
+/// The span is one instance across all polls and threads. Its end has the wall time, the time inside
+/// polls and their count, and is flagged if the future panicked or was dropped unfinished. Whether it
+/// is recorded is settled once, when it begins.
+///
+/// The wrapper adds a few words to `F`, and is `Send`, `Sync` and `Unpin` whenever `F` is.
+#[must_use = "futures do nothing unless they are awaited or polled"]
+pub struct Spanned<F> {
+    // Dropped first, so that cancelled spans inside it end before this one.
+    future: F,
+    timing: Timing,
+}
+
+/// A [`Spanned`] whose end tells whether the output was an `Err`.
+#[derive(Debug)]
+#[must_use = "futures do nothing unless they are awaited or polled"]
+pub struct FallibleSpanned<F>(Spanned<F>);
+
+/// How far the span of a future has come.
+pub struct Timing(State);
+
+enum State {
+    /// The first poll reads the switch.
+    Unpolled(&'static Site),
+    /// The future reads the switch itself, since it owns the fields. See [`begin_inside`].
+    BeginsInside,
+    Running(AsyncSpan),
+    /// Switched off, or ended.
+    Off,
+}
+
+type Begun = (AsyncSpan, producer::Poll);
+
+thread_local! {
+    /// Holds a span only from [`begin_inside`] until its wrapper regains control, with no user code between.
+    static HANDED_OVER: Cell<Option<Begun>> = const { Cell::new(None) };
+}
+
+/// Begins the span of the [`Timing::BEGINS_INSIDE`] future that is being polled. The caller awaits
+/// [`hand_over`] next. Reading the fields outside the future would store the arguments twice.
+pub fn begin_inside<N: FieldNames>(site: &'static Site, names: N, values: &impl FieldList) {
+    HANDED_OVER.set(Some(begin_with_fields(site, names, values)));
+}
+
+/// Returns to the wrapper once. That takes the span and polls again at once, so no waker is needed.
+pub fn hand_over() -> impl Future<Output = ()> {
+    let mut has_returned = false;
+    std::future::poll_fn(move |_| {
+        if std::mem::replace(&mut has_returned, true) { Poll::Ready(()) } else { Poll::Pending }
+    })
+}
+
+fn begin_with_fields<N: FieldNames>(
+    site: &'static Site,
+    names: N,
+    values: &impl FieldList,
+) -> Begun {
+    with_fields(site, names, values, |event, fields| {
+        AsyncSpan::begin(event, Some(fields), Cause::default())
+    })
+}
+
+impl Timing {
+    /// Records nothing.
+    pub const OFF: Self = Self(State::Off);
+    /// For an async block that opens with [`begin_inside`].
+    pub const BEGINS_INSIDE: Self = Self(State::BeginsInside);
+
+    /// A span without fields.
+    #[inline]
+    pub fn at_first_poll(site: &'static Site) -> Self {
+        Self(State::Unpolled(site))
+    }
+
+    /// A span that is enabled, and whose fields may not live until the first poll.
+    pub fn now_with_fields<N: FieldNames>(
+        site: &'static Site,
+        names: N,
+        values: &impl FieldList,
+    ) -> Self {
+        Self::suspended(begin_with_fields(site, names, values))
+    }
+
+    /// The span of an `#[event(.., span)]`.
+    #[inline]
+    pub fn of_event<T: EventPayload>(site: &'static Site, fields: &T) -> Self {
+        if const { matches!(kind_of::<T>(), EventKind::Unit) } {
+            Self::at_first_poll(site)
+        } else if site.enabled() {
+            Self::suspended(with_encoded(fields, |fields| {
+                AsyncSpan::begin(site.event(), Some(fields), Cause::default())
+            }))
+        } else {
+            Self::OFF
+        }
+    }
+
+    /// Puts `future` in the span.
+    #[inline]
+    pub fn wrap<F: Future>(self, future: F) -> Spanned<F> {
+        Spanned { future, timing: self }
+    }
+
+    /// Puts `future` in the span, and flags an `Err`.
+    #[inline]
+    pub fn wrap_fallible<F: Future<Output: Fallible>>(self, future: F) -> FallibleSpanned<F> {
+        FallibleSpanned(self.wrap(future))
+    }
+
+    fn suspended((mut span, poll): Begun) -> Self {
+        span.suspend(poll);
+        Self(State::Running(span))
+    }
+
+    #[inline]
+    fn open_poll(&mut self) -> Option<producer::Poll> {
+        match &mut self.0 {
+            _ if cfg!(feature = "off") => None,
+            State::Running(span) => Some(span.resume(None)),
+            &mut State::Unpolled(site) if site.enabled() => Some(self.begin(site)),
+            State::Unpolled(_) => {
+                self.0 = State::Off;
+                None
+            }
+            State::BeginsInside | State::Off => None,
+        }
+    }
+
+    fn begin(&mut self, site: &'static Site) -> producer::Poll {
+        let (span, poll) = AsyncSpan::begin(site.event(), None, Cause::default());
+        self.0 = State::Running(span);
+        poll
+    }
+
+    /// Ends the span, inside `poll` or outside any.
+    fn end(&mut self, poll: Option<producer::Poll>, outcome: Outcome) {
+        if let State::Running(span) = &mut self.0 {
+            match poll {
+                Some(poll) => span.finish(poll, outcome),
+                None => span.close(outcome),
+            }
+        }
+        // Not an assignment to `self`, whose `drop` would come back here.
+        self.0 = State::Off;
+    }
+}
+
+impl Drop for Timing {
+    #[inline]
+    fn drop(&mut self) {
+        if !cfg!(feature = "off") && matches!(self.0, State::Running(_)) {
+            self.end(None, Outcome::Cancelled);
+        }
+    }
+}
+
+/// One call of `poll`. Dropped while it is still open, it has been unwound.
+struct OpenPoll<'a> {
+    timing: &'a mut Timing,
+    poll: Option<producer::Poll>,
+}
+
+impl OpenPoll<'_> {
+    /// After `Pending`. Returns whether that only handed over the span, so that the poll goes on.
+    #[inline]
+    fn suspend_or_take_over(&mut self) -> bool {
+        match (&mut self.timing.0, self.poll.take()) {
+            _ if cfg!(feature = "off") => {}
+            (State::Running(span), Some(poll)) => span.suspend(poll),
+            (State::BeginsInside, _) => {
+                let (span, poll) = HANDED_OVER.take().unzip();
+                self.timing.0 = span.map_or(State::Off, State::Running);
+                self.poll = poll;
+            }
+            _ => {}
+        }
+        self.poll.is_some()
+    }
+
+    #[inline]
+    fn finish(&mut self, outcome: Outcome) {
+        if let Some(poll) = self.poll.take() {
+            self.timing.end(Some(poll), outcome);
+        }
+    }
+}
+
+impl Drop for OpenPoll<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.finish(Outcome::Panicked);
+    }
+}
+
+impl<F: Future> Spanned<F> {
+    #[inline]
+    fn poll_in_span(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        is_err: impl Fn(&F::Output) -> bool,
+    ) -> Poll<F::Output> {
+        // SAFETY: `future` is pinned structurally. Nothing moves it out, `Spanned` has no `Drop` of
+        // its own, and it is `Unpin` only if `F` is.
+        let (mut future, timing) = unsafe {
+            let Self { future, timing } = self.get_unchecked_mut();
+            (Pin::new_unchecked(future), timing)
+        };
+        let mut open = OpenPoll { poll: timing.open_poll(), timing };
+        loop {
+            if let Poll::Ready(output) = future.as_mut().poll(context) {
+                open.finish(if is_err(&output) { Outcome::Failed } else { Outcome::Done });
+                return Poll::Ready(output);
+            }
+            if !open.suspend_or_take_over() {
+                return Poll::Pending;
+            }
+        }
+    }
+}
+
+impl<F: Future> Future for Spanned<F> {
+    type Output = F::Output;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
+        self.poll_in_span(context, |_| false)
+    }
+}
+
+impl<F: Future<Output: Fallible>> Future for FallibleSpanned<F> {
+    type Output = F::Output;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
+        // SAFETY: the only field is pinned structurally, on the same grounds as `Spanned::future`.
+        let spanned = unsafe { self.map_unchecked_mut(|fallible| &mut fallible.0) };
+        spanned.poll_in_span(context, Fallible::is_err)
+    }
+}
+
+impl<F: fmt::Debug> fmt::Debug for Spanned<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Spanned").field("future", &self.future).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,239 @@
+//! The parts of probes that are the same at every site, so that the macros need not generate them.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use crate::EventKind;
+use crate::format::catalog::MAX_NAME_BYTES;
+use crate::payload::{
+    Debugged, Displayed, Encoded, EventPayload, FieldList, FieldNames, describe, describe_fields,
+    int_word, kind_of, with_encoded, with_encoded_fields,
+};
+use crate::producer::{self, Describe, EventId, Name, Site, SpanGuard};
+
+/// Declares a site and lists it in the link section. The value is a `&'static Site`.
+#[cfg(not(feature = "off"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __site {
+    ($site:expr) => {{
+        static __SITE: $crate::__private::Site = $site;
+        $crate::__list_site!(__SITE);
+        &__SITE
+    }};
+}
+
+/// Checks the site and leaves it out of the program, even one that is not optimised.
+#[cfg(feature = "off")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __site {
+    ($site:expr) => {{
+        const _: $crate::__private::Site = $site;
+        &$crate::__private::NO_SITE
+    }};
+}
+
+/// Stands for every site. It is never enabled.
+#[cfg(feature = "off")]
+pub static NO_SITE: Site = plain_span(Name::Literal(""), "", 0);
+
+/// A name that another macro made, and so that ours could not check.
+///
+/// # Panics
+///
+/// At compile time, if it is no valid name.
+pub const fn checked_name(name: &'static str) -> &'static str {
+    assert!(!name.is_empty(), "the name is empty; write one such as \"db.query\"");
+    assert!(name.len() <= MAX_NAME_BYTES, "the name is too long; shorten it to at most 127 bytes");
+    let mut rest = name.as_bytes();
+    while let [first, others @ ..] = rest {
+        assert!(*first != 0, "the name holds a NUL character; remove it");
+        rest = others;
+    }
+    name
+}
+
+/// The site of a span without fields.
+pub const fn plain_span(name: Name, file: &'static str, line: u32) -> Site {
+    Site::new(name, EventKind::Span, None, file, line)
+}
+
+/// The site of an `#[event]`.
+pub const fn event_site<T: EventPayload>(name: Name, file: &'static str, line: u32) -> Site {
+    Site::new(name, kind_of::<T>(), schema_of::<T>(), file, line)
+}
+
+/// The site of an `#[event(.., span)]`.
+pub const fn span_site<T: EventPayload>(name: Name, file: &'static str, line: u32) -> Site {
+    Site::new(name, EventKind::Span, schema_of::<T>(), file, line)
+}
+
+const fn schema_of<T: EventPayload>() -> Option<Describe> {
+    match kind_of::<T>() {
+        EventKind::Unit => None,
+        _ => Some(describe::<T>),
+    }
+}
+
+/// The probe of an `#[event]`.
+#[inline]
+pub fn emit<T: EventPayload>(site: &'static Site, payload: &T) {
+    if site.enabled() {
+        match const { kind_of::<T>() } {
+            EventKind::Unit => producer::unit(site.event()),
+            EventKind::Int => producer::int(site.event(), int_word(payload)),
+            _ => with_encoded(payload, |payload| producer::custom(site.event(), payload)),
+        }
+    }
+}
+
+/// The probe of an `#[event(.., span)]`.
+#[inline]
+pub fn enter<T: EventPayload>(site: &'static Site, fields: &T) -> SpanGuard {
+    if !site.enabled() {
+        return SpanGuard::inert();
+    }
+    match const { kind_of::<T>() } {
+        EventKind::Unit => producer::begin(site.event()),
+        _ => with_encoded(fields, |fields| producer::begin_with(site.event(), fields)),
+    }
+}
+
+/// Begins a span that has `fields(..)` and is enabled. Out of line, to keep the user's function small.
+#[inline(never)]
+pub fn begin_with_fields<N: FieldNames>(
+    site: &'static Site,
+    names: N,
+    values: &impl FieldList,
+) -> SpanGuard {
+    with_fields(site, names, values, producer::begin_with)
+}
+
+#[inline]
+pub(crate) fn with_fields<N: FieldNames, L: FieldList, R>(
+    site: &'static Site,
+    _names: N,
+    values: &L,
+    begin: impl FnOnce(EventId, Encoded<'_>) -> R,
+) -> R {
+    let event = site.event_for(describe_fields::<N, L>(values));
+    with_encoded_fields(values, |fields| begin(event, fields))
+}
+
+// These three return an opaque type, so that a value which does not qualify is reported once, and here.
+
+/// `value` in `fields(..)`.
+#[inline]
+pub fn field(value: impl EventPayload) -> impl EventPayload {
+    value
+}
+
+/// `%value` in `fields(..)`.
+#[inline]
+pub fn displayed(value: impl fmt::Display) -> impl EventPayload {
+    Displayed(value)
+}
+
+/// `?value` in `fields(..)`.
+#[inline]
+pub fn debugged(value: impl fmt::Debug) -> impl EventPayload {
+    Debugged(value)
+}
+
+/// Stands for a function's return type, which the compiler infers from `return it.value()`.
+pub struct ReturnType<T>(PhantomData<fn() -> T>);
+
+impl<T> Clone for ReturnType<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for ReturnType<T> {}
+
+impl<T> ReturnType<T> {
+    /// Leaves `T` to be inferred.
+    #[inline(always)]
+    pub fn unknown() -> Self {
+        Self(PhantomData)
+    }
+
+    /// For type inference alone, under `if false`.
+    pub fn value(self) -> T {
+        unreachable!()
+    }
+
+    /// Coerces `value` as a `return` would.
+    #[inline(always)]
+    pub fn of(self, value: T) -> T {
+        value
+    }
+
+    /// Runs a function's body. `FnOnce` lets it return a borrow of a `&mut` argument.
+    #[inline(always)]
+    pub fn call(self, body: impl FnOnce() -> T) -> T {
+        body()
+    }
+}
+
+/// What the option `err` can judge.
+#[diagnostic::on_unimplemented(
+    message = "`err` needs a `Result`, but the result here is `{Self}`",
+    label = "remove this option, or return a `Result`"
+)]
+pub trait Fallible {
+    /// Whether the span's end is flagged as failed.
+    fn is_err(&self) -> bool;
+}
+
+impl<T, E> Fallible for Result<T, E> {
+    #[inline]
+    fn is_err(&self) -> bool {
+        Result::is_err(self)
+    }
+}
+
+/// The guard of a span with `err`. A function that leaves without a judgement has taken a `?`.
+pub struct FallibleGuard {
+    guard: SpanGuard,
+    is_ok: bool,
+}
+
+impl FallibleGuard {
+    /// Takes over `guard`.
+    #[inline]
+    pub fn new(guard: SpanGuard) -> Self {
+        Self { guard, is_ok: false }
+    }
+
+    /// Notes the function's result.
+    #[inline]
+    pub fn judge<T: Fallible>(&mut self, result: T) -> T {
+        self.is_ok = !result.is_err();
+        result
+    }
+}
+
+impl Drop for FallibleGuard {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.is_ok && !std::thread::panicking() {
+            self.guard.fail();
+        }
+    }
+}
+
+/// Never implemented: the bound of `enter` on an event that is no span.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a span, so it cannot be entered",
+    label = "call `emit()` instead, or declare it with `#[event(\"name\", span)]`"
+)]
+pub trait DeclaredAsSpan {}
+
+/// Never implemented: the bound of `emit` on a span.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is a span, so it cannot be emitted",
+    label = "call `enter()` instead, and keep the guard: `let _guard = span.enter();`"
+)]
+pub trait DeclaredWithoutSpan {}

@@ -1,1 +1,3 @@
 //! Support shared by the end-to-end tests in `tests/`.
+
+pub mod peers;

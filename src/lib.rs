@@ -1,3 +1,14 @@
-//! Support shared by the end-to-end tests in `tests/`.
+//! Support for the end-to-end tests, which run the real `rte` against real processes.
+//!
+//! The processes are scenarios: small functions in `src/bin/scenario`, run by name.
 
 pub mod peers;
+mod programs;
+mod run;
+mod running;
+mod sandbox;
+
+pub use programs::{example, rte_program, scenario_program};
+pub use run::{Run, named};
+pub use running::{Running, checkpoint, wait_until};
+pub use sandbox::Sandbox;

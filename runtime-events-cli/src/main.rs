@@ -1,3 +1,21 @@
-//! The `rte` command.
+//! `rte` turns runtime-events rings into answers about slow, stuck and dead processes.
+//!
+//! Items flow one way: [`source`] reads them, [`analysis`] makes sense of them, and [`output`]
+//! shows the result. Each of the [`commands`] only wires these together.
 
-fn main() {}
+mod analysis;
+mod args;
+mod commands;
+mod failure;
+mod output;
+mod parse;
+mod source;
+
+use std::process::ExitCode;
+
+use crate::failure::Failure;
+
+fn main() -> ExitCode {
+    runtime_events::tools::survive_truncation();
+    args::parse().and_then(commands::Command::run).unwrap_or_else(Failure::report)
+}

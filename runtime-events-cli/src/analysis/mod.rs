@@ -1,0 +1,8 @@
+//! What records mean. Nothing here reads a file or prints.
+
+mod by_key;
+pub mod latency;
+pub mod spans;
+pub mod stats;
+
+pub use by_key::ByKey;

@@ -1,0 +1,272 @@
+//! Routes each item to its ring's nesting and to its async span.
+
+use std::rc::Rc;
+
+use runtime_events::tools::{Item, Order, Reader, Sync, Thread};
+use runtime_events::{Record, RecordKind};
+
+use super::events::Events;
+use super::nesting::Nesting;
+use super::tasks::{Pending, Tasks};
+use super::{Outcome, Span, SpanSink};
+use crate::analysis::ByKey;
+use crate::failure::Result;
+use crate::source::{Flow, Sink};
+
+/// The spans that are open, as far as records have been read.
+#[derive(Default)]
+pub struct OpenSpans {
+    rings: ByKey<Nesting>,
+    tasks: Tasks,
+}
+
+impl OpenSpans {
+    /// Each thread with its open spans and polls, outermost first.
+    pub fn stacks(&self) -> impl Iterator<Item = (&Thread, &[Span])> {
+        self.rings.values().map(|ring| (&*ring.thread, &ring.stack[..]))
+    }
+
+    /// The async spans, running or suspended, each with the thread that last ran it.
+    pub fn tasks(&self) -> impl Iterator<Item = (&Thread, &Span)> {
+        let open = self.tasks.values().filter(|pending| !pending.has_ended());
+        open.map(|pending| (&*pending.thread, &pending.span))
+    }
+}
+
+#[derive(Default)]
+struct ProcessState {
+    rings: Vec<usize>,
+    /// When the latest gap in any of its rings ended.
+    gap_ns: u64,
+}
+
+pub(super) struct Engine<'a, S> {
+    open: OpenSpans,
+    processes: ByKey<ProcessState>,
+    out: Outlet<'a, S>,
+}
+
+/// All of the engine that is not the open spans, so that both can be borrowed at once.
+struct Outlet<'a, S> {
+    sink: &'a mut S,
+    events: Events,
+    pass: u64,
+}
+
+impl<'a, S: SpanSink> Engine<'a, S> {
+    pub fn new(sink: &'a mut S) -> Self {
+        let out = Outlet { sink, events: Events::default(), pass: 0 };
+        Self { open: OpenSpans::default(), processes: ByKey::default(), out }
+    }
+}
+
+impl<S: SpanSink> Sink for Engine<'_, S> {
+    #[inline]
+    fn item(&mut self, item: &Item<'_>) -> Result {
+        let (thread, OpenSpans { rings, tasks }) = (item.thread(), &mut self.open);
+        let ring = rings.get_or_insert_with(thread.ring, || {
+            let process = self.processes.get_or_insert_with(thread.process, Default::default);
+            process.rings.push(thread.ring);
+            Nesting::new(thread, item.time_ns())
+        });
+        self.out.sink.item(item, &ring.stack)?;
+        match item {
+            Item::Record(record) => return self.out.record(record, ring, tasks),
+            Item::Sync(sync) => return self.out.sync(sync, ring, tasks),
+            Item::Sample(sample) if S::DETAIL => ring.sample(sample),
+            Item::Sample(_) => {}
+            Item::Gap(gap) => {
+                ring.needs_rebuilding = true;
+                let process = self.processes.get_or_insert_with(thread.process, Default::default);
+                process.gap_ns = process.gap_ns.max(gap.time_ns);
+            }
+        }
+        Ok(())
+    }
+
+    fn caught_up(&mut self) -> Result {
+        let overdue = self.open.tasks.take_overdue(self.out.pass);
+        self.out.pass += 1;
+        overdue.into_iter().try_for_each(|pending| self.out.hand_on(pending))
+    }
+
+    fn tick(&mut self, reader: &mut Reader) -> Result<Flow> {
+        self.out.sink.tick(reader, &self.open)
+    }
+
+    fn closed(&mut self, process: usize, reader: &mut Reader) -> Result {
+        let ProcessState { rings, gap_ns } = self.processes.remove(process).unwrap_or_default();
+        let rings: Vec<_> = rings.iter().filter_map(|&it| self.open.rings.remove(it)).collect();
+        let status = reader.processes()[process].status();
+        let known_ns = if status.alive { status.observed_ns } else { status.end_ns.unwrap_or(0) };
+        let end_ns = rings.iter().map(|ring| ring.last_ns).fold(known_ns, u64::max);
+        for mut ring in rings {
+            let outcome = if ring.needs_rebuilding { Outcome::Lost } else { Outcome::Unfinished };
+            if outcome == Outcome::Unfinished {
+                ring.advance(end_ns);
+            }
+            self.out.abandon(&mut ring, &mut self.open.tasks, outcome, |_| true)?;
+        }
+        for mut pending in self.open.tasks.take_of_process(process) {
+            match &mut pending.span {
+                span if span.outcome.is_measured() => {}
+                // Rings wrap at their own pace, so its end may have been in another's gap.
+                span if span.end_ns < gap_ns => {
+                    (span.outcome, span.partial) = (Outcome::Lost, true)
+                }
+                span => span.end_ns = end_ns,
+            }
+            self.out.hand_on(pending)?;
+        }
+        self.out.sink.closed(process, reader)
+    }
+}
+
+impl<S: SpanSink> Outlet<'_, S> {
+    #[inline]
+    fn record(&mut self, record: &Record<'_>, ring: &mut Nesting, tasks: &mut Tasks) -> Result {
+        ring.advance(record.time_ns());
+        match (record.kind(), record.instance()) {
+            (RecordKind::Begin | RecordKind::Resume, _) => self.begin(record, ring, tasks),
+            (RecordKind::End | RecordKind::Suspend, _) => self.end(record, ring, tasks),
+            (RecordKind::Custom, Some(instance)) if S::DETAIL => {
+                let pending = tasks.get_mut(ring.thread.process, instance);
+                pending.into_iter().for_each(|pending| pending.span.add_fields(record));
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    #[inline]
+    fn begin(&mut self, begin: &Record<'_>, ring: &mut Nesting, tasks: &mut Tasks) -> Result {
+        if ring.is_overflowing() {
+            self.abandon(ring, tasks, Outcome::Lost, |_| true)?;
+        }
+        let event = self.events.intern(begin.event());
+        ring.push(event, begin.time_ns(), begin.instance(), &mut self.events);
+        let (span, around) = ring.stack.split_last_mut().expect("it was just pushed");
+        if S::DETAIL {
+            span.add_fields(begin);
+        }
+        if span.task.is_some() {
+            self.begin_poll(begin, span, &ring.thread, tasks)?;
+        }
+        self.sink.begin(&ring.thread, span, around)
+    }
+
+    fn begin_poll(
+        &mut self,
+        begin: &Record<'_>,
+        poll: &mut Span,
+        thread: &Rc<Thread>,
+        tasks: &mut Tasks,
+    ) -> Result {
+        let task = poll.task.get_or_insert_default();
+        task.scheduled_ns = begin.scheduled_ns();
+        if begin.kind() == RecordKind::Begin {
+            let instance = task.instance;
+            tasks.entry(thread, instance, poll.event, poll.begin_ns).begin(poll, begin, S::DETAIL);
+        }
+        let mut ended = tasks.take_excess().into_iter().flatten().filter(Pending::has_ended);
+        ended.try_for_each(|pending| self.hand_on(pending))
+    }
+
+    #[inline]
+    fn end(&mut self, end: &Record<'_>, ring: &mut Nesting, tasks: &mut Tasks) -> Result {
+        if let Some(duration_ns) = end.poll_ns() {
+            let index = ring.find(end, end.time_ns().saturating_sub(duration_ns), &mut self.events);
+            ring.stack[index].allocated_bytes = end.allocated_bytes();
+            self.pop(ring, tasks, index, end.time_ns(), Outcome::of(end))?;
+        }
+        match end.instance() {
+            Some(instance) => self.end_poll(end, instance, &ring.thread, tasks),
+            None => Ok(()),
+        }
+    }
+
+    /// Hands on an async span if this was its end, or the last poll that its end was waiting for.
+    fn end_poll(
+        &mut self,
+        end: &Record<'_>,
+        instance: u64,
+        thread: &Rc<Thread>,
+        tasks: &mut Tasks,
+    ) -> Result {
+        let pending = tasks.entry(thread, instance, self.events.intern(end.event()), end.time_ns());
+        let is_last = end.kind() == RecordKind::End;
+        if is_last {
+            pending.end(end, thread, self.pass);
+        }
+        if pending.has_ended() && (pending.is_whole() || !matches!(S::ORDER, Order::ByBlock)) {
+            let pending = tasks.remove(thread.process, instance);
+            return pending.map_or(Ok(()), |pending| self.hand_on(pending));
+        }
+        if is_last {
+            tasks.wait_for_polls(thread.process, instance);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn pop(
+        &mut self,
+        ring: &mut Nesting,
+        tasks: &mut Tasks,
+        index: usize,
+        end_ns: u64,
+        outcome: Outcome,
+    ) -> Result {
+        ring.settle(index, end_ns, outcome);
+        let (span, around) = (&ring.stack[index], &ring.stack[..index]);
+        match span.task {
+            None => self.sink.span(&ring.thread, span, around)?,
+            Some(task) => {
+                let pending = tasks.entry(&ring.thread, task.instance, span.event, span.begin_ns);
+                pending.add_poll(span, around, &ring.thread);
+                self.sink.poll(&ring.thread, span, around)?;
+            }
+        }
+        ring.remove(index);
+        Ok(())
+    }
+
+    fn hand_on(&mut self, mut pending: Pending) -> Result {
+        pending.settle();
+        self.sink.span(&pending.thread, &pending.span, &[])
+    }
+
+    fn sync(&mut self, sync: &Sync<'_>, ring: &mut Nesting, tasks: &mut Tasks) -> Result {
+        let has_new_owner = sync.thread.tid != ring.thread.tid;
+        if ring.needs_rebuilding || has_new_owner {
+            let outcome = if ring.needs_rebuilding { Outcome::Lost } else { Outcome::Unfinished };
+            let is_gone = |span: &Span| sync.frames.iter().all(|it| it.begin_ns != span.begin_ns);
+            self.abandon(ring, tasks, outcome, is_gone)?;
+            ring.rebuild(sync, &mut self.events);
+        } else {
+            ring.confirm(sync);
+        }
+        if has_new_owner || sync.thread.name != ring.thread.name {
+            ring.thread = Rc::new(sync.thread.clone());
+        }
+        Ok(())
+    }
+
+    /// Ends, innermost first, the open spans for which no end will come.
+    #[cold]
+    fn abandon(
+        &mut self,
+        ring: &mut Nesting,
+        tasks: &mut Tasks,
+        outcome: Outcome,
+        is_gone: impl Fn(&Span) -> bool,
+    ) -> Result {
+        for index in (0..ring.stack.len()).rev() {
+            if is_gone(&ring.stack[index]) {
+                ring.stack[index].partial |= outcome == Outcome::Lost;
+                self.pop(ring, tasks, index, ring.last_ns, outcome)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,66 @@
+//! `rte clean`
+
+use std::fs;
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
+use std::process::ExitCode;
+
+use crate::failure::{Result, reason};
+use crate::output::units::{bytes, counted};
+use crate::output::{Escaped, Output, notice, process_title};
+use crate::source::{FolderArgs, RingFile};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  rte clean --dry-run   See what would go
+  rte clean             Remove it; live processes' files and recordings always stay";
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    folders: FolderArgs,
+
+    /// Only say what would be removed
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let mut dead = args.folders.ring_files()?;
+    dead.retain(|file| !file.status.alive);
+    let mut status = ExitCode::SUCCESS;
+    if dead.is_empty() {
+        notice::note("no dead process has left a file");
+        return Ok(status);
+    }
+    if !args.dry_run {
+        dead.retain(|file| {
+            remove(file).unwrap_or_else(|error| {
+                let (path, reason) = (file.info.path.display(), reason(&error));
+                notice::error(format_args!("cannot remove `{path}`: {reason}; run as its owner"));
+                status = ExitCode::FAILURE;
+                false
+            })
+        });
+    }
+
+    let mut out = Output::stdout();
+    let verb = if args.dry_run { "would remove" } else { "removed" };
+    for RingFile { info, .. } in &dead {
+        let process = process_title(&info.program, info.pid);
+        writeln!(out, "{verb} {}, left by {}", Escaped(info.path.display()), Escaped(process))?;
+    }
+    let size = bytes(dead.iter().map(RingFile::bytes).sum());
+    writeln!(out, "{verb} {}, {size} in all", counted(dead.len() as u64, "file"))?;
+    out.finish()?;
+    Ok(status)
+}
+
+/// Removes the file, unless it has gone or a new process with the same pid has taken its name.
+fn remove(file: &RingFile) -> io::Result<bool> {
+    let is_same = fs::metadata(&file.info.path).is_ok_and(|now| now.ino() == file.metadata.ino());
+    if is_same {
+        fs::remove_file(&file.info.path)?;
+    }
+    Ok(is_same)
+}

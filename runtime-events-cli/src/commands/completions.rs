@@ -1,0 +1,32 @@
+//! `rte completions`
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::CommandFactory;
+
+use crate::failure::Result;
+use crate::output::Output;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  source <(rte completions bash)
+  rte completions zsh > ~/.zfunc/_rte
+  rte completions fish > ~/.config/fish/completions/rte.fish";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The shell to complete in
+    #[arg(ignore_case = true)]
+    shell: clap_complete::Shell,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    // The generator panics if a write fails, as on a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut crate::args::Args::command(), "rte", &mut script);
+    let mut out = Output::stdout();
+    out.write_all(&script)?;
+    out.finish()?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,112 @@
+//! `rte enable`, `disable`, `pause` and `resume`
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use runtime_events::tools::{Control, Filter, glob_matches};
+
+use crate::failure::{Failure, Result};
+use crate::output::{Escaped, Output, near_names, style};
+use crate::source::files_named;
+
+pub const SWITCH_EXAMPLES: &str = "\
+Examples:
+  rte disable 4711 'http.*'              Takes effect at each event's next probe
+  rte disable 4711 '*,-db.query'         Everything but one event
+  rte enable 4711 http.done 'cache.*'    `rte list 4711` shows the names and switches";
+
+pub const PAUSE_EXAMPLES: &str = "\
+Examples:
+  rte pause 4711    Keep the rings from being overwritten while you look at them
+  rte resume 4711   Each event goes back to its own switch";
+
+#[derive(clap::Args)]
+pub struct Target {
+    /// The pid of a running process, or its ring file
+    #[arg(value_name = "PID")]
+    process: PathBuf,
+}
+
+#[derive(clap::Args)]
+pub struct SwitchArgs {
+    #[command(flatten)]
+    target: Target,
+
+    /// Names of events, where `*` is any text, `?` any character, and `,-` starts an exception
+    #[arg(value_name = "GLOB", required = true)]
+    globs: Vec<String>,
+}
+
+impl Target {
+    fn open(&self) -> Result<Vec<Control>> {
+        files_named(&self.process)?.iter().map(|file| Ok(Control::open(file)?)).collect()
+    }
+}
+
+pub fn switch(args: SwitchArgs, enabled: bool) -> Result<ExitCode> {
+    let mut files = Vec::new();
+    for mut control in args.target.open()? {
+        files.push((control.names()?, control));
+    }
+    let names = files.iter().flat_map(|(names, _)| names).cloned().collect();
+    let chosen = choose(&names, &args.globs.join(","), &args.target)?;
+
+    let mut changed = BTreeSet::new();
+    for (names, control) in &mut files {
+        for name in names.iter().filter(|name| chosen.contains(name)) {
+            if control.set_enabled(name, enabled)? {
+                changed.insert(name.clone());
+            }
+        }
+    }
+
+    let mut out = Output::stdout();
+    let state = if enabled { "enabled" } else { "disabled" };
+    for name in chosen {
+        let already = if changed.contains(name) { "" } else { "already " };
+        writeln!(out, "{already}{state} {}", out.paint(style::NAME, Escaped(name)))?;
+    }
+    out.finish()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The names that `globs` selects. Every glob must match, so that a slip changes nothing.
+fn choose<'a>(
+    names: &'a BTreeSet<String>,
+    globs: &str,
+    target: &Target,
+) -> Result<BTreeSet<&'a String>> {
+    let list = format!("`rte list {}` shows the events", target.process.display());
+    let filter = Filter(globs);
+    for (_, glob) in filter.rules() {
+        if !names.iter().any(|name| glob_matches(glob, name)) {
+            let suggestion = near_names::suggest(glob, names.iter().map(String::as_str));
+            let next_step = suggestion.unwrap_or(list);
+            return Err(Failure::new(format_args!("no event matches `{glob}`; {next_step}")));
+        }
+    }
+    let chosen: BTreeSet<_> = names.iter().filter(|name| filter.includes(name)).collect();
+    if chosen.is_empty() || filter.rules().next().is_none() {
+        return Err(Failure::new(format_args!("`{globs}` selects no event; {list}")));
+    }
+    Ok(chosen)
+}
+
+pub fn pause(target: Target, paused: bool) -> Result<ExitCode> {
+    let mut changed = false;
+    for mut control in target.open()? {
+        changed |= control.set_paused(paused)?;
+    }
+    let message = match (paused, changed) {
+        (true, true) => "paused",
+        (true, false) => "already paused",
+        (false, true) => "resumed",
+        (false, false) => "already recording",
+    };
+    let mut out = Output::stdout();
+    writeln!(out, "{message}")?;
+    out.finish()?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,153 @@
+//! `rte list`
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use runtime_events::EventKind;
+use runtime_events::tools::{Filter, Item, Listing, Order, Reader, Runtime};
+use serde::Serialize;
+
+use crate::failure::Result;
+use crate::output::units::counted;
+use crate::output::{Cell, Escaped, Output, OutputArgs, Table, json, notice, process_title, style};
+use crate::source::{Flow, Sink, Source, SourceArgs};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  rte list 4711                     Every event of a process, fired or not
+  rte list 4711 --filter 'http.*'   Some of them
+  rte list -- ./server              Launch a program, and list its events when it ends";
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    source: SourceArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+pub fn run(mut args: Args) -> Result<ExitCode> {
+    // Applied here, so that it does not switch events off in a launched program.
+    let filter = args.source.filter.take().unwrap_or_default();
+    let mut source = Source::open(args.source)?.ignoring_loss();
+    let mut out = args.output.open(&mut source)?;
+    let mut list = List { filter, follows: source.follows(), processes: Vec::new() };
+    source.run(Order::ByBlock, &mut list)?;
+    match args.output.json {
+        true => json::write_line(&mut out, &list)?,
+        false => list.write(&mut out)?,
+    }
+    out.finish()?;
+    if list.processes.iter().any(|process| process.is_ocaml) {
+        notice::note("OCaml's files name only user events, and have no schemas or switches");
+    }
+    source.finish()
+}
+
+#[derive(Serialize)]
+struct List {
+    #[serde(skip)]
+    filter: String,
+    #[serde(skip)]
+    follows: bool,
+    processes: Vec<ProcessRow>,
+}
+
+#[derive(Serialize)]
+struct ProcessRow {
+    pid: u32,
+    program: String,
+    paused: bool,
+    #[serde(skip)]
+    is_ocaml: bool,
+    events: Vec<EventRow>,
+}
+
+#[derive(Serialize)]
+struct EventRow {
+    name: String,
+    kind: Option<&'static str>,
+    enabled: Option<bool>,
+    schema: Option<String>,
+    file: Option<String>,
+    line: Option<u32>,
+}
+
+impl From<Listing> for EventRow {
+    fn from(listing: Listing) -> Self {
+        Self {
+            name: listing.name,
+            kind: listing.kind.map(|kind| match kind {
+                EventKind::Unit => "unit",
+                EventKind::Int => "int",
+                EventKind::Span => "span",
+                _ => "custom",
+            }),
+            enabled: listing.enabled,
+            schema: listing.schema.map(|schema| schema.to_string()),
+            line: Some(listing.line).filter(|_| !listing.file.is_empty()),
+            file: Some(listing.file).filter(|file| !file.is_empty()),
+        }
+    }
+}
+
+impl Sink for List {
+    fn item(&mut self, _: &Item<'_>) -> Result {
+        Ok(())
+    }
+
+    /// Only a live Rust file has its whole catalog apart from its records.
+    fn tick(&mut self, reader: &mut Reader) -> Result<Flow> {
+        let mut infos = reader.processes().iter().map(|process| process.info());
+        let reads_on = self.follows || infos.any(|it| it.recorded || it.runtime == Runtime::Ocaml);
+        Ok(if reads_on { Flow::Continue } else { Flow::Stop })
+    }
+
+    fn closed(&mut self, index: usize, reader: &mut Reader) -> Result {
+        let mut events = reader.catalog(index)?;
+        events.retain(|event| Filter(&self.filter).includes(&event.name));
+        let process = &reader.processes()[index];
+        self.processes.push(ProcessRow {
+            pid: process.info().pid,
+            program: process.info().program.clone(),
+            paused: process.status().paused,
+            is_ocaml: process.info().runtime == Runtime::Ocaml,
+            events: events.into_iter().map(EventRow::from).collect(),
+        });
+        Ok(())
+    }
+}
+
+impl List {
+    fn write(&self, out: &mut Output) -> io::Result<()> {
+        for (index, process) in self.processes.iter().enumerate() {
+            let title = Escaped(process_title(&process.program, process.pid));
+            let events = counted(process.events.len() as u64, "event");
+            let paused = if process.paused { ", all paused (see `rte resume`)" } else { "" };
+            let gap = if index > 0 { "\n" } else { "" };
+            writeln!(out, "{gap}{}: {events}{paused}", out.paint(style::HEADING, title))?;
+            let mut table = Table::new(&["event", "kind", "switch", "source", "schema"]);
+            for event in &process.events {
+                let place = event.file.as_ref().zip(event.line);
+                table.row([
+                    Cell::styled(style::NAME, &event.name),
+                    event.kind.unwrap_or_default().into(),
+                    match event.enabled {
+                        Some(true) => Cell::styled(style::GOOD, "on"),
+                        Some(false) => Cell::styled(style::WARNING, "off"),
+                        None => Cell::default(),
+                    },
+                    place.map_or_else(Cell::default, |(file, line)| {
+                        Cell::styled(style::FAINT, format_args!("{file}:{line}"))
+                    }),
+                    event.schema.as_deref().unwrap_or_default().into(),
+                ]);
+            }
+            if !table.is_empty() {
+                writeln!(out)?;
+                table.write(out)?;
+            }
+        }
+        Ok(())
+    }
+}

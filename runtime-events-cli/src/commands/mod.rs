@@ -1,0 +1,64 @@
+//! The commands. Each has its `Args`, its `EXAMPLES` and a `run` that wires the rest together.
+
+mod clean;
+mod completions;
+mod control;
+mod dump;
+mod list;
+mod ps;
+mod stats;
+
+use std::process::ExitCode;
+
+use crate::failure::Result;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List recorded processes, live and dead
+    #[command(after_help = ps::EXAMPLES)]
+    Ps(ps::Args),
+    /// List a process's events, with kind, schema, source line and switch
+    #[command(after_help = list::EXAMPLES)]
+    List(list::Args),
+    /// Print records in time order
+    #[command(after_help = dump::EXAMPLES)]
+    Dump(dump::Args),
+    /// Report the latency and self time of spans, and the values of counters
+    #[command(after_help = stats::EXAMPLES)]
+    Stats(stats::Args),
+    /// Switch events on in a running process
+    #[command(after_help = control::SWITCH_EXAMPLES)]
+    Enable(control::SwitchArgs),
+    /// Switch events off in a running process
+    #[command(after_help = control::SWITCH_EXAMPLES)]
+    Disable(control::SwitchArgs),
+    /// Stop all recording in a running process, keeping what its rings hold
+    #[command(after_help = control::PAUSE_EXAMPLES)]
+    Pause(control::Target),
+    /// Go on recording after a pause
+    #[command(after_help = control::PAUSE_EXAMPLES)]
+    Resume(control::Target),
+    /// Remove the ring files of dead processes
+    #[command(after_help = clean::EXAMPLES)]
+    Clean(clean::Args),
+    /// Print a completion script for a shell
+    #[command(after_help = completions::EXAMPLES)]
+    Completions(completions::Args),
+}
+
+impl Command {
+    pub fn run(self) -> Result<ExitCode> {
+        match self {
+            Self::Ps(args) => ps::run(args),
+            Self::List(args) => list::run(args),
+            Self::Dump(args) => dump::run(args),
+            Self::Stats(args) => stats::run(args),
+            Self::Enable(args) => control::switch(args, true),
+            Self::Disable(args) => control::switch(args, false),
+            Self::Pause(target) => control::pause(target, true),
+            Self::Resume(target) => control::pause(target, false),
+            Self::Clean(args) => clean::run(args),
+            Self::Completions(args) => completions::run(args),
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! `rte ps`
+
+use std::io;
+use std::process::ExitCode;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use runtime_events::tools::{Ending, Runtime};
+use serde::Serialize;
+
+use crate::failure::Result;
+use crate::output::units::{bytes, count, counted, duration};
+use crate::output::{Cell, Output, Table, json, notice, style};
+use crate::source::{FolderArgs, RingFile};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  rte ps                   Every recorded process that you may read
+  rte ps /var/run/events   Those in one folder
+
+A process is `dead` if it ended without a word: by a signal, an abort or a crash.";
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    folders: FolderArgs,
+
+    /// Print JSON, for programs to read
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let list = List { processes: args.folders.ring_files()?.iter().map(Row::new).collect() };
+    let mut out = Output::stdout();
+    if args.json {
+        json::write_line(&mut out, &list)?;
+    } else if list.processes.is_empty() {
+        notice::note("no recorded process found; run a program with RUNTIME_EVENTS_START=1");
+    } else {
+        write_table(&mut out, &list.processes)?;
+    }
+    out.finish()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+#[derive(Serialize)]
+struct List {
+    processes: Vec<Row>,
+}
+
+#[derive(Serialize)]
+struct Row {
+    pid: u32,
+    program: String,
+    runtime: &'static str,
+    alive: bool,
+    state: &'static str,
+    exit_status: Option<i32>,
+    started_utc_ns: Option<u64>,
+    rings: usize,
+    bytes: u64,
+    on_disk: bool,
+    threads_without_ring: u64,
+    events_refused: u64,
+    dropped: u64,
+    path: String,
+}
+
+impl Row {
+    fn new(file: &RingFile) -> Self {
+        let RingFile { info, status, loss, .. } = file;
+        Self {
+            pid: info.pid,
+            program: info.program.clone(),
+            runtime: if info.runtime == Runtime::Ocaml { "ocaml" } else { "rust" },
+            alive: status.alive,
+            state: match status.ending {
+                _ if status.alive && status.paused => "paused",
+                _ if status.alive => "running",
+                Ending::Exited | Ending::Preserved => "exited",
+                Ending::Panicked => "panicked",
+                Ending::Unsaid => "dead",
+            },
+            exit_status: status.exit_status,
+            started_utc_ns: file.started_utc_ns(),
+            rings: status.rings_used,
+            bytes: file.bytes(),
+            on_disk: info.on_disk,
+            threads_without_ring: status.threads_without_ring,
+            events_refused: status.events_refused,
+            dropped: loss.dropped(),
+            path: info.path.display().to_string(),
+        }
+    }
+
+    fn warnings(&self) -> String {
+        let troubles = [
+            (self.threads_without_ring, "thread", "without a ring"),
+            (self.events_refused, "event", "refused"),
+            (self.dropped, "record", "dropped"),
+        ];
+        let mut warnings: Vec<_> = troubles
+            .into_iter()
+            .filter(|(number, ..)| *number > 0)
+            .map(|(number, noun, what)| format!("{} {what}", counted(number, noun)))
+            .collect();
+        warnings.extend((self.on_disk && self.alive).then(|| "on disk, which can stall it".into()));
+        warnings.join("; ")
+    }
+}
+
+fn write_table(out: &mut Output, rows: &[Row]) -> io::Result<()> {
+    let now_ns = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64;
+    let mut table = Table::new(&[
+        ">pid", "program", "runtime", "state", ">started", ">rings", ">size", "file", "warnings",
+    ]);
+    let has_ocaml = rows.iter().any(|row| row.runtime != "rust");
+    for row in rows {
+        let state = match (row.state, row.exit_status) {
+            ("running", _) => Cell::styled(style::GOOD, row.state),
+            ("paused", _) => Cell::styled(style::WARNING, row.state),
+            ("exited", None | Some(0)) => row.state.into(),
+            ("exited", Some(status)) => Cell::styled(style::BAD, format_args!("exited {status}")),
+            _ => Cell::styled(style::BAD, row.state),
+        };
+        let age =
+            row.started_utc_ns.map(|ns| format!("{} ago", duration(now_ns.saturating_sub(ns))));
+        table.row([
+            row.pid.into(),
+            Cell::styled(style::NAME, &row.program),
+            Cell::when(has_ocaml, row.runtime),
+            state,
+            age.unwrap_or_default().into(),
+            count(row.rings as u64).into(),
+            bytes(row.bytes).into(),
+            Cell::styled(style::FAINT, &row.path),
+            Cell::styled(style::WARNING, row.warnings()),
+        ]);
+    }
+    table.write(out)
+}

@@ -1,0 +1,71 @@
+//! Why a command stopped early, and the exit status that goes with it.
+
+use std::fmt::Display;
+use std::io;
+use std::process::ExitCode;
+
+use crate::output::notice;
+
+pub type Result<T = (), E = Failure> = std::result::Result<T, E>;
+
+/// Boxed, so that the `Result` which every record's handler returns is one word.
+#[derive(Debug)]
+pub struct Failure(Box<Cause>);
+
+#[derive(Debug)]
+enum Cause {
+    Problem { message: String, status: u8 },
+    ClosedPipe,
+}
+
+impl Failure {
+    /// `message` is one line that reads "cannot <operation> <object>: <cause>; <next step>".
+    pub fn new(message: impl Display) -> Self {
+        Self(Box::new(Cause::Problem { message: message.to_string(), status: 1 }))
+    }
+
+    /// A mistake on the command line.
+    pub fn usage(message: impl Display) -> Self {
+        Self(Box::new(Cause::Problem { message: message.to_string(), status: 2 }))
+    }
+
+    /// Tells the user, unless whoever read our output has only had enough.
+    pub fn report(self) -> ExitCode {
+        match *self.0 {
+            Cause::Problem { message, status } => {
+                notice::error(message);
+                ExitCode::from(status)
+            }
+            Cause::ClosedPipe => ExitCode::SUCCESS,
+        }
+    }
+}
+
+impl From<runtime_events::Error> for Failure {
+    fn from(error: runtime_events::Error) -> Self {
+        Self::new(error)
+    }
+}
+
+/// `?` on an I/O error means that writing the output failed. Other I/O needs its own message.
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Self(Box::new(Cause::ClosedPipe)),
+            _ => Self::new(format_args!(
+                "cannot write the output: {}; make room, or choose another place with `-o FILE`",
+                reason(&error)
+            )),
+        }
+    }
+}
+
+/// The system's own words for an error, fit to stand in mid-sentence.
+pub fn reason(error: &io::Error) -> String {
+    let text = error.to_string();
+    let mut text = text.split(" (os error").next().unwrap_or_default().to_owned();
+    if let Some(first) = text.get_mut(..1) {
+        first.make_ascii_lowercase();
+    }
+    text
+}

@@ -1,0 +1,57 @@
+//! JSON that is also safe to show on a terminal.
+
+use std::io::{self, Write};
+
+use runtime_events::Value;
+use serde::Serialize;
+
+use super::escape::is_unsafe;
+
+/// Writes `value` as one line.
+pub fn write_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    write_text(out, &serde_json::to_string(value)?)?;
+    out.write_all(b"\n")
+}
+
+/// Writes `text` as a JSON string.
+pub fn write_string(out: &mut impl Write, text: &str) -> io::Result<()> {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\') {
+        return [b"\"", text.as_bytes(), b"\""].iter().try_for_each(|part| out.write_all(part));
+    }
+    write_text(out, &serde_json::to_string(text)?)
+}
+
+/// Writes a payload, by serde's conventions.
+pub fn write_value(out: &mut impl Write, value: &Value) -> io::Result<()> {
+    write_text(out, &value.json().to_string())
+}
+
+/// Writes compact JSON text. JSON lets DEL, the C1 controls and the marks that reorder text stand
+/// in a string as they are; here they are escaped too.
+fn write_text(out: &mut impl Write, mut json: &str) -> io::Result<()> {
+    if json.bytes().any(|byte| byte >= 0x7f) {
+        while let Some((at, character)) = json.char_indices().find(|(_, c)| is_unsafe(*c)) {
+            write!(out, "{}\\u{:04x}", &json[..at], u32::from(character))?;
+            json = &json[at + character.len_utf8()..];
+        }
+    }
+    out.write_all(json.as_bytes())
+}
+
+/// For `skip_serializing_if`, on marks such as `partial` that appear only when set.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn strings_hold_no_control_and_read_back_the_same() {
+        let text = "\"\x1b\x7f\u{9b}\u{202e}é";
+        let mut json = Vec::new();
+        super::write_string(&mut json, text).unwrap();
+        let json = String::from_utf8(json).unwrap();
+        assert_eq!(json, r#""\"\u001b\u007f\u009b\u202eé""#);
+        assert_eq!(serde_json::from_str::<String>(&json).unwrap(), text);
+    }
+}

@@ -1,0 +1,22 @@
+//! Everything that `rte` prints: where it goes, and how text, figures and tables look.
+
+mod destination;
+mod escape;
+pub mod json;
+pub mod json_records;
+pub mod near_names;
+pub mod notice;
+pub mod records;
+pub mod stats;
+pub mod style;
+mod table;
+pub mod units;
+
+pub use destination::{Output, OutputArgs};
+pub use escape::Escaped;
+pub use table::{Cell, Table};
+
+/// How a process is named to the user: `server (pid 4711)`. It is not yet escaped.
+pub fn process_title(program: &str, pid: u32) -> String {
+    if program.is_empty() { format!("pid {pid}") } else { format!("{program} (pid {pid})") }
+}

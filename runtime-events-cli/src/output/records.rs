@@ -1,0 +1,93 @@
+//! Records as lines of text.
+
+use std::io::{self, Write};
+
+use runtime_events::tools::{Gap, GapCause, Thread};
+use runtime_events::{Record, RecordKind};
+
+use super::units::{bytes, counted, duration, utc};
+use super::{Escaped, Output, style};
+
+/// Deeper nesting would push the names off the screen.
+const MAX_INDENT: usize = 16;
+
+/// Writes a record's line, indented by the `depth` of the spans around it.
+pub fn write_record(out: &mut Output, record: &Record<'_>, depth: usize) -> io::Result<()> {
+    write_origin(out, record.thread(), record.time_ns())?;
+    let (kind, indent) = (record.kind().name(), 2 * depth.min(MAX_INDENT));
+    let name = out.paint(style::NAME, Escaped(record.name()));
+    write!(out, "{:<9} {:indent$}{name}", out.paint(style::FAINT, kind), "")?;
+    if let Some(instance) = record.instance() {
+        write!(out, " {}", out.paint(style::FAINT, format_args!("#{instance}")))?;
+    }
+    if has_value(record) {
+        match record.value() {
+            Ok(value) => write!(out, " {}", Escaped(value))?,
+            Err(error) => write!(out, " {}", out.paint(style::BAD, Escaped(error)))?,
+        }
+    }
+    if let Some(duration_ns) = record.duration_ns() {
+        write!(out, " {}", duration(duration_ns))?;
+    }
+    if let (Some(busy_ns), Some(polls)) = (record.busy_ns(), record.polls()) {
+        write!(out, ", busy {} in {}", duration(busy_ns), counted(polls, "poll"))?;
+    }
+    if let Some(allocated) = record.allocated_bytes().filter(|&allocated| allocated > 0) {
+        write!(out, ", allocated {}", bytes(allocated))?;
+    }
+    if let Some(scheduled_ns) = record.scheduled_ns() {
+        write!(out, " (woken {} earlier)", duration(scheduled_ns))?;
+    }
+    for flag in flags(record) {
+        write!(out, " {}", out.paint(style::WARNING, format_args!("[{flag}]")))?;
+    }
+    writeln!(out)
+}
+
+pub fn write_gap(out: &mut Output, gap: &Gap<'_>) -> io::Result<()> {
+    write_origin(out, gap.thread, gap.time_ns)?;
+    let (amount, unit) = gap_size(gap);
+    let cause = match gap.cause {
+        GapCause::BeforeAttach => "overwritten before rte attached",
+        GapCause::FellBehind => "overwritten faster than rte could read",
+        GapCause::Damaged => "in a damaged block",
+    };
+    let text = format!("{:<9} {} {cause}", "lost", counted(amount, unit));
+    writeln!(out, "{}", out.paint(style::WARNING, text))
+}
+
+/// The time of day in UTC, or else the monotonic clock's seconds; then the thread.
+fn write_origin(out: &mut Output, thread: &Thread, time_ns: u64) -> io::Result<()> {
+    let time = match thread.info.utc_ns(time_ns) {
+        Some(utc_ns) => utc(utc_ns)["2026-03-01T".len()..].trim_end_matches('Z').into(),
+        None => format!("{}.{:06}", time_ns / 1_000_000_000, time_ns / 1000 % 1_000_000),
+    };
+    let ids = format!("{}/{}", thread.pid, thread.tid);
+    let (time, ids) = (out.paint(style::FAINT, time), out.paint(style::FAINT, ids));
+    write!(out, "{time:>15} {ids:>15} {:<15} ", Escaped(&thread.name))
+}
+
+pub(super) fn has_value(record: &Record<'_>) -> bool {
+    match record.kind() {
+        RecordKind::Int | RecordKind::Lifecycle => record.int().is_some(),
+        RecordKind::Alloc => true,
+        RecordKind::Custom => !record.omitted(),
+        _ => record.has_payload() && !record.omitted(),
+    }
+}
+
+/// The names of the flags that are set.
+pub(super) fn flags(record: &Record<'_>) -> impl Iterator<Item = &'static str> {
+    let flags = [
+        ("failed", record.failed()),
+        ("cancelled", record.cancelled()),
+        ("panicked", record.panicked()),
+        ("truncated", record.truncated()),
+    ];
+    flags.into_iter().filter_map(|(name, is_set)| is_set.then_some(name))
+}
+
+/// How much was lost, and of what. OCaml tells only words.
+pub(super) fn gap_size(gap: &Gap<'_>) -> (u64, &'static str) {
+    if gap.words > 0 { (gap.words, "word") } else { (gap.records, "record") }
+}

@@ -1,0 +1,64 @@
+//! The SOURCE that every reading command takes.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use runtime_events::tools::Numbering;
+
+use crate::parse;
+
+#[derive(clap::Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Source")]
+pub struct SourceArgs {
+    /// A pid, ring files or recordings, or a folder of them
+    #[arg(value_name = "SOURCE")]
+    pub sources: Vec<PathBuf>,
+
+    /// A program to launch and record, with its descendants
+    #[arg(last = true, value_name = "COMMAND", value_hint = clap::ValueHint::CommandName)]
+    pub command: Vec<OsString>,
+
+    /// Keep reading until the process ends or Ctrl-C; in a folder, pick up new files
+    #[arg(short, long)]
+    pub follow: bool,
+
+    /// Keep reading for this long: 500ms, 10s, 2m
+    #[arg(long = "for", value_name = "DURATION", value_parser = parse::duration)]
+    pub duration: Option<Duration>,
+
+    /// Which events to read; the last match wins: 'http.*,-http.noisy'
+    #[arg(long, value_name = "GLOBS", allow_hyphen_values = true)]
+    pub filter: Option<String>,
+
+    /// The version of OCaml that wrote the file, which is otherwise detected: 5.2, 5.3
+    #[arg(long, value_name = "VERSION", value_parser = numbering)]
+    pub ocaml: Option<Numbering>,
+}
+
+fn numbering(version: &str) -> Result<Numbering, &'static str> {
+    let numbers = version.trim().trim_start_matches(['v', 'V']).split(['.', '+', '~', '-']);
+    match numbers.take(2).map(|number| number.parse().ok()).collect::<Vec<Option<u32>>>()[..] {
+        [Some(5), Some(..=2)] => Ok(Numbering::Before53),
+        [Some(5), Some(_)] => Ok(Numbering::Since53),
+        _ => Err("write a version of OCaml 5 as `ocaml -vnum` prints it, such as 5.2 or 5.3.0"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ocaml_versions_choose_a_numbering() {
+        for version in ["5.0", "5.2.1", "5.1.0+flambda"] {
+            assert_eq!(numbering(version), Ok(Numbering::Before53));
+        }
+        for version in ["5.3", "v5.4.0~beta1", "5.10"] {
+            assert_eq!(numbering(version), Ok(Numbering::Since53));
+        }
+        for version in ["", "5", "4.14", "five"] {
+            assert!(numbering(version).is_err(), "{version}");
+        }
+    }
+}

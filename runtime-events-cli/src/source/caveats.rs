@@ -1,0 +1,128 @@
+//! What the user should know before trusting a result, each with its remedy.
+
+use runtime_events::tools::{Loss, Process, Reader, Runtime, Status};
+
+use crate::output::notice::{note, warning};
+use crate::output::units::{bytes, counted};
+
+/// The loss of every process together.
+pub fn total_loss(reader: &Reader) -> Loss {
+    let mut total = Loss::default();
+    reader.processes().iter().for_each(|process| total += process.loss());
+    total
+}
+
+/// Warns if a process is writing to a ring that is not in memory.
+fn show_on_disk(process: &Process) {
+    let info = process.info();
+    if info.on_disk && !info.recorded && process.status().alive {
+        let prefix = if info.runtime == Runtime::Ocaml { "OCAML_" } else { "" };
+        warning(format_args!(
+            "`{}` is on disk, where write-back can stall the program; \
+             set {prefix}RUNTIME_EVENTS_DIR to a folder in memory, such as one under /dev/shm",
+            info.path.display()
+        ));
+    }
+}
+
+pub fn show(reader: &Reader, launched: Option<&str>, minds_loss: bool) {
+    let processes = reader.processes();
+    if let (Some(program), []) = (launched, processes) {
+        warning(format_args!(
+            "`{program}` recorded nothing: it may not use runtime-events (or OCaml 5), may be built \
+             with the `off` feature, or may have ended before its first probe; a wrapper such as \
+             sudo or docker must pass on the RUNTIME_EVENTS_* variables and share their folder"
+        ));
+    }
+    processes.iter().for_each(show_on_disk);
+    let loss = total_loss(reader);
+    if minds_loss {
+        show_overwritten(processes, &loss, launched.is_some());
+    }
+    show_dropped(processes, &loss);
+    if processes.iter().any(|process| process.info().numbering_assumed) {
+        note(
+            "the file does not tell which OCaml wrote it, so phases are named as in 5.3 and later; \
+             for an older one, pass `--ocaml 5.2`",
+        );
+    }
+}
+
+fn show_overwritten(processes: &[Process], loss: &Loss, launched: bool) {
+    let largest_ring = |runtime| {
+        let infos = processes.iter().map(Process::info).filter(|info| info.runtime == runtime);
+        infos.map(|info| info.ring_bytes).max().unwrap_or(0)
+    };
+    let rust_remedy = format!(
+        "raise RUNTIME_EVENTS_RING_SIZE (now {}), or switch off the busiest events",
+        bytes(largest_ring(Runtime::Rust))
+    );
+    let ocaml_remedy = format!(
+        "raise `e` in OCAMLRUNPARAM (now e={}; at most 20)",
+        (largest_ring(Runtime::Ocaml) / 8).checked_ilog2().unwrap_or(0)
+    );
+    for (unit, before_attach, fell_behind, damaged, remedy) in [
+        ("record", loss.before_attach, loss.fell_behind, loss.damaged, rust_remedy),
+        (
+            "word",
+            loss.words_before_attach,
+            loss.words_fell_behind,
+            loss.words_damaged,
+            ocaml_remedy,
+        ),
+    ] {
+        // A launched program has no history from before our time: what we missed, we lost.
+        let (history, missed) =
+            if launched { (0, before_attach + fell_behind) } else { (before_attach, fell_behind) };
+        if history > 0 {
+            let amount = counted(history, unit);
+            note(format_args!(
+                "{amount} had been overwritten before rte attached; to keep more, {remedy}"
+            ));
+        }
+        if missed > 0 {
+            let amount = counted(missed, unit);
+            warning(format_args!(
+                "lost {amount}, overwritten faster than rte could read; {remedy}"
+            ));
+        }
+        if damaged > 0 {
+            warning(format_args!("lost {} in damaged blocks", counted(damaged, unit)));
+        }
+    }
+}
+
+fn show_dropped(processes: &[Process], loss: &Loss) {
+    let statuses: Vec<_> = processes.iter().map(Process::status).collect();
+    let sum = |field: fn(&Status) -> u64| statuses.iter().map(field).fold(0, u64::saturating_add);
+    let (no_ring, refused) = (sum(|it| it.threads_without_ring), sum(|it| it.events_refused));
+    if no_ring > 0 || loss.dropped_no_ring > 0 {
+        warning(format_args!(
+            "{} got no ring and dropped {}; raise RUNTIME_EVENTS_MAX_THREADS or \
+             RUNTIME_EVENTS_MAX_BYTES, or make room in the rings' folder",
+            counted(no_ring, "thread"),
+            counted(loss.dropped_no_ring, "record")
+        ));
+    }
+    if refused > 0 || loss.dropped_no_event > 0 {
+        warning(format_args!(
+            "{} found no room in the file, which holds 8,192, and {} went unrecorded; \
+             put what varies in a field instead of in the name",
+            counted(refused, "event"),
+            counted(loss.dropped_no_event, "record")
+        ));
+    }
+    if loss.dropped_reentrant > 0 {
+        warning(format_args!(
+            "the program dropped {} whose probe ran inside another, as in a signal handler",
+            counted(loss.dropped_reentrant, "record")
+        ));
+    }
+    if let cut_short @ 1.. = sum(|it| it.rings_cut_short) {
+        warning(format_args!(
+            "{} could not grow to full size; raise RUNTIME_EVENTS_MAX_BYTES, \
+             or make room in the rings' folder (see `rte clean`)",
+            counted(cut_short, "ring")
+        ));
+    }
+}

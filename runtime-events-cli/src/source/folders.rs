@@ -1,0 +1,149 @@
+//! Folders of ring files and recordings, which may gain files while they are read.
+
+use std::collections::{HashMap, HashSet};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{env, fs};
+
+use runtime_events::Error;
+use runtime_events::tools::{self, Reader};
+
+use crate::failure::{Failure, Result};
+use crate::output::notice;
+
+/// How long a new file may stay unreadable. OCaml makes its files in place, in several steps.
+const CREATION_TIME: Duration = Duration::from_secs(2);
+
+/// A folder, and its files or why they cannot be listed.
+type Listed = (PathBuf, Result<Vec<PathBuf>, Error>);
+
+/// The folder that `RUNTIME_EVENTS_DIR` names.
+pub fn chosen_folder() -> Option<PathBuf> {
+    env::var_os("RUNTIME_EVENTS_DIR").filter(|folder| !folder.is_empty()).map(PathBuf::from)
+}
+
+/// Where this host's processes record: the chosen folder, or else every user's default one.
+pub fn host_folders() -> Vec<Listed> {
+    match chosen_folder() {
+        // The first process to record will make it.
+        Some(folder) if !folder.exists() => vec![(folder, Ok(Vec::new()))],
+        Some(folder) => Scope::Folder(folder).list(),
+        None => tools::default_folders(),
+    }
+}
+
+pub enum Scope {
+    Folder(PathBuf),
+    Host,
+}
+
+impl Scope {
+    fn list(&self) -> Vec<Listed> {
+        match self {
+            Self::Folder(folder) => vec![(folder.clone(), tools::files_in(folder))],
+            Self::Host => host_folders(),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum State {
+    Added,
+    FailingSince(Instant),
+    GivenUp,
+}
+
+#[derive(Default)]
+pub struct Folders {
+    scopes: Vec<Scope>,
+    /// By path and inode, since a restarted process may take its predecessor's file name.
+    files: HashMap<(PathBuf, u64), State>,
+    unreadable: HashSet<PathBuf>,
+    outputs: Vec<PathBuf>,
+}
+
+impl Folders {
+    pub fn add(&mut self, scope: Scope) {
+        self.scopes.push(scope);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.scopes.is_empty()
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.files.keys().map(|(path, _)| path.as_path())
+    }
+
+    /// Leaves out a file that `rte` itself writes, or all those in a folder that it writes to.
+    pub fn ignore(&mut self, output: &Path) {
+        self.outputs.push(output.into());
+    }
+
+    /// The first scan. A folder that was named must be readable, and have files unless followed.
+    pub fn open(&mut self, reader: &mut Reader, follows: bool) -> Result {
+        for scope in &self.scopes {
+            let Scope::Folder(folder) = scope else { continue };
+            if tools::files_in(folder)?.is_empty() && !follows {
+                return Err(Failure::new(format_args!(
+                    "cannot read `{}`: it holds no ring file (.events) or recording (.rte); \
+                     `rte ps` lists recorded processes, and `--follow` waits for one",
+                    folder.display()
+                )));
+            }
+        }
+        self.scan(reader, follows);
+        let mut states = self.files.values();
+        if !follows && !self.is_empty() && states.all(|state| matches!(state, State::GivenUp)) {
+            return Err(Failure::new("cannot read any file in the folder; see the warnings above"));
+        }
+        Ok(())
+    }
+
+    /// Adds the files that are new. One that cannot be read costs a warning, not the others;
+    /// if there `will_be_more` scans, it is first given time to be completed.
+    pub fn scan(&mut self, reader: &mut Reader, will_be_more: bool) {
+        let known = std::mem::take(&mut self.files);
+        for (folder, listed) in self.scopes.iter().flat_map(Scope::list) {
+            let paths = listed.unwrap_or_else(|error| {
+                if self.unreadable.insert(folder) {
+                    notice::warning(error);
+                }
+                Vec::new()
+            });
+            for path in paths {
+                let Ok(file) = fs::metadata(&path) else { continue };
+                let key = (path, file.ino());
+                let state = match known.get(&key) {
+                    None if self.is_output(&key.0) => State::GivenUp,
+                    None => try_to_add(reader, &key.0, Instant::now(), will_be_more),
+                    Some(&State::FailingSince(at)) => try_to_add(reader, &key.0, at, will_be_more),
+                    Some(&settled) => settled,
+                };
+                self.files.insert(key, state);
+            }
+        }
+    }
+
+    fn is_output(&self, path: &Path) -> bool {
+        let Ok(path) = path.canonicalize() else { return false };
+        let is_recording = path.extension().is_some_and(|extension| extension == "rte");
+        let mut outputs = self.outputs.iter().filter_map(|output| output.canonicalize().ok());
+        outputs.any(|output| output == path || is_recording && path.parent() == Some(&output))
+    }
+}
+
+fn try_to_add(reader: &mut Reader, path: &Path, since: Instant, may_retry: bool) -> State {
+    match reader.add(path) {
+        Ok(()) => State::Added,
+        Err(_) if may_retry && since.elapsed() < CREATION_TIME => State::FailingSince(since),
+        Err(error) => {
+            // A process that exits removes its file, which is no fault.
+            if path.exists() {
+                notice::warning(error);
+            }
+            State::GivenUp
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! `-- COMMAND`: runs a program with recording on, in a folder of its own.
+
+use std::ffi::{CString, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus};
+use std::time::{Duration, Instant};
+use std::{env, fs, io, thread};
+
+use tempfile::TempDir;
+
+use super::signals;
+use crate::failure::{Failure, Result, reason};
+use crate::output::notice;
+
+/// A ring takes memory only as it fills, so this costs a quiet thread nothing.
+const LARGEST_RING_BYTES: u64 = 64 << 20;
+const SMALLEST_RING_BYTES: u64 = 512 << 10;
+/// A process may take a third of its folder, and that should last for 16 busy threads.
+const RINGS_IN_FREE_SPACE: u64 = 3 * 16;
+/// OCaml 5.3 cannot lay out rings of more than 2^20 words.
+const LARGEST_OCAML_RING_LOG: u32 = 20;
+/// How long a program that we ask to end has to do so.
+const GRACE: Duration = Duration::from_secs(5);
+/// How long an interrupted program may take before we say what we are waiting for.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// A launched program. Dropping it ends the program and removes its files.
+pub struct Launch {
+    child: Child,
+    program: String,
+    status: Option<ExitStatus>,
+    /// When we asked it to end.
+    dismissed: Option<Instant>,
+    interrupted: Option<Instant>,
+    said_waiting: bool,
+    folder: TempDir,
+}
+
+impl Launch {
+    /// `command` is not empty. `filter` turns events off in the program itself.
+    pub fn start(command: &[OsString], filter: Option<&str>) -> Result<Self> {
+        let program = command[0].to_string_lossy().into_owned();
+        let folder = private_folder()?;
+        let ring_bytes = ring_bytes(free_bytes(folder.path()));
+        let mut child = Command::new(&command[0]);
+        child.args(&command[1..]).env("OCAMLRUNPARAM", ocaml_parameters(ring_bytes));
+        for prefix in ["RUNTIME_EVENTS", "OCAML_RUNTIME_EVENTS"] {
+            child.env(format!("{prefix}_START"), "1").env(format!("{prefix}_DIR"), folder.path());
+            // A program that exits at once must leave its file for us to find.
+            child.env(format!("{prefix}_PRESERVE"), "1");
+        }
+        let defaults = [
+            ("RUNTIME_EVENTS_RING_SIZE", Some(ring_bytes.to_string())),
+            ("RUNTIME_EVENTS_FILTER", filter.map(String::from)),
+        ];
+        for (name, value) in defaults {
+            if let (Some(value), true) = (value, env::var_os(name).is_none_or(|v| v.is_empty())) {
+                child.env(name, value);
+            }
+        }
+        let child = child.spawn().map_err(|error| cannot_run(&program, &error))?;
+        Ok(Self {
+            child,
+            program,
+            status: None,
+            dismissed: None,
+            interrupted: None,
+            said_waiting: false,
+            folder,
+        })
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn program(&self) -> &str {
+        &self.program
+    }
+
+    /// Whether the program has ended. If not, it gets the interrupts that are due to it.
+    pub fn has_ended(&mut self) -> bool {
+        if self.status.is_none() {
+            // Waiting fails only if SIGCHLD is ignored, when the system has kept no status.
+            self.status = self.child.try_wait().unwrap_or(Some(ExitStatus::default()));
+        }
+        if self.status.is_some() {
+            return true;
+        }
+        if let Some(signal) = signals::take_unshared_interrupt() {
+            signals::send(&self.child, signal);
+        }
+        if signals::interrupts() > 1 || self.dismissed.is_some_and(|at| at.elapsed() > GRACE) {
+            signals::send(&self.child, libc::SIGKILL);
+        } else if signals::interrupts() == 1
+            && self.interrupted.get_or_insert_with(Instant::now).elapsed() > PATIENCE
+            && !std::mem::replace(&mut self.said_waiting, true)
+        {
+            let program = &self.program;
+            notice::note(format_args!("waiting for `{program}` to exit; Ctrl-C again kills it"));
+        }
+        false
+    }
+
+    /// Ends the program, if it still runs, and waits for it.
+    pub fn end(&mut self) {
+        if !self.has_ended() {
+            self.dismissed = Some(Instant::now());
+            signals::send(&self.child, libc::SIGTERM);
+        }
+        while !self.has_ended() {
+            thread::sleep(Duration::from_millis(2));
+        }
+    }
+
+    /// The status to pass on, as a shell would give it. An end that we asked for is a success.
+    pub fn exit_status(&self) -> u8 {
+        let status = self.status.filter(|_| self.dismissed.is_none()).unwrap_or_default();
+        status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
+    }
+}
+
+impl Drop for Launch {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+fn cannot_run(program: &str, error: &io::Error) -> Failure {
+    let next_step = match error.kind() {
+        io::ErrorKind::NotFound if !program.contains('/') => {
+            format!("check the name, or write `./{program}` for a program in this folder")
+        }
+        _ => "check that the path names a program that you may run".into(),
+    };
+    Failure::new(format_args!("cannot run `{program}`: {}; {next_step}", reason(error)))
+}
+
+/// A new folder inside the one that the user chose for rings, or else in memory.
+fn private_folder() -> Result<TempDir> {
+    let create_in = |parent: PathBuf| {
+        // The program may change its working folder before it starts to record.
+        let parent = std::path::absolute(parent)?;
+        fs::create_dir_all(&parent)?;
+        let private = fs::Permissions::from_mode(0o700);
+        tempfile::Builder::new().prefix("rte-").permissions(private).tempdir_in(parent)
+    };
+    let in_memory = Some(PathBuf::from("/dev/shm")).filter(|folder| folder.is_dir());
+    let created = match super::folders::chosen_folder() {
+        Some(chosen) => create_in(chosen),
+        None => in_memory
+            .and_then(|folder| create_in(folder).ok())
+            .map_or_else(|| create_in(env::temp_dir()), Ok),
+    };
+    created.map_err(|error| {
+        Failure::new(format_args!(
+            "cannot make a folder for the program's rings: {}; \
+             set RUNTIME_EVENTS_DIR to one that you may write to",
+            reason(&error)
+        ))
+    })
+}
+
+fn free_bytes(folder: &Path) -> u64 {
+    let Ok(path) = CString::new(folder.as_os_str().as_bytes()) else { return 0 };
+    // SAFETY: zeros are a valid `statvfs`, which the call fills in; `path` ends in NUL.
+    let status = unsafe {
+        let mut status: libc::statvfs = std::mem::zeroed();
+        libc::statvfs(path.as_ptr(), &mut status);
+        status
+    };
+    (status.f_bavail as u64).saturating_mul(status.f_frsize as u64)
+}
+
+fn ring_bytes(free_bytes: u64) -> u64 {
+    1 << (free_bytes / RINGS_IN_FREE_SPACE).clamp(SMALLEST_RING_BYTES, LARGEST_RING_BYTES).ilog2()
+}
+
+/// The user's parameters for OCaml's runtime, with a ring size unless they name one.
+fn ocaml_parameters(ring_bytes: u64) -> OsString {
+    // OCaml reads the second variable only while the first is unset.
+    let theirs = env::var_os("OCAMLRUNPARAM").or_else(|| env::var_os("CAMLRUNPARAM"));
+    with_ring_size(theirs.unwrap_or_default(), ring_bytes)
+}
+
+fn with_ring_size(mut parameters: OsString, ring_bytes: u64) -> OsString {
+    if !parameters.as_bytes().split(|&byte| byte == b',').any(|item| item.starts_with(b"e=")) {
+        let separator = if parameters.is_empty() { "" } else { "," };
+        let log = (ring_bytes / 8).ilog2().min(LARGEST_OCAML_RING_LOG);
+        parameters.push(format!("{separator}e={log}"));
+    }
+    parameters
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rings_shrink_to_fit_a_small_folder() {
+        assert_eq!([0, 64 << 20, 8 << 30].map(ring_bytes), [512 << 10, 1 << 20, 64 << 20]);
+    }
+
+    #[test]
+    fn ocaml_parameters_are_added_to_and_never_replaced() {
+        assert_eq!(with_ring_size("".into(), 64 << 20), "e=20");
+        assert_eq!(with_ring_size("b,v=0x400".into(), 1 << 20), "b,v=0x400,e=17");
+        assert_eq!(with_ring_size("b,e=12".into(), 64 << 20), "b,e=12");
+    }
+}

@@ -1,0 +1,151 @@
+//! Where records come from: pids, ring files, recordings, folders and launched programs.
+//!
+//! A command opens a [`Source`], runs it into a [`Sink`], prints its result, and finishes it.
+
+mod args;
+mod caveats;
+mod folders;
+mod launch;
+mod pace;
+mod reading;
+mod ring_files;
+mod selection;
+mod signals;
+mod sink;
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use runtime_events::tools::{self, Reader};
+
+pub use self::args::SourceArgs;
+pub use self::caveats::total_loss;
+use self::folders::{Folders, Scope};
+use self::launch::Launch;
+pub use self::pace::Every;
+pub use self::ring_files::{FolderArgs, RingFile};
+pub use self::sink::{Flow, Sink};
+use crate::failure::{Failure, Result};
+use crate::output::notice;
+
+pub struct Source {
+    args: SourceArgs,
+    reader: Reader,
+    folders: Folders,
+    /// The ring files and recordings that were named, directly or by a pid.
+    files: Vec<PathBuf>,
+    launch: Option<Launch>,
+    /// How many of the reader's warnings have been shown.
+    warnings_shown: usize,
+    minds_loss: bool,
+}
+
+impl Source {
+    /// Opens what `args` names. A program is not launched until [`Source::run`].
+    pub fn open(args: SourceArgs) -> Result<Self> {
+        if args.sources.is_empty() == args.command.is_empty() {
+            return Err(Failure::usage(match args.sources.is_empty() {
+                true => "no source given; name a pid (see `rte ps`), a file or a folder, \
+                         or launch a program with `-- COMMAND`"
+                    .into(),
+                false => format!(
+                    "cannot both read `{}` and launch a program; leave one out, \
+                     or move it after `--` if it is the program's argument",
+                    args.sources[0].display()
+                ),
+            }));
+        }
+        let mut source = Self::empty(args);
+        for named in source.args.sources.clone() {
+            source.add(&named)?;
+        }
+        let follows = source.follows();
+        source.folders.open(&mut source.reader, follows)?;
+        Ok(source)
+    }
+
+    /// Like [`Source::open`], but no source at all means every recorded process on the host.
+    pub fn open_or_host(args: SourceArgs) -> Result<Self> {
+        if !args.sources.is_empty() || !args.command.is_empty() {
+            return Self::open(args);
+        }
+        let mut source = Self::empty(args);
+        source.folders.add(Scope::Host);
+        source.folders.open(&mut source.reader, true)?;
+        Ok(source)
+    }
+
+    fn empty(args: SourceArgs) -> Self {
+        let mut reader = Reader::new();
+        if let Some(numbering) = args.ocaml {
+            reader.assume_numbering(numbering);
+        }
+        let (folders, files) = Default::default();
+        Self { args, reader, folders, files, launch: None, warnings_shown: 0, minds_loss: true }
+    }
+
+    fn add(&mut self, named: &Path) -> Result {
+        if pid_in(named).is_none() && named.is_dir() {
+            self.folders.add(Scope::Folder(named.into()));
+            return Ok(());
+        }
+        for file in files_named(named)? {
+            self.reader.add(&file)?;
+            self.files.push(file);
+        }
+        Ok(())
+    }
+
+    /// For a command whose result does not depend on records that were overwritten.
+    pub fn ignoring_loss(self) -> Self {
+        Self { minds_loss: false, ..self }
+    }
+
+    pub fn reader(&mut self) -> &mut Reader {
+        &mut self.reader
+    }
+
+    /// Whether reading goes on past what the rings hold now.
+    pub fn follows(&self) -> bool {
+        self.args.follow || self.args.duration.is_some() || !self.args.command.is_empty()
+    }
+
+    /// Refuses an output that is one of the inputs, and keeps it from becoming one later.
+    pub fn keep_apart_from(&mut self, output: &Path) -> Result {
+        let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
+        let inputs = self.files.iter().map(AsRef::as_ref).chain(self.folders.files());
+        if inputs.filter_map(identity).any(|input| Some(input) == identity(output)) {
+            return Err(Failure::usage(format_args!(
+                "cannot write `{}`: it is also being read; choose another name for the output",
+                output.display()
+            )));
+        }
+        self.folders.ignore(output);
+        Ok(())
+    }
+
+    /// Warns of whatever makes the result incomplete, and gives the status to exit with.
+    pub fn finish(mut self) -> Result<ExitCode> {
+        self.show_new_warnings();
+        caveats::show(&self.reader, self.launch.as_ref().map(Launch::program), self.minds_loss);
+        Ok(self.launch.as_ref().map_or(0, Launch::exit_status).into())
+    }
+
+    fn show_new_warnings(&mut self) {
+        let warnings = self.reader.warnings();
+        warnings.iter().skip(self.warnings_shown).for_each(notice::warning);
+        self.warnings_shown = warnings.len();
+    }
+}
+
+/// All the files of a pid, or else the file of this name.
+pub fn files_named(pid_or_file: &Path) -> Result<Vec<PathBuf>> {
+    Ok(pid_in(pid_or_file).map_or(Ok(vec![pid_or_file.into()]), tools::files_of_pid)?)
+}
+
+/// A number is always a pid. A file or folder of such a name can be written `./4711`.
+fn pid_in(named: &Path) -> Option<u32> {
+    named.to_str()?.trim().parse().ok()
+}

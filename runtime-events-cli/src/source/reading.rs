@@ -1,0 +1,222 @@
+//! The loop that reads a source to its end.
+
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+use std::{fs, mem};
+
+use runtime_events::tools::{Item, Order, Reader};
+
+use super::folders::Scope;
+use super::launch::Launch;
+use super::pace::{Every, Nap};
+use super::selection::Selection;
+use super::{Flow, Sink, Source, signals};
+use crate::failure::Result;
+use crate::output::notice;
+
+/// Items between looks at the clock and the signals.
+const BATCH_ITEMS: usize = 1 << 14;
+const TICK_PERIOD: Duration = Duration::from_millis(10);
+const SCAN_PERIOD: Duration = Duration::from_millis(50);
+/// Shorter than the reader holds records back, so that a new process's records come in order.
+const LAUNCH_SCAN_PERIOD: Duration = Duration::from_millis(1);
+/// Probing costs system calls for every process.
+const PROBE_PERIOD: Duration = Duration::from_millis(200);
+/// Longer than the reader holds records back.
+const SETTLING_TIME: Duration = Duration::from_millis(5);
+
+impl Source {
+    /// Launches the program, if any, and feeds `sink` until the source ends, the time is up,
+    /// the user interrupts or the sink has had enough. `order` is `ByTime` or the faster `ByBlock`.
+    pub fn run(&mut self, order: Order, sink: &mut impl Sink) -> Result {
+        signals::catch_interrupts();
+        if !self.args.command.is_empty() {
+            let launch = Launch::start(&self.args.command, self.args.filter.as_deref())?;
+            self.folders.add(Scope::Folder(launch.folder().into()));
+            self.launch = Some(launch);
+        }
+        let mut reading = Reading {
+            selection: self.args.filter.clone().map(Selection::new),
+            deadline: self.args.duration.map(|duration| Instant::now() + duration),
+            source: self,
+            sink,
+            tick: Every::new(TICK_PERIOD),
+            open: Vec::new(),
+            processes_seen: 0,
+            stopped: false,
+        };
+        if reading.source.follows() {
+            reading.follow(order)?;
+        } else {
+            reading.source.reader.copy_ahead()?;
+        }
+        reading.finish(order)
+    }
+}
+
+struct Reading<'a, S> {
+    source: &'a mut Source,
+    sink: &'a mut S,
+    selection: Option<Selection>,
+    deadline: Option<Instant>,
+    tick: Every,
+    /// The processes that the sink has not been told are closed.
+    open: Vec<usize>,
+    processes_seen: usize,
+    /// Whether to leave even what the rings hold now unread.
+    stopped: bool,
+}
+
+impl<S: Sink> Reading<'_, S> {
+    fn follow(&mut self, order: Order) -> Result {
+        let order = if matches!(order, Order::ByTime) { Order::Following } else { order };
+        let launched = self.source.launch.is_some();
+        let mut scan = Every::new(if launched { LAUNCH_SCAN_PERIOD } else { SCAN_PERIOD });
+        let (mut probe, mut nap) = (Every::new(PROBE_PERIOD), Nap::new());
+        let (mut ended, mut probed_at) = (Vec::new(), Instant::now());
+        let mut outlived = false;
+        loop {
+            // Each of these is looked at before the pass, so that the pass misses nothing.
+            let program_ended = self.source.launch.as_mut().is_some_and(Launch::has_ended);
+            let just_ended = program_ended && !mem::replace(&mut outlived, true);
+            if scan.is_due() || program_ended {
+                self.source.folders.scan(&mut self.source.reader, true);
+            }
+            if probe.is_due() || just_ended {
+                (ended, probed_at) = (self.ended_processes(), Instant::now());
+                let may_grow = if launched { !outlived } else { !self.source.folders.is_empty() };
+                if !may_grow && !self.any_is_running(&ended) {
+                    return Ok(());
+                }
+                if just_ended && signals::interrupts() == 0 {
+                    notice::note(
+                        "the program has exited, but its descendants still record; Ctrl-C stops",
+                    );
+                }
+            }
+            let has_settled = probed_at.elapsed() > SETTLING_TIME;
+
+            let items = self.pass(order)?;
+            let interrupted = signals::interrupts() > 0 && (program_ended || !launched);
+            if self.stopped || interrupted || self.deadline.is_some_and(|at| Instant::now() >= at) {
+                return Ok(());
+            }
+            if has_settled {
+                self.close(&mem::take(&mut ended))?;
+            }
+            self.source.show_new_warnings();
+            nap.after(items);
+        }
+    }
+
+    /// Reads what is left, and closes every process.
+    fn finish(&mut self, order: Order) -> Result {
+        if let Some(launch) = &mut self.source.launch {
+            launch.end();
+            self.source.folders.scan(&mut self.source.reader, false);
+        }
+        if !self.stopped {
+            self.pass(order)?;
+        }
+        self.notice_new_processes();
+        mem::take(&mut self.open)
+            .into_iter()
+            .try_for_each(|process| self.sink.closed(process, &mut self.source.reader))?;
+        if self.selection.as_ref().is_some_and(Selection::held_everything) {
+            notice::warning(
+                "`--filter` matched no record; `rte list` shows the names of the events",
+            );
+        }
+        Ok(())
+    }
+
+    /// Delivers what the rings hold now, and returns how many items that was.
+    fn pass(&mut self, order: Order) -> Result<usize> {
+        let mut items = 0;
+        loop {
+            let (reader, sink) = (&mut self.source.reader, &mut *self.sink);
+            let (batch, read) = match &mut self.selection {
+                None => batch(reader, order, |item| sink.item(item)),
+                Some(selection) => batch(reader, order, |item| selection.deliver(item, sink)),
+            }?;
+            items += batch;
+            match read {
+                // One bad file among many must not end a run that may have lasted for days.
+                Err(error) if self.source.follows() && !self.source.folders.is_empty() => {
+                    notice::warning(error);
+                    continue;
+                }
+                read => read?,
+            }
+            if batch < BATCH_ITEMS {
+                self.sink.caught_up()?;
+            }
+            if self.tick.is_due() {
+                self.stopped = self.sink.tick(&mut self.source.reader)? == Flow::Stop;
+            }
+            if batch < BATCH_ITEMS || self.stopped {
+                return Ok(items);
+            }
+            // A follower's first Ctrl-C only makes this pass one of the last.
+            if signals::interrupts() > u32::from(self.source.follows()) {
+                notice::warning("interrupted; the result covers only what had been read");
+                self.stopped = true;
+                return Ok(items);
+            }
+        }
+    }
+
+    fn notice_new_processes(&mut self) {
+        let count = self.source.reader.processes().len();
+        self.open.extend(mem::replace(&mut self.processes_seen, count)..count);
+    }
+
+    fn ended_processes(&mut self) -> Vec<usize> {
+        self.notice_new_processes();
+        let processes = self.source.reader.processes();
+        self.open.iter().copied().filter(|&index| !processes[index].status().alive).collect()
+    }
+
+    /// A recording may tell of a process that was alive, but has nothing more to give.
+    fn any_is_running(&self, ended: &[usize]) -> bool {
+        let processes = self.source.reader.processes();
+        let mut open = self.open.iter().filter(|index| ended.binary_search(index).is_err());
+        open.any(|&index| !processes[index].info().recorded)
+    }
+
+    fn close(&mut self, ended: &[usize]) -> Result {
+        if ended.is_empty() {
+            return Ok(());
+        }
+        self.open.retain(|process| ended.binary_search(process).is_err());
+        for &process in ended {
+            self.sink.closed(process, &mut self.source.reader)?;
+            if self.source.launch.is_some() {
+                // A script may run thousands of programs, and their files are held in memory.
+                _ = fs::remove_file(&self.source.reader.processes()[process].info().path);
+            }
+        }
+        self.source.reader.release_finished();
+        Ok(())
+    }
+}
+
+/// Delivers up to [`BATCH_ITEMS`] items; fewer means that the pass is complete. The outer error is
+/// the sink's, and the inner one a file's.
+fn batch(
+    reader: &mut Reader,
+    order: Order,
+    mut deliver: impl FnMut(&Item<'_>) -> Result,
+) -> Result<(usize, Result<(), runtime_events::Error>)> {
+    let (mut items, mut delivered) = (0, Ok(()));
+    let read = reader.poll(order, |item| {
+        items += 1;
+        match deliver(&item) {
+            Ok(()) if items < BATCH_ITEMS => return ControlFlow::Continue(()),
+            Ok(()) => {}
+            failed => delivered = failed,
+        }
+        ControlFlow::Break(())
+    });
+    delivered.map(|()| (items, read.map(drop)))
+}

@@ -1,0 +1,31 @@
+//! Small programs for the end-to-end tests to record: `scenario NAME [ARGUMENT]...`.
+//!
+//! Recording starts from the environment, at the first probe.
+
+use std::env;
+use std::str::FromStr;
+
+mod basics;
+
+/// A name, and the function that it runs.
+type Scenario = (&'static str, fn());
+
+#[rustfmt::skip]
+const MODULES: &[&[Scenario]] = &[
+    basics::SCENARIOS,
+];
+
+fn main() {
+    let name: String = argument(0);
+    let mut scenarios = MODULES.iter().copied().flatten().filter(|(known, _)| *known == name);
+    match (scenarios.next(), scenarios.next()) {
+        (Some((_, run)), None) => run(),
+        _ => panic!("`{name}` must name exactly one scenario"),
+    }
+}
+
+/// The scenario's arguments count from 1.
+fn argument<T: FromStr>(index: usize) -> T {
+    let parsed = env::args().nth(index + 1).and_then(|text| text.parse().ok());
+    parsed.unwrap_or_else(|| panic!("argument {index} is missing or malformed"))
+}

@@ -1,0 +1,71 @@
+//! What a finished program printed.
+
+use std::process::Command;
+
+use serde_json::Value;
+
+/// A finished program.
+#[derive(Debug)]
+pub struct Run {
+    /// The exit status, or `None` after death by a signal.
+    pub status: Option<i32>,
+    /// Standard output.
+    pub stdout: String,
+    /// Standard error.
+    pub stderr: String,
+}
+
+impl Run {
+    /// Runs a command to its end.
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+        Self {
+            status: output.status.code(),
+            stdout: String::from_utf8_lossy(&output.stdout).into(),
+            stderr: String::from_utf8_lossy(&output.stderr).into(),
+        }
+    }
+
+    /// Asserts success, and gives standard output.
+    #[track_caller]
+    pub fn text(&self) -> &str {
+        assert_eq!(self.status, Some(0), "{}{}", self.stdout, self.stderr);
+        &self.stdout
+    }
+
+    /// Asserts success, and gives standard output as one JSON value.
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        parse(self.text())
+    }
+
+    /// Asserts success, and gives standard output as one JSON value a line.
+    #[track_caller]
+    pub fn json_lines(&self) -> Vec<Value> {
+        self.text().lines().map(parse).collect()
+    }
+
+    /// Asserts this status and exactly one error line, which holds each of `phrases`.
+    #[track_caller]
+    pub fn assert_error(&self, status: i32, phrases: &[&str]) {
+        assert_eq!(self.status, Some(status), "{self:#?}");
+        assert!(
+            self.stderr.starts_with("error: ") && self.stderr.lines().count() == 1,
+            "{self:#?}"
+        );
+        for phrase in phrases {
+            assert!(self.stderr.contains(phrase), "no `{phrase}` in: {}", self.stderr);
+        }
+    }
+}
+
+fn parse(text: &str) -> Value {
+    serde_json::from_str(text).unwrap_or_else(|error| panic!("{error} in: {text}"))
+}
+
+/// The object in a JSON array that has this `name`.
+#[track_caller]
+pub fn named<'a>(array: &'a Value, name: &str) -> &'a Value {
+    let found = array.as_array().and_then(|items| items.iter().find(|item| item["name"] == name));
+    found.unwrap_or_else(|| panic!("nothing is named `{name}` in {array:#}"))
+}

@@ -1,0 +1,112 @@
+//! Temporary folders for one test, and the programs that run in them.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use tempfile::TempDir;
+
+use crate::{Run, Running, rte_program, scenario_program};
+
+/// A working folder and a folder for rings, both removed when dropped.
+pub struct Sandbox {
+    work: TempDir,
+    rings: TempDir,
+    variables: Vec<(String, String)>,
+}
+
+impl Default for Sandbox {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Sandbox {
+    /// Makes the folders. That for rings is in memory, if the system has such a place.
+    pub fn new() -> Self {
+        let rings = TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap();
+        Self { work: TempDir::new().unwrap(), rings, variables: Vec::new() }
+    }
+
+    /// Sets a variable for every program that runs here.
+    #[must_use]
+    pub fn with_env(mut self, name: &str, value: &str) -> Self {
+        self.variables.push((name.into(), value.into()));
+        self
+    }
+
+    /// A path in the working folder, where programs run.
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.work.path().join(name)
+    }
+
+    /// The folder that `RUNTIME_EVENTS_DIR` names.
+    pub fn rings(&self) -> &str {
+        self.rings.path().to_str().expect("the temporary folder's path is UTF-8")
+    }
+
+    /// The path of a process's ring file.
+    pub fn ring_file(&self, process: &Running) -> String {
+        format!("{}/{}.events", self.rings(), process.pid())
+    }
+
+    /// How many files and folders the folder for rings holds.
+    pub fn files_left(&self) -> usize {
+        fs::read_dir(&self.rings).unwrap().count()
+    }
+
+    /// Any program, set to run here and untouched by the developer's own settings.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        for (name, _) in env::vars_os() {
+            let text = name.to_string_lossy();
+            if text.contains("RUNTIME_EVENTS_") || text.ends_with("CAMLRUNPARAM") {
+                command.env_remove(&name);
+            }
+        }
+        command.current_dir(&self.work).stdin(Stdio::null());
+        command.env("RUNTIME_EVENTS_DIR", self.rings()).envs(self.variables.iter().cloned());
+        command
+    }
+
+    /// Runs `rte ARGS` to its end.
+    pub fn rte(&self, args: &[&str]) -> Run {
+        Run::of(self.command(rte_program()).args(args))
+    }
+
+    /// Starts `rte ARGS`.
+    pub fn start_rte(&self, args: &[&str]) -> Running {
+        Running::start(self.command(rte_program()).args(args))
+    }
+
+    /// Runs `rte ARGS -- SCENARIO`. Here and below, spaces part a scenario's name and arguments.
+    pub fn launch(&self, args: &[&str], scenario: &str) -> Run {
+        let mut rte = self.command(rte_program());
+        Run::of(rte.args(args).args(["--", scenario_program()]).args(scenario.split(' ')))
+    }
+
+    /// Starts a scenario with recording on, and waits for its first checkpoint.
+    #[track_caller]
+    pub fn start(&self, scenario: &str) -> Running {
+        let mut running = Running::start(&mut self.scenario(scenario));
+        running.wait_for_checkpoint();
+        running
+    }
+
+    /// Runs a scenario to its end, however that comes, and gives the path of its ring file.
+    #[track_caller]
+    pub fn record(&self, scenario: &str) -> String {
+        let mut running =
+            Running::start(self.scenario(scenario).env("RUNTIME_EVENTS_PRESERVE", "1"));
+        let (file, run) = (self.ring_file(&running), running.finish());
+        assert!(Path::new(&file).exists(), "the scenario left no file: {run:#?}");
+        file
+    }
+
+    fn scenario(&self, scenario: &str) -> Command {
+        let mut command = self.command(scenario_program());
+        command.args(scenario.split(' ')).env("RUNTIME_EVENTS_START", "1");
+        command
+    }
+}

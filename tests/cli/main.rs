@@ -1,0 +1,3 @@
+//! Runs the real `rte` against real processes.
+
+mod dump;

@@ -16,6 +16,7 @@ mod size;
 mod span_name;
 mod sys;
 mod tag_search;
+pub mod testing;
 mod text;
 #[doc(hidden)]
 pub mod tools;

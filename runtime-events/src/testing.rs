@@ -57,7 +57,9 @@ pub struct Captured {
 
 impl Captured {
     /// The records, in the order in which they were written.
-    pub fn records(&self) -> impl DoubleEndedIterator<Item = Record<'_>> + ExactSizeIterator + Clone {
+    pub fn records(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = Record<'_>> + ExactSizeIterator + Clone {
         self.records.iter().map(|(words, event, thread)| Record { words, event, thread })
     }
 

@@ -1,13 +1,18 @@
 //! What `rte` and the C library need beyond the public API. It may change in any release, so they
 //! pin this crate's version.
 
+#[cfg(feature = "recordings")]
+pub use crate::consumer::{Chunk, Encoder, save};
 pub use crate::consumer::{
     Control, Ending, Event, Frame, Gap, GapCause, Item, Listing, Loss, Order, Origin, Process,
     ProcessInfo, Reader, Runtime, Sample, Stack, Status, Sync, Thread, default_folders, files_in,
     files_of_pid,
 };
 pub use crate::filter::{Filter, glob_matches};
+#[cfg(feature = "recordings")]
+pub use crate::format::recording::RECORDING_HEADER;
 pub use crate::payload::internal::Schema;
-pub use crate::sys::inspect::host::{default_folder, monotonic_ns};
+pub use crate::size::parse_size;
 pub use crate::sys::inspect::survive_truncation;
+pub use crate::sys::{default_folder, monotonic_ns};
 pub use crate::vocabulary::Numbering;

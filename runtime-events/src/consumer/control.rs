@@ -83,7 +83,7 @@ impl Control {
         let changed = switch::set_paused(&words[word::PAUSED], self.0.switches(), paused);
         if changed {
             let log = &words[word::CONTROL_LOG];
-            let entry = sys::inspect::host::monotonic_ns() << 1 | u64::from(paused);
+            let entry = sys::monotonic_ns() << 1 | u64::from(paused);
             // ORDERING: pairs with the fence in `RingFile::published`, so that a reader that sees
             // the count sees the entry.
             _ = words[word::CONTROL_COUNT].fetch_update(Release, Relaxed, |count| {

@@ -55,7 +55,7 @@ impl Cursor {
     }
 
     pub(crate) fn of_own_file(only_ring: Option<usize>) -> Result<Self, Error> {
-        let (path, file) = None::<(std::path::PathBuf, std::fs::File)>.ok_or_else(|| {
+        let (path, file) = crate::producer::current_file().ok_or_else(|| {
             let message = "cannot read this process: it is not recording; call \
                            `runtime_events::start()` first, or set RUNTIME_EVENTS_START=1";
             Error::new(ErrorKind::NotStarted, message)
@@ -244,6 +244,13 @@ impl Cursor {
     #[must_use]
     pub fn is_finished(&self) -> bool {
         self.deferred.is_none() && self.sources.is_finished()
+    }
+
+    /// The first few cases of damage that the cursor has read past, each with its offset and cause,
+    /// and whether a recording was cut off.
+    #[must_use]
+    pub fn warnings(&self) -> &[Error] {
+        &self.sources.shared.warnings.0
     }
 
     /// Lost records that had been in a ring.

@@ -21,11 +21,7 @@ pub fn files_of_pid(pid: u32) -> Result<Vec<PathBuf>, Error> {
         other => other,
     };
     let chosen = ["RUNTIME_EVENTS_DIR", "OCAML_RUNTIME_EVENTS_DIR"].map(env::var_os);
-    let folders = chosen
-        .into_iter()
-        .flatten()
-        .map(PathBuf::from)
-        .chain([sys::inspect::host::default_folder()]);
+    let folders = chosen.into_iter().flatten().map(PathBuf::from).chain([sys::default_folder()]);
     for folder in folders {
         let mut files = files_in(&folder).unwrap_or_default();
         files.retain(|path| path.file_name().and_then(|it| pid_in_name(it.to_str()?)) == Some(pid));
@@ -68,12 +64,11 @@ pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>, Error> {
 /// Every user's default folder, each with its files or the reason why it cannot be read.
 #[must_use]
 pub fn default_folders() -> Vec<(PathBuf, Result<Vec<PathBuf>, Error>)> {
-    let own = sys::inspect::host::default_folder();
+    let own = sys::default_folder();
     let mut folders = own.parent().and_then(|parent| entries(parent).ok()).unwrap_or_default();
     folders.retain(|path| {
         let name = path.file_name().and_then(|name| name.to_str());
-        let user =
-            name.and_then(|name| name.strip_prefix(sys::inspect::host::DEFAULT_FOLDER_PREFIX));
+        let user = name.and_then(|name| name.strip_prefix(sys::DEFAULT_FOLDER_PREFIX));
         // Anybody may make an entry there, so a link could lead anywhere.
         user.is_some_and(|user| user.parse::<u32>().is_ok())
             && fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_dir())
@@ -94,7 +89,7 @@ pub(crate) fn open(path: &Path, writable: bool) -> Result<(fs::File, fs::Metadat
     let metadata = file.metadata().map_err(io)?;
     if !metadata.is_file() {
         let what = if metadata.is_dir() { "a folder" } else { "not a regular file" };
-        let cause = format_args!("it is {what}; name a `.events` or `.rte` file");
+        let cause = format!("it is {what}; name a `.events` or `.rte` file");
         return Err(failure::reading(ErrorKind::InvalidInput, path, cause));
     }
     Ok((file, metadata))

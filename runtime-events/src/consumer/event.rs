@@ -193,6 +193,12 @@ impl EventTable {
         self.0[index] = Some(event);
     }
 
+    /// The bytes by which an event at this address would make the table grow.
+    #[cfg(feature = "recordings")]
+    pub(crate) fn growth_for(&self, address: Address) -> usize {
+        usize::from(address.0).saturating_sub(self.0.len()) * size_of::<Arc<Event>>()
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<Event>> {
         self.0.iter().flatten()
     }

@@ -42,8 +42,14 @@ impl Warnings {
     #[cold]
     pub(crate) fn note(&mut self, path: &Path, what: impl Display) {
         if self.0.len() < MAX_WARNINGS {
-            self.0.push(Error::new(ErrorKind::Corrupt, format!("{} {what}", quoted(path))));
+            self.0.push(warning(path, what));
         }
+    }
+
+    /// A warning that damage must not crowd out. There is at most one for a file.
+    #[cfg(feature = "recordings")]
+    pub(crate) fn note_first(&mut self, path: &Path, what: impl Display) {
+        self.0.insert(0, warning(path, what));
     }
 
     pub(crate) fn damage(&mut self, path: &Path, offset: u64, cause: impl Display) {
@@ -52,4 +58,8 @@ impl Warnings {
             format_args!("is damaged at offset {offset}: {cause}; that part is skipped"),
         );
     }
+}
+
+fn warning(path: &Path, what: impl Display) -> Error {
+    Error::new(ErrorKind::Corrupt, format!("{} {what}", quoted(path)))
 }

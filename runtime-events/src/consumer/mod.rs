@@ -46,6 +46,8 @@ pub use loss::{GapCause, Loss};
 pub use process::{Listing, Process};
 pub use reader::{Order, Reader};
 pub use record::{Record, RecordKind};
+#[cfg(feature = "recordings")]
+pub use recording::{Chunk, Encoder, save};
 pub use status::{Ending, ProcessInfo, Runtime, Status};
 pub use tag::{Span, Tag, decode_event, decode_span};
 

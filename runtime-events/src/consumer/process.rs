@@ -1,5 +1,6 @@
 //! One recorded process, whether its ring file is mapped or only what was saved of it is left.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::address::{Address, Origin};
@@ -35,7 +36,7 @@ pub struct Listing {
     pub line: u32,
     /// `None` where it has no payload, or the file does not describe one.
     pub schema: Option<Schema>,
-    /// Its switch, whatever the pause. `None` for OCaml, which has no switches.
+    /// Its switch, whatever the pause. `None` where that is not known: OCaml has no switches.
     pub enabled: Option<bool>,
 }
 
@@ -220,23 +221,13 @@ impl Process {
     pub(crate) fn catalog(&mut self) -> Result<Vec<Listing>, Error> {
         let listings = self.with_file(|Live { file, .. }| {
             let events = file.events();
-            let fired: std::collections::HashSet<_> =
-                events.iter().map(|it| it.name.clone()).collect();
+            let fired: HashSet<_> = events.iter().map(|event| event.name.clone()).collect();
             // A span with `fields(..)` has only its name until it first fires.
             let unfired = file.names().filter(|name| !fired.contains(&name.name));
-            let listings = events.into_iter().chain(unfired).map(|declared| Listing {
-                enabled: file.is_enabled(&declared),
-                schema: Schema::parse(&declared.schema)
-                    .ok()
-                    .filter(|_| !declared.schema.is_empty()),
-                name: declared.name,
-                kind: declared.kind,
-                file: declared.file,
-                line: declared.line,
-            });
-            Some(listings.collect::<Vec<_>>())
+            let declared = events.into_iter().chain(unfired);
+            Some(declared.map(|it| Listing::new(&it, file.is_enabled(&it))).collect())
         })?;
-        let Some(mut listings) = listings else { return Ok(self.saved.catalog.clone()) };
+        let mut listings = listings.unwrap_or_else(|| self.saved_catalog());
         for listing in listings.iter_mut().filter(|listing| listing.kind.is_none()) {
             let mut met = self.events.iter().filter(|event| event.origin() == Origin::User);
             listing.kind = met.find(|event| event.name() == listing.name).map(|event| event.kind());
@@ -245,9 +236,24 @@ impl Process {
         listings.dedup_by(|a, b| a.identity() == b.identity());
         Ok(listings)
     }
+
+    /// A recording that was cut off knows more events from its records than from its last state.
+    fn saved_catalog(&self) -> Vec<Listing> {
+        let names: HashSet<_> = self.saved.catalog.iter().map(|it| it.name.as_str()).collect();
+        let met = self.events.iter().filter(|event| event.origin() == Origin::User);
+        let unlisted = met.filter(|event| !names.contains(event.name()));
+        let unlisted = unlisted.map(|event| Listing::new(&event.declared, None));
+        self.saved.catalog.iter().cloned().chain(unlisted).collect()
+    }
 }
 
 impl Listing {
+    fn new(declared: &Declaration, enabled: Option<bool>) -> Self {
+        let Declaration { name, kind, file, line, schema, .. } = declared;
+        let schema = Schema::parse(schema).ok().filter(|_| !schema.is_empty());
+        Self { name: name.clone(), kind: *kind, file: file.clone(), line: *line, schema, enabled }
+    }
+
     /// Declarations that agree in this are one event.
     fn identity(&self) -> (&str, Option<EventKind>, Option<&[u8]>) {
         (&self.name, self.kind, self.schema.as_ref().map(Schema::as_bytes))

@@ -143,7 +143,7 @@ impl Reader {
     }
 
     fn begin_pass(&mut self) -> Result<(), Error> {
-        self.now_ns = sys::inspect::host::monotonic_ns();
+        self.now_ns = sys::monotonic_ns();
         if !mem::take(&mut self.is_refreshed) {
             self.sources.refresh()?;
         }

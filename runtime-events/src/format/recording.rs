@@ -1,6 +1,111 @@
-//! The layout of a recording; `docs/recordings.md` explains it.
+//! The layout of a recording: a header, then chunks that each stand alone. `docs/recordings.md`
+//! gives the chunks' bodies.
 
 /// The extension of a recording's name.
 pub(crate) const EXTENSION: &str = "rte";
 /// A recording's first bytes. The line ends show up a transfer that has changed them.
 pub(crate) const MAGIC: [u8; 8] = *b"\x89RTE\r\n\x1a\n";
+
+#[cfg(feature = "recordings")]
+pub use chunks::*;
+
+#[cfg(feature = "recordings")]
+mod chunks {
+    /// The version of this layout, independent of the ring file's.
+    pub(crate) const VERSION: u8 = 1;
+    /// What every recording starts with: the magic, then the version in 8 little-endian bytes.
+    pub const RECORDING_HEADER: [u8; 16] = {
+        let mut header = [0; 16];
+        *header.first_chunk_mut().unwrap() = super::MAGIC;
+        header[super::MAGIC.len()] = VERSION;
+        header
+    };
+
+    /// A chunk's first bytes, by which a reader finds the next chunk after damage.
+    pub(crate) const CHUNK_MARK: [u8; 4] = *b"RTEC";
+    /// The largest body, compressed or not.
+    pub(crate) const MAX_BODY_BYTES: usize = 32 << 20;
+    /// The most ring words that one chunk's items may stand for.
+    pub(crate) const MAX_CHUNK_WORDS: usize = 1 << 20;
+
+    /// Kinds of chunk. Readers skip those that they do not know.
+    pub(crate) mod chunk {
+        pub(crate) const RECORDS: u32 = 1;
+        pub(crate) const STATE: u32 = 2;
+        pub(crate) const END: u32 = 3;
+    }
+
+    /// What an entry in the column of steps stands for.
+    pub(crate) mod step {
+        pub(crate) const CHANGE_RING: u64 = 0;
+        pub(crate) const SYNC: u64 = 1;
+        pub(crate) const SAMPLE: u64 = 2;
+        pub(crate) const GAP: u64 = 3;
+        /// This and all above: a record, of the shape that has this index plus this.
+        pub(crate) const FIRST_SHAPE: u64 = 4;
+    }
+
+    /// What a shape's records have after their optional words.
+    pub(crate) mod tail {
+        pub(crate) const NOTHING: u8 = 0;
+        pub(crate) const INT: u8 = 1;
+        pub(crate) const BYTES: u8 = 2;
+        /// An end's duration.
+        pub(crate) const DURATION: u8 = 3;
+        /// Nothing: it is the end of the ring's latest open begin.
+        pub(crate) const PAIRED: u8 = 4;
+    }
+
+    /// What stands before each chunk's body.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub(crate) struct ChunkHeader {
+        pub(crate) kind: u32,
+        pub(crate) stored_bytes: u32,
+        pub(crate) body_bytes: u32,
+        /// Random, and the same in all chunks of one run of a recorder, whatever files they are in.
+        pub(crate) run: u64,
+        pub(crate) sequence: u64,
+        pub(crate) first_ns: u64,
+        pub(crate) last_ns: u64,
+        /// In a chunk of records, how many count; in a chunk of state, its process's number.
+        pub(crate) subject: u64,
+        pub(crate) stored_checksum: u32,
+    }
+
+    impl ChunkHeader {
+        pub(crate) const BYTES: usize = 64;
+        const CHECKED_BYTES: usize = Self::BYTES - size_of::<u32>();
+
+        pub(crate) fn write(&self, out: &mut Vec<u8>) {
+            let start = out.len();
+            out.extend(CHUNK_MARK);
+            out.extend(
+                [self.kind, self.stored_bytes, self.body_bytes].map(u32::to_le_bytes).concat(),
+            );
+            let longs = [self.run, self.sequence, self.first_ns, self.last_ns, self.subject];
+            out.extend(longs.map(u64::to_le_bytes).concat());
+            out.extend(self.stored_checksum.to_le_bytes());
+            out.extend(crc32fast::hash(&out[start..]).to_le_bytes());
+        }
+
+        /// `None` unless `bytes` start with a header that has the mark and its own checksum.
+        pub(crate) fn parse(bytes: &[u8]) -> Option<Self> {
+            let bytes =
+                bytes.first_chunk::<{ Self::BYTES }>().filter(|it| it.starts_with(&CHUNK_MARK))?;
+            let short = |at: usize| u32::from_le_bytes(std::array::from_fn(|i| bytes[at + i]));
+            let long = |at: usize| u64::from_le_bytes(std::array::from_fn(|i| bytes[at + i]));
+            let checksum = crc32fast::hash(&bytes[..Self::CHECKED_BYTES]);
+            (short(Self::CHECKED_BYTES) == checksum).then(|| Self {
+                kind: short(4),
+                stored_bytes: short(8),
+                body_bytes: short(12),
+                run: long(16),
+                sequence: long(24),
+                first_ns: long(32),
+                last_ns: long(40),
+                subject: long(48),
+                stored_checksum: short(56),
+            })
+        }
+    }
+}

@@ -23,7 +23,7 @@ impl RingFile {
             return ocaml_writer.is_some_and(inspect::is_running);
         }
         // A file system without locks leaves only the pid, and the process's own word.
-        sys::inspect::host::is_locked(&self.file).unwrap_or_else(|_| {
+        sys::is_locked(&self.file).unwrap_or_else(|_| {
             self.field(word::ENDING) == 0 && inspect::is_running(self.field(word::PID) as u32)
         })
     }
@@ -76,7 +76,7 @@ impl RingFile {
             ending: Ending::from_word(self.field(word::ENDING)),
             exit_status: self.field(word::EXIT_STATUS).checked_sub(1).map(|status| status as i32),
             end_ns: Some(self.field(word::END_NS)).filter(|&time| time != 0),
-            observed_ns: sys::inspect::host::monotonic_ns(),
+            observed_ns: sys::monotonic_ns(),
             rings_used: if self.is_ocaml() { used.count() } else { self.readable_rings() },
             threads_without_ring: self.field(word::THREADS_WITHOUT_RING),
             events_refused: self.field(word::EVENTS_REFUSED),
@@ -97,5 +97,5 @@ impl RingFile {
 
 fn utc_offset_now() -> Option<i64> {
     let utc_ns = SystemTime::now().duration_since(UNIX_EPOCH).ok()?.as_nanos() as u64;
-    Some(utc_ns.wrapping_sub(sys::inspect::host::monotonic_ns()) as i64)
+    Some(utc_ns.wrapping_sub(sys::monotonic_ns()) as i64)
 }

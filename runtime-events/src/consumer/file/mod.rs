@@ -62,7 +62,7 @@ impl RingFile {
 
     #[cold]
     fn truncated(&self, offset: u64) -> Error {
-        let cause = format_args!(
+        let cause = format!(
             "it was truncated while being read, and has nothing at offset {offset} of {}; \
              to free a ring file's space, remove it instead",
             self.len

@@ -15,7 +15,6 @@ pub use faults::*;
 pub(crate) use unix::*;
 #[cfg(not(unix))]
 pub use unsupported::*;
-pub mod host;
 
 /// Tells files apart, whatever their paths. The time guards against a reused inode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,0 +1,126 @@
+//! What opens every chunk's body: the processes and events that the rest refers to.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::wire::{Input, Output};
+use crate::consumer::address::Address;
+use crate::consumer::event::{Declaration, Event};
+use crate::consumer::live::MAX_RIVALS;
+use crate::consumer::status::{ProcessInfo, Runtime};
+use crate::format::catalog::{EventKind, MAX_SCHEMA_BYTES};
+use crate::vocabulary::Numbering;
+
+/// The definitions of a chunk being written.
+#[derive(Debug, Default)]
+pub(super) struct Definitions {
+    /// Each with its number in the run.
+    processes: Vec<(usize, Arc<ProcessInfo>)>,
+    /// Each with its process's index here.
+    events: Vec<(usize, Arc<Event>)>,
+    /// By the event's place in memory, which `events` keeps its own.
+    event_indexes: HashMap<usize, usize>,
+    /// Roughly what they will take.
+    pub(super) bytes: usize,
+}
+
+/// More than the fixed part of any definition takes.
+const FIXED_BYTES: usize = 512;
+
+impl Definitions {
+    /// The index of a process, which is added if need be.
+    pub(super) fn process(&mut self, number: usize, info: &Arc<ProcessInfo>) -> usize {
+        let known = self.processes.iter().position(|&(known, _)| known == number);
+        let index = known.unwrap_or_else(|| {
+            self.bytes += FIXED_BYTES;
+            self.processes.push((number, info.clone()));
+            self.processes.len() - 1
+        });
+        self.processes[index].1 = info.clone();
+        index
+    }
+
+    /// The index of an event of the process at this index, which is added if need be.
+    pub(super) fn event(&mut self, process: usize, event: &Arc<Event>) -> usize {
+        *self.event_indexes.entry(Arc::as_ptr(event) as usize).or_insert_with(|| {
+            self.bytes += FIXED_BYTES + schema_bytes(&event.declared);
+            self.events.push((process, event.clone()));
+            self.events.len() - 1
+        })
+    }
+
+    pub(super) fn write(&self, out: &mut Output) {
+        out.list(&self.processes, |out, (number, info)| {
+            out.count(*number);
+            write_info(out, info);
+        });
+        out.list(&self.events, |out, (process, event)| {
+            let declared = &event.declared;
+            out.numbers([*process as u64, event.address.0.into()]);
+            out.bytes(&declared.name);
+            out.option(declared.kind.map(|kind| kind as u64));
+            out.bytes(&declared.file);
+            out.number(declared.line.into());
+            out.bytes(&declared.schema);
+            out.list(&declared.rivals, |out, schema| out.bytes(schema));
+        });
+    }
+}
+
+pub(super) fn schema_bytes(declared: &Declaration) -> usize {
+    declared.schema.len() + declared.rivals.iter().map(Vec::len).sum::<usize>()
+}
+
+fn write_info(out: &mut Output, info: &ProcessInfo) {
+    out.numbers([(info.runtime == Runtime::Ocaml).into(), info.pid.into()]);
+    out.option(info.parent_pid.map(u64::from));
+    out.bytes(&info.program);
+    out.bytes(&info.host);
+    out.option(info.start_ns);
+    out.option(info.utc_offset_ns.map(|offset| offset as u64));
+    out.numbers([info.ring_bytes, info.max_rings as u64, info.on_disk.into()]);
+    out.numbers([(info.numbering == Numbering::Before53).into(), info.numbering_assumed.into()]);
+}
+
+pub(super) fn read_info(input: &mut Input<'_>, path: &Path) -> Option<ProcessInfo> {
+    Some(ProcessInfo {
+        path: path.to_owned(),
+        recorded: true,
+        runtime: if input.flag()? { Runtime::Ocaml } else { Runtime::Rust },
+        pid: input.narrow()?,
+        parent_pid: input.option()?.map(|pid| pid as u32),
+        program: input.text()?,
+        host: input.text()?,
+        start_ns: input.option()?,
+        utc_offset_ns: input.option()?.map(|offset| offset as i64),
+        ring_bytes: input.number()?,
+        max_rings: input.narrow()?,
+        on_disk: input.flag()?,
+        numbering: if input.flag()? { Numbering::Before53 } else { Numbering::Since53 },
+        numbering_assumed: input.flag()?,
+    })
+}
+
+/// What follows the index of an event's process.
+pub(super) fn read_event(input: &mut Input<'_>) -> Option<(Address, Declaration)> {
+    let address = Address(input.narrow()?);
+    let declared = Declaration {
+        name: input.text()?,
+        kind: read_kind(input)?,
+        switch: 0,
+        file: input.text()?,
+        line: input.narrow()?,
+        schema: read_schema(input)?,
+        rivals: input.list(read_schema).filter(|rivals| rivals.len() <= MAX_RIVALS)?,
+    };
+    Some((address, declared))
+}
+
+pub(super) fn read_kind(input: &mut Input<'_>) -> Option<Option<EventKind>> {
+    Some(input.option()?.and_then(|kind| EventKind::from_byte(kind.try_into().ok()?)))
+}
+
+pub(super) fn read_schema(input: &mut Input<'_>) -> Option<Vec<u8>> {
+    input.bytes().filter(|bytes| bytes.len() <= 2 * MAX_SCHEMA_BYTES).map(<[u8]>::to_vec)
+}

@@ -1,0 +1,226 @@
+//! Makes the chunks of a recording.
+
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Write};
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::{fmt, mem};
+
+use super::pack::Packer;
+use super::state;
+use crate::consumer::item::Item;
+use crate::consumer::reader::{Order, Reader};
+use crate::format::recording::{
+    ChunkHeader, MAX_BODY_BYTES, MAX_CHUNK_WORDS, RECORDING_HEADER, chunk,
+};
+use crate::{Error, ErrorKind};
+
+/// Where a chunk is closed: about 100,000 small records. It is well below the format's limit.
+const CHUNK_WORDS: usize = MAX_CHUNK_WORDS * 3 / 8;
+/// zstd's fastest level that still codes bytes by their frequency, which is what shrinks times.
+const LEVEL: i32 = 1;
+
+/// Compressed bytes of a recording that stand alone. Cheap to clone.
+///
+/// A recording is [`RECORDING_HEADER`] followed by any of one encoder's chunks, in their order.
+#[derive(Clone, Debug, Default)]
+pub struct Chunk {
+    bytes: Arc<Vec<u8>>,
+    records: u64,
+    first_ns: u64,
+    last_ns: u64,
+}
+
+impl Chunk {
+    /// What to write.
+    #[must_use]
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// How many records it holds, apart from lifecycle records.
+    #[must_use]
+    pub fn records(&self) -> u64 {
+        self.records
+    }
+
+    /// The time of its oldest item, or 0 if it has none.
+    #[must_use]
+    pub fn first_ns(&self) -> u64 {
+        self.first_ns
+    }
+
+    /// The time of its newest item, or 0 if it has none.
+    #[must_use]
+    pub fn last_ns(&self) -> u64 {
+        self.last_ns
+    }
+}
+
+/// Turns one [`Reader`]'s items into chunks.
+///
+/// Since chunks stand alone, a new file can start at any of them, and a queue of them is a
+/// look-back. A reader that is given several files of one encoder joins them again.
+pub struct Encoder {
+    packer: Packer,
+    compressor: zstd::bulk::Compressor<'static>,
+    run: u64,
+    sequence: u64,
+    /// Records that are compressed and not yet taken.
+    ready: Result<Option<Chunk>, Error>,
+}
+
+impl Encoder {
+    /// An encoder for a new run.
+    ///
+    /// # Errors
+    ///
+    /// If zstd finds no memory.
+    pub fn new() -> Result<Self, Error> {
+        Ok(Self {
+            packer: Packer::default(),
+            compressor: zstd::bulk::Compressor::new(LEVEL).map_err(cannot_write)?,
+            run: RandomState::new().hash_one(std::time::SystemTime::now()),
+            sequence: 0,
+            ready: Ok(None),
+        })
+    }
+
+    /// Adds an item. Records may be left out, as by a filter, but syncs and gaps must all be given.
+    #[inline]
+    pub fn push(&mut self, item: &Item<'_>) {
+        self.packer.push(item);
+        // A gap stays with the sync record that follows it.
+        if self.packer.words >= CHUNK_WORDS && !matches!(item, Item::Gap(_)) {
+            self.close_records();
+        }
+    }
+
+    /// Whether a full chunk waits for [`take_records`](Self::take_records).
+    #[inline]
+    #[must_use]
+    pub fn is_full(&self) -> bool {
+        !matches!(self.ready, Ok(None))
+    }
+
+    /// All that has been pushed since the last call, if anything.
+    ///
+    /// # Errors
+    ///
+    /// If compression fails.
+    pub fn take_records(&mut self) -> Result<Option<Chunk>, Error> {
+        self.close_records();
+        mem::replace(&mut self.ready, Ok(None))
+    }
+
+    /// The status, catalog, stacks and dropped counts of each of the reader's processes, as of now.
+    /// A file needs one, and of several the last counts.
+    ///
+    /// # Errors
+    ///
+    /// If a ring file has been truncated, or compression fails.
+    pub fn take_state(&mut self, reader: &mut Reader) -> Result<Chunk, Error> {
+        let mut bytes = Vec::new();
+        for process in 0..reader.processes().len() {
+            let header = ChunkHeader {
+                kind: chunk::STATE,
+                subject: process as u64,
+                ..ChunkHeader::default()
+            };
+            self.append(header, &state::write(reader, process)?.0, &mut bytes)?;
+        }
+        Ok(Chunk { bytes: Arc::new(bytes), ..Chunk::default() })
+    }
+
+    /// What closes a file. One without it is read as cut off. The encoder can go on afterwards.
+    ///
+    /// # Errors
+    ///
+    /// If compression fails.
+    pub fn end(&mut self) -> Result<Chunk, Error> {
+        let mut bytes = Vec::new();
+        self.append(ChunkHeader { kind: chunk::END, ..ChunkHeader::default() }, &[], &mut bytes)?;
+        Ok(Chunk { bytes: Arc::new(bytes), ..Chunk::default() })
+    }
+
+    #[cold]
+    fn close_records(&mut self) {
+        let Packer { words: 1.., records, first_ns, last_ns, .. } = self.packer else { return };
+        let body = self.packer.finish();
+        self.ready = mem::replace(&mut self.ready, Ok(None)).and_then(|earlier| {
+            let mut ready = earlier.unwrap_or(Chunk { first_ns, ..Chunk::default() });
+            let header = ChunkHeader {
+                kind: chunk::RECORDS,
+                subject: records,
+                first_ns,
+                last_ns,
+                ..ChunkHeader::default()
+            };
+            self.append(header, &body.0, Arc::make_mut(&mut ready.bytes))?;
+            ready.records += records;
+            (ready.first_ns, ready.last_ns) =
+                (ready.first_ns.min(first_ns), ready.last_ns.max(last_ns));
+            Ok(Some(ready))
+        });
+    }
+
+    fn append(&mut self, header: ChunkHeader, body: &[u8], out: &mut Vec<u8>) -> Result<(), Error> {
+        let stored = self.compressor.compress(body).map_err(cannot_write)?;
+        if body.len().max(stored.len()) > MAX_BODY_BYTES {
+            let message =
+                "cannot write a recording: a process's schemas are too large for one chunk";
+            return Err(Error::new(ErrorKind::LimitReached, message));
+        }
+        let header = ChunkHeader {
+            stored_bytes: stored.len() as u32,
+            body_bytes: body.len() as u32,
+            run: self.run,
+            sequence: self.sequence,
+            stored_checksum: crc32fast::hash(&stored),
+            ..header
+        };
+        self.sequence += 1;
+        out.reserve_exact(ChunkHeader::BYTES + stored.len());
+        header.write(out);
+        out.extend(stored);
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Encoder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Encoder").field("sequence", &self.sequence).finish_non_exhaustive()
+    }
+}
+
+/// Writes one pass of `reader` as a whole recording. Returns how many records that was.
+///
+/// # Errors
+///
+/// If reading or writing fails. What was written by then is a recording that is cut off.
+pub fn save(reader: &mut Reader, mut out: impl Write) -> Result<u64, Error> {
+    let mut encoder = Encoder::new()?;
+    out.write_all(&RECORDING_HEADER).map_err(cannot_write)?;
+    let mut records = 0;
+    let mut write = |chunk: Chunk| {
+        records += chunk.records();
+        out.write_all(chunk.bytes()).and_then(|()| out.flush()).map_err(cannot_write)
+    };
+    write(encoder.take_state(reader)?)?;
+    let mut has_more = true;
+    while has_more {
+        reader.poll(Order::ByBlock, |item| {
+            encoder.push(&item);
+            if encoder.is_full() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+        has_more = encoder.is_full();
+        encoder.take_records()?.map(&mut write).transpose()?;
+    }
+    write(encoder.take_state(reader)?)?;
+    write(encoder.end()?)?;
+    Ok(records)
+}
+
+fn cannot_write(error: io::Error) -> Error {
+    Error::new(ErrorKind::Io, format!("cannot write a recording: {error}"))
+}

@@ -1,0 +1,297 @@
+//! Packs items into the columns of one chunk of records.
+//!
+//! Like values stand together, so that they compress: one column says what each item is, one has
+//! the times, and each shape of record has its own for the rest.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::definitions::Definitions;
+use super::wire::Output;
+use crate::consumer::item::{Item, Thread};
+use crate::consumer::record::Record;
+use crate::format::WORD_BYTES;
+use crate::format::record::{Header, PREFIX_WORDS, optional, ty};
+use crate::format::recording::{step, tail};
+use crate::format::ring::{FRAME_WORDS, sync};
+
+/// The header's bits that a shape keeps. A duration is stored by its value, wherever it stood.
+pub(super) const SHAPE_BITS: u64 = (optional::ALL | 0xff) & !optional::DURATION;
+/// The most numbers in a record: its optional words, and an int.
+pub(super) const MAX_NUMBERS: usize = optional::ALL.count_ones() as usize + 1;
+const CACHED_SHAPES: usize = 1024;
+/// What a ring or a shape counts for in the size of a chunk, which so limits their number.
+const ENTRY_WORDS: usize = 32;
+
+/// The times of a ring's begins in this chunk that have not ended. Writer and reader keep it alike,
+/// so that an end's duration need not be stored.
+#[derive(Debug, Default)]
+pub(super) struct OpenBegins(pub(super) Vec<u64>);
+
+impl OpenBegins {
+    /// How far down to look for the begin of a span that ends out of order.
+    const DEPTH: usize = 8;
+
+    pub(super) fn forget(&mut self, begin_ns: u64) {
+        let back = self.0.iter().rev().take(Self::DEPTH).position(|&it| it == begin_ns);
+        back.map(|back| self.0.remove(self.0.len() - 1 - back));
+    }
+}
+
+#[derive(Debug)]
+struct Ring {
+    /// Its owner when the chunk first met it.
+    thread: Thread,
+    process: usize,
+    records_before: u64,
+    /// Counted records in this chunk, and in its gaps.
+    records: u64,
+    time_ns: u64,
+    begins: OpenBegins,
+    sample: [u64; 3],
+}
+
+/// An event's place in memory, then a record's type, tail and [`SHAPE_BITS`].
+type ShapeKey = (usize, u64);
+
+#[derive(Debug)]
+struct Shape {
+    key: ShapeKey,
+    event: usize,
+    fields: [u64; 3],
+    previous: [u64; MAX_NUMBERS],
+    column: Output,
+}
+
+#[derive(Debug)]
+pub(super) struct Packer {
+    definitions: Definitions,
+    rings: Vec<Ring>,
+    /// By the reader's ring: its index in `rings`, and its counted records before this chunk.
+    ring_states: Vec<(Option<usize>, u64)>,
+    /// The reader's ring of the last item, and its index in `rings`.
+    current: (usize, usize),
+    shapes: Vec<Shape>,
+    shape_indexes: HashMap<ShapeKey, usize>,
+    shape_cache: Box<[u32; CACHED_SHAPES]>,
+    steps: Output,
+    times: Output,
+    others: Output,
+    /// About how many words a reader will need for all this.
+    pub(super) words: usize,
+    pub(super) records: u64,
+    pub(super) first_ns: u64,
+    pub(super) last_ns: u64,
+}
+
+impl Default for Packer {
+    fn default() -> Self {
+        Self {
+            definitions: Definitions::default(),
+            rings: Vec::new(),
+            ring_states: Vec::new(),
+            current: (usize::MAX, 0),
+            shapes: Vec::new(),
+            shape_indexes: HashMap::new(),
+            shape_cache: Box::new([0; CACHED_SHAPES]),
+            steps: Output::default(),
+            times: Output::default(),
+            others: Output::default(),
+            words: 0,
+            records: 0,
+            first_ns: u64::MAX,
+            last_ns: 0,
+        }
+    }
+}
+
+impl Packer {
+    #[inline]
+    pub(super) fn push(&mut self, item: &Item<'_>) {
+        let (thread, time_ns) = (item.thread(), item.time_ns());
+        if thread.ring != self.current.0 {
+            self.change_ring(thread);
+        }
+        let ring = &mut self.rings[self.current.1];
+        self.times.number(time_ns.wrapping_sub(std::mem::replace(&mut ring.time_ns, time_ns)));
+        (self.first_ns, self.last_ns) = (self.first_ns.min(time_ns), self.last_ns.max(time_ns));
+        match item {
+            Item::Record(record) => self.push_record(record),
+            other => self.push_other(other),
+        }
+    }
+
+    #[inline]
+    fn push_record(&mut self, record: &Record<'_>) {
+        let (header, time_ns) = (record.header(), record.time_ns());
+        let ring = &mut self.rings[self.current.1];
+        let counted = u64::from(header.is_counted());
+        ring.records = ring.records.wrapping_add(counted);
+        self.records += counted;
+        self.words += record.words.len() + 1;
+
+        let (mut number, mut bytes) = (0, &[][..]);
+        let tail = match header.ty() {
+            ty::END | ty::PHASE_END => match record.poll_ns() {
+                None => tail::NOTHING,
+                Some(duration_ns) => {
+                    let begin_ns = time_ns.wrapping_sub(duration_ns);
+                    if ring.begins.0.last() == Some(&begin_ns) {
+                        ring.begins.0.pop();
+                        tail::PAIRED
+                    } else {
+                        ring.begins.forget(begin_ns);
+                        number = duration_ns;
+                        tail::DURATION
+                    }
+                }
+            },
+            ty::INT | ty::COUNTER | ty::LIFECYCLE => record.int().map_or(tail::NOTHING, |int| {
+                number = int as u64;
+                tail::INT
+            }),
+            other => {
+                if matches!(other, ty::BEGIN | ty::PHASE_BEGIN) {
+                    ring.begins.0.push(time_ns);
+                }
+                bytes = record.bytes();
+                if bytes.is_empty() { tail::NOTHING } else { tail::BYTES }
+            }
+        };
+        // A record too short for the optional words that it names is damaged, and has none.
+        let is_whole = !header.has(optional::ALL) || header.payload_index() <= record.words.len();
+        let bits = header.0 & if is_whole { SHAPE_BITS } else { !optional::ALL & SHAPE_BITS };
+        let index = self.shape(record, tail, bits);
+        self.steps.number(step::FIRST_SHAPE + index as u64);
+        let Shape { previous: [previous_int, previous @ ..], column, .. } = &mut self.shapes[index];
+        if bits & optional::ALL != 0 {
+            let duration = header.optional_index(optional::DURATION);
+            let kept = (PREFIX_WORDS..header.payload_index()).filter(|&at| Some(at) != duration);
+            kept.zip(previous).for_each(|(at, previous)| column.change(previous, record.words[at]));
+        }
+        match tail {
+            tail::INT => column.change(previous_int, number),
+            tail::DURATION => column.number(number),
+            tail::BYTES => column.bytes(bytes),
+            _ => {}
+        }
+    }
+
+    #[inline]
+    fn shape(&mut self, record: &Record<'_>, tail: u8, bits: u64) -> usize {
+        let ty = record.header().ty();
+        let key = (Arc::as_ptr(record.event) as usize, Header::new(ty, tail.into()).with(bits).0);
+        let hash = (key.0 as u64 ^ key.1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let slot = (hash >> (u64::BITS - CACHED_SHAPES.ilog2())) as usize;
+        let cached = self.shape_cache[slot] as usize;
+        if self.shapes.get(cached).is_some_and(|shape| shape.key == key) {
+            return cached;
+        }
+        let index = self.find_shape(key, record, [ty.into(), bits, tail.into()]);
+        self.shape_cache[slot] = index as u32;
+        index
+    }
+
+    #[cold]
+    fn find_shape(&mut self, key: ShapeKey, record: &Record<'_>, fields: [u64; 3]) -> usize {
+        if let Some(&index) = self.shape_indexes.get(&key) {
+            return index;
+        }
+        let event = self.define_event(record.event);
+        let (previous, column) = Default::default();
+        self.words += ENTRY_WORDS;
+        self.shape_indexes.insert(key, self.shapes.len());
+        self.shapes.push(Shape { key, event, fields, previous, column });
+        self.shapes.len() - 1
+    }
+
+    fn define_event(&mut self, event: &Arc<crate::consumer::Event>) -> usize {
+        let before = self.definitions.bytes;
+        let index = self.definitions.event(self.rings[self.current.1].process, event);
+        self.words += (self.definitions.bytes - before) / WORD_BYTES;
+        index
+    }
+
+    #[inline]
+    fn change_ring(&mut self, thread: &Thread) {
+        let known = self.ring_states.get(thread.ring).and_then(|state| state.0);
+        self.current = (thread.ring, known.unwrap_or_else(|| self.add_ring(thread)));
+        self.steps.number(step::CHANGE_RING);
+        self.others.count(self.current.1);
+    }
+
+    #[cold]
+    fn add_ring(&mut self, thread: &Thread) -> usize {
+        self.ring_states.resize(self.ring_states.len().max(thread.ring + 1), (None, 0));
+        self.ring_states[thread.ring].0 = Some(self.rings.len());
+        self.words += ENTRY_WORDS;
+        self.rings.push(Ring {
+            thread: thread.clone(),
+            process: self.definitions.process(thread.process, &thread.info),
+            records_before: self.ring_states[thread.ring].1,
+            records: 0,
+            time_ns: 0,
+            begins: OpenBegins::default(),
+            sample: [0; 3],
+        });
+        self.rings.len() - 1
+    }
+
+    #[cold]
+    fn push_other(&mut self, item: &Item<'_>) {
+        let ring = &mut self.rings[self.current.1];
+        self.words += sync::FRAMES;
+        match *item {
+            Item::Record(_) => {}
+            Item::Gap(gap) => {
+                ring.records = ring.records.wrapping_add(gap.records);
+                self.steps.number(step::GAP);
+                self.others.numbers([gap.cause as u64, gap.records, gap.words]);
+            }
+            Item::Sample(sample) => {
+                let totals = [Some(sample.cpu_ns), sample.voluntary, sample.involuntary];
+                let totals = totals.into_iter().map_while(|total| total);
+                self.steps.number(step::SAMPLE);
+                self.others.count(totals.clone().count());
+                totals
+                    .zip(&mut ring.sample)
+                    .for_each(|(total, last)| self.others.change(last, total));
+            }
+            Item::Sync(sync) => {
+                self.words += sync.frames.len() * FRAME_WORDS;
+                self.steps.number(step::SYNC);
+                self.others.number(sync.thread.tid.into());
+                self.others.bytes(&sync.thread.name);
+                self.others.numbers([sync.depth.into(), sync.frames.len() as u64]);
+                for frame in sync.frames {
+                    let event = self.define_event(&frame.event) as u64;
+                    self.others.numbers([event, frame.instance.unwrap_or(0), frame.begin_ns]);
+                }
+            }
+        }
+    }
+
+    /// The chunk's body. The packer is then ready for the next chunk.
+    pub(super) fn finish(&mut self) -> Output {
+        let mut body = Output::default();
+        self.definitions.write(&mut body);
+        body.list(&self.rings, |out, ring| {
+            let Thread { ring: number, tid, name, .. } = &ring.thread;
+            out.numbers([*number as u64, ring.process as u64, ring.records_before, (*tid).into()]);
+            out.bytes(name);
+        });
+        body.list(&self.shapes, |out, shape| {
+            out.count(shape.event);
+            out.numbers(shape.fields);
+        });
+        let columns = [&self.steps, &self.times, &self.others].into_iter();
+        columns.chain(self.shapes.iter().map(|it| &it.column)).for_each(|it| body.bytes(&it.0));
+
+        let mut ring_states = std::mem::take(&mut self.ring_states);
+        for ring in &self.rings {
+            ring_states[ring.thread.ring] = (None, ring.records_before.wrapping_add(ring.records));
+        }
+        *self = Self { ring_states, ..Self::default() };
+        body
+    }
+}

@@ -1,0 +1,234 @@
+//! Feeds a recording's chunks to the streams, one chunk at a time.
+//!
+//! Each chunk's header has the time of its oldest item. So a reader that merges by time needs the
+//! next chunk only once it has come to the oldest time of all those left, and holds little.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::mem;
+use std::path::Path;
+
+use super::cast::{Cast, Defined};
+use super::scan::{Stored, scan};
+use super::state;
+use super::unpack::{Part, unpack};
+use super::wire::Input;
+use crate::Error;
+use crate::consumer::live::Streams;
+use crate::consumer::loss::{GapCause, Missing};
+use crate::consumer::sources::Sources;
+use crate::consumer::stream::{Segment, build_sync};
+use crate::format::WORD_BYTES;
+use crate::format::record::{Header, internal, ty};
+use crate::format::recording::chunk;
+
+/// The most that is held for the sake of order. Only records that were saved late come near it.
+const MAX_WAITING_WORDS: usize = (48 << 20) / WORD_BYTES;
+/// What a run may make a reader keep: this much, and this much more for each byte of its files.
+const BASE_ALLOWANCE: usize = 64 << 20;
+const ALLOWANCE_PER_BYTE: usize = 1024;
+
+/// One run of a recorder, from however many files.
+#[derive(Debug, Default)]
+struct Replay {
+    run: u64,
+    /// The chunks of records that are left, last first, each with the oldest time in it or after it.
+    chunks: Vec<(Stored, u64)>,
+    /// Chunks before this one have been loaded, or were not there in time.
+    next_sequence: u64,
+    /// The chunk that each process has its state from.
+    state_sequences: BTreeMap<u64, u64>,
+    cast: Cast,
+    latest_ns: u64,
+    damaged_chunks: u64,
+    /// Records of damaged chunks that no gap has told of yet.
+    untold: u64,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Replays(Vec<Replay>);
+
+impl Replays {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.unfinished().next().is_none()
+    }
+
+    pub(crate) fn unfinished(&self) -> impl Iterator<Item = usize> {
+        (0..self.0.len()).filter(|&replay| self.oldest_ns(replay).is_some())
+    }
+
+    /// The time of the oldest item that is not yet loaded.
+    pub(crate) fn oldest_ns(&self, replay: usize) -> Option<u64> {
+        self.0[replay].chunks.last().map(|&(_, oldest_ns)| oldest_ns)
+    }
+
+    pub(crate) fn skip(&mut self) {
+        self.0.iter_mut().for_each(|replay| replay.chunks.clear());
+    }
+}
+
+impl Sources {
+    pub(crate) fn add_recording(&mut self, path: &Path, file: File) -> Result<(), Error> {
+        let chunks = scan(path, file, &mut self.shared.warnings)?;
+        // Recordings that were joined with `cat` have several runs.
+        for chunks in chunks.chunk_by(|a, b| a.header.run == b.header.run) {
+            let (run, last) = (chunks[0].header.run, chunks[chunks.len() - 1].header.sequence);
+            let replays = &mut self.replays.0;
+            let known = replays.iter().position(|it| it.run == run && it.next_sequence <= last);
+            let index = known.unwrap_or_else(|| {
+                let allowance = if replays.is_empty() { BASE_ALLOWANCE } else { 0 };
+                replays.push(Replay { run, ..Replay::default() });
+                replays.last_mut().into_iter().for_each(|new| new.cast.allowance = allowance);
+                replays.len() - 1
+            });
+            self.with_replay(index, |replay, sources| replay.add(chunks, sources))?;
+        }
+        Ok(())
+    }
+
+    /// Queues a run's next chunk. If too much now waits, returns the time by which all of that will
+    /// have been read; the next chunk must not be loaded before.
+    pub(crate) fn load_chunk(&mut self, replay: usize) -> Result<Option<u64>, Error> {
+        self.with_replay(replay, |replay, sources| {
+            replay.load(sources).inspect_err(|_| replay.chunks.clear())?;
+            let queues =
+                replay.cast.rings.values().flat_map(|it| &sources.streams[it.stream].queue);
+            let waiting: usize =
+                queues.map(|segment| segment.words() + size_of::<Segment>() / WORD_BYTES).sum();
+            Ok((waiting > MAX_WAITING_WORDS).then_some(replay.latest_ns))
+        })
+    }
+
+    fn with_replay<T>(
+        &mut self,
+        index: usize,
+        work: impl FnOnce(&mut Replay, &mut Self) -> T,
+    ) -> T {
+        let mut replays = mem::take(&mut self.replays);
+        let result = work(&mut replays.0[index], self);
+        self.replays = replays;
+        result
+    }
+}
+
+impl Replay {
+    fn add(&mut self, chunks: &[Stored], sources: &mut Sources) -> Result<(), Error> {
+        let bytes =
+            chunks.iter().map(|it| it.header.stored_bytes as usize).fold(0, usize::saturating_add);
+        self.cast.allowance =
+            self.cast.allowance.saturating_add(bytes.saturating_mul(ALLOWANCE_PER_BYTE));
+
+        let of_kind = |kind| chunks.iter().filter(move |it| it.header.kind == kind);
+        let mut states: Vec<_> = of_kind(chunk::STATE).collect();
+        states.sort_by_key(|it| (it.header.subject, std::cmp::Reverse(it.header.sequence)));
+        for stored in &states {
+            let (process, sequence) = (stored.header.subject, stored.header.sequence);
+            if self.state_sequences.get(&process).is_none_or(|&known| known < sequence)
+                && self.open(stored, sources, state::read)?.is_some()
+            {
+                self.state_sequences.insert(process, sequence);
+            }
+        }
+        if let Some(first) = of_kind(chunk::RECORDS).next().filter(|_| states.is_empty()) {
+            // Its definitions are the best that there is until the records have been read.
+            self.open(first, sources, |_, _, _, _| Some(()))?;
+        }
+
+        let mut follows_damage = false;
+        for stored in chunks {
+            follows_damage |= stored.follows_damage;
+            if stored.header.kind == chunk::RECORDS && stored.header.sequence >= self.next_sequence
+            {
+                self.chunks.push((
+                    Stored { follows_damage: mem::take(&mut follows_damage), ..stored.clone() },
+                    0,
+                ));
+            }
+        }
+        self.chunks.sort_by_key(|(it, _)| std::cmp::Reverse(it.header.sequence));
+        self.chunks.dedup_by_key(|(it, _)| it.header.sequence);
+        let mut oldest_ns = u64::MAX;
+        for (stored, from_here_ns) in &mut self.chunks {
+            oldest_ns = oldest_ns.min(stored.header.first_ns);
+            *from_here_ns = oldest_ns;
+        }
+        Ok(())
+    }
+
+    /// Reads a chunk's definitions and gives the rest to `read`. `None`, with a warning, if it is damaged.
+    fn open<T>(
+        &mut self,
+        stored: &Stored,
+        sources: &mut Sources,
+        read: impl FnOnce(Input<'_>, &Defined, &mut Cast, &mut Sources) -> Option<T>,
+    ) -> Result<Option<T>, Error> {
+        let path = &stored.recording.path;
+        let result = stored.body()?.and_then(|body| {
+            let mut input = Input(&body);
+            let defined = self.cast.define(&mut input, path, sources);
+            let value = defined.and_then(|defined| read(input, &defined, &mut self.cast, sources));
+            value.ok_or("the chunk there makes no sense")
+        });
+        Ok(result.map_err(|cause| sources.shared.warnings.damage(path, stored.offset, cause)).ok())
+    }
+
+    fn load(&mut self, sources: &mut Sources) -> Result<(), Error> {
+        let Some((stored, _)) = self.chunks.pop() else { return Ok(()) };
+        self.next_sequence = stored.header.sequence.saturating_add(1);
+        self.damaged_chunks += u64::from(stored.follows_damage);
+        let unpacked = self.open(&stored, sources, |input, defined, cast, sources| {
+            let (parts, latest_ns) = unpack(input, defined)?;
+            parts
+                .iter()
+                .try_for_each(|part| cast.ring(part.process, part.ring, sources).map(drop))?;
+            Some((parts, latest_ns))
+        })?;
+        if let Some((parts, latest_ns)) = unpacked {
+            self.latest_ns = self.latest_ns.max(latest_ns);
+            parts.into_iter().for_each(|part| self.queue(part, sources));
+        } else {
+            self.damaged_chunks += 1;
+            self.untold = self.untold.saturating_add(stored.header.subject);
+        }
+        if self.chunks.is_empty() && self.untold > 0 {
+            // No later chunk tells whose records they were.
+            let missing = Missing::records(GapCause::Damaged, mem::take(&mut self.untold));
+            if let Some(stream) = self.cast.rings.values().map(|ring| ring.stream).min() {
+                give(sources, stream, [Segment::Gap(missing)]);
+            }
+        }
+        Ok(())
+    }
+
+    /// Queues a ring's part, after a gap for whatever came before it and is not in these files.
+    fn queue(&mut self, part: Part, sources: &mut Sources) {
+        let Some(ring) = self.cast.rings.get_mut(&(part.process, part.ring)) else { return };
+        let seen = ring.records.replace(part.records_before.wrapping_add(part.records));
+        let is_damage =
+            mem::replace(&mut ring.damaged_chunks, self.damaged_chunks) < self.damaged_chunks;
+        let missing = part.records_before.saturating_sub(seen.unwrap_or(0));
+        let mut before = Vec::new();
+        if missing > 0 {
+            let cause = if is_damage { GapCause::Damaged } else { GapCause::BeforeAttach };
+            self.untold = self.untold.saturating_sub(if is_damage { missing } else { 0 });
+            before.push(Segment::Gap(Missing::records(cause, missing)));
+        }
+        if let (true, Some(Segment::Built(words))) =
+            (missing > 0 || seen.is_none(), part.segments.first())
+        {
+            let header = Header(words[0]);
+            if (header.ty(), header.id()) != (ty::INTERNAL, internal::SYNC) {
+                let mut sync = Vec::new();
+                build_sync(&mut sync, words[1], (part.tid, &part.name), 0, &[]);
+                before.push(Segment::Built(sync));
+            }
+        }
+        give(sources, ring.stream, before.into_iter().chain(part.segments));
+    }
+}
+
+fn give(sources: &mut Sources, stream: usize, segments: impl IntoIterator<Item = Segment>) {
+    sources.streams[stream].queue.extend(segments);
+    let process = sources.streams[stream].thread.process;
+    Streams { all: &mut sources.streams, woken: &mut sources.woken, process }.wake(stream);
+}

@@ -1,0 +1,129 @@
+//! Finds the chunks in a recording's file, and reads their bodies.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::consumer::failure::{self, Warnings};
+use crate::format::recording::{
+    ChunkHeader, MAGIC, MAX_BODY_BYTES, RECORDING_HEADER, VERSION, chunk,
+};
+use crate::{Error, ErrorKind};
+
+/// How much is read at a time in search of a chunk.
+const SEARCH_BYTES: usize = 64 * 1024;
+
+#[derive(Debug)]
+pub(super) struct Recording {
+    pub(super) path: PathBuf,
+    pub(super) len: u64,
+    file: File,
+}
+
+/// A chunk whose header is sound.
+#[derive(Clone, Debug)]
+pub(super) struct Stored {
+    pub(super) recording: Arc<Recording>,
+    pub(super) offset: u64,
+    pub(super) header: ChunkHeader,
+    /// Whether bytes that were no chunk came just before it.
+    pub(super) follows_damage: bool,
+}
+
+impl Recording {
+    /// As many of these bytes as the file has.
+    fn read(&self, offset: u64, len: usize) -> Result<Vec<u8>, Error> {
+        let (mut file, mut bytes) = (&self.file, Vec::with_capacity(len));
+        file.seek(SeekFrom::Start(offset))
+            .and_then(|_| file.take(len as u64).read_to_end(&mut bytes))
+            .map_err(|error| failure::io("read", &self.path, &error))?;
+        Ok(bytes)
+    }
+
+    /// The first sound header from `offset` on, and where it is.
+    fn find_header(&self, mut offset: u64) -> Result<Option<(u64, ChunkHeader)>, Error> {
+        let mut len = ChunkHeader::BYTES;
+        while offset < self.len {
+            let bytes = self.read(offset, len)?;
+            let mut headers = (0..bytes.len())
+                .map(|at| Some((offset + at as u64, ChunkHeader::parse(&bytes[at..])?)));
+            if let Some(found) = headers.find_map(|found| found) {
+                return Ok(Some(found));
+            }
+            offset += (len - ChunkHeader::BYTES + 1) as u64;
+            len = SEARCH_BYTES;
+        }
+        Ok(None)
+    }
+}
+
+/// Every whole chunk of a file that starts with a recording's magic. Only headers are read.
+pub(super) fn scan(path: &Path, file: File, warnings: &mut Warnings) -> Result<Vec<Stored>, Error> {
+    let len = file.metadata().map_err(|error| failure::io("read", path, &error))?.len();
+    let recording = Arc::new(Recording { path: path.to_owned(), len, file });
+    let start = recording.read(0, RECORDING_HEADER.len())?;
+    if let Some(version) = start.get(MAGIC.len()..).and_then(|rest| rest.try_into().ok()) {
+        let version = u64::from_le_bytes(version);
+        if version != u64::from(VERSION) {
+            let cause = format!(
+                "it is a recording of version {version}, but this reader knows only version \
+                 {VERSION}; use the release that wrote it"
+            );
+            return Err(failure::reading(ErrorKind::Unsupported, path, cause));
+        }
+    }
+
+    let (mut chunks, mut offset) = (Vec::new(), start.len() as u64);
+    let mut has_ended = false;
+    while let Some((found_at, header)) = recording.find_header(offset)? {
+        let follows_damage = found_at > offset;
+        if follows_damage {
+            warnings.damage(path, offset, "no chunk starts there");
+        }
+        let end = found_at + ChunkHeader::BYTES as u64 + u64::from(header.stored_bytes);
+        has_ended = header.kind == chunk::END && end <= len;
+        if end > len {
+            break;
+        }
+        chunks.push(Stored {
+            recording: recording.clone(),
+            offset: found_at,
+            header,
+            follows_damage,
+        });
+        offset = end;
+    }
+    if !has_ended || offset < len {
+        let what = format!(
+            "was cut off, or is still being written: it is read up to its last whole chunk, \
+             which ends at offset {offset} of {len}"
+        );
+        warnings.note_first(path, what);
+    }
+    Ok(chunks)
+}
+
+impl Stored {
+    /// The body, or what is wrong with it.
+    pub(super) fn body(&self) -> Result<Result<Vec<u8>, &'static str>, Error> {
+        let (stored_bytes, body_bytes) =
+            (self.header.stored_bytes as usize, self.header.body_bytes as usize);
+        if stored_bytes.max(body_bytes) > MAX_BODY_BYTES {
+            return Ok(Err("the chunk there is larger than any can be"));
+        }
+        let stored = self.recording.read(self.offset + ChunkHeader::BYTES as u64, stored_bytes)?;
+        if stored.len() < stored_bytes {
+            return Err(failure::io(
+                "read",
+                &self.recording.path,
+                &io::Error::other("it was truncated while being read"),
+            ));
+        }
+        if crc32fast::hash(&stored) != self.header.stored_checksum {
+            return Ok(Err("the chunk there fails its checksum"));
+        }
+        Ok(zstd::bulk::decompress(&stored, body_bytes)
+            .map_err(|_| "the chunk there does not decompress"))
+    }
+}

@@ -1,0 +1,198 @@
+//! Turns the columns of one chunk of records back into each ring's segments.
+
+use std::mem;
+
+use super::cast::Defined;
+use super::pack::{MAX_NUMBERS, OpenBegins, SHAPE_BITS};
+use super::wire::Input;
+use crate::consumer::address::{Address, Origin};
+use crate::consumer::loss::{GapCause, Missing};
+use crate::consumer::record::UNKNOWN_DURATION;
+use crate::consumer::stream::{Segment, build_sync};
+use crate::format::record::{Header, PREFIX_WORDS, custom_length_mark, internal, optional, ty};
+use crate::format::recording::{MAX_CHUNK_WORDS, step, tail};
+use crate::format::ring::{BLOCK_WORDS, FRAME_WORDS, FrameLabel, sync};
+use crate::format::{WORD_BYTES, pack_words};
+
+/// One ring's part of a chunk.
+#[derive(Debug, Default)]
+pub(super) struct Part {
+    /// The ring's number in the run, and its process's index in the reader.
+    pub(super) ring: u64,
+    pub(super) process: usize,
+    pub(super) tid: u32,
+    pub(super) name: String,
+    pub(super) records_before: u64,
+    /// Counted records here, those in gaps included.
+    pub(super) records: u64,
+    pub(super) segments: Vec<Segment>,
+    words: Vec<u64>,
+    time_ns: u64,
+    begins: OpenBegins,
+    sample: [u64; 3],
+}
+
+impl Part {
+    fn end_segment(&mut self) {
+        if !self.words.is_empty() {
+            self.words.shrink_to_fit();
+            self.segments.push(Segment::Built(mem::take(&mut self.words)));
+        }
+    }
+}
+
+struct Shape<'a> {
+    header: Header,
+    process: usize,
+    tail: u8,
+    optional_words: usize,
+    previous: [u64; MAX_NUMBERS],
+    column: Input<'a>,
+}
+
+/// `input` is what follows the definitions. Also returns the latest time in it.
+pub(super) fn unpack(mut input: Input<'_>, defined: &Defined) -> Option<(Vec<Part>, u64)> {
+    let mut parts = input.list(|input| {
+        Some(Part {
+            ring: input.number()?,
+            process: *defined.processes.get(input.narrow::<usize>()?)?,
+            records_before: input.number()?,
+            tid: input.narrow()?,
+            name: input.text()?,
+            ..Part::default()
+        })
+    })?;
+    let mut shapes = input.list(|input| read_shape(input, defined))?;
+    let [mut steps, mut times, mut others] =
+        [input.bytes()?, input.bytes()?, input.bytes()?].map(Input);
+    for shape in &mut shapes {
+        shape.column = Input(input.bytes()?);
+    }
+
+    let (mut current, mut words, mut latest_ns) = (0, 0, 0);
+    while !steps.0.is_empty() {
+        let step = steps.number()?;
+        if step == step::CHANGE_RING {
+            current = others.narrow()?;
+            continue;
+        }
+        let part: &mut Part = parts.get_mut(current)?;
+        part.time_ns = part.time_ns.wrapping_add(times.number()?);
+        latest_ns = latest_ns.max(part.time_ns);
+        words += match step {
+            step::SYNC => unpack_sync(&mut others, part, defined)?,
+            step::SAMPLE => unpack_sample(&mut others, part)?,
+            step::GAP => unpack_gap(&mut others, part)?,
+            _ => unpack_record(
+                shapes.get_mut(usize::try_from(step - step::FIRST_SHAPE).ok()?)?,
+                part,
+            )?,
+        };
+        if words > MAX_CHUNK_WORDS {
+            return None;
+        }
+    }
+    parts.iter_mut().for_each(Part::end_segment);
+    Some((parts, latest_ns))
+}
+
+fn read_shape<'a>(input: &mut Input<'_>, defined: &Defined) -> Option<Shape<'a>> {
+    let (process, event) = defined.events.get(input.narrow::<usize>()?)?;
+    let ty = input.narrow().filter(|&ty| ty <= ty::CUSTOM)?;
+    let header = Header::new(ty, event.address.id()).with(input.number()? & SHAPE_BITS);
+    (Address::of(header) == Some(event.address)).then_some(Shape {
+        header,
+        process: *process,
+        tail: input.narrow()?,
+        optional_words: header.payload_index() - PREFIX_WORDS,
+        previous: [0; MAX_NUMBERS],
+        column: Input(&[]),
+    })
+}
+
+/// This and the functions below return how many words the item stands for.
+#[inline]
+fn unpack_record(shape: &mut Shape<'_>, part: &mut Part) -> Option<usize> {
+    let Shape { previous: [previous_int, previous @ ..], column, .. } = shape;
+    let Part { words, begins, time_ns, .. } = part;
+    let (mut header, start) = (shape.header, words.len());
+    words.extend([0, *time_ns]);
+    for previous in &mut previous[..shape.optional_words] {
+        words.push(column.change(previous)?);
+    }
+    match (header.ty(), shape.tail) {
+        (ty::END | ty::PHASE_END, tail) => {
+            let duration_ns = match tail {
+                tail::PAIRED => time_ns.wrapping_sub(begins.0.pop()?),
+                tail::DURATION => {
+                    column.number().inspect(|&ns| begins.forget(time_ns.wrapping_sub(ns)))?
+                }
+                _ => UNKNOWN_DURATION,
+            };
+            if duration_ns <= Header::MAX_SMALL {
+                header = header.with_small(duration_ns);
+            } else {
+                header = header.with(optional::DURATION);
+                words.insert(start + header.optional_index(optional::DURATION)?, duration_ns);
+            }
+        }
+        (_, tail::INT) => words.push(column.change(previous_int)?),
+        (ty, tail) => {
+            if matches!(ty, ty::BEGIN | ty::PHASE_BEGIN) {
+                begins.0.push(*time_ns);
+            }
+            if tail == tail::BYTES {
+                let bytes = column.bytes().filter(|it| it.len() < BLOCK_WORDS * WORD_BYTES)?;
+                header = header.with_small(bytes.len() as u64);
+                words.extend(pack_words(bytes));
+                if ty == ty::CUSTOM {
+                    words.extend((bytes.len() % WORD_BYTES == 0).then_some(0));
+                    *words.last_mut()? |= custom_length_mark(bytes.len());
+                }
+            }
+        }
+    }
+    let len = words.len() - start;
+    words[start] = header.with_words(len).0;
+    part.records = part.records.wrapping_add(header.is_counted().into());
+    (len < BLOCK_WORDS && shape.process == part.process).then_some(len)
+}
+
+fn unpack_sync(input: &mut Input<'_>, part: &mut Part, defined: &Defined) -> Option<usize> {
+    let (tid, name, depth) = (input.narrow()?, input.text()?, input.narrow()?);
+    let most = (BLOCK_WORDS - 1 - sync::FRAMES) / FRAME_WORDS;
+    let mut frames = Vec::new();
+    for _ in 0..input.narrow().filter(|&count: &usize| count <= most)? {
+        let address = defined.events.get(input.narrow::<usize>()?)?.1.address;
+        let phase = if address.class().0 == Origin::Phase { FrameLabel::PHASE } else { 0 };
+        frames.extend([FrameLabel::new(address.id(), input.number()?).0 | phase, input.number()?]);
+    }
+    // As in a ring, a sync record opens a segment. Readers change rings between segments.
+    if part.words.len() >= BLOCK_WORDS / 2 {
+        part.end_segment();
+        part.words.reserve(BLOCK_WORDS);
+    }
+    build_sync(&mut part.words, part.time_ns, (tid, &name), depth, &frames);
+    Some(sync::FRAMES + frames.len())
+}
+
+fn unpack_sample(input: &mut Input<'_>, part: &mut Part) -> Option<usize> {
+    let totals = part.sample.get_mut(..input.narrow().filter(|&count: &usize| count > 0)?)?;
+    let len = PREFIX_WORDS + totals.len();
+    part.words
+        .extend([Header::new(ty::INTERNAL, internal::SAMPLE).with_words(len).0, part.time_ns]);
+    for total in totals {
+        part.words.push(input.change(total)?);
+    }
+    Some(len)
+}
+
+fn unpack_gap(input: &mut Input<'_>, part: &mut Part) -> Option<usize> {
+    let causes = [GapCause::BeforeAttach, GapCause::FellBehind, GapCause::Damaged];
+    let cause = *causes.get(input.narrow::<usize>()?)?;
+    let missing = Missing { cause, records: input.number()?, words: input.number()? };
+    part.records = part.records.wrapping_add(missing.records);
+    part.end_segment();
+    part.segments.push(Segment::Gap(missing));
+    Some(sync::FRAMES)
+}

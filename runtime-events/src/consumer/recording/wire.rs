@@ -1,0 +1,120 @@
+//! Numbers and text in a chunk's body. Reading gives `None` for bytes that make no sense.
+
+/// Bytes being written.
+#[derive(Debug, Default)]
+pub(super) struct Output(pub(super) Vec<u8>);
+
+impl Output {
+    /// Seven bits to a byte, lowest first; the top bit says that more follow.
+    #[inline]
+    pub(super) fn number(&mut self, mut number: u64) {
+        while number >= 0x80 {
+            self.0.push(number as u8 | 0x80);
+            number >>= 7;
+        }
+        self.0.push(number as u8);
+    }
+
+    pub(super) fn numbers<const N: usize>(&mut self, numbers: [u64; N]) {
+        numbers.into_iter().for_each(|number| self.number(number));
+    }
+
+    pub(super) fn count(&mut self, count: usize) {
+        self.number(count as u64);
+    }
+
+    /// The signed difference from `previous`, which then becomes `value`.
+    #[inline]
+    pub(super) fn change(&mut self, previous: &mut u64, value: u64) {
+        let change = value.wrapping_sub(std::mem::replace(previous, value)) as i64;
+        self.number((change << 1 ^ change >> 63) as u64);
+    }
+
+    pub(super) fn option(&mut self, number: Option<u64>) {
+        self.number(number.is_some().into());
+        number.into_iter().for_each(|number| self.number(number));
+    }
+
+    #[inline]
+    pub(super) fn bytes(&mut self, bytes: impl AsRef<[u8]>) {
+        self.count(bytes.as_ref().len());
+        self.0.extend_from_slice(bytes.as_ref());
+    }
+
+    /// A count, then each item as bytes, so that a later release can append to any of them.
+    pub(super) fn list<T>(&mut self, items: &[T], mut write: impl FnMut(&mut Self, &T)) {
+        self.count(items.len());
+        let mut item_bytes = Self::default();
+        for item in items {
+            item_bytes.0.clear();
+            write(&mut item_bytes, item);
+            self.bytes(&item_bytes.0);
+        }
+    }
+}
+
+/// The most items in a list, and the longest text. They bound what a small body can make us hold.
+const MAX_LIST: usize = 1 << 16;
+const MAX_TEXT_BYTES: usize = 1024;
+
+/// Bytes being read.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Input<'a>(pub(super) &'a [u8]);
+
+impl<'a> Input<'a> {
+    #[inline]
+    pub(super) fn number(&mut self) -> Option<u64> {
+        let mut number = 0;
+        for shift in (0..u64::BITS).step_by(7) {
+            let (&byte, rest) = self.0.split_first()?;
+            self.0 = rest;
+            number |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Some(number);
+            }
+        }
+        None
+    }
+
+    /// A number that must fit a `T`.
+    #[inline]
+    pub(super) fn narrow<T: TryFrom<u64>>(&mut self) -> Option<T> {
+        self.number()?.try_into().ok()
+    }
+
+    pub(super) fn flag(&mut self) -> Option<bool> {
+        Some(self.number()? != 0)
+    }
+
+    #[inline]
+    pub(super) fn change(&mut self, previous: &mut u64) -> Option<u64> {
+        let number = self.number()?;
+        *previous = previous.wrapping_add(number >> 1 ^ (number & 1).wrapping_neg());
+        Some(*previous)
+    }
+
+    pub(super) fn option(&mut self) -> Option<Option<u64>> {
+        if self.flag()? { self.number().map(Some) } else { Some(None) }
+    }
+
+    #[inline]
+    pub(super) fn bytes(&mut self) -> Option<&'a [u8]> {
+        let (len, bytes);
+        len = self.narrow()?;
+        (bytes, self.0) = self.0.split_at_checked(len)?;
+        Some(bytes)
+    }
+
+    pub(super) fn text(&mut self) -> Option<String> {
+        let bytes = self.bytes().filter(|bytes| bytes.len() <= MAX_TEXT_BYTES)?;
+        Some(String::from_utf8_lossy(bytes).into_owned())
+    }
+
+    pub(super) fn list<T>(
+        &mut self,
+        mut read: impl FnMut(&mut Self) -> Option<T>,
+    ) -> Option<Vec<T>> {
+        let count = self.narrow().filter(|&count: &usize| count <= MAX_LIST)?;
+        (0..count).map(|_| read(&mut Self(self.bytes()?))).collect()
+    }
+}

@@ -1,0 +1,6 @@
+//! Shrinks blocks and stacks in the included format, so that a model can lap a ring in a few steps.
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rustc-cfg=loom");
+}

@@ -1,0 +1,45 @@
+# Ways to install a peer or a toolchain, for the scripts that source this file.
+
+peers=${RUNTIME_EVENTS_PEERS:-$HOME/.cache/runtime-events-peers}
+mkdir -p "$peers"
+peers=$(cd "$peers" && pwd)
+export RUNTIME_EVENTS_PEERS=$peers
+
+say() { echo "${0##*/}: $*" >&2; }
+fail() { say "$@"; exit 1; }
+have() { command -v "$1" >/dev/null; }
+
+# debian PACKAGE CHECK...: installs PACKAGE unless the command CHECK succeeds.
+debian() {
+    local package=$1 sudo=()
+    shift
+    "$@" >/dev/null 2>&1 && return
+    have apt-get || fail "there is no apt-get: install $package with your package manager, then run this again"
+    if [ "$(id -u)" != 0 ]; then
+        have sudo || fail "run \`apt-get install $package\` as root, then run this again"
+        sudo=(sudo)
+    fi
+    say "installing $package"
+    [ -n "${apt_updated:-}" ] || "${sudo[@]}" apt-get update -q
+    apt_updated=1
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends "$package"
+}
+
+# conda FOLDER PACKAGE=VERSION...: installs conda-forge's packages in $peers/FOLDER.
+conda() {
+    local folder=$peers/$1 package missing=
+    shift
+    for package; do compgen -G "$folder/conda-meta/${package/=/-}-*.json" >/dev/null || missing=1; done
+    [ -n "$missing" ] || return 0
+    have micromamba || fail "$1 comes from conda-forge: install micromamba and put it on PATH, then run this again"
+    say "installing $*"
+    micromamba create -y -q -p "$folder" -c conda-forge "$@"
+}
+
+# pypi NAME: installs NAME in the virtual environment $peers/NAME.
+pypi() {
+    "$peers/$1/bin/python" -c "import $1" 2>/dev/null && return
+    say "installing $1"
+    python3 -m venv "$peers/$1"
+    "$peers/$1/bin/python" -m pip install --quiet --disable-pip-version-check "$1"
+}

@@ -98,7 +98,7 @@ pub fn spanned(arguments: TokenStream) -> TokenStream {
 /// ```
 ///
 /// The name has 1 to 127 bytes and no NUL. The type may have lifetimes but no other parameters.
-/// It implements `Tag`, and gets these methods, with its own visibility:
+/// It implements `Tag`, and gets these methods:
 ///
 /// | Method | On | Does |
 /// |---|---|---|

@@ -141,7 +141,7 @@ pub fn debugged(value: impl fmt::Debug) -> impl EventPayload {
     Debugged(value)
 }
 
-/// Stands for a function's return type, which the compiler infers from `return it.value()`.
+/// Stands for a function's return type, which the compiler infers from a `return` of its `none()`.
 pub struct ReturnType<T>(PhantomData<fn() -> T>);
 
 impl<T> Clone for ReturnType<T> {
@@ -159,9 +159,10 @@ impl<T> ReturnType<T> {
         Self(PhantomData)
     }
 
-    /// For type inference alone, under `if false`.
-    pub fn value(self) -> T {
-        unreachable!()
+    /// `None`, for type inference alone.
+    #[inline(always)]
+    pub fn none(self) -> Option<T> {
+        None
     }
 
     /// Coerces `value` as a `return` would.

@@ -7,8 +7,8 @@ use std::fmt::Write;
 use crate::format::catalog::MAX_NAME_BYTES;
 use crate::text::{self, FixedText};
 
-/// The type that `#[span]` declares, to learn where it stands.
-const MARKER: &str = "__SpanName";
+/// Items that are no part of a name: anonymous constants, and those that `#[span]` declares.
+const UNNAMED: [&str; 3] = ["_", "__SITE", "__SpanName"];
 const SEPARATOR: &str = "::";
 /// Stands for the modules that a long name leaves out.
 const GAP: &str = "::..";
@@ -64,7 +64,7 @@ fn each_segment(path: &str, visit: &mut dyn FnMut(&str)) {
 fn visit_plain(segment: &str, visit: &mut dyn FnMut(&str)) {
     let word = segment.split(['<', '(', ' ']).next().unwrap_or(segment);
     let word = word.strip_prefix("r#").unwrap_or(word);
-    if !(word.is_empty() || word.starts_with('{') || word == "_" || word == MARKER) {
+    if !(word.is_empty() || word.starts_with('{') || UNNAMED.contains(&word)) {
         visit(word);
     }
 }
@@ -123,7 +123,7 @@ mod tests {
     #[test]
     fn leaves_the_path_the_type_and_the_function() {
         for (raw, expected) in [
-            ("app::parse::__SpanName", "app::parse"),
+            ("app::parse::__SITE::__SpanName", "app::parse"),
             ("app::r#type::{{closure}}::{{closure}}::__SpanName", "app::type"),
             ("app::Map<_, fn() -> u8>::get::__SpanName", "app::Map::get"),
             ("<app::Map<_> as core::ops::Index<a::B>>::index::__SpanName", "app::Map::index"),

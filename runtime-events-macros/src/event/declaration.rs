@@ -45,7 +45,7 @@ pub(crate) fn event(arguments: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 fn expand(input: &DeriveInput, name: &Name, options: &Options, is_generic: bool) -> TokenStream {
-    let DeriveInput { ident, generics, vis, .. } = input;
+    let DeriveInput { ident, generics, .. } = input;
     let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
     let private = options.krate.private();
     let is_span = options.word("span").is_some();
@@ -65,11 +65,8 @@ fn expand(input: &DeriveInput, name: &Name, options: &Options, is_generic: bool)
     };
     let (site_name, location) = (name.expand(&private), location(ident.span()));
     let value = if is_generic { quote!(&()) } else { quote!(self) };
-    let probes = if is_span {
-        span_probes(input, &private, &value)
-    } else {
-        event_probes(input, &private, &value)
-    };
+    let probes =
+        if is_span { span_probes(&private, &value) } else { event_probes(&private, &value) };
     quote! {
         const _: () = {
             #[inline(always)]
@@ -81,7 +78,7 @@ fn expand(input: &DeriveInput, name: &Name, options: &Options, is_generic: bool)
                 /// Whether this event is being recorded now. Ask before building a costly payload.
                 #[inline]
                 #[must_use]
-                #vis fn enabled() -> ::core::primitive::bool {
+                pub fn enabled() -> ::core::primitive::bool {
                     __site().enabled()
                 }
 
@@ -103,39 +100,37 @@ fn expand(input: &DeriveInput, name: &Name, options: &Options, is_generic: bool)
 
 // Each kind also has the other's method, under a bound that never holds and whose message gives the fix.
 
-fn event_probes(input: &DeriveInput, private: &TokenStream, value: &TokenStream) -> TokenStream {
-    let vis = &input.vis;
+fn event_probes(private: &TokenStream, value: &TokenStream) -> TokenStream {
     quote! {
         /// Writes one record to this thread's ring, if the event is being recorded.
         #[inline]
-        #vis fn emit(&self) {
+        pub fn emit(&self) {
             #private::emit(__site(), #value);
         }
 
         #[doc(hidden)]
-        #vis fn enter(&self) -> #private::SpanGuard where for<'__never> Self: #private::DeclaredAsSpan {
+        pub fn enter(&self) -> #private::SpanGuard where for<'__never> Self: #private::DeclaredAsSpan {
             #private::SpanGuard::inert()
         }
     }
 }
 
-fn span_probes(input: &DeriveInput, private: &TokenStream, value: &TokenStream) -> TokenStream {
-    let vis = &input.vis;
+fn span_probes(private: &TokenStream, value: &TokenStream) -> TokenStream {
     quote! {
         /// Begins the span on this thread. It ends when the guard is dropped.
         #[inline]
-        #vis fn enter(&self) -> #private::SpanGuard {
+        pub fn enter(&self) -> #private::SpanGuard {
             #private::enter(__site(), #value)
         }
 
         /// Makes the span cover `future`, on whichever threads poll it. A span with fields begins
         /// now, and one without at the first poll.
         #[inline]
-        #vis fn wrap<__Future: ::core::future::Future>(&self, future: __Future) -> #private::Spanned<__Future> {
+        pub fn wrap<__Future: ::core::future::Future>(&self, future: __Future) -> #private::Spanned<__Future> {
             #private::Timing::of_event(__site(), #value).wrap(future)
         }
 
         #[doc(hidden)]
-        #vis fn emit(&self) where for<'__never> Self: #private::DeclaredWithoutSpan {}
+        pub fn emit(&self) where for<'__never> Self: #private::DeclaredWithoutSpan {}
     }
 }

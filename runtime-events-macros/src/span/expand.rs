@@ -2,7 +2,7 @@
 
 use proc_macro2::{Group, TokenStream};
 use quote::quote;
-use syn::Ident;
+use syn::{Ident, Type};
 
 use super::arguments;
 use super::function::Function;
@@ -28,11 +28,17 @@ pub(super) fn expand(
 }
 
 fn async_body(function: &mut Function, probe: &Probe) -> TokenStream {
-    let (declare_output, output) = return_type(probe);
+    let (declare_output, hint) = if let Some(Type::Never(_)) = function.return_type() {
+        // Nothing coerces to `!`, and the hint would be unreachable code.
+        (TokenStream::new(), nothing())
+    } else {
+        // An async block takes its type from its first `return`, and coerces later results to that.
+        let (declare_output, output) = return_type(probe);
+        (declare_output, never_return(&output))
+    };
     let captures = arguments::capture(&mut function.signature);
     let (timing, opening) = probe.timing_from_inside();
-    // An async block takes its type from its first `return`, and coerces later results to that.
-    let block = function.block_after(&quote!(if false { return #output.value(); };));
+    let block = function.block_after(&hint);
     let future = probe.wrap(&timing, &quote!(async move { #captures #opening #block }));
     quote!(#declare_output #future.await)
 }
@@ -90,24 +96,31 @@ fn fallible_body(function: &mut Function, probe: &Probe, err: &Ident) -> TokenSt
 /// An expression that runs the body and catches its `return`s. A closure would hide the caller
 /// from `#[track_caller]`, so there the body runs in place and may leave early.
 fn result_of_body(function: &mut Function, output: &TokenStream) -> TokenStream {
+    let block = function.block_after(&nothing());
     if function.has_attribute("track_caller") {
-        let block = function.block_after(&quote!(let () = ();));
-        return quote!(#output.of(#block));
+        // With the other branch, a body that always leaves early makes nothing unreachable.
+        let value = hidden("value");
+        return quote!(#output.of(if let ::core::option::Option::Some(#value) = #output.none() { #value } else #block));
     }
     let captures = arguments::capture(&mut function.signature);
-    let block = function.block_after(&quote!(let () = ();));
     quote!(#output.call(move || { #captures #block }))
 }
 
+/// Keeps the braces around a lone expression from being reported as needless.
+fn nothing() -> TokenStream {
+    quote!(let () = ();)
+}
+
 /// Statements that declare a variable which stands for the function's return type, and its name.
-/// The type is inferred, as `impl Trait` and `!` cannot be written inside a body.
+/// The type is inferred, as `impl Trait` cannot be written inside a body.
 fn return_type(probe: &Probe) -> (TokenStream, Ident) {
     let (private, output) = (&probe.private, hidden("output"));
-    let declaration = quote! {
-        let #output = #private::ReturnType::unknown();
-        if false {
-            return #output.value();
-        }
-    };
-    (declaration, output)
+    let never_return = never_return(&output);
+    (quote!(let #output = #private::ReturnType::unknown(); #never_return), output)
+}
+
+/// A `return` that is never taken, but tells the compiler the type.
+fn never_return(output: &Ident) -> TokenStream {
+    let value = hidden("value");
+    quote!(if let ::core::option::Option::Some(#value) = #output.none() { return #value; };)
 }

@@ -9,6 +9,7 @@ use syn::{Expr, Ident, Index, LitStr, Token};
 
 use crate::errors::Errors;
 use crate::options::until_comma;
+use crate::tokens::outermost;
 
 const USAGE: &str = "write a field as `name`, `name = value`, `%name` (Display) or `?name` (Debug)";
 
@@ -16,7 +17,7 @@ const USAGE: &str = "write a field as `name`, `name = value`, `%name` (Display) 
 pub(super) struct Field {
     name: String,
     format: Format,
-    value: Expr,
+    value: TokenStream,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -85,7 +86,8 @@ impl Field {
             Some((label, _)) => label,
             None => parse_path.parse2(value.clone()).map_err(|_| misshapen(value.clone()))?,
         };
-        let value = syn::parse2(value.clone()).map_err(|_| misshapen(value))?;
+        syn::parse2::<Expr>(value.clone()).map_err(|_| misshapen(value.clone()))?;
+        let value = outermost(value).into_iter().collect();
         Ok((Self { name, format, value }, spelling))
     }
 }

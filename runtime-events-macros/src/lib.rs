@@ -154,6 +154,7 @@ pub fn events(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// |---|---|---|
 /// | `#[payload(skip)]` | field | Not recorded; decoded as its `Default`. `PhantomData` is always skipped. |
 /// | `#[payload(rename = "name")]` | type, variant, named field | The name in the schema. |
+/// | `#[payload(display)]`, `#[payload(debug)]` | field | Recorded as its `Display` or `Debug` text, with no allocation. |
 /// | `#[payload(with = module)]` | field | Uses the module's `TYPE`, `encode` and `decode`, shaped like the trait's. |
 /// | `#[payload(crate = path)]` | type | Where `runtime_events` is, if it is renamed or re-exported. |
 #[proc_macro_derive(EventPayload, attributes(payload))]

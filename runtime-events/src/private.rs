@@ -2,8 +2,9 @@
 
 pub use crate::consumer::{Record, Span, Tag, decode_event, decode_span};
 pub use crate::payload::internal::{
-    DecodeError, FieldList, FieldNames, Fields, NoDefault, Plan, Schema, Skipped, describe,
-    describe_fields, in_field, int_word, kind_of, with_encoded, with_encoded_fields,
+    DebuggedField, DecodeError, DisplayedField, FieldList, FieldNames, Fields, NoDefault, Plan,
+    Schema, Skipped, describe, describe_fields, in_field, int_word, kind_of, with_encoded,
+    with_encoded_fields,
 };
 pub use crate::payload::{Debugged, Decoder, Displayed, Encoder, EventPayload, Type};
 pub use crate::producer::{

@@ -118,6 +118,11 @@ impl Expander<'_> {
     fn codec(&self, field: &Field<'_>, item: &str, arguments: Option<TokenStream>) -> TokenStream {
         let (private, ty) = (&self.private, field.ty);
         let (owner, end) = match &field.codec {
+            Codec::Formatted(wrapper) => {
+                let (start, end) = ends(ty);
+                let wrapper = format_ident!("{wrapper}Field");
+                (quote_spanned!(start=> <#private::#wrapper>), end)
+            }
             Codec::With(module) => (quote!(#module), ends(module).1),
             _ => {
                 let (start, end) = ends(ty);
@@ -142,8 +147,10 @@ impl Expander<'_> {
 
     fn encode(&self, field: &Field<'_>, value: TokenStream) -> TokenStream {
         let out = &self.out;
-        let call = self.codec(field, "encode", Some(quote!(#value, #out)));
-        quote!(#call;)
+        // A missing `Display` or `Debug` is reported at the argument, so that stands at the type.
+        let argument = Ident::new("__value", Span::mixed_site().located_at(ends(field.ty).1));
+        let call = self.codec(field, "encode", Some(quote!(#argument, #out)));
+        quote!(let #argument = #value; #call;)
     }
 
     /// An expression that decodes the fields, in order, into the struct or variant at `path`.

@@ -46,6 +46,8 @@ pub(super) enum Codec {
     /// The field's own `EventPayload`.
     Own,
     With(Path),
+    /// As text, through the library's wrapper of this name.
+    Formatted(&'static str),
     Skip,
 }
 
@@ -110,12 +112,19 @@ fn fields<'a>(syntax: &'a syn::Fields, errors: &mut Errors) -> Fields<'a> {
             Member::Unnamed(at) => (&UNNAMED_FIELD, LitStr::new(&at.index.to_string(), at.span)),
         };
         let options = Options::parse(&field.attrs, place, errors);
-        if let (Some(skip), true) = (&options.skip, options.with.is_some() || options.rename.is_some()) {
-            errors.at(skip, "a skipped field is not recorded, so it takes no other option; remove `skip` or the others");
-        }
         // A mistaken option may have been meant to spare the field's type from implementing the trait.
-        let is_skipped = options.skip.is_some() || options.has_mistake || is_phantom(&field.ty);
-        let codec = if is_skipped { Codec::Skip } else { options.with.map_or(Codec::Own, Codec::With) };
+        let is_skipped = options.has_mistake || is_phantom(&field.ty);
+        let codec = match options.codec {
+            Some((Codec::Skip, key)) if options.rename.is_some() => {
+                errors.at(
+                    key,
+                    "a skipped field is not recorded, so it has no name; remove `skip` or `rename`",
+                );
+                Codec::Skip
+            }
+            _ if is_skipped => Codec::Skip,
+            codec => codec.map_or(Codec::Own, |(codec, _)| codec),
+        };
         Field { member, name: options.rename.unwrap_or(name), ty: &field.ty, codec }
     });
     Fields { syntax, list: list.collect() }
@@ -143,8 +152,10 @@ const RENAME: &str = "rename = \"name\"";
 const WITH: &str = "with = module";
 const TYPE: Place = Place { what: "a type", options: &[RENAME, "crate = path"] };
 const VARIANT: Place = Place { what: "a variant", options: &[RENAME] };
-const NAMED_FIELD: Place = Place { what: "a field", options: &["skip", RENAME, WITH] };
-const UNNAMED_FIELD: Place = Place { what: "an unnamed field", options: &["skip", WITH] };
+const NAMED_FIELD: Place =
+    Place { what: "a field", options: &[RENAME, "skip", "display", "debug", WITH] };
+const UNNAMED_FIELD: Place =
+    Place { what: "an unnamed field", options: &["skip", "display", "debug", WITH] };
 
 impl Place {
     fn usage(&self, key: &Path) -> Option<&'static str> {
@@ -160,9 +171,9 @@ impl Place {
 
 #[derive(Default)]
 struct Options {
-    skip: Option<Path>,
+    /// With the option that chose it.
+    codec: Option<(Codec, Path)>,
     rename: Option<LitStr>,
-    with: Option<Path>,
     krate: Option<CratePath>,
     has_mistake: bool,
 }
@@ -196,23 +207,27 @@ impl Options {
             .usage(key)
             .ok_or_else(|| error(format!("unknown option; {}", place.valid_options())))?;
         let malformed = |_| error(format!("malformed option; write `{usage}`"));
-        let is_repeated = match usage {
-            RENAME => self
-                .rename
-                .replace(meta.value().and_then(|value| value.parse()).map_err(malformed)?)
-                .is_some(),
-            WITH => self.with.replace(meta.value().and_then(module).map_err(malformed)?).is_some(),
-            "skip" => self.skip.replace(key.clone()).is_some(),
-            _ => self.krate.replace(meta.value().map_err(malformed)?.parse()?).is_some(),
+        let twice = "this option is given twice; remove one";
+        let mut set_codec = |codec| {
+            let clash =
+                "a field takes only one of `skip`, `display`, `debug` and `with`; remove one";
+            self.codec.replace((codec, key.clone())).map(|_| clash)
+        };
+        let objection = match usage {
+            "skip" => set_codec(Codec::Skip),
+            "display" => set_codec(Codec::Formatted("Displayed")),
+            "debug" => set_codec(Codec::Formatted("Debugged")),
+            WITH => set_codec(Codec::With(meta.value().and_then(module).map_err(malformed)?)),
+            RENAME => {
+                let name = meta.value().and_then(|value| value.parse()).map_err(malformed)?;
+                self.rename.replace(name).map(|_| twice)
+            }
+            _ => self.krate.replace(meta.value().map_err(malformed)?.parse()?).map(|_| twice),
         };
         if !meta.input.is_empty() && !meta.input.peek(Token![,]) {
             return Err(malformed(meta.input.error("")));
         }
-        if is_repeated {
-            Err(error("this option is given twice; remove one".into()))
-        } else {
-            Ok(())
-        }
+        objection.map_or(Ok(()), |message| Err(error(message.into())))
     }
 }
 

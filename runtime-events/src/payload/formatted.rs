@@ -7,7 +7,7 @@ use super::{DecodeError, Decoder, Encoder, EventPayload, Type};
 /// Records a value as its `Display` text, without allocating. It decodes as a `&str`.
 ///
 /// This is what `%value` does in `fields(..)`. In a hand-written impl, `Displayed(self).encode(out)`
-/// goes with `String::TYPE`.
+/// goes with `String::TYPE`. It is no type for a derived field: give that `#[payload(display)]`.
 #[derive(Clone, Copy, Debug)]
 pub struct Displayed<T>(pub T);
 
@@ -16,7 +16,7 @@ pub struct Displayed<T>(pub T);
 pub struct Debugged<T>(pub T);
 
 macro_rules! formatted {
-    ($($wrapper:ident $format:ident $template:literal;)*) => {$(
+    ($($wrapper:ident $codec:ident $format:ident $template:literal;)*) => {$(
         impl<T: fmt::$format> EventPayload for $wrapper<T> {
             type Of<'a> = &'a str;
             const TYPE: Type = String::TYPE;
@@ -30,10 +30,36 @@ macro_rules! formatted {
                 <&str>::decode(input)
             }
         }
+
+        /// The codec of a field that is recorded as text, shaped like a `with` module.
+        #[derive(Debug)]
+        pub struct $codec;
+
+        impl $codec {
+            /// Text.
+            pub const TYPE: Type = String::TYPE;
+
+            /// Formats the field.
+            #[inline]
+            pub fn encode(field: &impl fmt::$format, out: &mut Encoder<'_>) {
+                $wrapper(field).encode(out);
+            }
+
+            /// Reports that text does not give the value back.
+            ///
+            /// # Errors
+            ///
+            /// Always fails.
+            pub fn decode<T>(_: &mut Decoder<'_, '_>) -> Result<T, DecodeError> {
+                Err(DecodeError::custom(
+                    "it is recorded as text; read it into a `&str` field, or call `Record::value`",
+                ))
+            }
+        }
     )*};
 }
 
 formatted! {
-    Displayed Display "{}";
-    Debugged Debug "{:?}";
+    Displayed DisplayedField Display "{}";
+    Debugged DebuggedField Debug "{:?}";
 }

@@ -34,6 +34,7 @@ pub(crate) mod internal {
     pub use super::encode::{Encoded, Fit, int_word, with_encoded, with_encoded_by};
     pub use super::error::DecodeError;
     pub use super::fields::{FieldList, FieldNames, describe_fields, with_encoded_fields};
+    pub use super::formatted::{DebuggedField, DisplayedField};
     pub use super::plan::Plan;
     pub use super::schema::Schema;
     pub use super::ty::{Fields, kind_of};
@@ -86,8 +87,8 @@ pub(crate) mod internal {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be recorded, because it does not implement `EventPayload`",
     label = "not a payload type",
-    note = "add `#[derive(EventPayload)]` to the type; for a field, `#[payload(skip)]` or \
-            `#[payload(with = module)]` also serves, and in `fields(..)`, `%` or `?`"
+    note = "add `#[derive(EventPayload)]` to the type; or give the field `#[payload(..)]` with \
+            `display`, `debug`, `skip` or `with = module`; or in `fields(..)` write `%` or `?`"
 )]
 pub trait EventPayload: Sized {
     /// This type with `'a` for its lifetimes: what is decoded from a record that lives for `'a`.

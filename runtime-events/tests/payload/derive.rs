@@ -234,6 +234,20 @@ fn options() {
 }
 
 #[test]
+fn fields_recorded_as_text() {
+    #[derive(EventPayload)]
+    struct Failed<'a, T: Debug> {
+        #[payload(display)]
+        error: &'a (dyn std::error::Error + 'a),
+        #[payload(debug, rename = "input")]
+        value: T,
+    }
+    let written = write(&Failed { error: &std::fmt::Error, value: 1..2 });
+    assert_eq!(written.json(), format!(r#"{{"error":"{}","input":"1..2"}}"#, std::fmt::Error));
+    assert!(written.error::<Failed<u8>>().contains("field `error`: it is recorded as text"));
+}
+
+#[test]
 fn odd_declarations() {
     #[derive(EventPayload, Debug, PartialEq, Clone, Copy)]
     #[repr(C, packed)]

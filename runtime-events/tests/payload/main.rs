@@ -6,6 +6,7 @@ mod derive;
 mod hand_written;
 mod limits;
 mod properties;
+mod recording;
 mod sample;
 mod skew;
 mod std_types;

@@ -148,7 +148,7 @@ impl Expander<'_> {
     fn encode(&self, field: &Field<'_>, value: TokenStream) -> TokenStream {
         let out = &self.out;
         // A missing `Display` or `Debug` is reported at the argument, so that stands at the type.
-        let argument = Ident::new("__value", Span::mixed_site().located_at(ends(field.ty).1));
+        let argument = Ident::new("__value", ends(field.ty).1);
         let call = self.codec(field, "encode", Some(quote!(#argument, #out)));
         quote!(let #argument = #value; #call;)
     }

@@ -6,7 +6,7 @@ use super::fork;
 use super::probes::payload_parts;
 use super::site::EventId;
 use super::span::{End, allocated_since, is_refused, write_begin};
-use super::thread::{Thread, with_thread};
+use super::thread::{Thread, this_thread};
 use crate::format::record::{Header, flag, optional, ty};
 use crate::format::ring::FrameLabel;
 use crate::payload::Encoded;
@@ -91,23 +91,22 @@ impl AsyncSpan {
         if is_refused(event) {
             return (span, Poll::UNWRITTEN);
         }
-        with_thread(|thread| {
-            span.label = FrameLabel::new(event.0, next_instance(thread));
-            let (description, fields) = fields.map_or((0, &[][..]), payload_parts);
-            let mut header = span.header(ty::BEGIN).with(description | optional::INSTANCE);
-            let (mut words, mut len) = ([span.instance(), 0, 0], 1);
-            for (bit, value) in
-                [(optional::SCHEDULED, cause.scheduled_ns), (optional::PARENT, cause.parent)]
-            {
-                if let Some(value) = value {
-                    (header, words[len]) = (header.with(bit), value);
-                    len += 1;
-                }
+        let thread = this_thread();
+        span.label = FrameLabel::new(event.0, next_instance(thread));
+        let (description, fields) = fields.map_or((0, &[][..]), payload_parts);
+        let mut header = span.header(ty::BEGIN).with(description | optional::INSTANCE);
+        let (mut words, mut len) = ([span.instance(), 0, 0], 1);
+        for (bit, value) in
+            [(optional::SCHEDULED, cause.scheduled_ns), (optional::PARENT, cause.parent)]
+        {
+            if let Some(value) = value {
+                (header, words[len]) = (header.with(bit), value);
+                len += 1;
             }
-            let poll = span.begin_poll(thread, header, &words[..len], fields);
-            span.first_ns = if poll.begin_ns == 0 { thread.peek_ns() } else { poll.begin_ns };
-            (span, poll)
-        })
+        }
+        let poll = span.begin_poll(thread, header, &words[..len], fields);
+        span.first_ns = if poll.begin_ns == 0 { thread.peek_ns() } else { poll.begin_ns };
+        (span, poll)
     }
 
     /// The id that the span's records share.
@@ -134,26 +133,24 @@ impl AsyncSpan {
         }
         self.polls += 1;
         let header = self.header(ty::BEGIN).with(flag::CONTINUED | optional::INSTANCE | bits);
-        with_thread(|thread| self.begin_poll(thread, header, &words, &[]))
+        self.begin_poll(this_thread(), header, &words, &[])
     }
 
     /// Ends a poll that returned `Pending`.
     #[inline(never)]
     pub fn suspend(&mut self, poll: Poll) {
-        with_thread(|thread| {
-            if let Some(record) = self.end_poll(thread, poll, flag::CONTINUED, 2) {
-                record.commit();
-            }
-        });
+        let thread = this_thread();
+        if let Some(record) = self.end_poll(thread, poll, flag::CONTINUED, 2) {
+            record.commit();
+        }
     }
 
     /// Ends the last poll, and with it the span.
     pub fn finish(&mut self, poll: Poll, outcome: Outcome) {
-        with_thread(|thread| {
-            if let Some(record) = self.end_poll(thread, poll, outcome.flag(), LAST_RECORD_WORDS) {
-                self.commit_totals(record);
-            }
-        });
+        let thread = this_thread();
+        if let Some(record) = self.end_poll(thread, poll, outcome.flag(), LAST_RECORD_WORDS) {
+            self.commit_totals(record);
+        }
     }
 
     /// Ends the span outside any poll.
@@ -162,12 +159,11 @@ impl AsyncSpan {
             return;
         }
         let header = self.header(ty::CLOSE).with(outcome.flag());
-        with_thread(|thread| {
-            if let Some(mut record) = End::open(thread, header, LAST_RECORD_WORDS) {
-                record.add(optional::INSTANCE, self.instance());
-                self.commit_totals(record);
-            }
-        });
+        let thread = this_thread();
+        if let Some(mut record) = End::open(thread, header, LAST_RECORD_WORDS) {
+            record.add(optional::INSTANCE, self.instance());
+            self.commit_totals(record);
+        }
     }
 
     #[inline(always)]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::recorder::Recorder;
 use super::startup;
-use super::thread::{Thread, with_thread};
+use super::thread::this_thread;
 use crate::format::file::word;
 use crate::format::switch;
 use crate::vocabulary::Lifecycle;
@@ -25,7 +25,7 @@ pub fn resume() {
 fn set_paused(paused: bool, what: Lifecycle) {
     let Some(recorder) = startup::recorder() else { return };
     if switch::set_paused(&recorder.header()[word::PAUSED], recorder.storage.switches(), paused) {
-        with_thread(|thread| thread.lifecycle(what, &[0]));
+        this_thread().lifecycle(what, &[0]);
     }
 }
 
@@ -58,5 +58,5 @@ fn named_recorder() -> Option<&'static Recorder> {
 
 /// The index of this thread's ring, claimed now if it has none, and its `tail`.
 pub(crate) fn ring_position() -> Option<(usize, u64)> {
-    with_thread(Thread::position)
+    this_thread().position()
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use once_cell::sync::OnceCell;
 
 use super::site::{EventId, Name, Site};
-use super::thread::with_thread;
+use super::thread::this_thread;
 use super::{probes, startup};
 use crate::format::catalog::EventKind;
 use crate::format::file::{Ending, word};
@@ -81,7 +81,7 @@ pub(super) fn at_exit(status: Option<u8>) {
         (false, false) => Ending::Exited,
     };
     if !panicked {
-        with_thread(|thread| thread.lifecycle(Lifecycle::RingStop, &[]));
+        this_thread().lifecycle(Lifecycle::RingStop, &[]);
     }
     let header = recorder.header();
     header[word::EXIT_STATUS].store(status.map_or(0, |status| u64::from(status) + 1), Relaxed);

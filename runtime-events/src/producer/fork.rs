@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use super::recorder::{Origin, Recorder};
 use super::settings::Settings;
 use super::startup;
-use super::thread::{Thread, with_thread};
+use super::thread::this_thread;
 use crate::sys;
 use crate::vocabulary::Lifecycle;
 
@@ -27,7 +27,7 @@ pub(super) fn is_from_parent(begin_ns: u64) -> bool {
 pub(super) fn in_parent() {
     if startup::current().is_some() {
         // The C library does not tell a fork handler the child's pid.
-        with_thread(|thread| thread.lifecycle(Lifecycle::ForkParent, &[0]));
+        this_thread().lifecycle(Lifecycle::ForkParent, &[0]);
     }
 }
 
@@ -39,7 +39,7 @@ pub(super) fn in_child(parents: Option<&'static Recorder>) {
     FORKED_NS.store(sys::monotonic_ns(), Relaxed);
     // Every switch now reads as unbound, so each site looks for the child's file when it next fires.
     recorder.storage.disown();
-    with_thread(Thread::forget_ring);
+    this_thread().forget_ring();
 }
 
 /// What this process starts with, if it was forked from one that recorded.

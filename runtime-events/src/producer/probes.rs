@@ -1,7 +1,7 @@
 //! Writes the records of unit, int and custom events.
 
 use super::site::EventId;
-use super::thread::{Thread, with_thread};
+use super::thread::this_thread;
 use crate::format::WORD_BYTES;
 use crate::format::record::{
     Header, MAX_OCAML_PAYLOAD_BYTES, MAX_PAYLOAD_BYTES, PREFIX_WORDS, custom_length_mark, flag,
@@ -28,14 +28,13 @@ fn truncation(fit: Fit) -> u64 {
 /// Writes a record whose words after the time are `first`, then `second`.
 #[inline(always)]
 pub(super) fn write(header: Header, first: &[u64], second: &[u64]) {
-    with_thread(|thread| {
-        let words = PREFIX_WORDS + first.len() + second.len();
-        if let Some(open) = thread.open(words, 1) {
-            open.put_all(PREFIX_WORDS, first);
-            open.put_all(PREFIX_WORDS + first.len(), second);
-            open.commit(header, words);
-        }
-    });
+    let thread = this_thread();
+    let words = PREFIX_WORDS + first.len() + second.len();
+    if let Some(open) = thread.open(words, 1) {
+        open.put_all(PREFIX_WORDS, first);
+        open.put_all(PREFIX_WORDS + first.len(), second);
+        open.commit(header, words);
+    }
 }
 
 /// Records a unit event.
@@ -79,5 +78,5 @@ fn extended(event: EventId, instance: Option<u64>, payload: Encoded<'_>) {
 #[inline]
 #[must_use]
 pub fn now_ns() -> u64 {
-    with_thread(Thread::peek_ns)
+    this_thread().peek_ns()
 }

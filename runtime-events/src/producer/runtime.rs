@@ -15,7 +15,7 @@ use std::cell::Cell;
 
 use super::control::is_active;
 use super::span::{End, write_begin};
-use super::thread::with_thread;
+use super::thread::this_thread;
 use super::{IS_COMPILED_IN, probes};
 use crate::format::record::{ALLOC_BUCKETS, Header, ty};
 use crate::format::ring::FrameLabel;
@@ -32,9 +32,8 @@ fn label(phase: Phase) -> FrameLabel {
 /// Records that this thread enters `phase`.
 pub fn begin(phase: Phase) {
     if is_active() {
-        with_thread(|thread| {
-            write_begin(thread, Header::new(ty::PHASE_BEGIN, phase.id()), label(phase), &[], &[])
-        });
+        let thread = this_thread();
+        write_begin(thread, Header::new(ty::PHASE_BEGIN, phase.id()), label(phase), &[], &[]);
     }
 }
 
@@ -43,17 +42,16 @@ pub fn end(phase: Phase) {
     if !IS_COMPILED_IN {
         return;
     }
-    with_thread(|thread| {
-        let begin_ns = thread.writer.begin_of(label(phase));
-        // A phase too deep for a frame has no known begin, and so no duration.
-        if begin_ns.is_none() && !thread.writer.has_hidden_spans() {
-            return;
-        }
-        if let Some(mut record) = End::open(thread, Header::new(ty::PHASE_END, phase.id()), 1) {
-            record.pop(begin_ns.unwrap_or(record.time_ns()));
-            record.commit();
-        }
-    });
+    let thread = this_thread();
+    let begin_ns = thread.writer.begin_of(label(phase));
+    // A phase too deep for a frame has no known begin, and so no duration.
+    if begin_ns.is_none() && !thread.writer.has_hidden_spans() {
+        return;
+    }
+    if let Some(mut record) = End::open(thread, Header::new(ty::PHASE_END, phase.id()), 1) {
+        record.pop(begin_ns.unwrap_or(record.time_ns()));
+        record.commit();
+    }
 }
 
 /// Records a counter's value.

@@ -5,7 +5,7 @@ use std::thread::panicking;
 
 use super::probes::payload_parts;
 use super::site::EventId;
-use super::thread::{Open, Thread, with_thread};
+use super::thread::{Open, Thread, this_thread};
 use super::{IS_COMPILED_IN, fork, startup};
 use crate::format::file::word;
 use crate::format::record::{Header, PREFIX_WORDS, flag, optional, ty};
@@ -58,9 +58,8 @@ impl Drop for SpanGuard {
 /// Adds to the bytes that this thread has allocated, which the ends of its spans then carry.
 #[inline(always)]
 pub fn count_allocated(bytes: u64) {
-    with_thread(|thread| {
-        thread.allocated.set(thread.allocated.get().wrapping_add(bytes << ALLOCATED_SHIFT))
-    });
+    let thread = this_thread();
+    thread.allocated.set(thread.allocated.get().wrapping_add(bytes << ALLOCATED_SHIFT));
 }
 
 /// The bytes that this thread has allocated since its total was `then`.
@@ -88,13 +87,12 @@ pub fn begin_with(event: EventId, fields: Encoded<'_>) -> SpanGuard {
 
 #[inline(always)]
 fn guard(event: EventId, description: u64, fields: &[u64]) -> SpanGuard {
-    with_thread(|thread| {
-        let header = Header::new(ty::BEGIN, event.0).with(description);
-        let begin_ns = write_begin(thread, header, FrameLabel::new(event.0, 0), &[], fields);
-        let unwinding = if panicking() { BEGAN_UNWINDING } else { 0 };
-        let state = thread.allocated.get() | u64::from(event.0) | unwinding;
-        SpanGuard { begin_ns, state, not_send: PhantomData }
-    })
+    let thread = this_thread();
+    let header = Header::new(ty::BEGIN, event.0).with(description);
+    let begin_ns = write_begin(thread, header, FrameLabel::new(event.0, 0), &[], fields);
+    let unwinding = if panicking() { BEGAN_UNWINDING } else { 0 };
+    let state = thread.allocated.get() | u64::from(event.0) | unwinding;
+    SpanGuard { begin_ns, state, not_send: PhantomData }
 }
 
 /// Whether the file had no room for `event`. If so, its span counts as dropped.
@@ -133,13 +131,12 @@ fn end(begin_ns: u64, state: u64) {
     let panicked = if panicking() && state & BEGAN_UNWINDING == 0 { flag::PANICKED } else { 0 };
     let failed = if state & FAILED == 0 { 0 } else { flag::FAILED };
     let header = Header::new(ty::END, FrameLabel(state).id()).with(panicked | failed);
-    with_thread(|thread| {
-        if let Some(mut record) = End::open(thread, header, 2) {
-            record.pop(begin_ns);
-            record.add_unless_zero(optional::ALLOCATED, allocated_since(thread, state));
-            record.commit();
-        }
-    });
+    let thread = this_thread();
+    if let Some(mut record) = End::open(thread, header, 2) {
+        record.pop(begin_ns);
+        record.add_unless_zero(optional::ALLOCATED, allocated_since(thread, state));
+        record.commit();
+    }
 }
 
 /// An end being written. Optional words must be added in the order of their bits.

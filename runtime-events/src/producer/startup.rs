@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU64};
 use super::failure::Failure;
 use super::recorder::{Draft, Origin, Recorder};
 use super::settings::{Settings, is_start_requested};
-use super::thread::{Thread, with_thread};
+use super::thread::this_thread;
 use super::{IS_COMPILED_IN, ending, fork};
 use crate::format::file::word;
 use crate::format::switch;
@@ -75,18 +75,18 @@ pub(super) fn start(settings: Settings<'_>) -> Result<(), Failure<'_>> {
         let (settings, origin) = fork::inheritance().unwrap_or((settings, Origin::default()));
         while_starting(|| install(settings, origin)).transpose()?;
     }
-    with_thread(Thread::position);
+    this_thread().position();
     Ok(())
 }
 
 /// Runs `action`, unless this thread is in the middle of a start already.
 fn while_starting<R>(action: impl FnOnce() -> R) -> Option<R> {
-    if with_thread(|thread| thread.is_starting.replace(true)) {
+    if this_thread().is_starting.replace(true) {
         return None;
     }
     let _errno = sys::KeptErrno::new();
     let result = action();
-    with_thread(|thread| thread.is_starting.set(false));
+    this_thread().is_starting.set(false);
     if let Some(recorder) = current() {
         recorder.count(word::DROPPED_REENTRANT, DROPPED_WHILE_STARTING.swap(0, Relaxed));
     }
@@ -145,7 +145,7 @@ pub(super) fn count(counter: usize, amount: u64) {
 
 /// Counts records as dropped if their probe ran inside this thread's start.
 pub(super) fn count_if_starting(records: u64) {
-    if with_thread(|thread| thread.is_starting.get()) {
+    if this_thread().is_starting.get() {
         DROPPED_WHILE_STARTING.fetch_add(records, Relaxed);
     }
 }

@@ -67,13 +67,13 @@ impl Open<'_> {
     }
 }
 
+/// A closure passed to `LocalKey::with` is not reliably inlined, which would cost the write path
+/// its constant lengths.
 #[inline(always)]
-pub(super) fn with_thread<R>(action: impl FnOnce(&Thread) -> R) -> R {
-    // Passed to `with`, `action` would make it too large to be inlined.
-    let thread = THREAD.with(std::ptr::from_ref);
-    // SAFETY: the value has no destructor and lives as long as this thread, and the reference does
-    // not outlast the call.
-    action(unsafe { &*thread })
+pub(super) fn this_thread() -> &'static Thread {
+    // SAFETY: the value has no destructor, so it lives as long as this thread, and `Thread` is not
+    // `Sync`, so the reference cannot leave it.
+    unsafe { &*THREAD.with(std::ptr::from_ref) }
 }
 
 impl Thread {
@@ -265,15 +265,14 @@ struct EndOfThread;
 
 impl sys::Callback for EndOfThread {
     fn call() {
-        with_thread(|thread| {
-            thread.exclusively(|| {
-                let Standing::Writing(lease) = thread.standing.replace(Standing::Ended) else {
-                    return None;
-                };
-                thread.note(lease, Lifecycle::DomainTerminate, &[sys::thread_id().into()]);
-                lease.release(thread.writer.detach(), thread.stamp_now());
-                Some(())
-            })
+        let thread = this_thread();
+        thread.exclusively(|| {
+            let Standing::Writing(lease) = thread.standing.replace(Standing::Ended) else {
+                return None;
+            };
+            thread.note(lease, Lifecycle::DomainTerminate, &[sys::thread_id().into()]);
+            lease.release(thread.writer.detach(), thread.stamp_now());
+            Some(())
         });
     }
 }

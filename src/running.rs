@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::thread::{self, JoinHandle};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::Run;
@@ -32,9 +32,8 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 /// A child process, killed when dropped.
 pub struct Running {
     child: Child,
-    lines: Receiver<String>,
-    stdout: String,
-    stderr: Option<JoinHandle<String>>,
+    stdout: Lines,
+    stderr: Lines,
 }
 
 impl Running {
@@ -42,17 +41,9 @@ impl Running {
     pub fn start(command: &mut Command) -> Self {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-        let (stdout, mut stderr) = (child.stdout.take().unwrap(), child.stderr.take().unwrap());
-        let (sender, lines) = mpsc::channel();
-        thread::spawn(move || {
-            BufReader::new(stdout).lines().map_while(Result::ok).try_for_each(|l| sender.send(l))
-        });
-        let stderr = thread::spawn(move || {
-            let mut bytes = Vec::new();
-            _ = stderr.read_to_end(&mut bytes);
-            String::from_utf8_lossy(&bytes).into_owned()
-        });
-        Self { child, lines, stdout: String::new(), stderr: Some(stderr) }
+        let stdout = Lines::of(child.stdout.take().unwrap());
+        let stderr = Lines::of(child.stderr.take().unwrap());
+        Self { child, stdout, stderr }
     }
 
     /// The pid, as an argument for `rte`.
@@ -63,12 +54,13 @@ impl Running {
     /// Waits for a line of standard output that holds `text`, and gives it.
     #[track_caller]
     pub fn wait_for(&mut self, text: &str) -> String {
-        while let Some(line) = self.next_line() {
-            if line.contains(text) {
-                return line;
-            }
-        }
-        panic!("the output ended without `{text}`: {:#?}", self.finish());
+        self.stdout.find(text).unwrap_or_else(|| panic!("no `{text}` in {:#?}", self.finish()))
+    }
+
+    /// The same for standard error.
+    #[track_caller]
+    pub fn wait_for_error(&mut self, text: &str) -> String {
+        self.stderr.find(text).unwrap_or_else(|| panic!("no `{text}` in {:#?}", self.finish()))
     }
 
     /// Waits until the scenario stands at its next [`checkpoint`].
@@ -113,29 +105,48 @@ impl Running {
     /// Like [`finish`](Self::finish), for a process that ends with its standard input still open.
     #[track_caller]
     pub fn wait(&mut self) -> Run {
-        while self.next_line().is_some() {}
-        let status = self.child.wait().unwrap().code();
-        let stderr = self.stderr.take().expect("a child finishes once").join().unwrap();
-        Run { status, stdout: std::mem::take(&mut self.stdout), stderr }
-    }
-
-    #[track_caller]
-    fn next_line(&mut self) -> Option<String> {
-        match self.lines.recv_timeout(TIME_OUT) {
-            Ok(line) => {
-                self.stdout.extend([&line, "\n"]);
-                Some(line)
-            }
-            Err(RecvTimeoutError::Disconnected) => None,
-            Err(RecvTimeoutError::Timeout) => {
-                panic!("the child fell silent after: {}", self.stdout)
-            }
-        }
+        let (stdout, stderr) = (self.stdout.all(), self.stderr.all());
+        Run { status: self.child.wait().unwrap().code(), stdout, stderr }
     }
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
         self.kill();
+    }
+}
+
+/// A stream that a thread drains, so that the child never blocks on it.
+struct Lines {
+    receiver: Receiver<String>,
+    so_far: String,
+}
+
+impl Lines {
+    fn of(stream: impl Read + Send + 'static) -> Self {
+        let (sender, receiver) = mpsc::channel();
+        thread::spawn(move || {
+            let mut lines = BufReader::new(stream).split(b'\n').map_while(Result::ok);
+            lines.try_for_each(|line| sender.send(String::from_utf8_lossy(&line).into()))
+        });
+        Self { receiver, so_far: String::new() }
+    }
+
+    fn find(&mut self, text: &str) -> Option<String> {
+        std::iter::from_fn(|| self.next()).find(|line| line.contains(text))
+    }
+
+    fn all(&mut self) -> String {
+        while self.next().is_some() {}
+        std::mem::take(&mut self.so_far)
+    }
+
+    fn next(&mut self) -> Option<String> {
+        match self.receiver.recv_timeout(TIME_OUT) {
+            Err(RecvTimeoutError::Timeout) => {
+                panic!("the child fell silent after: {}", self.so_far)
+            }
+            line => line.ok().inspect(|line| self.so_far.extend([line, "\n"])),
+        }
     }
 }

@@ -8,7 +8,7 @@ use runtime_events_workspace::{Sandbox, rte_program};
 use serde_json::{Value, json};
 
 /// The lines of `dump --json` that stand for the program's own records.
-pub fn probes(mut lines: Vec<Value>) -> Vec<Value> {
+fn probes(mut lines: Vec<Value>) -> Vec<Value> {
     lines.retain(|line| line["kind"] != "lifecycle");
     lines
 }

@@ -1,3 +1,8 @@
 //! Runs the real `rte` against real processes.
 
 mod dump;
+mod examples;
+mod launching;
+mod processes;
+mod sources;
+mod stats;

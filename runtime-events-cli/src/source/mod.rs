@@ -34,8 +34,6 @@ pub struct Source {
     args: SourceArgs,
     reader: Reader,
     folders: Folders,
-    /// The ring files and recordings that were named, directly or by a pid.
-    files: Vec<PathBuf>,
     launch: Option<Launch>,
     /// How many of the reader's warnings have been shown.
     warnings_shown: usize,
@@ -82,18 +80,15 @@ impl Source {
         if let Some(numbering) = args.ocaml {
             reader.assume_numbering(numbering);
         }
-        let (folders, files) = Default::default();
-        Self { args, reader, folders, files, launch: None, warnings_shown: 0, minds_loss: true }
+        let folders = Folders::default();
+        Self { args, reader, folders, launch: None, warnings_shown: 0, minds_loss: true }
     }
 
     fn add(&mut self, named: &Path) -> Result {
-        if pid_in(named).is_none() && named.is_dir() {
-            self.folders.add(Scope::Folder(named.into()));
-            return Ok(());
-        }
-        for file in files_named(named)? {
-            self.reader.add(&file)?;
-            self.files.push(file);
+        match pid_in(named) {
+            Some(pid) => self.reader.add_pid(pid)?,
+            None if named.is_dir() => self.folders.add(Scope::Folder(named.into())),
+            None => self.reader.add(named)?,
         }
         Ok(())
     }
@@ -115,7 +110,10 @@ impl Source {
     /// Refuses an output that is one of the inputs, and keeps it from becoming one later.
     pub fn keep_apart_from(&mut self, output: &Path) -> Result {
         let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
-        let inputs = self.files.iter().map(AsRef::as_ref).chain(self.folders.files());
+        let named =
+            self.args.sources.iter().filter(|named| pid_in(named).is_none() && named.is_file());
+        let opened = self.reader.processes().iter().map(|process| &process.info().path);
+        let inputs = named.chain(opened).map(AsRef::as_ref).chain(self.folders.files());
         if inputs.filter_map(identity).any(|input| Some(input) == identity(output)) {
             return Err(Failure::usage(format_args!(
                 "cannot write `{}`: it is also being read; choose another name for the output",

@@ -23,6 +23,7 @@ pub const SCENARIOS: &[Scenario] = &[
     ("short-spans", || (0..1000).for_each(|_| drop(scope!("tiny")))),
     ("futures", futures),
     ("threads", threads),
+    ("many-names", many_names),
     ("hostile-text", hostile_text),
 ];
 
@@ -175,6 +176,14 @@ fn threads() {
             named.spawn_scoped(threads, work).unwrap();
         }
     });
+}
+
+/// Fills the catalog, then fires an event whose schema is published only now.
+fn many_names() {
+    CacheMiss.emit();
+    let registered = (0..).map_while(|n| runtime_events::register::<i64>(&format!("n{n}")).ok());
+    registered.for_each(|event| event.write(&1));
+    drop(scope!("too-late", fields(reason = "full")));
 }
 
 fn hostile_text() {

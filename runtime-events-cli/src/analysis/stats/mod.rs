@@ -2,7 +2,7 @@
 
 mod report;
 
-use runtime_events::tools::{GapCause, Item, Order, Thread};
+use runtime_events::tools::{GapCause, Item, Order, Runtime, Sync, Thread};
 use runtime_events::{Record, RecordKind};
 
 pub use self::report::{CounterRow, EventRow, Report, SpanRow};
@@ -40,6 +40,9 @@ impl SpanSink for Stats {
     fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result {
         match item {
             Item::Record(record) => self.record(record),
+            // Pauses from outside come in a ring that no thread owns.
+            Item::Sync(Sync { thread, .. })
+                if thread.tid == 0 && thread.info.runtime == Runtime::Rust => {}
             Item::Sync(sync) => {
                 let owner = self.owners.get_or_insert_with(sync.thread.ring, || u32::MAX);
                 self.threads += u64::from(std::mem::replace(owner, sync.thread.tid) != *owner);

@@ -1,0 +1,39 @@
+//! The examples do what they say.
+
+use std::fs;
+
+use runtime_events_workspace::{Run, Running, Sandbox, example, named};
+
+#[test]
+fn files_records_each_file_on_each_repeat() {
+    let sandbox = Sandbox::new();
+    let texts = [("a", &b"one two two"[..]), ("copy", b"one two two"), ("binary", b"\xff\xfe")];
+    texts.iter().for_each(|(name, text)| fs::write(sandbox.path(name), text).unwrap());
+    let run = sandbox.rte(&["stats", "--json", "--", &example("files"), "--repeat", "5", "."]);
+    let stats = run.json();
+    assert!(run.stderr.starts_with("3 files (1 duplicates), 24 bytes"), "{run:#?}");
+    assert_eq!(named(&stats["spans"], "file")["count"], 15);
+    assert_eq!(named(&stats["counters"], "file.bytes")["sum"], 5 * 24);
+    assert_eq!(named(&stats["events"], "file.not-text")["count"], 5);
+}
+
+#[test]
+fn consumer_reads_its_own_events() {
+    let run = Run::of(&mut Sandbox::new().command(example("consumer")));
+    assert!(
+        run.text().starts_with("customer 1\n  tea for 350 cents\n  9 left\n  took "),
+        "{run:#?}"
+    );
+}
+
+#[test]
+fn monitor_shows_the_producers_counters() {
+    let sandbox = Sandbox::new();
+    let (producer, monitor) = (example("producer"), example("monitor"));
+    let mut producer = Running::start(sandbox.command(producer).arg("600"));
+    producer.wait_for_error("recording as pid");
+    let mut monitor = Running::start(sandbox.command(monitor).arg(producer.pid()));
+    monitor.wait_for("queue.depth=");
+    producer.kill();
+    assert!(monitor.finish().text().ends_with("(0 records lost)\n"));
+}

@@ -1,0 +1,102 @@
+//! `rte COMMAND -- PROGRAM`
+
+use runtime_events_workspace::{Run, Running, Sandbox, named, rte_program, scenario_program};
+use serde_json::Value;
+
+/// Starts `rte stats` on a shell script, in which `$0` runs a scenario.
+fn stats_of_script(sandbox: &Sandbox, flags: &[&str], script: &str) -> Running {
+    let mut rte = sandbox.command(rte_program());
+    rte.args(["stats", "--json", "-o", "stats.json"]).args(flags);
+    Running::start(rte.args(["--", "sh", "-c", script, scenario_program()]))
+}
+
+/// The report, once `rte` has exited with `status` and left no file.
+#[track_caller]
+fn report(sandbox: &Sandbox, run: &Run, status: i32) -> Value {
+    assert_eq!((run.status, sandbox.files_left()), (Some(status), 0), "{run:#?}");
+    serde_json::from_slice(&std::fs::read(sandbox.path("stats.json")).unwrap()).unwrap()
+}
+
+#[test]
+fn children_that_exit_at_once_are_all_captured() {
+    let sandbox = Sandbox::new();
+    let script =
+        r#"for i in 1 2 3 4 5 6 7 8 9 10; do "$0" kinds & (cd / && "$0" kinds); done; wait"#;
+    let stats = report(&sandbox, &stats_of_script(&sandbox, &[], script).finish(), 0);
+    assert_eq!((&stats["records"], &stats["lost"]), (&(20 * 7).into(), &0.into()));
+    assert_eq!(stats["processes"].as_array().unwrap().len(), 20);
+}
+
+#[test]
+fn a_child_may_start_recording_late() {
+    let sandbox = Sandbox::new();
+    let mut rte = stats_of_script(&sandbox, &[], r#"sleep 0.3; "$0" late-start"#);
+    rte.wait_for_checkpoint();
+    assert_eq!(report(&sandbox, &rte.finish(), 0)["records"], 7);
+}
+
+#[test]
+fn a_descendant_that_outlives_the_child_is_read_to_its_end() {
+    let sandbox = Sandbox::new();
+    let script = r#"exec 3<&0; "$0" stepper <&3 >out & until test -s out; do sleep 0.01; done"#;
+    let mut rte = stats_of_script(&sandbox, &[], script);
+    rte.wait_for_error("its descendants still record");
+    assert_eq!(named(&report(&sandbox, &rte.finish(), 0)["counters"], "step")["count"], 8);
+}
+
+#[test]
+fn an_ordinary_run_loses_nothing() {
+    // This would lap a ring of the default size, and fits one from a /dev/shm of 64 MB.
+    let stats = Sandbox::new().launch(&["stats", "--json"], "flood 40000").json();
+    assert_eq!((&stats["records"], &stats["lost"]), (&40_000.into(), &0.into()));
+}
+
+#[test]
+fn the_child_keeps_its_environment_input_and_status() {
+    let sandbox = Sandbox::new().with_env("GREETING", "hello").with_env("OCAMLRUNPARAM", "b");
+    let mut rte = sandbox.command("sh");
+    rte.args(["-c", r#"echo typed | "$0" stats --json -o stats.json -- "$1" echo 7"#]);
+    let run = Run::of(rte.arg(rte_program()).arg(scenario_program()));
+    assert!(run.stdout.starts_with("typed hello b,e="), "{run:#?}");
+    assert_eq!(report(&sandbox, &run, 7)["records"], 1);
+}
+
+#[test]
+fn ctrl_c_still_gives_the_report() {
+    let sandbox = Sandbox::new();
+    let mut rte = stats_of_script(&sandbox, &[], r#"exec "$0" stepper"#);
+    rte.wait_for_checkpoint();
+    rte.signal(libc::SIGINT);
+    let stats = report(&sandbox, &rte.wait(), 128 + libc::SIGINT);
+    assert_eq!(named(&stats["spans"], "session")["unfinished"], 1);
+}
+
+#[test]
+fn a_second_ctrl_c_kills_a_child_that_ignores_the_first() {
+    let sandbox = Sandbox::new();
+    let mut rte = stats_of_script(&sandbox, &[], r#"trap '' INT; exec "$0" stepper"#);
+    rte.wait_for_checkpoint();
+    rte.signal(libc::SIGINT);
+    rte.wait_for_error("Ctrl-C again");
+    rte.step();
+    rte.signal(libc::SIGINT);
+    let stats = report(&sandbox, &rte.wait(), 128 + libc::SIGKILL);
+    assert_eq!(named(&stats["counters"], "step")["count"], 2);
+}
+
+#[test]
+fn a_time_limit_ends_the_child() {
+    let sandbox = Sandbox::new();
+    let mut rte = stats_of_script(&sandbox, &["--for", "50ms"], r#"exec "$0" stepper"#);
+    assert_eq!(report(&sandbox, &rte.wait(), 0)["lost"], 0);
+}
+
+#[test]
+fn a_program_that_records_nothing_is_explained() {
+    let run = Sandbox::new().rte(&["stats", "--", "sh", "-c", "exit 3"]);
+    assert_eq!((run.status, &*run.stdout), (Some(3), ""));
+    assert!(
+        run.stderr.contains("`sh` recorded nothing: it may not use runtime-events"),
+        "{run:#?}"
+    );
+}

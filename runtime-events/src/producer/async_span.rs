@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use super::fork;
 use super::probes::payload_parts;
 use super::site::EventId;
-use super::span::{End, allocated_since, is_refused, write_begin};
+use super::span::{End, allocated_since, end_plainly, is_refused, write_begin};
 use super::thread::{Thread, this_thread};
 use crate::format::record::{Header, flag, optional, ty};
 use crate::format::ring::FrameLabel;
@@ -140,7 +140,18 @@ impl AsyncSpan {
     #[inline(never)]
     pub fn suspend(&mut self, poll: Poll) {
         let thread = this_thread();
-        if let Some(record) = self.end_poll(thread, poll, flag::CONTINUED, 2) {
+        let header = self.header(ty::END).with(flag::CONTINUED | optional::INSTANCE);
+        let Some(duration_ns) = end_plainly(thread, header, poll.begin_ns, &[self.instance()])
+        else {
+            return self.suspend_fully(poll);
+        };
+        self.add_poll(thread, poll, duration_ns);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn suspend_fully(&mut self, poll: Poll) {
+        if let Some(record) = self.end_poll(this_thread(), poll, flag::CONTINUED, 2) {
             record.commit();
         }
     }
@@ -196,9 +207,14 @@ impl AsyncSpan {
         }
         let mut record = End::open(thread, self.header(ty::END).with(flags), optional_words)?;
         record.add(optional::INSTANCE, self.instance());
-        self.busy_ns = self.busy_ns.wrapping_add(record.pop(poll.begin_ns));
-        self.allocated = self.allocated.wrapping_add(allocated_since(thread, poll.allocated));
+        self.add_poll(thread, poll, record.pop(poll.begin_ns));
         Some(record)
+    }
+
+    #[inline(always)]
+    fn add_poll(&mut self, thread: &Thread, poll: Poll, duration_ns: u64) {
+        self.busy_ns = self.busy_ns.wrapping_add(duration_ns);
+        self.allocated = self.allocated.wrapping_add(allocated_since(thread, poll.allocated));
     }
 
     #[inline(always)]

@@ -1,7 +1,7 @@
 //! Writes the records of unit, int and custom events.
 
 use super::site::EventId;
-use super::thread::this_thread;
+use super::thread::{Open, this_thread};
 use crate::format::WORD_BYTES;
 use crate::format::record::{
     Header, MAX_OCAML_PAYLOAD_BYTES, MAX_PAYLOAD_BYTES, PREFIX_WORDS, custom_length_mark, flag,
@@ -25,28 +25,41 @@ fn truncation(fit: Fit) -> u64 {
     if matches!(fit, Fit::Truncated) { flag::TRUNCATED } else { 0 }
 }
 
-/// Writes a record whose words after the time are `first`, then `second`.
+/// Writes a record whose words after the time are `payload`, then `last` if there is one.
 #[inline(always)]
-pub(super) fn write(header: Header, first: &[u64], second: &[u64]) {
-    let thread = this_thread();
-    let words = PREFIX_WORDS + first.len() + second.len();
-    if let Some(open) = thread.open(words, 1) {
-        open.put_all(PREFIX_WORDS, first);
-        open.put_all(PREFIX_WORDS + first.len(), second);
-        open.commit(header, words);
+pub(super) fn write(header: Header, payload: &[u64], last: Option<u64>) {
+    match this_thread().open_quickly(PREFIX_WORDS + payload.len() + last.as_slice().len()) {
+        Some(open) => fill(open, header, payload, last.as_slice()),
+        None => write_slowly(header, payload, last),
     }
+}
+
+#[cold]
+#[inline(never)]
+fn write_slowly(header: Header, payload: &[u64], last: Option<u64>) {
+    let last = last.as_slice();
+    if let Some(open) = this_thread().open_slowly(PREFIX_WORDS + payload.len() + last.len(), 1) {
+        fill(open, header, payload, last);
+    }
+}
+
+#[inline(always)]
+fn fill(open: Open<'_>, header: Header, first: &[u64], second: &[u64]) {
+    open.put_all(PREFIX_WORDS, first);
+    open.put_all(PREFIX_WORDS + first.len(), second);
+    open.commit(header, PREFIX_WORDS + first.len() + second.len());
 }
 
 /// Records a unit event.
 #[inline]
 pub fn unit(event: EventId) {
-    write(Header::new(ty::UNIT, event.0), &[], &[]);
+    write(Header::new(ty::UNIT, event.0), &[], None);
 }
 
 /// Records an int event.
 #[inline]
 pub fn int(event: EventId, value: u64) {
-    write(Header::new(ty::INT, event.0), &[value], &[]);
+    write(Header::new(ty::INT, event.0), &[], Some(value));
 }
 
 /// Records a custom event. Inlined, so that a payload of a fixed size is a few plain stores.
@@ -59,7 +72,7 @@ pub fn custom(event: EventId, payload: Encoded<'_>) {
         return extended(event, None, payload);
     };
     let header = Header::new(ty::CUSTOM, event.0).with(truncation(payload.fit));
-    write(header, whole, &[last | custom_length_mark(payload.len)]);
+    write(header, whole, Some(last | custom_length_mark(payload.len)));
 }
 
 /// Records a custom event that belongs to an async span, such as fields that came after its begin.
@@ -71,7 +84,10 @@ pub fn custom_in(event: EventId, instance: u64, payload: Encoded<'_>) {
 fn extended(event: EventId, instance: Option<u64>, payload: Encoded<'_>) {
     let (description, payload) = payload_parts(payload);
     let bits = description | instance.map_or(0, |_| optional::INSTANCE);
-    write(Header::new(ty::EXTENDED_CUSTOM, event.0).with(bits), instance.as_slice(), payload);
+    let header = Header::new(ty::EXTENDED_CUSTOM, event.0).with(bits);
+    if let Some(open) = this_thread().open(header.payload_index() + payload.len(), 1) {
+        fill(open, header, instance.as_slice(), payload);
+    }
 }
 
 /// The time that a record written now would have, in `CLOCK_MONOTONIC` nanoseconds.

@@ -57,7 +57,7 @@ pub fn end(phase: Phase) {
 /// Records a counter's value.
 pub fn counter(counter: Counter, value: u64) {
     if is_active() {
-        probes::write(Header::new(ty::COUNTER, counter.id()), &[value], &[]);
+        probes::write(Header::new(ty::COUNTER, counter.id()), &[], Some(value));
     }
 }
 
@@ -76,6 +76,6 @@ pub fn alloc(words: u64) {
 pub fn alloc_flush() {
     if is_active() {
         let counts = BUCKETS.with(|buckets| buckets.each_ref().map(Cell::take));
-        probes::write(Header::new(ty::ALLOC, 0), &counts, &[]);
+        probes::write(Header::new(ty::ALLOC, 0), &counts, None);
     }
 }

@@ -72,6 +72,24 @@ pub(super) fn allocated_since(thread: &Thread, then: u64) -> u64 {
 /// Begins a span that has no fields.
 #[inline(never)]
 pub fn begin(event: EventId) -> SpanGuard {
+    let thread = this_thread();
+    if !panicking() {
+        if let Some(open) = thread.open_quickly(PREFIX_WORDS) {
+            let (header, label) = (Header::new(ty::BEGIN, event.0), FrameLabel::new(event.0, 0));
+            let begin_ns = fill_begin(open, header, label, &[], &[]);
+            return SpanGuard {
+                begin_ns,
+                state: thread.allocated.get() | label.0,
+                not_send: PhantomData,
+            };
+        }
+    }
+    begin_slowly(event)
+}
+
+#[cold]
+#[inline(never)]
+fn begin_slowly(event: EventId) -> SpanGuard {
     guard(event, 0, &[])
 }
 
@@ -115,7 +133,18 @@ pub(super) fn write_begin(
 ) -> u64 {
     let words = PREFIX_WORDS + optional.len() + fields.len();
     let Some(open) = thread.open(words, BEGIN_WEIGHT) else { return 0 };
-    let begin_ns = open.time_ns;
+    fill_begin(open, header, label, optional, fields)
+}
+
+#[inline(always)]
+fn fill_begin(
+    open: Open<'_>,
+    header: Header,
+    label: FrameLabel,
+    optional: &[u64],
+    fields: &[u64],
+) -> u64 {
+    let (begin_ns, words) = (open.time_ns, PREFIX_WORDS + optional.len() + fields.len());
     open.put_all(PREFIX_WORDS, optional);
     open.put_all(PREFIX_WORDS + optional.len(), fields);
     open.push(label, begin_ns);
@@ -125,6 +154,41 @@ pub(super) fn write_begin(
 
 #[inline(never)]
 fn end(begin_ns: u64, state: u64) {
+    let thread = this_thread();
+    // All that is left of `state` is the id, unless the span allocated or has a flag.
+    let id = state ^ thread.allocated.get();
+    if id >= FAILED
+        || panicking()
+        || end_plainly(thread, Header::new(ty::END, id as u16), begin_ns, &[]).is_none()
+    {
+        end_fully(begin_ns, state);
+    }
+}
+
+/// Writes the end of a span that is short and the innermost, if the quick way is open, and returns
+/// its duration. One from before a fork is never the innermost.
+#[inline(always)]
+pub(super) fn end_plainly(
+    thread: &Thread,
+    header: Header,
+    begin_ns: u64,
+    optional: &[u64],
+) -> Option<u64> {
+    let words = PREFIX_WORDS + optional.len();
+    let open = thread.open_quickly(words)?;
+    let duration_ns = open.time_ns.wrapping_sub(begin_ns);
+    if duration_ns > Header::MAX_SMALL || !open.is_innermost(begin_ns) {
+        open.abandon();
+        return None;
+    }
+    open.put_all(PREFIX_WORDS, optional);
+    open.pop_innermost();
+    open.commit(header.with_small(duration_ns), words);
+    Some(duration_ns)
+}
+
+#[inline(never)]
+fn end_fully(begin_ns: u64, state: u64) {
     if fork::is_from_parent(begin_ns) {
         return;
     }

@@ -46,7 +46,7 @@ pub(super) struct Thread {
 pub(super) struct Open<'a> {
     slot: Slot<'a>,
     writer: &'a Writer,
-    pub(super) limit: Limit,
+    limit: Limit,
     pub(super) time_ns: u64,
 }
 
@@ -63,6 +63,11 @@ impl Open<'_> {
     #[inline(always)]
     pub(super) fn commit(self, header: Header, words: usize) {
         self.slot.commit(header, words, self.time_ns, true);
+        self.writer.leave(self.limit);
+    }
+
+    #[inline(always)]
+    pub(super) fn abandon(self) {
         self.writer.leave(self.limit);
     }
 }
@@ -90,38 +95,44 @@ impl Thread {
         }
     }
 
-    /// Opens a record of up to `words`. If it cannot be written, `weight` records count as dropped.
+    /// Opens a record of up to `words`, if the block has room and the clock's anchor holds.
+    ///
+    /// Hot callers handle `None` by calling a function of their own that starts over with
+    /// `open_slowly`. With nothing to do after that call, they have no registers to save.
     #[inline(always)]
-    pub(super) fn open(&self, words: usize, weight: u64) -> Option<Open<'_>> {
-        match self.open_quickly(words) {
-            Ok(open) => Some(open),
-            Err(found) => self.open_slowly(found, words, weight),
-        }
-    }
-
-    /// Opens a record if the block has room and the clock's anchor holds. If not, the thread stays
-    /// marked busy, and `open_slowly` has to follow.
-    #[inline(always)]
-    pub(super) fn open_quickly(&self, words: usize) -> Result<Open<'_>, Limit> {
+    pub(super) fn open_quickly(&self, words: usize) -> Option<Open<'_>> {
         let ticks = sys::ticks();
         let limit = self.writer.enter();
-        let slot = self.writer.slot(limit, words).ok_or(limit)?;
-        let time_ns = self.clock.stamp(self.clock.scale(ticks).ok_or(limit)?);
-        Ok(Open { slot, writer: &self.writer, limit, time_ns })
+        let slot = self.writer.slot(limit, words);
+        let Some((slot, ns)) = slot.and_then(|slot| Some((slot, self.clock.scale(ticks)?))) else {
+            self.writer.leave(limit);
+            return None;
+        };
+        Some(Open { slot, writer: &self.writer, limit, time_ns: self.clock.stamp(ns) })
     }
 
+    /// Opens a record of up to `words`. If it cannot be written, `weight` records count as dropped.
     #[inline(always)]
-    pub(super) fn open_slowly(&self, found: Limit, words: usize, weight: u64) -> Option<Open<'_>> {
-        let time_ns = self.prepare(found, words, weight)?;
+    pub(super) fn open_slowly(&self, words: usize, weight: u64) -> Option<Open<'_>> {
+        let time_ns = self.prepare(words, weight)?;
         let limit = self.writer.limit();
         Some(Open { slot: self.writer.slot(limit, words)?, writer: &self.writer, limit, time_ns })
     }
 
-    /// Makes room for a record, and returns its time.
+    /// Opens a record the quick way if it can be.
+    #[inline(always)]
+    pub(super) fn open(&self, words: usize, weight: u64) -> Option<Open<'_>> {
+        match self.open_quickly(words) {
+            Some(open) => Some(open),
+            None => self.open_slowly(words, weight),
+        }
+    }
+
+    /// Sets the busy mark, makes room for a record, and returns its time.
     #[cold]
     #[inline(never)]
-    fn prepare(&self, found: Limit, words: usize, weight: u64) -> Option<u64> {
-        if found.is_busy() {
+    fn prepare(&self, words: usize, weight: u64) -> Option<u64> {
+        if self.writer.enter().is_busy() {
             startup::count(word::DROPPED_REENTRANT, weight);
             return None;
         }

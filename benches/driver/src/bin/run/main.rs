@@ -1,0 +1,123 @@
+//! Measures runtime-events beside its peers and its targets, and prints Markdown tables.
+
+mod cli;
+mod examples;
+mod follow;
+mod latency;
+mod memory;
+mod overhead;
+mod read;
+mod size;
+mod sources;
+mod write;
+
+use std::fs;
+use std::process::{Command, ExitCode};
+use std::time::Instant;
+
+use anyhow::Result;
+use driver::process::{Scratch, output};
+
+struct Section {
+    name: &'static str,
+    about: &'static str,
+    run: fn(&Scratch) -> Result<()>,
+}
+
+const SECTIONS: [Section; 8] = [
+    Section {
+        name: "write",
+        about: "each kind of probe, beside the floor and the peers",
+        run: write::run,
+    },
+    Section {
+        name: "latency",
+        about: "single events, a thread's first event, and start()",
+        run: latency::run,
+    },
+    Section { name: "read", about: "Cursor::read beside OCaml's read_poll", run: read::run },
+    Section {
+        name: "cli",
+        about: "rte following a writer, exporting, and its recordings' size",
+        run: cli::run,
+    },
+    Section { name: "overhead", about: "the examples, recording against not", run: overhead::run },
+    Section {
+        name: "size",
+        about: "code per call site and build time, beside tracing",
+        run: size::run,
+    },
+    Section {
+        name: "sources",
+        about: "the allocator, the locks and the tracing layer",
+        run: sources::run,
+    },
+    Section {
+        name: SLOW,
+        about: "rte's peak memory at 10 and 100 million records",
+        run: memory::run,
+    },
+];
+
+/// The section that runs only when it is named.
+const SLOW: &str = "memory";
+
+fn main() -> ExitCode {
+    let names = harness::arguments();
+    if names.iter().any(|name| matches!(*name, "-h" | "--help")) {
+        print!("{}", usage());
+        return ExitCode::SUCCESS;
+    }
+    if let Some(unknown) =
+        names.iter().find(|name| SECTIONS.iter().all(|section| section.name != **name))
+    {
+        eprint!("error: there is no section `{unknown}`\n\n{}", usage());
+        return ExitCode::from(2);
+    }
+    println!("{}\n", machine());
+    let is_wanted = |name| if names.is_empty() { name != SLOW } else { names.contains(&name) };
+    let mut failed = Vec::new();
+    for section in SECTIONS.iter().filter(|section| is_wanted(section.name)) {
+        println!("## {}\n", section.name);
+        let start = Instant::now();
+        match Scratch::new().and_then(|scratch| (section.run)(&scratch)) {
+            Ok(()) => eprintln!("{} took {:.0?}\n", section.name, start.elapsed()),
+            Err(error) => {
+                println!("FAILED: {error:#}\n");
+                failed.push(section.name);
+            }
+        }
+    }
+    if failed.is_empty() {
+        return ExitCode::SUCCESS;
+    }
+    eprintln!("error: could not measure {}", failed.join(", "));
+    ExitCode::FAILURE
+}
+
+fn usage() -> String {
+    let sections: String = SECTIONS
+        .iter()
+        .map(|section| format!("  {:10}{}\n", section.name, section.about))
+        .collect();
+    format!(
+        "usage: benches/run [SECTION...]\n\n{sections}\n\
+         With no SECTION, all but `{SLOW}` run. The status is 1 if something could not be measured\n\
+         or was not recording; a missed target is only printed.\n"
+    )
+}
+
+fn machine() -> String {
+    let read = |path| fs::read_to_string(path).unwrap_or_default();
+    let (processors, kernel, load) =
+        (read("/proc/cpuinfo"), read("/proc/sys/kernel/osrelease"), read("/proc/loadavg"));
+    let model = processors.lines().find_map(|line| line.strip_prefix("model name\t: "));
+    format!(
+        "{}, {} cores, Linux {}, {}. Load average before the run: {}.",
+        model.unwrap_or(std::env::consts::ARCH),
+        std::thread::available_parallelism().map_or(1, usize::from),
+        kernel.trim(),
+        output(Command::new("rustc").arg("--version")).unwrap_or_default().trim(),
+        load.split(' ').next().unwrap_or_default(),
+    )
+}

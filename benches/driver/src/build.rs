@@ -1,0 +1,124 @@
+//! Building the measured programs, each by itself, so that none gets another's features.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use crate::process::output;
+
+/// The folder of the benchmarks' workspace.
+pub fn benches() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the driver is a member")
+}
+
+/// The folder of the product's workspace.
+pub fn repository() -> &'static Path {
+    benches().parent().expect("benches/ is in the repository")
+}
+
+/// A folder under `target/` for what cargo does not build.
+pub fn work_folder() -> Result<PathBuf> {
+    let folder = benches().join("target/work");
+    std::fs::create_dir_all(&folder)?;
+    Ok(folder)
+}
+
+/// `cargo build --release` of the package in `folder`.
+pub fn cargo_build(folder: &Path) -> Command {
+    let mut cargo = Command::new("cargo");
+    cargo.current_dir(folder).args([
+        "build",
+        "--release",
+        "--message-format=json-render-diagnostics",
+    ]);
+    cargo
+}
+
+/// Runs a [`cargo_build`], and returns the last file that it made.
+pub fn artifact(cargo: &mut Command) -> Result<PathBuf> {
+    let file = |line: &str| {
+        let message: Value = serde_json::from_str(line).ok()?;
+        message["executable"].as_str().or(message["filenames"][0].as_str()).map(PathBuf::from)
+    };
+    output(cargo)?.lines().rev().find_map(file).context("cargo built nothing")
+}
+
+/// Builds the package in this folder under `benches/`.
+pub fn program(folder: &str) -> Result<PathBuf> {
+    eprintln!("building {folder}");
+    artifact(&mut cargo_build(&benches().join(folder)))
+}
+
+pub fn rte() -> Result<PathBuf> {
+    eprintln!("building rte");
+    artifact(cargo_build(&repository().join("runtime-events-cli")).args(["--bin", "rte"]))
+}
+
+/// Builds an example of the root package, with the features that it requires.
+pub fn example(name: &str) -> Result<PathBuf> {
+    eprintln!("building the example {name}");
+    let metadata = metadata(repository())?;
+    let target = items(&metadata["packages"])
+        .filter(|package| package["name"] == "runtime-events-workspace")
+        .flat_map(|package| items(&package["targets"]))
+        .find(|target| target["name"] == name && target["kind"][0] == "example")
+        .with_context(|| format!("there is no example `{name}`"))?;
+    let features: Vec<_> = items(&target["required-features"]).filter_map(Value::as_str).collect();
+    artifact(cargo_build(repository()).args(["--example", name, "--features", &features.join(",")]))
+}
+
+/// Builds the stand-in for Tracy's viewer, from the protocol headers that the client was built with.
+pub fn tracy_reader() -> Result<PathBuf> {
+    let metadata = metadata(benches())?;
+    let manifest = items(&metadata["packages"])
+        .find(|package| package["name"] == "tracy-client-sys")
+        .and_then(|package| package["manifest_path"].as_str())
+        .context("cargo does not list tracy-client-sys")?;
+    let reader = work_folder()?.join("tracy-reader");
+    let mut compiler = Command::new("c++");
+    compiler.args(["-O2", "-isystem"]).arg(Path::new(manifest).with_file_name("tracy"));
+    output(compiler.arg(benches().join("peers/tracy/reader.cpp")).arg("-o").arg(&reader))?;
+    Ok(reader)
+}
+
+/// Builds `bench.ml` with the OCaml among the peers.
+pub fn ocaml() -> Result<PathBuf> {
+    let peers = match env::var_os("RUNTIME_EVENTS_PEERS") {
+        Some(folder) => std::path::absolute(folder)?,
+        None => Path::new(&env::var_os("HOME").context("HOME is not set")?)
+            .join(".cache/runtime-events-peers"),
+    };
+    let prefix = peers.join("ocaml");
+    ensure!(
+        prefix.is_dir(),
+        "OCaml is not installed: run `micromamba create -p {} -c conda-forge ocaml=5.3.0`, \
+         or set RUNTIME_EVENTS_PEERS to the folder that holds `ocaml`",
+        prefix.display()
+    );
+    let harness = program("peers/ocaml")?;
+    // ocamlopt writes its intermediate files beside the source.
+    let folder = work_folder()?;
+    std::fs::copy(benches().join("peers/ocaml/bench.ml"), folder.join("bench.ml"))?;
+    let mut compiler = Command::new("micromamba");
+    compiler.current_dir(&folder).args(["run", "-p"]).arg(prefix);
+    compiler.args(["ocamlopt", "-I", "+runtime_events", "runtime_events.cmxa", "bench.ml"]);
+    output(compiler.arg(harness).args(["-o", "bench-ocaml"]))?;
+    Ok(folder.join("bench-ocaml"))
+}
+
+fn metadata(folder: &Path) -> Result<Value> {
+    let mut cargo = Command::new("cargo");
+    cargo.current_dir(folder).args([
+        "metadata",
+        "--format-version=1",
+        "--filter-platform=host-tuple",
+    ]);
+    Ok(serde_json::from_str(&output(&mut cargo)?)?)
+}
+
+fn items(array: &Value) -> impl Iterator<Item = &Value> {
+    array.as_array().into_iter().flatten()
+}

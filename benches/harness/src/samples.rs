@@ -1,0 +1,67 @@
+//! Repeated measurements of one quantity.
+
+/// Measurements, in any order. The statistics panic if there are none.
+#[derive(Clone, Default)]
+pub struct Samples(Vec<f64>);
+
+impl Samples {
+    pub fn min(&self) -> f64 {
+        self.quantile(0.0)
+    }
+
+    pub fn median(&self) -> f64 {
+        self.quantile(0.5)
+    }
+
+    /// The sample of the nearest rank; `share` is between 0 and 1.
+    pub fn quantile(&self, share: f64) -> f64 {
+        let rank = ((self.0.len() - 1) as f64 * share).round() as usize;
+        *self.0.clone().select_nth_unstable_by(rank, f64::total_cmp).1
+    }
+
+    /// An interval that holds the true median 95 times in 100, whatever the distribution.
+    pub fn median_interval(&self) -> (f64, f64) {
+        // The count of samples below the true median is binomial: its deviation is sqrt(n) / 2.
+        let margin = (1.96 / 2.0 / (self.0.len() as f64).sqrt()).min(0.5);
+        (self.quantile(0.5 - margin), self.quantile(0.5 + margin))
+    }
+
+    /// Prints the statistics for the driver, as `name.min`, `name.median` and so on.
+    pub fn report(&self, name: &str) {
+        for (statistic, share) in
+            [("min", 0.0), ("median", 0.5), ("p99.9", 0.999), ("p99.99", 0.9999)]
+        {
+            crate::report(&format!("{name}.{statistic}"), self.quantile(share));
+        }
+    }
+}
+
+impl From<Vec<f64>> for Samples {
+    fn from(samples: Vec<f64>) -> Self {
+        Self(samples)
+    }
+}
+
+impl FromIterator<f64> for Samples {
+    fn from_iter<I: IntoIterator<Item = f64>>(samples: I) -> Self {
+        Self(samples.into_iter().collect())
+    }
+}
+
+impl Extend<f64> for Samples {
+    fn extend<I: IntoIterator<Item = f64>>(&mut self, samples: I) {
+        self.0.extend(samples);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Samples;
+
+    #[test]
+    fn statistics_go_by_rank() {
+        let samples: Samples = (0..=100).rev().map(f64::from).collect();
+        assert_eq!((samples.min(), samples.median(), samples.quantile(0.99)), (0.0, 50.0, 99.0));
+        assert_eq!(samples.median_interval(), (40.0, 60.0));
+    }
+}

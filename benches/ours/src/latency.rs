@@ -1,0 +1,84 @@
+//! Single events, each timed by itself. `timer` is an empty call timed in the same way.
+
+use std::hint::black_box;
+use std::sync::{Barrier, mpsc};
+use std::thread;
+use std::time::Duration;
+
+use bench_ours::Ledger;
+use harness::{Samples, batch, floor, report, time};
+
+use crate::probes::int;
+use crate::write::warm_up;
+
+pub fn flat_out() {
+    in_turns(50, 100_000, || ());
+}
+
+/// About a thousand events a second, so that each finds the thread's clock stale and its caches cool.
+pub fn sparse() {
+    in_turns(20, 100, || thread::sleep(Duration::from_millis(1)));
+}
+
+fn in_turns(turns: usize, events_per_turn: usize, before_each: impl Fn()) {
+    // Filled now, so that no page fault falls among the events.
+    let [mut timer, mut case] = [(); 2].map(|()| vec![f64::NAN; turns * events_per_turn]);
+    let mut ledger = warm_ledger();
+    let time_each = |operation: fn(u64), times: &mut [f64]| {
+        for (value, nanoseconds) in (0..).zip(times) {
+            before_each();
+            *nanoseconds = time(|| operation(black_box(value)));
+        }
+    };
+    for (timer, case) in timer.chunks_mut(events_per_turn).zip(case.chunks_mut(events_per_turn)) {
+        time_each(floor::empty, timer);
+        time_each(int, case);
+    }
+    ledger.expect(case.len() as u64);
+    Samples::from(timer).report("timer");
+    Samples::from(case).report("case");
+}
+
+/// A thread's first event: with a ring that nobody has used, and with one that a thread has left.
+pub fn first_events() {
+    const THREADS: usize = 200;
+    let mut ledger = warm_ledger();
+    let first_event = || time(|| int(0));
+
+    let all_have_rings = Barrier::new(THREADS + 1);
+    let (sender, times) = mpsc::channel();
+    let mut fresh = Samples::default();
+    thread::scope(|scope| {
+        let mut holders = Vec::new();
+        for _ in 0..THREADS {
+            holders.push(scope.spawn(|| {
+                sender.send(first_event()).expect("the main thread listens");
+                all_have_rings.wait();
+            }));
+            fresh.extend(times.recv());
+        }
+        all_have_rings.wait();
+        // Only a join waits for thread-local destructors, which give the rings back.
+        holders.into_iter().for_each(|holder| holder.join().expect("no panic"));
+    });
+    let reused: Samples =
+        (0..THREADS).map(|_| thread::spawn(first_event).join().expect("no panic")).collect();
+
+    ledger.expect(2 * THREADS as u64);
+    fresh.report("fresh");
+    reused.report("reused");
+}
+
+pub fn start() {
+    report("start", time(|| runtime_events::start().expect("recording starts")));
+    let mut ledger = Ledger::start();
+    int(0);
+    ledger.expect(1);
+}
+
+fn warm_ledger() -> Ledger {
+    let mut ledger = Ledger::start();
+    warm_up(&mut batch(int));
+    ledger.take();
+    ledger
+}

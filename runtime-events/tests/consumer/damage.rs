@@ -1,0 +1,170 @@
+//! Any bytes give records or an error.
+
+use std::path::Path;
+use std::{fs, thread};
+
+use runtime_events::{Cursor, ErrorKind};
+
+use crate::support::*;
+
+const RING_HEADERS_FIELD: u64 = 5 * 8;
+const RING_DATA_FIELD: u64 = 6 * 8;
+
+fn block_offset(path: &Path, block: u64) -> u64 {
+    read_word(path, RING_DATA_FIELD) + block * BLOCK_BYTES as u64
+}
+
+/// The offset of a block's first int record.
+fn first_int(path: &Path, block: u64) -> u64 {
+    let mut offset = block_offset(path, block);
+    while read_word(path, offset) >> 49 & 0x1f != 17 {
+        offset += 8 * (read_word(path, offset) >> 54);
+    }
+    offset
+}
+
+fn open_error(path: &Path) -> (ErrorKind, String) {
+    let error = Cursor::open(path).unwrap_err();
+    assert!(error.to_string().contains(&*path.to_string_lossy()), "{error}");
+    (error.kind(), error.to_string())
+}
+
+#[test]
+fn a_damaged_block_costs_that_block_and_is_counted() {
+    let producer = Producer::run(|| emit_numbers(0..2000));
+    let path = producer.path();
+    let (offset, next) = (first_int(&path, 2), first_int(&path, 3));
+    let lost = read_word(&path, offset + 16)..read_word(&path, next + 16);
+    write_word(&path, offset, 0);
+
+    let mut cursor = producer.cursor();
+    assert_eq!(read_numbers(&mut cursor), (0..2000).filter(|it| !lost.contains(it)).collect::<Vec<_>>());
+    assert_eq!(cursor.lost(), lost.end - lost.start);
+    assert!(cursor.warnings()[0].to_string().contains(&format!("offset {offset}")));
+    assert!(cursor.is_finished());
+}
+
+#[test]
+fn damage_to_the_last_block_or_to_a_rings_header_is_not_silent() {
+    let producer = Producer::run(|| emit_numbers(0..10));
+    let path = producer.path();
+    let header = read_word(&path, RING_HEADERS_FIELD);
+    for (offset, word) in [(first_int(&path, 0), u64::MAX), (header, 1 << 40), (header + 8, u64::MAX)] {
+        let sound = read_word(&path, offset);
+        write_word(&path, offset, word);
+        let mut cursor = producer.cursor();
+        assert_eq!((read_numbers(&mut cursor).len(), cursor.lost(), cursor.warnings().len()), (0, 1, 1));
+        assert!(cursor.is_finished());
+        write_word(&path, offset, sound);
+    }
+}
+
+#[test]
+fn unknown_types_flags_and_optional_words_are_passed_over() {
+    let producer = Producer::run(|| {
+        emit_numbers(0..2);
+        Note { number: 77, text: "" }.emit();
+    });
+    let path = producer.path();
+    let mut offset = block_offset(&path, 0);
+    let int_id = read_word(&path, first_int(&path, 0)) & 0x1fff << 36;
+    // A type of a later release, an unknown flag, and an int after an unknown optional word.
+    let mut edits = [0x1f << 49, 1 << 7].into_iter();
+    loop {
+        let header = read_word(&path, offset);
+        match header >> 49 & 0x1f {
+            17 => write_word(&path, offset, header | edits.next().unwrap()),
+            20 => {
+                write_word(&path, offset, header >> 54 << 54 | 17 << 49 | int_id | 1 << 17);
+                write_word(&path, offset + 24, 5);
+                break;
+            }
+            _ => {}
+        }
+        offset += 8 * (header >> 54);
+    }
+    let mut cursor = producer.cursor();
+    assert_eq!(read_numbers(&mut cursor), [1, 5]);
+    assert!(cursor.warnings().is_empty());
+}
+
+#[test]
+fn what_is_no_ring_file_is_refused_with_the_cause() {
+    let producer = Producer::run(|| emit_numbers(0..1));
+    let (path, folder) = (producer.path(), producer.folder.path());
+    assert_eq!(open_error(&folder.join("missing")).0, ErrorKind::NotFound);
+    assert!(open_error(folder).1.contains("a folder"));
+    fs::write(folder.join("text"), "some text\n".repeat(100)).unwrap();
+    assert!(open_error(&folder.join("text")).1.contains("neither a ring file nor a recording"));
+
+    for (offset, word, kind, cause) in [
+        (0, 2, ErrorKind::Unsupported, "ring file version 2"),
+        (72, 9, ErrorKind::Unsupported, "format version 9"),
+        (8, 1 << 40, ErrorKind::Corrupt, "offset 8"),
+        (32, 1000, ErrorKind::Corrupt, "offset 32"),
+        (48, 1 << 60, ErrorKind::Corrupt, "before the end of the rings"),
+    ] {
+        let sound = read_word(&path, offset);
+        write_word(&path, offset, word);
+        let error = open_error(&path);
+        assert!(error.0 == kind && error.1.contains(cause), "{error:?}");
+        write_word(&path, offset, sound);
+    }
+}
+
+#[test]
+fn a_file_that_is_being_created_is_waited_for() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("1.events");
+    fs::write(&path, "").unwrap();
+    // A time ahead keeps the file young, however long this thread is kept waiting.
+    let ahead = std::time::SystemTime::now() + std::time::Duration::from_secs(3600);
+    fs::File::options().write(true).open(&path).unwrap().set_modified(ahead).unwrap();
+    thread::scope(|scope| {
+        let opening = scope.spawn(|| Cursor::open(&path));
+        thread::sleep(std::time::Duration::from_millis(20));
+        crate::ocaml::OcamlFile::create(&path);
+        assert!(opening.join().unwrap().is_ok());
+    });
+}
+
+#[test]
+fn truncation_under_a_cursor_is_an_error() {
+    let producer = Producer::run(|| emit_numbers(0..2000));
+    let (mut busy, mut idle) = (producer.cursor(), producer.cursor());
+    busy.read().unwrap().unwrap();
+    read_numbers(&mut idle);
+    fs::File::create(producer.path()).unwrap();
+    for cursor in [&mut busy, &mut idle] {
+        let error = std::iter::repeat_with(|| cursor.read().map(|it| it.expect("an error comes first")).err())
+            .find_map(|error| error);
+        assert!(error.unwrap().to_string().contains("truncated"));
+        assert!(cursor.read().unwrap().is_none() && cursor.is_finished());
+    }
+}
+
+#[test]
+fn random_damage_never_panics() {
+    let producer = Producer::run(|| {
+        let _open = std::mem::ManuallyDrop::new(runtime_events::scope!("test.open"));
+        emit_mixture(400);
+    });
+    let path = producer.path();
+    let field = |index: u64| read_word(&path, index * 8);
+    let regions = [(0, 40), (127 * 8, 2), (field(5), 24), (field(6), 8192), (field(6), 64), (field(17), 32), (field(18), 32), (field(19), 200)];
+    let (mut random, mut opened) = (Random(1), 0);
+    for _ in 0..400 {
+        let mut undo = Vec::new();
+        for _ in 0..=random.below(4) {
+            let (start, words) = regions[random.below(regions.len() as u64) as usize];
+            let offset = start + 8 * random.below(words);
+            let sound = read_word(&path, offset);
+            let words = [sound ^ 1 << random.below(64), random.below(u64::MAX), u64::MAX, 1];
+            write_word(&path, offset, words[random.below(4) as usize]);
+            undo.push((offset, sound));
+        }
+        opened += usize::from(read_everything(&path).is_ok_and(|records| records > 0));
+        undo.into_iter().rev().for_each(|(offset, sound)| write_word(&path, offset, sound));
+    }
+    assert!((200..400).contains(&opened), "{opened}");
+}

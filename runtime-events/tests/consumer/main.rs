@@ -1,0 +1,14 @@
+//! Cursors, the tools' reader and recordings, against real producers in other processes.
+
+#![cfg(all(unix, not(feature = "off")))]
+
+mod callbacks;
+mod capture;
+mod cursor;
+mod damage;
+mod loss;
+mod ocaml;
+#[cfg(feature = "recordings")]
+mod recordings;
+mod support;
+mod tools;

@@ -1,0 +1,156 @@
+//! Files in OCaml's layout that no installed OCaml writes on demand: old, new, lapped or damaged.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use runtime_events::tools::{Control, Numbering, Reader};
+use runtime_events::{Cursor, ErrorKind};
+
+use crate::support::{Random, read_everything, reader_of, write_word};
+
+const RING_WORDS: u64 = 64;
+const DATA: u64 = 64 + 80;
+const NAMES: u64 = DATA + RING_WORDS * 8;
+const BEGIN: u64 = 2;
+const END: u64 = 3;
+const COUNTER: u64 = 4;
+const USER_INT: u64 = 17;
+const USER_CUSTOM: u64 = 20;
+
+/// A file of one small ring, whose one user event is named `user`.
+pub struct OcamlFile {
+    path: PathBuf,
+    /// The positions of the records that the ring holds, and then of its tail.
+    starts: Vec<u64>,
+}
+
+impl OcamlFile {
+    pub fn create(path: &Path) -> Self {
+        let header = [1, 1, 80, RING_WORDS * 8, RING_WORDS, 64, DATA, NAMES];
+        let mut bytes = header.map(u64::to_ne_bytes).concat();
+        bytes.resize(NAMES as usize, 0);
+        bytes.extend(b"user");
+        bytes.resize(NAMES as usize + 256, 0);
+        fs::write(path, bytes).unwrap();
+        Self { path: path.to_owned(), starts: vec![0] }
+    }
+
+    fn temporary() -> (tempfile::TempDir, Self) {
+        let folder = tempfile::tempdir().unwrap();
+        let file = Self::create(&folder.path().join("old.events"));
+        (folder, file)
+    }
+
+    fn write(&mut self, ty: u64, id: u64, time_ns: u64, payload: &[u64]) {
+        let (len, room) = (2 + payload.len() as u64, RING_WORDS - self.tail() % RING_WORDS);
+        if len > room {
+            self.append(&[room << 54], room);
+        }
+        self.append(&[&[len << 54 | ty << 49 | id << 36, time_ns], payload].concat(), len);
+    }
+
+    fn tail(&self) -> u64 {
+        *self.starts.last().unwrap()
+    }
+
+    fn append(&mut self, words: &[u64], len: u64) {
+        let tail = self.tail();
+        self.starts.push(tail + len);
+        self.starts.retain(|start| start + RING_WORDS >= tail + len);
+        write_word(&self.path, 64, self.starts[0]);
+        (tail..).zip(words).for_each(|(at, &word)| write_word(&self.path, DATA + at % RING_WORDS * 8, word));
+        write_word(&self.path, 72, tail + len);
+    }
+
+    pub fn minor_collection(&mut self, minor: u64, time_ns: u64) {
+        self.write(BEGIN, minor, time_ns, &[]);
+        self.write(COUNTER, 5, time_ns + 1, &[4096]);
+        self.write(END, minor, time_ns + 10, &[]);
+    }
+}
+
+fn lines(cursor: &mut Cursor) -> Vec<String> {
+    let mut lines = Vec::new();
+    while let Some(record) = cursor.read().unwrap() {
+        let detail = record.duration_ns().map(i128::from).or(record.int());
+        lines.push(format!("{} {} {}", record.kind().name(), record.name(), detail.unwrap_or(-1)));
+    }
+    lines
+}
+
+fn numbering(reader: &Reader) -> (Numbering, bool) {
+    let info = reader.processes()[0].info();
+    (info.numbering, info.numbering_assumed)
+}
+
+#[test]
+fn the_numbering_is_assumed_until_a_minor_collection_shows_it() {
+    for (minor, shown) in [(10, Numbering::Before53), (11, Numbering::Since53)] {
+        let (_folder, mut file) = OcamlFile::temporary();
+        let mut cursor = Cursor::open(&file.path).unwrap();
+        assert_eq!(numbering(&reader_of(&file.path)), (Numbering::Since53, true));
+        file.minor_collection(minor, 100);
+        assert_eq!(lines(&mut cursor), ["begin minor -1", "int minor_allocated 4096", "end minor 10"]);
+        assert_eq!(numbering(&reader_of(&file.path)), (shown, false));
+
+        let mut told = Reader::new();
+        told.assume_numbering(Numbering::Before53);
+        told.add(&file.path).unwrap();
+        assert_eq!(numbering(&told), (Numbering::Before53, false));
+    }
+}
+
+#[test]
+fn unknown_ids_go_by_number_and_user_events_by_name() {
+    let (_folder, mut file) = OcamlFile::temporary();
+    file.write(BEGIN, 48, 1, &[]);
+    file.write(END, 48, 1 << 40, &[]);
+    file.write(BEGIN, 99, 3, &[]);
+    file.write(COUNTER, 99, 4, &[1]);
+    file.write(9, 0, 5, &[]);
+    file.write(USER_INT, 0, 6, &[-2_i64 as u64]);
+    let long = format!("end empty_minor {}", (1_u64 << 40) - 1);
+    let mut cursor = Cursor::open(&file.path).unwrap();
+    assert_eq!(lines(&mut cursor), ["begin empty_minor -1", &long, "begin phase#99 -1", "int counter#99 1", "int user -2"]);
+    file.write(USER_CUSTOM, 0, 7, &[u64::from_le_bytes(*b"abc\0\0\0\0\x04")]);
+    assert_eq!(cursor.read().unwrap().unwrap().bytes(), b"abc");
+}
+
+#[test]
+fn loss_is_in_words_and_no_span_is_paired_across_it() {
+    let (_folder, mut file) = OcamlFile::temporary();
+    file.write(BEGIN, 6, 1, &[]);
+    let mut cursor = Cursor::open(&file.path).unwrap();
+    assert_eq!(lines(&mut cursor), ["begin major -1"]);
+    (0..100).for_each(|time_ns| file.write(USER_INT, 0, time_ns, &[0]));
+    file.write(END, 6, 200, &[]);
+    assert_eq!(lines(&mut cursor).last().unwrap(), "end major -1");
+    assert_eq!((cursor.lost(), cursor.lost_words()), (0, file.starts[0] - 2));
+    assert!(cursor.is_finished());
+}
+
+#[test]
+fn there_are_no_switches() {
+    let (_folder, file) = OcamlFile::temporary();
+    let error = Control::open(&file.path).unwrap_err();
+    assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains("no switches"));
+    let catalog = reader_of(&file.path).catalog(0).unwrap();
+    assert_eq!((catalog.len(), &*catalog[0].name, catalog[0].enabled), (1, "user", None));
+}
+
+#[test]
+fn random_damage_never_panics() {
+    let (_folder, mut file) = OcamlFile::temporary();
+    (0..20).for_each(|round| file.minor_collection(11, round * 100));
+    let sound = fs::read(&file.path).unwrap();
+    let (mut random, mut opened) = (Random(2), 0);
+    for _ in 0..3000 {
+        let mut bytes = sound.clone();
+        for _ in 0..=random.below(4) {
+            bytes[random.below(NAMES) as usize] = 1 + random.below(255) as u8;
+        }
+        fs::write(&file.path, bytes).unwrap();
+        opened += usize::from(read_everything(&file.path).is_ok_and(|records| records > 0));
+    }
+    assert!((1500..3000).contains(&opened), "{opened}");
+}

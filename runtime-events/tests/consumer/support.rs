@@ -1,0 +1,206 @@
+//! Producers in processes of their own, and the events that they write.
+
+use std::io::{BufRead, BufReader, Write};
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::{env, fs, thread};
+
+use runtime_events::tools::{self, Item, Order, Reader};
+use runtime_events::{Cursor, event, scope};
+use tempfile::TempDir;
+
+const IS_CHILD: &str = "CONSUMER_TEST_CHILD";
+const CHECKPOINT: &str = "<checkpoint>";
+pub const BLOCK_BYTES: usize = 8192;
+
+#[event("test.number")]
+pub struct Number(pub u64);
+
+#[event("test.note")]
+pub struct Note<'a> {
+    pub number: u64,
+    pub text: &'a str,
+}
+
+#[event("test.tick")]
+pub struct Tick;
+
+/// The running test again, in a process that records into a folder of its own with 64 KiB rings.
+pub struct Producer {
+    child: Child,
+    output: BufReader<ChildStdout>,
+    pub folder: TempDir,
+}
+
+impl Producer {
+    /// Call this first in a test: in the new process it runs `program` and exits.
+    pub fn spawn(program: impl FnOnce()) -> Self {
+        if env::var_os(IS_CHILD).is_some() {
+            program();
+            std::process::exit(0);
+        }
+        let folder = TempDir::new().unwrap();
+        let mut child = Command::new(env::current_exe().unwrap())
+            .args(["--exact", thread::current().name().unwrap(), "--nocapture"])
+            .env(IS_CHILD, "1")
+            .env("RUNTIME_EVENTS_DIR", folder.path())
+            .env("RUNTIME_EVENTS_PRESERVE", "1")
+            .env("RUNTIME_EVENTS_RING_SIZE", "64K")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let output = BufReader::new(child.stdout.take().unwrap());
+        Self { child, output, folder }
+    }
+
+    /// Starts recording there, and waits for the program's first checkpoint.
+    pub fn start(program: impl FnOnce()) -> Self {
+        let mut producer = Self::spawn(|| {
+            runtime_events::start().unwrap();
+            program();
+        });
+        producer.wait_for_checkpoint();
+        producer
+    }
+
+    /// Runs a program to its end, which must be a success.
+    pub fn run(program: impl FnOnce()) -> Self {
+        let mut producer = Self::start(|| {
+            checkpoint();
+            program();
+        });
+        producer.finish();
+        producer
+    }
+
+    pub fn wait_for_checkpoint(&mut self) {
+        let mut lines = (&mut self.output).lines();
+        assert!(lines.any(|line| line.unwrap().ends_with(CHECKPOINT)), "the producer ended early");
+    }
+
+    pub fn release(&mut self) {
+        writeln!(self.child.stdin.as_ref().unwrap()).unwrap();
+    }
+
+    pub fn run_to_checkpoint(&mut self) {
+        self.release();
+        self.wait_for_checkpoint();
+    }
+
+    pub fn finish(&mut self) {
+        assert!(self.child.wait().unwrap().success(), "the producer failed");
+    }
+
+    pub fn kill(&mut self) {
+        _ = self.child.kill();
+        self.child.wait().unwrap();
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn path(&self) -> PathBuf {
+        tools::files_in(self.folder.path()).unwrap().remove(0)
+    }
+
+    pub fn cursor(&self) -> Cursor {
+        Cursor::open(self.path()).unwrap()
+    }
+}
+
+impl Drop for Producer {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+/// In a producer: tells the test that it has come this far, and waits to be let go.
+pub fn checkpoint() {
+    println!("{CHECKPOINT}");
+    std::io::stdin().read_line(&mut String::new()).unwrap();
+}
+
+pub fn emit_numbers(numbers: std::ops::Range<u64>) {
+    numbers.for_each(|number| Number(number).emit());
+}
+
+/// Nested spans with records of each kind in them, eight records a round.
+pub fn emit_mixture(rounds: u64) {
+    for number in 0..rounds {
+        let _outer = scope!("test.outer", fields(number));
+        Tick.emit();
+        let _inner = scope!("test.inner");
+        Number(number * 3).emit();
+        Note { number, text: &"abcdefghijklmnopq"[..number as usize % 17] }.emit();
+        runtime_events::runtime::counter(runtime_events::runtime::Counter::MinorPromoted, number);
+    }
+}
+
+/// The values of the ints up to where the cursor has caught up.
+pub fn read_numbers(cursor: &mut Cursor) -> Vec<u64> {
+    let mut numbers = Vec::new();
+    while let Some(record) = cursor.read().unwrap() {
+        numbers.push(record.decode::<Number>().unwrap().expect("only numbers were written").0);
+    }
+    numbers
+}
+
+pub fn reader_of(path: &Path) -> Reader {
+    let mut reader = Reader::new();
+    reader.add(path).unwrap();
+    reader
+}
+
+/// What `map` makes of each item of one pass.
+pub fn collect<T>(reader: &mut Reader, order: Order, mut map: impl FnMut(Item<'_>) -> Option<T>) -> Vec<T> {
+    let mut all = Vec::new();
+    let sink = |item: Item<'_>| {
+        all.extend(map(item));
+        ControlFlow::Continue(())
+    };
+    reader.poll(order, sink).unwrap();
+    all
+}
+
+pub fn read_word(path: &Path, offset: u64) -> u64 {
+    let mut word = [0; 8];
+    std::os::unix::fs::FileExt::read_exact_at(&fs::File::open(path).unwrap(), &mut word, offset).unwrap();
+    u64::from_ne_bytes(word)
+}
+
+pub fn write_word(path: &Path, offset: u64, word: u64) {
+    let file = fs::File::options().write(true).open(path).unwrap();
+    std::os::unix::fs::FileExt::write_all_at(&file, &word.to_ne_bytes(), offset).unwrap();
+}
+
+/// A seeded source of numbers (splitmix64).
+pub struct Random(pub u64);
+
+impl Random {
+    pub fn below(&mut self, limit: u64) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        (mixed ^ mixed >> 31) % limit
+    }
+}
+
+/// Asks a file all that a tool can ask. Returns how many records it gave, if it opened.
+pub fn read_everything(path: &Path) -> Result<usize, runtime_events::Error> {
+    let mut reader = Reader::new();
+    reader.add(path)?;
+    let records = collect(&mut reader, Order::ByTime, |item| {
+        let Item::Record(record) = item else { return None };
+        _ = (record.value(), record.decode::<Note<'_>>(), record.payload::<Number>());
+        Some((record.duration_ns(), record.instance(), record.int()))
+    });
+    for process in 0..reader.processes().len() {
+        reader.catalog(process)?;
+        reader.stacks(process)?;
+        _ = (reader.processes()[process].status(), reader.processes()[process].loss().records());
+    }
+    Ok(records.len())
+}

@@ -1,0 +1,120 @@
+//! The reader and the controls that `rte` is built on.
+
+use std::ops::ControlFlow;
+use std::sync::{Barrier, Mutex};
+use std::thread;
+
+use runtime_events::tools::{Control, Ending, Item, Order, Reader};
+use runtime_events::{ErrorKind, EventKind, scope};
+
+use crate::support::*;
+
+fn number_in(item: Item<'_>) -> Option<u64> {
+    let Item::Record(record) = item else { return None };
+    record.decode::<Number>().unwrap().map(|number| number.0)
+}
+
+/// Three threads write 0 to 2999 between them, in order.
+pub fn emit_interleaved() {
+    let (next, all) = (Mutex::new(0), Barrier::new(3));
+    let work = || {
+        for _ in 0..1000 {
+            let mut next = next.lock().unwrap();
+            Number(*next).emit();
+            *next += 1;
+            drop(next);
+            all.wait();
+        }
+    };
+    thread::scope(|scope| (0..3).for_each(|_| drop(scope.spawn(work))));
+}
+
+#[test]
+fn rings_are_merged_by_time_wherever_the_sink_breaks() {
+    let producer = Producer::run(emit_interleaved);
+    let times = |order| collect(&mut reader_of(&producer.path()), order, |it| Some((it.time_ns(), it.thread().ring, number_in(it))));
+    let (merged, mut by_block) = (times(Order::ByTime), times(Order::ByBlock));
+    assert!(merged.is_sorted_by_key(|it| it.0));
+    assert_eq!(merged.iter().filter(|it| it.2.is_some()).count(), 3000);
+    let mut by_ring = merged.clone();
+    by_ring.sort_by_key(|it| it.1);
+    by_block.sort_by_key(|it| it.1);
+    assert_eq!(by_ring, by_block);
+
+    let (mut reader, mut one_by_one) = (reader_of(&producer.path()), Vec::new());
+    while !reader.is_finished() {
+        let sink = |item: Item<'_>| ControlFlow::Break(one_by_one.push(item.time_ns()));
+        assert!(reader.poll(Order::Following, sink).unwrap() <= 1);
+    }
+    assert_eq!(one_by_one, merged.iter().map(|it| it.0).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_stack_outlasts_its_begins_and_its_process() {
+    let mut producer = Producer::start(|| {
+        let (_outer, _inner) = (scope!("test.request"), scope!("test.query"));
+        emit_numbers(0..20_000);
+        checkpoint();
+    });
+    let mut reader = reader_of(&producer.path());
+    let frames = collect(&mut reader, Order::ByTime, |item| match item {
+        Item::Sync(sync) => Some((sync.depth, sync.frames.len())),
+        _ => None,
+    });
+    assert_eq!(frames[0], (2, 2));
+    assert!(reader.processes()[0].status().alive);
+    producer.kill();
+    reader.release_finished();
+    let stack = reader.stacks(0).unwrap().remove(0);
+    let names: Vec<_> = stack.frames.iter().map(|frame| frame.event.name()).collect();
+    assert_eq!((stack.depth, names), (2, vec!["test.request", "test.query"]));
+    let status = reader.processes()[0].status();
+    assert_eq!((status.alive, status.ending), (false, Ending::Unsaid));
+}
+
+#[test]
+fn a_file_tells_of_its_process_and_is_added_once() {
+    let producer = Producer::run(|| Tick.emit());
+    let mut reader = Reader::new();
+    (0..2).for_each(|_| reader.add(&producer.path()).unwrap());
+    let [process] = reader.processes() else { panic!("{:?}", reader.processes()) };
+    let info = process.info();
+    assert_eq!((info.pid, info.parent_pid), (producer.pid(), Some(std::process::id())));
+    assert!(info.program.starts_with("consumer"), "{}", info.program);
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    assert!(now.abs_diff(info.utc_ns(info.start_ns.unwrap()).unwrap() / 1_000_000_000) < 3600);
+    assert_eq!(process.status().ending, Ending::Preserved);
+    assert_eq!(Control::open(&producer.path()).unwrap_err().kind(), ErrorKind::NotFound);
+}
+
+#[test]
+fn switches_and_pauses_from_outside_take_effect_and_show() {
+    let mut producer = Producer::start(|| {
+        for number in 0..4 {
+            Number(number).emit();
+            checkpoint();
+        }
+    });
+    let mut control = Control::open(&producer.path()).unwrap();
+    assert!(control.names().unwrap().contains(&"test.number".to_owned()));
+    assert_eq!(control.set_enabled("test.nothing", true).unwrap_err().kind(), ErrorKind::NotFound);
+    assert!(control.set_enabled("test.number", false).unwrap());
+    assert!(!control.set_enabled("test.number", false).unwrap());
+    producer.run_to_checkpoint();
+
+    let mut reader = reader_of(&producer.path());
+    let catalog = reader.catalog(0).unwrap();
+    let listing = catalog.iter().find(|it| it.name == "test.number" && it.kind == Some(EventKind::Int));
+    assert_eq!(listing.unwrap().enabled, Some(false));
+
+    assert!(control.set_enabled("test.number", true).unwrap() && control.set_paused(true).unwrap());
+    producer.run_to_checkpoint();
+    assert!(reader.processes()[0].status().paused);
+    assert!(control.set_paused(false).unwrap());
+    producer.run_to_checkpoint();
+    let seen = collect(&mut reader, Order::ByTime, |item| match item {
+        Item::Record(it) if matches!(it.name(), "ring_pause" | "ring_resume") => Some(it.name().to_owned()),
+        other => number_in(other).map(|number| number.to_string()),
+    });
+    assert_eq!(seen, ["0", "ring_pause", "ring_resume", "3"]);
+}

@@ -30,7 +30,8 @@ fn each_listener_gets_what_it_asked_for() {
     assert_eq!(*heard.borrow(), ["first 7", "second 7", "bad test.number", "hello", "test.tick"]);
 
     let mut names = Vec::new();
-    let listener = Callbacks::new().on_kind(RecordKind::Lifecycle, |it| names.push(it.name().to_owned()));
+    let listener =
+        Callbacks::new().on_kind(RecordKind::Lifecycle, |it| names.push(it.name().to_owned()));
     producer.cursor().read_poll(&mut { listener }, None).unwrap();
     assert!(names.contains(&"ring_start".to_owned()), "{names:?}");
 }
@@ -47,7 +48,8 @@ fn max_is_exact_and_shared_between_threads() {
         assert_eq!(count.replace(count.get() + 1), number % 1000);
     });
     let mut cursor = producer.cursor();
-    let mut poll = |max| (cursor.read_poll(&mut callbacks, max).unwrap(), counts.each_ref().map(Cell::get));
+    let mut poll =
+        |max| (cursor.read_poll(&mut callbacks, max).unwrap(), counts.each_ref().map(Cell::get));
     assert_eq!(poll(Some(0)), (0, [0, 0]));
     assert_eq!(poll(Some(100)), (100, [50, 50]));
     poll(Some(1));

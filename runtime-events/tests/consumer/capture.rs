@@ -24,8 +24,10 @@ fn parallel_captures_need_no_set_up_and_see_only_their_own_records() {
             assert_eq!(captured.records().nth(1).unwrap().int(), Some(own.into()));
         }
     };
-    Producer::spawn(|| thread::scope(|scope| (0..8).for_each(|own| drop(scope.spawn(move || check(own))))))
-        .finish();
+    Producer::spawn(|| {
+        thread::scope(|scope| (0..8).for_each(|own| drop(scope.spawn(move || check(own)))))
+    })
+    .finish();
 }
 
 #[test]

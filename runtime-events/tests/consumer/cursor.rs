@@ -128,7 +128,9 @@ fn the_runtime_vocabulary_is_read_by_name() {
     while let Some(record) = cursor.read().unwrap() {
         seen.push(format!("{} {}", record.kind().name(), record.name()));
         match record.value().unwrap() {
-            Value::Sequence(buckets) => assert_eq!((buckets.len(), buckets[2].as_i128()), (20, Some(1))),
+            Value::Sequence(buckets) => {
+                assert_eq!((buckets.len(), buckets[2].as_i128()), (20, Some(1)))
+            }
             value => assert_eq!(value.as_i128(), (record.kind() == RecordKind::Int).then_some(7)),
         }
     }

@@ -38,7 +38,10 @@ fn a_damaged_block_costs_that_block_and_is_counted() {
     write_word(&path, offset, 0);
 
     let mut cursor = producer.cursor();
-    assert_eq!(read_numbers(&mut cursor), (0..2000).filter(|it| !lost.contains(it)).collect::<Vec<_>>());
+    assert_eq!(
+        read_numbers(&mut cursor),
+        (0..2000).filter(|it| !lost.contains(it)).collect::<Vec<_>>()
+    );
     assert_eq!(cursor.lost(), lost.end - lost.start);
     assert!(cursor.warnings()[0].to_string().contains(&format!("offset {offset}")));
     assert!(cursor.is_finished());
@@ -49,11 +52,16 @@ fn damage_to_the_last_block_or_to_a_rings_header_is_not_silent() {
     let producer = Producer::run(|| emit_numbers(0..10));
     let path = producer.path();
     let header = read_word(&path, RING_HEADERS_FIELD);
-    for (offset, word) in [(first_int(&path, 0), u64::MAX), (header, 1 << 40), (header + 8, u64::MAX)] {
+    for (offset, word) in
+        [(first_int(&path, 0), u64::MAX), (header, 1 << 40), (header + 8, u64::MAX)]
+    {
         let sound = read_word(&path, offset);
         write_word(&path, offset, word);
         let mut cursor = producer.cursor();
-        assert_eq!((read_numbers(&mut cursor).len(), cursor.lost(), cursor.warnings().len()), (0, 1, 1));
+        assert_eq!(
+            (read_numbers(&mut cursor).len(), cursor.lost(), cursor.warnings().len()),
+            (0, 1, 1)
+        );
         assert!(cursor.is_finished());
         write_word(&path, offset, sound);
     }
@@ -136,8 +144,10 @@ fn truncation_under_a_cursor_is_an_error() {
     read_numbers(&mut idle);
     fs::File::create(producer.path()).unwrap();
     for cursor in [&mut busy, &mut idle] {
-        let error = std::iter::repeat_with(|| cursor.read().map(|it| it.expect("an error comes first")).err())
-            .find_map(|error| error);
+        let error = std::iter::repeat_with(|| {
+            cursor.read().map(|it| it.expect("an error comes first")).err()
+        })
+        .find_map(|error| error);
         assert!(error.unwrap().to_string().contains("truncated"));
         assert!(cursor.read().unwrap().is_none() && cursor.is_finished());
     }
@@ -151,7 +161,16 @@ fn random_damage_never_panics() {
     });
     let path = producer.path();
     let field = |index: u64| read_word(&path, index * 8);
-    let regions = [(0, 40), (127 * 8, 2), (field(5), 24), (field(6), 8192), (field(6), 64), (field(17), 32), (field(18), 32), (field(19), 200)];
+    let regions = [
+        (0, 40),
+        (127 * 8, 2),
+        (field(5), 24),
+        (field(6), 8192),
+        (field(6), 64),
+        (field(17), 32),
+        (field(18), 32),
+        (field(19), 200),
+    ];
     let (mut random, mut opened) = (Random(1), 0);
     for _ in 0..400 {
         let mut undo = Vec::new();

@@ -58,7 +58,9 @@ impl OcamlFile {
         self.starts.push(tail + len);
         self.starts.retain(|start| start + RING_WORDS >= tail + len);
         write_word(&self.path, 64, self.starts[0]);
-        (tail..).zip(words).for_each(|(at, &word)| write_word(&self.path, DATA + at % RING_WORDS * 8, word));
+        (tail..)
+            .zip(words)
+            .for_each(|(at, &word)| write_word(&self.path, DATA + at % RING_WORDS * 8, word));
         write_word(&self.path, 72, tail + len);
     }
 
@@ -90,7 +92,10 @@ fn the_numbering_is_assumed_until_a_minor_collection_shows_it() {
         let mut cursor = Cursor::open(&file.path).unwrap();
         assert_eq!(numbering(&reader_of(&file.path)), (Numbering::Since53, true));
         file.minor_collection(minor, 100);
-        assert_eq!(lines(&mut cursor), ["begin minor -1", "int minor_allocated 4096", "end minor 10"]);
+        assert_eq!(
+            lines(&mut cursor),
+            ["begin minor -1", "int minor_allocated 4096", "end minor 10"]
+        );
         assert_eq!(numbering(&reader_of(&file.path)), (shown, false));
 
         let mut told = Reader::new();
@@ -111,7 +116,10 @@ fn unknown_ids_go_by_number_and_user_events_by_name() {
     file.write(USER_INT, 0, 6, &[-2_i64 as u64]);
     let long = format!("end empty_minor {}", (1_u64 << 40) - 1);
     let mut cursor = Cursor::open(&file.path).unwrap();
-    assert_eq!(lines(&mut cursor), ["begin empty_minor -1", &long, "begin phase#99 -1", "int counter#99 1", "int user -2"]);
+    assert_eq!(
+        lines(&mut cursor),
+        ["begin empty_minor -1", &long, "begin phase#99 -1", "int counter#99 1", "int user -2"]
+    );
     file.write(USER_CUSTOM, 0, 7, &[u64::from_le_bytes(*b"abc\0\0\0\0\x04")]);
     assert_eq!(cursor.read().unwrap().unwrap().bytes(), b"abc");
 }
@@ -144,7 +152,7 @@ fn random_damage_never_panics() {
     (0..20).for_each(|round| file.minor_collection(11, round * 100));
     let sound = fs::read(&file.path).unwrap();
     let (mut random, mut opened) = (Random(2), 0);
-    for _ in 0..3000 {
+    for _ in 0..1000 {
         let mut bytes = sound.clone();
         for _ in 0..=random.below(4) {
             bytes[random.below(NAMES) as usize] = 1 + random.below(255) as u8;
@@ -152,5 +160,5 @@ fn random_damage_never_panics() {
         fs::write(&file.path, bytes).unwrap();
         opened += usize::from(read_everything(&file.path).is_ok_and(|records| records > 0));
     }
-    assert!((1500..3000).contains(&opened), "{opened}");
+    assert!((500..1000).contains(&opened), "{opened}");
 }

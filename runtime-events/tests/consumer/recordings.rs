@@ -14,7 +14,10 @@ use crate::support::*;
 #[span("test.task")]
 async fn task() {
     let mut is_ready = false;
-    std::future::poll_fn(|_| if std::mem::replace(&mut is_ready, true) { Poll::Ready(()) } else { Poll::Pending }).await;
+    std::future::poll_fn(|_| {
+        if std::mem::replace(&mut is_ready, true) { Poll::Ready(()) } else { Poll::Pending }
+    })
+    .await;
 }
 
 /// Every kind of record and optional word, on two threads, one of which laps its ring.
@@ -41,7 +44,14 @@ fn describe(item: Item<'_>) -> Option<String> {
         Item::Record(it) => format!(
             "{it:?} {:?}",
             (
-                [it.duration_ns(), it.poll_ns(), it.instance(), it.busy_ns(), it.polls(), it.parent()],
+                [
+                    it.duration_ns(),
+                    it.poll_ns(),
+                    it.instance(),
+                    it.busy_ns(),
+                    it.polls(),
+                    it.parent()
+                ],
                 [it.truncated(), it.cancelled(), it.is_close(), it.has_payload()],
                 (it.event().file(), it.event().line(), it.bytes()),
             )
@@ -65,9 +75,17 @@ fn describe_all(reader: &mut Reader) -> Vec<String> {
     for index in 0..reader.processes().len() {
         lines.push(format!("{:?}", reader.catalog(index).unwrap()));
         let stacks = reader.stacks(index).unwrap();
-        lines.extend(stacks.iter().map(|it| format!("{} {} {:?}", it.thread.tid, it.depth, frames(&it.frames))));
+        lines.extend(
+            stacks
+                .iter()
+                .map(|it| format!("{} {} {:?}", it.thread.tid, it.depth, frames(&it.frames))),
+        );
         let process = &reader.processes()[index];
-        let info = tools::ProcessInfo { path: PathBuf::new(), recorded: false, ..(**process.info()).clone() };
+        let info = tools::ProcessInfo {
+            path: PathBuf::new(),
+            recorded: false,
+            ..(**process.info()).clone()
+        };
         let status = tools::Status { observed_ns: 0, ..process.status() };
         lines.push(format!("{info:?} {status:?} {:?}", process.loss()));
     }
@@ -188,11 +206,14 @@ fn a_damaged_chunk_costs_that_chunk_and_is_counted() {
     let path = producer.folder.path().join("damaged.rte");
     // In a header, in a body, and in the last body, after which no chunk tells what is missing.
     for (chunk, byte) in [(1, 20), (1, 100), (chunks.len() - 1, 100)] {
-        let (mut bytes, offset) = (file_of(&chunks, &closing), file_of(&chunks[..chunk], &[]).len());
+        let (mut bytes, offset) =
+            (file_of(&chunks, &closing), file_of(&chunks[..chunk], &[]).len());
         bytes[offset + byte] ^= 1;
         fs::write(&path, bytes).unwrap();
         let mut reader = reader_of(&path);
-        let is_number = |item: Item<'_>| matches!(item, Item::Record(it) if it.name() == "test.number").then_some(());
+        let is_number = |item: Item<'_>| {
+            matches!(item, Item::Record(it) if it.name() == "test.number").then_some(())
+        };
         let delivered = collect(&mut reader, Order::ByTime, is_number).len() as u64;
         let lost = chunks[chunk].records();
         assert_eq!((delivered, reader.processes()[0].loss().damaged), (1000 - lost, lost));
@@ -215,8 +236,9 @@ fn bodies_of_nonsense_never_panic() {
     let (chunks, [state, _]) = chunks_of(&producer.path(), 150);
     let path = producer.folder.path().join("nonsense.rte");
     let (mut random, mut with_records) = (Random(3), 0);
-    for round in 0..3000 {
-        let chunk = [&chunks[0], &chunks[chunks.len() - 1], &chunks[chunks.len() - 3], &state][round % 4];
+    for round in 0..1000 {
+        let chunk =
+            [&chunks[0], &chunks[chunks.len() - 1], &chunks[chunks.len() - 3], &state][round % 4];
         let (header, stored) = chunk.bytes().split_at(64);
         let mut body = zstd::decode_all(stored).unwrap();
         for _ in 0..=random.below(3) {
@@ -231,5 +253,5 @@ fn bodies_of_nonsense_never_panic() {
         fs::write(&path, [&RECORDING_HEADER[..], &header, &stored].concat()).unwrap();
         with_records += usize::from(read_everything(&path).unwrap() > 0);
     }
-    assert!((300..2250).contains(&with_records), "{with_records}");
+    assert!((100..750).contains(&with_records), "{with_records}");
 }

@@ -26,7 +26,7 @@ pub struct Note<'a> {
 #[event("test.tick")]
 pub struct Tick;
 
-/// The running test again, in a process that records into a folder of its own with 64 KiB rings.
+/// The running test again, in a process that records into a folder  of its own.
 pub struct Producer {
     child: Child,
     output: BufReader<ChildStdout>,
@@ -46,7 +46,6 @@ impl Producer {
             .env(IS_CHILD, "1")
             .env("RUNTIME_EVENTS_DIR", folder.path())
             .env("RUNTIME_EVENTS_PRESERVE", "1")
-            .env("RUNTIME_EVENTS_RING_SIZE", "64K")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
@@ -55,10 +54,10 @@ impl Producer {
         Self { child, output, folder }
     }
 
-    /// Starts recording there, and waits for the program's first checkpoint.
+    /// Starts recording there with 64 KiB rings, and waits for the program's first checkpoint.
     pub fn start(program: impl FnOnce()) -> Self {
         let mut producer = Self::spawn(|| {
-            runtime_events::start().unwrap();
+            runtime_events::Config::new().ring_size(64 << 10).start().unwrap();
             program();
         });
         producer.wait_for_checkpoint();
@@ -155,7 +154,11 @@ pub fn reader_of(path: &Path) -> Reader {
 }
 
 /// What `map` makes of each item of one pass.
-pub fn collect<T>(reader: &mut Reader, order: Order, mut map: impl FnMut(Item<'_>) -> Option<T>) -> Vec<T> {
+pub fn collect<T>(
+    reader: &mut Reader,
+    order: Order,
+    mut map: impl FnMut(Item<'_>) -> Option<T>,
+) -> Vec<T> {
     let mut all = Vec::new();
     let sink = |item: Item<'_>| {
         all.extend(map(item));
@@ -167,7 +170,8 @@ pub fn collect<T>(reader: &mut Reader, order: Order, mut map: impl FnMut(Item<'_
 
 pub fn read_word(path: &Path, offset: u64) -> u64 {
     let mut word = [0; 8];
-    std::os::unix::fs::FileExt::read_exact_at(&fs::File::open(path).unwrap(), &mut word, offset).unwrap();
+    std::os::unix::fs::FileExt::read_exact_at(&fs::File::open(path).unwrap(), &mut word, offset)
+        .unwrap();
     u64::from_ne_bytes(word)
 }
 

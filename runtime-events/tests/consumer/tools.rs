@@ -32,7 +32,11 @@ pub fn emit_interleaved() {
 #[test]
 fn rings_are_merged_by_time_wherever_the_sink_breaks() {
     let producer = Producer::run(emit_interleaved);
-    let times = |order| collect(&mut reader_of(&producer.path()), order, |it| Some((it.time_ns(), it.thread().ring, number_in(it))));
+    let times = |order| {
+        collect(&mut reader_of(&producer.path()), order, |it| {
+            Some((it.time_ns(), it.thread().ring, number_in(it)))
+        })
+    };
     let (merged, mut by_block) = (times(Order::ByTime), times(Order::ByBlock));
     assert!(merged.is_sorted_by_key(|it| it.0));
     assert_eq!(merged.iter().filter(|it| it.2.is_some()).count(), 3000);
@@ -104,7 +108,8 @@ fn switches_and_pauses_from_outside_take_effect_and_show() {
 
     let mut reader = reader_of(&producer.path());
     let catalog = reader.catalog(0).unwrap();
-    let listing = catalog.iter().find(|it| it.name == "test.number" && it.kind == Some(EventKind::Int));
+    let listing =
+        catalog.iter().find(|it| it.name == "test.number" && it.kind == Some(EventKind::Int));
     assert_eq!(listing.unwrap().enabled, Some(false));
 
     assert!(control.set_enabled("test.number", true).unwrap() && control.set_paused(true).unwrap());
@@ -113,7 +118,9 @@ fn switches_and_pauses_from_outside_take_effect_and_show() {
     assert!(control.set_paused(false).unwrap());
     producer.run_to_checkpoint();
     let seen = collect(&mut reader, Order::ByTime, |item| match item {
-        Item::Record(it) if matches!(it.name(), "ring_pause" | "ring_resume") => Some(it.name().to_owned()),
+        Item::Record(it) if matches!(it.name(), "ring_pause" | "ring_resume") => {
+            Some(it.name().to_owned())
+        }
         other => number_in(other).map(|number| number.to_string()),
     });
     assert_eq!(seen, ["0", "ring_pause", "ring_resume", "3"]);

@@ -111,3 +111,25 @@ fn cover_with_zeros(entry: &Entry, address: usize) -> bool {
     // only as atomics, which may change at any time.
     unsafe { libc::mmap(start as *mut c_void, len, access, flags, -1, 0) != libc::MAP_FAILED }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sys::Mapping;
+
+    #[test]
+    fn a_read_of_a_truncated_mapping_gives_zero_and_is_noted() {
+        const LEN: usize = 1 << 20;
+        let files = [(); 2].map(|()| tempfile::tempfile().unwrap());
+        let mappings = files.each_ref().map(|file| {
+            file.set_len(LEN as u64).unwrap();
+            Mapping::read_only(file, LEN).unwrap()
+        });
+        let watches = mappings.each_ref().map(|mapping| FaultWatch::new(mapping.words()));
+        survive_truncation();
+        files[1].set_len(0).unwrap();
+        let middle = |mapping: &Mapping| mapping.words()[LEN / 16].load(crate::atomics::Relaxed);
+        assert_eq!(std::hint::black_box(mappings.each_ref().map(middle)), [0, 0]);
+        assert_eq!(watches.each_ref().map(FaultWatch::fault_offset), [None, Some(LEN / 2)]);
+    }
+}

@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 
 use crate::EventKind;
 use crate::payload::{EventPayload, FieldList, FieldNames, kind_of, with_encoded};
-use crate::probes::{Fallible, with_fields};
+use crate::probes::{Fallible, HAS_PROBES, with_fields};
 use crate::producer::{self, AsyncSpan, Cause, Outcome, Site};
 
 /// A future inside a span. [`spanned!`](crate::spanned) and a span event's `wrap` make one.
@@ -52,7 +52,7 @@ thread_local! {
 
 /// Begins the span of the [`Timing::BEGINS_INSIDE`] future that is being polled. The caller awaits
 /// [`hand_over`] next. Reading the fields outside the future would store the arguments twice.
-pub fn begin_inside<N: FieldNames>(site: &'static Site, names: N, values: &impl FieldList) {
+pub fn begin_inside<N: FieldNames>(site: &'static Site, names: N, values: impl FieldList) {
     HANDED_OVER.set(Some(begin_with_fields(site, names, values)));
 }
 
@@ -67,7 +67,7 @@ pub fn hand_over() -> impl Future<Output = ()> {
 fn begin_with_fields<N: FieldNames>(
     site: &'static Site,
     names: N,
-    values: &impl FieldList,
+    values: impl FieldList,
 ) -> Begun {
     with_fields(site, names, values, |event, fields| {
         AsyncSpan::begin(event, Some(fields), Cause::default())
@@ -90,7 +90,7 @@ impl Timing {
     pub fn now_with_fields<N: FieldNames>(
         site: &'static Site,
         names: N,
-        values: &impl FieldList,
+        values: impl FieldList,
     ) -> Self {
         Self::suspended(begin_with_fields(site, names, values))
     }
@@ -100,7 +100,7 @@ impl Timing {
     pub fn of_event<T: EventPayload>(site: &'static Site, fields: &T) -> Self {
         if const { matches!(kind_of::<T>(), EventKind::Unit) } {
             Self::at_first_poll(site)
-        } else if site.enabled() {
+        } else if HAS_PROBES && site.enabled() {
             Self::suspended(with_encoded(fields, |fields| {
                 AsyncSpan::begin(site.event(), Some(fields), Cause::default())
             }))
@@ -129,7 +129,7 @@ impl Timing {
     #[inline]
     fn open_poll(&mut self) -> Option<producer::Poll> {
         match &mut self.0 {
-            _ if cfg!(feature = "off") => None,
+            _ if !HAS_PROBES => None,
             State::Running(span) => Some(span.resume(None)),
             &mut State::Unpolled(site) if site.enabled() => Some(self.begin(site)),
             State::Unpolled(_) => {
@@ -162,7 +162,7 @@ impl Timing {
 impl Drop for Timing {
     #[inline]
     fn drop(&mut self) {
-        if !cfg!(feature = "off") && matches!(self.0, State::Running(_)) {
+        if HAS_PROBES && matches!(self.0, State::Running(_)) {
             self.end(None, Outcome::Cancelled);
         }
     }
@@ -179,7 +179,7 @@ impl OpenPoll<'_> {
     #[inline]
     fn suspend_or_take_over(&mut self) -> bool {
         match (&mut self.timing.0, self.poll.take()) {
-            _ if cfg!(feature = "off") => {}
+            _ if !HAS_PROBES => {}
             (State::Running(span), Some(poll)) => span.suspend(poll),
             (State::BeginsInside, _) => {
                 let (span, poll) = HANDED_OVER.take().unzip();

@@ -1,15 +1,18 @@
 //! The parts of probes that are the same at every site, so that the macros need not generate them.
 
-use std::fmt;
 use std::marker::PhantomData;
 
 use crate::EventKind;
 use crate::format::catalog::MAX_NAME_BYTES;
 use crate::payload::{
-    Debugged, Displayed, Encoded, EventPayload, FieldList, FieldNames, describe, describe_fields,
-    int_word, kind_of, with_encoded, with_encoded_fields,
+    Encoded, EventPayload, FieldList, FieldNames, describe, describe_fields, int_word, kind_of,
+    with_encoded, with_encoded_fields,
 };
 use crate::producer::{self, Describe, EventId, Name, Site, SpanGuard};
+
+/// Asked before `Site::enabled`, since a build that is not optimised leaves out only the code behind
+/// a constant.
+pub const HAS_PROBES: bool = producer::IS_COMPILED_IN;
 
 /// Declares a site and lists it in the link section. The value is a `&'static Site`.
 #[cfg(not(feature = "off"))]
@@ -79,7 +82,7 @@ const fn schema_of<T: EventPayload>() -> Option<Describe> {
 /// The probe of an `#[event]`.
 #[inline]
 pub fn emit<T: EventPayload>(site: &'static Site, payload: &T) {
-    if site.enabled() {
+    if HAS_PROBES && site.enabled() {
         match const { kind_of::<T>() } {
             EventKind::Unit => producer::unit(site.event()),
             EventKind::Int => producer::int(site.event(), int_word(payload)),
@@ -91,7 +94,7 @@ pub fn emit<T: EventPayload>(site: &'static Site, payload: &T) {
 /// The probe of an `#[event(.., span)]`.
 #[inline]
 pub fn enter<T: EventPayload>(site: &'static Site, fields: &T) -> SpanGuard {
-    if !site.enabled() {
+    if !HAS_PROBES || !site.enabled() {
         return SpanGuard::inert();
     }
     match const { kind_of::<T>() } {
@@ -105,7 +108,7 @@ pub fn enter<T: EventPayload>(site: &'static Site, fields: &T) -> SpanGuard {
 pub fn begin_with_fields<N: FieldNames>(
     site: &'static Site,
     names: N,
-    values: &impl FieldList,
+    values: impl FieldList,
 ) -> SpanGuard {
     with_fields(site, names, values, producer::begin_with)
 }
@@ -114,31 +117,11 @@ pub fn begin_with_fields<N: FieldNames>(
 pub(crate) fn with_fields<N: FieldNames, L: FieldList, R>(
     site: &'static Site,
     _names: N,
-    values: &L,
+    values: L,
     begin: impl FnOnce(EventId, Encoded<'_>) -> R,
 ) -> R {
-    let event = site.event_for(describe_fields::<N, L>(values));
-    with_encoded_fields(values, |fields| begin(event, fields))
-}
-
-// These three return an opaque type, so that a value which does not qualify is reported once, and here.
-
-/// `value` in `fields(..)`.
-#[inline]
-pub fn field(value: impl EventPayload) -> impl EventPayload {
-    value
-}
-
-/// `%value` in `fields(..)`.
-#[inline]
-pub fn displayed(value: impl fmt::Display) -> impl EventPayload {
-    Displayed(value)
-}
-
-/// `?value` in `fields(..)`.
-#[inline]
-pub fn debugged(value: impl fmt::Debug) -> impl EventPayload {
-    Debugged(value)
+    let event = site.event_for(describe_fields::<N, L>(&values));
+    with_encoded_fields(&values, |fields| begin(event, fields))
 }
 
 /// Stands for a function's return type, which the compiler infers from a `return` of its `none()`.

@@ -56,5 +56,5 @@ pub(super) fn mention<'a>(arguments: impl Iterator<Item = &'a FnArg>) -> TokenSt
 }
 
 fn allow_underscores() -> TokenStream {
-    quote!(#[allow(clippy::used_underscore_binding)])
+    quote!(#[allow(clippy::used_underscore_binding, clippy::no_effect_underscore_binding)])
 }

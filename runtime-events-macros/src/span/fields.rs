@@ -1,6 +1,6 @@
 //! `fields(id, size = body.len(), %peer, ?state)`.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
@@ -132,11 +132,14 @@ fn parse_format(input: ParseStream<'_>) -> syn::Result<Format> {
 pub(super) fn expand(fields: &[Field], private: &TokenStream) -> TokenStream {
     let names = fields.iter().map(|field| &field.name);
     let values = fields.iter().rev().fold(quote!(()), |rest, Field { format, value, .. }| {
-        let span = value.span().resolved_at(proc_macro2::Span::call_site());
+        // Ours for lints, which would find the parentheses needless; the user's for type errors.
+        let span = value.span().resolved_at(Span::call_site());
+        // The compiler blames what is behind the outer reference, but only if that is ours too.
+        let borrowed = quote_spanned!(span=> &*&(#value));
         let field = match format {
-            Format::Payload => quote_spanned!(span=> &#private::field(&(#value))),
-            Format::Display => quote_spanned!(span=> &#private::displayed(&(#value))),
-            Format::Debug => quote_spanned!(span=> &#private::debugged(&(#value))),
+            Format::Payload => borrowed,
+            Format::Display => quote_spanned!(span=> &#private::Displayed(#borrowed)),
+            Format::Debug => quote_spanned!(span=> &#private::Debugged(#borrowed)),
         };
         quote!((#field, #rest))
     });
@@ -148,6 +151,6 @@ pub(super) fn expand(fields: &[Field], private: &TokenStream) -> TokenStream {
             }
             __FieldNames
         },
-        &#values
+        #values
     }
 }

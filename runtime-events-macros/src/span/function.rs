@@ -64,11 +64,6 @@ impl Function {
         (0..words.len()).find(is_other).map(|at| words[at].clone())
     }
 
-    /// The body as a block, in the user's braces.
-    pub(super) fn block(&self) -> Group {
-        regroup(&self.braces, self.body.iter().cloned().collect())
-    }
-
     /// `statements` and then the body, to stand inside one pair of braces.
     pub(super) fn after(&self, statements: &TokenStream) -> TokenStream {
         let body: TokenStream = self.body.iter().cloned().collect();
@@ -76,9 +71,15 @@ impl Function {
             let first = input.parse();
             input.parse::<TokenStream>().map(|_| matches!(first, Ok(Stmt::Item(_))))
         };
-        // Clippy objects to an item after a statement, and rustc to braces around a lone expression.
-        if starts_with_item.parse2(body.clone()).unwrap_or(false) {
-            let block = self.block();
+        let is_unfinished = matches!(self.body.last(), Some(TokenTree::Punct(last)) if !";?>".contains(last.as_char()));
+        if is_unfinished && self.inner_attributes.is_empty() {
+            // The compiler has reported this at the closing brace, and says it once if that is kept.
+            let braces = &self.braces;
+            quote!(#statements #braces)
+        } else if starts_with_item.parse2(body.clone()).unwrap_or(false) {
+            // Clippy objects to an item after a statement. Other bodies get no braces, since rustc
+            // objects to those around a lone expression.
+            let block = regroup(&self.braces, body);
             quote!(#statements #block)
         } else {
             quote!(#statements #body)

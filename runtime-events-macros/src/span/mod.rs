@@ -30,7 +30,14 @@ const SPANNED: Grammar =
 
 pub(crate) fn span(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
-    let options = Options::parse(split(arguments), &SPAN, &mut errors);
+    let (skips, arguments): (Vec<_>, _) = split(arguments).into_iter().partition(skips_arguments);
+    for skip in skips {
+        errors.at(
+            skip,
+            "an argument is recorded only when `fields(..)` names it; remove this option",
+        );
+    }
+    let options = Options::parse(arguments, &SPAN, &mut errors);
     let probe = Probe::new(&options, &mut errors);
     let expanded = match syn::parse2(item.clone()) {
         _ if options.word("skip").is_some() => None,
@@ -40,6 +47,15 @@ pub(crate) fn span(arguments: TokenStream, item: TokenStream) -> TokenStream {
     // After a mistake the item stays as it was, so that its users compile.
     let item = expanded.filter(|_| errors.is_empty()).unwrap_or(item);
     quote!(#errors #item)
+}
+
+/// Whether this is `skip(..)` or `skip_all`, which users of `tracing` write from habit.
+fn skips_arguments(option: &TokenStream) -> bool {
+    match &outermost(option.clone())[..] {
+        [word] => is_word(word, "skip_all"),
+        [word, TokenTree::Group(_)] => is_word(word, "skip"),
+        _ => false,
+    }
 }
 
 pub(crate) fn scope(arguments: TokenStream) -> TokenStream {
@@ -134,6 +150,9 @@ fn all_methods(
     }
     for word in ["fields", "future"].into_iter().filter_map(|option| options.word(option)) {
         errors.at(word, format!("`{word}` {for_one}"));
+    }
+    if !errors.is_empty() {
+        return None;
     }
     let members = errors.keep(each_method(&members, probe, options))?;
     Some(quote!(#(#head)* #members))

@@ -92,10 +92,11 @@ impl Probe {
     }
 
     fn if_enabled(&self, on: &TokenStream, off: &TokenStream) -> TokenStream {
+        let Self { private, .. } = self;
         let (site, declaration) = (hidden("site"), self.site());
         quote!({
             let #site = #declaration;
-            if #site.enabled() { #on } else { #off }
+            if #private::HAS_PROBES && #site.enabled() { #on } else { #off }
         })
     }
 

@@ -1,0 +1,126 @@
+//! `#[event]` and `#[events]`.
+
+use runtime_events::testing::capture;
+use runtime_events::{EventPayload, Span, event, events};
+
+use crate::support::{block_on, pause, trace};
+
+type Depth = i16;
+
+#[events]
+mod queue {
+    //! Inner attributes stay.
+    #![allow(non_camel_case_types)]
+
+    use runtime_events::event;
+
+    #[event("queue.empty")]
+    #[derive(Clone, Debug, PartialEq)]
+    pub struct empty;
+
+    #[derive(Clone, Debug, PartialEq)]
+    #[event("queue.depth")]
+    pub struct Depth(pub super::Depth);
+
+    #[runtime_events::event("queue.state")]
+    #[derive(Debug, PartialEq)]
+    pub enum State<'a> {
+        Idle,
+        Serving { client: &'a str },
+    }
+
+    #[event("queue.wait", span)]
+    #[derive(Debug, PartialEq)]
+    pub struct Wait;
+
+    #[cfg(any())]
+    #[event("queue.absent")]
+    #[derive(Debug, PartialEq)]
+    pub struct Absent(NoSuchType);
+
+    pub fn is_no_event() -> bool {
+        true
+    }
+}
+
+#[test]
+fn the_payload_type_decides_the_kind() {
+    #[event("wide")]
+    struct Wide(u128);
+    #[event("named")]
+    struct Named {
+        count: u8,
+        #[cfg(any())]
+        absent: NoSuchType,
+        #[payload(skip)]
+        _secret: u8,
+    }
+    #[event("derived")]
+    #[derive(EventPayload)]
+    struct Derived(u64);
+
+    let lines = trace(|| {
+        queue::empty.emit();
+        queue::Depth(-3).emit();
+        Derived(u64::MAX).emit();
+        Wide(1).emit();
+        Named { count: 2, _secret: 3 }.emit();
+        assert!(Named::enabled() && queue::is_no_event());
+    });
+    let most = format!("int derived {}", u64::MAX);
+    assert_eq!(
+        lines,
+        [
+            "unit queue.empty",
+            "int queue.depth -3",
+            &most,
+            "custom wide 1",
+            r#"custom named {"count":2}"#
+        ]
+    );
+}
+
+#[test]
+fn a_module_has_one_tag_for_its_events() {
+    use queue::{State, Tag, Wait};
+
+    #[event("elsewhere")]
+    struct Elsewhere;
+
+    let captured = capture(|| {
+        queue::empty.emit();
+        queue::Depth(-3).emit();
+        State::Idle.emit();
+        State::Serving { client: "a" }.emit();
+        block_on(Wait.wrap(pause()));
+        Elsewhere.emit();
+    });
+    let tags: Vec<_> = captured.records().map(|record| record.decode::<Tag>().unwrap()).collect();
+    let expected = [
+        Some(Tag::empty(queue::empty)),
+        Some(Tag::Depth(queue::Depth(-3))),
+        Some(Tag::State(State::Idle)),
+        Some(Tag::State(State::Serving { client: "a" })),
+        Some(Tag::Wait(Span::Begin(Wait))),
+        Some(Tag::Wait(Span::Suspend)),
+        Some(Tag::Wait(Span::Resume)),
+        Some(Tag::Wait(Span::End)),
+        None,
+    ];
+    assert_eq!(tags, expected);
+}
+
+#[test]
+fn cfg_may_remove_every_event_that_borrows() {
+    #[events]
+    mod sparse {
+        #[runtime_events::event("sparse.kept")]
+        pub struct Kept(pub u8);
+        #[cfg(any())]
+        #[runtime_events::event("sparse.removed")]
+        pub struct Removed<'a>(&'a str);
+    }
+    let captured = capture(|| sparse::Kept(1).emit());
+    let tag = captured.records().next().unwrap().decode::<sparse::Tag>();
+    assert!(matches!(tag, Ok(Some(sparse::Tag::Kept(sparse::Kept(1))))));
+}

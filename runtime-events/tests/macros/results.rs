@@ -1,0 +1,83 @@
+//! The option `err`.
+
+use std::future::{Future, ready};
+use std::num::ParseIntError;
+
+use runtime_events::{span, spanned};
+
+use crate::support::{block_on, trace};
+
+macro_rules! leave {
+    ($result:expr) => {
+        return $result
+    };
+}
+
+fn has_failed<T>(run: impl FnOnce() -> Result<T, ParseIntError>) -> bool {
+    let mut is_err = false;
+    let lines = trace(|| is_err = run().is_err());
+    assert_eq!(lines, ["begin s", if is_err { "end s failed" } else { "end s" }]);
+    is_err
+}
+
+#[test]
+fn every_way_out_is_judged() {
+    macro_rules! declare {
+        ($($keywords:ident)*) => {
+            #[span("s", err)]
+            $($keywords)* (way: &str, text: &str) -> Result<u8, ParseIntError> {
+                match way {
+                    "question mark" => Ok(text.parse::<u8>()? + 1),
+                    "return" => return text.parse(),
+                    "macro" => leave!(text.parse()),
+                    _ => text.parse(),
+                }
+            }
+        };
+    }
+    declare!(fn sync);
+    declare!(async fn asynchronous);
+
+    for way in ["question mark", "return", "macro", "last expression"] {
+        for (text, fails) in [("1", false), ("x", true)] {
+            assert_eq!(has_failed(|| sync(way, text)), fails);
+            assert_eq!(has_failed(|| block_on(asynchronous(way, text))), fails);
+        }
+    }
+}
+
+#[test]
+fn track_caller_and_wrapped_futures_are_judged() {
+    #[span("s", err)]
+    #[track_caller]
+    fn tracked(text: &str) -> Result<u8, ParseIntError> {
+        Ok(text.parse::<u8>()? + 1)
+    }
+    #[span("s", err)]
+    fn returned(text: &str) -> impl Future<Output = Result<u8, ParseIntError>> {
+        ready(text.parse())
+    }
+    for (text, fails) in [("1", false), ("x", true)] {
+        assert_eq!(has_failed(|| tracked(text)), fails);
+        assert_eq!(has_failed(|| block_on(returned(text))), fails);
+        assert_eq!(has_failed(|| block_on(spanned!("s", err, ready(text.parse::<u8>())))), fails);
+    }
+}
+
+#[test]
+fn without_the_option_an_err_is_not_flagged() {
+    #[span("s")]
+    fn fail() -> Result<(), ()> {
+        Err(())
+    }
+    assert_eq!(trace(|| _ = fail()), ["begin s", "end s"]);
+}
+
+#[test]
+fn a_panic_is_not_an_err() {
+    #[span("s", err)]
+    fn explode() -> Result<(), ()> {
+        panic!("on purpose")
+    }
+    assert_eq!(trace(|| _ = std::panic::catch_unwind(explode)).last().unwrap(), "end s panicked");
+}

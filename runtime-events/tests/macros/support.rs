@@ -1,0 +1,65 @@
+use std::future::Future;
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll, Waker};
+
+use runtime_events::testing::capture;
+use runtime_events::{Record, Value};
+
+/// One line for each record that `run` writes: `begin name {"field":1}`, `end name failed`.
+/// Default names lose this crate's and the test module's part.
+pub fn trace(run: impl FnOnce()) -> Vec<String> {
+    capture(run).records().map(|record| line(&record)).collect()
+}
+
+fn line(record: &Record<'_>) -> String {
+    let name = match record.name().strip_prefix("macros::") {
+        Some(path) => path.split_once("::").unwrap().1,
+        None => record.name(),
+    };
+    let mut line = format!("{} {name}", record.kind().name());
+    match record.value().unwrap() {
+        Value::Unit => {}
+        value => line += &format!(" {}", value.json()),
+    }
+    let flags = [
+        (record.failed(), " failed"),
+        (record.cancelled(), " cancelled"),
+        (record.panicked(), " panicked"),
+    ];
+    line.extend(flags.into_iter().filter_map(|(is_set, word)| is_set.then_some(word)));
+    line
+}
+
+/// Asserts that `run` records the span `name` once, without a pause, and nothing else.
+#[track_caller]
+pub fn in_span<T>(name: &str, run: impl FnOnce() -> T) -> T {
+    let mut result = None;
+    assert_eq!(trace(|| result = Some(run())), [format!("begin {name}"), format!("end {name}")]);
+    result.unwrap()
+}
+
+pub fn poll_once<F: Future + ?Sized>(future: Pin<&mut F>) -> Poll<F::Output> {
+    future.poll(&mut Context::from_waker(Waker::noop()))
+}
+
+pub fn block_on<F: Future>(future: F) -> F::Output {
+    let mut future = pin!(future);
+    loop {
+        if let Poll::Ready(output) = poll_once(future.as_mut()) {
+            return output;
+        }
+    }
+}
+
+/// Pending once.
+pub async fn pause() {
+    let mut has_paused = false;
+    std::future::poll_fn(|_| {
+        if std::mem::replace(&mut has_paused, true) { Poll::Ready(()) } else { Poll::Pending }
+    })
+    .await;
+}
+
+pub fn require_send<T: Send>(value: T) -> T {
+    value
+}

@@ -1,0 +1,85 @@
+//! The feature `off` leaves no trace of a probe in a program, even one that is not optimised.
+
+#![cfg(target_os = "linux")]
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use runtime_events_workspace::Sandbox;
+
+/// Every name and field in it starts with `needle`.
+const PROGRAM: &str = r#"
+use runtime_events::{event, scope, span, spanned};
+use std::task::{Context, Waker};
+
+#[event("needle.unit")]
+struct Unit;
+#[event("needle.custom")]
+struct Custom<'a> { needle_field: &'a str }
+#[event("needle.span", span)]
+struct Phase(u8);
+
+#[span("needle.function", fields(needle_argument = evaluated()), err)]
+fn function() -> Result<(), ()> { Ok(()) }
+
+#[span("needle.async", fields(needle_count = 1))]
+async fn asynchronous() { spanned!("needle.future", Phase(2).wrap(async {})).await }
+
+#[span]
+fn by_path() {}
+
+fn evaluated() -> u8 { println!("evaluated"); 1 }
+
+fn main() {
+    let _scope = scope!("needle.scope");
+    let _phase = Phase(1).enter();
+    Unit.emit();
+    Custom { needle_field: "" }.emit();
+    function().unwrap();
+    by_path();
+    assert!(std::pin::pin!(asynchronous()).poll(&mut Context::from_waker(Waker::noop())).is_ready());
+}
+"#;
+
+const TRACES: [&str; 5] =
+    ["needle.", "needle_", "__SpanName", "probed::by_path", "RUNTIME_EVENTS_START"];
+
+/// Builds and runs the program. Returns the traces in its binary, its output, and how many ring files it made.
+fn build_and_run(features: &str) -> (Vec<&'static str>, String, usize) {
+    let repository = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let project = Path::new(env!("CARGO_TARGET_TMPDIR")).join("off");
+    let manifest = format!(
+        "[workspace]\n[package]\nname = 'probed'\nedition = '2024'\n\
+         [profile.dev]\ndebug = false\nstrip = true\n\
+         [dependencies]\nruntime-events = {{ path = '{}', features = [{features}] }}\n",
+        repository.join("runtime-events").display()
+    );
+    fs::create_dir_all(project.join("src")).unwrap();
+    fs::write(project.join("Cargo.toml"), manifest).unwrap();
+    fs::write(project.join("src/main.rs"), PROGRAM).unwrap();
+    fs::copy(repository.join("Cargo.lock"), project.join("Cargo.lock")).unwrap();
+    let mut cargo = Command::new(env!("CARGO"));
+    let built = cargo
+        .args(["build", "--offline", "--target-dir", "target"])
+        .current_dir(&project)
+        .output()
+        .unwrap();
+    assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
+
+    let program = project.join("target/debug/probed");
+    let binary = String::from_utf8_lossy(&fs::read(&program).unwrap()).into_owned();
+    let sandbox = Sandbox::new()
+        .with_env("RUNTIME_EVENTS_START", "1")
+        .with_env("RUNTIME_EVENTS_PRESERVE", "1");
+    let run = sandbox.command(program).output().unwrap();
+    assert!(run.status.success());
+    let traces = TRACES.into_iter().filter(|trace| binary.contains(trace)).collect();
+    (traces, String::from_utf8(run.stdout).unwrap(), sandbox.files_left())
+}
+
+#[test]
+fn no_probe_site_or_name_remains() {
+    assert_eq!(build_and_run(""), (TRACES.to_vec(), "evaluated\n".into(), 1));
+    assert_eq!(build_and_run("'off'"), (vec![], String::new(), 0));
+}

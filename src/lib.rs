@@ -12,3 +12,12 @@ pub use programs::{example, rte_program, scenario_program};
 pub use run::{Run, named};
 pub use running::{Running, checkpoint, wait_until};
 pub use sandbox::Sandbox;
+
+/// Has rustdoc compile and run the examples in these pages.
+#[cfg(doctest)]
+mod docs {
+    #[doc = include_str!("../docs/guide.md")]
+    struct Guide;
+    #[doc = include_str!("../docs/payloads.md")]
+    struct Payloads;
+}

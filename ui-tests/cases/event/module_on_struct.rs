@@ -1,0 +1,6 @@
+#[runtime_events::events]
+struct Miss;
+
+fn main() {
+    let _ = Miss;
+}

@@ -1,0 +1,6 @@
+#[runtime_events::events("http")]
+mod http {}
+
+fn main() {
+    let _: Option<http::Tag> = None;
+}

@@ -1,0 +1,8 @@
+use runtime_events::event;
+
+#[event("parse")]
+fn parse() {}
+
+fn main() {
+    parse();
+}

@@ -1,0 +1,3 @@
+fn main() {
+    let _ = runtime_events::spanned!("db.query");
+}

@@ -1,0 +1,5 @@
+use runtime_events::scope;
+
+fn main() {
+    let _phase = scope!();
+}

@@ -1,0 +1,8 @@
+use runtime_events::span;
+
+#[span(err)]
+fn flush() {}
+
+fn main() {
+    flush();
+}

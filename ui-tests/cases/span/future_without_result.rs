@@ -1,0 +1,8 @@
+use runtime_events::span;
+
+#[span(future)]
+fn flush() {}
+
+fn main() {
+    flush();
+}

@@ -1,0 +1,12 @@
+use runtime_events::span;
+
+struct Cache;
+
+#[span("cache", fields(id), future)]
+impl Cache {
+    fn get(&self) {}
+}
+
+fn main() {
+    Cache.get();
+}

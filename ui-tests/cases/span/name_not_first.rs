@@ -1,0 +1,10 @@
+use runtime_events::span;
+
+#[span(err, "db.query")]
+fn query() -> Result<(), ()> {
+    Ok(())
+}
+
+fn main() {
+    let _ = query();
+}

@@ -1,0 +1,8 @@
+use runtime_events::span;
+
+#[span]
+struct Query;
+
+fn main() {
+    let _ = Query;
+}

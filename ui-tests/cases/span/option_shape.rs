@@ -1,0 +1,10 @@
+use runtime_events::span;
+
+#[span(fields = id, err(Debug), crate)]
+fn load(id: u8) -> Result<u8, ()> {
+    Ok(id)
+}
+
+fn main() {
+    let _ = load(1);
+}

@@ -1,0 +1,8 @@
+#![deny(dead_code)]
+
+use runtime_events::span;
+
+#[span]
+fn unused() {} //~ `unused`
+
+fn main() {}

@@ -6,6 +6,7 @@ use std::env;
 use std::str::FromStr;
 
 mod basics;
+mod ocaml;
 
 /// A name, and the function that it runs.
 type Scenario = (&'static str, fn());
@@ -13,6 +14,7 @@ type Scenario = (&'static str, fn());
 #[rustfmt::skip]
 const MODULES: &[&[Scenario]] = &[
     basics::SCENARIOS,
+    ocaml::SCENARIOS,
 ];
 
 fn main() {

@@ -1,0 +1,24 @@
+//! The real OCaml 5.3, and the programs in `programs/`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use runtime_events_workspace::{Run, Sandbox, peers};
+
+/// The path of one of OCaml's own programs, such as `ocamlc.opt`.
+pub fn tool(name: &str) -> PathBuf {
+    peers::installed("ocaml", name).get_program().into()
+}
+
+/// Compiles `programs/NAME.ml` in the sandbox, and gives the executable's path.
+pub fn compile(sandbox: &Sandbox, name: &str, flags: &[&str]) -> String {
+    let source = format!("{name}.ml");
+    let programs = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/ocaml/programs");
+    fs::copy(programs.join(&source), sandbox.path(&source)).unwrap();
+    // The compiler finds its assembler and linker only in an activated environment.
+    let mut ocamlopt = sandbox.command(peers::system("micromamba").get_program());
+    ocamlopt.args(["run", "-p"]).arg(peers::folder().join("ocaml")).arg(tool("ocamlopt"));
+    ocamlopt.args(["-I", "+runtime_events", "runtime_events.cmxa", &source, "-o", name]);
+    Run::of(ocamlopt.args(flags)).text();
+    sandbox.path(name).display().to_string()
+}

@@ -1,0 +1,5 @@
+//! Both directions against OCaml. What needs the real OCaml 5.3 is ignored; the rest reads a ring
+//! file that it wrote.
+
+mod compiler;
+mod read_by_ocaml;

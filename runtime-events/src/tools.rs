@@ -12,6 +12,7 @@ pub use crate::filter::{Filter, glob_matches};
 #[cfg(feature = "recordings")]
 pub use crate::format::recording::RECORDING_HEADER;
 pub use crate::payload::internal::Schema;
+pub use crate::payload::internal::{describe_struct, with_encoded_by};
 pub use crate::size::parse_size;
 pub use crate::sys::inspect::survive_truncation;
 pub use crate::sys::{default_folder, monotonic_ns};

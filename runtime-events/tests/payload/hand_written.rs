@@ -6,9 +6,10 @@ use runtime_events::__private::{
     FieldNames, Plan, Schema, describe_fields, kind_of, with_encoded_fields,
 };
 use runtime_events::payload::{Debugged, Decoder, Encoder, Type};
+use runtime_events::tools::{describe_struct, with_encoded_by};
 use runtime_events::{DecodeError, EventPayload};
 
-use crate::support::{assert_round_trip, write};
+use crate::support::{assert_round_trip, bytes_of, write};
 
 #[derive(Debug, PartialEq)]
 pub struct Blob(pub Vec<u8>);
@@ -118,11 +119,20 @@ fn anonymous_fields() {
     let len = describe_fields::<Names, _>(&values)(&mut bytes).unwrap();
     let schema = Schema::parse(&bytes[..len]).unwrap();
     assert_eq!(schema.to_string(), "{ id: u8, start: str, state: str }");
-    let payload: Vec<u8> = with_encoded_fields(&values, |encoded| {
-        encoded.words.iter().flat_map(|word| word.to_le_bytes()).collect()
-    });
+    let payload = with_encoded_fields(&values, |encoded| bytes_of(encoded.words));
     assert_eq!(
         schema.decode(&payload).unwrap().to_string(),
         r#"{ id: 7, start: "te", state: "Some(1)" }"#
     );
+}
+
+#[test]
+fn a_struct_built_at_run_time() {
+    let mut bytes = [0; 64];
+    let fields = [("count", u64::TYPE), ("note", String::TYPE)];
+    let len = describe_struct(&mut bytes, "Late", fields.into_iter()).unwrap();
+    let schema = Schema::parse(&bytes[..len]).unwrap();
+    assert_eq!(schema.to_string(), "Late { count: u64, note: str }");
+    let payload = with_encoded_by(|out| (3u64, "n").encode(out), |encoded| bytes_of(encoded.words));
+    assert_eq!(schema.decode(&payload).unwrap().to_string(), r#"{ count: 3, note: "n" }"#);
 }

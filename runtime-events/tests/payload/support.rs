@@ -12,9 +12,13 @@ pub struct Written {
     pub fit: String,
 }
 
+pub fn bytes_of(words: &[u64]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_le_bytes()).collect()
+}
+
 pub fn write<T: EventPayload>(value: &T) -> Written {
     with_encoded(value, |encoded| {
-        let mut bytes: Vec<u8> = encoded.words.iter().flat_map(|word| word.to_le_bytes()).collect();
+        let mut bytes = bytes_of(encoded.words);
         assert!(encoded.len <= MAX_PAYLOAD_BYTES);
         assert_eq!(encoded.words.len(), encoded.len / 8 + 1);
         assert!(bytes.drain(encoded.len..).all(|byte| byte == 0));

@@ -15,7 +15,7 @@ impl Example {
     /// The file example, on the library's source, so many times that starting up is a small part.
     pub fn files() -> Result<Self> {
         let source = build::repository().join("runtime-events/src");
-        let arguments = vec!["--repeat".into(), "100".into(), source];
+        let arguments = vec!["--repeat".into(), "50".into(), source];
         Ok(Self { program: build::example("files")?, arguments })
     }
 

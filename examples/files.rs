@@ -8,13 +8,13 @@
 //! The default path is this repository. The program never calls `start()`: it records when `rte`
 //! launches it, or when `RUNTIME_EVENTS_START=1` is set.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{env, fs, io, thread};
+use std::{env, fs, io, iter, thread};
 
 use runtime_events::{event, scope, span};
 
@@ -32,9 +32,10 @@ struct Duplicate<'a> {
 #[derive(Default)]
 struct Totals {
     files: usize,
+    duplicates: usize,
     bytes: usize,
     compressed_bytes: usize,
-    hashes: HashSet<u64>,
+    first_with_hash: HashMap<u64, PathBuf>,
     words: HashMap<String, usize>,
 }
 
@@ -51,7 +52,8 @@ fn process(path: &Path, totals: &Mutex<Totals>) -> io::Result<()> {
     totals.files += 1;
     totals.bytes += bytes.len();
     totals.compressed_bytes += compressed_bytes;
-    if !totals.hashes.insert(hash) {
+    if totals.first_with_hash.entry(hash).or_insert_with(|| path.into()) != path {
+        totals.duplicates += 1;
         Duplicate { path }.emit();
     }
     for (word, count) in words {
@@ -121,10 +123,12 @@ fn walk(path: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
     Ok(())
 }
 
-fn process_all(files: &[PathBuf], threads: usize) -> Totals {
+fn process_all(files: &[PathBuf], repeat: usize, threads: usize) -> Totals {
     let (next, totals) = (AtomicUsize::new(0), Mutex::default());
     let work = || {
-        while let Some(path) = files.get(next.fetch_add(1, Ordering::Relaxed)) {
+        let jobs = iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        for job in jobs.take_while(|&job| job < files.len().saturating_mul(repeat)) {
+            let path = &files[job % files.len()];
             if let Err(error) = process(path, &totals) {
                 eprintln!("cannot read {}: {error}", path.display());
             }
@@ -164,15 +168,12 @@ fn run() -> Result<(), String> {
         walk(&path, &mut files).map_err(|error| format!("{}: {error}", path.display()))?;
     }
     files.sort();
-    let mut totals = Totals::default();
-    for _ in 0..repeat {
-        totals = process_all(&files, threads);
-    }
+    let totals = process_all(&files, repeat, threads);
 
     eprintln!(
-        "{} files ({} duplicates), {} bytes, {} when compressed, {} different words",
+        "files: {}, duplicates: {}, bytes: {}, compressed: {}, different words: {}",
         totals.files,
-        totals.files - totals.hashes.len(),
+        totals.duplicates,
         totals.bytes,
         totals.compressed_bytes,
         totals.words.len()

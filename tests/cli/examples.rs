@@ -11,7 +11,7 @@ fn files_records_each_file_on_each_repeat() {
     texts.iter().for_each(|(name, text)| fs::write(sandbox.path(name), text).unwrap());
     let run = sandbox.rte(&["stats", "--json", "--", &example("files"), "--repeat", "5", "."]);
     let stats = run.json();
-    assert!(run.stderr.starts_with("3 files (1 duplicates), 24 bytes"), "{run:#?}");
+    assert!(run.stderr.starts_with("files: 15, duplicates: 5, bytes: 120"), "{run:#?}");
     assert_eq!(named(&stats["spans"], "file")["count"], 15);
     assert_eq!(named(&stats["counters"], "file.bytes")["sum"], 5 * 24);
     assert_eq!(named(&stats["events"], "file.not-text")["count"], 5);

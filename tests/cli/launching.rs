@@ -1,6 +1,8 @@
 //! `rte COMMAND -- PROGRAM`
 
-use runtime_events_workspace::{Run, Running, Sandbox, named, rte_program, scenario_program};
+use runtime_events_workspace::{
+    Run, Running, Sandbox, named, rte_program, scenario_program, wait_until,
+};
 use serde_json::Value;
 
 /// Starts `rte stats` on a shell script, in which `$0` runs a scenario.
@@ -99,4 +101,16 @@ fn a_program_that_records_nothing_is_explained() {
         run.stderr.contains("`sh` recorded nothing: it may not use runtime-events"),
         "{run:#?}"
     );
+}
+
+#[test]
+fn the_files_of_a_killed_rte_can_be_found_and_cleaned() {
+    let sandbox = Sandbox::new();
+    let mut rte = stats_of_script(&sandbox, &[], r#"exec "$0" stepper"#);
+    rte.wait_for_checkpoint();
+    assert_eq!(sandbox.rte(&["ps"]).text(), "", "they are not for others while `rte` runs");
+    rte.signal(libc::SIGKILL);
+    rte.finish();
+    wait_until("the program has ended", || sandbox.rte(&["ps"]).text().contains("exited"));
+    assert!(sandbox.rte(&["clean"]).text().contains("removed 1 file"));
 }

@@ -12,16 +12,15 @@ impl<T> Default for ByKey<T> {
 impl<T> ByKey<T> {
     #[inline]
     pub fn get_or_insert_with(&mut self, key: usize, make: impl FnOnce() -> T) -> &mut T {
-        if self.get(key).is_none() {
-            self.insert(key, make);
+        if key >= self.0.len() {
+            self.grow(key);
         }
-        self.0[key].as_mut().expect("it was just inserted")
+        self.0[key].get_or_insert_with(|| boxed(make))
     }
 
     #[cold]
-    fn insert(&mut self, key: usize, make: impl FnOnce() -> T) {
-        self.0.resize_with(self.0.len().max(key + 1), || None);
-        self.0[key] = Some(Box::new(make()));
+    fn grow(&mut self, key: usize) {
+        self.0.resize_with(key + 1, || None);
     }
 
     #[inline]
@@ -36,4 +35,9 @@ impl<T> ByKey<T> {
     pub fn values(&self) -> impl Iterator<Item = &T> {
         self.0.iter().filter_map(Option::as_deref)
     }
+}
+
+#[cold]
+fn boxed<T>(make: impl FnOnce() -> T) -> Box<T> {
+    Box::new(make())
 }

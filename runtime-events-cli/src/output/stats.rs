@@ -160,3 +160,20 @@ fn glob_for(name: &str) -> String {
         "?",
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use runtime_events::tools::Filter;
+
+    #[test]
+    fn the_suggested_filter_switches_off_any_name_and_no_others() {
+        for name in ["app::parse", "<T as Trait<A, B>>::f", "it's", "*", " a\n"] {
+            let filter = format!("-{}", super::glob_for(name));
+            assert!(!filter.contains(['\'', '\n']), "{filter}");
+            assert!(
+                !Filter(&filter).includes(name) && Filter(&filter).includes("other"),
+                "{filter}"
+            );
+        }
+    }
+}

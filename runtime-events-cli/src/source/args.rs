@@ -12,14 +12,14 @@ use crate::parse;
 #[command(next_help_heading = "Source")]
 pub struct SourceArgs {
     /// A pid, ring files or recordings, or a folder of them
-    #[arg(value_name = "SOURCE")]
+    #[arg(value_name = "SOURCE", help_heading = None)]
     pub sources: Vec<PathBuf>,
 
     /// A program to launch and record, with its descendants
-    #[arg(last = true, value_name = "COMMAND", value_hint = clap::ValueHint::CommandName)]
+    #[arg(last = true, help_heading = None, value_name = "COMMAND", value_hint = clap::ValueHint::CommandName)]
     pub command: Vec<OsString>,
 
-    /// Keep reading until the process ends or Ctrl-C; in a folder, pick up new files
+    /// Keep reading until the end or Ctrl-C; a folder may gain files
     #[arg(short, long)]
     pub follow: bool,
 
@@ -31,7 +31,7 @@ pub struct SourceArgs {
     #[arg(long, value_name = "GLOBS", allow_hyphen_values = true)]
     pub filter: Option<String>,
 
-    /// The version of OCaml that wrote the file, which is otherwise detected: 5.2, 5.3
+    /// The OCaml that wrote the file, such as 5.2 [default: detected]
     #[arg(long, value_name = "VERSION", value_parser = numbering)]
     pub ocaml: Option<Numbering>,
 }

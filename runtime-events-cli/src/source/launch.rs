@@ -1,16 +1,14 @@
 //! `-- COMMAND`: runs a program with recording on, in a folder of its own.
 
-use std::ffi::{CString, OsString};
+use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
-use std::{env, fs, io, thread};
+use std::{env, io, thread};
 
-use tempfile::TempDir;
-
+use super::launch_folder::LaunchFolder;
 use super::signals;
 use crate::failure::{Failure, Result, reason};
 use crate::output::notice;
@@ -36,15 +34,15 @@ pub struct Launch {
     dismissed: Option<Instant>,
     interrupted: Option<Instant>,
     said_waiting: bool,
-    folder: TempDir,
+    folder: LaunchFolder,
 }
 
 impl Launch {
     /// `command` is not empty. `filter` turns events off in the program itself.
     pub fn start(command: &[OsString], filter: Option<&str>) -> Result<Self> {
         let program = command[0].to_string_lossy().into_owned();
-        let folder = private_folder()?;
-        let ring_bytes = ring_bytes(free_bytes(folder.path()));
+        let folder = LaunchFolder::create()?;
+        let ring_bytes = ring_bytes(folder.free_bytes());
         let mut child = Command::new(&command[0]);
         child.args(&command[1..]).env("OCAMLRUNPARAM", ocaml_parameters(ring_bytes));
         for prefix in ["RUNTIME_EVENTS", "OCAML_RUNTIME_EVENTS"] {
@@ -137,42 +135,6 @@ fn cannot_run(program: &str, error: &io::Error) -> Failure {
         _ => "check that the path names a program that you may run".into(),
     };
     Failure::new(format_args!("cannot run `{program}`: {}; {next_step}", reason(error)))
-}
-
-/// A new folder inside the one that the user chose for rings, or else in memory.
-fn private_folder() -> Result<TempDir> {
-    let create_in = |parent: PathBuf| {
-        // The program may change its working folder before it starts to record.
-        let parent = std::path::absolute(parent)?;
-        fs::create_dir_all(&parent)?;
-        let private = fs::Permissions::from_mode(0o700);
-        tempfile::Builder::new().prefix("rte-").permissions(private).tempdir_in(parent)
-    };
-    let in_memory = Some(PathBuf::from("/dev/shm")).filter(|folder| folder.is_dir());
-    let created = match super::folders::chosen_folder() {
-        Some(chosen) => create_in(chosen),
-        None => in_memory
-            .and_then(|folder| create_in(folder).ok())
-            .map_or_else(|| create_in(env::temp_dir()), Ok),
-    };
-    created.map_err(|error| {
-        Failure::new(format_args!(
-            "cannot make a folder for the program's rings: {}; \
-             set RUNTIME_EVENTS_DIR to one that you may write to",
-            reason(&error)
-        ))
-    })
-}
-
-fn free_bytes(folder: &Path) -> u64 {
-    let Ok(path) = CString::new(folder.as_os_str().as_bytes()) else { return 0 };
-    // SAFETY: zeros are a valid `statvfs`, which the call fills in; `path` ends in NUL.
-    let status = unsafe {
-        let mut status: libc::statvfs = std::mem::zeroed();
-        libc::statvfs(path.as_ptr(), &mut status);
-        status
-    };
-    (status.f_bavail as u64).saturating_mul(status.f_frsize as u64)
 }
 
 fn ring_bytes(free_bytes: u64) -> u64 {

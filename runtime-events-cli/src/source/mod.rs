@@ -6,6 +6,7 @@ mod args;
 mod caveats;
 mod folders;
 mod launch;
+mod launch_folder;
 mod pace;
 mod reading;
 mod ring_files;

@@ -1,10 +1,10 @@
 //! The loop that reads a source to its end.
 
-use std::ops::ControlFlow;
+use std::ops::ControlFlow::{Break, Continue};
 use std::time::{Duration, Instant};
 use std::{fs, mem};
 
-use runtime_events::tools::{Item, Order, Reader};
+use runtime_events::tools::Order;
 
 use super::folders::Scope;
 use super::launch::Launch;
@@ -134,11 +134,7 @@ impl<S: Sink> Reading<'_, S> {
     fn pass(&mut self, order: Order) -> Result<usize> {
         let mut items = 0;
         loop {
-            let (reader, sink) = (&mut self.source.reader, &mut *self.sink);
-            let (batch, read) = match &mut self.selection {
-                None => batch(reader, order, |item| sink.item(item)),
-                Some(selection) => batch(reader, order, |item| selection.deliver(item, sink)),
-            }?;
+            let (batch, read) = self.batch(order)?;
             items += batch;
             match read {
                 // One bad file among many must not end a run that may have lasted for days.
@@ -164,6 +160,31 @@ impl<S: Sink> Reading<'_, S> {
                 return Ok(items);
             }
         }
+    }
+
+    /// Delivers up to [`BATCH_ITEMS`] items; fewer means that the pass is complete. The outer error
+    /// is the sink's, and the inner one a file's.
+    fn batch(&mut self, order: Order) -> Result<(usize, Result<(), runtime_events::Error>)> {
+        let (mut items, mut delivered) = (0, Ok(()));
+        let (selection, sink) = (&mut self.selection, &mut *self.sink);
+        let read = self.source.reader.poll(
+            order,
+            #[inline(always)]
+            |item| {
+                items += 1;
+                let item = match selection {
+                    Some(selection) => selection.narrow(item),
+                    None => Some(item),
+                };
+                match if let Some(item) = &item { sink.item(item) } else { Ok(()) } {
+                    Ok(()) if items < BATCH_ITEMS => return Continue(()),
+                    Ok(()) => {}
+                    failed => delivered = failed,
+                }
+                Break(())
+            },
+        );
+        delivered.map(|()| (items, read.map(drop)))
     }
 
     fn notice_new_processes(&mut self) {
@@ -199,24 +220,4 @@ impl<S: Sink> Reading<'_, S> {
         self.source.reader.release_finished();
         Ok(())
     }
-}
-
-/// Delivers up to [`BATCH_ITEMS`] items; fewer means that the pass is complete. The outer error is
-/// the sink's, and the inner one a file's.
-fn batch(
-    reader: &mut Reader,
-    order: Order,
-    mut deliver: impl FnMut(&Item<'_>) -> Result,
-) -> Result<(usize, Result<(), runtime_events::Error>)> {
-    let (mut items, mut delivered) = (0, Ok(()));
-    let read = reader.poll(order, |item| {
-        items += 1;
-        match deliver(&item) {
-            Ok(()) if items < BATCH_ITEMS => return ControlFlow::Continue(()),
-            Ok(()) => {}
-            failed => delivered = failed,
-        }
-        ControlFlow::Break(())
-    });
-    delivered.map(|()| (items, read.map(drop)))
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use runtime_events::tools::{self, Loss, ProcessInfo, Reader, Status};
 
 use super::folders::host_folders;
+use super::launch_folder;
 use crate::failure::Result;
 use crate::output::notice;
 
@@ -33,6 +34,9 @@ impl FolderArgs {
             paths.extend(tools::files_in(folder)?);
         }
         if self.folders.is_empty() {
+            for folder in launch_folder::abandoned() {
+                paths.extend(tools::files_in(&folder).unwrap_or_default());
+            }
             let listed =
                 host_folders().into_iter().map(|(_, files)| files.map_err(notice::warning));
             paths.extend(listed.flatten().flatten());

@@ -2,39 +2,35 @@
 
 use runtime_events::tools::{Event, Filter, Frame, Item, Sync};
 
-use super::Sink;
-use crate::failure::Result;
-
 pub struct Selection {
     globs: String,
     /// By event key.
     verdicts: Vec<Option<bool>>,
+    /// Those of the last sync.
+    frames: Vec<Frame>,
     passed_any: bool,
     held_any: bool,
 }
 
 impl Selection {
     pub fn new(globs: String) -> Self {
-        Self { globs, verdicts: Vec::new(), passed_any: false, held_any: false }
+        Self { globs, verdicts: Vec::new(), frames: Vec::new(), passed_any: false, held_any: false }
     }
 
-    /// Hands on as much of an item as would be there if the other events had been switched off.
-    #[inline]
-    pub fn deliver(&mut self, item: &Item<'_>, sink: &mut impl Sink) -> Result {
-        let frames: Vec<Frame>;
-        let narrowed;
-        let item = match item {
-            Item::Record(record) if !self.includes(record.event()) => return Ok(()),
-            Item::Sync(sync) if !sync.frames.is_empty() => {
-                frames =
-                    sync.frames.iter().filter(|it| self.includes(&it.event)).cloned().collect();
-                let depth = sync.depth.saturating_sub((sync.frames.len() - frames.len()) as u32);
-                narrowed = Item::Sync(Sync { frames: &frames, depth, ..*sync });
-                &narrowed
-            }
-            item => item,
-        };
-        sink.item(item)
+    /// As much of an item as there would be if the other events had been switched off.
+    #[inline(always)]
+    pub fn narrow<'a>(&'a mut self, item: Item<'a>) -> Option<Item<'a>> {
+        match item {
+            Item::Record(record) => self.includes(record.event()).then_some(item),
+            Item::Sync(sync) => Some(Item::Sync(self.narrow_sync(sync))),
+            Item::Sample(_) | Item::Gap(_) => Some(item),
+        }
+    }
+
+    fn narrow_sync<'a>(&'a mut self, sync: Sync<'a>) -> Sync<'a> {
+        self.frames = sync.frames.iter().filter(|it| self.includes(&it.event)).cloned().collect();
+        let depth = sync.depth.saturating_sub((sync.frames.len() - self.frames.len()) as u32);
+        Sync { frames: &self.frames, depth, ..sync }
     }
 
     /// Whether there were records, and the filter let none of them through.

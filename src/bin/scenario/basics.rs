@@ -20,7 +20,6 @@ pub const SCENARIOS: &[Scenario] = &[
     ("recursion", || recurse(argument(1))),
     ("phases", phases),
     ("deep-wrap", || wrap_at_depth(argument(1))),
-    ("short-spans", || (0..1000).for_each(|_| drop(scope!("tiny")))),
     ("futures", futures),
     ("threads", threads),
     ("many-names", many_names),

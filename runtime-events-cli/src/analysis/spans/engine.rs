@@ -61,7 +61,7 @@ impl<'a, S: SpanSink> Engine<'a, S> {
 }
 
 impl<S: SpanSink> Sink for Engine<'_, S> {
-    #[inline]
+    #[inline(always)]
     fn item(&mut self, item: &Item<'_>) -> Result {
         let (thread, OpenSpans { rings, tasks }) = (item.thread(), &mut self.open);
         let ring = rings.get_or_insert_with(thread.ring, || {
@@ -85,9 +85,9 @@ impl<S: SpanSink> Sink for Engine<'_, S> {
     }
 
     fn caught_up(&mut self) -> Result {
-        let overdue = self.open.tasks.take_overdue(self.out.pass);
+        let mut overdue = self.open.tasks.take_overdue(self.out.pass);
         self.out.pass += 1;
-        overdue.into_iter().try_for_each(|pending| self.out.hand_on(pending))
+        overdue.iter_mut().try_for_each(|pending| self.out.hand_on(pending))
     }
 
     fn tick(&mut self, reader: &mut Reader) -> Result<Flow> {
@@ -116,21 +116,22 @@ impl<S: SpanSink> Sink for Engine<'_, S> {
                 }
                 span => span.end_ns = end_ns,
             }
-            self.out.hand_on(pending)?;
+            self.out.hand_on(&mut pending)?;
         }
         self.out.sink.closed(process, reader)
     }
 }
 
 impl<S: SpanSink> Outlet<'_, S> {
-    #[inline]
+    #[inline(always)]
     fn record(&mut self, record: &Record<'_>, ring: &mut Nesting, tasks: &mut Tasks) -> Result {
         ring.advance(record.time_ns());
-        match (record.kind(), record.instance()) {
-            (RecordKind::Begin | RecordKind::Resume, _) => self.begin(record, ring, tasks),
-            (RecordKind::End | RecordKind::Suspend, _) => self.end(record, ring, tasks),
-            (RecordKind::Custom, Some(instance)) if S::DETAIL => {
-                let pending = tasks.get_mut(ring.thread.process, instance);
+        match record.kind() {
+            RecordKind::Begin | RecordKind::Resume => self.begin(record, ring, tasks),
+            RecordKind::End | RecordKind::Suspend => self.end(record, ring, tasks),
+            RecordKind::Custom if S::DETAIL => {
+                let pending =
+                    record.instance().and_then(|it| tasks.get_mut(ring.thread.process, it));
                 pending.into_iter().for_each(|pending| pending.span.add_fields(record));
                 Ok(())
             }
@@ -138,7 +139,7 @@ impl<S: SpanSink> Outlet<'_, S> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn begin(&mut self, begin: &Record<'_>, ring: &mut Nesting, tasks: &mut Tasks) -> Result {
         if ring.is_overflowing() {
             self.abandon(ring, tasks, Outcome::Lost, |_| true)?;
@@ -155,6 +156,7 @@ impl<S: SpanSink> Outlet<'_, S> {
         self.sink.begin(&ring.thread, span, around)
     }
 
+    #[inline(never)]
     fn begin_poll(
         &mut self,
         begin: &Record<'_>,
@@ -168,61 +170,62 @@ impl<S: SpanSink> Outlet<'_, S> {
             let instance = task.instance;
             tasks.entry(thread, instance, poll.event, poll.begin_ns).begin(poll, begin, S::DETAIL);
         }
-        let mut ended = tasks.take_excess().into_iter().flatten().filter(Pending::has_ended);
-        ended.try_for_each(|pending| self.hand_on(pending))
+        let Some(mut ended) = tasks.take_excess() else { return Ok(()) };
+        ended.iter_mut().try_for_each(|pending| self.hand_on(pending))
     }
 
-    #[inline]
+    #[inline(always)]
     fn end(&mut self, end: &Record<'_>, ring: &mut Nesting, tasks: &mut Tasks) -> Result {
+        let mut index = None;
         if let Some(duration_ns) = end.poll_ns() {
-            let index = ring.find(end, end.time_ns().saturating_sub(duration_ns), &mut self.events);
-            ring.stack[index].allocated_bytes = end.allocated_bytes();
-            self.pop(ring, tasks, index, end.time_ns(), Outcome::of(end))?;
+            let found = ring.find(end, end.time_ns().saturating_sub(duration_ns), &mut self.events);
+            ring.stack[found].allocated_bytes = end.allocated_bytes();
+            ring.settle(found, end.time_ns(), Outcome::of(end));
+            index = Some(found);
         }
-        match end.instance() {
-            Some(instance) => self.end_poll(end, instance, &ring.thread, tasks),
-            None => Ok(()),
+        match (end.instance(), index) {
+            (Some(instance), _) => self.end_poll(end, instance, index, ring, tasks),
+            (None, Some(index)) => self.pop(ring, index, None),
+            (None, None) => Ok(()),
         }
     }
 
     /// Hands on an async span if this was its end, or the last poll that its end was waiting for.
+    /// An end outside any poll has no `index`.
+    #[inline(never)]
     fn end_poll(
         &mut self,
         end: &Record<'_>,
         instance: u64,
-        thread: &Rc<Thread>,
+        index: Option<usize>,
+        ring: &mut Nesting,
         tasks: &mut Tasks,
     ) -> Result {
-        let pending = tasks.entry(thread, instance, self.events.intern(end.event()), end.time_ns());
+        let event = self.events.intern(end.event());
+        let pending = tasks.entry(&ring.thread, instance, event, end.time_ns());
+        if let Some(index) = index {
+            self.pop(ring, index, Some(pending))?;
+        }
         let is_last = end.kind() == RecordKind::End;
         if is_last {
-            pending.end(end, thread, self.pass);
+            pending.end(end, &ring.thread, self.pass);
         }
-        if pending.has_ended() && (pending.is_whole() || !matches!(S::ORDER, Order::ByBlock)) {
-            let pending = tasks.remove(thread.process, instance);
-            return pending.map_or(Ok(()), |pending| self.hand_on(pending));
-        }
-        if is_last {
-            tasks.wait_for_polls(thread.process, instance);
+        if pending.has_ended() && (pending.is_whole() || S::ORDER != Order::ByBlock) {
+            self.hand_on(pending)?;
+            tasks.remove(ring.thread.process, instance);
+        } else if is_last {
+            tasks.wait_for_polls(ring.thread.process, instance);
         }
         Ok(())
     }
 
-    #[inline]
-    fn pop(
-        &mut self,
-        ring: &mut Nesting,
-        tasks: &mut Tasks,
-        index: usize,
-        end_ns: u64,
-        outcome: Outcome,
-    ) -> Result {
-        ring.settle(index, end_ns, outcome);
+    /// Hands on a settled span, or a poll of `pending`, and takes it off the stack.
+    #[inline(always)]
+    fn pop(&mut self, ring: &mut Nesting, index: usize, pending: Option<&mut Pending>) -> Result {
         let (span, around) = (&ring.stack[index], &ring.stack[..index]);
-        match span.task {
+        match pending {
             None => self.sink.span(&ring.thread, span, around)?,
-            Some(task) => {
-                let pending = tasks.entry(&ring.thread, task.instance, span.event, span.begin_ns);
+            Some(pending) => {
                 pending.add_poll(span, around, &ring.thread);
                 self.sink.poll(&ring.thread, span, around)?;
             }
@@ -231,11 +234,12 @@ impl<S: SpanSink> Outlet<'_, S> {
         Ok(())
     }
 
-    fn hand_on(&mut self, mut pending: Pending) -> Result {
+    fn hand_on(&mut self, pending: &mut Pending) -> Result {
         pending.settle();
         self.sink.span(&pending.thread, &pending.span, &[])
     }
 
+    #[inline(never)]
     fn sync(&mut self, sync: &Sync<'_>, ring: &mut Nesting, tasks: &mut Tasks) -> Result {
         let has_new_owner = sync.thread.tid != ring.thread.tid;
         if ring.needs_rebuilding || has_new_owner {
@@ -263,8 +267,13 @@ impl<S: SpanSink> Outlet<'_, S> {
     ) -> Result {
         for index in (0..ring.stack.len()).rev() {
             if is_gone(&ring.stack[index]) {
-                ring.stack[index].partial |= outcome == Outcome::Lost;
-                self.pop(ring, tasks, index, ring.last_ns, outcome)?;
+                ring.settle(index, ring.last_ns, outcome);
+                let span = &mut ring.stack[index];
+                span.partial |= outcome == Outcome::Lost;
+                let pending = span.task.map(|task| {
+                    tasks.entry(&ring.thread, task.instance, span.event, span.begin_ns)
+                });
+                self.pop(ring, index, pending)?;
             }
         }
         Ok(())

@@ -107,7 +107,7 @@ impl Nesting {
     }
 
     /// Completes the figures of the span at `index`, which [`Nesting::remove`] then takes off.
-    #[inline]
+    #[inline(always)]
     pub fn settle(&mut self, index: usize, end_ns: u64, outcome: Outcome) {
         let (span, younger) = self.stack[index..].split_first_mut().expect("the span is open");
         (span.end_ns, span.outcome) = (end_ns, outcome);

@@ -35,6 +35,7 @@ impl Pending {
         }
     }
 
+    #[inline]
     pub fn add_poll(&mut self, poll: &Span, around: &[Span], thread: &Rc<Thread>) {
         let span = &mut self.span;
         self.polls_seen += 1;
@@ -62,6 +63,7 @@ impl Pending {
         }
     }
 
+    #[inline]
     pub fn end(&mut self, end: &Record<'_>, thread: &Rc<Thread>, pass: u64) {
         let span = &mut self.span;
         (span.end_ns, span.outcome) = (end.time_ns(), Outcome::of(end));
@@ -100,6 +102,7 @@ pub(super) struct Tasks {
 }
 
 impl Tasks {
+    #[inline]
     pub fn entry(
         &mut self,
         thread: &Rc<Thread>,
@@ -124,8 +127,8 @@ impl Tasks {
         self.pending.get_mut(&(process, instance))
     }
 
-    pub fn remove(&mut self, process: usize, instance: u64) -> Option<Pending> {
-        self.pending.remove(&(process, instance))
+    pub fn remove(&mut self, process: usize, instance: u64) {
+        self.pending.remove(&(process, instance));
     }
 
     pub fn values(&self) -> impl Iterator<Item = &Pending> {
@@ -158,12 +161,14 @@ impl Tasks {
         self.take_where(|pending| pending.thread.process == process)
     }
 
-    /// Takes the half that has been still the longest, if there are too many.
+    /// If there are too many, lets go of the half that has been still the longest, and gives
+    /// those of them that had ended.
     #[inline]
     pub fn take_excess(&mut self) -> Option<Vec<Pending>> {
         (self.pending.len() >= MAX_PENDING).then(|| {
             let mut times: Vec<_> = self.values().map(|pending| pending.span.end_ns).collect();
             let median = *times.select_nth_unstable(MAX_PENDING / 2).1;
+            self.pending.retain(|_, pending| pending.span.end_ns > median || pending.has_ended());
             self.take_where(|pending| pending.span.end_ns <= median)
         })
     }

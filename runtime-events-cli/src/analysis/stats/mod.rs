@@ -36,7 +36,7 @@ pub struct Stats {
 impl SpanSink for Stats {
     const ORDER: Order = Order::ByBlock;
 
-    #[inline]
+    #[inline(always)]
     fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result {
         match item {
             Item::Record(record) => self.record(record),
@@ -90,7 +90,7 @@ impl SpanSink for Stats {
 }
 
 impl Stats {
-    #[inline]
+    #[inline(always)]
     fn record(&mut self, record: &Record<'_>) {
         let (key, time_ns) = (record.event().key(), record.time_ns());
         match record.kind() {

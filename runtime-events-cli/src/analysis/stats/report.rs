@@ -180,3 +180,21 @@ impl Stats {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_frequent_short_spans_with_a_switch_are_distorted() {
+        let is_distorted = |count, ns, has_switch| {
+            let mut latency = Latency::fine();
+            (0..count).for_each(|_| latency.record(ns));
+            SpanRow { has_switch, ..SpanRow::default() }.completed(&latency, false).distorted
+        };
+        assert!(is_distorted(100, 40, true));
+        assert!(!is_distorted(100, 400, true));
+        assert!(!is_distorted(3, 40, true));
+        assert!(!is_distorted(100, 40, false));
+    }
+}

@@ -36,6 +36,8 @@ pub struct Event {
     pub(crate) schema: Result<Schema, DecodeError>,
     pub(crate) is_signed: bool,
     key: usize,
+    /// The first plan that was made, where the fast path finds it with one comparison.
+    first_plan: OnceLock<(TypeId, Plan)>,
     plans: PlanList,
 }
 
@@ -48,11 +50,11 @@ pub(crate) enum Match {
 }
 
 /// `None` where a match by type name finds another type.
-pub(crate) type Verdict = Option<Result<Plan, DecodeError>>;
+type Verdict = Option<Result<Plan, DecodeError>>;
 
 /// One entry for each type that the event was decoded as, which is rarely more than one.
 #[derive(Debug, Default)]
-struct PlanList(OnceLock<Box<(TypeId, Match, Verdict, PlanList)>>);
+struct PlanList(OnceLock<Box<(TypeId, Verdict, PlanList)>>);
 
 impl Event {
     /// The event's name. An id that nothing names gives one like `phase#57`.
@@ -100,28 +102,39 @@ impl Event {
         self.schema.as_ref().ok().filter(|_| !self.declared.schema.is_empty())
     }
 
-    /// How to read the payload as a `P`. The work is done once.
+    /// How to read the payload as a `P`; `None` if a match by type name finds another type. The
+    /// work is done once.
     #[inline]
-    pub(crate) fn plan<P: EventPayload>(&self, by: Match) -> &Verdict {
-        match self.plans.0.get().map(|entry| &**entry) {
-            Some((ty, how, verdict, _)) if (*ty, *how) == (TypeId::of::<P::Of<'static>>(), by) => {
-                verdict
-            }
-            _ => self.find_plan(TypeId::of::<P::Of<'static>>(), by, Self::judge::<P>),
+    pub(crate) fn plan<P: EventPayload>(&self, by: Match) -> Result<Option<&Plan>, DecodeError> {
+        let key = match by {
+            Match::Event => TypeId::of::<P::Of<'static>>(),
+            Match::Span => TypeId::of::<(Match, P::Of<'static>)>(),
+            Match::TypeName => TypeId::of::<(Match, Match, P::Of<'static>)>(),
+        };
+        match self.first_plan.get() {
+            Some((known, plan)) if *known == key => Ok(Some(plan)),
+            _ => self.find_plan(key, by, Self::judge::<P>),
         }
     }
 
     #[inline(never)]
-    fn find_plan(&self, ty: TypeId, by: Match, judge: fn(&Self, Match) -> Verdict) -> &Verdict {
+    fn find_plan(
+        &self,
+        key: TypeId,
+        by: Match,
+        judge: fn(&Self, Match) -> Verdict,
+    ) -> Result<Option<&Plan>, DecodeError> {
         let mut list = &self.plans;
-        loop {
+        let verdict = loop {
             let entry =
-                list.0.get_or_init(|| Box::new((ty, by, judge(self, by), PlanList::default())));
-            if (entry.0, entry.1) == (ty, by) {
-                return &entry.2;
+                list.0.get_or_init(|| Box::new((key, judge(self, by), PlanList::default())));
+            if entry.0 == key {
+                break &entry.1;
             }
-            list = &entry.3;
-        }
+            list = &entry.2;
+        };
+        let plan = verdict.as_ref().map(|it| it.as_ref().map_err(Clone::clone)).transpose()?;
+        Ok(plan.inspect(|&plan| _ = self.first_plan.get_or_init(|| (key, plan.clone()))))
     }
 
     fn judge<P: EventPayload>(&self, by: Match) -> Verdict {
@@ -144,7 +157,9 @@ impl Event {
         }
         let plan = Plan::new::<P>(self.schema.as_ref().map_err(Clone::clone)?)?;
         let own = Schema::of::<P>()?;
-        if !plan.is_exact() && self.declared.rivals.iter().any(|rival| rival == own.as_bytes()) {
+        // An event without fields is published with no schema at all.
+        let published = if kind_of::<P>() == EventKind::Unit { &[] } else { own.as_bytes() };
+        if !plan.is_exact() && self.declared.rivals.iter().any(|rival| rival == published) {
             let cause =
                 "the program declares this name twice, and this record is of the other type";
             return Err(DecodeError::custom(cause));
@@ -172,6 +187,7 @@ impl Keys {
             declared,
             address,
             schema,
+            first_plan: OnceLock::new(),
             plans: PlanList::default(),
         })
     }

@@ -6,8 +6,9 @@ use std::{fmt, slice};
 use super::event::{Event, Match};
 use super::item::Thread;
 use super::tag::Tag;
+use crate::format::catalog::EventKind;
 use crate::format::record::{Header, PREFIX_WORDS, custom_length, flag, optional, ty};
-use crate::payload::{DecodeError, EventPayload, Plan, Value};
+use crate::payload::{DecodeError, EventPayload, Value, kind_of};
 
 /// In the duration word of an end whose begin the reader never saw.
 pub(crate) const UNKNOWN_DURATION: u64 = u64::MAX;
@@ -174,17 +175,7 @@ impl<'a> Record<'a> {
     #[inline]
     #[must_use]
     pub fn bytes(&self) -> &'a [u8] {
-        let words = self.payload_words();
-        // SAFETY: these are the bytes of `words`, borrowed for as long, and any byte is a `u8`.
-        let bytes = unsafe { slice::from_raw_parts(words.as_ptr().cast(), size_of_val(words)) };
-        let len = match self.header().ty() {
-            ty::INT | ty::COUNTER | ty::LIFECYCLE => size_of::<u64>(),
-            ty::CUSTOM => custom_length(words).unwrap_or(0),
-            ty::BEGIN | ty::EXTENDED_CUSTOM => self.header().small() as usize,
-            ty::ALLOC => bytes.len(),
-            _ => 0,
-        };
-        bytes.get(..len).unwrap_or_default()
+        self.bytes_in(self.payload_words(), self.header().ty())
     }
 
     /// The record as a tag: an `#[events]` module's `Tag`, or one event type. `None` if it is of
@@ -241,7 +232,7 @@ impl<'a> Record<'a> {
     }
 
     #[inline]
-    fn payload_words(&self) -> &'a [u64] {
+    pub(crate) fn payload_words(&self) -> &'a [u64] {
         // Most records have no optional word, and counting bits is slow without `popcnt`.
         let header = self.header();
         let start = if header.has(optional::ALL) { header.payload_index() } else { PREFIX_WORDS };
@@ -255,22 +246,50 @@ impl<'a> Record<'a> {
     }
 
     #[inline]
-    pub(crate) fn plan<P: EventPayload>(&self, by: Match) -> Result<Option<&'a Plan>, DecodeError> {
-        self.event.plan::<P>(by).as_ref().map(|it| it.as_ref().map_err(Clone::clone)).transpose()
-    }
-
-    #[inline]
     pub(crate) fn read_as<P: EventPayload>(
         &self,
         by: Match,
     ) -> Result<Option<P::Of<'a>>, DecodeError> {
-        let Some(plan) = self.plan::<P>(by)? else { return Ok(None) };
-        let payload = if self.omitted() {
-            Err(DecodeError::custom("its payload was too large to record, and was left out"))
-        } else {
-            plan.decode::<P>(self.bytes())
+        let Some(plan) = self.event.plan::<P>(by)? else { return Ok(None) };
+        // The type tells which kind of record to expect, and so where its payload usually is.
+        let expected = match const { kind_of::<P>() } {
+            _ if by == Match::Span => ty::BEGIN,
+            EventKind::Unit => ty::UNIT,
+            EventKind::Int => ty::INT,
+            _ => ty::CUSTOM,
         };
-        payload.map(Some).map_err(|error| error.in_event(self.name()))
+        let header = self.header();
+        let bytes = if header.ty() == expected && !header.has(optional::ALL | flag::OMITTED) {
+            self.bytes_in(&self.words[PREFIX_WORDS..], expected)
+        } else {
+            self.unusual_bytes()?
+        };
+        plan.decode::<P>(bytes).map(Some).map_err(|error| error.in_event(self.name()))
+    }
+
+    #[inline(never)]
+    fn unusual_bytes(self) -> Result<&'a [u8], DecodeError> {
+        let cause = "its payload was too large to record, and was left out";
+        if self.omitted() {
+            Err(DecodeError::custom(cause).in_event(self.name()))
+        } else {
+            Ok(self.bytes())
+        }
+    }
+
+    /// The payload in `words`, which follow the optional ones in a record of this type.
+    #[inline(always)]
+    fn bytes_in(&self, words: &'a [u64], ty: u8) -> &'a [u8] {
+        // SAFETY: these are the bytes of `words`, borrowed for as long, and any byte is a `u8`.
+        let bytes = unsafe { slice::from_raw_parts(words.as_ptr().cast(), size_of_val(words)) };
+        let len = match ty {
+            ty::INT | ty::COUNTER | ty::LIFECYCLE => size_of::<u64>(),
+            ty::CUSTOM => custom_length(words).unwrap_or(0),
+            ty::BEGIN | ty::EXTENDED_CUSTOM => self.header().small() as usize,
+            ty::ALLOC => bytes.len(),
+            _ => 0,
+        };
+        bytes.get(..len).unwrap_or_default()
     }
 }
 

@@ -71,5 +71,5 @@ pub fn decode_span<'a, P: EventPayload>(
         _ => return Ok(record.read_as::<P>(Match::Span)?.map(Span::Begin)),
     };
     // A span whose begin does not decode has no end either.
-    Ok(record.plan::<P>(Match::Span)?.map(|_| step))
+    Ok(record.event.plan::<P>(Match::Span)?.map(|_| step))
 }

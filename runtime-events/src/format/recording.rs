@@ -54,6 +54,8 @@ mod chunks {
         pub(crate) const DURATION: u8 = 3;
         /// Nothing: it is the end of the ring's latest open begin.
         pub(crate) const PAIRED: u8 = 4;
+        /// A payload of one to eight whole words, each stored as a change.
+        pub(crate) const WORDS: std::ops::Range<u8> = 8..16;
     }
 
     /// What stands before each chunk's body.

@@ -11,6 +11,12 @@ use runtime_events::{Config, Cursor, ErrorKind, scope, span};
 use crate::ocaml::OcamlFile;
 use crate::support::*;
 
+#[runtime_events::event("test.pair")]
+struct Pair {
+    first: i64,
+    second: u64,
+}
+
 #[span("test.task")]
 async fn task() {
     let mut is_ready = false;
@@ -32,6 +38,9 @@ fn emit_everything() {
     thread::sleep(std::time::Duration::from_millis(2));
     drop((first, second));
     Note { number: 0, text: &"x".repeat(5000) }.emit();
+    for number in [5, -5, i64::MIN] {
+        Pair { first: number, second: 1 }.emit();
+    }
     runtime_events::runtime::alloc(3);
     runtime_events::runtime::alloc_flush();
     emit_mixture(50);

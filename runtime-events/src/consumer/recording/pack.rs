@@ -17,8 +17,7 @@ use crate::format::ring::{FRAME_WORDS, sync};
 
 /// The header's bits that a shape keeps. A duration is stored by its value, wherever it stood.
 pub(super) const SHAPE_BITS: u64 = (optional::ALL | 0xff) & !optional::DURATION;
-/// The most numbers in a record: its optional words, and an int.
-pub(super) const MAX_NUMBERS: usize = optional::ALL.count_ones() as usize + 1;
+const MAX_PAYLOAD_NUMBERS: usize = (tail::WORDS.end - tail::WORDS.start) as usize;
 const CACHED_SHAPES: usize = 1024;
 /// What a ring or a shape counts for in the size of a chunk, which so limits their number.
 const ENTRY_WORDS: usize = 32;
@@ -36,6 +35,13 @@ impl OpenBegins {
         let back = self.0.iter().rev().take(Self::DEPTH).position(|&it| it == begin_ns);
         back.map(|back| self.0.remove(self.0.len() - 1 - back));
     }
+}
+
+/// The numbers in a shape's last record, from which the next one's are stored as changes.
+#[derive(Debug, Default)]
+pub(super) struct Previous {
+    pub(super) optional: [u64; optional::ALL.count_ones() as usize],
+    pub(super) payload: [u64; MAX_PAYLOAD_NUMBERS],
 }
 
 #[derive(Debug)]
@@ -59,7 +65,7 @@ struct Shape {
     key: ShapeKey,
     event: usize,
     fields: [u64; 3],
-    previous: [u64; MAX_NUMBERS],
+    previous: Previous,
     column: Output,
 }
 
@@ -155,7 +161,7 @@ impl Packer {
                     ring.begins.0.push(time_ns);
                 }
                 bytes = record.bytes();
-                if bytes.is_empty() { tail::NOTHING } else { tail::BYTES }
+                payload_tail(bytes.len(), record.payload_words())
             }
         };
         // A record too short for the optional words that it names is damaged, and has none.
@@ -163,17 +169,24 @@ impl Packer {
         let bits = header.0 & if is_whole { SHAPE_BITS } else { !optional::ALL & SHAPE_BITS };
         let index = self.shape(record, tail, bits);
         self.steps.number(step::FIRST_SHAPE + index as u64);
-        let Shape { previous: [previous_int, previous @ ..], column, .. } = &mut self.shapes[index];
+        let Shape { previous, column, .. } = &mut self.shapes[index];
         if bits & optional::ALL != 0 {
             let duration = header.optional_index(optional::DURATION);
             let kept = (PREFIX_WORDS..header.payload_index()).filter(|&at| Some(at) != duration);
-            kept.zip(previous).for_each(|(at, previous)| column.change(previous, record.words[at]));
+            kept.zip(&mut previous.optional)
+                .for_each(|(at, previous)| column.change(previous, record.words[at]));
         }
         match tail {
-            tail::INT => column.change(previous_int, number),
+            tail::INT => column.change(&mut previous.payload[0], number),
             tail::DURATION => column.number(number),
             tail::BYTES => column.bytes(bytes),
-            _ => {}
+            tail::NOTHING | tail::PAIRED => {}
+            _ => {
+                let words = record.payload_words().iter().take(bytes.len() / WORD_BYTES);
+                words
+                    .zip(&mut previous.payload)
+                    .for_each(|(&word, last)| column.change(last, word));
+            }
         }
     }
 
@@ -293,5 +306,23 @@ impl Packer {
         }
         *self = Self { ring_states, ..Self::default() };
         body
+    }
+}
+
+/// How to store a payload of `len` bytes. Changes are far less for zstd to get through than words,
+/// but suit only integers, which leave a word's top bytes unused where text and floats do not.
+#[inline]
+fn payload_tail(len: usize, words: &[u64]) -> u8 {
+    let count = len / WORD_BYTES;
+    let is_integer = |&word: &u64| (word as i64).unsigned_abs() < 1 << 48;
+    if len == 0 {
+        tail::NOTHING
+    } else if len % WORD_BYTES == 0
+        && count <= MAX_PAYLOAD_NUMBERS
+        && words[..count].iter().all(is_integer)
+    {
+        tail::WORDS.start + count as u8 - 1
+    } else {
+        tail::BYTES
     }
 }

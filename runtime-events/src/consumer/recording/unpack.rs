@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::cast::Defined;
-use super::pack::{MAX_NUMBERS, OpenBegins, SHAPE_BITS};
+use super::pack::{OpenBegins, Previous, SHAPE_BITS};
 use super::wire::Input;
 use crate::consumer::address::{Address, Origin};
 use crate::consumer::loss::{GapCause, Missing};
@@ -46,7 +46,7 @@ struct Shape<'a> {
     process: usize,
     tail: u8,
     optional_words: usize,
-    previous: [u64; MAX_NUMBERS],
+    previous: Previous,
     column: Input<'a>,
 }
 
@@ -105,7 +105,7 @@ fn read_shape<'a>(input: &mut Input<'_>, defined: &Defined) -> Option<Shape<'a>>
         process: *process,
         tail: input.narrow()?,
         optional_words: header.payload_index() - PREFIX_WORDS,
-        previous: [0; MAX_NUMBERS],
+        previous: Previous::default(),
         column: Input(&[]),
     })
 }
@@ -113,11 +113,11 @@ fn read_shape<'a>(input: &mut Input<'_>, defined: &Defined) -> Option<Shape<'a>>
 /// This and the functions below return how many words the item stands for.
 #[inline]
 fn unpack_record(shape: &mut Shape<'_>, part: &mut Part) -> Option<usize> {
-    let Shape { previous: [previous_int, previous @ ..], column, .. } = shape;
+    let Shape { previous, column, .. } = shape;
     let Part { words, begins, time_ns, .. } = part;
     let (mut header, start) = (shape.header, words.len());
     words.extend([0, *time_ns]);
-    for previous in &mut previous[..shape.optional_words] {
+    for previous in &mut previous.optional[..shape.optional_words] {
         words.push(column.change(previous)?);
     }
     match (header.ty(), shape.tail) {
@@ -136,19 +136,26 @@ fn unpack_record(shape: &mut Shape<'_>, part: &mut Part) -> Option<usize> {
                 words.insert(start + header.optional_index(optional::DURATION)?, duration_ns);
             }
         }
-        (_, tail::INT) => words.push(column.change(previous_int)?),
+        (_, tail::INT) => words.push(column.change(&mut previous.payload[0])?),
         (ty, tail) => {
             if matches!(ty, ty::BEGIN | ty::PHASE_BEGIN) {
                 begins.0.push(*time_ns);
             }
+            let mut len = 0;
             if tail == tail::BYTES {
                 let bytes = column.bytes().filter(|it| it.len() < BLOCK_WORDS * WORD_BYTES)?;
-                header = header.with_small(bytes.len() as u64);
                 words.extend(pack_words(bytes));
-                if ty == ty::CUSTOM {
-                    words.extend((bytes.len() % WORD_BYTES == 0).then_some(0));
-                    *words.last_mut()? |= custom_length_mark(bytes.len());
+                len = bytes.len();
+            } else if tail::WORDS.contains(&tail) {
+                for previous in &mut previous.payload[..=usize::from(tail - tail::WORDS.start)] {
+                    words.push(column.change(previous)?);
+                    len += WORD_BYTES;
                 }
+            }
+            header = header.with_small(len as u64);
+            if ty == ty::CUSTOM {
+                words.extend((len % WORD_BYTES == 0).then_some(0));
+                *words.last_mut()? |= custom_length_mark(len);
             }
         }
     }

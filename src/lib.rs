@@ -16,6 +16,8 @@ pub use sandbox::Sandbox;
 /// Has rustdoc compile and run the examples in these pages.
 #[cfg(doctest)]
 mod docs {
+    #[doc = include_str!("../docs/consuming.md")]
+    struct Consuming;
     #[doc = include_str!("../docs/guide.md")]
     struct Guide;
     #[doc = include_str!("../docs/payloads.md")]

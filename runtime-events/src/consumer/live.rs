@@ -36,6 +36,15 @@ pub(crate) struct Live {
     ids_met: usize,
 }
 
+/// A stack whose frames are still words.
+pub(crate) struct RawStack {
+    pub(crate) stream: usize,
+    pub(crate) tid: u32,
+    pub(crate) name: String,
+    pub(crate) depth: u32,
+    pub(crate) frames: Vec<u64>,
+}
+
 /// Where a process's new streams go.
 pub(crate) struct Streams<'a> {
     pub(crate) all: &'a mut Vec<Stream>,
@@ -162,22 +171,22 @@ impl Live {
         Some(declared)
     }
 
-    /// For each ring that has an owner: its stream, the owner's id and name, the depth of its
-    /// stack and the words of its frames.
-    pub(crate) fn stacks(&self) -> Vec<(usize, (u32, String), u32, Vec<u64>)> {
+    /// The stack of each ring that has an owner.
+    pub(crate) fn stacks(&self) -> Vec<RawStack> {
         let feeds =
             self.feeds.iter().enumerate().filter_map(|(ring, it)| Some((ring, it.as_ref()?)));
         let stacks = feeds.filter_map(|(index, feed)| {
             if let Some(translator) = &feed.ocaml {
                 let (domain, frames) = (index as u32, translator.open_frames());
                 let depth = (frames.len() / ring::FRAME_WORDS) as u32;
-                return Some((feed.stream, (domain, domain_name(domain)), depth, frames.to_vec()));
+                let (name, frames) = (domain_name(domain), frames.to_vec());
+                return Some(RawStack { stream: feed.stream, tid: domain, name, depth, frames });
             }
             let view = self.file.ring(index);
             let (depth, frames) = view.stack();
             let tid = load_all(&view.header[ring::word::OWNER..]).next().filter(|&tid| tid != 0)?;
             let name = padded_text(load_all(&view.header[ring::word::OWNER_NAME]));
-            Some((feed.stream, (tid as u32, name), depth, frames))
+            Some(RawStack { stream: feed.stream, tid: tid as u32, name, depth, frames })
         });
         stacks.collect()
     }

@@ -7,7 +7,7 @@ use super::address::{Address, Origin};
 use super::event::{Declaration, Event, EventTable, Keys};
 use super::failure::Warnings;
 use super::item::{Frame, Stack, Thread};
-use super::live::{Live, Streams};
+use super::live::{Live, RawStack, Streams};
 use super::loss::Loss;
 use super::status::{ProcessInfo, Runtime, Status};
 use super::stream::Stream;
@@ -206,8 +206,8 @@ impl Process {
         let Some(raw) = self.with_file(|live| Some(live.stacks()))? else {
             return Ok(self.saved.stacks.clone());
         };
-        let stacks = raw.into_iter().map(|(stream, (tid, name), depth, words)| {
-            let frames = words.chunks_exact(FRAME_WORDS).map(|frame| self.frame(frame, shared));
+        let stacks = raw.into_iter().map(|RawStack { stream, tid, name, depth, frames }| {
+            let frames = frames.chunks_exact(FRAME_WORDS).map(|frame| self.frame(frame, shared));
             let frames = frames.collect::<Result<_, _>>()?;
             Ok(Stack {
                 thread: Thread { tid, name, ..streams[stream].thread.clone() },

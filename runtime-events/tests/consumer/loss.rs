@@ -23,7 +23,11 @@ fn a_writer_lapping_a_slow_reader_tears_nothing_and_loses_exactly_what_is_counte
         checkpoint();
         thread::scope(|scope| {
             scope.spawn(|| (write(0..1), both.wait(), write(1..EACH)));
-            (write(0..1), both.wait(), write(1..EACH / 2), checkpoint(), write(EACH / 2..EACH));
+            write(0..1);
+            both.wait();
+            write(1..EACH / 2);
+            checkpoint();
+            write(EACH / 2..EACH);
         });
     });
     let mut cursor = producer.cursor();

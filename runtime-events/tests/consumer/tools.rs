@@ -47,7 +47,10 @@ fn rings_are_merged_by_time_wherever_the_sink_breaks() {
 
     let (mut reader, mut one_by_one) = (reader_of(&producer.path()), Vec::new());
     while !reader.is_finished() {
-        let sink = |item: Item<'_>| ControlFlow::Break(one_by_one.push(item.time_ns()));
+        let sink = |item: Item<'_>| {
+            one_by_one.push(item.time_ns());
+            ControlFlow::Break(())
+        };
         assert!(reader.poll(Order::Following, sink).unwrap() <= 1);
     }
     assert_eq!(one_by_one, merged.iter().map(|it| it.0).collect::<Vec<_>>());

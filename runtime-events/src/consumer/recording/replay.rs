@@ -13,7 +13,7 @@ use super::scan::{Stored, scan};
 use super::state;
 use super::unpack::{Part, unpack};
 use super::wire::Input;
-use crate::Error;
+use crate::consumer::failure;
 use crate::consumer::live::Streams;
 use crate::consumer::loss::{GapCause, Missing};
 use crate::consumer::sources::Sources;
@@ -21,12 +21,15 @@ use crate::consumer::stream::{Segment, build_sync};
 use crate::format::WORD_BYTES;
 use crate::format::record::{Header, internal, ty};
 use crate::format::recording::chunk;
+use crate::{Error, ErrorKind};
 
 /// The most that is held for the sake of order. Only records that were saved late come near it.
 const MAX_WAITING_WORDS: usize = (48 << 20) / WORD_BYTES;
 /// What a run may make a reader keep: this much, and this much more for each byte of its files.
 const BASE_ALLOWANCE: usize = 64 << 20;
 const ALLOWANCE_PER_BYTE: usize = 1024;
+/// The most runs in one file. Looking one up takes time in proportion.
+const MAX_RUNS: usize = 4096;
 
 /// One run of a recorder, from however many files.
 #[derive(Debug, Default)]
@@ -70,15 +73,21 @@ impl Replays {
 impl Sources {
     pub(crate) fn add_recording(&mut self, path: &Path, file: File) -> Result<(), Error> {
         let chunks = scan(path, file, &mut self.shared.warnings)?;
+        let mut base_allowance = BASE_ALLOWANCE;
         // Recordings that were joined with `cat` have several runs.
-        for chunks in chunks.chunk_by(|a, b| a.header.run == b.header.run) {
+        let same_run = |a: &Stored, b: &Stored| a.header.run == b.header.run;
+        if chunks.chunk_by(same_run).count() > MAX_RUNS {
+            let cause = format!("it joins over {MAX_RUNS} recordings; keep them as separate files");
+            return Err(failure::reading(ErrorKind::LimitReached, path, cause));
+        }
+        for chunks in chunks.chunk_by(same_run) {
             let (run, last) = (chunks[0].header.run, chunks[chunks.len() - 1].header.sequence);
             let replays = &mut self.replays.0;
             let known = replays.iter().position(|it| it.run == run && it.next_sequence <= last);
             let index = known.unwrap_or_else(|| {
-                let allowance = if replays.is_empty() { BASE_ALLOWANCE } else { 0 };
-                replays.push(Replay { run, ..Replay::default() });
-                replays.last_mut().into_iter().for_each(|new| new.cast.allowance = allowance);
+                let mut replay = Replay { run, ..Replay::default() };
+                replay.cast.allowance = mem::take(&mut base_allowance);
+                replays.push(replay);
                 replays.len() - 1
             });
             self.with_replay(index, |replay, sources| replay.add(chunks, sources))?;

@@ -91,6 +91,8 @@ fn each_mistake_gets_one_line_with_the_next_step() {
         (&["stats", "."], 1, &["no ring file", "--follow"]),
         (&["stats", "--", "no-such-program"], 1, &["cannot run `no-such-program`", "./"]),
         (&["stats", "-o", "no/folder", "--", "true"], 1, &["cannot write `no/folder`"]),
+        (&["stats", "sh"], 2, &["it is a program", "`-- sh`"]),
+        (&["stats", "--filter", "--json", "1"], 2, &["--filter", "'http.*'"]),
         (&["stats"], 2, &["no source", "-- COMMAND"]),
         (&["stats", "notes.txt", "--", "true"], 2, &["cannot both"]),
         (&["stats", "--folow", "1"], 2, &["--folow", "--follow", "rte stats --help"]),

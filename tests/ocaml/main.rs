@@ -2,4 +2,5 @@
 //! file that it wrote.
 
 mod compiler;
+mod plain_commands;
 mod read_by_ocaml;

@@ -28,12 +28,20 @@ pub struct SourceArgs {
     pub duration: Option<Duration>,
 
     /// Which events to read; the last match wins: 'http.*,-http.noisy'
-    #[arg(long, value_name = "GLOBS", allow_hyphen_values = true)]
+    #[arg(long, value_name = "GLOBS", allow_hyphen_values = true, value_parser = globs)]
     pub filter: Option<String>,
 
     /// The OCaml that wrote the file, such as 5.2 [default: detected]
     #[arg(long, value_name = "VERSION", value_parser = numbering)]
     pub ocaml: Option<Numbering>,
+}
+
+/// Globs may start with `-`, so a flag that follows a bare `--filter` would pass for them.
+fn globs(text: &str) -> Result<String, &'static str> {
+    match text.starts_with("--") {
+        true => Err("write globs such as 'http.*' or '-http.noisy' after it"),
+        false => Ok(text.into()),
+    }
 }
 
 fn numbering(version: &str) -> Result<Numbering, &'static str> {

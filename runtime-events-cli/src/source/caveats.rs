@@ -30,7 +30,7 @@ pub fn show(reader: &Reader, launched: Option<&str>, minds_loss: bool) {
     if let (Some(program), []) = (launched, processes) {
         warning(format_args!(
             "`{program}` recorded nothing: it may not use runtime-events (or OCaml 5), may be built \
-             with the `off` feature, or may have ended before its first probe; a wrapper such as \
+             with the `off` feature, or may have reached no probe or failed to start recording; a wrapper such as \
              sudo or docker must pass on the RUNTIME_EVENTS_* variables and share their folder"
         ));
     }

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
@@ -125,6 +126,17 @@ impl Drop for Launch {
     fn drop(&mut self) {
         self.end();
     }
+}
+
+/// Whether a shell would run this name. A ring file or recording that is marked executable is none.
+pub fn is_program(name: &Path) -> bool {
+    let is_executable = |path: &Path| {
+        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    };
+    let folders = env::var_os("PATH").unwrap_or_default();
+    let is_on_path = || env::split_paths(&folders).any(|folder| is_executable(&folder.join(name)));
+    name.extension().is_none_or(|extension| extension != "events" && extension != "rte")
+        && (is_executable(name) || !name.exists() && is_on_path())
 }
 
 fn cannot_run(program: &str, error: &io::Error) -> Failure {

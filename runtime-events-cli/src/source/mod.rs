@@ -89,7 +89,13 @@ impl Source {
         match pid_in(named) {
             Some(pid) => self.reader.add_pid(pid)?,
             None if named.is_dir() => self.folders.add(Scope::Folder(named.into())),
-            None => self.reader.add(named)?,
+            None => self.reader.add(named).map_err(|error| match launch::is_program(named) {
+                true => Failure::usage(format_args!(
+                    "cannot read `{0}`: it is a program; to launch it, write `-- {0}`",
+                    named.display()
+                )),
+                false => error.into(),
+            })?,
         }
         Ok(())
     }

@@ -14,6 +14,7 @@ mod probes;
 mod producer;
 mod register;
 mod size;
+pub mod sources;
 mod span_name;
 mod sys;
 mod tag_search;

@@ -72,6 +72,8 @@ pub(super) fn at_exit(status: Option<u8>) {
     else {
         return;
     };
+    #[cfg(feature = "alloc")]
+    super::last_words::write();
     // Without the status, any panic may have been the cause.
     let panicked = std::thread::panicking()
         || status.map_or(HAS_PANICKED.load(Relaxed), |status| status == PANIC_STATUS);

@@ -32,6 +32,7 @@ pub(super) fn in_parent() {
 }
 
 pub(super) fn in_child(parents: Option<&'static Recorder>) {
+    this_thread().id.set(0);
     let Some(recorder) = parents else { return };
     let _errno = sys::KeptErrno::new();
     WAS_PAUSED.store(recorder.is_paused(), Relaxed);

@@ -10,6 +10,8 @@ mod ending;
 mod failure;
 mod folder;
 mod fork;
+#[cfg(feature = "alloc")]
+pub(crate) mod last_words;
 mod lease;
 mod listing;
 mod probes;
@@ -30,6 +32,8 @@ pub use control::{is_active, path, pause, resume};
 pub use probes::{custom, custom_in, int, now_ns, unit};
 pub use site::{Describe, EventId, Name, Site};
 pub use span::{SpanGuard, begin, begin_with, count_allocated};
+#[cfg(feature = "sync")]
+pub(crate) use thread::thread_id;
 
 /// False where every probe is compiled away.
 pub(crate) const IS_COMPILED_IN: bool = cfg!(all(recording, not(feature = "off")));

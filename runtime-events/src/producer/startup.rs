@@ -96,7 +96,8 @@ fn while_starting<R>(action: impl FnOnce() -> R) -> Option<R> {
 fn install(settings: Settings<'_>, origin: Origin) -> Result<(), Failure<'_>> {
     let draft = Draft::create(settings, origin)?;
     // From here on a fork must find its handler, or the child would share the parent's rings.
-    install_hooks();
+    install_process_hooks();
+    ending::install_panic_hook();
     let ours = ptr::from_ref(draft.recorder()).cast_mut();
     // ORDERING: pairs with the loads in `current` and `start_unasked`.
     if RECORDER.compare_exchange(ptr::null_mut(), ours, SeqCst, SeqCst).is_ok() {
@@ -108,7 +109,8 @@ fn install(settings: Settings<'_>, origin: Origin) -> Result<(), Failure<'_>> {
     Ok(())
 }
 
-fn install_hooks() {
+/// The handlers for exit and fork. They leave a process that does not record as it is.
+pub(super) fn install_process_hooks() {
     struct Hooks;
     impl sys::ProcessHooks for Hooks {
         fn at_exit(status: Option<u8>) {
@@ -132,7 +134,6 @@ fn install_hooks() {
     if !INSTALLED.swap(true, Relaxed) {
         sys::install_process_hooks::<Hooks>();
     }
-    ending::install_panic_hook();
 }
 
 /// Adds to one of the header's counters.

@@ -37,6 +37,8 @@ pub(super) struct Thread {
     pub(super) last_instance: Cell<u64>,
     /// Set while this thread starts the recorder, so that its own probes do not start another.
     pub(super) is_starting: Cell<bool>,
+    /// 0 until `thread_id` is first asked, and again after a fork.
+    pub(super) id: Cell<u32>,
     standing: Cell<Standing>,
     sampled_ns: Cell<u64>,
     samples: Cell<u64>,
@@ -81,6 +83,22 @@ pub(super) fn this_thread() -> &'static Thread {
     unsafe { &*THREAD.with(std::ptr::from_ref) }
 }
 
+/// The system's id for this thread, without a system call each time.
+#[cfg(feature = "sync")]
+#[inline(always)]
+pub(crate) fn thread_id() -> u32 {
+    #[cold]
+    fn ask() -> u32 {
+        startup::install_process_hooks();
+        this_thread().id.set(sys::thread_id());
+        this_thread().id.get()
+    }
+    match this_thread().id.get() {
+        0 => ask(),
+        id => id,
+    }
+}
+
 impl Thread {
     const fn new() -> Self {
         Self {
@@ -89,6 +107,7 @@ impl Thread {
             allocated: Cell::new(0),
             last_instance: Cell::new(0),
             is_starting: Cell::new(false),
+            id: Cell::new(0),
             standing: Cell::new(Standing::New),
             sampled_ns: Cell::new(0),
             samples: Cell::new(0),
@@ -272,10 +291,12 @@ impl Thread {
     }
 }
 
-struct EndOfThread;
+pub(super) struct EndOfThread;
 
 impl sys::Callback for EndOfThread {
     fn call() {
+        #[cfg(feature = "alloc")]
+        super::last_words::write();
         let thread = this_thread();
         thread.exclusively(|| {
             let Standing::Writing(lease) = thread.standing.replace(Standing::Ended) else {

@@ -1,0 +1,181 @@
+//! A web shop on axum with two planted faults, and the clients that drive it. It ends by itself.
+//!
+//! ```text
+//! rte record -o shop.rte -- target/release/examples/http
+//! rte explain shop.rte
+//! ```
+//!
+//! With `--healthy` it has no faults and no delays, and answers a fixed load as fast as it can.
+
+use std::alloc::System;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{Ipv4Addr, SocketAddr, TcpStream};
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use axum::extract::Path;
+use axum::{Router, routing::get};
+use runtime_events::sources::{self, alloc::Traced, sync::Mutex};
+use tower_http::trace::TraceLayer;
+use tracing::instrument;
+use tracing_subscriber::prelude::*;
+
+#[global_allocator]
+static ALLOCATOR: Traced<System> = Traced::new(System);
+
+static PRICES: Mutex<[u32; 3]> = Mutex::new([350, 420, 180]);
+
+const SHOPPERS: usize = 4;
+const TIME_OUT: Duration = Duration::from_secs(30);
+
+static IS_HEALTHY: AtomicBool = AtomicBool::new(false);
+static IS_REPORT_STALE: AtomicBool = AtomicBool::new(false);
+// These two make each fault meet its victims, however busy the machine is.
+static QUERIES_RUNNING: AtomicU32 = AtomicU32::new(0);
+static HAS_CHECKOUT_BEGUN: AtomicBool = AtomicBool::new(false);
+
+fn main() -> io::Result<ExitCode> {
+    match &env::args().skip(1).collect::<Vec<_>>()[..] {
+        [] => {}
+        [flag] if flag == "--healthy" => IS_HEALTHY.store(true, SeqCst),
+        _ => {
+            eprintln!("usage: http [--healthy]");
+            return Ok(ExitCode::from(2));
+        }
+    }
+    tracing_subscriber::registry().with(sources::tracing::layer()).init();
+    // One worker, as in a container with one CPU.
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    builder.worker_threads(1).thread_name("worker").enable_all();
+    let runtime = sources::tokio::instrument(&mut builder).build()?;
+
+    let shop = Router::new()
+        .route("/item/{id}", get(item))
+        .route("/report", get(report))
+        .route("/checkout", get(checkout))
+        .layer(TraceLayer::new_for_http());
+    let listener = runtime.block_on(tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))?;
+    let address = listener.local_addr()?;
+    runtime.spawn(axum::serve(listener, shop).into_future());
+
+    let start = Instant::now();
+    let requests = drive(address)?;
+    println!("{requests} requests in {:.2?}", start.elapsed());
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Innocent: it only awaits its database, for which a timer stands in.
+#[instrument]
+async fn item(Path(id): Path<u32>) -> String {
+    QUERIES_RUNNING.fetch_add(1, SeqCst);
+    if IS_HEALTHY.load(SeqCst) {
+        tokio::task::yield_now().await;
+    } else {
+        tokio::time::sleep(Duration::from_millis(2)).await;
+    }
+    QUERIES_RUNNING.fetch_sub(1, SeqCst);
+    format!("item {id}")
+}
+
+/// The first fault: a stale report is rebuilt by a call that blocks the worker.
+#[instrument]
+async fn report() -> &'static str {
+    if IS_REPORT_STALE.swap(false, SeqCst) {
+        while QUERIES_RUNNING.load(SeqCst) == 0 {
+            tokio::task::yield_now().await;
+        }
+        thread::sleep(Duration::from_millis(400));
+    }
+    "all is well"
+}
+
+#[instrument]
+async fn checkout() -> String {
+    HAS_CHECKOUT_BEGUN.store(true, SeqCst);
+    let total: u32 = PRICES.lock().unwrap().iter().sum();
+    format!("{total} cents")
+}
+
+/// The second fault: it holds the lock while it fetches the new prices.
+#[instrument(skip_all)]
+fn reload_prices(once_locked: impl FnOnce()) {
+    let mut prices = PRICES.lock().unwrap();
+    HAS_CHECKOUT_BEGUN.store(false, SeqCst);
+    once_locked();
+    let start = Instant::now();
+    while !HAS_CHECKOUT_BEGUN.load(SeqCst) && start.elapsed() < TIME_OUT {
+        thread::sleep(Duration::from_millis(1));
+    }
+    thread::sleep(Duration::from_millis(200));
+    prices.reverse();
+}
+
+/// Runs the clients, and returns how many requests they made.
+fn drive(address: SocketAddr) -> io::Result<u32> {
+    let (fewest, most) = if IS_HEALTHY.load(SeqCst) { (5000, 5000) } else { (100, 10_000) };
+    let is_open = AtomicBool::new(true);
+    let browse = || {
+        let mut client = Client::connect(address)?;
+        while client.requests < fewest || (is_open.load(SeqCst) && client.requests < most) {
+            client.get(&format!("/item/{}", client.requests))?;
+        }
+        Ok(client.requests)
+    };
+    thread::scope(|scope| {
+        let shoppers = [(); SHOPPERS].map(|()| scope.spawn(browse));
+        let managed = manage(address);
+        is_open.store(false, SeqCst);
+        shoppers.map(|shopper| shopper.join().unwrap()).into_iter().chain([managed]).sum()
+    })
+}
+
+/// The client that asks for reports and checks out, and so meets each fault once.
+fn manage(address: SocketAddr) -> io::Result<u32> {
+    let mut client = Client::connect(address)?;
+    let has_faults = !IS_HEALTHY.load(SeqCst);
+    for round in 0..30 {
+        client.get("/item/0")?;
+        IS_REPORT_STALE.store(has_faults && round == 10, SeqCst);
+        client.get("/report")?;
+        thread::scope(|scope| {
+            if has_faults && round == 20 {
+                let (sender, locked) = std::sync::mpsc::channel::<()>();
+                let reloader = thread::Builder::new().name("reloader".into());
+                reloader.spawn_scoped(scope, || reload_prices(|| drop(sender)))?;
+                let _ = locked.recv();
+            }
+            client.get("/checkout")
+        })?;
+    }
+    Ok(client.requests)
+}
+
+/// Just enough HTTP/1.1 for the shop's answers, on one connection.
+struct Client {
+    stream: BufReader<TcpStream>,
+    requests: u32,
+}
+
+impl Client {
+    fn connect(address: SocketAddr) -> io::Result<Self> {
+        let stream = TcpStream::connect(address)?;
+        stream.set_read_timeout(Some(TIME_OUT))?;
+        Ok(Self { stream: BufReader::new(stream), requests: 0 })
+    }
+
+    fn get(&mut self, path: &str) -> io::Result<()> {
+        self.requests += 1;
+        let request = format!("GET {path} HTTP/1.1\r\nhost: shop\r\n\r\n");
+        self.stream.get_mut().write_all(request.as_bytes())?;
+        let mut head = String::new();
+        while self.stream.read_line(&mut head)? > "\r\n".len() {}
+        let length = head
+            .strip_prefix("HTTP/1.1 200 ")
+            .and_then(|rest| rest.lines().find_map(|line| line.strip_prefix("content-length: ")))
+            .and_then(|length| length.parse().ok())
+            .ok_or_else(|| io::Error::other(format!("{path} was answered with {head:?}")))?;
+        self.stream.read_exact(&mut vec![0; length])
+    }
+}

@@ -1,0 +1,22 @@
+//! What Rust's own runtime does, recorded with one line each.
+//!
+//! Every module is behind the cargo feature of its name, and has a `Tag` for consumers to match.
+//!
+//! | Module | Records |
+//! |---|---|
+//! | `alloc` | live bytes, totals, sizes, very large allocations, and the bytes allocated in each span |
+//! | `sync` | waits for a `Mutex` or `RwLock`, and who held it |
+//! | `tokio` | idle workers, the runtime's metrics, and each task's polls and scheduling delay |
+//! | `tracing` | the spans and events of code that uses `tracing` |
+//! | `log` | the messages of code that uses `log` |
+
+#[cfg(feature = "alloc")]
+pub mod alloc;
+#[cfg(feature = "log")]
+pub mod log;
+#[cfg(feature = "sync")]
+pub mod sync;
+#[cfg(feature = "tokio")]
+pub mod tokio;
+#[cfg(feature = "tracing")]
+pub mod tracing;

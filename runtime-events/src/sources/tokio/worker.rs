@@ -1,0 +1,62 @@
+//! Workers' idle time, and the runtime's metrics.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use tokio::runtime::{Builder, Handle};
+
+use super::{AliveTasks, GlobalQueueDepth, Park, Workers};
+use crate::SpanGuard;
+use crate::producer::{IS_COMPILED_IN, now_ns};
+
+const METRICS_INTERVAL_NS: u64 = 50_000_000;
+
+thread_local! {
+    static PARKED: Cell<Option<SpanGuard>> = const { Cell::new(None) };
+    static METRICS_DUE_NS: Cell<u64> = const { Cell::new(0) };
+}
+
+/// Makes the runtime record each [`Park`] of a worker, and its metrics as counters.
+///
+/// A worker records the metrics at most every 50 ms, as it parks or polls a task of
+/// [`spawn`](super::spawn).
+///
+/// A builder holds one `on_thread_park` and one `on_thread_unpark` callback. This sets both.
+pub fn instrument(builder: &mut Builder) -> &mut Builder {
+    static RUNTIMES: AtomicU32 = AtomicU32::new(0);
+    if !IS_COMPILED_IN {
+        return builder;
+    }
+    let park = Park { runtime: RUNTIMES.fetch_add(1, Relaxed) };
+    // `try_with`, since a destructor of another thread-local may be what runs the runtime.
+    builder
+        .on_thread_park(move || {
+            record_metrics_if_due();
+            let _ = PARKED.try_with(|parked| parked.set(Some(park.enter())));
+        })
+        .on_thread_unpark(|| drop(PARKED.try_with(Cell::take)))
+}
+
+#[inline]
+pub(super) fn record_metrics_if_due() {
+    if crate::is_active() && now_ns() >= METRICS_DUE_NS.get() {
+        record_metrics();
+    }
+}
+
+#[cold]
+fn record_metrics() {
+    METRICS_DUE_NS.set(now_ns() + METRICS_INTERVAL_NS);
+    let Ok(runtime) = Handle::try_current() else { return };
+    let metrics = runtime.metrics();
+    Workers(metrics.num_workers() as u64).emit();
+    AliveTasks(metrics.num_alive_tasks() as u64).emit();
+    GlobalQueueDepth(metrics.global_queue_depth() as u64).emit();
+    #[cfg(target_has_atomic = "64")]
+    {
+        let workers = || 0..metrics.num_workers();
+        let busy_ns = |worker| metrics.worker_total_busy_duration(worker).as_nanos() as u64;
+        super::BusyNs(workers().map(busy_ns).sum()).emit();
+        super::Parks(workers().map(|worker| metrics.worker_park_count(worker)).sum()).emit();
+    }
+}

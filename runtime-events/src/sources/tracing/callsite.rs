@@ -1,0 +1,138 @@
+//! Finds the event for a callsite and the types of its values. Only the first time takes a lock.
+
+use std::ptr;
+use std::sync::atomic::AtomicBool;
+
+use once_cell::race::OnceBox;
+use tracing_core::Metadata;
+
+use super::LATER_FIELDS;
+use super::SCATTER;
+use super::fields::Values;
+use crate::EventKind;
+use crate::format::catalog::MAX_NAME_BYTES;
+use crate::payload::{Encoded, Fit, with_encoded_by};
+use crate::producer::{Name, Site};
+use crate::text::prefix;
+
+const LIST_BITS: u32 = 10;
+static CALLSITES: [List<Callsite>; 1 << LIST_BITS] = [const { List::new() }; 1 << LIST_BITS];
+
+pub(super) struct Callsite {
+    metadata: &'static Metadata<'static>,
+    shapes: List<Shape>,
+    /// Whether the last of its spans to close had been entered.
+    pub(super) gets_entered: AtomicBool,
+}
+
+/// A callsite with one schema.
+pub(super) struct Shape {
+    signature: u64,
+    pub(super) site: &'static Site,
+    /// False if there are no values, or the file has no room to describe them.
+    pub(super) has_payload: bool,
+}
+
+impl Callsite {
+    #[inline]
+    pub(super) fn of(metadata: &'static Metadata<'static>) -> &'static Self {
+        let hash = (ptr::from_ref(metadata).addr() as u64).wrapping_mul(SCATTER);
+        CALLSITES[(hash >> (u64::BITS - LIST_BITS)) as usize].find_or_add(
+            |callsite| ptr::eq(callsite.metadata, metadata),
+            || Self { metadata, shapes: List::new(), gets_entered: AtomicBool::new(false) },
+        )
+    }
+
+    #[inline]
+    pub(super) fn shape(&self, values: Values<'_>) -> &Shape {
+        let signature = values.signature();
+        let make = || {
+            let (name, kind) = match values {
+                Values::Span(_) => (self.metadata.name(), EventKind::Span),
+                Values::Later(_) => (LATER_FIELDS, EventKind::Custom),
+                Values::Event(_) => (self.event_name(), EventKind::Custom),
+            };
+            self.declare(signature, name, kind, values.schema())
+        };
+        self.shapes.find_or_add(|shape| shape.signature == signature, make)
+    }
+
+    /// The site of this span with no fields.
+    pub(super) fn bare_site(&self) -> &'static Site {
+        let make = || self.declare(0, self.metadata.name(), EventKind::Span, Some(Vec::new()));
+        self.shapes.find_or_add(|shape| shape.signature == 0, make).site
+    }
+
+    /// `tracing` calls an event without a name "event FILE:LINE", which is long and changes with every edit.
+    fn event_name(&self) -> &'static str {
+        let name = self.metadata.name();
+        let place = name.strip_prefix("event ").zip(self.metadata.file());
+        if place.is_some_and(|(place, file)| place.starts_with(file)) {
+            self.metadata.target()
+        } else {
+            name
+        }
+    }
+
+    fn declare(
+        &self,
+        signature: u64,
+        name: &'static str,
+        kind: EventKind,
+        schema: Option<Vec<u8>>,
+    ) -> Shape {
+        let name = prefix(name, MAX_NAME_BYTES).split('\0').find(|part| !part.is_empty());
+        let name = name.unwrap_or("(unnamed)");
+        let file = self.metadata.file().unwrap_or_default();
+        let line = self.metadata.line().unwrap_or_default();
+        let declared = schema.and_then(|schema| {
+            let site = Site::dynamic(name, kind, &schema, file, line).ok()?;
+            Some(Shape { signature, site, has_payload: !schema.is_empty() })
+        });
+        // This one records without the fields if it can, and otherwise counts what it drops.
+        declared.unwrap_or_else(|| {
+            let site = Box::leak(Box::new(Site::new(Name::Literal(name), kind, None, file, line)));
+            Shape { signature, site, has_payload: false }
+        })
+    }
+}
+
+impl Shape {
+    /// Hands `then` the payload, which is marked as left out if the shape has none.
+    #[inline]
+    pub(super) fn encode<R>(&self, values: Values<'_>, then: impl FnOnce(Encoded<'_>) -> R) -> R {
+        if self.has_payload {
+            with_encoded_by(|out| values.encode(out), then)
+        } else {
+            then(Encoded { words: &[0], len: 0, fit: Fit::Omitted })
+        }
+    }
+}
+
+/// A list that only grows.
+struct List<T>(OnceBox<(T, List<T>)>);
+
+impl<T> List<T> {
+    const fn new() -> Self {
+        Self(OnceBox::new())
+    }
+
+    #[inline]
+    fn find_or_add(&self, is_wanted: impl Fn(&T) -> bool, make: impl Fn() -> T) -> &T {
+        let mut list = self;
+        loop {
+            let (item, rest) = list.0.get().unwrap_or_else(|| list.add(&make));
+            if is_wanted(item) {
+                return item;
+            }
+            list = rest;
+        }
+    }
+
+    /// Gives another thread's item if that came first.
+    #[cold]
+    #[inline(never)]
+    fn add(&self, make: &impl Fn() -> T) -> &(T, Self) {
+        self.0.get_or_init(|| Box::new((make(), Self::new())))
+    }
+}

@@ -1,0 +1,144 @@
+//! The spans that a thread is inside. Each poll ends on the thread that began it, whatever the
+//! program does, so that every ring nests properly.
+
+use std::cell::RefCell;
+use std::sync::atomic::{AtomicU64, Ordering::Acquire, Ordering::Release};
+
+use super::spans::State;
+use super::table::{Key, Slot};
+use super::try_lock::Locked;
+use crate::producer::{AsyncSpan, Cause, Outcome, Poll};
+
+/// How many spans have closed while a thread was inside. That happens when a guard is forgotten, or
+/// is held across an await and dropped on another thread.
+static ABANDONED: AtomicU64 = AtomicU64::new(0);
+
+thread_local! {
+    static STACK: RefCell<Stack> = const { RefCell::new(Stack { entries: Vec::new(), abandoned: 0 }) };
+}
+
+struct Stack {
+    entries: Vec<Entry>,
+    /// What `ABANDONED` was when this thread last looked.
+    abandoned: u64,
+}
+
+struct Entry {
+    key: Key,
+    slot: &'static Slot,
+    instance: u64,
+    role: Role,
+}
+
+enum Role {
+    /// This entry is a poll of the span's instance.
+    Owner(Locked<'static, State>, Poll),
+    /// Another thread was inside already, so this entry is an instance of its own.
+    Guest(AsyncSpan, Poll),
+    /// This thread was inside already.
+    Again,
+}
+
+/// `None` while the thread is ending, and inside another call.
+#[inline(always)]
+fn with_stack<R>(action: impl FnOnce(&mut Stack) -> Option<R>) -> Option<R> {
+    STACK.try_with(|stack| action(&mut *stack.try_borrow_mut().ok()?)).ok()?
+}
+
+/// The instance that this thread entered last.
+#[inline]
+pub(super) fn innermost() -> Option<u64> {
+    with_stack(|stack| stack.innermost())
+}
+
+pub(super) fn enter(key: Key) {
+    let Some(slot) = key.find() else { return };
+    with_stack(|stack| {
+        stack.end_abandoned();
+        let (instance, role) = match slot.state.try_lock() {
+            Some(mut state) => {
+                let poll = state.enter(slot, stack.innermost())?;
+                (slot.instance()?, Role::Owner(state, poll))
+            }
+            None => stack.join(key, slot)?,
+        };
+        stack.entries.push(Entry { key, slot, instance, role });
+        Some(())
+    });
+}
+
+pub(super) fn exit(key: Key) {
+    with_stack(|stack| {
+        let entry = match stack.entries.last()? {
+            last if last.key == key => stack.entries.pop()?,
+            _ => stack.entries.remove(stack.entries.iter().rposition(|entry| entry.key == key)?),
+        };
+        match entry.role {
+            Role::Owner(mut state, poll) => state.span.as_mut()?.suspend(poll),
+            Role::Guest(mut span, poll) => span.finish(poll, Outcome::Done),
+            Role::Again => {}
+        }
+        Some(())
+    });
+}
+
+/// Has the thread that is inside a span which just closed end it: now if that is this thread, and
+/// otherwise when it next enters one.
+#[cold]
+pub(super) fn abandon() {
+    // ORDERING: pairs with the Acquire load in `end_abandoned`, so that it finds the slot freed.
+    ABANDONED.fetch_add(1, Release);
+    with_stack(|stack| Some(stack.end_abandoned()));
+}
+
+impl Stack {
+    #[inline]
+    fn innermost(&self) -> Option<u64> {
+        self.entries.last().map(|entry| entry.instance)
+    }
+
+    /// Enters a span that a thread is inside.
+    #[cold]
+    fn join(&self, key: Key, slot: &Slot) -> Option<(u64, Role)> {
+        if let Some(entry) = self.entries.iter().find(|entry| entry.key == key) {
+            return Some((entry.instance, Role::Again));
+        }
+        let site = Some(slot.callsite()?.bare_site()).filter(|site| site.enabled())?;
+        let cause = Cause { scheduled_ns: None, parent: slot.instance() };
+        let (span, poll) = AsyncSpan::begin(site.event(), None, cause);
+        Some((span.instance(), Role::Guest(span, poll)))
+    }
+
+    #[inline]
+    fn end_abandoned(&mut self) {
+        // ORDERING: pairs with the Release increment in `abandon`.
+        let abandoned = ABANDONED.load(Acquire);
+        if abandoned != self.abandoned {
+            self.abandoned = abandoned;
+            self.end_where(|entry| !entry.slot.holds(entry.key));
+        }
+    }
+
+    #[cold]
+    fn end_where(&mut self, is_over: impl Fn(&Entry) -> bool) {
+        while let Some(position) = self.entries.iter().rposition(&is_over) {
+            match self.entries.remove(position).role {
+                Role::Owner(mut state, poll) => {
+                    state
+                        .span
+                        .take()
+                        .into_iter()
+                        .for_each(|mut span| span.finish(poll, Outcome::Done));
+                }
+                Role::Guest(mut span, poll) => span.finish(poll, Outcome::Done),
+                Role::Again => {}
+            }
+        }
+    }
+}
+
+impl Drop for Stack {
+    fn drop(&mut self) {
+        self.end_where(|_| true);
+    }
+}

@@ -1,0 +1,171 @@
+//! Turns `tracing`'s values into a schema and a payload.
+//!
+//! Which fields have values, and of what types, is known only when they are visited, and may differ
+//! each time at one callsite.
+
+use std::fmt;
+
+use tracing_core::field::{Field, Visit};
+use tracing_core::span::{Attributes, Record};
+use tracing_core::{Event, Metadata};
+
+use super::Level;
+use crate::format::catalog::MAX_SCHEMA_BYTES;
+use crate::payload::{Debugged, Displayed, Encoder, EventPayload, Type, describe_struct};
+
+const MESSAGE: &str = "message";
+
+/// The values of one record.
+#[derive(Clone, Copy)]
+pub(super) enum Values<'a> {
+    Span(&'a Attributes<'a>),
+    Later(&'a Record<'a>),
+    Event(&'a Event<'a>),
+}
+
+/// Takes each value as a payload. `code` is a number that differs between their schemas.
+trait Sink {
+    fn put<T: EventPayload>(&mut self, field: &Field, code: u8, value: T);
+}
+
+impl Sink for Vec<(&'static str, Type)> {
+    fn put<T: EventPayload>(&mut self, field: &Field, _: u8, _: T) {
+        self.push((field.name(), T::TYPE));
+    }
+}
+
+impl Sink for &mut Encoder<'_> {
+    fn put<T: EventPayload>(&mut self, _: &Field, _: u8, value: T) {
+        value.encode(self);
+    }
+}
+
+impl Values<'_> {
+    #[inline]
+    fn pour<S: Sink>(self, sink: S) -> S {
+        let mut visitor = Visitor { sink, has_message: matches!(self, Self::Event(_)) };
+        match self {
+            Self::Span(span) => span.record(&mut visitor),
+            Self::Later(record) => record.record(&mut visitor),
+            Self::Event(event) => event.record(&mut visitor),
+        }
+        visitor.sink
+    }
+
+    /// A hash that stands for the schema, within one callsite. It formats nothing.
+    #[inline]
+    pub(super) fn signature(self) -> u64 {
+        struct Signature(u64);
+        impl Sink for Signature {
+            fn put<T>(&mut self, field: &Field, code: u8, _: T) {
+                let mixed =
+                    self.0.rotate_left(23) ^ ((field.index() as u64) << 8 | u64::from(code));
+                self.0 = mixed.wrapping_mul(super::SCATTER);
+            }
+        }
+        match self {
+            Self::Span(span) if span.fields().is_empty() => 0,
+            _ => self.pour(Signature(u64::from(matches!(self, Self::Later(_))) << 32)).0,
+        }
+    }
+
+    /// Empty for a span without values, and `None` if it is too large.
+    pub(super) fn schema(self) -> Option<Vec<u8>> {
+        let mut fields = self.pour(Vec::new());
+        let mut name = "";
+        match self {
+            Self::Event(_) => {
+                name = "TracingEvent";
+                for (own, _) in fields.iter_mut().filter(|(own, _)| *own == "level") {
+                    *own = "fields.level";
+                }
+                fields.splice(..0, [("level", Level::TYPE), (MESSAGE, String::TYPE)]);
+            }
+            Self::Span(_) if fields.is_empty() => return Some(Vec::new()),
+            Self::Span(_) | Self::Later(_) => {}
+        }
+        let mut schema = vec![0; MAX_SCHEMA_BYTES];
+        let len = describe_struct(&mut schema, name, fields.into_iter())?;
+        schema.truncate(len);
+        Some(schema)
+    }
+
+    pub(super) fn encode(self, out: &mut Encoder<'_>) {
+        if let Self::Event(event) = self {
+            (level_of(event.metadata()), Displayed(Message(event))).encode(out);
+        }
+        self.pour(out);
+    }
+}
+
+fn level_of(metadata: &Metadata<'_>) -> Level {
+    match *metadata.level() {
+        tracing_core::Level::ERROR => Level::Error,
+        tracing_core::Level::WARN => Level::Warn,
+        tracing_core::Level::INFO => Level::Info,
+        tracing_core::Level::DEBUG => Level::Debug,
+        tracing_core::Level::TRACE => Level::Trace,
+    }
+}
+
+struct Visitor<S> {
+    sink: S,
+    /// An event's message has a fixed place, so it is left out here.
+    has_message: bool,
+}
+
+impl<S: Sink> Visitor<S> {
+    #[inline]
+    fn put(&mut self, field: &Field, code: u8, value: impl EventPayload) {
+        if !(self.has_message && field.name() == MESSAGE) {
+            self.sink.put(field, code, value);
+        }
+    }
+}
+
+macro_rules! visit {
+    ($($code:literal $method:ident($ty:ty) $(as $wrapper:ident)?;)*) => {
+        impl<S: Sink> Visit for Visitor<S> {$(
+            fn $method(&mut self, field: &Field, value: $ty) {
+                self.put(field, $code, $($wrapper)?(value));
+            }
+        )*}
+    };
+}
+
+visit! {
+    1 record_str(&str);
+    1 record_debug(&dyn fmt::Debug) as Debugged;
+    2 record_bool(bool);
+    3 record_i64(i64);
+    4 record_u64(u64);
+    5 record_i128(i128);
+    6 record_u128(u128);
+    7 record_f64(f64);
+    8 record_bytes(&[u8]);
+}
+
+/// Shows an event's message, whatever its type and place.
+struct Message<'a>(&'a Event<'a>);
+
+impl fmt::Display for Message<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut writer = MessageWriter(f, Ok(()));
+        self.0.record(&mut writer);
+        writer.1
+    }
+}
+
+struct MessageWriter<'a, 'f>(&'a mut fmt::Formatter<'f>, fmt::Result);
+
+impl Visit for MessageWriter<'_, '_> {
+    fn record_str(&mut self, field: &Field, text: &str) {
+        self.record_debug(field, &format_args!("{text}"));
+    }
+
+    fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
+        if field.name() == MESSAGE {
+            self.1 = self.1.and_then(|()| value.fmt(self.0));
+        }
+    }
+}

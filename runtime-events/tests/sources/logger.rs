@@ -1,0 +1,52 @@
+//! The logger.
+
+use std::sync::mpsc::{self, Sender};
+
+use log::{LevelFilter, Log, Metadata, Record};
+use runtime_events::sources::log::{Logger, Tag};
+
+use crate::support::capture;
+
+struct Forwarded(Sender<String>);
+
+impl Log for Forwarded {
+    fn enabled(&self, _: &Metadata<'_>) -> bool {
+        true
+    }
+
+    fn log(&self, record: &Record<'_>) {
+        if record.target() == "shop" {
+            self.0.send(record.args().to_string()).unwrap();
+        }
+    }
+
+    fn flush(&self) {
+        self.0.send("flushed".into()).unwrap();
+    }
+}
+
+// One test, since a process has one logger.
+#[test]
+fn messages_are_recorded_and_passed_on_each_by_its_own_level() {
+    let (sender, forwarded) = mpsc::channel();
+    let logger = Logger::new(LevelFilter::Debug).pass_to(Forwarded(sender), LevelFilter::Warn);
+    logger.install().unwrap();
+    assert_eq!(log::max_level(), LevelFilter::Debug);
+    assert!(Logger::new(LevelFilter::Trace).install().is_err());
+    assert_eq!(log::max_level(), LevelFilter::Debug);
+
+    let line = line!() + 2;
+    let captured = capture(|| {
+        log::error!(target: "shop", "{} left", 0);
+        log::debug!(target: "shop", "{}", "é".repeat(5000));
+        log::trace!(target: "shop", "too fine");
+        log::logger().flush();
+    });
+    assert_eq!(forwarded.try_iter().collect::<Vec<_>>(), ["0 left", "flushed"]);
+    let records: Vec<_> = captured.records().collect();
+    let tags: Vec<_> = records.iter().filter_map(|it| it.decode::<Tag>().unwrap()).collect();
+    let [Tag::Error(short), Tag::Debug(long)] = tags[..] else { panic!("{captured:?}") };
+    assert_eq!((short.target, short.message), ("shop", "0 left"));
+    assert_eq!((short.file, short.line), (Some(file!()), Some(line)));
+    assert!(records[1].truncated() && long.message.starts_with("éé") && long.target == "shop");
+}

@@ -1,0 +1,8 @@
+//! The sources, against the real crates that they record.
+
+mod locks;
+mod logger;
+mod support;
+mod tasks;
+mod tracing_fields;
+mod tracing_spans;

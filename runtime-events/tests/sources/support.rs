@@ -1,0 +1,57 @@
+//! Recording for tests that share one process.
+
+use std::time::{Duration, Instant};
+
+use runtime_events::testing::{self, Captured};
+use runtime_events::{Config, Cursor, Record, sources};
+use tracing::Dispatch;
+use tracing_subscriber::prelude::*;
+
+pub fn start() {
+    Config::new().dir(env!("CARGO_TARGET_TMPDIR")).start().unwrap();
+}
+
+pub fn capture<R>(code: impl FnOnce() -> R) -> Captured {
+    start();
+    testing::capture(code)
+}
+
+/// What `pick` makes of the records of all threads so far, in the order of their times.
+pub fn recorded<T>(pick: impl Fn(Record<'_>) -> Option<T>) -> Vec<T> {
+    let (mut cursor, mut picked) = (Cursor::current().unwrap(), Vec::new());
+    while let Some(record) = cursor.read().unwrap() {
+        picked.extend(pick(record).map(|it| (record.time_ns(), it)));
+    }
+    picked.sort_by_key(|(time_ns, _)| *time_ns);
+    picked.into_iter().map(|(_, it)| it).collect()
+}
+
+#[track_caller]
+pub fn wait_until(mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < Duration::from_secs(60), "gave up waiting");
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+/// Each record as its kind and name, and its payload if it has one.
+pub fn lines(captured: &Captured) -> Vec<String> {
+    let line = |record: Record<'_>| {
+        let line = format!("{} {}", record.kind().name(), record.name());
+        match record.value().unwrap().json().to_string() {
+            json if json == "null" => line,
+            json => format!("{line} {json}"),
+        }
+    };
+    captured.records().map(line).collect()
+}
+
+pub fn subscriber() -> Dispatch {
+    tracing_subscriber::registry().with(sources::tracing::layer()).into()
+}
+
+/// What `code` records on this thread through `tracing`.
+pub fn traced<R>(code: impl FnOnce() -> R) -> Captured {
+    capture(|| tracing::dispatcher::with_default(&subscriber(), code))
+}

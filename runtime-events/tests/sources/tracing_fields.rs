@@ -1,0 +1,120 @@
+//! The names, fields and filters of `tracing` spans and events.
+
+use std::fmt;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use runtime_events::sources::tracing::{Level, Tag, layer};
+use tracing::field::Empty;
+use tracing::{debug, debug_span, info, info_span, warn};
+use tracing_subscriber::layer::Context;
+use tracing_subscriber::prelude::*;
+
+use crate::support::{capture, lines, traced};
+
+#[test]
+fn values_keep_their_types() {
+    let error = std::io::Error::other("full");
+    let captured = traced(|| {
+        let (error, bytes) = (&error as &dyn std::error::Error, &b"ab"[..]);
+        info!(name: "typed", a = -1, b = 2u8, c = 0.5, d = true, e = "x", f = ?Some(1), "n={}", 3);
+        info!(name: "wide", g = u128::MAX, h = i128::MIN, error, bytes);
+    });
+    assert_eq!(
+        lines(&captured),
+        [
+            r#"custom typed {"level":"Info","message":"n=3","a":-1,"b":2,"c":0.5,"d":true,"e":"x","f":"Some(1)"}"#,
+            &format!(
+                r#"custom wide {{"level":"Info","message":"","g":{},"h":{},"error":"full","bytes":[97,98]}}"#,
+                u128::MAX,
+                i128::MIN
+            ),
+        ]
+    );
+}
+
+#[test]
+fn an_event_is_named_by_its_target_and_has_a_tag() {
+    let captured = traced(|| warn!(target: "shop::cart", level = 3, message = "last"));
+    let line = r#"custom shop::cart {"level":"Warn","message":"last","fields.level":3}"#;
+    assert_eq!(lines(&captured), [line]);
+    let tag = captured.records().next().unwrap().decode::<Tag>().unwrap();
+    let Some(Tag::Event(event)) = tag else { panic!("{tag:?}") };
+    assert_eq!((event.level, event.message), (Level::Warn, "last"));
+}
+
+#[test]
+fn one_callsite_may_have_several_schemas() {
+    let values: [&dyn tracing::Value; 4] = [&1, &"one", &None::<u8>, &2];
+    let captured = traced(|| values.map(|value| drop(info_span!("varied", value))));
+    let mut begins = lines(&captured);
+    begins.retain(|line| line.starts_with("begin"));
+    let fields = [r#" {"value":1}"#, r#" {"value":"one"}"#, "", r#" {"value":2}"#];
+    assert_eq!(begins, fields.map(|fields| format!("begin varied{fields}")));
+}
+
+#[test]
+fn later_fields_belong_to_the_instance() {
+    let request = || {
+        let span = info_span!("late", rows = Empty, status = Empty);
+        span.record("rows", 3).in_scope(|| span.record("status", "ok"));
+    };
+    // The second time, the begin is still waiting when the first field comes.
+    for captured in [traced(request), traced(request)] {
+        let expected = [
+            "begin late",
+            "suspend late",
+            r#"custom tracing.fields {"rows":3}"#,
+            "resume late",
+            r#"custom tracing.fields {"status":"ok"}"#,
+            "suspend late",
+            "end late",
+        ];
+        assert_eq!(lines(&captured), expected);
+        let records: Vec<_> = captured.records().collect();
+        assert!(records.iter().all(|record| record.instance() == records[0].instance()));
+        assert_eq!(records[2].decode::<Tag>().unwrap(), Some(Tag::Fields));
+    }
+}
+
+#[test]
+fn long_names_and_values_are_shortened() {
+    const NAME: &str = match std::str::from_utf8(&[b'n'; 200]) {
+        Ok(name) => name,
+        Err(_) => panic!(),
+    };
+    let captured = traced(|| info_span!(NAME, text = "x".repeat(9000), after = 1));
+    let begin = captured.records().next().unwrap();
+    assert!(begin.name() == &NAME[..127] && begin.truncated());
+    assert_eq!(begin.value().unwrap().get("after").unwrap().as_i128(), Some(1));
+}
+
+#[test]
+fn a_value_may_make_spans_while_it_is_formatted() {
+    struct Noisy;
+    impl fmt::Debug for Noisy {
+        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            info_span!("formatting").in_scope(|| f.write_str("noisy"))
+        }
+    }
+    let lines = lines(&traced(|| info_span!("formatted", value = ?Noisy)));
+    assert!(lines.contains(&r#"begin formatted {"value":"noisy"}"#.into()), "{lines:?}");
+}
+
+#[test]
+fn the_level_filter_hides_nothing_from_other_layers() {
+    static SEEN: AtomicU32 = AtomicU32::new(0);
+    struct Counter;
+    impl<S: tracing::Subscriber> tracing_subscriber::Layer<S> for Counter {
+        fn on_event(&self, _: &tracing::Event<'_>, _: Context<'_, S>) {
+            SEEN.fetch_add(1, Relaxed);
+        }
+    }
+    let ours = layer().with_max_level(tracing::Level::INFO);
+    let _default = tracing_subscriber::registry().with(ours).with(Counter).set_default();
+    let captured = capture(|| {
+        let _span = debug_span!("fine").entered();
+        debug!(name: "fine", "left out");
+        info!(name: "coarse", "kept");
+    });
+    assert_eq!((captured.names(), SEEN.load(Relaxed)), (vec!["coarse"], 2));
+}

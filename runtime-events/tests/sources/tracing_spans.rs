@@ -1,0 +1,173 @@
+//! However a `tracing` span is entered and closed, it is one instance and every ring nests.
+
+use std::collections::HashSet;
+use std::thread;
+
+use runtime_events::RecordKind;
+use runtime_events::testing::Captured;
+use tracing::dispatcher::with_default;
+use tracing::{Instrument, Span, info_span};
+
+use crate::support::{capture, lines, subscriber, traced};
+
+/// Makes a span at a callsite whose spans are known to get entered.
+fn known<const N: usize>(make: [fn() -> Span; N]) -> [Span; N] {
+    make.map(|make| {
+        make().in_scope(|| {});
+        make()
+    })
+}
+
+fn elsewhere(code: impl FnOnce() + Send) -> Captured {
+    thread::scope(|threads| threads.spawn(|| capture(code)).join().unwrap())
+}
+
+fn instances(captured: &Captured) -> HashSet<u64> {
+    captured.records().map(|record| record.instance().unwrap()).collect()
+}
+
+macro_rules! spans {
+    ($($name:literal),*) => {
+        with_default(&subscriber(), || {
+            crate::support::start();
+            known([$(|| info_span!($name)),*])
+        })
+    };
+}
+
+#[test]
+fn each_entry_is_a_poll_and_re_entry_is_none() {
+    let [span] = spans!("a");
+    let captured = capture(move || {
+        span.in_scope(|| span.in_scope(|| {}));
+        span.in_scope(|| {});
+    });
+    assert_eq!(lines(&captured), ["begin a", "suspend a", "resume a", "suspend a", "end a"]);
+    assert_eq!(instances(&captured).len(), 1);
+    assert_eq!(captured.records().last().unwrap().polls(), Some(2));
+}
+
+#[test]
+fn a_span_that_is_never_entered_lasts_from_its_creation() {
+    let captured = traced(|| {
+        let _timer = info_span!("timer");
+        tracing::info!(name: "meanwhile", "");
+    });
+    assert_eq!(captured.names(), ["timer", "timer", "meanwhile", "timer"]);
+    let [span] = spans!("a");
+    assert_eq!(lines(&capture(|| drop(span))), ["begin a", "suspend a", "end a"]);
+}
+
+#[test]
+fn a_span_moves_between_threads_and_closes_on_a_third() {
+    let [span] = spans!("a");
+    let parts =
+        [capture(|| span.enter()), elsewhere(|| drop(span.enter())), elsewhere(|| drop(span))];
+    let expected = [&["begin a", "suspend a"][..], &["resume a", "suspend a"], &["end a"]];
+    assert_eq!(parts.each_ref().map(lines), expected);
+    assert!(parts.iter().all(|part| instances(part) == instances(&parts[0])));
+}
+
+#[test]
+fn an_entry_beside_another_is_a_child_instance() {
+    let [span] = spans!("a");
+    let mut beside = None;
+    let first = capture(|| span.in_scope(|| beside = Some(elsewhere(|| drop(span.enter())))));
+    let beside = beside.unwrap();
+    assert_eq!(lines(&first), ["begin a", "suspend a"]);
+    assert_eq!(lines(&beside), ["begin a", "end a"]);
+    let parent = beside.records().next().unwrap().parent();
+    assert_eq!(instances(&first), HashSet::from([parent.unwrap()]));
+}
+
+#[test]
+fn guards_may_drop_out_of_order() {
+    let [a, b] = spans!("a", "b");
+    let captured = capture(|| {
+        let guards = (a.enter(), b.enter());
+        drop(guards);
+    });
+    assert_eq!(lines(&captured), ["begin a", "begin b", "suspend a", "suspend b"]);
+}
+
+#[test]
+fn a_forgotten_guard_ends_with_its_span() {
+    let [a] = spans!("a");
+    assert_eq!(lines(&capture(move || std::mem::forget(a.enter()))), ["begin a", "end a"]);
+}
+
+#[test]
+fn a_poll_that_was_left_on_another_thread_ends_where_it_began() {
+    let [a, b] = spans!("a", "b");
+    let captured = capture(|| {
+        let guard = a.enter();
+        assert_eq!(elsewhere(|| drop(guard)).names(), [""; 0]);
+        assert_eq!(elsewhere(|| drop(a)).names(), [""; 0]);
+        b.in_scope(|| {});
+    });
+    assert_eq!(lines(&captured), ["begin a", "end a", "begin b", "suspend b"]);
+}
+
+#[test]
+fn a_parent_is_written_only_where_nesting_does_not_tell() {
+    let captured = traced(|| {
+        for _ in 0..2 {
+            let parent = info_span!("parent");
+            let explicit = info_span!(parent: &parent, "explicit");
+            let moved = parent.in_scope(|| {
+                info_span!("nested").in_scope(|| {});
+                info_span!("moved")
+            });
+            [explicit, moved].iter().for_each(|span| span.in_scope(|| {}));
+        }
+    });
+    let begin = |name| {
+        let mut begins = captured.records().filter(|record| record.kind() == RecordKind::Begin);
+        begins.rfind(|record| record.name() == name).unwrap()
+    };
+    let parent = begin("parent").instance();
+    let parents = ["explicit", "moved", "nested"].map(|name| begin(name).parent());
+    assert_eq!(parents, [parent, parent, None]);
+}
+
+#[test]
+fn an_instrumented_future_is_one_instance() {
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    let future = || tokio::task::yield_now().instrument(info_span!("future"));
+    let captured = traced(|| runtime.block_on(future()));
+    assert_eq!(instances(&captured).len(), 1);
+    assert!(captured.records().last().unwrap().polls().unwrap() >= 2);
+}
+
+#[test]
+fn many_open_spans_of_two_subscribers_are_kept_apart() {
+    const SPANS: u64 = 1200;
+    let subscribers = [subscriber(), subscriber()];
+    let captured = capture(|| {
+        let make = |n: u64| with_default(&subscribers[n as usize % 2], || info_span!("many", n));
+        let spans: Vec<_> = (0..SPANS).map(make).collect();
+        spans.into_iter().rev().for_each(|span| span.in_scope(|| {}));
+    });
+    let of_kind = |kind| captured.records().filter(move |record| record.kind() == kind);
+    let begun: Vec<_> = of_kind(RecordKind::Begin).map(|record| record.instance()).collect();
+    let ended: Vec<_> = of_kind(RecordKind::End).rev().map(|record| record.instance()).collect();
+    assert_eq!((instances(&captured).len() as u64, captured.lost()), (SPANS, 0));
+    assert_eq!(begun, ended);
+}
+
+#[test]
+fn threads_that_race_to_enter_each_nest_properly() {
+    let [span] = spans!("a");
+    let enter_often = || capture(|| (0..2000).for_each(|_| span.in_scope(thread::yield_now)));
+    let parts = thread::scope(|threads| {
+        [(); 3].map(|()| threads.spawn(enter_often)).map(|thread| thread.join().unwrap())
+    });
+    for part in &parts {
+        let records: Vec<_> = part.records().collect();
+        assert_eq!(records.len(), 4000);
+        for poll in records.chunks(2) {
+            assert_eq!(poll[0].instance(), poll[1].instance());
+            assert_eq!(poll[1].poll_ns(), Some(poll[1].time_ns() - poll[0].time_ns()));
+        }
+    }
+}

@@ -29,7 +29,7 @@ struct Query<'a> {
 
 #[span("http.handle", fields(id))]
 fn handle(id: u32) {
-    if id % 4 == 0 {
+    if id.is_multiple_of(4) {
         CacheMiss.emit();
         let _query = Query { table: "users" }.enter();
         thread::sleep(Duration::from_millis(2));

@@ -6,10 +6,11 @@ use std::process::ExitCode;
 use runtime_events::RecordKind;
 use runtime_events::tools::{Item, Reader, Thread};
 
+use super::ReportArgs;
 use crate::analysis::spans::{self, OpenSpans, Span, SpanSink};
 use crate::failure::Result;
-use crate::output::{Output, OutputArgs, json_records, notice, records};
-use crate::source::{Flow, Source, SourceArgs};
+use crate::output::{Output, json_records, notice, records};
+use crate::source::{Flow, Source};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -19,15 +20,7 @@ Examples:
 
 Each line has the time (UTC), pid/tid, thread, kind, name, and the value or duration.";
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    source: SourceArgs,
-    #[command(flatten)]
-    output: OutputArgs,
-}
-
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(args: ReportArgs) -> Result<ExitCode> {
     let mut source = Source::open(args.source)?;
     let out = args.output.open(&mut source)?;
     let mut dump = Dump { out, json: args.output.json, is_empty: true };

@@ -7,10 +7,11 @@ use runtime_events::EventKind;
 use runtime_events::tools::{Filter, Item, Listing, Order, Reader, Runtime};
 use serde::Serialize;
 
+use super::ReportArgs;
 use crate::failure::Result;
 use crate::output::units::counted;
-use crate::output::{Cell, Escaped, Output, OutputArgs, Table, json, notice, process_title, style};
-use crate::source::{Flow, Sink, Source, SourceArgs};
+use crate::output::{Cell, Escaped, Output, Table, json, notice, process_title, style};
+use crate::source::{Flow, Sink, Source};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -18,15 +19,7 @@ Examples:
   rte list 4711 --filter 'http.*'   Some of them
   rte list -- ./server              Launch a program, and list its events when it ends";
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    source: SourceArgs,
-    #[command(flatten)]
-    output: OutputArgs,
-}
-
-pub fn run(mut args: Args) -> Result<ExitCode> {
+pub fn run(mut args: ReportArgs) -> Result<ExitCode> {
     // Applied here, so that it does not switch events off in a launched program.
     let filter = args.source.filter.take().unwrap_or_default();
     let mut source = Source::open(args.source)?.ignoring_loss();

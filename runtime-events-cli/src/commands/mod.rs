@@ -11,6 +11,17 @@ mod stats;
 use std::process::ExitCode;
 
 use crate::failure::Result;
+use crate::output::OutputArgs;
+use crate::source::SourceArgs;
+
+/// The arguments of a command that reads a source and has no flags of its own.
+#[derive(clap::Args)]
+pub struct ReportArgs {
+    #[command(flatten)]
+    source: SourceArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+}
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -19,13 +30,13 @@ pub enum Command {
     Ps(ps::Args),
     /// List a process's events, with kind, schema, source line and switch
     #[command(after_help = list::EXAMPLES)]
-    List(list::Args),
+    List(ReportArgs),
     /// Print records in time order
     #[command(after_help = dump::EXAMPLES)]
-    Dump(dump::Args),
+    Dump(ReportArgs),
     /// Report the latency and self time of spans, and the values of counters
     #[command(after_help = stats::EXAMPLES)]
-    Stats(stats::Args),
+    Stats(ReportArgs),
     /// Switch events on in a running process
     #[command(after_help = control::SWITCH_EXAMPLES)]
     Enable(control::SwitchArgs),

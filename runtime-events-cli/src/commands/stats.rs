@@ -2,11 +2,12 @@
 
 use std::process::ExitCode;
 
+use super::ReportArgs;
 use crate::analysis::spans;
 use crate::analysis::stats::Stats;
 use crate::failure::Result;
-use crate::output::{self, OutputArgs, json};
-use crate::source::{Source, SourceArgs};
+use crate::output::{self, json};
+use crate::source::Source;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -16,15 +17,7 @@ Examples:
   rte stats run.rte --filter 'db.*'      Some of the events in a recording
   rte stats --json -o stats.json -- ./server";
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    source: SourceArgs,
-    #[command(flatten)]
-    output: OutputArgs,
-}
-
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(args: ReportArgs) -> Result<ExitCode> {
     let mut source = Source::open(args.source)?;
     let mut out = args.output.open(&mut source)?;
     let mut stats = Stats::default();

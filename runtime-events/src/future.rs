@@ -52,11 +52,13 @@ thread_local! {
 
 /// Begins the span of the [`Timing::BEGINS_INSIDE`] future that is being polled. The caller awaits
 /// [`hand_over`] next. Reading the fields outside the future would store the arguments twice.
+#[inline(never)]
 pub fn begin_inside<N: FieldNames>(site: &'static Site, names: N, values: impl FieldList) {
     HANDED_OVER.set(Some(begin_with_fields(site, names, values)));
 }
 
 /// Returns to the wrapper once. That takes the span and polls again at once, so no waker is needed.
+#[inline]
 pub fn hand_over() -> impl Future<Output = ()> {
     let mut has_returned = false;
     std::future::poll_fn(move |_| {
@@ -87,6 +89,7 @@ impl Timing {
     }
 
     /// A span that is enabled, and whose fields may not live until the first poll.
+    #[inline(never)]
     pub fn now_with_fields<N: FieldNames>(
         site: &'static Site,
         names: N,
@@ -96,7 +99,7 @@ impl Timing {
     }
 
     /// The span of an `#[event(.., span)]`.
-    #[inline]
+    #[inline(always)]
     pub fn of_event<T: EventPayload>(site: &'static Site, fields: &T) -> Self {
         if const { matches!(kind_of::<T>(), EventKind::Unit) } {
             Self::at_first_poll(site)
@@ -126,28 +129,38 @@ impl Timing {
         Self(State::Running(span))
     }
 
-    #[inline]
+    // What each future inlines is only the tests for whether there is anything to record.
+
+    #[inline(always)]
     fn open_poll(&mut self) -> Option<producer::Poll> {
-        match &mut self.0 {
+        match self.0 {
             _ if !HAS_PROBES => None,
-            State::Running(span) => Some(span.resume(None)),
-            &mut State::Unpolled(site) if site.enabled() => Some(self.begin(site)),
-            State::Unpolled(_) => {
+            State::Unpolled(site) if !site.enabled() => {
                 self.0 = State::Off;
                 None
+            }
+            State::Unpolled(_) | State::Running(_) => self.begin_or_resume(),
+            State::BeginsInside | State::Off => None,
+        }
+    }
+
+    #[inline(never)]
+    fn begin_or_resume(&mut self) -> Option<producer::Poll> {
+        match &mut self.0 {
+            State::Running(span) => Some(span.resume(None)),
+            State::Unpolled(site) => {
+                let (span, poll) = AsyncSpan::begin(site.event(), None, Cause::default());
+                self.0 = State::Running(span);
+                Some(poll)
             }
             State::BeginsInside | State::Off => None,
         }
     }
 
-    fn begin(&mut self, site: &'static Site) -> producer::Poll {
-        let (span, poll) = AsyncSpan::begin(site.event(), None, Cause::default());
-        self.0 = State::Running(span);
-        poll
-    }
-
     /// Ends the span, inside `poll` or outside any.
-    fn end(&mut self, poll: Option<producer::Poll>, outcome: Outcome) {
+    #[inline(never)]
+    fn end(&mut self, poll: &mut Option<producer::Poll>, outcome: Outcome) {
+        let poll = poll.take();
         if let State::Running(span) = &mut self.0 {
             match poll {
                 Some(poll) => span.finish(poll, outcome),
@@ -163,7 +176,7 @@ impl Drop for Timing {
     #[inline]
     fn drop(&mut self) {
         if HAS_PROBES && matches!(self.0, State::Running(_)) {
-            self.end(None, Outcome::Cancelled);
+            self.end(&mut None, Outcome::Cancelled);
         }
     }
 }
@@ -176,10 +189,9 @@ struct OpenPoll<'a> {
 
 impl OpenPoll<'_> {
     /// After `Pending`. Returns whether that only handed over the span, so that the poll goes on.
-    #[inline]
+    #[inline(never)]
     fn suspend_or_take_over(&mut self) -> bool {
         match (&mut self.timing.0, self.poll.take()) {
-            _ if !HAS_PROBES => {}
             (State::Running(span), Some(poll)) => span.suspend(poll),
             (State::BeginsInside, _) => {
                 let (span, poll) = HANDED_OVER.take().unzip();
@@ -191,10 +203,10 @@ impl OpenPoll<'_> {
         self.poll.is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(&mut self, outcome: Outcome) {
-        if let Some(poll) = self.poll.take() {
-            self.timing.end(Some(poll), outcome);
+        if HAS_PROBES && self.poll.is_some() {
+            self.timing.end(&mut self.poll, outcome);
         }
     }
 }
@@ -225,7 +237,7 @@ impl<F: Future> Spanned<F> {
                 open.finish(if is_err(&output) { Outcome::Failed } else { Outcome::Done });
                 return Poll::Ready(output);
             }
-            if !open.suspend_or_take_over() {
+            if !HAS_PROBES || matches!(open.timing.0, State::Off) || !open.suspend_or_take_over() {
                 return Poll::Pending;
             }
         }

@@ -79,28 +79,38 @@ const fn schema_of<T: EventPayload>() -> Option<Describe> {
     }
 }
 
-/// The probe of an `#[event]`.
-#[inline]
+/// The probe of an `#[event]`. The check is always inlined; the rest is left to the optimiser.
+#[inline(always)]
 pub fn emit<T: EventPayload>(site: &'static Site, payload: &T) {
     if HAS_PROBES && site.enabled() {
         match const { kind_of::<T>() } {
             EventKind::Unit => producer::unit(site.event()),
             EventKind::Int => producer::int(site.event(), int_word(payload)),
-            _ => with_encoded(payload, |payload| producer::custom(site.event(), payload)),
+            _ => write_custom(site.event(), payload),
         }
     }
 }
 
-/// The probe of an `#[event(.., span)]`.
 #[inline]
+fn write_custom(event: EventId, payload: &impl EventPayload) {
+    with_encoded(payload, |payload| producer::custom(event, payload));
+}
+
+/// The probe of an `#[event(.., span)]`.
+#[inline(always)]
 pub fn enter<T: EventPayload>(site: &'static Site, fields: &T) -> SpanGuard {
     if !HAS_PROBES || !site.enabled() {
         return SpanGuard::inert();
     }
     match const { kind_of::<T>() } {
         EventKind::Unit => producer::begin(site.event()),
-        _ => with_encoded(fields, |fields| producer::begin_with(site.event(), fields)),
+        _ => begin_with_payload(site.event(), fields),
     }
+}
+
+#[inline]
+fn begin_with_payload(event: EventId, fields: &impl EventPayload) -> SpanGuard {
+    with_encoded(fields, |fields| producer::begin_with(event, fields))
 }
 
 /// Begins a span that has `fields(..)` and is enabled. Out of line, to keep the user's function small.

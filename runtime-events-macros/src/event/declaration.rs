@@ -76,7 +76,7 @@ fn expand(input: &DeriveInput, name: &Name, options: &Options, is_generic: bool)
 
             impl #impl_generics #ident #type_generics #where_clause {
                 /// Whether this event is being recorded now. Ask before building a costly payload.
-                #[inline]
+                #[inline(always)]
                 #[must_use]
                 pub fn enabled() -> ::core::primitive::bool {
                     __site().enabled()
@@ -103,7 +103,7 @@ fn expand(input: &DeriveInput, name: &Name, options: &Options, is_generic: bool)
 fn event_probes(private: &TokenStream, value: &TokenStream) -> TokenStream {
     quote! {
         /// Writes one record to this thread's ring, if the event is being recorded.
-        #[inline]
+        #[inline(always)]
         pub fn emit(&self) {
             #private::emit(__site(), #value);
         }
@@ -118,7 +118,7 @@ fn event_probes(private: &TokenStream, value: &TokenStream) -> TokenStream {
 fn span_probes(private: &TokenStream, value: &TokenStream) -> TokenStream {
     quote! {
         /// Begins the span on this thread. It ends when the guard is dropped.
-        #[inline]
+        #[inline(always)]
         pub fn enter(&self) -> #private::SpanGuard {
             #private::enter(__site(), #value)
         }

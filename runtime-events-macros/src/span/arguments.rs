@@ -22,7 +22,7 @@ pub(super) fn capture(signature: &mut Signature) -> TokenStream {
             Pat::Ident(plain) if plain.by_ref.is_none() && plain.subpat.is_none() => {
                 if is_binding {
                     let (mutability, name) = (plain.mutability.take(), &plain.ident);
-                    let allow = allow_underscores();
+                    let allow = allow_underscore(name);
                     bindings.extend(quote!(#(#attrs)* #allow let #mutability #name = #name;));
                 }
             }
@@ -49,12 +49,14 @@ pub(super) fn mention<'a>(arguments: impl Iterator<Item = &'a FnArg>) -> TokenSt
                 _ => return None,
             },
         };
-        let (cfgs, allow) = (cfgs(attributes), allow_underscores());
+        let (cfgs, allow) = (cfgs(attributes), allow_underscore(&name));
         Some(quote!(#(#cfgs)* #allow let _ = &#name;))
     };
     arguments.filter_map(statement).collect()
 }
 
-fn allow_underscores() -> TokenStream {
-    quote!(#[allow(clippy::used_underscore_binding, clippy::no_effect_underscore_binding)])
+/// Only where needed, since an `allow` is an error in a crate that forbids the lint.
+fn allow_underscore(name: &impl ToString) -> Option<TokenStream> {
+    let lints = quote!(clippy::used_underscore_binding, clippy::no_effect_underscore_binding);
+    name.to_string().starts_with('_').then(|| quote!(#[allow(#lints)]))
 }

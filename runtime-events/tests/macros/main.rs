@@ -9,6 +9,7 @@ mod functions;
 mod futures;
 mod hygiene;
 mod impl_blocks;
+mod one_name_twice;
 mod results;
 mod returned_futures;
 mod strict_lints;

@@ -1,0 +1,105 @@
+//! One name, declared in two places.
+
+use runtime_events::testing::capture;
+use runtime_events::{Record, Tag, event, events, scope};
+
+use crate::support::trace;
+
+fn decodes_as<T: Tag>(record: &Record<'_>) -> bool {
+    matches!(record.decode::<T>(), Ok(Some(_)))
+}
+
+#[test]
+fn with_one_schema_it_is_one_event() {
+    macro_rules! declare {
+        ($($module:ident)*) => {$(
+            mod $module {
+                #[runtime_events::event("twice.same")]
+                pub struct Hit { pub count: u8 }
+            }
+        )*};
+    }
+    declare!(first second);
+
+    let captured = capture(|| {
+        first::Hit { count: 1 }.emit();
+        second::Hit { count: 2 }.emit();
+    });
+    let counts = captured.records().map(|it| it.decode::<first::Hit>().unwrap().unwrap().count);
+    assert_eq!(Vec::from_iter(counts), [1, 2]);
+}
+
+#[events]
+mod clash {
+    use runtime_events::event;
+
+    #[event("twice.different")]
+    pub struct Unit;
+    #[event("twice.different")]
+    pub struct Signed(pub i64);
+    #[event("twice.different")]
+    pub struct Unsigned(pub u64);
+    #[event("twice.different")]
+    pub struct Short {
+        pub id: u8,
+    }
+    /// As a later version of `Short` this would be compatible, but here it is another event.
+    #[event("twice.different")]
+    pub struct Long {
+        pub id: u8,
+        pub note: Option<u8>,
+    }
+    #[event("twice.different", span)]
+    pub struct Phase {
+        pub id: u8,
+    }
+}
+
+#[test]
+fn with_different_schemas_neither_is_decoded_as_the_other() {
+    use clash::{Long, Phase, Short, Signed, Unit, Unsigned};
+
+    let captured = capture(|| {
+        Unit.emit();
+        Signed(1).emit();
+        Unsigned(1).emit();
+        Short { id: 1 }.emit();
+        Long { id: 1, note: None }.emit();
+        drop(Phase { id: 1 }.enter());
+    });
+    let types = [
+        decodes_as::<Unit>,
+        decodes_as::<Signed>,
+        decodes_as::<Unsigned>,
+        decodes_as::<Short>,
+        decodes_as::<Long>,
+        decodes_as::<Phase>,
+    ];
+    let own_types = [0, 1, 2, 3, 4, 5, 5];
+    assert_eq!(captured.records().count(), own_types.len());
+    for (record, own) in captured.records().zip(own_types) {
+        let accepted = Vec::from_iter((0..types.len()).filter(|&index| types[index](&record)));
+        assert_eq!(accepted, [own]);
+        let variant = match record.decode::<clash::Tag>().unwrap().unwrap() {
+            clash::Tag::Unit(_) => 0,
+            clash::Tag::Signed(_) => 1,
+            clash::Tag::Unsigned(_) => 2,
+            clash::Tag::Short(_) => 3,
+            clash::Tag::Long(_) => 4,
+            clash::Tag::Phase(_) => 5,
+        };
+        assert_eq!(variant, own);
+    }
+}
+
+#[test]
+fn a_scope_may_share_its_name_with_an_event() {
+    #[event("twice.kinds")]
+    struct Count(u8);
+
+    let lines = trace(|| {
+        let _plain = scope!("twice.kinds");
+        Count(1).emit();
+    });
+    assert_eq!(lines, ["begin twice.kinds", "int twice.kinds 1", "end twice.kinds"]);
+}

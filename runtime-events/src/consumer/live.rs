@@ -88,6 +88,10 @@ impl Live {
         self.file.is_alive(self.ocaml_writer)
     }
 
+    pub(crate) fn streams(&self) -> impl Iterator<Item = usize> {
+        self.feeds.iter().flatten().map(|feed| feed.stream).chain(self.control_stream)
+    }
+
     /// Starts a pass: reads each ring's `tail`, once.
     pub(crate) fn refresh(&mut self, info: &Arc<ProcessInfo>, streams: &mut Streams<'_>) {
         let is_attaching = !std::mem::replace(&mut self.has_attached, true);

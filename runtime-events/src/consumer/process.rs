@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::address::{Address, Origin};
 use super::event::{Declaration, Event, EventTable, Keys};
 use super::failure::Warnings;
+use super::file::RingFile;
 use super::item::{Frame, Stack, Thread};
 use super::live::{Live, RawStack, Streams};
 use super::loss::Loss;
@@ -115,15 +116,23 @@ impl Process {
         &mut self,
         read: impl FnOnce(&mut Live) -> T,
     ) -> Result<T, Error> {
+        self.with_file_after(RingFile::check_size, read)
+    }
+
+    fn with_file_after<T: Default>(
+        &mut self,
+        check: fn(&RingFile) -> Result<(), Error>,
+        read: impl FnOnce(&mut Live) -> T,
+    ) -> Result<T, Error> {
         let Some(live) = &mut self.live else { return Ok(T::default()) };
-        let result = live.file.check_size().map(|()| read(live));
+        let result = check(&live.file).map(|()| read(live));
         let result = result.and_then(|value| live.file.check_faults().map(|()| value));
         result.inspect_err(|_| self.live = None)
     }
 
     pub(crate) fn refresh(&mut self, streams: &mut Streams<'_>) -> Result<(), Error> {
         let info = self.info.clone();
-        let found = self.with_file(|live| {
+        let found = self.with_file_after(RingFile::check_headers, |live| {
             live.refresh(&info, streams);
             let numbering = info.numbering_assumed.then(|| live.find_numbering()).flatten();
             Some((live.file.dropped(), numbering))

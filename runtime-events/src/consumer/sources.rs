@@ -31,6 +31,8 @@ pub(crate) struct Sources {
     pub(crate) replays: Replays,
     pub(crate) numbering: Option<Numbering>,
     opened: HashSet<FileId>,
+    /// The processes whose files are mapped, so that a pass costs nothing for those that are gone.
+    mapped: Vec<usize>,
 }
 
 impl Sources {
@@ -68,19 +70,18 @@ impl Sources {
         }
         let mut live = Live::new(file, ocaml_writer);
         live.only_ring = only_ring;
+        self.mapped.push(self.processes.len());
         self.processes.push(Process::new(info, Some(live)));
         self.refresh_one(self.processes.len() - 1)
     }
 
     /// Starts a pass over every ring file.
     pub(crate) fn refresh(&mut self) -> Result<(), Error> {
-        (0..self.processes.len()).try_for_each(|process| self.refresh_one(process))
+        self.mapped.retain(|&process| self.processes[process].live.is_some());
+        (0..self.mapped.len()).try_for_each(|index| self.refresh_one(self.mapped[index]))
     }
 
-    pub(crate) fn refresh_one(&mut self, process: usize) -> Result<(), Error> {
-        if self.processes[process].live.is_none() {
-            return Ok(());
-        }
+    fn refresh_one(&mut self, process: usize) -> Result<(), Error> {
         let mut streams = Streams { all: &mut self.streams, woken: &mut self.woken, process };
         self.processes[process].refresh(&mut streams)
     }
@@ -157,8 +158,8 @@ impl Sources {
 
     pub(crate) fn is_finished(&self) -> bool {
         self.replays.is_empty()
+            && self.mapped.iter().all(|&process| self.processes[process].is_spent())
             && self.streams.iter().all(Stream::is_drained)
-            && self.processes.iter().all(Process::is_spent)
     }
 
     pub(crate) fn loss(&self) -> Loss {
@@ -169,12 +170,11 @@ impl Sources {
 
     /// Lets go of the files of processes that have ended and been read.
     pub(crate) fn release_finished(&mut self) {
-        for (index, process) in self.processes.iter_mut().enumerate() {
-            let is_own = |stream: &Stream| stream.thread.process == index;
-            if process.live.is_none()
-                || !process.is_spent()
-                || !self.streams.iter().filter(|it| is_own(it)).all(Stream::is_drained)
-            {
+        for &index in &self.mapped {
+            let process = &mut self.processes[index];
+            let Some(live) = process.live.as_ref().filter(|_| process.is_spent()) else { continue };
+            let own: Vec<usize> = live.streams().collect();
+            if !own.iter().all(|&stream| self.streams[stream].is_drained()) {
                 continue;
             }
             process.saved = Saved {
@@ -183,7 +183,7 @@ impl Sources {
                 stacks: process.stacks(&self.streams, &mut self.shared).unwrap_or_default(),
             };
             (process.live, process.events) = Default::default();
-            self.streams.iter_mut().filter(|it| is_own(it)).for_each(Stream::shrink);
+            own.into_iter().for_each(|stream| self.streams[stream].shrink());
         }
     }
 }

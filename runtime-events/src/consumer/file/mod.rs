@@ -55,6 +55,12 @@ impl RingFile {
         }
     }
 
+    /// The same before a look at headers alone, which then costs no system call in a program that
+    /// survives faults. A truncation that spares the headers shows when a block is copied.
+    pub(crate) fn check_headers(&self) -> Result<(), Error> {
+        if self.watch.is_guarded() { self.check_faults() } else { self.check_size() }
+    }
+
     /// Call after touching the mapping: a fault that was survived has left zeros in what was read.
     pub(crate) fn check_faults(&self) -> Result<(), Error> {
         self.watch.fault_offset().map_or(Ok(()), |offset| Err(self.truncated(offset as u64)))

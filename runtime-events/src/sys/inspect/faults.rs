@@ -54,6 +54,11 @@ impl FaultWatch {
         Self(entry)
     }
 
+    /// Whether a fault would be survived.
+    pub(crate) fn is_guarded(&self) -> bool {
+        EARLIER_ACTION.get().is_some()
+    }
+
     /// Where the mapping faulted. From then on all of it reads as zeros.
     pub(crate) fn fault_offset(&self) -> Option<usize> {
         Some(self.0.fault_offset.load(SeqCst)).filter(|&offset| offset != NO_FAULT)

@@ -46,6 +46,10 @@ impl FaultWatch {
         Self
     }
 
+    pub(crate) fn is_guarded(&self) -> bool {
+        true
+    }
+
     pub(crate) fn fault_offset(&self) -> Option<usize> {
         None
     }

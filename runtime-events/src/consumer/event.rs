@@ -151,8 +151,7 @@ impl Event {
         if (kind == EventKind::Span) != (self.kind() == EventKind::Span) {
             let (found, wanted) =
                 if kind == EventKind::Span { ("no", "one") } else { ("a", "none") };
-            let cause =
-                format_args!("it is recorded as {found} span, but declared here as {wanted}");
+            let cause = format!("it is recorded as {found} span, but declared here as {wanted}");
             return Err(DecodeError::custom(cause));
         }
         let plan = Plan::new::<P>(self.schema.as_ref().map_err(Clone::clone)?)?;

@@ -188,8 +188,7 @@ impl Process {
             declared = self.with_file(|live| live.declaration(address.id().into()))?;
             if declared.is_none() && self.info.runtime == Runtime::Rust {
                 let id = address.id();
-                let what =
-                    format_args!("is damaged: its catalog lacks event {id}, shown by number");
+                let what = format!("is damaged: its catalog lacks event {id}, shown by number");
                 shared.warnings.note(&self.info.path, what);
             }
         }

@@ -2,12 +2,14 @@
 //!
 //! The processes are scenarios: small functions in `src/bin/scenario`, run by name.
 
+mod ocaml_fixture;
 pub mod peers;
 mod programs;
 mod run;
 mod running;
 mod sandbox;
 
+pub use ocaml_fixture::{OcamlFixture, TypeAndId};
 pub use programs::{example, rte_program, scenario_program};
 pub use run::{Run, named};
 pub use running::{Running, checkpoint, wait_until};

@@ -12,7 +12,9 @@ pub use crate::filter::{Filter, glob_matches};
 #[cfg(feature = "recordings")]
 pub use crate::format::recording::RECORDING_HEADER;
 pub use crate::payload::internal::Schema;
-pub use crate::payload::internal::{describe_struct, with_encoded_by};
+pub use crate::payload::internal::{describe, describe_struct, with_encoded_by};
+pub use crate::probes::{emit, enter};
+pub use crate::producer::{Site, begin_with, custom};
 pub use crate::size::parse_size;
 pub use crate::sys::inspect::survive_truncation;
 pub use crate::sys::{default_folder, monotonic_ns};

@@ -3,7 +3,7 @@
 
    producer [COUNT]
 
-   tests/fixtures/README.md tells how the ring file there was made from this program. *)
+   src/ocaml_fixture.rs tells how the ring file in tests/fixtures was made from this program. *)
 
 open Runtime_events
 

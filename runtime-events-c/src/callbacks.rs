@@ -1,0 +1,250 @@
+//! What a cursor calls, and the functions that set it.
+
+use std::ffi::{c_char, c_int, c_void};
+
+use crate::cursor::{lock, rtev_cursor};
+use crate::status::{guarded, rtev_status};
+
+/// What every record has. It and all that a callback is given belong to the library, and last
+/// until the callback returns. Later releases may add members at the end.
+#[repr(C)]
+pub struct rtev_record {
+    /// The name of the event, phase, counter or lifecycle step.
+    pub name: *const c_char,
+    /// The thread's name, or `domain N`.
+    pub thread_name: *const c_char,
+    /// When it was written, in `CLOCK_MONOTONIC` nanoseconds.
+    pub time_ns: u64,
+    /// On an end, the time since the begin; on a suspend, that poll's. 0 if there is none.
+    pub duration_ns: u64,
+    /// Which async span it belongs to, or 0.
+    pub instance: u64,
+    /// The process.
+    pub pid: u32,
+    /// The thread, or OCaml's domain number.
+    pub tid: u32,
+    /// `RTEV_FLAG_` bits.
+    pub flags: u32,
+}
+
+/// The payload was too large, and was shortened or left out.
+pub const RTEV_FLAG_TRUNCATED: u32 = 1;
+/// The span ended in an error.
+pub const RTEV_FLAG_FAILED: u32 = 2;
+/// The async span was dropped before it finished.
+pub const RTEV_FLAG_CANCELLED: u32 = 4;
+/// The span ended in a panic.
+pub const RTEV_FLAG_PANICKED: u32 = 8;
+/// The int is above `INT64_MAX`: cast it to `uint64_t`.
+pub const RTEV_FLAG_UNSIGNED: u32 = 16;
+
+/// What a span's record says. Only async spans suspend and resume.
+#[repr(C)]
+pub enum rtev_span_step {
+    /// It began.
+    RTEV_SPAN_BEGIN = 0,
+    /// It ended.
+    RTEV_SPAN_END = 1,
+    /// A poll returned, and the span goes on.
+    RTEV_SPAN_SUSPEND = 2,
+    /// It is polled again, maybe on another thread.
+    RTEV_SPAN_RESUME = 3,
+}
+
+/// Takes a record that carries nothing more.
+///
+/// Every callback gets the `data` of the poll, and returns 0 to stop the poll or 1 to go on. It
+/// must return: no `longjmp` or C++ exception may leave it.
+pub type rtev_record_callback =
+    Option<unsafe extern "C" fn(data: *mut c_void, record: *const rtev_record) -> c_int>;
+
+/// Takes a record and its integer.
+pub type rtev_int_callback = Option<
+    unsafe extern "C" fn(data: *mut c_void, record: *const rtev_record, value: i64) -> c_int,
+>;
+
+/// Takes a counter and its value.
+pub type rtev_counter_callback = Option<
+    unsafe extern "C" fn(data: *mut c_void, record: *const rtev_record, value: u64) -> c_int,
+>;
+
+/// Takes counts of allocations by size in words: 0 to 9 singly, the tens up to 99, then the rest.
+pub type rtev_alloc_callback = Option<
+    unsafe extern "C" fn(
+        data: *mut c_void,
+        record: *const rtev_record,
+        buckets: *const u64,
+        count: usize,
+    ) -> c_int,
+>;
+
+/// Takes a span's record.
+pub type rtev_span_callback = Option<
+    unsafe extern "C" fn(
+        data: *mut c_void,
+        record: *const rtev_record,
+        step: rtev_span_step,
+    ) -> c_int,
+>;
+
+/// Takes a payload as it was encoded.
+pub type rtev_bytes_callback = Option<
+    unsafe extern "C" fn(
+        data: *mut c_void,
+        record: *const rtev_record,
+        bytes: *const u8,
+        length: usize,
+    ) -> c_int,
+>;
+
+/// Takes a payload as JSON text, which is `null` if the payload was left out or is damaged.
+pub type rtev_json_callback = Option<
+    unsafe extern "C" fn(
+        data: *mut c_void,
+        record: *const rtev_record,
+        json: *const c_char,
+    ) -> c_int,
+>;
+
+/// Takes a loss: so many `records`, or for OCaml, which counts none, so many `words`. `tid` is the
+/// thread whose records follow the gap, or 0 for records that never reached a ring.
+pub type rtev_lost_callback =
+    Option<unsafe extern "C" fn(data: *mut c_void, tid: u32, records: u64, words: u64) -> c_int>;
+
+#[derive(Default)]
+pub(crate) struct Callbacks {
+    pub(crate) runtime_begin: rtev_record_callback,
+    pub(crate) runtime_end: rtev_record_callback,
+    pub(crate) runtime_counter: rtev_counter_callback,
+    pub(crate) runtime_alloc: rtev_alloc_callback,
+    pub(crate) lifecycle: rtev_int_callback,
+    pub(crate) lost_events: rtev_lost_callback,
+    pub(crate) user_unit: rtev_record_callback,
+    pub(crate) user_int: rtev_int_callback,
+    pub(crate) user_span: rtev_span_callback,
+    pub(crate) user_custom: rtev_bytes_callback,
+    pub(crate) user_json: rtev_json_callback,
+}
+
+/// # Safety
+///
+/// `cursor` is null, or one that has not been freed.
+unsafe fn set(cursor: *mut rtev_cursor, change: impl FnOnce(&mut Callbacks)) -> rtev_status {
+    // SAFETY: as the caller promises.
+    guarded(|| unsafe { lock(cursor) }.map(|mut state| change(&mut state.delivery.callbacks)))
+}
+
+// cbindgen does not expand macros, so these are written out.
+
+/// Sets the callback for the begin of a language runtime's phase, such as `minor`.
+///
+/// In each of these functions a null `callback` removes the one that was set.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rtev_set_runtime_begin(
+    cursor: *mut rtev_cursor,
+    callback: rtev_record_callback,
+) -> rtev_status {
+    // SAFETY: C passes a cursor that it has not freed.
+    unsafe { set(cursor, |all| all.runtime_begin = callback) }
+}
+
+/// Sets the callback for the end of a phase.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rtev_set_runtime_end(
+    cursor: *mut rtev_cursor,
+    callback: rtev_record_callback,
+) -> rtev_status {
+    // SAFETY: C passes a cursor that it has not freed.
+    unsafe { set(cursor, |all| all.runtime_end = callback) }
+}
+
+/// Sets the callback for a language runtime's counters.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rtev_set_runtime_counter(
+    cursor: *mut rtev_cursor,
+    callback: rtev_counter_callback,
+) -> rtev_status {
+    // SAFETY: C passes a cursor that it has not freed.
+    unsafe { set(cursor, |all| all.runtime_counter = callback) }
+}
+
+/// Sets the callback for a language runtime's allocation counts.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rtev_set_runtime_alloc(
+    cursor: *mut rtev_cursor,
+    callback: rtev_alloc_callback,
+) -> rtev_status {
+    // SAFETY: C passes a cursor that it has not freed.
+    unsafe { set(cursor, |all| all.runtime_alloc = callback) }
+}
+
+/// Sets the callback for steps such as `ring_start`. The integer is a process or thread id, or 0.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rtev_set_lifecycle(
+    cursor: *mut rtev_cursor,
+    callback: rtev_int_callback,
+) -> rtev_status {
+    // SAFETY: C passes a cursor that it has not freed.
+    unsafe { set(cursor, |all| all.lifecycle = callback) }
+}
+
+/// Sets the callback for loss.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rtev_set_lost_events(
+    cursor: *mut rtev_cursor,
+    callback: rtev_lost_callback,
+) -> rtev_status {
+    // SAFETY: C passes a cursor that it has not freed.
+    unsafe { set(cursor, |all| all.lost_events = callback) }
+}
+
+/// Sets the callback for unit events.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rtev_set_user_unit(
+    cursor: *mut rtev_cursor,
+    callback: rtev_record_callback,
+) -> rtev_status {
+    // SAFETY: C passes a cursor that it has not freed.
+    unsafe { set(cursor, |all| all.user_unit = callback) }
+}
+
+/// Sets the callback for int events.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rtev_set_user_int(
+    cursor: *mut rtev_cursor,
+    callback: rtev_int_callback,
+) -> rtev_status {
+    // SAFETY: C passes a cursor that it has not freed.
+    unsafe { set(cursor, |all| all.user_int = callback) }
+}
+
+/// Sets the callback for spans.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rtev_set_user_span(
+    cursor: *mut rtev_cursor,
+    callback: rtev_span_callback,
+) -> rtev_status {
+    // SAFETY: C passes a cursor that it has not freed.
+    unsafe { set(cursor, |all| all.user_span = callback) }
+}
+
+/// Sets the callback for custom events, as bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rtev_set_user_custom(
+    cursor: *mut rtev_cursor,
+    callback: rtev_bytes_callback,
+) -> rtev_status {
+    // SAFETY: C passes a cursor that it has not freed.
+    unsafe { set(cursor, |all| all.user_custom = callback) }
+}
+
+/// Sets the callback for custom events and the fields of a span's begin, as JSON. It is called
+/// after the record's other callback, whatever that returned.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rtev_set_user_json(
+    cursor: *mut rtev_cursor,
+    callback: rtev_json_callback,
+) -> rtev_status {
+    // SAFETY: C passes a cursor that it has not freed.
+    unsafe { set(cursor, |all| all.user_json = callback) }
+}

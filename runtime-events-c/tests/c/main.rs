@@ -1,0 +1,6 @@
+//! Compiles C programs against the header and both libraries, and runs them.
+
+mod compiler;
+mod header;
+mod reading;
+mod writing;

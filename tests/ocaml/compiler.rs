@@ -1,13 +1,13 @@
 //! The real OCaml 5.3, and the programs in `programs/`.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use runtime_events_workspace::{Run, Sandbox, peers};
+use runtime_events_workspace::{Run, Running, Sandbox, peers};
 
 /// The path of one of OCaml's own programs, such as `ocamlc.opt`.
-pub fn tool(name: &str) -> PathBuf {
-    peers::installed("ocaml", name).get_program().into()
+pub fn tool(name: &str) -> String {
+    peers::installed("ocaml", name).get_program().to_string_lossy().into()
 }
 
 /// Compiles `programs/NAME.ml` in the sandbox, and gives the executable's path.
@@ -21,4 +21,14 @@ pub fn compile(sandbox: &Sandbox, name: &str, flags: &[&str]) -> String {
     ocamlopt.args(["-I", "+runtime_events", "runtime_events.cmxa", &source, "-o", name]);
     Run::of(ocamlopt.args(flags)).text();
     sandbox.path(name).display().to_string()
+}
+
+/// Starts `programs/producer.ml`, and waits until it stands inside its span. Its ring file is in
+/// the working folder, where OCaml puts it by default.
+pub fn start_producer(sandbox: &Sandbox, later_ints: u32) -> Running {
+    let mut producer = sandbox.command(compile(sandbox, "producer", &[]));
+    producer.env("OCAML_RUNTIME_EVENTS_START", "1").env("OCAML_RUNTIME_EVENTS_PRESERVE", "1");
+    let mut producer = Running::start(producer.arg(later_ints.to_string()));
+    producer.wait_for_checkpoint();
+    producer
 }

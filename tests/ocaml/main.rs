@@ -2,5 +2,8 @@
 //! file that it wrote.
 
 mod compiler;
+mod fixture;
+mod gc_stats;
+mod live_ocaml;
 mod plain_commands;
 mod read_by_ocaml;

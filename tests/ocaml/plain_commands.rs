@@ -1,19 +1,9 @@
 //! `rte list`, `dump`, `stats`, `ps` and the controls on a real OCaml program.
 
-use runtime_events_workspace::{Running, Sandbox, named};
+use runtime_events_workspace::{Sandbox, named};
 use serde_json::json;
 
-use crate::compiler::compile;
-
-/// Starts the producer in its own working folder, with rings of 4,096 words.
-fn start(sandbox: &Sandbox, count: &str) -> Running {
-    let mut producer = sandbox.command(compile(sandbox, "producer", &[]));
-    producer.arg(count).env("OCAMLRUNPARAM", "e=12");
-    producer.env("OCAML_RUNTIME_EVENTS_START", "1").env("OCAML_RUNTIME_EVENTS_PRESERVE", "1");
-    let mut producer = Running::start(&mut producer);
-    producer.wait_for_checkpoint();
-    producer
-}
+use crate::compiler::{compile, start_producer};
 
 #[test]
 #[ignore = "needs OCaml 5.3"]
@@ -39,7 +29,7 @@ fn a_launched_ocaml_program_keeps_its_parameters_and_loses_nothing() {
 #[ignore = "needs OCaml 5.3"]
 fn a_running_ocaml_program_is_read_by_pid_and_cannot_be_switched() {
     let sandbox = Sandbox::new();
-    let producer = start(&sandbox, "0");
+    let producer = start_producer(&sandbox, 0);
     let pid = producer.pid();
     let lines = json!(sandbox.rte(&["dump", "--json", &pid]).json_lines());
     assert_eq!(named(&lines, "ml.colour")["value"], json!([255, 128, 0]));
@@ -63,8 +53,8 @@ fn a_running_ocaml_program_is_read_by_pid_and_cannot_be_switched() {
 #[test]
 #[ignore = "needs OCaml 5.3"]
 fn a_wrapped_ocaml_file_tells_loss_in_words() {
-    let sandbox = Sandbox::new();
-    let mut producer = start(&sandbox, "30000");
+    let sandbox = Sandbox::new().with_env("OCAMLRUNPARAM", "e=12");
+    let mut producer = start_producer(&sandbox, 30_000);
     let file = format!("{}.events", producer.pid());
     producer.finish();
     let run = sandbox.rte(&["stats", "--json", &file]);

@@ -4,6 +4,7 @@ mod clean;
 mod completions;
 mod control;
 mod dump;
+mod gc_stats;
 mod list;
 mod ps;
 mod stats;
@@ -37,6 +38,9 @@ pub enum Command {
     /// Report the latency and self time of spans, and the values of counters
     #[command(after_help = stats::EXAMPLES)]
     Stats(ReportArgs),
+    /// Report the pauses and allocation of an OCaml program's garbage collector
+    #[command(after_help = gc_stats::EXAMPLES, mut_arg("filter", |filter| filter.hide(true)))]
+    GcStats(ReportArgs),
     /// Switch events on in a running process
     #[command(after_help = control::SWITCH_EXAMPLES)]
     Enable(control::SwitchArgs),
@@ -64,6 +68,7 @@ impl Command {
             Self::List(args) => list::run(args),
             Self::Dump(args) => dump::run(args),
             Self::Stats(args) => stats::run(args),
+            Self::GcStats(args) => gc_stats::run(args),
             Self::Enable(args) => control::switch(args, true),
             Self::Disable(args) => control::switch(args, false),
             Self::Pause(target) => control::pause(target, true),

@@ -4,9 +4,9 @@ use std::io::{self, Write};
 
 use super::units::{bytes, count, counted, duration, percent};
 use super::{Cell, Escaped, Output, Table, process_title, style};
-use crate::analysis::stats::{CounterRow, EventRow, Report, SpanRow};
+use crate::analysis::stats::{CounterRow, EventRow, ProcessRow, Report, SpanRow};
 
-const PARTIAL_MARK: &str = "~";
+pub const PARTIAL_MARK: &str = "~";
 const DISTORTED_MARK: &str = "!";
 
 pub fn write(out: &mut Output, report: &Report) -> io::Result<()> {
@@ -27,11 +27,15 @@ pub fn write(out: &mut Output, report: &Report) -> io::Result<()> {
     write_legend(out, report)
 }
 
-fn write_summary(out: &mut Output, report: &Report) -> io::Result<()> {
-    let title = match &report.processes[..] {
+pub fn title(processes: &[ProcessRow]) -> String {
+    match processes {
         [only] => process_title(&only.program, only.pid),
         several => counted(several.len() as u64, "process"),
-    };
+    }
+}
+
+fn write_summary(out: &mut Output, report: &Report) -> io::Result<()> {
+    let title = title(&report.processes);
     write!(out, "{}: ", out.paint(style::HEADING, Escaped(title)))?;
     if report.records == 0 {
         return writeln!(out, "no records; `rte list` shows the events and whether they are on");

@@ -76,6 +76,10 @@ impl Launch {
         self.folder.path()
     }
 
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn program(&self) -> &str {
         &self.program
     }

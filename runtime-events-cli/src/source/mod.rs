@@ -8,6 +8,7 @@ mod folders;
 mod launch;
 mod launch_folder;
 mod pace;
+mod peak_memory;
 mod reading;
 mod ring_files;
 mod selection;
@@ -26,6 +27,7 @@ pub use self::caveats::total_loss;
 use self::folders::{Folders, Scope};
 use self::launch::Launch;
 pub use self::pace::Every;
+pub use self::peak_memory::PeakMemory;
 pub use self::ring_files::{FolderArgs, RingFile};
 pub use self::sink::{Flow, Sink};
 use crate::failure::{Failure, Result};
@@ -107,6 +109,10 @@ impl Source {
 
     pub fn reader(&mut self) -> &mut Reader {
         &mut self.reader
+    }
+
+    pub fn launched_pid(&self) -> Option<u32> {
+        self.launch.as_ref().map(Launch::pid)
     }
 
     /// Whether reading goes on past what the rings hold now.

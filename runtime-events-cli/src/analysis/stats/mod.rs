@@ -5,7 +5,7 @@ mod report;
 use runtime_events::tools::{GapCause, Item, Order, Runtime, Sync, Thread};
 use runtime_events::{Record, RecordKind};
 
-pub use self::report::{CounterRow, EventRow, Report, SpanRow};
+pub use self::report::{CounterRow, EventRow, ProcessRow, Report, SpanRow};
 use super::ByKey;
 use super::latency::Latency;
 use super::spans::{Outcome, Span, SpanSink};

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use runtime_events::tools::{Event, Origin, Reader};
+use runtime_events::tools::{Event, Origin, ProcessInfo, Reader};
 use serde::Serialize;
 
 use super::Stats;
@@ -52,6 +52,12 @@ pub struct LossRow {
 pub struct ProcessRow {
     pub pid: u32,
     pub program: String,
+}
+
+impl ProcessRow {
+    pub fn of(info: &ProcessInfo) -> Self {
+        Self { pid: info.pid, program: info.program.clone() }
+    }
 }
 
 /// All but `unfinished` and `oldest_unfinished_ns` are over the instances that ended.
@@ -168,9 +174,7 @@ impl Stats {
                 damaged: loss.damaged,
                 dropped: loss.dropped(),
             },
-            processes: infos
-                .map(|it| ProcessRow { pid: it.pid, program: it.program.clone() })
-                .collect(),
+            processes: infos.map(|it| ProcessRow::of(it)).collect(),
             threads: self.threads,
             history_ns: self.first_ns.map_or(0, |first_ns| self.last_ns - first_ns),
             full_history_ns: self.all_held_from_ns.map(|ns| self.last_ns.saturating_sub(ns)),

@@ -1,0 +1,64 @@
+//! The distribution of the collector's pauses.
+
+use serde::Serialize;
+
+use crate::analysis::latency::Latency;
+
+/// Those of `olly gc-stats`.
+const PERCENTILES: [f64; 18] = [
+    25.0, 50.0, 60.0, 70.0, 75.0, 80.0, 85.0, 90.0, 95.0, 96.0, 97.0, 98.0, 99.0, 99.9, 99.99,
+    99.999, 99.9999, 100.0,
+];
+
+pub struct Pauses {
+    latency: Latency,
+    mean_ns: f64,
+    /// The sum of the squared distances from the mean, kept by Welford's method.
+    spread: f64,
+}
+
+#[derive(Serialize)]
+pub struct PauseRow {
+    pub count: u64,
+    pub mean_ns: u64,
+    pub stddev_ns: u64,
+    pub min_ns: u64,
+    pub max_ns: u64,
+    pub percentiles: Vec<Percentile>,
+}
+
+#[derive(Serialize)]
+pub struct Percentile {
+    pub percentile: f64,
+    pub pause_ns: u64,
+}
+
+impl Default for Pauses {
+    fn default() -> Self {
+        Self { latency: Latency::fine(), mean_ns: 0.0, spread: 0.0 }
+    }
+}
+
+impl Pauses {
+    pub fn record(&mut self, ns: u64) {
+        self.latency.record(ns);
+        let distance = ns as f64 - self.mean_ns;
+        self.mean_ns += distance / self.latency.count() as f64;
+        self.spread += distance * (ns as f64 - self.mean_ns);
+    }
+
+    pub fn row(&self) -> PauseRow {
+        let at = |percentile| Percentile {
+            percentile,
+            pause_ns: self.latency.quantile(percentile / 100.0),
+        };
+        PauseRow {
+            count: self.latency.count(),
+            mean_ns: self.mean_ns.round() as u64,
+            stddev_ns: (self.spread / self.latency.count().max(1) as f64).sqrt().round() as u64,
+            min_ns: self.latency.min(),
+            max_ns: self.latency.max(),
+            percentiles: PERCENTILES.map(at).into(),
+        }
+    }
+}

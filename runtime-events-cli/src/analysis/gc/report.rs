@@ -1,0 +1,177 @@
+//! The figures of `rte gc-stats`. The field names are the keys of its JSON.
+
+use runtime_events::tools::{Process, Reader, Runtime};
+use serde::Serialize;
+
+use super::domain::Domain;
+use super::role::Tally;
+use super::{GcStats, PauseRow};
+use crate::analysis::stats::ProcessRow;
+use crate::output::json::is_default;
+use crate::source::total_loss;
+
+const WORD_BYTES: u64 = 8;
+
+#[derive(Serialize)]
+pub struct Report {
+    pub wall_time_ns: u64,
+    /// As `olly` has it: the domains' wall times together, whether they ran or waited.
+    pub cpu_time_ns: u64,
+    pub gc_time_ns: u64,
+    pub gc_share: f64,
+    pub minor_collections: u64,
+    pub major_collections: u64,
+    pub forced_major_collections: u64,
+    pub compactions: u64,
+    #[serde(flatten)]
+    pub words: Words,
+    /// Of the largest process. Only the system knows it, so a dead process's file has none.
+    pub peak_rss_bytes: Option<u64>,
+    pub pauses: PauseRow,
+    pub domains: Vec<DomainRow>,
+    pub processes: Vec<ProcessRow>,
+    pub lost: u64,
+    pub lost_words: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub partial: bool,
+}
+
+#[derive(Serialize)]
+pub struct DomainRow {
+    pub pid: u32,
+    pub domain: u32,
+    pub wall_time_ns: u64,
+    pub gc_time_ns: u64,
+    pub gc_share: f64,
+    #[serde(flatten)]
+    pub words: Words,
+    #[serde(skip_serializing_if = "is_default")]
+    pub partial: bool,
+}
+
+#[derive(Serialize)]
+pub struct Words {
+    /// In either heap, counting a promoted word once.
+    pub allocated_words: u64,
+    pub minor_words: u64,
+    pub promoted_words: u64,
+    /// With the promoted ones.
+    pub major_words: u64,
+}
+
+impl Words {
+    fn of(tally: impl Fn(Tally) -> u64) -> Self {
+        // A runtime that counts in words as well as in bytes counts the same thing twice.
+        let minor_words = tally(Tally::MinorWords).max(tally(Tally::MinorBytes) / WORD_BYTES);
+        let promoted_words =
+            tally(Tally::PromotedWords).max(tally(Tally::PromotedBytes) / WORD_BYTES);
+        // The counter misses what comes after a domain's last slice, and 5.2 has none.
+        let major_words = tally(Tally::MajorWords).max(promoted_words);
+        let allocated_words = minor_words.saturating_add(major_words - promoted_words);
+        Self { allocated_words, minor_words, promoted_words, major_words }
+    }
+}
+
+/// A process that has a collector.
+struct Heap<'a> {
+    index: usize,
+    process: &'a Process,
+    domains: Vec<(u32, &'a Domain)>,
+    end_ns: u64,
+    /// Whether something is missing that may be any domain's.
+    is_incomplete: bool,
+}
+
+impl Heap<'_> {
+    fn collections(&self, tally: Tally) -> u64 {
+        let counts = self.domains.iter().map(|(_, domain)| domain.tally(tally));
+        // All of OCaml's domains take part in each collection, and the first lives through them all.
+        let is_shared = self.process.info().runtime == Runtime::Ocaml;
+        if is_shared && tally != Tally::ForcedCollections {
+            counts.max().unwrap_or(0)
+        } else {
+            sum(counts)
+        }
+    }
+
+    fn rows(&self) -> impl Iterator<Item = DomainRow> {
+        self.domains.iter().map(|&(number, domain)| {
+            let wall_time_ns = domain.wall_ns(self.end_ns);
+            DomainRow {
+                pid: self.process.info().pid,
+                domain: number,
+                wall_time_ns,
+                gc_time_ns: domain.gc_ns,
+                gc_share: share(domain.gc_ns, wall_time_ns),
+                words: Words::of(|tally| domain.tally(tally)),
+                partial: self.is_incomplete || domain.has_gap,
+            }
+        })
+    }
+}
+
+impl GcStats {
+    /// `launched` is the pid of the program that `rte` ran and has waited for.
+    pub fn report(&self, reader: &Reader, launched: Option<u32>) -> Report {
+        let processes = reader.processes().iter().enumerate();
+        let heaps: Vec<_> = processes.filter_map(|(index, it)| self.heap(index, it)).collect();
+        let domains: Vec<_> = heaps.iter().flat_map(Heap::rows).collect();
+        let total = |field: fn(&DomainRow) -> u64| sum(domains.iter().map(field));
+        let collections = |tally| sum(heaps.iter().map(|heap| heap.collections(tally)));
+        let (cpu_time_ns, gc_time_ns) = (total(|it| it.wall_time_ns), total(|it| it.gc_time_ns));
+        let start_ns =
+            heaps.iter().flat_map(|heap| &heap.domains).filter_map(|it| it.1.first_ns).min();
+        let end_ns = heaps.iter().map(|heap| heap.end_ns).max().unwrap_or(0);
+        let peak_rss = |heap: &Heap<'_>| {
+            self.memory.bytes(heap.index, launched == Some(heap.process.info().pid))
+        };
+        let loss = total_loss(reader);
+        Report {
+            wall_time_ns: end_ns.saturating_sub(start_ns.unwrap_or(end_ns)),
+            cpu_time_ns,
+            gc_time_ns,
+            gc_share: share(gc_time_ns, cpu_time_ns),
+            minor_collections: collections(Tally::MinorCollections),
+            major_collections: collections(Tally::MajorCollections),
+            forced_major_collections: collections(Tally::ForcedCollections),
+            compactions: collections(Tally::Compactions),
+            words: Words {
+                allocated_words: total(|it| it.words.allocated_words),
+                minor_words: total(|it| it.words.minor_words),
+                promoted_words: total(|it| it.words.promoted_words),
+                major_words: total(|it| it.words.major_words),
+            },
+            peak_rss_bytes: heaps.iter().filter_map(peak_rss).max(),
+            pauses: self.pauses.row(),
+            processes: heaps.iter().map(|heap| ProcessRow::of(heap.process.info())).collect(),
+            lost: loss.records(),
+            lost_words: loss.words(),
+            partial: loss.records() > 0 || loss.words() > 0 || domains.iter().any(|it| it.partial),
+            domains,
+        }
+    }
+
+    fn heap<'a>(&'a self, index: usize, process: &'a Process) -> Option<Heap<'a>> {
+        let all = self.domains.range((index, 0)..=(index, u32::MAX));
+        let is_ocaml = process.info().runtime == Runtime::Ocaml;
+        let domains = all.clone().filter(|(_, domain)| is_ocaml || domain.collects);
+        let domains: Vec<_> = domains.map(|(&(_, number), domain)| (number, domain)).collect();
+        let last_ns = all.clone().map(|(_, domain)| domain.last_ns).max()?;
+        let status = process.status();
+        (!domains.is_empty()).then(|| Heap {
+            index,
+            process,
+            domains,
+            end_ns: if status.alive { status.observed_ns.max(last_ns) } else { last_ns },
+            is_incomplete: all.clone().any(|it| it.1.switched) || process.loss().dropped() > 0,
+        })
+    }
+}
+
+fn sum(amounts: impl Iterator<Item = u64>) -> u64 {
+    amounts.fold(0, u64::saturating_add)
+}
+
+fn share(part: u64, whole: u64) -> f64 {
+    part as f64 / whole.max(1) as f64
+}

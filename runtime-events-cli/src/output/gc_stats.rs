@@ -1,0 +1,109 @@
+//! The report of `rte gc-stats`, as tables.
+
+use std::io::{self, Write};
+
+use super::stats::{PARTIAL_MARK, title};
+use super::units::{bytes, count, counted, duration, percent};
+use super::{Cell, Escaped, Output, Table, style};
+use crate::analysis::gc::{DomainRow, PauseRow, Report, Words};
+
+/// `--json` has more.
+const PERCENTILES: [f64; 5] = [50.0, 75.0, 90.0, 99.0, 99.9];
+
+pub fn write(out: &mut Output, report: &Report) -> io::Result<()> {
+    if report.domains.is_empty() {
+        return Ok(());
+    }
+    write_summary(out, report)?;
+    for table in [pauses(&report.pauses), domains(report)].iter().filter(|it| !it.is_empty()) {
+        writeln!(out)?;
+        table.write(out)?;
+    }
+    if report.partial {
+        let mark = out.paint(style::WARNING, PARTIAL_MARK);
+        writeln!(
+            out,
+            "\n{mark} Partial: records were lost or recording was paused, so the counts are too low."
+        )?;
+    }
+    Ok(())
+}
+
+fn write_summary(out: &mut Output, report: &Report) -> io::Result<()> {
+    let (title, domains) =
+        (title(&report.processes), counted(report.domains.len() as u64, "domain"));
+    let mark = out.paint(style::WARNING, if report.partial { " (partial)" } else { "" });
+    writeln!(out, "{}: {domains}{mark}\n", out.paint(style::HEADING, Escaped(title)))?;
+    writeln!(out, "wall time    {}", duration(report.wall_time_ns))?;
+    writeln!(
+        out,
+        "CPU time     {} (the domains' wall times together)",
+        duration(report.cpu_time_ns)
+    )?;
+    let share = percent(report.gc_time_ns, report.cpu_time_ns);
+    writeln!(out, "GC time      {} ({share} of CPU time)", duration(report.gc_time_ns))?;
+    writeln!(
+        out,
+        "collections  {} minor, {} major, {} forced, {}",
+        count(report.minor_collections),
+        count(report.major_collections),
+        count(report.forced_major_collections),
+        counted(report.compactions, "compaction")
+    )?;
+    report.peak_rss_bytes.map_or(Ok(()), |peak| writeln!(out, "peak RSS     {}", bytes(peak)))
+}
+
+fn pauses(pauses: &PauseRow) -> Table {
+    let names = PERCENTILES.map(|percentile| format!(">p{percentile}"));
+    let leading = [">pauses", ">mean", ">stddev", ">min"].into_iter();
+    let headings: Vec<_> =
+        leading.chain(names.iter().map(String::as_str)).chain([">max"]).collect();
+    let mut table = Table::new(&headings);
+    if pauses.count > 0 {
+        let shown = pauses.percentiles.iter().filter(|it| PERCENTILES.contains(&it.percentile));
+        let leading = [pauses.mean_ns, pauses.stddev_ns, pauses.min_ns].into_iter();
+        let times = leading.chain(shown.map(|it| it.pause_ns)).chain([pauses.max_ns]);
+        table.row([count(pauses.count)].into_iter().chain(times.map(duration)).map(Cell::from));
+    }
+    table
+}
+
+fn domains(report: &Report) -> Table {
+    let mut table = Table::new(&[
+        ">pid",
+        ">domain",
+        ">wall",
+        ">GC",
+        ">GC%",
+        ">words allocated",
+        ">minor",
+        ">major",
+        ">promoted",
+        ">promoted%",
+        "",
+    ]);
+    let mut row = |names: [Cell; 2], wall_ns, gc_ns, words: &Words, partial| {
+        let figures = [
+            duration(wall_ns),
+            duration(gc_ns),
+            percent(gc_ns, wall_ns),
+            count(words.allocated_words),
+            count(words.minor_words),
+            count(words.major_words),
+            count(words.promoted_words),
+            percent(words.promoted_words, words.minor_words),
+        ];
+        let mark = Cell::when(partial, Cell::styled(style::WARNING, PARTIAL_MARK));
+        table.row(names.into_iter().chain(figures.map(Cell::from)).chain([mark]));
+    };
+    for DomainRow { pid, domain, wall_time_ns, gc_time_ns, words, partial, .. } in &report.domains {
+        let names =
+            [Cell::when(report.processes.len() > 1, pid), Cell::styled(style::NAME, domain)];
+        row(names, *wall_time_ns, *gc_time_ns, words, *partial);
+    }
+    if report.domains.len() > 1 {
+        let names = [Cell::default(), Cell::styled(style::NAME, "all")];
+        row(names, report.cpu_time_ns, report.gc_time_ns, &report.words, report.partial);
+    }
+    table
+}

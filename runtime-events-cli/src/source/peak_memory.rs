@@ -1,0 +1,87 @@
+//! The most memory that each process has had resident. No ring holds this; the system tells it.
+
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::fs;
+use std::time::Duration;
+
+use runtime_events::tools::{Process, files_of_pid};
+
+use super::Every;
+
+const PERIOD: Duration = Duration::from_millis(50);
+/// The unit of `ru_maxrss`.
+const USAGE_BYTES: u64 = if cfg!(target_os = "macos") { 1 } else { 1024 };
+
+pub struct PeakMemory {
+    period: Every,
+    /// The processes that have been found to be running here, and are still being read.
+    running: Vec<usize>,
+    processes_seen: usize,
+    bytes: HashMap<usize, u64>,
+    /// Our own peak, about when we launched a program. Linux starts a child's count from it.
+    own_bytes: Option<u64>,
+}
+
+impl Default for PeakMemory {
+    fn default() -> Self {
+        let (running, bytes) = Default::default();
+        Self { period: Every::new(PERIOD), running, processes_seen: 0, bytes, own_bytes: None }
+    }
+}
+
+impl PeakMemory {
+    pub fn look_now_and_then(&mut self, processes: &[Process]) {
+        self.own_bytes = self.own_bytes.or_else(|| high_water_mark("self"));
+        let has_new = self.processes_seen < processes.len();
+        let new = std::mem::replace(&mut self.processes_seen, processes.len())..processes.len();
+        self.running.extend(new.filter(|&index| runs_here(&processes[index])));
+        if self.period.is_due() || has_new {
+            self.running.clone().into_iter().for_each(|index| self.look(index, &processes[index]));
+        }
+    }
+
+    pub fn look_last(&mut self, index: usize, process: &Process) {
+        self.running.retain(|&running| running != index);
+        if runs_here(process) {
+            self.look(index, process);
+        }
+    }
+
+    fn look(&mut self, index: usize, process: &Process) {
+        self.bytes.extend(high_water_mark(process.info().pid).map(|bytes| (index, bytes)));
+    }
+
+    /// For a child that we have waited for, this includes growth after the last look.
+    pub fn bytes(&self, process: usize, is_our_child: bool) -> Option<u64> {
+        let own_bytes = self.own_bytes.or_else(|| high_water_mark("self")).unwrap_or(0);
+        let at_exit = Some(largest_child()).filter(|&bytes| is_our_child && bytes > own_bytes);
+        self.bytes.get(&process).copied().max(at_exit)
+    }
+}
+
+/// Whether the pid means this process to us. In a container or a recording it may not.
+fn runs_here(process: &Process) -> bool {
+    let info = process.info();
+    let real = |path| fs::canonicalize(path).ok();
+    let is_its_file = |file| real(file).is_some_and(|file| Some(file) == real(info.path.clone()));
+    !info.recorded
+        && process.status().alive
+        && files_of_pid(info.pid).is_ok_and(|files| files.into_iter().any(is_its_file))
+}
+
+fn high_water_mark(pid: impl Display) -> Option<u64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    line.split_whitespace().next()?.parse::<u64>().ok()?.checked_mul(1024)
+}
+
+fn largest_child() -> u64 {
+    // SAFETY: zeros are a valid `rusage`, which the call fills in.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        usage
+    };
+    (usage.ru_maxrss as u64).saturating_mul(USAGE_BYTES)
+}

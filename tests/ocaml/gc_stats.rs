@@ -1,0 +1,223 @@
+//! `rte gc-stats`, against the totals that OCaml's collector prints itself.
+
+use std::fmt::Write;
+use std::fs;
+
+use runtime_events_workspace::{OcamlFixture, Run, Sandbox, peers};
+use serde_json::{Value, json};
+
+use crate::compiler::{compile, tool};
+use crate::fixture::{BEGIN, COUNTER, END, EXPLICIT_GC_MINOR, as_in_5_2, dump};
+
+const PRINT_TOTALS: &str = "v=0x400";
+
+fn number(value: &Value) -> u64 {
+    value.as_u64().unwrap_or_else(|| panic!("{value} is no count"))
+}
+
+fn total(totals: &str, name: &str) -> u64 {
+    let line = totals.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
+    line.unwrap_or_else(|| panic!("no {name} in {totals}")).parse().unwrap()
+}
+
+#[track_caller]
+fn assert_equals_the_collectors(report: &Value, totals: &str) {
+    assert_eq!(report.get("partial"), None, "{report:#}");
+    for name in
+        ["minor_collections", "major_collections", "forced_major_collections", "promoted_words"]
+    {
+        assert_eq!(report[name], total(totals, name), "{name}");
+    }
+    // Words are reported when they are collected, so the last minor heap's are missing.
+    let missing = total(totals, "minor_words") - number(&report["minor_words"]);
+    assert!(missing < 256 << 10, "{missing} words are missing");
+    assert!(number(&report["major_words"]) <= total(totals, "major_words"));
+}
+
+fn gc_stats(sandbox: &Sandbox, fixture: &OcamlFixture) -> Value {
+    sandbox.rte(&["gc-stats", "--json", &fixture.save(sandbox)]).json()
+}
+
+/// The pauses that `rte dump` shows on one domain: the outermost of these phases.
+fn pauses(lines: &[Value], domain: u64, phases: &[&str]) -> Vec<u64> {
+    let (mut depth, mut pauses) = (0, Vec::new());
+    for line in
+        lines.iter().filter(|it| it["tid"] == domain && phases.iter().any(|&p| it["name"] == p))
+    {
+        depth += if line["kind"] == "begin" { 1 } else { -1 };
+        if depth == 0 {
+            pauses.push(number(&line["duration_ns"]));
+        }
+    }
+    pauses
+}
+
+const OUTERMOST: [&str; 4] = ["major", "stw_leader", "stw_handler", "interrupt_remote"];
+
+#[test]
+fn the_fixture_gives_the_collectors_totals_in_either_numbering() {
+    let sandbox = Sandbox::new();
+    let [new, old] = [OcamlFixture::load(), as_in_5_2()].map(|it| gc_stats(&sandbox, &it));
+    assert_equals_the_collectors(&new, OcamlFixture::TOTALS);
+    assert_equals_the_collectors(&old, OcamlFixture::TOTALS);
+    assert_eq!(old["pauses"], new["pauses"]);
+    assert_eq!(new["peak_rss_bytes"], Value::Null);
+}
+
+#[test]
+fn times_are_those_of_the_records() {
+    let (sandbox, fixture) = (Sandbox::new(), OcamlFixture::load());
+    let (report, (lines, _)) = (gc_stats(&sandbox, &fixture), dump(&sandbox, &fixture, &[]));
+    let time = |name: &str| number(&lines.iter().find(|it| it["name"] == name).unwrap()["time_ns"]);
+    let walls =
+        [time("ring_stop") - time("ring_start"), time("domain_terminate") - time("domain_spawn")];
+    let each = [0, 1].map(|domain| pauses(&lines, domain, &OUTERMOST));
+    for (domain, row) in report["domains"].as_array().unwrap().iter().enumerate() {
+        assert_eq!(row["wall_time_ns"], walls[domain]);
+        assert_eq!(row["gc_time_ns"], each[domain].iter().sum::<u64>());
+    }
+    let mut all = each.concat();
+    all.sort();
+    let (gc_ns, cpu_ns) = (all.iter().sum::<u64>(), walls[0] + walls[1]);
+    let times = ["wall_time_ns", "cpu_time_ns", "gc_time_ns"].map(|key| number(&report[key]));
+    let last_ns = number(&lines.last().unwrap()["time_ns"]);
+    assert_eq!(times, [last_ns - time("ring_start"), cpu_ns, gc_ns]);
+    assert!((report["gc_share"].as_f64().unwrap() - gc_ns as f64 / cpu_ns as f64).abs() < 1e-9);
+
+    let mean = gc_ns as f64 / all.len() as f64;
+    let variance = all.iter().map(|&ns| (ns as f64 - mean).powi(2)).sum::<f64>() / all.len() as f64;
+    let pauses = ["count", "min_ns", "max_ns", "mean_ns", "stddev_ns"]
+        .map(|it| number(&report["pauses"][it]));
+    let rounded = [mean, variance.sqrt()].map(|ns| ns.round() as u64);
+    assert_eq!(pauses, [all.len() as u64, all[0], all[all.len() - 1], rounded[0], rounded[1]]);
+    let (median, found) = (all[all.len().div_ceil(2) - 1], &report["pauses"]["percentiles"][1]);
+    assert!(
+        found["percentile"] == 50.0 && number(&found["pause_ns"]).abs_diff(median) <= median / 1000
+    );
+}
+
+#[test]
+fn empty_minor_is_pause_time() {
+    // It stands around `stw_leader`, as `explicit_gc_minor` does here.
+    let later = OcamlFixture::load().relabelled(|label| match label {
+        (ty @ (BEGIN | END), EXPLICIT_GC_MINOR) => (ty, 48),
+        other => other,
+    });
+    let sandbox = Sandbox::new();
+    let (lines, _) = dump(&sandbox, &later, &[]);
+    let phases = [&OUTERMOST[..], &["empty_minor"]].concat();
+    let expected: u64 = [0, 1].iter().flat_map(|&domain| pauses(&lines, domain, &phases)).sum();
+    assert_eq!(gc_stats(&sandbox, &later)["gc_time_ns"], expected);
+    assert!(expected > number(&gc_stats(&sandbox, &OcamlFixture::load())["gc_time_ns"]));
+}
+
+#[test]
+fn counters_in_words_are_not_added_to_those_in_bytes() {
+    let (sandbox, plain) = (Sandbox::new(), OcamlFixture::load());
+    let minor_words = number(&gc_stats(&sandbox, &plain)["minor_words"]);
+    // What `minor_promoted` held now stands in `minor_allocated_words`, beside `minor_allocated`.
+    let both = plain.relabelled(|label| if label == (COUNTER, 4) { (COUNTER, 26) } else { label });
+    let promoted_bytes = 8 * total(OcamlFixture::TOTALS, "promoted_words");
+    assert!(promoted_bytes > minor_words);
+    assert_eq!(gc_stats(&sandbox, &both)["minor_words"], promoted_bytes);
+}
+
+#[test]
+fn a_pause_whose_begin_is_lost_is_left_out_and_the_result_is_partial() {
+    const MINOR: u64 = 11;
+    let (sandbox, whole) = (Sandbox::new(), OcamlFixture::load());
+    let later_pauses: u64 = pauses(&dump(&sandbox, &whole, &[]).0, 0, &OUTERMOST)[1..].iter().sum();
+    let (lapped, words) = whole.overwritten_through((BEGIN, MINOR));
+    let report = gc_stats(&sandbox, &lapped);
+    assert_eq!((&report["partial"], &report["lost_words"]), (&json!(true), &json!(words)));
+    assert_eq!(report["domains"][0]["gc_time_ns"], later_pauses);
+    assert_eq!([0, 1].map(|domain| report["domains"][domain]["partial"] == true), [true, false]);
+    assert!(sandbox.rte(&["gc-stats", &lapped.save(&sandbox)]).text().contains("~ Partial"));
+}
+
+#[test]
+fn a_rust_runtime_is_summed_over_its_threads() {
+    let report = Sandbox::new().launch(&["gc-stats", "--json"], "collector").json();
+    let figures = ["minor_collections", "minor_words", "promoted_words"].map(|key| &report[key]);
+    assert_eq!(figures, [6, 600, 60]);
+    assert_eq!(
+        (&report["pauses"]["count"], report["domains"].as_array().unwrap().len()),
+        (&json!(6), 2)
+    );
+}
+
+#[test]
+fn a_program_with_no_collector_and_a_filter_are_explained() {
+    let sandbox = Sandbox::new();
+    let run = sandbox.launch(&["gc-stats"], "every-kind-for-ocaml");
+    assert!(run.status == Some(0) && run.stderr.contains("`rte stats`"), "{run:#?}");
+    sandbox.rte(&["gc-stats", "--filter", "minor", "1"]).assert_error(2, &["`--filter`"]);
+}
+
+/// Runs `rte gc-stats -- COMMAND`. The run has the program's own output.
+fn launch(sandbox: &Sandbox, command: &[&str]) -> (Value, Run) {
+    let run = sandbox.rte(&[&["gc-stats", "--json", "-o", "gc.json", "--"], command].concat());
+    run.text();
+    (serde_json::from_slice(&fs::read(sandbox.path("gc.json")).unwrap()).unwrap(), run)
+}
+
+#[test]
+#[ignore = "needs OCaml 5.3"]
+fn ocamlc_compiling_a_large_file() {
+    let library = peers::folder().join("ocaml/lib/ocaml");
+    let sandbox = Sandbox::new()
+        .with_env("OCAMLRUNPARAM", PRINT_TOTALS)
+        .with_env("OCAMLLIB", library.to_str().unwrap());
+    let mut source = String::new();
+    for n in 0..3000 {
+        let body = format!("List.fold_left (fun sum (a, b) -> sum + a * {n} + String.length b) 0");
+        writeln!(source, "let f{n} pairs = {body} pairs").unwrap();
+    }
+    fs::write(sandbox.path("large.ml"), source).unwrap();
+    let (report, run) = launch(&sandbox, &[&tool("ocamlc.opt"), "-c", "large.ml"]);
+    assert!(total(&run.stderr, "major_collections") > 3, "{}", run.stderr);
+    assert_equals_the_collectors(&report, &run.stderr);
+    assert!((1..number(&report["wall_time_ns"])).contains(&number(&report["gc_time_ns"])));
+    let heap_bytes = 8 * total(&run.stderr, "top_heap_words");
+    let peak = number(&report["peak_rss_bytes"]);
+    assert!(
+        (heap_bytes * 9 / 10..heap_bytes + (128 << 20)).contains(&peak),
+        "{peak}, {heap_bytes}"
+    );
+}
+
+#[test]
+#[ignore = "needs OCaml 5.3"]
+fn several_ocaml_domains_are_each_right() {
+    let sandbox = Sandbox::new().with_env("OCAMLRUNPARAM", PRINT_TOTALS);
+    let program = compile(&sandbox, "domains", &[]);
+    let (report, run) = launch(&sandbox, &[&program]);
+    assert_equals_the_collectors(&report, &run.stderr);
+    assert_eq!((&report["compactions"], run.stdout.lines().count()), (&json!(1), 3));
+    for line in run.stdout.lines() {
+        let own: Vec<u64> = line.split(' ').map(|it| it.parse().unwrap()).collect();
+        let row = &report["domains"][own[0] as usize];
+        // After it has counted, a domain allocates its result, and a later one takes its number.
+        for (key, own) in [("minor_words", own[1]), ("promoted_words", own[2])] {
+            assert!((own..own + 200).contains(&number(&row[key])), "{key} of {line}: {row:#}");
+        }
+        let [gc_ns, wall_ns] = ["gc_time_ns", "wall_time_ns"].map(|key| number(&row[key]));
+        assert!(
+            0 < gc_ns && gc_ns < wall_ns && wall_ns < number(&report["wall_time_ns"]),
+            "{row:#}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs OCaml 5.3"]
+fn ocaml_processes_of_a_script_add_up() {
+    let sandbox = Sandbox::new().with_env("OCAMLRUNPARAM", PRINT_TOTALS);
+    let program = compile(&sandbox, "producer", &[]);
+    let (report, _) = launch(&sandbox, &["sh", "-c", "$0 2>a; $0 2>b", &program]);
+    let totals = ["a", "b"].map(|name| fs::read_to_string(sandbox.path(name)).unwrap());
+    for name in ["minor_collections", "major_collections", "promoted_words"] {
+        assert_eq!(report[name], total(&totals[0], name) + total(&totals[1], name), "{name}");
+    }
+    assert_eq!(report["processes"].as_array().unwrap().len(), 2);
+}

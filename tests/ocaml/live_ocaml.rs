@@ -1,0 +1,83 @@
+//! `Cursor` and `rte` on a real OCaml program: attached by pid, launched, and from what it leaves.
+
+use runtime_events::Cursor;
+use runtime_events_workspace::{Sandbox, named};
+use serde_json::{Value, json};
+
+use crate::compiler::{compile, start_producer};
+use crate::fixture::user_events;
+
+#[test]
+#[ignore = "needs OCaml 5.3"]
+fn a_cursor_follows_it_to_its_end() {
+    let sandbox = Sandbox::new();
+    let mut program = start_producer(&sandbox, 2);
+    let mut cursor = Cursor::attach(program.pid().parse().unwrap()).unwrap();
+    let opening = ["0: tick", "0: -7", "0: Rgb([255, 128, 0])", "0: begin", "1: 1"];
+    assert_eq!(user_events(&mut cursor), opening);
+    assert!(!cursor.is_finished());
+    program.finish().text();
+    assert_eq!(user_events(&mut cursor), ["0: end, timed: true", "0: 1", "0: 2"]);
+    assert!(cursor.is_finished());
+}
+
+#[test]
+#[ignore = "needs OCaml 5.3"]
+fn a_cursor_beside_a_flat_out_writer_reads_only_what_was_written() {
+    const COUNT: u32 = 3_000_000;
+    let sandbox = Sandbox::new().with_env("OCAMLRUNPARAM", "e=10");
+    let mut program = start_producer(&sandbox, COUNT);
+    let mut cursor = Cursor::attach(program.pid().parse().unwrap()).unwrap();
+    cursor.skip_to_now();
+    program.proceed();
+    let (mut last, mut delivered) = (0, 0);
+    while !cursor.is_finished() {
+        while let Some(record) = cursor.read().unwrap() {
+            if record.name() == "ml.number" {
+                assert!(record.int() > Some(last), "{record:?} after {last}");
+                (last, delivered) = (record.int().unwrap(), delivered + 1);
+            }
+        }
+    }
+    assert_eq!(last, COUNT.into());
+    // An int takes three words. Beside those, only padding and the span's end can have been lost.
+    let missed_words = 3 * u64::from(COUNT - delivered);
+    let laps = u64::from(COUNT) * 3 / 1000;
+    assert!((missed_words..=missed_words + 2 * laps + 2).contains(&cursor.lost_words()));
+}
+
+#[test]
+#[ignore = "needs OCaml 5.3"]
+fn reports_hold_while_it_runs_and_after_it_is_killed() {
+    let sandbox = Sandbox::new();
+    let mut program = start_producer(&sandbox, 0);
+    let pid = program.pid();
+    let file = sandbox.path(format!("{pid}.events"));
+    let stats = sandbox.rte(&["stats", "--json", &pid]).json();
+    assert_eq!(named(&stats["spans"], "ml.work")["unfinished"], 1);
+    let gc = sandbox.rte(&["gc-stats", "--json", &pid]).json();
+    assert_eq!(gc["major_collections"], 1);
+    assert!(gc["peak_rss_bytes"].as_u64() > Some(1 << 20), "{gc:#}");
+    sandbox.rte(&["clean", "."]).text();
+    assert!(file.exists());
+
+    program.kill();
+    assert_eq!(sandbox.rte(&["gc-stats", "--json", "."]).json()["pauses"], gc["pauses"]);
+    sandbox.rte(&["clean", "."]).text();
+    assert!(!file.exists());
+}
+
+#[test]
+#[ignore = "needs OCaml 5.3"]
+fn the_instrumented_runtime_gives_allocation_buckets() {
+    let sandbox = Sandbox::new();
+    let program = compile(&sandbox, "producer", &["-runtime-variant", "i"]);
+    let run = sandbox.rte(&["dump", "--json", "--", &program]);
+    let lines = run.text().lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let allocs: Vec<_> = lines.filter(|line| line["kind"] == "alloc").collect();
+    assert!(!allocs.is_empty(), "{}", run.stdout);
+    for alloc in &allocs {
+        assert_eq!(alloc["value"].as_array().map(Vec::len), Some(20));
+    }
+    assert!(allocs.iter().any(|alloc| alloc["value"] != json!(vec![0; 20])));
+}

@@ -1,9 +1,8 @@
 //! `#[event]` and `#[events]`.
 
-use runtime_events::testing::capture;
 use runtime_events::{EventPayload, Span, event, events};
 
-use crate::support::{block_on, pause, trace};
+use crate::support::{block_on, capture, pause, trace};
 
 type Depth = i16;
 

@@ -6,7 +6,7 @@ use std::pin::{Pin, pin};
 
 use runtime_events::{scope, span};
 
-use crate::support::{block_on, in_span, trace};
+use crate::support::{block_on, capture, in_span, trace};
 
 #[span]
 fn parse(input: &str) -> usize {
@@ -63,7 +63,7 @@ fn default_names_are_paths_without_generics() {
     assert_eq!(in_span("match", || r#match([1, 2])), "2");
     assert_eq!(in_span("match", || r#match(["a"])), "a");
 
-    let whole = runtime_events::testing::capture(|| _ = parse(""));
+    let whole = capture(|| _ = parse(""));
     assert_eq!(whole.names()[0], "macros::functions::parse");
 }
 

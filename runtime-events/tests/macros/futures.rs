@@ -5,10 +5,9 @@ use std::future::ready;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
 
-use runtime_events::testing::capture;
 use runtime_events::{Spanned, event, span, spanned};
 
-use crate::support::{block_on, pause, poll_once, require_send, trace};
+use crate::support::{block_on, capture, pause, poll_once, require_send, trace};
 
 #[span("outer", fields(pauses))]
 async fn outer(pauses: u8) {

@@ -1,9 +1,8 @@
 //! One name, declared in two places.
 
-use runtime_events::testing::capture;
 use runtime_events::{Record, Tag, event, events, scope};
 
-use crate::support::trace;
+use crate::support::{capture, trace};
 
 fn decodes_as<T: Tag>(record: &Record<'_>) -> bool {
     matches!(record.decode::<T>(), Ok(Some(_)))

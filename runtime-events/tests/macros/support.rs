@@ -2,8 +2,14 @@ use std::future::Future;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
-use runtime_events::testing::capture;
-use runtime_events::{Record, Value};
+use runtime_events::testing::{self, Captured};
+use runtime_events::{Config, Record, Value};
+
+/// A failed run keeps its ring file, so that goes under `target/`.
+pub fn capture(run: impl FnOnce()) -> Captured {
+    Config::new().dir(env!("CARGO_TARGET_TMPDIR")).start().unwrap();
+    testing::capture(run)
+}
 
 /// One line for each record that `run` writes: `begin name {"field":1}`, `end name failed`.
 /// Default names lose this crate's and the test module's part.

@@ -1,7 +1,8 @@
 //! `rte` turns runtime-events rings into answers about slow, stuck and dead processes.
 //!
 //! Items flow one way: [`source`] reads them, [`analysis`] makes sense of them, and [`output`]
-//! shows the result. Each of the [`commands`] only wires these together.
+//! shows the result, or [`recording`] saves them. Each of the [`commands`] only wires these
+//! together.
 
 mod analysis;
 mod args;
@@ -9,6 +10,7 @@ mod commands;
 mod failure;
 mod output;
 mod parse;
+mod recording;
 mod source;
 
 use std::process::ExitCode;

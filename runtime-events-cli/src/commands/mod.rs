@@ -7,6 +7,7 @@ mod dump;
 mod gc_stats;
 mod list;
 mod ps;
+mod record;
 mod stats;
 
 use std::process::ExitCode;
@@ -41,6 +42,12 @@ pub enum Command {
     /// Report the pauses and allocation of an OCaml program's garbage collector
     #[command(after_help = gc_stats::EXAMPLES, mut_arg("filter", |filter| filter.hide(true)))]
     GcStats(ReportArgs),
+    /// Save all that is recorded, until the end or Ctrl-C
+    #[command(after_help = record::EXAMPLES)]
+    Record(record::Args),
+    /// Save what the rings hold now
+    #[command(after_help = record::SNAPSHOT_EXAMPLES)]
+    Snapshot(record::SnapshotArgs),
     /// Switch events on in a running process
     #[command(after_help = control::SWITCH_EXAMPLES)]
     Enable(control::SwitchArgs),
@@ -69,6 +76,8 @@ impl Command {
             Self::Dump(args) => dump::run(args),
             Self::Stats(args) => stats::run(args),
             Self::GcStats(args) => gc_stats::run(args),
+            Self::Record(args) => record::run(args),
+            Self::Snapshot(args) => record::snapshot(args),
             Self::Enable(args) => control::switch(args, true),
             Self::Disable(args) => control::switch(args, false),
             Self::Pause(target) => control::pause(target, true),

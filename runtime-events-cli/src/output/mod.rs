@@ -7,6 +7,7 @@ pub mod json;
 pub mod json_records;
 pub mod near_names;
 pub mod notice;
+pub mod progress;
 pub mod records;
 pub mod stats;
 pub mod style;

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 
-use super::Escaped;
 use super::style::{self, Painted};
+use super::{Escaped, progress};
 
 pub fn error(message: impl Display) {
     print(style::BAD, "error:", &message);
@@ -24,6 +24,7 @@ pub fn note(message: impl Display) {
 fn print(style: Style, label: &str, message: &dyn Display) {
     let label = Painted::new(style::wants_color(&io::stderr()), style.bold(), label);
     let line = format!("{label} {}\n", Escaped(message));
+    progress::clear();
     // With standard error gone, there is nobody left to tell.
     _ = io::stderr().write_all(line.as_bytes());
 }

@@ -133,6 +133,14 @@ impl Source {
                 output.display()
             )));
         }
+        // Emptying a ring file would crash the process that has it mapped.
+        let real = output.canonicalize().ok().filter(|real| real.is_file());
+        if real.is_some_and(|real| real.extension().is_some_and(|it| it == "events")) {
+            return Err(Failure::usage(format_args!(
+                "cannot write `{}`: it is a ring file; choose another name for the output",
+                output.display()
+            )));
+        }
         self.folders.ignore(output);
         Ok(())
     }

@@ -30,6 +30,7 @@ impl Source {
     /// the user interrupts or the sink has had enough. `order` is `ByTime` or the faster `ByBlock`.
     pub fn run(&mut self, order: Order, sink: &mut impl Sink) -> Result {
         signals::catch_interrupts();
+        signals::survive_size_limit();
         if !self.args.command.is_empty() {
             let launch = Launch::start(&self.args.command, self.args.filter.as_deref())?;
             self.folders.add(Scope::Folder(launch.folder().into()));

@@ -19,6 +19,14 @@ pub fn catch_interrupts() {
     }
 }
 
+/// Makes a write past `ulimit -f` fail as on a full disk, instead of ending the process. A launched
+/// program would inherit an ignored signal, but does not inherit a handler.
+pub fn survive_size_limit() {
+    extern "C" fn do_nothing(_: c_int) {}
+    // SAFETY: the handler has the signature that `signal` calls for, and touches nothing.
+    unsafe { libc::signal(libc::SIGXFSZ, do_nothing as *const () as usize) };
+}
+
 /// How often the user has asked to stop.
 pub fn interrupts() -> u32 {
     INTERRUPTS.load(Relaxed)

@@ -1,0 +1,33 @@
+//! A line on standard error that is rewritten in place, where that is a terminal.
+
+use std::env;
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Escaped;
+
+const ERASE: &str = "\x1b[K";
+/// A line that wrapped could not be rewritten.
+const WRAP_OFF: &str = "\x1b[?7l";
+const WRAP_ON: &str = "\x1b[?7h";
+
+static IS_SHOWN: AtomicBool = AtomicBool::new(false);
+
+pub fn is_possible() -> bool {
+    io::stderr().is_terminal() && env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+/// Leaves the cursor at the start of the line, for a launched program's output to take its place.
+pub fn show(text: impl Display) {
+    IS_SHOWN.store(true, Relaxed);
+    let line = format!("{WRAP_OFF}{}{ERASE}{WRAP_ON}\r", Escaped(&text));
+    _ = io::stderr().write_all(line.as_bytes());
+}
+
+pub fn clear() {
+    if IS_SHOWN.swap(false, Relaxed) {
+        _ = write!(io::stderr(), "\r{ERASE}");
+    }
+}

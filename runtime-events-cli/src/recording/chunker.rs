@@ -1,0 +1,49 @@
+//! Cuts items into chunks that are small beside a limit on size.
+
+use runtime_events::tools::{Chunk, Encoder, Item, Reader};
+
+use crate::failure::Result;
+
+/// A limit holds at least this many chunks, so that dropping the oldest drops little.
+const CHUNKS_IN_LIMIT: u64 = 8;
+/// More than a record's kind, time and integer usually take.
+const ITEM_BYTES: u64 = 8;
+
+pub struct Chunker {
+    encoder: Encoder,
+    /// An estimate from above, since compression comes only when the chunk is closed.
+    bytes: u64,
+    most_bytes: u64,
+}
+
+impl Chunker {
+    pub fn new(limit: u64) -> Result<Self> {
+        Ok(Self { encoder: Encoder::new()?, bytes: 0, most_bytes: limit / CHUNKS_IN_LIMIT })
+    }
+
+    /// Returns whether the chunk is full.
+    #[inline(always)]
+    pub fn push(&mut self, item: &Item<'_>) -> bool {
+        self.encoder.push(item);
+        // A gap stays with the sync record that follows it.
+        let Item::Record(record) = item else { return self.encoder.is_full() };
+        self.bytes += ITEM_BYTES + record.bytes().len() as u64;
+        self.bytes >= self.most_bytes || self.encoder.is_full()
+    }
+
+    /// What has been pushed since the last call, if anything.
+    pub fn records(&mut self) -> Result<Option<Chunk>> {
+        self.bytes = 0;
+        Ok(self.encoder.take_records()?)
+    }
+
+    /// The status, catalog and stacks of the processes.
+    pub fn state(&mut self, reader: &mut Reader) -> Result<Chunk> {
+        Ok(self.encoder.take_state(reader)?)
+    }
+
+    /// What closes a file.
+    pub fn end(&mut self) -> Result<Chunk> {
+        Ok(self.encoder.end()?)
+    }
+}

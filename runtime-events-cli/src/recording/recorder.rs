@@ -1,0 +1,178 @@
+//! Streams every item to one file, or to files in rotation.
+
+use std::mem;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use runtime_events::tools::{Chunk, Item, Reader};
+
+use super::chunker::Chunker;
+use super::file::{RecordingFile, is_recording};
+use super::rotation::Rotation;
+use crate::failure::Result;
+use crate::output::units::{bytes, count, counted, duration};
+use crate::output::{notice, progress};
+use crate::source::{Every, Flow, Sink, Source, total_loss};
+
+/// The most that a kill can cost.
+const FLUSH_PERIOD: Duration = Duration::from_secs(1);
+/// How old the stacks in a file that was cut off may be. A state can be larger than the records.
+const STATE_PERIOD: Duration = Duration::from_secs(10);
+const PROGRESS_PERIOD: Duration = Duration::from_millis(250);
+
+pub struct Recorder {
+    chunker: Chunker,
+    /// Full chunks wait for a tick, since starting a file takes the reader.
+    ready: Vec<Chunk>,
+    file: RecordingFile,
+    rotation: Option<Rotation>,
+    /// Over all files.
+    records: u64,
+    bytes: u64,
+    /// The processes and the records that there were at the last state.
+    described: (usize, u64),
+    has_ending_to_tell: bool,
+    started: Instant,
+    flush: Every,
+    state: Every,
+    progress: Option<Every>,
+}
+
+impl Recorder {
+    /// `cap` limits the size of all files together.
+    pub fn new(path: &Path, cap: Option<u64>, source: &mut Source) -> Result<Self> {
+        let rotation = cap.map(|cap| Rotation::new(path, cap, source)).transpose()?;
+        Ok(Self {
+            chunker: Chunker::new(cap.unwrap_or(u64::MAX))?,
+            ready: Vec::new(),
+            file: RecordingFile::named(path, source)?,
+            rotation,
+            records: 0,
+            bytes: 0,
+            described: (0, 0),
+            has_ending_to_tell: false,
+            started: Instant::now(),
+            flush: Every::new(FLUSH_PERIOD),
+            state: Every::new(STATE_PERIOD),
+            progress: progress::is_possible().then(|| Every::new(PROGRESS_PERIOD)),
+        })
+    }
+
+    /// Closes the file, and says what was saved.
+    pub fn finish(mut self, reader: &mut Reader) -> Result {
+        self.close_chunk()?;
+        self.write_ready(reader)?;
+        self.end_file(reader)?;
+        let older = self.rotation.as_ref().and_then(Rotation::describe);
+        notice::note(format_args!(
+            "saved {} to `{}` ({}){}",
+            counted(self.records, "record"),
+            self.file.path().display(),
+            bytes(self.file.bytes()),
+            older.map(|older| format!(" {older}")).unwrap_or_default()
+        ));
+        Ok(())
+    }
+
+    #[cold]
+    fn close_chunk(&mut self) -> Result {
+        self.ready.extend(self.chunker.records()?);
+        Ok(())
+    }
+
+    fn write_ready(&mut self, reader: &mut Reader) -> Result {
+        if self.file.bytes() == 0 {
+            // In rotation, an earlier run's last file is one more part.
+            if let Some(rotation) = &mut self.rotation
+                && is_recording(self.file.path())
+            {
+                self.file = rotation.next_file()?;
+            }
+            self.write(&Chunk::default())?;
+            self.write_state(reader)?;
+        }
+        for chunk in mem::take(&mut self.ready) {
+            if self.file.records() > 0
+                && self.rotation.as_ref().is_some_and(|it| it.is_full(&self.file))
+            {
+                self.rotate(reader)?;
+            }
+            self.write(&chunk)?;
+        }
+        Ok(())
+    }
+
+    fn rotate(&mut self, reader: &mut Reader) -> Result {
+        self.end_file(reader)?;
+        if let Some(rotation) = &mut self.rotation {
+            self.file = rotation.next_file()?;
+        }
+        self.write_state(reader)
+    }
+
+    fn end_file(&mut self, reader: &mut Reader) -> Result {
+        self.write_state(reader)?;
+        let end = self.chunker.end()?;
+        self.write(&end)
+    }
+
+    fn write_state(&mut self, reader: &mut Reader) -> Result {
+        (self.described, self.has_ending_to_tell) =
+            ((reader.processes().len(), self.records), false);
+        let state = self.chunker.state(reader)?;
+        self.write(&state)
+    }
+
+    fn write(&mut self, chunk: &Chunk) -> Result {
+        if let Some(rotation) = &mut self.rotation {
+            rotation.make_room(self.file.bytes_with(chunk))?;
+        }
+        self.records += chunk.records();
+        self.bytes += self.file.bytes_with(chunk) - self.file.bytes();
+        self.file.write(chunk)
+    }
+
+    fn show_progress(&self, reader: &Reader) {
+        let loss = total_loss(reader);
+        let lost = match (loss.fell_behind, loss.words_fell_behind) {
+            (records, 0) => count(records),
+            (0, words) => counted(words, "word"),
+            (records, words) => format!("{} and {}", count(records), counted(words, "word")),
+        };
+        progress::show(format_args!(
+            "recording for {}: {}, {}, {lost} lost; Ctrl-C stops",
+            duration(self.started.elapsed().as_nanos() as u64),
+            counted(self.records, "record"),
+            bytes(self.bytes)
+        ));
+    }
+}
+
+impl Sink for Recorder {
+    #[inline(always)]
+    fn item(&mut self, item: &Item<'_>) -> Result {
+        if self.chunker.push(item) { self.close_chunk() } else { Ok(()) }
+    }
+
+    fn tick(&mut self, reader: &mut Reader) -> Result<Flow> {
+        let flushes = self.flush.is_due();
+        if flushes {
+            self.close_chunk()?;
+        }
+        self.write_ready(reader)?;
+        let (processes, records) = self.described;
+        let has_news = self.has_ending_to_tell || processes < reader.processes().len();
+        if flushes && (has_news || records < self.records && self.state.is_due()) {
+            self.write_state(reader)?;
+        }
+        if self.progress.as_mut().is_some_and(Every::is_due) {
+            self.show_progress(reader);
+        }
+        Ok(Flow::Continue)
+    }
+
+    fn closed(&mut self, _: usize, _: &mut Reader) -> Result {
+        self.has_ending_to_tell = true;
+        Ok(())
+    }
+}

@@ -1,0 +1,101 @@
+//! `--max-size`: when `run.rte` is full it becomes `run.part-000001.rte`, and so on.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::file::{RecordingFile, is_recording};
+use super::shelf::Shelf;
+use crate::failure::{Failure, Result};
+use crate::output::units::{bytes, counted};
+use crate::source::Source;
+
+/// Removing one part then costs about an eighth of the history.
+const PARTS_IN_CAP: u64 = 8;
+
+pub struct Rotation {
+    path: PathBuf,
+    /// What a part's name has before its number.
+    prefix: OsString,
+    last_number: u64,
+    shelf: Shelf,
+}
+
+impl Rotation {
+    pub fn new(path: &Path, cap: u64, source: &mut Source) -> Result<Self> {
+        if path == Path::new("-") || fs::symlink_metadata(path).is_ok_and(|it| !it.is_file()) {
+            return Err(Failure::usage(format_args!(
+                "cannot rotate `{}`: it is not a plain file; name one, or leave out `--max-size`",
+                path.display()
+            )));
+        }
+        let has_suffix = path.extension().is_some_and(|extension| extension == "rte");
+        let stem = if has_suffix { path.file_stem() } else { path.file_name() };
+        let mut prefix = stem.unwrap_or_default().to_owned();
+        prefix.push(".part-");
+        let number_in = |name: &str| {
+            let digits = name.strip_prefix(&*prefix.to_string_lossy())?.strip_suffix(".rte")?;
+            digits.parse::<u64>().ok().filter(|number| digits == format!("{number:06}"))
+        };
+        let folder = path.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
+        let shelf = Shelf::open(folder, cap, |name| number_in(name).is_some(), source)?;
+        let numbers = shelf.files().filter_map(|it| number_in(&it.file_name()?.to_string_lossy()));
+        let last_number = numbers.max().unwrap_or(0);
+        Ok(Self { path: path.into(), prefix, last_number, shelf })
+    }
+
+    pub fn is_full(&self, file: &RecordingFile) -> bool {
+        file.bytes() >= self.shelf.cap() / PARTS_IN_CAP
+    }
+
+    /// Sets aside the recording that has the output's name, and starts another.
+    pub fn next_file(&mut self) -> Result<RecordingFile> {
+        // The user may have taken it away.
+        if is_recording(&self.path) {
+            let part = self.next_part();
+            self.shelf.put(&self.path, part)?;
+        }
+        RecordingFile::create(&self.path)
+    }
+
+    fn next_part(&mut self) -> PathBuf {
+        loop {
+            self.last_number = self.last_number.wrapping_add(1);
+            let mut name = self.prefix.clone();
+            name.push(format!("{:06}.rte", self.last_number));
+            let part = self.path.with_file_name(name);
+            if fs::symlink_metadata(&part).is_err() {
+                return part;
+            }
+        }
+    }
+
+    /// Lets the current file grow to `size`.
+    pub fn make_room(&mut self, size: u64) -> Result {
+        if size > self.shelf.cap() {
+            return Err(Failure::new(format_args!(
+                "cannot keep `{}` under {}: the descriptions of its events take more; \
+                 raise `--max-size`",
+                self.path.display(),
+                bytes(self.shelf.cap())
+            )));
+        }
+        self.shelf.make_room(size)
+    }
+
+    /// What there is beside the current file, if anything.
+    pub fn describe(&self) -> Option<String> {
+        let parts = self.shelf.files().count() as u64;
+        let pattern = self.path.with_file_name(&self.prefix);
+        (parts > 0).then(|| {
+            format!(
+                "and {} `{}*.rte` ({}); {} removed to keep under {}",
+                counted(parts, "older file"),
+                pattern.display(),
+                bytes(self.shelf.bytes()),
+                self.shelf.removed(),
+                bytes(self.shelf.cap())
+            )
+        })
+    }
+}

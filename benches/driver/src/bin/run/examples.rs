@@ -20,6 +20,6 @@ impl Example {
     }
 
     pub fn http() -> Result<Self> {
-        Ok(Self { program: build::example("http")?, arguments: Vec::new() })
+        Ok(Self { program: build::example("http")?, arguments: vec!["--healthy".into()] })
     }
 }

@@ -226,3 +226,30 @@ impl AsyncSpan {
         record.commit();
     }
 }
+
+/// Where threads leave an [`AsyncSpan`] for one another. They must take turns, or its totals get mixed.
+#[cfg(feature = "tracing")]
+#[derive(Default)]
+pub(crate) struct SharedSpan([AtomicU64; 5]);
+
+#[cfg(feature = "tracing")]
+impl SharedSpan {
+    #[inline(always)]
+    pub(crate) fn get(&self) -> Option<AsyncSpan> {
+        let [label, first_ns, busy_ns, polls, allocated] =
+            self.0.each_ref().map(|word| word.load(Relaxed));
+        let label = FrameLabel(label);
+        (label.instance() != 0).then_some(AsyncSpan { label, first_ns, busy_ns, polls, allocated })
+    }
+
+    #[inline(always)]
+    pub(crate) fn set(&self, span: &AsyncSpan) {
+        let words = [span.label.0, span.first_ns, span.busy_ns, span.polls, span.allocated];
+        self.0.iter().zip(words).for_each(|(shared, word)| shared.store(word, Relaxed));
+    }
+
+    #[inline(always)]
+    pub(crate) fn clear(&self) {
+        self.0[0].store(0, Relaxed);
+    }
+}

@@ -25,6 +25,8 @@ mod startup;
 mod storage;
 mod thread;
 
+#[cfg(feature = "tracing")]
+pub(crate) use async_span::SharedSpan;
 pub use async_span::{AsyncSpan, Cause, Outcome, Poll};
 pub use config::{Config, start};
 pub(crate) use control::{current_file, ring_position};

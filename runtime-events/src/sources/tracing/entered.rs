@@ -2,9 +2,10 @@
 //! program does, so that every ring nests properly.
 
 use std::cell::RefCell;
-use std::sync::atomic::{AtomicU64, Ordering::Acquire, Ordering::Release};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::spans::State;
+use super::spans::Begin;
 use super::table::{Key, Slot};
 use super::try_lock::Locked;
 use crate::producer::{AsyncSpan, Cause, Outcome, Poll};
@@ -32,7 +33,7 @@ struct Entry {
 
 enum Role {
     /// This entry is a poll of the span's instance.
-    Owner(Locked<'static, State>, Poll),
+    Owner { poll: Poll, _lock: Locked<'static, Begin> },
     /// Another thread was inside already, so this entry is an instance of its own.
     Guest(AsyncSpan, Poll),
     /// This thread was inside already.
@@ -55,10 +56,18 @@ pub(super) fn enter(key: Key) {
     let Some(slot) = key.find() else { return };
     with_stack(|stack| {
         stack.end_abandoned();
-        let (instance, role) = match slot.state.try_lock() {
-            Some(mut state) => {
-                let poll = state.enter(slot, stack.innermost())?;
-                (slot.instance()?, Role::Owner(state, poll))
+        let (instance, role) = match slot.begin.try_lock() {
+            Some(mut begin) => {
+                let (span, poll) = match slot.span.get() {
+                    Some(mut span) => {
+                        let poll = span.resume(None);
+                        (span, poll)
+                    }
+                    None => begin.write(stack.innermost())?,
+                };
+                slot.span.set(&span);
+                slot.was_entered.store(true, Relaxed);
+                (span.instance(), Role::Owner { poll, _lock: begin })
             }
             None => stack.join(key, slot)?,
         };
@@ -69,14 +78,19 @@ pub(super) fn enter(key: Key) {
 
 pub(super) fn exit(key: Key) {
     with_stack(|stack| {
-        let entry = match stack.entries.last()? {
-            last if last.key == key => stack.entries.pop()?,
-            _ => stack.entries.remove(stack.entries.iter().rposition(|entry| entry.key == key)?),
+        let position = stack.entries.iter().rposition(|entry| entry.key == key)?;
+        let Entry { slot, role: Role::Owner { poll, .. }, .. } = stack.entries[position] else {
+            return Some(stack.entries.remove(position).finish());
         };
-        match entry.role {
-            Role::Owner(mut state, poll) => state.span.as_mut()?.suspend(poll),
-            Role::Guest(mut span, poll) => span.finish(poll, Outcome::Done),
-            Role::Again => {}
+        if let Some(mut span) = slot.span.get() {
+            span.suspend(poll);
+            slot.span.set(&span);
+        }
+        // Dropped in place if it can be: moving an entry this soon after it was written stalls.
+        if position + 1 == stack.entries.len() {
+            stack.entries.truncate(position);
+        } else {
+            stack.entries.remove(position);
         }
         Some(())
     });
@@ -122,17 +136,26 @@ impl Stack {
     #[cold]
     fn end_where(&mut self, is_over: impl Fn(&Entry) -> bool) {
         while let Some(position) = self.entries.iter().rposition(&is_over) {
-            match self.entries.remove(position).role {
-                Role::Owner(mut state, poll) => {
-                    state
-                        .span
-                        .take()
-                        .into_iter()
-                        .for_each(|mut span| span.finish(poll, Outcome::Done));
-                }
-                Role::Guest(mut span, poll) => span.finish(poll, Outcome::Done),
-                Role::Again => {}
+            self.entries.remove(position).finish();
+        }
+    }
+}
+
+impl Entry {
+    /// Ends the poll, and its instance with it.
+    #[cold]
+    fn finish(self) {
+        let ended = match self.role {
+            Role::Owner { poll, .. } => {
+                let span = self.slot.span.get();
+                self.slot.span.clear();
+                span.map(|span| (span, poll))
             }
+            Role::Guest(span, poll) => Some((span, poll)),
+            Role::Again => None,
+        };
+        if let Some((mut span, poll)) = ended {
+            span.finish(poll, Outcome::Done);
         }
     }
 }

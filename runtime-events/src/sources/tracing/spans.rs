@@ -16,21 +16,16 @@ use super::table::{Key, Slot};
 use crate::payload::{Encoded, Fit};
 use crate::producer::{self, AsyncSpan, Cause, Outcome, Poll, Site};
 
+/// What a span's begin record needs, until it is written.
 #[derive(Default)]
-pub(super) struct State {
-    /// What the begin needs, until it is written.
-    waiting: Option<Begin>,
-    /// The words of `waiting`'s fields. The slot's next span reuses the room.
-    fields: Vec<u64>,
-    pub(super) span: Option<AsyncSpan>,
-    was_entered: bool,
-}
-
-struct Begin {
-    site: &'static Site,
+pub(super) struct Begin {
+    /// `None` once it is written.
+    site: Option<&'static Site>,
     parent: Option<u64>,
-    /// The length and fit of its fields, if it has any.
+    /// The length and fit of the fields, if there are any.
     fields: Option<(usize, Fit)>,
+    /// The fields. The slot's next span reuses the room.
+    words: Vec<u64>,
 }
 
 pub(super) fn create(key: Key, span: &Attributes<'_>) {
@@ -45,16 +40,14 @@ pub(super) fn create(key: Key, span: &Attributes<'_>) {
         None => entered::innermost(),
     };
     let store = |fields: Option<Encoded<'_>>| {
-        let Some((slot, mut state)) = key.claim(callsite) else { return };
+        let Some((slot, mut begin)) = key.claim(callsite) else { return };
+        (begin.site, begin.parent) = (Some(shape.site), parent);
+        begin.fields = fields.map(|fields| (fields.len, fields.fit));
         if let Some(fields) = fields {
-            state.fields.clear();
-            state.fields.extend_from_slice(fields.words);
+            fields.words.clone_into(&mut begin.words);
         }
-        let fields = fields.map(|fields| (fields.len, fields.fit));
-        state.waiting = Some(Begin { site: shape.site, parent, fields });
-        (state.span, state.was_entered) = (None, false);
         if !callsite.gets_entered.load(Relaxed) {
-            state.begin_now(slot);
+            begin.write_with_empty_poll(slot);
         }
     };
     // Formatting a value may make spans of its own, so it comes before the slot is taken.
@@ -73,62 +66,52 @@ pub(super) fn record_later(key: Key, values: &Record<'_>) {
 
 pub(super) fn close(key: Key) {
     let Some(slot) = key.find() else { return };
-    let state = slot.state.try_lock();
-    slot.free();
-    let Some(mut state) = state else { return entered::abandon() };
-    state.begin_now(slot);
-    if let Some(span) = &mut state.span {
+    if slot.begin.is_locked() {
+        slot.free();
+        return entered::abandon();
+    }
+    if let Some(mut span) = begun(slot) {
         span.close(if panicking() { Outcome::Panicked } else { Outcome::Done });
     }
+    let was_entered = slot.was_entered.load(Relaxed);
     let gets_entered = slot.callsite().map(|callsite| &callsite.gets_entered);
     // Threads share the flag, so it is written only when it changes.
-    if let Some(flag) = gets_entered.filter(|flag| flag.load(Relaxed) != state.was_entered) {
-        flag.store(state.was_entered, Relaxed);
+    if let Some(flag) = gets_entered.filter(|flag| flag.load(Relaxed) != was_entered) {
+        flag.store(was_entered, Relaxed);
     }
+    slot.free();
 }
 
-/// The span's instance, which it begins now if need be.
+/// The span in `slot`, which begins now if it has not yet.
+#[inline(always)]
+fn begun(slot: &Slot) -> Option<AsyncSpan> {
+    if slot.instance().is_none() {
+        slot.begin.try_lock()?.write_with_empty_poll(slot);
+    }
+    slot.span.get()
+}
+
 fn instance_of(slot: &Slot) -> Option<u64> {
-    slot.instance().or_else(|| {
-        slot.state.try_lock()?.begin_now(slot);
-        slot.instance()
-    })
+    begun(slot).map(|span| span.instance())
 }
 
-impl State {
-    /// Begins a poll inside the instance `around`. `None` if the span is not recorded after all.
+impl Begin {
+    /// Begins the span and its first poll, inside the instance `around`. `None` if that was done
+    /// before, or the span has been switched off since it was made.
     #[inline]
-    pub(super) fn enter(&mut self, slot: &Slot, around: Option<u64>) -> Option<Poll> {
-        self.was_entered = true;
-        match &mut self.span {
-            Some(span) => Some(span.resume(None)),
-            None => self.begin(slot, around),
-        }
+    pub(super) fn write(&mut self, around: Option<u64>) -> Option<(AsyncSpan, Poll)> {
+        // Asking again also gives the right id in a child that has forked since.
+        let site = self.site.take().filter(|site| site.enabled())?;
+        let fields = self.fields.map(|(len, fit)| Encoded { words: &self.words, len, fit });
+        let parent = self.parent.filter(|_| self.parent != around);
+        Some(AsyncSpan::begin(site.event(), fields, Cause { scheduled_ns: None, parent }))
     }
 
-    #[inline]
-    fn begin(&mut self, slot: &Slot, around: Option<u64>) -> Option<Poll> {
-        // Asking again gives the right id in a child that has forked since.
-        let Begin { site, parent, fields } = self.waiting.take().filter(|it| it.site.enabled())?;
-        let fields = fields.map(|(len, fit)| Encoded { words: &self.fields, len, fit });
-        let cause = Cause { scheduled_ns: None, parent: parent.filter(|_| parent != around) };
-        let (span, poll) = AsyncSpan::begin(site.event(), fields, cause);
-        slot.instance.store(span.instance(), Relaxed);
-        self.span = Some(span);
-        Some(poll)
-    }
-
-    #[inline]
-    fn begin_now(&mut self, slot: &Slot) {
-        #[cold]
-        fn with_empty_poll(state: &mut State, slot: &Slot) {
-            let poll = state.begin(slot, entered::innermost());
-            if let Some((span, poll)) = state.span.as_mut().zip(poll) {
-                span.suspend(poll);
-            }
-        }
-        if self.waiting.is_some() {
-            with_empty_poll(self, slot);
+    #[cold]
+    fn write_with_empty_poll(&mut self, slot: &Slot) {
+        if let Some((mut span, poll)) = self.write(entered::innermost()) {
+            span.suspend(poll);
+            slot.span.set(&span);
         }
     }
 }

@@ -6,14 +6,15 @@
 
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 
 use once_cell::race::OnceBox;
 
 use super::SCATTER;
 use super::callsite::Callsite;
-use super::spans::State;
+use super::spans::Begin;
 use super::try_lock::{Locked, TryLock};
+use crate::producer::SharedSpan;
 
 const ROOT_BITS: u32 = 10;
 const BRANCH_BITS: u32 = 2;
@@ -44,10 +45,11 @@ pub(super) struct Slot {
     layer: AtomicU64,
     /// Null, or a `&'static Callsite`.
     callsite: AtomicPtr<Callsite>,
-    /// 0 until the span's begin is written.
-    pub(super) instance: AtomicU64,
-    /// Held by the thread that is inside the span.
-    pub(super) state: TryLock<State>,
+    /// Empty until the span's begin is written. It changes only under the lock of `begin`.
+    pub(super) span: SharedSpan,
+    pub(super) was_entered: AtomicBool,
+    /// Locked by the thread that is inside the span.
+    pub(super) begin: TryLock<Begin>,
 }
 
 impl Key {
@@ -80,18 +82,20 @@ impl Key {
     pub(super) fn claim(
         self,
         callsite: &'static Callsite,
-    ) -> Option<(&'static Slot, Locked<'static, State>)> {
+    ) -> Option<(&'static Slot, Locked<'static, Begin>)> {
         let step = |link: &'static OnceBox<Node>| Some(link.get_or_init(Box::default));
         self.search(step, |slot| {
-            let is_free = || slot.id.load(Relaxed) == 0;
-            let state = is_free().then(|| slot.state.try_lock())?.filter(|_| is_free())?;
+            // ORDERING: pairs with the Release store in `free`, so the last span is done with it.
+            let is_free = || slot.id.load(Acquire) == 0;
+            let begin = is_free().then(|| slot.begin.try_lock())?.filter(|_| is_free())?;
             slot.layer.store(self.layer, Relaxed);
             // ORDERING: pairs with the Acquire load in `callsite`, so that it is seen whole.
             slot.callsite.store(ptr::from_ref(callsite).cast_mut(), Release);
-            slot.instance.store(0, Relaxed);
+            slot.span.clear();
+            slot.was_entered.store(false, Relaxed);
             // ORDERING: pairs with the Acquire load in `holds`, so that `layer` is this span's.
             slot.id.store(self.id, Release);
-            Some((slot, state))
+            Some((slot, begin))
         })
     }
 }
@@ -103,10 +107,11 @@ impl Slot {
         self.id.load(Acquire) == key.id && self.layer.load(Relaxed) == key.layer
     }
 
-    /// Lets another span have the slot, once its state is unlocked too.
+    /// Lets another span have the slot, once it is unlocked too.
     #[inline]
     pub(super) fn free(&self) {
-        self.id.store(0, Relaxed);
+        // ORDERING: pairs with the Acquire load in `claim`.
+        self.id.store(0, Release);
     }
 
     #[inline]
@@ -118,6 +123,6 @@ impl Slot {
 
     #[inline]
     pub(super) fn instance(&self) -> Option<u64> {
-        Some(self.instance.load(Relaxed)).filter(|&instance| instance != 0)
+        self.span.get().map(|span| span.instance())
     }
 }

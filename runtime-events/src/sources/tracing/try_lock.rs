@@ -1,5 +1,5 @@
 //! A lock that nobody waits for, so unlocking is a plain store. A `Mutex` would cost each span
-//! three more atomic exchanges.
+//! twice as many atomic exchanges.
 
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
@@ -20,6 +20,12 @@ unsafe impl<T: Send> Sync for TryLock<T> {}
 pub(super) struct Locked<'a, T>(&'a TryLock<T>, PhantomData<&'a mut T>);
 
 impl<T> TryLock<T> {
+    #[inline]
+    pub(super) fn is_locked(&self) -> bool {
+        // ORDERING: as in `try_lock`.
+        self.is_locked.load(Acquire)
+    }
+
     #[inline]
     pub(super) fn try_lock(&self) -> Option<Locked<'_, T>> {
         // ORDERING: pairs with the Release store in `drop`, so we see what the last holder wrote.

@@ -165,15 +165,18 @@ fn futures() {
 fn threads() {
     let all_recording = std::sync::Barrier::new(4);
     thread::scope(|threads| {
-        for number in 0..4 {
+        let workers = [0, 1, 2, 3].map(|number| {
             let work = || {
-                flood(500);
-                all_recording.wait();
-                flood(500);
+                for _ in 0..2 {
+                    flood(500);
+                    all_recording.wait();
+                }
             };
             let named = thread::Builder::new().name(format!("worker-{number}"));
-            named.spawn_scoped(threads, work).unwrap();
-        }
+            named.spawn_scoped(threads, work).unwrap()
+        });
+        // The scope alone would not wait until they have given up their rings.
+        workers.into_iter().for_each(|worker| worker.join().unwrap());
     });
 }
 

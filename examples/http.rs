@@ -62,12 +62,12 @@ fn main() -> io::Result<ExitCode> {
 
     let start = Instant::now();
     let requests = drive(address)?;
-    println!("{requests} requests in {:.2?}", start.elapsed());
+    eprintln!("{requests} requests in {:.2?}", start.elapsed());
     Ok(ExitCode::SUCCESS)
 }
 
 /// Innocent: it only awaits its database, for which a timer stands in.
-#[instrument]
+#[instrument(skip_all, fields(id = id))]
 async fn item(Path(id): Path<u32>) -> String {
     QUERIES_RUNNING.fetch_add(1, SeqCst);
     if IS_HEALTHY.load(SeqCst) {

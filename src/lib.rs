@@ -24,4 +24,6 @@ mod docs {
     struct Guide;
     #[doc = include_str!("../docs/payloads.md")]
     struct Payloads;
+    #[doc = include_str!("../docs/sources.md")]
+    struct Sources;
 }

@@ -2,6 +2,7 @@
 
 mod dump;
 mod examples;
+mod http_example;
 mod launching;
 mod processes;
 mod sources;

@@ -80,7 +80,8 @@ pub(super) fn exit(key: Key) {
     with_stack(|stack| {
         let position = stack.entries.iter().rposition(|entry| entry.key == key)?;
         let Entry { slot, role: Role::Owner { poll, .. }, .. } = stack.entries[position] else {
-            return Some(stack.entries.remove(position).finish());
+            stack.entries.remove(position).finish();
+            return None;
         };
         if let Some(mut span) = slot.span.get() {
             span.suspend(poll);
@@ -102,7 +103,10 @@ pub(super) fn exit(key: Key) {
 pub(super) fn abandon() {
     // ORDERING: pairs with the Acquire load in `end_abandoned`, so that it finds the slot freed.
     ABANDONED.fetch_add(1, Release);
-    with_stack(|stack| Some(stack.end_abandoned()));
+    with_stack(|stack| {
+        stack.end_abandoned();
+        Some(())
+    });
 }
 
 impl Stack {

@@ -96,10 +96,13 @@ impl Seen {
 
 fn run(workload: &str, rounds: u64) -> Seen {
     let folder = tempfile::tempdir().unwrap();
-    let status = Command::new(env::current_exe().unwrap())
+    let runner = env::var_os("RUNTIME_EVENTS_TEST_RUNNER");
+    let mut words = runner.into_iter().chain([env::current_exe().unwrap().into()]);
+    let status = Command::new(words.next().unwrap())
+        .args(words)
         // A fixed width, so that the arguments take as many bytes in each run.
         .args(["--workload", workload, &format!("{rounds:06}")])
-        .env_clear()
+        .env_remove("RUNTIME_EVENTS_FILTER")
         .envs([("RUNTIME_EVENTS_START", "1"), ("RUNTIME_EVENTS_PRESERVE", "1")])
         .env("RUNTIME_EVENTS_DIR", folder.path())
         .status();

@@ -1,5 +1,7 @@
 // Prints the records of a Rust, C or OCaml process until it ends: follow PID, or follow FILE.
 
+#define _POSIX_C_SOURCE 200809L
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>

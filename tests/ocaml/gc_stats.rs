@@ -3,13 +3,14 @@
 use std::fmt::Write;
 use std::fs;
 
-use runtime_events_workspace::{OcamlFixture, Run, Sandbox, peers};
+use runtime_events_workspace::{OcamlFixture, Run, Sandbox, TypeAndId, peers};
 use serde_json::{Value, json};
 
 use crate::compiler::{compile, tool};
 use crate::fixture::{BEGIN, COUNTER, END, EXPLICIT_GC_MINOR, as_in_5_2, dump};
 
 const PRINT_TOTALS: &str = "v=0x400";
+const EMPTY_MINOR: u64 = 48;
 
 fn number(value: &Value) -> u64 {
     value.as_u64().unwrap_or_else(|| panic!("{value} is no count"))
@@ -100,7 +101,7 @@ fn times_are_those_of_the_records() {
 fn empty_minor_is_pause_time() {
     // It stands around `stw_leader`, as `explicit_gc_minor` does here.
     let later = OcamlFixture::load().relabelled(|label| match label {
-        (ty @ (BEGIN | END), EXPLICIT_GC_MINOR) => (ty, 48),
+        (ty @ (BEGIN | END), EXPLICIT_GC_MINOR) => (ty, EMPTY_MINOR),
         other => other,
     });
     let sandbox = Sandbox::new();
@@ -133,6 +134,21 @@ fn a_pause_whose_begin_is_lost_is_left_out_and_the_result_is_partial() {
     assert_eq!(report["domains"][0]["gc_time_ns"], later_pauses);
     assert_eq!([0, 1].map(|domain| report["domains"][domain]["partial"] == true), [true, false]);
     assert!(sandbox.rte(&["gc-stats", &lapped.save(&sandbox)]).text().contains("~ Partial"));
+}
+
+#[test]
+fn a_phase_that_a_pause_of_recording_left_open_hides_no_later_one() {
+    const RING_PAUSE: TypeAndId = (1, 2);
+    let (sandbox, whole) = (Sandbox::new(), OcamlFixture::load());
+    let later_pauses: u64 = pauses(&dump(&sandbox, &whole, &[]).0, 0, &OUTERMOST)[1..].iter().sum();
+    let paused = whole.relabelled(|label| match label {
+        (BEGIN, EXPLICIT_GC_MINOR) => (BEGIN, EMPTY_MINOR),
+        (END, EXPLICIT_GC_MINOR) => RING_PAUSE,
+        other => other,
+    });
+    let report = gc_stats(&sandbox, &paused);
+    assert_eq!((&report["partial"], &report["lost_words"]), (&json!(true), &json!(0)));
+    assert_eq!(report["domains"][0]["gc_time_ns"], later_pauses);
 }
 
 #[test]

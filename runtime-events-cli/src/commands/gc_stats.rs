@@ -26,7 +26,7 @@ pub fn run(args: ReportArgs) -> Result<ExitCode> {
     let mut source = Source::open(args.source)?;
     let mut out = args.output.open(&mut source)?;
     let mut stats = GcStats::default();
-    source.run(Order::ByBlock, &mut stats)?;
+    source.run(Order::ByTime, &mut stats)?;
     let launched = source.launched_pid();
     let report = stats.report(source.reader(), launched);
     match args.output.json {

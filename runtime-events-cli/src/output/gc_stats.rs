@@ -50,6 +50,10 @@ fn write_summary(out: &mut Output, report: &Report) -> io::Result<()> {
         count(report.forced_major_collections),
         counted(report.compactions, "compaction")
     )?;
+    let Words { allocated_words, minor_words, promoted_words, .. } = report.words;
+    let (allocated, promoted) =
+        (counted(allocated_words, "word"), percent(promoted_words, minor_words));
+    writeln!(out, "allocated    {allocated}; {promoted} of the minor heap's were promoted")?;
     report.peak_rss_bytes.map_or(Ok(()), |peak| writeln!(out, "peak RSS     {}", bytes(peak)))
 }
 
@@ -75,11 +79,10 @@ fn domains(report: &Report) -> Table {
         ">wall",
         ">GC",
         ">GC%",
-        ">words allocated",
+        ">allocated",
         ">minor",
         ">major",
         ">promoted",
-        ">promoted%",
         "",
     ]);
     let mut row = |names: [Cell; 2], wall_ns, gc_ns, words: &Words, partial| {
@@ -91,7 +94,6 @@ fn domains(report: &Report) -> Table {
             count(words.minor_words),
             count(words.major_words),
             count(words.promoted_words),
-            percent(words.promoted_words, words.minor_words),
         ];
         let mark = Cell::when(partial, Cell::styled(style::WARNING, PARTIAL_MARK));
         table.row(names.into_iter().chain(figures.map(Cell::from)).chain([mark]));

@@ -6,6 +6,7 @@ mod report;
 mod role;
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use runtime_events::tools::{Item, Reader, Thread};
 
@@ -33,6 +34,10 @@ impl GcStats {
     }
 }
 
+fn of_process(process: usize) -> RangeInclusive<(usize, u32)> {
+    (process, 0)..=(process, u32::MAX)
+}
+
 impl Sink for GcStats {
     fn item(&mut self, item: &Item<'_>) -> Result {
         match item {
@@ -41,6 +46,11 @@ impl Sink for GcStats {
                 let role = *self.roles.get_or_insert_with(event.key(), || Role::of(event));
                 if let Some(pause_ns) = self.domain(record.thread()).record(record, role) {
                     self.pauses.record(pause_ns);
+                }
+                if role == Role::Switched {
+                    // Any domain may be in a phase whose end it will not write.
+                    let all = self.domains.range_mut(of_process(record.thread().process));
+                    all.for_each(|(_, domain)| domain.interrupt());
                 }
             }
             Item::Gap(gap) => self.domain(gap.thread).interrupt(),

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::domain::Domain;
 use super::role::Tally;
-use super::{GcStats, PauseRow};
+use super::{GcStats, PauseRow, of_process};
 use crate::analysis::stats::ProcessRow;
 use crate::output::json::is_default;
 use crate::source::total_loss;
@@ -152,7 +152,7 @@ impl GcStats {
     }
 
     fn heap<'a>(&'a self, index: usize, process: &'a Process) -> Option<Heap<'a>> {
-        let all = self.domains.range((index, 0)..=(index, u32::MAX));
+        let all = self.domains.range(of_process(index));
         let is_ocaml = process.info().runtime == Runtime::Ocaml;
         let domains = all.clone().filter(|(_, domain)| is_ocaml || domain.collects);
         let domains: Vec<_> = domains.map(|(&(_, number), domain)| (number, domain)).collect();

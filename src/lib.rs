@@ -22,6 +22,8 @@ mod docs {
     struct Consuming;
     #[doc = include_str!("../docs/guide.md")]
     struct Guide;
+    #[doc = include_str!("../docs/ocaml.md")]
+    struct Ocaml;
     #[doc = include_str!("../docs/payloads.md")]
     struct Payloads;
     #[doc = include_str!("../docs/sources.md")]

@@ -28,8 +28,16 @@ impl<T> ByKey<T> {
         self.0.get(key)?.as_deref()
     }
 
+    pub fn get_mut(&mut self, key: usize) -> Option<&mut T> {
+        self.0.get_mut(key)?.as_deref_mut()
+    }
+
     pub fn remove(&mut self, key: usize) -> Option<T> {
         self.0.get_mut(key)?.take().map(|value| *value)
+    }
+
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.0.iter_mut().filter_map(Option::as_deref_mut)
     }
 
     pub fn values(&self) -> impl Iterator<Item = &T> {

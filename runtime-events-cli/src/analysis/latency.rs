@@ -21,6 +21,11 @@ impl Latency {
         Self::with_figures(2)
     }
 
+    /// Percentiles within 7%, in some 3 KB.
+    pub fn rough() -> Self {
+        Self::with_figures(1)
+    }
+
     fn with_figures(figures: u8) -> Self {
         let histogram = Histogram::new(figures).expect("up to five figures are allowed");
         Self { histogram, min: u64::MAX, max: 0 }

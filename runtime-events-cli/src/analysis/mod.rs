@@ -1,6 +1,7 @@
 //! What records mean. Nothing here reads a file or prints.
 
 mod by_key;
+pub mod explain;
 pub mod gc;
 pub mod latency;
 pub mod spans;

@@ -4,6 +4,7 @@ mod clean;
 mod completions;
 mod control;
 mod dump;
+mod explain;
 mod gc_stats;
 mod list;
 mod ps;
@@ -39,6 +40,9 @@ pub enum Command {
     /// Report the latency and self time of spans, and the values of counters
     #[command(after_help = stats::EXAMPLES)]
     Stats(ReportArgs),
+    /// Tell why the slowest instances of a span were slow
+    #[command(after_help = explain::EXAMPLES)]
+    Explain(explain::Args),
     /// Report the pauses and allocation of an OCaml program's garbage collector
     #[command(after_help = gc_stats::EXAMPLES, mut_arg("filter", |filter| filter.hide(true)))]
     GcStats(ReportArgs),
@@ -75,6 +79,7 @@ impl Command {
             Self::List(args) => list::run(args),
             Self::Dump(args) => dump::run(args),
             Self::Stats(args) => stats::run(args),
+            Self::Explain(args) => explain::run(args),
             Self::GcStats(args) => gc_stats::run(args),
             Self::Record(args) => record::run(args),
             Self::Snapshot(args) => record::snapshot(args),

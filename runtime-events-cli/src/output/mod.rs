@@ -2,6 +2,7 @@
 
 mod destination;
 mod escape;
+pub mod explain;
 pub mod gc_stats;
 pub mod json;
 pub mod json_records;

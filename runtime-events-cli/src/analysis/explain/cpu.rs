@@ -1,0 +1,145 @@
+//! Whether a thread was running, blocked or preempted, from its samples.
+
+use runtime_events::tools::Sample;
+use serde::Serialize;
+
+/// Samples are about a millisecond apart, and so say little of less than this.
+const RESOLUTION_NS: u64 = 2_000_000;
+/// Where a thread both blocked and was preempted between two samples, so much of the time off the
+/// CPU is in doubt for each preemption: a few of a scheduler's time slices.
+const PREEMPTION_NS: u64 = 10_000_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Running,
+    Blocked,
+    Preempted,
+    /// Blocked or preempted: the samples cannot tell which.
+    OffCpu,
+}
+
+/// Sampled time, by what the thread was doing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Cpu {
+    pub running_ns: u64,
+    pub blocked_ns: u64,
+    pub preempted_ns: u64,
+    pub off_cpu_ns: u64,
+}
+
+/// A thread's totals at one sample.
+#[derive(Clone, Copy)]
+pub struct Reading {
+    time_ns: u64,
+    cpu_ns: u64,
+    blocks: u64,
+    preemptions: u64,
+}
+
+impl Reading {
+    pub fn of(sample: &Sample<'_>) -> Self {
+        Self {
+            time_ns: sample.time_ns,
+            cpu_ns: sample.cpu_ns,
+            blocks: sample.voluntary.unwrap_or(0),
+            preemptions: sample.involuntary.unwrap_or(0),
+        }
+    }
+
+    pub fn since(self, before: Self) -> Cpu {
+        let elapsed_ns = self.time_ns.saturating_sub(before.time_ns);
+        let running_ns = self.cpu_ns.saturating_sub(before.cpu_ns).min(elapsed_ns);
+        let away_ns = elapsed_ns - running_ns;
+        let preemptions = self.preemptions.saturating_sub(before.preemptions);
+        let (blocked_ns, preempted_ns) = match (self.blocks > before.blocks, preemptions) {
+            (true, _) => (away_ns.saturating_sub(preemptions.saturating_mul(PREEMPTION_NS)), 0),
+            (false, 1..) => (0, away_ns),
+            // A hypervisor took the time, or the system counts no switches.
+            (false, 0) => (0, 0),
+        };
+        Cpu {
+            running_ns,
+            blocked_ns,
+            preempted_ns,
+            off_cpu_ns: away_ns - blocked_ns - preempted_ns,
+        }
+    }
+}
+
+impl Cpu {
+    #[inline]
+    pub fn add(&mut self, more: Self) {
+        self.running_ns = self.running_ns.saturating_add(more.running_ns);
+        self.blocked_ns = self.blocked_ns.saturating_add(more.blocked_ns);
+        self.preempted_ns = self.preempted_ns.saturating_add(more.preempted_ns);
+        self.off_cpu_ns = self.off_cpu_ns.saturating_add(more.off_cpu_ns);
+    }
+
+    fn sampled_ns(self) -> u64 {
+        let parts = [self.running_ns, self.blocked_ns, self.preempted_ns, self.off_cpu_ns];
+        parts.into_iter().fold(0, u64::saturating_add)
+    }
+
+    /// These figures, if they are a fair account of `ns` of a thread's time.
+    pub fn covering(self, ns: u64) -> Option<Self> {
+        let sampled_ns = self.sampled_ns();
+        (ns >= RESOLUTION_NS && sampled_ns >= ns / 2 && sampled_ns / 2 <= ns).then_some(self)
+    }
+
+    /// What accounts for the time, where `typical_ns` would have been enough.
+    ///
+    /// On a busy machine any long computation is preempted for much of its time. It is still the
+    /// computation that is the cause, as long as that is itself far more than is typical.
+    pub fn state(self, typical_ns: u64) -> State {
+        let half_ns = self.sampled_ns() / 2;
+        let unusual_ns = typical_ns.saturating_mul(2).saturating_add(RESOLUTION_NS);
+        let is_heavy = self.running_ns > unusual_ns.max(half_ns / 16);
+        match () {
+            () if self.running_ns >= half_ns => State::Running,
+            () if self.blocked_ns >= half_ns => State::Blocked,
+            () if self.running_ns.saturating_add(self.preempted_ns) < half_ns => State::OffCpu,
+            () if is_heavy => State::Running,
+            () => State::Preempted,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MS: u64 = 1_000_000;
+
+    fn of_100_ms(cpu_ms: u64, blocks: u64, preemptions: u64) -> Cpu {
+        let start = Reading { time_ns: 0, cpu_ns: 0, blocks: 0, preemptions: 0 };
+        Reading { time_ns: 100 * MS, cpu_ns: cpu_ms * MS, blocks, preemptions }.since(start)
+    }
+
+    #[test]
+    fn switches_tell_why_a_thread_was_off_the_cpu() {
+        for (cpu, state) in [
+            (of_100_ms(90, 3, 3), State::Running),
+            (of_100_ms(1, 1, 0), State::Blocked),
+            (of_100_ms(1, 1, 2), State::Blocked),
+            (of_100_ms(1, 0, 1), State::Preempted),
+            (of_100_ms(1, 1, 9), State::OffCpu),
+            (of_100_ms(1, 0, 0), State::OffCpu),
+        ] {
+            assert_eq!((cpu.state(MS), cpu.sampled_ns()), (state, 100 * MS), "{cpu:?}");
+        }
+    }
+
+    #[test]
+    fn a_starved_computation_is_the_cause_only_if_it_is_unusually_long() {
+        assert_eq!(of_100_ms(20, 0, 8).state(MS), State::Running);
+        assert_eq!(of_100_ms(20, 0, 8).state(20 * MS), State::Preempted);
+    }
+
+    #[test]
+    fn samples_must_fit_the_time_in_question() {
+        let cpu = of_100_ms(1, 1, 0);
+        let fits = [MS, 101 * MS, 300 * MS].map(|ns| cpu.covering(ns).is_some());
+        assert_eq!(fits, [false, true, false]);
+    }
+}

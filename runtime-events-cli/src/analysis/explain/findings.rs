@@ -1,0 +1,187 @@
+//! Chooses what to tell: each cause once, with the instance that it slowed the most.
+
+use std::cmp::Reverse;
+
+use super::diagnosis::{Diagnosis, diagnose};
+use super::names::{LEAST_EXCESS_NS, Name, Names};
+use super::report::{EventCount, Finding, Instance, Kind, Report, Split, State};
+use super::timeline::Timeline;
+use super::visit::Visit;
+use crate::analysis::latency::Latency;
+use crate::analysis::spans::Outcome;
+use crate::output::units::utc;
+
+/// A cause that cost less than this part of the worst is left out.
+const LEAST_SHARE_OF_WORST: u64 = 20;
+const MAX_SIMILAR: usize = 3;
+
+struct Case<'a> {
+    root: &'a Visit,
+    count: u64,
+    typical_ns: Option<u64>,
+    /// Over the typical.
+    excess_ns: u64,
+    is_slow: bool,
+    diagnosis: Diagnosis<'a>,
+}
+
+pub fn report(names: &Names, timeline: &Timeline, most: usize) -> Report {
+    let kept = names.iter().flat_map(|name| name.kept.iter().map(move |it| (name, &*it.visit)));
+    let mut cases: Vec<_> = kept.map(|(name, visit)| Case::new(name, visit, names)).collect();
+    if !names.are_chosen() {
+        cases.retain(Case::is_in_a_tail);
+    }
+    cases.sort_by_key(|case| Reverse(case.root.window.ns()));
+    let mut distinct: Vec<Case<'_>> = Vec::new();
+    for case in cases {
+        // The outermost has the fields that tell which request it was, and a path to the rest.
+        match distinct.iter_mut().find(|outer| outer.contains(&case)) {
+            Some(outer) => outer.excess_ns = outer.excess_ns.max(case.excess_ns),
+            None => distinct.push(case),
+        }
+    }
+    distinct.sort_by_key(|case| Reverse((case.excess_ns, case.root.window.ns())));
+    let least_ns = distinct.first().map_or(0, |worst| worst.excess_ns / LEAST_SHARE_OF_WORST);
+
+    let mut groups: Vec<Vec<Case<'_>>> = Vec::new();
+    for case in distinct.into_iter().filter(|case| case.excess_ns >= least_ns) {
+        let is_worth_its_own = groups.is_empty() || case.is_in_a_tail() || case.count < 2;
+        match groups.iter_mut().find(|group| group[0].cause() == case.cause()) {
+            Some(group) => group.push(case),
+            None if is_worth_its_own => groups.push(vec![case]),
+            None => {}
+        }
+    }
+    let is_told_elsewhere = |case: &Case<'_>| groups.iter().any(|other| other[0].blames(case));
+    let repeats: Vec<_> =
+        groups.iter().map(|group| !names.are_chosen() && is_told_elsewhere(&group[0])).collect();
+    let groups = groups.into_iter().zip(repeats).filter(|(_, is_repeat)| !is_repeat);
+    let mut findings: Vec<_> = groups.filter_map(|(group, _)| finding(group, timeline)).collect();
+    let more_findings = findings.len().saturating_sub(most);
+    findings.truncate(most);
+    let instances = names.iter().flat_map(|name| &name.latency).map(Latency::count).sum();
+    Report { instances, findings, more_findings }
+}
+
+impl<'a> Case<'a> {
+    fn new(name: &Name, root: &'a Visit, names: &Names) -> Self {
+        let count = name.latency.as_ref().map_or(0, Latency::count);
+        let has_peers = count > u64::from(root.outcome.is_measured());
+        let typical_ns = has_peers.then(|| name.median_ns());
+        let excess_ns = root.window.ns().saturating_sub(typical_ns.unwrap_or(0));
+        let baseline_ns = typical_ns.filter(|&typical_ns| excess_ns >= typical_ns / 4);
+        let diagnosis = diagnose(root, baseline_ns.unwrap_or(0), names);
+        Self { root, count, typical_ns, excess_ns, is_slow: baseline_ns.is_some(), diagnosis }
+    }
+
+    fn is_in_a_tail(&self) -> bool {
+        self.typical_ns.is_some_and(|typical_ns| self.excess_ns >= typical_ns.max(LEAST_EXCESS_NS))
+    }
+
+    fn leaf(&self) -> &'a Visit {
+        self.diagnosis.visits.last().copied().unwrap_or(self.root)
+    }
+
+    /// Whether `inner` is the same delay, seen from a span further in.
+    fn contains(&self, inner: &Self) -> bool {
+        let (mine, theirs) = (self.leaf(), inner.root);
+        let is_within_leaf = || {
+            (mine.thread.process, mine.thread.tid) == (theirs.thread.process, theirs.thread.tid)
+                && theirs.event.name() == self.diagnosis.cause.span
+                && mine.window.within(theirs.window) == theirs.window
+                && self.diagnosis.path.len() > self.diagnosis.visits.len()
+        };
+        std::ptr::eq(mine, inner.leaf())
+            || self.diagnosis.visits.iter().any(|visit| std::ptr::eq(*visit, theirs))
+            || is_within_leaf()
+    }
+
+    /// Equal for instances that have one cause.
+    fn cause(&self) -> (Kind, Option<&str>, Option<&str>) {
+        let cause = &self.diagnosis.cause;
+        let place = match cause.kind {
+            Kind::Hog => cause.by.as_ref().and_then(|hog| hog.path.last()).map(|it| it.name),
+            // These strike wherever a thread happens to be.
+            Kind::Own(State::Preempted) | Kind::Runnable | Kind::Lost => None,
+            _ => Some(cause.span),
+        };
+        (cause.kind, place, cause.lock.as_deref())
+    }
+
+    /// Whether `other` is what this one names as its cause, and has nothing to add.
+    fn blames(&self, other: &Self) -> bool {
+        let (culprit, cause) = (other.leaf(), &other.diagnosis.cause);
+        matches!(cause.kind, Kind::Own(_) | Kind::Unsampled)
+            && culprit.thread.process == self.root.thread.process
+            && self.diagnosis.cause.by.as_ref().is_some_and(|by| {
+                by.tid == culprit.thread.tid
+                    && by.window.overlap_ns(culprit.window) > 0
+                    && by.path.last().is_some_and(|last| last.name == cause.span)
+            })
+    }
+
+    fn instance(&self) -> Instance {
+        let (thread, window) = (&self.root.thread, self.root.window);
+        Instance {
+            label: self.diagnosis.path[0].label.clone(),
+            pid: thread.pid,
+            program: thread.info.program.clone(),
+            tid: thread.tid,
+            thread: thread.name.clone(),
+            begin_ns: window.begin_ns,
+            begin_utc: thread.info.utc_ns(window.begin_ns).map(utc),
+            duration_ns: window.ns(),
+            outcome: match self.root.outcome {
+                Outcome::Done | Outcome::Suspended => "done",
+                Outcome::Failed => "failed",
+                Outcome::Cancelled => "cancelled",
+                Outcome::Panicked => "panicked",
+                Outcome::Unfinished | Outcome::Lost => "unfinished",
+            },
+        }
+    }
+}
+
+fn finding(group: Vec<Case<'_>>, timeline: &Timeline) -> Option<Finding> {
+    let mut cases = group.into_iter();
+    let case = cases.next()?;
+    let (root, leaf, instance) = (case.root, case.leaf(), case.instance());
+    let Diagnosis { path, visits, cause } = case.diagnosis;
+    let context = leaf.context.get();
+    let is_on_thread = matches!(cause.kind, Kind::Own(_) | Kind::Thread);
+    let events = root.work.events.iter().map(|tally| EventCount {
+        name: tally.event.name().into(),
+        count: tally.count,
+        first: tally.first.as_ref().and_then(|payload| payload.value()),
+    });
+    Some(Finding {
+        instance,
+        count: case.count,
+        typical_ns: case.typical_ns,
+        slow: case.is_slow,
+        cause,
+        path,
+        cpu: is_on_thread.then_some(leaf.work.own_cpu),
+        split: visits.iter().find_map(|visit| split(visit)),
+        events: events.collect(),
+        more_events: root.work.other_events,
+        meanwhile: context.map(|context| context.meanwhile.clone()).unwrap_or_default(),
+        more_threads: context.map_or(0, |context| context.more_threads),
+        partial: visits.iter().any(|visit| visit.partial),
+        meanwhile_partial: timeline.others_lost(&leaf.thread, leaf.window),
+        similar: cases.take(MAX_SIMILAR).map(|case| case.instance()).collect(),
+    })
+}
+
+fn split(visit: &Visit) -> Option<Split> {
+    let task = visit.task?;
+    let suspended_ns = visit.window.ns().saturating_sub(task.busy_ns);
+    let runnable_ns = visit.work.runnable_ns.map(|ns| ns.min(suspended_ns));
+    Some(Split {
+        span: visit.event.name(),
+        polls: task.polls,
+        running_ns: task.busy_ns,
+        runnable_ns,
+        waiting_ns: suspended_ns - runnable_ns.unwrap_or(0),
+    })
+}

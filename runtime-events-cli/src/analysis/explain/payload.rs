@@ -1,0 +1,45 @@
+//! Payloads, kept encoded: few of them are ever shown.
+
+use std::sync::Arc;
+
+use runtime_events::tools::Event;
+use runtime_events::{Record, Value};
+use smallvec::SmallVec;
+
+#[derive(Clone)]
+pub struct Payload {
+    /// One name may have several schemas, so this is the record's own.
+    event: Arc<Event>,
+    bytes: SmallVec<[u8; 32]>,
+}
+
+impl Payload {
+    #[inline]
+    pub fn of(record: &Record<'_>) -> Option<Self> {
+        let bytes = record.bytes();
+        (!bytes.is_empty() && !record.omitted())
+            .then(|| Self { event: Arc::clone(record.event()), bytes: SmallVec::from_slice(bytes) })
+    }
+
+    pub fn value(&self) -> Option<Value> {
+        self.event.schema()?.decode(&self.bytes).ok()
+    }
+
+    pub fn weight(&self) -> usize {
+        size_of::<Self>() + self.bytes.len()
+    }
+}
+
+/// A span's fields as one value. One that was recorded later replaces an earlier one of its name.
+pub fn merged(payloads: &[Payload]) -> Option<Value> {
+    let values = payloads.iter().filter_map(Payload::value);
+    let merged = values.reduce(|earlier, later| match (earlier, later) {
+        (Value::Struct(mut fields), Value::Struct(later)) => {
+            fields.retain(|(name, _)| later.iter().all(|(other, _)| other != name));
+            fields.extend(later);
+            Value::Struct(fields)
+        }
+        (earlier, _) => earlier,
+    });
+    merged.filter(|value| !matches!(value, Value::Struct(fields) if fields.is_empty()))
+}

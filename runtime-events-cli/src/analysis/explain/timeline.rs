@@ -1,0 +1,145 @@
+//! What the threads were in, lately. The longer a span, the longer it is remembered.
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use runtime_events::Record;
+use runtime_events::tools::{Event, Thread};
+
+use super::cpu::Cpu;
+use super::payload::Payload;
+use super::window::Window;
+
+const MAX_STINTS: usize = 8192;
+/// Thinning keeps the latest of each class of duration, each class four times the last. Notable
+/// durations fall in at most 25 classes, so it always makes room.
+const KEPT_PER_CLASS: usize = 256;
+const MAX_HANDOVERS: usize = 4096;
+const MAX_LOSSES: usize = 4096;
+
+/// A span with its fields, and those around it.
+pub struct Frame {
+    pub event: &'static Event,
+    pub fields: Vec<Payload>,
+    pub outer: Option<Rc<Frame>>,
+}
+
+impl Frame {
+    /// Itself, then outwards.
+    pub fn chain(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |frame| frame.outer.as_deref())
+    }
+}
+
+/// A thread's time in one sync span or one poll.
+pub struct Stint {
+    pub window: Window,
+    pub thread: Rc<Thread>,
+    pub frame: Rc<Frame>,
+    pub depth: usize,
+    pub cpu: Cpu,
+    pub has_ended: bool,
+}
+
+struct Handover {
+    process: usize,
+    lock: Option<i128>,
+    tid: u32,
+    time_ns: u64,
+}
+
+struct Loss {
+    process: usize,
+    /// Absent where the losses of several threads have been joined.
+    tid: Option<u32>,
+    window: Window,
+}
+
+#[derive(Default)]
+pub struct Timeline {
+    stints: Vec<Stint>,
+    handovers: VecDeque<Handover>,
+    losses: Vec<Loss>,
+}
+
+impl Timeline {
+    pub fn stints(&self) -> &[Stint] {
+        &self.stints
+    }
+
+    pub fn add(&mut self, stint: Stint) {
+        self.stints.push(stint);
+    }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.stints.len() >= MAX_STINTS
+    }
+
+    pub fn thin_out(&mut self) {
+        let class = |stint: &Stint| stint.window.ns().max(1).ilog2() as usize / 2;
+        let mut left = [0; 32];
+        self.stints.iter().for_each(|stint| left[class(stint)] += 1);
+        self.stints.retain(|stint| {
+            left[class(stint)] -= 1;
+            left[class(stint)] < KEPT_PER_CLASS
+        });
+    }
+
+    pub fn add_handover(&mut self, record: &Record<'_>) {
+        if self.handovers.len() == MAX_HANDOVERS {
+            self.handovers.pop_front();
+        }
+        let (process, lock) = (record.thread().process, record.int());
+        self.handovers.push_back(Handover {
+            process,
+            lock,
+            tid: record.tid(),
+            time_ns: record.time_ns(),
+        });
+    }
+
+    /// The thread that held a lock the longest at a stretch during `wait`, and when.
+    pub fn holder(
+        &self,
+        waiter: &Thread,
+        lock: Option<i128>,
+        first: Option<u32>,
+        wait: Window,
+    ) -> Option<(u32, Window)> {
+        let during = self.handovers.iter().filter(|it| {
+            (it.process, it.lock) == (waiter.process, lock)
+                && (wait.begin_ns..wait.end_ns).contains(&it.time_ns)
+        });
+        let mut turns = vec![(first, wait)];
+        for handover in during {
+            turns.last_mut()?.1.end_ns = handover.time_ns;
+            turns.push((Some(handover.tid), Window { begin_ns: handover.time_ns, ..wait }));
+        }
+        let (tid, turn) = turns.into_iter().max_by_key(|(_, turn)| turn.ns())?;
+        Some((tid.filter(|&tid| tid != waiter.tid)?, turn))
+    }
+
+    pub fn add_loss(&mut self, thread: &Thread, window: Window) {
+        let is_full = self.losses.len() >= MAX_LOSSES;
+        match self.losses.iter_mut().rfind(|loss| is_full && loss.process == thread.process) {
+            Some(last) => {
+                last.tid = None;
+                last.window.begin_ns = last.window.begin_ns.min(window.begin_ns);
+                last.window.end_ns = last.window.end_ns.max(window.end_ns);
+            }
+            None => {
+                self.losses.push(Loss { process: thread.process, tid: Some(thread.tid), window });
+            }
+        }
+    }
+
+    /// Whether records of another thread of this one's process are missing from `window`.
+    pub fn others_lost(&self, thread: &Thread, window: Window) -> bool {
+        self.losses.iter().any(|loss| {
+            loss.process == thread.process
+                && loss.tid != Some(thread.tid)
+                && loss.window.overlap_ns(window) > 0
+        })
+    }
+}

@@ -1,0 +1,32 @@
+//! A stretch of time.
+
+use crate::analysis::spans::Span;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Window {
+    pub begin_ns: u64,
+    pub end_ns: u64,
+}
+
+impl Window {
+    #[inline]
+    pub fn of(span: &Span) -> Self {
+        Self { begin_ns: span.begin_ns, end_ns: span.end_ns }
+    }
+
+    #[inline]
+    pub fn ns(self) -> u64 {
+        self.end_ns.saturating_sub(self.begin_ns)
+    }
+
+    /// The part that lies in both, which may be empty.
+    #[inline]
+    pub fn within(self, other: Self) -> Self {
+        Self { begin_ns: self.begin_ns.max(other.begin_ns), end_ns: self.end_ns.min(other.end_ns) }
+    }
+
+    #[inline]
+    pub fn overlap_ns(self, other: Self) -> u64 {
+        self.within(other).ns()
+    }
+}

@@ -1,0 +1,66 @@
+//! `rte explain`
+
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+
+use clap::builder::NonEmptyStringValueParser;
+use runtime_events::tools::Filter;
+
+use crate::analysis::explain::Explain;
+use crate::analysis::spans;
+use crate::failure::{Failure, Result};
+use crate::output::{self, OutputArgs, near_names};
+use crate::source::{Source, SourceArgs};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  rte explain 4711                       The spans whose tail is worst
+  rte explain 4711 --span http.handle    The slowest instances of one span
+  rte explain 4711 --for 1m              The same, and the next minute
+  rte explain run.rte --span 'db.*' --top 10
+  rte explain --json -o slow.json -- ./server";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The spans to explain, by name or glob; without it, those whose tail is worst
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    span: Option<String>,
+
+    /// The most causes to show
+    #[arg(long, value_name = "COUNT", default_value = "5")]
+    top: NonZeroUsize,
+
+    #[command(flatten)]
+    source: SourceArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let mut source = Source::open(args.source)?;
+    let mut out = args.output.open(&mut source)?;
+    let mut explain = Explain::new(args.span.clone());
+    spans::read(&mut source, &mut explain)?;
+    if let Some(failure) = args.span.and_then(|globs| unmatched(&globs, &explain)) {
+        source.finish()?;
+        return Err(failure);
+    }
+    let report = explain.report(args.top.get());
+    match args.output.json {
+        true => output::explain::write_json(&mut out, &report)?,
+        false => output::explain::write(&mut out, &report)?,
+    }
+    out.finish()?;
+    source.finish()
+}
+
+fn unmatched(globs: &str, explain: &Explain) -> Option<Failure> {
+    if explain.span_names().any(|name| name == globs || Filter(globs).includes(name)) {
+        return None;
+    }
+    let advice = near_names::suggest(globs.trim(), explain.span_names());
+    Some(Failure::new(format_args!(
+        "cannot explain `{globs}`: no span of that name was read; {}",
+        advice.as_deref().unwrap_or("`rte stats` shows those that were")
+    )))
+}

@@ -1,0 +1,162 @@
+//! The figures behind a verdict.
+
+use std::io::{self, Write};
+
+use super::phrases::{label, path, state, thread, thread_of, value};
+use crate::analysis::explain::report::{Activity, Cpu, Finding, Instance, Kind, Split, Step};
+use crate::output::units::{bytes, count, counted, duration};
+use crate::output::{Cell, Escaped, Output, Table, process_title, style};
+
+/// A longer path is shown by its two ends.
+const MAX_STEPS: usize = 12;
+
+pub fn write(out: &mut Output, finding: &Finding) -> io::Result<()> {
+    steps(finding).write(out)?;
+    writeln!(out)?;
+    let by = finding.cause.by.as_ref();
+    let role = match finding.cause.kind {
+        Kind::Lock => "holder",
+        Kind::Hog => "hog",
+        _ => "waited for",
+    };
+    let others = finding.meanwhile.iter().filter(|it| by.is_none_or(|by| by.tid != it.tid));
+    let events = finding.events.iter().map(|event| match (event.count, &event.first) {
+        (1, None) => event.name.clone(),
+        (1, Some(first)) => format!("{} {}", event.name, value(first)),
+        (times, None) => format!("{} ×{}", event.name, count(times)),
+        (times, Some(first)) => format!("{} ×{}, first {}", event.name, count(times), value(first)),
+    });
+    let more = |number: u64, noun| (number > 0).then(|| format!("and {}", counted(number, noun)));
+    let losses = [
+        (finding.partial, "some of its records are missing, so fields and children may be too"),
+        (finding.meanwhile_partial, "records of other threads are missing from this time"),
+    ];
+
+    section(out, "began", [origin(finding)])?;
+    section(out, "async", finding.split.as_ref().map(split))?;
+    section(out, "cpu", finding.cpu.map(|it| format!("{}: {}", finding.cause.span, cpu(it))))?;
+    section(out, role, by.map(activity))?;
+    section(out, "events", events.chain(more(finding.more_events, "other")))?;
+    let more_threads = more(finding.more_threads as u64, "other thread");
+    section(out, "meanwhile", others.map(activity).chain(more_threads))?;
+    section(out, "likewise", finding.similar.iter().map(similar))?;
+    section(out, "loss", losses.iter().filter(|(lost, _)| *lost).map(|(_, text)| text.to_string()))
+}
+
+/// Writes the lines with a heading beside the first. Without lines, there is no heading.
+fn section(
+    out: &mut Output,
+    heading: &str,
+    lines: impl IntoIterator<Item = String>,
+) -> io::Result<()> {
+    let style = if heading == "loss" { style::WARNING } else { style::FAINT };
+    for (index, line) in lines.into_iter().enumerate() {
+        let heading = out.paint(style, if index == 0 { heading } else { "" });
+        writeln!(out, "  {heading:<11}{}", Escaped(line))?;
+    }
+    Ok(())
+}
+
+fn steps(finding: &Finding) -> Table {
+    let mut table = Table::new(&["  span", ">took", ">typical", ">allocated", ">typical"]);
+    let elided = MAX_STEPS / 2..finding.path.len().saturating_sub(MAX_STEPS / 2);
+    let mut indent = String::new();
+    for (index, step) in finding.path.iter().enumerate() {
+        if elided.contains(&index) && index > elided.start {
+            continue;
+        }
+        indent.push_str("  ");
+        if elided.contains(&index) {
+            table.row([format!("{indent}… {}", counted(elided.len() as u64, "level")).into()]);
+            continue;
+        }
+        table.row([
+            Cell::styled(style::NAME, format!("{indent}{}", label(&step.label))),
+            took(step).into(),
+            Cell::when(finding.slow, typical(step)),
+            step.allocated_bytes.map(bytes).unwrap_or_default().into(),
+            step.typical_allocated_bytes.map(bytes).unwrap_or_default().into(),
+        ]);
+    }
+    table
+}
+
+fn took(step: &Step) -> String {
+    match (step.calls, duration(step.total_ns)) {
+        (1, time) => time,
+        (calls, time) => format!("{time} in {}", counted(calls, "call")),
+    }
+}
+
+fn typical(step: &Step) -> String {
+    match (step.typical_calls, duration(step.typical_ns)) {
+        (0, _) => "absent".into(),
+        (1, time) if step.calls == 1 => time,
+        (calls, time) => format!("{time} in {}", counted(calls, "call")),
+    }
+}
+
+fn origin(finding: &Finding) -> String {
+    let instance = &finding.instance;
+    let (thread, process) = (
+        thread(Some(&instance.thread), instance.tid),
+        process_title(&instance.program, instance.pid),
+    );
+    let among = match instance.outcome {
+        "unfinished" => format!("{} finished", counted(finding.count, "other")),
+        _ if finding.count == 1 => "the only instance".into(),
+        _ => format!("one of {}", count(finding.count)),
+    };
+    format!("{} on thread {thread} of {process}; {among}{}", began(instance), outcome(instance))
+}
+
+fn similar(instance: &Instance) -> String {
+    let (time, name) = (duration(instance.duration_ns), label(&instance.label));
+    format!("{name}: {time} at {}{}", began(instance), outcome(instance))
+}
+
+fn began(instance: &Instance) -> String {
+    let monotonic = || format!("{:.6} s after boot", instance.begin_ns as f64 / 1e9);
+    instance.begin_utc.clone().unwrap_or_else(monotonic)
+}
+
+fn outcome(instance: &Instance) -> String {
+    if instance.outcome == "done" { String::new() } else { format!(" [{}]", instance.outcome) }
+}
+
+fn split(split: &Split) -> String {
+    let (running, waiting) = (duration(split.running_ns), duration(split.waiting_ns));
+    let rest = match split.runnable_ns.map(duration) {
+        Some(runnable) => format!("runnable but not scheduled {runnable}, waiting {waiting}"),
+        None => format!("waiting or runnable {waiting} (wakes are not recorded)"),
+    };
+    format!("{}: running {running} in {}, {rest}", split.span, counted(split.polls, "poll"))
+}
+
+fn cpu(cpu: Cpu) -> String {
+    let parts = [
+        ("blocked", cpu.blocked_ns),
+        ("preempted", cpu.preempted_ns),
+        ("off the CPU for an unknown reason", cpu.off_cpu_ns),
+    ];
+    // Less than a sample's period is noise.
+    let parts = parts.iter().filter(|(_, ns)| *ns >= 1_000_000);
+    parts.fold(format!("running {}", duration(cpu.running_ns)), |text, (state, ns)| {
+        format!("{text}, {state} {}", duration(*ns))
+    })
+}
+
+fn activity(activity: &Activity) -> String {
+    let (thread, time) = (thread_of(activity), duration(activity.ns));
+    let time = match activity.calls {
+        ..=1 => time,
+        calls => format!("at least {time} in {}", counted(calls, "span")),
+    };
+    let how = activity.state.map(|how| format!(", {}", state(how))).unwrap_or_default();
+    match &activity.path[..] {
+        [] => format!("{thread}: in no span that the rings show"),
+        _ if activity.idle => format!("{thread}: idle, {time}"),
+        spans if activity.gc => format!("{thread}: GC in {}, {time}", path(spans)),
+        spans => format!("{thread}: {}, {time}{how}", path(spans)),
+    }
+}

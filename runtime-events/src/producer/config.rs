@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use once_cell::race::OnceBox;
 
 use super::settings::Settings;
-use super::{IS_COMPILED_IN, startup};
+use super::{IS_COMPILED_IN, panics, startup};
 use crate::{Error, ErrorKind};
 
 /// What code first started recording with.
@@ -16,6 +16,9 @@ static STARTED_WITH: OnceBox<Config> = OnceBox::new();
 /// A program that is run with `RUNTIME_EVENTS_START=1`, as `rte` runs it, needs no such call.
 /// With the `off` feature this does nothing.
 ///
+/// Panics are recorded ahead of the panic hook that the program has at the first call, so set yours
+/// before it.
+///
 /// # Errors
 ///
 /// If an environment variable has a bad value, the file cannot be made, or the platform is not
@@ -25,7 +28,14 @@ pub fn start() -> Result<(), Error> {
         start_with(Settings::DEFAULT)?;
         STARTED_WITH.get_or_init(Box::default);
     }
+    chain_panic_hook();
     Ok(())
+}
+
+fn chain_panic_hook() {
+    if startup::current().is_some() {
+        panics::chain_hook::<{ panics::BY_CALL }>();
+    }
 }
 
 fn start_with(settings: Settings<'_>) -> Result<(), Error> {
@@ -110,6 +120,7 @@ impl Config {
             max_bytes: self.max_bytes,
             filter: &self.filter,
         })?;
+        chain_panic_hook();
         if *STARTED_WITH.get_or_init(|| Box::new(self.clone())) == self {
             return Ok(());
         }

@@ -46,14 +46,8 @@ pub(crate) fn current_file() -> Option<(PathBuf, File)> {
     named_recorder().and_then(|recorder| Some((recorder.path(), recorder.reopen()?)))
 }
 
-/// The recorder, once the thread that won the start has renamed its file. Probes never come here.
 fn named_recorder() -> Option<&'static Recorder> {
-    const MAX_NAPS: u32 = 2_000;
-    let recorder = startup::recorder()?;
-    for _ in (0..MAX_NAPS).take_while(|_| recorder.is_unnamed()) {
-        std::thread::sleep(std::time::Duration::from_millis(1));
-    }
-    Some(recorder)
+    startup::recorder().map(startup::named)
 }
 
 /// The index of this thread's ring, claimed now if it has none, and its `tail`.

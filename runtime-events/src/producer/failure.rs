@@ -14,6 +14,7 @@ pub(super) enum Failure<'a> {
     Folder { operation: &'static str, folder: &'a [u8], error: io::Error },
     FolderNotOurs { folder: &'a [u8] },
     FileSizeLimit { needed: usize, limit: u64 },
+    AddressSpaceLimit { needed: usize, limit: u64 },
     AddressSpace { needed: usize, error: io::Error },
 }
 
@@ -46,6 +47,10 @@ impl fmt::Display for Failure<'_> {
             Self::FileSizeLimit { needed, limit } => write!(
                 f,
                 "the sparse ring file is {needed} bytes long, but the file size limit is {limit}; raise `ulimit -f`, or {SHRINK}"
+            ),
+            Self::AddressSpaceLimit { needed, limit } => write!(
+                f,
+                "the ring file takes {needed} bytes of address space, over half of the limit of {limit}; raise `ulimit -v`, or {SHRINK}"
             ),
             Self::AddressSpace { needed, error } => {
                 write!(f, "cannot map {needed} bytes of address space: ")?;

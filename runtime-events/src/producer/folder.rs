@@ -1,26 +1,19 @@
-//! The ring file's folder: making it, naming a file in it, and keeping its dead files in bounds.
-//!
-//! Only a file that is ours, this user's and not locked is ever renamed or removed.
+//! The ring file's folder: making it, and naming a file in it.
 
 use std::ffi::CStr;
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::time::{Duration, SystemTime};
 
+use super::dead_files;
 use super::failure::Failure;
-use crate::format::WORD_BYTES;
-use crate::format::file::{EXTENSION, Ending, MAGIC, pid_in_name, word};
-use crate::sys::{self, Folder, LockedFile, Occupant};
+use crate::format::file::EXTENSION;
+use crate::sys::{self, Folder};
 use crate::text::FixedText;
 
 const MAX_PATH_BYTES: usize = 1024;
-/// Dead files may take this much, or a quarter of the file system if that is less.
-const MAX_DEAD_BYTES: u64 = 64 << 20;
 /// How many files one pid may have.
 const MAX_COPIES: u32 = 10_000;
-const TEMPORARY_ENDING: &str = ".events-new";
-/// A temporary file without a lock is abandoned after this long. Before, it may be about to get one.
-const TEMPORARY_GRACE: Duration = Duration::from_secs(60);
+pub(super) const TEMPORARY_ENDING: &str = ".events-new";
 
 /// A file's name, with its NUL.
 #[derive(Clone, Copy)]
@@ -34,7 +27,7 @@ impl FileName {
         }
     }
 
-    fn new(name: impl std::fmt::Display) -> Self {
+    pub(super) fn new(name: impl std::fmt::Display) -> Self {
         Self(FixedText::shortened(format_args!("{name}\0")))
     }
 
@@ -128,18 +121,11 @@ impl RingFolder {
         }
     }
 
-    pub(super) fn open_for_mapping(&self, name: FileName, locked: &LockedFile) -> io::Result<File> {
-        let file = self.folder.open_file(name.as_c_str(), true)?;
-        if locked.is(&file) { Ok(file) } else { Err(ErrorKind::NotFound.into()) }
-    }
-
     /// Renames `temporary` to `<pid>.events`, or beside a live file to `<pid>.<n>.events`, and
     /// returns `n`.
     pub(super) fn name_for(&self, pid: u32, temporary: FileName) -> Option<u32> {
         let plain = FileName::of(pid, 0);
-        if self.dead(plain.as_c_str()).is_some() {
-            self.rename_to_free(plain, pid, 1);
-        }
+        dead_files::if_dead(&self.folder, plain, |_| _ = self.rename_to_free(plain, pid, 1));
         self.rename_to_free(temporary, pid, 0)
     }
 
@@ -153,65 +139,9 @@ impl RingFolder {
         None
     }
 
-    /// The file, if it is one of ours whose process has gone.
-    fn dead(&self, name: &CStr) -> Option<Dead> {
-        let mut start = [0; (word::END_NS + 1) * WORD_BYTES];
-        let file = self.folder.occupant(name, &mut start).filter(|file| !file.is_live)?;
-        let word = |index: usize| {
-            start[index * WORD_BYTES..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word))
-        };
-        (word(word::MAGIC) == MAGIC).then(|| Dead {
-            file,
-            started_utc_ns: word(word::START_UTC_NS),
-            is_preserved: word(word::ENDING) == Ending::Preserved as u64,
-        })
-    }
-
-    /// Removes abandoned temporary files, and the oldest dead ones that are over the cap. The newest
-    /// stays whatever its size, as does any that was preserved on request.
-    #[inline(never)]
     pub(super) fn prune(&self) {
-        let cap = self.capacity().map_or(MAX_DEAD_BYTES, |bytes| MAX_DEAD_BYTES.min(bytes / 4));
-        // With no memory to sort in, each pass finds the oldest. One pass is the rule.
-        let mut last_count = usize::MAX;
-        loop {
-            let (mut bytes, mut count, mut oldest) = (0, 0, None::<(_, FileName)>);
-            self.folder.for_each_name(|name| {
-                let Ok(text) = name.to_str() else { return };
-                if text.ends_with(TEMPORARY_ENDING) {
-                    self.remove_if_abandoned(name);
-                }
-                let dead = pid_in_name(text).and_then(|_| self.dead(name));
-                let Some(dead) = dead.filter(|dead| !dead.is_preserved) else { return };
-                (bytes, count) = (bytes + dead.file.bytes, count + 1);
-                if oldest.is_none_or(|(started, _)| dead.started_utc_ns < started) {
-                    oldest = Some((dead.started_utc_ns, FileName::new(text)));
-                }
-            });
-            match oldest {
-                Some((_, name)) if bytes > cap && count > 1 && count < last_count => {
-                    self.remove(name)
-                }
-                _ => return,
-            }
-            last_count = count;
-        }
+        dead_files::prune(&self.folder);
     }
-
-    fn remove_if_abandoned(&self, name: &CStr) {
-        let is_old = |file: &Occupant| {
-            SystemTime::now().duration_since(file.modified).is_ok_and(|age| age > TEMPORARY_GRACE)
-        };
-        if self.folder.occupant(name, &mut []).is_some_and(|file| !file.is_live && is_old(&file)) {
-            self.folder.remove(name);
-        }
-    }
-}
-
-struct Dead {
-    file: Occupant,
-    started_utc_ns: u64,
-    is_preserved: bool,
 }
 
 /// Writes `path` into the zeroed `buffer` as an absolute one with a NUL, and returns its length.

@@ -3,7 +3,7 @@
 
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
 
 use super::recorder::{Origin, Recorder};
 use super::settings::Settings;
@@ -16,6 +16,9 @@ use crate::vocabulary::Lifecycle;
 static FORKED_NS: AtomicU64 = AtomicU64::new(0);
 /// Null, or the leaked recorder of the nearest ancestor that had one.
 static PARENTS: AtomicPtr<Recorder> = AtomicPtr::new(ptr::null_mut());
+static OWN_PID: AtomicU32 = AtomicU32::new(0);
+/// Asking the system later would not do: a daemon's parent is gone by then.
+static PARENT_PID: AtomicU32 = AtomicU32::new(0);
 static WAS_PAUSED: AtomicBool = AtomicBool::new(false);
 
 /// Whether a span that began at this time is not this process's to end. True for time 0.
@@ -33,13 +36,15 @@ pub(super) fn in_parent() {
 
 pub(super) fn in_child(parents: Option<&'static Recorder>) {
     this_thread().id.set(0);
+    let inherited_pid = OWN_PID.swap(std::process::id(), Relaxed);
+    PARENT_PID.store(parents.map_or(inherited_pid, Recorder::pid), Relaxed);
     let Some(recorder) = parents else { return };
     let _errno = sys::KeptErrno::new();
     WAS_PAUSED.store(recorder.is_paused(), Relaxed);
     PARENTS.store(ptr::from_ref(recorder).cast_mut(), Relaxed);
     FORKED_NS.store(sys::monotonic_ns(), Relaxed);
     // Every switch now reads as unbound, so each site looks for the child's file when it next fires.
-    recorder.storage.disown();
+    recorder.disown();
     this_thread().forget_ring();
 }
 
@@ -49,6 +54,6 @@ pub(super) fn inheritance() -> Option<(Settings<'static>, Origin)> {
     let parents = unsafe { PARENTS.load(Relaxed).as_ref() }?;
     Some((
         parents.settings,
-        Origin { forked_from: Some(parents.pid()), is_paused: WAS_PAUSED.load(Relaxed) },
+        Origin { forked_from: Some(PARENT_PID.load(Relaxed)), is_paused: WAS_PAUSED.load(Relaxed) },
     ))
 }

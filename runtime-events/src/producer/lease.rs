@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::recorder::Recorder;
 use super::ring::{Progress, Ring};
+use super::storage::Storage;
 use crate::format::WORD_BYTES;
 use crate::format::file::word;
 use crate::format::ring::{self, BLOCK_WORDS, HEADER_BYTES};
@@ -86,8 +87,9 @@ impl Lease {
         let generous =
             (reserved + reserved.min(MAX_GROWTH_WORDS)).min(self.ring_words()).max(words);
         let byte = |word: usize| self.data_offset() + word * WORD_BYTES;
+        let reserve = if reserved == 0 { Storage::reserve } else { Storage::reserve_if_spare };
         let grows_to =
-            |end: &usize| self.recorder.storage.reserve(byte(reserved)..byte(*end)).is_ok();
+            |end: &usize| reserve(&self.recorder.storage, byte(reserved)..byte(*end)).is_ok();
         let Some(end) = [generous, words].into_iter().find(grows_to) else {
             if reserved > 0 && self.state[state::CUT_SHORT].swap(1, Relaxed) == 0 {
                 self.recorder.count(word::RINGS_CUT_SHORT, 1);

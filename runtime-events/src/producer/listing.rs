@@ -1,10 +1,10 @@
 //! The sites that a new file lists from its start: those in the link section, and those made at
 //! run time. Any other is listed when it first fires.
 
-use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use once_cell::sync::OnceCell;
+use once_cell::race::OnceRef;
 
 use super::site::{Name, Schema, Site};
 use super::startup;
@@ -34,26 +34,27 @@ macro_rules! __list_site {
     ($site:path) => {};
 }
 
-/// A list that start-up can walk without a lock.
+/// What makes two declarations one event: name, kind and schema.
+type Identity<'a> = (&'a str, EventKind, &'a [u8]);
+type Link = OnceRef<'static, Node>;
+
 struct Node {
     site: Site,
-    next: OnceCell<&'static Node>,
+    identity: Identity<'static>,
+    next: Link,
 }
 
-struct Dynamic {
-    sites: BTreeMap<(&'static str, EventKind, &'static [u8]), &'static Site>,
-    end: &'static OnceCell<&'static Node>,
-}
-
-static FIRST_DYNAMIC: OnceCell<&'static Node> = OnceCell::new();
-static DYNAMIC: Mutex<Dynamic> =
-    Mutex::new(Dynamic { sites: BTreeMap::new(), end: &FIRST_DYNAMIC });
+/// The sites made at run time, as a hash table of lists that only grow. It has no lock, which
+/// start-up could not wait for and a forked child could find taken for ever.
+static DYNAMIC: [Link; 256] = [const { Link::new() }; 256];
+static DYNAMIC_COUNT: AtomicUsize = AtomicUsize::new(0);
 
 pub(super) fn sites() -> impl Iterator<Item = &'static Site> {
     // SAFETY: only `__list_site` fills the section. Its name has a version, which changes with the
     // layout of `Site` and with every major release.
     let linked = unsafe { sys::link_section::<Site>() }.iter().flatten().copied();
-    let nodes = std::iter::successors(FIRST_DYNAMIC.get(), |node| node.next.get());
+    let nodes =
+        DYNAMIC.iter().flat_map(|first| std::iter::successors(first.get(), |node| node.next.get()));
     linked.chain(nodes.map(|node| &node.site))
 }
 
@@ -83,15 +84,8 @@ impl Site {
             );
             error(ErrorKind::LimitReached, &cause)
         };
-        let recorder = startup::recorder();
-        let mut dynamic = DYNAMIC.lock().unwrap_or_else(PoisonError::into_inner);
-        let known: &BTreeMap<(&str, EventKind, &[u8]), _> = &dynamic.sites;
-        let site = match known.get(&(name, kind, schema)) {
-            Some(site) => *site,
-            None if known.len() >= MAX_ENTRIES => return Err(full()),
-            None => dynamic.add(name, kind, schema, file, line),
-        };
-        match recorder {
+        let site = intern((name, kind, schema), file, line).ok_or_else(full)?;
+        match startup::recorder() {
             Some(recorder) if site.publish(recorder).is_none() => {
                 site.refuse(recorder);
                 Err(full())
@@ -101,28 +95,34 @@ impl Site {
     }
 }
 
-impl Dynamic {
-    fn add(
-        &mut self,
-        name: &str,
-        kind: EventKind,
-        schema: &[u8],
-        file: &str,
-        line: u32,
-    ) -> &'static Site {
+/// The site with this identity, made now if there is none and the limit allows.
+fn intern(identity: Identity<'_>, file: &str, line: u32) -> Option<&'static Site> {
+    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(identity);
+    let mut link = &DYNAMIC[hash as usize % DYNAMIC.len()];
+    let mut ours = None;
+    loop {
+        let node = match link.get() {
+            Some(node) => node,
+            None if DYNAMIC_COUNT.load(Relaxed) >= MAX_ENTRIES => return None,
+            None => {
+                let ours = *ours.get_or_insert_with(|| Node::leak(identity, file, line));
+                DYNAMIC_COUNT.fetch_add(link.set(ours).is_ok().into(), Relaxed);
+                continue;
+            }
+        };
+        if node.identity == identity {
+            return Some(&node.site);
+        }
+        link = &node.next;
+    }
+}
+
+impl Node {
+    fn leak((name, kind, schema): Identity<'_>, file: &str, line: u32) -> &'static Self {
         let (name, schema) = (&*String::from(name).leak(), &*Vec::from(schema).leak());
-        let site = Site::with_schema(
-            Name::Literal(name),
-            kind,
-            Schema::Bytes(schema),
-            String::from(file).leak(),
-            line,
-        );
-        let node =
-            *self.end.get_or_init(|| Box::leak(Box::new(Node { site, next: OnceCell::new() })));
-        self.end = &node.next;
-        self.sites.insert((name, kind, schema), &node.site);
-        &node.site
+        let file = String::from(file).leak();
+        let site = Site::with_schema(Name::Literal(name), kind, Schema::Bytes(schema), file, line);
+        Box::leak(Box::new(Self { site, identity: (name, kind, schema), next: Link::new() }))
     }
 }
 

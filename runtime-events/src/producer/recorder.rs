@@ -12,15 +12,17 @@ use super::failure::Failure;
 use super::folder::{FileName, RingFolder};
 use super::lease::STATE_WORDS;
 use super::settings::Settings;
-use super::storage::{Area, Storage, write_text};
-use super::{ending, listing};
+use super::storage::{Area, IDLE_RING_BYTES, Storage, write_text};
+use super::{listing, panics};
 use crate::filter::Filter;
-use crate::format::WORD_BYTES;
 use crate::format::file::{HEADER_BYTES, Layout, word};
+use crate::format::{WORD_BYTES, ring};
 use crate::sys::{self, Folder, LockedFile, Mapping};
 
 /// In `copy`, while the file has no name of its own.
 const UNNAMED: u32 = u32::MAX;
+/// The most address space spent on rings that `max_bytes` would not let all grow to their size.
+const MAX_OVERBOOKED_BYTES: u64 = 4 << 30;
 
 pub(super) struct Recorder {
     pub(super) storage: Storage,
@@ -86,10 +88,8 @@ impl Recorder {
     /// The folder and the file, if its name still leads to it.
     fn locate(&self) -> Option<(Folder, FileName, File)> {
         let (folder, name) = (Folder::open(self.folder, true).ok()?, self.name());
-        let file = folder
-            .open_file(name.as_c_str(), false)
-            .ok()
-            .filter(|file| self.storage.file.is(file))?;
+        let file =
+            folder.open_file(name.as_c_str()).ok().filter(|file| self.storage.file.is(file))?;
         Some((folder, name, file))
     }
 
@@ -98,6 +98,11 @@ impl Recorder {
         self.locate()
             .map(|(_, _, file)| file)
             .or_else(|| sys::reopen(self.storage.file.get()?).ok())
+    }
+
+    /// Cuts a forked child off from its parent's file.
+    pub(super) fn disown(&self) {
+        self.storage.disown(self.ring_headers.reserved() / ring::HEADER_BYTES + 1);
     }
 
     pub(super) fn remove_file(&self) {
@@ -120,23 +125,17 @@ impl Draft {
         folder.prune();
         let max_bytes =
             settings.max_bytes.or(folder.capacity().map(|bytes| bytes / 3)).unwrap_or(u64::MAX);
-        let ring_count = (max_bytes / settings.ring_bytes).clamp(1, settings.max_threads);
-        let layout = Layout::new(ring_count as usize, settings.ring_bytes as usize);
-        let limit = sys::file_size_limit();
-        if layout.file_bytes as u64 > limit {
-            return Err(Failure::FileSizeLimit { needed: layout.file_bytes, limit });
-        }
+        let layout = layout(settings, max_bytes)?;
         let (name, file) = folder.create_temporary()?;
-        let made = storage(&folder, name, file, layout, max_bytes).and_then(|storage| {
+        let made = storage(&folder, file, layout, max_bytes).and_then(|storage| {
             let made = assemble(storage, &folder, name, settings, origin);
             made.map_err(|error| Failure::AddressSpace { needed: layout.file_bytes, error })
         });
         let recorder = made.inspect_err(|_| folder.remove(name))?;
         write_header(recorder, origin);
-        for site in [&ending::PANIC].into_iter().chain(listing::sites()) {
-            if site.publish(recorder).is_none() {
-                site.refuse(recorder);
-            }
+        for site in [&panics::PANIC].into_iter().chain(listing::sites()) {
+            // One that finds no room is refused when it fires, since this draft may yet be discarded.
+            site.publish(recorder);
         }
         Ok(Self { recorder, folder })
     }
@@ -152,25 +151,51 @@ impl Draft {
         }
     }
 
-    pub(super) fn discard(self) {
+    /// Removes the file and frees its address space.
+    ///
+    /// # Safety
+    ///
+    /// Nothing may use the result of `recorder` again.
+    pub(super) unsafe fn discard(self) {
         self.folder.remove(self.recorder.temporary_name);
-        self.recorder.storage.disown();
+        // SAFETY: the value is leaked, so this is its only drop, and the caller vouches for the rest.
+        drop(unsafe { std::ptr::read(&raw const self.recorder.storage) });
+    }
+}
+
+/// The file's layout, if the process's limits allow it.
+fn layout(settings: Settings<'_>, max_bytes: u64) -> Result<Layout, Failure<'static>> {
+    // Most threads write little, so there are more rings than could all be full.
+    let idle_rings = max_bytes / IDLE_RING_BYTES as u64;
+    let mappable_rings = max_bytes.max(MAX_OVERBOOKED_BYTES) / settings.ring_bytes;
+    let ring_count = idle_rings.min(mappable_rings).clamp(1, settings.max_threads);
+    let layout = Layout::new(ring_count as usize, settings.ring_bytes as usize);
+    let needed = layout.file_bytes;
+    match (sys::file_size_limit(), sys::address_space_limit()) {
+        (limit, _) if needed as u64 > limit => Err(Failure::FileSizeLimit { needed, limit }),
+        // What the recorder maps, the program cannot allocate.
+        (_, limit) if needed as u64 > limit / 2 => {
+            Err(Failure::AddressSpaceLimit { needed, limit })
+        }
+        _ => Ok(layout),
     }
 }
 
 fn storage(
     folder: &RingFolder,
-    name: FileName,
     file: File,
     layout: Layout,
     max_bytes: u64,
 ) -> Result<Storage, Failure<'static>> {
     let failed = |operation| move |error| folder.failure(operation, error);
     let file = LockedFile::new(file).map_err(failed("lock a file in"))?;
-    let to_map = folder.open_for_mapping(name, &file).map_err(failed("open a file in"))?;
-    to_map.set_len(layout.file_bytes as u64).map_err(failed("size a file in"))?;
+    let to_map =
+        file.get().ok_or(io::ErrorKind::NotFound.into()).map_err(failed("open a file in"))?;
+    // While it had a closed standard stream's number, another thread may have printed to it.
+    let sized = to_map.set_len(0).and_then(|()| to_map.set_len(layout.file_bytes as u64));
+    sized.map_err(failed("size a file in"))?;
     let mapping =
-        Mapping::writable(&to_map, layout.file_bytes).map_err(|error| match error.kind() {
+        Mapping::writable(to_map, layout.file_bytes).map_err(|error| match error.kind() {
             io::ErrorKind::OutOfMemory => {
                 Failure::AddressSpace { needed: layout.file_bytes, error }
             }

@@ -5,13 +5,13 @@
 
 use std::ptr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32, AtomicU64};
 
 use super::failure::Failure;
 use super::recorder::{Draft, Origin, Recorder};
 use super::settings::{Settings, is_start_requested};
 use super::thread::this_thread;
-use super::{IS_COMPILED_IN, ending, fork};
+use super::{IS_COMPILED_IN, ending, fork, panics};
 use crate::format::file::word;
 use crate::format::switch;
 use crate::sys;
@@ -19,6 +19,9 @@ use crate::sys;
 /// The switch of every site that has none in a file. It is off once a probe has found that nothing
 /// asks for a start, and unbound otherwise, which sends probes here.
 pub(super) static IDLE: AtomicU8 = AtomicU8::new(switch::UNBOUND);
+
+/// Threads inside `give_up`.
+static GIVING_UP: AtomicU32 = AtomicU32::new(0);
 
 /// Null, or a leaked recorder.
 static RECORDER: AtomicPtr<Recorder> = AtomicPtr::new(ptr::null_mut());
@@ -52,19 +55,49 @@ fn start_unasked() {
         Some((settings, origin)) => install(settings, origin),
         None if is_start_requested() => Settings::DEFAULT
             .with_environment()
-            .and_then(|settings| install(settings, Origin::default())),
+            .and_then(|settings| install(settings, Origin::default()))
+            .map(|()| panics::chain_hook::<{ panics::BY_PROBE }>()),
         None => Ok(()),
     };
+    if current().is_some() {
+        return;
+    }
     if let Err(failure) = started {
         if !HAS_COMPLAINED.swap(true, Relaxed) {
             failure.print();
         }
     }
-    // ORDERING: in one order with the exchange and the store in `install`. Either we see its
-    // recorder, or its store comes after ours.
-    IDLE.store(switch::ON | switch::DISABLED, SeqCst);
-    if !RECORDER.load(SeqCst).is_null() {
-        IDLE.store(switch::UNBOUND, SeqCst);
+    give_up();
+}
+
+/// Switches `IDLE` off, unless another thread starts the recorder meanwhile.
+fn give_up() {
+    // ORDERING: all in one order with the exchange and the store in `install`, and the load in
+    // `start`. Either we see the recorder, or that store comes after ours and that load sees us.
+    GIVING_UP.fetch_add(1, SeqCst);
+    if RECORDER.load(SeqCst).is_null() {
+        IDLE.store(switch::ON | switch::DISABLED, SeqCst);
+        if !RECORDER.load(SeqCst).is_null() {
+            IDLE.store(switch::UNBOUND, SeqCst);
+        }
+    }
+    // A fork may have set it to zero.
+    _ = GIVING_UP.fetch_update(SeqCst, SeqCst, |threads| threads.checked_sub(1));
+}
+
+/// The recorder, once the thread that won the start has renamed its file. Probes never come here.
+pub(super) fn named(recorder: &Recorder) -> &Recorder {
+    wait_while(|| recorder.is_unnamed());
+    recorder
+}
+
+/// Waits for another thread to take a short step, though not for one that is stuck.
+fn wait_while(condition: impl Fn() -> bool) {
+    const MAX_NAPS: u32 = 2_000;
+    if !this_thread().is_starting.get() {
+        for _ in (0..MAX_NAPS).take_while(|_| condition()) {
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
     }
 }
 
@@ -75,6 +108,8 @@ pub(super) fn start(settings: Settings<'_>) -> Result<(), Failure<'_>> {
         let (settings, origin) = fork::inheritance().unwrap_or((settings, Origin::default()));
         while_starting(|| install(settings, origin)).transpose()?;
     }
+    // ORDERING: pairs with `give_up`, which could still hide the caller's next probe.
+    wait_while(|| GIVING_UP.load(SeqCst) > 0);
     this_thread().position();
     Ok(())
 }
@@ -99,12 +134,13 @@ fn install(settings: Settings<'_>, origin: Origin) -> Result<(), Failure<'_>> {
     install_process_hooks();
     ending::install_panic_hook();
     let ours = ptr::from_ref(draft.recorder()).cast_mut();
-    // ORDERING: pairs with the loads in `current` and `start_unasked`.
+    // ORDERING: pairs with the loads in `current` and `give_up`.
     if RECORDER.compare_exchange(ptr::null_mut(), ours, SeqCst, SeqCst).is_ok() {
         IDLE.store(switch::UNBOUND, SeqCst);
         draft.publish();
     } else {
-        draft.discard();
+        // SAFETY: the exchange failed, so `ours` went nowhere.
+        unsafe { draft.discard() };
     }
     Ok(())
 }
@@ -113,8 +149,8 @@ fn install(settings: Settings<'_>, origin: Origin) -> Result<(), Failure<'_>> {
 pub(super) fn install_process_hooks() {
     struct Hooks;
     impl sys::ProcessHooks for Hooks {
-        fn at_exit(status: Option<u8>) {
-            ending::at_exit(status);
+        fn at_exit(exit: sys::Exit) {
+            ending::at_exit(exit);
         }
 
         fn after_fork_in_parent() {
@@ -126,6 +162,7 @@ pub(super) fn install_process_hooks() {
             let parents = RECORDER.swap(ptr::null_mut(), AcqRel);
             // SAFETY: as in `current`.
             fork::in_child(unsafe { parents.as_ref() });
+            GIVING_UP.store(0, Relaxed);
             // ORDERING: as above.
             IDLE.store(switch::UNBOUND, Release);
         }

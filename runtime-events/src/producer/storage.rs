@@ -8,11 +8,15 @@ use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
 
 use crate::format::catalog::MAX_ENTRIES;
 use crate::format::file::Layout;
-use crate::format::{WORD_BYTES, pack_words};
+use crate::format::{WORD_BYTES, pack_words, ring};
 use crate::sys::{LockedFile, Mapping};
 
 /// Storage is reserved in steps of this.
 const STEP_BYTES: usize = 4096;
+/// What a thread's first record reserves.
+pub(super) const IDLE_RING_BYTES: usize = ring::HEADER_BYTES + ring::BLOCK_WORDS * WORD_BYTES;
+/// Room for about a thousand events.
+const CATALOG_BYTES: usize = 256 << 10;
 
 pub(super) struct Storage {
     pub(super) layout: Layout,
@@ -20,6 +24,8 @@ pub(super) struct Storage {
     mapping: Mapping,
     /// How many more bytes this process may reserve.
     budget: AtomicUsize,
+    /// The part of the budget that rings may not grow into: it is for new threads and events.
+    set_aside: usize,
 }
 
 /// A region that is used from its start, by any thread.
@@ -32,6 +38,10 @@ impl Area {
     pub(super) const fn at(offset: usize) -> Self {
         Self { offset, reserved: AtomicUsize::new(0) }
     }
+
+    pub(super) fn reserved(&self) -> usize {
+        self.reserved.load(Relaxed)
+    }
 }
 
 impl Storage {
@@ -41,7 +51,8 @@ impl Storage {
         mapping: Mapping,
         max_bytes: usize,
     ) -> Self {
-        Self { layout, file, mapping, budget: AtomicUsize::new(max_bytes) }
+        let set_aside = (layout.ring_count * IDLE_RING_BYTES + CATALOG_BYTES).min(max_bytes / 4);
+        Self { layout, file, mapping, budget: AtomicUsize::new(max_bytes), set_aside }
     }
 
     pub(super) fn words_from(&self, offset: usize) -> &[AtomicU64] {
@@ -55,8 +66,18 @@ impl Storage {
     }
 
     pub(super) fn reserve(&self, range: Range<usize>) -> io::Result<()> {
+        self.reserve_leaving(0, range)
+    }
+
+    /// Reserves for more history, which matters less than a new thread's or event's first bytes.
+    pub(super) fn reserve_if_spare(&self, range: Range<usize>) -> io::Result<()> {
+        self.reserve_leaving(self.set_aside, range)
+    }
+
+    fn reserve_leaving(&self, kept: usize, range: Range<usize>) -> io::Result<()> {
         let bytes = range.len();
-        let charged = self.budget.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(bytes));
+        let charge = |left: usize| left.checked_sub(bytes).filter(|left| *left >= kept);
+        let charged = self.budget.fetch_update(Relaxed, Relaxed, charge);
         charged.map_err(|_| io::ErrorKind::QuotaExceeded)?;
         self.file.reserve(&self.mapping, range).inspect_err(|_| {
             self.budget.fetch_add(bytes, Relaxed);
@@ -79,10 +100,12 @@ impl Storage {
         extended
     }
 
-    /// Cuts a forked child off from its parent's file.
-    pub(super) fn disown(&self) {
+    /// Lets go of the file. A probe that is under way in one of the first `rings` can still finish.
+    pub(super) fn disown(&self, rings: usize) {
         self.budget.store(0, Relaxed);
-        self.file.disown(&self.mapping);
+        let Layout { ring_count, ring_data, ring_bytes, name_table, file_bytes, .. } = self.layout;
+        let rings_end = ring_data + rings.min(ring_count) * ring_bytes;
+        self.file.disown(&self.mapping, [0..rings_end, name_table..file_bytes]);
     }
 }
 

@@ -49,17 +49,26 @@ pub(crate) trait Callback {
     fn call();
 }
 
+/// Why this code is about to stop running.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Exit {
+    /// The process exits, with this status if the C library tells.
+    Process(Option<u8>),
+    /// The library that holds it is being unloaded.
+    Unload,
+}
+
 /// What happens at the turning points of the process.
 pub(crate) trait ProcessHooks {
-    /// Also runs when the library that holds this code is unloaded.
-    fn at_exit(status: Option<u8>);
+    fn at_exit(exit: Exit);
     fn after_fork_in_parent();
     fn after_fork_in_child();
 }
 
 /// A file that was found in the ring file's folder.
 pub(crate) struct Occupant {
-    pub(crate) is_live: bool,
+    pub(crate) file: std::fs::File,
+    pub(crate) inode: u64,
     /// The storage that it takes, which is less than its length.
     pub(crate) bytes: u64,
     pub(crate) modified: std::time::SystemTime,

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::{fmt, io};
 
-use super::{Callback, Mapping, Occupant, ProcessHooks};
+use super::{Callback, Exit, Mapping, Occupant, ProcessHooks};
 
 fn unsupported<T>() -> io::Result<T> {
     Err(io::ErrorKind::Unsupported.into())
@@ -37,6 +37,7 @@ defaults! {
     pub(crate) fn program_name() -> &'static [u8];
     pub(crate) fn host_name(&mut [u8; 256]) -> &'static [u8];
     pub(crate) fn file_size_limit() -> u64;
+    pub(crate) fn address_space_limit() -> u64;
 }
 
 pub(crate) fn print_error(_: &str) {}
@@ -46,7 +47,8 @@ pub(crate) fn call_at_thread_exit<C: Callback>() {
 }
 
 pub(crate) fn install_process_hooks<H: ProcessHooks>() {
-    let _ = (H::at_exit, H::after_fork_in_parent, H::after_fork_in_child);
+    let _ =
+        (H::at_exit, Exit::Process, Exit::Unload, H::after_fork_in_parent, H::after_fork_in_child);
 }
 
 pub(crate) fn write_error(out: &mut fmt::Formatter<'_>, error: &io::Error) -> fmt::Result {
@@ -72,6 +74,8 @@ pub(crate) fn leak_bytes(_: &[u8]) -> io::Result<&'static [u8]> {
 pub(crate) fn leak<T>(_: T) -> io::Result<&'static mut T> {
     unsupported()
 }
+
+pub(crate) fn with_scratch<T: Copy>(_: usize, _: T, _: &mut dyn FnMut(&mut [T])) {}
 
 /// # Safety
 ///
@@ -110,10 +114,11 @@ impl Folder {
         fn is_private() -> bool;
         fn capacity() -> Option<u64>;
         fn create_file(&CStr) -> io::Result<File>;
-        fn open_file(&CStr, bool) -> io::Result<File>;
+        fn open_file(&CStr) -> io::Result<File>;
         fn remove(&CStr);
         fn rename(&CStr, &CStr) -> io::Result<()>;
-        fn occupant(&CStr, &mut [u8]) -> Option<Occupant>;
+        fn occupant(&CStr) -> Option<Occupant>;
+        fn while_seized(&CStr, &Occupant, impl FnOnce());
         fn for_each_name(impl FnMut(&CStr));
     }
 }
@@ -129,7 +134,7 @@ impl LockedFile {
         fn is(&File) -> bool;
         fn get() -> Option<&File>;
         fn reserve(&Mapping, Range<usize>) -> io::Result<()>;
-        fn disown(&Mapping);
+        fn disown(&Mapping, [Range<usize>; 2]);
     }
 }
 

@@ -1,12 +1,12 @@
 //! The ring file's folder, its lock and its storage.
 
 use std::ffi::{CStr, c_int};
-use std::fs::{File, Metadata};
+use std::fs::{File, Metadata, Permissions};
 use std::io;
 use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd};
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use super::check;
 use crate::sys::{Mapping, Occupant};
@@ -27,7 +27,11 @@ impl Folder {
     /// Makes a folder that only this user may enter.
     pub(crate) fn create(path: &CStr) -> io::Result<()> {
         // SAFETY: the path is a C string.
-        check(unsafe { libc::mkdir(path.as_ptr(), 0o700) }).map(drop)
+        check(unsafe { libc::mkdir(path.as_ptr(), 0o700) })?;
+        // The umask may have taken some of the user's own rights.
+        _ = Self::open(path, false)
+            .and_then(|new| new.0.set_permissions(Permissions::from_mode(0o700)));
+        Ok(())
     }
 
     pub(crate) fn open(path: &CStr, follow_link: bool) -> io::Result<Self> {
@@ -47,17 +51,16 @@ impl Folder {
         space(&self.0).map(|(total, _)| total).filter(|total| *total > 0)
     }
 
+    /// Makes a file that only this user may read and write, whatever the umask.
     pub(crate) fn create_file(&self, name: &CStr) -> io::Result<File> {
-        open_at(
-            self.0.as_raw_fd(),
-            name,
-            libc::O_RDWR | libc::O_CREAT | libc::O_EXCL | libc::O_NOFOLLOW,
-        )
+        let flags = libc::O_RDWR | libc::O_CREAT | libc::O_EXCL | libc::O_NOFOLLOW;
+        let file = open_at(self.0.as_raw_fd(), name, flags)?;
+        _ = file.set_permissions(Permissions::from_mode(0o600));
+        Ok(file)
     }
 
-    pub(crate) fn open_file(&self, name: &CStr, writable: bool) -> io::Result<File> {
-        let access = if writable { libc::O_RDWR } else { libc::O_RDONLY };
-        open_at(self.0.as_raw_fd(), name, access | libc::O_NOFOLLOW | libc::O_NONBLOCK)
+    pub(crate) fn open_file(&self, name: &CStr) -> io::Result<File> {
+        open_at(self.0.as_raw_fd(), name, libc::O_RDONLY | libc::O_NOFOLLOW | libc::O_NONBLOCK)
     }
 
     pub(crate) fn remove(&self, name: &CStr) {
@@ -95,14 +98,24 @@ impl Folder {
         }
     }
 
-    /// This user's plain file of that name, with its first bytes in `start`.
-    pub(crate) fn occupant(&self, name: &CStr, start: &mut [u8]) -> Option<Occupant> {
-        let file = self.open_file(name, false).ok()?;
+    /// This user's plain file of that name.
+    pub(crate) fn occupant(&self, name: &CStr) -> Option<Occupant> {
+        let file = self.open_file(name).ok()?;
         let metadata =
             file.metadata().ok().filter(|file| file.is_file() && file.uid() == super::user_id())?;
-        file.read_at(start, 0).ok()?;
         let modified = metadata.modified().ok()?;
-        Some(Occupant { is_live: is_locked(&file).ok()?, bytes: metadata.blocks() * 512, modified })
+        Some(Occupant { file, inode: metadata.ino(), bytes: metadata.blocks() * 512, modified })
+    }
+
+    /// Runs `action` under the file's lock, if that is free and `name` still leads to the file.
+    pub(crate) fn while_seized(&self, name: &CStr, occupant: &Occupant, action: impl FnOnce()) {
+        if lock(&occupant.file, libc::LOCK_EX | libc::LOCK_NB).is_ok() {
+            if self.occupant(name).is_some_and(|now| now.inode == occupant.inode) {
+                action();
+            }
+            // Closing would not do, if another thread has forked meanwhile.
+            _ = lock(&occupant.file, libc::LOCK_UN);
+        }
     }
 
     /// Visits the folder's names. `readdir` would allocate.
@@ -185,8 +198,8 @@ pub(crate) fn is_locked(file: &File) -> io::Result<bool> {
     }
 }
 
-/// The descriptor whose lock says that the process lives. It is never mapped, since a mapping
-/// would keep the lock in a forked child.
+/// The descriptor whose lock says that the process lives. On Linux a mapping made from it keeps the
+/// lock too, so a program that closes all its descriptors does not pass for dead.
 ///
 /// The program may close the descriptor and reuse its number, so each use checks that it is ours.
 pub(crate) struct LockedFile {
@@ -247,22 +260,14 @@ impl LockedFile {
         Ok(())
     }
 
-    /// In a forked child: puts private zeros where the file was, and lets go of the lock.
-    pub(crate) fn disown(&self, mapping: &Mapping) {
-        let words = mapping.words();
-        let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_NORESERVE;
-        // SAFETY: the range is the mapping's own, and it stays mapped and writable. It is seen only
-        // as atomics, which may change.
-        unsafe {
-            libc::mmap(
-                words.as_ptr().cast_mut().cast(),
-                size_of_val(words),
-                libc::PROT_READ | libc::PROT_WRITE,
-                flags,
-                -1,
-                0,
-            )
-        };
+    /// Puts private zeros where the file was, and lets go of the lock. Only the `written` bytes stay
+    /// writable, since those count against the limits on the program's own memory.
+    pub(crate) fn disown(&self, mapping: &Mapping, written: [Range<usize>; 2]) {
+        let [first, second] = written;
+        mapping.replace_with_zeros(first.end..second.start, libc::PROT_READ);
+        for range in [first, second] {
+            mapping.replace_with_zeros(range, libc::PROT_READ | libc::PROT_WRITE);
+        }
         self.close();
     }
 
@@ -290,6 +295,16 @@ impl Mapping {
             let address = self.words().as_ptr().wrapping_byte_add(start).cast_mut().cast();
             check(libc::madvise(address, range.end - start, MADV_POPULATE_WRITE)).map(drop)
         }
+    }
+
+    /// `range` starts on a page.
+    fn replace_with_zeros(&self, range: Range<usize>, protection: c_int) {
+        let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_NORESERVE;
+        let words = &self.words()[range.start / size_of::<u64>()..range.end / size_of::<u64>()];
+        let start = words.as_ptr().cast_mut().cast();
+        // SAFETY: the range is the mapping's own, and it stays mapped. It is seen only as atomics,
+        // which may change.
+        unsafe { libc::mmap(start, size_of_val(words), protection, flags, -1, 0) };
     }
 
     fn touch(&self, range: Range<usize>) {

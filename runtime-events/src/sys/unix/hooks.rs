@@ -2,8 +2,9 @@
 
 use std::ffi::{c_int, c_void};
 use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::sys::{Callback, ProcessHooks};
+use crate::sys::{Callback, Exit, ProcessHooks};
 
 /// Calls `C` when this thread ends, after its thread-local destructors.
 #[cfg(target_os = "linux")]
@@ -68,6 +69,20 @@ mod thread_key {
     }
 }
 
+static IS_UNLOADING: AtomicBool = AtomicBool::new(false);
+
+/// A library's destructors run before its exit handlers when it is unloaded, and after them when
+/// the process exits.
+#[cfg(target_os = "linux")]
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static DESTRUCTOR: extern "C" fn() = {
+    extern "C" fn destructor() {
+        IS_UNLOADING.store(true, Relaxed);
+    }
+    destructor
+};
+
 /// Registers `H`. The C library drops the registration when the code that holds it is unloaded.
 pub(crate) fn install_process_hooks<H: ProcessHooks>() {
     unsafe extern "C" {
@@ -80,7 +95,8 @@ pub(crate) fn install_process_hooks<H: ProcessHooks>() {
     }
     extern "C" fn at_exit<H: ProcessHooks>(_: *mut c_void, status: c_int) {
         // Only glibc passes the status; elsewhere this is whatever the register held.
-        H::at_exit(cfg!(target_env = "gnu").then_some(status as u8));
+        let status = cfg!(target_env = "gnu").then_some(status as u8);
+        H::at_exit(if IS_UNLOADING.load(Relaxed) { Exit::Unload } else { Exit::Process(status) });
         #[cfg(target_os = "linux")]
         thread_key::delete();
     }

@@ -38,6 +38,19 @@ pub(crate) fn leak<T>(value: T) -> io::Result<&'static mut T> {
     }
 }
 
+/// Lends `action` so many copies of `value`, if there is memory for them.
+pub(crate) fn with_scratch<T: Copy>(len: usize, value: T, action: &mut dyn FnMut(&mut [T])) {
+    const { assert!(align_of::<T>() <= 4096) };
+    let Ok(mut pages) = MmapMut::map_anon(len * size_of::<T>()) else { return };
+    let start = pages.as_mut_ptr().cast::<T>();
+    // SAFETY: the pages are aligned, large enough and ours alone until they are dropped below, and
+    // every element is written before the slice is made.
+    action(unsafe {
+        (0..len).for_each(|index| start.add(index).write(value));
+        slice::from_raw_parts_mut(start, len)
+    });
+}
+
 /// What `__list_site` put in the link section.
 ///
 /// # Safety

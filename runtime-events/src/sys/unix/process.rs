@@ -38,10 +38,21 @@ pub(crate) fn write_error(out: &mut fmt::Formatter<'_>, error: &io::Error) -> fm
     out.write_str(std::str::from_utf8(until_nul(&text)).unwrap_or("unknown error"))
 }
 
-/// Writes to standard error, without its lock.
+/// Writes to standard error without its lock, unless that would block or raise a signal.
 pub(crate) fn print_error(line: &str) {
-    // SAFETY: the text is valid for the length given.
-    unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) };
+    let mut stream = libc::pollfd { fd: libc::STDERR_FILENO, events: libc::POLLOUT, revents: 0 };
+    // SAFETY: zeros are a valid `stat`, and each pointer is valid for the length given.
+    unsafe {
+        libc::poll(&raw mut stream, 1, 0);
+        let is_stuck = stream.revents == 0 || stream.revents & (libc::POLLERR | libc::POLLHUP) != 0;
+        let mut file: libc::stat = std::mem::zeroed();
+        let is_over_limit = libc::fstat(stream.fd, &raw mut file) == 0
+            && file.st_mode & libc::S_IFMT == libc::S_IFREG
+            && file.st_size as u64 + line.len() as u64 > file_size_limit();
+        if !is_stuck && !is_over_limit {
+            libc::write(stream.fd, line.as_ptr().cast(), line.len());
+        }
+    }
 }
 
 /// A variable's value, which is valid until the environment changes. A setuid program has none.
@@ -128,9 +139,23 @@ pub(crate) fn working_folder(buffer: &mut [u8]) -> io::Result<&[u8]> {
 
 /// The largest file that the process may make. One byte more raises `SIGXFSZ`.
 pub(crate) fn file_size_limit() -> u64 {
+    limit(libc::RLIMIT_FSIZE)
+}
+
+/// How much the process may map in all.
+pub(crate) fn address_space_limit() -> u64 {
+    limit(libc::RLIMIT_AS)
+}
+
+#[cfg(target_env = "gnu")]
+type Resource = libc::__rlimit_resource_t;
+#[cfg(not(target_env = "gnu"))]
+type Resource = c_int;
+
+fn limit(resource: Resource) -> u64 {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
     // SAFETY: `limit` is valid for writes.
-    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &raw mut limit) };
+    unsafe { libc::getrlimit(resource, &raw mut limit) };
     limit.rlim_cur
 }
 

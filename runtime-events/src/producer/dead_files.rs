@@ -1,0 +1,114 @@
+//! Keeps what dead processes left in the folder within bounds.
+//!
+//! Only a ring file that is ours, this user's and not locked is ever renamed or removed, and only
+//! while we hold its lock: another process with the same pid may be putting its own in that place.
+
+use std::cmp::Reverse;
+use std::ffi::CStr;
+use std::io::Read;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use super::folder::{FileName, TEMPORARY_ENDING};
+use crate::format::WORD_BYTES;
+use crate::format::file::{Ending, MAGIC, pid_in_name, word};
+use crate::sys::{self, Folder, Occupant};
+
+/// Dead files may take this much, or a quarter of the file system if that is less.
+const MAX_DEAD_BYTES: u64 = 64 << 20;
+/// A temporary file without a lock is abandoned after this long. Before, it may be about to get one.
+const TEMPORARY_GRACE: Duration = Duration::from_secs(60);
+
+/// A ring file that this library wrote.
+struct Found {
+    occupant: Occupant,
+    /// Nanoseconds since 1970 at which its process was last known to run.
+    seen_alive_ns: u64,
+    is_preserved: bool,
+}
+
+/// What ranking a dead file takes.
+#[derive(Clone, Copy)]
+struct Candidate {
+    name: FileName,
+    inode: u64,
+    bytes: u64,
+    seen_alive_ns: u64,
+}
+
+fn find(folder: &Folder, name: &CStr) -> Option<Found> {
+    let occupant = folder.occupant(name)?;
+    let mut start = [0; (word::ENDING + 1) * WORD_BYTES];
+    (&occupant.file).read_exact(&mut start).ok()?;
+    let word = |index: usize| {
+        start[index * WORD_BYTES..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word))
+    };
+    let modified = occupant.modified.duration_since(UNIX_EPOCH).unwrap_or_default();
+    (word(word::MAGIC) == MAGIC).then(|| Found {
+        seen_alive_ns: word(word::START_UTC_NS).max(modified.as_nanos() as u64),
+        is_preserved: word(word::ENDING) == Ending::Preserved as u64,
+        occupant,
+    })
+}
+
+/// Runs `action` if `name` is a dead ring file, which it stays meanwhile.
+pub(super) fn if_dead(folder: &Folder, name: FileName, action: impl FnOnce(&Occupant)) {
+    if let Some(found) = find(folder, name.as_c_str()) {
+        folder.while_seized(name.as_c_str(), &found.occupant, || action(&found.occupant));
+    }
+}
+
+/// Removes abandoned temporary files, and the dead ones over the cap, longest dead first. The
+/// newest stays whatever its size, as does any that was preserved on request.
+#[inline(never)]
+pub(super) fn prune(folder: &Folder) {
+    let cap = folder.capacity().map_or(MAX_DEAD_BYTES, |bytes| MAX_DEAD_BYTES.min(bytes / 4));
+    let (mut count, mut bytes) = (0, 0);
+    survey(folder, |dead| (count, bytes) = (count + 1, bytes + dead.bytes));
+    if bytes <= cap {
+        return;
+    }
+    sys::with_scratch(count, None, &mut |candidates| {
+        let mut places = candidates.iter_mut();
+        survey(folder, |dead| places.next().into_iter().for_each(|place| *place = Some(dead)));
+        candidates.sort_unstable_by_key(|dead| Reverse(dead.map(|dead| dead.seen_alive_ns)));
+        let mut bytes = 0;
+        for (rank, dead) in candidates.iter().flatten().enumerate() {
+            bytes += dead.bytes;
+            if rank > 0 && bytes > cap {
+                if_dead(folder, dead.name, |file| {
+                    if file.inode == dead.inode {
+                        folder.remove(dead.name.as_c_str());
+                    }
+                });
+            }
+        }
+    });
+}
+
+/// Visits the dead files that count towards the cap.
+fn survey(folder: &Folder, mut visit: impl FnMut(Candidate)) {
+    folder.for_each_name(|name| {
+        let Ok(text) = name.to_str() else { return };
+        if text.ends_with(TEMPORARY_ENDING) {
+            return remove_if_abandoned(folder, name);
+        }
+        let found = pid_in_name(text).and_then(|_| find(folder, name));
+        let Some(Found { occupant, seen_alive_ns, is_preserved: false }) = found else { return };
+        if sys::is_locked(&occupant.file).unwrap_or(true) {
+            // Writing through a mapping leaves no date. Without this one, a service that crashes
+            // after a month would rank as dead for a month.
+            _ = occupant.file.set_modified(SystemTime::now());
+        } else {
+            let Occupant { inode, bytes, .. } = occupant;
+            visit(Candidate { name: FileName::new(text), inode, bytes, seen_alive_ns });
+        }
+    });
+}
+
+/// Even to probe a young file's lock could keep its maker from taking it.
+fn remove_if_abandoned(folder: &Folder, name: &CStr) {
+    let is_old = |file: &Occupant| file.modified.elapsed().is_ok_and(|age| age > TEMPORARY_GRACE);
+    if let Some(file) = folder.occupant(name).filter(is_old) {
+        folder.while_seized(name, &file, || folder.remove(name));
+    }
+}

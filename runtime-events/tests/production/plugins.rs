@@ -1,0 +1,109 @@
+//! Two copies of the library in one process.
+
+use std::ffi::c_void;
+use std::path::PathBuf;
+use std::sync::Barrier;
+use std::{env, fs, process, thread};
+
+use runtime_events::tools::{Ending, files_in};
+
+use crate::support::{Log, Number, Scene, os, own_folder, program};
+
+const FILE_NAME: &str = "libruntime_events_test_plugin.so";
+
+struct Plugin {
+    handle: *mut c_void,
+    record: extern "C" fn(u64),
+}
+
+impl Plugin {
+    fn load() -> Self {
+        let path = os::c_path(&env::current_exe().unwrap().with_file_name(FILE_NAME));
+        // SAFETY: both names are C strings, and the plugin's function has this type.
+        unsafe {
+            let handle = libc::dlopen(path.as_ptr(), libc::RTLD_NOW);
+            assert!(!handle.is_null(), "cannot load {path:?}");
+            let record = libc::dlsym(handle, c"plugin_record".as_ptr());
+            Self { handle, record: std::mem::transmute::<*mut c_void, extern "C" fn(u64)>(record) }
+        }
+    }
+
+    fn unload(self) {
+        // SAFETY: the handle is open, and no thread is in the plugin's code.
+        assert_eq!(unsafe { libc::dlclose(self.handle) }, 0);
+        assert!(!fs::read_to_string("/proc/self/maps").unwrap().contains(FILE_NAME));
+    }
+}
+
+fn second_file() -> PathBuf {
+    own_folder().join(format!("{}.1.events", process::id()))
+}
+
+#[test]
+fn both_copies_record_and_the_plugins_threads_outlive_it() {
+    let scene = Scene::new();
+    let main = || {
+        Number(1).emit();
+        let plugin = Plugin::load();
+        let (record, step) = (plugin.record, Barrier::new(2));
+        record(2);
+        thread::scope(|scope| {
+            let worker = scope.spawn(|| {
+                record(3);
+                step.wait();
+                step.wait();
+                Number(4).emit();
+            });
+            step.wait();
+            assert!(Log::read(&second_file()).status.alive);
+            plugin.unload();
+            step.wait();
+            worker.join().unwrap();
+        });
+        let log = Log::read(&second_file());
+        assert_eq!((log.names(), log.numbers()), (vec!["plugin.call"; 2], vec![2, 3]));
+        assert_eq!((log.status.alive, log.status.ending), (false, Ending::Preserved));
+        // None of the plugin's hooks may be left to run.
+        os::in_fork(|| ());
+        std::panic::catch_unwind(|| panic!("after the plugin")).unwrap_err();
+    };
+    let ended = program(&scene, main).outcome();
+    assert!(ended.status.success(), "{ended:?}");
+    assert_eq!(ended.log().numbers(), [1, 4]);
+}
+
+#[test]
+fn reloading_a_plugin_leaves_no_file_descriptor_or_storage() {
+    let main = || {
+        let descriptors = || os::names_in("/proc/self/fd".as_ref()).len();
+        let before = descriptors();
+        for round in 0..10 {
+            let plugin = Plugin::load();
+            (plugin.record)(round);
+            assert_eq!(Log::read(&files_in(&own_folder()).unwrap()[0]).numbers(), [round]);
+            plugin.unload();
+        }
+        assert_eq!((descriptors(), os::names_in(&own_folder()).len()), (before, 0));
+        assert!(!fs::read_to_string("/proc/self/maps").unwrap().contains(".events"));
+    };
+    program(&Scene::new(), main).unset("PRESERVE").set("MAX_THREADS", "4").run();
+}
+
+#[test]
+fn both_copies_follow_a_fork_and_keep_their_files_in_a_panic() {
+    let scene = Scene::new();
+    let main = || {
+        Number(1).emit();
+        let plugin = Plugin::load();
+        (plugin.record)(2);
+        os::in_fork(|| {
+            Number(3).emit();
+            (plugin.record)(4);
+            assert_eq!(Log::read(&second_file()).numbers(), [4]);
+        });
+        panic!("in the host");
+    };
+    let ended = program(&scene, main).unset("PRESERVE").outcome();
+    assert!(ended.stderr.contains("in the host") && scene.names().len() == 2, "{ended:?}");
+    assert_eq!(Log::read(&scene.folder().join(format!("{}.1.events", ended.pid))).numbers(), [2]);
+}

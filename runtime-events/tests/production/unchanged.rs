@@ -1,0 +1,168 @@
+//! The program behaves as it would without a recorder.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::task::{Context, Waker};
+use std::{future, pin::pin, thread};
+
+use runtime_events::runtime::{self, Phase};
+use runtime_events::{event, pause, register, resume, scope, span, spanned, start};
+
+use crate::support::allocator::CALLS;
+use crate::support::{Log, Number, Scene, count_to, numbers_below, os, own_folder, program};
+
+const RECORDS_OF_EVERY_PROBE: u64 = 10_013;
+
+/// Probes of every kind, and enough records to make the ring grow. It allocates nothing itself.
+fn every_probe() {
+    #[event("test.unit")]
+    struct Unit;
+    #[event("test.text")]
+    struct Text<'a>(&'a str, [u32; 3]);
+    #[span(fields(size, %label))]
+    fn traced(size: usize, label: f32) {}
+
+    let _scope = scope!("test.scope");
+    Unit.emit();
+    Text("short", [1, 2, 3]).emit();
+    Text(std::str::from_utf8(&[b'x'; 5_000]).unwrap(), [1, 2, 3]).emit();
+    traced(1, 0.5);
+    let mut waiting = pin!(spanned!("test.future", future::pending::<()>()));
+    _ = waiting.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+    runtime::begin(Phase::Minor);
+    runtime::alloc_flush();
+    runtime::end(Phase::Minor);
+    pause();
+    resume();
+    count_to(10_000);
+}
+
+/// Runs `check` where probes take their coldest paths: in a new process, thread and forked child.
+fn assert_holds_everywhere(main: fn()) {
+    let scene = Scene::new();
+    let log = program(&scene, main).run().log();
+    assert_eq!(log.accounted(), 2 * RECORDS_OF_EVERY_PROBE);
+    assert_eq!(scene.names().len(), 2);
+    program(&scene, main).set("MAX_BYTES", "256K").set("MAX_THREADS", "1").run();
+    program(&scene, main).unset("START").run();
+    program(&scene, main).set("RING_SIZE", "bad").outcome().assert_complained(&["bad"]);
+    program(&scene, main).set("DIR", "/dev/null/in").outcome().assert_complained(&["/dev/null"]);
+}
+
+fn everywhere(check: fn()) {
+    check();
+    thread::spawn(check).join().unwrap();
+    os::in_fork(check);
+}
+
+#[test]
+fn no_probe_allocates() {
+    assert_holds_everywhere(|| {
+        everywhere(|| {
+            let before = CALLS.get();
+            every_probe();
+            assert_eq!(CALLS.get(), before);
+        });
+    });
+}
+
+#[test]
+fn a_registered_event_is_written_without_allocating() {
+    let main = || {
+        let late = register::<&str>("test.late").unwrap();
+        os::in_fork(|| {
+            let before = CALLS.get();
+            late.write(&"in a new process");
+            assert_eq!(CALLS.get(), before);
+            assert_eq!(Log::own().names(), ["test.late"]);
+        });
+    };
+    program(&Scene::new(), main).run();
+}
+
+#[test]
+fn no_probe_changes_errno() {
+    assert_holds_everywhere(|| {
+        everywhere(|| {
+            // SAFETY: the C library gives a valid pointer to this thread's `errno`.
+            unsafe { *libc::__errno_location() = libc::EDOM };
+            every_probe();
+            assert_eq!(std::io::Error::last_os_error().raw_os_error(), Some(libc::EDOM));
+        });
+    });
+}
+
+#[test]
+fn recording_starts_no_thread_and_handles_no_signal() {
+    let main = || {
+        let state = || {
+            let status = fs::read_to_string("/proc/self/status").unwrap();
+            let keys = ["Threads", "SigBlk", "SigIgn", "SigCgt"];
+            let kept = status.lines().filter(|line| keys.iter().any(|key| line.starts_with(key)));
+            kept.map(String::from).collect::<Vec<_>>()
+        };
+        let before = state();
+        every_probe();
+        assert_eq!((before.len(), state()), (4, before));
+    };
+    program(&Scene::new(), main).run();
+}
+
+#[test]
+fn the_file_never_takes_a_closed_standard_streams_place() {
+    let scene = Scene::new();
+    let main = || {
+        os::close(0..3);
+        count_to(3);
+        for stream in 0..3 {
+            // SAFETY: the text is valid for the length given.
+            assert_eq!(unsafe { libc::write(stream, c"garbage".as_ptr().cast(), 7) }, -1);
+        }
+    };
+    assert_eq!(program(&scene, main).run().log().numbers(), [0, 1, 2]);
+    program(&scene, main).set("RING_SIZE", "bad").run();
+}
+
+#[test]
+fn complaining_neither_blocks_nor_raises_a_signal() {
+    let scene = Scene::new();
+    let failing = |main| program(&scene, main).set("RING_SIZE", "bad");
+
+    let (unread, _) = UnixStream::pair().unwrap();
+    failing(|| count_to(1)).stderr(OwnedFd::from(unread)).run();
+
+    let (mut full, _reader) = UnixStream::pair().unwrap();
+    full.set_nonblocking(true).unwrap();
+    while full.write(&[0; 512]).is_ok() {}
+    full.set_nonblocking(false).unwrap();
+    failing(|| count_to(1)).stderr(OwnedFd::from(full)).run();
+
+    let limited = || {
+        os::set_limit(libc::RLIMIT_FSIZE, 0);
+        count_to(1);
+    };
+    failing(limited).stderr(File::create(scene.root().join("errors")).unwrap()).run();
+}
+
+#[test]
+fn a_program_that_closes_all_descriptors_records_on_and_is_still_alive() {
+    let scene = Scene::new();
+    let main = || {
+        start().unwrap();
+        os::close(3..256);
+        // One of these now has the number that the ring file had.
+        let own = [0, 1, 2].map(|index| File::create(format!("own-{index}")).unwrap());
+        count_to(300);
+        thread::spawn(|| Number(300).emit()).join().unwrap();
+        let log = Log::own();
+        assert!(log.status.alive);
+        assert_eq!(log.numbers(), numbers_below(301));
+        os::in_fork(|| own.iter().for_each(|mut file| file.write_all(b"!").unwrap()));
+        assert!(own.iter().all(|file| file.metadata().unwrap().len() == 1));
+        assert_eq!(os::names_in(&own_folder()).len(), 1);
+    };
+    program(&scene, main).unset("PRESERVE").run();
+    assert!(scene.names().is_empty());
+}

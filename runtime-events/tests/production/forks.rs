@@ -8,7 +8,7 @@ use std::{future, thread};
 use runtime_events::runtime::Lifecycle;
 use runtime_events::{Config, is_active, path, pause, register, resume, spanned, start};
 
-use crate::support::{Log, Number, Scene, Work, count_to, hear, os, own_folder, program, say};
+use crate::support::{Log, Number, Scene, Work, count_to, os, own_folder, program, say};
 
 #[test]
 fn both_sides_have_their_own_file_and_lifecycle_record() {
@@ -71,7 +71,7 @@ fn children_that_live_on_do_not_keep_a_dead_parent_alive() {
         start().unwrap();
         os::fork(|| {
             say("forked");
-            hear();
+            _ = std::io::read_to_string(std::io::stdin());
         });
         #[allow(clippy::zombie_processes, reason = "it has to outlive this process")]
         Command::new("sh").args(["-c", "echo spawned; read line"]).spawn().unwrap();
@@ -82,9 +82,6 @@ fn children_that_live_on_do_not_keep_a_dead_parent_alive() {
     parent.line();
     assert_eq!(os::wait_without_reaping(parent.pid), libc::SIGKILL);
     assert!(!Log::read(&scene.file(parent.pid)).status.alive);
-    // A line for each child.
-    parent.go_on();
-    parent.go_on();
     parent.kill();
 }
 

@@ -183,8 +183,9 @@ impl Running {
         ended
     }
 
-    /// Also waits for any descendant that shares the child's output.
+    /// Closes the child's input, and waits for it and any descendant that shares its output.
     fn wait(&mut self) -> Ended {
+        self.child.stdin = None;
         let (mut stdout, mut stderr) = (String::new(), String::new());
         std::thread::scope(|scope| {
             scope.spawn(|| self.stdout.read_to_string(&mut stdout).unwrap());

@@ -132,7 +132,6 @@ fn install(settings: Settings<'_>, origin: Origin) -> Result<(), Failure<'_>> {
     let draft = Draft::create(settings, origin)?;
     // From here on a fork must find its handler, or the child would share the parent's rings.
     install_process_hooks();
-    ending::install_panic_hook();
     let ours = ptr::from_ref(draft.recorder()).cast_mut();
     // ORDERING: pairs with the loads in `current` and `give_up`.
     if RECORDER.compare_exchange(ptr::null_mut(), ours, SeqCst, SeqCst).is_ok() {

@@ -28,6 +28,7 @@ impl<T> ByKey<T> {
         self.0.get(key)?.as_deref()
     }
 
+    #[inline]
     pub fn get_mut(&mut self, key: usize) -> Option<&mut T> {
         self.0.get_mut(key)?.as_deref_mut()
     }

@@ -2,6 +2,7 @@
 
 mod by_key;
 pub mod explain;
+pub mod export;
 pub mod gc;
 pub mod latency;
 pub mod spans;

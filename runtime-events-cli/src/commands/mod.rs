@@ -5,6 +5,7 @@ mod completions;
 mod control;
 mod dump;
 mod explain;
+mod export;
 mod gc_stats;
 mod list;
 mod ps;
@@ -52,6 +53,9 @@ pub enum Command {
     /// Save what the rings hold now
     #[command(after_help = record::SNAPSHOT_EXAMPLES)]
     Snapshot(record::SnapshotArgs),
+    /// Write a timeline, a flame graph or a table for other tools
+    #[command(after_help = export::EXAMPLES)]
+    Export(export::Args),
     /// Switch events on in a running process
     #[command(after_help = control::SWITCH_EXAMPLES)]
     Enable(control::SwitchArgs),
@@ -83,6 +87,7 @@ impl Command {
             Self::GcStats(args) => gc_stats::run(args),
             Self::Record(args) => record::run(args),
             Self::Snapshot(args) => record::snapshot(args),
+            Self::Export(args) => export::run(args),
             Self::Enable(args) => control::switch(args, true),
             Self::Disable(args) => control::switch(args, false),
             Self::Pause(target) => control::pause(target, true),

@@ -21,6 +21,12 @@ pub fn write_string(out: &mut impl Write, text: &str) -> io::Result<()> {
     write_text(out, &serde_json::to_string(text)?)
 }
 
+/// Writes `key`, which is JSON text, and then an integer.
+pub fn write_number(out: &mut impl Write, key: &str, number: impl itoa::Integer) -> io::Result<()> {
+    out.write_all(key.as_bytes())?;
+    out.write_all(itoa::Buffer::new().format(number).as_bytes())
+}
+
 /// Writes a payload, by serde's conventions.
 pub fn write_value(out: &mut impl Write, value: &Value) -> io::Result<()> {
     write_text(out, &value.json().to_string())

@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 
 use runtime_events::Record;
-use runtime_events::tools::{Gap, GapCause, Thread};
+use runtime_events::tools::{Gap, Thread};
 
-use super::json;
-use super::records::{flags, gap_size, has_value};
+use super::json::{self, write_number};
+use super::records::{cause_name, flags, gap_size, has_value};
 
 pub fn write_record(out: &mut impl Write, record: &Record<'_>) -> io::Result<()> {
     write_opening(out, record.thread(), record.time_ns(), record.kind().name(), record.name())?;
@@ -40,12 +40,7 @@ pub fn write_record(out: &mut impl Write, record: &Record<'_>) -> io::Result<()>
 }
 
 pub fn write_gap(out: &mut impl Write, gap: &Gap<'_>) -> io::Result<()> {
-    let cause = match gap.cause {
-        GapCause::BeforeAttach => "before_attach",
-        GapCause::FellBehind => "fell_behind",
-        GapCause::Damaged => "damaged",
-    };
-    write_opening(out, gap.thread, gap.time_ns, "lost", cause)?;
+    write_opening(out, gap.thread, gap.time_ns, "lost", cause_name(gap.cause))?;
     let (amount, unit) = gap_size(gap);
     writeln!(out, ",\"value\":{amount},\"unit\":\"{unit}s\"}}")
 }
@@ -66,9 +61,4 @@ fn write_opening(
         json::write_string(out, text)?;
     }
     Ok(())
-}
-
-fn write_number(out: &mut impl Write, key: &str, number: impl itoa::Integer) -> io::Result<()> {
-    out.write_all(key.as_bytes())?;
-    out.write_all(itoa::Buffer::new().format(number).as_bytes())
 }

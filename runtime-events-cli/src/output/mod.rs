@@ -3,6 +3,7 @@
 mod destination;
 mod escape;
 pub mod explain;
+pub mod export;
 pub mod gc_stats;
 pub mod json;
 pub mod json_records;

@@ -88,6 +88,15 @@ pub(super) fn flags(record: &Record<'_>) -> impl Iterator<Item = &'static str> {
 }
 
 /// How much was lost, and of what. OCaml tells only words.
-pub(super) fn gap_size(gap: &Gap<'_>) -> (u64, &'static str) {
+pub fn gap_size(gap: &Gap<'_>) -> (u64, &'static str) {
     if gap.words > 0 { (gap.words, "word") } else { (gap.records, "record") }
+}
+
+/// The word for a gap's cause in machine output.
+pub fn cause_name(cause: GapCause) -> &'static str {
+    match cause {
+        GapCause::BeforeAttach => "before_attach",
+        GapCause::FellBehind => "fell_behind",
+        GapCause::Damaged => "damaged",
+    }
 }

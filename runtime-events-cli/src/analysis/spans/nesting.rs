@@ -110,7 +110,7 @@ impl Nesting {
     #[inline(always)]
     pub fn settle(&mut self, index: usize, end_ns: u64, outcome: Outcome) {
         let (span, younger) = self.stack[index..].split_first_mut().expect("the span is open");
-        (span.end_ns, span.outcome) = (end_ns, outcome);
+        (span.end_ns, span.outcome, span.outlived) = (end_ns, outcome, !younger.is_empty());
         let (key, duration_ns) = (span.event.key(), span.duration_ns());
         let counted = self.counted.get_or_insert_with(key, || 0);
         span.total_ns = duration_ns.saturating_sub(counted.wrapping_sub(span.total_ns));

@@ -69,6 +69,8 @@ pub struct Span {
     pub outcome: Outcome,
     /// Loss touched it: self time, fields or parent may be missing.
     pub partial: bool,
+    /// It ended while a span that began in it was open: its guard was dropped out of order.
+    pub outlived: bool,
     /// Set on an async span and on its polls.
     pub task: Option<Task>,
     pub(super) detail: Option<Box<Detail>>,
@@ -139,6 +141,7 @@ impl Span {
             allocated_bytes: None,
             outcome: Outcome::Unfinished,
             partial: false,
+            outlived: false,
             task: None,
             detail: None,
         }

@@ -1,0 +1,120 @@
+//! A bound of a time window, as people type it.
+
+use std::str::FromStr;
+use std::time::UNIX_EPOCH;
+
+use crate::parse;
+
+pub(super) const DAY_NS: i128 = 24 * 60 * MINUTE_NS;
+const MINUTE_NS: i128 = 60_000_000_000;
+
+const FORMS: &str = "write 1.5s (after the first record), -2s (before the last), \
+                     14:03:07.25 (UTC, as `rte dump` prints it) or 2026-03-01T14:03:07+01:00";
+
+/// All in nanoseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Moment {
+    AfterFirst(i128),
+    BeforeLast(i128),
+    /// Since midnight UTC, on whichever day is nearest to the records.
+    TimeOfDay(i128),
+    /// Since 1970.
+    Utc(i128),
+}
+
+impl FromStr for Moment {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        // Documents and chat programs turn a hyphen into a minus sign or a dash.
+        let text = text.trim().replace(['−', '–'], "-").to_uppercase();
+        let duration = |text| parse::duration(text).ok().map(|it| it.as_nanos() as i128);
+        let moment = match text.strip_prefix('-') {
+            _ if text.contains(':') => clock_time(&text),
+            Some(before) => duration(before).map(Self::BeforeLast),
+            None => duration(text.strip_prefix('+').unwrap_or(&text)).map(Self::AfterFirst),
+        };
+        moment.ok_or(FORMS)
+    }
+}
+
+/// Reads `[DATE] HH:MM[:SS[.FRACTION]] [ZONE]`.
+fn clock_time(text: &str) -> Option<Moment> {
+    let date = text.get(.."2026-03-01".len()).filter(|date| !date.contains(':'));
+    let rest = text[date.map_or(0, str::len)..].trim_start_matches(['T', ' ']);
+    let (time, zone) = rest.split_at(rest.find(['Z', 'U', 'G', '+', '-']).unwrap_or(rest.len()));
+    let mut time = time.trim().replace(',', ".");
+    if time.find(':') == Some(1) {
+        time.insert(0, '0');
+    }
+    if time.len() == "14:03".len() {
+        time.push_str(":00");
+    }
+    let whole = format!("{}T{time}Z", date.unwrap_or("1970-01-01"));
+    let since_1970 = humantime::parse_rfc3339(&whole).ok()?.duration_since(UNIX_EPOCH).ok()?;
+    let ns = since_1970.as_nanos() as i128 - zone_minutes(zone)? * MINUTE_NS;
+    Some(if date.is_some() { Moment::Utc(ns) } else { Moment::TimeOfDay(ns.rem_euclid(DAY_NS)) })
+}
+
+/// How far `Z`, `UTC`, `+01`, `+0100` or `UTC-05:30` is ahead of UTC.
+fn zone_minutes(zone: &str) -> Option<i128> {
+    let offset = ["UTC", "GMT", "Z"].iter().find_map(|name| zone.strip_prefix(name));
+    let offset = offset.unwrap_or(zone).replace(':', "");
+    if offset.is_empty() {
+        return Some(0);
+    }
+    let number: i128 = offset.parse().ok().filter(|_| offset.starts_with(['+', '-']))?;
+    let (hours, minutes) =
+        if offset.len() > 3 { (number / 100, number % 100) } else { (number, 0) };
+    (hours.abs() < 24 && minutes.abs() < 60).then_some(hours * 60 + minutes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Moment::*;
+    use super::*;
+
+    const MS: i128 = 1_000_000;
+    const NINE: i128 = 9 * 60 * MINUTE_NS;
+
+    #[test]
+    fn moments_are_read_as_typed() {
+        for (text, moment) in [
+            ("0", AfterFirst(0)),
+            (" +1.5 S", AfterFirst(1500 * MS)),
+            ("250µs", AfterFirst(250_000)),
+            ("-2s", BeforeLast(2000 * MS)),
+            ("− 1m 30s", BeforeLast(90_000 * MS)),
+            ("9:00", TimeOfDay(NINE)),
+            ("09:00:01.250000", TimeOfDay(NINE + 1250 * MS)),
+            ("09:00:01,25 utc", TimeOfDay(NINE + 1250 * MS)),
+            ("00:30+01:00", TimeOfDay(DAY_NS - 30 * MINUTE_NS)),
+            ("1970-01-02t09:00:00z", Utc(DAY_NS + NINE)),
+            ("1970-01-02 09:00", Utc(DAY_NS + NINE)),
+            ("1970-01-02 03:30:00 -0530", Utc(DAY_NS + NINE)),
+            ("1970-01-02T11:00:00 UTC+2", Utc(DAY_NS + NINE)),
+        ] {
+            assert_eq!(text.parse(), Ok(moment), "{text}");
+        }
+    }
+
+    #[test]
+    fn doubtful_moments_are_refused() {
+        for text in [
+            "",
+            "10",
+            "--1s",
+            "1,5s",
+            "25:00",
+            "9:00 pm",
+            "09:00 CET",
+            "09:00+25",
+            "09:00Z5",
+            "2026-03-01",
+            "01/03/2026 09:00",
+            "123456789é:",
+        ] {
+            assert_eq!(text.parse::<Moment>(), Err(FORMS), "{text}");
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! The names of slices, each escaped and numbered once.
+
+use runtime_events::tools::Event;
+
+use super::Label;
+use crate::analysis::ByKey;
+use crate::analysis::spans::Outcome;
+use crate::output::Escaped;
+
+#[derive(Default)]
+pub struct Labels {
+    /// The gap's, then three for each event key.
+    known: ByKey<Label>,
+    last_id: u64,
+}
+
+impl Labels {
+    /// A span whose end was not seen gets a name of its own, which shows at a glance and keeps its
+    /// lower bound out of a viewer's statistics.
+    #[inline]
+    pub fn of(&mut self, event: &Event, outcome: Outcome) -> &Label {
+        let (variant, suffix) = match outcome {
+            Outcome::Unfinished => (1, " (unfinished)"),
+            Outcome::Lost => (2, " (end lost)"),
+            _ => (3, ""),
+        };
+        self.get(3 * event.key() + variant, || format!("{}{suffix}", Escaped(event.name())))
+    }
+
+    pub fn gap(&mut self) -> &Label {
+        self.get(0, || "lost records".into())
+    }
+
+    #[inline]
+    fn get(&mut self, key: usize, text: impl FnOnce() -> String) -> &Label {
+        self.known.get_or_insert_with(key, || {
+            self.last_id += 1;
+            Label { id: self.last_id, text: text() }
+        })
+    }
+}

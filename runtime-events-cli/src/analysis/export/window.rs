@@ -1,0 +1,158 @@
+//! The stretch of time to export, on a clock that all processes share.
+//!
+//! That clock is the monotonic one of the first process that knows UTC. Those of other hosts are
+//! set against it through UTC.
+
+use std::sync::Arc;
+
+use runtime_events::tools::{Item, ProcessInfo};
+
+use super::moment::{DAY_NS, Moment};
+use crate::analysis::ByKey;
+use crate::failure::{Failure, Result};
+use crate::source::Sink;
+
+pub struct Window {
+    from: Option<Moment>,
+    to: Option<Moment>,
+    reference: Option<Arc<ProcessInfo>>,
+    /// The first and the last time of the records that are known, on the shared clock.
+    extent: Option<(i128, i128)>,
+    /// By process.
+    views: ByKey<View>,
+}
+
+/// The window on one process's own clock.
+#[derive(Clone, Copy)]
+pub struct View {
+    from_ns: u64,
+    to_ns: u64,
+    shift_ns: i64,
+}
+
+impl View {
+    /// The part of a stretch of time that lies in the window.
+    #[inline]
+    pub fn clip(self, begin_ns: u64, end_ns: u64) -> Option<(u64, u64)> {
+        let (begin_ns, end_ns) = (begin_ns.max(self.from_ns), end_ns.min(self.to_ns));
+        (begin_ns <= end_ns).then_some((begin_ns, end_ns))
+    }
+
+    #[inline]
+    pub fn contains(self, time_ns: u64) -> bool {
+        (self.from_ns..=self.to_ns).contains(&time_ns)
+    }
+
+    /// A time of this process on the shared clock.
+    #[inline]
+    pub fn shared(self, time_ns: u64) -> u64 {
+        time_ns.saturating_add_signed(self.shift_ns)
+    }
+}
+
+impl Window {
+    pub fn new(from: Option<Moment>, to: Option<Moment>) -> Self {
+        Self { from, to, reference: None, extent: None, views: ByKey::default() }
+    }
+
+    pub fn is_bounded(&self) -> bool {
+        self.from.or(self.to).is_some()
+    }
+
+    pub fn counts_from_the_end(&self) -> bool {
+        [self.from, self.to].iter().any(|bound| matches!(bound, Some(Moment::BeforeLast(_))))
+    }
+
+    /// What to add to the shared clock to get UTC.
+    pub fn utc_offset_ns(&self) -> Option<i64> {
+        self.reference.as_ref()?.utc_offset_ns
+    }
+
+    /// The time from the first record to the last, and the first's UTC.
+    pub fn extent(&self) -> Option<(u64, Option<u64>)> {
+        let (first, last) = self.extent?;
+        let utc = self.utc_offset_ns().map(|offset| on_a_clock(first + i128::from(offset)));
+        Some((on_a_clock(last - first), utc))
+    }
+
+    /// The view of the item's process. If the source was not surveyed by running it into this
+    /// window, the first item that comes stands for the first record.
+    #[inline]
+    pub fn view(&mut self, item: &Item<'_>) -> Result<View> {
+        match self.views.get(item.thread().process) {
+            Some(view) => Ok(*view),
+            None => self.add_view(item),
+        }
+    }
+
+    /// The view of a process that has had an item.
+    #[inline]
+    pub fn view_of(&self, process: usize) -> View {
+        *self.views.get(process).expect("a span follows an item of its process")
+    }
+
+    #[cold]
+    fn add_view(&mut self, item: &Item<'_>) -> Result<View> {
+        let shift_ns = self.shift_ns(&item.thread().info);
+        let time_ns = i128::from(item.time_ns()) + shift_ns;
+        let extent = *self.extent.get_or_insert((time_ns, time_ns));
+        let resolve = |bound: Option<Moment>| bound.map(|it| self.resolve(it, extent)).transpose();
+        let (from, to) = (resolve(self.from)?, resolve(self.to)?);
+        if from.zip(to).is_some_and(|(from, to)| from > to) {
+            return Err(Failure::usage("`--from` lies after `--to`; swap them, or leave one out"));
+        }
+        let view = View {
+            from_ns: from.map_or(0, |from| on_a_clock(from - shift_ns)),
+            to_ns: to.map_or(u64::MAX, |to| on_a_clock(to - shift_ns)),
+            // Records from before the shared clock began can only keep their own times.
+            shift_ns: shift_ns.try_into().ok().filter(|_| time_ns >= 0).unwrap_or(0),
+        };
+        Ok(*self.views.get_or_insert_with(item.thread().process, || view))
+    }
+
+    fn resolve(&self, moment: Moment, (first, last): (i128, i128)) -> Result<i128> {
+        let utc_offset = || {
+            self.utc_offset_ns().map(i128::from).ok_or_else(|| {
+                Failure::new(
+                    "cannot find a time of day: the source does not tell UTC; \
+                     count from its first record (1.5s) or its last (-2s)",
+                )
+            })
+        };
+        Ok(match moment {
+            Moment::AfterFirst(ns) => first + ns,
+            Moment::BeforeLast(ns) => last - ns,
+            Moment::Utc(ns) => ns - utc_offset()?,
+            Moment::TimeOfDay(ns) => {
+                let earliest = (first + last - DAY_NS) / 2;
+                earliest + (ns - utc_offset()? - earliest).rem_euclid(DAY_NS)
+            }
+        })
+    }
+
+    /// What to add to a process's clock to get the shared one.
+    fn shift_ns(&mut self, info: &Arc<ProcessInfo>) -> i128 {
+        let Some(offset_ns) = info.utc_offset_ns else { return 0 };
+        let reference = self.reference.get_or_insert_with(|| Arc::clone(info));
+        let shift_ns = i128::from(offset_ns) - i128::from(reference.utc_offset_ns.unwrap_or(0));
+        // Processes of one boot share a clock exactly, while their readings of UTC differ a little.
+        let slack_ns = if info.host == reference.host { 10_000_000_000 } else { 1_000_000 };
+        if shift_ns.abs() < slack_ns { 0 } else { shift_ns }
+    }
+}
+
+/// The survey of a source, which finds its first and its last record.
+impl Sink for Window {
+    fn item(&mut self, item: &Item<'_>) -> Result {
+        if let Item::Record(record) = item {
+            let time_ns = i128::from(record.time_ns()) + self.shift_ns(&record.thread().info);
+            let (first, last) = self.extent.unwrap_or((time_ns, time_ns));
+            self.extent = Some((first.min(time_ns), last.max(time_ns)));
+        }
+        Ok(())
+    }
+}
+
+fn on_a_clock(ns: i128) -> u64 {
+    ns.clamp(0, u64::MAX.into()) as u64
+}

@@ -1,0 +1,175 @@
+//! `rte export`
+
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::ValueEnum;
+use runtime_events::tools::Order;
+
+use crate::analysis::export::stacks::Stacks;
+use crate::analysis::export::timeline::{Timeline, TimelineFormat};
+use crate::analysis::export::{Moment, Window};
+use crate::analysis::spans;
+use crate::failure::{Failure, Result};
+use crate::output::export::chrome::Chrome;
+use crate::output::export::flame;
+use crate::output::export::perfetto::Perfetto;
+use crate::output::{Output, notice, units};
+use crate::source::{Source, SourceArgs};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  rte export -o run.pftrace -- ./server           A timeline, to open at ui.perfetto.dev
+  rte export 4711 -o flame.svg --for 10s          A flame graph of a running process
+  rte export run.rte -o end.pftrace --from -2s    The last two seconds of a recording
+  rte export run.rte -o slow.json --from 14:03:07.2 --to 14:03:07.5
+  rte export run.rte -o run.parquet               A table for DuckDB, ClickHouse or Spark
+
+A TIME is 1.5s (after the first record), -2s (before the last), 14:03:07.25 (UTC, as `rte dump`
+prints it) or 2026-03-01T14:03:07+01:00.";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The file to write, or - for standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+
+    /// The format, if the file's extension does not tell
+    #[arg(long, ignore_case = true)]
+    format: Option<Format>,
+
+    /// Leave out what lies before this time
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    from: Option<Moment>,
+
+    /// Leave out what lies after this time
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    to: Option<Moment>,
+
+    #[command(flatten)]
+    source: SourceArgs,
+}
+
+/// Each is named by its extension.
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Format {
+    /// A timeline for Perfetto
+    #[value(aliases = ["perfetto", "perfetto-trace"])]
+    Pftrace,
+    /// A timeline in Chrome's Trace Event Format
+    #[value(alias = "chrome")]
+    Json,
+    /// A flame graph
+    #[value(alias = "flamegraph")]
+    Svg,
+    /// Folded stacks, for other flame graph tools
+    #[value(alias = "collapsed")]
+    Folded,
+    /// A table with a row for each span or event
+    Parquet,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let format = args.format.map_or_else(|| format_of(&args.output), Ok)?;
+    let is_binary = matches!(format, Format::Pftrace | Format::Parquet);
+    if is_binary && args.output == Path::new("-") && io::stdout().is_terminal() {
+        return Err(Failure::usage("cannot write a binary format to a terminal; use `-o FILE`"));
+    }
+    let mut source = Source::open(args.source.clone())?;
+    let mut out = Output::create(&args.output, &mut source)?;
+    let mut window = Window::new(args.from, args.to);
+    let is_surveyed = window.is_bounded() && !source.follows();
+    if is_surveyed {
+        let unfiltered = SourceArgs { filter: None, ..args.source };
+        Source::open(unfiltered)?.run(Order::ByBlock, &mut window)?;
+    } else if window.counts_from_the_end() {
+        return Err(Failure::usage(
+            "cannot count back from the end of a source that is being followed; \
+             save it with `rte record`, then export the recording",
+        ));
+    }
+
+    let holds_something = match format {
+        Format::Pftrace => timeline(&mut source, &mut window, Perfetto::new(&mut out)),
+        Format::Json => timeline(&mut source, &mut window, Chrome::new(&mut out)),
+        Format::Svg | Format::Folded => stacks(&mut source, &mut window, format, &mut out),
+        Format::Parquet => table(&mut source, &mut window, &mut out),
+    }?;
+    if !holds_something {
+        let reason = why_empty(format, window.extent().filter(|_| is_surveyed));
+        if format == Format::Svg {
+            source.finish()?;
+            return Err(Failure::new(format_args!("cannot draw a flame graph: {reason}")));
+        }
+        notice::warning(format_args!("the export is empty: {reason}"));
+    }
+    out.finish()?;
+    source.finish()
+}
+
+fn format_of(path: &Path) -> Result<Format> {
+    let extension = path.extension().and_then(|extension| extension.to_str()).unwrap_or_default();
+    Format::from_str(extension, true).map_err(|_| {
+        Failure::usage(format_args!(
+            "cannot tell the format of `{}`: end its name in .pftrace, .json, .svg, .folded or \
+             .parquet, or pass `--format`",
+            path.display()
+        ))
+    })
+}
+
+fn timeline(source: &mut Source, window: &mut Window, format: impl TimelineFormat) -> Result<bool> {
+    let mut timeline = Timeline::new(window, format);
+    spans::read(source, &mut timeline)?;
+    timeline.finish()
+}
+
+fn stacks(
+    source: &mut Source,
+    window: &mut Window,
+    format: Format,
+    out: &mut Output,
+) -> Result<bool> {
+    let mut stacks = Stacks::new(window);
+    spans::read(source, &mut stacks)?;
+    if stacks.were_cut() {
+        notice::note(
+            "some stacks were too deep or too many, and count for a span further out; \
+             `--filter` can leave out the spans that recurse",
+        );
+    }
+    let frames = stacks.into_frames();
+    if frames.iter().all(|frame| frame.self_ns == 0) {
+        return Ok(false);
+    }
+    match format {
+        Format::Svg => flame::write_svg(out, frames)?,
+        _ => flame::write_folded(out, &frames)?,
+    }
+    Ok(true)
+}
+
+#[cfg(feature = "parquet")]
+fn table(source: &mut Source, window: &mut Window, out: &mut Output) -> Result<bool> {
+    let mut table = crate::output::export::parquet::Parquet::new(window, out)?;
+    spans::read(source, &mut table)?;
+    table.finish()
+}
+
+#[cfg(not(feature = "parquet"))]
+fn table(_: &mut Source, _: &mut Window, _: &mut Output) -> Result<bool> {
+    Err(Failure::new(
+        "cannot write Parquet: this rte was built without it; \
+         install it again with `--features parquet`",
+    ))
+}
+
+/// With the time that the records cover, if the window may have missed them.
+fn why_empty(format: Format, extent: Option<(u64, Option<u64>)>) -> String {
+    let what = if matches!(format, Format::Svg | Format::Folded) { "spans" } else { "records" };
+    let Some((covered_ns, first_utc_ns)) = extent else { return format!("there are no {what}") };
+    let start = first_utc_ns.map_or(String::new(), |ns| format!(" from {}", units::utc(ns)));
+    let covered = units::duration(covered_ns);
+    format!("there are no {what} between `--from` and `--to`; the source covers {covered}{start}")
+}

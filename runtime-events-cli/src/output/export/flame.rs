@@ -1,0 +1,111 @@
+//! Folded stacks, and the flame graph that inferno draws from them.
+
+use std::io::{self, Write};
+
+use inferno::flamegraph::{self, Options};
+
+use crate::analysis::export::stacks::Frame;
+use crate::output::Escaped;
+use crate::output::units::duration;
+
+/// A frame with less than this share of all time is far narrower than a pixel.
+const NARROWEST_SHARE: u64 = 10_000;
+
+/// One line for each stack: its names from the program up, then its self time in nanoseconds.
+pub fn write_folded(out: &mut impl Write, frames: &[Frame]) -> io::Result<()> {
+    let names: Vec<_> = frames.iter().map(|frame| foldable(&frame.name)).collect();
+    for (index, frame) in frames.iter().enumerate().filter(|(_, frame)| frame.self_ns > 0) {
+        let inward = std::iter::successors(Some(index), |&index| frames[index].parent);
+        let mut stack: Vec<_> = inward.map(|index| &*names[index]).collect();
+        stack.reverse();
+        writeln!(out, "{} {}", stack.join(";"), frame.self_ns)?;
+    }
+    Ok(())
+}
+
+pub fn write_svg(out: &mut impl Write, mut frames: Vec<Frame>) -> io::Result<()> {
+    let whole_ns = frames.iter().fold(0u64, |sum, frame| sum.saturating_add(frame.self_ns));
+    fold_narrow_frames(&mut frames, whole_ns / NARROWEST_SHARE);
+    let mut folded = Vec::new();
+    write_folded(&mut folded, &frames)?;
+    drop(frames);
+
+    let mut options = Options::default();
+    options.title = format!("Time in spans: {}", duration(whole_ns));
+    options.count_name = "ns".into();
+    options.name_type = "Span:".into();
+    options.deterministic = true;
+    flamegraph::from_lines(&mut options, String::from_utf8_lossy(&folded).lines(), out)
+}
+
+/// Gives their time to their parents, since inferno holds every line in memory.
+fn fold_narrow_frames(frames: &mut [Frame], narrowest_ns: u64) {
+    let mut totals: Vec<_> = frames.iter().map(|frame| frame.self_ns).collect();
+    for index in (0..frames.len()).rev() {
+        let Some(parent) = frames[index].parent else { continue };
+        totals[parent] = totals[parent].saturating_add(totals[index]);
+        if totals[index] < narrowest_ns {
+            let self_ns = std::mem::take(&mut frames[index].self_ns);
+            frames[parent].self_ns = frames[parent].self_ns.saturating_add(self_ns);
+        }
+    }
+}
+
+/// The format has no escapes, so what it would misread is spelled out as Rust would.
+fn foldable(name: &str) -> String {
+    let name = Escaped(name).to_string();
+    let trimmed = name.trim_end();
+    // A number after a space would be taken for a count.
+    let last_space = trimmed
+        .rfind(' ')
+        .filter(|&at| trimmed[at + 1..].chars().all(|c| c.is_ascii_digit() || c == '.'));
+    let mut folded = String::new();
+    for (at, character) in name.char_indices() {
+        let is_at_an_end = at == 0 || at >= trimmed.len();
+        match character {
+            _ if Some(at) == last_space => folded.push('_'),
+            // A separator, two characters that XML forbids, a comment, and what would be trimmed.
+            ';' | '\u{fffe}' | '\u{ffff}' => folded.extend(character.escape_unicode()),
+            '#' if at == 0 => folded.extend(character.escape_unicode()),
+            _ if is_at_an_end && character.is_whitespace() => {
+                folded.extend(character.escape_unicode());
+            }
+            _ => folded.push(character),
+        }
+    }
+    folded
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_cannot_forge_a_frame_a_count_or_a_line() {
+        for (name, folded) in [
+            ("<T as Read>::read 名", "<T as Read>::read 名"),
+            ("[u8; 8]\n", r"[u8\u{3b} 8]\n"),
+            ("retry 1.5", "retry_1.5"),
+            ("# 404 ", r"\u{23}_404\u{20}"),
+            (" \u{ffff}", r"\u{20}\u{ffff}"),
+        ] {
+            assert_eq!(foldable(name), folded);
+        }
+    }
+
+    #[test]
+    fn a_narrow_branch_gives_its_time_to_its_parent() {
+        let frame = |name: &str, parent, self_ns| Frame { name: name.into(), parent, self_ns };
+        let mut frames = [
+            frame("program", None, 0),
+            frame("wide", Some(0), 1),
+            frame("narrow", Some(1), 2),
+            frame("narrower", Some(2), 3),
+            frame("busy", Some(1), 50),
+        ];
+        fold_narrow_frames(&mut frames, 10);
+        let mut folded = Vec::new();
+        write_folded(&mut folded, &frames).unwrap();
+        assert_eq!(String::from_utf8(folded).unwrap(), "program;wide 6\nprogram;wide;busy 50\n");
+    }
+}

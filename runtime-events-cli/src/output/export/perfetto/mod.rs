@@ -1,0 +1,191 @@
+//! Perfetto's protobuf trace: track events on one packet sequence.
+//!
+//! Packets need not be in time order. The trace processor sorts them, and keeps the file's order
+//! among those of one time.
+
+mod arguments;
+mod names;
+mod proto;
+mod wire;
+
+use std::io::{self, Write};
+
+use rustc_hash::FxHashMap;
+
+use self::names::Names;
+use self::proto::*;
+use self::wire::Message;
+use crate::analysis::export::timeline::{
+    Category, Mark, Nesting, TimelineFormat, Track, TrackKind,
+};
+
+const SEQUENCE_ID: u64 = 2;
+const BATCH_BYTES: usize = 64 * 1024;
+
+pub struct Perfetto<W> {
+    out: W,
+    batch: Message,
+    names: Names,
+    /// By track, the begins that must follow their parent's, with their times; innermost first.
+    held: FxHashMap<u64, Vec<(u64, Vec<u8>)>>,
+}
+
+impl<W: Write> Perfetto<W> {
+    pub fn new(out: W) -> Self {
+        Self { out, batch: Message::default(), names: Names::default(), held: Default::default() }
+    }
+
+    #[inline]
+    fn add_mark(&mut self, ty: u64, mark: &Mark<'_>) {
+        track_event(&mut self.batch, ty, mark.track, mark.time_ns, |event| {
+            event.uint(track_event::CATEGORY_IIDS, mark.category as u64);
+            event.uint(track_event::NAME_IID, self.names.label(mark.label));
+            if !mark.payloads.is_empty() || !mark.facts.is_empty() {
+                arguments::write(event, mark, &mut self.names);
+            }
+        });
+    }
+
+    #[cold]
+    fn release_begins(&mut self, track: Track, since_ns: u64) {
+        let Some(held) = self.held.get_mut(&track.id) else { return };
+        while let Some((_, begin)) = held.pop_if(|(time_ns, _)| *time_ns >= since_ns) {
+            self.batch.bytes.extend(begin);
+        }
+        if held.is_empty() {
+            self.held.remove(&track.id);
+        }
+    }
+
+    #[inline]
+    fn write_if_full(&mut self) -> io::Result<()> {
+        if self.batch.bytes.len() < BATCH_BYTES { Ok(()) } else { self.write_batch() }
+    }
+
+    fn write_batch(&mut self) -> io::Result<()> {
+        for message in [&mut self.names.pending, &mut self.batch] {
+            self.out.write_all(&message.bytes)?;
+            message.bytes.clear();
+        }
+        Ok(())
+    }
+}
+
+impl<W: Write> TimelineFormat for Perfetto<W> {
+    fn clock(&mut self, time_ns: u64, utc_ns: Option<u64>) -> io::Result<()> {
+        packet(&mut self.batch, |packet| {
+            packet.uint(trace_packet::SEQUENCE_FLAGS, trace_packet::SEQ_INCREMENTAL_STATE_CLEARED);
+            packet.nested(trace_packet::TRACE_PACKET_DEFAULTS, |defaults| {
+                defaults.uint(trace_packet_defaults::TIMESTAMP_CLOCK_ID, clock::MONOTONIC);
+            });
+            packet.nested(trace_packet::CLOCK_SNAPSHOT, |snapshot| {
+                snapshot.uint(clock_snapshot::PRIMARY_TRACE_CLOCK, clock::MONOTONIC);
+                let utc = utc_ns.map(|utc_ns| (clock::REALTIME, utc_ns));
+                for (id, reading_ns) in [(clock::MONOTONIC, time_ns)].into_iter().chain(utc) {
+                    snapshot.nested(clock_snapshot::CLOCKS, |reading| {
+                        reading.uint(clock::CLOCK_ID, id);
+                        reading.uint(clock::TIMESTAMP, reading_ns);
+                    });
+                }
+            });
+        });
+        self.write_batch()?;
+        for category in Category::ALL {
+            self.names.define(interned_data::EVENT_CATEGORIES, category as u64, category.name());
+        }
+        Ok(())
+    }
+
+    fn track(&mut self, track: Track, kind: TrackKind, name: &str) -> io::Result<()> {
+        packet(&mut self.batch, |packet| {
+            packet.nested(trace_packet::TRACK_DESCRIPTOR, |it| describe(it, track, kind, name));
+        });
+        self.write_if_full()
+    }
+
+    #[inline]
+    fn slice(&mut self, begin: &Mark<'_>, end_ns: u64, nesting: Nesting) -> io::Result<()> {
+        let start = self.batch.bytes.len();
+        self.add_mark(track_event::TYPE_SLICE_BEGIN, begin);
+        if nesting == Nesting::WithParent {
+            let held = self.held.entry(begin.track.id).or_default();
+            held.push((begin.time_ns, self.batch.bytes.split_off(start)));
+        } else if !self.held.is_empty() {
+            self.release_begins(begin.track, begin.time_ns);
+        }
+        track_event(&mut self.batch, track_event::TYPE_SLICE_END, begin.track, end_ns, |_| {});
+        self.write_if_full()
+    }
+
+    fn instant(&mut self, mark: &Mark<'_>) -> io::Result<()> {
+        self.add_mark(track_event::TYPE_INSTANT, mark);
+        self.write_if_full()
+    }
+
+    #[inline]
+    fn counter(&mut self, track: Track, _: &str, time_ns: u64, value: i128) -> io::Result<()> {
+        track_event(&mut self.batch, track_event::TYPE_COUNTER, track, time_ns, |event| {
+            match i64::try_from(value) {
+                Ok(value) => event.uint(track_event::COUNTER_VALUE, value as u64),
+                Err(_) => event.double(track_event::DOUBLE_COUNTER_VALUE, value as f64),
+            }
+        });
+        self.write_if_full()
+    }
+
+    fn finish(&mut self) -> io::Result<()> {
+        // These waited for a parent that went on a lane.
+        let held = self.held.drain().flat_map(|(_, held)| held.into_iter().rev());
+        self.batch.bytes.extend(held.flat_map(|(_, begin)| begin));
+        self.write_batch()
+    }
+}
+
+#[inline(always)]
+fn packet(trace: &mut Message, fill: impl FnOnce(&mut Message)) {
+    trace.nested(trace::PACKET, |packet| {
+        packet.uint(trace_packet::TRUSTED_PACKET_SEQUENCE_ID, SEQUENCE_ID);
+        fill(packet);
+    });
+}
+
+#[inline(always)]
+fn track_event(
+    trace: &mut Message,
+    ty: u64,
+    track: Track,
+    time_ns: u64,
+    fill: impl FnOnce(&mut Message),
+) {
+    packet(trace, |packet| {
+        packet.uint(trace_packet::TIMESTAMP, time_ns);
+        packet.uint(trace_packet::SEQUENCE_FLAGS, trace_packet::SEQ_NEEDS_INCREMENTAL_STATE);
+        packet.nested(trace_packet::TRACK_EVENT, |event| {
+            event.uint(track_event::TYPE, ty);
+            event.uint(track_event::TRACK_UUID, track.id);
+            fill(event);
+        });
+    });
+}
+
+fn describe(descriptor: &mut Message, track: Track, kind: TrackKind, name: &str) {
+    descriptor.uint(track_descriptor::UUID, track.id);
+    match kind {
+        TrackKind::Process => descriptor.nested(track_descriptor::PROCESS, |process| {
+            process.uint(process_descriptor::PID, track.pid.into());
+            process.text(process_descriptor::PROCESS_NAME, name);
+        }),
+        TrackKind::Thread => descriptor.nested(track_descriptor::THREAD, |thread| {
+            thread.uint(thread_descriptor::PID, track.pid.into());
+            thread.uint(thread_descriptor::TID, track.tid.into());
+            thread.text(thread_descriptor::THREAD_NAME, name);
+        }),
+        TrackKind::Lane { parent } | TrackKind::Counter { parent } => {
+            descriptor.uint(track_descriptor::PARENT_UUID, parent);
+            descriptor.text(track_descriptor::NAME, name);
+            if matches!(kind, TrackKind::Counter { .. }) {
+                descriptor.nested(track_descriptor::COUNTER, |_| {});
+            }
+        }
+    }
+}

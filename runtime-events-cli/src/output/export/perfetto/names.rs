@@ -1,0 +1,49 @@
+//! Interned names: each is written once, and is a number from then on.
+
+use rustc_hash::FxHashMap;
+
+use super::packet;
+use super::proto::{interned_data, interned_name, trace_packet};
+use super::wire::Message;
+use crate::analysis::export::timeline::Label;
+use crate::output::Escaped;
+
+#[derive(Default)]
+pub struct Names {
+    /// Packets that must be written before the one that uses their names.
+    pub pending: Message,
+    last_label: u64,
+    arguments: FxHashMap<Box<str>, u64>,
+}
+
+impl Names {
+    #[inline]
+    pub fn label(&mut self, label: &Label) -> u64 {
+        if label.id > self.last_label {
+            self.last_label = label.id;
+            self.define(interned_data::EVENT_NAMES, label.id, &label.text);
+        }
+        label.id
+    }
+
+    pub fn argument(&mut self, name: &str) -> u64 {
+        self.arguments.get(name).copied().unwrap_or_else(|| {
+            let id = self.arguments.len() as u64 + 1;
+            self.arguments.insert(name.into(), id);
+            self.define(interned_data::DEBUG_ANNOTATION_NAMES, id, &Escaped(name).to_string());
+            id
+        })
+    }
+
+    #[cold]
+    pub fn define(&mut self, table: u32, id: u64, name: &str) {
+        packet(&mut self.pending, |packet| {
+            packet.nested(trace_packet::INTERNED_DATA, |data| {
+                data.nested(table, |entry| {
+                    entry.uint(interned_name::IID, id);
+                    entry.text(interned_name::NAME, name);
+                });
+            });
+        });
+    }
+}

@@ -2,7 +2,7 @@
 
 mod dump;
 mod examples;
-mod http_example;
+mod instrumented;
 mod launching;
 mod processes;
 mod sources;

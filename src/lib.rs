@@ -18,6 +18,8 @@ pub use sandbox::Sandbox;
 /// Has rustdoc compile and run the examples in these pages.
 #[cfg(doctest)]
 mod docs {
+    #[doc = include_str!("../README.md")]
+    struct Readme;
     #[doc = include_str!("../docs/consuming.md")]
     struct Consuming;
     #[doc = include_str!("../docs/guide.md")]

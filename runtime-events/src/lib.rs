@@ -1,4 +1,52 @@
 //! An always-on flight recorder for Rust.
+//!
+//! Spans and typed events go to per-thread rings in a memory-mapped file. Any process can read that
+//! file, live or after a crash, with a [`Cursor`] or with the `rte` command. A probe takes no lock,
+//! does not allocate and never waits for a reader.
+//!
+//! ```
+//! use runtime_events::{Cursor, event, span};
+//!
+//! #[event("queue.depth")]
+//! struct Depth(u32);
+//!
+//! #[span]
+//! fn enqueue() {
+//!     Depth(3).emit();
+//! }
+//!
+//! runtime_events::start()?; // or RUNTIME_EVENTS_START=1, with no call at all
+//! enqueue();
+//!
+//! let mut cursor = Cursor::current()?; // or Cursor::attach(pid), Cursor::open(path)
+//! while let Some(record) = cursor.read()? {
+//!     match record.decode::<Depth>()? {
+//!         Some(Depth(depth)) => println!("{depth} are queued"),
+//!         None => println!("{} {}", record.kind().name(), record.name()),
+//!     }
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | time code | [`#[span]`](macro@span), [`scope!`], [`spanned!`] |
+//! | declare events | [`#[event]`](macro@event), [`#[events]`](macro@events), [`EventPayload`](trait@EventPayload), [`register`] |
+//! | control recording | [`start`], [`Config`], [`pause`], [`resume`] |
+//! | read records | [`Cursor`], [`Callbacks`], [`testing::capture`] |
+//! | record the allocator, locks, tokio, `tracing` or `log` | [`sources`] |
+//!
+//! # Features
+//!
+//! None is on by default.
+//!
+//! | Feature | Effect |
+//! |---|---|
+//! | `alloc`, `sync`, `tokio`, `tracing`, `log` | each adds that module of [`sources`] |
+//! | `recordings` | [`Cursor::open`] also reads `.rte` recordings; needs a C compiler |
+//! | `off` | compiles every probe away; for the final binary to set |
+//!
+//! Recording works on 64-bit Linux and macOS. Elsewhere probes do nothing, and [`start`] says so.
 
 #[doc(hidden)]
 #[path = "private.rs"]

@@ -40,6 +40,8 @@ pub(super) struct Thread {
     /// 0 until `thread_id` is first asked, and again after a fork.
     pub(super) id: Cell<u32>,
     standing: Cell<Standing>,
+    /// Whether a probe of this thread has found no ring. Lifecycle records do not count.
+    has_gone_without: Cell<bool>,
     sampled_ns: Cell<u64>,
     samples: Cell<u64>,
 }
@@ -109,6 +111,7 @@ impl Thread {
             is_starting: Cell::new(false),
             id: Cell::new(0),
             standing: Cell::new(Standing::New),
+            has_gone_without: Cell::new(false),
             sampled_ns: Cell::new(0),
             samples: Cell::new(0),
         }
@@ -158,6 +161,10 @@ impl Thread {
         let _errno = sys::KeptErrno::new();
         let Some(lease) = self.lease() else {
             startup::count(word::DROPPED_NO_RING, weight);
+            let is_refused = matches!(self.standing.get(), Standing::Refused { .. });
+            if is_refused && !self.has_gone_without.replace(true) {
+                startup::count(word::THREADS_WITHOUT_RING, 1);
+            }
             self.writer.leave(Limit::NO_ROOM);
             return None;
         };
@@ -198,10 +205,7 @@ impl Thread {
 
     fn claim(&self, recorder: &'static Recorder) -> Option<Lease> {
         let Some(lease) = Lease::claim(recorder) else {
-            let refused = Standing::Refused { retry_ns: sys::monotonic_ns() + RETRY_NS };
-            if !matches!(self.standing.replace(refused), Standing::Refused { .. }) {
-                recorder.count(word::THREADS_WITHOUT_RING, 1);
-            }
+            self.standing.set(Standing::Refused { retry_ns: sys::monotonic_ns() + RETRY_NS });
             return None;
         };
         self.standing.set(Standing::Writing(lease));
@@ -287,6 +291,7 @@ impl Thread {
     pub(super) fn forget_ring(&self) {
         self.exclusively(|| Some(self.writer.detach()));
         self.standing.set(Standing::New);
+        self.has_gone_without.set(false);
         self.sampled_ns.set(0);
     }
 }

@@ -1,9 +1,8 @@
 //! Checks, in your own tests, what code records.
 
 use std::fmt;
-use std::sync::Arc;
 
-use crate::consumer::{Event, Thread};
+use crate::consumer::SavedRecord;
 use crate::{Cursor, Error, ErrorKind, Record, producer};
 
 /// Runs `code` and returns the records that it wrote on this thread.
@@ -43,15 +42,15 @@ fn try_capture<R>(code: impl FnOnce() -> R) -> Result<Captured, Error> {
     cursor.skip_to_now();
     drop(code());
     let mut records = Vec::new();
-    while let Some(Record { words, event, thread }) = cursor.read()? {
-        records.push((words.to_vec(), event.clone(), thread.clone()));
+    while let Some(record) = cursor.read()? {
+        records.push(SavedRecord::new(&record));
     }
     Ok(Captured { records, lost: cursor.overwritten() })
 }
 
 /// What [`capture`] saw.
 pub struct Captured {
-    records: Vec<(Vec<u64>, Arc<Event>, Thread)>,
+    records: Vec<SavedRecord>,
     lost: u64,
 }
 
@@ -60,7 +59,7 @@ impl Captured {
     pub fn records(
         &self,
     ) -> impl DoubleEndedIterator<Item = Record<'_>> + ExactSizeIterator + Clone {
-        self.records.iter().map(|(words, event, thread)| Record { words, event, thread })
+        self.records.iter().map(SavedRecord::get)
     }
 
     /// Each record's name. A span is there twice, for its begin and for its end.

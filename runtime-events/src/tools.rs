@@ -5,8 +5,8 @@
 pub use crate::consumer::{Chunk, Encoder, save};
 pub use crate::consumer::{
     Control, Ending, Event, Frame, Gap, GapCause, Item, Listing, Loss, Order, Origin, Process,
-    ProcessInfo, Reader, Runtime, Sample, Stack, Status, Sync, Thread, default_folders, files_in,
-    files_of_pid,
+    ProcessInfo, Reader, Runtime, Sample, SavedRecord, Stack, Status, Sync, Thread,
+    default_folders, files_in, files_of_pid,
 };
 pub use crate::filter::{Filter, glob_matches};
 #[cfg(feature = "recordings")]

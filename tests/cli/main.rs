@@ -6,4 +6,5 @@ mod instrumented;
 mod launching;
 mod processes;
 mod sources;
+mod stack;
 mod stats;

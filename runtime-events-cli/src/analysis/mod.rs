@@ -6,6 +6,7 @@ pub mod export;
 pub mod gc;
 pub mod latency;
 pub mod spans;
+pub mod stack;
 pub mod stats;
 
 pub use by_key::ByKey;

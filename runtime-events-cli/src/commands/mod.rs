@@ -10,6 +10,7 @@ mod gc_stats;
 mod list;
 mod ps;
 mod record;
+mod stack;
 mod stats;
 
 use std::process::ExitCode;
@@ -56,6 +57,9 @@ pub enum Command {
     /// Write a timeline, a flame graph or a table for other tools
     #[command(after_help = export::EXAMPLES)]
     Export(export::Args),
+    /// Show the spans that each thread is in, or died in
+    #[command(after_help = stack::EXAMPLES)]
+    Stack(stack::Args),
     /// Switch events on in a running process
     #[command(after_help = control::SWITCH_EXAMPLES)]
     Enable(control::SwitchArgs),
@@ -88,6 +92,7 @@ impl Command {
             Self::Record(args) => record::run(args),
             Self::Snapshot(args) => record::snapshot(args),
             Self::Export(args) => export::run(args),
+            Self::Stack(args) => stack::run(args),
             Self::Enable(args) => control::switch(args, true),
             Self::Disable(args) => control::switch(args, false),
             Self::Pause(target) => control::pause(target, true),

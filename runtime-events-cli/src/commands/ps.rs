@@ -4,12 +4,12 @@ use std::io;
 use std::process::ExitCode;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use runtime_events::tools::{Ending, Runtime};
+use runtime_events::tools::Runtime;
 use serde::Serialize;
 
 use crate::failure::Result;
 use crate::output::units::{bytes, count, counted, duration};
-use crate::output::{Cell, Output, Table, json, notice, style};
+use crate::output::{Cell, Output, Table, json, notice, process_state, style};
 use crate::source::{FolderArgs, RingFile};
 
 pub const EXAMPLES: &str = "\
@@ -74,13 +74,7 @@ impl Row {
             program: info.program.clone(),
             runtime: if info.runtime == Runtime::Ocaml { "ocaml" } else { "rust" },
             alive: status.alive,
-            state: match status.ending {
-                _ if status.alive && status.paused => "paused",
-                _ if status.alive => "running",
-                Ending::Exited | Ending::Preserved => "exited",
-                Ending::Panicked => "panicked",
-                Ending::Unsaid => "dead",
-            },
+            state: process_state(status),
             exit_status: status.exit_status,
             started_utc_ns: file.started_utc_ns(),
             rings: status.rings_used,

@@ -44,6 +44,20 @@ fn write_text(out: &mut impl Write, mut json: &str) -> io::Result<()> {
     out.write_all(json.as_bytes())
 }
 
+/// A span's payloads as one value, with fields recorded later over those of its begin.
+pub fn merged_fields(payloads: &[Value]) -> serde_json::Value {
+    let parsed =
+        payloads.iter().filter_map(|value| serde_json::from_str(&value.json().to_string()).ok());
+    let merged = parsed.reduce(|earlier, later| match (earlier, later) {
+        (serde_json::Value::Object(mut earlier), serde_json::Value::Object(later)) => {
+            earlier.extend(later);
+            earlier.into()
+        }
+        (_, later) => later,
+    });
+    merged.unwrap_or_default()
+}
+
 /// For `skip_serializing_if`, on marks such as `partial` that appear only when set.
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

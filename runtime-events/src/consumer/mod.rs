@@ -27,6 +27,7 @@ mod record;
 #[cfg_attr(not(feature = "recordings"), path = "no_recordings.rs")]
 mod recording;
 mod ring;
+mod saved;
 mod sources;
 mod status;
 mod stream;
@@ -48,6 +49,7 @@ pub use reader::{Order, Reader};
 pub use record::{Record, RecordKind};
 #[cfg(feature = "recordings")]
 pub use recording::{Chunk, Encoder, save};
+pub use saved::SavedRecord;
 pub use status::{Ending, ProcessInfo, Runtime, Status};
 pub use tag::{Span, Tag, decode_event, decode_span};
 

@@ -7,6 +7,7 @@ use std::str::FromStr;
 
 mod basics;
 mod ocaml;
+mod stack;
 
 /// A name, and the function that it runs.
 type Scenario = (&'static str, fn());
@@ -15,6 +16,7 @@ type Scenario = (&'static str, fn());
 const MODULES: &[&[Scenario]] = &[
     basics::SCENARIOS,
     ocaml::SCENARIOS,
+    stack::SCENARIOS,
 ];
 
 fn main() {

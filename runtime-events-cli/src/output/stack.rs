@@ -1,0 +1,224 @@
+//! The report of `rte stack`, as text and as JSON.
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+
+use runtime_events::Value;
+use runtime_events::tools::{Ending, Runtime, SavedRecord, Thread};
+use serde_json::json;
+
+use super::units::{count, counted, duration, utc};
+use super::{Escaped, Output, json, json_records, process_state, process_title, records, style};
+use crate::analysis::stack::{Panic, Report, ThreadStack, Waiting};
+
+/// A server may have thousands of waiting spans of one name. The oldest tell the most.
+const WAITING_OF_A_NAME: u64 = 10;
+
+pub fn write(out: &mut Output, reports: &[Report]) -> io::Result<()> {
+    for (index, report) in reports.iter().enumerate() {
+        if index > 0 {
+            writeln!(out)?;
+        }
+        let title = process_title(&report.info.program, report.info.pid);
+        writeln!(out, "{} {}", out.paint(style::HEADING, Escaped(title)), fate(report))?;
+        if let Some(panic) = &report.panic {
+            write_panic(out, report, panic)?;
+        }
+        report.threads.iter().try_for_each(|stack| write_thread(out, report, stack))?;
+        write_waiting(out, report)?;
+        if !report.last_records.is_empty() {
+            writeln!(out, "\n{}", out.paint(style::HEADING, "last records"))?;
+        }
+        report
+            .last_records
+            .iter()
+            .try_for_each(|record| records::write_record(out, &record.get(), 0))?;
+    }
+    Ok(())
+}
+
+fn fate(Report { info, status, time_ns, .. }: &Report) -> String {
+    let at = |word: &str| {
+        info.utc_ns(*time_ns).map_or(String::new(), |ns| format!(" {word} {}", utc(ns)))
+    };
+    let with_status =
+        status.exit_status.map_or(String::new(), |status| format!(" with status {status}"));
+    match status.ending {
+        _ if status.alive && info.recorded => format!("was {}{}", process_state(status), at("at")),
+        _ if status.alive && status.paused => "is running, with recording paused".into(),
+        _ if status.alive => "is running".into(),
+        Ending::Exited | Ending::Preserved => format!("exited{with_status}{}", at("at")),
+        Ending::Panicked => format!("panicked, and exited{with_status}{}", at("at")),
+        Ending::Unsaid if info.runtime == Runtime::Ocaml => "has ended".into(),
+        Ending::Unsaid => {
+            format!("died without a word{}: by a signal, an abort or an exec", at("after"))
+        }
+    }
+}
+
+fn write_panic(out: &mut Output, report: &Report, panic: &Panic) -> io::Result<()> {
+    let record = panic.record.get();
+    let Ok(value) = record.value() else { return Ok(()) };
+    let part = |name| {
+        value
+            .get(name)
+            .map_or(String::new(), |it| it.as_str().map_or_else(|| it.to_string(), String::from))
+    };
+    let text = format!(
+        "last panic, {} earlier in {}, at {}:{}: {}",
+        age(report, record.time_ns()),
+        thread_title(record.thread()),
+        part("file"),
+        part("line"),
+        part("message")
+    );
+    writeln!(out, "{}", out.paint(style::BAD, Escaped(text)))?;
+    match panic.inside.is_empty() {
+        true => Ok(()),
+        false => {
+            writeln!(out, "  inside {}", out.paint(style::NAME, Escaped(panic.inside.join(" > "))))
+        }
+    }
+}
+
+fn write_thread(out: &mut Output, report: &Report, stack: &ThreadStack) -> io::Result<()> {
+    write!(out, "\n{}", out.paint(style::HEADING, Escaped(thread_title(&stack.thread))))?;
+    if let Some(time_ns) = stack.last_record_ns {
+        let when = if report.status.alive { "ago" } else { "before the end" };
+        write!(
+            out,
+            "{}",
+            out.paint(style::FAINT, format_args!(", last record {} {when}", age(report, time_ns)))
+        )?;
+    }
+    writeln!(out)?;
+    for (frame, fields) in &stack.frames {
+        write_span(out, &age(report, frame.begin_ns), frame.event.name(), frame.instance, fields)?;
+        let (file, line) = (Escaped(frame.event.file()), frame.event.line());
+        if line > 0 {
+            write!(out, "  {}", out.paint(style::FAINT, format_args!("{file}:{line}")))?;
+        }
+        writeln!(out)?;
+    }
+    match u64::from(stack.depth).saturating_sub(stack.frames.len() as u64) {
+        0 if stack.frames.is_empty() => {
+            writeln!(out, "{:>10}  {}", "", out.paint(style::FAINT, "in no span"))
+        }
+        0 => Ok(()),
+        hidden => writeln!(out, "{:>10}  and {} inside", "", counted(hidden, "more span")),
+    }
+}
+
+fn write_waiting(out: &mut Output, report: &Report) -> io::Result<()> {
+    if report.waiting.is_empty() {
+        return Ok(());
+    }
+    let heading = format!("{} between polls", counted(report.waiting.len() as u64, "async span"));
+    writeln!(out, "\n{}", out.paint(style::HEADING, heading))?;
+    let (mut by_name, mut left_out) = (HashMap::<_, u64>::new(), 0);
+    for Waiting { thread, span, last_poll_ns } in &report.waiting {
+        let of_this_name = by_name.entry(span.name()).or_default();
+        *of_this_name += 1;
+        if *of_this_name > WAITING_OF_A_NAME {
+            left_out += 1;
+            continue;
+        }
+        let open_for =
+            format!("{}{}", if span.partial { ">" } else { "" }, age(report, span.begin_ns));
+        write_span(
+            out,
+            &open_for,
+            span.name(),
+            span.task.map(|task| task.instance),
+            span.fields(),
+        )?;
+        let polled = format!(
+            "idle for {} since a poll in {}",
+            age(report, *last_poll_ns),
+            thread_title(thread)
+        );
+        writeln!(out, "  {}", out.paint(style::FAINT, Escaped(polled)))?;
+    }
+    match left_out {
+        0 => Ok(()),
+        _ => writeln!(out, "{:>10}  and {} younger ones; --json lists all", "", count(left_out)),
+    }
+}
+
+fn write_span(
+    out: &mut Output,
+    age: &str,
+    name: &str,
+    instance: Option<u64>,
+    fields: &[Value],
+) -> io::Result<()> {
+    write!(out, "{age:>10}  {}", out.paint(style::NAME, Escaped(name)))?;
+    if let Some(instance) = instance {
+        write!(out, " {}", out.paint(style::FAINT, format_args!("#{instance}")))?;
+    }
+    fields.iter().try_for_each(|value| write!(out, " {}", Escaped(value)))
+}
+
+fn age(report: &Report, since_ns: u64) -> String {
+    duration(report.time_ns.saturating_sub(since_ns))
+}
+
+fn thread_title(thread: &Thread) -> String {
+    format!("thread {} `{}`", thread.tid, thread.name)
+}
+
+pub fn write_json(out: &mut Output, reports: &[Report]) -> io::Result<()> {
+    let processes = reports.iter().map(process_json).collect::<io::Result<Vec<_>>>()?;
+    json::write_line(out, &json!({ "processes": processes }))
+}
+
+fn process_json(report: &Report) -> io::Result<serde_json::Value> {
+    let span_json = |name: &str, begin_ns: u64, instance: Option<u64>, fields: &[Value]| {
+        let age_ns = report.time_ns.saturating_sub(begin_ns);
+        json!({ "name": name, "begin_ns": begin_ns, "age_ns": age_ns, "instance": instance, "fields": json::merged_fields(fields) })
+    };
+    let threads = report.threads.iter().map(|stack| {
+        let spans = stack.frames.iter().map(|(frame, fields)| {
+            span_json(frame.event.name(), frame.begin_ns, frame.instance, fields)
+        });
+        json!({
+            "tid": stack.thread.tid,
+            "thread": stack.thread.name,
+            "depth": stack.depth,
+            "last_record_ns": stack.last_record_ns,
+            "spans": spans.collect::<Vec<_>>(),
+        })
+    });
+    let waiting = report.waiting.iter().map(|Waiting { thread, span, last_poll_ns }| {
+        let mut json = span_json(
+            span.name(),
+            span.begin_ns,
+            span.task.map(|task| task.instance),
+            span.fields(),
+        );
+        json["tid"] = thread.tid.into();
+        json["thread"] = thread.name.as_str().into();
+        json["polls"] = span.task.map(|task| task.polls).into();
+        json["idle_ns"] = report.time_ns.saturating_sub(*last_poll_ns).into();
+        json["partial"] = span.partial.into();
+        json
+    });
+    Ok(json!({
+        "pid": report.info.pid,
+        "program": report.info.program,
+        "state": process_state(&report.status),
+        "exit_status": report.status.exit_status,
+        "time_ns": report.time_ns,
+        "threads": threads.collect::<Vec<_>>(),
+        "async_spans": waiting.collect::<Vec<_>>(),
+        "panic": report.panic.as_ref().map(|panic| record_json(&panic.record)).transpose()?,
+        "panicked_in": report.panic.as_ref().map(|panic| &panic.inside),
+        "last_records": report.last_records.iter().map(record_json).collect::<io::Result<Vec<_>>>()?,
+    }))
+}
+
+fn record_json(record: &SavedRecord) -> io::Result<serde_json::Value> {
+    let mut line = Vec::new();
+    json_records::write_record(&mut line, &record.get())?;
+    Ok(serde_json::from_slice(&line)?)
+}

@@ -12,6 +12,8 @@ use crate::support::allocator::LARGEST;
 use crate::support::exercise::{read_everything, write_sample};
 use crate::support::{Random, Scene, program};
 
+/// An emulator is ten times slower.
+const WAYS: u32 = if cfg!(target_arch = "x86_64") { 400 } else { 80 };
 const PAGE_BYTES: usize = 4096;
 const BLOCK_BYTES: u64 = 8192;
 /// Where the header tells the offset of the first ring's words.
@@ -61,7 +63,7 @@ fn damage_in_many_ways() {
     let (whole, _) = read_everything(&path).unwrap();
     let (mut errors, mut warnings, mut shortened) = (0, 0, 0);
     LARGEST.store(0, Relaxed);
-    for seed in 0..400 {
+    for seed in 0..WAYS.into() {
         println!("seed {seed}");
         let mut random = Random(seed);
         let mut undo = Vec::new();
@@ -90,11 +92,11 @@ fn damage_in_many_ways() {
         }
     }
     assert!(LARGEST.load(Relaxed) < 16 << 20);
-    assert!(errors > 10 && warnings > 10 && shortened > 10, "{errors} {warnings} {shortened}");
+    assert!(errors.min(warnings).min(shortened) > WAYS / 40, "{errors} {warnings} {shortened}");
 }
 
 #[test]
-fn a_file_damaged_in_four_hundred_ways_gives_records_or_an_error() {
+fn a_file_damaged_in_many_ways_gives_records_or_an_error() {
     let scene = Scene::new();
     program(&scene, damage_in_many_ways).unset("START").env("SAMPLE", sample(&scene)).run();
 }

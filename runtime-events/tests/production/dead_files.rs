@@ -55,7 +55,6 @@ fn a_live_file_with_our_pid_stays_where_it_is() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
 #[ignore = "needs root, for pid namespaces"]
 fn containers_that_share_a_folder_all_keep_their_pid_1() {
     let scene = Scene::new();
@@ -128,7 +127,6 @@ fn a_crash_loop_keeps_the_newest_files_up_to_the_cap() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
 #[ignore = "needs root, for a mount namespace"]
 fn a_crash_loop_cannot_starve_the_next_run_in_a_small_file_system() {
     let main = || {

@@ -142,7 +142,7 @@ fn a_child_inherits_the_pause() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
+#[cfg_attr(not(target_arch = "x86_64"), ignore = "needs a real kernel, not qemu-user")]
 fn a_child_can_record_whatever_the_parents_other_threads_were_doing() {
     let main = || {
         start().unwrap();
@@ -160,7 +160,7 @@ fn a_child_can_record_whatever_the_parents_other_threads_were_doing() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
+#[cfg_attr(not(target_arch = "x86_64"), ignore = "needs a real kernel, not qemu-user")]
 fn a_fork_does_not_use_up_the_childs_data_limit() {
     let main = || {
         os::set_limit(libc::RLIMIT_DATA, 200 << 20);

@@ -31,7 +31,7 @@ fn a_file_size_limit_that_comes_later_does_no_harm() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
+#[cfg_attr(not(target_arch = "x86_64"), ignore = "needs a real kernel, not qemu-user")]
 fn the_recorder_leaves_the_program_its_address_space() {
     let scene = Scene::new();
     let main = || {
@@ -45,7 +45,7 @@ fn the_recorder_leaves_the_program_its_address_space() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
+#[cfg_attr(not(target_arch = "x86_64"), ignore = "needs a real kernel, not qemu-user")]
 fn address_space_that_has_run_out_is_an_error() {
     let scene = Scene::new();
     let main = || {
@@ -151,7 +151,6 @@ fn a_file_system_that_is_read_only_or_full_at_the_start_is_an_error() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
 #[ignore = "needs root, for a mount namespace"]
 fn a_file_system_that_fills_later_raises_no_sigbus() {
     let main = || {
@@ -174,7 +173,6 @@ fn a_file_system_that_fills_later_raises_no_sigbus() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
 #[ignore = "needs root, for a mount namespace"]
 fn no_amount_of_free_space_raises_sigbus() {
     let main = || {

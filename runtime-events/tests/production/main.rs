@@ -4,7 +4,7 @@
 //! that left. The process that runs the tests never records.
 //!
 //! Under an emulator, name it in `RUNTIME_EVENTS_TEST_RUNNER`. The few tests that qemu-user cannot
-//! run are compiled for x86-64 only.
+//! run are ignored except on x86-64.
 
 #![cfg(all(target_os = "linux", recording, not(feature = "off")))]
 

@@ -136,7 +136,8 @@ fn threads_may_write_while_another_exits_the_process() {
             thread::spawn(|| {
                 Checked::write(0, 0);
                 WRITING.wait();
-                (1..).for_each(|sequence| Checked::write(sequence, sequence as usize % 300));
+                (1..u64::MAX)
+                    .for_each(|sequence| Checked::write(sequence, sequence as usize % 300));
             });
         }
         WRITING.wait();

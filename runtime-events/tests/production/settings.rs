@@ -2,10 +2,13 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{PermissionsExt, chown};
+use std::path::Path;
+use std::{env, fs};
 
 use runtime_events::{Config, ErrorKind, is_active, path, scope, start};
 
-use crate::support::{Log, Number, Scene, count_to, os, own_folder, program};
+use crate::support::{Log, Number, Program, Scene, count_to, os, own_folder, program};
 
 fn one_probe() {
     Number(7).emit();
@@ -172,14 +175,8 @@ fn starting_again_with_other_settings_is_an_error() {
 }
 
 #[test]
-#[cfg(target_arch = "x86_64")]
 #[ignore = "needs root, for a setuid file and a mount namespace"]
 fn a_setuid_program_ignores_the_environment() {
-    use std::os::unix::fs::{PermissionsExt, chown};
-    use std::{env, fs, path::Path};
-
-    use crate::support::Program;
-
     fn privileged() {
         one_probe();
         assert!(!is_active());

@@ -46,7 +46,7 @@ pub fn write_sample() {
 }
 
 fn look_at(record: &Record<'_>) {
-    black_box(format!("{record:?}"));
+    black_box((record.name(), record.kind(), record.thread_name()));
     black_box(record.value().map(|value| format!("{value} {}", value.json())).ok());
     black_box((record.decode::<sample::Tag>().ok(), record.payload::<sample::Custom<'_>>().ok()));
     black_box((record.duration_ns(), record.instance(), record.int(), record.bytes()));

@@ -1,0 +1,50 @@
+//! What the targets share. Random bytes would never pass a header, so each target starts from
+//! something real, and reads its input as a list of edits to that.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::{env, fs, process, thread};
+
+#[path = "../../runtime-events/tests/production/support/exercise.rs"]
+mod exercise;
+
+pub use exercise::read_everything;
+
+/// Applies each edit in `input`: two bytes of position, one of operation, and its operand.
+pub fn edit(bytes: &mut Vec<u8>, mut input: &[u8]) {
+    while let [low, high, operation, rest @ ..] = input {
+        let (operand, rest) = rest.split_at(rest.len().min(usize::from(operation >> 2) % 12 + 1));
+        let start = usize::from(u16::from_le_bytes([*low, *high])) % (bytes.len() + 1);
+        let end = bytes.len().min(start + operand.len());
+        let pairs = bytes[start..end].iter_mut().zip(operand);
+        match operation & 3 {
+            0 => pairs.for_each(|(byte, new)| *byte = *new),
+            1 => pairs.for_each(|(byte, mask)| *byte ^= *mask),
+            2 => _ = bytes.splice(start..start, operand.iter().copied()),
+            _ => _ = bytes.drain(start..end),
+        }
+        input = rest;
+    }
+}
+
+/// The bytes of a ring file to which two threads wrote every type of record. Call it once.
+pub fn sample_ring_file() -> Vec<u8> {
+    let config = runtime_events::Config::new().dir(env::temp_dir());
+    config.ring_size(64 << 10).max_threads(2).start().unwrap();
+    exercise::write_sample();
+    thread::spawn(exercise::write_sample).join().unwrap();
+    let path = runtime_events::path().unwrap();
+    let bytes = fs::read(&path).unwrap();
+    fs::remove_file(path).unwrap();
+    bytes
+}
+
+/// A file that has no name in any folder, and a path that opens it.
+pub fn scratch_file(purpose: &str) -> (File, PathBuf) {
+    use std::os::fd::AsRawFd;
+    let name = env::temp_dir().join(format!("fuzz-{purpose}-{}", process::id()));
+    let file = File::create_new(&name).unwrap();
+    fs::remove_file(name).unwrap();
+    let path = format!("/proc/self/fd/{}", file.as_raw_fd()).into();
+    (file, path)
+}

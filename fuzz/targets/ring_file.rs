@@ -1,0 +1,49 @@
+//! Changes words of a real ring file. Without its magic it is read as OCaml's, so this covers both.
+
+#![no_main]
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::time::UNIX_EPOCH;
+
+use runtime_events_fuzz::{read_everything, sample_ring_file, scratch_file};
+
+const PAGE_BYTES: usize = 4096;
+
+struct Sample {
+    bytes: Vec<u8>,
+    /// The offsets of the pages that hold anything.
+    pages: Vec<usize>,
+    file: File,
+    path: PathBuf,
+}
+
+static SAMPLE: LazyLock<Sample> = LazyLock::new(|| {
+    let (bytes, (file, path)) = (sample_ring_file(), scratch_file("ring"));
+    file.write_all_at(&bytes, 0).unwrap();
+    let is_used = |page: &usize| bytes[*page..][..PAGE_BYTES] != [0; PAGE_BYTES];
+    let pages = (0..bytes.len()).step_by(PAGE_BYTES).filter(is_used).collect();
+    Sample { bytes, pages, file, path }
+});
+
+libfuzzer_sys::fuzz_target!(|edits: Vec<(u8, u16, bool, u64)>| {
+    let Sample { bytes, pages, file, path } = &*SAMPLE;
+    let offset = |page: u8, word: u16| {
+        pages[usize::from(page) % pages.len()] + usize::from(word) * 8 % PAGE_BYTES
+    };
+    for &(page, word, is_mask, value) in &edits {
+        let at = offset(page, word);
+        let old = u64::from_le_bytes(*bytes[at..].first_chunk().unwrap());
+        let new = if is_mask { old ^ value } else { value };
+        file.write_all_at(&new.to_le_bytes(), at as u64).unwrap();
+    }
+    // A reader waits for a young file that has no header yet.
+    file.set_modified(UNIX_EPOCH).unwrap();
+    _ = read_everything(path);
+    for (page, word, ..) in edits {
+        let at = offset(page, word);
+        file.write_all_at(&bytes[at..][..8], at as u64).unwrap();
+    }
+});

@@ -7,3 +7,4 @@ mod gc_stats;
 mod live_ocaml;
 mod plain_commands;
 mod read_by_ocaml;
+mod saving;

@@ -8,12 +8,14 @@ mod programs;
 mod run;
 mod running;
 mod sandbox;
+mod terminal;
 
 pub use ocaml_fixture::{OcamlFixture, TypeAndId};
 pub use programs::{example, rte_program, scenario_program};
 pub use run::{Run, named};
 pub use running::{Running, checkpoint, wait_until};
 pub use sandbox::Sandbox;
+pub use terminal::open_terminal;
 
 /// Has rustdoc compile and run the examples in these pages.
 #[cfg(doctest)]

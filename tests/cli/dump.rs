@@ -128,18 +128,11 @@ fn a_full_disk_is_an_error() {
 #[cfg(target_os = "linux")]
 fn colour_appears_only_on_a_terminal() {
     use std::io::Read;
-    use std::os::fd::{FromRawFd, OwnedFd};
-    use std::ptr::{null, null_mut};
 
     let sandbox = Sandbox::new().with_env("TERM", "xterm");
     let file = sandbox.record("kinds");
     let is_coloured_on_a_terminal = |no_color| {
-        let (mut screen, mut terminal) = (0, 0);
-        // SAFETY: on success the call has stored two new descriptors, which nothing else owns.
-        let (mut screen, terminal) = unsafe {
-            assert_eq!(libc::openpty(&mut screen, &mut terminal, null_mut(), null(), null()), 0);
-            (fs::File::from_raw_fd(screen), OwnedFd::from_raw_fd(terminal))
-        };
+        let (mut screen, terminal) = runtime_events_workspace::open_terminal();
         let mut rte = sandbox.command(rte_program());
         rte.args(["stats", &file]).env("NO_COLOR", no_color).stdout(terminal);
         assert!(rte.status().unwrap().success());

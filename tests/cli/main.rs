@@ -5,6 +5,8 @@ mod examples;
 mod instrumented;
 mod launching;
 mod processes;
+mod recording;
 mod sources;
 mod stack;
 mod stats;
+mod watching;

@@ -8,5 +8,6 @@ pub mod latency;
 pub mod spans;
 pub mod stack;
 pub mod stats;
+pub mod triggers;
 
 pub use by_key::ByKey;

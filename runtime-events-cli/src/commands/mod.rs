@@ -12,6 +12,7 @@ mod ps;
 mod record;
 mod stack;
 mod stats;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -60,6 +61,9 @@ pub enum Command {
     /// Show the spans that each thread is in, or died in
     #[command(after_help = stack::EXAMPLES)]
     Stack(stack::Args),
+    /// Save the time around a slow span, a hang, an event or a death
+    #[command(after_help = watch::EXAMPLES)]
+    Watch(watch::Args),
     /// Switch events on in a running process
     #[command(after_help = control::SWITCH_EXAMPLES)]
     Enable(control::SwitchArgs),
@@ -93,6 +97,7 @@ impl Command {
             Self::Snapshot(args) => record::snapshot(args),
             Self::Export(args) => export::run(args),
             Self::Stack(args) => stack::run(args),
+            Self::Watch(args) => watch::run(args),
             Self::Enable(args) => control::switch(args, true),
             Self::Disable(args) => control::switch(args, false),
             Self::Pause(target) => control::pause(target, true),

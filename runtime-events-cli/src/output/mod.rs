@@ -12,6 +12,7 @@ pub mod notice;
 pub mod progress;
 pub mod records;
 pub mod stack;
+pub mod saved;
 pub mod stats;
 pub mod style;
 mod table;

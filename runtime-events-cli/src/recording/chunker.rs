@@ -1,5 +1,8 @@
 //! Cuts items into chunks that are small beside a limit on size.
 
+use std::collections::BTreeSet;
+use std::mem;
+
 use runtime_events::tools::{Chunk, Encoder, Item, Reader};
 
 use crate::failure::Result;
@@ -14,11 +17,19 @@ pub struct Chunker {
     /// An estimate from above, since compression comes only when the chunk is closed.
     bytes: u64,
     most_bytes: u64,
+    open: BTreeSet<usize>,
+    processes_seen: usize,
 }
 
 impl Chunker {
     pub fn new(limit: u64) -> Result<Self> {
-        Ok(Self { encoder: Encoder::new()?, bytes: 0, most_bytes: limit / CHUNKS_IN_LIMIT })
+        Ok(Self {
+            encoder: Encoder::new()?,
+            bytes: 0,
+            most_bytes: limit / CHUNKS_IN_LIMIT,
+            open: BTreeSet::new(),
+            processes_seen: 0,
+        })
     }
 
     /// Returns whether the chunk is full.
@@ -37,13 +48,26 @@ impl Chunker {
         Ok(self.encoder.take_records()?)
     }
 
-    /// The status, catalog and stacks of the processes.
+    /// The status, catalog and stacks of the processes that have not had their last state.
     pub fn state(&mut self, reader: &mut Reader) -> Result<Chunk> {
-        Ok(self.encoder.take_state(reader)?)
+        self.meet_new_processes(reader);
+        Ok(self.encoder.take_state(reader, self.open.iter().copied())?)
+    }
+
+    /// The same for one process that is read to its end.
+    pub fn last_state(&mut self, process: usize, reader: &mut Reader) -> Result<Chunk> {
+        self.meet_new_processes(reader);
+        self.open.remove(&process);
+        Ok(self.encoder.take_state(reader, [process])?)
     }
 
     /// What closes a file.
-    pub fn end(&mut self) -> Result<Chunk> {
-        Ok(self.encoder.end()?)
+    pub fn ending(&mut self, reader: &mut Reader) -> Result<[Chunk; 2]> {
+        Ok([self.state(reader)?, self.encoder.end()?])
+    }
+
+    fn meet_new_processes(&mut self, reader: &Reader) {
+        let count = reader.processes().len();
+        self.open.extend(mem::replace(&mut self.processes_seen, count)..count);
     }
 }

@@ -16,6 +16,7 @@ pub struct RecordingFile {
     path: PathBuf,
     bytes: u64,
     records: u64,
+    has_items: bool,
 }
 
 impl RecordingFile {
@@ -36,7 +37,7 @@ impl RecordingFile {
     }
 
     fn new(out: Box<dyn Write>, path: &Path) -> Self {
-        Self { out, path: path.into(), bytes: 0, records: 0 }
+        Self { out, path: path.into(), bytes: 0, records: 0, has_items: false }
     }
 
     pub fn path(&self) -> &Path {
@@ -51,6 +52,11 @@ impl RecordingFile {
         self.records
     }
 
+    /// Whether it has more than states.
+    pub fn has_items(&self) -> bool {
+        self.has_items
+    }
+
     /// The size that the file has once `chunk` is written.
     pub fn bytes_with(&self, chunk: &Chunk) -> u64 {
         self.bytes.max(RECORDING_HEADER.len() as u64) + chunk.bytes().len() as u64
@@ -63,6 +69,7 @@ impl RecordingFile {
         written.and_then(|()| self.out.flush()).map_err(|error| self.cut_off(error))?;
         self.bytes = self.bytes_with(chunk);
         self.records += chunk.records();
+        self.has_items |= chunk.last_ns() > 0;
         Ok(())
     }
 

@@ -1,11 +1,16 @@
 //! Saves items as `.rte` recordings.
 
+mod archive;
 mod chunker;
+mod excerpt;
 mod file;
+mod look_back;
 mod recorder;
 mod rotation;
 mod shelf;
 
+pub use self::archive::{Archive, ArchiveArgs};
+pub use self::excerpt::Saved;
 pub use self::recorder::Recorder;
 
 use runtime_events::tools::parse_size;

@@ -31,7 +31,6 @@ pub struct Recorder {
     bytes: u64,
     /// The processes and the records that there were at the last state.
     described: (usize, u64),
-    has_ending_to_tell: bool,
     started: Instant,
     flush: Every,
     state: Every,
@@ -50,7 +49,6 @@ impl Recorder {
             records: 0,
             bytes: 0,
             described: (0, 0),
-            has_ending_to_tell: false,
             started: Instant::now(),
             flush: Every::new(FLUSH_PERIOD),
             state: Every::new(STATE_PERIOD),
@@ -60,7 +58,6 @@ impl Recorder {
 
     /// Closes the file, and says what was saved.
     pub fn finish(mut self, reader: &mut Reader) -> Result {
-        self.close_chunk()?;
         self.write_ready(reader)?;
         self.end_file(reader)?;
         let older = self.rotation.as_ref().and_then(Rotation::describe);
@@ -88,13 +85,10 @@ impl Recorder {
             {
                 self.file = rotation.next_file()?;
             }
-            self.write(&Chunk::default())?;
             self.write_state(reader)?;
         }
         for chunk in mem::take(&mut self.ready) {
-            if self.file.records() > 0
-                && self.rotation.as_ref().is_some_and(|it| it.is_full(&self.file))
-            {
+            if self.rotation.as_ref().is_some_and(|it| it.is_full(&self.file)) {
                 self.rotate(reader)?;
             }
             self.write(&chunk)?;
@@ -111,14 +105,11 @@ impl Recorder {
     }
 
     fn end_file(&mut self, reader: &mut Reader) -> Result {
-        self.write_state(reader)?;
-        let end = self.chunker.end()?;
-        self.write(&end)
+        self.chunker.ending(reader)?.iter().try_for_each(|chunk| self.write(chunk))
     }
 
     fn write_state(&mut self, reader: &mut Reader) -> Result {
-        (self.described, self.has_ending_to_tell) =
-            ((reader.processes().len(), self.records), false);
+        self.described = (reader.processes().len(), self.records);
         let state = self.chunker.state(reader)?;
         self.write(&state)
     }
@@ -161,7 +152,7 @@ impl Sink for Recorder {
         }
         self.write_ready(reader)?;
         let (processes, records) = self.described;
-        let has_news = self.has_ending_to_tell || processes < reader.processes().len();
+        let has_news = processes < reader.processes().len();
         if flushes && (has_news || records < self.records && self.state.is_due()) {
             self.write_state(reader)?;
         }
@@ -171,8 +162,10 @@ impl Sink for Recorder {
         Ok(Flow::Continue)
     }
 
-    fn closed(&mut self, _: usize, _: &mut Reader) -> Result {
-        self.has_ending_to_tell = true;
-        Ok(())
+    fn closed(&mut self, process: usize, reader: &mut Reader) -> Result {
+        self.close_chunk()?;
+        self.write_ready(reader)?;
+        let state = self.chunker.last_state(process, reader)?;
+        self.write(&state)
     }
 }

@@ -45,7 +45,7 @@ impl Rotation {
     }
 
     pub fn is_full(&self, file: &RecordingFile) -> bool {
-        file.bytes() >= self.shelf.cap() / PARTS_IN_CAP
+        file.has_items() && file.bytes() >= self.shelf.cap() / PARTS_IN_CAP
     }
 
     /// Sets aside the recording that has the output's name, and starts another.
@@ -72,14 +72,6 @@ impl Rotation {
 
     /// Lets the current file grow to `size`.
     pub fn make_room(&mut self, size: u64) -> Result {
-        if size > self.shelf.cap() {
-            return Err(Failure::new(format_args!(
-                "cannot keep `{}` under {}: the descriptions of its events take more; \
-                 raise `--max-size`",
-                self.path.display(),
-                bytes(self.shelf.cap())
-            )));
-        }
         self.shelf.make_room(size)
     }
 

@@ -8,7 +8,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::file::{cannot, is_recording};
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
+use crate::output::units;
 use crate::source::Source;
 
 pub struct Shelf {
@@ -66,8 +67,15 @@ impl Shelf {
         Ok(())
     }
 
-    /// Removes the oldest files until `bytes`, which is within the cap, fit beside the rest.
+    /// Removes the oldest files until one of `bytes` fits beside the rest.
     pub fn make_room(&mut self, bytes: u64) -> Result {
+        if bytes > self.cap {
+            return Err(Failure::new(format_args!(
+                "cannot keep a recording under {}: the descriptions of its events take more; \
+                 raise `--max-size`",
+                units::bytes(self.cap)
+            )));
+        }
         if self.bytes() + bytes <= self.cap {
             return Ok(());
         }

@@ -74,7 +74,12 @@ fn show_overwritten(processes: &[Process], loss: &Loss, launched: bool) {
         // A launched program has no history from before our time: what we missed, we lost.
         let (history, missed) =
             if launched { (0, before_attach + fell_behind) } else { (before_attach, fell_behind) };
-        if history > 0 {
+        if history > 0 && processes.iter().all(|process| process.info().recorded) {
+            note(format_args!(
+                "{} came before the recording: overwritten before rte attached, or not in these files",
+                counted(history, unit)
+            ));
+        } else if history > 0 {
             let amount = counted(history, unit);
             note(format_args!(
                 "{amount} had been overwritten before rte attached; to keep more, {remedy}"

@@ -9,6 +9,7 @@ use std::{env, fs};
 use runtime_events::Error;
 use runtime_events::tools::{self, Reader};
 
+use super::newcomers::Newcomers;
 use crate::failure::{Failure, Result};
 use crate::output::notice;
 
@@ -35,6 +36,7 @@ pub fn host_folders() -> Vec<Listed> {
 
 pub enum Scope {
     Folder(PathBuf),
+    Newcomers(Newcomers),
     Host,
 }
 
@@ -42,6 +44,7 @@ impl Scope {
     fn list(&self) -> Vec<Listed> {
         match self {
             Self::Folder(folder) => vec![(folder.clone(), tools::files_in(folder))],
+            Self::Newcomers(part) => vec![(part.folder.clone(), part.files())],
             Self::Host => host_folders(),
         }
     }

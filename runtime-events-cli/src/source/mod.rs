@@ -7,9 +7,11 @@ mod caveats;
 mod folders;
 mod launch;
 mod launch_folder;
+mod newcomers;
 mod pace;
 mod peak_memory;
 mod reading;
+mod restarts;
 mod ring_files;
 mod selection;
 mod signals;
@@ -29,6 +31,7 @@ use self::launch::Launch;
 pub use self::pace::Every;
 pub use self::peak_memory::PeakMemory;
 pub use self::ring_files::{FolderArgs, RingFile};
+pub use self::signals::has_told_program_to_end;
 pub use self::sink::{Flow, Sink};
 use crate::failure::{Failure, Result};
 use crate::output::notice;
@@ -46,6 +49,16 @@ pub struct Source {
 impl Source {
     /// Opens what `args` names. A program is not launched until [`Source::run`].
     pub fn open(args: SourceArgs) -> Result<Self> {
+        let mut source = Self::checked(args)?;
+        for named in source.args.sources.clone() {
+            source.add(&named)?;
+        }
+        let follows = source.follows();
+        source.folders.open(&mut source.reader, follows)?;
+        Ok(source)
+    }
+
+    fn checked(args: SourceArgs) -> Result<Self> {
         if args.sources.is_empty() == args.command.is_empty() {
             return Err(Failure::usage(match args.sources.is_empty() {
                 true => "no source given; name a pid (see `rte ps`), a file or a folder, \
@@ -58,13 +71,7 @@ impl Source {
                 ),
             }));
         }
-        let mut source = Self::empty(args);
-        for named in source.args.sources.clone() {
-            source.add(&named)?;
-        }
-        let follows = source.follows();
-        source.folders.open(&mut source.reader, follows)?;
-        Ok(source)
+        Ok(Self::empty(args))
     }
 
     /// Like [`Source::open`], but no source at all means every recorded process on the host.

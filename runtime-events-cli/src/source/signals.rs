@@ -2,12 +2,13 @@
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicI32, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32};
 use std::{mem, ptr};
 
 static INTERRUPTS: AtomicU32 = AtomicU32::new(0);
 /// The last interrupt that was sent to this process alone, or 0.
 static TO_PASS_ON: AtomicI32 = AtomicI32::new(0);
+static HAS_SENT: AtomicBool = AtomicBool::new(false);
 
 /// Makes SIGINT, SIGTERM and SIGHUP count as [`interrupts`] instead of ending the process.
 pub fn catch_interrupts() {
@@ -39,8 +40,14 @@ pub fn take_unshared_interrupt() -> Option<c_int> {
 
 /// Sends a signal to a child that has not been waited for, so that its pid is still its own.
 pub fn send(child: &std::process::Child, signal: c_int) {
+    HAS_SENT.store(true, Relaxed);
     // SAFETY: `kill` touches no memory.
     unsafe { libc::kill(child.id() as libc::pid_t, signal) };
+}
+
+/// Whether a launched program has been asked to end, by the user or because time was up.
+pub fn has_told_program_to_end() -> bool {
+    interrupts() > 0 || HAS_SENT.load(Relaxed)
 }
 
 fn is_ignored(signal: c_int) -> bool {

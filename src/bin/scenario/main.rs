@@ -6,6 +6,7 @@ use std::env;
 use std::str::FromStr;
 
 mod basics;
+mod keeping;
 mod ocaml;
 mod stack;
 
@@ -15,6 +16,7 @@ type Scenario = (&'static str, fn());
 #[rustfmt::skip]
 const MODULES: &[&[Scenario]] = &[
     basics::SCENARIOS,
+    keeping::SCENARIOS,
     ocaml::SCENARIOS,
     stack::SCENARIOS,
 ];

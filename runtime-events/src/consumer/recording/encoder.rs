@@ -113,15 +113,19 @@ impl Encoder {
         mem::replace(&mut self.ready, Ok(None))
     }
 
-    /// The status, catalog, stacks and dropped counts of each of the reader's processes, as of now.
-    /// A file needs one, and of several the last counts.
+    /// The status, catalog, stacks and dropped counts of these processes, as of now. A file needs
+    /// one for each of its processes, and of several the last counts.
     ///
     /// # Errors
     ///
     /// If a ring file has been truncated, or compression fails.
-    pub fn take_state(&mut self, reader: &mut Reader) -> Result<Chunk, Error> {
+    pub fn take_state(
+        &mut self,
+        reader: &mut Reader,
+        processes: impl IntoIterator<Item = usize>,
+    ) -> Result<Chunk, Error> {
         let mut bytes = Vec::new();
-        for process in 0..reader.processes().len() {
+        for process in processes {
             let header = ChunkHeader {
                 kind: chunk::STATE,
                 subject: process as u64,
@@ -206,7 +210,8 @@ pub fn save(reader: &mut Reader, mut out: impl Write) -> Result<u64, Error> {
         records += chunk.records();
         out.write_all(chunk.bytes()).and_then(|()| out.flush()).map_err(cannot_write)
     };
-    write(encoder.take_state(reader)?)?;
+    let processes = 0..reader.processes().len();
+    write(encoder.take_state(reader, processes.clone())?)?;
     let mut has_more = true;
     while has_more {
         reader.poll(Order::ByBlock, |item| {
@@ -216,7 +221,7 @@ pub fn save(reader: &mut Reader, mut out: impl Write) -> Result<u64, Error> {
         has_more = encoder.is_full();
         encoder.take_records()?.map(&mut write).transpose()?;
     }
-    write(encoder.take_state(reader)?)?;
+    write(encoder.take_state(reader, processes)?)?;
     write(encoder.end()?)?;
     Ok(records)
 }

@@ -1,0 +1,55 @@
+//! Scenarios for `record`, `snapshot` and `watch`.
+
+use std::future::{Future, pending};
+use std::task::{Context, Waker};
+use std::time::Duration;
+use std::{process, thread};
+
+use runtime_events::{event, scope, spanned};
+use runtime_events_workspace::checkpoint;
+
+use crate::Scenario;
+
+pub const SCENARIOS: &[Scenario] = &[("scripted", scripted)];
+
+#[event("tick")]
+struct Tick(u64);
+
+#[event("queue.depth")]
+struct QueueDepth(i64);
+
+#[event("alarm")]
+struct Alarm;
+
+/// Does each word of its arguments, such as `ticks=100`, in turn.
+fn scripted() {
+    let mut ticks = 0..;
+    let mut held = Vec::new();
+    drop(scope!("start-up"));
+    for step in std::env::args().skip(2) {
+        let (action, number) = step.split_once('=').unwrap_or((&step, "0"));
+        let number: i64 = number.parse().unwrap();
+        let sleep = || thread::sleep(Duration::from_millis(number as u64));
+        match action {
+            "checkpoint" => checkpoint(),
+            "ticks" => ticks.by_ref().take(number as usize).for_each(|it| Tick(it).emit()),
+            "depth" => QueueDepth(number).emit(),
+            "alarm" => Alarm.emit(),
+            "sleep" => sleep(),
+            "query" => {
+                let _query = scope!("db.query");
+                sleep();
+            }
+            "hang" => held.push(scope!("lock.wait")),
+            "release" => held.clear(),
+            "stall" => {
+                let mut task = Box::pin(spanned!("task.stalled", pending::<()>()));
+                _ = task.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+                std::mem::forget(task);
+            }
+            "panic" => panic!("as scripted"),
+            "exit" => process::exit(number as i32),
+            _ => panic!("`{action}` is no action"),
+        }
+    }
+}

@@ -3,6 +3,8 @@
 mod dump;
 mod examples;
 mod instrumented;
+mod http_example;
+mod format_1;
 mod launching;
 mod processes;
 mod recording;

@@ -66,7 +66,7 @@ const READING_COMMANDS: &[&str] = &[
     "stats --json",
     "list",
     "list --json",
-    "explain",
+    "stack", "stack --json", "explain",
     "explain --json",
     "gc-stats --json",
     "export -o - --format json",

@@ -2,9 +2,8 @@
 
 mod dump;
 mod examples;
-mod instrumented;
-mod http_example;
 mod format_1;
+mod instrumented;
 mod launching;
 mod processes;
 mod recording;

@@ -2,6 +2,7 @@
 
 mod dump;
 mod examples;
+mod export;
 mod format_1;
 mod instrumented;
 mod launching;

@@ -7,6 +7,7 @@ use std::str::FromStr;
 
 mod basics;
 mod keeping;
+mod export;
 mod ocaml;
 mod stack;
 
@@ -17,6 +18,7 @@ type Scenario = (&'static str, fn());
 const MODULES: &[&[Scenario]] = &[
     basics::SCENARIOS,
     keeping::SCENARIOS,
+    export::SCENARIOS,
     ocaml::SCENARIOS,
     stack::SCENARIOS,
 ];

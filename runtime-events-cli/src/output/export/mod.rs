@@ -5,6 +5,7 @@ pub mod flame;
 #[cfg(feature = "parquet")]
 pub mod parquet;
 pub mod perfetto;
+mod ties;
 
 use std::io::{self, Write};
 

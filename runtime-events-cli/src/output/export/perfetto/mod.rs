@@ -10,11 +10,10 @@ mod wire;
 
 use std::io::{self, Write};
 
-use rustc_hash::FxHashMap;
-
 use self::names::Names;
 use self::proto::*;
 use self::wire::Message;
+use super::ties::Ties;
 use crate::analysis::export::timeline::{
     Category, Mark, Nesting, TimelineFormat, Track, TrackKind,
 };
@@ -26,13 +25,12 @@ pub struct Perfetto<W> {
     out: W,
     batch: Message,
     names: Names,
-    /// By track, the begins that must follow their parent's, with their times; innermost first.
-    held: FxHashMap<u64, Vec<(u64, Vec<u8>)>>,
+    ties: Ties,
 }
 
 impl<W: Write> Perfetto<W> {
     pub fn new(out: W) -> Self {
-        Self { out, batch: Message::default(), names: Names::default(), held: Default::default() }
+        Self { out, batch: Message::default(), names: Names::default(), ties: Ties::default() }
     }
 
     #[inline]
@@ -44,17 +42,6 @@ impl<W: Write> Perfetto<W> {
                 arguments::write(event, mark, &mut self.names);
             }
         });
-    }
-
-    #[cold]
-    fn release_begins(&mut self, track: Track, since_ns: u64) {
-        let Some(held) = self.held.get_mut(&track.id) else { return };
-        while let Some((_, begin)) = held.pop_if(|(time_ns, _)| *time_ns >= since_ns) {
-            self.batch.bytes.extend(begin);
-        }
-        if held.is_empty() {
-            self.held.remove(&track.id);
-        }
     }
 
     #[inline]
@@ -107,12 +94,7 @@ impl<W: Write> TimelineFormat for Perfetto<W> {
     fn slice(&mut self, begin: &Mark<'_>, end_ns: u64, nesting: Nesting) -> io::Result<()> {
         let start = self.batch.bytes.len();
         self.add_mark(track_event::TYPE_SLICE_BEGIN, begin);
-        if nesting == Nesting::WithParent {
-            let held = self.held.entry(begin.track.id).or_default();
-            held.push((begin.time_ns, self.batch.bytes.split_off(start)));
-        } else if !self.held.is_empty() {
-            self.release_begins(begin.track, begin.time_ns);
-        }
+        self.ties.order(&mut self.batch.bytes, start, begin, nesting);
         track_event(&mut self.batch, track_event::TYPE_SLICE_END, begin.track, end_ns, |_| {});
         self.write_if_full()
     }
@@ -134,9 +116,7 @@ impl<W: Write> TimelineFormat for Perfetto<W> {
     }
 
     fn finish(&mut self) -> io::Result<()> {
-        // These waited for a parent that went on a lane.
-        let held = self.held.drain().flat_map(|(_, held)| held.into_iter().rev());
-        self.batch.bytes.extend(held.flat_map(|(_, begin)| begin));
+        self.ties.release_all(&mut self.batch.bytes);
         self.write_batch()
     }
 }

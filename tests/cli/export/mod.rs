@@ -1,0 +1,67 @@
+//! `rte export`. What it writes is held against `rte dump` and `rte stats` of the same source.
+
+#[path = "../../ocaml/compiler.rs"]
+#[allow(dead_code, reason = "the OCaml tests use the rest")]
+mod compiler;
+mod flame;
+mod parquet;
+mod timeline;
+mod trace;
+mod usage;
+
+use std::fs;
+
+use runtime_events_workspace::Sandbox;
+use serde_json::Value;
+
+const HOUR_NS: u64 = 3_600_000_000_000;
+
+/// Runs `rte export -o OUTPUT ARGS`, and gives the output's path.
+#[track_caller]
+fn export(sandbox: &Sandbox, output: &str, args: &[&str]) -> String {
+    sandbox.rte(&[&["export", "-o", output], args].concat()).text();
+    sandbox.path(output).display().to_string()
+}
+
+fn dump(sandbox: &Sandbox, sources: &[&str]) -> Vec<Value> {
+    sandbox.rte(&[&["dump", "--json"], sources].concat()).json_lines()
+}
+
+#[track_caller]
+fn number(value: &Value) -> u64 {
+    value.as_u64().unwrap_or_else(|| panic!("{value} is no number"))
+}
+
+/// The times of the records of this kind and name.
+fn times(records: &[Value], kind: &str, name: &str) -> Vec<u64> {
+    let found = records.iter().filter(|record| record["kind"] == kind && record["name"] == name);
+    found.map(|record| number(&record["time_ns"])).collect()
+}
+
+/// A copy of a ring file as the host `far` would have written it an hour later, with the same pid.
+fn from_another_host(sandbox: &Sandbox, ring_file: &str) -> String {
+    const START_UTC_AT: usize = 14 * 8;
+    const HOST_AT: usize = 64 * 8;
+    let mut bytes = fs::read(ring_file).unwrap();
+    let start_utc = bytes[START_UTC_AT..].first_chunk_mut().unwrap();
+    *start_utc = (u64::from_ne_bytes(*start_utc) + HOUR_NS).to_ne_bytes();
+    bytes[HOST_AT..][..128].fill(0);
+    bytes[HOST_AT..][..3].copy_from_slice(b"far");
+    fs::write(sandbox.path("far.events"), bytes).unwrap();
+    "far.events".into()
+}
+
+/// A recording of `spans-around-a-gap` that fell behind.
+fn recording_with_a_gap(sandbox: &Sandbox) -> &'static str {
+    let mut live = sandbox.start("spans-around-a-gap");
+    let mut rte = sandbox.start_rte(&["record", "-o", "gap.rte", &live.pid()]);
+    runtime_events_workspace::wait_until("the first records are saved", || {
+        sandbox.rte(&["dump", "gap.rte"]).stdout.contains("before")
+    });
+    rte.signal(libc::SIGSTOP);
+    live.step();
+    live.finish();
+    rte.signal(libc::SIGCONT);
+    rte.finish().text();
+    "gap.rte"
+}

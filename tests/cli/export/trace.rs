@@ -1,0 +1,160 @@
+//! A timeline as a viewer sees it.
+
+use std::fs;
+use std::process::Command;
+
+use runtime_events_workspace::{Run, Sandbox};
+use serde_json::{Value, json};
+
+use super::{export, number};
+
+#[derive(Clone, Copy)]
+pub enum Viewer {
+    /// Chrome JSON read by these tests, which needs no peer.
+    Plain,
+    /// Perfetto's trace processor, on a file with this extension.
+    Perfetto(&'static str),
+}
+
+/// A slice, or an instant.
+#[derive(Debug)]
+pub struct Slice {
+    pub category: String,
+    pub name: String,
+    pub begin_ns: u64,
+    pub duration_ns: u64,
+    /// With the depth there, unless it lies on a lane.
+    pub thread: Option<(String, u64)>,
+    pub process: String,
+    pub args: Value,
+}
+
+pub struct Trace {
+    /// In the order of their begins, outermost first.
+    pub slices: Vec<Slice>,
+    /// Each value with its counter's name.
+    pub counters: Vec<(String, f64)>,
+}
+
+impl Viewer {
+    pub fn load(self, sandbox: &Sandbox, args: &[&str]) -> Trace {
+        match self {
+            Self::Plain => read_json(&export(sandbox, "trace.json", args)),
+            Self::Perfetto(format) => {
+                read_in_perfetto(&export(sandbox, &format!("t.{format}"), args))
+            }
+        }
+    }
+}
+
+impl Trace {
+    pub fn named(&self, category: &str, name: &str) -> Vec<&Slice> {
+        self.slices.iter().filter(|it| it.category == category && it.name == name).collect()
+    }
+
+    #[track_caller]
+    pub fn only(&self, category: &str, name: &str) -> &Slice {
+        let [slice] = self.named(category, name)[..] else { panic!("{name}: {:#?}", self.slices) };
+        slice
+    }
+}
+
+impl Slice {
+    pub fn end_ns(&self) -> u64 {
+        self.begin_ns + self.duration_ns
+    }
+
+    pub fn depth(&self) -> Option<u64> {
+        self.thread.as_ref().map(|(_, depth)| *depth)
+    }
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().into()
+}
+
+fn read_json(path: &str) -> Trace {
+    let file: Value = serde_json::from_str(&fs::read_to_string(path).unwrap()).unwrap();
+    let events = file["traceEvents"].as_array().unwrap();
+    let of_phase = |phases: &'static str| {
+        events.iter().filter(move |event| phases.contains(event["ph"].as_str().unwrap()))
+    };
+    let ns = |micros: &Value| (micros.as_f64().unwrap_or(0.0) * 1000.0).round() as u64;
+    let declared = |what: &str, id: &str, of: &Value| {
+        let mut names = of_phase("M").filter(|it| it["name"] == what && it[id] == of[id]);
+        text(&names.next_back().expect("every track is named")["args"]["name"])
+    };
+    let duration_ns = |begin: &Value| match of_phase("e").find(|end| end["id2"] == begin["id2"]) {
+        Some(end) => ns(&end["ts"]) - ns(&begin["ts"]),
+        None => ns(&begin["dur"]),
+    };
+    let mut marks: Vec<_> =
+        of_phase("Xib").map(|it| (ns(&it["ts"]), duration_ns(it), it)).collect();
+    // Like Chrome, this takes the first of two that begin at one time for the outer.
+    marks.sort_by_key(|&(begin_ns, ..)| begin_ns);
+
+    let (mut slices, mut open) = (Vec::new(), Vec::<(&Value, u64)>::new());
+    for (begin_ns, duration_ns, event) in marks {
+        open.retain(|&(_, end_ns)| end_ns > begin_ns);
+        let thread = (event["ph"] != "b").then(|| {
+            let around: Vec<_> = open.iter().filter(|(tid, _)| **tid == event["tid"]).collect();
+            assert!(around.iter().all(|it| it.1 >= begin_ns + duration_ns), "{event} must nest");
+            let depth = around.len() as u64;
+            open.push((&event["tid"], begin_ns + duration_ns));
+            (declared("thread_name", "tid", event), depth)
+        });
+        let (category, name, args) = (text(&event["cat"]), text(&event["name"]), &event["args"]);
+        let process = declared("process_name", "pid", event);
+        let args = args.clone();
+        slices.push(Slice { category, name, begin_ns, duration_ns, thread, process, args });
+    }
+    let counter = |it: &Value| (text(&it["name"]), it["args"]["value"].as_f64().unwrap());
+    Trace { slices, counters: of_phase("C").map(counter).collect() }
+}
+
+/// Problems, counters and slices, one JSON object a row.
+const EVERYTHING: &str = "
+    select json_object('problem', name) from stats
+      where value > 0 and (severity != 'info' or name like '%error%')
+    union all select json_object('counter', name, 'value', value)
+      from counter join process_counter_track on track_id = process_counter_track.id
+    union all select * from (
+      select json_object('category', category, 'name', slice.name, 'ts', ts, 'dur', dur,
+        'depth', depth, 'thread', thread.name, 'process', process.name,
+        'args', json((select json_group_object(key, coalesce(int_value, real_value, string_value))
+                      from args where args.arg_set_id = slice.arg_set_id)))
+      from slice
+        left join thread_track on track_id = thread_track.id left join thread using (utid)
+        left join process_track on track_id = process_track.id
+        left join process on process.upid = coalesce(thread.upid, process_track.upid)
+      order by ts, depth)";
+
+fn read_in_perfetto(path: &str) -> Trace {
+    let mut query = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/perfetto-query"));
+    let run = Run::of(query.args([path, EVERYTHING]));
+    let mut trace = Trace { slices: Vec::new(), counters: Vec::new() };
+    for line in run.text().lines().skip_while(|line| !line.starts_with("\"{")) {
+        let unquoted = line[1..line.len() - 1].replace("\"\"", "\"");
+        let row: Value = serde_json::from_str(&unquoted).unwrap();
+        assert!(row["problem"].is_null(), "the trace processor reports {row}");
+        if let Some(name) = row["counter"].as_str() {
+            let name = name.trim_end_matches(" value");
+            trace.counters.push((name.into(), row["value"].as_f64().unwrap()));
+            continue;
+        }
+        let args = row["args"].as_object().unwrap().iter().filter_map(|(key, value)| {
+            Some((key.strip_prefix("debug.").or(key.strip_prefix("args."))?.into(), value.clone()))
+        });
+        trace.slices.push(Slice {
+            category: text(&row["category"]),
+            name: text(&row["name"]),
+            begin_ns: number(&row["ts"]),
+            // A slice without an end has -1.
+            duration_ns: number(&row["dur"]),
+            thread: row["thread"].as_str().map(|name| (name.into(), number(&row["depth"]))),
+            process: text(&row["process"]),
+            args: json!(args.collect::<serde_json::Map<_, _>>()),
+        });
+    }
+    trace
+}

@@ -6,8 +6,8 @@ use std::env;
 use std::str::FromStr;
 
 mod basics;
-mod keeping;
 mod export;
+mod keeping;
 mod ocaml;
 mod stack;
 

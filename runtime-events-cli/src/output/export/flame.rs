@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use inferno::flamegraph::color::{Color, StrokeColor};
 use inferno::flamegraph::{self, Options};
 
 use crate::analysis::export::stacks::Frame;
@@ -35,6 +36,8 @@ pub fn write_svg(out: &mut impl Write, mut frames: Vec<Frame>) -> io::Result<()>
     options.count_name = "ns".into();
     options.name_type = "Span:".into();
     options.deterministic = true;
+    // Neighbours may get nearly the same colour.
+    options.stroke_color = StrokeColor::Color(Color { r: 255, g: 255, b: 255 });
     flamegraph::from_lines(&mut options, String::from_utf8_lossy(&folded).lines(), out)
 }
 

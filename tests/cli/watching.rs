@@ -88,7 +88,7 @@ fn the_look_back_outlasts_the_ring() {
 
 #[test]
 fn a_span_that_stays_open_is_saved_once_while_the_process_hangs() {
-    for (script, name) in [("hang ticks=50000", "lock.wait"), ("stall", "task.stalled")] {
+    for (script, name) in [("hang sleep=300 ticks=50000", "lock.wait"), ("stall", "task.stalled")] {
         let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "64K");
         let mut live = sandbox.start(&format!("scripted {script} checkpoint"));
         let condition = format!("{name} open > 100ms");
@@ -102,6 +102,14 @@ fn a_span_that_stays_open_is_saved_once_while_the_process_hangs() {
         rte.signal(libc::SIGINT);
         assert_eq!(rte.finish().json_lines().len(), 1);
     }
+}
+
+#[test]
+fn a_span_that_was_open_too_long_before_the_oldest_record_is_still_saved() {
+    let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "64K");
+    let flags = ["--when", "lock.wait open > 1ms", "--after=0"];
+    let saved = watch_past(&sandbox, "hang sleep=50 ticks=50000 exit=1", &flags).json();
+    assert_eq!(named(&stats(&sandbox, &saved)["spans"], "lock.wait")["unfinished"], 1);
 }
 
 #[test]

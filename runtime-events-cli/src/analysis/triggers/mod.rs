@@ -164,7 +164,7 @@ impl Triggers {
     #[inline]
     pub fn span(&mut self, thread: &Thread, span: &Span) {
         if span.duration_ns() > self.least_limit_ns {
-            self.long_span(thread, span, span.duration_ns(), span.outcome.is_measured());
+            self.long_span(thread, span, None);
         }
     }
 
@@ -185,21 +185,23 @@ impl Triggers {
             }
             still_open.insert((thread.process, span.id));
             // An async span may have ended on any thread, in records that were lost.
-            let gap_ns = self.processes.get(thread.process).map_or(0, |times| times.gap_ns);
-            let may_have_ended = span.task.is_some() && span.end_ns < gap_ns;
+            let may_have_ended = span.task.is_some() && span.end_ns < self.gap_ns(thread);
             // The spans of a process that is gone grow no older, and come to `span` instead.
             let is_running =
                 || !thread.info.recorded && reader.processes()[thread.process].status().alive;
             if !may_have_ended && *alive.get_or_insert_with(thread.process, is_running) {
-                self.long_span(thread, span, age_ns, false);
+                self.long_span(thread, span, Some(now_ns));
             }
         }
         self.overdue.retain(|&(process, id, _)| still_open.contains(&(process, id)));
     }
 
+    /// `now_ns` is given for a span that is still open in a running process.
     #[cold]
-    fn long_span(&mut self, thread: &Thread, span: &Span, age_ns: u64, has_ended: bool) {
-        let name = span.event.name();
+    fn long_span(&mut self, thread: &Thread, span: &Span, now_ns: Option<u64>) {
+        let (name, gap_ns) = (span.event.name(), self.gap_ns(thread));
+        let age_ns = now_ns.unwrap_or(span.end_ns).saturating_sub(span.begin_ns);
+        let has_ended = now_ns.is_none() && span.outcome.is_measured();
         for &index in naming(span.event, &self.conditions, &mut self.by_event) {
             let (test, key) = (self.conditions[index].test, (thread.process, span.id, index));
             match test {
@@ -209,12 +211,19 @@ impl Triggers {
                 }
                 Test::Open(limit_ns) if age_ns > limit_ns && self.overdue.insert(key) => {
                     let what = || format!("`{name}` was open for over {}", duration(limit_ns));
-                    let times = (span.begin_ns, span.begin_ns + limit_ns);
+                    // It may have passed its limit before the oldest record that is left.
+                    let past_ns = (span.begin_ns + limit_ns).max(gap_ns.min(span.end_ns));
+                    let times = (span.begin_ns, now_ns.unwrap_or(past_ns));
                     self.found.add((index, test), &thread.info, times, what);
                 }
                 _ => {}
             }
         }
+    }
+
+    /// When the latest gap in any of the process's rings ended.
+    fn gap_ns(&self, thread: &Thread) -> u64 {
+        self.processes.get(thread.process).map_or(0, |times| times.gap_ns)
     }
 
     /// A process has ended by itself. If it `was_seen_alive`, that was a moment ago.

@@ -55,6 +55,8 @@ fn reports_hold_while_it_runs_and_after_it_is_killed() {
     let file = sandbox.path(format!("{pid}.events"));
     let stats = sandbox.rte(&["stats", "--json", &pid]).json();
     assert_eq!(named(&stats["spans"], "ml.work")["unfinished"], 1);
+    let stack = sandbox.rte(&["stack", &pid]);
+    assert!(stack.text().contains("ml.work") && !stack.stdout.contains("minor"), "{stack:#?}");
     let gc = sandbox.rte(&["gc-stats", "--json", &pid]).json();
     assert_eq!(gc["major_collections"], 1);
     assert!(gc["peak_rss_bytes"].as_u64() > Some(1 << 20), "{gc:#}");

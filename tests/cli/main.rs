@@ -3,6 +3,7 @@
 mod dump;
 mod examples;
 mod export;
+mod explain;
 mod format_1;
 mod instrumented;
 mod launching;

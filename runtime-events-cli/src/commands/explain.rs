@@ -26,9 +26,9 @@ pub struct Args {
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     span: Option<String>,
 
-    /// The most causes to show
-    #[arg(long, value_name = "COUNT", default_value = "5")]
-    top: NonZeroUsize,
+    /// How many causes to show; without it, up to five that matter beside the worst
+    #[arg(long, value_name = "COUNT")]
+    top: Option<NonZeroUsize>,
 
     #[command(flatten)]
     source: SourceArgs,
@@ -45,7 +45,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         source.finish()?;
         return Err(failure);
     }
-    let report = explain.report(args.top.get());
+    let report = explain.report(args.top.map(NonZeroUsize::get));
     match args.output.json {
         true => output::explain::write_json(&mut out, &report)?,
         false => output::explain::write(&mut out, &report)?,

@@ -66,7 +66,7 @@ fn stepper() {
     }
 }
 
-fn flood(records: u64) {
+pub fn flood(records: u64) {
     (0..records).for_each(|step| Step(step).emit());
 }
 
@@ -119,7 +119,7 @@ fn wrap_at_depth(depth: u32) {
     drop(scope!("after"));
 }
 
-async fn yield_once() {
+pub async fn yield_once() {
     let mut has_yielded = false;
     std::future::poll_fn(|_| match std::mem::replace(&mut has_yielded, true) {
         true => Poll::Ready(()),
@@ -141,7 +141,7 @@ fn fallible(fails: bool) -> Result<(), ()> {
     if fails { Err(()) } else { Ok(()) }
 }
 
-fn poll(future: Pin<&mut impl Future>) {
+pub fn poll(future: Pin<&mut impl Future>) {
     _ = future.poll(&mut Context::from_waker(Waker::noop()));
 }
 

@@ -6,6 +6,7 @@ use std::env;
 use std::str::FromStr;
 
 mod basics;
+mod explain;
 mod export;
 mod keeping;
 mod ocaml;
@@ -19,6 +20,7 @@ const MODULES: &[&[Scenario]] = &[
     basics::SCENARIOS,
     keeping::SCENARIOS,
     export::SCENARIOS,
+    explain::SCENARIOS,
     ocaml::SCENARIOS,
     stack::SCENARIOS,
 ];

@@ -13,7 +13,7 @@ use super::threads::Threads;
 use super::timeline::{Stint, Timeline};
 use super::visit::Visit;
 use super::window::Window;
-use super::work::Suspension;
+use super::work::{Child, Suspension};
 
 const MAX_OTHER_THREADS: usize = 4;
 
@@ -43,7 +43,12 @@ impl<'a> Surroundings<'a> {
     /// Gives a context to each span in `visit` that may turn out to be the cause. Which one is
     /// depends on what is typical, and that is known only at the end.
     pub fn investigate(&self, visit: &Visit) {
-        if visit.own_ns >= visit.window.ns() / 16 || visit.inner().next().is_none() {
+        let much_ns = visit.window.ns() / 16;
+        // A path also ends where the time is in many children, or in one whose detail is gone.
+        let ends_path = |child: &Child| {
+            child.ns - child.longest.as_ref().map_or(0, |_| child.longest_ns) >= much_ns
+        };
+        if visit.own_ns >= much_ns || visit.work.children.iter().any(ends_path) || visit.partial {
             visit.context.get_or_init(|| Box::new(self.context(visit)));
         }
         visit.inner().for_each(|inner| self.investigate(inner));
@@ -59,7 +64,8 @@ impl<'a> Surroundings<'a> {
         }
         let of = |tid| by_thread.get(&tid).map_or(&[][..], Vec::as_slice);
 
-        let wait = LockWait::of(visit.event, merged(&work.fields).as_ref());
+        let is_wait = Role::of(visit.event) == Role::LockWait;
+        let wait = merged(&work.fields).filter(|_| is_wait).as_ref().map(LockWait::of);
         let turn =
             wait.and_then(|it| self.timeline.holder(me, it.address, it.holder, visit.window));
         let holder = turn.map(|(tid, turn)| {

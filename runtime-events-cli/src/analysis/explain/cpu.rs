@@ -5,9 +5,11 @@ use serde::Serialize;
 
 /// Samples are about a millisecond apart, and so say little of less than this.
 const RESOLUTION_NS: u64 = 2_000_000;
-/// Where a thread both blocked and was preempted between two samples, so much of the time off the
-/// CPU is in doubt for each preemption: a few of a scheduler's time slices.
-const PREEMPTION_NS: u64 = 10_000_000;
+/// Where a thread both blocked and was preempted between two samples, some of its time off the CPU
+/// is in doubt: at most this much for each preemption, a few of a scheduler's time slices,
+const PREEMPTION_NS: u64 = 20_000_000;
+/// and, but for one preemption, at most this many times as long as it ran.
+const STARVATION: u64 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -53,7 +55,12 @@ impl Reading {
         let away_ns = elapsed_ns - running_ns;
         let preemptions = self.preemptions.saturating_sub(before.preemptions);
         let (blocked_ns, preempted_ns) = match (self.blocks > before.blocks, preemptions) {
-            (true, _) => (away_ns.saturating_sub(preemptions.saturating_mul(PREEMPTION_NS)), 0),
+            (true, _) => {
+                let starved_ns =
+                    running_ns.saturating_mul(STARVATION).saturating_add(PREEMPTION_NS);
+                let doubt_ns = preemptions.saturating_mul(PREEMPTION_NS).min(starved_ns);
+                (away_ns.saturating_sub(doubt_ns), 0)
+            }
             (false, 1..) => (0, away_ns),
             // A hypervisor took the time, or the system counts no switches.
             (false, 0) => (0, 0),
@@ -98,8 +105,8 @@ impl Cpu {
         match () {
             () if self.running_ns >= half_ns => State::Running,
             () if self.blocked_ns >= half_ns => State::Blocked,
-            () if self.running_ns.saturating_add(self.preempted_ns) < half_ns => State::OffCpu,
             () if is_heavy => State::Running,
+            () if self.running_ns.saturating_add(self.preempted_ns) < half_ns => State::OffCpu,
             () => State::Preempted,
         }
     }
@@ -123,7 +130,9 @@ mod tests {
             (of_100_ms(1, 1, 0), State::Blocked),
             (of_100_ms(1, 1, 2), State::Blocked),
             (of_100_ms(1, 0, 1), State::Preempted),
-            (of_100_ms(1, 1, 9), State::OffCpu),
+            (of_100_ms(1, 1, 30), State::Blocked),
+            (of_100_ms(3, 1, 9), State::OffCpu),
+            (of_100_ms(30, 1, 9), State::Running),
             (of_100_ms(1, 0, 0), State::OffCpu),
         ] {
             assert_eq!((cpu.state(MS), cpu.sampled_ns()), (state, 100 * MS), "{cpu:?}");

@@ -27,7 +27,7 @@ enum Place<'a> {
 
 /// Sets `root` against an instance that takes `typical_ns`. With 0, it follows the most time.
 pub fn diagnose<'a>(root: &'a Visit, typical_ns: u64, names: &Names) -> Diagnosis<'a> {
-    let (mut visit, mut typical) = (root, names.typical(root.event, typical_ns));
+    let (mut visit, mut typical) = (root, names.typical(root.key, typical_ns));
     let (mut path, mut visits) = (vec![step(root, typical)], vec![root]);
     let (kind, ns, by) = loop {
         let child = match place(visit, typical) {
@@ -52,7 +52,7 @@ pub fn diagnose<'a>(root: &'a Visit, typical_ns: u64, names: &Names) -> Diagnosi
         };
         match child.longest.as_deref().filter(|_| !are_too_many) {
             Some(longest) => {
-                (visit, typical) = (longest, names.typical(longest.event, each_ns));
+                (visit, typical) = (longest, names.typical(longest.key, each_ns));
                 path.push(all(step(visit, typical)));
                 visits.push(visit);
             }

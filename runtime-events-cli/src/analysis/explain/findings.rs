@@ -7,11 +7,13 @@ use super::names::{LEAST_EXCESS_NS, Name, Names};
 use super::report::{EventCount, Finding, Instance, Kind, Report, Split, State};
 use super::timeline::Timeline;
 use super::visit::Visit;
+use crate::analysis::export::outcome_name;
 use crate::analysis::latency::Latency;
-use crate::analysis::spans::Outcome;
+
 use crate::output::units::utc;
 
-/// A cause that cost less than this part of the worst is left out.
+const DEFAULT_TOP: usize = 5;
+/// Unless more are asked for, a delay of less than this part of the worst is left out.
 const LEAST_SHARE_OF_WORST: u64 = 20;
 const MAX_SIMILAR: usize = 3;
 
@@ -25,7 +27,7 @@ struct Case<'a> {
     diagnosis: Diagnosis<'a>,
 }
 
-pub fn report(names: &Names, timeline: &Timeline, most: usize) -> Report {
+pub fn report(names: &Names, timeline: &Timeline, top: Option<usize>) -> Report {
     let kept = names.iter().flat_map(|name| name.kept.iter().map(move |it| (name, &*it.visit)));
     let mut cases: Vec<_> = kept.map(|(name, visit)| Case::new(name, visit, names)).collect();
     if !names.are_chosen() {
@@ -41,10 +43,9 @@ pub fn report(names: &Names, timeline: &Timeline, most: usize) -> Report {
         }
     }
     distinct.sort_by_key(|case| Reverse((case.excess_ns, case.root.window.ns())));
-    let least_ns = distinct.first().map_or(0, |worst| worst.excess_ns / LEAST_SHARE_OF_WORST);
 
     let mut groups: Vec<Vec<Case<'_>>> = Vec::new();
-    for case in distinct.into_iter().filter(|case| case.excess_ns >= least_ns) {
+    for case in distinct {
         let is_worth_its_own = groups.is_empty() || case.is_in_a_tail() || case.count < 2;
         match groups.iter_mut().find(|group| group[0].cause() == case.cause()) {
             Some(group) => group.push(case),
@@ -55,10 +56,13 @@ pub fn report(names: &Names, timeline: &Timeline, most: usize) -> Report {
     let is_told_elsewhere = |case: &Case<'_>| groups.iter().any(|other| other[0].blames(case));
     let repeats: Vec<_> =
         groups.iter().map(|group| !names.are_chosen() && is_told_elsewhere(&group[0])).collect();
-    let groups = groups.into_iter().zip(repeats).filter(|(_, is_repeat)| !is_repeat);
-    let mut findings: Vec<_> = groups.filter_map(|(group, _)| finding(group, timeline)).collect();
-    let more_findings = findings.len().saturating_sub(most);
-    findings.truncate(most);
+    let mut repeats = repeats.into_iter();
+    groups.retain(|_| repeats.next() == Some(false));
+
+    let matter = groups.iter().take_while(|group| group[0].matters_beside(&groups[0][0])).count();
+    let shown = top.unwrap_or(matter.min(DEFAULT_TOP));
+    let more_findings = groups.len().saturating_sub(shown);
+    let findings = groups.into_iter().take(shown).filter_map(|it| finding(it, timeline)).collect();
     let instances = names.iter().flat_map(|name| &name.latency).map(Latency::count).sum();
     Report { instances, findings, more_findings }
 }
@@ -76,6 +80,10 @@ impl<'a> Case<'a> {
 
     fn is_in_a_tail(&self) -> bool {
         self.typical_ns.is_some_and(|typical_ns| self.excess_ns >= typical_ns.max(LEAST_EXCESS_NS))
+    }
+
+    fn matters_beside(&self, worst: &Self) -> bool {
+        self.excess_ns >= worst.excess_ns / LEAST_SHARE_OF_WORST
     }
 
     fn leaf(&self) -> &'a Visit {
@@ -97,15 +105,15 @@ impl<'a> Case<'a> {
     }
 
     /// Equal for instances that have one cause.
-    fn cause(&self) -> (Kind, Option<&str>, Option<&str>) {
-        let cause = &self.diagnosis.cause;
-        let place = match cause.kind {
-            Kind::Hog => cause.by.as_ref().and_then(|hog| hog.path.last()).map(|it| it.name),
+    fn cause(&self) -> (Kind, Option<(&str, Option<&str>)>) {
+        let Diagnosis { cause, path, .. } = &self.diagnosis;
+        let culprit = match cause.kind {
+            Kind::Hog => cause.by.as_ref().and_then(|hog| hog.path.last()),
             // These strike wherever a thread happens to be.
             Kind::Own(State::Preempted) | Kind::Runnable | Kind::Lost => None,
-            _ => Some(cause.span),
+            _ => path.last().map(|step| &step.label),
         };
-        (cause.kind, place, cause.lock.as_deref())
+        (cause.kind, culprit.map(|label| (label.name, label.place())))
     }
 
     /// Whether `other` is what this one names as its cause, and has nothing to add.
@@ -131,13 +139,7 @@ impl<'a> Case<'a> {
             begin_ns: window.begin_ns,
             begin_utc: thread.info.utc_ns(window.begin_ns).map(utc),
             duration_ns: window.ns(),
-            outcome: match self.root.outcome {
-                Outcome::Done | Outcome::Suspended => "done",
-                Outcome::Failed => "failed",
-                Outcome::Cancelled => "cancelled",
-                Outcome::Panicked => "panicked",
-                Outcome::Unfinished | Outcome::Lost => "unfinished",
-            },
+            outcome: outcome_name(self.root.outcome),
         }
     }
 }
@@ -146,6 +148,14 @@ fn finding(group: Vec<Case<'_>>, timeline: &Timeline) -> Option<Finding> {
     let mut cases = group.into_iter();
     let case = cases.next()?;
     let (root, leaf, instance) = (case.root, case.leaf(), case.instance());
+    // One that is named like a step is part of an instance that was not kept.
+    let is_whole = |other: &Case<'_>| {
+        let steps = &case.diagnosis.path;
+        let name = other.root.event.name();
+        name == steps[0].label.name || steps.iter().all(|step| step.label.name != name)
+    };
+    let similar = cases.filter(|other| other.matters_beside(&case) && is_whole(other));
+    let similar = similar.take(MAX_SIMILAR).map(|other| other.instance()).collect();
     let Diagnosis { path, visits, cause } = case.diagnosis;
     let context = leaf.context.get();
     let is_on_thread = matches!(cause.kind, Kind::Own(_) | Kind::Thread);
@@ -169,7 +179,7 @@ fn finding(group: Vec<Case<'_>>, timeline: &Timeline) -> Option<Finding> {
         more_threads: context.map_or(0, |context| context.more_threads),
         partial: visits.iter().any(|visit| visit.partial),
         meanwhile_partial: timeline.others_lost(&leaf.thread, leaf.window),
-        similar: cases.take(MAX_SIMILAR).map(|case| case.instance()).collect(),
+        similar,
     })
 }
 

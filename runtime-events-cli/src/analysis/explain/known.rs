@@ -11,6 +11,8 @@ pub enum Role {
     /// A phase of a language runtime, such as a collection.
     Phase,
     LockWait,
+    /// A spawned task. Its fields tell where, and that is its real name.
+    Task,
     /// A thread took a lock for which others still wait.
     Handover,
     /// A figure of the whole process, which says nothing of the span that it falls in.
@@ -23,6 +25,7 @@ impl Role {
             (Origin::User, "tokio.park") | (Origin::Phase, "domain_condition_wait") => Self::Idle,
             (Origin::Phase, _) => Self::Phase,
             (Origin::User, "sync.wait") => Self::LockWait,
+            (Origin::User, "tokio.task") => Self::Task,
             (Origin::User, "sync.handover") => Self::Handover,
             (
                 Origin::User,
@@ -40,22 +43,20 @@ impl Role {
     }
 }
 
-/// The fields of a `sync.wait`.
+/// Where a lock was made or a task spawned, as `file:line`.
+pub fn place(fields: &Value) -> Option<String> {
+    Some(format!("{}:{}", fields.get("file")?.as_str()?, fields.get("line")?.as_i128()?))
+}
+
+/// What a wait for a lock knows as it begins.
 pub struct LockWait {
-    /// Where the lock was made, as `file:line`.
-    pub name: String,
     pub address: Option<i128>,
     pub holder: Option<u32>,
 }
 
 impl LockWait {
-    pub fn of(event: &Event, fields: Option<&Value>) -> Option<Self> {
-        let fields = fields.filter(|_| Role::of(event) == Role::LockWait)?;
+    pub fn of(fields: &Value) -> Self {
         let number = |name| fields.get(name).and_then(Value::as_i128);
-        Some(Self {
-            name: format!("{}:{}", fields.get("file")?.as_str()?, number("line")?),
-            address: number("lock"),
-            holder: number("holder").and_then(|tid| tid.try_into().ok()),
-        })
+        Self { address: number("lock"), holder: number("holder").and_then(|it| it.try_into().ok()) }
     }
 }

@@ -38,7 +38,7 @@ use self::timeline::Timeline;
 use self::visit::Visit;
 use self::window::Window;
 use self::work::Work;
-use super::spans::{Span, SpanSink};
+use super::spans::{Outcome, Span, SpanSink};
 use crate::failure::Result;
 
 /// A shorter span counts towards its parent's figures, but nothing of its inside is kept.
@@ -51,6 +51,8 @@ pub struct Explain {
     names: Names,
     /// The payload of the begin that is being read.
     fields: Option<Payload>,
+    /// The async spans of the process that is closing, which come outermost first.
+    unfinished: Vec<(Rc<Thread>, Span)>,
 }
 
 impl Explain {
@@ -62,6 +64,7 @@ impl Explain {
             timeline: Timeline::default(),
             names: Names::new(globs),
             fields: None,
+            unfinished: Vec::new(),
         }
     }
 
@@ -70,10 +73,10 @@ impl Explain {
         self.names.iter().map(|name| name.event.name())
     }
 
-    /// The `most` causes that cost the most time.
-    pub fn report(&mut self, most: usize) -> Report {
+    /// The `top` causes that cost the most time, or else the few that matter.
+    pub fn report(&mut self, top: Option<usize>) -> Report {
         self.investigate();
-        findings::report(&self.names, &self.timeline, most)
+        findings::report(&self.names, &self.timeline, top)
     }
 
     #[inline]
@@ -132,7 +135,7 @@ impl Explain {
     fn async_span(&mut self, thread: &Thread, span: &Span) {
         let mut task = self.tasks.take(thread.process, span);
         let stack = self.threads.stack(thread, &[]);
-        let owner = Rc::clone(&stack.thread);
+        let owner = Rc::clone(task.last_thread().unwrap_or(&stack.thread));
         let parent = match self.tasks.awaiting(thread.process, task.host, Window::of(span)) {
             Some(parent) => Some(parent),
             None => task.host.and_then(|host| stack.work_of(host)),
@@ -150,12 +153,12 @@ fn finish(
     work: &mut Work,
     parent: Option<&mut Work>,
 ) {
-    let leaf = work.leaf(span);
-    let is_among_slowest = names.observe(span, work, leaf);
+    let (key, leaf) = (names.key(span, work), work.leaf(span));
+    let is_among_slowest = names.observe(key, span, work, leaf);
     let child = parent.and_then(|parent| parent.add_child(span, leaf));
     let child = child.filter(|_| span.duration_ns() >= NOTABLE_NS);
     if is_among_slowest || child.is_some() {
-        let visit = Rc::new(Visit::new(thread, span, work));
+        let visit = Rc::new(Visit::new(key, thread, span, work));
         if let Some(child) = child {
             child.longest = Some(Rc::clone(&visit));
         }
@@ -208,12 +211,19 @@ impl SpanSink for Explain {
     fn span(&mut self, thread: &Thread, span: &Span, around: &[Span]) -> Result {
         match span.task {
             None => self.sync_span(thread, span, around),
+            Some(_) if span.outcome == Outcome::Unfinished && self.names.are_chosen() => {
+                let thread = Rc::clone(&self.threads.stack(thread, &[]).thread);
+                self.unfinished.push((thread, span.clone()));
+            }
             Some(_) => self.async_span(thread, span),
         }
         Ok(())
     }
 
     fn closed(&mut self, process: usize, _: &mut Reader) -> Result {
+        while let Some((thread, span)) = self.unfinished.pop() {
+            self.async_span(&thread, &span);
+        }
         self.investigate();
         self.threads.forget(process);
         Ok(())

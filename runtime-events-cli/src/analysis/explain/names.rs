@@ -3,6 +3,7 @@
 use std::rc::{Rc, Weak};
 
 use runtime_events::tools::{Event, Filter};
+use rustc_hash::FxHashMap;
 
 use super::known::Role;
 use super::typical::{Classes, Typical};
@@ -22,6 +23,11 @@ const KEPT_PER_NAME: usize = 12;
 const MAX_KEPT: usize = 768;
 /// Later names get rougher histograms, so that thousands of them still fit in memory.
 const COARSE_HISTOGRAMS: usize = 512;
+const MAX_SPAWN_SITES: usize = 1024;
+
+/// Stands for a name. Tasks all have one, so each spawn site counts as a name of its own.
+#[derive(Clone, Copy)]
+pub struct Key(usize);
 
 pub struct Kept {
     pub visit: Rc<Visit>,
@@ -40,8 +46,9 @@ pub struct Name {
 
 pub struct Names {
     globs: Option<String>,
-    /// By event key.
     spans: ByKey<Name>,
+    spawn_sites: FxHashMap<Box<[u8]>, Key>,
+    /// By event key.
     roles: ByKey<Role>,
     histograms: usize,
     kept: usize,
@@ -77,6 +84,7 @@ impl Names {
             floor_ns: if globs.is_some() { 0 } else { LEAST_EXCESS_NS },
             globs,
             spans: ByKey::default(),
+            spawn_sites: FxHashMap::default(),
             roles: ByKey::default(),
             histograms: 0,
             kept: 0,
@@ -98,15 +106,29 @@ impl Names {
         *self.roles.get_or_insert_with(event.key(), || Role::of(event))
     }
 
-    /// An instance of `event` that takes `ns`.
-    pub fn typical(&self, event: &Event, ns: u64) -> Typical<'_> {
-        self.spans.get(event.key()).map(|name| name.classes.taking(ns)).unwrap_or_default()
+    /// Events have the even keys, and spawn sites the odd ones.
+    #[inline]
+    pub fn key(&mut self, span: &Span, work: &Work) -> Key {
+        let is_task = span.task.is_some() && self.role(span.event) == Role::Task;
+        let site = work.fields.first().filter(|_| is_task).and_then(|fields| {
+            let known = self.spawn_sites.len();
+            self.spawn_sites.get(fields.bytes()).copied().or_else(|| {
+                let new = (known < MAX_SPAWN_SITES).then_some(Key(2 * known + 1))?;
+                Some(*self.spawn_sites.entry(fields.bytes().into()).or_insert(new))
+            })
+        });
+        site.unwrap_or(Key(2 * span.event.key()))
+    }
+
+    /// An instance that takes `ns`.
+    pub fn typical(&self, key: Key, ns: u64) -> Typical<'_> {
+        self.spans.get(key.0).map(|name| name.classes.taking(ns)).unwrap_or_default()
     }
 
     /// Counts an instance. Returns whether it is one to [`keep`](Self::keep).
     #[inline]
-    pub fn observe(&mut self, span: &Span, work: &Work, leaf: usize) -> bool {
-        let name = self.spans.get_or_insert_with(span.event.key(), || {
+    pub fn observe(&mut self, key: Key, span: &Span, work: &Work, leaf: usize) -> bool {
+        let name = self.spans.get_or_insert_with(key.0, || {
             let is_idle = Role::of(span.event) == Role::Idle;
             let is_wanted = self.globs.as_ref().map_or(!is_idle, |globs| {
                 globs == span.name() || (!is_idle && Filter(globs).includes(span.name()))
@@ -133,7 +155,7 @@ impl Names {
     }
 
     pub fn keep(&mut self, visit: Rc<Visit>, leaf: usize) {
-        let Some(name) = self.spans.get_mut(visit.event.key()) else { return };
+        let Some(name) = self.spans.get_mut(visit.key.0) else { return };
         match name.rival(leaf) {
             Some(index) => drop(name.kept.remove(index)),
             None => self.kept += 1,
@@ -153,7 +175,7 @@ impl Names {
     fn drop_half(&mut self) {
         let mut ranked = Vec::new();
         for name in self.spans.values().filter(|name| !name.kept.is_empty()) {
-            let (key, expected_ns) = (name.event.key(), name.expected_ns());
+            let (key, expected_ns) = (name.kept[0].visit.key.0, name.expected_ns());
             ranked.extend(name.kept.iter().map(|it| (it.ns.saturating_sub(expected_ns), key)));
         }
         ranked.sort_unstable();

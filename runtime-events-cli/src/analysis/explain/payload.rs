@@ -6,6 +6,8 @@ use runtime_events::tools::Event;
 use runtime_events::{Record, Value};
 use smallvec::SmallVec;
 
+use crate::analysis::export::named_fields;
+
 #[derive(Clone)]
 pub struct Payload {
     /// One name may have several schemas, so this is the record's own.
@@ -25,21 +27,21 @@ impl Payload {
         self.event.schema()?.decode(&self.bytes).ok()
     }
 
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     pub fn weight(&self) -> usize {
         size_of::<Self>() + self.bytes.len()
     }
 }
 
-/// A span's fields as one value. One that was recorded later replaces an earlier one of its name.
+/// A span's fields as one value, with those recorded later.
 pub fn merged(payloads: &[Payload]) -> Option<Value> {
-    let values = payloads.iter().filter_map(Payload::value);
-    let merged = values.reduce(|earlier, later| match (earlier, later) {
-        (Value::Struct(mut fields), Value::Struct(later)) => {
-            fields.retain(|(name, _)| later.iter().all(|(other, _)| other != name));
-            fields.extend(later);
-            Value::Struct(fields)
-        }
-        (earlier, _) => earlier,
-    });
-    merged.filter(|value| !matches!(value, Value::Struct(fields) if fields.is_empty()))
+    let mut values: Vec<_> = payloads.iter().filter_map(Payload::value).collect();
+    if values.len() > 1 {
+        let fields = named_fields(&values).map(|(name, value)| (name.into(), value.clone()));
+        return Some(Value::Struct(fields.collect()));
+    }
+    values.pop()
 }

@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
 pub use super::cpu::{Cpu, State};
-use super::known::LockWait;
+use super::known::{Role, place};
 use super::window::Window;
 use crate::output::json::is_default;
 
@@ -73,12 +73,21 @@ pub struct Label {
     /// On a wait for a lock, where the lock was made.
     #[serde(skip_serializing_if = "is_default")]
     pub lock: Option<String>,
+    /// On a task.
+    #[serde(skip_serializing_if = "is_default")]
+    pub spawned_at: Option<String>,
 }
 
 impl Label {
     pub(super) fn new(event: &'static Event, fields: Option<Value>) -> Self {
-        let lock = LockWait::of(event, fields.as_ref()).map(|wait| wait.name);
-        Self { name: event.name(), fields, lock }
+        let place = |role| fields.as_ref().filter(|_| Role::of(event) == role).and_then(place);
+        let (lock, spawned_at) = (place(Role::LockWait), place(Role::Task));
+        Self { name: event.name(), fields, lock, spawned_at }
+    }
+
+    /// The line of source that tells a lock or a task from the others.
+    pub fn place(&self) -> Option<&str> {
+        self.lock.as_deref().or(self.spawned_at.as_deref())
     }
 }
 

@@ -13,8 +13,6 @@ use crate::analysis::spans::{Span, SpanId};
 
 /// Past this many bytes, the half that has been still the longest is forgotten.
 const MAX_WEIGHT: usize = 32 << 20;
-/// The fewest polls between two weighings.
-const WEIGHING_PERIOD: usize = 4096;
 const MAX_SUSPENSIONS: usize = 4;
 const MAX_FIELD_RECORDS: usize = 16;
 
@@ -27,13 +25,21 @@ pub struct Task {
     /// The end of its last poll.
     suspended: Option<(u64, Rc<Thread>)>,
     polls: u64,
+    /// As of its last poll.
+    weight: usize,
+}
+
+impl Task {
+    pub fn last_thread(&self) -> Option<&Rc<Thread>> {
+        self.suspended.as_ref().map(|(_, thread)| thread)
+    }
 }
 
 #[derive(Default)]
 pub struct Tasks {
     /// By process and id.
     open: FxHashMap<(usize, SpanId), Box<Task>>,
-    polls_until_weighing: usize,
+    weight: usize,
 }
 
 impl Tasks {
@@ -45,8 +51,6 @@ impl Tasks {
         fields: Option<Payload>,
         scheduled_ns: Option<u64>,
     ) {
-        self.polls_until_weighing =
-            self.polls_until_weighing.checked_sub(1).unwrap_or_else(|| self.weigh());
         let task = self.entry(thread.process, poll);
         if let Some(fields) = fields {
             task.work.fields = vec![fields];
@@ -80,6 +84,12 @@ impl Tasks {
         // A sync span that is younger than it is only part of one poll of what awaits it.
         let host = around.iter().rfind(|it| it.task.is_some() || it.begin_ns <= task.begin_ns);
         task.host = host.map(|host| host.id).filter(|&host| host != poll.id);
+        let weight = size_of::<Task>() + task.work.weight();
+        let before = std::mem::replace(&mut task.weight, weight);
+        self.weight = self.weight + weight - before;
+        if self.weight > MAX_WEIGHT {
+            self.forget_half();
+        }
     }
 
     pub fn add_fields(&mut self, process: usize, instance: u64, more: Option<Payload>) {
@@ -96,6 +106,7 @@ impl Tasks {
     /// Takes one that is over.
     pub fn take(&mut self, process: usize, span: &Span) -> Box<Task> {
         let mut task = self.open.remove(&(process, span.id)).unwrap_or_default();
+        self.weight -= task.weight;
         task.work.is_incomplete = span.task.is_some_and(|whole| task.polls < whole.polls);
         task
     }
@@ -117,16 +128,13 @@ impl Tasks {
         self.open.entry((process, poll.id)).or_insert_with(new)
     }
 
-    /// Returns the number of polls until the next time.
     #[cold]
-    fn weigh(&mut self) -> usize {
-        let weight = |task: &Task| size_of::<Task>() + task.work.weight();
+    fn forget_half(&mut self) {
         let still_since = |task: &Task| task.suspended.as_ref().map_or(u64::MAX, |(ns, _)| *ns);
-        if self.open.values().map(|task| weight(task)).sum::<usize>() > MAX_WEIGHT {
-            let mut times: Vec<_> = self.open.values().map(|task| still_since(task)).collect();
-            let median_ns = *times.select_nth_unstable(self.open.len() / 2).1;
-            self.open.retain(|_, task| still_since(task) > median_ns);
+        let mut times: Vec<_> = self.open.values().map(|task| still_since(task)).collect();
+        let median_ns = *times.select_nth_unstable(self.open.len() / 2).1;
+        for (_, task) in self.open.extract_if(|_, task| still_since(task) <= median_ns) {
+            self.weight -= task.weight;
         }
-        WEIGHING_PERIOD.max(self.open.len() / 4)
     }
 }

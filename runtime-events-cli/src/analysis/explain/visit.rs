@@ -7,6 +7,7 @@ use std::rc::Rc;
 use runtime_events::tools::{Event, Thread};
 
 use super::context::Context;
+use super::names::Key;
 use super::window::Window;
 use super::work::Work;
 use crate::analysis::spans::{Outcome, Span, Task};
@@ -18,6 +19,7 @@ const LEAST_SHARE: u64 = 32;
 
 pub struct Visit {
     pub event: &'static Event,
+    pub key: Key,
     /// For an async span, the last to run it.
     pub thread: Rc<Thread>,
     pub window: Window,
@@ -36,7 +38,7 @@ pub struct Visit {
 
 impl Visit {
     /// Leaves `work` its events, which the parent has yet to count.
-    pub fn new(thread: &Rc<Thread>, span: &Span, work: &mut Work) -> Self {
+    pub fn new(key: Key, thread: &Rc<Thread>, span: &Span, work: &mut Work) -> Self {
         let own_ns = work.own_ns(span);
         let mut work = Work {
             fields: take(&mut work.fields),
@@ -48,6 +50,7 @@ impl Visit {
         prune(&mut work, span.duration_ns());
         Self {
             event: span.event,
+            key,
             thread: Rc::clone(thread),
             window: Window::of(span),
             own_ns,

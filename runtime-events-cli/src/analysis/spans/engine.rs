@@ -73,7 +73,6 @@ impl<S: SpanSink> Sink for Engine<'_, S> {
         match item {
             Item::Record(record) => return self.out.record(record, ring, tasks),
             Item::Sync(sync) => return self.out.sync(sync, ring, tasks),
-            Item::Sample(sample) if S::DETAIL => ring.sample(sample),
             Item::Sample(_) => {}
             Item::Gap(gap) => {
                 ring.needs_rebuilding = true;

@@ -16,13 +16,13 @@ use runtime_events::tools::{Item, Order, Reader, Thread};
 
 use self::engine::Engine;
 pub use self::engine::OpenSpans;
-pub use self::span::{Outcome, Span, SpanId, Task, Usage};
+pub use self::span::{Outcome, Span, SpanId, Task};
 use crate::failure::Result;
 use crate::source::{Flow, Source};
 
 /// A receiver of span instances. `around` is always the thread's open spans, outermost first.
 pub trait SpanSink {
-    /// Whether spans should carry their [`fields`](Span::fields) and [`usage`](Span::usage).
+    /// Whether spans should carry their [`fields`](Span::fields).
     const DETAIL: bool = false;
     /// With the faster `ByBlock`, spans are the same but threads are only roughly in step.
     const ORDER: Order = Order::ByTime;

@@ -6,10 +6,10 @@
 use std::rc::Rc;
 
 use runtime_events::Record;
-use runtime_events::tools::{Event, Sample, Sync, Thread};
+use runtime_events::tools::{Event, Sync, Thread};
 
 use super::events::Events;
-use super::span::{Outcome, Span, SpanId, Task, Usage};
+use super::span::{Outcome, Span, SpanId, Task};
 use crate::analysis::ByKey;
 
 /// Only forgotten guards or a damaged file pile up this high.
@@ -28,7 +28,6 @@ pub(super) struct Nesting {
     hidden_self_ns: u64,
     rebuilt_ns: u64,
     pub needs_rebuilding: bool,
-    last_sample: Option<Usage>,
 }
 
 impl Nesting {
@@ -42,7 +41,6 @@ impl Nesting {
             hidden_self_ns: 0,
             rebuilt_ns: 0,
             needs_rebuilding: true,
-            last_sample: None,
         }
     }
 
@@ -143,14 +141,6 @@ impl Nesting {
         }
     }
 
-    pub fn sample(&mut self, sample: &Sample<'_>) {
-        let now = Usage::at(sample);
-        if let Some(before) = self.last_sample.replace(now) {
-            let used = now.combine(before, u64::saturating_sub);
-            self.stack.iter_mut().for_each(|span| span.add_usage(used));
-        }
-    }
-
     /// Makes the stack what a sync says, once the spans that it does not name have been ended.
     pub fn rebuild(&mut self, sync: &Sync<'_>, events: &mut Events) {
         let mut survivors = std::mem::take(&mut self.stack).into_iter().peekable();
@@ -172,7 +162,7 @@ impl Nesting {
         self.counted = ByKey::default();
         self.hidden = sync.depth.saturating_sub(sync.frames.len() as u32);
         (self.last_ns, self.rebuilt_ns) = (sync.time_ns, sync.time_ns);
-        (self.hidden_self_ns, self.last_sample, self.needs_rebuilding) = (0, None, false);
+        (self.hidden_self_ns, self.needs_rebuilding) = (0, false);
     }
 
     /// Takes what a sync in an unbroken ring can add.

@@ -1,6 +1,6 @@
 //! One span instance.
 
-use runtime_events::tools::{Event, Sample};
+use runtime_events::tools::Event;
 use runtime_events::{Record, RecordKind, Value};
 
 /// Fields recorded later are kept up to this many times an instance.
@@ -87,44 +87,10 @@ pub struct Task {
     pub scheduled_ns: Option<u64>,
 }
 
-/// What the system did with a thread, between the samples nearest to a span's begin and end.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Usage {
-    /// The time that the other figures cover: within a millisecond or so of the span's own.
-    pub sampled_ns: u64,
-    pub cpu_ns: u64,
-    /// Times that the thread blocked.
-    pub voluntary: u64,
-    /// Times that the thread was preempted.
-    pub involuntary: u64,
-}
-
-impl Usage {
-    /// A thread's totals.
-    pub(super) fn at(sample: &Sample<'_>) -> Self {
-        Self {
-            sampled_ns: sample.time_ns,
-            cpu_ns: sample.cpu_ns,
-            voluntary: sample.voluntary.unwrap_or(0),
-            involuntary: sample.involuntary.unwrap_or(0),
-        }
-    }
-
-    pub(super) fn combine(self, other: Self, operation: fn(u64, u64) -> u64) -> Self {
-        Self {
-            sampled_ns: operation(self.sampled_ns, other.sampled_ns),
-            cpu_ns: operation(self.cpu_ns, other.cpu_ns),
-            voluntary: operation(self.voluntary, other.voluntary),
-            involuntary: operation(self.involuntary, other.involuntary),
-        }
-    }
-}
-
 /// What most spans lack, kept out of line.
 #[derive(Clone, Default)]
 pub(super) struct Detail {
     fields: Vec<Value>,
-    usage: Option<Usage>,
 }
 
 impl Span {
@@ -162,11 +128,6 @@ impl Span {
         self.detail.as_ref().map_or(&[], |detail| &detail.fields)
     }
 
-    /// Absent if no sample fell inside the span, or the sink does not ask for detail.
-    pub fn usage(&self) -> Option<Usage> {
-        self.detail.as_ref()?.usage
-    }
-
     pub(super) fn add_fields(&mut self, record: &Record<'_>) {
         if record.has_payload() && self.fields().len() < MAX_FIELD_RECORDS {
             match record.value() {
@@ -174,10 +135,5 @@ impl Span {
                 Err(_) => self.partial = true,
             }
         }
-    }
-
-    pub(super) fn add_usage(&mut self, more: Usage) {
-        let usage = self.detail.get_or_insert_default().usage.get_or_insert_default();
-        *usage = usage.combine(more, u64::saturating_add);
     }
 }

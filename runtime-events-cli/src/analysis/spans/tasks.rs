@@ -45,9 +45,6 @@ impl Pending {
             .any(|outer| outer.event.key() == span.event.key() && outer.id != span.id);
         span.self_ns = span.self_ns.saturating_add(poll.self_ns);
         span.partial |= poll.partial;
-        if let Some(usage) = poll.usage() {
-            span.add_usage(usage);
-        }
         let task = span.task.get_or_insert_default();
         if let Some(scheduled_ns) = poll.task.and_then(|poll| poll.scheduled_ns) {
             task.scheduled_ns = Some(scheduled_ns.saturating_add(task.scheduled_ns.unwrap_or(0)));

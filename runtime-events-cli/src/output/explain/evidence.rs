@@ -28,7 +28,10 @@ pub fn write(out: &mut Output, finding: &Finding) -> io::Result<()> {
     });
     let more = |number: u64, noun| (number > 0).then(|| format!("and {}", counted(number, noun)));
     let losses = [
-        (finding.partial, "some of its records are missing, so fields and children may be too"),
+        (
+            finding.partial,
+            "some of its records were lost or forgotten: fields and children may be missing",
+        ),
         (finding.meanwhile_partial, "records of other threads are missing from this time"),
     ];
 

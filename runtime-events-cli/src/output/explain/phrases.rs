@@ -4,7 +4,7 @@ use runtime_events::Value;
 
 use crate::analysis::explain::report::{Activity, Label, State};
 
-const MAX_VALUE_CHARS: usize = 80;
+const MAX_VALUE_CHARS: usize = 72;
 /// A longer path is shown by its two ends.
 const MAX_PATH: usize = 4;
 
@@ -16,16 +16,20 @@ pub fn value(value: &Value) -> String {
     text
 }
 
+/// `request`, or for a lock or a task `sync.wait src/db.rs:12`.
+pub fn name(label: &Label) -> String {
+    label.place().map_or(label.name.into(), |place| format!("{} {place}", label.name))
+}
+
 /// `request { id: 7 }`
 pub fn label(label: &Label) -> String {
-    match (&label.lock, &label.fields) {
-        (Some(lock), _) => format!("{} {lock}", label.name),
-        (None, Some(fields)) => format!("{} {}", label.name, value(fields)),
-        (None, None) => label.name.into(),
+    match label.fields.as_ref().filter(|_| label.place().is_none()) {
+        Some(fields) => format!("{} {}", label.name, value(fields)),
+        None => name(label),
     }
 }
 
-/// `request { id: 7 } > render`
+/// `request { id: 7 } > render { rows: 3 }`
 pub fn path(labels: &[Label]) -> String {
     let mut parts: Vec<_> = labels.iter().map(label).collect();
     if parts.len() > MAX_PATH {

@@ -1,12 +1,12 @@
 //! A finding in one sentence.
 
-use super::phrases::{path, state, thread_of};
+use super::phrases::{name, path, state, thread_of};
 use crate::analysis::explain::report::{Activity, Finding, Kind, State};
 use crate::output::units::{count, counted, duration};
 
 pub fn verdict(finding: &Finding) -> String {
     let instance = &finding.instance;
-    let (name, time) = (instance.label.name, duration(instance.duration_ns));
+    let (name, time) = (name(&instance.label), duration(instance.duration_ns));
     let took = if instance.outcome == "unfinished" { "is unfinished after" } else { "took" };
     let against = match finding.typical_ns.map(duration) {
         Some(typical) if finding.slow => format!(" instead of {typical}"),
@@ -37,11 +37,12 @@ fn cause(finding: &Finding) -> String {
     let caller = steps.len().checked_sub(2);
     match (cause.kind, &cause.by) {
         (Kind::Own(State::Running), _) => match finding.cpu {
-            Some(cpu) if cpu.preempted_ns > cause.ns / 5 => format!(
-                "{it} ran on the CPU for {}, and was preempted for another {}",
-                duration(cpu.running_ns),
-                duration(cpu.preempted_ns)
-            ),
+            Some(cpu) if cpu.running_ns < cause.ns / 5 * 4 => {
+                let away_ns = cause.ns - cpu.running_ns;
+                let away = if cpu.preempted_ns >= away_ns / 2 { "preempted" } else { "off it" };
+                let (running, rest) = (duration(cpu.running_ns), duration(away_ns));
+                format!("{it} ran on the CPU for {running}, and was {away} for another {rest}")
+            }
             _ => format!("{it} ran on the CPU for {time}"),
         },
         (Kind::Own(State::Blocked), _) | (Kind::Thread, None) => {
@@ -101,7 +102,7 @@ fn cause(finding: &Finding) -> String {
         }
         (Kind::Spread, _) => format!("{it} spent {time} in spans of many names, none standing out"),
         (Kind::Lost, _) => {
-            format!("the records of {time} of it are missing, so the cause is unknown")
+            format!("the cause is unknown, as the records of {time} of it were lost or forgotten")
         }
     }
 }

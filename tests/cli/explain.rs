@@ -1,0 +1,180 @@
+//! `rte explain`. A busy machine adds slow instances of its own, so findings are sought by cause.
+
+use runtime_events_workspace::{OcamlFixture, Sandbox, example, named, wait_until};
+use serde_json::{Value, json};
+
+const MS: u64 = 1_000_000;
+
+fn names(labels: &Value) -> Vec<&str> {
+    labels.as_array().unwrap().iter().map(|label| label["name"].as_str().unwrap()).collect()
+}
+
+/// The worst finding of `--span job` on a scenario.
+fn worst_job(scenario: &str) -> Value {
+    let report = Sandbox::new().launch(&["explain", "--json", "--span", "job"], scenario).json();
+    report["findings"][0].clone()
+}
+
+/// The one finding whose cause, of this kind, lies in `span`.
+#[track_caller]
+fn caused<'a>(report: &'a Value, kind: &str, span: &str) -> &'a Value {
+    let findings = report["findings"].as_array().unwrap().iter();
+    let found: Vec<_> =
+        findings.filter(|it| it["cause"]["kind"] == kind && it["cause"]["span"] == span).collect();
+    assert_eq!(found.len(), 1, "{kind} in {span}: {report:#}");
+    found[0]
+}
+
+#[test]
+fn each_planted_cause_is_named_once_from_its_request() {
+    let sandbox = Sandbox::new();
+    sandbox.rte(&["record", "-o", "slow.rte", "--", &example("slow")]).text();
+    let report = sandbox.rte(&["explain", "--json", "--top", "20", "slow.rte"]).json();
+
+    let sleep = caused(&report, "blocked", "db.connect");
+    assert_eq!(names(&sleep["path"]), ["request", "load_user", "db.query", "db.connect"]);
+    assert_eq!(json!([sleep["fields"], sleep["count"]]), json!([{ "id": 50 }, 200]));
+    assert_eq!(sleep["path"][2]["fields"], json!({ "table": "users" }));
+    assert!(sleep["cause"]["ns"].as_u64() >= Some(300 * MS), "{sleep:#}");
+    assert!(sleep["typical_ns"].as_u64() < Some(150 * MS), "{sleep:#}");
+    assert!(sleep["begin_utc"].as_str().unwrap().ends_with('Z'));
+    assert_eq!(named(&sleep["events"], "db.reconnect")["first"], json!({ "host": "db-2" }));
+
+    let computation = caused(&report, "running", "render");
+    assert_eq!(json!([computation["name"], computation["fields"]["id"]]), json!(["request", 100]));
+
+    let wait = caused(&report, "thread", "search");
+    assert_eq!(json!([wait["name"], wait["fields"]["id"]]), json!(["request", 150]));
+    assert_eq!(wait["cause"]["by"]["thread"], "indexer");
+    assert_eq!(names(&wait["cause"]["by"]["path"]), ["rebuild_index"]);
+    assert_eq!(wait["meanwhile"][0]["thread"], "indexer");
+    for finding in [sleep, computation, wait] {
+        let similar = finding["similar"].as_array().unwrap();
+        assert!(similar.iter().all(|it| it["name"] == "request"), "{finding:#}");
+    }
+
+    let run = sandbox.rte(&["explain", "slow.rte", "--span", "db.*", "--top", "1"]);
+    let verdict = run.text().lines().next().unwrap();
+    assert!(verdict.starts_with("`db.query` took "), "{verdict}");
+    assert!(verdict.contains(": `db.connect` was blocked for "), "{verdict}");
+}
+
+#[test]
+fn the_path_follows_the_extra_time_and_not_the_most() {
+    assert_eq!(names(&worst_job("job-grows-in-its-lesser-part")["path"]), ["job", "nap"]);
+}
+
+#[test]
+fn too_many_calls_are_counted_against_the_typical_number() {
+    let job = worst_job("job-makes-many-calls");
+    let fetch = &job["path"][1];
+    assert_eq!(
+        json!([job["cause"]["kind"], fetch["calls"], fetch["typical_calls"]]),
+        json!(["calls", 500, 3])
+    );
+    assert_eq!(job["events"], json!([{ "name": "retry", "count": 500, "first": 0 }]));
+}
+
+#[test]
+fn the_cause_survives_deep_recursion_and_many_names() {
+    for scenario in ["job-recurses", "job-among-many-names"] {
+        let job = worst_job(scenario);
+        let found = json!([job["fields"]["id"], job["cause"]["span"], job["cause"]["kind"]]);
+        assert_eq!(found, json!([6, "nap", "blocked"]), "{scenario}");
+    }
+}
+
+#[test]
+fn other_threads_are_remembered_however_much_follows() {
+    let job = worst_job("job-long-ago");
+    assert_eq!(names(&job["meanwhile"][0]["path"]), ["nap"], "{job:#}");
+}
+
+#[test]
+fn a_lock_is_blamed_on_the_thread_that_held_it_longest() {
+    let job = worst_job("job-queues-for-a-lock");
+    let (cause, other) = (&job["cause"], if job["thread"] == "left" { "right" } else { "left" });
+    assert_eq!(json!([cause["kind"], cause["by"]["thread"]]), json!(["lock", other]), "{job:#}");
+    assert!(cause["lock"].as_str().unwrap().starts_with("src/bin/scenario/explain.rs:"));
+    assert_eq!(names(&cause["by"]["path"]), ["nap"]);
+}
+
+#[test]
+fn an_unfinished_span_of_a_live_process_is_explained_when_named() {
+    let sandbox = Sandbox::new();
+    let hung = sandbox.start("job-deadlocks");
+    let mut job = Value::Null;
+    wait_until("the job to have waited for the lock", || {
+        let run = sandbox.rte(&["explain", "--json", "--span", "job", &hung.pid()]);
+        job = if run.status == Some(0) { run.json()["findings"][0].take() } else { Value::Null };
+        job["cause"]["kind"] == "lock"
+    });
+    assert_eq!(job["outcome"], "unfinished");
+    assert_eq!(names(&job["path"]), ["job", "inner", "sync.wait"]);
+    assert_eq!(
+        job["cause"]["by"]["path"],
+        json!([{ "name": "hoard", "fields": { "reason": "none" } }])
+    );
+    assert!(sandbox.rte(&["explain", &hung.pid()]).text().starts_with("No span has finished"));
+}
+
+#[test]
+fn a_long_poll_is_a_hog_only_if_the_span_ran_straight_after_it() {
+    for scenario in ["job-is-suspended 500 0", "job-among-unfinished"] {
+        let job = worst_job(scenario);
+        let (cause, split) = (&job["cause"], &job["async"]);
+        assert_eq!(json!([cause["kind"], cause["span"]]), json!(["hog", "reply"]), "{job:#}");
+        assert_eq!(names(&cause["by"]["path"]), ["other"]);
+        assert_eq!(json!([split["polls"], split["runnable_ns"]]), json!([2, null]));
+        assert!(split["waiting_ns"].as_u64() >= Some(500 * MS));
+    }
+    let job = worst_job("job-is-suspended 400 300");
+    assert_eq!(job["cause"]["kind"], "waiting", "{job:#}");
+}
+
+#[test]
+fn time_that_was_overwritten_is_blamed_on_nothing() {
+    let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "64K");
+    let file = sandbox.record("job-wraps-its-ring");
+    let job = &sandbox.rte(&["explain", "--json", "--span", "job", &file]).json()["findings"][0];
+    assert_eq!(json!([job["cause"]["kind"], job["partial"]]), json!(["lost", true]), "{job:#}");
+    assert!(job["duration_ns"].as_u64() >= Some(500 * MS));
+    assert!(sandbox.rte(&["explain", "--span", "job", &file]).text().contains("\n  loss "));
+}
+
+#[test]
+fn a_recording_gives_what_its_ring_file_gives() {
+    let sandbox = Sandbox::new();
+    let file = sandbox.record("job-queues-for-a-lock");
+    sandbox.rte(&["snapshot", "-o", "saved.rte", &file]).text();
+    let explain = |source| sandbox.rte(&["explain", "--json", "--span", "*", source]).json();
+    assert_eq!(explain(&file), explain("saved.rte"));
+    assert_eq!(caused(&explain(&file), "lock", "sync.wait")["name"], "job");
+}
+
+#[test]
+fn ocaml_phases_are_a_cause_and_show_in_other_domains() {
+    let sandbox = Sandbox::new();
+    let file = OcamlFixture::load().save(&sandbox);
+    let report = sandbox.rte(&["explain", "--json", &file]).json();
+    let barrier = caused(&report, "gc", "minor_leave_barrier");
+    let other = &barrier["meanwhile"][0];
+    assert_eq!(json!([other["gc"], barrier["cpu"]]), json!([true, null]));
+    assert_eq!(names(&other["path"]).last(), Some(&"major_slice"));
+}
+
+#[test]
+fn a_name_that_matches_nothing_gets_a_suggestion() {
+    let sandbox = Sandbox::new();
+    let file = sandbox.record("kinds");
+    sandbox.rte(&["explain", "--span", "db.qeury", &file]).assert_error(1, &["`db.query`?"]);
+    sandbox.rte(&["explain", "--span", "zzz", &file]).assert_error(1, &["rte stats"]);
+    assert!(sandbox.rte(&["explain", &file]).text().starts_with("Nothing stands out"));
+}
+
+#[test]
+fn names_from_a_ring_cannot_steer_the_terminal() {
+    let run = Sandbox::new().launch(&["explain", "--span", "*"], "hostile-text");
+    assert!(run.text().contains(r"span\u{1b}[31m"), "{run:#?}");
+    assert!(run.text().chars().all(|it| it == '\n' || !it.is_control()), "{run:#?}");
+}

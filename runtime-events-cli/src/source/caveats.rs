@@ -7,9 +7,7 @@ use crate::output::units::{bytes, counted};
 
 /// The loss of every process together.
 pub fn total_loss(reader: &Reader) -> Loss {
-    let mut total = Loss::default();
-    reader.processes().iter().for_each(|process| total += process.loss());
-    total
+    reader.loss()
 }
 
 /// Warns if a process is writing to a ring that is not in memory.

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 use std::{env, fs};
 
 use runtime_events::Error;
@@ -18,6 +18,9 @@ const CREATION_TIME: Duration = Duration::from_secs(2);
 
 /// A folder, and its files or why they cannot be listed.
 type Listed = (PathBuf, Result<Vec<PathBuf>, Error>);
+
+/// A file's device, inode and time of birth. An inode may be used again.
+type Identity = (u64, u64, Option<SystemTime>);
 
 /// The folder that `RUNTIME_EVENTS_DIR` names.
 pub fn chosen_folder() -> Option<PathBuf> {
@@ -60,8 +63,8 @@ enum State {
 #[derive(Default)]
 pub struct Folders {
     scopes: Vec<Scope>,
-    /// By path and inode, since a restarted process may take its predecessor's file name.
-    files: HashMap<(PathBuf, u64), State>,
+    /// Not by path: a restarted process takes its predecessor's file name, and renames that file.
+    files: HashMap<Identity, (PathBuf, State)>,
     unreadable: HashSet<PathBuf>,
     outputs: Vec<PathBuf>,
 }
@@ -76,7 +79,7 @@ impl Folders {
     }
 
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        self.files.keys().map(|(path, _)| path.as_path())
+        self.files.values().map(|(path, _)| path.as_path())
     }
 
     /// Leaves out a file that `rte` itself writes, or all those in a folder that it writes to.
@@ -98,7 +101,8 @@ impl Folders {
         }
         self.scan(reader, follows);
         let mut states = self.files.values();
-        if !follows && !self.is_empty() && states.all(|state| matches!(state, State::GivenUp)) {
+        if !follows && !self.is_empty() && states.all(|(_, state)| matches!(state, State::GivenUp))
+        {
             return Err(Failure::new("cannot read any file in the folder; see the warnings above"));
         }
         Ok(())
@@ -117,14 +121,14 @@ impl Folders {
             });
             for path in paths {
                 let Ok(file) = fs::metadata(&path) else { continue };
-                let key = (path, file.ino());
-                let state = match known.get(&key) {
-                    None if self.is_output(&key.0) => State::GivenUp,
-                    None => try_to_add(reader, &key.0, Instant::now(), will_be_more),
-                    Some(&State::FailingSince(at)) => try_to_add(reader, &key.0, at, will_be_more),
+                let key = (file.dev(), file.ino(), file.created().ok());
+                let state = match known.get(&key).map(|(_, state)| state) {
+                    None if self.is_output(&path) => State::GivenUp,
+                    None => try_to_add(reader, &path, Instant::now(), will_be_more),
+                    Some(&State::FailingSince(at)) => try_to_add(reader, &path, at, will_be_more),
                     Some(&settled) => settled,
                 };
-                self.files.insert(key, state);
+                self.files.insert(key, (path, state));
             }
         }
     }

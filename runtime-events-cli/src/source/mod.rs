@@ -44,6 +44,7 @@ pub struct Source {
     /// How many of the reader's warnings have been shown.
     warnings_shown: usize,
     minds_loss: bool,
+    forgets: bool,
 }
 
 impl Source {
@@ -91,7 +92,15 @@ impl Source {
             reader.assume_numbering(numbering);
         }
         let folders = Folders::default();
-        Self { args, reader, folders, launch: None, warnings_shown: 0, minds_loss: true }
+        Self {
+            args,
+            reader,
+            folders,
+            launch: None,
+            warnings_shown: 0,
+            minds_loss: true,
+            forgets: false,
+        }
     }
 
     fn add(&mut self, named: &Path) -> Result {
@@ -114,8 +123,25 @@ impl Source {
         Self { minds_loss: false, ..self }
     }
 
+    /// For a command that outlasts any number of processes. Once a process is closed, its index,
+    /// its rings' and the key of any event that is not held may go to others.
+    pub fn forgetting_closed(self) -> Self {
+        Self { forgets: true, ..self }
+    }
+
+    pub fn forgets_closed(&self) -> bool {
+        self.forgets
+    }
+
     pub fn reader(&mut self) -> &mut Reader {
         &mut self.reader
+    }
+
+    /// Whether nothing is lost by reading slowly.
+    #[cfg(feature = "otlp")]
+    pub fn is_only_recordings(&self) -> bool {
+        let mut infos = self.reader.processes().iter().map(|process| process.info());
+        self.folders.is_empty() && self.args.command.is_empty() && infos.all(|info| info.recorded)
     }
 
     pub fn launched_pid(&self) -> Option<u32> {

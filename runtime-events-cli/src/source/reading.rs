@@ -44,6 +44,7 @@ impl Source {
             tick: Every::new(TICK_PERIOD),
             open: Vec::new(),
             processes_seen: 0,
+            forgotten: Vec::new(),
             stopped: false,
         };
         if reading.source.follows() {
@@ -64,6 +65,8 @@ struct Reading<'a, S> {
     /// The processes that the sink has not been told are closed.
     open: Vec<usize>,
     processes_seen: usize,
+    /// The indexes that a new process may take.
+    forgotten: Vec<usize>,
     /// Whether to leave even what the rings hold now unread.
     stopped: bool,
 }
@@ -191,6 +194,9 @@ impl<S: Sink> Reading<'_, S> {
     fn notice_new_processes(&mut self) {
         let count = self.source.reader.processes().len();
         self.open.extend(mem::replace(&mut self.processes_seen, count)..count);
+        let reader = &self.source.reader;
+        self.open.extend(self.forgotten.extract_if(.., |index| !reader.is_forgotten(*index)));
+        self.open.sort_unstable();
     }
 
     fn ended_processes(&mut self) -> Vec<usize> {
@@ -206,6 +212,12 @@ impl<S: Sink> Reading<'_, S> {
         open.any(|&index| !processes[index].info().recorded)
     }
 
+    fn forget(&mut self, process: usize) {
+        self.source.reader.forget(process);
+        self.forgotten.extend(self.source.reader.is_forgotten(process).then_some(process));
+        self.selection.iter_mut().for_each(Selection::forget_keys);
+    }
+
     fn close(&mut self, ended: &[usize]) -> Result {
         if ended.is_empty() {
             return Ok(());
@@ -216,6 +228,9 @@ impl<S: Sink> Reading<'_, S> {
             if self.source.launch.is_some() {
                 // A script may run thousands of programs, and their files are held in memory.
                 _ = fs::remove_file(&self.source.reader.processes()[process].info().path);
+            }
+            if self.source.forgets {
+                self.forget(process);
             }
         }
         self.source.reader.release_finished();

@@ -33,6 +33,11 @@ impl Selection {
         Sync { frames: &self.frames, depth, ..sync }
     }
 
+    /// Decides anew, since keys may have gone to other names.
+    pub fn forget_keys(&mut self) {
+        self.verdicts.clear();
+    }
+
     /// Whether there were records, and the filter let none of them through.
     pub fn held_everything(&self) -> bool {
         self.held_any && !self.passed_any

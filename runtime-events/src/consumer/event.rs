@@ -36,6 +36,8 @@ pub struct Event {
     pub(crate) schema: Result<Schema, DecodeError>,
     pub(crate) is_signed: bool,
     key: usize,
+    /// Keeps the key from going to another name.
+    _lease: Arc<()>,
     /// The first plan that was made, where the fast path finds it with one comparison.
     first_plan: OnceLock<(TypeId, Plan)>,
     plans: PlanList,
@@ -57,6 +59,25 @@ type Verdict = Option<Result<Plan, DecodeError>>;
 struct PlanList(OnceLock<Box<(TypeId, Verdict, PlanList)>>);
 
 impl Event {
+    fn new(address: Address, declared: Declaration, key: usize, lease: Arc<()>) -> Self {
+        let (origin, kind) = address.class();
+        let schema = match (origin, declared.kind) {
+            (Origin::Counter, _) => Schema::of::<u64>(),
+            (_, None) => Ok(Schema::assumed(kind)),
+            (_, Some(_)) => Schema::parse(&declared.schema),
+        };
+        Self {
+            key,
+            _lease: lease,
+            is_signed: schema.as_ref().is_ok_and(Schema::is_signed),
+            declared,
+            address,
+            schema,
+            first_plan: OnceLock::new(),
+            plans: PlanList::default(),
+        }
+    }
+
     /// The event's name. An id that nothing names gives one like `phase#57`.
     #[inline]
     #[must_use]
@@ -69,6 +90,13 @@ impl Event {
     #[must_use]
     pub fn key(&self) -> usize {
         self.key
+    }
+
+    /// An event of another name that has this one's key, but does not keep it from being reused.
+    #[must_use]
+    pub fn stand_in(&self, name: &str) -> Self {
+        let declared = Declaration::named(name.into());
+        Self::new(self.address, declared, self.key, Arc::default())
     }
 
     /// What its records carry.
@@ -169,26 +197,33 @@ impl Event {
 
 /// Makes events, and gives them their keys.
 #[derive(Debug, Default)]
-pub(crate) struct Keys(HashMap<(String, (Origin, EventKind)), usize>);
+pub(crate) struct Keys {
+    /// Each with the lease that its events share.
+    given: HashMap<(String, (Origin, EventKind)), (usize, Arc<()>)>,
+    freed: Vec<usize>,
+    /// How many were left when they were last gone through.
+    survivors: usize,
+}
 
 impl Keys {
+    /// Takes back the keys of which no event is left, once enough new ones make it worth a look.
+    pub(crate) fn free_unused(&mut self) {
+        if self.given.len() > 2 * self.survivors {
+            self.given.retain(|_, (key, lease)| {
+                let is_used = Arc::strong_count(lease) > 1;
+                self.freed.extend((!is_used).then_some(*key));
+                is_used
+            });
+            self.survivors = self.given.len();
+        }
+    }
+
     pub(crate) fn event(&mut self, address: Address, declared: Declaration) -> Arc<Event> {
-        let (origin, kind) = address.class();
-        let schema = match (origin, declared.kind) {
-            (Origin::Counter, _) => Schema::of::<u64>(),
-            (_, None) => Ok(Schema::assumed(kind)),
-            (_, Some(_)) => Schema::parse(&declared.schema),
-        };
-        let unused = self.0.len();
-        Arc::new(Event {
-            key: *self.0.entry((declared.name.clone(), address.class())).or_insert(unused),
-            is_signed: schema.as_ref().is_ok_and(Schema::is_signed),
-            declared,
-            address,
-            schema,
-            first_plan: OnceLock::new(),
-            plans: PlanList::default(),
-        })
+        let unused = self.given.len();
+        let entry = self.given.entry((declared.name.clone(), address.class()));
+        let (key, lease) =
+            entry.or_insert_with(|| (self.freed.pop().unwrap_or(unused), Arc::default()));
+        Arc::new(Event::new(address, declared, *key, Arc::clone(lease)))
     }
 }
 

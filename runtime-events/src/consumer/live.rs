@@ -1,6 +1,6 @@
 //! A ring file being read: a feed for each ring in use, and the log of pauses from outside.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::event::Declaration;
@@ -50,14 +50,20 @@ pub(crate) struct Streams<'a> {
     pub(crate) all: &'a mut Vec<Stream>,
     /// Those that have been given something to read.
     pub(crate) woken: &'a mut Vec<usize>,
+    /// The places in `all` that forgotten processes have left.
+    pub(crate) vacant: &'a mut BTreeSet<usize>,
     pub(crate) process: usize,
 }
 
 impl Streams<'_> {
     pub(crate) fn add(&mut self, info: &Arc<ProcessInfo>, feed: Option<usize>) -> usize {
-        let (ring, process, info) = (self.all.len(), self.process, info.clone());
+        let ring = self.vacant.pop_first().unwrap_or(self.all.len());
+        let (process, info) = (self.process, info.clone());
         let thread = Thread { ring, process, pid: info.pid, tid: 0, name: String::new(), info };
-        self.all.push(Stream::new(thread, feed));
+        match self.all.get_mut(ring) {
+            Some(stream) => stream.reset(thread, feed),
+            None => self.all.push(Stream::new(thread, feed)),
+        }
         ring
     }
 

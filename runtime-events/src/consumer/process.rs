@@ -16,6 +16,7 @@ use crate::Error;
 use crate::format::catalog::EventKind;
 use crate::format::ring::{FRAME_WORDS, FrameLabel};
 use crate::payload::Schema;
+use crate::sys::inspect::FileId;
 
 /// What all of a reader's processes have in common.
 #[derive(Debug, Default)]
@@ -60,6 +61,7 @@ pub struct Process {
     pub(crate) dropped_before: Loss,
     pub(crate) live: Option<Box<Live>>,
     pub(crate) saved: Saved,
+    pub(crate) file_id: Option<FileId>,
 }
 
 impl Process {
@@ -72,6 +74,7 @@ impl Process {
             dropped_before: Loss::default(),
             live: live.map(Box::new),
             saved: Saved::default(),
+            file_id: None,
         }
     }
 

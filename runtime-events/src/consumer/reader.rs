@@ -7,6 +7,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use super::item::{Item, Stack};
+use super::loss::Loss;
 use super::process::{Listing, Process};
 use super::sources::Sources;
 use crate::vocabulary::Numbering;
@@ -262,7 +263,28 @@ impl Reader {
         self.sources.release_finished();
     }
 
-    /// Every process, in the order in which they were added.
+    /// Frees all that is known of a process, for a reader that outlasts any number of them. One
+    /// from a recording is kept.
+    ///
+    /// Its index and those of its rings go to later processes, and the keys of events that nobody
+    /// holds any more go to other names. Adding its file again reads it again.
+    pub fn forget(&mut self, process: usize) {
+        self.sources.forget(process);
+    }
+
+    /// Whether this index belongs to a forgotten process, and to no later one yet.
+    #[must_use]
+    pub fn is_forgotten(&self, process: usize) -> bool {
+        self.sources.is_forgotten(process)
+    }
+
+    /// The loss of every process together, the forgotten ones included.
+    #[must_use]
+    pub fn loss(&self) -> Loss {
+        self.sources.loss()
+    }
+
+    /// Every process, in the order in which they were added, unless some were forgotten.
     #[must_use]
     pub fn processes(&self) -> &[Process] {
         &self.sources.processes

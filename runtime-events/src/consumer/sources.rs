@@ -1,6 +1,6 @@
 //! All that a cursor or a tool has open. They differ only in the order in which they visit streams.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::path::Path;
 
@@ -33,6 +33,10 @@ pub(crate) struct Sources {
     opened: HashSet<FileId>,
     /// The processes whose files are mapped, so that a pass costs nothing for those that are gone.
     mapped: Vec<usize>,
+    /// The places that forgotten processes have left, and what those had lost.
+    vacant_processes: BTreeSet<usize>,
+    vacant_streams: BTreeSet<usize>,
+    forgotten_loss: Loss,
 }
 
 impl Sources {
@@ -62,6 +66,7 @@ impl Sources {
         found_by_pid: Option<u32>,
         only_ring: Option<usize>,
     ) -> Result<(), Error> {
+        let file_id = file.metadata().ok().as_ref().and_then(inspect::file_id);
         let file = RingFile::map(path, file, false)?;
         let ocaml_writer = file.ocaml_writer(found_by_pid);
         let mut info = file.info(ocaml_writer);
@@ -70,9 +75,14 @@ impl Sources {
         }
         let mut live = Live::new(file, ocaml_writer);
         live.only_ring = only_ring;
-        self.mapped.push(self.processes.len());
-        self.processes.push(Process::new(info, Some(live)));
-        self.refresh_one(self.processes.len() - 1)
+        let process = Process { file_id, ..Process::new(info, Some(live)) };
+        let index = self.vacant_processes.pop_first().unwrap_or(self.processes.len());
+        match self.processes.get_mut(index) {
+            Some(place) => *place = process,
+            None => self.processes.push(process),
+        }
+        self.mapped.push(index);
+        self.refresh_one(index)
     }
 
     /// Starts a pass over every ring file.
@@ -82,8 +92,13 @@ impl Sources {
     }
 
     fn refresh_one(&mut self, process: usize) -> Result<(), Error> {
-        let mut streams = Streams { all: &mut self.streams, woken: &mut self.woken, process };
-        self.processes[process].refresh(&mut streams)
+        let (process, mut streams) = self.with_streams(process);
+        process.refresh(&mut streams)
+    }
+
+    pub(crate) fn with_streams(&mut self, process: usize) -> (&mut Process, Streams<'_>) {
+        let Self { processes, streams: all, woken, vacant_streams: vacant, .. } = self;
+        (&mut processes[process], Streams { all, woken, vacant, process })
     }
 
     #[inline(always)]
@@ -163,9 +178,32 @@ impl Sources {
     }
 
     pub(crate) fn loss(&self) -> Loss {
-        let mut total = Loss::default();
+        let mut total = self.forgotten_loss;
         self.processes.iter().for_each(|process| total += process.loss());
         total
+    }
+
+    pub(crate) fn is_forgotten(&self, process: usize) -> bool {
+        self.vacant_processes.contains(&process)
+    }
+
+    /// Frees all that is known of a ring file's process, and leaves its places to later ones.
+    pub(crate) fn forget(&mut self, index: usize) {
+        let process = &mut self.processes[index];
+        if process.info.recorded || !self.vacant_processes.insert(index) {
+            return;
+        }
+        self.forgotten_loss += process.loss();
+        if let Some(file_id) = process.file_id {
+            self.opened.remove(&file_id);
+        }
+        *process = Process::new((*process.info).clone(), None);
+        self.mapped.retain(|&mapped| mapped != index);
+        for stream in self.streams.iter_mut().filter(|stream| stream.thread.process == index) {
+            stream.reset(stream.thread.clone(), None);
+            self.vacant_streams.insert(stream.thread.ring);
+        }
+        self.shared.keys.free_unused();
     }
 
     /// Lets go of the files of processes that have ended and been read.

@@ -116,6 +116,11 @@ impl Stream {
         }
     }
 
+    /// Starts afresh. A reader may still have it on its list, and must not list it twice.
+    pub(crate) fn reset(&mut self, thread: Thread, feed: Option<usize>) {
+        *self = Self { is_scheduled: self.is_scheduled, ..Self::new(thread, feed) };
+    }
+
     /// The fast path: the next item, if it is a counted record of a known event in this segment.
     #[inline(always)]
     pub(crate) fn peek(&self, events: &EventTable) -> Option<Peeked> {

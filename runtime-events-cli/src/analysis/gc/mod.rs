@@ -10,11 +10,11 @@ use std::ops::RangeInclusive;
 
 use runtime_events::tools::{Item, Reader, Thread};
 
-use self::domain::Domain;
+pub use self::domain::Domain;
 pub use self::pauses::PauseRow;
 use self::pauses::Pauses;
 pub use self::report::{DomainRow, Report, Words};
-use self::role::Role;
+pub use self::role::Role;
 use super::ByKey;
 use crate::failure::Result;
 use crate::source::{Flow, PeakMemory, Sink};

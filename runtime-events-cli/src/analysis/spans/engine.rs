@@ -54,8 +54,8 @@ struct Outlet<'a, S> {
 }
 
 impl<'a, S: SpanSink> Engine<'a, S> {
-    pub fn new(sink: &'a mut S) -> Self {
-        let out = Outlet { sink, events: Events::default(), pass: 0 };
+    pub fn new(sink: &'a mut S, is_endless: bool) -> Self {
+        let out = Outlet { sink, events: Events::new(is_endless), pass: 0 };
         Self { open: OpenSpans::default(), processes: ByKey::default(), out }
     }
 }

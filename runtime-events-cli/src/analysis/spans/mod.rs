@@ -58,5 +58,5 @@ pub trait SpanSink {
 
 /// Runs `source` to its end, feeding `sink`.
 pub fn read<S: SpanSink>(source: &mut Source, sink: &mut S) -> Result {
-    source.run(S::ORDER, &mut Engine::new(sink))
+    source.run(S::ORDER, &mut Engine::new(sink, source.forgets_closed()))
 }

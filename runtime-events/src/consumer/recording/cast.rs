@@ -7,7 +7,6 @@ use std::sync::Arc;
 use super::definitions::{read_event, read_info, schema_bytes};
 use super::wire::Input;
 use crate::consumer::event::Event;
-use crate::consumer::live::Streams;
 use crate::consumer::process::Process;
 use crate::consumer::sources::Sources;
 use crate::consumer::status::ProcessInfo;
@@ -82,9 +81,8 @@ impl Cast {
         };
         // The numbering is all that can change, when a later record shows it.
         if sources.processes[process].info.numbering_assumed && !info.numbering_assumed {
-            let mut streams =
-                Streams { all: &mut sources.streams, woken: &mut sources.woken, process };
-            sources.processes[process].set_info(info, &mut streams);
+            let (process, mut streams) = sources.with_streams(process);
+            process.set_info(info, &mut streams);
         }
         Some(process)
     }
@@ -97,9 +95,8 @@ impl Cast {
     ) -> Option<&mut Ring> {
         if !self.rings.contains_key(&(process, number)) {
             self.charge(ENTRY_COST)?;
-            let mut streams =
-                Streams { all: &mut sources.streams, woken: &mut sources.woken, process };
-            let stream = streams.add(&sources.processes[process].info, None);
+            let (owner, mut streams) = sources.with_streams(process);
+            let stream = streams.add(&owner.info, None);
             self.rings.insert((process, number), Ring { stream, records: None, damaged_chunks: 0 });
         }
         self.rings.get_mut(&(process, number))

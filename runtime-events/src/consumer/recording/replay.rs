@@ -14,7 +14,6 @@ use super::state;
 use super::unpack::{Part, unpack};
 use super::wire::Input;
 use crate::consumer::failure;
-use crate::consumer::live::Streams;
 use crate::consumer::loss::{GapCause, Missing};
 use crate::consumer::sources::Sources;
 use crate::consumer::stream::{Segment, build_sync};
@@ -239,5 +238,5 @@ impl Replay {
 fn give(sources: &mut Sources, stream: usize, segments: impl IntoIterator<Item = Segment>) {
     sources.streams[stream].queue.extend(segments);
     let process = sources.streams[stream].thread.process;
-    Streams { all: &mut sources.streams, woken: &mut sources.woken, process }.wake(stream);
+    sources.with_streams(process).1.wake(stream);
 }

@@ -65,7 +65,8 @@ impl Scratch {
     pub fn command(&self, program: impl AsRef<OsStr>, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
         for (name, _) in env::vars_os() {
-            let prefixes = ["RUNTIME_EVENTS_", "OCAML_RUNTIME_EVENTS_", "OCAMLRUNPARAM", "TRACY_"];
+            let prefixes =
+                ["RUNTIME_EVENTS_", "OCAML_RUNTIME_EVENTS_", "OCAMLRUNPARAM", "OTEL_", "TRACY_"];
             if prefixes.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
                 command.env_remove(name);
             }

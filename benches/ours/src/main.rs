@@ -4,6 +4,7 @@ mod followed;
 mod latency;
 mod probes;
 mod read;
+mod served;
 mod threads;
 mod write;
 
@@ -18,6 +19,8 @@ fn main() {
         ["latency", "start"] => latency::start(),
         ["flat-out", records] => followed::flat_out(number(records)),
         ["paced", records, per_second] => followed::paced(number(records), number(per_second)),
+        ["mostly-idle"] => served::mostly_idle(),
+        ["brief", requests] => served::brief(number(requests)),
         ["count", mode, case, calls] => write::count(mode, case, number(calls)),
         [mode, case] => write::measure(mode, case),
         _ => panic!("unknown arguments: `benches/run` starts this program"),

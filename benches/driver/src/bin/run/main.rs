@@ -7,6 +7,7 @@ mod latency;
 mod memory;
 mod overhead;
 mod read;
+mod serve;
 mod size;
 mod sources;
 mod write;
@@ -24,7 +25,7 @@ struct Section {
     run: fn(&Scratch) -> Result<()>,
 }
 
-const SECTIONS: [Section; 8] = [
+const SECTIONS: [Section; 9] = [
     Section {
         name: "write",
         about: "each kind of probe, beside the floor and the peers",
@@ -40,6 +41,11 @@ const SECTIONS: [Section; 8] = [
         name: "cli",
         about: "rte following a writer, exporting, and its recordings' size",
         run: cli::run,
+    },
+    Section {
+        name: "serve",
+        about: "rte serve beside 50 idle processes, and its memory under churn",
+        run: serve::run,
     },
     Section { name: "overhead", about: "the examples, recording against not", run: overhead::run },
     Section {

@@ -8,6 +8,7 @@ mod programs;
 mod run;
 mod running;
 mod sandbox;
+mod serving;
 mod terminal;
 
 pub use ocaml_fixture::{OcamlFixture, TypeAndId};
@@ -15,6 +16,7 @@ pub use programs::{example, rte_program, scenario_program};
 pub use run::{Run, named};
 pub use running::{Running, checkpoint, wait_until};
 pub use sandbox::Sandbox;
+pub use serving::{Serving, http_get};
 pub use terminal::open_terminal;
 
 /// Has rustdoc compile and run the examples in these pages.

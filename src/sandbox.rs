@@ -61,7 +61,10 @@ impl Sandbox {
         let mut command = Command::new(program);
         for (name, _) in env::vars_os() {
             let text = name.to_string_lossy();
-            if text.contains("RUNTIME_EVENTS_") || text.ends_with("CAMLRUNPARAM") {
+            if text.contains("RUNTIME_EVENTS_")
+                || text.starts_with("OTEL_")
+                || text.ends_with("CAMLRUNPARAM")
+            {
                 command.env_remove(&name);
             }
         }

@@ -11,6 +11,8 @@ mod failure;
 mod output;
 mod parse;
 mod recording;
+#[cfg(any(feature = "prometheus", feature = "otlp"))]
+mod serve;
 mod source;
 
 use std::process::ExitCode;

@@ -10,6 +10,8 @@ mod gc_stats;
 mod list;
 mod ps;
 mod record;
+#[cfg(any(feature = "prometheus", feature = "otlp"))]
+mod serve;
 mod stack;
 mod stats;
 mod watch;
@@ -76,6 +78,10 @@ pub enum Command {
     /// Go on recording after a pause
     #[command(after_help = control::PAUSE_EXAMPLES)]
     Resume(control::Target),
+    /// Serve Prometheus metrics and push OpenTelemetry spans, for every recorded process
+    #[cfg(any(feature = "prometheus", feature = "otlp"))]
+    #[command(after_help = serve::EXAMPLES, mut_arg("follow", |follow| follow.hide(true)))]
+    Serve(serve::Args),
     /// Remove the ring files of dead processes
     #[command(after_help = clean::EXAMPLES)]
     Clean(clean::Args),
@@ -102,6 +108,8 @@ impl Command {
             Self::Disable(args) => control::switch(args, false),
             Self::Pause(target) => control::pause(target, true),
             Self::Resume(target) => control::pause(target, false),
+            #[cfg(any(feature = "prometheus", feature = "otlp"))]
+            Self::Serve(args) => serve::run(args),
             Self::Clean(args) => clean::run(args),
             Self::Completions(args) => completions::run(args),
         }

@@ -8,6 +8,7 @@ use std::str::FromStr;
 mod basics;
 mod explain;
 mod export;
+mod fleet;
 mod keeping;
 mod ocaml;
 mod stack;
@@ -21,6 +22,7 @@ const MODULES: &[&[Scenario]] = &[
     keeping::SCENARIOS,
     export::SCENARIOS,
     explain::SCENARIOS,
+    fleet::SCENARIOS,
     ocaml::SCENARIOS,
     stack::SCENARIOS,
 ];

@@ -1,0 +1,40 @@
+//! Feeds a fleet's own engines. Sockets belong to other threads, which reading never waits for.
+
+#[cfg(all(feature = "prometheus", feature = "otlp"))]
+pub mod both;
+#[cfg(feature = "prometheus")]
+pub mod metrics;
+#[cfg(feature = "otlp")]
+pub mod otlp;
+
+use runtime_events::tools::ProcessInfo;
+
+/// What became of the spans that were to be pushed.
+#[derive(Clone, Copy, Default)]
+pub struct Delivery {
+    sent: u64,
+    queued: u64,
+    queue_full: u64,
+    rejected: u64,
+    unreachable: u64,
+    no_clock: u64,
+    /// Requests, not spans.
+    retries: u64,
+}
+
+impl Delivery {
+    /// By cause.
+    fn dropped(&self) -> [(&'static str, u64); 4] {
+        [
+            ("queue_full", self.queue_full),
+            ("rejected", self.rejected),
+            ("unreachable", self.unreachable),
+            ("no_clock", self.no_clock),
+        ]
+    }
+}
+
+/// The name that a process's series and spans go by. A dead OCaml program's file tells none.
+fn program_name(info: &ProcessInfo) -> &str {
+    info.program.rsplit('/').next().filter(|name| !name.is_empty()).unwrap_or("unknown")
+}

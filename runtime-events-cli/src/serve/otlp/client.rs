@@ -1,0 +1,191 @@
+//! One OTLP/HTTP request, and what its answer means.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::net::IpAddr;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceResponse;
+use prost::Message;
+use ureq::http::header::{CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER};
+use ureq::http::{HeaderMap, HeaderValue, Request, Uri};
+use ureq::tls::{self, Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig};
+use ureq::{Agent, Proxy};
+
+use super::settings::Settings;
+use crate::failure::{Failure, Result, reason};
+
+const MAX_ANSWER_BYTES: u64 = 64 << 10;
+/// The field of `google.rpc.Status` that holds its message.
+const STATUS_MESSAGE: u32 = 2;
+
+pub struct Client {
+    agent: Agent,
+    endpoint: Uri,
+    headers: HeaderMap,
+    gzip: bool,
+}
+
+pub enum Answer {
+    /// The collector has had its say: it rejected this many spans, or only had something to tell.
+    Final { rejected: u64, remark: String },
+    /// Worth another try.
+    Transient { cause: String, retry_after: Option<Duration> },
+}
+
+impl Client {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let host = settings.endpoint.host().unwrap_or_default().trim_matches(['[', ']']);
+        let is_local = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        let mut config = Agent::config_builder()
+            .user_agent(concat!("rte/", env!("CARGO_PKG_VERSION"), " (Rust)"))
+            .timeout_global(settings.timeout)
+            .http_status_as_error(false)
+            // The headers may hold a key, which is for this host alone.
+            .max_redirects(0)
+            .proxy(Proxy::try_from_env().filter(|_| !is_local));
+        if settings.endpoint.scheme_str() == Some("https") {
+            config = config.tls_config(tls_config(settings)?);
+        }
+        let mut headers = settings.headers.clone();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/x-protobuf"));
+        if settings.gzip {
+            headers.insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
+        }
+        let endpoint = settings.endpoint.clone();
+        Ok(Self { agent: config.build().into(), endpoint, headers, gzip: settings.gzip })
+    }
+
+    /// A request as it goes on the wire.
+    pub fn pack(&self, request: Vec<u8>) -> Vec<u8> {
+        if !self.gzip {
+            return request;
+        }
+        let mut packed = GzEncoder::new(Vec::new(), Compression::fast());
+        packed.write_all(&request).and_then(|()| packed.finish()).expect("memory takes any write")
+    }
+
+    pub fn post(&self, packed: &[u8], spans: u64) -> Answer {
+        let mut request = Request::post(&self.endpoint).body(packed).expect("the URL was parsed");
+        *request.headers_mut() = self.headers.clone();
+        let mut response = match self.agent.run(request) {
+            Ok(response) => response,
+            Err(error) => return Answer::Transient { cause: cause_of(&error), retry_after: None },
+        };
+        let body = response.body_mut().with_config().limit(MAX_ANSWER_BYTES).read_to_vec();
+        let (status, body) = (response.status(), body.unwrap_or_default());
+        if status.is_success() {
+            let answer = ExportTraceServiceResponse::decode(&body[..]).unwrap_or_default();
+            let partial = answer.partial_success.unwrap_or_default();
+            let rejected = u64::try_from(partial.rejected_spans).unwrap_or(0).min(spans);
+            return Answer::Final { rejected, remark: partial.error_message };
+        }
+        let said = status_message(&body).map(|message| format!(" ({message})"));
+        let cause = format!("it answered {status}{}", said.unwrap_or_default());
+        match status.as_u16() {
+            429 | 502 | 503 | 504 => {
+                let header = response.headers().get(RETRY_AFTER).and_then(|it| it.to_str().ok());
+                Answer::Transient { cause, retry_after: header.and_then(retry_after) }
+            }
+            _ => Answer::Final { rejected: spans, remark: cause },
+        }
+    }
+}
+
+fn cause_of(error: &ureq::Error) -> String {
+    match error {
+        ureq::Error::Io(error) => reason(error),
+        ureq::Error::Timeout(_) => "it did not answer in time".into(),
+        other => other.to_string(),
+    }
+}
+
+/// Seconds, or a date.
+fn retry_after(text: &str) -> Option<Duration> {
+    text.parse().map(Duration::from_secs).ok().or_else(|| {
+        let date = httpdate::parse_http_date(text).ok()?;
+        Some(date.duration_since(SystemTime::now()).unwrap_or_default())
+    })
+}
+
+fn status_message(mut status: &[u8]) -> Option<String> {
+    use prost::encoding::{DecodeContext, decode_key, skip_field, string};
+    loop {
+        let (field, wire) = decode_key(&mut status).ok()?;
+        if field == STATUS_MESSAGE {
+            let mut message = String::new();
+            string::merge(wire, &mut message, &mut status, DecodeContext::default()).ok()?;
+            return Some(message);
+        }
+        skip_field(wire, field, &mut status, DecodeContext::default()).ok()?;
+    }
+}
+
+fn tls_config(settings: &Settings) -> Result<TlsConfig> {
+    #[allow(deprecated, reason = "it has no post-quantum key exchange, but is small to build")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let trusted = settings.trusted.as_deref().map_or_else(system_certificates, certificates)?;
+    let identity = settings.identity.as_ref().map(|(chain, key_file)| {
+        let chain = certificates(chain)?;
+        let key = PrivateKey::from_pem(&read(key_file)?)
+            .map_err(|_| unusable(key_file, "it holds no private key"))?;
+        // The HTTP client would panic at a key that does not suit the chain.
+        let own_chain = chain.iter().map(|it| it.der().to_vec().into()).collect();
+        let own_key = key.der().to_vec().try_into().map_err(|cause| unusable(key_file, cause))?;
+        rustls::sign::CertifiedKey::from_der(own_chain, own_key, &provider).map_err(|error| {
+            unusable(key_file, format_args!("it does not suit the certificate ({error})"))
+        })?;
+        Ok::<_, Failure>(ClientCert::new_with_certs(&chain, key))
+    });
+    Ok(TlsConfig::builder()
+        .client_cert(identity.transpose()?)
+        .root_certs(RootCerts::new_with_certs(&trusted))
+        .unversioned_rustls_crypto_provider(provider)
+        .build())
+}
+
+fn system_certificates() -> Result<Vec<Certificate<'static>>> {
+    let found = rustls_native_certs::load_native_certs().certs;
+    if found.is_empty() {
+        return Err(Failure::new(
+            "cannot verify the collector: this system trusts no certificate; \
+             install ca-certificates, or name one with OTEL_EXPORTER_OTLP_CERTIFICATE",
+        ));
+    }
+    Ok(found.iter().map(|der| Certificate::from_der(der).to_owned()).collect())
+}
+
+fn certificates(path: &Path) -> Result<Vec<Certificate<'static>>> {
+    let found: Vec<_> = tls::parse_pem(&read(path)?)
+        .filter_map(|item| if let Ok(PemItem::Certificate(it)) = item { Some(it) } else { None })
+        .collect();
+    if found.is_empty() { Err(unusable(path, "it holds no certificate")) } else { Ok(found) }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).map_err(|error| unusable(path, reason(&error)))
+}
+
+fn unusable(path: &Path, cause: impl Display) -> Failure {
+    Failure::new(format_args!(
+        "cannot use `{}` for TLS: {cause}; the OTEL_EXPORTER_OTLP_* variables must name PEM files",
+        path.display()
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date() {
+        assert_eq!(retry_after("120"), Some(Duration::from_secs(120)));
+        assert_eq!(retry_after("Sun, 06 Nov 1994 08:49:37 GMT"), Some(Duration::ZERO));
+        assert!(retry_after("Fri, 31 Dec 9999 23:59:59 GMT") > Some(Duration::from_secs(1 << 30)));
+        assert_eq!(retry_after("soon"), None);
+    }
+}

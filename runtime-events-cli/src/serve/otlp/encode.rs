@@ -1,0 +1,155 @@
+//! Spans and processes as OTLP's messages.
+
+use std::hash::{BuildHasher, RandomState};
+use std::time::UNIX_EPOCH;
+
+use opentelemetry_proto::tonic::common::v1::any_value::Value as Any;
+use opentelemetry_proto::tonic::common::v1::{AnyValue, ArrayValue, KeyValue};
+use opentelemetry_proto::tonic::resource::v1::Resource;
+use opentelemetry_proto::tonic::trace::v1::span::SpanKind;
+use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
+use opentelemetry_proto::tonic::trace::v1::{self as trace, Status};
+use runtime_events::Value;
+use runtime_events::tools::{ProcessInfo, Runtime};
+
+use super::trees::Ended;
+use crate::analysis::export::{named_fields, outcome_name};
+use crate::analysis::spans::{Outcome, SpanId};
+use crate::serve::program_name;
+
+/// W3C's trace flag.
+const SAMPLED: u32 = 1;
+
+/// Makes one process's ids. They look random, since backends sample and shard by them.
+#[derive(Default)]
+pub struct Ids(RandomState);
+
+impl Ids {
+    /// Zero would be no id.
+    fn word(&self, id: SpanId, part: u8) -> [u8; 8] {
+        self.0.hash_one((id, part)).max(1).to_be_bytes()
+    }
+
+    fn span(&self, id: SpanId) -> Vec<u8> {
+        self.word(id, 0).into()
+    }
+
+    fn trace(&self, root: SpanId) -> Vec<u8> {
+        [self.word(root, 1), self.word(root, 2)].concat()
+    }
+}
+
+/// `given` are the user's attributes, which override ours.
+pub fn resource(info: &ProcessInfo, given: &[(String, String)]) -> Resource {
+    let mut attributes = Attributes::default();
+    attributes.text("service.name", program_name(info));
+    attributes.text("process.executable.name", program_name(info));
+    attributes.number("process.pid", info.pid.into());
+    let runtime = if info.runtime == Runtime::Ocaml { "ocaml" } else { "rust" };
+    attributes.text("process.runtime.name", runtime);
+    if !info.host.is_empty() {
+        attributes.text("host.name", &info.host);
+    }
+    given.iter().for_each(|(key, value)| attributes.text(key, value));
+    Resource { attributes: attributes.0, ..Resource::default() }
+}
+
+pub fn span(Ended { span, thread }: &Ended, root: SpanId, ids: &Ids) -> trace::Span {
+    let mut attributes = Attributes::default();
+    named_fields(span.fields()).for_each(|(name, value)| attributes.field(name, value));
+    attributes.number("thread.id", thread.tid.into());
+    attributes.text("thread.name", &thread.name);
+    if span.outcome != Outcome::Done {
+        attributes.text("rte.outcome", outcome_name(span.outcome));
+    }
+    if span.partial {
+        attributes.set("rte.partial", Any::BoolValue(true));
+    }
+    for (key, figure) in [
+        ("rte.busy_ns", span.task.map(|task| task.busy_ns)),
+        ("rte.polls", span.task.map(|task| task.polls)),
+        ("rte.scheduled_ns", span.task.and_then(|task| task.scheduled_ns)),
+        ("rte.allocated_bytes", span.allocated_bytes),
+    ] {
+        figure.into_iter().for_each(|figure| attributes.number(key, figure));
+    }
+    let is_error = matches!(span.outcome, Outcome::Failed | Outcome::Panicked);
+    let start_ns = thread.info.utc_ns(span.begin_ns).unwrap_or(0);
+    let parent = span.parent.filter(|_| span.id != root);
+    trace::Span {
+        trace_id: ids.trace(root),
+        span_id: ids.span(span.id),
+        parent_span_id: parent.map(|parent| ids.span(parent)).unwrap_or_default(),
+        flags: SAMPLED,
+        name: span.name().into(),
+        kind: SpanKind::Internal.into(),
+        start_time_unix_nano: start_ns,
+        end_time_unix_nano: start_ns.saturating_add(span.duration_ns()),
+        attributes: attributes.0,
+        status: is_error.then(|| Status {
+            code: StatusCode::Error.into(),
+            message: outcome_name(span.outcome).into(),
+        }),
+        ..trace::Span::default()
+    }
+}
+
+/// No key comes twice, as OTLP demands: the later value stands.
+#[derive(Default)]
+struct Attributes(Vec<KeyValue>);
+
+impl Attributes {
+    fn set(&mut self, key: &str, value: Any) {
+        let value = Some(AnyValue { value: Some(value) });
+        match self.0.iter_mut().find(|known| known.key == key) {
+            Some(known) => known.value = value,
+            None => self.0.push(KeyValue { key: key.into(), value, ..KeyValue::default() }),
+        }
+    }
+
+    fn text(&mut self, key: &str, text: &str) {
+        self.set(key, Any::StringValue(text.into()));
+    }
+
+    fn number(&mut self, key: &str, number: u64) {
+        self.set(key, Any::IntValue(number.try_into().unwrap_or(i64::MAX)));
+    }
+
+    /// Nested structs become dotted keys, which every backend can search.
+    fn field(&mut self, key: &str, value: &Value) {
+        match value {
+            Value::None => {}
+            Value::Struct(fields) => {
+                fields.iter().for_each(|(name, value)| self.field(&format!("{key}.{name}"), value));
+            }
+            _ => {
+                let json = || Any::StringValue(value.json().to_string());
+                self.set(key, scalar(value).or_else(|| array(value)).unwrap_or_else(json));
+            }
+        }
+    }
+}
+
+fn scalar(value: &Value) -> Option<Any> {
+    let nanos = |nanos: u128| nanos.try_into().ok().map(Any::IntValue);
+    Some(match value {
+        &Value::Bool(it) => Any::BoolValue(it),
+        &Value::Unsigned(it) => Any::IntValue(it.try_into().ok()?),
+        &Value::Signed(it) => Any::IntValue(it.try_into().ok()?),
+        &Value::F32(it) => Any::DoubleValue(it.into()),
+        &Value::F64(it) => Any::DoubleValue(it),
+        Value::Char(it) => Any::StringValue(it.to_string()),
+        Value::Text(it) => Any::StringValue(it.clone()),
+        Value::Bytes(it) => Any::BytesValue(it.clone()),
+        Value::Duration(it) => nanos(it.as_nanos())?,
+        Value::SystemTime(it) => nanos(it.duration_since(UNIX_EPOCH).ok()?.as_nanos())?,
+        Value::Variant(name, None) => Any::StringValue(name.to_string()),
+        _ => return None,
+    })
+}
+
+fn array(value: &Value) -> Option<Any> {
+    let Value::Sequence(items) = value else { return None };
+    let values = items.iter().map(|item| Some(AnyValue { value: Some(scalar(item)?) }));
+    Some(Any::ArrayValue(ArrayValue { values: values.collect::<Option<_>>()? }))
+}

@@ -1,0 +1,74 @@
+//! Decides which trees to push, and counts those that cannot be.
+
+use std::mem;
+use std::rc::Rc;
+use std::time::Duration;
+
+use opentelemetry_proto::tonic::resource::v1::Resource;
+use runtime_events::tools::Origin;
+
+use super::batch::Batch;
+use super::encode::{self, Ids};
+use super::queue::Queue;
+use super::trees::Tree;
+use crate::output::notice;
+use crate::source::Every;
+
+const WARNING_PERIOD: Duration = Duration::from_secs(60);
+
+pub struct Outbox {
+    pub queue: Queue,
+    pub slower_than_ns: Option<u64>,
+    /// Only recordings are read, so waiting for the collector loses nothing.
+    pub is_patient: bool,
+    batch: Batch,
+    warnings: Every,
+}
+
+impl Outbox {
+    pub fn new(queue: Queue, slower_than_ns: Option<u64>, is_patient: bool) -> Self {
+        let (batch, warnings) = (Batch::default(), Every::new(WARNING_PERIOD));
+        Self { queue, slower_than_ns, is_patient, batch, warnings }
+    }
+
+    /// A tree is queued whole or not at all.
+    pub fn offer(&mut self, tree: &Tree, resource: &Rc<Resource>, ids: &Ids) {
+        let Some(root) = tree.last() else { return };
+        let is_wanted = match self.slower_than_ns {
+            Some(limit_ns) => tree.iter().any(|ended| ended.span.duration_ns() > limit_ns),
+            // A collector's phases come in thousands a second.
+            None => root.span.event.origin() != Origin::Phase,
+        };
+        if !is_wanted {
+            return;
+        }
+        let spans = tree.len() as u64;
+        if root.thread.info.utc_offset_ns.is_none() {
+            return self.queue.count(|delivery| delivery.no_clock += spans);
+        }
+        if self.is_patient {
+            self.queue.wait_for_room();
+        }
+        if self.queue.is_full() {
+            if self.warnings.is_due() {
+                notice::warning(
+                    "dropping spans, which come faster than the collector takes them; \
+                     `--slower-than` and `--filter` push fewer",
+                );
+            }
+            return self.queue.count(|delivery| delivery.queue_full += spans);
+        }
+        for ended in tree {
+            self.batch.add(resource, &encode::span(ended, root.span.id, ids));
+            if self.batch.is_full() {
+                self.flush();
+            }
+        }
+    }
+
+    pub fn flush(&mut self) {
+        if let spans @ 1.. = self.batch.spans {
+            self.queue.push(mem::take(&mut self.batch).into_request(), spans);
+        }
+    }
+}

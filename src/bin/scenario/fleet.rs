@@ -1,0 +1,107 @@
+//! Scenarios for `rte serve`.
+
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+use std::{process, thread};
+
+use runtime_events::runtime::{self, Phase};
+use runtime_events::{event, register, scope, span};
+use runtime_events_workspace::checkpoint;
+
+use crate::{Scenario, argument};
+
+pub const SCENARIOS: &[Scenario] = &[
+    ("service", || service(argument(1))),
+    ("own-name", own_name),
+    ("awkward-names", awkward_names),
+    ("two-pauses", two_pauses),
+    ("trees", trees),
+    ("one-slow-tree", one_slow_tree),
+    ("bulky", bulky),
+];
+
+#[event("queue.depth")]
+struct Depth(i64);
+
+#[span("request", err, fields(number))]
+fn request(number: i64) -> Result<(), ()> {
+    Depth(number - 1).emit();
+    if number == 0 { Err(()) } else { Ok(()) }
+}
+
+/// Serves this many requests before each checkpoint. The first of each round fails.
+fn service(requests: i64) {
+    for _ in 0..3 {
+        (0..requests).for_each(|number| _ = request(number));
+        checkpoint();
+    }
+}
+
+/// Writes an event that no other process has.
+fn own_name() {
+    register::<i64>(&format!("own.{}", process::id())).unwrap().write(&7);
+    checkpoint();
+}
+
+fn awkward_names() {
+    for name in
+        ["quote\" back\\slash\nline", "ünï {a=\"b\"} # 日本", "bell\x07", "bell\x1b", "twice"]
+    {
+        register::<i64>(name).unwrap().write(&1);
+    }
+    register::<()>("twice").unwrap().write(&());
+    drop(scope!("twice"));
+    checkpoint();
+}
+
+/// Two pauses, one of which has another inside it.
+fn two_pauses() {
+    runtime_events::start().unwrap();
+    for phases in [&[Phase::Minor][..], &[Phase::Major, Phase::Minor]] {
+        phases.iter().for_each(|&phase| runtime::begin(phase));
+        phases.iter().rev().for_each(|&phase| runtime::end(phase));
+    }
+    checkpoint();
+}
+
+#[span("fetch")]
+async fn fetch() {
+    let mut polls = [Poll::Pending, Poll::Ready(())].into_iter();
+    std::future::poll_fn(|_| polls.next().unwrap()).await;
+    drop(scope!("decode"));
+}
+
+/// `order > {request, fetch > decode}`, where `fetch` ends after `order` and on another thread.
+fn trees() {
+    let mut fetching = pin!(fetch());
+    let mut poll = || _ = fetching.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+    {
+        let (customer, sizes, huge) = ("ann", vec![1_u8, 2], u64::MAX);
+        let _order = scope!("order", fields(customer, sizes, huge, paid = true, share = 0.5_f64));
+        _ = request(0);
+        poll();
+    }
+    thread::scope(|threads| drop(threads.spawn(poll)));
+    drop(scope!("alone"));
+}
+
+/// This many spans of over 3 KB each, under one that never ends.
+fn bulky() {
+    let (_main, text) = (scope!("main"), "x".repeat(3000));
+    (0..argument(1)).for_each(|_: u32| drop(scope!("bulk", fields(text = text.as_str()))));
+    checkpoint();
+}
+
+/// Many quick trees and a slow one, all under a span that never ends.
+fn one_slow_tree() {
+    let _main = scope!("main");
+    for slow in (0..=argument::<u32>(1)).map(|left| left == 0).rev() {
+        let _job = scope!("job", fields(slow));
+        drop(scope!("quick-part"));
+        if slow {
+            thread::sleep(Duration::from_millis(1100));
+        }
+    }
+    checkpoint();
+}

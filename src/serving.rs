@@ -1,0 +1,64 @@
+//! A running `rte serve`, and what its `/metrics` shows.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use crate::{Run, Running, Sandbox, wait_until};
+
+/// `rte serve` on a free port of loopback.
+pub struct Serving {
+    /// The process.
+    pub rte: Running,
+    /// Its address and port.
+    pub address: String,
+}
+
+impl Serving {
+    /// Starts `rte serve ARGS`, and waits until it listens.
+    #[track_caller]
+    pub fn start(sandbox: &Sandbox, args: &[&str]) -> Self {
+        Self::of(sandbox.start_rte(&[&["serve", "--listen", "127.0.0.1:0"], args].concat()))
+    }
+
+    /// Waits until an `rte serve` listens.
+    #[track_caller]
+    pub fn of(mut rte: Running) -> Self {
+        let line = rte.wait_for_error("serving http://");
+        Self { address: line.split('/').nth(2).unwrap().into(), rte }
+    }
+
+    /// The whole of `/metrics`.
+    #[track_caller]
+    pub fn page(&self) -> String {
+        http_get(&self.address, "/metrics").expect("/metrics answers")
+    }
+
+    /// The value of a series, named as on the page.
+    #[track_caller]
+    pub fn value(&self, series: &str) -> Option<f64> {
+        let page = self.page();
+        page.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok())
+    }
+
+    /// Waits until a series has this value.
+    #[track_caller]
+    pub fn wait_for(&self, series: &str, value: u32) {
+        wait_until(&format!("{series} is {value}"), || self.value(series) == Some(value.into()));
+    }
+
+    /// Stops it as a service manager would.
+    #[track_caller]
+    pub fn stop(mut self) -> Run {
+        self.rte.signal(libc::SIGTERM);
+        self.rte.finish()
+    }
+}
+
+/// The body of the answer to a GET, if there is one and its status is 200.
+pub fn http_get(address: &str, path: &str) -> Option<String> {
+    let (mut stream, mut answer) = (TcpStream::connect(address).ok()?, String::new());
+    stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).ok()?;
+    stream.read_to_string(&mut answer).ok()?;
+    let (head, body) = answer.split_once("\r\n\r\n")?;
+    (head.split(' ').nth(1) == Some("200")).then(|| body.into())
+}

@@ -1,0 +1,162 @@
+//! `--otlp` against a collector that is down, slow, overloaded or behind TLS.
+
+use std::fs;
+use std::net::TcpListener;
+use std::sync::Arc;
+use std::time::Duration;
+
+use opentelemetry_proto::tonic::collector::trace::v1::{
+    ExportTracePartialSuccess, ExportTraceServiceResponse,
+};
+use prost::Message;
+use runtime_events_workspace::{Sandbox, Serving, wait_until};
+use rustls::pki_types::PrivatePkcs8KeyDer;
+use rustls::server::WebPkiClientVerifier;
+use rustls::{RootCertStore, ServerConfig};
+
+use crate::collector::{Collector, Reply};
+use crate::{SPAN_COUNT, series};
+
+const SENT: &str = "rte_otlp_sent_spans_total";
+
+fn dropped(cause: &str) -> String {
+    format!("rte_otlp_dropped_spans_total{{cause=\"{cause}\"}}")
+}
+
+fn status(status: &'static str) -> Reply {
+    Reply::With(status, Vec::new())
+}
+
+fn pushing(sandbox: &Sandbox, url: &str) -> Serving {
+    Serving::start(sandbox, &[sandbox.rings(), "--otlp", url])
+}
+
+#[test]
+fn transient_failures_are_retried_after_the_pause_that_is_due() {
+    for (replies, least_pauses_ms) in [
+        ([status("429 Slow Down\r\nRetry-After: 2"), status("503 Busy")], [2000, 500]),
+        ([status("502 Bad Gateway"), status("504 Gateway Timeout")], [250, 500]),
+        ([Reply::HangUp, Reply::Silence], [250, 500]),
+    ] {
+        let sandbox = Sandbox::new().with_env("OTEL_EXPORTER_OTLP_TIMEOUT", "2000");
+        let (_process, collector) = (sandbox.start("service 3"), Collector::start(replies));
+        let serving = pushing(&sandbox, &collector.url);
+        serving.wait_for(SENT, 3);
+        let received = collector.received();
+        assert!(received.len() >= 3);
+        for (pair, least_ms) in received.windows(2).zip(least_pauses_ms) {
+            assert_eq!(pair[0].request, pair[1].request);
+            assert!(pair[1].at - pair[0].at >= Duration::from_millis(least_ms));
+        }
+        assert_eq!(serving.stop().stderr.matches("trying again").count(), 1);
+    }
+}
+
+#[test]
+fn what_the_collector_rejects_is_counted_and_not_retried() {
+    let partial = ExportTracePartialSuccess { rejected_spans: 2, error_message: "too old".into() };
+    let partial = ExportTraceServiceResponse { partial_success: Some(partial) }.encode_to_vec();
+    for (reply, rejected, warning) in [
+        (Reply::With("200 OK", partial), 2, "took 1 of 3 spans: too old"),
+        (Reply::With("400 Bad", b"\x08\x03\x12\x04oops".into()), 3, "400 Bad Request (oops)"),
+        (status("500 Broken"), 3, "it answered 500"),
+        (status("307 Moved\r\nLocation: /elsewhere"), 3, "it answered 307"),
+    ] {
+        let (sandbox, collector) = (Sandbox::new(), Collector::start([reply]));
+        let mut process = sandbox.start("service 3");
+        let serving = pushing(&sandbox, &collector.url);
+        serving.wait_for(&dropped("rejected"), rejected);
+        process.step();
+        serving.wait_for(SENT, 6 - rejected);
+        assert_eq!(collector.spans().len(), 6);
+        let said = serving.stop().stderr;
+        assert!(said.contains(warning) && said.contains(&format!("{rejected} rejected")), "{said}");
+    }
+}
+
+#[test]
+fn spans_wait_out_an_outage() {
+    // A socket that is bound but does not listen refuses connections, and keeps the port ours.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+    let (_entered, socket) = (runtime.enter(), tokio::net::TcpSocket::new_v4().unwrap());
+    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let sandbox = Sandbox::new();
+    let mut serving = pushing(&sandbox, &format!("http://{}", socket.local_addr().unwrap()));
+    let mut process = sandbox.start("service 3");
+    serving.rte.wait_for_error("connection refused; trying again");
+    process.step();
+    serving.wait_for("rte_otlp_queued_spans", 6);
+
+    let listener = socket.listen(8).unwrap().into_std().unwrap();
+    listener.set_nonblocking(false).unwrap();
+    let collector = Collector::on(listener, Vec::new(), None);
+    serving.wait_for(SENT, 6);
+    assert_eq!(collector.spans().len(), 6);
+}
+
+#[test]
+fn a_collector_that_never_answers_stalls_neither_reading_nor_stopping() {
+    const SPANS: u32 = 16_000;
+    let sandbox = Sandbox::new()
+        .with_env("RUNTIME_EVENTS_RING_SIZE", "64M")
+        .with_env("OTEL_EXPORTER_OTLP_TIMEOUT", "0");
+    let collector = Collector::start([Reply::Silence]);
+    let _process = sandbox.start(&format!("bulky {SPANS}"));
+    let serving = pushing(&sandbox, &collector.url);
+    serving.wait_for(&series(SPAN_COUNT, "bulk"), SPANS);
+    let queued = || serving.value("rte_otlp_queued_spans").unwrap();
+    wait_until("every span is queued or counted", || {
+        queued() + serving.value(&dropped("queue_full")).unwrap() == f64::from(SPANS)
+    });
+    assert!(queued() * 3000.0 < 35e6, "{}", queued());
+    let said = serving.stop().stderr;
+    assert!(said.contains("queue_full") && said.contains("unsent"), "{said}");
+}
+
+#[test]
+fn a_recording_is_pushed_whole_or_fails() {
+    let sandbox = Sandbox::new();
+    sandbox.launch(&["record", "-o", "run.rte"], "bulky 13000").text();
+    let collector = Collector::start([status("503 Busy\r\nRetry-After: 2")]);
+    let run = sandbox.rte(&["serve", "run.rte", "--otlp", &collector.url]);
+    assert!(run.stderr.ends_with("note: pushed 13,001 spans\n"), "{run:#?}");
+    let collector = Collector::start([status("401 Who")]);
+    assert_eq!(sandbox.rte(&["serve", "run.rte", "--otlp", &collector.url]).status, Some(1));
+}
+
+#[test]
+fn tls_verifies_the_collector_and_can_prove_who_we_are() {
+    let sandbox = Sandbox::new()
+        .with_env("OTEL_EXPORTER_OTLP_CERTIFICATE", "trusted.pem")
+        .with_env("OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE", "ours.pem")
+        .with_env("OTEL_EXPORTER_OTLP_CLIENT_KEY", "ours.key");
+    let [theirs, ours] =
+        ["127.0.0.1", "rte"].map(|name| rcgen::generate_simple_self_signed([name.into()]).unwrap());
+    let mut clients = RootCertStore::empty();
+    clients.add(ours.cert.der().clone()).unwrap();
+    let key = PrivatePkcs8KeyDer::from(theirs.signing_key.serialize_der());
+    #[allow(deprecated, reason = "it is the provider that rte uses")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let verifier = WebPkiClientVerifier::builder_with_provider(clients.into(), provider.clone());
+    let config = ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_client_cert_verifier(verifier.build().unwrap())
+        .with_single_cert(vec![theirs.cert.der().clone()], key.into());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let collector = Collector::on(listener, Vec::new(), Some(config.unwrap()));
+    let _process = sandbox.start("service 3");
+    let write = |file, pem: String| fs::write(sandbox.path(file), pem).unwrap();
+    let attempt = || sandbox.rte(&["serve", sandbox.rings(), "--otlp", &collector.url]);
+
+    attempt().assert_error(1, &["`trusted.pem`", "no such file"]);
+    write("trusted.pem", ours.cert.pem());
+    write("ours.pem", ours.cert.pem());
+    write("ours.key", theirs.signing_key.serialize_pem());
+    attempt().assert_error(1, &["`ours.key`", "does not suit the certificate"]);
+    write("ours.key", ours.signing_key.serialize_pem());
+    pushing(&sandbox, &collector.url).rte.wait_for_error("invalid peer certificate");
+    assert!(collector.received().is_empty());
+    write("trusted.pem", theirs.cert.pem());
+    pushing(&sandbox, &collector.url).wait_for(SENT, 3);
+}

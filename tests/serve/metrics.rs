@@ -1,0 +1,152 @@
+//! `/metrics`.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use runtime_events_workspace::{OcamlFixture, Sandbox, Serving, named, wait_until};
+
+use crate::{PROCESSES, SPAN_COUNT, series};
+
+#[test]
+fn totals_go_on_across_processes_that_come_and_go() {
+    let sandbox = Sandbox::new();
+    let mut first = sandbox.start("service 5");
+    let serving = Serving::start(&sandbox, &[sandbox.rings()]);
+    let requests = series(SPAN_COUNT, "request");
+    serving.wait_for(&requests, 5);
+    for (metric, event, value) in [
+        ("rte_span_failures_total", "request", 1.0),
+        ("rte_events_total", "queue.depth", 5.0),
+        ("rte_value", "queue.depth", 3.0),
+        ("rte_values_total", "queue.depth", 6.0),
+    ] {
+        assert_eq!(serving.value(&series(metric, event)), Some(value), "{}", serving.page());
+    }
+
+    first.kill();
+    serving.wait_for(PROCESSES, 0);
+    // A restart under the same pid renames the dead file, which must not count as a new one.
+    std::fs::rename(sandbox.ring_file(&first), format!("{}/1.1.events", sandbox.rings())).unwrap();
+    let (mut second, _third) = (sandbox.start("service 2"), sandbox.start("service 10"));
+    second.step();
+    serving.wait_for(&requests, 5 + 2 * 2 + 10);
+    serving.wait_for(PROCESSES, 2);
+    assert_eq!(serving.stop().stderr.lines().count(), 1);
+}
+
+#[test]
+fn a_histogram_agrees_with_stats() {
+    let sandbox = Sandbox::new();
+    let service = sandbox.start("service 1000");
+    let serving = Serving::start(&sandbox, &[sandbox.rings()]);
+    serving.wait_for(&series(SPAN_COUNT, "request"), 1000);
+    let stats = sandbox.rte(&["stats", "--json", &service.pid()]).json();
+    let seconds = |key: &str| named(&stats["spans"], "request")[key].as_f64().unwrap() / 1e9;
+    let sum = serving.value(&series("rte_span_duration_seconds_sum", "request"));
+    assert_eq!(sum, Some(seconds("total_ns")));
+    let page = serving.page();
+    let buckets = page.lines().filter_map(|line| line.split_once("le=\"")?.1.split_once("\"} "));
+    assert_eq!(buckets.clone().count(), 23);
+    for (bound, count) in buckets {
+        assert_eq!(count == "1000", bound.parse::<f64>().unwrap() >= seconds("max_ns"), "{page}");
+    }
+}
+
+#[test]
+fn with_no_source_it_finds_a_process_in_the_hosts_folder() {
+    let sandbox = Sandbox::new();
+    let serving = Serving::start(&sandbox, &[]);
+    let process = sandbox.start("own-name");
+    serving.wait_for(&series("rte_value", &format!("own.{}", process.pid())), 7);
+}
+
+#[test]
+fn series_expire_with_their_process_and_make_room() {
+    let sandbox = Sandbox::new();
+    // Room for the program and for two ints.
+    let flags = ["--max-series", "16", "--expire-after", "0", "--filter", "own.*"];
+    let serving = Serving::start(&sandbox, &[&[sandbox.rings()], &flags[..]].concat());
+    let staying = sandbox.start("own-name");
+    for _ in 0..4 {
+        let mut process = sandbox.start("own-name");
+        let own = series("rte_values_total", &format!("own.{}", process.pid()));
+        serving.wait_for(&own, 7);
+        process.finish();
+        wait_until("the series has expired", || serving.value(&own).is_none());
+    }
+    serving.wait_for(&series("rte_values_total", &format!("own.{}", staying.pid())), 7);
+    serving.wait_for("rte_series_overflow_total", 0);
+}
+
+#[test]
+fn series_are_capped_and_the_rest_is_counted() {
+    let sandbox = Sandbox::new();
+    let _service = sandbox.start("service 9");
+    let serving = Serving::start(&sandbox, &[sandbox.rings(), "--max-series", "20"]);
+    serving.wait_for("rte_series_overflow_total", 9);
+    serving.wait_for(&series("rte_events_total", "queue.depth"), 9);
+    assert!(serving.page().lines().filter(|line| !line.starts_with('#')).count() <= 20);
+    assert!(serving.stop().stderr.contains("raise `--max-series`"));
+}
+
+#[test]
+fn what_is_read_and_what_is_lost_add_up_after_the_process_too() {
+    let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "64K");
+    sandbox.record("flood 50000");
+    let serving = Serving::start(&sandbox, &[sandbox.rings()]);
+    serving.wait_for(PROCESSES, 0);
+    let lost =
+        serving.value("rte_lost_records_total{program=\"scenario\",cause=\"before_attach\"}");
+    let (read, lost) = (serving.value(&series("rte_events_total", "step")).unwrap(), lost.unwrap());
+    assert!(lost > 0.0 && read + lost == 50_000.0, "{read} + {lost}");
+    assert!(serving.stop().stderr.contains("overwritten before rte attached"));
+}
+
+#[test]
+fn pauses_are_those_of_gc_stats() {
+    let sandbox = Sandbox::new();
+    let stats = sandbox.rte(&["gc-stats", "--json", &OcamlFixture::load().save(&sandbox)]).json();
+    let _rust = sandbox.start("two-pauses");
+    let serving = Serving::start(&sandbox, &[sandbox.rings()]);
+    let pauses = stats["pauses"]["count"].as_u64().filter(|&count| count > 0).unwrap();
+    serving.wait_for("rte_gc_pause_seconds_count{program=\"unknown\"}", pauses as u32);
+    serving.wait_for("rte_gc_pause_seconds_count{program=\"scenario\"}", 2);
+}
+
+#[test]
+fn names_that_come_out_alike_share_a_series() {
+    let sandbox = Sandbox::new();
+    let _process = sandbox.start("awkward-names");
+    let serving = Serving::start(&sandbox, &[sandbox.rings()]);
+    for (event, count) in [(r#"quote\" back\\slash\nline"#, 1), ("bell\u{fffd}", 2), ("twice", 2)] {
+        serving.wait_for(&series("rte_events_total", event), count);
+    }
+}
+
+#[test]
+fn silent_and_mistaken_clients_hold_up_nothing() {
+    let sandbox = Sandbox::new();
+    let serving = Serving::start(&sandbox, &[sandbox.rings()]);
+    let sending = |text: &str| {
+        let mut stream = TcpStream::connect(&serving.address).unwrap();
+        stream.write_all(text.as_bytes()).unwrap();
+        stream
+    };
+    let unhelpful = ["", "GET /met", "GET /metrics HTTP/1.1\r\n\r\n"];
+    let _left_open: Vec<_> = unhelpful.into_iter().cycle().take(90).map(sending).collect();
+    let _service = sandbox.start("service 3");
+    serving.wait_for(&series(SPAN_COUNT, "request"), 3);
+    for (request, status) in [
+        ("GET / HTTP/1.1\r\n\r\n", "404"),
+        ("PUT /metrics HTTP/1.1\r\n\r\n", "405"),
+        ("hello\r\n\r\n", "400"),
+        ("HEAD /metrics?x=1 HTTP/1.1\r\n\r\n", "200"),
+    ] {
+        let mut answer = String::new();
+        sending(request).read_to_string(&mut answer).unwrap();
+        assert_eq!(answer.split(' ').nth(1), Some(status), "{answer}");
+        assert_eq!(answer.ends_with("\r\n\r\n"), request.starts_with("HEAD"), "{answer}");
+    }
+    let second = sandbox.rte(&["serve", sandbox.rings(), "--listen", &serving.address]);
+    second.assert_error(1, &["cannot listen on", "already in use", "--listen"]);
+}

@@ -16,7 +16,7 @@ use runtime_events_fuzz::edit;
 enum Tree {
     Leaf,
     Weight(f32, char),
-    Branch { children: Vec<Tree>, label: Option<Box<String>> },
+    Branch { children: Vec<Tree>, label: Option<String> },
 }
 
 #[derive(EventPayload)]

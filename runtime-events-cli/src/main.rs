@@ -4,6 +4,9 @@
 //! shows the result, or [`recording`] saves them. Each of the [`commands`] only wires these
 //! together.
 
+// Parts of `source` and `analysis` are there for `serve` alone.
+#![cfg_attr(not(all(feature = "otlp", feature = "prometheus")), allow(dead_code, unused_imports))]
+
 mod analysis;
 mod args;
 mod commands;

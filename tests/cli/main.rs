@@ -2,8 +2,8 @@
 
 mod dump;
 mod examples;
-mod export;
 mod explain;
+mod export;
 mod format_1;
 mod instrumented;
 mod launching;

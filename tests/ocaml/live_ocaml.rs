@@ -1,7 +1,7 @@
 //! `Cursor` and `rte` on a real OCaml program: attached by pid, launched, and from what it leaves.
 
 use runtime_events::Cursor;
-use runtime_events_workspace::{Sandbox, named};
+use runtime_events_workspace::{Sandbox, Serving, named};
 use serde_json::{Value, json};
 
 use crate::compiler::{compile, start_producer};
@@ -82,4 +82,20 @@ fn the_instrumented_runtime_gives_allocation_buckets() {
         assert_eq!(alloc["value"].as_array().map(Vec::len), Some(20));
     }
     assert!(allocs.iter().any(|alloc| alloc["value"] != json!(vec![0; 20])));
+}
+
+#[test]
+#[ignore = "needs OCaml 5.3"]
+fn serve_counts_its_events_and_pauses_under_its_name() {
+    let sandbox = Sandbox::new();
+    let serving = Serving::start(&sandbox, &[sandbox.path("").to_str().unwrap()]);
+    let mut program = start_producer(&sandbox, 2);
+    serving.wait_for("rte_processes{program=\"producer\"}", 1);
+    program.finish().text();
+    serving.wait_for("rte_processes{program=\"producer\"}", 0);
+    serving.wait_for("rte_events_total{program=\"producer\",event=\"ml.number\"}", 4);
+    serving.wait_for("rte_span_duration_seconds_count{program=\"producer\",event=\"ml.work\"}", 1);
+    let stats = sandbox.rte(&["gc-stats", "--json", "."]).json();
+    let pauses = serving.value("rte_gc_pause_seconds_count{program=\"producer\"}");
+    assert!(pauses > Some(0.0) && pauses == stats["pauses"]["count"].as_f64(), "{pauses:?}");
 }

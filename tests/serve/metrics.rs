@@ -2,6 +2,7 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::os::unix::fs::symlink;
 
 use runtime_events_workspace::{OcamlFixture, Sandbox, Serving, named, wait_until};
 
@@ -87,6 +88,35 @@ fn series_are_capped_and_the_rest_is_counted() {
     serving.wait_for(&series("rte_events_total", "queue.depth"), 9);
     assert!(serving.page().lines().filter(|line| !line.starts_with('#')).count() <= 20);
     assert!(serving.stop().stderr.contains("raise `--max-series`"));
+}
+
+#[test]
+fn span_names_without_end_come_to_share_one() {
+    let sandbox = Sandbox::new();
+    let [_, _, _] = ["own-span-names"; 3].map(|scenario| sandbox.record(scenario));
+    let flags = [sandbox.rings(), "--max-series", "100", "--expire-after", "0"];
+    let serving = Serving::start(&sandbox, &flags);
+    wait_until("all have been read and have expired", || {
+        serving.value("rte_series_overflow_total") > Some(17_000.0)
+            && serving.value(PROCESSES).is_none()
+    });
+    let _late = sandbox.start("service 4");
+    serving.wait_for(&series(SPAN_COUNT, "(other)"), 4);
+    serving.wait_for(&series("rte_events_total", "queue.depth"), 4);
+}
+
+#[test]
+fn a_folder_that_was_out_of_reach_is_not_read_again() {
+    let sandbox = Sandbox::new();
+    let (link, _) = (sandbox.path("link"), sandbox.record("service 1"));
+    symlink(sandbox.rings(), &link).unwrap();
+    let mut serving = Serving::start(&sandbox, &["link"]);
+    serving.wait_for(PROCESSES, 0);
+    std::fs::remove_file(&link).unwrap();
+    serving.rte.wait_for_error("cannot list `link`");
+    symlink(sandbox.rings(), &link).unwrap();
+    let _second = sandbox.start("service 10");
+    serving.wait_for(&series(SPAN_COUNT, "request"), 3 + 10);
 }
 
 #[test]

@@ -12,10 +12,10 @@ use crate::source::{Source, SourceArgs};
 
 pub const EXAMPLES: &str = "\
 Examples:
-  rte serve                                     Every recorded process, at 127.0.0.1:9464/metrics
-  rte serve /dev/shm/app --listen 0.0.0.0:9464  One folder, for a Prometheus on another host
-  rte serve --otlp http://collector:4318 --slower-than 10ms  Push the slow trees of spans
-  rte serve run.rte --otlp http://collector:4318             Push a recording, and exit";
+  rte serve                                             Every process, at 127.0.0.1:9464/metrics
+  rte serve /dev/shm/app --listen 0.0.0.0:9464          One folder, for other hosts to scrape
+  rte serve --otlp http://otel:4318 --slower-than 10ms  Push the slow trees of spans
+  rte serve run.rte --otlp http://otel:4318             Push a recording, and exit";
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -114,6 +114,9 @@ impl Folders {
         let known = std::mem::take(&mut self.files);
         for (folder, listed) in self.scopes.iter().flat_map(Scope::list) {
             let paths = listed.unwrap_or_else(|error| {
+                // Its files may still be there, and must not be read again once it can be listed.
+                let own = known.iter().filter(|(_, (path, _))| path.parent() == Some(&folder));
+                self.files.extend(own.map(|(&key, file)| (key, file.clone())));
                 if self.unreadable.insert(folder) {
                     notice::warning(error);
                 }

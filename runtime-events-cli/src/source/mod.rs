@@ -138,7 +138,6 @@ impl Source {
     }
 
     /// Whether nothing is lost by reading slowly.
-    #[cfg(feature = "otlp")]
     pub fn is_only_recordings(&self) -> bool {
         let mut infos = self.reader.processes().iter().map(|process| process.info());
         self.folders.is_empty() && self.args.command.is_empty() && infos.all(|info| info.recorded)

@@ -5,7 +5,7 @@ use std::sync::{Barrier, Mutex};
 use std::thread;
 
 use runtime_events::tools::{Control, Ending, Item, Order, Reader};
-use runtime_events::{ErrorKind, EventKind, scope};
+use runtime_events::{ErrorKind, EventKind, RecordKind, scope};
 
 use crate::support::*;
 
@@ -127,4 +127,36 @@ fn switches_and_pauses_from_outside_take_effect_and_show() {
         other => number_in(other).map(|number| number.to_string()),
     });
     assert_eq!(seen, ["0", "ring_pause", "ring_resume", "3"]);
+}
+
+#[test]
+fn a_forgotten_process_leaves_its_places_and_keys_but_its_loss_stays() {
+    let run = || {
+        Producer::run(|| {
+            emit_numbers(0..20_000);
+            let name = format!("own.{}", std::process::id());
+            runtime_events::register::<i64>(&name).unwrap().write(&1);
+        })
+    };
+    let (mut reader, mut delivered, mut first) = (Reader::new(), 0, None);
+    for round in 1..=12 {
+        let producer = run();
+        reader.add(&producer.path()).unwrap();
+        assert!(reader.processes().len() == 1 && !reader.is_forgotten(0));
+        let mut records = collect(&mut reader, Order::ByTime, |item| {
+            let Item::Record(record) = item else { return None };
+            assert_eq!((record.pid(), record.thread().ring), (producer.pid(), 0));
+            (record.kind() == RecordKind::Int).then(|| record.event().clone())
+        });
+        delivered += records.len() as u64;
+        let own = records.pop().unwrap();
+        assert!(own.key() < 10, "{} in round {round}", own.key());
+        // An event that is held keeps its key to itself.
+        let held = first.get_or_insert_with(|| own.clone());
+        assert_eq!(held.key() == own.key(), round == 1);
+        drop((records, own));
+        reader.forget(0);
+        assert!(reader.is_forgotten(0) && reader.is_finished());
+        assert_eq!(delivered + reader.loss().records(), round * 20_001);
+    }
 }

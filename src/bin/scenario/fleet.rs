@@ -6,7 +6,8 @@ use std::time::Duration;
 use std::{process, thread};
 
 use runtime_events::runtime::{self, Phase};
-use runtime_events::{event, register, scope, span};
+use runtime_events::tools::{self, Site};
+use runtime_events::{EventKind, event, register, scope, span};
 use runtime_events_workspace::checkpoint;
 
 use crate::{Scenario, argument};
@@ -14,6 +15,7 @@ use crate::{Scenario, argument};
 pub const SCENARIOS: &[Scenario] = &[
     ("service", || service(argument(1))),
     ("own-name", own_name),
+    ("own-span-names", own_span_names),
     ("awkward-names", awkward_names),
     ("two-pauses", two_pauses),
     ("trees", trees),
@@ -42,6 +44,14 @@ fn service(requests: i64) {
 fn own_name() {
     register::<i64>(&format!("own.{}", process::id())).unwrap().write(&7);
     checkpoint();
+}
+
+/// Enters 6,000 spans that no other process has.
+fn own_span_names() {
+    for number in 0..6000 {
+        let name = format!("own.{}.{number}", process::id());
+        drop(tools::enter(Site::dynamic(&name, EventKind::Span, &[], "", 0).unwrap(), &()));
+    }
 }
 
 fn awkward_names() {

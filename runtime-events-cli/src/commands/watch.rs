@@ -177,7 +177,8 @@ impl SpanSink for Watch {
         self.meet_new_processes(reader)?;
         let process = &reader.processes()[number];
         let (info, status) = (process.info(), process.status());
-        if !status.alive && !(self.launches && has_told_program_to_end()) {
+        let was_dismissed = self.launches && has_told_program_to_end();
+        if !status.alive && !was_dismissed {
             self.triggers.ended(number, process, self.was_seen_alive[number]);
             if self.outlasts_processes {
                 let title = process_title(&info.program, info.pid);

@@ -34,7 +34,7 @@ fn request(id: u32, indexer: &Sender<Search>) {
 
 #[span("load_user")]
 fn load_user(id: u32) {
-    if id % 10 == 0 {
+    if id.is_multiple_of(10) {
         CacheMiss.emit();
     }
     query("users", id == 50);

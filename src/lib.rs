@@ -17,7 +17,7 @@ pub use run::{Run, named};
 pub use running::{Running, checkpoint, wait_until};
 pub use sandbox::Sandbox;
 pub use serving::{Serving, http_get};
-pub use terminal::open_terminal;
+pub use terminal::{Terminal, open_terminal};
 
 /// Has rustdoc compile and run the examples in these pages.
 #[cfg(doctest)]

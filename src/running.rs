@@ -83,10 +83,7 @@ impl Running {
 
     /// Sends a signal, such as `libc::SIGINT`.
     pub fn signal(&mut self, signal: i32) {
-        if self.child.try_wait().unwrap().is_none() {
-            // SAFETY: `kill` touches no memory, and until it is waited for the pid is the child's.
-            unsafe { libc::kill(self.child.id() as libc::pid_t, signal) };
-        }
+        send_signal(&mut self.child, signal);
     }
 
     /// Sends SIGKILL and waits, so that the process leaves a dead file.
@@ -113,6 +110,13 @@ impl Running {
 impl Drop for Running {
     fn drop(&mut self) {
         self.kill();
+    }
+}
+
+pub(crate) fn send_signal(child: &mut Child, signal: i32) {
+    if child.try_wait().unwrap().is_none() {
+        // SAFETY: `kill` touches no memory, and until it is waited for the pid is the child's.
+        unsafe { libc::kill(child.id() as libc::pid_t, signal) };
     }
 }
 

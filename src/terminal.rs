@@ -1,18 +1,139 @@
-//! A terminal for a child to write to.
+//! A program in a pseudo-terminal, with a terminal emulator at the other end.
 
 use std::fs::File;
-use std::os::fd::{FromRawFd, OwnedFd};
+use std::io::{self, Read, Write};
+use std::mem;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
 use std::ptr::null_mut;
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+
+use crate::wait_until;
 
 /// The side that shows what was written, and the side to give to a child.
 pub fn open_terminal() -> (File, OwnedFd) {
     let (mut screen, mut terminal) = (0, 0);
     // SAFETY: on success the call has stored two new descriptors, which nothing else owns.
-    unsafe {
+    let (screen, terminal) = unsafe {
         assert_eq!(
             libc::openpty(&mut screen, &mut terminal, null_mut(), null_mut(), null_mut()),
             0
         );
         (File::from_raw_fd(screen), OwnedFd::from_raw_fd(terminal))
+    };
+    // Unlike the originals, copies are closed on exec.
+    (screen.try_clone().unwrap(), terminal.try_clone().unwrap())
+}
+
+/// A terminal of 24 rows and 100 columns. Its program is killed when it is dropped.
+pub struct Terminal {
+    child: Child,
+    master: File,
+    emulator: Arc<Mutex<vt100::Parser>>,
+    reading: JoinHandle<()>,
+    modes_before: [libc::tcflag_t; 3],
+}
+
+impl Terminal {
+    /// Starts a command as the terminal's foreground job.
+    pub fn run(command: &mut Command) -> Self {
+        let (master, slave) = open_terminal();
+        set_size(&master, 24, 100);
+        let modes_before = modes(&master);
+        let stream = || slave.try_clone().unwrap();
+        command.env("TERM", "xterm").stdin(stream()).stdout(stream()).stderr(stream());
+        // SAFETY: both calls are safe between fork and exec, and touch no memory.
+        unsafe {
+            command.pre_exec(|| match (libc::setsid(), libc::ioctl(0, libc::TIOCSCTTY as _, 0)) {
+                (-1, _) | (_, -1) => Err(io::Error::last_os_error()),
+                _ => Ok(()),
+            })
+        };
+        let child = command.spawn().unwrap();
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+
+        let emulator = Arc::new(Mutex::new(vt100::Parser::new(24, 100, 0)));
+        let (mut output, screen) = (master.try_clone().unwrap(), Arc::clone(&emulator));
+        let reading = thread::spawn(move || {
+            let mut bytes = [0; 4096];
+            while let Ok(length @ 1..) = output.read(&mut bytes) {
+                screen.lock().unwrap().process(&bytes[..length]);
+            }
+        });
+        Self { child, master, emulator, reading, modes_before }
+    }
+
+    /// What the screen shows.
+    pub fn text(&self) -> String {
+        let emulator = self.emulator.lock().unwrap();
+        let rows = emulator.screen().rows(0, u16::MAX).map(|row| row.trim_end().to_owned());
+        rows.collect::<Vec<_>>().join("\n").trim_end().into()
+    }
+
+    /// Waits until the screen shows all of these at once.
+    #[track_caller]
+    pub fn wait_for(&self, phrases: &[&str]) {
+        let mut shown = String::new();
+        wait_until(&format!("the screen showed {phrases:?}"), || {
+            let text = self.text();
+            if mem::replace(&mut shown, text) != shown {
+                println!("{shown}\n-----");
+            }
+            phrases.iter().all(|phrase| shown.contains(phrase))
+        });
+    }
+
+    /// Types.
+    pub fn press(&mut self, keys: &str) {
+        self.master.write_all(keys.as_bytes()).unwrap();
+    }
+
+    /// Changes the size, which the system tells the program of.
+    pub fn resize(&mut self, rows: u16, columns: u16) {
+        self.emulator.lock().unwrap().screen_mut().set_size(rows, columns);
+        set_size(&self.master, rows, columns);
+    }
+
+    /// Sends a signal, such as `libc::SIGTERM`.
+    pub fn signal(&mut self, signal: i32) {
+        crate::running::send_signal(&mut self.child, signal);
+    }
+
+    /// Waits until the program has ended and all its output is shown, and gives its exit status.
+    #[track_caller]
+    pub fn wait(&mut self) -> Option<i32> {
+        wait_until("the terminal was closed", || self.reading.is_finished());
+        self.child.wait().unwrap().code()
+    }
+
+    /// Whether the modes, the screen and the cursor are as a shell expects them.
+    pub fn is_restored(&self) -> bool {
+        let emulator = self.emulator.lock().unwrap();
+        let is_taken = emulator.screen().alternate_screen() || emulator.screen().hide_cursor();
+        !is_taken && modes(&self.master) == self.modes_before
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}
+
+fn set_size(master: &File, ws_row: u16, ws_col: u16) {
+    let size = libc::winsize { ws_row, ws_col, ws_xpixel: 0, ws_ypixel: 0 };
+    // SAFETY: this request reads one `winsize`.
+    assert_eq!(unsafe { libc::ioctl(master.as_raw_fd(), libc::TIOCSWINSZ, &size) }, 0);
+}
+
+fn modes(master: &File) -> [libc::tcflag_t; 3] {
+    // SAFETY: zeros are a valid `termios`, which the call fills in.
+    unsafe {
+        let mut modes: libc::termios = mem::zeroed();
+        assert_eq!(libc::tcgetattr(master.as_raw_fd(), &mut modes), 0);
+        [modes.c_iflag, modes.c_oflag, modes.c_lflag]
     }
 }

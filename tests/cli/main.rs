@@ -12,4 +12,7 @@ mod recording;
 mod sources;
 mod stack;
 mod stats;
+mod top;
+#[cfg(target_os = "linux")]
+mod top_screen;
 mod watching;

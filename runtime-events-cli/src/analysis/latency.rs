@@ -33,9 +33,14 @@ impl Latency {
 
     #[inline]
     pub fn record(&mut self, ns: u64) {
+        self.record_many(ns, 1);
+    }
+
+    #[inline]
+    pub fn record_many(&mut self, ns: u64, count: u64) {
         // Only a damaged file holds a duration of centuries, which is too long to grow to.
-        if self.histogram.record(ns).is_err() {
-            self.histogram.saturating_record(ns);
+        if self.histogram.record_n(ns, count).is_err() {
+            self.histogram.saturating_record_n(ns, count);
         }
         self.min = self.min.min(ns);
         self.max = self.max.max(ns);
@@ -51,6 +56,12 @@ impl Latency {
 
     pub fn max(&self) -> u64 {
         self.max
+    }
+
+    /// Each duration that occurred, rounded up within the precision, and how often.
+    pub fn counts(&self) -> impl Iterator<Item = (u64, u64)> {
+        let steps = self.histogram.iter_recorded();
+        steps.map(|step| (step.value_iterated_to().min(self.max), step.count_at_value()))
     }
 
     /// The duration that this fraction of them did not exceed; 0 if there are none.

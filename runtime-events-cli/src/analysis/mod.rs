@@ -8,6 +8,7 @@ pub mod latency;
 pub mod spans;
 pub mod stack;
 pub mod stats;
+pub mod top;
 pub mod triggers;
 
 pub use by_key::ByKey;

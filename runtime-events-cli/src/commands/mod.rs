@@ -14,6 +14,7 @@ mod record;
 mod serve;
 mod stack;
 mod stats;
+mod top;
 mod watch;
 
 use std::process::ExitCode;
@@ -45,6 +46,9 @@ pub enum Command {
     /// Report the latency and self time of spans, and the values of counters
     #[command(after_help = stats::EXAMPLES)]
     Stats(ReportArgs),
+    /// Show spans, counters, threads and loss, live
+    #[command(after_help = top::EXAMPLES, mut_arg("follow", |follow| follow.hide(true)))]
+    Top(top::Args),
     /// Tell why the slowest instances of a span were slow
     #[command(after_help = explain::EXAMPLES)]
     Explain(explain::Args),
@@ -97,6 +101,7 @@ impl Command {
             Self::List(args) => list::run(args),
             Self::Dump(args) => dump::run(args),
             Self::Stats(args) => stats::run(args),
+            Self::Top(args) => top::run(args),
             Self::Explain(args) => explain::run(args),
             Self::GcStats(args) => gc_stats::run(args),
             Self::Record(args) => record::run(args),

@@ -16,6 +16,7 @@ pub mod stack;
 pub mod stats;
 pub mod style;
 mod table;
+pub mod top;
 pub mod units;
 
 use runtime_events::tools::{Ending, Status};

@@ -1,12 +1,11 @@
 //! A line on standard error that is rewritten in place, where that is a terminal.
 
-use std::env;
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::Escaped;
+use super::{Escaped, style};
 
 const ERASE: &str = "\x1b[K";
 /// A line that wrapped could not be rewritten.
@@ -16,7 +15,7 @@ const WRAP_ON: &str = "\x1b[?7h";
 static IS_SHOWN: AtomicBool = AtomicBool::new(false);
 
 pub fn is_possible() -> bool {
-    io::stderr().is_terminal() && env::var_os("TERM").is_none_or(|term| term != "dumb")
+    style::is_capable(&io::stderr())
 }
 
 /// Leaves the cursor at the start of the line, for a launched program's output to take its place.

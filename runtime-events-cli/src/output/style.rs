@@ -16,9 +16,12 @@ pub const BAD: Style = AnsiColor::Red.on_default();
 
 /// Whether `stream` is a terminal whose user has not asked for plain text.
 pub fn wants_color(stream: &impl IsTerminal) -> bool {
-    stream.is_terminal()
-        && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
-        && env::var_os("TERM").is_none_or(|term| term != "dumb")
+    is_capable(stream) && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+/// Whether `stream` is a terminal that can move its cursor.
+pub fn is_capable(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal() && env::var_os("TERM").is_none_or(|term| term != "dumb")
 }
 
 /// Text in a style. A width in the format string applies to the text alone.

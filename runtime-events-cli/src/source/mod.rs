@@ -31,7 +31,7 @@ use self::launch::Launch;
 pub use self::pace::Every;
 pub use self::peak_memory::PeakMemory;
 pub use self::ring_files::{FolderArgs, RingFile};
-pub use self::signals::has_told_program_to_end;
+pub use self::signals::{catch_interrupts, has_told_program_to_end, interrupts};
 pub use self::sink::{Flow, Sink};
 use crate::failure::{Failure, Result};
 use crate::output::notice;

@@ -63,6 +63,9 @@ impl<'a, S: SpanSink> Engine<'a, S> {
 impl<S: SpanSink> Sink for Engine<'_, S> {
     #[inline(always)]
     fn item(&mut self, item: &Item<'_>) -> Result {
+        if item.time_ns() > self.out.sink.alarm_ns() {
+            self.out.sink.alarm(item.time_ns(), &self.open)?;
+        }
         let (thread, OpenSpans { rings, tasks }) = (item.thread(), &mut self.open);
         let ring = rings.get_or_insert_with(thread.ring, || {
             let process = self.processes.get_or_insert_with(thread.process, Default::default);
@@ -86,7 +89,8 @@ impl<S: SpanSink> Sink for Engine<'_, S> {
     fn caught_up(&mut self) -> Result {
         let mut overdue = self.open.tasks.take_overdue(self.out.pass);
         self.out.pass += 1;
-        overdue.iter_mut().try_for_each(|pending| self.out.hand_on(pending))
+        overdue.iter_mut().try_for_each(|pending| self.out.hand_on(pending))?;
+        self.out.sink.caught_up(&self.open)
     }
 
     fn tick(&mut self, reader: &mut Reader) -> Result<Flow> {

@@ -45,6 +45,21 @@ pub trait SpanSink {
     /// A span is over, however that came. An async one follows its polls, with nothing around it.
     fn span(&mut self, thread: &Thread, span: &Span, around: &[Span]) -> Result;
 
+    /// An item later than this time is preceded by a call of [`alarm`](Self::alarm).
+    fn alarm_ns(&self) -> u64 {
+        u64::MAX
+    }
+
+    /// The item at `time_ns` is next, and `open` is how things stand before it.
+    fn alarm(&mut self, _time_ns: u64, _open: &OpenSpans) -> Result {
+        Ok(())
+    }
+
+    /// See [`Sink::caught_up`](crate::source::Sink::caught_up).
+    fn caught_up(&mut self, _open: &OpenSpans) -> Result {
+        Ok(())
+    }
+
     /// See [`Sink::tick`](crate::source::Sink::tick).
     fn tick(&mut self, _reader: &mut Reader, _open: &OpenSpans) -> Result<Flow> {
         Ok(Flow::Continue)

@@ -48,7 +48,7 @@ pub struct LossRow {
     dropped: u64,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, PartialEq, Serialize)]
 pub struct ProcessRow {
     pub pid: u32,
     pub program: String,

@@ -1,0 +1,92 @@
+//! The latest intervals, in bounded memory.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::{Interval, Report};
+
+/// How many periods are kept.
+pub(super) const PERIODS: usize = 60;
+/// With thousands of busy names, fewer are.
+const MAX_BYTES: usize = 32 << 20;
+
+/// A copy is cheap.
+#[derive(Clone, Default)]
+pub struct History {
+    /// Oldest first, each with its weight.
+    intervals: VecDeque<(Arc<Interval>, usize)>,
+    bytes: usize,
+    /// Since when nothing has been left out, even if nothing happened.
+    from_ns: Option<u64>,
+}
+
+impl History {
+    pub fn push(&mut self, latest: Interval) {
+        let weight = latest.weight();
+        self.bytes += weight;
+        let mut from_ns = self.from_ns.unwrap_or(u64::MAX).min(latest.start_ns);
+        while let Some((oldest, weight)) = self.intervals.front() {
+            let is_recent = latest.number.wrapping_sub(oldest.number) < PERIODS as u64
+                && oldest.end_ns > latest.whole_from_ns;
+            if is_recent && self.bytes <= MAX_BYTES {
+                break;
+            }
+            (from_ns, self.bytes) = (oldest.end_ns.min(latest.start_ns), self.bytes - weight);
+            self.intervals.pop_front();
+        }
+        self.from_ns = Some(from_ns.max(latest.whole_from_ns).min(latest.start_ns));
+        self.intervals.push_back((Arc::new(latest), weight));
+    }
+
+    /// The figures of the last `periods`, or of as many as there are.
+    pub fn report(&self, periods: u64, period_ns: u64) -> Option<Report> {
+        let (latest, _) = self.intervals.back()?;
+        let earlier_ns = period_ns.saturating_mul(periods - 1);
+        let from_ns = latest.start_ns.saturating_sub(earlier_ns).max(self.from_ns?);
+        Some(Report::new(self.intervals.iter().map(|(it, _)| &**it), latest, from_ns))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Figures, Timed};
+    use super::*;
+
+    const SECOND: u64 = 1_000_000_000;
+
+    /// 100 instances of one span, at each of these durations.
+    fn second(number: u64, durations: &[u64]) -> Interval {
+        let durations: Vec<_> = durations.iter().map(|&ns| (ns, 100)).collect();
+        let timed = Timed { count: durations.len() as u64 * 100, durations, ..Timed::default() };
+        let (start_ns, end_ns) = (number * SECOND, (number + 1) * SECOND);
+        let names = vec![(0, "span", Figures::Span(timed))];
+        Interval { number, start_ns, end_ns, names, ..Interval::default() }
+    }
+
+    #[test]
+    fn a_window_merges_its_intervals_and_counts_silence() {
+        let mut history = History::default();
+        history.push(second(100, &[9_000]));
+        history.push(second(101, &[200]));
+        history.push(second(104, &[100, 100]));
+        let figures = |history: &History, periods| {
+            let span = &history.report(periods, SECOND).unwrap().spans[0];
+            (span.count, span.rate, span.p50_ns, span.max_ns)
+        };
+        assert_eq!(figures(&history, 1), (200, 200.0, 100, 100));
+        assert_eq!(figures(&history, 4), (300, 75.0, 100, 200));
+        assert_eq!(figures(&history, 60), (400, 80.0, 100, 9_000));
+        history.push(Interval { whole_from_ns: 105 * SECOND, ..second(105, &[7]) });
+        assert_eq!(figures(&history, 60), (100, 100.0, 7, 7));
+    }
+
+    #[test]
+    fn memory_is_bounded_by_periods_and_by_size() {
+        let mut history = History::default();
+        (0..1000).for_each(|number| history.push(second(number, &[1])));
+        assert_eq!(history.intervals.len(), PERIODS);
+        (1000..1050).for_each(|number| history.push(second(number, &[1; 1 << 16])));
+        assert_eq!(history.intervals.len(), 31);
+        assert_eq!(history.report(60, SECOND).unwrap().length_ns, 31 * SECOND);
+    }
+}

@@ -1,0 +1,188 @@
+//! The figures of `rte top`. The field names are the keys of its JSON.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::history::PERIODS;
+use super::interval::{Counted, Figures, Interval, ThreadRow, Timed, per_second};
+use crate::analysis::latency::Latency;
+use crate::output::json::is_default;
+
+/// A figure for each period, the latest first.
+pub type Series = Vec<Option<f64>>;
+
+#[derive(Default, Serialize)]
+pub struct Report {
+    /// When the time that it covers ended.
+    pub time_ns: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub utc_ns: Option<u64>,
+    pub length_ns: u64,
+    pub records: u64,
+    /// Records a second.
+    pub rate: f64,
+    pub lost: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub lost_words: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub dropped: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub partial: bool,
+    /// By self time, the largest first.
+    pub spans: Vec<SpanRow>,
+    pub counters: Vec<CounterRow>,
+    pub events: Vec<CounterRow>,
+    pub threads: Vec<ThreadRow>,
+}
+
+#[derive(Default, Serialize)]
+pub struct SpanRow {
+    pub name: &'static str,
+    pub count: u64,
+    pub rate: f64,
+    pub self_ns: u64,
+    pub p50_ns: u64,
+    pub p99_ns: u64,
+    pub p999_ns: u64,
+    pub max_ns: u64,
+    pub errors: u64,
+    pub open: u64,
+    #[serde(skip)]
+    pub rates: Series,
+    #[serde(skip)]
+    pub p99s: Series,
+}
+
+/// A counter, or with no `values` an event.
+#[derive(Default, Serialize)]
+pub struct CounterRow {
+    pub name: &'static str,
+    pub count: u64,
+    pub rate: f64,
+    #[serde(flatten)]
+    pub values: Option<Counted>,
+    #[serde(skip)]
+    pub rates: Series,
+    #[serde(skip)]
+    pub means: Series,
+}
+
+/// A name's figures in one interval.
+struct Entry<'a> {
+    figures: &'a Figures,
+    periods_ago: usize,
+    length_ns: u64,
+    is_covered: bool,
+}
+
+impl Report {
+    pub fn of(interval: &Interval) -> Self {
+        Self::new(std::iter::once(interval), interval, interval.start_ns)
+    }
+
+    /// Covers the time since `from_ns`. Earlier intervals give only their names and series.
+    pub(super) fn new<'a>(
+        intervals: impl Iterator<Item = &'a Interval>,
+        latest: &Interval,
+        from_ns: u64,
+    ) -> Self {
+        let mut report = Self {
+            time_ns: latest.end_ns,
+            utc_ns: latest.utc_offset_ns.and_then(|it| latest.end_ns.checked_add_signed(it)),
+            length_ns: latest.end_ns - from_ns,
+            threads: latest.threads.clone(),
+            ..Self::default()
+        };
+        let mut names = BTreeMap::<_, Vec<_>>::new();
+        for interval in intervals {
+            let is_covered = interval.end_ns > from_ns;
+            if is_covered {
+                report.add_totals(interval);
+            }
+            let periods_ago = (latest.number - interval.number) as usize;
+            let length_ns = interval.end_ns - interval.start_ns;
+            for (key, name, figures) in &interval.names {
+                let entry = Entry { figures, periods_ago, length_ns, is_covered };
+                names.entry((*name, *key)).or_default().push(entry);
+            }
+        }
+        for ((name, _), entries) in names {
+            let length_ns = report.length_ns;
+            match entries[0].figures {
+                Figures::Span(_) => report.spans.push(SpanRow::new(name, &entries, length_ns)),
+                Figures::Counter(_) => {
+                    report.counters.push(CounterRow::new(name, &entries, length_ns));
+                }
+                Figures::Event(_) => report.events.push(CounterRow::new(name, &entries, length_ns)),
+            }
+        }
+        report.spans.sort_by_key(|row| Reverse(row.self_ns));
+        report.rate = per_second(report.records, report.length_ns);
+        report
+    }
+
+    fn add_totals(&mut self, interval: &Interval) {
+        self.records += interval.records;
+        self.lost = self.lost.saturating_add(interval.lost);
+        self.lost_words = self.lost_words.saturating_add(interval.lost_words);
+        self.dropped = self.dropped.saturating_add(interval.dropped);
+        self.partial |= interval.partial;
+    }
+}
+
+impl SpanRow {
+    fn new(name: &'static str, entries: &[Entry<'_>], length_ns: u64) -> Self {
+        let (mut row, mut latency) = (Self { name, ..Self::default() }, Latency::coarse());
+        for entry in entries {
+            let Figures::Span(timed @ Timed { count, .. }) = entry.figures else { continue };
+            if *count > 0 {
+                entry.plot(&mut row.rates, per_second(*count, entry.length_ns));
+                entry.plot(&mut row.p99s, timed.p99_ns as f64);
+            }
+            if entry.is_covered {
+                timed.durations.iter().for_each(|&(ns, count)| latency.record_many(ns, count));
+                row.self_ns = row.self_ns.saturating_add(timed.self_ns);
+                row.errors += timed.errors;
+            }
+            row.open = if entry.periods_ago == 0 { timed.open } else { 0 };
+        }
+        Self {
+            count: latency.count(),
+            rate: per_second(latency.count(), length_ns),
+            p50_ns: latency.quantile(0.5),
+            p99_ns: latency.quantile(0.99),
+            p999_ns: latency.quantile(0.999),
+            max_ns: latency.max(),
+            ..row
+        }
+    }
+}
+
+impl CounterRow {
+    fn new(name: &'static str, entries: &[Entry<'_>], length_ns: u64) -> Self {
+        let mut row = Self { name, ..Self::default() };
+        for entry in entries {
+            let (count, values) = match *entry.figures {
+                Figures::Counter(values) => (values.count, Some(values)),
+                Figures::Event(count) => (count, None),
+                Figures::Span(_) => continue,
+            };
+            entry.plot(&mut row.rates, per_second(count, entry.length_ns));
+            values.inspect(|values| entry.plot(&mut row.means, values.mean()));
+            if entry.is_covered {
+                row.count += count;
+                values.inspect(|&values| row.values.get_or_insert_default().add(values));
+            }
+        }
+        Self { rate: per_second(row.count, length_ns), ..row }
+    }
+}
+
+impl Entry<'_> {
+    fn plot(&self, series: &mut Series, value: f64) {
+        series.resize(PERIODS, None);
+        series[self.periods_ago] = Some(value);
+    }
+}

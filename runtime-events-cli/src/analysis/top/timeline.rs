@@ -1,0 +1,96 @@
+//! Where intervals begin and end.
+
+use std::ops::Range;
+
+use super::Interval;
+
+pub(super) struct Timeline {
+    pub period_ns: u64,
+    /// Any time at which one interval gives way to the next. If not given, the first time seen.
+    boundary_ns: Option<u64>,
+    /// Empty while stopped.
+    current: Range<u64>,
+    whole_from_ns: u64,
+}
+
+impl Timeline {
+    pub fn new(period_ns: u64, boundary_ns: Option<u64>) -> Self {
+        Self { period_ns, boundary_ns, current: 0..0, whole_from_ns: 0 }
+    }
+
+    pub fn is_running(&self) -> bool {
+        !self.current.is_empty()
+    }
+
+    pub fn start_ns(&self) -> u64 {
+        self.current.start
+    }
+
+    /// The last nanosecond of the current interval.
+    #[inline]
+    pub fn last_ns(&self) -> u64 {
+        self.current.end.saturating_sub(1)
+    }
+
+    /// Moves on to the interval that holds `time_ns`, and gives the one that this ends.
+    pub fn advance(&mut self, time_ns: u64) -> Option<Interval> {
+        if time_ns < self.current.end {
+            return None;
+        }
+        let ended = self.stop(self.current.end);
+        let boundary_ns = *self.boundary_ns.get_or_insert(time_ns);
+        let past =
+            (i128::from(time_ns) - i128::from(boundary_ns)).rem_euclid(self.period_ns.into());
+        let start_ns = if ended.is_some() { time_ns - past as u64 } else { time_ns };
+        self.current = start_ns..time_ns.saturating_add(self.period_ns - past as u64);
+        ended
+    }
+
+    /// Ends the current interval no later than `time_ns`. The next begins with whatever comes next.
+    pub fn stop(&mut self, time_ns: u64) -> Option<Interval> {
+        let Range { start, end } = std::mem::take(&mut self.current);
+        (start < end).then(|| Interval {
+            number: end / self.period_ns,
+            start_ns: start,
+            end_ns: time_ns.clamp(start + 1, end),
+            whole_from_ns: self.whole_from_ns,
+            ..Interval::default()
+        })
+    }
+
+    /// Disowns all that came before `time_ns`.
+    pub fn restart(&mut self, time_ns: u64) {
+        self.current.start = time_ns.max(self.current.start).min(self.last_ns());
+        self.whole_from_ns = self.current.start;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn bounds(interval: Option<Interval>) -> Option<(u64, u64, u64)> {
+        interval.map(|it| (it.number, it.start_ns, it.end_ns))
+    }
+
+    #[test]
+    fn intervals_keep_to_their_boundaries_and_skip_silence() {
+        let mut timeline = Timeline::new(100, Some(1030));
+        assert_eq!(bounds(timeline.advance(510)), None);
+        assert_eq!(bounds(timeline.advance(529)), None);
+        assert_eq!(bounds(timeline.advance(530)), Some((5, 510, 530)));
+        assert_eq!(bounds(timeline.advance(7)), None);
+        assert_eq!(bounds(timeline.advance(999)), Some((6, 530, 630)));
+        assert_eq!(bounds(timeline.stop(1000)), Some((10, 930, 1000)));
+        assert_eq!(bounds(timeline.stop(1001)), None);
+    }
+
+    #[test]
+    fn the_first_time_sets_the_boundaries_and_any_time_may_follow() {
+        let mut timeline = Timeline::new(100, None);
+        timeline.advance(42);
+        timeline.restart(60);
+        assert_eq!(bounds(timeline.advance(u64::MAX)), Some((1, 60, 142)));
+        assert_eq!(timeline.stop(0).map(|it| it.end_ns - it.start_ns), Some(1));
+    }
+}

@@ -1,0 +1,159 @@
+//! What the user has chosen to see, and the keys that change it.
+
+use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use runtime_events::tools::Filter;
+
+use super::panes::{COUNTERS, Figure, Pane, SPANS};
+
+/// The pane of a launched program's output, and of our own warnings.
+pub const OUTPUT: usize = 3;
+pub const PANES: usize = 4;
+/// How many periods the figures may cover.
+const WINDOWS: [u64; 3] = [10, 60, 1];
+const MAX_FILTER_BYTES: usize = 256;
+
+#[derive(Default)]
+pub struct Controls {
+    pub focus: usize,
+    pub is_zoomed: bool,
+    pub is_frozen: bool,
+    pub filter: String,
+    pub is_typing: bool,
+    pub panes: [PaneControls; PANES],
+    window: usize,
+}
+
+#[derive(Default)]
+pub struct PaneControls {
+    pub sort: usize,
+    pub is_reversed: bool,
+    /// Rows hidden above; for the output, below.
+    pub scroll: usize,
+    /// What the last drawing showed: whether it had the pane, how many rows, and which columns
+    /// that can be sorted by.
+    pub exists: bool,
+    pub page: usize,
+    pub sortable: Vec<usize>,
+}
+
+/// What a key asks of the terminal.
+#[derive(Debug, PartialEq)]
+pub enum Request {
+    Quit,
+    Suspend,
+    Repaint,
+}
+
+impl Controls {
+    pub fn new() -> Self {
+        let mut controls = Self::default();
+        // Spans by self time and counters by rate. Threads stay in place, by name.
+        (controls.panes[SPANS].sort, controls.panes[COUNTERS].sort) = (1, 1);
+        controls
+    }
+
+    pub fn periods(&self) -> u64 {
+        WINDOWS[self.window]
+    }
+
+    pub fn press(&mut self, key: KeyEvent) -> Option<Request> {
+        if key.modifiers.contains(KeyModifiers::CONTROL) {
+            match key.code {
+                KeyCode::Char('c') => return Some(Request::Quit),
+                KeyCode::Char('z') => return Some(Request::Suspend),
+                KeyCode::Char('l') => return Some(Request::Repaint),
+                KeyCode::Char('u') if self.is_typing => self.filter.clear(),
+                KeyCode::Char('h') if self.is_typing => _ = self.filter.pop(),
+                _ => {}
+            }
+        } else if self.is_typing {
+            self.edit_filter(key.code);
+        } else if matches!(key.code, KeyCode::Char('q' | 'Q')) {
+            return Some(Request::Quit);
+        } else {
+            self.command(key.code);
+        }
+        None
+    }
+
+    fn edit_filter(&mut self, key: KeyCode) {
+        match key {
+            KeyCode::Char(typed) if self.filter.len() < MAX_FILTER_BYTES => self.filter.push(typed),
+            KeyCode::Backspace => _ = self.filter.pop(),
+            KeyCode::Enter => self.is_typing = false,
+            KeyCode::Esc => (self.is_typing, self.filter) = (false, String::new()),
+            _ => {}
+        }
+    }
+
+    fn command(&mut self, key: KeyCode) {
+        let page = self.panes[self.focus].page.max(1) as isize;
+        match key {
+            KeyCode::Tab => self.move_focus(1),
+            KeyCode::BackTab => self.move_focus(PANES - 1),
+            KeyCode::Right | KeyCode::Char('s' | 'l' | '>') => self.move_sort(1),
+            KeyCode::Left | KeyCode::Char('S' | 'h' | '<') => self.move_sort(-1),
+            KeyCode::Char('r') => self.panes[self.focus].is_reversed ^= true,
+            KeyCode::Down | KeyCode::Char('j') => self.scroll(1),
+            KeyCode::Up | KeyCode::Char('k') => self.scroll(-1),
+            KeyCode::PageDown => self.scroll(page),
+            KeyCode::PageUp => self.scroll(-page),
+            KeyCode::End | KeyCode::Char('G') => self.scroll(isize::MAX),
+            KeyCode::Home | KeyCode::Char('g') => self.scroll(-isize::MAX),
+            KeyCode::Char('/' | 'f') => self.is_typing = true,
+            KeyCode::Char('w') => self.window = (self.window + 1) % WINDOWS.len(),
+            KeyCode::Char('z') | KeyCode::Enter => self.is_zoomed ^= true,
+            KeyCode::Char(' ' | 'p') => self.is_frozen ^= true,
+            KeyCode::Esc => (self.is_zoomed, self.filter) = (false, String::new()),
+            _ => {}
+        }
+    }
+
+    pub fn move_focus(&mut self, step: usize) {
+        let mut others = (1..=PANES).map(|turn| (self.focus + turn * step) % PANES);
+        self.focus = others.find(|&pane| self.panes[pane].exists).unwrap_or(self.focus);
+    }
+
+    fn move_sort(&mut self, step: isize) {
+        let pane = &mut self.panes[self.focus];
+        if !pane.sortable.is_empty() {
+            let at = pane.sortable.iter().position(|&column| column == pane.sort).unwrap_or(0);
+            let next = (at as isize + step).rem_euclid(pane.sortable.len() as isize);
+            (pane.sort, pane.is_reversed, pane.scroll) = (pane.sortable[next as usize], false, 0);
+        }
+    }
+
+    fn scroll(&mut self, down: isize) {
+        let scroll = &mut self.panes[self.focus].scroll;
+        *scroll = scroll.saturating_add_signed(if self.focus == OUTPUT { -down } else { down });
+    }
+
+    /// Plain text matches any part of a name, and globs match as for `--filter`. Case is ignored.
+    pub fn admits(&self, text: &str) -> bool {
+        let filter = self.filter.trim().to_lowercase();
+        match filter.starts_with('-') || filter.contains(['*', '?', ',']) {
+            true => Filter(&filter).includes(&text.to_lowercase()),
+            false => filter.is_empty() || text.to_lowercase().contains(&filter),
+        }
+    }
+
+    /// The rows of a pane that the filter admits, in order.
+    pub fn arrange<'a>(&self, index: usize, pane: &'a Pane) -> Vec<&'a [Figure]> {
+        let is_admitted = |figure: &Figure| match figure {
+            Figure::Name(name) => self.admits(name),
+            Figure::Stack(names) => names.iter().any(|name| self.admits(name)),
+            _ => false,
+        };
+        let rows = pane.rows.iter().map(Vec::as_slice);
+        let mut rows: Vec<_> = rows.filter(|row| row.iter().any(is_admitted)).collect();
+        let PaneControls { sort, is_reversed, .. } = self.panes[index];
+        rows.sort_by(|a, b| match (&a[sort], &b[sort]) {
+            (Figure::Name(a), Figure::Name(b)) => a.cmp(b),
+            (a, b) => b.value().total_cmp(&a.value()),
+        });
+        if is_reversed {
+            rows.reverse();
+        }
+        rows
+    }
+}

@@ -1,0 +1,211 @@
+//! A report as rows and columns, for the screen and for plain text alike.
+
+use crate::analysis::top::{CounterRow, Report, Series, SpanRow, ThreadRow};
+use crate::output::Escaped;
+use crate::output::units::{count, counted, duration, percent};
+
+pub const SPANS: usize = 0;
+pub const COUNTERS: usize = 1;
+
+pub struct Pane {
+    /// The first is that of the names. A narrow screen keeps those of the lowest rank.
+    pub columns: &'static [Column],
+    pub rows: Vec<Vec<Figure>>,
+}
+
+pub struct Column {
+    pub heading: &'static str,
+    pub rank: u8,
+}
+
+/// One cell. Its text is escaped.
+pub enum Figure {
+    Name(String),
+    /// With the value to sort by.
+    Number(String, f64),
+    Errors(u64),
+    Series(Series),
+    /// Outermost first.
+    Stack(Vec<String>),
+    Blank,
+}
+
+/// Unlike a blank, it keeps its column on the screen: for figures that come and go.
+const VACANT: Figure = Figure::Number(String::new(), f64::NEG_INFINITY);
+
+impl Figure {
+    pub fn text(&self) -> String {
+        match self {
+            Self::Name(text) | Self::Number(text, _) => text.clone(),
+            Self::Errors(errors) => count(*errors),
+            Self::Stack(names) => names.join(" > "),
+            Self::Series(_) | Self::Blank => String::new(),
+        }
+    }
+
+    pub fn value(&self) -> f64 {
+        match self {
+            Self::Number(_, value) => *value,
+            Self::Errors(errors) => *errors as f64,
+            _ => f64::NEG_INFINITY,
+        }
+    }
+}
+
+impl Pane {
+    /// Its first cell that is not blank, which tells what the column holds.
+    pub fn sample(&self, column: usize) -> Option<&Figure> {
+        self.rows.iter().map(|row| &row[column]).find(|figure| !matches!(figure, Figure::Blank))
+    }
+}
+
+const fn column(heading: &'static str, rank: u8) -> Column {
+    Column { heading, rank }
+}
+
+const SPAN_COLUMNS: &[Column] = &[
+    column("span", 0),
+    column("self%", 3),
+    column("rate/s", 1),
+    column("rate history", 7),
+    column("p50", 4),
+    column("p99", 2),
+    column("p99.9", 10),
+    column("max", 6),
+    column("p99 history", 5),
+    column("open", 8),
+    column("errors", 4),
+];
+const COUNTER_COLUMNS: &[Column] = &[
+    column("counter or event", 0),
+    column("rate/s", 1),
+    column("rate history", 3),
+    column("last", 2),
+    column("min", 7),
+    column("mean", 6),
+    column("max", 5),
+    column("mean history", 4),
+];
+const THREAD_COLUMNS: &[Column] = &[
+    column("thread", 0),
+    column("pid", 6),
+    column("tid", 5),
+    column("records/s", 3),
+    column("cpu", 4),
+    column("for", 2),
+    column("in", 1),
+];
+
+pub fn of(report: &Report) -> [Pane; 3] {
+    let all_self_ns = report.spans.iter().map(|row| row.self_ns).fold(0, u64::saturating_add);
+    let spans = report.spans.iter().map(|row| span(row, all_self_ns));
+    let counters = report.counters.iter().chain(&report.events).map(counter);
+    let has_several_pids = report.threads.windows(2).any(|pair| pair[0].pid != pair[1].pid);
+    let threads = report.threads.iter().map(|row| thread(row, has_several_pids));
+    [
+        Pane { columns: SPAN_COLUMNS, rows: spans.collect() },
+        Pane { columns: COUNTER_COLUMNS, rows: counters.collect() },
+        Pane { columns: THREAD_COLUMNS, rows: threads.collect() },
+    ]
+}
+
+fn span(row: &SpanRow, all_self_ns: u64) -> Vec<Figure> {
+    let timed = |ns| when(row.count > 0, time(ns));
+    vec![
+        name(row.name),
+        when(row.count > 0, Figure::Number(percent(row.self_ns, all_self_ns), row.self_ns as f64)),
+        rate(row.rate),
+        series(&row.rates),
+        timed(row.p50_ns),
+        timed(row.p99_ns),
+        timed(row.p999_ns),
+        timed(row.max_ns),
+        series(&row.p99s),
+        if row.open > 0 { integer(row.open.into()) } else { VACANT },
+        when(row.errors > 0, Figure::Errors(row.errors)),
+    ]
+}
+
+fn counter(row: &CounterRow) -> Vec<Figure> {
+    let (values, has_values) = (row.values.unwrap_or_default(), row.values.is_some());
+    let mean = match values.mean() {
+        small if small.abs() < 99.95 => Figure::Number(format!("{small:.1}"), small),
+        _ => integer(values.sum / i128::from(values.count)),
+    };
+    vec![
+        name(row.name),
+        rate(row.rate),
+        series(&row.rates),
+        when(has_values, integer(values.last)),
+        when(has_values, integer(values.min)),
+        when(has_values, mean),
+        when(has_values, integer(values.max)),
+        series(&row.means),
+    ]
+}
+
+fn thread(row: &ThreadRow, with_pid: bool) -> Vec<Figure> {
+    let id = |id: u32| Figure::Number(id.to_string(), id.into());
+    let names: Vec<_> = row.spans.iter().map(|span| Escaped(span.name).to_string()).collect();
+    vec![
+        name(&row.name),
+        when(with_pid, id(row.pid)),
+        id(row.tid),
+        rate(row.rate),
+        row.cpu.map_or(VACANT, |cpu| Figure::Number(format!("{:.0}%", cpu * 100.0), cpu)),
+        row.spans.last().map_or(VACANT, |innermost| time(innermost.age_ns)),
+        Figure::Stack(names),
+    ]
+}
+
+fn when(is_shown: bool, figure: Figure) -> Figure {
+    if is_shown { figure } else { Figure::Blank }
+}
+
+fn name(text: &str) -> Figure {
+    Figure::Name(Escaped(text).to_string())
+}
+
+fn time(ns: u64) -> Figure {
+    Figure::Number(duration(ns), ns as f64)
+}
+
+fn integer(value: i128) -> Figure {
+    Figure::Number(count(value), value as f64)
+}
+
+fn series(series: &Series) -> Figure {
+    when(!series.is_empty(), Figure::Series(series.clone()))
+}
+
+fn rate(rate: f64) -> Figure {
+    Figure::Number(rate_text(rate), rate)
+}
+
+/// `0`, `0.25`, `12.5`, `1,234`, `56.7k`, `8.90M`.
+pub fn rate_text(rate: f64) -> String {
+    match rate {
+        0.0 => "0".into(),
+        ..9.995 => format!("{rate:.2}"),
+        ..99.95 => format!("{rate:.1}"),
+        ..9_999.5 => count(rate.round() as i64),
+        ..999_950.0 => format!("{:.1}k", rate / 1e3),
+        _ => format!("{:.2}M", rate / 1e6),
+    }
+}
+
+/// `12:00:00.250 UTC`, if the source tells.
+pub fn clock(report: &Report) -> Option<String> {
+    let time = crate::output::units::utc(report.utc_ns?);
+    Some(format!("{} UTC", time.split_once('T')?.1.get(..12)?))
+}
+
+/// `lost 12 records, dropped 1 record`, or nothing.
+pub fn loss(lost: u64, lost_words: u64, dropped: u64) -> Option<String> {
+    let amounts =
+        [("lost", lost, "record"), ("lost", lost_words, "word"), ("dropped", dropped, "record")];
+    let parts = amounts.iter().filter(|(_, amount, _)| *amount > 0);
+    let parts: Vec<_> =
+        parts.map(|(verb, amount, unit)| format!("{verb} {}", counted(*amount, unit))).collect();
+    (!parts.is_empty()).then(|| parts.join(", "))
+}

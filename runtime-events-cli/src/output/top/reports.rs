@@ -1,0 +1,65 @@
+//! One report for each interval, as plain tables or a line of JSON.
+
+use std::io::{self, Write};
+
+use super::panes::{self, Figure, Pane};
+use crate::analysis::top::{Interval, Report, Viewer};
+use crate::failure::Result;
+use crate::output::units::{counted, duration};
+use crate::output::{Cell, Output, Table, json};
+
+pub struct Reports {
+    out: Output,
+    is_json: bool,
+}
+
+impl Reports {
+    pub fn new(out: Output, is_json: bool) -> Self {
+        Self { out, is_json }
+    }
+
+    pub fn finish(self) -> Result {
+        self.out.finish()
+    }
+}
+
+impl Viewer for Reports {
+    fn interval(&mut self, interval: Interval) -> Result {
+        // A quiet process's rings may reach back for days.
+        if interval.is_backlog {
+            return Ok(());
+        }
+        let report = Report::of(&interval);
+        match self.is_json {
+            true => json::write_line(&mut self.out, &report)?,
+            false => write(&mut self.out, &report)?,
+        }
+        Ok(self.out.flush()?)
+    }
+}
+
+fn write(out: &mut Output, report: &Report) -> io::Result<()> {
+    let time =
+        panes::clock(report).unwrap_or_else(|| format!("{:.3}", report.time_ns as f64 / 1e9));
+    let (records, length) = (counted(report.records, "record"), duration(report.length_ns));
+    let loss = panes::loss(report.lost, report.lost_words, report.dropped);
+    let loss = loss.or(report.partial.then(|| "some overwritten before rte attached".into()));
+    writeln!(out, "== {time}: {records} in {length}, {}", loss.as_deref().unwrap_or("no loss"))?;
+    for pane in panes::of(report).iter().filter(|pane| !pane.rows.is_empty()) {
+        table(pane).write(out)?;
+        writeln!(out)?;
+    }
+    Ok(())
+}
+
+fn table(pane: &Pane) -> Table {
+    let headings =
+        pane.columns.iter().enumerate().map(|(index, column)| match pane.sample(index) {
+            Some(Figure::Name(_) | Figure::Stack(_)) => column.heading.into(),
+            _ => format!(">{}", column.heading),
+        });
+    let headings: Vec<String> = headings.collect();
+    let mut table = Table::new(&headings.iter().map(String::as_str).collect::<Vec<_>>());
+    pane.rows.iter().for_each(|row| table.row(row.iter().map(|it| Cell::from(it.text()))));
+    table
+}

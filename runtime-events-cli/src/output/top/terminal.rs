@@ -1,0 +1,76 @@
+//! Takes over the terminal, and gives it back.
+
+use std::fs::File;
+use std::io::{self, BufWriter};
+use std::mem::ManuallyDrop;
+use std::os::fd::AsFd;
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+
+use ratatui::Frame;
+use ratatui::backend::CrosstermBackend;
+use ratatui::crossterm::event::{self, Event};
+use ratatui::crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
+use ratatui::crossterm::{cursor, execute, style};
+
+/// Dropping it restores the terminal, as it does when a panic unwinds.
+pub struct Terminal {
+    /// Its own `Drop` panics if both it and standard error have hung up.
+    inner: ManuallyDrop<ratatui::Terminal<CrosstermBackend<BufWriter<File>>>>,
+}
+
+impl Terminal {
+    /// The one on standard output, which may be redirected afterwards.
+    pub fn of_stdout() -> io::Result<Self> {
+        let file = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+        let inner = ratatui::Terminal::new(CrosstermBackend::new(BufWriter::new(file)))?;
+        Ok(Self { inner: ManuallyDrop::new(inner) })
+    }
+
+    pub fn enter(&mut self) -> io::Result<()> {
+        terminal::enable_raw_mode()?;
+        execute!(self.inner.backend_mut(), EnterAlternateScreen)?;
+        self.clear()
+    }
+
+    fn leave(&mut self) -> io::Result<()> {
+        let mode = terminal::disable_raw_mode();
+        execute!(self.inner.backend_mut(), style::ResetColor, LeaveAlternateScreen, cursor::Show)?;
+        mode
+    }
+
+    /// Makes the next drawing a whole one. Unlike `clear`, a resize asks the terminal no question.
+    pub fn clear(&mut self) -> io::Result<()> {
+        let size = self.inner.size()?;
+        self.inner.resize(size.into())
+    }
+
+    pub fn draw(&mut self, draw: impl FnOnce(&mut Frame<'_>)) -> io::Result<()> {
+        self.inner.draw(draw).map(drop)
+    }
+
+    /// Does what Ctrl-Z does outside raw mode, and returns when the shell continues the job.
+    pub fn suspend(&mut self) -> io::Result<()> {
+        self.leave()?;
+        // SAFETY: `kill` touches no memory. Pid 0 is our own process group.
+        unsafe { libc::kill(0, libc::SIGTSTP) };
+        // Another thread may be the one to take the signal.
+        thread::sleep(std::time::Duration::from_millis(100));
+        self.enter()
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        _ = self.leave();
+    }
+}
+
+/// Keys and resizes. Their thread is never joined, since reading does not return after a hang-up.
+pub fn events() -> io::Result<Receiver<Event>> {
+    let (sender, receiver) = mpsc::sync_channel(64);
+    let events = std::iter::from_fn(|| event::read().ok());
+    let pass_on = move || events.map(|event| sender.send(event)).find(Result::is_err);
+    thread::Builder::new().name("keys".into()).spawn(pass_on)?;
+    Ok(receiver)
+}

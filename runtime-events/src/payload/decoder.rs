@@ -3,6 +3,7 @@
 //! The bytes are always laid out as the reading type expects: under version skew, `plan` converts
 //! them first. What is borrowed then comes from the record all the same, by way of [`Shift`]s.
 
+use super::interned::intern;
 use super::{DecodeError, EventPayload};
 use crate::format::schema::{MAX_VALUE_DEPTH, has_wide_index};
 
@@ -125,12 +126,12 @@ impl<'a, 'b> Decoder<'a, 'b> {
         self.record.is_some()
     }
 
-    /// Like [`Self::counted`], but the bytes are the record's own.
+    /// Like [`Self::counted`], but the bytes are the record's own, or a copy that outlives it.
     #[inline(always)]
     pub(super) fn lend(&mut self) -> Result<&'a [u8], DecodeError> {
-        let record = self.record.ok_or_else(outlives_record)?;
-        let len = self.counted()?.len();
-        let end = self.offset();
+        let bytes = self.counted()?;
+        let Some(record) = self.record else { return intern(bytes) };
+        let (len, end) = (bytes.len(), self.offset());
         let end = if self.shifts.is_empty() { end } else { original_end(self.shifts, end) };
         record.get(end.wrapping_sub(len)..end).ok_or_else(ends_too_soon)
     }
@@ -215,12 +216,4 @@ fn too_deep() -> DecodeError {
 #[cold]
 fn no_such_variant(index: usize, variants: usize) -> DecodeError {
     DecodeError::custom(format_args!("found variant number {index}, but there are only {variants}"))
-}
-
-#[cold]
-fn outlives_record() -> DecodeError {
-    DecodeError::custom(
-        "a `'static` reference cannot borrow from a record; give it a lifetime parameter, or call \
-         `Record::value` (a hand-written decoder borrows for a moment with `Decoder::read`)",
-    )
 }

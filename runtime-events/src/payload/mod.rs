@@ -12,6 +12,7 @@ mod error;
 mod fields;
 mod formatted;
 mod impls;
+mod interned;
 mod json;
 mod plan;
 mod schema;

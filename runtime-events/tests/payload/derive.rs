@@ -149,20 +149,27 @@ fn generic_parameters() {
 }
 
 #[test]
-fn what_cannot_be_decoded_is_still_recorded() {
+fn static_references_outlive_their_record() {
     type Label = &'static str;
-    #[derive(EventPayload)]
-    struct Static(u8, Label);
+    #[derive(EventPayload, Debug, PartialEq)]
+    struct Static(u8, Label, Option<&'static [u8]>);
+    #[derive(EventPayload, Debug, PartialEq)]
+    struct Mixed<'a>(&'a str, Vec<(&'static str, &'a str)>);
+
+    let decoded = write(&Static(1, "é", Some(b"b"))).read::<Static>().unwrap();
+    assert_eq!(decoded, Static(1, "é", Some(b"b")));
+    let mixed = Mixed("a", vec![("key", "value")]);
+    assert_eq!(write(&mixed).read::<Mixed>().unwrap(), mixed);
+}
+
+#[test]
+fn what_cannot_be_decoded_is_still_recorded() {
     #[derive(EventPayload)]
     struct Slice<'a> {
         ids: &'a [u32],
     }
     #[derive(EventPayload)]
     struct Reference<'a, T>(&'a T, &'a mut u8, Vec<(&'static str, T)>);
-
-    let written = write(&Static(1, "s"));
-    assert_eq!(written.json(), r#"[1,"s"]"#);
-    assert!(written.error::<Static>().contains("field `1`: a `'static` reference cannot borrow"));
 
     let written = write(&Slice { ids: &[1, 2] });
     assert_eq!(written.json(), r#"{"ids":[1,2]}"#);

@@ -102,6 +102,7 @@ fn nothing_from_a_file_reaches_the_terminal_raw() {
     #[payload(rename = "T\x1b")]
     struct Hostile {
         #[payload(rename = "f\n")]
+        #[payload(display)]
         text: &'static str,
     }
     let written = write(&Hostile { text: "\x1b[2J\u{9b}\u{202e}" });

@@ -66,7 +66,8 @@ impl<T: EventPayload> EventPayload for &[T] {
 
     #[inline]
     fn decode<'a>(input: &mut Decoder<'a, '_>) -> Result<Self::Of<'a>, DecodeError> {
-        T::__from_bytes(input.lend()?).ok_or_else(|| {
+        let bytes = T::__as_bytes(&[]).map(|_| input.lend()).transpose()?;
+        bytes.and_then(T::__from_bytes).ok_or_else(|| {
             DecodeError::custom(
                 "only a slice of bytes can borrow from a record; make it a `Cow<[T]>` or a `Vec<T>`, \
                  which are recorded alike, or call `Record::value`",

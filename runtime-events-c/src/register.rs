@@ -6,8 +6,8 @@ use std::ptr;
 use std::sync::{Mutex, PoisonError};
 
 use runtime_events::payload::{Decoder, Encoder, Type};
-use runtime_events::tools::{Site, describe, describe_struct};
-use runtime_events::{DecodeError, EventKind, EventPayload};
+use runtime_events::tools::{EventKind, Site, describe, describe_struct};
+use runtime_events::{DecodeError, EventPayload};
 
 use crate::arguments::{array, handle, text};
 use crate::status::{Outcome, guarded, invalid, rtev_status};

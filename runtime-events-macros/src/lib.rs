@@ -66,8 +66,9 @@ pub fn scope(arguments: TokenStream) -> TokenStream {
 /// ```
 ///
 /// The name comes first and the future last. Between them may stand `fields(..)`, `err` and
-/// `crate = path`, as for [`#[span]`](macro@span). The span begins at the first poll. One with fields
-/// begins at once, so that the future need not keep them, and that counts as a poll.
+/// `crate = path`, as for [`#[span]`](macro@span). Fields are read at once, and the span begins at the
+/// first poll. The future has room for 30 bytes of fields: with more, the span begins at once, and
+/// that counts as a poll.
 ///
 /// The result is a `Spanned<F>`; with `err`, it is a future of a type that has no public name.
 #[proc_macro]

@@ -4,9 +4,10 @@ use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::{quote, quote_spanned};
 use syn::{Attribute, Expr, Ident};
 
-/// A variable of ours, which the user's code can neither see nor shadow.
+/// A variable of ours, which the user's code can neither see nor shadow. Hygiene does not keep it
+/// from clashing with a constant or a static, so the prefix does.
 pub(crate) fn hidden(name: &str) -> Ident {
-    Ident::new(name, Span::mixed_site())
+    Ident::new(&format!("__{name}"), Span::mixed_site())
 }
 
 /// `content` in the delimiters of `like`, at its place and with its edition.
@@ -98,4 +99,11 @@ pub(crate) fn location(span: Span) -> TokenStream {
     // `::core` names a module of the crate.
     let line = quote_spanned!(span=> __line!());
     quote!(::core::file!(), { use ::core::line as __line; #line })
+}
+
+/// For generated code that names parts of `item`. Only where needed, since an `allow` is an error in
+/// a crate that forbids the lint.
+pub(crate) fn allow_deprecated(item: TokenStream) -> Option<TokenStream> {
+    let is_marked = flatten(item).iter().any(|token| is_word(token, "deprecated"));
+    is_marked.then(|| quote!(#[allow(deprecated)]))
 }

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use crate::DecodeError;
+
 /// A failure to start recording, to register an event, or to read a ring file or recording.
 ///
 /// It displays as one line: the cause, then the next step.
@@ -30,6 +32,8 @@ pub enum ErrorKind {
     Unsupported,
     /// A limit of the file format was reached.
     LimitReached,
+    /// A payload does not decode. The error was made from a [`DecodeError`].
+    Decode,
 }
 
 impl Error {
@@ -52,3 +56,10 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// Lets one function use `?` both on reading and on decoding.
+impl From<DecodeError> for Error {
+    fn from(error: DecodeError) -> Self {
+        Self::new(ErrorKind::Decode, error.to_string())
+    }
+}

@@ -6,10 +6,17 @@ use std::future::Future;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use crate::EventKind;
-use crate::payload::{EventPayload, FieldList, FieldNames, kind_of, with_encoded};
+use crate::format::WORD_BYTES;
+use crate::format::catalog::EventKind;
+use crate::payload::{
+    Encoded, EventPayload, FieldList, FieldNames, Fit, describe_fields, kind_of, with_encoded,
+    with_encoded_fields,
+};
 use crate::probes::{Fallible, HAS_PROBES, with_fields};
-use crate::producer::{self, AsyncSpan, Cause, Outcome, Site};
+use crate::producer::{self, AsyncSpan, Cause, Describe, EventId, Outcome, Site};
+
+/// The most bytes of fields that wait for the first poll: what makes a [`State`] no larger.
+const KEPT_BYTES: usize = 30;
 
 /// A future inside a span. [`spanned!`](crate::spanned) and a span event's `wrap` make one.
 ///
@@ -36,9 +43,16 @@ pub struct Timing(State);
 enum State {
     /// The first poll reads the switch.
     Unpolled(&'static Site),
+    /// Likewise, and has the span's fields. `describe` is for those of `fields(..)`.
+    WithFields {
+        site: &'static Site,
+        describe: Option<Describe>,
+        len: u8,
+        bytes: [u8; KEPT_BYTES],
+    },
+    Running(AsyncSpan),
     /// The future reads the switch itself, since it owns the fields. See [`begin_inside`].
     BeginsInside,
-    Running(AsyncSpan),
     /// Switched off, or ended.
     Off,
 }
@@ -54,7 +68,7 @@ thread_local! {
 /// [`hand_over`] next. Reading the fields outside the future would store the arguments twice.
 #[inline(never)]
 pub fn begin_inside<N: FieldNames>(site: &'static Site, names: N, values: impl FieldList) {
-    HANDED_OVER.set(Some(begin_with_fields(site, names, values)));
+    HANDED_OVER.set(Some(with_fields(site, names, values, begin_with)));
 }
 
 /// Returns to the wrapper once. That takes the span and polls again at once, so no waker is needed.
@@ -66,14 +80,21 @@ pub fn hand_over() -> impl Future<Output = ()> {
     })
 }
 
-fn begin_with_fields<N: FieldNames>(
-    site: &'static Site,
-    names: N,
-    values: impl FieldList,
-) -> Begun {
-    with_fields(site, names, values, |event, fields| {
-        AsyncSpan::begin(event, Some(fields), Cause::default())
-    })
+fn begin_with(event: EventId, fields: Encoded<'_>) -> Begun {
+    AsyncSpan::begin(event, Some(fields), Cause::default())
+}
+
+fn event_of(site: &'static Site, describe: Option<Describe>) -> EventId {
+    describe.map_or_else(|| site.event(), |describe| site.event_for(describe))
+}
+
+fn begin_with_kept(event: EventId, bytes: &[u8]) -> Begun {
+    let mut words = [0; KEPT_BYTES / WORD_BYTES + 1];
+    for (at, &byte) in bytes.iter().enumerate() {
+        words[at / WORD_BYTES] |= u64::from(byte) << (at % WORD_BYTES * 8);
+    }
+    let words = &words[..=bytes.len() / WORD_BYTES];
+    begin_with(event, Encoded { words, len: bytes.len(), fit: Fit::Whole })
 }
 
 impl Timing {
@@ -90,12 +111,13 @@ impl Timing {
 
     /// A span that is enabled, and whose fields may not live until the first poll.
     #[inline(never)]
-    pub fn now_with_fields<N: FieldNames>(
+    pub fn with_fields<N: FieldNames>(
         site: &'static Site,
-        names: N,
+        _names: N,
         values: impl FieldList,
     ) -> Self {
-        Self::suspended(begin_with_fields(site, names, values))
+        let describe = describe_fields::<N, _>(&values);
+        with_encoded_fields(&values, |fields| Self::with_encoded(site, Some(describe), fields))
     }
 
     /// The span of an `#[event(.., span)]`.
@@ -104,9 +126,7 @@ impl Timing {
         if const { matches!(kind_of::<T>(), EventKind::Unit) } {
             Self::at_first_poll(site)
         } else if HAS_PROBES && site.enabled() {
-            Self::suspended(with_encoded(fields, |fields| {
-                AsyncSpan::begin(site.event(), Some(fields), Cause::default())
-            }))
+            with_encoded(fields, |fields| Self::with_encoded(site, None, fields))
         } else {
             Self::OFF
         }
@@ -124,7 +144,16 @@ impl Timing {
         FallibleSpanned(self.wrap(future))
     }
 
-    fn suspended((mut span, poll): Begun) -> Self {
+    /// Fields that are too long to keep are written now, in a poll of their own.
+    #[inline(never)]
+    fn with_encoded(site: &'static Site, describe: Option<Describe>, fields: Encoded<'_>) -> Self {
+        if fields.len <= KEPT_BYTES && fields.fit == Fit::Whole {
+            let mut bytes = [0; KEPT_BYTES];
+            let encoded = fields.words.iter().flat_map(|word| word.to_le_bytes());
+            bytes.iter_mut().zip(encoded).for_each(|(kept, byte)| *kept = byte);
+            return Self(State::WithFields { site, describe, len: fields.len as u8, bytes });
+        }
+        let (mut span, poll) = begin_with(event_of(site, describe), fields);
         span.suspend(poll);
         Self(State::Running(span))
     }
@@ -139,7 +168,9 @@ impl Timing {
                 self.0 = State::Off;
                 None
             }
-            State::Unpolled(_) | State::Running(_) => self.begin_or_resume(),
+            State::Unpolled(_) | State::WithFields { .. } | State::Running(_) => {
+                self.begin_or_resume()
+            }
             State::BeginsInside | State::Off => None,
         }
     }
@@ -148,13 +179,21 @@ impl Timing {
     fn begin_or_resume(&mut self) -> Option<producer::Poll> {
         match &mut self.0 {
             State::Running(span) => Some(span.resume(None)),
-            State::Unpolled(site) => {
-                let (span, poll) = AsyncSpan::begin(site.event(), None, Cause::default());
-                self.0 = State::Running(span);
-                Some(poll)
-            }
-            State::BeginsInside | State::Off => None,
+            _ => self.begin(),
         }
+    }
+
+    #[inline(never)]
+    fn begin(&mut self) -> Option<producer::Poll> {
+        let (span, poll) = match std::mem::replace(&mut self.0, State::Off) {
+            State::Unpolled(site) => AsyncSpan::begin(site.event(), None, Cause::default()),
+            State::WithFields { site, describe, len, bytes } if site.enabled() => {
+                begin_with_kept(event_of(site, describe), &bytes[..len.into()])
+            }
+            _ => return None,
+        };
+        self.0 = State::Running(span);
+        Some(poll)
     }
 
     /// Ends the span, inside `poll` or outside any.

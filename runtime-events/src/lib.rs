@@ -74,7 +74,6 @@ mod vocabulary;
 
 pub use consumer::{Callbacks, Cursor, Lost, Record, RecordKind, Span, Tag};
 pub use error::{Error, ErrorKind};
-pub use format::catalog::EventKind;
 pub use future::Spanned;
 pub use payload::EventPayload;
 pub use payload::internal::{DecodeError, Value};

@@ -2,8 +2,7 @@
 
 use std::marker::PhantomData;
 
-use crate::EventKind;
-use crate::format::catalog::MAX_NAME_BYTES;
+use crate::format::catalog::{EventKind, MAX_NAME_BYTES};
 use crate::payload::{
     Encoded, EventPayload, FieldList, FieldNames, describe, describe_fields, int_word, kind_of,
     with_encoded, with_encoded_fields,
@@ -191,20 +190,23 @@ impl<T, E> Fallible for Result<T, E> {
 /// The guard of a span with `err`. A function that leaves without a judgement has taken a `?`.
 pub struct FallibleGuard {
     guard: SpanGuard,
-    is_ok: bool,
+    is_judged: bool,
 }
 
 impl FallibleGuard {
     /// Takes over `guard`.
     #[inline]
     pub fn new(guard: SpanGuard) -> Self {
-        Self { guard, is_ok: false }
+        Self { guard, is_judged: false }
     }
 
-    /// Notes the function's result.
+    /// Notes the function's result. That comes first, since making it may use the guard too.
     #[inline]
-    pub fn judge<T: Fallible>(&mut self, result: T) -> T {
-        self.is_ok = !result.is_err();
+    pub fn judge<T: Fallible>(result: T, this: &mut Self) -> T {
+        this.is_judged = true;
+        if result.is_err() {
+            this.guard.fail();
+        }
         result
     }
 }
@@ -212,7 +214,7 @@ impl FallibleGuard {
 impl Drop for FallibleGuard {
     #[inline]
     fn drop(&mut self) {
-        if !self.is_ok && !std::thread::panicking() {
+        if !self.is_judged && !std::thread::panicking() {
             self.guard.fail();
         }
     }

@@ -9,6 +9,7 @@ pub use crate::consumer::{
     default_folders, files_in, files_of_pid,
 };
 pub use crate::filter::{Filter, glob_matches};
+pub use crate::format::catalog::EventKind;
 #[cfg(feature = "recordings")]
 pub use crate::format::recording::RECORDING_HEADER;
 pub use crate::payload::internal::Schema;

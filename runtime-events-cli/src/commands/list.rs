@@ -3,8 +3,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use runtime_events::EventKind;
-use runtime_events::tools::{Filter, Item, Listing, Order, Reader, Runtime};
+use runtime_events::tools::{EventKind, Filter, Item, Listing, Order, Reader, Runtime};
 use serde::Serialize;
 
 use super::ReportArgs;

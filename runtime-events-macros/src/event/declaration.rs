@@ -7,7 +7,7 @@ use syn::{Data, DeriveInput, GenericParam, LitStr};
 use super::{EVENT, derives, with_lifetimes};
 use crate::errors::Errors;
 use crate::options::{Name, Options, split};
-use crate::tokens::location;
+use crate::tokens::{allow_deprecated, location};
 
 pub(crate) fn event(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
@@ -41,7 +41,8 @@ pub(crate) fn event(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let krate = &options.krate;
     let derive = (!derives(&input.attrs, "EventPayload"))
         .then(|| quote!(#[derive(#krate::EventPayload)] #[payload(crate = #krate)]));
-    quote!(#errors #derive #item #impls)
+    let allow = allow_deprecated(item.clone());
+    quote!(#errors #derive #item #allow #impls)
 }
 
 fn expand(input: &DeriveInput, name: &Name, options: &Options, is_generic: bool) -> TokenStream {
@@ -123,8 +124,8 @@ fn span_probes(private: &TokenStream, value: &TokenStream) -> TokenStream {
             #private::enter(__site(), #value)
         }
 
-        /// Makes the span cover `future`, on whichever threads poll it. A span with fields begins
-        /// now, and one without at the first poll.
+        /// Makes the span cover `future`, on whichever threads poll it. It begins at the first
+        /// poll, or now if its fields take over 30 bytes.
         #[inline]
         pub fn wrap<__Future: ::core::future::Future>(&self, future: __Future) -> #private::Spanned<__Future> {
             #private::Timing::of_event(__site(), #value).wrap(future)

@@ -7,7 +7,7 @@ use syn::{Attribute, Generics, Ident, Item, ItemMod};
 use super::{EVENT, derives, with_lifetimes};
 use crate::errors::Errors;
 use crate::options::{Grammar, Options, split};
-use crate::tokens::{braces, cfgs, is_attribute, regroup, split_item};
+use crate::tokens::{allow_deprecated, braces, cfgs, is_attribute, regroup, split_item};
 
 const EVENTS: Grammar = Grammar { form: "#[events({})]", takes_name: false, options: &[] };
 /// `Tag` derives each of these that all its events derive.
@@ -42,7 +42,7 @@ pub(crate) fn events(arguments: TokenStream, item: TokenStream) -> TokenStream {
     }
     let variants: Vec<_> = types.into_iter().filter_map(Variant::new).collect();
     let mut inside = content.stream();
-    inside.extend(expand(&variants, &options.krate.private()));
+    inside.extend(expand(&variants, &options.krate.private(), allow_deprecated(content.stream())));
     let content = regroup(&content, inside);
     quote!(#errors #(#head)* #content)
 }
@@ -78,7 +78,11 @@ impl<'a> Variant<'a> {
     }
 }
 
-fn expand(variants: &[Variant<'_>], private: &TokenStream) -> TokenStream {
+fn expand(
+    variants: &[Variant<'_>],
+    private: &TokenStream,
+    allow: Option<TokenStream>,
+) -> TokenStream {
     let borrows = variants.iter().any(Variant::borrows);
     let tag = |lifetime| if borrows { quote!(Tag<#lifetime>) } else { quote!(Tag) };
     let (declared, elided, decoded) = (tag(quote!('a)), tag(quote!('_)), tag(quote!('__record)));
@@ -114,12 +118,14 @@ fn expand(variants: &[Variant<'_>], private: &TokenStream) -> TokenStream {
         /// A record of any event in this module, as `Record::decode` and `Callbacks::on` deliver it.
         #[derive(#(#shared_derives),*)]
         #[non_exhaustive]
+        #allow
         pub enum #declared {
             #(#declarations)*
             #phantom
         }
 
         #[automatically_derived]
+        #allow
         impl #private::Tag for #elided {
             type Of<'__record> = #decoded;
 

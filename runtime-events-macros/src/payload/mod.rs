@@ -11,6 +11,7 @@ use syn::DeriveInput;
 
 use crate::crate_path::CratePath;
 use crate::errors::Errors;
+use crate::tokens::allow_deprecated;
 
 /// The impl, after any errors. It is there despite them, so that they cause no others.
 ///
@@ -20,5 +21,6 @@ pub(crate) fn derive(input: &DeriveInput, krate: &CratePath) -> TokenStream {
     let payload = parse::payload(input, krate, &mut errors);
     validate::payload(&payload, &mut errors);
     let implementation = expand::payload(&payload);
-    quote!(#errors #implementation)
+    let allow = allow_deprecated(quote!(#input));
+    quote!(#errors #allow #implementation)
 }

@@ -3,24 +3,28 @@
 //! A function drops its arguments last to first; a closure drops its captures in the order in which
 //! it first names them. So they are named backwards. They are used where they lie, since binding
 //! them anew would store them twice in a future. Only a pattern has to be bound inside, and with it
-//! all later arguments, as locals drop before captures.
+//! all later arguments, as locals drop before captures. So is an argument that looks unused: naming it
+//! counts as a use, and would silence the compiler's warning.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
-use syn::{FnArg, Pat, PatType, Signature, parse_quote};
+use syn::ext::IdentExt;
+use syn::{FnArg, Ident, Pat, PatType, Signature, parse_quote};
 
-use crate::tokens::{cfgs, hidden};
+use crate::tokens::{cfgs, flatten, hidden};
 
-/// Gives each argument a plain name in `signature`. Returns the statements that open the closure.
-pub(super) fn capture(signature: &mut Signature) -> TokenStream {
+/// Gives each argument a plain name in `signature`. Returns the statements that open the closure,
+/// in which `code` follows.
+pub(super) fn capture(signature: &mut Signature, code: &TokenStream) -> TokenStream {
+    let words = flatten(code.clone());
     let mut bindings = TokenStream::new();
     for (index, argument) in signature.inputs.iter_mut().enumerate() {
         let FnArg::Typed(PatType { attrs, pat, .. }) = argument else { continue };
-        let own = hidden(&format!("__argument{index}"));
+        let own = hidden(&format!("argument{index}"));
         let is_binding = !bindings.is_empty();
         match &mut **pat {
             Pat::Ident(plain) if plain.by_ref.is_none() && plain.subpat.is_none() => {
-                if is_binding {
+                if is_binding || looks_unused(&plain.ident, &words) {
                     let (mutability, name) = (plain.mutability.take(), &plain.ident);
                     let allow = allow_underscore(name);
                     bindings.extend(quote!(#(#attrs)* #allow let #mutability #name = #name;));
@@ -37,6 +41,18 @@ pub(super) fn capture(signature: &mut Signature) -> TokenStream {
     }
     let mentions = mention(signature.inputs.iter().rev());
     quote!(#mentions #bindings)
+}
+
+/// A wrong guess costs only room in a future. A format string may hold the name.
+fn looks_unused(name: &Ident, words: &[TokenTree]) -> bool {
+    let name = name.unraw().to_string();
+    let is_use = |word: &TokenTree| match word {
+        TokenTree::Ident(ident) => ident.unraw() == name,
+        other => [format!("{{{name}"), format!("{name}$")]
+            .iter()
+            .any(|it| other.to_string().contains(it)),
+    };
+    !name.starts_with('_') && !words.iter().any(is_use)
 }
 
 /// Statements that make a `move` closure capture these arguments, whole and in this order.

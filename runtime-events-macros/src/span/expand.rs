@@ -1,13 +1,14 @@
 //! The new body of a function under `#[span]`.
 
 use proc_macro2::{Group, TokenStream};
-use quote::quote;
+use quote::{ToTokens, quote};
 use syn::{Ident, Type};
 
 use super::arguments;
 use super::function::Function;
 use super::probe::Probe;
 use super::returned_future::{Returned, is_from_async_trait, wrap_in_place};
+use super::returns;
 use crate::tokens::{hidden, outermost, regroup, take_inner_attributes};
 
 pub(super) fn expand(
@@ -20,7 +21,7 @@ pub(super) fn expand(
         (Some(returned), _) => future_body(&mut function, probe, returned),
         (None, Some(err)) => fallible_body(&mut function, probe, err),
         (None, None) => {
-            let (name, guard) = (hidden("_guard"), probe.guard());
+            let (name, guard) = (hidden("guard"), probe.guard());
             function.after(&quote!(let #name = #guard;))
         }
     };
@@ -36,10 +37,11 @@ fn async_body(function: &mut Function, probe: &Probe) -> TokenStream {
         let (declare_output, output) = return_type(probe);
         (declare_output, never_return(&output))
     };
-    let captures = arguments::capture(&mut function.signature);
     let (timing, opening) = probe.timing_from_inside();
     let block = function.block_after(&hint);
-    let future = probe.wrap(&timing, &quote!(async move { #captures #opening #block }));
+    let code = quote!(#opening #block);
+    let captures = arguments::capture(&mut function.signature, &code);
+    let future = probe.wrap(&timing, &quote!(async move { #captures #code }));
     quote!(#declare_output #future.await)
 }
 
@@ -68,14 +70,16 @@ fn future_body(function: &mut Function, probe: &Probe, returned: Returned) -> To
         return function.after(&declare_timing);
     }
     let (declare_output, output) = return_type(probe);
+    let variable = Variable { name: &name, inert: quote!(#private::Timing::OFF), begin: timing };
+    let future = wrap(hidden("result").into_token_stream());
     match returned {
         Returned::Opaque => {
-            let future = wrap(result_of_body(function, &quote!(#private::ReturnType::unknown())));
-            quote!(#declare_timing #future)
+            let run = run_body(function, &quote!(#private::ReturnType::unknown()), &variable);
+            quote!(#run #future)
         }
         Returned::Boxed => {
-            let future = wrap(result_of_body(function, &quote!(#output)));
-            quote!(#declare_output #declare_timing #private::Box::pin(#future))
+            let run = run_body(function, &quote!(#output), &variable);
+            quote!(#declare_output #run #private::Box::pin(#future))
         }
     }
 }
@@ -84,26 +88,52 @@ fn fallible_body(function: &mut Function, probe: &Probe, err: &Ident) -> TokenSt
     let Probe { private, .. } = probe;
     let (declare_output, output) = return_type(probe);
     let (name, guard) = (hidden("guard"), probe.guard());
-    let result = result_of_body(function, &quote!(#output));
-    let judge = Ident::new("judge", err.span());
-    quote! {
-        #declare_output
-        let mut #name = #private::FallibleGuard::new(#guard);
-        #name.#judge(#result)
+    let judged = |result| quote!(#private::FallibleGuard::judge(#result, &mut #name));
+    if function.has_attribute("track_caller") {
+        returns::rewrite(&mut function.body, &|result| judged(quote!(#output.of(#result))));
     }
+    let variable = Variable {
+        name: &name,
+        inert: quote!(#private::FallibleGuard::new(#private::SpanGuard::inert())),
+        begin: quote!(#private::FallibleGuard::new(#guard)),
+    };
+    let run = run_body(function, &quote!(#output), &variable);
+    // A result that is no `Result` is reported at the option.
+    let mut result = hidden("result");
+    result.set_span(result.span().located_at(err.span()));
+    let result = judged(result.into_token_stream());
+    quote!(#declare_output #run #result)
 }
 
-/// An expression that runs the body and catches its `return`s. A closure would hide the caller
-/// from `#[track_caller]`, so there the body runs in place and may leave early.
-fn result_of_body(function: &mut Function, output: &TokenStream) -> TokenStream {
+/// The variable that holds a span while a body runs.
+struct Variable<'a> {
+    name: &'a Ident,
+    /// Its value until the arguments are bound.
+    inert: TokenStream,
+    /// Its value from then on. The fields in it may name the parts of a pattern.
+    begin: TokenStream,
+}
+
+/// Statements that set the variable, run the body and leave what it returns in `result`. A closure
+/// would hide the caller from `#[track_caller]`, so there the body runs in place and may leave early.
+fn run_body(function: &mut Function, output: &TokenStream, variable: &Variable<'_>) -> TokenStream {
+    let Variable { name, inert, begin } = variable;
+    let [result, value, slot] = ["result", "value", "slot"].map(hidden);
     let block = function.block_after(&nothing());
     if function.has_attribute("track_caller") {
         // With the other branch, a body that always leaves early makes nothing unreachable.
-        let value = hidden("value");
-        return quote!(#output.of(if let ::core::option::Option::Some(#value) = #output.none() { #value } else #block));
+        return quote! {
+            let mut #name = #begin;
+            let #result = #output.of(if let ::core::option::Option::Some(#value) = #output.none() { #value } else #block);
+        };
     }
-    let captures = arguments::capture(&mut function.signature);
-    quote!(#output.call(move || { #captures #block }))
+    let code = quote!(*#slot = #begin; #block);
+    let captures = arguments::capture(&mut function.signature, &code);
+    quote! {
+        let mut #name = #inert;
+        let #slot = &mut #name;
+        let #result = #output.call(move || { #captures #code });
+    }
 }
 
 /// Keeps the braces around a lone expression from being reported as needless.

@@ -5,9 +5,7 @@ use quote::{ToTokens, quote};
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::{Attribute, ReturnType, Signature, Stmt, Token, Type, Visibility};
 
-use crate::tokens::{
-    braces, flatten, is_attribute, is_word, outermost, regroup, take_inner_attributes,
-};
+use crate::tokens::{braces, is_attribute, outermost, regroup, take_inner_attributes};
 
 pub(super) struct Function {
     pub(super) attributes: Vec<Attribute>,
@@ -52,16 +50,6 @@ impl Function {
                 _ => return Some(ty),
             };
         }
-    }
-
-    /// The first `return` in the body that is not plainly `return Err(..)`.
-    pub(super) fn return_of_other_than_err(&self) -> Option<TokenTree> {
-        let words = flatten(self.body.iter().cloned());
-        let is_other = |at: &usize| {
-            is_word(&words[*at], "return")
-                && !words.get(at + 1).is_some_and(|next| is_word(next, "Err"))
-        };
-        (0..words.len()).find(is_other).map(|at| words[at].clone())
     }
 
     /// `statements` and then the body, to stand inside one pair of braces.

@@ -6,6 +6,7 @@ mod fields;
 mod function;
 mod probe;
 mod returned_future;
+mod returns;
 
 use proc_macro2::{Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
@@ -113,22 +114,37 @@ fn one_function(
         let message = "`err` needs a function that returns a `Result`; remove `err`";
         return Err(syn::Error::new_spanned(err, message));
     }
-    let needs_result = signature.asyncness.is_none() && (probe.err.is_some() || returned.is_some());
-    if let Some(exit) = uncatchable_return(&function).filter(|_| needs_result) {
-        let message = "under `#[track_caller]`, `err` and `future` see only the last expression, `?` and `return Err(..)`; make this value the last expression, or remove the option";
-        return Err(syn::Error::new_spanned(exit, message));
+    if signature.asyncness.is_none() {
+        let is_future = function.return_type().and_then(Returned::of).is_some();
+        if returned.is_some() || (is_future && probe.err.is_some()) {
+            if let Some(exit) = unwrapped_return(&function) {
+                let message = "under `#[track_caller]`, only a future that is the last expression can be timed; make this one the last expression, or remove the option";
+                return Err(syn::Error::new_spanned(exit, message));
+            }
+        } else if let Some(exit) = probe.err.as_ref().and_then(|_| unjudged_return(&function)) {
+            let message = "under `#[track_caller]`, `err` takes a `return` inside a macro for an `Err`; move it out of the macro, or remove the option";
+            return Err(syn::Error::new_spanned(exit, message));
+        }
     }
     probe.location = signature.ident.span();
     Ok(expand::expand(function, &probe, returned))
 }
 
 fn returned_future(function: &Function) -> Option<(Returned, Option<&Type>)> {
-    let can_wrap = function.signature.asyncness.is_none() && uncatchable_return(function).is_none();
+    let can_wrap = function.signature.asyncness.is_none() && unwrapped_return(function).is_none();
     function.return_type().filter(|_| can_wrap).and_then(Returned::of)
 }
 
-fn uncatchable_return(function: &Function) -> Option<TokenTree> {
-    function.has_attribute("track_caller").then(|| function.return_of_other_than_err())?
+/// A `return` whose future would escape the wrapper.
+fn unwrapped_return(function: &Function) -> Option<TokenTree> {
+    function.has_attribute("track_caller").then(|| returns::other_than_err(&function.body))?
+}
+
+/// A `return` that `err` would misjudge.
+fn unjudged_return(function: &Function) -> Option<TokenTree> {
+    function
+        .has_attribute("track_caller")
+        .then(|| returns::other_than_err_in_macro(&function.body))?
 }
 
 fn all_methods(
@@ -197,5 +213,5 @@ fn each_method(members: &Group, probe: &Probe, options: &Options) -> syn::Result
 fn returns_result(method: &Function) -> bool {
     let result = returned_future(method).map_or(method.return_type(), |(_, output)| output);
     let is_result = result.and_then(last_segment).is_some_and(|it| it.ident == "Result");
-    is_result && uncatchable_return(method).is_none()
+    is_result && unjudged_return(method).is_none()
 }

@@ -52,7 +52,7 @@ impl Probe {
         self.if_enabled(&begin, &quote!(#private::SpanGuard::inert()))
     }
 
-    /// An expression for the `Timing` of a future. Fields are read, and so the span begins, at once.
+    /// An expression for the `Timing` of a future. Fields are read at once.
     pub(super) fn timing(&self) -> TokenStream {
         let Self { private, .. } = self;
         if !self.has_fields() {
@@ -60,7 +60,7 @@ impl Probe {
             return quote!(#private::Timing::at_first_poll(#site));
         }
         let (site, fields) = (hidden("site"), fields::expand(&self.fields, private));
-        let begin = quote!(#private::Timing::now_with_fields(#site, #fields));
+        let begin = quote!(#private::Timing::with_fields(#site, #fields));
         self.if_enabled(&begin, &quote!(#private::Timing::OFF))
     }
 

@@ -127,6 +127,34 @@ impl<'a> Record<'a> {
         self.optional(optional::WALL).or_else(|| self.poll_ns())
     }
 
+    /// On the end of an async span, the time inside its polls.
+    #[inline]
+    #[must_use]
+    pub fn busy_ns(&self) -> Option<u64> {
+        self.optional(optional::BUSY)
+    }
+
+    /// On the end of an async span, how often it was polled.
+    #[inline]
+    #[must_use]
+    pub fn polls(&self) -> Option<u64> {
+        self.optional(optional::POLLS)
+    }
+
+    /// On an end, the bytes allocated inside the span, if `sources::alloc` counted any.
+    #[inline]
+    #[must_use]
+    pub fn allocated_bytes(&self) -> Option<u64> {
+        self.optional(optional::ALLOCATED)
+    }
+
+    /// On a begin or resume of a `sources::tokio` task, the time since it was spawned or woken.
+    #[inline]
+    #[must_use]
+    pub fn scheduled_ns(&self) -> Option<u64> {
+        self.optional(optional::SCHEDULED)
+    }
+
     /// Which async span the record belongs to. The number is unique in its process.
     #[inline]
     #[must_use]
@@ -334,26 +362,6 @@ impl<'a> Record<'a> {
     #[inline]
     pub fn is_close(&self) -> bool {
         self.header().ty() == ty::CLOSE
-    }
-
-    #[inline]
-    pub fn busy_ns(&self) -> Option<u64> {
-        self.optional(optional::BUSY)
-    }
-
-    #[inline]
-    pub fn polls(&self) -> Option<u64> {
-        self.optional(optional::POLLS)
-    }
-
-    #[inline]
-    pub fn allocated_bytes(&self) -> Option<u64> {
-        self.optional(optional::ALLOCATED)
-    }
-
-    #[inline]
-    pub fn scheduled_ns(&self) -> Option<u64> {
-        self.optional(optional::SCHEDULED)
     }
 
     #[inline]

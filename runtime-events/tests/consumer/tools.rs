@@ -4,8 +4,8 @@ use std::ops::ControlFlow;
 use std::sync::{Barrier, Mutex};
 use std::thread;
 
-use runtime_events::tools::{Control, Ending, Item, Order, Reader};
-use runtime_events::{ErrorKind, EventKind, RecordKind, scope};
+use runtime_events::tools::{Control, Ending, EventKind, Item, Order, Reader};
+use runtime_events::{ErrorKind, RecordKind, scope};
 
 use crate::support::*;
 

@@ -123,3 +123,30 @@ fn cfg_may_remove_every_event_that_borrows() {
     let tag = captured.records().next().unwrap().decode::<sparse::Tag>();
     assert!(matches!(tag, Ok(Some(sparse::Tag::Kept(sparse::Kept(1))))));
 }
+
+#[deny(deprecated)]
+#[runtime_events::events]
+mod retired {
+    #[runtime_events::event("retired.count")]
+    #[deprecated]
+    pub struct Count(pub u8);
+}
+
+#[test]
+#[expect(deprecated)]
+fn a_deprecated_event_warns_only_where_it_is_used() {
+    assert_eq!(crate::support::trace(|| retired::Count(1).emit()), ["int retired.count 1"]);
+}
+
+#[test]
+fn a_mismatch_converts_to_the_error_of_reading() {
+    #[runtime_events::event("converted")]
+    struct Declared(u8);
+    let decode = |record: runtime_events::Record<'_>| -> Result<bool, runtime_events::Error> {
+        Ok(record.decode::<Declared>()?.is_some())
+    };
+    let captured = crate::support::capture(|| drop(runtime_events::scope!("converted")));
+    let error = decode(captured.records().next().unwrap()).unwrap_err();
+    assert_eq!(error.kind(), runtime_events::ErrorKind::Decode);
+    assert!(error.to_string().contains("`converted`"));
+}

@@ -98,8 +98,7 @@ fn any_future_can_be_wrapped_by_hand() {
     });
     assert_eq!(lines, ["begin tick", "end tick", "begin plain", "end plain"]);
 
-    let expected =
-        [r#"begin query {"table":"users"}"#, "suspend query", "resume query", "end query"];
+    let expected = [r#"begin query {"table":"users"}"#, "end query"];
     let outlives_its_fields = || Query { table: &String::from("users") }.wrap(ready(()));
     assert_eq!(trace(|| block_on(outlives_its_fields())), expected);
     let table = String::from("users");
@@ -107,6 +106,24 @@ fn any_future_can_be_wrapped_by_hand() {
         trace(|| block_on(spanned!("query", fields(table), async move { drop(table) }))),
         expected
     );
+}
+
+#[test]
+fn fields_wait_for_the_first_poll_if_there_is_room() {
+    let wrap = |text: &str| spanned!("s", fields(text), ready(()));
+    for len in 0..40 {
+        let text: String = ('a'..='z').cycle().take(len).collect();
+        let begin = format!(r#"begin s {{"text":"{text}"}}"#);
+        let (polled, unpolled) = (trace(|| block_on(wrap(&text))), trace(|| drop(wrap(&text))));
+        if len <= 28 {
+            assert_eq!(polled, [&begin, "end s"]);
+            assert_eq!(unpolled, [""; 0]);
+        } else {
+            assert_eq!(polled, [&begin, "suspend s", "resume s", "end s"]);
+            assert_eq!(unpolled, [&begin, "suspend s", "end s cancelled"]);
+        }
+    }
+    assert_eq!(size_of::<Spanned<()>>(), 6 * size_of::<u64>());
 }
 
 #[test]

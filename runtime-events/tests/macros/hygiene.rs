@@ -115,3 +115,19 @@ fn fragments_of_macro_rules_keep_their_meaning() {
     let method = "fragments_of_macro_rules_keep_their_meaning::Owner::method";
     assert_eq!(in_span(method, || Owner.method()), 6);
 }
+
+#[test]
+#[allow(dead_code, non_upper_case_globals)]
+fn constants_may_have_the_names_of_our_variables() {
+    const site: u8 = 0;
+    const guard: u8 = 0;
+    const result: u8 = 0;
+    static output: u8 = 0;
+    static value: u8 = 0;
+
+    #[runtime_events::span("s", fields(id), err)]
+    fn find(id: u8) -> Result<u8, ()> {
+        Ok(id)
+    }
+    assert_eq!(crate::support::trace(|| _ = find(1)), [r#"begin s {"id":1}"#, "end s"]);
+}

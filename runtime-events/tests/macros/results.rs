@@ -81,3 +81,49 @@ fn a_panic_is_not_an_err() {
     }
     assert_eq!(trace(|| _ = std::panic::catch_unwind(explode)).last().unwrap(), "end s panicked");
 }
+
+#[test]
+#[expect(clippy::needless_return, reason = "the returns are what is tested")]
+fn track_caller_keeps_its_location_and_has_each_return_judged() {
+    #[span("s", err)]
+    #[track_caller]
+    fn line_of_call(text: &str) -> Result<u32, ParseIntError> {
+        fn helper(text: &str) -> bool {
+            return text.is_empty();
+        }
+        let is_empty = |text| return helper(text);
+        if is_empty(text) {
+            return Ok(std::panic::Location::caller().line());
+        }
+        return match text {
+            "nested" => return Ok(0),
+            _ => text.parse(),
+        };
+    }
+    assert_eq!(line_of_call(""), Ok(line!()));
+    for (text, fails) in [("", false), ("nested", false), ("1", false), ("x", true)] {
+        assert_eq!(has_failed(|| line_of_call(text)), fails);
+    }
+}
+
+#[test]
+fn an_err_is_flagged_while_the_thread_unwinds() {
+    #[span("s", err)]
+    fn fail() -> Result<(), ()> {
+        Err(())
+    }
+    struct CleansUp;
+    impl Drop for CleansUp {
+        fn drop(&mut self) {
+            _ = fail();
+        }
+    }
+    let unwind = || {
+        let _cleans_up = CleansUp;
+        std::panic::resume_unwind(Box::new(()))
+    };
+    assert_eq!(
+        trace(|| _ = std::panic::catch_unwind::<_, ()>(unwind)),
+        ["begin s", "end s failed"]
+    );
+}

@@ -95,7 +95,33 @@ fn fields_are_read_at_the_call() {
         let future = length(&String::from("abc"));
         assert_eq!(block_on(future), 3);
     });
-    assert_eq!(lines, [r#"begin s {"text":"abc"}"#, "suspend s", "resume s", "end s"]);
+    assert_eq!(lines, [r#"begin s {"text":"abc"}"#, "end s"]);
+}
+
+#[test]
+fn fields_may_name_the_parts_of_a_pattern() {
+    #[span("s", fields(left))]
+    fn opaque((left, right): (u8, u8)) -> impl Future<Output = u8> {
+        ready(left + right)
+    }
+    #[span("s", fields(left))]
+    fn boxed((left, right): (u8, u8)) -> BoxFuture<'static, u8> {
+        Box::pin(ready(left + right))
+    }
+    #[span("s", fields(left), err)]
+    fn fallible((left, right): (u8, u8)) -> Result<u8, ()> {
+        Ok(left + right)
+    }
+    #[span("s", fields(left))]
+    #[track_caller]
+    fn tracked((left, right): (u8, u8)) -> impl Future<Output = u8> {
+        ready(left + right)
+    }
+    let expected = [r#"begin s {"left":1}"#, "end s"];
+    assert_eq!(trace(|| assert_eq!(block_on(opaque((1, 2))), 3)), expected);
+    assert_eq!(trace(|| assert_eq!(block_on(boxed((1, 2))), 3)), expected);
+    assert_eq!(trace(|| assert_eq!(fallible((1, 2)), Ok(3))), expected);
+    assert_eq!(trace(|| assert_eq!(block_on(tracked((1, 2))), 3)), expected);
 }
 
 #[async_trait]

@@ -31,7 +31,7 @@ fn fields_are_not_evaluated() {
         block_on(spanned!("off.fields", fields(count = count()), pause()));
         SameName.emit();
     };
-    assert_eq!((trace(run).len(), evaluations.take()), (2 + 4 + 2 + 6 + 1, 4));
+    assert_eq!((trace(run).len(), evaluations.take()), (2 + 4 + 2 + 4 + 1, 4));
 
     switch("off.fields", false);
     assert!(!SameName::enabled());

@@ -6,8 +6,8 @@ use std::time::Duration;
 use std::{process, thread};
 
 use runtime_events::runtime::{self, Phase};
-use runtime_events::tools::{self, Site};
-use runtime_events::{EventKind, event, register, scope, span};
+use runtime_events::tools::{self, EventKind, Site};
+use runtime_events::{event, register, scope, span};
 use runtime_events_workspace::checkpoint;
 
 use crate::{Scenario, argument};

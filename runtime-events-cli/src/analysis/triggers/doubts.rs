@@ -1,8 +1,7 @@
 //! Why a condition may never hold, as far as a catalog tells.
 
-use runtime_events::EventKind;
 use runtime_events::runtime::{Counter, Phase};
-use runtime_events::tools::{Filter, Reader, Runtime};
+use runtime_events::tools::{EventKind, Filter, Reader, Runtime};
 
 use super::condition::{Condition, Test};
 use crate::failure::Result;

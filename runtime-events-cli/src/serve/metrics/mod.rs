@@ -234,7 +234,7 @@ impl Process {
 
 impl Route {
     fn new(event: &Event, mut hold: impl FnMut(Kind, &str) -> Option<Row>) -> Self {
-        use runtime_events::EventKind::{Int, Span};
+        use runtime_events::tools::EventKind::{Int, Span};
         let (name, role) = (event.name(), Role::of(event));
         let (row, second_row) = match (event.kind(), role) {
             (_, Role::Phase { is_pause: true, .. }) => {

@@ -10,7 +10,7 @@ use super::ring::RingView;
 use super::stream::{Segment, build_sync};
 use crate::format::record::{Header, PREFIX_WORDS, optional, ty};
 use crate::format::ring::FrameLabel;
-use crate::vocabulary::{Counter, Numbering, Phase};
+use crate::vocabulary::{Counter, Lifecycle, Numbering, Phase};
 
 /// Words copied at a time: more than the longest record.
 const COPY_WORDS: u64 = 1024;
@@ -169,6 +169,21 @@ impl Translator {
 
 pub(crate) fn domain_name(domain: u32) -> String {
     format!("domain {domain}")
+}
+
+/// The pid in the `ring_start` or `domain_spawn` that opens a ring, unless it has been overwritten.
+pub(crate) fn opening_pid(view: RingView<'_>) -> Option<u32> {
+    let (tail, mut copy) = (view.tail(), Vec::new());
+    if tail == 0 || view.head() != 0 {
+        return None;
+    }
+    whole_records(copy_records(view, 0..tail, &mut copy).1).find_map(|record| {
+        let &[header, _, pid] = record else { return None };
+        let step = Lifecycle::from_id(Header(header).id());
+        let opens = Header(header).ty() == ty::LIFECYCLE
+            && matches!(step, Some(Lifecycle::RingStart | Lifecycle::DomainSpawn));
+        u32::try_from(pid).ok().filter(|_| opens)
+    })
 }
 
 /// The first phase to end after the counter `minor_allocated` is `minor`, whose id differs.

@@ -20,7 +20,7 @@ pub struct ProcessInfo {
     pub path: PathBuf,
     /// What wrote the rings.
     pub runtime: Runtime,
-    /// The pid in the process's own namespace, or 0 for an OCaml file that was renamed.
+    /// The pid in the process's own namespace, or 0 for an OCaml file that no longer tells.
     pub pid: u32,
     /// The parent's pid, in the same namespace.
     pub parent_pid: Option<u32>,

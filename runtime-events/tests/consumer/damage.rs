@@ -154,6 +154,19 @@ fn truncation_under_a_cursor_is_an_error() {
 }
 
 #[test]
+fn a_truncation_that_spares_the_headers_does_not_keep_a_follower_waiting() {
+    let producer = Producer::run(|| emit_numbers(0..10));
+    runtime_events::tools::survive_truncation();
+    let mut cursor = producer.cursor();
+    read_numbers(&mut cursor);
+    let file = fs::File::options().write(true).open(producer.path()).unwrap();
+    file.set_len(file.metadata().unwrap().len() / 2).unwrap();
+    assert!(!cursor.is_finished());
+    assert!(cursor.read().unwrap_err().to_string().contains("truncated"));
+    assert!(cursor.is_finished());
+}
+
+#[test]
 fn random_damage_never_panics() {
     let producer = Producer::run(|| {
         let _open = std::mem::ManuallyDrop::new(runtime_events::scope!("test.open"));

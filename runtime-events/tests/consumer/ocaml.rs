@@ -11,6 +11,7 @@ use crate::support::{Random, read_everything, reader_of, write_word};
 const RING_WORDS: u64 = 64;
 const DATA: u64 = 64 + 80;
 const NAMES: u64 = DATA + RING_WORDS * 8;
+const LIFECYCLE: u64 = 1;
 const BEGIN: u64 = 2;
 const END: u64 = 3;
 const COUNTER: u64 = 4;
@@ -135,6 +136,16 @@ fn loss_is_in_words_and_no_span_is_paired_across_it() {
     assert_eq!(lines(&mut cursor).last().unwrap(), "end major -1");
     assert_eq!((cursor.lost(), cursor.lost_words()), (0, file.starts[0] - 2));
     assert!(cursor.is_finished());
+}
+
+#[test]
+fn a_renamed_file_has_its_pid_until_the_ring_wraps() {
+    let (_folder, mut file) = OcamlFile::temporary();
+    let pid = |file: &OcamlFile| reader_of(&file.path).processes()[0].info().pid;
+    file.write(LIFECYCLE, 0, 1, &[7_000_000]);
+    assert_eq!(pid(&file), 7_000_000);
+    (0..100).for_each(|time_ns| file.write(USER_INT, 0, time_ns, &[1]));
+    assert_eq!(pid(&file), 0);
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::RingFile;
 use crate::consumer::loss::Loss;
+use crate::consumer::ocaml::opening_pid;
 use crate::consumer::status::{Ending, ProcessInfo, Runtime, Status};
 use crate::format::WORD_BYTES;
 use crate::format::file::{pid_in_name, word};
@@ -12,9 +13,9 @@ use crate::vocabulary::Numbering;
 
 impl RingFile {
     /// The pid, as this process sees it, of the OCaml program that writes the file. OCaml takes no
-    /// lock, and the pid in the file's name may by now be another's.
+    /// lock, and the pid that the file tells may by now be another's.
     pub(crate) fn ocaml_writer(&self, found_by_pid: Option<u32>) -> Option<u32> {
-        let pid = found_by_pid.or(self.pid_in_name()).filter(|_| self.is_ocaml())?;
+        let pid = found_by_pid.or_else(|| self.ocaml_pid()).filter(|_| self.is_ocaml())?;
         inspect::may_write(pid, &self.file).then_some(pid)
     }
 
@@ -28,15 +29,18 @@ impl RingFile {
         })
     }
 
-    fn pid_in_name(&self) -> Option<u32> {
-        pid_in_name(self.path.file_name()?.to_str()?)
+    /// OCaml's header has no pid. It is in the file's name, and in records until they wrap.
+    fn ocaml_pid(&self) -> Option<u32> {
+        let rings = if self.is_ocaml() { self.readable_rings() } else { 0 };
+        let in_name = self.path.file_name().and_then(|name| pid_in_name(name.to_str()?));
+        in_name.or_else(|| (0..rings).find_map(|ring| opening_pid(self.ring(ring))))
     }
 
     pub(crate) fn info(&self, ocaml_writer: Option<u32>) -> ProcessInfo {
         let ocaml = ProcessInfo {
             path: self.path.clone(),
             runtime: Runtime::Ocaml,
-            pid: self.pid_in_name().or(ocaml_writer).unwrap_or(0),
+            pid: self.ocaml_pid().or(ocaml_writer).unwrap_or(0),
             parent_pid: None,
             program: ocaml_writer.and_then(inspect::program).unwrap_or_default(),
             host: String::new(),

@@ -8,6 +8,7 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use super::failure;
@@ -29,6 +30,8 @@ pub(crate) struct RingFile {
     pub(crate) geometry: Geometry,
     file: File,
     len: u64,
+    /// The shorter length that it was once found to have, so that every later check fails too.
+    cut_to: OnceLock<u64>,
     // Before the mapping, so that it stops watching the addresses before they are given up.
     watch: FaultWatch,
     mapping: Mapping,
@@ -42,7 +45,15 @@ impl RingFile {
         let mapping = map(&file, usize::try_from(len).unwrap_or(usize::MAX))
             .map_err(|error| failure::io("map", path, &error))?;
         let watch = FaultWatch::new(mapping.words());
-        Ok(Self { path: path.to_owned(), geometry, file, len, watch, mapping })
+        Ok(Self {
+            path: path.to_owned(),
+            geometry,
+            file,
+            len,
+            cut_to: OnceLock::new(),
+            watch,
+            mapping,
+        })
     }
 
     /// Call before touching the mapping, where a part that the file has lost raises `SIGBUS`.
@@ -50,20 +61,21 @@ impl RingFile {
         // Seeking is the cheapest system call that tells a size.
         match (&self.file).seek(SeekFrom::End(0)) {
             Ok(len) if len >= self.len => self.check_faults(),
-            Ok(len) => Err(self.truncated(len)),
+            Ok(len) => Err(self.truncated(*self.cut_to.get_or_init(|| len))),
             Err(error) => Err(failure::io("read", &self.path, &error)),
         }
     }
 
     /// The same before a look at headers alone, which then costs no system call in a program that
-    /// survives faults. A truncation that spares the headers shows when a block is copied.
+    /// survives faults. A truncation that spares the headers shows once `check_size` has met it.
     pub(crate) fn check_headers(&self) -> Result<(), Error> {
         if self.watch.is_guarded() { self.check_faults() } else { self.check_size() }
     }
 
     /// Call after touching the mapping: a fault that was survived has left zeros in what was read.
     pub(crate) fn check_faults(&self) -> Result<(), Error> {
-        self.watch.fault_offset().map_or(Ok(()), |offset| Err(self.truncated(offset as u64)))
+        let fault = self.watch.fault_offset().map(|offset| offset as u64);
+        fault.or(self.cut_to.get().copied()).map_or(Ok(()), |offset| Err(self.truncated(offset)))
     }
 
     #[cold]

@@ -18,5 +18,5 @@ pub use crate::probes::{emit, enter};
 pub use crate::producer::{Site, begin_with, custom};
 pub use crate::size::parse_size;
 pub use crate::sys::inspect::survive_truncation;
-pub use crate::sys::{default_folder, monotonic_ns};
+pub use crate::sys::{default_folder, monotonic_ns, uncancelled};
 pub use crate::vocabulary::Numbering;

@@ -77,22 +77,25 @@ impl Catalog {
     /// The index of the switch for `entry`'s name, or `None` if there is no room for it.
     pub(super) fn name(&self, storage: &Storage, entry: Entry<'_>) -> Option<u16> {
         self.find_or_insert(&Key::Name(entry.name), || {
-            let id = self.names.next_id(storage)?;
+            let entry = Entry { schema: &[], ..entry };
+            let id = self.names.next_id(storage, |_| self.has_room(storage, entry))?;
             let byte = storage.switches().get(usize::from(id))?;
             let disabled = if self.filter.includes(entry.name) { 0 } else { switch::DISABLED };
             // ORDERING: pairs with `switch::set_paused`, as `follow_pause` explains.
             byte.store(switch::ON | disabled, SeqCst);
             switch::follow_pause(&storage.words_from(0)[word::PAUSED], byte);
-            self.publish(storage, &self.names, id, Entry { switch: id, schema: &[], ..entry })
+            self.publish(storage, &self.names, id, Entry { switch: id, ..entry })
         })
     }
 
     /// The id of the event, whose name must have its switch, or `None` if there is no room for it.
     pub(super) fn event(&self, storage: &Storage, entry: Entry<'_>) -> Option<u16> {
         self.find_or_insert(&Key::Event(entry.switch, entry.kind as u8, entry.schema), || {
-            let id = self.events.next_id(storage)?;
+            let id = self.events.next_id(storage, |id| {
+                storage.extend(&self.labels, (id + 1) * LABEL_BYTES)
+                    && self.has_room(storage, entry)
+            })?;
             let label_at = usize::from(id) * LABEL_BYTES;
-            storage.extend(&self.labels, label_at + LABEL_BYTES).then_some(())?;
             let words =
                 &storage.words_from(self.labels.offset + label_at)[..LABEL_BYTES / WORD_BYTES];
             write_text(words, self.label(entry)?.as_str().as_bytes());
@@ -127,6 +130,12 @@ impl Catalog {
             self.find_or_insert(&Key::Label(label.as_str()), || Some(fingerprint))
                 == Some(fingerprint)
         })
+    }
+
+    /// Whether the heap has storage for `entry`, unless another thread takes that first.
+    fn has_room(&self, storage: &Storage, entry: Entry<'_>) -> bool {
+        let end = self.heap_used.load(Relaxed) + entry.padded_len();
+        end <= HEAP_BYTES && storage.extend(&self.heap, end)
     }
 
     fn publish(&self, storage: &Storage, index: &Index, id: u16, entry: Entry<'_>) -> Option<u16> {
@@ -171,9 +180,10 @@ impl Catalog {
 }
 
 impl Index {
-    fn next_id(&self, storage: &Storage) -> Option<u16> {
-        let take = |next| (next < MAX_ENTRIES).then_some(next + 1);
-        let id = self.next.fetch_update(Relaxed, Relaxed, take).ok()?;
-        storage.extend(&self.area, (id + 1) * WORD_BYTES).then_some(id as u16)
+    /// Takes an id only once it has storage, or attempts on a full file system would use up all.
+    fn next_id(&self, storage: &Storage, has_room: impl Fn(usize) -> bool) -> Option<u16> {
+        let has_slot = |id| id < MAX_ENTRIES && storage.extend(&self.area, (id + 1) * WORD_BYTES);
+        let take = |id| (has_slot(id) && has_room(id)).then_some(id + 1);
+        self.next.fetch_update(Relaxed, Relaxed, take).ok().map(|id| id as u16)
     }
 }

@@ -97,6 +97,11 @@ impl Clock {
         stamp
     }
 
+    /// Gives up the anchor, so that the next record takes the cold path.
+    pub(super) fn expire(&self) {
+        self.window.set(0);
+    }
+
     /// The time now, from a new anchor if need be.
     pub(super) fn read(&self, source: &impl Source) -> u64 {
         if !source.is_counter_trusted() {
@@ -108,7 +113,7 @@ impl Clock {
     fn renew(&self, source: &impl Source) -> u64 {
         let (before, ticks, after) = (source.system_ns(), source.ticks(), source.system_ns());
         let spread = after.wrapping_sub(before);
-        self.window.set(0);
+        self.expire();
         if spread > MAX_ANCHOR_SPREAD_NS {
             return after;
         }

@@ -80,7 +80,8 @@ impl Site {
         let full = || {
             let cause = format!(
                 "the ring file holds at most {MAX_ENTRIES} events, and has no room for another; \
-                 put what varies in the payload, not in the name"
+                 put what varies in the payload, not in the name, or if storage has run out, \
+                 free some"
             );
             error(ErrorKind::LimitReached, &cause)
         };

@@ -182,7 +182,8 @@ impl Site {
 
     /// Lists the site in the file, and returns its switch and its event's id.
     pub(super) fn publish<'a>(&self, recorder: &'a Recorder) -> Option<(&'a AtomicU8, u16)> {
-        self.publish_with(recorder, self.schema)
+        // A refusal ends when there is room after all, as in a forked child's file.
+        self.publish_with(recorder, self.schema).inspect(|_| self.is_refused.store(false, Relaxed))
     }
 
     fn publish_with<'a>(

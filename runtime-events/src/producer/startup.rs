@@ -96,7 +96,7 @@ fn wait_while(condition: impl Fn() -> bool) {
     const MAX_NAPS: u32 = 2_000;
     if !this_thread().is_starting.get() {
         for _ in (0..MAX_NAPS).take_while(|_| condition()) {
-            std::thread::sleep(std::time::Duration::from_millis(1));
+            sys::uncancelled(|| std::thread::sleep(std::time::Duration::from_millis(1)));
         }
     }
 }
@@ -120,7 +120,7 @@ fn while_starting<R>(action: impl FnOnce() -> R) -> Option<R> {
         return None;
     }
     let _errno = sys::KeptErrno::new();
-    let result = action();
+    let result = sys::uncancelled(action);
     this_thread().is_starting.set(false);
     if let Some(recorder) = current() {
         recorder.count(word::DROPPED_REENTRANT, DROPPED_WHILE_STARTING.swap(0, Relaxed));

@@ -287,9 +287,10 @@ impl Thread {
     }
 
     /// Makes the thread that forked a new one in the child. If it forked inside a probe, it
-    /// finishes that block in private memory first.
+    /// finishes that record first, outside any file.
     pub(super) fn forget_ring(&self) {
         self.exclusively(|| Some(self.writer.detach()));
+        self.clock.expire();
         self.standing.set(Standing::New);
         self.has_gone_without.set(false);
         self.sampled_ns.set(0);

@@ -15,8 +15,8 @@ use unix as platform;
 #[cfg(not(recording))]
 use unsupported as platform;
 
-pub use platform::monotonic_ns;
 pub(crate) use platform::*;
+pub use platform::{monotonic_ns, uncancelled};
 
 /// Where every user's default folder lies.
 pub const DEFAULT_FOLDER_PARENT: &str = if cfg!(target_os = "linux") { "/dev/shm" } else { "/tmp" };

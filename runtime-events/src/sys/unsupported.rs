@@ -40,6 +40,11 @@ defaults! {
     pub(crate) fn address_space_limit() -> u64;
 }
 
+/// Runs `action`. No thread can be cancelled here.
+pub fn uncancelled<R>(action: impl FnOnce() -> R) -> R {
+    action()
+}
+
 pub(crate) fn print_error(_: &str) {}
 
 pub(crate) fn call_at_thread_exit<C: Callback>() {

@@ -8,7 +8,9 @@ use std::{future, thread};
 use runtime_events::runtime::Lifecycle;
 use runtime_events::{Config, is_active, path, pause, register, resume, spanned, start};
 
-use crate::support::{Log, Number, Scene, Work, count_to, os, own_folder, program, say};
+use crate::support::{
+    Log, Number, Scene, Work, count_to, numbers_below, os, own_folder, program, say,
+};
 
 #[test]
 fn both_sides_have_their_own_file_and_lifecycle_record() {
@@ -164,14 +166,17 @@ fn a_child_can_record_whatever_the_parents_other_threads_were_doing() {
 fn a_fork_does_not_use_up_the_childs_data_limit() {
     let main = || {
         os::set_limit(libc::RLIMIT_DATA, 200 << 20);
-        start().unwrap();
+        let _work = Work(1).enter();
         os::in_fork(|| {
+            assert!(!std::fs::read_to_string("/proc/self/maps").unwrap().contains(".events"));
             std::hint::black_box(Vec::<u8>::with_capacity(100 << 20));
             count_to(1);
             assert_eq!(Log::own().numbers(), [0]);
         });
+        assert_eq!(Log::own().open_spans(), 1);
     };
     program(&Scene::new(), main).run();
+    program(&Scene::new(), main).set("RING_SIZE", "256M").set("MAX_THREADS", "2").run();
 }
 
 #[test]
@@ -200,7 +205,7 @@ fn a_signal_handler_may_fork_in_the_middle_of_a_probe() {
         os::set_timer(libc::ITIMER_VIRTUAL, 0);
         if IS_CHILD.load(Relaxed) {
             count_to(1_000);
-            assert_eq!(Log::own().numbers().last(), Some(&999));
+            assert!(Log::own().numbers().ends_with(&numbers_below(1_000)));
         } else {
             let log = Log::own();
             assert_eq!(log.accounted(), written);

@@ -174,6 +174,24 @@ fn a_file_system_that_fills_later_raises_no_sigbus() {
 
 #[test]
 #[ignore = "needs root, for a mount namespace"]
+fn events_that_find_the_file_system_full_use_up_no_ids() {
+    let main = || {
+        os::mount_private_tmpfs(&own_folder(), "size=3m", 0);
+        start().unwrap();
+        fill();
+        assert!((0..2_000).any(|index| register::<u8>(&format!("e{index}")).is_err()));
+        let long_name = "n".repeat(127);
+        assert!((0..10_000).all(|_| register::<u8>(&long_name).is_err()));
+
+        fs::remove_file(own_folder().join("filler")).unwrap();
+        register::<u8>(&long_name).unwrap().write(&1);
+        assert_eq!(Log::own().numbers(), [1]);
+    };
+    program(&Scene::new(), main).run();
+}
+
+#[test]
+#[ignore = "needs root, for a mount namespace"]
 fn no_amount_of_free_space_raises_sigbus() {
     let main = || {
         for pages in 1..48 {

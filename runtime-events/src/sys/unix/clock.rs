@@ -42,7 +42,7 @@ pub(crate) fn is_counter_trusted() -> bool {
     const UNKNOWN: u8 = 2;
     static TRUSTED: AtomicU8 = AtomicU8::new(UNKNOWN);
     if TRUSTED.load(Relaxed) == UNKNOWN {
-        TRUSTED.store(kernel_trusts_counter().into(), Relaxed);
+        TRUSTED.store(super::uncancelled(kernel_trusts_counter).into(), Relaxed);
     }
     TRUSTED.load(Relaxed) == 1
 }

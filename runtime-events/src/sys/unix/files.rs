@@ -184,6 +184,18 @@ fn space(file: &File) -> Option<(u64, u64)> {
     bytes(system.f_blocks).zip(bytes(system.f_bavail))
 }
 
+/// A signal must not pass for a full file system, which costs a ring its history.
+#[cfg(target_os = "linux")]
+fn allocate(file: c_int, range: &Range<usize>) -> io::Result<()> {
+    const RETRIES: usize = 16;
+    // SAFETY: it touches no memory.
+    let attempt = || unsafe { libc::fallocate(file, 0, range.start as i64, range.len() as i64) };
+    (0..RETRIES).fold(check(attempt()).map(drop), |result, _| match result {
+        Err(error) if error.kind() == io::ErrorKind::Interrupted => check(attempt()).map(drop),
+        settled => settled,
+    })
+}
+
 fn lock(file: &File, operation: c_int) -> io::Result<()> {
     // SAFETY: it touches no memory.
     check(unsafe { libc::flock(file.as_raw_fd(), operation) }).map(drop)
@@ -243,11 +255,9 @@ impl LockedFile {
             }
             // Kernels before 5.14 come here.
             let file = self.get().ok_or(io::ErrorKind::NotFound)?.as_raw_fd();
-            // SAFETY: it touches no memory.
-            match check(unsafe { libc::fallocate(file, 0, range.start as i64, range.len() as i64) })
-            {
+            match super::uncancelled(|| allocate(file, &range)) {
                 Err(error) if error.raw_os_error() == Some(libc::EOPNOTSUPP) => {}
-                done => return done.map(drop),
+                done => return done,
             }
         }
         // All that is left is to leave a wide margin, and to take the pages at once.
@@ -260,8 +270,8 @@ impl LockedFile {
         Ok(())
     }
 
-    /// Puts private zeros where the file was, and lets go of the lock. Only the `written` bytes stay
-    /// writable, since those count against the limits on the program's own memory.
+    /// Puts zeros where the file was, and lets go of the lock. Only the `written` bytes stay
+    /// writable, since a system that does not overcommit sets memory aside for those.
     pub(crate) fn disown(&self, mapping: &Mapping, written: [Range<usize>; 2]) {
         let [first, second] = written;
         mapping.replace_with_zeros(first.end..second.start, libc::PROT_READ);
@@ -297,14 +307,22 @@ impl Mapping {
         }
     }
 
-    /// `range` starts on a page.
+    /// `range` starts on a page. Zeros that may be written are shared: private ones would count
+    /// against `ulimit -d`, and could leave the program unable to allocate.
     fn replace_with_zeros(&self, range: Range<usize>, protection: c_int) {
-        let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_NORESERVE;
+        let sharing =
+            if protection == libc::PROT_READ { libc::MAP_PRIVATE } else { libc::MAP_SHARED };
+        let flags = libc::MAP_FIXED | sharing | libc::MAP_ANON | libc::MAP_NORESERVE;
         let words = &self.words()[range.start / size_of::<u64>()..range.end / size_of::<u64>()];
         let start = words.as_ptr().cast_mut().cast();
         // SAFETY: the range is the mapping's own, and it stays mapped. It is seen only as atomics,
         // which may change.
-        unsafe { libc::mmap(start, size_of_val(words), protection, flags, -1, 0) };
+        unsafe {
+            libc::mmap(start, size_of_val(words), protection, flags, -1, 0);
+            // A core dump would give every shared page storage.
+            #[cfg(target_os = "linux")]
+            libc::madvise(start, size_of_val(words), libc::MADV_DONTDUMP);
+        }
     }
 
     fn touch(&self, range: Range<usize>) {

@@ -96,7 +96,8 @@ pub(crate) fn install_process_hooks<H: ProcessHooks>() {
     extern "C" fn at_exit<H: ProcessHooks>(_: *mut c_void, status: c_int) {
         // Only glibc passes the status; elsewhere this is whatever the register held.
         let status = cfg!(target_env = "gnu").then_some(status as u8);
-        H::at_exit(if IS_UNLOADING.load(Relaxed) { Exit::Unload } else { Exit::Process(status) });
+        let exit = if IS_UNLOADING.load(Relaxed) { Exit::Unload } else { Exit::Process(status) };
+        super::uncancelled(|| H::at_exit(exit));
         #[cfg(target_os = "linux")]
         thread_key::delete();
     }
@@ -104,7 +105,7 @@ pub(crate) fn install_process_hooks<H: ProcessHooks>() {
         H::after_fork_in_parent();
     }
     extern "C" fn in_child<H: ProcessHooks>() {
-        H::after_fork_in_child();
+        super::uncancelled(H::after_fork_in_child);
     }
     // SAFETY: the handlers ignore their pointer, and `__dso_handle` names the code that they are in.
     unsafe {

@@ -11,6 +11,7 @@ pub(crate) use clock::{is_counter_trusted, thread_usage, ticks};
 pub(crate) use files::*;
 pub(crate) use hooks::*;
 pub(crate) use memory::*;
+pub use process::uncancelled;
 pub(crate) use process::*;
 
 /// Turns the -1 of a failed system call into its error.

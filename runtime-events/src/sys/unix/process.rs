@@ -29,6 +29,25 @@ impl Drop for KeptErrno {
     }
 }
 
+/// Runs `action` with `pthread_cancel` held off. Calls such as `open` and `close` would act on a
+/// pending cancellation by unwinding, which through Rust's frames aborts the process.
+pub fn uncancelled<R>(action: impl FnOnce() -> R) -> R {
+    const DISABLE: c_int = if cfg!(target_os = "linux") { 1 } else { 0 };
+    unsafe extern "C" {
+        fn pthread_setcancelstate(state: c_int, earlier: *mut c_int) -> c_int;
+    }
+    let set = |state| {
+        let mut earlier = state;
+        // SAFETY: `earlier` is valid for writes.
+        unsafe { pthread_setcancelstate(state, &raw mut earlier) };
+        earlier
+    };
+    let earlier = set(DISABLE);
+    let result = action();
+    set(earlier);
+    result
+}
+
 /// Writes what `error` means. Its own `Display` would allocate.
 pub(crate) fn write_error(out: &mut fmt::Formatter<'_>, error: &io::Error) -> fmt::Result {
     let Some(code) = error.raw_os_error() else { return write!(out, "{}", error.kind()) };

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, TryLockError};
 
 use runtime_events::ErrorKind;
-use runtime_events::tools::{Item, Order, Reader, files_in, files_of_pid};
+use runtime_events::tools::{Item, Order, Reader, files_in, files_of_pid, uncancelled};
 
 use crate::arguments::{handle, path};
 use crate::delivery::Delivery;
 use crate::status::rtev_status::{self, *};
-use crate::status::{Outcome, fail, guarded, without_status};
+use crate::status::{Outcome, fail, guarded_io, without_status};
 
 /// A reader's place in a process's rings, and its callbacks. The caller owns it until
 /// `rtev_free_cursor`.
@@ -37,11 +37,11 @@ pub unsafe extern "C" fn rtev_create_cursor(
     pid: c_int,
     cursor: *mut *mut rtev_cursor,
 ) -> rtev_status {
-    guarded(|| {
+    guarded_io(|| {
         // SAFETY: C passes a place for a pointer.
         let cursor = unsafe { handle(cursor, "cursor") }?;
         let files = match u32::try_from(pid) {
-            Err(_) => vec![own_file()?],
+            Err(_) => own_files()?,
             // The working folder is where OCaml leaves its files.
             Ok(pid) if folder.is_null() => files_of_pid(pid)
                 .or_else(|error| files_in_folder(Path::new("."), pid).map_err(|_| error))?,
@@ -60,7 +60,7 @@ pub unsafe extern "C" fn rtev_open_cursor(
     file: *const c_char,
     cursor: *mut *mut rtev_cursor,
 ) -> rtev_status {
-    guarded(|| {
+    guarded_io(|| {
         // SAFETY: C passes a place for a pointer, and text.
         let (cursor, file) = unsafe { (handle(cursor, "cursor")?, path(file, "file")?) };
         *cursor = open(&[file.into()])?;
@@ -82,7 +82,7 @@ pub unsafe extern "C" fn rtev_read_poll(
 ) -> rtev_status {
     let mut count = 0;
     // SAFETY: C passes a cursor that it has not freed.
-    let status = guarded(|| unsafe { lock(cursor) }?.poll(data, max_records, &mut count));
+    let status = guarded_io(|| unsafe { lock(cursor) }?.poll(data, max_records, &mut count));
     // SAFETY: C passes a place for a number.
     if let Some(consumed) = unsafe { consumed.cast::<MaybeUninit<usize>>().as_mut() } {
         consumed.write(count);
@@ -96,16 +96,16 @@ pub unsafe extern "C" fn rtev_read_poll(
 pub unsafe extern "C" fn rtev_is_finished(cursor: *const rtev_cursor) -> bool {
     // SAFETY: C passes a cursor that it has not freed.
     let is_finished = || match unsafe { lock(cursor) } {
-        Ok(state) => state.reader.is_finished(),
+        Ok(state) => state.reader.is_finished() && state.dropped_untold() == 0,
         Err(status) => status != RTEV_CURSOR_POLL_BUSY,
     };
-    without_status(is_finished).unwrap_or(true)
+    uncancelled(|| without_status(is_finished)).unwrap_or(true)
 }
 
 /// Frees a cursor, unless it is being polled. No other thread may be about to use it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rtev_free_cursor(cursor: *mut rtev_cursor) -> rtev_status {
-    guarded(|| {
+    guarded_io(|| {
         // SAFETY: C passes a cursor that it has not freed.
         match unsafe { lock(cursor) }.map(drop) {
             Ok(()) | Err(RTEV_INTERNAL_ERROR) => {}
@@ -117,9 +117,11 @@ pub unsafe extern "C" fn rtev_free_cursor(cursor: *mut rtev_cursor) -> rtev_stat
     })
 }
 
-fn own_file() -> Outcome<PathBuf> {
+fn own_files() -> Outcome<Vec<PathBuf>> {
     let message = "cannot read this process: it is not recording; call `rtev_start` first";
-    runtime_events::path().ok_or_else(|| fail(RTEV_NO_CURRENT_RING, message))
+    let file = runtime_events::path().ok_or_else(|| fail(RTEV_NO_CURRENT_RING, message))?;
+    // A file that has been removed is still found among what the process has mapped.
+    Ok(if file.exists() { vec![file] } else { files_of_pid(std::process::id())? })
 }
 
 fn files_in_folder(folder: &Path, pid: u32) -> Outcome<Vec<PathBuf>> {
@@ -169,6 +171,10 @@ pub(crate) unsafe fn lock<'a>(cursor: *const rtev_cursor) -> Outcome<MutexGuard<
 
 impl State {
     fn poll(&mut self, data: *mut c_void, max_records: usize, count: &mut usize) -> Outcome {
+        // A poll that stops early does not come to tell of them below.
+        if !self.tell_of_dropped(data) {
+            return Ok(());
+        }
         // The rest of an old pass says nothing of what has been written since it began.
         for _ in 0..if self.is_in_pass { 2 } else { 1 } {
             self.is_in_pass = false;
@@ -190,12 +196,18 @@ impl State {
                 return Ok(());
             }
         }
-        let dropped = self.reader.processes().iter().map(|it| it.loss().dropped());
-        let dropped = dropped.fold(0, u64::saturating_add);
-        if dropped > self.dropped_told {
-            self.delivery.lost(data, 0, dropped - self.dropped_told, 0);
-            self.dropped_told = dropped;
-        }
+        self.tell_of_dropped(data);
         Ok(())
+    }
+
+    fn dropped_untold(&self) -> u64 {
+        self.reader.loss().dropped().saturating_sub(self.dropped_told)
+    }
+
+    /// Returns whether to go on.
+    fn tell_of_dropped(&mut self, data: *mut c_void) -> bool {
+        let untold = self.dropped_untold();
+        self.dropped_told += untold;
+        self.delivery.lost(data, 0, untold, 0)
     }
 }

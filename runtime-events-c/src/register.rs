@@ -1,10 +1,9 @@
 //! Declares events.
 
-use std::collections::BTreeMap;
 use std::ffi::c_char;
 use std::ptr;
-use std::sync::{Mutex, PoisonError};
 
+use once_cell::race::OnceBox;
 use runtime_events::payload::{Decoder, Encoder, Type};
 use runtime_events::tools::{EventKind, Site, describe, describe_struct};
 use runtime_events::{DecodeError, EventPayload};
@@ -205,10 +204,21 @@ fn refuse(event: &str, cause: &str) -> rtev_status {
     invalid(format_args!("cannot register event {event:?}: {cause}"))
 }
 
-/// One handle for each site, so that a program which registers in a loop does not grow.
+/// One handle for each site, so that a program which registers in a loop does not grow. They are in
+/// lists that only grow, since a forked child could find a lock taken for ever.
 fn intern(event: rtev_event) -> &'static rtev_event {
-    static EVENTS: Mutex<BTreeMap<usize, &rtev_event>> = Mutex::new(BTreeMap::new());
-    let mut events = EVENTS.lock().unwrap_or_else(PoisonError::into_inner);
-    let key = ptr::from_ref(event.site).addr();
-    events.entry(key).or_insert_with(|| Box::leak(Box::new(event)))
+    type Link = OnceBox<Node>;
+    struct Node(rtev_event, Link);
+    // A prime, so that aligned addresses spread evenly.
+    static LISTS: [Link; 251] = [const { Link::new() }; 251];
+    let mut link = &LISTS[ptr::from_ref(event.site).addr() % LISTS.len()];
+    loop {
+        let new =
+            || Box::new(Node(rtev_event { fields: event.fields.clone(), ..event }, Link::new()));
+        let Node(found, next) = link.get_or_init(new);
+        if ptr::eq(found.site, event.site) {
+            return found;
+        }
+        link = next;
+    }
 }

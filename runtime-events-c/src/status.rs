@@ -6,6 +6,7 @@ use std::fmt::Display;
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use runtime_events::tools::uncancelled;
 use runtime_events::{Error, ErrorKind};
 
 use self::rtev_status::*;
@@ -96,6 +97,11 @@ pub(crate) fn guarded(body: impl FnOnce() -> Outcome) -> rtev_status {
         Ok(outcome) => outcome.err().unwrap_or(RTEV_SUCCESS),
         Err(_) => fail(RTEV_INTERNAL_ERROR, "runtime-events panicked; please report this as a bug"),
     }
+}
+
+/// Runs the body of a C function that opens, reads or closes files, or calls back.
+pub(crate) fn guarded_io(body: impl FnOnce() -> Outcome) -> rtev_status {
+    uncancelled(|| guarded(body))
 }
 
 /// Runs the body of a C function that has no status to return.

@@ -82,3 +82,9 @@ fn the_example_follows_a_process_to_its_end_and_reads_a_file() {
     let dead = Run::of(sandbox.command(&follow).arg(sandbox.ring_file(&process)));
     assert_eq!(dead.text(), live.text());
 }
+
+#[test]
+fn dropped_records_are_told_however_small_the_polls() {
+    let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_MAX_THREADS", "1");
+    run(&sandbox.with_env("RUNTIME_EVENTS_PRESERVE", "1"), "dropped", &[]);
+}

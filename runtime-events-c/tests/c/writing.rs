@@ -61,3 +61,16 @@ fn rust_decodes_fields_as_its_own_type() {
 fn bad_arguments_get_statuses() {
     run(&Sandbox::new(), "misuse", &[]);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_thread_is_never_cancelled_inside_the_library() {
+    let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_START", "1");
+    run(&sandbox, "cancelled", &[]);
+    assert_eq!(sandbox.files_left(), 0);
+}
+
+#[test]
+fn a_forked_child_can_register_whatever_other_threads_were_doing() {
+    run(&Sandbox::new(), "forking", &[]);
+}

@@ -93,5 +93,12 @@ int main(void) {
     SUCCEEDS(rtev_set_user_int(cursor, NULL));
     CHECK(poll_for(&tally, 0) == 1 && tally.last == 100001 && !rtev_is_finished(cursor));
     SUCCEEDS(rtev_free_cursor(cursor));
+
+#ifdef __linux__
+    CHECK(system("rm \"${RUNTIME_EVENTS_DIR:?}\"/*.events") == 0);
+    SUCCEEDS(rtev_create_cursor(NULL, -1, &cursor));
+    CHECK(poll_for(&tally, 1) == 1);
+    SUCCEEDS(rtev_free_cursor(cursor));
+#endif
     return 0;
 }

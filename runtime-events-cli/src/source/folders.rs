@@ -65,6 +65,8 @@ pub struct Folders {
     scopes: Vec<Scope>,
     /// Not by path: a restarted process takes its predecessor's file name, and renames that file.
     files: HashMap<Identity, (PathBuf, State)>,
+    /// Those that the last scan missed, as it may one that is being renamed.
+    missed: HashMap<Identity, (PathBuf, State)>,
     unreadable: HashSet<PathBuf>,
     outputs: Vec<PathBuf>,
 }
@@ -125,7 +127,8 @@ impl Folders {
             for path in paths {
                 let Ok(file) = fs::metadata(&path) else { continue };
                 let key = (file.dev(), file.ino(), file.created().ok());
-                let state = match known.get(&key).map(|(_, state)| state) {
+                let state = match known.get(&key).or(self.missed.get(&key)).map(|(_, state)| state)
+                {
                     None if self.is_output(&path) => State::GivenUp,
                     None => try_to_add(reader, &path, Instant::now(), will_be_more),
                     Some(&State::FailingSince(at)) => try_to_add(reader, &path, at, will_be_more),
@@ -134,6 +137,7 @@ impl Folders {
                 self.files.insert(key, (path, state));
             }
         }
+        self.missed = known.into_iter().filter(|(key, _)| !self.files.contains_key(key)).collect();
     }
 
     fn is_output(&self, path: &Path) -> bool {

@@ -195,11 +195,13 @@ impl Event {
     }
 }
 
+type NameAndClass = (String, (Origin, EventKind));
+
 /// Makes events, and gives them their keys.
 #[derive(Debug, Default)]
 pub(crate) struct Keys {
     /// Each with the lease that its events share.
-    given: HashMap<(String, (Origin, EventKind)), (usize, Arc<()>)>,
+    given: HashMap<NameAndClass, (usize, Arc<()>)>,
     freed: Vec<usize>,
     /// How many were left when they were last gone through.
     survivors: usize,

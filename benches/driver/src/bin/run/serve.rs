@@ -12,8 +12,9 @@ use driver::build;
 use driver::process::{Running, Scratch, output};
 use driver::table::{Table, Verdict, number};
 
-const REQUESTS: &str = "rte_span_duration_seconds_count{program=\"ours\",event=\"bench.request\"}";
-const PROCESSES: &str = "rte_processes{program=\"ours\"}";
+const REQUESTS: &str =
+    "rte_span_duration_seconds_count{program=\"bench-ours\",event=\"bench.request\"}";
+const PROCESSES: &str = "rte_processes{program=\"bench-ours\"}";
 
 pub fn run(scratch: &Scratch) -> Result<()> {
     let (rte, ours) = (build::rte()?, build::program("ours")?);

@@ -149,14 +149,14 @@ impl Header {
     /// Where in the record the word for one [`optional`] bit stands, if it is there.
     #[inline]
     pub(crate) const fn optional_index(self, bit: u64) -> Option<usize> {
-        let earlier = (self.0 & optional::ALL & (bit - 1)).count_ones() as usize;
+        let earlier = optional_words(self.0 & (bit - 1));
         if self.has(bit) { Some(PREFIX_WORDS + earlier) } else { None }
     }
 
     /// Where in the record the payload starts.
     #[inline]
     pub(crate) const fn payload_index(self) -> usize {
-        PREFIX_WORDS + (self.0 & optional::ALL).count_ones() as usize
+        PREFIX_WORDS + optional_words(self.0)
     }
 
     /// Whether the record counts as written, and so as lost when overwritten. The recorder's own
@@ -165,6 +165,21 @@ impl Header {
     pub(crate) const fn is_counted(self) -> bool {
         self.ty() > ty::LIFECYCLE
     }
+}
+
+/// How many [`optional`] bits are set. Plain x86-64 has no instruction that counts bits.
+#[inline]
+const fn optional_words(bits: u64) -> usize {
+    const SHIFT: u32 = optional::ALL.trailing_zeros();
+    const COUNTS: &[u8] = &{
+        let (mut counts, mut index) = ([0; (optional::ALL >> SHIFT) as usize + 1], 0);
+        while index < counts.len() {
+            counts[index] = index.count_ones() as u8;
+            index += 1;
+        }
+        counts
+    };
+    COUNTS[((bits & optional::ALL) >> SHIFT) as usize] as usize
 }
 
 /// What OCaml wants in the last of a custom payload's `len / 8 + 1` words: its top byte tells `len`.

@@ -8,6 +8,7 @@ use std::{fmt, mem};
 
 use super::pack::Packer;
 use super::state;
+use super::wire::Output;
 use crate::consumer::item::Item;
 use crate::consumer::reader::{Order, Reader};
 use crate::format::recording::{
@@ -64,6 +65,9 @@ impl Chunk {
 pub struct Encoder {
     packer: Packer,
     compressor: zstd::bulk::Compressor<'static>,
+    /// The last chunk before and after compression, kept for their memory.
+    body: Output,
+    stored: Vec<u8>,
     run: u64,
     sequence: u64,
     /// Records that are compressed and not yet taken.
@@ -80,6 +84,8 @@ impl Encoder {
         Ok(Self {
             packer: Packer::default(),
             compressor: zstd::bulk::Compressor::new(LEVEL).map_err(cannot_write)?,
+            body: Output::default(),
+            stored: Vec::new(),
             run: RandomState::new().hash_one(std::time::SystemTime::now()),
             sequence: 0,
             ready: Ok(None),
@@ -87,7 +93,7 @@ impl Encoder {
     }
 
     /// Adds an item. Records may be left out, as by a filter, but syncs and gaps must all be given.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, item: &Item<'_>) {
         self.packer.push(item);
         // A gap stays with the sync record that follows it.
@@ -150,7 +156,8 @@ impl Encoder {
     #[cold]
     fn close_records(&mut self) {
         let Packer { words: 1.., records, first_ns, last_ns, .. } = self.packer else { return };
-        let body = self.packer.finish();
+        let mut body = self.body.take_room();
+        self.packer.finish(&mut body);
         self.ready = mem::replace(&mut self.ready, Ok(None)).and_then(|earlier| {
             let mut ready = earlier.unwrap_or(Chunk { first_ns, ..Chunk::default() });
             let header = ChunkHeader {
@@ -166,10 +173,14 @@ impl Encoder {
                 (ready.first_ns.min(first_ns), ready.last_ns.max(last_ns));
             Ok(Some(ready))
         });
+        self.body = body;
     }
 
     fn append(&mut self, header: ChunkHeader, body: &[u8], out: &mut Vec<u8>) -> Result<(), Error> {
-        let stored = self.compressor.compress(body).map_err(cannot_write)?;
+        let stored = &mut self.stored;
+        stored.clear();
+        stored.reserve(zstd::zstd_safe::compress_bound(body.len()));
+        self.compressor.compress_to_buffer(body, stored).map_err(cannot_write)?;
         if body.len().max(stored.len()) > MAX_BODY_BYTES {
             let message =
                 "cannot write a recording: a process's schemas are too large for one chunk";
@@ -180,13 +191,13 @@ impl Encoder {
             body_bytes: body.len() as u32,
             run: self.run,
             sequence: self.sequence,
-            stored_checksum: crc32fast::hash(&stored),
+            stored_checksum: crc32fast::hash(stored),
             ..header
         };
         self.sequence += 1;
         out.reserve_exact(ChunkHeader::BYTES + stored.len());
         header.write(out);
-        out.extend(stored);
+        out.extend_from_slice(stored);
         Ok(())
     }
 }
@@ -214,10 +225,14 @@ pub fn save(reader: &mut Reader, mut out: impl Write) -> Result<u64, Error> {
     write(encoder.take_state(reader, processes.clone())?)?;
     let mut has_more = true;
     while has_more {
-        reader.poll(Order::ByBlock, |item| {
-            encoder.push(&item);
-            if encoder.is_full() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        })?;
+        reader.poll(
+            Order::ByBlock,
+            #[inline(always)]
+            |item| {
+                encoder.push(&item);
+                if encoder.is_full() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            },
+        )?;
         has_more = encoder.is_full();
         encoder.take_records()?.map(&mut write).transpose()?;
     }

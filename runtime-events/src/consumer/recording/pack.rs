@@ -3,11 +3,13 @@
 //! Like values stand together, so that they compress: one column says what each item is, one has
 //! the times, and each shape of record has its own for the rest.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::definitions::Definitions;
 use super::wire::Output;
+use crate::consumer::event::Event;
 use crate::consumer::item::{Item, Thread};
 use crate::consumer::record::Record;
 use crate::format::WORD_BYTES;
@@ -18,6 +20,7 @@ use crate::format::ring::{FRAME_WORDS, sync};
 /// The header's bits that a shape keeps. A duration is stored by its value, wherever it stood.
 pub(super) const SHAPE_BITS: u64 = (optional::ALL | 0xff) & !optional::DURATION;
 const MAX_PAYLOAD_NUMBERS: usize = (tail::WORDS.end - tail::WORDS.start) as usize;
+const SPARE_COLUMNS: usize = 4;
 const CACHED_SHAPES: usize = 1024;
 /// What a ring or a shape counts for in the size of a chunk, which so limits their number.
 const ENTRY_WORDS: usize = 32;
@@ -83,6 +86,8 @@ pub(super) struct Packer {
     steps: Output,
     times: Output,
     others: Output,
+    /// The largest columns of the last chunk, emptied. Fresh memory costs a fault for each page.
+    spare: Vec<Output>,
     /// About how many words a reader will need for all this.
     pub(super) words: usize,
     pub(super) records: u64,
@@ -103,6 +108,7 @@ impl Default for Packer {
             steps: Output::default(),
             times: Output::default(),
             others: Output::default(),
+            spare: Vec::new(),
             words: 0,
             records: 0,
             first_ns: u64::MAX,
@@ -112,31 +118,35 @@ impl Default for Packer {
 }
 
 impl Packer {
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, item: &Item<'_>) {
-        let (thread, time_ns) = (item.thread(), item.time_ns());
+        match *item {
+            Item::Record(record) => self.push_record(&record),
+            other => self.push_other(other),
+        }
+    }
+
+    #[inline(always)]
+    fn push_time(&mut self, thread: &Thread, time_ns: u64) {
         if thread.ring != self.current.0 {
             self.change_ring(thread);
         }
         let ring = &mut self.rings[self.current.1];
         self.times.number(time_ns.wrapping_sub(std::mem::replace(&mut ring.time_ns, time_ns)));
         (self.first_ns, self.last_ns) = (self.first_ns.min(time_ns), self.last_ns.max(time_ns));
-        match item {
-            Item::Record(record) => self.push_record(record),
-            other => self.push_other(other),
-        }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_record(&mut self, record: &Record<'_>) {
-        let (header, time_ns) = (record.header(), record.time_ns());
-        let ring = &mut self.rings[self.current.1];
+        let &[header, time_ns, ..] = record.words else { return };
+        self.push_time(record.thread, time_ns);
+        let (header, ring) = (Header(header), &mut self.rings[self.current.1]);
         let counted = u64::from(header.is_counted());
         ring.records = ring.records.wrapping_add(counted);
         self.records += counted;
         self.words += record.words.len() + 1;
 
-        let (mut number, mut bytes) = (0, &[][..]);
+        let (mut number, mut bytes, payload) = (0, &[][..], record.payload_words());
         let tail = match header.ty() {
             ty::END | ty::PHASE_END => match record.poll_ns() {
                 None => tail::NOTHING,
@@ -161,7 +171,7 @@ impl Packer {
                     ring.begins.0.push(time_ns);
                 }
                 bytes = record.bytes();
-                payload_tail(bytes.len(), record.payload_words())
+                payload_tail(bytes.len(), payload)
             }
         };
         // A record too short for the optional words that it names is damaged, and has none.
@@ -171,26 +181,25 @@ impl Packer {
         self.steps.number(step::FIRST_SHAPE + index as u64);
         let Shape { previous, column, .. } = &mut self.shapes[index];
         if bits & optional::ALL != 0 {
-            let duration = header.optional_index(optional::DURATION);
-            let kept = (PREFIX_WORDS..header.payload_index()).filter(|&at| Some(at) != duration);
-            kept.zip(&mut previous.optional)
-                .for_each(|(at, previous)| column.change(previous, record.words[at]));
+            let words = &record.words[PREFIX_WORDS..header.payload_index()];
+            match header.optional_index(optional::DURATION).map(|at| at - PREFIX_WORDS) {
+                None => column.changes(&mut previous.optional, words),
+                Some(at) => {
+                    column.changes(&mut previous.optional, &words[..at]);
+                    column.changes(&mut previous.optional[at..], &words[at + 1..]);
+                }
+            }
         }
         match tail {
             tail::INT => column.change(&mut previous.payload[0], number),
             tail::DURATION => column.number(number),
             tail::BYTES => column.bytes(bytes),
             tail::NOTHING | tail::PAIRED => {}
-            _ => {
-                let words = record.payload_words().iter().take(bytes.len() / WORD_BYTES);
-                words
-                    .zip(&mut previous.payload)
-                    .for_each(|(&word, last)| column.change(last, word));
-            }
+            _ => column.changes(&mut previous.payload, &payload[..bytes.len() / WORD_BYTES]),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn shape(&mut self, record: &Record<'_>, tail: u8, bits: u64) -> usize {
         let ty = record.header().ty();
         let key = (Arc::as_ptr(record.event) as usize, Header::new(ty, tail.into()).with(bits).0);
@@ -200,32 +209,32 @@ impl Packer {
         if self.shapes.get(cached).is_some_and(|shape| shape.key == key) {
             return cached;
         }
-        let index = self.find_shape(key, record, [ty.into(), bits, tail.into()]);
+        let index = self.find_shape(key, record.event, [ty.into(), bits, tail.into()]);
         self.shape_cache[slot] = index as u32;
         index
     }
 
     #[cold]
-    fn find_shape(&mut self, key: ShapeKey, record: &Record<'_>, fields: [u64; 3]) -> usize {
+    fn find_shape(&mut self, key: ShapeKey, event: &Arc<Event>, fields: [u64; 3]) -> usize {
         if let Some(&index) = self.shape_indexes.get(&key) {
             return index;
         }
-        let event = self.define_event(record.event);
-        let (previous, column) = Default::default();
+        let event = self.define_event(event);
+        let (previous, column) = (Previous::default(), self.spare.pop().unwrap_or_default());
         self.words += ENTRY_WORDS;
         self.shape_indexes.insert(key, self.shapes.len());
         self.shapes.push(Shape { key, event, fields, previous, column });
         self.shapes.len() - 1
     }
 
-    fn define_event(&mut self, event: &Arc<crate::consumer::Event>) -> usize {
+    fn define_event(&mut self, event: &Arc<Event>) -> usize {
         let before = self.definitions.bytes;
         let index = self.definitions.event(self.rings[self.current.1].process, event);
         self.words += (self.definitions.bytes - before) / WORD_BYTES;
         index
     }
 
-    #[inline]
+    #[inline(never)]
     fn change_ring(&mut self, thread: &Thread) {
         let known = self.ring_states.get(thread.ring).and_then(|state| state.0);
         self.current = (thread.ring, known.unwrap_or_else(|| self.add_ring(thread)));
@@ -251,10 +260,11 @@ impl Packer {
     }
 
     #[cold]
-    fn push_other(&mut self, item: &Item<'_>) {
+    fn push_other(&mut self, item: Item<'_>) {
+        self.push_time(item.thread(), item.time_ns());
         let ring = &mut self.rings[self.current.1];
         self.words += sync::FRAMES;
-        match *item {
+        match item {
             Item::Record(_) => {}
             Item::Gap(gap) => {
                 ring.records = ring.records.wrapping_add(gap.records);
@@ -284,10 +294,9 @@ impl Packer {
         }
     }
 
-    /// The chunk's body. The packer is then ready for the next chunk.
-    pub(super) fn finish(&mut self) -> Output {
-        let mut body = Output::default();
-        self.definitions.write(&mut body);
+    /// Writes the chunk's body. The packer is then ready for the next chunk.
+    pub(super) fn finish(&mut self, body: &mut Output) {
+        self.definitions.write(body);
         body.list(&self.rings, |out, ring| {
             let Thread { ring: number, tid, name, .. } = &ring.thread;
             out.numbers([*number as u64, ring.process as u64, ring.records_before, (*tid).into()]);
@@ -304,8 +313,11 @@ impl Packer {
         for ring in &self.rings {
             ring_states[ring.thread.ring] = (None, ring.records_before.wrapping_add(ring.records));
         }
-        *self = Self { ring_states, ..Self::default() };
-        body
+        self.shapes.sort_unstable_by_key(|shape| Reverse(shape.column.0.len()));
+        let largest = self.shapes.iter_mut().take(SPARE_COLUMNS).rev();
+        let spare = largest.map(|shape| shape.column.take_room()).collect();
+        let (steps, times) = (self.steps.take_room(), self.times.take_room());
+        *self = Self { ring_states, spare, steps, times, ..Self::default() };
     }
 }
 

@@ -5,29 +5,55 @@
 pub(super) struct Output(pub(super) Vec<u8>);
 
 impl Output {
+    /// An empty output that has this one's memory.
+    pub(super) fn take_room(&mut self) -> Self {
+        self.0.clear();
+        std::mem::take(self)
+    }
+
     /// Seven bits to a byte, lowest first; the top bit says that more follow.
-    #[inline]
-    pub(super) fn number(&mut self, mut number: u64) {
-        while number >= 0x80 {
-            self.0.push(number as u8 | 0x80);
-            number >>= 7;
+    #[inline(always)]
+    pub(super) fn number(&mut self, number: u64) {
+        if number < 0x80 { self.0.push(number as u8) } else { self.long_number(number) }
+    }
+
+    /// Has no branch on the length, which is hard to predict.
+    fn long_number(&mut self, number: u64) {
+        const MORE: u64 = 0x8080_8080_8080_8080;
+        let halves = number & 0x0fff_ffff | (number & 0x00ff_ffff_f000_0000) << 4;
+        let quarters = halves & 0x0000_3fff_0000_3fff | (halves & 0x0fff_c000_0fff_c000) << 2;
+        let bytes = quarters & 0x007f_007f_007f_007f | (quarters & 0x3f80_3f80_3f80_3f80) << 1;
+        if number >> 56 != 0 {
+            self.0.extend_from_slice(&(bytes | MORE).to_le_bytes());
+            return self.number(number >> 56);
         }
-        self.0.push(number as u8);
+        let last = (bytes | 1).ilog2() / 8;
+        let len = self.0.len() + last as usize + 1;
+        self.0.extend_from_slice(&(bytes | MORE & ((1 << (8 * last)) - 1)).to_le_bytes());
+        self.0.truncate(len);
     }
 
     pub(super) fn numbers<const N: usize>(&mut self, numbers: [u64; N]) {
         numbers.into_iter().for_each(|number| self.number(number));
     }
 
+    #[inline]
     pub(super) fn count(&mut self, count: usize) {
         self.number(count as u64);
     }
 
     /// The signed difference from `previous`, which then becomes `value`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn change(&mut self, previous: &mut u64, value: u64) {
         let change = value.wrapping_sub(std::mem::replace(previous, value)) as i64;
         self.number((change << 1 ^ change >> 63) as u64);
+    }
+
+    #[inline(always)]
+    pub(super) fn changes(&mut self, previous: &mut [u64], values: &[u64]) {
+        for (previous, &value) in previous.iter_mut().zip(values) {
+            self.change(previous, value);
+        }
     }
 
     pub(super) fn option(&mut self, number: Option<u64>) {
@@ -116,5 +142,25 @@ impl<'a> Input<'a> {
     ) -> Option<Vec<T>> {
         let count = self.narrow().filter(|&count: &usize| count <= MAX_LIST)?;
         (0..count).map(|_| read(&mut Self(self.bytes()?))).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_of_every_length_take_the_fewest_bytes_and_read_back() {
+        for bits in 1..=u64::BITS {
+            let ones = u64::MAX >> (u64::BITS - bits);
+            let top = 1 << (bits - 1);
+            for number in [top, ones, top | ones & 0x9e37_79b9_7f4a_7c15] {
+                let mut output = Output::default();
+                output.numbers([number, 7]);
+                assert_eq!(output.0.len(), bits.div_ceil(7) as usize + 1);
+                let mut input = Input(&output.0);
+                assert_eq!([input.number(), input.number()], [Some(number), Some(7)]);
+            }
+        }
     }
 }

@@ -45,3 +45,7 @@ impl AtomicU64 {
         self.0.store(value, in_effect(ordering));
     }
 }
+
+pub(crate) fn append_words(copy: &mut Vec<u64>, words: &[AtomicU64]) {
+    copy.extend(words.iter().map(|word| word.load(Relaxed)));
+}

@@ -3,3 +3,5 @@
 
 pub(crate) use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 pub(crate) use std::sync::atomic::{AtomicU64, fence};
+
+pub(crate) use crate::sys::append_words;

@@ -1,6 +1,6 @@
 //! What generated code uses. No part of the public API: the macro crate is pinned to this version.
 
-pub use crate::consumer::{Record, Span, Tag, decode_event, decode_span};
+pub use crate::consumer::{Record, Span, Tag, TagKey, decode_event, decode_span, name_hash};
 pub use crate::payload::internal::{
     DebuggedField, DecodeError, DisplayedField, FieldList, FieldNames, Fields, NoDefault, Plan,
     Schema, Skipped, describe, describe_fields, in_field, int_word, kind_of, with_encoded,

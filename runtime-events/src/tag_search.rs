@@ -13,7 +13,7 @@ pub struct TagSearch {
 
 impl TagSearch {
     /// The record as a `T`, if it is one.
-    #[inline]
+    #[inline(always)]
     pub fn attempt<'a, T: Tag>(&mut self, record: &Record<'a>) -> Option<T::Of<'a>> {
         T::decode(record).unwrap_or_else(|mismatch| {
             self.mismatch.get_or_insert(mismatch);

@@ -90,9 +90,10 @@ fn expand(input: &DeriveInput, name: &Name, options: &Options, is_generic: bool)
             impl #impl_generics #private::Tag for #ident #type_generics #where_clause {
                 type Of<'__record> = #tag;
 
-                #[inline]
+                #[inline(always)]
                 fn decode<'__record>(__record: &#private::Record<'__record>) -> #private::Decoded<#tag> {
-                    #private::#decode::<#payload>(__record, #name)
+                    static __KEY: #private::TagKey = #private::TagKey::new(#name);
+                    #private::#decode::<#payload>(__record, &__KEY, const { #private::name_hash(#name) })
                 }
             }
         };

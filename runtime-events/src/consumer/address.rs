@@ -61,19 +61,25 @@ impl Address {
     /// `None` for internal records, and for types that this release does not know.
     #[inline]
     pub(crate) fn of(header: Header) -> Option<Self> {
-        Self::below(NO_CLASS, header)
-    }
-
-    /// The same, and also `None` for lifecycle records.
-    #[inline]
-    pub(crate) fn of_counted(header: Header) -> Option<Self> {
-        Self::below(LIFECYCLE_CLASS, header)
-    }
-
-    #[inline]
-    fn below(limit: u8, header: Header) -> Option<Self> {
         let class = CLASS_OF_TYPE[usize::from(header.ty())];
-        (class < limit).then(|| Self(header.id() << 3 | u16::from(class)))
+        (class < NO_CLASS).then(|| Self(header.id() << 3 | u16::from(class)))
+    }
+
+    /// The address of a counted record as an index. That of any other record lies past every table,
+    /// so that one check of bounds tells both.
+    #[inline(always)]
+    pub(crate) fn index_if_counted(header: Header) -> usize {
+        const OFFSETS: [u32; 32] = {
+            let (mut offsets, mut ty) = ([1 << u16::BITS; 32], 0);
+            while ty < 32 {
+                if CLASS_OF_TYPE[ty] < LIFECYCLE_CLASS {
+                    offsets[ty] = CLASS_OF_TYPE[ty] as u32;
+                }
+                ty += 1;
+            }
+            offsets
+        };
+        ((u32::from(header.id()) << 3) + OFFSETS[usize::from(header.ty())]) as usize
     }
 
     pub(crate) fn of_frame(label: FrameLabel) -> Self {

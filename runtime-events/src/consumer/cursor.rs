@@ -5,6 +5,7 @@ use std::fmt;
 use std::path::Path;
 
 use super::callbacks::{Callbacks, Lost};
+use super::in_hand::InHand;
 use super::item::Item;
 use super::record::Record;
 use super::sources::Sources;
@@ -33,6 +34,8 @@ pub struct Cursor {
     sources: Sources,
     /// The stream being read, which is the first of `turns`; or no stream's index.
     current: usize,
+    /// That stream, between calls of `read`.
+    in_hand: Option<InHand>,
     /// The streams that may have more in this pass. They take turns.
     turns: VecDeque<usize>,
     includes_lifecycle: bool,
@@ -89,6 +92,7 @@ impl Cursor {
         Ok(Self {
             sources,
             current: NO_STREAM,
+            in_hand: None,
             turns: VecDeque::new(),
             includes_lifecycle: false,
             dropped_told: 0,
@@ -112,16 +116,15 @@ impl Cursor {
     /// skipped, and counted in [`lost`](Self::lost).
     #[inline(always)]
     pub fn read(&mut self) -> Result<Option<Record<'_>>, Error> {
-        let stream = self.sources.stream_and_events(self.current);
-        let Some(peeked) = stream.and_then(|(stream, events)| stream.peek(events)) else {
+        let Some(peeked) = self.in_hand.as_ref().and_then(InHand::peek) else {
             return self.read_slowly();
         };
-        let stream = self.sources.stream_and_events(self.current);
-        Ok(stream.and_then(|(stream, events)| stream.take_peeked(peeked, events)))
+        Ok(self.in_hand.as_mut().and_then(|in_hand| in_hand.take_peeked(peeked)))
     }
 
     #[cold]
     fn read_slowly(&mut self) -> Result<Option<Record<'_>>, Error> {
+        self.put_back();
         let lifecycle = self.includes_lifecycle;
         if !self.seek_record(lifecycle, &mut |_| {})? {
             self.sources.refresh()?;
@@ -129,7 +132,20 @@ impl Cursor {
                 return Ok(None);
             }
         }
-        Ok(self.take_record())
+        let stream = self.sources.stream_and_events(self.current);
+        Ok(match stream.and_then(|(stream, events)| stream.peek(events)) {
+            Some(peeked) => self
+                .in_hand
+                .insert(InHand::take(&mut self.sources, self.current))
+                .take_peeked(peeked),
+            None => self.take_record(),
+        })
+    }
+
+    fn put_back(&mut self) {
+        if let Some(in_hand) = self.in_hand.take() {
+            in_hand.put_back(&mut self.sources);
+        }
     }
 
     /// Gives records to the listeners until the cursor has caught up or `max` have been read, and
@@ -145,6 +161,7 @@ impl Cursor {
         callbacks: &mut Callbacks<'_>,
         max: Option<usize>,
     ) -> Result<usize, Error> {
+        self.put_back();
         self.sources.refresh()?;
         let dropped = self.sources.loss().dropped();
         if dropped > self.dropped_told {
@@ -219,6 +236,7 @@ impl Cursor {
     /// Drops the backlog. The cursor goes on as if nothing had been written before, so
     /// [`lost`](Self::lost) starts again from 0.
     pub fn skip_to_now(&mut self) {
+        self.put_back();
         (self.current, self.dropped_told) = (NO_STREAM, 0);
         self.deferred = self.deferred.take().or(self.sources.skip_to_now().err());
     }
@@ -243,7 +261,9 @@ impl Cursor {
     /// Whether the producer has gone and all that it wrote has been read.
     #[must_use]
     pub fn is_finished(&self) -> bool {
-        self.deferred.is_none() && self.sources.is_finished()
+        self.deferred.is_none()
+            && self.in_hand.as_ref().is_none_or(InHand::is_drained)
+            && self.sources.is_finished()
     }
 
     /// The first few cases of damage that the cursor has read past, each with its offset and cause,

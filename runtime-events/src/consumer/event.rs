@@ -2,9 +2,11 @@
 
 use std::any::TypeId;
 use std::collections::HashMap;
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock};
 
 use super::address::{Address, Origin};
+use super::tag::name_hash;
 use crate::format::catalog::EventKind;
 use crate::payload::{DecodeError, EventPayload, Plan, Schema, kind_of};
 
@@ -36,6 +38,10 @@ pub struct Event {
     pub(crate) schema: Result<Schema, DecodeError>,
     pub(crate) is_signed: bool,
     key: usize,
+    pub(crate) name_hash: u32,
+    /// The address of the first [`TagKey`](super::TagKey) whose type has proved to read its payloads
+    /// as they are, or 0.
+    pub(crate) plain_reader: AtomicUsize,
     /// Keeps the key from going to another name.
     _lease: Arc<()>,
     /// The first plan that was made, where the fast path finds it with one comparison.
@@ -70,6 +76,8 @@ impl Event {
             key,
             _lease: lease,
             is_signed: schema.as_ref().is_ok_and(Schema::is_signed),
+            name_hash: name_hash(&declared.name),
+            plain_reader: AtomicUsize::new(0),
             declared,
             address,
             schema,
@@ -236,7 +244,12 @@ pub(crate) struct EventTable(Vec<Option<Arc<Event>>>);
 impl EventTable {
     #[inline]
     pub(crate) fn get(&self, address: Address) -> Option<&Arc<Event>> {
-        self.0.get(usize::from(address.0))?.as_ref()
+        self.at(usize::from(address.0))
+    }
+
+    #[inline(always)]
+    pub(crate) fn at(&self, index: usize) -> Option<&Arc<Event>> {
+        self.0.get(index)?.as_ref()
     }
 
     pub(crate) fn insert(&mut self, event: Arc<Event>) {

@@ -17,6 +17,7 @@ mod event;
 mod failure;
 mod feed;
 mod file;
+mod in_hand;
 mod item;
 mod live;
 mod loss;
@@ -42,6 +43,8 @@ pub use control::Control;
 pub use cursor::Cursor;
 pub use discover::{default_folders, files_in, files_of_pid};
 pub use event::Event;
+#[cfg(feature = "log")]
+pub(crate) use event::Match;
 pub use item::{Frame, Gap, Item, Sample, Stack, Sync, Thread};
 pub use loss::{GapCause, Loss};
 pub use process::{Listing, Process};
@@ -51,7 +54,7 @@ pub use record::{Record, RecordKind};
 pub use recording::{Chunk, Encoder, save};
 pub use saved::SavedRecord;
 pub use status::{Ending, ProcessInfo, Runtime, Status};
-pub use tag::{Span, Tag, decode_event, decode_span};
+pub use tag::{Span, Tag, TagKey, decode_event, decode_span, name_hash};
 
 /// Whether a file that has just been opened starts as a recording does.
 fn is_recording(mut file: &File) -> bool {

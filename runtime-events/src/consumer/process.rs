@@ -14,7 +14,7 @@ use super::status::{ProcessInfo, Runtime, Status};
 use super::stream::Stream;
 use crate::Error;
 use crate::format::catalog::EventKind;
-use crate::format::ring::{FRAME_WORDS, FrameLabel};
+use crate::format::ring::{BLOCK_WORDS, FRAME_WORDS, FrameLabel};
 use crate::payload::Schema;
 use crate::sys::inspect::FileId;
 
@@ -23,6 +23,20 @@ use crate::sys::inspect::FileId;
 pub(crate) struct Shared {
     pub(crate) keys: Keys,
     pub(crate) warnings: Warnings,
+    /// Buffers of segments that have been read.
+    spare: Vec<Vec<u64>>,
+}
+
+/// Each filling costs a system call, which this many segments share.
+const SEGMENTS_PER_FILL: usize = 4;
+
+impl Shared {
+    pub(crate) fn recycle(&mut self, words: Vec<u64>) {
+        if self.spare.len() < SEGMENTS_PER_FILL && (1..=2 * BLOCK_WORDS).contains(&words.capacity())
+        {
+            self.spare.push(words);
+        }
+    }
 }
 
 /// A declared event, fired or not.
@@ -157,21 +171,18 @@ impl Process {
         }
     }
 
-    /// Queues the next segment of a stream's pass, if it has one. `spare` is a buffer to use.
-    pub(crate) fn fill(
-        &mut self,
-        stream: &mut Stream,
-        spare: Vec<u64>,
-        shared: &mut Shared,
-    ) -> Result<(), Error> {
+    /// Queues the next segments of a stream's pass, if it has any.
+    pub(crate) fn fill(&mut self, stream: &mut Stream, shared: &mut Shared) -> Result<(), Error> {
         let feed = |live: &Live| {
             stream.feed.filter(|&ring| live.feeds[ring].as_ref().is_some_and(|it| it.has_more()))
         };
         let Some(ring) = self.live.as_deref().and_then(feed) else { return Ok(()) };
         let queued = stream.queue.len();
         let filled = self.with_file(|Live { file, feeds, .. }| {
-            if let Some(feed) = &mut feeds[ring] {
-                feed.fill(file, &mut stream.queue, spare, &mut shared.warnings);
+            for _ in 0..SEGMENTS_PER_FILL {
+                let Some(feed) = feeds[ring].as_mut().filter(|feed| feed.has_more()) else { break };
+                let words = shared.spare.pop().unwrap_or_default();
+                feed.fill(file, &mut stream.queue, words, &mut shared.warnings);
             }
         });
         filled.inspect_err(|_| stream.queue.truncate(queued))

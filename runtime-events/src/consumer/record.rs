@@ -203,7 +203,7 @@ impl<'a> Record<'a> {
     #[inline]
     #[must_use]
     pub fn bytes(&self) -> &'a [u8] {
-        self.bytes_in(self.payload_words(), self.header().ty())
+        bytes_in(self.payload_words(), self.header(), self.header().ty()).unwrap_or_default()
     }
 
     /// The record as a tag: an `#[events]` module's `Tag`, or one event type. `None` if it is of
@@ -212,7 +212,7 @@ impl<'a> Record<'a> {
     /// # Errors
     ///
     /// If the name matches but the payload does not. The error names the event and the field.
-    #[inline]
+    #[inline(always)]
     pub fn decode<T: Tag>(&self) -> Result<Option<T::Of<'a>>, DecodeError> {
         T::decode(self)
     }
@@ -261,10 +261,7 @@ impl<'a> Record<'a> {
 
     #[inline]
     pub(crate) fn payload_words(&self) -> &'a [u64] {
-        // Most records have no optional word, and counting bits is slow without `popcnt`.
-        let header = self.header();
-        let start = if header.has(optional::ALL) { header.payload_index() } else { PREFIX_WORDS };
-        self.words.get(start..).unwrap_or_default()
+        self.words.get(self.header().payload_index()..).unwrap_or_default()
     }
 
     /// Whether this is the kind of record that holds its event's payload.
@@ -279,20 +276,23 @@ impl<'a> Record<'a> {
         by: Match,
     ) -> Result<Option<P::Of<'a>>, DecodeError> {
         let Some(plan) = self.event.plan::<P>(by)? else { return Ok(None) };
-        // The type tells which kind of record to expect, and so where its payload usually is.
+        let bytes = self.usual_bytes::<P>(by).map_or_else(|| self.unusual_bytes(), Ok)?;
+        plan.decode::<P>(bytes).map(Some).map_err(|error| error.in_event(self.name()))
+    }
+
+    /// The payload, if this is the kind of record that a `P` is written as, with no optional word.
+    #[inline(always)]
+    pub(crate) fn usual_bytes<P: EventPayload>(&self, by: Match) -> Option<&'a [u8]> {
         let expected = match const { kind_of::<P>() } {
             _ if by == Match::Span => ty::BEGIN,
             EventKind::Unit => ty::UNIT,
             EventKind::Int => ty::INT,
             _ => ty::CUSTOM,
         };
-        let header = self.header();
-        let bytes = if header.ty() == expected && !header.has(optional::ALL | flag::OMITTED) {
-            self.bytes_in(&self.words[PREFIX_WORDS..], expected)
-        } else {
-            self.unusual_bytes()?
-        };
-        plan.decode::<P>(bytes).map(Some).map_err(|error| error.in_event(self.name()))
+        let (&[header, _], words) = self.words.split_first_chunk::<PREFIX_WORDS>()?;
+        let is_usual =
+            Header(header).ty() == expected && !Header(header).has(optional::ALL | flag::OMITTED);
+        if is_usual { bytes_in(words, Header(header), expected) } else { None }
     }
 
     #[inline(never)]
@@ -304,21 +304,21 @@ impl<'a> Record<'a> {
             Ok(self.bytes())
         }
     }
+}
 
-    /// The payload in `words`, which follow the optional ones in a record of this type.
-    #[inline(always)]
-    fn bytes_in(&self, words: &'a [u64], ty: u8) -> &'a [u8] {
-        // SAFETY: these are the bytes of `words`, borrowed for as long, and any byte is a `u8`.
-        let bytes = unsafe { slice::from_raw_parts(words.as_ptr().cast(), size_of_val(words)) };
-        let len = match ty {
-            ty::INT | ty::COUNTER | ty::LIFECYCLE => size_of::<u64>(),
-            ty::CUSTOM => custom_length(words).unwrap_or(0),
-            ty::BEGIN | ty::EXTENDED_CUSTOM => self.header().small() as usize,
-            ty::ALLOC => bytes.len(),
-            _ => 0,
-        };
-        bytes.get(..len).unwrap_or_default()
-    }
+/// The payload in `words`, which follow the optional ones in a record of this type.
+#[inline(always)]
+fn bytes_in(words: &[u64], header: Header, ty: u8) -> Option<&[u8]> {
+    // SAFETY: these are the bytes of `words`, borrowed for as long, and any byte is a `u8`.
+    let bytes = unsafe { slice::from_raw_parts(words.as_ptr().cast(), size_of_val(words)) };
+    let len = match ty {
+        ty::INT | ty::COUNTER | ty::LIFECYCLE => size_of::<u64>(),
+        ty::CUSTOM => custom_length(words)?,
+        ty::BEGIN | ty::EXTENDED_CUSTOM => header.small() as usize,
+        ty::ALLOC => bytes.len(),
+        _ => 0,
+    };
+    bytes.get(..len)
 }
 
 /// For `tools`, with no promise of stability.

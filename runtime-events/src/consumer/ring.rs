@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::atomics::{Acquire, AtomicU64, Relaxed, fence};
+use crate::atomics::{Acquire, AtomicU64, Relaxed, append_words, fence};
 use crate::format::ring::{BLOCK_WORDS, FRAME_WORDS, STACK_FRAMES, StackState, word};
 
 /// How often to try for a stack that holds still.
@@ -53,7 +53,7 @@ impl RingView<'_> {
     pub(crate) fn copy(self, positions: Range<u64>, copy: &mut Vec<u64>) -> u64 {
         let len = (positions.end - positions.start) as usize;
         copy.clear();
-        copy.extend(load_all(&self.data[self.index(positions.start)..][..len]));
+        append_words(copy, &self.data[self.index(positions.start)..][..len]);
         // ORDERING: pairs with the writer's release fence after it moves `head`. If a word above
         // came from a later lap, the load below sees the `head` that gave it up (invariant 2).
         fence(Acquire);

@@ -124,7 +124,7 @@ impl Sources {
         stream.take(process)
     }
 
-    /// Starts a pass and copies it out of the rings now, a segment of each in turn.
+    /// Starts a pass and copies it out of the rings now, a little of each in turn.
     pub(crate) fn copy_ahead(&mut self) -> Result<(), Error> {
         self.refresh()?;
         let mut hungry = Vec::new();
@@ -145,7 +145,7 @@ impl Sources {
             for index in std::mem::take(&mut hungry) {
                 let stream = &mut self.streams[index];
                 let queued = stream.queue.len();
-                self.processes[stream.thread.process].fill(stream, Vec::new(), &mut self.shared)?;
+                self.processes[stream.thread.process].fill(stream, &mut self.shared)?;
                 words += stream.queue.range(queued..).map(|it| it.words()).sum::<usize>();
                 hungry.extend((stream.queue.len() > queued).then_some(index));
             }

@@ -58,7 +58,7 @@ pub(crate) fn build_sync(
 #[derive(Clone, Copy)]
 pub(crate) struct Peeked {
     words: usize,
-    address: Address,
+    event: usize,
     pub(crate) time_ns: u64,
 }
 
@@ -89,6 +89,8 @@ pub(crate) struct Stream {
     /// Whether the sync record at `at` has been applied to `thread`, `frames` and `gaps`.
     sync_applied: bool,
     frames: Vec<Frame>,
+    /// The thread's name in the last sync record.
+    name_words: Vec<u64>,
     /// The time of the item that `prepare` last found.
     time_ns: u64,
 }
@@ -112,6 +114,7 @@ impl Stream {
             gaps: VecDeque::new(),
             sync_applied: false,
             frames: Vec::new(),
+            name_words: Vec::new(),
             time_ns: 0,
         }
     }
@@ -124,12 +127,13 @@ impl Stream {
     /// The fast path: the next item, if it is a counted record of a known event in this segment.
     #[inline(always)]
     pub(crate) fn peek(&self, events: &EventTable) -> Option<Peeked> {
-        let rest = self.words.get(self.at..)?;
-        let header = Header(*rest.first()?);
-        let address = Address::of_counted(header)?;
-        events.get(address)?;
-        let &[_, time_ns, ..] = rest.get(..header.words())? else { return None };
-        Some(Peeked { words: header.words(), address, time_ns })
+        let header = Header(*self.words.get(self.at)?);
+        let event = Address::index_if_counted(header);
+        events.at(event)?;
+        let &[_, time_ns, ..] = self.words.get(self.at..self.at + header.words())? else {
+            return None;
+        };
+        Some(Peeked { words: header.words(), event, time_ns })
     }
 
     #[inline(always)]
@@ -138,8 +142,8 @@ impl Stream {
         peeked: Peeked,
         events: &'a EventTable,
     ) -> Option<Record<'a>> {
-        let words = self.words.get(self.at..)?.get(..peeked.words)?;
-        let event = events.get(peeked.address)?;
+        let words = self.words.get(self.at..self.at + peeked.words)?;
+        let event = events.at(peeked.event)?;
         self.at += peeked.words;
         self.seen = self.seen.wrapping_add(1);
         Some(Record { words, event, thread: &self.thread })
@@ -193,6 +197,7 @@ impl Stream {
                 continue;
             }
             match (address, internal) {
+                (Some(address), _) if process.events.get(address).is_some() => {}
                 (Some(address), _) => _ = process.event(address, shared)?,
                 (_, Some(internal::SYNC)) if !self.sync_applied => {
                     self.apply_sync(header, process, shared)?;
@@ -256,10 +261,10 @@ impl Stream {
 
     /// Takes up the next segment. Returns whether there was one.
     fn load(&mut self, process: &mut Process, shared: &mut Shared) -> Result<bool, Error> {
-        let spare = mem::take(&mut self.words);
+        shared.recycle(mem::take(&mut self.words));
         (self.at, self.place) = (0, None);
         if self.queue.is_empty() {
-            process.fill(self, spare, shared)?;
+            process.fill(self, shared)?;
         }
         match self.queue.pop_front() {
             None => return Ok(false),
@@ -307,7 +312,10 @@ impl Stream {
             self.frames.push(process.frame(frame, shared)?);
         }
         self.thread.tid = words[sync::THREAD] as u32;
-        self.thread.name = padded_text(words[sync::THREAD_NAME].iter().copied());
+        if self.name_words != words[sync::THREAD_NAME] {
+            self.name_words = words[sync::THREAD_NAME].to_vec();
+            self.thread.name = padded_text(self.name_words.iter().copied());
+        }
         self.sync_applied = true;
         let records_before = words[sync::RECORDS_BEFORE];
         if let Some((position, _)) = self.place {

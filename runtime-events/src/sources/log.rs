@@ -67,7 +67,7 @@ macro_rules! levels {
                     $($name => Tag::$level,)*
                     _ => return Ok(None),
                 };
-                Ok(crate::consumer::decode_event::<LogMessage<'_>>(record, record.name())?.map(tag))
+                Ok(record.read_as::<LogMessage<'_>>(crate::consumer::Match::Event)?.map(tag))
             }
         }
 

@@ -1,8 +1,10 @@
 //! All platform code.
 
+mod copy;
 pub(crate) mod inspect;
 mod mapping;
 
+pub(crate) use copy::append_words;
 pub(crate) use mapping::Mapping;
 
 #[cfg(recording)]

@@ -62,6 +62,16 @@ impl Plan {
         self.is_exact
     }
 
+    /// Whether [`decode_plain`](Self::decode_plain) does all that [`decode`](Self::decode) would.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.conversion.is_none() && !self.bare
+    }
+
+    #[inline(always)]
+    pub(crate) fn decode_plain<T: EventPayload>(payload: &[u8]) -> Result<T::Of<'_>, DecodeError> {
+        T::decode(&mut Decoder::new(payload, payload, &[], false))
+    }
+
     /// Decodes a payload as the `T` that the plan was made for. That of an int record is its word, in
     /// little-endian bytes; that of a unit record is empty.
     ///

@@ -227,7 +227,7 @@ fn a_moment_is_not_saved_twice_and_one_failure_does_not_end_the_watch() {
     let args = ["watch", &file, "-o", "out", "--when=lock.wait > 1ns", "--when=queue.depth"];
     let args = [&args[..], &["--before=0", "--after=0"]].concat();
     let mut limited = sandbox.command("sh");
-    limited.args(["-c", "ulimit -f 8 && exec \"$@\"", "sh"]).arg(rte_program()).args(&args);
+    limited.args(["-c", "ulimit -f 48 && exec \"$@\"", "sh"]).arg(rte_program()).args(&args);
     let run = Run::of(&mut limited);
     assert_eq!(run.status, Some(1));
     assert!(run.stderr.contains("file too large"), "{run:#?}");

@@ -102,3 +102,20 @@ fn a_scope_may_share_its_name_with_an_event() {
     });
     assert_eq!(lines, ["begin twice.kinds", "int twice.kinds 1", "end twice.kinds"]);
 }
+
+#[test]
+fn names_with_one_hash_are_told_apart() {
+    #[event("costarring")]
+    struct First(u8);
+    #[event("liquid")]
+    struct Second(u8);
+
+    let hash = runtime_events::__private::name_hash;
+    assert_eq!(hash("costarring"), hash("liquid"));
+    let captured = capture(|| (0..2).for_each(|_| _ = (First(1).emit(), Second(2).emit())));
+    let decoded = captured.records().map(|record| {
+        let first = record.decode::<First>().unwrap().map(|it| it.0);
+        (first, record.decode::<Second>().unwrap().map(|it| it.0))
+    });
+    assert_eq!(decoded.collect::<Vec<_>>(), [(Some(1), None), (None, Some(2))].repeat(2));
+}

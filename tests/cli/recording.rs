@@ -64,6 +64,7 @@ const READING_COMMANDS: &[&str] = &[
     "dump --json",
     "stats",
     "stats --json",
+    "top --json",
     "list",
     "list --json",
     "stack",

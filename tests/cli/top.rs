@@ -22,6 +22,7 @@ fn reports_add_up_to_what_stats_tells_for_rust_ocaml_and_a_recording() {
         let stats = sandbox.rte(&["stats", "--json", source]).json();
         let reports = sandbox.rte(&["top", "--json", "--interval", "10ms", source]).json_lines();
         assert_eq!(sum(&reports, "records"), stats["records"]);
+        assert_eq!(total(&reports, "spans", "fallible", "failed"), u64::from(source != ocaml));
         assert!(stats["spans"].as_array().unwrap().len() >= 3);
         for (table, key) in [("spans", "count"), ("spans", "self_ns"), ("counters", "count")] {
             for row in stats[table].as_array().unwrap() {
@@ -48,8 +49,9 @@ fn a_live_process_gets_a_report_each_interval_without_its_backlog() {
     let mut top = sandbox.start_rte(&["top", &live.pid(), "--json", "--interval", "20ms"]);
     let idle: Value = serde_json::from_str(&top.wait_for("session")).unwrap();
     assert_eq!((&idle["records"], &idle["length_ns"]), (&0.into(), &20_000_000.into()));
+    assert_eq!(idle["threads"][0]["thread"], "scenario");
     assert_eq!(idle["threads"][0]["spans"][0]["name"], "session");
-    assert_eq!(named(&idle["spans"], "session")["open"], 1);
+    assert_eq!(named(&idle["spans"], "session")["unfinished"], 1);
 
     live.step();
     top.wait_for("\"step\"");

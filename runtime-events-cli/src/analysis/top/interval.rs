@@ -39,7 +39,8 @@ pub struct Timed {
     pub count: u64,
     pub self_ns: u64,
     pub p99_ns: u64,
-    pub errors: u64,
+    pub failed: u64,
+    pub panicked: u64,
     /// Those that had not.
     pub open: u64,
     /// Each duration that occurred, to within 1%, and how often.
@@ -81,6 +82,7 @@ impl Counted {
 pub struct ThreadRow {
     pub pid: u32,
     pub tid: u32,
+    #[serde(rename = "thread")]
     pub name: String,
     pub records: u64,
     /// Records a second.

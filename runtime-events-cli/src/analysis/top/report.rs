@@ -47,7 +47,9 @@ pub struct SpanRow {
     pub p99_ns: u64,
     pub p999_ns: u64,
     pub max_ns: u64,
-    pub errors: u64,
+    pub failed: u64,
+    pub panicked: u64,
+    #[serde(rename = "unfinished")]
     pub open: u64,
     #[serde(skip)]
     pub rates: Series,
@@ -144,7 +146,8 @@ impl SpanRow {
             if entry.is_covered {
                 timed.durations.iter().for_each(|&(ns, count)| latency.record_many(ns, count));
                 row.self_ns = row.self_ns.saturating_add(timed.self_ns);
-                row.errors += timed.errors;
+                row.failed += timed.failed;
+                row.panicked += timed.panicked;
             }
             row.open = if entry.periods_ago == 0 { timed.open } else { 0 };
         }

@@ -80,7 +80,8 @@ impl Tally {
             outcome => {
                 latency.get_or_insert_with(Latency::coarse).record(span.duration_ns());
                 timed.self_ns = timed.self_ns.saturating_add(span.self_ns);
-                timed.errors += u64::from(matches!(outcome, Outcome::Failed | Outcome::Panicked));
+                timed.failed += u64::from(outcome == Outcome::Failed);
+                timed.panicked += u64::from(outcome == Outcome::Panicked);
             }
         }
     }

@@ -110,6 +110,7 @@ pub fn of(report: &Report) -> [Pane; 3] {
 }
 
 fn span(row: &SpanRow, all_self_ns: u64) -> Vec<Figure> {
+    let errors = row.failed + row.panicked;
     let timed = |ns| when(row.count > 0, time(ns));
     vec![
         name(row.name),
@@ -122,7 +123,7 @@ fn span(row: &SpanRow, all_self_ns: u64) -> Vec<Figure> {
         timed(row.max_ns),
         series(&row.p99s),
         if row.open > 0 { integer(row.open.into()) } else { VACANT },
-        when(row.errors > 0, Figure::Errors(row.errors)),
+        when(errors > 0, Figure::Errors(errors)),
     ]
 }
 

@@ -2,6 +2,7 @@
 //! file that it wrote.
 
 mod compiler;
+mod endings;
 mod fixture;
 mod gc_stats;
 mod live_ocaml;

@@ -70,7 +70,7 @@ pub struct Status {
     pub alive: bool,
     /// Whether recording is paused.
     pub paused: bool,
-    /// What it said of its own end. OCaml says it with a `ring_stop` record instead.
+    /// What it said of its own end. OCaml's `ring_stop` record counts as [`Ending::Exited`].
     pub ending: Ending,
     /// Its exit status, where it could tell.
     pub exit_status: Option<i32>,

@@ -74,7 +74,7 @@ impl RingFile {
     /// `alive` must have been probed before, so that a process found dead has said its last word.
     pub(crate) fn status(&self, alive: bool) -> Status {
         let used = (0..self.readable_rings()).filter(|&ring| self.ring(ring).tail() != 0);
-        Status {
+        self.with_ring_stop(Status {
             alive,
             paused: self.field(word::PAUSED) != 0,
             ending: Ending::from_word(self.field(word::ENDING)),
@@ -85,7 +85,7 @@ impl RingFile {
             threads_without_ring: self.field(word::THREADS_WITHOUT_RING),
             events_refused: self.field(word::EVENTS_REFUSED),
             rings_cut_short: self.field(word::RINGS_CUT_SHORT),
-        }
+        })
     }
 
     /// The records that never reached a ring.

@@ -3,6 +3,7 @@
 mod catalog;
 mod describe;
 mod geometry;
+mod ring_stop;
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};

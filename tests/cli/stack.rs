@@ -84,3 +84,12 @@ fn counts_the_spans_that_are_too_deep_for_a_frame() {
     assert_eq!(open_spans(&process)[0].1.len(), 64);
     assert!(sandbox.rte(&["stack", &hung.pid()]).text().contains("and 36 more spans inside"));
 }
+
+#[test]
+fn json_has_fields_in_their_order_and_with_all_their_digits() {
+    let sandbox = Sandbox::new();
+    let hung = sandbox.start("hang-wide");
+    let run = sandbox.rte(&["stack", "--json", "--last", "1", &hung.pid()]);
+    let fields = format!(r#"{{"uuid":{},"attempt":2}}"#, u128::MAX);
+    assert_eq!(run.text().matches(&fields).count(), 2, "{run:#?}");
+}

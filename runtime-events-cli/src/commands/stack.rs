@@ -31,7 +31,7 @@ pub fn run(Args { last, report }: Args) -> Result<ExitCode> {
     let mut stacks = Stacks::new(last.map(|last| last as usize));
     spans::read(&mut source, &mut stacks)?;
     match report.output.json {
-        true => output::stack::write_json(&mut out, &stacks.reports)?,
+        true => output::json_stack::write(&mut out, &stacks.reports)?,
         false => output::stack::write(&mut out, &stacks.reports)?,
     }
     out.finish()?;

@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 
 use runtime_events::Value;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
 
 use super::escape::is_unsafe;
 
@@ -44,18 +45,13 @@ fn write_text(out: &mut impl Write, mut json: &str) -> io::Result<()> {
     out.write_all(json.as_bytes())
 }
 
-/// A span's payloads as one value, with fields recorded later over those of its begin.
-pub fn merged_fields(payloads: &[Value]) -> serde_json::Value {
-    let parsed =
-        payloads.iter().filter_map(|value| serde_json::from_str(&value.json().to_string()).ok());
-    let merged = parsed.reduce(|earlier, later| match (earlier, later) {
-        (serde_json::Value::Object(mut earlier), serde_json::Value::Object(later)) => {
-            earlier.extend(later);
-            earlier.into()
-        }
-        (_, later) => later,
-    });
-    merged.unwrap_or_default()
+/// For `serialize_with`. It keeps the order of fields, and all the digits of a 128-bit number.
+pub fn serialize_payload<S: Serializer>(
+    payload: &Option<Value>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    let json = payload.as_ref().map(|value| RawValue::from_string(value.json().to_string()));
+    json.transpose().map_err(serde::ser::Error::custom)?.serialize(serializer)
 }
 
 /// For `skip_serializing_if`, on marks such as `partial` that appear only when set.

@@ -7,6 +7,7 @@ pub mod export;
 pub mod gc_stats;
 pub mod json;
 pub mod json_records;
+pub mod json_stack;
 pub mod near_names;
 pub mod notice;
 pub mod progress;

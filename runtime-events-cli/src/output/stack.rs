@@ -1,14 +1,13 @@
-//! The report of `rte stack`, as text and as JSON.
+//! The report of `rte stack`, as text.
 
 use std::collections::HashMap;
 use std::io::{self, Write};
 
 use runtime_events::Value;
-use runtime_events::tools::{Ending, Runtime, SavedRecord, Thread};
-use serde_json::json;
+use runtime_events::tools::{Ending, Runtime, Thread};
 
 use super::units::{count, counted, duration, utc};
-use super::{Escaped, Output, json, json_records, process_state, process_title, records, style};
+use super::{Escaped, Output, process_state, process_title, records, style};
 use crate::analysis::stack::{Panic, Report, ThreadStack, Waiting};
 
 /// A server may have thousands of waiting spans of one name. The oldest tell the most.
@@ -49,7 +48,9 @@ fn fate(Report { info, status, time_ns, .. }: &Report) -> String {
         _ if status.alive => "is running".into(),
         Ending::Exited | Ending::Preserved => format!("exited{with_status}{}", at("at")),
         Ending::Panicked => format!("panicked, and exited{with_status}{}", at("at")),
-        Ending::Unsaid if info.runtime == Runtime::Ocaml => "has ended".into(),
+        Ending::Unsaid if info.runtime == Runtime::Ocaml => {
+            format!("died without a word{}: by a signal, an abort or an exception", at("after"))
+        }
         Ending::Unsaid => {
             format!("died without a word{}: by a signal, an abort or an exec", at("after"))
         }
@@ -165,60 +166,4 @@ fn age(report: &Report, since_ns: u64) -> String {
 
 fn thread_title(thread: &Thread) -> String {
     format!("thread {} `{}`", thread.tid, thread.name)
-}
-
-pub fn write_json(out: &mut Output, reports: &[Report]) -> io::Result<()> {
-    let processes = reports.iter().map(process_json).collect::<io::Result<Vec<_>>>()?;
-    json::write_line(out, &json!({ "processes": processes }))
-}
-
-fn process_json(report: &Report) -> io::Result<serde_json::Value> {
-    let span_json = |name: &str, begin_ns: u64, instance: Option<u64>, fields: &[Value]| {
-        let age_ns = report.time_ns.saturating_sub(begin_ns);
-        json!({ "name": name, "begin_ns": begin_ns, "age_ns": age_ns, "instance": instance, "fields": json::merged_fields(fields) })
-    };
-    let threads = report.threads.iter().map(|stack| {
-        let spans = stack.frames.iter().map(|(frame, fields)| {
-            span_json(frame.event.name(), frame.begin_ns, frame.instance, fields)
-        });
-        json!({
-            "tid": stack.thread.tid,
-            "thread": stack.thread.name,
-            "depth": stack.depth,
-            "last_record_ns": stack.last_record_ns,
-            "spans": spans.collect::<Vec<_>>(),
-        })
-    });
-    let waiting = report.waiting.iter().map(|Waiting { thread, span, last_poll_ns }| {
-        let mut json = span_json(
-            span.name(),
-            span.begin_ns,
-            span.task.map(|task| task.instance),
-            span.fields(),
-        );
-        json["tid"] = thread.tid.into();
-        json["thread"] = thread.name.as_str().into();
-        json["polls"] = span.task.map(|task| task.polls).into();
-        json["idle_ns"] = report.time_ns.saturating_sub(*last_poll_ns).into();
-        json["partial"] = span.partial.into();
-        json
-    });
-    Ok(json!({
-        "pid": report.info.pid,
-        "program": report.info.program,
-        "state": process_state(&report.status),
-        "exit_status": report.status.exit_status,
-        "time_ns": report.time_ns,
-        "threads": threads.collect::<Vec<_>>(),
-        "async_spans": waiting.collect::<Vec<_>>(),
-        "panic": report.panic.as_ref().map(|panic| record_json(&panic.record)).transpose()?,
-        "panicked_in": report.panic.as_ref().map(|panic| &panic.inside),
-        "last_records": report.last_records.iter().map(record_json).collect::<io::Result<Vec<_>>>()?,
-    }))
-}
-
-fn record_json(record: &SavedRecord) -> io::Result<serde_json::Value> {
-    let mut line = Vec::new();
-    json_records::write_record(&mut line, &record.get())?;
-    Ok(serde_json::from_slice(&line)?)
 }

@@ -11,8 +11,12 @@ use runtime_events_workspace::checkpoint;
 
 use crate::{Scenario, argument};
 
-pub const SCENARIOS: &[Scenario] =
-    &[("hang", hang), ("hang-deep", || descend(argument(1))), ("die-of-panic", die_of_panic)];
+pub const SCENARIOS: &[Scenario] = &[
+    ("hang", hang),
+    ("hang-deep", || descend(argument(1))),
+    ("hang-wide", hang_wide),
+    ("die-of-panic", die_of_panic),
+];
 
 #[event("hang.tick")]
 struct Tick(u64);
@@ -45,6 +49,11 @@ fn hang() {
 #[span("hang.level")]
 fn descend(levels: u32) {
     if levels > 1 { descend(levels - 1) } else { checkpoint() }
+}
+
+fn hang_wide() {
+    let _lookup = scope!("hang.lookup", fields(uuid = u128::MAX, attempt = 2_u8));
+    checkpoint();
 }
 
 fn die_of_panic() {

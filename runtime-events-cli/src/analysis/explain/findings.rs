@@ -7,7 +7,6 @@ use super::names::{LEAST_EXCESS_NS, Name, Names};
 use super::report::{EventCount, Finding, Instance, Kind, Report, Split, State};
 use super::timeline::Timeline;
 use super::visit::Visit;
-use crate::analysis::export::outcome_name;
 use crate::analysis::latency::Latency;
 
 use crate::output::units::utc;
@@ -139,7 +138,7 @@ impl<'a> Case<'a> {
             begin_ns: window.begin_ns,
             begin_utc: thread.info.utc_ns(window.begin_ns).map(utc),
             duration_ns: window.ns(),
-            outcome: outcome_name(self.root.outcome),
+            outcome: self.root.outcome.name(),
         }
     }
 }

@@ -6,7 +6,7 @@ use runtime_events::tools::Event;
 use runtime_events::{Record, Value};
 use smallvec::SmallVec;
 
-use crate::analysis::export::named_fields;
+use crate::analysis::spans::merged_fields;
 
 #[derive(Clone)]
 pub struct Payload {
@@ -38,10 +38,5 @@ impl Payload {
 
 /// A span's fields as one value, with those recorded later.
 pub fn merged(payloads: &[Payload]) -> Option<Value> {
-    let mut values: Vec<_> = payloads.iter().filter_map(Payload::value).collect();
-    if values.len() > 1 {
-        let fields = named_fields(&values).map(|(name, value)| (name.into(), value.clone()));
-        return Some(Value::Struct(fields.collect()));
-    }
-    values.pop()
+    merged_fields(&payloads.iter().filter_map(Payload::value).collect::<Vec<_>>())
 }

@@ -2,13 +2,12 @@
 
 use runtime_events::Value;
 use runtime_events::tools::Event;
-use serde::{Serialize, Serializer};
-use serde_json::value::RawValue;
+use serde::Serialize;
 
 pub use super::cpu::{Cpu, State};
 use super::known::{Role, place};
 use super::window::Window;
-use crate::output::json::is_default;
+use crate::output::json::{is_default, serialize_payload};
 
 pub struct Report {
     /// The finished instances of the spans that were considered.
@@ -68,7 +67,7 @@ pub struct Instance {
 #[derive(Clone, Serialize)]
 pub struct Label {
     pub name: &'static str,
-    #[serde(serialize_with = "as_json")]
+    #[serde(serialize_with = "serialize_payload")]
     pub fields: Option<Value>,
     /// On a wait for a lock, where the lock was made.
     #[serde(skip_serializing_if = "is_default")]
@@ -156,7 +155,7 @@ pub struct Split {
 pub struct EventCount {
     pub name: String,
     pub count: u64,
-    #[serde(serialize_with = "as_json")]
+    #[serde(serialize_with = "serialize_payload")]
     pub first: Option<Value>,
 }
 
@@ -178,9 +177,4 @@ pub struct Activity {
     pub(super) fit: u64,
     #[serde(skip)]
     pub(super) window: Window,
-}
-
-fn as_json<S: Serializer>(value: &Option<Value>, serializer: S) -> Result<S::Ok, S::Error> {
-    let json = value.as_ref().map(|value| RawValue::from_string(value.json().to_string()));
-    json.transpose().map_err(serde::ser::Error::custom)?.serialize(serializer)
 }

@@ -8,6 +8,7 @@
 
 mod engine;
 mod events;
+mod fields;
 mod nesting;
 mod span;
 mod tasks;
@@ -16,6 +17,7 @@ use runtime_events::tools::{Item, Order, Reader, Thread};
 
 use self::engine::Engine;
 pub use self::engine::OpenSpans;
+pub use self::fields::{merged_fields, named_fields};
 pub use self::span::{Outcome, Span, SpanId, Task};
 use crate::failure::Result;
 use crate::source::{Flow, Source};

@@ -45,6 +45,19 @@ impl Outcome {
         }
     }
 
+    /// The word for it in every output.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Done => "done",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+            Self::Panicked => "panicked",
+            Self::Suspended => "suspended",
+            Self::Unfinished => "unfinished",
+            Self::Lost => "lost",
+        }
+    }
+
     /// Whether the end was seen, so that the duration is true and not a lower bound.
     pub fn is_measured(self) -> bool {
         !matches!(self, Self::Unfinished | Self::Lost)

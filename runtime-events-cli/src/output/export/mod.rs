@@ -12,7 +12,7 @@ use std::io::{self, Write};
 use runtime_events::Value;
 
 use super::json;
-use crate::analysis::export::named_fields;
+use crate::analysis::spans::named_fields;
 
 /// Writes the members of a JSON object without its braces, and tells whether there were any.
 fn write_json_fields(out: &mut impl Write, payloads: &[Value]) -> io::Result<bool> {

@@ -13,7 +13,7 @@ use runtime_events::Value;
 use runtime_events::tools::{ProcessInfo, Runtime};
 
 use super::trees::Ended;
-use crate::analysis::export::{named_fields, outcome_name};
+use crate::analysis::spans::named_fields;
 use crate::analysis::spans::{Outcome, SpanId};
 use crate::serve::program_name;
 
@@ -60,7 +60,7 @@ pub fn span(Ended { span, thread }: &Ended, root: SpanId, ids: &Ids) -> trace::S
     attributes.number("thread.id", thread.tid.into());
     attributes.text("thread.name", &thread.name);
     if span.outcome != Outcome::Done {
-        attributes.text("rte.outcome", outcome_name(span.outcome));
+        attributes.text("rte.outcome", span.outcome.name());
     }
     if span.partial {
         attributes.set("rte.partial", Any::BoolValue(true));
@@ -88,7 +88,7 @@ pub fn span(Ended { span, thread }: &Ended, root: SpanId, ids: &Ids) -> trace::S
         attributes: attributes.0,
         status: is_error.then(|| Status {
             code: StatusCode::Error.into(),
-            message: outcome_name(span.outcome).into(),
+            message: span.outcome.name().into(),
         }),
         ..trace::Span::default()
     }

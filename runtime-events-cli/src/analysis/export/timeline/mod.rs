@@ -13,7 +13,7 @@ use runtime_events::{Record, RecordKind};
 pub use self::format::{Category, Fact, Label, Mark, Nesting, TimelineFormat, Track, TrackKind};
 use self::labels::Labels;
 use self::tracks::{Lanes, Tracks};
-use super::{View, Window, outcome_name, payload_of};
+use super::{View, Window, payload_of};
 use crate::analysis::ByKey;
 use crate::analysis::spans::{Outcome, Span, SpanSink};
 use crate::failure::Result;
@@ -148,7 +148,7 @@ impl<'a, F: TimelineFormat> Timeline<'a, F> {
     #[inline]
     fn note_facts(&mut self, span: &Span, category: Category, shown_ns: u64) {
         if !matches!(span.outcome, Outcome::Done | Outcome::Suspended) {
-            self.facts.push(("rte_outcome", Fact::Word(outcome_name(span.outcome))));
+            self.facts.push(("rte_outcome", Fact::Word(span.outcome.name())));
         }
         if span.partial {
             self.facts.push(("rte_partial", Fact::True));

@@ -11,7 +11,7 @@ use runtime_events::{Record, RecordKind, Value};
 use self::table::{Cell, Table, Type};
 use super::write_json_fields;
 use crate::analysis::ByKey;
-use crate::analysis::export::{Window, outcome_name, payload_of};
+use crate::analysis::export::{Window, payload_of};
 use crate::analysis::spans::{Span, SpanId, SpanSink};
 use crate::failure::Result;
 use crate::output::records::{cause_name, gap_size};
@@ -114,7 +114,7 @@ impl<'a, W: Write + Send> Parquet<'a, W> {
             number(measured.map(Span::duration_ns)),
             number(measured.map(|span| span.self_ns)),
             number(row.span.filter(|_| measured.is_none()).map(Span::duration_ns)),
-            text(row.span.map_or("", |span| outcome_name(span.outcome))),
+            text(row.span.map_or("", |span| span.outcome.name())),
             Cell::Number(row.value),
             id(row.span.map(|span| span.id)),
             id(row.parent),

@@ -6,8 +6,8 @@ use super::names::Names;
 use super::proto::debug_annotation::*;
 use super::proto::track_event::DEBUG_ANNOTATIONS;
 use super::wire::Message;
-use crate::analysis::export::named_fields;
 use crate::analysis::export::timeline::{Fact, Mark};
+use crate::analysis::spans::named_fields;
 
 pub fn write(event: &mut Message, mark: &Mark<'_>, names: &mut Names) {
     for (name, value) in named_fields(mark.payloads) {

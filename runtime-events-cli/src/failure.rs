@@ -60,6 +60,11 @@ impl From<io::Error> for Failure {
     }
 }
 
+/// The status to exit with, of a launched program's and our own.
+pub fn first_failure(program: ExitCode, own: ExitCode) -> ExitCode {
+    if program == ExitCode::SUCCESS { own } else { program }
+}
+
 /// The system's own words for an error, fit to stand in mid-sentence.
 pub fn reason(error: &io::Error) -> String {
     let text = error.to_string();

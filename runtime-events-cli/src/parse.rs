@@ -20,6 +20,11 @@ pub fn duration(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "write a number and a unit, such as 250us, 10ms, 1.5s, 2m or 1h".into())
 }
 
+/// The globs of a flag that may be given several times, or not at all.
+pub fn joined_globs(values: &[String]) -> Option<String> {
+    (!values.is_empty()).then(|| values.join(","))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

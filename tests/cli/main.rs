@@ -1,5 +1,6 @@
 //! Runs the real `rte` against real processes.
 
+mod consistency;
 mod dump;
 mod examples;
 mod explain;

@@ -71,6 +71,7 @@ const READING_COMMANDS: &[&str] = &[
     "stack --json",
     "explain",
     "explain --json",
+    "top --json",
     "gc-stats --json",
     "export -o - --format json",
     "export -o - --format folded",

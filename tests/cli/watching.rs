@@ -22,7 +22,7 @@ fn watch_past(sandbox: &Sandbox, script: &str, flags: &[&str]) -> Run {
 }
 
 fn next_saved(rte: &mut Running) -> Value {
-    serde_json::from_str(&rte.wait_for("\"file\"")).unwrap()
+    serde_json::from_str(&rte.wait_for("\"path\"")).unwrap()
 }
 
 /// What happened at each of a file's moments, without the process.
@@ -32,7 +32,7 @@ fn reasons(saved: &Value) -> Vec<&str> {
 }
 
 fn stats(sandbox: &Sandbox, saved: &Value) -> Value {
-    let run = sandbox.rte(&["stats", "--json", saved["file"].as_str().unwrap()]);
+    let run = sandbox.rte(&["stats", "--json", saved["path"].as_str().unwrap()]);
     assert!(!run.stderr.contains("cut off"), "{run:#?}");
     run.json()
 }
@@ -46,7 +46,7 @@ fn a_slow_span_saves_the_time_around_it_and_no_more() {
     let [saved] = &watch_past(&sandbox, script, &flags).json_lines()[..] else { panic!() };
     assert!(matches!(reasons(saved)[..], [it] if it.starts_with("`db.query` took ")), "{saved}");
     let dump = |source: &str| sandbox.rte(&["dump", "--json", source]).json_lines();
-    let (all, kept) = (dump(sandbox.rings()), dump(saved["file"].as_str().unwrap()));
+    let (all, kept) = (dump(sandbox.rings()), dump(saved["path"].as_str().unwrap()));
     let time = |record: &Value| record["time_ns"].as_u64().unwrap();
     let query: Vec<_> = all.iter().filter(|it| it["name"] == "db.query").map(time).collect();
     let around = query[0] - 500_000_000..=query[1] + 500_000_000;
@@ -204,7 +204,7 @@ fn the_size_cap_removes_only_the_oldest_of_its_own_files() {
         assert!(run.stderr.contains("ends early"), "{run:#?}");
         let saved = run.json_lines().remove(0);
         assert_eq!(named(&stats(&sandbox, &saved)["events"], "alarm")["count"], 1);
-        saved["file"].as_str().unwrap().to_owned()
+        saved["path"].as_str().unwrap().to_owned()
     };
     fs::rename(sandbox.path(save()), sandbox.path("out/kept.rte")).unwrap();
     fs::write(sandbox.path("out/20000101T000000.000000Z-1-slow.rte"), "no recording").unwrap();

@@ -13,7 +13,8 @@ use crate::source::{FolderArgs, RingFile};
 pub const EXAMPLES: &str = "\
 Examples:
   rte clean --dry-run   See what would go
-  rte clean             Remove it; live processes' files and recordings always stay";
+  rte clean             Remove it; live processes' files and recordings always stay
+  rte clean 4711        Only the file that one process left";
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -9,7 +9,7 @@ use runtime_events::tools::{Control, Filter, glob_matches};
 
 use crate::failure::{Failure, Result};
 use crate::output::{Escaped, Output, near_names, style};
-use crate::source::files_named;
+use crate::source::{files_named, pid_in};
 
 pub const SWITCH_EXAMPLES: &str = "\
 Examples:
@@ -41,6 +41,12 @@ pub struct SwitchArgs {
 
 impl Target {
     fn open(&self) -> Result<Vec<Control>> {
+        if pid_in(&self.process).is_none() && self.process.is_dir() {
+            return Err(Failure::usage(format_args!(
+                "cannot control `{0}`: it is a folder; name one process, which `rte ps {0}` lists",
+                self.process.display()
+            )));
+        }
         files_named(&self.process)?.iter().map(|file| Ok(Control::open(file)?)).collect()
     }
 }

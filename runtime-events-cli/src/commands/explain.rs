@@ -1,6 +1,5 @@
 //! `rte explain`
 
-use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use clap::builder::NonEmptyStringValueParser;
@@ -10,6 +9,7 @@ use crate::analysis::explain::Explain;
 use crate::analysis::spans;
 use crate::failure::{Failure, Result};
 use crate::output::{self, OutputArgs, near_names};
+use crate::parse;
 use crate::source::{Source, SourceArgs};
 
 pub const EXAMPLES: &str = "\
@@ -24,11 +24,11 @@ Examples:
 pub struct Args {
     /// The spans to explain, by name or glob; without it, those whose tail is worst
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
-    span: Option<String>,
+    span: Vec<String>,
 
     /// How many causes to show; without it, up to five that matter beside the worst
-    #[arg(long, value_name = "COUNT")]
-    top: Option<NonZeroUsize>,
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    top: Option<u32>,
 
     #[command(flatten)]
     source: SourceArgs,
@@ -39,13 +39,13 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let mut source = Source::open(args.source)?;
     let mut out = args.output.open(&mut source)?;
-    let mut explain = Explain::new(args.span.clone());
+    let chosen = parse::joined_globs(&args.span);
+    let mut explain = Explain::new(chosen.clone());
     spans::read(&mut source, &mut explain)?;
-    if let Some(failure) = args.span.and_then(|globs| unmatched(&globs, &explain)) {
-        source.finish()?;
-        return Err(failure);
+    if let Some(failure) = chosen.and_then(|globs| unmatched(&globs, &explain)) {
+        return source.fail(failure);
     }
-    let report = explain.report(args.top.map(NonZeroUsize::get));
+    let report = explain.report(args.top.map(|top| top as usize));
     match args.output.json {
         true => output::explain::write_json(&mut out, &report)?,
         false => output::explain::write(&mut out, &report)?,

@@ -81,7 +81,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut window = Window::new(args.from, args.to);
     let is_surveyed = window.is_bounded() && !source.follows();
     if is_surveyed {
-        let unfiltered = SourceArgs { filter: None, ..args.source };
+        let unfiltered = SourceArgs { filter: Vec::new(), ..args.source };
         Source::open(unfiltered)?.run(Order::ByBlock, &mut window)?;
     } else if window.counts_from_the_end() {
         return Err(Failure::usage(
@@ -99,8 +99,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if !holds_something {
         let reason = why_empty(format, window.extent().filter(|_| is_surveyed));
         if format == Format::Svg {
-            source.finish()?;
-            return Err(Failure::new(format_args!("cannot draw a flame graph: {reason}")));
+            return source.fail(Failure::new(format_args!("cannot draw a flame graph: {reason}")));
         }
         notice::warning(format_args!("the export is empty: {reason}"));
     }

@@ -17,7 +17,7 @@ Examples:
   rte gc-stats --json -o gc.json -- dune build";
 
 pub fn run(args: ReportArgs) -> Result<ExitCode> {
-    if args.source.filter.is_some() {
+    if args.source.filter().is_some() {
         return Err(Failure::usage(
             "cannot filter `gc-stats`: its figures need all of the collector's records; \
              leave out `--filter`, or use `rte stats` for single phases",

@@ -20,7 +20,7 @@ Examples:
 
 pub fn run(mut args: ReportArgs) -> Result<ExitCode> {
     // Applied here, so that it does not switch events off in a launched program.
-    let filter = args.source.filter.take().unwrap_or_default();
+    let filter = std::mem::take(&mut args.source.filter).join(",");
     let mut source = Source::open(args.source)?.ignoring_loss();
     let mut out = args.output.open(&mut source)?;
     let mut list = List { filter, follows: source.follows(), processes: Vec::new() };
@@ -30,6 +30,10 @@ pub fn run(mut args: ReportArgs) -> Result<ExitCode> {
         false => list.write(&mut out)?,
     }
     out.finish()?;
+    let has_no_events = |process: &ProcessRow| process.events.is_empty();
+    if !list.filter.is_empty() && list.processes.iter().all(has_no_events) {
+        notice::warning("`--filter` matched no event; leave it out to see the names");
+    }
     if list.processes.iter().any(|process| process.is_ocaml) {
         notice::note("OCaml's files name only user events, and have no schemas or switches");
     }

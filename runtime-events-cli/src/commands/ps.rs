@@ -16,6 +16,7 @@ pub const EXAMPLES: &str = "\
 Examples:
   rte ps                   Every recorded process that you may read
   rte ps /var/run/events   Those in one folder
+  rte ps 4711              One of them
 
 A process is `dead` if it ended without a word: by a signal, an abort or a crash.";
 

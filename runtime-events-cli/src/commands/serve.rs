@@ -3,7 +3,9 @@
 use std::process::ExitCode;
 
 use crate::analysis::spans;
-use crate::failure::Result;
+#[cfg(feature = "otlp")]
+use crate::failure::first_failure;
+use crate::failure::{Failure, Result};
 #[cfg(feature = "prometheus")]
 use crate::serve::metrics::{Metrics, MetricsArgs};
 #[cfg(feature = "otlp")]
@@ -37,7 +39,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     #[cfg(feature = "otlp")]
     if let Some(mut traces) = Traces::start(&args.otlp, source.is_only_recordings())? {
         push(&args, &mut source, &mut traces)?;
-        return source.finish().and_then(|status| traces.finish().map(|()| status));
+        let status = source.finish()?;
+        let pushed = traces.finish().map_or_else(Failure::report, |()| ExitCode::SUCCESS);
+        return Ok(first_failure(status, pushed));
     }
     serve_metrics(&args, source)
 }
@@ -60,7 +64,7 @@ fn serve_metrics(args: &Args, mut source: Source) -> Result<ExitCode> {
 
 #[cfg(not(feature = "prometheus"))]
 fn serve_metrics(_: &Args, _: Source) -> Result<ExitCode> {
-    Err(crate::failure::Failure::usage(
+    Err(Failure::usage(
         "cannot serve metrics: this rte was built without the feature `prometheus`; pass `--otlp`",
     ))
 }

@@ -8,7 +8,7 @@ use runtime_events::tools::{Item, Reader, Thread, monotonic_ns};
 
 use crate::analysis::spans::{self, OpenSpans, Span, SpanSink};
 use crate::analysis::triggers::{Condition, Triggers, doubts};
-use crate::failure::Result;
+use crate::failure::{Result, first_failure};
 use crate::output::units::counted;
 use crate::output::{Output, notice, process_title, saved};
 use crate::parse;
@@ -56,7 +56,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let (filter, launches) = (args.source.filter.clone(), !args.source.command.is_empty());
+    let (filter, launches) = (args.source.filter(), !args.source.command.is_empty());
     let mut source = Source::open_across_restarts(args.source)?;
     // Until then, a condition's moments are in the file of its last.
     let cooldown = args.cooldown.max(args.archive.after).max(Duration::from_nanos(1));
@@ -81,7 +81,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let has_failed = watch.finish(source.reader())?;
     read?;
     let status = source.finish()?;
-    Ok(if has_failed { ExitCode::FAILURE } else { status })
+    Ok(first_failure(status, u8::from(has_failed).into()))
 }
 
 struct Watch {

@@ -16,7 +16,7 @@ pub fn write(out: &mut Output, saved: &Saved, as_json: bool) -> Result {
             })
         });
         let line = serde_json::json!({
-            "file": path.to_string_lossy(), "records": records, "bytes": size,
+            "path": path.to_string_lossy(), "records": records, "bytes": size,
             "moments": moments.collect::<Vec<_>>()
         });
         return Ok(json::write_line(out, &line)?);

@@ -1,7 +1,7 @@
 //! The SOURCE that every reading command takes.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use runtime_events::tools::Numbering;
@@ -29,11 +29,24 @@ pub struct SourceArgs {
 
     /// Which events to read; the last match wins: 'http.*,-http.noisy'
     #[arg(long, value_name = "GLOBS", allow_hyphen_values = true, value_parser = globs)]
-    pub filter: Option<String>,
+    pub filter: Vec<String>,
 
     /// The OCaml that wrote the file, such as 5.2 [default: detected]
     #[arg(long, value_name = "VERSION", value_parser = numbering)]
     pub ocaml: Option<Numbering>,
+}
+
+impl SourceArgs {
+    /// The globs of every `--filter`.
+    pub fn filter(&self) -> Option<String> {
+        parse::joined_globs(&self.filter)
+    }
+
+    /// The sources from `first` on, which may have been meant as a command and its arguments.
+    pub(super) fn words_from(&self, first: &Path) -> String {
+        let words = self.sources.iter().skip_while(|&word| word != first);
+        words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ")
+    }
 }
 
 /// Globs may start with `-`, so a flag that follows a bare `--filter` would pass for them.

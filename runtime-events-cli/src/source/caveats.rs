@@ -1,5 +1,7 @@
 //! What the user should know before trusting a result, each with its remedy.
 
+use std::collections::HashSet;
+
 use runtime_events::tools::{Loss, Process, Reader, Runtime, Status};
 
 use crate::output::notice::{note, warning};
@@ -23,16 +25,37 @@ fn show_on_disk(process: &Process) {
     }
 }
 
+/// Recordings that overlap are merged, but a ring file cannot be merged with its own recording.
+fn show_read_twice(processes: &[Process]) {
+    let infos = || processes.iter().map(Process::info).filter(|info| info.start_ns.is_some());
+    let saved: HashSet<_> =
+        infos().filter(|it| it.recorded).map(|it| (&it.host, it.pid, it.start_ns)).collect();
+    for info in infos().filter(|it| !it.recorded) {
+        if saved.contains(&(&info.host, info.pid, info.start_ns)) {
+            warning(format_args!(
+                "`{}` was read beside a recording of it, so records that both hold count twice; \
+                 name only one of them",
+                info.path.display()
+            ));
+        }
+    }
+}
+
 pub fn show(reader: &Reader, launched: Option<&str>, minds_loss: bool) {
     let processes = reader.processes();
     if let (Some(program), []) = (launched, processes) {
         warning(format_args!(
-            "`{program}` recorded nothing: it may not use runtime-events (or OCaml 5), may be built \
-             with the `off` feature, or may have reached no probe or failed to start recording; a wrapper such as \
-             sudo or docker must pass on the RUNTIME_EVENTS_* variables and share their folder"
+            "`{program}` recorded nothing: it may not use runtime-events (or OCaml 5), may be \
+             built with the `off` feature, or may have reached no probe or failed to start \
+             recording; a wrapper such as sudo or docker must pass on the RUNTIME_EVENTS_* \
+             variables and share their folder"
         ));
     }
+    if launched.is_none() && processes.is_empty() {
+        warning("no recorded process was found; run a program with RUNTIME_EVENTS_START=1");
+    }
     processes.iter().for_each(show_on_disk);
+    show_read_twice(processes);
     let loss = total_loss(reader);
     if minds_loss {
         show_overwritten(processes, &loss, launched.is_some());

@@ -33,7 +33,7 @@ pub use self::peak_memory::PeakMemory;
 pub use self::ring_files::{FolderArgs, RingFile};
 pub use self::signals::{catch_interrupts, has_told_program_to_end, interrupts};
 pub use self::sink::{Flow, Sink};
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, Result, first_failure};
 use crate::output::notice;
 
 pub struct Source {
@@ -109,8 +109,9 @@ impl Source {
             None if named.is_dir() => self.folders.add(Scope::Folder(named.into())),
             None => self.reader.add(named).map_err(|error| match launch::is_program(named) {
                 true => Failure::usage(format_args!(
-                    "cannot read `{0}`: it is a program; to launch it, write `-- {0}`",
-                    named.display()
+                    "cannot read `{}`: it is a program; to launch it, write `-- {}`",
+                    named.display(),
+                    self.args.words_from(named)
                 )),
                 false => error.into(),
             })?,
@@ -167,7 +168,7 @@ impl Source {
         }
         // Emptying a ring file would crash the process that has it mapped.
         let real = output.canonicalize().ok().filter(|real| real.is_file());
-        if real.is_some_and(|real| real.extension().is_some_and(|it| it == "events")) {
+        if real.is_some_and(|real| ring_files::is_ring_file(&real)) {
             return Err(Failure::usage(format_args!(
                 "cannot write `{}`: it is a ring file; choose another name for the output",
                 output.display()
@@ -184,6 +185,13 @@ impl Source {
         Ok(self.launch.as_ref().map_or(0, Launch::exit_status).into())
     }
 
+    /// Like [`Source::finish`], for a command that has no result. A launched program's own failure
+    /// is the likelier cause, so its status still counts first.
+    pub fn fail(self, failure: Failure) -> Result<ExitCode> {
+        let status = self.finish()?;
+        Ok(first_failure(status, failure.report()))
+    }
+
     fn show_new_warnings(&mut self) {
         let warnings = self.reader.warnings();
         warnings.iter().skip(self.warnings_shown).for_each(notice::warning);
@@ -191,12 +199,16 @@ impl Source {
     }
 }
 
-/// All the files of a pid, or else the file of this name.
-pub fn files_named(pid_or_file: &Path) -> Result<Vec<PathBuf>> {
-    Ok(pid_in(pid_or_file).map_or(Ok(vec![pid_or_file.into()]), tools::files_of_pid)?)
+/// All the files of a pid or a folder, or else the file of this name.
+pub fn files_named(named: &Path) -> Result<Vec<PathBuf>> {
+    Ok(match pid_in(named) {
+        Some(pid) => tools::files_of_pid(pid)?,
+        None if named.is_file() => vec![named.into()],
+        None => tools::files_in(named)?,
+    })
 }
 
 /// A number is always a pid. A file or folder of such a name can be written `./4711`.
-fn pid_in(named: &Path) -> Option<u32> {
+pub fn pid_in(named: &Path) -> Option<u32> {
     named.to_str()?.trim().parse().ok()
 }

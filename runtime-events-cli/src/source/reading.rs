@@ -32,12 +32,12 @@ impl Source {
         signals::catch_interrupts();
         signals::survive_size_limit();
         if !self.args.command.is_empty() {
-            let launch = Launch::start(&self.args.command, self.args.filter.as_deref())?;
+            let launch = Launch::start(&self.args.command, self.args.filter().as_deref())?;
             self.folders.add(Scope::Folder(launch.folder().into()));
             self.launch = Some(launch);
         }
         let mut reading = Reading {
-            selection: self.args.filter.clone().map(Selection::new),
+            selection: self.args.filter().map(Selection::new),
             deadline: self.args.duration.map(|duration| Instant::now() + duration),
             source: self,
             sink,

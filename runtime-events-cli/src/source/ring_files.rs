@@ -1,21 +1,24 @@
 //! The ring files on this host, looked at but not read.
 
+use std::collections::HashSet;
 use std::fs::{self, Metadata};
-use std::path::PathBuf;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use runtime_events::tools::{self, Loss, ProcessInfo, Reader, Status};
 
 use super::folders::host_folders;
-use super::launch_folder;
-use crate::failure::Result;
+use super::{files_named, launch_folder, pid_in};
+use crate::failure::{Failure, Result};
 use crate::output::notice;
 
 #[derive(clap::Args)]
 pub struct FolderArgs {
-    /// Where to look [default: RUNTIME_EVENTS_DIR if set, or else every user's default folder]
-    #[arg(value_name = "FOLDER", value_hint = clap::ValueHint::DirPath)]
-    folders: Vec<PathBuf>,
+    /// Pids, ring files or folders of them [default: RUNTIME_EVENTS_DIR if set, or else every
+    /// user's default folder]
+    #[arg(value_name = "SOURCE")]
+    sources: Vec<PathBuf>,
 }
 
 pub struct RingFile {
@@ -30,10 +33,17 @@ impl FolderArgs {
     /// The ring files, oldest first. What cannot be read is left out, with a warning.
     pub fn ring_files(&self) -> Result<Vec<RingFile>> {
         let mut paths = Vec::new();
-        for folder in &self.folders {
-            paths.extend(tools::files_in(folder)?);
+        for named in &self.sources {
+            if pid_in(named).is_none() && named.is_file() && !is_ring_file(named) {
+                return Err(Failure::new(format_args!(
+                    "cannot look at `{}`: only a `.events` file is a process's; \
+                     name one, its pid or its folder",
+                    named.display()
+                )));
+            }
+            paths.extend(files_named(named)?);
         }
-        if self.folders.is_empty() {
+        if self.sources.is_empty() {
             for folder in launch_folder::abandoned() {
                 paths.extend(tools::files_in(&folder).unwrap_or_default());
             }
@@ -41,8 +51,10 @@ impl FolderArgs {
                 host_folders().into_iter().map(|(_, files)| files.map_err(notice::warning));
             paths.extend(listed.flatten().flatten());
         }
-        paths.retain(|path| path.extension().is_some_and(|extension| extension == "events"));
+        paths.retain(|path| is_ring_file(path));
         let mut files: Vec<_> = paths.into_iter().filter_map(look_at).collect();
+        let mut seen = HashSet::new();
+        files.retain(|file| seen.insert((file.metadata.dev(), file.metadata.ino())));
         files.sort_by_key(|file| (file.started_utc_ns(), file.info.pid));
         Ok(files)
     }
@@ -55,8 +67,12 @@ impl RingFile {
 
     /// The storage that the file takes. It is sparse, so its length tells nothing.
     pub fn bytes(&self) -> u64 {
-        std::os::unix::fs::MetadataExt::blocks(&self.metadata) * 512
+        self.metadata.blocks() * 512
     }
+}
+
+pub(super) fn is_ring_file(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "events")
 }
 
 fn look_at(path: PathBuf) -> Option<RingFile> {

@@ -1,0 +1,97 @@
+//! What all commands do alike.
+
+use std::fs;
+
+use runtime_events_workspace::Sandbox;
+use serde_json::json;
+
+#[test]
+fn a_launched_programs_status_is_passed_on_even_where_there_is_no_result() {
+    let sandbox = Sandbox::new();
+    for args in [&["export", "-o", "flame.svg"][..], &["explain", "--span", "absent"]] {
+        for (scenario, status) in [("echo 7", 7), ("echo 0", 1)] {
+            let run = sandbox.launch(args, scenario);
+            assert_eq!(run.status, Some(status), "{run:#?}");
+            assert!(run.stderr.contains("error: cannot"), "{run:#?}");
+        }
+    }
+}
+
+#[test]
+fn globs_add_up_over_several_flags() {
+    let sandbox = Sandbox::new();
+    let file = sandbox.record("kinds");
+    let filters = ["--filter", "http.*", "--filter", "cache.*", "--filter", "-http.status"];
+    let stats = sandbox.rte(&[&["stats", "--json", &file], &filters[..]].concat()).json();
+    let events = json!([{"name": "cache.miss", "count": 1}, {"name": "http.done", "count": 1}]);
+    assert_eq!((&stats["records"], &stats["events"]), (&json!(2), &events));
+    let explain = ["explain", "--json", &file, "--span", "request", "--span", "db.query"];
+    assert_eq!(sandbox.rte(&explain).json()["instances"], 2);
+}
+
+#[test]
+fn an_empty_result_is_explained() {
+    let sandbox = Sandbox::new();
+    for command in ["list", "dump", "stats", "stack", "gc-stats"] {
+        let run = sandbox.rte(&[command, sandbox.rings(), "--for", "1ms"]);
+        assert!(run.stderr.contains("no recorded process was found"), "{run:#?}");
+    }
+    let file = sandbox.record("kinds");
+    for command in ["list", "dump", "stats"] {
+        let run = sandbox.rte(&[command, &file, "--filter", "absent"]);
+        assert!(run.stderr.contains("`--filter` matched no"), "{run:#?}");
+    }
+}
+
+#[test]
+fn a_ring_file_beside_its_own_recording_gets_a_warning() {
+    let sandbox = Sandbox::new();
+    let (file, other) = (sandbox.record("kinds"), sandbox.record("kinds"));
+    sandbox.rte(&["snapshot", "-o", "saved.rte", &file]).text();
+    let warns = |file| sandbox.rte(&["stats", "saved.rte", file]).stderr.contains("count twice");
+    assert_eq!((warns(&file), warns(&other)), (true, false));
+}
+
+#[test]
+fn a_forgotten_separator_gets_the_whole_command_as_advice() {
+    Sandbox::new().rte(&["stats", "sh", "script.sh"]).assert_error(2, &["`-- sh script.sh`"]);
+}
+
+#[test]
+fn ps_and_clean_take_pids_and_files_as_other_commands_do() {
+    let sandbox = Sandbox::new();
+    let live = sandbox.start("stepper");
+    let mut killed = sandbox.start("stepper");
+    killed.kill();
+    let exited = sandbox.record("kinds");
+    let listed = |sources: &[&str]| {
+        let ps = sandbox.rte(&[&["ps", "--json"], sources].concat()).json();
+        json!(ps["processes"].as_array().unwrap().iter().map(|it| &it["state"]).collect::<Vec<_>>())
+    };
+    assert_eq!(listed(&[&live.pid(), &exited]), json!(["running", "exited"]));
+    assert_eq!(listed(&[&exited, sandbox.rings()]), json!(["running", "dead", "exited"]));
+
+    sandbox.rte(&["snapshot", "-o", "kept.rte", &exited]).text();
+    sandbox.rte(&["clean", "kept.rte"]).assert_error(1, &["`.events`"]);
+    assert!(sandbox.rte(&["clean", &live.pid(), &killed.pid()]).text().contains("removed 1 file"));
+    assert_eq!(listed(&[]), json!(["running", "exited"]));
+    sandbox.rte(&["pause", sandbox.rings()]).assert_error(2, &["it is a folder", "rte ps"]);
+}
+
+#[test]
+fn the_manual_has_every_command_in_the_order_of_the_help() {
+    let help = Sandbox::new().rte(&["--help"]);
+    let listed = help.text().lines().skip_while(|line| *line != "Commands:").skip(1);
+    let commands: Vec<_> = listed
+        .map_while(|line| line.split_whitespace().next().filter(|&name| name != "help"))
+        .collect();
+    let manual = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md"));
+    let manual = manual.unwrap();
+    for start in ["| [`", "## `"] {
+        let before_sources = |line: &&str| start == "## `" || *line != "## Sources";
+        let lines = manual.lines().take_while(before_sources).filter(|it| it.starts_with(start));
+        let cells = lines.map(|line| line.split("](").next().unwrap());
+        let named: Vec<_> = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
+        assert_eq!(named, commands);
+    }
+}

@@ -1,5 +1,7 @@
 //! `rte explain`. A busy machine adds slow instances of its own, so findings are sought by cause.
 
+use std::time::{Duration, UNIX_EPOCH};
+
 use runtime_events_workspace::{OcamlFixture, Sandbox, example, named, wait_until};
 use serde_json::{Value, json};
 
@@ -37,7 +39,8 @@ fn each_planted_cause_is_named_once_from_its_request() {
     assert_eq!(sleep["path"][2]["fields"], json!({ "table": "users" }));
     assert!(sleep["cause"]["ns"].as_u64() >= Some(300 * MS), "{sleep:#}");
     assert!(sleep["typical_ns"].as_u64() < Some(150 * MS), "{sleep:#}");
-    assert!(sleep["begin_utc"].as_str().unwrap().ends_with('Z'));
+    let began = UNIX_EPOCH + Duration::from_nanos(sleep["begin_utc_ns"].as_u64().unwrap());
+    assert!(began.elapsed().unwrap() < Duration::from_secs(3600));
     assert_eq!(named(&sleep["events"], "db.reconnect")["first"], json!({ "host": "db-2" }));
 
     let computation = caused(&report, "running", "render");

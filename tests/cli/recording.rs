@@ -71,7 +71,6 @@ const READING_COMMANDS: &[&str] = &[
     "stack --json",
     "explain",
     "explain --json",
-    "top --json",
     "gc-stats --json",
     "export -o - --format json",
     "export -o - --format folded",

@@ -9,8 +9,6 @@ use super::timeline::Timeline;
 use super::visit::Visit;
 use crate::analysis::latency::Latency;
 
-use crate::output::units::utc;
-
 const DEFAULT_TOP: usize = 5;
 /// Unless more are asked for, a delay of less than this part of the worst is left out.
 const LEAST_SHARE_OF_WORST: u64 = 20;
@@ -136,7 +134,7 @@ impl<'a> Case<'a> {
             tid: thread.tid,
             thread: thread.name.clone(),
             begin_ns: window.begin_ns,
-            begin_utc: thread.info.utc_ns(window.begin_ns).map(utc),
+            begin_utc_ns: thread.info.utc_ns(window.begin_ns),
             duration_ns: window.ns(),
             outcome: self.root.outcome.name(),
         }

@@ -58,7 +58,7 @@ pub struct Instance {
     pub tid: u32,
     pub thread: String,
     pub begin_ns: u64,
-    pub begin_utc: Option<String>,
+    pub begin_utc_ns: Option<u64>,
     pub duration_ns: u64,
     pub outcome: &'static str,
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::phrases::{label, path, state, thread, thread_of, value};
 use crate::analysis::explain::report::{Activity, Cpu, Finding, Instance, Kind, Split, Step};
-use crate::output::units::{bytes, count, counted, duration};
+use crate::output::units::{bytes, count, counted, duration, utc};
 use crate::output::{Cell, Escaped, Output, Table, process_title, style};
 
 /// A longer path is shown by its two ends.
@@ -120,7 +120,7 @@ fn similar(instance: &Instance) -> String {
 
 fn began(instance: &Instance) -> String {
     let monotonic = || format!("{:.6} s after boot", instance.begin_ns as f64 / 1e9);
-    instance.begin_utc.clone().unwrap_or_else(monotonic)
+    instance.begin_utc_ns.map_or_else(monotonic, utc)
 }
 
 fn outcome(instance: &Instance) -> String {

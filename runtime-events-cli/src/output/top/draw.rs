@@ -163,11 +163,16 @@ fn draw_panes(
 }
 
 /// Deals out the screen's rows in turn, starting at the focus, to the panes that have more to show.
-fn share(room: usize, gap: usize, lengths: [usize; PANES], controls: &Controls) -> [usize; PANES] {
-    let (mut heights, mut room) = ([0; PANES], room + gap);
+fn share(
+    height: usize,
+    gap: usize,
+    lengths: [usize; PANES],
+    controls: &Controls,
+) -> [usize; PANES] {
+    let (mut heights, mut room) = ([0; PANES], height + gap);
     let panes =
         (0..if controls.is_zoomed { 1 } else { PANES }).map(|it| (controls.focus + it) % PANES);
-    for row in 0..room {
+    for row in 0..height {
         for pane in panes.clone().filter(|&pane| row < lengths[pane]) {
             // A pane's first row comes with its heading.
             let (rows, cost) = if heights[pane] == 0 { (2, 2 + gap) } else { (1, 1) };

@@ -114,7 +114,7 @@ fn fit(pane: &Pane, title_width: usize, sort: usize, width: usize) -> Vec<Slot<'
         fits
     });
     for widens_series in [false, true] {
-        for _ in 0..room {
+        for _ in 0..width {
             for slot in &mut slots {
                 let is_series = matches!(slot.sample, Figure::Series(_));
                 if is_series == widens_series && slot.width < slot.full_width && room > 0 {

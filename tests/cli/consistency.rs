@@ -79,6 +79,17 @@ fn ps_and_clean_take_pids_and_files_as_other_commands_do() {
 }
 
 #[test]
+fn a_wrong_path_gets_its_cause_and_a_next_step() {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("file"), "").unwrap();
+    for command in ["stats", "pause"] {
+        sandbox.rte(&[command, "1.events"]).assert_error(1, &["cannot open", "check the path"]);
+        sandbox.rte(&[command, "file/1.events"]).assert_error(1, &["no folder", "check the path"]);
+    }
+    sandbox.rte(&["ps", "1.events"]).assert_error(1, &["no such folder or `.events` file"]);
+}
+
+#[test]
 fn the_manual_has_every_command_in_the_order_of_the_help() {
     let help = Sandbox::new().rte(&["--help"]);
     let listed = help.text().lines().skip_while(|line| *line != "Commands:").skip(1);

@@ -203,8 +203,8 @@ impl Source {
 pub fn files_named(named: &Path) -> Result<Vec<PathBuf>> {
     Ok(match pid_in(named) {
         Some(pid) => tools::files_of_pid(pid)?,
-        None if named.is_file() => vec![named.into()],
-        None => tools::files_in(named)?,
+        None if named.is_dir() => tools::files_in(named)?,
+        None => vec![named.into()],
     })
 }
 

@@ -34,10 +34,10 @@ impl FolderArgs {
     pub fn ring_files(&self) -> Result<Vec<RingFile>> {
         let mut paths = Vec::new();
         for named in &self.sources {
-            if pid_in(named).is_none() && named.is_file() && !is_ring_file(named) {
+            if pid_in(named).is_none() && !named.is_dir() && !is_ring_file(named) {
                 return Err(Failure::new(format_args!(
-                    "cannot look at `{}`: only a `.events` file is a process's; \
-                     name one, its pid or its folder",
+                    "cannot look at `{}`: there is no such folder or `.events` file; \
+                     name one, or a pid",
                     named.display()
                 )));
             }
@@ -72,7 +72,7 @@ impl RingFile {
 }
 
 pub(super) fn is_ring_file(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "events")
+    path.extension().is_some_and(|extension| extension == "events") && path.is_file()
 }
 
 fn look_at(path: PathBuf) -> Option<RingFile> {

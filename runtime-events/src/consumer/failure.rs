@@ -29,6 +29,9 @@ pub(crate) fn io(operation: &str, path: &Path, error: &io::Error) -> Error {
         io::ErrorKind::PermissionDenied => {
             (ErrorKind::Io, "permission denied; run as its owner or as root".to_owned())
         }
+        io::ErrorKind::NotADirectory => {
+            (ErrorKind::Io, "a part of its path is no folder; check the path".to_owned())
+        }
         _ => (ErrorKind::Io, error.to_string()),
     };
     Error::new(kind, format!("cannot {operation} {}: {cause}", quoted(path)))

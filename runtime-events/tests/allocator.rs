@@ -1,8 +1,10 @@
 //! The allocator, as the global one. The test runs itself as a child for each workload.
 
+#[path = "common/runner.rs"]
+mod runner;
+
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;
-use std::process::Command;
 use std::{env, fs, thread};
 
 use runtime_events::sources::alloc::{Tag, Totals, Traced};
@@ -96,10 +98,7 @@ impl Seen {
 
 fn run(workload: &str, rounds: u64) -> Seen {
     let folder = tempfile::tempdir().unwrap();
-    let runner = env::var_os("RUNTIME_EVENTS_TEST_RUNNER");
-    let mut words = runner.into_iter().chain([env::current_exe().unwrap().into()]);
-    let status = Command::new(words.next().unwrap())
-        .args(words)
+    let status = runner::command(&env::current_exe().unwrap())
         // A fixed width, so that the arguments take as many bytes in each run.
         .args(["--workload", workload, &format!("{rounds:06}")])
         .env_remove("RUNTIME_EVENTS_FILTER")

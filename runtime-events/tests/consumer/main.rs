@@ -10,5 +10,7 @@ mod loss;
 mod ocaml;
 #[cfg(feature = "recordings")]
 mod recordings;
+#[path = "../common/runner.rs"]
+mod runner;
 mod support;
 mod tools;

@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStdout, Stdio};
 use std::{env, fs, thread};
 
 use runtime_events::tools::{self, Item, Order, Reader};
@@ -41,7 +41,7 @@ impl Producer {
             std::process::exit(0);
         }
         let folder = TempDir::new().unwrap();
-        let mut child = Command::new(env::current_exe().unwrap())
+        let mut child = crate::runner::command(&env::current_exe().unwrap())
             .args(["--exact", thread::current().name().unwrap(), "--nocapture"])
             .env(IS_CHILD, "1")
             .env("RUNTIME_EVENTS_DIR", folder.path())

@@ -5,6 +5,8 @@ pub mod exercise;
 mod log;
 pub mod os;
 mod process;
+#[path = "../../common/runner.rs"]
+mod runner;
 
 pub use log::Log;
 pub use process::{Program, Scene, hear, own_folder, program, say};

@@ -91,10 +91,8 @@ pub struct Program {
 impl Program {
     /// As `program`, from a copy of this executable.
     pub fn at(executable: &Path, scene: &Scene, main: fn()) -> Self {
-        let runner = env::var("RUNTIME_EVENTS_TEST_RUNNER").unwrap_or_default();
-        let mut words = runner.split_whitespace().map(OsStr::new).chain([executable.as_os_str()]);
-        let mut command = Command::new(words.next().unwrap());
-        command.args(words).current_dir(scene.root());
+        let mut command = super::runner::command(executable);
+        command.current_dir(scene.root());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         for (name, _) in env::vars_os() {
             if name.to_string_lossy().contains("RUNTIME_EVENTS_") {

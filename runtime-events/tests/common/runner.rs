@@ -1,0 +1,15 @@
+//! Starting a test program again, also under an emulator.
+
+use std::env;
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::Command;
+
+/// Runs `executable`, through the command in `RUNTIME_EVENTS_TEST_RUNNER` if that is set.
+pub fn command(executable: &Path) -> Command {
+    let runner = env::var("RUNTIME_EVENTS_TEST_RUNNER").unwrap_or_default();
+    let mut words = runner.split_whitespace().map(OsStr::new).chain([executable.as_os_str()]);
+    let mut command = Command::new(words.next().unwrap());
+    command.args(words);
+    command
+}

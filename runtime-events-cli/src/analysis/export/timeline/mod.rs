@@ -7,7 +7,7 @@ mod format;
 mod labels;
 mod tracks;
 
-use runtime_events::tools::{Gap, Item, Order, Origin, Reader, Thread};
+use runtime_events::tools::{Gap, Item, Origin, Reader, Thread};
 use runtime_events::{Record, RecordKind};
 
 pub use self::format::{Category, Fact, Label, Mark, Nesting, TimelineFormat, Track, TrackKind};
@@ -172,7 +172,6 @@ impl<'a, F: TimelineFormat> Timeline<'a, F> {
 
 impl<F: TimelineFormat> SpanSink for Timeline<'_, F> {
     const DETAIL: bool = true;
-    const ORDER: Order = Order::ByBlock;
 
     #[inline]
     fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result {

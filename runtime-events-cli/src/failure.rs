@@ -19,7 +19,7 @@ enum Cause {
 }
 
 impl Failure {
-    /// `message` is one line that reads "cannot <operation> <object>: <cause>; <next step>".
+    /// `message` is one line that reads `cannot <operation> <object>: <cause>; <next step>`.
     pub fn new(message: impl Display) -> Self {
         Self(Box::new(Cause::Problem { message: message.to_string(), status: 1 }))
     }

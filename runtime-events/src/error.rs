@@ -37,7 +37,7 @@ pub enum ErrorKind {
 }
 
 impl Error {
-    /// `message` reads "cannot <operation> <object>: <cause>; <next step>".
+    /// `message` reads `cannot <operation> <object>: <cause>; <next step>`.
     pub(crate) fn new(kind: ErrorKind, message: impl Into<Cow<'static, str>>) -> Self {
         Self { kind, message: message.into() }
     }

@@ -35,9 +35,10 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let followed = SourceArgs { follow: true, ..args.source.clone() };
-    let mut source = Source::open_or_host(followed)?.forgetting_closed();
+    let source = Source::open_or_host(followed)?.forgetting_closed();
     #[cfg(feature = "otlp")]
     if let Some(mut traces) = Traces::start(&args.otlp, source.is_only_recordings())? {
+        let mut source = source;
         push(&args, &mut source, &mut traces)?;
         let status = source.finish()?;
         let pushed = traces.finish().map_or_else(Failure::report, |()| ExitCode::SUCCESS);

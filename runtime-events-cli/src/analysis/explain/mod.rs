@@ -1,6 +1,6 @@
 //! Why the slowest instances of a span were slow, found in one pass and in bounded memory.
 //!
-//! 1. Each open span gathers its [`Work`](work::Work), and leaves a summary with its parent.
+//! 1. Each open span gathers its [`Work`], and leaves a summary with its parent.
 //! 2. [`Names`] learns what is typical of each name, and keeps its slowest instances.
 //! 3. The [`Timeline`] remembers what every thread was in. Before it forgets anything, the kept
 //!    instances take from it what concerns them.

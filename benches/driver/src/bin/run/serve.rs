@@ -52,7 +52,8 @@ fn idle(rte: &Path, ours: &Path, scratch: &Scratch) -> Result<Table<1>> {
 
 fn churn(rte: &Path, ours: &Path, scratch: &Scratch) -> Result<Table<4>> {
     const AT_ONCE: usize = 50;
-    const ROUNDS: usize = 20;
+    // Enough that series have begun to expire before the first reading.
+    const ROUNDS: usize = 60;
     const REQUESTS_EACH: usize = 10;
     let serve = Serve::start(rte, scratch, true)?;
     let (mut resident, mut ran) = ([0.0; 4], 0);
@@ -70,7 +71,7 @@ fn churn(rte: &Path, ours: &Path, scratch: &Scratch) -> Result<Table<4>> {
     }
     serve.wait_for("rte_otlp_sent_spans_total", (2 * ran * REQUESTS_EACH) as f64)?;
     let title = "Resident MB of rte serve --otlp, after so many processes with an event name each";
-    let mut table = Table::new(title, ["1,000", "2,000", "3,000", "4,000"]);
+    let mut table = Table::new(title, ["3,000", "6,000", "9,000", "12,000"]);
     let growth = (resident[3] / resident[0] - 1.0) * 100.0;
     let cells = resident.map(|bytes| number(bytes / 1e6));
     table.row("every span counted and pushed", cells, Verdict::at_most(growth, 5.0, "% more"));

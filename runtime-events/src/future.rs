@@ -158,7 +158,7 @@ impl Timing {
         Self(State::Running(span))
     }
 
-    // What each future inlines is only the tests for whether there is anything to record.
+    // What each future inlines is only the choice of which function to call, if any.
 
     #[inline(always)]
     fn open_poll(&mut self) -> Option<producer::Poll> {
@@ -168,18 +168,9 @@ impl Timing {
                 self.0 = State::Off;
                 None
             }
-            State::Unpolled(_) | State::WithFields { .. } | State::Running(_) => {
-                self.begin_or_resume()
-            }
+            State::Running(ref mut span) => Some(span.resume(None)),
+            State::Unpolled(_) | State::WithFields { .. } => self.begin(),
             State::BeginsInside | State::Off => None,
-        }
-    }
-
-    #[inline(never)]
-    fn begin_or_resume(&mut self) -> Option<producer::Poll> {
-        match &mut self.0 {
-            State::Running(span) => Some(span.resume(None)),
-            _ => self.begin(),
         }
     }
 
@@ -194,6 +185,13 @@ impl Timing {
         };
         self.0 = State::Running(span);
         Some(poll)
+    }
+
+    #[inline(never)]
+    fn take_over(&mut self) -> Option<producer::Poll> {
+        let (span, poll) = HANDED_OVER.take().unzip();
+        self.0 = span.map_or(State::Off, State::Running);
+        poll
     }
 
     /// Ends the span, inside `poll` or outside any.
@@ -228,15 +226,11 @@ struct OpenPoll<'a> {
 
 impl OpenPoll<'_> {
     /// After `Pending`. Returns whether that only handed over the span, so that the poll goes on.
-    #[inline(never)]
+    #[inline(always)]
     fn suspend_or_take_over(&mut self) -> bool {
         match (&mut self.timing.0, self.poll.take()) {
             (State::Running(span), Some(poll)) => span.suspend(poll),
-            (State::BeginsInside, _) => {
-                let (span, poll) = HANDED_OVER.take().unzip();
-                self.timing.0 = span.map_or(State::Off, State::Running);
-                self.poll = poll;
-            }
+            (State::BeginsInside, _) => self.poll = self.timing.take_over(),
             _ => {}
         }
         self.poll.is_some()
@@ -276,7 +270,7 @@ impl<F: Future> Spanned<F> {
                 open.finish(if is_err(&output) { Outcome::Failed } else { Outcome::Done });
                 return Poll::Ready(output);
             }
-            if !HAS_PROBES || matches!(open.timing.0, State::Off) || !open.suspend_or_take_over() {
+            if !HAS_PROBES || !open.suspend_or_take_over() {
                 return Poll::Pending;
             }
         }

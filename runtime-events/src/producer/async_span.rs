@@ -121,18 +121,18 @@ impl AsyncSpan {
     #[must_use]
     pub fn resume(&mut self, scheduled_ns: Option<u64>) -> Poll {
         match scheduled_ns {
-            None => self.resume_with(0, [self.instance()]),
-            Some(ns) => self.resume_with(optional::SCHEDULED, [self.instance(), ns]),
+            None => self.resume_with::<0, 1>([self.instance()]),
+            Some(ns) => self.resume_with::<{ optional::SCHEDULED }, 2>([self.instance(), ns]),
         }
     }
 
     #[inline(never)]
-    fn resume_with<const WORDS: usize>(&mut self, bits: u64, words: [u64; WORDS]) -> Poll {
+    fn resume_with<const BITS: u64, const WORDS: usize>(&mut self, words: [u64; WORDS]) -> Poll {
         if fork::is_from_parent(self.first_ns) {
             return Poll::UNWRITTEN;
         }
         self.polls += 1;
-        let header = self.header(ty::BEGIN).with(flag::CONTINUED | optional::INSTANCE | bits);
+        let header = self.header(ty::BEGIN).with(flag::CONTINUED | optional::INSTANCE | BITS);
         self.begin_poll(this_thread(), header, &words, &[])
     }
 

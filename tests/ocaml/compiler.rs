@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use runtime_events_workspace::{Run, Running, Sandbox, peers};
+use runtime_events_workspace::{Run, Running, Sandbox, peers, wait_until};
 
 /// The path of one of OCaml's own programs, such as `ocamlc.opt`.
 pub fn tool(name: &str) -> String {
@@ -30,5 +30,15 @@ pub fn start_producer(sandbox: &Sandbox, later_ints: u32) -> Running {
     producer.env("OCAML_RUNTIME_EVENTS_START", "1").env("OCAML_RUNTIME_EVENTS_PRESERVE", "1");
     let mut producer = Running::start(producer.arg(later_ints.to_string()));
     producer.wait_for_checkpoint();
+    wait_until("the second domain is gone", || is_at_rest(&producer));
     producer
+}
+
+/// `Domain.join` returns while the domain is still ending, and so still causing collections. At
+/// rest there are only the main thread and the runtime's stand-in for it, both asleep.
+fn is_at_rest(program: &Running) -> bool {
+    let threads = fs::read_dir(format!("/proc/{}/task", program.pid())).unwrap();
+    let threads: Vec<_> = threads.map(|thread| thread.unwrap().path().join("status")).collect();
+    let sleeps = |path| fs::read_to_string(path).is_ok_and(|text| text.contains("State:\tS"));
+    threads.len() <= 2 && threads.iter().all(sleeps)
 }

@@ -6,7 +6,7 @@ use std::fs;
 use runtime_events_workspace::{OcamlFixture, Run, Sandbox, TypeAndId, peers};
 use serde_json::{Value, json};
 
-use crate::compiler::{compile, tool};
+use crate::compiler::{compile, start_producer, tool};
 use crate::fixture::{BEGIN, COUNTER, END, EXPLICIT_GC_MINOR, as_in_5_2, dump};
 
 const PRINT_TOTALS: &str = "v=0x400";
@@ -200,6 +200,16 @@ fn ocamlc_compiling_a_large_file() {
         (heap_bytes * 9 / 10..heap_bytes + (128 << 20)).contains(&peak),
         "{peak}, {heap_bytes}"
     );
+}
+
+#[test]
+#[ignore = "needs OCaml 5.3"]
+fn a_running_ocaml_program_has_the_totals_that_it_prints_later() {
+    // How often it collects differs between runs, with when its second domain ends.
+    let sandbox = Sandbox::new().with_env("OCAMLRUNPARAM", PRINT_TOTALS);
+    let mut program = start_producer(&sandbox, 0);
+    let report = sandbox.rte(&["gc-stats", "--json", &program.pid()]).json();
+    assert_equals_the_collectors(&report, &program.finish().stderr);
 }
 
 #[test]

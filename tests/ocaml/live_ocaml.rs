@@ -58,7 +58,7 @@ fn reports_hold_while_it_runs_and_after_it_is_killed() {
     let stack = sandbox.rte(&["stack", &pid]);
     assert!(stack.text().contains("ml.work") && !stack.stdout.contains("minor"), "{stack:#?}");
     let gc = sandbox.rte(&["gc-stats", "--json", &pid]).json();
-    assert_eq!(gc["major_collections"], 1);
+    assert!(gc["pauses"]["count"].as_u64() > Some(0), "{gc:#}");
     assert!(gc["peak_rss_bytes"].as_u64() > Some(1 << 20), "{gc:#}");
     sandbox.rte(&["clean", "."]).text();
     assert!(file.exists());

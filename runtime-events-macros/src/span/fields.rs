@@ -138,8 +138,8 @@ pub(super) fn expand(fields: &[Field], private: &TokenStream) -> TokenStream {
         let borrowed = quote_spanned!(span=> &*&(#value));
         let field = match format {
             Format::Payload => borrowed,
-            Format::Display => quote_spanned!(span=> &#private::Displayed(#borrowed)),
-            Format::Debug => quote_spanned!(span=> &#private::Debugged(#borrowed)),
+            Format::Display => quote_spanned!(span=> #private::Displayed(#borrowed)),
+            Format::Debug => quote_spanned!(span=> #private::Debugged(#borrowed)),
         };
         quote!((#field, #rest))
     });

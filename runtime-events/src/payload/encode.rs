@@ -6,6 +6,7 @@
 use std::mem::MaybeUninit;
 
 use super::buffer::Buffer;
+use super::texts::{Texts, with_texts};
 use super::ty::Shape;
 use super::{Encoder, EventPayload};
 use crate::format::WORD_BYTES;
@@ -13,6 +14,8 @@ use crate::format::record::MAX_PAYLOAD_BYTES;
 
 /// The largest bound for which a payload is encoded inline.
 const INLINE_BYTES: usize = 128;
+/// How deep a struct of numbers and text nests.
+pub const FLAT_LEVELS: usize = 2;
 /// How often the share of each text and sequence is raised towards a full payload.
 const SHORTENING_ROUNDS: usize = 4;
 
@@ -55,7 +58,17 @@ pub fn with_encoded_by<R>(
     encode: impl Fn(&mut Encoder<'_>),
     then: impl FnOnce(Encoded<'_>) -> R,
 ) -> R {
-    encode_outlined(|| (2, false), encode, then)
+    encode_outlined(|| (FLAT_LEVELS, false), encode, then)
+}
+
+/// Like [`with_encoded_by`], for a struct that nests `levels` deep and has values to be formatted.
+#[inline]
+pub fn with_encoded_texts<R>(
+    levels: usize,
+    encode: impl Fn(&mut Encoder<'_>, &mut Texts<'_>),
+    then: impl FnOnce(Encoded<'_>) -> R,
+) -> R {
+    with_texts(encode, |encode| encode_outlined(|| (levels, false), encode, then))
 }
 
 /// The word of an int record, for a `T` of that kind.

@@ -4,6 +4,8 @@ use std::{fmt, io};
 
 use super::EventPayload;
 use super::buffer::Buffer;
+use super::formatted::format_into;
+use super::texts::whole_characters;
 use crate::format::schema::{MAX_VALUE_DEPTH, has_wide_index};
 
 /// Bytes of the count before text, a sequence, a map or nested opaque bytes.
@@ -90,6 +92,12 @@ impl<'a> Encoder<'a> {
         self.counted(kept.as_bytes(), text.len());
     }
 
+    /// Writes UTF-8 that was formatted earlier, and may have lost its end then.
+    pub(super) fn kept_text(&mut self, text: &[u8], is_cut: bool) {
+        let kept = self.share.map_or(text.len(), |share| whole_characters(text, share));
+        self.counted(&text[..kept], text.len() + usize::from(is_cut));
+    }
+
     #[inline]
     fn counted(&mut self, kept: &[u8], whole_len: usize) {
         if kept.len() < whole_len {
@@ -105,10 +113,14 @@ impl<'a> Encoder<'a> {
         if self.overflowed {
             return;
         }
-        let room = self.share.unwrap_or(usize::MAX);
-        let mut sink = TextSink { out: self, room, is_cut: false };
-        let _ = fmt::write(&mut sink, text);
-        if sink.is_cut {
+        let (share, mut is_cut) = (self.share.unwrap_or(usize::MAX), false);
+        format_into(text, |piece| {
+            let kept = crate::text::prefix(piece, share - (self.buffer.len() - start));
+            self.put(kept.as_bytes());
+            is_cut = kept.len() < piece.len();
+            !is_cut && !self.overflowed
+        });
+        if is_cut {
             self.note_shortened(self.buffer.len() - start);
         }
         self.close_count(start, self.buffer.len() - start);
@@ -231,22 +243,5 @@ impl io::Write for Sink<'_, '_> {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
-    }
-}
-
-/// Fails once it is full, which stops the formatting of a huge or endless value.
-struct TextSink<'e, 'a> {
-    out: &'e mut Encoder<'a>,
-    room: usize,
-    is_cut: bool,
-}
-
-impl fmt::Write for TextSink<'_, '_> {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        let kept = crate::text::prefix(text, self.room);
-        self.out.put(kept.as_bytes());
-        self.is_cut |= kept.len() < text.len();
-        self.room = if self.is_cut { 0 } else { self.room - kept.len() };
-        if self.is_cut || self.out.overflowed { Err(fmt::Error) } else { Ok(()) }
     }
 }

@@ -6,14 +6,41 @@ use super::{DecodeError, Decoder, Encoder, EventPayload, Type};
 
 /// Records a value as its `Display` text, without allocating. It decodes as a `&str`.
 ///
-/// This is what `%value` does in `fields(..)`. In a hand-written impl, `Displayed(self).encode(out)`
-/// goes with `String::TYPE`. It is no type for a derived field: give that `#[payload(display)]`.
+/// In a hand-written impl, `Displayed(self).encode(out)` goes with `String::TYPE`. For a derived field
+/// write `#[payload(display)]` instead, and in `fields(..)` write `%value`.
 #[derive(Clone, Copy, Debug)]
 pub struct Displayed<T>(pub T);
 
-/// Records a value as its `Debug` text, as `?value` does in `fields(..)`. See [`Displayed`].
+/// Records a value as its `Debug` text. See [`Displayed`].
 #[derive(Clone, Copy, Debug)]
 pub struct Debugged<T>(pub T);
+
+/// How much text is formatted and thrown away before a value is told to stop.
+const MAX_DISCARDED_BYTES: usize = 1 << 20;
+
+/// Gives `keep` the pieces of `text` until it returns false.
+///
+/// The value is not told of that: formatting to a `String` never fails, so some impls unwrap. Only
+/// a huge or endless value gets an error, which bounds the time that a probe takes.
+pub(super) fn format_into(text: fmt::Arguments<'_>, keep: impl FnMut(&str) -> bool) {
+    struct Sink<F> {
+        keep: F,
+        discarded: Option<usize>,
+    }
+
+    impl<F: FnMut(&str) -> bool> fmt::Write for Sink<F> {
+        fn write_str(&mut self, piece: &str) -> fmt::Result {
+            match &mut self.discarded {
+                None => self.discarded = (!(self.keep)(piece)).then_some(0),
+                Some(bytes) if *bytes > MAX_DISCARDED_BYTES => return Err(fmt::Error),
+                Some(bytes) => *bytes += piece.len(),
+            }
+            Ok(())
+        }
+    }
+
+    let _ = fmt::write(&mut Sink { keep, discarded: None }, text);
+}
 
 macro_rules! formatted {
     ($($wrapper:ident $codec:ident $format:ident $template:literal;)*) => {$(

@@ -16,6 +16,7 @@ mod interned;
 mod json;
 mod plan;
 mod schema;
+mod texts;
 mod ty;
 mod value;
 mod value_reader;
@@ -32,12 +33,15 @@ pub(crate) use internal::*;
 pub(crate) mod internal {
     pub use super::derived::{NoDefault, Skipped, in_field};
     pub use super::describe::{describe, describe_struct};
-    pub use super::encode::{Encoded, Fit, int_word, with_encoded, with_encoded_by};
+    pub use super::encode::{
+        Encoded, FLAT_LEVELS, Fit, int_word, with_encoded, with_encoded_by, with_encoded_texts,
+    };
     pub use super::error::DecodeError;
     pub use super::fields::{FieldList, FieldNames, describe_fields, with_encoded_fields};
     pub use super::formatted::{DebuggedField, DisplayedField};
     pub use super::plan::Plan;
     pub use super::schema::Schema;
+    pub use super::texts::Texts;
     pub use super::ty::{Fields, kind_of};
     pub use super::value::Value;
 }

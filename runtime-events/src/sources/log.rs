@@ -10,13 +10,13 @@
 //!
 //! Each level is an event, so `rte disable PID log.debug` switches one off.
 
-use std::fmt;
+use std::fmt::{self, Write};
 
 use log::{Level, LevelFilter, Log, Metadata, Record, SetLoggerError};
 
-use crate::__private::{Name, Site, emit, event_site, site};
+use crate::__private::{HAS_PROBES, Name, Site, custom, event_site, site};
 use crate::EventPayload;
-use crate::payload::{DecodeError, Decoder, Displayed, Encoder, Type};
+use crate::payload::{DecodeError, FLAT_LEVELS, with_encoded_texts};
 
 /// A message of the `log` crate, as it is read back.
 #[derive(EventPayload, Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,21 +33,17 @@ pub struct LogMessage<'a> {
     pub line: Option<u32>,
 }
 
-/// Written as a [`LogMessage`], with the text formatted straight into the payload.
-struct Unformatted<'a, 'b>(&'a Record<'b>);
-
-impl EventPayload for Unformatted<'_, '_> {
-    type Of<'a> = LogMessage<'a>;
-    const TYPE: Type = LogMessage::TYPE;
-
-    fn encode(&self, out: &mut Encoder<'_>) {
-        let Self(record) = self;
-        (record.target(), Displayed(record.args()), record.file(), record.line()).encode(out);
-    }
-
-    fn decode<'a>(input: &mut Decoder<'a, '_>) -> Result<LogMessage<'a>, DecodeError> {
-        LogMessage::decode(input)
-    }
+/// Writes a [`LogMessage`].
+fn write(site: &'static Site, record: &Record<'_>) {
+    with_encoded_texts(
+        FLAT_LEVELS,
+        |out, texts| {
+            record.target().encode(out);
+            texts.encode(*record.args(), out);
+            (record.file(), record.line()).encode(out);
+        },
+        |payload| custom(site.event(), payload),
+    );
 }
 
 macro_rules! levels {
@@ -118,6 +114,10 @@ impl Logger {
         log::set_boxed_logger(Box::new(self)).map(|()| log::set_max_level(level))
     }
 
+    fn site_for(&self, level: Level) -> Option<&'static Site> {
+        Some(site_of(level)).filter(|site| HAS_PROBES && level <= self.level && site.enabled())
+    }
+
     fn next_for(&self, level: Level) -> Option<&dyn Log> {
         self.next.as_ref().filter(|(_, wanted)| level <= *wanted).map(|(next, _)| &**next)
     }
@@ -126,17 +126,26 @@ impl Logger {
 impl Log for Logger {
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
         let level = metadata.level();
-        (level <= self.level && site_of(level).enabled())
+        self.site_for(level).is_some()
             || self.next_for(level).is_some_and(|next| next.enabled(metadata))
     }
 
     fn log(&self, record: &Record<'_>) {
-        if record.level() <= self.level {
-            emit(site_of(record.level()), &Unformatted(record));
+        let (site, next) = (self.site_for(record.level()), self.next_for(record.level()));
+        let deliver = |record: &Record<'_>| {
+            site.inspect(|site| write(site, record));
+            next.inspect(|next| next.log(record));
+        };
+        let both_format = site.is_some()
+            && record.args().as_str().is_none()
+            && next.is_some_and(|next| next.enabled(record.metadata()));
+        if !both_format {
+            return deliver(record);
         }
-        if let Some(next) = self.next_for(record.level()) {
-            next.log(record);
-        }
+        // An argument may allow itself to be formatted only once.
+        let mut message = String::new();
+        let _ = message.write_fmt(*record.args());
+        deliver(&record.to_builder().args(format_args!("{message}")).build());
     }
 
     fn flush(&self) {

@@ -5,6 +5,7 @@ use std::net::Ipv4Addr;
 
 use runtime_events::{EventPayload, scope, span};
 
+use crate::fussy::Fussy;
 use crate::support::{block_on, trace};
 
 #[derive(EventPayload)]
@@ -52,6 +53,19 @@ fn sigils_format() {
         first_line(|| _ = scope!("s", fields(%peer, ?state, half = %0.5, pair=?(1, 2)))),
         r#"begin s {"peer":"127.0.0.1","state":"Some(\"open\")","half":"0.5","pair":"(1, 2)"}"#
     );
+}
+
+#[test]
+fn a_value_too_long_for_the_record_is_formatted_once_and_sees_no_error() {
+    #[span("s", fields(%long, %short))]
+    async fn later(long: Fussy, short: Fussy) {}
+
+    let values = || (Fussy::new("word ", 10_000), Fussy::new("end", 1));
+    let (long, short) = values();
+    let at_once = first_line(|| _ = scope!("s", fields(%long, %short)));
+    assert!(at_once.len() > 3900 && at_once.ends_with(r#"","short":"end"}"#), "{at_once}");
+    let (long, short) = values();
+    assert_eq!(first_line(|| block_on(later(long, short))), at_once);
 }
 
 impl Request {

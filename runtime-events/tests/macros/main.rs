@@ -6,6 +6,8 @@ mod drop_order;
 mod events;
 mod fields;
 mod functions;
+#[path = "../common/fussy.rs"]
+mod fussy;
 mod futures;
 mod hygiene;
 mod impl_blocks;

@@ -114,7 +114,7 @@ fn anonymous_fields() {
     impl FieldNames for Names {
         const NAMES: &'static [&'static str] = &["id", "start", "state"];
     }
-    let values = (&7u8, (&"text"[..2], (&Debugged(Some(1)), ())));
+    let values = (&7u8, (&"text"[..2], (Debugged(Some(1)), ())));
     let mut bytes = [0; 64];
     let len = describe_fields::<Names, _>(&values)(&mut bytes).unwrap();
     let schema = Schema::parse(&bytes[..len]).unwrap();

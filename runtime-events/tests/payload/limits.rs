@@ -64,6 +64,19 @@ fn endless_formatting_is_stopped() {
 }
 
 #[test]
+fn formatting_that_is_merely_too_long_sees_no_error() {
+    struct Unwraps;
+
+    impl fmt::Display for Unwraps {
+        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            (0..10_000).for_each(|_| f.write_str("many words ").unwrap());
+            Ok(())
+        }
+    }
+    assert_eq!(write(&(Displayed(Unwraps), 1u8)).fit, "Truncated");
+}
+
+#[test]
 fn what_cannot_be_shortened_is_left_out() {
     for written in [write(&([0u64; 500], "text")), write(&Blob(vec![0; MAX_PAYLOAD_BYTES + 1]))] {
         assert_eq!((&*written.fit, written.bytes.len()), ("Omitted", 0));

@@ -3,6 +3,8 @@
 mod allocations;
 mod damage;
 mod derive;
+#[path = "../common/fussy.rs"]
+mod fussy;
 mod hand_written;
 mod limits;
 mod properties;
@@ -11,3 +13,4 @@ mod sample;
 mod skew;
 mod std_types;
 mod support;
+mod texts;

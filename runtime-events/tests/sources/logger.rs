@@ -5,6 +5,7 @@ use std::sync::mpsc::{self, Sender};
 use log::{LevelFilter, Log, Metadata, Record};
 use runtime_events::sources::log::{Logger, Tag};
 
+use crate::fussy::Fussy;
 use crate::support::capture;
 
 struct Forwarded(Sender<String>);
@@ -16,7 +17,9 @@ impl Log for Forwarded {
 
     fn log(&self, record: &Record<'_>) {
         if record.target() == "shop" {
-            self.0.send(record.args().to_string()).unwrap();
+            let item = record.key_values().get("item".into());
+            let item = item.map(|item| format!("{item}: ")).unwrap_or_default();
+            self.0.send(format!("{item}{}", record.args())).unwrap();
         }
     }
 
@@ -37,15 +40,21 @@ fn messages_are_recorded_and_passed_on_each_by_its_own_level() {
 
     let line = line!() + 2;
     let captured = capture(|| {
-        log::error!(target: "shop", "{} left", 0);
-        log::debug!(target: "shop", "{}", "é".repeat(5000));
+        log::error!(target: "shop", item = "tea"; "{} left", Fussy::new("0", 1));
+        log::debug!(target: "shop", "{}", Fussy::new("éé ", 5000));
+        log::warn!(target: "shop", "{}", Fussy::new("word ", 5000));
         log::trace!(target: "shop", "too fine");
         log::logger().flush();
     });
-    assert_eq!(forwarded.try_iter().collect::<Vec<_>>(), ["0 left", "flushed"]);
+    assert_eq!(
+        forwarded.try_iter().collect::<Vec<_>>(),
+        ["tea: 0 left", &"word ".repeat(5000), "flushed"]
+    );
     let records: Vec<_> = captured.records().collect();
     let tags: Vec<_> = records.iter().filter_map(|it| it.decode::<Tag>().unwrap()).collect();
-    let [Tag::Error(short), Tag::Debug(long)] = tags[..] else { panic!("{captured:?}") };
+    let [Tag::Error(short), Tag::Debug(long), Tag::Warn(_)] = tags[..] else {
+        panic!("{captured:?}")
+    };
     assert_eq!((short.target, short.message), ("shop", "0 left"));
     assert_eq!((short.file, short.line), (Some(file!()), Some(line)));
     assert!(records[1].truncated() && long.message.starts_with("éé") && long.target == "shop");

@@ -1,5 +1,7 @@
 //! The sources, against the real crates that they record.
 
+#[path = "../common/fussy.rs"]
+mod fussy;
 mod locks;
 mod logger;
 mod support;

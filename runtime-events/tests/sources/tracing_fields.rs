@@ -9,6 +9,7 @@ use tracing::{debug, debug_span, info, info_span, warn};
 use tracing_subscriber::layer::Context;
 use tracing_subscriber::prelude::*;
 
+use crate::fussy::Fussy;
 use crate::support::{capture, lines, traced};
 
 #[test]
@@ -86,6 +87,21 @@ fn long_names_and_values_are_shortened() {
     let begin = captured.records().next().unwrap();
     assert!(begin.name() == &NAME[..127] && begin.truncated());
     assert_eq!(begin.value().unwrap().get("after").unwrap().as_i128(), Some(1));
+}
+
+#[test]
+fn long_values_are_formatted_once_and_see_no_error() {
+    let long = || Fussy::new("word ", 10_000);
+    let captured = traced(|| {
+        info!(long = %long(), short = %Fussy::new("end", 1), "{}", long());
+        info_span!("once", long = %long(), short = %Fussy::new("end", 1))
+    });
+    for record in captured.records().take(2) {
+        let value = record.value().unwrap();
+        let text = |name| value.get(name).unwrap().as_str().unwrap();
+        assert!(record.truncated() && text("long").len() > 1900 && text("short") == "end");
+    }
+    assert_eq!(captured.records().nth(1).unwrap().name(), "once");
 }
 
 #[test]

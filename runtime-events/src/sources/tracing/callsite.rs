@@ -10,7 +10,7 @@ use super::LATER_FIELDS;
 use super::SCATTER;
 use super::fields::Values;
 use crate::format::catalog::{EventKind, MAX_NAME_BYTES};
-use crate::payload::{Encoded, Fit, with_encoded_by};
+use crate::payload::{Encoded, FLAT_LEVELS, Fit, with_encoded_texts};
 use crate::producer::{Name, Site};
 use crate::text::prefix;
 
@@ -101,7 +101,7 @@ impl Shape {
     #[inline]
     pub(super) fn encode<R>(&self, values: Values<'_>, then: impl FnOnce(Encoded<'_>) -> R) -> R {
         if self.has_payload {
-            with_encoded_by(|out| values.encode(out), then)
+            with_encoded_texts(FLAT_LEVELS, |out, texts| values.encode(out, texts), then)
         } else {
             then(Encoded { words: &[0], len: 0, fit: Fit::Omitted })
         }

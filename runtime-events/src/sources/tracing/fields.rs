@@ -11,9 +11,10 @@ use tracing_core::{Event, Metadata};
 
 use super::Level;
 use crate::format::catalog::MAX_SCHEMA_BYTES;
-use crate::payload::{Debugged, Displayed, Encoder, EventPayload, Type, describe_struct};
+use crate::payload::{Encoder, EventPayload, Texts, Type, describe_struct};
 
 const MESSAGE: &str = "message";
+const TEXT_CODE: u8 = 1;
 
 /// The values of one record.
 #[derive(Clone, Copy)]
@@ -26,6 +27,11 @@ pub(super) enum Values<'a> {
 /// Takes each value as a payload. `code` is a number that differs between their schemas.
 trait Sink {
     fn put<T: EventPayload>(&mut self, field: &Field, code: u8, value: T);
+
+    /// Takes a value that is yet to be formatted.
+    fn put_text(&mut self, field: &Field, _value: &dyn fmt::Debug) {
+        self.put(field, TEXT_CODE, "");
+    }
 }
 
 impl Sink for Vec<(&'static str, Type)> {
@@ -34,9 +40,13 @@ impl Sink for Vec<(&'static str, Type)> {
     }
 }
 
-impl Sink for &mut Encoder<'_> {
+impl Sink for (&mut Encoder<'_>, &mut Texts<'_>) {
     fn put<T: EventPayload>(&mut self, _: &Field, _: u8, value: T) {
-        value.encode(self);
+        value.encode(self.0);
+    }
+
+    fn put_text(&mut self, _: &Field, value: &dyn fmt::Debug) {
+        self.1.encode(format_args!("{value:?}"), self.0);
     }
 }
 
@@ -90,11 +100,12 @@ impl Values<'_> {
         Some(schema)
     }
 
-    pub(super) fn encode(self, out: &mut Encoder<'_>) {
+    pub(super) fn encode(self, out: &mut Encoder<'_>, texts: &mut Texts<'_>) {
         if let Self::Event(event) = self {
-            (level_of(event.metadata()), Displayed(Message(event))).encode(out);
+            level_of(event.metadata()).encode(out);
+            texts.encode(format_args!("{}", Message(event)), out);
         }
-        self.pour(out);
+        self.pour((out, texts));
     }
 }
 
@@ -114,28 +125,33 @@ struct Visitor<S> {
     has_message: bool,
 }
 
-impl<S: Sink> Visitor<S> {
+impl<S> Visitor<S> {
     #[inline]
-    fn put(&mut self, field: &Field, code: u8, value: impl EventPayload) {
-        if !(self.has_message && field.name() == MESSAGE) {
-            self.sink.put(field, code, value);
-        }
+    fn takes(&self, field: &Field) -> bool {
+        !(self.has_message && field.name() == MESSAGE)
     }
 }
 
 macro_rules! visit {
-    ($($code:literal $method:ident($ty:ty) $(as $wrapper:ident)?;)*) => {
-        impl<S: Sink> Visit for Visitor<S> {$(
-            fn $method(&mut self, field: &Field, value: $ty) {
-                self.put(field, $code, $($wrapper)?(value));
+    ($($code:tt $method:ident($ty:ty);)*) => {
+        impl<S: Sink> Visit for Visitor<S> {
+            fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
+                if self.takes(field) {
+                    self.sink.put_text(field, value);
+                }
             }
-        )*}
+
+            $(fn $method(&mut self, field: &Field, value: $ty) {
+                if self.takes(field) {
+                    self.sink.put(field, $code, value);
+                }
+            })*
+        }
     };
 }
 
 visit! {
-    1 record_str(&str);
-    1 record_debug(&dyn fmt::Debug) as Debugged;
+    TEXT_CODE record_str(&str);
     2 record_bool(bool);
     3 record_i64(i64);
     4 record_u64(u64);

@@ -1,5 +1,6 @@
 //! The macros of `runtime-events`. Use them through that crate.
 
+mod attributes;
 mod crate_path;
 mod errors;
 mod event;
@@ -138,7 +139,7 @@ pub fn event(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// }
 /// ```
 ///
-/// Each variant has its event's `cfg`. `Tag` is `#[non_exhaustive]`, has a lifetime if any event has
+/// Each variant follows its event's `cfg` and `cfg_attr`. `Tag` is `#[non_exhaustive]`, has a lifetime if any event has
 /// one, and derives those of `Clone`, `Copy`, `Debug`, `PartialEq` and `Eq` that every event derives.
 /// The only option is `crate = path`.
 #[proc_macro_attribute]

@@ -2,7 +2,7 @@
 
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::{quote, quote_spanned};
-use syn::{Attribute, Expr, Ident};
+use syn::{Expr, Ident};
 
 /// A variable of ours, which the user's code can neither see nor shadow. Hygiene does not keep it
 /// from clashing with a constant or a static, so the prefix does.
@@ -82,15 +82,6 @@ pub(crate) fn flatten(tokens: impl IntoIterator<Item = TokenTree>) -> Vec<TokenT
         leaf => vec![leaf],
     };
     tokens.into_iter().flat_map(leaves).collect()
-}
-
-/// Whether the attribute's path ends in `name`, so that `#[runtime_events::span]` counts too.
-pub(crate) fn is_attribute(attribute: &Attribute, name: &str) -> bool {
-    attribute.path().segments.last().is_some_and(|segment| segment.ident == name)
-}
-
-pub(crate) fn cfgs(attributes: &[Attribute]) -> Vec<&Attribute> {
-    attributes.iter().filter(|attribute| attribute.path().is_ident("cfg")).collect()
 }
 
 /// The file and the line of `span`, as two arguments.

@@ -5,9 +5,10 @@ use quote::quote;
 use syn::{Attribute, Generics, Ident, Item, ItemMod};
 
 use super::{EVENT, derives, with_lifetimes};
+use crate::attributes::{cfgs, named};
 use crate::errors::Errors;
 use crate::options::{Grammar, Options, split};
-use crate::tokens::{allow_deprecated, braces, cfgs, is_attribute, regroup, split_item};
+use crate::tokens::{allow_deprecated, braces, regroup, split_item};
 
 const EVENTS: Grammar = Grammar { form: "#[events({})]", takes_name: false, options: &[] };
 /// `Tag` derives each of these that all its events derive.
@@ -17,6 +18,8 @@ const SHARED_DERIVES: [(&str, &str); 5] =
 struct Variant<'a> {
     ident: Ident,
     attributes: &'a [Attribute],
+    /// Those that remove the variant with its event.
+    cfgs: Vec<TokenStream>,
     generics: &'a Generics,
     is_span: bool,
 }
@@ -40,7 +43,7 @@ pub(crate) fn events(arguments: TokenStream, item: TokenStream) -> TokenStream {
         errors.at(ident, "`#[events]` declares `Tag` in this module; give this type another name");
         return quote!(#errors #item);
     }
-    let variants: Vec<_> = types.into_iter().filter_map(Variant::new).collect();
+    let variants: Vec<_> = types.into_iter().flat_map(Variant::all_of).collect();
     let mut inside = content.stream();
     inside.extend(expand(&variants, &options.krate.private(), allow_deprecated(content.stream())));
     let content = regroup(&content, inside);
@@ -60,17 +63,24 @@ fn declared_type(item: &Item) -> Option<Declared<'_>> {
 }
 
 impl<'a> Variant<'a> {
-    /// Mistakes are left for `#[event]` to report.
-    fn new((ident, attributes, generics): Declared<'a>) -> Option<Self> {
-        let attribute = attributes.iter().find(|attribute| is_attribute(attribute, "event"))?;
-        let arguments = attribute.meta.require_list().map(|list| list.tokens.clone());
-        let options =
-            Options::parse(split(arguments.unwrap_or_default()), &EVENT, &mut Errors::default());
+    /// One for each `#[event]` that a `cfg_attr` may choose. Mistakes are left for that to report.
+    fn all_of((ident, attributes, generics): Declared<'a>) -> Vec<Self> {
+        if generics.lifetimes().count() < generics.params.len() {
+            return Vec::new();
+        }
         let mut ident = ident.clone();
         // As ours, an unused variant is no dead code of the user's.
         ident.set_span(ident.span().resolved_at(Span::call_site()));
-        let variant = Self { ident, attributes, generics, is_span: options.word("span").is_some() };
-        (generics.lifetimes().count() == generics.params.len()).then_some(variant)
+        let variants = named(attributes, "event").into_iter().map(|event| {
+            let arguments = event.meta.require_list().map(|list| list.tokens.clone());
+            let arguments = split(arguments.unwrap_or_default());
+            let options = Options::parse(arguments, &EVENT, &mut Errors::default());
+            let mut cfgs = cfgs(attributes);
+            cfgs.extend(event.condition().map(|condition| quote!(#[cfg(#condition)])));
+            let is_span = options.word("span").is_some();
+            Self { ident: ident.clone(), attributes, cfgs, generics, is_span }
+        });
+        variants.collect()
     }
 
     fn borrows(&self) -> bool {
@@ -88,14 +98,14 @@ fn expand(
     let (declared, elided, decoded) = (tag(quote!('a)), tag(quote!('_)), tag(quote!('__record)));
 
     let declarations = variants.iter().map(|variant| {
-        let Variant { ident, attributes, generics, is_span } = variant;
-        let (cfgs, event) = (cfgs(attributes), with_lifetimes(ident, generics, &quote!('a)));
+        let Variant { ident, cfgs, generics, is_span, .. } = variant;
+        let event = with_lifetimes(ident, generics, &quote!('a));
         let payload = if *is_span { quote!(#private::Span<#event>) } else { event };
         let doc = format!("A record of `{ident}`.");
         quote!(#(#cfgs)* #[doc = #doc] #ident(#payload),)
     });
     // Keeps the lifetime in use when `cfg` removes every event that borrows.
-    let always_borrows = variants.iter().any(|it| it.borrows() && cfgs(it.attributes).is_empty());
+    let always_borrows = variants.iter().any(|it| it.borrows() && it.cfgs.is_empty());
     let phantom = (borrows && !always_borrows)
         .then(|| quote!(#[doc(hidden)] __Never(::core::convert::Infallible, ::core::marker::PhantomData<&'a ()>),));
     let shared_derives = SHARED_DERIVES
@@ -105,8 +115,8 @@ fn expand(
             let [module, name] = [module, name].map(|word| Ident::new(word, Span::call_site()));
             quote!(::core::#module::#name)
         });
-    let attempts = variants.iter().map(|Variant { ident, attributes, generics, .. }| {
-        let (cfgs, event) = (cfgs(attributes), with_lifetimes(ident, generics, &quote!('static)));
+    let attempts = variants.iter().map(|Variant { ident, cfgs, generics, .. }| {
+        let event = with_lifetimes(ident, generics, &quote!('static));
         quote! {
             #(#cfgs)*
             if let ::core::option::Option::Some(__event) = __search.attempt::<#event>(__record) {

@@ -10,6 +10,7 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{GenericParam, Ident, Lifetime, PathArguments, PathSegment, Type};
 
 use super::parse::{Codec, Field, Payload};
+use crate::tokens::{flatten, is_punct};
 
 /// Containers that put bounds on their first parameter, which a struct need not repeat.
 const DEMANDING: [&str; 5] = ["HashMap", "HashSet", "BTreeMap", "BTreeSet", "Cow"];
@@ -139,18 +140,6 @@ fn declared_bounds(payload: &Payload<'_>) -> Vec<TokenStream> {
     let inline = inline.map(|syn::TypeParam { ident, bounds, .. }| quote!(#ident: #bounds));
     let clause = payload.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
     inline.chain(clause.map(ToTokens::to_token_stream)).collect()
-}
-
-fn flatten(tokens: TokenStream) -> Vec<TokenTree> {
-    let flattened = tokens.into_iter().flat_map(|token| match token {
-        TokenTree::Group(group) => flatten(group.stream()),
-        other => vec![other],
-    });
-    flattened.collect()
-}
-
-fn is_punct(token: &TokenTree, wanted: char) -> bool {
-    matches!(token, TokenTree::Punct(punct) if punct.as_char() == wanted)
 }
 
 fn mentions(tokens: impl ToTokens, name: impl ToString) -> bool {

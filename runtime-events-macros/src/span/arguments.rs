@@ -11,7 +11,8 @@ use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::{FnArg, Ident, Pat, PatType, Signature, parse_quote};
 
-use crate::tokens::{cfgs, flatten, hidden};
+use crate::attributes::cfgs;
+use crate::tokens::{flatten, hidden};
 
 /// Gives each argument a plain name in `signature`. Returns the statements that open the closure,
 /// in which `code` follows.

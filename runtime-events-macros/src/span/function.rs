@@ -3,9 +3,10 @@
 use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::parse::{Parse, ParseStream, Parser};
-use syn::{Attribute, ReturnType, Signature, Stmt, Token, Type, Visibility};
+use syn::{Attribute, MetaList, ReturnType, Signature, Stmt, Token, Type, Visibility};
 
-use crate::tokens::{braces, is_attribute, outermost, regroup, take_inner_attributes};
+use crate::attributes::named;
+use crate::tokens::{braces, outermost, regroup, take_inner_attributes};
 
 pub(super) struct Function {
     pub(super) attributes: Vec<Attribute>,
@@ -30,14 +31,17 @@ impl Parse for Function {
 }
 
 impl Function {
+    /// Whether it has the attribute, or a `cfg_attr` may give it one.
     pub(super) fn has_attribute(&self, name: &str) -> bool {
-        self.attributes.iter().any(|attribute| is_attribute(attribute, name))
+        !named(&self.attributes, name).is_empty()
     }
 
     /// Whether it is `#[unsafe(naked)]`, and so may hold nothing but assembly.
     pub(super) fn is_naked(&self) -> bool {
-        let mut lists = self.attributes.iter().filter_map(|it| it.meta.require_list().ok());
-        lists.any(|list| list.path.is_ident("unsafe") && list.tokens.to_string() == "naked")
+        let is_naked = |list: &MetaList| list.tokens.to_string() == "naked";
+        named(&self.attributes, "unsafe")
+            .iter()
+            .any(|it| it.meta.require_list().is_ok_and(is_naked))
     }
 
     pub(super) fn return_type(&self) -> Option<&Type> {

@@ -16,6 +16,7 @@ use syn::{Item, TraitItemFn, Type};
 use self::function::Function;
 use self::probe::Probe;
 use self::returned_future::{Returned, last_segment};
+use crate::attributes::{Conditional, named};
 use crate::errors::Errors;
 use crate::options::{Grammar, Options, split};
 use crate::tokens::{braces, hidden, is_word, outermost, regroup, split_item};
@@ -194,20 +195,27 @@ fn each_method(members: &Group, probe: &Probe, options: &Options) -> syn::Result
                 input.parse::<TokenTree>()?.to_tokens(&mut output);
                 continue;
             }
-            let method: Function = input.parse()?;
-            let is_left_alone = method.signature.constness.is_some()
-                || method.has_attribute("span")
-                || method.is_naked();
-            output.extend(if is_left_alone {
-                method.with_body(method.body.iter().cloned().collect::<TokenStream>())
-            } else {
-                let err = probe.err.clone().filter(|_| returns_result(&method));
-                one_function(method, probe.with_err(err), options)?
-            });
+            output.extend(one_method(input.parse()?, probe, options)?);
         }
         Ok(output)
     };
     Ok(regroup(members, parser.parse2(outermost(members.stream()).into_iter().collect())?))
+}
+
+/// A method with a `#[span]` of its own is left to that.
+fn one_method(method: Function, probe: &Probe, options: &Options) -> syn::Result<TokenStream> {
+    let untouched = method.with_body(method.body.iter().cloned().collect::<TokenStream>());
+    let can_take_it = method.signature.constness.is_none() && !method.is_naked();
+    let own: Option<Vec<_>> =
+        named(&method.attributes, "span").iter().map(Conditional::condition).collect();
+    let Some(conditions) = own.filter(|_| can_take_it) else { return Ok(untouched) };
+    let err = probe.err.clone().filter(|_| returns_result(&method));
+    let timed = one_function(method, probe.with_err(err), options)?;
+    if conditions.is_empty() {
+        return Ok(timed);
+    }
+    let has_its_own = quote!(any(#(#conditions),*));
+    Ok(quote!(#[cfg(#has_its_own)] #untouched #[cfg(not(#has_its_own))] #timed))
 }
 
 fn returns_result(method: &Function) -> bool {

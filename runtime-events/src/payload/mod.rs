@@ -33,9 +33,9 @@ pub(crate) use internal::*;
 pub(crate) mod internal {
     pub use super::derived::{NoDefault, Skipped, in_field};
     pub use super::describe::{describe, describe_struct};
-    pub use super::encode::{
-        Encoded, FLAT_LEVELS, Fit, int_word, with_encoded, with_encoded_by, with_encoded_texts,
-    };
+    pub use super::encode::{Encoded, Fit, int_word, with_encoded, with_encoded_by};
+    #[cfg(any(feature = "log", feature = "tracing"))]
+    pub use super::encode::{FLAT_LEVELS, with_encoded_texts};
     pub use super::error::DecodeError;
     pub use super::fields::{FieldList, FieldNames, describe_fields, with_encoded_fields};
     pub use super::formatted::{DebuggedField, DisplayedField};

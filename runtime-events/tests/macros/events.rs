@@ -150,3 +150,31 @@ fn a_mismatch_converts_to_the_error_of_reading() {
     assert_eq!(error.kind(), runtime_events::ErrorKind::Decode);
     assert!(error.to_string().contains("`converted`"));
 }
+
+#[test]
+fn cfg_attr_decides_which_events_have_a_tag() {
+    #[events]
+    mod optional {
+        #[cfg_attr(test, allow(dead_code), cfg_attr(all(), runtime_events::event("optional.on")))]
+        pub struct On(pub u8);
+        #[cfg_attr(any(), runtime_events::event("optional.either"))]
+        #[cfg_attr(not(any()), runtime_events::event("optional.or", span))]
+        pub struct Either;
+        #[cfg_attr(any(), runtime_events::event("optional.off"))]
+        pub struct Off<'a>(pub &'a str);
+        #[cfg_attr(test, cfg(any()))]
+        #[runtime_events::event("optional.removed")]
+        pub struct Removed(NoSuchType);
+    }
+    use optional::{Either, Off, On, Tag};
+
+    let captured = capture(|| {
+        On(Off("a").0.len() as u8).emit();
+        let _span = Either.enter();
+    });
+    let tags: Vec<_> = captured.records().map(|it| it.decode::<Tag>().unwrap().unwrap()).collect();
+    assert!(matches!(
+        tags[..],
+        [Tag::On(On(1)), Tag::Either(Span::Begin(_)), Tag::Either(Span::End)]
+    ));
+}

@@ -84,3 +84,25 @@ fn stands_on_either_side_of_async_trait() {
     assert_eq!(in_span("Cache::next", || block_on(Cache(1).next())), 1);
     assert_eq!(in_span("u8::next", || block_on(2.next())), 2);
 }
+
+struct Optional;
+
+#[span]
+impl Optional {
+    #[cfg_attr(test, span("own"))]
+    fn named() {}
+
+    #[cfg_attr(test, span(skip))]
+    fn skipped() {}
+
+    #[cfg_attr(any(), span(skip))]
+    #[cfg_attr(not(test), span("own"))]
+    fn covered() {}
+}
+
+#[test]
+fn a_span_under_cfg_attr_replaces_the_blocks_only_where_it_applies() {
+    in_span("own", Optional::named);
+    assert_eq!(trace(Optional::skipped), [""; 0]);
+    in_span("Optional::covered", Optional::covered);
+}

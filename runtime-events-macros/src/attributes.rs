@@ -1,0 +1,54 @@
+//! The attributes inside an item, where the compiler has not yet applied `cfg` and `cfg_attr`.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::parse::ParseStream;
+use syn::punctuated::Punctuated;
+use syn::{Attribute, Meta, Token};
+
+use crate::options::until_comma;
+
+/// An attribute, and the predicates of the `cfg_attr`s around it.
+pub(crate) struct Conditional {
+    pub(crate) meta: Meta,
+    conditions: Vec<TokenStream>,
+}
+
+impl Conditional {
+    /// The predicate under which it applies. `None` if it always does.
+    pub(crate) fn condition(&self) -> Option<TokenStream> {
+        let conditions = &self.conditions;
+        (!conditions.is_empty()).then(|| quote!(all(#(#conditions),*)))
+    }
+
+    fn flattened(self) -> Vec<Self> {
+        let parts = |input: ParseStream<'_>| {
+            let condition = until_comma(input)?;
+            input.parse::<Option<Token![,]>>()?;
+            Ok((condition, Punctuated::<Meta, Token![,]>::parse_terminated(input)?))
+        };
+        let list = self.meta.require_list().ok().filter(|list| list.path.is_ident("cfg_attr"));
+        let Some(Ok((condition, inside))) = list.map(|list| list.parse_args_with(parts)) else {
+            return vec![self];
+        };
+        let conditions = [self.conditions, vec![condition]].concat();
+        let inside = inside.into_iter().map(|meta| Self { meta, conditions: conditions.clone() });
+        inside.flat_map(Self::flattened).collect()
+    }
+}
+
+/// The attributes whose path ends in `name`, so that `#[runtime_events::span]` counts too.
+pub(crate) fn named(attributes: &[Attribute], name: &str) -> Vec<Conditional> {
+    let outermost = |it: &Attribute| Conditional { meta: it.meta.clone(), conditions: Vec::new() };
+    let all = attributes.iter().map(outermost).flat_map(Conditional::flattened);
+    all.filter(|it| it.meta.path().segments.last().is_some_and(|last| last.ident == name)).collect()
+}
+
+/// The attributes that keep generated code only as long as the user's is kept.
+pub(crate) fn cfgs(attributes: &[Attribute]) -> Vec<TokenStream> {
+    let applied = |cfg: Conditional| {
+        let meta = &cfg.meta;
+        cfg.condition().map_or(meta.to_token_stream(), |when| quote!(cfg_attr(#when, #meta)))
+    };
+    named(attributes, "cfg").into_iter().map(applied).map(|meta| quote!(#[#meta])).collect()
+}

@@ -15,7 +15,7 @@ pub use ocaml_fixture::{OcamlFixture, TypeAndId};
 pub use programs::{example, rte_program, scenario_program};
 pub use run::{Run, named};
 pub use running::{Running, checkpoint, wait_until};
-pub use sandbox::Sandbox;
+pub use sandbox::{SIMULATED_CLOCK, Sandbox};
 pub use serving::{Serving, http_get};
 pub use terminal::{Terminal, open_terminal};
 

@@ -11,6 +11,8 @@ use serde_json::Value;
 // Naming an example makes Cargo choose features as it does for tests, and so reuse what it built.
 static BINARIES: LazyLock<HashMap<String, PathBuf>> =
     LazyLock::new(|| build(&["--bin=rte", "--bin=scenario", "--example=producer"]));
+// Built once, so that no build can replace an example that another test is about to run.
+static EXAMPLES: LazyLock<HashMap<String, PathBuf>> = LazyLock::new(|| build(&["--examples"]));
 
 /// The path of `rte`.
 pub fn rte_program() -> &'static Path {
@@ -24,7 +26,7 @@ pub fn scenario_program() -> &'static str {
 
 /// The path of a program in `examples/`.
 pub fn example(name: &str) -> String {
-    build(&["--example", name])[name].display().to_string()
+    EXAMPLES[name].display().to_string()
 }
 
 /// Builds beside the running test, in its profile. Returns each executable by name.

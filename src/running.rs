@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use crate::Run;
 
 /// Only a test that is failing waits this long.
-const TIME_OUT: Duration = Duration::from_secs(60);
+const TIME_OUT: Duration = Duration::from_secs(180);
 const CHECKPOINT: &str = "checkpoint";
 
 /// In a scenario: tells the test that it has come this far, and waits for [`Running::proceed`].
@@ -86,6 +86,17 @@ impl Running {
         send_signal(&mut self.child, signal);
     }
 
+    /// Runs `meanwhile` while every thread of the process stands still.
+    pub fn while_stopped(&mut self, meanwhile: impl FnOnce()) {
+        self.signal(libc::SIGSTOP);
+        let mut status = 0;
+        // SAFETY: `status` is valid for writes.
+        unsafe { libc::waitpid(self.child.id() as libc::pid_t, &mut status, libc::WUNTRACED) };
+        assert!(libc::WIFSTOPPED(status), "the process has ended");
+        meanwhile();
+        self.signal(libc::SIGCONT);
+    }
+
     /// Sends SIGKILL and waits, so that the process leaves a dead file.
     pub fn kill(&mut self) {
         _ = self.child.kill();
@@ -137,7 +148,12 @@ impl Lines {
     }
 
     fn find(&mut self, text: &str) -> Option<String> {
-        std::iter::from_fn(|| self.next()).find(|line| line.contains(text))
+        let start = Instant::now();
+        std::iter::from_fn(|| self.next()).find(|line| {
+            let is_found = line.contains(text);
+            assert!(is_found || start.elapsed() < TIME_OUT, "no `{text}` came, but: {line}");
+            is_found
+        })
     }
 
     fn all(&mut self) -> String {

@@ -9,6 +9,9 @@ use tempfile::TempDir;
 
 use crate::{Run, Running, rte_program, scenario_program};
 
+/// The variable by which [`Sandbox::with_simulated_clock`] tells a scenario.
+pub const SIMULATED_CLOCK: &str = "SCENARIO_SIMULATED_CLOCK";
+
 /// A working folder and a folder for rings, both removed when dropped.
 pub struct Sandbox {
     work: TempDir,
@@ -34,6 +37,12 @@ impl Sandbox {
     pub fn with_env(mut self, name: &str, value: &str) -> Self {
         self.variables.push((name.into(), value.into()));
         self
+    }
+
+    /// Gives scenarios a clock by which they take the same time on any machine, however busy.
+    #[must_use]
+    pub fn with_simulated_clock(self) -> Self {
+        self.with_env(SIMULATED_CLOCK, "1")
     }
 
     /// A path in the working folder, where programs run.
@@ -92,7 +101,8 @@ impl Sandbox {
     /// Starts a scenario with recording on, and waits for its first checkpoint.
     #[track_caller]
     pub fn start(&self, scenario: &str) -> Running {
-        let mut running = Running::start(&mut self.scenario(scenario));
+        let mut command = self.recording(scenario_program());
+        let mut running = Running::start(command.args(scenario.split(' ')));
         running.wait_for_checkpoint();
         running
     }
@@ -100,16 +110,33 @@ impl Sandbox {
     /// Runs a scenario to its end, however that comes, and gives the path of its ring file.
     #[track_caller]
     pub fn record(&self, scenario: &str) -> String {
-        let mut running =
-            Running::start(self.scenario(scenario).env("RUNTIME_EVENTS_PRESERVE", "1"));
-        let (file, run) = (self.ring_file(&running), running.finish());
-        assert!(Path::new(&file).exists(), "the scenario left no file: {run:#?}");
+        self.run_recording(scenario_program(), scenario.split(' ')).0
+    }
+
+    /// The same for any program, which must succeed.
+    #[track_caller]
+    pub fn record_program(&self, program: &str, args: &[&str]) -> String {
+        let (file, run) = self.run_recording(program, args.iter().copied());
+        run.text();
         file
     }
 
-    fn scenario(&self, scenario: &str) -> Command {
-        let mut command = self.command(scenario_program());
-        command.args(scenario.split(' ')).env("RUNTIME_EVENTS_START", "1");
+    #[track_caller]
+    fn run_recording<'a>(
+        &self,
+        program: &str,
+        args: impl Iterator<Item = &'a str>,
+    ) -> (String, Run) {
+        let mut command = self.recording(program);
+        let mut running = Running::start(command.args(args).env("RUNTIME_EVENTS_PRESERVE", "1"));
+        let (file, run) = (self.ring_file(&running), running.finish());
+        assert!(Path::new(&file).exists(), "the program left no file: {run:#?}");
+        (file, run)
+    }
+
+    fn recording(&self, program: &str) -> Command {
+        let mut command = self.command(program);
+        command.env("RUNTIME_EVENTS_START", "1");
         command
     }
 }

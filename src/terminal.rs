@@ -1,30 +1,34 @@
 //! A program in a pseudo-terminal, with a terminal emulator at the other end.
 
+use std::ffi::CStr;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::mem;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
-use std::ptr::null_mut;
+use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
 use crate::wait_until;
 
 /// The side that shows what was written, and the side to give to a child.
-pub fn open_terminal() -> (File, OwnedFd) {
-    let (mut screen, mut terminal) = (0, 0);
-    // SAFETY: on success the call has stored two new descriptors, which nothing else owns.
-    let (screen, terminal) = unsafe {
-        assert_eq!(
-            libc::openpty(&mut screen, &mut terminal, null_mut(), null_mut(), null_mut()),
-            0
-        );
-        (File::from_raw_fd(screen), OwnedFd::from_raw_fd(terminal))
+pub fn open_terminal() -> (File, File) {
+    // `openpty` would leave both open on exec, and so leak them to another test's child.
+    let open = |path: &str| {
+        File::options().read(true).write(true).custom_flags(libc::O_NOCTTY).open(path).unwrap()
     };
-    // Unlike the originals, copies are closed on exec.
-    (screen.try_clone().unwrap(), terminal.try_clone().unwrap())
+    static NAMING: Mutex<()> = Mutex::new(());
+    let (screen, _naming) = (open("/dev/ptmx"), NAMING.lock().unwrap());
+    let master = screen.as_raw_fd();
+    // SAFETY: `master` is open. The name lasts until the next `ptsname`, which `NAMING` holds off.
+    let name = unsafe {
+        assert_eq!((libc::grantpt(master), libc::unlockpt(master)), (0, 0));
+        CStr::from_ptr(NonNull::new(libc::ptsname(master)).unwrap().as_ptr())
+    };
+    (screen, open(name.to_str().unwrap()))
 }
 
 /// A terminal of 24 rows and 100 columns. Its program is killed when it is dropped.
@@ -44,11 +48,15 @@ impl Terminal {
         let modes_before = modes(&master);
         let stream = || slave.try_clone().unwrap();
         command.env("TERM", "xterm").stdin(stream()).stdout(stream()).stderr(stream());
-        // SAFETY: both calls are safe between fork and exec, and touch no memory.
+        // SAFETY: these calls are safe between fork and exec, and touch no memory.
         unsafe {
-            command.pre_exec(|| match (libc::setsid(), libc::ioctl(0, libc::TIOCSCTTY as _, 0)) {
-                (-1, _) | (_, -1) => Err(io::Error::last_os_error()),
-                _ => Ok(()),
+            command.pre_exec(|| {
+                // The tests may run under `nohup`.
+                libc::signal(libc::SIGHUP, libc::SIG_DFL);
+                match (libc::setsid(), libc::ioctl(0, libc::TIOCSCTTY as _, 0)) {
+                    (-1, _) | (_, -1) => Err(io::Error::last_os_error()),
+                    _ => Ok(()),
+                }
             })
         };
         let child = command.spawn().unwrap();

@@ -1,9 +1,11 @@
-//! `rte explain`. A busy machine adds slow instances of its own, so findings are sought by cause.
+//! `rte explain`. Scenarios run by the simulated clock, where only what is planted is slow.
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use runtime_events_workspace::{OcamlFixture, Sandbox, example, named, wait_until};
+use runtime_events_workspace::{OcamlFixture, Sandbox, named, wait_until};
 use serde_json::{Value, json};
+
+use crate::undisturbed::{self, Fault};
 
 const MS: u64 = 1_000_000;
 
@@ -11,10 +13,15 @@ fn names(labels: &Value) -> Vec<&str> {
     labels.as_array().unwrap().iter().map(|label| label["name"].as_str().unwrap()).collect()
 }
 
+fn simulated(ring_size: &str) -> Sandbox {
+    Sandbox::new().with_simulated_clock().with_env("RUNTIME_EVENTS_RING_SIZE", ring_size)
+}
+
 /// The worst finding of `--span job` on a scenario.
 fn worst_job(scenario: &str) -> Value {
-    let report = Sandbox::new().launch(&["explain", "--json", "--span", "job"], scenario).json();
-    report["findings"][0].clone()
+    let sandbox = simulated("32M");
+    let file = sandbox.record(scenario);
+    sandbox.rte(&["explain", "--json", "--span", "job", &file]).json()["findings"][0].take()
 }
 
 /// The one finding whose cause, of this kind, lies in `span`.
@@ -30,8 +37,11 @@ fn caused<'a>(report: &'a Value, kind: &str, span: &str) -> &'a Value {
 #[test]
 fn each_planted_cause_is_named_once_from_its_request() {
     let sandbox = Sandbox::new();
-    sandbox.rte(&["record", "-o", "slow.rte", "--", &example("slow")]).text();
-    let report = sandbox.rte(&["explain", "--json", "--top", "20", "slow.rte"]).json();
+    let faults =
+        [Fault::Blocks("db.connect", 450), Fault::Computes("render"), Fault::Blocks("search", 450)];
+    let file = undisturbed::record(&sandbox, "slow", "request", &faults);
+    // A busy machine still adds lesser findings.
+    let report = sandbox.rte(&["explain", "--json", "--top", "20", &file]).json();
 
     let sleep = caused(&report, "blocked", "db.connect");
     assert_eq!(names(&sleep["path"]), ["request", "load_user", "db.query", "db.connect"]);
@@ -56,7 +66,7 @@ fn each_planted_cause_is_named_once_from_its_request() {
         assert!(similar.iter().all(|it| it["name"] == "request"), "{finding:#}");
     }
 
-    let run = sandbox.rte(&["explain", "slow.rte", "--span", "db.*", "--top", "1"]);
+    let run = sandbox.rte(&["explain", &file, "--span", "db.*", "--top", "1"]);
     let verdict = run.text().lines().next().unwrap();
     assert!(verdict.starts_with("`db.query` took "), "{verdict}");
     assert!(verdict.contains(": `db.connect` was blocked for "), "{verdict}");
@@ -137,7 +147,7 @@ fn a_long_poll_is_a_hog_only_if_the_span_ran_straight_after_it() {
 
 #[test]
 fn time_that_was_overwritten_is_blamed_on_nothing() {
-    let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "64K");
+    let sandbox = simulated("64K");
     let file = sandbox.record("job-wraps-its-ring");
     let job = &sandbox.rte(&["explain", "--json", "--span", "job", &file]).json()["findings"][0];
     assert_eq!(json!([job["cause"]["kind"], job["partial"]]), json!(["lost", true]), "{job:#}");
@@ -147,7 +157,7 @@ fn time_that_was_overwritten_is_blamed_on_nothing() {
 
 #[test]
 fn a_recording_gives_what_its_ring_file_gives() {
-    let sandbox = Sandbox::new();
+    let sandbox = simulated("64K");
     let file = sandbox.record("job-queues-for-a-lock");
     sandbox.rte(&["snapshot", "-o", "saved.rte", &file]).text();
     let explain = |source| sandbox.rte(&["explain", "--json", "--span", "*", source]).json();

@@ -1,17 +1,10 @@
 //! The examples that record axum and tokio through `runtime_events::sources`.
 
 use runtime_events::{Cursor, Span, event};
-use runtime_events_workspace::{Running, Sandbox, example, named};
+use runtime_events_workspace::{Sandbox, example, named};
 use serde_json::{Value, json};
 
-/// Runs the example to its end, and gives the path of a ring file that holds all that it wrote.
-fn record(sandbox: &Sandbox) -> String {
-    let mut command = sandbox.command(example("http"));
-    command.envs([("RUNTIME_EVENTS_START", "1"), ("RUNTIME_EVENTS_PRESERVE", "1")]);
-    let mut shop = Running::start(command.env("RUNTIME_EVENTS_RING_SIZE", "32M"));
-    shop.finish().text();
-    sandbox.ring_file(&shop)
-}
+use crate::undisturbed::{self, Fault};
 
 /// The first finding whose cause is of this kind and whose culprit was in a span of this name.
 #[track_caller]
@@ -32,8 +25,10 @@ fn line_of(source: &str, text: &str) -> usize {
 #[test]
 fn explain_names_the_blocking_handler_and_the_lock() {
     let sandbox = Sandbox::new();
-    // A busy machine may add causes of its own.
-    let report = sandbox.rte(&["explain", "--json", "--top", "20", &record(&sandbox)]).json();
+    let faults = [Fault::Blocks("report", 500), Fault::Blocks("sync.wait", 300)];
+    let file = undisturbed::record(&sandbox, "http", "request", &faults);
+    // A busy machine still adds lesser findings.
+    let report = sandbox.rte(&["explain", "--json", "--top", "20", &file]).json();
 
     let delayed = finding(&report, "hog", "report");
     assert!(delayed["fields"]["uri"].as_str().unwrap().starts_with("/item/"), "{delayed:#}");
@@ -51,9 +46,10 @@ fn explain_names_the_blocking_handler_and_the_lock() {
 
 #[test]
 fn explain_tells_runnable_from_waiting_and_names_the_task_in_the_way() {
-    let arguments =
-        ["explain", "--json", "--top", "20", "--span", "order", "--", &example("tasks")];
-    let report = Sandbox::new().rte(&arguments).json();
+    let sandbox = Sandbox::new();
+    let file = undisturbed::record(&sandbox, "tasks", "order", &[Fault::Computes("balance-books")]);
+    let report =
+        sandbox.rte(&["explain", "--json", "--top", "20", "--span", "order", &file]).json();
     let late = finding(&report, "hog", "balance-books");
     assert_eq!(late["fields"], json!({ "number": 20 }));
     let line = line_of(include_str!("../../examples/tasks.rs"), "let bank = spawn");
@@ -70,8 +66,10 @@ fn the_filter_applies_to_tracing_and_a_declared_span_matches_tower_https() {
         method: &'a str,
         uri: &'a str,
     }
-    let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_FILTER", "request,report");
-    let mut cursor = Cursor::open(record(&sandbox)).unwrap();
+    let sandbox = Sandbox::new()
+        .with_env("RUNTIME_EVENTS_FILTER", "request,report")
+        .with_env("RUNTIME_EVENTS_RING_SIZE", "32M");
+    let mut cursor = Cursor::open(sandbox.record_program(&example("http"), &[])).unwrap();
     let mut reports = 0;
     while let Some(record) = cursor.read().unwrap() {
         assert!(["request", "report"].contains(&record.name()), "{record:?}");

@@ -16,4 +16,5 @@ mod stats;
 mod top;
 #[cfg(target_os = "linux")]
 mod top_screen;
+mod undisturbed;
 mod watching;

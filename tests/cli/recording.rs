@@ -29,10 +29,11 @@ fn number(value: &Value) -> u64 {
 
 #[test]
 fn the_file_example_takes_at_most_five_bytes_a_record() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "16M");
     let sources = concat!(env!("CARGO_MANIFEST_DIR"), "/runtime-events/src");
-    let files = example("files");
-    sandbox.rte(&["record", "-o", "run.rte", "--", &files, "--repeat", "20", sources]).text();
+    // Recorded afterwards, since following costs a chunk for each second that the run happens to take.
+    let file = sandbox.record_program(&example("files"), &["--repeat", "20", sources]);
+    sandbox.rte(&["record", "-o", "run.rte", &file]).text();
     let stats = stats(&sandbox, &["run.rte"]);
     assert_eq!(stats["lost"], 0);
     let bytes = fs::metadata(sandbox.path("run.rte")).unwrap().len();

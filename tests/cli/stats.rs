@@ -120,10 +120,7 @@ fn falling_behind_is_told_apart_and_has_a_remedy() {
     let mut live = sandbox.start("flood-later 30000");
     let mut rte = sandbox.start_rte(&["dump", "--follow", "--json", &live.pid()]);
     rte.wait_for("cache.miss");
-    rte.signal(libc::SIGSTOP);
-    live.step();
-    live.finish();
-    rte.signal(libc::SIGCONT);
+    rte.while_stopped(|| _ = live.finish());
     let run = rte.finish();
     let lines = run.json_lines();
     let gaps = lines.iter().filter(|line| line["name"] == "fell_behind");

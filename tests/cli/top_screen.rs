@@ -2,8 +2,9 @@
 
 use runtime_events_workspace::{OcamlFixture, Sandbox, Terminal, rte_program, scenario_program};
 
+/// A name stays on the screen for 60 intervals, so short ones would let a test miss it.
 fn top(sandbox: &Sandbox, args: &[&str]) -> Terminal {
-    Terminal::run(sandbox.command(rte_program()).args(["top", "--interval", "50ms"]).args(args))
+    Terminal::run(sandbox.command(rte_program()).arg("top").args(args))
 }
 
 #[test]
@@ -47,7 +48,8 @@ fn ctrl_c_signals_and_the_end_of_the_time_restore_the_terminal() {
 
 #[test]
 fn an_error_is_left_on_the_restored_terminal() {
-    let mut terminal = top(&Sandbox::new(), &["--", "./absent"]);
+    let sandbox = Sandbox::new();
+    let mut terminal = top(&sandbox, &["--", "./absent"]);
     assert_eq!((terminal.wait(), terminal.is_restored()), (Some(1), true));
     terminal.wait_for(&["error: cannot run `./absent`"]);
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use runtime_events_workspace::{Run, Running, Sandbox, named, rte_program};
+use runtime_events_workspace::{Run, Running, Sandbox, named, rte_program, scenario_program};
 use serde_json::Value;
 
 use crate::recording::files_in;
@@ -156,7 +156,8 @@ fn a_pid_does_not_stand_for_other_programs_or_its_siblings() {
     let sandbox = Sandbox::new();
     let [mut sibling, mut live] = [(); 2].map(|()| sandbox.start("scripted checkpoint"));
     let mut rte = watch(&sandbox, &live.pid(), &["--when", "exits", "--cooldown=0"]);
-    fs::copy(runtime_events_workspace::scenario_program(), sandbox.path("other")).unwrap();
+    // A file that this process wrote could still be open in another test's fork, and not run.
+    Run::of(sandbox.command("cp").args([scenario_program(), "other"])).text();
     let mut other = sandbox.command(sandbox.path("other"));
     other.envs([("RUNTIME_EVENTS_START", "1"), ("RUNTIME_EVENTS_PRESERVE", "1")]).arg("kinds");
     Run::of(&mut other).text();
@@ -197,7 +198,7 @@ fn the_rate_limit_is_for_each_condition_and_near_moments_share_a_file() {
 #[test]
 fn the_size_cap_removes_only_the_oldest_of_its_own_files() {
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "16M");
-    let flags = ["--when", "alarm", "--max-size", "64K", "--before", "1h"];
+    let flags = ["--when", "alarm", "--max-size", "64K", "--before", "1h", "--after", "1h"];
     let save = || {
         let run = watch_past(&sandbox, "ticks=200000 alarm ticks=200000", &flags);
         assert!(run.stderr.contains("look-back holds only"), "{run:#?}");
@@ -223,11 +224,12 @@ fn the_size_cap_removes_only_the_oldest_of_its_own_files() {
 #[test]
 fn a_moment_is_not_saved_twice_and_one_failure_does_not_end_the_watch() {
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "16M");
-    let file = sandbox.record("scripted hang ticks=200000 release sleep=50 depth=1");
+    // The limit is 256 KiB: the first file takes over 800 kB, and the second a few for its states.
+    let file = sandbox.record("scripted hang noise=100000 release sleep=50 depth=1");
     let args = ["watch", &file, "-o", "out", "--when=lock.wait > 1ns", "--when=queue.depth"];
     let args = [&args[..], &["--before=0", "--after=0"]].concat();
     let mut limited = sandbox.command("sh");
-    limited.args(["-c", "ulimit -f 48 && exec \"$@\"", "sh"]).arg(rte_program()).args(&args);
+    limited.args(["-c", "ulimit -f 512 && exec \"$@\"", "sh"]).arg(rte_program()).args(&args);
     let run = Run::of(&mut limited);
     assert_eq!(run.status, Some(1));
     assert!(run.stderr.contains("file too large"), "{run:#?}");

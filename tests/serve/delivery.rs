@@ -3,7 +3,7 @@
 use std::fs;
 use std::net::TcpListener;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use opentelemetry_proto::tonic::collector::trace::v1::{
     ExportTracePartialSuccess, ExportTraceServiceResponse,
@@ -18,6 +18,8 @@ use crate::collector::{Collector, Reply};
 use crate::{SPAN_COUNT, series};
 
 const SENT: &str = "rte_otlp_sent_spans_total";
+/// As a time-out.
+const NEVER: &str = "0";
 
 fn dropped(cause: &str) -> String {
     format!("rte_otlp_dropped_spans_total{{cause=\"{cause}\"}}")
@@ -31,25 +33,43 @@ fn pushing(sandbox: &Sandbox, url: &str) -> Serving {
     Serving::start(sandbox, &[sandbox.rings(), "--otlp", url])
 }
 
+/// Here a scenario's spans make one request, since none is so fresh that reading holds it back.
+fn with_time_out(ms: &str) -> Sandbox {
+    Sandbox::new().with_simulated_clock().with_env("OTEL_EXPORTER_OTLP_TIMEOUT", ms)
+}
+
 #[test]
 fn transient_failures_are_retried_after_the_pause_that_is_due() {
     for (replies, least_pauses_ms) in [
         ([status("429 Slow Down\r\nRetry-After: 2"), status("503 Busy")], [2000, 500]),
         ([status("502 Bad Gateway"), status("504 Gateway Timeout")], [250, 500]),
-        ([Reply::HangUp, Reply::Silence], [250, 500]),
+        ([Reply::HangUp, Reply::HangUp], [250, 500]),
     ] {
-        let sandbox = Sandbox::new().with_env("OTEL_EXPORTER_OTLP_TIMEOUT", "2000");
+        let sandbox = with_time_out(NEVER);
         let (_process, collector) = (sandbox.start("service 3"), Collector::start(replies));
         let serving = pushing(&sandbox, &collector.url);
         serving.wait_for(SENT, 3);
         let received = collector.received();
-        assert!(received.len() >= 3);
+        assert_eq!(received.len(), 3);
         for (pair, least_ms) in received.windows(2).zip(least_pauses_ms) {
             assert_eq!(pair[0].request, pair[1].request);
             assert!(pair[1].at - pair[0].at >= Duration::from_millis(least_ms));
         }
         assert_eq!(serving.stop().stderr.matches("trying again").count(), 1);
     }
+}
+
+#[test]
+fn a_request_without_an_answer_is_retried_after_the_time_out_and_a_pause() {
+    let (sandbox, collector) = (with_time_out("2000"), Collector::start([Reply::Silence]));
+    // The time-out runs from before the collector sees the request.
+    let (_process, start) = (sandbox.start("service 3"), Instant::now());
+    let serving = pushing(&sandbox, &collector.url);
+    serving.wait_for(SENT, 3);
+    let received = collector.received();
+    assert_eq!(received[0].request, received[1].request);
+    assert!(received[1].at - start >= Duration::from_millis(2000 + 250));
+    assert!(serving.stop().stderr.contains("it did not answer in time; trying again"));
 }
 
 #[test]
@@ -62,7 +82,7 @@ fn what_the_collector_rejects_is_counted_and_not_retried() {
         (status("500 Broken"), 3, "it answered 500"),
         (status("307 Moved\r\nLocation: /elsewhere"), 3, "it answered 307"),
     ] {
-        let (sandbox, collector) = (Sandbox::new(), Collector::start([reply]));
+        let (sandbox, collector) = (with_time_out(NEVER), Collector::start([reply]));
         let mut process = sandbox.start("service 3");
         let serving = pushing(&sandbox, &collector.url);
         serving.wait_for(&dropped("rejected"), rejected);
@@ -99,7 +119,7 @@ fn a_collector_that_never_answers_stalls_neither_reading_nor_stopping() {
     const SPANS: u32 = 16_000;
     let sandbox = Sandbox::new()
         .with_env("RUNTIME_EVENTS_RING_SIZE", "64M")
-        .with_env("OTEL_EXPORTER_OTLP_TIMEOUT", "0");
+        .with_env("OTEL_EXPORTER_OTLP_TIMEOUT", NEVER);
     let collector = Collector::start([Reply::Silence]);
     let _process = sandbox.start(&format!("bulky {SPANS}"));
     let serving = pushing(&sandbox, &collector.url);

@@ -1,19 +1,25 @@
 //! The real Prometheus, `promtool` and an OTLP receiver.
 
 use std::fs::{self, File};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 
 use runtime_events_workspace::{
     OcamlFixture, Run, Running, Sandbox, Serving, http_get, peers, wait_until,
 };
 use serde_json::Value;
+use tokio::net::TcpSocket;
 
 use crate::collector::Collector;
 use crate::{PROCESSES, SPAN_COUNT, series};
 
-/// A port of loopback that was free a moment ago, for a peer that does not tell which it took.
-fn free_port() -> String {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string()
+/// A port of loopback for a peer that must be told one. While the socket lives, the system gives
+/// the port to nobody who asks for a free one, but lets the peer bind it and listen.
+fn reserve_port() -> (TcpSocket, String) {
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.set_reuseaddr(true).unwrap();
+    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let port = socket.local_addr().unwrap().port().to_string();
+    (socket, port)
 }
 
 #[test]
@@ -45,7 +51,8 @@ fn prometheus_scrapes_the_right_counts_and_takes_the_manuals_queries() {
         serving.address
     );
     fs::write(sandbox.path("prometheus.yml"), config).unwrap();
-    let address = format!("127.0.0.1:{}", free_port());
+    let (_reserved, port) = reserve_port();
+    let address = format!("127.0.0.1:{port}");
     let mut prometheus = peers::system("prometheus");
     prometheus.current_dir(sandbox.path("")).args(["--web.listen-address", &address]);
     prometheus.args(["--config.file=prometheus.yml", "--storage.tsdb.path=data"]);
@@ -57,9 +64,14 @@ fn prometheus_scrapes_the_right_counts_and_takes_the_manuals_queries() {
         let answer = answer.unwrap_or_else(|| panic!("Prometheus refuses {query}"));
         serde_json::from_str::<Value>(&answer).unwrap()["data"]["result"][0]["value"][1].clone()
     };
-    wait_until("Prometheus has the count", || query(&series(SPAN_COUNT, "request")) == "42");
-    assert_eq!(query(&series("rte_value", r#"quote\" back\\slash\nline"#)), "1");
-    assert_eq!(query(&series("rte_value", r#"ünï {a=\"b\"} # 日本"#)), "1");
+    // A scrape that takes over a second withdraws every series until the next.
+    for (series, value) in [
+        (series(SPAN_COUNT, "request"), "42"),
+        (series("rte_value", r#"quote\" back\\slash\nline"#), "1"),
+        (series("rte_value", r#"ünï {a=\"b\"} # 日本"#), "1"),
+    ] {
+        wait_until(&format!("Prometheus has {series} {value}"), || query(&series) == value);
+    }
     let blocks = include_str!("../../docs/fleet.md").split("```promql\n").skip(1);
     let queries = blocks.flat_map(|block| block.split("```").next().unwrap().split("\n\n"));
     assert!(queries.map(query).count() >= 5);
@@ -94,7 +106,8 @@ fn a_real_receiver_takes_our_spans_and_shows_their_tree() {
     let sandbox = Sandbox::new()
         .with_env("OTEL_SERVICE_NAME", "shop")
         .with_env("OTEL_EXPORTER_OTLP_COMPRESSION", "gzip");
-    let (terminal, http, grpc) = (Terminal(&sandbox), free_port(), free_port());
+    let [(_http_reserved, http), (_grpc_reserved, grpc)] = [reserve_port(), reserve_port()];
+    let terminal = Terminal(&sandbox);
     let otel_tui = peers::installed("otel-tui", "otel-tui");
     let session = ["new-session", "-d", "-x220", "-y60", otel_tui.get_program().to_str().unwrap()];
     let flags =

@@ -92,10 +92,10 @@ fn the_standard_variables_are_honoured_but_only_with_the_flag() {
 
 #[test]
 fn a_slow_tree_comes_whole_from_under_a_span_that_never_ends() {
-    let (sandbox, collector) = (Sandbox::new(), Collector::start([]));
+    let (sandbox, collector) = (Sandbox::new().with_simulated_clock(), Collector::start([]));
+    let _process = sandbox.start("one-slow-tree 500");
     let flags = ["--otlp", &collector.url, "--slower-than", "1s", "--split-after", "4s"];
     let serving = Serving::start(&sandbox, &[&[sandbox.rings()], &flags[..]].concat());
-    let _process = sandbox.start("one-slow-tree 500");
     let spans = collector.wait_for_spans(2);
     assert_eq!(paths(&spans), ["job", "job>quick-part"]);
     assert_eq!(attribute(&spans[1].attributes, "slow"), Value::BoolValue(true));

@@ -1,16 +1,18 @@
 //! Scenarios in which one instance of `job` is slow, each for another reason.
+//!
+//! All but the deadlock are for the simulated clock.
 
 use std::future::pending;
 use std::pin::pin;
-use std::sync::Barrier;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use runtime_events::sources::sync::Mutex;
-use runtime_events::{event, scope, span, spanned};
+use runtime_events::{Cursor, event, scope, span, spanned};
 use runtime_events_workspace::checkpoint;
 
 use crate::basics::{flood, poll, yield_once};
+use crate::clock::sleep;
 use crate::{Scenario, argument};
 
 pub const SCENARIOS: &[Scenario] = &[
@@ -26,15 +28,10 @@ pub const SCENARIOS: &[Scenario] = &[
     ("job-among-unfinished", among_unfinished),
 ];
 
-/// Far longer than a busy machine delays a thread.
 const DELAY_MS: u64 = 500;
 
 #[event("retry")]
 struct Retry(u32);
-
-fn sleep(ms: u64) {
-    thread::sleep(Duration::from_millis(ms));
-}
 
 /// Nine jobs, of which number 6 is the slow one.
 fn jobs(work: impl Fn(bool)) {
@@ -106,11 +103,11 @@ static LOCK: Mutex<()> = Mutex::new(());
 
 /// Two jobs wait for `main`. Whichever comes second then waits far longer, for the other.
 fn queues_for_a_lock() {
-    let (held, ready) = (LOCK.lock(), Barrier::new(3));
+    runtime_events::start().unwrap();
+    let held = LOCK.lock();
     thread::scope(|threads| {
         for name in ["left", "right"] {
             let job = || {
-                ready.wait();
                 let held = {
                     let _job = scope!("job");
                     LOCK.lock()
@@ -120,7 +117,13 @@ fn queues_for_a_lock() {
             };
             thread::Builder::new().name(name.into()).spawn_scoped(threads, job).unwrap();
         }
-        ready.wait();
+        let (mut cursor, mut waiting) = (Cursor::current().unwrap(), 0);
+        while waiting < 2 {
+            match cursor.read().unwrap() {
+                Some(record) => waiting += u32::from(record.name() == "sync.wait"),
+                None => thread::sleep(Duration::from_millis(5)),
+            }
+        }
         sleep(20);
         drop(held);
     });

@@ -2,7 +2,6 @@
 
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
-use std::time::Duration;
 use std::{process, thread};
 
 use runtime_events::runtime::{self, Phase};
@@ -10,7 +9,7 @@ use runtime_events::tools::{self, EventKind, Site};
 use runtime_events::{event, register, scope, span};
 use runtime_events_workspace::checkpoint;
 
-use crate::{Scenario, argument};
+use crate::{Scenario, argument, clock};
 
 pub const SCENARIOS: &[Scenario] = &[
     ("service", || service(argument(1))),
@@ -110,7 +109,7 @@ fn one_slow_tree() {
         let _job = scope!("job", fields(slow));
         drop(scope!("quick-part"));
         if slow {
-            thread::sleep(Duration::from_millis(1100));
+            clock::sleep(1100);
         }
     }
     checkpoint();

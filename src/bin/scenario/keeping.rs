@@ -1,19 +1,23 @@
 //! Scenarios for `record`, `snapshot` and `watch`.
 
 use std::future::{Future, pending};
+use std::hash::{BuildHasher, RandomState};
+use std::process;
 use std::task::{Context, Waker};
-use std::time::Duration;
-use std::{process, thread};
 
 use runtime_events::{event, scope, spanned};
 use runtime_events_workspace::checkpoint;
 
-use crate::Scenario;
+use crate::{Scenario, clock};
 
 pub const SCENARIOS: &[Scenario] = &[("scripted", scripted)];
 
 #[event("tick")]
 struct Tick(u64);
+
+/// Takes eight bytes in a recording, since it cannot be compressed.
+#[event("noise")]
+struct Noise(u64);
 
 #[event("queue.depth")]
 struct QueueDepth(i64);
@@ -29,10 +33,11 @@ fn scripted() {
     for step in std::env::args().skip(2) {
         let (action, number) = step.split_once('=').unwrap_or((&step, "0"));
         let number: i64 = number.parse().unwrap();
-        let sleep = || thread::sleep(Duration::from_millis(number as u64));
+        let sleep = || clock::sleep(number as u64);
         match action {
             "checkpoint" => checkpoint(),
             "ticks" => ticks.by_ref().take(number as usize).for_each(|it| Tick(it).emit()),
+            "noise" => (0..number).for_each(|it| Noise(RandomState::new().hash_one(it)).emit()),
             "depth" => QueueDepth(number).emit(),
             "alarm" => Alarm.emit(),
             "sleep" => sleep(),

@@ -5,7 +5,10 @@
 use std::env;
 use std::str::FromStr;
 
+use runtime_events_workspace::SIMULATED_CLOCK;
+
 mod basics;
+mod clock;
 mod explain;
 mod export;
 mod fleet;
@@ -28,6 +31,9 @@ const MODULES: &[&[Scenario]] = &[
 ];
 
 fn main() {
+    if env::var_os(SIMULATED_CLOCK).is_some() {
+        clock::simulate();
+    }
     let name: String = argument(0);
     let mut scenarios = MODULES.iter().copied().flatten().filter(|(known, _)| *known == name);
     match (scenarios.next(), scenarios.next()) {

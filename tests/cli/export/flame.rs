@@ -71,7 +71,8 @@ fn deep_stacks_are_cut_and_say_so() {
 
 #[test]
 fn names_cannot_break_out_of_the_svg() {
-    let sandbox = Sandbox::new();
+    // One delay would make the other span too narrow to be drawn.
+    let sandbox = Sandbox::new().with_simulated_clock();
     let file = sandbox.record("markup-names");
     let svg = fs::read_to_string(export(&sandbox, "flame.svg", &[&file])).unwrap();
     assert!(svg.contains(r"<title>&lt;/title&gt;&lt;script&gt;&amp;\u{3b}\n ("), "{svg}");

@@ -58,10 +58,7 @@ fn recording_with_a_gap(sandbox: &Sandbox) -> &'static str {
     runtime_events_workspace::wait_until("the first records are saved", || {
         sandbox.rte(&["dump", "gap.rte"]).stdout.contains("before")
     });
-    rte.signal(libc::SIGSTOP);
-    live.step();
-    live.finish();
-    rte.signal(libc::SIGCONT);
+    rte.while_stopped(|| _ = live.finish());
     rte.finish().text();
     "gap.rte"
 }

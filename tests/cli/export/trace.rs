@@ -73,13 +73,27 @@ fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().into()
 }
 
+/// Turns the microseconds after each `key` into whole nanoseconds. As floats they would lose their
+/// last digit once the machine has been up for some weeks.
+fn in_ns(json: String, key: &str) -> String {
+    let mut pieces = json.split(key);
+    let first = pieces.next().unwrap().to_owned();
+    pieces.fold(first, |done, piece| {
+        let (time, rest) = piece.split_at(piece.find([',', '}']).unwrap());
+        let (micros, fraction) = time.split_once('.').unwrap_or((time, ""));
+        let ns: u64 = format!("{micros}{fraction:0<3}").parse().unwrap();
+        done + &format!("{key}{ns}{rest}")
+    })
+}
+
 fn read_json(path: &str) -> Trace {
-    let file: Value = serde_json::from_str(&fs::read_to_string(path).unwrap()).unwrap();
+    let file = ["\"ts\":", "\"dur\":"].into_iter().fold(fs::read_to_string(path).unwrap(), in_ns);
+    let file: Value = serde_json::from_str(&file).unwrap();
     let events = file["traceEvents"].as_array().unwrap();
     let of_phase = |phases: &'static str| {
         events.iter().filter(move |event| phases.contains(event["ph"].as_str().unwrap()))
     };
-    let ns = |micros: &Value| (micros.as_f64().unwrap_or(0.0) * 1000.0).round() as u64;
+    let ns = |time: &Value| time.as_u64().unwrap_or(0);
     let declared = |what: &str, id: &str, of: &Value| {
         let mut names = of_phase("M").filter(|it| it["name"] == what && it[id] == of[id]);
         text(&names.next_back().expect("every track is named")["args"]["name"])

@@ -34,6 +34,14 @@ fn reports_add_up_to_what_stats_tells_for_rust_ocaml_and_a_recording() {
 }
 
 #[test]
+fn the_last_report_is_the_same_whether_or_not_its_interval_has_passed() {
+    let sandbox = Sandbox::new().with_simulated_clock();
+    let file = sandbox.record("kinds");
+    let top = |interval| sandbox.rte(&["top", "--json", "--interval", interval, &file]).json();
+    assert_eq!(top("1s"), top("100000h"));
+}
+
+#[test]
 fn a_launched_flood_is_counted_or_lost_record_for_record() {
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "64K");
     let reports = sandbox.launch(&["top", "--json", "--interval", "10ms"], "flood 300000");

@@ -51,7 +51,7 @@ pub struct Meter<'a> {
     /// Whether a process was running then, so that older records are only its backlog.
     has_backlog: bool,
     /// When the last pass ended. The next one reads all that was written before.
-    caught_up_ns: u64,
+    caught_up_ns: Option<u64>,
     /// The latest time that a record or the end of a process has told of.
     last_ns: u64,
 }
@@ -69,7 +69,7 @@ impl<'a> Meter<'a> {
             probe: Every::new(PROBE_PERIOD),
             started_ns,
             has_backlog,
-            caught_up_ns: started_ns,
+            caught_up_ns: None,
             last_ns: 0,
         }
     }
@@ -157,7 +157,9 @@ impl SpanSink for Meter<'_> {
     /// Lets the clock end the intervals that no record does.
     fn caught_up(&mut self, open: &OpenSpans) -> Result {
         let now_ns = monotonic_ns();
-        let read_ns = std::mem::replace(&mut self.caught_up_ns, now_ns).saturating_sub(SETTLING_NS);
+        // A source that has ended gets only one pass, and its figures must not depend on the clock.
+        let Some(read_ns) = self.caught_up_ns.replace(now_ns) else { return Ok(()) };
+        let read_ns = read_ns.saturating_sub(SETTLING_NS);
         let is_live = self.standing.running > 0;
         if self.timeline.start_ns() > now_ns || !is_live && read_ns > self.timeline.last_ns() {
             return self.cut_short(open);

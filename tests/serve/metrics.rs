@@ -180,3 +180,18 @@ fn silent_and_mistaken_clients_hold_up_nothing() {
     let second = sandbox.rte(&["serve", sandbox.rings(), "--listen", &serving.address]);
     second.assert_error(1, &["cannot listen on", "already in use", "--listen"]);
 }
+
+#[test]
+fn a_scrape_outlasts_a_suspension() {
+    let sandbox = Sandbox::new();
+    let mut serving = Serving::start(&sandbox, &[sandbox.rings()]);
+    let mut stream = TcpStream::connect(&serving.address).unwrap();
+    // Connections are taken in turn, so the first has been once another is answered.
+    serving.page();
+    serving.rte.while_stopped(|| ());
+    serving.page();
+    stream.write_all(b"GET /metrics HTTP/1.1\r\n\r\n").unwrap();
+    let mut answer = String::new();
+    stream.read_to_string(&mut answer).unwrap();
+    assert!(answer.starts_with("HTTP/1.1 200 "), "{answer}");
+}

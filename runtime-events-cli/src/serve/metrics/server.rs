@@ -94,9 +94,11 @@ fn snapshot(scrapes: &Sender<Scrape>) -> Option<Arc<Snapshot>> {
 fn read_request(mut stream: &TcpStream) -> io::Result<Option<(String, String)>> {
     let (mut head, mut filled) = (vec![0; MAX_HEAD_BYTES], 0);
     loop {
-        match stream.read(&mut head[filled..])? {
-            0 => return Ok(None),
-            read => filled += read,
+        match stream.read(&mut head[filled..]) {
+            Ok(0) => return Ok(None),
+            // A read with a time-out is not restarted, even after the process was only suspended.
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+            read => filled += read?,
         }
         let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
         let mut request = httparse::Request::new(&mut headers);

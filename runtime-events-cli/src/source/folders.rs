@@ -117,7 +117,8 @@ impl Folders {
         for (folder, listed) in self.scopes.iter().flat_map(Scope::list) {
             let paths = listed.unwrap_or_else(|error| {
                 // Its files may still be there, and must not be read again once it can be listed.
-                let own = known.iter().filter(|(_, (path, _))| path.parent() == Some(&folder));
+                let all = known.iter().chain(&self.missed);
+                let own = all.filter(|(_, (path, _))| path.parent() == Some(&folder));
                 self.files.extend(own.map(|(&key, file)| (key, file.clone())));
                 if self.unreadable.insert(folder) {
                     notice::warning(error);
@@ -159,5 +160,26 @@ fn try_to_add(reader: &mut Reader, path: &Path, since: Instant, may_retry: bool)
             }
             State::GivenUp
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_was_missed_as_its_folder_went_out_of_reach_stays_known() {
+        let root = tempfile::tempdir().unwrap();
+        let (folder, away) = (root.path().join("rings"), root.path().join("away"));
+        fs::create_dir(&folder).unwrap();
+        fs::write(folder.join("1.events"), "").unwrap();
+        let (mut folders, mut reader) = (Folders::default(), Reader::new());
+        folders.add(Scope::Folder(folder.clone()));
+        folders.scan(&mut reader, true);
+        fs::rename(folder.join("1.events"), &away).unwrap();
+        folders.scan(&mut reader, true);
+        fs::remove_dir(&folder).unwrap();
+        folders.scan(&mut reader, true);
+        assert_eq!(folders.files().count(), 1);
     }
 }

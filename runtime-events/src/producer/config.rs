@@ -27,6 +27,8 @@ pub fn start() -> Result<(), Error> {
     if startup::current().is_none() {
         start_with(Settings::DEFAULT)?;
         STARTED_WITH.get_or_init(Box::default);
+    } else {
+        startup::let_probes_in();
     }
     chain_panic_hook();
     Ok(())

@@ -56,6 +56,10 @@ impl Lease {
         Some(lease)
     }
 
+    pub(super) fn is_from(self, recorder: &Recorder) -> bool {
+        std::ptr::eq(self.recorder, recorder)
+    }
+
     fn data_offset(self) -> usize {
         let layout = &self.recorder.storage.layout;
         layout.ring_data + self.index * layout.ring_bytes

@@ -73,7 +73,8 @@ fn start_unasked() {
 /// Switches `IDLE` off, unless another thread starts the recorder meanwhile.
 fn give_up() {
     // ORDERING: all in one order with the exchange and the store in `install`, and the load in
-    // `start`. Either we see the recorder, or that store comes after ours and that load sees us.
+    // `let_probes_in`. Either we see the recorder, or that store comes after ours and that load
+    // sees us.
     GIVING_UP.fetch_add(1, SeqCst);
     if RECORDER.load(SeqCst).is_null() {
         IDLE.store(switch::ON | switch::DISABLED, SeqCst);
@@ -108,10 +109,17 @@ pub(super) fn start(settings: Settings<'_>) -> Result<(), Failure<'_>> {
         let (settings, origin) = fork::inheritance().unwrap_or((settings, Origin::default()));
         while_starting(|| install(settings, origin)).transpose()?;
     }
-    // ORDERING: pairs with `give_up`, which could still hide the caller's next probe.
-    wait_while(|| GIVING_UP.load(SeqCst) > 0);
+    let_probes_in();
     this_thread().position();
     Ok(())
+}
+
+/// Makes sure that the caller's next probe finds the recorder, which another thread may have only
+/// just installed.
+pub(super) fn let_probes_in() {
+    // ORDERING: both pair with `give_up`, as the store in `install` does.
+    IDLE.store(switch::UNBOUND, SeqCst);
+    wait_while(|| GIVING_UP.load(SeqCst) > 0);
 }
 
 /// Runs `action`, unless this thread is in the middle of a start already.
@@ -145,6 +153,9 @@ fn install(settings: Settings<'_>, origin: Origin) -> Result<(), Failure<'_>> {
 }
 
 /// The handlers for exit and fork. They leave a process that does not record as it is.
+///
+/// A thread can neither wait for another that is registering them nor go on without them, so each
+/// thread that comes before one has finished registers them again.
 pub(super) fn install_process_hooks() {
     struct Hooks;
     impl sys::ProcessHooks for Hooks {
@@ -167,8 +178,10 @@ pub(super) fn install_process_hooks() {
         }
     }
     static INSTALLED: AtomicBool = AtomicBool::new(false);
-    if !INSTALLED.swap(true, Relaxed) {
+    // ORDERING: the load pairs with the store, so that the C library's lists are seen complete.
+    if !INSTALLED.load(Acquire) && !this_thread().has_begun_hooks.replace(true) {
         sys::install_process_hooks::<Hooks>();
+        INSTALLED.store(true, Release);
     }
 }
 

@@ -32,11 +32,13 @@ pub(super) struct Storage {
 pub(super) struct Area {
     pub(super) offset: usize,
     reserved: AtomicUsize,
+    /// How much of it the budget has paid for. Threads that race reserve the same bytes.
+    charged: AtomicUsize,
 }
 
 impl Area {
     pub(super) const fn at(offset: usize) -> Self {
-        Self { offset, reserved: AtomicUsize::new(0) }
+        Self { offset, reserved: AtomicUsize::new(0), charged: AtomicUsize::new(0) }
     }
 
     pub(super) fn reserved(&self) -> usize {
@@ -76,12 +78,32 @@ impl Storage {
 
     fn reserve_leaving(&self, kept: usize, range: Range<usize>) -> io::Result<()> {
         let bytes = range.len();
-        let charge = |left: usize| left.checked_sub(bytes).filter(|left| *left >= kept);
-        let charged = self.budget.fetch_update(Relaxed, Relaxed, charge);
-        charged.map_err(|_| io::ErrorKind::QuotaExceeded)?;
+        if !self.charge(kept, bytes) {
+            return Err(io::ErrorKind::QuotaExceeded.into());
+        }
         self.file.reserve(&self.mapping, range).inspect_err(|_| {
             self.budget.fetch_add(bytes, Relaxed);
         })
+    }
+
+    /// Takes `bytes` from the budget, if that leaves `kept`.
+    fn charge(&self, kept: usize, bytes: usize) -> bool {
+        let charge = |left: usize| left.checked_sub(bytes).filter(|left| *left >= kept);
+        self.budget.fetch_update(Relaxed, Relaxed, charge).is_ok()
+    }
+
+    /// Pays for what no thread has yet paid for of the first `end` bytes of `area`.
+    fn charge_area(&self, area: &Area, end: usize) -> bool {
+        loop {
+            let charged = area.charged.load(Relaxed);
+            if end <= charged || !self.charge(0, end - charged) {
+                return end <= area.charged.load(Relaxed);
+            }
+            if area.charged.compare_exchange(charged, end, Relaxed, Relaxed).is_ok() {
+                return true;
+            }
+            self.budget.fetch_add(end - charged, Relaxed);
+        }
     }
 
     /// Whether the first `bytes` of `area` have storage, or can get it now.
@@ -92,7 +114,9 @@ impl Storage {
             return true;
         }
         let end = bytes.next_multiple_of(STEP_BYTES);
-        let extended = self.reserve(area.offset + reserved..area.offset + end).is_ok();
+        let range = area.offset + reserved..area.offset + end;
+        let extended =
+            self.charge_area(area, end) && self.file.reserve(&self.mapping, range).is_ok();
         if extended {
             // ORDERING: pairs with the Acquire above.
             area.reserved.fetch_max(end, Release);

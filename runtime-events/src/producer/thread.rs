@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::ops::Deref;
+use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
 use super::clock::{BASELINE_NS, Clock, Machine};
 use super::lease::Lease;
@@ -37,6 +38,8 @@ pub(super) struct Thread {
     pub(super) last_instance: Cell<u64>,
     /// Set while this thread starts the recorder, so that its own probes do not start another.
     pub(super) is_starting: Cell<bool>,
+    /// Keeps a signal handler's probe from waiting for a lock that the registration holds.
+    pub(super) has_begun_hooks: Cell<bool>,
     /// 0 until `thread_id` is first asked, and again after a fork.
     pub(super) id: Cell<u32>,
     standing: Cell<Standing>,
@@ -109,6 +112,7 @@ impl Thread {
             allocated: Cell::new(0),
             last_instance: Cell::new(0),
             is_starting: Cell::new(false),
+            has_begun_hooks: Cell::new(false),
             id: Cell::new(0),
             standing: Cell::new(Standing::New),
             has_gone_without: Cell::new(false),
@@ -159,15 +163,19 @@ impl Thread {
             return None;
         }
         let _errno = sys::KeptErrno::new();
-        let Some(lease) = self.lease() else {
+        let time_ns = self.with_lease(|lease| self.prepare_ring(lease, words));
+        if time_ns.is_none() {
             startup::count(word::DROPPED_NO_RING, weight);
             let is_refused = matches!(self.standing.get(), Standing::Refused { .. });
             if is_refused && !self.has_gone_without.replace(true) {
                 startup::count(word::THREADS_WITHOUT_RING, 1);
             }
             self.writer.leave(Limit::NO_ROOM);
-            return None;
-        };
+        }
+        time_ns
+    }
+
+    fn prepare_ring(&self, lease: Lease, words: usize) -> u64 {
         // The time is read last, so that a short span does not hold this work.
         let mut now_ns = self.clock.read(&Machine);
         if now_ns.saturating_sub(self.sampled_ns.get()) >= BASELINE_NS {
@@ -177,7 +185,7 @@ impl Thread {
         if self.make_room(lease, words) {
             now_ns = self.clock.read(&Machine);
         }
-        Some(self.clock.stamp(now_ns))
+        self.clock.stamp(now_ns)
     }
 
     /// Opens the next block if this one has no room for `words`, and says whether it did.
@@ -191,6 +199,25 @@ impl Thread {
 
     fn stamp_now(&self) -> u64 {
         self.clock.stamp(self.clock.read(&Machine))
+    }
+
+    /// Runs `action` on this thread's ring, if it has one or can get one.
+    fn with_lease<R>(&self, action: impl FnOnce(Lease) -> R) -> Option<R> {
+        let lease = self.lease()?;
+        let result = action(lease);
+        // ORDERING: pairs with a signal handler's fork, on this thread. One that came before this
+        // point may have left the child to renew its anchor, and so to stay on its parent's ring.
+        compiler_fence(SeqCst);
+        if !startup::current().is_some_and(|recorder| lease.is_from(recorder)) {
+            self.start_over();
+        }
+        Some(result)
+    }
+
+    /// Makes the next probe take the cold path, and claim a ring there.
+    fn start_over(&self) {
+        self.clock.expire();
+        self.standing.set(Standing::New);
     }
 
     /// This thread's ring, claimed now if it has none.
@@ -272,12 +299,12 @@ impl Thread {
 
     /// Writes a lifecycle record, whatever the switches say.
     pub(super) fn lifecycle(&self, what: Lifecycle, payload: &[u64]) {
-        self.exclusively(|| self.lease().map(|lease| self.note(lease, what, payload)));
+        self.exclusively(|| self.with_lease(|lease| self.note(lease, what, payload)));
     }
 
     /// The index of this thread's ring, claimed now if it has none, and its `tail`.
     pub(super) fn position(&self) -> Option<(usize, u64)> {
-        self.exclusively(|| self.lease().map(|lease| (lease.index, self.writer.tail())))
+        self.exclusively(|| self.with_lease(|lease| (lease.index, self.writer.tail())))
     }
 
     /// The time now, by the anchor if it holds. It does not renew it, so it needs no busy mark.
@@ -290,8 +317,7 @@ impl Thread {
     /// finishes that record first, outside any file.
     pub(super) fn forget_ring(&self) {
         self.exclusively(|| Some(self.writer.detach()));
-        self.clock.expire();
-        self.standing.set(Standing::New);
+        self.start_over();
         self.has_gone_without.set(false);
         self.sampled_ns.set(0);
     }

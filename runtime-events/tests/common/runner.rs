@@ -6,10 +6,16 @@ use std::path::Path;
 use std::process::Command;
 
 /// Runs `executable`, through the command in `RUNTIME_EVENTS_TEST_RUNNER` if that is set.
+/// It gets none of the developer's own settings for the recorder.
 pub fn command(executable: &Path) -> Command {
     let runner = env::var("RUNTIME_EVENTS_TEST_RUNNER").unwrap_or_default();
     let mut words = runner.split_whitespace().map(OsStr::new).chain([executable.as_os_str()]);
     let mut command = Command::new(words.next().unwrap());
     command.args(words);
+    for (name, _) in env::vars_os() {
+        if name.to_string_lossy().contains("RUNTIME_EVENTS_") {
+            command.env_remove(name);
+        }
+    }
     command
 }

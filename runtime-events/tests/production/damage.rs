@@ -63,9 +63,14 @@ fn damage_in_many_ways() {
     let (whole, _) = read_everything(&path).unwrap();
     let (mut errors, mut warnings, mut shortened) = (0, 0, 0);
     LARGEST.store(0, Relaxed);
-    for seed in 0..WAYS.into() {
+    // Which word a seed hits depends on the sample, and so on how fast that was written.
+    let is_enough = |counts: [u32; 3]| counts.iter().all(|count| *count > WAYS / 40);
+    for seed in 0..4 * WAYS {
+        if seed >= WAYS && is_enough([errors, warnings, shortened]) {
+            break;
+        }
         println!("seed {seed}");
-        let mut random = Random(seed);
+        let mut random = Random(seed.into());
         let mut undo = Vec::new();
         for _ in 0..1 << random.below(5) {
             let page = &pages[random.below(pages.len())];
@@ -92,7 +97,7 @@ fn damage_in_many_ways() {
         }
     }
     assert!(LARGEST.load(Relaxed) < 16 << 20);
-    assert!(errors.min(warnings).min(shortened) > WAYS / 40, "{errors} {warnings} {shortened}");
+    assert!(is_enough([errors, warnings, shortened]), "{errors} {warnings} {shortened}");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! A new process destroys no other's file, except the dead ones over the cap.
 
 use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process;
 use std::time::{Duration, SystemTime};
@@ -97,7 +98,10 @@ fn large(scene: &Scene, main: fn()) -> Program {
 #[test]
 fn a_crash_loop_keeps_the_newest_files_up_to_the_cap() {
     let scene = Scene::new();
-    let preserved = large(&scene, fill_ring).run().file;
+    // Files are known by descriptor, since a later run may get the same pid and so the same name.
+    let open = |path: &Path| File::open(path).unwrap();
+    let is_kept = |file: File| file.metadata().unwrap().nlink() > 0;
+    let preserved = open(&large(&scene, fill_ring).run().file);
     let mut service = large(&scene, || {
         fill_ring();
         say("full");
@@ -109,21 +113,20 @@ fn a_crash_loop_keeps_the_newest_files_up_to_the_cap() {
     fs::write(&foreign, vec![1; 4096]).unwrap();
 
     let crashes = [(); 5].map(|()| {
-        large(&scene, || {
+        let main = || {
             fill_ring();
             crash();
-        })
-        .outcome()
-        .file
+        };
+        open(&large(&scene, main).outcome().file)
     });
     // The service is older than them all, but dies last.
     program(&scene, || count_to(1)).run();
-    let service = service.kill().file;
+    let service = open(&service.kill().file);
     program(&scene, || count_to(1)).run();
 
     // Three files of a little over 16 MiB fit in 64 MiB.
-    assert_eq!(crashes.map(|file| file.exists()), [false, false, false, true, true]);
-    assert!(service.exists() && preserved.exists() && foreign.exists());
+    assert_eq!(crashes.map(is_kept), [false, false, false, true, true]);
+    assert!(is_kept(service) && is_kept(preserved) && foreign.exists());
 }
 
 #[test]
@@ -138,7 +141,8 @@ fn a_crash_loop_cannot_starve_the_next_run_in_a_small_file_system() {
                 assert!(os::stored_bytes(&path().unwrap()) > 1 << 20);
                 crash();
             });
-            assert_eq!(os::wait(run), libc::SIGKILL);
+            // Until it is reaped, no later run gets its pid.
+            assert_eq!(os::wait_without_reaping(run), libc::SIGKILL);
             let mut expected: Vec<_> = [last.replace(run), Some(run)]
                 .into_iter()
                 .flatten()

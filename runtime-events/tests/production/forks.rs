@@ -2,14 +2,17 @@
 
 use std::os::unix::process::CommandExt;
 use std::process::{self, Command};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::task::{Context, Waker};
+use std::time::Duration;
 use std::{future, thread};
 
 use runtime_events::runtime::Lifecycle;
 use runtime_events::{Config, is_active, path, pause, register, resume, spanned, start};
 
 use crate::support::{
-    Log, Number, Scene, Work, count_to, numbers_below, os, own_folder, program, say,
+    Call, Log, Number, Scene, Work, count_to, interrupt, numbers_below, os, own_folder, program,
+    say,
 };
 
 #[test]
@@ -181,7 +184,6 @@ fn a_fork_does_not_use_up_the_childs_data_limit() {
 
 #[test]
 fn a_signal_handler_may_fork_in_the_middle_of_a_probe() {
-    use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
     static FORKS: AtomicU32 = AtomicU32::new(0);
     static IS_CHILD: AtomicBool = AtomicBool::new(false);
     extern "C" fn fork_now(_: i32) {
@@ -213,4 +215,67 @@ fn a_signal_handler_may_fork_in_the_middle_of_a_probe() {
         }
     };
     program(&Scene::new(), main).unset("PRESERVE").run();
+}
+
+#[test]
+fn a_child_that_was_forked_on_the_cold_path_leaves_its_parents_ring() {
+    static IS_CHILD: AtomicBool = AtomicBool::new(false);
+    fn fork_now() {
+        match os::fork_here() {
+            Some(child) => assert_eq!(os::wait(child), 0),
+            None => {
+                IS_CHILD.store(true, Relaxed);
+                // With its start behind it, the child is quick enough to use the renewed anchor.
+                start().unwrap();
+            }
+        }
+    }
+    fn sampled() {
+        thread::sleep(Duration::from_millis(2));
+        Number(7).emit();
+    }
+    let main = || {
+        (0..5).for_each(|_| sampled());
+        interrupt(Call::Sample, fork_now, sampled);
+        count_to(3);
+        let before = vec![7; if IS_CHILD.load(Relaxed) { 0 } else { 6 }];
+        assert_eq!(Log::own().numbers(), [before, numbers_below(3)].concat());
+    };
+    program(&Scene::new(), main).unset("PRESERVE").run();
+}
+
+#[test]
+#[cfg(target_env = "gnu")]
+fn forks_and_the_exit_are_handled_once_though_a_thread_stalls_in_its_start() {
+    static STEP: std::sync::Barrier = std::sync::Barrier::new(2);
+    fn stall_a_start() -> thread::JoinHandle<()> {
+        let stall = || (0..2).for_each(|_| _ = STEP.wait());
+        let stalled = thread::spawn(move || interrupt(Call::Register, stall, || count_to(1)));
+        STEP.wait();
+        count_to(1);
+        stalled
+    }
+    fn fork_and_record() {
+        let parent = process::id();
+        os::in_fork(|| {
+            Number(7).emit();
+            let log = Log::own();
+            assert_eq!(log.numbers(), [7]);
+            assert_eq!(log.steps(Lifecycle::ForkChild)[0].number, Some(parent.into()));
+        });
+    }
+    let scene = Scene::new();
+    program(&scene, || drop(stall_a_start())).unset("PRESERVE").run();
+    assert!(scene.names().iter().all(|name| name.starts_with('.')), "{:?}", scene.names());
+
+    let main = || {
+        let stalled = stall_a_start();
+        fork_and_record();
+        STEP.wait();
+        stalled.join().unwrap();
+        fork_and_record();
+    };
+    let log = program(&scene, main).run().log();
+    let steps = [Lifecycle::ForkParent, Lifecycle::RingStop].map(|step| log.steps(step).len());
+    assert_eq!((log.numbers(), steps), (vec![0, 0], [2, 1]));
 }

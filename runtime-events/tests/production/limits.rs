@@ -5,7 +5,7 @@ use std::{fs, thread};
 
 use runtime_events::{ErrorKind, register, start};
 
-use crate::support::{Log, Number, Scene, count_to, os, own_folder, program};
+use crate::support::{Call, Log, Number, Scene, count_to, interrupt, os, own_folder, program};
 
 #[test]
 fn a_low_file_size_limit_is_an_error_and_not_a_signal() {
@@ -80,8 +80,13 @@ fn assert_cut_short(log: &Log, written: u64) {
 #[test]
 fn a_ring_that_cannot_grow_keeps_its_newest_records_and_counts_the_rest() {
     let scene = Scene::new();
-    let ended = program(&scene, || count_to(100_000)).set("MAX_BYTES", "256K").run();
-    assert_cut_short(&ended.log(), 100_000);
+    let main = || {
+        count_to(100_000);
+        // The exit's own record may be the one that starts a lap, which leaves no other.
+        assert_cut_short(&Log::own(), 100_000);
+    };
+    let ended = program(&scene, main).set("MAX_BYTES", "256K").run();
+    assert_eq!(ended.log().accounted(), 100_000);
     assert!(os::stored_bytes(&ended.file) <= 256 << 10);
 }
 
@@ -90,14 +95,14 @@ fn busy_threads_leave_room_for_new_threads_and_events() {
     const THREADS: usize = 20;
     let scene = Scene::new();
     let main = || {
+        static ALL: Barrier = Barrier::new(THREADS);
         count_to(100_000);
-        let all_alive = Barrier::new(THREADS);
         let late = register::<u64>("test.late").unwrap();
         thread::scope(|scope| {
             for _ in 0..THREADS {
                 scope.spawn(|| {
-                    late.write(&1);
-                    all_alive.wait();
+                    // They ask for the same pages of ring headers at once, which must count once.
+                    interrupt(Call::Reserve, || _ = ALL.wait(), || late.write(&1));
                 });
             }
         });

@@ -9,7 +9,7 @@ use runtime_events::{RecordKind, event, start};
 
 use crate::soak::Checked;
 use crate::support::allocator::{HAS_PROBE, PROBES};
-use crate::support::{Number, Scene, Work, count_to, join_all, os, program, say};
+use crate::support::{Log, Number, Scene, Work, count_to, join_all, os, program, say};
 
 static SIGNALS: AtomicU64 = AtomicU64::new(0);
 
@@ -24,23 +24,29 @@ extern "C" fn on_signal(_: c_int) {
 #[test]
 fn under_a_storm_of_signals_delivered_plus_lost_equals_written() {
     let main = || {
+        const INTERVAL_US: i64 = if cfg!(target_arch = "x86_64") { 100 } else { 1_000 };
         // The storm begins first, so it also falls on the start and on the claim of a ring.
         os::handle(libc::SIGALRM, on_signal);
-        os::set_timer(libc::ITIMER_REAL, if cfg!(target_arch = "x86_64") { 100 } else { 1_000 });
         let mut rounds = 0;
-        while SIGNALS.load(Relaxed) < 2_000 {
-            let _work = Work(0).enter();
-            Checked::write(rounds, rounds as usize % 24);
-            rounds += 1;
-        }
-        os::set_timer(libc::ITIMER_REAL, 0);
+        let mut storm_shows_both = |signals| {
+            os::set_timer(libc::ITIMER_REAL, INTERVAL_US);
+            while SIGNALS.load(Relaxed) < signals {
+                let _work = Work(0).enter();
+                Checked::write(rounds, rounds as usize % 24);
+                rounds += 1;
+            }
+            os::set_timer(libc::ITIMER_REAL, 0);
+            let log = Log::own();
+            log.loss.dropped_reentrant > 0 && log.names().contains(&"test.signal")
+        };
+        // On a fast machine the ring holds only the last few signals, which may all have been dropped.
+        assert!((2_000..4_000).step_by(20).any(&mut storm_shows_both));
         say(3 * (rounds + SIGNALS.load(Relaxed)));
     };
     let scene = Scene::new();
     let ended = program(&scene, main).run();
     let log = ended.log();
     assert_eq!(log.accounted(), ended.number());
-    assert!(log.loss.dropped_reentrant > 0 && log.names().contains(&"test.signal"));
     assert_eq!(log.open_spans(), 0);
     assert!(Checked::verify_file(&ended.file) > 0);
 }

@@ -73,10 +73,11 @@ fn spawn_and_terminate_surround_a_threads_records() {
     };
     let log = program(&scene, main).run().log();
     assert_eq!(log.records.len(), 2);
-    for record in &log.records {
+    // Threads go by their order, since the second may get the first one's id.
+    for (index, record) in log.records.iter().rev().enumerate() {
         let time_of = |step| {
-            let own = log.steps(step).into_iter().find(|it| it.tid == record.tid).unwrap();
-            assert_eq!(own.number, Some(record.tid.into()));
+            let own = log.steps(step).into_iter().nth_back(index).unwrap();
+            assert_eq!((own.tid, own.number), (record.tid, Some(record.tid.into())));
             own.time_ns
         };
         assert!(

@@ -1,5 +1,6 @@
 //! Calls from the C library when a thread or the process ends, and around a fork.
 
+use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -84,7 +85,11 @@ static DESTRUCTOR: extern "C" fn() = {
 };
 
 /// Registers `H`. The C library drops the registration when the code that holds it is unloaded.
+///
+/// However often it is registered, it is called once for each fork and once for the exit.
 pub(crate) fn install_process_hooks<H: ProcessHooks>() {
+    static HAS_EXITED: AtomicBool = AtomicBool::new(false);
+    thread_local!(static IS_FORKING: Cell<bool> = const { Cell::new(false) });
     unsafe extern "C" {
         static __dso_handle: c_void;
         fn __cxa_atexit(
@@ -94,6 +99,9 @@ pub(crate) fn install_process_hooks<H: ProcessHooks>() {
         ) -> c_int;
     }
     extern "C" fn at_exit<H: ProcessHooks>(_: *mut c_void, status: c_int) {
+        if HAS_EXITED.swap(true, Relaxed) {
+            return;
+        }
         // Only glibc passes the status; elsewhere this is whatever the register held.
         let status = cfg!(target_env = "gnu").then_some(status as u8);
         let exit = if IS_UNLOADING.load(Relaxed) { Exit::Unload } else { Exit::Process(status) };
@@ -101,15 +109,22 @@ pub(crate) fn install_process_hooks<H: ProcessHooks>() {
         #[cfg(target_os = "linux")]
         thread_key::delete();
     }
+    extern "C" fn before_fork() {
+        IS_FORKING.set(true);
+    }
     extern "C" fn in_parent<H: ProcessHooks>() {
-        H::after_fork_in_parent();
+        if IS_FORKING.take() {
+            H::after_fork_in_parent();
+        }
     }
     extern "C" fn in_child<H: ProcessHooks>() {
-        super::uncancelled(H::after_fork_in_child);
+        if IS_FORKING.take() {
+            super::uncancelled(H::after_fork_in_child);
+        }
     }
     // SAFETY: the handlers ignore their pointer, and `__dso_handle` names the code that they are in.
     unsafe {
+        libc::pthread_atfork(Some(before_fork), Some(in_parent::<H>), Some(in_child::<H>));
         __cxa_atexit(at_exit::<H>, ptr::null_mut(), &raw const __dso_handle);
-        libc::pthread_atfork(None, Some(in_parent::<H>), Some(in_child::<H>));
     }
 }

@@ -2,12 +2,14 @@
 
 pub mod allocator;
 pub mod exercise;
+mod interrupt;
 mod log;
 pub mod os;
 mod process;
 #[path = "../../common/runner.rs"]
 mod runner;
 
+pub use interrupt::{Call, interrupt};
 pub use log::Log;
 pub use process::{Program, Scene, hear, own_folder, program, say};
 use runtime_events::event;

@@ -94,11 +94,6 @@ impl Program {
         let mut command = super::runner::command(executable);
         command.current_dir(scene.root());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        for (name, _) in env::vars_os() {
-            if name.to_string_lossy().contains("RUNTIME_EVENTS_") {
-                command.env_remove(name);
-            }
-        }
         let distance = (main as *const ()).addr().wrapping_sub(origin().addr());
         command.env(ENTRY, distance.to_string()).env(FOLDER, scene.folder());
         command.env("RUST_BACKTRACE", "0");

@@ -46,6 +46,8 @@ pub struct Cursor {
 }
 
 const NO_STREAM: usize = usize::MAX;
+/// The most records in a turn, so that one ring is not lapped while all of another is read.
+const MAX_TURN: usize = 512;
 
 impl Cursor {
     /// Reads this process.
@@ -170,8 +172,12 @@ impl Cursor {
         }
         let lifecycle = self.includes_lifecycle || callbacks.wants_lifecycle();
         let (max, mut count) = (max.unwrap_or(usize::MAX), 0);
+        let (mut whose_turn, mut turn_ends) = (NO_STREAM, 0);
         while count < max && self.seek_record(lifecycle, &mut |lost| callbacks.tell_of(lost))? {
-            let turn_ends = count + (max / self.turns.len()).clamp(1, max - count);
+            if self.current != whose_turn || count == turn_ends {
+                let share = (max / self.turns.len()).clamp(1, MAX_TURN);
+                (whose_turn, turn_ends) = (self.current, count + share.min(max - count));
+            }
             self.take_record().inspect(|record| callbacks.dispatch(record));
             count += 1;
             while count < turn_ends {
@@ -182,7 +188,11 @@ impl Cursor {
                 stream.take_peeked(peeked, events).inspect(|record| callbacks.dispatch(record));
                 count += 1;
             }
-            self.end_turn();
+            // A CPU sample or the end of a block stops the loop above, but not the turn.
+            if count == turn_ends {
+                self.end_turn();
+            }
+            self.current = NO_STREAM;
         }
         Ok(count)
     }

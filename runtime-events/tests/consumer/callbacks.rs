@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::thread;
+use std::time::Duration;
 
 use runtime_events::{Callbacks, RecordKind, event};
 
@@ -40,7 +41,12 @@ fn each_listener_gets_what_it_asked_for() {
 fn max_is_exact_and_shared_between_threads() {
     let producer = Producer::run(|| {
         emit_numbers(0..1000);
-        thread::spawn(|| emit_numbers(1000..2000)).join().unwrap();
+        let with_a_cpu_sample = || {
+            emit_numbers(1000..1010);
+            thread::sleep(Duration::from_millis(2));
+            emit_numbers(1010..2000);
+        };
+        thread::spawn(with_a_cpu_sample).join().unwrap();
     });
     let counts = [Cell::new(0), Cell::new(0)];
     let mut callbacks = Callbacks::new().on::<Number>(|_, Number(number)| {
@@ -54,8 +60,9 @@ fn max_is_exact_and_shared_between_threads() {
     assert_eq!(poll(Some(100)), (100, [50, 50]));
     poll(Some(1));
     assert_eq!(poll(Some(1)), (1, [51, 51]));
+    assert_eq!(poll(Some(800)), (800, [451, 451]), "across the end of a block");
     assert_eq!(poll(Some(1001)).0, 1001);
-    assert_eq!(poll(Some(5000)), (897, [1000, 1000]));
+    assert_eq!(poll(Some(5000)), (97, [1000, 1000]));
     assert_eq!(poll(None).0, 0);
 }
 

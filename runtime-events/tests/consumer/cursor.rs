@@ -3,6 +3,7 @@
 use std::thread;
 
 use runtime_events::runtime::{self, Counter, Phase};
+use runtime_events::tools;
 use runtime_events::{Cursor, ErrorKind, EventPayload, RecordKind, Span, Value, event, events};
 
 use crate::support::{Note, Number, Producer, checkpoint, emit_numbers, read_numbers};
@@ -168,16 +169,28 @@ fn cursors_in_process_are_independent_and_know_each_thread() {
 
 #[test]
 fn a_process_that_has_not_started_has_no_cursor() {
-    let mut producer = Producer::spawn(|| {
+    let program = || {
         assert_eq!(Cursor::current().unwrap_err().kind(), ErrorKind::NotStarted);
         checkpoint();
-    });
+    };
+    // `attach` also finds what an earlier process with the pid left in the default folder.
+    let has_unused_pid = |producer: &Producer| {
+        let files = tools::files_in(&tools::default_folder()).unwrap_or_default();
+        !files.iter().any(|file| file.to_string_lossy().contains(&format!("/{}.", producer.pid())))
+    };
+    let mut producer =
+        std::iter::repeat_with(|| Producer::spawn(program)).find(has_unused_pid).unwrap();
     producer.wait_for_checkpoint();
     let error = Cursor::attach(producer.pid()).unwrap_err().to_string();
     assert!(error.contains("it is not recording"), "{error}");
+    producer.finish_keeping_pid();
+    // Only Linux tells of a process that has ended before it is reaped.
+    let ended = cfg!(target_os = "linux").then(|| producer.pid());
+    for pid in ended.into_iter().chain([i32::MAX as u32]) {
+        let error = Cursor::attach(pid).unwrap_err().to_string();
+        assert!(error.contains("no such process"), "{error}");
+    }
     producer.finish();
-    let error = Cursor::attach(producer.pid()).unwrap_err().to_string();
-    assert!(error.contains("no such process"), "{error}");
 }
 
 #[test]

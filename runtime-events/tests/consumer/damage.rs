@@ -1,6 +1,7 @@
 //! Any bytes give records or an error.
 
 use std::path::Path;
+use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use runtime_events::{Cursor, ErrorKind};
@@ -122,18 +123,22 @@ fn what_is_no_ring_file_is_refused_with_the_cause() {
 
 #[test]
 fn a_file_that_is_being_created_is_waited_for() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("1.events");
-    fs::write(&path, "").unwrap();
-    // A time ahead keeps the file young, however long this thread is kept waiting.
-    let ahead = std::time::SystemTime::now() + std::time::Duration::from_secs(3600);
-    fs::File::options().write(true).open(&path).unwrap().set_modified(ahead).unwrap();
-    thread::scope(|scope| {
-        let opening = scope.spawn(|| Cursor::open(&path));
-        thread::sleep(std::time::Duration::from_millis(20));
-        crate::ocaml::OcamlFile::create(&path);
-        assert!(opening.join().unwrap().is_ok());
-    });
+    /// As `Cursor::open` documents. A file that took longer says nothing about it.
+    const ALLOWED: Duration = Duration::from_secs(2);
+    let open_while_creating = || {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("1.events");
+        let started = Instant::now();
+        fs::write(&path, "").unwrap();
+        thread::scope(|scope| {
+            let opening = scope.spawn(|| Cursor::open(&path));
+            thread::sleep(Duration::from_millis(20));
+            crate::ocaml::OcamlFile::create(&path);
+            (started.elapsed(), opening.join().unwrap())
+        })
+    };
+    let in_time = std::iter::repeat_with(open_while_creating).find(|(took, _)| *took < ALLOWED / 2);
+    in_time.unwrap().1.unwrap();
 }
 
 #[test]
@@ -170,7 +175,7 @@ fn a_truncation_that_spares_the_headers_does_not_keep_a_follower_waiting() {
 fn random_damage_never_panics() {
     let producer = Producer::run(|| {
         let _open = std::mem::ManuallyDrop::new(runtime_events::scope!("test.open"));
-        emit_mixture(400);
+        emit_mixture(800);
     });
     let path = producer.path();
     let field = |index: u64| read_word(&path, index * 8);
@@ -178,7 +183,7 @@ fn random_damage_never_panics() {
         (0, 40),
         (127 * 8, 2),
         (field(5), 24),
-        (field(6), 8192),
+        (field(6), field(4)),
         (field(6), 64),
         (field(17), 32),
         (field(18), 32),

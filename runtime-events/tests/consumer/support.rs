@@ -13,6 +13,8 @@ use tempfile::TempDir;
 const IS_CHILD: &str = "CONSUMER_TEST_CHILD";
 const CHECKPOINT: &str = "<checkpoint>";
 pub const BLOCK_BYTES: usize = 8192;
+/// 10,000 numbers lap a ring. 2,000 fit one, even if a slow run puts a CPU sample before each.
+const RING_BYTES: usize = 128 << 10;
 
 #[event("test.number")]
 pub struct Number(pub u64);
@@ -26,7 +28,7 @@ pub struct Note<'a> {
 #[event("test.tick")]
 pub struct Tick;
 
-/// The running test again, in a process that records into a folder  of its own.
+/// The running test again, in a process that records into a folder of its own.
 pub struct Producer {
     child: Child,
     output: BufReader<ChildStdout>,
@@ -54,10 +56,10 @@ impl Producer {
         Self { child, output, folder }
     }
 
-    /// Starts recording there with 64 KiB rings, and waits for the program's first checkpoint.
+    /// Starts recording there with small rings, and waits for the program's first checkpoint.
     pub fn start(program: impl FnOnce()) -> Self {
         let mut producer = Self::spawn(|| {
-            runtime_events::Config::new().ring_size(64 << 10).start().unwrap();
+            runtime_events::Config::new().ring_size(RING_BYTES).start().unwrap();
             program();
         });
         producer.wait_for_checkpoint();
@@ -90,6 +92,17 @@ impl Producer {
 
     pub fn finish(&mut self) {
         assert!(self.child.wait().unwrap().success(), "the producer failed");
+    }
+
+    /// Waits for the end without reaping the process, so that no other can get its pid.
+    pub fn finish_keeping_pid(&mut self) {
+        self.child.stdin = None;
+        // SAFETY: zeros are a valid `siginfo_t`, and it is valid for writes.
+        let waited = unsafe {
+            let mut info: libc::siginfo_t = std::mem::zeroed();
+            libc::waitid(libc::P_PID, self.pid(), &raw mut info, libc::WEXITED | libc::WNOWAIT)
+        };
+        assert_eq!(waited, 0);
     }
 
     pub fn kill(&mut self) {

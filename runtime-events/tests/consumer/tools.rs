@@ -134,7 +134,7 @@ fn a_forgotten_process_leaves_its_places_and_keys_but_its_loss_stays() {
     let run = || {
         Producer::run(|| {
             emit_numbers(0..20_000);
-            let name = format!("own.{}", std::process::id());
+            let name = format!("own.{}", runtime_events::tools::monotonic_ns());
             runtime_events::register::<i64>(&name).unwrap().write(&1);
         })
     };

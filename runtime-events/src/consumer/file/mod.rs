@@ -10,7 +10,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::failure;
 use super::ring::{RingView, load_all};
@@ -157,6 +157,8 @@ fn wait_for_header(path: &Path, mut file: &File) -> Result<(Geometry, u64), Erro
     let io = |error| failure::io("read", path, &error);
     let started = Instant::now();
     loop {
+        // Read first, so that a pause of this thread does not count against the file's maker.
+        let (waited, now) = (started.elapsed(), SystemTime::now());
         let mut bytes = Vec::with_capacity(HEADER_BYTES);
         file.rewind().map_err(io)?;
         file.take(HEADER_BYTES as u64).read_to_end(&mut bytes).map_err(io)?;
@@ -169,8 +171,8 @@ fn wait_for_header(path: &Path, mut file: &File) -> Result<(Geometry, u64), Erro
         };
         let is_unfinished = bytes.is_empty()
             || header.get(..OCAML_HEADER_WORDS - 1).is_some_and(|it| it[0] <= 1 && it.contains(&0));
-        let age = metadata.modified().ok().and_then(|time| time.elapsed().ok()).unwrap_or_default();
-        if !is_unfinished || age.max(started.elapsed()) > CREATION_TIME {
+        let age = metadata.modified().ok().and_then(|time| now.duration_since(time).ok());
+        if !is_unfinished || age.unwrap_or_default().max(waited) > CREATION_TIME {
             return Err(failure::reading(cause.kind(), path, cause));
         }
         std::thread::sleep(Duration::from_millis(1));

@@ -101,7 +101,8 @@ fn run(workload: &str, rounds: u64) -> Seen {
     let status = runner::command(&env::current_exe().unwrap())
         // A fixed width, so that the arguments take as many bytes in each run.
         .args(["--workload", workload, &format!("{rounds:06}")])
-        .env_remove("RUNTIME_EVENTS_FILTER")
+        // Reports come by the clock, so a slow run writes more of them.
+        .envs([("RUNTIME_EVENTS_RING_SIZE", "16M"), ("RUNTIME_EVENTS_MAX_THREADS", "8")])
         .envs([("RUNTIME_EVENTS_START", "1"), ("RUNTIME_EVENTS_PRESERVE", "1")])
         .env("RUNTIME_EVENTS_DIR", folder.path())
         .status();

@@ -7,8 +7,10 @@ use runtime_events::{Config, Cursor, Record, sources};
 use tracing::Dispatch;
 use tracing_subscriber::prelude::*;
 
+/// One ring holds what all the tests write, so its next owners cannot overwrite a thread's records.
 pub fn start() {
-    Config::new().dir(env!("CARGO_TARGET_TMPDIR")).start().unwrap();
+    let config = Config::new().ring_size(4 << 20).max_threads(128);
+    config.dir(env!("CARGO_TARGET_TMPDIR")).start().unwrap();
 }
 
 pub fn capture<R>(code: impl FnOnce() -> R) -> Captured {

@@ -16,7 +16,7 @@ const PAUSE: Duration = Duration::from_millis(20);
 
 /// Runs on a thread of its own, whose metrics are due.
 fn run(future: impl Future + Send) -> Captured {
-    let runtime = instrument(Builder::new_current_thread().enable_time()).build().unwrap();
+    let runtime = instrument(&mut Builder::new_current_thread()).build().unwrap();
     let block = || capture(|| runtime.block_on(future));
     thread::scope(|threads| threads.spawn(block).join().unwrap())
 }
@@ -39,10 +39,14 @@ fn kinds(records: &[Record<'_>]) -> Vec<&'static str> {
 fn a_poll_tells_how_long_the_task_was_runnable() {
     let line = line!() + 3;
     let captured = run(async {
-        let (sender, receiver) = oneshot::channel();
-        let task = spawn(receiver);
+        let ((sender, receiver), (polled, is_polled)) = (oneshot::channel(), oneshot::channel());
+        let task = spawn(async {
+            polled.send(()).unwrap();
+            receiver.await
+        });
         thread::sleep(PAUSE);
-        tokio::time::sleep(PAUSE).await;
+        is_polled.await.unwrap();
+        thread::sleep(PAUSE);
         sender.send(7).unwrap();
         thread::sleep(PAUSE);
         assert_eq!(task.await.unwrap(), Ok(7));
@@ -54,7 +58,7 @@ fn a_poll_tells_how_long_the_task_was_runnable() {
     assert!(records[0].scheduled_ns().unwrap() > most_of_a_pause);
     assert!(records[2].scheduled_ns().unwrap() > most_of_a_pause);
     let suspended_ns = records[2].time_ns() - records[1].time_ns();
-    assert!(records[2].scheduled_ns().unwrap() < suspended_ns);
+    assert!(records[2].scheduled_ns().unwrap() < suspended_ns - most_of_a_pause);
 }
 
 #[test]

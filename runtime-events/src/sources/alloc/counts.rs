@@ -16,7 +16,7 @@ const CREDIT: i64 = LARGE_BYTES as i64;
 const CALL_COST: u64 = 1024;
 const INTERVAL_NS: u64 = 100_000_000;
 const LARGE_PER_INTERVAL: u32 = 64;
-/// How often an ending thread records the totals again because others changed them meanwhile.
+/// How often an ending thread records the totals again because others ended meanwhile.
 const LAST_REPORTS: usize = 8;
 
 /// Indexes of the counts that follow those of the size classes.
@@ -25,9 +25,10 @@ const FREED_BYTES: usize = SIZE_CLASSES + 1;
 const FREES: usize = SIZE_CLASSES + 2;
 const COUNTS: usize = SIZE_CLASSES + 3;
 
-// ORDERING: SeqCst throughout, in `hand_in` and `totals`, so that of two threads that end together
-// at least one sees the counts of both.
+// ORDERING: SeqCst throughout, in `hand_in`, `totals` and `end_thread`, so that of two threads that
+// end together at least one sees the counts of both.
 static PROCESS: [AtomicU64; COUNTS] = [const { AtomicU64::new(0) }; COUNTS];
+static THREADS_ENDED: AtomicU64 = AtomicU64::new(0);
 static NEXT_REPORT_NS: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -104,14 +105,15 @@ fn end_thread() {
             return;
         }
         thread.hand_in();
-        // So that the latest record is complete, even if a slower thread wrote it.
-        let mut reported = None;
+        THREADS_ENDED.fetch_add(1, SeqCst);
+        // So that the latest record is complete, even if a slower thread wrote it. Threads that
+        // still run have their own last report to come.
         for _ in 0..LAST_REPORTS {
-            let totals = totals();
-            if reported.replace(totals) == Some(totals) {
+            let ended = THREADS_ENDED.load(SeqCst);
+            report(&totals());
+            if THREADS_ENDED.load(SeqCst) == ended {
                 break;
             }
-            report(&totals);
         }
     });
 }

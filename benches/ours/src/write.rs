@@ -9,12 +9,12 @@ use crate::probes::{four, int, polling, span, unit};
 
 /// Times `case` with the recorder in `mode`. For `off`, the caller sets `RUNTIME_EVENTS_FILTER`.
 pub fn measure(mode: &str, case: &str) {
-    checked(mode, case, |batch| against_floor(20, batch));
+    checked(mode, case, warm_up, |batch| against_floor(20, batch));
 }
 
 /// Makes `calls` calls of `case` inside the function that callgrind is told to count.
 pub fn count(mode: &str, case: &str, calls: u64) {
-    checked(mode, case, |batch| counted_by_callgrind(calls, batch));
+    checked(mode, case, lap, |batch| counted_by_callgrind(calls, batch));
 }
 
 #[inline(never)]
@@ -25,7 +25,7 @@ fn counted_by_callgrind(calls: u64, batch: Batch<'_>) -> u64 {
 }
 
 /// Gives `run` a batch of `case`, then checks that its calls were recorded as `mode` demands.
-fn checked(mode: &str, case: &str, run: impl FnOnce(Batch<'_>) -> u64) {
+fn checked(mode: &str, case: &str, prepare: fn(Batch<'_>), run: impl FnOnce(Batch<'_>) -> u64) {
     let mut ledger = match mode {
         "on" | "off" | "paused" => Some(Ledger::start()),
         "unstarted" => None,
@@ -38,7 +38,7 @@ fn checked(mode: &str, case: &str, run: impl FnOnce(Batch<'_>) -> u64) {
         "poll" => Box::new(batch(polling())),
         _ => batch_named!(case, [unit, int, four, span]),
     };
-    warm_up(&mut batch);
+    prepare(&mut batch);
     ledger.as_mut().map(Ledger::take);
 
     let calls = run(&mut batch);
@@ -54,6 +54,11 @@ fn checked(mode: &str, case: &str, run: impl FnOnce(Batch<'_>) -> u64) {
 pub fn warm_up(batch: Batch<'_>) {
     let start = Instant::now();
     while start.elapsed() < Duration::from_millis(100) {
-        (0..50).for_each(|_| batch(0));
+        lap(batch);
     }
+}
+
+/// Writes enough of the shortest records to fill a default ring.
+fn lap(batch: Batch<'_>) {
+    (0..50).for_each(|_| batch(0));
 }

@@ -1,20 +1,18 @@
 //! Holds the write path to a count of instructions, which unlike a time is the same on a busy machine.
 //!
-//! Callgrind tells how often each instruction ran. Those that ran in at least one call in
-//! [`RARE`] are the hot path. The rest open a block or renew the clock's anchor, and how often the
-//! anchor is renewed depends on valgrind's speed, so they are shown and not budgeted.
+//! Callgrind counts all that the calls run, the opening of blocks included. The library is built
+//! with its clock stopped, which leaves out the work that comes once a millisecond.
 
-use std::collections::HashMap;
 use std::fs;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use driver::build;
 use driver::process::{ALL_OFF, Scratch, output};
-use driver::table::{Table, Verdict, number};
+use driver::table::{Table, Verdict};
 
 const CALLS: u64 = 200_000;
-const RARE: u64 = 16;
 const BUDGET_FILE: &str = "instruction-budget.txt";
 
 fn main() -> ExitCode {
@@ -25,8 +23,8 @@ fn main() -> ExitCode {
 
 fn check() -> Result<()> {
     ensure!(std::env::args().len() == 1, "benches/instructions takes no arguments");
-    let (ours, scratch) = (build::program("ours")?, Scratch::new()?);
-    let mut table = Table::new("Instructions per call", ["hot path", "rare paths, averaged"]);
+    let (ours, scratch) = (build_with_stopped_clock()?, Scratch::new()?);
+    let mut table = Table::new("Instructions per call", ["count"]);
     let mut over_budget = Vec::new();
     let budgets = fs::read_to_string(build::benches().join(BUDGET_FILE))?;
     for line in budgets.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
@@ -37,24 +35,15 @@ fn check() -> Result<()> {
 
         let mut valgrind =
             scratch.command("valgrind", &["--tool=callgrind", "--callgrind-out-file=counts"]);
-        valgrind.args([
-            "--toggle-collect=counted_by_callgrind",
-            "--dump-instr=yes",
-            "--dump-line=no",
-        ]);
         valgrind
-            .args(["--compress-strings=no", "--compress-pos=no"])
+            .args(["--toggle-collect=counted_by_callgrind", "--compress-strings=no"])
             .envs((mode == "off").then_some(ALL_OFF));
         output(valgrind.arg(&ours).args(["count", mode, case, &CALLS.to_string()]))?;
-        let Counts { hot, rare } = per_call(&fs::read_to_string(scratch.file("counts"))?, CALLS)?;
+        let count = per_call(&fs::read_to_string(scratch.file("counts"))?, CALLS)?;
 
         let label = format!("{case}, {mode}");
-        table.row(
-            &label,
-            [hot.to_string(), number(rare)],
-            Verdict::at_most(hot, budget, "instructions"),
-        );
-        over_budget.extend((hot > budget).then_some(label));
+        table.row(&label, [format!("{count:.1}")], Verdict::at_most(count, budget, "instructions"));
+        over_budget.extend((count > budget).then_some(label));
     }
     println!("{table}");
     ensure!(
@@ -65,57 +54,49 @@ fn check() -> Result<()> {
     Ok(())
 }
 
-#[derive(Debug, PartialEq)]
-struct Counts {
-    hot: f64,
-    rare: f64,
+/// It has a folder of its own, so that no timed run can pick it up.
+fn build_with_stopped_clock() -> Result<PathBuf> {
+    eprintln!("building ours, with the clock stopped");
+    let mut cargo = build::cargo_build(&build::benches().join("ours"));
+    cargo.arg("--target-dir").arg(build::work_folder()?.join("stopped-clock"));
+    build::artifact(cargo.env("CARGO_ENCODED_RUSTFLAGS", "--cfg=stopped_clock"))
 }
 
-/// Reads callgrind's uncompressed output, leaving out the loop that makes the calls.
-fn per_call(profile: &str, calls: u64) -> Result<Counts> {
-    let mut runs: HashMap<(&str, &str), u64> = HashMap::new();
-    let mut function = "";
+/// Reads callgrind's output, leaving out the loop that makes the calls.
+fn per_call(profile: &str, calls: u64) -> Result<f64> {
+    let (mut function, mut total) = ("", 0);
     let mut lines = profile.lines();
     while let Some(line) = lines.next() {
+        let is_cost =
+            line.starts_with(|first: char| first.is_ascii_digit() || "+-*".contains(first));
         if let Some(name) = line.strip_prefix("fn=") {
             function = name;
         } else if line.starts_with("calls=") {
             // The next line is the callee's whole cost, which is listed again under the callee.
             lines.next();
-        } else if line.starts_with("0x") && !function.starts_with("harness::") {
-            let (address, count) = line.split_once(' ').context("an address without a count")?;
-            *runs.entry((function, address)).or_default() += count.parse::<u64>()?;
+        } else if is_cost && !function.starts_with("harness::") {
+            let (_, count) = line.split_once(' ').context("a position without a count")?;
+            total += count.parse::<u64>()?;
         }
     }
-    let (mut hot, mut rare) = (0, 0);
-    for ((function, _), count) in runs {
-        let is_hot = count >= calls / RARE;
-        ensure!(
-            !(is_hot && function.contains("clock_gettime")),
-            "the write path reads the system clock. The budgets are for the cycle counter: \
-             check that this machine's kernel trusts it"
-        );
-        *if is_hot { &mut hot } else { &mut rare } += count;
-    }
-    ensure!(hot >= calls, "callgrind counted none of the calls");
-    Ok(Counts { hot: (hot as f64 / calls as f64).round(), rare: rare as f64 / calls as f64 })
+    ensure!(total >= calls, "callgrind counted none of the calls");
+    Ok(total as f64 / calls as f64)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{Counts, per_call};
+    use super::per_call;
 
     #[test]
-    fn the_hot_path_leaves_out_the_loop_and_rare_calls() {
-        let profile = "fn=harness::batch::{{closure}}\n0x10 1000\ncfn=int\ncalls=1000 0x20\n0x14 2500\n\
-                       fn=int\n0x20 1000\n0x24 990\ncfn=renew\ncalls=10 0x30\n0x28 500\n0x24 10\n\
-                       fn=renew\n0x30 10\n0x34 40\n";
-        assert_eq!(per_call(profile, 1000).unwrap(), Counts { hot: 2.0, rare: 0.05 });
+    fn the_count_leaves_out_the_loop_and_takes_each_callee_once() {
+        let profile = "fn=harness::batch::{{closure}}\n10 1000\ncfn=int\ncalls=1000 20\n+4 2500\n\
+                       fn=int\n20 1000\n+4 990\ncfn=next_block\ncalls=10 30\n* 500\n-4 10\n\
+                       fn=next_block\n0 500\n";
+        assert_eq!(per_call(profile, 1000).unwrap(), 2.5);
     }
 
     #[test]
-    fn an_empty_profile_or_the_system_clock_is_an_error() {
+    fn an_empty_profile_is_an_error() {
         assert!(per_call("", 1000).is_err());
-        assert!(per_call("fn=clock_gettime@@GLIBC_2.17\n0x20 1000\n", 1000).is_err());
     }
 }

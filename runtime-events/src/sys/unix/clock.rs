@@ -74,3 +74,13 @@ pub(crate) fn thread_usage() -> (u64, Option<[u64; 2]>) {
     // The time in `rusage` may be a scheduler tick old; this one is exact.
     (read(libc::CLOCK_THREAD_CPUTIME_ID), switches)
 }
+
+#[cfg(all(test, target_os = "linux", target_arch = "x86_64"))]
+mod tests {
+    #[test]
+    fn the_counter_is_trusted_if_the_kernel_lists_it() {
+        let list = "/sys/devices/system/clocksource/clocksource0/available_clocksource";
+        let sources = std::fs::read_to_string(list).unwrap_or_default();
+        assert_eq!(super::is_counter_trusted(), sources.split_whitespace().any(|it| it == "tsc"));
+    }
+}

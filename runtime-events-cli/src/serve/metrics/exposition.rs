@@ -1,14 +1,21 @@
 //! The names of the metrics, and Prometheus' text format.
 
+use std::io;
+
 use prometheus::TextEncoder;
 use prometheus::proto::{
     Bucket, Counter, Gauge, Histogram, LabelPair, Metric, MetricFamily, MetricType,
 };
+use runtime_events::tools::Loss;
 
 use super::table::{BOUNDS_NS, Figures, Kind, Labels};
 use crate::serve::Delivery;
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
+
+const METRICS_IN_PIECE: usize = 16;
+/// The encoder opens every piece with `# HELP` and `# TYPE`, but a family may have them only once.
+const HEADING_LINES: usize = 2;
 
 /// A metric's name, type and help.
 struct Family(&'static str, MetricType, &'static str);
@@ -40,6 +47,23 @@ const fn counter(name: &'static str, help: &'static str) -> Family {
     Family(name, MetricType::COUNTER, help)
 }
 
+/// A value of the label `cause`, and its figure.
+type Cause = (&'static str, fn(&Loss) -> u64);
+
+const CAUSES_OF_LOST_RECORDS: &[Cause] = &[
+    ("before_attach", |loss| loss.before_attach),
+    ("fell_behind", |loss| loss.fell_behind),
+    ("damaged", |loss| loss.damaged),
+    ("reentrant", |loss| loss.dropped_reentrant),
+    ("no_ring", |loss| loss.dropped_no_ring),
+    ("no_event", |loss| loss.dropped_no_event),
+];
+const CAUSES_OF_LOST_WORDS: &[Cause] = &[
+    ("before_attach", |loss| loss.words_before_attach),
+    ("fell_behind", |loss| loss.words_fell_behind),
+    ("damaged", |loss| loss.words_damaged),
+];
+
 /// All that a scrape shows, copied so that another thread can take its time over it.
 pub struct Snapshot {
     pub rows: Vec<(Labels, Figures)>,
@@ -48,108 +72,137 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub fn text(&self) -> String {
-        let mut page = Page::default();
-        for (Labels { kind, program, event }, figures) in &self.rows {
-            let labels = [("program", &**program), ("event", &**event)];
-            match kind {
-                Kind::Program => page.program(program, figures),
-                Kind::Span => {
-                    page.histogram(&SPANS, &labels, figures);
-                    page.number(&FAILURES, &labels, figures.failed as f64);
-                    page.number(&CANCELLATIONS, &labels, figures.cancelled as f64);
-                }
-                Kind::Count => page.number(&EVENTS, &labels, figures.count as f64),
-                Kind::Value => {
-                    page.number(&LAST_VALUE, &labels, figures.last as f64);
-                    page.number(&VALUES, &labels, figures.sum as f64);
-                }
-                Kind::Pauses => page.histogram(&PAUSES, &labels[..1], figures),
-            }
-        }
-        page.number(&OVERFLOW, &[], self.overflow as f64);
-        if let Some(delivery) = &self.delivery {
-            page.number(&SENT, &[], delivery.sent as f64);
-            page.number(&QUEUED, &[], delivery.queued as f64);
-            page.number(&RETRIES, &[], delivery.retries as f64);
-            for (cause, spans) in delivery.dropped() {
-                page.number(&DROPPED, &[("cause", cause)], spans as f64);
-            }
-        }
-        TextEncoder.encode_to_string(&page.0).expect("every family has a name and a series")
+    /// The length of what [`write`](Self::write) writes.
+    pub fn bytes(&self) -> usize {
+        let mut bytes = 0;
+        _ = self.write(|piece| {
+            bytes += piece.len();
+            Ok(())
+        });
+        bytes
+    }
+
+    /// Gives `out` the page in pieces, so that a scrape needs little memory however long that is.
+    pub fn write(&self, out: impl FnMut(&str) -> io::Result<()>) -> io::Result<()> {
+        let mut page = Page { out, piece: String::new() };
+        let numbers = |kind, value: fn(&Figures) -> f64| {
+            self.rows(kind).map(move |(labels, figures)| (labels, value(figures)))
+        };
+        let histograms = |kind| self.rows(kind).map(|(labels, it)| histogram(labels, it));
+        let by_cause = |causes: &'static [Cause]| {
+            self.rows(Kind::Program).flat_map(move |(labels, figures)| {
+                let loss = figures.loss.as_deref().copied().unwrap_or_default();
+                causes.iter().map(move |&(cause, lost)| {
+                    ([&labels[..], &[("cause", cause)]].concat(), lost(&loss) as f64)
+                })
+            })
+        };
+        page.numbers(&PROCESSES, numbers(Kind::Program, |it| it.holders as f64))?;
+        page.numbers(&LOST_RECORDS, by_cause(CAUSES_OF_LOST_RECORDS))?;
+        page.numbers(&LOST_WORDS, by_cause(CAUSES_OF_LOST_WORDS))?;
+        page.family(&SPANS, histograms(Kind::Span))?;
+        page.numbers(&FAILURES, numbers(Kind::Span, |it| it.failed as f64))?;
+        page.numbers(&CANCELLATIONS, numbers(Kind::Span, |it| it.cancelled as f64))?;
+        page.numbers(&EVENTS, numbers(Kind::Count, |it| it.count as f64))?;
+        page.numbers(&LAST_VALUE, numbers(Kind::Value, |it| it.last as f64))?;
+        page.numbers(&VALUES, numbers(Kind::Value, |it| it.sum as f64))?;
+        page.family(&PAUSES, histograms(Kind::Pauses))?;
+        page.number(&OVERFLOW, self.overflow)?;
+        let Some(delivery) = &self.delivery else { return Ok(()) };
+        page.number(&SENT, delivery.sent)?;
+        page.number(&QUEUED, delivery.queued)?;
+        page.number(&RETRIES, delivery.retries)?;
+        let dropped = delivery.dropped().into_iter();
+        page.numbers(&DROPPED, dropped.map(|(cause, spans)| (vec![("cause", cause)], spans as f64)))
+    }
+
+    fn rows(&self, kind: Kind) -> impl Iterator<Item = (Pairs<'_>, &Figures)> {
+        let rows = self.rows.iter().filter(move |(labels, _)| labels.kind == kind);
+        rows.map(move |(Labels { program, event, .. }, figures)| match kind {
+            Kind::Program | Kind::Pauses => (vec![("program", &**program)], figures),
+            _ => (vec![("program", &**program), ("event", &**event)], figures),
+        })
     }
 }
 
-#[derive(Default)]
-struct Page(Vec<MetricFamily>);
+/// The names and values of a series' labels.
+type Pairs<'a> = Vec<(&'static str, &'a str)>;
 
-impl Page {
-    fn program(&mut self, program: &str, Figures { holders, loss, .. }: &Figures) {
-        self.number(&PROCESSES, &[("program", program)], *holders as f64);
-        for (family, cause, lost) in [
-            (&LOST_RECORDS, "before_attach", loss.before_attach),
-            (&LOST_RECORDS, "fell_behind", loss.fell_behind),
-            (&LOST_RECORDS, "damaged", loss.damaged),
-            (&LOST_RECORDS, "reentrant", loss.dropped_reentrant),
-            (&LOST_RECORDS, "no_ring", loss.dropped_no_ring),
-            (&LOST_RECORDS, "no_event", loss.dropped_no_event),
-            (&LOST_WORDS, "before_attach", loss.words_before_attach),
-            (&LOST_WORDS, "fell_behind", loss.words_fell_behind),
-            (&LOST_WORDS, "damaged", loss.words_damaged),
-        ] {
-            self.number(family, &[("program", program), ("cause", cause)], lost as f64);
-        }
+struct Page<W> {
+    out: W,
+    piece: String,
+}
+
+impl<W: FnMut(&str) -> io::Result<()>> Page<W> {
+    fn number(&mut self, family: &Family, value: u64) -> io::Result<()> {
+        self.numbers(family, [(Pairs::new(), value as f64)].into_iter())
     }
 
-    fn number(&mut self, family: &Family, labels: &[(&str, &str)], value: f64) {
-        let series = self.series(family, labels);
-        if family.1 == MetricType::GAUGE {
-            series.set_gauge(built(|gauge: &mut Gauge| gauge.set_value(value)));
-        } else {
-            series.set_counter(built(|counter: &mut Counter| counter.set_value(value)));
-        }
-    }
-
-    fn histogram(&mut self, family: &Family, labels: &[(&str, &str)], figures: &Figures) {
-        let mut so_far = 0;
-        let buckets = BOUNDS_NS.iter().zip(figures.buckets).map(|(&bound_ns, count)| {
-            so_far += count;
-            built(|bucket: &mut Bucket| {
-                bucket.set_upper_bound(bound_ns as f64 / 1e9);
-                bucket.set_cumulative_count(so_far);
-            })
+    fn numbers<'a>(
+        &mut self,
+        family: &Family,
+        values: impl Iterator<Item = (Pairs<'a>, f64)>,
+    ) -> io::Result<()> {
+        let all = values.map(|(labels, value)| {
+            let mut series = series(labels);
+            if family.1 == MetricType::GAUGE {
+                series.set_gauge(built(|gauge: &mut Gauge| gauge.set_value(value)));
+            } else {
+                series.set_counter(built(|counter: &mut Counter| counter.set_value(value)));
+            }
+            series
         });
-        self.series(family, labels).set_histogram(built(|histogram: &mut Histogram| {
-            histogram.set_bucket(buckets.collect());
-            histogram.set_sample_count(figures.count);
-            histogram.set_sample_sum(figures.sum as f64 / 1e9);
-        }));
+        self.family(family, all)
     }
 
-    /// Adds a series to its family, whose lines must stand together.
-    fn series(
+    fn family(
         &mut self,
         &Family(name, kind, help): &Family,
-        labels: &[(&str, &str)],
-    ) -> &mut Metric {
-        let index = self.0.iter().position(|family| family.name() == name).unwrap_or_else(|| {
-            self.0.push(built(|family: &mut MetricFamily| {
-                family.set_name(name.into());
-                family.set_field_type(kind);
-                family.set_help(help.into());
-            }));
-            self.0.len() - 1
-        });
-        let pairs = labels.iter().map(|&(name, value)| {
-            built(|pair: &mut LabelPair| {
-                pair.set_name(name.into());
-                pair.set_value(value.into());
-            })
-        });
-        let all = self.0[index].mut_metric();
-        all.push(Metric::from_label(pairs.collect()));
-        all.last_mut().expect("it was just pushed")
+        all: impl Iterator<Item = Metric>,
+    ) -> io::Result<()> {
+        let (mut all, mut repeated_lines) = (all.peekable(), 0);
+        while all.peek().is_some() {
+            let part = built(|part: &mut MetricFamily| {
+                part.set_name(name.into());
+                part.set_field_type(kind);
+                part.set_help(help.into());
+                part.set_metric(all.by_ref().take(METRICS_IN_PIECE).collect());
+            });
+            self.piece.clear();
+            TextEncoder.encode_utf8(&[part], &mut self.piece).map_err(io::Error::other)?;
+            (self.out)(self.piece.splitn(repeated_lines + 1, '\n').last().unwrap_or_default())?;
+            repeated_lines = HEADING_LINES;
+        }
+        Ok(())
     }
+}
+
+fn histogram(labels: Pairs<'_>, figures: &Figures) -> Metric {
+    let (mut so_far, counts) = (0, figures.buckets.as_deref().copied().unwrap_or_default());
+    let buckets = BOUNDS_NS.iter().zip(counts).map(|(&bound_ns, count)| {
+        so_far += count;
+        built(|bucket: &mut Bucket| {
+            bucket.set_upper_bound(bound_ns as f64 / 1e9);
+            bucket.set_cumulative_count(so_far);
+        })
+    });
+    let mut series = series(labels);
+    series.set_histogram(built(|histogram: &mut Histogram| {
+        histogram.set_bucket(buckets.collect());
+        histogram.set_sample_count(figures.count);
+        histogram.set_sample_sum(figures.sum as f64 / 1e9);
+    }));
+    series
+}
+
+fn series(labels: Pairs<'_>) -> Metric {
+    let pairs = labels.into_iter().map(|(name, value)| {
+        built(|pair: &mut LabelPair| {
+            pair.set_name(name.into());
+            pair.set_value(value.into());
+        })
+    });
+    Metric::from_label(pairs.collect())
 }
 
 /// The crate's types are made only through setters.
@@ -157,4 +210,33 @@ fn built<T: Default>(fill: impl FnOnce(&mut T)) -> T {
     let mut value = T::default();
     fill(&mut value);
     value
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_page_comes_in_small_pieces_with_each_heading_and_series_once() {
+        let rows = (0..5000).map(|count| {
+            let (program, event) = ("app".into(), format!("event.{count}").into());
+            (Labels { kind: Kind::Count, program, event }, Figures { count, ..Figures::default() })
+        });
+        let snapshot = Snapshot { rows: rows.collect(), overflow: 0, delivery: None };
+        let mut page = String::new();
+        let keep = |piece: &str| {
+            assert!(piece.len() < 2000, "{} bytes", piece.len());
+            page.push_str(piece);
+            Ok(())
+        };
+        snapshot.write(keep).unwrap();
+        assert_eq!(page.len(), snapshot.bytes());
+
+        let lines: Vec<_> = page.lines().collect();
+        assert_eq!((lines[1], lines.len()), ("# TYPE rte_events_total counter", 2 + 5000 + 3));
+        for (count, line) in lines[2..5002].iter().enumerate() {
+            let labels = format!(r#"program="app",event="event.{count}""#);
+            assert_eq!(*line, format!("rte_events_total{{{labels}}} {count}"));
+        }
+    }
 }

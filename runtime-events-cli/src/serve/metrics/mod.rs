@@ -159,7 +159,7 @@ impl Metrics {
         }
         let rows = self.table.rows().map(|(labels, row, figures)| {
             let mut figures = figures.clone();
-            figures.loss += open_loss.get(&row).copied().unwrap_or_default();
+            open_loss.get(&row).into_iter().for_each(|&loss| figures.add_loss(loss));
             (labels.clone(), figures)
         });
         Snapshot { rows: rows.collect(), overflow: self.overflow, delivery: self.delivery }
@@ -210,7 +210,7 @@ impl SpanSink for Metrics {
     fn closed(&mut self, index: usize, reader: &mut Reader) -> Result {
         let closed = &reader.processes()[index];
         let (process, table) = self.process(index, closed.info());
-        table.figures(process.program_row).loss += closed.loss();
+        table.figures(process.program_row).add_loss(closed.loss());
         process.held.iter().for_each(|&row| table.release(row));
         self.processes.remove(index);
         self.open.remove(&index);

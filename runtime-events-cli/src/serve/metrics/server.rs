@@ -1,7 +1,7 @@
 //! The HTTP side of `/metrics`: one request a connection, and a bounded number of connections.
 
 use std::collections::VecDeque;
-use std::io::{self, Read, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Weak};
@@ -58,30 +58,32 @@ fn accept(listener: &TcpListener, scrapes: &Sender<Scrape>) {
     }
 }
 
-fn answer(mut stream: &TcpStream, scrapes: &Sender<Scrape>) -> io::Result<()> {
+fn answer(stream: &TcpStream, scrapes: &Sender<Scrape>) -> io::Result<()> {
     stream.set_read_timeout(Some(SILENCE))?;
     stream.set_write_timeout(Some(SILENCE))?;
     let request = read_request(stream)?;
     let request = request.as_ref().map(|(method, path)| (method.as_str(), path.as_str()));
-    let (status, body) = match request {
-        Some(("GET" | "HEAD", "/metrics")) => match snapshot(scrapes) {
-            Some(snapshot) => ("200 OK", snapshot.text()),
-            None => ("503 Service Unavailable", "rte is stopping.\n".into()),
-        },
-        Some(("GET" | "HEAD", _)) => ("404 Not Found", "The metrics are at /metrics.\n".into()),
-        Some(_) => ("405 Method Not Allowed", "Use GET.\n".into()),
-        None => ("400 Bad Request", "This port speaks plain HTTP/1.1.\n".into()),
+    let page = matches!(request, Some(("GET" | "HEAD", "/metrics"))).then(|| snapshot(scrapes));
+    let (status, text) = match (&page, request) {
+        (Some(Some(_)), _) => ("200 OK", ""),
+        (Some(None), _) => ("503 Service Unavailable", "rte is stopping.\n"),
+        (_, Some(("GET" | "HEAD", _))) => ("404 Not Found", "The metrics are at /metrics.\n"),
+        (_, Some(_)) => ("405 Method Not Allowed", "Use GET.\n"),
+        (_, None) => ("400 Bad Request", "This port speaks plain HTTP/1.1.\n"),
     };
-    let head = format!(
+    let (page, mut out) = (page.flatten(), BufWriter::new(stream));
+    write!(
+        out,
         "HTTP/1.1 {status}\r\nContent-Type: {CONTENT_TYPE}\r\nContent-Length: {}\r\n\
          Allow: GET, HEAD\r\nConnection: close\r\n\r\n",
-        body.len()
-    );
-    stream.write_all(head.as_bytes())?;
-    if !matches!(request, Some(("HEAD", _))) {
-        stream.write_all(body.as_bytes())?;
+        page.as_deref().map_or(text.len(), Snapshot::bytes)
+    )?;
+    match (request, page) {
+        (Some(("HEAD", _)), _) => {}
+        (_, Some(page)) => page.write(|piece| out.write_all(piece.as_bytes()))?,
+        (_, None) => out.write_all(text.as_bytes())?,
     }
-    Ok(())
+    out.flush()
 }
 
 fn snapshot(scrapes: &Sender<Scrape>) -> Option<Arc<Snapshot>> {

@@ -54,17 +54,17 @@ pub fn label(text: &str) -> Arc<str> {
     text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}").into()
 }
 
-/// A row uses the figures that suit its kind.
+/// A row uses the figures that suit its kind. The large ones are out of line, since few rows do.
 #[derive(Clone, Default)]
 pub struct Figures {
     pub count: u64,
     pub sum: u128,
-    pub buckets: [u64; BOUNDS_NS.len()],
+    pub buckets: Option<Box<[u64; BOUNDS_NS.len()]>>,
     pub failed: u64,
     pub cancelled: u64,
     pub last: i128,
     pub last_ns: u64,
-    pub loss: Loss,
+    pub loss: Option<Box<Loss>>,
     /// The open processes that have added to it.
     pub holders: usize,
 }
@@ -75,8 +75,12 @@ impl Figures {
         self.count += 1;
         self.sum += u128::from(ns);
         if let Some(bucket) = BOUNDS_NS.iter().position(|&bound| ns <= bound) {
-            self.buckets[bucket] += 1;
+            self.buckets.get_or_insert_default()[bucket] += 1;
         }
+    }
+
+    pub fn add_loss(&mut self, loss: Loss) {
+        **self.loss.get_or_insert_default() += loss;
     }
 
     #[inline]

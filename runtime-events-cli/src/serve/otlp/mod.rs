@@ -13,12 +13,12 @@ use std::env;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use opentelemetry_proto::tonic::resource::v1::Resource;
 use runtime_events::RecordKind;
 use runtime_events::tools::{Item, Reader, Thread};
 use rustc_hash::FxHashMap;
 
 pub use self::args::OtlpArgs;
+use self::batch::EncodedResource;
 use self::client::Client;
 use self::encode::Ids;
 use self::outbox::Outbox;
@@ -52,7 +52,7 @@ pub struct Traces {
 struct Process {
     trees: Trees,
     ids: Ids,
-    resource: Rc<Resource>,
+    resource: EncodedResource,
     /// By ring.
     threads: FxHashMap<usize, Rc<Thread>>,
     /// The time of its latest span. Ages go by that, since records may be read long after.
@@ -109,7 +109,7 @@ impl Traces {
         self.processes.entry(thread.process).or_insert_with(|| Process {
             trees: Trees::default(),
             ids: Ids::default(),
-            resource: Rc::new(encode::resource(&thread.info, &self.resource)),
+            resource: EncodedResource::new(&encode::resource(&thread.info, &self.resource)),
             threads: FxHashMap::default(),
             latest_ns: 0,
             still: (0, Instant::now()),

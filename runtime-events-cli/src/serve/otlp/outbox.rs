@@ -1,13 +1,10 @@
 //! Decides which trees to push, and counts those that cannot be.
 
-use std::mem;
-use std::rc::Rc;
 use std::time::Duration;
 
-use opentelemetry_proto::tonic::resource::v1::Resource;
 use runtime_events::tools::Origin;
 
-use super::batch::Batch;
+use super::batch::{Batch, EncodedResource};
 use super::encode::{self, Ids};
 use super::queue::Queue;
 use super::trees::Tree;
@@ -32,7 +29,7 @@ impl Outbox {
     }
 
     /// A tree is queued whole or not at all.
-    pub fn offer(&mut self, tree: &Tree, resource: &Rc<Resource>, ids: &Ids) {
+    pub fn offer(&mut self, tree: &Tree, resource: &EncodedResource, ids: &Ids) {
         let Some(root) = tree.last() else { return };
         let is_wanted = match self.slower_than_ns {
             Some(limit_ns) => tree.iter().any(|ended| ended.span.duration_ns() > limit_ns),
@@ -68,7 +65,7 @@ impl Outbox {
 
     pub fn flush(&mut self) {
         if let spans @ 1.. = self.batch.spans {
-            self.queue.push(mem::take(&mut self.batch).into_request(), spans);
+            self.queue.push(self.batch.take_request(), spans);
         }
     }
 }

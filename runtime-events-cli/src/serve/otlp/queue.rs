@@ -68,8 +68,7 @@ impl Queue {
         self.shared.state().bytes >= MAX_QUEUED_BYTES
     }
 
-    pub fn push(&self, mut body: Vec<u8>, spans: u64) {
-        body.shrink_to_fit();
+    pub fn push(&self, body: Vec<u8>, spans: u64) {
         let mut state = self.shared.state();
         state.bytes += body.len();
         state.delivery.queued += spans;

@@ -20,6 +20,9 @@ pub(crate) fn reading(kind: ErrorKind, path: &Path, cause: impl Display) -> Erro
 
 pub(crate) fn io(operation: &str, path: &Path, error: &io::Error) -> Error {
     let (kind, cause) = match error.kind() {
+        io::ErrorKind::NotFound if path.extension().is_some_and(|it| it == "rte") => {
+            (ErrorKind::NotFound, "it does not exist; check the path".to_owned())
+        }
         io::ErrorKind::NotFound => (
             ErrorKind::NotFound,
             "it does not exist; check the path (a program removes its ring file at a clean exit \

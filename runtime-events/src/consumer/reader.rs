@@ -258,7 +258,7 @@ impl Reader {
     }
 
     /// Unmaps the files of processes that have ended and been read. All that this reader tells of
-    /// them stays as it is.
+    /// them stays as it is, but for their catalogs, which are large.
     pub fn release_finished(&mut self) {
         self.sources.release_finished();
     }

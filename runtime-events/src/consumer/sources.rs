@@ -217,7 +217,7 @@ impl Sources {
             }
             process.saved = Saved {
                 status: process.status(),
-                catalog: process.catalog().unwrap_or_default(),
+                catalog: Vec::new(),
                 stacks: process.stacks(&self.streams, &mut self.shared).unwrap_or_default(),
             };
             (process.live, process.events) = Default::default();

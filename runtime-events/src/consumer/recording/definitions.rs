@@ -16,7 +16,7 @@ use crate::vocabulary::Numbering;
 #[derive(Debug, Default)]
 pub(super) struct Definitions {
     /// Each with its number in the run.
-    processes: Vec<(usize, Arc<ProcessInfo>)>,
+    processes: Vec<(u64, Arc<ProcessInfo>)>,
     /// Each with its process's index here.
     events: Vec<(usize, Arc<Event>)>,
     /// By the event's place in memory, which `events` keeps its own.
@@ -30,7 +30,7 @@ const FIXED_BYTES: usize = 512;
 
 impl Definitions {
     /// The index of a process, which is added if need be.
-    pub(super) fn process(&mut self, number: usize, info: &Arc<ProcessInfo>) -> usize {
+    pub(super) fn process(&mut self, number: u64, info: &Arc<ProcessInfo>) -> usize {
         let known = self.processes.iter().position(|&(known, _)| known == number);
         let index = known.unwrap_or_else(|| {
             self.bytes += FIXED_BYTES;
@@ -52,7 +52,7 @@ impl Definitions {
 
     pub(super) fn write(&self, out: &mut Output) {
         out.list(&self.processes, |out, (number, info)| {
-            out.count(*number);
+            out.number(*number);
             write_info(out, info);
         });
         out.list(&self.events, |out, (process, event)| {

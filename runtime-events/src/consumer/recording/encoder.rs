@@ -11,13 +11,9 @@ use super::state;
 use super::wire::Output;
 use crate::consumer::item::Item;
 use crate::consumer::reader::{Order, Reader};
-use crate::format::recording::{
-    ChunkHeader, MAX_BODY_BYTES, MAX_CHUNK_WORDS, RECORDING_HEADER, chunk,
-};
+use crate::format::recording::{ChunkHeader, MAX_BODY_BYTES, RECORDING_HEADER, chunk};
 use crate::{Error, ErrorKind};
 
-/// Where a chunk is closed: about 100,000 small records. It is well below the format's limit.
-const CHUNK_WORDS: usize = MAX_CHUNK_WORDS * 3 / 8;
 /// zstd's fastest level that still codes bytes by their frequency, which is what shrinks times.
 const LEVEL: i32 = 1;
 
@@ -97,7 +93,7 @@ impl Encoder {
     pub fn push(&mut self, item: &Item<'_>) {
         self.packer.push(item);
         // A gap stays with the sync record that follows it.
-        if self.packer.words >= CHUNK_WORDS && !matches!(item, Item::Gap(_)) {
+        if self.packer.is_full() && !matches!(item, Item::Gap(_)) {
             self.close_records();
         }
     }
@@ -132,14 +128,18 @@ impl Encoder {
     ) -> Result<Chunk, Error> {
         let mut bytes = Vec::new();
         for process in processes {
-            let header = ChunkHeader {
-                kind: chunk::STATE,
-                subject: process as u64,
-                ..ChunkHeader::default()
-            };
-            self.append(header, &state::write(reader, process)?.0, &mut bytes)?;
+            let subject = self.packer.number_of(process);
+            let header = ChunkHeader { kind: chunk::STATE, subject, ..ChunkHeader::default() };
+            self.append(header, &state::write(reader, process, subject)?.0, &mut bytes)?;
         }
         Ok(Chunk { bytes: Arc::new(bytes), ..Chunk::default() })
+    }
+
+    /// Takes later items and states with this process's index to be another's. For use with
+    /// [`Reader::forget`].
+    pub fn forget(&mut self, process: usize) {
+        self.close_records();
+        self.packer.forget(process);
     }
 
     /// What closes a file. One without it is read as cut off. The encoder can go on afterwards.

@@ -14,7 +14,7 @@ use crate::consumer::item::{Item, Thread};
 use crate::consumer::record::Record;
 use crate::format::WORD_BYTES;
 use crate::format::record::{Header, PREFIX_WORDS, optional, ty};
-use crate::format::recording::{step, tail};
+use crate::format::recording::{MAX_CHUNK_WORDS, step, tail};
 use crate::format::ring::{FRAME_WORDS, sync};
 
 /// The header's bits that a shape keeps. A duration is stored by its value, wherever it stood.
@@ -22,8 +22,12 @@ pub(super) const SHAPE_BITS: u64 = (optional::ALL | 0xff) & !optional::DURATION;
 const MAX_PAYLOAD_NUMBERS: usize = (tail::WORDS.end - tail::WORDS.start) as usize;
 const SPARE_COLUMNS: usize = 4;
 const CACHED_SHAPES: usize = 1024;
-/// What a ring or a shape counts for in the size of a chunk, which so limits their number.
-const ENTRY_WORDS: usize = 32;
+/// Where a chunk is closed: about 100,000 small records. It is well below the format's limit.
+const CHUNK_WORDS: usize = MAX_CHUNK_WORDS * 3 / 8;
+/// It is closed sooner at this many rings and shapes, or bytes of definitions. Both leave room for
+/// all of a process's events, which would otherwise be defined again for every few records.
+const CHUNK_ENTRIES: usize = 1 << 15;
+const CHUNK_DEFINITION_BYTES: usize = 8 << 20;
 
 /// The times of a ring's begins in this chunk that have not ended. Writer and reader keep it alike,
 /// so that an end's duration need not be stored.
@@ -60,6 +64,17 @@ struct Ring {
     sample: [u64; 3],
 }
 
+/// What outlasts a chunk, of one of the reader's rings.
+#[derive(Clone, Copy, Debug, Default)]
+struct RingState {
+    /// Its place among this chunk's rings.
+    index: Option<usize>,
+    /// Its counted records before this chunk.
+    records: u64,
+    /// The number of the process that wrote those.
+    process: u64,
+}
+
 /// An event's place in memory, then a record's type, tail and [`SHAPE_BITS`].
 type ShapeKey = (usize, u64);
 
@@ -76,8 +91,10 @@ struct Shape {
 pub(super) struct Packer {
     definitions: Definitions,
     rings: Vec<Ring>,
-    /// By the reader's ring: its index in `rings`, and its counted records before this chunk.
-    ring_states: Vec<(Option<usize>, u64)>,
+    /// By the reader's ring.
+    ring_states: Vec<RingState>,
+    /// By the reader's process: how many have had that index before.
+    predecessors: Vec<u32>,
     /// The reader's ring of the last item, and its index in `rings`.
     current: (usize, usize),
     shapes: Vec<Shape>,
@@ -88,8 +105,10 @@ pub(super) struct Packer {
     others: Output,
     /// The largest columns of the last chunk, emptied. Fresh memory costs a fault for each page.
     spare: Vec<Output>,
-    /// About how many words a reader will need for all this.
+    /// About how many words a reader will need for the items.
     pub(super) words: usize,
+    /// How many words make the chunk full: none, once something else has.
+    most_words: usize,
     pub(super) records: u64,
     pub(super) first_ns: u64,
     pub(super) last_ns: u64,
@@ -101,6 +120,7 @@ impl Default for Packer {
             definitions: Definitions::default(),
             rings: Vec::new(),
             ring_states: Vec::new(),
+            predecessors: Vec::new(),
             current: (usize::MAX, 0),
             shapes: Vec::new(),
             shape_indexes: HashMap::new(),
@@ -110,6 +130,7 @@ impl Default for Packer {
             others: Output::default(),
             spare: Vec::new(),
             words: 0,
+            most_words: CHUNK_WORDS,
             records: 0,
             first_ns: u64::MAX,
             last_ns: 0,
@@ -118,6 +139,22 @@ impl Default for Packer {
 }
 
 impl Packer {
+    /// The number in the run of the process that has this index now.
+    pub(super) fn number_of(&self, process: usize) -> u64 {
+        u64::from(self.predecessors.get(process).copied().unwrap_or(0)) << 32 | process as u64
+    }
+
+    #[inline(always)]
+    pub(super) fn is_full(&self) -> bool {
+        self.words >= self.most_words
+    }
+
+    /// Call between chunks.
+    pub(super) fn forget(&mut self, process: usize) {
+        self.predecessors.resize(self.predecessors.len().max(process + 1), 0);
+        self.predecessors[process] = self.predecessors[process].wrapping_add(1);
+    }
+
     #[inline(always)]
     pub(super) fn push(&mut self, item: &Item<'_>) {
         match *item {
@@ -221,22 +258,27 @@ impl Packer {
         }
         let event = self.define_event(event);
         let (previous, column) = (Previous::default(), self.spare.pop().unwrap_or_default());
-        self.words += ENTRY_WORDS;
         self.shape_indexes.insert(key, self.shapes.len());
         self.shapes.push(Shape { key, event, fields, previous, column });
         self.shapes.len() - 1
     }
 
     fn define_event(&mut self, event: &Arc<Event>) -> usize {
-        let before = self.definitions.bytes;
-        let index = self.definitions.event(self.rings[self.current.1].process, event);
-        self.words += (self.definitions.bytes - before) / WORD_BYTES;
-        index
+        self.mind_entries();
+        self.definitions.event(self.rings[self.current.1].process, event)
+    }
+
+    fn mind_entries(&mut self) {
+        if self.rings.len() + self.shapes.len() >= CHUNK_ENTRIES
+            || self.definitions.bytes >= CHUNK_DEFINITION_BYTES
+        {
+            self.most_words = 0;
+        }
     }
 
     #[inline(never)]
     fn change_ring(&mut self, thread: &Thread) {
-        let known = self.ring_states.get(thread.ring).and_then(|state| state.0);
+        let known = self.ring_states.get(thread.ring).and_then(|state| state.index);
         self.current = (thread.ring, known.unwrap_or_else(|| self.add_ring(thread)));
         self.steps.number(step::CHANGE_RING);
         self.others.count(self.current.1);
@@ -244,13 +286,16 @@ impl Packer {
 
     #[cold]
     fn add_ring(&mut self, thread: &Thread) -> usize {
-        self.ring_states.resize(self.ring_states.len().max(thread.ring + 1), (None, 0));
-        self.ring_states[thread.ring].0 = Some(self.rings.len());
-        self.words += ENTRY_WORDS;
+        self.mind_entries();
+        self.ring_states.resize(self.ring_states.len().max(thread.ring + 1), RingState::default());
+        let (process, known) = (self.number_of(thread.process), self.ring_states[thread.ring]);
+        let records = if known.process == process { known.records } else { 0 };
+        self.ring_states[thread.ring] =
+            RingState { index: Some(self.rings.len()), records, process };
         self.rings.push(Ring {
             thread: thread.clone(),
-            process: self.definitions.process(thread.process, &thread.info),
-            records_before: self.ring_states[thread.ring].1,
+            process: self.definitions.process(process, &thread.info),
+            records_before: records,
             records: 0,
             time_ns: 0,
             begins: OpenBegins::default(),
@@ -311,13 +356,15 @@ impl Packer {
 
         let mut ring_states = std::mem::take(&mut self.ring_states);
         for ring in &self.rings {
-            ring_states[ring.thread.ring] = (None, ring.records_before.wrapping_add(ring.records));
+            let state = &mut ring_states[ring.thread.ring];
+            (state.index, state.records) = (None, ring.records_before.wrapping_add(ring.records));
         }
         self.shapes.sort_unstable_by_key(|shape| Reverse(shape.column.0.len()));
         let largest = self.shapes.iter_mut().take(SPARE_COLUMNS).rev();
         let spare = largest.map(|shape| shape.column.take_room()).collect();
         let (steps, times) = (self.steps.take_room(), self.times.take_room());
-        *self = Self { ring_states, spare, steps, times, ..Self::default() };
+        let predecessors = std::mem::take(&mut self.predecessors);
+        *self = Self { ring_states, predecessors, spare, steps, times, ..Self::default() };
     }
 }
 

@@ -12,10 +12,10 @@ use crate::consumer::sources::Sources;
 use crate::consumer::status::{Ending, Status};
 use crate::payload::Schema;
 
-/// The body for one of a reader's processes.
-pub(super) fn write(reader: &mut Reader, number: usize) -> Result<Output, Error> {
-    let (catalog, stacks) = (reader.catalog(number)?, reader.stacks(number)?);
-    let process = &reader.processes()[number];
+/// The body for one of a reader's processes, which has this `number` in the run.
+pub(super) fn write(reader: &mut Reader, process: usize, number: u64) -> Result<Output, Error> {
+    let (catalog, stacks) = (reader.catalog(process)?, reader.stacks(process)?);
+    let process = &reader.processes()[process];
     let (status, loss) = (process.status(), process.loss());
     let mut definitions = Definitions::default();
     let index = definitions.process(number, process.info());

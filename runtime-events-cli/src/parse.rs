@@ -20,6 +20,14 @@ pub fn duration(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "write a number and a unit, such as 250us, 10ms, 1.5s, 2m or 1h".into())
 }
 
+/// Globs may start with `-`, so a flag that follows a bare `--filter` would pass for them.
+pub fn globs(text: &str) -> Result<String, &'static str> {
+    match text.starts_with("--") {
+        true => Err("write globs such as 'http.*' or '-http.noisy' after it"),
+        false => Ok(text.into()),
+    }
+}
+
 /// The globs of a flag that may be given several times, or not at all.
 pub fn joined_globs(values: &[String]) -> Option<String> {
     (!values.is_empty()).then(|| values.join(","))

@@ -8,8 +8,12 @@ mod export;
 mod format_1;
 mod instrumented;
 mod launching;
+mod misleading;
 mod processes;
 mod recording;
+#[cfg(target_os = "linux")]
+mod restarts;
+mod scale;
 mod sources;
 mod stack;
 mod stats;

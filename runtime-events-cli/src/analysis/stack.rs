@@ -145,12 +145,14 @@ impl SpanSink for Stacks {
         let mut seen = self.processes.remove(process).unwrap_or_default();
         let stacks = reader.stacks(process)?.into_iter().map(|stack| {
             let ring = stack.thread.ring;
+            // A running thread may have begun a span since its ring was read.
+            let last_begin_ns = stack.frames.last().map(|frame| frame.begin_ns);
+            let last_record_ns = self.last_record_ns.get(ring).copied().max(last_begin_ns);
             let frames = stack.frames.into_iter().map(|frame| {
                 let fields = seen.take_fields(ring, &frame);
                 (frame, fields)
             });
-            let (frames, last_record_ns) =
-                (frames.collect(), self.last_record_ns.get(ring).copied());
+            let frames = frames.collect();
             ThreadStack { thread: stack.thread, depth: stack.depth, last_record_ns, frames }
         });
         let threads: Vec<_> = stacks.collect();

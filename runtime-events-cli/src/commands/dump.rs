@@ -21,7 +21,7 @@ Examples:
 Each line has the time (UTC), pid/tid, thread, kind, name, and the value or duration.";
 
 pub fn run(args: ReportArgs) -> Result<ExitCode> {
-    let mut source = Source::open(args.source)?;
+    let mut source = Source::open(args.source)?.forgetting_closed();
     let out = args.output.open(&mut source)?;
     let mut dump = Dump { out, json: args.output.json, is_empty: true };
     spans::read(&mut source, &mut dump)?;

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use clap::builder::NonEmptyStringValueParser;
+use clap::builder::{NonEmptyStringValueParser, TypedValueParser};
 use runtime_events::tools::Filter;
 
 use crate::analysis::explain::Explain;
@@ -23,7 +23,8 @@ Examples:
 #[derive(clap::Args)]
 pub struct Args {
     /// The spans to explain, by name or glob; without it, those whose tail is worst
-    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    #[arg(long, value_name = "NAME", allow_hyphen_values = true)]
+    #[arg(value_parser = NonEmptyStringValueParser::new().try_map(|it| parse::globs(&it)))]
     span: Vec<String>,
 
     /// How many causes to show; without it, up to five that matter beside the worst

@@ -55,7 +55,7 @@ pub fn snapshot(args: SnapshotArgs) -> Result<ExitCode> {
 }
 
 fn save(source: SourceArgs, output: &Path, cap: Option<u64>) -> Result<ExitCode> {
-    let mut source = Source::open(source)?;
+    let mut source = Source::open(source)?.forgetting_closed();
     let mut recorder = Recorder::new(output, cap, &mut source)?;
     source.run(Order::ByBlock, &mut recorder)?;
     recorder.finish(source.reader())?;

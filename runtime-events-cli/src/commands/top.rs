@@ -40,7 +40,7 @@ fn interval(text: &str) -> Result<Duration, String> {
 pub fn run(mut args: Args) -> Result<ExitCode> {
     args.source.follow = true;
     let ends_by_itself = args.source.duration.is_some();
-    let mut source = Source::open(args.source)?;
+    let mut source = Source::open(args.source)?.forgetting_closed();
     if !args.output.json && args.output.output.is_none() && Screen::is_possible() {
         let mut screen = Screen::open(args.interval)?;
         measure(&mut source, args.interval, &mut screen)?;

@@ -1,10 +1,12 @@
 //! `rte watch`
 
 use std::io::Write;
+use std::mem;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use runtime_events::tools::{Item, Reader, Thread, monotonic_ns};
+use rustc_hash::FxHashSet;
 
 use crate::analysis::spans::{self, OpenSpans, Span, SpanSink};
 use crate::analysis::triggers::{Condition, Triggers, doubts};
@@ -71,7 +73,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         filter,
         launches,
         outlasts_processes: source.has_folders(),
-        was_seen_alive: Vec::new(),
+        has_met_any: false,
+        seen_alive: FxHashSet::default(),
         now_ns: 0,
         idle_since_ns: None,
         open_spans: Every::new(OPEN_SPANS_PERIOD),
@@ -92,8 +95,9 @@ struct Watch {
     filter: Option<String>,
     launches: bool,
     outlasts_processes: bool,
-    /// By process.
-    was_seen_alive: Vec<bool>,
+    has_met_any: bool,
+    /// The open processes that were running when they were found.
+    seen_alive: FxHashSet<usize>,
     /// All records before this time have been read.
     now_ns: u64,
     /// The time of the last tick, unless an item has come since.
@@ -103,22 +107,6 @@ struct Watch {
 }
 
 impl Watch {
-    fn meet_new_processes(&mut self, reader: &mut Reader) -> Result {
-        let known = self.was_seen_alive.len();
-        for process in &reader.processes()[known..] {
-            let (info, is_alive) = (process.info(), process.status().alive);
-            self.was_seen_alive.push(is_alive && !info.recorded);
-            if self.outlasts_processes {
-                notice::note(format_args!("watching {}", process_title(&info.program, info.pid)));
-            }
-        }
-        if known == 0 && !self.was_seen_alive.is_empty() {
-            let doubts = doubts(self.triggers.conditions(), reader, self.filter.as_deref())?;
-            doubts.iter().for_each(notice::warning);
-        }
-        Ok(())
-    }
-
     fn tell_of_saved(&mut self) -> Result {
         for file in self.archive.saved.drain(..) {
             self.saved += 1;
@@ -159,12 +147,26 @@ impl SpanSink for Watch {
         Ok(())
     }
 
+    fn opened(&mut self, number: usize, reader: &mut Reader) -> Result {
+        self.archive.open_process(number);
+        let process = &reader.processes()[number];
+        let info = process.info();
+        self.seen_alive.extend((process.status().alive && !info.recorded).then_some(number));
+        if self.outlasts_processes {
+            notice::note(format_args!("watching {}", process_title(&info.program, info.pid)));
+        }
+        if !mem::replace(&mut self.has_met_any, true) {
+            let doubts = doubts(self.triggers.conditions(), reader, self.filter.as_deref())?;
+            doubts.iter().for_each(notice::warning);
+        }
+        Ok(())
+    }
+
     fn tick(&mut self, reader: &mut Reader, open: &OpenSpans) -> Result<Flow> {
         // The clock tells the time only once the rings are read; until then, records do.
         if let Some(idle_ns) = self.idle_since_ns.replace(monotonic_ns()) {
             self.now_ns = self.now_ns.max(idle_ns.saturating_sub(LATENESS_NS));
         }
-        self.meet_new_processes(reader)?;
         if self.open_spans.is_due() {
             self.triggers.open_spans(open, reader, self.now_ns);
         }
@@ -174,12 +176,12 @@ impl SpanSink for Watch {
     }
 
     fn closed(&mut self, number: usize, reader: &mut Reader) -> Result {
-        self.meet_new_processes(reader)?;
+        let was_seen_alive = self.seen_alive.remove(&number);
         let process = &reader.processes()[number];
         let (info, status) = (process.info(), process.status());
         let was_dismissed = self.launches && has_told_program_to_end();
         if !status.alive && !was_dismissed {
-            self.triggers.ended(number, process, self.was_seen_alive[number]);
+            self.triggers.ended(number, process, was_seen_alive);
             if self.outlasts_processes {
                 let title = process_title(&info.program, info.pid);
                 notice::note(format_args!("{title} has ended; waiting for a restart"));

@@ -1,6 +1,7 @@
 //! Everything that `rte` prints: where it goes, and how text, figures and tables look.
 
 mod destination;
+mod distortion;
 mod escape;
 pub mod explain;
 pub mod export;

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::units::{bytes, count, counted, duration, percent};
-use super::{Cell, Escaped, Output, Table, process_title, style};
+use super::{Cell, Escaped, Output, Table, distortion, process_title, style};
 use crate::analysis::stats::{CounterRow, EventRow, ProcessRow, Report, SpanRow};
 
 pub const PARTIAL_MARK: &str = "~";
@@ -91,11 +91,11 @@ fn spans(rows: &[SpanRow]) -> Table {
 
 fn unfinished(rows: &[SpanRow]) -> Table {
     let mut table = Table::new(&["unfinished span", ">count", ">oldest"]);
-    for row in rows {
-        if let Some(age_ns) = row.oldest_unfinished_ns {
-            let name = Cell::styled(style::NAME, row.name);
-            table.row([name, count(row.unfinished).into(), duration(age_ns).into()]);
-        }
+    for row in rows.iter().filter(|row| row.unfinished > 0) {
+        let at_least = if row.forgotten > 0 { ">" } else { "" };
+        let age = row.oldest_unfinished_ns.map(|ns| format!("{at_least}{}", duration(ns)));
+        let name = Cell::styled(style::NAME, row.name);
+        table.row([name, count(row.unfinished).into(), age.unwrap_or_default().into()]);
     }
     table
 }
@@ -147,37 +147,14 @@ fn write_legend(out: &mut Output, report: &Report) -> io::Result<()> {
         let mark = out.paint(style::WARNING, PARTIAL_MARK);
         writeln!(out, "\n{mark} Partial: some of the records behind these figures were lost.")?;
     }
-    let distorted = report.spans.iter().filter(|row| row.distorted);
-    let globs: Vec<_> = distorted.map(|row| format!("-{}", glob_for(row.name))).collect();
-    if !globs.is_empty() {
+    if report.spans.iter().any(|row| row.distorted) {
         let mark = out.paint(style::WARNING, DISTORTED_MARK);
-        writeln!(out, "\n{mark} So short that the probes distort the times. To switch these off:")?;
-        writeln!(out, "  RUNTIME_EVENTS_FILTER='{}'", globs.join(","))?;
-    }
-    Ok(())
-}
-
-/// A glob that matches `name`, and can stand in a list between a shell's single quotes.
-fn glob_for(name: &str) -> String {
-    name.replace(
-        |c: char| "*,'".contains(c) || c.is_whitespace() || super::escape::is_unsafe(c),
-        "?",
-    )
-}
-
-#[cfg(test)]
-mod tests {
-    use runtime_events::tools::Filter;
-
-    #[test]
-    fn the_suggested_filter_switches_off_any_name_and_no_others() {
-        for name in ["app::parse", "<T as Trait<A, B>>::f", "it's", "*", " a\n"] {
-            let filter = format!("-{}", super::glob_for(name));
-            assert!(!filter.contains(['\'', '\n']), "{filter}");
-            assert!(
-                !Filter(&filter).includes(name) && Filter(&filter).includes("other"),
-                "{filter}"
-            );
+        writeln!(out, "\n{mark} So short that the probes distort the times.")?;
+        let counters = report.counters.iter().map(|row| &*row.name);
+        let others = counters.chain(report.events.iter().map(|row| &*row.name));
+        for line in distortion::advice(&report.spans, others) {
+            writeln!(out, "  {line}")?;
         }
     }
+    Ok(())
 }

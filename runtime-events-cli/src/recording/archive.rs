@@ -104,6 +104,10 @@ impl Archive {
         Ok(())
     }
 
+    pub fn open_process(&mut self, process: usize) {
+        self.chunker.open(process);
+    }
+
     /// Keeps the last state of a process, of which nothing is later than `time_ns`.
     pub fn close_process(&mut self, process: usize, time_ns: u64, reader: &mut Reader) -> Result {
         self.close_chunk()?;

@@ -1,7 +1,6 @@
 //! Cuts items into chunks that are small beside a limit on size.
 
 use std::collections::BTreeSet;
-use std::mem;
 
 use runtime_events::tools::{Chunk, Encoder, Item, Reader};
 
@@ -18,7 +17,6 @@ pub struct Chunker {
     bytes: u64,
     most_bytes: u64,
     open: BTreeSet<usize>,
-    processes_seen: usize,
 }
 
 impl Chunker {
@@ -28,7 +26,6 @@ impl Chunker {
             bytes: 0,
             most_bytes: limit / CHUNKS_IN_LIMIT,
             open: BTreeSet::new(),
-            processes_seen: 0,
         })
     }
 
@@ -48,26 +45,26 @@ impl Chunker {
         Ok(self.encoder.take_records()?)
     }
 
+    /// Includes a process in every state until its last.
+    pub fn open(&mut self, process: usize) {
+        self.open.insert(process);
+    }
+
     /// The status, catalog and stacks of the processes that have not had their last state.
     pub fn state(&mut self, reader: &mut Reader) -> Result<Chunk> {
-        self.meet_new_processes(reader);
         Ok(self.encoder.take_state(reader, self.open.iter().copied())?)
     }
 
-    /// The same for one process that is read to its end.
+    /// The same for one process that is read to its end. Its index may then go to another.
     pub fn last_state(&mut self, process: usize, reader: &mut Reader) -> Result<Chunk> {
-        self.meet_new_processes(reader);
         self.open.remove(&process);
-        Ok(self.encoder.take_state(reader, [process])?)
+        let state = self.encoder.take_state(reader, [process])?;
+        self.encoder.forget(process);
+        Ok(state)
     }
 
     /// What closes a file.
     pub fn ending(&mut self, reader: &mut Reader) -> Result<[Chunk; 2]> {
         Ok([self.state(reader)?, self.encoder.end()?])
-    }
-
-    fn meet_new_processes(&mut self, reader: &Reader) {
-        let count = reader.processes().len();
-        self.open.extend(mem::replace(&mut self.processes_seen, count)..count);
     }
 }

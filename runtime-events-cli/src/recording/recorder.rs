@@ -12,7 +12,7 @@ use super::rotation::Rotation;
 use crate::failure::Result;
 use crate::output::units::{bytes, count, counted, duration};
 use crate::output::{notice, progress};
-use crate::source::{Every, Flow, Sink, Source, total_loss};
+use crate::source::{Every, Flow, Sink, Source};
 
 /// The most that a kill can cost.
 const FLUSH_PERIOD: Duration = Duration::from_secs(1);
@@ -29,8 +29,8 @@ pub struct Recorder {
     /// Over all files.
     records: u64,
     bytes: u64,
-    /// The processes and the records that there were at the last state.
-    described: (usize, u64),
+    /// The records that there were at the last state, unless a process has been found since.
+    described: Option<u64>,
     started: Instant,
     flush: Every,
     state: Every,
@@ -48,7 +48,7 @@ impl Recorder {
             rotation,
             records: 0,
             bytes: 0,
-            described: (0, 0),
+            described: None,
             started: Instant::now(),
             flush: Every::new(FLUSH_PERIOD),
             state: Every::new(STATE_PERIOD),
@@ -109,7 +109,7 @@ impl Recorder {
     }
 
     fn write_state(&mut self, reader: &mut Reader) -> Result {
-        self.described = (reader.processes().len(), self.records);
+        self.described = Some(self.records);
         let state = self.chunker.state(reader)?;
         self.write(&state)
     }
@@ -124,7 +124,7 @@ impl Recorder {
     }
 
     fn show_progress(&self, reader: &Reader) {
-        let loss = total_loss(reader);
+        let loss = reader.loss();
         let lost = match (loss.fell_behind, loss.words_fell_behind) {
             (records, 0) => count(records),
             (0, words) => counted(words, "word"),
@@ -145,15 +145,20 @@ impl Sink for Recorder {
         if self.chunker.push(item) { self.close_chunk() } else { Ok(()) }
     }
 
+    fn opened(&mut self, process: usize, _: &mut Reader) -> Result {
+        self.chunker.open(process);
+        self.described = None;
+        Ok(())
+    }
+
     fn tick(&mut self, reader: &mut Reader) -> Result<Flow> {
         let flushes = self.flush.is_due();
         if flushes {
             self.close_chunk()?;
         }
         self.write_ready(reader)?;
-        let (processes, records) = self.described;
-        let has_news = processes < reader.processes().len();
-        if flushes && (has_news || records < self.records && self.state.is_due()) {
+        let is_stale = |records| records < self.records && self.state.is_due();
+        if flushes && self.described.is_none_or(is_stale) {
             self.write_state(reader)?;
         }
         if self.progress.as_mut().is_some_and(Every::is_due) {

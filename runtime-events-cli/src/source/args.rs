@@ -28,7 +28,7 @@ pub struct SourceArgs {
     pub duration: Option<Duration>,
 
     /// Which events to read; the last match wins: 'http.*,-http.noisy'
-    #[arg(long, value_name = "GLOBS", allow_hyphen_values = true, value_parser = globs)]
+    #[arg(long, value_name = "GLOBS", allow_hyphen_values = true, value_parser = parse::globs)]
     pub filter: Vec<String>,
 
     /// The OCaml that wrote the file, such as 5.2 [default: detected]
@@ -46,14 +46,6 @@ impl SourceArgs {
     pub(super) fn words_from(&self, first: &Path) -> String {
         let words = self.sources.iter().skip_while(|&word| word != first);
         words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ")
-    }
-}
-
-/// Globs may start with `-`, so a flag that follows a bare `--filter` would pass for them.
-fn globs(text: &str) -> Result<String, &'static str> {
-    match text.starts_with("--") {
-        true => Err("write globs such as 'http.*' or '-http.noisy' after it"),
-        false => Ok(text.into()),
     }
 }
 

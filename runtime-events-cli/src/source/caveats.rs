@@ -2,14 +2,40 @@
 
 use std::collections::HashSet;
 
-use runtime_events::tools::{Loss, Process, Reader, Runtime, Status};
+use runtime_events::tools::{Loss, Process, Reader, Runtime};
 
 use crate::output::notice::{note, warning};
 use crate::output::units::{bytes, counted};
 
-/// The loss of every process together.
-pub fn total_loss(reader: &Reader) -> Loss {
-    reader.loss()
+/// What the caveats need to know of processes, which may have been forgotten since.
+#[derive(Clone, Copy, Default)]
+pub struct Facts {
+    threads_without_ring: u64,
+    events_refused: u64,
+    rings_cut_short: u64,
+    largest_rust_ring: u64,
+    largest_ocaml_ring: u64,
+    numbering_assumed: bool,
+}
+
+impl Facts {
+    /// Adding a process again once it has been forgotten changes nothing.
+    pub fn add(&mut self, process: &Process) {
+        let (info, status) = (process.info(), process.status());
+        for (sum, amount) in [
+            (&mut self.threads_without_ring, status.threads_without_ring),
+            (&mut self.events_refused, status.events_refused),
+            (&mut self.rings_cut_short, status.rings_cut_short),
+        ] {
+            *sum = sum.saturating_add(amount);
+        }
+        let largest = match info.runtime {
+            Runtime::Rust => &mut self.largest_rust_ring,
+            Runtime::Ocaml => &mut self.largest_ocaml_ring,
+        };
+        *largest = info.ring_bytes.max(*largest);
+        self.numbering_assumed |= info.numbering_assumed;
+    }
 }
 
 /// Warns if a process is writing to a ring that is not in memory.
@@ -41,8 +67,9 @@ fn show_read_twice(processes: &[Process]) {
     }
 }
 
-pub fn show(reader: &Reader, launched: Option<&str>, minds_loss: bool) {
+pub fn show(reader: &Reader, mut facts: Facts, launched: Option<&str>, minds_loss: bool) {
     let processes = reader.processes();
+    processes.iter().for_each(|process| facts.add(process));
     if let (Some(program), []) = (launched, processes) {
         warning(format_args!(
             "`{program}` recorded nothing: it may not use runtime-events (or OCaml 5), may be \
@@ -56,12 +83,12 @@ pub fn show(reader: &Reader, launched: Option<&str>, minds_loss: bool) {
     }
     processes.iter().for_each(show_on_disk);
     show_read_twice(processes);
-    let loss = total_loss(reader);
+    let loss = reader.loss();
     if minds_loss {
-        show_overwritten(processes, &loss, launched.is_some());
+        show_overwritten(processes, &facts, &loss, launched.is_some());
     }
-    show_dropped(processes, &loss);
-    if processes.iter().any(|process| process.info().numbering_assumed) {
+    show_dropped(&facts, &loss);
+    if facts.numbering_assumed {
         note(
             "the file does not tell which OCaml wrote it, so phases are named as in 5.3 and later; \
              for an older one, pass `--ocaml 5.2`",
@@ -69,18 +96,14 @@ pub fn show(reader: &Reader, launched: Option<&str>, minds_loss: bool) {
     }
 }
 
-fn show_overwritten(processes: &[Process], loss: &Loss, launched: bool) {
-    let largest_ring = |runtime| {
-        let infos = processes.iter().map(Process::info).filter(|info| info.runtime == runtime);
-        infos.map(|info| info.ring_bytes).max().unwrap_or(0)
-    };
+fn show_overwritten(processes: &[Process], facts: &Facts, loss: &Loss, launched: bool) {
     let rust_remedy = format!(
         "raise RUNTIME_EVENTS_RING_SIZE (now {}), or switch off the busiest events",
-        bytes(largest_ring(Runtime::Rust))
+        bytes(facts.largest_rust_ring)
     );
     let ocaml_remedy = format!(
         "raise `e` in OCAMLRUNPARAM (now e={}; at most 20)",
-        (largest_ring(Runtime::Ocaml) / 8).checked_ilog2().unwrap_or(0)
+        (facts.largest_ocaml_ring / 8).checked_ilog2().unwrap_or(0)
     );
     for (unit, before_attach, fell_behind, damaged, remedy) in [
         ("record", loss.before_attach, loss.fell_behind, loss.damaged, rust_remedy),
@@ -118,10 +141,8 @@ fn show_overwritten(processes: &[Process], loss: &Loss, launched: bool) {
     }
 }
 
-fn show_dropped(processes: &[Process], loss: &Loss) {
-    let statuses: Vec<_> = processes.iter().map(Process::status).collect();
-    let sum = |field: fn(&Status) -> u64| statuses.iter().map(field).fold(0, u64::saturating_add);
-    let (no_ring, refused) = (sum(|it| it.threads_without_ring), sum(|it| it.events_refused));
+fn show_dropped(facts: &Facts, loss: &Loss) {
+    let (no_ring, refused) = (facts.threads_without_ring, facts.events_refused);
     if no_ring > 0 || loss.dropped_no_ring > 0 {
         warning(format_args!(
             "{} got no ring and dropped {}; raise RUNTIME_EVENTS_MAX_THREADS or \
@@ -144,7 +165,7 @@ fn show_dropped(processes: &[Process], loss: &Loss) {
             counted(loss.dropped_reentrant, "record")
         ));
     }
-    if let cut_short @ 1.. = sum(|it| it.rings_cut_short) {
+    if let cut_short @ 1.. = facts.rings_cut_short {
         warning(format_args!(
             "{} could not grow to full size; raise RUNTIME_EVENTS_MAX_BYTES, \
              or make room in the rings' folder (see `rte clean`)",

@@ -20,7 +20,11 @@ const CREATION_TIME: Duration = Duration::from_secs(2);
 type Listed = (PathBuf, Result<Vec<PathBuf>, Error>);
 
 /// A file's device, inode and time of birth. An inode may be used again.
-type Identity = (u64, u64, Option<SystemTime>);
+pub type Identity = (u64, u64, Option<SystemTime>);
+
+pub fn identity(path: &Path) -> Option<Identity> {
+    fs::metadata(path).ok().map(|file| (file.dev(), file.ino(), file.created().ok()))
+}
 
 /// The folder that `RUNTIME_EVENTS_DIR` names.
 pub fn chosen_folder() -> Option<PathBuf> {
@@ -126,8 +130,7 @@ impl Folders {
                 Vec::new()
             });
             for path in paths {
-                let Ok(file) = fs::metadata(&path) else { continue };
-                let key = (file.dev(), file.ino(), file.created().ok());
+                let Some(key) = identity(&path) else { continue };
                 let state = match known.get(&key).or(self.missed.get(&key)).map(|(_, state)| state)
                 {
                     None if self.is_output(&path) => State::GivenUp,

@@ -17,16 +17,14 @@ mod selection;
 mod signals;
 mod sink;
 
-use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use runtime_events::tools::{self, Reader};
 
 pub use self::args::SourceArgs;
-pub use self::caveats::total_loss;
-use self::folders::{Folders, Scope};
+use self::caveats::Facts;
+use self::folders::{Folders, Scope, identity};
 use self::launch::Launch;
 pub use self::pace::Every;
 pub use self::peak_memory::PeakMemory;
@@ -45,6 +43,7 @@ pub struct Source {
     warnings_shown: usize,
     minds_loss: bool,
     forgets: bool,
+    forgotten: Facts,
 }
 
 impl Source {
@@ -100,6 +99,7 @@ impl Source {
             warnings_shown: 0,
             minds_loss: true,
             forgets: false,
+            forgotten: Facts::default(),
         }
     }
 
@@ -131,7 +131,7 @@ impl Source {
     }
 
     pub fn forgets_closed(&self) -> bool {
-        self.forgets
+        self.forgets && !self.is_only_recordings()
     }
 
     pub fn reader(&mut self) -> &mut Reader {
@@ -155,7 +155,6 @@ impl Source {
 
     /// Refuses an output that is one of the inputs, and keeps it from becoming one later.
     pub fn keep_apart_from(&mut self, output: &Path) -> Result {
-        let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
         let named =
             self.args.sources.iter().filter(|named| pid_in(named).is_none() && named.is_file());
         let opened = self.reader.processes().iter().map(|process| &process.info().path);
@@ -181,7 +180,8 @@ impl Source {
     /// Warns of whatever makes the result incomplete, and gives the status to exit with.
     pub fn finish(mut self) -> Result<ExitCode> {
         self.show_new_warnings();
-        caveats::show(&self.reader, self.launch.as_ref().map(Launch::program), self.minds_loss);
+        let launched = self.launch.as_ref().map(Launch::program);
+        caveats::show(&self.reader, self.forgotten, launched, self.minds_loss);
         Ok(self.launch.as_ref().map_or(0, Launch::exit_status).into())
     }
 

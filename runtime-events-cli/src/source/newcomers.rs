@@ -2,19 +2,20 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use runtime_events::Error;
 use runtime_events::tools::{self, Reader};
 
+use super::folders::{Identity, identity};
+
 pub struct Newcomers {
     pub folder: PathBuf,
     /// The one program that is wanted, if not all are.
     program: Option<String>,
-    /// Whether each file is wanted, by path and inode.
-    verdicts: RefCell<HashMap<(PathBuf, u64), bool>>,
+    /// Whether each file is wanted, as of the last scan and of the one before, since a scan may
+    /// miss a file that is being renamed.
+    verdicts: RefCell<[HashMap<Identity, bool>; 2]>,
 }
 
 impl Newcomers {
@@ -43,15 +44,15 @@ impl Newcomers {
     /// The wanted ring files. `judge` is asked of each until it can tell.
     fn select(&self, judge: impl Fn(&Path) -> Option<bool>) -> Result<Vec<PathBuf>, Error> {
         let mut paths = tools::files_in(&self.folder)?;
-        let known = self.verdicts.take();
+        let ([last, earlier], mut verdicts) = (self.verdicts.take(), HashMap::new());
         paths.retain(|path| {
             let is_ring_file = path.extension().is_some_and(|extension| extension == "events");
-            let (Ok(file), true) = (fs::metadata(path), is_ring_file) else { return false };
-            let key = (path.clone(), file.ino());
-            let verdict = known.get(&key).copied().or_else(|| judge(path));
-            self.verdicts.borrow_mut().extend(verdict.map(|verdict| (key, verdict)));
+            let (Some(key), true) = (identity(path), is_ring_file) else { return false };
+            let verdict = last.get(&key).or(earlier.get(&key)).copied().or_else(|| judge(path));
+            verdicts.extend(verdict.map(|verdict| (key, verdict)));
             verdict == Some(true)
         });
+        self.verdicts.replace([verdicts, last]);
         Ok(paths)
     }
 }

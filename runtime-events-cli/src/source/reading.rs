@@ -43,6 +43,7 @@ impl Source {
             sink,
             tick: Every::new(TICK_PERIOD),
             open: Vec::new(),
+            untold: Vec::new(),
             processes_seen: 0,
             forgotten: Vec::new(),
             stopped: false,
@@ -64,6 +65,8 @@ struct Reading<'a, S> {
     tick: Every,
     /// The processes that the sink has not been told are closed.
     open: Vec<usize>,
+    /// Those that it has not been told of at all.
+    untold: Vec<usize>,
     processes_seen: usize,
     /// The indexes that a new process may take.
     forgotten: Vec<usize>,
@@ -122,7 +125,7 @@ impl<S: Sink> Reading<'_, S> {
         if !self.stopped {
             self.pass(order)?;
         }
-        self.notice_new_processes();
+        self.tell_of_new_processes()?;
         mem::take(&mut self.open)
             .into_iter()
             .try_for_each(|process| self.sink.closed(process, &mut self.source.reader))?;
@@ -152,6 +155,7 @@ impl<S: Sink> Reading<'_, S> {
                 self.sink.caught_up()?;
             }
             if self.tick.is_due() {
+                self.tell_of_new_processes()?;
                 self.stopped = self.sink.tick(&mut self.source.reader)? == Flow::Stop;
             }
             if batch < BATCH_ITEMS || self.stopped {
@@ -192,11 +196,18 @@ impl<S: Sink> Reading<'_, S> {
     }
 
     fn notice_new_processes(&mut self) {
-        let count = self.source.reader.processes().len();
-        self.open.extend(mem::replace(&mut self.processes_seen, count)..count);
         let reader = &self.source.reader;
+        let (count, known) = (reader.processes().len(), self.open.len());
         self.open.extend(self.forgotten.extract_if(.., |index| !reader.is_forgotten(*index)));
+        self.open.extend(mem::replace(&mut self.processes_seen, count)..count);
+        self.untold.extend(&self.open[known..]);
         self.open.sort_unstable();
+    }
+
+    /// Comes after reading, so that what the sink tells the user of a process is already true.
+    fn tell_of_new_processes(&mut self) -> Result {
+        self.notice_new_processes();
+        self.untold.drain(..).try_for_each(|it| self.sink.opened(it, &mut self.source.reader))
     }
 
     fn ended_processes(&mut self) -> Vec<usize> {
@@ -213,8 +224,9 @@ impl<S: Sink> Reading<'_, S> {
     }
 
     fn forget(&mut self, process: usize) {
+        self.source.forgotten.add(&self.source.reader.processes()[process]);
         self.source.reader.forget(process);
-        self.forgotten.extend(self.source.reader.is_forgotten(process).then_some(process));
+        self.forgotten.push(process);
         self.selection.iter_mut().for_each(Selection::forget_keys);
     }
 
@@ -222,6 +234,7 @@ impl<S: Sink> Reading<'_, S> {
         if ended.is_empty() {
             return Ok(());
         }
+        self.tell_of_new_processes()?;
         self.open.retain(|process| ended.binary_search(process).is_err());
         for &process in ended {
             self.sink.closed(process, &mut self.source.reader)?;
@@ -229,7 +242,7 @@ impl<S: Sink> Reading<'_, S> {
                 // A script may run thousands of programs, and their files are held in memory.
                 _ = fs::remove_file(&self.source.reader.processes()[process].info().path);
             }
-            if self.source.forgets {
+            if self.source.forgets && !self.source.reader.processes()[process].info().recorded {
                 self.forget(process);
             }
         }

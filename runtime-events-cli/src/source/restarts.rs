@@ -1,10 +1,8 @@
 //! A source that outlasts its processes.
 
-use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::folders::Scope;
+use super::folders::{Scope, identity};
 use super::newcomers::Newcomers;
 use super::{Source, SourceArgs, pid_in};
 use crate::failure::Result;
@@ -38,7 +36,7 @@ impl Source {
             }
         }
         source.folders.open(&mut source.reader, true)?;
-        Ok(source)
+        Ok(source.forgetting_closed())
     }
 
     /// Whether new processes can turn up, other than a launched program's.
@@ -49,7 +47,6 @@ impl Source {
 
 /// A file's folder, by a path that does not lead through its process's entry in `/proc`.
 fn lasting_folder(file: &Path) -> Option<PathBuf> {
-    let identity = |path: &Path| fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
     let real = file.canonicalize().ok().filter(|real| identity(real) == identity(file))?;
     real.parent().map(Into::into)
 }

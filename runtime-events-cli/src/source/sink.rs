@@ -16,6 +16,12 @@ pub trait Sink {
     /// A record, sync, sample or gap.
     fn item(&mut self, item: &Item<'_>) -> Result;
 
+    /// A process has been found. It is called once for each, after its first items but before
+    /// the next tick.
+    fn opened(&mut self, _process: usize, _reader: &mut Reader) -> Result {
+        Ok(())
+    }
+
     /// All that the rings held a moment ago has been delivered.
     fn caught_up(&mut self) -> Result {
         Ok(())

@@ -13,7 +13,9 @@ mod explain;
 mod export;
 mod fleet;
 mod keeping;
+mod misleading;
 mod ocaml;
+mod scale;
 mod stack;
 
 /// A name, and the function that it runs.
@@ -26,7 +28,9 @@ const MODULES: &[&[Scenario]] = &[
     export::SCENARIOS,
     explain::SCENARIOS,
     fleet::SCENARIOS,
+    misleading::SCENARIOS,
     ocaml::SCENARIOS,
+    scale::SCENARIOS,
     stack::SCENARIOS,
 ];
 

@@ -151,7 +151,13 @@ fn hog(stints: &[&Stint], suspension: &Suspension) -> Option<Activity> {
 /// of it. Nothing records who wakes a thread, so this is evidence and not proof.
 fn awaited(others: &[&[&Stint]], visit: &Visit, pause: Window) -> Option<Activity> {
     let distance_ns = |stint: &Stint| stint.window.end_ns.abs_diff(pause.end_ns);
-    let candidates = others.iter().flat_map(|stints| stints.iter().map(move |it| (*stints, *it)));
+    // A thread that spent the time in the same span was held up by the same thing.
+    let is_alike = |it: &&Stint| {
+        it.window.overlap_ns(pause) >= pause.ns() / 2
+            && it.frame.chain().any(|frame| frame.event.key() == visit.event.key())
+    };
+    let others = others.iter().filter(|stints| !stints.iter().any(is_alike));
+    let candidates = others.flat_map(|stints| stints.iter().map(move |it| (*stints, *it)));
     let candidates = candidates.filter(|(_, it)| {
         // One that was itself blocked until afterwards was waiting for this one, or with it.
         let was_first = it.window.end_ns <= pause.end_ns;
@@ -159,10 +165,7 @@ fn awaited(others: &[&[&Stint]], visit: &Visit, pause: Window) -> Option<Activit
             && distance_ns(it) <= pause.ns() / 8
             && it.window.overlap_ns(pause) >= pause.ns() / 2
             && (was_first || it.cpu.blocked_ns < pause.ns() / 2)
-            && it.frame.chain().all(|frame| {
-                frame.event.key() != visit.event.key()
-                    && !matches!(Role::of(frame.event), Role::Idle | Role::LockWait)
-            })
+            && !it.frame.chain().any(|it| matches!(Role::of(it.event), Role::Idle | Role::LockWait))
     });
     let (stints, closest) = candidates.min_by_key(|(_, it)| (distance_ns(it), it.thread.tid))?;
     activity(stints, closest.window.within(pause))

@@ -1,7 +1,6 @@
 //! Follows one instance's extra time down to its cause.
 
 use super::context::Context;
-use super::cpu::State;
 use super::known::Role;
 use super::names::Names;
 use super::payload::merged;
@@ -9,6 +8,7 @@ use super::report::{Activity, Cause, Kind, Label, Step};
 use super::typical::Typical;
 use super::visit::Visit;
 use super::work::Child;
+use crate::analysis::cpu::State;
 
 pub struct Diagnosis<'a> {
     pub path: Vec<Step>,
@@ -37,8 +37,11 @@ pub fn diagnose<'a>(root: &'a Visit, typical_ns: u64, names: &Names) -> Diagnosi
         };
         let (typical_calls, typical_ns) = typical.children(child.event.key());
         let each_ns = typical_ns / typical_calls.max(1);
-        let one_explains =
-            child.longest_ns.saturating_sub(each_ns) >= child.ns.saturating_sub(typical_ns) / 2;
+        let extra_ns = child.ns.saturating_sub(typical_ns);
+        // A recursion that branches would lose half of the time at each of many steps.
+        let is_recursion = visits.iter().any(|outer| outer.event.key() == child.event.key());
+        let enough_ns = if is_recursion { extra_ns / 8 * 7 } else { extra_ns / 2 };
+        let one_explains = child.longest_ns.saturating_sub(each_ns) >= enough_ns;
         let role = Role::of(child.event);
         let are_too_many =
             !one_explains && child.calls >= 2 * typical_calls && role != Role::LockWait;

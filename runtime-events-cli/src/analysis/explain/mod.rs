@@ -7,7 +7,6 @@
 //! 4. At the end each is set against the typical, and those with one cause become one finding.
 
 mod context;
-mod cpu;
 mod diagnosis;
 mod findings;
 mod known;

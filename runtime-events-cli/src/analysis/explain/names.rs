@@ -42,6 +42,9 @@ pub struct Name {
     pub latency: Option<Latency>,
     /// The slowest first.
     pub kept: Vec<Kept>,
+    /// The longest that was dropped for want of room. Without it, thousands of names would take
+    /// turns to have their ordinary instances kept.
+    dropped_ns: u64,
 }
 
 pub struct Names {
@@ -137,7 +140,8 @@ impl Names {
             let new =
                 if self.histograms <= COARSE_HISTOGRAMS { Latency::coarse } else { Latency::rough };
             let latency = is_wanted.then(new);
-            Name { event: span.event, classes: Classes::default(), latency, kept: Vec::new() }
+            let (classes, kept) = Default::default();
+            Name { event: span.event, classes, latency, kept, dropped_ns: 0 }
         });
         let ns = span.duration_ns();
         if span.outcome.is_measured() && !span.partial {
@@ -151,7 +155,8 @@ impl Names {
             Outcome::Unfinished => {}
             _ => latency.record(ns),
         }
-        ns >= self.floor_ns && name.rival(leaf).is_none_or(|index| ns > name.kept[index].ns)
+        ns >= self.floor_ns.max(name.dropped_ns)
+            && name.rival(leaf).is_none_or(|index| ns > name.kept[index].ns)
     }
 
     pub fn keep(&mut self, visit: Rc<Visit>, leaf: usize) {
@@ -180,7 +185,9 @@ impl Names {
         }
         ranked.sort_unstable();
         for &(excess_ns, key) in &ranked[..MAX_KEPT / 2] {
-            self.spans.get_mut(key).and_then(|name| name.kept.pop());
+            if let Some(name) = self.spans.get_mut(key) {
+                name.dropped_ns = name.kept.pop().map_or(0, |dropped| dropped.ns);
+            }
             self.floor_ns = self.floor_ns.max(excess_ns);
         }
         self.kept -= MAX_KEPT / 2;

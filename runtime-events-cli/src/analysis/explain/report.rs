@@ -4,9 +4,9 @@ use runtime_events::Value;
 use runtime_events::tools::Event;
 use serde::Serialize;
 
-pub use super::cpu::{Cpu, State};
 use super::known::{Role, place};
 use super::window::Window;
+pub use crate::analysis::cpu::{Cpu, State};
 use crate::output::json::{is_default, serialize_payload};
 
 pub struct Report {

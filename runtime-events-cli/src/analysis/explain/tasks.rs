@@ -3,12 +3,12 @@
 use std::rc::Rc;
 
 use runtime_events::tools::Thread;
-use rustc_hash::FxHashMap;
 
 use super::NOTABLE_NS;
 use super::payload::Payload;
 use super::window::Window;
 use super::work::{Suspension, Work};
+use crate::analysis::DenseMap;
 use crate::analysis::spans::{Span, SpanId};
 
 /// Past this many bytes, the half that has been still the longest is forgotten.
@@ -38,7 +38,7 @@ impl Task {
 #[derive(Default)]
 pub struct Tasks {
     /// By process and id.
-    open: FxHashMap<(usize, SpanId), Box<Task>>,
+    open: DenseMap<(usize, SpanId), Task>,
     weight: usize,
 }
 
@@ -104,8 +104,8 @@ impl Tasks {
     }
 
     /// Takes one that is over.
-    pub fn take(&mut self, process: usize, span: &Span) -> Box<Task> {
-        let mut task = self.open.remove(&(process, span.id)).unwrap_or_default();
+    pub fn take(&mut self, process: usize, span: &Span) -> Task {
+        let mut task = self.open.swap_remove(&(process, span.id)).unwrap_or_default();
         self.weight -= task.weight;
         task.work.is_incomplete = span.task.is_some_and(|whole| task.polls < whole.polls);
         task
@@ -124,16 +124,16 @@ impl Tasks {
     }
 
     fn entry(&mut self, process: usize, poll: &Span) -> &mut Task {
-        let new = || Box::new(Task { begin_ns: poll.begin_ns, ..Task::default() });
+        let new = || Task { begin_ns: poll.begin_ns, ..Task::default() };
         self.open.entry((process, poll.id)).or_insert_with(new)
     }
 
     #[cold]
     fn forget_half(&mut self) {
         let still_since = |task: &Task| task.suspended.as_ref().map_or(u64::MAX, |(ns, _)| *ns);
-        let mut times: Vec<_> = self.open.values().map(|task| still_since(task)).collect();
+        let mut times: Vec<_> = self.open.values().map(still_since).collect();
         let median_ns = *times.select_nth_unstable(self.open.len() / 2).1;
-        for (_, task) in self.open.extract_if(|_, task| still_since(task) <= median_ns) {
+        for (_, task) in self.open.extract_if(.., |_, task| still_since(task) <= median_ns) {
             self.weight -= task.weight;
         }
     }

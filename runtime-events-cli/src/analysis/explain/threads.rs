@@ -4,12 +4,12 @@ use std::rc::Rc;
 
 use runtime_events::tools::{Event, Sample, Thread};
 
-use super::cpu::{Cpu, Reading};
 use super::tasks::Tasks;
 use super::timeline::{Frame, Stint};
 use super::window::Window;
 use super::work::Work;
 use crate::analysis::ByKey;
+use crate::analysis::cpu::{Cpu, Reading};
 use crate::analysis::spans::{Outcome, Span, SpanId};
 
 /// A frame names at most this many of the spans around it, from the outermost.

@@ -6,9 +6,9 @@ use std::rc::Rc;
 use runtime_events::Record;
 use runtime_events::tools::{Event, Thread};
 
-use super::cpu::Cpu;
 use super::payload::Payload;
 use super::window::Window;
+use crate::analysis::cpu::Cpu;
 
 const MAX_STINTS: usize = 8192;
 /// Thinning keeps the latest of each class of duration, each class four times the last. Notable

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use runtime_events::Record;
 use runtime_events::tools::{Event, Thread};
 
-use super::cpu::Cpu;
 use super::payload::Payload;
 use super::visit::Visit;
 use super::window::Window;
+use crate::analysis::cpu::Cpu;
 use crate::analysis::spans::Span;
 
 /// The names of children that are told apart. Those with the least time give way.

@@ -8,7 +8,6 @@ use super::role::Tally;
 use super::{GcStats, PauseRow, of_process};
 use crate::analysis::stats::ProcessRow;
 use crate::output::json::is_default;
-use crate::source::total_loss;
 
 const WORD_BYTES: u64 = 8;
 
@@ -125,7 +124,7 @@ impl GcStats {
         let peak_rss = |heap: &Heap<'_>| {
             self.memory.bytes(heap.index, launched == Some(heap.process.info().pid))
         };
-        let loss = total_loss(reader);
+        let loss = reader.loss();
         Report {
             wall_time_ns: end_ns.saturating_sub(start_ns.unwrap_or(end_ns)),
             cpu_time_ns,

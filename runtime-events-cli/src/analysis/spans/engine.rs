@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use runtime_events::tools::{Item, Order, Reader, Sync, Thread};
+use runtime_events::tools::{Item, Order, Reader, Stack, Sync, Thread};
 use runtime_events::{Record, RecordKind};
 
 use super::events::Events;
@@ -86,6 +86,10 @@ impl<S: SpanSink> Sink for Engine<'_, S> {
         Ok(())
     }
 
+    fn opened(&mut self, process: usize, reader: &mut Reader) -> Result {
+        self.out.sink.opened(process, reader)
+    }
+
     fn caught_up(&mut self) -> Result {
         let mut overdue = self.open.tasks.take_overdue(self.out.pass);
         self.out.pass += 1;
@@ -100,15 +104,27 @@ impl<S: SpanSink> Sink for Engine<'_, S> {
     fn closed(&mut self, process: usize, reader: &mut Reader) -> Result {
         let ProcessState { rings, gap_ns } = self.processes.remove(process).unwrap_or_default();
         let rings: Vec<_> = rings.iter().filter_map(|&it| self.open.rings.remove(it)).collect();
+        let stacks = reader.stacks(process).unwrap_or_default();
         let status = reader.processes()[process].status();
         let known_ns = if status.alive { status.observed_ns } else { status.end_ns.unwrap_or(0) };
-        let end_ns = rings.iter().map(|ring| ring.last_ns).fold(known_ns, u64::max);
+        let read_ns = rings.iter().map(|ring| ring.last_ns).max().unwrap_or(0);
+        let mut end_ns = known_ns.max(read_ns);
         for mut ring in rings {
-            let outcome = if ring.needs_rebuilding { Outcome::Lost } else { Outcome::Unfinished };
-            if outcome == Outcome::Unfinished {
-                ring.advance(end_ns);
+            let tasks = &mut self.open.tasks;
+            if ring.needs_rebuilding {
+                self.out.abandon(&mut ring, tasks, Outcome::Lost, |_| true)?;
+                continue;
             }
-            self.out.abandon(&mut ring, &mut self.open.tasks, outcome, |_| true)?;
+            // A running process has gone on since its rings were read, however long ago that was.
+            let now = stacks.iter().find(|stack| stack.thread.ring == ring.thread.ring);
+            let has_left = |span: &Span| status.alive && !now.is_some_and(|it| holds(it, span));
+            if ring.stack.iter().any(has_left) {
+                end_ns = read_ns;
+                ring.advance(read_ns);
+                self.out.abandon(&mut ring, tasks, Outcome::Unfinished, has_left)?;
+            }
+            ring.advance(known_ns.max(read_ns));
+            self.out.abandon(&mut ring, tasks, Outcome::Unfinished, |_| true)?;
         }
         for mut pending in self.open.tasks.take_of_process(process) {
             match &mut pending.span {
@@ -117,12 +133,19 @@ impl<S: SpanSink> Sink for Engine<'_, S> {
                 span if span.end_ns < gap_ns => {
                     (span.outcome, span.partial) = (Outcome::Lost, true)
                 }
-                span => span.end_ns = end_ns,
+                span => span.end_ns = span.end_ns.max(end_ns),
             }
             self.out.hand_on(&mut pending)?;
         }
         self.out.sink.closed(process, reader)
     }
+}
+
+/// Whether a span may be on a stack, which names only its outermost ones.
+fn holds(stack: &Stack, span: &Span) -> bool {
+    let is_inside_all = stack.frames.last().is_some_and(|last| last.begin_ns <= span.begin_ns);
+    stack.frames.iter().any(|frame| frame.begin_ns == span.begin_ns)
+        || is_inside_all && stack.depth as usize > stack.frames.len()
 }
 
 impl<S: SpanSink> Outlet<'_, S> {
@@ -173,7 +196,8 @@ impl<S: SpanSink> Outlet<'_, S> {
             let instance = task.instance;
             tasks.entry(thread, instance, poll.event, poll.begin_ns).begin(poll, begin, S::DETAIL);
         }
-        let Some(mut ended) = tasks.take_excess() else { return Ok(()) };
+        let forget = |pending: &Pending| self.sink.forgotten(&pending.thread, &pending.span);
+        let Some(mut ended) = tasks.take_excess(forget) else { return Ok(()) };
         ended.iter_mut().try_for_each(|pending| self.hand_on(pending))
     }
 

@@ -47,6 +47,10 @@ pub trait SpanSink {
     /// A span is over, however that came. An async one follows its polls, with nothing around it.
     fn span(&mut self, thread: &Thread, span: &Span, around: &[Span]) -> Result;
 
+    /// An unfinished async span is let go of, since there are too many. If it is met again, it
+    /// comes to [`span`](Self::span) as a partial one.
+    fn forgotten(&mut self, _thread: &Thread, _span: &Span) {}
+
     /// An item later than this time is preceded by a call of [`alarm`](Self::alarm).
     fn alarm_ns(&self) -> u64 {
         u64::MAX
@@ -54,6 +58,11 @@ pub trait SpanSink {
 
     /// The item at `time_ns` is next, and `open` is how things stand before it.
     fn alarm(&mut self, _time_ns: u64, _open: &OpenSpans) -> Result {
+        Ok(())
+    }
+
+    /// See [`Sink::opened`](crate::source::Sink::opened).
+    fn opened(&mut self, _process: usize, _reader: &mut Reader) -> Result {
         Ok(())
     }
 

@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use runtime_events::Record;
 use runtime_events::tools::{Event, Thread};
-use rustc_hash::FxHashMap;
 
 use super::span::{Outcome, Span, SpanId, Task};
+use crate::analysis::DenseMap;
 
 /// The most async spans that are remembered. One that is forgotten still counts when it ends.
 const MAX_PENDING: usize = 100_000;
@@ -93,7 +93,7 @@ impl Pending {
 #[derive(Default)]
 pub(super) struct Tasks {
     /// By process and instance.
-    pending: FxHashMap<(usize, u64), Pending>,
+    pending: DenseMap<(usize, u64), Pending>,
     /// Those that had ended when last seen, but had polls yet to be read.
     waiting: Vec<(usize, u64)>,
 }
@@ -125,7 +125,7 @@ impl Tasks {
     }
 
     pub fn remove(&mut self, process: usize, instance: u64) {
-        self.pending.remove(&(process, instance));
+        self.pending.swap_remove(&(process, instance));
     }
 
     pub fn values(&self) -> impl Iterator<Item = &Pending> {
@@ -146,7 +146,7 @@ impl Tasks {
         self.waiting.retain(|key| match self.pending.get(key).and_then(|it| it.ended_in) {
             Some(ended_in) if ended_in >= pass => true,
             Some(_) => {
-                overdue.extend(self.pending.remove(key));
+                overdue.extend(self.pending.swap_remove(key));
                 false
             }
             None => false,
@@ -155,25 +155,30 @@ impl Tasks {
     }
 
     pub fn take_of_process(&mut self, process: usize) -> Vec<Pending> {
-        self.take_where(|pending| pending.thread.process == process)
+        let taken = self.pending.extract_if(.., |&(of, _), _| of == process);
+        oldest_first(taken.map(|(_, pending)| pending))
     }
 
     /// If there are too many, lets go of the half that has been still the longest, and gives
-    /// those of them that had ended.
+    /// those of them that had ended. `forget` is told of the others, each only once.
     #[inline]
-    pub fn take_excess(&mut self) -> Option<Vec<Pending>> {
+    pub fn take_excess(&mut self, mut forget: impl FnMut(&Pending)) -> Option<Vec<Pending>> {
         (self.pending.len() >= MAX_PENDING).then(|| {
             let mut times: Vec<_> = self.values().map(|pending| pending.span.end_ns).collect();
             let median = *times.select_nth_unstable(MAX_PENDING / 2).1;
-            self.pending.retain(|_, pending| pending.span.end_ns > median || pending.has_ended());
-            self.take_where(|pending| pending.span.end_ns <= median)
+            let taken = self.pending.extract_if(.., |_, pending| pending.span.end_ns <= median);
+            let taken = taken.map(|(_, pending)| pending).inspect(|pending| {
+                if pending.began && !pending.has_ended() {
+                    forget(pending);
+                }
+            });
+            oldest_first(taken.filter(Pending::has_ended))
         })
     }
+}
 
-    fn take_where(&mut self, wanted: impl Fn(&Pending) -> bool) -> Vec<Pending> {
-        let taken = self.pending.extract_if(|_, pending| wanted(pending));
-        let mut taken: Vec<_> = taken.map(|(_, pending)| pending).collect();
-        taken.sort_unstable_by_key(|pending| (pending.span.begin_ns, pending.span.id));
-        taken
-    }
+fn oldest_first(taken: impl Iterator<Item = Pending>) -> Vec<Pending> {
+    let mut taken: Vec<_> = taken.collect();
+    taken.sort_unstable_by_key(|pending| (pending.span.begin_ns, pending.span.id));
+    taken
 }

@@ -1,10 +1,12 @@
 //! Totals and distributions by name. A record costs no allocation and no hashing.
 
+mod outliers;
 mod report;
 
 use runtime_events::tools::{GapCause, Item, Order, Runtime, Sync, Thread};
 use runtime_events::{Record, RecordKind};
 
+use self::outliers::{LONG_NS, Preemptions};
 pub use self::report::{CounterRow, EventRow, ProcessRow, Report, SpanRow};
 use super::ByKey;
 use super::latency::Latency;
@@ -18,6 +20,7 @@ const FINE_HISTOGRAMS: usize = 256;
 pub struct Stats {
     spans: ByKey<(SpanRow, Latency)>,
     span_names: usize,
+    preemptions: Preemptions,
     /// Each with the time of its last value.
     counters: ByKey<(CounterRow, u64)>,
     events: ByKey<EventRow>,
@@ -51,19 +54,20 @@ impl SpanSink for Stats {
                 self.all_held_from_ns = self.all_held_from_ns.max(Some(gap.time_ns));
             }
             Item::Gap(_) => self.has_holes = true,
-            Item::Sample(_) => {}
+            Item::Sample(sample) => self.preemptions.sample(sample),
         }
         Ok(())
     }
 
     #[inline]
-    fn span(&mut self, _: &Thread, span: &Span, _: &[Span]) -> Result {
-        let (row, latency) = self.spans.get_or_insert_with(span.event.key(), || {
-            self.span_names += 1;
-            let is_fine = self.span_names <= FINE_HISTOGRAMS;
-            (SpanRow::new(span.event), if is_fine { Latency::fine() } else { Latency::coarse() })
-        });
-        row.partial |= span.partial;
+    fn span(&mut self, thread: &Thread, span: &Span, _: &[Span]) -> Result {
+        let preempted_ns =
+            (span.duration_ns() >= LONG_NS).then(|| self.preemptions.ns_within(thread, span));
+        let (row, latency) = self.row(thread, span);
+        if span.partial {
+            row.partial = true;
+            row.forgotten = row.forgotten.saturating_sub(span.task.is_some().into());
+        }
         match span.outcome {
             Outcome::Done | Outcome::Suspended => {}
             Outcome::Failed => row.failed += 1,
@@ -77,6 +81,9 @@ impl SpanSink for Stats {
             }
         }
         latency.record(span.duration_ns());
+        if let Some(preempted_ns) = preempted_ns {
+            row.outliers.add(span.duration_ns(), preempted_ns);
+        }
         row.total_ns = row.total_ns.saturating_add(span.total_ns);
         row.self_ns = row.self_ns.saturating_add(span.self_ns);
         add(&mut row.allocated_bytes, span.allocated_bytes);
@@ -87,9 +94,23 @@ impl SpanSink for Stats {
         }
         Ok(())
     }
+
+    fn forgotten(&mut self, thread: &Thread, span: &Span) {
+        self.row(thread, span).0.forgotten += 1;
+    }
 }
 
 impl Stats {
+    #[inline]
+    fn row(&mut self, thread: &Thread, span: &Span) -> &mut (SpanRow, Latency) {
+        self.spans.get_or_insert_with(span.event.key(), || {
+            self.span_names += 1;
+            let is_fine = self.span_names <= FINE_HISTOGRAMS;
+            let latency = if is_fine { Latency::fine() } else { Latency::coarse() };
+            (SpanRow::new(span.event, thread.info.runtime), latency)
+        })
+    }
+
     #[inline(always)]
     fn record(&mut self, record: &Record<'_>) {
         let (key, time_ns) = (record.event().key(), record.time_ns());

@@ -2,13 +2,13 @@
 
 use std::cmp::Reverse;
 
-use runtime_events::tools::{Event, Origin, ProcessInfo, Reader};
+use runtime_events::tools::{Event, Origin, ProcessInfo, Reader, Runtime};
 use serde::Serialize;
 
 use super::Stats;
+use super::outliers::{LONG_NS, Outliers};
 use crate::analysis::latency::Latency;
 use crate::output::json::is_default;
-use crate::source::total_loss;
 
 /// A begin and an end cost some tens of nanoseconds, which is a tenth or more of a span this short.
 const DISTORTED_BELOW_NS: u64 = 250;
@@ -96,12 +96,26 @@ pub struct SpanRow {
     #[serde(skip_serializing_if = "is_default")]
     pub partial: bool,
     #[serde(skip)]
-    has_switch: bool,
+    pub has_switch: bool,
+    #[serde(skip)]
+    pub outliers: Outliers,
+    /// Those of the unfinished whose ages are not known.
+    #[serde(skip)]
+    pub forgotten: u64,
 }
 
 impl SpanRow {
-    pub(super) fn new(event: &'static Event) -> Self {
-        Self { name: event.name(), has_switch: event.origin() == Origin::User, ..Self::default() }
+    pub(super) fn new(event: &'static Event, runtime: Runtime) -> Self {
+        let has_switch = event.origin() == Origin::User && runtime == Runtime::Rust;
+        Self { name: event.name(), has_switch, ..Self::default() }
+    }
+
+    /// Whether some instances were slow, failed or are stuck, which switching it off would hide.
+    pub fn has_telling_instances(&self) -> bool {
+        self.outliers.matter(self.total_ns)
+            || self.failed + self.panicked > 0
+            || self.oldest_unfinished_ns >= Some(LONG_NS)
+            || self.forgotten > 0
     }
 
     fn completed(&self, latency: &Latency, has_holes: bool) -> Self {
@@ -114,6 +128,7 @@ impl SpanRow {
             p999_ns: latency.quantile(0.999),
             max_ns: latency.max(),
             distorted: self.has_switch && count >= DISTORTING_COUNT && p50_ns < DISTORTED_BELOW_NS,
+            unfinished: self.unfinished + self.forgotten,
             partial: self.partial || has_holes,
             ..*self
         }
@@ -151,7 +166,7 @@ pub struct EventRow {
 impl Stats {
     /// The figures so far.
     pub fn report(&self, reader: &Reader) -> Report {
-        let loss = total_loss(reader);
+        let loss = reader.loss();
         let partial = self.has_holes || loss.dropped() > 0;
         let mut spans: Vec<_> =
             self.spans.values().map(|(row, latency)| row.completed(latency, partial)).collect();

@@ -59,7 +59,7 @@ mod tests {
         let durations: Vec<_> = durations.iter().map(|&ns| (ns, 100)).collect();
         let timed = Timed { count: durations.len() as u64 * 100, durations, ..Timed::default() };
         let (start_ns, end_ns) = (number * SECOND, (number + 1) * SECOND);
-        let names = vec![(0, "span", Figures::Span(timed))];
+        let names = vec![(0, "span".into(), Figures::Span(timed))];
         Interval { number, start_ns, end_ns, names, ..Interval::default() }
     }
 

@@ -1,5 +1,7 @@
 //! What happened in one interval.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
 use crate::output::json::is_default;
@@ -20,8 +22,9 @@ pub struct Interval {
     pub lost_words: u64,
     pub dropped: u64,
     pub partial: bool,
-    /// Only the names that occurred or are open, each with its event's key.
-    pub names: Vec<(usize, &'static str, Figures)>,
+    /// Only the names that occurred or are open, each with a key that is its own for as long as
+    /// any interval of a history has it.
+    pub names: Vec<(usize, Arc<str>, Figures)>,
     /// As they stood at its end.
     pub threads: Vec<ThreadRow>,
 }

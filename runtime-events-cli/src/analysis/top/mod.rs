@@ -58,8 +58,8 @@ pub struct Meter<'a> {
 
 impl<'a> Meter<'a> {
     pub fn new(period: Duration, reader: &Reader, viewer: &'a mut dyn Viewer) -> Self {
-        let (mut standing, started_ns) = (Standing::default(), monotonic_ns());
-        standing.update(reader);
+        let started_ns = monotonic_ns();
+        let standing = Standing::before_reading(reader);
         let has_backlog = standing.running > 0;
         Self {
             viewer,
@@ -151,6 +151,11 @@ impl SpanSink for Meter<'_> {
             self.tally.keep_if_unfinished(thread, span, around);
         }
         self.tally.span(span);
+        Ok(())
+    }
+
+    fn opened(&mut self, process: usize, _: &mut Reader) -> Result {
+        self.standing.watch(process);
         Ok(())
     }
 

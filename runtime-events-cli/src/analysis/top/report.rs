@@ -39,7 +39,7 @@ pub struct Report {
 
 #[derive(Default, Serialize)]
 pub struct SpanRow {
-    pub name: &'static str,
+    pub name: String,
     pub count: u64,
     pub rate: f64,
     pub self_ns: u64,
@@ -60,7 +60,7 @@ pub struct SpanRow {
 /// A counter, or with no `values` an event.
 #[derive(Default, Serialize)]
 pub struct CounterRow {
-    pub name: &'static str,
+    pub name: String,
     pub count: u64,
     pub rate: f64,
     #[serde(flatten)]
@@ -107,7 +107,7 @@ impl Report {
             let length_ns = interval.end_ns - interval.start_ns;
             for (key, name, figures) in &interval.names {
                 let entry = Entry { figures, periods_ago, length_ns, is_covered };
-                names.entry((*name, *key)).or_default().push(entry);
+                names.entry((&**name, *key)).or_default().push(entry);
             }
         }
         for ((name, _), entries) in names {
@@ -135,8 +135,9 @@ impl Report {
 }
 
 impl SpanRow {
-    fn new(name: &'static str, entries: &[Entry<'_>], length_ns: u64) -> Self {
-        let (mut row, mut latency) = (Self { name, ..Self::default() }, Latency::coarse());
+    fn new(name: &str, entries: &[Entry<'_>], length_ns: u64) -> Self {
+        let (mut row, mut latency) =
+            (Self { name: name.into(), ..Self::default() }, Latency::coarse());
         for entry in entries {
             let Figures::Span(timed @ Timed { count, .. }) = entry.figures else { continue };
             if *count > 0 {
@@ -164,8 +165,8 @@ impl SpanRow {
 }
 
 impl CounterRow {
-    fn new(name: &'static str, entries: &[Entry<'_>], length_ns: u64) -> Self {
-        let mut row = Self { name, ..Self::default() };
+    fn new(name: &str, entries: &[Entry<'_>], length_ns: u64) -> Self {
+        let mut row = Self { name: name.into(), ..Self::default() };
         for entry in entries {
             let (count, values) = match *entry.figures {
                 Figures::Counter(values) => (values.count, Some(values)),

@@ -3,7 +3,6 @@
 use runtime_events::tools::{Loss, Reader, Status};
 
 use crate::analysis::stats::ProcessRow;
-use crate::source::total_loss;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Standing {
@@ -19,9 +18,19 @@ pub struct Standing {
 }
 
 impl Standing {
+    /// Tells only how many are running, until they are watched.
+    pub(super) fn before_reading(reader: &Reader) -> Self {
+        let live = reader.processes().iter().filter(|it| it.status().alive && !it.info().recorded);
+        Self { running: live.count(), ..Self::default() }
+    }
+
+    pub(super) fn watch(&mut self, process: usize) {
+        self.watched.push(process);
+        self.processes += 1;
+    }
+
     pub(super) fn update(&mut self, reader: &Reader) {
         let processes = reader.processes();
-        self.watched.extend(self.processes..processes.len());
         let mut has_found_running = false;
         self.watched.retain(|&index| {
             let (info, status) = (processes[index].info(), processes[index].status());
@@ -34,7 +43,7 @@ impl Standing {
             has_found_running |= is_running;
             is_running
         });
-        (self.processes, self.running) = (processes.len(), self.watched.len());
-        self.loss = total_loss(reader);
+        self.running = self.watched.len();
+        self.loss = reader.loss();
     }
 }

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::mem;
+use std::sync::Arc;
 
 use runtime_events::runtime::Lifecycle;
-use runtime_events::tools::{Gap, Runtime, Sample, Thread};
+use runtime_events::tools::{Event, Gap, Runtime, Sample, Thread};
 use runtime_events::{Record, RecordKind};
 
+use super::history::PERIODS;
 use super::interval::{Counted, Figures, Interval, OpenSpan, ThreadRow, Timed, per_second};
 use crate::analysis::ByKey;
 use crate::analysis::latency::Latency;
@@ -20,15 +22,22 @@ pub(super) struct Tally {
     /// Holds the loss.
     so_far: Interval,
     dropped_before: u64,
+    /// Spans have the even keys. Those whose names found no room share event keys with others.
     names: ByKey<Name>,
     /// By ring.
     threads: ByKey<Owner>,
     rings: Vec<usize>,
+    /// The threads of the processes that were closed in this interval.
+    closed: Vec<Owner>,
     keys: Vec<usize>,
 }
 
 struct Name {
-    text: &'static str,
+    text: Arc<str>,
+    /// Keeps the key from going to another name. A span's event is kept anyway.
+    _event: Option<Arc<Event>>,
+    /// The intervals since it last occurred.
+    idle: usize,
     figures: Figures,
     latency: Option<Latency>,
 }
@@ -62,7 +71,9 @@ impl Tally {
             }
             _ => return,
         };
-        match &mut self.name(record.event().key(), record.name(), blank).figures {
+        let event = record.event();
+        let new = || Name::new(event.name(), Some(Arc::clone(event)), blank());
+        match &mut self.name(2 * event.key() + 1, new).figures {
             Figures::Counter(counted) => counted.add(Counted::of(record.int().unwrap_or(0))),
             Figures::Event(count) => *count += 1,
             Figures::Span(_) => {}
@@ -88,15 +99,15 @@ impl Tally {
 
     #[inline(always)]
     fn name_of(&mut self, span: &Span) -> &mut Name {
-        self.name(span.event.key(), span.name(), || Figures::Span(Timed::default()))
+        let new = || Name::new(span.name(), None, Figures::Span(Timed::default()));
+        self.name(2 * span.event.key(), new)
     }
 
-    /// Each distinct name is copied once, and never freed.
     #[inline(always)]
-    fn name(&mut self, key: usize, text: &str, blank: fn() -> Figures) -> &mut Name {
+    fn name(&mut self, key: usize, new: impl FnOnce() -> Name) -> &mut Name {
         self.names.get_or_insert_with(key, || {
             self.keys.push(key);
-            Name { text: String::from(text).leak(), figures: blank(), latency: None }
+            new()
         })
     }
 
@@ -144,12 +155,15 @@ impl Tally {
         }
     }
 
+    /// Leaves the process's rings to others.
     pub fn close(&mut self, process: usize) {
-        for &ring in &self.rings {
-            if let Some(owner) = self.threads.get_mut(ring) {
-                owner.has_ended |= owner.thread.process == process;
+        self.rings.retain(|&ring| {
+            let is_its = self.threads.get(ring).is_some_and(|it| it.thread.process == process);
+            if is_its {
+                self.closed.extend(self.threads.remove(ring));
             }
-        }
+            !is_its
+        });
     }
 
     pub fn lose(&mut self, gap: &Gap<'_>) {
@@ -171,6 +185,7 @@ impl Tally {
         for &ring in &self.rings {
             self.threads.get_mut(ring).into_iter().for_each(|owner| owner.records = 0);
         }
+        self.closed.iter_mut().for_each(|owner| owner.records = 0);
     }
 
     /// `dropped` is the total since the processes started.
@@ -185,10 +200,6 @@ impl Tally {
         let Interval { utc_offset_ns, records, lost, lost_words, partial, .. } =
             mem::replace(&mut self.so_far, next);
         let dropped = dropped.saturating_sub(mem::replace(&mut self.dropped_before, dropped));
-        let names = self.keys.iter().filter_map(|&key| {
-            let name = self.names.get_mut(key)?;
-            Some((key, name.text, name.take()?))
-        });
         *interval = Interval {
             utc_offset_ns,
             records,
@@ -196,33 +207,48 @@ impl Tally {
             lost_words,
             dropped,
             partial: partial || dropped > 0,
-            names: names.collect(),
+            names: self.take_names(),
             threads: self.take_threads(interval, open),
             ..*interval
         };
     }
 
+    /// Lets go of the names that no history shows any more.
+    fn take_names(&mut self) -> Vec<(usize, Arc<str>, Figures)> {
+        let mut taken = Vec::new();
+        self.keys.retain(|&key| {
+            let Some(name) = self.names.get_mut(key) else { return false };
+            let figures = name.take();
+            name.idle = if figures.is_some() { 0 } else { name.idle + 1 };
+            taken.extend(figures.map(|figures| (key, Arc::clone(&name.text), figures)));
+            let is_recent = name.idle < PERIODS;
+            if !is_recent {
+                self.names.remove(key);
+            }
+            is_recent
+        });
+        taken
+    }
+
     fn take_threads(&mut self, interval: &Interval, open: &OpenSpans) -> Vec<ThreadRow> {
         let stacks: BTreeMap<_, _> = open.stacks().map(|(it, stack)| (it.ring, stack)).collect();
-        let mut rows = Vec::new();
-        self.rings.retain(|ring| {
-            let Some(owner) = self.threads.get_mut(*ring) else { return false };
-            let row = owner.take(interval, stacks.get(ring).copied());
-            let has_ended = owner.has_ended;
-            rows.extend((!has_ended || row.records > 0 || !row.spans.is_empty()).then_some(row));
-            // Another thread may take over the ring, for as long as the process lives.
-            let is_gone = has_ended && !stacks.contains_key(ring);
-            if is_gone {
-                self.threads.remove(*ring);
-            }
-            !is_gone
-        });
+        let has_news = |row: &ThreadRow| row.records > 0 || !row.spans.is_empty();
+        let closed = self.closed.drain(..).map(|mut owner| owner.take(interval, None));
+        let mut rows: Vec<_> = closed.filter(has_news).collect();
+        for owner in self.threads.values_mut() {
+            let row = owner.take(interval, stacks.get(&owner.thread.ring).copied());
+            rows.extend(Some(row).filter(|row| !owner.has_ended || has_news(row)));
+        }
         rows.sort_by_key(|row| (row.pid, row.tid));
         rows
     }
 }
 
 impl Name {
+    fn new(text: &str, event: Option<Arc<Event>>, figures: Figures) -> Self {
+        Self { text: text.into(), _event: event, idle: 0, figures, latency: None }
+    }
+
     /// Its figures, if it occurred.
     fn take(&mut self) -> Option<Figures> {
         match &mut self.figures {

@@ -247,10 +247,12 @@ impl Triggers {
         }
     }
 
-    /// Frees what is kept for a process.
+    /// Frees what is kept for a process. Its index and its events' keys may then go to others.
     pub fn forget(&mut self, process: usize) {
         self.processes.remove(process);
         self.past.retain(|&(of, ..)| of != process);
+        self.overdue.retain(|&(of, ..)| of != process);
+        self.by_event = ByKey::default();
     }
 }
 

@@ -106,6 +106,7 @@ fn origin(finding: &Finding) -> String {
         process_title(&instance.program, instance.pid),
     );
     let among = match instance.outcome {
+        "unfinished" if finding.count == 0 => "none has finished".into(),
         "unfinished" => format!("{} finished", counted(finding.count, "other")),
         _ if finding.count == 1 => "the only instance".into(),
         _ => format!("one of {}", count(finding.count)),

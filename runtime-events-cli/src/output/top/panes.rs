@@ -113,7 +113,7 @@ fn span(row: &SpanRow, all_self_ns: u64) -> Vec<Figure> {
     let errors = row.failed + row.panicked;
     let timed = |ns| when(row.count > 0, time(ns));
     vec![
-        name(row.name),
+        name(&row.name),
         when(row.count > 0, Figure::Number(percent(row.self_ns, all_self_ns), row.self_ns as f64)),
         rate(row.rate),
         series(&row.rates),
@@ -134,7 +134,7 @@ fn counter(row: &CounterRow) -> Vec<Figure> {
         _ => integer(values.sum / i128::from(values.count)),
     };
     vec![
-        name(row.name),
+        name(&row.name),
         rate(row.rate),
         series(&row.rates),
         when(has_values, integer(values.last)),

@@ -28,11 +28,11 @@ fn second(number: u64, odd_name: &'static str) -> Interval {
         records: 1000,
         lost: if number == 5 { 42 } else { 0 },
         names: vec![
-            (0, "db.query", span(60 - number * 10, (number + 1) << 20)),
-            (1, "http.handle", span(400, 1 << 10)),
-            (2, odd_name, span(1, 100)),
-            (3, "queue.depth", Figures::Counter(Counted::of(i128::from(number) - 2))),
-            (4, "cache.miss", Figures::Event(7)),
+            (0, "db.query".into(), span(60 - number * 10, (number + 1) << 20)),
+            (1, "http.handle".into(), span(400, 1 << 10)),
+            (2, odd_name.into(), span(1, 100)),
+            (3, "queue.depth".into(), Figures::Counter(Counted::of(i128::from(number) - 2))),
+            (4, "cache.miss".into(), Figures::Event(7)),
         ],
         threads: vec![ThreadRow { tid: 7, name: "worker".into(), spans, ..ThreadRow::default() }],
         ..Interval::default()

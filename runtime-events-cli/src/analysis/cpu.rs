@@ -49,6 +49,12 @@ impl Reading {
         }
     }
 
+    /// The time off the CPU since `before`, if the thread never blocked; or else 0.
+    pub fn denied_ns_since(self, before: Self) -> u64 {
+        let cpu = self.since(before);
+        if self.blocks > before.blocks { 0 } else { cpu.preempted_ns + cpu.off_cpu_ns }
+    }
+
     pub fn since(self, before: Self) -> Cpu {
         let elapsed_ns = self.time_ns.saturating_sub(before.time_ns);
         let running_ns = self.cpu_ns.saturating_sub(before.cpu_ns).min(elapsed_ns);
@@ -137,6 +143,15 @@ mod tests {
         ] {
             assert_eq!((cpu.state(MS), cpu.sampled_ns()), (state, 100 * MS), "{cpu:?}");
         }
+    }
+
+    #[test]
+    fn only_a_thread_that_never_blocked_was_denied_the_cpu() {
+        let start = Reading { time_ns: 0, cpu_ns: 0, blocks: 0, preemptions: 0 };
+        let denied = [(0, 1), (0, 0), (1, 1)].map(|(blocks, preemptions)| {
+            Reading { time_ns: 5 * MS, cpu_ns: MS, blocks, preemptions }.denied_ns_since(start)
+        });
+        assert_eq!(denied, [4 * MS, 4 * MS, 0]);
     }
 
     #[test]

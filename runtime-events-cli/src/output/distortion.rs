@@ -1,0 +1,98 @@
+//! What to do about spans that are so short that their probes distort them.
+
+use std::collections::HashSet;
+
+use runtime_events::tools::glob_matches;
+
+use super::Escaped;
+use super::units::counted;
+use crate::analysis::stats::SpanRow;
+
+/// Lines that tell which of the distorted spans to keep, and how to switch off the rest.
+/// `other_names` are those of the events that are no spans.
+pub fn advice<'a>(spans: &[SpanRow], other_names: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let (dull, kept): (Vec<_>, Vec<_>) =
+        spans.iter().partition(|row| row.distorted && !row.has_telling_instances());
+    let mut lines = Vec::new();
+    let mut telling = kept.iter().filter(|row| row.distorted);
+    if let Some(first) = telling.next() {
+        let others = match telling.count() as u64 {
+            0 => String::new(),
+            more => format!(" and {}", counted(more, "other")),
+        };
+        let name = Escaped(first.name);
+        lines.push(format!("Keep `{name}`{others} on: some instances were slow, stuck or failed."));
+    }
+
+    let kept: HashSet<_> = other_names.chain(kept.iter().map(|row| row.name)).collect();
+    let takes_another = |glob: &str| match glob.contains('?') {
+        true => kept.iter().any(|name| glob_matches(glob, name)),
+        false => kept.contains(glob),
+    };
+    let globs = dull.iter().map(|row| glob_for(row.name)).filter(|glob| !takes_another(glob));
+    let globs: Vec<_> = globs.map(|glob| format!("-{glob}")).collect();
+    if !globs.is_empty() {
+        let which = if lines.is_empty() { "these" } else { "the rest" };
+        lines.push(format!("To switch {which} off: RUNTIME_EVENTS_FILTER='{}'", globs.join(",")));
+    }
+    lines
+}
+
+/// A glob that matches `name`, and can stand in a list between a shell's single quotes.
+fn glob_for(name: &str) -> String {
+    name.replace(
+        |c: char| "*,'".contains(c) || c.is_whitespace() || super::escape::is_unsafe(c),
+        "?",
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use runtime_events::tools::Filter;
+
+    use super::*;
+
+    fn short(name: &'static str, change: impl FnOnce(&mut SpanRow)) -> SpanRow {
+        let mut row = SpanRow { name, distorted: true, total_ns: 1 << 30, ..SpanRow::default() };
+        change(&mut row);
+        row
+    }
+
+    #[test]
+    fn a_span_with_a_slow_stuck_or_failed_instance_is_not_advised_off() {
+        let spans = [
+            short("slow", |row| row.outliers.add(5_000_000, 0)),
+            short("preempted", |row| row.outliers.add(5_000_000, 4_990_000)),
+            short("stuck", |row| row.oldest_unfinished_ns = Some(5_000_000)),
+            short("failed", |row| row.failed = 1),
+            short("dull", |_| {}),
+            short("long", |row| row.distorted = false),
+        ];
+        assert_eq!(
+            advice(&spans, [].into_iter()),
+            [
+                "Keep `slow` and 2 others on: some instances were slow, stuck or failed.",
+                "To switch the rest off: RUNTIME_EVENTS_FILTER='-preempted,-dull'"
+            ]
+        );
+    }
+
+    #[test]
+    fn a_glob_that_would_take_another_event_is_left_out() {
+        let spans = ["a b", "c d", "twice"].map(|name| short(name, |_| {}));
+        let lines = advice(&spans, ["a.b", "twice"].into_iter());
+        assert_eq!(lines, ["To switch these off: RUNTIME_EVENTS_FILTER='-c?d'"]);
+    }
+
+    #[test]
+    fn the_suggested_filter_switches_off_any_name_and_no_others() {
+        for name in ["app::parse", "<T as Trait<A, B>>::f", "it's", "*", " a\n"] {
+            let filter = format!("-{}", glob_for(name));
+            assert!(!filter.contains(['\'', '\n']), "{filter}");
+            assert!(
+                !Filter(&filter).includes(name) && Filter(&filter).includes("other"),
+                "{filter}"
+            );
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Programs and timings that invite a wrong answer.
+
+use std::io::Read;
+use std::process::Stdio;
+
+use runtime_events_workspace::{Sandbox, named, rte_program};
+use serde_json::Value;
+
+fn findings(scenario: &str, flags: &[&str]) -> Vec<Value> {
+    let sandbox = Sandbox::new().with_simulated_clock();
+    let run = sandbox.rte(&[&["explain", "--json", &sandbox.record(scenario)], flags].concat());
+    run.json()["findings"].as_array().unwrap().clone()
+}
+
+#[test]
+fn a_recursion_that_branches_is_not_blamed_on_one_leaf() {
+    let cause = &findings("branches", &[])[0]["cause"];
+    assert!(cause["kind"] == "calls" && cause["ns"].as_u64() >= Some(130_000_000), "{cause}");
+}
+
+#[test]
+fn threads_that_stall_in_the_same_span_are_not_blamed_on_each_other() {
+    let [finding] = &findings("stall-together", &[])[..] else { panic!("not one finding") };
+    assert_eq!(finding["cause"]["kind"], "blocked", "{finding:#}");
+}
+
+#[test]
+fn span_takes_exclusions_as_filter_does() {
+    assert_eq!(findings("stall-together", &["--span", "-job"])[0]["name"], "query");
+    Sandbox::new().rte(&["explain", "1", "--span", "--json"]).assert_error(2, &["write globs"]);
+}
+
+#[test]
+fn a_span_that_ended_while_rte_was_busy_does_not_age_until_rte_is_done() {
+    let sandbox = Sandbox::new();
+    let mut live = sandbox.start("scripted ticks=15000 hang checkpoint release checkpoint");
+    let mut rte = sandbox.command(rte_program());
+    rte.args(["export", &live.pid(), "--format", "json", "-o", "-"]).stdout(Stdio::piped());
+    let mut rte = rte.spawn().unwrap();
+    let (mut pipe, mut trace) = (rte.stdout.take().unwrap(), vec![0]);
+    // It has copied the ring, and has more to write than the pipe holds.
+    pipe.read_exact(&mut trace).unwrap();
+    live.step();
+    pipe.read_to_end(&mut trace).unwrap();
+    assert!(rte.wait().unwrap().success());
+    let trace: Value = serde_json::from_slice(&trace).unwrap();
+    let span = named(&trace["traceEvents"], "lock.wait (unfinished)");
+    assert_eq!(span["dur"].as_f64(), Some(0.0), "{span}");
+}

@@ -1,0 +1,124 @@
+//! The commands that are meant to run for ever, beside processes that come and go.
+
+use std::fs;
+
+use runtime_events_workspace::{Running, Sandbox, named, wait_until};
+
+/// Whether `rte` is reading a ring file.
+fn has_mapped(rte: &Running, file: &str) -> bool {
+    fs::read_to_string(format!("/proc/{}/maps", rte.pid())).unwrap().contains(file)
+}
+
+/// Runs a scenario while `rte` follows, and waits until that has let go of it. Gives its pid.
+fn come_and_go(sandbox: &Sandbox, rte: &Running, scenario: &str) -> String {
+    let mut process = sandbox.start(scenario);
+    let file = sandbox.ring_file(&process);
+    wait_until("rte has found the process", || has_mapped(rte, &file));
+    process.finish();
+    wait_until("rte has closed the process", || !has_mapped(rte, &file));
+    process.pid()
+}
+
+fn heap_kib(rte: &Running) -> u64 {
+    let status = fs::read_to_string(format!("/proc/{}/status", rte.pid())).unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
+    line.trim_end_matches("kB").trim().parse().unwrap()
+}
+
+/// Each process has 200 KB of names alone. `settle` waits for what else is done with a pid.
+#[track_caller]
+fn assert_flat(args: &[&str], settle: impl Fn(&mut Running, &str)) {
+    let sandbox = Sandbox::new();
+    let _staying = sandbox.start("stepper");
+    let mut rte = sandbox.start_rte(&[args, &[sandbox.rings()]].concat());
+    let [early, late] = [5, 10].map(|processes| {
+        for _ in 0..processes {
+            let pid = come_and_go(&sandbox, &rte, "own-counters 2000");
+            settle(&mut rte, &pid);
+        }
+        heap_kib(&rte)
+    });
+    assert!(late < early + 10 * 200, "from {early} to {late} KiB");
+}
+
+#[test]
+fn dump_keeps_nothing_of_ended_processes() {
+    assert_flat(&["dump", "--follow", "-o", "dump.txt"], |_, _| {});
+}
+
+#[test]
+fn record_keeps_nothing_of_ended_processes() {
+    assert_flat(&["record", "-o", "run.rte"], |_, _| {});
+}
+
+#[test]
+fn watch_keeps_nothing_of_ended_processes() {
+    assert_flat(&["watch", "--when", "dies", "-o", "out", "--memory", "64K"], |_, _| {});
+}
+
+#[test]
+fn top_keeps_nothing_of_ended_processes_once_its_history_is_past_them() {
+    assert_flat(&["top", "--json", "--interval", "10ms"], |top, pid| {
+        top.wait_for(&format!("own.{pid}.{:0100}", 1999));
+        (0..60).for_each(|_| _ = top.wait_for("time_ns"));
+    });
+}
+
+#[test]
+fn a_recording_tells_apart_the_processes_that_followed_each_other() {
+    let sandbox = Sandbox::new();
+    let mut rte = sandbox.start_rte(&["record", "-o", "run.rte", sandbox.rings()]);
+    let pids = [5, 3, 9]
+        .map(|ticks| come_and_go(&sandbox, &rte, &format!("scripted ticks={ticks} checkpoint")));
+    rte.signal(libc::SIGINT);
+    rte.wait().text();
+
+    let stats = sandbox.rte(&["stats", "--json", "run.rte"]).json();
+    let processes = stats["processes"].as_array().unwrap().iter();
+    assert_eq!(Vec::from_iter(processes.map(|process| process["pid"].to_string())), pids);
+    assert_eq!(named(&stats["counters"], "tick")["count"], 17);
+    assert_eq!((&stats["lost"], &stats["threads"]), (&0.into(), &3.into()));
+}
+
+#[test]
+fn watch_does_not_take_a_new_name_for_one_that_is_gone() {
+    let sandbox = Sandbox::new();
+    let mut rte = sandbox.start_rte(&["watch", sandbox.rings(), "--when", "alarm", "-o", "out"]);
+    rte.wait_for_error("watching for when");
+    for _ in 0..4 {
+        come_and_go(&sandbox, &rte, "own-counters 50");
+    }
+    let pid = come_and_go(&sandbox, &rte, "scripted alarm checkpoint");
+    rte.signal(libc::SIGINT);
+    let run = rte.wait();
+    assert!(run.text().contains(&format!("(pid {pid}): `alarm` fired")), "{run:#?}");
+}
+
+#[test]
+fn watch_tells_of_a_death_once_though_the_file_is_renamed() {
+    let sandbox = Sandbox::new();
+    let mut first = sandbox.start("stepper");
+    let file = sandbox.ring_file(&first);
+    let flags = ["--when", "dies", "-o", "out", "--after", "0", "--cooldown", "0"];
+    let mut rte = sandbox.start_rte(&[&["watch", &first.pid()], &flags[..]].concat());
+    rte.wait_for_error("note: watching scenario");
+    first.kill();
+    rte.wait_for("it died");
+    fs::rename(&file, file.replace(".events", ".1.events")).unwrap();
+    come_and_go(&sandbox, &rte, "stepper");
+    rte.signal(libc::SIGINT);
+    let run = rte.wait();
+    assert_eq!(run.stderr.matches("note: watching scenario").count(), 2, "{run:#?}");
+}
+
+#[test]
+fn warnings_cover_the_processes_that_have_been_forgotten() {
+    let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_MAX_THREADS", "1");
+    let mut rte = sandbox.start_rte(&["dump", "--follow", sandbox.rings()]);
+    for _ in 0..2 {
+        come_and_go(&sandbox, &rte, "hang 0");
+    }
+    rte.signal(libc::SIGINT);
+    let run = rte.wait();
+    assert!(run.stderr.contains("2 threads got no ring"), "{}", run.stderr);
+}

@@ -12,8 +12,8 @@ use std::time::Duration;
 use std::{mem, thread};
 
 /// So slow that the recorder takes each pair of readings for interrupted, and never turns to the
-/// cycle counter.
-const READING_NS: u64 = 3_000;
+/// cycle counter. It is not round, so that every digit of a time is put to use.
+const READING_NS: u64 = 3_137;
 const SECOND_NS: u64 = 1_000_000_000;
 
 static IS_SIMULATED: AtomicBool = AtomicBool::new(false);

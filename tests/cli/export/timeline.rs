@@ -39,8 +39,8 @@ in_every_viewer!(
     hostile_names,
 );
 
-fn small_rings() -> Sandbox {
-    Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "64K")
+fn small_rings(viewer: Viewer) -> Sandbox {
+    viewer.sandbox().with_env("RUNTIME_EVENTS_RING_SIZE", "64K")
 }
 
 /// Loads the sources, and asserts that the ended spans are exactly those of `rte dump`.
@@ -64,7 +64,7 @@ fn load_exactly(viewer: Viewer, sandbox: &Sandbox, sources: &[&str]) -> (Trace, 
 }
 
 fn normal_run(viewer: Viewer) {
-    let sandbox = Sandbox::new();
+    let sandbox = viewer.sandbox();
     let (trace, records) = load_exactly(viewer, &sandbox, &[&sandbox.record("kinds")]);
     assert_eq!(trace.slices.iter().filter(|it| it.category != "lifecycle").count(), 4);
     let query = trace.only("span", "db.query");
@@ -77,7 +77,7 @@ fn normal_run(viewer: Viewer) {
 }
 
 fn wrapped_run(viewer: Viewer) {
-    let sandbox = small_rings();
+    let sandbox = small_rings(viewer);
     let (trace, records) = load_exactly(viewer, &sandbox, &[&sandbox.record("deep-wrap 80")]);
     let depths: Vec<_> = trace.named("span", "level").iter().map(|it| it.depth()).collect();
     assert_eq!(depths, (0..80).map(Some).collect::<Vec<_>>());
@@ -89,7 +89,7 @@ fn wrapped_run(viewer: Viewer) {
 }
 
 fn killed_run(viewer: Viewer) {
-    let sandbox = Sandbox::new();
+    let sandbox = viewer.sandbox();
     let mut live = sandbox.start("stepper");
     live.step();
     live.kill();
@@ -102,7 +102,7 @@ fn killed_run(viewer: Viewer) {
 }
 
 fn async_run(viewer: Viewer) {
-    let sandbox = Sandbox::new();
+    let sandbox = viewer.sandbox();
     let (trace, _) = load_exactly(viewer, &sandbox, &[&sandbox.record("futures")]);
     let [moving, cancelled] = trace.named("async", "task")[..] else { panic!("two tasks ended") };
     assert_eq!((&moving.thread, &moving.args["yields"]), (&None, &json!(2)));
@@ -120,7 +120,7 @@ fn async_run(viewer: Viewer) {
 }
 
 fn gap_in_the_middle(viewer: Viewer) {
-    let sandbox = small_rings();
+    let sandbox = small_rings(viewer);
     let (trace, _) = load_exactly(viewer, &sandbox, &[recording_with_a_gap(&sandbox)]);
     let (gap, after) = (trace.only("lost", "lost records"), trace.only("span", "after"));
     assert_eq!(gap.args["rte_cause"], "fell_behind");
@@ -131,7 +131,7 @@ fn gap_in_the_middle(viewer: Viewer) {
 }
 
 fn guards_out_of_order(viewer: Viewer) {
-    let sandbox = Sandbox::new();
+    let sandbox = viewer.sandbox();
     let (trace, _) = load_exactly(viewer, &sandbox, &[&sandbox.record("phases")]);
     let depths: Vec<_> = trace.named("span", "phase").iter().map(|it| it.depth()).collect();
     assert_eq!(depths, [None, None, None, Some(1)]);
@@ -148,7 +148,7 @@ fn assert_both_languages(trace: &Trace) {
 }
 
 fn rust_and_ocaml(viewer: Viewer) {
-    let sandbox = Sandbox::new();
+    let sandbox = viewer.sandbox();
     let sources = [&*sandbox.record("kinds"), &OcamlFixture::load().save(&sandbox)];
     assert_both_languages(&load_exactly(viewer, &sandbox, &sources).0);
 }
@@ -160,8 +160,9 @@ fn a_rust_run_lies_inside_the_ocaml_span_that_waited_for_it() {
     let mut ocaml = compiler::start_producer(&sandbox, 0);
     let sources = [&*format!("{}.events", ocaml.pid()), &sandbox.record("kinds")];
     ocaml.finish().text();
-    for format in ["pftrace", "json"] {
-        let (trace, _) = load_exactly(Viewer::Perfetto(format), &sandbox, &sources);
+    // OCaml's times are real, and so may be too large to come through JSON exactly.
+    let (exact, _) = load_exactly(Viewer::Perfetto("pftrace"), &sandbox, &sources);
+    for trace in [exact, Viewer::Perfetto("json").load(&sandbox, &sources)] {
         assert_both_languages(&trace);
         let (rust, ocaml) = (trace.only("span", "request"), trace.only("span", "ml.work"));
         assert!(ocaml.begin_ns < rust.begin_ns && rust.end_ns() < ocaml.end_ns());
@@ -169,7 +170,7 @@ fn a_rust_run_lies_inside_the_ocaml_span_that_waited_for_it() {
 }
 
 fn two_hosts_with_one_pid(viewer: Viewer) {
-    let sandbox = Sandbox::new();
+    let sandbox = viewer.sandbox();
     let near = sandbox.record("kinds");
     let trace = viewer.load(&sandbox, &[&near, &from_another_host(&sandbox, &near)]);
     let [first, second] = trace.named("span", "request")[..] else { panic!("one for each host") };
@@ -183,7 +184,7 @@ fn two_hosts_with_one_pid(viewer: Viewer) {
 
 /// Its edge gives five spans the same begin, and they must not trade names or depths.
 fn window(viewer: Viewer) {
-    let sandbox = Sandbox::new();
+    let sandbox = viewer.sandbox();
     let file = sandbox.record("recursion 6");
     let records = dump(&sandbox, &[&file]);
     let (begins, ends) = (times(&records, "begin", "leaf"), times(&records, "end", "leaf"));
@@ -208,7 +209,7 @@ fn window(viewer: Viewer) {
 fn hostile_names(viewer: Viewer) {
     const SPAN: &str = r"span\u{1b}[31m";
     const EVENT: &str = r#"bad\u{1b}[2J\n"name\u{9b}\u{202e}"#;
-    let sandbox = Sandbox::new();
+    let sandbox = viewer.sandbox();
     let trace = viewer.load(&sandbox, &[&sandbox.record("hostile-text")]);
     if matches!(viewer, Viewer::Perfetto("json")) {
         // Its JSON parser leaves escapes as they are in a string that holds no quote.

@@ -37,6 +37,15 @@ pub struct Trace {
 }
 
 impl Viewer {
+    /// One whose scenarios have times that the viewer reads exactly. Perfetto takes those of JSON
+    /// for floats, which lose nanoseconds once the machine has been up for some weeks.
+    pub fn sandbox(self) -> Sandbox {
+        match self {
+            Self::Perfetto("json") => Sandbox::new().with_simulated_clock(),
+            _ => Sandbox::new(),
+        }
+    }
+
     pub fn load(self, sandbox: &Sandbox, args: &[&str]) -> Trace {
         match self {
             Self::Plain => read_json(&export(sandbox, "trace.json", args)),
@@ -73,8 +82,7 @@ fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().into()
 }
 
-/// Turns the microseconds after each `key` into whole nanoseconds. As floats they would lose their
-/// last digit once the machine has been up for some weeks.
+/// Turns the microseconds after each `key` into whole nanoseconds, which no float has to hold.
 fn in_ns(json: String, key: &str) -> String {
     let mut pieces = json.split(key);
     let first = pieces.next().unwrap().to_owned();

@@ -6,7 +6,7 @@
 use std::mem::MaybeUninit;
 
 use super::buffer::Buffer;
-use super::texts::{Texts, with_texts};
+use super::texts::Texts;
 use super::ty::Shape;
 use super::{Encoder, EventPayload};
 use crate::format::WORD_BYTES;
@@ -14,6 +14,8 @@ use crate::format::record::MAX_PAYLOAD_BYTES;
 
 /// The largest bound for which a payload is encoded inline.
 const INLINE_BYTES: usize = 128;
+/// The words of a [`Buffer`] that holds any payload.
+const FULL_WORDS: usize = MAX_PAYLOAD_BYTES / WORD_BYTES + 1;
 /// How deep a struct of numbers and text nests.
 pub const FLAT_LEVELS: usize = 2;
 /// How often the share of each text and sequence is raised towards a full payload.
@@ -46,6 +48,8 @@ pub struct Encoded<'a> {
 pub fn with_encoded<T: EventPayload, R>(value: &T, then: impl FnOnce(Encoded<'_>) -> R) -> R {
     if const { is_inline(T::TYPE.max_bytes) } {
         encode_inline(|out| value.encode(out), then)
+    } else if const { T::TYPE.has_texts } {
+        with_encoded_texts(T::TYPE.levels, |out| value.encode(out), then)
     } else {
         encode_outlined(|| (T::TYPE.levels, T::TYPE.is_bare()), |out| value.encode(out), then)
     }
@@ -61,14 +65,32 @@ pub fn with_encoded_by<R>(
     encode_outlined(|| (FLAT_LEVELS, false), encode, then)
 }
 
-/// Like [`with_encoded_by`], for a struct that nests `levels` deep and has values to be formatted.
+/// Like [`with_encoded_by`], for a payload that nests `levels` deep and has values to be formatted.
 #[inline]
 pub fn with_encoded_texts<R>(
     levels: usize,
-    encode: impl Fn(&mut Encoder<'_>, &mut Texts<'_>),
+    encode: impl Fn(&mut Encoder<'_>),
     then: impl FnOnce(Encoded<'_>) -> R,
 ) -> R {
-    with_texts(encode, |encode| encode_outlined(|| (levels, false), encode, then))
+    encode_with_texts((levels, false), encode, |out| then(finish(out)))
+}
+
+#[inline(never)]
+fn encode_with_texts<R>(
+    (levels, bare): (usize, bool),
+    encode: impl Fn(&mut Encoder<'_>),
+    then: impl FnOnce(Encoder<'_>) -> R,
+) -> R {
+    let mut words = [MaybeUninit::uninit(); FULL_WORDS];
+    let mut text_words = [MaybeUninit::uninit(); FULL_WORDS];
+    let mut texts = Texts::new(&mut text_words);
+    let mut out = Encoder::new(Buffer::new(&mut words), levels, bare);
+    out.texts = Some(&mut texts);
+    encode(&mut out);
+    if out.overflowed {
+        out = shorten(out, &encode);
+    }
+    then(out)
 }
 
 /// The word of an int record, for a `T` of that kind.
@@ -107,14 +129,31 @@ pub(super) fn encode_outlined<R>(
     encode: impl Fn(&mut Encoder<'_>),
     then: impl FnOnce(Encoded<'_>) -> R,
 ) -> R {
-    let mut words = [MaybeUninit::uninit(); MAX_PAYLOAD_BYTES / WORD_BYTES + 1];
+    let mut words = [MaybeUninit::uninit(); FULL_WORDS];
     let (levels, bare) = root();
     let mut out = Encoder::new(Buffer::new(&mut words), levels, bare);
     encode(&mut out);
     if out.overflowed {
-        out = shorten(out, &encode);
+        out = try_again(out, &encode);
     }
     then(finish(out))
+}
+
+/// The payload is too long, or has a value to be formatted that its type did not tell of: one
+/// behind a pointer, in a sequence or in a hand-written impl.
+#[cold]
+fn try_again<'a>(mut out: Encoder<'a>, encode: &dyn Fn(&mut Encoder<'_>)) -> Encoder<'a> {
+    if !out.lacks_texts {
+        out = shorten(out, encode);
+    }
+    if out.lacks_texts {
+        encode_with_texts((out.depth, out.bare), encode, |mut done| {
+            out.buffer.truncate(0);
+            (out.overflowed, out.shortened) = (done.overflowed, done.shortened);
+            out.put(done.buffer.written());
+        });
+    }
+    out
 }
 
 #[inline(always)]

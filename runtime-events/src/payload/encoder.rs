@@ -4,8 +4,8 @@ use std::{fmt, io};
 
 use super::EventPayload;
 use super::buffer::Buffer;
-use super::formatted::format_into;
-use super::texts::whole_characters;
+use super::formatted::{MAX_DISCARDED_BYTES, format_into};
+use super::texts::{Texts, whole_characters};
 use crate::format::schema::{MAX_VALUE_DEPTH, has_wide_index};
 
 /// Bytes of the count before text, a sequence, a map or nested opaque bytes.
@@ -24,15 +24,28 @@ pub struct Encoder<'a> {
     pub(super) shortened: usize,
     /// The bytes of those shares that went unused, because items and characters come whole.
     pub(super) slack: usize,
-    depth: usize,
+    pub(super) depth: usize,
     /// The payload is one opaque value.
-    bare: bool,
+    pub(super) bare: bool,
+    pub(super) texts: Option<&'a mut Texts<'a>>,
+    /// A value was to be formatted and there were no `texts`, so encoding has to start over.
+    pub(super) lacks_texts: bool,
 }
 
 impl<'a> Encoder<'a> {
     #[inline]
     pub(super) fn new(buffer: Buffer<'a>, depth: usize, bare: bool) -> Self {
-        Self { buffer, overflowed: false, share: None, shortened: 0, slack: 0, depth, bare }
+        Self {
+            buffer,
+            overflowed: false,
+            share: None,
+            shortened: 0,
+            slack: 0,
+            depth,
+            bare,
+            texts: None,
+            lacks_texts: false,
+        }
     }
 
     /// Writes the bytes of a [`Type::opaque`](super::Type::opaque). Call it once for each value.
@@ -41,7 +54,7 @@ impl<'a> Encoder<'a> {
     /// with the payload or sequence item that holds them.
     pub fn opaque(&mut self, write: impl FnOnce(&mut dyn io::Write) -> io::Result<()>) {
         let start = (!self.bare).then(|| self.open_count());
-        self.overflowed |= write(&mut Sink(self)).is_err();
+        self.overflowed |= write(&mut Sink { out: self, discarded: 0 }).is_err();
         if let Some(start) = start {
             self.close_count(start, self.buffer.len() - start);
         }
@@ -62,7 +75,15 @@ impl<'a> Encoder<'a> {
     /// Discards what was written, to try again with a `share` for each text and sequence.
     pub(super) fn restart(&mut self, share: usize) {
         self.buffer.truncate(0);
+        self.with_texts(Texts::rewind);
         (self.overflowed, self.share, self.shortened, self.slack) = (false, Some(share), 0, 0);
+    }
+
+    #[inline]
+    fn with_texts(&mut self, action: impl FnOnce(&mut Texts<'a>)) {
+        if let Some(texts) = &mut self.texts {
+            action(texts);
+        }
     }
 
     /// Notes that a text or sequence was cut off after `kept` bytes.
@@ -93,7 +114,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// Writes UTF-8 that was formatted earlier, and may have lost its end then.
-    pub(super) fn kept_text(&mut self, text: &[u8], is_cut: bool) {
+    fn kept_text(&mut self, text: &[u8], is_cut: bool) {
         let kept = self.share.map_or(text.len(), |share| whole_characters(text, share));
         self.counted(&text[..kept], text.len() + usize::from(is_cut));
     }
@@ -107,8 +128,24 @@ impl<'a> Encoder<'a> {
         self.put(kept);
     }
 
-    /// Writes text as it is formatted. If formatting fails, the text so far stands.
-    pub(super) fn formatted(&mut self, text: fmt::Arguments<'_>) {
+    /// Writes what `text` formats to. If formatting fails, the text so far stands.
+    pub(crate) fn formatted(&mut self, text: fmt::Arguments<'_>) {
+        // An overflow skips other values too, after which `texts` would be out of step.
+        if self.overflowed {
+            return;
+        }
+        let Some(texts) = self.texts.take() else {
+            (self.lacks_texts, self.overflowed) = (true, true);
+            return;
+        };
+        match texts.next(text) {
+            Some((kept, is_cut)) => self.kept_text(kept, is_cut),
+            None => self.formatted_in_place(text),
+        }
+        self.texts = Some(texts);
+    }
+
+    fn formatted_in_place(&mut self, text: fmt::Arguments<'_>) {
         let start = self.open_count();
         if self.overflowed {
             return;
@@ -173,6 +210,7 @@ impl<'a> Encoder<'a> {
         }
         let encode =
             |item, out: &mut Self| out.nested(levels, |out| out.item(|out| encode(item, out)));
+        self.with_texts(|texts| texts.open_sequences += 1);
         let count = match self.share {
             Some(share) => self.items_within(share, items, encode),
             None => {
@@ -183,6 +221,7 @@ impl<'a> Encoder<'a> {
                 written.count()
             }
         };
+        self.with_texts(|texts| texts.open_sequences -= 1);
         self.close_count(start, count);
     }
 
@@ -233,12 +272,22 @@ impl fmt::Debug for Encoder<'_> {
     }
 }
 
-struct Sink<'e, 'a>(&'e mut Encoder<'a>);
+/// Hides a full record from the writer, as [`format_into`] does.
+struct Sink<'e, 'a> {
+    out: &'e mut Encoder<'a>,
+    discarded: usize,
+}
 
 impl io::Write for Sink<'_, '_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.put(bytes);
-        if self.0.overflowed { Err(io::ErrorKind::WriteZero.into()) } else { Ok(bytes.len()) }
+        if !self.out.overflowed {
+            self.out.put(bytes);
+        } else if self.discarded > MAX_DISCARDED_BYTES {
+            return Err(io::ErrorKind::WriteZero.into());
+        } else {
+            self.discarded += bytes.len();
+        }
+        Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::encode::{encode_inline, encode_outlined, is_inline, with_encoded_texts};
-use super::{Debugged, Displayed, Encoded, Encoder, EventPayload, Texts, Type, describe_struct};
+use super::{Debugged, Displayed, Encoded, Encoder, EventPayload, Type, describe_struct};
 
 /// Carries the fields' names into a plain function pointer.
 pub trait FieldNames {
@@ -24,7 +24,7 @@ pub trait FieldList {
     fn type_at(position: usize) -> Type;
 
     /// Writes the values in order.
-    fn encode(&self, out: &mut Encoder<'_>, texts: Option<&mut Texts<'_>>);
+    fn encode(&self, out: &mut Encoder<'_>);
 }
 
 impl FieldList for () {
@@ -37,64 +37,36 @@ impl FieldList for () {
     }
 
     #[inline]
-    fn encode(&self, _: &mut Encoder<'_>, _: Option<&mut Texts<'_>>) {}
+    fn encode(&self, _: &mut Encoder<'_>) {}
 }
 
-/// The items of a list that opens with a `$payload`.
-macro_rules! list_type {
-    ($payload:ty) => {
-        const MAX_BYTES: usize = <$payload>::TYPE.max_bytes.saturating_add(Rest::MAX_BYTES);
-        const LEVELS: usize = super::ty::max(<$payload>::TYPE.levels, Rest::LEVELS);
+macro_rules! lists {
+    ($(<$($param:ident: $bound:path)?> $first:ty as $payload:ty, |$list:ident| $value:expr;)*) => {$(
+        impl<$($param: $bound,)? Rest: FieldList> FieldList for ($first, Rest) {
+            const MAX_BYTES: usize = <$payload>::TYPE.max_bytes.saturating_add(Rest::MAX_BYTES);
+            const LEVELS: usize = super::ty::max(<$payload>::TYPE.levels, Rest::LEVELS);
+            const HAS_TEXTS: bool = <$payload>::TYPE.has_texts || Rest::HAS_TEXTS;
 
-        fn type_at(position: usize) -> Type {
-            position.checked_sub(1).map_or(<$payload>::TYPE, Rest::type_at)
-        }
-    };
-}
-
-macro_rules! payload_first {
-    ($(<$($param:ident)?> $first:ty as $payload:ty, |$list:ident| $value:expr;)*) => {$(
-        impl<$($param: EventPayload,)? Rest: FieldList> FieldList for (&$first, Rest) {
-            const HAS_TEXTS: bool = Rest::HAS_TEXTS;
-            list_type!($payload);
+            fn type_at(position: usize) -> Type {
+                position.checked_sub(1).map_or(<$payload>::TYPE, Rest::type_at)
+            }
 
             #[inline]
-            fn encode(&self, out: &mut Encoder<'_>, texts: Option<&mut Texts<'_>>) {
+            fn encode(&self, out: &mut Encoder<'_>) {
                 let $list = self;
                 <$payload as EventPayload>::encode($value, out);
-                self.1.encode(out, texts);
+                self.1.encode(out);
             }
         }
     )*};
 }
 
-payload_first! {
-    <T> T as T, |list| list.0;
-    <> str as &str, |list| &list.0;
-    <T> [T] as &[T], |list| &list.0;
-}
-
-macro_rules! text_first {
-    ($($wrapper:ident $format:ident $template:literal;)*) => {$(
-        impl<T: fmt::$format, Rest: FieldList> FieldList for ($wrapper<T>, Rest) {
-            const HAS_TEXTS: bool = true;
-            list_type!(String);
-
-            #[inline]
-            fn encode(&self, out: &mut Encoder<'_>, mut texts: Option<&mut Texts<'_>>) {
-                match &mut texts {
-                    Some(texts) => texts.encode(format_args!($template, self.0.0), out),
-                    None => self.0.encode(out),
-                }
-                self.1.encode(out, texts);
-            }
-        }
-    )*};
-}
-
-text_first! {
-    Displayed Display "{}";
-    Debugged Debug "{:?}";
+lists! {
+    <T: EventPayload> &T as T, |list| list.0;
+    <> &str as &str, |list| &list.0;
+    <T: EventPayload> &[T] as &[T], |list| &list.0;
+    <T: fmt::Display> Displayed<T> as Displayed<T>, |list| &list.0;
+    <T: fmt::Debug> Debugged<T> as Debugged<T>, |list| &list.0;
 }
 
 /// The function that writes the schema of these values under the names of `N`.
@@ -110,10 +82,10 @@ pub fn describe_fields<N: FieldNames, L: FieldList>(_: &L) -> fn(&mut [u8]) -> O
 #[inline(always)]
 pub fn with_encoded_fields<L: FieldList, R>(values: &L, then: impl FnOnce(Encoded<'_>) -> R) -> R {
     if const { is_inline(L::MAX_BYTES) } {
-        encode_inline(|out| values.encode(out, None), then)
+        encode_inline(|out| values.encode(out), then)
     } else if L::HAS_TEXTS {
-        with_encoded_texts(L::LEVELS + 1, |out, texts| values.encode(out, Some(texts)), then)
+        with_encoded_texts(L::LEVELS + 1, |out| values.encode(out), then)
     } else {
-        encode_outlined(|| (L::LEVELS + 1, false), |out| values.encode(out, None), then)
+        encode_outlined(|| (L::LEVELS + 1, false), |out| values.encode(out), then)
     }
 }

@@ -16,7 +16,7 @@ pub struct Displayed<T>(pub T);
 pub struct Debugged<T>(pub T);
 
 /// How much text is formatted and thrown away before a value is told to stop.
-const MAX_DISCARDED_BYTES: usize = 1 << 20;
+pub(super) const MAX_DISCARDED_BYTES: usize = 1 << 20;
 
 /// Gives `keep` the pieces of `text` until it returns false.
 ///
@@ -46,7 +46,7 @@ macro_rules! formatted {
     ($($wrapper:ident $codec:ident $format:ident $template:literal;)*) => {$(
         impl<T: fmt::$format> EventPayload for $wrapper<T> {
             type Of<'a> = &'a str;
-            const TYPE: Type = String::TYPE;
+            const TYPE: Type = String::TYPE.with_texts(true);
 
             #[inline]
             fn encode(&self, out: &mut Encoder<'_>) {
@@ -64,7 +64,7 @@ macro_rules! formatted {
 
         impl $codec {
             /// Text.
-            pub const TYPE: Type = String::TYPE;
+            pub const TYPE: Type = String::TYPE.with_texts(true);
 
             /// Formats the field.
             #[inline]

@@ -41,7 +41,6 @@ pub(crate) mod internal {
     pub use super::formatted::{DebuggedField, DisplayedField};
     pub use super::plan::Plan;
     pub use super::schema::Schema;
-    pub use super::texts::Texts;
     pub use super::ty::{Fields, kind_of};
     pub use super::value::Value;
 }
@@ -103,7 +102,7 @@ pub trait EventPayload: Sized {
     const TYPE: Type;
 
     /// Writes the value. This runs on the emitting thread before its ring is touched, so it may emit
-    /// or panic. It runs a few times over when a payload has to be shortened.
+    /// or panic. It may run several times for one record, as when a payload has to be shortened.
     fn encode(&self, out: &mut Encoder<'_>);
 
     /// Reads what `encode` wrote.

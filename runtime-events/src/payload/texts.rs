@@ -2,21 +2,18 @@
 //!
 //! Some values can be formatted only once, such as one that drains an iterator.
 
-use std::cell::RefCell;
 use std::fmt;
 use std::mem::MaybeUninit;
 
-use super::Encoder;
 use super::buffer::Buffer;
 use super::formatted::format_into;
-use crate::format::WORD_BYTES;
 use crate::format::record::MAX_PAYLOAD_BYTES;
 
 /// Any further value is formatted each time.
 const MAX_TEXTS: usize = 64;
 
 /// The formatted values of one record, end to end. Together they take no more than a payload could.
-pub struct Texts<'a> {
+pub(super) struct Texts<'a> {
     bytes: Buffer<'a>,
     lens: [u16; MAX_TEXTS],
     /// A bit for each text that has lost its end.
@@ -24,31 +21,29 @@ pub struct Texts<'a> {
     count: usize,
     /// Which text this round of encoding comes to next.
     next: usize,
+    /// How many sequences the encoder is inside. Their items differ from round to round, so the
+    /// texts in them are not kept.
+    pub(super) open_sequences: usize,
 }
 
-/// Gives `then` an encoding function that keeps its [`Texts`] from one call to the next. `encode`
-/// must write the same texts in the same order each time.
-#[inline(never)]
-pub(super) fn with_texts<R>(
-    encode: impl Fn(&mut Encoder<'_>, &mut Texts<'_>),
-    then: impl FnOnce(&dyn Fn(&mut Encoder<'_>)) -> R,
-) -> R {
-    let mut words = [MaybeUninit::uninit(); MAX_PAYLOAD_BYTES / WORD_BYTES + 1];
-    let bytes = Buffer::new(&mut words);
-    let texts = RefCell::new(Texts { bytes, lens: [0; MAX_TEXTS], cut: 0, count: 0, next: 0 });
-    then(&|out| {
-        let texts = &mut *texts.borrow_mut();
-        texts.next = 0;
-        encode(out, texts);
-    })
-}
+impl<'a> Texts<'a> {
+    #[inline]
+    pub(super) fn new(words: &'a mut [MaybeUninit<u64>]) -> Self {
+        let bytes = Buffer::new(words);
+        Self { bytes, lens: [0; MAX_TEXTS], cut: 0, count: 0, next: 0, open_sequences: 0 }
+    }
 
-impl Texts<'_> {
-    /// Writes the next text, and formats it if this is the first time.
-    pub(crate) fn encode(&mut self, text: fmt::Arguments<'_>, out: &mut Encoder<'_>) {
+    /// Begins a round of encoding, which comes to the same texts in the same order.
+    pub(super) fn rewind(&mut self) {
+        self.next = 0;
+    }
+
+    /// The next text, formatted now if this is the first time, and whether it has lost its end.
+    /// `None` if it cannot be kept.
+    pub(super) fn next(&mut self, text: fmt::Arguments<'_>) -> Option<(&[u8], bool)> {
         let index = self.next;
-        if index == MAX_TEXTS {
-            return out.formatted(text);
+        if index == MAX_TEXTS || self.open_sequences > 0 {
+            return None;
         }
         self.next += 1;
         if index == self.count {
@@ -56,7 +51,7 @@ impl Texts<'_> {
             format_into(text, |piece| self.append(piece));
         }
         let (start, is_cut) = (self.total(index, usize::MAX), self.is_cut(index));
-        out.kept_text(&self.bytes.written()[start..][..self.lens[index].into()], is_cut);
+        Some((&self.bytes.written()[start..][..self.lens[index].into()], is_cut))
     }
 
     fn is_cut(&self, index: usize) -> bool {

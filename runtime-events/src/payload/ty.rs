@@ -17,6 +17,8 @@ pub struct Type {
     pub(super) max_bytes: usize,
     /// How deep a value nests before it reaches a pointer or the items of a sequence.
     pub(super) levels: usize,
+    /// Whether a value is formatted before that. If so, room for the texts is made at the outset.
+    pub(super) has_texts: bool,
     /// Tells when a struct or enum comes up again.
     pub(super) identity: Option<fn() -> TypeId>,
 }
@@ -59,15 +61,16 @@ impl Fields {
         }
     }
 
-    /// The sum of the fields' bytes, and the most of their levels.
-    const fn extent(&self) -> (usize, usize) {
-        let (mut bytes, mut levels, mut position) = (0usize, 0, 0);
+    /// The sum of the fields' bytes, the most of their levels, and whether any has texts.
+    const fn extent(&self) -> (usize, usize, bool) {
+        let (mut bytes, mut levels, mut has_texts, mut position) = (0usize, 0, false, 0);
         while let Some(field) = self.get(position) {
             bytes = bytes.saturating_add(field.max_bytes);
             levels = max(levels, field.levels);
+            has_texts |= field.has_texts;
             position += 1;
         }
-        (bytes, levels)
+        (bytes, levels, has_texts)
     }
 }
 
@@ -87,21 +90,23 @@ impl Type {
     #[doc(hidden)]
     #[must_use]
     pub const fn __struct(name: &'static str, fields: Fields) -> Self {
-        let (bytes, levels) = fields.extent();
-        Self::new(Shape::Struct(name, fields), bytes, levels)
+        let (bytes, levels, has_texts) = fields.extent();
+        Self::new(Shape::Struct(name, fields), bytes, levels).with_texts(has_texts)
     }
 
     #[doc(hidden)]
     #[must_use]
     pub const fn __enum(name: &'static str, variants: &'static [(&'static str, Fields)]) -> Self {
-        let (mut most_bytes, mut most_levels, mut index) = (0, 0, 0);
+        let (mut most_bytes, mut most_levels, mut any_texts, mut index) = (0, 0, false, 0);
         while index < variants.len() {
-            let (bytes, levels) = variants[index].1.extent();
+            let (bytes, levels, has_texts) = variants[index].1.extent();
+            any_texts |= has_texts;
             (most_bytes, most_levels) = (max(most_bytes, bytes), max(most_levels, levels));
             index += 1;
         }
         let index_bytes = if has_wide_index(variants.len()) { 2 } else { 1 };
         Self::new(Shape::Enum(name, variants), most_bytes.saturating_add(index_bytes), most_levels)
+            .with_texts(any_texts)
     }
 
     /// Marks this as the description of `T`.
@@ -115,7 +120,11 @@ impl Type {
     }
 
     const fn new(shape: Shape, max_bytes: usize, inner_levels: usize) -> Self {
-        Self { shape, max_bytes, levels: inner_levels + 1, identity: None }
+        Self { shape, max_bytes, levels: inner_levels + 1, has_texts: false, identity: None }
+    }
+
+    pub(super) const fn with_texts(self, has_texts: bool) -> Self {
+        Self { has_texts, ..self }
     }
 
     pub(super) const fn scalar(scalar: Scalar) -> Self {
@@ -124,6 +133,7 @@ impl Type {
 
     pub(super) const fn option<T: EventPayload>() -> Self {
         Self::new(Shape::Option(deferred::<T>), T::TYPE.max_bytes.saturating_add(1), T::TYPE.levels)
+            .with_texts(T::TYPE.has_texts)
     }
 
     pub(super) const fn sequence<T: EventPayload>() -> Self {
@@ -133,11 +143,12 @@ impl Type {
     pub(super) const fn array<T: EventPayload>(len: usize) -> Self {
         let bytes = max(T::TYPE.max_bytes, 1).saturating_mul(len);
         Self::new(Shape::Array(len, deferred::<T>), bytes, T::TYPE.levels)
+            .with_texts(T::TYPE.has_texts)
     }
 
     pub(super) const fn tuple(items: &'static [Type]) -> Self {
-        let (bytes, levels) = Fields::Unnamed(items).extent();
-        Self::new(Shape::Tuple(items), bytes, levels)
+        let (bytes, levels, has_texts) = Fields::Unnamed(items).extent();
+        Self::new(Shape::Tuple(items), bytes, levels).with_texts(has_texts)
     }
 
     pub(super) const fn map<K: EventPayload, V: EventPayload>() -> Self {

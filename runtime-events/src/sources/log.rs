@@ -37,9 +37,9 @@ pub struct LogMessage<'a> {
 fn write(site: &'static Site, record: &Record<'_>) {
     with_encoded_texts(
         FLAT_LEVELS,
-        |out, texts| {
+        |out| {
             record.target().encode(out);
-            texts.encode(*record.args(), out);
+            out.formatted(*record.args());
             (record.file(), record.line()).encode(out);
         },
         |payload| custom(site.event(), payload),

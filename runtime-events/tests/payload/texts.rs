@@ -2,10 +2,11 @@
 
 use proptest::prelude::*;
 use runtime_events::__private::{FieldList, with_encoded_fields};
-use runtime_events::payload::Displayed;
+use runtime_events::payload::{Decoder, Displayed, Encoder, Type};
+use runtime_events::{DecodeError, EventPayload};
 
 use crate::fussy::Fussy;
-use crate::support::{MAX_PAYLOAD_BYTES, seeded};
+use crate::support::{MAX_PAYLOAD_BYTES, seeded, write};
 
 /// The texts of a payload that has only texts, and how it fitted.
 fn written(values: impl FieldList) -> (Vec<String>, String) {
@@ -44,5 +45,63 @@ proptest! {
             // What was cut has the longest's share, but for a character.
             prop_assert!(kept == text || (!fits && kept.len() + 4 > longest.max(room / 4)));
         }
+    }
+}
+
+#[derive(EventPayload)]
+struct Shown(#[payload(display)] Fussy);
+
+fn shown(text: &str, times: usize) -> Shown {
+    Shown(Fussy::new(text, times))
+}
+
+#[test]
+fn a_derived_field_is_formatted_once() {
+    let long = "x".repeat(5000);
+    let written = write(&(shown("word ", 5000), Some(&*long), [shown("end", 1)]));
+    let (first, _, [last]) = written.read::<(&str, Option<&str>, [&str; 1])>().unwrap();
+    assert_eq!((&*written.fit, last), ("Truncated", "end"));
+    assert!(first.len() > 1900 && "word ".repeat(5000).starts_with(first));
+}
+
+#[test]
+fn so_is_one_behind_a_pointer() {
+    for (times, fit) in [(1, "Whole"), (5000, "Truncated")] {
+        let plain = "x".repeat(times);
+        let written = write(&(&*plain, Box::new(shown("word ", times)), &shown("end", 1)));
+        let (first, second, last) = written.read::<(&str, &str, &str)>().unwrap();
+        assert_eq!((&*written.fit, last), (fit, "end"));
+        assert!(first.starts_with('x') && second.starts_with("word "));
+    }
+}
+
+#[test]
+fn items_that_are_left_out_do_not_shift_the_texts_after_them() {
+    let written = write(&(Vec::from_iter((0..5000).map(Displayed)), shown("end", 1)));
+    let (items, last) = written.read::<(Vec<&str>, &str)>().unwrap();
+    assert!(items.len() > 500 && items.iter().zip(0..).all(|(item, n)| *item == n.to_string()));
+    assert_eq!(last, "end");
+}
+
+#[test]
+fn an_opaque_encoder_sees_an_error_only_if_it_goes_on_and_on() {
+    /// Writes so many KiB, and notes whether that worked.
+    struct Writer(usize, std::cell::Cell<bool>);
+    impl EventPayload for Writer {
+        type Of<'a> = ();
+        const TYPE: Type = Type::opaque("Writer");
+        fn encode(&self, out: &mut Encoder<'_>) {
+            out.opaque(|bytes| {
+                self.1.set((0..self.0).all(|_| bytes.write_all(&[0; 1024]).is_ok()));
+                Ok(())
+            });
+        }
+        fn decode(_: &mut Decoder<'_, '_>) -> Result<(), DecodeError> {
+            Ok(())
+        }
+    }
+    for (kib, works) in [(100, true), (usize::MAX, false)] {
+        let writer = Writer(kib, (!works).into());
+        assert_eq!((&*write(&writer).fit, writer.1.get()), ("Omitted", works));
     }
 }

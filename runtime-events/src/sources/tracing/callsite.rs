@@ -101,7 +101,7 @@ impl Shape {
     #[inline]
     pub(super) fn encode<R>(&self, values: Values<'_>, then: impl FnOnce(Encoded<'_>) -> R) -> R {
         if self.has_payload {
-            with_encoded_texts(FLAT_LEVELS, |out, texts| values.encode(out, texts), then)
+            with_encoded_texts(FLAT_LEVELS, |out| values.encode(out), then)
         } else {
             then(Encoded { words: &[0], len: 0, fit: Fit::Omitted })
         }

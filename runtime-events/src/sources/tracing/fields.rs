@@ -11,7 +11,7 @@ use tracing_core::{Event, Metadata};
 
 use super::Level;
 use crate::format::catalog::MAX_SCHEMA_BYTES;
-use crate::payload::{Encoder, EventPayload, Texts, Type, describe_struct};
+use crate::payload::{Encoder, EventPayload, Type, describe_struct};
 
 const MESSAGE: &str = "message";
 const TEXT_CODE: u8 = 1;
@@ -40,13 +40,13 @@ impl Sink for Vec<(&'static str, Type)> {
     }
 }
 
-impl Sink for (&mut Encoder<'_>, &mut Texts<'_>) {
+impl Sink for &mut Encoder<'_> {
     fn put<T: EventPayload>(&mut self, _: &Field, _: u8, value: T) {
-        value.encode(self.0);
+        value.encode(self);
     }
 
     fn put_text(&mut self, _: &Field, value: &dyn fmt::Debug) {
-        self.1.encode(format_args!("{value:?}"), self.0);
+        self.formatted(format_args!("{value:?}"));
     }
 }
 
@@ -100,12 +100,12 @@ impl Values<'_> {
         Some(schema)
     }
 
-    pub(super) fn encode(self, out: &mut Encoder<'_>, texts: &mut Texts<'_>) {
+    pub(super) fn encode(self, out: &mut Encoder<'_>) {
         if let Self::Event(event) = self {
             level_of(event.metadata()).encode(out);
-            texts.encode(format_args!("{}", Message(event)), out);
+            out.formatted(format_args!("{}", Message(event)));
         }
-        self.pour((out, texts));
+        self.pour(out);
     }
 }
 

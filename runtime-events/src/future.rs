@@ -189,9 +189,10 @@ impl Timing {
 
     #[inline(never)]
     fn take_over(&mut self) -> Option<producer::Poll> {
-        let (span, poll) = HANDED_OVER.take().unzip();
-        self.0 = span.map_or(State::Off, State::Running);
-        poll
+        // With none, the span is off, or the expression of a field awaits and it has yet to begin.
+        let (span, poll) = HANDED_OVER.take()?;
+        self.0 = State::Running(span);
+        Some(poll)
     }
 
     /// Ends the span, inside `poll` or outside any.

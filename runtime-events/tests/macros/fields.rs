@@ -6,7 +6,7 @@ use std::net::Ipv4Addr;
 use runtime_events::{EventPayload, scope, span};
 
 use crate::fussy::Fussy;
-use crate::support::{block_on, trace};
+use crate::support::{block_on, pause, trace};
 
 #[derive(EventPayload)]
 struct Request {
@@ -109,4 +109,16 @@ fn a_field_may_itself_run_spans() {
         trace(|| block_on(outer())),
         [r#"begin inner {"one":1}"#, "end inner", r#"begin outer {"value":2}"#, "end outer"]
     );
+}
+
+#[test]
+fn a_field_may_await() {
+    async fn slow() -> u8 {
+        pause().await;
+        2
+    }
+    #[span("late", fields(value = slow().await))]
+    async fn late() {}
+
+    assert_eq!(trace(|| block_on(late())), [r#"begin late {"value":2}"#, "end late"]);
 }

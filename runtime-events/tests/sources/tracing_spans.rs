@@ -4,9 +4,12 @@ use std::collections::HashSet;
 use std::thread;
 
 use runtime_events::RecordKind;
+use runtime_events::sources::tracing::layer;
 use runtime_events::testing::Captured;
 use tracing::dispatcher::with_default;
 use tracing::{Instrument, Span, info_span};
+use tracing_subscriber::prelude::*;
+use tracing_subscriber::reload;
 
 use crate::support::{capture, lines, subscriber, traced};
 
@@ -170,4 +173,25 @@ fn threads_that_race_to_enter_each_nest_properly() {
             assert_eq!(poll[1].poll_ns(), Some(poll[1].time_ns() - poll[0].time_ns()));
         }
     }
+}
+
+#[test]
+fn a_layer_that_is_replaced_ends_its_spans() {
+    let (ours, handle) = reload::Layer::new(layer());
+    let subscriber = tracing_subscriber::registry().with(ours).into();
+    let replace = || handle.reload(layer()).unwrap();
+    let here = capture(|| {
+        with_default(&subscriber, || {
+            let _idle = info_span!("idle");
+            info_span!("entered").in_scope(replace);
+        });
+    });
+    let ends = here.records().filter(|record| record.kind() == RecordKind::End);
+    let ends: HashSet<_> = ends.map(|record| record.name()).collect();
+    assert_eq!(ends, ["idle", "entered"].into());
+
+    let from_elsewhere = || thread::scope(|threads| threads.spawn(replace).join().unwrap());
+    let elsewhere =
+        capture(|| with_default(&subscriber, || info_span!("entered").in_scope(from_elsewhere)));
+    assert_eq!(lines(&elsewhere).last().unwrap(), "end entered");
 }

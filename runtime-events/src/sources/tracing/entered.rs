@@ -11,7 +11,7 @@ use super::try_lock::Locked;
 use crate::producer::{AsyncSpan, Cause, Outcome, Poll};
 
 /// How many spans have closed while a thread was inside. That happens when a guard is forgotten, or
-/// is held across an await and dropped on another thread.
+/// is held across an await and dropped on another thread, and when a layer is replaced.
 static ABANDONED: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
@@ -78,7 +78,11 @@ pub(super) fn enter(key: Key) {
 
 pub(super) fn exit(key: Key) {
     with_stack(|stack| {
-        let position = stack.entries.iter().rposition(|entry| entry.key == key)?;
+        let Some(position) = stack.entries.iter().rposition(|entry| entry.key == key) else {
+            // It may have been entered under a layer that is gone.
+            stack.end_abandoned();
+            return None;
+        };
         let Entry { slot, role: Role::Owner { poll, .. }, .. } = stack.entries[position] else {
             stack.entries.remove(position).finish();
             return None;

@@ -57,13 +57,23 @@ impl Layer {
     /// `tracing` still makes the other spans. To spare it that, or to filter by target, use
     /// `with_filter` of [`tracing_subscriber::Layer`].
     #[must_use]
-    pub fn with_max_level(self, level: impl Into<LevelFilter>) -> Self {
-        Self { max_level: level.into(), ..self }
+    pub fn with_max_level(mut self, level: impl Into<LevelFilter>) -> Self {
+        self.max_level = level.into();
+        self
     }
 
     #[inline]
     fn key(&self, id: &Id) -> Key {
         Key { layer: self.number, id: id.into_u64() }
+    }
+}
+
+/// A layer that `reload` replaces is never told that its open spans close, so they end here.
+impl Drop for Layer {
+    fn drop(&mut self) {
+        if IS_COMPILED_IN {
+            table::each_key_of(self.number, spans::close);
+        }
     }
 }
 

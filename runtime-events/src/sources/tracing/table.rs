@@ -100,6 +100,20 @@ impl Key {
     }
 }
 
+/// Visits the open spans of a layer that makes no more.
+pub(super) fn each_key_of(layer: u64, visit: fn(Key)) {
+    fn walk(links: &[OnceBox<Node>], layer: u64, visit: fn(Key)) {
+        for Node { slot, branches } in links.iter().filter_map(OnceBox::get) {
+            let key = Key { layer, id: slot.id.load(Relaxed) };
+            if key.id != 0 && slot.holds(key) {
+                visit(key);
+            }
+            walk(branches, layer, visit);
+        }
+    }
+    walk(&ROOTS, layer, visit);
+}
+
 impl Slot {
     #[inline]
     pub(super) fn holds(&self, key: Key) -> bool {

@@ -22,7 +22,9 @@ pub(super) fn payload(payload: &Payload<'_>) -> TokenStream {
         Body::Enum(variants) => expander.enumeration(variants),
         Body::Unsupported => (quote!(opaque(#name)), quote!(), quote!(::core::unreachable!())),
     };
-    let (impl_generics, type_generics, _) = payload.generics.split_for_impl();
+    let mut generics = payload.generics.clone();
+    generics.type_params_mut().for_each(|param| param.bounds.clear());
+    let (impl_generics, type_generics, _) = generics.split_for_impl();
     let (decoded, bounds) = (mapping.decoded_type(), mapping.bounds());
     quote! {
         #[automatically_derived]

@@ -5,15 +5,22 @@
 //! parameters stay as they are, and the fields that use them decode without borrowing.
 
 use proc_macro2::{Group, Span, TokenStream, TokenTree};
-use quote::{ToTokens, quote};
+use quote::{ToTokens, format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
-use syn::{GenericParam, Ident, Lifetime, PathArguments, PathSegment, Type};
+use syn::{
+    GenericArgument, GenericParam, Ident, Lifetime, PathArguments, PathSegment, Type,
+    WherePredicate,
+};
 
 use super::parse::{Codec, Field, Payload};
 use crate::tokens::{flatten, is_punct};
 
-/// Containers that put bounds on their first parameter, which a struct need not repeat.
-const DEMANDING: [&str; 5] = ["HashMap", "HashSet", "BTreeMap", "BTreeSet", "Cow"];
+/// What a map or set in a field asks of its parameters, which a struct need not repeat.
+struct Keyed {
+    key: Type,
+    key_bounds: TokenStream,
+    hasher: Option<Type>,
+}
 
 pub(super) struct Mapping<'a> {
     payload: &'a Payload<'a>,
@@ -33,11 +40,12 @@ impl<'a> Mapping<'a> {
             params.partition(|param| own.iter().any(|field| mentions(field.ty, param)));
         let must_stay = |param: &Ident| {
             let uses = own.iter().filter(|field| mentions(field.ty, param));
-            let bounds: Vec<_> = declared.iter().filter(|bound| mentions(bound, param)).collect();
+            let mut bounds = declared.iter().filter(|bound| mentions(bound, param));
             other.iter().any(|field| mentions(field.ty, param))
-                || bounds.iter().any(|bound| is_rigid(bound, param))
+                || bounds.any(|bound| is_rigid(bound, param))
                 || uses.clone().any(|field| is_rigid(field.ty, param))
-                || (bounds.is_empty() && uses.clone().any(|field| is_demanded(field.ty, param)))
+                || uses.flat_map(|field| keyed(field.ty)).any(|it| mentions(it.hasher, param))
+                || is_in_bounded_payload(payload, param)
         };
         if mapped.iter().any(|param| must_stay(param)) {
             kept.append(&mut mapped);
@@ -56,12 +64,11 @@ impl<'a> Mapping<'a> {
         quote!(#ident<#(#arguments),*>)
     }
 
-    /// The impl's `where` predicates.
+    /// The impl's `where` predicates, with all the bounds of its type parameters.
     pub(super) fn bounds(&self) -> Vec<TokenStream> {
         let (private, lifetime) = (self.payload.krate.private(), &self.lifetime);
-        let written =
-            self.payload.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
-        let mut bounds: Vec<_> = written.map(ToTokens::to_token_stream).collect();
+        let declared = declared_bounds(self.payload).into_iter();
+        let mut bounds: Vec<_> = declared.map(|bound| self.generalised(bound)).collect();
         bounds.extend(self.mapped.iter().map(|param| quote!(#param: #private::EventPayload)));
         bounds.extend(self.kept.iter().map(|param| quote!(#param: 'static)));
         for bound in declared_bounds(self.payload) {
@@ -73,11 +80,35 @@ impl<'a> Mapping<'a> {
         for Field { ty, .. } in fields_by_codec(self.payload).0 {
             if self.uses_kept(ty) {
                 let owned = self
-                    .substitute(ty.to_token_stream(), &Lifetime::new("'static", Span::call_site()));
-                bounds.push(quote!(#ty: #private::EventPayload<Of<'static> = #owned>));
+                    .substitute(ty.to_token_stream(), &|_| Ident::new("static", Span::call_site()));
+                bounds.push(
+                    self.generalised(quote!(#ty: #private::EventPayload<Of<'static> = #owned>)),
+                );
+            }
+            for Keyed { key, key_bounds, .. } in keyed(ty) {
+                if self.mapped.iter().any(|param| mentions(&key, param)) {
+                    let key = self.decoded(key);
+                    bounds.push(quote!(for<#lifetime> #key: #key_bounds));
+                }
             }
         }
         bounds
+    }
+
+    /// A bound on a parameter that stays has to hold for the record's lifetime too. It is made to
+    /// hold for all, since the compiler would try no other bound beside one on the type's own.
+    fn generalised(&self, bound: TokenStream) -> TokenStream {
+        let own = self.payload.generics.lifetimes().map(|param| &param.lifetime.ident);
+        let own: Vec<_> = own.filter(|lifetime| mentions(&bound, lifetime)).collect();
+        let uses_kept = self.kept.iter().any(|param| mentions(&bound, param));
+        let uses_mapped = self.mapped.iter().any(|param| mentions(&bound, param));
+        if own.is_empty() || !uses_kept || uses_mapped || mentions(&bound, "for") {
+            return bound;
+        }
+        let any = |lifetime: &Ident| format_ident!("__any_{lifetime}");
+        let binder = own.iter().map(|own| Lifetime::new(&format!("'{}", any(own)), own.span()));
+        let bound = self.substitute(bound, &any);
+        quote!(for<#(#binder),*> #bound)
     }
 
     /// Whether a field of this type is tied to the record's lifetime once it is decoded.
@@ -101,24 +132,27 @@ impl<'a> Mapping<'a> {
 
     /// `tokens` as they are for the decoded type.
     pub(super) fn decoded(&self, tokens: impl ToTokens) -> TokenStream {
-        self.substitute(tokens.into_token_stream(), &self.lifetime)
+        self.substitute(tokens.into_token_stream(), &|_| self.lifetime.ident.clone())
     }
 
-    fn substitute(&self, tokens: TokenStream, lifetime: &Lifetime) -> TokenStream {
+    /// `tokens` with the type's lifetimes renamed, and its mapped parameters decoded.
+    fn substitute(&self, tokens: TokenStream, rename: &dyn Fn(&Ident) -> Ident) -> TokenStream {
         let (private, generics) = (self.payload.krate.private(), self.payload.generics);
         let mut follows_tick = false;
         let substituted = tokens.into_iter().map(|token| {
             let is_lifetime = std::mem::replace(&mut follows_tick, is_punct(&token, '\''));
             match token {
                 TokenTree::Group(group) => {
-                    Group::new(group.delimiter(), self.substitute(group.stream(), lifetime))
+                    Group::new(group.delimiter(), self.substitute(group.stream(), rename))
                         .into_token_stream()
                 }
                 TokenTree::Ident(ident) if is_lifetime => {
                     let is_own = generics.lifetimes().any(|param| param.lifetime.ident == ident);
-                    if is_own { &lifetime.ident } else { &ident }.to_token_stream()
+                    if is_own { rename(&ident) } else { ident }.into_token_stream()
                 }
                 TokenTree::Ident(ident) if self.mapped.contains(&&ident) => {
+                    let lifetime =
+                        Lifetime::new(&format!("'{}", rename(&ident)), Span::call_site());
                     quote!(<#ident as #private::EventPayload>::Of<#lifetime>)
                 }
                 other => other.into(),
@@ -160,22 +194,47 @@ fn is_rigid(tokens: impl ToTokens, param: &Ident) -> bool {
         || words.windows(3).any(is_projection)
 }
 
-fn is_demanded(ty: &Type, param: &Ident) -> bool {
-    struct Search<'a>(&'a Ident, bool);
+/// Whether a bound such as `Vec<param>: EventPayload` is declared. The compiler then takes that
+/// in place of the impl, and so cannot tell what the type decodes to.
+fn is_in_bounded_payload(payload: &Payload<'_>, param: &Ident) -> bool {
+    let mut predicates = payload.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+    predicates.any(|predicate| {
+        let WherePredicate::Type(bound) = predicate else { return false };
+        let is_compound = flatten(bound.bounded_ty.to_token_stream()).len() > 1;
+        is_compound && mentions(&bound.bounded_ty, param) && mentions(&bound.bounds, "EventPayload")
+    })
+}
 
-    impl VisitMut for Search<'_> {
+/// The maps and sets in `ty`.
+fn keyed(ty: &Type) -> Vec<Keyed> {
+    struct Search(Vec<Keyed>);
+
+    impl VisitMut for Search {
         fn visit_path_segment_mut(&mut self, segment: &mut PathSegment) {
-            if let PathArguments::AngleBracketed(arguments) = &segment.arguments {
-                let first =
-                    arguments.args.iter().find(|arg| matches!(arg, syn::GenericArgument::Type(_)));
-                self.1 |=
-                    DEMANDING.iter().any(|name| segment.ident == name) && mentions(first, self.0);
-            }
+            self.0.extend(Keyed::of(segment));
             visit_mut::visit_path_segment_mut(self, segment);
         }
     }
 
-    let mut search = Search(param, false);
+    let mut search = Search(Vec::new());
     search.visit_type_mut(&mut ty.clone());
-    search.1
+    search.0
+}
+
+impl Keyed {
+    fn of(segment: &PathSegment) -> Option<Self> {
+        let PathArguments::AngleBracketed(arguments) = &segment.arguments else { return None };
+        let argument = |position| match arguments.args.iter().nth(position) {
+            Some(GenericArgument::Type(ty)) => Some(ty.clone()),
+            _ => None,
+        };
+        let hashable = quote!(::core::hash::Hash + ::core::cmp::Eq);
+        let (key_bounds, hasher) = match &*segment.ident.to_string() {
+            "HashMap" => (hashable, argument(2)),
+            "HashSet" => (hashable, argument(1)),
+            "BTreeMap" | "BTreeSet" => (quote!(::core::cmp::Ord), None),
+            _ => return None,
+        };
+        Some(Self { key: argument(0)?, key_bounds, hasher })
+    }
 }

@@ -1,8 +1,9 @@
 //! The derive on each shape of type.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap};
-use std::fmt::Debug;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt::{Debug, Display};
+use std::hash::RandomState;
 use std::marker::PhantomData;
 use std::time::Instant;
 
@@ -146,6 +147,43 @@ fn generic_parameters() {
     #[derive(EventPayload, Debug, PartialEq)]
     struct Unsized<T: ?Sized>(Box<T>);
     assert_round_trip!(Unsized<str>, Unsized("u".into()), r#""u""#);
+}
+
+#[test]
+fn maps_and_sets_need_no_bounds_of_their_own() {
+    #[derive(EventPayload)]
+    struct Set<T: Debug>(BTreeSet<T>);
+    let text = String::from("t");
+    assert!(write(&Set([&*text].into())).read::<Set<&str>>().unwrap().0.contains("t"));
+
+    #[derive(EventPayload)]
+    struct Hashed<K, V, S>(HashMap<K, V, S>);
+    let written = write(&Hashed(HashMap::from([(1u8, 'x')])));
+    assert_eq!(written.read::<Hashed<u8, char, RandomState>>().unwrap().0[&1], 'x');
+}
+
+#[test]
+fn bounds_on_whole_fields_and_with_lifetimes() {
+    #[derive(EventPayload)]
+    struct Reference<'a, T: ?Sized>(&'a T)
+    where
+        &'a T: EventPayload;
+    let text = String::from("t");
+    assert_eq!(write(&Reference(&*text)).read::<Reference<str>>().unwrap().0, "t");
+    assert_eq!(write(&Reference(&7u8)).json(), "7");
+
+    #[derive(EventPayload)]
+    struct Shown<T: Display>(#[payload(display)] T);
+    #[derive(EventPayload)]
+    struct Outer<T: Display>(Vec<Shown<T>>)
+    where
+        Shown<T>: EventPayload;
+    assert_eq!(write(&Outer(vec![Shown(std::io::Error::other("full"))])).json(), r#"["full"]"#);
+
+    #[derive(EventPayload)]
+    struct Measured<'a, F: Fn(&'a str) -> usize>(&'a str, #[payload(skip)] F);
+    let measured = Measured(&text, str::len);
+    assert_eq!((write(&measured).json(), measured.1(measured.0)), (r#""t""#.into(), 1));
 }
 
 #[test]

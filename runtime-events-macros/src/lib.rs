@@ -139,9 +139,9 @@ pub fn event(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// }
 /// ```
 ///
-/// Each variant follows its event's `cfg` and `cfg_attr`. `Tag` is `#[non_exhaustive]`, has a lifetime if any event has
-/// one, and derives those of `Clone`, `Copy`, `Debug`, `PartialEq` and `Eq` that every event derives.
-/// The only option is `crate = path`.
+/// Each variant follows its event's `cfg` and `cfg_attr`. `Tag` is `#[non_exhaustive]`, has a
+/// lifetime if any event has one, and derives those of `Clone`, `Copy`, `Debug`, `PartialEq` and `Eq`
+/// that every event derives. The only option is `crate = path`.
 #[proc_macro_attribute]
 pub fn events(arguments: TokenStream, item: TokenStream) -> TokenStream {
     event::events(arguments.into(), item.into()).into()

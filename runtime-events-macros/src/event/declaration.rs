@@ -39,7 +39,8 @@ pub(crate) fn event(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let impls = expand(&input, &name, &options, is_generic);
     // As a real derive it sees the fields after `cfg` has been applied.
     let krate = &options.krate;
-    let derive = (!derives(&input.attrs, "EventPayload"))
+    let derive = derives(&input.attrs, "EventPayload")
+        .is_none()
         .then(|| quote!(#[derive(#krate::EventPayload)] #[payload(crate = #krate)]));
     let allow = allow_deprecated(item.clone());
     quote!(#errors #derive #item #allow #impls)

@@ -108,13 +108,12 @@ fn expand(
     let always_borrows = variants.iter().any(|it| it.borrows() && it.cfgs.is_empty());
     let phantom = (borrows && !always_borrows)
         .then(|| quote!(#[doc(hidden)] __Never(::core::convert::Infallible, ::core::marker::PhantomData<&'a ()>),));
-    let shared_derives = SHARED_DERIVES
-        .into_iter()
-        .filter(|(_, name)| variants.iter().all(|variant| derives(variant.attributes, name)))
-        .map(|(module, name)| {
-            let [module, name] = [module, name].map(|word| Ident::new(word, Span::call_site()));
-            quote!(::core::#module::#name)
-        });
+    let shared_derives = SHARED_DERIVES.into_iter().filter_map(|(module, name)| {
+        let conditions = variants.iter().map(|variant| derives(variant.attributes, name));
+        let conditions: Vec<_> = conditions.collect::<Option<_>>()?;
+        let [module, name] = [module, name].map(|word| Ident::new(word, Span::call_site()));
+        Some(quote!(#[cfg_attr(all(#(#conditions),*), derive(::core::#module::#name))]))
+    });
     let attempts = variants.iter().map(|Variant { ident, cfgs, generics, .. }| {
         let event = with_lifetimes(ident, generics, &quote!('static));
         quote! {
@@ -126,7 +125,7 @@ fn expand(
     });
     quote! {
         /// A record of any event in this module, as `Record::decode` and `Callbacks::on` deliver it.
-        #[derive(#(#shared_derives),*)]
+        #(#shared_derives)*
         #[non_exhaustive]
         #allow
         pub enum #declared {

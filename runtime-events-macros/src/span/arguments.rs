@@ -6,13 +6,13 @@
 //! all later arguments, as locals drop before captures. So is an argument that looks unused: naming it
 //! counts as a use, and would silence the compiler's warning.
 
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
-use syn::{FnArg, Ident, Pat, PatType, Signature, parse_quote};
+use syn::{Attribute, FnArg, Ident, Pat, PatType, Signature, parse_quote};
 
 use crate::attributes::cfgs;
-use crate::tokens::{flatten, hidden};
+use crate::tokens::{flatten, hidden, is_word, regroup};
 
 /// Gives each argument a plain name in `signature`. Returns the statements that open the closure,
 /// in which `code` follows.
@@ -21,6 +21,7 @@ pub(super) fn capture(signature: &mut Signature, code: &TokenStream) -> TokenStr
     let mut bindings = TokenStream::new();
     for (index, argument) in signature.inputs.iter_mut().enumerate() {
         let FnArg::Typed(PatType { attrs, pat, .. }) = argument else { continue };
+        *attrs = attrs.iter().map(without_expectations).collect();
         let own = hidden(&format!("argument{index}"));
         let is_binding = !bindings.is_empty();
         match &mut **pat {
@@ -42,6 +43,20 @@ pub(super) fn capture(signature: &mut Signature, code: &TokenStream) -> TokenStr
     }
     let mentions = mention(signature.inputs.iter().rev());
     quote!(#mentions #bindings)
+}
+
+/// `allow` for `expect`. An argument's attributes may be repeated, and only one copy sees the lint.
+fn without_expectations(attribute: &Attribute) -> Attribute {
+    fn relaxed(tokens: TokenStream) -> TokenStream {
+        let relax = |token| match token {
+            TokenTree::Group(group) => regroup(&group, relaxed(group.stream())).into(),
+            word if is_word(&word, "expect") => Ident::new("allow", Span::call_site()).into(),
+            other => other,
+        };
+        tokens.into_iter().map::<TokenTree, _>(relax).collect()
+    }
+    let meta = relaxed(attribute.meta.to_token_stream());
+    parse_quote!(#[#meta])
 }
 
 /// A wrong guess costs only room in a future. A format string may hold the name.

@@ -178,3 +178,18 @@ fn cfg_attr_decides_which_events_have_a_tag() {
         [Tag::On(On(1)), Tag::Either(Span::Begin(_)), Tag::Either(Span::End)]
     ));
 }
+
+#[test]
+fn the_tag_follows_derives_under_cfg_attr() {
+    #[events]
+    mod derived {
+        #[runtime_events::event("derived.sometimes")]
+        #[cfg_attr(test, derive(Debug))]
+        #[cfg_attr(any(), derive(Clone))]
+        pub struct Sometimes;
+        #[runtime_events::event("derived.always")]
+        #[derive(Clone, Debug)]
+        pub struct Always;
+    }
+    assert_eq!(format!("{:?}", derived::Tag::Always(derived::Always)), "Always(Always)");
+}

@@ -61,6 +61,16 @@ fn always_leaves_early() -> Result<(), ()> {
     return Err(());
 }
 
+#[expect(dead_code)]
+#[span]
+async fn expectations(
+    #[expect(unused_variables)] unused: u8,
+    #[cfg_attr(test, expect(unused_variables))] (first, second): (u8, u8),
+    #[expect(unused_mut)] mut last: u8,
+) -> u8 {
+    ready(first + last).await
+}
+
 /// An unfulfilled expectation is a warning, so this checks that the function still counts as unused.
 #[expect(dead_code)]
 #[span]

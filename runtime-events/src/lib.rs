@@ -15,6 +15,7 @@
 //!     Depth(3).emit();
 //! }
 //!
+//! # runtime_events::Config::new().dir(std::env::temp_dir()).start()?;
 //! runtime_events::start()?; // or RUNTIME_EVENTS_START=1, with no call at all
 //! enqueue();
 //!

@@ -13,6 +13,7 @@ use crate::{Cursor, Error, ErrorKind, Record, producer};
 /// ```
 /// use runtime_events::testing::capture;
 ///
+/// # runtime_events::Config::new().dir(std::env::temp_dir()).start()?;
 /// let retries = runtime_events::register::<u32>("job.retries")?;
 /// let captured = capture(|| retries.write(&3));
 /// assert_eq!(captured.names(), ["job.retries"]);

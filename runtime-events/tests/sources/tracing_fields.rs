@@ -126,7 +126,8 @@ fn the_level_filter_hides_nothing_from_other_layers() {
         }
     }
     let ours = layer().with_max_level(tracing::Level::INFO);
-    let _default = tracing_subscriber::registry().with(ours).with(Counter).set_default();
+    let _default =
+        tracing::subscriber::set_default(tracing_subscriber::registry().with(ours).with(Counter));
     let captured = capture(|| {
         let _span = debug_span!("fine").entered();
         debug!(name: "fine", "left out");

@@ -86,8 +86,7 @@ impl Key {
         let step = |link: &'static OnceBox<Node>| Some(link.get_or_init(Box::default));
         self.search(step, |slot| {
             // ORDERING: pairs with the Release store in `free`, so the last span is done with it.
-            let is_free = || slot.id.load(Acquire) == 0;
-            let begin = is_free().then(|| slot.begin.try_lock())?.filter(|_| is_free())?;
+            let begin = slot.begin.try_lock_if(|| slot.id.load(Acquire) == 0)?;
             slot.layer.store(self.layer, Relaxed);
             // ORDERING: pairs with the Acquire load in `callsite`, so that it is seen whole.
             slot.callsite.store(ptr::from_ref(callsite).cast_mut(), Release);

@@ -4,12 +4,15 @@
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+const LOCKED: u32 = 1;
 
 #[derive(Default)]
 pub(super) struct TryLock<T> {
-    is_locked: AtomicBool,
+    /// Counts each locking and unlocking, so it is odd while the lock is held.
+    turns: AtomicU32,
     value: UnsafeCell<T>,
 }
 
@@ -23,13 +26,23 @@ impl<T> TryLock<T> {
     #[inline]
     pub(super) fn is_locked(&self) -> bool {
         // ORDERING: as in `try_lock`.
-        self.is_locked.load(Acquire)
+        self.turns.load(Acquire) & LOCKED != 0
     }
 
     #[inline]
     pub(super) fn try_lock(&self) -> Option<Locked<'_, T>> {
         // ORDERING: pairs with the Release store in `drop`, so we see what the last holder wrote.
-        (!self.is_locked.swap(true, Acquire)).then(|| Locked(self, PhantomData))
+        (self.turns.fetch_or(LOCKED, Acquire) & LOCKED == 0).then(|| Locked(self, PhantomData))
+    }
+
+    /// Locks if `holds`, and nobody else has had the lock since that was asked. To lock first and
+    /// ask then would make a rightful user find it taken.
+    #[inline]
+    pub(super) fn try_lock_if(&self, holds: impl FnOnce() -> bool) -> Option<Locked<'_, T>> {
+        // ORDERING: both as in `try_lock`.
+        let turns = self.turns.load(Acquire);
+        let take = || self.turns.compare_exchange(turns, turns | LOCKED, Acquire, Relaxed).is_ok();
+        (turns & LOCKED == 0 && holds() && take()).then(|| Locked(self, PhantomData))
     }
 }
 
@@ -54,7 +67,22 @@ impl<T> DerefMut for Locked<'_, T> {
 impl<T> Drop for Locked<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        // ORDERING: pairs with the Acquire swap in `try_lock`.
-        self.0.is_locked.store(false, Release);
+        let turns = &self.0.turns;
+        // ORDERING: pairs with the Acquire in `try_lock`, `try_lock_if` and `is_locked`.
+        turns.store(turns.load(Relaxed).wrapping_add(1), Release);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::TryLock;
+
+    #[test]
+    fn a_condition_that_another_holder_may_have_outdated_does_not_lock() {
+        let lock = TryLock::<()>::default();
+        assert!(lock.try_lock_if(|| lock.try_lock().is_some()).is_none());
+        assert!(lock.try_lock_if(|| false).is_none() && !lock.is_locked());
+        let _locked = lock.try_lock_if(|| true).unwrap();
+        assert!(lock.try_lock().is_none() && lock.try_lock_if(|| true).is_none());
     }
 }

@@ -246,6 +246,7 @@ fn a_child_that_was_forked_on_the_cold_path_leaves_its_parents_ring() {
 
 #[test]
 #[cfg(target_env = "gnu")]
+#[cfg_attr(not(target_arch = "x86_64"), ignore = "needs a real kernel, not qemu-user")]
 fn forks_and_the_exit_are_handled_once_though_a_thread_stalls_in_its_start() {
     static STEP: std::sync::Barrier = std::sync::Barrier::new(2);
     fn stall_a_start() -> thread::JoinHandle<()> {

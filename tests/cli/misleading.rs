@@ -31,6 +31,17 @@ fn span_takes_exclusions_as_filter_does() {
 }
 
 #[test]
+fn the_last_record_of_a_killed_process_is_not_called_its_end() {
+    let sandbox = Sandbox::new();
+    let mut hung = sandbox.start("scripted hang checkpoint");
+    hung.kill();
+    let run = sandbox.rte(&["stack", &sandbox.ring_file(&hung)]);
+    for phrase in ["died without a word some time after", "last record 0 ns before that time"] {
+        assert!(run.text().contains(phrase), "{run:#?}");
+    }
+}
+
+#[test]
 fn a_span_that_ended_while_rte_was_busy_does_not_age_until_rte_is_done() {
     let sandbox = Sandbox::new();
     let mut live = sandbox.start("scripted ticks=15000 hang checkpoint release checkpoint");

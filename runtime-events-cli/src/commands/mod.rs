@@ -62,13 +62,13 @@ pub enum Command {
     #[command(after_help = explain::EXAMPLES)]
     Explain(explain::Args),
     /// Save all that is recorded, until the end or Ctrl-C
-    #[command(after_help = record::EXAMPLES)]
+    #[command(after_help = record::EXAMPLES, mut_arg("follow", |follow| follow.hide(true)))]
     Record(record::Args),
     /// Save what the rings hold now
     #[command(after_help = record::SNAPSHOT_EXAMPLES)]
     Snapshot(record::SnapshotArgs),
     /// Save the time around a slow span, a hang, an event or a death
-    #[command(after_help = watch::EXAMPLES)]
+    #[command(after_help = watch::EXAMPLES, mut_arg("follow", |follow| follow.hide(true)))]
     Watch(watch::Args),
     /// Write a timeline, a flame graph or a table for other tools
     #[command(after_help = export::EXAMPLES)]

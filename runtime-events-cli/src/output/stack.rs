@@ -49,10 +49,16 @@ fn fate(Report { info, status, time_ns, .. }: &Report) -> String {
         Ending::Exited | Ending::Preserved => format!("exited{with_status}{}", at("at")),
         Ending::Panicked => format!("panicked, and exited{with_status}{}", at("at")),
         Ending::Unsaid if info.runtime == Runtime::Ocaml => {
-            format!("died without a word{}: by a signal, an abort or an exception", at("after"))
+            format!(
+                "died without a word{}: by a signal, an abort or an exception",
+                at("some time after")
+            )
         }
         Ending::Unsaid => {
-            format!("died without a word{}: by a signal, an abort or an exec", at("after"))
+            format!(
+                "died without a word{}: by a signal, an abort or an exec",
+                at("some time after")
+            )
         }
     }
 }
@@ -85,7 +91,12 @@ fn write_panic(out: &mut Output, report: &Report, panic: &Panic) -> io::Result<(
 fn write_thread(out: &mut Output, report: &Report, stack: &ThreadStack) -> io::Result<()> {
     write!(out, "\n{}", out.paint(style::HEADING, Escaped(thread_title(&stack.thread))))?;
     if let Some(time_ns) = stack.last_record_ns {
-        let when = if report.status.alive { "ago" } else { "before the end" };
+        let when = match report.status.ending {
+            _ if report.status.alive && !report.info.recorded => "ago",
+            // Nothing tells how long it lived after its last record.
+            Ending::Unsaid => "before that time",
+            _ => "before the end",
+        };
         write!(
             out,
             "{}",

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use runtime_events::tools::{self, Reader};
 use runtime_events_workspace::{Sandbox, named};
 
 fn sandbox() -> Sandbox {
@@ -11,8 +12,11 @@ fn sandbox() -> Sandbox {
 #[test]
 fn a_recording_of_thousands_of_names_does_not_define_them_for_every_few_records() {
     let sandbox = sandbox();
-    sandbox.rte(&["snapshot", "-o", "names.rte", &sandbox.record("span-names 8")]).text();
-    let bytes = fs::read(sandbox.path("names.rte")).unwrap();
+    // Not by `rte snapshot`, which also closes a chunk every second.
+    let (mut reader, mut bytes) = (Reader::new(), Vec::new());
+    reader.add(sandbox.record("span-names 8").as_ref()).unwrap();
+    tools::save(&mut reader, &mut bytes).unwrap();
+    fs::write(sandbox.path("names.rte"), &bytes).unwrap();
     // Each chunk of records defines its names anew, and each reader must go through them.
     let chunks = bytes.windows(8).filter(|window| window == b"RTEC\x01\0\0\0").count();
     assert!((1..=4).contains(&chunks), "{chunks} chunks");

@@ -3,10 +3,10 @@
 mod outliers;
 mod report;
 
-use runtime_events::tools::{GapCause, Item, Order, Runtime, Sync, Thread};
+use runtime_events::tools::{GapCause, Item, Order, Reader, Runtime, Sync, Thread};
 use runtime_events::{Record, RecordKind};
 
-use self::outliers::{LONG_NS, Preemptions};
+use self::outliers::{LONG_NS, Preemptions, Suspect};
 pub use self::report::{CounterRow, EventRow, ProcessRow, Report, SpanRow};
 use super::ByKey;
 use super::latency::Latency;
@@ -61,8 +61,6 @@ impl SpanSink for Stats {
 
     #[inline]
     fn span(&mut self, thread: &Thread, span: &Span, _: &[Span]) -> Result {
-        let preempted_ns =
-            (span.duration_ns() >= LONG_NS).then(|| self.preemptions.ns_within(thread, span));
         let (row, latency) = self.row(thread, span);
         if span.partial {
             row.partial = true;
@@ -81,9 +79,6 @@ impl SpanSink for Stats {
             }
         }
         latency.record(span.duration_ns());
-        if let Some(preempted_ns) = preempted_ns {
-            row.outliers.add(span.duration_ns(), preempted_ns);
-        }
         row.total_ns = row.total_ns.saturating_add(span.total_ns);
         row.self_ns = row.self_ns.saturating_add(span.self_ns);
         add(&mut row.allocated_bytes, span.allocated_bytes);
@@ -92,15 +87,34 @@ impl SpanSink for Stats {
             add(&mut row.polls, Some(task.polls));
             add(&mut row.scheduled_ns, task.scheduled_ns);
         }
+        if span.duration_ns() >= LONG_NS {
+            self.preemptions.suspect(thread, span);
+            self.take_outliers();
+        }
         Ok(())
     }
 
     fn forgotten(&mut self, thread: &Thread, span: &Span) {
         self.row(thread, span).0.forgotten += 1;
     }
+
+    fn closed(&mut self, process: usize, _: &mut Reader) -> Result {
+        self.preemptions.close(process);
+        self.take_outliers();
+        Ok(())
+    }
 }
 
 impl Stats {
+    fn take_outliers(&mut self) {
+        for Suspect { key, ns, preempted_ns, .. } in self.preemptions.judged.drain(..) {
+            self.spans
+                .get_mut(key)
+                .into_iter()
+                .for_each(|(row, _)| row.outliers.add(ns, preempted_ns));
+        }
+    }
+
     #[inline]
     fn row(&mut self, thread: &Thread, span: &Span) -> &mut (SpanRow, Latency) {
         self.spans.get_or_insert_with(span.event.key(), || {

@@ -34,6 +34,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    crate::serve::keep_buffers_out_of_the_heap();
     let followed = SourceArgs { follow: true, ..args.source.clone() };
     let source = Source::open_or_host(followed)?.forgetting_closed();
     #[cfg(feature = "otlp")]

@@ -26,6 +26,7 @@ mod span;
 mod startup;
 mod storage;
 mod thread;
+mod utc_anchor;
 
 #[cfg(feature = "tracing")]
 pub(crate) use async_span::SharedSpan;

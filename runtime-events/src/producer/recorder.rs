@@ -5,7 +5,6 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::catalog::{Catalog, TABLE_WORDS};
 use super::failure::Failure;
@@ -13,6 +12,7 @@ use super::folder::{FileName, RingFolder};
 use super::lease::STATE_WORDS;
 use super::settings::Settings;
 use super::storage::{Area, IDLE_RING_BYTES, Storage, write_text};
+use super::utc_anchor;
 use super::{listing, panics};
 use crate::filter::Filter;
 use crate::format::file::{HEADER_BYTES, Layout, word};
@@ -239,10 +239,9 @@ fn assemble(
 }
 
 fn write_header(recorder: &Recorder, origin: Origin) {
-    let utc_ns =
-        SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as u64);
+    let (start_ns, utc_ns) = utc_anchor::now();
     let identity = [
-        (word::START_NS, sys::monotonic_ns()),
+        (word::START_NS, start_ns),
         (word::START_UTC_NS, utc_ns),
         (word::PID, recorder.pid.into()),
         (word::PARENT_PID, sys::parent_pid().into()),

@@ -142,3 +142,13 @@ fn the_table_has_only_the_columns_that_apply() {
     assert_eq!(heading("kinds"), always);
     assert_eq!(heading("futures"), format!("{always} busy errors cancelled"));
 }
+
+#[test]
+fn a_span_holds_none_of_the_recorders_upkeep() {
+    // By this clock the upkeep takes microseconds, since it reads the time.
+    let run = Sandbox::new().with_simulated_clock().launch(&["dump", "--json"], "empty-spans");
+    let durations: Vec<_> =
+        run.json_lines().iter().filter_map(|line| line["duration_ns"].as_u64()).collect();
+    let spread_ns = durations.iter().max().unwrap() - durations.iter().min().unwrap();
+    assert!(durations.len() == 5000 && spread_ns < 10, "{spread_ns} ns");
+}

@@ -214,7 +214,7 @@ impl<'a> End<'a> {
     /// Opens an end with room for so many optional words, its duration's included.
     #[inline(always)]
     pub(super) fn open(thread: &'a Thread, header: Header, optional_words: usize) -> Option<Self> {
-        let open = thread.open(PREFIX_WORDS + optional_words, 1)?;
+        let open = thread.open_end(PREFIX_WORDS + optional_words)?;
         Some(Self { open, header, words: PREFIX_WORDS })
     }
 

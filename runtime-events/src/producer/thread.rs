@@ -30,6 +30,13 @@ enum Standing {
     Ended,
 }
 
+/// When a record's time is read: so that the cold path's work lies outside the span.
+#[derive(Clone, Copy)]
+enum Timed {
+    BeforeWork,
+    AfterWork,
+}
+
 pub(super) struct Thread {
     pub(super) writer: Writer,
     clock: Clock,
@@ -47,6 +54,8 @@ pub(super) struct Thread {
     has_gone_without: Cell<bool>,
     sampled_ns: Cell<u64>,
     samples: Cell<u64>,
+    /// The time of an end that is being prepared. The records put in before it cannot be later.
+    held_ns: Cell<Option<u64>>,
 }
 
 /// A record being written. The thread is marked busy until it is committed.
@@ -118,6 +127,7 @@ impl Thread {
             has_gone_without: Cell::new(false),
             sampled_ns: Cell::new(0),
             samples: Cell::new(0),
+            held_ns: Cell::new(None),
         }
     }
 
@@ -140,7 +150,11 @@ impl Thread {
     /// Opens a record of up to `words`. If it cannot be written, `weight` records count as dropped.
     #[inline(always)]
     pub(super) fn open_slowly(&self, words: usize, weight: u64) -> Option<Open<'_>> {
-        let time_ns = self.prepare(words, weight)?;
+        self.open_prepared(words, self.prepare(words, weight, Timed::AfterWork)?)
+    }
+
+    #[inline(always)]
+    fn open_prepared(&self, words: usize, time_ns: u64) -> Option<Open<'_>> {
         let limit = self.writer.limit();
         Some(Open { slot: self.writer.slot(limit, words)?, writer: &self.writer, limit, time_ns })
     }
@@ -154,16 +168,25 @@ impl Thread {
         }
     }
 
+    /// Like `open`, for the end of a span.
+    #[inline(always)]
+    pub(super) fn open_end(&self, words: usize) -> Option<Open<'_>> {
+        match self.open_quickly(words) {
+            Some(open) => Some(open),
+            None => self.open_prepared(words, self.prepare(words, 1, Timed::BeforeWork)?),
+        }
+    }
+
     /// Sets the busy mark, makes room for a record, and returns its time.
     #[cold]
     #[inline(never)]
-    fn prepare(&self, words: usize, weight: u64) -> Option<u64> {
+    fn prepare(&self, words: usize, weight: u64, timed: Timed) -> Option<u64> {
         if self.writer.enter().is_busy() {
             startup::count(word::DROPPED_REENTRANT, weight);
             return None;
         }
         let _errno = sys::KeptErrno::new();
-        let time_ns = self.with_lease(|lease| self.prepare_ring(lease, words));
+        let time_ns = self.with_lease(|lease| self.prepare_ring(lease, words, timed));
         if time_ns.is_none() {
             startup::count(word::DROPPED_NO_RING, weight);
             let is_refused = matches!(self.standing.get(), Standing::Refused { .. });
@@ -175,16 +198,17 @@ impl Thread {
         time_ns
     }
 
-    fn prepare_ring(&self, lease: Lease, words: usize) -> u64 {
-        // The time is read last, so that a short span does not hold this work.
-        let mut now_ns = self.clock.read(&Machine);
+    fn prepare_ring(&self, lease: Lease, words: usize, timed: Timed) -> u64 {
+        let mut now_ns = self.now_ns();
+        self.held_ns.set(matches!(timed, Timed::BeforeWork).then_some(now_ns));
         if now_ns.saturating_sub(self.sampled_ns.get()) >= BASELINE_NS {
             self.sample(lease, now_ns);
-            now_ns = self.clock.read(&Machine);
+            now_ns = self.now_ns();
         }
         if self.make_room(lease, words) {
-            now_ns = self.clock.read(&Machine);
+            now_ns = self.now_ns();
         }
+        self.held_ns.set(None);
         self.clock.stamp(now_ns)
     }
 
@@ -197,8 +221,12 @@ impl Thread {
         is_full
     }
 
+    fn now_ns(&self) -> u64 {
+        self.held_ns.get().unwrap_or_else(|| self.clock.read(&Machine))
+    }
+
     fn stamp_now(&self) -> u64 {
-        self.clock.stamp(self.clock.read(&Machine))
+        self.clock.stamp(self.now_ns())
     }
 
     /// Runs `action` on this thread's ring, if it has one or can get one.

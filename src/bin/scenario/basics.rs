@@ -19,6 +19,7 @@ pub const SCENARIOS: &[Scenario] = &[
     ("echo", echo),
     ("recursion", || recurse(argument(1))),
     ("phases", phases),
+    ("empty-spans", empty_spans),
     ("deep-wrap", || wrap_at_depth(argument(1))),
     ("futures", futures),
     ("threads", threads),
@@ -199,4 +200,12 @@ fn hostile_text() {
         Hostile { text: "\x1b[1m\r\u{9b}" }.emit();
     };
     thread.spawn(work).unwrap().join().unwrap();
+}
+
+/// The events between the spans shift them, so that blocks and samples fall on begins and on ends.
+fn empty_spans() {
+    for round in 0..5000 {
+        drop(scope!("empty"));
+        (0..round % 3).for_each(|status| Status(status).emit());
+    }
 }

@@ -31,14 +31,14 @@ fn assert_flat(args: &[&str], settle: impl Fn(&mut Running, &str)) {
     let sandbox = Sandbox::new();
     let _staying = sandbox.start("stepper");
     let mut rte = sandbox.start_rte(&[args, &[sandbox.rings()]].concat());
-    let [early, late] = [5, 10].map(|processes| {
+    let [early, late] = [5, 25].map(|processes| {
         for _ in 0..processes {
             let pid = come_and_go(&sandbox, &rte, "own-counters 2000");
             settle(&mut rte, &pid);
         }
         heap_kib(&rte)
     });
-    assert!(late < early + 10 * 200, "from {early} to {late} KiB");
+    assert!(late < early + 25 * 200, "from {early} to {late} KiB");
 }
 
 #[test]

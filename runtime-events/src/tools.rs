@@ -5,7 +5,7 @@
 pub use crate::consumer::{Chunk, Encoder, save};
 pub use crate::consumer::{
     Control, Ending, Event, Frame, Gap, GapCause, Item, Listing, Loss, Order, Origin, Process,
-    ProcessInfo, Reader, Runtime, Sample, SavedRecord, Stack, Status, Sync, Thread,
+    ProcessInfo, Reader, Runtime, Sample, SavedRecord, Stack, Status, SyncRecord, Thread,
     default_folders, files_in, files_of_pid,
 };
 pub use crate::filter::{Filter, glob_matches};

@@ -39,6 +39,6 @@ pub fn process_state(status: &Status) -> &'static str {
         _ if status.alive => "running",
         Ending::Exited | Ending::Preserved => "exited",
         Ending::Panicked => "panicked",
-        Ending::Unsaid => "dead",
+        Ending::Unknown => "dead",
     }
 }

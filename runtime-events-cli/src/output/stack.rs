@@ -48,13 +48,13 @@ fn fate(Report { info, status, time_ns, .. }: &Report) -> String {
         _ if status.alive => "is running".into(),
         Ending::Exited | Ending::Preserved => format!("exited{with_status}{}", at("at")),
         Ending::Panicked => format!("panicked, and exited{with_status}{}", at("at")),
-        Ending::Unsaid if info.runtime == Runtime::Ocaml => {
+        Ending::Unknown if info.runtime == Runtime::Ocaml => {
             format!(
                 "died without a word{}: by a signal, an abort or an exception",
                 at("some time after")
             )
         }
-        Ending::Unsaid => {
+        Ending::Unknown => {
             format!(
                 "died without a word{}: by a signal, an abort or an exec",
                 at("some time after")
@@ -94,7 +94,7 @@ fn write_thread(out: &mut Output, report: &Report, stack: &ThreadStack) -> io::R
         let when = match report.status.ending {
             _ if report.status.alive && !report.info.recorded => "ago",
             // Nothing tells how long it lived after its last record.
-            Ending::Unsaid => "before that time",
+            Ending::Unknown => "before that time",
             _ => "before the end",
         };
         write!(

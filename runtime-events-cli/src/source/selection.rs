@@ -1,6 +1,6 @@
 //! `--filter`, decided once for each name.
 
-use runtime_events::tools::{Event, Filter, Frame, Item, Sync};
+use runtime_events::tools::{Event, Filter, Frame, Item, SyncRecord};
 
 pub struct Selection {
     globs: String,
@@ -27,10 +27,10 @@ impl Selection {
         }
     }
 
-    fn narrow_sync<'a>(&'a mut self, sync: Sync<'a>) -> Sync<'a> {
+    fn narrow_sync<'a>(&'a mut self, sync: SyncRecord<'a>) -> SyncRecord<'a> {
         self.frames = sync.frames.iter().filter(|it| self.includes(&it.event)).cloned().collect();
         let depth = sync.depth.saturating_sub((sync.frames.len() - self.frames.len()) as u32);
-        Sync { frames: &self.frames, depth, ..sync }
+        SyncRecord { frames: &self.frames, depth, ..sync }
     }
 
     /// Decides anew, since keys may have gone to other names.

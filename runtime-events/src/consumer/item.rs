@@ -30,7 +30,7 @@ pub enum Item<'a> {
     /// A record of an event.
     Record(Record<'a>),
     /// Who owns the ring and what it is in.
-    Sync(Sync<'a>),
+    Sync(SyncRecord<'a>),
     /// The thread's use of the CPU.
     Sample(Sample<'a>),
     /// Missing records.
@@ -44,7 +44,7 @@ impl<'a> Item<'a> {
     pub fn thread(&self) -> &'a Thread {
         match *self {
             Self::Record(record) => record.thread(),
-            Self::Sync(Sync { thread, .. })
+            Self::Sync(SyncRecord { thread, .. })
             | Self::Sample(Sample { thread, .. })
             | Self::Gap(Gap { thread, .. }) => thread,
         }
@@ -56,7 +56,7 @@ impl<'a> Item<'a> {
     pub fn time_ns(&self) -> u64 {
         match *self {
             Self::Record(record) => record.time_ns(),
-            Self::Sync(Sync { time_ns, .. })
+            Self::Sync(SyncRecord { time_ns, .. })
             | Self::Sample(Sample { time_ns, .. })
             | Self::Gap(Gap { time_ns, .. }) => time_ns,
         }
@@ -65,7 +65,7 @@ impl<'a> Item<'a> {
 
 /// Opens each ring, follows each gap, and in our files stands at each block and change of owner.
 #[derive(Clone, Copy, Debug)]
-pub struct Sync<'a> {
+pub struct SyncRecord<'a> {
     /// The owner from here on.
     pub thread: &'a Thread,
     /// When it was written.
@@ -91,7 +91,7 @@ pub struct Sample<'a> {
     pub involuntary: Option<u64>,
 }
 
-/// A stretch of a ring that is missing. A [`Sync`] or another gap follows, if anything does.
+/// A stretch of a ring that is missing. A [`SyncRecord`] or another gap follows, if anything does.
 #[derive(Clone, Copy, Debug)]
 pub struct Gap<'a> {
     /// The owner after the gap.

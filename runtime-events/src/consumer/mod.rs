@@ -45,7 +45,7 @@ pub use discover::{default_folders, files_in, files_of_pid};
 pub use event::Event;
 #[cfg(feature = "log")]
 pub(crate) use event::Match;
-pub use item::{Frame, Gap, Item, Sample, Stack, Sync, Thread};
+pub use item::{Frame, Gap, Item, Sample, Stack, SyncRecord, Thread};
 pub use loss::{GapCause, Loss};
 pub use process::{Listing, Process};
 pub use reader::{Order, Reader};

@@ -59,7 +59,7 @@ pub use crate::format::file::Ending;
 impl Ending {
     pub(crate) fn from_word(word: u64) -> Self {
         let said = [Self::Exited, Self::Preserved, Self::Panicked];
-        said.into_iter().find(|&ending| ending as u64 == word).unwrap_or(Self::Unsaid)
+        said.into_iter().find(|&ending| ending as u64 == word).unwrap_or(Self::Unknown)
     }
 }
 

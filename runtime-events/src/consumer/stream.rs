@@ -10,7 +10,7 @@ use std::mem;
 use super::address::Address;
 use super::event::EventTable;
 use super::file::padded_text;
-use super::item::{Frame, Gap, Item, Sample, Sync, Thread};
+use super::item::{Frame, Gap, Item, Sample, SyncRecord, Thread};
 use super::loss::{GapCause, Missing};
 use super::process::{Process, Shared};
 use super::record::Record;
@@ -231,7 +231,7 @@ impl Stream {
             }
             Some(internal::SYNC) => {
                 let depth = (words[sync::THREAD] >> 32) as u32;
-                Item::Sync(Sync { thread, time_ns, depth, frames: &self.frames })
+                Item::Sync(SyncRecord { thread, time_ns, depth, frames: &self.frames })
             }
             Some(_) => Item::Sample(Sample {
                 thread,

@@ -92,12 +92,12 @@ pub(crate) mod word {
     pub(crate) const CONTROL_LOG: Range<usize> = 128..192;
 }
 
-/// What the process said of its own end. One that died without a word leaves `Unsaid`.
+/// What the process said of its own end. One that died without a word leaves `Unknown`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Ending {
     /// It still runs, or was killed.
     #[default]
-    Unsaid = 0,
+    Unknown = 0,
     /// It exited cleanly, and is removing the file.
     Exited = 1,
     /// It exited cleanly, and was asked to keep the file.

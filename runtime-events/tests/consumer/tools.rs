@@ -76,7 +76,7 @@ fn a_stack_outlasts_its_begins_and_its_process() {
     let names: Vec<_> = stack.frames.iter().map(|frame| frame.event.name()).collect();
     assert_eq!((stack.depth, names), (2, vec!["test.request", "test.query"]));
     let status = reader.processes()[0].status();
-    assert_eq!((status.alive, status.ending), (false, Ending::Unsaid));
+    assert_eq!((status.alive, status.ending), (false, Ending::Unknown));
 }
 
 #[test]

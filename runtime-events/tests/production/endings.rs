@@ -225,7 +225,7 @@ fn every_death_keeps_every_completed_record_and_the_open_spans() {
         let ended = program(&scene, main).unset("PRESERVE").outcome();
         let log = ended.log();
         assert_eq!((ended.signal(), log.numbers()), (Some(signal), numbers_below(5_000)));
-        assert_eq!((log.status.alive, log.status.ending), (false, Ending::Unsaid));
+        assert_eq!((log.status.alive, log.status.ending), (false, Ending::Unknown));
         assert_eq!(log.stacks[0].frames[0].event.name(), "test.work");
     }
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use runtime_events::tools::{Item, Order, Reader, Stack, Sync, Thread};
+use runtime_events::tools::{Item, Order, Reader, Stack, SyncRecord, Thread};
 use runtime_events::{Record, RecordKind};
 
 use super::events::Events;
@@ -267,7 +267,7 @@ impl<S: SpanSink> Outlet<'_, S> {
     }
 
     #[inline(never)]
-    fn sync(&mut self, sync: &Sync<'_>, ring: &mut Nesting, tasks: &mut Tasks) -> Result {
+    fn sync(&mut self, sync: &SyncRecord<'_>, ring: &mut Nesting, tasks: &mut Tasks) -> Result {
         let has_new_owner = sync.thread.tid != ring.thread.tid;
         if ring.needs_rebuilding || has_new_owner {
             let outcome = if ring.needs_rebuilding { Outcome::Lost } else { Outcome::Unfinished };

@@ -6,7 +6,7 @@
 use std::rc::Rc;
 
 use runtime_events::Record;
-use runtime_events::tools::{Event, Sync, Thread};
+use runtime_events::tools::{Event, SyncRecord, Thread};
 
 use super::events::Events;
 use super::span::{Outcome, Span, SpanId, Task};
@@ -142,7 +142,7 @@ impl Nesting {
     }
 
     /// Makes the stack what a sync says, once the spans that it does not name have been ended.
-    pub fn rebuild(&mut self, sync: &Sync<'_>, events: &mut Events) {
+    pub fn rebuild(&mut self, sync: &SyncRecord<'_>, events: &mut Events) {
         let mut survivors = std::mem::take(&mut self.stack).into_iter().peekable();
         for frame in sync.frames {
             let event = events.intern(&frame.event);
@@ -166,7 +166,7 @@ impl Nesting {
     }
 
     /// Takes what a sync in an unbroken ring can add.
-    pub fn confirm(&mut self, sync: &Sync<'_>) {
+    pub fn confirm(&mut self, sync: &SyncRecord<'_>) {
         // The ends of hidden spans never come if they are filtered out.
         self.hidden = self.hidden.min(sync.depth.saturating_sub(sync.frames.len() as u32));
     }

@@ -3,7 +3,7 @@
 mod outliers;
 mod report;
 
-use runtime_events::tools::{GapCause, Item, Order, Reader, Runtime, Sync, Thread};
+use runtime_events::tools::{GapCause, Item, Order, Reader, Runtime, SyncRecord, Thread};
 use runtime_events::{Record, RecordKind};
 
 use self::outliers::{LONG_NS, Preemptions, Suspect};
@@ -44,7 +44,7 @@ impl SpanSink for Stats {
         match item {
             Item::Record(record) => self.record(record),
             // Pauses from outside come in a ring that no thread owns.
-            Item::Sync(Sync { thread, .. })
+            Item::Sync(SyncRecord { thread, .. })
                 if thread.tid == 0 && thread.info.runtime == Runtime::Rust => {}
             Item::Sync(sync) => {
                 let owner = self.owners.get_or_insert_with(sync.thread.ring, || u32::MAX);

@@ -233,12 +233,12 @@ impl Triggers {
         let last_ns = last_ns.or(info.start_ns).unwrap_or(status.observed_ns);
         let guess_ns = if was_seen_alive { status.observed_ns } else { last_ns };
         let (is_death, what) = match (status.ending, status.exit_status) {
-            (Ending::Unsaid, _) => (true, "it died".into()),
+            (Ending::Unknown, _) => (true, "it died".into()),
             (Ending::Panicked, _) => (true, "a panic ended it".into()),
             (_, Some(status)) => (status != 0, format!("it exited with status {status}")),
             (_, None) => (false, "it exited".into()),
         };
-        let said_ns = status.end_ns.filter(|_| status.ending != Ending::Unsaid);
+        let said_ns = status.end_ns.filter(|_| status.ending != Ending::Unknown);
         for (index, &Condition { test, .. }) in self.conditions.iter().enumerate() {
             if test == Test::Exits || test == Test::Dies && is_death {
                 let times = (last_ns, said_ns.unwrap_or(guess_ns));

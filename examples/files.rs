@@ -159,7 +159,8 @@ fn run() -> Result<(), String> {
         }
     }
     if paths.is_empty() {
-        env::set_current_dir(env!("CARGO_MANIFEST_DIR")).map_err(|_| "name a file or folder")?;
+        let repository = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+        env::set_current_dir(repository).map_err(|_| "name a file or folder")?;
         paths.push(".".into());
     }
 

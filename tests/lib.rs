@@ -1,23 +1,16 @@
-//! Support for the end-to-end tests, which run the real `rte` against real processes.
-//!
-//! The processes are scenarios: small functions in `src/bin/scenario`, run by name.
+//! What the end-to-end tests share with the programs that they run, and the doc tests of the docs.
 
-mod ocaml_fixture;
-pub mod peers;
-mod programs;
-mod run;
-mod running;
-mod sandbox;
-mod serving;
-mod terminal;
+/// The line that a scenario prints when it reaches a [`checkpoint`].
+pub const CHECKPOINT: &str = "checkpoint";
 
-pub use ocaml_fixture::{OcamlFixture, TypeAndId};
-pub use programs::{example, rte_program, scenario_program};
-pub use run::{Run, named};
-pub use running::{Running, checkpoint, wait_until};
-pub use sandbox::{SIMULATED_CLOCK, Sandbox};
-pub use serving::{Serving, http_get};
-pub use terminal::{Terminal, open_terminal};
+/// The environment variable that makes a scenario use a simulated clock.
+pub const SIMULATED_CLOCK: &str = "SCENARIO_SIMULATED_CLOCK";
+
+/// Pauses a scenario until the test writes a line to its standard input, or closes it.
+pub fn checkpoint() {
+    println!("{CHECKPOINT}");
+    std::io::stdin().read_line(&mut String::new()).unwrap();
+}
 
 /// Has rustdoc compile and run the examples in these pages.
 #[cfg(doctest)]

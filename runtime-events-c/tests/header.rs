@@ -1,11 +1,11 @@
-//! The header in the repository is the one that the source gives.
+//! The committed header matches what cbindgen generates from the source.
 
+use std::path::Path;
 use std::{env, fs};
-
-use crate::compiler::in_crate;
 
 #[test]
 fn header_is_current() {
+    let in_crate = |path: &str| Path::new(env!("CARGO_MANIFEST_DIR")).join(path);
     let config = cbindgen::Config::from_file(in_crate("cbindgen.toml")).unwrap();
     let builder = cbindgen::Builder::new().with_config(config).with_src(in_crate("src/lib.rs"));
     let (mut fresh, path) = (Vec::new(), in_crate("include/runtime_events.h"));

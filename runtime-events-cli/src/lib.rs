@@ -22,7 +22,9 @@ use std::process::ExitCode;
 
 use crate::failure::Failure;
 
-fn main() -> ExitCode {
+/// Runs `rte`. Public only so that the binary and the end-to-end tests can call it.
+#[doc(hidden)]
+pub fn main() -> ExitCode {
     runtime_events::tools::survive_truncation();
     args::parse().and_then(commands::Command::run).unwrap_or_else(Failure::report)
 }

@@ -6,12 +6,12 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use runtime_events_workspace::Sandbox;
-
 /// Every name and field in it starts with `needle`.
 const PROGRAM: &str = r#"
 use runtime_events::{event, scope, span, spanned};
 use std::task::{Context, Waker};
+
+use crate::support::{Sandbox, repository};
 
 #[event("needle.unit")]
 struct Unit;
@@ -47,18 +47,17 @@ const TRACES: [&str; 5] =
 
 /// Builds and runs the program. Returns the traces in its binary, its output, and how many ring files it made.
 fn build_and_run(features: &str) -> (Vec<&'static str>, String, usize) {
-    let repository = Path::new(env!("CARGO_MANIFEST_DIR"));
     let project = Path::new(env!("CARGO_TARGET_TMPDIR")).join("off");
     let manifest = format!(
         "[workspace]\n[package]\nname = 'probed'\nedition = '2024'\n\
          [profile.dev]\ndebug = false\nstrip = true\n\
          [dependencies]\nruntime-events = {{ path = '{}', features = [{features}] }}\n",
-        repository.join("runtime-events").display()
+        repository("runtime-events").display()
     );
     fs::create_dir_all(project.join("src")).unwrap();
     fs::write(project.join("Cargo.toml"), manifest).unwrap();
     fs::write(project.join("src/main.rs"), PROGRAM).unwrap();
-    fs::copy(repository.join("Cargo.lock"), project.join("Cargo.lock")).unwrap();
+    fs::copy(repository("Cargo.lock"), project.join("Cargo.lock")).unwrap();
     let mut cargo = Command::new(env!("CARGO"));
     let built = cargo
         .args(["build", "--offline", "--target-dir", "target"])

@@ -1,12 +1,11 @@
-//! The names that programs are written against: a producer and a consumer that must keep compiling,
-//! and keep printing the same. They run in a child process, which has the recorder to itself.
+//! A producer and a consumer that use the released API. They must keep compiling, and keep printing
+//! what `e2e/contract.rs` expects.
 
 // The programs stay as a user would first write them.
 #![allow(missing_docs, unused_variables)]
 
 use runtime_events::{Callbacks, Cursor, Span};
 use runtime_events::{EventPayload, event, events, scope, span};
-use runtime_events_workspace::Sandbox;
 
 #[derive(EventPayload, Debug, PartialEq)]
 pub struct Histogram {
@@ -78,49 +77,7 @@ fn consume() -> Result<(), Box<dyn std::error::Error>> {
     Ok(())
 }
 
-const CHILD: &str = "CONTRACT_CHILD";
-
-#[test]
-fn the_consumer_prints_what_the_producer_wrote() {
-    if std::env::var_os(CHILD).is_some() {
-        return run_both();
-    }
-    let sandbox = Sandbox::new();
-    let output = sandbox
-        .command(std::env::current_exe().unwrap())
-        .args(["--nocapture", "--quiet"])
-        .env(CHILD, "1")
-        .output()
-        .unwrap();
-    let printed = String::from_utf8(output.stdout).unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let lines: Vec<_> = printed
-        .lines()
-        .skip_while(|line| *line != "start")
-        .skip(1)
-        .take_while(|line| *line != "stop")
-        .collect();
-    assert_eq!(lines, EXPECTED);
-    assert_eq!(output.stderr, b"");
-}
-
-const EXPECTED: &[&str] = &[
-    "eio.context-switch 3",
-    "404",
-    "users",
-    "startup ()",
-    "named.at-run-time 7",
-    "startup ()",
-    "200 /users",
-    "contract::parse ()",
-    "contract::parse ()",
-    "http.handle { id: 9, size: 4 }",
-    "http.handle ()",
-    "0 records were overwritten before they were read",
-    r#"Histogram { unit: "ms", buckets: [1, 2] }"#,
-];
-
-fn run_both() {
+fn main() {
     produce().unwrap();
     http::CacheMiss.emit();
     http::Done { status: 200, path: "/users" }.emit();
@@ -129,7 +86,6 @@ fn run_both() {
     let mut context = std::task::Context::from_waker(std::task::Waker::noop());
     assert!(std::pin::pin!(handle(9, vec![0; 4])).poll(&mut context).is_ready());
 
-    println!("\nstart");
     consume().unwrap();
     let mut cursor = Cursor::current().unwrap();
     while let Some(record) = cursor.read().unwrap() {
@@ -137,5 +93,4 @@ fn run_both() {
             println!("{histogram:?}");
         }
     }
-    println!("stop");
 }

@@ -1,9 +1,9 @@
 //! The C compiler.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use runtime_events_workspace::{Run, Sandbox};
+use crate::support::{Run, Sandbox, repository};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Linking {
@@ -11,18 +11,14 @@ pub enum Linking {
     Shared,
 }
 
-pub fn in_crate(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
-}
-
-/// Compiles a file of this crate as `docs/c.md` tells, and gives the executable's path.
+/// Compiles a file of the repository as `docs/c.md` describes, and returns the executable's path.
 pub fn compile(sandbox: &Sandbox, source: &str, linking: Linking) -> String {
     // Cargo puts the libraries beside the test.
     let libraries = env::current_exe().unwrap().with_file_name("");
     let program = sandbox.path(Path::new(source).file_stem().unwrap());
     let mut cc = sandbox.command(env::var_os("CC").unwrap_or("cc".into()));
-    cc.args(["-Wall", "-Werror", "-pedantic", "-I"]).arg(in_crate("include"));
-    cc.arg(in_crate(source)).arg("-o").arg(&program);
+    cc.args(["-Wall", "-Werror", "-pedantic", "-I"]).arg(repository("runtime-events-c/include"));
+    cc.arg(repository(source)).arg("-o").arg(&program);
     match linking {
         Linking::Static => cc.arg(libraries.join("libruntime_events_c.a")).args(["-ldl", "-lm"]),
         Linking::Shared => cc
@@ -36,6 +32,6 @@ pub fn compile(sandbox: &Sandbox, source: &str, linking: Linking) -> String {
 /// Compiles and runs `programs/NAME.c`, which must succeed, and gives its output.
 #[track_caller]
 pub fn run(sandbox: &Sandbox, name: &str, arguments: &[&str]) -> String {
-    let program = compile(sandbox, &format!("tests/c/programs/{name}.c"), Linking::Shared);
+    let program = compile(sandbox, &format!("tests/e2e/c/programs/{name}.c"), Linking::Shared);
     Run::of(sandbox.command(program).args(arguments)).text().into()
 }

@@ -1,6 +1,5 @@
 //! Compiles C programs against the header and both libraries, and runs them.
 
 mod compiler;
-mod header;
 mod reading;
 mod writing;

@@ -1,8 +1,7 @@
 //! C reads Rust, OCaml and itself.
 
-use runtime_events_workspace::{OcamlFixture, Run, Running, Sandbox};
-
-use crate::compiler::{Linking, compile, run};
+use super::compiler::{Linking, compile, run};
+use crate::support::{OcamlFixture, Run, Running, Sandbox};
 
 /// What `print.c` makes of a live scenario at its last checkpoint, and the scenario's pid.
 fn print(sandbox: &Sandbox, scenario: &str, steps: usize) -> (String, String) {
@@ -72,7 +71,7 @@ fn polls_stop_resume_count_loss_and_refuse_reentry() {
 #[test]
 fn the_example_follows_a_process_to_its_end_and_reads_a_file() {
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_PRESERVE", "1");
-    let follow = compile(&sandbox, "examples/follow.c", Linking::Static);
+    let follow = compile(&sandbox, "runtime-events-c/examples/follow.c", Linking::Static);
     let mut process = sandbox.start("every-kind-for-ocaml");
     let mut follower = Running::start(sandbox.command(&follow).arg(process.pid()));
     follower.wait_for("peer.tick");

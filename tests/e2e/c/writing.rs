@@ -1,16 +1,16 @@
 //! C writes, and `rte` and Rust read.
 
 use runtime_events::{Cursor, event};
-use runtime_events_workspace::{Run, Running, Sandbox, named};
 use serde_json::{Value, json};
 
-use crate::compiler::{Linking, compile, run};
+use super::compiler::{Linking, compile, run};
+use crate::support::{Run, Running, Sandbox, named};
 
 #[test]
 fn the_example_records_with_either_library() {
     for linking in [Linking::Static, Linking::Shared] {
         let sandbox = Sandbox::new();
-        let program = compile(&sandbox, "examples/record.c", linking);
+        let program = compile(&sandbox, "runtime-events-c/examples/record.c", linking);
         let stats = sandbox.rte(&["stats", "--json", "--", &program]).json();
         let request = named(&stats["spans"], "http.request");
         assert_eq!((&request["count"], &request["failed"]), (&json!(2), &json!(1)), "{linking:?}");
@@ -24,7 +24,7 @@ fn the_example_records_with_either_library() {
 #[test]
 fn every_kind_keeps_its_values() {
     let sandbox = Sandbox::new();
-    let program = compile(&sandbox, "tests/c/programs/write.c", Linking::Shared);
+    let program = compile(&sandbox, "tests/e2e/c/programs/write.c", Linking::Shared);
     let mut lines = sandbox.rte(&["dump", "--json", "--", &program]).json_lines();
     lines.retain(|line| line["kind"] != "lifecycle");
     let column = |key| lines.iter().map(|line| line[key].clone()).collect::<Vec<Value>>();
@@ -48,7 +48,7 @@ fn rust_decodes_fields_as_its_own_type() {
     }
 
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_PRESERVE", "1");
-    let program = compile(&sandbox, "examples/record.c", Linking::Shared);
+    let program = compile(&sandbox, "runtime-events-c/examples/record.c", Linking::Shared);
     let mut process = Running::start(&mut sandbox.command(program));
     process.finish().text();
     let mut cursor = Cursor::open(sandbox.ring_file(&process)).unwrap();

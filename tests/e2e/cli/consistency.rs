@@ -2,8 +2,9 @@
 
 use std::fs;
 
-use runtime_events_workspace::Sandbox;
 use serde_json::json;
+
+use crate::support::{Sandbox, repository};
 
 #[test]
 fn a_launched_programs_status_is_passed_on_even_where_there_is_no_result() {
@@ -96,7 +97,7 @@ fn the_manual_has_every_command_in_the_order_of_the_help() {
     let commands: Vec<_> = listed
         .map_while(|line| line.split_whitespace().next().filter(|&name| name != "help"))
         .collect();
-    let manual = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md"));
+    let manual = fs::read_to_string(repository("docs/commands.md"));
     let manual = manual.unwrap();
     for start in ["| [`", "## `"] {
         let before_sources = |line: &&str| start == "## `" || *line != "## Sources";

@@ -2,14 +2,14 @@
 
 use std::fs;
 
-use runtime_events_workspace::{Run, Running, Sandbox, example, named};
+use crate::support::{Run, Running, Sandbox, example, named};
 
 #[test]
 fn files_records_each_file_on_each_repeat() {
     let sandbox = Sandbox::new();
     let texts = [("a", &b"one two two"[..]), ("copy", b"one two two"), ("binary", b"\xff\xfe")];
     texts.iter().for_each(|(name, text)| fs::write(sandbox.path(name), text).unwrap());
-    let run = sandbox.rte(&["stats", "--json", "--", &example("files"), "--repeat", "5", "."]);
+    let run = sandbox.rte(&["stats", "--json", "--", example("files"), "--repeat", "5", "."]);
     let stats = run.json();
     assert!(run.stderr.starts_with("files: 15, duplicates: 5, bytes: 120"), "{run:#?}");
     assert_eq!(named(&stats["spans"], "file")["count"], 15);

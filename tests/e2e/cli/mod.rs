@@ -1,24 +1,8 @@
-//! Runs the real `rte` against real processes.
+//! The commands of `rte`, other than `serve`.
 
 mod consistency;
-mod dump;
 mod examples;
-mod explain;
 mod export;
-mod format_1;
-mod instrumented;
-mod launching;
-mod misleading;
-mod processes;
-mod recording;
-#[cfg(target_os = "linux")]
-mod restarts;
-mod scale;
-mod sources;
-mod stack;
-mod stats;
-mod top;
-#[cfg(target_os = "linux")]
-mod top_screen;
-mod undisturbed;
-mod watching;
+mod input;
+mod reports;
+mod saving;

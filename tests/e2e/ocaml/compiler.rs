@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use runtime_events_workspace::{Run, Running, Sandbox, peers, wait_until};
+use crate::support::{Run, Running, Sandbox, peers, wait_until};
 
 /// The path of one of OCaml's own programs, such as `ocamlc.opt`.
 pub fn tool(name: &str) -> String {
@@ -13,7 +13,7 @@ pub fn tool(name: &str) -> String {
 /// Compiles `programs/NAME.ml` in the sandbox, and gives the executable's path.
 pub fn compile(sandbox: &Sandbox, name: &str, flags: &[&str]) -> String {
     let source = format!("{name}.ml");
-    let programs = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/ocaml/programs");
+    let programs = Path::new(env!("CARGO_MANIFEST_DIR")).join("e2e/ocaml/programs");
     fs::copy(programs.join(&source), sandbox.path(&source)).unwrap();
     // The compiler finds its assembler and linker only in an activated environment.
     let mut ocamlopt = sandbox.command(peers::system("micromamba").get_program());

@@ -1,9 +1,8 @@
 //! A clean exit of an OCaml program, told from its death.
 
-use runtime_events_workspace::{OcamlFixture, Sandbox};
-
-use crate::compiler::start_producer;
-use crate::fixture::PASSED_OVER;
+use super::compiler::start_producer;
+use super::fixture::PASSED_OVER;
+use crate::support::{OcamlFixture, Sandbox};
 
 const RING_STOP: (u64, u64) = (1, 1);
 

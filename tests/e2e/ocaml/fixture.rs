@@ -2,8 +2,9 @@
 
 use runtime_events::payload::{Decoder, Encoder, Type};
 use runtime_events::{Cursor, DecodeError, EventPayload, RecordKind, Span, events};
-use runtime_events_workspace::{OcamlFixture, Sandbox, TypeAndId, named};
 use serde_json::{Value, json};
+
+use crate::support::{OcamlFixture, Sandbox, TypeAndId, named};
 
 pub const PASSED_OVER: TypeAndId = (0, 0);
 pub const BEGIN: u64 = 2;

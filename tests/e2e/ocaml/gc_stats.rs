@@ -3,11 +3,11 @@
 use std::fmt::Write;
 use std::fs;
 
-use runtime_events_workspace::{OcamlFixture, Run, Sandbox, TypeAndId, peers};
 use serde_json::{Value, json};
 
-use crate::compiler::{compile, start_producer, tool};
-use crate::fixture::{BEGIN, COUNTER, END, EXPLICIT_GC_MINOR, as_in_5_2, dump};
+use super::compiler::{compile, start_producer, tool};
+use super::fixture::{BEGIN, COUNTER, END, EXPLICIT_GC_MINOR, as_in_5_2, dump};
+use crate::support::{OcamlFixture, Run, Sandbox, TypeAndId, peers};
 
 const PRINT_TOTALS: &str = "v=0x400";
 const EMPTY_MINOR: u64 = 48;

@@ -1,11 +1,11 @@
 //! `Cursor` and `rte` on a real OCaml program: attached by pid, launched, and from what it leaves.
 
 use runtime_events::Cursor;
-use runtime_events_workspace::{Sandbox, Serving, named};
 use serde_json::{Value, json};
 
-use crate::compiler::{compile, start_producer};
-use crate::fixture::user_events;
+use super::compiler::{compile, start_producer};
+use super::fixture::user_events;
+use crate::support::{Sandbox, Serving, named};
 
 #[test]
 #[ignore = "needs OCaml 5.3"]

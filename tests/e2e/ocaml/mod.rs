@@ -1,7 +1,7 @@
 //! Both directions against OCaml. What needs the real OCaml 5.3 is ignored; the rest reads a ring
 //! file that it wrote.
 
-mod compiler;
+pub mod compiler;
 mod endings;
 mod fixture;
 mod gc_stats;

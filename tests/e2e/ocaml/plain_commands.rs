@@ -1,9 +1,9 @@
 //! `rte list`, `dump`, `stats`, `ps` and the controls on a real OCaml program.
 
-use runtime_events_workspace::{Sandbox, named};
 use serde_json::json;
 
-use crate::compiler::{compile, start_producer};
+use super::compiler::{compile, start_producer};
+use crate::support::{Sandbox, named};
 
 #[test]
 #[ignore = "needs OCaml 5.3"]

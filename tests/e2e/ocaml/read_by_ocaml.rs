@@ -1,9 +1,9 @@
 //! OCaml's own reader, unchanged, reads a live Rust process.
 
 use runtime_events::runtime::{Counter, Phase};
-use runtime_events_workspace::{Running, Sandbox, scenario_program};
 
-use crate::compiler::compile;
+use super::compiler::compile;
+use crate::support::{Running, Sandbox, scenario_program};
 
 /// A Rust process and `programs/consumer.ml`.
 struct Pair {

@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use runtime_events_workspace::{OcamlFixture, Sandbox};
 use serde_json::Value;
 
-use crate::fixture::{BEGIN, EXPLICIT_GC_MINOR, as_in_5_2, dump};
+use super::fixture::{BEGIN, EXPLICIT_GC_MINOR, as_in_5_2, dump};
+use crate::support::{OcamlFixture, Sandbox};
 
 #[test]
 fn a_recording_reads_as_the_ring_file_did() {

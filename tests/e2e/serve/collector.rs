@@ -10,8 +10,9 @@ use std::time::Instant;
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
 use opentelemetry_proto::tonic::trace::v1::Span;
 use prost::Message;
-use runtime_events_workspace::wait_until;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
+
+use crate::support::wait_until;
 
 pub enum Reply {
     /// The status with any more lines of the head, and the body.

@@ -9,13 +9,13 @@ use opentelemetry_proto::tonic::collector::trace::v1::{
     ExportTracePartialSuccess, ExportTraceServiceResponse,
 };
 use prost::Message;
-use runtime_events_workspace::{Sandbox, Serving, wait_until};
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use rustls::server::WebPkiClientVerifier;
 use rustls::{RootCertStore, ServerConfig};
 
-use crate::collector::{Collector, Reply};
-use crate::{SPAN_COUNT, series};
+use super::collector::{Collector, Reply};
+use super::{SPAN_COUNT, series};
+use crate::support::{Sandbox, Serving, wait_until};
 
 const SENT: &str = "rte_otlp_sent_spans_total";
 /// As a time-out.

@@ -4,9 +4,8 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::os::unix::fs::symlink;
 
-use runtime_events_workspace::{OcamlFixture, Sandbox, Serving, named, wait_until};
-
-use crate::{PROCESSES, SPAN_COUNT, series};
+use super::{PROCESSES, SPAN_COUNT, series};
+use crate::support::{OcamlFixture, Sandbox, Serving, named, wait_until};
 
 #[test]
 fn totals_go_on_across_processes_that_come_and_go() {

@@ -3,14 +3,12 @@
 use std::fs::{self, File};
 use std::net::TcpStream;
 
-use runtime_events_workspace::{
-    OcamlFixture, Run, Running, Sandbox, Serving, http_get, peers, wait_until,
-};
 use serde_json::Value;
 use tokio::net::TcpSocket;
 
-use crate::collector::Collector;
-use crate::{PROCESSES, SPAN_COUNT, series};
+use super::collector::Collector;
+use super::{PROCESSES, SPAN_COUNT, series};
+use crate::support::{OcamlFixture, Run, Running, Sandbox, Serving, http_get, peers, wait_until};
 
 /// A port of loopback for a peer that must be told one. While the socket lives, the system gives
 /// the port to nobody who asks for a free one, but lets the peer bind it and listen.
@@ -72,7 +70,7 @@ fn prometheus_scrapes_the_right_counts_and_takes_the_manuals_queries() {
     ] {
         wait_until(&format!("Prometheus has {series} {value}"), || query(&series) == value);
     }
-    let blocks = include_str!("../../docs/fleet.md").split("```promql\n").skip(1);
+    let blocks = include_str!("../../../docs/fleet.md").split("```promql\n").skip(1);
     let queries = blocks.flat_map(|block| block.split("```").next().unwrap().split("\n\n"));
     assert!(queries.map(query).count() >= 5);
 }
@@ -131,7 +129,7 @@ fn duckdb_runs_the_manuals_queries() {
     for (file, scenario) in [("a", "kinds"), ("b", "kinds"), ("c", "trees")] {
         sandbox.launch(&["export", "-o", &format!("traces/{file}.parquet")], scenario).text();
     }
-    let blocks = include_str!("../../docs/fleet.md").split("```sql\n").skip(1);
+    let blocks = include_str!("../../../docs/fleet.md").split("```sql\n").skip(1);
     let queries = blocks.flat_map(|block| block.split("```").next().unwrap().split("\n\n"));
     let script =
         "import duckdb, sys\nfor sql in sys.argv[1:]: print(len(duckdb.sql(sql).fetchall()))";

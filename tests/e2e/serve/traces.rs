@@ -6,10 +6,10 @@ use opentelemetry_proto::tonic::common::v1::KeyValue;
 use opentelemetry_proto::tonic::common::v1::any_value::Value;
 use opentelemetry_proto::tonic::trace::v1::Span;
 use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
-use runtime_events_workspace::{OcamlFixture, Sandbox, Serving};
 
-use crate::collector::Collector;
-use crate::{SPAN_COUNT, series};
+use super::collector::Collector;
+use super::{SPAN_COUNT, series};
+use crate::support::{OcamlFixture, Sandbox, Serving};
 
 fn attribute(attributes: &[KeyValue], key: &str) -> Value {
     let found: Vec<_> = attributes.iter().filter(|it| it.key == key).collect();

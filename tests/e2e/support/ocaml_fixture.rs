@@ -1,13 +1,13 @@
 //! A ring file that OCaml 5.3.0 wrote, and ways to derive others from it.
 //!
-//! It is from `tests/ocaml/programs/producer.ml`, run with `OCAMLRUNPARAM=e=11,d=2,v=0x400` and cut
+//! It is from `tests/e2e/ocaml/programs/producer.ml`, run with `OCAMLRUNPARAM=e=11,d=2,v=0x400` and cut
 //! off 1 KiB into its name table, after which there were only zeros. `ocaml-5.3.totals` is what the
 //! collector printed at that run's exit. This module knows the layout by itself, so that a mistake
 //! in the library's cannot hide.
 
 use std::fs;
 
-use crate::Sandbox;
+use super::Sandbox;
 
 const NAME_TABLE_BYTES: usize = 8192 * 128;
 const TYPE_SHIFT: u32 = 49;
@@ -23,11 +23,11 @@ impl OcamlFixture {
     /// Above the largest pid, so that no process has it.
     pub const PID: u32 = 4_200_000;
     /// The collector's own totals, one `name: number` a line.
-    pub const TOTALS: &str = include_str!("../tests/fixtures/ocaml-5.3.totals");
+    pub const TOTALS: &str = include_str!("../../fixtures/ocaml-5.3.totals");
 
     /// The file as OCaml left it.
     pub fn load() -> Self {
-        let bytes = include_bytes!("../tests/fixtures/ocaml-5.3.events");
+        let bytes = include_bytes!("../../fixtures/ocaml-5.3.events");
         let words = bytes.chunks(8).map(|word| u64::from_le_bytes(word.try_into().unwrap()));
         let mut words: Vec<_> = words.collect();
         words.resize((words[7] as usize + NAME_TABLE_BYTES) / 8, 0);

@@ -1,4 +1,4 @@
-//! Finds the programs that `scripts/peer-tests` installs. A test whose peer is missing fails.
+//! Finds the programs that `.ci/peer-tests` installs. A test whose peer is missing fails.
 
 use std::env;
 use std::path::PathBuf;
@@ -36,5 +36,5 @@ pub fn system(program: &str) -> Command {
 
 #[track_caller]
 fn missing(program: &str) -> ! {
-    panic!("this test needs `{program}`, which is not installed: run `scripts/peer-tests`")
+    panic!("this test needs `{program}`, which is not installed: run `.ci/peer-tests`")
 }

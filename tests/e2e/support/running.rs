@@ -1,23 +1,17 @@
 //! A child process that a test steps through by its pipes.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::Run;
+use runtime_events_tests::CHECKPOINT;
+
+use super::Run;
 
 /// Only a test that is failing waits this long.
 const TIME_OUT: Duration = Duration::from_secs(180);
-const CHECKPOINT: &str = "checkpoint";
-
-/// In a scenario: tells the test that it has come this far, and waits for [`Running::proceed`].
-/// It does not wait if standard input is empty.
-pub fn checkpoint() {
-    println!("{CHECKPOINT}");
-    io::stdin().read_line(&mut String::new()).unwrap();
-}
 
 /// Waits for something that no pipe tells of.
 #[track_caller]
@@ -63,18 +57,18 @@ impl Running {
         self.stderr.find(text).unwrap_or_else(|| panic!("no `{text}` in {:#?}", self.finish()))
     }
 
-    /// Waits until the scenario stands at its next [`checkpoint`].
+    /// Waits until the scenario stands at its next checkpoint.
     #[track_caller]
     pub fn wait_for_checkpoint(&mut self) {
         self.wait_for(CHECKPOINT);
     }
 
-    /// Lets the scenario go on from a [`checkpoint`].
+    /// Lets the scenario go on from a checkpoint.
     pub fn proceed(&mut self) {
         writeln!(self.child.stdin.as_ref().expect("the child has not finished")).unwrap();
     }
 
-    /// Lets the scenario go on, and waits until it stands at its next [`checkpoint`].
+    /// Lets the scenario go on, and waits until it stands at its next checkpoint.
     #[track_caller]
     pub fn step(&mut self) {
         self.proceed();
@@ -124,7 +118,7 @@ impl Drop for Running {
     }
 }
 
-pub(crate) fn send_signal(child: &mut Child, signal: i32) {
+pub(super) fn send_signal(child: &mut Child, signal: i32) {
     if child.try_wait().unwrap().is_none() {
         // SAFETY: `kill` touches no memory, and until it is waited for the pid is the child's.
         unsafe { libc::kill(child.id() as libc::pid_t, signal) };

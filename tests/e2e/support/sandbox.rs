@@ -5,24 +5,16 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
+use runtime_events_tests::SIMULATED_CLOCK;
 use tempfile::TempDir;
 
-use crate::{Run, Running, rte_program, scenario_program};
-
-/// The variable by which [`Sandbox::with_simulated_clock`] tells a scenario.
-pub const SIMULATED_CLOCK: &str = "SCENARIO_SIMULATED_CLOCK";
+use super::{Run, Running, rte_program, scenario_program};
 
 /// A working folder and a folder for rings, both removed when dropped.
 pub struct Sandbox {
     work: TempDir,
     rings: TempDir,
     variables: Vec<(String, String)>,
-}
-
-impl Default for Sandbox {
-    fn default() -> Self {
-        Self::new()
-    }
 }
 
 impl Sandbox {

@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use crate::{Run, Running, Sandbox, wait_until};
+use super::{Run, Running, Sandbox, wait_until};
 
 /// `rte serve` on a free port of loopback.
 pub struct Serving {

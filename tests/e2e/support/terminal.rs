@@ -12,7 +12,7 @@ use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
-use crate::wait_until;
+use super::wait_until;
 
 /// The side that shows what was written, and the side to give to a child.
 pub fn open_terminal() -> (File, File) {
@@ -106,7 +106,7 @@ impl Terminal {
 
     /// Sends a signal, such as `libc::SIGTERM`.
     pub fn signal(&mut self, signal: i32) {
-        crate::running::send_signal(&mut self.child, signal);
+        super::running::send_signal(&mut self.child, signal);
     }
 
     /// Waits until the program has ended and all its output is shown, and gives its exit status.

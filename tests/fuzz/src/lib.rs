@@ -5,7 +5,7 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::{env, fs, process, thread};
 
-#[path = "../../runtime-events/tests/production/support/exercise.rs"]
+#[path = "../../../runtime-events/tests/production/support/exercise.rs"]
 mod exercise;
 
 pub use exercise::read_everything;

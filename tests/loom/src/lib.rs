@@ -6,7 +6,7 @@ mod atomics;
 mod models;
 
 #[allow(dead_code, reason = "the models use a part of each file")]
-#[path = "../../runtime-events/src/format"]
+#[path = "../../../runtime-events/src/format"]
 mod format {
     pub(crate) mod record;
     pub(crate) mod ring;
@@ -15,9 +15,9 @@ mod format {
 }
 
 #[allow(dead_code, reason = "the models use a part of the file")]
-#[path = "../../runtime-events/src/consumer/ring.rs"]
+#[path = "../../../runtime-events/src/consumer/ring.rs"]
 mod reader;
 
 #[allow(dead_code, reason = "the models use a part of the file")]
-#[path = "../../runtime-events/src/producer/ring.rs"]
+#[path = "../../../runtime-events/src/producer/ring.rs"]
 mod writer;

@@ -6,7 +6,7 @@ use std::task::{Context, Poll, Waker};
 use std::{env, io, process, thread};
 
 use runtime_events::{event, scope, span};
-use runtime_events_workspace::checkpoint;
+use runtime_events_tests::checkpoint;
 
 use crate::{Scenario, argument};
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use runtime_events::sources::sync::Mutex;
 use runtime_events::{Cursor, event, scope, span, spanned};
-use runtime_events_workspace::checkpoint;
+use runtime_events_tests::checkpoint;
 
 use crate::basics::{flood, poll, yield_once};
 use crate::clock::sleep;

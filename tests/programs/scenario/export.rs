@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use runtime_events::{EventPayload, event, scope};
-use runtime_events_workspace::checkpoint;
+use runtime_events_tests::checkpoint;
 
 use crate::{Scenario, argument};
 

@@ -7,7 +7,7 @@ use std::{process, thread};
 use runtime_events::runtime::{self, Phase};
 use runtime_events::tools::{self, EventKind, Site};
 use runtime_events::{event, register, scope, span};
-use runtime_events_workspace::checkpoint;
+use runtime_events_tests::checkpoint;
 
 use crate::{Scenario, argument, clock};
 

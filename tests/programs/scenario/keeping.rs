@@ -6,7 +6,7 @@ use std::process;
 use std::task::{Context, Waker};
 
 use runtime_events::{event, scope, spanned};
-use runtime_events_workspace::checkpoint;
+use runtime_events_tests::checkpoint;
 
 use crate::{Scenario, clock};
 

@@ -5,7 +5,7 @@
 use std::env;
 use std::str::FromStr;
 
-use runtime_events_workspace::SIMULATED_CLOCK;
+use runtime_events_tests::SIMULATED_CLOCK;
 
 mod basics;
 mod clock;

@@ -8,7 +8,7 @@ use std::thread;
 use runtime_events::payload::{Decoder, Encoder, Type};
 use runtime_events::runtime::{self, Counter, Phase};
 use runtime_events::{DecodeError, EventPayload, event, register, scope, span};
-use runtime_events_workspace::checkpoint;
+use runtime_events_tests::checkpoint;
 
 use crate::{Scenario, argument};
 

@@ -6,7 +6,7 @@ use std::task::{Context, Waker};
 
 use runtime_events::tools::{self, EventKind, Site};
 use runtime_events::{register, spanned};
-use runtime_events_workspace::checkpoint;
+use runtime_events_tests::checkpoint;
 
 use crate::{Scenario, argument, clock};
 

@@ -7,7 +7,7 @@ use std::task::{Context, Waker};
 use std::thread;
 
 use runtime_events::{event, scope, span};
-use runtime_events_workspace::checkpoint;
+use runtime_events_tests::checkpoint;
 
 use crate::{Scenario, argument};
 

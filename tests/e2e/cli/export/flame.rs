@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use runtime_events_workspace::Sandbox;
-
 use super::{dump, export, number, recording_with_a_gap, times};
+use crate::support::Sandbox;
 
 fn folded(sandbox: &Sandbox, args: &[&str]) -> BTreeMap<String, u64> {
     let text = fs::read_to_string(export(sandbox, "stacks.folded", args)).unwrap();

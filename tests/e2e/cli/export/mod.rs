@@ -1,8 +1,5 @@
 //! `rte export`. What it writes is held against `rte dump` and `rte stats` of the same source.
 
-#[path = "../../ocaml/compiler.rs"]
-#[allow(dead_code, reason = "the OCaml tests use the rest")]
-mod compiler;
 mod flame;
 mod parquet;
 mod timeline;
@@ -11,8 +8,9 @@ mod usage;
 
 use std::fs;
 
-use runtime_events_workspace::Sandbox;
 use serde_json::Value;
+
+use crate::support::Sandbox;
 
 const HOUR_NS: u64 = 3_600_000_000_000;
 
@@ -55,7 +53,7 @@ fn from_another_host(sandbox: &Sandbox, ring_file: &str) -> String {
 fn recording_with_a_gap(sandbox: &Sandbox) -> &'static str {
     let mut live = sandbox.start("spans-around-a-gap");
     let mut rte = sandbox.start_rte(&["record", "-o", "gap.rte", &live.pid()]);
-    runtime_events_workspace::wait_until("the first records are saved", || {
+    crate::support::wait_until("the first records are saved", || {
         sandbox.rte(&["dump", "gap.rte"]).stdout.contains("before")
     });
     rte.while_stopped(|| _ = live.finish());

@@ -1,9 +1,9 @@
 //! Parquet, read by DuckDB.
 
-use runtime_events_workspace::{Run, Sandbox, peers};
 use serde_json::{Value, json};
 
 use super::{HOUR_NS, dump, export, from_another_host, recording_with_a_gap};
+use crate::support::{Run, Sandbox, peers};
 
 /// The rows of a query, as an array of arrays.
 fn duckdb(sandbox: &Sandbox, sql: &str) -> Value {

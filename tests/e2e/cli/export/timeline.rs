@@ -1,10 +1,11 @@
 //! Each case runs on Chrome JSON as it stands, and on both formats in Perfetto's trace processor.
 
-use runtime_events_workspace::{OcamlFixture, Sandbox};
 use serde_json::{Value, json};
 
 use super::trace::{Trace, Viewer};
-use super::{HOUR_NS, compiler, dump, from_another_host, number, recording_with_a_gap, times};
+use super::{HOUR_NS, dump, from_another_host, number, recording_with_a_gap, times};
+use crate::ocaml::compiler;
+use crate::support::{OcamlFixture, Sandbox};
 
 macro_rules! in_every_viewer {
     ($($case:ident),* $(,)?) => {$(

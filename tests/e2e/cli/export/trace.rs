@@ -3,10 +3,10 @@
 use std::fs;
 use std::process::Command;
 
-use runtime_events_workspace::{Run, Sandbox};
 use serde_json::{Value, json};
 
 use super::{export, number};
+use crate::support::{Run, Sandbox, repository};
 
 #[derive(Clone, Copy)]
 pub enum Viewer {
@@ -152,7 +152,7 @@ const EVERYTHING: &str = "
       order by ts, depth)";
 
 fn read_in_perfetto(path: &str) -> Trace {
-    let mut query = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/perfetto-query"));
+    let mut query = Command::new(repository(".ci/perfetto-query"));
     let run = Run::of(query.args([path, EVERYTHING]));
     let mut trace = Trace { slices: Vec::new(), counters: Vec::new() };
     for line in run.text().lines().skip_while(|line| !line.starts_with("\"{")) {

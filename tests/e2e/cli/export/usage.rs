@@ -2,10 +2,9 @@
 
 use std::fs;
 
-use runtime_events_workspace::{OcamlFixture, Sandbox};
-
 use super::export;
 use super::trace::Viewer;
+use crate::support::{OcamlFixture, Sandbox};
 
 #[test]
 fn the_extension_or_the_flag_names_the_format() {

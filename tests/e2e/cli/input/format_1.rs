@@ -5,10 +5,11 @@ use std::os::unix::fs::FileExt;
 
 use runtime_events::tools::Reader;
 use runtime_events::{Cursor, Record, Span, event};
-use runtime_events_workspace::Sandbox;
 use serde_json::{Value, json};
 
-const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1");
+use crate::support::Sandbox;
+
+const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/format-1");
 
 #[event("db.query", span)]
 struct Query<'a> {

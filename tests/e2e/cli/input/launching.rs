@@ -1,9 +1,8 @@
 //! `rte COMMAND -- PROGRAM`
 
-use runtime_events_workspace::{
-    Run, Running, Sandbox, named, rte_program, scenario_program, wait_until,
-};
 use serde_json::Value;
+
+use crate::support::{Run, Running, Sandbox, named, rte_program, scenario_program, wait_until};
 
 /// Starts `rte stats` on a shell script, in which `$0` runs a scenario.
 fn stats_of_script(sandbox: &Sandbox, flags: &[&str], script: &str) -> Running {

@@ -3,8 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-use runtime_events_workspace::{Run, Running, Sandbox, named};
 use serde_json::json;
+
+use crate::support::{Run, Running, Sandbox, named, repository};
 
 /// How often `step` and `http.status` have been recorded.
 fn counts(sandbox: &Sandbox, live: &Running) -> [u64; 2] {
@@ -18,10 +19,10 @@ fn list_shows_events_that_have_not_fired() {
     let live = sandbox.start("stepper");
     let list = sandbox.rte(&["list", "--json", &live.pid()]).json();
     let done = named(&list["processes"][0]["events"], "http.done");
-    let file = "src/bin/scenario/basics.rs";
+    let file = "tests/programs/scenario/basics.rs";
     assert_eq!(json!([done["kind"], done["enabled"], done["file"]]), json!(["custom", true, file]));
     assert!(done["schema"].as_str().unwrap().contains("status: u16"), "{done}");
-    let source = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(file)).unwrap();
+    let source = fs::read_to_string(repository(file)).unwrap();
     let mut from_line = source.lines().skip(done["line"].as_u64().unwrap() as usize - 1);
     assert!(from_line.next().unwrap().contains("struct Done"));
 

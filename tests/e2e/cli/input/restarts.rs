@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use runtime_events_workspace::{Running, Sandbox, named, wait_until};
+use crate::support::{Running, Sandbox, named, wait_until};
 
 /// Whether `rte` is reading a ring file.
 fn has_mapped(rte: &Running, file: &str) -> bool {

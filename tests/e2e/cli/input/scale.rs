@@ -3,7 +3,8 @@
 use std::fs;
 
 use runtime_events::tools::{self, Reader};
-use runtime_events_workspace::{Sandbox, named};
+
+use crate::support::{Sandbox, named};
 
 fn sandbox() -> Sandbox {
     Sandbox::new().with_simulated_clock().with_env("RUNTIME_EVENTS_RING_SIZE", "32M")

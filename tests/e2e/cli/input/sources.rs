@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 
-use runtime_events_workspace::{Run, Sandbox, named};
+use crate::support::{Run, Sandbox, named};
 
 #[test]
 fn a_pid_a_file_and_a_folder_give_what_the_rings_hold_now() {

@@ -4,8 +4,9 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use runtime_events_workspace::{Sandbox, rte_program};
 use serde_json::{Value, json};
+
+use crate::support::{Sandbox, rte_program};
 
 /// The lines of `dump --json` that stand for the program's own records.
 fn probes(mut lines: Vec<Value>) -> Vec<Value> {
@@ -132,7 +133,7 @@ fn colour_appears_only_on_a_terminal() {
     let sandbox = Sandbox::new().with_env("TERM", "xterm");
     let file = sandbox.record("kinds");
     let is_coloured_on_a_terminal = |no_color| {
-        let (mut screen, terminal) = runtime_events_workspace::open_terminal();
+        let (mut screen, terminal) = crate::support::open_terminal();
         let mut rte = sandbox.command(rte_program());
         rte.args(["stats", &file]).env("NO_COLOR", no_color).stdout(terminal);
         assert!(rte.status().unwrap().success());

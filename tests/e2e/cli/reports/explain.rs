@@ -2,10 +2,10 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use runtime_events_workspace::{OcamlFixture, Sandbox, named, wait_until};
 use serde_json::{Value, json};
 
-use crate::undisturbed::{self, Fault};
+use super::undisturbed::{self, Fault};
+use crate::support::{OcamlFixture, Sandbox, named, wait_until};
 
 const MS: u64 = 1_000_000;
 
@@ -108,7 +108,7 @@ fn a_lock_is_blamed_on_the_thread_that_held_it_longest() {
     let job = worst_job("job-queues-for-a-lock");
     let (cause, other) = (&job["cause"], if job["thread"] == "left" { "right" } else { "left" });
     assert_eq!(json!([cause["kind"], cause["by"]["thread"]]), json!(["lock", other]), "{job:#}");
-    assert!(cause["lock"].as_str().unwrap().starts_with("src/bin/scenario/explain.rs:"));
+    assert!(cause["lock"].as_str().unwrap().starts_with("tests/programs/scenario/explain.rs:"));
     assert_eq!(names(&cause["by"]["path"]), ["nap"]);
 }
 

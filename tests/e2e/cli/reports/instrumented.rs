@@ -1,10 +1,10 @@
 //! The examples that record axum and tokio through `runtime_events::sources`.
 
 use runtime_events::{Cursor, Span, event};
-use runtime_events_workspace::{Sandbox, example, named};
 use serde_json::{Value, json};
 
-use crate::undisturbed::{self, Fault};
+use super::undisturbed::{self, Fault};
+use crate::support::{Sandbox, example, named};
 
 /// The first finding whose cause is of this kind and whose culprit was in a span of this name.
 #[track_caller]
@@ -38,9 +38,9 @@ fn explain_names_the_blocking_handler_and_the_lock() {
     assert!(cause["ns"].as_u64().unwrap() > 390_000_000, "{cause:#}");
 
     let waited = finding(&report, "lock", "reload_prices");
-    let line = line_of(include_str!("../../examples/http.rs"), "static PRICES");
+    let line = line_of(include_str!("../../../../examples/http.rs"), "static PRICES");
     assert_eq!(waited["fields"]["uri"], "/checkout");
-    assert_eq!(waited["cause"]["lock"], format!("examples/http.rs:{line}"));
+    assert_eq!(waited["cause"]["lock"], format!("tests/../examples/http.rs:{line}"));
     assert_eq!(waited["cause"]["by"]["thread"], "reloader");
 }
 
@@ -52,9 +52,9 @@ fn explain_tells_runnable_from_waiting_and_names_the_task_in_the_way() {
         sandbox.rte(&["explain", "--json", "--top", "20", "--span", "order", &file]).json();
     let late = finding(&report, "hog", "balance-books");
     assert_eq!(late["fields"], json!({ "number": 20 }));
-    let line = line_of(include_str!("../../examples/tasks.rs"), "let bank = spawn");
+    let line = line_of(include_str!("../../../../examples/tasks.rs"), "let bank = spawn");
     let task = &late["cause"]["by"]["path"][0]["fields"];
-    assert_eq!(*task, json!({ "file": "examples/tasks.rs", "line": line }));
+    assert_eq!(*task, json!({ "file": "tests/../examples/tasks.rs", "line": line }));
     let time = |part: &str| late["async"][part].as_u64().unwrap();
     assert!(time("runnable_ns") > 290_000_000 && time("waiting_ns") > 1_000_000, "{late:#}");
 }
@@ -69,7 +69,7 @@ fn the_filter_applies_to_tracing_and_a_declared_span_matches_tower_https() {
     let sandbox = Sandbox::new()
         .with_env("RUNTIME_EVENTS_FILTER", "request,report")
         .with_env("RUNTIME_EVENTS_RING_SIZE", "32M");
-    let mut cursor = Cursor::open(sandbox.record_program(&example("http"), &[])).unwrap();
+    let mut cursor = Cursor::open(sandbox.record_program(example("http"), &[])).unwrap();
     let mut reports = 0;
     while let Some(record) = cursor.read().unwrap() {
         assert!(["request", "report"].contains(&record.name()), "{record:?}");
@@ -83,7 +83,7 @@ fn the_filter_applies_to_tracing_and_a_declared_span_matches_tower_https() {
 #[test]
 fn without_faults_every_request_is_one_instance_with_its_bytes() {
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "32M");
-    let run = sandbox.rte(&["stats", "--json", "--", &example("http"), "--healthy"]);
+    let run = sandbox.rte(&["stats", "--json", "--", example("http"), "--healthy"]);
     let stats = run.json();
     let request = named(&stats["spans"], "request");
     assert!(run.stderr.starts_with(&format!("{} requests in ", request["count"])), "{run:#?}");

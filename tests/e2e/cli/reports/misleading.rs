@@ -3,8 +3,9 @@
 use std::io::Read;
 use std::process::Stdio;
 
-use runtime_events_workspace::{Sandbox, named, rte_program};
 use serde_json::Value;
+
+use crate::support::{Sandbox, named, rte_program};
 
 fn findings(scenario: &str, flags: &[&str]) -> Vec<Value> {
     let sandbox = Sandbox::new().with_simulated_clock();

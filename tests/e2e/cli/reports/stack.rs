@@ -1,7 +1,8 @@
 //! `rte stack`
 
-use runtime_events_workspace::Sandbox;
 use serde_json::{Value, json};
+
+use crate::support::Sandbox;
 
 fn stack(sandbox: &Sandbox, source: &str) -> Value {
     sandbox.rte(&["stack", "--json", source]).json()["processes"][0].take()

@@ -1,7 +1,8 @@
 //! `rte stats`, checked against the records that `rte dump` shows.
 
-use runtime_events_workspace::{Sandbox, named};
 use serde_json::{Value, json};
+
+use crate::support::{Sandbox, named};
 
 /// The report of a scenario, and its records.
 struct Measured {

@@ -1,7 +1,8 @@
 //! `rte top` without a terminal.
 
-use runtime_events_workspace::{OcamlFixture, Sandbox, named};
 use serde_json::Value;
+
+use crate::support::{OcamlFixture, Sandbox, named};
 
 /// Adds up a figure of one name over all the reports.
 fn total(reports: &[Value], table: &str, name: &str, key: &str) -> u64 {

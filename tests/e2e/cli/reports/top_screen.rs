@@ -1,6 +1,6 @@
 //! `rte top` in a pseudo-terminal.
 
-use runtime_events_workspace::{OcamlFixture, Sandbox, Terminal, rte_program, scenario_program};
+use crate::support::{OcamlFixture, Sandbox, Terminal, rte_program, scenario_program};
 
 /// A name stays on the screen for 60 intervals, so short ones would let a test miss it.
 fn top(sandbox: &Sandbox, args: &[&str]) -> Terminal {

@@ -8,7 +8,8 @@ use std::collections::HashMap;
 use std::ops::{ControlFlow, Range};
 
 use runtime_events::tools::{Item, Order, Reader};
-use runtime_events_workspace::{Sandbox, example};
+
+use crate::support::{Sandbox, example};
 
 const MOST_RUNS: u32 = 200;
 const MS: u64 = 1_000_000;
@@ -24,7 +25,7 @@ pub enum Fault {
 pub fn record(sandbox: &Sandbox, name: &str, victim: &str, faults: &[Fault]) -> String {
     let path = sandbox.path(format!("{name}.rte")).display().to_string();
     for _ in 0..MOST_RUNS {
-        sandbox.rte(&["record", "-o", &path, "--", &example(name)]).text();
+        sandbox.rte(&["record", "-o", &path, "--", example(name)]).text();
         match Times::read(&path).check(victim, faults) {
             Ok(()) => return path,
             Err(disturbance) => println!("disturbed: {disturbance}"),

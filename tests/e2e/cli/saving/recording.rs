@@ -4,10 +4,11 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 
-use runtime_events_workspace::{
+use serde_json::Value;
+
+use crate::support::{
     Run, Sandbox, example, named, open_terminal, rte_program, scenario_program, wait_until,
 };
-use serde_json::Value;
 
 /// The names and sizes of the files in a folder, sorted.
 pub fn files_in(folder: &Path) -> Vec<(String, u64)> {
@@ -30,9 +31,9 @@ fn number(value: &Value) -> u64 {
 #[test]
 fn the_file_example_takes_at_most_five_bytes_a_record() {
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "16M");
-    let sources = concat!(env!("CARGO_MANIFEST_DIR"), "/runtime-events/src");
+    let sources = concat!(env!("CARGO_MANIFEST_DIR"), "/../runtime-events/src");
     // Recorded afterwards, since following costs a chunk for each second that the run happens to take.
-    let file = sandbox.record_program(&example("files"), &["--repeat", "20", sources]);
+    let file = sandbox.record_program(example("files"), &["--repeat", "20", sources]);
     sandbox.rte(&["record", "-o", "run.rte", &file]).text();
     let stats = stats(&sandbox, &["run.rte"]);
     assert_eq!(stats["lost"], 0);

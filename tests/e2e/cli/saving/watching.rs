@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use runtime_events_workspace::{Run, Running, Sandbox, named, rte_program, scenario_program};
 use serde_json::Value;
 
-use crate::recording::files_in;
+use super::recording::files_in;
+use crate::support::{Run, Running, Sandbox, named, rte_program, scenario_program};
 
 /// Starts `rte watch`, and waits until it has found a process.
 fn watch(sandbox: &Sandbox, source: &str, flags: &[&str]) -> Running {

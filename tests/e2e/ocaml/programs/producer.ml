@@ -3,7 +3,7 @@
 
    producer [COUNT]
 
-   src/ocaml_fixture.rs tells how the ring file in tests/fixtures was made from this program. *)
+   tests/e2e/support/ocaml_fixture.rs explains how the ring file in tests/fixtures was made from this program. *)
 
 open Runtime_events
 

@@ -1,0 +1,9 @@
+//! How `rte` finds, launches and reads its inputs.
+
+mod format_1;
+mod launching;
+mod processes;
+#[cfg(target_os = "linux")]
+mod restarts;
+mod scale;
+mod sources;

@@ -1,0 +1,12 @@
+//! The commands that print a report.
+
+mod dump;
+mod explain;
+mod instrumented;
+mod misleading;
+mod stack;
+mod stats;
+mod top;
+#[cfg(target_os = "linux")]
+mod top_screen;
+mod undisturbed;

@@ -1,0 +1,4 @@
+//! The commands that save recordings.
+
+mod recording;
+mod watching;

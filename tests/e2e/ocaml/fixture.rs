@@ -4,7 +4,7 @@ use runtime_events::payload::{Decoder, Encoder, Type};
 use runtime_events::{Cursor, DecodeError, EventPayload, RecordKind, Span, events};
 use serde_json::{Value, json};
 
-use crate::support::{OcamlFixture, Sandbox, TypeAndId, named};
+use crate::support::{OcamlFixture, Sandbox, TypeAndId, named, number};
 
 pub const PASSED_OVER: TypeAndId = (0, 0);
 pub const BEGIN: u64 = 2;
@@ -118,7 +118,7 @@ fn a_derived_type_is_refused_since_the_file_has_no_schema() {
 fn dump_names_everything_and_is_in_time_order() {
     let (lines, stderr) = dump(&Sandbox::new(), &OcamlFixture::load(), &[]);
     assert_eq!(stderr, "");
-    assert!(lines.is_sorted_by_key(|line| line["time_ns"].as_u64()));
+    assert!(lines.is_sorted_by_key(|line| number(&line["time_ns"])));
     assert!(lines.iter().all(|line| !line["name"].as_str().unwrap().contains('#')));
     assert_eq!(phases(&lines)[..4], ["ml.work", "explicit_gc_minor", "stw_leader", "minor"]);
     let lines = Value::from(lines);

@@ -7,14 +7,10 @@ use serde_json::{Value, json};
 
 use super::compiler::{compile, start_producer, tool};
 use super::fixture::{BEGIN, COUNTER, END, EXPLICIT_GC_MINOR, as_in_5_2, dump};
-use crate::support::{OcamlFixture, Run, Sandbox, TypeAndId, peers};
+use crate::support::{OcamlFixture, Run, Sandbox, TypeAndId, number, peers};
 
 const PRINT_TOTALS: &str = "v=0x400";
 const EMPTY_MINOR: u64 = 48;
-
-fn number(value: &Value) -> u64 {
-    value.as_u64().unwrap_or_else(|| panic!("{value} is no count"))
-}
 
 fn total(totals: &str, name: &str) -> u64 {
     let line = totals.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));

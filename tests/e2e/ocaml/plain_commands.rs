@@ -45,7 +45,7 @@ fn a_running_ocaml_program_is_read_by_pid_and_cannot_be_switched() {
     // The id that 5.3 gives to `minor` was that of `minor_local_roots` before.
     let total_ns = |version, name| {
         let stats = sandbox.rte(&["stats", "--json", "--ocaml", version, &pid]).json();
-        named(&stats["spans"], name)["total_ns"].clone()
+        named(&stats["spans"], name)["total_ns"].as_u64().unwrap()
     };
     assert_eq!(total_ns("5.2", "minor_local_roots"), total_ns("5.3", "minor"));
 }

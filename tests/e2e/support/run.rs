@@ -63,6 +63,12 @@ fn parse(text: &str) -> Value {
     serde_json::from_str(text).unwrap_or_else(|error| panic!("{error} in: {text}"))
 }
 
+/// The unsigned integer in `value`. Panics otherwise, so that a missing key cannot pass a test.
+#[track_caller]
+pub fn number(value: &Value) -> u64 {
+    value.as_u64().unwrap_or_else(|| panic!("{value} is not an unsigned integer"))
+}
+
 /// The object in a JSON array that has this `name`.
 #[track_caller]
 pub fn named<'a>(array: &'a Value, name: &str) -> &'a Value {

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use super::{dump, export, number, recording_with_a_gap, times};
-use crate::support::Sandbox;
+use super::{dump, export, recording_with_a_gap, times};
+use crate::support::{Sandbox, number};
 
 fn folded(sandbox: &Sandbox, args: &[&str]) -> BTreeMap<String, u64> {
     let text = fs::read_to_string(export(sandbox, "stacks.folded", args)).unwrap();
@@ -20,6 +20,7 @@ fn self_time_by_name_is_that_of_stats() {
         let stacks = folded(&sandbox, &[source]);
         let stats = sandbox.rte(&["stats", "--json", source]).json();
         let mut rest: u64 = stacks.values().sum();
+        assert!(rest > 0, "{source}");
         for span in stats["spans"].as_array().unwrap() {
             let top = format!(";{}", span["name"].as_str().unwrap());
             let own = stacks.iter().filter(|(stack, _)| stack.ends_with(&top));

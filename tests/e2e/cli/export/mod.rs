@@ -10,7 +10,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, number, wait_until};
 
 const HOUR_NS: u64 = 3_600_000_000_000;
 
@@ -23,11 +23,6 @@ fn export(sandbox: &Sandbox, output: &str, args: &[&str]) -> String {
 
 fn dump(sandbox: &Sandbox, sources: &[&str]) -> Vec<Value> {
     sandbox.rte(&[&["dump", "--json"], sources].concat()).json_lines()
-}
-
-#[track_caller]
-fn number(value: &Value) -> u64 {
-    value.as_u64().unwrap_or_else(|| panic!("{value} is no number"))
 }
 
 /// The times of the records of this kind and name.
@@ -53,7 +48,7 @@ fn from_another_host(sandbox: &Sandbox, ring_file: &str) -> String {
 fn recording_with_a_gap(sandbox: &Sandbox) -> &'static str {
     let mut live = sandbox.start("spans-around-a-gap");
     let mut rte = sandbox.start_rte(&["record", "-o", "gap.rte", &live.pid()]);
-    crate::support::wait_until("the first records are saved", || {
+    wait_until("the first records are saved", || {
         sandbox.rte(&["dump", "gap.rte"]).stdout.contains("before")
     });
     rte.while_stopped(|| _ = live.finish());

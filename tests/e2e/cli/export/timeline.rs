@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::trace::{Trace, Viewer};
-use super::{HOUR_NS, dump, from_another_host, number, recording_with_a_gap, times};
+use super::{HOUR_NS, dump, from_another_host, recording_with_a_gap, times};
 use crate::ocaml::compiler;
-use crate::support::{OcamlFixture, Sandbox};
+use crate::support::{OcamlFixture, Sandbox, number};
 
 macro_rules! in_every_viewer {
     ($($case:ident),* $(,)?) => {$(

@@ -5,8 +5,8 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::{export, number};
-use crate::support::{Run, Sandbox, repository};
+use super::export;
+use crate::support::{Run, Sandbox, number, repository};
 
 #[derive(Clone, Copy)]
 pub enum Viewer {

@@ -6,7 +6,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, rte_program};
+use crate::support::{Sandbox, number, rte_program};
 
 /// The lines of `dump --json` that stand for the program's own records.
 fn probes(mut lines: Vec<Value>) -> Vec<Value> {
@@ -31,7 +31,8 @@ fn json_has_every_field_of_every_kind() {
     assert_eq!(json!(seen), expected);
     let time = |index: usize| lines[index]["time_ns"].as_u64().unwrap();
     assert_eq!(lines[4]["duration_ns"], time(4) - time(3));
-    assert_eq!((&lines[0]["thread"], &lines[0]["tid"]), (&json!("scenario"), &lines[0]["pid"]));
+    assert_eq!(lines[0]["thread"], "scenario");
+    assert_eq!(lines[0]["tid"], number(&lines[0]["pid"]));
 }
 
 #[test]

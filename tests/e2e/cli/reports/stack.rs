@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, number};
 
 fn stack(sandbox: &Sandbox, source: &str) -> Value {
     sandbox.rte(&["stack", "--json", source]).json()["processes"][0].take()
@@ -34,7 +34,7 @@ fn shows_where_a_hung_process_is_after_its_ring_has_wrapped_many_times() {
     assert_eq!(process["state"], "running");
     assert_eq!(open_spans(&process), where_it_hangs());
     let [serve, query] = [0, 1].map(|depth| &process["threads"][0]["spans"][depth]);
-    assert!(serve["age_ns"].as_u64() > query["age_ns"].as_u64());
+    assert!(number(&serve["age_ns"]) > number(&query["age_ns"]));
     assert_eq!((&serve["fields"], &query["fields"]), (&Value::Null, &json!({"table": "users"})));
     let waiting = process["async_spans"].as_array().unwrap();
     assert_eq!(waiting.len(), 1);

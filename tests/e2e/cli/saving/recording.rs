@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::support::{
-    Run, Sandbox, example, named, open_terminal, rte_program, scenario_program, wait_until,
+    Run, Sandbox, example, named, number, open_terminal, rte_program, scenario_program, wait_until,
 };
 
 /// The names and sizes of the files in a folder, sorted.
@@ -22,10 +22,6 @@ pub fn files_in(folder: &Path) -> Vec<(String, u64)> {
 
 fn stats(sandbox: &Sandbox, files: &[&str]) -> Value {
     sandbox.rte(&[&["stats", "--json"], files].concat()).json()
-}
-
-fn number(value: &Value) -> u64 {
-    value.as_u64().unwrap()
 }
 
 #[test]
@@ -54,8 +50,9 @@ fn commands_give_the_same_results_on_a_recording_as_on_the_ring_file() {
             let command: Vec<_> = command.split(' ').collect();
             let [on_rings, on_recording] =
                 [file, "now.rte"].map(|source| sandbox.rte(&[&command[..], &[source]].concat()));
-            assert_ne!(on_rings.status, Some(2), "{on_rings:#?}");
-            assert_eq!(on_rings.status, on_recording.status, "{command:?} on {file}");
+            // A flame graph is an error if no span has any time, as in the scenario `threads`.
+            let status = i32::from(command.contains(&"folded") && *file == files[2]);
+            assert_eq!([on_rings.status, on_recording.status], [Some(status); 2], "{on_rings:#?}");
             assert_eq!(on_rings.stdout, on_recording.stdout, "{command:?} on {file}");
         }
     }
@@ -220,7 +217,7 @@ fn inputs_and_ring_files_are_never_overwritten() {
         sandbox.rte(args).assert_error(2, &[phrase]);
     }
     let unlaunchable = ["record", "-o", "run.part-000001.rte", "--", "./missing"];
-    assert_ne!(sandbox.rte(&unlaunchable).status, Some(0));
+    sandbox.rte(&unlaunchable).assert_error(1, &["cannot run"]);
     assert_eq!(files_in(&sandbox.path("")), before);
     assert_eq!(stats(&sandbox, &[&file, &other])["records"], 14);
 }

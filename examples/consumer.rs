@@ -35,7 +35,9 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     while let Some(record) = cursor.read()? {
         match record.decode::<shop::Tag>()? {
-            Some(shop::Tag::Checkout(Span::Begin(it))) => println!("customer {}", it.customer),
+            Some(shop::Tag::Checkout(Span::Begin(checkout))) => {
+                println!("customer {}", checkout.customer)
+            }
             Some(shop::Tag::Sold(sold)) => println!("  {} for {} cents", sold.item, sold.cents),
             Some(shop::Tag::Stock(shop::Stock(left))) => println!("  {left} left"),
             Some(shop::Tag::Checkout(Span::End)) => {

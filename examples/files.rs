@@ -88,22 +88,22 @@ fn hash(bytes: &[u8]) -> u64 {
     hasher.finish()
 }
 
-/// What LZ77 would make of the bytes, at three bytes for each repeat of four or more.
+/// Estimates the size after LZ77 compression: a repeat of four or more bytes costs three bytes.
 #[span("compress")]
 fn compressed_size(bytes: &[u8]) -> usize {
     let mut last_seen = HashMap::new();
-    let (mut at, mut size) = (0, 0);
-    while let Some(next_four) = bytes[at..].first_chunk::<4>() {
-        let length = last_seen.insert(*next_four, at).map_or(1, |earlier| {
-            bytes[at..].iter().zip(&bytes[earlier..]).take_while(|(a, b)| a == b).count()
+    let (mut position, mut size) = (0, 0);
+    while let Some(next_four) = bytes[position..].first_chunk::<4>() {
+        let length = last_seen.insert(*next_four, position).map_or(1, |earlier| {
+            bytes[position..].iter().zip(&bytes[earlier..]).take_while(|(a, b)| a == b).count()
         });
-        at += length;
+        position += length;
         size += length.min(3);
     }
-    size + bytes.len() - at
+    size + bytes.len() - position
 }
 
-/// Finds the files under `path`, leaving out links, hidden files and build output.
+/// Collects the files under `path`, skipping links, hidden files and build output.
 #[span("walk")]
 fn walk(path: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
     if !fs::metadata(path)?.is_dir() {

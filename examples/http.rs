@@ -1,11 +1,13 @@
-//! A web shop on axum with two planted faults, and the clients that drive it. It ends by itself.
+//! An axum web shop with two deliberate faults, and the clients that drive it. The program exits
+//! when the clients are done.
 //!
 //! ```text
+//! cargo build --release --example http --features http
 //! rte record -o shop.rte -- target/release/examples/http
 //! rte explain shop.rte
 //! ```
 //!
-//! With `--healthy` it has no faults and no delays, and answers a fixed load as fast as it can.
+//! With `--healthy` there are no faults or delays, and a fixed load is served at full speed.
 
 use std::alloc::System;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -28,11 +30,11 @@ static ALLOCATOR: Traced<System> = Traced::new(System);
 static PRICES: Mutex<[u32; 3]> = Mutex::new([350, 420, 180]);
 
 const SHOPPERS: usize = 4;
-const TIME_OUT: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 static IS_HEALTHY: AtomicBool = AtomicBool::new(false);
 static IS_REPORT_STALE: AtomicBool = AtomicBool::new(false);
-// These two make each fault meet its victims, however busy the machine is.
+// Each fault waits on one of these, so that it delays a request however busy the machine is.
 static QUERIES_RUNNING: AtomicU32 = AtomicU32::new(0);
 static HAS_CHECKOUT_BEGUN: AtomicBool = AtomicBool::new(false);
 
@@ -66,7 +68,7 @@ fn main() -> io::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Innocent: it only awaits its database, for which a timer stands in.
+/// Has no fault of its own: it only awaits a database, which a timer simulates.
 #[instrument(skip_all, fields(id = id))]
 async fn item(Path(id): Path<u32>) -> String {
     QUERIES_RUNNING.fetch_add(1, SeqCst);
@@ -98,14 +100,14 @@ async fn checkout() -> String {
     format!("{total} cents")
 }
 
-/// The second fault: it holds the lock while it fetches the new prices.
+/// The second fault: the lock is held while the new prices are fetched.
 #[instrument(skip_all)]
 fn reload_prices(once_locked: impl FnOnce()) {
     let mut prices = PRICES.lock().unwrap();
     HAS_CHECKOUT_BEGUN.store(false, SeqCst);
     once_locked();
     let start = Instant::now();
-    while !HAS_CHECKOUT_BEGUN.load(SeqCst) && start.elapsed() < TIME_OUT {
+    while !HAS_CHECKOUT_BEGUN.load(SeqCst) && start.elapsed() < TIMEOUT {
         thread::sleep(Duration::from_millis(1));
     }
     thread::sleep(Duration::from_millis(200));
@@ -114,25 +116,28 @@ fn reload_prices(once_locked: impl FnOnce()) {
 
 /// Runs the clients, and returns how many requests they made.
 fn drive(address: SocketAddr) -> io::Result<u32> {
-    let (fewest, most) = if IS_HEALTHY.load(SeqCst) { (5000, 5000) } else { (100, 10_000) };
+    let (min_requests, max_requests) =
+        if IS_HEALTHY.load(SeqCst) { (5000, 5000) } else { (100, 10_000) };
     let is_open = AtomicBool::new(true);
     let browse = || {
         let mut client = Client::connect(address)?;
-        while client.requests < fewest || (is_open.load(SeqCst) && client.requests < most) {
+        while client.requests < min_requests
+            || (is_open.load(SeqCst) && client.requests < max_requests)
+        {
             client.get(&format!("/item/{}", client.requests))?;
         }
         Ok(client.requests)
     };
     thread::scope(|scope| {
         let shoppers = [(); SHOPPERS].map(|()| scope.spawn(browse));
-        let managed = manage(address);
+        let manager = run_manager(address);
         is_open.store(false, SeqCst);
-        shoppers.map(|shopper| shopper.join().unwrap()).into_iter().chain([managed]).sum()
+        shoppers.map(|shopper| shopper.join().unwrap()).into_iter().chain([manager]).sum()
     })
 }
 
-/// The client that asks for reports and checks out, and so meets each fault once.
-fn manage(address: SocketAddr) -> io::Result<u32> {
+/// Requests reports and checkouts, and triggers each fault once.
+fn run_manager(address: SocketAddr) -> io::Result<u32> {
     let mut client = Client::connect(address)?;
     let has_faults = !IS_HEALTHY.load(SeqCst);
     for round in 0..30 {
@@ -152,7 +157,7 @@ fn manage(address: SocketAddr) -> io::Result<u32> {
     Ok(client.requests)
 }
 
-/// Just enough HTTP/1.1 for the shop's answers, on one connection.
+/// A minimal HTTP/1.1 client on one connection.
 struct Client {
     stream: BufReader<TcpStream>,
     requests: u32,
@@ -161,7 +166,7 @@ struct Client {
 impl Client {
     fn connect(address: SocketAddr) -> io::Result<Self> {
         let stream = TcpStream::connect(address)?;
-        stream.set_read_timeout(Some(TIME_OUT))?;
+        stream.set_read_timeout(Some(TIMEOUT))?;
         Ok(Self { stream: BufReader::new(stream), requests: 0 })
     }
 

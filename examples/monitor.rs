@@ -1,4 +1,4 @@
-//! Prints another process's counters once a second, knowing none of its events.
+//! Prints another process's counters once a second, without declaring any of its events.
 //!
 //! ```text
 //! cargo run --example monitor -- PID

@@ -1,7 +1,8 @@
-//! A pretend server that records each kind of event, for the given number of seconds.
+//! A simulated server that records every kind of event for the given number of seconds.
 //!
 //! ```text
-//! cargo run --example producer -- 60     then, elsewhere: rte dump PID --follow
+//! cargo run --example producer -- 60
+//! rte dump PID --follow    # in another terminal
 //! ```
 
 use std::error::Error;

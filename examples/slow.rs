@@ -5,7 +5,7 @@
 //! rte explain -- target/debug/examples/slow
 //! ```
 //!
-//! With the argument `hang` or `crash`, it goes on to do that.
+//! With the argument `hang` or `crash`, the program hangs or crashes after the last request.
 
 use std::hint::black_box;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -22,7 +22,7 @@ struct Reconnect<'a> {
     host: &'a str,
 }
 
-/// A search for the indexer: whether the index is out of date, and where to answer.
+/// A request to the indexer thread: whether the index is stale, and the channel for the reply.
 type Search = (bool, Sender<u32>);
 
 #[span("request", fields(id))]
@@ -65,7 +65,7 @@ fn render(rows: u32) {
 #[span("search")]
 fn search(is_stale: bool, indexer: &Sender<Search>) {
     let (reply, answer) = mpsc::channel();
-    indexer.send((is_stale, reply)).expect("the indexer runs");
+    indexer.send((is_stale, reply)).expect("the indexer is running");
     answer.recv().expect("the indexer answers");
 }
 
@@ -74,7 +74,7 @@ fn serve_searches(searches: Receiver<Search>) {
         if is_stale {
             rebuild_index();
         }
-        reply.send(7).expect("the request waits");
+        reply.send(7).expect("the request is waiting");
     }
 }
 
@@ -91,10 +91,10 @@ fn compute(steps: u32) {
 #[span("flush", fields(pending))]
 fn flush(pending: u32) {
     let (_reply, answer) = mpsc::channel::<()>();
-    answer.recv().expect("the sender lives");
+    answer.recv().expect("the sender is still open");
 }
 
-/// Dies without unwinding, as after a fault in C code.
+/// Aborts without unwinding, like a crash in C code.
 #[span("compress", fields(level))]
 fn compress(level: u32) {
     process::abort();

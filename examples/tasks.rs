@@ -1,6 +1,7 @@
-//! A tokio task that is late because another hogs the worker.
+//! A tokio task that is delayed because another task occupies the only worker thread.
 //!
 //! ```text
+//! cargo build --release --example tasks --features tasks
 //! rte explain --span order -- target/release/examples/tasks
 //! ```
 

@@ -1,4 +1,4 @@
-//! What the end-to-end tests share with the programs that they run, and the doc tests of the docs.
+//! Code shared by the end-to-end tests and the programs that they run, and the docs' doc tests.
 
 /// The line that a scenario prints when it reaches a [`checkpoint`].
 pub const CHECKPOINT: &str = "checkpoint";
@@ -12,7 +12,7 @@ pub fn checkpoint() {
     std::io::stdin().read_line(&mut String::new()).unwrap();
 }
 
-/// Has rustdoc compile and run the examples in these pages.
+/// Makes rustdoc compile and run the examples in these pages.
 #[cfg(doctest)]
 mod docs {
     #[doc = include_str!("../README.md")]

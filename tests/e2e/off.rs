@@ -6,12 +6,12 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-/// Every name and field in it starts with `needle`.
+use crate::support::{Sandbox, repository};
+
+/// Every event name and field name in this program starts with `needle`.
 const PROGRAM: &str = r#"
 use runtime_events::{event, scope, span, spanned};
 use std::task::{Context, Waker};
-
-use crate::support::{Sandbox, repository};
 
 #[event("needle.unit")]
 struct Unit;
@@ -42,10 +42,11 @@ fn main() {
 }
 "#;
 
-const TRACES: [&str; 5] =
+const MARKERS: [&str; 5] =
     ["needle.", "needle_", "__SpanName", "probed::by_path", "RUNTIME_EVENTS_START"];
 
-/// Builds and runs the program. Returns the traces in its binary, its output, and how many ring files it made.
+/// Builds and runs the program. Returns the `MARKERS` found in its binary, its output, and the
+/// number of ring files that it created.
 fn build_and_run(features: &str) -> (Vec<&'static str>, String, usize) {
     let project = Path::new(env!("CARGO_TARGET_TMPDIR")).join("off");
     let manifest = format!(
@@ -73,12 +74,12 @@ fn build_and_run(features: &str) -> (Vec<&'static str>, String, usize) {
         .with_env("RUNTIME_EVENTS_PRESERVE", "1");
     let run = sandbox.command(program).output().unwrap();
     assert!(run.status.success());
-    let traces = TRACES.into_iter().filter(|trace| binary.contains(trace)).collect();
-    (traces, String::from_utf8(run.stdout).unwrap(), sandbox.files_left())
+    let markers = MARKERS.into_iter().filter(|marker| binary.contains(marker)).collect();
+    (markers, String::from_utf8(run.stdout).unwrap(), sandbox.files_left())
 }
 
 #[test]
 fn no_probe_site_or_name_remains() {
-    assert_eq!(build_and_run(""), (TRACES.to_vec(), "evaluated\n".into(), 1));
+    assert_eq!(build_and_run(""), (MARKERS.to_vec(), "evaluated\n".into(), 1));
     assert_eq!(build_and_run("'off'"), (vec![], String::new(), 0));
 }

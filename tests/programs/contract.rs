@@ -1,7 +1,7 @@
 //! A producer and a consumer that use the released API. They must keep compiling, and keep printing
 //! what `e2e/contract.rs` expects.
 
-// The programs stay as a user would first write them.
+// The code is deliberately left as a user would first write it.
 #![allow(missing_docs, unused_variables)]
 
 use runtime_events::{Callbacks, Cursor, Span};

@@ -1,4 +1,4 @@
-//! The C compiler.
+//! Compiles and runs the C programs.
 
 use std::env;
 use std::path::Path;
@@ -29,7 +29,7 @@ pub fn compile(sandbox: &Sandbox, source: &str, linking: Linking) -> String {
     program.display().to_string()
 }
 
-/// Compiles and runs `programs/NAME.c`, which must succeed, and gives its output.
+/// Compiles and runs `programs/NAME.c`, which must succeed, and returns its output.
 #[track_caller]
 pub fn run(sandbox: &Sandbox, name: &str, arguments: &[&str]) -> String {
     let program = compile(sandbox, &format!("tests/e2e/c/programs/{name}.c"), Linking::Shared);

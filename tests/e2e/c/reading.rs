@@ -1,9 +1,10 @@
-//! C reads Rust, OCaml and itself.
+//! C programs read the ring files of Rust, OCaml and C programs.
 
 use super::compiler::{Linking, compile, run};
 use crate::support::{OcamlFixture, Run, Running, Sandbox};
 
-/// What `print.c` makes of a live scenario at its last checkpoint, and the scenario's pid.
+/// Runs `print.c` on a live scenario after `steps` steps. Returns the output and the scenario's
+/// pid.
 fn print(sandbox: &Sandbox, scenario: &str, steps: usize) -> (String, String) {
     let mut process = sandbox.start(scenario);
     (0..steps).for_each(|_| process.step());
@@ -11,8 +12,8 @@ fn print(sandbox: &Sandbox, scenario: &str, steps: usize) -> (String, String) {
 }
 
 #[track_caller]
-fn assert_holds(output: &str, runs_of_lines: &[&[&str]]) {
-    for lines in runs_of_lines {
+fn assert_contains(output: &str, blocks: &[&[&str]]) {
+    for lines in blocks {
         let lines = lines.join("\n") + "\n";
         assert!(output.contains(&lines), "no\n{lines}in\n{output}");
     }
@@ -22,7 +23,7 @@ fn assert_holds(output: &str, runs_of_lines: &[&[&str]]) {
 fn user_events_reach_the_callback_of_their_kind() {
     let (output, pid) = print(&Sandbox::new(), "every-kind-for-ocaml", 5);
     let task = |step| format!("span peer.task {step}");
-    assert_holds(
+    assert_contains(
         &output,
         &[
             &[&format!("lifecycle ring_start {pid}")],
@@ -46,14 +47,17 @@ fn user_events_reach_the_callback_of_their_kind() {
 fn a_runtimes_records_reach_the_callback_of_their_kind() {
     let (output, _) = print(&Sandbox::new(), "whole-vocabulary", 0);
     let counter = format!("counter minor_promoted {}", 4u64 << 32);
-    assert_holds(&output, &[&["begin minor -", "end minor -"], &[&counter], &["alloc alloc 21"]]);
+    assert_contains(
+        &output,
+        &[&["begin minor -", "end minor -"], &[&counter], &["alloc alloc 21"]],
+    );
 }
 
 #[test]
 fn an_ocaml_file_is_read_with_no_ocaml() {
     let sandbox = Sandbox::new();
     OcamlFixture::load().save(&sandbox);
-    assert_holds(
+    assert_contains(
         &run(&sandbox, "print", &[sandbox.rings(), &OcamlFixture::PID.to_string()]),
         &[
             &["unit ml.tick -", "int ml.number -7", "custom ml.colour 0xff8000"],
@@ -77,13 +81,13 @@ fn the_example_follows_a_process_to_its_end_and_reads_a_file() {
     follower.wait_for("peer.tick");
     process.finish().text();
     let live = follower.finish();
-    assert_holds(live.text(), &[&[r#"peer.point {"x":3,"y":-4}"#], &["peer.number 6"]]);
+    assert_contains(live.text(), &[&[r#"peer.point {"x":3,"y":-4}"#], &["peer.number 6"]]);
     let dead = Run::of(sandbox.command(&follow).arg(sandbox.ring_file(&process)));
     assert_eq!(dead.text(), live.text());
 }
 
 #[test]
-fn dropped_records_are_told_however_small_the_polls() {
+fn dropped_records_are_reported_even_when_polling_one_record_at_a_time() {
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_MAX_THREADS", "1");
     run(&sandbox.with_env("RUNTIME_EVENTS_PRESERVE", "1"), "dropped", &[]);
 }

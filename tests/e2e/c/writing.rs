@@ -1,4 +1,4 @@
-//! C writes, and `rte` and Rust read.
+//! C programs write events, which `rte` and `Cursor` read.
 
 use runtime_events::{Cursor, event};
 use serde_json::{Value, json};
@@ -58,7 +58,7 @@ fn rust_decodes_fields_as_its_own_type() {
 }
 
 #[test]
-fn bad_arguments_get_statuses() {
+fn bad_arguments_return_error_statuses() {
     run(&Sandbox::new(), "misuse", &[]);
 }
 

@@ -1,4 +1,4 @@
-//! What all commands do alike.
+//! Behaviour that all commands share.
 
 use std::fs;
 
@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::support::{Sandbox, repository};
 
 #[test]
-fn a_launched_programs_status_is_passed_on_even_where_there_is_no_result() {
+fn a_launched_programs_exit_status_is_kept_even_without_a_result() {
     let sandbox = Sandbox::new();
     for args in [&["export", "-o", "flame.svg"][..], &["explain", "--span", "absent"]] {
         for (scenario, status) in [("echo 7", 7), ("echo 0", 1)] {
@@ -19,7 +19,7 @@ fn a_launched_programs_status_is_passed_on_even_where_there_is_no_result() {
 }
 
 #[test]
-fn globs_add_up_over_several_flags() {
+fn repeated_glob_flags_are_combined() {
     let sandbox = Sandbox::new();
     let file = sandbox.record("kinds");
     let filters = ["--filter", "http.*", "--filter", "cache.*", "--filter", "-http.status"];
@@ -45,7 +45,7 @@ fn an_empty_result_is_explained() {
 }
 
 #[test]
-fn a_ring_file_beside_its_own_recording_gets_a_warning() {
+fn reading_a_ring_file_with_its_own_recording_warns() {
     let sandbox = Sandbox::new();
     let (file, other) = (sandbox.record("kinds"), sandbox.record("kinds"));
     sandbox.rte(&["snapshot", "-o", "saved.rte", &file]).text();
@@ -54,7 +54,7 @@ fn a_ring_file_beside_its_own_recording_gets_a_warning() {
 }
 
 #[test]
-fn a_forgotten_separator_gets_the_whole_command_as_advice() {
+fn a_missing_separator_suggests_the_corrected_command() {
     Sandbox::new().rte(&["stats", "sh", "script.sh"]).assert_error(2, &["`-- sh script.sh`"]);
 }
 
@@ -67,7 +67,14 @@ fn ps_and_clean_take_pids_and_files_as_other_commands_do() {
     let exited = sandbox.record("kinds");
     let listed = |sources: &[&str]| {
         let ps = sandbox.rte(&[&["ps", "--json"], sources].concat()).json();
-        json!(ps["processes"].as_array().unwrap().iter().map(|it| &it["state"]).collect::<Vec<_>>())
+        json!(
+            ps["processes"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|process| &process["state"])
+                .collect::<Vec<_>>()
+        )
     };
     assert_eq!(listed(&[&live.pid(), &exited]), json!(["running", "exited"]));
     assert_eq!(listed(&[&exited, sandbox.rings()]), json!(["running", "dead", "exited"]));
@@ -80,7 +87,7 @@ fn ps_and_clean_take_pids_and_files_as_other_commands_do() {
 }
 
 #[test]
-fn a_wrong_path_gets_its_cause_and_a_next_step() {
+fn a_wrong_path_reports_its_cause_and_a_next_step() {
     let sandbox = Sandbox::new();
     fs::write(sandbox.path("file"), "").unwrap();
     for command in ["stats", "pause"] {
@@ -101,7 +108,8 @@ fn the_manual_has_every_command_in_the_order_of_the_help() {
     let manual = manual.unwrap();
     for start in ["| [`", "## `"] {
         let before_sources = |line: &&str| start == "## `" || *line != "## Sources";
-        let lines = manual.lines().take_while(before_sources).filter(|it| it.starts_with(start));
+        let lines =
+            manual.lines().take_while(before_sources).filter(|line| line.starts_with(start));
         let cells = lines.map(|line| line.split("](").next().unwrap());
         let named: Vec<_> = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
         assert_eq!(named, commands);

@@ -1,4 +1,4 @@
-//! The real OCaml 5.3, and the programs in `programs/`.
+//! Compiles and runs the programs in `programs/` with OCaml 5.3.
 
 use std::fs;
 use std::path::Path;
@@ -10,7 +10,7 @@ pub fn tool(name: &str) -> String {
     peers::installed("ocaml", name).get_program().to_string_lossy().into()
 }
 
-/// Compiles `programs/NAME.ml` in the sandbox, and gives the executable's path.
+/// Compiles `programs/NAME.ml` in the sandbox, and returns the executable's path.
 pub fn compile(sandbox: &Sandbox, name: &str, flags: &[&str]) -> String {
     let source = format!("{name}.ml");
     let programs = Path::new(env!("CARGO_MANIFEST_DIR")).join("e2e/ocaml/programs");
@@ -23,20 +23,20 @@ pub fn compile(sandbox: &Sandbox, name: &str, flags: &[&str]) -> String {
     sandbox.path(name).display().to_string()
 }
 
-/// Starts `programs/producer.ml`, and waits until it stands inside its span. Its ring file is in
-/// the working folder, where OCaml puts it by default.
+/// Starts `programs/producer.ml`, and waits until it pauses inside its span. Its ring file is in
+/// the working folder, which is OCaml's default.
 pub fn start_producer(sandbox: &Sandbox, later_ints: u32) -> Running {
     let mut producer = sandbox.command(compile(sandbox, "producer", &[]));
     producer.env("OCAML_RUNTIME_EVENTS_START", "1").env("OCAML_RUNTIME_EVENTS_PRESERVE", "1");
     let mut producer = Running::start(producer.arg(later_ints.to_string()));
     producer.wait_for_checkpoint();
-    wait_until("the second domain is gone", || is_at_rest(&producer));
+    wait_until("the second domain is gone", || is_idle(&producer));
     producer
 }
 
-/// `Domain.join` returns while the domain is still ending, and so still causing collections. At
-/// rest there are only the main thread and the runtime's stand-in for it, both asleep.
-fn is_at_rest(program: &Running) -> bool {
+/// `Domain.join` returns while the domain is still exiting, which causes more collections. The
+/// program is idle once only the main thread and its backup thread remain, both asleep.
+fn is_idle(program: &Running) -> bool {
     let threads = fs::read_dir(format!("/proc/{}/task", program.pid())).unwrap();
     let threads: Vec<_> = threads.map(|thread| thread.unwrap().path().join("status")).collect();
     let sleeps = |path| fs::read_to_string(path).is_ok_and(|text| text.contains("State:\tS"));

@@ -1,4 +1,4 @@
-//! Reads a ring file of OCaml 5.3, and files made from it as other versions would have written them.
+//! Reads a ring file from OCaml 5.3, and variants of it that imitate other versions.
 
 use runtime_events::payload::{Decoder, Encoder, Type};
 use runtime_events::{Cursor, DecodeError, EventPayload, RecordKind, Span, events};
@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::{OcamlFixture, Sandbox, TypeAndId, named, number};
 
-pub const PASSED_OVER: TypeAndId = (0, 0);
+pub const SKIPPED: TypeAndId = (0, 0);
 pub const BEGIN: u64 = 2;
 pub const END: u64 = 3;
 pub const COUNTER: u64 = 4;
@@ -43,7 +43,7 @@ mod ml {
     pub struct Work;
 }
 
-/// The user events that `cursor` has now, decoded as Rust types, on one domain after the other.
+/// Reads the available user events as Rust types, and describes them, grouped by domain.
 pub fn user_events(cursor: &mut Cursor) -> Vec<String> {
     let mut events = Vec::new();
     while let Some(record) = cursor.read().unwrap() {
@@ -61,13 +61,14 @@ pub fn user_events(cursor: &mut Cursor) -> Vec<String> {
     events.into_iter().map(|(domain, text)| format!("{domain}: {text}")).collect()
 }
 
-/// As OCaml 5.2 numbers phases: without the four for `Gc.Memprof`, or the counters of major slices.
+/// The fixture with OCaml 5.2's numbering, which lacks the four `Gc.Memprof` phases and the
+/// counters of major slices.
 pub fn as_in_5_2() -> OcamlFixture {
     const INSERTED: [u64; 4] = [9, 13, 14, 37];
     OcamlFixture::load().relabelled(|(ty, id)| match ty {
-        BEGIN | END if INSERTED.contains(&id) => PASSED_OVER,
+        BEGIN | END if INSERTED.contains(&id) => SKIPPED,
         BEGIN | END => (ty, id - INSERTED.iter().filter(|&&new| new < id).count() as u64),
-        COUNTER if id >= 17 => PASSED_OVER,
+        COUNTER if id >= 17 => SKIPPED,
         _ => (ty, id),
     })
 }
@@ -79,7 +80,10 @@ pub fn dump(sandbox: &Sandbox, fixture: &OcamlFixture, flags: &[&str]) -> (Vec<V
 
 fn phases(lines: &[Value]) -> Vec<&str> {
     let begins = lines.iter().filter(|line| line["kind"] == "begin");
-    begins.map(|line| line["name"].as_str().unwrap()).filter(|it| !it.contains("memprof")).collect()
+    begins
+        .map(|line| line["name"].as_str().unwrap())
+        .filter(|name| !name.contains("memprof"))
+        .collect()
 }
 
 #[test]
@@ -139,10 +143,10 @@ fn the_older_numbering_is_detected_and_can_be_overridden() {
 }
 
 #[test]
-fn an_assumed_numbering_is_said_to_be() {
+fn a_guessed_numbering_gets_a_warning() {
     let sandbox = Sandbox::new();
     let no_evidence =
-        as_in_5_2().relabelled(|(ty, id)| if ty == COUNTER { PASSED_OVER } else { (ty, id) });
+        as_in_5_2().relabelled(|(ty, id)| if ty == COUNTER { SKIPPED } else { (ty, id) });
     let (lines, stderr) = dump(&sandbox, &no_evidence, &[]);
     assert!(phases(&lines)[3] == "major_mark" && stderr.contains("--ocaml 5.2"), "{stderr}");
     let (lines, stderr) = dump(&sandbox, &no_evidence, &["--ocaml", "5.2.1"]);
@@ -164,7 +168,7 @@ fn unknown_ids_show_by_number() {
 }
 
 #[test]
-fn an_unknown_version_is_refused_by_name() {
+fn an_unknown_version_is_refused_and_named_in_the_error() {
     let (sandbox, mut later) = (Sandbox::new(), OcamlFixture::load());
     later.0[0] = 2;
     sandbox.rte(&["dump", &later.save(&sandbox)]).assert_error(1, &["version 2"]);

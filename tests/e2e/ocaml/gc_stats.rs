@@ -18,7 +18,7 @@ fn total(totals: &str, name: &str) -> u64 {
 }
 
 #[track_caller]
-fn assert_equals_the_collectors(report: &Value, totals: &str) {
+fn assert_matches_totals(report: &Value, totals: &str) {
     assert_eq!(report.get("partial"), None, "{report:#}");
     for name in
         ["minor_collections", "major_collections", "forced_major_collections", "promoted_words"]
@@ -35,11 +35,12 @@ fn gc_stats(sandbox: &Sandbox, fixture: &OcamlFixture) -> Value {
     sandbox.rte(&["gc-stats", "--json", &fixture.save(sandbox)]).json()
 }
 
-/// The pauses that `rte dump` shows on one domain: the outermost of these phases.
+/// The pause durations on one domain according to `rte dump`: those of the outermost of `phases`.
 fn pauses(lines: &[Value], domain: u64, phases: &[&str]) -> Vec<u64> {
     let (mut depth, mut pauses) = (0, Vec::new());
-    for line in
-        lines.iter().filter(|it| it["tid"] == domain && phases.iter().any(|&p| it["name"] == p))
+    for line in lines
+        .iter()
+        .filter(|line| line["tid"] == domain && phases.iter().any(|&p| line["name"] == p))
     {
         depth += if line["kind"] == "begin" { 1 } else { -1 };
         if depth == 0 {
@@ -52,20 +53,22 @@ fn pauses(lines: &[Value], domain: u64, phases: &[&str]) -> Vec<u64> {
 const OUTERMOST: [&str; 4] = ["major", "stw_leader", "stw_handler", "interrupt_remote"];
 
 #[test]
-fn the_fixture_gives_the_collectors_totals_in_either_numbering() {
+fn the_fixture_matches_the_collectors_totals_in_either_numbering() {
     let sandbox = Sandbox::new();
-    let [new, old] = [OcamlFixture::load(), as_in_5_2()].map(|it| gc_stats(&sandbox, &it));
-    assert_equals_the_collectors(&new, OcamlFixture::TOTALS);
-    assert_equals_the_collectors(&old, OcamlFixture::TOTALS);
+    let [new, old] =
+        [OcamlFixture::load(), as_in_5_2()].map(|fixture| gc_stats(&sandbox, &fixture));
+    assert_matches_totals(&new, OcamlFixture::TOTALS);
+    assert_matches_totals(&old, OcamlFixture::TOTALS);
     assert_eq!(old["pauses"], new["pauses"]);
     assert_eq!(new["peak_rss_bytes"], Value::Null);
 }
 
 #[test]
-fn times_are_those_of_the_records() {
+fn times_match_the_records() {
     let (sandbox, fixture) = (Sandbox::new(), OcamlFixture::load());
     let (report, (lines, _)) = (gc_stats(&sandbox, &fixture), dump(&sandbox, &fixture, &[]));
-    let time = |name: &str| number(&lines.iter().find(|it| it["name"] == name).unwrap()["time_ns"]);
+    let time =
+        |name: &str| number(&lines.iter().find(|line| line["name"] == name).unwrap()["time_ns"]);
     let walls =
         [time("ring_stop") - time("ring_start"), time("domain_terminate") - time("domain_spawn")];
     let each = [0, 1].map(|domain| pauses(&lines, domain, &OUTERMOST));
@@ -84,7 +87,7 @@ fn times_are_those_of_the_records() {
     let mean = gc_ns as f64 / all.len() as f64;
     let variance = all.iter().map(|&ns| (ns as f64 - mean).powi(2)).sum::<f64>() / all.len() as f64;
     let pauses = ["count", "min_ns", "max_ns", "mean_ns", "stddev_ns"]
-        .map(|it| number(&report["pauses"][it]));
+        .map(|key| number(&report["pauses"][key]));
     let rounded = [mean, variance.sqrt()].map(|ns| ns.round() as u64);
     assert_eq!(pauses, [all.len() as u64, all[0], all[all.len() - 1], rounded[0], rounded[1]]);
     let (median, found) = (all[all.len().div_ceil(2) - 1], &report["pauses"]["percentiles"][1]);
@@ -95,7 +98,7 @@ fn times_are_those_of_the_records() {
 
 #[test]
 fn empty_minor_is_pause_time() {
-    // It stands around `stw_leader`, as `explicit_gc_minor` does here.
+    // `empty_minor` encloses `stw_leader`, as `explicit_gc_minor` does in the fixture.
     let later = OcamlFixture::load().relabelled(|label| match label {
         (ty @ (BEGIN | END), EXPLICIT_GC_MINOR) => (ty, EMPTY_MINOR),
         other => other,
@@ -112,7 +115,8 @@ fn empty_minor_is_pause_time() {
 fn counters_in_words_are_not_added_to_those_in_bytes() {
     let (sandbox, plain) = (Sandbox::new(), OcamlFixture::load());
     let minor_words = number(&gc_stats(&sandbox, &plain)["minor_words"]);
-    // What `minor_promoted` held now stands in `minor_allocated_words`, beside `minor_allocated`.
+    // Relabel `minor_promoted` as `minor_allocated_words`, so that the file has both that counter
+    // and `minor_allocated`.
     let both = plain.relabelled(|label| if label == (COUNTER, 4) { (COUNTER, 26) } else { label });
     let promoted_bytes = 8 * total(OcamlFixture::TOTALS, "promoted_words");
     assert!(promoted_bytes > minor_words);
@@ -133,7 +137,7 @@ fn a_pause_whose_begin_is_lost_is_left_out_and_the_result_is_partial() {
 }
 
 #[test]
-fn a_phase_that_a_pause_of_recording_left_open_hides_no_later_one() {
+fn a_phase_left_open_by_pausing_the_recorder_does_not_hide_later_phases() {
     const RING_PAUSE: TypeAndId = (1, 2);
     let (sandbox, whole) = (Sandbox::new(), OcamlFixture::load());
     let later_pauses: u64 = pauses(&dump(&sandbox, &whole, &[]).0, 0, &OUTERMOST)[1..].iter().sum();
@@ -150,8 +154,8 @@ fn a_phase_that_a_pause_of_recording_left_open_hides_no_later_one() {
 #[test]
 fn a_rust_runtime_is_summed_over_its_threads() {
     let report = Sandbox::new().launch(&["gc-stats", "--json"], "collector").json();
-    let figures = ["minor_collections", "minor_words", "promoted_words"].map(|key| &report[key]);
-    assert_eq!(figures, [6, 600, 60]);
+    let totals = ["minor_collections", "minor_words", "promoted_words"].map(|key| &report[key]);
+    assert_eq!(totals, [6, 600, 60]);
     assert_eq!(
         (&report["pauses"]["count"], report["domains"].as_array().unwrap().len()),
         (&json!(6), 2)
@@ -159,14 +163,14 @@ fn a_rust_runtime_is_summed_over_its_threads() {
 }
 
 #[test]
-fn a_program_with_no_collector_and_a_filter_are_explained() {
+fn a_program_without_a_collector_gets_a_hint_and_a_filter_is_refused() {
     let sandbox = Sandbox::new();
     let run = sandbox.launch(&["gc-stats"], "every-kind-for-ocaml");
     assert!(run.status == Some(0) && run.stderr.contains("`rte stats`"), "{run:#?}");
     sandbox.rte(&["gc-stats", "--filter", "minor", "1"]).assert_error(2, &["`--filter`"]);
 }
 
-/// Runs `rte gc-stats -- COMMAND`. The run has the program's own output.
+/// Runs `rte gc-stats -- COMMAND`. Returns the report, and the program's own output.
 fn launch(sandbox: &Sandbox, command: &[&str]) -> (Value, Run) {
     let run = sandbox.rte(&[&["gc-stats", "--json", "-o", "gc.json", "--"], command].concat());
     run.text();
@@ -188,7 +192,7 @@ fn ocamlc_compiling_a_large_file() {
     fs::write(sandbox.path("large.ml"), source).unwrap();
     let (report, run) = launch(&sandbox, &[&tool("ocamlc.opt"), "-c", "large.ml"]);
     assert!(total(&run.stderr, "major_collections") > 3, "{}", run.stderr);
-    assert_equals_the_collectors(&report, &run.stderr);
+    assert_matches_totals(&report, &run.stderr);
     assert!((1..number(&report["wall_time_ns"])).contains(&number(&report["gc_time_ns"])));
     let heap_bytes = 8 * total(&run.stderr, "top_heap_words");
     let peak = number(&report["peak_rss_bytes"]);
@@ -201,25 +205,26 @@ fn ocamlc_compiling_a_large_file() {
 #[test]
 #[ignore = "needs OCaml 5.3"]
 fn a_running_ocaml_program_has_the_totals_that_it_prints_later() {
-    // How often it collects differs between runs, with when its second domain ends.
+    // The number of collections varies between runs, depending on when the second domain ends.
     let sandbox = Sandbox::new().with_env("OCAMLRUNPARAM", PRINT_TOTALS);
     let mut program = start_producer(&sandbox, 0);
     let report = sandbox.rte(&["gc-stats", "--json", &program.pid()]).json();
-    assert_equals_the_collectors(&report, &program.finish().stderr);
+    assert_matches_totals(&report, &program.finish().stderr);
 }
 
 #[test]
 #[ignore = "needs OCaml 5.3"]
-fn several_ocaml_domains_are_each_right() {
+fn each_ocaml_domain_matches_its_own_counters() {
     let sandbox = Sandbox::new().with_env("OCAMLRUNPARAM", PRINT_TOTALS);
     let program = compile(&sandbox, "domains", &[]);
     let (report, run) = launch(&sandbox, &[&program]);
-    assert_equals_the_collectors(&report, &run.stderr);
+    assert_matches_totals(&report, &run.stderr);
     assert_eq!((&report["compactions"], run.stdout.lines().count()), (&json!(1), 3));
     for line in run.stdout.lines() {
-        let own: Vec<u64> = line.split(' ').map(|it| it.parse().unwrap()).collect();
+        let own: Vec<u64> = line.split(' ').map(|word| word.parse().unwrap()).collect();
         let row = &report["domains"][own[0] as usize];
-        // After it has counted, a domain allocates its result, and a later one takes its number.
+        // After taking its counts a domain allocates its result, and a later domain reuses its
+        // index.
         for (key, own) in [("minor_words", own[1]), ("promoted_words", own[2])] {
             assert!((own..own + 200).contains(&number(&row[key])), "{key} of {line}: {row:#}");
         }

@@ -1,4 +1,4 @@
-//! `Cursor` and `rte` on a real OCaml program: attached by pid, launched, and from what it leaves.
+//! `Cursor` and `rte` on a real OCaml program: attached by pid, launched, and after it has ended.
 
 use runtime_events::Cursor;
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use crate::support::{Sandbox, Serving, named};
 
 #[test]
 #[ignore = "needs OCaml 5.3"]
-fn a_cursor_follows_it_to_its_end() {
+fn a_cursor_follows_the_program_until_it_exits() {
     let sandbox = Sandbox::new();
     let mut program = start_producer(&sandbox, 2);
     let mut cursor = Cursor::attach(program.pid().parse().unwrap()).unwrap();
@@ -23,7 +23,7 @@ fn a_cursor_follows_it_to_its_end() {
 
 #[test]
 #[ignore = "needs OCaml 5.3"]
-fn a_cursor_beside_a_flat_out_writer_reads_only_what_was_written() {
+fn a_cursor_racing_a_fast_writer_reads_only_what_was_written() {
     const COUNT: u32 = 3_000_000;
     let sandbox = Sandbox::new().with_env("OCAMLRUNPARAM", "e=10");
     let mut program = start_producer(&sandbox, COUNT);
@@ -35,12 +35,13 @@ fn a_cursor_beside_a_flat_out_writer_reads_only_what_was_written() {
         while let Some(record) = cursor.read().unwrap() {
             if record.name() == "ml.number" {
                 assert!(record.int() > Some(last), "{record:?} after {last}");
-                (last, delivered) = (record.int().unwrap(), delivered + 1);
+                last = record.int().unwrap();
+                delivered += 1;
             }
         }
     }
     assert_eq!(last, COUNT.into());
-    // An int takes three words. Beside those, only padding and the span's end can have been lost.
+    // An int takes three words. Apart from ints, only padding and the span's end can be lost.
     let missed_words = 3 * u64::from(COUNT - delivered);
     let laps = u64::from(COUNT) * 3 / 1000;
     assert!((missed_words..=missed_words + 2 * laps + 2).contains(&cursor.lost_words()));
@@ -48,7 +49,7 @@ fn a_cursor_beside_a_flat_out_writer_reads_only_what_was_written() {
 
 #[test]
 #[ignore = "needs OCaml 5.3"]
-fn reports_hold_while_it_runs_and_after_it_is_killed() {
+fn reports_work_while_the_program_runs_and_after_it_is_killed() {
     let sandbox = Sandbox::new();
     let mut program = start_producer(&sandbox, 0);
     let pid = program.pid();
@@ -86,7 +87,7 @@ fn the_instrumented_runtime_gives_allocation_buckets() {
 
 #[test]
 #[ignore = "needs OCaml 5.3"]
-fn serve_counts_its_events_and_pauses_under_its_name() {
+fn serve_counts_events_and_pauses_under_the_programs_name() {
     let sandbox = Sandbox::new();
     let serving = Serving::start(&sandbox, &[sandbox.path("").to_str().unwrap()]);
     let mut program = start_producer(&sandbox, 2);

@@ -1,5 +1,5 @@
-//! Both directions against OCaml. What needs the real OCaml 5.3 is ignored; the rest reads a ring
-//! file that it wrote.
+//! Interoperability with OCaml, in both directions. Tests that need OCaml 5.3 installed are ignored
+//! by default; the others read a committed ring file that OCaml wrote.
 
 pub mod compiler;
 mod endings;

@@ -1,4 +1,4 @@
-//! `rte list`, `dump`, `stats`, `ps` and the controls on a real OCaml program.
+//! `rte list`, `dump`, `stats`, `ps` and `disable` on a real OCaml program.
 
 use serde_json::json;
 
@@ -10,7 +10,7 @@ use crate::support::{Sandbox, named};
 fn a_launched_ocaml_program_keeps_its_parameters_and_loses_nothing() {
     let sandbox = Sandbox::new().with_env("OCAMLRUNPARAM", "v=0x400");
     let producer = compile(&sandbox, "producer", &[]);
-    // This would lap a ring of OCaml's default size.
+    // This overflows a ring of OCaml's default size.
     let run = sandbox.rte(&["stats", "--json", "-o", "stats.json", "--", &producer, "30000"]);
     assert!(run.stderr.contains("minor_collections: "), "{run:#?}");
     let stats = std::fs::read(sandbox.path("stats.json")).unwrap();
@@ -27,7 +27,7 @@ fn a_launched_ocaml_program_keeps_its_parameters_and_loses_nothing() {
 
 #[test]
 #[ignore = "needs OCaml 5.3"]
-fn a_running_ocaml_program_is_read_by_pid_and_cannot_be_switched() {
+fn a_running_ocaml_program_is_read_by_pid_but_its_events_cannot_be_disabled() {
     let sandbox = Sandbox::new();
     let producer = start_producer(&sandbox, 0);
     let pid = producer.pid();
@@ -42,7 +42,7 @@ fn a_running_ocaml_program_is_read_by_pid_and_cannot_be_switched() {
     assert_eq!(json!([ps["runtime"], ps["state"]]), json!(["ocaml", "running"]));
     sandbox.rte(&["disable", &pid, "ml.*"]).assert_error(1, &["no switches"]);
 
-    // The id that 5.3 gives to `minor` was that of `minor_local_roots` before.
+    // The id of `minor` in 5.3 was the id of `minor_local_roots` in 5.2.
     let total_ns = |version, name| {
         let stats = sandbox.rte(&["stats", "--json", "--ocaml", version, &pid]).json();
         named(&stats["spans"], name)["total_ns"].as_u64().unwrap()
@@ -52,7 +52,7 @@ fn a_running_ocaml_program_is_read_by_pid_and_cannot_be_switched() {
 
 #[test]
 #[ignore = "needs OCaml 5.3"]
-fn a_wrapped_ocaml_file_tells_loss_in_words() {
+fn a_wrapped_ocaml_file_reports_loss_in_words() {
     let sandbox = Sandbox::new().with_env("OCAMLRUNPARAM", "e=12");
     let mut producer = start_producer(&sandbox, 30_000);
     let file = format!("{}.events", producer.pid());

@@ -23,7 +23,7 @@ impl Pair {
         Self { producer, consumer }
     }
 
-    /// The lines for what has been written since the last call.
+    /// The consumer's output for the records written since the last call.
     fn read(&mut self) -> Vec<String> {
         self.consumer.proceed();
         let lines = std::iter::repeat_with(|| self.consumer.wait_for(""));
@@ -56,11 +56,11 @@ fn every_kind_of_record() {
     let opening = ["ring_start", "domain_spawn"].map(|step| format!("0 lifecycle {step} {pid}"));
     assert_eq!(pair.read(), [&opening[0], &opening[1], "0 unit peer.tick -"]);
 
-    // OCaml passes over a custom event that it has not registered.
+    // OCaml skips a custom event that it has not registered.
     let numbers = ["0 int peer.number -5", "0 int peer.number 1099511627776"];
     assert_eq!(pair.step(), [numbers[0], numbers[1], "0 custom peer.point 3,-4"]);
 
-    // It never sees the payloads that would overrun its buffer.
+    // OCaml never sees the payloads that would overrun its buffer.
     let mut blobs = [0, 7, 8, 1023, 1024].map(blob).to_vec();
     blobs.push("0 unit peer.tick -".into());
     assert_eq!(pair.step(), blobs);
@@ -139,7 +139,7 @@ fn rounds(numbers: std::ops::Range<usize>) -> Vec<String> {
 #[test]
 #[ignore = "needs OCaml 5.3"]
 fn wrap_around_loses_nothing_until_the_reader_is_lapped() {
-    // Three rounds always fit the ring, and all of them together go round it over 50 times.
+    // Three rounds always fit in the ring, and all the batches together wrap around over 50 times.
     const BATCHES: usize = 250;
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "64K");
     let scenario = format!("laps-for-ocaml {}100 3", "3 ".repeat(BATCHES));
@@ -159,7 +159,7 @@ fn wrap_around_loses_nothing_until_the_reader_is_lapped() {
 
 #[test]
 #[ignore = "needs OCaml 5.3"]
-fn flat_out_writers_are_read_in_order_with_every_gap_told() {
+fn fast_writers_are_read_in_order_with_every_gap_reported() {
     const COUNT: u64 = 300_000;
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "64K");
     let mut pair = Pair::start(&sandbox, &format!("flat-out-for-ocaml {COUNT}"), "follow");
@@ -174,7 +174,8 @@ fn flat_out_writers_are_read_in_order_with_every_gap_told() {
             ("int", "peer.number") => {
                 let number = value.parse().unwrap();
                 assert!(number == *last + 1 || (*after_gap && number > *last), "{line}, {last}");
-                (*last, *after_gap) = (number, false);
+                *last = number;
+                *after_gap = false;
             }
             ("lost", _) => *after_gap = true,
             ("span", "peer.plain") | ("unit", "peer.tick") | ("lifecycle", _) => {}

@@ -1,4 +1,4 @@
-//! The commands that save, export and explain, on a ring file of OCaml.
+//! Saving and exporting an OCaml ring file.
 
 use std::fs;
 
@@ -15,14 +15,14 @@ fn a_recording_reads_as_the_ring_file_did() {
         let file = fixture.save(&sandbox);
         sandbox.rte(&["snapshot", "-o", "saved.rte", &file]).text();
         for command in ["dump", "gc-stats"] {
-            let read = |source| sandbox.rte(&[command, "--json", source]).json_lines();
+            let read = |input| sandbox.rte(&[command, "--json", input]).json_lines();
             assert_eq!(read("saved.rte"), read(&file), "{command}");
         }
     }
 }
 
 #[test]
-fn exports_hold_the_phases_under_the_users_spans() {
+fn exports_nest_the_phases_under_the_users_spans() {
     let sandbox = Sandbox::new();
     let file = OcamlFixture::load().save(&sandbox);
     let export = |name| {
@@ -34,7 +34,7 @@ fn exports_hold_the_phases_under_the_users_spans() {
 
     let trace: Value = serde_json::from_slice(&export("run.json")).unwrap();
     let events = trace["traceEvents"].as_array().unwrap();
-    let minors = |items: &[Value]| items.iter().filter(|it| it["name"] == "minor").count();
-    let slices: Vec<_> = events.iter().filter(|it| it["ph"] != "E").cloned().collect();
+    let minors = |items: &[Value]| items.iter().filter(|item| item["name"] == "minor").count();
+    let slices: Vec<_> = events.iter().filter(|event| event["ph"] != "E").cloned().collect();
     assert_eq!(2 * minors(&slices), minors(&dump(&sandbox, &OcamlFixture::load(), &[]).0));
 }

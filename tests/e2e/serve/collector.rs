@@ -1,4 +1,4 @@
-//! A stand-in for a collector, for the faults that a real one cannot be made to have.
+//! A mock OTLP collector, which can fail in ways that a real one cannot be made to.
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -15,10 +15,10 @@ use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use crate::support::wait_until;
 
 pub enum Reply {
-    /// The status with any more lines of the head, and the body.
+    /// The status line with any extra headers, and the body.
     With(&'static str, Vec<u8>),
     HangUp,
-    /// Nothing, until the client gives up.
+    /// No response until the client disconnects.
     Silence,
 }
 
@@ -36,7 +36,7 @@ pub struct Collector {
 }
 
 impl Collector {
-    /// Gives these replies in turn, and then takes everything.
+    /// Sends these replies in order, and then accepts every request.
     pub fn start(replies: impl Into<Vec<Reply>>) -> Self {
         Self::on(TcpListener::bind("127.0.0.1:0").unwrap(), replies.into(), None)
     }
@@ -65,14 +65,15 @@ impl Collector {
         self.received.lock().unwrap().clone()
     }
 
-    /// Those of every request, whatever the reply was.
+    /// The spans of every request, whatever the reply was.
     pub fn spans(&self) -> Vec<Span> {
-        let resources = self.received().into_iter().flat_map(|it| it.request.resource_spans);
-        resources.flat_map(|it| it.scope_spans).flat_map(|it| it.spans).collect()
+        let resources =
+            self.received().into_iter().flat_map(|received| received.request.resource_spans);
+        resources.flat_map(|resource| resource.scope_spans).flat_map(|scope| scope.spans).collect()
     }
 
     pub fn wait_for_spans(&self, count: usize) -> Vec<Span> {
-        wait_until(&format!("{count} spans have come"), || self.spans().len() >= count);
+        wait_until(&format!("{count} spans have arrived"), || self.spans().len() >= count);
         self.spans()
     }
 }

@@ -18,8 +18,8 @@ use super::{SPAN_COUNT, series};
 use crate::support::{Sandbox, Serving, wait_until};
 
 const SENT: &str = "rte_otlp_sent_spans_total";
-/// As a time-out.
-const NEVER: &str = "0";
+/// The timeout value that means no timeout.
+const NO_TIMEOUT: &str = "0";
 
 fn dropped(cause: &str) -> String {
     format!("rte_otlp_dropped_spans_total{{cause=\"{cause}\"}}")
@@ -29,42 +29,43 @@ fn status(status: &'static str) -> Reply {
     Reply::With(status, Vec::new())
 }
 
-fn pushing(sandbox: &Sandbox, url: &str) -> Serving {
+fn start_pushing(sandbox: &Sandbox, url: &str) -> Serving {
     Serving::start(sandbox, &[sandbox.rings(), "--otlp", url])
 }
 
-/// Here a scenario's spans make one request, since none is so fresh that reading holds it back.
-fn with_time_out(ms: &str) -> Sandbox {
+/// With the simulated clock no span is recent enough for the reader to hold back, so all of a
+/// scenario's spans go in one request.
+fn with_timeout(ms: &str) -> Sandbox {
     Sandbox::new().with_simulated_clock().with_env("OTEL_EXPORTER_OTLP_TIMEOUT", ms)
 }
 
 #[test]
-fn transient_failures_are_retried_after_the_pause_that_is_due() {
-    for (replies, least_pauses_ms) in [
+fn transient_failures_are_retried_after_the_right_delay() {
+    for (replies, min_delays_ms) in [
         ([status("429 Slow Down\r\nRetry-After: 2"), status("503 Busy")], [2000, 500]),
         ([status("502 Bad Gateway"), status("504 Gateway Timeout")], [250, 500]),
         ([Reply::HangUp, Reply::HangUp], [250, 500]),
     ] {
-        let sandbox = with_time_out(NEVER);
+        let sandbox = with_timeout(NO_TIMEOUT);
         let (_process, collector) = (sandbox.start("service 3"), Collector::start(replies));
-        let serving = pushing(&sandbox, &collector.url);
+        let serving = start_pushing(&sandbox, &collector.url);
         serving.wait_for(SENT, 3);
         let received = collector.received();
         assert_eq!(received.len(), 3);
-        for (pair, least_ms) in received.windows(2).zip(least_pauses_ms) {
+        for (pair, min_ms) in received.windows(2).zip(min_delays_ms) {
             assert_eq!(pair[0].request, pair[1].request);
-            assert!(pair[1].at - pair[0].at >= Duration::from_millis(least_ms));
+            assert!(pair[1].at - pair[0].at >= Duration::from_millis(min_ms));
         }
         assert_eq!(serving.stop().stderr.matches("trying again").count(), 1);
     }
 }
 
 #[test]
-fn a_request_without_an_answer_is_retried_after_the_time_out_and_a_pause() {
-    let (sandbox, collector) = (with_time_out("2000"), Collector::start([Reply::Silence]));
-    // The time-out runs from before the collector sees the request.
+fn an_unanswered_request_is_retried_after_the_timeout_and_a_delay() {
+    let (sandbox, collector) = (with_timeout("2000"), Collector::start([Reply::Silence]));
+    // The timeout starts before the collector sees the request.
     let (_process, start) = (sandbox.start("service 3"), Instant::now());
-    let serving = pushing(&sandbox, &collector.url);
+    let serving = start_pushing(&sandbox, &collector.url);
     serving.wait_for(SENT, 3);
     let received = collector.received();
     assert_eq!(received[0].request, received[1].request);
@@ -73,7 +74,7 @@ fn a_request_without_an_answer_is_retried_after_the_time_out_and_a_pause() {
 }
 
 #[test]
-fn what_the_collector_rejects_is_counted_and_not_retried() {
+fn rejected_spans_are_counted_and_not_retried() {
     let partial = ExportTracePartialSuccess { rejected_spans: 2, error_message: "too old".into() };
     let partial = ExportTraceServiceResponse { partial_success: Some(partial) }.encode_to_vec();
     for (reply, rejected, warning) in [
@@ -82,26 +83,29 @@ fn what_the_collector_rejects_is_counted_and_not_retried() {
         (status("500 Broken"), 3, "it answered 500"),
         (status("307 Moved\r\nLocation: /elsewhere"), 3, "it answered 307"),
     ] {
-        let (sandbox, collector) = (with_time_out(NEVER), Collector::start([reply]));
+        let (sandbox, collector) = (with_timeout(NO_TIMEOUT), Collector::start([reply]));
         let mut process = sandbox.start("service 3");
-        let serving = pushing(&sandbox, &collector.url);
+        let serving = start_pushing(&sandbox, &collector.url);
         serving.wait_for(&dropped("rejected"), rejected);
         process.step();
         serving.wait_for(SENT, 6 - rejected);
         assert_eq!(collector.spans().len(), 6);
-        let said = serving.stop().stderr;
-        assert!(said.contains(warning) && said.contains(&format!("{rejected} rejected")), "{said}");
+        let stderr = serving.stop().stderr;
+        assert!(
+            stderr.contains(warning) && stderr.contains(&format!("{rejected} rejected")),
+            "{stderr}"
+        );
     }
 }
 
 #[test]
-fn spans_wait_out_an_outage() {
-    // A socket that is bound but does not listen refuses connections, and keeps the port ours.
+fn spans_are_queued_during_an_outage() {
+    // A socket that is bound but not listening refuses connections, and reserves the port.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
     let (_entered, socket) = (runtime.enter(), tokio::net::TcpSocket::new_v4().unwrap());
     socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let sandbox = Sandbox::new();
-    let mut serving = pushing(&sandbox, &format!("http://{}", socket.local_addr().unwrap()));
+    let mut serving = start_pushing(&sandbox, &format!("http://{}", socket.local_addr().unwrap()));
     let mut process = sandbox.start("service 3");
     serving.rte.wait_for_error("connection refused; trying again");
     process.step();
@@ -119,22 +123,22 @@ fn a_collector_that_never_answers_stalls_neither_reading_nor_stopping() {
     const SPANS: u32 = 16_000;
     let sandbox = Sandbox::new()
         .with_env("RUNTIME_EVENTS_RING_SIZE", "64M")
-        .with_env("OTEL_EXPORTER_OTLP_TIMEOUT", NEVER);
+        .with_env("OTEL_EXPORTER_OTLP_TIMEOUT", NO_TIMEOUT);
     let collector = Collector::start([Reply::Silence]);
     let _process = sandbox.start(&format!("bulky {SPANS}"));
-    let serving = pushing(&sandbox, &collector.url);
+    let serving = start_pushing(&sandbox, &collector.url);
     serving.wait_for(&series(SPAN_COUNT, "bulk"), SPANS);
     let queued = || serving.value("rte_otlp_queued_spans").unwrap();
     wait_until("every span is queued or counted", || {
         queued() + serving.value(&dropped("queue_full")).unwrap() == f64::from(SPANS)
     });
     assert!(queued() * 3000.0 < 35e6, "{}", queued());
-    let said = serving.stop().stderr;
-    assert!(said.contains("queue_full") && said.contains("unsent"), "{said}");
+    let stderr = serving.stop().stderr;
+    assert!(stderr.contains("queue_full") && stderr.contains("unsent"), "{stderr}");
 }
 
 #[test]
-fn a_recording_is_pushed_whole_or_fails() {
+fn a_recording_is_pushed_completely_or_the_command_fails() {
     let sandbox = Sandbox::new();
     sandbox.launch(&["record", "-o", "run.rte"], "bulky 13000").text();
     let collector = Collector::start([status("503 Busy\r\nRetry-After: 2")]);
@@ -145,7 +149,7 @@ fn a_recording_is_pushed_whole_or_fails() {
 }
 
 #[test]
-fn tls_verifies_the_collector_and_can_prove_who_we_are() {
+fn tls_verifies_the_collector_and_sends_a_client_certificate() {
     let sandbox = Sandbox::new()
         .with_env("OTEL_EXPORTER_OTLP_CERTIFICATE", "trusted.pem")
         .with_env("OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE", "ours.pem")
@@ -175,8 +179,8 @@ fn tls_verifies_the_collector_and_can_prove_who_we_are() {
     write("ours.key", theirs.signing_key.serialize_pem());
     attempt().assert_error(1, &["`ours.key`", "does not suit the certificate"]);
     write("ours.key", ours.signing_key.serialize_pem());
-    pushing(&sandbox, &collector.url).rte.wait_for_error("invalid peer certificate");
+    start_pushing(&sandbox, &collector.url).rte.wait_for_error("invalid peer certificate");
     assert!(collector.received().is_empty());
     write("trusted.pem", theirs.cert.pem());
-    pushing(&sandbox, &collector.url).wait_for(SENT, 3);
+    start_pushing(&sandbox, &collector.url).wait_for(SENT, 3);
 }

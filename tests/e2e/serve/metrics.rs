@@ -1,4 +1,4 @@
-//! `/metrics`.
+//! The `/metrics` page of `rte serve`.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -8,7 +8,7 @@ use super::{PROCESSES, SPAN_COUNT, series};
 use crate::support::{OcamlFixture, Sandbox, Serving, named, wait_until};
 
 #[test]
-fn totals_go_on_across_processes_that_come_and_go() {
+fn totals_accumulate_across_process_restarts() {
     let sandbox = Sandbox::new();
     let mut first = sandbox.start("service 5");
     let serving = Serving::start(&sandbox, &[sandbox.rings()]);
@@ -53,7 +53,7 @@ fn a_histogram_agrees_with_stats() {
 }
 
 #[test]
-fn with_no_source_it_finds_a_process_in_the_hosts_folder() {
+fn without_an_input_processes_are_found_in_the_default_folder() {
     let sandbox = Sandbox::new();
     let serving = Serving::start(&sandbox, &[]);
     let process = sandbox.start("own-name");
@@ -63,7 +63,7 @@ fn with_no_source_it_finds_a_process_in_the_hosts_folder() {
 #[test]
 fn series_expire_with_their_process_and_make_room() {
     let sandbox = Sandbox::new();
-    // Room for the program and for two ints.
+    // Enough series for the program's own metrics and two int events.
     let flags = ["--max-series", "16", "--expire-after", "0", "--filter", "own.*"];
     let serving = Serving::start(&sandbox, &[&[sandbox.rings()], &flags[..]].concat());
     let staying = sandbox.start("own-name");
@@ -90,7 +90,7 @@ fn series_are_capped_and_the_rest_is_counted() {
 }
 
 #[test]
-fn span_names_without_end_come_to_share_one() {
+fn span_names_beyond_the_limit_share_one_series() {
     let sandbox = Sandbox::new();
     let [_, _, _] = ["own-span-names"; 3].map(|scenario| sandbox.record(scenario));
     let flags = [sandbox.rings(), "--max-series", "100", "--expire-after", "0"];
@@ -105,7 +105,7 @@ fn span_names_without_end_come_to_share_one() {
 }
 
 #[test]
-fn a_folder_that_was_out_of_reach_is_not_read_again() {
+fn a_folder_that_was_briefly_unreadable_is_not_counted_twice() {
     let sandbox = Sandbox::new();
     let (link, _) = (sandbox.path("link"), sandbox.record("service 1"));
     symlink(sandbox.rings(), &link).unwrap();
@@ -119,7 +119,7 @@ fn a_folder_that_was_out_of_reach_is_not_read_again() {
 }
 
 #[test]
-fn what_is_read_and_what_is_lost_add_up_after_the_process_too() {
+fn read_and_lost_records_add_up_after_the_process_has_ended() {
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "64K");
     sandbox.record("flood 50000");
     let serving = Serving::start(&sandbox, &[sandbox.rings()]);
@@ -132,7 +132,7 @@ fn what_is_read_and_what_is_lost_add_up_after_the_process_too() {
 }
 
 #[test]
-fn pauses_are_those_of_gc_stats() {
+fn pause_counts_match_gc_stats() {
     let sandbox = Sandbox::new();
     let stats = sandbox.rte(&["gc-stats", "--json", &OcamlFixture::load().save(&sandbox)]).json();
     let _rust = sandbox.start("two-pauses");
@@ -143,7 +143,7 @@ fn pauses_are_those_of_gc_stats() {
 }
 
 #[test]
-fn names_that_come_out_alike_share_a_series() {
+fn names_that_are_equal_after_escaping_share_a_series() {
     let sandbox = Sandbox::new();
     let _process = sandbox.start("awkward-names");
     let serving = Serving::start(&sandbox, &[sandbox.rings()]);
@@ -153,16 +153,16 @@ fn names_that_come_out_alike_share_a_series() {
 }
 
 #[test]
-fn silent_and_mistaken_clients_hold_up_nothing() {
+fn idle_and_malformed_clients_do_not_block_others() {
     let sandbox = Sandbox::new();
     let serving = Serving::start(&sandbox, &[sandbox.rings()]);
-    let sending = |text: &str| {
+    let send = |text: &str| {
         let mut stream = TcpStream::connect(&serving.address).unwrap();
         stream.write_all(text.as_bytes()).unwrap();
         stream
     };
-    let unhelpful = ["", "GET /met", "GET /metrics HTTP/1.1\r\n\r\n"];
-    let _left_open: Vec<_> = unhelpful.into_iter().cycle().take(90).map(sending).collect();
+    let stalled = ["", "GET /met", "GET /metrics HTTP/1.1\r\n\r\n"];
+    let _left_open: Vec<_> = stalled.into_iter().cycle().take(90).map(send).collect();
     let _service = sandbox.start("service 3");
     serving.wait_for(&series(SPAN_COUNT, "request"), 3);
     for (request, status) in [
@@ -171,26 +171,26 @@ fn silent_and_mistaken_clients_hold_up_nothing() {
         ("hello\r\n\r\n", "400"),
         ("HEAD /metrics?x=1 HTTP/1.1\r\n\r\n", "200"),
     ] {
-        let mut answer = String::new();
-        sending(request).read_to_string(&mut answer).unwrap();
-        assert_eq!(answer.split(' ').nth(1), Some(status), "{answer}");
-        assert_eq!(answer.ends_with("\r\n\r\n"), request.starts_with("HEAD"), "{answer}");
+        let mut response = String::new();
+        send(request).read_to_string(&mut response).unwrap();
+        assert_eq!(response.split(' ').nth(1), Some(status), "{response}");
+        assert_eq!(response.ends_with("\r\n\r\n"), request.starts_with("HEAD"), "{response}");
     }
     let second = sandbox.rte(&["serve", sandbox.rings(), "--listen", &serving.address]);
     second.assert_error(1, &["cannot listen on", "already in use", "--listen"]);
 }
 
 #[test]
-fn a_scrape_outlasts_a_suspension() {
+fn a_connection_survives_sigstop_and_sigcont() {
     let sandbox = Sandbox::new();
     let mut serving = Serving::start(&sandbox, &[sandbox.rings()]);
     let mut stream = TcpStream::connect(&serving.address).unwrap();
-    // Connections are taken in turn, so the first has been once another is answered.
+    // Connections are accepted in order, so once this one is answered, `stream` was accepted.
     serving.page();
     serving.rte.while_stopped(|| ());
     serving.page();
     stream.write_all(b"GET /metrics HTTP/1.1\r\n\r\n").unwrap();
-    let mut answer = String::new();
-    stream.read_to_string(&mut answer).unwrap();
-    assert!(answer.starts_with("HTTP/1.1 200 "), "{answer}");
+    let mut response = String::new();
+    stream.read_to_string(&mut response).unwrap();
+    assert!(response.starts_with("HTTP/1.1 200 "), "{response}");
 }

@@ -1,4 +1,4 @@
-//! `rte serve`, scraped and pushing. Every server here is on loopback, and started by its test.
+//! `rte serve`: Prometheus metrics and OTLP export. Each test starts its own servers on loopback.
 
 mod collector;
 mod delivery;
@@ -6,7 +6,7 @@ mod metrics;
 mod peers;
 mod traces;
 
-/// A series of the scenarios' program, as the page names it.
+/// The name of a series of the `scenario` program, as `/metrics` prints it.
 fn series(metric: &str, event: &str) -> String {
     format!("{metric}{{program=\"scenario\",event=\"{event}\"}}")
 }

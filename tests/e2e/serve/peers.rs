@@ -1,4 +1,4 @@
-//! The real Prometheus, `promtool` and an OTLP receiver.
+//! `rte serve` against the real Prometheus, `promtool` and an OTLP receiver.
 
 use std::fs::{self, File};
 use std::net::TcpStream;
@@ -10,8 +10,8 @@ use super::collector::Collector;
 use super::{PROCESSES, SPAN_COUNT, series};
 use crate::support::{OcamlFixture, Run, Running, Sandbox, Serving, http_get, peers, wait_until};
 
-/// A port of loopback for a peer that must be told one. While the socket lives, the system gives
-/// the port to nobody who asks for a free one, but lets the peer bind it and listen.
+/// Reserves a loopback port for a peer that cannot choose its own. While the socket is open, the
+/// system does not hand out the port as a free one, but the peer can still bind it and listen.
 fn reserve_port() -> (TcpSocket, String) {
     let socket = TcpSocket::new_v4().unwrap();
     socket.set_reuseaddr(true).unwrap();
@@ -40,9 +40,9 @@ fn promtool_accepts_every_metric_and_any_name() {
 
 #[test]
 #[ignore = "needs Prometheus"]
-fn prometheus_scrapes_the_right_counts_and_takes_the_manuals_queries() {
+fn prometheus_scrapes_the_right_counts_and_accepts_the_documented_queries() {
     let sandbox = Sandbox::new();
-    let _processes = ["service 40", "service 2", "awkward-names"].map(|it| sandbox.start(it));
+    let _processes = ["service 40", "service 2", "awkward-names"].map(|name| sandbox.start(name));
     let serving = Serving::start(&sandbox, &[sandbox.rings()]);
     let config = format!(
         "scrape_configs: [{{job_name: rte, scrape_interval: 1s, static_configs: [{{targets: ['{}']}}]}}]",
@@ -58,11 +58,11 @@ fn prometheus_scrapes_the_right_counts_and_takes_the_manuals_queries() {
     prometheus.wait_for_error("Server is ready");
     let query = |query: &str| {
         let encoded: String = query.bytes().map(|byte| format!("%{byte:02x}")).collect();
-        let answer = http_get(&address, &format!("/api/v1/query?query={encoded}"));
-        let answer = answer.unwrap_or_else(|| panic!("Prometheus refuses {query}"));
-        serde_json::from_str::<Value>(&answer).unwrap()["data"]["result"][0]["value"][1].clone()
+        let response = http_get(&address, &format!("/api/v1/query?query={encoded}"));
+        let response = response.unwrap_or_else(|| panic!("Prometheus refuses {query}"));
+        serde_json::from_str::<Value>(&response).unwrap()["data"]["result"][0]["value"][1].clone()
     };
-    // A scrape that takes over a second withdraws every series until the next.
+    // After a scrape that takes over a second, every series is missing until the next scrape.
     for (series, value) in [
         (series(SPAN_COUNT, "request"), "42"),
         (series("rte_value", r#"quote\" back\\slash\nline"#), "1"),
@@ -75,55 +75,55 @@ fn prometheus_scrapes_the_right_counts_and_takes_the_manuals_queries() {
     assert!(queries.map(query).count() >= 5);
 }
 
-/// A tmux server of the test's own, which is ended when dropped.
-struct Terminal<'a>(&'a Sandbox);
+/// A private tmux server, stopped when dropped.
+struct Tmux<'a>(&'a Sandbox);
 
-impl Terminal<'_> {
-    fn tmux(&self, args: &[&str]) -> Run {
+impl Tmux<'_> {
+    fn run(&self, args: &[&str]) -> Run {
         let mut tmux = self.0.command(peers::system("tmux").get_program());
         Run::of(tmux.arg("-S").arg(self.0.path("tmux")).args(["-f", "/dev/null"]).args(args))
     }
 
     fn wait_for(&self, texts: &[&str]) {
         wait_until(&format!("the screen shows {texts:?}"), || {
-            let screen = self.tmux(&["capture-pane", "-p"]).stdout;
+            let screen = self.run(&["capture-pane", "-p"]).stdout;
             texts.iter().all(|text| screen.contains(text))
         });
     }
 }
 
-impl Drop for Terminal<'_> {
+impl Drop for Tmux<'_> {
     fn drop(&mut self) {
-        self.tmux(&["kill-server"]);
+        self.run(&["kill-server"]);
     }
 }
 
 #[test]
 #[ignore = "needs otel-tui and tmux"]
-fn a_real_receiver_takes_our_spans_and_shows_their_tree() {
+fn a_real_receiver_accepts_the_spans_and_shows_their_tree() {
     let sandbox = Sandbox::new()
         .with_env("OTEL_SERVICE_NAME", "shop")
         .with_env("OTEL_EXPORTER_OTLP_COMPRESSION", "gzip");
     let [(_http_reserved, http), (_grpc_reserved, grpc)] = [reserve_port(), reserve_port()];
-    let terminal = Terminal(&sandbox);
+    let tmux = Tmux(&sandbox);
     let otel_tui = peers::installed("otel-tui", "otel-tui");
     let session = ["new-session", "-d", "-x220", "-y60", otel_tui.get_program().to_str().unwrap()];
     let flags =
         ["--host=127.0.0.1", "--http", &http, "--grpc", &grpc, "--disable-internal-metrics"];
-    terminal.tmux(&[&session[..], &flags].concat()).text();
+    tmux.run(&[&session[..], &flags].concat()).text();
     wait_until("otel-tui listens", || TcpStream::connect(format!("127.0.0.1:{http}")).is_ok());
 
     let url = format!("http://127.0.0.1:{http}");
     let pushed = sandbox.launch(&["serve", "--filter=-alone", "--otlp", &url], "trees");
     assert!(pushed.stderr.ends_with("note: pushed 4 spans\n"), "{pushed:#?}");
-    terminal.wait_for(&["shop", "order"]);
-    terminal.tmux(&["send-keys", "Down", "Enter"]).text();
-    terminal.wait_for(&["order", "request", "fetch", "decode", "customer: ann"]);
+    tmux.wait_for(&["shop", "order"]);
+    tmux.run(&["send-keys", "Down", "Enter"]).text();
+    tmux.wait_for(&["order", "request", "fetch", "decode", "customer: ann"]);
 }
 
 #[test]
 #[ignore = "needs DuckDB"]
-fn duckdb_runs_the_manuals_queries() {
+fn duckdb_runs_the_documented_queries() {
     let sandbox = Sandbox::new();
     fs::create_dir(sandbox.path("traces")).unwrap();
     for (file, scenario) in [("a", "kinds"), ("b", "kinds"), ("c", "trees")] {

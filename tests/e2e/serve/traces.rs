@@ -1,4 +1,4 @@
-//! What `--otlp` pushes.
+//! The spans that `--otlp` pushes.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -12,7 +12,7 @@ use super::{SPAN_COUNT, series};
 use crate::support::{OcamlFixture, Sandbox, Serving};
 
 fn attribute(attributes: &[KeyValue], key: &str) -> Value {
-    let found: Vec<_> = attributes.iter().filter(|it| it.key == key).collect();
+    let found: Vec<_> = attributes.iter().filter(|pair| pair.key == key).collect();
     assert_eq!(found.len(), 1, "{key} in {attributes:#?}");
     found[0].value.clone().unwrap().value.unwrap()
 }
@@ -21,16 +21,16 @@ fn text(text: &str) -> Value {
     Value::StringValue(text.into())
 }
 
-/// Each span's path from its root, sorted. A parent must be there, and in the same trace.
+/// Each span's path from its root, sorted. Every parent must be present in the same trace.
 fn paths(spans: &[Span]) -> Vec<String> {
     fn path(span: &Span, all: &[Span]) -> String {
         assert_eq!((span.trace_id.len(), span.span_id.len()), (16, 8));
-        let mut trace = all.iter().filter(|it| it.trace_id == span.trace_id);
+        let mut trace = all.iter().filter(|other| other.trace_id == span.trace_id);
         if span.parent_span_id.is_empty() {
-            assert_eq!(trace.filter(|it| it.parent_span_id.is_empty()).count(), 1);
+            assert_eq!(trace.filter(|other| other.parent_span_id.is_empty()).count(), 1);
             return span.name.clone();
         }
-        let parent = trace.find(|it| it.span_id == span.parent_span_id).unwrap();
+        let parent = trace.find(|other| other.span_id == span.parent_span_id).unwrap();
         format!("{}>{}", path(parent, all), span.name)
     }
     let mut paths: Vec<_> = spans.iter().map(|span| path(span, spans)).collect();
@@ -49,11 +49,13 @@ fn trees_arrive_with_parents_fields_status_and_times() {
     for span in &spans {
         let times = [before_ns, span.start_time_unix_nano, span.end_time_unix_nano, utc_ns()];
         assert!(times.is_sorted(), "{span:#?}");
-        let is_error = span.status.as_ref().is_some_and(|it| it.code() == StatusCode::Error);
+        let is_error =
+            span.status.as_ref().is_some_and(|status| status.code() == StatusCode::Error);
         assert_eq!(is_error, span.name == "request");
     }
-    let of =
-        |name, key| attribute(&spans.iter().find(|it| it.name == name).unwrap().attributes, key);
+    let of = |name, key| {
+        attribute(&spans.iter().find(|span| span.name == name).unwrap().attributes, key)
+    };
     assert_eq!(of("order", "customer"), text("ann"));
     assert_eq!(of("order", "sizes"), Value::BytesValue(vec![1, 2]));
     assert_eq!(of("order", "huge"), text("18446744073709551615"));
@@ -74,9 +76,9 @@ fn the_standard_variables_are_honoured_but_only_with_the_flag() {
         .with_env("OTEL_RESOURCE_ATTRIBUTES", "service.name=loses,zone=a%2Cb,host.name=mine")
         .with_env("OTEL_SERVICE_NAME", "shop");
     let file = sandbox.record("service 1");
-    let unasked = Serving::start(&sandbox, &[sandbox.rings()]);
-    unasked.wait_for(&series(SPAN_COUNT, "request"), 3);
-    unasked.stop().text();
+    let without_flag = Serving::start(&sandbox, &[sandbox.rings()]);
+    without_flag.wait_for(&series(SPAN_COUNT, "request"), 3);
+    without_flag.stop().text();
     assert!(collector.received().is_empty());
 
     sandbox.rte(&["serve", &file, "--otlp"]).text();
@@ -91,7 +93,7 @@ fn the_standard_variables_are_honoured_but_only_with_the_flag() {
 }
 
 #[test]
-fn a_slow_tree_comes_whole_from_under_a_span_that_never_ends() {
+fn a_slow_tree_under_an_unfinished_span_is_pushed_whole() {
     let (sandbox, collector) = (Sandbox::new().with_simulated_clock(), Collector::start([]));
     let _process = sandbox.start("one-slow-tree 500");
     let flags = ["--otlp", &collector.url, "--slower-than", "1s", "--split-after", "4s"];
@@ -107,7 +109,7 @@ fn a_slow_tree_comes_whole_from_under_a_span_that_never_ends() {
 }
 
 #[test]
-fn a_span_that_holds_too_much_is_split_long_before_its_time() {
+fn a_span_with_too_many_descendants_is_split_early() {
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "32M");
     let (_process, collector) = (sandbox.start("bulky 6000"), Collector::start([]));
     let flags = [sandbox.rings(), "--otlp", &collector.url, "--split-after", "1h"];
@@ -116,7 +118,7 @@ fn a_span_that_holds_too_much_is_split_long_before_its_time() {
 }
 
 #[test]
-fn spans_without_a_clock_are_counted_and_not_pushed() {
+fn spans_without_utc_times_are_counted_and_not_pushed() {
     let (sandbox, collector) = (Sandbox::new(), Collector::start([]));
     let file = OcamlFixture::load().save(&sandbox);
     let run = sandbox.rte(&["serve", &file, "--filter=-*,ml.*", "--otlp", &collector.url]);

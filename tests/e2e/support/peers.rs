@@ -1,4 +1,5 @@
-//! Finds the programs that `.ci/peer-tests` installs. A test whose peer is missing fails.
+//! Finds the peers: third-party programs that `.ci/peer-tests` installs. A test fails if its peer
+//! is missing.
 
 use std::env;
 use std::path::PathBuf;
@@ -13,7 +14,7 @@ pub fn folder() -> PathBuf {
     }
 }
 
-/// `program` of the peer that is installed in its own folder, as in `installed("duckdb", "python")`.
+/// A program of a peer that has its own folder, as in `installed("duckdb", "python")`.
 #[track_caller]
 pub fn installed(peer: &str, program: &str) -> Command {
     let path = folder().join(peer).join("bin").join(program);
@@ -23,7 +24,7 @@ pub fn installed(peer: &str, program: &str) -> Command {
     Command::new(path)
 }
 
-/// `program` of a system package, as in `system("promtool")`.
+/// A program on the `PATH`, as in `system("promtool")`.
 #[track_caller]
 pub fn system(program: &str) -> Command {
     let folders = env::var_os("PATH").unwrap_or_default();

@@ -1,4 +1,4 @@
-//! What a finished program printed.
+//! The output of a finished program, and assertions on it.
 
 use std::process::Command;
 
@@ -7,16 +7,14 @@ use serde_json::Value;
 /// A finished program.
 #[derive(Debug)]
 pub struct Run {
-    /// The exit status, or `None` after death by a signal.
+    /// The exit status, or `None` if a signal killed the program.
     pub status: Option<i32>,
-    /// Standard output.
     pub stdout: String,
-    /// Standard error.
     pub stderr: String,
 }
 
 impl Run {
-    /// Runs a command to its end.
+    /// Runs a command to completion.
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
         Self {
@@ -26,26 +24,26 @@ impl Run {
         }
     }
 
-    /// Asserts success, and gives standard output.
+    /// Asserts success, and returns standard output.
     #[track_caller]
     pub fn text(&self) -> &str {
         assert_eq!(self.status, Some(0), "{}{}", self.stdout, self.stderr);
         &self.stdout
     }
 
-    /// Asserts success, and gives standard output as one JSON value.
+    /// Asserts success, and parses standard output as one JSON value.
     #[track_caller]
     pub fn json(&self) -> Value {
         parse(self.text())
     }
 
-    /// Asserts success, and gives standard output as one JSON value a line.
+    /// Asserts success, and parses each line of standard output as JSON.
     #[track_caller]
     pub fn json_lines(&self) -> Vec<Value> {
         self.text().lines().map(parse).collect()
     }
 
-    /// Asserts this status and exactly one error line, which holds each of `phrases`.
+    /// Asserts this exit status and exactly one error line, which contains each of `phrases`.
     #[track_caller]
     pub fn assert_error(&self, status: i32, phrases: &[&str]) {
         assert_eq!(self.status, Some(status), "{self:#?}");

@@ -1,4 +1,4 @@
-//! A child process that a test steps through by its pipes.
+//! A child process that a test controls through its standard streams.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, Command, Stdio};
@@ -10,15 +10,15 @@ use runtime_events_tests::CHECKPOINT;
 
 use super::Run;
 
-/// Only a test that is failing waits this long.
-const TIME_OUT: Duration = Duration::from_secs(180);
+/// Only a failing test waits this long.
+const TIMEOUT: Duration = Duration::from_secs(180);
 
-/// Waits for something that no pipe tells of.
+/// Polls until a condition holds. `what` describes the condition if the wait times out.
 #[track_caller]
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
-        assert!(start.elapsed() < TIME_OUT, "gave up waiting until {what}");
+        assert!(start.elapsed() < TIMEOUT, "gave up waiting until {what}");
         thread::sleep(Duration::from_millis(5));
     }
 }
@@ -45,30 +45,30 @@ impl Running {
         self.child.id().to_string()
     }
 
-    /// Waits for a line of standard output that holds `text`, and gives it.
+    /// Waits for a line of standard output that contains `text`, and returns the line.
     #[track_caller]
     pub fn wait_for(&mut self, text: &str) -> String {
         self.stdout.find(text).unwrap_or_else(|| panic!("no `{text}` in {:#?}", self.finish()))
     }
 
-    /// The same for standard error.
+    /// Like [`wait_for`](Self::wait_for), for standard error.
     #[track_caller]
     pub fn wait_for_error(&mut self, text: &str) -> String {
         self.stderr.find(text).unwrap_or_else(|| panic!("no `{text}` in {:#?}", self.finish()))
     }
 
-    /// Waits until the scenario stands at its next checkpoint.
+    /// Waits until the scenario reaches its next checkpoint.
     #[track_caller]
     pub fn wait_for_checkpoint(&mut self) {
         self.wait_for(CHECKPOINT);
     }
 
-    /// Lets the scenario go on from a checkpoint.
+    /// Resumes the scenario from a checkpoint.
     pub fn proceed(&mut self) {
         writeln!(self.child.stdin.as_ref().expect("the child has not finished")).unwrap();
     }
 
-    /// Lets the scenario go on, and waits until it stands at its next checkpoint.
+    /// Resumes the scenario, and waits until it reaches its next checkpoint.
     #[track_caller]
     pub fn step(&mut self) {
         self.proceed();
@@ -80,7 +80,7 @@ impl Running {
         send_signal(&mut self.child, signal);
     }
 
-    /// Runs `meanwhile` while every thread of the process stands still.
+    /// Runs `meanwhile` while the process is stopped by SIGSTOP.
     pub fn while_stopped(&mut self, meanwhile: impl FnOnce()) {
         self.signal(libc::SIGSTOP);
         let mut status = 0;
@@ -91,20 +91,20 @@ impl Running {
         self.signal(libc::SIGCONT);
     }
 
-    /// Sends SIGKILL and waits, so that the process leaves a dead file.
+    /// Sends SIGKILL and waits. The process leaves its ring file behind.
     pub fn kill(&mut self) {
         _ = self.child.kill();
         _ = self.child.wait();
     }
 
-    /// Closes standard input, which lets a scenario run to its end, and gives all the output.
+    /// Closes standard input, so that a scenario runs to completion, and returns all the output.
     #[track_caller]
     pub fn finish(&mut self) -> Run {
         self.child.stdin = None;
         self.wait()
     }
 
-    /// Like [`finish`](Self::finish), for a process that ends with its standard input still open.
+    /// Like [`finish`](Self::finish), but leaves standard input open.
     #[track_caller]
     pub fn wait(&mut self) -> Run {
         let (stdout, stderr) = (self.stdout.all(), self.stderr.all());
@@ -125,10 +125,10 @@ pub(super) fn send_signal(child: &mut Child, signal: i32) {
     }
 }
 
-/// A stream that a thread drains, so that the child never blocks on it.
+/// An output stream, drained by a thread so that the child never blocks on a write.
 struct Lines {
     receiver: Receiver<String>,
-    so_far: String,
+    seen: String,
 }
 
 impl Lines {
@@ -138,29 +138,32 @@ impl Lines {
             let mut lines = BufReader::new(stream).split(b'\n').map_while(Result::ok);
             lines.try_for_each(|line| sender.send(String::from_utf8_lossy(&line).into()))
         });
-        Self { receiver, so_far: String::new() }
+        Self { receiver, seen: String::new() }
     }
 
     fn find(&mut self, text: &str) -> Option<String> {
         let start = Instant::now();
         std::iter::from_fn(|| self.next()).find(|line| {
             let is_found = line.contains(text);
-            assert!(is_found || start.elapsed() < TIME_OUT, "no `{text}` came, but: {line}");
+            assert!(
+                is_found || start.elapsed() < TIMEOUT,
+                "timed out waiting for `{text}`: {line}"
+            );
             is_found
         })
     }
 
     fn all(&mut self) -> String {
         while self.next().is_some() {}
-        std::mem::take(&mut self.so_far)
+        std::mem::take(&mut self.seen)
     }
 
     fn next(&mut self) -> Option<String> {
-        match self.receiver.recv_timeout(TIME_OUT) {
+        match self.receiver.recv_timeout(TIMEOUT) {
             Err(RecvTimeoutError::Timeout) => {
-                panic!("the child fell silent after: {}", self.so_far)
+                panic!("timed out waiting for output after: {}", self.seen)
             }
-            line => line.ok().inspect(|line| self.so_far.extend([line, "\n"])),
+            line => line.ok().inspect(|line| self.seen.extend([line, "\n"])),
         }
     }
 }

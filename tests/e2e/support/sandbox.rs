@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use super::{Run, Running, rte_program, scenario_program};
 
-/// A working folder and a folder for rings, both removed when dropped.
+/// A working folder and a ring folder, both removed when dropped.
 pub struct Sandbox {
     work: TempDir,
     rings: TempDir,
@@ -18,20 +18,20 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// Makes the folders. That for rings is in memory, if the system has such a place.
+    /// Creates the folders. The ring folder is in `/dev/shm` if that exists.
     pub fn new() -> Self {
         let rings = TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap();
         Self { work: TempDir::new().unwrap(), rings, variables: Vec::new() }
     }
 
-    /// Sets a variable for every program that runs here.
+    /// Sets an environment variable for every program that runs in the sandbox.
     #[must_use]
     pub fn with_env(mut self, name: &str, value: &str) -> Self {
         self.variables.push((name.into(), value.into()));
         self
     }
 
-    /// Gives scenarios a clock by which they take the same time on any machine, however busy.
+    /// Makes scenarios use a simulated clock, so that durations do not depend on the machine.
     #[must_use]
     pub fn with_simulated_clock(self) -> Self {
         self.with_env(SIMULATED_CLOCK, "1")
@@ -52,12 +52,12 @@ impl Sandbox {
         format!("{}/{}.events", self.rings(), process.pid())
     }
 
-    /// How many files and folders the folder for rings holds.
+    /// The number of entries in the ring folder.
     pub fn files_left(&self) -> usize {
         fs::read_dir(&self.rings).unwrap().count()
     }
 
-    /// Any program, set to run here and untouched by the developer's own settings.
+    /// A command that runs in the sandbox, without the developer's own environment settings.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         for (name, _) in env::vars_os() {
@@ -74,7 +74,7 @@ impl Sandbox {
         command
     }
 
-    /// Runs `rte ARGS` to its end.
+    /// Runs `rte ARGS` to completion.
     pub fn rte(&self, args: &[&str]) -> Run {
         Run::of(self.command(rte_program()).args(args))
     }
@@ -84,7 +84,8 @@ impl Sandbox {
         Running::start(self.command(rte_program()).args(args))
     }
 
-    /// Runs `rte ARGS -- SCENARIO`. Here and below, spaces part a scenario's name and arguments.
+    /// Runs `rte ARGS -- SCENARIO`. In every method, `scenario` is a name followed by
+    /// space-separated arguments.
     pub fn launch(&self, args: &[&str], scenario: &str) -> Run {
         let mut rte = self.command(rte_program());
         Run::of(rte.args(args).args(["--", scenario_program()]).args(scenario.split(' ')))
@@ -93,19 +94,19 @@ impl Sandbox {
     /// Starts a scenario with recording on, and waits for its first checkpoint.
     #[track_caller]
     pub fn start(&self, scenario: &str) -> Running {
-        let mut command = self.recording(scenario_program());
+        let mut command = self.recording_command(scenario_program());
         let mut running = Running::start(command.args(scenario.split(' ')));
         running.wait_for_checkpoint();
         running
     }
 
-    /// Runs a scenario to its end, however that comes, and gives the path of its ring file.
+    /// Runs a scenario until it exits or crashes, and returns the path of its ring file.
     #[track_caller]
     pub fn record(&self, scenario: &str) -> String {
         self.run_recording(scenario_program(), scenario.split(' ')).0
     }
 
-    /// The same for any program, which must succeed.
+    /// Like [`record`](Self::record), for any program. The program must succeed.
     #[track_caller]
     pub fn record_program(&self, program: &str, args: &[&str]) -> String {
         let (file, run) = self.run_recording(program, args.iter().copied());
@@ -119,14 +120,14 @@ impl Sandbox {
         program: &str,
         args: impl Iterator<Item = &'a str>,
     ) -> (String, Run) {
-        let mut command = self.recording(program);
+        let mut command = self.recording_command(program);
         let mut running = Running::start(command.args(args).env("RUNTIME_EVENTS_PRESERVE", "1"));
         let (file, run) = (self.ring_file(&running), running.finish());
         assert!(Path::new(&file).exists(), "the program left no file: {run:#?}");
         (file, run)
     }
 
-    fn recording(&self, program: &str) -> Command {
+    fn recording_command(&self, program: &str) -> Command {
         let mut command = self.command(program);
         command.env("RUNTIME_EVENTS_START", "1");
         command

@@ -1,15 +1,14 @@
-//! A running `rte serve`, and what its `/metrics` shows.
+//! A running `rte serve`, and access to its `/metrics` page.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use super::{Run, Running, Sandbox, wait_until};
 
-/// `rte serve` on a free port of loopback.
+/// `rte serve` on a free loopback port.
 pub struct Serving {
-    /// The process.
     pub rte: Running,
-    /// Its address and port.
+    /// The listening address and port.
     pub address: String,
 }
 
@@ -20,14 +19,14 @@ impl Serving {
         Self::of(sandbox.start_rte(&[&["serve", "--listen", "127.0.0.1:0"], args].concat()))
     }
 
-    /// Waits until an `rte serve` listens.
+    /// Waits until an already started `rte serve` listens.
     #[track_caller]
     pub fn of(mut rte: Running) -> Self {
         let line = rte.wait_for_error("serving http://");
         Self { address: line.split('/').nth(2).unwrap().into(), rte }
     }
 
-    /// The whole of `/metrics`.
+    /// Fetches `/metrics`.
     #[track_caller]
     pub fn page(&self) -> String {
         http_get(&self.address, "/metrics").expect("/metrics answers")
@@ -46,7 +45,7 @@ impl Serving {
         wait_until(&format!("{series} is {value}"), || self.value(series) == Some(value.into()));
     }
 
-    /// Stops it as a service manager would.
+    /// Stops `rte` with SIGTERM, as a service manager would.
     #[track_caller]
     pub fn stop(mut self) -> Run {
         self.rte.signal(libc::SIGTERM);
@@ -54,11 +53,11 @@ impl Serving {
     }
 }
 
-/// The body of the answer to a GET, if there is one and its status is 200.
+/// Sends a GET request, and returns the response body if the status is 200.
 pub fn http_get(address: &str, path: &str) -> Option<String> {
-    let (mut stream, mut answer) = (TcpStream::connect(address).ok()?, String::new());
+    let (mut stream, mut response) = (TcpStream::connect(address).ok()?, String::new());
     stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).ok()?;
-    stream.read_to_string(&mut answer).ok()?;
-    let (head, body) = answer.split_once("\r\n\r\n")?;
+    stream.read_to_string(&mut response).ok()?;
+    let (head, body) = response.split_once("\r\n\r\n")?;
     (head.split(' ').nth(1) == Some("200")).then(|| body.into())
 }

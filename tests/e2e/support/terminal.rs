@@ -14,16 +14,16 @@ use std::thread::{self, JoinHandle};
 
 use super::wait_until;
 
-/// The side that shows what was written, and the side to give to a child.
+/// Opens a pseudo-terminal. Returns the master side, and the slave side for a child process.
 pub fn open_terminal() -> (File, File) {
     // `openpty` would leave both open on exec, and so leak them to another test's child.
     let open = |path: &str| {
         File::options().read(true).write(true).custom_flags(libc::O_NOCTTY).open(path).unwrap()
     };
-    static NAMING: Mutex<()> = Mutex::new(());
-    let (screen, _naming) = (open("/dev/ptmx"), NAMING.lock().unwrap());
+    static PTSNAME_LOCK: Mutex<()> = Mutex::new(());
+    let (screen, _lock) = (open("/dev/ptmx"), PTSNAME_LOCK.lock().unwrap());
     let master = screen.as_raw_fd();
-    // SAFETY: `master` is open. The name lasts until the next `ptsname`, which `NAMING` holds off.
+    // SAFETY: `master` is open. The name is valid until the next `ptsname`, which the lock delays.
     let name = unsafe {
         assert_eq!((libc::grantpt(master), libc::unlockpt(master)), (0, 0));
         CStr::from_ptr(NonNull::new(libc::ptsname(master)).unwrap().as_ptr())
@@ -73,7 +73,7 @@ impl Terminal {
         Self { child, master, emulator, reading, modes_before }
     }
 
-    /// What the screen shows.
+    /// The text on the screen.
     pub fn text(&self) -> String {
         let emulator = self.emulator.lock().unwrap();
         let rows = emulator.screen().rows(0, u16::MAX).map(|row| row.trim_end().to_owned());
@@ -93,12 +93,12 @@ impl Terminal {
         });
     }
 
-    /// Types.
+    /// Sends keystrokes.
     pub fn press(&mut self, keys: &str) {
         self.master.write_all(keys.as_bytes()).unwrap();
     }
 
-    /// Changes the size, which the system tells the program of.
+    /// Resizes the terminal, which sends SIGWINCH to the program.
     pub fn resize(&mut self, rows: u16, columns: u16) {
         self.emulator.lock().unwrap().screen_mut().set_size(rows, columns);
         set_size(&self.master, rows, columns);
@@ -109,7 +109,7 @@ impl Terminal {
         super::running::send_signal(&mut self.child, signal);
     }
 
-    /// Waits until the program has ended and all its output is shown, and gives its exit status.
+    /// Waits until the program has exited and all its output is shown. Returns its exit status.
     #[track_caller]
     pub fn wait(&mut self) -> Option<i32> {
         wait_until("the terminal was closed", || self.reading.is_finished());
@@ -119,8 +119,9 @@ impl Terminal {
     /// Whether the modes, the screen and the cursor are as a shell expects them.
     pub fn is_restored(&self) -> bool {
         let emulator = self.emulator.lock().unwrap();
-        let is_taken = emulator.screen().alternate_screen() || emulator.screen().hide_cursor();
-        !is_taken && modes(&self.master) == self.modes_before
+        let is_full_screen =
+            emulator.screen().alternate_screen() || emulator.screen().hide_cursor();
+        !is_full_screen && modes(&self.master) == self.modes_before
     }
 }
 

@@ -1,5 +1,5 @@
-//! What the targets share. Random bytes would never pass a header, so each target starts from
-//! something real, and reads its input as a list of edits to that.
+//! Code shared by the fuzz targets. Random bytes would never form a valid header, so each target
+//! starts from a valid sample, and treats its input as a list of edits to the sample.
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ mod exercise;
 
 pub use exercise::read_everything;
 
-/// Applies each edit in `input`: two bytes of position, one of operation, and its operand.
+/// Applies each edit in `input`: a two-byte position, a one-byte operation, and an operand.
 pub fn edit(bytes: &mut Vec<u8>, mut input: &[u8]) {
     while let [low, high, operation, rest @ ..] = input {
         let (operand, rest) = rest.split_at(rest.len().min(usize::from(operation >> 2) % 12 + 1));
@@ -27,7 +27,7 @@ pub fn edit(bytes: &mut Vec<u8>, mut input: &[u8]) {
     }
 }
 
-/// The bytes of a ring file to which two threads wrote every type of record. Call it once.
+/// Creates a ring file in which two threads wrote every type of record. Call this only once.
 pub fn sample_ring_file() -> Vec<u8> {
     let config = runtime_events::Config::new().dir(env::temp_dir());
     config.ring_size(64 << 10).max_threads(2).start().unwrap();
@@ -39,7 +39,7 @@ pub fn sample_ring_file() -> Vec<u8> {
     bytes
 }
 
-/// A file that has no name in any folder, and a path that opens it.
+/// Creates an unlinked file, and returns it with a path that opens it.
 pub fn scratch_file(purpose: &str) -> (File, PathBuf) {
     use std::os::fd::AsRawFd;
     let name = env::temp_dir().join(format!("fuzz-{purpose}-{}", process::id()));

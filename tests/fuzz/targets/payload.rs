@@ -1,4 +1,5 @@
-//! Decodes any payload by any schema: to a dynamic value, and to a type that may have drifted.
+//! Decodes arbitrary payloads with arbitrary schemas, both to a dynamic value and to Rust types
+//! that may not match the schema.
 
 #![no_main]
 

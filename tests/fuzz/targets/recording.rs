@@ -1,5 +1,5 @@
-//! Edits a real recording: inside its chunks, which are then compressed and checksummed again so
-//! that the decoder sees the damage, and last in the file as a whole.
+//! Edits a valid recording. Edits inside a chunk are recompressed and checksummed, so that they
+//! reach the decoder. Other edits apply to the finished file.
 
 #![no_main]
 
@@ -35,17 +35,17 @@ static CHUNKS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
         chunks.push([header, &zstd::decode_all(&after[..len]).unwrap()].concat());
         rest = &after[len..];
     }
-    assert!(read(&sealed(chunks.clone())).is_some_and(|records| records > 500));
+    assert!(read(&assemble(chunks.clone())).is_some_and(|records| records > 500));
     chunks
 });
 
-fn sealed(chunks: Vec<Vec<u8>>) -> Vec<u8> {
+fn assemble(chunks: Vec<Vec<u8>>) -> Vec<u8> {
     let mut recording = RECORDING_HEADER.to_vec();
     for mut header in chunks.into_iter().filter(|chunk| chunk.len() >= HEADER_BYTES) {
         let body = header.split_off(HEADER_BYTES);
         let stored = zstd::bulk::compress(&body, -5).unwrap();
         let mut put =
-            |at: usize, value: u32| header[at..][..4].copy_from_slice(&value.to_le_bytes());
+            |offset: usize, value: u32| header[offset..][..4].copy_from_slice(&value.to_le_bytes());
         put(STORED_BYTES, stored.len() as u32);
         put(BODY_BYTES, body.len() as u32);
         put(STORED_CHECKSUM, crc32fast::hash(&stored));
@@ -59,7 +59,7 @@ fn read(recording: &[u8]) -> Option<u64> {
     let (file, path) = &*SCRATCH;
     file.write_all_at(recording, 0).unwrap();
     file.set_len(recording.len() as u64).unwrap();
-    // A reader waits for a young file that has no header yet.
+    // A reader would wait for a recently modified file to get its header.
     file.set_modified(UNIX_EPOCH).unwrap();
     read_everything(path).ok().map(|(records, _)| records)
 }
@@ -70,7 +70,7 @@ libfuzzer_sys::fuzz_target!(|edits: Vec<(u8, &[u8])>| {
     for (choice, input) in &edits {
         chunks.get_mut(place(*choice)).into_iter().for_each(|chunk| edit(chunk, input));
     }
-    let mut recording = sealed(chunks);
+    let mut recording = assemble(chunks);
     for (_, input) in edits.iter().filter(|(choice, _)| place(*choice) == CHUNKS.len()) {
         edit(&mut recording, input);
     }

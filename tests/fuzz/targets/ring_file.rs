@@ -1,4 +1,5 @@
-//! Changes words of a real ring file. Without its magic it is read as OCaml's, so this covers both.
+//! Changes words of a valid ring file. A file without the magic number is read as OCaml's, so this
+//! covers both formats.
 
 #![no_main]
 
@@ -14,7 +15,7 @@ const PAGE_BYTES: usize = 4096;
 
 struct Sample {
     bytes: Vec<u8>,
-    /// The offsets of the pages that hold anything.
+    /// The offsets of the pages that are not all zeros.
     pages: Vec<usize>,
     file: File,
     path: PathBuf,
@@ -34,16 +35,16 @@ libfuzzer_sys::fuzz_target!(|edits: Vec<(u8, u16, bool, u64)>| {
         pages[usize::from(page) % pages.len()] + usize::from(word) * 8 % PAGE_BYTES
     };
     for &(page, word, is_mask, value) in &edits {
-        let at = offset(page, word);
-        let old = u64::from_le_bytes(*bytes[at..].first_chunk().unwrap());
+        let position = offset(page, word);
+        let old = u64::from_le_bytes(*bytes[position..].first_chunk().unwrap());
         let new = if is_mask { old ^ value } else { value };
-        file.write_all_at(&new.to_le_bytes(), at as u64).unwrap();
+        file.write_all_at(&new.to_le_bytes(), position as u64).unwrap();
     }
-    // A reader waits for a young file that has no header yet.
+    // A reader would wait for a recently modified file to get its header.
     file.set_modified(UNIX_EPOCH).unwrap();
     _ = read_everything(path);
     for (page, word, ..) in edits {
-        let at = offset(page, word);
-        file.write_all_at(&bytes[at..][..8], at as u64).unwrap();
+        let position = offset(page, word);
+        file.write_all_at(&bytes[position..][..8], position as u64).unwrap();
     }
 });

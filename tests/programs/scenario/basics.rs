@@ -1,4 +1,4 @@
-//! Scenarios for the sources, the span instances, and the commands that show them plainly.
+//! General-purpose scenarios, for reading inputs and for `dump`, `stats` and `top`.
 
 use std::future::Future;
 use std::pin::{Pin, pin};
@@ -47,7 +47,7 @@ struct Query<'a> {
 #[event("step")]
 struct Step(u64);
 
-/// Seven records, of every kind of event.
+/// Writes seven records, covering every kind of event.
 fn kinds() {
     let _request = scope!("request");
     CacheMiss.emit();
@@ -56,7 +56,7 @@ fn kinds() {
     Done { status: 200, path: "/" }.emit();
 }
 
-/// A step and two other records before each checkpoint, inside a span.
+/// Inside one span, writes a step and two other records before each checkpoint.
 fn stepper() {
     let _session = scope!("session");
     for step in 0..8 {
@@ -83,7 +83,7 @@ fn late_start() {
     kinds();
 }
 
-/// Shows what it was given, and exits with the status in its argument.
+/// Prints its input and two environment variables, and exits with the status in its argument.
 fn echo() {
     CacheMiss.emit();
     let input = io::read_to_string(io::stdin()).unwrap();
@@ -100,7 +100,7 @@ fn recurse(depth: u32) {
     }
 }
 
-/// Each guard is dropped after the next has been made.
+/// Drops each guard after the next one has been created.
 fn phases() {
     let _all = scope!("all");
     let mut phase = scope!("phase");
@@ -110,7 +110,7 @@ fn phases() {
     }
 }
 
-/// Overwrites the begins of `depth` nested spans.
+/// Opens `depth` nested spans, then writes enough to overwrite their begin records.
 #[span("level")]
 fn wrap_at_depth(depth: u32) {
     if depth > 1 {
@@ -176,7 +176,7 @@ fn threads() {
             let named = thread::Builder::new().name(format!("worker-{number}"));
             named.spawn_scoped(threads, work).unwrap()
         });
-        // The scope alone would not wait until they have given up their rings.
+        // The scope alone would not wait until the threads have released their rings.
         workers.into_iter().for_each(|worker| worker.join().unwrap());
     });
 }
@@ -202,7 +202,8 @@ fn hostile_text() {
     thread.spawn(work).unwrap().join().unwrap();
 }
 
-/// The events between the spans shift them, so that blocks and samples fall on begins and on ends.
+/// The events between the spans vary the alignment, so that block boundaries and CPU samples fall
+/// on both begin and end records.
 fn empty_spans() {
     for round in 0..5000 {
         drop(scope!("empty"));

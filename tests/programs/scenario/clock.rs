@@ -1,8 +1,8 @@
-//! A clock that no scheduler can disturb, for the tests that judge durations.
+//! A simulated clock that the scheduler cannot affect, for tests that assert on durations.
 //!
-//! This program defines the two functions from which the recorder learns the time and a thread's
-//! usage, so the linker prefers them to the C library's. Until [`simulate`] they only pass calls on.
-//! After it, time passes only in [`sleep`] and by being read.
+//! This module defines `clock_gettime` and `getrusage`, which the recorder calls, and the linker
+//! prefers them to the C library's. They forward to the C library until [`simulate`] is called.
+//! After that, time advances only in [`sleep`] and when the clock is read.
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_int, c_void};
@@ -11,13 +11,14 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 use std::{mem, thread};
 
-/// So slow that the recorder takes each pair of readings for interrupted, and never turns to the
-/// cycle counter. It is not round, so that every digit of a time is put to use.
+/// How far each reading advances the clock. This is so slow that the recorder discards every
+/// calibration as interrupted, and never switches to the cycle counter. The number is not round, so
+/// that timestamps use all their digits.
 const READING_NS: u64 = 3_137;
 const SECOND_NS: u64 = 1_000_000_000;
 
 static IS_SIMULATED: AtomicBool = AtomicBool::new(false);
-/// From just after boot, so that to a reader every record is long past.
+/// Starts just after boot, so that a reader sees every record as old.
 static NOW_NS: AtomicU64 = AtomicU64::new(SECOND_NS);
 
 thread_local! {
@@ -25,12 +26,12 @@ thread_local! {
     static SLEEPS: Cell<libc::c_long> = const { Cell::new(0) };
 }
 
-/// Comes before the first probe.
+/// Switches to the simulated clock. Call this before the first probe.
 pub fn simulate() {
     IS_SIMULATED.store(true, Relaxed);
 }
 
-/// Sleeps by whichever clock is in use.
+/// Sleeps on the simulated clock if it is in use, and otherwise on the real one.
 pub fn sleep(ms: u64) {
     if !IS_SIMULATED.load(Relaxed) {
         return thread::sleep(Duration::from_millis(ms));
@@ -42,7 +43,7 @@ pub fn sleep(ms: u64) {
 #[unsafe(no_mangle)]
 extern "C" fn clock_gettime(clock: libc::clockid_t, time: *mut libc::timespec) -> c_int {
     type Real = extern "C" fn(libc::clockid_t, *mut libc::timespec) -> c_int;
-    // SAFETY: that is the function's signature.
+    // SAFETY: `Real` is the function's signature.
     static REAL: LazyLock<Real> = LazyLock::new(|| unsafe { real(c"clock_gettime") });
     let ns = match clock {
         _ if clock == libc::CLOCK_REALTIME || !IS_SIMULATED.load(Relaxed) => {
@@ -54,20 +55,25 @@ extern "C" fn clock_gettime(clock: libc::clockid_t, time: *mut libc::timespec) -
             NOW_NS.fetch_add(READING_NS, Relaxed)
         }
     };
-    // SAFETY: the caller passes room for a `timespec`.
-    unsafe { ((*time).tv_sec, (*time).tv_nsec) = ((ns / SECOND_NS) as _, (ns % SECOND_NS) as _) };
+    // SAFETY: the caller passes a pointer that is valid for writing a `timespec`.
+    unsafe {
+        (*time).tv_sec = (ns / SECOND_NS) as _;
+        (*time).tv_nsec = (ns % SECOND_NS) as _;
+    }
     0
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn getrusage(who: c_int, usage: *mut libc::rusage) -> c_int {
     type Real = extern "C" fn(c_int, *mut libc::rusage) -> c_int;
-    // SAFETY: that is the function's signature.
+    // SAFETY: `Real` is the function's signature.
     static REAL: LazyLock<Real> = LazyLock::new(|| unsafe { real(c"getrusage") });
     let status = REAL(who, usage);
     if status == 0 && IS_SIMULATED.load(Relaxed) {
-        // SAFETY: the call has just filled it in.
-        unsafe { ((*usage).ru_nvcsw, (*usage).ru_nivcsw) = (SLEEPS.get(), 0) };
+        // SAFETY: the call has just initialised `*usage`.
+        let usage = unsafe { &mut *usage };
+        usage.ru_nvcsw = SLEEPS.get();
+        usage.ru_nivcsw = 0;
     }
     status
 }
@@ -76,11 +82,11 @@ extern "C" fn getrusage(who: c_int, usage: *mut libc::rusage) -> c_int {
 ///
 /// # Safety
 ///
-/// `F` is a pointer to a function of its signature.
+/// `F` must be a function pointer type with that function's signature.
 unsafe fn real<F>(name: &CStr) -> F {
-    // SAFETY: `name` ends in a zero.
+    // SAFETY: `name` is NUL-terminated.
     let address: *mut c_void = unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) };
     assert!(!address.is_null(), "the C library has no {name:?}");
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees that `F` is the function's type.
     unsafe { mem::transmute_copy(&address) }
 }

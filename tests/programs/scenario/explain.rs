@@ -1,6 +1,6 @@
-//! Scenarios in which one instance of `job` is slow, each for another reason.
+//! Scenarios in which one instance of `job` is slow, each for a different reason.
 //!
-//! All but the deadlock are for the simulated clock.
+//! All except `job-deadlocks` are meant for the simulated clock.
 
 use std::future::pending;
 use std::pin::pin;
@@ -84,7 +84,7 @@ fn among_many_names() {
     });
 }
 
-/// It waits for another thread, and then far more happens than `explain` remembers.
+/// The job waits for another thread. Far more spans follow than `explain` keeps in memory.
 fn long_ago() {
     jobs(|is_slow| thread::spawn(move || nap(is_slow)).join().unwrap());
     for _ in 0..20_000 {
@@ -101,7 +101,8 @@ fn wraps_its_ring() {
 
 static LOCK: Mutex<()> = Mutex::new(());
 
-/// Two jobs wait for `main`. Whichever comes second then waits far longer, for the other.
+/// Two jobs wait for a lock that `main` holds. The second to get it waits much longer, for the
+/// first.
 fn queues_for_a_lock() {
     runtime_events::start().unwrap();
     let held = LOCK.lock();
@@ -138,7 +139,7 @@ fn deadlocks() {
     checkpoint();
 }
 
-/// While it is suspended its thread polls something else, and is then idle.
+/// While the job is suspended, its thread polls another future and is then idle.
 fn is_suspended(busy_ms: u64, idle_ms: u64) {
     for id in 0..9 {
         let mut job = pin!(spanned!("job", spanned!("reply", yield_once())));
@@ -151,7 +152,7 @@ fn is_suspended(busy_ms: u64, idle_ms: u64) {
     }
 }
 
-/// More async spans are left open than are remembered.
+/// Leaves more async spans open than `explain` keeps in memory.
 fn among_unfinished() {
     for _ in 0..150_000 {
         let mut open = Box::pin(spanned!("connection", pending::<()>()));

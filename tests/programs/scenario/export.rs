@@ -49,7 +49,7 @@ fn markup_names() {
     drop(scope!("retry 3"));
 }
 
-/// While the reader is stopped, one span ends and another begins among the records that are lost.
+/// One span ends and another begins in the records that a stopped reader loses.
 fn spans_around_a_gap() {
     let _all = scope!("all");
     let before = scope!("before");

@@ -31,7 +31,7 @@ fn request(number: i64) -> Result<(), ()> {
     if number == 0 { Err(()) } else { Ok(()) }
 }
 
-/// Serves this many requests before each checkpoint. The first of each round fails.
+/// Serves `requests` requests before each checkpoint. The first of each round fails.
 fn service(requests: i64) {
     for _ in 0..3 {
         (0..requests).for_each(|number| _ = request(number));
@@ -64,7 +64,7 @@ fn awkward_names() {
     checkpoint();
 }
 
-/// Two pauses, one of which has another inside it.
+/// Two collector pauses, one of which has a nested phase.
 fn two_pauses() {
     runtime_events::start().unwrap();
     for phases in [&[Phase::Minor][..], &[Phase::Major, Phase::Minor]] {
@@ -95,7 +95,7 @@ fn trees() {
     drop(scope!("alone"));
 }
 
-/// This many spans of over 3 KB each, under one that never ends.
+/// Writes the given number of spans of over 3 KB each, under one span that never ends.
 fn bulky() {
     let (_main, text) = (scope!("main"), "x".repeat(3000));
     (0..argument(1)).for_each(|_: u32| drop(scope!("bulk", fields(text = text.as_str()))));

@@ -25,7 +25,7 @@ struct QueueDepth(i64);
 #[event("alarm")]
 struct Alarm;
 
-/// Does each word of its arguments, such as `ticks=100`, in turn.
+/// Runs each argument, such as `ticks=100`, as one step of a script.
 fn scripted() {
     let mut ticks = 0..;
     let mut held = Vec::new();
@@ -36,8 +36,8 @@ fn scripted() {
         let sleep = || clock::sleep(number as u64);
         match action {
             "checkpoint" => checkpoint(),
-            "ticks" => ticks.by_ref().take(number as usize).for_each(|it| Tick(it).emit()),
-            "noise" => (0..number).for_each(|it| Noise(RandomState::new().hash_one(it)).emit()),
+            "ticks" => ticks.by_ref().take(number as usize).for_each(|tick| Tick(tick).emit()),
+            "noise" => (0..number).for_each(|seed| Noise(RandomState::new().hash_one(seed)).emit()),
             "depth" => QueueDepth(number).emit(),
             "alarm" => Alarm.emit(),
             "sleep" => sleep(),
@@ -54,7 +54,7 @@ fn scripted() {
             }
             "panic" => panic!("as scripted"),
             "exit" => process::exit(number as i32),
-            _ => panic!("`{action}` is no action"),
+            _ => panic!("`{action}` is not an action"),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Small programs for the end-to-end tests to record: `scenario NAME [ARGUMENT]...`.
 //!
-//! Recording starts from the environment, at the first probe.
+//! The recorder is started by environment variables, at the first probe.
 
 use std::env;
 use std::str::FromStr;
@@ -46,7 +46,7 @@ fn main() {
     }
 }
 
-/// The scenario's arguments count from 1.
+/// Parses one of the scenario's arguments, which count from 1. Argument 0 is its name.
 fn argument<T: FromStr>(index: usize) -> T {
     let parsed = env::args().nth(index + 1).and_then(|text| text.parse().ok());
     parsed.unwrap_or_else(|| panic!("argument {index} is missing or malformed"))

@@ -1,4 +1,4 @@
-//! Programs that invite a wrong explanation. They are for the simulated clock.
+//! Programs that could mislead `rte explain`. They are meant for the simulated clock.
 
 use std::sync::Barrier;
 use std::thread;

@@ -1,4 +1,4 @@
-//! Programs for OCaml's own reader to read, and a runtime for `rte gc-stats` to sum up.
+//! Programs for OCaml's own reader to read, and a mock collector for `rte gc-stats`.
 
 use std::future::{Future, pending, poll_fn};
 use std::pin::pin;
@@ -42,7 +42,7 @@ struct Query<'a> {
     text: &'a str,
 }
 
-/// So many bytes `b`, with no length before them.
+/// Encodes as the given number of `b` bytes, without a length prefix.
 struct Filler(usize);
 
 impl EventPayload for Filler {
@@ -61,7 +61,7 @@ impl EventPayload for Filler {
 #[event("peer.blob")]
 struct Blob(Filler);
 
-/// Takes two polls, or never ends.
+/// Completes on the second poll if `ends` is set, and otherwise never.
 #[span("peer.task", fields(ends))]
 async fn task(ends: bool) {
     let mut is_ready = false;
@@ -129,7 +129,7 @@ fn whole_vocabulary() {
     checkpoint();
 }
 
-/// Numbered rounds of records, in batches of the sizes that the arguments give. Their lengths
+/// Writes numbered rounds of records, in batches whose sizes are the arguments. Record lengths
 /// vary, so that blocks end in padding of every size.
 fn laps() {
     Tick.emit();

@@ -16,7 +16,7 @@ pub const SCENARIOS: &[Scenario] = &[
     ("endless-futures", endless_futures),
 ];
 
-/// Writes this many counters, whose long names no other process has.
+/// Writes the given number of counters, with long names that no other process has.
 fn own_counters() {
     for number in 0..argument::<i64>(1) {
         let name = format!("own.{}.{number:0100}", process::id());
@@ -25,7 +25,8 @@ fn own_counters() {
     checkpoint();
 }
 
-/// Enters 8,000 spans in turn, this many times. Each takes 1 ms, but one of the last takes 50.
+/// Enters 8,000 spans in turn, for the given number of rounds. Each takes 1 ms, except that one in
+/// the last round takes 50 ms.
 fn span_names() {
     let site = |number| Site::dynamic(&format!("span.{number}"), EventKind::Span, &[], "", 0);
     let sites: Vec<_> = (0..8000).map(|number| site(number).unwrap()).collect();
@@ -37,7 +38,7 @@ fn span_names() {
     }
 }
 
-/// Leaves this many futures unfinished, while one that is older than all is dropped at the end.
+/// Leaves the given number of futures unfinished, then drops one that is older than all of them.
 fn endless_futures() {
     let context = &mut Context::from_waker(Waker::noop());
     let mut oldest = Box::pin(spanned!("oldest", pending::<()>()));

@@ -26,7 +26,8 @@ async fn fetch(url: &str) {
     pending::<()>().await;
 }
 
-/// Stops two spans deep, after so many records since the outer began, beside a stuck thread.
+/// Hangs two spans deep, with the given number of records after the outer span's begin. A second
+/// thread hangs too.
 fn hang() {
     let _serve = scope!("hang.serve", fields(port = 8080_u16));
     (0..argument(1)).for_each(|tick| Tick(tick).emit());

@@ -1,5 +1,5 @@
-// Threads with a cancellation pending start, write, fork, read and exit. To act on it inside the
-// library would abort the process.
+// A thread with a pending cancellation starts recording, writes, forks, reads and exits. Acting on
+// the cancellation inside the library would abort the process.
 
 #include <pthread.h>
 #include <sys/wait.h>

@@ -1,4 +1,4 @@
-// What the test programs share.
+// Assertion macros for the test programs.
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,5 +17,5 @@
 
 #define SUCCEEDS(call) CHECK((call) == RTEV_SUCCESS)
 
-// Statuses are written as numbers, since those are what must not change.
+// Statuses are written as numbers, because the numeric values must not change.
 #define FAILS(call, status, phrase) CHECK((int)(call) == (status) && strstr(rtev_last_error(), phrase))

@@ -1,4 +1,4 @@
-// Reads a dead process, one of whose threads had no ring, in polls that each stop at a record.
+// Reads an ended process, one of whose threads had no ring, one record per poll.
 
 #include <pthread.h>
 #include <sys/wait.h>

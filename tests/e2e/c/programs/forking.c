@@ -1,4 +1,4 @@
-// Forks while another thread registers without end.
+// Forks while another thread registers an event in a loop.
 
 #include <pthread.h>
 #include <sys/wait.h>

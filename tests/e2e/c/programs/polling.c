@@ -39,7 +39,7 @@ static int call_back_in(void *data, const rtev_record *record, int64_t value) {
     pthread_t other;
     use_busy_cursor(NULL);
     CHECK(!pthread_create(&other, NULL, use_busy_cursor, NULL) && !pthread_join(other, NULL));
-    // A write from a callback is left for the next poll, so this one ends.
+    // A record written from a callback is left for the next poll, so this poll terminates.
     SUCCEEDS(rtev_write_int(number, value + 1));
     return count(data, record, value);
 }

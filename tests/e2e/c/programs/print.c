@@ -1,4 +1,4 @@
-// Prints what every callback is given: print FOLDER PID. Each line is KIND NAME VALUE [FLAGS].
+// Prints the arguments of every callback: print FOLDER PID. Each line is KIND NAME VALUE [FLAGS].
 
 #include <inttypes.h>
 

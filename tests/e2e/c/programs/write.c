@@ -1,4 +1,4 @@
-// Writes each kind of event, with awkward values.
+// Writes each kind of event, with edge-case values.
 
 #include "check.h"
 

@@ -13,21 +13,21 @@ fn folded(sandbox: &Sandbox, args: &[&str]) -> BTreeMap<String, u64> {
 }
 
 #[test]
-fn self_time_by_name_is_that_of_stats() {
+fn self_time_by_name_matches_stats() {
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "64K");
     let files = ["recursion 5", "phases", "deep-wrap 3"].map(|scenario| sandbox.record(scenario));
-    for source in files.iter().map(String::as_str).chain([recording_with_a_gap(&sandbox)]) {
-        let stacks = folded(&sandbox, &[source]);
-        let stats = sandbox.rte(&["stats", "--json", source]).json();
-        let mut rest: u64 = stacks.values().sum();
-        assert!(rest > 0, "{source}");
+    for input in files.iter().map(String::as_str).chain([recording_with_a_gap(&sandbox)]) {
+        let stacks = folded(&sandbox, &[input]);
+        let stats = sandbox.rte(&["stats", "--json", input]).json();
+        let mut remaining_ns: u64 = stacks.values().sum();
+        assert!(remaining_ns > 0, "{input}");
         for span in stats["spans"].as_array().unwrap() {
-            let top = format!(";{}", span["name"].as_str().unwrap());
-            let own = stacks.iter().filter(|(stack, _)| stack.ends_with(&top));
-            assert_eq!(own.map(|(_, ns)| ns).sum::<u64>(), number(&span["self_ns"]), "{top}");
-            rest -= number(&span["self_ns"]);
+            let suffix = format!(";{}", span["name"].as_str().unwrap());
+            let own = stacks.iter().filter(|(stack, _)| stack.ends_with(&suffix));
+            assert_eq!(own.map(|(_, ns)| ns).sum::<u64>(), number(&span["self_ns"]), "{suffix}");
+            remaining_ns -= number(&span["self_ns"]);
         }
-        assert_eq!(rest, 0);
+        assert_eq!(remaining_ns, 0);
     }
 }
 
@@ -52,7 +52,7 @@ fn a_window_counts_only_the_time_in_it() {
 }
 
 #[test]
-fn the_time_that_a_thread_has_hung_counts() {
+fn time_in_a_span_that_is_still_open_counts() {
     let sandbox = Sandbox::new();
     let live = sandbox.start("stepper");
     let records = dump(&sandbox, &[&live.pid()]);
@@ -62,7 +62,7 @@ fn the_time_that_a_thread_has_hung_counts() {
 }
 
 #[test]
-fn deep_stacks_are_cut_and_say_so() {
+fn deep_stacks_are_truncated_with_a_warning() {
     let sandbox = Sandbox::new();
     let run = sandbox.launch(&["export", "--format", "folded", "-o", "-"], "recursion 300");
     assert_eq!(run.text().lines().map(|line| line.matches(';').count()).max(), Some(256));
@@ -71,7 +71,7 @@ fn deep_stacks_are_cut_and_say_so() {
 
 #[test]
 fn names_cannot_break_out_of_the_svg() {
-    // One delay would make the other span too narrow to be drawn.
+    // With the real clock, one delay could make the other span too narrow to be drawn.
     let sandbox = Sandbox::new().with_simulated_clock();
     let file = sandbox.record("markup-names");
     let svg = fs::read_to_string(export(&sandbox, "flame.svg", &[&file])).unwrap();

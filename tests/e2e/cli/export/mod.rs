@@ -1,4 +1,4 @@
-//! `rte export`. What it writes is held against `rte dump` and `rte stats` of the same source.
+//! `rte export`, checked against `rte dump` and `rte stats` on the same input.
 
 mod flame;
 mod parquet;
@@ -14,15 +14,15 @@ use crate::support::{Sandbox, number, wait_until};
 
 const HOUR_NS: u64 = 3_600_000_000_000;
 
-/// Runs `rte export -o OUTPUT ARGS`, and gives the output's path.
+/// Runs `rte export -o OUTPUT ARGS`, and returns the output's path.
 #[track_caller]
 fn export(sandbox: &Sandbox, output: &str, args: &[&str]) -> String {
     sandbox.rte(&[&["export", "-o", output], args].concat()).text();
     sandbox.path(output).display().to_string()
 }
 
-fn dump(sandbox: &Sandbox, sources: &[&str]) -> Vec<Value> {
-    sandbox.rte(&[&["dump", "--json"], sources].concat()).json_lines()
+fn dump(sandbox: &Sandbox, inputs: &[&str]) -> Vec<Value> {
+    sandbox.rte(&[&["dump", "--json"], inputs].concat()).json_lines()
 }
 
 /// The times of the records of this kind and name.
@@ -31,7 +31,7 @@ fn times(records: &[Value], kind: &str, name: &str) -> Vec<u64> {
     found.map(|record| number(&record["time_ns"])).collect()
 }
 
-/// A copy of a ring file as the host `far` would have written it an hour later, with the same pid.
+/// Copies a ring file as if the host `far` had written it an hour later, with the same pid.
 fn from_another_host(sandbox: &Sandbox, ring_file: &str) -> String {
     const START_UTC_AT: usize = 14 * 8;
     const HOST_AT: usize = 64 * 8;
@@ -44,7 +44,7 @@ fn from_another_host(sandbox: &Sandbox, ring_file: &str) -> String {
     "far.events".into()
 }
 
-/// A recording of `spans-around-a-gap` that fell behind.
+/// Records `spans-around-a-gap` with a reader that falls behind, and returns the file's name.
 fn recording_with_a_gap(sandbox: &Sandbox) -> &'static str {
     let mut live = sandbox.start("spans-around-a-gap");
     let mut rte = sandbox.start_rte(&["record", "-o", "gap.rte", &live.pid()]);

@@ -14,7 +14,7 @@ print(json.dumps(duckdb.connect(config=config).sql(sys.argv[1]).fetchall()))";
     Run::of(python.current_dir(sandbox.path("")).args(["-c", PROGRAM, sql])).json()
 }
 
-/// Some keys of each row of `rte stats`, by name.
+/// The values of `keys` in each row of `rte stats` that has a count, sorted by name.
 fn columns(rows: &Value, keys: &[&str]) -> Value {
     let mut rows: Vec<_> =
         rows.as_array().unwrap().iter().filter(|row| row["count"] != 0).collect();
@@ -24,7 +24,7 @@ fn columns(rows: &Value, keys: &[&str]) -> Value {
 
 #[test]
 #[ignore = "needs DuckDB"]
-fn counts_and_maxima_are_those_of_stats() {
+fn counts_and_maxima_match_stats() {
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "64K");
     let gap = recording_with_a_gap(&sandbox);
     let sandbox = sandbox.with_env("RUNTIME_EVENTS_RING_SIZE", "32M");
@@ -37,8 +37,9 @@ fn counts_and_maxima_are_those_of_stats() {
     export(&sandbox, "all.parquet", &["all.rte", gap]);
     let stats = sandbox.rte(&["stats", "--json", "all.rte", gap]).json();
 
-    let by_name = |figures: &str, condition: &str| {
-        let sql = format!("select name, count(*), {figures} from 'all.parquet' where {condition}");
+    let by_name = |aggregates: &str, condition: &str| {
+        let sql =
+            format!("select name, count(*), {aggregates} from 'all.parquet' where {condition}");
         duckdb(&sandbox, &format!("{sql} group by name order by name"))
     };
     assert_eq!(
@@ -90,7 +91,7 @@ fn two_hosts_query_as_one_table() {
 
 #[test]
 #[ignore = "needs DuckDB"]
-fn nothing_is_lost_to_a_column_type() {
+fn an_int_too_large_for_its_column_is_kept_and_an_empty_file_is_valid() {
     let sandbox = Sandbox::new();
     let file = sandbox.record("field-types");
     export(&sandbox, "some.parquet", &[&file]);

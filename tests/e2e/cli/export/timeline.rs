@@ -1,4 +1,5 @@
-//! Each case runs on Chrome JSON as it stands, and on both formats in Perfetto's trace processor.
+//! Timeline exports. Each case checks the Chrome JSON directly, and both formats through Perfetto's
+//! trace processor.
 
 use serde_json::{Value, json};
 
@@ -44,10 +45,10 @@ fn small_rings(viewer: Viewer) -> Sandbox {
     viewer.sandbox().with_env("RUNTIME_EVENTS_RING_SIZE", "64K")
 }
 
-/// Loads the sources, and asserts that the ended spans are exactly those of `rte dump`.
+/// Loads the inputs, and asserts that the ended spans are exactly those of `rte dump`.
 #[track_caller]
-fn load_exactly(viewer: Viewer, sandbox: &Sandbox, sources: &[&str]) -> (Trace, Vec<Value>) {
-    let (trace, records) = (viewer.load(sandbox, sources), dump(sandbox, sources));
+fn load_and_check(viewer: Viewer, sandbox: &Sandbox, inputs: &[&str]) -> (Trace, Vec<Value>) {
+    let (trace, records) = (viewer.load(sandbox, inputs), dump(sandbox, inputs));
     let ends = records.iter().filter(|record| record["kind"] == "end");
     let mut expected: Vec<_> = ends
         .map(|end| (number(&end["time_ns"]), number(&end["duration_ns"]), end["name"].as_str()))
@@ -57,7 +58,7 @@ fn load_exactly(viewer: Viewer, sandbox: &Sandbox, sources: &[&str]) -> (Trace, 
         _ => false,
     });
     let mut found: Vec<_> =
-        spans.map(|it| (it.end_ns(), it.duration_ns, Some(&*it.name))).collect();
+        spans.map(|slice| (slice.end_ns(), slice.duration_ns, Some(&*slice.name))).collect();
     expected.sort();
     found.sort();
     assert_eq!(found, expected);
@@ -66,8 +67,8 @@ fn load_exactly(viewer: Viewer, sandbox: &Sandbox, sources: &[&str]) -> (Trace, 
 
 fn normal_run(viewer: Viewer) {
     let sandbox = viewer.sandbox();
-    let (trace, records) = load_exactly(viewer, &sandbox, &[&sandbox.record("kinds")]);
-    assert_eq!(trace.slices.iter().filter(|it| it.category != "lifecycle").count(), 4);
+    let (trace, records) = load_and_check(viewer, &sandbox, &[&sandbox.record("kinds")]);
+    assert_eq!(trace.slices.iter().filter(|slice| slice.category != "lifecycle").count(), 4);
     let query = trace.only("span", "db.query");
     assert_eq!(query.thread, Some(("scenario".into(), 1)));
     assert_eq!((&*query.process, &query.args), ("scenario", &json!({"table": "users"})));
@@ -79,8 +80,8 @@ fn normal_run(viewer: Viewer) {
 
 fn wrapped_run(viewer: Viewer) {
     let sandbox = small_rings(viewer);
-    let (trace, records) = load_exactly(viewer, &sandbox, &[&sandbox.record("deep-wrap 80")]);
-    let depths: Vec<_> = trace.named("span", "level").iter().map(|it| it.depth()).collect();
+    let (trace, records) = load_and_check(viewer, &sandbox, &[&sandbox.record("deep-wrap 80")]);
+    let depths: Vec<_> = trace.named("span", "level").iter().map(|slice| slice.depth()).collect();
     assert_eq!(depths, (0..80).map(Some).collect::<Vec<_>>());
     assert_eq!(trace.only("span", "after").depth(), Some(80));
     let lost = &trace.only("lost", "lost records").args;
@@ -94,7 +95,7 @@ fn killed_run(viewer: Viewer) {
     let mut live = sandbox.start("stepper");
     live.step();
     live.kill();
-    let (trace, records) = load_exactly(viewer, &sandbox, &[&sandbox.ring_file(&live)]);
+    let (trace, records) = load_and_check(viewer, &sandbox, &[&sandbox.ring_file(&live)]);
     let session = trace.only("span", "session (unfinished)");
     assert_eq!(session.args["rte_outcome"], "unfinished");
     assert_eq!(session.begin_ns, times(&records, "begin", "session")[0]);
@@ -104,7 +105,7 @@ fn killed_run(viewer: Viewer) {
 
 fn async_run(viewer: Viewer) {
     let sandbox = viewer.sandbox();
-    let (trace, _) = load_exactly(viewer, &sandbox, &[&sandbox.record("futures")]);
+    let (trace, _) = load_and_check(viewer, &sandbox, &[&sandbox.record("futures")]);
     let [moving, cancelled] = trace.named("async", "task")[..] else { panic!("two tasks ended") };
     assert_eq!((&moving.thread, &moving.args["yields"]), (&None, &json!(2)));
     assert_eq!(cancelled.args["rte_outcome"], "cancelled");
@@ -114,15 +115,15 @@ fn async_run(viewer: Viewer) {
     assert_eq!(polls.len(), 5);
     polls.retain(|poll| poll.args["rte_instance"] == moving.args["rte_instance"]);
     assert_eq!(moving.args["rte_polls"], polls.len());
-    assert_eq!(moving.args["rte_busy_ns"], polls.iter().map(|it| it.duration_ns).sum::<u64>());
-    let depths: Vec<_> = trace.named("span", "inside").iter().map(|it| it.depth()).collect();
+    assert_eq!(moving.args["rte_busy_ns"], polls.iter().map(|poll| poll.duration_ns).sum::<u64>());
+    let depths: Vec<_> = trace.named("span", "inside").iter().map(|slice| slice.depth()).collect();
     assert_eq!(depths, [Some(1); 4]);
     assert_eq!(trace.named("span", "fallible")[0].args["rte_outcome"], "failed");
 }
 
 fn gap_in_the_middle(viewer: Viewer) {
     let sandbox = small_rings(viewer);
-    let (trace, _) = load_exactly(viewer, &sandbox, &[recording_with_a_gap(&sandbox)]);
+    let (trace, _) = load_and_check(viewer, &sandbox, &[recording_with_a_gap(&sandbox)]);
     let (gap, after) = (trace.only("lost", "lost records"), trace.only("span", "after"));
     assert_eq!(gap.args["rte_cause"], "fell_behind");
     assert_eq!(number(&gap.args["rte_lost"]) + trace.counters.len() as u64, 2 + 30_000);
@@ -133,8 +134,8 @@ fn gap_in_the_middle(viewer: Viewer) {
 
 fn guards_out_of_order(viewer: Viewer) {
     let sandbox = viewer.sandbox();
-    let (trace, _) = load_exactly(viewer, &sandbox, &[&sandbox.record("phases")]);
-    let depths: Vec<_> = trace.named("span", "phase").iter().map(|it| it.depth()).collect();
+    let (trace, _) = load_and_check(viewer, &sandbox, &[&sandbox.record("phases")]);
+    let depths: Vec<_> = trace.named("span", "phase").iter().map(|slice| slice.depth()).collect();
     assert_eq!(depths, [None, None, None, Some(1)]);
     assert_eq!(trace.named("span", "work").len(), 3);
 }
@@ -143,15 +144,15 @@ fn assert_both_languages(trace: &Trace) {
     let (rust, ocaml) = (trace.only("span", "request"), trace.only("span", "ml.work"));
     assert_eq!(ocaml.thread, Some(("domain 0".into(), 0)));
     assert_ne!(rust.process, ocaml.process);
-    let mut threads = trace.named("runtime", "minor").into_iter().flat_map(|it| &it.thread);
+    let mut threads = trace.named("runtime", "minor").into_iter().flat_map(|slice| &slice.thread);
     assert!(threads.any(|(name, _)| name == "domain 1"));
     assert!(trace.counters.contains(&("ml.number".into(), -7.0)));
 }
 
 fn rust_and_ocaml(viewer: Viewer) {
     let sandbox = viewer.sandbox();
-    let sources = [&*sandbox.record("kinds"), &OcamlFixture::load().save(&sandbox)];
-    assert_both_languages(&load_exactly(viewer, &sandbox, &sources).0);
+    let inputs = [&*sandbox.record("kinds"), &OcamlFixture::load().save(&sandbox)];
+    assert_both_languages(&load_and_check(viewer, &sandbox, &inputs).0);
 }
 
 #[test]
@@ -159,11 +160,12 @@ fn rust_and_ocaml(viewer: Viewer) {
 fn a_rust_run_lies_inside_the_ocaml_span_that_waited_for_it() {
     let sandbox = Sandbox::new();
     let mut ocaml = compiler::start_producer(&sandbox, 0);
-    let sources = [&*format!("{}.events", ocaml.pid()), &sandbox.record("kinds")];
+    let inputs = [&*format!("{}.events", ocaml.pid()), &sandbox.record("kinds")];
     ocaml.finish().text();
-    // OCaml's times are real, and so may be too large to come through JSON exactly.
-    let (exact, _) = load_exactly(Viewer::Perfetto("pftrace"), &sandbox, &sources);
-    for trace in [exact, Viewer::Perfetto("json").load(&sandbox, &sources)] {
+    // OCaml's timestamps come from the real clock, and may be too large for Perfetto to read
+    // exactly from JSON.
+    let (exact, _) = load_and_check(Viewer::Perfetto("pftrace"), &sandbox, &inputs);
+    for trace in [exact, Viewer::Perfetto("json").load(&sandbox, &inputs)] {
         assert_both_languages(&trace);
         let (rust, ocaml) = (trace.only("span", "request"), trace.only("span", "ml.work"));
         assert!(ocaml.begin_ns < rust.begin_ns && rust.end_ns() < ocaml.end_ns());
@@ -183,7 +185,8 @@ fn two_hosts_with_one_pid(viewer: Viewer) {
     assert!(second.process.ends_with(" on far)"), "{second:?}");
 }
 
-/// Its edge gives five spans the same begin, and they must not trade names or depths.
+/// The window's start clips five spans to the same begin time. They must keep their names and
+/// depths.
 fn window(viewer: Viewer) {
     let sandbox = viewer.sandbox();
     let file = sandbox.record("recursion 6");
@@ -194,7 +197,10 @@ fn window(viewer: Viewer) {
     let to = format!("-{}ns", number(&records.last().unwrap()["time_ns"]) - to_ns);
     let trace = viewer.load(&sandbox, &[&file, "--from", &from, "--to", &to]);
 
-    let found = trace.slices.iter().map(|it| (&*it.name, it.depth(), it.begin_ns, it.end_ns()));
+    let found = trace
+        .slices
+        .iter()
+        .map(|slice| (&*slice.name, slice.depth(), slice.begin_ns, slice.end_ns()));
     let around = (0..4).map(|depth| ("recurse", Some(depth), from_ns, to_ns));
     let inside = [
         ("leaf", Some(4), from_ns, ends[3]),
@@ -203,7 +209,8 @@ fn window(viewer: Viewer) {
     ];
     assert_eq!(found.collect::<Vec<_>>(), around.chain(inside).collect::<Vec<_>>());
     assert_eq!(trace.slices[4].args["rte_duration_ns"], ends[3] - begins[3]);
-    let whole: Vec<_> = trace.slices[..4].iter().map(|it| &it.args["rte_duration_ns"]).collect();
+    let whole: Vec<_> =
+        trace.slices[..4].iter().map(|slice| &slice.args["rte_duration_ns"]).collect();
     assert!(whole.is_sorted_by(|outer, inner| number(outer) > number(inner)), "{whole:?}");
 }
 
@@ -213,8 +220,12 @@ fn hostile_names(viewer: Viewer) {
     let sandbox = viewer.sandbox();
     let trace = viewer.load(&sandbox, &[&sandbox.record("hostile-text")]);
     if matches!(viewer, Viewer::Perfetto("json")) {
-        // Its JSON parser leaves escapes as they are in a string that holds no quote.
-        let names = trace.slices.iter().filter(|it| it.category != "lifecycle").map(|it| &it.name);
+        // Perfetto's JSON parser does not unescape a string that contains no quote.
+        let names = trace
+            .slices
+            .iter()
+            .filter(|slice| slice.category != "lifecycle")
+            .map(|slice| &slice.name);
         let names: Vec<_> = names.map(|name| name.replace(r"\\", r"\")).collect();
         return assert_eq!(names, [SPAN, EVENT]);
     }

@@ -1,4 +1,4 @@
-//! A timeline as a viewer sees it.
+//! Loads an exported timeline the way a trace viewer does.
 
 use std::fs;
 use std::process::Command;
@@ -10,7 +10,7 @@ use crate::support::{Run, Sandbox, number, repository};
 
 #[derive(Clone, Copy)]
 pub enum Viewer {
-    /// Chrome JSON read by these tests, which needs no peer.
+    /// Chrome JSON parsed by these tests, which needs no other program.
     Plain,
     /// Perfetto's trace processor, on a file with this extension.
     Perfetto(&'static str),
@@ -23,22 +23,22 @@ pub struct Slice {
     pub name: String,
     pub begin_ns: u64,
     pub duration_ns: u64,
-    /// With the depth there, unless it lies on a lane.
+    /// The thread's name and the slice's depth on it. `None` on an async track.
     pub thread: Option<(String, u64)>,
     pub process: String,
     pub args: Value,
 }
 
 pub struct Trace {
-    /// In the order of their begins, outermost first.
+    /// Sorted by begin time, outermost first.
     pub slices: Vec<Slice>,
     /// Each value with its counter's name.
     pub counters: Vec<(String, f64)>,
 }
 
 impl Viewer {
-    /// One whose scenarios have times that the viewer reads exactly. Perfetto takes those of JSON
-    /// for floats, which lose nanoseconds once the machine has been up for some weeks.
+    /// A sandbox whose timestamps this viewer reads exactly. Perfetto parses JSON timestamps as
+    /// floats, which lose nanoseconds once the machine has been up for some weeks.
     pub fn sandbox(self) -> Sandbox {
         match self {
             Self::Perfetto("json") => Sandbox::new().with_simulated_clock(),
@@ -58,7 +58,10 @@ impl Viewer {
 
 impl Trace {
     pub fn named(&self, category: &str, name: &str) -> Vec<&Slice> {
-        self.slices.iter().filter(|it| it.category == category && it.name == name).collect()
+        self.slices
+            .iter()
+            .filter(|slice| slice.category == category && slice.name == name)
+            .collect()
     }
 
     #[track_caller]
@@ -82,7 +85,7 @@ fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().into()
 }
 
-/// Turns the microseconds after each `key` into whole nanoseconds, which no float has to hold.
+/// Rewrites the microseconds after each `key` as integer nanoseconds, to avoid rounding to a float.
 fn in_ns(json: String, key: &str) -> String {
     let mut pieces = json.split(key);
     let first = pieces.next().unwrap().to_owned();
@@ -102,8 +105,9 @@ fn read_json(path: &str) -> Trace {
         events.iter().filter(move |event| phases.contains(event["ph"].as_str().unwrap()))
     };
     let ns = |time: &Value| time.as_u64().unwrap_or(0);
-    let declared = |what: &str, id: &str, of: &Value| {
-        let mut names = of_phase("M").filter(|it| it["name"] == what && it[id] == of[id]);
+    let declared = |what: &str, id: &str, event: &Value| {
+        let mut names =
+            of_phase("M").filter(|entry| entry["name"] == what && entry[id] == event[id]);
         text(&names.next_back().expect("every track is named")["args"]["name"])
     };
     let duration_ns = |begin: &Value| match of_phase("e").find(|end| end["id2"] == begin["id2"]) {
@@ -111,8 +115,8 @@ fn read_json(path: &str) -> Trace {
         None => ns(&begin["dur"]),
     };
     let mut marks: Vec<_> =
-        of_phase("Xib").map(|it| (ns(&it["ts"]), duration_ns(it), it)).collect();
-    // Like Chrome, this takes the first of two that begin at one time for the outer.
+        of_phase("Xib").map(|event| (ns(&event["ts"]), duration_ns(event), event)).collect();
+    // Like Chrome, treat the first of two slices that begin together as the outer one.
     marks.sort_by_key(|&(begin_ns, ..)| begin_ns);
 
     let (mut slices, mut open) = (Vec::new(), Vec::<(&Value, u64)>::new());
@@ -120,7 +124,10 @@ fn read_json(path: &str) -> Trace {
         open.retain(|&(_, end_ns)| end_ns > begin_ns);
         let thread = (event["ph"] != "b").then(|| {
             let around: Vec<_> = open.iter().filter(|(tid, _)| **tid == event["tid"]).collect();
-            assert!(around.iter().all(|it| it.1 >= begin_ns + duration_ns), "{event} must nest");
+            assert!(
+                around.iter().all(|(_, end_ns)| *end_ns >= begin_ns + duration_ns),
+                "{event} must nest"
+            );
             let depth = around.len() as u64;
             open.push((&event["tid"], begin_ns + duration_ns));
             (declared("thread_name", "tid", event), depth)
@@ -130,12 +137,12 @@ fn read_json(path: &str) -> Trace {
         let args = args.clone();
         slices.push(Slice { category, name, begin_ns, duration_ns, thread, process, args });
     }
-    let counter = |it: &Value| (text(&it["name"]), it["args"]["value"].as_f64().unwrap());
+    let counter = |event: &Value| (text(&event["name"]), event["args"]["value"].as_f64().unwrap());
     Trace { slices, counters: of_phase("C").map(counter).collect() }
 }
 
-/// Problems, counters and slices, one JSON object a row.
-const EVERYTHING: &str = "
+/// Selects import problems, counters and slices, one JSON object per row.
+const QUERY: &str = "
     select json_object('problem', name) from stats
       where value > 0 and (severity != 'info' or name like '%error%')
     union all select json_object('counter', name, 'value', value)
@@ -153,7 +160,7 @@ const EVERYTHING: &str = "
 
 fn read_in_perfetto(path: &str) -> Trace {
     let mut query = Command::new(repository(".ci/perfetto-query"));
-    let run = Run::of(query.args([path, EVERYTHING]));
+    let run = Run::of(query.args([path, QUERY]));
     let mut trace = Trace { slices: Vec::new(), counters: Vec::new() };
     for line in run.text().lines().skip_while(|line| !line.starts_with("\"{")) {
         let unquoted = line[1..line.len() - 1].replace("\"\"", "\"");

@@ -1,4 +1,4 @@
-//! Formats by name, windows by the clock, and what goes wrong.
+//! Choosing a format and a time window, and the errors of `rte export`.
 
 use std::fs;
 
@@ -10,7 +10,7 @@ use crate::support::{OcamlFixture, Sandbox};
 fn the_extension_or_the_flag_names_the_format() {
     let sandbox = Sandbox::new();
     let file = sandbox.record("kinds");
-    for (output, flags, opening) in [
+    for (output, flags, prefix) in [
         ("a.pftrace", &[][..], &b"\x0a"[..]),
         ("a.perfetto-trace", &[], b"\x0a"),
         ("a.JSON", &[], b"{"),
@@ -20,7 +20,7 @@ fn the_extension_or_the_flag_names_the_format() {
         ("b.svg", &["--format", "Chrome"], b"{"),
     ] {
         let path = export(&sandbox, output, &[&[&*file], flags].concat());
-        assert!(fs::read(path).unwrap().starts_with(opening), "{output}");
+        assert!(fs::read(path).unwrap().starts_with(prefix), "{output}");
     }
     sandbox.rte(&["export", &file, "-o", "a.txt"]).assert_error(2, &["`a.txt`", "--format"]);
     sandbox.rte(&["export", &file, "-o", &file, "--format=json"]).assert_error(2, &["being read"]);
@@ -40,7 +40,7 @@ fn a_time_of_day_from_dump_bounds_a_window() {
 }
 
 #[test]
-fn a_window_that_cannot_work_is_explained_and_leaves_no_file() {
+fn an_invalid_window_is_an_error_and_leaves_no_file() {
     let sandbox = Sandbox::new();
     let (file, ocaml) = (sandbox.record("kinds"), OcamlFixture::load().save(&sandbox));
     let try_with = |args: &[&str]| sandbox.rte(&[&["export", "-o", "a.svg"], args].concat());
@@ -54,7 +54,7 @@ fn a_window_that_cannot_work_is_explained_and_leaves_no_file() {
 }
 
 #[test]
-fn an_empty_timeline_is_valid_and_says_why() {
+fn an_empty_timeline_is_valid_and_gets_a_warning() {
     let sandbox = Sandbox::new();
     let file = sandbox.record("kinds");
     let run = sandbox.rte(&["export", &file, "-o-", "--format=json", "--to", "2001-01-01 00:00"]);

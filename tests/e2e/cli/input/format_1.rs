@@ -1,4 +1,4 @@
-//! Files that version 1 of the formats wrote, which every release must read alike.
+//! Files in version 1 of the formats, which every release must read with the same results.
 
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
@@ -16,7 +16,7 @@ struct Query<'a> {
     table: &'a str,
 }
 
-/// The paths of the ring file and the recording.
+/// Unpacks the ring file, and returns its path and the recording's.
 fn fixtures(sandbox: &Sandbox) -> [String; 2] {
     let extents = fs::read(format!("{FOLDER}/ring.extents")).unwrap();
     let (length, mut rest) = extents.split_first_chunk().unwrap();
@@ -25,8 +25,8 @@ fn fixtures(sandbox: &Sandbox) -> [String; 2] {
     file.set_len(u64::from_le_bytes(*length)).unwrap();
     while let Some((offset, after)) = rest.split_first_chunk() {
         let (length, after) = after.split_first_chunk().unwrap();
-        let bytes;
-        (bytes, rest) = after.split_at(u32::from_le_bytes(*length) as usize);
+        let (bytes, after) = after.split_at(u32::from_le_bytes(*length) as usize);
+        rest = after;
         file.write_all_at(bytes, u32::from_le_bytes(*offset).into()).unwrap();
     }
     [path, format!("{FOLDER}/recording.rte")]
@@ -37,38 +37,44 @@ fn expected(name: &str) -> Vec<Value> {
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-/// Asserts equality, but for keys that a later release has added. A payload may gain none.
-fn assert_has(found: &Value, expected: &Value) {
+/// Asserts equality, ignoring keys that a later release has added. Payloads must match exactly.
+fn assert_contains(found: &Value, expected: &Value) {
     match (found, expected) {
-        (Value::Object(_), Value::Object(keys)) => keys.iter().for_each(|(key, it)| match &**key {
-            "value" => assert_eq!(found[key], *it),
-            _ => assert_has(&found[key], it),
-        }),
+        (Value::Object(_), Value::Object(keys)) => {
+            keys.iter().for_each(|(key, value)| match &**key {
+                "value" => assert_eq!(found[key], *value),
+                _ => assert_contains(&found[key], value),
+            })
+        }
         (Value::Array(found), Value::Array(expected)) => {
             assert_eq!(found.len(), expected.len());
-            found.iter().zip(expected).for_each(|(found, expected)| assert_has(found, expected));
+            found
+                .iter()
+                .zip(expected)
+                .for_each(|(found, expected)| assert_contains(found, expected));
         }
         _ => assert_eq!(found, expected),
     }
 }
 
 #[test]
-fn rte_reads_them_whole() {
+fn rte_reads_every_record() {
     let sandbox = Sandbox::new();
     for file in fixtures(&sandbox) {
         for (command, name) in [("dump", "dump.jsonl"), ("list", "list.json")] {
             let run = sandbox.rte(&[command, "--json", &file]);
             assert!(!run.stderr.contains("warning"), "{}", run.stderr);
-            assert_has(&run.json_lines().into(), &expected(name).into());
+            assert_contains(&run.json_lines().into(), &expected(name).into());
         }
     }
 }
 
-/// All that the public API tells of a record, under the keys of `dump.jsonl`.
+/// Everything that the public API reports about a record, under the keys of `dump.jsonl`.
 fn describe(record: &Record<'_>) -> Value {
     let flag = |is_set: bool| is_set.then_some(true);
     let value = record.value().ok().filter(|_| record.has_payload() || record.name() == "alloc");
-    let value = record.int().map(|it| it.to_string()).or(value.map(|it| it.json().to_string()));
+    let value =
+        record.int().map(|int| int.to_string()).or(value.map(|value| value.json().to_string()));
     json!({
         "time_ns": record.time_ns(), "pid": record.pid(), "tid": record.tid(),
         "thread": record.thread_name(), "kind": record.kind().name(), "name": record.name(),
@@ -80,7 +86,7 @@ fn describe(record: &Record<'_>) -> Value {
 }
 
 #[test]
-fn a_cursor_reads_them_whole() {
+fn a_cursor_reads_every_record() {
     let mut expected = expected("dump.jsonl");
     expected.retain(|line| line["kind"] != "lost");
     let sandbox = Sandbox::new();
@@ -107,7 +113,7 @@ fn a_cursor_reads_them_whole() {
 }
 
 #[test]
-fn they_tell_where_the_process_died() {
+fn the_open_spans_show_where_the_process_died() {
     let sandbox = Sandbox::new();
     for file in fixtures(&sandbox) {
         let mut reader = Reader::new();

@@ -11,7 +11,7 @@ fn stats_of_script(sandbox: &Sandbox, flags: &[&str], script: &str) -> Running {
     Running::start(rte.args(["--", "sh", "-c", script, scenario_program()]))
 }
 
-/// The report, once `rte` has exited with `status` and left no file.
+/// Asserts that `rte` exited with `status` and left no ring file, and returns its report.
 #[track_caller]
 fn report(sandbox: &Sandbox, run: &Run, status: i32) -> Value {
     assert_eq!((run.status, sandbox.files_left()), (Some(status), 0), "{run:#?}");
@@ -47,7 +47,8 @@ fn a_descendant_that_outlives_the_child_is_read_to_its_end() {
 
 #[test]
 fn an_ordinary_run_loses_nothing() {
-    // This would lap a ring of the default size, and fits one from a /dev/shm of 64 MB.
+    // This overflows a ring of the default size, but fits the ring that `rte` chooses when /dev/shm
+    // has 64 MB.
     let stats = Sandbox::new().launch(&["stats", "--json"], "flood 40000").json();
     assert_eq!((&stats["records"], &stats["lost"]), (&40_000.into(), &0.into()));
 }
@@ -63,7 +64,7 @@ fn the_child_keeps_its_environment_input_and_status() {
 }
 
 #[test]
-fn ctrl_c_still_gives_the_report() {
+fn ctrl_c_still_prints_the_report() {
     let sandbox = Sandbox::new();
     let mut rte = stats_of_script(&sandbox, &[], r#"exec "$0" stepper"#);
     rte.wait_for_checkpoint();
@@ -107,7 +108,7 @@ fn the_files_of_a_killed_rte_can_be_found_and_cleaned() {
     let sandbox = Sandbox::new();
     let mut rte = stats_of_script(&sandbox, &[], r#"exec "$0" stepper"#);
     rte.wait_for_checkpoint();
-    assert_eq!(sandbox.rte(&["ps"]).text(), "", "they are not for others while `rte` runs");
+    assert_eq!(sandbox.rte(&["ps"]).text(), "", "the files are private while `rte` runs");
     rte.signal(libc::SIGKILL);
     rte.finish();
     wait_until("the program has ended", || sandbox.rte(&["ps"]).text().contains("exited"));

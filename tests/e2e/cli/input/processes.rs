@@ -1,4 +1,4 @@
-//! `rte list`, `ps`, `clean`, the controls, and `completions`.
+//! `rte list`, `ps`, `clean`, `enable`, `disable`, `pause`, `resume` and `completions`.
 
 use std::fs;
 use std::path::Path;
@@ -31,7 +31,7 @@ fn list_shows_events_that_have_not_fired() {
 }
 
 #[test]
-fn switches_take_effect_at_the_next_probe() {
+fn enable_and_disable_take_effect_at_the_next_probe() {
     let sandbox = Sandbox::new();
     let mut live = sandbox.start("stepper");
     assert_eq!(sandbox.rte(&["disable", &live.pid(), "http.st*"]).text(), "disabled http.status\n");
@@ -47,7 +47,7 @@ fn switches_take_effect_at_the_next_probe() {
 }
 
 #[test]
-fn a_pause_keeps_each_switch() {
+fn disabled_events_stay_disabled_after_a_pause() {
     let sandbox = Sandbox::new();
     let mut live = sandbox.start("stepper");
     sandbox.rte(&["disable", &live.pid(), "http.*"]).text();
@@ -76,20 +76,27 @@ fn a_glob_that_matches_nothing_changes_nothing_and_suggests_names() {
 }
 
 #[test]
-fn ps_tells_the_living_from_the_dead_and_clean_removes_only_the_dead() {
+fn ps_shows_each_state_and_clean_removes_only_ended_processes() {
     let sandbox = Sandbox::new();
     let live = sandbox.start("stepper");
     sandbox.start("stepper").kill();
     sandbox.record("echo 3");
     let states = || {
         let ps = sandbox.rte(&["ps", "--json"]).json();
-        json!(ps["processes"].as_array().unwrap().iter().map(|it| &it["state"]).collect::<Vec<_>>())
+        json!(
+            ps["processes"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|process| &process["state"])
+                .collect::<Vec<_>>()
+        )
     };
     assert_eq!(states(), json!(["running", "dead", "exited"]));
     assert!(sandbox.rte(&["ps", sandbox.rings()]).text().contains(&sandbox.ring_file(&live)));
 
-    for bystander in ["run.rte", "1.events", "notes.txt"] {
-        fs::write(Path::new(sandbox.rings()).join(bystander), "text\n".repeat(1000)).unwrap();
+    for unrelated in ["run.rte", "1.events", "notes.txt"] {
+        fs::write(Path::new(sandbox.rings()).join(unrelated), "text\n".repeat(1000)).unwrap();
     }
     assert!(sandbox.rte(&["clean", "--dry-run"]).text().contains("would remove 2 files"));
     assert_eq!(sandbox.files_left(), 6);

@@ -1,4 +1,4 @@
-//! The commands that are meant to run for ever, beside processes that come and go.
+//! Long-running commands, while the processes that they follow start and exit.
 
 use std::fs;
 
@@ -9,8 +9,8 @@ fn has_mapped(rte: &Running, file: &str) -> bool {
     fs::read_to_string(format!("/proc/{}/maps", rte.pid())).unwrap().contains(file)
 }
 
-/// Runs a scenario while `rte` follows, and waits until that has let go of it. Gives its pid.
-fn come_and_go(sandbox: &Sandbox, rte: &Running, scenario: &str) -> String {
+/// Runs a scenario while `rte` follows, waits until `rte` has closed its file, and returns its pid.
+fn run_while_followed(sandbox: &Sandbox, rte: &Running, scenario: &str) -> String {
     let mut process = sandbox.start(scenario);
     let file = sandbox.ring_file(&process);
     wait_until("rte has found the process", || has_mapped(rte, &file));
@@ -33,7 +33,7 @@ fn assert_flat(args: &[&str], settle: impl Fn(&mut Running, &str)) {
     let mut rte = sandbox.start_rte(&[args, &[sandbox.rings()]].concat());
     let [early, late] = [5, 25].map(|processes| {
         for _ in 0..processes {
-            let pid = come_and_go(&sandbox, &rte, "own-counters 2000");
+            let pid = run_while_followed(&sandbox, &rte, "own-counters 2000");
             settle(&mut rte, &pid);
         }
         heap_kib(&rte)
@@ -65,11 +65,12 @@ fn top_keeps_nothing_of_ended_processes_once_its_history_is_past_them() {
 }
 
 #[test]
-fn a_recording_tells_apart_the_processes_that_followed_each_other() {
+fn a_recording_keeps_successive_processes_apart() {
     let sandbox = Sandbox::new();
     let mut rte = sandbox.start_rte(&["record", "-o", "run.rte", sandbox.rings()]);
-    let pids = [5, 3, 9]
-        .map(|ticks| come_and_go(&sandbox, &rte, &format!("scripted ticks={ticks} checkpoint")));
+    let pids = [5, 3, 9].map(|ticks| {
+        run_while_followed(&sandbox, &rte, &format!("scripted ticks={ticks} checkpoint"))
+    });
     rte.signal(libc::SIGINT);
     rte.wait().text();
 
@@ -81,21 +82,21 @@ fn a_recording_tells_apart_the_processes_that_followed_each_other() {
 }
 
 #[test]
-fn watch_does_not_take_a_new_name_for_one_that_is_gone() {
+fn watch_does_not_confuse_a_new_event_with_one_of_an_ended_process() {
     let sandbox = Sandbox::new();
     let mut rte = sandbox.start_rte(&["watch", sandbox.rings(), "--when", "alarm", "-o", "out"]);
     rte.wait_for_error("watching for when");
     for _ in 0..4 {
-        come_and_go(&sandbox, &rte, "own-counters 50");
+        run_while_followed(&sandbox, &rte, "own-counters 50");
     }
-    let pid = come_and_go(&sandbox, &rte, "scripted alarm checkpoint");
+    let pid = run_while_followed(&sandbox, &rte, "scripted alarm checkpoint");
     rte.signal(libc::SIGINT);
     let run = rte.wait();
     assert!(run.text().contains(&format!("(pid {pid}): `alarm` fired")), "{run:#?}");
 }
 
 #[test]
-fn watch_tells_of_a_death_once_though_the_file_is_renamed() {
+fn watch_reports_a_death_once_even_if_the_file_is_renamed() {
     let sandbox = Sandbox::new();
     let mut first = sandbox.start("stepper");
     let file = sandbox.ring_file(&first);
@@ -105,18 +106,18 @@ fn watch_tells_of_a_death_once_though_the_file_is_renamed() {
     first.kill();
     rte.wait_for("it died");
     fs::rename(&file, file.replace(".events", ".1.events")).unwrap();
-    come_and_go(&sandbox, &rte, "stepper");
+    run_while_followed(&sandbox, &rte, "stepper");
     rte.signal(libc::SIGINT);
     let run = rte.wait();
     assert_eq!(run.stderr.matches("note: watching scenario").count(), 2, "{run:#?}");
 }
 
 #[test]
-fn warnings_cover_the_processes_that_have_been_forgotten() {
+fn warnings_include_processes_that_have_been_closed() {
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_MAX_THREADS", "1");
     let mut rte = sandbox.start_rte(&["dump", "--follow", sandbox.rings()]);
     for _ in 0..2 {
-        come_and_go(&sandbox, &rte, "hang 0");
+        run_while_followed(&sandbox, &rte, "hang 0");
     }
     rte.signal(libc::SIGINT);
     let run = rte.wait();

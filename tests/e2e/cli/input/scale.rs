@@ -1,4 +1,4 @@
-//! Thousands of names, and futures without end.
+//! Inputs with thousands of event names or unfinished futures.
 
 use std::fs;
 
@@ -11,14 +11,14 @@ fn sandbox() -> Sandbox {
 }
 
 #[test]
-fn a_recording_of_thousands_of_names_does_not_define_them_for_every_few_records() {
+fn a_recording_with_thousands_of_names_has_few_chunks() {
     let sandbox = sandbox();
-    // Not by `rte snapshot`, which also closes a chunk every second.
+    // `rte snapshot` is avoided, because it also closes a chunk every second.
     let (mut reader, mut bytes) = (Reader::new(), Vec::new());
     reader.add(sandbox.record("span-names 8").as_ref()).unwrap();
     tools::save(&mut reader, &mut bytes).unwrap();
     fs::write(sandbox.path("names.rte"), &bytes).unwrap();
-    // Each chunk of records defines its names anew, and each reader must go through them.
+    // Every chunk repeats the definitions of its names, and every reader must parse them.
     let chunks = bytes.windows(8).filter(|window| window == b"RTEC\x01\0\0\0").count();
     assert!((1..=4).contains(&chunks), "{chunks} chunks");
 
@@ -36,7 +36,7 @@ fn one_slow_instance_is_found_among_thousands_of_names() {
 }
 
 #[test]
-fn a_future_that_was_forgotten_among_endless_others_counts_when_it_ends() {
+fn a_future_evicted_by_unfinished_ones_still_counts_when_it_ends() {
     let sandbox = sandbox();
     let stats = sandbox.rte(&["stats", "--json", &sandbox.record("endless-futures 120000")]).json();
     let (oldest, endless) = (named(&stats["spans"], "oldest"), named(&stats["spans"], "endless"));

@@ -1,18 +1,18 @@
-//! Each kind of SOURCE, and what is said of one that cannot be read.
+//! Each kind of `SOURCE` argument, and the errors for one that cannot be read.
 
 use std::fs::{self, File};
 
 use crate::support::{Run, Sandbox, named};
 
 #[test]
-fn a_pid_a_file_and_a_folder_give_what_the_rings_hold_now() {
+fn a_pid_a_file_and_a_folder_read_the_current_ring_contents() {
     let sandbox = Sandbox::new();
     let mut live = sandbox.start("stepper");
     live.step();
-    for source in [&live.pid(), &sandbox.ring_file(&live), sandbox.rings()] {
-        let stats = sandbox.rte(&["stats", "--json", source]).json();
-        assert_eq!(named(&stats["counters"], "step")["count"], 2, "{source}");
-        assert_eq!(named(&stats["spans"], "session")["unfinished"], 1, "{source}");
+    for input in [&live.pid(), &sandbox.ring_file(&live), sandbox.rings()] {
+        let stats = sandbox.rte(&["stats", "--json", input]).json();
+        assert_eq!(named(&stats["counters"], "step")["count"], 2, "{input}");
+        assert_eq!(named(&stats["spans"], "session")["unfinished"], 1, "{input}");
     }
 }
 
@@ -49,7 +49,7 @@ fn a_time_limit_ends_reading_and_leaves_the_process_alone() {
 }
 
 #[test]
-fn a_followed_folder_outlasts_restarts() {
+fn a_folder_is_followed_across_restarts() {
     let sandbox = Sandbox::new();
     let mut rte = sandbox.start_rte(&["dump", "--follow", "--json", sandbox.rings()]);
     for _ in 0..3 {
@@ -107,7 +107,7 @@ fn each_mistake_gets_one_line_with_the_next_step() {
 }
 
 #[test]
-fn a_bad_file_in_a_folder_costs_only_itself() {
+fn a_bad_file_in_a_folder_is_skipped_with_a_warning() {
     let sandbox = Sandbox::new();
     sandbox.record("kinds");
     fs::write(format!("{}/1.events", sandbox.rings()), "plain text\n".repeat(500)).unwrap();
@@ -150,7 +150,7 @@ fn refused_events_are_reported() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn a_ring_is_warned_of_exactly_when_it_is_on_disk() {
+fn a_ring_file_gets_a_warning_only_if_it_is_on_disk() {
     for parent in [env!("CARGO_TARGET_TMPDIR"), "/dev/shm"] {
         let rings = tempfile::tempdir_in(parent).unwrap();
         let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_DIR", rings.path().to_str().unwrap());

@@ -1,4 +1,4 @@
-//! `rte dump`, and what every command's output has in common.
+//! `rte dump`, and the output handling that all commands share.
 
 use std::fs;
 use std::io::{BufRead, BufReader};
@@ -8,17 +8,17 @@ use serde_json::{Value, json};
 
 use crate::support::{Sandbox, number, rte_program};
 
-/// The lines of `dump --json` that stand for the program's own records.
-fn probes(mut lines: Vec<Value>) -> Vec<Value> {
+/// Drops the lifecycle records from the lines of `dump --json`.
+fn without_lifecycle(mut lines: Vec<Value>) -> Vec<Value> {
     lines.retain(|line| line["kind"] != "lifecycle");
     lines
 }
 
 #[test]
 fn json_has_every_field_of_every_kind() {
-    let lines = probes(Sandbox::new().launch(&["dump", "--json"], "kinds").json_lines());
+    let lines = without_lifecycle(Sandbox::new().launch(&["dump", "--json"], "kinds").json_lines());
     let seen: Vec<_> =
-        lines.iter().map(|it| json!([it["kind"], it["name"], it["value"]])).collect();
+        lines.iter().map(|line| json!([line["kind"], line["name"], line["value"]])).collect();
     let expected = json!([
         ["begin", "request", null],
         ["unit", "cache.miss", null],
@@ -47,24 +47,26 @@ fn text_is_indented_by_nesting() {
 fn threads_and_files_are_merged_by_time() {
     let sandbox = Sandbox::new();
     let files = [sandbox.record("threads"), sandbox.record("threads")];
-    let lines = probes(sandbox.rte(&["dump", "--json", &files[1], &files[0]]).json_lines());
+    let lines =
+        without_lifecycle(sandbox.rte(&["dump", "--json", &files[1], &files[0]]).json_lines());
     assert!(lines.iter().map(|line| line["time_ns"].as_u64().unwrap()).is_sorted());
     assert_eq!(lines.len(), 8000);
     assert_eq!(lines.iter().filter(|line| line["thread"] == "worker-3").count(), 2000);
 }
 
 #[test]
-fn a_gap_is_a_line_that_tells_its_size() {
+fn a_gap_is_a_line_with_the_number_of_lost_records() {
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "64K");
-    let lines =
-        probes(sandbox.rte(&["dump", "--json", &sandbox.record("flood 9000")]).json_lines());
+    let lines = without_lifecycle(
+        sandbox.rte(&["dump", "--json", &sandbox.record("flood 9000")]).json_lines(),
+    );
     assert_eq!((&lines[0]["kind"], &lines[0]["name"]), (&json!("lost"), &json!("before_attach")));
     assert_eq!(lines[0]["value"], lines[1]["value"]);
     assert_eq!(lines[0]["value"], 9000 - (lines.len() - 1));
 }
 
 #[test]
-fn no_command_passes_on_control_characters() {
+fn every_command_escapes_control_characters() {
     let sandbox = Sandbox::new();
     let file = sandbox.record("hostile-text");
     for command in ["dump", "stats", "list"] {
@@ -74,7 +76,7 @@ fn no_command_passes_on_control_characters() {
             assert!(run.text().contains("[2J\\n") && !run.stdout.contains(is_raw), "{run:#?}");
         }
     }
-    let lines = probes(sandbox.rte(&["dump", "--json", &file]).json_lines());
+    let lines = without_lifecycle(sandbox.rte(&["dump", "--json", &file]).json_lines());
     assert_eq!(lines[1]["name"], "bad\x1b[2J\n\"name\u{9b}\u{202e}");
     assert_eq!(lines[1]["value"]["text"], "\x1b[1m\r\u{9b}");
 }
@@ -97,8 +99,8 @@ fn an_output_never_overwrites_its_input() {
     let sandbox = Sandbox::new();
     let file = sandbox.record("kinds");
     std::os::unix::fs::symlink(&file, sandbox.path("alias")).unwrap();
-    for (source, output) in [(&*file, &*file), (&file, "alias"), (sandbox.rings(), &file)] {
-        sandbox.rte(&["dump", source, "-o", output]).assert_error(2, &["also being read"]);
+    for (input, output) in [(&*file, &*file), (&file, "alias"), (sandbox.rings(), &file)] {
+        sandbox.rte(&["dump", input, "-o", output]).assert_error(2, &["also being read"]);
     }
     assert_eq!(sandbox.rte(&["stats", "--json", &file]).json()["records"], 7);
 }

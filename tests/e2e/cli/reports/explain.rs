@@ -1,4 +1,4 @@
-//! `rte explain`. Scenarios run by the simulated clock, where only what is planted is slow.
+//! `rte explain` on scenarios. Most use the simulated clock, so only the planted delays are slow.
 
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -73,7 +73,7 @@ fn each_planted_cause_is_named_once_from_its_request() {
 }
 
 #[test]
-fn the_path_follows_the_extra_time_and_not_the_most() {
+fn the_path_follows_the_excess_time_not_the_longest_child() {
     assert_eq!(names(&worst_job("job-grows-in-its-lesser-part")["path"]), ["job", "nap"]);
 }
 
@@ -89,7 +89,7 @@ fn too_many_calls_are_counted_against_the_typical_number() {
 }
 
 #[test]
-fn the_cause_survives_deep_recursion_and_many_names() {
+fn the_cause_is_found_despite_deep_recursion_and_many_names() {
     for scenario in ["job-recurses", "job-among-many-names"] {
         let job = worst_job(scenario);
         let found = json!([job["fields"]["id"], job["cause"]["span"], job["cause"]["kind"]]);
@@ -98,7 +98,7 @@ fn the_cause_survives_deep_recursion_and_many_names() {
 }
 
 #[test]
-fn other_threads_are_remembered_however_much_follows() {
+fn activity_on_other_threads_is_kept_however_many_records_follow() {
     let job = worst_job("job-long-ago");
     assert_eq!(names(&job["meanwhile"][0]["path"]), ["nap"], "{job:#}");
 }
@@ -146,7 +146,7 @@ fn a_long_poll_is_a_hog_only_if_the_span_ran_straight_after_it() {
 }
 
 #[test]
-fn time_that_was_overwritten_is_blamed_on_nothing() {
+fn overwritten_time_is_reported_as_lost() {
     let sandbox = simulated("64K");
     let file = sandbox.record("job-wraps-its-ring");
     let job = &sandbox.rte(&["explain", "--json", "--span", "job", &file]).json()["findings"][0];
@@ -156,11 +156,11 @@ fn time_that_was_overwritten_is_blamed_on_nothing() {
 }
 
 #[test]
-fn a_recording_gives_what_its_ring_file_gives() {
+fn a_recording_and_its_ring_file_give_the_same_report() {
     let sandbox = simulated("64K");
     let file = sandbox.record("job-queues-for-a-lock");
     sandbox.rte(&["snapshot", "-o", "saved.rte", &file]).text();
-    let explain = |source| sandbox.rte(&["explain", "--json", "--span", "*", source]).json();
+    let explain = |input| sandbox.rte(&["explain", "--json", "--span", "*", input]).json();
     assert_eq!(explain(&file), explain("saved.rte"));
     assert_eq!(caused(&explain(&file), "lock", "sync.wait")["name"], "job");
 }
@@ -186,7 +186,7 @@ fn a_name_that_matches_nothing_gets_a_suggestion() {
 }
 
 #[test]
-fn names_from_a_ring_cannot_steer_the_terminal() {
+fn control_characters_in_names_are_escaped() {
     let run = Sandbox::new().launch(&["explain", "--span", "*"], "hostile-text");
     assert!(run.text().contains(r"span\u{1b}[31m"), "{run:#?}");
     assert!(run.text().chars().all(|it| it == '\n' || !it.is_control()), "{run:#?}");

@@ -1,4 +1,4 @@
-//! Programs and timings that invite a wrong answer.
+//! Programs and timings that could mislead an analysis.
 
 use std::io::Read;
 use std::process::Stdio;
@@ -26,13 +26,13 @@ fn threads_that_stall_in_the_same_span_are_not_blamed_on_each_other() {
 }
 
 #[test]
-fn span_takes_exclusions_as_filter_does() {
+fn the_span_flag_accepts_exclusions_like_filter() {
     assert_eq!(findings("stall-together", &["--span", "-job"])[0]["name"], "query");
     Sandbox::new().rte(&["explain", "1", "--span", "--json"]).assert_error(2, &["write globs"]);
 }
 
 #[test]
-fn the_last_record_of_a_killed_process_is_not_called_its_end() {
+fn the_last_record_of_a_killed_process_is_not_reported_as_its_time_of_death() {
     let sandbox = Sandbox::new();
     let mut hung = sandbox.start("scripted hang checkpoint");
     hung.kill();
@@ -43,14 +43,14 @@ fn the_last_record_of_a_killed_process_is_not_called_its_end() {
 }
 
 #[test]
-fn a_span_that_ended_while_rte_was_busy_does_not_age_until_rte_is_done() {
+fn time_that_rte_spends_blocked_is_not_added_to_an_open_span() {
     let sandbox = Sandbox::new();
     let mut live = sandbox.start("scripted ticks=15000 hang checkpoint release checkpoint");
     let mut rte = sandbox.command(rte_program());
     rte.args(["export", &live.pid(), "--format", "json", "-o", "-"]).stdout(Stdio::piped());
     let mut rte = rte.spawn().unwrap();
     let (mut pipe, mut trace) = (rte.stdout.take().unwrap(), vec![0]);
-    // It has copied the ring, and has more to write than the pipe holds.
+    // `rte` has now copied the ring, and blocks because its output does not fit in the pipe.
     pipe.read_exact(&mut trace).unwrap();
     live.step();
     pipe.read_to_end(&mut trace).unwrap();

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use crate::support::{Sandbox, number};
 
-fn stack(sandbox: &Sandbox, source: &str) -> Value {
-    sandbox.rte(&["stack", "--json", source]).json()["processes"][0].take()
+fn stack(sandbox: &Sandbox, input: &str) -> Value {
+    sandbox.rte(&["stack", "--json", input]).json()["processes"][0].take()
 }
 
 fn open_spans(process: &Value) -> Vec<(&str, Vec<&str>)> {
@@ -22,7 +22,7 @@ fn open_spans(process: &Value) -> Vec<(&str, Vec<&str>)> {
         .collect()
 }
 
-fn where_it_hangs() -> Vec<(&'static str, Vec<&'static str>)> {
+fn expected_open_spans() -> Vec<(&'static str, Vec<&'static str>)> {
     vec![("scenario", vec!["hang.serve", "hang.query"]), ("flusher", vec!["hang.flush"])]
 }
 
@@ -32,7 +32,7 @@ fn shows_where_a_hung_process_is_after_its_ring_has_wrapped_many_times() {
     let hung = sandbox.start("hang 100000");
     let process = stack(&sandbox, &hung.pid());
     assert_eq!(process["state"], "running");
-    assert_eq!(open_spans(&process), where_it_hangs());
+    assert_eq!(open_spans(&process), expected_open_spans());
     let [serve, query] = [0, 1].map(|depth| &process["threads"][0]["spans"][depth]);
     assert!(number(&serve["age_ns"]) > number(&query["age_ns"]));
     assert_eq!((&serve["fields"], &query["fields"]), (&Value::Null, &json!({"table": "users"})));
@@ -48,12 +48,12 @@ fn shows_where_a_hung_process_is_after_its_ring_has_wrapped_many_times() {
 #[test]
 fn shows_where_a_killed_process_died_and_its_last_records() {
     let sandbox = Sandbox::new();
-    let mut doomed = sandbox.start("hang 100");
-    let file = sandbox.ring_file(&doomed);
-    doomed.kill();
+    let mut killed = sandbox.start("hang 100");
+    let file = sandbox.ring_file(&killed);
+    killed.kill();
     let process = stack(&sandbox, &file);
     assert_eq!(process["state"], "dead");
-    assert_eq!(open_spans(&process), where_it_hangs());
+    assert_eq!(open_spans(&process), expected_open_spans());
     assert_eq!(process["threads"][0]["spans"][0]["fields"], json!({"port": 8080}));
     let dumped = sandbox.rte(&["dump", "--json", &file]).json_lines();
     assert_eq!(process["last_records"].as_array().unwrap()[..], dumped[dumped.len() - 20..]);
@@ -64,7 +64,7 @@ fn shows_where_a_killed_process_died_and_its_last_records() {
 }
 
 #[test]
-fn tells_of_a_panic() {
+fn reports_a_panic() {
     let sandbox = Sandbox::new();
     let file = sandbox.record("die-of-panic");
     let process = stack(&sandbox, &file);
@@ -77,7 +77,7 @@ fn tells_of_a_panic() {
 }
 
 #[test]
-fn counts_the_spans_that_are_too_deep_for_a_frame() {
+fn counts_the_spans_beyond_the_maximum_depth() {
     let sandbox = Sandbox::new();
     let hung = sandbox.start("hang-deep 100");
     let process = stack(&sandbox, &hung.pid());
@@ -87,7 +87,7 @@ fn counts_the_spans_that_are_too_deep_for_a_frame() {
 }
 
 #[test]
-fn json_has_fields_in_their_order_and_with_all_their_digits() {
+fn json_keeps_field_order_and_128_bit_precision() {
     let sandbox = Sandbox::new();
     let hung = sandbox.start("hang-wide");
     let run = sandbox.rte(&["stack", "--json", "--last", "1", &hung.pid()]);

@@ -21,9 +21,10 @@ impl Measured {
         named(&self.stats["spans"], name)
     }
 
-    /// A figure of each end of this name, in order.
+    /// The value of `key` in each end record of this span, in order.
     fn ends(&self, name: &str, key: &str) -> Vec<u64> {
-        let ends = self.records.iter().filter(|it| it["name"] == name && it["kind"] == "end");
+        let ends =
+            self.records.iter().filter(|record| record["name"] == name && record["kind"] == "end");
         ends.map(|end| end[key].as_u64().unwrap()).collect()
     }
 
@@ -56,7 +57,7 @@ fn json_has_spans_counters_and_events() {
 }
 
 #[test]
-fn a_filtered_span_leaves_its_time_to_its_parent() {
+fn a_filtered_spans_time_counts_as_its_parents_self_time() {
     let measured = Measured::of(&Sandbox::new(), "kinds", &["--filter", "-db.*"]);
     assert_eq!(measured.span("request")["self_ns"], measured.total("request"));
 }
@@ -83,7 +84,7 @@ fn guards_dropped_out_of_order_keep_their_durations() {
 #[test]
 fn spans_whose_begins_were_overwritten_still_count() {
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "64K");
-    // A sync record names eight open spans.
+    // A sync record names at most eight open spans, so try one depth below that and one above.
     for depth in [3, 20] {
         let measured = Measured::of(&sandbox, &format!("deep-wrap {depth}"), &[]);
         let (stats, level) = (&measured.stats, measured.span("level"));
@@ -92,8 +93,8 @@ fn spans_whose_begins_were_overwritten_still_count() {
         assert!(measured.span("after").get("partial").is_none());
 
         let gap_end_ns = measured.records[0]["time_ns"].as_u64().unwrap();
-        let held_ns = measured.ends("level", "time_ns").last().unwrap() - gap_end_ns;
-        assert_eq!(measured.all_self_ns(), held_ns, "self time leaves out the gap");
+        let retained_ns = measured.ends("level", "time_ns").last().unwrap() - gap_end_ns;
+        assert_eq!(measured.all_self_ns(), retained_ns, "self time leaves out the gap");
         let written = 50_000 + 2 * (depth + 1);
         assert_eq!(stats["lost"], written - stats["records"].as_u64().unwrap());
         assert_eq!(stats["loss"]["before_attach"], stats["lost"]);
@@ -109,14 +110,14 @@ fn an_async_span_is_one_instance_across_polls_and_threads() {
     assert_eq!(task["total_ns"], measured.total("task"));
     let busy_ns: u64 = measured.ends("task", "busy_ns").iter().sum();
     assert_eq!(task["busy_ns"], busy_ns);
-    // The fourth ran in the task that never ended.
+    // The fourth instance ran in the task that never ended.
     let inside_ns: u64 = measured.ends("inside", "duration_ns")[..3].iter().sum();
     assert_eq!(task["self_ns"], busy_ns - inside_ns);
     assert_eq!(measured.span("fallible")["failed"], 1);
 }
 
 #[test]
-fn falling_behind_is_told_apart_and_has_a_remedy() {
+fn falling_behind_is_reported_with_a_remedy() {
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "64K");
     let mut live = sandbox.start("flood-later 30000");
     let mut rte = sandbox.start_rte(&["dump", "--follow", "--json", &live.pid()]);
@@ -145,8 +146,8 @@ fn the_table_has_only_the_columns_that_apply() {
 }
 
 #[test]
-fn a_span_holds_none_of_the_recorders_upkeep() {
-    // By this clock the upkeep takes microseconds, since it reads the time.
+fn durations_exclude_the_recorders_bookkeeping() {
+    // The recorder's bookkeeping reads the clock, so it takes microseconds of simulated time.
     let run = Sandbox::new().with_simulated_clock().launch(&["dump", "--json"], "empty-spans");
     let durations: Vec<_> =
         run.json_lines().iter().filter_map(|line| line["duration_ns"].as_u64()).collect();

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::support::{OcamlFixture, Sandbox, named};
 
-/// Adds up a figure of one name over all the reports.
+/// Sums the value of `key` for one name over all the reports.
 fn total(reports: &[Value], table: &str, name: &str, key: &str) -> u64 {
     let rows = reports.iter().flat_map(|report| report[table].as_array().unwrap());
     rows.filter(|row| row["name"] == name).map(|row| row[key].as_u64().unwrap()).sum()
@@ -15,15 +15,15 @@ fn sum(reports: &[Value], key: &str) -> u64 {
 }
 
 #[test]
-fn reports_add_up_to_what_stats_tells_for_rust_ocaml_and_a_recording() {
+fn reports_add_up_to_stats_for_rust_ocaml_and_a_recording() {
     let sandbox = Sandbox::new();
     let (rust, ocaml) = (sandbox.record("futures"), OcamlFixture::load().save(&sandbox));
     sandbox.rte(&["snapshot", "-o", "saved.rte", &rust]).text();
-    for source in [&rust, &ocaml, "saved.rte"] {
-        let stats = sandbox.rte(&["stats", "--json", source]).json();
-        let reports = sandbox.rte(&["top", "--json", "--interval", "10ms", source]).json_lines();
+    for input in [&rust, &ocaml, "saved.rte"] {
+        let stats = sandbox.rte(&["stats", "--json", input]).json();
+        let reports = sandbox.rte(&["top", "--json", "--interval", "10ms", input]).json_lines();
         assert_eq!(sum(&reports, "records"), stats["records"]);
-        assert_eq!(total(&reports, "spans", "fallible", "failed"), u64::from(source != ocaml));
+        assert_eq!(total(&reports, "spans", "fallible", "failed"), u64::from(input != ocaml));
         assert!(stats["spans"].as_array().unwrap().len() >= 3);
         for (table, key) in [("spans", "count"), ("spans", "self_ns"), ("counters", "count")] {
             for row in stats[table].as_array().unwrap() {
@@ -43,7 +43,7 @@ fn the_last_report_is_the_same_whether_or_not_its_interval_has_passed() {
 }
 
 #[test]
-fn a_launched_flood_is_counted_or_lost_record_for_record() {
+fn every_record_of_a_flood_is_counted_as_read_or_lost() {
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "64K");
     let reports = sandbox.launch(&["top", "--json", "--interval", "10ms"], "flood 300000");
     let reports = reports.json_lines();
@@ -70,7 +70,7 @@ fn a_live_process_gets_a_report_each_interval_without_its_backlog() {
 }
 
 #[test]
-fn a_followed_folder_outlasts_a_restart_and_forgets_the_old_threads() {
+fn a_folder_is_followed_across_a_restart_and_old_threads_are_dropped() {
     let sandbox = Sandbox::new();
     let mut first = sandbox.start("stepper");
     let mut top = sandbox.start_rte(&["top", sandbox.rings(), "--json", "--interval", "20ms"]);
@@ -82,7 +82,7 @@ fn a_followed_folder_outlasts_a_restart_and_forgets_the_old_threads() {
 }
 
 #[test]
-fn plain_reports_show_where_a_dead_process_stood_and_escape_names() {
+fn plain_reports_show_the_open_spans_of_a_dead_process_and_escape_names() {
     let sandbox = Sandbox::new();
     let mut live = sandbox.start("stepper");
     live.kill();
@@ -90,7 +90,7 @@ fn plain_reports_show_where_a_dead_process_stood_and_escape_names() {
     let lines: Vec<_> = run.text().lines().collect();
     assert!(lines[0].contains(" UTC: 4 records in ") && lines[0].ends_with("no loss"), "{run:?}");
     assert!(
-        lines.iter().any(|it| it.starts_with("scenario") && it.ends_with("session")),
+        lines.iter().any(|line| line.starts_with("scenario") && line.ends_with("session")),
         "{run:?}"
     );
 

@@ -2,13 +2,14 @@
 
 use crate::support::{OcamlFixture, Sandbox, Terminal, rte_program, scenario_program};
 
-/// A name stays on the screen for 60 intervals, so short ones would let a test miss it.
+/// Keeps the default interval: a name stays on screen for 60 intervals, so a test could miss it
+/// with short ones.
 fn top(sandbox: &Sandbox, args: &[&str]) -> Terminal {
     Terminal::run(sandbox.command(rte_program()).arg("top").args(args))
 }
 
 #[test]
-fn it_follows_a_process_through_keys_a_resize_and_its_death() {
+fn follows_a_process_through_keys_a_resize_and_its_death() {
     let sandbox = Sandbox::new();
     let mut live = sandbox.start("stepper");
     let mut terminal = top(&sandbox, &[&live.pid()]);
@@ -30,7 +31,7 @@ fn it_follows_a_process_through_keys_a_resize_and_its_death() {
 }
 
 #[test]
-fn ctrl_c_signals_and_the_end_of_the_time_restore_the_terminal() {
+fn ctrl_c_signals_and_the_time_limit_restore_the_terminal() {
     let sandbox = Sandbox::new();
     let live = sandbox.start("stepper");
     for signal in [None, Some(libc::SIGTERM), Some(libc::SIGINT), Some(libc::SIGHUP)] {
@@ -55,7 +56,7 @@ fn an_error_is_left_on_the_restored_terminal() {
 }
 
 #[test]
-fn a_launched_program_gets_a_pane_and_passes_on_its_output_and_status() {
+fn a_launched_program_gets_a_pane_and_keeps_its_output_and_status() {
     let sandbox = Sandbox::new();
     let script = r#"printf '\033[2J\033[?1049lcleared\n'; "$0" kinds; cat; echo oops >&2; exit 3"#;
     let mut terminal = top(&sandbox, &["--", "sh", "-c", script, scenario_program()]);

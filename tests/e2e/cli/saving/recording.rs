@@ -13,8 +13,9 @@ use crate::support::{
 /// The names and sizes of the files in a folder, sorted.
 pub fn files_in(folder: &Path) -> Vec<(String, u64)> {
     let entries = fs::read_dir(folder).unwrap().map(Result::unwrap);
-    let described = entries
-        .filter_map(|it| Some((it.file_name().into_string().ok()?, it.metadata().ok()?.len())));
+    let described = entries.filter_map(|entry| {
+        Some((entry.file_name().into_string().ok()?, entry.metadata().ok()?.len()))
+    });
     let mut files: Vec<_> = described.collect();
     files.sort();
     files
@@ -28,7 +29,7 @@ fn stats(sandbox: &Sandbox, files: &[&str]) -> Value {
 fn the_file_example_takes_at_most_five_bytes_a_record() {
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "16M");
     let sources = concat!(env!("CARGO_MANIFEST_DIR"), "/../runtime-events/src");
-    // Recorded afterwards, since following costs a chunk for each second that the run happens to take.
+    // Save after the run: following it would add a chunk every second, and so depend on timing.
     let file = sandbox.record_program(example("files"), &["--repeat", "20", sources]);
     sandbox.rte(&["record", "-o", "run.rte", &file]).text();
     let stats = stats(&sandbox, &["run.rte"]);
@@ -49,7 +50,7 @@ fn commands_give_the_same_results_on_a_recording_as_on_the_ring_file() {
         for command in READING_COMMANDS {
             let command: Vec<_> = command.split(' ').collect();
             let [on_rings, on_recording] =
-                [file, "now.rte"].map(|source| sandbox.rte(&[&command[..], &[source]].concat()));
+                [file, "now.rte"].map(|input| sandbox.rte(&[&command[..], &[input]].concat()));
             // A flame graph is an error if no span has any time, as in the scenario `threads`.
             let status = i32::from(command.contains(&"folded") && *file == files[2]);
             assert_eq!([on_rings.status, on_recording.status], [Some(status); 2], "{on_rings:#?}");
@@ -85,7 +86,7 @@ fn record_follows_with_or_without_the_flag_and_snapshot_does_not() {
             sandbox.start_rte(&[&["record", "-o", "run.rte", &live.pid()], flags].concat());
         sandbox.rte(&["snapshot", "-o", "now.rte", &live.pid()]).text();
         wait_until("rte records", || {
-            fs::metadata(sandbox.path("run.rte")).is_ok_and(|it| it.len() > 0)
+            fs::metadata(sandbox.path("run.rte")).is_ok_and(|file| file.len() > 0)
         });
         live.finish();
         let run = rte.finish();
@@ -99,7 +100,7 @@ fn record_follows_with_or_without_the_flag_and_snapshot_does_not() {
 }
 
 #[test]
-fn an_interrupt_leaves_a_whole_file_and_a_kill_all_that_was_flushed() {
+fn an_interrupt_completes_the_file_and_a_kill_keeps_what_was_flushed() {
     for (signal, is_cut_off) in [(libc::SIGINT, false), (libc::SIGKILL, true)] {
         let sandbox = Sandbox::new();
         let mut live = sandbox.start("scripted checkpoint hang ticks=5 checkpoint");
@@ -117,7 +118,7 @@ fn an_interrupt_leaves_a_whole_file_and_a_kill_all_that_was_flushed() {
 }
 
 #[test]
-fn a_full_disk_is_reported_and_what_fitted_opens() {
+fn a_full_disk_is_reported_and_the_partial_file_is_readable() {
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "16M");
     let file = sandbox.record("scripted ticks=400000");
     sandbox.rte(&["snapshot", "-o", "whole.rte", &file]).text();
@@ -128,8 +129,8 @@ fn a_full_disk_is_reported_and_what_fitted_opens() {
 
     let read = sandbox.rte(&["stats", "--json", "run.rte"]);
     assert!(read.stderr.contains("was cut off"), "{read:#?}");
-    let (stats, said) = (read.json(), run.stderr.replace(',', ""));
-    assert!(said.contains(&format!("after {} records", stats["records"])), "{said}");
+    let (stats, message) = (read.json(), run.stderr.replace(',', ""));
+    assert!(message.contains(&format!("after {} records", stats["records"])), "{message}");
     let ticks = named(&stats["counters"], "tick");
     assert_eq!(number(&ticks["max"]) + 1, number(&ticks["count"]));
 }
@@ -152,20 +153,20 @@ fn progress_shows_on_a_terminal_only() {
 }
 
 #[test]
-fn rotation_keeps_the_latest_under_the_cap_and_files_open_together_or_alone() {
+fn rotation_keeps_the_newest_parts_under_the_cap_and_each_is_readable() {
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "16M");
     let file = sandbox.record("scripted hang ticks=600000");
-    let strangers = ["run.part-000001.rte", "run.part-2.rte", "run.old.rte"];
-    fs::write(sandbox.path(strangers[0]), "no recording").unwrap();
-    for name in &strangers[1..] {
+    let unrelated = ["run.part-000001.rte", "run.part-2.rte", "run.old.rte"];
+    fs::write(sandbox.path(unrelated[0]), "no recording").unwrap();
+    for name in &unrelated[1..] {
         sandbox.rte(&["snapshot", "-o", name, &file]).text();
     }
     let untouched = files_in(&sandbox.path(""));
-    // The second run takes over the parts of the first.
+    // The second run rotates out the first run's parts.
     for _ in 0..2 {
         sandbox.rte(&["record", "-o", "run.rte", "--max-size", "64K", &file]).text();
         let (others, ours): (Vec<_>, Vec<_>) =
-            files_in(&sandbox.path("")).into_iter().partition(|it| strangers.contains(&&*it.0));
+            files_in(&sandbox.path("")).into_iter().partition(|file| unrelated.contains(&&*file.0));
         assert_eq!(others, untouched);
         let bytes: u64 = ours.iter().map(|(_, bytes)| bytes).sum();
         assert!((32 << 10..=64 << 10).contains(&bytes) && ours.len() > 2, "{ours:?}");
@@ -185,7 +186,7 @@ fn rotation_keeps_the_latest_under_the_cap_and_files_open_together_or_alone() {
 }
 
 #[test]
-fn a_followed_folder_gives_every_restart_and_not_the_recording_itself() {
+fn a_followed_folder_includes_every_restart_but_not_the_output_file() {
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "16M");
     let output = format!("{}/run.rte", sandbox.rings());
     let mut rte = sandbox.start_rte(&["record", "-o", &output, sandbox.rings()]);
@@ -223,7 +224,7 @@ fn inputs_and_ring_files_are_never_overwritten() {
 }
 
 #[test]
-fn standard_output_takes_a_recording() {
+fn a_recording_can_be_written_to_standard_output() {
     let sandbox = Sandbox::new();
     let file = sandbox.record("kinds");
     let output = sandbox.command(rte_program()).args(["snapshot", "-o", "-", &file]).output();

@@ -8,15 +8,15 @@ use super::recording::files_in;
 use crate::support::{Run, Running, Sandbox, named, rte_program, scenario_program};
 
 /// Starts `rte watch`, and waits until it has found a process.
-fn watch(sandbox: &Sandbox, source: &str, flags: &[&str]) -> Running {
-    let args = ["watch", source, "-o", "out", "--json", "--after", "20ms"];
+fn watch(sandbox: &Sandbox, input: &str, flags: &[&str]) -> Running {
+    let args = ["watch", input, "-o", "out", "--json", "--after", "20ms"];
     let mut rte = sandbox.start_rte(&[&args, flags].concat());
     rte.wait_for_error("note: watching scenario");
     rte
 }
 
-/// Watches a process that has ended, which gives the same moments whatever the timing.
-fn watch_past(sandbox: &Sandbox, script: &str, flags: &[&str]) -> Run {
+/// Watches a process that has already ended, so that the matches do not depend on timing.
+fn watch_ended(sandbox: &Sandbox, script: &str, flags: &[&str]) -> Run {
     let file = sandbox.record(&format!("scripted {script}"));
     sandbox.rte(&[&["watch", &file, "-o", "out", "--json"], flags].concat())
 }
@@ -25,10 +25,10 @@ fn next_saved(rte: &mut Running) -> Value {
     serde_json::from_str(&rte.wait_for("\"path\"")).unwrap()
 }
 
-/// What happened at each of a file's moments, without the process.
+/// The reason for each match in a saved file, without the process prefix.
 fn reasons(saved: &Value) -> Vec<&str> {
-    let moments = saved["moments"].as_array().unwrap().iter();
-    moments.map(|it| it["reason"].as_str().unwrap().split_once("): ").unwrap().1).collect()
+    let entries = saved["moments"].as_array().unwrap().iter();
+    entries.map(|entry| entry["reason"].as_str().unwrap().split_once("): ").unwrap().1).collect()
 }
 
 fn stats(sandbox: &Sandbox, saved: &Value) -> Value {
@@ -43,20 +43,27 @@ fn a_slow_span_saves_the_time_around_it_and_no_more() {
     let script = "depth=1 sleep=800 depth=2 query=30 depth=3 sleep=800 depth=4";
     let flags =
         ["--when", "DB.Query>20 MS", "--when", "db.query > 1h", "--before=.5s", "--after=.5s"];
-    let [saved] = &watch_past(&sandbox, script, &flags).json_lines()[..] else { panic!() };
-    assert!(matches!(reasons(saved)[..], [it] if it.starts_with("`db.query` took ")), "{saved}");
-    let dump = |source: &str| sandbox.rte(&["dump", "--json", source]).json_lines();
+    let [saved] = &watch_ended(&sandbox, script, &flags).json_lines()[..] else { panic!() };
+    assert!(
+        matches!(reasons(saved)[..], [reason] if reason.starts_with("`db.query` took ")),
+        "{saved}"
+    );
+    let dump = |input: &str| sandbox.rte(&["dump", "--json", input]).json_lines();
     let (all, kept) = (dump(sandbox.rings()), dump(saved["path"].as_str().unwrap()));
     let time = |record: &Value| record["time_ns"].as_u64().unwrap();
-    let query: Vec<_> = all.iter().filter(|it| it["name"] == "db.query").map(time).collect();
+    let query: Vec<_> =
+        all.iter().filter(|record| record["name"] == "db.query").map(time).collect();
     let around = query[0] - 500_000_000..=query[1] + 500_000_000;
-    assert!(all.iter().all(|it| !around.contains(&time(it)) || kept.contains(it)), "{kept:?}");
-    let mut depths = kept.iter().filter(|it| it["name"] == "queue.depth");
-    assert!(depths.all(|it| it["value"] == 2 || it["value"] == 3), "{kept:?}");
+    assert!(
+        all.iter().all(|record| !around.contains(&time(record)) || kept.contains(record)),
+        "{kept:?}"
+    );
+    let mut depths = kept.iter().filter(|record| record["name"] == "queue.depth");
+    assert!(depths.all(|record| record["value"] == 2 || record["value"] == 3), "{kept:?}");
 }
 
 #[test]
-fn a_counter_counts_each_time_that_it_passes_its_value() {
+fn a_counter_matches_each_time_it_crosses_the_threshold() {
     let script = "depth=5 depth=100 depth=101 depth=300 depth=7 sleep=1 depth=200 depth=-1";
     for (condition, expected) in [
         ("queue.depth > 100", &["101", "200"][..]),
@@ -65,15 +72,15 @@ fn a_counter_counts_each_time_that_it_passes_its_value() {
         ("queue.depth = 8", &[]),
     ] {
         let flags = ["--when", condition, "--cooldown=0", "--after=0"];
-        let saved = watch_past(&Sandbox::new(), script, &flags).json_lines();
+        let saved = watch_ended(&Sandbox::new(), script, &flags).json_lines();
         let expected: Vec<_> =
-            expected.iter().map(|it| format!("`queue.depth` was {it}")).collect();
+            expected.iter().map(|value| format!("`queue.depth` was {value}")).collect();
         assert_eq!(saved.iter().flat_map(reasons).collect::<Vec<_>>(), expected, "{condition}");
     }
 }
 
 #[test]
-fn the_look_back_outlasts_the_ring() {
+fn the_look_back_keeps_records_that_the_ring_has_overwritten() {
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "64K");
     let mut live = sandbox.start("scripted depth=7 checkpoint ticks=50000 alarm checkpoint");
     let mut rte = watch(&sandbox, &live.pid(), &["--when", "alarm fires", "--before", "1h"]);
@@ -108,19 +115,19 @@ fn a_span_that_stays_open_is_saved_once_while_the_process_hangs() {
 fn a_span_that_was_open_too_long_before_the_oldest_record_is_still_saved() {
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "64K");
     let flags = ["--when", "lock.wait open > 1ms", "--after=0"];
-    let saved = watch_past(&sandbox, "hang sleep=50 ticks=50000 exit=1", &flags).json();
+    let saved = watch_ended(&sandbox, "hang sleep=50 ticks=50000 exit=1", &flags).json();
     assert_eq!(named(&stats(&sandbox, &saved)["spans"], "lock.wait")["unfinished"], 1);
 }
 
 #[test]
-fn dying_is_any_ending_but_a_clean_one() {
+fn dies_matches_every_ending_except_a_clean_exit() {
     for (script, condition, expected) in [
         ("alarm", "dies", &[][..]),
         ("alarm", "exits", &["it exited with status 0"]),
         ("exit=3", "process dies", &["it exited with status 3"]),
         ("panic", "dies", &["a panic ended it"]),
     ] {
-        let saved = watch_past(&Sandbox::new(), script, &["--when", condition]).json_lines();
+        let saved = watch_ended(&Sandbox::new(), script, &["--when", condition]).json_lines();
         assert_eq!(saved.iter().flat_map(reasons).collect::<Vec<_>>(), expected, "{script}");
     }
 }
@@ -131,8 +138,8 @@ fn a_pid_or_a_folder_is_watched_across_restarts() {
         let sandbox = Sandbox::new();
         sandbox.start("scripted checkpoint").kill();
         let mut live = sandbox.start("scripted depth=0 hang checkpoint");
-        let source = if by_pid { live.pid() } else { sandbox.rings().into() };
-        let mut rte = watch(&sandbox, &source, &["--when", "dies", "--cooldown=0", "--before=1h"]);
+        let input = if by_pid { live.pid() } else { sandbox.rings().into() };
+        let mut rte = watch(&sandbox, &input, &["--when", "dies", "--cooldown=0", "--before=1h"]);
         for restart in 1..=2 {
             live.kill();
             let saved = next_saved(&mut rte);
@@ -152,11 +159,12 @@ fn a_pid_or_a_folder_is_watched_across_restarts() {
 }
 
 #[test]
-fn a_pid_does_not_stand_for_other_programs_or_its_siblings() {
+fn watching_a_pid_ignores_other_programs_and_its_siblings() {
     let sandbox = Sandbox::new();
     let [mut sibling, mut live] = [(); 2].map(|()| sandbox.start("scripted checkpoint"));
     let mut rte = watch(&sandbox, &live.pid(), &["--when", "exits", "--cooldown=0"]);
-    // A file that this process wrote could still be open in another test's fork, and not run.
+    // Copy with `cp`: if this process wrote the file, another test's fork could still have it open
+    // for writing, and running it would fail.
     Run::of(sandbox.command("cp").args([scenario_program(), "other"])).text();
     let mut other = sandbox.command(sandbox.path("other"));
     other.envs([("RUNTIME_EVENTS_START", "1"), ("RUNTIME_EVENTS_PRESERVE", "1")]).arg("kinds");
@@ -169,7 +177,7 @@ fn a_pid_does_not_stand_for_other_programs_or_its_siblings() {
 }
 
 #[test]
-fn a_launched_program_dies_only_if_rte_did_not_end_it() {
+fn dies_does_not_match_a_program_that_rte_stopped() {
     let sandbox = Sandbox::new();
     let args = ["watch", "--when", "dies", "-o", "out"];
     let ended = sandbox.launch(&[&args[..], &["--for", "300ms"]].concat(), "scripted sleep=60000");
@@ -181,16 +189,16 @@ fn a_launched_program_dies_only_if_rte_did_not_end_it() {
 }
 
 #[test]
-fn the_rate_limit_is_for_each_condition_and_near_moments_share_a_file() {
+fn the_cooldown_is_per_condition_and_close_matches_share_a_file() {
     let flags = ["--when", "tick", "--when", "exits", "--after", "1m"];
-    let run = watch_past(&Sandbox::new(), "ticks=1000", &flags);
+    let run = watch_ended(&Sandbox::new(), "ticks=1000", &flags);
     let [saved] = &run.json_lines()[..] else { panic!("{run:#?}") };
     assert_eq!(reasons(saved), ["`tick` fired", "it exited with status 0"]);
     assert!(run.stderr.contains("held 999 more times"), "{run:#?}");
 
     for (cooldown, files) in [("1h", 1), ("10ms", 3)] {
         let flags = ["--when", "alarm", "--after", "0", "--cooldown", cooldown];
-        let run = watch_past(&Sandbox::new(), "alarm sleep=20 alarm sleep=20 alarm", &flags);
+        let run = watch_ended(&Sandbox::new(), "alarm sleep=20 alarm sleep=20 alarm", &flags);
         assert_eq!(run.json_lines().len(), files);
     }
 }
@@ -200,7 +208,7 @@ fn the_size_cap_removes_only_the_oldest_of_its_own_files() {
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "16M");
     let flags = ["--when", "alarm", "--max-size", "64K", "--before", "1h", "--after", "1h"];
     let save = || {
-        let run = watch_past(&sandbox, "ticks=200000 alarm ticks=200000", &flags);
+        let run = watch_ended(&sandbox, "ticks=200000 alarm ticks=200000", &flags);
         assert!(run.stderr.contains("look-back holds only"), "{run:#?}");
         assert!(run.stderr.contains("ends early"), "{run:#?}");
         let saved = run.json_lines().remove(0);
@@ -209,11 +217,11 @@ fn the_size_cap_removes_only_the_oldest_of_its_own_files() {
     };
     fs::rename(sandbox.path(save()), sandbox.path("out/kept.rte")).unwrap();
     fs::write(sandbox.path("out/20000101T000000.000000Z-1-slow.rte"), "no recording").unwrap();
-    let strangers = files_in(&sandbox.path("out"));
+    let unrelated = files_in(&sandbox.path("out"));
     let (first, second) = (save(), save());
     assert!(!sandbox.path(&first).exists());
     let mut left = files_in(&sandbox.path("out"));
-    left.retain(|file| !strangers.contains(file));
+    left.retain(|file| !unrelated.contains(file));
     assert!(matches!(&left[..], [(name, ..=65536)] if second.ends_with(name)), "{left:?}");
     assert_eq!(files_in(&sandbox.path("out")).len(), 3);
 
@@ -222,9 +230,9 @@ fn the_size_cap_removes_only_the_oldest_of_its_own_files() {
 }
 
 #[test]
-fn a_moment_is_not_saved_twice_and_one_failure_does_not_end_the_watch() {
+fn a_match_is_not_saved_twice_and_a_failed_save_does_not_end_the_watch() {
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "16M");
-    // The limit is 256 KiB: the first file takes over 800 kB, and the second a few for its states.
+    // The limit is 256 KiB. The first file needs over 800 kB, and the second only a few.
     let file = sandbox.record("scripted hang noise=100000 release sleep=50 depth=1");
     let args = ["watch", &file, "-o", "out", "--when=lock.wait > 1ns", "--when=queue.depth"];
     let args = [&args[..], &["--before=0", "--after=0"]].concat();
@@ -241,7 +249,7 @@ fn a_moment_is_not_saved_twice_and_one_failure_does_not_end_the_watch() {
 }
 
 #[test]
-fn conditions_that_cannot_hold_are_warned_of() {
+fn conditions_that_can_never_match_get_a_warning() {
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_FILTER", "-alarm");
     for (condition, phrase) in [
         ("db.qeury > 10ms", "did you mean `db.query`?"),
@@ -251,15 +259,15 @@ fn conditions_that_cannot_hold_are_warned_of() {
         ("alarm", "switched off"),
         ("tick > 1", "`--filter` leaves out"),
     ] {
-        let run = watch_past(&sandbox, "query=0", &["--when", condition, "--filter=-tick"]);
+        let run = watch_ended(&sandbox, "query=0", &["--when", condition, "--filter=-tick"]);
         assert!(run.text().is_empty() && run.stderr.contains(phrase), "{run:#?}");
     }
-    let run = watch_past(&sandbox, "query=0", &["--when", "DB.* > 1h", "--when", "dies"]);
+    let run = watch_ended(&sandbox, "query=0", &["--when", "DB.* > 1h", "--when", "dies"]);
     assert!(!run.stderr.contains("warning"), "{run:#?}");
 }
 
 #[test]
-fn a_bad_condition_shows_the_forms() {
+fn a_bad_condition_lists_the_valid_forms() {
     let sandbox = Sandbox::new();
     let run = sandbox.rte(&["watch", sandbox.rings(), "-o", "out", "--when", "db.query slow"]);
     run.assert_error(2, &["`slow` is no comparison", "'SPAN > 10ms'", "'EVENT fires'", "'dies'"]);

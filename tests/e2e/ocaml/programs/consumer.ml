@@ -1,7 +1,7 @@
-(* Prints a process's records as OCaml's own reader delivers them, one a line: RING KIND NAME VALUE.
+(* Prints a process's records as OCaml's own reader delivers them, one per line: RING KIND NAME VALUE.
 
-   consumer step FOLDER PID      reads what is there each time a line arrives on standard input
-   consumer follow FOLDER PID    reads flat out until the process's ring_stop *)
+   consumer step FOLDER PID      polls once each time a line arrives on standard input
+   consumer follow FOLDER PID    polls in a loop until the process's ring_stop *)
 
 open Runtime_events
 

@@ -11,7 +11,7 @@ let allocate rounds =
   for round = 1 to rounds do
     kept.(round mod 64) <- List.init 1000 Fun.id
   done;
-  (* Others' collections promote this domain's words too, so count only when all are done. *)
+  (* Other domains' collections also promote this domain's words, so wait until all are done. *)
   Atomic.incr finished;
   wait_until (fun () -> Atomic.get finished = 3);
   Gc.minor ();

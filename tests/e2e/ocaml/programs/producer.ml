@@ -1,9 +1,9 @@
-(* Writes each kind of user event, collects in each way, and runs a second domain. It then stands
+(* Writes each kind of user event, runs both collectors and a second domain. It then waits
    inside a span until a line arrives on standard input, and writes COUNT more ints.
 
    producer [COUNT]
 
-   tests/e2e/support/ocaml_fixture.rs explains how the ring file in tests/fixtures was made from this program. *)
+   tests/e2e/support/ocaml_fixture.rs explains how the committed ring file was made from this. *)
 
 open Runtime_events
 

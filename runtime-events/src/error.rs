@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use crate::DecodeError;
+use crate::payload::DecodeError;
 
 /// A failure to start recording, to register an event, or to read a ring file or recording.
 ///

@@ -52,32 +52,29 @@
 #[doc(hidden)]
 #[path = "private.rs"]
 pub mod __private;
-mod atomics;
 mod consumer;
 mod error;
-mod filter;
 mod format;
-mod future;
+mod in_process;
+mod model;
 pub mod payload;
-mod probes;
 mod producer;
-mod register;
-mod size;
+#[cfg(feature = "recordings")]
+mod recording;
 pub mod sources;
-mod span_name;
 mod sys;
-mod tag_search;
-pub mod testing;
 mod text;
 #[doc(hidden)]
 pub mod tools;
-mod vocabulary;
 
-pub use consumer::{Callbacks, Cursor, Lost, Record, RecordKind, Span, Tag};
+pub use consumer::{Callbacks, Cursor, Lost};
 pub use error::{Error, ErrorKind};
-pub use future::Spanned;
+pub use in_process::testing;
+pub use model::{Record, RecordKind, Span, Tag};
 pub use payload::EventPayload;
 pub use payload::internal::{DecodeError, Value};
-pub use producer::{Config, SpanGuard, is_active, path, pause, resume, runtime, start};
-pub use register::{Registered, register};
+pub use producer::future::Spanned;
+pub use producer::{
+    Config, Registered, SpanGuard, is_active, path, pause, register, resume, runtime, start,
+};
 pub use runtime_events_macros::{EventPayload, event, events, scope, span, spanned};

@@ -1,6 +1,8 @@
 //! What generated code uses. No part of the public API: the macro crate is pinned to this version.
 
-pub use crate::consumer::{Record, Span, Tag, TagKey, decode_event, decode_span, name_hash};
+pub use crate::model::{
+    Decoded, Record, Span, Tag, TagKey, TagSearch, decode_event, decode_span, name_hash,
+};
 pub use crate::payload::internal::{
     DebuggedField, DecodeError, DisplayedField, FieldList, FieldNames, Fields, NoDefault, Plan,
     Schema, Skipped, describe, describe_fields, in_field, int_word, kind_of, with_encoded,
@@ -17,6 +19,5 @@ pub use std::boxed::Box;
 
 pub use crate::__site as site;
 pub use crate::SpanGuard;
-pub use crate::future::{Spanned, Timing, begin_inside, hand_over};
-pub use crate::probes::*;
-pub use crate::tag_search::{Decoded, TagSearch};
+pub use crate::producer::future::{Spanned, Timing, begin_inside, hand_over};
+pub use crate::producer::macro_support::*;

@@ -2,21 +2,25 @@
 //! pin this crate's version.
 
 #[cfg(feature = "recordings")]
-pub use crate::consumer::{Chunk, Encoder, save};
+pub use crate::consumer::save;
 pub use crate::consumer::{
-    Control, Ending, Event, Frame, Gap, GapCause, Item, Listing, Loss, Order, Origin, Process,
-    ProcessInfo, Reader, Runtime, Sample, SavedRecord, Stack, Status, SyncRecord, Thread,
-    default_folders, files_in, files_of_pid,
+    Control, Order, Process, Reader, default_folders, files_in, files_of_pid,
 };
-pub use crate::filter::{Filter, glob_matches};
 pub use crate::format::catalog::EventKind;
+pub use crate::format::ocaml_ids::Numbering;
 #[cfg(feature = "recordings")]
 pub use crate::format::recording::RECORDING_HEADER;
+pub use crate::model::{
+    Ending, Event, Frame, Gap, GapCause, Item, Listing, Loss, Origin, ProcessInfo, Runtime, Sample,
+    SavedRecord, Stack, Status, SyncRecord, Thread,
+};
 pub use crate::payload::internal::Schema;
 pub use crate::payload::internal::{describe, describe_struct, with_encoded_by};
-pub use crate::probes::{emit, enter};
+pub use crate::producer::macro_support::{emit, enter};
 pub use crate::producer::{Site, begin_with, custom};
-pub use crate::size::parse_size;
+#[cfg(feature = "recordings")]
+pub use crate::recording::encoder::{Chunk, Encoder};
 pub use crate::sys::inspect::survive_truncation;
 pub use crate::sys::{default_folder, monotonic_ns, uncancelled};
-pub use crate::vocabulary::Numbering;
+pub use crate::text::filter::{Filter, glob_matches};
+pub use crate::text::size::parse_size;

@@ -42,13 +42,13 @@ impl EventKind {
 
 /// Where an entry lies in the heap. Its word in an index is never 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Slot {
+pub(crate) struct EntryLocation {
     /// A multiple of the word size.
     pub(crate) offset: usize,
     pub(crate) len: usize,
 }
 
-impl Slot {
+impl EntryLocation {
     pub(crate) fn to_word(self) -> u64 {
         (self.len as u64) << 32 | self.offset as u64
     }

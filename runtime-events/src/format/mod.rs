@@ -2,6 +2,7 @@
 
 pub(crate) mod catalog;
 pub(crate) mod file;
+pub(crate) mod ocaml_ids;
 pub(crate) mod record;
 pub(crate) mod recording;
 pub(crate) mod ring;

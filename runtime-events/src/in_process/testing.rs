@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use crate::consumer::SavedRecord;
-use crate::{Cursor, Error, ErrorKind, Record, producer};
+use crate::consumer::Cursor;
+use crate::model::{Record, SavedRecord};
+use crate::{Error, ErrorKind, producer};
 
 /// Runs `code` and returns the records that it wrote on this thread.
 ///

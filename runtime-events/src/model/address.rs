@@ -1,18 +1,18 @@
 //! Which event a record is of, as far as its header tells.
 
 use crate::format::catalog::EventKind;
+use crate::format::ocaml_ids::{self, Lifecycle, Numbering};
 use crate::format::record::{Header, ty};
 use crate::format::ring::FrameLabel;
-use crate::vocabulary::{self, Lifecycle, Numbering};
 
 /// Who defined an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Origin {
     /// The program.
     User,
-    /// A language runtime's [`Phase`](vocabulary::Phase), which is a span.
+    /// A language runtime's [`Phase`](ocaml_ids::Phase), which is a span.
     Phase,
-    /// A language runtime's [`Counter`](vocabulary::Counter), which is an int.
+    /// A language runtime's [`Counter`](ocaml_ids::Counter), which is an int.
     Counter,
     /// A step in a process's or thread's life.
     Lifecycle,
@@ -55,9 +55,9 @@ const CLASS_OF_TYPE: [u8; 32] = {
 
 /// A class and an id: an event's place in its process's table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Address(pub(crate) u16);
+pub(crate) struct EventAddress(pub(crate) u16);
 
-impl Address {
+impl EventAddress {
     /// `None` for internal records, and for types that this release does not know.
     #[inline]
     pub(crate) fn of(header: Header) -> Option<Self> {
@@ -101,7 +101,7 @@ impl Address {
         let (known, noun) = match self.class().0 {
             Origin::User => (None, "event"),
             Origin::Phase => (numbering.phase_names().nth(id.into()), "phase"),
-            Origin::Counter => (vocabulary::counter_names().nth(id.into()), "counter"),
+            Origin::Counter => (ocaml_ids::counter_names().nth(id.into()), "counter"),
             Origin::Lifecycle => (Lifecycle::from_id(id).map(Lifecycle::name), "lifecycle"),
             Origin::Alloc => (Some("alloc"), "alloc"),
         };

@@ -5,10 +5,12 @@ use std::collections::HashMap;
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock};
 
-use super::address::{Address, Origin};
-use super::tag::name_hash;
+use super::{EventAddress, Origin, name_hash};
 use crate::format::catalog::EventKind;
 use crate::payload::{DecodeError, EventPayload, Plan, Schema, kind_of};
+
+/// How many other schemas of one name an event is told of.
+pub(crate) const MAX_RIVALS: usize = 8;
 
 /// What a file says of an event.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -34,7 +36,7 @@ impl Declaration {
 #[derive(Debug)]
 pub struct Event {
     pub(crate) declared: Declaration,
-    pub(crate) address: Address,
+    pub(crate) address: EventAddress,
     pub(crate) schema: Result<Schema, DecodeError>,
     pub(crate) is_signed: bool,
     key: usize,
@@ -58,14 +60,14 @@ pub(crate) enum Match {
 }
 
 /// `None` where a match by type name finds another type.
-type Verdict = Option<Result<Plan, DecodeError>>;
+type MatchResult = Option<Result<Plan, DecodeError>>;
 
 /// One entry for each type that the event was decoded as, which is rarely more than one.
 #[derive(Debug, Default)]
-struct PlanList(OnceLock<Box<(TypeId, Verdict, PlanList)>>);
+struct PlanList(OnceLock<Box<(TypeId, MatchResult, PlanList)>>);
 
 impl Event {
-    fn new(address: Address, declared: Declaration, key: usize, lease: Arc<()>) -> Self {
+    fn new(address: EventAddress, declared: Declaration, key: usize, lease: Arc<()>) -> Self {
         let (origin, kind) = address.class();
         let schema = match (origin, declared.kind) {
             (Origin::Counter, _) => Schema::of::<u64>(),
@@ -158,7 +160,7 @@ impl Event {
         &self,
         key: TypeId,
         by: Match,
-        judge: fn(&Self, Match) -> Verdict,
+        judge: fn(&Self, Match) -> MatchResult,
     ) -> Result<Option<&Plan>, DecodeError> {
         let mut list = &self.plans;
         let verdict = loop {
@@ -173,7 +175,7 @@ impl Event {
         Ok(plan.inspect(|&plan| _ = self.first_plan.get_or_init(|| (key, plan.clone()))))
     }
 
-    fn judge<P: EventPayload>(&self, by: Match) -> Verdict {
+    fn judge<P: EventPayload>(&self, by: Match) -> MatchResult {
         let verdict = match by {
             Match::TypeName => Plan::by_type_name::<P>(self.schema.as_ref().ok()?)?,
             Match::Span => self.judge_declared::<P>(EventKind::Span),
@@ -207,7 +209,7 @@ type NameAndClass = (String, (Origin, EventKind));
 
 /// Makes events, and gives them their keys.
 #[derive(Debug, Default)]
-pub(crate) struct Keys {
+pub(crate) struct KeyAllocator {
     /// Each with the lease that its events share.
     given: HashMap<NameAndClass, (usize, Arc<()>)>,
     freed: Vec<usize>,
@@ -215,7 +217,7 @@ pub(crate) struct Keys {
     survivors: usize,
 }
 
-impl Keys {
+impl KeyAllocator {
     /// Takes back the keys of which no event is left, once enough new ones make it worth a look.
     pub(crate) fn free_unused(&mut self) {
         if self.given.len() > 2 * self.survivors {
@@ -228,7 +230,7 @@ impl Keys {
         }
     }
 
-    pub(crate) fn event(&mut self, address: Address, declared: Declaration) -> Arc<Event> {
+    pub(crate) fn event(&mut self, address: EventAddress, declared: Declaration) -> Arc<Event> {
         let unused = self.given.len();
         let entry = self.given.entry((declared.name.clone(), address.class()));
         let (key, lease) =
@@ -243,7 +245,7 @@ pub(crate) struct EventTable(Vec<Option<Arc<Event>>>);
 
 impl EventTable {
     #[inline]
-    pub(crate) fn get(&self, address: Address) -> Option<&Arc<Event>> {
+    pub(crate) fn get(&self, address: EventAddress) -> Option<&Arc<Event>> {
         self.at(usize::from(address.0))
     }
 
@@ -260,7 +262,7 @@ impl EventTable {
 
     /// The bytes by which an event at this address would make the table grow.
     #[cfg(feature = "recordings")]
-    pub(crate) fn growth_for(&self, address: Address) -> usize {
+    pub(crate) fn growth_for(&self, address: EventAddress) -> usize {
         usize::from(address.0).saturating_sub(self.0.len()) * size_of::<Arc<Event>>()
     }
 

@@ -2,17 +2,14 @@
 
 use std::sync::Arc;
 
-use super::event::Event;
-use super::loss::GapCause;
-use super::record::Record;
-use super::status::ProcessInfo;
+use super::{Event, GapCause, ProcessInfo, Record};
 
 /// A ring, and the thread that owned it at the time.
 #[derive(Clone, Debug)]
 pub struct Thread {
     /// The ring, numbered densely over all that a reader has open.
     pub ring: usize,
-    /// The index in [`Reader::processes`](super::Reader::processes).
+    /// The index in [`Reader::processes`](crate::tools::Reader::processes).
     pub process: usize,
     /// The process's id.
     pub pid: u32,

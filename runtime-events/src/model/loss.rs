@@ -15,13 +15,13 @@ pub enum GapCause {
 
 /// The size and cause of one gap.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Missing {
+pub(crate) struct GapInfo {
     pub(crate) cause: GapCause,
     pub(crate) records: u64,
     pub(crate) words: u64,
 }
 
-impl Missing {
+impl GapInfo {
     pub(crate) fn records(cause: GapCause, records: u64) -> Self {
         Self { cause, records, words: 0 }
     }
@@ -78,7 +78,7 @@ impl Loss {
         total([self.words_before_attach, self.words_fell_behind, self.words_damaged])
     }
 
-    pub(crate) fn count(&mut self, missing: Missing) {
+    pub(crate) fn count(&mut self, missing: GapInfo) {
         let (records, words) = match missing.cause {
             GapCause::BeforeAttach => (&mut self.before_attach, &mut self.words_before_attach),
             GapCause::FellBehind => (&mut self.fell_behind, &mut self.words_fell_behind),

@@ -2,7 +2,11 @@
 
 use std::path::PathBuf;
 
-use crate::vocabulary::Numbering;
+use super::{Declaration, Stack};
+use crate::format::catalog::EventKind;
+pub use crate::format::file::Ending;
+use crate::format::ocaml_ids::Numbering;
+use crate::payload::Schema;
 
 /// What wrote a ring file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,8 +58,6 @@ impl ProcessInfo {
     }
 }
 
-pub use crate::format::file::Ending;
-
 impl Ending {
     pub(crate) fn from_word(word: u64) -> Self {
         let said = [Self::Exited, Self::Preserved, Self::Panicked];
@@ -86,4 +88,42 @@ pub struct Status {
     pub events_refused: u64,
     /// Rings that could not grow to their full size.
     pub rings_cut_short: u64,
+}
+
+/// A declared event, fired or not.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Listing {
+    /// Its name.
+    pub name: String,
+    /// `None` for an OCaml program's event of which no record has been read.
+    pub kind: Option<EventKind>,
+    /// The source file that declares it, or nothing.
+    pub file: String,
+    /// The line there, or 0.
+    pub line: u32,
+    /// `None` where it has no payload, or the file does not describe one.
+    pub schema: Option<Schema>,
+    /// Its switch, whatever the pause. `None` where that is not known: OCaml has no switches.
+    pub enabled: Option<bool>,
+}
+
+/// What a ring file would be asked for, kept for when there is none.
+#[derive(Debug, Default)]
+pub(crate) struct Snapshot {
+    pub(crate) status: Status,
+    pub(crate) catalog: Vec<Listing>,
+    pub(crate) stacks: Vec<Stack>,
+}
+
+impl Listing {
+    pub(crate) fn new(declared: &Declaration, enabled: Option<bool>) -> Self {
+        let Declaration { name, kind, file, line, schema, .. } = declared;
+        let schema = Schema::parse(schema).ok().filter(|_| !schema.is_empty());
+        Self { name: name.clone(), kind: *kind, file: file.clone(), line: *line, schema, enabled }
+    }
+
+    /// Declarations that agree in this are one event.
+    pub(crate) fn identity(&self) -> (&str, Option<EventKind>, Option<&[u8]>) {
+        (&self.name, self.kind, self.schema.as_ref().map(Schema::as_bytes))
+    }
 }

@@ -3,9 +3,7 @@
 use std::sync::Arc;
 use std::{fmt, slice};
 
-use super::event::{Event, Match};
-use super::item::Thread;
-use super::tag::Tag;
+use super::{Event, Match, Tag, Thread};
 use crate::format::catalog::EventKind;
 use crate::format::record::{Header, PREFIX_WORDS, custom_length, flag, optional, ty};
 use crate::payload::{DecodeError, EventPayload, Value, kind_of};
@@ -141,14 +139,14 @@ impl<'a> Record<'a> {
         self.optional(optional::POLLS)
     }
 
-    /// On an end, the bytes allocated inside the span, if `sources::alloc` counted any.
+    /// On an end, the bytes allocated inside the span, if `files::alloc` counted any.
     #[inline]
     #[must_use]
     pub fn allocated_bytes(&self) -> Option<u64> {
         self.optional(optional::ALLOCATED)
     }
 
-    /// On a begin or resume of a `sources::tokio` task, the time since it was spawned or woken.
+    /// On a begin or resume of a `files::tokio` task, the time since it was spawned or woken.
     #[inline]
     #[must_use]
     pub fn scheduled_ns(&self) -> Option<u64> {

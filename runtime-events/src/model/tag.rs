@@ -4,8 +4,7 @@ use std::ptr;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::event::Match;
-use super::record::{Record, RecordKind};
+use super::{Match, Record, RecordKind};
 use crate::payload::{DecodeError, EventPayload, Plan};
 
 /// What a record can be decoded as: an `#[event]` type, or the `Tag` of an `#[events]` module.
@@ -166,4 +165,31 @@ fn admits_slowly<P: EventPayload>(
     key: &'static TagKey,
 ) -> Result<bool, DecodeError> {
     key.admits::<P>(&record, Match::Span)
+}
+
+/// What `Tag::decode` returns.
+pub type Decoded<T> = Result<Option<T>, DecodeError>;
+
+/// Finds the variant of an `#[events]` module's `Tag` for a record, by trying its events in turn.
+/// Two of them may share a name, so a mismatch counts only if none fits.
+#[derive(Default)]
+pub struct TagSearch {
+    mismatch: Option<DecodeError>,
+}
+
+impl TagSearch {
+    /// The record as a `T`, if it is one.
+    #[inline(always)]
+    pub fn attempt<'a, T: Tag>(&mut self, record: &Record<'a>) -> Option<T::Of<'a>> {
+        T::decode(record).unwrap_or_else(|mismatch| {
+            self.mismatch.get_or_insert(mismatch);
+            None
+        })
+    }
+
+    /// The result when no attempt succeeded.
+    #[inline]
+    pub fn give_up<T>(self) -> Decoded<T> {
+        self.mismatch.map_or(Ok(None), Err)
+    }
 }

@@ -1,44 +1,30 @@
 //! The recorder. No probe takes a lock, allocates or waits, also when it is the first of its
 //! site, its thread or its process.
+//!
+//! Imports run one way: `probe` -> `lifecycle` -> `writer`, `site` -> `file`.
 
-mod async_span;
-mod catalog;
-mod clock;
-mod config;
-mod control;
-mod dead_files;
-mod ending;
-mod failure;
-mod folder;
-mod fork;
-#[cfg(feature = "alloc")]
-pub(crate) mod last_words;
-mod lease;
-mod listing;
-mod panics;
-mod probes;
-mod recorder;
-mod ring;
-pub mod runtime;
-mod settings;
+mod file;
+mod lifecycle;
+mod probe;
 mod site;
-mod span;
-mod startup;
-mod storage;
-mod thread;
-mod utc_anchor;
+mod writer;
 
-#[cfg(feature = "tracing")]
-pub(crate) use async_span::SharedSpan;
-pub use async_span::{AsyncSpan, Cause, Outcome, Poll};
-pub use config::{Config, start};
-pub(crate) use control::{current_file, ring_position};
-pub use control::{is_active, path, pause, resume};
-pub use probes::{custom, custom_in, int, now_ns, unit};
-pub use site::{Describe, EventId, Name, Site};
-pub use span::{SpanGuard, begin, begin_with, count_allocated};
+pub use file::catalog::EventId;
+pub use lifecycle::config::{Config, start};
+pub(crate) use lifecycle::control::{current_file, ring_position};
+pub use lifecycle::control::{is_active, path, pause, resume};
+#[cfg(feature = "alloc")]
+pub(crate) use lifecycle::exit_flush;
 #[cfg(feature = "sync")]
-pub(crate) use thread::thread_id;
-
-/// False where every probe is compiled away.
-pub(crate) const IS_COMPILED_IN: bool = cfg!(all(recording, not(feature = "off")));
+pub(crate) use lifecycle::startup::thread_id;
+pub use probe::register::{Registered, register};
+pub use probe::runtime;
+pub(crate) use probe::{future, macro_support};
+pub use site::declaration::{Describe, Name, Site};
+#[cfg(feature = "tracing")]
+pub(crate) use writer::async_span::SharedSpan;
+pub use writer::async_span::{AsyncSpan, Cause, Outcome, Poll};
+#[cfg(any(feature = "alloc", feature = "sync", feature = "tokio", feature = "tracing"))]
+pub(crate) use writer::current::IS_COMPILED_IN;
+pub use writer::events::{custom, custom_in, int, now_ns, unit};
+pub use writer::span::{SpanGuard, begin, begin_with, count_allocated};

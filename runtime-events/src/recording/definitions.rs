@@ -4,17 +4,24 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::wire::{Input, Output};
-use crate::consumer::address::Address;
-use crate::consumer::event::{Declaration, Event};
-use crate::consumer::live::MAX_RIVALS;
-use crate::consumer::status::{ProcessInfo, Runtime};
+use super::wire::{BodyReader, BodyWriter};
 use crate::format::catalog::{EventKind, MAX_SCHEMA_BYTES};
-use crate::vocabulary::Numbering;
+use crate::format::ocaml_ids::Numbering;
+use crate::model::{Declaration, Event, EventAddress, MAX_RIVALS, ProcessInfo, Runtime};
+
+/// What a process, a ring or an event costs a reader, roughly; and each byte of a parsed schema.
+pub(crate) const ENTRY_COST: usize = 1024;
+pub(crate) const SCHEMA_BYTE_COST: usize = 64;
+
+/// A chunk's definitions, by their indexes there. A process is its index in the reader.
+pub(crate) struct ResolvedDefinitions {
+    pub(crate) processes: Vec<usize>,
+    pub(crate) events: Vec<(usize, Arc<Event>)>,
+}
 
 /// The definitions of a chunk being written.
 #[derive(Debug, Default)]
-pub(super) struct Definitions {
+pub(crate) struct Definitions {
     /// Each with its number in the run.
     processes: Vec<(u64, Arc<ProcessInfo>)>,
     /// Each with its process's index here.
@@ -22,7 +29,7 @@ pub(super) struct Definitions {
     /// By the event's place in memory, which `events` keeps its own.
     event_indexes: HashMap<usize, usize>,
     /// Roughly what they will take.
-    pub(super) bytes: usize,
+    pub(crate) bytes: usize,
 }
 
 /// More than the fixed part of any definition takes.
@@ -30,7 +37,7 @@ const FIXED_BYTES: usize = 512;
 
 impl Definitions {
     /// The index of a process, which is added if need be.
-    pub(super) fn process(&mut self, number: u64, info: &Arc<ProcessInfo>) -> usize {
+    pub(crate) fn process(&mut self, number: u64, info: &Arc<ProcessInfo>) -> usize {
         let known = self.processes.iter().position(|&(known, _)| known == number);
         let index = known.unwrap_or_else(|| {
             self.bytes += FIXED_BYTES;
@@ -42,7 +49,7 @@ impl Definitions {
     }
 
     /// The index of an event of the process at this index, which is added if need be.
-    pub(super) fn event(&mut self, process: usize, event: &Arc<Event>) -> usize {
+    pub(crate) fn event(&mut self, process: usize, event: &Arc<Event>) -> usize {
         *self.event_indexes.entry(Arc::as_ptr(event) as usize).or_insert_with(|| {
             self.bytes += FIXED_BYTES + schema_bytes(&event.declared);
             self.events.push((process, event.clone()));
@@ -50,7 +57,7 @@ impl Definitions {
         })
     }
 
-    pub(super) fn write(&self, out: &mut Output) {
+    pub(crate) fn write(&self, out: &mut BodyWriter) {
         out.list(&self.processes, |out, (number, info)| {
             out.number(*number);
             write_info(out, info);
@@ -68,11 +75,11 @@ impl Definitions {
     }
 }
 
-pub(super) fn schema_bytes(declared: &Declaration) -> usize {
+pub(crate) fn schema_bytes(declared: &Declaration) -> usize {
     declared.schema.len() + declared.rivals.iter().map(Vec::len).sum::<usize>()
 }
 
-fn write_info(out: &mut Output, info: &ProcessInfo) {
+fn write_info(out: &mut BodyWriter, info: &ProcessInfo) {
     out.numbers([(info.runtime == Runtime::Ocaml).into(), info.pid.into()]);
     out.option(info.parent_pid.map(u64::from));
     out.bytes(&info.program);
@@ -83,7 +90,7 @@ fn write_info(out: &mut Output, info: &ProcessInfo) {
     out.numbers([(info.numbering == Numbering::Before53).into(), info.numbering_assumed.into()]);
 }
 
-pub(super) fn read_info(input: &mut Input<'_>, path: &Path) -> Option<ProcessInfo> {
+pub(crate) fn read_info(input: &mut BodyReader<'_>, path: &Path) -> Option<ProcessInfo> {
     Some(ProcessInfo {
         path: path.to_owned(),
         recorded: true,
@@ -103,8 +110,8 @@ pub(super) fn read_info(input: &mut Input<'_>, path: &Path) -> Option<ProcessInf
 }
 
 /// What follows the index of an event's process.
-pub(super) fn read_event(input: &mut Input<'_>) -> Option<(Address, Declaration)> {
-    let address = Address(input.narrow()?);
+pub(crate) fn read_event(input: &mut BodyReader<'_>) -> Option<(EventAddress, Declaration)> {
+    let address = EventAddress(input.narrow()?);
     let declared = Declaration {
         name: input.text()?,
         kind: read_kind(input)?,
@@ -117,10 +124,10 @@ pub(super) fn read_event(input: &mut Input<'_>) -> Option<(Address, Declaration)
     Some((address, declared))
 }
 
-pub(super) fn read_kind(input: &mut Input<'_>) -> Option<Option<EventKind>> {
+pub(crate) fn read_kind(input: &mut BodyReader<'_>) -> Option<Option<EventKind>> {
     Some(input.option()?.and_then(|kind| EventKind::from_byte(kind.try_into().ok()?)))
 }
 
-pub(super) fn read_schema(input: &mut Input<'_>) -> Option<Vec<u8>> {
+pub(crate) fn read_schema(input: &mut BodyReader<'_>) -> Option<Vec<u8>> {
     input.bytes().filter(|bytes| bytes.len() <= 2 * MAX_SCHEMA_BYTES).map(<[u8]>::to_vec)
 }

@@ -1,17 +1,14 @@
 //! Makes the chunks of a recording.
 
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, Write};
-use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::{fmt, mem};
+use std::{fmt, io, mem};
 
 use super::pack::Packer;
 use super::state;
-use super::wire::Output;
-use crate::consumer::item::Item;
-use crate::consumer::reader::{Order, Reader};
-use crate::format::recording::{ChunkHeader, MAX_BODY_BYTES, RECORDING_HEADER, chunk};
+use super::wire::BodyWriter;
+use crate::format::recording::{ChunkHeader, MAX_BODY_BYTES, chunk};
+use crate::model::{Item, Loss, ProcessInfo, Snapshot};
 use crate::{Error, ErrorKind};
 
 /// zstd's fastest level that still codes bytes by their frequency, which is what shrinks times.
@@ -19,7 +16,7 @@ const LEVEL: i32 = 1;
 
 /// Compressed bytes of a recording that stand alone. Cheap to clone.
 ///
-/// A recording is [`RECORDING_HEADER`] followed by any of one encoder's chunks, in their order.
+/// A recording is [`RECORDING_HEADER`](crate::tools::RECORDING_HEADER) followed by any of one encoder's chunks, in their order.
 #[derive(Clone, Debug, Default)]
 pub struct Chunk {
     bytes: Arc<Vec<u8>>,
@@ -54,7 +51,7 @@ impl Chunk {
     }
 }
 
-/// Turns one [`Reader`]'s items into chunks.
+/// Turns one [`Reader`](crate::tools::Reader)'s items into chunks.
 ///
 /// Since chunks stand alone, a new file can start at any of them, and a queue of them is a
 /// look-back. A reader that is given several files of one encoder joins them again.
@@ -62,7 +59,7 @@ pub struct Encoder {
     packer: Packer,
     compressor: zstd::bulk::Compressor<'static>,
     /// The last chunk before and after compression, kept for their memory.
-    body: Output,
+    body: BodyWriter,
     stored: Vec<u8>,
     run: u64,
     sequence: u64,
@@ -80,7 +77,7 @@ impl Encoder {
         Ok(Self {
             packer: Packer::default(),
             compressor: zstd::bulk::Compressor::new(LEVEL).map_err(cannot_write)?,
-            body: Output::default(),
+            body: BodyWriter::default(),
             stored: Vec::new(),
             run: RandomState::new().hash_one(std::time::SystemTime::now()),
             sequence: 0,
@@ -115,28 +112,22 @@ impl Encoder {
         mem::replace(&mut self.ready, Ok(None))
     }
 
-    /// The status, catalog, stacks and dropped counts of these processes, as of now. A file needs
-    /// one for each of its processes, and of several the last counts.
-    ///
-    /// # Errors
-    ///
-    /// If a ring file has been truncated, or compression fails.
-    pub fn take_state(
+    /// Appends a chunk of state for the process with this index to `chunk`.
+    pub(crate) fn append_state(
         &mut self,
-        reader: &mut Reader,
-        processes: impl IntoIterator<Item = usize>,
-    ) -> Result<Chunk, Error> {
-        let mut bytes = Vec::new();
-        for process in processes {
-            let subject = self.packer.number_of(process);
-            let header = ChunkHeader { kind: chunk::STATE, subject, ..ChunkHeader::default() };
-            self.append(header, &state::write(reader, process, subject)?.0, &mut bytes)?;
-        }
-        Ok(Chunk { bytes: Arc::new(bytes), ..Chunk::default() })
+        (process, info): (usize, &Arc<ProcessInfo>),
+        snapshot: &Snapshot,
+        loss: Loss,
+        chunk: &mut Chunk,
+    ) -> Result<(), Error> {
+        let subject = self.packer.number_of(process);
+        let header = ChunkHeader { kind: chunk::STATE, subject, ..ChunkHeader::default() };
+        let body = state::write(subject, info, snapshot, loss);
+        self.append(header, &body.0, Arc::make_mut(&mut chunk.bytes))
     }
 
     /// Takes later items and states with this process's index to be another's. For use with
-    /// [`Reader::forget`].
+    /// [`Reader::forget`](crate::tools::Reader::forget).
     pub fn forget(&mut self, process: usize) {
         self.close_records();
         self.packer.forget(process);
@@ -208,39 +199,6 @@ impl fmt::Debug for Encoder {
     }
 }
 
-/// Writes one pass of `reader` as a whole recording. Returns how many records that was.
-///
-/// # Errors
-///
-/// If reading or writing fails. What was written by then is a recording that is cut off.
-pub fn save(reader: &mut Reader, mut out: impl Write) -> Result<u64, Error> {
-    let mut encoder = Encoder::new()?;
-    out.write_all(&RECORDING_HEADER).map_err(cannot_write)?;
-    let mut records = 0;
-    let mut write = |chunk: Chunk| {
-        records += chunk.records();
-        out.write_all(chunk.bytes()).and_then(|()| out.flush()).map_err(cannot_write)
-    };
-    let processes = 0..reader.processes().len();
-    write(encoder.take_state(reader, processes.clone())?)?;
-    let mut has_more = true;
-    while has_more {
-        reader.poll(
-            Order::ByBlock,
-            #[inline(always)]
-            |item| {
-                encoder.push(&item);
-                if encoder.is_full() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-            },
-        )?;
-        has_more = encoder.is_full();
-        encoder.take_records()?.map(&mut write).transpose()?;
-    }
-    write(encoder.take_state(reader, processes)?)?;
-    write(encoder.end()?)?;
-    Ok(records)
-}
-
-fn cannot_write(error: io::Error) -> Error {
+pub(crate) fn cannot_write(error: io::Error) -> Error {
     Error::new(ErrorKind::Io, format!("cannot write a recording: {error}"))
 }

@@ -2,18 +2,13 @@
 //!
 //! ```text
 //! writing: encoder -> pack, state -> definitions -> wire
-//! reading: replay -> scan, unpack, state -> definitions, cast -> wire
+//! reading: scan, unpack, state -> definitions -> wire
 //! ```
 
-mod cast;
-mod definitions;
-mod encoder;
+pub(crate) mod definitions;
+pub(crate) mod encoder;
 mod pack;
-mod replay;
-mod scan;
-mod state;
-mod unpack;
-mod wire;
-
-pub use encoder::{Chunk, Encoder, save};
-pub(crate) use replay::Replays;
+pub(crate) mod scan;
+pub(crate) mod state;
+pub(crate) mod unpack;
+pub(crate) mod wire;

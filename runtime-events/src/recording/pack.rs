@@ -8,14 +8,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::definitions::Definitions;
-use super::wire::Output;
-use crate::consumer::event::Event;
-use crate::consumer::item::{Item, Thread};
-use crate::consumer::record::Record;
+use super::wire::BodyWriter;
 use crate::format::WORD_BYTES;
 use crate::format::record::{Header, PREFIX_WORDS, optional, ty};
 use crate::format::recording::{MAX_CHUNK_WORDS, step, tail};
 use crate::format::ring::{FRAME_WORDS, sync};
+use crate::model::{Event, Item, Record, Thread};
 
 /// The header's bits that a shape keeps. A duration is stored by its value, wherever it stood.
 pub(super) const SHAPE_BITS: u64 = (optional::ALL | 0xff) & !optional::DURATION;
@@ -46,13 +44,13 @@ impl OpenBegins {
 
 /// The numbers in a shape's last record, from which the next one's are stored as changes.
 #[derive(Debug, Default)]
-pub(super) struct Previous {
+pub(super) struct PreviousValues {
     pub(super) optional: [u64; optional::ALL.count_ones() as usize],
     pub(super) payload: [u64; MAX_PAYLOAD_NUMBERS],
 }
 
 #[derive(Debug)]
-struct Ring {
+struct RingColumns {
     /// Its owner when the chunk first met it.
     thread: Thread,
     process: usize,
@@ -79,32 +77,32 @@ struct RingState {
 type ShapeKey = (usize, u64);
 
 #[derive(Debug)]
-struct Shape {
+struct ShapeWriter {
     key: ShapeKey,
     event: usize,
     fields: [u64; 3],
-    previous: Previous,
-    column: Output,
+    previous: PreviousValues,
+    column: BodyWriter,
 }
 
 #[derive(Debug)]
 pub(super) struct Packer {
     definitions: Definitions,
-    rings: Vec<Ring>,
+    rings: Vec<RingColumns>,
     /// By the reader's ring.
     ring_states: Vec<RingState>,
     /// By the reader's process: how many have had that index before.
     predecessors: Vec<u32>,
     /// The reader's ring of the last item, and its index in `rings`.
     current: (usize, usize),
-    shapes: Vec<Shape>,
+    shapes: Vec<ShapeWriter>,
     shape_indexes: HashMap<ShapeKey, usize>,
     shape_cache: Box<[u32; CACHED_SHAPES]>,
-    steps: Output,
-    times: Output,
-    others: Output,
+    steps: BodyWriter,
+    times: BodyWriter,
+    others: BodyWriter,
     /// The largest columns of the last chunk, emptied. Fresh memory costs a fault for each page.
-    spare: Vec<Output>,
+    spare: Vec<BodyWriter>,
     /// About how many words a reader will need for the items.
     pub(super) words: usize,
     /// How many words make the chunk full: none, once something else has.
@@ -125,9 +123,9 @@ impl Default for Packer {
             shapes: Vec::new(),
             shape_indexes: HashMap::new(),
             shape_cache: Box::new([0; CACHED_SHAPES]),
-            steps: Output::default(),
-            times: Output::default(),
-            others: Output::default(),
+            steps: BodyWriter::default(),
+            times: BodyWriter::default(),
+            others: BodyWriter::default(),
             spare: Vec::new(),
             words: 0,
             most_words: CHUNK_WORDS,
@@ -216,7 +214,7 @@ impl Packer {
         let bits = header.0 & if is_whole { SHAPE_BITS } else { !optional::ALL & SHAPE_BITS };
         let index = self.shape(record, tail, bits);
         self.steps.number(step::FIRST_SHAPE + index as u64);
-        let Shape { previous, column, .. } = &mut self.shapes[index];
+        let ShapeWriter { previous, column, .. } = &mut self.shapes[index];
         if bits & optional::ALL != 0 {
             let words = &record.words[PREFIX_WORDS..header.payload_index()];
             match header.optional_index(optional::DURATION).map(|at| at - PREFIX_WORDS) {
@@ -257,9 +255,9 @@ impl Packer {
             return index;
         }
         let event = self.define_event(event);
-        let (previous, column) = (Previous::default(), self.spare.pop().unwrap_or_default());
+        let (previous, column) = (PreviousValues::default(), self.spare.pop().unwrap_or_default());
         self.shape_indexes.insert(key, self.shapes.len());
-        self.shapes.push(Shape { key, event, fields, previous, column });
+        self.shapes.push(ShapeWriter { key, event, fields, previous, column });
         self.shapes.len() - 1
     }
 
@@ -292,7 +290,7 @@ impl Packer {
         let records = if known.process == process { known.records } else { 0 };
         self.ring_states[thread.ring] =
             RingState { index: Some(self.rings.len()), records, process };
-        self.rings.push(Ring {
+        self.rings.push(RingColumns {
             thread: thread.clone(),
             process: self.definitions.process(process, &thread.info),
             records_before: records,
@@ -340,7 +338,7 @@ impl Packer {
     }
 
     /// Writes the chunk's body. The packer is then ready for the next chunk.
-    pub(super) fn finish(&mut self, body: &mut Output) {
+    pub(super) fn finish(&mut self, body: &mut BodyWriter) {
         self.definitions.write(body);
         body.list(&self.rings, |out, ring| {
             let Thread { ring: number, tid, name, .. } = &ring.thread;

@@ -5,30 +5,30 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::consumer::failure::{self, Warnings};
 use crate::format::recording::{
     ChunkHeader, MAGIC, MAX_BODY_BYTES, RECORDING_HEADER, VERSION, chunk,
 };
+use crate::model::read_error::{self, Warnings};
 use crate::{Error, ErrorKind};
 
 /// How much is read at a time in search of a chunk.
 const SEARCH_BYTES: usize = 64 * 1024;
 
 #[derive(Debug)]
-pub(super) struct Recording {
-    pub(super) path: PathBuf,
-    pub(super) len: u64,
+pub(crate) struct Recording {
+    pub(crate) path: PathBuf,
+    pub(crate) len: u64,
     file: File,
 }
 
 /// A chunk whose header is sound.
 #[derive(Clone, Debug)]
-pub(super) struct Stored {
-    pub(super) recording: Arc<Recording>,
-    pub(super) offset: u64,
-    pub(super) header: ChunkHeader,
+pub(crate) struct StoredChunk {
+    pub(crate) recording: Arc<Recording>,
+    pub(crate) offset: u64,
+    pub(crate) header: ChunkHeader,
     /// Whether bytes that were no chunk came just before it.
-    pub(super) follows_damage: bool,
+    pub(crate) follows_damage: bool,
 }
 
 impl Recording {
@@ -37,7 +37,7 @@ impl Recording {
         let (mut file, mut bytes) = (&self.file, Vec::with_capacity(len));
         file.seek(SeekFrom::Start(offset))
             .and_then(|_| file.take(len as u64).read_to_end(&mut bytes))
-            .map_err(|error| failure::io("read", &self.path, &error))?;
+            .map_err(|error| read_error::io("read", &self.path, &error))?;
         Ok(bytes)
     }
 
@@ -59,8 +59,12 @@ impl Recording {
 }
 
 /// Every whole chunk of a file that starts with a recording's magic. Only headers are read.
-pub(super) fn scan(path: &Path, file: File, warnings: &mut Warnings) -> Result<Vec<Stored>, Error> {
-    let len = file.metadata().map_err(|error| failure::io("read", path, &error))?.len();
+pub(crate) fn scan(
+    path: &Path,
+    file: File,
+    warnings: &mut Warnings,
+) -> Result<Vec<StoredChunk>, Error> {
+    let len = file.metadata().map_err(|error| read_error::io("read", path, &error))?.len();
     let recording = Arc::new(Recording { path: path.to_owned(), len, file });
     let start = recording.read(0, RECORDING_HEADER.len())?;
     if let Some(version) = start.get(MAGIC.len()..).and_then(|rest| rest.try_into().ok()) {
@@ -70,7 +74,7 @@ pub(super) fn scan(path: &Path, file: File, warnings: &mut Warnings) -> Result<V
                 "it is a recording of version {version}, but this reader knows only version \
                  {VERSION}; use the release that wrote it"
             );
-            return Err(failure::reading(ErrorKind::Unsupported, path, cause));
+            return Err(read_error::reading(ErrorKind::Unsupported, path, cause));
         }
     }
 
@@ -86,7 +90,7 @@ pub(super) fn scan(path: &Path, file: File, warnings: &mut Warnings) -> Result<V
         if end > len {
             break;
         }
-        chunks.push(Stored {
+        chunks.push(StoredChunk {
             recording: recording.clone(),
             offset: found_at,
             header,
@@ -104,9 +108,9 @@ pub(super) fn scan(path: &Path, file: File, warnings: &mut Warnings) -> Result<V
     Ok(chunks)
 }
 
-impl Stored {
+impl StoredChunk {
     /// The body, or what is wrong with it.
-    pub(super) fn body(&self) -> Result<Result<Vec<u8>, &'static str>, Error> {
+    pub(crate) fn body(&self) -> Result<Result<Vec<u8>, &'static str>, Error> {
         let (stored_bytes, body_bytes) =
             (self.header.stored_bytes as usize, self.header.body_bytes as usize);
         if stored_bytes.max(body_bytes) > MAX_BODY_BYTES {
@@ -114,7 +118,7 @@ impl Stored {
         }
         let stored = self.recording.read(self.offset + ChunkHeader::BYTES as u64, stored_bytes)?;
         if stored.len() < stored_bytes {
-            return Err(failure::io(
+            return Err(read_error::io(
                 "read",
                 &self.recording.path,
                 &io::Error::other("it was truncated while being read"),

@@ -2,37 +2,36 @@
 
 use std::mem;
 
-use super::cast::Defined;
-use super::pack::{OpenBegins, Previous, SHAPE_BITS};
-use super::wire::Input;
-use crate::consumer::address::{Address, Origin};
-use crate::consumer::loss::{GapCause, Missing};
-use crate::consumer::record::UNKNOWN_DURATION;
-use crate::consumer::stream::{Segment, build_sync};
+use super::definitions::ResolvedDefinitions;
+use super::pack::{OpenBegins, PreviousValues, SHAPE_BITS};
+use super::wire::BodyReader;
 use crate::format::record::{Header, PREFIX_WORDS, custom_length_mark, internal, optional, ty};
 use crate::format::recording::{MAX_CHUNK_WORDS, step, tail};
 use crate::format::ring::{BLOCK_WORDS, FRAME_WORDS, FrameLabel, sync};
 use crate::format::{WORD_BYTES, pack_words};
+use crate::model::{
+    EventAddress, GapCause, GapInfo, Origin, Segment, UNKNOWN_DURATION, build_sync,
+};
 
 /// One ring's part of a chunk.
 #[derive(Debug, Default)]
-pub(super) struct Part {
+pub(crate) struct RingPart {
     /// The ring's number in the run, and its process's index in the reader.
-    pub(super) ring: u64,
-    pub(super) process: usize,
-    pub(super) tid: u32,
-    pub(super) name: String,
-    pub(super) records_before: u64,
+    pub(crate) ring: u64,
+    pub(crate) process: usize,
+    pub(crate) tid: u32,
+    pub(crate) name: String,
+    pub(crate) records_before: u64,
     /// Counted records here, those in gaps included.
-    pub(super) records: u64,
-    pub(super) segments: Vec<Segment>,
+    pub(crate) records: u64,
+    pub(crate) segments: Vec<Segment>,
     words: Vec<u64>,
     time_ns: u64,
     begins: OpenBegins,
     sample: [u64; 3],
 }
 
-impl Part {
+impl RingPart {
     fn end_segment(&mut self) {
         if !self.words.is_empty() {
             self.words.shrink_to_fit();
@@ -41,32 +40,35 @@ impl Part {
     }
 }
 
-struct Shape<'a> {
+struct ShapeReader<'a> {
     header: Header,
     process: usize,
     tail: u8,
     optional_words: usize,
-    previous: Previous,
-    column: Input<'a>,
+    previous: PreviousValues,
+    column: BodyReader<'a>,
 }
 
 /// `input` is what follows the definitions. Also returns the latest time in it.
-pub(super) fn unpack(mut input: Input<'_>, defined: &Defined) -> Option<(Vec<Part>, u64)> {
+pub(crate) fn unpack(
+    mut input: BodyReader<'_>,
+    defined: &ResolvedDefinitions,
+) -> Option<(Vec<RingPart>, u64)> {
     let mut parts = input.list(|input| {
-        Some(Part {
+        Some(RingPart {
             ring: input.number()?,
             process: *defined.processes.get(input.narrow::<usize>()?)?,
             records_before: input.number()?,
             tid: input.narrow()?,
             name: input.text()?,
-            ..Part::default()
+            ..RingPart::default()
         })
     })?;
     let mut shapes = input.list(|input| read_shape(input, defined))?;
     let [mut steps, mut times, mut others] =
-        [input.bytes()?, input.bytes()?, input.bytes()?].map(Input);
+        [input.bytes()?, input.bytes()?, input.bytes()?].map(BodyReader);
     for shape in &mut shapes {
-        shape.column = Input(input.bytes()?);
+        shape.column = BodyReader(input.bytes()?);
     }
 
     let (mut current, mut words, mut latest_ns) = (0, 0, 0);
@@ -76,7 +78,7 @@ pub(super) fn unpack(mut input: Input<'_>, defined: &Defined) -> Option<(Vec<Par
             current = others.narrow()?;
             continue;
         }
-        let part: &mut Part = parts.get_mut(current)?;
+        let part: &mut RingPart = parts.get_mut(current)?;
         part.time_ns = part.time_ns.wrapping_add(times.number()?);
         latest_ns = latest_ns.max(part.time_ns);
         words += match step {
@@ -92,29 +94,32 @@ pub(super) fn unpack(mut input: Input<'_>, defined: &Defined) -> Option<(Vec<Par
             return None;
         }
     }
-    parts.iter_mut().for_each(Part::end_segment);
+    parts.iter_mut().for_each(RingPart::end_segment);
     Some((parts, latest_ns))
 }
 
-fn read_shape<'a>(input: &mut Input<'_>, defined: &Defined) -> Option<Shape<'a>> {
+fn read_shape<'a>(
+    input: &mut BodyReader<'_>,
+    defined: &ResolvedDefinitions,
+) -> Option<ShapeReader<'a>> {
     let (process, event) = defined.events.get(input.narrow::<usize>()?)?;
     let ty = input.narrow().filter(|&ty| ty <= ty::CUSTOM)?;
     let header = Header::new(ty, event.address.id()).with(input.number()? & SHAPE_BITS);
-    (Address::of(header) == Some(event.address)).then_some(Shape {
+    (EventAddress::of(header) == Some(event.address)).then_some(ShapeReader {
         header,
         process: *process,
         tail: input.narrow()?,
         optional_words: header.payload_index() - PREFIX_WORDS,
-        previous: Previous::default(),
-        column: Input(&[]),
+        previous: PreviousValues::default(),
+        column: BodyReader(&[]),
     })
 }
 
 /// This and the functions below return how many words the item stands for.
 #[inline]
-fn unpack_record(shape: &mut Shape<'_>, part: &mut Part) -> Option<usize> {
-    let Shape { previous, column, .. } = shape;
-    let Part { words, begins, time_ns, .. } = part;
+fn unpack_record(shape: &mut ShapeReader<'_>, part: &mut RingPart) -> Option<usize> {
+    let ShapeReader { previous, column, .. } = shape;
+    let RingPart { words, begins, time_ns, .. } = part;
     let (mut header, start) = (shape.header, words.len());
     words.extend([0, *time_ns]);
     for previous in &mut previous.optional[..shape.optional_words] {
@@ -165,7 +170,11 @@ fn unpack_record(shape: &mut Shape<'_>, part: &mut Part) -> Option<usize> {
     (len < BLOCK_WORDS && shape.process == part.process).then_some(len)
 }
 
-fn unpack_sync(input: &mut Input<'_>, part: &mut Part, defined: &Defined) -> Option<usize> {
+fn unpack_sync(
+    input: &mut BodyReader<'_>,
+    part: &mut RingPart,
+    defined: &ResolvedDefinitions,
+) -> Option<usize> {
     let (tid, name, depth) = (input.narrow()?, input.text()?, input.narrow()?);
     let most = (BLOCK_WORDS - 1 - sync::FRAMES) / FRAME_WORDS;
     let mut frames = Vec::new();
@@ -183,7 +192,7 @@ fn unpack_sync(input: &mut Input<'_>, part: &mut Part, defined: &Defined) -> Opt
     Some(sync::FRAMES + frames.len())
 }
 
-fn unpack_sample(input: &mut Input<'_>, part: &mut Part) -> Option<usize> {
+fn unpack_sample(input: &mut BodyReader<'_>, part: &mut RingPart) -> Option<usize> {
     let totals = part.sample.get_mut(..input.narrow().filter(|&count: &usize| count > 0)?)?;
     let len = PREFIX_WORDS + totals.len();
     part.words
@@ -194,10 +203,10 @@ fn unpack_sample(input: &mut Input<'_>, part: &mut Part) -> Option<usize> {
     Some(len)
 }
 
-fn unpack_gap(input: &mut Input<'_>, part: &mut Part) -> Option<usize> {
+fn unpack_gap(input: &mut BodyReader<'_>, part: &mut RingPart) -> Option<usize> {
     let causes = [GapCause::BeforeAttach, GapCause::FellBehind, GapCause::Damaged];
     let cause = *causes.get(input.narrow::<usize>()?)?;
-    let missing = Missing { cause, records: input.number()?, words: input.number()? };
+    let missing = GapInfo { cause, records: input.number()?, words: input.number()? };
     part.records = part.records.wrapping_add(missing.records);
     part.end_segment();
     part.segments.push(Segment::Gap(missing));

@@ -2,18 +2,18 @@
 
 /// Bytes being written.
 #[derive(Debug, Default)]
-pub(super) struct Output(pub(super) Vec<u8>);
+pub(crate) struct BodyWriter(pub(crate) Vec<u8>);
 
-impl Output {
+impl BodyWriter {
     /// An empty output that has this one's memory.
-    pub(super) fn take_room(&mut self) -> Self {
+    pub(crate) fn take_room(&mut self) -> Self {
         self.0.clear();
         std::mem::take(self)
     }
 
     /// Seven bits to a byte, lowest first; the top bit says that more follow.
     #[inline(always)]
-    pub(super) fn number(&mut self, number: u64) {
+    pub(crate) fn number(&mut self, number: u64) {
         if number < 0x80 { self.0.push(number as u8) } else { self.long_number(number) }
     }
 
@@ -33,42 +33,42 @@ impl Output {
         self.0.truncate(len);
     }
 
-    pub(super) fn numbers<const N: usize>(&mut self, numbers: [u64; N]) {
+    pub(crate) fn numbers<const N: usize>(&mut self, numbers: [u64; N]) {
         numbers.into_iter().for_each(|number| self.number(number));
     }
 
     #[inline]
-    pub(super) fn count(&mut self, count: usize) {
+    pub(crate) fn count(&mut self, count: usize) {
         self.number(count as u64);
     }
 
     /// The signed difference from `previous`, which then becomes `value`.
     #[inline(always)]
-    pub(super) fn change(&mut self, previous: &mut u64, value: u64) {
+    pub(crate) fn change(&mut self, previous: &mut u64, value: u64) {
         let change = value.wrapping_sub(std::mem::replace(previous, value)) as i64;
         self.number((change << 1 ^ change >> 63) as u64);
     }
 
     #[inline(always)]
-    pub(super) fn changes(&mut self, previous: &mut [u64], values: &[u64]) {
+    pub(crate) fn changes(&mut self, previous: &mut [u64], values: &[u64]) {
         for (previous, &value) in previous.iter_mut().zip(values) {
             self.change(previous, value);
         }
     }
 
-    pub(super) fn option(&mut self, number: Option<u64>) {
+    pub(crate) fn option(&mut self, number: Option<u64>) {
         self.number(number.is_some().into());
         number.into_iter().for_each(|number| self.number(number));
     }
 
     #[inline]
-    pub(super) fn bytes(&mut self, bytes: impl AsRef<[u8]>) {
+    pub(crate) fn bytes(&mut self, bytes: impl AsRef<[u8]>) {
         self.count(bytes.as_ref().len());
         self.0.extend_from_slice(bytes.as_ref());
     }
 
     /// A count, then each item as bytes, so that a later release can append to any of them.
-    pub(super) fn list<T>(&mut self, items: &[T], mut write: impl FnMut(&mut Self, &T)) {
+    pub(crate) fn list<T>(&mut self, items: &[T], mut write: impl FnMut(&mut Self, &T)) {
         self.count(items.len());
         let mut item_bytes = Self::default();
         for item in items {
@@ -85,11 +85,11 @@ const MAX_TEXT_BYTES: usize = 1024;
 
 /// Bytes being read.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Input<'a>(pub(super) &'a [u8]);
+pub(crate) struct BodyReader<'a>(pub(crate) &'a [u8]);
 
-impl<'a> Input<'a> {
+impl<'a> BodyReader<'a> {
     #[inline]
-    pub(super) fn number(&mut self) -> Option<u64> {
+    pub(crate) fn number(&mut self) -> Option<u64> {
         let mut number = 0;
         for shift in (0..u64::BITS).step_by(7) {
             let (&byte, rest) = self.0.split_first()?;
@@ -104,39 +104,39 @@ impl<'a> Input<'a> {
 
     /// A number that must fit a `T`.
     #[inline]
-    pub(super) fn narrow<T: TryFrom<u64>>(&mut self) -> Option<T> {
+    pub(crate) fn narrow<T: TryFrom<u64>>(&mut self) -> Option<T> {
         self.number()?.try_into().ok()
     }
 
-    pub(super) fn flag(&mut self) -> Option<bool> {
+    pub(crate) fn flag(&mut self) -> Option<bool> {
         Some(self.number()? != 0)
     }
 
     #[inline]
-    pub(super) fn change(&mut self, previous: &mut u64) -> Option<u64> {
+    pub(crate) fn change(&mut self, previous: &mut u64) -> Option<u64> {
         let number = self.number()?;
         *previous = previous.wrapping_add(number >> 1 ^ (number & 1).wrapping_neg());
         Some(*previous)
     }
 
-    pub(super) fn option(&mut self) -> Option<Option<u64>> {
+    pub(crate) fn option(&mut self) -> Option<Option<u64>> {
         if self.flag()? { self.number().map(Some) } else { Some(None) }
     }
 
     #[inline]
-    pub(super) fn bytes(&mut self) -> Option<&'a [u8]> {
+    pub(crate) fn bytes(&mut self) -> Option<&'a [u8]> {
         let (len, bytes);
         len = self.narrow()?;
         (bytes, self.0) = self.0.split_at_checked(len)?;
         Some(bytes)
     }
 
-    pub(super) fn text(&mut self) -> Option<String> {
+    pub(crate) fn text(&mut self) -> Option<String> {
         let bytes = self.bytes().filter(|bytes| bytes.len() <= MAX_TEXT_BYTES)?;
         Some(String::from_utf8_lossy(bytes).into_owned())
     }
 
-    pub(super) fn list<T>(
+    pub(crate) fn list<T>(
         &mut self,
         mut read: impl FnMut(&mut Self) -> Option<T>,
     ) -> Option<Vec<T>> {
@@ -155,10 +155,10 @@ mod tests {
             let ones = u64::MAX >> (u64::BITS - bits);
             let top = 1 << (bits - 1);
             for number in [top, ones, top | ones & 0x9e37_79b9_7f4a_7c15] {
-                let mut output = Output::default();
+                let mut output = BodyWriter::default();
                 output.numbers([number, 7]);
                 assert_eq!(output.0.len(), bits.div_ceil(7) as usize + 1);
-                let mut input = Input(&output.0);
+                let mut input = BodyReader(&output.0);
                 assert_eq!([input.number(), input.number()], [Some(number), Some(7)]);
             }
         }

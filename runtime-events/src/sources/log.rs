@@ -63,7 +63,7 @@ macro_rules! levels {
                     $($name => Tag::$level,)*
                     _ => return Ok(None),
                 };
-                Ok(record.read_as::<LogMessage<'_>>(crate::consumer::Match::Event)?.map(tag))
+                Ok(record.read_as::<LogMessage<'_>>(crate::model::Match::Event)?.map(tag))
             }
         }
 

@@ -4,4 +4,28 @@
 pub(crate) use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 pub(crate) use std::sync::atomic::{AtomicU64, fence};
 
-pub(crate) use crate::sys::append_words;
+/// Appends `words`, which another process may be writing, to `copy`, as relaxed loads in any
+/// order would.
+#[cfg(all(target_arch = "x86_64", not(miri)))]
+pub(crate) fn append_words(copy: &mut Vec<u64>, words: &[AtomicU64]) {
+    copy.reserve(words.len());
+    // SAFETY: this reads `words` and writes as many to the room just reserved, which
+    // initialises it. To the compiler it is a relaxed atomic load of each word, so a writer causes
+    // no data race. The direction flag is clear on entry to any `asm!`.
+    unsafe {
+        std::arch::asm!(
+            "rep movsq",
+            inout("rcx") words.len() => _,
+            inout("rsi") words.as_ptr() => _,
+            inout("rdi") copy.spare_capacity_mut().as_mut_ptr() => _,
+            options(nostack, preserves_flags),
+        );
+        copy.set_len(copy.len() + words.len());
+    }
+}
+
+/// Appends `words` to `copy`.
+#[cfg(not(all(target_arch = "x86_64", not(miri))))]
+pub(crate) fn append_words(copy: &mut Vec<u64>, words: &[AtomicU64]) {
+    copy.extend(words.iter().map(|word| word.load(Relaxed)));
+}

@@ -5,6 +5,10 @@
 mod atomics;
 mod models;
 
+mod sys {
+    pub(crate) use crate::atomics;
+}
+
 #[allow(dead_code, reason = "the models use a part of each file")]
 #[path = "../../../runtime-events/src/format"]
 mod format {
@@ -15,9 +19,9 @@ mod format {
 }
 
 #[allow(dead_code, reason = "the models use a part of the file")]
-#[path = "../../../runtime-events/src/consumer/ring.rs"]
+#[path = "../../../runtime-events/src/consumer/file/ring.rs"]
 mod reader;
 
 #[allow(dead_code, reason = "the models use a part of the file")]
-#[path = "../../../runtime-events/src/producer/ring.rs"]
+#[path = "../../../runtime-events/src/producer/writer/ring.rs"]
 mod writer;

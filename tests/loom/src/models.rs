@@ -155,8 +155,8 @@ fn weakening_any_fence_or_release_lets_a_wrong_reading_through() {
     }
     let lines = ORDERED.take();
     let sources = [
-        include_str!("../../../runtime-events/src/producer/ring.rs"),
-        include_str!("../../../runtime-events/src/consumer/ring.rs"),
+        include_str!("../../../runtime-events/src/producer/writer/ring.rs"),
+        include_str!("../../../runtime-events/src/consumer/file/ring.rs"),
     ];
     let is_ordered = |line: &&str| line.ends_with("Release);") || line.ends_with("Acquire);");
     let in_source = sources.iter().flat_map(|source| source.lines()).filter(is_ordered).count();

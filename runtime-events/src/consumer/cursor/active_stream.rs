@@ -2,33 +2,31 @@
 
 use std::mem;
 
-use super::event::EventTable;
-use super::item::Thread;
-use super::record::Record;
-use super::sources::Sources;
-use super::stream::{Peeked, Stream};
+use crate::consumer::process::item_stream::{ItemStream, Peeked};
+use crate::consumer::reader::open_files::OpenFiles;
+use crate::model::{EventTable, Record, Thread};
 
 /// A stream and its process's events. Until they are put back, the sources have empty ones in
 /// their places, and must not be read from.
-pub(crate) struct InHand {
-    stream: Stream,
+pub(crate) struct ActiveStream {
+    stream: ItemStream,
     events: EventTable,
 }
 
-impl InHand {
-    pub(crate) fn take(sources: &mut Sources, index: usize) -> Self {
-        let place = &mut sources.streams[index];
+impl ActiveStream {
+    pub(crate) fn take(files: &mut OpenFiles, index: usize) -> Self {
+        let place = &mut files.streams[index];
         let thread =
             Thread { name: String::new(), info: place.thread.info.clone(), ..place.thread };
-        let stream = mem::replace(place, Stream::new(thread, None));
-        let events = mem::take(&mut sources.processes[stream.thread.process].events);
+        let stream = mem::replace(place, ItemStream::new(thread, None));
+        let events = mem::take(&mut files.processes[stream.thread.process].events);
         Self { stream, events }
     }
 
-    pub(crate) fn put_back(self, sources: &mut Sources) {
+    pub(crate) fn put_back(self, files: &mut OpenFiles) {
         let (ring, process) = (self.stream.thread.ring, self.stream.thread.process);
-        sources.processes[process].events = self.events;
-        sources.streams[ring] = self.stream;
+        files.processes[process].events = self.events;
+        files.streams[ring] = self.stream;
     }
 
     #[inline(always)]

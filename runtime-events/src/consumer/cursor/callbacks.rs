@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use super::record::{Record, RecordKind};
-use super::tag::Tag;
+use crate::model::{Record, RecordKind, Tag};
 use crate::payload::{DecodeError, EventPayload};
 
 type Listener<'f> = Box<dyn FnMut(&Record<'_>) -> Result<(), DecodeError> + 'f>;

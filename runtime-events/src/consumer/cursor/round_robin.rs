@@ -2,14 +2,14 @@
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::fs::File;
 use std::path::Path;
 
+use super::active_stream::ActiveStream;
 use super::callbacks::{Callbacks, Lost};
-use super::in_hand::InHand;
-use super::item::Item;
-use super::record::Record;
-use super::sources::Sources;
-use crate::{Error, ErrorKind};
+use crate::Error;
+use crate::consumer::reader::open_files::OpenFiles;
+use crate::model::{Item, Record};
 
 /// Reads a process's records, while it runs or after it has died.
 ///
@@ -31,11 +31,11 @@ use crate::{Error, ErrorKind};
 /// # Ok(()) }
 /// ```
 pub struct Cursor {
-    sources: Sources,
+    files: OpenFiles,
     /// The stream being read, which is the first of `turns`; or no stream's index.
     current: usize,
     /// That stream, between calls of `read`.
-    in_hand: Option<InHand>,
+    active: Option<ActiveStream>,
     /// The streams that may have more in this pass. They take turns.
     turns: VecDeque<usize>,
     includes_lifecycle: bool,
@@ -50,24 +50,6 @@ const NO_STREAM: usize = usize::MAX;
 const MAX_TURN: usize = 512;
 
 impl Cursor {
-    /// Reads this process.
-    ///
-    /// # Errors
-    ///
-    /// If it is not recording.
-    pub fn current() -> Result<Self, Error> {
-        Self::of_own_file(None)
-    }
-
-    pub(crate) fn of_own_file(only_ring: Option<usize>) -> Result<Self, Error> {
-        let (path, file) = crate::producer::current_file().ok_or_else(|| {
-            let message = "cannot read this process: it is not recording; call \
-                           `runtime_events::start()` first, or set RUNTIME_EVENTS_START=1";
-            Error::new(ErrorKind::NotStarted, message)
-        })?;
-        Self::new(|sources| sources.add_ring_file(&path, file, None, only_ring))
-    }
-
     /// Reads a Rust or OCaml process: all the files that it has now, wherever they are. For a dead
     /// process, looks in `RUNTIME_EVENTS_DIR` and the default folder.
     ///
@@ -75,7 +57,7 @@ impl Cursor {
     ///
     /// If there is no such process, it does not record, or its files may not be read.
     pub fn attach(pid: u32) -> Result<Self, Error> {
-        Self::new(|sources| sources.add_pid(pid))
+        Self::new(|files| files.add_pid(pid))
     }
 
     /// Reads a ring file, or with the feature `recordings` a `.rte` recording.
@@ -85,16 +67,24 @@ impl Cursor {
     /// If it cannot be opened, is neither, has a damaged header or is of an unknown version. A file
     /// that is still being created is first given two seconds.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::new(|sources| sources.add(path.as_ref(), None))
+        Self::new(|files| files.add(path.as_ref(), None))
     }
 
-    fn new(add: impl FnOnce(&mut Sources) -> Result<(), Error>) -> Result<Self, Error> {
-        let mut sources = Sources::default();
-        add(&mut sources)?;
+    pub(crate) fn of_ring_file(
+        path: &Path,
+        file: File,
+        only_ring: Option<usize>,
+    ) -> Result<Self, Error> {
+        Self::new(|files| files.add_ring_file(path, file, None, only_ring))
+    }
+
+    fn new(add: impl FnOnce(&mut OpenFiles) -> Result<(), Error>) -> Result<Self, Error> {
+        let mut files = OpenFiles::default();
+        add(&mut files)?;
         Ok(Self {
-            sources,
+            files,
             current: NO_STREAM,
-            in_hand: None,
+            active: None,
             turns: VecDeque::new(),
             includes_lifecycle: false,
             dropped_told: 0,
@@ -118,10 +108,10 @@ impl Cursor {
     /// skipped, and counted in [`lost`](Self::lost).
     #[inline(always)]
     pub fn read(&mut self) -> Result<Option<Record<'_>>, Error> {
-        let Some(peeked) = self.in_hand.as_ref().and_then(InHand::peek) else {
+        let Some(peeked) = self.active.as_ref().and_then(ActiveStream::peek) else {
             return self.read_slowly();
         };
-        Ok(self.in_hand.as_mut().and_then(|in_hand| in_hand.take_peeked(peeked)))
+        Ok(self.active.as_mut().and_then(|active| active.take_peeked(peeked)))
     }
 
     #[cold]
@@ -129,24 +119,24 @@ impl Cursor {
         self.put_back();
         let lifecycle = self.includes_lifecycle;
         if !self.seek_record(lifecycle, &mut |_| {})? {
-            self.sources.refresh()?;
+            self.files.refresh()?;
             if !self.seek_record(lifecycle, &mut |_| {})? {
                 return Ok(None);
             }
         }
-        let stream = self.sources.stream_and_events(self.current);
+        let stream = self.files.stream_and_events(self.current);
         Ok(match stream.and_then(|(stream, events)| stream.peek(events)) {
             Some(peeked) => self
-                .in_hand
-                .insert(InHand::take(&mut self.sources, self.current))
+                .active
+                .insert(ActiveStream::take(&mut self.files, self.current))
                 .take_peeked(peeked),
             None => self.take_record(),
         })
     }
 
     fn put_back(&mut self) {
-        if let Some(in_hand) = self.in_hand.take() {
-            in_hand.put_back(&mut self.sources);
+        if let Some(active) = self.active.take() {
+            active.put_back(&mut self.files);
         }
     }
 
@@ -164,8 +154,8 @@ impl Cursor {
         max: Option<usize>,
     ) -> Result<usize, Error> {
         self.put_back();
-        self.sources.refresh()?;
-        let dropped = self.sources.loss().dropped();
+        self.files.refresh()?;
+        let dropped = self.files.loss().dropped();
         if dropped > self.dropped_told {
             callbacks.tell_of(Lost { tid: None, records: dropped - self.dropped_told, words: 0 });
             self.dropped_told = dropped;
@@ -181,7 +171,7 @@ impl Cursor {
             self.take_record().inspect(|record| callbacks.dispatch(record));
             count += 1;
             while count < turn_ends {
-                let Some((stream, events)) = self.sources.stream_and_events(self.current) else {
+                let Some((stream, events)) = self.files.stream_and_events(self.current) else {
                     break;
                 };
                 let Some(peeked) = stream.peek(events) else { break };
@@ -204,21 +194,21 @@ impl Cursor {
         on_gap: &mut dyn FnMut(Lost),
     ) -> Result<bool, Error> {
         self.deferred.take().map_or(Ok(()), Err)?;
-        if self.sources.streams.get(self.current).is_some_and(|it| it.is_between_segments()) {
+        if self.files.streams.get(self.current).is_some_and(|it| it.is_between_segments()) {
             self.end_turn();
         }
         self.current = NO_STREAM;
         loop {
-            self.turns.extend(self.sources.woken.drain(..));
+            self.turns.extend(self.files.woken.drain(..));
             let Some(&index) = self.turns.front() else {
-                let Some(replay) = self.sources.replays.unfinished().next() else {
+                let Some(replay) = self.files.replays.unfinished().next() else {
                     return Ok(false);
                 };
-                self.sources.load_chunk(replay)?;
+                self.files.load_chunk(replay)?;
                 continue;
             };
-            let has_item = self.sources.prepare(index)?.is_some();
-            let stream = &mut self.sources.streams[index];
+            let has_item = self.files.prepare(index)?.is_some();
+            let stream = &mut self.files.streams[index];
             if !has_item {
                 stream.is_scheduled = false;
                 self.turns.pop_front();
@@ -227,14 +217,14 @@ impl Cursor {
             {
                 self.current = index;
                 return Ok(true);
-            } else if let Some(Item::Gap(gap)) = self.sources.take(index) {
+            } else if let Some(Item::Gap(gap)) = self.files.take(index) {
                 on_gap(Lost { tid: Some(gap.thread.tid), records: gap.records, words: gap.words });
             }
         }
     }
 
     fn take_record(&mut self) -> Option<Record<'_>> {
-        let Item::Record(record) = self.sources.take(self.current)? else { return None };
+        let Item::Record(record) = self.files.take(self.current)? else { return None };
         Some(record)
     }
 
@@ -248,7 +238,7 @@ impl Cursor {
     pub fn skip_to_now(&mut self) {
         self.put_back();
         (self.current, self.dropped_told) = (NO_STREAM, 0);
-        self.deferred = self.deferred.take().or(self.sources.skip_to_now().err());
+        self.deferred = self.deferred.take().or(self.files.skip_to_now().err());
     }
 
     /// How many records were written and will not be delivered.
@@ -258,40 +248,40 @@ impl Cursor {
     /// what the producer had to drop, and what was in damaged blocks.
     #[must_use]
     pub fn lost(&self) -> u64 {
-        self.sources.loss().records()
+        self.files.loss().records()
     }
 
     /// How many 8-byte words of an OCaml program's rings were lost. OCaml keeps no count of
     /// records, so [`lost`](Self::lost) is 0 there. For a Rust program this is 0.
     #[must_use]
     pub fn lost_words(&self) -> u64 {
-        self.sources.loss().words()
+        self.files.loss().words()
     }
 
     /// Whether the producer has gone and all that it wrote has been read.
     #[must_use]
     pub fn is_finished(&self) -> bool {
         self.deferred.is_none()
-            && self.in_hand.as_ref().is_none_or(InHand::is_drained)
-            && self.sources.is_finished()
+            && self.active.as_ref().is_none_or(ActiveStream::is_drained)
+            && self.files.is_finished()
     }
 
     /// The first few cases of damage that the cursor has read past, each with its offset and cause,
     /// and whether a recording was cut off.
     #[must_use]
     pub fn warnings(&self) -> &[Error] {
-        &self.sources.shared.warnings.0
+        &self.files.context.warnings.0
     }
 
     /// Lost records that had been in a ring.
     pub(crate) fn overwritten(&self) -> u64 {
-        self.lost() - self.sources.loss().dropped()
+        self.lost() - self.files.loss().dropped()
     }
 }
 
 impl fmt::Debug for Cursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let paths: Vec<_> = self.sources.processes.iter().map(|it| &it.info.path).collect();
+        let paths: Vec<_> = self.files.processes.iter().map(|it| &it.info.path).collect();
         f.debug_struct("Cursor")
             .field("files", &paths)
             .field("lost", &self.lost())

@@ -2,13 +2,13 @@
 
 use std::sync::atomic::AtomicU8;
 
-use super::RingFile;
-use crate::atomics::Relaxed;
-use crate::consumer::event::Declaration;
-use crate::consumer::ring::load_all;
-use crate::format::catalog::{self, Entry, LABEL_BYTES, MAX_ENTRIES, Slot};
+use super::ring::load_all;
+use super::ring_file::RingFile;
+use crate::format::catalog::{self, Entry, EntryLocation, LABEL_BYTES, MAX_ENTRIES};
 use crate::format::file::word;
 use crate::format::{WORD_BYTES, switch};
+use crate::model::Declaration;
+use crate::sys::atomics::Relaxed;
 
 /// Room for the longest name, path and schema. What follows those is for later releases to read.
 const MAX_ENTRY_BYTES: usize = catalog::MAX_SCHEMA_BYTES + 512;
@@ -61,7 +61,7 @@ impl RingFile {
         if id >= MAX_ENTRIES || id as u64 >= self.field(count_word) {
             return None;
         }
-        let slot = Slot::from_word(self.published(index + id))?;
+        let slot = EntryLocation::from_word(self.published(index + id))?;
         let heap = &self.words()[self.geometry.catalog.as_ref()?.heap.clone()];
         let len = slot.len.min(MAX_ENTRY_BYTES);
         let words = heap.get(slot.offset / WORD_BYTES..)?.get(..len.div_ceil(WORD_BYTES))?;

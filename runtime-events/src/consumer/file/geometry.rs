@@ -34,7 +34,7 @@ impl Geometry {
     /// error gives the cause, for the caller to put after the file's name.
     pub(super) fn parse(header: &[u64], file_bytes: u64) -> Result<Self, Error> {
         check_versions(header, file_bytes)?;
-        let fields = Fields { header, file_bytes };
+        let fields = HeaderFields { header, file_bytes };
         let is_ours = header.get(word::MAGIC) == Some(&file::MAGIC);
         let (least_header, least_ring) =
             if is_ours { (ring::HEADER_WORDS, ring::BLOCK_WORDS) } else { (2, 2) };
@@ -95,12 +95,12 @@ fn check_versions(header: &[u64], file_bytes: u64) -> Result<(), Error> {
     }
 }
 
-struct Fields<'a> {
+struct HeaderFields<'a> {
     header: &'a [u64],
     file_bytes: u64,
 }
 
-impl Fields<'_> {
+impl HeaderFields<'_> {
     fn get(&self, index: usize, what: &str, valid: impl Fn(u64) -> bool) -> Result<usize, Error> {
         let value = *self.header.get(index).ok_or_else(|| self.cut_short("the header"))?;
         usize::try_from(value).ok().filter(|_| valid(value)).ok_or_else(|| {

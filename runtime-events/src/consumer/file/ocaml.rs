@@ -4,13 +4,11 @@ use std::collections::VecDeque;
 use std::mem;
 use std::ops::Range;
 
-use super::loss::{GapCause, Missing};
-use super::record::UNKNOWN_DURATION;
 use super::ring::RingView;
-use super::stream::{Segment, build_sync};
+use crate::format::ocaml_ids::{Counter, Lifecycle, Numbering, Phase};
 use crate::format::record::{Header, PREFIX_WORDS, optional, ty};
 use crate::format::ring::FrameLabel;
-use crate::vocabulary::{Counter, Lifecycle, Numbering, Phase};
+use crate::model::{GapCause, GapInfo, Segment, UNKNOWN_DURATION, build_sync};
 
 /// Words copied at a time: more than the longest record.
 const COPY_WORDS: u64 = 1024;
@@ -26,7 +24,7 @@ pub(crate) struct Step {
 
 /// The state of reading one of OCaml's rings.
 #[derive(Debug)]
-pub(crate) struct Translator {
+pub(crate) struct OcamlTranslator {
     domain: u32,
     /// The frames of the begins seen since the last gap that have not ended.
     open: Vec<[u64; 2]>,
@@ -40,7 +38,7 @@ pub(crate) struct Translator {
     copy: Vec<u64>,
 }
 
-impl Translator {
+impl OcamlTranslator {
     pub(crate) fn new(domain: u32, gone_at_attach: u64) -> Self {
         let (open, copy) = (Vec::new(), Vec::new());
         Self { domain, open, needs_sync: true, gone_at_attach, lost: 0, searched: 0, copy }
@@ -87,12 +85,12 @@ impl Translator {
             let early = lost.min(mem::take(&mut self.gone_at_attach));
             let gaps = [(GapCause::BeforeAttach, early), (GapCause::FellBehind, lost - early)];
             let gaps = gaps.into_iter().filter(|&(_, words)| words > 0);
-            queue.extend(gaps.map(|(cause, words)| Segment::Gap(Missing::words(cause, words))));
+            queue.extend(gaps.map(|(cause, words)| Segment::Gap(GapInfo::words(cause, words))));
         }
         if damage_at.is_some() {
             // No record crosses the ring's end, so the next lap's start is a sure place to go on.
             let next = positions.end.min(lap_end(view, position));
-            queue.push_back(Segment::Gap(Missing::words(GapCause::Damaged, next - position)));
+            queue.push_back(Segment::Gap(GapInfo::words(GapCause::Damaged, next - position)));
             self.restart();
             position = next;
         } else if !words.is_empty() {

@@ -1,12 +1,12 @@
 //! How an OCaml program ended. Its header has no word for that, but `exit` writes a `ring_stop`
 //! record, and a signal, a crash or an uncaught exception does not.
 
-use super::RingFile;
-use crate::atomics::Relaxed;
-use crate::consumer::ring::RingView;
-use crate::consumer::status::{Ending, Status};
+use super::ring::RingView;
+use super::ring_file::RingFile;
+use crate::format::ocaml_ids::Lifecycle;
 use crate::format::record::{Header, PREFIX_WORDS, ty};
-use crate::vocabulary::Lifecycle;
+use crate::model::{Ending, Status};
+use crate::sys::atomics::Relaxed;
 
 /// How far from `tail` to look. Only the few phases that stop the other domains follow the record.
 const SEARCHED_WORDS: u64 = 1024;

@@ -2,14 +2,13 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use super::RingFile;
-use crate::consumer::loss::Loss;
-use crate::consumer::ocaml::opening_pid;
-use crate::consumer::status::{Ending, ProcessInfo, Runtime, Status};
+use super::ocaml::opening_pid;
+use super::ring_file::RingFile;
 use crate::format::WORD_BYTES;
 use crate::format::file::{pid_in_name, word};
+use crate::format::ocaml_ids::Numbering;
+use crate::model::{Ending, Loss, ProcessInfo, Runtime, Status};
 use crate::sys::{self, inspect};
-use crate::vocabulary::Numbering;
 
 impl RingFile {
     /// The pid, as this process sees it, of the OCaml program that writes the file. OCaml takes no

@@ -1,12 +1,12 @@
 //! Reads one ring while its writer goes on: copy, fence, then check that the copy still holds.
 //!
 //! The mapping is read-only, where only `Relaxed` loads are defined, so fences do all the ordering.
-//! The loom models compile this file: it may use nothing but `crate::atomics` and `crate::format`.
+//! The loom models compile this file: it may use nothing but `sys::atomics` and `format`.
 
 use std::ops::Range;
 
-use crate::atomics::{Acquire, AtomicU64, Relaxed, append_words, fence};
 use crate::format::ring::{BLOCK_WORDS, FRAME_WORDS, STACK_FRAMES, StackState, word};
+use crate::sys::atomics::{Acquire, AtomicU64, Relaxed, append_words, fence};
 
 /// How often to try for a stack that holds still.
 const STACK_TRIES: usize = if cfg!(loom) { 1 } else { 64 };

@@ -1,10 +1,5 @@
 //! A mapped ring file, ours or OCaml's, whose header has been checked.
 
-mod catalog;
-mod describe;
-mod geometry;
-mod ring_stop;
-
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
@@ -12,15 +7,15 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant, SystemTime};
 
-use super::failure;
+use super::geometry::{Geometry, OCAML_HEADER_WORDS};
 use super::ring::{RingView, load_all};
-use crate::atomics::{Acquire, AtomicU64, Relaxed, fence};
 use crate::format::WORD_BYTES;
 use crate::format::file::{HEADER_BYTES, word};
+use crate::model::read_error;
 use crate::sys::Mapping;
+use crate::sys::atomics::{Acquire, AtomicU64, Relaxed, fence};
 use crate::sys::inspect::FaultWatch;
 use crate::{Error, ErrorKind};
-use geometry::{Geometry, OCAML_HEADER_WORDS};
 
 /// How long a file may take to get its header. OCaml makes its file under the final name.
 const CREATION_TIME: Duration = Duration::from_secs(2);
@@ -29,13 +24,13 @@ const CREATION_TIME: Duration = Duration::from_secs(2);
 pub(crate) struct RingFile {
     pub(crate) path: PathBuf,
     pub(crate) geometry: Geometry,
-    file: File,
+    pub(super) file: File,
     len: u64,
     /// The shorter length that it was once found to have, so that every later check fails too.
     cut_to: OnceLock<u64>,
     // Before the mapping, so that it stops watching the addresses before they are given up.
     watch: FaultWatch,
-    mapping: Mapping,
+    pub(super) mapping: Mapping,
 }
 
 impl RingFile {
@@ -44,7 +39,7 @@ impl RingFile {
         let (geometry, len) = wait_for_header(path, &file)?;
         let map = if writable { Mapping::writable } else { Mapping::read_only };
         let mapping = map(&file, usize::try_from(len).unwrap_or(usize::MAX))
-            .map_err(|error| failure::io("map", path, &error))?;
+            .map_err(|error| read_error::io("map", path, &error))?;
         let watch = FaultWatch::new(mapping.words());
         Ok(Self {
             path: path.to_owned(),
@@ -63,7 +58,7 @@ impl RingFile {
         match (&self.file).seek(SeekFrom::End(0)) {
             Ok(len) if len >= self.len => self.check_faults(),
             Ok(len) => Err(self.truncated(*self.cut_to.get_or_init(|| len))),
-            Err(error) => Err(failure::io("read", &self.path, &error)),
+            Err(error) => Err(read_error::io("read", &self.path, &error)),
         }
     }
 
@@ -86,7 +81,7 @@ impl RingFile {
              to free a ring file's space, remove it instead",
             self.len
         );
-        failure::reading(ErrorKind::Corrupt, &self.path, cause)
+        read_error::reading(ErrorKind::Corrupt, &self.path, cause)
     }
 
     pub(crate) fn is_ocaml(&self) -> bool {
@@ -103,7 +98,7 @@ impl RingFile {
     }
 
     /// A word that announces others.
-    fn published(&self, index: usize) -> u64 {
+    pub(super) fn published(&self, index: usize) -> u64 {
         let value = self.words()[index].load(Relaxed);
         // ORDERING: pairs with the release of a count or an index word, which follows the stores of
         // what it announces.
@@ -141,7 +136,7 @@ impl RingFile {
     }
 
     /// NUL-padded text in these words of the file, if it has them.
-    fn text(&self, words: Range<usize>) -> String {
+    pub(super) fn text(&self, words: Range<usize>) -> String {
         padded_text(load_all(self.words().get(words).unwrap_or_default()))
     }
 }
@@ -154,7 +149,7 @@ pub(crate) fn padded_text(words: impl Iterator<Item = u64>) -> String {
 
 /// The geometry and size of a file, once it has a header or has had its time to get one.
 fn wait_for_header(path: &Path, mut file: &File) -> Result<(Geometry, u64), Error> {
-    let io = |error| failure::io("read", path, &error);
+    let io = |error| read_error::io("read", path, &error);
     let started = Instant::now();
     loop {
         // Read first, so that a pause of this thread does not count against the file's maker.
@@ -173,7 +168,7 @@ fn wait_for_header(path: &Path, mut file: &File) -> Result<(Geometry, u64), Erro
             || header.get(..OCAML_HEADER_WORDS - 1).is_some_and(|it| it[0] <= 1 && it.contains(&0));
         let age = metadata.modified().ok().and_then(|time| now.duration_since(time).ok());
         if !is_unfinished || age.unwrap_or_default().max(waited) > CREATION_TIME {
-            return Err(failure::reading(cause.kind(), path, cause));
+            return Err(read_error::reading(cause.kind(), path, cause));
         }
         std::thread::sleep(Duration::from_millis(1));
     }

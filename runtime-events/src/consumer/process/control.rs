@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use super::file::RingFile;
-use super::{discover, failure, is_recording};
-use crate::atomics::{Relaxed, Release};
+use super::discover::{self, is_recording};
+use crate::consumer::file::ring_file::RingFile;
 use crate::format::file::word;
 use crate::format::switch;
+use crate::model::read_error;
+use crate::sys::atomics::{Relaxed, Release};
 use crate::{Error, ErrorKind, sys};
 
 /// A running process's ring file, mapped for writing. Changes take effect at the next probe.
@@ -21,7 +22,7 @@ impl Control {
     /// If it cannot be written, is a recording or OCaml's, or its process has ended.
     pub fn open(path: &Path) -> Result<Self, Error> {
         let refuse = |kind, cause| {
-            Err(Error::new(kind, format!("cannot control {}: {cause}", failure::quoted(path))))
+            Err(Error::new(kind, format!("cannot control {}: {cause}", read_error::quoted(path))))
         };
         let (file, _) = discover::open(path, true)?;
         if is_recording(&file) {

@@ -1,11 +1,12 @@
 //! Finds ring files and recordings by pid and by folder.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use super::failure;
-use crate::format::file::pid_in_name;
-use crate::format::{file, recording};
+use crate::format::file::{self, pid_in_name};
+use crate::format::recording;
+use crate::model::read_error;
 use crate::sys::{self, inspect};
 use crate::{Error, ErrorKind};
 
@@ -52,7 +53,7 @@ pub fn files_of_pid(pid: u32) -> Result<Vec<PathBuf>, Error> {
 ///
 /// If the folder cannot be listed.
 pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>, Error> {
-    let mut files = entries(folder).map_err(|error| failure::io("list", folder, &error))?;
+    let mut files = entries(folder).map_err(|error| read_error::io("list", folder, &error))?;
     files.retain(|path| {
         let is_hidden = path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"."));
         let extension = path.extension().unwrap_or_default();
@@ -84,13 +85,19 @@ fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
 
 /// Opens a regular file.
 pub(crate) fn open(path: &Path, writable: bool) -> Result<(fs::File, fs::Metadata), Error> {
-    let io = |error| failure::io("open", path, &error);
+    let io = |error| read_error::io("open", path, &error);
     let file = inspect::open(path, writable).map_err(io)?;
     let metadata = file.metadata().map_err(io)?;
     if !metadata.is_file() {
         let what = if metadata.is_dir() { "a folder" } else { "not a regular file" };
         let cause = format!("it is {what}; name a `.events` or `.rte` file");
-        return Err(failure::reading(ErrorKind::InvalidInput, path, cause));
+        return Err(read_error::reading(ErrorKind::InvalidInput, path, cause));
     }
     Ok((file, metadata))
+}
+
+/// Whether a file that has just been opened starts as a recording does.
+pub(crate) fn is_recording(mut file: &fs::File) -> bool {
+    let mut magic = [0; 8];
+    file.read_exact(&mut magic).is_ok() && magic == recording::MAGIC
 }

@@ -3,28 +3,23 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::event::Declaration;
-use super::feed::Feed;
-use super::file::{RingFile, padded_text};
-use super::item::Thread;
-use super::ocaml::domain_name;
-use super::ring::load_all;
-use super::status::ProcessInfo;
-use super::stream::{Segment, Stream, build_sync};
+use super::item_stream::ItemStream;
+use super::ring_reader::RingReader;
+use crate::consumer::file::ocaml::domain_name;
+use crate::consumer::file::ring::load_all;
+use crate::consumer::file::ring_file::{RingFile, padded_text};
 use crate::format::file::word;
+use crate::format::ocaml_ids::{Lifecycle, Numbering};
 use crate::format::record::{Header, PREFIX_WORDS, ty};
 use crate::format::ring;
-use crate::vocabulary::{Lifecycle, Numbering};
-
-/// How many other schemas of one name an event is told of.
-pub(crate) const MAX_RIVALS: usize = 8;
+use crate::model::{Declaration, MAX_RIVALS, ProcessInfo, Segment, Thread, build_sync};
 
 #[derive(Debug)]
-pub(crate) struct Live {
+pub(crate) struct FileReader {
     pub(crate) file: RingFile,
     pub(crate) ocaml_writer: Option<u32>,
     /// By ring. A ring gets its feed once it has a record.
-    pub(crate) feeds: Vec<Option<Feed>>,
+    pub(crate) ring_readers: Vec<Option<RingReader>>,
     /// The one ring to read, for capturing a thread.
     pub(crate) only_ring: Option<usize>,
     has_attached: bool,
@@ -46,8 +41,8 @@ pub(crate) struct RawStack {
 }
 
 /// Where a process's new streams go.
-pub(crate) struct Streams<'a> {
-    pub(crate) all: &'a mut Vec<Stream>,
+pub(crate) struct StreamTable<'a> {
+    pub(crate) all: &'a mut Vec<ItemStream>,
     /// Those that have been given something to read.
     pub(crate) woken: &'a mut Vec<usize>,
     /// The places in `all` that forgotten processes have left.
@@ -55,14 +50,14 @@ pub(crate) struct Streams<'a> {
     pub(crate) process: usize,
 }
 
-impl Streams<'_> {
-    pub(crate) fn add(&mut self, info: &Arc<ProcessInfo>, feed: Option<usize>) -> usize {
+impl StreamTable<'_> {
+    pub(crate) fn add(&mut self, info: &Arc<ProcessInfo>, ring_reader: Option<usize>) -> usize {
         let ring = self.vacant.pop_first().unwrap_or(self.all.len());
         let (process, info) = (self.process, info.clone());
         let thread = Thread { ring, process, pid: info.pid, tid: 0, name: String::new(), info };
         match self.all.get_mut(ring) {
-            Some(stream) => stream.reset(thread, feed),
-            None => self.all.push(Stream::new(thread, feed)),
+            Some(stream) => stream.reset(thread, ring_reader),
+            None => self.all.push(ItemStream::new(thread, ring_reader)),
         }
         ring
     }
@@ -74,12 +69,12 @@ impl Streams<'_> {
     }
 }
 
-impl Live {
+impl FileReader {
     pub(crate) fn new(file: RingFile, ocaml_writer: Option<u32>) -> Self {
         Self {
             file,
             ocaml_writer,
-            feeds: Vec::new(),
+            ring_readers: Vec::new(),
             only_ring: None,
             has_attached: false,
             control_stream: None,
@@ -95,28 +90,32 @@ impl Live {
     }
 
     pub(crate) fn streams(&self) -> impl Iterator<Item = usize> {
-        self.feeds.iter().flatten().map(|feed| feed.stream).chain(self.control_stream)
+        self.ring_readers
+            .iter()
+            .flatten()
+            .map(|ring_reader| ring_reader.stream)
+            .chain(self.control_stream)
     }
 
     /// Starts a pass: reads each ring's `tail`, once.
-    pub(crate) fn refresh(&mut self, info: &Arc<ProcessInfo>, streams: &mut Streams<'_>) {
+    pub(crate) fn refresh(&mut self, info: &Arc<ProcessInfo>, streams: &mut StreamTable<'_>) {
         let is_attaching = !std::mem::replace(&mut self.has_attached, true);
         let rings = self.file.readable_rings();
-        self.feeds.resize_with(rings.max(self.feeds.len()), || None);
+        self.ring_readers.resize_with(rings.max(self.ring_readers.len()), || None);
         for ring in self.only_ring.map_or(0..rings, |only| only..rings.min(only + 1)) {
             let tail = self.file.ring(ring).tail();
             if tail == 0 {
                 continue;
             }
-            let feed = self.feeds[ring].get_or_insert_with(|| {
+            let ring_reader = self.ring_readers[ring].get_or_insert_with(|| {
                 let stream = streams.add(info, Some(ring));
-                let (feed, gone) = Feed::new(&self.file, ring, stream, is_attaching);
+                let (ring_reader, gone) = RingReader::new(&self.file, ring, stream, is_attaching);
                 streams.all[stream].gone_at_attach = gone;
-                feed
+                ring_reader
             });
-            feed.extend_to(tail);
-            if feed.has_more() {
-                streams.wake(feed.stream);
+            ring_reader.extend_to(tail);
+            if ring_reader.has_more() {
+                streams.wake(ring_reader.stream);
             }
         }
         if self.only_ring.is_none() && self.file.field(word::CONTROL_COUNT) != self.control_count {
@@ -128,14 +127,17 @@ impl Live {
     pub(crate) fn is_read(&self) -> bool {
         let is_read = |ring| {
             let tail = self.file.ring(ring).tail();
-            self.feeds.get(ring).and_then(Option::as_ref).map_or(tail == 0, |feed| feed.is_at(tail))
+            self.ring_readers
+                .get(ring)
+                .and_then(Option::as_ref)
+                .map_or(tail == 0, |ring_reader| ring_reader.is_at(tail))
         };
         (0..self.file.readable_rings()).all(is_read)
             && self.file.field(word::CONTROL_COUNT) == self.control_count
     }
 
     #[cold]
-    fn read_control_log(&mut self, info: &Arc<ProcessInfo>, streams: &mut Streams<'_>) {
+    fn read_control_log(&mut self, info: &Arc<ProcessInfo>, streams: &mut StreamTable<'_>) {
         let count = self.file.field(word::CONTROL_COUNT);
         let kept = word::CONTROL_LOG.len() as u64;
         let mut words = Vec::new();
@@ -159,8 +161,8 @@ impl Live {
 
     /// How an OCaml file's phases are numbered, if its records up to this pass's end show it.
     pub(crate) fn find_numbering(&mut self) -> Option<Numbering> {
-        self.feeds.iter_mut().enumerate().find_map(|(ring, feed)| {
-            let Feed { ocaml, end, .. } = feed.as_mut()?;
+        self.ring_readers.iter_mut().enumerate().find_map(|(ring, ring_reader)| {
+            let RingReader { ocaml, end, .. } = ring_reader.as_mut()?;
             ocaml.as_mut()?.find_numbering(self.file.ring(ring), *end)
         })
     }
@@ -183,20 +185,29 @@ impl Live {
 
     /// The stack of each ring that has an owner.
     pub(crate) fn stacks(&self) -> Vec<RawStack> {
-        let feeds =
-            self.feeds.iter().enumerate().filter_map(|(ring, it)| Some((ring, it.as_ref()?)));
-        let stacks = feeds.filter_map(|(index, feed)| {
-            if let Some(translator) = &feed.ocaml {
+        let ring_readers = self
+            .ring_readers
+            .iter()
+            .enumerate()
+            .filter_map(|(ring, it)| Some((ring, it.as_ref()?)));
+        let stacks = ring_readers.filter_map(|(index, ring_reader)| {
+            if let Some(translator) = &ring_reader.ocaml {
                 let (domain, frames) = (index as u32, translator.open_frames());
                 let depth = (frames.len() / ring::FRAME_WORDS) as u32;
                 let (name, frames) = (domain_name(domain), frames.to_vec());
-                return Some(RawStack { stream: feed.stream, tid: domain, name, depth, frames });
+                return Some(RawStack {
+                    stream: ring_reader.stream,
+                    tid: domain,
+                    name,
+                    depth,
+                    frames,
+                });
             }
             let view = self.file.ring(index);
             let (depth, frames) = view.stack();
             let tid = load_all(&view.header[ring::word::OWNER..]).next().filter(|&tid| tid != 0)?;
             let name = padded_text(load_all(&view.header[ring::word::OWNER_NAME]));
-            Some(RawStack { stream: feed.stream, tid: tid as u32, name, depth, frames })
+            Some(RawStack { stream: ring_reader.stream, tid: tid as u32, name, depth, frames })
         });
         stacks.collect()
     }

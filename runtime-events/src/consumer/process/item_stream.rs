@@ -7,54 +7,19 @@
 use std::collections::VecDeque;
 use std::mem;
 
-use super::address::Address;
-use super::event::EventTable;
-use super::file::padded_text;
-use super::item::{Frame, Gap, Item, Sample, SyncRecord, Thread};
-use super::loss::{GapCause, Missing};
-use super::process::{Process, Shared};
-use super::record::Record;
-use super::ring::block_end;
+use super::recorded_process::{Process, ReadContext};
 use crate::Error;
+use crate::consumer::file::ring::block_end;
+use crate::consumer::file::ring_file::padded_text;
+use crate::format::WORD_BYTES;
 use crate::format::record::{Header, PREFIX_WORDS, internal, ty};
-use crate::format::ring::{BLOCK_WORDS, FRAME_WORDS, THREAD_NAME_BYTES, sample, sync};
-use crate::format::{WORD_BYTES, pack_words};
+use crate::format::ring::{BLOCK_WORDS, FRAME_WORDS, sample, sync};
+use crate::model::{
+    EventAddress, EventTable, Frame, Gap, GapCause, GapInfo, Item, Record, Sample, Segment,
+    SyncRecord, Thread,
+};
 
-#[derive(Debug)]
-pub(crate) enum Segment {
-    /// Part of a block of ours, from this position of the ring and this offset of the file.
-    Copied { words: Vec<u64>, position: u64, offset: u64 },
-    /// Whole records that the reader made.
-    Built(Vec<u64>),
-    /// A gap. With no size, it is damage that the next sync record will measure.
-    Gap(Missing),
-}
-
-impl Segment {
-    pub(crate) fn words(&self) -> usize {
-        match self {
-            Self::Copied { words, .. } | Self::Built(words) => words.len(),
-            Self::Gap(_) => 0,
-        }
-    }
-}
-
-/// Appends a sync record to words being built. `frames` are the frames' words.
-pub(crate) fn build_sync(
-    words: &mut Vec<u64>,
-    time_ns: u64,
-    (tid, name): (u32, &str),
-    depth: u32,
-    frames: &[u64],
-) {
-    let header = Header::new(ty::INTERNAL, internal::SYNC).with_words(sync::FRAMES + frames.len());
-    let name = pack_words(crate::text::prefix(name, THREAD_NAME_BYTES).as_bytes());
-    words.extend([header.0, time_ns, 0, u64::from(depth) << 32 | u64::from(tid)]);
-    words.extend(name.chain([0, 0]).take(sync::THREAD_NAME.len()));
-    words.extend(frames);
-}
-
-/// A record that [`Stream::peek`] found.
+/// A record that [`ItemStream::peek`] found.
 #[derive(Clone, Copy)]
 pub(crate) struct Peeked {
     words: usize,
@@ -63,10 +28,10 @@ pub(crate) struct Peeked {
 }
 
 #[derive(Debug)]
-pub(crate) struct Stream {
+pub(crate) struct ItemStream {
     pub(crate) thread: Thread,
     /// The ring's index in its file, if more words can be had from there.
-    pub(crate) feed: Option<usize>,
+    pub(crate) ring_reader: Option<usize>,
     pub(crate) queue: VecDeque<Segment>,
     /// Whether a reader has it on its list of streams to visit.
     pub(crate) is_scheduled: bool,
@@ -85,7 +50,7 @@ pub(crate) struct Stream {
     has_skipped: bool,
     /// Set by damage and cleared by the next sync record: whether a gap has told of it yet.
     damage_told: Option<bool>,
-    gaps: VecDeque<Missing>,
+    gaps: VecDeque<GapInfo>,
     /// Whether the sync record at `at` has been applied to `thread`, `frames` and `gaps`.
     sync_applied: bool,
     frames: Vec<Frame>,
@@ -95,11 +60,11 @@ pub(crate) struct Stream {
     time_ns: u64,
 }
 
-impl Stream {
-    pub(crate) fn new(thread: Thread, feed: Option<usize>) -> Self {
+impl ItemStream {
+    pub(crate) fn new(thread: Thread, ring_reader: Option<usize>) -> Self {
         Self {
             thread,
-            feed,
+            ring_reader,
             queue: VecDeque::new(),
             is_scheduled: false,
             gone_at_attach: 0,
@@ -120,15 +85,15 @@ impl Stream {
     }
 
     /// Starts afresh. A reader may still have it on its list, and must not list it twice.
-    pub(crate) fn reset(&mut self, thread: Thread, feed: Option<usize>) {
-        *self = Self { is_scheduled: self.is_scheduled, ..Self::new(thread, feed) };
+    pub(crate) fn reset(&mut self, thread: Thread, ring_reader: Option<usize>) {
+        *self = Self { is_scheduled: self.is_scheduled, ..Self::new(thread, ring_reader) };
     }
 
     /// The fast path: the next item, if it is a counted record of a known event in this segment.
     #[inline(always)]
     pub(crate) fn peek(&self, events: &EventTable) -> Option<Peeked> {
         let header = Header(*self.words.get(self.at)?);
-        let event = Address::index_if_counted(header);
+        let event = EventAddress::index_if_counted(header);
         events.at(event)?;
         let &[_, time_ns, ..] = self.words.get(self.at..self.at + header.words())? else {
             return None;
@@ -169,22 +134,22 @@ impl Stream {
     pub(crate) fn prepare(
         &mut self,
         process: &mut Process,
-        shared: &mut Shared,
+        context: &mut ReadContext,
     ) -> Result<Option<u64>, Error> {
         loop {
             let Some(&word) = self.words.get(self.at) else {
-                if self.load(process, shared)? {
+                if self.load(process, context)? {
                     continue;
                 }
                 if self.damage_told == Some(false) {
                     // No sync record tells what it cost. It was one record at least.
-                    self.gaps.push_back(Missing::records(GapCause::Damaged, 1));
+                    self.gaps.push_back(GapInfo::records(GapCause::Damaged, 1));
                     (self.seen, self.damage_told) = (self.seen.wrapping_add(1), Some(true));
                 }
                 return Ok((!self.gaps.is_empty()).then_some(self.time_ns));
             };
             let header = Header(word);
-            let (address, internal) = (Address::of(header), internal_id(header));
+            let (address, internal) = (EventAddress::of(header), internal_id(header));
             let least_words = match internal {
                 Some(internal::SYNC) => sync::FRAMES,
                 Some(internal::SAMPLE) => sample::CPU_NS + 1,
@@ -193,14 +158,14 @@ impl Stream {
             };
             if !(least_words..=self.words.len() - self.at).contains(&header.words()) {
                 let cause = format!("a record there claims a length of {} words", header.words());
-                self.skip_damaged_block(process, shared, &cause);
+                self.skip_damaged_block(process, context, &cause);
                 continue;
             }
             match (address, internal) {
                 (Some(address), _) if process.events.get(address).is_some() => {}
-                (Some(address), _) => _ = process.event(address, shared)?,
+                (Some(address), _) => _ = process.event(address, context)?,
                 (_, Some(internal::SYNC)) if !self.sync_applied => {
-                    self.apply_sync(header, process, shared)?;
+                    self.apply_sync(header, process, context)?;
                 }
                 (_, Some(internal::SYNC | internal::SAMPLE)) => {}
                 _ => {
@@ -216,7 +181,7 @@ impl Stream {
     /// The item that `prepare` has just found.
     pub(crate) fn take<'a>(&'a mut self, process: &'a mut Process) -> Option<Item<'a>> {
         let time_ns = self.time_ns;
-        if let Some(missing @ Missing { cause, records, words }) = self.gaps.pop_front() {
+        if let Some(missing @ GapInfo { cause, records, words }) = self.gaps.pop_front() {
             process.gaps.count(missing);
             return Some(Item::Gap(Gap { thread: &self.thread, time_ns, cause, records, words }));
         }
@@ -226,7 +191,7 @@ impl Stream {
         let (words, thread) = (&self.words[start..self.at], &self.thread);
         Some(match internal_id(header) {
             None => {
-                let event = process.events.get(Address::of(header)?)?;
+                let event = process.events.get(EventAddress::of(header)?)?;
                 Item::Record(Record { words, event, thread })
             }
             Some(internal::SYNC) => {
@@ -260,16 +225,16 @@ impl Stream {
     }
 
     /// Takes up the next segment. Returns whether there was one.
-    fn load(&mut self, process: &mut Process, shared: &mut Shared) -> Result<bool, Error> {
-        shared.recycle(mem::take(&mut self.words));
+    fn load(&mut self, process: &mut Process, context: &mut ReadContext) -> Result<bool, Error> {
+        context.recycle(mem::take(&mut self.words));
         (self.at, self.place) = (0, None);
         if self.queue.is_empty() {
-            process.fill(self, shared)?;
+            process.fill(self, context)?;
         }
         match self.queue.pop_front() {
             None => return Ok(false),
             Some(Segment::Built(words)) => self.words = words,
-            Some(Segment::Gap(Missing { records: 0, words: 0, .. })) => {
+            Some(Segment::Gap(GapInfo { records: 0, words: 0, .. })) => {
                 self.damage_told = Some(false);
             }
             Some(Segment::Gap(missing)) => self.gaps.push_back(missing),
@@ -283,7 +248,7 @@ impl Stream {
                 self.next_position = position + words.len() as u64;
                 (self.words, self.place) = (words, Some((position, offset)));
                 if opens && !has_sync {
-                    self.skip_damaged_block(process, shared, "the block has no sync record");
+                    self.skip_damaged_block(process, context, "the block has no sync record");
                 }
             }
         }
@@ -291,10 +256,10 @@ impl Stream {
     }
 
     #[cold]
-    fn skip_damaged_block(&mut self, process: &Process, shared: &mut Shared, cause: &str) {
+    fn skip_damaged_block(&mut self, process: &Process, context: &mut ReadContext, cause: &str) {
         if let Some((position, offset)) = self.place {
             let offset = offset + (self.at * WORD_BYTES) as u64;
-            shared.warnings.damage(&process.info.path, offset, cause);
+            context.warnings.damage(&process.info.path, offset, cause);
             self.next_position = block_end(position);
         }
         (self.at, self.damage_told) = (self.words.len(), Some(false));
@@ -304,12 +269,12 @@ impl Stream {
         &mut self,
         header: Header,
         process: &mut Process,
-        shared: &mut Shared,
+        context: &mut ReadContext,
     ) -> Result<(), Error> {
         let words = &self.words[self.at..][..header.words()];
         self.frames.clear();
         for frame in words[sync::FRAMES..].chunks_exact(FRAME_WORDS) {
-            self.frames.push(process.frame(frame, shared)?);
+            self.frames.push(process.frame(frame, context)?);
         }
         self.thread.tid = words[sync::THREAD] as u32;
         if self.name_words != words[sync::THREAD_NAME] {
@@ -336,10 +301,10 @@ impl Stream {
         let is_damage = !mem::take(&mut self.has_skipped) || damage_told.is_some();
         let cause = if is_damage { GapCause::Damaged } else { GapCause::FellBehind };
         if early > 0 {
-            self.gaps.push_back(Missing::records(GapCause::BeforeAttach, early));
+            self.gaps.push_back(GapInfo::records(GapCause::BeforeAttach, early));
         }
         if missing > early || damage_told == Some(false) {
-            self.gaps.push_back(Missing::records(cause, missing - early));
+            self.gaps.push_back(GapInfo::records(cause, missing - early));
         }
     }
 }

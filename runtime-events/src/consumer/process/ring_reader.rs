@@ -2,13 +2,12 @@
 
 use std::collections::VecDeque;
 
-use super::failure::Warnings;
-use super::file::RingFile;
-use super::loss::{GapCause, Missing};
-use super::ocaml::Translator;
-use super::ring::{BlockCopy, RingView, block_end};
-use super::stream::Segment;
+use crate::consumer::file::ocaml::OcamlTranslator;
+use crate::consumer::file::ring::{BlockCopy, RingView, block_end};
+use crate::consumer::file::ring_file::RingFile;
 use crate::format::ring::{BLOCK_WORDS, sync};
+use crate::model::read_error::Warnings;
+use crate::model::{GapCause, GapInfo, Segment};
 
 /// How often a pass tries for a segment of a writer that keeps overtaking it.
 const TRIES: usize = 64;
@@ -18,7 +17,7 @@ const MAX_BLANK_BLOCKS: usize = 64;
 const MAX_POSITION: u64 = 1 << 62;
 
 #[derive(Debug)]
-pub(crate) struct Feed {
+pub(crate) struct RingReader {
     pub(crate) stream: usize,
     pub(crate) position: u64,
     /// Where this pass stops.
@@ -27,10 +26,10 @@ pub(crate) struct Feed {
     blank_blocks: usize,
     /// Its header is damaged, and nothing more is read.
     is_abandoned: bool,
-    pub(crate) ocaml: Option<Translator>,
+    pub(crate) ocaml: Option<OcamlTranslator>,
 }
 
-impl Feed {
+impl RingReader {
     /// A feed at the ring's oldest record. With `is_attaching`, what is gone already was lost
     /// before the reader came; for a ring of ours, that many records are returned too.
     pub(crate) fn new(
@@ -40,7 +39,7 @@ impl Feed {
         is_attaching: bool,
     ) -> (Self, u64) {
         let view = file.ring(ring);
-        let mut feed = Self {
+        let mut ring_reader = Self {
             stream,
             position: 0,
             end: 0,
@@ -51,10 +50,10 @@ impl Feed {
         };
         if file.is_ocaml() {
             let gone_words = if is_attaching { view.head() } else { 0 };
-            feed.ocaml = Some(Translator::new(ring as u32, gone_words));
-            return (feed, 0);
+            ring_reader.ocaml = Some(OcamlTranslator::new(ring as u32, gone_words));
+            return (ring_reader, 0);
         }
-        (feed, if is_attaching { records_before_head(view) } else { 0 })
+        (ring_reader, if is_attaching { records_before_head(view) } else { 0 })
     }
 
     pub(crate) fn has_more(&self) -> bool {
@@ -180,7 +179,7 @@ impl Feed {
         cause: &str,
     ) {
         warnings.damage(&file.path, file.header_offset(self.ring), cause);
-        queue.push_back(Segment::Gap(Missing::words(
+        queue.push_back(Segment::Gap(GapInfo::words(
             GapCause::Damaged,
             self.ocaml.is_some().into(),
         )));

@@ -2,28 +2,18 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Arc;
 
-use super::definitions::{read_event, read_info, schema_bytes};
-use super::wire::Input;
-use crate::consumer::event::Event;
-use crate::consumer::process::Process;
-use crate::consumer::sources::Sources;
-use crate::consumer::status::ProcessInfo;
-
-/// What a process, a ring or an event costs a reader, roughly; and each byte of a parsed schema.
-pub(super) const ENTRY_COST: usize = 1024;
-pub(super) const SCHEMA_BYTE_COST: usize = 64;
-
-/// A chunk's definitions, by their indexes there. A process is its index in the reader.
-pub(super) struct Defined {
-    pub(super) processes: Vec<usize>,
-    pub(super) events: Vec<(usize, Arc<Event>)>,
-}
+use super::open_files::OpenFiles;
+use crate::consumer::process::recorded_process::Process;
+use crate::model::ProcessInfo;
+use crate::recording::definitions::{
+    ENTRY_COST, ResolvedDefinitions, SCHEMA_BYTE_COST, read_event, read_info, schema_bytes,
+};
+use crate::recording::wire::BodyReader;
 
 /// One of the run's rings.
 #[derive(Debug)]
-pub(super) struct Ring {
+pub(super) struct ReplayedRing {
     pub(super) stream: usize,
     /// The counted records that the chunks so far account for; `None` before the first.
     pub(super) records: Option<u64>,
@@ -32,56 +22,56 @@ pub(super) struct Ring {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Cast {
+pub(super) struct IdMap {
     processes: HashMap<u64, usize>,
-    pub(super) rings: HashMap<(usize, u64), Ring>,
+    pub(super) rings: HashMap<(usize, u64), ReplayedRing>,
     /// Bytes that the run may still make a reader keep. Without a limit, a few compressed bytes
     /// could declare millions of things.
     pub(super) allowance: usize,
 }
 
-impl Cast {
+impl IdMap {
     pub(super) fn charge(&mut self, bytes: usize) -> Option<()> {
         self.allowance = self.allowance.checked_sub(bytes)?;
         Some(())
     }
 
-    /// Reads the definitions that open a body, and adds what is new to `sources`.
+    /// Reads the definitions that open a body, and adds what is new to `files`.
     pub(super) fn define(
         &mut self,
-        input: &mut Input<'_>,
+        input: &mut BodyReader<'_>,
         path: &Path,
-        sources: &mut Sources,
-    ) -> Option<Defined> {
+        files: &mut OpenFiles,
+    ) -> Option<ResolvedDefinitions> {
         let processes =
-            input.list(|input| self.process(input.number()?, read_info(input, path)?, sources))?;
+            input.list(|input| self.process(input.number()?, read_info(input, path)?, files))?;
         let events = input.list(|input| {
             let process = *processes.get(input.narrow::<usize>()?)?;
             let (address, declared) = read_event(input)?;
-            let table = &mut sources.processes[process].events;
+            let table = &mut files.processes[process].events;
             if let Some(known) = table.get(address).filter(|it| it.declared == declared) {
                 return Some((process, known.clone()));
             }
             self.charge(
                 ENTRY_COST + schema_bytes(&declared) * SCHEMA_BYTE_COST + table.growth_for(address),
             )?;
-            let event = sources.shared.keys.event(address, declared);
+            let event = files.context.keys.event(address, declared);
             table.insert(event.clone());
             Some((process, event))
         })?;
-        Some(Defined { processes, events })
+        Some(ResolvedDefinitions { processes, events })
     }
 
-    fn process(&mut self, number: u64, info: ProcessInfo, sources: &mut Sources) -> Option<usize> {
+    fn process(&mut self, number: u64, info: ProcessInfo, files: &mut OpenFiles) -> Option<usize> {
         let Some(&process) = self.processes.get(&number) else {
             self.charge(ENTRY_COST)?;
-            self.processes.insert(number, sources.processes.len());
-            sources.processes.push(Process::new(info, None));
-            return Some(sources.processes.len() - 1);
+            self.processes.insert(number, files.processes.len());
+            files.processes.push(Process::new(info, None));
+            return Some(files.processes.len() - 1);
         };
         // The numbering is all that can change, when a later record shows it.
-        if sources.processes[process].info.numbering_assumed && !info.numbering_assumed {
-            let (process, mut streams) = sources.with_streams(process);
+        if files.processes[process].info.numbering_assumed && !info.numbering_assumed {
+            let (process, mut streams) = files.with_streams(process);
             process.set_info(info, &mut streams);
         }
         Some(process)
@@ -91,13 +81,16 @@ impl Cast {
         &mut self,
         process: usize,
         number: u64,
-        sources: &mut Sources,
-    ) -> Option<&mut Ring> {
+        files: &mut OpenFiles,
+    ) -> Option<&mut ReplayedRing> {
         if !self.rings.contains_key(&(process, number)) {
             self.charge(ENTRY_COST)?;
-            let (owner, mut streams) = sources.with_streams(process);
+            let (owner, mut streams) = files.with_streams(process);
             let stream = streams.add(&owner.info, None);
-            self.rings.insert((process, number), Ring { stream, records: None, damaged_chunks: 0 });
+            self.rings.insert(
+                (process, number),
+                ReplayedRing { stream, records: None, damaged_chunks: 0 },
+            );
         }
         self.rings.get_mut(&(process, number))
     }

@@ -6,11 +6,10 @@ use std::mem;
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use super::item::{Item, Stack};
-use super::loss::Loss;
-use super::process::{Listing, Process};
-use super::sources::Sources;
-use crate::vocabulary::Numbering;
+use super::open_files::OpenFiles;
+use crate::consumer::process::recorded_process::Process;
+use crate::format::ocaml_ids::Numbering;
+use crate::model::{Item, Listing, Loss, Stack};
 use crate::{Error, sys};
 
 /// How long a writer may take from reading the clock to finishing its record.
@@ -43,7 +42,7 @@ enum Turn {
 /// The tools' reader.
 #[derive(Debug, Default)]
 pub struct Reader {
-    sources: Sources,
+    files: OpenFiles,
     /// What is left of this pass. A turn's time is never later than its first item's.
     turns: BinaryHeap<Reverse<(u64, Turn)>>,
     /// When this pass began.
@@ -61,7 +60,7 @@ impl Reader {
 
     /// Takes this numbering for the OCaml ring files added from now on, instead of detecting it.
     pub fn assume_numbering(&mut self, numbering: Numbering) {
-        self.sources.numbering = Some(numbering);
+        self.files.numbering = Some(numbering);
     }
 
     /// Adds a ring file or a recording, whatever its name. Adding a file again does nothing.
@@ -70,16 +69,16 @@ impl Reader {
     ///
     /// If it cannot be opened, is neither, has a damaged header or is of an unknown version.
     pub fn add(&mut self, path: &Path) -> Result<(), Error> {
-        self.sources.add(path, None)
+        self.files.add(path, None)
     }
 
     /// Adds all of a process's files.
     ///
     /// # Errors
     ///
-    /// As [`files_of_pid`](super::files_of_pid) and [`add`](Self::add).
+    /// As [`files_of_pid`](crate::tools::files_of_pid) and [`add`](Self::add).
     pub fn add_pid(&mut self, pid: u32) -> Result<(), Error> {
-        self.sources.add_pid(pid)
+        self.files.add_pid(pid)
     }
 
     /// Copies up to 64 MiB of the next pass out of running processes' rings, so that they cannot
@@ -90,7 +89,7 @@ impl Reader {
     /// If a file has been truncated.
     pub fn copy_ahead(&mut self) -> Result<(), Error> {
         self.is_refreshed = true;
-        self.sources.copy_ahead()
+        self.files.copy_ahead()
     }
 
     /// Delivers what the rings hold now, and all of any recording. Returns how many items that was.
@@ -115,12 +114,12 @@ impl Reader {
         while let Some((mut index, mut limit_ns)) = next {
             let mut flow = ControlFlow::Continue(());
             // The slow path takes one item; then the fast one runs for as long as it may.
-            if let Some(item) = self.sources.take(index) {
+            if let Some(item) = self.files.take(index) {
                 items += 1;
                 flow = sink(item);
             }
             let mut next_ns = None;
-            while let Some((stream, events)) = self.sources.stream_and_events(index) {
+            while let Some((stream, events)) = self.files.stream_and_events(index) {
                 next_ns = None;
                 while let Some(peeked) = stream.peek(events) {
                     if flow.is_break() || peeked.time_ns > limit_ns {
@@ -146,22 +145,22 @@ impl Reader {
     fn begin_pass(&mut self) -> Result<(), Error> {
         self.now_ns = sys::monotonic_ns();
         if !mem::take(&mut self.is_refreshed) {
-            self.sources.refresh()?;
+            self.files.refresh()?;
         }
         self.schedule_woken();
-        self.turns.extend(self.sources.replays.unfinished().map(|it| Reverse((0, Turn::Load(it)))));
+        self.turns.extend(self.files.replays.unfinished().map(|it| Reverse((0, Turn::Load(it)))));
         Ok(())
     }
 
     fn schedule_woken(&mut self) {
-        self.turns.extend(self.sources.woken.drain(..).map(|it| Reverse((0, Turn::Read(it)))));
+        self.turns.extend(self.files.woken.drain(..).map(|it| Reverse((0, Turn::Read(it)))));
     }
 
     /// The stream that has the oldest item, prepared, and the time up to which it may go on.
     fn next_stream(&mut self, order: Order) -> Result<Option<(usize, u64)>, Error> {
         let mut held = Vec::new();
         let next = self.find_stream(order, &mut held);
-        self.sources.woken.append(&mut held);
+        self.files.woken.append(&mut held);
         next
     }
 
@@ -173,8 +172,8 @@ impl Reader {
         while let Some(Reverse((due_ns, turn))) = self.turns.pop() {
             let (Turn::Load(replay) | Turn::LoadLate(replay)) = turn else {
                 let Turn::Read(index) = turn else { continue };
-                match self.sources.prepare(index).inspect_err(|_| held.push(index))? {
-                    None => self.sources.streams[index].is_scheduled = false,
+                match self.files.prepare(index).inspect_err(|_| held.push(index))? {
+                    None => self.files.streams[index].is_scheduled = false,
                     Some(time_ns) if self.is_unsettled(index, time_ns, order) => held.push(index),
                     Some(time_ns) if self.turns.peek().is_some_and(|it| it.0 < (time_ns, turn)) => {
                         self.turns.push(Reverse((time_ns, turn)));
@@ -185,16 +184,16 @@ impl Reader {
                 }
                 continue;
             };
-            let Some(oldest_ns) = self.sources.replays.oldest_ns(replay) else { continue };
+            let Some(oldest_ns) = self.files.replays.oldest_ns(replay) else { continue };
             if oldest_ns > due_ns {
                 self.turns.push(Reverse((oldest_ns, Turn::Load(replay))));
                 continue;
             }
             // Streams held for the next pass wait in `woken` too, and stay there.
-            let waiting = mem::take(&mut self.sources.woken);
-            let loaded = self.sources.load_chunk(replay);
+            let waiting = mem::take(&mut self.files.woken);
+            let loaded = self.files.load_chunk(replay);
             self.schedule_woken();
-            self.sources.woken = waiting;
+            self.files.woken = waiting;
             self.turns.push(Reverse(match loaded? {
                 Some(drained_by_ns) => (drained_by_ns, Turn::LoadLate(replay)),
                 None => (due_ns, Turn::Load(replay)),
@@ -207,7 +206,7 @@ impl Reader {
     #[inline]
     fn hand_over(&mut self, from: usize, time_ns: u64, order: Order) -> Option<(usize, u64)> {
         let &Reverse((due_ns, Turn::Read(index))) = self.turns.peek()? else { return None };
-        let (stream, events) = self.sources.stream_and_events(index)?;
+        let (stream, events) = self.files.stream_and_events(index)?;
         let is_due = stream.peek(events)?.time_ns == due_ns && due_ns < time_ns;
         if !is_due || self.is_unsettled(index, due_ns, order) {
             return None;
@@ -221,7 +220,7 @@ impl Reader {
     fn horizon_ns(&self, stream: usize, time_ns: u64, order: Order) -> Option<u64> {
         let waits = order == Order::Following
             && time_ns < self.now_ns.saturating_add(FOREIGN_CLOCK_NS)
-            && !self.sources.streams[stream].thread.info.recorded;
+            && !self.files.streams[stream].thread.info.recorded;
         waits.then(|| self.now_ns.saturating_sub(SETTLING_NS))
     }
 
@@ -245,22 +244,22 @@ impl Reader {
     pub fn skip_to_now(&mut self) -> Result<(), Error> {
         self.is_refreshed = false;
         let turns = self.turns.drain().map(|Reverse((_, turn))| turn);
-        self.sources
+        self.files
             .woken
             .extend(turns.filter_map(|it| if let Turn::Read(it) = it { Some(it) } else { None }));
-        self.sources.skip_to_now()
+        self.files.skip_to_now()
     }
 
     /// Whether every producer has gone and all is read.
     #[must_use]
     pub fn is_finished(&self) -> bool {
-        self.sources.is_finished()
+        self.files.is_finished()
     }
 
     /// Unmaps the files of processes that have ended and been read. All that this reader tells of
     /// them stays as it is, but for their catalogs, which are large.
     pub fn release_finished(&mut self) {
-        self.sources.release_finished();
+        self.files.release_finished();
     }
 
     /// Frees all that is known of a process, for a reader that outlasts any number of them. One
@@ -269,25 +268,25 @@ impl Reader {
     /// Its index and those of its rings go to later processes, and the keys of events that nobody
     /// holds any more go to other names. Adding its file again reads it again.
     pub fn forget(&mut self, process: usize) {
-        self.sources.forget(process);
+        self.files.forget(process);
     }
 
     /// Whether this index belongs to a forgotten process, and to no later one yet.
     #[must_use]
     pub fn is_forgotten(&self, process: usize) -> bool {
-        self.sources.is_forgotten(process)
+        self.files.is_forgotten(process)
     }
 
     /// The loss of every process together, the forgotten ones included.
     #[must_use]
     pub fn loss(&self) -> Loss {
-        self.sources.loss()
+        self.files.loss()
     }
 
     /// Every process, in the order in which they were added, unless some were forgotten.
     #[must_use]
     pub fn processes(&self) -> &[Process] {
-        &self.sources.processes
+        &self.files.processes
     }
 
     /// A process's events, sorted by name. One that is declared twice alike is listed once.
@@ -296,7 +295,7 @@ impl Reader {
     ///
     /// If its file has been truncated.
     pub fn catalog(&mut self, process: usize) -> Result<Vec<Listing>, Error> {
-        self.sources.processes[process].catalog()
+        self.files.processes[process].catalog()
     }
 
     /// The open spans of each thread that has a ring. For OCaml they are those whose begins have
@@ -306,13 +305,13 @@ impl Reader {
     ///
     /// If its file has been truncated.
     pub fn stacks(&mut self, process: usize) -> Result<Vec<Stack>, Error> {
-        let Sources { processes, streams, shared, .. } = &mut self.sources;
-        processes[process].stacks(streams, shared)
+        let OpenFiles { processes, streams, context, .. } = &mut self.files;
+        processes[process].stacks(streams, context)
     }
 
     /// The first few cases of damage that were read past, and recordings that were cut off.
     #[must_use]
     pub fn warnings(&self) -> &[Error] {
-        &self.sources.shared.warnings.0
+        &self.files.context.warnings.0
     }
 }

@@ -1,10 +1,10 @@
-//! Stands in for `recording` where the feature `recordings` is off: there never is one to replay.
+//! Stands in for `replay` where the feature `recordings` is off: there never is one to replay.
 
 use std::fs::File;
 use std::path::Path;
 
-use super::failure;
-use super::sources::Sources;
+use super::open_files::OpenFiles;
+use crate::model::read_error;
 use crate::{Error, ErrorKind};
 
 #[derive(Debug, Default)]
@@ -26,11 +26,11 @@ impl Replays {
     pub(crate) fn skip(&mut self) {}
 }
 
-impl Sources {
+impl OpenFiles {
     pub(crate) fn add_recording(&mut self, path: &Path, _: File) -> Result<(), Error> {
         let cause = "it is a recording, which this build cannot read; \
                      turn on the feature `recordings` of runtime-events";
-        Err(failure::reading(ErrorKind::Unsupported, path, cause))
+        Err(read_error::reading(ErrorKind::Unsupported, path, cause))
     }
 
     pub(crate) fn load_chunk(&mut self, _replay: usize) -> Result<Option<u64>, Error> {

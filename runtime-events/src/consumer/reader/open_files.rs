@@ -4,30 +4,28 @@ use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::path::Path;
 
-use super::event::EventTable;
-use super::file::RingFile;
-use super::item::Item;
-use super::live::{Live, Streams};
-use super::loss::Loss;
-use super::process::{Process, Saved, Shared};
-use super::recording::Replays;
-use super::stream::Stream;
-use super::{discover, is_recording};
+use super::replay::Replays;
 use crate::Error;
+use crate::consumer::file::ring_file::RingFile;
+use crate::consumer::process::discover::{self, is_recording};
+use crate::consumer::process::file_reader::{FileReader, StreamTable};
+use crate::consumer::process::item_stream::ItemStream;
+use crate::consumer::process::recorded_process::{Process, ReadContext};
 use crate::format::WORD_BYTES;
-use crate::sys::inspect::{self, FileId};
-use crate::vocabulary::Numbering;
+use crate::format::ocaml_ids::Numbering;
+use crate::model::{EventTable, Item, Loss, Snapshot};
+use crate::sys::{FileId, inspect};
 
-/// The most that [`Sources::copy_ahead`] holds.
+/// The most that [`OpenFiles::copy_ahead`] holds.
 const COPY_AHEAD_WORDS: usize = (64 << 20) / WORD_BYTES;
 
 #[derive(Debug, Default)]
-pub(crate) struct Sources {
+pub(crate) struct OpenFiles {
     pub(crate) processes: Vec<Process>,
-    pub(crate) streams: Vec<Stream>,
+    pub(crate) streams: Vec<ItemStream>,
     /// Streams that have been given something to read, for the reader to put on its list.
     pub(crate) woken: Vec<usize>,
-    pub(crate) shared: Shared,
+    pub(crate) context: ReadContext,
     pub(crate) replays: Replays,
     pub(crate) numbering: Option<Numbering>,
     opened: HashSet<FileId>,
@@ -39,7 +37,7 @@ pub(crate) struct Sources {
     forgotten_loss: Loss,
 }
 
-impl Sources {
+impl OpenFiles {
     pub(crate) fn add_pid(&mut self, pid: u32) -> Result<(), Error> {
         discover::files_of_pid(pid)?.iter().try_for_each(|path| self.add(path, Some(pid)))
     }
@@ -73,9 +71,9 @@ impl Sources {
         if let Some(numbering) = self.numbering.filter(|_| info.numbering_assumed) {
             (info.numbering, info.numbering_assumed) = (numbering, false);
         }
-        let mut live = Live::new(file, ocaml_writer);
-        live.only_ring = only_ring;
-        let process = Process { file_id, ..Process::new(info, Some(live)) };
+        let mut file_reader = FileReader::new(file, ocaml_writer);
+        file_reader.only_ring = only_ring;
+        let process = Process { file_id, ..Process::new(info, Some(file_reader)) };
         let index = self.vacant_processes.pop_first().unwrap_or(self.processes.len());
         match self.processes.get_mut(index) {
             Some(place) => *place = process,
@@ -87,7 +85,7 @@ impl Sources {
 
     /// Starts a pass over every ring file.
     pub(crate) fn refresh(&mut self) -> Result<(), Error> {
-        self.mapped.retain(|&process| self.processes[process].live.is_some());
+        self.mapped.retain(|&process| self.processes[process].file_reader.is_some());
         (0..self.mapped.len()).try_for_each(|index| self.refresh_one(self.mapped[index]))
     }
 
@@ -96,16 +94,16 @@ impl Sources {
         process.refresh(&mut streams)
     }
 
-    pub(crate) fn with_streams(&mut self, process: usize) -> (&mut Process, Streams<'_>) {
+    pub(crate) fn with_streams(&mut self, process: usize) -> (&mut Process, StreamTable<'_>) {
         let Self { processes, streams: all, woken, vacant_streams: vacant, .. } = self;
-        (&mut processes[process], Streams { all, woken, vacant, process })
+        (&mut processes[process], StreamTable { all, woken, vacant, process })
     }
 
     #[inline(always)]
     pub(crate) fn stream_and_events(
         &mut self,
         stream: usize,
-    ) -> Option<(&mut Stream, &EventTable)> {
+    ) -> Option<(&mut ItemStream, &EventTable)> {
         let stream = self.streams.get_mut(stream)?;
         let events = &self.processes.get(stream.thread.process)?.events;
         Some((stream, events))
@@ -114,7 +112,7 @@ impl Sources {
     /// The time of a stream's next item, or `None` if it has none in this pass.
     pub(crate) fn prepare(&mut self, stream: usize) -> Result<Option<u64>, Error> {
         let stream = &mut self.streams[stream];
-        stream.prepare(&mut self.processes[stream.thread.process], &mut self.shared)
+        stream.prepare(&mut self.processes[stream.thread.process], &mut self.context)
     }
 
     /// The item that `prepare` has just found.
@@ -128,15 +126,17 @@ impl Sources {
     pub(crate) fn copy_ahead(&mut self) -> Result<(), Error> {
         self.refresh()?;
         let mut hungry = Vec::new();
-        for live in
-            self.processes.iter_mut().filter_map(|it| it.live.as_mut().filter(|it| it.is_alive()))
+        for file_reader in self
+            .processes
+            .iter_mut()
+            .filter_map(|it| it.file_reader.as_mut().filter(|it| it.is_alive()))
         {
-            for feed in live.feeds.iter_mut().flatten() {
-                hungry.push(feed.stream);
+            for ring_reader in file_reader.ring_readers.iter_mut().flatten() {
+                hungry.push(ring_reader.stream);
                 // What a writer takes back before the first copy was never within reach.
-                if feed.position == 0 {
-                    self.streams[feed.stream].gone_at_attach = u64::MAX;
-                    feed.ocaml.iter_mut().for_each(|ocaml| ocaml.gone_at_attach = u64::MAX);
+                if ring_reader.position == 0 {
+                    self.streams[ring_reader.stream].gone_at_attach = u64::MAX;
+                    ring_reader.ocaml.iter_mut().for_each(|ocaml| ocaml.gone_at_attach = u64::MAX);
                 }
             }
         }
@@ -145,7 +145,7 @@ impl Sources {
             for index in std::mem::take(&mut hungry) {
                 let stream = &mut self.streams[index];
                 let queued = stream.queue.len();
-                self.processes[stream.thread.process].fill(stream, &mut self.shared)?;
+                self.processes[stream.thread.process].fill(stream, &mut self.context)?;
                 words += stream.queue.range(queued..).map(|it| it.words()).sum::<usize>();
                 hungry.extend((stream.queue.len() > queued).then_some(index));
             }
@@ -157,8 +157,11 @@ impl Sources {
     pub(crate) fn skip_to_now(&mut self) -> Result<(), Error> {
         self.replays.skip();
         self.refresh()?;
-        let lives = self.processes.iter_mut().filter_map(|process| process.live.as_mut());
-        lives.flat_map(|live| live.feeds.iter_mut().flatten()).for_each(|feed| feed.skip());
+        let file_readers =
+            self.processes.iter_mut().filter_map(|process| process.file_reader.as_mut());
+        file_readers
+            .flat_map(|file_reader| file_reader.ring_readers.iter_mut().flatten())
+            .for_each(|ring_reader| ring_reader.skip());
         // The last block is read through, for its count of records and its thread.
         for stream in 0..self.streams.len() {
             while self.prepare(stream)?.is_some() {
@@ -174,7 +177,7 @@ impl Sources {
     pub(crate) fn is_finished(&self) -> bool {
         self.replays.is_empty()
             && self.mapped.iter().all(|&process| self.processes[process].is_spent())
-            && self.streams.iter().all(Stream::is_drained)
+            && self.streams.iter().all(ItemStream::is_drained)
     }
 
     pub(crate) fn loss(&self) -> Loss {
@@ -203,24 +206,27 @@ impl Sources {
             stream.reset(stream.thread.clone(), None);
             self.vacant_streams.insert(stream.thread.ring);
         }
-        self.shared.keys.free_unused();
+        self.context.keys.free_unused();
     }
 
     /// Lets go of the files of processes that have ended and been read.
     pub(crate) fn release_finished(&mut self) {
         for &index in &self.mapped {
             let process = &mut self.processes[index];
-            let Some(live) = process.live.as_ref().filter(|_| process.is_spent()) else { continue };
-            let own: Vec<usize> = live.streams().collect();
+            let Some(file_reader) = process.file_reader.as_ref().filter(|_| process.is_spent())
+            else {
+                continue;
+            };
+            let own: Vec<usize> = file_reader.streams().collect();
             if !own.iter().all(|&stream| self.streams[stream].is_drained()) {
                 continue;
             }
-            process.saved = Saved {
+            process.snapshot = Snapshot {
                 status: process.status(),
                 catalog: Vec::new(),
-                stacks: process.stacks(&self.streams, &mut self.shared).unwrap_or_default(),
+                stacks: process.stacks(&self.streams, &mut self.context).unwrap_or_default(),
             };
-            (process.live, process.events) = Default::default();
+            (process.file_reader, process.events) = Default::default();
             own.into_iter().for_each(|stream| self.streams[stream].shrink());
         }
     }

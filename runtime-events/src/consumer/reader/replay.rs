@@ -8,18 +8,17 @@ use std::fs::File;
 use std::mem;
 use std::path::Path;
 
-use super::cast::{Cast, Defined};
-use super::scan::{Stored, scan};
-use super::state;
-use super::unpack::{Part, unpack};
-use super::wire::Input;
-use crate::consumer::failure;
-use crate::consumer::loss::{GapCause, Missing};
-use crate::consumer::sources::Sources;
-use crate::consumer::stream::{Segment, build_sync};
+use super::id_map::IdMap;
+use super::open_files::OpenFiles;
 use crate::format::WORD_BYTES;
 use crate::format::record::{Header, internal, ty};
 use crate::format::recording::chunk;
+use crate::model::{GapCause, GapInfo, Segment, build_sync, read_error};
+use crate::recording::definitions::ResolvedDefinitions;
+use crate::recording::scan::{StoredChunk, scan};
+use crate::recording::state;
+use crate::recording::unpack::{RingPart, unpack};
+use crate::recording::wire::BodyReader;
 use crate::{Error, ErrorKind};
 
 /// The most that is held for the sake of order. Only records that were saved late come near it.
@@ -35,12 +34,12 @@ const MAX_RUNS: usize = 4096;
 struct Replay {
     run: u64,
     /// The chunks of records that are left, last first, each with the oldest time in it or after it.
-    chunks: Vec<(Stored, u64)>,
+    chunks: Vec<(StoredChunk, u64)>,
     /// Chunks before this one have been loaded, or were not there in time.
     next_sequence: u64,
     /// The chunk that each process has its state from.
     state_sequences: BTreeMap<u64, u64>,
-    cast: Cast,
+    id_map: IdMap,
     latest_ns: u64,
     damaged_chunks: u64,
     /// Records of damaged chunks that no gap has told of yet.
@@ -69,15 +68,15 @@ impl Replays {
     }
 }
 
-impl Sources {
+impl OpenFiles {
     pub(crate) fn add_recording(&mut self, path: &Path, file: File) -> Result<(), Error> {
-        let chunks = scan(path, file, &mut self.shared.warnings)?;
+        let chunks = scan(path, file, &mut self.context.warnings)?;
         let mut base_allowance = BASE_ALLOWANCE;
         // Recordings that were joined with `cat` have several runs.
-        let same_run = |a: &Stored, b: &Stored| a.header.run == b.header.run;
+        let same_run = |a: &StoredChunk, b: &StoredChunk| a.header.run == b.header.run;
         if chunks.chunk_by(same_run).count() > MAX_RUNS {
             let cause = format!("it joins over {MAX_RUNS} recordings; keep them as separate files");
-            return Err(failure::reading(ErrorKind::LimitReached, path, cause));
+            return Err(read_error::reading(ErrorKind::LimitReached, path, cause));
         }
         for chunks in chunks.chunk_by(same_run) {
             let (run, last) = (chunks[0].header.run, chunks[chunks.len() - 1].header.sequence);
@@ -85,11 +84,11 @@ impl Sources {
             let known = replays.iter().position(|it| it.run == run && it.next_sequence <= last);
             let index = known.unwrap_or_else(|| {
                 let mut replay = Replay { run, ..Replay::default() };
-                replay.cast.allowance = mem::take(&mut base_allowance);
+                replay.id_map.allowance = mem::take(&mut base_allowance);
                 replays.push(replay);
                 replays.len() - 1
             });
-            self.with_replay(index, |replay, sources| replay.add(chunks, sources))?;
+            self.with_replay(index, |replay, files| replay.add(chunks, files))?;
         }
         Ok(())
     }
@@ -97,10 +96,10 @@ impl Sources {
     /// Queues a run's next chunk. If too much now waits, returns the time by which all of that will
     /// have been read; the next chunk must not be loaded before.
     pub(crate) fn load_chunk(&mut self, replay: usize) -> Result<Option<u64>, Error> {
-        self.with_replay(replay, |replay, sources| {
-            replay.load(sources).inspect_err(|_| replay.chunks.clear())?;
+        self.with_replay(replay, |replay, files| {
+            replay.load(files).inspect_err(|_| replay.chunks.clear())?;
             let queues =
-                replay.cast.rings.values().flat_map(|it| &sources.streams[it.stream].queue);
+                replay.id_map.rings.values().flat_map(|it| &files.streams[it.stream].queue);
             let waiting: usize =
                 queues.map(|segment| segment.words() + size_of::<Segment>() / WORD_BYTES).sum();
             Ok((waiting > MAX_WAITING_WORDS).then_some(replay.latest_ns))
@@ -120,11 +119,11 @@ impl Sources {
 }
 
 impl Replay {
-    fn add(&mut self, chunks: &[Stored], sources: &mut Sources) -> Result<(), Error> {
+    fn add(&mut self, chunks: &[StoredChunk], files: &mut OpenFiles) -> Result<(), Error> {
         let bytes =
             chunks.iter().map(|it| it.header.stored_bytes as usize).fold(0, usize::saturating_add);
-        self.cast.allowance =
-            self.cast.allowance.saturating_add(bytes.saturating_mul(ALLOWANCE_PER_BYTE));
+        self.id_map.allowance =
+            self.id_map.allowance.saturating_add(bytes.saturating_mul(ALLOWANCE_PER_BYTE));
 
         let of_kind = |kind| chunks.iter().filter(move |it| it.header.kind == kind);
         let mut states: Vec<_> = of_kind(chunk::STATE).collect();
@@ -132,14 +131,14 @@ impl Replay {
         for stored in &states {
             let (process, sequence) = (stored.header.subject, stored.header.sequence);
             if self.state_sequences.get(&process).is_none_or(|&known| known < sequence)
-                && self.open(stored, sources, state::read)?.is_some()
+                && self.open(stored, files, load_state)?.is_some()
             {
                 self.state_sequences.insert(process, sequence);
             }
         }
         if let Some(first) = of_kind(chunk::RECORDS).next().filter(|_| states.is_empty()) {
             // Its definitions are the best that there is until the records have been read.
-            self.open(first, sources, |_, _, _, _| Some(()))?;
+            self.open(first, files, |_, _, _, _| Some(()))?;
         }
 
         let mut follows_damage = false;
@@ -148,7 +147,10 @@ impl Replay {
             if stored.header.kind == chunk::RECORDS && stored.header.sequence >= self.next_sequence
             {
                 self.chunks.push((
-                    Stored { follows_damage: mem::take(&mut follows_damage), ..stored.clone() },
+                    StoredChunk {
+                        follows_damage: mem::take(&mut follows_damage),
+                        ..stored.clone()
+                    },
                     0,
                 ));
             }
@@ -166,51 +168,51 @@ impl Replay {
     /// Reads a chunk's definitions and gives the rest to `read`. `None`, with a warning, if it is damaged.
     fn open<T>(
         &mut self,
-        stored: &Stored,
-        sources: &mut Sources,
-        read: impl FnOnce(Input<'_>, &Defined, &mut Cast, &mut Sources) -> Option<T>,
+        stored: &StoredChunk,
+        files: &mut OpenFiles,
+        read: impl FnOnce(BodyReader<'_>, &ResolvedDefinitions, &mut IdMap, &mut OpenFiles) -> Option<T>,
     ) -> Result<Option<T>, Error> {
         let path = &stored.recording.path;
         let result = stored.body()?.and_then(|body| {
-            let mut input = Input(&body);
-            let defined = self.cast.define(&mut input, path, sources);
-            let value = defined.and_then(|defined| read(input, &defined, &mut self.cast, sources));
+            let mut input = BodyReader(&body);
+            let defined = self.id_map.define(&mut input, path, files);
+            let value = defined.and_then(|defined| read(input, &defined, &mut self.id_map, files));
             value.ok_or("the chunk there makes no sense")
         });
-        Ok(result.map_err(|cause| sources.shared.warnings.damage(path, stored.offset, cause)).ok())
+        Ok(result.map_err(|cause| files.context.warnings.damage(path, stored.offset, cause)).ok())
     }
 
-    fn load(&mut self, sources: &mut Sources) -> Result<(), Error> {
+    fn load(&mut self, files: &mut OpenFiles) -> Result<(), Error> {
         let Some((stored, _)) = self.chunks.pop() else { return Ok(()) };
         self.next_sequence = stored.header.sequence.saturating_add(1);
         self.damaged_chunks += u64::from(stored.follows_damage);
-        let unpacked = self.open(&stored, sources, |input, defined, cast, sources| {
+        let unpacked = self.open(&stored, files, |input, defined, id_map, files| {
             let (parts, latest_ns) = unpack(input, defined)?;
             parts
                 .iter()
-                .try_for_each(|part| cast.ring(part.process, part.ring, sources).map(drop))?;
+                .try_for_each(|part| id_map.ring(part.process, part.ring, files).map(drop))?;
             Some((parts, latest_ns))
         })?;
         if let Some((parts, latest_ns)) = unpacked {
             self.latest_ns = self.latest_ns.max(latest_ns);
-            parts.into_iter().for_each(|part| self.queue(part, sources));
+            parts.into_iter().for_each(|part| self.queue(part, files));
         } else {
             self.damaged_chunks += 1;
             self.untold = self.untold.saturating_add(stored.header.subject);
         }
         if self.chunks.is_empty() && self.untold > 0 {
             // No later chunk tells whose records they were.
-            let missing = Missing::records(GapCause::Damaged, mem::take(&mut self.untold));
-            if let Some(stream) = self.cast.rings.values().map(|ring| ring.stream).min() {
-                give(sources, stream, [Segment::Gap(missing)]);
+            let missing = GapInfo::records(GapCause::Damaged, mem::take(&mut self.untold));
+            if let Some(stream) = self.id_map.rings.values().map(|ring| ring.stream).min() {
+                give(files, stream, [Segment::Gap(missing)]);
             }
         }
         Ok(())
     }
 
     /// Queues a ring's part, after a gap for whatever came before it and is not in these files.
-    fn queue(&mut self, part: Part, sources: &mut Sources) {
-        let Some(ring) = self.cast.rings.get_mut(&(part.process, part.ring)) else { return };
+    fn queue(&mut self, part: RingPart, files: &mut OpenFiles) {
+        let Some(ring) = self.id_map.rings.get_mut(&(part.process, part.ring)) else { return };
         let seen = ring.records.replace(part.records_before.wrapping_add(part.records));
         let is_damage =
             mem::replace(&mut ring.damaged_chunks, self.damaged_chunks) < self.damaged_chunks;
@@ -219,7 +221,7 @@ impl Replay {
         if missing > 0 {
             let cause = if is_damage { GapCause::Damaged } else { GapCause::BeforeAttach };
             self.untold = self.untold.saturating_sub(if is_damage { missing } else { 0 });
-            before.push(Segment::Gap(Missing::records(cause, missing)));
+            before.push(Segment::Gap(GapInfo::records(cause, missing)));
         }
         if let (true, Some(Segment::Built(words))) =
             (missing > 0 || seen.is_none(), part.segments.first())
@@ -231,12 +233,32 @@ impl Replay {
                 before.push(Segment::Built(sync));
             }
         }
-        give(sources, ring.stream, before.into_iter().chain(part.segments));
+        give(files, ring.stream, before.into_iter().chain(part.segments));
     }
 }
 
-fn give(sources: &mut Sources, stream: usize, segments: impl IntoIterator<Item = Segment>) {
-    sources.streams[stream].queue.extend(segments);
-    let process = sources.streams[stream].thread.process;
-    sources.with_streams(process).1.wake(stream);
+/// Gives a process the state that a chunk holds.
+fn load_state(
+    input: BodyReader<'_>,
+    defined: &ResolvedDefinitions,
+    id_map: &mut IdMap,
+    files: &mut OpenFiles,
+) -> Option<()> {
+    let index = *defined.processes.first()?;
+    let info = &files.processes[index].info;
+    let (mut snapshot, dropped) =
+        state::read(input, defined, (index, info), |bytes| id_map.charge(bytes))?;
+    for stack in &mut snapshot.stacks {
+        stack.thread.ring = id_map.ring(index, stack.thread.ring as u64, files)?.stream;
+    }
+    let process = &mut files.processes[index];
+    process.snapshot = snapshot;
+    process.dropped = dropped;
+    Some(())
+}
+
+fn give(files: &mut OpenFiles, stream: usize, segments: impl IntoIterator<Item = Segment>) {
+    files.streams[stream].queue.extend(segments);
+    let process = files.streams[stream].thread.process;
+    files.with_streams(process).1.wake(stream);
 }

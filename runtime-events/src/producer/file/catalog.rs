@@ -7,17 +7,28 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use super::storage::{Area, Storage, write_text};
-use crate::filter::Filter;
-use crate::format::catalog::{Entry, HEAP_BYTES, LABEL_BYTES, MAX_ENTRIES, MAX_NAME_BYTES, Slot};
+use super::storage::{Region, Storage, write_text};
+use crate::format::catalog::{
+    Entry, EntryLocation, HEAP_BYTES, LABEL_BYTES, MAX_ENTRIES, MAX_NAME_BYTES,
+};
 use crate::format::file::{Layout, word};
 use crate::format::{WORD_BYTES, switch};
+use crate::text::filter::Filter;
 use crate::text::{FixedText, prefix};
 
 /// Room for every name, event and label, and for the shortcuts.
-pub(super) const TABLE_WORDS: usize = 4 * MAX_ENTRIES;
+pub(crate) const TABLE_WORDS: usize = 4 * MAX_ENTRIES;
 /// The low bits of a table word hold an id plus one, and the rest a hash.
 const VALUE_MASK: u64 = 2 * MAX_ENTRIES as u64 - 1;
+
+/// An event's id in this process's file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct EventId(pub(crate) u16);
+
+impl EventId {
+    /// What `event_for` gives when the catalog is full. Only spans with fields can meet it.
+    pub(crate) const REFUSED: Self = Self(u16::MAX);
+}
 
 #[derive(Hash)]
 enum Key<'a> {
@@ -34,31 +45,31 @@ fn hash(value: &impl Hash) -> u64 {
 }
 
 /// One of the file's two indexes.
-struct Index {
-    area: Area,
+struct CatalogIndex {
+    area: Region,
     count_word: usize,
     next: AtomicUsize,
 }
 
-pub(super) struct Catalog {
+pub(crate) struct Catalog {
     table: &'static [AtomicU64],
-    names: Index,
-    events: Index,
-    labels: Area,
-    heap: Area,
+    names: CatalogIndex,
+    events: CatalogIndex,
+    labels: Region,
+    heap: Region,
     heap_used: AtomicUsize,
     shortcuts: AtomicUsize,
-    pub(super) filter: Filter<'static>,
+    pub(crate) filter: Filter<'static>,
 }
 
 impl Catalog {
-    pub(super) fn new(
+    pub(crate) fn new(
         layout: &Layout,
         table: &'static [AtomicU64],
         filter: Filter<'static>,
     ) -> Self {
-        let index = |offset, count_word| Index {
-            area: Area::at(offset),
+        let index = |offset, count_word| CatalogIndex {
+            area: Region::at(offset),
             count_word,
             next: AtomicUsize::new(0),
         };
@@ -66,8 +77,8 @@ impl Catalog {
             table,
             names: index(layout.name_index, word::NAME_COUNT),
             events: index(layout.event_index, word::EVENT_COUNT),
-            labels: Area::at(layout.name_table),
-            heap: Area::at(layout.heap),
+            labels: Region::at(layout.name_table),
+            heap: Region::at(layout.heap),
             heap_used: AtomicUsize::new(0),
             shortcuts: AtomicUsize::new(0),
             filter,
@@ -75,7 +86,7 @@ impl Catalog {
     }
 
     /// The index of the switch for `entry`'s name, or `None` if there is no room for it.
-    pub(super) fn name(&self, storage: &Storage, entry: Entry<'_>) -> Option<u16> {
+    pub(crate) fn name(&self, storage: &Storage, entry: Entry<'_>) -> Option<u16> {
         self.find_or_insert(&Key::Name(entry.name), || {
             let entry = Entry { schema: &[], ..entry };
             let id = self.names.next_id(storage, |_| self.has_room(storage, entry))?;
@@ -89,7 +100,7 @@ impl Catalog {
     }
 
     /// The id of the event, whose name must have its switch, or `None` if there is no room for it.
-    pub(super) fn event(&self, storage: &Storage, entry: Entry<'_>) -> Option<u16> {
+    pub(crate) fn event(&self, storage: &Storage, entry: Entry<'_>) -> Option<u16> {
         self.find_or_insert(&Key::Event(entry.switch, entry.kind as u8, entry.schema), || {
             let id = self.events.next_id(storage, |id| {
                 storage.extend(&self.labels, (id + 1) * LABEL_BYTES)
@@ -104,7 +115,7 @@ impl Catalog {
     }
 
     /// What `find` gave the first time for this pair of addresses.
-    pub(super) fn shortcut(
+    pub(crate) fn shortcut(
         &self,
         site: usize,
         describe: usize,
@@ -138,7 +149,13 @@ impl Catalog {
         end <= HEAP_BYTES && storage.extend(&self.heap, end)
     }
 
-    fn publish(&self, storage: &Storage, index: &Index, id: u16, entry: Entry<'_>) -> Option<u16> {
+    fn publish(
+        &self,
+        storage: &Storage,
+        index: &CatalogIndex,
+        id: u16,
+        entry: Entry<'_>,
+    ) -> Option<u16> {
         let room = entry.padded_len();
         let take = |used| (used + room <= HEAP_BYTES).then_some(used + room);
         let offset = self.heap_used.fetch_update(Relaxed, Relaxed, take).ok()?;
@@ -150,7 +167,7 @@ impl Catalog {
                 Relaxed,
             );
         }
-        let slot = Slot { offset, len: entry.len() };
+        let slot = EntryLocation { offset, len: entry.len() };
         // ORDERING: both pair with the Acquire fence after a reader's load of the same word, so
         // that it sees the entry whole.
         storage.words_from(index.area.offset)[usize::from(id)].store(slot.to_word(), Release);
@@ -179,7 +196,7 @@ impl Catalog {
     }
 }
 
-impl Index {
+impl CatalogIndex {
     /// Takes an id only once it has storage, or attempts on a full file system would use up all.
     fn next_id(&self, storage: &Storage, has_room: impl Fn(usize) -> bool) -> Option<u16> {
         let has_slot = |id| id < MAX_ENTRIES && storage.extend(&self.area, (id + 1) * WORD_BYTES);

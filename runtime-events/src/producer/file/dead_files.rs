@@ -19,7 +19,7 @@ const MAX_DEAD_BYTES: u64 = 64 << 20;
 const TEMPORARY_GRACE: Duration = Duration::from_secs(60);
 
 /// A ring file that this library wrote.
-struct Found {
+struct FoundFile {
     occupant: Occupant,
     /// Nanoseconds since 1970 at which its process was last known to run.
     seen_alive_ns: u64,
@@ -35,7 +35,7 @@ struct Candidate {
     seen_alive_ns: u64,
 }
 
-fn find(folder: &Folder, name: &CStr) -> Option<Found> {
+fn find(folder: &Folder, name: &CStr) -> Option<FoundFile> {
     let occupant = folder.occupant(name)?;
     let mut start = [0; (word::ENDING + 1) * WORD_BYTES];
     (&occupant.file).read_exact(&mut start).ok()?;
@@ -43,7 +43,7 @@ fn find(folder: &Folder, name: &CStr) -> Option<Found> {
         start[index * WORD_BYTES..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word))
     };
     let modified = occupant.modified.duration_since(UNIX_EPOCH).unwrap_or_default();
-    (word(word::MAGIC) == MAGIC).then(|| Found {
+    (word(word::MAGIC) == MAGIC).then(|| FoundFile {
         seen_alive_ns: word(word::START_UTC_NS).max(modified.as_nanos() as u64),
         is_preserved: word(word::ENDING) == Ending::Preserved as u64,
         occupant,
@@ -51,7 +51,7 @@ fn find(folder: &Folder, name: &CStr) -> Option<Found> {
 }
 
 /// Runs `action` if `name` is a dead ring file, which it stays meanwhile.
-pub(super) fn if_dead(folder: &Folder, name: FileName, action: impl FnOnce(&Occupant)) {
+pub(crate) fn if_dead(folder: &Folder, name: FileName, action: impl FnOnce(&Occupant)) {
     if let Some(found) = find(folder, name.as_c_str()) {
         folder.while_seized(name.as_c_str(), &found.occupant, || action(&found.occupant));
     }
@@ -60,7 +60,7 @@ pub(super) fn if_dead(folder: &Folder, name: FileName, action: impl FnOnce(&Occu
 /// Removes abandoned temporary files, and the dead ones over the cap, longest dead first. The
 /// newest stays whatever its size, as does any that was preserved on request.
 #[inline(never)]
-pub(super) fn prune(folder: &Folder) {
+pub(crate) fn prune(folder: &Folder) {
     let cap = folder.capacity().map_or(MAX_DEAD_BYTES, |bytes| MAX_DEAD_BYTES.min(bytes / 4));
     let (mut count, mut bytes) = (0, 0);
     survey(folder, |dead| (count, bytes) = (count + 1, bytes + dead.bytes));
@@ -93,7 +93,9 @@ fn survey(folder: &Folder, mut visit: impl FnMut(Candidate)) {
             return remove_if_abandoned(folder, name);
         }
         let found = pid_in_name(text).and_then(|_| find(folder, name));
-        let Some(Found { occupant, seen_alive_ns, is_preserved: false }) = found else { return };
+        let Some(FoundFile { occupant, seen_alive_ns, is_preserved: false }) = found else {
+            return;
+        };
         if sys::is_locked(&occupant.file).unwrap_or(true) {
             // Writing through a mapping leaves no date. Without this one, a service that crashes
             // after a month would rank as dead for a month.

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind};
 
 use super::dead_files;
-use super::failure::Failure;
+use super::start_error::StartError;
 use crate::format::file::EXTENSION;
 use crate::sys::{self, Folder};
 use crate::text::FixedText;
@@ -13,46 +13,46 @@ use crate::text::FixedText;
 const MAX_PATH_BYTES: usize = 1024;
 /// How many files one pid may have.
 const MAX_COPIES: u32 = 10_000;
-pub(super) const TEMPORARY_ENDING: &str = ".events-new";
+pub(crate) const TEMPORARY_ENDING: &str = ".events-new";
 
 /// A file's name, with its NUL.
 #[derive(Clone, Copy)]
-pub(super) struct FileName(FixedText<48>);
+pub(crate) struct FileName(FixedText<48>);
 
 impl FileName {
-    pub(super) fn of(pid: u32, copy: u32) -> Self {
+    pub(crate) fn of(pid: u32, copy: u32) -> Self {
         match copy {
             0 => Self::new(format_args!("{pid}.{EXTENSION}")),
             _ => Self::new(format_args!("{pid}.{copy}.{EXTENSION}")),
         }
     }
 
-    pub(super) fn new(name: impl std::fmt::Display) -> Self {
+    pub(crate) fn new(name: impl std::fmt::Display) -> Self {
         Self(FixedText::shortened(format_args!("{name}\0")))
     }
 
-    pub(super) fn as_str(&self) -> &str {
+    pub(crate) fn as_str(&self) -> &str {
         self.0.as_str().trim_end_matches('\0')
     }
 
-    pub(super) fn as_c_str(&self) -> &CStr {
+    pub(crate) fn as_c_str(&self) -> &CStr {
         CStr::from_bytes_until_nul(self.0.as_str().as_bytes()).unwrap_or_default()
     }
 }
 
-pub(super) struct RingFolder {
+pub(crate) struct RingFolder {
     folder: Folder,
     /// Absolute, so that it still holds when the program has changed its working folder.
-    pub(super) path: &'static CStr,
+    pub(crate) path: &'static CStr,
 }
 
 impl RingFolder {
     /// Opens `chosen` or the default folder, making it if it is missing.
     #[inline(never)]
-    pub(super) fn open(chosen: Option<&[u8]>) -> Result<Self, Failure<'_>> {
+    pub(crate) fn open(chosen: Option<&[u8]>) -> Result<Self, StartError<'_>> {
         let default = sys::default_folder_text();
         let mut buffer = [0; MAX_PATH_BYTES];
-        let unusable = |error| Failure::Folder {
+        let unusable = |error| StartError::Folder {
             operation: "use the folder",
             folder: chosen.unwrap_or_default(),
             error,
@@ -62,9 +62,10 @@ impl RingFolder {
         let path = sys::leak_bytes(&buffer[..=len]).map_err(unusable)?;
         let path = CStr::from_bytes_with_nul(path)
             .map_err(|_| unusable(ErrorKind::InvalidInput.into()))?;
-        let failed =
-            |operation| move |error| Failure::Folder { operation, folder: path.to_bytes(), error };
-        let not_ours = Failure::FolderNotOurs { folder: path.to_bytes() };
+        let failed = |operation| {
+            move |error| StartError::Folder { operation, folder: path.to_bytes(), error }
+        };
+        let not_ours = StartError::FolderNotOurs { folder: path.to_bytes() };
         let opened = match Folder::open(path, chosen.is_some()) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 create_all(&mut buffer[..=len]).map_err(failed("create the folder"))?;
@@ -88,19 +89,19 @@ impl RingFolder {
         }
     }
 
-    pub(super) fn failure(&self, operation: &'static str, error: io::Error) -> Failure<'static> {
-        Failure::Folder { operation, folder: self.path.to_bytes(), error }
+    pub(crate) fn failure(&self, operation: &'static str, error: io::Error) -> StartError<'static> {
+        StartError::Folder { operation, folder: self.path.to_bytes(), error }
     }
 
-    pub(super) fn capacity(&self) -> Option<u64> {
+    pub(crate) fn capacity(&self) -> Option<u64> {
         self.folder.capacity()
     }
 
-    pub(super) fn remove(&self, name: FileName) {
+    pub(crate) fn remove(&self, name: FileName) {
         self.folder.remove(name.as_c_str());
     }
 
-    pub(super) fn create_temporary(&self) -> Result<(FileName, File), Failure<'static>> {
+    pub(crate) fn create_temporary(&self) -> Result<(FileName, File), StartError<'static>> {
         let mut attempts = 0;
         loop {
             let name = FileName::new(format_args!(
@@ -123,7 +124,7 @@ impl RingFolder {
 
     /// Renames `temporary` to `<pid>.events`, or beside a live file to `<pid>.<n>.events`, and
     /// returns `n`.
-    pub(super) fn name_for(&self, pid: u32, temporary: FileName) -> Option<u32> {
+    pub(crate) fn name_for(&self, pid: u32, temporary: FileName) -> Option<u32> {
         let plain = FileName::of(pid, 0);
         dead_files::if_dead(&self.folder, plain, |_| _ = self.rename_to_free(plain, pid, 1));
         self.rename_to_free(temporary, pid, 0)
@@ -139,7 +140,7 @@ impl RingFolder {
         None
     }
 
-    pub(super) fn prune(&self) {
+    pub(crate) fn prune(&self) {
         dead_files::prune(&self.folder);
     }
 }

@@ -7,31 +7,31 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use super::catalog::{Catalog, TABLE_WORDS};
-use super::failure::Failure;
 use super::folder::{FileName, RingFolder};
-use super::lease::STATE_WORDS;
 use super::settings::Settings;
-use super::storage::{Area, IDLE_RING_BYTES, Storage, write_text};
+use super::start_error::StartError;
+use super::storage::{IDLE_RING_BYTES, Region, Storage, write_text};
 use super::utc_anchor;
-use super::{listing, panics};
-use crate::filter::Filter;
 use crate::format::file::{HEADER_BYTES, Layout, word};
 use crate::format::{WORD_BYTES, ring};
 use crate::sys::{self, Folder, LockedFile, Mapping};
+use crate::text::filter::Filter;
 
+/// The private words for each ring, in `ring_states`.
+pub(crate) const STATE_WORDS: usize = 8;
 /// In `copy`, while the file has no name of its own.
 const UNNAMED: u32 = u32::MAX;
 /// The most address space spent on rings that `max_bytes` would not let all grow to their size.
 const MAX_OVERBOOKED_BYTES: u64 = 4 << 30;
 
-pub(super) struct Recorder {
-    pub(super) storage: Storage,
-    pub(super) catalog: Catalog,
-    pub(super) ring_headers: Area,
-    pub(super) ring_states: &'static [AtomicU64],
+pub(crate) struct Recorder {
+    pub(crate) storage: Storage,
+    pub(crate) catalog: Catalog,
+    pub(crate) ring_headers: Region,
+    pub(crate) ring_states: &'static [AtomicU64],
     /// For a forked child to start with. A folder in it is absolute.
-    pub(super) settings: Settings<'static>,
-    pub(super) forked_from: Option<u32>,
+    pub(crate) settings: Settings<'static>,
+    pub(crate) forked_from: Option<u32>,
     folder: &'static std::ffi::CStr,
     pid: u32,
     temporary_name: FileName,
@@ -42,30 +42,30 @@ pub(super) struct Recorder {
 
 /// What a forked child takes over from its parent, beside the settings.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Origin {
-    pub(super) forked_from: Option<u32>,
-    pub(super) is_paused: bool,
+pub(crate) struct Inherited {
+    pub(crate) forked_from: Option<u32>,
+    pub(crate) is_paused: bool,
 }
 
 impl Recorder {
-    pub(super) fn header(&self) -> &[AtomicU64] {
+    pub(crate) fn header(&self) -> &[AtomicU64] {
         &self.storage.words_from(0)[..HEADER_BYTES / WORD_BYTES]
     }
 
-    pub(super) fn count(&self, counter: usize, amount: u64) {
+    pub(crate) fn count(&self, counter: usize, amount: u64) {
         self.header()[counter].fetch_add(amount, Relaxed);
     }
 
-    pub(super) fn is_paused(&self) -> bool {
+    pub(crate) fn is_paused(&self) -> bool {
         self.header()[word::PAUSED].load(Relaxed) != 0
     }
 
-    pub(super) fn pid(&self) -> u32 {
+    pub(crate) fn pid(&self) -> u32 {
         self.pid
     }
 
     /// True for one caller, which then writes `ring_start`.
-    pub(super) fn is_first_to_write(&self) -> bool {
+    pub(crate) fn is_first_to_write(&self) -> bool {
         !self.has_written.swap(true, Relaxed)
     }
 
@@ -76,12 +76,12 @@ impl Recorder {
         }
     }
 
-    pub(super) fn path(&self) -> PathBuf {
+    pub(crate) fn path(&self) -> PathBuf {
         sys::path_of(self.folder.to_bytes()).join(self.name().as_str())
     }
 
     /// Whether another thread has yet to give the file its name.
-    pub(super) fn is_unnamed(&self) -> bool {
+    pub(crate) fn is_unnamed(&self) -> bool {
         self.copy.load(Relaxed) == UNNAMED
     }
 
@@ -94,18 +94,18 @@ impl Recorder {
     }
 
     /// A new descriptor of the file, which does not share the lock.
-    pub(super) fn reopen(&self) -> Option<File> {
+    pub(crate) fn reopen(&self) -> Option<File> {
         self.locate()
             .map(|(_, _, file)| file)
             .or_else(|| sys::reopen(self.storage.file.get()?).ok())
     }
 
     /// Cuts a forked child off from its parent's file.
-    pub(super) fn disown(&self) {
+    pub(crate) fn disown(&self) {
         self.storage.disown(self.ring_headers.reserved() / ring::HEADER_BYTES + 1);
     }
 
-    pub(super) fn remove_file(&self) {
+    pub(crate) fn remove_file(&self) {
         if let Some((folder, name, _)) = self.locate() {
             folder.remove(name.as_c_str());
         }
@@ -113,14 +113,17 @@ impl Recorder {
 }
 
 /// A complete recorder whose file still has a temporary name.
-pub(super) struct Draft {
+pub(crate) struct DraftRecorder {
     recorder: &'static Recorder,
     folder: RingFolder,
 }
 
-impl Draft {
+impl DraftRecorder {
     #[inline(never)]
-    pub(super) fn create(settings: Settings<'_>, origin: Origin) -> Result<Self, Failure<'_>> {
+    pub(crate) fn create(
+        settings: Settings<'_>,
+        inherited: Inherited,
+    ) -> Result<Self, StartError<'_>> {
         let folder = RingFolder::open(settings.folder)?;
         folder.prune();
         let max_bytes =
@@ -128,24 +131,20 @@ impl Draft {
         let layout = layout(settings, max_bytes)?;
         let (name, file) = folder.create_temporary()?;
         let made = storage(&folder, file, layout, max_bytes).and_then(|storage| {
-            let made = assemble(storage, &folder, name, settings, origin);
-            made.map_err(|error| Failure::AddressSpace { needed: layout.file_bytes, error })
+            let made = assemble(storage, &folder, name, settings, inherited);
+            made.map_err(|error| StartError::AddressSpace { needed: layout.file_bytes, error })
         });
         let recorder = made.inspect_err(|_| folder.remove(name))?;
-        write_header(recorder, origin);
-        for site in [&panics::PANIC].into_iter().chain(listing::sites()) {
-            // One that finds no room is refused when it fires, since this draft may yet be discarded.
-            site.publish(recorder);
-        }
+        write_header(recorder, inherited);
         Ok(Self { recorder, folder })
     }
 
-    pub(super) fn recorder(&self) -> &'static Recorder {
+    pub(crate) fn recorder(&self) -> &'static Recorder {
         self.recorder
     }
 
     /// Gives the file its name, under which readers find it.
-    pub(super) fn publish(self) {
+    pub(crate) fn publish(self) {
         if let Some(copy) = self.folder.name_for(self.recorder.pid, self.recorder.temporary_name) {
             self.recorder.copy.store(copy, Relaxed);
         }
@@ -156,7 +155,7 @@ impl Draft {
     /// # Safety
     ///
     /// Nothing may use the result of `recorder` again.
-    pub(super) unsafe fn discard(self) {
+    pub(crate) unsafe fn discard(self) {
         self.folder.remove(self.recorder.temporary_name);
         // SAFETY: the value is leaked, so this is its only drop, and the caller vouches for the rest.
         drop(unsafe { std::ptr::read(&raw const self.recorder.storage) });
@@ -164,7 +163,7 @@ impl Draft {
 }
 
 /// The file's layout, if the process's limits allow it.
-fn layout(settings: Settings<'_>, max_bytes: u64) -> Result<Layout, Failure<'static>> {
+fn layout(settings: Settings<'_>, max_bytes: u64) -> Result<Layout, StartError<'static>> {
     // Most threads write little, so there are more rings than could all be full.
     let idle_rings = max_bytes / IDLE_RING_BYTES as u64;
     let mappable_rings = max_bytes.max(MAX_OVERBOOKED_BYTES) / settings.ring_bytes;
@@ -172,10 +171,10 @@ fn layout(settings: Settings<'_>, max_bytes: u64) -> Result<Layout, Failure<'sta
     let layout = Layout::new(ring_count as usize, settings.ring_bytes as usize);
     let needed = layout.file_bytes;
     match (sys::file_size_limit(), sys::address_space_limit()) {
-        (limit, _) if needed as u64 > limit => Err(Failure::FileSizeLimit { needed, limit }),
+        (limit, _) if needed as u64 > limit => Err(StartError::FileSizeLimit { needed, limit }),
         // What the recorder maps, the program cannot allocate.
         (_, limit) if needed as u64 > limit / 2 => {
-            Err(Failure::AddressSpaceLimit { needed, limit })
+            Err(StartError::AddressSpaceLimit { needed, limit })
         }
         _ => Ok(layout),
     }
@@ -186,7 +185,7 @@ fn storage(
     file: File,
     layout: Layout,
     max_bytes: u64,
-) -> Result<Storage, Failure<'static>> {
+) -> Result<Storage, StartError<'static>> {
     let failed = |operation| move |error| folder.failure(operation, error);
     let file = LockedFile::new(file).map_err(failed("lock a file in"))?;
     let to_map =
@@ -197,7 +196,7 @@ fn storage(
     let mapping =
         Mapping::writable(to_map, layout.file_bytes).map_err(|error| match error.kind() {
             io::ErrorKind::OutOfMemory => {
-                Failure::AddressSpace { needed: layout.file_bytes, error }
+                StartError::AddressSpace { needed: layout.file_bytes, error }
             }
             _ => folder.failure("map a file in", error),
         })?;
@@ -211,7 +210,7 @@ fn assemble(
     folder: &RingFolder,
     temporary_name: FileName,
     settings: Settings<'_>,
-    origin: Origin,
+    inherited: Inherited,
 ) -> io::Result<&'static Recorder> {
     let filter =
         std::str::from_utf8(sys::leak_bytes(settings.filter.as_bytes())?).unwrap_or_default();
@@ -220,7 +219,7 @@ fn assemble(
         sys::leak_words(TABLE_WORDS + layout.ring_count * STATE_WORDS)?.split_at(TABLE_WORDS);
     let recorder = sys::leak(Recorder {
         catalog: Catalog::new(&layout, table, Filter(filter)),
-        ring_headers: Area::at(layout.ring_headers),
+        ring_headers: Region::at(layout.ring_headers),
         ring_states,
         storage,
         settings: Settings {
@@ -228,7 +227,7 @@ fn assemble(
             filter,
             ..settings
         },
-        forked_from: origin.forked_from,
+        forked_from: inherited.forked_from,
         folder: folder.path,
         pid: std::process::id(),
         temporary_name,
@@ -238,7 +237,7 @@ fn assemble(
     Ok(recorder)
 }
 
-fn write_header(recorder: &Recorder, origin: Origin) {
+fn write_header(recorder: &Recorder, inherited: Inherited) {
     let (start_ns, utc_ns) = utc_anchor::now();
     let identity = [
         (word::START_NS, start_ns),
@@ -246,7 +245,7 @@ fn write_header(recorder: &Recorder, origin: Origin) {
         (word::PID, recorder.pid.into()),
         (word::PARENT_PID, sys::parent_pid().into()),
         (word::PID_NAMESPACE, sys::pid_namespace()),
-        (word::PAUSED, origin.is_paused.into()),
+        (word::PAUSED, inherited.is_paused.into()),
     ];
     let header = recorder.header();
     for (index, value) in recorder.storage.layout.header_words().into_iter().chain(identity) {

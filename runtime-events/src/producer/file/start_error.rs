@@ -8,7 +8,7 @@ use std::io;
 use crate::text::FixedText;
 use crate::{Error, ErrorKind, sys};
 
-pub(super) enum Failure<'a> {
+pub(crate) enum StartError<'a> {
     BadVariable { name: &'static CStr, value: &'a [u8], expected: &'static str },
     BadConfig { setting: &'static str, value: u64, expected: &'static str },
     Folder { operation: &'static str, folder: &'a [u8], error: io::Error },
@@ -20,7 +20,7 @@ pub(super) enum Failure<'a> {
 
 const SHRINK: &str = "lower RUNTIME_EVENTS_MAX_THREADS or RUNTIME_EVENTS_RING_SIZE";
 
-impl fmt::Display for Failure<'_> {
+impl fmt::Display for StartError<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("cannot start recording: ")?;
         match self {
@@ -61,10 +61,10 @@ impl fmt::Display for Failure<'_> {
     }
 }
 
-impl Failure<'_> {
+impl StartError<'_> {
     /// Tells the user, for a start that has no caller to return to.
     #[inline(never)]
-    pub(super) fn print(&self) {
+    pub(crate) fn print(&self) {
         let message = FixedText::<700>::shortened(self);
         sys::print_error(
             FixedText::<720>::shortened(format_args!("runtime-events: {}\n", message.as_str()))
@@ -73,10 +73,12 @@ impl Failure<'_> {
     }
 }
 
-impl From<Failure<'_>> for Error {
-    fn from(failure: Failure<'_>) -> Self {
+impl From<StartError<'_>> for Error {
+    fn from(failure: StartError<'_>) -> Self {
         let kind = match failure {
-            Failure::BadVariable { .. } | Failure::BadConfig { .. } => ErrorKind::InvalidInput,
+            StartError::BadVariable { .. } | StartError::BadConfig { .. } => {
+                ErrorKind::InvalidInput
+            }
             _ => ErrorKind::Io,
         };
         Self::new(kind, failure.to_string())

@@ -14,13 +14,13 @@ use crate::sys::{LockedFile, Mapping};
 /// Storage is reserved in steps of this.
 const STEP_BYTES: usize = 4096;
 /// What a thread's first record reserves.
-pub(super) const IDLE_RING_BYTES: usize = ring::HEADER_BYTES + ring::BLOCK_WORDS * WORD_BYTES;
+pub(crate) const IDLE_RING_BYTES: usize = ring::HEADER_BYTES + ring::BLOCK_WORDS * WORD_BYTES;
 /// Room for about a thousand events.
 const CATALOG_BYTES: usize = 256 << 10;
 
-pub(super) struct Storage {
-    pub(super) layout: Layout,
-    pub(super) file: LockedFile,
+pub(crate) struct Storage {
+    pub(crate) layout: Layout,
+    pub(crate) file: LockedFile,
     mapping: Mapping,
     /// How many more bytes this process may reserve.
     budget: AtomicUsize,
@@ -29,25 +29,25 @@ pub(super) struct Storage {
 }
 
 /// A region that is used from its start, by any thread.
-pub(super) struct Area {
-    pub(super) offset: usize,
+pub(crate) struct Region {
+    pub(crate) offset: usize,
     reserved: AtomicUsize,
     /// How much of it the budget has paid for. Threads that race reserve the same bytes.
     charged: AtomicUsize,
 }
 
-impl Area {
-    pub(super) const fn at(offset: usize) -> Self {
+impl Region {
+    pub(crate) const fn at(offset: usize) -> Self {
         Self { offset, reserved: AtomicUsize::new(0), charged: AtomicUsize::new(0) }
     }
 
-    pub(super) fn reserved(&self) -> usize {
+    pub(crate) fn reserved(&self) -> usize {
         self.reserved.load(Relaxed)
     }
 }
 
 impl Storage {
-    pub(super) fn new(
+    pub(crate) fn new(
         layout: Layout,
         file: LockedFile,
         mapping: Mapping,
@@ -57,22 +57,22 @@ impl Storage {
         Self { layout, file, mapping, budget: AtomicUsize::new(max_bytes), set_aside }
     }
 
-    pub(super) fn words_from(&self, offset: usize) -> &[AtomicU64] {
+    pub(crate) fn words_from(&self, offset: usize) -> &[AtomicU64] {
         &self.mapping.words()[offset / WORD_BYTES..]
     }
 
-    pub(super) fn switches(&self) -> &[AtomicU8] {
+    pub(crate) fn switches(&self) -> &[AtomicU8] {
         self.mapping
             .switches(self.layout.switches..self.layout.switches + MAX_ENTRIES)
             .unwrap_or(&[])
     }
 
-    pub(super) fn reserve(&self, range: Range<usize>) -> io::Result<()> {
+    pub(crate) fn reserve(&self, range: Range<usize>) -> io::Result<()> {
         self.reserve_leaving(0, range)
     }
 
     /// Reserves for more history, which matters less than a new thread's or event's first bytes.
-    pub(super) fn reserve_if_spare(&self, range: Range<usize>) -> io::Result<()> {
+    pub(crate) fn reserve_if_spare(&self, range: Range<usize>) -> io::Result<()> {
         self.reserve_leaving(self.set_aside, range)
     }
 
@@ -93,7 +93,7 @@ impl Storage {
     }
 
     /// Pays for what no thread has yet paid for of the first `end` bytes of `area`.
-    fn charge_area(&self, area: &Area, end: usize) -> bool {
+    fn charge_area(&self, area: &Region, end: usize) -> bool {
         loop {
             let charged = area.charged.load(Relaxed);
             if end <= charged || !self.charge(0, end - charged) {
@@ -107,7 +107,7 @@ impl Storage {
     }
 
     /// Whether the first `bytes` of `area` have storage, or can get it now.
-    pub(super) fn extend(&self, area: &Area, bytes: usize) -> bool {
+    pub(crate) fn extend(&self, area: &Region, bytes: usize) -> bool {
         // ORDERING: pairs with the Release below, so that the other thread's reservation is done.
         let reserved = area.reserved.load(Acquire);
         if bytes <= reserved {
@@ -125,7 +125,7 @@ impl Storage {
     }
 
     /// Lets go of the file. A probe that is under way in one of the first `rings` can still finish.
-    pub(super) fn disown(&self, rings: usize) {
+    pub(crate) fn disown(&self, rings: usize) {
         self.budget.store(0, Relaxed);
         let Layout { ring_count, ring_data, ring_bytes, name_table, file_bytes, .. } = self.layout;
         let rings_end = ring_data + rings.min(ring_count) * ring_bytes;
@@ -134,7 +134,7 @@ impl Storage {
 }
 
 /// Writes `text` over the zeros in `words`, leaving at least one NUL.
-pub(super) fn write_text(words: &[AtomicU64], text: &[u8]) {
+pub(crate) fn write_text(words: &[AtomicU64], text: &[u8]) {
     let kept = &text[..text.len().min(words.len() * WORD_BYTES - 1)];
     words.iter().zip(pack_words(kept)).for_each(|(word, value)| word.store(value, Relaxed));
 }

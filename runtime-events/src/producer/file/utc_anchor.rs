@@ -7,7 +7,7 @@ use crate::sys;
 const ATTEMPTS: usize = 3;
 
 /// Monotonic and UTC nanoseconds.
-pub(super) fn now() -> (u64, u64) {
+pub(crate) fn now() -> (u64, u64) {
     let since_epoch = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
     least_disturbed(sys::monotonic_ns, || since_epoch().as_nanos() as u64)
 }

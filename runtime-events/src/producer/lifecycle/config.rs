@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use once_cell::race::OnceBox;
 
-use super::settings::Settings;
-use super::{IS_COMPILED_IN, panics, startup};
+use super::{panics, startup};
+use crate::producer::file::settings::Settings;
+use crate::producer::writer::current::{self, IS_COMPILED_IN};
 use crate::{Error, ErrorKind};
 
 /// What code first started recording with.
@@ -24,7 +25,7 @@ static STARTED_WITH: OnceBox<Config> = OnceBox::new();
 /// If an environment variable has a bad value, the file cannot be made, or the platform is not
 /// supported. The program can run on: its probes do nothing.
 pub fn start() -> Result<(), Error> {
-    if startup::current().is_none() {
+    if current::recorder().is_none() {
         start_with(Settings::DEFAULT)?;
         STARTED_WITH.get_or_init(Box::default);
     } else {
@@ -35,7 +36,7 @@ pub fn start() -> Result<(), Error> {
 }
 
 fn chain_panic_hook() {
-    if startup::current().is_some() {
+    if current::recorder().is_some() {
         panics::chain_hook::<{ panics::BY_CALL }>();
     }
 }

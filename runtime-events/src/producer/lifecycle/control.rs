@@ -3,12 +3,12 @@
 use std::fs::File;
 use std::path::PathBuf;
 
-use super::recorder::Recorder;
 use super::startup;
-use super::thread::this_thread;
 use crate::format::file::word;
+use crate::format::ocaml_ids::Lifecycle;
 use crate::format::switch;
-use crate::vocabulary::Lifecycle;
+use crate::producer::file::recorder::Recorder;
+use crate::producer::writer::thread::this_thread;
 
 /// Stops all probes until [`resume`]. Spans that are open still record their ends.
 ///

@@ -2,23 +2,24 @@
 
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use super::thread::this_thread;
 use super::{panics, startup};
 use crate::format::file::{Ending, word};
+use crate::format::ocaml_ids::Lifecycle;
+use crate::producer::writer::current;
+use crate::producer::writer::thread::{flush_before_exit, this_thread};
 use crate::sys::{self, Exit};
-use crate::vocabulary::Lifecycle;
 
 /// What a Rust program exits with when its main thread panics.
 const PANIC_STATUS: u8 = 101;
 
-pub(super) fn at_exit(exit: Exit) {
+pub(crate) fn at_exit(exit: Exit) {
     // A child made by a raw system call ran no fork handler, and must leave the file alone.
-    let Some(recorder) = startup::current().filter(|recorder| recorder.pid() == std::process::id())
+    let Some(recorder) =
+        current::recorder().filter(|recorder| recorder.pid() == std::process::id())
     else {
         return;
     };
-    #[cfg(feature = "alloc")]
-    super::last_words::write();
+    flush_before_exit();
     let (status, panicked) = match exit {
         Exit::Unload => (None, false),
         Exit::Process(Some(status)) => (Some(status), status == PANIC_STATUS),

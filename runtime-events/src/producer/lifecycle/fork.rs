@@ -3,17 +3,16 @@
 
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 
-use super::recorder::{Origin, Recorder};
-use super::settings::Settings;
-use super::startup;
-use super::thread::this_thread;
+use crate::format::ocaml_ids::Lifecycle;
+use crate::producer::file::recorder::{Inherited, Recorder};
+use crate::producer::file::settings::Settings;
+use crate::producer::writer::current;
+use crate::producer::writer::thread::this_thread;
 use crate::sys;
-use crate::vocabulary::Lifecycle;
 
 // These change only in a new child, which has one thread.
-static FORKED_NS: AtomicU64 = AtomicU64::new(0);
 /// Null, or the leaked recorder of the nearest ancestor that had one.
 static PARENTS: AtomicPtr<Recorder> = AtomicPtr::new(ptr::null_mut());
 static OWN_PID: AtomicU32 = AtomicU32::new(0);
@@ -21,20 +20,14 @@ static OWN_PID: AtomicU32 = AtomicU32::new(0);
 static PARENT_PID: AtomicU32 = AtomicU32::new(0);
 static WAS_PAUSED: AtomicBool = AtomicBool::new(false);
 
-/// Whether a span that began at this time is not this process's to end. True for time 0.
-#[inline(always)]
-pub(super) fn is_from_parent(begin_ns: u64) -> bool {
-    begin_ns <= FORKED_NS.load(Relaxed)
-}
-
-pub(super) fn in_parent() {
-    if startup::current().is_some() {
+pub(crate) fn in_parent() {
+    if current::recorder().is_some() {
         // The C library does not tell a fork handler the child's pid.
         this_thread().lifecycle(Lifecycle::ForkParent, &[0]);
     }
 }
 
-pub(super) fn in_child(parents: Option<&'static Recorder>) {
+pub(crate) fn in_child(parents: Option<&'static Recorder>) {
     this_thread().id.set(0);
     let inherited_pid = OWN_PID.swap(std::process::id(), Relaxed);
     PARENT_PID.store(parents.map_or(inherited_pid, Recorder::pid), Relaxed);
@@ -42,18 +35,21 @@ pub(super) fn in_child(parents: Option<&'static Recorder>) {
     let _errno = sys::KeptErrno::new();
     WAS_PAUSED.store(recorder.is_paused(), Relaxed);
     PARENTS.store(ptr::from_ref(recorder).cast_mut(), Relaxed);
-    FORKED_NS.store(sys::monotonic_ns(), Relaxed);
+    current::FORKED_NS.store(sys::monotonic_ns(), Relaxed);
     // Every switch now reads as unbound, so each site looks for the child's file when it next fires.
     recorder.disown();
     this_thread().forget_ring();
 }
 
 /// What this process starts with, if it was forked from one that recorded.
-pub(super) fn inheritance() -> Option<(Settings<'static>, Origin)> {
+pub(crate) fn inheritance() -> Option<(Settings<'static>, Inherited)> {
     // SAFETY: the pointer is null or came from a `&'static Recorder`.
     let parents = unsafe { PARENTS.load(Relaxed).as_ref() }?;
     Some((
         parents.settings,
-        Origin { forked_from: Some(PARENT_PID.load(Relaxed)), is_paused: WAS_PAUSED.load(Relaxed) },
+        Inherited {
+            forked_from: Some(PARENT_PID.load(Relaxed)),
+            is_paused: WAS_PAUSED.load(Relaxed),
+        },
     ))
 }

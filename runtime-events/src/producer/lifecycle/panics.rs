@@ -10,16 +10,18 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use once_cell::sync::OnceCell;
 
-use super::site::{EventId, Name, Site};
-use super::{probes, startup};
+use super::startup;
 use crate::format::catalog::EventKind;
 use crate::payload::{self, EventPayload};
+use crate::producer::file::catalog::EventId;
+use crate::producer::site::declaration::{Name, Site};
+use crate::producer::writer::events;
 
 /// The occasions on which the hook is chained.
-pub(super) const BY_PROBE: usize = 0;
-pub(super) const BY_CALL: usize = 1;
+pub(crate) const BY_PROBE: usize = 0;
+pub(crate) const BY_CALL: usize = 1;
 
-pub(super) static PANIC: Site =
+pub(crate) static PANIC: Site =
     Site::new(Name::Literal("rust.panic"), EventKind::Custom, Some(describe_panic), "", 0);
 static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
 
@@ -30,7 +32,7 @@ thread_local! {
 
 type Hook = Box<dyn Fn(&PanicHookInfo<'_>) + Send + Sync>;
 
-pub(super) fn has_panicked() -> bool {
+pub(crate) fn has_panicked() -> bool {
     HAS_PANICKED.load(Relaxed)
 }
 
@@ -46,7 +48,7 @@ fn describe_panic(buffer: &mut [u8]) -> Option<usize> {
 
 /// Records panics ahead of the hook that the program has now. A closure that captures nothing is
 /// boxed without allocating.
-pub(super) fn chain_hook<const OCCASION: usize>() {
+pub(crate) fn chain_hook<const OCCASION: usize>() {
     static IS_CHAINING: AtomicBool = AtomicBool::new(false);
     static PREVIOUS: [OnceCell<Hook>; 2] = [const { OnceCell::new() }; 2];
     let is_due = || PREVIOUS[OCCASION].get().is_none();
@@ -83,5 +85,5 @@ fn record_panic(info: &PanicHookInfo<'_>) {
     let (file, line, column) =
         info.location().map_or(("", 0, 0), |at| (at.file(), at.line(), at.column()));
     let fields = (&message, (&file, (&line, (&column, ()))));
-    payload::with_encoded_fields(&fields, |encoded| probes::custom(EventId(event), encoded));
+    payload::with_encoded_fields(&fields, |encoded| events::custom(EventId(event), encoded));
 }

@@ -3,48 +3,33 @@
 //! A start may happen inside any probe, so it cannot wait for another. Threads that race each make
 //! a recorder under a temporary name; one wins, and the others throw theirs away.
 
-use std::ptr;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32, AtomicU64};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
-use super::failure::Failure;
-use super::recorder::{Draft, Origin, Recorder};
-use super::settings::{Settings, is_start_requested};
-use super::thread::this_thread;
-use super::{IS_COMPILED_IN, ending, fork, panics};
-use crate::format::file::word;
+use super::{exit, fork, panics};
 use crate::format::switch;
+use crate::producer::file::recorder::{DraftRecorder, Inherited, Recorder};
+use crate::producer::file::settings::{Settings, is_start_requested};
+use crate::producer::file::start_error::StartError;
+use crate::producer::site::declaration::IDLE;
+use crate::producer::site::registry;
+use crate::producer::writer::current::{self, IS_COMPILED_IN};
+use crate::producer::writer::thread::this_thread;
 use crate::sys;
-
-/// The switch of every site that has none in a file. It is off once a probe has found that nothing
-/// asks for a start, and unbound otherwise, which sends probes here.
-pub(super) static IDLE: AtomicU8 = AtomicU8::new(switch::UNBOUND);
 
 /// Threads inside `give_up`.
 static GIVING_UP: AtomicU32 = AtomicU32::new(0);
 
-/// Null, or a leaked recorder.
-static RECORDER: AtomicPtr<Recorder> = AtomicPtr::new(ptr::null_mut());
-/// Records that were dropped before there was a file to count them in.
-static DROPPED_WHILE_STARTING: AtomicU64 = AtomicU64::new(0);
-
-/// The recorder, if there is one yet.
-pub(super) fn current() -> Option<&'static Recorder> {
-    // ORDERING: pairs with the exchange in `install`, so that the recorder is seen whole.
-    // SAFETY: the pointer is null or came from a `&'static Recorder`.
-    unsafe { RECORDER.load(Acquire).as_ref() }
-}
-
 /// The recorder, started now if the environment asks for it or this is a recorded process's child.
-pub(super) fn recorder() -> Option<&'static Recorder> {
+pub(crate) fn recorder() -> Option<&'static Recorder> {
     if !IS_COMPILED_IN {
         return None;
     }
-    current().or_else(|| {
+    current::recorder().or_else(|| {
         if IDLE.load(Relaxed) == switch::UNBOUND {
             while_starting(start_unasked);
         }
-        current()
+        current::recorder()
     })
 }
 
@@ -52,14 +37,14 @@ pub(super) fn recorder() -> Option<&'static Recorder> {
 fn start_unasked() {
     static HAS_COMPLAINED: AtomicBool = AtomicBool::new(false);
     let started = match fork::inheritance() {
-        Some((settings, origin)) => install(settings, origin),
+        Some((settings, inherited)) => install(settings, inherited),
         None if is_start_requested() => Settings::DEFAULT
             .with_environment()
-            .and_then(|settings| install(settings, Origin::default()))
+            .and_then(|settings| install(settings, Inherited::default()))
             .map(|()| panics::chain_hook::<{ panics::BY_PROBE }>()),
         None => Ok(()),
     };
-    if current().is_some() {
+    if current::recorder().is_some() {
         return;
     }
     if let Err(failure) = started {
@@ -72,13 +57,13 @@ fn start_unasked() {
 
 /// Switches `IDLE` off, unless another thread starts the recorder meanwhile.
 fn give_up() {
-    // ORDERING: all in one order with the exchange and the store in `install`, and the load in
+    // ORDERING: all in one order with `current::set`, the store in `install`, and the load in
     // `let_probes_in`. Either we see the recorder, or that store comes after ours and that load
     // sees us.
     GIVING_UP.fetch_add(1, SeqCst);
-    if RECORDER.load(SeqCst).is_null() {
+    if !current::is_set() {
         IDLE.store(switch::ON | switch::DISABLED, SeqCst);
-        if !RECORDER.load(SeqCst).is_null() {
+        if current::is_set() {
             IDLE.store(switch::UNBOUND, SeqCst);
         }
     }
@@ -87,7 +72,7 @@ fn give_up() {
 }
 
 /// The recorder, once the thread that won the start has renamed its file. Probes never come here.
-pub(super) fn named(recorder: &Recorder) -> &Recorder {
+pub(crate) fn named(recorder: &Recorder) -> &Recorder {
     wait_while(|| recorder.is_unnamed());
     recorder
 }
@@ -103,11 +88,11 @@ fn wait_while(condition: impl Fn() -> bool) {
 }
 
 /// Starts for a caller that can take an error.
-pub(super) fn start(settings: Settings<'_>) -> Result<(), Failure<'_>> {
+pub(crate) fn start(settings: Settings<'_>) -> Result<(), StartError<'_>> {
     let settings = settings.with_environment()?;
-    if current().is_none() {
-        let (settings, origin) = fork::inheritance().unwrap_or((settings, Origin::default()));
-        while_starting(|| install(settings, origin)).transpose()?;
+    if current::recorder().is_none() {
+        let (settings, inherited) = fork::inheritance().unwrap_or((settings, Inherited::default()));
+        while_starting(|| install(settings, inherited)).transpose()?;
     }
     let_probes_in();
     this_thread().position();
@@ -116,7 +101,7 @@ pub(super) fn start(settings: Settings<'_>) -> Result<(), Failure<'_>> {
 
 /// Makes sure that the caller's next probe finds the recorder, which another thread may have only
 /// just installed.
-pub(super) fn let_probes_in() {
+pub(crate) fn let_probes_in() {
     // ORDERING: both pair with `give_up`, as the store in `install` does.
     IDLE.store(switch::UNBOUND, SeqCst);
     wait_while(|| GIVING_UP.load(SeqCst) > 0);
@@ -130,23 +115,24 @@ fn while_starting<R>(action: impl FnOnce() -> R) -> Option<R> {
     let _errno = sys::KeptErrno::new();
     let result = sys::uncancelled(action);
     this_thread().is_starting.set(false);
-    if let Some(recorder) = current() {
-        recorder.count(word::DROPPED_REENTRANT, DROPPED_WHILE_STARTING.swap(0, Relaxed));
-    }
+    current::count_dropped_while_starting();
     Some(result)
 }
 
-fn install(settings: Settings<'_>, origin: Origin) -> Result<(), Failure<'_>> {
-    let draft = Draft::create(settings, origin)?;
+fn install(settings: Settings<'_>, inherited: Inherited) -> Result<(), StartError<'_>> {
+    let draft = DraftRecorder::create(settings, inherited)?;
+    for site in [&panics::PANIC].into_iter().chain(registry::sites()) {
+        // One that finds no room is refused when it fires, since this draft may yet be discarded.
+        site.publish(draft.recorder());
+    }
     // From here on a fork must find its handler, or the child would share the parent's rings.
     install_process_hooks();
-    let ours = ptr::from_ref(draft.recorder()).cast_mut();
-    // ORDERING: pairs with the loads in `current` and `give_up`.
-    if RECORDER.compare_exchange(ptr::null_mut(), ours, SeqCst, SeqCst).is_ok() {
+    if current::set(draft.recorder(), &(recorder as _)) {
+        // ORDERING: pairs with the stores in `give_up`.
         IDLE.store(switch::UNBOUND, SeqCst);
         draft.publish();
     } else {
-        // SAFETY: the exchange failed, so `ours` went nowhere.
+        // SAFETY: `set` failed, so no other code has seen the recorder.
         unsafe { draft.discard() };
     }
     Ok(())
@@ -156,11 +142,11 @@ fn install(settings: Settings<'_>, origin: Origin) -> Result<(), Failure<'_>> {
 ///
 /// A thread can neither wait for another that is registering them nor go on without them, so each
 /// thread that comes before one has finished registers them again.
-pub(super) fn install_process_hooks() {
+pub(crate) fn install_process_hooks() {
     struct Hooks;
     impl sys::ProcessHooks for Hooks {
         fn at_exit(exit: sys::Exit) {
-            ending::at_exit(exit);
+            exit::at_exit(exit);
         }
 
         fn after_fork_in_parent() {
@@ -168,12 +154,9 @@ pub(super) fn install_process_hooks() {
         }
 
         fn after_fork_in_child() {
-            // ORDERING: pairs with the load in `current`, in threads that the child makes later.
-            let parents = RECORDER.swap(ptr::null_mut(), AcqRel);
-            // SAFETY: as in `current`.
-            fork::in_child(unsafe { parents.as_ref() });
+            fork::in_child(current::take());
             GIVING_UP.store(0, Relaxed);
-            // ORDERING: as above.
+            // ORDERING: pairs with loads of the switch in threads that the child makes later.
             IDLE.store(switch::UNBOUND, Release);
         }
     }
@@ -185,17 +168,18 @@ pub(super) fn install_process_hooks() {
     }
 }
 
-/// Adds to one of the header's counters.
-pub(super) fn count(counter: usize, amount: u64) {
-    match current() {
-        Some(recorder) => recorder.count(counter, amount),
-        None => count_if_starting(amount),
+/// The system's id for this thread, without a system call each time.
+#[cfg(feature = "sync")]
+#[inline(always)]
+pub(crate) fn thread_id() -> u32 {
+    #[cold]
+    fn ask() -> u32 {
+        install_process_hooks();
+        this_thread().id.set(sys::thread_id());
+        this_thread().id.get()
     }
-}
-
-/// Counts records as dropped if their probe ran inside this thread's start.
-pub(super) fn count_if_starting(records: u64) {
-    if this_thread().is_starting.get() {
-        DROPPED_WHILE_STARTING.fetch_add(records, Relaxed);
+    match this_thread().id.get() {
+        0 => ask(),
+        id => id,
     }
 }

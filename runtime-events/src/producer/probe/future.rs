@@ -6,14 +6,16 @@ use std::future::Future;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use super::macro_support::{Fallible, HAS_PROBES, with_fields};
 use crate::format::WORD_BYTES;
 use crate::format::catalog::EventKind;
 use crate::payload::{
     Encoded, EventPayload, FieldList, FieldNames, Fit, describe_fields, kind_of, with_encoded,
     with_encoded_fields,
 };
-use crate::probes::{Fallible, HAS_PROBES, with_fields};
-use crate::producer::{self, AsyncSpan, Cause, Describe, EventId, Outcome, Site};
+use crate::producer::file::catalog::EventId;
+use crate::producer::site::declaration::{Describe, Site};
+use crate::producer::writer::async_span::{self, AsyncSpan, Cause, Outcome};
 
 /// The most bytes of fields that wait for the first poll: what makes a [`State`] no larger.
 const KEPT_BYTES: usize = 30;
@@ -57,7 +59,7 @@ enum State {
     Off,
 }
 
-type Begun = (AsyncSpan, producer::Poll);
+type Begun = (AsyncSpan, async_span::Poll);
 
 thread_local! {
     /// Holds a span only from [`begin_inside`] until its wrapper regains control, with no user code between.
@@ -161,7 +163,7 @@ impl Timing {
     // What each future inlines is only the choice of which function to call, if any.
 
     #[inline(always)]
-    fn open_poll(&mut self) -> Option<producer::Poll> {
+    fn open_poll(&mut self) -> Option<async_span::Poll> {
         match self.0 {
             _ if !HAS_PROBES => None,
             State::Unpolled(site) if !site.enabled() => {
@@ -175,7 +177,7 @@ impl Timing {
     }
 
     #[inline(never)]
-    fn begin(&mut self) -> Option<producer::Poll> {
+    fn begin(&mut self) -> Option<async_span::Poll> {
         let (span, poll) = match std::mem::replace(&mut self.0, State::Off) {
             State::Unpolled(site) => AsyncSpan::begin(site.event(), None, Cause::default()),
             State::WithFields { site, describe, len, bytes } if site.enabled() => {
@@ -188,7 +190,7 @@ impl Timing {
     }
 
     #[inline(never)]
-    fn take_over(&mut self) -> Option<producer::Poll> {
+    fn take_over(&mut self) -> Option<async_span::Poll> {
         // With none, the span is off, or the expression of a field awaits and it has yet to begin.
         let (span, poll) = HANDED_OVER.take()?;
         self.0 = State::Running(span);
@@ -197,7 +199,7 @@ impl Timing {
 
     /// Ends the span, inside `poll` or outside any.
     #[inline(never)]
-    fn end(&mut self, poll: &mut Option<producer::Poll>, outcome: Outcome) {
+    fn end(&mut self, poll: &mut Option<async_span::Poll>, outcome: Outcome) {
         let poll = poll.take();
         if let State::Running(span) = &mut self.0 {
             match poll {
@@ -222,7 +224,7 @@ impl Drop for Timing {
 /// One call of `poll`. Dropped while it is still open, it has been unwound.
 struct OpenPoll<'a> {
     timing: &'a mut Timing,
-    poll: Option<producer::Poll>,
+    poll: Option<async_span::Poll>,
 }
 
 impl OpenPoll<'_> {

@@ -7,11 +7,14 @@ use crate::payload::{
     Encoded, EventPayload, FieldList, FieldNames, describe, describe_fields, int_word, kind_of,
     with_encoded, with_encoded_fields,
 };
-use crate::producer::{self, Describe, EventId, Name, Site, SpanGuard};
+use crate::producer::file::catalog::EventId;
+use crate::producer::site::declaration::{Describe, Name, Site};
+use crate::producer::writer::span::{self, SpanGuard};
+use crate::producer::writer::{current, events};
 
 /// Asked before `Site::enabled`, since a build that is not optimised leaves out only the code behind
 /// a constant.
-pub const HAS_PROBES: bool = producer::IS_COMPILED_IN;
+pub const HAS_PROBES: bool = current::IS_COMPILED_IN;
 
 /// Declares a site and lists it in the link section. The value is a `&'static Site`.
 #[cfg(not(feature = "off"))]
@@ -83,8 +86,8 @@ const fn schema_of<T: EventPayload>() -> Option<Describe> {
 pub fn emit<T: EventPayload>(site: &'static Site, payload: &T) {
     if HAS_PROBES && site.enabled() {
         match const { kind_of::<T>() } {
-            EventKind::Unit => producer::unit(site.event()),
-            EventKind::Int => producer::int(site.event(), int_word(payload)),
+            EventKind::Unit => events::unit(site.event()),
+            EventKind::Int => events::int(site.event(), int_word(payload)),
             _ => write_custom(site.event(), payload),
         }
     }
@@ -92,7 +95,7 @@ pub fn emit<T: EventPayload>(site: &'static Site, payload: &T) {
 
 #[inline]
 fn write_custom(event: EventId, payload: &impl EventPayload) {
-    with_encoded(payload, |payload| producer::custom(event, payload));
+    with_encoded(payload, |payload| events::custom(event, payload));
 }
 
 /// The probe of an `#[event(.., span)]`.
@@ -102,14 +105,14 @@ pub fn enter<T: EventPayload>(site: &'static Site, fields: &T) -> SpanGuard {
         return SpanGuard::inert();
     }
     match const { kind_of::<T>() } {
-        EventKind::Unit => producer::begin(site.event()),
+        EventKind::Unit => span::begin(site.event()),
         _ => begin_with_payload(site.event(), fields),
     }
 }
 
 #[inline]
 fn begin_with_payload(event: EventId, fields: &impl EventPayload) -> SpanGuard {
-    with_encoded(fields, |fields| producer::begin_with(event, fields))
+    with_encoded(fields, |fields| span::begin_with(event, fields))
 }
 
 /// Begins a span that has `fields(..)` and is enabled. Out of line, to keep the user's function small.
@@ -119,7 +122,7 @@ pub fn begin_with_fields<N: FieldNames>(
     names: N,
     values: impl FieldList,
 ) -> SpanGuard {
-    with_fields(site, names, values, producer::begin_with)
+    with_fields(site, names, values, span::begin_with)
 }
 
 #[inline]

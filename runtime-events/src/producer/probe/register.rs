@@ -4,9 +4,13 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::panic::Location;
 
-use crate::payload::{Schema, kind_of};
-use crate::producer::Site;
-use crate::{Error, ErrorKind, EventPayload};
+use super::macro_support::emit;
+use crate::format::catalog::{EventKind, MAX_ENTRIES, MAX_NAME_BYTES, MAX_SCHEMA_BYTES};
+use crate::payload::{EventPayload, Schema, kind_of};
+use crate::producer::lifecycle::startup;
+use crate::producer::site::declaration::Site;
+use crate::producer::site::registry::intern;
+use crate::{Error, ErrorKind};
 
 /// Declares an event by a name that is known only at run time. `#[event]` is for all others.
 ///
@@ -51,7 +55,7 @@ impl<T: EventPayload> Registered<T> {
     where
         T::Of<'a>: EventPayload,
     {
-        crate::probes::emit(self.site, payload);
+        emit(self.site, payload);
     }
 
     /// Whether [`write`](Self::write) would record now. Ask before building a costly payload.
@@ -73,5 +77,55 @@ impl<T> Copy for Registered<T> {}
 impl<T> fmt::Debug for Registered<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Registered<{}>", std::any::type_name::<T>())
+    }
+}
+
+impl Site {
+    /// The site for an event declared at run time. Equal declarations share one, which is never freed.
+    ///
+    /// # Errors
+    ///
+    /// If the name or the schema is not acceptable, or the file has no room for another event.
+    pub fn dynamic(
+        name: &str,
+        kind: EventKind,
+        schema: &[u8],
+        file: &str,
+        line: u32,
+    ) -> Result<&'static Self, Error> {
+        let error = |kind, cause: &str| {
+            Error::new(kind, format!("cannot register event {name:?}: {cause}"))
+        };
+        validate(name, schema).map_err(|cause| error(ErrorKind::InvalidInput, &cause))?;
+        let full = || {
+            let cause = format!(
+                "the ring file holds at most {MAX_ENTRIES} events, and has no room for another; \
+                 put what varies in the payload, not in the name, or if storage has run out, \
+                 free some"
+            );
+            error(ErrorKind::LimitReached, &cause)
+        };
+        let site = intern((name, kind, schema), file, line).ok_or_else(full)?;
+        match startup::recorder() {
+            Some(recorder) if site.publish(recorder).is_none() => {
+                site.refuse(recorder);
+                Err(full())
+            }
+            _ => Ok(site),
+        }
+    }
+}
+
+fn validate(name: &str, schema: &[u8]) -> Result<(), String> {
+    if name.is_empty() {
+        Err("its name is empty; give it one, such as \"db.query\"".into())
+    } else if name.len() > MAX_NAME_BYTES {
+        Err(format!("its name has {} bytes; shorten it to {MAX_NAME_BYTES}", name.len()))
+    } else if name.contains('\0') {
+        Err("its name holds a NUL; remove that".into())
+    } else if schema.len() > MAX_SCHEMA_BYTES {
+        Err(format!("its schema is over {MAX_SCHEMA_BYTES} bytes; record fewer fields"))
+    } else {
+        Ok(())
     }
 }

@@ -13,13 +13,14 @@
 
 use std::cell::Cell;
 
-use super::control::is_active;
-use super::span::{End, write_begin};
-use super::thread::this_thread;
-use super::{IS_COMPILED_IN, probes};
+pub use crate::format::ocaml_ids::{Counter, Lifecycle, Phase};
 use crate::format::record::{ALLOC_BUCKETS, Header, ty};
 use crate::format::ring::FrameLabel;
-pub use crate::vocabulary::{Counter, Lifecycle, Phase};
+use crate::producer::lifecycle::control::is_active;
+use crate::producer::writer::current::IS_COMPILED_IN;
+use crate::producer::writer::events;
+use crate::producer::writer::span::{EndRecord, write_begin};
+use crate::producer::writer::thread::this_thread;
 
 thread_local! {
     static BUCKETS: [Cell<u64>; ALLOC_BUCKETS] = const { [const { Cell::new(0) }; ALLOC_BUCKETS] };
@@ -48,7 +49,7 @@ pub fn end(phase: Phase) {
     if begin_ns.is_none() && !thread.writer.has_hidden_spans() {
         return;
     }
-    if let Some(mut record) = End::open(thread, Header::new(ty::PHASE_END, phase.id()), 1) {
+    if let Some(mut record) = EndRecord::open(thread, Header::new(ty::PHASE_END, phase.id()), 1) {
         record.pop(begin_ns.unwrap_or(record.time_ns()));
         record.commit();
     }
@@ -57,7 +58,7 @@ pub fn end(phase: Phase) {
 /// Records a counter's value.
 pub fn counter(counter: Counter, value: u64) {
     if is_active() {
-        probes::write(Header::new(ty::COUNTER, counter.id()), &[], Some(value));
+        events::write(Header::new(ty::COUNTER, counter.id()), &[], Some(value));
     }
 }
 
@@ -76,6 +77,6 @@ pub fn alloc(words: u64) {
 pub fn alloc_flush() {
     if is_active() {
         let counts = BUCKETS.with(|buckets| buckets.each_ref().map(Cell::take));
-        probes::write(Header::new(ty::ALLOC, 0), &counts, None);
+        events::write(Header::new(ty::ALLOC, 0), &counts, None);
     }
 }

@@ -6,10 +6,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use once_cell::race::OnceRef;
 
-use super::site::{Name, Schema, Site};
-use super::startup;
-use crate::format::catalog::{EventKind, MAX_ENTRIES, MAX_NAME_BYTES, MAX_SCHEMA_BYTES};
-use crate::{Error, ErrorKind, sys};
+use super::declaration::{Name, Site, SiteSchema};
+use crate::format::catalog::{EventKind, MAX_ENTRIES};
+use crate::sys;
 
 /// Puts a reference to a site in the link section.
 #[doc(hidden)]
@@ -36,9 +35,9 @@ macro_rules! __list_site {
 
 /// What makes two declarations one event: name, kind and schema.
 type Identity<'a> = (&'a str, EventKind, &'a [u8]);
-type Link = OnceRef<'static, Node>;
+type Link = OnceRef<'static, DynamicSite>;
 
-struct Node {
+struct DynamicSite {
     site: Site,
     identity: Identity<'static>,
     next: Link,
@@ -49,7 +48,7 @@ struct Node {
 static DYNAMIC: [Link; 256] = [const { Link::new() }; 256];
 static DYNAMIC_COUNT: AtomicUsize = AtomicUsize::new(0);
 
-pub(super) fn sites() -> impl Iterator<Item = &'static Site> {
+pub(crate) fn sites() -> impl Iterator<Item = &'static Site> {
     // SAFETY: only `__list_site` fills the section. Its name has a version, which changes with the
     // layout of `Site` and with every major release.
     let linked = unsafe { sys::link_section::<Site>() }.iter().flatten().copied();
@@ -58,46 +57,8 @@ pub(super) fn sites() -> impl Iterator<Item = &'static Site> {
     linked.chain(nodes.map(|node| &node.site))
 }
 
-impl Site {
-    /// The site for an event declared at run time. Equal declarations share one, which is never freed.
-    ///
-    /// # Errors
-    ///
-    /// If the name or the schema is not acceptable, or the file has no room for another event.
-    pub fn dynamic(
-        name: &str,
-        kind: EventKind,
-        schema: &[u8],
-        file: &str,
-        line: u32,
-    ) -> Result<&'static Self, Error> {
-        let error = |kind, cause: &str| {
-            Error::new(kind, format!("cannot register event {name:?}: {cause}"))
-        };
-        if let Some(cause) = objection(name, schema) {
-            return Err(error(ErrorKind::InvalidInput, &cause));
-        }
-        let full = || {
-            let cause = format!(
-                "the ring file holds at most {MAX_ENTRIES} events, and has no room for another; \
-                 put what varies in the payload, not in the name, or if storage has run out, \
-                 free some"
-            );
-            error(ErrorKind::LimitReached, &cause)
-        };
-        let site = intern((name, kind, schema), file, line).ok_or_else(full)?;
-        match startup::recorder() {
-            Some(recorder) if site.publish(recorder).is_none() => {
-                site.refuse(recorder);
-                Err(full())
-            }
-            _ => Ok(site),
-        }
-    }
-}
-
 /// The site with this identity, made now if there is none and the limit allows.
-fn intern(identity: Identity<'_>, file: &str, line: u32) -> Option<&'static Site> {
+pub(crate) fn intern(identity: Identity<'_>, file: &str, line: u32) -> Option<&'static Site> {
     let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(identity);
     let mut link = &DYNAMIC[hash as usize % DYNAMIC.len()];
     let mut ours = None;
@@ -106,7 +67,7 @@ fn intern(identity: Identity<'_>, file: &str, line: u32) -> Option<&'static Site
             Some(node) => node,
             None if DYNAMIC_COUNT.load(Relaxed) >= MAX_ENTRIES => return None,
             None => {
-                let ours = *ours.get_or_insert_with(|| Node::leak(identity, file, line));
+                let ours = *ours.get_or_insert_with(|| DynamicSite::leak(identity, file, line));
                 DYNAMIC_COUNT.fetch_add(link.set(ours).is_ok().into(), Relaxed);
                 continue;
             }
@@ -118,25 +79,12 @@ fn intern(identity: Identity<'_>, file: &str, line: u32) -> Option<&'static Site
     }
 }
 
-impl Node {
+impl DynamicSite {
     fn leak((name, kind, schema): Identity<'_>, file: &str, line: u32) -> &'static Self {
         let (name, schema) = (&*String::from(name).leak(), &*Vec::from(schema).leak());
         let file = String::from(file).leak();
-        let site = Site::with_schema(Name::Literal(name), kind, Schema::Bytes(schema), file, line);
+        let site =
+            Site::with_schema(Name::Literal(name), kind, SiteSchema::Bytes(schema), file, line);
         Box::leak(Box::new(Self { site, identity: (name, kind, schema), next: Link::new() }))
-    }
-}
-
-fn objection(name: &str, schema: &[u8]) -> Option<String> {
-    if name.is_empty() {
-        Some("its name is empty; give it one, such as \"db.query\"".into())
-    } else if name.len() > MAX_NAME_BYTES {
-        Some(format!("its name has {} bytes; shorten it to {MAX_NAME_BYTES}", name.len()))
-    } else if name.contains('\0') {
-        Some("its name holds a NUL; remove that".into())
-    } else if schema.len() > MAX_SCHEMA_BYTES {
-        Some(format!("its schema is over {MAX_SCHEMA_BYTES} bytes; record fewer fields"))
-    } else {
-        None
     }
 }

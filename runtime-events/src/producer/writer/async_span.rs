@@ -2,14 +2,14 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::fork;
-use super::probes::payload_parts;
-use super::site::EventId;
-use super::span::{End, allocated_since, end_plainly, is_refused, write_begin};
-use super::thread::{Thread, this_thread};
+use super::current;
+use super::events::payload_parts;
+use super::span::{EndRecord, allocated_since, end_plainly, is_refused, write_begin};
+use super::thread::{ThreadState, this_thread};
 use crate::format::record::{Header, flag, optional, ty};
 use crate::format::ring::FrameLabel;
 use crate::payload::Encoded;
+use crate::producer::file::catalog::EventId;
 
 /// Threads take instance ids this many at a time.
 const INSTANCE_BATCH: u64 = 1024;
@@ -72,7 +72,7 @@ impl Outcome {
     }
 }
 
-fn next_instance(thread: &Thread) -> u64 {
+fn next_instance(thread: &ThreadState) -> u64 {
     static TAKEN: AtomicU64 = AtomicU64::new(0);
     let last = match thread.last_instance.get() {
         last if last % INSTANCE_BATCH == 0 => TAKEN.fetch_add(INSTANCE_BATCH, Relaxed),
@@ -128,7 +128,7 @@ impl AsyncSpan {
 
     #[inline(never)]
     fn resume_with<const BITS: u64, const WORDS: usize>(&mut self, words: [u64; WORDS]) -> Poll {
-        if fork::is_from_parent(self.first_ns) {
+        if current::is_from_parent(self.first_ns) {
             return Poll::UNWRITTEN;
         }
         self.polls += 1;
@@ -166,12 +166,12 @@ impl AsyncSpan {
 
     /// Ends the span outside any poll.
     pub fn close(&mut self, outcome: Outcome) {
-        if fork::is_from_parent(self.first_ns) {
+        if current::is_from_parent(self.first_ns) {
             return;
         }
         let header = self.header(ty::CLOSE).with(outcome.flag());
         let thread = this_thread();
-        if let Some(mut record) = End::open(thread, header, LAST_RECORD_WORDS) {
+        if let Some(mut record) = EndRecord::open(thread, header, LAST_RECORD_WORDS) {
             record.add(optional::INSTANCE, self.instance());
             self.commit_totals(record);
         }
@@ -185,7 +185,7 @@ impl AsyncSpan {
     #[inline(always)]
     fn begin_poll(
         &self,
-        thread: &Thread,
+        thread: &ThreadState,
         header: Header,
         optional: &[u64],
         fields: &[u64],
@@ -197,28 +197,28 @@ impl AsyncSpan {
     #[inline(always)]
     fn end_poll<'a>(
         &mut self,
-        thread: &'a Thread,
+        thread: &'a ThreadState,
         poll: Poll,
         flags: u64,
         optional_words: usize,
-    ) -> Option<End<'a>> {
-        if fork::is_from_parent(poll.begin_ns) {
+    ) -> Option<EndRecord<'a>> {
+        if current::is_from_parent(poll.begin_ns) {
             return None;
         }
-        let mut record = End::open(thread, self.header(ty::END).with(flags), optional_words)?;
+        let mut record = EndRecord::open(thread, self.header(ty::END).with(flags), optional_words)?;
         record.add(optional::INSTANCE, self.instance());
         self.add_poll(thread, poll, record.pop(poll.begin_ns));
         Some(record)
     }
 
     #[inline(always)]
-    fn add_poll(&mut self, thread: &Thread, poll: Poll, duration_ns: u64) {
+    fn add_poll(&mut self, thread: &ThreadState, poll: Poll, duration_ns: u64) {
         self.busy_ns = self.busy_ns.wrapping_add(duration_ns);
         self.allocated = self.allocated.wrapping_add(allocated_since(thread, poll.allocated));
     }
 
     #[inline(always)]
-    fn commit_totals(&self, mut record: End<'_>) {
+    fn commit_totals(&self, mut record: EndRecord<'_>) {
         record.add(optional::WALL, record.time_ns().saturating_sub(self.first_ns));
         record.add(optional::BUSY, self.busy_ns);
         record.add(optional::POLLS, self.polls);

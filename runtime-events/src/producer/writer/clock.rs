@@ -15,7 +15,7 @@ use crate::sys;
 /// How long an anchor serves.
 const WINDOW_NS: u64 = 1_000_000;
 /// The shortest time over which the rate is measured, and between two CPU samples.
-pub(super) const BASELINE_NS: u64 = WINDOW_NS * 9 / 10;
+pub(crate) const BASELINE_NS: u64 = WINDOW_NS * 9 / 10;
 /// An anchor whose two system readings lie further apart was interrupted, and is not used.
 const MAX_ANCHOR_SPREAD_NS: u64 = 2_000;
 /// Two rates agree when they differ by at most one part in this.
@@ -24,7 +24,7 @@ const AGREEMENT: u64 = 1_000;
 const RATE_SHIFT: u32 = 32;
 
 /// The two clocks. Tests supply ones that misbehave.
-pub(super) trait Source {
+pub(crate) trait Clocks {
     fn ticks(&self) -> u64;
     fn system_ns(&self) -> u64;
     fn is_counter_trusted(&self) -> bool;
@@ -32,9 +32,9 @@ pub(super) trait Source {
     fn shared_rate(&self) -> &AtomicU64;
 }
 
-pub(super) struct Machine;
+pub(crate) struct SystemClocks;
 
-impl Source for Machine {
+impl Clocks for SystemClocks {
     fn ticks(&self) -> u64 {
         sys::ticks()
     }
@@ -59,7 +59,7 @@ struct Anchor {
     ns: u64,
 }
 
-pub(super) struct Clock {
+pub(crate) struct Clock {
     anchor: Cell<Anchor>,
     /// 0 while there is none to trust.
     rate: Cell<u64>,
@@ -72,7 +72,7 @@ pub(super) struct Clock {
 }
 
 impl Clock {
-    pub(super) const fn new() -> Self {
+    pub(crate) const fn new() -> Self {
         Self {
             anchor: Cell::new(Anchor { ticks: 0, ns: 0 }),
             rate: Cell::new(0),
@@ -85,7 +85,7 @@ impl Clock {
 
     /// The time at `ticks`, unless the anchor is too old or the counter ran backwards.
     #[inline(always)]
-    pub(super) fn scale(&self, ticks: u64) -> Option<u64> {
+    pub(crate) fn scale(&self, ticks: u64) -> Option<u64> {
         let anchor = self.anchor.get();
         let elapsed = ticks.wrapping_sub(anchor.ticks);
         (elapsed < self.window.get())
@@ -94,31 +94,31 @@ impl Clock {
 
     /// `ns`, or just after the last stamp if that is later. Strict order lets a time name a record.
     #[inline(always)]
-    pub(super) fn stamp(&self, ns: u64) -> u64 {
+    pub(crate) fn stamp(&self, ns: u64) -> u64 {
         let stamp = ns.max(self.next_ns.get());
         self.next_ns.set(stamp.wrapping_add(1));
         stamp
     }
 
     /// Gives up the anchor, so that the next record takes the cold path.
-    pub(super) fn expire(&self) {
+    pub(crate) fn expire(&self) {
         self.window.set(0);
     }
 
     /// The time now, from a new anchor if need be.
-    pub(super) fn read(&self, source: &impl Source) -> u64 {
+    pub(crate) fn read(&self, clocks: &impl Clocks) -> u64 {
         if cfg!(stopped_clock) {
             self.window.set(u64::MAX);
             return 0;
         }
-        if !source.is_counter_trusted() {
-            return source.system_ns();
+        if !clocks.is_counter_trusted() {
+            return clocks.system_ns();
         }
-        self.scale(source.ticks()).unwrap_or_else(|| self.renew(source))
+        self.scale(clocks.ticks()).unwrap_or_else(|| self.renew(clocks))
     }
 
-    fn renew(&self, source: &impl Source) -> u64 {
-        let (before, ticks, after) = (source.system_ns(), source.ticks(), source.system_ns());
+    fn renew(&self, clocks: &impl Clocks) -> u64 {
+        let (before, ticks, after) = (clocks.system_ns(), clocks.ticks(), clocks.system_ns());
         let spread = after.wrapping_sub(before);
         self.expire();
         if spread > MAX_ANCHOR_SPREAD_NS {
@@ -126,7 +126,7 @@ impl Clock {
         }
         let anchor = Anchor { ticks, ns: before + spread / 2 };
         self.anchor.set(anchor);
-        self.measure_rate(anchor, source.shared_rate());
+        self.measure_rate(anchor, clocks.shared_rate());
         self.window.set((WINDOW_NS << RATE_SHIFT).checked_div(self.rate.get()).unwrap_or(0));
         anchor.ns
     }
@@ -193,7 +193,7 @@ mod tests {
         }
     }
 
-    impl Source for Simulated {
+    impl Clocks for Simulated {
         fn ticks(&self) -> u64 {
             let ns = self.pass(10);
             self.pass(self.stall_ns.get());

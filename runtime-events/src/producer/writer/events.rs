@@ -1,17 +1,17 @@
 //! Writes the records of unit, int and custom events.
 
-use super::site::EventId;
-use super::thread::{Open, this_thread};
+use super::thread::{OpenRecord, this_thread};
 use crate::format::WORD_BYTES;
 use crate::format::record::{
     Header, MAX_OCAML_PAYLOAD_BYTES, MAX_PAYLOAD_BYTES, PREFIX_WORDS, custom_length_mark, flag,
     optional, ty,
 };
 use crate::payload::{Encoded, Fit};
+use crate::producer::file::catalog::EventId;
 
 /// The header bits that describe a payload, and the words that hold any of it.
 #[inline(always)]
-pub(super) fn payload_parts(payload: Encoded<'_>) -> (u64, &[u64]) {
+pub(crate) fn payload_parts(payload: Encoded<'_>) -> (u64, &[u64]) {
     let words = payload.words.get(..payload.len.div_ceil(WORD_BYTES));
     match words.filter(|_| payload.len <= MAX_PAYLOAD_BYTES && !matches!(payload.fit, Fit::Omitted))
     {
@@ -27,7 +27,7 @@ fn truncation(fit: Fit) -> u64 {
 
 /// Writes a record whose words after the time are `payload`, then `last` if there is one.
 #[inline(always)]
-pub(super) fn write(header: Header, payload: &[u64], last: Option<u64>) {
+pub(crate) fn write(header: Header, payload: &[u64], last: Option<u64>) {
     match this_thread().open_quickly(PREFIX_WORDS + payload.len() + last.as_slice().len()) {
         Some(open) => fill(open, header, payload, last.as_slice()),
         None => write_slowly(header, payload, last),
@@ -44,7 +44,7 @@ fn write_slowly(header: Header, payload: &[u64], last: Option<u64>) {
 }
 
 #[inline(always)]
-fn fill(open: Open<'_>, header: Header, first: &[u64], second: &[u64]) {
+fn fill(open: OpenRecord<'_>, header: Header, first: &[u64], second: &[u64]) {
     open.put_all(PREFIX_WORDS, first);
     open.put_all(PREFIX_WORDS + first.len(), second);
     open.commit(header, PREFIX_WORDS + first.len() + second.len());

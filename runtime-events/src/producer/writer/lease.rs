@@ -3,12 +3,12 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::recorder::Recorder;
 use super::ring::{Progress, Ring};
-use super::storage::Storage;
 use crate::format::WORD_BYTES;
 use crate::format::file::word;
 use crate::format::ring::{self, BLOCK_WORDS, HEADER_BYTES};
+use crate::producer::file::recorder::{Recorder, STATE_WORDS};
+use crate::producer::file::storage::Storage;
 
 /// A ring's storage doubles until it grows by this much at a time, which bounds the pause.
 const MAX_GROWTH_WORDS: usize = 8 * BLOCK_WORDS;
@@ -23,7 +23,6 @@ mod state {
     pub(super) const RESERVED: usize = 5;
     pub(super) const CUT_SHORT: usize = 6;
 }
-pub(super) const STATE_WORDS: usize = 8;
 
 /// One thread's right to write to a ring.
 #[derive(Clone, Copy)]

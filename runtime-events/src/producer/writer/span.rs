@@ -3,14 +3,14 @@
 use std::marker::PhantomData;
 use std::thread::panicking;
 
-use super::probes::payload_parts;
-use super::site::EventId;
-use super::thread::{Open, Thread, this_thread};
-use super::{IS_COMPILED_IN, fork, startup};
+use super::current::{self, IS_COMPILED_IN};
+use super::events::payload_parts;
+use super::thread::{OpenRecord, ThreadState, this_thread};
 use crate::format::file::word;
 use crate::format::record::{Header, PREFIX_WORDS, flag, optional, ty};
 use crate::format::ring::FrameLabel;
 use crate::payload::Encoded;
+use crate::producer::file::catalog::EventId;
 
 /// A begin that is dropped takes its end with it.
 const BEGIN_WEIGHT: u64 = 2;
@@ -64,7 +64,7 @@ pub fn count_allocated(bytes: u64) {
 
 /// The bytes that this thread has allocated since its total was `then`.
 #[inline(always)]
-pub(super) fn allocated_since(thread: &Thread, then: u64) -> u64 {
+pub(crate) fn allocated_since(thread: &ThreadState, then: u64) -> u64 {
     thread.allocated.get().wrapping_sub(then >> ALLOCATED_SHIFT << ALLOCATED_SHIFT)
         >> ALLOCATED_SHIFT
 }
@@ -114,18 +114,18 @@ fn guard(event: EventId, description: u64, fields: &[u64]) -> SpanGuard {
 }
 
 /// Whether the file had no room for `event`. If so, its span counts as dropped.
-pub(super) fn is_refused(event: EventId) -> bool {
+pub(crate) fn is_refused(event: EventId) -> bool {
     let is_refused = event == EventId::REFUSED;
     if is_refused {
-        startup::count(word::DROPPED_NO_EVENT, BEGIN_WEIGHT);
+        current::count(word::DROPPED_NO_EVENT, BEGIN_WEIGHT);
     }
     is_refused
 }
 
 /// Writes a begin, puts it on the stack, and returns its time, or 0 if it was dropped.
 #[inline(always)]
-pub(super) fn write_begin(
-    thread: &Thread,
+pub(crate) fn write_begin(
+    thread: &ThreadState,
     header: Header,
     label: FrameLabel,
     optional: &[u64],
@@ -138,7 +138,7 @@ pub(super) fn write_begin(
 
 #[inline(always)]
 fn fill_begin(
-    open: Open<'_>,
+    open: OpenRecord<'_>,
     header: Header,
     label: FrameLabel,
     optional: &[u64],
@@ -168,8 +168,8 @@ fn end(begin_ns: u64, state: u64) {
 /// Writes the end of a span that is short and the innermost, if the quick way is open, and returns
 /// its duration. One from before a fork is never the innermost.
 #[inline(always)]
-pub(super) fn end_plainly(
-    thread: &Thread,
+pub(crate) fn end_plainly(
+    thread: &ThreadState,
     header: Header,
     begin_ns: u64,
     optional: &[u64],
@@ -189,14 +189,14 @@ pub(super) fn end_plainly(
 
 #[inline(never)]
 fn end_fully(begin_ns: u64, state: u64) {
-    if fork::is_from_parent(begin_ns) {
+    if current::is_from_parent(begin_ns) {
         return;
     }
     let panicked = if panicking() && state & BEGAN_UNWINDING == 0 { flag::PANICKED } else { 0 };
     let failed = if state & FAILED == 0 { 0 } else { flag::FAILED };
     let header = Header::new(ty::END, FrameLabel(state).id()).with(panicked | failed);
     let thread = this_thread();
-    if let Some(mut record) = End::open(thread, header, 2) {
+    if let Some(mut record) = EndRecord::open(thread, header, 2) {
         record.pop(begin_ns);
         record.add_unless_zero(optional::ALLOCATED, allocated_since(thread, state));
         record.commit();
@@ -204,28 +204,32 @@ fn end_fully(begin_ns: u64, state: u64) {
 }
 
 /// An end being written. Optional words must be added in the order of their bits.
-pub(super) struct End<'a> {
-    open: Open<'a>,
+pub(crate) struct EndRecord<'a> {
+    open: OpenRecord<'a>,
     header: Header,
     words: usize,
 }
 
-impl<'a> End<'a> {
+impl<'a> EndRecord<'a> {
     /// Opens an end with room for so many optional words, its duration's included.
     #[inline(always)]
-    pub(super) fn open(thread: &'a Thread, header: Header, optional_words: usize) -> Option<Self> {
+    pub(crate) fn open(
+        thread: &'a ThreadState,
+        header: Header,
+        optional_words: usize,
+    ) -> Option<Self> {
         let open = thread.open_end(PREFIX_WORDS + optional_words)?;
         Some(Self { open, header, words: PREFIX_WORDS })
     }
 
     #[inline(always)]
-    pub(super) fn time_ns(&self) -> u64 {
+    pub(crate) fn time_ns(&self) -> u64 {
         self.open.time_ns
     }
 
     /// Takes the span off the stack, and adds and returns its duration.
     #[inline(always)]
-    pub(super) fn pop(&mut self, begin_ns: u64) -> u64 {
+    pub(crate) fn pop(&mut self, begin_ns: u64) -> u64 {
         self.open.pop(begin_ns);
         let duration_ns = self.open.time_ns.saturating_sub(begin_ns);
         if duration_ns <= Header::MAX_SMALL {
@@ -237,21 +241,21 @@ impl<'a> End<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn add(&mut self, bit: u64, value: u64) {
+    pub(crate) fn add(&mut self, bit: u64, value: u64) {
         self.open.put(self.words, value);
         self.header = self.header.with(bit);
         self.words += 1;
     }
 
     #[inline(always)]
-    pub(super) fn add_unless_zero(&mut self, bit: u64, value: u64) {
+    pub(crate) fn add_unless_zero(&mut self, bit: u64, value: u64) {
         if value != 0 {
             self.add(bit, value);
         }
     }
 
     #[inline(always)]
-    pub(super) fn commit(self) {
+    pub(crate) fn commit(self) {
         self.open.commit(self.header, self.words);
     }
 }

@@ -4,26 +4,28 @@ use std::cell::Cell;
 use std::ops::Deref;
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
-use super::clock::{BASELINE_NS, Clock, Machine};
+use once_cell::race::OnceRef;
+
+use super::clock::{BASELINE_NS, Clock, SystemClocks};
+use super::current;
 use super::lease::Lease;
-use super::recorder::Recorder;
 use super::ring::{Limit, Owner, Slot, Writer};
-use super::startup;
 use crate::format::file::word;
+use crate::format::ocaml_ids::Lifecycle;
 use crate::format::record::{Header, PREFIX_WORDS, internal, ty};
+use crate::producer::file::recorder::Recorder;
 use crate::sys;
-use crate::vocabulary::Lifecycle;
 
 /// How long a thread that got no ring waits before it asks again.
 const RETRY_NS: u64 = 10_000_000;
 
 thread_local! {
     // Constant and without a destructor, so it can be used at any point of a thread's life.
-    static THREAD: Thread = const { Thread::new() };
+    static THREAD: ThreadState = const { ThreadState::new() };
 }
 
 #[derive(Clone, Copy)]
-enum Standing {
+enum RingStatus {
     New,
     Writing(Lease),
     Refused { retry_ns: u64 },
@@ -32,24 +34,24 @@ enum Standing {
 
 /// When a record's time is read: so that the cold path's work lies outside the span.
 #[derive(Clone, Copy)]
-enum Timed {
+enum TimestampAt {
     BeforeWork,
     AfterWork,
 }
 
-pub(super) struct Thread {
-    pub(super) writer: Writer,
+pub(crate) struct ThreadState {
+    pub(crate) writer: Writer,
     clock: Clock,
     /// Bytes that this thread has allocated, shifted as a span guard holds them.
-    pub(super) allocated: Cell<u64>,
-    pub(super) last_instance: Cell<u64>,
+    pub(crate) allocated: Cell<u64>,
+    pub(crate) last_instance: Cell<u64>,
     /// Set while this thread starts the recorder, so that its own probes do not start another.
-    pub(super) is_starting: Cell<bool>,
+    pub(crate) is_starting: Cell<bool>,
     /// Keeps a signal handler's probe from waiting for a lock that the registration holds.
-    pub(super) has_begun_hooks: Cell<bool>,
+    pub(crate) has_begun_hooks: Cell<bool>,
     /// 0 until `thread_id` is first asked, and again after a fork.
-    pub(super) id: Cell<u32>,
-    standing: Cell<Standing>,
+    pub(crate) id: Cell<u32>,
+    ring_status: Cell<RingStatus>,
     /// Whether a probe of this thread has found no ring. Lifecycle records do not count.
     has_gone_without: Cell<bool>,
     sampled_ns: Cell<u64>,
@@ -59,14 +61,14 @@ pub(super) struct Thread {
 }
 
 /// A record being written. The thread is marked busy until it is committed.
-pub(super) struct Open<'a> {
+pub(crate) struct OpenRecord<'a> {
     slot: Slot<'a>,
     writer: &'a Writer,
     limit: Limit,
-    pub(super) time_ns: u64,
+    pub(crate) time_ns: u64,
 }
 
-impl<'a> Deref for Open<'a> {
+impl<'a> Deref for OpenRecord<'a> {
     type Target = Slot<'a>;
 
     #[inline(always)]
@@ -75,15 +77,15 @@ impl<'a> Deref for Open<'a> {
     }
 }
 
-impl Open<'_> {
+impl OpenRecord<'_> {
     #[inline(always)]
-    pub(super) fn commit(self, header: Header, words: usize) {
+    pub(crate) fn commit(self, header: Header, words: usize) {
         self.slot.commit(header, words, self.time_ns, true);
         self.writer.leave(self.limit);
     }
 
     #[inline(always)]
-    pub(super) fn abandon(self) {
+    pub(crate) fn abandon(self) {
         self.writer.leave(self.limit);
     }
 }
@@ -91,29 +93,13 @@ impl Open<'_> {
 /// A closure passed to `LocalKey::with` is not reliably inlined, which would cost the write path
 /// its constant lengths.
 #[inline(always)]
-pub(super) fn this_thread() -> &'static Thread {
-    // SAFETY: the value has no destructor, so it lives as long as this thread, and `Thread` is not
+pub(crate) fn this_thread() -> &'static ThreadState {
+    // SAFETY: the value has no destructor, so it lives as long as this thread, and `ThreadState` is not
     // `Sync`, so the reference cannot leave it.
     unsafe { &*THREAD.with(std::ptr::from_ref) }
 }
 
-/// The system's id for this thread, without a system call each time.
-#[cfg(feature = "sync")]
-#[inline(always)]
-pub(crate) fn thread_id() -> u32 {
-    #[cold]
-    fn ask() -> u32 {
-        startup::install_process_hooks();
-        this_thread().id.set(sys::thread_id());
-        this_thread().id.get()
-    }
-    match this_thread().id.get() {
-        0 => ask(),
-        id => id,
-    }
-}
-
-impl Thread {
+impl ThreadState {
     const fn new() -> Self {
         Self {
             writer: Writer::new(),
@@ -123,7 +109,7 @@ impl Thread {
             is_starting: Cell::new(false),
             has_begun_hooks: Cell::new(false),
             id: Cell::new(0),
-            standing: Cell::new(Standing::New),
+            ring_status: Cell::new(RingStatus::New),
             has_gone_without: Cell::new(false),
             sampled_ns: Cell::new(0),
             samples: Cell::new(0),
@@ -136,7 +122,7 @@ impl Thread {
     /// Hot callers handle `None` by calling a function of their own that starts over with
     /// `open_slowly`. With nothing to do after that call, they have no registers to save.
     #[inline(always)]
-    pub(super) fn open_quickly(&self, words: usize) -> Option<Open<'_>> {
+    pub(crate) fn open_quickly(&self, words: usize) -> Option<OpenRecord<'_>> {
         let ticks = sys::ticks();
         let limit = self.writer.enter();
         let slot = self.writer.slot(limit, words);
@@ -144,24 +130,29 @@ impl Thread {
             self.writer.leave(limit);
             return None;
         };
-        Some(Open { slot, writer: &self.writer, limit, time_ns: self.clock.stamp(ns) })
+        Some(OpenRecord { slot, writer: &self.writer, limit, time_ns: self.clock.stamp(ns) })
     }
 
     /// Opens a record of up to `words`. If it cannot be written, `weight` records count as dropped.
     #[inline(always)]
-    pub(super) fn open_slowly(&self, words: usize, weight: u64) -> Option<Open<'_>> {
-        self.open_prepared(words, self.prepare(words, weight, Timed::AfterWork)?)
+    pub(crate) fn open_slowly(&self, words: usize, weight: u64) -> Option<OpenRecord<'_>> {
+        self.open_prepared(words, self.prepare(words, weight, TimestampAt::AfterWork)?)
     }
 
     #[inline(always)]
-    fn open_prepared(&self, words: usize, time_ns: u64) -> Option<Open<'_>> {
+    fn open_prepared(&self, words: usize, time_ns: u64) -> Option<OpenRecord<'_>> {
         let limit = self.writer.limit();
-        Some(Open { slot: self.writer.slot(limit, words)?, writer: &self.writer, limit, time_ns })
+        Some(OpenRecord {
+            slot: self.writer.slot(limit, words)?,
+            writer: &self.writer,
+            limit,
+            time_ns,
+        })
     }
 
     /// Opens a record the quick way if it can be.
     #[inline(always)]
-    pub(super) fn open(&self, words: usize, weight: u64) -> Option<Open<'_>> {
+    pub(crate) fn open(&self, words: usize, weight: u64) -> Option<OpenRecord<'_>> {
         match self.open_quickly(words) {
             Some(open) => Some(open),
             None => self.open_slowly(words, weight),
@@ -170,37 +161,37 @@ impl Thread {
 
     /// Like `open`, for the end of a span.
     #[inline(always)]
-    pub(super) fn open_end(&self, words: usize) -> Option<Open<'_>> {
+    pub(crate) fn open_end(&self, words: usize) -> Option<OpenRecord<'_>> {
         match self.open_quickly(words) {
             Some(open) => Some(open),
-            None => self.open_prepared(words, self.prepare(words, 1, Timed::BeforeWork)?),
+            None => self.open_prepared(words, self.prepare(words, 1, TimestampAt::BeforeWork)?),
         }
     }
 
     /// Sets the busy mark, makes room for a record, and returns its time.
     #[cold]
     #[inline(never)]
-    fn prepare(&self, words: usize, weight: u64, timed: Timed) -> Option<u64> {
+    fn prepare(&self, words: usize, weight: u64, timed: TimestampAt) -> Option<u64> {
         if self.writer.enter().is_busy() {
-            startup::count(word::DROPPED_REENTRANT, weight);
+            current::count(word::DROPPED_REENTRANT, weight);
             return None;
         }
         let _errno = sys::KeptErrno::new();
         let time_ns = self.with_lease(|lease| self.prepare_ring(lease, words, timed));
         if time_ns.is_none() {
-            startup::count(word::DROPPED_NO_RING, weight);
-            let is_refused = matches!(self.standing.get(), Standing::Refused { .. });
+            current::count(word::DROPPED_NO_RING, weight);
+            let is_refused = matches!(self.ring_status.get(), RingStatus::Refused { .. });
             if is_refused && !self.has_gone_without.replace(true) {
-                startup::count(word::THREADS_WITHOUT_RING, 1);
+                current::count(word::THREADS_WITHOUT_RING, 1);
             }
             self.writer.leave(Limit::NO_ROOM);
         }
         time_ns
     }
 
-    fn prepare_ring(&self, lease: Lease, words: usize, timed: Timed) -> u64 {
+    fn prepare_ring(&self, lease: Lease, words: usize, timed: TimestampAt) -> u64 {
         let mut now_ns = self.now_ns();
-        self.held_ns.set(matches!(timed, Timed::BeforeWork).then_some(now_ns));
+        self.held_ns.set(matches!(timed, TimestampAt::BeforeWork).then_some(now_ns));
         if now_ns.saturating_sub(self.sampled_ns.get()) >= BASELINE_NS {
             self.sample(lease, now_ns);
             now_ns = self.now_ns();
@@ -222,7 +213,7 @@ impl Thread {
     }
 
     fn now_ns(&self) -> u64 {
-        self.held_ns.get().unwrap_or_else(|| self.clock.read(&Machine))
+        self.held_ns.get().unwrap_or_else(|| self.clock.read(&SystemClocks))
     }
 
     fn stamp_now(&self) -> u64 {
@@ -236,7 +227,7 @@ impl Thread {
         // ORDERING: pairs with a signal handler's fork, on this thread. One that came before this
         // point may have left the child to renew its anchor, and so to stay on its parent's ring.
         compiler_fence(SeqCst);
-        if !startup::current().is_some_and(|recorder| lease.is_from(recorder)) {
+        if !current::recorder().is_some_and(|recorder| lease.is_from(recorder)) {
             self.start_over();
         }
         Some(result)
@@ -245,25 +236,27 @@ impl Thread {
     /// Makes the next probe take the cold path, and claim a ring there.
     fn start_over(&self) {
         self.clock.expire();
-        self.standing.set(Standing::New);
+        self.ring_status.set(RingStatus::New);
     }
 
     /// This thread's ring, claimed now if it has none.
     fn lease(&self) -> Option<Lease> {
-        match self.standing.get() {
-            Standing::Writing(lease) => Some(lease),
-            Standing::Refused { retry_ns } if sys::monotonic_ns() < retry_ns => None,
-            Standing::Ended => None,
-            Standing::New | Standing::Refused { .. } => self.claim(startup::recorder()?),
+        match self.ring_status.get() {
+            RingStatus::Writing(lease) => Some(lease),
+            RingStatus::Refused { retry_ns } if sys::monotonic_ns() < retry_ns => None,
+            RingStatus::Ended => None,
+            RingStatus::New | RingStatus::Refused { .. } => {
+                self.claim(current::recorder_or_restart()?)
+            }
         }
     }
 
     fn claim(&self, recorder: &'static Recorder) -> Option<Lease> {
         let Some(lease) = Lease::claim(recorder) else {
-            self.standing.set(Standing::Refused { retry_ns: sys::monotonic_ns() + RETRY_NS });
+            self.ring_status.set(RingStatus::Refused { retry_ns: sys::monotonic_ns() + RETRY_NS });
             return None;
         };
-        self.standing.set(Standing::Writing(lease));
+        self.ring_status.set(RingStatus::Writing(lease));
         self.writer.detach();
         sys::call_at_thread_exit::<EndOfThread>();
         let (progress, last_ns) = lease.handover();
@@ -326,24 +319,24 @@ impl Thread {
     }
 
     /// Writes a lifecycle record, whatever the switches say.
-    pub(super) fn lifecycle(&self, what: Lifecycle, payload: &[u64]) {
+    pub(crate) fn lifecycle(&self, what: Lifecycle, payload: &[u64]) {
         self.exclusively(|| self.with_lease(|lease| self.note(lease, what, payload)));
     }
 
     /// The index of this thread's ring, claimed now if it has none, and its `tail`.
-    pub(super) fn position(&self) -> Option<(usize, u64)> {
+    pub(crate) fn position(&self) -> Option<(usize, u64)> {
         self.exclusively(|| self.with_lease(|lease| (lease.index, self.writer.tail())))
     }
 
     /// The time now, by the anchor if it holds. It does not renew it, so it needs no busy mark.
     #[inline]
-    pub(super) fn peek_ns(&self) -> u64 {
+    pub(crate) fn peek_ns(&self) -> u64 {
         self.clock.scale(sys::ticks()).unwrap_or_else(sys::monotonic_ns)
     }
 
     /// Makes the thread that forked a new one in the child. If it forked inside a probe, it
     /// finishes that record first, outside any file.
-    pub(super) fn forget_ring(&self) {
+    pub(crate) fn forget_ring(&self) {
         self.exclusively(|| Some(self.writer.detach()));
         self.start_over();
         self.has_gone_without.set(false);
@@ -351,15 +344,23 @@ impl Thread {
     }
 }
 
-pub(super) struct EndOfThread;
+/// What `exit_flush::register` was given.
+pub(crate) static EXIT_FLUSH: OnceRef<'static, fn()> = OnceRef::new();
+
+pub(crate) fn flush_before_exit() {
+    if let Some(flush) = EXIT_FLUSH.get() {
+        flush();
+    }
+}
+
+pub(crate) struct EndOfThread;
 
 impl sys::Callback for EndOfThread {
     fn call() {
-        #[cfg(feature = "alloc")]
-        super::last_words::write();
+        flush_before_exit();
         let thread = this_thread();
         thread.exclusively(|| {
-            let Standing::Writing(lease) = thread.standing.replace(Standing::Ended) else {
+            let RingStatus::Writing(lease) = thread.ring_status.replace(RingStatus::Ended) else {
                 return None;
             };
             thread.note(lease, Lifecycle::DomainTerminate, &[sys::thread_id().into()]);

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::{Large, LiveBytes, SIZE_CLASSES, Totals};
-use crate::producer::{count_allocated, last_words, now_ns};
+use crate::producer::{count_allocated, exit_flush, now_ns};
 
 const LARGE_BYTES: u64 = 1 << 20;
 /// A thread hands in its counts once its calls have used this up. A large allocation always does.
@@ -87,7 +87,7 @@ fn settle(allocated_bytes: u64) {
         }
         thread.credit.set(CREDIT);
         if thread.stage.replace(Stage::Counting) == Stage::New {
-            last_words::arrange(&(end_thread as fn()));
+            exit_flush::register(&(end_thread as fn()));
         }
         if allocated_bytes >= LARGE_BYTES && Large::enabled() && thread.may_record_large() {
             Large(allocated_bytes).emit();

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 
-use super::FileId;
+use crate::sys::FileId;
 
 pub(crate) fn open(path: &Path, writable: bool) -> io::Result<File> {
     File::options().read(true).write(writable).open(path)

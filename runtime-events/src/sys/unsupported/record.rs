@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::{fmt, io};
 
-use super::{Callback, Exit, Mapping, Occupant, ProcessHooks};
+use crate::sys::{Callback, Exit, Mapping, Occupant, ProcessHooks};
 
 fn unsupported<T>() -> io::Result<T> {
     Err(io::ErrorKind::Unsupported.into())

@@ -15,16 +15,16 @@ const NO_FAULT: usize = usize::MAX;
 /// One mapping, in a list that only grows so that the handler can walk it at any moment.
 // ORDERING: all accesses are in one order with the handler's, which is far from any fast path.
 #[derive(Debug)]
-struct Entry {
+struct WatchedRange {
     /// 0 while the entry is free.
     start: AtomicUsize,
     /// 0 while the handler must leave the addresses alone.
     len: AtomicUsize,
     fault_offset: AtomicUsize,
-    next: OnceLock<&'static Entry>,
+    next: OnceLock<&'static WatchedRange>,
 }
 
-impl Entry {
+impl WatchedRange {
     const fn free() -> Self {
         Self {
             start: AtomicUsize::new(0),
@@ -35,19 +35,19 @@ impl Entry {
     }
 }
 
-static FIRST: Entry = Entry::free();
+static FIRST: WatchedRange = WatchedRange::free();
 static EARLIER_ACTION: OnceLock<libc::sigaction> = OnceLock::new();
 
 /// Lists a mapping for as long as it lives.
 #[derive(Debug)]
-pub(crate) struct FaultWatch(&'static Entry);
+pub(crate) struct FaultWatch(&'static WatchedRange);
 
 impl FaultWatch {
     /// `mapping` is a whole mapping, which must outlive the watch.
     pub(crate) fn new(mapping: &[AtomicU64]) -> Self {
         let mut entry = &FIRST;
         while entry.start.compare_exchange(0, mapping.as_ptr() as usize, SeqCst, SeqCst).is_err() {
-            entry = entry.next.get_or_init(|| Box::leak(Box::new(Entry::free())));
+            entry = entry.next.get_or_init(|| Box::leak(Box::new(WatchedRange::free())));
         }
         entry.fault_offset.store(NO_FAULT, SeqCst);
         entry.len.store(size_of_val(mapping), SeqCst);
@@ -103,7 +103,7 @@ extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, _context: *mut
     }
 }
 
-fn cover_with_zeros(entry: &Entry, address: usize) -> bool {
+fn cover_with_zeros(entry: &WatchedRange, address: usize) -> bool {
     let (start, len) = (entry.start.load(SeqCst), entry.len.load(SeqCst));
     // The second look at `start` rejects a length that belongs to the entry's next mapping.
     if address.wrapping_sub(start) >= len || entry.start.load(SeqCst) != start {
@@ -133,7 +133,8 @@ mod tests {
         let watches = mappings.each_ref().map(|mapping| FaultWatch::new(mapping.words()));
         survive_truncation();
         files[1].set_len(0).unwrap();
-        let middle = |mapping: &Mapping| mapping.words()[LEN / 16].load(crate::atomics::Relaxed);
+        let middle =
+            |mapping: &Mapping| mapping.words()[LEN / 16].load(crate::sys::atomics::Relaxed);
         assert_eq!(std::hint::black_box(mappings.each_ref().map(middle)), [0, 0]);
         assert_eq!(watches.each_ref().map(FaultWatch::fault_offset), [None, Some(LEN / 2)]);
     }

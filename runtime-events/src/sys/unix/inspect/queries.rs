@@ -5,8 +5,8 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
-pub(crate) use super::procfs::{program, ring_files};
-use super::{FileId, procfs};
+use super::procfs;
+use crate::sys::FileId;
 
 /// Opens without waiting, as opening a named pipe otherwise would.
 pub(crate) fn open(path: &Path, writable: bool) -> io::Result<File> {

@@ -1,14 +1,14 @@
 //! Linux and macOS. What the recorder calls here takes no lock and does not allocate.
 
 mod clock;
-mod files;
+mod folder;
 mod hooks;
 mod memory;
 mod process;
 
 pub use clock::monotonic_ns;
 pub(crate) use clock::{is_counter_trusted, thread_usage, ticks};
-pub(crate) use files::*;
+pub(crate) use folder::*;
 pub(crate) use hooks::*;
 pub(crate) use memory::*;
 pub use process::uncancelled;

@@ -1,0 +1,9 @@
+//! Checked access to a mapped ring file, ours or OCaml's.
+
+mod catalog;
+mod geometry;
+pub(super) mod ocaml;
+mod ocaml_exit;
+mod process_info;
+pub(super) mod ring;
+pub(super) mod ring_file;

@@ -1,0 +1,11 @@
+//! One recorded process: finding it, controlling it and reading it.
+//!
+//! A `Process` has a `FileReader`, with a `RingReader` for each ring. A `RingReader` copies segments
+//! to the queue of an `ItemStream`, which decodes them. A recording's replay fills the same queues.
+
+pub(super) mod control;
+pub(super) mod discover;
+pub(super) mod file_reader;
+pub(super) mod item_stream;
+pub(super) mod recorded_process;
+mod ring_reader;

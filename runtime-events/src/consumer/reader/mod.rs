@@ -1,0 +1,10 @@
+//! Any number of ring files and recordings, open together.
+
+#[cfg(feature = "recordings")]
+mod id_map;
+pub(super) mod merge;
+pub(super) mod open_files;
+#[cfg_attr(not(feature = "recordings"), path = "no_replay.rs")]
+mod replay;
+#[cfg(feature = "recordings")]
+pub(super) mod save;

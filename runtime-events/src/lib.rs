@@ -49,13 +49,10 @@
 //!
 //! Recording works on 64-bit Linux and macOS. Elsewhere probes do nothing, and [`start`] says so.
 
-#[doc(hidden)]
-#[path = "private.rs"]
-pub mod __private;
+mod api;
 mod consumer;
 mod error;
 mod format;
-mod in_process;
 mod model;
 pub mod payload;
 mod producer;
@@ -64,12 +61,12 @@ mod recording;
 pub mod sources;
 mod sys;
 mod text;
-#[doc(hidden)]
-pub mod tools;
 
+pub use api::testing;
+#[doc(hidden)]
+pub use api::{__private, tools};
 pub use consumer::{Callbacks, Cursor, Lost};
 pub use error::{Error, ErrorKind};
-pub use in_process::testing;
 pub use model::{Record, RecordKind, Span, Tag};
 pub use payload::EventPayload;
 pub use payload::internal::{DecodeError, Value};

@@ -1,4 +1,9 @@
-//! Reading this process from inside: the only code that uses both the producer and the consumer.
+//! The public items that use both the producer and the consumer, which do not import each other.
 
-mod cursor;
+#[doc(hidden)]
+#[path = "private.rs"]
+pub mod __private;
+mod current_cursor;
 pub mod testing;
+#[doc(hidden)]
+pub mod tools;

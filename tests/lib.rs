@@ -17,14 +17,18 @@ pub fn checkpoint() {
 mod docs {
     #[doc = include_str!("../README.md")]
     struct Readme;
-    #[doc = include_str!("../docs/consuming.md")]
+    #[doc = include_str!("../docs/guides/from-tracing.md")]
+    struct FromTracing;
+    #[doc = include_str!("../docs/guides/instrumenting.md")]
+    struct Instrumenting;
+    #[doc = include_str!("../docs/library/consuming.md")]
     struct Consuming;
-    #[doc = include_str!("../docs/guide.md")]
-    struct Guide;
-    #[doc = include_str!("../docs/ocaml.md")]
-    struct Ocaml;
-    #[doc = include_str!("../docs/payloads.md")]
+    #[doc = include_str!("../docs/library/events-and-spans.md")]
+    struct EventsAndSpans;
+    #[doc = include_str!("../docs/library/payloads.md")]
     struct Payloads;
-    #[doc = include_str!("../docs/sources.md")]
+    #[doc = include_str!("../docs/library/sources.md")]
     struct Sources;
+    #[doc = include_str!("../docs/formats/payload.md")]
+    struct PayloadFormat;
 }

@@ -2,18 +2,24 @@
 
 #![cfg(all(recording, not(feature = "off")))]
 
-mod drop_order;
-mod events;
-mod fields;
-mod functions;
-#[path = "../common/fussy.rs"]
-mod fussy;
-mod futures;
-mod hygiene;
-mod impl_blocks;
-mod one_name_twice;
-mod results;
-mod returned_futures;
-mod strict_lints;
+mod event {
+    mod declarations;
+    mod duplicate_names;
+}
+mod expansion {
+    mod hygiene;
+    mod strict_lints;
+}
+#[path = "../common/format_once.rs"]
+mod format_once;
+mod span {
+    mod disabled;
+    mod drop_order;
+    mod fields;
+    mod functions;
+    mod futures;
+    mod impl_blocks;
+    mod results;
+    mod returned_futures;
+}
 mod support;
-mod switched_off;

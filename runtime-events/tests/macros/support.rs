@@ -19,7 +19,7 @@ pub fn trace(run: impl FnOnce()) -> Vec<String> {
 
 fn line(record: &Record<'_>) -> String {
     let name = match record.name().strip_prefix("macros::") {
-        Some(path) => path.split_once("::").unwrap().1,
+        Some(path) => path.splitn(3, "::").nth(2).unwrap(),
         None => record.name(),
     };
     let mut line = format!("{} {name}", record.kind().name());

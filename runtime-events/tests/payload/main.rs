@@ -1,16 +1,21 @@
 //! Payloads: what is written for a value, and what is read back.
 
-mod allocations;
-mod damage;
-mod derive;
-#[path = "../common/fussy.rs"]
-mod fussy;
-mod hand_written;
-mod limits;
+mod decoding {
+    mod damage;
+    mod version_skew;
+}
+mod encoding {
+    pub mod allocations;
+    mod formatted;
+    pub mod limits;
+}
+#[path = "../common/format_once.rs"]
+mod format_once;
 mod properties;
-mod recording;
-mod sample;
-mod skew;
-mod std_types;
+mod ring;
 mod support;
-mod texts;
+mod types {
+    mod derive;
+    pub mod hand_written;
+    mod std_types;
+}

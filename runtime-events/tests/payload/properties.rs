@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use runtime_events::EventPayload;
 
-use crate::sample::{Sample, sample};
+use crate::support::sample::{Sample, sample};
 use crate::support::{MAX_PAYLOAD_BYTES, seeded, write};
 
 /// Both texts are parsed, since a float has several spellings. Integers beyond 64 bits lose digits

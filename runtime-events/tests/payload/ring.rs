@@ -5,7 +5,7 @@ use std::panic::catch_unwind;
 
 use runtime_events::{Config, Cursor, ErrorKind, EventPayload, Record, event, register};
 
-use crate::allocations::bytes_allocated_by;
+use crate::encoding::allocations::bytes_allocated_by;
 
 /// Runs `work`, and shows each record whose name starts with `prefix`. Tests share the file.
 fn recorded<T>(prefix: &str, work: impl FnOnce(), show: impl Fn(Record<'_>) -> T) -> Vec<T> {

@@ -8,18 +8,24 @@
 
 #![cfg(all(target_os = "linux", recording, not(feature = "off")))]
 
-mod clock;
-mod damage;
-mod dead_files;
-mod endings;
-mod folders;
-mod forks;
-mod limits;
-mod plugins;
-mod reentry;
-mod settings;
-mod soak;
-mod spans;
+mod file {
+    mod damage;
+    mod dead_files;
+    mod folders;
+    mod limits;
+}
+mod process {
+    mod exits;
+    mod forks;
+    mod plugins;
+    mod settings;
+    mod side_effects;
+}
 mod support;
-mod threads;
-mod unchanged;
+mod writer {
+    mod clock;
+    mod reentry;
+    pub mod soak;
+    mod spans;
+    mod threads;
+}

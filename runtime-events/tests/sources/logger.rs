@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, Sender};
 use log::{LevelFilter, Log, Metadata, Record};
 use runtime_events::sources::log::{Logger, Tag};
 
-use crate::fussy::Fussy;
+use crate::format_once::Fussy;
 use crate::support::capture;
 
 struct Forwarded(Sender<String>);

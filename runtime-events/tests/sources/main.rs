@@ -1,7 +1,7 @@
 //! The sources, against the real crates that they record.
 
-#[path = "../common/fussy.rs"]
-mod fussy;
+#[path = "../common/format_once.rs"]
+mod format_once;
 mod locks;
 mod logger;
 mod support;

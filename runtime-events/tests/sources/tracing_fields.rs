@@ -9,7 +9,7 @@ use tracing::{debug, debug_span, info, info_span, warn};
 use tracing_subscriber::layer::Context;
 use tracing_subscriber::prelude::*;
 
-use crate::fussy::Fussy;
+use crate::format_once::Fussy;
 use crate::support::{capture, lines, traced};
 
 #[test]

@@ -63,7 +63,7 @@ mod facade {
 }
 
 mod reexported {
-    use_everything!(crate = crate::hygiene::facade::recorder);
+    use_everything!(crate = crate::expansion::hygiene::facade::recorder);
 }
 
 #[test]

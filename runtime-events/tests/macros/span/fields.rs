@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 
 use runtime_events::{EventPayload, scope, span};
 
-use crate::fussy::Fussy;
+use crate::format_once::Fussy;
 use crate::support::{block_on, pause, trace};
 
 #[derive(EventPayload)]

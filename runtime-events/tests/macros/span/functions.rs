@@ -64,7 +64,7 @@ fn default_names_are_paths_without_generics() {
     assert_eq!(in_span("match", || r#match(["a"])), "a");
 
     let whole = capture(|| _ = parse(""));
-    assert_eq!(whole.names()[0], "macros::functions::parse");
+    assert_eq!(whole.names()[0], "macros::span::functions::parse");
 }
 
 #[test]

@@ -6,9 +6,9 @@ use proptest::sample::Index;
 use runtime_events::__private::{Plan, Schema};
 use runtime_events::EventPayload;
 
-use crate::allocations::bytes_allocated_by;
-use crate::limits::List;
-use crate::sample::{Sample, Tree, sample};
+use crate::encoding::allocations::bytes_allocated_by;
+use crate::encoding::limits::List;
+use crate::support::sample::{Sample, Tree, sample};
 use crate::support::{MAX_PAYLOAD_BYTES, Written, seeded, write};
 
 /// Reads in every way, and checks that the memory taken is in proportion to the input.

@@ -9,9 +9,9 @@ use runtime_events::__private::{describe, with_encoded};
 use runtime_events::EventPayload;
 use runtime_events::payload::{Debugged, Displayed};
 
-use crate::hand_written::Blob;
-use crate::sample::sample;
+use crate::support::sample::sample;
 use crate::support::seeded;
+use crate::types::hand_written::Blob;
 
 thread_local!(static ALLOCATED: Cell<usize> = const { Cell::new(0) });
 

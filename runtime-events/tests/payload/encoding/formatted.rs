@@ -5,7 +5,7 @@ use runtime_events::__private::{FieldList, with_encoded_fields};
 use runtime_events::payload::{Decoder, Displayed, Encoder, Type};
 use runtime_events::{DecodeError, EventPayload};
 
-use crate::fussy::Fussy;
+use crate::format_once::Fussy;
 use crate::support::{MAX_PAYLOAD_BYTES, seeded, write};
 
 /// The texts of a payload that has only texts, and how it fitted.

@@ -7,8 +7,8 @@ use runtime_events::__private::{Schema, describe};
 use runtime_events::EventPayload;
 use runtime_events::payload::Displayed;
 
-use crate::hand_written::Blob;
 use crate::support::{MAX_PAYLOAD_BYTES, write};
+use crate::types::hand_written::Blob;
 
 #[test]
 fn the_limit_is_exact() {

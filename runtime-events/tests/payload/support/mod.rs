@@ -1,5 +1,7 @@
 //! Takes a value to bytes and back as a producer and a consumer would, without a ring between them.
 
+pub mod sample;
+
 use runtime_events::__private::{Plan, Schema, with_encoded};
 use runtime_events::{DecodeError, EventPayload, Value};
 

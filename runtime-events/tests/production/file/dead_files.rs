@@ -8,8 +8,8 @@ use std::time::{Duration, SystemTime};
 
 use runtime_events::{path, start};
 
-use crate::soak::Checked;
 use crate::support::{Log, Number, Program, Scene, count_to, hear, os, own_folder, program, say};
+use crate::writer::soak::Checked;
 
 /// Starts a program that finds `occupant` under its own pid's name.
 fn start_in_place_of(scene: &Scene, occupant: &Path) -> (Log, Log) {

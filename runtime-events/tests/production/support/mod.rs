@@ -1,16 +1,16 @@
 //! Child processes, readers, and the events that most tests write.
 
 pub mod allocator;
+mod dump;
 pub mod exercise;
 mod interrupt;
-mod log;
 pub mod os;
 mod process;
 #[path = "../../common/runner.rs"]
 mod runner;
 
+pub use dump::Log;
 pub use interrupt::{Call, interrupt};
-pub use log::Log;
 pub use process::{Program, Scene, hear, own_folder, program, say};
 use runtime_events::event;
 

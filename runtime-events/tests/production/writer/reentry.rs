@@ -7,9 +7,9 @@ use std::{process, ptr, thread};
 
 use runtime_events::{RecordKind, event, start};
 
-use crate::soak::Checked;
 use crate::support::allocator::{HAS_PROBE, PROBES};
 use crate::support::{Log, Number, Scene, Work, count_to, join_all, os, program, say};
+use crate::writer::soak::Checked;
 
 static SIGNALS: AtomicU64 = AtomicU64::new(0);
 

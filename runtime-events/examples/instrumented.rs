@@ -1,4 +1,4 @@
-//! Each kind of probe once. It compiles on every platform, and runs on where there is no recorder.
+//! Uses each kind of probe once. Compiles and runs on every platform, even without a recorder.
 
 use runtime_events::{event, scope, span};
 

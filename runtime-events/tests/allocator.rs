@@ -1,4 +1,4 @@
-//! The allocator, as the global one. The test runs itself as a child for each workload.
+//! Tests `Traced` as the global allocator. Each workload runs in a child copy of this executable.
 
 #[path = "common/runner.rs"]
 mod runner;
@@ -13,14 +13,14 @@ use runtime_events::{Cursor, scope};
 #[global_allocator]
 static ALLOCATOR: Traced<System> = Traced::new(System);
 
-/// Makes the first allocation, and so the start of the recorder, come before `main`.
+/// Allocates before `main`, so that the recorder starts there too.
 #[used]
 #[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
 static BEFORE_MAIN: extern "C" fn() = {
-    extern "C" fn allocate() {
-        block(3 << 20);
+    extern "C" fn allocate_early() {
+        allocate(3 << 20);
     }
-    allocate
+    allocate_early
 };
 
 const THREADS: u64 = 4;
@@ -30,51 +30,51 @@ fn main() {
     let arguments: Vec<_> = env::args().skip(1).collect();
     if let [flag, workload, rounds] = &arguments[..] {
         if flag == "--workload" {
-            return work(workload, rounds.parse().unwrap());
+            return run_workload(workload, rounds.parse().unwrap());
         }
     }
     totals_are_exact_once_threads_have_ended();
-    a_span_carries_its_bytes();
+    a_span_records_the_bytes_it_allocated();
     large_allocations_do_not_flood_the_ring();
     println!("test result: ok. 3 passed");
 }
 
-fn block(bytes: u64) -> Vec<u8> {
+fn allocate(bytes: u64) -> Vec<u8> {
     black_box(Vec::with_capacity(bytes as usize))
 }
 
-fn work(workload: &str, rounds: u64) {
+fn run_workload(workload: &str, rounds: u64) {
     match workload {
         "threads" => {
             let threads = [(); THREADS as usize].map(|()| thread::spawn(move || churn(rounds)));
             threads.into_iter().for_each(|thread| thread.join().unwrap());
-            // Nothing may depend on the report at exit.
+            // Pausing suppresses the report at exit, which the totals must not depend on.
             runtime_events::pause();
         }
         "spans" => {
             let _outer = scope!("outer");
-            block(100);
+            allocate(100);
             let _inner = scope!("inner");
-            block(23);
+            allocate(23);
         }
-        _ => (0..rounds).for_each(|_| drop(block(MIB))),
+        _ => (0..rounds).for_each(|_| drop(allocate(MIB))),
     }
 }
 
-/// Each round makes 5 allocations of 1,624 bytes in all, and keeps one of 24.
+/// Each round makes 5 allocations that total 1,624 bytes, and leaks the one of 24 bytes.
 fn churn(rounds: u64) {
     struct AtThreadEnd(u64);
     impl Drop for AtThreadEnd {
         fn drop(&mut self) {
-            (0..self.0).for_each(|_| drop(block(1000)));
+            (0..self.0).for_each(|_| drop(allocate(1000)));
         }
     }
     thread_local!(static AT_END: std::cell::Cell<AtThreadEnd> = const { std::cell::Cell::new(AtThreadEnd(0)) });
     AT_END.set(AtThreadEnd(rounds));
     for _ in 0..rounds {
-        block(100).reserve_exact(200);
+        allocate(100).reserve_exact(200);
         black_box(vec![0u8; 300]);
-        block(24).leak();
+        allocate(24).leak();
         let impossible = Layout::from_size_align(isize::MAX as usize, 1).unwrap();
         // SAFETY: the size is not zero.
         assert!(black_box(unsafe { ALLOCATOR.alloc(black_box(impossible)) }).is_null());
@@ -82,7 +82,7 @@ fn churn(rounds: u64) {
 }
 
 #[derive(Default)]
-struct Seen {
+struct Recorded {
     totals: Vec<(u64, Totals)>,
     live_bytes: Vec<(u64, u64)>,
     large: Vec<u64>,
@@ -90,18 +90,18 @@ struct Seen {
     first_and_last_ns: (u64, u64),
 }
 
-impl Seen {
+impl Recorded {
     fn last_totals(&self) -> Totals {
         self.totals.iter().max_by_key(|(time_ns, _)| time_ns).unwrap().1
     }
 }
 
-fn run(workload: &str, rounds: u64) -> Seen {
+fn run(workload: &str, rounds: u64) -> Recorded {
     let folder = tempfile::tempdir().unwrap();
     let status = runner::command(&env::current_exe().unwrap())
-        // A fixed width, so that the arguments take as many bytes in each run.
+        // Pad to a fixed width, so that the arguments allocate the same bytes in every run.
         .args(["--workload", workload, &format!("{rounds:06}")])
-        // Reports come by the clock, so a slow run writes more of them.
+        // Reports are periodic, so the rings need room for the extra ones of a slow run.
         .envs([("RUNTIME_EVENTS_RING_SIZE", "16M"), ("RUNTIME_EVENTS_MAX_THREADS", "8")])
         .envs([("RUNTIME_EVENTS_START", "1"), ("RUNTIME_EVENTS_PRESERVE", "1")])
         .env("RUNTIME_EVENTS_DIR", folder.path())
@@ -109,7 +109,7 @@ fn run(workload: &str, rounds: u64) -> Seen {
     assert!(status.unwrap().success());
     let file = fs::read_dir(&folder).unwrap().next().unwrap().unwrap().path();
     let mut cursor = Cursor::open(file).unwrap();
-    let mut seen = Seen { first_and_last_ns: (u64::MAX, 0), ..Seen::default() };
+    let mut seen = Recorded { first_and_last_ns: (u64::MAX, 0), ..Recorded::default() };
     while let Some(record) = cursor.read().unwrap() {
         let (time_ns, (first_ns, last_ns)) = (record.time_ns(), seen.first_and_last_ns);
         seen.first_and_last_ns = (first_ns.min(time_ns), last_ns.max(time_ns));
@@ -143,7 +143,7 @@ fn totals_are_exact_once_threads_have_ended() {
     assert_eq!(live_bytes, after.allocated_bytes - after.freed_bytes);
 }
 
-fn a_span_carries_its_bytes() {
+fn a_span_records_the_bytes_it_allocated() {
     let seen = run("spans", 0);
     assert_eq!(seen.span_bytes, [("inner".into(), 23), ("outer".into(), 123)]);
     if cfg!(target_os = "linux") {

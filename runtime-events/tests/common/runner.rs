@@ -1,12 +1,12 @@
-//! Starting a test program again, also under an emulator.
+//! Runs a test executable as a child process, under an emulator if one is configured.
 
 use std::env;
 use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Command;
 
-/// Runs `executable`, through the command in `RUNTIME_EVENTS_TEST_RUNNER` if that is set.
-/// It gets none of the developer's own settings for the recorder.
+/// A command for `executable`, prefixed with `RUNTIME_EVENTS_TEST_RUNNER` if that is set.
+/// The child inherits none of the developer's `RUNTIME_EVENTS_*` variables.
 pub fn command(executable: &Path) -> Command {
     let runner = env::var("RUNTIME_EVENTS_TEST_RUNNER").unwrap_or_default();
     let mut words = runner.split_whitespace().map(OsStr::new).chain([executable.as_os_str()]);

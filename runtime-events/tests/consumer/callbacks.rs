@@ -1,4 +1,4 @@
-//! Reading by subscription.
+//! Reading records through `Callbacks`.
 
 use std::cell::{Cell, RefCell};
 use std::thread;
@@ -9,7 +9,7 @@ use runtime_events::{Callbacks, RecordKind, event};
 use crate::support::{Note, Number, Producer, Tick, emit_numbers};
 
 #[test]
-fn each_listener_gets_what_it_asked_for() {
+fn each_callback_gets_only_the_records_it_subscribed_to() {
     #[event("test.number")]
     struct Mismatched(String);
 
@@ -18,27 +18,27 @@ fn each_listener_gets_what_it_asked_for() {
         Note { number: 1, text: "hello" }.emit();
         Tick.emit();
     });
-    let heard = RefCell::new(Vec::new());
-    let hear = |what: String| heard.borrow_mut().push(what);
+    let calls = RefCell::new(Vec::new());
+    let log = |call: String| calls.borrow_mut().push(call);
     let mut callbacks = Callbacks::new()
-        .on::<Number>(|_, number| hear(format!("first {}", number.0)))
-        .on::<Number>(|_, number| hear(format!("second {}", number.0)))
-        .on::<Mismatched>(|_, text| hear(text.0))
-        .on_payload::<Note<'_>>(|_, note| hear(note.text.to_owned()))
-        .on_kind(RecordKind::Unit, |record| hear(record.name().to_owned()))
-        .on_mismatch(|record, _| hear(format!("bad {}", record.name())));
+        .on::<Number>(|_, number| log(format!("first {}", number.0)))
+        .on::<Number>(|_, number| log(format!("second {}", number.0)))
+        .on::<Mismatched>(|_, text| log(text.0))
+        .on_payload::<Note<'_>>(|_, note| log(note.text.to_owned()))
+        .on_kind(RecordKind::Unit, |record| log(record.name().to_owned()))
+        .on_mismatch(|record, _| log(format!("bad {}", record.name())));
     assert_eq!(producer.cursor().read_poll(&mut callbacks, None).unwrap(), 3);
-    assert_eq!(*heard.borrow(), ["first 7", "second 7", "bad test.number", "hello", "test.tick"]);
+    assert_eq!(*calls.borrow(), ["first 7", "second 7", "bad test.number", "hello", "test.tick"]);
 
     let mut names = Vec::new();
-    let listener =
-        Callbacks::new().on_kind(RecordKind::Lifecycle, |it| names.push(it.name().to_owned()));
-    producer.cursor().read_poll(&mut { listener }, None).unwrap();
+    let callbacks = Callbacks::new()
+        .on_kind(RecordKind::Lifecycle, |record| names.push(record.name().to_owned()));
+    producer.cursor().read_poll(&mut { callbacks }, None).unwrap();
     assert!(names.contains(&"ring_start".to_owned()), "{names:?}");
 }
 
 #[test]
-fn max_is_exact_and_shared_between_threads() {
+fn the_poll_limit_is_exact_and_shared_fairly_between_threads() {
     let producer = Producer::run(|| {
         emit_numbers(0..1000);
         let with_a_cpu_sample = || {
@@ -67,7 +67,7 @@ fn max_is_exact_and_shared_between_threads() {
 }
 
 #[test]
-fn loss_is_told_before_the_records_after_it() {
+fn loss_is_reported_before_the_records_that_follow_it() {
     let producer = Producer::run(|| emit_numbers(0..10_000));
     let next = Cell::new(0);
     let mut callbacks = Callbacks::new()

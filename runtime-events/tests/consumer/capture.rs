@@ -10,22 +10,22 @@ use crate::support::{Number, Producer, Tick, emit_numbers};
 
 #[test]
 fn parallel_captures_need_no_set_up_and_see_only_their_own_records() {
-    let all = Barrier::new(8);
-    let check = |own: u64| {
-        all.wait();
+    let barrier = Barrier::new(8);
+    let check = |index: u64| {
+        barrier.wait();
         for _ in 0..20 {
             Tick.emit();
             let captured = capture(|| {
                 let _span = scope!("test.captured");
-                Number(own).emit();
-                all.wait();
+                Number(index).emit();
+                barrier.wait();
             });
             assert_eq!(captured.names(), ["test.captured", "test.number", "test.captured"]);
-            assert_eq!(captured.records().nth(1).unwrap().int(), Some(own.into()));
+            assert_eq!(captured.records().nth(1).unwrap().int(), Some(index.into()));
         }
     };
     Producer::spawn(|| {
-        thread::scope(|scope| (0..8).for_each(|own| drop(scope.spawn(move || check(own)))))
+        thread::scope(|scope| (0..8).for_each(|index| drop(scope.spawn(move || check(index)))))
     })
     .finish();
 }

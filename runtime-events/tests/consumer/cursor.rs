@@ -71,7 +71,7 @@ fn records_of_each_kind_decode_as_tags_and_values() {
 }
 
 #[test]
-fn a_mismatch_names_the_event_and_the_cursor_goes_on() {
+fn a_type_mismatch_names_the_event_and_reading_continues() {
     #[event("test.note")]
     #[derive(Debug)]
     struct Wrong {
@@ -94,7 +94,7 @@ fn a_mismatch_names_the_event_and_the_cursor_goes_on() {
 }
 
 #[test]
-fn two_types_of_one_name_are_never_taken_for_each_other() {
+fn two_types_with_one_name_never_decode_as_each_other() {
     #[event("test.twice")]
     struct Short {
         first: u8,
@@ -109,15 +109,15 @@ fn two_types_of_one_name_are_never_taken_for_each_other() {
         Short { first: 1 }.emit();
         Long { first: 2, second: None }.emit();
     });
-    let (mut cursor, mut verdicts) = (producer.cursor(), Vec::new());
+    let (mut cursor, mut decodes) = (producer.cursor(), Vec::new());
     while let Some(record) = cursor.read().unwrap() {
-        verdicts.push((record.decode::<Short>().is_ok(), record.decode::<Long>().is_ok()));
+        decodes.push((record.decode::<Short>().is_ok(), record.decode::<Long>().is_ok()));
     }
-    assert_eq!(verdicts, [(true, false), (false, true)]);
+    assert_eq!(decodes, [(true, false), (false, true)]);
 }
 
 #[test]
-fn the_runtime_vocabulary_is_read_by_name() {
+fn ocaml_runtime_events_are_read_by_name() {
     let producer = Producer::run(|| {
         runtime::begin(Phase::Minor);
         runtime::counter(Counter::MinorPromoted, 7);
@@ -139,7 +139,7 @@ fn the_runtime_vocabulary_is_read_by_name() {
 }
 
 #[test]
-fn lifecycle_records_come_only_when_asked_for() {
+fn lifecycle_records_are_delivered_only_on_request() {
     let producer = Producer::run(|| Number(1).emit());
     assert_eq!(read_numbers(&mut producer.cursor()), [1]);
     let (mut cursor, mut names) = (producer.cursor(), Vec::new());
@@ -149,12 +149,12 @@ fn lifecycle_records_come_only_when_asked_for() {
         names.push(record.name().to_owned());
     }
     for name in ["ring_start", "test.number", "ring_stop"] {
-        assert!(names.iter().any(|it| it == name), "{name} in {names:?}");
+        assert!(names.contains(&name.to_owned()), "{name} in {names:?}");
     }
 }
 
 #[test]
-fn cursors_in_process_are_independent_and_know_each_thread() {
+fn in_process_cursors_are_independent_and_report_thread_names() {
     Producer::run(|| {
         let (mut early, mut late) = (Cursor::current().unwrap(), Cursor::current().unwrap());
         emit_numbers(0..3);
@@ -168,23 +168,22 @@ fn cursors_in_process_are_independent_and_know_each_thread() {
 }
 
 #[test]
-fn a_process_that_has_not_started_has_no_cursor() {
+fn a_process_that_is_not_recording_has_no_cursor() {
     let program = || {
         assert_eq!(Cursor::current().unwrap_err().kind(), ErrorKind::NotStarted);
         checkpoint();
     };
-    // `attach` also finds what an earlier process with the pid left in the default folder.
+    // `attach` would also find a file that an earlier process left behind, so avoid such pids.
     let has_unused_pid = |producer: &Producer| {
         let files = tools::files_in(&tools::default_folder()).unwrap_or_default();
         !files.iter().any(|file| file.to_string_lossy().contains(&format!("/{}.", producer.pid())))
     };
-    let mut producer =
-        std::iter::repeat_with(|| Producer::spawn(program)).find(has_unused_pid).unwrap();
+    let mut producer = (0..1000).map(|_| Producer::spawn(program)).find(has_unused_pid).unwrap();
     producer.wait_for_checkpoint();
     let error = Cursor::attach(producer.pid()).unwrap_err().to_string();
     assert!(error.contains("it is not recording"), "{error}");
-    producer.finish_keeping_pid();
-    // Only Linux tells of a process that has ended before it is reaped.
+    producer.wait_without_reaping();
+    // Only on Linux can the reader see that a process has exited before it is reaped.
     let ended = cfg!(target_os = "linux").then(|| producer.pid());
     for pid in ended.into_iter().chain([i32::MAX as u32]) {
         let error = Cursor::attach(pid).unwrap_err().to_string();
@@ -195,7 +194,7 @@ fn a_process_that_has_not_started_has_no_cursor() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn a_pid_is_found_in_any_folder_even_once_its_file_is_removed() {
+fn attach_finds_the_file_in_any_folder_even_after_it_is_removed() {
     let mut producer = Producer::start(|| {
         Number(1).emit();
         checkpoint();

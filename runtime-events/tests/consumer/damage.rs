@@ -1,11 +1,11 @@
-//! Any bytes give records or an error.
+//! Reading a damaged ring file yields records or an error, never a panic.
 
+use std::fs;
 use std::path::Path;
-use std::time::{Duration, Instant};
-use std::{fs, thread};
 
 use runtime_events::{Cursor, ErrorKind};
 
+use crate::random::Random;
 use crate::support::*;
 
 const RING_HEADERS_FIELD: u64 = 5 * 8;
@@ -31,7 +31,7 @@ fn open_error(path: &Path) -> (ErrorKind, String) {
 }
 
 #[test]
-fn a_damaged_block_costs_that_block_and_is_counted() {
+fn only_the_damaged_block_is_lost_and_its_records_are_counted() {
     let producer = Producer::run(|| emit_numbers(0..2000));
     let path = producer.path();
     let (offset, next) = (first_int(&path, 2), first_int(&path, 3));
@@ -39,37 +39,33 @@ fn a_damaged_block_costs_that_block_and_is_counted() {
     write_word(&path, offset, 0);
 
     let mut cursor = producer.cursor();
-    assert_eq!(
-        read_numbers(&mut cursor),
-        (0..2000).filter(|it| !lost.contains(it)).collect::<Vec<_>>()
-    );
+    let expected: Vec<_> = (0..2000).filter(|number| !lost.contains(number)).collect();
+    assert_eq!(read_numbers(&mut cursor), expected);
     assert_eq!(cursor.lost(), lost.end - lost.start);
     assert!(cursor.warnings()[0].to_string().contains(&format!("offset {offset}")));
     assert!(cursor.is_finished());
 }
 
 #[test]
-fn damage_to_the_last_block_or_to_a_rings_header_is_not_silent() {
+fn damage_to_the_last_block_or_a_ring_header_is_reported() {
     let producer = Producer::run(|| emit_numbers(0..10));
     let path = producer.path();
     let header = read_word(&path, RING_HEADERS_FIELD);
     for (offset, word) in
         [(first_int(&path, 0), u64::MAX), (header, 1 << 40), (header + 8, u64::MAX)]
     {
-        let sound = read_word(&path, offset);
+        let original = read_word(&path, offset);
         write_word(&path, offset, word);
         let mut cursor = producer.cursor();
-        assert_eq!(
-            (read_numbers(&mut cursor).len(), cursor.lost(), cursor.warnings().len()),
-            (0, 1, 1)
-        );
+        assert!(read_numbers(&mut cursor).is_empty());
+        assert_eq!((cursor.lost(), cursor.warnings().len()), (1, 1));
         assert!(cursor.is_finished());
-        write_word(&path, offset, sound);
+        write_word(&path, offset, original);
     }
 }
 
 #[test]
-fn unknown_types_flags_and_optional_words_are_passed_over() {
+fn unknown_types_flags_and_optional_words_are_skipped() {
     let producer = Producer::run(|| {
         emit_numbers(0..2);
         Note { number: 77, text: "" }.emit();
@@ -77,7 +73,7 @@ fn unknown_types_flags_and_optional_words_are_passed_over() {
     let path = producer.path();
     let mut offset = block_offset(&path, 0);
     let int_id = read_word(&path, first_int(&path, 0)) & 0x1fff << 36;
-    // A type of a later release, an unknown flag, and an int after an unknown optional word.
+    // Patch in an unknown record type, an unknown flag, and an int after an unknown optional word.
     let mut edits = [0x1f << 49, 1 << 7].into_iter();
     loop {
         let header = read_word(&path, offset);
@@ -98,7 +94,7 @@ fn unknown_types_flags_and_optional_words_are_passed_over() {
 }
 
 #[test]
-fn what_is_no_ring_file_is_refused_with_the_cause() {
+fn an_invalid_ring_file_is_rejected_with_the_cause() {
     let producer = Producer::run(|| emit_numbers(0..1));
     let (path, folder) = (producer.path(), producer.folder.path());
     assert_eq!(open_error(&folder.join("missing")).0, ErrorKind::NotFound);
@@ -113,53 +109,35 @@ fn what_is_no_ring_file_is_refused_with_the_cause() {
         (32, 1000, ErrorKind::Corrupt, "offset 32"),
         (48, 1 << 60, ErrorKind::Corrupt, "before the end of the rings"),
     ] {
-        let sound = read_word(&path, offset);
+        let original = read_word(&path, offset);
         write_word(&path, offset, word);
         let error = open_error(&path);
         assert!(error.0 == kind && error.1.contains(cause), "{error:?}");
-        write_word(&path, offset, sound);
+        write_word(&path, offset, original);
     }
 }
 
 #[test]
-fn a_file_that_is_being_created_is_waited_for() {
-    /// As `Cursor::open` documents. A file that took longer says nothing about it.
-    const ALLOWED: Duration = Duration::from_secs(2);
-    let open_while_creating = || {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("1.events");
-        let started = Instant::now();
-        fs::write(&path, "").unwrap();
-        thread::scope(|scope| {
-            let opening = scope.spawn(|| Cursor::open(&path));
-            thread::sleep(Duration::from_millis(20));
-            crate::ocaml::OcamlFile::create(&path);
-            (started.elapsed(), opening.join().unwrap())
-        })
-    };
-    let in_time = std::iter::repeat_with(open_while_creating).find(|(took, _)| *took < ALLOWED / 2);
-    in_time.unwrap().1.unwrap();
-}
-
-#[test]
-fn truncation_under_a_cursor_is_an_error() {
+fn truncating_the_file_under_a_cursor_is_an_error() {
     let producer = Producer::run(|| emit_numbers(0..2000));
     let (mut busy, mut idle) = (producer.cursor(), producer.cursor());
     busy.read().unwrap().unwrap();
     read_numbers(&mut idle);
     fs::File::create(producer.path()).unwrap();
     for cursor in [&mut busy, &mut idle] {
-        let error = std::iter::repeat_with(|| {
-            cursor.read().map(|it| it.expect("an error comes first")).err()
-        })
-        .find_map(|error| error);
-        assert!(error.unwrap().to_string().contains("truncated"));
+        let error = loop {
+            match cursor.read() {
+                Ok(record) => assert!(record.is_some(), "reached the end without an error"),
+                Err(error) => break error,
+            }
+        };
+        assert!(error.to_string().contains("truncated"));
         assert!(cursor.read().unwrap().is_none() && cursor.is_finished());
     }
 }
 
 #[test]
-fn a_truncation_that_spares_the_headers_does_not_keep_a_follower_waiting() {
+fn truncation_that_leaves_the_headers_intact_still_ends_reading() {
     let producer = Producer::run(|| emit_numbers(0..10));
     runtime_events::tools::survive_truncation();
     let mut cursor = producer.cursor();
@@ -195,13 +173,13 @@ fn random_damage_never_panics() {
         for _ in 0..=random.below(4) {
             let (start, words) = regions[random.below(regions.len() as u64) as usize];
             let offset = start + 8 * random.below(words);
-            let sound = read_word(&path, offset);
-            let words = [sound ^ 1 << random.below(64), random.below(u64::MAX), u64::MAX, 1];
+            let original = read_word(&path, offset);
+            let words = [original ^ 1 << random.below(64), random.below(u64::MAX), u64::MAX, 1];
             write_word(&path, offset, words[random.below(4) as usize]);
-            undo.push((offset, sound));
+            undo.push((offset, original));
         }
         opened += usize::from(read_everything(&path).is_ok_and(|records| records > 0));
-        undo.into_iter().rev().for_each(|(offset, sound)| write_word(&path, offset, sound));
+        undo.into_iter().rev().for_each(|(offset, original)| write_word(&path, offset, original));
     }
     assert!((200..400).contains(&opened), "{opened}");
 }

@@ -1,4 +1,4 @@
-//! Delivered plus lost equals written.
+//! Records delivered plus records lost equals records written.
 
 use std::thread;
 
@@ -13,25 +13,25 @@ fn text_for(number: u64) -> &'static str {
 }
 
 #[test]
-fn a_writer_lapping_a_slow_reader_tears_nothing_and_loses_exactly_what_is_counted() {
-    const EACH: u64 = 400_000;
+fn a_writer_that_laps_the_reader_tears_no_record_and_loss_is_exact() {
+    const PER_THREAD: u64 = 400_000;
     let mut producer = Producer::start(|| {
         let write = |numbers: std::ops::Range<u64>| {
             numbers.for_each(|number| Note { number, text: text_for(number) }.emit());
         };
-        let both = std::sync::Barrier::new(2);
+        let barrier = std::sync::Barrier::new(2);
         checkpoint();
         thread::scope(|scope| {
-            scope.spawn(|| (write(0..1), both.wait(), write(1..EACH)));
+            scope.spawn(|| (write(0..1), barrier.wait(), write(1..PER_THREAD)));
             write(0..1);
-            both.wait();
-            write(1..EACH / 2);
+            barrier.wait();
+            write(1..PER_THREAD / 2);
             checkpoint();
-            write(EACH / 2..EACH);
+            write(PER_THREAD / 2..PER_THREAD);
         });
     });
     let mut cursor = producer.cursor();
-    // The first half laps the reader for certain, and the second races it.
+    // The first half is certain to lap the reader. The second half races with it.
     producer.run_to_checkpoint();
     producer.release();
     let (mut delivered, mut latest) = (0, std::collections::HashMap::new());
@@ -39,28 +39,30 @@ fn a_writer_lapping_a_slow_reader_tears_nothing_and_loses_exactly_what_is_counte
         while let Some(record) = cursor.read().unwrap() {
             let note = record.decode::<Note<'_>>().unwrap().unwrap();
             assert_eq!(note.text, text_for(note.number));
-            let earlier = latest.insert(record.tid(), (note.number, record.time_ns()));
-            assert!(earlier.is_none_or(|it| it.0 < note.number && it.1 < record.time_ns()));
+            if let Some((number, ns)) = latest.insert(record.tid(), (note.number, record.time_ns()))
+            {
+                assert!(number < note.number && ns < record.time_ns());
+            }
             delivered += 1;
         }
         thread::yield_now();
     }
-    assert!(cursor.lost() > EACH / 4 && delivered > 0);
-    assert_eq!(delivered + cursor.lost(), 2 * EACH);
-    assert_eq!(latest.values().map(|it| it.0).collect::<Vec<_>>(), [EACH - 1; 2]);
+    assert!(cursor.lost() > PER_THREAD / 4 && delivered > 0);
+    assert_eq!(delivered + cursor.lost(), 2 * PER_THREAD);
+    assert_eq!(latest.values().map(|last| last.0).collect::<Vec<_>>(), [PER_THREAD - 1; 2]);
     assert!(cursor.warnings().is_empty());
 }
 
 #[test]
-fn history_from_before_is_told_apart_from_falling_behind() {
+fn loss_before_attaching_is_counted_separately_from_falling_behind() {
     let mut producer = Producer::start(|| {
         emit_numbers(0..10_000);
         checkpoint();
         emit_numbers(10_000..20_000);
     });
-    let mut witness = producer.cursor();
-    let gone_at_attach = read_numbers(&mut witness)[0];
-    assert_eq!(witness.lost(), gone_at_attach);
+    let mut cursor = producer.cursor();
+    let before_attach = read_numbers(&mut cursor)[0];
+    assert_eq!(cursor.lost(), before_attach);
 
     let mut reader = reader_of(&producer.path());
     producer.finish();
@@ -69,14 +71,14 @@ fn history_from_before_is_told_apart_from_falling_behind() {
         Item::Gap(gap) => Some((gap.cause, gap.records)),
         _ => None,
     });
-    let behind = oldest - gone_at_attach;
-    assert_eq!(gaps, [(GapCause::BeforeAttach, gone_at_attach), (GapCause::FellBehind, behind)]);
+    let behind = oldest - before_attach;
+    assert_eq!(gaps, [(GapCause::BeforeAttach, before_attach), (GapCause::FellBehind, behind)]);
     let loss = reader.processes()[0].loss();
-    assert_eq!((loss.before_attach, loss.fell_behind), (gone_at_attach, behind));
+    assert_eq!((loss.before_attach, loss.fell_behind), (before_attach, behind));
 }
 
 #[test]
-fn skipping_drops_the_backlog_and_counts_from_there() {
+fn skip_to_now_drops_the_backlog_and_resets_the_loss_count() {
     let mut producer = Producer::start(|| {
         emit_numbers(0..10_000);
         checkpoint();
@@ -94,7 +96,7 @@ fn skipping_drops_the_backlog_and_counts_from_there() {
 }
 
 #[test]
-fn records_of_a_thread_without_a_ring_are_lost_too() {
+fn records_of_a_thread_without_a_ring_count_as_lost() {
     let mut producer = Producer::spawn(|| {
         runtime_events::Config::new().max_threads(1).start().unwrap();
         emit_numbers(0..2);
@@ -107,7 +109,7 @@ fn records_of_a_thread_without_a_ring_are_lost_too() {
 }
 
 #[test]
-fn a_copy_made_ahead_survives_the_writer() {
+fn records_copied_ahead_survive_being_overwritten() {
     let mut producer = Producer::start(|| {
         emit_numbers(0..2000);
         checkpoint();

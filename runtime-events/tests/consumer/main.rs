@@ -1,4 +1,4 @@
-//! Cursors, the tools' reader and recordings, against real producers in other processes.
+//! Tests `Cursor`, `tools::Reader` and recordings against real producers in child processes.
 
 #![cfg(all(unix, not(feature = "off")))]
 
@@ -8,6 +8,8 @@ mod cursor;
 mod damage;
 mod loss;
 mod ocaml;
+#[path = "../common/random.rs"]
+mod random;
 #[cfg(feature = "recordings")]
 mod recordings;
 #[path = "../common/runner.rs"]

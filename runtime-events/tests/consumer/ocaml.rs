@@ -1,4 +1,5 @@
-//! Files in OCaml's layout that no installed OCaml writes on demand: old, new, lapped or damaged.
+//! Synthetic OCaml ring files, for cases that one installed OCaml cannot produce on demand:
+//! other versions, wrapped rings and damage.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,7 +7,8 @@ use std::path::{Path, PathBuf};
 use runtime_events::tools::{Control, Numbering, Reader};
 use runtime_events::{Cursor, ErrorKind};
 
-use crate::support::{Random, read_everything, reader_of, write_word};
+use crate::random::Random;
+use crate::support::{read_everything, reader_of, write_word};
 
 const RING_WORDS: u64 = 64;
 const DATA: u64 = 64 + 80;
@@ -18,10 +20,10 @@ const COUNTER: u64 = 4;
 const USER_INT: u64 = 17;
 const USER_CUSTOM: u64 = 20;
 
-/// A file of one small ring, whose one user event is named `user`.
+/// A ring file with one small ring and one user event, named `user`.
 pub struct OcamlFile {
     path: PathBuf,
-    /// The positions of the records that the ring holds, and then of its tail.
+    /// The position of each record in the ring, followed by the position of the tail.
     starts: Vec<u64>,
 }
 
@@ -87,8 +89,8 @@ fn numbering(reader: &Reader) -> (Numbering, bool) {
 }
 
 #[test]
-fn the_numbering_is_assumed_until_a_minor_collection_shows_it() {
-    for (minor, shown) in [(10, Numbering::Before53), (11, Numbering::Since53)] {
+fn the_id_numbering_is_assumed_until_a_minor_collection_reveals_it() {
+    for (minor, detected) in [(10, Numbering::Before53), (11, Numbering::Since53)] {
         let (_folder, mut file) = OcamlFile::temporary();
         let mut cursor = Cursor::open(&file.path).unwrap();
         assert_eq!(numbering(&reader_of(&file.path)), (Numbering::Since53, true));
@@ -97,17 +99,17 @@ fn the_numbering_is_assumed_until_a_minor_collection_shows_it() {
             lines(&mut cursor),
             ["begin minor -1", "int minor_allocated 4096", "end minor 10"]
         );
-        assert_eq!(numbering(&reader_of(&file.path)), (shown, false));
+        assert_eq!(numbering(&reader_of(&file.path)), (detected, false));
 
-        let mut told = Reader::new();
-        told.assume_numbering(Numbering::Before53);
-        told.add(&file.path).unwrap();
-        assert_eq!(numbering(&told), (Numbering::Before53, false));
+        let mut reader = Reader::new();
+        reader.assume_numbering(Numbering::Before53);
+        reader.add(&file.path).unwrap();
+        assert_eq!(numbering(&reader), (Numbering::Before53, false));
     }
 }
 
 #[test]
-fn unknown_ids_go_by_number_and_user_events_by_name() {
+fn unknown_ids_are_shown_by_number_and_user_events_by_name() {
     let (_folder, mut file) = OcamlFile::temporary();
     file.write(BEGIN, 48, 1, &[]);
     file.write(END, 48, 1 << 40, &[]);
@@ -126,7 +128,7 @@ fn unknown_ids_go_by_number_and_user_events_by_name() {
 }
 
 #[test]
-fn loss_is_in_words_and_no_span_is_paired_across_it() {
+fn loss_is_counted_in_words_and_no_span_is_paired_across_a_gap() {
     let (_folder, mut file) = OcamlFile::temporary();
     file.write(BEGIN, 6, 1, &[]);
     let mut cursor = Cursor::open(&file.path).unwrap();
@@ -139,7 +141,7 @@ fn loss_is_in_words_and_no_span_is_paired_across_it() {
 }
 
 #[test]
-fn a_renamed_file_has_its_pid_until_the_ring_wraps() {
+fn the_pid_of_a_renamed_file_is_known_until_the_ring_wraps() {
     let (_folder, mut file) = OcamlFile::temporary();
     let pid = |file: &OcamlFile| reader_of(&file.path).processes()[0].info().pid;
     file.write(LIFECYCLE, 0, 1, &[7_000_000]);
@@ -149,7 +151,7 @@ fn a_renamed_file_has_its_pid_until_the_ring_wraps() {
 }
 
 #[test]
-fn there_are_no_switches() {
+fn an_ocaml_file_has_no_switches() {
     let (_folder, file) = OcamlFile::temporary();
     let error = Control::open(&file.path).unwrap_err();
     assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains("no switches"));
@@ -161,10 +163,10 @@ fn there_are_no_switches() {
 fn random_damage_never_panics() {
     let (_folder, mut file) = OcamlFile::temporary();
     (0..20).for_each(|round| file.minor_collection(11, round * 100));
-    let sound = fs::read(&file.path).unwrap();
+    let original = fs::read(&file.path).unwrap();
     let (mut random, mut opened) = (Random(2), 0);
     for _ in 0..1000 {
-        let mut bytes = sound.clone();
+        let mut bytes = original.clone();
         for _ in 0..=random.below(4) {
             bytes[random.below(NAMES) as usize] = 1 + random.below(255) as u8;
         }

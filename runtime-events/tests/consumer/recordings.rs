@@ -1,4 +1,4 @@
-//! A recording reads as its ring files did.
+//! Reading a recording gives the same items as reading the ring files that it was made from.
 
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
@@ -9,6 +9,7 @@ use runtime_events::tools::{self, Chunk, Encoder, Item, Order, RECORDING_HEADER,
 use runtime_events::{Config, Cursor, ErrorKind, scope, span};
 
 use crate::ocaml::OcamlFile;
+use crate::random::Random;
 use crate::support::*;
 
 #[runtime_events::event("test.pair")]
@@ -26,7 +27,7 @@ async fn task() {
     .await;
 }
 
-/// Every kind of record and optional word, on two threads, one of which laps its ring.
+/// Emits every kind of record and optional word, on two threads. One thread's ring wraps around.
 fn emit_everything() {
     std::mem::forget(scope!("test.open"));
     thread::spawn(|| emit_mixture(2000)).join().unwrap();
@@ -46,49 +47,39 @@ fn emit_everything() {
     emit_mixture(50);
 }
 
-/// All that a tool can see of an item.
+/// Formats everything that a reader exposes about an item.
 fn describe(item: Item<'_>) -> Option<String> {
     let thread = item.thread();
     let detail = match item {
-        Item::Record(it) => format!(
-            "{it:?} {:?}",
-            (
-                [
-                    it.duration_ns(),
-                    it.poll_ns(),
-                    it.instance(),
-                    it.busy_ns(),
-                    it.polls(),
-                    it.parent()
-                ],
-                [it.truncated(), it.cancelled(), it.is_close(), it.has_payload()],
-                (it.event().file(), it.event().line(), it.bytes()),
-            )
-        ),
-        Item::Sync(it) => format!("{} {:?}", it.depth, frames(it.frames)),
-        Item::Sample(it) => format!("{:?}", (it.cpu_ns, it.voluntary, it.involuntary)),
-        Item::Gap(it) => format!("{:?}", (it.cause, it.records, it.words)),
+        Item::Record(record) => {
+            let times = [record.duration_ns(), record.poll_ns(), record.busy_ns()];
+            let task = [record.instance(), record.polls(), record.parent()];
+            let flags =
+                [record.truncated(), record.cancelled(), record.is_close(), record.has_payload()];
+            let location = (record.event().file(), record.event().line());
+            format!("{record:?} {:?}", (times, task, flags, location, record.bytes()))
+        }
+        Item::Sync(sync) => format!("{} {:?}", sync.depth, frames(sync.frames)),
+        Item::Sample(cpu) => format!("{:?}", (cpu.cpu_ns, cpu.voluntary, cpu.involuntary)),
+        Item::Gap(gap) => format!("{:?}", (gap.cause, gap.records, gap.words)),
     };
     Some(format!("{:020} {} {} {} {detail}", item.time_ns(), thread.pid, thread.tid, thread.name))
 }
 
 fn frames(frames: &[tools::Frame]) -> Vec<(&str, u64, Option<u64>)> {
-    frames.iter().map(|it| (it.event.name(), it.begin_ns, it.instance)).collect()
+    frames.iter().map(|frame| (frame.event.name(), frame.begin_ns, frame.instance)).collect()
 }
 
-/// The same for a whole reader. Items of one time are sorted, since rings may tie either way.
+/// Formats all items and process state. Sorts items with equal timestamps, whose order may vary.
 fn describe_all(reader: &mut Reader) -> Vec<String> {
     let mut lines = collect(reader, Order::ByTime, describe);
     assert!(lines.is_sorted_by_key(|line| &line[..20]) && reader.is_finished());
     lines.sort();
     for index in 0..reader.processes().len() {
         lines.push(format!("{:?}", reader.catalog(index).unwrap()));
-        let stacks = reader.stacks(index).unwrap();
-        lines.extend(
-            stacks
-                .iter()
-                .map(|it| format!("{} {} {:?}", it.thread.tid, it.depth, frames(&it.frames))),
-        );
+        for stack in reader.stacks(index).unwrap() {
+            lines.push(format!("{} {} {:?}", stack.thread.tid, stack.depth, frames(&stack.frames)));
+        }
         let process = &reader.processes()[index];
         let info = tools::ProcessInfo {
             path: PathBuf::new(),
@@ -107,11 +98,11 @@ fn reader_of_all(paths: &[&Path]) -> Reader {
     reader
 }
 
-fn save(sources: &[&Path], path: &Path) -> u64 {
-    tools::save(&mut reader_of_all(sources), fs::File::create(path).unwrap()).unwrap()
+fn save(inputs: &[&Path], path: &Path) -> u64 {
+    tools::save(&mut reader_of_all(inputs), fs::File::create(path).unwrap()).unwrap()
 }
 
-/// The chunks of a file's records, one for every `items`, and then its state and an end.
+/// Encodes a ring file as chunks of `items` items each. Also returns the state and end chunks.
 fn chunks_of(path: &Path, items: usize) -> (Vec<Chunk>, [Chunk; 2]) {
     let (mut reader, mut encoder) = (reader_of(path), Encoder::new().unwrap());
     let (mut chunks, mut count) = (Vec::new(), 0);
@@ -134,7 +125,7 @@ fn file_of(records: &[Chunk], closing: &[Chunk]) -> Vec<u8> {
 }
 
 #[test]
-fn a_recording_of_rust_and_ocaml_reads_as_their_files_do() {
+fn a_recording_of_rust_and_ocaml_matches_their_ring_files() {
     let producer = Producer::run(emit_everything);
     let (rust, ocaml) = (producer.path(), producer.folder.path().join("ocaml"));
     let mut file = OcamlFile::create(&ocaml);
@@ -178,7 +169,7 @@ fn a_long_recording_is_small_and_a_cursor_reads_it_all() {
 }
 
 #[test]
-fn rotated_files_stand_alone_and_join_again() {
+fn rotated_recordings_can_be_read_alone_or_together() {
     let producer = Producer::run(crate::tools::emit_interleaved);
     let live = describe_all(&mut reader_of(&producer.path()));
     let (chunks, closing) = chunks_of(&producer.path(), 100);
@@ -194,7 +185,7 @@ fn rotated_files_stand_alone_and_join_again() {
 }
 
 #[test]
-fn a_recording_cut_off_anywhere_opens_up_to_its_last_whole_chunk() {
+fn a_truncated_recording_is_read_up_to_its_last_whole_chunk() {
     let producer = Producer::run(|| emit_numbers(0..300));
     let (chunks, closing) = chunks_of(&producer.path(), 100);
     let (whole, path) = (file_of(&chunks, &closing), producer.folder.path().join("cut.rte"));
@@ -209,11 +200,11 @@ fn a_recording_cut_off_anywhere_opens_up_to_its_last_whole_chunk() {
 }
 
 #[test]
-fn a_damaged_chunk_costs_that_chunk_and_is_counted() {
+fn only_the_damaged_chunk_is_lost_and_its_records_are_counted() {
     let producer = Producer::run(|| emit_numbers(0..1000));
     let (chunks, closing) = chunks_of(&producer.path(), 300);
     let path = producer.folder.path().join("damaged.rte");
-    // In a header, in a body, and in the last body, after which no chunk tells what is missing.
+    // Damage a header, a body, and the last body, where no later chunk reveals the loss.
     for (chunk, byte) in [(1, 20), (1, 100), (chunks.len() - 1, 100)] {
         let (mut bytes, offset) =
             (file_of(&chunks, &closing), file_of(&chunks[..chunk], &[]).len());
@@ -221,7 +212,7 @@ fn a_damaged_chunk_costs_that_chunk_and_is_counted() {
         fs::write(&path, bytes).unwrap();
         let mut reader = reader_of(&path);
         let is_number = |item: Item<'_>| {
-            matches!(item, Item::Record(it) if it.name() == "test.number").then_some(())
+            matches!(item, Item::Record(record) if record.name() == "test.number").then_some(())
         };
         let delivered = collect(&mut reader, Order::ByTime, is_number).len() as u64;
         let lost = chunks[chunk].records();
@@ -231,19 +222,19 @@ fn a_damaged_chunk_costs_that_chunk_and_is_counted() {
 }
 
 #[test]
-fn a_later_version_is_refused_by_name() {
+fn a_newer_format_version_is_rejected_and_named() {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, [&RECORDING_HEADER[..8], &7_u64.to_le_bytes()].concat()).unwrap();
     let error = Cursor::open(&file).unwrap_err();
     assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains("version 7"));
 }
 
-/// Checksums stop chance damage, so this changes bodies and then makes the checksums right.
+/// Checksums would catch random damage, so this test recomputes them after changing a body.
 #[test]
-fn bodies_of_nonsense_never_panic() {
+fn corrupt_bodies_with_valid_checksums_never_panic() {
     let producer = Producer::run(emit_everything);
     let (chunks, [state, _]) = chunks_of(&producer.path(), 150);
-    let path = producer.folder.path().join("nonsense.rte");
+    let path = producer.folder.path().join("corrupt.rte");
     let (mut random, mut with_records) = (Random(3), 0);
     for round in 0..1000 {
         let chunk =

@@ -1,7 +1,8 @@
-//! Producers in processes of their own, and the events that they write.
+//! Producers that run in child processes, the events that they emit, and helpers to read them.
 
 use std::io::{BufRead, BufReader, Write};
 use std::ops::ControlFlow;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Stdio};
 use std::{env, fs, thread};
@@ -13,7 +14,7 @@ use tempfile::TempDir;
 const IS_CHILD: &str = "CONSUMER_TEST_CHILD";
 const CHECKPOINT: &str = "<checkpoint>";
 pub const BLOCK_BYTES: usize = 8192;
-/// 10,000 numbers lap a ring. 2,000 fit one, even if a slow run puts a CPU sample before each.
+/// 10,000 numbers wrap a ring. 2,000 fit, even if a slow run adds a CPU sample before each.
 const RING_BYTES: usize = 128 << 10;
 
 #[event("test.number")]
@@ -28,7 +29,7 @@ pub struct Note<'a> {
 #[event("test.tick")]
 pub struct Tick;
 
-/// The running test again, in a process that records into a folder of its own.
+/// A child process that re-runs the current test and records into its own temporary folder.
 pub struct Producer {
     child: Child,
     output: BufReader<ChildStdout>,
@@ -36,7 +37,7 @@ pub struct Producer {
 }
 
 impl Producer {
-    /// Call this first in a test: in the new process it runs `program` and exits.
+    /// Call this first in a test. In the child, this call runs `program` and exits.
     pub fn spawn(program: impl FnOnce()) -> Self {
         if env::var_os(IS_CHILD).is_some() {
             program();
@@ -56,7 +57,7 @@ impl Producer {
         Self { child, output, folder }
     }
 
-    /// Starts recording there with small rings, and waits for the program's first checkpoint.
+    /// Like `spawn`, but starts recording with small rings and waits for the first checkpoint.
     pub fn start(program: impl FnOnce()) -> Self {
         let mut producer = Self::spawn(|| {
             runtime_events::Config::new().ring_size(RING_BYTES).start().unwrap();
@@ -66,7 +67,7 @@ impl Producer {
         producer
     }
 
-    /// Runs a program to its end, which must be a success.
+    /// Records `program` until it exits, and asserts that it succeeded.
     pub fn run(program: impl FnOnce()) -> Self {
         let mut producer = Self::start(|| {
             checkpoint();
@@ -94,10 +95,10 @@ impl Producer {
         assert!(self.child.wait().unwrap().success(), "the producer failed");
     }
 
-    /// Waits for the end without reaping the process, so that no other can get its pid.
-    pub fn finish_keeping_pid(&mut self) {
+    /// Waits for the process to exit but does not reap it, so that its pid cannot be reused.
+    pub fn wait_without_reaping(&mut self) {
         self.child.stdin = None;
-        // SAFETY: zeros are a valid `siginfo_t`, and it is valid for writes.
+        // SAFETY: all zeros is a valid `siginfo_t`, and `info` is valid for writes.
         let waited = unsafe {
             let mut info: libc::siginfo_t = std::mem::zeroed();
             libc::waitid(libc::P_PID, self.pid(), &raw mut info, libc::WEXITED | libc::WNOWAIT)
@@ -129,7 +130,7 @@ impl Drop for Producer {
     }
 }
 
-/// In a producer: tells the test that it has come this far, and waits to be let go.
+/// Called in a producer: notifies the test, then blocks until the test releases it.
 pub fn checkpoint() {
     println!("{CHECKPOINT}");
     std::io::stdin().read_line(&mut String::new()).unwrap();
@@ -139,7 +140,7 @@ pub fn emit_numbers(numbers: std::ops::Range<u64>) {
     numbers.for_each(|number| Number(number).emit());
 }
 
-/// Nested spans with records of each kind in them, eight records a round.
+/// Emits nested spans that contain each kind of record: eight records per round.
 pub fn emit_mixture(rounds: u64) {
     for number in 0..rounds {
         let _outer = scope!("test.outer", fields(number));
@@ -151,7 +152,7 @@ pub fn emit_mixture(rounds: u64) {
     }
 }
 
-/// The values of the ints up to where the cursor has caught up.
+/// Reads until the cursor has caught up. Every record must be a `Number`.
 pub fn read_numbers(cursor: &mut Cursor) -> Vec<u64> {
     let mut numbers = Vec::new();
     while let Some(record) = cursor.read().unwrap() {
@@ -166,7 +167,7 @@ pub fn reader_of(path: &Path) -> Reader {
     reader
 }
 
-/// What `map` makes of each item of one pass.
+/// Polls the reader once and collects the values that `map` returns.
 pub fn collect<T>(
     reader: &mut Reader,
     order: Order,
@@ -183,29 +184,16 @@ pub fn collect<T>(
 
 pub fn read_word(path: &Path, offset: u64) -> u64 {
     let mut word = [0; 8];
-    std::os::unix::fs::FileExt::read_exact_at(&fs::File::open(path).unwrap(), &mut word, offset)
-        .unwrap();
+    fs::File::open(path).unwrap().read_exact_at(&mut word, offset).unwrap();
     u64::from_ne_bytes(word)
 }
 
 pub fn write_word(path: &Path, offset: u64, word: u64) {
     let file = fs::File::options().write(true).open(path).unwrap();
-    std::os::unix::fs::FileExt::write_all_at(&file, &word.to_ne_bytes(), offset).unwrap();
+    file.write_all_at(&word.to_ne_bytes(), offset).unwrap();
 }
 
-/// A seeded source of numbers (splitmix64).
-pub struct Random(pub u64);
-
-impl Random {
-    pub fn below(&mut self, limit: u64) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        (mixed ^ mixed >> 31) % limit
-    }
-}
-
-/// Asks a file all that a tool can ask. Returns how many records it gave, if it opened.
+/// Runs every reader query on a file, and returns the number of records.
 pub fn read_everything(path: &Path) -> Result<usize, runtime_events::Error> {
     let mut reader = Reader::new();
     reader.add(path)?;

@@ -1,4 +1,4 @@
-//! The reader and the controls that `rte` is built on.
+//! `tools::Reader` and `tools::Control`, which `rte` is built on.
 
 use std::ops::ControlFlow;
 use std::sync::{Barrier, Mutex};
@@ -14,35 +14,35 @@ fn number_in(item: Item<'_>) -> Option<u64> {
     record.decode::<Number>().unwrap().map(|number| number.0)
 }
 
-/// Three threads write 0 to 2999 between them, in order.
+/// Emits 0 to 2999 in order, spread over three threads.
 pub fn emit_interleaved() {
-    let (next, all) = (Mutex::new(0), Barrier::new(3));
+    let (next, barrier) = (Mutex::new(0), Barrier::new(3));
     let work = || {
         for _ in 0..1000 {
             let mut next = next.lock().unwrap();
             Number(*next).emit();
             *next += 1;
             drop(next);
-            all.wait();
+            barrier.wait();
         }
     };
     thread::scope(|scope| (0..3).for_each(|_| drop(scope.spawn(work))));
 }
 
 #[test]
-fn rings_are_merged_by_time_wherever_the_sink_breaks() {
+fn rings_are_merged_by_time_even_if_the_sink_breaks_after_each_item() {
     let producer = Producer::run(emit_interleaved);
     let times = |order| {
-        collect(&mut reader_of(&producer.path()), order, |it| {
-            Some((it.time_ns(), it.thread().ring, number_in(it)))
+        collect(&mut reader_of(&producer.path()), order, |item| {
+            Some((item.time_ns(), item.thread().ring, number_in(item)))
         })
     };
     let (merged, mut by_block) = (times(Order::ByTime), times(Order::ByBlock));
-    assert!(merged.is_sorted_by_key(|it| it.0));
-    assert_eq!(merged.iter().filter(|it| it.2.is_some()).count(), 3000);
+    assert!(merged.is_sorted_by_key(|&(time_ns, ..)| time_ns));
+    assert_eq!(merged.iter().filter(|(.., number)| number.is_some()).count(), 3000);
     let mut by_ring = merged.clone();
-    by_ring.sort_by_key(|it| it.1);
-    by_block.sort_by_key(|it| it.1);
+    by_ring.sort_by_key(|&(_, ring, _)| ring);
+    by_block.sort_by_key(|&(_, ring, _)| ring);
     assert_eq!(by_ring, by_block);
 
     let (mut reader, mut one_by_one) = (reader_of(&producer.path()), Vec::new());
@@ -53,11 +53,11 @@ fn rings_are_merged_by_time_wherever_the_sink_breaks() {
         };
         assert!(reader.poll(Order::Following, sink).unwrap() <= 1);
     }
-    assert_eq!(one_by_one, merged.iter().map(|it| it.0).collect::<Vec<_>>());
+    assert_eq!(one_by_one, merged.iter().map(|&(time_ns, ..)| time_ns).collect::<Vec<_>>());
 }
 
 #[test]
-fn a_stack_outlasts_its_begins_and_its_process() {
+fn open_spans_are_known_after_the_ring_wraps_and_the_process_dies() {
     let mut producer = Producer::start(|| {
         let (_outer, _inner) = (scope!("test.request"), scope!("test.query"));
         emit_numbers(0..20_000);
@@ -80,7 +80,9 @@ fn a_stack_outlasts_its_begins_and_its_process() {
 }
 
 #[test]
-fn a_file_tells_of_its_process_and_is_added_once() {
+fn a_file_describes_its_process_and_is_added_only_once() {
+    let now_secs = || std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    let before_secs = now_secs();
     let producer = Producer::run(|| Tick.emit());
     let mut reader = Reader::new();
     (0..2).for_each(|_| reader.add(&producer.path()).unwrap());
@@ -88,14 +90,14 @@ fn a_file_tells_of_its_process_and_is_added_once() {
     let info = process.info();
     assert_eq!((info.pid, info.parent_pid), (producer.pid(), Some(std::process::id())));
     assert!(info.program.starts_with("consumer"), "{}", info.program);
-    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
-    assert!(now.abs_diff(info.utc_ns(info.start_ns.unwrap()).unwrap() / 1_000_000_000) < 3600);
+    let start_secs = info.utc_ns(info.start_ns.unwrap()).unwrap() / 1_000_000_000;
+    assert!((before_secs - 1..=now_secs() + 1).contains(&start_secs), "{start_secs}");
     assert_eq!(process.status().ending, Ending::Preserved);
     assert_eq!(Control::open(&producer.path()).unwrap_err().kind(), ErrorKind::NotFound);
 }
 
 #[test]
-fn switches_and_pauses_from_outside_take_effect_and_show() {
+fn another_process_can_disable_events_and_pause_recording() {
     let mut producer = Producer::start(|| {
         for number in 0..4 {
             Number(number).emit();
@@ -111,9 +113,9 @@ fn switches_and_pauses_from_outside_take_effect_and_show() {
 
     let mut reader = reader_of(&producer.path());
     let catalog = reader.catalog(0).unwrap();
-    let listing =
-        catalog.iter().find(|it| it.name == "test.number" && it.kind == Some(EventKind::Int));
-    assert_eq!(listing.unwrap().enabled, Some(false));
+    let is_number = |name: &str, kind| name == "test.number" && kind == Some(EventKind::Int);
+    let entry = catalog.iter().find(|entry| is_number(&entry.name, entry.kind));
+    assert_eq!(entry.unwrap().enabled, Some(false));
 
     assert!(control.set_enabled("test.number", true).unwrap() && control.set_paused(true).unwrap());
     producer.run_to_checkpoint();
@@ -121,8 +123,8 @@ fn switches_and_pauses_from_outside_take_effect_and_show() {
     assert!(control.set_paused(false).unwrap());
     producer.run_to_checkpoint();
     let seen = collect(&mut reader, Order::ByTime, |item| match item {
-        Item::Record(it) if matches!(it.name(), "ring_pause" | "ring_resume") => {
-            Some(it.name().to_owned())
+        Item::Record(record) if matches!(record.name(), "ring_pause" | "ring_resume") => {
+            Some(record.name().to_owned())
         }
         other => number_in(other).map(|number| number.to_string()),
     });
@@ -130,7 +132,7 @@ fn switches_and_pauses_from_outside_take_effect_and_show() {
 }
 
 #[test]
-fn a_forgotten_process_leaves_its_places_and_keys_but_its_loss_stays() {
+fn forgetting_a_process_frees_its_indexes_and_keys_but_keeps_its_loss() {
     let run = || {
         Producer::run(|| {
             emit_numbers(0..20_000);
@@ -149,12 +151,12 @@ fn a_forgotten_process_leaves_its_places_and_keys_but_its_loss_stays() {
             (record.kind() == RecordKind::Int).then(|| record.event().clone())
         });
         delivered += records.len() as u64;
-        let own = records.pop().unwrap();
-        assert!(own.key() < 10, "{} in round {round}", own.key());
-        // An event that is held keeps its key to itself.
-        let held = first.get_or_insert_with(|| own.clone());
-        assert_eq!(held.key() == own.key(), round == 1);
-        drop((records, own));
+        let unique = records.pop().unwrap();
+        assert!(unique.key() < 10, "{} in round {round}", unique.key());
+        // The key of an event is not reused while a clone of the event exists.
+        let held = first.get_or_insert_with(|| unique.clone());
+        assert_eq!(held.key() == unique.key(), round == 1);
+        drop((records, unique));
         reader.forget(0);
         assert!(reader.is_forgotten(0) && reader.is_finished());
         assert_eq!(delivered + reader.loss().records(), round * 20_001);

@@ -1,4 +1,4 @@
-//! The macros, judged by the records that they write.
+//! Tests the macros by the records that their generated code writes.
 
 #![cfg(all(recording, not(feature = "off")))]
 

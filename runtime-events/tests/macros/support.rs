@@ -1,18 +1,17 @@
-use std::future::Future;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
 use runtime_events::testing::{self, Captured};
 use runtime_events::{Config, Record, Value};
 
-/// A failed run keeps its ring file, so that goes under `target/`.
+/// Records under `target/`, because a failed run leaves its ring file behind.
 pub fn capture(run: impl FnOnce()) -> Captured {
     Config::new().dir(env!("CARGO_TARGET_TMPDIR")).start().unwrap();
     testing::capture(run)
 }
 
 /// One line for each record that `run` writes: `begin name {"field":1}`, `end name failed`.
-/// Default names lose this crate's and the test module's part.
+/// Default span names are shown without the path of the test module.
 pub fn trace(run: impl FnOnce()) -> Vec<String> {
     capture(run).records().map(|record| line(&record)).collect()
 }
@@ -32,11 +31,11 @@ fn line(record: &Record<'_>) -> String {
         (record.cancelled(), " cancelled"),
         (record.panicked(), " panicked"),
     ];
-    line.extend(flags.into_iter().filter_map(|(is_set, word)| is_set.then_some(word)));
+    line.extend(flags.into_iter().filter_map(|(is_set, label)| is_set.then_some(label)));
     line
 }
 
-/// Asserts that `run` records the span `name` once, without a pause, and nothing else.
+/// Asserts that `run` records only one begin and one end of the span `name`.
 #[track_caller]
 pub fn in_span<T>(name: &str, run: impl FnOnce() -> T) -> T {
     let mut result = None;
@@ -57,7 +56,7 @@ pub fn block_on<F: Future>(future: F) -> F::Output {
     }
 }
 
-/// Pending once.
+/// Returns `Pending` once, then completes.
 pub async fn pause() {
     let mut has_paused = false;
     std::future::poll_fn(|_| {

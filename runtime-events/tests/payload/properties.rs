@@ -1,4 +1,4 @@
-//! What holds for every value.
+//! Properties that hold for every value.
 
 use proptest::prelude::*;
 use runtime_events::EventPayload;
@@ -6,8 +6,8 @@ use runtime_events::EventPayload;
 use crate::support::sample::{Sample, sample};
 use crate::support::{MAX_PAYLOAD_BYTES, seeded, write};
 
-/// Both texts are parsed, since a float has several spellings. Integers beyond 64 bits lose digits
-/// that way, so `std_types` compares theirs as text.
+/// JSON is compared after parsing, because a float has several spellings. Parsing loses digits of
+/// integers beyond 64 bits, so `std_types` compares those as text.
 fn parsed(json: &str) -> serde_json::Value {
     serde_json::from_str(json).unwrap()
 }
@@ -23,7 +23,7 @@ proptest! {
     }
 
     #[test]
-    fn the_generic_value_is_what_serde_makes_of_the_typed_one(value in sample()) {
+    fn the_untyped_value_has_the_same_json_as_serde(value in sample()) {
         let written = write(&value);
         prop_assert_eq!(parsed(&written.json()), parsed(&serde_json::to_string(&value).unwrap()));
         prop_assert!(!written.value().to_string().contains(char::is_control));
@@ -46,7 +46,7 @@ proptest! {
     }
 
     #[test]
-    fn shortening_keeps_a_start_of_each_part_and_fills_the_payload(
+    fn truncation_keeps_a_prefix_of_each_field_and_fills_the_payload(
         lens in [0..3000usize, 0..3000, 0..3000], character in any::<char>(), last in any::<u64>(),
     ) {
         let text = character.to_string().repeat(lens[0]);

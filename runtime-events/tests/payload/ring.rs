@@ -1,4 +1,4 @@
-//! `register`, and payloads through a real ring.
+//! `register`, and payloads that pass through a real ring.
 
 use std::fmt;
 use std::panic::catch_unwind;
@@ -7,7 +7,7 @@ use runtime_events::{Config, Cursor, ErrorKind, EventPayload, Record, event, reg
 
 use crate::encoding::allocations::bytes_allocated_by;
 
-/// Runs `work`, and shows each record whose name starts with `prefix`. Tests share the file.
+/// Runs `work`, then maps the records named `prefix*` with `show`. All tests share one ring file.
 fn recorded<T>(prefix: &str, work: impl FnOnce(), show: impl Fn(Record<'_>) -> T) -> Vec<T> {
     Config::new().dir(env!("CARGO_TARGET_TMPDIR")).start().unwrap();
     work();
@@ -103,12 +103,12 @@ fn an_encoder_may_emit_or_panic() {
     #[event("reentry.inner")]
     struct Inner;
     #[event("reentry.outer")]
-    struct Outer(#[payload(display)] Meddler);
-    struct Meddler {
+    struct Outer(#[payload(display)] Reentrant);
+    struct Reentrant {
         panics: bool,
     }
 
-    impl fmt::Display for Meddler {
+    impl fmt::Display for Reentrant {
         fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
             f.write_str("before")?;
             Inner.emit();
@@ -117,8 +117,8 @@ fn an_encoder_may_emit_or_panic() {
         }
     }
     let write = || {
-        assert!(catch_unwind(|| Outer(Meddler { panics: true }).emit()).is_err());
-        Outer(Meddler { panics: false }).emit();
+        assert!(catch_unwind(|| Outer(Reentrant { panics: true }).emit()).is_err());
+        Outer(Reentrant { panics: false }).emit();
     };
     let expected = [
         "reentry.inner unit ()",

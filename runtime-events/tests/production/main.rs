@@ -1,10 +1,10 @@
-//! What a recorded program can count on, shown with real processes.
+//! Tests the guarantees of `docs/production.md` with real processes.
 //!
-//! Each test runs a closure as the whole of a new process (`support::program`), and then reads what
-//! that left. The process that runs the tests never records.
+//! Each test runs a closure as the `main` of a new process (`support::program`), and then reads the
+//! files that the process left. The test process itself never records.
 //!
-//! Under an emulator, name it in `RUNTIME_EVENTS_TEST_RUNNER`. The few tests that qemu-user cannot
-//! run are ignored except on x86-64.
+//! To run under an emulator, set `RUNTIME_EVENTS_TEST_RUNNER` to its command. The few tests that
+//! qemu-user cannot run are ignored except on x86-64.
 
 #![cfg(all(target_os = "linux", recording, not(feature = "off")))]
 

@@ -18,7 +18,7 @@ struct Waited {
     shared: bool,
 }
 
-/// The waits that have begun for locks made on this line.
+/// The waits recorded so far for locks that were created on `line`.
 fn waits(line: u32) -> Vec<Waited> {
     recorded(|record| match record.decode::<Tag>().unwrap()? {
         Tag::Wait(Span::Begin(wait)) if (wait.file, wait.line) == (file!(), line) => {
@@ -29,11 +29,11 @@ fn waits(line: u32) -> Vec<Waited> {
     })
 }
 
-fn own_tid() -> u32 {
+fn current_tid() -> u32 {
     capture(|| scope!("locks.marker")).records().next().unwrap().tid()
 }
 
-/// Lets `contend` wait for `held`, and gives that wait.
+/// Runs `contend` on another thread, drops `held` once that thread waits, and returns the wait.
 fn contended<G>(line: u32, held: G, contend: impl FnOnce() + Send) -> Waited {
     let before = waits(line).len();
     thread::scope(|threads| {
@@ -63,14 +63,14 @@ fn uncontended_locks_record_nothing() {
 #[test]
 fn a_wait_names_the_lock_and_its_holder() {
     static LOCK: (Mutex<()>, u32) = (Mutex::new(()), line!());
-    let (tid, (lock, line)) = (own_tid(), &LOCK);
+    let (tid, (lock, line)) = (current_tid(), &LOCK);
     let wait = contended(*line, lock.lock(), || drop(lock.lock()));
     assert_eq!((wait.access, wait.holder, wait.shared), (Access::Lock, Some(tid), false));
 }
 
 #[test]
-fn waits_tell_readers_from_writers() {
-    let (tid, lock, line) = (own_tid(), RwLock::<u8>::default(), line!());
+fn a_wait_distinguishes_readers_from_writers() {
+    let (tid, lock, line) = (current_tid(), RwLock::<u8>::default(), line!());
     let wait = contended(line, lock.try_write(), || drop(lock.read()));
     assert_eq!((wait.access, wait.holder, wait.shared), (Access::Read, Some(tid), false));
     let wait = contended(line, lock.read(), || drop(lock.write()));
@@ -84,17 +84,17 @@ fn a_change_of_holder_during_a_wait_is_recorded() {
     thread::scope(|threads| {
         let held = lock.lock();
         for _ in 0..2 {
-            threads.spawn(|| lock.lock().unwrap().push(own_tid()));
+            threads.spawn(|| lock.lock().unwrap().push(current_tid()));
         }
         wait_until(|| waits(line).len() == 2);
         drop(held);
     });
     let (waits, holders) = (waits(line), lock.into_inner().unwrap());
-    let takers = recorded(|record| {
+    let new_holders = recorded(|record| {
         let is_ours = record.decode::<Handover>().unwrap()? == Handover(waits[0].lock);
         (is_ours && waits.iter().any(|wait| wait.tid == record.tid())).then(|| record.tid())
     });
-    assert_eq!(takers, holders[..1]);
+    assert_eq!(new_holders, holders[..1]);
 }
 
 #[test]
@@ -113,7 +113,7 @@ fn guards_work_with_a_condvar() {
 }
 
 #[test]
-fn poison_unsized_values_and_debug_are_as_in_std() {
+fn poisoning_unsized_values_and_debug_behave_as_in_std() {
     start();
     let lock: Arc<Mutex<[u8]>> = Arc::new(Mutex::new([1, 2]));
     assert_eq!(format!("{lock:?}"), format!("{:?}", std::sync::Mutex::new([1, 2])));

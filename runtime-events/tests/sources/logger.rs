@@ -1,11 +1,11 @@
-//! The logger.
+//! The `log` source.
 
 use std::sync::mpsc::{self, Sender};
 
 use log::{LevelFilter, Log, Metadata, Record};
 use runtime_events::sources::log::{Logger, Tag};
 
-use crate::format_once::Fussy;
+use crate::format_once::FormatOnce;
 use crate::support::capture;
 
 struct Forwarded(Sender<String>);
@@ -28,9 +28,9 @@ impl Log for Forwarded {
     }
 }
 
-// One test, since a process has one logger.
+// This is a single test because a process can install only one logger.
 #[test]
-fn messages_are_recorded_and_passed_on_each_by_its_own_level() {
+fn recording_and_forwarding_each_have_their_own_level() {
     let (sender, forwarded) = mpsc::channel();
     let logger = Logger::new(LevelFilter::Debug).pass_to(Forwarded(sender), LevelFilter::Warn);
     logger.install().unwrap();
@@ -40,9 +40,9 @@ fn messages_are_recorded_and_passed_on_each_by_its_own_level() {
 
     let line = line!() + 2;
     let captured = capture(|| {
-        log::error!(target: "shop", item = "tea"; "{} left", Fussy::new("0", 1));
-        log::debug!(target: "shop", "{}", Fussy::new("éé ", 5000));
-        log::warn!(target: "shop", "{}", Fussy::new("word ", 5000));
+        log::error!(target: "shop", item = "tea"; "{} left", FormatOnce::new("0", 1));
+        log::debug!(target: "shop", "{}", FormatOnce::new("éé ", 5000));
+        log::warn!(target: "shop", "{}", FormatOnce::new("word ", 5000));
         log::trace!(target: "shop", "too fine");
         log::logger().flush();
     });
@@ -51,7 +51,7 @@ fn messages_are_recorded_and_passed_on_each_by_its_own_level() {
         ["tea: 0 left", &"word ".repeat(5000), "flushed"]
     );
     let records: Vec<_> = captured.records().collect();
-    let tags: Vec<_> = records.iter().filter_map(|it| it.decode::<Tag>().unwrap()).collect();
+    let tags = Vec::from_iter(records.iter().filter_map(|record| record.decode::<Tag>().unwrap()));
     let [Tag::Error(short), Tag::Debug(long), Tag::Warn(_)] = tags[..] else {
         panic!("{captured:?}")
     };

@@ -1,4 +1,4 @@
-//! The sources, against the real crates that they record.
+//! Tests the integrations in `runtime_events::sources` against the real crates.
 
 #[path = "../common/format_once.rs"]
 mod format_once;

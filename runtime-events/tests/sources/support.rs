@@ -1,4 +1,4 @@
-//! Recording for tests that share one process.
+//! Recording helpers for tests that share one process.
 
 use std::time::{Duration, Instant};
 
@@ -7,7 +7,7 @@ use runtime_events::{Config, Cursor, Record, sources};
 use tracing::Dispatch;
 use tracing_subscriber::prelude::*;
 
-/// One ring holds what all the tests write, so its next owners cannot overwrite a thread's records.
+/// A ring is large enough for all the tests, so a thread that reuses one overwrites nothing.
 pub fn start() {
     let config = Config::new().ring_size(4 << 20).max_threads(128);
     config.dir(env!("CARGO_TARGET_TMPDIR")).start().unwrap();
@@ -18,26 +18,26 @@ pub fn capture<R>(code: impl FnOnce() -> R) -> Captured {
     testing::capture(code)
 }
 
-/// What `pick` makes of the records of all threads so far, in the order of their times.
+/// Collects what `pick` returns for every thread's records so far, in time order.
 pub fn recorded<T>(pick: impl Fn(Record<'_>) -> Option<T>) -> Vec<T> {
     let (mut cursor, mut picked) = (Cursor::current().unwrap(), Vec::new());
     while let Some(record) = cursor.read().unwrap() {
-        picked.extend(pick(record).map(|it| (record.time_ns(), it)));
+        picked.extend(pick(record).map(|value| (record.time_ns(), value)));
     }
     picked.sort_by_key(|(time_ns, _)| *time_ns);
-    picked.into_iter().map(|(_, it)| it).collect()
+    picked.into_iter().map(|(_, value)| value).collect()
 }
 
 #[track_caller]
-pub fn wait_until(mut holds: impl FnMut() -> bool) {
+pub fn wait_until(mut condition: impl FnMut() -> bool) {
     let start = Instant::now();
-    while !holds() {
+    while !condition() {
         assert!(start.elapsed() < Duration::from_secs(60), "gave up waiting");
         std::thread::sleep(Duration::from_millis(1));
     }
 }
 
-/// Each record as its kind and name, and its payload if it has one.
+/// Formats each record as its kind, its name and any payload.
 pub fn lines(captured: &Captured) -> Vec<String> {
     let line = |record: Record<'_>| {
         let line = format!("{} {}", record.kind().name(), record.name());
@@ -53,7 +53,7 @@ pub fn subscriber() -> Dispatch {
     tracing_subscriber::registry().with(sources::tracing::layer()).into()
 }
 
-/// What `code` records on this thread through `tracing`.
+/// Captures what `code` records through `tracing` on this thread.
 pub fn traced<R>(code: impl FnOnce() -> R) -> Captured {
     capture(|| tracing::dispatcher::with_default(&subscriber(), code))
 }

@@ -14,20 +14,20 @@ use crate::support::{capture, recorded, start, wait_until};
 
 const PAUSE: Duration = Duration::from_millis(20);
 
-/// Runs on a thread of its own, whose metrics are due.
+/// Runs `future` on a new thread, where the first metrics report is due immediately.
 fn run(future: impl Future + Send) -> Captured {
     let runtime = instrument(&mut Builder::new_current_thread()).build().unwrap();
     let block = || capture(|| runtime.block_on(future));
     thread::scope(|threads| threads.spawn(block).join().unwrap())
 }
 
-/// The records of the first task that was spawned on this line.
+/// The records of the first task that was spawned on `line`.
 fn task(captured: &Captured, line: u32) -> Vec<Record<'_>> {
     let begin = captured.records().find(|record| {
         let tag = record.decode::<Tag>().unwrap();
         matches!(tag, Some(Tag::Task(Span::Begin(task))) if (task.file, task.line) == (file!(), line))
     });
-    let instance = begin.expect("the task began").instance();
+    let instance = begin.expect("the task never began").instance();
     captured.records().filter(|record| record.instance() == instance).collect()
 }
 
@@ -36,7 +36,7 @@ fn kinds(records: &[Record<'_>]) -> Vec<&'static str> {
 }
 
 #[test]
-fn a_poll_tells_how_long_the_task_was_runnable() {
+fn a_poll_reports_how_long_the_task_was_runnable() {
     let line = line!() + 3;
     let captured = run(async {
         let ((sender, receiver), (polled, is_polled)) = (oneshot::channel(), oneshot::channel());
@@ -53,7 +53,7 @@ fn a_poll_tells_how_long_the_task_was_runnable() {
     });
     let records = task(&captured, line);
     assert_eq!(kinds(&records), ["begin", "suspend", "resume", "end"]);
-    // The ring's clock and the system's may differ a little.
+    // The recorder's clock may differ slightly from the system clock.
     let most_of_a_pause = PAUSE.as_nanos() as u64 * 9 / 10;
     assert!(records[0].scheduled_ns().unwrap() > most_of_a_pause);
     assert!(records[2].scheduled_ns().unwrap() > most_of_a_pause);
@@ -79,7 +79,7 @@ fn a_task_that_wakes_itself_is_not_runnable_while_it_runs() {
 }
 
 #[test]
-fn the_end_tells_an_abort_from_a_panic() {
+fn the_end_record_distinguishes_an_abort_from_a_panic() {
     let line = line!() + 2;
     let captured = run(async {
         let aborted = spawn(pending::<()>());
@@ -96,7 +96,7 @@ fn the_end_tells_an_abort_from_a_panic() {
 }
 
 #[test]
-fn metrics_count_tasks_of_any_spawn() {
+fn metrics_count_tasks_however_they_were_spawned() {
     let captured = run(async {
         let _tasks = [(); 3].map(|()| tokio::spawn(pending::<()>()));
         spawn(async {}).await.unwrap();

@@ -9,7 +9,7 @@ use tracing::{debug, debug_span, info, info_span, warn};
 use tracing_subscriber::layer::Context;
 use tracing_subscriber::prelude::*;
 
-use crate::format_once::Fussy;
+use crate::format_once::FormatOnce;
 use crate::support::{capture, lines, traced};
 
 #[test]
@@ -54,12 +54,12 @@ fn one_callsite_may_have_several_schemas() {
 }
 
 #[test]
-fn later_fields_belong_to_the_instance() {
+fn fields_recorded_later_belong_to_the_same_instance() {
     let request = || {
         let span = info_span!("late", rows = Empty, status = Empty);
         span.record("rows", 3).in_scope(|| span.record("status", "ok"));
     };
-    // The second time, the begin is still waiting when the first field comes.
+    // On the second run, the begin record is still deferred when the first field is recorded.
     for captured in [traced(request), traced(request)] {
         let expected = [
             "begin late",
@@ -72,7 +72,8 @@ fn later_fields_belong_to_the_instance() {
         ];
         assert_eq!(lines(&captured), expected);
         let records: Vec<_> = captured.records().collect();
-        assert!(records.iter().all(|record| record.instance() == records[0].instance()));
+        let instance = records[0].instance().unwrap();
+        assert!(records.iter().all(|record| record.instance() == Some(instance)));
         assert_eq!(records[2].decode::<Tag>().unwrap(), Some(Tag::Fields));
     }
 }
@@ -91,10 +92,10 @@ fn long_names_and_values_are_shortened() {
 
 #[test]
 fn long_values_are_formatted_once_and_see_no_error() {
-    let long = || Fussy::new("word ", 10_000);
+    let long = || FormatOnce::new("word ", 10_000);
     let captured = traced(|| {
-        info!(long = %long(), short = %Fussy::new("end", 1), "{}", long());
-        info_span!("once", long = %long(), short = %Fussy::new("end", 1))
+        info!(long = %long(), short = %FormatOnce::new("end", 1), "{}", long());
+        info_span!("once", long = %long(), short = %FormatOnce::new("end", 1))
     });
     for record in captured.records().take(2) {
         let value = record.value().unwrap();
@@ -105,7 +106,7 @@ fn long_values_are_formatted_once_and_see_no_error() {
 }
 
 #[test]
-fn a_value_may_make_spans_while_it_is_formatted() {
+fn a_value_may_create_spans_while_it_is_formatted() {
     struct Noisy;
     impl fmt::Debug for Noisy {
         fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -125,9 +126,9 @@ fn the_level_filter_hides_nothing_from_other_layers() {
             SEEN.fetch_add(1, Relaxed);
         }
     }
-    let ours = layer().with_max_level(tracing::Level::INFO);
+    let layer = layer().with_max_level(tracing::Level::INFO);
     let _default =
-        tracing::subscriber::set_default(tracing_subscriber::registry().with(ours).with(Counter));
+        tracing::subscriber::set_default(tracing_subscriber::registry().with(layer).with(Counter));
     let captured = capture(|| {
         let _span = debug_span!("fine").entered();
         debug!(name: "fine", "left out");

@@ -1,4 +1,4 @@
-//! However a `tracing` span is entered and closed, it is one instance and every ring nests.
+//! However a `tracing` span is entered and closed, it is one instance and nests in every ring.
 
 use std::collections::HashSet;
 use std::thread;
@@ -13,15 +13,15 @@ use tracing_subscriber::reload;
 
 use crate::support::{capture, lines, subscriber, traced};
 
-/// Makes a span at a callsite whose spans are known to get entered.
-fn known<const N: usize>(make: [fn() -> Span; N]) -> [Span; N] {
+/// Creates each span at a callsite that the layer has already seen being entered.
+fn from_entered_callsites<const N: usize>(make: [fn() -> Span; N]) -> [Span; N] {
     make.map(|make| {
         make().in_scope(|| {});
         make()
     })
 }
 
-fn elsewhere(code: impl FnOnce() + Send) -> Captured {
+fn on_new_thread(code: impl FnOnce() + Send) -> Captured {
     thread::scope(|threads| threads.spawn(|| capture(code)).join().unwrap())
 }
 
@@ -33,13 +33,13 @@ macro_rules! spans {
     ($($name:literal),*) => {
         with_default(&subscriber(), || {
             crate::support::start();
-            known([$(|| info_span!($name)),*])
+            from_entered_callsites([$(|| info_span!($name)),*])
         })
     };
 }
 
 #[test]
-fn each_entry_is_a_poll_and_re_entry_is_none() {
+fn each_entry_is_a_poll_but_a_nested_entry_is_not() {
     let [span] = spans!("a");
     let captured = capture(move || {
         span.in_scope(|| span.in_scope(|| {}));
@@ -64,22 +64,25 @@ fn a_span_that_is_never_entered_lasts_from_its_creation() {
 #[test]
 fn a_span_moves_between_threads_and_closes_on_a_third() {
     let [span] = spans!("a");
-    let parts =
-        [capture(|| span.enter()), elsewhere(|| drop(span.enter())), elsewhere(|| drop(span))];
+    let parts = [
+        capture(|| span.enter()),
+        on_new_thread(|| drop(span.enter())),
+        on_new_thread(|| drop(span)),
+    ];
     let expected = [&["begin a", "suspend a"][..], &["resume a", "suspend a"], &["end a"]];
     assert_eq!(parts.each_ref().map(lines), expected);
     assert!(parts.iter().all(|part| instances(part) == instances(&parts[0])));
 }
 
 #[test]
-fn an_entry_beside_another_is_a_child_instance() {
+fn a_concurrent_entry_is_a_child_instance() {
     let [span] = spans!("a");
-    let mut beside = None;
-    let first = capture(|| span.in_scope(|| beside = Some(elsewhere(|| drop(span.enter())))));
-    let beside = beside.unwrap();
+    let mut second = None;
+    let first = capture(|| span.in_scope(|| second = Some(on_new_thread(|| drop(span.enter())))));
+    let second = second.unwrap();
     assert_eq!(lines(&first), ["begin a", "suspend a"]);
-    assert_eq!(lines(&beside), ["begin a", "end a"]);
-    let parent = beside.records().next().unwrap().parent();
+    assert_eq!(lines(&second), ["begin a", "end a"]);
+    let parent = second.records().next().unwrap().parent();
     assert_eq!(instances(&first), HashSet::from([parent.unwrap()]));
 }
 
@@ -100,19 +103,19 @@ fn a_forgotten_guard_ends_with_its_span() {
 }
 
 #[test]
-fn a_poll_that_was_left_on_another_thread_ends_where_it_began() {
+fn a_poll_exited_on_another_thread_ends_on_the_thread_that_began_it() {
     let [a, b] = spans!("a", "b");
     let captured = capture(|| {
         let guard = a.enter();
-        assert_eq!(elsewhere(|| drop(guard)).names(), [""; 0]);
-        assert_eq!(elsewhere(|| drop(a)).names(), [""; 0]);
+        assert_eq!(on_new_thread(|| drop(guard)).names(), [""; 0]);
+        assert_eq!(on_new_thread(|| drop(a)).names(), [""; 0]);
         b.in_scope(|| {});
     });
     assert_eq!(lines(&captured), ["begin a", "end a", "begin b", "suspend b"]);
 }
 
 #[test]
-fn a_parent_is_written_only_where_nesting_does_not_tell() {
+fn a_parent_is_recorded_only_if_nesting_does_not_imply_it() {
     let captured = traced(|| {
         for _ in 0..2 {
             let parent = info_span!("parent");
@@ -128,9 +131,9 @@ fn a_parent_is_written_only_where_nesting_does_not_tell() {
         let mut begins = captured.records().filter(|record| record.kind() == RecordKind::Begin);
         begins.rfind(|record| record.name() == name).unwrap()
     };
-    let parent = begin("parent").instance();
+    let parent = begin("parent").instance().unwrap();
     let parents = ["explicit", "moved", "nested"].map(|name| begin(name).parent());
-    assert_eq!(parents, [parent, parent, None]);
+    assert_eq!(parents, [Some(parent), Some(parent), None]);
 }
 
 #[test]
@@ -169,7 +172,7 @@ fn threads_that_race_to_enter_each_nest_properly() {
         let records: Vec<_> = part.records().collect();
         assert_eq!(records.len(), 4000);
         for poll in records.chunks(2) {
-            assert_eq!(poll[0].instance(), poll[1].instance());
+            assert_eq!(poll[0].instance().unwrap(), poll[1].instance().unwrap());
             assert_eq!(poll[1].poll_ns(), Some(poll[1].time_ns() - poll[0].time_ns()));
         }
     }
@@ -177,8 +180,8 @@ fn threads_that_race_to_enter_each_nest_properly() {
 
 #[test]
 fn a_layer_that_is_replaced_ends_its_spans() {
-    let (ours, handle) = reload::Layer::new(layer());
-    let subscriber = tracing_subscriber::registry().with(ours).into();
+    let (reloadable, handle) = reload::Layer::new(layer());
+    let subscriber = tracing_subscriber::registry().with(reloadable).into();
     let replace = || handle.reload(layer()).unwrap();
     let here = capture(|| {
         with_default(&subscriber, || {

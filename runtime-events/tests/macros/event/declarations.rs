@@ -8,7 +8,7 @@ type Depth = i16;
 
 #[events]
 mod queue {
-    //! Inner attributes stay.
+    //! The macro must keep inner attributes.
     #![allow(non_camel_case_types)]
 
     use runtime_events::event;
@@ -37,7 +37,7 @@ mod queue {
     #[derive(Debug, PartialEq)]
     pub struct Absent(NoSuchType);
 
-    pub fn is_no_event() -> bool {
+    pub fn is_not_an_event() -> bool {
         true
     }
 }
@@ -64,15 +64,15 @@ fn the_payload_type_decides_the_kind() {
         Derived(u64::MAX).emit();
         Wide(1).emit();
         Named { count: 2, _secret: 3 }.emit();
-        assert!(Named::enabled() && queue::is_no_event());
+        assert!(Named::enabled() && queue::is_not_an_event());
     });
-    let most = format!("int derived {}", u64::MAX);
+    let max = format!("int derived {}", u64::MAX);
     assert_eq!(
         lines,
         [
             "unit queue.empty",
             "int queue.depth -3",
-            &most,
+            &max,
             "custom wide 1",
             r#"custom named {"count":2}"#
         ]
@@ -139,7 +139,7 @@ fn a_deprecated_event_warns_only_where_it_is_used() {
 }
 
 #[test]
-fn a_mismatch_converts_to_the_error_of_reading() {
+fn a_decode_error_converts_to_the_crate_error() {
     #[runtime_events::event("converted")]
     struct Declared(u8);
     let decode = |record: runtime_events::Record<'_>| -> Result<bool, runtime_events::Error> {
@@ -172,9 +172,9 @@ fn cfg_attr_decides_which_events_have_a_tag() {
         On(Off("a").0.len() as u8).emit();
         let _span = Either.enter();
     });
-    let tags: Vec<_> = captured.records().map(|it| it.decode::<Tag>().unwrap().unwrap()).collect();
+    let tags = captured.records().map(|record| record.decode::<Tag>().unwrap().unwrap());
     assert!(matches!(
-        tags[..],
+        Vec::from_iter(tags)[..],
         [Tag::On(On(1)), Tag::Either(Span::Begin(_)), Tag::Either(Span::End)]
     ));
 }

@@ -1,4 +1,4 @@
-//! One name, declared in two places.
+//! One event name that is declared in several places.
 
 use runtime_events::{Record, Tag, event, events, scope};
 
@@ -9,7 +9,7 @@ fn decodes_as<T: Tag>(record: &Record<'_>) -> bool {
 }
 
 #[test]
-fn with_one_schema_it_is_one_event() {
+fn declarations_with_the_same_schema_are_one_event() {
     macro_rules! declare {
         ($($module:ident)*) => {$(
             mod $module {
@@ -24,8 +24,8 @@ fn with_one_schema_it_is_one_event() {
         first::Hit { count: 1 }.emit();
         second::Hit { count: 2 }.emit();
     });
-    let counts = captured.records().map(|it| it.decode::<first::Hit>().unwrap().unwrap().count);
-    assert_eq!(Vec::from_iter(counts), [1, 2]);
+    let hits = captured.records().map(|record| record.decode::<first::Hit>().unwrap().unwrap());
+    assert_eq!(Vec::from_iter(hits.map(|hit| hit.count)), [1, 2]);
 }
 
 #[events]
@@ -42,7 +42,7 @@ mod clash {
     pub struct Short {
         pub id: u8,
     }
-    /// As a later version of `Short` this would be compatible, but here it is another event.
+    /// Would be compatible as a later version of `Short`, but here it is a separate event.
     #[event("twice.different")]
     pub struct Long {
         pub id: u8,
@@ -55,7 +55,7 @@ mod clash {
 }
 
 #[test]
-fn with_different_schemas_neither_is_decoded_as_the_other() {
+fn declarations_with_different_schemas_never_decode_as_each_other() {
     use clash::{Long, Phase, Short, Signed, Unit, Unsigned};
 
     let captured = capture(|| {
@@ -74,11 +74,11 @@ fn with_different_schemas_neither_is_decoded_as_the_other() {
         decodes_as::<Long>,
         decodes_as::<Phase>,
     ];
-    let own_types = [0, 1, 2, 3, 4, 5, 5];
-    assert_eq!(captured.records().count(), own_types.len());
-    for (record, own) in captured.records().zip(own_types) {
+    let expected_types = [0, 1, 2, 3, 4, 5, 5];
+    assert_eq!(captured.records().count(), expected_types.len());
+    for (record, expected) in captured.records().zip(expected_types) {
         let accepted = Vec::from_iter((0..types.len()).filter(|&index| types[index](&record)));
-        assert_eq!(accepted, [own]);
+        assert_eq!(accepted, [expected]);
         let variant = match record.decode::<clash::Tag>().unwrap().unwrap() {
             clash::Tag::Unit(_) => 0,
             clash::Tag::Signed(_) => 1,
@@ -87,7 +87,7 @@ fn with_different_schemas_neither_is_decoded_as_the_other() {
             clash::Tag::Long(_) => 4,
             clash::Tag::Phase(_) => 5,
         };
-        assert_eq!(variant, own);
+        assert_eq!(variant, expected);
     }
 }
 
@@ -104,7 +104,7 @@ fn a_scope_may_share_its_name_with_an_event() {
 }
 
 #[test]
-fn names_with_one_hash_are_told_apart() {
+fn names_with_the_same_hash_are_distinguished() {
     #[event("costarring")]
     struct First(u8);
     #[event("liquid")]
@@ -114,8 +114,8 @@ fn names_with_one_hash_are_told_apart() {
     assert_eq!(hash("costarring"), hash("liquid"));
     let captured = capture(|| (0..2).for_each(|_| _ = (First(1).emit(), Second(2).emit())));
     let decoded = captured.records().map(|record| {
-        let first = record.decode::<First>().unwrap().map(|it| it.0);
-        (first, record.decode::<Second>().unwrap().map(|it| it.0))
+        let first = record.decode::<First>().unwrap().map(|event| event.0);
+        (first, record.decode::<Second>().unwrap().map(|event| event.0))
     });
     assert_eq!(decoded.collect::<Vec<_>>(), [(Some(1), None), (None, Some(2))].repeat(2));
 }

@@ -1,8 +1,8 @@
-//! The macros among names and macros of the user's.
+//! Generated code is not affected by the names and macros that the user has in scope.
 
 use crate::support::{block_on, in_span, trace};
 
-/// One use of every macro and of every expansion.
+/// Uses every macro and every form of expansion once.
 macro_rules! use_everything {
     ($($krate:tt)*) => {
         #[::runtime_events::events($($krate)*)]
@@ -86,7 +86,7 @@ fn shadowed_names_and_a_reexported_crate() {
 }
 
 #[test]
-fn fragments_of_macro_rules_keep_their_meaning() {
+fn macro_rules_fragments_keep_their_meaning() {
     use runtime_events::span;
 
     macro_rules! declare {
@@ -112,13 +112,13 @@ fn fragments_of_macro_rules_keep_their_meaning() {
     assert_eq!(in_span("made.twice", twice), 6);
     let lines = trace(|| assert_eq!(block_on(later(1)), 6));
     assert_eq!(lines, [r#"begin later {"number":1,"twice":6}"#, "end later"]);
-    let method = "fragments_of_macro_rules_keep_their_meaning::Owner::method";
+    let method = "macro_rules_fragments_keep_their_meaning::Owner::method";
     assert_eq!(in_span(method, || Owner.method()), 6);
 }
 
 #[test]
 #[allow(dead_code, non_upper_case_globals)]
-fn constants_may_have_the_names_of_our_variables() {
+fn user_constants_may_share_names_with_generated_variables() {
     const site: u8 = 0;
     const guard: u8 = 0;
     const result: u8 = 0;

@@ -1,10 +1,10 @@
-//! Generated code adds no warning to a strict crate. Clippy's part is checked when it runs on the tests.
+//! Generated code adds no warning to a strict crate. `cargo clippy --tests` checks Clippy's lints.
 
 #![forbid(unsafe_code)]
 #![deny(warnings, unused, unused_qualifications, unused_results, rust_2018_idioms, trivial_casts)]
 #![deny(clippy::pedantic, clippy::nursery, clippy::allow_attributes, clippy::unreachable)]
 
-use std::future::{Future, ready};
+use std::future::ready;
 
 use runtime_events::{events, scope, span, spanned};
 
@@ -71,7 +71,7 @@ async fn expectations(
     ready(first + last).await
 }
 
-/// An unfulfilled expectation is a warning, so this checks that the function still counts as unused.
+/// Checks that the function still counts as unused, since an unfulfilled expectation is a warning.
 #[expect(dead_code)]
 #[span]
 fn unused() {}

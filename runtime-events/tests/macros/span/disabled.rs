@@ -1,4 +1,4 @@
-//! Probes whose switch is off. Switches belong to the process, so these tests use names of their own.
+//! Disabled probes. Switches are process-wide, so each test uses its own event name.
 
 use std::pin::pin;
 
@@ -7,7 +7,7 @@ use runtime_events::{event, scope, span, spanned};
 
 use crate::support::{block_on, pause, poll_once, trace};
 
-fn switch(name: &str, enabled: bool) {
+fn set_enabled(name: &str, enabled: bool) {
     let mut control = Control::open(&runtime_events::path().unwrap()).unwrap();
     assert!(control.set_enabled(name, enabled).unwrap());
 }
@@ -33,13 +33,13 @@ fn fields_are_not_evaluated() {
     };
     assert_eq!((trace(run).len(), evaluations.take()), (2 + 4 + 2 + 4 + 1, 4));
 
-    switch("off.fields", false);
+    set_enabled("off.fields", false);
     assert!(!SameName::enabled());
     assert_eq!((trace(run).len(), evaluations.take()), (0, 0));
 }
 
 #[test]
-fn a_future_reads_its_switch_at_the_first_poll_only() {
+fn a_future_checks_whether_it_is_enabled_only_at_the_first_poll() {
     #[span("off.future")]
     async fn plain() {
         pause().await;
@@ -59,7 +59,7 @@ fn a_future_reads_its_switch_at_the_first_poll_only() {
         let lines = trace(|| {
             let mut future = pin!(both());
             assert!(poll_once(future.as_mut()).is_pending());
-            switch("off.future", !is_on_at_first);
+            set_enabled("off.future", !is_on_at_first);
             block_on(future);
         });
         assert_eq!(lines.len(), records);

@@ -1,7 +1,6 @@
 //! Arguments, locals and temporaries drop in the same order with `#[span]` as without.
 
 use std::cell::RefCell;
-use std::future::Future;
 
 use async_trait::async_trait;
 use runtime_events::span;
@@ -12,15 +11,15 @@ thread_local! {
     static DROPS: RefCell<String> = const { RefCell::new(String::new()) };
 }
 
-struct Noisy(char);
+struct Logged(char);
 
-impl Drop for Noisy {
+impl Drop for Logged {
     fn drop(&mut self) {
         DROPS.with_borrow_mut(|drops| drops.push(self.0));
     }
 }
 
-/// The order of drops, and how many records were written.
+/// Returns the order of drops and the number of records written.
 fn drops(run: impl FnOnce()) -> (String, usize) {
     let records = trace(run).len();
     (DROPS.take(), records)
@@ -32,25 +31,25 @@ macro_rules! method {
         #[allow(clippy::too_many_arguments)]
         $($asyncness)? fn $name(
             self,
-            _unused: Noisy,
-            _: Noisy,
-            partly_used: (Noisy, Noisy),
-            (_bound, _): (Noisy, Noisy),
-            maybe_moved: Noisy,
-            _: Noisy,
+            _unused: Logged,
+            _: Logged,
+            partly_used: (Logged, Logged),
+            (_bound, _): (Logged, Logged),
+            maybe_moved: Logged,
+            _: Logged,
             moves: bool,
         ) -> Result<char, ()> {
-            let _local = Noisy('l');
+            let _local = Logged('l');
             if moves {
                 drop(maybe_moved);
             }
             $($wait)*
-            Ok(Noisy('t').0.min(partly_used.1.0))
+            Ok(Logged('t').0.min(partly_used.1.0))
         }
     };
 }
 
-impl Noisy {
+impl Logged {
     method!(bare {});
     method!(
         #[span]
@@ -67,12 +66,12 @@ impl Noisy {
 
 macro_rules! call {
     ($method:ident, $moves:expr) => {{
-        let [a, b, c, d, e, f, g, h, s] = ['a', 'b', 'c', 'd', 'e', 'f', 'g', 'h', 's'].map(Noisy);
+        let [a, b, c, d, e, f, g, h, s] = ['a', 'b', 'c', 'd', 'e', 'f', 'g', 'h', 's'].map(Logged);
         s.$method(a, b, (c, d), (e, f), g, h, $moves)
     }};
 }
 
-/// Polls `polls` times at most, then drops the future.
+/// Polls the future `polls` times, then drops it.
 fn drive(future: impl Future, polls: usize) {
     let mut future = Box::pin(future);
     (0..polls).for_each(|_| drop(poll_once(future.as_mut())));
@@ -103,21 +102,21 @@ fn in_a_future_that_is_unpolled_cancelled_or_finished() {
 fn under_async_trait() {
     #[async_trait]
     trait Methods: Sized + Send {
-        async fn bare(self, first: Noisy, second: Noisy) {
+        async fn bare(self, first: Logged, second: Logged) {
             pause().await;
             assert_ne!(first.0, second.0);
         }
         #[span(fields(last = second.0))]
-        async fn timed(self, first: Noisy, second: Noisy) {
+        async fn timed(self, first: Logged, second: Logged) {
             pause().await;
             assert_ne!(first.0, second.0);
         }
     }
-    impl Methods for Noisy {}
+    impl Methods for Logged {}
 
     for (polls, records) in [(0, 0), (1, 3), (2, 4)] {
-        let bare = || drive(Methods::bare(Noisy('s'), Noisy('a'), Noisy('b')), polls);
-        let timed = || drive(Noisy('s').timed(Noisy('a'), Noisy('b')), polls);
+        let bare = || drive(Methods::bare(Logged('s'), Logged('a'), Logged('b')), polls);
+        let timed = || drive(Logged('s').timed(Logged('a'), Logged('b')), polls);
         assert_eq!(drops(timed), (drops(bare).0, records));
     }
 }
@@ -125,10 +124,10 @@ fn under_async_trait() {
 #[test]
 fn a_function_that_returns_a_future_keeps_only_what_it_moved() {
     #[span]
-    fn make(_dropped: Noisy, kept: Noisy) -> impl Future<Output = Noisy> {
+    fn make(_dropped: Logged, kept: Logged) -> impl Future<Output = Logged> {
         std::future::ready(kept)
     }
-    let future = make(Noisy('d'), Noisy('k'));
+    let future = make(Logged('d'), Logged('k'));
     assert_eq!(DROPS.take(), "d");
     assert_eq!(drops(|| drop(block_on(future))), ("k".into(), 2));
 }

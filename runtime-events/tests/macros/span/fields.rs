@@ -1,11 +1,11 @@
-//! `fields(..)`.
+//! The `fields(..)` option.
 
 use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 
 use runtime_events::{EventPayload, scope, span};
 
-use crate::format_once::Fussy;
+use crate::format_once::FormatOnce;
 use crate::support::{block_on, pause, trace};
 
 #[derive(EventPayload)]
@@ -47,7 +47,7 @@ fn values_are_borrowed_whatever_their_type() {
 }
 
 #[test]
-fn sigils_format() {
+fn percent_and_question_mark_record_display_and_debug() {
     let (peer, state) = (Ipv4Addr::LOCALHOST, Some("open"));
     assert_eq!(
         first_line(|| _ = scope!("s", fields(%peer, ?state, half = %0.5, pair=?(1, 2)))),
@@ -56,16 +56,16 @@ fn sigils_format() {
 }
 
 #[test]
-fn a_value_too_long_for_the_record_is_formatted_once_and_sees_no_error() {
+fn an_oversized_value_is_formatted_once_and_sees_no_error() {
     #[span("s", fields(%long, %short))]
-    async fn later(long: Fussy, short: Fussy) {}
+    async fn later(long: FormatOnce, short: FormatOnce) {}
 
-    let values = || (Fussy::new("word ", 10_000), Fussy::new("end", 1));
+    let values = || (FormatOnce::new("word ", 10_000), FormatOnce::new("end", 1));
     let (long, short) = values();
-    let at_once = first_line(|| _ = scope!("s", fields(%long, %short)));
-    assert!(at_once.len() > 3900 && at_once.ends_with(r#"","short":"end"}"#), "{at_once}");
+    let sync = first_line(|| _ = scope!("s", fields(%long, %short)));
+    assert!(sync.len() > 3900 && sync.ends_with(r#"","short":"end"}"#), "{sync}");
     let (long, short) = values();
-    assert_eq!(first_line(|| block_on(later(long, short))), at_once);
+    assert_eq!(first_line(|| block_on(later(long, short))), sync);
 }
 
 impl Request {

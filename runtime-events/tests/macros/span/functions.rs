@@ -68,13 +68,13 @@ fn default_names_are_paths_without_generics() {
 }
 
 #[test]
-fn a_function_inside_a_closure_is_named_without_it() {
+fn a_default_name_omits_enclosing_closures() {
     let run = || {
         #[span]
         fn inner() {}
         inner();
     };
-    in_span("a_function_inside_a_closure_is_named_without_it::inner", run);
+    in_span("a_default_name_omits_enclosing_closures::inner", run);
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn a_function_that_never_returns_ends_by_unwinding() {
     assert_eq!(spans_of(|| block_on(give_up_later())), ["begin async", "end async panicked"]);
 }
 
-/// Declares the same function plain, `async` and with `err`, each of which is expanded differently.
+/// Declares a function three times, each expanded differently: plain, with `err`, and `async`.
 macro_rules! in_every_form {
     (fn $(<$lifetime:lifetime>)? ($($arguments:tt)*) -> $ty:ty { $($body:tt)* }) => {
         #[span("span")]
@@ -131,12 +131,12 @@ macro_rules! in_every_form {
     };
 }
 
-/// Calls each of them, and compares what `$look` makes of the result.
+/// Calls the three functions, applies `$map` to each result, and compares it with `$expected`.
 macro_rules! assert_every_form {
-    (($($argument:expr),*), |$result:pat_param| $look:expr, $expected:expr) => {
-        assert_eq!(in_span("span", || plain($($argument),*).map(|$result| $look)), Ok($expected));
-        assert_eq!(in_span("span", || fallible($($argument),*).map(|$result| $look)), Ok($expected));
-        let run = || block_on(asynchronous($($argument),*)).map(|$result| $look);
+    (($($argument:expr),*), |$result:pat_param| $map:expr, $expected:expr) => {
+        assert_eq!(in_span("span", || plain($($argument),*).map(|$result| $map)), Ok($expected));
+        assert_eq!(in_span("span", || fallible($($argument),*).map(|$result| $map)), Ok($expected));
+        let run = || block_on(asynchronous($($argument),*)).map(|$result| $map);
         assert_eq!(in_span("span", run), Ok($expected));
     };
 }

@@ -1,4 +1,4 @@
-//! One span instance across polls and threads.
+//! An async span is one instance across polls and threads.
 
 use std::cell::Cell;
 use std::future::ready;
@@ -53,7 +53,7 @@ fn the_end_has_wall_time_busy_time_and_polls() {
 #[test]
 fn the_instance_follows_the_future_to_another_thread() {
     let instances = |run: &mut dyn FnMut()| {
-        Vec::from_iter(capture(run).records().map(|it| it.instance().unwrap()))
+        Vec::from_iter(capture(run).records().map(|record| record.instance().unwrap()))
     };
     let mut future = Box::pin(inner());
     let here = instances(&mut || assert!(poll_once(future.as_mut()).is_pending()));
@@ -64,7 +64,7 @@ fn the_instance_follows_the_future_to_another_thread() {
 }
 
 #[test]
-fn dropping_a_future_cancels_its_spans_from_the_inside() {
+fn dropping_a_future_cancels_its_spans_innermost_first() {
     let lines = trace(|| assert!(poll_once(pin!(outer(1))).is_pending()));
     assert_eq!(lines[4..], ["end inner cancelled", "end outer cancelled"]);
     assert_eq!(trace(|| drop(outer(1))), [""; 0]);
@@ -109,7 +109,7 @@ fn any_future_can_be_wrapped_by_hand() {
 }
 
 #[test]
-fn fields_wait_for_the_first_poll_if_there_is_room() {
+fn small_fields_are_deferred_until_the_first_poll() {
     let wrap = |text: &str| spanned!("s", fields(text), ready(()));
     for len in 0..40 {
         let text: String = ('a'..='z').cycle().take(len).collect();
@@ -137,7 +137,7 @@ fn futures_stay_send_with_arguments_that_are_not_sync() {
 }
 
 #[test]
-fn five_levels_grow_by_a_few_words_each() {
+fn each_nested_span_adds_only_a_few_words_to_a_future() {
     macro_rules! levels {
         ($module:ident $(, #[$attribute:meta])?) => {
             levels!(@ $module [$(#[$attribute])?] one -> leaf, two -> one, three -> two, four -> three, five -> four);
@@ -162,8 +162,8 @@ fn five_levels_grow_by_a_few_words_each() {
     levels!(plain, #[runtime_events::span]);
     levels!(full, #[runtime_events::span(err, fields(one = 1))]);
 
-    const WORDS_A_LEVEL: usize = 10;
-    let limit = size_of_val(&bare::five([0; 1024])) + 5 * WORDS_A_LEVEL * size_of::<u64>();
+    const WORDS_PER_LEVEL: usize = 10;
+    let limit = size_of_val(&bare::five([0; 1024])) + 5 * WORDS_PER_LEVEL * size_of::<u64>();
     for size in [size_of_val(&plain::five([0; 1024])), size_of_val(&full::five([0; 1024]))] {
         assert!(size <= limit, "{size} bytes, against {limit}");
     }

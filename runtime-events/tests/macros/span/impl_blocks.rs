@@ -34,7 +34,7 @@ impl Cache {
 }
 
 #[test]
-fn covers_every_method_that_can_take_it() {
+fn instruments_every_method_that_is_not_const_or_skipped() {
     let cache = Cache::EMPTY;
     assert_eq!(in_span("Cache::get", || cache.get()), 0);
     assert_eq!(
@@ -79,7 +79,7 @@ impl Source for u8 {
 }
 
 #[test]
-fn stands_on_either_side_of_async_trait() {
+fn works_before_or_after_async_trait() {
     assert_eq!(in_span("Source::name", || Cache(1).name()), "source");
     assert_eq!(in_span("Cache::next", || block_on(Cache(1).next())), 1);
     assert_eq!(in_span("u8::next", || block_on(2.next())), 2);
@@ -101,7 +101,7 @@ impl Optional {
 }
 
 #[test]
-fn a_span_under_cfg_attr_replaces_the_blocks_only_where_it_applies() {
+fn a_span_under_cfg_attr_overrides_the_block_only_if_the_condition_holds() {
     in_span("own", Optional::named);
     assert_eq!(trace(Optional::skipped), [""; 0]);
     in_span("Optional::covered", Optional::covered);

@@ -1,13 +1,13 @@
-//! The option `err`.
+//! The `err` option.
 
-use std::future::{Future, ready};
+use std::future::ready;
 use std::num::ParseIntError;
 
 use runtime_events::{span, spanned};
 
 use crate::support::{block_on, trace};
 
-macro_rules! leave {
+macro_rules! early_return {
     ($result:expr) => {
         return $result
     };
@@ -21,15 +21,15 @@ fn has_failed<T>(run: impl FnOnce() -> Result<T, ParseIntError>) -> bool {
 }
 
 #[test]
-fn every_way_out_is_judged() {
+fn every_kind_of_return_is_checked_for_err() {
     macro_rules! declare {
         ($($keywords:ident)*) => {
             #[span("s", err)]
-            $($keywords)* (way: &str, text: &str) -> Result<u8, ParseIntError> {
-                match way {
+            $($keywords)* (exit: &str, text: &str) -> Result<u8, ParseIntError> {
+                match exit {
                     "question mark" => Ok(text.parse::<u8>()? + 1),
                     "return" => return text.parse(),
-                    "macro" => leave!(text.parse()),
+                    "macro" => early_return!(text.parse()),
                     _ => text.parse(),
                 }
             }
@@ -38,16 +38,16 @@ fn every_way_out_is_judged() {
     declare!(fn sync);
     declare!(async fn asynchronous);
 
-    for way in ["question mark", "return", "macro", "last expression"] {
+    for exit in ["question mark", "return", "macro", "last expression"] {
         for (text, fails) in [("1", false), ("x", true)] {
-            assert_eq!(has_failed(|| sync(way, text)), fails);
-            assert_eq!(has_failed(|| block_on(asynchronous(way, text))), fails);
+            assert_eq!(has_failed(|| sync(exit, text)), fails);
+            assert_eq!(has_failed(|| block_on(asynchronous(exit, text))), fails);
         }
     }
 }
 
 #[test]
-fn track_caller_and_wrapped_futures_are_judged() {
+fn track_caller_functions_and_wrapped_futures_are_checked_for_err() {
     #[span("s", err)]
     #[track_caller]
     fn tracked(text: &str) -> Result<u8, ParseIntError> {
@@ -84,7 +84,7 @@ fn a_panic_is_not_an_err() {
 
 #[test]
 #[expect(clippy::needless_return, reason = "the returns are what is tested")]
-fn track_caller_keeps_its_location_and_has_each_return_judged() {
+fn track_caller_keeps_its_location_and_each_return_is_checked() {
     #[span("s", err)]
     #[track_caller]
     fn line_of_call(text: &str) -> Result<u32, ParseIntError> {

@@ -1,6 +1,6 @@
 //! Functions that return a future without being `async`.
 
-use std::future::{Future, ready};
+use std::future::ready;
 use std::pin::Pin;
 
 use async_trait::async_trait;
@@ -76,7 +76,7 @@ fn boxed_futures() {
 }
 
 #[test]
-fn a_future_that_must_be_more_than_a_future_is_left_unwrapped() {
+fn a_future_with_further_trait_bounds_is_not_wrapped() {
     #[span("s")]
     fn cloneable() -> impl Future<Output = u8> + Clone {
         ready(7)

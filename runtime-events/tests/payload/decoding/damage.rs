@@ -1,4 +1,4 @@
-//! Bad payloads and bad schemas: an error, with bounded work, and never a panic.
+//! A damaged payload or schema never causes a panic or unbounded work.
 
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -11,7 +11,7 @@ use crate::encoding::limits::List;
 use crate::support::sample::{Sample, Tree, sample};
 use crate::support::{MAX_PAYLOAD_BYTES, Written, seeded, write};
 
-/// Reads in every way, and checks that the memory taken is in proportion to the input.
+/// Runs every decoder, and checks that the memory allocated is proportional to the input.
 fn read_all<T: EventPayload>(schema: &[u8], payload: &[u8]) {
     let allocated = bytes_allocated_by(|| {
         let Ok(schema) = Schema::parse(schema) else { return };
@@ -33,7 +33,7 @@ fn damaged(bytes: &[u8], changes: Vec<(Index, u8)>) -> Vec<u8> {
     bytes
 }
 
-/// Mostly bytes that mean something: codes, styles and small counts.
+/// Favours bytes that are meaningful in a schema: type codes, field styles and small counts.
 fn likely_byte() -> impl Strategy<Value = u8> {
     prop_oneof![3 => Just(0), 3 => 0..3u8, 1 => 0..20u8, 3 => 32..41u8, 1 => any::<u8>()]
 }
@@ -42,27 +42,27 @@ proptest! {
     #![proptest_config(seeded(512))]
 
     #[test]
-    fn a_damaged_payload(value in sample(), changes in vec((any::<Index>(), likely_byte()), 1..4)) {
+    fn a_damaged_payload_never_panics(value in sample(), changes in vec((any::<Index>(), likely_byte()), 1..4)) {
         let written = write(&value);
         read_all::<Sample>(written.schema.as_bytes(), &damaged(&written.bytes, changes));
     }
 
     #[test]
-    fn a_damaged_schema(value in sample(), changes in vec((any::<Index>(), likely_byte()), 1..3)) {
+    fn a_damaged_schema_never_panics(value in sample(), changes in vec((any::<Index>(), likely_byte()), 1..3)) {
         let written = write(&value);
         read_all::<Sample>(&damaged(written.schema.as_bytes(), changes), &written.bytes);
     }
 
     #[test]
-    fn random_bytes(schema in vec(likely_byte(), 0..12), payload in vec(likely_byte(), 0..40)) {
-        // Random bytes seldom end just where a type does.
+    fn random_bytes_never_panic(schema in vec(likely_byte(), 0..12), payload in vec(likely_byte(), 0..40)) {
+        // Random bytes rarely end exactly where a type does, so try every prefix.
         for len in 0..=schema.len() {
             read_all::<Tree>(&schema[..len], &payload);
         }
     }
 
     #[test]
-    fn a_payload_cut_short(value in sample(), len in any::<Index>()) {
+    fn a_truncated_payload_is_an_error(value in sample(), len in any::<Index>()) {
         let mut written = write(&value);
         written.bytes.truncate(len.index(written.bytes.len()));
         prop_assert!(written.error::<Sample>().ends_with("the payload ends too soon"));
@@ -84,7 +84,7 @@ fn counts_cannot_exceed_the_bytes() {
 }
 
 #[test]
-fn sizeless_types_cannot_multiply() {
+fn zero_sized_types_cannot_expand_exponentially() {
     // Sixty structs, each of which holds the next one twice.
     let mut schema = b"\x25\0\x01\x02\0".repeat(60);
     schema.extend(b"\x25\0\0\0\0");
@@ -104,7 +104,7 @@ fn nesting_is_bounded() {
 }
 
 #[test]
-fn impossible_values_name_their_field() {
+fn an_invalid_value_names_its_field() {
     #[derive(EventPayload)]
     struct Flags {
         on: Result<bool, char>,

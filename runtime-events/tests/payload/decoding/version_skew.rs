@@ -79,7 +79,7 @@ fn variants_match_by_name() {
 }
 
 #[test]
-fn other_differences_name_the_field() {
+fn incompatible_changes_name_the_field() {
     macro_rules! mismatch {
         ({ $($written:tt)* } as { $($read:tt)* }) => {{
             #[derive(EventPayload, Default)]
@@ -155,7 +155,7 @@ fn a_wrapper_matches_what_it_wraps() {
 }
 
 #[test]
-fn selecting_by_type_goes_by_its_name() {
+fn selecting_by_type_matches_on_the_type_name() {
     #[derive(EventPayload)]
     struct Size(u8, u8);
     #[derive(EventPayload)]

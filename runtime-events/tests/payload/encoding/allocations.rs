@@ -20,11 +20,11 @@ struct Counting;
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-// SAFETY: every call goes to the system's allocator unchanged.
+// SAFETY: every call is forwarded to the system allocator unchanged.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATED.set(ALLOCATED.get() + layout.size());
-        // SAFETY: the caller's promises are those that `System` needs.
+        // SAFETY: the caller upholds the same contract that `System` requires.
         unsafe { System.alloc(layout) }
     }
 
@@ -51,7 +51,7 @@ proptest! {
     #![proptest_config(seeded(32))]
 
     #[test]
-    fn whole_shortened_and_left_out(value in sample()) {
+    fn whole_truncated_and_omitted_payloads_allocate_nothing(value in sample()) {
         let many = vec![value.clone(); 100];
         prop_assert_eq!(bytes_allocated_writing(&value), 0);
         prop_assert_eq!(bytes_allocated_writing(&(&many, Debugged(&many), Displayed(1.5))), 0);

@@ -1,17 +1,17 @@
-//! Formatted fields, which are kept aside while a payload is made to fit.
+//! `Display` and `Debug` fields, whose text is buffered while a payload is truncated to fit.
 
 use proptest::prelude::*;
 use runtime_events::__private::{FieldList, with_encoded_fields};
 use runtime_events::payload::{Decoder, Displayed, Encoder, Type};
 use runtime_events::{DecodeError, EventPayload};
 
-use crate::format_once::Fussy;
-use crate::support::{MAX_PAYLOAD_BYTES, seeded, write};
+use crate::format_once::FormatOnce;
+use crate::support::{MAX_PAYLOAD_BYTES, bytes_of, seeded, write};
 
-/// The texts of a payload that has only texts, and how it fitted.
+/// Encodes a payload of text fields. Returns the recorded texts and the payload's `fit`.
 fn written(values: impl FieldList) -> (Vec<String>, String) {
     with_encoded_fields(&values, |encoded| {
-        let bytes: Vec<_> = encoded.words.iter().flat_map(|word| word.to_le_bytes()).collect();
+        let bytes = bytes_of(encoded.words);
         let (mut rest, mut texts) = (&bytes[..encoded.len], Vec::new());
         while let [low, high, after @ ..] = rest {
             let (text, after) = after.split_at(u16::from_le_bytes([*low, *high]).into());
@@ -32,8 +32,8 @@ proptest! {
     #![proptest_config(seeded(256))]
 
     #[test]
-    fn they_share_the_room_with_each_other_and_with_plain_text(texts in [text(), text(), text(), text()]) {
-        let once = |index: usize| Displayed(Fussy::new(&texts[index], 1));
+    fn formatted_and_plain_texts_share_the_space_fairly(texts in [text(), text(), text(), text()]) {
+        let once = |index: usize| Displayed(FormatOnce::new(&texts[index], 1));
         let (kept, fit) = written((once(0), (&*texts[1], (once(2), (once(3), ())))));
         let room = MAX_PAYLOAD_BYTES - 2 * texts.len();
         let fits = texts.iter().map(String::len).sum::<usize>() <= room;
@@ -42,17 +42,17 @@ proptest! {
         let longest = kept.iter().map(String::len).max().unwrap();
         for (kept, text) in kept.iter().zip(&texts) {
             prop_assert!(text.starts_with(kept));
-            // What was cut has the longest's share, but for a character.
+            // A truncated text is within one character of the longest text and of an equal share.
             prop_assert!(kept == text || (!fits && kept.len() + 4 > longest.max(room / 4)));
         }
     }
 }
 
 #[derive(EventPayload)]
-struct Shown(#[payload(display)] Fussy);
+struct Shown(#[payload(display)] FormatOnce);
 
 fn shown(text: &str, times: usize) -> Shown {
-    Shown(Fussy::new(text, times))
+    Shown(FormatOnce::new(text, times))
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn a_derived_field_is_formatted_once() {
 }
 
 #[test]
-fn so_is_one_behind_a_pointer() {
+fn a_field_behind_a_pointer_is_formatted_once() {
     for (times, fit) in [(1, "Whole"), (5000, "Truncated")] {
         let plain = "x".repeat(times);
         let written = write(&(&*plain, Box::new(shown("word ", times)), &shown("end", 1)));
@@ -76,7 +76,7 @@ fn so_is_one_behind_a_pointer() {
 }
 
 #[test]
-fn items_that_are_left_out_do_not_shift_the_texts_after_them() {
+fn omitted_items_do_not_shift_the_texts_after_them() {
     let written = write(&(Vec::from_iter((0..5000).map(Displayed)), shown("end", 1)));
     let (items, last) = written.read::<(Vec<&str>, &str)>().unwrap();
     assert!(items.len() > 500 && items.iter().zip(0..).all(|(item, n)| *item == n.to_string()));
@@ -84,8 +84,8 @@ fn items_that_are_left_out_do_not_shift_the_texts_after_them() {
 }
 
 #[test]
-fn an_opaque_encoder_sees_an_error_only_if_it_goes_on_and_on() {
-    /// Writes so many KiB, and notes whether that worked.
+fn an_opaque_encoder_sees_an_error_only_if_it_never_stops() {
+    /// Writes the given number of KiB, and stores whether every write succeeded.
     struct Writer(usize, std::cell::Cell<bool>);
     impl EventPayload for Writer {
         type Of<'a> = ();

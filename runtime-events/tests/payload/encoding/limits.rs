@@ -20,7 +20,7 @@ fn the_limit_is_exact() {
 }
 
 #[test]
-fn short_fields_stay_whole_wherever_they_stand() {
+fn short_fields_stay_whole_in_any_position() {
     let (huge, short) = ("é".repeat(100_000), "s".repeat(1500));
     let written = write(&(&*huge, 7u64, &*short, vec![1u8, 2]));
     let (start, number, text, bytes) = written.read::<(&str, u64, &str, &[u8])>().unwrap();
@@ -29,7 +29,7 @@ fn short_fields_stay_whole_wherever_they_stand() {
 }
 
 #[test]
-fn sequences_keep_whole_items_or_else_a_shortened_first() {
+fn sequences_keep_whole_items_or_else_a_truncated_first_item() {
     let map: BTreeMap<u32, String> = (0..1000).map(|key| (key, "v".repeat(50))).collect();
     let written = write(&map);
     let read = written.read::<BTreeMap<u32, String>>().unwrap();
@@ -42,7 +42,7 @@ fn sequences_keep_whole_items_or_else_a_shortened_first() {
 }
 
 #[test]
-fn sizeless_items_are_bounded_too() {
+fn sequences_of_zero_sized_items_are_bounded_too() {
     let written = write(&vec![(); 100_000]);
     assert_eq!(written.read::<Vec<()>>().unwrap().len(), MAX_PAYLOAD_BYTES - 2);
 }
@@ -77,7 +77,7 @@ fn formatting_that_is_merely_too_long_sees_no_error() {
 }
 
 #[test]
-fn what_cannot_be_shortened_is_left_out() {
+fn a_payload_that_cannot_be_truncated_is_omitted() {
     for written in [write(&([0u64; 500], "text")), write(&Blob(vec![0; MAX_PAYLOAD_BYTES + 1]))] {
         assert_eq!((&*written.fit, written.bytes.len()), ("Omitted", 0));
     }
@@ -117,7 +117,7 @@ fn the_deepest_value_can_be_read_on_an_ordinary_thread() {
 }
 
 #[test]
-fn a_deeper_value_is_left_out_or_cut() {
+fn a_deeper_value_is_omitted_or_truncated() {
     assert_eq!(write(&List::of(257)).fit, "Omitted");
     assert_eq!(write(&List::of(1_000_000)).fit, "Omitted");
 

@@ -1,4 +1,4 @@
-//! Takes a value to bytes and back as a producer and a consumer would, without a ring between them.
+//! Encodes and decodes values as a producer and a consumer would, but without a ring.
 
 pub mod sample;
 
@@ -34,7 +34,7 @@ impl Written {
     }
 
     pub fn error<T: EventPayload>(&self) -> String {
-        self.read::<T>().err().expect("it should not decode").to_string()
+        self.read::<T>().err().expect("decoding should have failed").to_string()
     }
 
     pub fn value(&self) -> Value {
@@ -58,7 +58,7 @@ macro_rules! assert_round_trip {
 
 pub(crate) use assert_round_trip;
 
-/// The same cases on every run.
+/// A proptest configuration that generates the same cases on every run.
 pub fn seeded(cases: u32) -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(0x5eed);
     proptest::test_runner::Config {

@@ -1,4 +1,4 @@
-//! One type with every shape in it, and random values of it.
+//! A type that contains every shape of payload, and a strategy for random values of it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, SocketAddr};
@@ -32,11 +32,11 @@ pub struct Sample {
     small: (bool, char, (), Option<Option<u8>>),
     result: Result<Wrapper<i8>, String>,
     bytes: (Vec<u8>, [u8; 3], [i16; 2]),
-    sizeless: (Vec<Nothing>, [(); 2]),
+    zero_sized: (Vec<Nothing>, [(); 2]),
     keyed: (BTreeMap<String, u8>, BTreeMap<i64, bool>, BTreeMap<bool, ()>),
     set: BTreeSet<char>,
     time: (Duration, SystemTime),
-    places: (PathBuf, IpAddr, SocketAddr),
+    locations: (PathBuf, IpAddr, SocketAddr),
     tree: Tree,
 }
 
@@ -70,13 +70,13 @@ prop_compose! {
         ),
         set in btree_set(any::<char>(), 0..3),
         (duration, since_epoch) in (any::<Duration>(), any::<u64>()),
-        places in (text().prop_map(PathBuf::from), any::<IpAddr>(), any::<SocketAddr>()),
+        locations in (text().prop_map(PathBuf::from), any::<IpAddr>(), any::<SocketAddr>()),
         tree in tree(),
     ) -> Sample {
         Sample {
-            unsigned, signed, floats, bytes, keyed, set, result, places, tree,
+            unsigned, signed, floats, bytes, keyed, set, result, locations, tree,
             small: (flag, character, (), nested),
-            sizeless: (vec![Nothing; nothings], [(); 2]),
+            zero_sized: (vec![Nothing; nothings], [(); 2]),
             time: (duration, SystemTime::UNIX_EPOCH + Duration::from_nanos(since_epoch)),
         }
     }

@@ -1,4 +1,4 @@
-//! The derive on each shape of type.
+//! `#[derive(EventPayload)]` on each shape of type.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -219,7 +219,7 @@ fn what_cannot_be_decoded_is_still_recorded() {
 }
 
 #[test]
-fn cow_borrows_where_it_may() {
+fn cow_borrows_where_possible() {
     #[derive(EventPayload)]
     struct Cows<'a>(Cow<'a, str>, Cow<'static, str>, Cow<'a, [u8]>, Cow<'a, [u16]>);
     let written = write(&Cows("a".into(), "b".into(), b"c".into(), vec![4].into()));
@@ -293,7 +293,7 @@ fn fields_recorded_as_text() {
 }
 
 #[test]
-fn odd_declarations() {
+fn unusual_declarations() {
     #[derive(EventPayload, Debug, PartialEq, Clone, Copy)]
     #[repr(C, packed)]
     struct Packed(u8, u64);
@@ -329,7 +329,7 @@ fn odd_declarations() {
     assert_round_trip!(Declared, Declared { id: vec![1], text: "" }, r#"{ id: [1], text: "" }"#);
 }
 
-/// The derive leans on no name in scope, and trips no lint.
+/// The derive depends on no name in scope, and triggers no lint.
 #[no_implicit_prelude]
 #[deny(warnings, clippy::pedantic, unused_qualifications, single_use_lifetimes)]
 #[forbid(unsafe_code)]

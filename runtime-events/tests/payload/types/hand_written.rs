@@ -1,4 +1,4 @@
-//! Impls written by hand, and files that have no schemas.
+//! Hand-written `EventPayload` impls, and files that have no schemas.
 
 use std::io;
 
@@ -41,7 +41,7 @@ fn blob() -> Blob {
 }
 
 #[test]
-fn opaque_bytes_stand_alone_and_have_a_count_only_when_nested() {
+fn opaque_bytes_have_a_length_prefix_only_when_nested() {
     assert_eq!(write(&Event(blob())).bytes, b"ab");
     assert_eq!(write(&Box::new(blob())).bytes, b"ab");
     assert_eq!(write(&(blob(), 1u8)).bytes, b"\x02\0ab\x01");
@@ -59,7 +59,7 @@ fn an_opaque_event_can_gain_a_field() {
 }
 
 #[test]
-fn a_codec_that_fails_leaves_the_payload_out() {
+fn a_failing_encoder_omits_the_payload() {
     assert_eq!(write(&(Blob(b"fail".into()), "text")).fit, "Omitted");
 }
 
@@ -73,7 +73,7 @@ fn without_a_schema_custom_bytes_are_opaque() {
 }
 
 #[test]
-fn without_a_schema_an_int_is_any_integer_that_holds_it() {
+fn without_a_schema_an_int_decodes_as_any_integer_that_fits() {
     fn read<T: for<'a> EventPayload<Of<'a> = T>>(number: i64) -> Option<T> {
         Plan::new::<T>(&Schema::assumed(kind_of::<i64>()))
             .unwrap()

@@ -1,4 +1,4 @@
-//! The standard library's types: their text, their JSON beside serde's, and their bytes.
+//! Standard library types: their display text, their JSON compared with serde's, and their bytes.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
@@ -71,7 +71,7 @@ fn assert_json_as_serde(value: impl EventPayload + Serialize) {
 }
 
 #[test]
-fn json_is_serdes_to_the_letter() {
+fn json_is_identical_to_serde_json() {
     #[derive(EventPayload, Serialize, PartialEq, Eq, PartialOrd, Ord)]
     enum Key {
         Unit,
@@ -97,7 +97,7 @@ fn a_key_that_serde_refuses_becomes_its_text() {
 }
 
 #[test]
-fn nothing_from_a_file_reaches_the_terminal_raw() {
+fn control_characters_from_a_file_are_escaped() {
     #[derive(EventPayload)]
     #[payload(rename = "T\x1b")]
     struct Hostile {

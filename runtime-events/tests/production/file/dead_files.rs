@@ -1,4 +1,4 @@
-//! A new process destroys no other's file, except the dead ones over the cap.
+//! A new process removes no other process's file, except those of dead processes over the size cap.
 
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
@@ -8,19 +8,21 @@ use std::time::{Duration, SystemTime};
 
 use runtime_events::{path, start};
 
-use crate::support::{Log, Number, Program, Scene, count_to, hear, os, own_folder, program, say};
+use crate::support::{
+    Dump, Number, Program, TestDir, count_to, os, program, ring_folder, send, wait_for_test,
+};
 use crate::writer::soak::Checked;
 
-/// Starts a program that finds `occupant` under its own pid's name.
-fn start_in_place_of(scene: &Scene, occupant: &Path) -> (Log, Log) {
-    let mut child = program(scene, || {
-        hear();
+/// Runs a program that finds `occupant` at `<pid>.events`. Reads that file and `<pid>.1.events`.
+fn start_in_place_of(dir: &TestDir, occupant: &Path) -> (Dump, Dump) {
+    let mut child = program(dir, || {
+        wait_for_test();
         Number(2).emit();
     })
     .spawn();
-    fs::rename(occupant, scene.file(child.pid)).unwrap();
-    child.go_on();
-    (child.finish().log(), Log::read(&scene.folder().join(format!("{}.1.events", child.pid))))
+    fs::rename(occupant, dir.ring_file(child.pid)).unwrap();
+    child.release();
+    (child.finish().dump(), Dump::read(&dir.ring_folder().join(format!("{}.1.events", child.pid))))
 }
 
 fn crash() {
@@ -28,37 +30,37 @@ fn crash() {
 }
 
 #[test]
-fn a_dead_file_with_our_pid_is_moved_aside() {
-    let scene = Scene::new();
-    let dead = program(&scene, || {
+fn a_dead_file_with_the_same_pid_is_moved_aside() {
+    let dir = TestDir::new();
+    let dead = program(&dir, || {
         Number(1).emit();
         crash();
     })
-    .outcome();
-    let (plain, beside) = start_in_place_of(&scene, &dead.file);
-    assert_eq!((plain.numbers(), beside.numbers()), (vec![2], vec![1]));
+    .output();
+    let (first, second) = start_in_place_of(&dir, &dead.file);
+    assert_eq!((first.numbers(), second.numbers()), (vec![2], vec![1]));
 }
 
 #[test]
-fn a_live_file_with_our_pid_stays_where_it_is() {
-    let scene = Scene::new();
-    let mut live = program(&scene, || {
+fn a_live_file_with_the_same_pid_is_left_in_place() {
+    let dir = TestDir::new();
+    let mut live = program(&dir, || {
         Number(1).emit();
-        say("recording");
-        hear();
+        send("recording");
+        wait_for_test();
     })
     .spawn();
-    live.line();
-    let (plain, beside) = start_in_place_of(&scene, &scene.file(live.pid));
-    assert_eq!((plain.numbers(), beside.numbers()), (vec![1], vec![2]));
-    assert!(plain.status.alive, "by its lock");
-    assert!(!beside.status.alive);
+    live.read_line();
+    let (first, second) = start_in_place_of(&dir, &dir.ring_file(live.pid));
+    assert_eq!((first.numbers(), second.numbers()), (vec![1], vec![2]));
+    assert!(first.status.alive, "its owner still holds the file lock");
+    assert!(!second.status.alive);
 }
 
 #[test]
 #[ignore = "needs root, for pid namespaces"]
-fn containers_that_share_a_folder_all_keep_their_pid_1() {
-    let scene = Scene::new();
+fn containers_that_share_a_folder_and_pid_1_all_keep_their_files() {
+    let dir = TestDir::new();
     let main = || {
         let container = |number| {
             os::fork(move || {
@@ -66,7 +68,7 @@ fn containers_that_share_a_folder_all_keep_their_pid_1() {
                 os::in_fork(|| {
                     Number(number).emit();
                     assert_eq!(process::id(), 1);
-                    // SAFETY: it ends the process, as a crash would, with no exit handler.
+                    // SAFETY: `_exit` only ends the process. Like a crash, it runs no exit handler.
                     unsafe { libc::_exit(0) };
                 });
             })
@@ -76,40 +78,42 @@ fn containers_that_share_a_folder_all_keep_their_pid_1() {
             assert!(running.into_iter().all(|pid| os::wait(pid) == 0));
         }
     };
-    program(&scene, main).set("MAX_THREADS", "1").run();
-    let logs: Vec<_> =
-        scene.names().iter().map(|name| Log::read(&scene.folder().join(name))).collect();
-    let mut numbers: Vec<_> = logs.iter().flat_map(Log::numbers).collect();
+    program(&dir, main).set("MAX_THREADS", "1").run();
+    let dumps: Vec<_> =
+        dir.files().iter().map(|name| Dump::read(&dir.ring_folder().join(name))).collect();
+    let mut numbers: Vec<_> = dumps.iter().flat_map(Dump::numbers).collect();
     numbers.sort_unstable();
     assert!(numbers.into_iter().eq(0..80));
-    assert!(logs.iter().all(|log| log.info.pid == 1 && !log.status.alive), "though a pid 1 runs");
+    // The host's own pid 1 is running, and must not make these files look alive.
+    assert!(dumps.iter().all(|dump| dump.info.pid == 1 && !dump.status.alive));
 }
 
-/// Fills a ring of any size, in few records.
+/// Fills a ring of any size, using large records.
 fn fill_ring() {
     start().unwrap();
-    (0..Log::own().info.ring_bytes / 3_000).for_each(|sequence| Checked::write(sequence, 3_900));
+    (0..Dump::current().info.ring_bytes / 3_000)
+        .for_each(|sequence| Checked::write(sequence, 3_900));
 }
 
-fn large(scene: &Scene, main: fn()) -> Program {
-    program(scene, main).set("RING_SIZE", "16M").set("MAX_THREADS", "1").set("MAX_BYTES", "1G")
+fn large_program(dir: &TestDir, main: fn()) -> Program {
+    program(dir, main).set("RING_SIZE", "16M").set("MAX_THREADS", "1").set("MAX_BYTES", "1G")
 }
 
 #[test]
 fn a_crash_loop_keeps_the_newest_files_up_to_the_cap() {
-    let scene = Scene::new();
-    // Files are known by descriptor, since a later run may get the same pid and so the same name.
+    let dir = TestDir::new();
+    // Track files by descriptor, since a later run may get the same pid and so the same name.
     let open = |path: &Path| File::open(path).unwrap();
     let is_kept = |file: File| file.metadata().unwrap().nlink() > 0;
-    let preserved = open(&large(&scene, fill_ring).run().file);
-    let mut service = large(&scene, || {
+    let preserved = open(&large_program(&dir, fill_ring).run().file);
+    let mut service = large_program(&dir, || {
         fill_ring();
-        say("full");
-        hear();
+        send("full");
+        wait_for_test();
     })
     .spawn();
-    service.line();
-    let foreign = scene.folder().join("1.events");
+    service.read_line();
+    let foreign = dir.ring_folder().join("1.events");
     fs::write(&foreign, vec![1; 4096]).unwrap();
 
     let crashes = [(); 5].map(|()| {
@@ -117,12 +121,12 @@ fn a_crash_loop_keeps_the_newest_files_up_to_the_cap() {
             fill_ring();
             crash();
         };
-        open(&large(&scene, main).outcome().file)
+        open(&large_program(&dir, main).output().file)
     });
-    // The service is older than them all, but dies last.
-    program(&scene, || count_to(1)).run();
+    // The service started before all the crashed processes, but dies last.
+    program(&dir, || count_to(1)).run();
     let service = open(&service.kill().file);
-    program(&scene, || count_to(1)).run();
+    program(&dir, || count_to(1)).run();
 
     // Three files of a little over 16 MiB fit in 64 MiB.
     assert_eq!(crashes.map(is_kept), [false, false, false, true, true]);
@@ -133,7 +137,7 @@ fn a_crash_loop_keeps_the_newest_files_up_to_the_cap() {
 #[ignore = "needs root, for a mount namespace"]
 fn a_crash_loop_cannot_starve_the_next_run_in_a_small_file_system() {
     let main = || {
-        os::mount_private_tmpfs(&own_folder(), "size=6m", 0);
+        os::mount_private_tmpfs(&ring_folder(), "size=6m", 0);
         let mut last = None;
         for _ in 0..12 {
             let run = os::fork(|| {
@@ -141,28 +145,25 @@ fn a_crash_loop_cannot_starve_the_next_run_in_a_small_file_system() {
                 assert!(os::stored_bytes(&path().unwrap()) > 1 << 20);
                 crash();
             });
-            // Until it is reaped, no later run gets its pid.
+            // Leave the process unreaped, so that no later run gets its pid.
             assert_eq!(os::wait_without_reaping(run), libc::SIGKILL);
-            let mut expected: Vec<_> = [last.replace(run), Some(run)]
-                .into_iter()
-                .flatten()
-                .map(|pid| format!("{pid}.events"))
-                .collect();
+            let pids = last.replace(run).into_iter().chain([run]);
+            let mut expected: Vec<_> = pids.map(|pid| format!("{pid}.events")).collect();
             expected.sort();
-            assert_eq!(os::names_in(&own_folder()), expected);
+            assert_eq!(os::names_in(&ring_folder()), expected);
         }
     };
-    program(&Scene::new(), main).set("RING_SIZE", "4M").unset("PRESERVE").run();
+    program(&TestDir::new(), main).set("RING_SIZE", "4M").unset("PRESERVE").run();
 }
 
 #[test]
 fn a_temporary_file_is_removed_only_once_it_is_old() {
-    let scene = Scene::new();
-    fs::create_dir(scene.folder()).unwrap();
+    let dir = TestDir::new();
+    fs::create_dir(dir.ring_folder()).unwrap();
     for (name, age) in [(".old.events-new", 3_600), (".young.events-new", 0)] {
-        let file = File::create(scene.folder().join(name)).unwrap();
+        let file = File::create(dir.ring_folder().join(name)).unwrap();
         file.set_modified(SystemTime::now() - Duration::from_secs(age)).unwrap();
     }
-    program(&scene, || count_to(1)).unset("PRESERVE").run();
-    assert_eq!(scene.names(), [".young.events-new"]);
+    program(&dir, || count_to(1)).unset("PRESERVE").run();
+    assert_eq!(dir.files(), [".young.events-new"]);
 }

@@ -1,4 +1,4 @@
-//! Where the file goes, and who may touch it.
+//! Where the ring file is created, and who may access it.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, chown, symlink};
@@ -8,44 +8,44 @@ use std::process;
 use runtime_events::tools::default_folder;
 use runtime_events::{Cursor, ErrorKind, path, start};
 
-use crate::support::{Log, Number, Scene, count_to, numbers_below, os, own_folder, program};
+use crate::support::{Dump, Number, TestDir, count_to, numbers_below, os, program, ring_folder};
 
 #[test]
-fn missing_folders_are_made_and_all_is_private_whatever_the_umask() {
+fn missing_folders_are_created_and_private_whatever_the_umask() {
     for umask in ["0", "277"] {
-        let scene = Scene::new();
+        let dir = TestDir::new();
         let main = || {
             let umask = u32::from_str_radix(&std::env::var("UMASK").unwrap(), 8).unwrap();
-            // SAFETY: it touches no memory.
+            // SAFETY: `umask` takes no pointers.
             unsafe { libc::umask(umask) };
             count_to(1);
         };
-        let deep = scene.folder().join("a/b");
-        let ended = program(&scene, main).env("UMASK", umask).set("DIR", &deep).run();
-        assert_eq!([os::mode(&scene.folder()), os::mode(&deep)], [0o700; 2]);
+        let deep = dir.ring_folder().join("a/b");
+        let ended = program(&dir, main).env("UMASK", umask).set("DIR", &deep).run();
+        assert_eq!([os::mode(&dir.ring_folder()), os::mode(&deep)], [0o700; 2]);
         assert_eq!(os::mode(&deep.join(format!("{}.events", ended.pid))), 0o600);
     }
 }
 
 #[test]
-fn a_folder_that_cannot_be_used_is_named_with_the_cause() {
-    let scene = Scene::new();
-    fs::write(scene.root().join("file"), "").unwrap();
+fn an_unusable_folder_is_reported_with_the_cause() {
+    let dir = TestDir::new();
+    fs::write(dir.root().join("file"), "").unwrap();
     let cases = [
         ("file", "Not a directory"),
         ("file/in", "Not a directory"),
         (&"x".repeat(2000), "too long"),
     ];
     for (folder, cause) in cases {
-        let ended = program(&scene, || count_to(3)).set("DIR", folder).outcome();
-        ended.assert_complained(&[&folder[..4], cause, "RUNTIME_EVENTS_DIR"]);
+        let ended = program(&dir, || count_to(3)).set("DIR", folder).output();
+        ended.assert_start_failed(&[&folder[..4], cause, "RUNTIME_EVENTS_DIR"]);
     }
 }
 
 #[test]
 fn start_can_be_tried_again_once_the_folder_is_writable() {
-    let scene = Scene::new();
-    fs::set_permissions(scene.root(), Permissions::from_mode(0o777)).unwrap();
+    let dir = TestDir::new();
+    fs::set_permissions(dir.root(), Permissions::from_mode(0o777)).unwrap();
     let main = || {
         os::become_ordinary_user();
         fs::create_dir("rings").unwrap();
@@ -57,30 +57,30 @@ fn start_can_be_tried_again_once_the_folder_is_writable() {
         Number(1).emit();
         set_mode(0o700);
         start().unwrap();
-        // From now on the folder does not matter.
+        // Once recording has started, the folder's permissions no longer matter.
         set_mode(0o500);
         count_to(5_000);
         set_mode(0o700);
     };
-    assert_eq!(program(&scene, main).unset("START").run().log().numbers(), numbers_below(5_000));
+    assert_eq!(program(&dir, main).unset("START").run().dump().numbers(), numbers_below(5_000));
 }
 
 #[test]
-fn recording_goes_on_when_the_folder_is_removed() {
-    let scene = Scene::new();
+fn recording_continues_after_the_folder_is_removed() {
+    let dir = TestDir::new();
     let main = || {
         start().unwrap();
-        fs::remove_dir_all(own_folder()).unwrap();
+        fs::remove_dir_all(ring_folder()).unwrap();
         count_to(5_000);
         let mut cursor = Cursor::current().unwrap();
         assert_eq!(std::iter::from_fn(|| cursor.read().unwrap().map(drop)).count(), 5_000);
     };
-    program(&scene, main).run();
+    program(&dir, main).run();
 }
 
 #[test]
-fn a_relative_folder_holds_after_the_program_changes_its_own() {
-    let scene = Scene::new();
+fn a_relative_folder_is_unaffected_by_a_change_of_working_directory() {
+    let dir = TestDir::new();
     let main = || {
         start().unwrap();
         fs::create_dir("elsewhere").unwrap();
@@ -88,20 +88,20 @@ fn a_relative_folder_holds_after_the_program_changes_its_own() {
         assert!(path().unwrap().exists());
         os::in_fork(|| {
             count_to(1);
-            assert_eq!(os::names_in(&own_folder()).len(), 2);
+            assert_eq!(os::names_in(&ring_folder()).len(), 2);
         });
     };
-    program(&scene, main).set("DIR", "rings").unset("PRESERVE").run();
-    assert!(scene.names().is_empty());
-    assert!(os::names_in(&scene.root().join("elsewhere")).is_empty());
+    program(&dir, main).set("DIR", "rings").unset("PRESERVE").run();
+    assert!(dir.files().is_empty());
+    assert!(os::names_in(&dir.root().join("elsewhere")).is_empty());
 }
 
 #[test]
-fn what_has_the_files_name_is_neither_followed_nor_replaced() {
-    let scene = Scene::new();
+fn an_existing_entry_with_the_files_name_is_neither_followed_nor_replaced() {
+    let dir = TestDir::new();
     let main = || {
-        let name = |copy: &str| own_folder().join(format!("{}{copy}.events", process::id()));
-        fs::create_dir(own_folder()).unwrap();
+        let name = |copy: &str| ring_folder().join(format!("{}{copy}.events", process::id()));
+        fs::create_dir(ring_folder()).unwrap();
         fs::write("precious", "kept").unwrap();
         symlink("../precious", name("")).unwrap();
         symlink("../absent", name(".1")).unwrap();
@@ -113,14 +113,14 @@ fn what_has_the_files_name_is_neither_followed_nor_replaced() {
         assert_eq!(fs::read_to_string(name("")).unwrap(), "kept");
         assert_eq!(fs::read_to_string(name(".2")).unwrap(), "not a ring file");
     };
-    program(&scene, main).unset("PRESERVE").run();
-    assert_eq!(scene.names().len(), 4);
-    assert!(!scene.root().join("absent").exists());
+    program(&dir, main).unset("PRESERVE").run();
+    assert_eq!(dir.files().len(), 4);
+    assert!(!dir.root().join("absent").exists());
 }
 
 #[test]
 #[ignore = "needs root, for a mount namespace"]
-fn the_default_folder_is_in_memory_and_must_be_ours_alone() {
+fn the_default_folder_is_in_memory_and_must_be_private_to_the_user() {
     let main = || {
         os::mount_private_tmpfs(Path::new("/dev/shm"), "size=8m", 0);
         let folder = default_folder();
@@ -141,7 +141,7 @@ fn the_default_folder_is_in_memory_and_must_be_ours_alone() {
         fs::remove_file(&folder).unwrap();
         start().unwrap();
         assert_eq!(path().unwrap().parent(), Some(&*folder));
-        assert_eq!((os::mode(&folder), Log::own().info.on_disk), (0o700, false));
+        assert_eq!((os::mode(&folder), Dump::current().info.on_disk), (0o700, false));
     };
-    program(&Scene::new(), main).unset("START").unset("DIR").run();
+    program(&TestDir::new(), main).unset("START").unset("DIR").run();
 }

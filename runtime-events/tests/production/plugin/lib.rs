@@ -1,4 +1,4 @@
-//! A plugin with its own copy of the recorder, which starts from the environment.
+//! A plugin with its own copy of the recorder, which environment variables start.
 
 #[runtime_events::event("plugin.call")]
 struct Call(u64);

@@ -7,7 +7,7 @@ use std::{env, fs, process, thread};
 
 use runtime_events::tools::{Ending, files_in};
 
-use crate::support::{Log, Number, Scene, os, own_folder, program};
+use crate::support::{Dump, Number, TestDir, os, program, ring_folder};
 
 const FILE_NAME: &str = "libruntime_events_test_plugin.so";
 
@@ -36,40 +36,40 @@ impl Plugin {
 }
 
 fn second_file() -> PathBuf {
-    own_folder().join(format!("{}.1.events", process::id()))
+    ring_folder().join(format!("{}.1.events", process::id()))
 }
 
 #[test]
 fn both_copies_record_and_the_plugins_threads_outlive_it() {
-    let scene = Scene::new();
+    let dir = TestDir::new();
     let main = || {
         Number(1).emit();
         let plugin = Plugin::load();
-        let (record, step) = (plugin.record, Barrier::new(2));
+        let (record, barrier) = (plugin.record, Barrier::new(2));
         record(2);
         thread::scope(|scope| {
             let worker = scope.spawn(|| {
                 record(3);
-                step.wait();
-                step.wait();
+                barrier.wait();
+                barrier.wait();
                 Number(4).emit();
             });
-            step.wait();
-            assert!(Log::read(&second_file()).status.alive);
+            barrier.wait();
+            assert!(Dump::read(&second_file()).status.alive);
             plugin.unload();
-            step.wait();
+            barrier.wait();
             worker.join().unwrap();
         });
-        let log = Log::read(&second_file());
-        assert_eq!((log.names(), log.numbers()), (vec!["plugin.call"; 2], vec![2, 3]));
-        assert_eq!((log.status.alive, log.status.ending), (false, Ending::Preserved));
-        // None of the plugin's hooks may be left to run.
+        let dump = Dump::read(&second_file());
+        assert_eq!((dump.names(), dump.numbers()), (vec!["plugin.call"; 2], vec![2, 3]));
+        assert_eq!((dump.status.alive, dump.status.ending), (false, Ending::Preserved));
+        // A fork and a panic would crash if the unloaded plugin had left a hook installed.
         os::in_fork(|| ());
         std::panic::catch_unwind(|| panic!("after the plugin")).unwrap_err();
     };
-    let ended = program(&scene, main).outcome();
+    let ended = program(&dir, main).output();
     assert!(ended.status.success(), "{ended:?}");
-    assert_eq!(ended.log().numbers(), [1, 4]);
+    assert_eq!(ended.dump().numbers(), [1, 4]);
 }
 
 #[test]
@@ -80,18 +80,18 @@ fn reloading_a_plugin_leaves_no_file_descriptor_or_storage() {
         for round in 0..10 {
             let plugin = Plugin::load();
             (plugin.record)(round);
-            assert_eq!(Log::read(&files_in(&own_folder()).unwrap()[0]).numbers(), [round]);
+            assert_eq!(Dump::read(&files_in(&ring_folder()).unwrap()[0]).numbers(), [round]);
             plugin.unload();
         }
-        assert_eq!((descriptors(), os::names_in(&own_folder()).len()), (before, 0));
+        assert_eq!((descriptors(), os::names_in(&ring_folder()).len()), (before, 0));
         assert!(!fs::read_to_string("/proc/self/maps").unwrap().contains(".events"));
     };
-    program(&Scene::new(), main).unset("PRESERVE").set("MAX_THREADS", "4").run();
+    program(&TestDir::new(), main).unset("PRESERVE").set("MAX_THREADS", "4").run();
 }
 
 #[test]
-fn both_copies_follow_a_fork_and_keep_their_files_in_a_panic() {
-    let scene = Scene::new();
+fn both_copies_handle_a_fork_and_keep_their_files_after_a_panic() {
+    let dir = TestDir::new();
     let main = || {
         Number(1).emit();
         let plugin = Plugin::load();
@@ -99,11 +99,12 @@ fn both_copies_follow_a_fork_and_keep_their_files_in_a_panic() {
         os::in_fork(|| {
             Number(3).emit();
             (plugin.record)(4);
-            assert_eq!(Log::read(&second_file()).numbers(), [4]);
+            assert_eq!(Dump::read(&second_file()).numbers(), [4]);
         });
         panic!("in the host");
     };
-    let ended = program(&scene, main).unset("PRESERVE").outcome();
-    assert!(ended.stderr.contains("in the host") && scene.names().len() == 2, "{ended:?}");
-    assert_eq!(Log::read(&scene.folder().join(format!("{}.1.events", ended.pid))).numbers(), [2]);
+    let ended = program(&dir, main).unset("PRESERVE").output();
+    assert!(ended.stderr.contains("in the host") && dir.files().len() == 2, "{ended:?}");
+    let plugin_file = dir.ring_folder().join(format!("{}.1.events", ended.pid));
+    assert_eq!(Dump::read(&plugin_file).numbers(), [2]);
 }

@@ -11,11 +11,11 @@ use runtime_events::runtime::{self, Phase};
 use runtime_events::{event, pause, register, resume, scope, span, spanned, start};
 
 use crate::support::allocator::CALLS;
-use crate::support::{Log, Number, Scene, count_to, numbers_below, os, own_folder, program};
+use crate::support::{Dump, Number, TestDir, count_to, numbers_below, os, program, ring_folder};
 
 const RECORDS_OF_EVERY_PROBE: u64 = 10_013;
 
-/// Probes of every kind, and enough records to make the ring grow. It allocates nothing itself.
+/// Runs every kind of probe, with enough records to grow the ring. Allocates nothing itself.
 fn every_probe() {
     #[event("test.unit")]
     struct Unit;
@@ -39,19 +39,20 @@ fn every_probe() {
     count_to(10_000);
 }
 
-/// Runs `check` where probes take their coldest paths: in a new process, thread and forked child.
-fn assert_holds_everywhere(main: fn()) {
-    let scene = Scene::new();
-    let log = program(&scene, main).run().log();
-    assert_eq!(log.accounted(), 2 * RECORDS_OF_EVERY_PROBE);
-    assert_eq!(scene.names().len(), 2);
-    program(&scene, main).set("MAX_BYTES", "256K").set("MAX_THREADS", "1").run();
-    program(&scene, main).unset("START").run();
-    program(&scene, main).set("RING_SIZE", "bad").outcome().assert_complained(&["bad"]);
-    program(&scene, main).set("DIR", "/dev/null/in").outcome().assert_complained(&["/dev/null"]);
+/// Runs `main` with recording on, short of space, off, and failing to start.
+fn run_in_every_configuration(main: fn()) {
+    let dir = TestDir::new();
+    let dump = program(&dir, main).run().dump();
+    assert_eq!(dump.accounted(), 2 * RECORDS_OF_EVERY_PROBE);
+    assert_eq!(dir.files().len(), 2);
+    program(&dir, main).set("MAX_BYTES", "256K").set("MAX_THREADS", "1").run();
+    program(&dir, main).unset("START").run();
+    program(&dir, main).set("RING_SIZE", "bad").output().assert_start_failed(&["bad"]);
+    program(&dir, main).set("DIR", "/dev/null/in").output().assert_start_failed(&["/dev/null"]);
 }
 
-fn everywhere(check: fn()) {
+/// Runs `check` where probes take their coldest paths: in a new process, thread and forked child.
+fn on_cold_paths(check: fn()) {
     check();
     thread::spawn(check).join().unwrap();
     os::in_fork(check);
@@ -59,8 +60,8 @@ fn everywhere(check: fn()) {
 
 #[test]
 fn no_probe_allocates() {
-    assert_holds_everywhere(|| {
-        everywhere(|| {
+    run_in_every_configuration(|| {
+        on_cold_paths(|| {
             let before = CALLS.get();
             every_probe();
             assert_eq!(CALLS.get(), before);
@@ -76,16 +77,16 @@ fn a_registered_event_is_written_without_allocating() {
             let before = CALLS.get();
             late.write(&"in a new process");
             assert_eq!(CALLS.get(), before);
-            assert_eq!(Log::own().names(), ["test.late"]);
+            assert_eq!(Dump::current().names(), ["test.late"]);
         });
     };
-    program(&Scene::new(), main).run();
+    program(&TestDir::new(), main).run();
 }
 
 #[test]
 fn no_probe_changes_errno() {
-    assert_holds_everywhere(|| {
-        everywhere(|| {
+    run_in_every_configuration(|| {
+        on_cold_paths(|| {
             // SAFETY: the C library gives a valid pointer to this thread's `errno`.
             unsafe { *libc::__errno_location() = libc::EDOM };
             every_probe();
@@ -107,12 +108,12 @@ fn recording_starts_no_thread_and_handles_no_signal() {
         every_probe();
         assert_eq!((before.len(), state()), (4, before));
     };
-    program(&Scene::new(), main).run();
+    program(&TestDir::new(), main).run();
 }
 
 #[test]
-fn the_file_never_takes_a_closed_standard_streams_place() {
-    let scene = Scene::new();
+fn the_file_never_takes_the_descriptor_of_a_closed_standard_stream() {
+    let dir = TestDir::new();
     let main = || {
         os::close(0..3);
         count_to(3);
@@ -121,14 +122,14 @@ fn the_file_never_takes_a_closed_standard_streams_place() {
             assert_eq!(unsafe { libc::write(stream, c"garbage".as_ptr().cast(), 7) }, -1);
         }
     };
-    assert_eq!(program(&scene, main).run().log().numbers(), [0, 1, 2]);
-    program(&scene, main).set("RING_SIZE", "bad").run();
+    assert_eq!(program(&dir, main).run().dump().numbers(), [0, 1, 2]);
+    program(&dir, main).set("RING_SIZE", "bad").run();
 }
 
 #[test]
-fn complaining_neither_blocks_nor_raises_a_signal() {
-    let scene = Scene::new();
-    let failing = |main| program(&scene, main).set("RING_SIZE", "bad");
+fn reporting_a_failed_start_neither_blocks_nor_raises_a_signal() {
+    let dir = TestDir::new();
+    let failing = |main| program(&dir, main).set("RING_SIZE", "bad");
 
     let (unread, _) = UnixStream::pair().unwrap();
     failing(|| count_to(1)).stderr(OwnedFd::from(unread)).run();
@@ -143,26 +144,26 @@ fn complaining_neither_blocks_nor_raises_a_signal() {
         os::set_limit(libc::RLIMIT_FSIZE, 0);
         count_to(1);
     };
-    failing(limited).stderr(File::create(scene.root().join("errors")).unwrap()).run();
+    failing(limited).stderr(File::create(dir.root().join("errors")).unwrap()).run();
 }
 
 #[test]
-fn a_program_that_closes_all_descriptors_records_on_and_is_still_alive() {
-    let scene = Scene::new();
+fn a_program_that_closes_all_descriptors_keeps_recording_and_looks_alive() {
+    let dir = TestDir::new();
     let main = || {
         start().unwrap();
         os::close(3..256);
-        // One of these now has the number that the ring file had.
-        let own = [0, 1, 2].map(|index| File::create(format!("own-{index}")).unwrap());
+        // One of these files reuses the ring file's descriptor number.
+        let files = [0, 1, 2].map(|index| File::create(format!("file-{index}")).unwrap());
         count_to(300);
         thread::spawn(|| Number(300).emit()).join().unwrap();
-        let log = Log::own();
-        assert!(log.status.alive);
-        assert_eq!(log.numbers(), numbers_below(301));
-        os::in_fork(|| own.iter().for_each(|mut file| file.write_all(b"!").unwrap()));
-        assert!(own.iter().all(|file| file.metadata().unwrap().len() == 1));
-        assert_eq!(os::names_in(&own_folder()).len(), 1);
+        let dump = Dump::current();
+        assert!(dump.status.alive);
+        assert_eq!(dump.numbers(), numbers_below(301));
+        os::in_fork(|| files.iter().for_each(|mut file| file.write_all(b"!").unwrap()));
+        assert!(files.iter().all(|file| file.metadata().unwrap().len() == 1));
+        assert_eq!(os::names_in(&ring_folder()).len(), 1);
     };
-    program(&scene, main).unset("PRESERVE").run();
-    assert!(scene.names().is_empty());
+    program(&dir, main).unset("PRESERVE").run();
+    assert!(dir.files().is_empty());
 }

@@ -1,4 +1,4 @@
-//! The tests' global allocator, which counts, and on request has a probe of its own.
+//! The tests' global allocator. It counts calls, and can emit an event from each.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -8,19 +8,19 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 struct Heap(u64);
 
 thread_local! {
-    /// Calls to allocate and to free.
+    /// The number of allocations and frees on this thread.
     pub static CALLS: Cell<u64> = const { Cell::new(0) };
 }
 pub static LARGEST: AtomicUsize = AtomicUsize::new(0);
 pub static HAS_PROBE: AtomicBool = AtomicBool::new(false);
 pub static PROBES: AtomicU64 = AtomicU64::new(0);
 
-struct Watched;
+struct Counting;
 
 #[global_allocator]
-static ALLOCATOR: Watched = Watched;
+static ALLOCATOR: Counting = Counting;
 
-fn note(layout: Layout) {
+fn count(layout: Layout) {
     CALLS.set(CALLS.get() + 1);
     LARGEST.fetch_max(layout.size(), Relaxed);
     if HAS_PROBE.load(Relaxed) {
@@ -29,16 +29,16 @@ fn note(layout: Layout) {
     }
 }
 
-// SAFETY: every call goes on to the system's allocator unchanged.
-unsafe impl GlobalAlloc for Watched {
+// SAFETY: every call is forwarded to the system allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        note(layout);
-        // SAFETY: the caller's promises are the same.
+        count(layout);
+        // SAFETY: the caller upholds the same contract that `System` requires.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        note(layout);
+        count(layout);
         // SAFETY: as in `alloc`.
         unsafe { System.dealloc(block, layout) }
     }

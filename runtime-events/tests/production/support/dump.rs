@@ -1,4 +1,4 @@
-//! All that a ring file holds, in a form that is easy to assert on.
+//! The whole contents of a ring file, in a form that is easy to assert on.
 
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -9,7 +9,7 @@ use runtime_events::tools::{Item, Loss, Order, ProcessInfo, Reader, Stack, Statu
 use runtime_events::{RecordKind, Value};
 
 #[derive(Debug)]
-pub struct Seen {
+pub struct DumpedRecord {
     pub name: String,
     pub kind: RecordKind,
     pub tid: u32,
@@ -21,18 +21,18 @@ pub struct Seen {
     pub panicked: bool,
 }
 
-pub struct Log {
-    /// What probes wrote, in time order.
-    pub records: Vec<Seen>,
-    pub lifecycle: Vec<Seen>,
+pub struct Dump {
+    /// The records that probes wrote, in time order.
+    pub records: Vec<DumpedRecord>,
+    pub lifecycle: Vec<DumpedRecord>,
     pub stacks: Vec<Stack>,
     pub info: Arc<ProcessInfo>,
     pub status: Status,
     pub loss: Loss,
 }
 
-impl Log {
-    /// Reads a file that must have no damage.
+impl Dump {
+    /// Reads a file, and asserts that it is undamaged.
     #[track_caller]
     pub fn read(path: &Path) -> Self {
         let mut reader = Reader::new();
@@ -40,7 +40,7 @@ impl Log {
         let mut all = Vec::new();
         let keep = |item: Item<'_>| {
             if let Item::Record(record) = item {
-                all.push(Seen {
+                all.push(DumpedRecord {
                     name: record.name().into(),
                     kind: record.kind(),
                     tid: record.tid(),
@@ -57,14 +57,15 @@ impl Log {
         reader.poll(Order::ByTime, keep).unwrap();
         let stacks = reader.stacks(0).unwrap();
         assert!(reader.warnings().is_empty(), "{:?}", reader.warnings());
-        let (lifecycle, records) = all.into_iter().partition(|it| it.kind == RecordKind::Lifecycle);
+        let (lifecycle, records) =
+            all.into_iter().partition(|record| record.kind == RecordKind::Lifecycle);
         let process = &reader.processes()[0];
         let (info, status, loss) = (process.info().clone(), process.status(), process.loss());
         Self { records, lifecycle, stacks, info, status, loss }
     }
 
-    /// This process's own file.
-    pub fn own() -> Self {
+    /// Reads the current process's ring file.
+    pub fn current() -> Self {
         Self::read(&runtime_events::path().expect("recording has not started"))
     }
 
@@ -80,16 +81,16 @@ impl Log {
         self.records.iter().map(|record| record.kind).collect()
     }
 
-    pub fn steps(&self, step: Lifecycle) -> Vec<&Seen> {
-        self.lifecycle.iter().filter(|record| record.name == step.name()).collect()
+    pub fn lifecycle(&self, kind: Lifecycle) -> Vec<&DumpedRecord> {
+        self.lifecycle.iter().filter(|record| record.name == kind.name()).collect()
     }
 
-    /// Delivered plus lost.
+    /// Records delivered plus records lost.
     pub fn accounted(&self) -> u64 {
         self.records.len() as u64 + self.loss.records()
     }
 
-    /// How many spans all threads are in.
+    /// The number of open spans across all threads.
     pub fn open_spans(&self) -> u32 {
         self.stacks.iter().map(|stack| stack.depth).sum()
     }

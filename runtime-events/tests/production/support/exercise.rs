@@ -1,4 +1,4 @@
-//! Asks a file everything that a reader can. The fuzz targets use this too.
+//! Writes a sample file and runs every reader query on it. The fuzz targets use this module too.
 
 use std::hint::black_box;
 use std::ops::ControlFlow;
@@ -45,7 +45,7 @@ pub fn write_sample() {
     }
 }
 
-fn look_at(record: &Record<'_>) {
+fn call_accessors(record: &Record<'_>) {
     black_box((record.name(), record.kind(), record.thread_name()));
     black_box(record.value().map(|value| format!("{value} {}", value.json())).ok());
     black_box((record.decode::<sample::Tag>().ok(), record.payload::<sample::Custom<'_>>().ok()));
@@ -54,12 +54,12 @@ fn look_at(record: &Record<'_>) {
     black_box(record.thread().info.utc_ns(record.time_ns()));
 }
 
-/// Reads the file in both ways, and returns how many records it gave and what it was warned of.
+/// Reads the file with a `Cursor` and a `Reader`. Returns the record count and the warnings.
 pub fn read_everything(path: &Path) -> Result<(u64, Vec<Error>), Error> {
     let mut cursor = Cursor::open(path)?;
     let mut records = 0;
     while let Some(record) = cursor.read()? {
-        look_at(&record);
+        call_accessors(&record);
         records += 1;
     }
     black_box((cursor.lost(), cursor.is_finished()));
@@ -74,7 +74,7 @@ pub fn read_everything(path: &Path) -> Result<(u64, Vec<Error>), Error> {
     for process in 0..reader.processes().len() {
         black_box((reader.processes()[process].status(), reader.processes()[process].loss()));
         black_box(format!("{:?}", reader.stacks(process)?));
-        for schema in reader.catalog(process)?.into_iter().filter_map(|listing| listing.schema) {
+        for schema in reader.catalog(process)?.into_iter().filter_map(|entry| entry.schema) {
             black_box(schema.to_string());
         }
     }

@@ -1,17 +1,19 @@
-//! Stops a thread at a chosen call into the C library, as a scheduler or a signal could.
+//! Interrupts a thread at a chosen C library call, as preemption or a signal could.
 //!
-//! The recorder is linked into this executable, so its calls come to the definitions here.
+//! The recorder is linked into this executable, so the definitions here override the C library's.
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
-use std::process;
+use std::{io, process};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Call {
-    /// `madvise`, which gives a part of the file its storage.
+    /// `madvise`, which reserves storage for part of the file.
     Reserve,
     /// `getrusage`, for a CPU sample.
     Sample,
+    /// `nanosleep` or `clock_nanosleep`, which `thread::sleep` calls.
+    Sleep,
     /// `pthread_atfork`, as the recorder registers its handlers.
     #[cfg(target_env = "gnu")]
     Register,
@@ -21,18 +23,18 @@ type Interruption = (Call, fn());
 
 thread_local!(static PENDING: Cell<Option<Interruption>> = const { Cell::new(None) });
 
-/// Runs `code`, and `action` just before the first such call that it makes on this thread.
+/// Runs `code`, and runs `action` just before the first `call` that `code` makes on this thread.
 pub fn interrupt(call: Call, action: fn(), code: impl FnOnce()) {
     PENDING.set(Some((call, action)));
     code();
     if PENDING.take().is_some() {
         // A panic would leave other threads waiting for `action`.
-        eprintln!("the recorder never came to {call:?}");
+        eprintln!("the recorder never made the {call:?} call");
         process::exit(1);
     }
 }
 
-fn come_to(call: Call) {
+fn run_pending(call: Call) {
     if let Some((_, action)) = PENDING.get().filter(|(awaited, _)| *awaited == call) {
         PENDING.set(None);
         action();
@@ -41,16 +43,31 @@ fn come_to(call: Call) {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn madvise(address: *mut c_void, len: usize, advice: c_int) -> c_int {
-    come_to(Call::Reserve);
-    // SAFETY: the caller's promises are the same.
+    run_pending(Call::Reserve);
+    // SAFETY: the caller upholds the contract of the system call.
     unsafe { libc::syscall(libc::SYS_madvise, address, len, advice) as c_int }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn getrusage(who: c_int, usage: *mut libc::rusage) -> c_int {
-    come_to(Call::Sample);
+    run_pending(Call::Sample);
     // SAFETY: as in `madvise`.
     unsafe { libc::syscall(libc::SYS_getrusage, who, usage) as c_int }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn nanosleep(time: usize, left: usize) -> c_int {
+    run_pending(Call::Sleep);
+    // SAFETY: as in `madvise`.
+    unsafe { libc::syscall(libc::SYS_nanosleep, time, left) as c_int }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn clock_nanosleep(id: c_int, flags: c_int, time: usize, left: usize) -> c_int {
+    run_pending(Call::Sleep);
+    // SAFETY: as in `madvise`.
+    let result = unsafe { libc::syscall(libc::SYS_clock_nanosleep, id, flags, time, left) };
+    if result == 0 { 0 } else { io::Error::last_os_error().raw_os_error().unwrap() }
 }
 
 #[cfg(target_env = "gnu")]
@@ -59,7 +76,7 @@ unsafe extern "C" fn pthread_atfork(before: usize, parent: usize, child: usize) 
     unsafe extern "C" {
         fn __register_atfork(before: usize, parent: usize, child: usize, library: usize) -> c_int;
     }
-    come_to(Call::Register);
-    // SAFETY: as in `madvise`. An executable's handlers need no library to be unloaded with.
+    run_pending(Call::Register);
+    // SAFETY: as in `madvise`. The library handle may be null, as an executable is never unloaded.
     unsafe { __register_atfork(before, parent, child, 0) }
 }

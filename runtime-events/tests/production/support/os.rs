@@ -1,4 +1,4 @@
-//! System calls that tests make in their own child processes.
+//! System calls that the tests make in their child processes.
 
 use std::ffi::{CString, c_int};
 use std::os::unix::ffi::OsStrExt;
@@ -21,12 +21,13 @@ pub fn c_path(path: &Path) -> CString {
     CString::new(path.as_os_str().as_bytes()).unwrap()
 }
 
-/// Turns a deadlock into a failure. It leaves `alarm` and `setitimer` to the tests.
-pub fn die_if_stuck() {
+/// Kills the process if it deadlocks. Uses a POSIX timer, because the tests need `setitimer`.
+pub fn start_watchdog() {
     // SAFETY: zeros are valid for both structs, and every pointer is valid or allowed to be null.
     unsafe {
         let (mut event, mut setting): (libc::sigevent, libc::itimerspec) = std::mem::zeroed();
-        (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_SIGNAL, libc::SIGXCPU);
+        event.sigev_notify = libc::SIGEV_SIGNAL;
+        event.sigev_signo = libc::SIGXCPU;
         setting.it_value.tv_sec = 300;
         let mut timer = ptr::null_mut();
         check(libc::timer_create(libc::CLOCK_MONOTONIC, &raw mut event, &raw mut timer));
@@ -40,32 +41,32 @@ pub fn set_limit(resource: Resource, limit: u64) {
 }
 
 pub fn thread_id() -> u32 {
-    // SAFETY: it takes nothing and cannot fail.
+    // SAFETY: `gettid` takes no arguments and cannot fail.
     unsafe { libc::syscall(libc::SYS_gettid) as u32 }
 }
 
 pub fn raise(signal: c_int) {
-    // SAFETY: it touches no memory.
+    // SAFETY: `raise` takes no pointers.
     unsafe { libc::raise(signal) };
 }
 
-pub fn handle(signal: c_int, handler: extern "C" fn(c_int)) {
-    // SAFETY: the handler has the type that signal handlers have.
+pub fn set_handler(signal: c_int, handler: extern "C" fn(c_int)) {
+    // SAFETY: `handler` has the signature of a signal handler.
     unsafe { libc::signal(signal, handler as libc::sighandler_t) };
 }
 
 pub fn close(descriptors: std::ops::Range<c_int>) {
-    // SAFETY: callers use none of them again. The recorder has to cope, which is what they test.
+    // SAFETY: callers never use these descriptors again. They test that the recorder copes.
     descriptors.for_each(|descriptor| _ = unsafe { libc::close(descriptor) });
 }
 
-/// The child's pid, or `None` in the child.
+/// Forks. Returns the child's pid in the parent, and `None` in the child.
 pub fn fork_here() -> Option<u32> {
     // SAFETY: the children take no lock that a test's other threads use, and glibc's allocator
     // works after a fork.
     let pid = check(unsafe { libc::fork() });
     if pid == 0 {
-        die_if_stuck();
+        start_watchdog();
     }
     (pid != 0).then_some(pid as u32)
 }
@@ -85,7 +86,7 @@ pub fn wait(pid: u32) -> c_int {
     status
 }
 
-/// As `fork`, and waits for the child's success.
+/// Like `fork`, but waits for the child and asserts that it succeeded.
 #[track_caller]
 pub fn in_fork(child: impl FnOnce()) -> u32 {
     let pid = fork(child);
@@ -94,11 +95,11 @@ pub fn in_fork(child: impl FnOnce()) -> u32 {
 }
 
 pub fn unshare(namespaces: c_int) {
-    // SAFETY: it touches no memory.
+    // SAFETY: `unshare` takes no pointers.
     check(unsafe { libc::unshare(namespaces) });
 }
 
-/// Puts an empty tmpfs on `folder`, for this process and its children alone.
+/// Mounts an empty tmpfs on `folder`, visible only to this process and its children.
 pub fn mount_private_tmpfs(folder: &Path, options: &str, flags: libc::c_ulong) {
     unshare(libc::CLONE_NEWNS);
     fs::create_dir_all(folder).unwrap();
@@ -112,10 +113,10 @@ pub fn mount_private_tmpfs(folder: &Path, options: &str, flags: libc::c_ulong) {
     }
 }
 
-/// Stops being root, to whom permissions do not apply.
+/// Drops root privileges, because file permissions do not apply to root.
 pub fn become_ordinary_user() {
     const NOBODY: u32 = 65534;
-    // SAFETY: they touch no memory.
+    // SAFETY: neither call takes pointers.
     unsafe {
         if libc::geteuid() == 0 {
             check(libc::setuid(NOBODY));
@@ -123,16 +124,16 @@ pub fn become_ordinary_user() {
     }
 }
 
-/// The sorted names in a folder, which may be missing.
+/// The sorted file names in a folder. Empty if the folder does not exist.
 pub fn names_in(folder: &Path) -> Vec<String> {
     let entries = fs::read_dir(folder).into_iter().flatten();
     let mut names: Vec<_> =
-        entries.map(|it| it.unwrap().file_name().into_string().unwrap()).collect();
+        entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
     names.sort();
     names
 }
 
-/// The storage that a sparse file takes.
+/// The bytes of storage that a sparse file occupies.
 pub fn stored_bytes(path: &Path) -> u64 {
     fs::metadata(path).unwrap().blocks() * 512
 }
@@ -143,7 +144,7 @@ pub fn mode(path: &Path) -> u32 {
 
 /// Waits until a child has been killed, and returns the signal.
 pub fn wait_without_reaping(pid: u32) -> c_int {
-    // SAFETY: zeros are a valid `siginfo_t`, it is valid for writes, and the call fills in the status.
+    // SAFETY: all zeros is a valid `siginfo_t`, `info` is writable, and `waitid` sets its status.
     unsafe {
         let mut info: libc::siginfo_t = std::mem::zeroed();
         check(libc::waitid(libc::P_PID, pid, &raw mut info, libc::WEXITED | libc::WNOWAIT));
@@ -151,11 +152,11 @@ pub fn wait_without_reaping(pid: u32) -> c_int {
     }
 }
 
-/// Raises the timer's signal at every interval, or with 0 stops that.
+/// Raises the timer's signal at every interval. An interval of 0 stops the timer.
 pub fn set_timer(timer: c_int, interval_us: i64) {
     let interval = libc::timeval { tv_sec: 0, tv_usec: interval_us };
     let setting = libc::itimerval { it_interval: interval, it_value: interval };
-    // SAFETY: the setting is valid for reads, and the old one is not asked for.
+    // SAFETY: `setting` is valid for reads, and the pointer for the old setting may be null.
     check(
         unsafe { libc::syscall(libc::SYS_setitimer, timer, &raw const setting, 0_usize) } as c_int
     );

@@ -1,7 +1,7 @@
-//! Runs a function as the whole of a new process.
+//! Runs a function as the `main` of a new process.
 //!
-//! The child is this executable again. A constructor finds the function by its distance from
-//! another, and runs it on the main thread before the test harness can start.
+//! The child is this same executable. A constructor locates the function by its offset from a fixed
+//! address, and runs it on the main thread before the test harness starts.
 
 use std::ffi::OsStr;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -12,7 +12,7 @@ use std::{env, fs, panic};
 
 use tempfile::TempDir;
 
-use super::{Log, os};
+use super::{Dump, os};
 
 const ENTRY: &str = "PRODUCTION_TEST_ENTRY";
 const FOLDER: &str = "PRODUCTION_TEST_FOLDER";
@@ -28,34 +28,34 @@ fn origin() -> *const () {
 }
 
 extern "C" fn run_if_child() {
-    let Some(distance) = env::var(ENTRY).ok().and_then(|text| text.parse().ok()) else { return };
-    // SAFETY: the parent measured the distance to a `fn()` in this same executable.
-    let main: fn() = unsafe { std::mem::transmute(origin().wrapping_byte_add(distance)) };
+    let Some(offset) = env::var(ENTRY).ok().and_then(|text| text.parse().ok()) else { return };
+    // SAFETY: the parent computed the offset from a `fn()` in this same executable.
+    let main: fn() = unsafe { std::mem::transmute(origin().wrapping_byte_add(offset)) };
     os::set_limit(libc::RLIMIT_CORE, 0);
-    os::die_if_stuck();
-    // The statuses that Rust's own `main` gives.
+    os::start_watchdog();
+    // The exit statuses of a normal Rust `main`.
     process::exit(if panic::catch_unwind(main).is_ok() { 0 } else { 101 });
 }
 
-/// In a child: its scene's folder for ring files, whatever the recorder's variables say.
-pub fn own_folder() -> PathBuf {
+/// Called in a child: the test's folder for ring files, even if `RUNTIME_EVENTS_DIR` is unset.
+pub fn ring_folder() -> PathBuf {
     env::var_os(FOLDER).unwrap().into()
 }
 
-/// In a child: sends the test a line.
-pub fn say(line: impl std::fmt::Display) {
+/// Called in a child: sends a line to the test.
+pub fn send(line: impl std::fmt::Display) {
     println!("{line}");
 }
 
-/// In a child: waits until the test tells it to go on.
-pub fn hear() {
-    assert_ne!(io::stdin().read_line(&mut String::new()).unwrap(), 0, "the test has gone");
+/// Called in a child: blocks until the test calls `Running::release`.
+pub fn wait_for_test() {
+    assert_ne!(io::stdin().read_line(&mut String::new()).unwrap(), 0, "the test has exited");
 }
 
-/// A temporary working folder. Ring files go to `rings` in it, which does not exist at first.
-pub struct Scene(TempDir);
+/// A temporary working directory. Ring files go to its `rings` folder, which starts out missing.
+pub struct TestDir(TempDir);
 
-impl Scene {
+impl TestDir {
     pub fn new() -> Self {
         Self(tempfile::tempdir().unwrap())
     }
@@ -64,23 +64,23 @@ impl Scene {
         self.0.path()
     }
 
-    pub fn folder(&self) -> PathBuf {
+    pub fn ring_folder(&self) -> PathBuf {
         self.root().join("rings")
     }
 
-    pub fn file(&self, pid: u32) -> PathBuf {
-        self.folder().join(format!("{pid}.events"))
+    pub fn ring_file(&self, pid: u32) -> PathBuf {
+        self.ring_folder().join(format!("{pid}.events"))
     }
 
-    /// Every name in the folder, temporary ones too.
-    pub fn names(&self) -> Vec<String> {
-        os::names_in(&self.folder())
+    /// The file names in the ring folder, including temporary files.
+    pub fn files(&self) -> Vec<String> {
+        os::names_in(&self.ring_folder())
     }
 }
 
 /// A program that starts recording at its first probe, and keeps its file.
-pub fn program(scene: &Scene, main: fn()) -> Program {
-    Program::at(&env::current_exe().unwrap(), scene, main)
+pub fn program(dir: &TestDir, main: fn()) -> Program {
+    Program::at(&env::current_exe().unwrap(), dir, main)
 }
 
 pub struct Program {
@@ -89,16 +89,16 @@ pub struct Program {
 }
 
 impl Program {
-    /// As `program`, from a copy of this executable.
-    pub fn at(executable: &Path, scene: &Scene, main: fn()) -> Self {
+    /// Like `program`, but runs a copy of this executable.
+    pub fn at(executable: &Path, dir: &TestDir, main: fn()) -> Self {
         let mut command = super::runner::command(executable);
-        command.current_dir(scene.root());
+        command.current_dir(dir.root());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let distance = (main as *const ()).addr().wrapping_sub(origin().addr());
-        command.env(ENTRY, distance.to_string()).env(FOLDER, scene.folder());
+        let offset = (main as *const ()).addr().wrapping_sub(origin().addr());
+        command.env(ENTRY, offset.to_string()).env(FOLDER, dir.ring_folder());
         command.env("RUST_BACKTRACE", "0");
-        Self { command, folder: scene.folder() }
-            .set("DIR", scene.folder())
+        Self { command, folder: dir.ring_folder() }
+            .set("DIR", dir.ring_folder())
             .set("START", "1")
             .set("PRESERVE", "1")
     }
@@ -129,14 +129,14 @@ impl Program {
         Running { pid: child.id(), child, stdout, folder: self.folder }
     }
 
-    /// Runs it to its end, which must be a success with nothing on standard error.
+    /// Runs the program, and asserts that it succeeds with nothing on standard error.
     #[track_caller]
     pub fn run(self) -> Ended {
         self.spawn().finish()
     }
 
-    /// Runs it to its end, whatever that is.
-    pub fn outcome(self) -> Ended {
+    /// Runs the program without checking how it exits.
+    pub fn output(self) -> Ended {
         self.spawn().wait()
     }
 }
@@ -149,9 +149,9 @@ pub struct Running {
 }
 
 impl Running {
-    /// The next line that the child says.
+    /// Reads the next line that the child sends.
     #[track_caller]
-    pub fn line(&mut self) -> String {
+    pub fn read_line(&mut self) -> String {
         let mut line = String::new();
         if self.stdout.read_line(&mut line).unwrap() == 0 {
             panic!("the child ended early: {:?}", self.wait());
@@ -159,8 +159,8 @@ impl Running {
         line.trim_end().into()
     }
 
-    /// Ends the child's `hear`.
-    pub fn go_on(&mut self) {
+    /// Unblocks the child's `wait_for_test`.
+    pub fn release(&mut self) {
         self.child.stdin.as_mut().unwrap().write_all(b"\n").unwrap();
     }
 
@@ -176,7 +176,7 @@ impl Running {
         ended
     }
 
-    /// Closes the child's input, and waits for it and any descendant that shares its output.
+    /// Closes the child's stdin, and waits for the child and any descendant that shares its output.
     fn wait(&mut self) -> Ended {
         self.child.stdin = None;
         let (mut stdout, mut stderr) = (String::new(), String::new());
@@ -207,12 +207,12 @@ pub struct Ended {
 
 impl Ended {
     #[track_caller]
-    pub fn log(&self) -> Log {
+    pub fn dump(&self) -> Dump {
         assert!(fs::exists(&self.file).unwrap(), "no ring file: {self:?}");
-        Log::read(&self.file)
+        Dump::read(&self.file)
     }
 
-    /// The one number that the child said.
+    /// Parses the child's output as one number.
     pub fn number(&self) -> u64 {
         self.stdout.trim().parse().unwrap()
     }
@@ -221,12 +221,12 @@ impl Ended {
         self.status.signal()
     }
 
-    /// Checks that the program ran to its end, and that the recorder said one line with these words.
+    /// Asserts that the program succeeded, and printed one start error that contains `words`.
     #[track_caller]
-    pub fn assert_complained(&self, words: &[&str]) {
+    pub fn assert_start_failed(&self, words: &[&str]) {
         let is_one_line = self.stderr.lines().count() == 1;
-        let is_ours = self.stderr.starts_with("runtime-events: cannot start recording: ");
-        assert!(self.status.success() && is_one_line && is_ours, "{self:?}");
+        let has_prefix = self.stderr.starts_with("runtime-events: cannot start recording: ");
+        assert!(self.status.success() && is_one_line && has_prefix, "{self:?}");
         assert!(words.iter().all(|word| self.stderr.contains(word)), "{words:?} in {self:?}");
     }
 }

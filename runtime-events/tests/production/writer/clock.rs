@@ -1,13 +1,13 @@
-//! Records hold `CLOCK_MONOTONIC`. Counters that misbehave are simulated in the clock's own tests.
+//! Timestamps follow `CLOCK_MONOTONIC`. The clock's unit tests simulate faulty cycle counters.
 
 use std::thread;
 use std::time::Duration;
 
 use runtime_events::event;
 
-use crate::support::{Scene, join_all, program};
+use crate::support::{TestDir, join_all, program};
 
-/// Written with the system's time, so a record lies between its own number and the next record's.
+/// Carries the system time, so a record's timestamp lies between its value and the next one's.
 #[event("test.now")]
 struct Now(u64);
 
@@ -27,9 +27,9 @@ fn times_stay_within_five_microseconds_of_the_system_clock() {
             thread::sleep(Duration::from_micros(burst * 100));
         }
     }
-    let scene = Scene::new();
+    let dir = TestDir::new();
     let main = || join_all([(); 2].map(|()| thread::spawn(bursts)));
-    let mut records = program(&scene, main).set("RING_SIZE", "8M").run().log().records;
+    let mut records = program(&dir, main).set("RING_SIZE", "8M").run().dump().records;
     assert_eq!(records.len(), 160_000);
     records.sort_by_key(|record| (record.tid, record.number));
     for pair in records.windows(2).filter(|pair| pair[0].tid == pair[1].tid) {

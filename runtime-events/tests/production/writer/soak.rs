@@ -1,4 +1,4 @@
-//! A reader races writers that lap it and are killed at random. `scripts/soak` runs this longer.
+//! A reader races writers that lap it and are killed at random. `scripts/soak` runs more rounds.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -8,11 +8,11 @@ use std::{env, thread};
 
 use runtime_events::{Cursor, Record, RecordKind, Span, event};
 
-use crate::support::{Random, Scene, Work, hear, program, say};
+use crate::support::{Random, TestDir, Work, program, send, wait_for_test};
 
 const WRITERS: usize = 3;
 
-/// A payload that tells whether it was torn.
+/// A payload with a checksum, to detect torn records.
 #[event("test.checked")]
 pub struct Checked<'a> {
     sequence: u64,
@@ -34,71 +34,71 @@ impl Checked<'_> {
         Checked { sequence, bytes, checksum: checksum(sequence, bytes) }.emit();
     }
 
-    /// The sequence number, if the record is of this event.
+    /// Verifies the checksum and returns the sequence number, or `None` for another event.
     fn verify(record: &Record<'_>) -> Option<u64> {
         let checked = record.decode::<Checked<'_>>().unwrap()?;
         assert_eq!(checked.checksum, checksum(checked.sequence, checked.bytes), "{record:?}");
         Some(checked.sequence)
     }
 
-    /// How many such records the file holds.
+    /// Verifies every `Checked` record in the file, and returns their count.
     pub fn verify_file(path: &Path) -> usize {
         let mut cursor = Cursor::open(path).unwrap();
         std::iter::from_fn(|| cursor.read().unwrap().as_ref().map(Self::verify)).flatten().count()
     }
 }
 
-/// Writes rounds of three records, each numbered by how many the ring had before it.
+/// Writes three records per round. Sequence numbers count the ring's earlier records.
 fn write_rounds(rounds: std::ops::Range<u64>) {
     for round in rounds {
         let _work = Work(3 * round).enter();
         let mut random = Random(round);
-        let longest = [16, 200, 3_900][random.below(3)];
-        Checked::write(3 * round + 1, random.below(longest));
+        let longest = [16, 200, 3_900][random.below(3) as usize];
+        Checked::write(3 * round + 1, random.below(longest) as usize);
     }
 }
 
-/// Each writer keeps one ring, and the last hands its ring from thread to thread.
-fn write_for_ever() {
-    const LAPPING: u64 = 400;
-    static STEP: Barrier = Barrier::new(WRITERS + 1);
+/// Each writer has one ring. The last writer is a series of short threads that reuse their ring.
+fn write_forever() {
+    const LAP_ROUNDS: u64 = 400;
+    static BARRIER: Barrier = Barrier::new(WRITERS + 1);
     fn claim_and_lap() {
         write_rounds(0..1);
-        STEP.wait();
-        STEP.wait();
-        write_rounds(1..LAPPING);
-        STEP.wait();
+        BARRIER.wait();
+        BARRIER.wait();
+        write_rounds(1..LAP_ROUNDS);
+        BARRIER.wait();
     }
     for _ in 1..WRITERS {
         thread::spawn(|| {
             claim_and_lap();
-            write_rounds(LAPPING..u64::MAX);
+            write_rounds(LAP_ROUNDS..u64::MAX);
         });
     }
     thread::spawn(|| {
         thread::spawn(claim_and_lap).join().unwrap();
-        for start in (LAPPING..).step_by(25) {
+        for start in (LAP_ROUNDS..).step_by(25) {
             thread::spawn(move || write_rounds(start..start + 25)).join().unwrap();
         }
     });
-    STEP.wait();
-    say("started");
-    hear();
-    STEP.wait();
-    STEP.wait();
-    say("lapped");
-    hear();
+    BARRIER.wait();
+    send("started");
+    wait_for_test();
+    BARRIER.wait();
+    BARRIER.wait();
+    send("lapped");
+    wait_for_test();
 }
 
 #[derive(Default)]
 struct Tally {
     delivered: u64,
-    /// For each ring, how many records it is known to have had, and the last one's time.
+    /// For each ring: how many records are known to have been written, and the last timestamp.
     rings: BTreeMap<usize, (u64, u64)>,
 }
 
 impl Tally {
-    /// Reads one record, if there is one.
+    /// Reads and checks one record. Returns false if there is none.
     fn read(&mut self, cursor: &mut Cursor) -> bool {
         let Some(record) = cursor.read().unwrap() else { return false };
         let (written, last_ns) = self.rings.entry(record.thread().ring).or_default();
@@ -132,25 +132,23 @@ fn no_record_is_torn_repeated_or_unaccounted_for() {
     let first = setting("SOAK_SEED", 1);
     for seed in first..first + setting("SOAK_ROUNDS", 12) {
         println!("seed {seed}");
-        let (scene, mut random) = (Scene::new(), Random(seed));
+        let (dir, mut random) = (TestDir::new(), Random(seed));
         let mut child =
-            program(&scene, write_for_ever).set("RING_SIZE", "64K").set("MAX_THREADS", "4").spawn();
-        child.line();
-        let mut cursor = Cursor::open(scene.file(child.pid)).unwrap();
+            program(&dir, write_forever).set("RING_SIZE", "64K").set("MAX_THREADS", "4").spawn();
+        child.read_line();
+        let mut cursor = Cursor::open(dir.ring_file(child.pid)).unwrap();
         let mut tally = Tally::default();
-        child.go_on();
-        child.line();
+        child.release();
+        child.read_line();
         for _ in 0..random.below(20) {
             _ = (0..random.below(1_000)).all(|_| tally.read(&mut cursor));
             thread::sleep(Duration::from_micros(random.next() % 2_000));
         }
         let ended = child.kill();
         assert!(ended.signal() == Some(libc::SIGKILL) && ended.stderr.is_empty(), "{ended:?}");
-        // A reader that comes only now must arrive at the same total.
-        assert_eq!(
-            tally.finish(cursor),
-            Tally::default().finish(Cursor::open(&ended.file).unwrap())
-        );
-        assert_eq!(ended.log().loss.damaged, 0);
+        // A reader that opens the file only now must arrive at the same total.
+        let late = Cursor::open(&ended.file).unwrap();
+        assert_eq!(tally.finish(cursor), Tally::default().finish(late));
+        assert_eq!(ended.dump().loss.damaged, 0);
     }
 }

@@ -1,4 +1,4 @@
-//! The stack of open spans stays right through pauses, switches, depth and disorder.
+//! The span stack stays correct through pauses, disabling, deep nesting and any drop order.
 
 use std::task::{Context, Poll, Waker};
 use std::{future, pin::pin};
@@ -8,11 +8,11 @@ use runtime_events::runtime::Lifecycle;
 use runtime_events::tools::Control;
 use runtime_events::{SpanGuard, is_active, pause, resume, scope, spanned};
 
-use crate::support::{Log, Number, Random, Scene, Work, hear, program, say};
+use crate::support::{Dump, Number, Random, TestDir, Work, program, send, wait_for_test};
 
 #[test]
 fn a_pause_is_recorded_and_keeps_spans_balanced() {
-    let scene = Scene::new();
+    let dir = TestDir::new();
     let main = || {
         let before = scope!("before");
         pause();
@@ -27,15 +27,13 @@ fn a_pause_is_recorded_and_keeps_spans_balanced() {
         drop(during);
         Number(2).emit();
     };
-    let log = program(&scene, main).run().log();
-    assert_eq!(
-        (log.names(), log.kinds()),
-        (vec!["before", "before", "test.number"], vec![Begin, End, Int])
-    );
+    let dump = program(&dir, main).run().dump();
+    assert_eq!(dump.names(), ["before", "before", "test.number"]);
+    assert_eq!(dump.kinds(), [Begin, End, Int]);
     let [paused, resumed] =
-        [Lifecycle::RingPause, Lifecycle::RingResume].map(|step| log.steps(step));
-    assert_eq!((paused.len(), resumed.len(), log.open_spans(), log.loss.records()), (1, 1, 0, 0));
-    assert!((paused[0].time_ns..resumed[0].time_ns).contains(&log.records[1].time_ns));
+        [Lifecycle::RingPause, Lifecycle::RingResume].map(|kind| dump.lifecycle(kind));
+    assert_eq!((paused.len(), resumed.len(), dump.open_spans(), dump.loss.records()), (1, 1, 0, 0));
+    assert!((paused[0].time_ns..resumed[0].time_ns).contains(&dump.records[1].time_ns));
 }
 
 #[test]
@@ -57,25 +55,25 @@ fn a_future_is_recorded_whole_or_not_at_all() {
         resume();
         assert!(unseen.poll(context).is_ready());
     };
-    let scene = Scene::new();
-    assert_eq!(program(&scene, main).run().log().kinds(), [Begin, Suspend, Resume, End]);
+    let dir = TestDir::new();
+    assert_eq!(program(&dir, main).run().dump().kinds(), [Begin, Suspend, Resume, End]);
 }
 
 #[test]
-fn switches_and_pauses_from_outside_keep_spans_balanced() {
-    let scene = Scene::new();
+fn disabling_and_pausing_from_another_process_keep_spans_balanced() {
+    let dir = TestDir::new();
     let main = || {
         let guards: Vec<_> = (0..5)
             .map(|step| {
                 let guard = Work(step).enter();
-                say("entered");
-                hear();
+                send("entered");
+                wait_for_test();
                 guard
             })
             .collect();
         drop(guards);
     };
-    let mut child = program(&scene, main).spawn();
+    let mut child = program(&dir, main).spawn();
     let changes: [fn(&mut Control) -> _; 5] = [
         |control| control.set_enabled("test.work", false),
         |control| control.set_enabled("test.work", true),
@@ -84,29 +82,27 @@ fn switches_and_pauses_from_outside_keep_spans_balanced() {
         |control| control.set_enabled("test.work", false),
     ];
     for change in changes {
-        child.line();
-        assert!(change(&mut Control::open(&scene.file(child.pid)).unwrap()).unwrap());
-        child.go_on();
+        child.read_line();
+        assert!(change(&mut Control::open(&dir.ring_file(child.pid)).unwrap()).unwrap());
+        child.release();
     }
-    let log = child.finish().log();
-    assert_eq!((log.kinds(), log.open_spans()), (vec![Begin, Begin, Begin, End, End, End], 0));
-    assert_eq!(
-        (log.steps(Lifecycle::RingPause).len(), log.steps(Lifecycle::RingResume).len()),
-        (1, 1)
-    );
+    let dump = child.finish().dump();
+    assert_eq!((dump.kinds(), dump.open_spans()), (vec![Begin, Begin, Begin, End, End, End], 0));
+    assert_eq!(dump.lifecycle(Lifecycle::RingPause).len(), 1);
+    assert_eq!(dump.lifecycle(Lifecycle::RingResume).len(), 1);
 }
 
 #[test]
-fn a_guard_that_is_replaced_leaves_no_phantom() {
+fn a_replaced_guard_leaves_no_stale_frame() {
     let main = || {
         let _outer = scope!("outer");
         let mut _phase = scope!("first");
         _phase = scope!("second");
-        let log = Log::own();
-        let names: Vec<_> = log.stacks[0].frames.iter().map(|frame| frame.event.name()).collect();
-        assert_eq!((names, log.open_spans()), (vec!["outer", "second"], 2));
+        let dump = Dump::current();
+        let names: Vec<_> = dump.stacks[0].frames.iter().map(|frame| frame.event.name()).collect();
+        assert_eq!((names, dump.open_spans()), (vec!["outer", "second"], 2));
     };
-    program(&Scene::new(), main).run();
+    program(&TestDir::new(), main).run();
 }
 
 #[test]
@@ -115,20 +111,20 @@ fn guards_dropped_in_any_order_at_any_depth_keep_the_stack_and_their_durations()
         let mut random = Random(4);
         let mut open: Vec<(SpanGuard, u64)> = Vec::new();
         for target in [10, 3, 64, 60, 65, 0, 150, 70, 100, 30, 90, 0] {
-            let (known, depth) = (Log::own().records.len(), open.len());
+            let (known, depth) = (Dump::current().records.len(), open.len());
             if depth < target {
                 let guards: Vec<_> = (depth..target).map(|_| Work(0).enter()).collect();
-                let begins = Log::own().records.split_off(known);
+                let begins = Dump::current().records.split_off(known);
                 open.extend(guards.into_iter().zip(begins.iter().map(|begin| begin.time_ns)));
             } else {
-                let close = |len| open.remove(random.below(len)).1;
+                let close = |len: usize| open.remove(random.below(len as u64) as usize).1;
                 let closed: Vec<_> = (target + 1..=depth).rev().map(close).collect();
-                let ends = Log::own().records.split_off(known);
+                let ends = Dump::current().records.split_off(known);
                 assert!(ends.iter().map(|end| end.time_ns - end.duration_ns.unwrap()).eq(closed));
             }
-            let stack = Log::own().stacks.remove(0);
+            let stack = Dump::current().stacks.remove(0);
             assert_eq!(stack.depth as usize, target);
-            // The frames are the outermost open spans: all of them, until some have had no room.
+            // The frames are the outermost open spans. Some may be missing once depth exceeds 64.
             let outermost = open.iter().map(|(_, begin_ns)| *begin_ns).take(stack.frames.len());
             assert!(stack.frames.iter().map(|frame| frame.begin_ns).eq(outermost));
             if [10, 3, 64, 60, 65, 150].contains(&target) {
@@ -136,5 +132,5 @@ fn guards_dropped_in_any_order_at_any_depth_keep_the_stack_and_their_durations()
             }
         }
     };
-    program(&Scene::new(), main).run();
+    program(&TestDir::new(), main).run();
 }

@@ -4,19 +4,19 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-/// Messages that the macros word, pinned whole. `TRYBUILD=overwrite` renews the `.stderr` files.
+/// Pins the macros' own messages in full. `TRYBUILD=overwrite` updates the `.stderr` files.
 #[test]
-fn messages_of_the_macros() {
+fn macro_diagnostics() {
     trybuild::TestCases::new().compile_fail("cases/*/*.rs");
 }
 
-/// Messages that the compiler words, and rewords between releases. A case marks each line that gets
-/// one with `//~` and a part of its text. Any other error or warning fails the case.
+/// Checks the compiler's messages, whose wording changes between releases. A case marks each line
+/// that expects one with `//~` and part of its text. Any other error or warning fails the case.
 #[test]
-fn messages_of_the_compiler() {
+fn compiler_diagnostics() {
     let here = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let cases: Vec<_> =
-        fs::read_dir(here.join("compiler")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let entries = |folder| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let cases: Vec<_> = entries(here.join("compiler")).flat_map(entries).collect();
     let report = check(here, &cases);
     assert!(!cases.is_empty());
     for case in &cases {
@@ -34,12 +34,12 @@ fn messages_of_the_compiler() {
         };
         assert!(
             !expected.is_empty() && found.len() == expected.len() && expected.iter().all(is_found),
-            "{prefix} expected {expected:?}, but cargo said:\n{report}"
+            "{prefix} expected {expected:?}, but cargo printed:\n{report}"
         );
     }
 }
 
-/// Checks each case as a program of its own, and returns one line for each message.
+/// Runs `cargo check` on each case as a separate binary, and returns one line per message.
 fn check(here: &Path, cases: &[impl AsRef<Path>]) -> String {
     let project = Path::new(env!("CARGO_TARGET_TMPDIR")).join("compiler-messages");
     let mut manifest = format!(
@@ -55,15 +55,8 @@ fn check(here: &Path, cases: &[impl AsRef<Path>]) -> String {
     fs::write(project.join("Cargo.toml"), manifest).unwrap();
     fs::copy(here.join("../Cargo.lock"), project.join("Cargo.lock")).unwrap();
     let output = Command::new(env!("CARGO"))
-        .args([
-            "check",
-            "--offline",
-            "--bins",
-            "--keep-going",
-            "--message-format=short",
-            "--color=never",
-        ])
-        .args(["--target-dir", "target"])
+        .args(["check", "--offline", "--bins", "--keep-going", "--target-dir", "target"])
+        .args(["--message-format=short", "--color=never"])
         .current_dir(project)
         .output()
         .unwrap();

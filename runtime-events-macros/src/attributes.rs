@@ -1,10 +1,10 @@
-//! The attributes inside an item, where the compiler has not yet applied `cfg` and `cfg_attr`.
+//! Finds attributes inside an item, where the compiler has not yet applied `cfg` and `cfg_attr`.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
-use syn::{Attribute, Meta, Token};
+use syn::{Attribute, Meta, Path, Token};
 
 use crate::options::until_comma;
 
@@ -15,7 +15,7 @@ pub(crate) struct Conditional {
 }
 
 impl Conditional {
-    /// The predicate under which it applies. `None` if it always does.
+    /// The predicate under which the attribute applies, or `None` if it always does.
     pub(crate) fn condition(&self) -> Option<TokenStream> {
         let conditions = &self.conditions;
         (!conditions.is_empty()).then(|| quote!(all(#(#conditions),*)))
@@ -39,12 +39,19 @@ impl Conditional {
 
 /// The attributes whose path ends in `name`, so that `#[runtime_events::span]` counts too.
 pub(crate) fn named(attributes: &[Attribute], name: &str) -> Vec<Conditional> {
-    let outermost = |it: &Attribute| Conditional { meta: it.meta.clone(), conditions: Vec::new() };
-    let all = attributes.iter().map(outermost).flat_map(Conditional::flattened);
-    all.filter(|it| it.meta.path().segments.last().is_some_and(|last| last.ident == name)).collect()
+    let top_level = |attribute: &Attribute| Conditional {
+        meta: attribute.meta.clone(),
+        conditions: Vec::new(),
+    };
+    let all = attributes.iter().map(top_level).flat_map(Conditional::flattened);
+    all.filter(|attribute| ends_in(attribute.meta.path(), name)).collect()
 }
 
-/// The attributes that keep generated code only as long as the user's is kept.
+pub(crate) fn ends_in(path: &Path, name: &str) -> bool {
+    path.segments.last().is_some_and(|last| last.ident == name)
+}
+
+/// The `cfg`s among `attributes`, so that generated code is compiled only when the user's is.
 pub(crate) fn cfgs(attributes: &[Attribute]) -> Vec<TokenStream> {
     let applied = |cfg: Conditional| {
         let meta = &cfg.meta;

@@ -5,7 +5,7 @@ use quote::{ToTokens, quote};
 use syn::parse::{Parse, ParseStream};
 use syn::{LitStr, Path};
 
-/// Where generated code finds the library.
+/// The path through which generated code refers to the library.
 #[derive(Clone, Default)]
 pub(crate) struct CratePath(Option<Path>);
 
@@ -16,7 +16,7 @@ impl CratePath {
     }
 }
 
-/// Parses what follows `crate =`: a path, bare or quoted as serde has it.
+/// Parses what follows `crate =`: a path, either bare or quoted as in serde.
 impl Parse for CratePath {
     fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
         let span = input.span();

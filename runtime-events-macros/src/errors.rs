@@ -1,17 +1,21 @@
-//! Collects mistakes, so that one build reports all that are independent.
+//! Collects errors, so that one build reports all that are independent.
 
 use std::fmt::Display;
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 
 #[derive(Default)]
 pub(crate) struct Errors(Option<syn::Error>);
 
 impl Errors {
-    /// Underlines `tokens`. The message says what is wrong and then the fix.
+    /// Adds an error that underlines `tokens`. The message states the problem, then the fix.
     pub(crate) fn at(&mut self, tokens: impl ToTokens, message: impl Display) {
         self.push(syn::Error::new_spanned(tokens, message));
+    }
+
+    pub(crate) fn at_call_site(&mut self, message: impl Display) {
+        self.push(syn::Error::new(Span::call_site(), message));
     }
 
     pub(crate) fn push(&mut self, error: syn::Error) {
@@ -21,7 +25,7 @@ impl Errors {
         }
     }
 
-    /// The value, or `None` once its error is noted.
+    /// Returns the value, or collects the error and returns `None`.
     pub(crate) fn keep<T>(&mut self, result: syn::Result<T>) -> Option<T> {
         result.map_err(|error| self.push(error)).ok()
     }
@@ -31,7 +35,7 @@ impl Errors {
     }
 }
 
-/// One `compile_error!` for each mistake; nothing if there was none.
+/// Emits one `compile_error!` for each error.
 impl ToTokens for Errors {
     fn to_tokens(&self, tokens: &mut TokenStream) {
         tokens.extend(self.0.as_ref().map(syn::Error::to_compile_error));

@@ -25,19 +25,19 @@ use proc_macro::TokenStream;
 ///
 /// | Argument | Meaning |
 /// |---|---|
-/// | `"name"` | The span's name, in place of the function's path. It comes first. |
-/// | `fields(..)` | Values to record with the begin: `id`, `size = body.len()`, `%peer` (`Display`), `?state` (`Debug`). They are evaluated only while the span is being recorded. |
-/// | `err` | Flags the end as failed when the result is an `Err`. |
-/// | `future` | Times the returned future, where the return type is an alias of `Pin<Box<dyn Future>>`. |
-/// | `skip` | Leaves out one method of an impl block or trait. |
-/// | `crate = path` | Where `runtime_events` is, if it is renamed or re-exported. |
+/// | `"name"` | The span's name, which must come first. The default is the function's path. |
+/// | `fields(..)` | Values to record when the span begins: `id`, `size = body.len()`, `%peer` (`Display`), `?state` (`Debug`). They are evaluated only while the span is being recorded. |
+/// | `err` | Marks the span as failed when the function returns an `Err`. |
+/// | `future` | Times the returned future. Needed when the return type is an alias of `Pin<Box<dyn Future>>`. |
+/// | `skip` | Excludes one method from the `#[span]` on its impl block or trait. |
+/// | `crate = path` | The path of `runtime_events`, if the crate is renamed or re-exported. |
 ///
-/// On an impl block or a trait, it covers each method that has a body, is not `const` and has no
-/// `#[span]` of its own. There `err` applies to the methods that return a `Result`.
+/// On an impl block or a trait, the attribute covers each method that has a body, is not `const`
+/// and has no `#[span]` of its own. `err` then applies only to methods that return a `Result`.
 ///
-/// The span covers the future, across all its polls and threads, of an `async fn`, an
-/// `#[async_trait]` method, and a function that returns `impl Future`, `Pin<Box<dyn Future>>` or
-/// `BoxFuture`. To time only the call that makes such a future, use [`scope!`] in its body.
+/// For an `async fn`, an `#[async_trait]` method, or a function that returns `impl Future`,
+/// `Pin<Box<dyn Future>>` or `BoxFuture`, the span covers the future, across all its polls and
+/// threads. To time only the call that creates the future, use [`scope!`] in the function's body.
 #[proc_macro_attribute]
 pub fn span(arguments: TokenStream, item: TokenStream) -> TokenStream {
     span::span(arguments.into(), item.into()).into()
@@ -50,14 +50,14 @@ pub fn span(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// let _phase = runtime_events::scope!("startup", fields(files = paths.len()));
 /// ```
 ///
-/// It takes a name, then `fields(..)` and `crate = path` as [`#[span]`](macro@span) does. The guard
-/// belongs to its thread: to cover an `.await`, use [`spanned!`].
+/// The arguments are a name, then `fields(..)` and `crate = path` as for [`#[span]`](macro@span).
+/// The guard is not `Send`: to cover an `.await`, use [`spanned!`].
 #[proc_macro]
 pub fn scope(arguments: TokenStream) -> TokenStream {
     span::scope(arguments.into()).into()
 }
 
-/// Puts any future in a span.
+/// Wraps any future in a span.
 ///
 /// ```
 /// # async fn fetch(url: &str) {}
@@ -66,12 +66,12 @@ pub fn scope(arguments: TokenStream) -> TokenStream {
 /// # }
 /// ```
 ///
-/// The name comes first and the future last. Between them may stand `fields(..)`, `err` and
-/// `crate = path`, as for [`#[span]`](macro@span). Fields are read at once, and the span begins at the
-/// first poll. The future has room for 30 bytes of fields: with more, the span begins at once, and
-/// that counts as a poll.
+/// The name comes first and the future last, with any of `fields(..)`, `err` and `crate = path`
+/// between them, as for [`#[span]`](macro@span). Fields are evaluated immediately, and the span
+/// begins at the first poll. If the fields take more than 30 bytes, they do not fit in the wrapper:
+/// the span then begins immediately, which counts as one poll.
 ///
-/// The result is a `Spanned<F>`; with `err`, it is a future of a type that has no public name.
+/// Returns a `Spanned<F>` or, with `err`, a future whose type has no public name.
 #[proc_macro]
 pub fn spanned(arguments: TokenStream) -> TokenStream {
     span::spanned(arguments.into()).into()
@@ -99,23 +99,23 @@ pub fn spanned(arguments: TokenStream) -> TokenStream {
 /// let _query = Query { table: "users" }.enter();
 /// ```
 ///
-/// The name has 1 to 127 bytes and no NUL. The type may have lifetimes but no other parameters.
-/// It implements `Tag`, and gets these methods:
+/// The name must be 1 to 127 bytes long, with no NUL. The type may have lifetimes, but no type or
+/// const parameters. The macro implements `Tag` for the type and adds these methods:
 ///
-/// | Method | On | Does |
+/// | Method | On | Effect |
 /// |---|---|---|
-/// | `enabled() -> bool` | all | Tells whether the event is being recorded. |
+/// | `enabled() -> bool` | all | Returns whether the event is being recorded. |
 /// | `emit(&self)` | all but spans | Writes one record. |
 /// | `enter(&self) -> SpanGuard` | spans | Begins the span on this thread. |
-/// | `wrap(&self, F) -> Spanned<F>` | spans | Puts a future in the span. |
+/// | `wrap(&self, F) -> Spanned<F>` | spans | Wraps a future in the span. |
 ///
-/// `crate = path` tells where `runtime_events` is, if it is renamed or re-exported.
+/// `crate = path` gives the path of `runtime_events`, if the crate is renamed or re-exported.
 #[proc_macro_attribute]
 pub fn event(arguments: TokenStream, item: TokenStream) -> TokenStream {
     event::event(arguments.into(), item.into()).into()
 }
 
-/// Adds to an inline module an enum `Tag`, with a variant for each [`#[event]`](macro@event) in it.
+/// Adds a `Tag` enum to an inline module, with a variant for each [`#[event]`](macro@event) in it.
 ///
 /// ```
 /// use runtime_events::{Record, Span, events};
@@ -139,9 +139,9 @@ pub fn event(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// }
 /// ```
 ///
-/// Each variant follows its event's `cfg` and `cfg_attr`. `Tag` is `#[non_exhaustive]`, has a
-/// lifetime if any event has one, and derives those of `Clone`, `Copy`, `Debug`, `PartialEq` and `Eq`
-/// that every event derives. The only option is `crate = path`.
+/// Each variant inherits its event's `cfg` and `cfg_attr` conditions. `Tag` is `#[non_exhaustive]`
+/// and has a lifetime if any event has one. It derives each of `Clone`, `Copy`, `Debug`,
+/// `PartialEq` and `Eq` that all the events derive. The only option is `crate = path`.
 #[proc_macro_attribute]
 pub fn events(arguments: TokenStream, item: TokenStream) -> TokenStream {
     event::events(arguments.into(), item.into()).into()
@@ -157,10 +157,10 @@ pub fn events(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// | `#[payload(skip)]` | field | Not recorded; decoded as its `Default`. `PhantomData` is always skipped. |
 /// | `#[payload(rename = "name")]` | type, variant, named field | The name in the schema. |
 /// | `#[payload(display)]`, `#[payload(debug)]` | field | Recorded as its `Display` or `Debug` text, with no allocation. |
-/// | `#[payload(with = module)]` | field | Uses the module's `TYPE`, `encode` and `decode`, shaped like the trait's. |
-/// | `#[payload(crate = path)]` | type | Where `runtime_events` is, if it is renamed or re-exported. |
+/// | `#[payload(with = module)]` | field | Uses the module's `TYPE`, `encode` and `decode`, which mirror the trait's items. |
+/// | `#[payload(crate = path)]` | type | The path of `runtime_events`, if the crate is renamed or re-exported. |
 #[proc_macro_derive(EventPayload, attributes(payload))]
 pub fn derive_event_payload(input: TokenStream) -> TokenStream {
     let input = syn::parse_macro_input!(input as syn::DeriveInput);
-    payload::derive(&input, &crate_path::CratePath::default()).into()
+    payload::derive(&input).into()
 }

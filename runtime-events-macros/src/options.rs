@@ -10,14 +10,13 @@ use syn::{Expr, Ident, LitStr, Macro, Token};
 use crate::crate_path::CratePath;
 use crate::errors::Errors;
 
-/// As in the ring file's name table.
+/// The limit of the ring file's name table.
 const MAX_NAME_BYTES: usize = 127;
 
-/// The name of an event.
 #[derive(Clone)]
 pub(crate) enum Name {
     Literal(LitStr),
-    /// Such as `concat!(..)`, whose text only the compiler knows.
+    /// A call such as `concat!(..)`, whose text is unknown until the compiler expands it.
     Macro(Macro),
 }
 
@@ -46,17 +45,17 @@ pub(crate) struct Grammar {
     /// How the macro is written, with `{}` for its arguments.
     pub(crate) form: &'static str,
     pub(crate) takes_name: bool,
-    /// As they are shown to the user. `crate = path` is always accepted too.
+    /// The options, spelled as in error messages. `crate = path` is always accepted too.
     pub(crate) options: &'static [&'static str],
 }
 
 #[derive(Default)]
 pub(crate) struct Options {
     pub(crate) name: Option<Name>,
-    /// Whether something stood where the name belongs, and has been reported.
-    pub(crate) has_bad_name: bool,
+    /// Whether an error about the name has already been reported.
+    pub(crate) has_name_error: bool,
     pub(crate) krate: CratePath,
-    /// Each option's word, and what stood in its parentheses.
+    /// Each option's keyword, and the tokens in its parentheses.
     given: Vec<(Ident, TokenStream)>,
 }
 
@@ -68,11 +67,11 @@ impl Options {
     ) -> Self {
         let mut options = Self::default();
         for (index, argument) in arguments.into_iter().enumerate() {
-            let word = (|input: ParseStream<'_>| Ok((Ident::parse_any(input)?, input.parse()?)))
+            let keyword = (|input: ParseStream<'_>| Ok((Ident::parse_any(input)?, input.parse()?)))
                 .parse2(argument.clone());
-            match word {
-                Ok((word, rest)) if word == "crate" || grammar.usage(&word).is_some() => {
-                    options.add(word, rest, grammar, errors);
+            match keyword {
+                Ok((keyword, rest)) if keyword == "crate" || grammar.usage(&keyword).is_some() => {
+                    options.add(keyword, rest, grammar, errors);
                 }
                 _ => options.add_name(argument, index == 0, grammar, errors),
             }
@@ -80,25 +79,28 @@ impl Options {
         options
     }
 
-    pub(crate) fn word(&self, option: &str) -> Option<&Ident> {
-        self.given.iter().map(|(word, _)| word).find(|word| *word == option)
+    pub(crate) fn keyword(&self, option: &str) -> Option<&Ident> {
+        self.given.iter().map(|(keyword, _)| keyword).find(|keyword| *keyword == option)
     }
 
-    pub(crate) fn list(&self, option: &str) -> Option<TokenStream> {
-        self.given.iter().find(|(word, _)| word == option).map(|(_, list)| list.clone())
+    pub(crate) fn arguments_of(&self, option: &str) -> Option<TokenStream> {
+        self.given.iter().find(|(keyword, _)| keyword == option).map(|(_, list)| list.clone())
     }
 
-    fn add(&mut self, word: Ident, rest: TokenStream, grammar: &Grammar, errors: &mut Errors) {
-        if self.word(&word.to_string()).is_some() {
-            return errors.at(&word, format!("`{word}` is given twice; keep one"));
+    fn add(&mut self, keyword: Ident, rest: TokenStream, grammar: &Grammar, errors: &mut Errors) {
+        if self.keyword(&keyword.to_string()).is_some() {
+            return errors.at(&keyword, format!("`{keyword}` is given twice; keep one"));
         }
-        let usage = grammar.usage(&word).unwrap_or("crate = path");
-        let misshapen = || {
-            syn::Error::new_spanned(quote!(#word #rest), format!("write this option as `{usage}`"))
+        let usage = grammar.usage(&keyword).unwrap_or("crate = path");
+        let malformed = || {
+            syn::Error::new_spanned(
+                quote!(#keyword #rest),
+                format!("write this option as `{usage}`"),
+            )
         };
         let parser = |input: ParseStream<'_>| {
-            if word == "crate" {
-                input.parse::<Token![=]>().map_err(|_| misshapen())?;
+            if keyword == "crate" {
+                input.parse::<Token![=]>().map_err(|_| malformed())?;
                 self.krate = input.parse()?;
             } else if usage.ends_with(')') {
                 return match input.parse() {
@@ -107,13 +109,13 @@ impl Options {
                     {
                         Ok(list.stream())
                     }
-                    _ => Err(misshapen()),
+                    _ => Err(malformed()),
                 };
             }
-            if input.is_empty() { Ok(TokenStream::new()) } else { Err(misshapen()) }
+            if input.is_empty() { Ok(TokenStream::new()) } else { Err(malformed()) }
         };
         if let Some(list) = errors.keep(parser.parse2(rest.clone())) {
-            self.given.push((word, list));
+            self.given.push((keyword, list));
         }
     }
 
@@ -129,21 +131,17 @@ impl Options {
             .or_else(|_| syn::parse2(argument.clone()).map(Name::Macro));
         match name {
             Ok(name) if grammar.takes_name && is_first => {
-                self.has_bad_name = errors.keep(validate(&name)).is_none();
-                self.name = Some(name).filter(|_| !self.has_bad_name);
+                self.has_name_error = errors.keep(validate(&name)).is_none();
+                self.name = Some(name).filter(|_| !self.has_name_error);
             }
             Ok(_) if grammar.takes_name => {
-                self.has_bad_name = true;
-                errors.at(
-                    &argument,
-                    format!(
-                        "the name comes first, and once; write `{}`",
-                        grammar.show(format!("{argument}, .."))
-                    ),
-                );
+                self.has_name_error = true;
+                let fix = grammar.show(format!("{argument}, .."));
+                errors
+                    .at(&argument, format!("only the first argument can be a name; write `{fix}`"));
             }
             _ => {
-                self.has_bad_name |= is_first;
+                self.has_name_error |= is_first;
                 errors.at(&argument, grammar.explain_unknown(&argument, is_first));
             }
         }
@@ -158,7 +156,7 @@ fn validate(name: &Name) -> syn::Result<()> {
     } else if text.len() > MAX_NAME_BYTES {
         format!("the name has {} bytes; shorten it to at most {MAX_NAME_BYTES}", text.len())
     } else if text.contains('\0') {
-        "the name holds a NUL character; remove it".to_owned()
+        "the name contains a NUL character; remove it".to_owned()
     } else {
         return Ok(());
     };
@@ -170,8 +168,8 @@ impl Grammar {
         self.form.replace("{}", arguments.as_ref())
     }
 
-    fn usage(&self, word: &Ident) -> Option<&'static str> {
-        self.options.iter().copied().find(|usage| word == usage.trim_end_matches("(..)"))
+    fn usage(&self, keyword: &Ident) -> Option<&'static str> {
+        self.options.iter().copied().find(|usage| keyword == usage.trim_end_matches("(..)"))
     }
 
     fn explain_unknown(&self, argument: &TokenStream, is_first: bool) -> String {
@@ -181,10 +179,10 @@ impl Grammar {
             None => "the only option is `crate = path`".to_owned(),
         };
         let text = argument.to_string().replace(' ', "");
-        let is_bare_name = text.chars().all(|it| it.is_alphanumeric() || "_.-:".contains(it));
+        let is_bare_name = text.chars().all(|c| c.is_alphanumeric() || "_.-:".contains(c));
         match text.strip_prefix("name=") {
             Some(name) if self.takes_name => {
-                format!("the name takes no `name =`; write `{}`", self.show(name))
+                format!("the name is given without `name =`; write `{}`", self.show(name))
             }
             _ if self.takes_name && is_first && is_bare_name => {
                 let fix = self.show(format!("{text:?}"));
@@ -208,7 +206,7 @@ pub(crate) fn split(arguments: TokenStream) -> Vec<TokenStream> {
     parser.parse2(arguments.clone()).unwrap_or_else(|_| vec![arguments])
 }
 
-/// An expression's own tokens or, if there is none, all before the next comma.
+/// Takes the tokens up to the next comma, ignoring any commas inside a leading expression.
 pub(crate) fn until_comma(input: ParseStream<'_>) -> syn::Result<TokenStream> {
     let ahead = input.fork();
     let end = if ahead.parse::<Expr>().is_ok() { ahead.cursor() } else { input.cursor() };

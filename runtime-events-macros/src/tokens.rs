@@ -1,24 +1,24 @@
-//! Work on the user's tokens that leaves their meaning and their locations alone.
+//! Token utilities that preserve the meaning and the source locations of the user's code.
 
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::{quote, quote_spanned};
-use syn::{Expr, Ident};
+use syn::{Expr, Ident, PathSegment, Type};
 
-/// A variable of ours, which the user's code can neither see nor shadow. Hygiene does not keep it
-/// from clashing with a constant or a static, so the prefix does.
+/// Names a generated variable, which the user's code can neither see nor shadow. Hygiene does not
+/// prevent a clash with a constant or a static, hence the prefix.
 pub(crate) fn hidden(name: &str) -> Ident {
     Ident::new(&format!("__{name}"), Span::mixed_site())
 }
 
-/// `content` in the delimiters of `like`, at its place and with its edition.
+/// Wraps `content` in the delimiters of `like`, keeping their location and edition.
 pub(crate) fn regroup(like: &Group, content: TokenStream) -> Group {
     let mut group = Group::new(like.delimiter(), content);
     group.set_span(like.span());
     group
 }
 
-/// The outermost tokens. A `$value:expr` that has been through a procedural macro loses its
-/// precedence, so that `$value * 2` may turn into `1 + 1 * 2`; it gets parentheses.
+/// The top-level tokens. A `$value:expr` is put in parentheses, because it loses its precedence in
+/// a procedural macro: `$value * 2` could otherwise turn into `1 + 1 * 2`.
 pub(crate) fn outermost(stream: TokenStream) -> Vec<TokenTree> {
     let protect = |token| match token {
         TokenTree::Group(group) if group.delimiter() == Delimiter::None && has_operator(&group) => {
@@ -37,7 +37,7 @@ fn has_operator(group: &Group) -> bool {
     )
 }
 
-/// An item's last token, and those before it.
+/// Splits an item into its leading tokens and its last token.
 pub(crate) fn split_item(item: TokenStream) -> (Vec<TokenTree>, Option<TokenTree>) {
     let mut head = outermost(item);
     match head.pop() {
@@ -47,7 +47,7 @@ pub(crate) fn split_item(item: TokenStream) -> (Vec<TokenTree>, Option<TokenTree
     }
 }
 
-/// The braces that `token` is, or that it holds as a `$body:block`.
+/// Returns `token` as a brace group, looking through the invisible delimiters of a `$body:block`.
 pub(crate) fn braces(token: &TokenTree) -> Option<Group> {
     let TokenTree::Group(group) = token else { return None };
     match group.delimiter() {
@@ -60,7 +60,7 @@ pub(crate) fn braces(token: &TokenTree) -> Option<Group> {
     }
 }
 
-/// Takes the leading `#![..]` attributes out of `tokens`.
+/// Removes and returns the leading `#![..]` attributes.
 pub(crate) fn take_inner_attributes(tokens: &mut Vec<TokenTree>) -> TokenStream {
     let is_attribute = |three: &&[TokenTree]| is_punct(&three[0], '#') && is_punct(&three[1], '!');
     let count = tokens.chunks_exact(3).take_while(is_attribute).count();
@@ -75,7 +75,7 @@ pub(crate) fn is_word(token: &TokenTree, word: &str) -> bool {
     matches!(token, TokenTree::Ident(ident) if ident == word)
 }
 
-/// Each token at any depth, without the delimiters.
+/// The tokens at every depth, without their delimiters.
 pub(crate) fn flatten(tokens: impl IntoIterator<Item = TokenTree>) -> Vec<TokenTree> {
     let leaves = |token| match token {
         TokenTree::Group(group) => flatten(group.stream()),
@@ -84,16 +84,24 @@ pub(crate) fn flatten(tokens: impl IntoIterator<Item = TokenTree>) -> Vec<TokenT
     tokens.into_iter().flat_map(leaves).collect()
 }
 
+pub(crate) fn last_segment(ty: &Type) -> Option<&PathSegment> {
+    match ty {
+        Type::Group(group) => last_segment(&group.elem),
+        Type::Path(path) => path.path.segments.last(),
+        _ => None,
+    }
+}
+
 /// The file and the line of `span`, as two arguments.
 pub(crate) fn location(span: Span) -> TokenStream {
-    // The call must be the user's to give the user's line, but its path ours: in the 2015 edition,
-    // `::core` names a module of the crate.
+    // The call needs the user's span to give the user's line, but its path needs the macro's span:
+    // in the 2015 edition, `::core` would name a module of the user's crate.
     let line = quote_spanned!(span=> __line!());
     quote!(::core::file!(), { use ::core::line as __line; #line })
 }
 
-/// For generated code that names parts of `item`. Only where needed, since an `allow` is an error in
-/// a crate that forbids the lint.
+/// `#[allow(deprecated)]` for generated code that names parts of `item`. Emitted only if `item` has
+/// a deprecation, since an `allow` is an error in a crate that forbids the lint.
 pub(crate) fn allow_deprecated(item: TokenStream) -> Option<TokenStream> {
     let is_marked = flatten(item).iter().any(|token| is_word(token, "deprecated"));
     is_marked.then(|| quote!(#[allow(deprecated)]))

@@ -1,4 +1,4 @@
-//! `#[event]`: a type's site, its probes and its tag.
+//! `#[event]`: generates a type's site, its recording methods and its `Tag` impl.
 
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
@@ -15,29 +15,28 @@ pub(crate) fn event(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let input = match syn::parse2::<DeriveInput>(item.clone()) {
         Ok(input) if !matches!(input.data, Data::Union(_)) => input,
         _ => {
-            let message =
-                "`#[event]` goes on a struct or an enum; to time a function, write `#[span]`";
-            errors.push(syn::Error::new(Span::call_site(), message));
+            errors.at_call_site(
+                "`#[event]` goes on a struct or an enum; to time a function, write `#[span]`",
+            );
             return quote!(#errors #item);
         }
     };
-    if options.name.is_none() && !options.has_bad_name {
-        let message = "the event needs a name; write `#[event(\"cache.miss\")]`";
-        errors.push(syn::Error::new(Span::call_site(), message));
+    if options.name.is_none() && !options.has_name_error {
+        errors.at_call_site("the event needs a name; write `#[event(\"cache.miss\")]`");
     }
     let mut is_generic = false;
     for parameter in &input.generics.params {
         if !matches!(parameter, GenericParam::Lifetime(_)) {
             is_generic = true;
-            errors.at(parameter, "an event has one schema, so it takes no parameters but lifetimes; declare an event for each type that you record");
+            errors.at(parameter, "an event has a single schema, so it cannot have type or const parameters; declare a separate event for each type that you record");
         }
     }
 
-    // After a mistake the type still gets its methods, so that its users compile.
+    // After an error the type still gets its methods, so that code which uses it compiles.
     let name =
         options.name.clone().unwrap_or_else(|| Name::Literal(LitStr::new("?", Span::call_site())));
     let impls = expand(&input, &name, &options, is_generic);
-    // As a real derive it sees the fields after `cfg` has been applied.
+    // A real derive, unlike this attribute, sees the fields after `cfg` has been applied.
     let krate = &options.krate;
     let derive = derives(&input.attrs, "EventPayload")
         .is_none()
@@ -50,7 +49,7 @@ fn expand(input: &DeriveInput, name: &Name, options: &Options, is_generic: bool)
     let DeriveInput { ident, generics, .. } = input;
     let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
     let private = options.krate.private();
-    let is_span = options.word("span").is_some();
+    let is_span = options.keyword("span").is_some();
 
     let (payload, decoded) = if is_generic {
         (quote!(()), quote!(()))
@@ -77,7 +76,7 @@ fn expand(input: &DeriveInput, name: &Name, options: &Options, is_generic: bool)
             }
 
             impl #impl_generics #ident #type_generics #where_clause {
-                /// Whether this event is being recorded now. Ask before building a costly payload.
+                /// Whether this event is being recorded. Check it before building a costly payload.
                 #[inline(always)]
                 #[must_use]
                 pub fn enabled() -> ::core::primitive::bool {
@@ -101,7 +100,8 @@ fn expand(input: &DeriveInput, name: &Name, options: &Options, is_generic: bool)
     }
 }
 
-// Each kind also has the other's method, under a bound that never holds and whose message gives the fix.
+// Events also get `enter`, and spans `emit`, under an unsatisfiable bound whose error gives the
+// fix.
 
 fn event_probes(private: &TokenStream, value: &TokenStream) -> TokenStream {
     quote! {
@@ -126,8 +126,8 @@ fn span_probes(private: &TokenStream, value: &TokenStream) -> TokenStream {
             #private::enter(__site(), #value)
         }
 
-        /// Makes the span cover `future`, on whichever threads poll it. It begins at the first
-        /// poll, or now if its fields take over 30 bytes.
+        /// Wraps `future` in the span, on whichever threads poll it. The span begins at the first
+        /// poll, or immediately if its fields take more than 30 bytes.
         #[inline]
         pub fn wrap<__Future: ::core::future::Future>(&self, future: __Future) -> #private::Spanned<__Future> {
             #private::Timing::of_event(__site(), #value).wrap(future)

@@ -18,7 +18,7 @@ const SHARED_DERIVES: [(&str, &str); 5] =
 struct Variant<'a> {
     ident: Ident,
     attributes: &'a [Attribute],
-    /// Those that remove the variant with its event.
+    /// The attributes that compile the variant out together with its event.
     cfgs: Vec<TokenStream>,
     generics: &'a Generics,
     is_span: bool,
@@ -31,10 +31,9 @@ pub(crate) fn events(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let (Ok(ItemMod { content: Some((_, items)), .. }), Some(content)) =
         (syn::parse2(item.clone()), last.as_ref().and_then(braces))
     else {
-        // What does not parse is the compiler's to report.
+        // Leave syntax errors for the compiler to report.
         if syn::parse2::<Item>(item.clone()).is_ok() {
-            let message = "`#[events]` goes on an inline module; write `#[events] mod http { .. }`, and `#[event(\"name\")]` on each type in it";
-            errors.push(syn::Error::new(Span::call_site(), message));
+            errors.at_call_site("`#[events]` goes on an inline module; write `#[events] mod http { .. }`, and `#[event(\"name\")]` on each type in it");
         }
         return quote!(#errors #item);
     };
@@ -54,22 +53,22 @@ type Declared<'a> = (&'a Ident, &'a [Attribute], &'a Generics);
 
 fn declared_type(item: &Item) -> Option<Declared<'_>> {
     match item {
-        Item::Struct(it) => Some((&it.ident, &it.attrs, &it.generics)),
-        Item::Enum(it) => Some((&it.ident, &it.attrs, &it.generics)),
-        Item::Type(it) => Some((&it.ident, &[], &it.generics)),
-        Item::Trait(it) => Some((&it.ident, &[], &it.generics)),
+        Item::Struct(item) => Some((&item.ident, &item.attrs, &item.generics)),
+        Item::Enum(item) => Some((&item.ident, &item.attrs, &item.generics)),
+        Item::Type(item) => Some((&item.ident, &[], &item.generics)),
+        Item::Trait(item) => Some((&item.ident, &[], &item.generics)),
         _ => None,
     }
 }
 
 impl<'a> Variant<'a> {
-    /// One for each `#[event]` that a `cfg_attr` may choose. Mistakes are left for that to report.
+    /// One variant for each `#[event]` that a `cfg_attr` may select. `#[event]` reports any errors.
     fn all_of((ident, attributes, generics): Declared<'a>) -> Vec<Self> {
         if generics.lifetimes().count() < generics.params.len() {
             return Vec::new();
         }
         let mut ident = ident.clone();
-        // As ours, an unused variant is no dead code of the user's.
+        // With the macro's hygiene, an unused variant is not reported as the user's dead code.
         ident.set_span(ident.span().resolved_at(Span::call_site()));
         let variants = named(attributes, "event").into_iter().map(|event| {
             let arguments = event.meta.require_list().map(|list| list.tokens.clone());
@@ -77,7 +76,7 @@ impl<'a> Variant<'a> {
             let options = Options::parse(arguments, &EVENT, &mut Errors::default());
             let mut cfgs = cfgs(attributes);
             cfgs.extend(event.condition().map(|condition| quote!(#[cfg(#condition)])));
-            let is_span = options.word("span").is_some();
+            let is_span = options.keyword("span").is_some();
             Self { ident: ident.clone(), attributes, cfgs, generics, is_span }
         });
         variants.collect()
@@ -105,7 +104,8 @@ fn expand(
         quote!(#(#cfgs)* #[doc = #doc] #ident(#payload),)
     });
     // Keeps the lifetime in use when `cfg` removes every event that borrows.
-    let always_borrows = variants.iter().any(|it| it.borrows() && it.cfgs.is_empty());
+    let always_borrows =
+        variants.iter().any(|variant| variant.borrows() && variant.cfgs.is_empty());
     let phantom = (borrows && !always_borrows)
         .then(|| quote!(#[doc(hidden)] __Never(::core::convert::Infallible, ::core::marker::PhantomData<&'a ()>),));
     let shared_derives = SHARED_DERIVES.into_iter().filter_map(|(module, name)| {
@@ -124,7 +124,8 @@ fn expand(
         }
     });
     quote! {
-        /// A record of any event in this module, as `Record::decode` and `Callbacks::on` deliver it.
+        /// A record of any event in this module, as decoded by `Record::decode` and
+        /// `Callbacks::on`.
         #(#shared_derives)*
         #[non_exhaustive]
         #allow

@@ -1,4 +1,4 @@
-//! Writes the impl of `EventPayload`.
+//! Generates the `EventPayload` impl.
 
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
@@ -115,19 +115,19 @@ impl Expander<'_> {
         )
     }
 
-    /// An item of the field's codec, called if there are `arguments`. The expression spans just the
-    /// field's type, or the module, so that the compiler reports a missing impl there, and once.
+    /// Names an item of the field's codec, and calls it if there are `arguments`. The expression is
+    /// located at the field's type (or `with` module), so a missing impl is reported there, once.
     fn codec(&self, field: &Field<'_>, item: &str, arguments: Option<TokenStream>) -> TokenStream {
         let (private, ty) = (&self.private, field.ty);
         let (owner, end) = match &field.codec {
             Codec::Formatted(wrapper) => {
-                let (start, end) = ends(ty);
+                let (start, end) = first_and_last_span(ty);
                 let wrapper = format_ident!("{wrapper}Field");
                 (quote_spanned!(start=> <#private::#wrapper>), end)
             }
-            Codec::With(module) => (quote!(#module), ends(module).1),
+            Codec::With(module) => (quote!(#module), first_and_last_span(module).1),
             _ => {
-                let (start, end) = ends(ty);
+                let (start, end) = first_and_last_span(ty);
                 (quote_spanned!(start=> <#ty as #private::EventPayload>), end)
             }
         };
@@ -149,8 +149,8 @@ impl Expander<'_> {
 
     fn encode(&self, field: &Field<'_>, value: TokenStream) -> TokenStream {
         let out = &self.out;
-        // A missing `Display` or `Debug` is reported at the argument, so that stands at the type.
-        let argument = Ident::new("__value", ends(field.ty).1);
+        // A missing `Display` or `Debug` is reported at the argument, so locate that at the type.
+        let argument = Ident::new("__value", first_and_last_span(field.ty).1);
         let call = self.codec(field, "encode", Some(quote!(#argument, #out)));
         quote!(let #argument = #value; #call;)
     }
@@ -163,7 +163,7 @@ impl Expander<'_> {
         variant: Option<&syn::LitStr>,
     ) -> TokenStream {
         let Self { private, input, mapping, .. } = self;
-        let is_wrapper =
+        let is_newtype =
             matches!(fields.syntax, syn::Fields::Unnamed(_)) && fields.recorded().count() == 1;
         let members = fields.list.iter().map(|field| &field.member);
         let values = fields.list.iter().map(|field| {
@@ -181,15 +181,14 @@ impl Expander<'_> {
                 }
                 _ => decode,
             };
-            let names = variant.into_iter().chain((!is_wrapper).then_some(&field.name));
+            let names = variant.into_iter().chain((!is_newtype).then_some(&field.name));
             quote!(#private::in_field(#result, &[#(#names),*])?)
         });
         quote!(#path { #(#members: #values),* })
     }
 }
 
-/// The spans of the first and the last token.
-fn ends(tokens: impl ToTokens) -> (Span, Span) {
+fn first_and_last_span(tokens: impl ToTokens) -> (Span, Span) {
     let mut spans = tokens.into_token_stream().into_iter().map(|token| token.span());
     let start = spans.next().unwrap_or_else(Span::call_site);
     (start, spans.last().unwrap_or(start))

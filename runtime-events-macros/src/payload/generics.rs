@@ -1,8 +1,8 @@
 //! Works out `type Of<'a>`, the impl's bounds, and which fields may borrow from a record.
 //!
-//! Every lifetime becomes the record's. A type parameter `T` becomes `T::Of<'a>`, so that
-//! `Wrapper<&str>` borrows. Where that cannot be spelt, as with a field of type `T::Item`, the
-//! parameters stay as they are, and the fields that use them decode without borrowing.
+//! Every lifetime becomes the record's. A type parameter `T` is *mapped* to `T::Of<'a>`, so that
+//! `Wrapper<&str>` borrows. Where that is impossible, as with a field of type `T::Item`, all
+//! parameters are *kept* unchanged, and the fields that use them decode without borrowing.
 
 use proc_macro2::{Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
@@ -15,8 +15,8 @@ use syn::{
 use super::parse::{Codec, Field, Payload};
 use crate::tokens::{flatten, is_punct};
 
-/// What a map or set in a field asks of its parameters, which a struct need not repeat.
-struct Keyed {
+/// The bounds that a map or set field needs on its parameters, which its struct need not declare.
+struct KeyedCollection {
     key: Type,
     key_bounds: TokenStream,
     hasher: Option<Type>,
@@ -26,7 +26,7 @@ pub(super) struct Mapping<'a> {
     payload: &'a Payload<'a>,
     /// The record's lifetime.
     pub(super) lifetime: Lifetime,
-    /// The type parameters that become `T::Of<'a>`, and those that stay.
+    /// The type parameters that become `T::Of<'a>`. The others are in `kept`.
     mapped: Vec<&'a Ident>,
     kept: Vec<&'a Ident>,
 }
@@ -38,16 +38,18 @@ impl<'a> Mapping<'a> {
         let params = payload.generics.type_params().map(|param| &param.ident);
         let (mut mapped, mut kept): (Vec<_>, Vec<_>) =
             params.partition(|param| own.iter().any(|field| mentions(field.ty, param)));
-        let must_stay = |param: &Ident| {
+        let must_keep = |param: &Ident| {
             let uses = own.iter().filter(|field| mentions(field.ty, param));
             let mut bounds = declared.iter().filter(|bound| mentions(bound, param));
             other.iter().any(|field| mentions(field.ty, param))
-                || bounds.any(|bound| is_rigid(bound, param))
-                || uses.clone().any(|field| is_rigid(field.ty, param))
-                || uses.flat_map(|field| keyed(field.ty)).any(|it| mentions(it.hasher, param))
-                || is_in_bounded_payload(payload, param)
+                || bounds.any(|bound| prevents_mapping(bound, param))
+                || uses.clone().any(|field| prevents_mapping(field.ty, param))
+                || uses
+                    .flat_map(|field| maps_and_sets(field.ty))
+                    .any(|map| mentions(map.hasher, param))
+                || is_in_payload_bound(payload, param)
         };
-        if mapped.iter().any(|param| must_stay(param)) {
+        if mapped.iter().any(|param| must_keep(param)) {
             kept.append(&mut mapped);
         }
         Self { payload, lifetime: Lifetime::new("'__record", Span::call_site()), mapped, kept }
@@ -85,7 +87,7 @@ impl<'a> Mapping<'a> {
                     self.generalised(quote!(#ty: #private::EventPayload<Of<'static> = #owned>)),
                 );
             }
-            for Keyed { key, key_bounds, .. } in keyed(ty) {
+            for KeyedCollection { key, key_bounds, .. } in maps_and_sets(ty) {
                 if self.mapped.iter().any(|param| mentions(&key, param)) {
                     let key = self.decoded(key);
                     bounds.push(quote!(for<#lifetime> #key: #key_bounds));
@@ -95,8 +97,8 @@ impl<'a> Mapping<'a> {
         bounds
     }
 
-    /// A bound on a parameter that stays has to hold for the record's lifetime too. It is made to
-    /// hold for all, since the compiler would try no other bound beside one on the type's own.
+    /// A bound on a kept parameter must also hold for the record's lifetime. This makes it hold for
+    /// all lifetimes, because given a bound on the type's own lifetime the compiler tries no other.
     fn generalised(&self, bound: TokenStream) -> TokenStream {
         let own = self.payload.generics.lifetimes().map(|param| &param.lifetime.ident);
         let own: Vec<_> = own.filter(|lifetime| mentions(&bound, lifetime)).collect();
@@ -120,7 +122,7 @@ impl<'a> Mapping<'a> {
         is_generic && !mentions(ty, "static") && !self.uses_kept(ty)
     }
 
-    /// A bound on a field that holds the type itself would be circular, and is not needed.
+    /// False for a recursive field: a bound on it would be circular, and is not needed.
     fn uses_kept(&self, ty: &Type) -> bool {
         let tokens = flatten(ty.to_token_stream());
         let is_recursive = tokens.iter().enumerate().any(|(at, token)| {
@@ -130,12 +132,12 @@ impl<'a> Mapping<'a> {
         !is_recursive && self.kept.iter().any(|param| mentions(ty, param))
     }
 
-    /// `tokens` as they are for the decoded type.
+    /// Rewrites `tokens` in terms of the decoded type's lifetime and parameters.
     pub(super) fn decoded(&self, tokens: impl ToTokens) -> TokenStream {
         self.substitute(tokens.into_token_stream(), &|_| self.lifetime.ident.clone())
     }
 
-    /// `tokens` with the type's lifetimes renamed, and its mapped parameters decoded.
+    /// Renames the type's lifetimes in `tokens`, and replaces each mapped `T` with `T::Of`.
     fn substitute(&self, tokens: TokenStream, rename: &dyn Fn(&Ident) -> Ident) -> TokenStream {
         let (private, generics) = (self.payload.krate.private(), self.payload.generics);
         let mut follows_tick = false;
@@ -162,13 +164,13 @@ impl<'a> Mapping<'a> {
     }
 }
 
-/// The fields that go through their own `EventPayload`, and the rest.
+/// Splits the fields into those encoded by their own `EventPayload` impl, and the rest.
 fn fields_by_codec<'a>(payload: &'a Payload<'a>) -> (Vec<&'a Field<'a>>, Vec<&'a Field<'a>>) {
     let fields = payload.groups().into_iter().flat_map(|fields| &fields.list);
     fields.partition(|field| matches!(field.codec, Codec::Own))
 }
 
-/// The type's bounds as predicates, wherever they were written.
+/// The type's inline and `where` bounds, all as predicates.
 fn declared_bounds(payload: &Payload<'_>) -> Vec<TokenStream> {
     let inline = payload.generics.type_params().filter(|param| !param.bounds.is_empty());
     let inline = inline.map(|syn::TypeParam { ident, bounds, .. }| quote!(#ident: #bounds));
@@ -183,8 +185,8 @@ fn mentions(tokens: impl ToTokens, name: impl ToString) -> bool {
         .any(|token| matches!(token, TokenTree::Ident(ident) if *ident == name))
 }
 
-/// Whether `tokens` would not hold, or not parse, with `param::Of<'a>` in place of `param`.
-fn is_rigid(tokens: impl ToTokens, param: &Ident) -> bool {
+/// Whether the type or bound in `tokens` could break if `param::Of<'a>` replaced `param`.
+fn prevents_mapping(tokens: impl ToTokens, param: &Ident) -> bool {
     let words: Vec<_> =
         flatten(tokens.into_token_stream()).iter().map(ToString::to_string).collect();
     let words: Vec<_> = words.iter().map(String::as_str).collect();
@@ -194,9 +196,9 @@ fn is_rigid(tokens: impl ToTokens, param: &Ident) -> bool {
         || words.windows(3).any(is_projection)
 }
 
-/// Whether a bound such as `Vec<param>: EventPayload` is declared. The compiler then takes that
-/// in place of the impl, and so cannot tell what the type decodes to.
-fn is_in_bounded_payload(payload: &Payload<'_>, param: &Ident) -> bool {
+/// Whether a bound such as `Vec<param>: EventPayload` is declared. The compiler prefers such a
+/// bound to the impl, and so cannot work out what the type decodes to.
+fn is_in_payload_bound(payload: &Payload<'_>, param: &Ident) -> bool {
     let mut predicates = payload.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
     predicates.any(|predicate| {
         let WherePredicate::Type(bound) = predicate else { return false };
@@ -205,13 +207,12 @@ fn is_in_bounded_payload(payload: &Payload<'_>, param: &Ident) -> bool {
     })
 }
 
-/// The maps and sets in `ty`.
-fn keyed(ty: &Type) -> Vec<Keyed> {
-    struct Search(Vec<Keyed>);
+fn maps_and_sets(ty: &Type) -> Vec<KeyedCollection> {
+    struct Search(Vec<KeyedCollection>);
 
     impl VisitMut for Search {
         fn visit_path_segment_mut(&mut self, segment: &mut PathSegment) {
-            self.0.extend(Keyed::of(segment));
+            self.0.extend(KeyedCollection::of(segment));
             visit_mut::visit_path_segment_mut(self, segment);
         }
     }
@@ -221,7 +222,7 @@ fn keyed(ty: &Type) -> Vec<Keyed> {
     search.0
 }
 
-impl Keyed {
+impl KeyedCollection {
     fn of(segment: &PathSegment) -> Option<Self> {
         let PathArguments::AngleBracketed(arguments) = &segment.arguments else { return None };
         let argument = |position| match arguments.args.iter().nth(position) {

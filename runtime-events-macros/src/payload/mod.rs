@@ -9,16 +9,13 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::DeriveInput;
 
-use crate::crate_path::CratePath;
 use crate::errors::Errors;
 use crate::tokens::allow_deprecated;
 
-/// The impl, after any errors. It is there despite them, so that they cause no others.
-///
-/// `krate` holds unless the item has `#[payload(crate = ..)]`.
-pub(crate) fn derive(input: &DeriveInput, krate: &CratePath) -> TokenStream {
+/// Emits the impl even after errors, so that they cause no follow-on errors.
+pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
     let mut errors = Errors::default();
-    let payload = parse::payload(input, krate, &mut errors);
+    let payload = parse::payload(input, &mut errors);
     validate::payload(&payload, &mut errors);
     let implementation = expand::payload(&payload);
     let allow = allow_deprecated(quote!(#input));

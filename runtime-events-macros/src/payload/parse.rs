@@ -1,4 +1,4 @@
-//! Reads a struct or enum and its `#[payload(..)]` options.
+//! Parses a struct or enum and its `#[payload(..)]` options.
 
 use syn::ext::IdentExt;
 use syn::meta::ParseNestedMeta;
@@ -6,6 +6,7 @@ use syn::{Attribute, Data, DeriveInput, Generics, Ident, LitStr, Member, Path, T
 
 use crate::crate_path::CratePath;
 use crate::errors::Errors;
+use crate::tokens::last_segment;
 
 pub(super) struct Payload<'a> {
     pub(super) ident: &'a Ident,
@@ -19,7 +20,7 @@ pub(super) struct Payload<'a> {
 pub(super) enum Body<'a> {
     Struct(Fields<'a>),
     Enum(Vec<Variant<'a>>),
-    /// A union, which has been reported.
+    /// A union, for which an error has been reported.
     Unsupported,
 }
 
@@ -43,10 +44,10 @@ pub(super) struct Field<'a> {
 }
 
 pub(super) enum Codec {
-    /// The field's own `EventPayload`.
+    /// The field type's own `EventPayload` impl.
     Own,
     With(Path),
-    /// As text, through the library's wrapper of this name.
+    /// As text, through the library's wrapper type of this name.
     Formatted(&'static str),
     Skip,
 }
@@ -68,19 +69,13 @@ impl<'a> Fields<'a> {
     }
 }
 
-pub(super) fn payload<'a>(
-    input: &'a DeriveInput,
-    krate: &CratePath,
-    errors: &mut Errors,
-) -> Payload<'a> {
+pub(super) fn payload<'a>(input: &'a DeriveInput, errors: &mut Errors) -> Payload<'a> {
     let options = Options::parse(&input.attrs, &TYPE, errors);
     let body = match &input.data {
         Data::Struct(data) => Body::Struct(fields(&data.fields, errors)),
-        Data::Enum(data) => {
-            Body::Enum(data.variants.iter().map(|each| variant(each, errors)).collect())
-        }
+        Data::Enum(data) => Body::Enum(data.variants.iter().map(|v| variant(v, errors)).collect()),
         Data::Union(data) => {
-            let message = "a union does not know which field it holds; use an enum, or implement \
+            let message = "a union cannot be recorded, since its active field is unknown; use an enum, or implement \
                            `EventPayload` by hand";
             errors.at(data.union_token, message);
             Body::Unsupported
@@ -93,7 +88,7 @@ pub(super) fn payload<'a>(
         ident: &input.ident,
         name: options.rename.unwrap_or_else(|| name_of(&input.ident)),
         generics: &input.generics,
-        krate: options.krate.unwrap_or_else(|| krate.clone()),
+        krate: options.krate.unwrap_or_default(),
         is_packed,
         body,
     }
@@ -112,14 +107,13 @@ fn fields<'a>(syntax: &'a syn::Fields, errors: &mut Errors) -> Fields<'a> {
             Member::Unnamed(at) => (&UNNAMED_FIELD, LitStr::new(&at.index.to_string(), at.span)),
         };
         let options = Options::parse(&field.attrs, place, errors);
-        // A mistaken option may have been meant to spare the field's type from implementing the trait.
-        let is_skipped = options.has_mistake || is_phantom(&field.ty);
+        // Skip a field with an invalid option: its type may not be meant to implement the trait.
+        let is_skipped = options.has_error || is_phantom(&field.ty);
         let codec = match options.codec {
             Some((Codec::Skip, key)) if options.rename.is_some() => {
-                errors.at(
-                    key,
-                    "a skipped field is not recorded, so it has no name; remove `skip` or `rename`",
-                );
+                let message =
+                    "a skipped field is not recorded, so it has no name; remove `skip` or `rename`";
+                errors.at(key, message);
                 Codec::Skip
             }
             _ if is_skipped => Codec::Skip,
@@ -135,14 +129,10 @@ fn name_of(ident: &Ident) -> LitStr {
 }
 
 fn is_phantom(ty: &Type) -> bool {
-    match ty {
-        Type::Group(group) => is_phantom(&group.elem),
-        Type::Path(ty) => ty.path.segments.last().is_some_and(|last| last.ident == "PhantomData"),
-        _ => false,
-    }
+    last_segment(ty).is_some_and(|last| last.ident == "PhantomData")
 }
 
-/// Where options stand, and how each that is valid there is written.
+/// A place where `#[payload(..)]` can appear, and the options that are valid there.
 struct Place {
     what: &'static str,
     options: &'static [&'static str],
@@ -171,11 +161,11 @@ impl Place {
 
 #[derive(Default)]
 struct Options {
-    /// With the option that chose it.
+    /// The codec, and the option that selected it.
     codec: Option<(Codec, Path)>,
     rename: Option<LitStr>,
     krate: Option<CratePath>,
-    has_mistake: bool,
+    has_error: bool,
 }
 
 impl Options {
@@ -184,7 +174,7 @@ impl Options {
         for attr in attrs.iter().filter(|attr| attr.path().is_ident("payload")) {
             let parsed = attr.parse_nested_meta(|meta| {
                 if errors.keep(options.set(&meta, place)).is_none() {
-                    options.has_mistake = true;
+                    options.has_error = true;
                     while !meta.input.is_empty() && !meta.input.peek(Token![,]) {
                         meta.input.parse::<proc_macro2::TokenTree>()?;
                     }
@@ -192,7 +182,7 @@ impl Options {
                 Ok(())
             });
             if parsed.is_err() {
-                options.has_mistake = true;
+                options.has_error = true;
                 let valid = place.valid_options();
                 errors.at(&attr.meta, format!("expected options, as in `#[payload(..)]`; {valid}"));
             }
@@ -213,7 +203,7 @@ impl Options {
                 "a field takes only one of `skip`, `display`, `debug` and `with`; remove one";
             self.codec.replace((codec, key.clone())).map(|_| clash)
         };
-        let objection = match usage {
+        let conflict = match usage {
             "skip" => set_codec(Codec::Skip),
             "display" => set_codec(Codec::Formatted("Displayed")),
             "debug" => set_codec(Codec::Formatted("Debugged")),
@@ -227,11 +217,11 @@ impl Options {
         if !meta.input.is_empty() && !meta.input.peek(Token![,]) {
             return Err(malformed(meta.input.error("")));
         }
-        objection.map_or(Ok(()), |message| Err(error(message.into())))
+        conflict.map_or(Ok(()), |message| Err(error(message.into())))
     }
 }
 
-/// A path, bare or quoted as serde has it.
+/// Parses a path, either bare or quoted as in serde.
 fn module(input: syn::parse::ParseStream<'_>) -> syn::Result<Path> {
     if input.peek(LitStr) { input.parse::<LitStr>()?.parse() } else { input.parse() }
 }

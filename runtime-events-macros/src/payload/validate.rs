@@ -1,4 +1,4 @@
-//! Checks the names that will stand in a schema.
+//! Checks the type, variant and field names that go into a schema.
 
 use std::collections::HashSet;
 
@@ -7,7 +7,7 @@ use syn::LitStr;
 use super::parse::{Body, Payload};
 use crate::errors::Errors;
 
-/// A schema gives a name's length in one byte.
+/// A schema stores a name's length in one byte.
 const MAX_NAME_BYTES: usize = 255;
 
 pub(super) fn payload(payload: &Payload<'_>, errors: &mut Errors) {
@@ -26,13 +26,10 @@ fn names<'a>(what: &str, names: impl IntoIterator<Item = &'a LitStr>, errors: &m
     for literal in names {
         let name = literal.value();
         if name.is_empty() || name.len() > MAX_NAME_BYTES {
-            errors.at(
-                literal,
-                format!("a {what}'s name must have 1 to {MAX_NAME_BYTES} bytes; {fix}"),
-            );
+            let problem = format!("a {what}'s name must be 1 to {MAX_NAME_BYTES} bytes long");
+            errors.at(literal, format!("{problem}; {fix}"));
         } else if let Some(name) = seen.replace(name) {
-            errors
-                .at(literal, format!("another {what} is recorded under the name `{name}`; {fix}"));
+            errors.at(literal, format!("another {what} is already named `{name}`; {fix}"));
         }
     }
 }

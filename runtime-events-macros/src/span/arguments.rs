@@ -1,10 +1,10 @@
-//! Moves a function's arguments into a `move` closure or async block, keeping their order of dropping.
+//! Moves a function's arguments into a `move` closure or async block, keeping their drop order.
 //!
-//! A function drops its arguments last to first; a closure drops its captures in the order in which
-//! it first names them. So they are named backwards. They are used where they lie, since binding
-//! them anew would store them twice in a future. Only a pattern has to be bound inside, and with it
-//! all later arguments, as locals drop before captures. So is an argument that looks unused: naming it
-//! counts as a use, and would silence the compiler's warning.
+//! A function drops its arguments last to first, but a closure drops its captures in order of first
+//! mention, so the closure mentions them in reverse. Arguments are used in place, since rebinding
+//! would store them twice in a future. Two kinds are rebound inside: a pattern, and an argument
+//! that looks unused (a mention alone would silence the compiler's warning). Locals drop before
+//! captures, so all later arguments are then rebound too.
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
@@ -14,30 +14,30 @@ use syn::{Attribute, FnArg, Ident, Pat, PatType, Signature, parse_quote};
 use crate::attributes::cfgs;
 use crate::tokens::{flatten, hidden, is_word, regroup};
 
-/// Gives each argument a plain name in `signature`. Returns the statements that open the closure,
-/// in which `code` follows.
+/// Gives each argument a plain name in `signature`. Returns the statements that go before `code` in
+/// the closure.
 pub(super) fn capture(signature: &mut Signature, code: &TokenStream) -> TokenStream {
-    let words = flatten(code.clone());
+    let tokens = flatten(code.clone());
     let mut bindings = TokenStream::new();
     for (index, argument) in signature.inputs.iter_mut().enumerate() {
         let FnArg::Typed(PatType { attrs, pat, .. }) = argument else { continue };
         *attrs = attrs.iter().map(without_expectations).collect();
-        let own = hidden(&format!("argument{index}"));
-        let is_binding = !bindings.is_empty();
+        let plain_name = hidden(&format!("argument{index}"));
+        let must_rebind = !bindings.is_empty();
         match &mut **pat {
             Pat::Ident(plain) if plain.by_ref.is_none() && plain.subpat.is_none() => {
-                if is_binding || looks_unused(&plain.ident, &words) {
+                if must_rebind || looks_unused(&plain.ident, &tokens) {
                     let (mutability, name) = (plain.mutability.take(), &plain.ident);
                     let allow = allow_underscore(name);
                     bindings.extend(quote!(#(#attrs)* #allow let #mutability #name = #name;));
                 }
             }
-            Pat::Wild(_) if !is_binding => **pat = parse_quote!(#own),
+            Pat::Wild(_) if !must_rebind => **pat = parse_quote!(#plain_name),
             pattern => {
                 bindings.extend(
-                    quote!(#(#attrs)* let mut #own = #own; #(#attrs)* let #pattern = #own;),
+                    quote!(#(#attrs)* let mut #plain_name = #plain_name; #(#attrs)* let #pattern = #plain_name;),
                 );
-                *pattern = parse_quote!(#own);
+                *pattern = parse_quote!(#plain_name);
             }
         }
     }
@@ -45,7 +45,7 @@ pub(super) fn capture(signature: &mut Signature, code: &TokenStream) -> TokenStr
     quote!(#mentions #bindings)
 }
 
-/// `allow` for `expect`. An argument's attributes may be repeated, and only one copy sees the lint.
+/// Turns `expect` into `allow`: the attribute may be duplicated, and only one copy sees the lint.
 fn without_expectations(attribute: &Attribute) -> Attribute {
     fn relaxed(tokens: TokenStream) -> TokenStream {
         let relax = |token| match token {
@@ -59,16 +59,16 @@ fn without_expectations(attribute: &Attribute) -> Attribute {
     parse_quote!(#[#meta])
 }
 
-/// A wrong guess costs only room in a future. A format string may hold the name.
-fn looks_unused(name: &Ident, words: &[TokenTree]) -> bool {
+/// A wrong guess only makes a future larger. A use inside a format string counts.
+fn looks_unused(name: &Ident, tokens: &[TokenTree]) -> bool {
     let name = name.unraw().to_string();
-    let is_use = |word: &TokenTree| match word {
+    let in_format_string =
+        |text: &str| text.contains(&format!("{{{name}")) || text.contains(&format!("{name}$"));
+    let is_use = |token: &TokenTree| match token {
         TokenTree::Ident(ident) => ident.unraw() == name,
-        other => [format!("{{{name}"), format!("{name}$")]
-            .iter()
-            .any(|it| other.to_string().contains(it)),
+        other => in_format_string(&other.to_string()),
     };
-    !name.starts_with('_') && !words.iter().any(is_use)
+    !name.starts_with('_') && !tokens.iter().any(is_use)
 }
 
 /// Statements that make a `move` closure capture these arguments, whole and in this order.
@@ -87,7 +87,7 @@ pub(super) fn mention<'a>(arguments: impl Iterator<Item = &'a FnArg>) -> TokenSt
     arguments.filter_map(statement).collect()
 }
 
-/// Only where needed, since an `allow` is an error in a crate that forbids the lint.
+/// Emitted only where needed, since an `allow` is an error in a crate that forbids the lint.
 fn allow_underscore(name: &impl ToString) -> Option<TokenStream> {
     let lints = quote!(clippy::used_underscore_binding, clippy::no_effect_underscore_binding);
     name.to_string().starts_with('_').then(|| quote!(#[allow(#lints)]))

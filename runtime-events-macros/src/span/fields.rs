@@ -1,4 +1,4 @@
-//! `fields(id, size = body.len(), %peer, ?state)`.
+//! Parses and expands `fields(id, size = body.len(), %peer, ?state)`.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
@@ -42,13 +42,8 @@ pub(super) fn parse(list: TokenStream, errors: &mut Errors) -> Vec<Field> {
             let value = until_comma(input)?;
             match Field::new(label, format, value, input) {
                 Ok((field, label)) if fields.iter().any(|earlier| earlier.name == field.name) => {
-                    errors.at(
-                        label,
-                        format!(
-                            "there are two fields named `{}`; rename one, as in `other = ..`",
-                            field.name
-                        ),
-                    );
+                    let problem = format!("there are two fields named `{}`", field.name);
+                    errors.at(label, format!("{problem}; rename one, as in `other = ..`"));
                 }
                 Ok((field, _)) => fields.push(field),
                 Err(error) => errors.push(error),
@@ -72,7 +67,7 @@ impl Field {
         value: TokenStream,
         input: ParseStream<'_>,
     ) -> syn::Result<(Self, TokenStream)> {
-        let misshapen = |tokens: TokenStream| {
+        let malformed = |tokens: TokenStream| {
             if tokens.is_empty() {
                 input.error(USAGE)
             } else {
@@ -81,12 +76,12 @@ impl Field {
         };
         let (name, spelling) = match label {
             Some(((_, spelling), equals)) if value.is_empty() => {
-                return Err(misshapen(quote!(#spelling #equals)));
+                return Err(malformed(quote!(#spelling #equals)));
             }
             Some((label, _)) => label,
-            None => parse_path.parse2(value.clone()).map_err(|_| misshapen(value.clone()))?,
+            None => parse_path.parse2(value.clone()).map_err(|_| malformed(value.clone()))?,
         };
-        syn::parse2::<Expr>(value.clone()).map_err(|_| misshapen(value.clone()))?;
+        syn::parse2::<Expr>(value.clone()).map_err(|_| malformed(value.clone()))?;
         let value = outermost(value).into_iter().collect();
         Ok((Self { name, format, value }, spelling))
     }
@@ -128,13 +123,13 @@ fn parse_format(input: ParseStream<'_>) -> syn::Result<Format> {
     })
 }
 
-/// Two arguments: a type that holds the names, and the borrowed values.
+/// Expands to two arguments: a value whose type holds the field names, and the borrowed values.
 pub(super) fn expand(fields: &[Field], private: &TokenStream) -> TokenStream {
     let names = fields.iter().map(|field| &field.name);
     let values = fields.iter().rev().fold(quote!(()), |rest, Field { format, value, .. }| {
-        // Ours for lints, which would find the parentheses needless; the user's for type errors.
+        // The macro's hygiene hides the parentheses from lints; type errors keep the user's line.
         let span = value.span().resolved_at(Span::call_site());
-        // The compiler blames what is behind the outer reference, but only if that is ours too.
+        // Errors point behind the outer reference, but only if that has the same span.
         let borrowed = quote_spanned!(span=> &*&(#value));
         let field = match format {
             Format::Payload => borrowed,

@@ -1,4 +1,4 @@
-//! A function whose body stays as tokens: it may be unfinished, and the compiler reports on it best.
+//! A function whose body is not parsed: it may be unfinished, and the compiler reports that best.
 
 use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
@@ -15,7 +15,7 @@ pub(super) struct Function {
     pub(super) signature: Signature,
     braces: Group,
     inner_attributes: TokenStream,
-    /// What follows the inner attributes.
+    /// The tokens after the inner attributes.
     pub(super) body: Vec<TokenTree>,
 }
 
@@ -31,17 +31,16 @@ impl Parse for Function {
 }
 
 impl Function {
-    /// Whether it has the attribute, or a `cfg_attr` may give it one.
+    /// Whether the function has the attribute, directly or through a `cfg_attr`.
     pub(super) fn has_attribute(&self, name: &str) -> bool {
         !named(&self.attributes, name).is_empty()
     }
 
-    /// Whether it is `#[unsafe(naked)]`, and so may hold nothing but assembly.
+    /// Whether the function is `#[unsafe(naked)]`, and so may contain only assembly.
     pub(super) fn is_naked(&self) -> bool {
         let is_naked = |list: &MetaList| list.tokens.to_string() == "naked";
-        named(&self.attributes, "unsafe")
-            .iter()
-            .any(|it| it.meta.require_list().is_ok_and(is_naked))
+        let wrappers = named(&self.attributes, "unsafe");
+        wrappers.iter().any(|wrapper| wrapper.meta.require_list().is_ok_and(is_naked))
     }
 
     pub(super) fn return_type(&self) -> Option<&Type> {
@@ -56,8 +55,8 @@ impl Function {
         }
     }
 
-    /// `statements` and then the body, to stand inside one pair of braces.
-    pub(super) fn after(&self, statements: &TokenStream) -> TokenStream {
+    /// `statements` followed by the body, without enclosing braces.
+    pub(super) fn body_after(&self, statements: &TokenStream) -> TokenStream {
         let body: TokenStream = self.body.iter().cloned().collect();
         let starts_with_item = |input: ParseStream<'_>| {
             let first = input.parse();
@@ -65,12 +64,12 @@ impl Function {
         };
         let is_unfinished = matches!(self.body.last(), Some(TokenTree::Punct(last)) if !";?>".contains(last.as_char()));
         if is_unfinished && self.inner_attributes.is_empty() {
-            // The compiler has reported this at the closing brace, and says it once if that is kept.
+            // The compiler has reported this at the closing brace. Keeping it avoids a duplicate.
             let braces = &self.braces;
             quote!(#statements #braces)
         } else if starts_with_item.parse2(body.clone()).unwrap_or(false) {
-            // Clippy objects to an item after a statement. Other bodies get no braces, since rustc
-            // objects to those around a lone expression.
+            // Clippy warns of an item after a statement. Other bodies get no braces, since rustc
+            // warns of braces around a lone expression.
             let block = regroup(&self.braces, body);
             quote!(#statements #block)
         } else {
@@ -78,12 +77,11 @@ impl Function {
         }
     }
 
-    /// [`Self::after`], in the user's braces, whose edition decides when temporaries drop.
+    /// [`Self::body_after`] in the user's braces, whose edition decides when temporaries drop.
     pub(super) fn block_after(&self, statements: &TokenStream) -> Group {
-        regroup(&self.braces, self.after(statements))
+        regroup(&self.braces, self.body_after(statements))
     }
 
-    /// The function with another body.
     pub(super) fn with_body(&self, body: impl ToTokens) -> TokenStream {
         let Self { attributes, visibility, default, signature, inner_attributes, .. } = self;
         let block = regroup(&self.braces, quote!(#inner_attributes #body));

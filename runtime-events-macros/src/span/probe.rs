@@ -13,10 +13,10 @@ use crate::tokens::{hidden, location};
 pub(super) struct Probe {
     name: Option<Name>,
     fields: Vec<Field>,
-    /// The `err` option.
     pub(super) err: Option<Ident>,
+    pub(super) future: Option<Ident>,
     pub(super) private: TokenStream,
-    /// The source line that the catalog gives.
+    /// The source location that is stored in the catalog.
     pub(super) location: Span,
 }
 
@@ -24,15 +24,12 @@ impl Probe {
     pub(super) fn new(options: &Options, errors: &mut Errors) -> Self {
         Self {
             name: options.name.clone(),
-            fields: fields::parse(options.list("fields").unwrap_or_default(), errors),
-            err: options.word("err").cloned(),
+            fields: fields::parse(options.arguments_of("fields").unwrap_or_default(), errors),
+            err: options.keyword("err").cloned(),
+            future: options.keyword("future").cloned(),
             private: options.krate.private(),
             location: Span::call_site(),
         }
-    }
-
-    pub(super) fn with_err(&self, err: Option<Ident>) -> Self {
-        Self { err, ..self.clone() }
     }
 
     fn has_fields(&self) -> bool {
@@ -52,7 +49,7 @@ impl Probe {
         self.if_enabled(&begin, &quote!(#private::SpanGuard::inert()))
     }
 
-    /// An expression for the `Timing` of a future. Fields are read at once.
+    /// An expression for the `Timing` of a future. Fields are evaluated immediately.
     pub(super) fn timing(&self) -> TokenStream {
         let Self { private, .. } = self;
         if !self.has_fields() {
@@ -64,8 +61,9 @@ impl Probe {
         self.if_enabled(&begin, &quote!(#private::Timing::OFF))
     }
 
-    /// For an async block of ours: its `Timing`, and the statement that it must open with.
-    /// That reads the fields at the first poll, from the arguments that the block has captured.
+    /// For a generated async block: its `Timing`, and the statement that it must start with. That
+    /// statement evaluates the fields at the first poll, from the arguments that the block
+    /// captured.
     pub(super) fn timing_from_inside(&self) -> (TokenStream, TokenStream) {
         let Self { private, .. } = self;
         if !self.has_fields() {
@@ -75,11 +73,10 @@ impl Probe {
         let begin = quote!(#private::begin_inside(#site, #fields););
         let began = self.if_enabled(&quote!(#begin true), &quote!(false));
         let flag = hidden("began");
-        let opening = quote!(if { let #flag = #began; #flag } { #private::hand_over().await; });
-        (quote!(#private::Timing::BEGINS_INSIDE), opening)
+        let prologue = quote!(if { let #flag = #began; #flag } { #private::hand_over().await; });
+        (quote!(#private::Timing::BEGINS_INSIDE), prologue)
     }
 
-    /// `future`, wrapped.
     pub(super) fn wrap(&self, timing: &TokenStream, future: &TokenStream) -> TokenStream {
         let Self { private, .. } = self;
         match &self.err {

@@ -5,22 +5,30 @@ use quote::quote;
 use syn::{GenericArgument, PathArguments, PathSegment, Type, TypeParamBound};
 
 use super::function::Function;
-use crate::tokens::{braces, flatten, is_punct, is_word, regroup};
+use super::returns;
+use crate::tokens::{braces, flatten, is_punct, is_word, last_segment, regroup};
 
-/// Traits that the wrapper has whenever the future inside it does.
-const KEPT_TRAITS: [&str; 5] = ["Send", "Sync", "Unpin", "UnwindSafe", "RefUnwindSafe"];
+/// Auto traits that the wrapper implements whenever the wrapped future does.
+const AUTO_TRAITS: [&str; 5] = ["Send", "Sync", "Unpin", "UnwindSafe", "RefUnwindSafe"];
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Returned {
+pub(super) enum ReturnedFuture {
     /// `impl Future`.
     Opaque,
     /// `Pin<Box<dyn Future>>`, under any name.
     Boxed,
 }
 
-impl Returned {
-    /// What `ty` is, and its output where that is spelled out.
-    pub(super) fn of(ty: &Type) -> Option<(Self, Option<&Type>)> {
+impl ReturnedFuture {
+    /// Like [`Self::of_type`], but only if the future can be wrapped however the function returns.
+    pub(super) fn of_function(function: &Function) -> Option<(Self, Option<&Type>)> {
+        let can_wrap =
+            function.signature.asyncness.is_none() && returns::unwrappable(function).is_none();
+        function.return_type().filter(|_| can_wrap).and_then(Self::of_type)
+    }
+
+    /// The kind of future that `ty` is, and its output type if that is written out.
+    pub(super) fn of_type(ty: &Type) -> Option<(Self, Option<&Type>)> {
         if let Type::ImplTrait(opaque) = ty {
             return Some((Self::Opaque, first_argument(future_bound(&opaque.bounds)?)));
         }
@@ -38,7 +46,7 @@ impl Returned {
     }
 }
 
-/// `Future<..>`, unless another bound asks for what the wrapper lacks.
+/// The `Future<..>` bound, unless there is another bound that the wrapper would not satisfy.
 fn future_bound<'a>(
     bounds: impl IntoIterator<Item = &'a TypeParamBound>,
 ) -> Option<&'a PathSegment> {
@@ -48,16 +56,8 @@ fn future_bound<'a>(
             TypeParamBound::Trait(bound) => bound.path.segments.last(),
             _ => None,
         })
-        .filter(|bound| !KEPT_TRAITS.iter().any(|kept| bound.ident == kept));
+        .filter(|bound| !AUTO_TRAITS.iter().any(|name| bound.ident == name));
     needed.next().filter(|bound| bound.ident == "Future" && needed.next().is_none())
-}
-
-pub(super) fn last_segment(ty: &Type) -> Option<&PathSegment> {
-    match ty {
-        Type::Group(group) => last_segment(&group.elem),
-        Type::Path(path) => path.path.segments.last(),
-        _ => None,
-    }
 }
 
 fn first_argument(segment: &PathSegment) -> Option<&Type> {
@@ -70,11 +70,11 @@ fn first_argument(segment: &PathSegment) -> Option<&Type> {
 }
 
 pub(super) fn is_from_async_trait(function: &Function) -> bool {
-    function.signature.generics.lifetimes().any(|it| it.lifetime.ident == "async_trait")
+    function.signature.generics.lifetimes().any(|param| param.lifetime.ident == "async_trait")
 }
 
-/// Where the body's only result is an async block, bare, in `Box::pin(..)` or before `.boxed()`:
-/// the body with `wrap(async move, block)` in its place. That spares a closure, and a second box.
+/// If the body's only result is an async block (bare, in `Box::pin(..)` or before `.boxed()`),
+/// replaces that block with `wrap(async move, block)`. This avoids a closure and a second box.
 pub(super) fn wrap_in_place(
     body: &[TokenTree],
     wrap: &dyn Fn(TokenStream, &proc_macro2::Group) -> TokenStream,
@@ -100,7 +100,8 @@ pub(super) fn wrap_in_place(
         }
         _ => wrap_last_block(body, wrap).map(|(before, wrapped)| (before, wrapped, &[][..]))?,
     };
-    let returns_early = flatten(before.iter().cloned()).iter().any(|it| is_word(it, "return"));
+    let returns_early =
+        flatten(before.iter().cloned()).iter().any(|token| is_word(token, "return"));
     (!returns_early).then(|| quote!(#(#before)* #wrapped #(#after)*))
 }
 

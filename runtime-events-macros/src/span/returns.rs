@@ -1,4 +1,4 @@
-//! The `return`s of a body that has to run in place, where no closure catches them.
+//! Handles `return` under `#[track_caller]`, where the body cannot run in a closure.
 
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
@@ -6,11 +6,12 @@ use syn::parse::Parser;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Item};
 
+use super::function::Function;
 use crate::tokens::{flatten, is_punct, is_word};
 
-/// Passes the value of each of the body's own `return`s through `wrap`, unless a macro holds it.
+/// Passes the value of each of the body's own `return`s through `wrap`, except inside macro calls.
 pub(super) fn rewrite(body: &mut Vec<TokenTree>, wrap: &dyn Fn(TokenStream) -> TokenStream) {
-    // What does not parse is the compiler's to report.
+    // Leave syntax errors for the compiler to report.
     let Ok(mut statements) = Block::parse_within.parse2(body.iter().cloned().collect()) else {
         return;
     };
@@ -33,18 +34,27 @@ impl VisitMut for Rewriter<'_> {
     fn visit_item_mut(&mut self, _: &mut Item) {}
 }
 
-/// The first `return` that is not plainly `return Err(..)`.
-pub(super) fn other_than_err(tokens: &[TokenTree]) -> Option<TokenTree> {
-    let words = flatten(tokens.iter().cloned());
-    let is_other = |at: &usize| {
-        is_word(&words[*at], "return")
-            && !words.get(at + 1).is_some_and(|next| is_word(next, "Err"))
-    };
-    (0..words.len()).find(is_other).map(|at| words[at].clone())
+/// The first `return` whose future would bypass the span's wrapper.
+pub(super) fn unwrappable(function: &Function) -> Option<TokenTree> {
+    function.has_attribute("track_caller").then(|| other_than_err(&function.body))?
 }
 
-/// Likewise, among those that [`rewrite`] cannot reach.
-pub(super) fn other_than_err_in_macro(tokens: &[TokenTree]) -> Option<TokenTree> {
+/// The first `return` that [`rewrite`] cannot reach and that `err` could wrongly record as failed.
+pub(super) fn uninspectable(function: &Function) -> Option<TokenTree> {
+    function.has_attribute("track_caller").then(|| other_than_err_in_macro(&function.body))?
+}
+
+/// The first `return` that is not literally `return Err(..)`.
+fn other_than_err(tokens: &[TokenTree]) -> Option<TokenTree> {
+    let tokens = flatten(tokens.iter().cloned());
+    let is_other = |at: &usize| {
+        is_word(&tokens[*at], "return")
+            && !tokens.get(at + 1).is_some_and(|next| is_word(next, "Err"))
+    };
+    (0..tokens.len()).find(is_other).map(|at| tokens[at].clone())
+}
+
+fn other_than_err_in_macro(tokens: &[TokenTree]) -> Option<TokenTree> {
     tokens.iter().enumerate().find_map(|(at, token)| {
         let TokenTree::Group(group) = token else { return None };
         let inside = Vec::from_iter(group.stream());

@@ -1,4 +1,4 @@
-// Prints the records of a Rust, C or OCaml process until it ends: follow PID, or follow FILE.
+// Prints the records of a Rust, C or OCaml process until it exits: follow PID, or follow FILE.
 
 #define _POSIX_C_SOURCE 200809L
 
@@ -57,7 +57,7 @@ int main(int argc, char **argv) {
         while (status == RTEV_SUCCESS && !rtev_is_finished(cursor)) {
             status = rtev_read_poll(cursor, stdout, 0, NULL);
             fflush(stdout);
-            // A reader that spins slows the writer down.
+            // Polling in a tight loop would slow the producer down.
             nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
         }
         rtev_free_cursor(cursor);

@@ -1,33 +1,33 @@
-//! What a cursor calls, and the functions that set it.
+//! The callback types, and the functions that set a cursor's callbacks.
 
 use std::ffi::{c_char, c_int, c_void};
 
 use crate::cursor::{lock, rtev_cursor};
 use crate::status::{guarded, rtev_status};
 
-/// What every record has. It and all that a callback is given belong to the library, and last
-/// until the callback returns. Later releases may add members at the end.
+/// The fields common to all records. The library owns this struct and all other callback arguments;
+/// they are valid until the callback returns. Later releases may append members.
 #[repr(C)]
 pub struct rtev_record {
-    /// The name of the event, phase, counter or lifecycle step.
+    /// The name of the event, runtime phase, counter or lifecycle event.
     pub name: *const c_char,
     /// The thread's name, or `domain N`.
     pub thread_name: *const c_char,
-    /// When it was written, in `CLOCK_MONOTONIC` nanoseconds.
+    /// The timestamp, in `CLOCK_MONOTONIC` nanoseconds.
     pub time_ns: u64,
-    /// On an end, the time since the begin; on a suspend, that poll's. 0 if there is none.
+    /// For an end, the time since the begin. For a suspend, the poll's duration. 0 if unknown.
     pub duration_ns: u64,
-    /// Which async span it belongs to, or 0.
+    /// The id of the async span instance that the record belongs to, or 0.
     pub instance: u64,
-    /// The process.
+    /// The process id.
     pub pid: u32,
-    /// The thread, or OCaml's domain number.
+    /// The thread id, or OCaml's domain number.
     pub tid: u32,
     /// `RTEV_FLAG_` bits.
     pub flags: u32,
 }
 
-/// The payload was too large, and was shortened or left out.
+/// The payload was too large, and was shortened or omitted.
 pub const RTEV_FLAG_TRUNCATED: u32 = 1;
 /// The span ended in an error.
 pub const RTEV_FLAG_FAILED: u32 = 2;
@@ -35,40 +35,40 @@ pub const RTEV_FLAG_FAILED: u32 = 2;
 pub const RTEV_FLAG_CANCELLED: u32 = 4;
 /// The span ended in a panic.
 pub const RTEV_FLAG_PANICKED: u32 = 8;
-/// The int is above `INT64_MAX`: cast it to `uint64_t`.
+/// The integer exceeds `INT64_MAX`: cast it to `uint64_t`.
 pub const RTEV_FLAG_UNSIGNED: u32 = 16;
 
-/// What a span's record says. Only async spans suspend and resume.
+/// The kind of a span's record. Only async spans suspend and resume.
 #[repr(C)]
 pub enum rtev_span_step {
-    /// It began.
+    /// The span began.
     RTEV_SPAN_BEGIN = 0,
-    /// It ended.
+    /// The span ended.
     RTEV_SPAN_END = 1,
-    /// A poll returned, and the span goes on.
+    /// A poll returned without finishing the span.
     RTEV_SPAN_SUSPEND = 2,
-    /// It is polled again, maybe on another thread.
+    /// The span is being polled again, possibly on another thread.
     RTEV_SPAN_RESUME = 3,
 }
 
-/// Takes a record that carries nothing more.
+/// Receives a record that has no value.
 ///
-/// Every callback gets the `data` of the poll, and returns 0 to stop the poll or 1 to go on. It
-/// must return: no `longjmp` or C++ exception may leave it.
+/// Every callback gets the `data` passed to `rtev_read_poll`, and returns 0 to stop the poll or 1
+/// to continue. A callback must return normally, without a `longjmp` or a C++ exception.
 pub type rtev_record_callback =
     Option<unsafe extern "C" fn(data: *mut c_void, record: *const rtev_record) -> c_int>;
 
-/// Takes a record and its integer.
+/// Receives a record and its integer.
 pub type rtev_int_callback = Option<
     unsafe extern "C" fn(data: *mut c_void, record: *const rtev_record, value: i64) -> c_int,
 >;
 
-/// Takes a counter and its value.
+/// Receives a counter and its value.
 pub type rtev_counter_callback = Option<
     unsafe extern "C" fn(data: *mut c_void, record: *const rtev_record, value: u64) -> c_int,
 >;
 
-/// Takes counts of allocations by size in words: 0 to 9 singly, the tens up to 99, then the rest.
+/// Receives allocation counts by size in words: 0 to 9 singly, then by tens to 99, then the rest.
 pub type rtev_alloc_callback = Option<
     unsafe extern "C" fn(
         data: *mut c_void,
@@ -78,7 +78,7 @@ pub type rtev_alloc_callback = Option<
     ) -> c_int,
 >;
 
-/// Takes a span's record.
+/// Receives a span's record.
 pub type rtev_span_callback = Option<
     unsafe extern "C" fn(
         data: *mut c_void,
@@ -87,7 +87,7 @@ pub type rtev_span_callback = Option<
     ) -> c_int,
 >;
 
-/// Takes a payload as it was encoded.
+/// Receives a payload as its encoded bytes.
 pub type rtev_bytes_callback = Option<
     unsafe extern "C" fn(
         data: *mut c_void,
@@ -97,7 +97,7 @@ pub type rtev_bytes_callback = Option<
     ) -> c_int,
 >;
 
-/// Takes a payload as JSON text, which is `null` if the payload was left out or is damaged.
+/// Receives a payload as JSON text, which is `null` if the payload was omitted or is corrupt.
 pub type rtev_json_callback = Option<
     unsafe extern "C" fn(
         data: *mut c_void,
@@ -106,8 +106,9 @@ pub type rtev_json_callback = Option<
     ) -> c_int,
 >;
 
-/// Takes a loss: so many `records`, or for OCaml, which counts none, so many `words`. `tid` is the
-/// thread whose records follow the gap, or 0 for records that never reached a ring.
+/// Receives the number of lost `records` or, from OCaml, which does not count records, lost
+/// `words`. `tid` is the thread whose records follow the gap, or 0 for records that never reached a
+/// ring.
 pub type rtev_lost_callback =
     Option<unsafe extern "C" fn(data: *mut c_void, tid: u32, records: u64, words: u64) -> c_int>;
 
@@ -128,24 +129,24 @@ pub(crate) struct Callbacks {
 
 /// # Safety
 ///
-/// `cursor` is null, or one that has not been freed.
+/// `cursor` must be null, or a cursor that has not been freed.
 unsafe fn set(cursor: *mut rtev_cursor, change: impl FnOnce(&mut Callbacks)) -> rtev_status {
-    // SAFETY: as the caller promises.
+    // SAFETY: guaranteed by the caller.
     guarded(|| unsafe { lock(cursor) }.map(|mut state| change(&mut state.delivery.callbacks)))
 }
 
 // cbindgen does not expand macros, so these are written out.
 
-/// Sets the callback for the begin of a language runtime's phase, such as `minor`.
+/// Sets the callback for the beginning of a language runtime's phase, such as `minor`.
 ///
-/// In each of these functions a null `callback` removes the one that was set.
+/// In every `rtev_set_` function, a null `callback` removes the current one.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rtev_set_runtime_begin(
     cursor: *mut rtev_cursor,
     callback: rtev_record_callback,
 ) -> rtev_status {
     // SAFETY: C passes a cursor that it has not freed.
-    unsafe { set(cursor, |all| all.runtime_begin = callback) }
+    unsafe { set(cursor, |callbacks| callbacks.runtime_begin = callback) }
 }
 
 /// Sets the callback for the end of a phase.
@@ -155,7 +156,7 @@ pub unsafe extern "C" fn rtev_set_runtime_end(
     callback: rtev_record_callback,
 ) -> rtev_status {
     // SAFETY: C passes a cursor that it has not freed.
-    unsafe { set(cursor, |all| all.runtime_end = callback) }
+    unsafe { set(cursor, |callbacks| callbacks.runtime_end = callback) }
 }
 
 /// Sets the callback for a language runtime's counters.
@@ -165,7 +166,7 @@ pub unsafe extern "C" fn rtev_set_runtime_counter(
     callback: rtev_counter_callback,
 ) -> rtev_status {
     // SAFETY: C passes a cursor that it has not freed.
-    unsafe { set(cursor, |all| all.runtime_counter = callback) }
+    unsafe { set(cursor, |callbacks| callbacks.runtime_counter = callback) }
 }
 
 /// Sets the callback for a language runtime's allocation counts.
@@ -175,27 +176,27 @@ pub unsafe extern "C" fn rtev_set_runtime_alloc(
     callback: rtev_alloc_callback,
 ) -> rtev_status {
     // SAFETY: C passes a cursor that it has not freed.
-    unsafe { set(cursor, |all| all.runtime_alloc = callback) }
+    unsafe { set(cursor, |callbacks| callbacks.runtime_alloc = callback) }
 }
 
-/// Sets the callback for steps such as `ring_start`. The integer is a process or thread id, or 0.
+/// Sets the callback for lifecycle events such as `ring_start`. The value is a pid, a tid or 0.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rtev_set_lifecycle(
     cursor: *mut rtev_cursor,
     callback: rtev_int_callback,
 ) -> rtev_status {
     // SAFETY: C passes a cursor that it has not freed.
-    unsafe { set(cursor, |all| all.lifecycle = callback) }
+    unsafe { set(cursor, |callbacks| callbacks.lifecycle = callback) }
 }
 
-/// Sets the callback for loss.
+/// Sets the callback for lost records.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rtev_set_lost_events(
     cursor: *mut rtev_cursor,
     callback: rtev_lost_callback,
 ) -> rtev_status {
     // SAFETY: C passes a cursor that it has not freed.
-    unsafe { set(cursor, |all| all.lost_events = callback) }
+    unsafe { set(cursor, |callbacks| callbacks.lost_events = callback) }
 }
 
 /// Sets the callback for unit events.
@@ -205,7 +206,7 @@ pub unsafe extern "C" fn rtev_set_user_unit(
     callback: rtev_record_callback,
 ) -> rtev_status {
     // SAFETY: C passes a cursor that it has not freed.
-    unsafe { set(cursor, |all| all.user_unit = callback) }
+    unsafe { set(cursor, |callbacks| callbacks.user_unit = callback) }
 }
 
 /// Sets the callback for int events.
@@ -215,7 +216,7 @@ pub unsafe extern "C" fn rtev_set_user_int(
     callback: rtev_int_callback,
 ) -> rtev_status {
     // SAFETY: C passes a cursor that it has not freed.
-    unsafe { set(cursor, |all| all.user_int = callback) }
+    unsafe { set(cursor, |callbacks| callbacks.user_int = callback) }
 }
 
 /// Sets the callback for spans.
@@ -225,7 +226,7 @@ pub unsafe extern "C" fn rtev_set_user_span(
     callback: rtev_span_callback,
 ) -> rtev_status {
     // SAFETY: C passes a cursor that it has not freed.
-    unsafe { set(cursor, |all| all.user_span = callback) }
+    unsafe { set(cursor, |callbacks| callbacks.user_span = callback) }
 }
 
 /// Sets the callback for custom events, as bytes.
@@ -235,16 +236,16 @@ pub unsafe extern "C" fn rtev_set_user_custom(
     callback: rtev_bytes_callback,
 ) -> rtev_status {
     // SAFETY: C passes a cursor that it has not freed.
-    unsafe { set(cursor, |all| all.user_custom = callback) }
+    unsafe { set(cursor, |callbacks| callbacks.user_custom = callback) }
 }
 
-/// Sets the callback for custom events and the fields of a span's begin, as JSON. It is called
-/// after the record's other callback, whatever that returned.
+/// Sets the callback for custom events and span fields, as JSON. This callback runs after the
+/// record's other callback, even if that one returned 0.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rtev_set_user_json(
     cursor: *mut rtev_cursor,
     callback: rtev_json_callback,
 ) -> rtev_status {
     // SAFETY: C passes a cursor that it has not freed.
-    unsafe { set(cursor, |all| all.user_json = callback) }
+    unsafe { set(cursor, |callbacks| callbacks.user_json = callback) }
 }

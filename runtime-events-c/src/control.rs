@@ -1,9 +1,9 @@
-//! Starts and pauses this process's recording.
+//! Starts, pauses and resumes recording in this process.
 
 use crate::status::{guarded, rtev_status, without_status};
 
-/// Starts recording, with the settings of the `RUNTIME_EVENTS_*` variables. Starting again does
-/// nothing. With `RUNTIME_EVENTS_START=1` the first write starts it, and this call is not needed.
+/// Starts recording, configured by the `RUNTIME_EVENTS_*` variables. A second call does nothing.
+/// With `RUNTIME_EVENTS_START=1` this call is not needed: the first write starts recording.
 #[unsafe(no_mangle)]
 pub extern "C" fn rtev_start() -> rtev_status {
     guarded(|| Ok(runtime_events::start()?))

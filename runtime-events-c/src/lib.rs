@@ -1,10 +1,10 @@
-//! The C library. `include/runtime_events.h` is made from this crate, and `docs/c.md` is its guide.
+//! The C library. `include/runtime_events.h` is generated from this crate. See `docs/c.md`.
 //!
-//! Items have the names that C sees, and their comments are the header's. Every function that can
+//! Items have their C names, and their doc comments become the header's. Every function that can
 //! panic runs inside `status::guarded`.
 
 #![allow(non_camel_case_types)]
-#![allow(clippy::missing_safety_doc, reason = "each comment tells C what its pointers must be")]
+#![allow(clippy::missing_safety_doc, reason = "the header documents the pointer rules")]
 
 mod arguments;
 mod callbacks;

@@ -1,4 +1,4 @@
-//! Declares events.
+//! Registers events.
 
 use std::ffi::c_char;
 use std::ptr;
@@ -9,19 +9,19 @@ use runtime_events::tools::{EventKind, Site, describe, describe_struct};
 use runtime_events::{DecodeError, EventPayload};
 
 use crate::arguments::{array, handle, text};
-use crate::status::{Outcome, guarded, invalid, rtev_status};
+use crate::status::{CResult, guarded, invalid, rtev_status};
 
-/// More than a ring file takes for one schema.
-const SCHEMA_ROOM: usize = 1 << 14;
+/// More than the largest schema that a ring file accepts.
+const SCHEMA_BUFFER_BYTES: usize = 1 << 14;
 
-/// A registered event. The library owns it, and it lasts as long as the process.
+/// A registered event. The library owns it, and it stays valid until the process exits.
 pub struct rtev_event {
     pub(crate) site: &'static Site,
     pub(crate) shape: Shape,
     pub(crate) fields: Vec<rtev_type>,
 }
 
-/// Which function writes an event.
+/// Decides which function may write an event.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Shape {
     Unit,
@@ -45,9 +45,9 @@ pub const RTEV_TYPE_TEXT: rtev_type = 4;
 /// A field of a custom event or a span.
 #[repr(C)]
 pub struct rtev_field {
-    /// Its name.
+    /// The field's name.
     pub name: *const c_char,
-    /// Its type.
+    /// The field's type.
     pub r#type: rtev_type,
 }
 
@@ -69,14 +69,14 @@ impl EventPayload for Opaque<'_> {
 
 /// Registers an event with no payload, for `rtev_write_unit`.
 ///
-/// A name is 1 to 127 bytes of UTF-8. Registering works before `rtev_start`, and registering the
-/// same event again gives the same pointer. `*event` is null after a failure.
+/// A name is 1 to 127 bytes of UTF-8. Events can be registered before `rtev_start`, and registering
+/// the same event again returns the same pointer. `*event` is null after a failure.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rtev_register_unit(
     name: *const c_char,
     event: *mut *mut rtev_event,
 ) -> rtev_status {
-    // SAFETY: C passes text and a place for a pointer.
+    // SAFETY: C passes a string and a writable pointer.
     guarded(|| unsafe { register(name, Shape::Unit, &[], event) })
 }
 
@@ -86,21 +86,21 @@ pub unsafe extern "C" fn rtev_register_int(
     name: *const c_char,
     event: *mut *mut rtev_event,
 ) -> rtev_status {
-    // SAFETY: C passes text and a place for a pointer.
+    // SAFETY: C passes a string and a writable pointer.
     guarded(|| unsafe { register(name, Shape::Int, &[], event) })
 }
 
-/// Registers a custom event whose bytes are the program's own affair, for `rtev_write_bytes`.
+/// Registers a custom event in the program's own encoding, for `rtev_write_bytes`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rtev_register_bytes(
     name: *const c_char,
     event: *mut *mut rtev_event,
 ) -> rtev_status {
-    // SAFETY: C passes text and a place for a pointer.
+    // SAFETY: C passes a string and a writable pointer.
     guarded(|| unsafe { register(name, Shape::Bytes, &[], event) })
 }
 
-/// Registers a custom event with `count` fields, which every tool can show, for `rtev_write_fields`.
+/// Registers a custom event with `count` fields that any tool can show, for `rtev_write_fields`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rtev_register_fields(
     name: *const c_char,
@@ -108,11 +108,11 @@ pub unsafe extern "C" fn rtev_register_fields(
     count: usize,
     event: *mut *mut rtev_event,
 ) -> rtev_status {
-    // SAFETY: C passes text, `count` fields and a place for a pointer.
+    // SAFETY: C passes a string, `count` fields and a writable pointer.
     guarded(|| unsafe { register_with_fields(name, Shape::Fields, fields, count, event) })
 }
 
-/// Registers a span with `count` fields, for `rtev_span_begin`. If there are none, `fields` may be null.
+/// Registers a span with `count` fields, for `rtev_span_begin`. With none, `fields` may be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rtev_register_span(
     name: *const c_char,
@@ -120,92 +120,92 @@ pub unsafe extern "C" fn rtev_register_span(
     count: usize,
     event: *mut *mut rtev_event,
 ) -> rtev_status {
-    // SAFETY: C passes text, `count` fields and a place for a pointer.
+    // SAFETY: C passes a string, `count` fields and a writable pointer.
     guarded(|| unsafe { register_with_fields(name, Shape::Span, fields, count, event) })
 }
 
 /// # Safety
 ///
-/// Each pointer is null or what `rtev_register_fields` asks for.
+/// Each pointer must be null, or valid as `rtev_register_fields` requires.
 unsafe fn register_with_fields(
     name: *const c_char,
     shape: Shape,
     fields: *const rtev_field,
     count: usize,
     event: *mut *mut rtev_event,
-) -> Outcome {
-    // SAFETY: as the caller promises.
+) -> CResult {
+    // SAFETY: guaranteed by the caller.
     unsafe {
         handle(event, "event")?;
         let named = |field: &rtev_field| Ok((text(field.name, "fields[].name")?, field.r#type));
         let fields = array(fields, count, "fields")?.iter().map(named);
-        register(name, shape, &fields.collect::<Outcome<Vec<_>>>()?, event)
+        register(name, shape, &fields.collect::<CResult<Vec<_>>>()?, event)
     }
 }
 
 /// # Safety
 ///
-/// `name` is null or text, and `event` is null or may be written.
+/// `name` must be null or a string, and `event` null or valid for writes.
 unsafe fn register(
     name: *const c_char,
     shape: Shape,
     fields: &[(&str, rtev_type)],
     event: *mut *mut rtev_event,
-) -> Outcome {
-    // SAFETY: as the caller promises.
+) -> CResult {
+    // SAFETY: guaranteed by the caller.
     let (event, name) = unsafe { (handle(event, "event")?, text(name, "name")?) };
-    let mut schema = vec![0; SCHEMA_ROOM];
-    let (kind, length) = match shape {
+    let mut schema = vec![0; SCHEMA_BUFFER_BYTES];
+    let (kind, len) = match shape {
         Shape::Unit => (EventKind::Unit, Some(0)),
         Shape::Int => (EventKind::Int, describe::<i64>(&mut schema)),
         Shape::Bytes => (EventKind::Custom, describe::<Opaque<'_>>(&mut schema)),
         Shape::Fields if fields.is_empty() => {
-            return Err(refuse(name, "it has no fields; use `rtev_register_unit`"));
+            return Err(rejection(name, "it has no fields; use `rtev_register_unit`"));
         }
         Shape::Span if fields.is_empty() => (EventKind::Span, Some(0)),
-        Shape::Fields => {
-            (EventKind::Custom, describe_struct(&mut schema, "", typed(name, fields)?))
+        Shape::Fields | Shape::Span => {
+            let kind = if shape == Shape::Span { EventKind::Span } else { EventKind::Custom };
+            (kind, describe_struct(&mut schema, "", field_types(name, fields)?))
         }
-        Shape::Span => (EventKind::Span, describe_struct(&mut schema, "", typed(name, fields)?)),
     };
-    let length = length.ok_or_else(|| refuse(name, "its schema is too large; use fewer fields"))?;
-    let site = Site::dynamic(name, kind, &schema[..length], "", 0)?;
+    let len = len.ok_or_else(|| rejection(name, "its schema is too large; use fewer fields"))?;
+    let site = Site::dynamic(name, kind, &schema[..len], "", 0)?;
     let fields = fields.iter().map(|&(_, ty)| ty).collect();
     *event = ptr::from_ref(intern(rtev_event { site, shape, fields })).cast_mut();
     Ok(())
 }
 
-fn typed<'a>(
+fn field_types<'a>(
     event: &str,
     fields: &[(&'a str, rtev_type)],
-) -> Outcome<impl ExactSizeIterator<Item = (&'a str, Type)>> {
+) -> CResult<impl ExactSizeIterator<Item = (&'a str, Type)>> {
     let mut typed: Vec<(&str, Type)> = Vec::new();
     for &(name, ty) in fields {
-        let refuse = |cause| Err(refuse(event, &format!("the field {name:?} {cause}")));
+        let reject = |cause| Err(rejection(event, &format!("the field {name:?} {cause}")));
+        if !(1..=255).contains(&name.len()) {
+            return reject("needs a name of 1 to 255 bytes");
+        }
+        if typed.iter().any(|&(other, _)| other == name) {
+            return reject("appears twice; rename one");
+        }
         let ty = match ty {
-            _ if !(1..=255).contains(&name.len()) => {
-                return refuse("needs a name of 1 to 255 bytes");
-            }
-            _ if typed.iter().any(|&(other, _)| other == name) => {
-                return refuse("comes twice; rename one");
-            }
             RTEV_TYPE_I64 => i64::TYPE,
             RTEV_TYPE_U64 => u64::TYPE,
             RTEV_TYPE_F64 => f64::TYPE,
             RTEV_TYPE_TEXT => String::TYPE,
-            _ => return refuse("has no known type; use one of the RTEV_TYPE_ constants"),
+            _ => return reject("has an unknown type; use one of the RTEV_TYPE_ constants"),
         };
         typed.push((name, ty));
     }
     Ok(typed.into_iter())
 }
 
-fn refuse(event: &str, cause: &str) -> rtev_status {
+fn rejection(event: &str, cause: &str) -> rtev_status {
     invalid(format_args!("cannot register event {event:?}: {cause}"))
 }
 
-/// One handle for each site, so that a program which registers in a loop does not grow. They are in
-/// lists that only grow, since a forked child could find a lock taken for ever.
+/// Returns the one handle of the event's site, so that registering in a loop does not leak. Uses
+/// append-only lists and no lock, since a forked child could inherit a lock that is never released.
 fn intern(event: rtev_event) -> &'static rtev_event {
     type Link = OnceBox<Node>;
     struct Node(rtev_event, Link);

@@ -1,4 +1,4 @@
-//! Statuses, the message that goes with them, and the guard that keeps panics out of C.
+//! Status codes, the last error message, and the wrapper that keeps panics from unwinding into C.
 
 use std::cell::Cell;
 use std::ffi::c_char;
@@ -11,20 +11,20 @@ use runtime_events::{Error, ErrorKind};
 
 use self::rtev_status::*;
 
-/// How a call went. 0 to -8 are the codes of OCaml's C interface. Later releases may add more.
+/// The result of a call. 0 to -8 match OCaml's C interface. Later releases may add codes.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum rtev_status {
-    /// It succeeded.
+    /// The call succeeded.
     RTEV_SUCCESS = 0,
     /// The cursor is null.
     RTEV_CURSOR_NOT_OPEN = -1,
-    /// The file is damaged, was truncated, or is neither a ring file nor a recording.
+    /// The file is corrupt, was truncated, or is neither a ring file nor a recording.
     RTEV_CORRUPT_STREAM = -2,
-    /// There is no memory. Not returned at present: a failed allocation aborts the process.
+    /// Out of memory. Currently never returned: a failed allocation aborts the process.
     #[allow(dead_code)]
     RTEV_ALLOC_FAIL = -3,
-    /// The path is empty, or names the wrong kind of thing.
+    /// The path is empty or unsuitable, such as a folder where a file is needed.
     RTEV_PATH_FAILURE = -4,
     /// There is no such file or process, or it cannot be opened or created.
     RTEV_OPEN_FAILURE = -5,
@@ -32,9 +32,9 @@ pub enum rtev_status {
     RTEV_NO_CURRENT_RING = -6,
     /// The file cannot be mapped.
     RTEV_MAP_FAILURE = -7,
-    /// The cursor is being polled, by another thread or further up this one's stack.
+    /// The cursor is being polled, by another thread or by a call further up this thread's stack.
     RTEV_CURSOR_POLL_BUSY = -8,
-    /// A pointer is null, or another argument or a setting is not acceptable.
+    /// A pointer is null, or another argument or a setting is invalid.
     RTEV_INVALID_ARGUMENT = -9,
     /// The ring file has no room for another event.
     RTEV_LIMIT_REACHED = -10,
@@ -44,27 +44,27 @@ pub enum rtev_status {
     RTEV_INTERNAL_ERROR = -12,
 }
 
-pub(crate) type Outcome<T = ()> = Result<T, rtev_status>;
+pub(crate) type CResult<T = ()> = Result<T, rtev_status>;
 
 const MESSAGE_BYTES: usize = 1024;
 
 thread_local! {
-    // Fixed, so that a write which fails in a signal handler allocates nothing.
+    // A fixed buffer, so that a write which fails in a signal handler does not allocate.
     static MESSAGE: Cell<[u8; MESSAGE_BYTES]> = const { Cell::new([0; MESSAGE_BYTES]) };
 }
 
-/// The cause of this thread's last failure and what to do about it, or "" if there has been none.
-/// The library owns the text, which lasts until the thread fails again or ends.
+/// Returns the cause of this thread's last failure and how to fix it, or "" if there was none. The
+/// library owns the string, which is valid until the thread's next failure or its exit.
 #[unsafe(no_mangle)]
 pub extern "C" fn rtev_last_error() -> *const c_char {
     MESSAGE.with(|message| message.as_ptr().cast())
 }
 
-/// Keeps `message` for `rtev_last_error`.
+/// Stores `message` for `rtev_last_error`, and returns `status`.
 #[cold]
 pub(crate) fn fail(status: rtev_status, message: impl Display) -> rtev_status {
     let mut text = [0; MESSAGE_BYTES];
-    // A long message is cut short, before the last NUL.
+    // A long message is truncated, leaving the final NUL in place.
     _ = write!(&mut text[..MESSAGE_BYTES - 1], "{message}");
     MESSAGE.set(text);
     status
@@ -82,7 +82,8 @@ impl From<Error> for rtev_status {
             ErrorKind::Corrupt => RTEV_CORRUPT_STREAM,
             ErrorKind::Unsupported => RTEV_UNSUPPORTED,
             ErrorKind::LimitReached => RTEV_LIMIT_REACHED,
-            // A message opens with the operation, and no kind tells a mapping from other I/O.
+            // No `ErrorKind` singles out a failed mapping, but each message starts with the
+            // operation.
             _ if error.to_string().starts_with("cannot map") => RTEV_MAP_FAILURE,
             _ => RTEV_OPEN_FAILURE,
         };
@@ -90,21 +91,21 @@ impl From<Error> for rtev_status {
     }
 }
 
-/// Runs the body of a C function.
+/// Runs the body of a C function, turning a panic into a status.
 #[inline]
-pub(crate) fn guarded(body: impl FnOnce() -> Outcome) -> rtev_status {
+pub(crate) fn guarded(body: impl FnOnce() -> CResult) -> rtev_status {
     match catch_unwind(AssertUnwindSafe(body)) {
         Ok(outcome) => outcome.err().unwrap_or(RTEV_SUCCESS),
         Err(_) => fail(RTEV_INTERNAL_ERROR, "runtime-events panicked; please report this as a bug"),
     }
 }
 
-/// Runs the body of a C function that opens, reads or closes files, or calls back.
-pub(crate) fn guarded_io(body: impl FnOnce() -> Outcome) -> rtev_status {
+/// [`guarded`] with thread cancellation disabled, for a body that does I/O or runs callbacks.
+pub(crate) fn guarded_io(body: impl FnOnce() -> CResult) -> rtev_status {
     uncancelled(|| guarded(body))
 }
 
-/// Runs the body of a C function that has no status to return.
+/// [`guarded`] for a C function that returns no status. Returns `None` after a panic.
 pub(crate) fn without_status<T>(body: impl FnOnce() -> T) -> Option<T> {
     let mut result = None;
     guarded(|| {
@@ -132,7 +133,7 @@ mod tests {
     }
 
     #[test]
-    fn a_long_message_is_cut_and_still_ends() {
+    fn a_long_message_is_truncated_and_nul_terminated() {
         invalid("x".repeat(2 * MESSAGE_BYTES));
         assert_eq!(last_error(), "x".repeat(MESSAGE_BYTES - 1));
     }

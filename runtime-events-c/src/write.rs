@@ -8,13 +8,13 @@ use runtime_events::payload::{Displayed, Encoder};
 use runtime_events::tools::{begin_with, custom, emit, enter, with_encoded_by};
 use runtime_events::{EventPayload, SpanGuard};
 
-use crate::arguments::{array, null, output};
+use crate::arguments::{array, null_argument, output};
 use crate::register::{
     Opaque, RTEV_TYPE_F64, RTEV_TYPE_I64, RTEV_TYPE_TEXT, Shape, rtev_event, rtev_type,
 };
-use crate::status::{Outcome, guarded, invalid, rtev_status, without_status};
+use crate::status::{CResult, guarded, invalid, rtev_status, without_status};
 
-/// A field's value, in the member that the field's type names.
+/// A field's value. Set the member that matches the field's type.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub union rtev_value {
@@ -24,17 +24,17 @@ pub union rtev_value {
     pub u64: u64,
     /// For `RTEV_TYPE_F64`.
     pub f64: f64,
-    /// For `RTEV_TYPE_TEXT`. What is not UTF-8 in it is recorded as U+FFFD.
+    /// For `RTEV_TYPE_TEXT`. Invalid UTF-8 is recorded as U+FFFD.
     pub text: *const c_char,
 }
 
-/// An open span. The caller owns it, usually on the stack; only the library reads what is in it.
+/// An open span. The caller owns it, usually on the stack, but its contents are private.
 #[repr(C)]
 pub struct rtev_span {
     opaque: [u64; 4],
 }
 
-/// What an `rtev_span` holds. All zeros is a span that is not open.
+/// The contents of an `rtev_span`. All zeros means that the span is not open.
 #[repr(C)]
 struct OpenSpan {
     thread: usize,
@@ -46,8 +46,8 @@ const _: () = assert!(
         && align_of::<OpenSpan>() <= align_of::<rtev_span>()
 );
 
-/// Whether a write of this event would be recorded now. Ask before building a costly payload.
-/// False if `event` is null.
+/// Whether a write of this event would be recorded now. Check it before building a costly payload.
+/// Returns false if `event` is null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rtev_enabled(event: *const rtev_event) -> bool {
     // SAFETY: C passes a registered event, which is never freed.
@@ -57,8 +57,8 @@ pub unsafe extern "C" fn rtev_enabled(event: *const rtev_event) -> bool {
 
 /// Records an event from `rtev_register_unit`.
 ///
-/// No write blocks or allocates. A write succeeds, and does nothing, while the event is switched
-/// off or recording has not started. It fails only for a bad argument.
+/// No write function blocks or allocates. While the event is disabled or recording has not started,
+/// a write does nothing and succeeds. A write fails only on an invalid argument.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rtev_write_unit(event: *const rtev_event) -> rtev_status {
     // SAFETY: C passes a registered event.
@@ -72,8 +72,8 @@ pub unsafe extern "C" fn rtev_write_int(event: *const rtev_event, value: i64) ->
     guarded(|| unsafe { registered(event, Shape::Int) }.map(|event| emit(event.site, &value)))
 }
 
-/// Records an event from `rtev_register_bytes`. Over 3,968 bytes are left out, and the record is
-/// flagged `RTEV_FLAG_TRUNCATED`.
+/// Records an event from `rtev_register_bytes`. A payload of more than 3,968 bytes is omitted, and
+/// the record is flagged `RTEV_FLAG_TRUNCATED`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rtev_write_bytes(
     event: *const rtev_event,
@@ -90,7 +90,7 @@ pub unsafe extern "C" fn rtev_write_bytes(
 }
 
 /// Records an event from `rtev_register_fields`, with one value for each of its fields. Text is
-/// shortened if the payload would pass 3,968 bytes.
+/// shortened if the payload would exceed 3,968 bytes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rtev_write_fields(
     event: *const rtev_event,
@@ -111,7 +111,7 @@ pub unsafe extern "C" fn rtev_write_fields(
 }
 
 /// Begins a span from `rtev_register_span`, with one value for each of its fields. Pass `span` to
-/// `rtev_span_end` later, which is harmless if this call failed.
+/// `rtev_span_end` later; that is safe even if this call failed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rtev_span_begin(
     event: *const rtev_event,
@@ -120,7 +120,7 @@ pub unsafe extern "C" fn rtev_span_begin(
     span: *mut rtev_span,
 ) -> rtev_status {
     guarded(|| {
-        // SAFETY: C passes a place for a span.
+        // SAFETY: C passes a writable pointer.
         let span = unsafe { output(span, "span") }?.write(rtev_span { opaque: [0; 4] });
         // SAFETY: C passes a registered event and `count` values of its fields' types.
         let (site, values) = unsafe {
@@ -128,9 +128,10 @@ pub unsafe extern "C" fn rtev_span_begin(
             (event.site, Values::new(event, values, count)?)
         };
         if site.enabled() {
+            let encode = |out: &mut Encoder<'_>| values.encode(out);
             let guard = match count {
                 0 => enter(site, &()),
-                _ => with_encoded_by(|out| values.encode(out), |it| begin_with(site.event(), it)),
+                _ => with_encoded_by(encode, |fields| begin_with(site.event(), fields)),
             };
             *span.state() = OpenSpan { thread: this_thread(), guard: mem::MaybeUninit::new(guard) };
         }
@@ -138,13 +139,13 @@ pub unsafe extern "C" fn rtev_span_begin(
     })
 }
 
-/// Ends a span, on the thread that began it. `failed` makes it count as an error in `rte stats`.
-/// Ending it again, or ending one that is all zeros, does nothing.
+/// Ends a span, on the thread that began it. If `failed`, the span counts as an error in
+/// `rte stats`. Ending a span twice, or ending one that is all zeros, does nothing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rtev_span_end(span: *mut rtev_span, failed: bool) -> rtev_status {
     guarded(|| {
         // SAFETY: C passes a span that `rtev_span_begin` filled in, or zeros.
-        let span = unsafe { span.as_mut() }.ok_or_else(|| null("span"))?.state();
+        let span = unsafe { span.as_mut() }.ok_or_else(|| null_argument("span"))?.state();
         if span.thread == 0 {
             return Ok(());
         }
@@ -152,7 +153,7 @@ pub unsafe extern "C" fn rtev_span_end(span: *mut rtev_span, failed: bool) -> rt
             return Err(invalid("cannot end the span here; end it on the thread that began it"));
         }
         span.thread = 0;
-        // SAFETY: `thread` was set, and so was the guard. It is now cleared, so this is its last use.
+        // SAFETY: a non-zero `thread` means the guard is set. Clearing it prevents a second read.
         let mut guard = unsafe { span.guard.assume_init_read() };
         if failed {
             guard.fail();
@@ -163,12 +164,12 @@ pub unsafe extern "C" fn rtev_span_end(span: *mut rtev_span, failed: bool) -> rt
 
 impl rtev_span {
     fn state(&mut self) -> &mut OpenSpan {
-        // SAFETY: size and alignment are asserted above, and any bits are an `OpenSpan`.
+        // SAFETY: size and alignment are asserted above, and any bit pattern is a valid `OpenSpan`.
         unsafe { &mut *ptr::from_mut(self).cast() }
     }
 }
 
-/// Differs between the threads that are alive, and is never 0.
+/// An id that is unique among live threads, and never 0.
 fn this_thread() -> usize {
     thread_local!(static MARK: u8 = const { 0 });
     MARK.with(|mark| ptr::from_ref(mark).addr())
@@ -176,11 +177,11 @@ fn this_thread() -> usize {
 
 /// # Safety
 ///
-/// `event` is null, or came from one of the functions that register.
+/// `event` must be null, or come from an `rtev_register_` function.
 #[inline]
-unsafe fn registered(event: *const rtev_event, shape: Shape) -> Outcome<&'static rtev_event> {
-    // SAFETY: as the caller promises; events are never freed.
-    let event = unsafe { event.as_ref() }.ok_or_else(|| null("event"))?;
+unsafe fn registered(event: *const rtev_event, shape: Shape) -> CResult<&'static rtev_event> {
+    // SAFETY: guaranteed by the caller; events are never freed.
+    let event = unsafe { event.as_ref() }.ok_or_else(|| null_argument("event"))?;
     if event.shape == shape {
         return Ok(event);
     }
@@ -194,7 +195,7 @@ unsafe fn registered(event: *const rtev_event, shape: Shape) -> Outcome<&'static
     Err(invalid(format_args!("the event was registered as another kind; use `{function}`")))
 }
 
-/// One value for each of an event's fields, with no null text among them.
+/// One value for each of an event's fields. No text value is null.
 struct Values<'a> {
     types: &'a [rtev_type],
     values: &'a [rtev_value],
@@ -203,30 +204,28 @@ struct Values<'a> {
 impl<'a> Values<'a> {
     /// # Safety
     ///
-    /// `values` is null or leads to `count` values, each set as its field's type says, which last
-    /// for `'a` with their text.
-    unsafe fn new(event: &'a rtev_event, values: *const rtev_value, count: usize) -> Outcome<Self> {
+    /// `values` must be null or point to `count` values, each with the member for its field's type
+    /// set. The values and their text must be valid for `'a`.
+    unsafe fn new(event: &'a rtev_event, values: *const rtev_value, count: usize) -> CResult<Self> {
         let types = &event.fields[..];
         if count != types.len() {
             let fields = types.len();
-            return Err(invalid(format_args!(
-                "`count` is {count}; pass one value a field: {fields}"
-            )));
+            return Err(invalid(format_args!("`count` is {count}; pass {fields}, one per field")));
         }
-        // SAFETY: as the caller promises.
+        // SAFETY: guaranteed by the caller.
         let values = unsafe { array(values, count, "values") }?;
-        // SAFETY: `text` is read only where it is the member that is set.
-        let is_null =
-            |(&ty, it): (_, &rtev_value)| ty == RTEV_TYPE_TEXT && unsafe { it.text }.is_null();
-        if types.iter().zip(values).any(is_null) {
-            return Err(null("values[].text"));
+        let mut texts = types.iter().zip(values).filter(|&(&ty, _)| ty == RTEV_TYPE_TEXT);
+        // SAFETY: the caller guarantees that `text` is the member set for a text field.
+        if texts.any(|(_, value)| unsafe { value.text }.is_null()) {
+            return Err(null_argument("values[].text"));
         }
         Ok(Self { types, values })
     }
 
     fn encode(&self, out: &mut Encoder<'_>) {
         for (&ty, value) in self.types.iter().zip(self.values) {
-            // SAFETY: `new` was promised that this member is set, and checked that text is not null.
+            // SAFETY: the caller of `new` guaranteed that this member is set; `new` rejected null
+            // text.
             unsafe {
                 match ty {
                     RTEV_TYPE_TEXT => encode_text(CStr::from_ptr(value.text), out),
@@ -246,7 +245,7 @@ fn encode_text(text: &CStr, out: &mut Encoder<'_>) {
     }
 }
 
-/// What `String::from_utf8_lossy` gives, without its allocation.
+/// Formats as `String::from_utf8_lossy` would, without allocating.
 struct Lossy<'a>(&'a [u8]);
 
 impl fmt::Display for Lossy<'_> {

@@ -8,7 +8,7 @@
 //! # Ok::<(), log::SetLoggerError>(())
 //! ```
 //!
-//! Each level is an event, so `rte disable PID log.debug` switches one off.
+//! Each level is a separate event, so `rte disable PID log.debug` disables just that level.
 
 use std::fmt::{self, Write};
 
@@ -16,14 +16,14 @@ use log::{Level, LevelFilter, Log, Metadata, Record, SetLoggerError};
 
 use crate::__private::{HAS_PROBES, Name, Site, custom, event_site, site};
 use crate::EventPayload;
-use crate::payload::{DecodeError, FLAT_LEVELS, with_encoded_texts};
+use crate::payload::{DecodeError, FLAT_LEVELS, with_encoded_formatted};
 
-/// A message of the `log` crate, as it is read back.
+/// A message from the `log` crate, as a consumer decodes it.
 #[derive(EventPayload, Clone, Copy, Debug, PartialEq, Eq)]
 #[payload(crate = crate)]
 #[non_exhaustive]
 pub struct LogMessage<'a> {
-    /// The module that logged it, unless that chose another target.
+    /// The message's target, which by default is the module that logged it.
     pub target: &'a str,
     /// The formatted text.
     pub message: &'a str,
@@ -35,7 +35,7 @@ pub struct LogMessage<'a> {
 
 /// Writes a [`LogMessage`].
 fn write(site: &'static Site, record: &Record<'_>) {
-    with_encoded_texts(
+    with_encoded_formatted(
         FLAT_LEVELS,
         |out| {
             record.target().encode(out);
@@ -85,30 +85,30 @@ levels! {
     Trace "log.trace",
 }
 
-/// A logger that records messages, and can pass them on to another.
+/// A logger that records messages, and can forward them to another logger.
 pub struct Logger {
     level: LevelFilter,
     next: Option<(Box<dyn Log>, LevelFilter)>,
 }
 
 impl Logger {
-    /// Records the messages of `level` and those more severe.
+    /// Records messages at `level` or more severe.
     #[must_use]
     pub const fn new(level: LevelFilter) -> Self {
         Self { level, next: None }
     }
 
-    /// Also gives `next` the messages of `level` and those more severe, whether recorded or not.
+    /// Also forwards messages at `level` or more severe to `next`, even if they are not recorded.
     #[must_use]
     pub fn pass_to(self, next: impl Log + 'static, level: LevelFilter) -> Self {
         Self { next: Some((Box::new(next), level)), ..self }
     }
 
-    /// Makes this the program's logger, and sets `log`'s maximum level to what it needs.
+    /// Installs this as the global logger, and sets `log`'s maximum level to match.
     ///
     /// # Errors
     ///
-    /// If the program has a logger already. Give that one to [`pass_to`](Self::pass_to) instead.
+    /// Fails if a logger is already installed. Give that logger to [`pass_to`](Self::pass_to).
     pub fn install(self) -> Result<(), SetLoggerError> {
         let level = self.next.as_ref().map_or(self.level, |(_, level)| self.level.max(*level));
         log::set_boxed_logger(Box::new(self)).map(|()| log::set_max_level(level))
@@ -142,7 +142,7 @@ impl Log for Logger {
         if !both_format {
             return deliver(record);
         }
-        // An argument may allow itself to be formatted only once.
+        // Format once for both loggers, since some arguments cannot be formatted twice.
         let mut message = String::new();
         let _ = message.write_fmt(*record.args());
         deliver(&record.to_builder().args(format_args!("{message}")).build());

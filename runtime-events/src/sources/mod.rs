@@ -1,6 +1,6 @@
-//! What Rust's own runtime does, recorded with one line each.
+//! Ready-made integrations for the allocator, locks, tokio and logging, each set up in one line.
 //!
-//! Every module is behind the cargo feature of its name, and has a `Tag` for consumers to match.
+//! Each module is behind the cargo feature of its name, and has a `Tag` for consumers to match.
 //!
 //! | Module | Records |
 //! |---|---|

@@ -1,6 +1,6 @@
-//! Each thread counts on its own, and now and then adds its counts to the process's.
+//! Each thread counts locally, and periodically flushes its counts to the process-wide totals.
 //!
-//! Nothing here allocates or takes a lock, and all of it works at any point of a thread's life.
+//! Nothing here allocates or locks, and it all works at any point in a thread's life.
 
 use std::cell::Cell;
 use std::sync::atomic::AtomicU64;
@@ -10,14 +10,14 @@ use super::{Large, LiveBytes, SIZE_CLASSES, Totals};
 use crate::producer::{count_allocated, exit_flush, now_ns};
 
 const LARGE_BYTES: u64 = 1 << 20;
-/// A thread hands in its counts once its calls have used this up. A large allocation always does.
-const CREDIT: i64 = LARGE_BYTES as i64;
-/// What a call costs besides its bytes.
+/// A thread flushes once its calls have used up this budget. One large allocation always does.
+const BUDGET: i64 = LARGE_BYTES as i64;
+/// The budget that each call uses, in addition to its bytes.
 const CALL_COST: u64 = 1024;
 const INTERVAL_NS: u64 = 100_000_000;
 const LARGE_PER_INTERVAL: u32 = 64;
-/// How often an ending thread records the totals again because others ended meanwhile.
-const LAST_REPORTS: usize = 8;
+/// How many times an exiting thread may record the totals, if other threads keep exiting meanwhile.
+const MAX_EXIT_REPORTS: usize = 8;
 
 /// Indexes of the counts that follow those of the size classes.
 const ALLOCATED_BYTES: usize = SIZE_CLASSES;
@@ -25,8 +25,8 @@ const FREED_BYTES: usize = SIZE_CLASSES + 1;
 const FREES: usize = SIZE_CLASSES + 2;
 const COUNTS: usize = SIZE_CLASSES + 3;
 
-// ORDERING: SeqCst throughout, in `hand_in`, `totals` and `end_thread`, so that of two threads that
-// end together at least one sees the counts of both.
+// ORDERING: SeqCst throughout `flush`, `totals` and `end_thread`, so that if two threads exit
+// together, at least one sees the counts of both.
 static PROCESS: [AtomicU64; COUNTS] = [const { AtomicU64::new(0) }; COUNTS];
 static THREADS_ENDED: AtomicU64 = AtomicU64::new(0);
 static NEXT_REPORT_NS: AtomicU64 = AtomicU64::new(0);
@@ -35,24 +35,24 @@ static NEXT_REPORT_NS: AtomicU64 = AtomicU64::new(0);
 enum Stage {
     New,
     Counting,
-    /// It has no ring any more, and gets no credit, so whatever it still frees is handed in at once.
+    /// The thread has no ring any more. It gets no budget, so later calls are flushed immediately.
     Ended,
 }
 
-struct Thread {
+struct ThreadCounts {
     counts: [Cell<u64>; COUNTS],
-    credit: Cell<i64>,
+    budget: Cell<i64>,
     stage: Cell<Stage>,
     large_until_ns: Cell<u64>,
     large_left: Cell<u32>,
 }
 
 thread_local! {
-    // Constant and without a destructor.
-    static THREAD: Thread = const {
-        Thread {
+    // Const-initialised and without a destructor, so that access never allocates or fails.
+    static THREAD: ThreadCounts = const {
+        ThreadCounts {
             counts: [const { Cell::new(0) }; COUNTS],
-            credit: Cell::new(0),
+            budget: Cell::new(0),
             stage: Cell::new(Stage::New),
             large_until_ns: Cell::new(0),
             large_left: Cell::new(0),
@@ -65,34 +65,34 @@ pub(super) fn allocated(bytes: u64) {
     count_allocated(bytes);
     let class = ((bytes | 1).ilog2() as usize).min(SIZE_CLASSES - 1);
     if THREAD.with(|thread| thread.count(class, ALLOCATED_BYTES, bytes)) {
-        settle(bytes);
+        flush_and_report(bytes);
     }
 }
 
 #[inline(always)]
 pub(super) fn freed(bytes: u64) {
     if THREAD.with(|thread| thread.count(FREES, FREED_BYTES, bytes)) {
-        settle(0);
+        flush_and_report(0);
     }
 }
 
-/// Hands in this thread's counts after a call that allocated so many bytes, and records what is due.
+/// Flushes this thread's counts and emits what is due. `allocated_bytes` is the current call's.
 #[cold]
 #[inline(never)]
-fn settle(allocated_bytes: u64) {
+fn flush_and_report(allocated_bytes: u64) {
     THREAD.with(|thread| {
-        thread.hand_in();
+        thread.flush();
         if thread.stage.get() == Stage::Ended {
-            return thread.credit.set(0);
+            return thread.budget.set(0);
         }
-        thread.credit.set(CREDIT);
+        thread.budget.set(BUDGET);
         if thread.stage.replace(Stage::Counting) == Stage::New {
             exit_flush::register(&(end_thread as fn()));
         }
         if allocated_bytes >= LARGE_BYTES && Large::enabled() && thread.may_record_large() {
             Large(allocated_bytes).emit();
         }
-        if is_reported() && claim_report() {
+        if reports_enabled() && claim_report() {
             report(&totals());
         }
     });
@@ -100,15 +100,15 @@ fn settle(allocated_bytes: u64) {
 
 fn end_thread() {
     THREAD.with(|thread| {
-        thread.credit.set(0);
+        thread.budget.set(0);
         if thread.stage.replace(Stage::Ended) != Stage::Counting {
             return;
         }
-        thread.hand_in();
+        thread.flush();
         THREADS_ENDED.fetch_add(1, SeqCst);
-        // So that the latest record is complete, even if a slower thread wrote it. Threads that
-        // still run have their own last report to come.
-        for _ in 0..LAST_REPORTS {
+        // Repeat until no other thread has exited, so that the latest record is complete even if a
+        // slower thread wrote it. Threads that are still running will report when they exit.
+        for _ in 0..MAX_EXIT_REPORTS {
             let ended = THREADS_ENDED.load(SeqCst);
             report(&totals());
             if THREADS_ENDED.load(SeqCst) == ended {
@@ -118,18 +118,18 @@ fn end_thread() {
     });
 }
 
-impl Thread {
-    /// Counts one call, and says whether the credit is used up.
+impl ThreadCounts {
+    /// Counts one call, and returns whether the budget is used up.
     #[inline(always)]
     fn count(&self, calls_at: usize, bytes_at: usize, bytes: u64) -> bool {
         for (cell, amount) in [(&self.counts[calls_at], 1), (&self.counts[bytes_at], bytes)] {
             cell.set(cell.get().wrapping_add(amount));
         }
-        self.credit.set(self.credit.get().wrapping_sub_unsigned(bytes + CALL_COST));
-        self.credit.get() < 0
+        self.budget.set(self.budget.get().wrapping_sub_unsigned(bytes + CALL_COST));
+        self.budget.get() < 0
     }
 
-    fn hand_in(&self) {
+    fn flush(&self) {
         for (ours, shared) in self.counts.iter().zip(&PROCESS).filter(|(ours, _)| ours.get() != 0) {
             shared.fetch_add(ours.take(), SeqCst);
         }
@@ -145,7 +145,7 @@ impl Thread {
     }
 }
 
-fn is_reported() -> bool {
+fn reports_enabled() -> bool {
     Totals::enabled() || LiveBytes::enabled()
 }
 
@@ -165,6 +165,6 @@ fn totals() -> Totals {
 
 fn report(totals: &Totals) {
     totals.emit();
-    // One thread may have handed in a free while another still holds back its allocation.
+    // One thread may have flushed a free before another has flushed the allocation.
     LiveBytes(totals.allocated_bytes.saturating_sub(totals.freed_bytes)).emit();
 }

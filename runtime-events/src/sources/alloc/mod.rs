@@ -22,16 +22,16 @@ const SIZE_CLASSES: usize = 24;
 mod events {
     use crate::event;
 
-    /// The bytes that the process has allocated and not freed, as of the [`Totals`] before it.
+    /// The bytes that the process has allocated and not freed, as of the preceding [`Totals`].
     #[event("alloc.live-bytes", crate = crate)]
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub struct LiveBytes(pub u64);
 
-    /// What the process has allocated since it began. Recorded at most every 100 ms, and when a
-    /// thread or the process ends.
+    /// The process's cumulative allocation statistics. Recorded at most every 100 ms, and when a
+    /// thread or the process exits.
     ///
-    /// Threads that have ended are counted exactly. Each other may hold back up to 1,024 calls or
-    /// 1 MiB. A reallocation counts as a free and an allocation.
+    /// Threads that have exited are counted exactly. The counts of a running thread may lag by up
+    /// to 1,024 calls or 1 MiB. A reallocation counts as a free and an allocation.
     #[event("alloc.totals", crate = crate)]
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     #[non_exhaustive]
@@ -40,26 +40,26 @@ mod events {
         pub allocations: u64,
         /// Allocations that were freed.
         pub frees: u64,
-        /// The sum of the sizes asked for.
+        /// The total bytes requested.
         pub allocated_bytes: u64,
-        /// The sum of the sizes freed.
+        /// The total bytes freed.
         pub freed_bytes: u64,
-        /// At `n`, the allocations of 2ⁿ bytes or more, and fewer than 2ⁿ⁺¹. The last has no upper bound.
+        /// Element `n` counts allocations of 2ⁿ to 2ⁿ⁺¹ − 1 bytes. The last has no upper bound.
         pub sizes: [u64; super::SIZE_CLASSES],
     }
 
-    /// The bytes of one allocation of 1 MiB or more.
+    /// The size in bytes of one allocation of 1 MiB or more.
     ///
-    /// A thread records at most 64 in 100 ms. [`Totals::sizes`] counts them all.
+    /// A thread records at most 64 of these per 100 ms. [`Totals::sizes`] counts them all.
     #[event("alloc.large", crate = crate)]
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub struct Large(pub u64);
 }
 
-/// An allocator that passes every call on to `A`, and counts it.
+/// An allocator that forwards every call to `A` and counts it.
 ///
-/// It records [`Totals`], [`LiveBytes`] and [`Large`], and makes the end of every span carry the
-/// bytes allocated inside it. All values of this type add to the same totals.
+/// Records [`Totals`], [`LiveBytes`] and [`Large`], and adds to each span's end record the bytes
+/// allocated inside the span. All instances of this type share the same totals.
 #[derive(Debug, Default)]
 pub struct Traced<A>(A);
 
@@ -70,7 +70,7 @@ impl<A> Traced<A> {
     }
 }
 
-/// Counting may start the recorder, so it comes after the inner allocator has let go of its locks.
+/// Counting may start the recorder, so it runs after the inner allocator has released its locks.
 #[inline(always)]
 fn counted(block: *mut u8, bytes: usize) -> *mut u8 {
     if IS_COMPILED_IN && !block.is_null() {
@@ -79,12 +79,12 @@ fn counted(block: *mut u8, bytes: usize) -> *mut u8 {
     block
 }
 
-// SAFETY: each method has the inner allocator do the work, with the same arguments and result.
+// SAFETY: each method forwards its arguments to the inner allocator and returns its result.
 // Counting neither allocates nor unwinds.
 unsafe impl<A: GlobalAlloc> GlobalAlloc for Traced<A> {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: our caller's promises are those that `A` needs.
+        // SAFETY: the caller upholds the `GlobalAlloc` contract, which is all that `A` requires.
         counted(unsafe { self.0.alloc(layout) }, layout.size())
     }
 

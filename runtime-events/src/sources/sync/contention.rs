@@ -1,6 +1,6 @@
-//! What a lock keeps in order to record its waits.
+//! The state that a lock keeps in order to record waits.
 //!
-//! The standard guards tell nobody when they unlock, so all is learnt from those who lock.
+//! The standard guards have no unlock hook, so everything is inferred from calls that lock.
 
 use std::panic::Location;
 use std::ptr;
@@ -11,11 +11,11 @@ use std::sync::{LockResult, TryLockError, TryLockResult};
 use super::{Access, Handover, Wait};
 use crate::producer::{IS_COMPILED_IN, thread_id};
 
-/// In `holder`, marks a reader.
+/// Set in `holder` if the thread took a read lock.
 const SHARED: u32 = 1 << 31;
 
 pub(super) struct Contention {
-    made_at: &'static Location<'static>,
+    created_at: &'static Location<'static>,
     /// The id of the thread that took the lock last, or 0.
     holder: AtomicU32,
     waiters: AtomicU32,
@@ -24,10 +24,11 @@ pub(super) struct Contention {
 impl Contention {
     #[track_caller]
     pub(super) const fn new() -> Self {
-        Self { made_at: Location::caller(), holder: AtomicU32::new(0), waiters: AtomicU32::new(0) }
+        let created_at = Location::caller();
+        Self { created_at, holder: AtomicU32::new(0), waiters: AtomicU32::new(0) }
     }
 
-    /// Takes the lock by `attempt` if it is free, and otherwise by `block`.
+    /// Takes the lock with `attempt` if it is free, and otherwise with `block`, recording the wait.
     #[inline(always)]
     pub(super) fn take<G>(
         &self,
@@ -38,16 +39,16 @@ impl Contention {
         if !IS_COMPILED_IN {
             return block();
         }
-        match self.noted(access, attempt()) {
+        match self.track(access, attempt()) {
             Ok(guard) => Ok(guard),
             Err(TryLockError::Poisoned(poisoned)) => Err(poisoned),
             Err(TryLockError::WouldBlock) => self.wait(access, block),
         }
     }
 
-    /// Notes this thread as the holder, if its attempt took the lock.
+    /// Stores this thread as the holder, if `attempt` took the lock.
     #[inline(always)]
-    pub(super) fn noted<G>(&self, access: Access, attempt: TryLockResult<G>) -> TryLockResult<G> {
+    pub(super) fn track<G>(&self, access: Access, attempt: TryLockResult<G>) -> TryLockResult<G> {
         if IS_COMPILED_IN && !matches!(attempt, Err(TryLockError::WouldBlock)) {
             self.note_holder(access);
         }
@@ -60,8 +61,8 @@ impl Contention {
         self.waiters.fetch_add(1, Relaxed);
         let holder = self.holder.load(Relaxed);
         let wait = Wait {
-            file: self.made_at.file(),
-            line: self.made_at.line(),
+            file: self.created_at.file(),
+            line: self.created_at.line(),
             lock: self.address(),
             access,
             holder: Some(holder & !SHARED).filter(|&id| id != 0),

@@ -7,9 +7,9 @@
 //! *STOCK.lock().unwrap() -= 1;
 //! ```
 //!
-//! The guards are the standard library's own, so they work with its [`Condvar`](std::sync::Condvar).
-//! A `Condvar` takes the lock back unseen: that wait is not recorded, and others who then wait name
-//! the holder before.
+//! The guards are the standard library's own, so they work with [`Condvar`](std::sync::Condvar). A
+//! `Condvar` reacquires the lock without going through this wrapper: that wait is not recorded, and
+//! threads that then wait for the lock report the previous holder.
 
 mod contention;
 mod mutex;
@@ -25,26 +25,26 @@ pub use std::sync::{MutexGuard, RwLockReadGuard, RwLockWriteGuard};
 mod events {
     use crate::{EventPayload, event};
 
-    /// A span from the attempt that found a lock taken until the thread holds it.
+    /// A span that covers a thread's wait for a contended lock.
     #[event("sync.wait", span, crate = crate)]
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     #[non_exhaustive]
     pub struct Wait<'a> {
-        /// The file in which the lock was made.
+        /// The file in which the lock was created.
         pub file: &'a str,
-        /// The line on which it was made.
+        /// The line on which the lock was created.
         pub line: u32,
-        /// Its address, which tells apart locks that one line made.
+        /// The lock's address, which distinguishes locks created on the same line.
         pub lock: u64,
-        /// What the thread asked for.
+        /// The kind of access that the thread requested.
         pub access: Access,
         /// The id of the thread that took the lock last.
         pub holder: Option<u32>,
-        /// Whether `holder` took it to read. If so it may have left, and other readers may hold it.
+        /// Whether `holder` took a read lock. If so, other readers may hold the lock instead by now.
         pub shared: bool,
     }
 
-    /// This thread took a lock from another while others wait for it. The value is [`Wait::lock`].
+    /// This thread took over a lock for which others are still waiting. Carries [`Wait::lock`].
     #[event("sync.handover", crate = crate)]
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub struct Handover(pub u64);
@@ -63,33 +63,33 @@ mod events {
     }
 }
 
-/// What [`Mutex`] and [`RwLock`] have in common: all but the ways to take them.
+/// The API that [`Mutex`] and [`RwLock`] share: everything but the locking methods.
 macro_rules! lock_basics {
     ($lock:ident) => {
         impl<T> $lock<T> {
-            /// Makes an unlocked lock. Records name it by the place of this call.
+            /// Creates an unlocked lock. Records identify it by the source location of this call.
             #[must_use]
             #[track_caller]
             pub const fn new(value: T) -> Self {
                 Self { contention: Contention::new(), inner: std::sync::$lock::new(value) }
             }
 
-            /// Gives up the lock for its value.
+            /// Consumes the lock and returns its value.
             ///
             /// # Errors
             ///
-            /// If the lock is poisoned. The error holds the value.
+            /// Fails if the lock is poisoned. The error contains the value.
             pub fn into_inner(self) -> LockResult<T> {
                 self.inner.into_inner()
             }
         }
 
         impl<T: ?Sized> $lock<T> {
-            /// The value, which an exclusive borrow can reach without locking.
+            /// Borrows the value mutably. This needs no locking, since the borrow is exclusive.
             ///
             /// # Errors
             ///
-            /// If the lock is poisoned. The error holds the reference.
+            /// Fails if the lock is poisoned. The error contains the reference.
             pub fn get_mut(&mut self) -> LockResult<&mut T> {
                 self.inner.get_mut()
             }

@@ -1,4 +1,4 @@
-//! The lock that one thread holds at a time.
+//! The instrumented mutex.
 
 use std::sync::{LockResult, MutexGuard, TryLockResult};
 
@@ -14,11 +14,11 @@ pub struct Mutex<T: ?Sized> {
 super::lock_basics!(Mutex);
 
 impl<T: ?Sized> Mutex<T> {
-    /// Takes the lock, and waits if another thread holds it.
+    /// Takes the lock, blocking while another thread holds it.
     ///
     /// # Errors
     ///
-    /// If the lock is poisoned. The error holds the guard.
+    /// Fails if the lock is poisoned. The error contains the guard.
     #[inline]
     pub fn lock(&self) -> LockResult<MutexGuard<'_, T>> {
         self.contention.take(Access::Lock, || self.inner.try_lock(), || self.inner.lock())
@@ -28,9 +28,9 @@ impl<T: ?Sized> Mutex<T> {
     ///
     /// # Errors
     ///
-    /// If it is not free, or is poisoned.
+    /// Fails if the lock is held or poisoned.
     #[inline]
     pub fn try_lock(&self) -> TryLockResult<MutexGuard<'_, T>> {
-        self.contention.noted(Access::Lock, self.inner.try_lock())
+        self.contention.track(Access::Lock, self.inner.try_lock())
     }
 }

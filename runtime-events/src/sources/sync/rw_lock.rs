@@ -1,4 +1,4 @@
-//! The lock that readers share.
+//! The instrumented reader-writer lock.
 
 use std::sync::{LockResult, RwLockReadGuard, RwLockWriteGuard, TryLockResult};
 
@@ -14,43 +14,43 @@ pub struct RwLock<T: ?Sized> {
 super::lock_basics!(RwLock);
 
 impl<T: ?Sized> RwLock<T> {
-    /// Takes the lock to read, and waits if a writer is in the way.
+    /// Takes a read lock, blocking while a writer holds the lock or has priority.
     ///
     /// # Errors
     ///
-    /// If the lock is poisoned. The error holds the guard.
+    /// Fails if the lock is poisoned. The error contains the guard.
     #[inline]
     pub fn read(&self) -> LockResult<RwLockReadGuard<'_, T>> {
         self.contention.take(Access::Read, || self.inner.try_read(), || self.inner.read())
     }
 
-    /// Takes the lock to read, if that needs no wait.
+    /// Takes a read lock if that is possible without blocking.
     ///
     /// # Errors
     ///
-    /// If a writer is in the way, or the lock is poisoned.
+    /// Fails if taking a read lock would block, or if the lock is poisoned.
     #[inline]
     pub fn try_read(&self) -> TryLockResult<RwLockReadGuard<'_, T>> {
-        self.contention.noted(Access::Read, self.inner.try_read())
+        self.contention.track(Access::Read, self.inner.try_read())
     }
 
-    /// Takes the lock to write, and waits if any thread holds it.
+    /// Takes the write lock, blocking while any thread holds the lock.
     ///
     /// # Errors
     ///
-    /// If the lock is poisoned. The error holds the guard.
+    /// Fails if the lock is poisoned. The error contains the guard.
     #[inline]
     pub fn write(&self) -> LockResult<RwLockWriteGuard<'_, T>> {
         self.contention.take(Access::Write, || self.inner.try_write(), || self.inner.write())
     }
 
-    /// Takes the lock to write, if it is free.
+    /// Takes the write lock if the lock is free.
     ///
     /// # Errors
     ///
-    /// If it is not free, or is poisoned.
+    /// Fails if the lock is held or poisoned.
     #[inline]
     pub fn try_write(&self) -> TryLockResult<RwLockWriteGuard<'_, T>> {
-        self.contention.noted(Access::Write, self.inner.try_write())
+        self.contention.track(Access::Write, self.inner.try_write())
     }
 }

@@ -1,4 +1,4 @@
-//! Records what a tokio runtime and its tasks do. It needs no `tokio_unstable`.
+//! Records the activity of a tokio runtime and its tasks. Does not need `tokio_unstable`.
 //!
 //! ```
 //! use runtime_events::sources;
@@ -26,19 +26,19 @@ mod events {
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     #[non_exhaustive]
     pub struct Park {
-        /// Which call of [`instrument`](super::instrument) set up the worker's runtime, from 0.
+        /// The worker's runtime: 0 for the first [`instrument`](super::instrument) call, and so on.
         pub runtime: u32,
     }
 
-    /// An async span over a task of [`spawn`](super::spawn). Each poll carries the time since the
-    /// task was spawned or woken.
+    /// An async span that covers a task started by [`spawn`](super::spawn). Each poll records its
+    /// scheduling delay: the time since the task was spawned or woken.
     #[event("tokio.task", span, crate = crate)]
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     #[non_exhaustive]
     pub struct Task<'a> {
         /// The file in which the task was spawned.
         pub file: &'a str,
-        /// The line on which it was spawned.
+        /// The line on which the task was spawned.
         pub line: u32,
     }
 
@@ -47,7 +47,7 @@ mod events {
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub struct Workers(pub u64);
 
-    /// How many tasks have been spawned, in any way, and have not ended.
+    /// How many tasks are alive, however they were spawned.
     #[event("tokio.alive-tasks", crate = crate)]
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub struct AliveTasks(pub u64);
@@ -57,12 +57,12 @@ mod events {
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub struct GlobalQueueDepth(pub u64);
 
-    /// The time that all workers together have been busy since the runtime was built.
+    /// The total busy time of all workers since the runtime was built, in nanoseconds.
     #[event("tokio.busy-ns", crate = crate)]
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub struct BusyNs(pub u64);
 
-    /// How often all workers together have parked since the runtime was built.
+    /// The total number of times that workers have parked since the runtime was built.
     #[event("tokio.parks", crate = crate)]
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub struct Parks(pub u64);

@@ -1,4 +1,4 @@
-//! A task as an async span whose polls tell how long they waited to be scheduled.
+//! Records a task as an async span, with the scheduling delay of each poll.
 
 use std::panic::Location;
 use std::pin::Pin;
@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll, Wake, Waker};
 
+use pin_project_lite::pin_project;
 use tokio::task::JoinHandle;
 
 use super::Task;
@@ -14,14 +15,14 @@ use crate::__private::{Name, Site, span_site};
 use crate::payload::with_encoded;
 use crate::producer::{self, AsyncSpan, Cause, Outcome, now_ns};
 
-/// The same event as [`Task`], whose own site is out of reach.
+/// A second site for the [`Task`] event, since the one that `#[event]` generates is private.
 static SITE: Site = span_site::<Task<'_>>(Name::Literal("tokio.task"), file!(), line!());
 
-/// Does what [`tokio::spawn`] does, and records the task as a [`Task`].
+/// Spawns a task as [`tokio::spawn`] does, and records it as a [`Task`].
 ///
 /// # Panics
 ///
-/// Outside a tokio runtime.
+/// Panics if called outside a tokio runtime.
 #[track_caller]
 pub fn spawn<F>(future: F) -> JoinHandle<F::Output>
 where
@@ -36,10 +37,13 @@ where
     tokio::spawn(Recorded { future, stage })
 }
 
-struct Recorded<F> {
-    // Dropped first, so that cancelled spans inside it end before the task's.
-    future: F,
-    stage: Stage,
+pin_project! {
+    struct Recorded<F> {
+        // Dropped first, so that cancelled spans inside the future end before the task's span.
+        #[pin]
+        future: F,
+        stage: Stage,
+    }
 }
 
 enum Stage {
@@ -54,20 +58,20 @@ struct Running {
     poll: Option<producer::Poll>,
     /// How the span ends if it is dropped inside a poll.
     outcome: Outcome,
-    alarm: Arc<Alarm>,
-    /// Wakes `alarm`.
+    timer: Arc<WakeTimer>,
+    /// The waker given to the future. It wakes `timer`.
     waker: Waker,
 }
 
-/// Stands between a task and its waker, to note when it is woken.
-struct Alarm {
+/// Wraps a task's waker, to record when the task is woken.
+struct WakeTimer {
     /// The time of the first wake since the last poll began, or 0.
     woken_ns: AtomicU64,
-    /// Tokio polls a task with the same waker all its life.
+    /// Stored once, since tokio polls a task with the same waker throughout its life.
     task: Waker,
 }
 
-impl Wake for Alarm {
+impl Wake for WakeTimer {
     fn wake(self: Arc<Self>) {
         self.wake_by_ref();
     }
@@ -96,19 +100,19 @@ impl Stage {
 
 impl Running {
     fn begin(at: &Location<'_>, spawned_ns: u64, task: &Waker) -> Self {
-        let alarm = Arc::new(Alarm { woken_ns: AtomicU64::new(0), task: task.clone() });
+        let timer = Arc::new(WakeTimer { woken_ns: AtomicU64::new(0), task: task.clone() });
         record_metrics_if_due();
         let cause = Cause { scheduled_ns: Some(now_ns().saturating_sub(spawned_ns)), parent: None };
         let (span, poll) = with_encoded(&Task { file: at.file(), line: at.line() }, |fields| {
             AsyncSpan::begin(SITE.event(), Some(fields), cause)
         });
-        let waker = Waker::from(Arc::clone(&alarm));
-        Self { span, poll: Some(poll), outcome: Outcome::Panicked, alarm, waker }
+        let waker = Waker::from(Arc::clone(&timer));
+        Self { span, poll: Some(poll), outcome: Outcome::Panicked, timer, waker }
     }
 
     fn resume(&mut self) {
         record_metrics_if_due();
-        let woken_ns = self.alarm.woken_ns.swap(0, Relaxed);
+        let woken_ns = self.timer.woken_ns.swap(0, Relaxed);
         let scheduled_ns = (woken_ns != 0).then(|| now_ns().saturating_sub(woken_ns));
         self.poll = Some(self.span.resume(scheduled_ns));
     }
@@ -117,14 +121,14 @@ impl Running {
         if let Some(poll) = self.poll.take() {
             self.span.suspend(poll);
         }
-        // A task that was woken while it ran has waited only from now.
-        if self.alarm.woken_ns.load(Relaxed) != 0 {
-            self.alarm.woken_ns.store(now_ns(), Relaxed);
+        // If the task was woken during its own poll, its scheduling delay starts only now.
+        if self.timer.woken_ns.load(Relaxed) != 0 {
+            self.timer.woken_ns.store(now_ns(), Relaxed);
         }
     }
 }
 
-/// Tokio drops a task's future straight after a poll that finished or unwound, on the same thread.
+/// Tokio drops a task's future right after a poll that finished or panicked, on the same thread.
 impl Drop for Running {
     fn drop(&mut self) {
         match self.poll {
@@ -138,13 +142,11 @@ impl<F: Future> Future for Recorded<F> {
     type Output = F::Output;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
-        // SAFETY: only `future` is pinned. It is never moved, since `Recorded` has no `Drop` of its
-        // own and is `Unpin` only if `F` is.
-        let Self { future, stage } = unsafe { self.get_unchecked_mut() };
-        // SAFETY: as above.
-        let future = unsafe { Pin::new_unchecked(future) };
-        let Some(running) = stage.open_poll(context.waker()) else { return future.poll(context) };
-        let poll = future.poll(&mut Context::from_waker(&running.waker));
+        let this = self.project();
+        let Some(running) = this.stage.open_poll(context.waker()) else {
+            return this.future.poll(context);
+        };
+        let poll = this.future.poll(&mut Context::from_waker(&running.waker));
         match poll {
             Poll::Ready(_) => running.outcome = Outcome::Done,
             Poll::Pending => running.suspend(),

@@ -18,17 +18,17 @@ thread_local! {
 
 /// Makes the runtime record each [`Park`] of a worker, and its metrics as counters.
 ///
-/// A worker records the metrics at most every 50 ms, as it parks or polls a task of
-/// [`spawn`](super::spawn).
+/// Each worker records the metrics at most every 50 ms, when it parks or when it polls a task
+/// started by [`spawn`](super::spawn).
 ///
-/// A builder holds one `on_thread_park` and one `on_thread_unpark` callback. This sets both.
+/// This replaces the builder's `on_thread_park` and `on_thread_unpark` callbacks.
 pub fn instrument(builder: &mut Builder) -> &mut Builder {
     static RUNTIMES: AtomicU32 = AtomicU32::new(0);
     if !IS_COMPILED_IN {
         return builder;
     }
     let park = Park { runtime: RUNTIMES.fetch_add(1, Relaxed) };
-    // `try_with`, since a destructor of another thread-local may be what runs the runtime.
+    // `try_with`, because the runtime may be run from the destructor of another thread-local.
     builder
         .on_thread_park(move || {
             record_metrics_if_due();

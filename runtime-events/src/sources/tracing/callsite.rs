@@ -1,4 +1,4 @@
-//! Finds the event for a callsite and the types of its values. Only the first time takes a lock.
+//! Finds the event for a callsite and the types of its values. Only the first lookup takes a lock.
 
 use std::ptr;
 use std::sync::atomic::AtomicBool;
@@ -6,11 +6,10 @@ use std::sync::atomic::AtomicBool;
 use once_cell::race::OnceBox;
 use tracing_core::Metadata;
 
-use super::LATER_FIELDS;
-use super::SCATTER;
 use super::fields::Values;
+use super::{HASH_MULTIPLIER, LATE_FIELDS};
 use crate::format::catalog::{EventKind, MAX_NAME_BYTES};
-use crate::payload::{Encoded, FLAT_LEVELS, Fit, with_encoded_texts};
+use crate::payload::{Encoded, FLAT_LEVELS, Fit, with_encoded_formatted};
 use crate::producer::{Name, Site};
 use crate::text::prefix;
 
@@ -20,22 +19,22 @@ static CALLSITES: [List<Callsite>; 1 << LIST_BITS] = [const { List::new() }; 1 <
 pub(super) struct Callsite {
     metadata: &'static Metadata<'static>,
     shapes: List<Shape>,
-    /// Whether the last of its spans to close had been entered.
+    /// Whether the span from this callsite that closed last had been entered.
     pub(super) gets_entered: AtomicBool,
 }
 
-/// A callsite with one schema.
+/// A callsite with one particular set of field types, and so one schema.
 pub(super) struct Shape {
     signature: u64,
     pub(super) site: &'static Site,
-    /// False if there are no values, or the file has no room to describe them.
+    /// False if there are no values, or if the ring file has no room for their schema.
     pub(super) has_payload: bool,
 }
 
 impl Callsite {
     #[inline]
     pub(super) fn of(metadata: &'static Metadata<'static>) -> &'static Self {
-        let hash = (ptr::from_ref(metadata).addr() as u64).wrapping_mul(SCATTER);
+        let hash = (ptr::from_ref(metadata).addr() as u64).wrapping_mul(HASH_MULTIPLIER);
         CALLSITES[(hash >> (u64::BITS - LIST_BITS)) as usize].find_or_add(
             |callsite| ptr::eq(callsite.metadata, metadata),
             || Self { metadata, shapes: List::new(), gets_entered: AtomicBool::new(false) },
@@ -48,7 +47,7 @@ impl Callsite {
         let make = || {
             let (name, kind) = match values {
                 Values::Span(_) => (self.metadata.name(), EventKind::Span),
-                Values::Later(_) => (LATER_FIELDS, EventKind::Custom),
+                Values::Late(_) => (LATE_FIELDS, EventKind::Custom),
                 Values::Event(_) => (self.event_name(), EventKind::Custom),
             };
             self.declare(signature, name, kind, values.schema())
@@ -56,13 +55,12 @@ impl Callsite {
         self.shapes.find_or_add(|shape| shape.signature == signature, make)
     }
 
-    /// The site of this span with no fields.
-    pub(super) fn bare_site(&self) -> &'static Site {
+    pub(super) fn fieldless_site(&self) -> &'static Site {
         let make = || self.declare(0, self.metadata.name(), EventKind::Span, Some(Vec::new()));
         self.shapes.find_or_add(|shape| shape.signature == 0, make).site
     }
 
-    /// `tracing` calls an event without a name "event FILE:LINE", which is long and changes with every edit.
+    /// Uses the target for an unnamed event: the default, "event FILE:LINE", is long and unstable.
     fn event_name(&self) -> &'static str {
         let name = self.metadata.name();
         let place = name.strip_prefix("event ").zip(self.metadata.file());
@@ -88,7 +86,7 @@ impl Callsite {
             let site = Site::dynamic(name, kind, &schema, file, line).ok()?;
             Some(Shape { signature, site, has_payload: !schema.is_empty() })
         });
-        // This one records without the fields if it can, and otherwise counts what it drops.
+        // Fall back to a site that records without fields if it can, or else counts its drops.
         declared.unwrap_or_else(|| {
             let site = Box::leak(Box::new(Site::new(Name::Literal(name), kind, None, file, line)));
             Shape { signature, site, has_payload: false }
@@ -97,18 +95,18 @@ impl Callsite {
 }
 
 impl Shape {
-    /// Hands `then` the payload, which is marked as left out if the shape has none.
+    /// Passes the encoded payload to `then`, marked as omitted if the shape has no payload.
     #[inline]
     pub(super) fn encode<R>(&self, values: Values<'_>, then: impl FnOnce(Encoded<'_>) -> R) -> R {
         if self.has_payload {
-            with_encoded_texts(FLAT_LEVELS, |out| values.encode(out), then)
+            with_encoded_formatted(FLAT_LEVELS, |out| values.encode(out), then)
         } else {
             then(Encoded { words: &[0], len: 0, fit: Fit::Omitted })
         }
     }
 }
 
-/// A list that only grows.
+/// A lock-free, append-only list.
 struct List<T>(OnceBox<(T, List<T>)>);
 
 impl<T> List<T> {
@@ -128,7 +126,7 @@ impl<T> List<T> {
         }
     }
 
-    /// Gives another thread's item if that came first.
+    /// Returns another thread's item instead, if that thread added one first.
     #[cold]
     #[inline(never)]
     fn add(&self, make: &impl Fn() -> T) -> &(T, Self) {

@@ -1,16 +1,16 @@
-//! The spans that a thread is inside. Each poll ends on the thread that began it, whatever the
-//! program does, so that every ring nests properly.
+//! Tracks the spans that a thread has entered. Whatever the program does, each poll ends on the
+//! thread that began it, so that the spans in every ring nest properly.
 
 use std::cell::RefCell;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::spans::Begin;
+use super::spans::PendingBegin;
 use super::table::{Key, Slot};
 use super::try_lock::Locked;
 use crate::producer::{AsyncSpan, Cause, Outcome, Poll};
 
-/// How many spans have closed while a thread was inside. That happens when a guard is forgotten, or
+/// How many spans have closed while still entered. That happens when a guard is forgotten, when one
 /// is held across an await and dropped on another thread, and when a layer is replaced.
 static ABANDONED: AtomicU64 = AtomicU64::new(0);
 
@@ -20,7 +20,7 @@ thread_local! {
 
 struct Stack {
     entries: Vec<Entry>,
-    /// What `ABANDONED` was when this thread last looked.
+    /// The value of `ABANDONED` when this thread last checked it.
     abandoned: u64,
 }
 
@@ -33,14 +33,14 @@ struct Entry {
 
 enum Role {
     /// This entry is a poll of the span's instance.
-    Owner { poll: Poll, _lock: Locked<'static, Begin> },
-    /// Another thread was inside already, so this entry is an instance of its own.
-    Guest(AsyncSpan, Poll),
-    /// This thread was inside already.
-    Again,
+    Owner { poll: Poll, _lock: Locked<'static, PendingBegin> },
+    /// Another thread had already entered the span, so this entry is a separate instance.
+    Concurrent(AsyncSpan, Poll),
+    /// This thread had already entered the span.
+    Reentered,
 }
 
-/// `None` while the thread is ending, and inside another call.
+/// Returns `None` if the thread is exiting, or if the call is re-entrant.
 #[inline(always)]
 fn with_stack<R>(action: impl FnOnce(&mut Stack) -> Option<R>) -> Option<R> {
     STACK.try_with(|stack| action(&mut *stack.try_borrow_mut().ok()?)).ok()?
@@ -69,7 +69,7 @@ pub(super) fn enter(key: Key) {
                 slot.was_entered.store(true, Relaxed);
                 (span.instance(), Role::Owner { poll, _lock: begin })
             }
-            None => stack.join(key, slot)?,
+            None => stack.enter_again(key, slot)?,
         };
         stack.entries.push(Entry { key, slot, instance, role });
         Some(())
@@ -79,7 +79,7 @@ pub(super) fn enter(key: Key) {
 pub(super) fn exit(key: Key) {
     with_stack(|stack| {
         let Some(position) = stack.entries.iter().rposition(|entry| entry.key == key) else {
-            // It may have been entered under a layer that is gone.
+            // The span may have been entered under a layer that has since been replaced.
             stack.end_abandoned();
             return None;
         };
@@ -91,7 +91,7 @@ pub(super) fn exit(key: Key) {
             span.suspend(poll);
             slot.span.set(&span);
         }
-        // Dropped in place if it can be: moving an entry this soon after it was written stalls.
+        // Drop in place if possible: moving an entry so soon after it was written stalls the CPU.
         if position + 1 == stack.entries.len() {
             stack.entries.truncate(position);
         } else {
@@ -101,8 +101,8 @@ pub(super) fn exit(key: Key) {
     });
 }
 
-/// Has the thread that is inside a span which just closed end it: now if that is this thread, and
-/// otherwise when it next enters one.
+/// Signals that a span closed while entered. The thread that entered it ends it: immediately if
+/// that is this thread, and otherwise when it next enters a span.
 #[cold]
 pub(super) fn abandon() {
     // ORDERING: pairs with the Acquire load in `end_abandoned`, so that it finds the slot freed.
@@ -119,16 +119,16 @@ impl Stack {
         self.entries.last().map(|entry| entry.instance)
     }
 
-    /// Enters a span that a thread is inside.
+    /// Enters a span that this thread or another has already entered.
     #[cold]
-    fn join(&self, key: Key, slot: &Slot) -> Option<(u64, Role)> {
+    fn enter_again(&self, key: Key, slot: &Slot) -> Option<(u64, Role)> {
         if let Some(entry) = self.entries.iter().find(|entry| entry.key == key) {
-            return Some((entry.instance, Role::Again));
+            return Some((entry.instance, Role::Reentered));
         }
-        let site = Some(slot.callsite()?.bare_site()).filter(|site| site.enabled())?;
+        let site = Some(slot.callsite()?.fieldless_site()).filter(|site| site.enabled())?;
         let cause = Cause { scheduled_ns: None, parent: slot.instance() };
         let (span, poll) = AsyncSpan::begin(site.event(), None, cause);
-        Some((span.instance(), Role::Guest(span, poll)))
+        Some((span.instance(), Role::Concurrent(span, poll)))
     }
 
     #[inline]
@@ -150,7 +150,7 @@ impl Stack {
 }
 
 impl Entry {
-    /// Ends the poll, and its instance with it.
+    /// Ends both the poll and its instance.
     #[cold]
     fn finish(self) {
         let ended = match self.role {
@@ -159,8 +159,8 @@ impl Entry {
                 self.slot.span.clear();
                 span.map(|span| (span, poll))
             }
-            Role::Guest(span, poll) => Some((span, poll)),
-            Role::Again => None,
+            Role::Concurrent(span, poll) => Some((span, poll)),
+            Role::Reentered => None,
         };
         if let Some((mut span, poll)) = ended {
             span.finish(poll, Outcome::Done);

@@ -1,7 +1,7 @@
 //! Turns `tracing`'s values into a schema and a payload.
 //!
-//! Which fields have values, and of what types, is known only when they are visited, and may differ
-//! each time at one callsite.
+//! Only visiting the fields reveals which ones have values and of what types, and that may differ
+//! between calls at the same callsite.
 
 use std::fmt;
 
@@ -20,15 +20,15 @@ const TEXT_CODE: u8 = 1;
 #[derive(Clone, Copy)]
 pub(super) enum Values<'a> {
     Span(&'a Attributes<'a>),
-    Later(&'a Record<'a>),
+    Late(&'a Record<'a>),
     Event(&'a Event<'a>),
 }
 
-/// Takes each value as a payload. `code` is a number that differs between their schemas.
+/// Receives each value as a payload type. `code` is a distinct number for each such type.
 trait Sink {
     fn put<T: EventPayload>(&mut self, field: &Field, code: u8, value: T);
 
-    /// Takes a value that is yet to be formatted.
+    /// Receives a value that has not been formatted yet.
     fn put_text(&mut self, field: &Field, _value: &dyn fmt::Debug) {
         self.put(field, TEXT_CODE, "");
     }
@@ -52,17 +52,17 @@ impl Sink for &mut Encoder<'_> {
 
 impl Values<'_> {
     #[inline]
-    fn pour<S: Sink>(self, sink: S) -> S {
-        let mut visitor = Visitor { sink, has_message: matches!(self, Self::Event(_)) };
+    fn visit<S: Sink>(self, sink: S) -> S {
+        let mut visitor = Visitor { sink, skips_message: matches!(self, Self::Event(_)) };
         match self {
             Self::Span(span) => span.record(&mut visitor),
-            Self::Later(record) => record.record(&mut visitor),
+            Self::Late(record) => record.record(&mut visitor),
             Self::Event(event) => event.record(&mut visitor),
         }
         visitor.sink
     }
 
-    /// A hash that stands for the schema, within one callsite. It formats nothing.
+    /// A hash that identifies the schema within one callsite. Computing it formats no values.
     #[inline]
     pub(super) fn signature(self) -> u64 {
         struct Signature(u64);
@@ -70,29 +70,29 @@ impl Values<'_> {
             fn put<T>(&mut self, field: &Field, code: u8, _: T) {
                 let mixed =
                     self.0.rotate_left(23) ^ ((field.index() as u64) << 8 | u64::from(code));
-                self.0 = mixed.wrapping_mul(super::SCATTER);
+                self.0 = mixed.wrapping_mul(super::HASH_MULTIPLIER);
             }
         }
         match self {
             Self::Span(span) if span.fields().is_empty() => 0,
-            _ => self.pour(Signature(u64::from(matches!(self, Self::Later(_))) << 32)).0,
+            _ => self.visit(Signature(u64::from(matches!(self, Self::Late(_))) << 32)).0,
         }
     }
 
-    /// Empty for a span without values, and `None` if it is too large.
+    /// The schema: empty for a span without values, and `None` if it is too large.
     pub(super) fn schema(self) -> Option<Vec<u8>> {
-        let mut fields = self.pour(Vec::new());
+        let mut fields = self.visit(Vec::new());
         let mut name = "";
         match self {
             Self::Event(_) => {
                 name = "TracingEvent";
-                for (own, _) in fields.iter_mut().filter(|(own, _)| *own == "level") {
-                    *own = "fields.level";
+                for (field, _) in fields.iter_mut().filter(|(field, _)| *field == "level") {
+                    *field = "fields.level";
                 }
                 fields.splice(..0, [("level", Level::TYPE), (MESSAGE, String::TYPE)]);
             }
             Self::Span(_) if fields.is_empty() => return Some(Vec::new()),
-            Self::Span(_) | Self::Later(_) => {}
+            Self::Span(_) | Self::Late(_) => {}
         }
         let mut schema = vec![0; MAX_SCHEMA_BYTES];
         let len = describe_struct(&mut schema, name, fields.into_iter())?;
@@ -105,7 +105,7 @@ impl Values<'_> {
             level_of(event.metadata()).encode(out);
             out.formatted(format_args!("{}", Message(event)));
         }
-        self.pour(out);
+        self.visit(out);
     }
 }
 
@@ -121,14 +121,14 @@ fn level_of(metadata: &Metadata<'_>) -> Level {
 
 struct Visitor<S> {
     sink: S,
-    /// An event's message has a fixed place, so it is left out here.
-    has_message: bool,
+    /// An event's message is encoded at a fixed position, so the visitor skips it.
+    skips_message: bool,
 }
 
 impl<S> Visitor<S> {
     #[inline]
-    fn takes(&self, field: &Field) -> bool {
-        !(self.has_message && field.name() == MESSAGE)
+    fn accepts(&self, field: &Field) -> bool {
+        !(self.skips_message && field.name() == MESSAGE)
     }
 }
 
@@ -136,13 +136,13 @@ macro_rules! visit {
     ($($code:tt $method:ident($ty:ty);)*) => {
         impl<S: Sink> Visit for Visitor<S> {
             fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
-                if self.takes(field) {
+                if self.accepts(field) {
                     self.sink.put_text(field, value);
                 }
             }
 
             $(fn $method(&mut self, field: &Field, value: $ty) {
-                if self.takes(field) {
+                if self.accepts(field) {
                     self.sink.put(field, $code, value);
                 }
             })*
@@ -161,7 +161,7 @@ visit! {
     8 record_bytes(&[u8]);
 }
 
-/// Shows an event's message, whatever its type and place.
+/// Displays an event's `message` field, whatever its type and position.
 struct Message<'a>(&'a Event<'a>);
 
 impl fmt::Display for Message<'_> {

@@ -9,9 +9,9 @@
 //! tracing::info!(status = 200, "answered");
 //! ```
 //!
-//! A span keeps its name, and is one instance whose polls are the times that it is entered. An event
-//! is named by its `name:`, or else by its target. Numbers and booleans keep their types, and other
-//! values become text.
+//! A span keeps its name, and is recorded as one instance with a poll for each time it is entered.
+//! An event is recorded under its `name:`, or else its target. Numbers and booleans keep their
+//! types, and other values become text.
 
 mod callsite;
 mod entered;
@@ -32,19 +32,19 @@ use callsite::Callsite;
 use fields::Values;
 use table::Key;
 
-/// The event that carries the fields which a span was given after it was made.
-const LATER_FIELDS: &str = "tracing.fields";
-/// Multiplying by it spreads a number over the high bits: 2⁶⁴ over the golden ratio.
-const SCATTER: u64 = 0x9e37_79b9_7f4a_7c15;
+/// The event that carries fields added to a span after its creation.
+const LATE_FIELDS: &str = "tracing.fields";
+/// 2⁶⁴ divided by the golden ratio. Multiplying by it spreads a number over the high bits.
+const HASH_MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
 
-/// A layer that records every span and event that it is shown.
+/// Creates a layer that records every span and event that it receives.
 #[must_use]
 pub fn layer() -> Layer {
     static LAYERS: AtomicU64 = AtomicU64::new(1);
     Layer { number: LAYERS.fetch_add(1, Relaxed), max_level: LevelFilter::TRACE }
 }
 
-/// What [`layer`] makes. It never hides anything from other layers.
+/// The layer that [`layer`] returns. It never filters what other layers receive.
 #[derive(Debug)]
 pub struct Layer {
     number: u64,
@@ -52,10 +52,10 @@ pub struct Layer {
 }
 
 impl Layer {
-    /// Records only what has `level` or a more severe one.
+    /// Records only spans and events at `level` or more severe.
     ///
-    /// `tracing` still makes the other spans. To spare it that, or to filter by target, use
-    /// `with_filter` of [`tracing_subscriber::Layer`].
+    /// `tracing` still creates the other spans. To avoid that cost, or to filter by target, use
+    /// `with_filter` from [`tracing_subscriber::Layer`].
     #[must_use]
     pub fn with_max_level(mut self, level: impl Into<LevelFilter>) -> Self {
         self.max_level = level.into();
@@ -68,7 +68,7 @@ impl Layer {
     }
 }
 
-/// A layer that `reload` replaces is never told that its open spans close, so they end here.
+/// A layer that `reload` replaces gets no `on_close` for its open spans, so they are ended here.
 impl Drop for Layer {
     fn drop(&mut self) {
         if IS_COMPILED_IN {
@@ -87,7 +87,7 @@ impl<S: Subscriber> tracing_subscriber::Layer<S> for Layer {
 
     fn on_record(&self, id: &Id, values: &Record<'_>, _: Context<'_, S>) {
         if IS_COMPILED_IN {
-            spans::record_later(self.key(id), values);
+            spans::record_late_fields(self.key(id), values);
         }
     }
 
@@ -123,15 +123,15 @@ impl<S: Subscriber> tracing_subscriber::Layer<S> for Layer {
     }
 }
 
-/// How the payload of every `tracing` event begins. Its own fields follow, for
-/// [`Record::value`](crate::Record::value).
+/// The fields that start the payload of every `tracing` event. The event's own fields follow; read
+/// them with [`Record::value`](crate::Record::value).
 #[derive(EventPayload, Clone, Copy, Debug, PartialEq, Eq)]
 #[payload(crate = crate)]
 #[non_exhaustive]
 pub struct TracingEvent<'a> {
-    /// Its level.
+    /// The event's level.
     pub level: Level,
-    /// Its message, or nothing.
+    /// The event's message, or an empty string.
     pub message: &'a str,
 }
 
@@ -147,9 +147,9 @@ pub enum Level {
     Trace,
 }
 
-/// A record of a `tracing` event, or of a span's later fields.
+/// A record of a `tracing` event, or of fields added to a span after its creation.
 ///
-/// Another program can match a span by declaring it under its name, with its first fields, as in
+/// A consumer can match a span by declaring one with the same name and leading fields, as in
 /// `#[event("request", span)] struct Request<'a> { path: &'a str }`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -165,7 +165,7 @@ impl crate::Tag for Tag<'_> {
 
     fn decode<'a>(record: &crate::Record<'a>) -> Result<Option<Tag<'a>>, DecodeError> {
         match record.kind() {
-            RecordKind::Custom if record.name() == LATER_FIELDS => Ok(Some(Tag::Fields)),
+            RecordKind::Custom if record.name() == LATE_FIELDS => Ok(Some(Tag::Fields)),
             RecordKind::Custom => Ok(record.payload::<TracingEvent<'_>>()?.map(Tag::Event)),
             _ => Ok(None),
         }

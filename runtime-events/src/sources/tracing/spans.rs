@@ -1,8 +1,8 @@
-//! A span's life, from its creation to its close.
+//! Records a span from its creation to its close.
 //!
-//! Most spans are entered as soon as they are made, so the begin waits for that, and doubles as the
-//! first poll. It is written at once, with an empty poll, where the callsite's spans are not known to
-//! get entered, and as soon as anything has to refer to the instance.
+//! Most spans are entered right after creation, so the begin record is deferred until then and also
+//! opens the first poll. It is written earlier, with an empty poll, if the callsite's spans are not
+//! known to get entered, or as soon as another record has to refer to the instance.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::panicking;
@@ -16,15 +16,15 @@ use super::table::{Key, Slot};
 use crate::payload::{Encoded, Fit};
 use crate::producer::{self, AsyncSpan, Cause, Outcome, Poll, Site};
 
-/// What a span's begin record needs, until it is written.
+/// The data for a span's begin record, kept until that is written.
 #[derive(Default)]
-pub(super) struct Begin {
-    /// `None` once it is written.
+pub(super) struct PendingBegin {
+    /// `None` once the record is written.
     site: Option<&'static Site>,
     parent: Option<u64>,
     /// The length and fit of the fields, if there are any.
     fields: Option<(usize, Fit)>,
-    /// The fields. The slot's next span reuses the room.
+    /// The encoded fields. The slot's next span reuses the allocation.
     words: Vec<u64>,
 }
 
@@ -41,7 +41,8 @@ pub(super) fn create(key: Key, span: &Attributes<'_>) {
     };
     let store = |fields: Option<Encoded<'_>>| {
         let Some((slot, mut begin)) = key.claim(callsite) else { return };
-        (begin.site, begin.parent) = (Some(shape.site), parent);
+        begin.site = Some(shape.site);
+        begin.parent = parent;
         begin.fields = fields.map(|fields| (fields.len, fields.fit));
         if let Some(fields) = fields {
             fields.words.clone_into(&mut begin.words);
@@ -50,14 +51,14 @@ pub(super) fn create(key: Key, span: &Attributes<'_>) {
             begin.write_with_empty_poll(slot);
         }
     };
-    // Formatting a value may make spans of its own, so it comes before the slot is taken.
+    // Formatting a value may create other spans, so it must happen before the slot is claimed.
     if shape.has_payload { shape.encode(values, |fields| store(Some(fields))) } else { store(None) }
 }
 
-pub(super) fn record_later(key: Key, values: &Record<'_>) {
+pub(super) fn record_late_fields(key: Key, values: &Record<'_>) {
     let Some(slot) = key.find().filter(|_| !values.is_empty()) else { return };
     let (Some(callsite), Some(instance)) = (slot.callsite(), instance_of(slot)) else { return };
-    let values = Values::Later(values);
+    let values = Values::Late(values);
     let shape = callsite.shape(values);
     if shape.site.enabled() {
         shape.encode(values, |fields| producer::custom_in(shape.site.event(), instance, fields));
@@ -70,7 +71,7 @@ pub(super) fn close(key: Key) {
         slot.free();
         return entered::abandon();
     }
-    if let Some(mut span) = begun(slot) {
+    if let Some(mut span) = ensure_begun(slot) {
         span.close(if panicking() { Outcome::Panicked } else { Outcome::Done });
     }
     let was_entered = slot.was_entered.load(Relaxed);
@@ -82,9 +83,9 @@ pub(super) fn close(key: Key) {
     slot.free();
 }
 
-/// The span in `slot`, which begins now if it has not yet.
+/// Returns the span in `slot`, first writing its begin record if that is still pending.
 #[inline(always)]
-fn begun(slot: &Slot) -> Option<AsyncSpan> {
+fn ensure_begun(slot: &Slot) -> Option<AsyncSpan> {
     if slot.instance().is_none() {
         slot.begin.try_lock()?.write_with_empty_poll(slot);
     }
@@ -92,18 +93,18 @@ fn begun(slot: &Slot) -> Option<AsyncSpan> {
 }
 
 fn instance_of(slot: &Slot) -> Option<u64> {
-    begun(slot).map(|span| span.instance())
+    ensure_begun(slot).map(|span| span.instance())
 }
 
-impl Begin {
-    /// Begins the span and its first poll, inside the instance `around`. `None` if that was done
-    /// before, or the span has been switched off since it was made.
+impl PendingBegin {
+    /// Begins the span and its first poll, inside the instance `enclosing`. Returns `None` if the
+    /// span has already begun, or has been disabled since its creation.
     #[inline]
-    pub(super) fn write(&mut self, around: Option<u64>) -> Option<(AsyncSpan, Poll)> {
-        // Asking again also gives the right id in a child that has forked since.
+    pub(super) fn write(&mut self, enclosing: Option<u64>) -> Option<(AsyncSpan, Poll)> {
+        // Checking again also yields the right event id if the process has forked since.
         let site = self.site.take().filter(|site| site.enabled())?;
         let fields = self.fields.map(|(len, fit)| Encoded { words: &self.words, len, fit });
-        let parent = self.parent.filter(|_| self.parent != around);
+        let parent = self.parent.filter(|_| self.parent != enclosing);
         Some(AsyncSpan::begin(site.event(), fields, Cause { scheduled_ns: None, parent }))
     }
 

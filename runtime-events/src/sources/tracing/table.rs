@@ -1,8 +1,8 @@
-//! Where each open span's state is kept, by its id.
+//! Maps the id of each open span to its state.
 //!
-//! The registry's extensions would cost an allocation and several locks a span. This is a hash trie
-//! whose nodes are never freed, so a look-up is a few plain loads, and it grows to the most spans
-//! that were ever open at once.
+//! The registry's extensions would cost an allocation and several locks per span. This is a hash
+//! trie whose nodes are never freed, so a lookup is a few plain loads. It grows to the peak number
+//! of open spans.
 
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -10,21 +10,21 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 
 use once_cell::race::OnceBox;
 
-use super::SCATTER;
+use super::HASH_MULTIPLIER;
 use super::callsite::Callsite;
-use super::spans::Begin;
+use super::spans::PendingBegin;
 use super::try_lock::{Locked, TryLock};
 use crate::producer::SharedSpan;
 
 const ROOT_BITS: u32 = 10;
 const BRANCH_BITS: u32 = 2;
-/// The registry counts the reuses of an id in its top bits. Without them, a thread keeps coming back
-/// to the few slots that are in its cache.
+/// The registry counts an id's reuses in its top bits. Ignoring those bits makes a thread reuse the
+/// same few slots, which stay in its cache.
 const STABLE_ID_BITS: u32 = 48;
 
 static ROOTS: [OnceBox<Node>; 1 << ROOT_BITS] = [const { OnceBox::new() }; 1 << ROOT_BITS];
 
-/// Ids are unique only within one subscriber, so they go with the number of our layer in it.
+/// Span ids are unique only within one subscriber, so the key includes the layer's number.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Key {
     pub(super) layer: u64,
@@ -45,15 +45,15 @@ pub(super) struct Slot {
     layer: AtomicU64,
     /// Null, or a `&'static Callsite`.
     callsite: AtomicPtr<Callsite>,
-    /// Empty until the span's begin is written. It changes only under the lock of `begin`.
+    /// Empty until the span's begin record is written. Changes only while `begin` is locked.
     pub(super) span: SharedSpan,
     pub(super) was_entered: AtomicBool,
-    /// Locked by the thread that is inside the span.
-    pub(super) begin: TryLock<Begin>,
+    /// Locked by the thread that has entered the span.
+    pub(super) begin: TryLock<PendingBegin>,
 }
 
 impl Key {
-    /// The nodes in which this key may be, as far as `step` leads.
+    /// Walks this key's path in the trie until `visit` returns `Some` or `step` returns `None`.
     #[inline(always)]
     fn search<R>(
         self,
@@ -61,7 +61,7 @@ impl Key {
         visit: impl Fn(&'static Slot) -> Option<R>,
     ) -> Option<R> {
         let stable = (self.id % (1 << STABLE_ID_BITS)) ^ (self.layer << STABLE_ID_BITS);
-        let mut path = stable.wrapping_mul(SCATTER).rotate_left(ROOT_BITS);
+        let mut path = stable.wrapping_mul(HASH_MULTIPLIER).rotate_left(ROOT_BITS);
         let mut node = step(&ROOTS[path as usize % ROOTS.len()])?;
         loop {
             if let Some(found) = visit(&node.slot) {
@@ -82,13 +82,13 @@ impl Key {
     pub(super) fn claim(
         self,
         callsite: &'static Callsite,
-    ) -> Option<(&'static Slot, Locked<'static, Begin>)> {
+    ) -> Option<(&'static Slot, Locked<'static, PendingBegin>)> {
         let step = |link: &'static OnceBox<Node>| Some(link.get_or_init(Box::default));
         self.search(step, |slot| {
-            // ORDERING: pairs with the Release store in `free`, so the last span is done with it.
+            // ORDERING: pairs with the Release store in `free`, so the previous span is finished.
             let begin = slot.begin.try_lock_if(|| slot.id.load(Acquire) == 0)?;
             slot.layer.store(self.layer, Relaxed);
-            // ORDERING: pairs with the Acquire load in `callsite`, so that it is seen whole.
+            // ORDERING: pairs with the Acquire load in `callsite`, to publish the callsite.
             slot.callsite.store(ptr::from_ref(callsite).cast_mut(), Release);
             slot.span.clear();
             slot.was_entered.store(false, Relaxed);
@@ -99,7 +99,7 @@ impl Key {
     }
 }
 
-/// Visits the open spans of a layer that makes no more.
+/// Visits the open spans of a layer that will create no more.
 pub(super) fn each_key_of(layer: u64, visit: fn(Key)) {
     fn walk(links: &[OnceBox<Node>], layer: u64, visit: fn(Key)) {
         for Node { slot, branches } in links.iter().filter_map(OnceBox::get) {
@@ -120,7 +120,7 @@ impl Slot {
         self.id.load(Acquire) == key.id && self.layer.load(Relaxed) == key.layer
     }
 
-    /// Lets another span have the slot, once it is unlocked too.
+    /// Makes the slot available to another span, as soon as it is also unlocked.
     #[inline]
     pub(super) fn free(&self) {
         // ORDERING: pairs with the Acquire load in `claim`.

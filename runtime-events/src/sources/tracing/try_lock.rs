@@ -1,5 +1,5 @@
-//! A lock that nobody waits for, so unlocking is a plain store. A `Mutex` would cost each span
-//! twice as many atomic exchanges.
+//! A lock that is never waited for, so unlocking is a plain store. A `Mutex` would cost each span
+//! twice as many atomic read-modify-writes.
 
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
@@ -11,38 +11,38 @@ const LOCKED: u32 = 1;
 
 #[derive(Default)]
 pub(super) struct TryLock<T> {
-    /// Counts each locking and unlocking, so it is odd while the lock is held.
-    turns: AtomicU32,
+    /// Incremented on each lock and unlock, so it is odd while the lock is held.
+    version: AtomicU32,
     value: UnsafeCell<T>,
 }
 
 // SAFETY: the value is reached only through a `Locked`, of which there is one at a time.
 unsafe impl<T: Send> Sync for TryLock<T> {}
 
-/// The marker makes it `Sync` only if `T` is.
+/// The lock's guard. The `PhantomData` makes it `Sync` only if `T` is.
 pub(super) struct Locked<'a, T>(&'a TryLock<T>, PhantomData<&'a mut T>);
 
 impl<T> TryLock<T> {
     #[inline]
     pub(super) fn is_locked(&self) -> bool {
-        // ORDERING: as in `try_lock`.
-        self.turns.load(Acquire) & LOCKED != 0
+        // ORDERING: pairs with the Release store in `drop`, as in `try_lock`.
+        self.version.load(Acquire) & LOCKED != 0
     }
 
     #[inline]
     pub(super) fn try_lock(&self) -> Option<Locked<'_, T>> {
         // ORDERING: pairs with the Release store in `drop`, so we see what the last holder wrote.
-        (self.turns.fetch_or(LOCKED, Acquire) & LOCKED == 0).then(|| Locked(self, PhantomData))
+        (self.version.fetch_or(LOCKED, Acquire) & LOCKED == 0).then(|| Locked(self, PhantomData))
     }
 
-    /// Locks if `holds`, and nobody else has had the lock since that was asked. To lock first and
-    /// ask then would make a rightful user find it taken.
+    /// Locks if `test` returns true and no other thread has held the lock since the test began.
+    /// Locking before the test could make the slot's rightful user find the lock taken.
     #[inline]
-    pub(super) fn try_lock_if(&self, holds: impl FnOnce() -> bool) -> Option<Locked<'_, T>> {
-        // ORDERING: both as in `try_lock`.
-        let turns = self.turns.load(Acquire);
-        let take = || self.turns.compare_exchange(turns, turns | LOCKED, Acquire, Relaxed).is_ok();
-        (turns & LOCKED == 0 && holds() && take()).then(|| Locked(self, PhantomData))
+    pub(super) fn try_lock_if(&self, test: impl FnOnce() -> bool) -> Option<Locked<'_, T>> {
+        // ORDERING: both Acquires pair with the Release store in `drop`, as in `try_lock`.
+        let seen = self.version.load(Acquire);
+        let take = || self.version.compare_exchange(seen, seen | LOCKED, Acquire, Relaxed).is_ok();
+        (seen & LOCKED == 0 && test() && take()).then(|| Locked(self, PhantomData))
     }
 }
 
@@ -67,9 +67,9 @@ impl<T> DerefMut for Locked<'_, T> {
 impl<T> Drop for Locked<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        let turns = &self.0.turns;
+        let version = &self.0.version;
         // ORDERING: pairs with the Acquire in `try_lock`, `try_lock_if` and `is_locked`.
-        turns.store(turns.load(Relaxed).wrapping_add(1), Release);
+        version.store(version.load(Relaxed).wrapping_add(1), Release);
     }
 }
 
@@ -78,7 +78,7 @@ mod tests {
     use super::TryLock;
 
     #[test]
-    fn a_condition_that_another_holder_may_have_outdated_does_not_lock() {
+    fn try_lock_if_fails_when_the_lock_was_taken_during_the_test() {
         let lock = TryLock::<()>::default();
         assert!(lock.try_lock_if(|| lock.try_lock().is_some()).is_none());
         assert!(lock.try_lock_if(|| false).is_none() && !lock.is_locked());

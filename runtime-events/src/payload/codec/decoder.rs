@@ -1,44 +1,44 @@
-//! What an [`EventPayload`] reads from.
+//! The input of [`EventPayload::decode`].
 //!
-//! The bytes are always laid out as the reading type expects: under version skew, `plan` converts
-//! them first. What is borrowed then comes from the record all the same, by way of [`Shift`]s.
+//! The bytes always have the layout that the decoded type expects: if the schemas differ, `plan`
+//! converts them first. Borrowed values still point into the record, located through [`Shift`]s.
 
 use super::interned::intern;
 use super::{DecodeError, EventPayload};
 use crate::format::schema::{MAX_VALUE_DEPTH, has_wide_index};
 
-/// From offset `converted` on, the converted bytes are the record's from offset `original` on.
+/// Maps converted bytes back to the record: offset `converted` onwards matches `original` onwards.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Shift {
-    pub(super) converted: usize,
-    pub(super) original: usize,
+pub(crate) struct Shift {
+    pub(crate) converted: usize,
+    pub(crate) original: usize,
 }
 
-/// Where [`EventPayload::decode`] reads. What it returns may borrow from the record for `'a`.
+/// The input of [`EventPayload::decode`]. Decoded values may borrow from the record for `'a`.
 #[derive(Debug)]
 pub struct Decoder<'a, 'b> {
     rest: &'b [u8],
-    /// How many bytes there were at first.
+    /// The initial length of `rest`.
     len: usize,
-    /// The record's bytes; `None` while decoding a value that has to outlive them.
+    /// The record's bytes, or `None` while decoding a value that must outlive them.
     record: Option<&'a [u8]>,
     shifts: &'b [Shift],
     depth: usize,
-    /// The payload is one opaque value.
+    /// Whether the whole payload is one opaque value, and so has no length prefix.
     bare: bool,
 }
 
 impl<'a, 'b> Decoder<'a, 'b> {
     #[inline]
-    pub(super) fn new(bytes: &'b [u8], record: &'a [u8], shifts: &'b [Shift], bare: bool) -> Self {
+    pub(crate) fn new(bytes: &'b [u8], record: &'a [u8], shifts: &'b [Shift], bare: bool) -> Self {
         Self { rest: bytes, len: bytes.len(), record: Some(record), shifts, depth: 0, bare }
     }
 
-    /// Reads a `T` to build another value from. To keep what it borrows, call `T::decode` instead.
+    /// Reads a `T` to build another value from. To borrow from the record, use `T::decode`.
     ///
     /// # Errors
     ///
-    /// Fails if the next bytes are no `T`.
+    /// Fails if the next bytes are not a valid `T`.
     #[inline]
     pub fn read<T: EventPayload>(&mut self) -> Result<T::Of<'b>, DecodeError> {
         let rest = self.rest;
@@ -55,10 +55,10 @@ impl<'a, 'b> Decoder<'a, 'b> {
     /// Fails if the payload ends too soon.
     #[inline]
     pub fn opaque(&mut self) -> Result<&'b [u8], DecodeError> {
-        if self.bare { Ok(std::mem::take(&mut self.rest)) } else { self.counted() }
+        if self.bare { Ok(std::mem::take(&mut self.rest)) } else { self.length_prefixed() }
     }
 
-    /// Decodes a field whose type has no lifetime to borrow for.
+    /// Decodes a field whose type has no lifetime parameter, and so cannot borrow from the record.
     #[doc(hidden)]
     #[inline]
     pub fn __owned<T>(
@@ -72,7 +72,7 @@ impl<'a, 'b> Decoder<'a, 'b> {
         value
     }
 
-    /// Reads which variant of an enum follows: an index below `variants`.
+    /// Reads an enum's variant index, which must be less than `variants`.
     #[doc(hidden)]
     #[inline]
     pub fn __variant(&mut self, variants: usize) -> Result<usize, DecodeError> {
@@ -83,20 +83,20 @@ impl<'a, 'b> Decoder<'a, 'b> {
 
     /// How many bytes have been read.
     #[inline]
-    pub(super) fn offset(&self) -> usize {
+    pub(crate) fn offset(&self) -> usize {
         self.len - self.rest.len()
     }
 
-    /// By reference, since an array in a `Result` is moved in odd pieces.
+    /// Returns a reference, since an array inside a `Result` is copied in inefficient pieces.
     #[inline]
-    pub(super) fn array<const N: usize>(&mut self) -> Result<&'b [u8; N], DecodeError> {
+    pub(crate) fn array<const N: usize>(&mut self) -> Result<&'b [u8; N], DecodeError> {
         let (bytes, rest) = self.rest.split_first_chunk().ok_or_else(ends_too_soon)?;
         self.rest = rest;
         Ok(bytes)
     }
 
     #[inline]
-    pub(super) fn take(&mut self, len: usize) -> Result<&'b [u8], DecodeError> {
+    pub(crate) fn take(&mut self, len: usize) -> Result<&'b [u8], DecodeError> {
         let (bytes, rest) = self.rest.split_at_checked(len).ok_or_else(ends_too_soon)?;
         self.rest = rest;
         Ok(bytes)
@@ -109,36 +109,35 @@ impl<'a, 'b> Decoder<'a, 'b> {
 
     /// Reads the count of a sequence or map, whose items each take at least a byte.
     #[inline]
-    pub(super) fn item_count(&mut self) -> Result<usize, DecodeError> {
+    pub(crate) fn item_count(&mut self) -> Result<usize, DecodeError> {
         let count = self.count()?;
         if count <= self.rest.len() { Ok(count) } else { Err(ends_too_soon()) }
     }
 
-    /// Reads a count and that many bytes.
     #[inline]
-    pub(super) fn counted(&mut self) -> Result<&'b [u8], DecodeError> {
+    pub(crate) fn length_prefixed(&mut self) -> Result<&'b [u8], DecodeError> {
         let len = self.count()?;
         self.take(len)
     }
 
     #[inline]
-    pub(super) fn can_lend(&self) -> bool {
+    pub(crate) fn can_borrow(&self) -> bool {
         self.record.is_some()
     }
 
-    /// Like [`Self::counted`], but the bytes are the record's own, or a copy that outlives it.
+    /// Like [`Self::length_prefixed`], but borrows from the record, or else interns the bytes.
     #[inline(always)]
-    pub(super) fn lend(&mut self) -> Result<&'a [u8], DecodeError> {
-        let bytes = self.counted()?;
+    pub(crate) fn borrow_bytes(&mut self) -> Result<&'a [u8], DecodeError> {
+        let bytes = self.length_prefixed()?;
         let Some(record) = self.record else { return intern(bytes) };
         let (len, end) = (bytes.len(), self.offset());
         let end = if self.shifts.is_empty() { end } else { original_end(self.shifts, end) };
         record.get(end.wrapping_sub(len)..end).ok_or_else(ends_too_soon)
     }
 
-    /// Runs `decode` that many `levels` further down, unless that is too deep.
+    /// Runs `decode` `levels` deeper, or fails if that exceeds the depth limit.
     #[inline]
-    pub(super) fn nested<T>(
+    pub(crate) fn nested<T>(
         &mut self,
         levels: usize,
         decode: impl FnOnce(&mut Self) -> Result<T, DecodeError>,
@@ -150,19 +149,19 @@ impl<'a, 'b> Decoder<'a, 'b> {
     }
 
     #[inline]
-    pub(super) fn descend(&mut self, levels: usize) -> Result<(), DecodeError> {
+    pub(crate) fn descend(&mut self, levels: usize) -> Result<(), DecodeError> {
         self.depth += levels;
         if self.depth <= MAX_VALUE_DEPTH { Ok(()) } else { Err(too_deep()) }
     }
 
     #[inline]
-    pub(super) fn ascend(&mut self, levels: usize) {
+    pub(crate) fn ascend(&mut self, levels: usize) {
         self.depth -= levels;
     }
 
     /// Reads an item of a sequence, map or array.
     #[inline]
-    pub(super) fn item<T>(
+    pub(crate) fn item<T>(
         &mut self,
         decode: impl FnOnce(&mut Self) -> Result<T, DecodeError>,
     ) -> Result<T, DecodeError> {
@@ -172,21 +171,21 @@ impl<'a, 'b> Decoder<'a, 'b> {
         Ok(item)
     }
 
-    /// Steps over the byte that follows an item which began at `start` and took none.
+    /// Skips the padding byte that follows an empty item. The item began at `start`.
     #[inline]
-    pub(super) fn end_item(&mut self, start: usize) -> Result<(), DecodeError> {
+    pub(crate) fn end_item(&mut self, start: usize) -> Result<(), DecodeError> {
         self.take(usize::from(self.offset() == start)).map(drop)
     }
 
     /// Reads a count and the items, each of which nests `levels` deep.
     #[inline]
-    pub(super) fn sequence<T>(
+    pub(crate) fn sequence<T>(
         &mut self,
         levels: usize,
         decode: impl Fn(&mut Self) -> Result<T, DecodeError>,
     ) -> Result<Vec<T>, DecodeError> {
         let count = self.item_count()?;
-        // Counts can lie at every level of a recursive type, so they reserve only so much.
+        // A corrupt count can recur at every level of a recursive type, so cap the reservation.
         let mut items = Vec::with_capacity(count.min(1024 / size_of::<T>().max(1)));
         for _ in 0..count {
             self.descend(levels)?;
@@ -197,7 +196,7 @@ impl<'a, 'b> Decoder<'a, 'b> {
     }
 }
 
-/// Where in the record a piece ends that ends at `end` in the converted bytes.
+/// Maps the end offset of a value in the converted bytes to its end offset in the record.
 fn original_end(shifts: &[Shift], end: usize) -> usize {
     let earlier = &shifts[..shifts.partition_point(|shift| shift.converted < end)];
     earlier.last().map_or(end, |shift| end - shift.converted + shift.original)

@@ -1,40 +1,39 @@
-//! What an [`EventPayload`] writes to, and how text and sequences give way when room runs out.
+//! The output of [`EventPayload::encode`], and how it shortens strings and sequences to fit.
 
 use std::{fmt, io};
 
 use super::EventPayload;
 use super::buffer::Buffer;
-use super::formatted::{MAX_DISCARDED_BYTES, format_into};
-use super::texts::{Texts, whole_characters};
+use super::format_cache::{FormatCache, MAX_DISCARDED_BYTES, floor_char_boundary, format_into};
 use crate::format::schema::{MAX_VALUE_DEPTH, has_wide_index};
 
-/// Bytes of the count before text, a sequence, a map or nested opaque bytes.
+/// The size of the count that precedes a string, a sequence, a map or nested opaque bytes.
 const COUNT_BYTES: usize = 2;
 
-/// Where [`EventPayload::encode`] writes: a buffer on the emitting thread's stack.
+/// The output of [`EventPayload::encode`]: a buffer on the emitting thread's stack.
 ///
-/// Writing never fails. A payload that outgrows the buffer is shortened or left out.
+/// Writing never fails. A payload that is too large for the buffer is shortened or omitted.
 pub struct Encoder<'a> {
-    pub(super) buffer: Buffer<'a>,
-    /// Something did not fit, so the bytes are of no use.
-    pub(super) overflowed: bool,
-    /// While shortening: the most bytes that each text or sequence may take.
+    pub(crate) buffer: Buffer<'a>,
+    /// Whether a write did not fit, which makes the buffer's contents invalid.
+    pub(crate) overflowed: bool,
+    /// While shortening: the most bytes that each string or sequence may take.
     share: Option<usize>,
-    /// How many texts and sequences were held to their share.
-    pub(super) shortened: usize,
-    /// The bytes of those shares that went unused, because items and characters come whole.
-    pub(super) slack: usize,
-    pub(super) depth: usize,
-    /// The payload is one opaque value.
-    pub(super) bare: bool,
-    pub(super) texts: Option<&'a mut Texts<'a>>,
-    /// A value was to be formatted and there were no `texts`, so encoding has to start over.
-    pub(super) lacks_texts: bool,
+    /// How many strings and sequences were cut to their share.
+    pub(crate) shortened: usize,
+    /// The bytes of those shares that went unused, because items and characters are never split.
+    pub(crate) slack: usize,
+    pub(crate) depth: usize,
+    /// Whether the whole payload is one opaque value, and so has no length prefix.
+    pub(crate) bare: bool,
+    pub(crate) cache: Option<&'a mut FormatCache<'a>>,
+    /// Whether a value had to be formatted while `cache` was `None`, so encoding must start over.
+    pub(crate) needs_cache: bool,
 }
 
 impl<'a> Encoder<'a> {
     #[inline]
-    pub(super) fn new(buffer: Buffer<'a>, depth: usize, bare: bool) -> Self {
+    pub(crate) fn new(buffer: Buffer<'a>, depth: usize, bare: bool) -> Self {
         Self {
             buffer,
             overflowed: false,
@@ -43,15 +42,15 @@ impl<'a> Encoder<'a> {
             slack: 0,
             depth,
             bare,
-            texts: None,
-            lacks_texts: false,
+            cache: None,
+            needs_cache: false,
         }
     }
 
     /// Writes the bytes of a [`Type::opaque`](super::Type::opaque). Call it once for each value.
     ///
-    /// Opaque bytes are never shortened: if they do not fit, or `write` fails, they are left out
-    /// with the payload or sequence item that holds them.
+    /// Opaque bytes are never shortened. If they do not fit, or `write` fails, the whole payload or
+    /// sequence item that contains them is omitted.
     pub fn opaque(&mut self, write: impl FnOnce(&mut dyn io::Write) -> io::Result<()>) {
         let start = (!self.bare).then(|| self.open_count());
         self.overflowed |= write(&mut Sink { out: self, discarded: 0 }).is_err();
@@ -60,7 +59,7 @@ impl<'a> Encoder<'a> {
         }
     }
 
-    /// Writes which variant of an enum follows.
+    /// Writes an enum's variant index.
     #[doc(hidden)]
     #[inline]
     pub fn __variant(&mut self, index: u16, variants: usize) {
@@ -68,25 +67,28 @@ impl<'a> Encoder<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn put(&mut self, bytes: &[u8]) {
+    pub(crate) fn put(&mut self, bytes: &[u8]) {
         self.overflowed |= !self.buffer.push(bytes);
     }
 
-    /// Discards what was written, to try again with a `share` for each text and sequence.
-    pub(super) fn restart(&mut self, share: usize) {
+    /// Discards what was written, to try again with a `share` for each string and sequence.
+    pub(crate) fn restart(&mut self, share: usize) {
         self.buffer.truncate(0);
-        self.with_texts(Texts::rewind);
-        (self.overflowed, self.share, self.shortened, self.slack) = (false, Some(share), 0, 0);
+        self.with_cache(FormatCache::rewind);
+        self.overflowed = false;
+        self.share = Some(share);
+        self.shortened = 0;
+        self.slack = 0;
     }
 
     #[inline]
-    fn with_texts(&mut self, action: impl FnOnce(&mut Texts<'a>)) {
-        if let Some(texts) = &mut self.texts {
-            action(texts);
+    fn with_cache(&mut self, action: impl FnOnce(&mut FormatCache<'a>)) {
+        if let Some(cache) = &mut self.cache {
+            action(cache);
         }
     }
 
-    /// Notes that a text or sequence was cut off after `kept` bytes.
+    /// Records that a string or sequence was cut after `kept` bytes.
     #[cold]
     fn note_shortened(&mut self, kept: usize) {
         self.shortened += 1;
@@ -108,19 +110,19 @@ impl<'a> Encoder<'a> {
     }
 
     #[inline]
-    pub(super) fn text(&mut self, text: &str) {
+    pub(crate) fn text(&mut self, text: &str) {
         let kept = self.share.map_or(text, |share| crate::text::prefix(text, share));
-        self.counted(kept.as_bytes(), text.len());
+        self.length_prefixed(kept.as_bytes(), text.len());
     }
 
-    /// Writes UTF-8 that was formatted earlier, and may have lost its end then.
-    fn kept_text(&mut self, text: &[u8], is_cut: bool) {
-        let kept = self.share.map_or(text.len(), |share| whole_characters(text, share));
-        self.counted(&text[..kept], text.len() + usize::from(is_cut));
+    /// Writes UTF-8 from the format cache. `is_cut` means that the cache has already truncated it.
+    fn cached_text(&mut self, text: &[u8], is_cut: bool) {
+        let kept = self.share.map_or(text.len(), |share| floor_char_boundary(text, share));
+        self.length_prefixed(&text[..kept], text.len() + usize::from(is_cut));
     }
 
     #[inline]
-    fn counted(&mut self, kept: &[u8], whole_len: usize) {
+    fn length_prefixed(&mut self, kept: &[u8], whole_len: usize) {
         if kept.len() < whole_len {
             self.note_shortened(kept.len());
         }
@@ -128,21 +130,22 @@ impl<'a> Encoder<'a> {
         self.put(kept);
     }
 
-    /// Writes what `text` formats to. If formatting fails, the text so far stands.
+    /// Writes the formatted `text`. If formatting fails, the output so far is kept.
     pub(crate) fn formatted(&mut self, text: fmt::Arguments<'_>) {
-        // An overflow skips other values too, after which `texts` would be out of step.
+        // After an overflow other values are skipped too, so the cache would get out of step.
         if self.overflowed {
             return;
         }
-        let Some(texts) = self.texts.take() else {
-            (self.lacks_texts, self.overflowed) = (true, true);
+        let Some(cache) = self.cache.take() else {
+            self.needs_cache = true;
+            self.overflowed = true;
             return;
         };
-        match texts.next(text) {
-            Some((kept, is_cut)) => self.kept_text(kept, is_cut),
+        match cache.next(text) {
+            Some((kept, is_cut)) => self.cached_text(kept, is_cut),
             None => self.formatted_in_place(text),
         }
-        self.texts = Some(texts);
+        self.cache = Some(cache);
     }
 
     fn formatted_in_place(&mut self, text: fmt::Arguments<'_>) {
@@ -163,9 +166,9 @@ impl<'a> Encoder<'a> {
         self.close_count(start, self.buffer.len() - start);
     }
 
-    /// Runs `encode` that many `levels` further down, unless that is too deep or already in vain.
+    /// Runs `encode` `levels` deeper, unless that is too deep or the buffer has overflowed.
     #[inline]
-    pub(super) fn nested(&mut self, levels: usize, encode: impl FnOnce(&mut Self)) {
+    pub(crate) fn nested(&mut self, levels: usize, encode: impl FnOnce(&mut Self)) {
         self.depth += levels;
         self.overflowed |= self.depth > MAX_VALUE_DEPTH;
         if !self.overflowed {
@@ -174,10 +177,10 @@ impl<'a> Encoder<'a> {
         self.depth -= levels;
     }
 
-    /// Writes an item of a sequence, map or array. It takes at least a byte, so that a reader's work
-    /// is bounded by the payload's size.
+    /// Writes an item of a sequence, map or array. An empty item is padded to one byte, so that a
+    /// consumer's work is bounded by the payload's size.
     #[inline]
-    pub(super) fn item(&mut self, encode: impl FnOnce(&mut Self)) {
+    pub(crate) fn item(&mut self, encode: impl FnOnce(&mut Self)) {
         let start = self.buffer.len();
         encode(self);
         if self.buffer.len() == start {
@@ -186,11 +189,11 @@ impl<'a> Encoder<'a> {
     }
 
     #[inline]
-    pub(super) fn slice<T: EventPayload>(&mut self, items: &[T]) {
+    pub(crate) fn slice<T: EventPayload>(&mut self, items: &[T]) {
         match T::__as_bytes(items) {
             Some(bytes) => {
                 let kept = self.share.and_then(|share| bytes.get(..share)).unwrap_or(bytes);
-                self.counted(kept, bytes.len());
+                self.length_prefixed(kept, bytes.len());
             }
             None => self.sequence(T::TYPE.levels, items, T::encode),
         }
@@ -198,7 +201,7 @@ impl<'a> Encoder<'a> {
 
     /// Writes a count and the items, each of which nests `levels` deep.
     #[inline]
-    pub(super) fn sequence<I: Copy>(
+    pub(crate) fn sequence<I: Copy>(
         &mut self,
         levels: usize,
         items: impl IntoIterator<Item = I>,
@@ -210,7 +213,7 @@ impl<'a> Encoder<'a> {
         }
         let encode =
             |item, out: &mut Self| out.nested(levels, |out| out.item(|out| encode(item, out)));
-        self.with_texts(|texts| texts.open_sequences += 1);
+        self.with_cache(|cache| cache.open_sequences += 1);
         let count = match self.share {
             Some(share) => self.items_within(share, items, encode),
             None => {
@@ -221,11 +224,11 @@ impl<'a> Encoder<'a> {
                 written.count()
             }
         };
-        self.with_texts(|texts| texts.open_sequences -= 1);
+        self.with_cache(|cache| cache.open_sequences -= 1);
         self.close_count(start, count);
     }
 
-    /// Writes as many whole items as fit in `share` bytes; if none does, the first, shortened.
+    /// Writes as many whole items as fit in `share` bytes or, if none does, a shortened first item.
     #[cold]
     fn items_within<I: Copy>(
         &mut self,
@@ -234,7 +237,7 @@ impl<'a> Encoder<'a> {
         encode: impl Fn(I, &mut Self),
     ) -> usize {
         let (start, limit) = (self.buffer.len(), self.buffer.narrow(share));
-        let before = (self.shortened, self.slack);
+        let (shortened, slack) = (self.shortened, self.slack);
         let attempt = |out: &mut Self, item, share| {
             let start = out.buffer.len();
             out.share = share;
@@ -248,7 +251,7 @@ impl<'a> Encoder<'a> {
         let (mut count, mut is_cut) = (0, false);
         for item in items {
             is_cut = !attempt(self, item, None);
-            // The item's own texts and sequences have to divide the share: try for one, then several.
+            // The item's own strings and sequences divide the share: assume one, then several.
             let mut inner_shares =
                 [share / 2, share / 8].into_iter().filter(|_| count == 0 && share > 0);
             count +=
@@ -257,7 +260,9 @@ impl<'a> Encoder<'a> {
                 break;
             }
         }
-        (self.share, (self.shortened, self.slack)) = (Some(share), before);
+        self.share = Some(share);
+        self.shortened = shortened;
+        self.slack = slack;
         if is_cut {
             self.note_shortened(self.buffer.len() - start);
         }
@@ -272,7 +277,7 @@ impl fmt::Debug for Encoder<'_> {
     }
 }
 
-/// Hides a full record from the writer, as [`format_into`] does.
+/// Discards writes after an overflow instead of failing them, as [`format_into`] does.
 struct Sink<'e, 'a> {
     out: &'e mut Encoder<'a>,
     discarded: usize,

@@ -2,14 +2,12 @@
 
 use std::fmt::{self, Write};
 
-use super::value_text::Escaped;
-
-/// The most field names that an error shows. A recursive type can have hundreds.
+/// The most field names that an error shows. A recursive type's path can have hundreds.
 const MAX_PATH: usize = 16;
 
-/// A record's payload does not decode: its bytes are bad, or its schema does not match the type.
+/// A record's payload could not be decoded: it is corrupt, or its schema does not match the type.
 ///
-/// It displays as one line that names the event and the field. The cursor is unharmed.
+/// The error displays as one line that names the event and the field. The cursor remains usable.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DecodeError(Box<Details>);
 
@@ -22,7 +20,7 @@ struct Details {
 }
 
 impl DecodeError {
-    /// An error of a hand-written decoder. The event and the field are added for it.
+    /// Creates an error in a hand-written decoder. The library adds the event and field names.
     #[cold]
     #[must_use]
     pub fn custom(cause: impl fmt::Display) -> Self {
@@ -33,9 +31,9 @@ impl DecodeError {
         &self.0.cause
     }
 
-    /// Notes that the error arose inside this field or variant.
+    /// Records that the error occurred inside the field or variant `name`.
     #[cold]
-    pub(super) fn in_field(mut self, name: &str) -> Self {
+    pub(crate) fn in_field(mut self, name: &str) -> Self {
         if self.0.path.len() == MAX_PATH {
             self.0.path.remove(0);
         }
@@ -43,9 +41,9 @@ impl DecodeError {
         self
     }
 
-    /// Like [`Self::in_field`], for names from the outermost inwards.
+    /// Like [`Self::in_field`], for several names, outermost first.
     #[cold]
-    pub(super) fn in_fields(self, path: &[impl AsRef<str>]) -> Self {
+    pub(crate) fn in_fields(self, path: &[impl AsRef<str>]) -> Self {
         path.iter().rev().fold(self, |error, name| error.in_field(name.as_ref()))
     }
 
@@ -75,3 +73,15 @@ impl fmt::Display for DecodeError {
 }
 
 impl std::error::Error for DecodeError {}
+
+/// Displays untrusted text without quotes, escaping unprintable characters.
+pub(crate) struct Escaped<'a>(pub(crate) &'a str);
+
+impl fmt::Display for Escaped<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.chars().try_for_each(|character| match character {
+            ' '..='~' => f.write_char(character),
+            _ => write!(f, "{}", character.escape_debug()),
+        })
+    }
+}

@@ -1,45 +1,46 @@
-//! Formats each value of a record once, however often shortening encodes the record.
+//! Formats each value of a record only once, however many times shortening encodes the record.
 //!
-//! Some values can be formatted only once, such as one that drains an iterator.
+//! Some values cannot be formatted twice, such as one that drains an iterator.
 
 use std::fmt;
 use std::mem::MaybeUninit;
 
 use super::buffer::Buffer;
-use super::formatted::format_into;
 use crate::format::record::MAX_PAYLOAD_BYTES;
 
-/// Any further value is formatted each time.
+/// Values beyond this many are not cached, and are formatted in every round.
 const MAX_TEXTS: usize = 64;
+/// How much output is discarded before the value that produces it gets a write error.
+pub(super) const MAX_DISCARDED_BYTES: usize = 1 << 20;
 
-/// The formatted values of one record, end to end. Together they take no more than a payload could.
-pub(super) struct Texts<'a> {
+/// The formatted values of one record, concatenated. Together they are no larger than a payload.
+pub(crate) struct FormatCache<'a> {
     bytes: Buffer<'a>,
     lens: [u16; MAX_TEXTS],
-    /// A bit for each text that has lost its end.
+    /// One bit for each text, set if the text was truncated.
     cut: u64,
     count: usize,
-    /// Which text this round of encoding comes to next.
+    /// The index of the next text in this round of encoding.
     next: usize,
-    /// How many sequences the encoder is inside. Their items differ from round to round, so the
-    /// texts in them are not kept.
+    /// How many sequences the encoder is inside. Texts inside a sequence are not cached, because
+    /// the number of items encoded differs between rounds.
     pub(super) open_sequences: usize,
 }
 
-impl<'a> Texts<'a> {
+impl<'a> FormatCache<'a> {
     #[inline]
-    pub(super) fn new(words: &'a mut [MaybeUninit<u64>]) -> Self {
+    pub(crate) fn new(words: &'a mut [MaybeUninit<u64>]) -> Self {
         let bytes = Buffer::new(words);
         Self { bytes, lens: [0; MAX_TEXTS], cut: 0, count: 0, next: 0, open_sequences: 0 }
     }
 
-    /// Begins a round of encoding, which comes to the same texts in the same order.
+    /// Begins a round of encoding, which visits the same texts in the same order.
     pub(super) fn rewind(&mut self) {
         self.next = 0;
     }
 
-    /// The next text, formatted now if this is the first time, and whether it has lost its end.
-    /// `None` if it cannot be kept.
+    /// Returns the next text, formatting it on the first visit, and whether it was truncated.
+    /// Returns `None` if the text cannot be cached.
     pub(super) fn next(&mut self, text: fmt::Arguments<'_>) -> Option<(&[u8], bool)> {
         let index = self.next;
         if index == MAX_TEXTS || self.open_sequences > 0 {
@@ -58,7 +59,7 @@ impl<'a> Texts<'a> {
         self.cut & 1 << index != 0
     }
 
-    /// The bytes of the first `count` texts, were each held to `share`.
+    /// The total length of the first `count` texts, if each were limited to `share` bytes.
     fn total(&self, count: usize, share: usize) -> usize {
         self.lens[..count].iter().map(|&len| share.min(len.into())).sum()
     }
@@ -67,10 +68,10 @@ impl<'a> Texts<'a> {
     fn append(&mut self, piece: &str) -> bool {
         let last = self.count - 1;
         let mut kept = piece;
-        if piece.len() > self.bytes.room() {
+        if piece.len() > self.bytes.remaining() {
             let len = usize::from(self.lens[last]);
-            let share = self.share_beside(len + piece.len());
-            self.hold_earlier_texts_to(share);
+            let share = self.largest_share(len + piece.len());
+            self.truncate_earlier_texts(share);
             kept = crate::text::prefix(piece, share.saturating_sub(len));
         }
         let is_whole = self.bytes.push(kept.as_bytes()) && kept.len() == piece.len();
@@ -79,9 +80,9 @@ impl<'a> Texts<'a> {
         is_whole
     }
 
-    /// The largest share at which the earlier texts fit beside a last one of `wanted` bytes.
+    /// The largest share at which all texts fit, if the last one is `wanted` bytes long.
     #[cold]
-    fn share_beside(&self, wanted: usize) -> usize {
+    fn largest_share(&self, wanted: usize) -> usize {
         let fits =
             |share| self.total(self.count - 1, share) + wanted.min(share) <= MAX_PAYLOAD_BYTES;
         let bits = (0..=MAX_PAYLOAD_BYTES.ilog2()).rev().map(|bit| 1 << bit);
@@ -89,23 +90,49 @@ impl<'a> Texts<'a> {
     }
 
     #[cold]
-    fn hold_earlier_texts_to(&mut self, share: usize) {
+    fn truncate_earlier_texts(&mut self, share: usize) {
         let (mut from, mut to) = (0, 0);
         for index in 0..self.count {
             let (bytes, len) = (self.bytes.written(), usize::from(self.lens[index]));
             let is_last = index + 1 == self.count;
-            let kept = if is_last { len } else { whole_characters(&bytes[from..][..len], share) };
+            let kept =
+                if is_last { len } else { floor_char_boundary(&bytes[from..][..len], share) };
             bytes.copy_within(from..from + kept, to);
             self.lens[index] = kept as u16;
             self.cut |= u64::from(kept < len) << index;
-            (from, to) = (from + len, to + kept);
+            from += len;
+            to += kept;
         }
         self.bytes.truncate(to);
     }
 }
 
-/// How many bytes of UTF-8 are left when it is cut to `max_bytes`, between characters.
-pub(super) fn whole_characters(text: &[u8], max_bytes: usize) -> usize {
+/// Passes the pieces of `text` to `keep` until that returns false, then discards the rest.
+///
+/// Discarding is not reported as an error: formatting to a `String` never fails, so some impls
+/// unwrap. Only a huge or endless value gets an error, which bounds the time that a probe takes.
+pub(super) fn format_into(text: fmt::Arguments<'_>, keep: impl FnMut(&str) -> bool) {
+    struct Sink<F> {
+        keep: F,
+        discarded: Option<usize>,
+    }
+
+    impl<F: FnMut(&str) -> bool> fmt::Write for Sink<F> {
+        fn write_str(&mut self, piece: &str) -> fmt::Result {
+            match &mut self.discarded {
+                None => self.discarded = (!(self.keep)(piece)).then_some(0),
+                Some(bytes) if *bytes > MAX_DISCARDED_BYTES => return Err(fmt::Error),
+                Some(bytes) => *bytes += piece.len(),
+            }
+            Ok(())
+        }
+    }
+
+    let _ = fmt::write(&mut Sink { keep, discarded: None }, text);
+}
+
+/// The largest character boundary in the UTF-8 `text` that is at most `max_bytes`.
+pub(super) fn floor_char_boundary(text: &[u8], max_bytes: usize) -> usize {
     let begins_character = |&at: &usize| text.get(at).is_none_or(|byte| byte & 0xc0 != 0x80);
     (0..=max_bytes.min(text.len())).rev().find(begins_character).unwrap_or(0)
 }

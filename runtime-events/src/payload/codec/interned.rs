@@ -1,7 +1,7 @@
-//! Where a decoded `&'static str` points, since it outlives its record.
+//! Storage for decoded `&'static str`s and `&'static [u8]`s, which must outlive their record.
 //!
-//! A program has only so many such texts, so each is kept once and for good. The bound is for files
-//! that say otherwise.
+//! A program has few such values, so each is stored once and never freed. The limit protects
+//! against a file that holds more.
 
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
@@ -9,34 +9,34 @@ use std::sync::{Mutex, PoisonError};
 use super::DecodeError;
 
 const MAX_BYTES: usize = 16 << 20;
-/// About what the set and the allocator spend on an entry.
+/// The approximate overhead of an entry in the set and the allocator.
 const ENTRY_BYTES: usize = 48;
 
-static INTERNED: Mutex<Interned> = Mutex::new(Interned { kept: BTreeSet::new(), room: MAX_BYTES });
+static INTERNED: Mutex<Interner> = Mutex::new(Interner { set: BTreeSet::new(), room: MAX_BYTES });
 
-struct Interned {
-    kept: BTreeSet<&'static [u8]>,
+struct Interner {
+    set: BTreeSet<&'static [u8]>,
     room: usize,
 }
 
-impl Interned {
-    fn keep(&mut self, bytes: &[u8]) -> Option<&'static [u8]> {
-        if let Some(kept) = self.kept.get(bytes) {
-            return Some(kept);
+impl Interner {
+    fn intern(&mut self, bytes: &[u8]) -> Option<&'static [u8]> {
+        if let Some(existing) = self.set.get(bytes) {
+            return Some(existing);
         }
         self.room = self.room.checked_sub(bytes.len() + ENTRY_BYTES)?;
-        let kept: &[u8] = Box::leak(bytes.into());
-        self.kept.insert(kept);
-        Some(kept)
+        let copy: &[u8] = Box::leak(bytes.into());
+        self.set.insert(copy);
+        Some(copy)
     }
 }
 
 #[cold]
 pub(super) fn intern(bytes: &[u8]) -> Result<&'static [u8], DecodeError> {
-    INTERNED.lock().unwrap_or_else(PoisonError::into_inner).keep(bytes).ok_or_else(|| {
+    INTERNED.lock().unwrap_or_else(PoisonError::into_inner).intern(bytes).ok_or_else(|| {
         DecodeError::custom(format_args!(
-            "`'static` references already keep {} MiB of different values; give this one a lifetime \
-             parameter (a hand-written decoder borrows for a moment with `Decoder::read`)",
+            "decoded `'static` references have reached their limit of {} MiB; give this one a \
+             lifetime parameter, or borrow it temporarily with `Decoder::read`",
             MAX_BYTES >> 20
         ))
     })
@@ -47,11 +47,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn keeps_each_value_once_until_it_is_full() {
-        let mut interned = Interned { kept: BTreeSet::new(), room: 2 * (ENTRY_BYTES + 1) };
-        let first = interned.keep(b"a").unwrap();
-        assert_eq!(interned.keep(b"b").unwrap(), b"b");
-        assert_eq!(interned.keep(b"c"), None);
-        assert!(std::ptr::eq(interned.keep(b"a").unwrap(), first));
+    fn stores_each_value_once_until_full() {
+        let mut interned = Interner { set: BTreeSet::new(), room: 2 * (ENTRY_BYTES + 1) };
+        let first = interned.intern(b"a").unwrap();
+        assert_eq!(interned.intern(b"b").unwrap(), b"b");
+        assert_eq!(interned.intern(b"c"), None);
+        assert!(std::ptr::eq(interned.intern(b"a").unwrap(), first));
     }
 }

@@ -1,54 +1,27 @@
-//! What a record carries, and the parts of a hand-written [`EventPayload`].
-//!
-//! Most types need only `#[derive(EventPayload)]`. `docs/payloads.md` is the guide, and gives the bytes.
+//! The [`EventPayload`] trait and the types in its signatures, which all refer to each other.
 
 mod buffer;
 mod decoder;
-mod derived;
-mod describe;
-mod encode;
 mod encoder;
 mod error;
-mod fields;
-mod formatted;
-mod impls;
+mod format_cache;
 mod interned;
-mod json;
-mod plan;
-mod schema;
-mod texts;
 mod ty;
-mod value;
-mod value_reader;
-mod value_text;
 
+pub(super) use buffer::Buffer;
 pub use decoder::Decoder;
+pub(super) use decoder::Shift;
 pub use encoder::Encoder;
-pub use formatted::{Debugged, Displayed};
-pub use ty::Type;
-
-pub(crate) use internal::*;
-
-/// What the rest of the crate and generated code use.
-pub(crate) mod internal {
-    pub use super::derived::{NoDefault, Skipped, in_field};
-    pub use super::describe::{describe, describe_struct};
-    pub use super::encode::{Encoded, Fit, int_word, with_encoded, with_encoded_by};
-    #[cfg(any(feature = "log", feature = "tracing"))]
-    pub use super::encode::{FLAT_LEVELS, with_encoded_texts};
-    pub use super::error::DecodeError;
-    pub use super::fields::{FieldList, FieldNames, describe_fields, with_encoded_fields};
-    pub use super::formatted::{DebuggedField, DisplayedField};
-    pub use super::plan::Plan;
-    pub use super::schema::Schema;
-    pub use super::ty::{Fields, kind_of};
-    pub use super::value::Value;
-}
+pub use error::DecodeError;
+pub(super) use error::Escaped;
+pub(super) use format_cache::FormatCache;
+pub use ty::{Fields, Type, kind_of};
+pub(super) use ty::{Shape, deferred, max};
 
 /// A type that records can carry.
 ///
-/// Derive it, or write it by hand in one of two ways. With a schema, `encode` and `decode` go through
-/// the types that [`TYPE`](Self::TYPE) lists, in order, and any tool can show the fields:
+/// Derive this trait, or implement it in one of two ways. With a schema, `encode` and `decode`
+/// handle the types that [`TYPE`](Self::TYPE) lists, in order, and any tool can show the fields:
 ///
 /// ```
 /// use runtime_events::payload::{Decoder, Encoder, Type};
@@ -69,8 +42,8 @@ pub(crate) mod internal {
 /// }
 /// ```
 ///
-/// An opaque type chooses its own bytes. Tools show only those, and it can exchange custom events
-/// with an OCaml program:
+/// An opaque type defines its own encoding. Tools can show only its raw bytes, but such a type can
+/// exchange custom events with an OCaml program:
 ///
 /// ```
 /// # use runtime_events::payload::{Decoder, Encoder, Type};
@@ -95,31 +68,31 @@ pub(crate) mod internal {
             `display`, `debug`, `skip` or `with = module`; or in `fields(..)` write `%` or `?`"
 )]
 pub trait EventPayload: Sized {
-    /// This type with `'a` for its lifetimes: what is decoded from a record that lives for `'a`.
+    /// The decoded form: this type with each lifetime replaced by the record's lifetime, `'a`.
     type Of<'a>: 'a;
 
-    /// What `encode` writes. It becomes the event's schema, and decides its kind.
+    /// Describes what `encode` writes. Determines the event's schema and its kind.
     const TYPE: Type;
 
-    /// Writes the value. This runs on the emitting thread before its ring is touched, so it may emit
-    /// or panic. It may run several times for one record, as when a payload has to be shortened.
+    /// Writes the value. Runs on the emitting thread before the ring is touched, so it may emit
+    /// events or panic. May run several times per record, for example to shorten the payload.
     fn encode(&self, out: &mut Encoder<'_>);
 
     /// Reads what `encode` wrote.
     ///
     /// # Errors
     ///
-    /// Fails if the bytes are no value of this type, or if the type cannot be built from a record.
+    /// Fails if the bytes are not a valid value, or if this type can only be encoded.
     fn decode<'a>(input: &mut Decoder<'a, '_>) -> Result<Self::Of<'a>, DecodeError>;
 
-    /// The items as bytes, if that is what they are. Lets `u8` sequences be copied whole.
+    /// Returns the items as bytes if `Self` is `u8`, so that byte sequences are copied in one step.
     #[doc(hidden)]
     #[inline]
     fn __as_bytes(_items: &[Self]) -> Option<&[u8]> {
         None
     }
 
-    /// The converse of `__as_bytes`, which lets `&[u8]` borrow from a record.
+    /// The inverse of `__as_bytes`, which lets `&[u8]` borrow from a record.
     #[doc(hidden)]
     #[inline]
     fn __from_bytes(_bytes: &[u8]) -> Option<&[Self::Of<'_>]> {

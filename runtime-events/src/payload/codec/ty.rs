@@ -1,33 +1,33 @@
-//! A payload type's description as a constant, from which its kind, size and schema follow.
+//! A compile-time description of a payload type, which determines its kind, size and schema.
 
 use std::any::TypeId;
-use std::fmt;
 
 use super::EventPayload;
 use crate::format::catalog::EventKind;
 use crate::format::schema::{Scalar, has_wide_index};
 
-/// What an [`EventPayload`] writes.
+/// Describes what an [`EventPayload`] encodes.
 ///
-/// A type that is recorded as another takes that one's: `const TYPE: Type = String::TYPE`.
+/// A type that is encoded as another type reuses its description:
+/// `const TYPE: Type = String::TYPE`.
 #[derive(Clone, Copy)]
 pub struct Type {
-    pub(super) shape: Shape,
-    /// The most bytes that a value takes; `usize::MAX` if there is no bound.
-    pub(super) max_bytes: usize,
+    pub(crate) shape: Shape,
+    /// The maximum encoded size, or `usize::MAX` if there is none.
+    pub(crate) max_bytes: usize,
     /// How deep a value nests before it reaches a pointer or the items of a sequence.
-    pub(super) levels: usize,
-    /// Whether a value is formatted before that. If so, room for the texts is made at the outset.
-    pub(super) has_texts: bool,
-    /// Tells when a struct or enum comes up again.
-    pub(super) identity: Option<fn() -> TypeId>,
+    pub(crate) levels: usize,
+    /// Whether those levels contain a formatted value. If so, encoding starts with a format cache.
+    pub(crate) formats: bool,
+    /// Identifies a struct or enum, so that a schema can refer back to it.
+    pub(crate) identity: Option<fn() -> TypeId>,
 }
 
-/// A part that is looked at only at run time, since a constant cannot contain itself.
-pub(super) type Deferred = fn() -> Type;
+/// A type that is evaluated only at run time, since a constant cannot contain itself.
+pub(crate) type Deferred = fn() -> Type;
 
 #[derive(Clone, Copy)]
-pub(super) enum Shape {
+pub(crate) enum Shape {
     Scalar(Scalar),
     Option(Deferred),
     Sequence(Deferred),
@@ -37,7 +37,7 @@ pub(super) enum Shape {
     Struct(&'static str, Fields),
     Enum(&'static str, &'static [(&'static str, Fields)]),
     Opaque(&'static str),
-    /// Leaves no trace in the schema or the payload.
+    /// Transparent: appears in neither the schema nor the payload.
     Pointer(Deferred),
 }
 
@@ -46,7 +46,7 @@ pub(super) enum Shape {
 pub enum Fields {
     /// No fields and no brackets.
     Unit,
-    /// Fields in round brackets.
+    /// Fields in parentheses.
     Unnamed(&'static [Type]),
     /// Fields in braces.
     Named(&'static [(&'static str, Type)]),
@@ -61,21 +61,21 @@ impl Fields {
         }
     }
 
-    /// The sum of the fields' bytes, the most of their levels, and whether any has texts.
+    /// The fields' total `max_bytes`, their greatest `levels`, and whether any `formats`.
     const fn extent(&self) -> (usize, usize, bool) {
-        let (mut bytes, mut levels, mut has_texts, mut position) = (0usize, 0, false, 0);
+        let (mut bytes, mut levels, mut formats, mut position) = (0usize, 0, false, 0);
         while let Some(field) = self.get(position) {
             bytes = bytes.saturating_add(field.max_bytes);
             levels = max(levels, field.levels);
-            has_texts |= field.has_texts;
+            formats |= field.formats;
             position += 1;
         }
-        (bytes, levels, has_texts)
+        (bytes, levels, formats)
     }
 }
 
 impl Type {
-    /// Bytes that only the type itself understands, written with [`Encoder::opaque`](super::Encoder::opaque).
+    /// Bytes in the type's own encoding, written with [`Encoder::opaque`](super::Encoder::opaque).
     #[must_use]
     pub const fn opaque(name: &'static str) -> Self {
         Self::new(Shape::Opaque(name), usize::MAX, 0)
@@ -90,26 +90,27 @@ impl Type {
     #[doc(hidden)]
     #[must_use]
     pub const fn __struct(name: &'static str, fields: Fields) -> Self {
-        let (bytes, levels, has_texts) = fields.extent();
-        Self::new(Shape::Struct(name, fields), bytes, levels).with_texts(has_texts)
+        let (bytes, levels, formats) = fields.extent();
+        Self::new(Shape::Struct(name, fields), bytes, levels).with_formats(formats)
     }
 
     #[doc(hidden)]
     #[must_use]
     pub const fn __enum(name: &'static str, variants: &'static [(&'static str, Fields)]) -> Self {
-        let (mut most_bytes, mut most_levels, mut any_texts, mut index) = (0, 0, false, 0);
+        let (mut most_bytes, mut most_levels, mut any_formats, mut index) = (0, 0, false, 0);
         while index < variants.len() {
-            let (bytes, levels, has_texts) = variants[index].1.extent();
-            any_texts |= has_texts;
-            (most_bytes, most_levels) = (max(most_bytes, bytes), max(most_levels, levels));
+            let (bytes, levels, formats) = variants[index].1.extent();
+            any_formats |= formats;
+            most_bytes = max(most_bytes, bytes);
+            most_levels = max(most_levels, levels);
             index += 1;
         }
         let index_bytes = if has_wide_index(variants.len()) { 2 } else { 1 };
         Self::new(Shape::Enum(name, variants), most_bytes.saturating_add(index_bytes), most_levels)
-            .with_texts(any_texts)
+            .with_formats(any_formats)
     }
 
-    /// Marks this as the description of `T`.
+    /// Marks this as the description of `T`, which gives it an `identity`.
     #[doc(hidden)]
     #[must_use]
     pub const fn __of<T: EventPayload>(mut self) -> Self {
@@ -120,58 +121,58 @@ impl Type {
     }
 
     const fn new(shape: Shape, max_bytes: usize, inner_levels: usize) -> Self {
-        Self { shape, max_bytes, levels: inner_levels + 1, has_texts: false, identity: None }
+        Self { shape, max_bytes, levels: inner_levels + 1, formats: false, identity: None }
     }
 
-    pub(super) const fn with_texts(self, has_texts: bool) -> Self {
-        Self { has_texts, ..self }
+    pub(crate) const fn with_formats(self, formats: bool) -> Self {
+        Self { formats, ..self }
     }
 
-    pub(super) const fn scalar(scalar: Scalar) -> Self {
+    pub(crate) const fn scalar(scalar: Scalar) -> Self {
         Self::new(Shape::Scalar(scalar), scalar.max_bytes(), 0)
     }
 
-    pub(super) const fn option<T: EventPayload>() -> Self {
+    pub(crate) const fn option<T: EventPayload>() -> Self {
         Self::new(Shape::Option(deferred::<T>), T::TYPE.max_bytes.saturating_add(1), T::TYPE.levels)
-            .with_texts(T::TYPE.has_texts)
+            .with_formats(T::TYPE.formats)
     }
 
-    pub(super) const fn sequence<T: EventPayload>() -> Self {
+    pub(crate) const fn sequence<T: EventPayload>() -> Self {
         Self::new(Shape::Sequence(deferred::<T>), usize::MAX, 0)
     }
 
-    pub(super) const fn array<T: EventPayload>(len: usize) -> Self {
+    pub(crate) const fn array<T: EventPayload>(len: usize) -> Self {
         let bytes = max(T::TYPE.max_bytes, 1).saturating_mul(len);
         Self::new(Shape::Array(len, deferred::<T>), bytes, T::TYPE.levels)
-            .with_texts(T::TYPE.has_texts)
+            .with_formats(T::TYPE.formats)
     }
 
-    pub(super) const fn tuple(items: &'static [Type]) -> Self {
-        let (bytes, levels, has_texts) = Fields::Unnamed(items).extent();
-        Self::new(Shape::Tuple(items), bytes, levels).with_texts(has_texts)
+    pub(crate) const fn tuple(items: &'static [Type]) -> Self {
+        let (bytes, levels, formats) = Fields::Unnamed(items).extent();
+        Self::new(Shape::Tuple(items), bytes, levels).with_formats(formats)
     }
 
-    pub(super) const fn map<K: EventPayload, V: EventPayload>() -> Self {
+    pub(crate) const fn map<K: EventPayload, V: EventPayload>() -> Self {
         Self::new(Shape::Map(deferred::<K>, deferred::<V>), usize::MAX, 0)
     }
 
-    pub(super) const fn pointer<T: EventPayload>() -> Self {
+    pub(crate) const fn pointer<T: EventPayload>() -> Self {
         Self { levels: 0, ..Self::new(Shape::Pointer(deferred::<T>), usize::MAX, 0) }
     }
 
-    /// The type inside any structs of one unnamed field.
-    pub(super) const fn unwrapped(&self) -> &Self {
+    /// The type inside any newtypes.
+    pub(crate) const fn unwrapped(&self) -> &Self {
         match self.shape {
             Shape::Struct(_, Fields::Unnamed([only])) => only.unwrapped(),
             _ => self,
         }
     }
 
-    /// Whether a payload of this type is nothing but opaque bytes, which then need no length.
+    /// Whether a payload of this type is one opaque value, and so needs no length prefix.
     #[inline]
-    pub(super) fn is_bare(&self) -> bool {
+    pub(crate) fn is_bare(&self) -> bool {
         let mut current = *self;
-        // The bound is for a wrapper that contains only itself.
+        // The loop is bounded, since a newtype could contain a pointer to itself.
         for _ in 0..crate::format::schema::MAX_TYPE_DEPTH {
             match current.unwrapped().shape {
                 Shape::Pointer(target) => current = target(),
@@ -182,16 +183,7 @@ impl Type {
     }
 }
 
-impl fmt::Debug for Type {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match super::Schema::of_type(self) {
-            Ok(schema) => write!(f, "Type({schema})"),
-            Err(_) => f.write_str("Type(..)"),
-        }
-    }
-}
-
-/// The kind of an event that carries a `T` and is no span.
+/// The kind of a non-span event that carries a `T`.
 #[must_use]
 pub const fn kind_of<T: EventPayload>() -> EventKind {
     match T::TYPE.unwrapped().shape {
@@ -202,10 +194,10 @@ pub const fn kind_of<T: EventPayload>() -> EventKind {
     }
 }
 
-pub(super) fn deferred<T: EventPayload>() -> Type {
+pub(crate) fn deferred<T: EventPayload>() -> Type {
     T::TYPE.__of::<T>()
 }
 
-pub(super) const fn max(a: usize, b: usize) -> usize {
+pub(crate) const fn max(a: usize, b: usize) -> usize {
     if a > b { a } else { b }
 }

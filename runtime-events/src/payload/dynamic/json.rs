@@ -1,10 +1,10 @@
-//! A [`Value`] as JSON, by serde's conventions.
+//! Formats a [`Value`] as JSON, following serde's conventions.
 
 use std::fmt::{self, Display, Write};
 
 use super::Value;
-use super::impls::since_epoch;
-use super::value_text::separated;
+use super::text::separated;
+use crate::payload::impls::since_epoch;
 
 const ARRAY: [&str; 3] = ["[", ",", "]"];
 const OBJECT: [&str; 3] = ["{", ",", "}"];
@@ -33,7 +33,7 @@ impl Display for Json<'_> {
     }
 }
 
-/// Apart from the above, so that each level of a deep value takes little stack.
+/// A separate function, so that each level of a deeply nested value uses little stack.
 fn write_leaf(f: &mut fmt::Formatter<'_>, value: &Value) -> fmt::Result {
     match value {
         Value::Bool(value) => write!(f, "{value}"),
@@ -62,8 +62,8 @@ fn write_member(f: &mut fmt::Formatter<'_>, name: &str, value: &Value) -> fmt::R
     Json(value).fmt(f)
 }
 
-/// A key that JSON has no string for is written as its `Display` text. Its own JSON in a string
-/// would double in size for each map that is a key of another.
+/// A key that is not a JSON string is written as its `Display` text. Quoting its JSON instead would
+/// double the output for each map that is nested as a key of another.
 fn write_key(f: &mut fmt::Formatter<'_>, key: &Value) -> fmt::Result {
     match key {
         Value::Char(_) | Value::Text(_) | Value::Variant(_, None) => write_leaf(f, key),

@@ -1,30 +1,30 @@
-//! A parsed schema, and its Rust-like text.
+//! A parsed schema, and its display as Rust-like text.
 
 use std::fmt;
 use std::sync::Arc;
 
-use super::describe::describe_type;
-use super::ty::deferred;
-use super::value_text::{Escaped, separated};
-use super::{DecodeError, EventPayload, Type, Value, value_reader};
+use super::text::separated;
+use super::{Value, ValueReader};
 use crate::format::catalog::{EventKind, MAX_SCHEMA_BYTES};
 use crate::format::schema::{self, Group, MAX_TYPE_DEPTH, Node, NodeId, Scalar, Style, code};
+use crate::payload::codec::{DecodeError, Escaped, EventPayload, Type, deferred};
+use crate::payload::encode::describe_type;
 
 /// The type of an event's payload, as its producer described it. Cheap to clone.
 ///
-/// It displays as one line of Rust-like text: `Done { status: u16, path: str }`.
+/// Displays as one line of Rust-like text: `Done { status: u16, path: str }`.
 #[derive(Clone)]
 pub struct Schema(Arc<Parsed>);
 
 struct Parsed {
     bytes: Box<[u8]>,
     nodes: Vec<Node>,
-    /// The file had no schema, and this one follows from the record's kind.
+    /// Whether the file had no schema, so that this one was derived from the record's kind.
     is_assumed: bool,
 }
 
 impl Schema {
-    /// Reads a schema from a file's catalog. No bytes at all stand for `()`.
+    /// Parses a schema from a file's catalog. An empty schema means `()`.
     ///
     /// # Errors
     ///
@@ -42,12 +42,12 @@ impl Schema {
     ///
     /// # Errors
     ///
-    /// Fails if it is too large for a catalog.
+    /// Fails if the schema is too large for a catalog.
     pub fn of<T: EventPayload>() -> Result<Self, DecodeError> {
         Self::of_type(&deferred::<T>())
     }
 
-    pub(super) fn of_type(ty: &Type) -> Result<Self, DecodeError> {
+    fn of_type(ty: &Type) -> Result<Self, DecodeError> {
         let mut bytes = vec![0; MAX_SCHEMA_BYTES];
         let len = describe_type(&mut bytes, ty).ok_or_else(|| {
             DecodeError::custom(format_args!(
@@ -58,8 +58,8 @@ impl Schema {
         Self::parse(&bytes[..len])
     }
 
-    /// What to assume in a file that has no schemas, as OCaml's: an int is an `i64` that any integer
-    /// type may take if it fits, and a custom payload is opaque.
+    /// The schema to assume in a file that has none, such as OCaml's. An int is an `i64`, readable
+    /// as any integer type that can hold it, and a custom payload is opaque.
     #[must_use]
     pub fn assumed(kind: EventKind) -> Self {
         let (bytes, node): (&[u8], _) = match kind {
@@ -76,13 +76,13 @@ impl Schema {
         &self.0.bytes
     }
 
-    /// Decodes a payload. That of an int record is its word, in little-endian bytes.
+    /// Decodes a payload. An int record's payload is its word in little-endian bytes.
     ///
     /// # Errors
     ///
-    /// Fails if the bytes are no value of this type.
+    /// Fails if the bytes are not a valid value of this type.
     pub fn decode(&self, payload: &[u8]) -> Result<Value, DecodeError> {
-        value_reader::ValueReader::new(self, payload).value(0)
+        ValueReader::new(self, payload).value(0)
     }
 
     /// Whether the word of an int record of this type is signed.
@@ -91,38 +91,38 @@ impl Schema {
         matches!(self.innermost(), Node::Scalar(scalar) if scalar.is_signed_word())
     }
 
-    pub(super) fn node(&self, id: NodeId) -> &Node {
+    pub(crate) fn node(&self, id: NodeId) -> &Node {
         &self.0.nodes[id]
     }
 
-    pub(super) fn is_assumed(&self) -> bool {
+    pub(crate) fn is_assumed(&self) -> bool {
         self.0.is_assumed
     }
 
-    /// Whether a payload is nothing but opaque bytes, which then have no length before them.
-    pub(super) fn is_bare(&self) -> bool {
+    /// Whether a payload is one opaque value, and so has no length prefix.
+    pub(crate) fn is_bare(&self) -> bool {
         matches!(self.innermost(), Node::Opaque(_))
     }
 
-    /// The type that `id` wraps, if it is a struct of one unnamed field.
-    pub(super) fn wrapped(&self, id: NodeId) -> Option<NodeId> {
+    /// The type that `id` wraps, if `id` is a newtype.
+    pub(crate) fn wrapped(&self, id: NodeId) -> Option<NodeId> {
         match self.node(id) {
             Node::Struct(group) => group.wrapped(),
             _ => None,
         }
     }
 
-    /// A type, then what it wraps, and so on inwards.
-    pub(super) fn layers(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+    /// `id`, then each type inside its nested newtypes, outermost first.
+    pub(crate) fn layers(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
         std::iter::successors(Some(id), |&id| self.wrapped(id)).take(MAX_TYPE_DEPTH)
     }
 
-    pub(super) fn innermost(&self) -> &Node {
+    pub(crate) fn innermost(&self) -> &Node {
         self.node(self.layers(0).last().unwrap_or(0))
     }
 
     /// The name under which a type was declared.
-    pub(super) fn name(&self, id: NodeId) -> Option<&str> {
+    pub(crate) fn name(&self, id: NodeId) -> Option<&str> {
         match self.node(id) {
             Node::Struct(Group { name, .. }) | Node::Enum(name, _) | Node::Opaque(name) => {
                 Some(name)
@@ -131,9 +131,9 @@ impl Schema {
         }
     }
 
-    /// One of the schema's types as text.
-    pub(super) fn text(&self, id: NodeId) -> impl fmt::Display {
-        Text { schema: self, id, parent: None }
+    /// Displays one of the schema's types.
+    pub(crate) fn text(&self, id: NodeId) -> impl fmt::Display {
+        TypeText { schema: self, id, highest: None }
     }
 }
 
@@ -157,24 +157,33 @@ impl fmt::Debug for Schema {
     }
 }
 
-/// Spells a struct or enum out where the schema defines it, and names it everywhere else.
-struct Text<'a> {
-    schema: &'a Schema,
-    id: NodeId,
-    /// For a part of another type: the highest node that was written before it.
-    parent: Option<&'a std::cell::Cell<NodeId>>,
+impl fmt::Debug for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match Schema::of_type(self) {
+            Ok(schema) => write!(f, "Type({schema})"),
+            Err(_) => f.write_str("Type(..)"),
+        }
+    }
 }
 
-impl fmt::Display for Text<'_> {
+/// Displays a struct or enum in full where the schema defines it, and by name everywhere else.
+struct TypeText<'a> {
+    schema: &'a Schema,
+    id: NodeId,
+    /// The highest node displayed so far, or `None` for the outermost type.
+    highest: Option<&'a std::cell::Cell<NodeId>>,
+}
+
+impl fmt::Display for TypeText<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (schema, own) = (self.schema, std::cell::Cell::new(self.id));
         // Nodes are numbered in the order of their definitions.
-        if self.parent.is_some_and(|latest| self.id <= latest.get()) {
+        if self.highest.is_some_and(|latest| self.id <= latest.get()) {
             return Escaped(schema.name(self.id).unwrap_or("..")).fmt(f);
         }
-        let latest = self.parent.unwrap_or(&own);
+        let latest = self.highest.unwrap_or(&own);
         latest.set(self.id);
-        let part = |id: &NodeId| Text { schema, id: *id, parent: Some(latest) };
+        let part = |id: &NodeId| TypeText { schema, id: *id, highest: Some(latest) };
         let group = |f: &mut fmt::Formatter<'_>, group: &Group| {
             Escaped(&group.name).fmt(f)?;
             let open = if group.name.is_empty() { "{ " } else { " { " };

@@ -1,10 +1,11 @@
-//! A [`Value`] as Rust-like text that is safe to print on a terminal.
+//! Formats a [`Value`] as Rust-like text that is safe to print on a terminal.
 
-use std::fmt::{self, Display, Write};
+use std::fmt::{self, Display};
 use std::time::SystemTime;
 
 use super::Value;
-use super::impls::since_epoch;
+use crate::payload::codec::Escaped;
+use crate::payload::impls::since_epoch;
 
 impl Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -16,13 +17,10 @@ struct Text<'a>(&'a Value);
 
 impl Display for Text<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let write_value = |f: &mut fmt::Formatter<'_>, value| Text(value).fmt(f);
         match self.0 {
-            Value::Sequence(items) => {
-                separated(f, ["[", ", ", "]"], items, |f, item| Text(item).fmt(f))
-            }
-            Value::Tuple(items) => {
-                separated(f, ["(", ", ", ")"], items, |f, item| Text(item).fmt(f))
-            }
+            Value::Sequence(items) => separated(f, ["[", ", ", "]"], items, write_value),
+            Value::Tuple(items) => separated(f, ["(", ", ", ")"], items, write_value),
             Value::Map(entries) => separated(f, ["{", ", ", "}"], entries, |f, (key, value)| {
                 write_entry(f, &Text(key), value)
             }),
@@ -39,7 +37,7 @@ impl Display for Text<'_> {
                     Value::Struct(_) => [" ", "", ""],
                     _ => ["(", "", ")"],
                 };
-                separated(f, brackets, [fields], |f, fields| Text(fields).fmt(f))
+                separated(f, brackets, [&**fields], write_value)
             }
             leaf => write_leaf(f, leaf),
         }
@@ -52,7 +50,7 @@ fn write_entry(f: &mut fmt::Formatter<'_>, key: &dyn Display, value: &Value) -> 
     Text(value).fmt(f)
 }
 
-/// Apart from the above, so that each level of a deep value takes little stack.
+/// A separate function, so that each level of a deeply nested value uses little stack.
 fn write_leaf(f: &mut fmt::Formatter<'_>, value: &Value) -> fmt::Result {
     match value {
         Value::None => f.write_str("None"),
@@ -71,12 +69,12 @@ fn write_leaf(f: &mut fmt::Formatter<'_>, value: &Value) -> fmt::Result {
     }
 }
 
-/// Writes a time in the form of RFC 3339.
+/// Writes a time in RFC 3339 format.
 fn write_utc(f: &mut fmt::Formatter<'_>, time: SystemTime) -> fmt::Result {
     const DAYS_IN_400_YEARS: i64 = 146_097;
     let (secs, nanos) = since_epoch(time);
     let (days, second) = (secs.div_euclid(86_400), secs.rem_euclid(86_400));
-    // The calendar repeats every 400 years, so few months are left to count off.
+    // The calendar repeats every 400 years, so the loop counts at most 4,800 months.
     let (mut year, mut month) = (1970 + 400 * days.div_euclid(DAYS_IN_400_YEARS), 1);
     let mut day = days.rem_euclid(DAYS_IN_400_YEARS);
     loop {
@@ -95,19 +93,7 @@ fn write_utc(f: &mut fmt::Formatter<'_>, time: SystemTime) -> fmt::Result {
     write!(f, "{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}.{nanos:09}Z")
 }
 
-/// Text from a file, without quotes, with whatever does not print escaped.
-pub(super) struct Escaped<'a>(pub(super) &'a str);
-
-impl Display for Escaped<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|character| match character {
-            ' '..='~' => f.write_char(character),
-            _ => write!(f, "{}", character.escape_debug()),
-        })
-    }
-}
-
-/// Writes `items` between an opening and a closing text, with a separator.
+/// Writes `items` between `open` and `close`, with `separator` between them.
 pub(super) fn separated<T>(
     f: &mut fmt::Formatter<'_>,
     [open, separator, close]: [&str; 3],

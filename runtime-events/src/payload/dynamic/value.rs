@@ -4,11 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-/// A payload whose type the reader need not know.
+/// A decoded payload, for consumers that do not have its Rust type.
 ///
-/// As in serde, `Some`, pointers and structs of one unnamed field leave no trace: they are the value
-/// inside. `Display` gives one line of Rust-like text with control characters escaped, so it is safe
-/// to print; [`json`](Self::json) gives JSON.
+/// As in serde, `Some`, pointers and newtypes are transparent: each is represented by the value
+/// inside. `Display` gives one line of Rust-like text with control characters escaped, so it is
+/// safe to print; [`json`](Self::json) gives JSON.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Value {
@@ -42,21 +42,21 @@ pub enum Value {
     Tuple(Vec<Value>),
     /// A map's keys and values, in the order that they were written.
     Map(Vec<(Value, Value)>),
-    /// Named fields, in the order of their declaration.
+    /// Named fields, in declaration order.
     Struct(Vec<(Arc<str>, Value)>),
     /// An enum's variant by name, with its fields unless it is a unit variant.
     Variant(Arc<str>, Option<Box<Value>>),
 }
 
 impl Value {
-    /// The field of this name, if this is a struct that has one.
+    /// Returns the named field, if this is a struct that has it.
     #[must_use]
     pub fn get(&self, field: &str) -> Option<&Value> {
         let Self::Struct(fields) = self else { return None };
         fields.iter().find(|(name, _)| **name == *field).map(|(_, value)| value)
     }
 
-    /// The integer, if this is one that fits.
+    /// Returns the integer, if this is one that fits in an `i128`.
     #[must_use]
     pub fn as_i128(&self) -> Option<i128> {
         match *self {
@@ -66,7 +66,7 @@ impl Value {
         }
     }
 
-    /// The nearest `f64`, if this is an integer or a float.
+    /// Returns the nearest `f64`, if this is an integer or a float.
     #[must_use]
     pub fn as_f64(&self) -> Option<f64> {
         match *self {
@@ -78,16 +78,16 @@ impl Value {
         }
     }
 
-    /// The text, if this is text.
+    /// Returns the string, if this is a [`Text`](Self::Text).
     #[must_use]
     pub fn as_str(&self) -> Option<&str> {
         if let Self::Text(text) = self { Some(text) } else { None }
     }
 
-    /// Displays as one line of JSON: what `serde_json` writes for the type that was recorded.
+    /// Displays the value as one line of JSON, as `serde_json` would write the recorded type.
     ///
-    /// Where that would fail, a map's key is its `Display` text, and a time before 1970 has
-    /// negative seconds.
+    /// Two cases that `serde_json` rejects are also handled: a map key that has no string form is
+    /// written as its `Display` text, and a time before 1970 has negative seconds.
     #[must_use]
     pub fn json(&self) -> impl fmt::Display + '_ {
         super::json::Json(self)

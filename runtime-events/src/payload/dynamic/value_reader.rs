@@ -3,37 +3,38 @@
 use std::net::{IpAddr, SocketAddr};
 use std::time::{Duration, SystemTime};
 
-use super::{DecodeError, Decoder, Schema, Value};
+use super::{Schema, Value};
 use crate::format::schema::{Group, Node, NodeId, Scalar, Style};
+use crate::payload::codec::{DecodeError, Decoder};
 
-/// How many values a byte of payload or schema may stand for. Types of no size take no bytes, and a
-/// short schema could otherwise multiply them without bound.
+/// The most values decoded per byte of payload and schema. Zero-sized types take no bytes, so a
+/// short schema could otherwise describe an unbounded number of them.
 const VALUES_PER_BYTE: usize = 16;
 
 type Decoded = Result<Value, DecodeError>;
 
-pub(super) struct ValueReader<'a> {
+pub(crate) struct ValueReader<'a> {
     schema: &'a Schema,
-    pub(super) input: Decoder<'a, 'a>,
+    pub(crate) input: Decoder<'a, 'a>,
     values_left: usize,
 }
 
 impl<'a> ValueReader<'a> {
-    pub(super) fn new(schema: &'a Schema, payload: &'a [u8]) -> Self {
+    pub(crate) fn new(schema: &'a Schema, payload: &'a [u8]) -> Self {
         let values_left = VALUES_PER_BYTE * (payload.len() + schema.as_bytes().len() + 1);
         Self { schema, input: Decoder::new(payload, payload, &[], schema.is_bare()), values_left }
     }
 
-    /// Accounts for one more value.
-    pub(super) fn spend(&mut self) -> Result<(), DecodeError> {
+    /// Counts one value against the limit.
+    pub(crate) fn count_value(&mut self) -> Result<(), DecodeError> {
         self.values_left = self.values_left.checked_sub(1).ok_or_else(|| {
             DecodeError::custom("the schema describes far more values than the payload has bytes")
         })?;
         Ok(())
     }
 
-    pub(super) fn value(&mut self, id: NodeId) -> Decoded {
-        self.spend()?;
+    pub(crate) fn value(&mut self, id: NodeId) -> Decoded {
+        self.count_value()?;
         self.input.descend(1)?;
         let value = match self.schema.node(id) {
             Node::Scalar(scalar) => self.scalar(*scalar),
@@ -50,10 +51,10 @@ impl<'a> ValueReader<'a> {
         value
     }
 
-    /// Steps over a scalar, and checks no more than it takes to find its end.
-    pub(super) fn skip(&mut self, scalar: Scalar) -> Result<(), DecodeError> {
+    /// Skips a scalar, validating only what is needed to find its end.
+    pub(crate) fn skip(&mut self, scalar: Scalar) -> Result<(), DecodeError> {
         match scalar {
-            Scalar::Text => self.input.counted().map(drop),
+            Scalar::Text => self.input.length_prefixed().map(drop),
             Scalar::IpAddr | Scalar::SocketAddr => self.scalar(scalar).map(drop),
             fixed => self.input.take(fixed.max_bytes()).map(drop),
         }

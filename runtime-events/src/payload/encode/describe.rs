@@ -1,20 +1,19 @@
-//! Turns a [`Type`] into a schema's bytes, without allocating.
+//! Serialises a [`Type`] as a schema, without allocating.
 
 use std::any::TypeId;
 
-use super::ty::{Fields, Shape, deferred};
-use super::{EventPayload, Type};
 use crate::format::schema::{MAX_TYPE_DEPTH, Style, code};
+use crate::payload::codec::{EventPayload, Fields, Shape, Type, deferred};
 
-/// How many structs and enums can be referred to again. Later ones are spelt out each time.
-const REMEMBERED: usize = 256;
+/// How many structs and enums can be back-referenced. Later ones are written in full each time.
+const MAX_DEFINITIONS: usize = 256;
 
 /// Writes the schema of `T` and returns its length, or `None` if it does not fit.
 pub fn describe<T: EventPayload>(out: &mut [u8]) -> Option<usize> {
     describe_type(out, &deferred::<T>())
 }
 
-pub(super) fn describe_type(out: &mut [u8], ty: &Type) -> Option<usize> {
+pub(crate) fn describe_type(out: &mut [u8], ty: &Type) -> Option<usize> {
     let mut writer = SchemaWriter::new(out);
     writer.ty(ty, 0)?;
     Some(writer.len)
@@ -35,13 +34,13 @@ pub fn describe_struct<'a>(
 struct SchemaWriter<'a> {
     out: &'a mut [u8],
     len: usize,
-    identities: [Option<fn() -> TypeId>; REMEMBERED],
+    identities: [Option<fn() -> TypeId>; MAX_DEFINITIONS],
     definitions: usize,
 }
 
 impl<'a> SchemaWriter<'a> {
     fn new(out: &'a mut [u8]) -> Self {
-        Self { out, len: 0, identities: [None; REMEMBERED], definitions: 0 }
+        Self { out, len: 0, identities: [None; MAX_DEFINITIONS], definitions: 0 }
     }
 
     fn bytes(&mut self, bytes: &[u8]) -> Option<()> {
@@ -68,7 +67,7 @@ impl<'a> SchemaWriter<'a> {
         self.bytes(&[code])
     }
 
-    fn number_of(&self, ty: &Type) -> Option<usize> {
+    fn definition_of(&self, ty: &Type) -> Option<usize> {
         let wanted = ty.identity?();
         let mut defined = self.identities.iter().take(self.definitions);
         defined.position(|identity| identity.is_some_and(|identity| identity() == wanted))
@@ -76,7 +75,7 @@ impl<'a> SchemaWriter<'a> {
 
     fn ty(&mut self, ty: &Type, depth: usize) -> Option<()> {
         let depth = (depth < MAX_TYPE_DEPTH).then_some(depth + 1)?;
-        if let Some(number) = self.number_of(ty) {
+        if let Some(number) = self.definition_of(ty) {
             self.bytes(&[code::REFERENCE])?;
             return self.count(number);
         }

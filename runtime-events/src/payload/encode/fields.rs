@@ -1,11 +1,14 @@
-//! The anonymous struct that `fields(..)` records. Its values' types have no names to write down.
+//! The anonymous struct that `fields(..)` records, as a list whose value types are inferred.
 
 use std::fmt;
 
-use super::encode::{encode_inline, encode_outlined, is_inline, with_encoded_texts};
-use super::{Debugged, Displayed, Encoded, Encoder, EventPayload, Type, describe_struct};
+use super::{
+    Encoded, describe_struct, encode_inline, encode_outlined, is_inline, with_encoded_formatted,
+};
+use crate::payload::codec::{Encoder, EventPayload, Type, max};
+use crate::payload::impls::{Debugged, Displayed};
 
-/// Carries the fields' names into a plain function pointer.
+/// Holds the field names in a type, so that a plain function pointer can reach them.
 pub trait FieldNames {
     /// One name for each value, in order.
     const NAMES: &'static [&'static str];
@@ -13,11 +16,11 @@ pub trait FieldNames {
 
 /// The values, nested as `(&a, (Displayed(&b), ()))`.
 pub trait FieldList {
-    /// The most bytes that the values take together.
+    /// The maximum total size of the values.
     const MAX_BYTES: usize;
-    /// How deep the deepest of them nests.
+    /// The nesting depth of the deepest value.
     const LEVELS: usize;
-    /// Whether any of them is to be formatted.
+    /// Whether any value is recorded by formatting it.
     const HAS_TEXTS: bool;
 
     /// The type of the value at `position`.
@@ -44,8 +47,8 @@ macro_rules! lists {
     ($(<$($param:ident: $bound:path)?> $first:ty as $payload:ty, |$list:ident| $value:expr;)*) => {$(
         impl<$($param: $bound,)? Rest: FieldList> FieldList for ($first, Rest) {
             const MAX_BYTES: usize = <$payload>::TYPE.max_bytes.saturating_add(Rest::MAX_BYTES);
-            const LEVELS: usize = super::ty::max(<$payload>::TYPE.levels, Rest::LEVELS);
-            const HAS_TEXTS: bool = <$payload>::TYPE.has_texts || Rest::HAS_TEXTS;
+            const LEVELS: usize = max(<$payload>::TYPE.levels, Rest::LEVELS);
+            const HAS_TEXTS: bool = <$payload>::TYPE.formats || Rest::HAS_TEXTS;
 
             fn type_at(position: usize) -> Type {
                 position.checked_sub(1).map_or(<$payload>::TYPE, Rest::type_at)
@@ -69,7 +72,7 @@ lists! {
     <T: fmt::Debug> Debugged<T> as Debugged<T>, |list| &list.0;
 }
 
-/// The function that writes the schema of these values under the names of `N`.
+/// Returns the function that writes the schema of these values, with the names in `N`.
 #[inline]
 pub fn describe_fields<N: FieldNames, L: FieldList>(_: &L) -> fn(&mut [u8]) -> Option<usize> {
     |out| {
@@ -78,13 +81,13 @@ pub fn describe_fields<N: FieldNames, L: FieldList>(_: &L) -> fn(&mut [u8]) -> O
     }
 }
 
-/// Encodes `values` and hands the result to `then`.
+/// Encodes `values` and passes the result to `then`.
 #[inline(always)]
 pub fn with_encoded_fields<L: FieldList, R>(values: &L, then: impl FnOnce(Encoded<'_>) -> R) -> R {
     if const { is_inline(L::MAX_BYTES) } {
         encode_inline(|out| values.encode(out), then)
     } else if L::HAS_TEXTS {
-        with_encoded_texts(L::LEVELS + 1, |out| values.encode(out), then)
+        with_encoded_formatted(L::LEVELS + 1, |out| values.encode(out), then)
     } else {
         encode_outlined(|| (L::LEVELS + 1, false), |out| values.encode(out), then)
     }

@@ -1,34 +1,38 @@
-//! Encodes a payload on the stack, and makes it fit.
+//! Encodes a payload on the stack, shortening it if it does not fit.
 //!
-//! A payload with a small bound is encoded inline, where the optimiser turns the buffer into
-//! registers. Any other goes through one call that holds the full-size buffer.
+//! A payload with a small maximum size is encoded inline, where the optimiser keeps the buffer in
+//! registers. Any other is encoded by one out-of-line call that holds a full-size buffer.
+
+mod describe;
+mod fields;
+
+pub(super) use describe::describe_type;
+pub use describe::{describe, describe_struct};
+pub use fields::{FieldList, FieldNames, describe_fields, with_encoded_fields};
 
 use std::mem::MaybeUninit;
 
-use super::buffer::Buffer;
-use super::texts::Texts;
-use super::ty::Shape;
-use super::{Encoder, EventPayload};
+use super::codec::{Buffer, Encoder, EventPayload, FormatCache, Shape};
 use crate::format::WORD_BYTES;
 use crate::format::record::MAX_PAYLOAD_BYTES;
 
-/// The largest bound for which a payload is encoded inline.
+/// The largest maximum size at which a payload is encoded inline.
 const INLINE_BYTES: usize = 128;
 /// The words of a [`Buffer`] that holds any payload.
 const FULL_WORDS: usize = MAX_PAYLOAD_BYTES / WORD_BYTES + 1;
-/// How deep a struct of numbers and text nests.
+/// The nesting depth of a struct of numbers and strings.
 pub const FLAT_LEVELS: usize = 2;
-/// How often the share of each text and sequence is raised towards a full payload.
+/// How many times [`shorten`] may raise the share of each string and sequence.
 const SHORTENING_ROUNDS: usize = 4;
 
 /// How much of a value is in its payload.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fit {
-    /// All of it.
+    /// The whole value.
     Whole,
-    /// Text or sequences were shortened.
+    /// Strings or sequences were shortened.
     Truncated,
-    /// Nothing.
+    /// Nothing: the value could not be made to fit.
     Omitted,
 }
 
@@ -37,26 +41,26 @@ pub enum Fit {
 pub struct Encoded<'a> {
     /// `len / 8 + 1` words of little-endian bytes, zero past `len`.
     pub words: &'a [u64],
-    /// The payload's bytes, at most 3,968.
+    /// The payload's length in bytes, at most 3,968.
     pub len: usize,
-    /// How much of the value these are.
+    /// How much of the value the payload holds.
     pub fit: Fit,
 }
 
-/// Encodes `value` and hands the result to `then`.
+/// Encodes `value` and passes the result to `then`.
 #[inline(always)]
 pub fn with_encoded<T: EventPayload, R>(value: &T, then: impl FnOnce(Encoded<'_>) -> R) -> R {
     if const { is_inline(T::TYPE.max_bytes) } {
         encode_inline(|out| value.encode(out), then)
-    } else if const { T::TYPE.has_texts } {
-        with_encoded_texts(T::TYPE.levels, |out| value.encode(out), then)
+    } else if const { T::TYPE.formats } {
+        with_encoded_formatted(T::TYPE.levels, |out| value.encode(out), then)
     } else {
         encode_outlined(|| (T::TYPE.levels, T::TYPE.is_bare()), |out| value.encode(out), then)
     }
 }
 
-/// Like [`with_encoded`], for the fields of a [`describe_struct`](super::describe_struct), which
-/// `encode` writes in order. It may be called several times.
+/// Like [`with_encoded`], for a struct described by [`describe_struct`]. `encode` writes the fields
+/// in order, and may be called several times.
 #[inline]
 pub fn with_encoded_by<R>(
     encode: impl Fn(&mut Encoder<'_>),
@@ -65,27 +69,27 @@ pub fn with_encoded_by<R>(
     encode_outlined(|| (FLAT_LEVELS, false), encode, then)
 }
 
-/// Like [`with_encoded_by`], for a payload that nests `levels` deep and has values to be formatted.
+/// Like [`with_encoded_by`], for a payload that nests `levels` deep and formats some values.
 #[inline]
-pub fn with_encoded_texts<R>(
+pub fn with_encoded_formatted<R>(
     levels: usize,
     encode: impl Fn(&mut Encoder<'_>),
     then: impl FnOnce(Encoded<'_>) -> R,
 ) -> R {
-    encode_with_texts((levels, false), encode, |out| then(finish(out)))
+    encode_with_cache((levels, false), encode, |out| then(finish(out)))
 }
 
 #[inline(never)]
-fn encode_with_texts<R>(
+fn encode_with_cache<R>(
     (levels, bare): (usize, bool),
     encode: impl Fn(&mut Encoder<'_>),
     then: impl FnOnce(Encoder<'_>) -> R,
 ) -> R {
     let mut words = [MaybeUninit::uninit(); FULL_WORDS];
-    let mut text_words = [MaybeUninit::uninit(); FULL_WORDS];
-    let mut texts = Texts::new(&mut text_words);
+    let mut cache_words = [MaybeUninit::uninit(); FULL_WORDS];
+    let mut cache = FormatCache::new(&mut cache_words);
     let mut out = Encoder::new(Buffer::new(&mut words), levels, bare);
-    out.texts = Some(&mut texts);
+    out.cache = Some(&mut cache);
     encode(&mut out);
     if out.overflowed {
         out = shorten(out, &encode);
@@ -93,7 +97,7 @@ fn encode_with_texts<R>(
     then(out)
 }
 
-/// The word of an int record, for a `T` of that kind.
+/// Encodes `value` as the word of an int record. `T` must be of the int kind.
 #[inline(always)]
 pub fn int_word<T: EventPayload>(value: &T) -> u64 {
     let word = encode_inline(|out| value.encode(out), |encoded| encoded.words[0]);
@@ -106,12 +110,12 @@ pub fn int_word<T: EventPayload>(value: &T) -> u64 {
     ((word << sign_shift) as i64 >> sign_shift) as u64
 }
 
-pub(super) const fn is_inline(max_bytes: usize) -> bool {
+const fn is_inline(max_bytes: usize) -> bool {
     max_bytes <= INLINE_BYTES
 }
 
 #[inline(always)]
-pub(super) fn encode_inline<R>(
+fn encode_inline<R>(
     encode: impl FnOnce(&mut Encoder<'_>),
     then: impl FnOnce(Encoded<'_>) -> R,
 ) -> R {
@@ -121,10 +125,10 @@ pub(super) fn encode_inline<R>(
     then(finish(out))
 }
 
-/// `root` gives the levels of the payload's type and whether it is bare. As a closure, it is
-/// constant in here.
+/// `root` returns the type's nesting depth and whether it is bare. Passing a closure lets the
+/// optimiser treat both as constants inside this function.
 #[inline(never)]
-pub(super) fn encode_outlined<R>(
+fn encode_outlined<R>(
     root: impl FnOnce() -> (usize, bool),
     encode: impl Fn(&mut Encoder<'_>),
     then: impl FnOnce(Encoded<'_>) -> R,
@@ -139,17 +143,18 @@ pub(super) fn encode_outlined<R>(
     then(finish(out))
 }
 
-/// The payload is too long, or has a value to be formatted that its type did not tell of: one
-/// behind a pointer, in a sequence or in a hand-written impl.
+/// Retries a payload that was too long, or that needs a [`FormatCache`] which its type could not
+/// predict: the formatted value is behind a pointer, in a sequence or in a hand-written impl.
 #[cold]
 fn try_again<'a>(mut out: Encoder<'a>, encode: &dyn Fn(&mut Encoder<'_>)) -> Encoder<'a> {
-    if !out.lacks_texts {
+    if !out.needs_cache {
         out = shorten(out, encode);
     }
-    if out.lacks_texts {
-        encode_with_texts((out.depth, out.bare), encode, |mut done| {
+    if out.needs_cache {
+        encode_with_cache((out.depth, out.bare), encode, |mut done| {
             out.buffer.truncate(0);
-            (out.overflowed, out.shortened) = (done.overflowed, done.shortened);
+            out.overflowed = done.overflowed;
+            out.shortened = done.shortened;
             out.put(done.buffer.written());
         });
     }
@@ -166,8 +171,8 @@ fn finish(mut out: Encoder<'_>) -> Encoded<'_> {
     Encoded { len: out.buffer.len(), words: out.buffer.into_words(), fit }
 }
 
-/// Gives every text and sequence the same share of bytes: first none, then what that left over. Short
-/// ones so stay whole wherever they stand, and the long ones divide the rest.
+/// Limits every string and sequence to an equal share of bytes, starting at zero and raising it as
+/// space allows. Short ones stay whole wherever they appear, and the long ones divide the rest.
 #[cold]
 fn shorten<'a>(mut out: Encoder<'a>, encode: &dyn Fn(&mut Encoder<'_>)) -> Encoder<'a> {
     let fits = |out: &mut Encoder<'_>, share| {
@@ -180,12 +185,16 @@ fn shorten<'a>(mut out: Encoder<'a>, encode: &dyn Fn(&mut Encoder<'_>)) -> Encod
         return out;
     }
     for _ in 0..SHORTENING_ROUNDS {
-        let raise =
-            out.buffer.room().saturating_sub(out.slack).checked_div(out.shortened).unwrap_or(0);
+        let raise = out
+            .buffer
+            .remaining()
+            .saturating_sub(out.slack)
+            .checked_div(out.shortened)
+            .unwrap_or(0);
         if raise == 0 {
             break;
         }
-        // A value that changes between rounds can outgrow the raise.
+        // A value that changes between rounds may no longer fit at the raised share.
         if !fits(&mut out, share + raise) {
             fits(&mut out, share);
             break;

@@ -6,8 +6,7 @@ use std::hash::{BuildHasher, Hash};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::payload::ty::max;
-use crate::payload::{DecodeError, Decoder, Encoder, EventPayload, Type};
+use crate::payload::codec::{DecodeError, Decoder, Encoder, EventPayload, Type, max};
 
 /// Implements the trait for collections that are built from a `Vec` of their items.
 macro_rules! sequences {
@@ -54,7 +53,7 @@ fn encode_items<'i, T: EventPayload + 'i>(
     out.sequence(T::TYPE.levels, items, T::encode);
 }
 
-/// Any slice can be recorded. Only one of bytes can be decoded, since a record holds no aligned items.
+/// Any slice can be recorded, but only a byte slice can be decoded: a record's items are unaligned.
 impl<T: EventPayload> EventPayload for &[T] {
     type Of<'a> = &'a [T::Of<'a>];
     const TYPE: Type = Type::sequence::<T>();
@@ -66,11 +65,11 @@ impl<T: EventPayload> EventPayload for &[T] {
 
     #[inline]
     fn decode<'a>(input: &mut Decoder<'a, '_>) -> Result<Self::Of<'a>, DecodeError> {
-        let bytes = T::__as_bytes(&[]).map(|_| input.lend()).transpose()?;
+        let bytes = T::__as_bytes(&[]).map(|_| input.borrow_bytes()).transpose()?;
         bytes.and_then(T::__from_bytes).ok_or_else(|| {
             DecodeError::custom(
                 "only a slice of bytes can borrow from a record; make it a `Cow<[T]>` or a `Vec<T>`, \
-                 which are recorded alike, or call `Record::value`",
+                 which are encoded the same way, or call `Record::value`",
             )
         })
     }
@@ -90,7 +89,7 @@ where
 
     #[inline]
     fn decode<'a>(input: &mut Decoder<'a, '_>) -> Result<Self::Of<'a>, DecodeError> {
-        if input.can_lend() && T::__as_bytes(&[]).is_some() {
+        if input.can_borrow() && T::__as_bytes(&[]).is_some() {
             <&[T]>::decode(input).map(Cow::Borrowed)
         } else {
             Vec::<T>::decode(input).map(Cow::Owned)

@@ -1,7 +1,7 @@
-//! Types of a fixed number of parts: `()`, `Option`, `Result`, tuples and arrays.
+//! Types with a fixed number of parts: `()`, `Option`, `Result`, tuples and arrays.
 
 use super::scalar_payload;
-use crate::payload::{DecodeError, Decoder, Encoder, EventPayload, Fields, Type};
+use crate::payload::codec::{DecodeError, Decoder, Encoder, EventPayload, Fields, Type};
 
 scalar_payload!(() as Unit, |_unit, _out| {}, |_input| Ok(()));
 

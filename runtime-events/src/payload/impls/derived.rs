@@ -1,30 +1,22 @@
-//! What derived decoders call.
+//! Helpers for the `decode` functions that the derive generates.
 
 use std::marker::PhantomData;
 
-use super::DecodeError;
+use crate::payload::codec::DecodeError;
 
-/// Adds to an error the variant and field in which it arose, outermost first.
-///
-/// # Errors
-///
-/// Passes on that of `result`.
+/// Adds the variant and field names in `path`, outermost first, to the error in `result`.
 #[inline]
 pub fn in_field<T>(result: Result<T, DecodeError>, path: &[&str]) -> Result<T, DecodeError> {
     result.map_err(|error| error.in_fields(path))
 }
 
-/// Fills in a skipped field. `Skipped::<T>::value()` finds the function below if `T` has a default,
-/// and that of [`NoDefault`] if not: so a type that is only ever recorded needs none.
+/// Provides a skipped field's value. `Skipped::<T>::value()` resolves to the inherent function if
+/// `T: Default`, and otherwise to [`NoDefault`]'s, so encode-only types need no default.
 #[derive(Debug)]
 pub struct Skipped<T>(PhantomData<T>);
 
 impl<T: Default> Skipped<T> {
-    /// The default.
-    ///
-    /// # Errors
-    ///
-    /// Never fails.
+    /// Returns the default, and never fails.
     #[inline]
     pub fn value() -> Result<T, DecodeError> {
         Ok(T::default())
@@ -33,14 +25,10 @@ impl<T: Default> Skipped<T> {
 
 /// See [`Skipped`].
 pub trait NoDefault<T> {
-    /// Reports that the field cannot be filled in.
-    ///
-    /// # Errors
-    ///
-    /// Always fails.
+    /// Always fails, since there is no value for the field.
     fn value() -> Result<T, DecodeError> {
         Err(DecodeError::custom(
-            "it is skipped, and has no `Default` to fill it in; make it an `Option`, or call `Record::value`",
+            "it is skipped, and its type has no `Default`; make it an `Option`, or call `Record::value`",
         ))
     }
 }

@@ -1,4 +1,4 @@
-//! Network addresses: the IP version, then the address. Formatting is left to the reader.
+//! Network addresses: the IP version, then the address. Formatting is left to the consumer.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, SocketAddrV6};
 

@@ -29,7 +29,7 @@ scalar_payload! {
     }
 }
 
-/// Types that are written as another, and checked on the way back.
+/// Types that are encoded as another type, and validated when decoded.
 macro_rules! checked {
     ($($ty:ty as $scalar:ident $written:ident, $write:expr, $check:expr;)*) => {$(
         scalar_payload!($ty as $scalar, |value, out| $write(*value).encode(out), |input| {

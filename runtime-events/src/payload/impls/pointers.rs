@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::payload::{DecodeError, Decoder, Encoder, EventPayload, Type};
+use crate::payload::codec::{DecodeError, Decoder, Encoder, EventPayload, Type};
 
 #[inline]
 fn encode_target<T: EventPayload>(target: &T, out: &mut Encoder<'_>) {
@@ -37,7 +37,7 @@ owning! {
     <T: Clone> Cow<'_, T> => Cow<'a, T::Of<'a>>, Cow::Owned;
 }
 
-/// References that can be recorded, but have nothing in a record to point to.
+/// References that can be recorded but not decoded, since a record has nothing for them to borrow.
 macro_rules! write_only {
     ($(<$($param:ident)?> $ty:ty => $of:ty, $description:expr, $encode:expr;)*) => {$(
         impl<$($param: EventPayload)?> EventPayload for $ty {
@@ -52,7 +52,7 @@ macro_rules! write_only {
             fn decode<'a>(_: &mut Decoder<'a, '_>) -> Result<Self::Of<'a>, DecodeError> {
                 Err(DecodeError::custom(
                     "this reference cannot borrow from a record; make it a `Cow` or an owned value, \
-                     which are recorded alike, or call `Record::value`",
+                     which are encoded the same way, or call `Record::value`",
                 ))
             }
         }

@@ -1,4 +1,4 @@
-//! Text and paths: a count of bytes, then UTF-8. What is not UTF-8 in a path becomes U+FFFD.
+//! Strings and paths: a byte count, then UTF-8. Invalid UTF-8 in a path becomes U+FFFD.
 
 use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
@@ -7,11 +7,11 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::scalar_payload;
-use crate::payload::{DecodeError, Decoder, Encoder, EventPayload, Type};
+use crate::payload::codec::{DecodeError, Decoder, Encoder, EventPayload, Type};
 
 #[inline]
 fn utf8(bytes: &[u8]) -> Result<&str, DecodeError> {
-    // For short text this check takes a fraction of the time of the full one.
+    // For a short string, this check is much faster than full validation.
     if bytes.is_ascii() {
         // SAFETY: ASCII is UTF-8.
         return Ok(unsafe { std::str::from_utf8_unchecked(bytes) });
@@ -45,7 +45,7 @@ macro_rules! text {
 
             #[inline(always)]
             fn decode<'a>(input: &mut Decoder<'a, '_>) -> Result<Self::Of<'a>, DecodeError> {
-                utf8(input.lend()?).map(AsRef::as_ref)
+                utf8(input.borrow_bytes()?).map(AsRef::as_ref)
             }
         }
 
@@ -60,7 +60,7 @@ macro_rules! text {
 
             #[inline]
             fn decode<'a>(input: &mut Decoder<'a, '_>) -> Result<Self::Of<'a>, DecodeError> {
-                if input.can_lend() {
+                if input.can_borrow() {
                     <&$borrowed>::decode(input).map(Cow::Borrowed)
                 } else {
                     $owned::decode(input).map(Cow::Owned)

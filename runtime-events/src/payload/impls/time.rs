@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use super::{invalid, scalar_payload};
-use crate::payload::{DecodeError, Decoder, EventPayload};
+use crate::payload::codec::{DecodeError, Decoder, EventPayload};
 
 const NANOS_PER_SEC: u32 = 1_000_000_000;
 
@@ -25,7 +25,7 @@ scalar_payload!(SystemTime as SystemTime, |time, out| since_epoch(*time).encode(
 fn nanos(input: &mut Decoder<'_, '_>) -> Result<u32, DecodeError> {
     match u32::decode(input)? {
         nanos @ ..NANOS_PER_SEC => Ok(nanos),
-        nanos => Err(DecodeError::custom(format!("{nanos} nanoseconds are a second or more"))),
+        nanos => Err(DecodeError::custom(format!("nanosecond part {nanos} is out of range"))),
     }
 }
 

@@ -1,13 +1,14 @@
-//! Compares a writer's schema with a reader's, and lists the steps from one layout to the other.
+//! Compares a writer's schema with a reader's, and lists the steps that convert between them.
 //!
-//! Each pair of types is looked at once, from a queue, so recursive schemas need no recursion here.
+//! Each pair of types is visited once, from a queue, so recursive schemas need no recursion here.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::convert::{Conversion, FieldSteps, Step, StepId, VariantStep};
 use crate::format::schema::{Group, Node, NodeId, Scalar, Style, has_wide_index};
-use crate::payload::{DecodeError, Schema};
+use crate::payload::codec::DecodeError;
+use crate::payload::dynamic::Schema;
 
 /// The conversion from the writer's type `root` to the reader's type, if one is needed.
 pub(super) fn compare(
@@ -27,19 +28,16 @@ pub(super) fn compare(
     let mut steps = Vec::new();
     while let Some(&Pair { written, read, .. }) = comparison.pairs.get(steps.len()) {
         comparison.current = steps.len();
-        steps.push(comparison.step(written, read).map_err(|error| comparison.locate(error))?);
+        steps.push(comparison.step(written, read).map_err(|error| comparison.add_path(error))?);
     }
-    Ok(comparison.differs.then(|| Conversion {
-        writer: writer.clone(),
-        steps,
-        bare: reader.is_bare(),
-    }))
+    let bare = reader.is_bare();
+    Ok(comparison.differs.then(|| Conversion { writer: writer.clone(), steps, bare }))
 }
 
 struct Pair {
     written: NodeId,
     read: NodeId,
-    /// The pair in which this one was first found, and the variant and field that lead here.
+    /// The pair in which this one was first found. `path` is the variant and field that lead here.
     parent: StepId,
     path: Vec<Arc<str>>,
 }
@@ -67,7 +65,7 @@ impl Comparison<'_> {
         })
     }
 
-    fn locate(&self, error: DecodeError) -> DecodeError {
+    fn add_path(&self, error: DecodeError) -> DecodeError {
         let outwards = |&id: &StepId| (id > 0).then(|| self.pairs[id].parent);
         let pairs = std::iter::successors(Some(self.current), outwards);
         pairs.fold(error, |error, id| error.in_fields(&self.pairs[id].path))
@@ -75,11 +73,10 @@ impl Comparison<'_> {
 
     fn step(&mut self, written: NodeId, read: NodeId) -> Result<Step, DecodeError> {
         let (writer, reader) = (self.writer, self.reader);
-        match (unwrapping(writer, written, reader, read), unwrapping(reader, read, writer, written))
-        {
-            (Some(inner), _) => return Ok(Step::Wrapped(self.step_for(inner, read, []))),
-            (_, Some(inner)) => return Ok(Step::Wrapped(self.step_for(written, inner, []))),
-            _ => {}
+        if let Some(inner) = newtype_inner(writer, written, reader, read) {
+            return Ok(Step::Wrapped(self.step_for(inner, read, [])));
+        } else if let Some(inner) = newtype_inner(reader, read, writer, written) {
+            return Ok(Step::Wrapped(self.step_for(written, inner, [])));
         }
         let no_fields = Group { name: "".into(), style: Style::Unit, fields: Vec::new() };
         Ok(match (writer.node(written), reader.node(read)) {
@@ -153,7 +150,7 @@ impl Comparison<'_> {
         Ok(FieldSteps { shared, extra, missing: missing.len() })
     }
 
-    /// Variants match by name. One that the reader lacks fails only the records that hold it.
+    /// Variants match by name. One that the reader lacks fails only the records that contain it.
     fn variants(&mut self, written: &[Group], read: &[Group]) -> Result<Step, DecodeError> {
         let mut variants = Vec::new();
         self.differs |= written.len() != read.len();
@@ -170,9 +167,9 @@ impl Comparison<'_> {
     }
 }
 
-/// What `id` wraps, if that rather than `id` itself is to be compared with `other_id`. So
-/// `struct Request(i64)` reads an `i64`, and yet a struct of one unnamed field can gain a second.
-fn unwrapping(schema: &Schema, id: NodeId, other: &Schema, other_id: NodeId) -> Option<NodeId> {
+/// The type inside the newtype `id`, if that is what should be compared with `other_id`. This lets
+/// `struct Request(i64)` read an `i64`, while a tuple struct can still gain a second field.
+fn newtype_inner(schema: &Schema, id: NodeId, other: &Schema, other_id: NodeId) -> Option<NodeId> {
     let inner = schema.wrapped(id)?;
     // A wrapper that contains only itself would match anything.
     schema.layers(id).last().filter(|&innermost| schema.wrapped(innermost).is_none())?;

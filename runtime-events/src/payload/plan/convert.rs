@@ -1,11 +1,10 @@
-//! Rewrites a payload from its writer's layout to the reader's, so that decoders know of no skew.
+//! Converts a payload from the writer's layout to the reader's, so decoders never see a difference.
 
 use std::sync::Arc;
 
 use crate::format::schema::{NodeId, Scalar};
-use crate::payload::decoder::Shift;
-use crate::payload::value_reader::ValueReader;
-use crate::payload::{DecodeError, Schema};
+use crate::payload::codec::{DecodeError, Shift};
+use crate::payload::dynamic::{Schema, ValueReader};
 
 /// The position of a [`Step`] in its conversion. The whole payload is step 0.
 pub(super) type StepId = usize;
@@ -14,7 +13,7 @@ pub(super) type StepId = usize;
 pub(super) struct Conversion {
     pub(super) writer: Schema,
     pub(super) steps: Vec<Step>,
-    /// The reader's type is one opaque value.
+    /// Whether the reader's type is one opaque value, and so has no length prefix.
     pub(super) bare: bool,
 }
 
@@ -22,10 +21,10 @@ pub(super) struct Conversion {
 #[derive(Debug)]
 pub(super) enum Step {
     Copy(Scalar),
-    /// An `i64` of unknown type becomes this integer.
+    /// Converts an `i64` from a file without schemas to this integer type.
     Narrow(Scalar),
     Opaque,
-    /// One side has a struct of one unnamed field here.
+    /// One side has a newtype here, and the other its contents.
     Wrapped(StepId),
     Option(StepId),
     /// An array of this length, or a sequence or map, with the steps for each item.
@@ -40,21 +39,21 @@ pub(super) enum Step {
 #[derive(Debug)]
 pub(super) struct FieldSteps {
     pub(super) shared: Vec<(Arc<str>, StepId)>,
-    /// The writer's further fields, which are dropped.
+    /// The trailing fields that only the writer has, which are dropped.
     pub(super) extra: Vec<(Arc<str>, NodeId)>,
-    /// How many further fields the reader has, which become `None`.
+    /// How many trailing fields only the reader has. They become `None`.
     pub(super) missing: usize,
 }
 
 #[derive(Debug)]
 pub(super) struct VariantStep {
     pub(super) name: Arc<str>,
-    /// The reader's index for the variant, if it has it.
+    /// The variant's index and field steps in the reader's enum, or `None` if it is missing there.
     pub(super) read_as: Option<(usize, FieldSteps)>,
 }
 
 impl Conversion {
-    /// The payload in the reader's layout, and where its parts came from.
+    /// Returns the payload in the reader's layout, and the shifts that map it back to the original.
     pub(super) fn apply(&self, payload: &[u8]) -> Result<(Vec<u8>, Vec<Shift>), DecodeError> {
         let mut converter = Converter {
             conversion: self,
@@ -80,7 +79,7 @@ struct Converter<'a> {
 
 impl Converter<'_> {
     fn step(&mut self, id: StepId) -> Converted {
-        self.reader.spend()?;
+        self.reader.count_value()?;
         self.reader.input.descend(1)?;
         let converted = match &self.conversion.steps[id] {
             Step::Copy(scalar) => self.copying(|reader| reader.skip(*scalar)),

@@ -1,25 +1,26 @@
-//! How to read one event's payloads as one type: worked out once, then used for every record.
+//! How to decode one event's payloads as one type. Computed once, then used for every record.
 
 mod compare;
 mod convert;
 
 use std::sync::Arc;
 
-use super::{DecodeError, Decoder, EventPayload, Schema};
+use super::codec::{DecodeError, Decoder, EventPayload};
+use super::dynamic::Schema;
 use crate::format::schema::{Node, NodeId, Scalar};
 use convert::Conversion;
 
-/// Proof that a writer's schema can be read as some type, with the steps if they differ.
+/// Proof that a writer's schema can be read as some type, with a conversion if one is needed.
 #[derive(Clone, Debug)]
 pub struct Plan {
-    /// `None` where the bytes are already as the type expects.
+    /// `None` if the bytes already have the layout that the type expects.
     conversion: Option<Arc<Conversion>>,
     is_exact: bool,
     bare: bool,
 }
 
 impl Plan {
-    /// Checks the writer's schema against `T`. The names of types do not matter; those of fields do.
+    /// Checks the writer's schema against `T`. Field names must match, but type names need not.
     ///
     /// # Errors
     ///
@@ -28,16 +29,16 @@ impl Plan {
         Self::between(writer, 0, &Schema::of::<T>()?)
     }
 
-    /// Like [`Self::new`], but `None` unless the payload, or what it wraps, was declared under the same
-    /// name as `T`. A type without a name, such as `u32`, selects what it can decode. Any opaque `T` matches a
-    /// custom event in a file that has no schemas.
+    /// Like [`Self::new`], but returns `None` unless the payload's type, or one that it wraps, has
+    /// the same name as `T`. An unnamed `T`, such as `u32`, matches whatever it can decode. An
+    /// opaque `T` matches any custom event in a file without schemas.
     pub fn by_type_name<T: EventPayload>(writer: &Schema) -> Option<Result<Self, DecodeError>> {
         let reader = match Schema::of::<T>() {
             Ok(reader) => reader,
             Err(error) => return Some(Err(error)),
         };
         let Some(name) = reader.name(0) else {
-            // Any struct is a `()` with fields appended, but that is no reason to select it.
+            // Any struct decodes as `()`, as if fields were appended, but must not match it.
             let is_unit =
                 |schema: &Schema| matches!(schema.innermost(), Node::Scalar(Scalar::Unit));
             let plan = Self::between(writer, 0, &reader).ok();
@@ -56,13 +57,13 @@ impl Plan {
         Ok(Self { conversion: conversion.map(Arc::new), is_exact, bare: reader.is_bare() })
     }
 
-    /// Whether the writer's schema is the type's own, down to the names of types.
+    /// Whether the writer's schema is identical to the type's, including type names.
     #[must_use]
     pub fn is_exact(&self) -> bool {
         self.is_exact
     }
 
-    /// Whether [`decode_plain`](Self::decode_plain) does all that [`decode`](Self::decode) would.
+    /// Whether [`decode_plain`](Self::decode_plain) can replace [`decode`](Self::decode).
     pub(crate) fn is_plain(&self) -> bool {
         self.conversion.is_none() && !self.bare
     }
@@ -72,12 +73,12 @@ impl Plan {
         T::decode(&mut Decoder::new(payload, payload, &[], false))
     }
 
-    /// Decodes a payload as the `T` that the plan was made for. That of an int record is its word, in
-    /// little-endian bytes; that of a unit record is empty.
+    /// Decodes a payload as the `T` that the plan was made for. An int record's payload is its word
+    /// in little-endian bytes, and a unit record's is empty.
     ///
     /// # Errors
     ///
-    /// Fails if the bytes are bad, or hold a variant that `T` lacks.
+    /// Fails if the bytes are corrupt, or contain a variant that `T` lacks.
     #[inline]
     pub fn decode<'a, T: EventPayload>(&self, payload: &'a [u8]) -> Result<T::Of<'a>, DecodeError> {
         match &self.conversion {

@@ -1,0 +1,29 @@
+//! Event payloads: the [`EventPayload`] trait, and what is needed to implement it by hand.
+//!
+//! Most types need only `#[derive(EventPayload)]`. `docs/payloads.md` has a guide and the encoding.
+
+// Imports run one way: plan → dynamic → encode → impls → codec.
+mod codec;
+mod dynamic;
+mod encode;
+mod impls;
+mod plan;
+
+pub use codec::{Decoder, Encoder, EventPayload, Type};
+pub use impls::{Debugged, Displayed};
+
+pub(crate) use internal::*;
+
+/// Items for the rest of the crate and for generated code.
+pub(crate) mod internal {
+    pub use super::codec::{DecodeError, Fields, kind_of};
+    pub use super::dynamic::{Schema, Value};
+    pub use super::encode::{
+        Encoded, FieldList, FieldNames, Fit, describe, describe_fields, describe_struct, int_word,
+        with_encoded, with_encoded_by, with_encoded_fields,
+    };
+    #[cfg(any(feature = "log", feature = "tracing"))]
+    pub use super::encode::{FLAT_LEVELS, with_encoded_formatted};
+    pub use super::impls::{DebuggedField, DisplayedField, NoDefault, Skipped, in_field};
+    pub use super::plan::Plan;
+}

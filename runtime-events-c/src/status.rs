@@ -82,8 +82,7 @@ impl From<Error> for rtev_status {
             ErrorKind::Corrupt => RTEV_CORRUPT_STREAM,
             ErrorKind::Unsupported => RTEV_UNSUPPORTED,
             ErrorKind::LimitReached => RTEV_LIMIT_REACHED,
-            // No `ErrorKind` singles out a failed mapping, but each message starts with the
-            // operation.
+            // No `ErrorKind` identifies a failed mapping, but messages start with the operation.
             _ if error.to_string().starts_with("cannot map") => RTEV_MAP_FAILURE,
             _ => RTEV_OPEN_FAILURE,
         };

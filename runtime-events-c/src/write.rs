@@ -224,8 +224,7 @@ impl<'a> Values<'a> {
 
     fn encode(&self, out: &mut Encoder<'_>) {
         for (&ty, value) in self.types.iter().zip(self.values) {
-            // SAFETY: the caller of `new` guaranteed that this member is set; `new` rejected null
-            // text.
+            // SAFETY: `new` requires that this member is set, and it rejected null text.
             unsafe {
                 match ty {
                     RTEV_TYPE_TEXT => encode_text(CStr::from_ptr(value.text), out),

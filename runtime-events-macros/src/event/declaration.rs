@@ -100,8 +100,7 @@ fn expand(input: &DeriveInput, name: &Name, options: &Options, is_generic: bool)
     }
 }
 
-// Events also get `enter`, and spans `emit`, under an unsatisfiable bound whose error gives the
-// fix.
+// Events also get `enter`, and spans `emit`, under an impossible bound whose error gives the fix.
 
 fn event_probes(private: &TokenStream, value: &TokenStream) -> TokenStream {
     quote! {

@@ -14,8 +14,7 @@ use syn::{Attribute, FnArg, Ident, Pat, PatType, Signature, parse_quote};
 use crate::attributes::cfgs;
 use crate::tokens::{flatten, hidden, is_word, regroup};
 
-/// Gives each argument a plain name in `signature`. Returns the statements that go before `code` in
-/// the closure.
+/// Gives each argument a plain name in `signature`. Returns the statements to put before `code`.
 pub(super) fn capture(signature: &mut Signature, code: &TokenStream) -> TokenStream {
     let tokens = flatten(code.clone());
     let mut bindings = TokenStream::new();

@@ -62,8 +62,7 @@ impl Probe {
     }
 
     /// For a generated async block: its `Timing`, and the statement that it must start with. That
-    /// statement evaluates the fields at the first poll, from the arguments that the block
-    /// captured.
+    /// statement evaluates the fields at the first poll, from the block's captured arguments.
     pub(super) fn timing_from_inside(&self) -> (TokenStream, TokenStream) {
         let Self { private, .. } = self;
         if !self.has_fields() {

@@ -1,7 +1,7 @@
-//! Small functions under `#[span]`, under `#[tracing::instrument]` or bare, as the features say.
+//! Small functions with `#[span]`, `#[tracing::instrument]` or neither, chosen by feature.
 //!
-//! The feature `many` adds more of them, so the growth of the program is what call sites cost.
-//! Prints how many there are.
+//! The feature `many` adds more functions, so the program's growth is the cost of the call sites.
+//! The program prints the number of functions.
 
 use std::hint::black_box;
 
@@ -11,7 +11,7 @@ macro_rules! functions {
             #[cfg_attr(feature = "runtime-events", runtime_events::span)]
             #[cfg_attr(feature = "tracing", tracing::instrument(skip_all))]
             fn $name(work: fn(&str)) {
-                // A call that may unwind, with an argument that keeps the functions from merging.
+                // A call that may unwind. Its argument stops the compiler merging the functions.
                 work(concat!(module_path!(), stringify!($name)));
             }
         )*

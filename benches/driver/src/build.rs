@@ -1,4 +1,4 @@
-//! Building the measured programs, each by itself, so that none gets another's features.
+//! Builds the measured programs one at a time, so that Cargo does not unify their features.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -19,7 +19,7 @@ pub fn repository() -> &'static Path {
     benches().parent().expect("benches/ is in the repository")
 }
 
-/// A folder under `target/` for what cargo does not build.
+/// A folder under `target/` for the files that Cargo does not manage.
 pub fn work_folder() -> Result<PathBuf> {
     let folder = benches().join("target/work");
     std::fs::create_dir_all(&folder)?;
@@ -57,23 +57,22 @@ pub fn rte() -> Result<PathBuf> {
     artifact(cargo_build(&repository().join("runtime-events-cli")).args(["--bin", "rte"]))
 }
 
-/// Builds an example of the root package, with the features that it requires.
-pub fn example(name: &str) -> Result<PathBuf> {
+/// Builds a program of `examples/`, with these features of that package.
+pub fn example(name: &str, features: &str) -> Result<PathBuf> {
     eprintln!("building the example {name}");
-    let metadata = metadata(repository())?;
-    let target = items(&metadata["packages"])
-        .filter(|package| package["name"] == "runtime-events-workspace")
-        .flat_map(|package| items(&package["targets"]))
-        .find(|target| target["name"] == name && target["kind"][0] == "example")
-        .with_context(|| format!("there is no example `{name}`"))?;
-    let features: Vec<_> = items(&target["required-features"]).filter_map(Value::as_str).collect();
-    artifact(cargo_build(repository()).args(["--example", name, "--features", &features.join(",")]))
+    let mut cargo = cargo_build(&repository().join("examples"));
+    artifact(cargo.args(["--example", name, "--features", features]))
 }
 
 /// Builds the stand-in for Tracy's viewer, from the protocol headers that the client was built with.
 pub fn tracy_reader() -> Result<PathBuf> {
-    let metadata = metadata(benches())?;
-    let manifest = items(&metadata["packages"])
+    let mut cargo = Command::new("cargo");
+    cargo.args(["metadata", "--format-version=1", "--filter-platform=host-tuple"]);
+    let metadata: Value = serde_json::from_str(&output(cargo.current_dir(benches()))?)?;
+    let manifest = metadata["packages"]
+        .as_array()
+        .into_iter()
+        .flatten()
         .find(|package| package["name"] == "tracy-client-sys")
         .and_then(|package| package["manifest_path"].as_str())
         .context("cargo does not list tracy-client-sys")?;
@@ -84,7 +83,7 @@ pub fn tracy_reader() -> Result<PathBuf> {
     Ok(reader)
 }
 
-/// Builds `bench.ml` with the OCaml among the peers.
+/// Builds `bench.ml` with the OCaml compiler that `.ci/peer-tests` installs.
 pub fn ocaml() -> Result<PathBuf> {
     let peers = match env::var_os("RUNTIME_EVENTS_PEERS") {
         Some(folder) => std::path::absolute(folder)?,
@@ -107,18 +106,4 @@ pub fn ocaml() -> Result<PathBuf> {
     compiler.args(["ocamlopt", "-I", "+runtime_events", "runtime_events.cmxa", "bench.ml"]);
     output(compiler.arg(harness).args(["-o", "bench-ocaml"]))?;
     Ok(folder.join("bench-ocaml"))
-}
-
-fn metadata(folder: &Path) -> Result<Value> {
-    let mut cargo = Command::new("cargo");
-    cargo.current_dir(folder).args([
-        "metadata",
-        "--format-version=1",
-        "--filter-platform=host-tuple",
-    ]);
-    Ok(serde_json::from_str(&output(&mut cargo)?)?)
-}
-
-fn items(array: &Value) -> impl Iterator<Item = &Value> {
-    array.as_array().into_iter().flatten()
 }

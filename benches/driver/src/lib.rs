@@ -1,6 +1,6 @@
 //! What `benches/run` and `benches/instructions` share: building programs, running them, and tables.
 
 pub mod build;
-pub mod figures;
 pub mod process;
+pub mod results;
 pub mod table;

@@ -1,4 +1,4 @@
-//! Running programs apart from the user's own recordings and settings, and learning what they used.
+//! Runs programs in isolation from the user's ring files and settings, and measures their usage.
 
 use std::ffi::OsStr;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -12,14 +12,14 @@ use tempfile::TempDir;
 
 use crate::build::work_folder;
 
-/// Runs `command` and returns what it printed. Its failure is an error that quotes its complaint.
+/// Runs `command` and returns its stdout. If the command fails, the error quotes its stderr.
 pub fn output(command: &mut Command) -> Result<String> {
     let output =
         command.output().with_context(|| format!("cannot start `{}`", describe(command)))?;
-    let complaint = String::from_utf8_lossy(&output.stderr);
+    let stderr = String::from_utf8_lossy(&output.stderr);
     ensure!(
         output.status.success(),
-        "`{}` failed ({}):\n{complaint}",
+        "`{}` failed ({}):\n{stderr}",
         describe(command),
         output.status
     );
@@ -40,7 +40,7 @@ pub fn pin(command: &mut Command, core: usize) {
     unsafe { command.pre_exec(move || harness::pin_to(core)) };
 }
 
-/// Two folders that are removed afterwards: one in memory for rings, one on disk for the rest.
+/// Two temporary folders: one in memory for ring files, and one on disk for other files.
 pub struct Scratch {
     rings: TempDir,
     files: TempDir,
@@ -61,7 +61,7 @@ impl Scratch {
         self.files.path().join(name)
     }
 
-    /// A command that runs here, with every recorder's settings at their defaults.
+    /// A command that uses these folders, with every recorder's settings at their defaults.
     pub fn command(&self, program: impl AsRef<OsStr>, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
         for (name, _) in env::vars_os() {
@@ -79,32 +79,32 @@ impl Scratch {
     }
 }
 
-/// What a finished process used.
+/// The resources that a finished process used.
 pub struct Usage {
     pub wall_seconds: f64,
     pub cpu_seconds: f64,
     pub peak_rss_bytes: f64,
 }
 
-/// A process under way. It is killed if it is dropped before [`Running::finish`].
+/// A child process, which is killed if this value is dropped before [`Running::finish`].
 pub struct Running {
     pub child: Child,
     description: String,
-    complaints: fs::File,
+    stderr_file: fs::File,
     started: Instant,
     reaped: bool,
 }
 
 impl Running {
     pub fn start(command: &mut Command) -> Result<Self> {
-        let (description, complaints) = (describe(command), tempfile::tempfile()?);
-        command.stderr(complaints.try_clone()?);
+        let (description, stderr_file) = (describe(command), tempfile::tempfile()?);
+        command.stderr(stderr_file.try_clone()?);
         let started = Instant::now();
         let child = command.spawn().with_context(|| format!("cannot start `{description}`"))?;
-        Ok(Self { child, description, complaints, started, reaped: false })
+        Ok(Self { child, description, stderr_file, started, reaped: false })
     }
 
-    /// Waits for the end, which must be a success.
+    /// Waits for the process to exit. An exit status other than 0 is an error.
     pub fn finish(mut self) -> Result<Usage> {
         let mut status = 0;
         // SAFETY: the structure holds only integers.
@@ -122,9 +122,9 @@ impl Running {
         self.reaped = true;
 
         let status = ExitStatus::from_raw(status);
-        io::Seek::rewind(&mut self.complaints)?;
-        let complaint = io::read_to_string(&self.complaints)?;
-        ensure!(status.success(), "`{}` failed ({status}):\n{complaint}", self.description);
+        io::Seek::rewind(&mut self.stderr_file)?;
+        let stderr = io::read_to_string(&self.stderr_file)?;
+        ensure!(status.success(), "`{}` failed ({status}):\n{stderr}", self.description);
         let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
         let cpu_seconds = seconds(usage.ru_utime) + seconds(usage.ru_stime);
         Ok(Usage { wall_seconds, cpu_seconds, peak_rss_bytes: usage.ru_maxrss as f64 * 1024.0 })
@@ -140,7 +140,7 @@ impl Drop for Running {
     }
 }
 
-/// Runs `command` to its end, discarding what it prints.
+/// Runs `command` to completion, discarding its standard output.
 pub fn usage(command: &mut Command) -> Result<Usage> {
     Running::start(command.stdout(Stdio::null()))?.finish()
 }

@@ -8,25 +8,25 @@ use harness::Samples;
 
 use crate::process::output;
 
-/// Each figure's values, over one or more runs. Asking for one that no run printed is a bug, and panics.
+/// The values printed under each name, over one or more runs. Looking up an unknown name panics.
 #[derive(Default)]
-pub struct Figures(HashMap<String, Samples>);
+pub struct Results(HashMap<String, Samples>);
 
-impl Figures {
-    /// The figures of one run of `command`.
+impl Results {
+    /// Runs `command` once and collects its results.
     pub fn of(command: &mut Command) -> Result<Self> {
-        let mut figures = Self::default();
-        figures.add(&output(command)?)?;
-        Ok(figures)
+        let mut results = Self::default();
+        results.add(&output(command)?)?;
+        Ok(results)
     }
 
     /// Adds the lines of another run.
     pub fn add(&mut self, lines: &str) -> Result<()> {
         for line in lines.lines() {
-            let figure =
+            let parsed =
                 line.split_once(' ').and_then(|(name, value)| Some((name, value.parse().ok()?)));
             let (name, value) =
-                figure.with_context(|| format!("`{line}` is not a name and a number"))?;
+                parsed.with_context(|| format!("`{line}` is not a name and a number"))?;
             self.0.entry(name.to_owned()).or_default().extend([value]);
         }
         Ok(())
@@ -36,7 +36,7 @@ impl Figures {
         self.0.get(name).unwrap_or_else(|| panic!("the program did not report `{name}`"))
     }
 
-    /// The median over the runs of the figure `name`.
+    /// The median of `name` over all runs.
     pub fn get(&self, name: &str) -> f64 {
         self.samples(name).median()
     }
@@ -51,12 +51,12 @@ impl Figures {
         self.get(&format!("{contender}.median"))
     }
 
-    /// The minimum of `contender` over that of the floor, which ran in the same processes.
+    /// The fastest batch of `contender` as a multiple of the floor's in the same processes.
     pub fn floors(&self, contender: &str) -> f64 {
         self.min(contender) / self.min("floor")
     }
 
-    /// The cells of the minimum and the median of `contender`.
+    /// Table cells for the minimum and the median of `contender`.
     pub fn cells(&self, contender: &str) -> [String; 2] {
         [self.min(contender), self.median(contender)].map(crate::table::number)
     }

@@ -1,4 +1,4 @@
-//! Keeping a thread on one core.
+//! Pins a thread to one core.
 
 use std::{io, mem};
 
@@ -20,7 +20,7 @@ pub fn two_cores() -> [usize; 2] {
     [cores.next(), cores.next_back()].map(|core| core.expect("this measurement needs two cores"))
 }
 
-/// Confines this thread, and whatever it starts, to `core`. Safe between `fork` and `exec`.
+/// Pins this thread, and whatever it spawns, to `core`. Safe between `fork` and `exec`.
 pub fn pin_to(core: usize) -> io::Result<()> {
     let mut only = no_cores();
     // SAFETY: `CPU_SET` checks the index; the size is that of the set, which outlives the call.

@@ -1,4 +1,4 @@
-//! The least that a recorder can do, which is the unit of the targets.
+//! The floor: the least work that any recorder must do. Timings are reported as multiples of it.
 
 use std::hint::black_box;
 use std::sync::atomic::AtomicU64;
@@ -20,10 +20,10 @@ static RINGS: [Ring; 2] =
 pub fn write<const RING: usize>(value: u64) {
     let ring = &RINGS[RING];
     let tail = ring.tail.load(Relaxed);
-    let at = tail as usize & (WORDS - 2);
-    ring.words[at].store(cycles(), Relaxed);
-    ring.words[at + 1].store(value, Relaxed);
-    // ORDERING: there is no reader; a real writer has to pay for the release.
+    let index = tail as usize & (WORDS - 2);
+    ring.words[index].store(cycles(), Relaxed);
+    ring.words[index + 1].store(value, Relaxed);
+    // ORDERING: pairs with nothing, as there is no reader. A real writer pays for this Release.
     ring.tail.store(tail + 2, Release);
 }
 

@@ -1,8 +1,8 @@
-//! The method that every measured program shares.
+//! The timing method that every measured program shares.
 //!
-//! An operation is a function that is never inlined. It is timed in batches of [`BATCH`] calls,
-//! in turns with whatever it is compared with, so that drift of the machine touches all alike.
-//! A program prints its figures as `name value` lines, and panics if a check fails.
+//! An operation is a function that is never inlined, timed in batches of [`BATCH`] calls. The
+//! operations being compared, the contenders, take turns, so that changes in the machine's speed
+//! affect them equally. A program prints `name value` lines, and panics if a check fails.
 
 mod affinity;
 pub mod floor;
@@ -29,7 +29,7 @@ pub fn arguments() -> Vec<&'static str> {
     std::env::args().skip(1).map(|argument| &*argument.leak()).collect()
 }
 
-/// Prints one figure for the driver.
+/// Prints one result for the driver.
 pub fn report(name: &str, value: f64) {
     println!("{name} {value}");
 }
@@ -39,7 +39,7 @@ pub fn batch(mut operation: impl FnMut(u64)) -> impl FnMut(u64) {
     move |first| (first..first + BATCH).for_each(|argument| operation(black_box(argument)))
 }
 
-/// Nanoseconds that `work` takes, with one reading of the timer.
+/// The nanoseconds that `work` takes, including the cost of reading the timer once.
 #[inline(always)]
 pub fn time(work: impl FnOnce()) -> f64 {
     let start = Instant::now();
@@ -52,7 +52,7 @@ pub fn time_batches(batches: std::ops::Range<u64>, batch: Batch<'_>, samples: &m
     samples.extend(batches.map(|number| time(|| batch(number * BATCH)) / BATCH as f64));
 }
 
-/// Times the contenders in turns and reports each under its name. Returns the calls that each made.
+/// Times the contenders in turns and reports each by name. Returns the number of calls of each.
 pub fn compare(turns: u64, contenders: &mut [(&str, Batch<'_>)]) -> u64 {
     let mut samples = vec![Samples::default(); contenders.len()];
     for turn in 0..turns {
@@ -66,7 +66,7 @@ pub fn compare(turns: u64, contenders: &mut [(&str, Batch<'_>)]) -> u64 {
     turns * CALLS_PER_TURN
 }
 
-/// Reports `case` beside `floor` and `empty`. Returns the calls that it made.
+/// Times `case` in turns with `floor` and `empty`. Returns the number of calls of `case`.
 pub fn against_floor(turns: u64, case: Batch<'_>) -> u64 {
     let (mut floor, mut empty) = (batch(floor::write::<0>), batch(floor::empty));
     compare(turns, &mut [("floor", &mut floor), ("empty", &mut empty), ("case", case)])
@@ -76,8 +76,8 @@ pub fn against_floor(turns: u64, case: Batch<'_>) -> u64 {
 ///
 /// `read` consumes what `write` has left in the ring and returns the sum of the values,
 /// which must be that of the arguments that `write` was given.
-pub fn reading(write: Batch<'_>, mut read: impl FnMut() -> u64) {
-    /// So few that the largest records measured fit a default ring.
+pub fn time_reading(write: Batch<'_>, mut read: impl FnMut() -> u64) {
+    /// Few enough batches that the largest records measured fit in a default ring.
     const BATCHES: u64 = 8;
     const RECORDS: u64 = BATCHES * BATCH;
     let (mut floor, mut case) = (Samples::default(), Samples::default());

@@ -13,15 +13,15 @@ impl Samples {
         self.quantile(0.5)
     }
 
-    /// The sample of the nearest rank; `share` is between 0 and 1.
+    /// The nearest-rank quantile. `share` is between 0 and 1.
     pub fn quantile(&self, share: f64) -> f64 {
         let rank = ((self.0.len() - 1) as f64 * share).round() as usize;
         *self.0.clone().select_nth_unstable_by(rank, f64::total_cmp).1
     }
 
-    /// An interval that holds the true median 95 times in 100, whatever the distribution.
+    /// A 95% confidence interval for the median, which assumes no particular distribution.
     pub fn median_interval(&self) -> (f64, f64) {
-        // The count of samples below the true median is binomial: its deviation is sqrt(n) / 2.
+        // The count below the true median is binomial, with standard deviation sqrt(n) / 2.
         let margin = (1.96 / 2.0 / (self.0.len() as f64).sqrt()).min(0.5);
         (self.quantile(0.5 - margin), self.quantile(0.5 + margin))
     }
@@ -59,7 +59,7 @@ mod tests {
     use super::Samples;
 
     #[test]
-    fn statistics_go_by_rank() {
+    fn quantiles_use_the_nearest_rank() {
         let samples: Samples = (0..=100).rev().map(f64::from).collect();
         assert_eq!((samples.min(), samples.median(), samples.quantile(0.99)), (0.0, 50.0, 99.0));
         assert_eq!(samples.median_interval(), (40.0, 60.0));

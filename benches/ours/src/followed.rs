@@ -1,4 +1,4 @@
-//! Writers for `rte` to follow. Each prints `ready`, and begins when its input is closed.
+//! Writers for `rte` to follow. Each prints `ready`, and begins when standard input is closed.
 
 use std::io::{self, Read};
 use std::time::{Duration, Instant};
@@ -7,9 +7,9 @@ use harness::{BATCH, batch, report, time};
 
 use crate::probes::{RECORDS_PER_REQUEST, int, request};
 
-/// Writes int events as fast as it can.
-pub fn flat_out(records: u64) {
-    when_told(records, || (0..records).step_by(BATCH as usize).for_each(batch(int)));
+/// Writes int events at full speed.
+pub fn full_speed(records: u64) {
+    time_on_signal(records, || (0..records).step_by(BATCH as usize).for_each(batch(int)));
 }
 
 /// Writes spans and ints at a steady rate, in bursts of a hundred requests.
@@ -17,7 +17,7 @@ pub fn paced(records: u64, per_second: u64) {
     const BURST: u64 = 100;
     assert_eq!(records % (BURST * RECORDS_PER_REQUEST), 0, "not a whole number of bursts");
     let per_request = Duration::from_secs(RECORDS_PER_REQUEST).div_f64(per_second as f64);
-    when_told(records, || {
+    time_on_signal(records, || {
         let mut due = Instant::now();
         for first in (0..records / RECORDS_PER_REQUEST).step_by(BURST as usize) {
             while Instant::now() < due {
@@ -29,7 +29,7 @@ pub fn paced(records: u64, per_second: u64) {
     });
 }
 
-fn when_told(records: u64, write: impl FnOnce()) {
+fn time_on_signal(records: u64, write: impl FnOnce()) {
     runtime_events::start().expect("recording starts");
     println!("ready");
     io::stdin().read_to_end(&mut Vec::new()).expect("the signal to begin");

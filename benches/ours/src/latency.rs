@@ -1,29 +1,29 @@
-//! Single events, each timed by itself. `timer` is an empty call timed in the same way.
+//! Times single events. `timer` is an empty call timed in the same way.
 
 use std::hint::black_box;
 use std::sync::{Barrier, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use bench_ours::Ledger;
+use bench_ours::RecordCounter;
 use harness::{Samples, batch, floor, report, time};
 
 use crate::probes::int;
 use crate::write::warm_up;
 
-pub fn flat_out() {
+pub fn full_speed() {
     in_turns(50, 100_000, || ());
 }
 
-/// About a thousand events a second, so that each finds the thread's clock stale and its caches cool.
+/// About a thousand events a second, so that each event resynchronises the clock, with cold caches.
 pub fn sparse() {
     in_turns(20, 100, || thread::sleep(Duration::from_millis(1)));
 }
 
 fn in_turns(turns: usize, events_per_turn: usize, before_each: impl Fn()) {
-    // Filled now, so that no page fault falls among the events.
+    // Filled in advance, so that no page fault occurs between the events.
     let [mut timer, mut case] = [(); 2].map(|()| vec![f64::NAN; turns * events_per_turn]);
-    let mut ledger = warm_ledger();
+    let mut counter = warmed_up_counter();
     let time_each = |operation: fn(u64), times: &mut [f64]| {
         for (value, nanoseconds) in (0..).zip(times) {
             before_each();
@@ -34,15 +34,15 @@ fn in_turns(turns: usize, events_per_turn: usize, before_each: impl Fn()) {
         time_each(floor::empty, timer);
         time_each(int, case);
     }
-    ledger.expect(case.len() as u64);
+    counter.expect(case.len() as u64);
     Samples::from(timer).report("timer");
     Samples::from(case).report("case");
 }
 
-/// A thread's first event: with a ring that nobody has used, and with one that a thread has left.
+/// Times a thread's first event, both on an unused ring and on the ring of a thread that exited.
 pub fn first_events() {
     const THREADS: usize = 200;
-    let mut ledger = warm_ledger();
+    let mut counter = warmed_up_counter();
     let first_event = || time(|| int(0));
 
     let all_have_rings = Barrier::new(THREADS + 1);
@@ -58,27 +58,27 @@ pub fn first_events() {
             fresh.extend(times.recv());
         }
         all_have_rings.wait();
-        // Only a join waits for thread-local destructors, which give the rings back.
+        // Only a join waits for thread-local destructors, which release the rings.
         holders.into_iter().for_each(|holder| holder.join().expect("no panic"));
     });
     let reused: Samples =
         (0..THREADS).map(|_| thread::spawn(first_event).join().expect("no panic")).collect();
 
-    ledger.expect(2 * THREADS as u64);
+    counter.expect(2 * THREADS as u64);
     fresh.report("fresh");
     reused.report("reused");
 }
 
 pub fn start() {
     report("start", time(|| runtime_events::start().expect("recording starts")));
-    let mut ledger = Ledger::start();
+    let mut counter = RecordCounter::start();
     int(0);
-    ledger.expect(1);
+    counter.expect(1);
 }
 
-fn warm_ledger() -> Ledger {
-    let mut ledger = Ledger::start();
+fn warmed_up_counter() -> RecordCounter {
+    let mut counter = RecordCounter::start();
     warm_up(&mut batch(int));
-    ledger.take();
-    ledger
+    counter.take();
+    counter
 }

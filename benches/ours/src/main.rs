@@ -1,4 +1,4 @@
-//! runtime-events, measured through its public macros. Each run takes one measurement.
+//! Measures runtime-events through its public macros. Each run takes one measurement.
 
 mod followed;
 mod latency;
@@ -13,14 +13,14 @@ fn main() {
     match harness::arguments()[..] {
         ["read", case] => read::measure(case),
         ["threads"] => threads::measure(),
-        ["latency", "flat-out"] => latency::flat_out(),
+        ["latency", "full-speed"] => latency::full_speed(),
         ["latency", "sparse"] => latency::sparse(),
         ["latency", "first"] => latency::first_events(),
         ["latency", "start"] => latency::start(),
-        ["flat-out", records] => followed::flat_out(number(records)),
+        ["full-speed", records] => followed::full_speed(number(records)),
         ["paced", records, per_second] => followed::paced(number(records), number(per_second)),
         ["mostly-idle"] => served::mostly_idle(),
-        ["brief", requests] => served::brief(number(requests)),
+        ["short-lived", requests] => served::short_lived(number(requests)),
         ["count", mode, case, calls] => write::count(mode, case, number(calls)),
         [mode, case] => write::measure(mode, case),
         _ => panic!("unknown arguments: `benches/run` starts this program"),

@@ -65,10 +65,10 @@ pub fn polling() -> impl FnMut(u64) {
     move |_| poll(future.as_mut())
 }
 
-/// Records that one call of [`request`] writes.
+/// The number of records that one call of [`request`] writes.
 pub const RECORDS_PER_REQUEST: u64 = 5;
 
-/// A mix for readers to follow: two nested spans, and an int that does not compress to nothing.
+/// A workload for `rte` to follow: two nested spans, and an int that is hard to compress.
 #[inline(never)]
 #[span("bench.request")]
 pub fn request(number: u64) {

@@ -9,7 +9,7 @@ use crate::probes::{four, int};
 pub fn measure(case: &str) {
     runtime_events::start().expect("recording starts");
     let mut cursor = Cursor::current().expect("a cursor on this process");
-    harness::reading(&mut batch_named!(case, [int, four]), || sum_of_values(&mut cursor));
+    harness::time_reading(&mut batch_named!(case, [int, four]), || sum_of_values(&mut cursor));
 }
 
 fn sum_of_values(cursor: &mut Cursor) -> u64 {

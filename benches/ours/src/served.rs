@@ -6,7 +6,7 @@ use std::{process, thread};
 
 use crate::probes::request;
 
-/// Prints `ready`, and serves a request a second on each of four threads until its input is closed.
+/// Prints `ready`, and serves a request a second on each of four threads until stdin is closed.
 pub fn mostly_idle() {
     runtime_events::start().expect("recording starts");
     for _ in 0..4 {
@@ -21,8 +21,8 @@ pub fn mostly_idle() {
     io::stdin().read_to_end(&mut Vec::new()).expect("the signal to end");
 }
 
-/// Serves some requests, writes an event whose name no other process has, and ends.
-pub fn brief(requests: u64) {
+/// Serves some requests, writes an event whose name no other process has, and exits.
+pub fn short_lived(requests: u64) {
     runtime_events::start().expect("recording starts");
     (0..requests).for_each(request);
     let own = runtime_events::register::<i64>(&format!("bench.own.{}", process::id()));

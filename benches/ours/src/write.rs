@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use bench_ours::Ledger;
+use bench_ours::RecordCounter;
 use harness::{BATCH, Batch, against_floor, batch, batch_named};
 
 use crate::probes::{four, int, polling, span, unit};
@@ -12,9 +12,9 @@ pub fn measure(mode: &str, case: &str) {
     checked(mode, case, warm_up, |batch| against_floor(20, batch));
 }
 
-/// Makes `calls` calls of `case` inside the function that callgrind is told to count.
+/// Makes `calls` calls of `case` inside the function that callgrind counts.
 pub fn count(mode: &str, case: &str, calls: u64) {
-    checked(mode, case, lap, |batch| counted_by_callgrind(calls, batch));
+    checked(mode, case, fill_ring, |batch| counted_by_callgrind(calls, batch));
 }
 
 #[inline(never)]
@@ -24,10 +24,10 @@ fn counted_by_callgrind(calls: u64, batch: Batch<'_>) -> u64 {
     calls
 }
 
-/// Gives `run` a batch of `case`, then checks that its calls were recorded as `mode` demands.
+/// Passes a batch of `case` to `run`, then checks that the calls were recorded only in mode `on`.
 fn checked(mode: &str, case: &str, prepare: fn(Batch<'_>), run: impl FnOnce(Batch<'_>) -> u64) {
-    let mut ledger = match mode {
-        "on" | "off" | "paused" => Some(Ledger::start()),
+    let mut counter = match mode {
+        "on" | "off" | "paused" => Some(RecordCounter::start()),
         "unstarted" => None,
         _ => panic!("there is no mode `{mode}`"),
     };
@@ -39,26 +39,28 @@ fn checked(mode: &str, case: &str, prepare: fn(Batch<'_>), run: impl FnOnce(Batc
         _ => batch_named!(case, [unit, int, four, span]),
     };
     prepare(&mut batch);
-    ledger.as_mut().map(Ledger::take);
+    counter.as_mut().map(RecordCounter::take);
 
     let calls = run(&mut batch);
 
     let records_per_call = if matches!(case, "span" | "poll") { 2 } else { 1 };
-    match ledger {
-        Some(mut ledger) => ledger.expect(if mode == "on" { calls * records_per_call } else { 0 }),
+    match counter {
+        Some(mut counter) => {
+            counter.expect(if mode == "on" { calls * records_per_call } else { 0 })
+        }
         None => assert!(!runtime_events::is_active(), "recording started by itself"),
     }
 }
 
-/// Writes until the clock has its baseline and the ring its first lap.
+/// Writes until the clock is calibrated and the ring has wrapped around.
 pub fn warm_up(batch: Batch<'_>) {
     let start = Instant::now();
     while start.elapsed() < Duration::from_millis(100) {
-        lap(batch);
+        fill_ring(batch);
     }
 }
 
 /// Writes enough of the shortest records to fill a default ring.
-fn lap(batch: Batch<'_>) {
+fn fill_ring(batch: Batch<'_>) {
     (0..50).for_each(|_| batch(0));
 }

@@ -1,7 +1,7 @@
 // reader span|int COUNT
 //
 // Takes the place of Tracy's viewer. Standard input is a socket connected to the measured program.
-// Succeeds once COUNT zone ends (span) or plot points (int) have come through it.
+// Succeeds once COUNT zone ends (span) or plot points (int) have been received.
 #include <sys/socket.h>
 
 #include <cstdio>
@@ -15,9 +15,9 @@
 
 using namespace tracy;
 
-static void require(bool holds, const char *otherwise) {
-  if (holds) return;
-  fprintf(stderr, "Tracy reader: %s\n", otherwise);
+static void require(bool condition, const char *message) {
+  if (condition) return;
+  fprintf(stderr, "Tracy reader: %s\n", message);
   exit(1);
 }
 
@@ -25,7 +25,7 @@ static void receive(void *into, size_t size) {
   require(recv(0, into, size, MSG_WAITALL) == (ssize_t)size, "the stream ended early");
 }
 
-static void shake_hands() {
+static void handshake() {
   uint32_t version = ProtocolVersion;
   send(0, HandshakeShibboleth, HandshakeShibbolethSize, 0);
   send(0, &version, sizeof version, 0);
@@ -55,7 +55,7 @@ static long count_items(const uint8_t *at, const uint8_t *end, bool spans) {
 int main(int argc, char **argv) {
   require(argc == 3, "usage: reader span|int COUNT");
   bool spans = strcmp(argv[1], "span") == 0;
-  shake_hands();
+  handshake();
 
   // A frame may refer to the two before it.
   static char packed[LZ4Size], frames[TargetFrameSize * 3 + 1];

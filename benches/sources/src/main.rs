@@ -1,11 +1,11 @@
-//! Each of `runtime_events::sources`, as `case`, in turns with what it wraps, as `plain`.
+//! Times each of `runtime_events::sources` (`case`) in turns with the operation it wraps (`plain`).
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;
 use std::time::Duration;
 use std::{sync, thread};
 
-use bench_ours::Ledger;
+use bench_ours::RecordCounter;
 use harness::{Batch, batch, compare};
 use runtime_events::sources::{self, alloc::Traced};
 use tracing::Dispatch;
@@ -13,7 +13,7 @@ use tracing::dispatcher::with_default;
 use tracing_subscriber::prelude::*;
 
 fn main() {
-    let ledger = &mut Ledger::start();
+    let counter = &mut RecordCounter::start();
     // Takes and releases a lock, in a function that is not inlined.
     macro_rules! compare_locks {
         ($lock:ident . $take:ident, held by $hold:ident) => {{
@@ -27,16 +27,16 @@ fn main() {
             }
             let (plain_lock, our_lock) = (sync::$lock::new(0), sources::sync::$lock::new(0));
             against_plain(&mut batch(|_| plain(&plain_lock)), &mut batch(|_| ours(&our_lock)));
-            ledger.expect(0);
-            check_wait_is_recorded(ledger, our_lock.$hold(), || ours(&our_lock));
+            counter.expect(0);
+            check_wait_is_recorded(counter, our_lock.$hold(), || ours(&our_lock));
         }};
     }
     match harness::arguments()[..] {
-        ["alloc"] => allocator(ledger),
+        ["alloc"] => allocator(counter),
         ["mutex"] => compare_locks!(Mutex.lock, held by lock),
         ["read"] => compare_locks!(RwLock.read, held by write),
         ["write"] => compare_locks!(RwLock.write, held by write),
-        ["layer"] => layer(ledger),
+        ["layer"] => layer(counter),
         _ => panic!("usage: alloc|mutex|read|write|layer"),
     }
 }
@@ -59,20 +59,24 @@ fn allocate_and_free(allocator: &impl GlobalAlloc, number: u64) {
     }
 }
 
-fn allocator(ledger: &mut Ledger) {
+fn allocator(counter: &mut RecordCounter) {
     against_plain(
         &mut batch(|number| allocate_and_free(&System, number)),
         &mut batch(|number| allocate_and_free(&TRACED, number)),
     );
-    assert!(ledger.take().delivered > 0, "the allocator recorded nothing");
+    assert!(counter.take().delivered > 0, "the allocator recorded nothing");
 }
 
-fn check_wait_is_recorded<Guard>(ledger: &mut Ledger, held: Guard, contend: impl FnOnce() + Send) {
+fn check_wait_is_recorded<Guard>(
+    counter: &mut RecordCounter,
+    held: Guard,
+    contend: impl FnOnce() + Send,
+) {
     thread::scope(|scope| {
         scope.spawn(contend);
         let recorded = (0..1000).any(|_| {
             thread::sleep(Duration::from_millis(10));
-            ledger.take().delivered > 0
+            counter.take().delivered > 0
         });
         drop(held);
         assert!(recorded, "a contended wait was not recorded");
@@ -89,7 +93,7 @@ fn instrumented(value: u64) {
     black_box(value);
 }
 
-fn layer(ledger: &mut Ledger) {
+fn layer(counter: &mut RecordCounter) {
     let spans_under = |subscriber: Dispatch| {
         move |first| with_default(&subscriber, || batch(instrumented)(first))
     };
@@ -97,7 +101,7 @@ fn layer(ledger: &mut Ledger) {
         &mut spans_under(tracing_subscriber::registry().with(EmptyLayer).into()),
         &mut spans_under(tracing_subscriber::registry().with(sources::tracing::layer()).into()),
     );
-    let written = ledger.take();
+    let written = counter.take();
     assert!(
         written.delivered > 0 && written.delivered + written.lost >= 2 * spans,
         "spans went unrecorded"

@@ -1,7 +1,7 @@
-//! Holds the write path to a count of instructions, which unlike a time is the same on a busy machine.
+//! Checks the write path's instruction counts, which unlike timings do not vary with load.
 //!
-//! Callgrind counts all that the calls run, the opening of blocks included. The library is built
-//! with its clock stopped, which leaves out the work that comes once a millisecond.
+//! Callgrind counts everything that the calls execute, including the work of starting a new block.
+//! The library is built with its clock stopped, which omits the work done once a millisecond.
 
 use std::fs;
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 use driver::build;
 use driver::process::{ALL_OFF, Scratch, output};
-use driver::table::{Table, Verdict};
+use driver::table::Table;
 
 const CALLS: u64 = 200_000;
 const BUDGET_FILE: &str = "instruction-budget.txt";
@@ -24,7 +24,7 @@ fn main() -> ExitCode {
 fn check() -> Result<()> {
     ensure!(std::env::args().len() == 1, "benches/instructions takes no arguments");
     let (ours, scratch) = (build_with_stopped_clock()?, Scratch::new()?);
-    let mut table = Table::new("Instructions per call", ["count"]);
+    let mut table = Table::new("Instructions per call", ["count", "budget"]);
     let mut over_budget = Vec::new();
     let budgets = fs::read_to_string(build::benches().join(BUDGET_FILE))?;
     for line in budgets.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
@@ -42,7 +42,7 @@ fn check() -> Result<()> {
         let count = per_call(&fs::read_to_string(scratch.file("counts"))?, CALLS)?;
 
         let label = format!("{case}, {mode}");
-        table.row(&label, [format!("{count:.1}")], Verdict::at_most(count, budget, "instructions"));
+        table.row(&label, [format!("{count:.1}"), budget.to_string()]);
         over_budget.extend((count > budget).then_some(label));
     }
     println!("{table}");
@@ -54,7 +54,7 @@ fn check() -> Result<()> {
     Ok(())
 }
 
-/// It has a folder of its own, so that no timed run can pick it up.
+/// Builds in a separate target folder, so that no timed benchmark runs this build by mistake.
 fn build_with_stopped_clock() -> Result<PathBuf> {
     eprintln!("building ours, with the clock stopped");
     let mut cargo = build::cargo_build(&build::benches().join("ours"));
@@ -62,7 +62,7 @@ fn build_with_stopped_clock() -> Result<PathBuf> {
     build::artifact(cargo.env("CARGO_ENCODED_RUSTFLAGS", "--cfg=stopped_clock"))
 }
 
-/// Reads callgrind's output, leaving out the loop that makes the calls.
+/// The instructions per call in callgrind's output, excluding the loop that makes the calls.
 fn per_call(profile: &str, calls: u64) -> Result<f64> {
     let (mut function, mut total) = ("", 0);
     let mut lines = profile.lines();

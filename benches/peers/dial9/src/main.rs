@@ -32,7 +32,7 @@ struct BenchFour {
     d: u64,
 }
 
-/// Held, which spares each event the look-up in `Dial9Handle::current`.
+/// Cached, so that no event pays for the lookup in `Dial9Handle::current`.
 static HANDLE: OnceLock<Dial9Handle> = OnceLock::new();
 
 #[inline(always)]
@@ -55,7 +55,7 @@ fn four(a: u64) {
     handle().record_event_with(|| BenchFour { time: now(), a, b: a + 1, c: a + 2, d: a + 3 });
 }
 
-/// The cheapest span that dial9's events can make: a bare time at each end.
+/// The cheapest span that dial9's events can make: only a timestamp at each end.
 #[inline(never)]
 fn span(value: u64) {
     handle().record_event_with(|| BenchUnit { time: now() });

@@ -1,7 +1,7 @@
 //! fastrace, with one root span a batch, or with none.
 //!
 //! The collector wakes every 10 ms. At its default of a second, each batch pays for page faults,
-//! because the memory of the earlier ones has not come back yet.
+//! because the memory of earlier batches has not been freed yet.
 
 use std::hint::black_box;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -53,7 +53,7 @@ fn under_root(work: impl FnOnce()) {
     work();
 }
 
-/// What overflowed the channel waits in this thread until it sends again.
+/// Spans that overflowed fastrace's channel stay in this thread until the thread sends again.
 fn reported_after_draining() -> u64 {
     loop {
         let before = REPORTED.load(Relaxed);

@@ -1,8 +1,8 @@
-//! Lends the harness to `bench.ml`, so that OCaml is timed by the same code, beside the same floor.
+//! Exposes the harness to `bench.ml`, so that OCaml is timed by the same code and the same floor.
 
 use std::ffi::{CStr, c_char};
 
-/// An OCaml value. Only integers cross here, which the collector never moves.
+/// An OCaml value. Only integers are passed, and the garbage collector never moves those.
 type Value = u64;
 
 unsafe extern "C" {
@@ -28,7 +28,7 @@ fn writer() -> impl FnMut(u64) {
     move |first| _ = batch(first)
 }
 
-/// Times `batch`, and returns the calls that it made.
+/// Times `batch`, and returns the number of calls.
 #[unsafe(no_mangle)]
 extern "C" fn bench_writing(_unit: Value) -> Value {
     tagged(harness::against_floor(20, &mut writer()))
@@ -38,7 +38,7 @@ extern "C" fn bench_writing(_unit: Value) -> Value {
 #[unsafe(no_mangle)]
 extern "C" fn bench_reading(unit: Value) -> Value {
     let mut read = registered(c"read");
-    harness::reading(&mut writer(), || read(0));
+    harness::time_reading(&mut writer(), || read(0));
     unit
 }
 

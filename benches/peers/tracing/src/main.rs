@@ -33,7 +33,7 @@ fn main() {
         against_floor(20, &mut batch);
         return assert!(!tracing::enabled!(tracing::Level::INFO));
     }
-    // Fields are dropped unless they are asked for.
+    // `tracing-chrome` omits fields by default.
     let has_fields = matches!(case, "int" | "four");
     let builder =
         tracing_chrome::ChromeLayerBuilder::new().file("chrome.json").include_args(has_fields);

@@ -26,11 +26,11 @@ fn span(value: u64) {
 }
 
 fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
-    let mut after_a_nap = |_| {
+    let mut sleep_and_try = |_| {
         thread::sleep(Duration::from_millis(10));
         attempt()
     };
-    (0..3000).find_map(&mut after_a_nap).unwrap_or_else(|| panic!("gave up waiting for {what}"))
+    (0..3000).find_map(&mut sleep_and_try).unwrap_or_else(|| panic!("gave up waiting for {what}"))
 }
 
 fn main() {
@@ -50,6 +50,6 @@ fn main() {
 
     against_floor(TURNS, &mut batch_named!(case, [int, span]));
     assert!(reader.wait().expect("the reader").success(), "the reader did not get every call");
-    // SAFETY: all output is flushed. Tracy's exit handlers would wait for a viewer's farewell.
+    // SAFETY: all output is flushed. Tracy's exit handlers would wait for the viewer to disconnect.
     unsafe { libc::_exit(0) }
 }

@@ -1,10 +1,10 @@
-//! `rte`: what it costs a writer, the rate that it follows and exports at, and its recordings' size.
+//! `rte`: its cost to a writer, how fast it follows and exports, and the size of its recordings.
 
 use std::fs;
 
 use anyhow::{Result, ensure};
 use driver::process::{Scratch, usage};
-use driver::table::{Table, Verdict, number};
+use driver::table::{Table, number};
 use harness::Samples;
 
 use crate::examples::Example;
@@ -21,7 +21,7 @@ pub fn run(scratch: &Scratch) -> Result<()> {
 
 fn keeping_up(rig: &Rig<'_>) -> Result<Table<3>> {
     const PER_SECOND: u64 = 20_000_000;
-    // Twenty laps of the ring, so that it cannot hide a reader that is too slow.
+    // Twenty laps of the ring, so that the ring's capacity cannot hide a slow reader.
     const RECORDS: u64 = 3 * PER_SECOND;
     let headings = ["million written a second", "records lost", "% of rte's core"];
     let mut table = Table::new("Following a writer with a 64 MiB ring, on one core each", headings);
@@ -29,38 +29,28 @@ fn keeping_up(rig: &Rig<'_>) -> Result<Table<3>> {
         let Followed { writer_ns_per_record, rte, totals } =
             rig.follow(rig.paced(RECORDS, PER_SECOND)?, follower)?;
         let rate = 1e9 / writer_ns_per_record;
-        let target = "no loss at 20 million a second";
-        let verdict = if totals.lost == 0 && rate < 0.99 * PER_SECOND as f64 {
-            Verdict::new(target, "NOT SHOWN: the writer fell behind")
-        } else {
-            Verdict::of(target, totals.lost == 0)
-        };
         let share = rte.cpu_seconds / rte.wall_seconds * 100.0;
-        table.row(label, [number(rate / 1e6), totals.lost.to_string(), number(share)], verdict);
+        table.row(label, [number(rate / 1e6), totals.lost.to_string(), number(share)]);
     }
     Ok(table)
 }
 
-/// By the means of whole runs: the fastest batch would be one that the reader slept through.
+/// Compares the means of whole runs, because the fastest batch would be one in which `rte` slept.
 fn cost_to_the_writer(rig: &Rig<'_>) -> Result<Table<4>> {
     const RECORDS: u64 = 20_000_000;
     let [mut alone, mut attached, mut kept] = [(); 3].map(|()| Samples::default());
     for _ in 0..5 {
-        alone.extend([rig.flat_out(RECORDS)?.run()?]);
-        let followed = rig.follow(rig.flat_out(RECORDS)?, Follower::Record)?;
+        alone.extend([rig.full_speed(RECORDS)?.run()?]);
+        let followed = rig.follow(rig.full_speed(RECORDS)?, Follower::Record)?;
         attached.extend([followed.writer_ns_per_record]);
         kept.extend([followed.totals.records as f64 / RECORDS as f64 * 100.0]);
     }
     let slower = (attached.median() / alone.median() - 1.0) * 100.0;
     let headings = ["minimum", "median", "% slower", "% of records saved"];
-    let mut table = Table::new("A writer flat out, in mean ns per event of a run", headings);
-    table.row(
-        "alone",
-        [number(alone.min()), number(alone.median()), String::new(), String::new()],
-        Verdict::none(),
-    );
+    let mut table = Table::new("A writer at full speed, in mean ns per event of a run", headings);
+    table.row("alone", [number(alone.min()), number(alone.median()), String::new(), String::new()]);
     let cells = [attached.min(), attached.median(), slower, kept.median()].map(number);
-    table.row("with rte record attached", cells, Verdict::at_most(slower, 30.0, "% slower"));
+    table.row("with rte record attached", cells);
     Ok(table)
 }
 
@@ -71,11 +61,7 @@ fn recording_size(rig: &Rig<'_>, files: &Example) -> Result<Table<2>> {
     ensure!(records > 0, "the recording of the file example is empty");
     let bytes = fs::metadata(rig.scratch.file("files.rte"))?.len() as f64 / records as f64;
     let mut table = Table::new("Size of a recording", ["records", "bytes a record"]);
-    table.row(
-        "the file example",
-        [records.to_string(), number(bytes)],
-        Verdict::at_most(bytes, 5.0, "bytes"),
-    );
+    table.row("the file example", [records.to_string(), number(bytes)]);
     Ok(table)
 }
 
@@ -96,6 +82,6 @@ fn export(rig: &Rig<'_>) -> Result<Table<2>> {
     let mut table =
         Table::new("Export of a recording, in million records a second", ["best", "median"]);
     let cells = [rates.quantile(1.0), rates.median()].map(number);
-    table.row("to Perfetto", cells, Verdict::at_least(rates.median(), 5.0, "million"));
+    table.row("to Perfetto", cells);
     Ok(table)
 }

@@ -12,14 +12,14 @@ pub struct Example {
 }
 
 impl Example {
-    /// The file example, on the library's source, so many times that starting up is a small part.
+    /// The file example on the library's source, repeated so that start-up time is negligible.
     pub fn files() -> Result<Self> {
         let source = build::repository().join("runtime-events/src");
         let arguments = vec!["--repeat".into(), "50".into(), source];
-        Ok(Self { program: build::example("files")?, arguments })
+        Ok(Self { program: build::example("files", "")?, arguments })
     }
 
     pub fn http() -> Result<Self> {
-        Ok(Self { program: build::example("http")?, arguments: vec!["--healthy".into()] })
+        Ok(Self { program: build::example("http", "http")?, arguments: vec!["--healthy".into()] })
     }
 }

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use driver::build;
-use driver::figures::Figures;
 use driver::process::{Running, Scratch, Usage, output, pin};
+use driver::results::Results;
 use serde_json::Value;
 
 /// The recording that [`Follower::Record`] makes, in the scratch folder.
@@ -44,6 +44,7 @@ pub struct Followed {
     pub totals: Totals,
 }
 
+/// The built `rte` and writer, and the folders that they run in.
 pub struct Rig<'a> {
     pub scratch: &'a Scratch,
     rte: PathBuf,
@@ -59,20 +60,20 @@ impl<'a> Rig<'a> {
         self.scratch.command(&self.rte, arguments)
     }
 
-    /// What `rte stats` finds in a file or folder.
-    pub fn totals(&self, source: &str) -> Result<Totals> {
-        Totals::parse(&output(&mut self.rte(&["stats", "--json", source]))?)
+    /// The totals that `rte stats` reports for a file or folder.
+    pub fn totals(&self, input: &str) -> Result<Totals> {
+        Totals::parse(&output(&mut self.rte(&["stats", "--json", input]))?)
     }
 
-    /// A writer of int events as fast as it can, in a ring of the default size.
-    pub fn flat_out(&self, records: u64) -> Result<Writer> {
+    /// Starts a writer of int events at full speed, with a ring of the default size.
+    pub fn full_speed(&self, records: u64) -> Result<Writer> {
         Writer::start(
-            &mut self.scratch.command(&self.writer, &["flat-out", &records.to_string()]),
+            &mut self.scratch.command(&self.writer, &["full-speed", &records.to_string()]),
             records,
         )
     }
 
-    /// A writer of spans and ints at a steady rate, in a ring of 64 MiB.
+    /// Starts a writer of spans and ints at a steady rate, with a 64 MiB ring.
     pub fn paced(&self, records: u64, per_second: u64) -> Result<Writer> {
         let mut command = self
             .scratch
@@ -80,7 +81,7 @@ impl<'a> Rig<'a> {
         Writer::start(command.env("RUNTIME_EVENTS_RING_SIZE", "64 MiB"), records)
     }
 
-    /// Makes [`RECORDING`] of `records`, at a rate that leaves `rte` room.
+    /// Saves `records` records to [`RECORDING`], at a rate that `rte` can keep up with.
     pub fn record(&self, records: u64) -> Result<Followed> {
         let followed = self.follow(self.paced(records, 5_000_000)?, Follower::Record)?;
         ensure!(
@@ -93,7 +94,7 @@ impl<'a> Rig<'a> {
 
     /// Attaches `rte`, lets the writer run, and checks that every record was read or counted as lost.
     pub fn follow(&self, writer: Writer, follower: Follower) -> Result<Followed> {
-        // Absent before the first recording.
+        // The file does not exist before the first recording.
         _ = fs::remove_file(self.scratch.file(RECORDING));
         let mut command = match follower {
             Follower::Stats => self.rte(&["stats", "--json", "--follow"]),
@@ -103,7 +104,7 @@ impl<'a> Rig<'a> {
         command
             .arg(writer.process.child.id().to_string())
             .stdout(File::create(self.scratch.file(REPORT))?);
-        let rte = self.once_attached(Running::start(&mut command)?)?;
+        let rte = self.wait_until_attached(Running::start(&mut command)?)?;
 
         let written = writer.records;
         let writer_ns_per_record = writer.run()?;
@@ -113,14 +114,14 @@ impl<'a> Rig<'a> {
             Follower::Record => self.totals(RECORDING)?,
         };
         let Totals { records, lost } = totals;
-        // The few beyond those written are lifecycle records.
+        // The total may include a few lifecycle records.
         let adds_up = (written..written + 10).contains(&(records + lost));
         ensure!(records > 0 && adds_up, "of {written} records, rte read {records} and lost {lost}");
         Ok(Followed { writer_ns_per_record, rte, totals })
     }
 
     /// Waits until `rte` has mapped the ring file.
-    fn once_attached(&self, rte: Running) -> Result<Running> {
+    fn wait_until_attached(&self, rte: Running) -> Result<Running> {
         for _ in 0..10_000 {
             thread::sleep(Duration::from_millis(1));
             let mappings = fs::read_to_string(format!("/proc/{}/maps", rte.child.id()))?;
@@ -136,7 +137,7 @@ impl<'a> Rig<'a> {
     }
 }
 
-/// A process that has started recording, and waits to write.
+/// A process that has started the recorder and is waiting for the signal to write.
 pub struct Writer {
     process: Running,
     output: BufReader<std::process::ChildStdout>,
@@ -155,13 +156,13 @@ impl Writer {
         Ok(Self { process, output, records })
     }
 
-    /// Lets it write everything, and returns its mean nanoseconds per record.
+    /// Lets the process write all its records, and returns the mean nanoseconds per record.
     pub fn run(mut self) -> Result<f64> {
         drop(self.process.child.stdin.take());
         let lines = io::read_to_string(self.output)?;
         self.process.finish()?;
-        let mut figures = Figures::default();
-        figures.add(&lines)?;
-        Ok(figures.get("record"))
+        let mut results = Results::default();
+        results.add(&lines)?;
+        Ok(results.get("record"))
     }
 }

@@ -1,4 +1,4 @@
-//! Measures runtime-events beside its peers and its targets, and prints Markdown tables.
+//! Measures runtime-events and comparable recorders, and prints Markdown tables.
 
 mod cli;
 mod examples;
@@ -28,7 +28,7 @@ struct Section {
 const SECTIONS: [Section; 9] = [
     Section {
         name: "write",
-        about: "each kind of probe, beside the floor and the peers",
+        about: "each kind of probe, the floor, and other recorders",
         run: write::run,
     },
     Section {
@@ -36,7 +36,7 @@ const SECTIONS: [Section; 9] = [
         about: "single events, a thread's first event, and start()",
         run: latency::run,
     },
-    Section { name: "read", about: "Cursor::read beside OCaml's read_poll", run: read::run },
+    Section { name: "read", about: "Cursor::read and OCaml's read_poll", run: read::run },
     Section {
         name: "cli",
         about: "rte following a writer, exporting, and its recordings' size",
@@ -44,13 +44,17 @@ const SECTIONS: [Section; 9] = [
     },
     Section {
         name: "serve",
-        about: "rte serve beside 50 idle processes, and its memory under churn",
+        about: "rte serve with 50 idle processes, and its memory under churn",
         run: serve::run,
     },
-    Section { name: "overhead", about: "the examples, recording against not", run: overhead::run },
+    Section {
+        name: "overhead",
+        about: "the examples, with and without recording",
+        run: overhead::run,
+    },
     Section {
         name: "size",
-        about: "code per call site and build time, beside tracing",
+        about: "code per call site and build time, against tracing",
         run: size::run,
     },
     Section {
@@ -109,7 +113,7 @@ fn usage() -> String {
     format!(
         "usage: benches/run [SECTION...]\n\n{sections}\n\
          With no SECTION, all but `{SLOW}` run. The status is 1 if something could not be measured\n\
-         or was not recording; a missed target is only printed.\n"
+         or was not recording.\n"
     )
 }
 

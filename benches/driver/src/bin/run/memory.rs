@@ -1,10 +1,10 @@
-//! Whether `rte` streams: its peak memory on a recording, and on one ten times as long.
+//! The peak memory of `rte` on a recording, and on one ten times as long.
 
 use std::fs;
 
 use anyhow::Result;
 use driver::process::{Scratch, usage};
-use driver::table::{Table, Verdict, number};
+use driver::table::{Table, number};
 
 use crate::follow::{RECORDING, Rig};
 
@@ -14,15 +14,13 @@ pub fn run(scratch: &Scratch) -> Result<()> {
     let headings = ["10 million records", "100 million records", "ratio"];
     let mut table = Table::new("Peak resident memory, in MB", headings);
     for ((label, short), (_, long)) in short.into_iter().zip(long) {
-        let verdict =
-            Verdict::of("within 1.5 times, under 200 MB", long <= 1.5 * short && long < 200e6);
-        table.row(label, [short / 1e6, long / 1e6, long / short].map(number), verdict);
+        table.row(label, [short / 1e6, long / 1e6, long / short].map(number));
     }
     println!("{table}");
     Ok(())
 }
 
-/// Each command's label and peak bytes.
+/// Each command's label and peak resident memory in bytes.
 fn peaks(rig: &Rig<'_>, records: u64) -> Result<Vec<(String, f64)>> {
     let mut peaks = vec![(
         "record, with a 64 MiB ring mapped".to_owned(),

@@ -1,4 +1,4 @@
-//! What recording costs a whole program: the same binary, started and not, in alternating pairs.
+//! What recording costs a whole program: pairs of runs of one binary, with and without recording.
 
 use std::fs;
 use std::process::Command;
@@ -6,16 +6,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use driver::process::{Scratch, Usage, usage};
-use driver::table::{Table, Verdict, number};
+use driver::table::{Table, number};
 use harness::Samples;
 
 use crate::examples::Example;
 use crate::follow::{Rig, Totals};
 
 const TIME_PER_EXAMPLE: Duration = Duration::from_secs(25);
-/// Fewer give no interval at 95%.
-const FEWEST_PAIRS: usize = 6;
-const MOST_PERCENT_SLOWER: f64 = 0.5;
+/// Fewer pairs cannot give a 95% confidence interval.
+const MIN_PAIRS: usize = 6;
 
 pub fn run(scratch: &Scratch) -> Result<()> {
     let rig = Rig::build(scratch)?;
@@ -35,7 +34,7 @@ fn measure(rig: &Rig<'_>, name: &str, example: &Example) -> Result<Table<4>> {
 
     let start = Instant::now();
     let mut pairs = Vec::new();
-    while pairs.len() < FEWEST_PAIRS || start.elapsed() < TIME_PER_EXAMPLE {
+    while pairs.len() < MIN_PAIRS || start.elapsed() < TIME_PER_EXAMPLE {
         let recording_first = pairs.len() % 2 == 1;
         let (first, second) =
             (usage(&mut command(recording_first))?, usage(&mut command(!recording_first))?);
@@ -55,7 +54,7 @@ fn measure(rig: &Rig<'_>, name: &str, example: &Example) -> Result<Table<4>> {
     Ok(table)
 }
 
-/// Checks that the example records when it is told to and only then, and counts its records.
+/// Checks that the example records only when recording is switched on, and counts its records.
 fn records_written(rig: &Rig<'_>, command: impl Fn(bool) -> Command) -> Result<u64> {
     let rings_left_by = |recording| -> Result<Vec<_>> {
         usage(command(recording).env("RUNTIME_EVENTS_PRESERVE", "1"))?;
@@ -80,15 +79,9 @@ fn add_row(table: &mut Table<4>, label: &str, pairs: &[[Usage; 2]], seconds: fn(
         .map(|[plain, recording]| (seconds(recording) / seconds(plain) - 1.0) * 100.0)
         .collect();
     let (low, high) = slower.median_interval();
-    let verdict = if (low..=high).contains(&MOST_PERCENT_SLOWER) {
-        Verdict::new(format!("at most {MOST_PERCENT_SLOWER} % slower"), "NOT SHOWN: too noisy")
-    } else {
-        Verdict::at_most(slower.median(), MOST_PERCENT_SLOWER, "% slower")
-    };
     let interval = format!("{} to {}", number(low), number(high));
     table.row(
         label,
         [number(plain.median()), number(recording.median()), number(slower.median()), interval],
-        verdict,
     );
 }

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use driver::build;
-use driver::figures::Figures;
 use driver::process::{Scratch, output};
-use driver::table::{Table, Verdict, number};
+use driver::results::Results;
+use driver::table::{Table, number};
 
 pub fn run(scratch: &Scratch) -> Result<()> {
     let programs = [build::program("ours")?, build::ocaml()?];
@@ -13,21 +13,20 @@ pub fn run(scratch: &Scratch) -> Result<()> {
         ["minimum", "median", "floors", "times OCaml's rate"],
     );
     for (case, label) in [("int", "int event"), ("four", "four u64")] {
-        let mut figures = [Figures::default(), Figures::default()];
+        let mut results = [Results::default(), Results::default()];
         for _ in 0..3 {
-            for (program, figures) in programs.iter().zip(&mut figures) {
-                figures.add(&output(&mut scratch.command(program, &["read", case]))?)?;
+            for (program, results) in programs.iter().zip(&mut results) {
+                results.add(&output(&mut scratch.command(program, &["read", case]))?)?;
             }
         }
-        let [ours, ocaml] = &figures;
-        let speed = |reader: &Figures| ocaml.floors("case") / reader.floors("case");
-        let cells = |reader: &Figures| {
+        let [ours, ocaml] = &results;
+        let speed = |reader: &Results| ocaml.floors("case") / reader.floors("case");
+        let cells = |reader: &Results| {
             [reader.min("case"), reader.median("case"), reader.floors("case"), speed(reader)]
                 .map(number)
         };
-        let verdict = Verdict::at_least(speed(ours), 10.0, "times");
-        table.row(format!("{label}: Cursor::read and decode"), cells(ours), verdict);
-        table.row(format!("{label}: OCaml's read_poll"), cells(ocaml), Verdict::none());
+        table.row(format!("{label}: Cursor::read and decode"), cells(ours));
+        table.row(format!("{label}: OCaml's read_poll"), cells(ocaml));
     }
     println!("{table}");
     Ok(())

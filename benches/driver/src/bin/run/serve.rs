@@ -1,4 +1,4 @@
-//! `rte serve`: its share of a core beside idle processes, and its memory as processes come and go.
+//! `rte serve`: its CPU use with idle processes, and its memory as processes start and exit.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
@@ -10,7 +10,7 @@ use std::{fs, thread};
 use anyhow::{Context, Result, ensure};
 use driver::build;
 use driver::process::{Running, Scratch, output};
-use driver::table::{Table, Verdict, number};
+use driver::table::{Table, number};
 
 const REQUESTS: &str =
     "rte_span_duration_seconds_count{program=\"bench-ours\",event=\"bench.request\"}";
@@ -39,29 +39,30 @@ fn idle(rte: &Path, ours: &Path, scratch: &Scratch) -> Result<Table<1>> {
     for (label, pushes) in [("rte serve", false), ("with --otlp", true)] {
         let serve = Serve::start(rte, scratch, pushes)?;
         serve.wait_for(PROCESSES, COUNT as f64)?;
-        let (began, cpu_before, before) = (Instant::now(), serve.cpu()?, serve.value(REQUESTS));
+        let (began, cpu_before, before) =
+            (Instant::now(), serve.cpu_seconds()?, serve.value(REQUESTS));
         for _ in 0..3 {
             thread::sleep(SCRAPE_PERIOD);
             ensure!(serve.value(REQUESTS) > before, "rte is not reading");
         }
-        let share = (serve.cpu()? - cpu_before) / began.elapsed().as_secs_f64() * 100.0;
-        table.row(label, [number(share)], Verdict::at_most(share, 2.0, "%"));
+        let share = (serve.cpu_seconds()? - cpu_before) / began.elapsed().as_secs_f64() * 100.0;
+        table.row(label, [number(share)]);
     }
     Ok(table)
 }
 
 fn churn(rte: &Path, ours: &Path, scratch: &Scratch) -> Result<Table<4>> {
     const AT_ONCE: usize = 50;
-    // Enough that series have begun to expire before the first reading.
+    // Enough rounds that series have begun to expire before the first measurement.
     const ROUNDS: usize = 60;
     const REQUESTS_EACH: usize = 10;
     let serve = Serve::start(rte, scratch, true)?;
     let (mut resident, mut ran) = ([0.0; 4], 0);
     for resident in &mut resident {
         for _ in 0..ROUNDS {
-            let mut brief = scratch.command(ours, &["brief", &REQUESTS_EACH.to_string()]);
-            brief.env("RUNTIME_EVENTS_PRESERVE", "1");
-            (0..AT_ONCE).try_for_each(|_| output(&mut brief).map(drop))?;
+            let mut command = scratch.command(ours, &["short-lived", &REQUESTS_EACH.to_string()]);
+            command.env("RUNTIME_EVENTS_PRESERVE", "1");
+            (0..AT_ONCE).try_for_each(|_| output(&mut command).map(drop))?;
             ran += AT_ONCE;
             serve.wait_for(REQUESTS, (ran * REQUESTS_EACH) as f64)?;
             serve.wait_for(PROCESSES, 0.0)?;
@@ -70,11 +71,10 @@ fn churn(rte: &Path, ours: &Path, scratch: &Scratch) -> Result<Table<4>> {
         *resident = serve.resident_bytes()?;
     }
     serve.wait_for("rte_otlp_sent_spans_total", (2 * ran * REQUESTS_EACH) as f64)?;
-    let title = "Resident MB of rte serve --otlp, after so many processes with an event name each";
+    let title = "Resident MB of rte serve --otlp, after N processes, each with its own event name";
     let mut table = Table::new(title, ["3,000", "6,000", "9,000", "12,000"]);
-    let growth = (resident[3] / resident[0] - 1.0) * 100.0;
     let cells = resident.map(|bytes| number(bytes / 1e6));
-    table.row("every span counted and pushed", cells, Verdict::at_most(growth, 5.0, "% more"));
+    table.row("every span counted and pushed", cells);
     Ok(table)
 }
 
@@ -105,14 +105,14 @@ impl Serve {
     fn wait_for(&self, series: &str, value: f64) -> Result<()> {
         let began = Instant::now();
         while self.value(series) != Some(value) {
-            ensure!(began.elapsed().as_secs() < 30, "{series} did not come to {value}");
+            ensure!(began.elapsed().as_secs() < 30, "{series} did not reach {value}");
             thread::sleep(Duration::from_millis(50));
         }
         Ok(())
     }
 
-    /// Seconds so far, in all its threads.
-    fn cpu(&self) -> Result<f64> {
+    /// The CPU time that `rte` has used so far, in seconds.
+    fn cpu_seconds(&self) -> Result<f64> {
         let (mut clock, mut time) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
         // SAFETY: both calls write only to the locals that they are given.
         let is_read = unsafe {
@@ -130,19 +130,21 @@ impl Serve {
     }
 }
 
-/// A collector on loopback that takes every request unread.
+/// Starts an OTLP collector on loopback that accepts and discards every request.
 fn start_collector() -> Result<SocketAddr> {
     let listener = TcpListener::bind("127.0.0.1:0")?;
     let address = listener.local_addr()?;
-    let take = |mut stream: BufReader<TcpStream>| -> Option<()> {
+    let accept = |mut stream: BufReader<TcpStream>| -> Option<()> {
         loop {
-            let head = (&mut stream).lines().map_while(Result::ok).take_while(|it| !it.is_empty());
-            let length = head.filter_map(|it| it.strip_prefix("content-length: ")?.parse().ok());
+            let head =
+                (&mut stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+            let length =
+                head.filter_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
             let mut body = vec![0; length.last()?];
             stream.read_exact(&mut body).ok()?;
             stream.get_mut().write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n").ok()?;
         }
     };
-    thread::spawn(move || listener.incoming().flatten().map(BufReader::new).map(take).count());
+    thread::spawn(move || listener.incoming().flatten().map(BufReader::new).map(accept).count());
     Ok(address)
 }

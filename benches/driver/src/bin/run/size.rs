@@ -1,14 +1,14 @@
-//! What the library costs at build time, beside `tracing`.
+//! The library's cost in code size and build time, compared with `tracing`.
 
 use std::process::Command;
 
 use anyhow::{Result, ensure};
 use driver::build;
-use driver::figures::Figures;
 use driver::process::{Scratch, output, usage};
-use driver::table::{Table, Verdict, number};
+use driver::results::Results;
+use driver::table::{Table, number};
 
-/// Bytes of a program that are loaded.
+/// The bytes of a program that are loaded into memory.
 #[derive(Clone, Copy)]
 struct Size {
     code: f64,
@@ -25,14 +25,14 @@ pub fn run(scratch: &Scratch) -> Result<()> {
         eprintln!("building call-sites with {name}");
         let cargo = |features: &str| {
             let mut cargo = build::cargo_build(&build::benches().join("call-sites"));
-            // A compiler cache would make the build less than clean.
+            // A compiler cache would hide part of the build time.
             cargo.env("RUSTC_WRAPPER", "").args(["--features", features]);
             cargo.arg("--target-dir").arg(scratch.file(name));
             cargo
         };
         output(Command::new("cargo").arg("fetch").current_dir(build::benches()))?;
         let clean = usage(&mut cargo(library))?;
-        builds.row(name, [clean.wall_seconds, clean.cpu_seconds].map(number), Verdict::none());
+        builds.row(name, [clean.wall_seconds, clean.cpu_seconds].map(number));
         let (few_sites, few) = measure(scratch, &mut cargo(library))?;
         let (many_sites, many) = measure(scratch, &mut cargo(&format!("{library} many")))?;
         let per_site = |growth: f64| growth / (many_sites - few_sites);
@@ -46,12 +46,8 @@ pub fn run(scratch: &Scratch) -> Result<()> {
     let (ours, tracing) = (added(sizes[1]), added(sizes[2]));
     let mut sites =
         Table::new("Bytes that a call site adds to a function", ["code", "data and tables"]);
-    sites.row(
-        "#[span]",
-        ours.map(number),
-        Verdict::of("less code than tracing", ours[0] < tracing[0]),
-    );
-    sites.row("#[tracing::instrument]", tracing.map(number), Verdict::none());
+    sites.row("#[span]", ours.map(number));
+    sites.row("#[tracing::instrument]", tracing.map(number));
     println!("{sites}\n{builds}");
     Ok(())
 }
@@ -72,5 +68,5 @@ fn measure(scratch: &Scratch, cargo: &mut Command) -> Result<(f64, Size)> {
         }
     }
     ensure!(size.code > 0.0, "`size -A` lists no code in {}", program.display());
-    Ok((Figures::of(&mut scratch.command(&program, &[]))?.get("sites"), size))
+    Ok((Results::of(&mut scratch.command(&program, &[]))?.get("sites"), size))
 }

@@ -1,4 +1,5 @@
-# Ways to install a peer or a toolchain, for the scripts that source this file.
+# Functions that install toolchains and peers (the third-party programs that tests check against).
+# The other scripts source this file.
 
 peers=${RUNTIME_EVENTS_PEERS:-$HOME/.cache/runtime-events-peers}
 mkdir -p "$peers"
@@ -20,9 +21,11 @@ debian() {
         sudo=(sudo)
     fi
     say "installing $package"
-    [ -n "${apt_updated:-}" ] || "${sudo[@]}" apt-get update -q
+    # `.ci/run` installs the peers in the background, and a second apt-get would fail, not wait.
+    local apt=(flock "$peers/apt.lock" "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -q)
+    [ -n "${apt_updated:-}" ] || "${apt[@]}" update
     apt_updated=1
-    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends "$package"
+    "${apt[@]}" install -y --no-install-recommends "$package"
 }
 
 # conda FOLDER PACKAGE=VERSION...: installs conda-forge's packages in $peers/FOLDER.

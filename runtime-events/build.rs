@@ -1,6 +1,8 @@
-//! Sets `cfg(recording)` on the platforms where the recorder and the ring reader work.
+//! Sets `cfg(recording)` on the platforms where the recorder works, and names the link section.
 
-use std::env;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::path::Path;
+use std::{env, fs};
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
@@ -9,4 +11,16 @@ fn main() {
     if has_system_calls && target("POINTER_WIDTH") == "64" && target("ENDIAN") == "little" {
         println!("cargo::rustc-cfg=recording");
     }
+
+    // A macro, because the name is needed in users' crates, where `env!` would give their version.
+    // A hash, because Mach-O allows only 16 bytes.
+    let hash =
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(env!("CARGO_PKG_VERSION")) as u32;
+    let definition = format!(
+        "#[doc(hidden)] #[macro_export] macro_rules! __section_name {{
+            ($prefix:literal) => {{ ::core::concat!($prefix, \"rte_{hash:08x}\") }};
+        }}"
+    );
+    let folder = env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR");
+    fs::write(Path::new(&folder).join("section_name.rs"), definition).expect("OUT_DIR is writable");
 }

@@ -21,3 +21,4 @@ pub use crate::__site as site;
 pub use crate::SpanGuard;
 pub use crate::producer::future::{Spanned, Timing, begin_inside, hand_over};
 pub use crate::producer::macro_support::*;
+pub use crate::sys::section_name;

@@ -19,11 +19,3 @@ pub(crate) fn default_folder_text() -> crate::text::FixedText<64> {
         user_id()
     ))
 }
-
-/// The path that these bytes spell.
-pub(crate) fn path_of(bytes: &[u8]) -> std::path::PathBuf {
-    #[cfg(unix)]
-    return <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into();
-    #[cfg(not(unix))]
-    return String::from_utf8_lossy(bytes).into_owned().into();
-}

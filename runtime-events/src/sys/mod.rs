@@ -24,3 +24,6 @@ pub use unsupported::record::*;
 
 /// Whether this platform has a recorder.
 pub(crate) const CAN_RECORD: bool = cfg!(recording);
+
+include!(concat!(env!("OUT_DIR"), "/section_name.rs"));
+pub use __section_name as section_name;

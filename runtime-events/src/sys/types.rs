@@ -21,10 +21,11 @@ pub(crate) trait ProcessHooks {
     fn after_fork_in_child();
 }
 
-/// A file that was found in the ring file's folder.
-pub(crate) struct Occupant {
+/// One of this user's files in the ring file's folder.
+pub(crate) struct OwnedFile {
     pub(crate) file: std::fs::File,
-    pub(crate) inode: u64,
+    /// Identifies the file within its file system.
+    pub(crate) id: u64,
     /// The storage that it takes, which is less than its length.
     pub(crate) bytes: u64,
     pub(crate) modified: std::time::SystemTime,

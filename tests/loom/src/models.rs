@@ -57,13 +57,16 @@ fn ring_of_one_block() -> (Ring, Writer) {
     let data = (0..BLOCK_WORDS).map(|_| AtomicU64::default()).collect::<Vec<_>>().leak();
     header[word::RESERVED].store(BLOCK_WORDS as u64, Relaxed);
     let (ring, writer) = (Ring { header, data }, Writer::new());
-    writer.attach(ring, Progress::default());
-    writer.announce(Owner { tid: 1, name: [0; 2] }, 1, |_| true);
+    // SAFETY: the writer has made no slot yet.
+    unsafe {
+        writer.attach(ring, Progress::default());
+        writer.announce(Owner { tid: 1, name: [0; 2] }, 1, |_| true);
+    }
     (ring, writer)
 }
 
 fn slot(writer: &Writer) -> Slot<'_> {
-    writer.slot(writer.limit(), 3).unwrap()
+    writer.slot(3).unwrap()
 }
 
 fn int_record(value: u64) -> Vec<u64> {
@@ -107,7 +110,8 @@ static PUBLISHING: Model = Model {
 static LAPPING: Model = Model {
     before: |writer| write_int(writer, 1),
     writer: |writer| {
-        writer.next_block(15, |_| true);
+        // SAFETY: `write_int` has committed its slot.
+        unsafe { writer.next_block(15, |_| true) };
         write_int(writer, 2);
     },
     reader: read_first_record,

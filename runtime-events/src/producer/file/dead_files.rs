@@ -4,14 +4,13 @@
 //! while we hold its lock: another process with the same pid may be putting its own in that place.
 
 use std::cmp::Reverse;
-use std::ffi::CStr;
 use std::io::Read;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::folder::{FileName, TEMPORARY_ENDING};
 use crate::format::WORD_BYTES;
 use crate::format::file::{Ending, MAGIC, pid_in_name, word};
-use crate::sys::{self, Folder, Occupant};
+use crate::sys::{self, Folder, OwnedFile};
 
 /// Dead files may take this much, or a quarter of the file system if that is less.
 const MAX_DEAD_BYTES: u64 = 64 << 20;
@@ -20,7 +19,7 @@ const TEMPORARY_GRACE: Duration = Duration::from_secs(60);
 
 /// A ring file that this library wrote.
 struct FoundFile {
-    occupant: Occupant,
+    owned_file: OwnedFile,
     /// Nanoseconds since 1970 at which its process was last known to run.
     seen_alive_ns: u64,
     is_preserved: bool,
@@ -30,30 +29,30 @@ struct FoundFile {
 #[derive(Clone, Copy)]
 struct Candidate {
     name: FileName,
-    inode: u64,
+    id: u64,
     bytes: u64,
     seen_alive_ns: u64,
 }
 
-fn find(folder: &Folder, name: &CStr) -> Option<FoundFile> {
-    let occupant = folder.occupant(name)?;
+fn find(folder: &Folder, name: &str) -> Option<FoundFile> {
+    let owned_file = folder.owned_file(name)?;
     let mut start = [0; (word::ENDING + 1) * WORD_BYTES];
-    (&occupant.file).read_exact(&mut start).ok()?;
+    (&owned_file.file).read_exact(&mut start).ok()?;
     let word = |index: usize| {
         start[index * WORD_BYTES..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word))
     };
-    let modified = occupant.modified.duration_since(UNIX_EPOCH).unwrap_or_default();
+    let modified = owned_file.modified.duration_since(UNIX_EPOCH).unwrap_or_default();
     (word(word::MAGIC) == MAGIC).then(|| FoundFile {
         seen_alive_ns: word(word::START_UTC_NS).max(modified.as_nanos() as u64),
         is_preserved: word(word::ENDING) == Ending::Preserved as u64,
-        occupant,
+        owned_file,
     })
 }
 
 /// Runs `action` if `name` is a dead ring file, which it stays meanwhile.
-pub(crate) fn if_dead(folder: &Folder, name: FileName, action: impl FnOnce(&Occupant)) {
-    if let Some(found) = find(folder, name.as_c_str()) {
-        folder.while_seized(name.as_c_str(), &found.occupant, || action(&found.occupant));
+pub(crate) fn if_dead(folder: &Folder, name: FileName, action: impl FnOnce(&OwnedFile)) {
+    if let Some(found) = find(folder, name.as_str()) {
+        folder.while_locked(name.as_str(), &found.owned_file, || action(&found.owned_file));
     }
 }
 
@@ -76,8 +75,8 @@ pub(crate) fn prune(folder: &Folder) {
             bytes += dead.bytes;
             if rank > 0 && bytes > cap {
                 if_dead(folder, dead.name, |file| {
-                    if file.inode == dead.inode {
-                        folder.remove(dead.name.as_c_str());
+                    if file.id == dead.id {
+                        folder.remove(dead.name.as_str());
                     }
                 });
             }
@@ -88,29 +87,28 @@ pub(crate) fn prune(folder: &Folder) {
 /// Visits the dead files that count towards the cap.
 fn survey(folder: &Folder, mut visit: impl FnMut(Candidate)) {
     folder.for_each_name(|name| {
-        let Ok(text) = name.to_str() else { return };
-        if text.ends_with(TEMPORARY_ENDING) {
+        if name.ends_with(TEMPORARY_ENDING) {
             return remove_if_abandoned(folder, name);
         }
-        let found = pid_in_name(text).and_then(|_| find(folder, name));
-        let Some(FoundFile { occupant, seen_alive_ns, is_preserved: false }) = found else {
+        let found = pid_in_name(name).and_then(|_| find(folder, name));
+        let Some(FoundFile { owned_file, seen_alive_ns, is_preserved: false }) = found else {
             return;
         };
-        if sys::is_locked(&occupant.file).unwrap_or(true) {
+        if sys::is_locked(&owned_file.file).unwrap_or(true) {
             // Writing through a mapping leaves no date. Without this one, a service that crashes
             // after a month would rank as dead for a month.
-            _ = occupant.file.set_modified(SystemTime::now());
+            _ = owned_file.file.set_modified(SystemTime::now());
         } else {
-            let Occupant { inode, bytes, .. } = occupant;
-            visit(Candidate { name: FileName::new(text), inode, bytes, seen_alive_ns });
+            let OwnedFile { id, bytes, .. } = owned_file;
+            visit(Candidate { name: FileName::shortened(name), id, bytes, seen_alive_ns });
         }
     });
 }
 
 /// Even to probe a young file's lock could keep its maker from taking it.
-fn remove_if_abandoned(folder: &Folder, name: &CStr) {
-    let is_old = |file: &Occupant| file.modified.elapsed().is_ok_and(|age| age > TEMPORARY_GRACE);
-    if let Some(file) = folder.occupant(name).filter(is_old) {
-        folder.while_seized(name, &file, || folder.remove(name));
+fn remove_if_abandoned(folder: &Folder, name: &str) {
+    let is_old = |file: &OwnedFile| file.modified.elapsed().is_ok_and(|age| age > TEMPORARY_GRACE);
+    if let Some(file) = folder.owned_file(name).filter(is_old) {
+        folder.while_locked(name, &file, || folder.remove(name));
     }
 }

@@ -7,14 +7,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use super::catalog::{Catalog, TABLE_WORDS};
-use super::folder::{FileName, RingFolder};
+use super::folder::{FileName, RingFolder, file_name};
 use super::settings::Settings;
 use super::start_error::StartError;
 use super::storage::{IDLE_RING_BYTES, Region, Storage, write_text};
 use super::utc_anchor;
 use crate::format::file::{HEADER_BYTES, Layout, word};
 use crate::format::{WORD_BYTES, ring};
-use crate::sys::{self, Folder, LockedFile, Mapping};
+use crate::sys::{self, Folder, FolderPath, LockedFile, Mapping};
 use crate::text::filter::Filter;
 
 /// The private words for each ring, in `ring_states`.
@@ -32,7 +32,7 @@ pub(crate) struct Recorder {
     /// For a forked child to start with. A folder in it is absolute.
     pub(crate) settings: Settings<'static>,
     pub(crate) forked_from: Option<u32>,
-    folder: &'static std::ffi::CStr,
+    folder: FolderPath,
     pid: u32,
     temporary_name: FileName,
     /// The `n` of `<pid>.<n>.events`, or 0.
@@ -72,12 +72,12 @@ impl Recorder {
     fn name(&self) -> FileName {
         match self.copy.load(Relaxed) {
             UNNAMED => self.temporary_name,
-            copy => FileName::of(self.pid, copy),
+            copy => file_name(self.pid, copy),
         }
     }
 
     pub(crate) fn path(&self) -> PathBuf {
-        sys::path_of(self.folder.to_bytes()).join(self.name().as_str())
+        self.folder.as_path().join(self.name().as_str())
     }
 
     /// Whether another thread has yet to give the file its name.
@@ -89,7 +89,7 @@ impl Recorder {
     fn locate(&self) -> Option<(Folder, FileName, File)> {
         let (folder, name) = (Folder::open(self.folder, true).ok()?, self.name());
         let file =
-            folder.open_file(name.as_c_str()).ok().filter(|file| self.storage.file.is(file))?;
+            folder.open_file(name.as_str()).ok().filter(|file| self.storage.file.is(file))?;
         Some((folder, name, file))
     }
 
@@ -107,7 +107,7 @@ impl Recorder {
 
     pub(crate) fn remove_file(&self) {
         if let Some((folder, name, _)) = self.locate() {
-            folder.remove(name.as_c_str());
+            folder.remove(name.as_str());
         }
     }
 }
@@ -223,7 +223,7 @@ fn assemble(
         ring_states,
         storage,
         settings: Settings {
-            folder: settings.folder.map(|_| folder.path.to_bytes()),
+            folder: settings.folder.map(|_| folder.path.as_bytes()),
             filter,
             ..settings
         },

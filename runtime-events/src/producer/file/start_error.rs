@@ -1,7 +1,6 @@
 //! Why recording could not start. Making and showing one does not allocate, since a start from the
 //! environment happens inside a probe.
 
-use std::ffi::CStr;
 use std::fmt::{self, Write};
 use std::io;
 
@@ -9,7 +8,7 @@ use crate::text::FixedText;
 use crate::{Error, ErrorKind, sys};
 
 pub(crate) enum StartError<'a> {
-    BadVariable { name: &'static CStr, value: &'a [u8], expected: &'static str },
+    BadVariable { name: &'static str, value: &'a [u8], expected: &'static str },
     BadConfig { setting: &'static str, value: u64, expected: &'static str },
     Folder { operation: &'static str, folder: &'a [u8], error: io::Error },
     FolderNotOurs { folder: &'a [u8] },
@@ -25,7 +24,6 @@ impl fmt::Display for StartError<'_> {
         f.write_str("cannot start recording: ")?;
         match self {
             Self::BadVariable { name, value, expected } => {
-                let name = name.to_str().unwrap_or_default();
                 write!(f, "{name} is {}; set it to {expected}", Quoted(value))
             }
             Self::BadConfig { setting, value, expected } => {

@@ -43,7 +43,7 @@ fn chain_panic_hook() {
 
 fn start_with(settings: Settings<'_>) -> Result<(), Error> {
     if IS_COMPILED_IN {
-        startup::start(settings).map_err(Error::from)
+        settings.with_environment(|settings| Ok(startup::start(settings?)?))
     } else if cfg!(feature = "off") {
         Ok(())
     } else {

@@ -8,7 +8,7 @@ use crate::sys;
 ///
 /// A thread-local destructor would not do: registering one may allocate.
 pub(crate) fn register(flush: &'static fn()) {
-    let _errno = sys::KeptErrno::new();
+    let _os_error = sys::SavedOsError::new();
     let _ = EXIT_FLUSH.set(flush);
     // These withdraw the call below if our library is unloaded.
     startup::install_process_hooks();

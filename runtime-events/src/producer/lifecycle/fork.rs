@@ -32,7 +32,7 @@ pub(crate) fn in_child(parents: Option<&'static Recorder>) {
     let inherited_pid = OWN_PID.swap(std::process::id(), Relaxed);
     PARENT_PID.store(parents.map_or(inherited_pid, Recorder::pid), Relaxed);
     let Some(recorder) = parents else { return };
-    let _errno = sys::KeptErrno::new();
+    let _os_error = sys::SavedOsError::new();
     WAS_PAUSED.store(recorder.is_paused(), Relaxed);
     PARENTS.store(ptr::from_ref(recorder).cast_mut(), Relaxed);
     current::FORKED_NS.store(sys::monotonic_ns(), Relaxed);

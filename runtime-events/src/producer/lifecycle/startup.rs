@@ -36,23 +36,23 @@ pub(crate) fn recorder() -> Option<&'static Recorder> {
 #[cold]
 fn start_unasked() {
     static HAS_COMPLAINED: AtomicBool = AtomicBool::new(false);
-    let started = match fork::inheritance() {
-        Some((settings, inherited)) => install(settings, inherited),
-        None if is_start_requested() => Settings::DEFAULT
-            .with_environment()
-            .and_then(|settings| install(settings, Inherited::default()))
-            .map(|()| panics::chain_hook::<{ panics::BY_PROBE }>()),
-        None => Ok(()),
-    };
-    if current::recorder().is_some() {
-        return;
-    }
-    if let Err(failure) = started {
-        if !HAS_COMPLAINED.swap(true, Relaxed) {
-            failure.print();
+    let report = |started: Result<(), StartError<'_>>| {
+        let Err(error) = started else { return };
+        if current::recorder().is_none() && !HAS_COMPLAINED.swap(true, Relaxed) {
+            error.print();
         }
+    };
+    match fork::inheritance() {
+        Some((settings, inherited)) => report(install(settings, inherited)),
+        None if is_start_requested() => Settings::DEFAULT.with_environment(|settings| {
+            let started = settings.and_then(|settings| install(settings, Inherited::default()));
+            report(started.map(|()| panics::chain_hook::<{ panics::BY_PROBE }>()));
+        }),
+        None => {}
     }
-    give_up();
+    if current::recorder().is_none() {
+        give_up();
+    }
 }
 
 /// Switches `IDLE` off, unless another thread starts the recorder meanwhile.
@@ -87,9 +87,8 @@ fn wait_while(condition: impl Fn() -> bool) {
     }
 }
 
-/// Starts for a caller that can take an error.
+/// Starts for a caller that can take an error. `settings` come from `Settings::with_environment`.
 pub(crate) fn start(settings: Settings<'_>) -> Result<(), StartError<'_>> {
-    let settings = settings.with_environment()?;
     if current::recorder().is_none() {
         let (settings, inherited) = fork::inheritance().unwrap_or((settings, Inherited::default()));
         while_starting(|| install(settings, inherited)).transpose()?;
@@ -112,7 +111,7 @@ fn while_starting<R>(action: impl FnOnce() -> R) -> Option<R> {
     if this_thread().is_starting.replace(true) {
         return None;
     }
-    let _errno = sys::KeptErrno::new();
+    let _os_error = sys::SavedOsError::new();
     let result = sys::uncancelled(action);
     this_thread().is_starting.set(false);
     current::count_dropped_while_starting();

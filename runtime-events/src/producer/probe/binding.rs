@@ -40,7 +40,7 @@ impl Site {
     #[cold]
     #[inline(never)]
     fn bind(&'static self) -> bool {
-        let _errno = sys::KeptErrno::new();
+        let _os_error = sys::SavedOsError::new();
         let records = if self.kind == EventKind::Span { 2 } else { 1 };
         let Some(recorder) = startup::recorder() else {
             self.point_at(&IDLE);
@@ -65,7 +65,7 @@ impl Site {
     #[cold]
     #[inline(never)]
     fn bind_late(&'static self, describe: Describe) -> EventId {
-        let _errno = sys::KeptErrno::new();
+        let _os_error = sys::SavedOsError::new();
         let Some(recorder) = startup::recorder() else { return EventId::REFUSED };
         let id = recorder.catalog.shortcut(ptr::from_ref(self).addr(), describe as usize, || {
             self.publish_with(recorder, SiteSchema::Described(describe)).map(|(_, id)| id)

@@ -6,6 +6,8 @@ use std::future::Future;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use pin_project_lite::pin_project;
+
 use super::macro_support::{Fallible, HAS_PROBES, with_fields};
 use crate::format::WORD_BYTES;
 use crate::format::catalog::EventKind;
@@ -20,24 +22,32 @@ use crate::producer::writer::async_span::{self, AsyncSpan, Cause, Outcome};
 /// The most bytes of fields that wait for the first poll: what makes a [`State`] no larger.
 const KEPT_BYTES: usize = 30;
 
-/// A future inside a span. [`spanned!`](crate::spanned) and a span event's `wrap` make one.
-///
-/// The span is one instance across all polls and threads. Its end has the wall time, the time inside
-/// polls and their count, and is flagged if the future panicked or was dropped unfinished. Whether it
-/// is recorded is settled once, when it begins.
-///
-/// The wrapper adds a few words to `F`, and is `Send`, `Sync` and `Unpin` whenever `F` is.
-#[must_use = "futures do nothing unless they are awaited or polled"]
-pub struct Spanned<F> {
-    // Dropped first, so that cancelled spans inside it end before this one.
-    future: F,
-    timing: Timing,
+pin_project! {
+    /// A future inside a span. [`spanned!`](crate::spanned) and a span event's `wrap` make one.
+    ///
+    /// The span is one instance across all polls and threads. Its end has the wall time, the time
+    /// inside polls and their count, and is flagged if the future panicked or was dropped unfinished.
+    /// Whether it is recorded is settled once, when it begins.
+    ///
+    /// The wrapper adds a few words to `F`, and is `Send`, `Sync` and `Unpin` whenever `F` is.
+    #[must_use = "futures do nothing unless they are awaited or polled"]
+    pub struct Spanned<F> {
+        // Dropped first, so that cancelled spans inside it end before this one.
+        #[pin]
+        future: F,
+        timing: Timing,
+    }
 }
 
-/// A [`Spanned`] whose end tells whether the output was an `Err`.
-#[derive(Debug)]
-#[must_use = "futures do nothing unless they are awaited or polled"]
-pub struct FallibleSpanned<F>(Spanned<F>);
+pin_project! {
+    /// A [`Spanned`] whose end tells whether the output was an `Err`.
+    #[derive(Debug)]
+    #[must_use = "futures do nothing unless they are awaited or polled"]
+    pub struct FallibleSpanned<F> {
+        #[pin]
+        spanned: Spanned<F>,
+    }
+}
 
 /// How far the span of a future has come.
 pub struct Timing(State);
@@ -143,7 +153,7 @@ impl Timing {
     /// Puts `future` in the span, and flags an `Err`.
     #[inline]
     pub fn wrap_fallible<F: Future<Output: Fallible>>(self, future: F) -> FallibleSpanned<F> {
-        FallibleSpanned(self.wrap(future))
+        FallibleSpanned { spanned: self.wrap(future) }
     }
 
     /// Fields that are too long to keep are written now, in a poll of their own.
@@ -261,12 +271,8 @@ impl<F: Future> Spanned<F> {
         context: &mut Context<'_>,
         is_err: impl Fn(&F::Output) -> bool,
     ) -> Poll<F::Output> {
-        // SAFETY: `future` is pinned structurally. Nothing moves it out, `Spanned` has no `Drop` of
-        // its own, and it is `Unpin` only if `F` is.
-        let (mut future, timing) = unsafe {
-            let Self { future, timing } = self.get_unchecked_mut();
-            (Pin::new_unchecked(future), timing)
-        };
+        let this = self.project();
+        let (mut future, timing) = (this.future, this.timing);
         let mut open = OpenPoll { poll: timing.open_poll(), timing };
         loop {
             if let Poll::Ready(output) = future.as_mut().poll(context) {
@@ -294,9 +300,7 @@ impl<F: Future<Output: Fallible>> Future for FallibleSpanned<F> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
-        // SAFETY: the only field is pinned structurally, on the same grounds as `Spanned::future`.
-        let spanned = unsafe { self.map_unchecked_mut(|fallible| &mut fallible.0) };
-        spanned.poll_in_span(context, Fallible::is_err)
+        self.project().spanned.poll_in_span(context, Fallible::is_err)
     }
 }
 

@@ -23,7 +23,7 @@ pub const HAS_PROBES: bool = current::IS_COMPILED_IN;
 macro_rules! __site {
     ($site:expr) => {{
         static __SITE: $crate::__private::Site = $site;
-        $crate::__list_site!(__SITE);
+        $crate::__add_to_link_section!(__SITE: $crate::__private::Site);
         &__SITE
     }};
 }

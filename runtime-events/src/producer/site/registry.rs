@@ -10,29 +10,6 @@ use super::declaration::{Name, Site, SiteSchema};
 use crate::format::catalog::{EventKind, MAX_ENTRIES};
 use crate::sys;
 
-/// Puts a reference to a site in the link section.
-#[doc(hidden)]
-#[macro_export]
-#[cfg(all(recording, not(feature = "off")))]
-macro_rules! __list_site {
-    ($site:path) => {
-        const _: () = {
-            #[used]
-            #[cfg_attr(target_os = "linux", unsafe(link_section = "runtime_events_v1"))]
-            #[cfg_attr(target_os = "macos", unsafe(link_section = "__DATA,__rt_events_v1"))]
-            static __RUNTIME_EVENTS_LISTED: &$crate::__private::Site = &$site;
-        };
-    };
-}
-
-/// Does nothing where probes are compiled away.
-#[doc(hidden)]
-#[macro_export]
-#[cfg(not(all(recording, not(feature = "off"))))]
-macro_rules! __list_site {
-    ($site:path) => {};
-}
-
 /// What makes two declarations one event: name, kind and schema.
 type Identity<'a> = (&'a str, EventKind, &'a [u8]);
 type Link = OnceRef<'static, DynamicSite>;
@@ -49,8 +26,7 @@ static DYNAMIC: [Link; 256] = [const { Link::new() }; 256];
 static DYNAMIC_COUNT: AtomicUsize = AtomicUsize::new(0);
 
 pub(crate) fn sites() -> impl Iterator<Item = &'static Site> {
-    // SAFETY: only `__list_site` fills the section. Its name has a version, which changes with the
-    // layout of `Site` and with every major release.
+    // SAFETY: only `__site` adds to the section, and no other version of this crate shares it.
     let linked = unsafe { sys::link_section::<Site>() }.iter().flatten().copied();
     let nodes =
         DYNAMIC.iter().flat_map(|first| std::iter::successors(first.get(), |node| node.next.get()));

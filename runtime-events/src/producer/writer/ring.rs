@@ -3,6 +3,7 @@
 //! 1. One thread owns a `Writer`. A signal handler or an allocator may re-enter it at any point.
 //! 2. Between `enter` and `leave` the limit holds the busy mark, and a nested probe touches nothing.
 //! 3. Positions are private. What is read back from the file never picks an address.
+//! 4. A `Limit` never leaves this file, so every slot lies within the current block.
 //!
 //! The writer never waits, so slow readers lose records.
 
@@ -21,16 +22,12 @@ const BLOCK: u64 = BLOCK_WORDS as u64;
 
 /// The position up to which records may be written without the cold path.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Limit(u64);
+struct Limit(u64);
 
 impl Limit {
     const BUSY: Self = Self(0);
     /// Below the end of any record, so that the next probe takes the cold path.
-    pub(crate) const NO_ROOM: Self = Self(1);
-
-    pub(crate) fn is_busy(self) -> bool {
-        self == Self::BUSY
-    }
+    const NO_ROOM: Self = Self(1);
 }
 
 /// A ring's memory.
@@ -93,7 +90,7 @@ impl Writer {
     /// A signal handler that runs between the load and the store may leave us an earlier block's
     /// limit. That lies below `tail`, and so sends us down the cold path.
     #[inline(always)]
-    pub(crate) fn enter(&self) -> Limit {
+    fn enter(&self) -> Limit {
         let limit = self.limit.replace(Limit::BUSY);
         // ORDERING: pairs with the fence in a signal handler's `leave`, on this thread. Positions
         // are loaded only once the mark is set.
@@ -102,16 +99,28 @@ impl Writer {
     }
 
     #[inline(always)]
-    pub(crate) fn leave(&self, limit: Limit) {
+    fn leave(&self, limit: Limit) {
         // ORDERING: pairs with the fence in a signal handler's `enter`, on this thread. Positions
         // are stored before the mark is cleared.
         compiler_fence(SeqCst);
         self.limit.set(limit);
     }
 
+    /// Sets the busy mark for the cold path. Returns false if it was set already.
+    #[inline]
+    pub(crate) fn try_enter(&self) -> bool {
+        self.enter() != Limit::BUSY
+    }
+
+    /// Undoes `try_enter`. Without `has_room`, the next probe takes the cold path too.
+    #[inline]
+    pub(crate) fn leave_cold_path(&self, has_room: bool) {
+        self.leave(if has_room { self.limit() } else { Limit::NO_ROOM });
+    }
+
     /// The end of the current block.
     #[inline]
-    pub(crate) fn limit(&self) -> Limit {
+    fn limit(&self) -> Limit {
         match self.ring.get() {
             Some(_) => Limit(self.tail.get().next_multiple_of(BLOCK).max(Limit::NO_ROOM.0)),
             None => Limit::NO_ROOM,
@@ -122,25 +131,47 @@ impl Writer {
         self.tail.get()
     }
 
-    /// Room for a record of up to `words`, if the block has it.
+    /// The hot path: sets the busy mark and takes room for a record of up to `words`, or does neither.
     #[inline(always)]
-    pub(crate) fn slot(&self, limit: Limit, words: usize) -> Option<Slot<'_>> {
+    pub(crate) fn enter_slot(&self, words: usize) -> Option<Slot<'_>> {
+        let limit = self.enter();
+        let slot = self.slot_below(limit, words);
+        if slot.is_none() {
+            self.leave(limit);
+        }
+        slot
+    }
+
+    /// The cold path: room for a record of up to `words`, if the block has it.
+    #[inline(always)]
+    pub(crate) fn slot(&self, words: usize) -> Option<Slot<'_>> {
+        self.slot_below(self.limit(), words)
+    }
+
+    #[inline(always)]
+    fn slot_below(&self, limit: Limit, words: usize) -> Option<Slot<'_>> {
         let tail = self.tail.get();
         if tail + (words as u64).max(2) > limit.0 {
             return None;
         }
         // SAFETY: a limit above `NO_ROOM` is a block's end, so a ring is attached, `header` is its
         // header, and the words from `tail` to the limit lie in the lap that `lap_origin` was set
-        // for. Rings are `'static`.
+        // for. Rings are `'static`. `attach` discards the last ring's limit, and no `Slot` lives
+        // across a change of block to restore an old `tail` or limit.
         let (header, words) = unsafe {
             let start = self.lap_origin.get().wrapping_add(tail as usize);
             (&*self.header.get(), slice::from_raw_parts(start, words))
         };
-        Some(Slot { writer: self, header, words, tail })
+        Some(Slot { writer: self, header, words, tail, limit })
     }
 
     /// Takes over `ring`, whose first block must have storage. `announce` has to follow.
-    pub(crate) fn attach(&self, ring: Ring, progress: Progress) {
+    ///
+    /// # Safety
+    ///
+    /// No `Slot` of this writer may be alive.
+    pub(crate) unsafe fn attach(&self, ring: Ring, progress: Progress) {
+        self.limit.set(Limit::BUSY);
         self.ring.set(Some(ring));
         self.header.set(ring.header);
         self.head.set(progress.head);
@@ -161,7 +192,16 @@ impl Writer {
     }
 
     /// Says who writes the records from here on, if that has changed.
-    pub(crate) fn announce(&self, owner: Owner, time_ns: u64, reserve: impl FnOnce(usize) -> bool) {
+    ///
+    /// # Safety
+    ///
+    /// As for `attach`.
+    pub(crate) unsafe fn announce(
+        &self,
+        owner: Owner,
+        time_ns: u64,
+        reserve: impl FnOnce(usize) -> bool,
+    ) {
         let Some(ring) = self.ring.get() else { return };
         if self.owner.replace(owner) == owner {
             return;
@@ -171,13 +211,18 @@ impl Writer {
         }
         ring.header[word::OWNER].store(owner.tid.into(), Relaxed);
         if !self.write_sync(self.limit(), time_ns) {
-            self.next_block(time_ns, reserve);
+            // SAFETY: the caller's promise is the same.
+            unsafe { self.next_block(time_ns, reserve) };
         }
     }
 
     /// Pads this block and opens the next. `reserve` is asked whether so many words at the ring's
     /// start have storage; if not, the ring starts its next lap early.
-    pub(crate) fn next_block(&self, time_ns: u64, reserve: impl FnOnce(usize) -> bool) {
+    ///
+    /// # Safety
+    ///
+    /// As for `attach`.
+    pub(crate) unsafe fn next_block(&self, time_ns: u64, reserve: impl FnOnce(usize) -> bool) {
         let Some(ring) = self.ring.get() else { return };
         let ring_words = ring.data.len() as u64;
         let mut start = self.tail.get().next_multiple_of(BLOCK);
@@ -211,7 +256,7 @@ impl Writer {
         let (stack, owner) = (self.stack.get(), self.owner.get());
         let frame_words = stack.stored().min(SYNC_FRAMES) * FRAME_WORDS;
         let words = sync::FRAMES + frame_words;
-        let Some(slot) = self.slot(limit, words) else { return false };
+        let Some(slot) = self.slot_below(limit, words) else { return false };
         slot.put(sync::RECORDS_BEFORE, self.records.get());
         slot.put(sync::THREAD, u64::from(stack.depth()) << 32 | u64::from(owner.tid));
         slot.put_all(sync::THREAD_NAME.start, &owner.name);
@@ -255,6 +300,7 @@ pub(crate) struct Slot<'a> {
     header: &'a [AtomicU64; HEADER_WORDS],
     words: &'a [AtomicU64],
     tail: u64,
+    limit: Limit,
 }
 
 impl Slot<'_> {
@@ -281,6 +327,20 @@ impl Slot<'_> {
         // ORDERING: pairs with the Acquire fence after a reader's load of `tail`, so that it sees
         // every word below it.
         self.header[word::TAIL].store(tail, Release);
+    }
+
+    /// Commits a probe's record, and clears the busy mark.
+    #[inline(always)]
+    pub(crate) fn commit_and_leave(self, header: Header, words: usize, time_ns: u64) {
+        let (writer, limit) = (self.writer, self.limit);
+        self.commit(header, words, time_ns, true);
+        writer.leave(limit);
+    }
+
+    /// Clears the busy mark, and writes no record.
+    #[inline(always)]
+    pub(crate) fn abandon(self) {
+        self.writer.leave(self.limit);
     }
 
     /// Puts a span on the stack.

@@ -9,7 +9,7 @@ use once_cell::race::OnceRef;
 use super::clock::{BASELINE_NS, Clock, SystemClocks};
 use super::current;
 use super::lease::Lease;
-use super::ring::{Limit, Owner, Slot, Writer};
+use super::ring::{Owner, Slot, Writer};
 use crate::format::file::word;
 use crate::format::ocaml_ids::Lifecycle;
 use crate::format::record::{Header, PREFIX_WORDS, internal, ty};
@@ -63,8 +63,6 @@ pub(crate) struct ThreadState {
 /// A record being written. The thread is marked busy until it is committed.
 pub(crate) struct OpenRecord<'a> {
     slot: Slot<'a>,
-    writer: &'a Writer,
-    limit: Limit,
     pub(crate) time_ns: u64,
 }
 
@@ -80,13 +78,12 @@ impl<'a> Deref for OpenRecord<'a> {
 impl OpenRecord<'_> {
     #[inline(always)]
     pub(crate) fn commit(self, header: Header, words: usize) {
-        self.slot.commit(header, words, self.time_ns, true);
-        self.writer.leave(self.limit);
+        self.slot.commit_and_leave(header, words, self.time_ns);
     }
 
     #[inline(always)]
     pub(crate) fn abandon(self) {
-        self.writer.leave(self.limit);
+        self.slot.abandon();
     }
 }
 
@@ -124,13 +121,12 @@ impl ThreadState {
     #[inline(always)]
     pub(crate) fn open_quickly(&self, words: usize) -> Option<OpenRecord<'_>> {
         let ticks = sys::ticks();
-        let limit = self.writer.enter();
-        let slot = self.writer.slot(limit, words);
-        let Some((slot, ns)) = slot.and_then(|slot| Some((slot, self.clock.scale(ticks)?))) else {
-            self.writer.leave(limit);
+        let slot = self.writer.enter_slot(words)?;
+        let Some(ns) = self.clock.scale(ticks) else {
+            slot.abandon();
             return None;
         };
-        Some(OpenRecord { slot, writer: &self.writer, limit, time_ns: self.clock.stamp(ns) })
+        Some(OpenRecord { slot, time_ns: self.clock.stamp(ns) })
     }
 
     /// Opens a record of up to `words`. If it cannot be written, `weight` records count as dropped.
@@ -141,13 +137,7 @@ impl ThreadState {
 
     #[inline(always)]
     fn open_prepared(&self, words: usize, time_ns: u64) -> Option<OpenRecord<'_>> {
-        let limit = self.writer.limit();
-        Some(OpenRecord {
-            slot: self.writer.slot(limit, words)?,
-            writer: &self.writer,
-            limit,
-            time_ns,
-        })
+        Some(OpenRecord { slot: self.writer.slot(words)?, time_ns })
     }
 
     /// Opens a record the quick way if it can be.
@@ -172,11 +162,11 @@ impl ThreadState {
     #[cold]
     #[inline(never)]
     fn prepare(&self, words: usize, weight: u64, timed: TimestampAt) -> Option<u64> {
-        if self.writer.enter().is_busy() {
+        if !self.writer.try_enter() {
             current::count(word::DROPPED_REENTRANT, weight);
             return None;
         }
-        let _errno = sys::KeptErrno::new();
+        let _os_error = sys::SavedOsError::new();
         let time_ns = self.with_lease(|lease| self.prepare_ring(lease, words, timed));
         if time_ns.is_none() {
             current::count(word::DROPPED_NO_RING, weight);
@@ -184,7 +174,7 @@ impl ThreadState {
             if is_refused && !self.has_gone_without.replace(true) {
                 current::count(word::THREADS_WITHOUT_RING, 1);
             }
-            self.writer.leave(Limit::NO_ROOM);
+            self.writer.leave_cold_path(false);
         }
         time_ns
     }
@@ -205,9 +195,11 @@ impl ThreadState {
 
     /// Opens the next block if this one has no room for `words`, and says whether it did.
     fn make_room(&self, lease: Lease, words: usize) -> bool {
-        let is_full = self.writer.slot(self.writer.limit(), words).is_none();
+        let is_full = self.writer.slot(words).is_none();
         if is_full {
-            self.writer.next_block(self.stamp_now(), |words| lease.reserve(words));
+            // SAFETY: only `prepare` and `exclusively` lead here, after taking the busy mark, which
+            // an `OpenRecord` would have held. The slots made since then are gone.
+            unsafe { self.writer.next_block(self.stamp_now(), |words| lease.reserve(words)) };
         }
         is_full
     }
@@ -261,7 +253,8 @@ impl ThreadState {
         sys::call_at_thread_exit::<EndOfThread>();
         let (progress, last_ns) = lease.handover();
         self.clock.stamp(last_ns);
-        self.writer.attach(lease.ring(), progress);
+        // SAFETY: as in `make_room`.
+        unsafe { self.writer.attach(lease.ring(), progress) };
         self.announce(lease);
         if recorder.is_first_to_write() {
             self.note(lease, Lifecycle::RingStart, &[std::process::id().into()]);
@@ -275,7 +268,8 @@ impl ThreadState {
 
     fn announce(&self, lease: Lease) {
         let owner = Owner { tid: sys::thread_id(), name: sys::thread_name() };
-        self.writer.announce(owner, self.stamp_now(), |words| lease.reserve(words));
+        // SAFETY: as in `make_room`.
+        unsafe { self.writer.announce(owner, self.stamp_now(), |words| lease.reserve(words)) };
     }
 
     fn sample(&self, lease: Lease, now_ns: u64) {
@@ -301,7 +295,7 @@ impl ThreadState {
     fn write_uncounted(&self, lease: Lease, header: Header, payload: &[u64]) {
         let words = PREFIX_WORDS + payload.len();
         self.make_room(lease, words);
-        if let Some(slot) = self.writer.slot(self.writer.limit(), words) {
+        if let Some(slot) = self.writer.slot(words) {
             slot.put_all(PREFIX_WORDS, payload);
             slot.commit(header, words, self.stamp_now(), false);
         }
@@ -309,12 +303,12 @@ impl ThreadState {
 
     /// Runs `action` under the busy mark, unless this is inside a probe.
     fn exclusively<R>(&self, action: impl FnOnce() -> Option<R>) -> Option<R> {
-        if self.writer.enter().is_busy() {
+        if !self.writer.try_enter() {
             return None;
         }
-        let _errno = sys::KeptErrno::new();
+        let _os_error = sys::SavedOsError::new();
         let result = action();
-        self.writer.leave(self.writer.limit());
+        self.writer.leave_cold_path(true);
         result
     }
 
@@ -367,5 +361,28 @@ impl sys::Callback for EndOfThread {
             lease.release(thread.writer.detach(), thread.stamp_now());
             Some(())
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::ring::{Progress, Ring, Writer};
+    use crate::format::ring::{BLOCK_WORDS, HEADER_WORDS};
+
+    #[test]
+    fn the_limit_of_one_ring_gives_no_slot_in_the_next() {
+        let words = |len| &*Vec::from_iter((0..len).map(|_| Default::default())).leak();
+        let writer = Writer::new();
+        let attach = |tail| {
+            let header = words(HEADER_WORDS).try_into().unwrap();
+            let progress = Progress { tail, ..Progress::default() };
+            // SAFETY: no slot outlives its statement.
+            unsafe { writer.attach(Ring { header, data: words(BLOCK_WORDS) }, progress) };
+        };
+        attach(9 * BLOCK_WORDS as u64 + 8);
+        writer.leave_cold_path(true);
+        writer.enter_slot(8).unwrap().abandon();
+        attach(BLOCK_WORDS as u64 - 2);
+        assert!(writer.enter_slot(8).is_none());
     }
 }

@@ -2,13 +2,12 @@
 //! only has to let the same code compile.
 
 use std::convert::Infallible;
-use std::ffi::CStr;
 use std::fs::File;
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::{fmt, io};
 
-use crate::sys::{Callback, Exit, Mapping, Occupant, ProcessHooks};
+use crate::sys::{Callback, Exit, Mapping, OwnedFile, ProcessHooks};
 
 fn unsupported<T>() -> io::Result<T> {
     Err(io::ErrorKind::Unsupported.into())
@@ -28,7 +27,6 @@ defaults! {
     pub(crate) fn ticks() -> u64;
     pub(crate) fn is_counter_trusted() -> bool;
     pub(crate) fn thread_usage() -> (u64, Option<[u64; 2]>);
-    pub(crate) fn variable(&CStr) -> Option<&'static [u8]>;
     pub(crate) fn user_id() -> u32;
     pub(crate) fn parent_pid() -> u32;
     pub(crate) fn pid_namespace() -> u64;
@@ -45,6 +43,13 @@ pub fn uncancelled<R>(action: impl FnOnce() -> R) -> R {
     action()
 }
 
+pub(crate) fn with_variables<const N: usize, R>(
+    _: [&str; N],
+    read: impl FnOnce([Option<&[u8]>; N]) -> R,
+) -> R {
+    read([None; N])
+}
+
 pub(crate) fn print_error(_: &str) {}
 
 pub(crate) fn call_at_thread_exit<C: Callback>() {
@@ -58,10 +63,6 @@ pub(crate) fn install_process_hooks<H: ProcessHooks>() {
 
 pub(crate) fn write_error(out: &mut fmt::Formatter<'_>, error: &io::Error) -> fmt::Result {
     write!(out, "{error}")
-}
-
-pub(crate) fn working_folder(_: &mut [u8]) -> io::Result<&[u8]> {
-    unsupported()
 }
 
 pub(crate) fn is_locked(_: &File) -> io::Result<bool> {
@@ -82,6 +83,13 @@ pub(crate) fn leak<T>(_: T) -> io::Result<&'static mut T> {
 
 pub(crate) fn with_scratch<T: Copy>(_: usize, _: T, _: &mut dyn FnMut(&mut [T])) {}
 
+/// Does nothing: this platform has no link section.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __add_to_link_section {
+    ($value:path: $type:ty) => {};
+}
+
 /// # Safety
 ///
 /// Nothing is asked here.
@@ -89,9 +97,9 @@ pub(crate) unsafe fn link_section<T>() -> &'static [Option<&'static T>] {
     &[]
 }
 
-pub(crate) struct KeptErrno;
+pub(crate) struct SavedOsError;
 
-impl KeptErrno {
+impl SavedOsError {
     pub(crate) fn new() -> Self {
         Self
     }
@@ -104,27 +112,38 @@ macro_rules! unreachable_methods {
     };
 }
 
-pub(crate) struct Folder(Infallible);
+#[derive(Clone, Copy)]
+pub(crate) struct FolderPath(Infallible);
 
-impl Folder {
-    pub(crate) fn create(_: &CStr) -> io::Result<()> {
+impl FolderPath {
+    pub(crate) fn new(_: &[u8]) -> io::Result<Self> {
         unsupported()
     }
 
-    pub(crate) fn open(_: &CStr, _: bool) -> io::Result<Self> {
+    unreachable_methods! {
+        fn as_bytes() -> &'static [u8];
+        fn as_path() -> &'static std::path::Path;
+        fn create_all() -> io::Result<()>;
+    }
+}
+
+pub(crate) struct Folder(Infallible);
+
+impl Folder {
+    pub(crate) fn open(_: FolderPath, _: bool) -> io::Result<Self> {
         unsupported()
     }
 
     unreachable_methods! {
         fn is_private() -> bool;
         fn capacity() -> Option<u64>;
-        fn create_file(&CStr) -> io::Result<File>;
-        fn open_file(&CStr) -> io::Result<File>;
-        fn remove(&CStr);
-        fn rename(&CStr, &CStr) -> io::Result<()>;
-        fn occupant(&CStr) -> Option<Occupant>;
-        fn while_seized(&CStr, &Occupant, impl FnOnce());
-        fn for_each_name(impl FnMut(&CStr));
+        fn create_file(&str) -> io::Result<File>;
+        fn open_file(&str) -> io::Result<File>;
+        fn remove(&str);
+        fn rename(&str, &str) -> io::Result<()>;
+        fn owned_file(&str) -> Option<OwnedFile>;
+        fn while_locked(&str, &OwnedFile, impl FnOnce());
+        fn for_each_name(impl FnMut(&str));
     }
 }
 
@@ -145,8 +164,4 @@ impl LockedFile {
 
 pub(crate) fn reopen(_: &File) -> io::Result<File> {
     unsupported()
-}
-
-pub(crate) fn path_too_long() -> io::Error {
-    io::ErrorKind::InvalidInput.into()
 }

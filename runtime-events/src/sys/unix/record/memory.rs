@@ -1,4 +1,4 @@
-//! Memory that does not come from the program's allocator, and the link section.
+//! Memory that does not come from the program's allocator.
 
 use std::sync::atomic::AtomicU64;
 use std::{io, slice};
@@ -49,32 +49,4 @@ pub(crate) fn with_scratch<T: Copy>(len: usize, value: T, action: &mut dyn FnMut
         (0..len).for_each(|index| start.add(index).write(value));
         slice::from_raw_parts_mut(start, len)
     });
-}
-
-/// What `__list_site` put in the link section.
-///
-/// # Safety
-///
-/// Every entry of the section must be a `&'static T`, or null.
-pub(crate) unsafe fn link_section<T>() -> &'static [Option<&'static T>] {
-    // Makes sure that the section, and so its bounds, exist.
-    #[used]
-    #[cfg_attr(target_os = "linux", unsafe(link_section = "runtime_events_v1"))]
-    #[cfg_attr(target_os = "macos", unsafe(link_section = "__DATA,__rt_events_v1"))]
-    static NULL_ENTRY: Option<&u8> = None;
-
-    unsafe extern "Rust" {
-        #[cfg_attr(target_os = "linux", link_name = "__start_runtime_events_v1")]
-        #[cfg_attr(target_os = "macos", link_name = "\x01section$start$__DATA$__rt_events_v1")]
-        static START: [usize; 0];
-        #[cfg_attr(target_os = "linux", link_name = "__stop_runtime_events_v1")]
-        #[cfg_attr(target_os = "macos", link_name = "\x01section$end$__DATA$__rt_events_v1")]
-        static STOP: [usize; 0];
-    }
-    std::hint::black_box(&NULL_ENTRY);
-    let (start, stop) = (&raw const START, &raw const STOP);
-    // SAFETY: the linker puts the two symbols around the section, and the caller vouches for it.
-    unsafe {
-        slice::from_raw_parts(start.cast(), (stop.addr() - start.addr()) / size_of::<usize>())
-    }
 }

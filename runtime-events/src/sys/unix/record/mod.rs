@@ -3,14 +3,21 @@
 mod clock;
 mod folder;
 mod hooks;
+mod link_section;
+mod locked_file;
 mod memory;
+mod path;
 mod process;
 
 pub use clock::monotonic_ns;
 pub(crate) use clock::{is_counter_trusted, thread_usage, ticks};
-pub(crate) use folder::*;
+pub(crate) use folder::Folder;
 pub(crate) use hooks::*;
+pub(crate) use link_section::link_section;
+pub(crate) use locked_file::{LockedFile, is_locked, reopen};
 pub(crate) use memory::*;
+pub(crate) use path::FolderPath;
+use path::c_name;
 pub use process::uncancelled;
 pub(crate) use process::*;
 

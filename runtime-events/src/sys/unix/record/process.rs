@@ -7,9 +7,9 @@ use std::{fmt, io};
 use crate::format::ring::THREAD_NAME_BYTES;
 
 /// Restores `errno` when dropped, so that a probe leaves the program's as it was.
-pub(crate) struct KeptErrno(*mut c_int, c_int);
+pub(crate) struct SavedOsError(*mut c_int, c_int);
 
-impl KeptErrno {
+impl SavedOsError {
     pub(crate) fn new() -> Self {
         // SAFETY: the C library gives a valid pointer to this thread's `errno`.
         unsafe {
@@ -22,7 +22,7 @@ impl KeptErrno {
     }
 }
 
-impl Drop for KeptErrno {
+impl Drop for SavedOsError {
     fn drop(&mut self) {
         // SAFETY: as in `new`; the pointer keeps the value from leaving its thread.
         unsafe { *self.0 = self.1 };
@@ -74,18 +74,21 @@ pub(crate) fn print_error(line: &str) {
     }
 }
 
-/// A variable's value, which is valid until the environment changes. A setuid program has none.
-pub(crate) fn variable(name: &CStr) -> Option<&'static [u8]> {
-    // SAFETY: `getenv` gives null or a C string. Whoever changes the environment must keep other
-    // threads from reading it, and callers are done with the value before they return.
-    unsafe {
+/// Lends `read` the values of these environment variables. A setuid program has none.
+pub(crate) fn with_variables<const N: usize, R>(
+    names: [&str; N],
+    read: impl FnOnce([Option<&[u8]>; N]) -> R,
+) -> R {
+    // SAFETY: `getenv` gives null or a C string, which is valid until the environment changes.
+    // Whoever changes it must make sure that nothing is reading it, and no value outlives this call.
+    read(names.map(|name| unsafe {
         #[cfg(target_os = "linux")]
         let is_privileged = libc::getauxval(libc::AT_SECURE) != 0;
         #[cfg(target_os = "macos")]
         let is_privileged = libc::issetugid() != 0;
-        let value = libc::getenv(name.as_ptr());
+        let value = libc::getenv(super::c_name(name).get().as_ptr());
         (!is_privileged && !value.is_null()).then(|| CStr::from_ptr(value).to_bytes())
-    }
+    }))
 }
 
 pub(crate) fn user_id() -> u32 {
@@ -145,15 +148,6 @@ pub(crate) fn host_name(buffer: &mut [u8; 256]) -> &[u8] {
     // SAFETY: the buffer is valid for the length given.
     unsafe { libc::gethostname(buffer.as_mut_ptr().cast(), buffer.len()) };
     until_nul(buffer)
-}
-
-/// The working folder, if it fits `buffer`.
-pub(crate) fn working_folder(buffer: &mut [u8]) -> io::Result<&[u8]> {
-    // SAFETY: the buffer is valid for the length given.
-    if unsafe { libc::getcwd(buffer.as_mut_ptr().cast(), buffer.len()) }.is_null() {
-        return Err(io::Error::last_os_error());
-    }
-    Ok(until_nul(buffer))
 }
 
 /// The largest file that the process may make. One byte more raises `SIGXFSZ`.

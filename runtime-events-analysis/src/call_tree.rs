@@ -1,159 +1,104 @@
 //! Self time by stack of spans: the data of a flame graph.
 
-use runtime_events::tools::{Item, Order, Thread};
+use runtime_events::tools::{Item, Thread};
 use rustc_hash::FxHashMap;
 
-use super::{View, Window};
-use crate::analysis::ByKey;
-use crate::analysis::spans::{Outcome, Span, SpanId, SpanSink};
-use crate::failure::Result;
+use crate::collections::ByKey;
+use crate::spans::{Span, SpanData, SpanSink};
+use crate::window::{TimeWindow, WindowError};
 
-/// Past either limit, time counts for the deepest frame that there is room for.
+/// Past either limit, time counts for the deepest node that there is room for.
 const MAX_DEPTH: usize = 256;
-const MAX_FRAMES: usize = 200_000;
+const MAX_NODES: usize = 200_000;
 
-/// A span under one particular stack, or a program at the bottom. It comes after its parent.
-pub struct Frame {
+/// A span under one particular stack, or a program at the root. A node follows its parent.
+pub struct Node {
     pub name: String,
     pub parent: Option<usize>,
     pub self_ns: u64,
 }
 
-pub struct Stacks<'a> {
-    window: &'a mut Window,
-    rings: ByKey<Ring>,
-    tree: Tree,
-}
-
-struct Ring {
-    tid: u32,
-    view: View,
-    program: usize,
-    /// Up to when its time has been charged. There is none across a gap.
-    charged_ns: Option<u64>,
-    /// The spans that were last seen open, by id and begin, each with its frame.
-    path: Vec<((SpanId, u64), usize)>,
-}
-
-#[derive(Default)]
-struct Tree {
-    frames: Vec<Frame>,
-    programs: FxHashMap<String, usize>,
+pub struct CallTree<'a> {
+    window: &'a mut TimeWindow,
+    pub nodes: Vec<Node>,
+    /// Whether some stacks were too deep or too many, and were cut short.
+    pub is_truncated: bool,
+    roots_by_program: FxHashMap<String, usize>,
+    roots_by_process: ByKey<usize>,
     /// By parent and event key.
     children: FxHashMap<(usize, usize), usize>,
-    is_full: bool,
+    /// Each open span's node, and its depth then. The depth changes if a guard drops out of order.
+    open_nodes: SpanData<(usize, usize)>,
 }
 
-impl<'a> Stacks<'a> {
-    pub fn new(window: &'a mut Window) -> Self {
-        Self { window, rings: ByKey::default(), tree: Tree::default() }
-    }
-
-    /// Whether some stacks were too deep or too many, and were cut short.
-    pub fn were_cut(&self) -> bool {
-        self.tree.is_full
-    }
-
-    pub fn into_frames(self) -> Vec<Frame> {
-        self.tree.frames
-    }
-}
-
-impl SpanSink for Stacks<'_> {
-    const ORDER: Order = Order::ByBlock;
-
-    fn item(&mut self, item: &Item<'_>, around: &[Span]) -> Result {
-        let (thread, view) = (item.thread(), self.window.view(item)?);
-        let ring = self.rings.get_or_insert_with(thread.ring, || {
-            let program = self.tree.program(&thread.info.program);
-            Ring { tid: thread.tid, view, program, charged_ns: None, path: Vec::new() }
-        });
-        match item {
-            Item::Record(record) => ring.charge(around, record.time_ns(), &mut self.tree),
-            Item::Gap(_) => ring.charged_ns = None,
-            Item::Sync(sync) if ring.charged_ns.is_none() || ring.tid != thread.tid => {
-                (ring.tid, ring.charged_ns) = (thread.tid, Some(sync.time_ns));
-                ring.path.clear();
-            }
-            Item::Sync(_) | Item::Sample(_) => {}
-        }
-        Ok(())
-    }
-
-    fn poll(&mut self, thread: &Thread, poll: &Span, around: &[Span]) -> Result {
-        self.charge_unfinished(thread, poll, around);
-        Ok(())
-    }
-
-    fn span(&mut self, thread: &Thread, span: &Span, around: &[Span]) -> Result {
-        if span.task.is_none() {
-            self.charge_unfinished(thread, span, around);
-        }
-        Ok(())
-    }
-}
-
-impl Stacks<'_> {
-    /// No record marks the end of the time that a thread has hung in its last span.
-    fn charge_unfinished(&mut self, thread: &Thread, span: &Span, around: &[Span]) {
-        if let (Outcome::Unfinished, Some(ring)) = (span.outcome, self.rings.get_mut(thread.ring))
-            && ring.charged_ns.is_some_and(|charged_ns| charged_ns < span.end_ns)
-        {
-            let stack = [around, std::slice::from_ref(span)].concat();
-            ring.charge(&stack, span.end_ns, &mut self.tree);
-        }
-    }
-}
-
-impl Ring {
-    /// Gives the time up to `time_ns` to the innermost span of `stack`.
-    #[inline]
-    fn charge(&mut self, stack: &[Span], time_ns: u64, tree: &mut Tree) {
-        let stretch = self.charged_ns.and_then(|since_ns| self.view.clip(since_ns, time_ns));
-        self.charged_ns = self.charged_ns.max(Some(time_ns));
-        if let (Some((begin_ns, end_ns)), false) = (stretch, stack.is_empty()) {
-            let frame = self.frame_of(stack, tree);
-            let self_ns = &mut tree.frames[frame].self_ns;
-            *self_ns = self_ns.saturating_add(end_ns - begin_ns);
+impl<'a> CallTree<'a> {
+    pub fn new(window: &'a mut TimeWindow) -> Self {
+        Self {
+            window,
+            nodes: Vec::new(),
+            is_truncated: false,
+            roots_by_program: FxHashMap::default(),
+            roots_by_process: ByKey::default(),
+            children: FxHashMap::default(),
+            open_nodes: SpanData::default(),
         }
     }
 
-    fn frame_of(&mut self, stack: &[Span], tree: &mut Tree) -> usize {
-        tree.is_full |= stack.len() > MAX_DEPTH;
-        let stack = &stack[..stack.len().min(MAX_DEPTH)];
-        let identity = |span: &Span| (span.id, span.begin_ns);
-        // A span that stands where it stood has the same ones below it.
-        let unchanged = self.path.iter().zip(stack).rposition(|(it, span)| it.0 == identity(span));
-        self.path.truncate(unchanged.map_or(0, |index| index + 1));
-        let mut frame = self.path.last().map_or(self.program, |&(_, frame)| frame);
-        for span in &stack[self.path.len()..] {
-            frame = tree.child(frame, span);
-            self.path.push((identity(span), frame));
-        }
-        frame
-    }
-}
-
-impl Tree {
-    fn program(&mut self, name: &str) -> usize {
-        *self.programs.entry(name.into()).or_insert_with(|| {
-            let name = if name.is_empty() { "unknown" } else { name };
-            self.frames.push(Frame { name: name.into(), parent: None, self_ns: 0 });
-            self.frames.len() - 1
+    fn root(&mut self, thread: &Thread) -> usize {
+        *self.roots_by_process.get_or_insert_with(thread.process, || {
+            let program = &thread.info.program;
+            *self.roots_by_program.entry(program.clone()).or_insert_with(|| {
+                let name = if program.is_empty() { "unknown" } else { program };
+                self.nodes.push(Node { name: name.into(), parent: None, self_ns: 0 });
+                self.nodes.len() - 1
+            })
         })
+    }
+
+    /// The node of the innermost span of `stack`.
+    fn node(&mut self, thread: &Thread, stack: &[Span]) -> usize {
+        let Some((span, around)) = stack.split_last() else { return self.root(thread) };
+        match self.open_nodes.get_mut(span.slot) {
+            Some(&mut (node, depth)) if depth == around.len() => node,
+            _ => {
+                let parent = self.node(thread, around);
+                let node = self.child(parent, span);
+                *self.open_nodes.entry(span.slot) = (node, around.len());
+                node
+            }
+        }
     }
 
     fn child(&mut self, parent: usize, span: &Span) -> usize {
         let key = (parent, span.event.key());
-        if let Some(&frame) = self.children.get(&key) {
-            return frame;
+        if let Some(&node) = self.children.get(&key) {
+            return node;
         }
-        if self.frames.len() >= MAX_FRAMES {
-            self.is_full = true;
+        if self.nodes.len() >= MAX_NODES {
+            self.is_truncated = true;
             return parent;
         }
-        self.children.insert(key, self.frames.len());
-        self.frames.push(Frame { name: span.name().into(), parent: Some(parent), self_ns: 0 });
-        self.frames.len() - 1
+        self.children.insert(key, self.nodes.len());
+        self.nodes.push(Node { name: span.name().into(), parent: Some(parent), self_ns: 0 });
+        self.nodes.len() - 1
+    }
+}
+
+impl<E: From<WindowError>> SpanSink<E> for CallTree<'_> {
+    const NEEDS_TIME_ORDER: bool = false;
+
+    fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result<(), E> {
+        self.window.view(item)?;
+        Ok(())
+    }
+
+    #[inline]
+    fn elapsed(&mut self, thread: &Thread, around: &[Span], from_ns: u64, to_ns: u64) {
+        let shown = self.window.view_of(thread.process).clip(from_ns, to_ns);
+        if let Some((from_ns, to_ns)) = shown.filter(|_| !around.is_empty()) {
+            self.is_truncated |= around.len() > MAX_DEPTH;
+            let node = self.node(thread, &around[..around.len().min(MAX_DEPTH)]);
+            self.nodes[node].self_ns = self.nodes[node].self_ns.saturating_add(to_ns - from_ns);
+        }
     }
 }

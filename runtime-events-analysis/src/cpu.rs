@@ -11,35 +11,45 @@ const PREEMPTION_NS: u64 = 20_000_000;
 /// and, but for one preemption, at most this many times as long as it ran.
 const STARVATION: u64 = 16;
 
+/// What a thread was doing, judging by its CPU samples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum State {
+#[non_exhaustive]
+pub enum CpuState {
+    /// On a CPU.
     Running,
+    /// In a sleep, I/O or a wait.
     Blocked,
+    /// Ready to run, but without a CPU.
     Preempted,
-    /// Blocked or preempted: the samples cannot tell which.
+    /// Blocked or preempted: the samples do not show which.
     OffCpu,
 }
 
-/// Sampled time, by what the thread was doing.
+/// Sampled time, by [`CpuState`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Cpu {
+#[non_exhaustive]
+pub struct CpuTime {
+    /// Time on a CPU.
     pub running_ns: u64,
+    /// Time in a sleep, I/O or a wait.
     pub blocked_ns: u64,
+    /// Time ready to run, but without a CPU.
     pub preempted_ns: u64,
+    /// Time blocked or preempted, where the samples do not show which.
     pub off_cpu_ns: u64,
 }
 
 /// A thread's totals at one sample.
 #[derive(Clone, Copy)]
-pub struct Reading {
+pub struct CpuCounters {
     time_ns: u64,
     cpu_ns: u64,
     blocks: u64,
     preemptions: u64,
 }
 
-impl Reading {
+impl CpuCounters {
     pub fn of(sample: &Sample<'_>) -> Self {
         Self {
             time_ns: sample.time_ns,
@@ -49,13 +59,7 @@ impl Reading {
         }
     }
 
-    /// The time off the CPU since `before`, if the thread never blocked; or else 0.
-    pub fn denied_ns_since(self, before: Self) -> u64 {
-        let cpu = self.since(before);
-        if self.blocks > before.blocks { 0 } else { cpu.preempted_ns + cpu.off_cpu_ns }
-    }
-
-    pub fn since(self, before: Self) -> Cpu {
+    pub fn since(self, before: Self) -> CpuTime {
         let elapsed_ns = self.time_ns.saturating_sub(before.time_ns);
         let running_ns = self.cpu_ns.saturating_sub(before.cpu_ns).min(elapsed_ns);
         let away_ns = elapsed_ns - running_ns;
@@ -71,7 +75,7 @@ impl Reading {
             // A hypervisor took the time, or the system counts no switches.
             (false, 0) => (0, 0),
         };
-        Cpu {
+        CpuTime {
             running_ns,
             blocked_ns,
             preempted_ns,
@@ -80,9 +84,9 @@ impl Reading {
     }
 }
 
-impl Cpu {
+impl CpuTime {
     #[inline]
-    pub fn add(&mut self, more: Self) {
+    pub(crate) fn add(&mut self, more: Self) {
         self.running_ns = self.running_ns.saturating_add(more.running_ns);
         self.blocked_ns = self.blocked_ns.saturating_add(more.blocked_ns);
         self.preempted_ns = self.preempted_ns.saturating_add(more.preempted_ns);
@@ -95,7 +99,7 @@ impl Cpu {
     }
 
     /// These figures, if they are a fair account of `ns` of a thread's time.
-    pub fn covering(self, ns: u64) -> Option<Self> {
+    pub(crate) fn covering(self, ns: u64) -> Option<Self> {
         let sampled_ns = self.sampled_ns();
         (ns >= RESOLUTION_NS && sampled_ns >= ns / 2 && sampled_ns / 2 <= ns).then_some(self)
     }
@@ -104,16 +108,16 @@ impl Cpu {
     ///
     /// On a busy machine any long computation is preempted for much of its time. It is still the
     /// computation that is the cause, as long as that is itself far more than is typical.
-    pub fn state(self, typical_ns: u64) -> State {
+    pub(crate) fn state(self, typical_ns: u64) -> CpuState {
         let half_ns = self.sampled_ns() / 2;
         let unusual_ns = typical_ns.saturating_mul(2).saturating_add(RESOLUTION_NS);
         let is_heavy = self.running_ns > unusual_ns.max(half_ns / 16);
         match () {
-            () if self.running_ns >= half_ns => State::Running,
-            () if self.blocked_ns >= half_ns => State::Blocked,
-            () if is_heavy => State::Running,
-            () if self.running_ns.saturating_add(self.preempted_ns) < half_ns => State::OffCpu,
-            () => State::Preempted,
+            () if self.running_ns >= half_ns => CpuState::Running,
+            () if self.blocked_ns >= half_ns => CpuState::Blocked,
+            () if is_heavy => CpuState::Running,
+            () if self.running_ns.saturating_add(self.preempted_ns) < half_ns => CpuState::OffCpu,
+            () => CpuState::Preempted,
         }
     }
 }
@@ -124,40 +128,31 @@ mod tests {
 
     const MS: u64 = 1_000_000;
 
-    fn of_100_ms(cpu_ms: u64, blocks: u64, preemptions: u64) -> Cpu {
-        let start = Reading { time_ns: 0, cpu_ns: 0, blocks: 0, preemptions: 0 };
-        Reading { time_ns: 100 * MS, cpu_ns: cpu_ms * MS, blocks, preemptions }.since(start)
+    fn of_100_ms(cpu_ms: u64, blocks: u64, preemptions: u64) -> CpuTime {
+        let start = CpuCounters { time_ns: 0, cpu_ns: 0, blocks: 0, preemptions: 0 };
+        CpuCounters { time_ns: 100 * MS, cpu_ns: cpu_ms * MS, blocks, preemptions }.since(start)
     }
 
     #[test]
     fn switches_tell_why_a_thread_was_off_the_cpu() {
         for (cpu, state) in [
-            (of_100_ms(90, 3, 3), State::Running),
-            (of_100_ms(1, 1, 0), State::Blocked),
-            (of_100_ms(1, 1, 2), State::Blocked),
-            (of_100_ms(1, 0, 1), State::Preempted),
-            (of_100_ms(1, 1, 30), State::Blocked),
-            (of_100_ms(3, 1, 9), State::OffCpu),
-            (of_100_ms(30, 1, 9), State::Running),
-            (of_100_ms(1, 0, 0), State::OffCpu),
+            (of_100_ms(90, 3, 3), CpuState::Running),
+            (of_100_ms(1, 1, 0), CpuState::Blocked),
+            (of_100_ms(1, 1, 2), CpuState::Blocked),
+            (of_100_ms(1, 0, 1), CpuState::Preempted),
+            (of_100_ms(1, 1, 30), CpuState::Blocked),
+            (of_100_ms(3, 1, 9), CpuState::OffCpu),
+            (of_100_ms(30, 1, 9), CpuState::Running),
+            (of_100_ms(1, 0, 0), CpuState::OffCpu),
         ] {
             assert_eq!((cpu.state(MS), cpu.sampled_ns()), (state, 100 * MS), "{cpu:?}");
         }
     }
 
     #[test]
-    fn only_a_thread_that_never_blocked_was_denied_the_cpu() {
-        let start = Reading { time_ns: 0, cpu_ns: 0, blocks: 0, preemptions: 0 };
-        let denied = [(0, 1), (0, 0), (1, 1)].map(|(blocks, preemptions)| {
-            Reading { time_ns: 5 * MS, cpu_ns: MS, blocks, preemptions }.denied_ns_since(start)
-        });
-        assert_eq!(denied, [4 * MS, 4 * MS, 0]);
-    }
-
-    #[test]
     fn a_starved_computation_is_the_cause_only_if_it_is_unusually_long() {
-        assert_eq!(of_100_ms(20, 0, 8).state(MS), State::Running);
-        assert_eq!(of_100_ms(20, 0, 8).state(20 * MS), State::Preempted);
+        assert_eq!(of_100_ms(20, 0, 8).state(MS), CpuState::Running);
+        assert_eq!(of_100_ms(20, 0, 8).state(20 * MS), CpuState::Preempted);
     }
 
     #[test]

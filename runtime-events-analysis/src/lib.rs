@@ -1,19 +1,56 @@
-//! What records mean. Nothing here reads a file or prints.
+//! Turns the records of [`runtime_events`] into span instances and reports. `rte` is built on it.
+//!
+//! [`spans()`] yields whole span instances. [`analyze`] runs one analysis, or a tuple of them in one
+//! pass. The reports own their data, and serialize to the JSON that `rte` prints.
+//!
+//! ```no_run
+//! use runtime_events::Cursor;
+//! use runtime_events_analysis::{Explain, Stats, analyze};
+//!
+//! let (stats, explained) = analyze(Cursor::attach(4711)?, (Stats::new(), Explain::new()))?;
+//! for span in &stats.spans {
+//!     println!("{}: {} instances, p99 {} ns", span.name, span.count, span.p99_ns);
+//! }
+//! for finding in &explained.findings {
+//!     println!("{}", finding.verdict);
+//! }
+//! # Ok::<(), runtime_events::Error>(())
+//! ```
+//!
+//! With the feature `recordings`, `Cursor::open` also reads `.rte` recordings.
 
-mod by_key;
 mod cpu;
 pub mod explain;
-pub mod export;
-pub mod gc;
-pub mod latency;
-pub mod spans;
+mod read;
 pub mod stack;
 pub mod stats;
+
+// The hidden modules are for `rte`, which pins this crate's version. They may change in any release.
+#[doc(hidden)]
+pub mod aggregate;
+#[doc(hidden)]
+pub mod call_tree;
+#[doc(hidden)]
+pub mod collections;
+#[doc(hidden)]
+pub mod gc;
+#[doc(hidden)]
+pub mod records;
+#[doc(hidden)]
+pub mod spans;
+#[doc(hidden)]
 pub mod top;
-pub mod triggers;
+#[doc(hidden)]
+pub mod units;
+#[doc(hidden)]
+pub mod window;
 
-pub use by_key::ByKey;
-
-/// For what may be very many and come in order. Its entries lie side by side, so that adding them
-/// and going through them seldom misses the cache.
-type DenseMap<K, V> = indexmap::IndexMap<K, V, rustc_hash::FxBuildHasher>;
+#[doc(no_inline)]
+pub use explain::Explain;
+pub use read::{Analysis, SpanInstance, Spans, analyze, spans};
+#[doc(inline)]
+pub use spans::{Outcome, SpanId};
+#[doc(no_inline)]
+pub use stack::Stacks;
+#[doc(no_inline)]
+pub use stats::Stats;

@@ -1,7 +1,5 @@
 //! Figures as people read them.
 
-use std::time::{Duration, UNIX_EPOCH};
-
 /// A duration to three figures: `730 ns`, `1.23 µs`, `45.6 ms`, `2m 03s`.
 pub fn duration(ns: u64) -> String {
     let seconds = ns.saturating_add(500_000_000) / 1_000_000_000;
@@ -58,11 +56,6 @@ pub fn counted(number: u64, noun: &str) -> String {
 /// `part` of `whole` in percent: `12.5%`.
 pub fn percent(part: u64, whole: u64) -> String {
     format!("{:.1}%", part as f64 * 100.0 / whole.max(1) as f64)
-}
-
-/// Nanoseconds since 1970 as `2026-03-01T12:00:00.123456Z`.
-pub fn utc(ns: u64) -> String {
-    humantime::format_rfc3339_micros(UNIX_EPOCH + Duration::from_nanos(ns)).to_string()
 }
 
 #[cfg(test)]

@@ -7,30 +7,48 @@ use std::sync::Arc;
 
 use runtime_events::tools::{Item, ProcessInfo};
 
-use super::moment::{DAY_NS, Moment};
-use crate::analysis::ByKey;
-use crate::failure::{Failure, Result};
-use crate::source::Sink;
+use crate::collections::ByKey;
+use crate::spans::ItemSink;
 
-pub struct Window {
-    from: Option<Moment>,
-    to: Option<Moment>,
+pub const DAY_NS: i128 = 24 * 60 * 60 * 1_000_000_000;
+
+/// One end of a window, in nanoseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TimeBound {
+    AfterFirst(i128),
+    BeforeLast(i128),
+    /// Since midnight UTC, on whichever day is nearest to the records.
+    TimeOfDay(i128),
+    /// Since 1970.
+    Utc(i128),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WindowError {
+    EndsBeforeItBegins,
+    /// A bound is in UTC, but no process recorded its offset from UTC.
+    UtcUnknown,
+}
+
+pub struct TimeWindow {
+    from: Option<TimeBound>,
+    to: Option<TimeBound>,
     reference: Option<Arc<ProcessInfo>>,
     /// The first and the last time of the records that are known, on the shared clock.
     extent: Option<(i128, i128)>,
     /// By process.
-    views: ByKey<View>,
+    views: ByKey<ProcessWindow>,
 }
 
 /// The window on one process's own clock.
 #[derive(Clone, Copy)]
-pub struct View {
+pub struct ProcessWindow {
     from_ns: u64,
     to_ns: u64,
     shift_ns: i64,
 }
 
-impl View {
+impl ProcessWindow {
     /// The part of a stretch of time that lies in the window.
     #[inline]
     pub fn clip(self, begin_ns: u64, end_ns: u64) -> Option<(u64, u64)> {
@@ -50,8 +68,8 @@ impl View {
     }
 }
 
-impl Window {
-    pub fn new(from: Option<Moment>, to: Option<Moment>) -> Self {
+impl TimeWindow {
+    pub fn new(from: Option<TimeBound>, to: Option<TimeBound>) -> Self {
         Self { from, to, reference: None, extent: None, views: ByKey::default() }
     }
 
@@ -60,7 +78,7 @@ impl Window {
     }
 
     pub fn counts_from_the_end(&self) -> bool {
-        [self.from, self.to].iter().any(|bound| matches!(bound, Some(Moment::BeforeLast(_))))
+        [self.from, self.to].iter().any(|bound| matches!(bound, Some(TimeBound::BeforeLast(_))))
     }
 
     /// What to add to the shared clock to get UTC.
@@ -78,7 +96,7 @@ impl Window {
     /// The view of the item's process. If the source was not surveyed by running it into this
     /// window, the first item that comes stands for the first record.
     #[inline]
-    pub fn view(&mut self, item: &Item<'_>) -> Result<View> {
+    pub fn view(&mut self, item: &Item<'_>) -> Result<ProcessWindow, WindowError> {
         match self.views.get(item.thread().process) {
             Some(view) => Ok(*view),
             None => self.add_view(item),
@@ -87,21 +105,22 @@ impl Window {
 
     /// The view of a process that has had an item.
     #[inline]
-    pub fn view_of(&self, process: usize) -> View {
+    pub fn view_of(&self, process: usize) -> ProcessWindow {
         *self.views.get(process).expect("a span follows an item of its process")
     }
 
     #[cold]
-    fn add_view(&mut self, item: &Item<'_>) -> Result<View> {
+    fn add_view(&mut self, item: &Item<'_>) -> Result<ProcessWindow, WindowError> {
         let shift_ns = self.shift_ns(&item.thread().info);
         let time_ns = i128::from(item.time_ns()) + shift_ns;
         let extent = *self.extent.get_or_insert((time_ns, time_ns));
-        let resolve = |bound: Option<Moment>| bound.map(|it| self.resolve(it, extent)).transpose();
+        let resolve =
+            |bound: Option<TimeBound>| bound.map(|it| self.resolve(it, extent)).transpose();
         let (from, to) = (resolve(self.from)?, resolve(self.to)?);
         if from.zip(to).is_some_and(|(from, to)| from > to) {
-            return Err(Failure::usage("`--from` lies after `--to`; swap them, or leave one out"));
+            return Err(WindowError::EndsBeforeItBegins);
         }
-        let view = View {
+        let view = ProcessWindow {
             from_ns: from.map_or(0, |from| on_a_clock(from - shift_ns)),
             to_ns: to.map_or(u64::MAX, |to| on_a_clock(to - shift_ns)),
             // Records from before the shared clock began can only keep their own times.
@@ -110,20 +129,13 @@ impl Window {
         Ok(*self.views.get_or_insert_with(item.thread().process, || view))
     }
 
-    fn resolve(&self, moment: Moment, (first, last): (i128, i128)) -> Result<i128> {
-        let utc_offset = || {
-            self.utc_offset_ns().map(i128::from).ok_or_else(|| {
-                Failure::new(
-                    "cannot find a time of day: the source does not tell UTC; \
-                     count from its first record (1.5s) or its last (-2s)",
-                )
-            })
-        };
-        Ok(match moment {
-            Moment::AfterFirst(ns) => first + ns,
-            Moment::BeforeLast(ns) => last - ns,
-            Moment::Utc(ns) => ns - utc_offset()?,
-            Moment::TimeOfDay(ns) => {
+    fn resolve(&self, bound: TimeBound, (first, last): (i128, i128)) -> Result<i128, WindowError> {
+        let utc_offset = || self.utc_offset_ns().map(i128::from).ok_or(WindowError::UtcUnknown);
+        Ok(match bound {
+            TimeBound::AfterFirst(ns) => first + ns,
+            TimeBound::BeforeLast(ns) => last - ns,
+            TimeBound::Utc(ns) => ns - utc_offset()?,
+            TimeBound::TimeOfDay(ns) => {
                 let earliest = (first + last - DAY_NS) / 2;
                 earliest + (ns - utc_offset()? - earliest).rem_euclid(DAY_NS)
             }
@@ -142,8 +154,8 @@ impl Window {
 }
 
 /// The survey of a source, which finds its first and its last record.
-impl Sink for Window {
-    fn item(&mut self, item: &Item<'_>) -> Result {
+impl<E> ItemSink<E> for TimeWindow {
+    fn item(&mut self, item: &Item<'_>) -> Result<(), E> {
         if let Item::Record(record) = item {
             let time_ns = i128::from(record.time_ns()) + self.shift_ns(&record.thread().info);
             let (first, last) = self.extent.unwrap_or((time_ns, time_ns));

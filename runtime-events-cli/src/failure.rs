@@ -4,7 +4,9 @@ use std::fmt::Display;
 use std::io;
 use std::process::ExitCode;
 
-use crate::output::notice;
+use runtime_events_analysis::window::WindowError;
+
+use crate::term::notice;
 
 pub type Result<T = (), E = Failure> = std::result::Result<T, E>;
 
@@ -44,6 +46,20 @@ impl Failure {
 impl From<runtime_events::Error> for Failure {
     fn from(error: runtime_events::Error) -> Self {
         Self::new(error)
+    }
+}
+
+impl From<WindowError> for Failure {
+    fn from(error: WindowError) -> Self {
+        match error {
+            WindowError::EndsBeforeItBegins => {
+                Self::usage("`--from` lies after `--to`; swap them, or leave one out")
+            }
+            WindowError::UtcUnknown => Self::new(
+                "cannot find a time of day: the source does not tell UTC; \
+                 count from its first record (1.5s) or its last (-2s)",
+            ),
+        }
     }
 }
 

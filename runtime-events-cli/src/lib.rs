@@ -1,22 +1,22 @@
 //! `rte` turns runtime-events rings into answers about slow, stuck and dead processes.
 //!
-//! Items flow one way: [`source`] reads them, [`analysis`] makes sense of them, and [`output`]
-//! shows the result, or [`recording`] saves them. Each of the [`commands`] only wires these
-//! together.
+//! The [`commands`] wire the layers together: [`input`] reads records, `runtime_events_analysis`
+//! makes reports of them, and [`save`], [`export`] or `serve` writes them elsewhere. All of these
+//! may use [`term`] and [`os`], which import nothing above them.
 
-// Parts of `source` and `analysis` are there for `serve` alone.
+// Parts of the lower layers are there for `serve` alone.
 #![cfg_attr(not(all(feature = "otlp", feature = "prometheus")), allow(dead_code, unused_imports))]
 
-mod analysis;
-mod args;
 mod commands;
+mod export;
 mod failure;
-mod output;
+mod input;
+mod os;
 mod parse;
-mod recording;
+mod save;
 #[cfg(any(feature = "prometheus", feature = "otlp"))]
 mod serve;
-mod source;
+mod term;
 
 use std::process::ExitCode;
 
@@ -26,5 +26,5 @@ use crate::failure::Failure;
 #[doc(hidden)]
 pub fn main() -> ExitCode {
     runtime_events::tools::survive_truncation();
-    args::parse().and_then(commands::Command::run).unwrap_or_else(Failure::report)
+    commands::parse().and_then(commands::Command::run).unwrap_or_else(Failure::report)
 }

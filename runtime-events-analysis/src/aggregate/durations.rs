@@ -1,72 +1,77 @@
-//! A distribution of durations.
+//! Distributions of durations.
 
-use hdrhistogram::Histogram;
+/// A way to store a distribution. Reports differ in the precision and memory that they can afford.
+pub trait Durations {
+    fn record(&mut self, ns: u64, count: u64);
 
-/// Durations in bounded memory. The count and the extremes are exact.
-#[derive(Clone)]
-pub struct Latency {
-    histogram: Histogram<u64>,
-    min: u64,
-    max: u64,
+    /// Each duration that occurred, rounded up to this distribution's precision, and how often.
+    fn counts(&self) -> impl Iterator<Item = (u64, u64)>;
 }
 
-impl Latency {
-    /// Percentiles within 0.1%, in some 200 KB.
+/// The compact form of a distribution that no longer grows.
+impl Durations for Vec<(u64, u64)> {
+    fn record(&mut self, ns: u64, count: u64) {
+        self.push((ns, count));
+    }
+
+    fn counts(&self) -> impl Iterator<Item = (u64, u64)> {
+        self.iter().copied()
+    }
+}
+
+/// Percentiles in bounded memory. The maximum is exact.
+#[derive(Clone)]
+pub struct Histogram {
+    buckets: hdrhistogram::Histogram<u64>,
+    max_ns: u64,
+}
+
+impl Histogram {
+    /// Percentiles within 0.1%, in about 200 KB.
     pub fn fine() -> Self {
-        Self::with_figures(3)
+        Self::with_significant_digits(3)
     }
 
-    /// Percentiles within 1%, in some 25 KB.
+    /// Percentiles within 1%, in about 25 KB.
     pub fn coarse() -> Self {
-        Self::with_figures(2)
+        Self::with_significant_digits(2)
     }
 
-    /// Percentiles within 7%, in some 3 KB.
+    /// Percentiles within 7%, in about 3 KB.
     pub fn rough() -> Self {
-        Self::with_figures(1)
+        Self::with_significant_digits(1)
     }
 
-    fn with_figures(figures: u8) -> Self {
-        let histogram = Histogram::new(figures).expect("up to five figures are allowed");
-        Self { histogram, min: u64::MAX, max: 0 }
+    fn with_significant_digits(digits: u8) -> Self {
+        let buckets = hdrhistogram::Histogram::new(digits).expect("up to five digits are allowed");
+        Self { buckets, max_ns: 0 }
     }
 
-    #[inline]
-    pub fn record(&mut self, ns: u64) {
-        self.record_many(ns, 1);
-    }
-
-    #[inline]
-    pub fn record_many(&mut self, ns: u64, count: u64) {
-        // Only a damaged file holds a duration of centuries, which is too long to grow to.
-        if self.histogram.record_n(ns, count).is_err() {
-            self.histogram.saturating_record_n(ns, count);
-        }
-        self.min = self.min.min(ns);
-        self.max = self.max.max(ns);
-    }
-
-    pub fn count(&self) -> u64 {
-        self.histogram.len()
-    }
-
-    pub fn min(&self) -> u64 {
-        self.min.min(self.max)
-    }
-
-    pub fn max(&self) -> u64 {
-        self.max
-    }
-
-    /// Each duration that occurred, rounded up within the precision, and how often.
-    pub fn counts(&self) -> impl Iterator<Item = (u64, u64)> {
-        let steps = self.histogram.iter_recorded();
-        steps.map(|step| (step.value_iterated_to().min(self.max), step.count_at_value()))
-    }
-
-    /// The duration that this fraction of them did not exceed; 0 if there are none.
+    /// The duration that this fraction of all did not exceed, or 0 if there are none.
     pub fn quantile(&self, fraction: f64) -> u64 {
-        self.histogram.value_at_quantile(fraction).clamp(self.min(), self.max)
+        self.buckets.value_at_quantile(fraction).min(self.max_ns)
+    }
+}
+
+impl Default for Histogram {
+    fn default() -> Self {
+        Self::coarse()
+    }
+}
+
+impl Durations for Histogram {
+    #[inline]
+    fn record(&mut self, ns: u64, count: u64) {
+        // The histogram cannot grow to a duration of centuries, which only a damaged file holds.
+        if self.buckets.record_n(ns, count).is_err() {
+            self.buckets.saturating_record_n(ns, count);
+        }
+        self.max_ns = self.max_ns.max(ns);
+    }
+
+    fn counts(&self) -> impl Iterator<Item = (u64, u64)> {
+        let steps = self.buckets.iter_recorded();
+        steps.map(|step| (step.value_iterated_to().min(self.max_ns), step.count_at_value()))
     }
 }
 
@@ -75,12 +80,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn percentiles_are_close_and_extremes_exact() {
-        let mut latency = Latency::fine();
-        (1..=1000).for_each(|step| latency.record(step * 1_000_003));
-        assert!(latency.quantile(0.99).abs_diff(990_002_970) < 990_003);
-        assert_eq!((latency.min(), latency.quantile(1.0)), (1_000_003, 1_000_003_000));
-        latency.record(u64::MAX);
-        assert_eq!((latency.count(), latency.max()), (1001, u64::MAX));
+    fn percentiles_are_close_and_the_maximum_is_exact() {
+        let mut histogram = Histogram::fine();
+        (1..=1000).for_each(|step| histogram.record(step * 1_000_003, 1));
+        assert!(histogram.quantile(0.99).abs_diff(990_002_970) < 990_003);
+        assert_eq!(histogram.quantile(1.0), 1_000_003_000);
+        histogram.record(u64::MAX, 1);
+        assert_eq!(histogram.counts().map(|(_, count)| count).sum::<u64>(), 1001);
     }
 }

@@ -1,6 +1,6 @@
 //! A map for the reader's dense indexes: event keys, rings and processes.
 
-/// Looks up without hashing. An absent entry costs one word.
+/// A vector indexed by key, so a lookup needs no hashing. An absent entry costs one word.
 pub struct ByKey<T>(Vec<Option<Box<T>>>);
 
 impl<T> Default for ByKey<T> {

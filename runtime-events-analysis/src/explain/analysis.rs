@@ -1,230 +1,241 @@
-//! Why the slowest instances of a span were slow, found in one pass and in bounded memory.
+//! Finds the causes of slow instances in one pass and in bounded memory.
 //!
-//! 1. Each open span gathers its [`Work`], and leaves a summary with its parent.
-//! 2. [`Names`] learns what is typical of each name, and keeps its slowest instances.
-//! 3. The [`Timeline`] remembers what every thread was in. Before it forgets anything, the kept
-//!    instances take from it what concerns them.
-//! 4. At the end each is set against the typical, and those with one cause become one finding.
+//! 1. Each open span builds a [`Breakdown`] of its time, and adds a summary to its parent's.
+//! 2. [`Slowest`] learns what is typical of each name, and keeps the slowest instances.
+//! 3. [`Recent`] remembers what every thread was doing. Before it forgets anything, the kept
+//!    instances copy the part that concerns them.
+//! 4. At the end each kept instance is compared with the typical one, and instances with the same
+//!    cause become one finding.
 
-mod context;
-mod diagnosis;
-mod findings;
-mod known;
-mod names;
-mod payload;
-pub mod report;
-mod tasks;
-mod threads;
-mod timeline;
-mod typical;
-mod visit;
-mod window;
-mod work;
-
+use std::mem;
 use std::rc::Rc;
 
+use runtime_events::Record;
 use runtime_events::tools::{Item, Reader, Thread};
-use runtime_events::{Record, RecordKind};
 
-use self::context::Surroundings;
-use self::known::Role;
-use self::names::Names;
-use self::payload::Payload;
-use self::report::Report;
-use self::tasks::Tasks;
-use self::threads::Threads;
-use self::timeline::Timeline;
-use self::visit::Visit;
-use self::window::Window;
-use self::work::Work;
-use super::spans::{Outcome, Span, SpanSink};
-use crate::failure::Result;
+use super::collect::async_spans::AsyncStates;
+use super::collect::breakdown::{Breakdown, FinishedSpan, NOTABLE_NS};
+use super::collect::open_spans::OpenStates;
+use super::collect::payload::Payload;
+use super::collect::recent::Recent;
+use super::collect::slowest::Slowest;
+use super::diagnose::context::Surroundings;
+use super::diagnose::findings;
+use super::period::Period;
+use super::report::Report;
+use super::role::Role;
+use crate::collections::ByKey;
+use crate::cpu::CpuCounters;
+use crate::records::is_event;
+use crate::spans::{OpenSpans, Outcome, Span, SpanSink};
 
-/// A shorter span counts towards its parent's figures, but nothing of its inside is kept.
-const NOTABLE_NS: u64 = 20_000;
-
+/// The analysis behind `rte explain`. Pass it to [`analyze`](crate::analyze) for a [`Report`].
+#[derive(Default)]
 pub struct Explain {
-    threads: Threads,
-    tasks: Tasks,
-    timeline: Timeline,
-    names: Names,
-    /// The payload of the begin that is being read.
-    fields: Option<Payload>,
-    /// The async spans of the process that is closing, which come outermost first.
+    rings: ByKey<RingProgress>,
+    open: OpenStates,
+    async_spans: AsyncStates,
+    recent: Recent,
+    slowest: Slowest,
+    /// The unfinished async spans of the process that is closing. They arrive outermost first.
     unfinished: Vec<(Rc<Thread>, Span)>,
+    top: Option<usize>,
+}
+
+#[derive(Default)]
+struct RingProgress {
+    last_record_ns: u64,
+    /// The thread that took the last CPU sample, and its counters then.
+    last_sample: Option<(u32, CpuCounters)>,
 }
 
 impl Explain {
-    /// `globs` name the spans to explain. Without any, those with the worst tails are chosen.
-    pub fn new(globs: Option<String>) -> Self {
-        Self {
-            threads: Threads::default(),
-            tasks: Tasks::default(),
-            timeline: Timeline::default(),
-            names: Names::new(globs),
-            fields: None,
-            unfinished: Vec::new(),
-        }
+    /// Explains the spans whose slowest instances are furthest from their typical duration.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Explains the spans that match `globs` instead, as `--span` does: `db.*,-db.ping`.
+    #[must_use]
+    pub fn spans(self, globs: &str) -> Self {
+        Self { slowest: Slowest::of_spans(globs), ..self }
+    }
+
+    /// Reports up to this many causes, as `--top` does. By default, it reports up to five.
+    #[must_use]
+    pub fn top(self, causes: usize) -> Self {
+        Self { top: Some(causes), ..self }
     }
 
     /// The name of every span that was read.
-    pub fn span_names(&self) -> impl Iterator<Item = &'static str> {
-        self.names.iter().map(|name| name.event.name())
+    #[doc(hidden)]
+    pub fn span_names(&self) -> impl Iterator<Item = &str> {
+        self.slowest.iter().map(|name| name.event.name())
     }
 
-    /// The `top` causes that cost the most time, or else the few that matter.
-    pub fn report(&mut self, top: Option<usize>) -> Report {
-        self.investigate();
-        findings::report(&self.names, &self.timeline, top)
+    /// Every process must have been closed.
+    #[doc(hidden)]
+    pub fn report(&self) -> Report {
+        findings::report(&self.slowest, &self.recent, self.top)
     }
 
     #[inline]
-    fn record(&mut self, record: &Record<'_>, around: &[Span]) {
-        let thread = record.thread();
-        let stack = self.threads.stack(thread, around);
-        stack.advance(record.time_ns());
-        match (record.kind(), record.instance()) {
-            (RecordKind::Begin, _) => self.fields = Payload::of(record),
-            (RecordKind::Custom, Some(instance)) => {
-                self.tasks.add_fields(thread.process, instance, Payload::of(record));
-            }
-            (RecordKind::Unit | RecordKind::Int | RecordKind::Custom, None) => {
-                match self.names.role(record.event()) {
-                    Role::Handover => self.timeline.add_handover(record),
-                    Role::Metric => {}
-                    _ => stack.innermost().into_iter().for_each(|it| it.work.add_event(record)),
-                }
-            }
-            _ => {}
+    fn record(&mut self, record: &Record<'_>, since_ns: u64, around: &[Span]) {
+        let role = is_event(record).then(|| self.slowest.role(record.event()));
+        if role == Some(Role::Handover) {
+            self.recent.add_handover(record);
+        }
+        let Some(innermost) = around.last() else { return };
+        let breakdown = &mut self.open.of(innermost).breakdown;
+        let silence = Period { begin_ns: since_ns, end_ns: record.time_ns() };
+        if silence.ns() > breakdown.silence.ns() {
+            breakdown.silence = Period { begin_ns: since_ns.max(innermost.begin_ns), ..silence };
+        }
+        if role.is_some_and(|role| !matches!(role, Role::Handover | Role::Metric)) {
+            breakdown.add_event(record);
         }
     }
 
-    /// Puts the span or poll that is ending on the timeline.
+    /// Remembers the sync span or poll that is ending, as context for the spans of other threads.
     #[inline]
-    fn remember(&mut self, thread: &Thread, span: &Span, index: usize) {
+    fn remember(&mut self, thread: &Rc<Thread>, span: &Span, around: &[Span]) {
         if span.duration_ns() >= NOTABLE_NS {
-            if self.timeline.is_full() {
-                self.investigate();
-                self.timeline.thin_out();
-            }
-            let stack = self.threads.stack(thread, &[]);
-            self.timeline.add(stack.stint(index, span.end_ns, span.outcome, &self.tasks));
+            self.recent.add(self.open.slice(thread, span, around, &mut self.async_spans));
         }
     }
 
-    /// Gives the instances kept since the last time their context.
-    fn investigate(&mut self) {
-        let mut fresh = self.names.take_fresh().peekable();
-        if fresh.peek().is_some() {
-            let open = self.threads.open_stints(&self.tasks);
-            let surroundings = Surroundings::new(&self.timeline, &open, &self.threads);
-            fresh.for_each(|visit| surroundings.investigate(&visit));
+    /// Gives a context to each instance that was kept since the last call.
+    fn add_context(&mut self, open: &OpenSpans) {
+        let mut kept = self.slowest.take_newly_kept().peekable();
+        if kept.peek().is_some() {
+            let open_slices = self.open.slices(open, &mut self.async_spans);
+            let surroundings = Surroundings::new(&self.recent, &open_slices, open);
+            kept.for_each(|span| surroundings.add_context(&span));
         }
     }
 
-    fn sync_span(&mut self, thread: &Thread, span: &Span, around: &[Span]) {
-        self.threads.stack(thread, &[]).align(around, span);
-        self.remember(thread, span, around.len());
-        let stack = self.threads.stack(thread, &[]);
-        let (owner, work, parent) = stack.ending(around.len());
-        finish(&mut self.names, owner, span, work, parent);
-        stack.pop(around.len());
-    }
-
-    fn async_span(&mut self, thread: &Thread, span: &Span) {
-        let mut task = self.tasks.take(thread.process, span);
-        let stack = self.threads.stack(thread, &[]);
-        let owner = Rc::clone(task.last_thread().unwrap_or(&stack.thread));
-        let parent = match self.tasks.awaiting(thread.process, task.host, Window::of(span)) {
-            Some(parent) => Some(parent),
-            None => task.host.and_then(|host| stack.work_of(host)),
-        };
-        finish(&mut self.names, &owner, span, &mut task.work, parent);
+    fn finish_async(&mut self, thread: &Rc<Thread>, span: &Span) {
+        let mut state = self.async_spans.take(span);
+        let last_thread = state.last_thread().unwrap_or(thread).clone();
+        let parent = state.awaited_by.and_then(|parent| {
+            let whole = self.async_spans.breakdown_of_parent(parent.async_slot, Period::of(span));
+            whole.or_else(|| self.open.breakdown_in(parent.stack_slot))
+        });
+        finish(&mut self.slowest, &last_thread, span, &mut state.breakdown, parent);
     }
 }
 
-/// Counts an instance towards its name and its parent, keeping its detail if either wants it.
+/// Counts an instance towards its name and its parent. Keeps its detail if either wants that.
 #[inline]
 fn finish(
-    names: &mut Names,
+    slowest: &mut Slowest,
     thread: &Rc<Thread>,
     span: &Span,
-    work: &mut Work,
-    parent: Option<&mut Work>,
+    breakdown: &mut Breakdown,
+    parent: Option<&mut Breakdown>,
 ) {
-    let (key, leaf) = (names.key(span, work), work.leaf(span));
-    let is_among_slowest = names.observe(key, span, work, leaf);
+    let (key, leaf) = (slowest.key(span, breakdown), breakdown.leaf(span));
+    let is_among_slowest = slowest.observe(key, span, breakdown, leaf);
     let child = parent.and_then(|parent| parent.add_child(span, leaf));
     let child = child.filter(|_| span.duration_ns() >= NOTABLE_NS);
     if is_among_slowest || child.is_some() {
-        let visit = Rc::new(Visit::new(key, thread, span, work));
+        let finished = Rc::new(FinishedSpan::new(key, thread, span, breakdown));
         if let Some(child) = child {
-            child.longest = Some(Rc::clone(&visit));
+            child.longest = Some(Rc::clone(&finished));
         }
         if is_among_slowest {
-            names.keep(visit, leaf);
+            slowest.keep(finished, leaf);
         }
     }
 }
 
-impl SpanSink for Explain {
+impl<E> SpanSink<E> for Explain {
     #[inline]
-    fn item(&mut self, item: &Item<'_>, around: &[Span]) -> Result {
+    fn item(&mut self, item: &Item<'_>, around: &[Span]) -> Result<(), E> {
+        let ring = self.rings.get_or_insert_with(item.thread().ring, RingProgress::default);
         match item {
-            Item::Record(record) => self.record(record, around),
-            Item::Sample(sample) => self.threads.stack(sample.thread, around).sample(sample),
-            Item::Sync(sync) => self.threads.stack(sync.thread, around).rename(sync.thread),
+            Item::Record(record) => {
+                let since_ns = mem::replace(&mut ring.last_record_ns, record.time_ns());
+                self.record(record, since_ns, around);
+            }
+            Item::Sample(sample) => {
+                let (tid, counters) = (sample.thread.tid, CpuCounters::of(sample));
+                if let Some((previous_tid, previous)) = ring.last_sample.replace((tid, counters))
+                    && let Some(innermost) = around.last().filter(|_| previous_tid == tid)
+                {
+                    self.open.of(innermost).add_own_cpu(counters.since(previous));
+                }
+            }
             Item::Gap(gap) => {
-                let lost = self.threads.stack(gap.thread, around).skip_to(gap.time_ns);
-                self.timeline.add_loss(gap.thread, lost);
+                ring.last_sample = None;
+                let begin_ns = mem::replace(&mut ring.last_record_ns, gap.time_ns);
+                self.recent.add_loss(gap.thread, Period { begin_ns, end_ns: gap.time_ns });
             }
+            _ => {}
         }
         Ok(())
     }
 
     #[inline]
-    fn begin(&mut self, thread: &Thread, span: &Span, around: &[Span]) -> Result {
-        let stack = self.threads.stack(thread, around);
-        let fields = self.fields.take();
-        match span.task {
-            None => stack.push(span).work.fields.extend(fields),
-            Some(_) => {
-                let scheduled_ns = stack.push(span).scheduled_ns;
-                self.tasks.resume(&stack.thread, span, fields, scheduled_ns);
-            }
+    fn begin(&mut self, record: &Record<'_>, thread: &Rc<Thread>, span: &Span, around: &[Span]) {
+        let state = self.open.begin(span, around);
+        match span.is_async() {
+            false => state.breakdown.fields.extend(Payload::of(record)),
+            true => self.async_spans.resume(thread, span, Payload::of(record), state.scheduled_ns),
         }
-        Ok(())
     }
 
-    fn poll(&mut self, thread: &Thread, poll: &Span, around: &[Span]) -> Result {
-        self.threads.stack(thread, &[]).align(around, poll);
-        self.remember(thread, poll, around.len());
-        let stack = self.threads.stack(thread, &[]);
-        let (owner, work, _) = stack.ending(around.len());
-        self.tasks.suspend(owner, poll, around, work);
-        stack.pop(around.len());
+    fn late_fields(&mut self, record: &Record<'_>, span: &Span) {
+        self.async_spans.add_fields(span, Payload::of(record));
+    }
+
+    fn poll(&mut self, thread: &Rc<Thread>, poll: &Span, around: &[Span]) -> Result<(), E> {
+        self.remember(thread, poll, around);
+        self.open.end(poll, around, |breakdown, _| {
+            self.async_spans.suspend(thread, poll, around, breakdown);
+        });
         Ok(())
     }
 
     #[inline]
-    fn span(&mut self, thread: &Thread, span: &Span, around: &[Span]) -> Result {
-        match span.task {
-            None => self.sync_span(thread, span, around),
-            Some(_) if span.outcome == Outcome::Unfinished && self.names.are_chosen() => {
-                let thread = Rc::clone(&self.threads.stack(thread, &[]).thread);
-                self.unfinished.push((thread, span.clone()));
-            }
-            Some(_) => self.async_span(thread, span),
+    fn span(&mut self, thread: &Rc<Thread>, span: &Span, around: &[Span]) -> Result<(), E> {
+        if !span.is_async() {
+            self.remember(thread, span, around);
+            self.open.end(span, around, |breakdown, parent| {
+                finish(&mut self.slowest, thread, span, breakdown, parent);
+            });
+        } else if span.outcome == Outcome::Unfinished && self.slowest.are_chosen() {
+            self.unfinished.push((Rc::clone(thread), span.clone()));
+        } else {
+            self.finish_async(thread, span);
         }
         Ok(())
     }
 
-    fn closed(&mut self, process: usize, _: &mut Reader) -> Result {
+    fn evicted(&mut self, _: &Thread, span: &Span, _: bool) {
+        self.async_spans.take(span);
+    }
+
+    #[inline]
+    fn alarm_ns(&self) -> u64 {
+        if self.recent.is_full() { 0 } else { u64::MAX }
+    }
+
+    fn alarm(&mut self, _: u64, open: &OpenSpans) -> Result<(), E> {
+        self.add_context(open);
+        self.recent.thin_out();
+        Ok(())
+    }
+
+    fn closed(&mut self, process: usize, _: &mut Reader, open: &OpenSpans) -> Result<(), E> {
+        // Innermost first, so that each child is counted before its parent finishes.
         while let Some((thread, span)) = self.unfinished.pop() {
-            self.async_span(&thread, &span);
+            self.finish_async(&thread, &span);
         }
-        self.investigate();
-        self.threads.forget(process);
+        self.add_context(open);
+        for (thread, _) in open.stacks().filter(|(thread, _)| thread.process == process) {
+            self.rings.remove(thread.ring);
+        }
         Ok(())
     }
 }

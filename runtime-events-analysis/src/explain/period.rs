@@ -1,14 +1,14 @@
 //! A stretch of time.
 
-use crate::analysis::spans::Span;
+use crate::spans::Span;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Window {
+pub struct Period {
     pub begin_ns: u64,
     pub end_ns: u64,
 }
 
-impl Window {
+impl Period {
     #[inline]
     pub fn of(span: &Span) -> Self {
         Self { begin_ns: span.begin_ns, end_ns: span.end_ns }

@@ -2,7 +2,8 @@
 
 use runtime_events::Value;
 
-use crate::analysis::explain::report::{Activity, Label, State};
+use super::report::{Activity, Label};
+use crate::cpu::CpuState;
 
 const MAX_VALUE_CHARS: usize = 72;
 /// A longer path is shown by its two ends.
@@ -18,7 +19,7 @@ pub fn value(value: &Value) -> String {
 
 /// `request`, or for a lock or a task `sync.wait src/db.rs:12`.
 pub fn name(label: &Label) -> String {
-    label.place().map_or(label.name.into(), |place| format!("{} {place}", label.name))
+    label.place().map_or(label.name.clone(), |place| format!("{} {place}", label.name))
 }
 
 /// `request { id: 7 }`
@@ -51,11 +52,11 @@ pub fn thread_of(activity: &Activity) -> String {
     thread(activity.thread.as_deref(), activity.tid)
 }
 
-pub fn state(state: State) -> &'static str {
+pub fn state(state: CpuState) -> &'static str {
     match state {
-        State::Running => "running",
-        State::Blocked => "blocked",
-        State::Preempted => "preempted",
-        State::OffCpu => "blocked or preempted",
+        CpuState::Running => "running",
+        CpuState::Blocked => "blocked",
+        CpuState::Preempted => "preempted",
+        CpuState::OffCpu => "blocked or preempted",
     }
 }

@@ -1,180 +1,244 @@
-//! What `rte explain` found. The field names are the keys of its JSON.
+//! The report's types. They serialize to the output of `rte explain --json`.
 
 use runtime_events::Value;
 use runtime_events::tools::Event;
 use serde::Serialize;
 
-use super::known::{Role, place};
-use super::window::Window;
-pub use crate::analysis::cpu::{Cpu, State};
-use crate::output::json::{is_default, serialize_payload};
+use super::period::Period;
+use super::role::{Role, place};
+use crate::cpu::{CpuState, CpuTime};
+use crate::records::{is_default, serialize_payload};
+use crate::spans::Outcome;
 
+/// The causes of the slowest span instances.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Report {
-    /// The finished instances of the spans that were considered.
+    /// How many finished instances were considered.
     pub instances: u64,
-    /// The worst first.
+    /// One for each cause, the worst first.
     pub findings: Vec<Finding>,
-    /// Further causes, past those asked for.
+    /// How many smaller causes were left out.
     pub more_findings: usize,
 }
 
 /// One cause, and the instance that it slowed the most.
-#[derive(Serialize)]
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Finding {
+    /// The finding in one sentence. The wording may change, and recorded text is not escaped.
+    pub verdict: String,
+    /// The slow instance.
     #[serde(flatten)]
     pub instance: Instance,
-    /// The finished instances of its name.
+    /// How many instances of that name finished.
     pub count: u64,
-    /// Their median, if there is another to compare with.
+    /// Their median duration, if there is another instance to compare with.
     pub typical_ns: Option<u64>,
-    /// Whether it took so much longer that the path follows the extra time, and not just the most.
+    /// Whether the instance took much longer than is typical. If so, `path` follows the extra
+    /// time; otherwise it follows the most time.
     pub slow: bool,
+    /// What the time was spent on.
     pub cause: Cause,
-    /// From the instance down to the span that took the time.
+    /// The spans from the instance down to the one that took the time.
     pub path: Vec<Step>,
-    /// The last step's own time, where the samples can tell.
-    pub cpu: Option<Cpu>,
-    /// Of the outermost async span on the path.
+    /// The last step's own time by CPU state, where samples cover it.
+    pub cpu: Option<CpuTime>,
+    /// The time of the outermost async span on the path.
     #[serde(rename = "async")]
-    pub split: Option<Split>,
+    pub async_time: Option<AsyncTime>,
+    /// The events that were recorded inside the instance.
     pub events: Vec<EventCount>,
+    /// How many records of further events were left out.
     pub more_events: u64,
+    /// What other threads were doing at the time.
     pub meanwhile: Vec<Activity>,
+    /// How many further threads were left out.
     pub more_threads: usize,
-    /// Loss touched the instance.
+    /// Whether some records of the instance were lost.
     pub partial: bool,
-    /// Loss touched other threads at the time.
+    /// Whether other threads lost records at the time.
     pub meanwhile_partial: bool,
-    /// Some other instances with this cause.
+    /// A few other instances with the same cause.
     pub similar: Vec<Instance>,
 }
 
-#[derive(Serialize)]
+/// Identifies a slow instance.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Instance {
+    /// The span's name and fields.
     #[serde(flatten)]
     pub label: Label,
+    /// The process's id.
     pub pid: u32,
+    /// The program's name.
     pub program: String,
+    /// The thread's id. For an async span, this is the thread of the last poll.
     pub tid: u32,
+    /// The thread's name.
     pub thread: String,
+    /// When the span began, on the monotonic clock.
     pub begin_ns: u64,
+    /// The same in nanoseconds since 1970, if the file records UTC.
     pub begin_utc_ns: Option<u64>,
+    /// How long the span took, or has been open.
     pub duration_ns: u64,
-    pub outcome: &'static str,
+    /// How the span ended.
+    pub outcome: Outcome,
 }
 
 /// A span's name and fields.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Label {
-    pub name: &'static str,
+    /// The span's name.
+    pub name: String,
+    /// The span's fields, including those recorded after its begin.
     #[serde(serialize_with = "serialize_payload")]
     pub fields: Option<Value>,
-    /// On a wait for a lock, where the lock was made.
+    /// For a wait for a lock, the `file:line` where the lock was created.
     #[serde(skip_serializing_if = "is_default")]
     pub lock: Option<String>,
-    /// On a task.
+    /// For a tokio task, the `file:line` where it was spawned.
     #[serde(skip_serializing_if = "is_default")]
     pub spawned_at: Option<String>,
 }
 
 impl Label {
-    pub(super) fn new(event: &'static Event, fields: Option<Value>) -> Self {
+    pub(super) fn new(event: &Event, fields: Option<Value>) -> Self {
         let place = |role| fields.as_ref().filter(|_| Role::of(event) == role).and_then(place);
         let (lock, spawned_at) = (place(Role::LockWait), place(Role::Task));
-        Self { name: event.name(), fields, lock, spawned_at }
+        Self { name: event.name().into(), fields, lock, spawned_at }
     }
 
-    /// The line of source that tells a lock or a task from the others.
-    pub fn place(&self) -> Option<&str> {
+    /// The source line that distinguishes a lock or a task from the others.
+    pub(super) fn place(&self) -> Option<&str> {
         self.lock.as_deref().or(self.spawned_at.as_deref())
     }
 }
 
-/// All the children of one name in the step before. The fields are those of the longest.
-#[derive(Serialize)]
+/// All the children of one name in the previous step.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Step {
+    /// The name, and the fields of the longest child.
     #[serde(flatten)]
     pub label: Label,
+    /// How many such children there were.
     pub calls: u64,
+    /// The sum of their durations.
     pub total_ns: u64,
+    /// The longest duration.
     pub longest_ns: u64,
-    /// Zero if a typical instance has no such child.
+    /// `calls` in a typical instance. Zero if that has no such child.
     pub typical_calls: u64,
+    /// `total_ns` in a typical instance.
     pub typical_ns: u64,
+    /// Bytes allocated inside the longest child, if the program counts them.
     pub allocated_bytes: Option<u64>,
+    /// The same in a typical instance.
     pub typical_allocated_bytes: Option<u64>,
 }
 
-#[derive(Serialize)]
+/// What the last step of a path spent its time on.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Cause {
-    pub kind: Kind,
+    /// The kind of cause.
+    pub kind: CauseKind,
     /// The name of the last step.
-    pub span: &'static str,
-    /// The time that it accounts for.
+    pub span: String,
+    /// The time that the cause accounts for.
     pub ns: u64,
-    /// Where the lock was made that the span, or its hog, waited for.
+    /// The `file:line` of the lock that the span, or the poll that held its worker, waited for.
     pub lock: Option<String>,
-    /// The lock's holder, the hog, or the thread waited for.
+    /// The lock's holder, the poll that held the worker, or the thread that was waited for.
     pub by: Option<Activity>,
 }
 
+/// Why a span took its time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
-    /// In the span's own code, but the samples cannot tell how.
+#[non_exhaustive]
+pub enum CauseKind {
+    /// The time was in the span's own code, but no CPU samples cover it.
     Unsampled,
+    /// The span waited for a lock.
     Lock,
-    /// Blocked until a span on another thread ended.
+    /// The thread was blocked until a span on another thread ended.
     Thread,
-    /// Suspended while another poll held its worker.
+    /// The async span was suspended while another poll held its worker.
     Hog,
+    /// The async span had been woken, but was not polled.
     Runnable,
+    /// The async span was suspended, waiting for what it awaits.
     Waiting,
+    /// A garbage collector ran.
     Gc,
-    /// More children of one name than is typical.
+    /// There were more children of one name than is typical.
     Calls,
-    /// Children of too many names to tell apart.
+    /// The time was spread over children of many names.
     Spread,
+    /// The records that would show the cause were lost.
     Lost,
+    /// The time was in the span's own code, in this state.
     #[serde(untagged)]
-    Own(State),
+    Own(CpuState),
 }
 
-/// An async span's time.
-#[derive(Serialize)]
-pub struct Split {
-    pub span: &'static str,
+/// How an async span's duration divides.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct AsyncTime {
+    /// The span's name.
+    pub span: String,
+    /// How often it was polled.
     pub polls: u64,
+    /// The time inside polls.
     pub running_ns: u64,
-    /// Absent if wakes are not recorded: that time is then part of the waiting.
+    /// The time from wakes to polls. If wakes are not recorded, it is part of `waiting_ns`.
     pub runnable_ns: Option<u64>,
+    /// The rest of the time between polls.
     pub waiting_ns: u64,
 }
 
-#[derive(Serialize)]
+/// The records of one event inside an instance.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct EventCount {
+    /// The event's name.
     pub name: String,
+    /// How many records there were.
     pub count: u64,
+    /// The payload of the first.
     #[serde(serialize_with = "serialize_payload")]
     pub first: Option<Value>,
 }
 
-/// What a thread was in.
-#[derive(Clone, Default, Serialize)]
+/// What a thread was doing.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
 pub struct Activity {
+    /// The thread's id.
     pub tid: u32,
+    /// The thread's name, if any of its records were read.
     pub thread: Option<String>,
-    /// Outermost first. Empty if the rings show it in no span.
+    /// The open spans of its longest instance, outermost first. Empty if it was in no span.
     pub path: Vec<Label>,
-    /// At least so long, in so many instances. The path is that of the longest.
+    /// A lower bound on the time in those spans.
     pub ns: u64,
+    /// How many instances that time is spread over.
     pub calls: u64,
-    pub state: Option<State>,
+    /// The thread's state, where samples cover the time.
+    pub state: Option<CpuState>,
+    /// Whether the thread had nothing to do, as a parked tokio worker has.
     pub idle: bool,
+    /// Whether the thread was collecting garbage.
     pub gc: bool,
-    /// How closely, in percent, it coincides with the time in question.
+    /// How closely the activity coincides with the slow period, in percent.
     #[serde(skip)]
     pub(super) fit: u64,
     #[serde(skip)]
-    pub(super) window: Window,
+    pub(super) period: Period,
 }

@@ -1,31 +1,23 @@
-//! What a garbage collector did, from the phases and counters of OCaml or of `runtime_events::runtime`.
-
-mod domain;
-mod pauses;
-mod report;
-mod role;
+//! Follows each domain's records and pauses.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+use std::rc::Rc;
 
-use runtime_events::tools::{Item, Reader, Thread};
+use runtime_events::tools::{Item, Thread};
 
-pub use self::domain::Domain;
-pub use self::pauses::PauseRow;
-use self::pauses::Pauses;
-pub use self::report::{DomainRow, Report, Words};
-pub use self::role::Role;
-use super::ByKey;
-use crate::failure::Result;
-use crate::source::{Flow, PeakMemory, Sink};
+use super::domain::Domain;
+use super::pauses::Pauses;
+use super::role::{GcRole, is_pause};
+use crate::collections::ByKey;
+use crate::spans::{Span, SpanSink};
 
 #[derive(Default)]
 pub struct GcStats {
-    roles: ByKey<Role>,
+    roles: ByKey<GcRole>,
     /// By process, then by domain or thread.
-    domains: BTreeMap<(usize, u32), Domain>,
-    pauses: Pauses,
-    memory: PeakMemory,
+    pub(super) domains: BTreeMap<(usize, u32), Domain>,
+    pub(super) pauses: Pauses,
 }
 
 impl GcStats {
@@ -34,38 +26,37 @@ impl GcStats {
     }
 }
 
-fn of_process(process: usize) -> RangeInclusive<(usize, u32)> {
+pub(super) fn of_process(process: usize) -> RangeInclusive<(usize, u32)> {
     (process, 0)..=(process, u32::MAX)
 }
 
-impl Sink for GcStats {
-    fn item(&mut self, item: &Item<'_>) -> Result {
+impl<E> SpanSink<E> for GcStats {
+    fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result<(), E> {
         match item {
             Item::Record(record) => {
                 let event = record.event();
-                let role = *self.roles.get_or_insert_with(event.key(), || Role::of(event));
-                if let Some(pause_ns) = self.domain(record.thread()).record(record, role) {
-                    self.pauses.record(pause_ns);
-                }
-                if role == Role::Switched {
+                let role = *self.roles.get_or_insert_with(event.key(), || GcRole::of(event));
+                self.domain(record.thread()).record(record, role);
+                if role == GcRole::Switched {
                     // Any domain may be in a phase whose end it will not write.
                     let all = self.domains.range_mut(of_process(record.thread().process));
                     all.for_each(|(_, domain)| domain.interrupt());
                 }
             }
             Item::Gap(gap) => self.domain(gap.thread).interrupt(),
-            Item::Sync(_) | Item::Sample(_) => {}
+            _ => {}
         }
         Ok(())
     }
 
-    fn tick(&mut self, reader: &mut Reader) -> Result<Flow> {
-        self.memory.look_now_and_then(reader.processes());
-        Ok(Flow::Continue)
-    }
-
-    fn closed(&mut self, process: usize, reader: &mut Reader) -> Result {
-        self.memory.look_last(process, &reader.processes()[process]);
+    fn span(&mut self, thread: &Rc<Thread>, span: &Span, around: &[Span]) -> Result<(), E> {
+        let domain = self.domains.get_mut(&(thread.process, thread.tid));
+        if let Some(domain) = domain
+            && domain.watched_since_ns.is_some_and(|since_ns| is_pause(span, around, since_ns))
+        {
+            domain.gc_ns = domain.gc_ns.saturating_add(span.duration_ns());
+            self.pauses.add(span);
+        }
         Ok(())
     }
 }

@@ -1,18 +1,16 @@
-//! One domain's time and tallies. Domains that had the same number, one after another, add up.
+//! One domain's time and totals. Domains that had the same number, one after another, add up.
 
 use runtime_events::{Record, RecordKind};
 
-use super::role::{Role, TALLIES, Tally};
+use super::role::{GcRole, TOTALS, Total};
 
 #[derive(Default)]
 pub struct Domain {
-    /// The event key and the begin of the pause that it is in.
-    pause: Option<(usize, u64)>,
     /// Since when its records have been read without a break.
-    watched_since_ns: Option<u64>,
+    pub watched_since_ns: Option<u64>,
     /// Its time before that.
     watched_ns: u64,
-    tallies: [u64; TALLIES],
+    totals: [u64; TOTALS],
     has_ended: bool,
     pub first_ns: Option<u64>,
     pub last_ns: u64,
@@ -25,10 +23,9 @@ pub struct Domain {
 }
 
 impl Domain {
-    /// Returns the length of the pause that this record ends.
-    pub fn record(&mut self, record: &Record<'_>, role: Role) -> Option<u64> {
+    pub fn record(&mut self, record: &Record<'_>, role: GcRole) {
         let time_ns = record.time_ns();
-        if role == Role::DomainBegins && self.has_ended {
+        if role == GcRole::DomainBegins && self.has_ended {
             self.stop_watching();
             self.has_ended = false;
         }
@@ -36,37 +33,23 @@ impl Domain {
         self.watched_since_ns.get_or_insert(time_ns);
         self.last_ns = self.last_ns.max(time_ns);
         match role {
-            Role::Phase { is_pause, counts } => {
+            GcRole::Phase(counts) => {
                 self.collects = true;
-                if let (Some(tally), RecordKind::Begin) = (counts, record.kind()) {
-                    self.add(tally, 1);
+                if let (Some(total), RecordKind::Begin) = (counts, record.kind()) {
+                    self.add(total, 1);
                 }
-                return is_pause.then(|| self.step_pause(record)).flatten();
             }
-            Role::Amount(tally) => {
+            GcRole::Amount(total) => {
                 self.collects = true;
-                self.add(tally, record.int().unwrap_or(0) as u64);
+                self.add(total, record.int().unwrap_or(0) as u64);
             }
-            Role::DomainEnds => {
+            GcRole::DomainEnds => {
                 self.stop_watching();
                 self.has_ended = true;
             }
-            Role::Switched => self.switched = true,
-            Role::DomainBegins | Role::Other => {}
+            GcRole::Switched => self.switched = true,
+            GcRole::DomainBegins | GcRole::Other => {}
         }
-        None
-    }
-
-    fn step_pause(&mut self, record: &Record<'_>) -> Option<u64> {
-        let (key, time_ns) = (record.event().key(), record.time_ns());
-        if record.kind() == RecordKind::Begin {
-            self.pause.get_or_insert((key, time_ns));
-            return None;
-        }
-        let pause_ns = record.poll_ns()?;
-        self.pause.take_if(|pause| *pause == (key, time_ns.wrapping_sub(pause_ns)))?;
-        self.gc_ns = self.gc_ns.saturating_add(pause_ns);
-        Some(pause_ns)
     }
 
     /// Records are missing here. The gap counts as neither the program's time nor the collector's.
@@ -77,7 +60,7 @@ impl Domain {
 
     fn stop_watching(&mut self) {
         self.watched_ns = self.watched_until(self.last_ns);
-        (self.watched_since_ns, self.pause) = (None, None);
+        self.watched_since_ns = None;
     }
 
     /// The time for which it was seen to exist, in a process that was seen until `end_ns`.
@@ -90,11 +73,11 @@ impl Domain {
         self.watched_ns.saturating_add(stretch_ns)
     }
 
-    fn add(&mut self, tally: Tally, amount: u64) {
-        self.tallies[tally as usize] = self.tally(tally).saturating_add(amount);
+    fn add(&mut self, total: Total, amount: u64) {
+        self.totals[total as usize] = self.total(total).saturating_add(amount);
     }
 
-    pub fn tally(&self, tally: Tally) -> u64 {
-        self.tallies[tally as usize]
+    pub fn total(&self, total: Total) -> u64 {
+        self.totals[total as usize]
     }
 }

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::analysis::latency::Latency;
+use crate::aggregate::{Histogram, SpanTally};
+use crate::spans::Span;
 
 /// Those of `olly gc-stats`.
 const PERCENTILES: [f64; 18] = [
@@ -11,7 +12,7 @@ const PERCENTILES: [f64; 18] = [
 ];
 
 pub struct Pauses {
-    latency: Latency,
+    tally: SpanTally<Histogram>,
     mean_ns: f64,
     /// The sum of the squared distances from the mean, kept by Welford's method.
     spread: f64,
@@ -35,29 +36,30 @@ pub struct Percentile {
 
 impl Default for Pauses {
     fn default() -> Self {
-        Self { latency: Latency::fine(), mean_ns: 0.0, spread: 0.0 }
+        Self { tally: SpanTally::new(Histogram::fine()), mean_ns: 0.0, spread: 0.0 }
     }
 }
 
 impl Pauses {
-    pub fn record(&mut self, ns: u64) {
-        self.latency.record(ns);
+    pub fn add(&mut self, pause: &Span) {
+        let ns = pause.duration_ns();
+        self.tally.add(pause);
         let distance = ns as f64 - self.mean_ns;
-        self.mean_ns += distance / self.latency.count() as f64;
+        self.mean_ns += distance / self.tally.count as f64;
         self.spread += distance * (ns as f64 - self.mean_ns);
     }
 
     pub fn row(&self) -> PauseRow {
         let at = |percentile| Percentile {
             percentile,
-            pause_ns: self.latency.quantile(percentile / 100.0),
+            pause_ns: self.tally.durations.quantile(percentile / 100.0),
         };
         PauseRow {
-            count: self.latency.count(),
+            count: self.tally.count,
             mean_ns: self.mean_ns.round() as u64,
-            stddev_ns: (self.spread / self.latency.count().max(1) as f64).sqrt().round() as u64,
-            min_ns: self.latency.min(),
-            max_ns: self.latency.max(),
+            stddev_ns: (self.spread / self.tally.count.max(1) as f64).sqrt().round() as u64,
+            min_ns: self.tally.min_ns,
+            max_ns: self.tally.max_ns,
             percentiles: PERCENTILES.map(at).into(),
         }
     }

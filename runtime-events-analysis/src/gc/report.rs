@@ -3,11 +3,12 @@
 use runtime_events::tools::{Process, Reader, Runtime};
 use serde::Serialize;
 
+use super::analysis::{GcStats, of_process};
 use super::domain::Domain;
-use super::role::Tally;
-use super::{GcStats, PauseRow, of_process};
-use crate::analysis::stats::ProcessRow;
-use crate::output::json::is_default;
+use super::pauses::PauseRow;
+use super::role::Total;
+use crate::records::is_default;
+use crate::stats::ProcessRow;
 
 const WORD_BYTES: u64 = 8;
 
@@ -59,13 +60,13 @@ pub struct Words {
 }
 
 impl Words {
-    fn of(tally: impl Fn(Tally) -> u64) -> Self {
+    fn of(total: impl Fn(Total) -> u64) -> Self {
         // A runtime that counts in words as well as in bytes counts the same thing twice.
-        let minor_words = tally(Tally::MinorWords).max(tally(Tally::MinorBytes) / WORD_BYTES);
+        let minor_words = total(Total::MinorWords).max(total(Total::MinorBytes) / WORD_BYTES);
         let promoted_words =
-            tally(Tally::PromotedWords).max(tally(Tally::PromotedBytes) / WORD_BYTES);
+            total(Total::PromotedWords).max(total(Total::PromotedBytes) / WORD_BYTES);
         // The counter misses what comes after a domain's last slice, and 5.2 has none.
-        let major_words = tally(Tally::MajorWords).max(promoted_words);
+        let major_words = total(Total::MajorWords).max(promoted_words);
         let allocated_words = minor_words.saturating_add(major_words - promoted_words);
         Self { allocated_words, minor_words, promoted_words, major_words }
     }
@@ -82,11 +83,11 @@ struct Heap<'a> {
 }
 
 impl Heap<'_> {
-    fn collections(&self, tally: Tally) -> u64 {
-        let counts = self.domains.iter().map(|(_, domain)| domain.tally(tally));
+    fn collections(&self, total: Total) -> u64 {
+        let counts = self.domains.iter().map(|(_, domain)| domain.total(total));
         // All of OCaml's domains take part in each collection, and the first lives through them all.
         let is_shared = self.process.info().runtime == Runtime::Ocaml;
-        if is_shared && tally != Tally::ForcedCollections {
+        if is_shared && total != Total::ForcedCollections {
             counts.max().unwrap_or(0)
         } else {
             sum(counts)
@@ -102,7 +103,7 @@ impl Heap<'_> {
                 wall_time_ns,
                 gc_time_ns: domain.gc_ns,
                 gc_share: share(domain.gc_ns, wall_time_ns),
-                words: Words::of(|tally| domain.tally(tally)),
+                words: Words::of(|total| domain.total(total)),
                 partial: self.is_incomplete || domain.has_gap,
             }
         })
@@ -110,37 +111,34 @@ impl Heap<'_> {
 }
 
 impl GcStats {
-    /// `launched` is the pid of the program that `rte` ran and has waited for.
-    pub fn report(&self, reader: &Reader, launched: Option<u32>) -> Report {
+    /// `peak_rss` gives the peak memory of the process with an index, which no record holds.
+    pub fn report(&self, reader: &Reader, peak_rss: impl Fn(usize) -> Option<u64>) -> Report {
         let processes = reader.processes().iter().enumerate();
         let heaps: Vec<_> = processes.filter_map(|(index, it)| self.heap(index, it)).collect();
         let domains: Vec<_> = heaps.iter().flat_map(Heap::rows).collect();
-        let total = |field: fn(&DomainRow) -> u64| sum(domains.iter().map(field));
-        let collections = |tally| sum(heaps.iter().map(|heap| heap.collections(tally)));
-        let (cpu_time_ns, gc_time_ns) = (total(|it| it.wall_time_ns), total(|it| it.gc_time_ns));
+        let sum_of = |field: fn(&DomainRow) -> u64| sum(domains.iter().map(field));
+        let collections = |total| sum(heaps.iter().map(|heap| heap.collections(total)));
+        let (cpu_time_ns, gc_time_ns) = (sum_of(|it| it.wall_time_ns), sum_of(|it| it.gc_time_ns));
         let start_ns =
             heaps.iter().flat_map(|heap| &heap.domains).filter_map(|it| it.1.first_ns).min();
         let end_ns = heaps.iter().map(|heap| heap.end_ns).max().unwrap_or(0);
-        let peak_rss = |heap: &Heap<'_>| {
-            self.memory.bytes(heap.index, launched == Some(heap.process.info().pid))
-        };
         let loss = reader.loss();
         Report {
             wall_time_ns: end_ns.saturating_sub(start_ns.unwrap_or(end_ns)),
             cpu_time_ns,
             gc_time_ns,
             gc_share: share(gc_time_ns, cpu_time_ns),
-            minor_collections: collections(Tally::MinorCollections),
-            major_collections: collections(Tally::MajorCollections),
-            forced_major_collections: collections(Tally::ForcedCollections),
-            compactions: collections(Tally::Compactions),
+            minor_collections: collections(Total::MinorCollections),
+            major_collections: collections(Total::MajorCollections),
+            forced_major_collections: collections(Total::ForcedCollections),
+            compactions: collections(Total::Compactions),
             words: Words {
-                allocated_words: total(|it| it.words.allocated_words),
-                minor_words: total(|it| it.words.minor_words),
-                promoted_words: total(|it| it.words.promoted_words),
-                major_words: total(|it| it.words.major_words),
+                allocated_words: sum_of(|it| it.words.allocated_words),
+                minor_words: sum_of(|it| it.words.minor_words),
+                promoted_words: sum_of(|it| it.words.promoted_words),
+                major_words: sum_of(|it| it.words.major_words),
             },
-            peak_rss_bytes: heaps.iter().filter_map(peak_rss).max(),
+            peak_rss_bytes: heaps.iter().filter_map(|heap| peak_rss(heap.index)).max(),
             pauses: self.pauses.row(),
             processes: heaps.iter().map(|heap| ProcessRow::of(heap.process.info())).collect(),
             lost: loss.records(),

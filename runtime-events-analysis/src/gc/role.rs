@@ -2,15 +2,14 @@
 
 use runtime_events::tools::{Event, Origin};
 
+use crate::spans::Span;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
-    /// A phase: whether the program stands still in it, and what each one adds 1 to.
-    Phase {
-        is_pause: bool,
-        counts: Option<Tally>,
-    },
+pub enum GcRole {
+    /// A phase, and the total that each instance adds 1 to.
+    Phase(Option<Total>),
     /// A counter whose values add up.
-    Amount(Tally),
+    Amount(Total),
     DomainBegins,
     DomainEnds,
     /// Recording was paused or resumed.
@@ -19,7 +18,7 @@ pub enum Role {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Tally {
+pub enum Total {
     MinorCollections,
     MajorCollections,
     ForcedCollections,
@@ -31,34 +30,47 @@ pub enum Tally {
     MajorWords,
 }
 
-pub const TALLIES: usize = Tally::MajorWords as usize + 1;
+pub const TOTALS: usize = Total::MajorWords as usize + 1;
 
 /// These nest in many ways, and only the outermost is a pause. A blocked domain collects in
 /// `stw_handler` alone; `empty_minor`, where it is written, holds work that no other phase does.
 const PAUSES: [&str; 6] =
     ["major", "minor", "empty_minor", "stw_leader", "stw_handler", "interrupt_remote"];
 
-impl Role {
+/// Whether the program stands still during this phase.
+pub fn is_pause_phase(event: &Event) -> bool {
+    event.origin() == Origin::Phase && PAUSES.contains(&event.name())
+}
+
+/// Whether `span` is a whole pause, and is inside no other. Phases that began before `since_ns` are
+/// ignored: their ends may never be written.
+pub fn is_pause(span: &Span, around: &[Span], since_ns: u64) -> bool {
+    let counts =
+        |span: &Span| is_pause_phase(&span.event) && !span.partial && span.begin_ns >= since_ns;
+    span.outcome.is_measured() && counts(span) && !around.iter().any(counts)
+}
+
+impl GcRole {
     pub fn of(event: &Event) -> Self {
         match (event.origin(), event.name()) {
             (Origin::Phase, name) => {
                 let counts = match name {
-                    "minor" => Some(Tally::MinorCollections),
-                    "major_gc_stw" => Some(Tally::MajorCollections),
+                    "minor" => Some(Total::MinorCollections),
+                    "major_gc_stw" => Some(Total::MajorCollections),
                     // As `Gc.stat` counts them, which leaves out `Gc.major`.
                     "explicit_gc_full_major" | "explicit_gc_compact" => {
-                        Some(Tally::ForcedCollections)
+                        Some(Total::ForcedCollections)
                     }
-                    "compaction" => Some(Tally::Compactions),
+                    "compaction" => Some(Total::Compactions),
                     _ => None,
                 };
-                Self::Phase { is_pause: PAUSES.contains(&name), counts }
+                Self::Phase(counts)
             }
-            (Origin::Counter, "minor_allocated") => Self::Amount(Tally::MinorBytes),
-            (Origin::Counter, "minor_allocated_words") => Self::Amount(Tally::MinorWords),
-            (Origin::Counter, "minor_promoted") => Self::Amount(Tally::PromotedBytes),
-            (Origin::Counter, "minor_promoted_words") => Self::Amount(Tally::PromotedWords),
-            (Origin::Counter, "major_allocated_words") => Self::Amount(Tally::MajorWords),
+            (Origin::Counter, "minor_allocated") => Self::Amount(Total::MinorBytes),
+            (Origin::Counter, "minor_allocated_words") => Self::Amount(Total::MinorWords),
+            (Origin::Counter, "minor_promoted") => Self::Amount(Total::PromotedBytes),
+            (Origin::Counter, "minor_promoted_words") => Self::Amount(Total::PromotedWords),
+            (Origin::Counter, "major_allocated_words") => Self::Amount(Total::MajorWords),
             (Origin::Lifecycle, "domain_spawn") => Self::DomainBegins,
             (Origin::Lifecycle, "domain_terminate" | "ring_stop") => Self::DomainEnds,
             (Origin::Lifecycle, "ring_pause" | "ring_resume") => Self::Switched,

@@ -1,235 +1,259 @@
-//! Routes each item to its ring's nesting and to its async span.
+//! Routes each item to its ring's stack and to its async span, and emits the spans that end.
 
+use std::marker::PhantomData;
 use std::rc::Rc;
 
-use runtime_events::tools::{Item, Order, Reader, Stack, SyncRecord, Thread};
+use runtime_events::tools::{Item, Order, Reader, Stack, SyncRecord};
 use runtime_events::{Record, RecordKind};
 
-use super::events::Events;
+use super::async_spans::{AsyncSpans, Pending};
+use super::factory::SpanFactory;
 use super::nesting::Nesting;
-use super::tasks::{Pending, Tasks};
-use super::{Outcome, Span, SpanSink};
-use crate::analysis::ByKey;
-use crate::failure::Result;
-use crate::source::{Flow, Sink};
+use super::open::OpenSpans;
+use super::sink::{Flow, ItemSink, SpanSink};
+use super::span::{Outcome, Span};
+use crate::collections::ByKey;
 
-/// The spans that are open, as far as records have been read.
-#[derive(Default)]
-pub struct OpenSpans {
-    rings: ByKey<Nesting>,
-    tasks: Tasks,
-}
-
-impl OpenSpans {
-    /// Each thread with its open spans and polls, outermost first.
-    pub fn stacks(&self) -> impl Iterator<Item = (&Thread, &[Span])> {
-        self.rings.values().map(|ring| (&*ring.thread, &ring.stack[..]))
-    }
-
-    /// The async spans, running or suspended, each with the thread that last ran it.
-    pub fn tasks(&self) -> impl Iterator<Item = (&Thread, &Span)> {
-        let open = self.tasks.values().filter(|pending| !pending.has_ended());
-        open.map(|pending| (&*pending.thread, &pending.span))
-    }
+/// Receives items, and feeds the [`SpanSink`] `S`.
+pub struct Engine<S, E> {
+    open: OpenSpans,
+    processes: ByKey<ProcessRings>,
+    emitter: Emitter<S, E>,
 }
 
 #[derive(Default)]
-struct ProcessState {
+struct ProcessRings {
     rings: Vec<usize>,
-    /// When the latest gap in any of its rings ended.
+    /// When the latest gap in any of these rings ended.
     gap_ns: u64,
 }
 
-pub(super) struct Engine<'a, S> {
-    open: OpenSpans,
-    processes: ByKey<ProcessState>,
-    out: Outlet<'a, S>,
-}
-
-/// All of the engine that is not the open spans, so that both can be borrowed at once.
-struct Outlet<'a, S> {
-    sink: &'a mut S,
-    events: Events,
+/// The rest of the engine, apart from the open spans so that both can be borrowed at once.
+struct Emitter<S, E> {
+    sink: S,
+    factory: SpanFactory,
+    /// How many passes over the rings are complete.
     pass: u64,
+    error: PhantomData<E>,
 }
 
-impl<'a, S: SpanSink> Engine<'a, S> {
-    pub fn new(sink: &'a mut S, is_endless: bool) -> Self {
-        let out = Outlet { sink, events: Events::new(is_endless), pass: 0 };
-        Self { open: OpenSpans::default(), processes: ByKey::default(), out }
+impl<E, S: SpanSink<E>> Engine<S, E> {
+    /// The order in which to read items for this sink.
+    pub const ORDER: Order = if S::NEEDS_TIME_ORDER { Order::ByTime } else { Order::ByBlock };
+
+    /// A run that `is_endless` outlasts any number of processes, so it caps the span names it keeps.
+    pub fn new(sink: S, is_endless: bool) -> Self {
+        let factory = SpanFactory::new(is_endless);
+        let emitter = Emitter { sink, factory, pass: 0, error: PhantomData };
+        Self { open: OpenSpans::default(), processes: ByKey::default(), emitter }
+    }
+
+    pub(crate) fn sink(&mut self) -> &mut S {
+        &mut self.emitter.sink
     }
 }
 
-impl<S: SpanSink> Sink for Engine<'_, S> {
+impl<E, S: SpanSink<E>> ItemSink<E> for Engine<S, E> {
     #[inline(always)]
-    fn item(&mut self, item: &Item<'_>) -> Result {
-        if item.time_ns() > self.out.sink.alarm_ns() {
-            self.out.sink.alarm(item.time_ns(), &self.open)?;
+    fn item(&mut self, item: &Item<'_>) -> Result<(), E> {
+        if item.time_ns() > self.emitter.sink.alarm_ns() {
+            self.emitter.sink.alarm(item.time_ns(), &self.open)?;
         }
-        let (thread, OpenSpans { rings, tasks }) = (item.thread(), &mut self.open);
+        let (thread, OpenSpans { rings, async_spans }) = (item.thread(), &mut self.open);
         let ring = rings.get_or_insert_with(thread.ring, || {
             let process = self.processes.get_or_insert_with(thread.process, Default::default);
             process.rings.push(thread.ring);
             Nesting::new(thread, item.time_ns())
         });
-        self.out.sink.item(item, &ring.stack)?;
+        self.emitter.sink.item(item, &ring.stack)?;
         match item {
-            Item::Record(record) => return self.out.record(record, ring, tasks),
-            Item::Sync(sync) => return self.out.sync(sync, ring, tasks),
-            Item::Sample(_) => {}
+            Item::Record(record) => return self.emitter.record(record, ring, async_spans),
+            Item::Sync(sync) => return self.emitter.sync(sync, ring, async_spans),
             Item::Gap(gap) => {
                 ring.needs_rebuilding = true;
                 let process = self.processes.get_or_insert_with(thread.process, Default::default);
                 process.gap_ns = process.gap_ns.max(gap.time_ns);
             }
+            _ => {}
         }
         Ok(())
     }
 
-    fn opened(&mut self, process: usize, reader: &mut Reader) -> Result {
-        self.out.sink.opened(process, reader)
+    fn opened(&mut self, process: usize, reader: &mut Reader) -> Result<(), E> {
+        self.emitter.sink.opened(process, reader)
     }
 
-    fn caught_up(&mut self) -> Result {
-        let mut overdue = self.open.tasks.take_overdue(self.out.pass);
-        self.out.pass += 1;
-        overdue.iter_mut().try_for_each(|pending| self.out.hand_on(pending))?;
-        self.out.sink.caught_up(&self.open)
+    fn caught_up(&mut self) -> Result<(), E> {
+        let overdue = self.open.async_spans.take_overdue(self.emitter.pass);
+        self.emitter.pass += 1;
+        overdue.into_iter().try_for_each(|mut pending| self.emitter.emit_async(&mut pending))?;
+        self.emitter.sink.caught_up(&self.open)
     }
 
-    fn tick(&mut self, reader: &mut Reader) -> Result<Flow> {
-        self.out.sink.tick(reader, &self.open)
+    fn tick(&mut self, reader: &mut Reader) -> Result<Flow, E> {
+        self.emitter.sink.tick(reader, &self.open)
     }
 
-    fn closed(&mut self, process: usize, reader: &mut Reader) -> Result {
-        let ProcessState { rings, gap_ns } = self.processes.remove(process).unwrap_or_default();
-        let rings: Vec<_> = rings.iter().filter_map(|&it| self.open.rings.remove(it)).collect();
-        let stacks = reader.stacks(process).unwrap_or_default();
+    fn closed(&mut self, process: usize, reader: &mut Reader) -> Result<(), E> {
+        let Self { open, emitter, processes } = self;
+        let ProcessRings { rings, gap_ns } = processes.remove(process).unwrap_or_default();
+        let stacks_now = reader.stacks(process).unwrap_or_default();
         let status = reader.processes()[process].status();
         let known_ns = if status.alive { status.observed_ns } else { status.end_ns.unwrap_or(0) };
-        let read_ns = rings.iter().map(|ring| ring.last_ns).max().unwrap_or(0);
+        let last_records = rings.iter().filter_map(|&ring| Some(open.rings.get(ring)?.last_ns));
+        let read_ns = last_records.max().unwrap_or(0);
         let mut end_ns = known_ns.max(read_ns);
-        for mut ring in rings {
-            let tasks = &mut self.open.tasks;
+        for &index in &rings {
+            let async_spans = &mut open.async_spans;
+            let Some(ring) = open.rings.get_mut(index) else { continue };
             if ring.needs_rebuilding {
-                self.out.abandon(&mut ring, tasks, Outcome::Lost, |_| true)?;
+                emitter.abandon(ring, async_spans, Outcome::Lost, |_| true)?;
                 continue;
             }
-            // A running process has gone on since its rings were read, however long ago that was.
-            let now = stacks.iter().find(|stack| stack.thread.ring == ring.thread.ring);
-            let has_left = |span: &Span| status.alive && !now.is_some_and(|it| holds(it, span));
+            // A running process may have left a span since its ring was read. Such a span is known
+            // to have been open only until then.
+            let stack_now = stacks_now.iter().find(|stack| stack.thread.ring == index);
+            let has_left =
+                |span: &Span| status.alive && !stack_now.is_some_and(|stack| may_hold(stack, span));
             if ring.stack.iter().any(has_left) {
                 end_ns = read_ns;
-                ring.advance(read_ns);
-                self.out.abandon(&mut ring, tasks, Outcome::Unfinished, has_left)?;
+                emitter.advance(ring, read_ns);
+                emitter.abandon(ring, async_spans, Outcome::Unfinished, has_left)?;
             }
-            ring.advance(known_ns.max(read_ns));
-            self.out.abandon(&mut ring, tasks, Outcome::Unfinished, |_| true)?;
+            emitter.advance(ring, known_ns.max(read_ns));
+            emitter.abandon(ring, async_spans, Outcome::Unfinished, |_| true)?;
         }
-        for mut pending in self.open.tasks.take_of_process(process) {
+        for mut pending in open.async_spans.take_of_process(process) {
             match &mut pending.span {
                 span if span.outcome.is_measured() => {}
-                // Rings wrap at their own pace, so its end may have been in another's gap.
+                // Each ring wraps at its own pace, so the end may have been in another ring's gap.
                 span if span.end_ns < gap_ns => {
-                    (span.outcome, span.partial) = (Outcome::Lost, true)
+                    span.outcome = Outcome::Lost;
+                    span.partial = true;
                 }
                 span => span.end_ns = span.end_ns.max(end_ns),
             }
-            self.out.hand_on(&mut pending)?;
+            emitter.emit_async(&mut pending)?;
         }
-        self.out.sink.closed(process, reader)
+        let result = emitter.sink.closed(process, reader, open);
+        rings.into_iter().for_each(|ring| _ = open.rings.remove(ring));
+        result
     }
 }
 
-/// Whether a span may be on a stack, which names only its outermost ones.
-fn holds(stack: &Stack, span: &Span) -> bool {
+/// Whether `span` may be on `stack`, which names only its outermost spans.
+fn may_hold(stack: &Stack, span: &Span) -> bool {
     let is_inside_all = stack.frames.last().is_some_and(|last| last.begin_ns <= span.begin_ns);
     stack.frames.iter().any(|frame| frame.begin_ns == span.begin_ns)
         || is_inside_all && stack.depth as usize > stack.frames.len()
 }
 
-impl<S: SpanSink> Outlet<'_, S> {
+impl<E, S: SpanSink<E>> Emitter<S, E> {
     #[inline(always)]
-    fn record(&mut self, record: &Record<'_>, ring: &mut Nesting, tasks: &mut Tasks) -> Result {
-        ring.advance(record.time_ns());
-        match record.kind() {
-            RecordKind::Begin | RecordKind::Resume => self.begin(record, ring, tasks),
-            RecordKind::End | RecordKind::Suspend => self.end(record, ring, tasks),
-            RecordKind::Custom if S::DETAIL => {
-                let pending =
-                    record.instance().and_then(|it| tasks.get_mut(ring.thread.process, it));
-                pending.into_iter().for_each(|pending| pending.span.add_fields(record));
-                Ok(())
+    fn advance(&mut self, ring: &mut Nesting, time_ns: u64) {
+        self.sink.elapsed(&ring.thread, &ring.stack, ring.last_ns, time_ns);
+        ring.advance(time_ns);
+    }
+
+    #[inline(always)]
+    fn record(
+        &mut self,
+        record: &Record<'_>,
+        ring: &mut Nesting,
+        async_spans: &mut AsyncSpans,
+    ) -> Result<(), E> {
+        self.advance(ring, record.time_ns());
+        match (record.kind(), record.instance()) {
+            (RecordKind::Begin | RecordKind::Resume, _) => self.begin(record, ring, async_spans)?,
+            (RecordKind::End | RecordKind::Suspend, _) => self.end(record, ring, async_spans)?,
+            (RecordKind::Custom, Some(instance)) => {
+                if let Some(pending) = async_spans.get_mut(ring.thread.process, instance) {
+                    if S::NEEDS_FIELDS {
+                        pending.span.add_fields(record);
+                    }
+                    self.sink.late_fields(record, &pending.span);
+                }
             }
-            _ => Ok(()),
+            _ => {}
         }
+        Ok(())
     }
 
     #[inline(always)]
-    fn begin(&mut self, begin: &Record<'_>, ring: &mut Nesting, tasks: &mut Tasks) -> Result {
-        if ring.is_overflowing() {
-            self.abandon(ring, tasks, Outcome::Lost, |_| true)?;
-        }
-        let event = self.events.intern(begin.event());
-        ring.push(event, begin.time_ns(), begin.instance(), &mut self.events);
-        let (span, around) = ring.stack.split_last_mut().expect("it was just pushed");
-        if S::DETAIL {
-            span.add_fields(begin);
-        }
-        if span.task.is_some() {
-            self.begin_poll(begin, span, &ring.thread, tasks)?;
-        }
-        self.sink.begin(&ring.thread, span, around)
-    }
-
-    #[inline(never)]
-    fn begin_poll(
+    fn begin(
         &mut self,
         begin: &Record<'_>,
-        poll: &mut Span,
-        thread: &Rc<Thread>,
-        tasks: &mut Tasks,
-    ) -> Result {
-        let task = poll.task.get_or_insert_default();
-        task.scheduled_ns = begin.scheduled_ns();
-        if begin.kind() == RecordKind::Begin {
-            let instance = task.instance;
-            tasks.entry(thread, instance, poll.event, poll.begin_ns).begin(poll, begin, S::DETAIL);
+        ring: &mut Nesting,
+        async_spans: &mut AsyncSpans,
+    ) -> Result<(), E> {
+        if ring.is_overflowing() {
+            self.abandon(ring, async_spans, Outcome::Lost, |_| true)?;
         }
-        let forget = |pending: &Pending| self.sink.forgotten(&pending.thread, &pending.span);
-        let Some(mut ended) = tasks.take_excess(forget) else { return Ok(()) };
-        ended.iter_mut().try_for_each(|pending| self.hand_on(pending))
+        ring.push(begin, &mut self.factory);
+        let (span, around) = ring.stack.split_last_mut().expect("a span was just pushed");
+        if S::NEEDS_FIELDS {
+            span.add_fields(begin);
+        }
+        if let Some(poll) = &mut span.async_info {
+            poll.scheduled_ns = begin.scheduled_ns();
+            if async_spans.is_full() {
+                self.evict(async_spans)?;
+            }
+            let pending = async_spans.link(&ring.thread, span);
+            if let Some(pending) = pending.filter(|_| begin.kind() == RecordKind::Begin) {
+                pending.begin(span, begin, S::NEEDS_FIELDS);
+            }
+        }
+        self.sink.begin(begin, &ring.thread, span, around);
+        Ok(())
+    }
+
+    #[cold]
+    fn evict(&mut self, async_spans: &mut AsyncSpans) -> Result<(), E> {
+        for mut pending in async_spans.take_idlest_half() {
+            match pending.has_ended() {
+                true => self.emit_async(&mut pending)?,
+                false => self.sink.evicted(&pending.thread, &pending.span, pending.begin_was_read),
+            }
+        }
+        Ok(())
     }
 
     #[inline(always)]
-    fn end(&mut self, end: &Record<'_>, ring: &mut Nesting, tasks: &mut Tasks) -> Result {
+    fn end(
+        &mut self,
+        end: &Record<'_>,
+        ring: &mut Nesting,
+        async_spans: &mut AsyncSpans,
+    ) -> Result<(), E> {
         let mut index = None;
         if let Some(duration_ns) = end.poll_ns() {
-            let found = ring.find(end, end.time_ns().saturating_sub(duration_ns), &mut self.events);
+            let begin_ns = end.time_ns().saturating_sub(duration_ns);
+            let found = ring.find(end, begin_ns, &mut self.factory);
             ring.stack[found].allocated_bytes = end.allocated_bytes();
-            ring.settle(found, end.time_ns(), Outcome::of(end));
+            ring.finish(found, end.time_ns(), Outcome::of(end));
             index = Some(found);
         }
         match (end.instance(), index) {
-            (Some(instance), _) => self.end_poll(end, instance, index, ring, tasks),
+            (Some(instance), _) => self.end_async(end, instance, index, ring, async_spans),
             (None, Some(index)) => self.pop(ring, index, None),
             (None, None) => Ok(()),
         }
     }
 
-    /// Hands on an async span if this was its end, or the last poll that its end was waiting for.
-    /// An end outside any poll has no `index`.
+    /// Ends the poll at `index`; an end outside any poll has none. Emits the async span too, once
+    /// its end and all of its polls have been read.
     #[inline(never)]
-    fn end_poll(
+    fn end_async(
         &mut self,
         end: &Record<'_>,
         instance: u64,
         index: Option<usize>,
         ring: &mut Nesting,
-        tasks: &mut Tasks,
-    ) -> Result {
-        let event = self.events.intern(end.event());
-        let pending = tasks.entry(&ring.thread, instance, event, end.time_ns());
+        async_spans: &mut AsyncSpans,
+    ) -> Result<(), E> {
+        let event = self.factory.event(end.event());
+        let pending = async_spans.entry(&ring.thread, instance, &event, end.time_ns());
         if let Some(index) = index {
             self.pop(ring, index, Some(pending))?;
         }
@@ -237,19 +261,25 @@ impl<S: SpanSink> Outlet<'_, S> {
         if is_last {
             pending.end(end, &ring.thread, self.pass);
         }
-        if pending.has_ended() && (pending.is_whole() || S::ORDER != Order::ByBlock) {
-            self.hand_on(pending)?;
-            tasks.remove(ring.thread.process, instance);
+        // In time order, no poll can follow the end.
+        if pending.has_ended() && (pending.is_whole() || S::NEEDS_TIME_ORDER) {
+            self.emit_async(pending)?;
+            async_spans.remove(ring.thread.process, instance);
         } else if is_last {
-            tasks.wait_for_polls(ring.thread.process, instance);
+            async_spans.await_polls(ring.thread.process, instance);
         }
         Ok(())
     }
 
-    /// Hands on a settled span, or a poll of `pending`, and takes it off the stack.
+    /// Emits a finished sync span, or a poll of `pending`, and takes it off the stack.
     #[inline(always)]
-    fn pop(&mut self, ring: &mut Nesting, index: usize, pending: Option<&mut Pending>) -> Result {
-        let (span, around) = (&ring.stack[index], &ring.stack[..index]);
+    fn pop(
+        &mut self,
+        ring: &mut Nesting,
+        index: usize,
+        pending: Option<&mut Pending>,
+    ) -> Result<(), E> {
+        let (span, around) = ring.stack[..=index].split_last_mut().expect("the span is open");
         match pending {
             None => self.sink.span(&ring.thread, span, around)?,
             Some(pending) => {
@@ -257,49 +287,57 @@ impl<S: SpanSink> Outlet<'_, S> {
                 self.sink.poll(&ring.thread, span, around)?;
             }
         }
-        ring.remove(index);
+        ring.remove(index, &mut self.factory);
         Ok(())
     }
 
-    fn hand_on(&mut self, pending: &mut Pending) -> Result {
-        pending.settle();
+    fn emit_async(&mut self, pending: &mut Pending) -> Result<(), E> {
+        pending.finish();
         self.sink.span(&pending.thread, &pending.span, &[])
     }
 
     #[inline(never)]
-    fn sync(&mut self, sync: &SyncRecord<'_>, ring: &mut Nesting, tasks: &mut Tasks) -> Result {
+    fn sync(
+        &mut self,
+        sync: &SyncRecord<'_>,
+        ring: &mut Nesting,
+        async_spans: &mut AsyncSpans,
+    ) -> Result<(), E> {
         let has_new_owner = sync.thread.tid != ring.thread.tid;
-        if ring.needs_rebuilding || has_new_owner {
+        let must_rebuild = ring.needs_rebuilding || has_new_owner;
+        if must_rebuild {
             let outcome = if ring.needs_rebuilding { Outcome::Lost } else { Outcome::Unfinished };
-            let is_gone = |span: &Span| sync.frames.iter().all(|it| it.begin_ns != span.begin_ns);
-            self.abandon(ring, tasks, outcome, is_gone)?;
-            ring.rebuild(sync, &mut self.events);
-        } else {
-            ring.confirm(sync);
+            let is_gone =
+                |span: &Span| sync.frames.iter().all(|frame| frame.begin_ns != span.begin_ns);
+            self.abandon(ring, async_spans, outcome, is_gone)?;
         }
         if has_new_owner || sync.thread.name != ring.thread.name {
             ring.thread = Rc::new(sync.thread.clone());
         }
+        if must_rebuild {
+            ring.rebuild(sync, &mut self.factory);
+            ring.stack.iter_mut().for_each(|span| _ = async_spans.link(&ring.thread, span));
+        } else {
+            ring.confirm(sync);
+        }
         Ok(())
     }
 
-    /// Ends, innermost first, the open spans for which no end will come.
+    /// Ends, innermost first, the open spans for which no end record will come.
     #[cold]
     fn abandon(
         &mut self,
         ring: &mut Nesting,
-        tasks: &mut Tasks,
+        async_spans: &mut AsyncSpans,
         outcome: Outcome,
         is_gone: impl Fn(&Span) -> bool,
-    ) -> Result {
+    ) -> Result<(), E> {
         for index in (0..ring.stack.len()).rev() {
             if is_gone(&ring.stack[index]) {
-                ring.settle(index, ring.last_ns, outcome);
+                ring.finish(index, ring.last_ns, outcome);
                 let span = &mut ring.stack[index];
                 span.partial |= outcome == Outcome::Lost;
-                let pending = span.task.map(|task| {
-                    tasks.entry(&ring.thread, task.instance, span.event, span.begin_ns)
-                });
+                let pending = async_spans.link(&ring.thread, span);
                 self.pop(ring, index, pending)?;
             }
         }

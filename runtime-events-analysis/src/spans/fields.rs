@@ -1,9 +1,9 @@
-//! The fields of a span: those of its begin, and those recorded later.
+//! The fields of a span: from its begin record, and from later records.
 
 use runtime_events::Value;
 
-/// The named fields of a span's or an event's payloads. Of two with one name, the later counts.
-/// A payload that is no struct is the field `value`.
+/// The named fields of a span's or an event's payloads. If two have the same name, the later
+/// one wins. A payload that is not a struct becomes the field `value`.
 pub fn named_fields(payloads: &[Value]) -> impl Iterator<Item = (&str, &Value)> {
     payloads.iter().enumerate().flat_map(|(index, payload)| {
         let later = &payloads[index + 1..];
@@ -21,7 +21,7 @@ fn fields_of(payload: &Value) -> impl Iterator<Item = (&str, &Value)> {
     named.iter().map(|(name, value)| (&**name, value)).chain(whole)
 }
 
-/// The payloads as one value. One alone stays as it is.
+/// The payloads merged into one value. A single payload is returned unchanged.
 pub fn merged_fields(payloads: &[Value]) -> Option<Value> {
     if payloads.len() <= 1 {
         return payloads.first().cloned();

@@ -1,32 +1,34 @@
 //! The spans that are open in one ring.
 //!
-//! Time is charged to the innermost open span as each record passes, which stays right when guards
-//! drop out of order. An end finds its begin by time, never by position.
+//! Each record charges the time since the previous one to the innermost open span, which stays
+//! right when guards drop out of order. An end finds its begin by timestamp, never by position.
 
+use std::mem;
 use std::rc::Rc;
 
 use runtime_events::Record;
-use runtime_events::tools::{Event, SyncRecord, Thread};
+use runtime_events::tools::{SyncRecord, Thread};
 
-use super::events::Events;
-use super::span::{Outcome, Span, SpanId, Task};
-use crate::analysis::ByKey;
+use super::factory::SpanFactory;
+use super::span::{Outcome, Span};
+use crate::collections::ByKey;
 
-/// Only forgotten guards or a damaged file pile up this high.
+/// Only leaked guards or a damaged file nest this deep.
 const MAX_DEPTH: usize = 1 << 16;
 
 pub(super) struct Nesting {
     pub thread: Rc<Thread>,
-    /// Outermost first, and so in the order of their begins. While a span is open its `total_ns`
-    /// holds what `counted` was for its name when it began.
+    /// Outermost first, and so ordered by begin. While a span is open, its `total_ns` holds the
+    /// value that `totals` had for its name when it began.
     pub stack: Vec<Span>,
     pub last_ns: u64,
-    /// By event key, the time that finished spans have added to the total since the last gap.
-    counted: ByKey<u64>,
-    /// Open spans that the sync after a gap had no frames for. They lie inside those it had.
+    /// By event key, the `total_ns` of the spans that have ended since the last gap.
+    totals: ByKey<u64>,
+    /// How many open spans were too deep for the sync record after a gap to name.
     hidden: u32,
     hidden_self_ns: u64,
     rebuilt_ns: u64,
+    /// Set at first and after a gap: the stack is unknown until the next sync record.
     pub needs_rebuilding: bool,
 }
 
@@ -36,7 +38,7 @@ impl Nesting {
             thread: Rc::new(thread.clone()),
             stack: Vec::new(),
             last_ns: time_ns,
-            counted: ByKey::default(),
+            totals: ByKey::default(),
             hidden: 0,
             hidden_self_ns: 0,
             rebuilt_ns: 0,
@@ -44,7 +46,7 @@ impl Nesting {
         }
     }
 
-    /// Charges the time since the last record.
+    /// Charges the time since the last record to the innermost span.
     #[inline]
     pub fn advance(&mut self, time_ns: u64) {
         let elapsed = time_ns.saturating_sub(self.last_ns);
@@ -63,24 +65,18 @@ impl Nesting {
         self.stack.len() >= MAX_DEPTH
     }
 
-    /// Opens a span, or a poll if there is an `instance`.
-    #[inline]
-    pub fn push(
-        &mut self,
-        event: &'static Event,
-        begin_ns: u64,
-        instance: Option<u64>,
-        events: &mut Events,
-    ) {
-        let mut span = open(event, begin_ns, instance, events);
+    /// Opens the span or poll that `begin` begins.
+    #[inline(always)]
+    pub fn push(&mut self, begin: &Record<'_>, factory: &mut SpanFactory) {
+        let mut span = factory.open(begin.event(), begin.time_ns(), begin.instance());
         span.parent = self.stack.last().map(|parent| parent.id);
-        span.total_ns = self.counted.get(event.key()).copied().unwrap_or(0);
+        span.total_ns = self.totals.get(span.event.key()).copied().unwrap_or(0);
         self.stack.push(span);
     }
 
-    /// Where on the stack the span stands that `end` ends. One whose begin was lost is put there.
+    /// The index of the span that `end` ends. If its begin was lost, the span is inserted first.
     #[inline]
-    pub fn find(&mut self, end: &Record<'_>, begin_ns: u64, events: &mut Events) -> usize {
+    pub fn find(&mut self, end: &Record<'_>, begin_ns: u64, factory: &mut SpanFactory) -> usize {
         let key = end.event().key();
         let candidates = self.stack.iter().enumerate().rev();
         let found = candidates
@@ -88,44 +84,47 @@ impl Nesting {
             .find(|(_, span)| span.begin_ns == begin_ns && span.event.key() == key);
         match found {
             Some((index, _)) => index,
-            None => self.insert_orphan(end, begin_ns, events),
+            None => self.insert_orphan(factory.open(end.event(), begin_ns, end.instance())),
         }
     }
 
     #[cold]
-    fn insert_orphan(&mut self, end: &Record<'_>, begin_ns: u64, events: &mut Events) -> usize {
-        let mut span = open(events.intern(end.event()), begin_ns, end.instance(), events);
-        let index = self.stack.partition_point(|open| open.begin_ns <= begin_ns);
+    fn insert_orphan(&mut self, mut span: Span) -> usize {
+        let index = self.stack.partition_point(|open| open.begin_ns <= span.begin_ns);
         span.parent = self.stack[..index].last().map(|parent| parent.id);
         span.partial = true;
-        span.self_ns = std::mem::take(&mut self.hidden_self_ns);
+        span.self_ns = mem::take(&mut self.hidden_self_ns);
         self.hidden = self.hidden.saturating_sub(1);
         self.stack.insert(index, span);
         index
     }
 
-    /// Completes the figures of the span at `index`, which [`Nesting::remove`] then takes off.
+    /// Fills in the end and the totals of the span at `index`, before [`Nesting::remove`].
     #[inline(always)]
-    pub fn settle(&mut self, index: usize, end_ns: u64, outcome: Outcome) {
+    pub fn finish(&mut self, index: usize, end_ns: u64, outcome: Outcome) {
         let (span, younger) = self.stack[index..].split_first_mut().expect("the span is open");
-        (span.end_ns, span.outcome, span.outlived) = (end_ns, outcome, !younger.is_empty());
+        span.end_ns = end_ns;
+        span.outcome = outcome;
+        span.outlived = !younger.is_empty();
         let (key, duration_ns) = (span.event.key(), span.duration_ns());
-        let counted = self.counted.get_or_insert_with(key, || 0);
-        span.total_ns = duration_ns.saturating_sub(counted.wrapping_sub(span.total_ns));
-        if let Some(task) = &mut span.task {
-            task.busy_ns = duration_ns;
+        let name_total = self.totals.get_or_insert_with(key, || 0);
+        // What the name's total gained while this span was open came from recursive calls.
+        span.total_ns = duration_ns.saturating_sub(name_total.wrapping_sub(span.total_ns));
+        if let Some(poll) = &mut span.async_info {
+            poll.busy_ns = duration_ns;
         }
         if outcome.is_measured() {
-            *counted = counted.wrapping_add(span.total_ns);
-            // Those that outlive it follow it; they are no recursion of it.
-            for follower in younger.iter_mut().filter(|follower| follower.event.key() == key) {
-                follower.total_ns = follower.total_ns.wrapping_add(span.total_ns);
+            *name_total = name_total.wrapping_add(span.total_ns);
+            // Same-name spans that are still open are successors, not recursive calls.
+            for successor in younger.iter_mut().filter(|other| other.event.key() == key) {
+                successor.total_ns = successor.total_ns.wrapping_add(span.total_ns);
             }
         }
     }
 
     #[inline]
-    pub fn remove(&mut self, index: usize) {
+    pub fn remove(&mut self, index: usize, factory: &mut SpanFactory) {
+        factory.slots.release(self.stack[index].slot);
         if index + 1 == self.stack.len() {
             self.stack.truncate(index);
         } else {
@@ -141,40 +140,39 @@ impl Nesting {
         }
     }
 
-    /// Makes the stack what a sync says, once the spans that it does not name have been ended.
-    pub fn rebuild(&mut self, sync: &SyncRecord<'_>, events: &mut Events) {
-        let mut survivors = std::mem::take(&mut self.stack).into_iter().peekable();
+    /// Makes the stack match a sync record. The spans that it does not name have been ended.
+    pub fn rebuild(&mut self, sync: &SyncRecord<'_>, factory: &mut SpanFactory) {
+        let mut survivors = mem::take(&mut self.stack).into_iter().peekable();
         for frame in sync.frames {
-            let event = events.intern(&frame.event);
-            let span = match survivors.next_if(|span| span.begin_ns == frame.begin_ns) {
-                Some(mut span) => {
-                    let counted = self.counted.get(event.key()).copied().unwrap_or(0);
-                    span.total_ns = span.total_ns.wrapping_sub(counted);
-                    span
-                }
-                None => Span {
-                    parent: self.stack.last().map(|parent| parent.id),
-                    ..open(event, frame.begin_ns, frame.instance, events)
-                },
-            };
-            self.stack.push(Span { partial: true, ..span });
+            let survivor = survivors.next_if(|span| span.begin_ns == frame.begin_ns);
+            let is_new = survivor.is_none();
+            let mut span = survivor
+                .unwrap_or_else(|| factory.open(&frame.event, frame.begin_ns, frame.instance));
+            if is_new {
+                span.parent = self.stack.last().map(|parent| parent.id);
+            } else {
+                let name_total = self.totals.get(frame.event.key()).copied().unwrap_or(0);
+                span.total_ns = span.total_ns.wrapping_sub(name_total);
+            }
+            span.partial = true;
+            self.stack.push(span);
         }
-        self.counted = ByKey::default();
-        self.hidden = sync.depth.saturating_sub(sync.frames.len() as u32);
-        (self.last_ns, self.rebuilt_ns) = (sync.time_ns, sync.time_ns);
-        (self.hidden_self_ns, self.needs_rebuilding) = (0, false);
+        survivors.for_each(|unmatched| factory.slots.release(unmatched.slot));
+        self.totals = ByKey::default();
+        self.hidden = hidden_depth(sync);
+        self.hidden_self_ns = 0;
+        self.last_ns = sync.time_ns;
+        self.rebuilt_ns = sync.time_ns;
+        self.needs_rebuilding = false;
     }
 
-    /// Takes what a sync in an unbroken ring can add.
+    /// Handles a sync record that follows no gap.
     pub fn confirm(&mut self, sync: &SyncRecord<'_>) {
-        // The ends of hidden spans never come if they are filtered out.
-        self.hidden = self.hidden.min(sync.depth.saturating_sub(sync.frames.len() as u32));
+        // The ends of hidden spans never come if a filter drops them.
+        self.hidden = self.hidden.min(hidden_depth(sync));
     }
 }
 
-#[inline]
-fn open(event: &'static Event, begin_ns: u64, instance: Option<u64>, events: &mut Events) -> Span {
-    let id = instance.map_or_else(|| events.next_id(), SpanId::of_instance);
-    let task = instance.map(|instance| Task { instance, polls: 1, ..Task::default() });
-    Span { task, ..Span::open(event, id, begin_ns) }
+fn hidden_depth(sync: &SyncRecord<'_>) -> u32 {
+    sync.depth.saturating_sub(sync.frames.len() as u32)
 }

@@ -1,40 +1,112 @@
-//! What a [`Source`](super::Source) feeds.
+//! The traits through which items and spans are received. `E` is the caller's error type.
 
-use runtime_events::tools::{Item, Reader};
+use std::rc::Rc;
 
-use crate::failure::Result;
+use runtime_events::Record;
+use runtime_events::tools::{Item, Reader, Thread};
 
-/// Whether to go on reading.
+use super::open::OpenSpans;
+use super::span::Span;
+
+/// Whether to continue reading.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {
     Continue,
     Stop,
 }
 
-/// A receiver of items. To receive span instances instead, see [`crate::analysis::spans`].
-pub trait Sink {
-    /// A record, sync, sample or gap.
-    fn item(&mut self, item: &Item<'_>) -> Result;
+/// Receives a reader's items. [`Engine`](super::Engine) is the one that feeds a [`SpanSink`].
+pub trait ItemSink<E> {
+    /// A record, sync record, CPU sample or gap.
+    fn item(&mut self, item: &Item<'_>) -> Result<(), E>;
 
-    /// A process has been found. It is called once for each, after its first items but before
-    /// the next tick.
-    fn opened(&mut self, _process: usize, _reader: &mut Reader) -> Result {
+    /// Called once for each process, after its first items but before the next tick.
+    fn opened(&mut self, _process: usize, _reader: &mut Reader) -> Result<(), E> {
         Ok(())
     }
 
-    /// All that the rings held a moment ago has been delivered.
-    fn caught_up(&mut self) -> Result {
+    /// A pass over the rings is complete: all that they held at its start has been delivered.
+    fn caught_up(&mut self) -> Result<(), E> {
         Ok(())
     }
 
-    /// Called some tens of times a second at least, busy or idle. See [`Every`](super::Every).
-    fn tick(&mut self, _reader: &mut Reader) -> Result<Flow> {
+    /// `rte` calls this at least some tens of times a second, whether or not there are items.
+    fn tick(&mut self, _reader: &mut Reader) -> Result<Flow, E> {
         Ok(Flow::Continue)
     }
 
-    /// A process has ended and is read to its end, or reading is over. It is called once for each
-    /// process, with or without records, and is the last chance to ask for its catalog or stacks.
-    fn closed(&mut self, _process: usize, _reader: &mut Reader) -> Result {
+    /// Called once for each process, when it has ended and been read or when reading stops. This is
+    /// the last chance to ask the reader for the process's catalog or stacks.
+    fn closed(&mut self, _process: usize, _reader: &mut Reader) -> Result<(), E> {
+        Ok(())
+    }
+}
+
+/// Receives span instances. `around` is always the thread's open spans, outermost first.
+///
+/// A tuple of sinks is a sink, so several analyses can share one pass.
+#[allow(unused_variables)]
+pub trait SpanSink<E> {
+    /// Whether the engine should decode each span's [`fields`](Span::fields).
+    const NEEDS_FIELDS: bool = false;
+    /// Whether threads must be merged by time. Reading a block at a time is faster.
+    const NEEDS_TIME_ORDER: bool = true;
+
+    /// Every item, before it takes effect: the place for counters, events, CPU samples and gaps.
+    fn item(&mut self, item: &Item<'_>, around: &[Span]) -> Result<(), E> {
+        Ok(())
+    }
+
+    /// The thread spent this time in the innermost span of `around`, which may be empty.
+    fn elapsed(&mut self, thread: &Thread, around: &[Span], from_ns: u64, to_ns: u64) {}
+
+    /// `record` began a span or a poll, whose durations are not filled in yet.
+    fn begin(&mut self, record: &Record<'_>, thread: &Rc<Thread>, span: &Span, around: &[Span]) {}
+
+    /// `record` holds more fields for an open async span.
+    fn late_fields(&mut self, record: &Record<'_>, span: &Span) {}
+
+    /// A poll of an async span ended. Polls and sync spans together make a thread's timeline.
+    fn poll(&mut self, thread: &Rc<Thread>, poll: &Span, around: &[Span]) -> Result<(), E> {
+        Ok(())
+    }
+
+    /// A span ended, or never will. An async span follows its polls, with nothing `around` it.
+    fn span(&mut self, thread: &Rc<Thread>, span: &Span, around: &[Span]) -> Result<(), E> {
+        Ok(())
+    }
+
+    /// An unfinished async span was evicted, because too many are open. If it has more records, it
+    /// comes back as a partial span whose begin was not read.
+    fn evicted(&mut self, thread: &Thread, span: &Span, begin_was_read: bool) {}
+
+    /// [`alarm`](Self::alarm) is called before any item that is later than this time.
+    fn alarm_ns(&self) -> u64 {
+        u64::MAX
+    }
+
+    /// The next item is at `time_ns`, and `open` holds the spans that are open before it.
+    fn alarm(&mut self, time_ns: u64, open: &OpenSpans) -> Result<(), E> {
+        Ok(())
+    }
+
+    /// See [`ItemSink::opened`].
+    fn opened(&mut self, process: usize, reader: &mut Reader) -> Result<(), E> {
+        Ok(())
+    }
+
+    /// See [`ItemSink::caught_up`].
+    fn caught_up(&mut self, open: &OpenSpans) -> Result<(), E> {
+        Ok(())
+    }
+
+    /// See [`ItemSink::tick`].
+    fn tick(&mut self, reader: &mut Reader, open: &OpenSpans) -> Result<Flow, E> {
+        Ok(Flow::Continue)
+    }
+
+    /// See [`ItemSink::closed`]. The process's unfinished spans have just been emitted.
+    fn closed(&mut self, process: usize, reader: &mut Reader, open: &OpenSpans) -> Result<(), E> {
         Ok(())
     }
 }

@@ -1,35 +1,48 @@
-//! One span instance.
+//! One span instance, as the engine emits it.
+
+use std::ops::Deref;
+use std::rc::Rc;
+use std::sync::Arc;
 
 use runtime_events::tools::Event;
 use runtime_events::{Record, RecordKind, Value};
+use serde::Serialize;
 
-/// Fields recorded later are kept up to this many times an instance.
+use super::slots::Slot;
+
+/// An instance keeps at most this many records of fields.
 const MAX_FIELD_RECORDS: usize = 64;
 
-/// Tells a span instance from the others of its process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct SpanId(pub u64);
+/// Identifies a span instance within its process, for one reading of the records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+pub struct SpanId(#[doc(hidden)] pub u64);
 
 impl SpanId {
-    /// The id of an async span follows from its instance, so any record can name it.
+    /// The id of the async span whose records have this [`Record::instance`].
     pub fn of_instance(instance: u64) -> Self {
         Self(instance | 1 << 63)
     }
 }
 
-/// How a span or a poll ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How a span ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Outcome {
+    /// The span ended normally.
     Done,
-    /// It returned `Err`.
+    /// The function returned `Err`.
     Failed,
+    /// The future was dropped before it finished.
     Cancelled,
+    /// A panic unwound through the span.
     Panicked,
-    /// A poll after which the async span went on.
+    /// Only for a poll: the future returned `Pending`.
+    #[doc(hidden)]
     Suspended,
-    /// It is open, or was when its thread or process ended or reading stopped.
+    /// The span was still open when its thread or process ended, or when reading stopped.
     Unfinished,
-    /// Its end was not seen, and may have been among lost records.
+    /// The end was not seen, and may have been among lost records.
     Lost,
 }
 
@@ -45,7 +58,7 @@ impl Outcome {
         }
     }
 
-    /// The word for it in every output.
+    /// The variant's name in lower case, as in JSON.
     pub fn name(self) -> &'static str {
         match self {
             Self::Done => "done",
@@ -58,57 +71,85 @@ impl Outcome {
         }
     }
 
-    /// Whether the end was seen, so that the duration is true and not a lower bound.
+    /// Whether the end was seen. Otherwise the span's duration is only a lower bound.
+    #[inline]
     pub fn is_measured(self) -> bool {
         !matches!(self, Self::Unfinished | Self::Lost)
     }
 }
 
-/// A span instance, or one poll of an async one. A poll has the id of its span.
+/// The event of a span. Cloning it takes no atomic operation, as cloning an `Arc<Event>` would.
+#[derive(Clone)]
+pub struct SpanEvent(Rc<(usize, Arc<Event>)>);
+
+impl SpanEvent {
+    pub(super) fn new(event: Arc<Event>) -> Self {
+        Self(Rc::new((event.key(), event)))
+    }
+
+    /// [`Event::key`], with one pointer less to follow.
+    #[inline]
+    pub fn key(&self) -> usize {
+        self.0.0
+    }
+}
+
+impl Deref for SpanEvent {
+    type Target = Event;
+
+    #[inline]
+    fn deref(&self) -> &Event {
+        &self.0.1
+    }
+}
+
+/// A span instance, or one poll of an async span. A poll has the id of its span.
 #[derive(Clone)]
 pub struct Span {
-    pub event: &'static Event,
+    pub event: SpanEvent,
     pub id: SpanId,
-    /// The span that it began in, or that the program named as its parent.
+    /// The span that this one began in, or that the program named as its parent.
     pub parent: Option<SpanId>,
     pub begin_ns: u64,
-    /// Where the outcome is not measured, the last time at which it is known to have been open.
+    /// If the end was not seen, the last time at which the span is known to have been open.
     pub end_ns: u64,
-    /// The time in which it was its thread's innermost span, gaps left out.
+    /// The time for which this was its thread's innermost span, not counting gaps.
     pub self_ns: u64,
-    /// What it adds to the total of its name: recursion is counted once.
+    /// What this instance adds to the total of its name. Recursive calls count once.
     pub total_ns: u64,
     pub allocated_bytes: Option<u64>,
     pub outcome: Outcome,
-    /// Loss touched it: self time, fields or parent may be missing.
+    /// Some of its records were lost, so self time, fields or parent may be missing.
     pub partial: bool,
-    /// It ended while a span that began in it was open: its guard was dropped out of order.
+    /// The span ended before a span that began inside it: its guard was dropped out of order.
     pub outlived: bool,
     /// Set on an async span and on its polls.
-    pub task: Option<Task>,
-    pub(super) detail: Option<Box<Detail>>,
+    pub async_info: Option<AsyncInfo>,
+    /// The slot of a sync span or a poll, while it is on its thread's stack.
+    pub(crate) slot: Slot,
+    /// Boxed, because most spans have no fields.
+    fields: Option<Box<Fields>>,
 }
 
-/// The figures of an async span, or of one poll.
+/// What only an async span or a poll has.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Task {
+pub struct AsyncInfo {
     pub instance: u64,
     /// The time inside polls.
     pub busy_ns: u64,
     pub polls: u64,
-    /// The time from wakes to polls, where the program records it.
+    /// The time from wakes to polls, if the program records it.
     pub scheduled_ns: Option<u64>,
+    /// The slot of the whole async span, which its polls share.
+    pub(crate) slot: Slot,
 }
 
-/// What most spans lack, kept out of line.
 #[derive(Clone, Default)]
-pub(super) struct Detail {
-    fields: Vec<Value>,
-}
+struct Fields(Vec<Value>);
 
 impl Span {
     #[inline]
-    pub(super) fn open(event: &'static Event, id: SpanId, begin_ns: u64) -> Self {
+    pub(super) fn open(event: SpanEvent, id: SpanId, begin_ns: u64) -> Self {
         Self {
             event,
             id,
@@ -121,30 +162,43 @@ impl Span {
             outcome: Outcome::Unfinished,
             partial: false,
             outlived: false,
-            task: None,
-            detail: None,
+            async_info: None,
+            slot: Slot::default(),
+            fields: None,
         }
     }
 
-    pub fn name(&self) -> &'static str {
+    pub fn name(&self) -> &str {
         self.event.name()
     }
 
-    /// For an async span, its wall time.
+    /// Whether this is an async span or one of its polls.
+    #[inline]
+    pub fn is_async(&self) -> bool {
+        self.async_info.is_some()
+    }
+
+    /// The slot of the whole async span. For a sync span, it identifies none.
+    #[inline]
+    pub(crate) fn async_slot(&self) -> Slot {
+        self.async_info.map_or_else(Slot::default, |info| info.slot)
+    }
+
+    /// For an async span, this is wall time: it includes the time between polls.
     #[inline]
     pub fn duration_ns(&self) -> u64 {
         self.end_ns.saturating_sub(self.begin_ns)
     }
 
-    /// The payload of its begin, then those recorded later. Empty unless the sink asks for detail.
+    /// The payload of the begin, then those recorded later. Empty unless the sink needs fields.
     pub fn fields(&self) -> &[Value] {
-        self.detail.as_ref().map_or(&[], |detail| &detail.fields)
+        self.fields.as_ref().map_or(&[], |fields| &fields.0)
     }
 
     pub(super) fn add_fields(&mut self, record: &Record<'_>) {
         if record.has_payload() && self.fields().len() < MAX_FIELD_RECORDS {
             match record.value() {
-                Ok(value) => self.detail.get_or_insert_default().fields.push(value),
+                Ok(value) => self.fields.get_or_insert_default().0.push(value),
                 Err(_) => self.partial = true,
             }
         }

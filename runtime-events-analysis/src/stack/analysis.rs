@@ -1,90 +1,72 @@
-//! What each thread of a process is in, and what the process did last.
+//! Joins the stacks in the rings' headers with the fields and last records that were read.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::Arc;
+use std::rc::Rc;
 
-use runtime_events::tools::{Frame, Item, ProcessInfo, Reader, SavedRecord, Status, Thread};
-use runtime_events::{Record, RecordKind, Value};
+use runtime_events::tools::{Event, Frame, Item, Reader, SavedRecord, Thread};
+use runtime_events::{Error, Record, RecordKind, Value};
 
-use super::ByKey;
-use super::spans::{Outcome, Span, SpanSink};
-use crate::failure::Result;
+use super::report::{
+    LastRecord, OpenSpan, ProcessStacks, ProcessState, Report, SuspendedSpan, ThreadStack,
+};
+use crate::collections::ByKey;
+use crate::spans::{OpenSpans, Outcome, Span, SpanData, SpanSink, merged_fields};
 
 const DEFAULT_LAST_RECORDS: usize = 20;
 const PANIC_EVENT: &str = "rust.panic";
 
-pub struct Report {
-    pub info: Arc<ProcessInfo>,
-    pub status: Status,
-    /// The time that ages run to.
-    pub time_ns: u64,
-    pub threads: Vec<ThreadStack>,
-    /// Async spans between polls, oldest first.
-    pub waiting: Vec<Waiting>,
-    pub panic: Option<Panic>,
-    pub last_records: VecDeque<SavedRecord>,
-}
-
-/// Unwinding ends a thread's spans, so they are noted as the panic begins.
-pub struct Panic {
-    pub record: SavedRecord,
-    pub inside: Vec<&'static str>,
-}
-
-pub struct ThreadStack {
-    pub thread: Thread,
-    /// More than there are frames, if the stack is deeper than the ring's header holds.
-    pub depth: u32,
-    pub last_record_ns: Option<u64>,
-    pub frames: Vec<(Frame, Vec<Value>)>,
-}
-
-pub struct Waiting {
-    /// The thread that last polled it.
-    pub thread: Thread,
-    pub span: Span,
-    pub last_poll_ns: u64,
+/// The analysis behind `rte stack`. Pass it to [`analyze`](crate::analyze) for a [`Report`].
+#[derive(Default)]
+pub struct Stacks {
+    last_records: Option<usize>,
+    processes: ByKey<ProcessNotes>,
+    /// By ring.
+    last_record_ns: ByKey<u64>,
+    /// When each async span's last poll ended.
+    last_poll_ns: SpanData<u64>,
+    report: Report,
 }
 
 #[derive(Default)]
-struct Seen {
+struct ProcessNotes {
     last_records: VecDeque<SavedRecord>,
-    panic: Option<Panic>,
-    /// The fields of open spans, by ring and begin.
+    /// The last panic and the spans that were open at it. Unwinding ends those afterwards.
+    panic: Option<(SavedRecord, Vec<String>)>,
+    /// The fields of unfinished sync spans, by ring and begin.
     fields: HashMap<(usize, u64), Vec<Value>>,
-    last_polls: HashMap<u64, u64>,
-    unfinished: Vec<Waiting>,
-}
-
-pub struct Stacks {
-    last: Option<usize>,
-    processes: ByKey<Seen>,
-    last_record_ns: ByKey<u64>,
-    pub reports: Vec<Report>,
+    /// Each unfinished async span, with the thread and the end of its last poll.
+    async_spans: Vec<(Span, Rc<Thread>, u64)>,
 }
 
 impl Stacks {
-    pub fn new(last: Option<usize>) -> Self {
-        Self {
-            last,
-            processes: ByKey::default(),
-            last_record_ns: ByKey::default(),
-            reports: Vec::new(),
-        }
+    /// Keeps the last 20 records of a process that has ended, and none of a running one.
+    pub fn new() -> Self {
+        Self::default()
     }
 
-    fn seen(&mut self, thread: &Thread) -> &mut Seen {
-        self.processes.get_or_insert_with(thread.process, Seen::default)
+    /// Keeps this many of each process's last records instead, as `--last` does.
+    #[must_use]
+    pub fn last_records(self, count: usize) -> Self {
+        Self { last_records: Some(count), ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn into_report(self) -> Report {
+        self.report
+    }
+
+    fn notes(&mut self, thread: &Thread) -> &mut ProcessNotes {
+        self.processes.get_or_insert_with(thread.process, ProcessNotes::default)
     }
 }
 
-impl Seen {
-    fn remember(&mut self, record: &Record<'_>, around: &[Span], most: usize) {
+impl ProcessNotes {
+    fn remember(&mut self, record: &Record<'_>, around: &[Span], limit: usize) {
         if record.kind() == RecordKind::Custom && record.name() == PANIC_EVENT {
-            let inside = around.iter().map(Span::name).collect();
-            self.panic = Some(Panic { record: SavedRecord::new(record), inside });
+            let names = around.iter().map(|span| span.name().into()).collect();
+            self.panic = Some((SavedRecord::new(record), names));
         }
-        if self.last_records.len() < most {
+        if self.last_records.len() < limit {
             self.last_records.push_back(SavedRecord::new(record));
         } else if let Some(mut oldest) = self.last_records.pop_front() {
             oldest.replace(record);
@@ -92,88 +74,125 @@ impl Seen {
         }
     }
 
-    /// The fields of a frame's span. An async one that is in a poll is no longer waiting.
+    /// Takes the fields of a frame's span. An async span that is being polled is not suspended, so
+    /// it leaves that list.
     fn take_fields(&mut self, ring: usize, frame: &Frame) -> Vec<Value> {
-        let is_polled = |it: &Waiting| it.span.task.map(|task| task.instance) == frame.instance;
-        match frame.instance.and_then(|_| self.unfinished.iter().position(is_polled)) {
-            Some(index) => self.unfinished.swap_remove(index).span.fields().to_vec(),
+        let is_polled = |(span, ..): &(Span, _, _)| instance_of(span) == frame.instance;
+        match frame.instance.and_then(|_| self.async_spans.iter().position(is_polled)) {
+            Some(index) => self.async_spans.swap_remove(index).0.fields().to_vec(),
             None => self.fields.remove(&(ring, frame.begin_ns)).unwrap_or_default(),
         }
     }
 }
 
-impl SpanSink for Stacks {
-    const DETAIL: bool = true;
+fn instance_of(span: &Span) -> Option<u64> {
+    span.async_info.map(|info| info.instance)
+}
 
-    fn item(&mut self, item: &Item<'_>, around: &[Span]) -> Result {
+impl<E: From<Error>> SpanSink<E> for Stacks {
+    const NEEDS_FIELDS: bool = true;
+
+    fn item(&mut self, item: &Item<'_>, around: &[Span]) -> Result<(), E> {
         if let Item::Record(record) = item {
-            *self.last_record_ns.get_or_insert_with(record.thread().ring, u64::default) =
-                record.time_ns();
-            let most = self.last.unwrap_or(DEFAULT_LAST_RECORDS);
-            self.seen(record.thread()).remember(record, around, most);
+            *self.last_record_ns.get_or_insert_with(record.thread().ring, || 0) = record.time_ns();
+            let limit = self.last_records.unwrap_or(DEFAULT_LAST_RECORDS);
+            self.notes(record.thread()).remember(record, around, limit);
         }
         Ok(())
     }
 
-    fn poll(&mut self, thread: &Thread, poll: &Span, _: &[Span]) -> Result {
-        if let Some(task) = poll.task.filter(|_| poll.outcome == Outcome::Suspended) {
-            self.seen(thread).last_polls.insert(task.instance, poll.end_ns);
+    fn poll(&mut self, _: &Rc<Thread>, poll: &Span, _: &[Span]) -> Result<(), E> {
+        if poll.outcome == Outcome::Suspended {
+            *self.last_poll_ns.entry(poll.async_slot()) = poll.end_ns;
         }
         Ok(())
     }
 
-    fn span(&mut self, thread: &Thread, span: &Span, _: &[Span]) -> Result {
-        let seen = self.seen(thread);
-        let last_poll_ns =
-            span.task.map(|task| seen.last_polls.remove(&task.instance).unwrap_or(span.begin_ns));
-        match last_poll_ns {
-            _ if span.outcome != Outcome::Unfinished => {}
-            Some(last_poll_ns) => {
-                seen.unfinished.push(Waiting {
-                    thread: thread.clone(),
-                    span: span.clone(),
-                    last_poll_ns,
-                });
-            }
-            None if span.fields().is_empty() => {}
-            None => _ = seen.fields.insert((thread.ring, span.begin_ns), span.fields().to_vec()),
+    fn span(&mut self, thread: &Rc<Thread>, span: &Span, _: &[Span]) -> Result<(), E> {
+        if span.outcome == Outcome::Unfinished && span.is_async() {
+            let last_poll_ns = self.last_poll_ns.remove(span.async_slot()).unwrap_or(span.begin_ns);
+            self.notes(thread).async_spans.push((span.clone(), Rc::clone(thread), last_poll_ns));
+        } else if span.outcome == Outcome::Unfinished && !span.fields().is_empty() {
+            self.notes(thread).fields.insert((thread.ring, span.begin_ns), span.fields().to_vec());
         }
         Ok(())
     }
 
-    fn closed(&mut self, process: usize, reader: &mut Reader) -> Result {
-        let mut seen = self.processes.remove(process).unwrap_or_default();
-        let stacks = reader.stacks(process)?.into_iter().map(|stack| {
-            let ring = stack.thread.ring;
-            // A running thread may have begun a span since its ring was read.
+    fn closed(&mut self, process: usize, reader: &mut Reader, _: &OpenSpans) -> Result<(), E> {
+        let mut notes = self.processes.remove(process).unwrap_or_default();
+        let stacks = reader.stacks(process)?;
+        let (info, status) =
+            (reader.processes()[process].info(), reader.processes()[process].status());
+        // A running thread may have begun a span since its ring was read.
+        let last_records_ns = Vec::from_iter(stacks.iter().map(|stack| {
             let last_begin_ns = stack.frames.last().map(|frame| frame.begin_ns);
-            let last_record_ns = self.last_record_ns.get(ring).copied().max(last_begin_ns);
-            let frames = stack.frames.into_iter().map(|frame| {
-                let fields = seen.take_fields(ring, &frame);
-                (frame, fields)
-            });
-            let frames = frames.collect();
-            ThreadStack { thread: stack.thread, depth: stack.depth, last_record_ns, frames }
-        });
-        let threads: Vec<_> = stacks.collect();
-        let process = &reader.processes()[process];
-        let status = process.status();
+            self.last_record_ns.get(stack.thread.ring).copied().max(last_begin_ns)
+        }));
         let known_ns = if status.alive { Some(status.observed_ns) } else { status.end_ns };
-        let last_ns = seen.last_records.back().map(|record| record.get().time_ns());
-        let time_ns =
-            threads.iter().map(|stack| stack.last_record_ns).chain([known_ns, last_ns]).max();
-        if status.alive && self.last.is_none() {
-            seen.last_records.clear();
+        let read_ns = notes.last_records.back().map(|record| record.get().time_ns());
+        let time_ns = last_records_ns.iter().chain(&[known_ns, read_ns]).flatten().copied().max();
+        let time_ns = time_ns.unwrap_or(0);
+        let open_span = |event: &Event, instance, begin_ns, payloads: Vec<Value>| OpenSpan {
+            name: event.name().into(),
+            fields: merged_fields(&payloads),
+            instance,
+            begin_ns,
+            age_ns: time_ns.saturating_sub(begin_ns),
+            payloads,
+            declared_at: (event.line() > 0).then(|| format!("{}:{}", event.file(), event.line())),
+        };
+
+        let threads = stacks.into_iter().zip(last_records_ns).map(|(stack, last_record_ns)| {
+            let Thread { ring, tid, name, .. } = stack.thread;
+            let spans = stack.frames.iter().map(|frame| {
+                open_span(
+                    &frame.event,
+                    frame.instance,
+                    frame.begin_ns,
+                    notes.take_fields(ring, frame),
+                )
+            });
+            ThreadStack {
+                tid,
+                thread: name,
+                depth: stack.depth,
+                last_record_ns,
+                spans: spans.collect(),
+            }
+        });
+        let threads = threads.collect();
+        notes.async_spans.sort_by_key(|(span, ..)| span.begin_ns);
+        let async_spans =
+            notes.async_spans.into_iter().map(|(span, thread, last_poll_ns)| SuspendedSpan {
+                span: open_span(
+                    &span.event,
+                    instance_of(&span),
+                    span.begin_ns,
+                    span.fields().to_vec(),
+                ),
+                tid: thread.tid,
+                thread: thread.name.clone(),
+                polls: span.async_info.map_or(0, |info| info.polls),
+                idle_ns: time_ns.saturating_sub(last_poll_ns),
+                partial: span.partial,
+            });
+        if status.alive && self.last_records.is_none() {
+            notes.last_records.clear();
         }
-        seen.unfinished.sort_by_key(|waiting| waiting.span.begin_ns);
-        self.reports.push(Report {
-            info: process.info().clone(),
-            status,
-            time_ns: time_ns.flatten().unwrap_or(0),
+        let (panic, panicked_in) = notes.panic.unzip();
+        self.report.processes.push(ProcessStacks {
+            pid: info.pid,
+            program: info.program.clone(),
+            state: ProcessState::of(&status),
+            exit_status: status.exit_status,
+            time_ns,
             threads,
-            waiting: seen.unfinished,
-            panic: seen.panic,
-            last_records: seen.last_records,
+            async_spans: async_spans.collect(),
+            panic: panic.map(LastRecord),
+            panicked_in,
+            last_records: notes.last_records.into_iter().map(LastRecord).collect(),
+            info: info.clone(),
+            status,
         });
         Ok(())
     }

@@ -1,128 +1,178 @@
-//! The report of `rte stack`, as JSON. The field names are its keys.
+//! The report's types. They serialize to the output of `rte stack --json`.
 
-use std::io;
+use std::fmt;
+use std::sync::Arc;
 
-use runtime_events::Value;
-use runtime_events::tools::SavedRecord;
-use serde::Serialize;
+use runtime_events::tools::{Ending, ProcessInfo, SavedRecord, Status};
+use runtime_events::{Record, Value};
+use serde::ser::Error as _;
+use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::{Output, json, json_records, process_state};
-use crate::analysis::spans::merged_fields;
-use crate::analysis::stack::{Report, ThreadStack, Waiting};
+use crate::records::{serialize_payload, write_record_json};
 
-pub fn write(out: &mut Output, reports: &[Report]) -> io::Result<()> {
-    let processes = reports.iter().map(ProcessRow::new).collect::<io::Result<_>>()?;
-    json::write_line(out, &Whole { processes })
+/// Where each process is, or where it was when it ended.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The processes that were read.
+    pub processes: Vec<ProcessStacks>,
 }
 
-#[derive(Serialize)]
-struct Whole<'a> {
-    processes: Vec<ProcessRow<'a>>,
+/// The open spans and last records of one process.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ProcessStacks {
+    /// The process's id.
+    pub pid: u32,
+    /// The program's name.
+    pub program: String,
+    /// Whether the process runs, or how it ended.
+    pub state: ProcessState,
+    /// The exit status, if the process recorded one.
+    pub exit_status: Option<i32>,
+    /// The time up to which ages are measured, on the monotonic clock.
+    pub time_ns: u64,
+    /// Each thread that has a ring.
+    pub threads: Vec<ThreadStack>,
+    /// The async spans that are between polls, oldest first.
+    pub async_spans: Vec<SuspendedSpan>,
+    /// The `rust.panic` record of the last panic.
+    pub panic: Option<LastRecord>,
+    /// The spans that were open at that panic, outermost first.
+    pub panicked_in: Option<Vec<String>>,
+    /// The process's last records, oldest first.
+    pub last_records: Vec<LastRecord>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub info: Arc<ProcessInfo>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub status: Status,
 }
 
-#[derive(Serialize)]
-struct ProcessRow<'a> {
-    pid: u32,
-    program: &'a str,
-    state: &'static str,
-    exit_status: Option<i32>,
-    time_ns: u64,
-    threads: Vec<ThreadRow<'a>>,
-    async_spans: Vec<WaitingRow<'a>>,
-    panic: Option<Box<RawValue>>,
-    panicked_in: Option<&'a [&'static str]>,
-    last_records: Vec<Box<RawValue>>,
+/// Whether a process runs, or how it ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ProcessState {
+    /// Running and recording.
+    Running,
+    /// Running, with recording paused.
+    Paused,
+    /// Exited, with any status.
+    Exited,
+    /// Ended by a panic.
+    Panicked,
+    /// Ended without recording an exit status: killed, aborted or crashed.
+    Dead,
 }
 
-#[derive(Serialize)]
-struct ThreadRow<'a> {
-    tid: u32,
-    thread: &'a str,
-    depth: u32,
-    last_record_ns: Option<u64>,
-    spans: Vec<SpanRow<'a>>,
+impl ProcessState {
+    #[doc(hidden)]
+    pub fn of(status: &Status) -> Self {
+        match status.ending {
+            _ if status.alive && status.paused => Self::Paused,
+            _ if status.alive => Self::Running,
+            Ending::Exited | Ending::Preserved => Self::Exited,
+            Ending::Panicked => Self::Panicked,
+            Ending::Unknown => Self::Dead,
+        }
+    }
+
+    /// The variant's name in lower case, as in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Paused => "paused",
+            Self::Exited => "exited",
+            Self::Panicked => "panicked",
+            Self::Dead => "dead",
+        }
+    }
 }
 
-#[derive(Serialize)]
-struct SpanRow<'a> {
-    name: &'a str,
-    #[serde(serialize_with = "json::serialize_payload")]
-    fields: Option<Value>,
-    instance: Option<u64>,
-    begin_ns: u64,
-    age_ns: u64,
+/// The open spans of one thread.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ThreadStack {
+    /// The thread's id.
+    pub tid: u32,
+    /// The thread's name.
+    pub thread: String,
+    /// How many spans are open. A ring names only the outermost, so `spans` may be shorter.
+    pub depth: u32,
+    /// The time of the thread's last record.
+    pub last_record_ns: Option<u64>,
+    /// The open sync spans and polls, outermost first.
+    pub spans: Vec<OpenSpan>,
 }
 
-#[derive(Serialize)]
-struct WaitingRow<'a> {
+/// A span that has not ended.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct OpenSpan {
+    /// The span's name.
+    pub name: String,
+    /// The span's fields, unless its begin was overwritten.
+    #[serde(serialize_with = "serialize_payload")]
+    pub fields: Option<Value>,
+    /// For an async span, its [`Record::instance`].
+    pub instance: Option<u64>,
+    /// When the span began. For an async span on a thread's stack, when its current poll did.
+    pub begin_ns: u64,
+    /// The time since then.
+    pub age_ns: u64,
+    /// The payloads that `fields` was merged from.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub payloads: Vec<Value>,
+    /// The `file:line` that declares the span.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub declared_at: Option<String>,
+}
+
+/// An async span between two polls.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SuspendedSpan {
+    /// The span.
     #[serde(flatten)]
-    span: SpanRow<'a>,
-    tid: u32,
-    thread: &'a str,
-    polls: Option<u64>,
-    idle_ns: u64,
-    partial: bool,
+    pub span: OpenSpan,
+    /// The id of the thread that last polled the span.
+    pub tid: u32,
+    /// That thread's name.
+    pub thread: String,
+    /// How many polls were read.
+    pub polls: u64,
+    /// The time since the last poll.
+    pub idle_ns: u64,
+    /// Whether some of its records were lost, so that it may be older than it seems.
+    pub partial: bool,
 }
 
-impl<'a> ProcessRow<'a> {
-    fn new(report: &'a Report) -> io::Result<Self> {
-        let Report { info, status, time_ns, panic, .. } = report;
-        Ok(Self {
-            pid: info.pid,
-            program: &info.program,
-            state: process_state(status),
-            exit_status: status.exit_status,
-            time_ns: *time_ns,
-            threads: report.threads.iter().map(|it| ThreadRow::new(it, *time_ns)).collect(),
-            async_spans: report.waiting.iter().map(|it| WaitingRow::new(it, *time_ns)).collect(),
-            panic: panic.as_ref().map(|panic| as_dumped(&panic.record)).transpose()?,
-            panicked_in: panic.as_ref().map(|panic| &panic.inside[..]),
-            last_records: report.last_records.iter().map(as_dumped).collect::<io::Result<_>>()?,
-        })
+/// A copy of a record. It serializes as a line of `rte dump --json`.
+#[derive(Clone)]
+pub struct LastRecord(pub(super) SavedRecord);
+
+impl LastRecord {
+    /// The record.
+    pub fn get(&self) -> Record<'_> {
+        self.0.get()
     }
 }
 
-impl<'a> ThreadRow<'a> {
-    fn new(stack: &'a ThreadStack, now_ns: u64) -> Self {
-        let spans = stack.frames.iter().map(|(frame, fields)| SpanRow {
-            name: frame.event.name(),
-            fields: merged_fields(fields),
-            instance: frame.instance,
-            begin_ns: frame.begin_ns,
-            age_ns: now_ns.saturating_sub(frame.begin_ns),
-        });
-        Self {
-            tid: stack.thread.tid,
-            thread: &stack.thread.name,
-            depth: stack.depth,
-            last_record_ns: stack.last_record_ns,
-            spans: spans.collect(),
-        }
+impl fmt::Debug for LastRecord {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.get().fmt(f)
     }
 }
 
-impl<'a> WaitingRow<'a> {
-    fn new(Waiting { thread, span, last_poll_ns }: &'a Waiting, now_ns: u64) -> Self {
-        Self {
-            span: SpanRow {
-                name: span.name(),
-                fields: merged_fields(span.fields()),
-                instance: span.task.map(|task| task.instance),
-                begin_ns: span.begin_ns,
-                age_ns: now_ns.saturating_sub(span.begin_ns),
-            },
-            tid: thread.tid,
-            thread: &thread.name,
-            polls: span.task.map(|task| task.polls),
-            idle_ns: now_ns.saturating_sub(*last_poll_ns),
-            partial: span.partial,
-        }
+impl Serialize for LastRecord {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut json = Vec::new();
+        write_record_json(&mut json, &self.get()).map_err(S::Error::custom)?;
+        serde_json::from_slice::<&RawValue>(&json).map_err(S::Error::custom)?.serialize(serializer)
     }
-}
-
-fn as_dumped(record: &SavedRecord) -> io::Result<Box<RawValue>> {
-    let mut line = Vec::new();
-    json_records::write_record(&mut line, &record.get())?;
-    Ok(serde_json::from_slice(&line)?)
 }

@@ -1,167 +1,218 @@
-//! Totals and distributions by name. A record costs no allocation and no hashing.
+//! Adds up spans, counters and events by name, with no allocation or hashing for each record.
 
-mod outliers;
-mod report;
+use std::cmp::Reverse;
+use std::rc::Rc;
 
-use runtime_events::tools::{GapCause, Item, Order, Reader, Runtime, SyncRecord, Thread};
+use runtime_events::tools::{GapCause, Item, Origin, Reader, Runtime, Thread};
 use runtime_events::{Record, RecordKind};
 
-use self::outliers::{LONG_NS, Preemptions, Suspect};
-pub use self::report::{CounterRow, EventRow, ProcessRow, Report, SpanRow};
-use super::ByKey;
-use super::latency::Latency;
-use super::spans::{Outcome, Span, SpanSink};
-use crate::failure::Result;
+use super::report::{CounterRow, EventRow, LossRow, ProcessRow, Report, SpanRow};
+use crate::aggregate::{CounterTally, Histogram, SpanTally};
+use crate::collections::ByKey;
+use crate::records::{has_owner, is_event};
+use crate::spans::{Span, SpanSink};
 
-/// Later names get coarser histograms, so that thousands of them still fit in memory.
+/// Later names get coarser histograms, so that thousands of names still fit in memory.
 const FINE_HISTOGRAMS: usize = 256;
+/// A begin and an end cost some tens of nanoseconds, which is a tenth or more of a span this short.
+const DISTORTED_BELOW_NS: u64 = 250;
+/// Fewer instances than this cannot have disturbed the program.
+const DISTORTING_COUNT: u64 = 100;
 
+/// The analysis behind `rte stats`. Pass it to [`analyze`](crate::analyze) for a [`Report`].
 #[derive(Default)]
 pub struct Stats {
-    spans: ByKey<(SpanRow, Latency)>,
+    spans: ByKey<NamedSpans>,
     span_names: usize,
-    preemptions: Preemptions,
-    /// Each with the time of its last value.
-    counters: ByKey<(CounterRow, u64)>,
-    events: ByKey<EventRow>,
+    counters: ByKey<(String, CounterTally)>,
+    events: ByKey<(String, u64)>,
     records: u64,
     threads: u64,
-    /// By ring, the last thread to have owned it.
+    /// By ring, the id of its latest owner.
     owners: ByKey<u32>,
     first_ns: Option<u64>,
     last_ns: u64,
-    /// When the last ring that had wrapped takes up the story.
-    all_held_from_ns: Option<u64>,
-    /// Records of any name may be missing from the middle.
-    has_holes: bool,
+    /// The earliest time from which every ring has data, if any ring had wrapped.
+    complete_from_ns: Option<u64>,
+    /// Records were lost after reading began, and so may be of any name.
+    has_gaps: bool,
 }
 
-impl SpanSink for Stats {
-    const ORDER: Order = Order::ByBlock;
+struct NamedSpans {
+    name: String,
+    tally: SpanTally<Histogram>,
+    has_switch: bool,
+    evicted: u64,
+}
+
+impl<E> SpanSink<E> for Stats {
+    const NEEDS_TIME_ORDER: bool = false;
 
     #[inline(always)]
-    fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result {
+    fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result<(), E> {
         match item {
-            Item::Record(record) => self.record(record),
-            // Pauses from outside come in a ring that no thread owns.
-            Item::Sync(SyncRecord { thread, .. })
-                if thread.tid == 0 && thread.info.runtime == Runtime::Rust => {}
-            Item::Sync(sync) => {
+            // Lifecycle records are the recorder's own, and count as neither written nor lost.
+            Item::Record(record) if record.kind() != RecordKind::Lifecycle => self.record(record),
+            Item::Sync(sync) if has_owner(sync.thread) => {
                 let owner = self.owners.get_or_insert_with(sync.thread.ring, || u32::MAX);
-                self.threads += u64::from(std::mem::replace(owner, sync.thread.tid) != *owner);
+                self.threads += u64::from(*owner != sync.thread.tid);
+                *owner = sync.thread.tid;
             }
             Item::Gap(gap) if gap.cause == GapCause::BeforeAttach => {
-                self.all_held_from_ns = self.all_held_from_ns.max(Some(gap.time_ns));
+                self.complete_from_ns = self.complete_from_ns.max(Some(gap.time_ns));
             }
-            Item::Gap(_) => self.has_holes = true,
-            Item::Sample(sample) => self.preemptions.sample(sample),
+            Item::Gap(_) => self.has_gaps = true,
+            _ => {}
         }
         Ok(())
     }
 
     #[inline]
-    fn span(&mut self, thread: &Thread, span: &Span, _: &[Span]) -> Result {
-        let (row, latency) = self.row(thread, span);
-        if span.partial {
-            row.partial = true;
-            row.forgotten = row.forgotten.saturating_sub(span.task.is_some().into());
-        }
-        match span.outcome {
-            Outcome::Done | Outcome::Suspended => {}
-            Outcome::Failed => row.failed += 1,
-            Outcome::Cancelled => row.cancelled += 1,
-            Outcome::Panicked => row.panicked += 1,
-            Outcome::Lost => return Ok(()),
-            Outcome::Unfinished => {
-                row.unfinished += 1;
-                row.oldest_unfinished_ns = row.oldest_unfinished_ns.max(Some(span.duration_ns()));
-                return Ok(());
-            }
-        }
-        latency.record(span.duration_ns());
-        row.total_ns = row.total_ns.saturating_add(span.total_ns);
-        row.self_ns = row.self_ns.saturating_add(span.self_ns);
-        add(&mut row.allocated_bytes, span.allocated_bytes);
-        if let Some(task) = &span.task {
-            add(&mut row.busy_ns, Some(task.busy_ns));
-            add(&mut row.polls, Some(task.polls));
-            add(&mut row.scheduled_ns, task.scheduled_ns);
-        }
-        if span.duration_ns() >= LONG_NS {
-            self.preemptions.suspect(thread, span);
-            self.take_outliers();
+    fn span(&mut self, thread: &Rc<Thread>, span: &Span, _: &[Span]) -> Result<(), E> {
+        let named = self.named_spans(thread, span);
+        named.tally.add(span);
+        if span.partial && span.is_async() {
+            // This may be an evicted span that came back.
+            named.evicted = named.evicted.saturating_sub(1);
         }
         Ok(())
     }
 
-    fn forgotten(&mut self, thread: &Thread, span: &Span) {
-        self.row(thread, span).0.forgotten += 1;
-    }
-
-    fn closed(&mut self, process: usize, _: &mut Reader) -> Result {
-        self.preemptions.close(process);
-        self.take_outliers();
-        Ok(())
+    fn evicted(&mut self, thread: &Thread, span: &Span, begin_was_read: bool) {
+        // Only a first eviction has a begin, so no span counts twice.
+        if begin_was_read {
+            self.named_spans(thread, span).evicted += 1;
+        }
     }
 }
 
 impl Stats {
-    fn take_outliers(&mut self) {
-        for Suspect { key, ns, preempted_ns, .. } in self.preemptions.judged.drain(..) {
-            self.spans
-                .get_mut(key)
-                .into_iter()
-                .for_each(|(row, _)| row.outliers.add(ns, preempted_ns));
-        }
+    /// An analysis that has seen no records yet.
+    pub fn new() -> Self {
+        Self::default()
     }
 
     #[inline]
-    fn row(&mut self, thread: &Thread, span: &Span) -> &mut (SpanRow, Latency) {
+    fn named_spans(&mut self, thread: &Thread, span: &Span) -> &mut NamedSpans {
         self.spans.get_or_insert_with(span.event.key(), || {
             self.span_names += 1;
             let is_fine = self.span_names <= FINE_HISTOGRAMS;
-            let latency = if is_fine { Latency::fine() } else { Latency::coarse() };
-            (SpanRow::new(span.event, thread.info.runtime), latency)
+            let tally =
+                SpanTally::new(if is_fine { Histogram::fine() } else { Histogram::coarse() });
+            let has_switch =
+                span.event.origin() == Origin::User && thread.info.runtime == Runtime::Rust;
+            NamedSpans { name: span.name().into(), tally, has_switch, evicted: 0 }
         })
     }
 
     #[inline(always)]
     fn record(&mut self, record: &Record<'_>) {
         let (key, time_ns) = (record.event().key(), record.time_ns());
-        match record.kind() {
-            // These are the recorder's own, and so not among the records written or lost.
-            RecordKind::Lifecycle => return,
-            RecordKind::Int => self.count(record),
-            RecordKind::Unit | RecordKind::Custom if record.instance().is_none() => {
-                let new = || EventRow { name: record.name().into(), count: 0, partial: false };
-                self.events.get_or_insert_with(key, new).count += 1;
+        if record.kind() == RecordKind::Int {
+            if let Some(value) = record.int() {
+                let new = || (record.name().into(), CounterTally::default());
+                self.counters
+                    .get_or_insert_with(key, new)
+                    .1
+                    .merge(CounterTally::of(value, time_ns));
             }
-            _ => {}
+        } else if is_event(record) {
+            self.events.get_or_insert_with(key, || (record.name().into(), 0)).1 += 1;
         }
         self.records += 1;
         self.first_ns = Some(self.first_ns.map_or(time_ns, |first| first.min(time_ns)));
         self.last_ns = self.last_ns.max(time_ns);
     }
 
-    #[inline]
-    fn count(&mut self, record: &Record<'_>) {
-        let Some(value) = record.int() else { return };
-        let (row, last_ns) = self.counters.get_or_insert_with(record.event().key(), || {
-            (CounterRow::new(record.name(), value), 0)
+    #[doc(hidden)]
+    pub fn report(&self, reader: &Reader) -> Report {
+        let loss = reader.loss();
+        let partial = self.has_gaps || loss.dropped() > 0;
+        let mut spans: Vec<_> = self.spans.values().map(|named| named.row(partial)).collect();
+        spans.sort_by(|a, b| (Reverse(a.self_ns), &a.name).cmp(&(Reverse(b.self_ns), &b.name)));
+        let counters = self.counters.values().cloned().map(|(name, tally)| {
+            let CounterTally { count, min, max, sum, last, .. } = tally;
+            CounterRow { name, count, min, max, sum, last, partial }
         });
-        row.count += 1;
-        (row.min, row.max) = (row.min.min(value), row.max.max(value));
-        row.sum = row.sum.wrapping_add(value);
-        if record.time_ns() >= *last_ns {
-            (row.last, *last_ns) = (value, record.time_ns());
+        let mut counters: Vec<_> = counters.collect();
+        counters.sort_by(|a, b| a.name.cmp(&b.name));
+        let events = self.events.values().cloned();
+        let mut events: Vec<_> =
+            events.map(|(name, count)| EventRow { name, count, partial }).collect();
+        events.sort_by(|a, b| a.name.cmp(&b.name));
+        Report {
+            records: self.records,
+            lost: loss.records(),
+            lost_words: loss.words(),
+            partial: partial || loss.records() > 0 || loss.words() > 0,
+            loss: LossRow {
+                before_attach: loss.before_attach,
+                fell_behind: loss.fell_behind,
+                damaged: loss.damaged,
+                dropped: loss.dropped(),
+            },
+            processes: reader
+                .processes()
+                .iter()
+                .map(|process| ProcessRow::of(process.info()))
+                .collect(),
+            threads: self.threads,
+            history_ns: self.first_ns.map_or(0, |first_ns| self.last_ns - first_ns),
+            full_history_ns: self.complete_from_ns.map(|ns| self.last_ns.saturating_sub(ns)),
+            spans,
+            counters,
+            events,
         }
     }
 }
 
-/// Adds to a sum that exists only once something has carried the figure.
-#[inline]
-fn add(sum: &mut Option<u64>, amount: Option<u64>) {
-    if let Some(amount) = amount {
-        *sum = Some(amount.saturating_add(sum.unwrap_or(0)));
+impl NamedSpans {
+    fn row(&self, has_gaps: bool) -> SpanRow {
+        let tally = &self.tally;
+        let p50_ns = tally.durations.quantile(0.5);
+        SpanRow {
+            name: self.name.clone(),
+            count: tally.count,
+            total_ns: tally.total_ns,
+            self_ns: tally.self_ns,
+            min_ns: tally.min_ns,
+            p50_ns,
+            p99_ns: tally.durations.quantile(0.99),
+            p999_ns: tally.durations.quantile(0.999),
+            max_ns: tally.max_ns,
+            busy_ns: tally.busy_ns,
+            polls: tally.polls,
+            scheduled_ns: tally.scheduled_ns,
+            allocated_bytes: tally.allocated_bytes,
+            failed: tally.failed,
+            cancelled: tally.cancelled,
+            panicked: tally.panicked,
+            unfinished: tally.unfinished + self.evicted,
+            oldest_unfinished_ns: tally.oldest_unfinished_ns,
+            distorted: self.has_switch
+                && tally.count >= DISTORTING_COUNT
+                && p50_ns < DISTORTED_BELOW_NS,
+            partial: tally.partial || has_gaps,
+            evicted: self.evicted,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::aggregate::Durations;
+
+    #[test]
+    fn only_frequent_short_spans_with_a_switch_are_distorted() {
+        let is_distorted = |count, ns, has_switch| {
+            let mut tally = SpanTally { count, ..SpanTally::new(Histogram::fine()) };
+            tally.durations.record(ns, count);
+            NamedSpans { name: String::new(), tally, has_switch, evicted: 0 }.row(false).distorted
+        };
+        assert!(is_distorted(100, 40, true));
+        assert!(!is_distorted(100, 400, true));
+        assert!(!is_distorted(3, 40, true));
+        assert!(!is_distorted(100, 40, false));
     }
 }

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::Interval;
+use super::interval::Interval;
 
-pub(super) struct Timeline {
+pub(super) struct Boundaries {
     pub period_ns: u64,
     /// Any time at which one interval gives way to the next. If not given, the first time seen.
     boundary_ns: Option<u64>,
@@ -13,7 +13,7 @@ pub(super) struct Timeline {
     whole_from_ns: u64,
 }
 
-impl Timeline {
+impl Boundaries {
     pub fn new(period_ns: u64, boundary_ns: Option<u64>) -> Self {
         Self { period_ns, boundary_ns, current: 0..0, whole_from_ns: 0 }
     }
@@ -75,22 +75,22 @@ mod tests {
 
     #[test]
     fn intervals_keep_to_their_boundaries_and_skip_silence() {
-        let mut timeline = Timeline::new(100, Some(1030));
-        assert_eq!(bounds(timeline.advance(510)), None);
-        assert_eq!(bounds(timeline.advance(529)), None);
-        assert_eq!(bounds(timeline.advance(530)), Some((5, 510, 530)));
-        assert_eq!(bounds(timeline.advance(7)), None);
-        assert_eq!(bounds(timeline.advance(999)), Some((6, 530, 630)));
-        assert_eq!(bounds(timeline.stop(1000)), Some((10, 930, 1000)));
-        assert_eq!(bounds(timeline.stop(1001)), None);
+        let mut boundaries = Boundaries::new(100, Some(1030));
+        assert_eq!(bounds(boundaries.advance(510)), None);
+        assert_eq!(bounds(boundaries.advance(529)), None);
+        assert_eq!(bounds(boundaries.advance(530)), Some((5, 510, 530)));
+        assert_eq!(bounds(boundaries.advance(7)), None);
+        assert_eq!(bounds(boundaries.advance(999)), Some((6, 530, 630)));
+        assert_eq!(bounds(boundaries.stop(1000)), Some((10, 930, 1000)));
+        assert_eq!(bounds(boundaries.stop(1001)), None);
     }
 
     #[test]
     fn the_first_time_sets_the_boundaries_and_any_time_may_follow() {
-        let mut timeline = Timeline::new(100, None);
-        timeline.advance(42);
-        timeline.restart(60);
-        assert_eq!(bounds(timeline.advance(u64::MAX)), Some((1, 60, 142)));
-        assert_eq!(timeline.stop(0).map(|it| it.end_ns - it.start_ns), Some(1));
+        let mut boundaries = Boundaries::new(100, None);
+        boundaries.advance(42);
+        boundaries.restart(60);
+        assert_eq!(bounds(boundaries.advance(u64::MAX)), Some((1, 60, 142)));
+        assert_eq!(boundaries.stop(0).map(|it| it.end_ns - it.start_ns), Some(1));
     }
 }

@@ -5,20 +5,20 @@ use std::mem;
 use std::sync::Arc;
 
 use runtime_events::runtime::Lifecycle;
-use runtime_events::tools::{Event, Gap, Runtime, Sample, Thread};
+use runtime_events::tools::{Event, Gap, Sample, Thread};
 use runtime_events::{Record, RecordKind};
 
-use super::history::PERIODS;
-use super::interval::{Counted, Figures, Interval, OpenSpan, ThreadRow, Timed, per_second};
-use crate::analysis::ByKey;
-use crate::analysis::latency::Latency;
-use crate::analysis::spans::{OpenSpans, Outcome, Span};
+use super::interval::{Interval, NameTally, OpenSpan, PERIODS, ThreadRow, per_second};
+use crate::aggregate::{CounterTally, Histogram, SpanTally};
+use crate::collections::ByKey;
+use crate::records::{has_owner, is_event};
+use crate::spans::{OpenSpans, Outcome, Span};
 
 /// Of a deeper stack, the outermost span and the innermost ones are kept.
 const MAX_SPANS_OF_THREAD: usize = 64;
 
 #[derive(Default)]
-pub(super) struct Tally {
+pub(super) struct CurrentInterval {
     /// Holds the loss.
     so_far: Interval,
     dropped_before: u64,
@@ -38,8 +38,10 @@ struct Name {
     _event: Option<Arc<Event>>,
     /// The intervals since it last occurred.
     idle: usize,
-    figures: Figures,
-    latency: Option<Latency>,
+    /// A name uses one of these, by its kind.
+    spans: Option<Box<SpanTally<Histogram>>>,
+    values: CounterTally,
+    events: u64,
 }
 
 /// The thread that owns a ring.
@@ -50,10 +52,10 @@ struct Owner {
     /// The time and CPU time of the last sample before this interval, and of the last one in it.
     samples: [Option<(u64, u64)>; 2],
     /// The names and begins of the spans that were open when its process was closed.
-    left_in: Vec<(&'static str, u64)>,
+    left_in: Vec<(String, u64)>,
 }
 
-impl Tally {
+impl CurrentInterval {
     #[inline(always)]
     pub fn record(&mut self, record: &Record<'_>) {
         let Some(owner) = self.threads.get_mut(record.thread().ring) else { return };
@@ -64,43 +66,24 @@ impl Tally {
         }
         owner.records += 1;
         self.so_far.records += 1;
-        let blank = match kind {
-            RecordKind::Int => || Figures::Counter(Counted::default()),
-            RecordKind::Unit | RecordKind::Custom if record.instance().is_none() => {
-                || Figures::Event(0)
+        if is_event(record) {
+            let event = record.event();
+            let name =
+                self.name(2 * event.key() + 1, || Name::new(event.name(), Some(Arc::clone(event))));
+            match kind {
+                RecordKind::Int => {
+                    name.values.merge(CounterTally::of(record.int().unwrap_or(0), record.time_ns()))
+                }
+                _ => name.events += 1,
             }
-            _ => return,
-        };
-        let event = record.event();
-        let new = || Name::new(event.name(), Some(Arc::clone(event)), blank());
-        match &mut self.name(2 * event.key() + 1, new).figures {
-            Figures::Counter(counted) => counted.add(Counted::of(record.int().unwrap_or(0))),
-            Figures::Event(count) => *count += 1,
-            Figures::Span(_) => {}
         }
     }
 
+    /// Counts a span that ended, or one that is still open.
     #[inline]
     pub fn span(&mut self, span: &Span) {
-        let Name { figures: Figures::Span(timed), latency, .. } = self.name_of(span) else {
-            return;
-        };
-        match span.outcome {
-            Outcome::Lost => {}
-            Outcome::Unfinished => timed.open += 1,
-            outcome => {
-                latency.get_or_insert_with(Latency::coarse).record(span.duration_ns());
-                timed.self_ns = timed.self_ns.saturating_add(span.self_ns);
-                timed.failed += u64::from(outcome == Outcome::Failed);
-                timed.panicked += u64::from(outcome == Outcome::Panicked);
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn name_of(&mut self, span: &Span) -> &mut Name {
-        let new = || Name::new(span.name(), None, Figures::Span(Timed::default()));
-        self.name(2 * span.event.key(), new)
+        let name = self.name(2 * span.event.key(), || Name::new(span.name(), None));
+        name.spans.get_or_insert_default().add(span);
     }
 
     #[inline(always)]
@@ -112,10 +95,9 @@ impl Tally {
     }
 
     /// Notes who owns a ring.
-    pub fn meet(&mut self, thread: &Thread) {
+    pub fn note_owner(&mut self, thread: &Thread) {
         self.so_far.utc_offset_ns = thread.info.utc_offset_ns;
-        // Pauses from outside come in a ring that no thread owns.
-        if thread.tid == 0 && thread.info.runtime == Runtime::Rust {
+        if !has_owner(thread) {
             return;
         }
         let new = || Owner {
@@ -151,7 +133,7 @@ impl Tally {
             && owner.left_in.is_empty()
         {
             owner.left_in = begins(around);
-            owner.left_in.push((span.name(), span.begin_ns));
+            owner.left_in.push((span.name().into(), span.begin_ns));
         }
     }
 
@@ -190,12 +172,7 @@ impl Tally {
 
     /// `dropped` is the total since the processes started.
     pub fn empty_into(&mut self, interval: &mut Interval, open: &OpenSpans, dropped: u64) {
-        let on_threads = open.stacks().flat_map(|(_, stack)| stack).filter(|it| it.task.is_none());
-        for span in on_threads.chain(open.tasks().map(|(_, task)| task)) {
-            if let Figures::Span(timed) = &mut self.name_of(span).figures {
-                timed.open += 1;
-            }
-        }
+        open.spans().for_each(|(_, span)| self.span(span));
         let next = Interval { utc_offset_ns: self.so_far.utc_offset_ns, ..Interval::default() };
         let Interval { utc_offset_ns, records, lost, lost_words, partial, .. } =
             mem::replace(&mut self.so_far, next);
@@ -214,7 +191,7 @@ impl Tally {
     }
 
     /// Lets go of the names that no history shows any more.
-    fn take_names(&mut self) -> Vec<(usize, Arc<str>, Figures)> {
+    fn take_names(&mut self) -> Vec<(usize, Arc<str>, NameTally)> {
         let mut taken = Vec::new();
         self.keys.retain(|&key| {
             let Some(name) = self.names.get_mut(key) else { return false };
@@ -245,23 +222,21 @@ impl Tally {
 }
 
 impl Name {
-    fn new(text: &str, event: Option<Arc<Event>>, figures: Figures) -> Self {
-        Self { text: text.into(), _event: event, idle: 0, figures, latency: None }
+    fn new(text: &str, event: Option<Arc<Event>>) -> Self {
+        let values = CounterTally::default();
+        Self { text: text.into(), _event: event, idle: 0, spans: None, values, events: 0 }
     }
 
-    /// Its figures, if it occurred.
-    fn take(&mut self) -> Option<Figures> {
-        match &mut self.figures {
-            Figures::Span(timed) => {
-                let mut timed = mem::take(timed);
-                if let Some(latency) = self.latency.take() {
-                    (timed.count, timed.p99_ns) = (latency.count(), latency.quantile(0.99));
-                    timed.durations = latency.counts().collect();
-                }
-                (timed.count + timed.open > 0).then_some(Figures::Span(timed))
-            }
-            Figures::Counter(it) => (it.count > 0).then(|| Figures::Counter(mem::take(it))),
-            Figures::Event(count) => (*count > 0).then(|| Figures::Event(mem::take(count))),
+    /// Takes the name's tally, if the name occurred in this interval.
+    fn take(&mut self) -> Option<NameTally> {
+        if let Some(spans) = self.spans.take().filter(|spans| spans.count + spans.unfinished > 0) {
+            let mut tally = Box::new(SpanTally::new(Vec::new()));
+            tally.merge(&spans);
+            Some(NameTally::Span { tally, p99_ns: spans.durations.quantile(0.99) })
+        } else if self.values.count > 0 {
+            Some(NameTally::Counter(mem::take(&mut self.values)))
+        } else {
+            (self.events > 0).then(|| NameTally::Event(mem::take(&mut self.events)))
         }
     }
 }
@@ -289,7 +264,7 @@ impl Owner {
     }
 }
 
-fn begins(stack: &[Span]) -> Vec<(&'static str, u64)> {
+fn begins(stack: &[Span]) -> Vec<(String, u64)> {
     let inner = stack.iter().skip(1 + stack.len().saturating_sub(MAX_SPANS_OF_THREAD));
-    stack.first().into_iter().chain(inner).map(|span| (span.name(), span.begin_ns)).collect()
+    stack.first().into_iter().chain(inner).map(|span| (span.name().into(), span.begin_ns)).collect()
 }

@@ -3,17 +3,16 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::{Interval, Report};
+use super::interval::{Interval, PERIODS};
+use super::report::Report;
 
-/// How many periods are kept.
-pub(super) const PERIODS: usize = 60;
-/// With thousands of busy names, fewer are.
+/// With thousands of busy names, fewer than [`PERIODS`] intervals are kept.
 const MAX_BYTES: usize = 32 << 20;
 
 /// A copy is cheap.
 #[derive(Clone, Default)]
 pub struct History {
-    /// Oldest first, each with its weight.
+    /// Oldest first, each with its bytes.
     intervals: VecDeque<(Arc<Interval>, usize)>,
     bytes: usize,
     /// Since when nothing has been left out, even if nothing happened.
@@ -22,20 +21,20 @@ pub struct History {
 
 impl History {
     pub fn push(&mut self, latest: Interval) {
-        let weight = latest.weight();
-        self.bytes += weight;
+        let bytes = latest.bytes();
+        self.bytes += bytes;
         let mut from_ns = self.from_ns.unwrap_or(u64::MAX).min(latest.start_ns);
-        while let Some((oldest, weight)) = self.intervals.front() {
+        while let Some((oldest, bytes)) = self.intervals.front() {
             let is_recent = latest.number.wrapping_sub(oldest.number) < PERIODS as u64
                 && oldest.end_ns > latest.whole_from_ns;
             if is_recent && self.bytes <= MAX_BYTES {
                 break;
             }
-            (from_ns, self.bytes) = (oldest.end_ns.min(latest.start_ns), self.bytes - weight);
+            (from_ns, self.bytes) = (oldest.end_ns.min(latest.start_ns), self.bytes - bytes);
             self.intervals.pop_front();
         }
         self.from_ns = Some(from_ns.max(latest.whole_from_ns).min(latest.start_ns));
-        self.intervals.push_back((Arc::new(latest), weight));
+        self.intervals.push_back((Arc::new(latest), bytes));
     }
 
     /// The figures of the last `periods`, or of as many as there are.
@@ -49,17 +48,21 @@ impl History {
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Figures, Timed};
     use super::*;
+    use crate::aggregate::SpanTally;
+    use crate::top::interval::NameTally;
 
     const SECOND: u64 = 1_000_000_000;
 
     /// 100 instances of one span, at each of these durations.
     fn second(number: u64, durations: &[u64]) -> Interval {
-        let durations: Vec<_> = durations.iter().map(|&ns| (ns, 100)).collect();
-        let timed = Timed { count: durations.len() as u64 * 100, durations, ..Timed::default() };
+        let tally = Box::new(SpanTally {
+            count: durations.len() as u64 * 100,
+            max_ns: durations.iter().copied().max().unwrap(),
+            ..SpanTally::new(durations.iter().map(|&ns| (ns, 100)).collect())
+        });
         let (start_ns, end_ns) = (number * SECOND, (number + 1) * SECOND);
-        let names = vec![(0, "span".into(), Figures::Span(timed))];
+        let names = vec![(0, "span".into(), NameTally::Span { tally, p99_ns: 0 })];
         Interval { number, start_ns, end_ns, names, ..Interval::default() }
     }
 

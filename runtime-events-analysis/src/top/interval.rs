@@ -4,7 +4,11 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::output::json::is_default;
+use crate::aggregate::{CounterTally, SpanTally};
+use crate::records::is_default;
+
+/// How many periods a history keeps.
+pub(super) const PERIODS: usize = 60;
 
 #[derive(Default)]
 pub struct Interval {
@@ -24,61 +28,20 @@ pub struct Interval {
     pub partial: bool,
     /// Only the names that occurred or are open, each with a key that is its own for as long as
     /// any interval of a history has it.
-    pub names: Vec<(usize, Arc<str>, Figures)>,
+    pub names: Vec<(usize, Arc<str>, NameTally)>,
     /// As they stood at its end.
     pub threads: Vec<ThreadRow>,
 }
 
-pub enum Figures {
-    Span(Timed),
-    Counter(Counted),
-    /// How often a unit or custom event fired.
+pub enum NameTally {
+    /// The spans that ended in the interval, and as `unfinished` those still open at its end.
+    Span {
+        tally: Box<SpanTally<Vec<(u64, u64)>>>,
+        p99_ns: u64,
+    },
+    Counter(CounterTally),
+    /// How often a unit or custom event was recorded.
     Event(u64),
-}
-
-/// The instances of a span that ended.
-#[derive(Default)]
-pub struct Timed {
-    pub count: u64,
-    pub self_ns: u64,
-    pub p99_ns: u64,
-    pub failed: u64,
-    pub panicked: u64,
-    /// Those that had not.
-    pub open: u64,
-    /// Each duration that occurred, to within 1%, and how often.
-    pub durations: Vec<(u64, u64)>,
-}
-
-#[derive(Clone, Copy, Default, Serialize)]
-pub struct Counted {
-    #[serde(skip)]
-    pub count: u64,
-    pub min: i128,
-    pub max: i128,
-    pub sum: i128,
-    pub last: i128,
-}
-
-impl Counted {
-    #[inline]
-    pub fn of(value: i128) -> Self {
-        Self { count: 1, min: value, max: value, sum: value, last: value }
-    }
-
-    #[inline]
-    pub fn add(&mut self, later: Self) {
-        if self.count == 0 {
-            (self.min, self.max) = (later.min, later.max);
-        }
-        (self.min, self.max) = (self.min.min(later.min), self.max.max(later.max));
-        (self.count, self.last) = (self.count + later.count, later.last);
-        self.sum = self.sum.wrapping_add(later.sum);
-    }
-
-    pub fn mean(&self) -> f64 {
-        self.sum as f64 / self.count.max(1) as f64
-    }
 }
 
 #[derive(Clone, Default, Serialize)]
@@ -99,18 +62,21 @@ pub struct ThreadRow {
 
 #[derive(Clone, Serialize)]
 pub struct OpenSpan {
-    pub name: &'static str,
+    pub name: String,
     pub age_ns: u64,
 }
 
 impl Interval {
     /// Roughly the bytes that it takes up.
-    pub(super) fn weight(&self) -> usize {
+    pub(super) fn bytes(&self) -> usize {
         let durations = self.names.iter().map(|(_, _, figures)| match figures {
-            Figures::Span(timed) => size_of_val(&timed.durations[..]),
+            NameTally::Span { tally, .. } => {
+                size_of_val(&**tally) + size_of_val(&tally.durations[..])
+            }
             _ => 0,
         });
-        let spans = self.threads.iter().map(|thread| size_of_val(&thread.spans[..]));
+        let spans = self.threads.iter().flat_map(|thread| &thread.spans);
+        let spans = spans.map(|span| size_of_val(span) + span.name.len());
         size_of_val(&self.names[..])
             + size_of_val(&self.threads[..])
             + durations.chain(spans).sum::<usize>()

@@ -2,10 +2,10 @@
 
 use runtime_events::tools::{Loss, Reader, Status};
 
-use crate::analysis::stats::ProcessRow;
+use crate::stats::ProcessRow;
 
 #[derive(Clone, Default, PartialEq)]
-pub struct Standing {
+pub struct ProcessSummary {
     /// The last that was found running, or else the last that was found.
     pub process: Option<ProcessRow>,
     pub status: Status,
@@ -17,7 +17,7 @@ pub struct Standing {
     watched: Vec<usize>,
 }
 
-impl Standing {
+impl ProcessSummary {
     /// Tells only how many are running, until they are watched.
     pub(super) fn before_reading(reader: &Reader) -> Self {
         let live = reader.processes().iter().filter(|it| it.status().alive && !it.info().recorded);

@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::history::PERIODS;
-use super::interval::{Counted, Figures, Interval, ThreadRow, Timed, per_second};
-use crate::analysis::latency::Latency;
-use crate::output::json::is_default;
+use super::interval::{Interval, NameTally, PERIODS, ThreadRow, per_second};
+use crate::aggregate::{CounterTally, Histogram, SpanTally};
+use crate::records::is_default;
 
 /// A figure for each period, the latest first.
 pub type Series = Vec<Option<f64>>;
@@ -64,16 +63,24 @@ pub struct CounterRow {
     pub count: u64,
     pub rate: f64,
     #[serde(flatten)]
-    pub values: Option<Counted>,
+    pub values: Option<Values>,
     #[serde(skip)]
     pub rates: Series,
     #[serde(skip)]
     pub means: Series,
 }
 
-/// A name's figures in one interval.
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Values {
+    pub min: i128,
+    pub max: i128,
+    pub sum: i128,
+    pub last: i128,
+}
+
+/// A name's tally in one interval.
 struct Entry<'a> {
-    figures: &'a Figures,
+    figures: &'a NameTally,
     periods_ago: usize,
     length_ns: u64,
     is_covered: bool,
@@ -113,11 +120,15 @@ impl Report {
         for ((name, _), entries) in names {
             let length_ns = report.length_ns;
             match entries[0].figures {
-                Figures::Span(_) => report.spans.push(SpanRow::new(name, &entries, length_ns)),
-                Figures::Counter(_) => {
+                NameTally::Span { .. } => {
+                    report.spans.push(SpanRow::new(name, &entries, length_ns))
+                }
+                NameTally::Counter(_) => {
                     report.counters.push(CounterRow::new(name, &entries, length_ns));
                 }
-                Figures::Event(_) => report.events.push(CounterRow::new(name, &entries, length_ns)),
+                NameTally::Event(_) => {
+                    report.events.push(CounterRow::new(name, &entries, length_ns))
+                }
             }
         }
         report.spans.sort_by_key(|row| Reverse(row.self_ns));
@@ -136,29 +147,29 @@ impl Report {
 
 impl SpanRow {
     fn new(name: &str, entries: &[Entry<'_>], length_ns: u64) -> Self {
-        let (mut row, mut latency) =
-            (Self { name: name.into(), ..Self::default() }, Latency::coarse());
+        let mut row = Self { name: name.into(), ..Self::default() };
+        let mut covered = SpanTally::new(Histogram::coarse());
         for entry in entries {
-            let Figures::Span(timed @ Timed { count, .. }) = entry.figures else { continue };
-            if *count > 0 {
-                entry.plot(&mut row.rates, per_second(*count, entry.length_ns));
-                entry.plot(&mut row.p99s, timed.p99_ns as f64);
+            let NameTally::Span { tally, p99_ns } = entry.figures else { continue };
+            if tally.count > 0 {
+                entry.plot(&mut row.rates, per_second(tally.count, entry.length_ns));
+                entry.plot(&mut row.p99s, *p99_ns as f64);
             }
             if entry.is_covered {
-                timed.durations.iter().for_each(|&(ns, count)| latency.record_many(ns, count));
-                row.self_ns = row.self_ns.saturating_add(timed.self_ns);
-                row.failed += timed.failed;
-                row.panicked += timed.panicked;
+                covered.merge(tally);
             }
-            row.open = if entry.periods_ago == 0 { timed.open } else { 0 };
+            row.open = if entry.periods_ago == 0 { tally.unfinished } else { 0 };
         }
         Self {
-            count: latency.count(),
-            rate: per_second(latency.count(), length_ns),
-            p50_ns: latency.quantile(0.5),
-            p99_ns: latency.quantile(0.99),
-            p999_ns: latency.quantile(0.999),
-            max_ns: latency.max(),
+            count: covered.count,
+            rate: per_second(covered.count, length_ns),
+            self_ns: covered.self_ns,
+            p50_ns: covered.durations.quantile(0.5),
+            p99_ns: covered.durations.quantile(0.99),
+            p999_ns: covered.durations.quantile(0.999),
+            max_ns: covered.max_ns,
+            failed: covered.failed,
+            panicked: covered.panicked,
             ..row
         }
     }
@@ -167,20 +178,23 @@ impl SpanRow {
 impl CounterRow {
     fn new(name: &str, entries: &[Entry<'_>], length_ns: u64) -> Self {
         let mut row = Self { name: name.into(), ..Self::default() };
+        let mut covered = CounterTally::default();
         for entry in entries {
             let (count, values) = match *entry.figures {
-                Figures::Counter(values) => (values.count, Some(values)),
-                Figures::Event(count) => (count, None),
-                Figures::Span(_) => continue,
+                NameTally::Counter(values) => (values.count, Some(values)),
+                NameTally::Event(count) => (count, None),
+                NameTally::Span { .. } => continue,
             };
             entry.plot(&mut row.rates, per_second(count, entry.length_ns));
-            values.inspect(|values| entry.plot(&mut row.means, values.mean()));
+            values.inspect(|values| entry.plot(&mut row.means, values.sum as f64 / count as f64));
             if entry.is_covered {
                 row.count += count;
-                values.inspect(|&values| row.values.get_or_insert_default().add(values));
+                values.inspect(|&values| covered.merge(values));
             }
         }
-        Self { rate: per_second(row.count, length_ns), ..row }
+        let CounterTally { count, min, max, sum, last, .. } = covered;
+        let values = (count > 0).then_some(Values { min, max, sum, last });
+        Self { rate: per_second(row.count, length_ns), values, ..row }
     }
 }
 

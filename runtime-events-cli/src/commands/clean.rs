@@ -6,9 +6,9 @@ use std::os::unix::fs::MetadataExt;
 use std::process::ExitCode;
 
 use crate::failure::{Result, reason};
-use crate::output::units::{bytes, counted};
-use crate::output::{Escaped, Output, notice, process_title};
-use crate::source::{FolderArgs, RingFile};
+use crate::input::{FolderArgs, RingFile};
+use crate::term::units::{bytes, counted};
+use crate::term::{Escaped, Output, notice, process_title};
 
 pub const EXAMPLES: &str = "\
 Examples:

@@ -3,10 +3,8 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::CommandFactory;
-
 use crate::failure::Result;
-use crate::output::Output;
+use crate::term::Output;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -21,10 +19,10 @@ pub struct Args {
     shell: clap_complete::Shell,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
+pub fn run(args: Args, mut rte: clap::Command) -> Result<ExitCode> {
     // The generator panics if a write fails, as on a closed pipe.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut crate::args::Args::command(), "rte", &mut script);
+    clap_complete::generate(args.shell, &mut rte, "rte", &mut script);
     let mut out = Output::stdout();
     out.write_all(&script)?;
     out.finish()?;

@@ -8,8 +8,8 @@ use std::process::ExitCode;
 use runtime_events::tools::{Control, Filter, glob_matches};
 
 use crate::failure::{Failure, Result};
-use crate::output::{Escaped, Output, near_names, style};
-use crate::source::{files_named, pid_in};
+use crate::input::{files_named, pid_in};
+use crate::term::{Escaped, Output, near_names, style};
 
 pub const SWITCH_EXAMPLES: &str = "\
 Examples:

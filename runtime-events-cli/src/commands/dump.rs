@@ -1,16 +1,17 @@
 //! `rte dump`
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use runtime_events::RecordKind;
-use runtime_events::tools::{Item, Reader, Thread};
+use runtime_events::tools::{Item, Reader};
+use runtime_events_analysis::records::{write_gap_json, write_record_json};
+use runtime_events_analysis::spans::{Flow, OpenSpans, Span, SpanSink};
 
-use super::ReportArgs;
-use crate::analysis::spans::{self, OpenSpans, Span, SpanSink};
-use crate::failure::Result;
-use crate::output::{Output, json_records, notice, records};
-use crate::source::{Flow, Source};
+use super::report_args::ReportArgs;
+use crate::failure::{Failure, Result};
+use crate::input::Input;
+use crate::term::{Output, json, notice, records};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -21,28 +22,40 @@ Examples:
 Each line has the time (UTC), pid/tid, thread, kind, name, and the value or duration.";
 
 pub fn run(args: ReportArgs) -> Result<ExitCode> {
-    let mut source = Source::open(args.source)?.forgetting_closed();
-    let out = args.output.open(&mut source)?;
-    let mut dump = Dump { out, json: args.output.json, is_empty: true };
-    spans::read(&mut source, &mut dump)?;
+    let mut input = Input::open(args.input)?.forgetting_closed();
+    let out = args.output.open(&mut input)?;
+    let mut dump = Dump { out, json: args.output.json, line: Vec::new(), is_empty: true };
+    input.read_spans(&mut dump)?;
     dump.out.finish()?;
-    if dump.is_empty && !source.reader().processes().is_empty() {
+    if dump.is_empty && !input.reader().processes().is_empty() {
         notice::note("there are no records to show");
     }
-    source.finish()
+    input.finish()
 }
 
 struct Dump {
     out: Output,
     json: bool,
+    line: Vec<u8>,
     is_empty: bool,
 }
 
-impl SpanSink for Dump {
+impl Dump {
+    fn write_json(&mut self, write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> io::Result<()> {
+        self.line.clear();
+        write(&mut self.line)?;
+        json::write_text(&mut self.out, str::from_utf8(&self.line).map_err(io::Error::other)?)?;
+        self.out.write_all(b"\n")
+    }
+}
+
+impl SpanSink<Failure> for Dump {
     fn item(&mut self, item: &Item<'_>, around: &[Span]) -> Result {
         match item {
-            Item::Record(record) if self.json => json_records::write_record(&mut self.out, record)?,
-            Item::Gap(gap) if self.json => json_records::write_gap(&mut self.out, gap)?,
+            Item::Record(record) if self.json => {
+                self.write_json(|line| write_record_json(line, record))?
+            }
+            Item::Gap(gap) if self.json => self.write_json(|line| write_gap_json(line, gap))?,
             Item::Record(record) => {
                 // An end stands level with its begin.
                 let is_end = matches!(record.kind(), RecordKind::End | RecordKind::Suspend);
@@ -50,13 +63,9 @@ impl SpanSink for Dump {
                 records::write_record(&mut self.out, record, depth)?;
             }
             Item::Gap(gap) => records::write_gap(&mut self.out, gap)?,
-            Item::Sync(_) | Item::Sample(_) => return Ok(()),
+            _ => return Ok(()),
         }
         self.is_empty = false;
-        Ok(())
-    }
-
-    fn span(&mut self, _: &Thread, _: &Span, _: &[Span]) -> Result {
         Ok(())
     }
 

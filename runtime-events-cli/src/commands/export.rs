@@ -6,17 +6,17 @@ use std::process::ExitCode;
 
 use clap::ValueEnum;
 use runtime_events::tools::Order;
+use runtime_events_analysis::call_tree::CallTree;
+use runtime_events_analysis::window::{TimeBound, TimeWindow};
 
-use crate::analysis::export::stacks::Stacks;
-use crate::analysis::export::timeline::{Timeline, TimelineFormat};
-use crate::analysis::export::{Moment, Window};
-use crate::analysis::spans;
+use crate::export::chrome::Chrome;
+use crate::export::flame;
+use crate::export::perfetto::Perfetto;
+use crate::export::timeline::{Timeline, TimelineFormat};
 use crate::failure::{Failure, Result};
-use crate::output::export::chrome::Chrome;
-use crate::output::export::flame;
-use crate::output::export::perfetto::Perfetto;
-use crate::output::{Output, notice, units};
-use crate::source::{Source, SourceArgs};
+use crate::input::{Input, InputArgs};
+use crate::parse;
+use crate::term::{Output, notice, units};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -40,15 +40,15 @@ pub struct Args {
     format: Option<Format>,
 
     /// Leave out what lies before this time
-    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
-    from: Option<Moment>,
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true, value_parser = parse::time_bound)]
+    from: Option<TimeBound>,
 
     /// Leave out what lies after this time
-    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
-    to: Option<Moment>,
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true, value_parser = parse::time_bound)]
+    to: Option<TimeBound>,
 
     #[command(flatten)]
-    source: SourceArgs,
+    input: InputArgs,
 }
 
 /// Each is named by its extension.
@@ -76,13 +76,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if is_binary && args.output == Path::new("-") && io::stdout().is_terminal() {
         return Err(Failure::usage("cannot write a binary format to a terminal; use `-o FILE`"));
     }
-    let mut source = Source::open(args.source.clone())?;
-    let mut out = Output::create(&args.output, &mut source)?;
-    let mut window = Window::new(args.from, args.to);
-    let is_surveyed = window.is_bounded() && !source.follows();
+    let mut input = Input::open(args.input.clone())?;
+    let mut out = input.create_output(&args.output)?;
+    let mut window = TimeWindow::new(args.from, args.to);
+    let is_surveyed = window.is_bounded() && !input.follows();
     if is_surveyed {
-        let unfiltered = SourceArgs { filter: Vec::new(), ..args.source };
-        Source::open(unfiltered)?.run(Order::ByBlock, &mut window)?;
+        let unfiltered = InputArgs { filter: Vec::new(), ..args.input };
+        Input::open(unfiltered)?.run(Order::ByBlock, &mut window)?;
     } else if window.counts_from_the_end() {
         return Err(Failure::usage(
             "cannot count back from the end of a source that is being followed; \
@@ -91,20 +91,20 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
 
     let holds_something = match format {
-        Format::Pftrace => timeline(&mut source, &mut window, Perfetto::new(&mut out)),
-        Format::Json => timeline(&mut source, &mut window, Chrome::new(&mut out)),
-        Format::Svg | Format::Folded => stacks(&mut source, &mut window, format, &mut out),
-        Format::Parquet => table(&mut source, &mut window, &mut out),
+        Format::Pftrace => timeline(&mut input, &mut window, Perfetto::new(&mut out)),
+        Format::Json => timeline(&mut input, &mut window, Chrome::new(&mut out)),
+        Format::Svg | Format::Folded => stacks(&mut input, &mut window, format, &mut out),
+        Format::Parquet => table(&mut input, &mut window, &mut out),
     }?;
     if !holds_something {
         let reason = why_empty(format, window.extent().filter(|_| is_surveyed));
         if format == Format::Svg {
-            return source.fail(Failure::new(format_args!("cannot draw a flame graph: {reason}")));
+            return input.fail(Failure::new(format_args!("cannot draw a flame graph: {reason}")));
         }
         notice::warning(format_args!("the export is empty: {reason}"));
     }
     out.finish()?;
-    source.finish()
+    input.finish()
 }
 
 fn format_of(path: &Path) -> Result<Format> {
@@ -118,27 +118,31 @@ fn format_of(path: &Path) -> Result<Format> {
     })
 }
 
-fn timeline(source: &mut Source, window: &mut Window, format: impl TimelineFormat) -> Result<bool> {
+fn timeline(
+    input: &mut Input,
+    window: &mut TimeWindow,
+    format: impl TimelineFormat,
+) -> Result<bool> {
     let mut timeline = Timeline::new(window, format);
-    spans::read(source, &mut timeline)?;
+    input.read_spans(&mut timeline)?;
     timeline.finish()
 }
 
 fn stacks(
-    source: &mut Source,
-    window: &mut Window,
+    input: &mut Input,
+    window: &mut TimeWindow,
     format: Format,
     out: &mut Output,
 ) -> Result<bool> {
-    let mut stacks = Stacks::new(window);
-    spans::read(source, &mut stacks)?;
-    if stacks.were_cut() {
+    let mut stacks = CallTree::new(window);
+    input.read_spans(&mut stacks)?;
+    if stacks.is_truncated {
         notice::note(
             "some stacks were too deep or too many, and count for a span further out; \
              `--filter` can leave out the spans that recurse",
         );
     }
-    let frames = stacks.into_frames();
+    let frames = stacks.nodes;
     if frames.iter().all(|frame| frame.self_ns == 0) {
         return Ok(false);
     }
@@ -150,14 +154,14 @@ fn stacks(
 }
 
 #[cfg(feature = "parquet")]
-fn table(source: &mut Source, window: &mut Window, out: &mut Output) -> Result<bool> {
-    let mut table = crate::output::export::parquet::Parquet::new(window, out)?;
-    spans::read(source, &mut table)?;
+fn table(input: &mut Input, window: &mut TimeWindow, out: &mut Output) -> Result<bool> {
+    let mut table = crate::export::parquet::Parquet::new(window, out)?;
+    input.read_spans(&mut table)?;
     table.finish()
 }
 
 #[cfg(not(feature = "parquet"))]
-fn table(_: &mut Source, _: &mut Window, _: &mut Output) -> Result<bool> {
+fn table(_: &mut Input, _: &mut TimeWindow, _: &mut Output) -> Result<bool> {
     Err(Failure::new(
         "cannot write Parquet: this rte was built without it; \
          install it again with `--features parquet`",

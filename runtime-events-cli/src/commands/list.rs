@@ -4,13 +4,14 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use runtime_events::tools::{EventKind, Filter, Item, Listing, Order, Reader, Runtime};
+use runtime_events_analysis::spans::{Flow, ItemSink};
 use serde::Serialize;
 
-use super::ReportArgs;
-use crate::failure::Result;
-use crate::output::units::counted;
-use crate::output::{Cell, Escaped, Output, Table, json, notice, process_title, style};
-use crate::source::{Flow, Sink, Source};
+use super::report_args::ReportArgs;
+use crate::failure::{Failure, Result};
+use crate::input::Input;
+use crate::term::units::counted;
+use crate::term::{Cell, Escaped, Output, Table, json, notice, process_title, style};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -20,11 +21,11 @@ Examples:
 
 pub fn run(mut args: ReportArgs) -> Result<ExitCode> {
     // Applied here, so that it does not switch events off in a launched program.
-    let filter = std::mem::take(&mut args.source.filter).join(",");
-    let mut source = Source::open(args.source)?.ignoring_loss();
-    let mut out = args.output.open(&mut source)?;
-    let mut list = List { filter, follows: source.follows(), processes: Vec::new() };
-    source.run(Order::ByBlock, &mut list)?;
+    let filter = std::mem::take(&mut args.input.filter).join(",");
+    let mut input = Input::open(args.input)?.ignoring_loss();
+    let mut out = args.output.open(&mut input)?;
+    let mut list = List { filter, follows: input.follows(), processes: Vec::new() };
+    input.run(Order::ByBlock, &mut list)?;
     match args.output.json {
         true => json::write_line(&mut out, &list)?,
         false => list.write(&mut out)?,
@@ -37,7 +38,7 @@ pub fn run(mut args: ReportArgs) -> Result<ExitCode> {
     if list.processes.iter().any(|process| process.is_ocaml) {
         notice::note("OCaml's files name only user events, and have no schemas or switches");
     }
-    source.finish()
+    input.finish()
 }
 
 #[derive(Serialize)]
@@ -87,7 +88,7 @@ impl From<Listing> for EventRow {
     }
 }
 
-impl Sink for List {
+impl ItemSink<Failure> for List {
     fn item(&mut self, _: &Item<'_>) -> Result {
         Ok(())
     }

@@ -5,12 +5,13 @@ use std::process::ExitCode;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use runtime_events::tools::Runtime;
+use runtime_events_analysis::stack::ProcessState;
 use serde::Serialize;
 
 use crate::failure::Result;
-use crate::output::units::{bytes, count, counted, duration};
-use crate::output::{Cell, Output, Table, json, notice, process_state, style};
-use crate::source::{FolderArgs, RingFile};
+use crate::input::{FolderArgs, RingFile};
+use crate::term::units::{bytes, count, counted, duration};
+use crate::term::{Cell, Output, Table, json, notice, style};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -75,7 +76,7 @@ impl Row {
             program: info.program.clone(),
             runtime: if info.runtime == Runtime::Ocaml { "ocaml" } else { "rust" },
             alive: status.alive,
-            state: process_state(status),
+            state: ProcessState::of(status).name(),
             exit_status: status.exit_status,
             started_utc_ns: file.started_utc_ns(),
             rings: status.rings_used,

@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use runtime_events::tools::Order;
 
 use crate::failure::Result;
-use crate::recording::{Recorder, parse_cap};
-use crate::source::{Source, SourceArgs};
+use crate::input::{Input, InputArgs};
+use crate::save::{Recorder, parse_cap};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -33,7 +33,7 @@ pub struct Args {
     max_size: Option<u64>,
 
     #[command(flatten)]
-    source: SourceArgs,
+    input: InputArgs,
 }
 
 #[derive(clap::Args)]
@@ -43,21 +43,21 @@ pub struct SnapshotArgs {
     output: PathBuf,
 
     #[command(flatten)]
-    source: SourceArgs,
+    input: InputArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    save(SourceArgs { follow: true, ..args.source }, &args.output, args.max_size)
+    save(InputArgs { follow: true, ..args.input }, &args.output, args.max_size)
 }
 
 pub fn snapshot(args: SnapshotArgs) -> Result<ExitCode> {
-    save(args.source, &args.output, None)
+    save(args.input, &args.output, None)
 }
 
-fn save(source: SourceArgs, output: &Path, cap: Option<u64>) -> Result<ExitCode> {
-    let mut source = Source::open(source)?.forgetting_closed();
-    let mut recorder = Recorder::new(output, cap, &mut source)?;
-    source.run(Order::ByBlock, &mut recorder)?;
-    recorder.finish(source.reader())?;
-    source.finish()
+fn save(input: InputArgs, output: &Path, cap: Option<u64>) -> Result<ExitCode> {
+    let mut input = Input::open(input)?.forgetting_closed();
+    let mut recorder = Recorder::new(output, cap, &mut input)?;
+    input.run(Order::ByBlock, &mut recorder)?;
+    recorder.finish(input.reader())?;
+    input.finish()
 }

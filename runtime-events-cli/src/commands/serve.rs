@@ -2,15 +2,16 @@
 
 use std::process::ExitCode;
 
-use crate::analysis::spans;
 #[cfg(feature = "otlp")]
 use crate::failure::first_failure;
 use crate::failure::{Failure, Result};
+use crate::input::{Input, InputArgs};
 #[cfg(feature = "prometheus")]
-use crate::serve::metrics::{Metrics, MetricsArgs};
+use crate::serve::metrics::Metrics;
+use crate::serve::metrics::MetricsArgs;
 #[cfg(feature = "otlp")]
-use crate::serve::otlp::{OtlpArgs, Traces};
-use crate::source::{Source, SourceArgs};
+use crate::serve::otlp::OtlpArgs;
+use crate::serve::otlp::Traces;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -30,42 +31,42 @@ pub struct Args {
     otlp: OtlpArgs,
 
     #[command(flatten)]
-    source: SourceArgs,
+    input: InputArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     crate::serve::keep_buffers_out_of_the_heap();
-    let followed = SourceArgs { follow: true, ..args.source.clone() };
-    let source = Source::open_or_host(followed)?.forgetting_closed();
+    let followed = InputArgs { follow: true, ..args.input.clone() };
+    let input = Input::open_or_host(followed)?.forgetting_closed();
     #[cfg(feature = "otlp")]
-    if let Some(mut traces) = Traces::start(&args.otlp, source.is_only_recordings())? {
-        let mut source = source;
-        push(&args, &mut source, &mut traces)?;
-        let status = source.finish()?;
+    if let Some(mut traces) = Traces::start(&args.otlp, input.is_only_recordings())? {
+        let mut input = input;
+        push(&args, &mut input, &mut traces)?;
+        let status = input.finish()?;
         let pushed = traces.finish().map_or_else(Failure::report, |()| ExitCode::SUCCESS);
         return Ok(first_failure(status, pushed));
     }
-    serve_metrics(&args, source)
+    serve_metrics(&args, input)
 }
 
 #[cfg(feature = "otlp")]
-fn push(_args: &Args, source: &mut Source, traces: &mut Traces) -> Result {
+fn push(_args: &Args, input: &mut Input, traces: &mut Traces) -> Result {
     #[cfg(feature = "prometheus")]
     if _args.metrics.listen.is_some() {
-        let metrics = Metrics::listen(&_args.metrics)?;
-        return spans::read(source, &mut crate::serve::both::Both(metrics, traces));
+        let metrics = Metrics::listen(&_args.metrics, Some(traces.watch_delivery()))?;
+        return input.read_spans((metrics, traces));
     }
-    spans::read(source, traces)
+    input.read_spans(traces)
 }
 
 #[cfg(feature = "prometheus")]
-fn serve_metrics(args: &Args, mut source: Source) -> Result<ExitCode> {
-    spans::read(&mut source, &mut Metrics::listen(&args.metrics)?)?;
-    source.finish()
+fn serve_metrics(args: &Args, mut input: Input) -> Result<ExitCode> {
+    input.read_spans(Metrics::listen(&args.metrics, None)?)?;
+    input.finish()
 }
 
 #[cfg(not(feature = "prometheus"))]
-fn serve_metrics(_: &Args, _: Source) -> Result<ExitCode> {
+fn serve_metrics(_: &Args, _: Input) -> Result<ExitCode> {
     Err(Failure::usage(
         "cannot serve metrics: this rte was built without the feature `prometheus`; pass `--otlp`",
     ))

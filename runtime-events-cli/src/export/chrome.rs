@@ -2,11 +2,13 @@
 
 use std::io::{self, Write};
 
+use runtime_events_analysis::records::write_number;
+
+use super::fields::write_json_fields;
 use super::ties::Ties;
-use super::write_json_fields;
-use crate::analysis::export::timeline::{Fact, Mark, Nesting, TimelineFormat, Track, TrackKind};
-use crate::output::json::{write_number, write_string};
-use crate::output::units::utc;
+use crate::export::timeline::{Fact, Mark, Nesting, TimelineFormat, Track, TrackKind};
+use crate::term::json::write_string;
+use crate::term::units::utc;
 
 pub struct Chrome<W> {
     out: W,

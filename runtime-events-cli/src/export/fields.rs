@@ -1,21 +1,15 @@
-//! The file formats of `rte export`.
-
-pub mod chrome;
-pub mod flame;
-#[cfg(feature = "parquet")]
-pub mod parquet;
-pub mod perfetto;
-mod ties;
+//! The fields of spans and events, as exports write them.
 
 use std::io::{self, Write};
 
-use runtime_events::Value;
+use runtime_events::{Record, Value};
+use runtime_events_analysis::records::write_number;
+use runtime_events_analysis::spans::named_fields;
 
-use super::json;
-use crate::analysis::spans::named_fields;
+use crate::term::json;
 
 /// Writes the members of a JSON object without its braces, and tells whether there were any.
-fn write_json_fields(out: &mut impl Write, payloads: &[Value]) -> io::Result<bool> {
+pub fn write_json_fields(out: &mut impl Write, payloads: &[Value]) -> io::Result<bool> {
     let mut separator = "";
     for (name, value) in named_fields(payloads) {
         out.write_all(std::mem::replace(&mut separator, ",").as_bytes())?;
@@ -23,9 +17,19 @@ fn write_json_fields(out: &mut impl Write, payloads: &[Value]) -> io::Result<boo
         out.write_all(b":")?;
         match value {
             Value::Text(text) => json::write_string(out, text)?,
-            Value::Unsigned(number) => json::write_number(out, "", *number)?,
+            Value::Unsigned(number) => write_number(out, "", *number)?,
             _ => json::write_value(out, value)?,
         }
     }
     Ok(!separator.is_empty())
+}
+
+/// A record's payload, or a field that tells why it cannot be read.
+pub fn payload_of(record: &Record<'_>) -> Value {
+    if !record.has_payload() {
+        return Value::Unit;
+    }
+    record.value().unwrap_or_else(|error| {
+        Value::Struct(vec![("rte_error".into(), Value::Text(error.to_string()))])
+    })
 }

@@ -4,16 +4,16 @@ use std::io::{self, Write};
 
 use inferno::flamegraph::color::{Color, StrokeColor};
 use inferno::flamegraph::{self, Options};
+use runtime_events_analysis::call_tree::Node;
 
-use crate::analysis::export::stacks::Frame;
-use crate::output::Escaped;
-use crate::output::units::duration;
+use crate::term::Escaped;
+use crate::term::units::duration;
 
 /// A frame with less than this share of all time is far narrower than a pixel.
 const NARROWEST_SHARE: u64 = 10_000;
 
 /// One line for each stack: its names from the program up, then its self time in nanoseconds.
-pub fn write_folded(out: &mut impl Write, frames: &[Frame]) -> io::Result<()> {
+pub fn write_folded(out: &mut impl Write, frames: &[Node]) -> io::Result<()> {
     let names: Vec<_> = frames.iter().map(|frame| foldable(&frame.name)).collect();
     for (index, frame) in frames.iter().enumerate().filter(|(_, frame)| frame.self_ns > 0) {
         let inward = std::iter::successors(Some(index), |&index| frames[index].parent);
@@ -24,7 +24,7 @@ pub fn write_folded(out: &mut impl Write, frames: &[Frame]) -> io::Result<()> {
     Ok(())
 }
 
-pub fn write_svg(out: &mut impl Write, mut frames: Vec<Frame>) -> io::Result<()> {
+pub fn write_svg(out: &mut impl Write, mut frames: Vec<Node>) -> io::Result<()> {
     let whole_ns = frames.iter().fold(0u64, |sum, frame| sum.saturating_add(frame.self_ns));
     fold_narrow_frames(&mut frames, whole_ns / NARROWEST_SHARE);
     let mut folded = Vec::new();
@@ -42,7 +42,7 @@ pub fn write_svg(out: &mut impl Write, mut frames: Vec<Frame>) -> io::Result<()>
 }
 
 /// Gives their time to their parents, since inferno holds every line in memory.
-fn fold_narrow_frames(frames: &mut [Frame], narrowest_ns: u64) {
+fn fold_narrow_frames(frames: &mut [Node], narrowest_ns: u64) {
     let mut totals: Vec<_> = frames.iter().map(|frame| frame.self_ns).collect();
     for index in (0..frames.len()).rev() {
         let Some(parent) = frames[index].parent else { continue };
@@ -98,7 +98,7 @@ mod tests {
 
     #[test]
     fn a_narrow_branch_gives_its_time_to_its_parent() {
-        let frame = |name: &str, parent, self_ns| Frame { name: name.into(), parent, self_ns };
+        let frame = |name: &str, parent, self_ns| Node { name: name.into(), parent, self_ns };
         let mut frames = [
             frame("program", None, 0),
             frame("wide", Some(0), 1),

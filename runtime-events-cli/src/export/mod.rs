@@ -1,21 +1,10 @@
-//! What goes into an export, whatever its format.
+//! The file formats of `rte export`.
 
-mod moment;
-pub mod stacks;
+pub mod chrome;
+mod fields;
+pub mod flame;
+#[cfg(feature = "parquet")]
+pub mod parquet;
+pub mod perfetto;
+mod ties;
 pub mod timeline;
-mod window;
-
-use runtime_events::{Record, Value};
-
-pub use self::moment::Moment;
-pub use self::window::{View, Window};
-
-/// A record's payload, or a field that tells why it cannot be read.
-pub fn payload_of(record: &Record<'_>) -> Value {
-    if !record.has_payload() {
-        return Value::Unit;
-    }
-    record.value().unwrap_or_else(|error| {
-        Value::Struct(vec![("rte_error".into(), Value::Text(error.to_string()))])
-    })
-}

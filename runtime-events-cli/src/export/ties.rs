@@ -3,7 +3,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::export::timeline::{Mark, Nesting};
+use crate::export::timeline::{Mark, Nesting};
 
 #[derive(Default)]
 pub struct Ties {

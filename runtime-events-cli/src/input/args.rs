@@ -10,7 +10,7 @@ use crate::parse;
 
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Source")]
-pub struct SourceArgs {
+pub struct InputArgs {
     /// A pid, ring files or recordings, or a folder of them
     #[arg(value_name = "SOURCE", help_heading = None)]
     pub sources: Vec<PathBuf>,
@@ -36,7 +36,7 @@ pub struct SourceArgs {
     pub ocaml: Option<Numbering>,
 }
 
-impl SourceArgs {
+impl InputArgs {
     /// The globs of every `--filter`.
     pub fn filter(&self) -> Option<String> {
         parse::joined_globs(&self.filter)

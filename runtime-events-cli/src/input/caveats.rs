@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use runtime_events::tools::{Loss, Process, Reader, Runtime};
 
-use crate::output::notice::{note, warning};
-use crate::output::units::{bytes, counted};
+use crate::term::notice::{note, warning};
+use crate::term::units::{bytes, counted};
 
 /// What the caveats need to know of processes, which may have been forgotten since.
 #[derive(Clone, Copy, Default)]

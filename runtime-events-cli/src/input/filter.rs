@@ -2,7 +2,7 @@
 
 use runtime_events::tools::{Event, Filter, Frame, Item, SyncRecord};
 
-pub struct Selection {
+pub struct EventFilter {
     globs: String,
     /// By event key.
     verdicts: Vec<Option<bool>>,
@@ -12,7 +12,7 @@ pub struct Selection {
     held_any: bool,
 }
 
-impl Selection {
+impl EventFilter {
     pub fn new(globs: String) -> Self {
         Self { globs, verdicts: Vec::new(), frames: Vec::new(), passed_any: false, held_any: false }
     }
@@ -23,7 +23,7 @@ impl Selection {
         match item {
             Item::Record(record) => self.includes(record.event()).then_some(item),
             Item::Sync(sync) => Some(Item::Sync(self.narrow_sync(sync))),
-            Item::Sample(_) | Item::Gap(_) => Some(item),
+            _ => Some(item),
         }
     }
 

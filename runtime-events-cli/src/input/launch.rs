@@ -9,10 +9,10 @@ use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
-use super::launch_folder::LaunchFolder;
-use super::signals;
+use super::files::LaunchFolder;
 use crate::failure::{Failure, Result, reason};
-use crate::output::notice;
+use crate::os::signals;
+use crate::term::notice;
 
 /// A ring takes memory only as it fills, so this costs a quiet thread nothing.
 const LARGEST_RING_BYTES: u64 = 64 << 20;

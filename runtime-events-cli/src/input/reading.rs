@@ -5,14 +5,16 @@ use std::time::{Duration, Instant};
 use std::{fs, mem};
 
 use runtime_events::tools::Order;
+use runtime_events_analysis::spans::{Engine, Flow, ItemSink, SpanSink};
 
-use super::folders::Scope;
+use super::files::Scope;
+use super::filter::EventFilter;
 use super::launch::Launch;
+use super::open::Input;
 use super::pace::{Every, Nap};
-use super::selection::Selection;
-use super::{Flow, Sink, Source, signals};
-use crate::failure::Result;
-use crate::output::notice;
+use crate::failure::{Failure, Result};
+use crate::os::signals;
+use crate::term::notice;
 
 /// Items between looks at the clock and the signals.
 const BATCH_ITEMS: usize = 1 << 14;
@@ -25,10 +27,15 @@ const PROBE_PERIOD: Duration = Duration::from_millis(200);
 /// Longer than the reader holds records back.
 const SETTLING_TIME: Duration = Duration::from_millis(5);
 
-impl Source {
+impl Input {
+    /// Like [`Input::run`], through the span engine.
+    pub fn read_spans<S: SpanSink<Failure>>(&mut self, sink: S) -> Result {
+        self.run(Engine::<S, Failure>::ORDER, &mut Engine::new(sink, self.forgets_closed()))
+    }
+
     /// Launches the program, if any, and feeds `sink` until the source ends, the time is up,
     /// the user interrupts or the sink has had enough. `order` is `ByTime` or the faster `ByBlock`.
-    pub fn run(&mut self, order: Order, sink: &mut impl Sink) -> Result {
+    pub fn run(&mut self, order: Order, sink: &mut impl ItemSink<Failure>) -> Result {
         signals::catch_interrupts();
         signals::survive_size_limit();
         if !self.args.command.is_empty() {
@@ -37,9 +44,9 @@ impl Source {
             self.launch = Some(launch);
         }
         let mut reading = Reading {
-            selection: self.args.filter().map(Selection::new),
+            selection: self.args.filter().map(EventFilter::new),
             deadline: self.args.duration.map(|duration| Instant::now() + duration),
-            source: self,
+            input: self,
             sink,
             tick: Every::new(TICK_PERIOD),
             open: Vec::new(),
@@ -48,19 +55,19 @@ impl Source {
             forgotten: Vec::new(),
             stopped: false,
         };
-        if reading.source.follows() {
+        if reading.input.follows() {
             reading.follow(order)?;
         } else {
-            reading.source.reader.copy_ahead()?;
+            reading.input.reader.copy_ahead()?;
         }
         reading.finish(order)
     }
 }
 
 struct Reading<'a, S> {
-    source: &'a mut Source,
+    input: &'a mut Input,
     sink: &'a mut S,
-    selection: Option<Selection>,
+    selection: Option<EventFilter>,
     deadline: Option<Instant>,
     tick: Every,
     /// The processes that the sink has not been told are closed.
@@ -74,24 +81,24 @@ struct Reading<'a, S> {
     stopped: bool,
 }
 
-impl<S: Sink> Reading<'_, S> {
+impl<S: ItemSink<Failure>> Reading<'_, S> {
     fn follow(&mut self, order: Order) -> Result {
         let order = if matches!(order, Order::ByTime) { Order::Following } else { order };
-        let launched = self.source.launch.is_some();
+        let launched = self.input.launch.is_some();
         let mut scan = Every::new(if launched { LAUNCH_SCAN_PERIOD } else { SCAN_PERIOD });
         let (mut probe, mut nap) = (Every::new(PROBE_PERIOD), Nap::new());
         let (mut ended, mut probed_at) = (Vec::new(), Instant::now());
         let mut outlived = false;
         loop {
             // Each of these is looked at before the pass, so that the pass misses nothing.
-            let program_ended = self.source.launch.as_mut().is_some_and(Launch::has_ended);
+            let program_ended = self.input.launch.as_mut().is_some_and(Launch::has_ended);
             let just_ended = program_ended && !mem::replace(&mut outlived, true);
             if scan.is_due() || program_ended {
-                self.source.folders.scan(&mut self.source.reader, true);
+                self.input.folders.scan(&mut self.input.reader, true);
             }
             if probe.is_due() || just_ended {
                 (ended, probed_at) = (self.ended_processes(), Instant::now());
-                let may_grow = if launched { !outlived } else { !self.source.folders.is_empty() };
+                let may_grow = if launched { !outlived } else { !self.input.folders.is_empty() };
                 if !may_grow && !self.any_is_running(&ended) {
                     return Ok(());
                 }
@@ -111,16 +118,16 @@ impl<S: Sink> Reading<'_, S> {
             if has_settled {
                 self.close(&mem::take(&mut ended))?;
             }
-            self.source.show_new_warnings();
+            self.input.show_new_warnings();
             nap.after(items);
         }
     }
 
     /// Reads what is left, and closes every process.
     fn finish(&mut self, order: Order) -> Result {
-        if let Some(launch) = &mut self.source.launch {
+        if let Some(launch) = &mut self.input.launch {
             launch.end();
-            self.source.folders.scan(&mut self.source.reader, false);
+            self.input.folders.scan(&mut self.input.reader, false);
         }
         if !self.stopped {
             self.pass(order)?;
@@ -128,8 +135,8 @@ impl<S: Sink> Reading<'_, S> {
         self.tell_of_new_processes()?;
         mem::take(&mut self.open)
             .into_iter()
-            .try_for_each(|process| self.sink.closed(process, &mut self.source.reader))?;
-        if self.selection.as_ref().is_some_and(Selection::held_everything) {
+            .try_for_each(|process| self.sink.closed(process, &mut self.input.reader))?;
+        if self.selection.as_ref().is_some_and(EventFilter::held_everything) {
             notice::warning(
                 "`--filter` matched no record; `rte list` shows the names of the events",
             );
@@ -145,7 +152,7 @@ impl<S: Sink> Reading<'_, S> {
             items += batch;
             match read {
                 // One bad file among many must not end a run that may have lasted for days.
-                Err(error) if self.source.follows() && !self.source.folders.is_empty() => {
+                Err(error) if self.input.follows() && !self.input.folders.is_empty() => {
                     notice::warning(error);
                     continue;
                 }
@@ -156,13 +163,13 @@ impl<S: Sink> Reading<'_, S> {
             }
             if self.tick.is_due() {
                 self.tell_of_new_processes()?;
-                self.stopped = self.sink.tick(&mut self.source.reader)? == Flow::Stop;
+                self.stopped = self.sink.tick(&mut self.input.reader)? == Flow::Stop;
             }
             if batch < BATCH_ITEMS || self.stopped {
                 return Ok(items);
             }
             // A follower's first Ctrl-C only makes this pass one of the last.
-            if signals::interrupts() > u32::from(self.source.follows()) {
+            if signals::interrupts() > u32::from(self.input.follows()) {
                 notice::warning("interrupted; the result covers only what had been read");
                 self.stopped = true;
                 return Ok(items);
@@ -175,7 +182,7 @@ impl<S: Sink> Reading<'_, S> {
     fn batch(&mut self, order: Order) -> Result<(usize, Result<(), runtime_events::Error>)> {
         let (mut items, mut delivered) = (0, Ok(()));
         let (selection, sink) = (&mut self.selection, &mut *self.sink);
-        let read = self.source.reader.poll(
+        let read = self.input.reader.poll(
             order,
             #[inline(always)]
             |item| {
@@ -196,7 +203,7 @@ impl<S: Sink> Reading<'_, S> {
     }
 
     fn notice_new_processes(&mut self) {
-        let reader = &self.source.reader;
+        let reader = &self.input.reader;
         let (count, known) = (reader.processes().len(), self.open.len());
         self.open.extend(self.forgotten.extract_if(.., |index| !reader.is_forgotten(*index)));
         self.open.extend(mem::replace(&mut self.processes_seen, count)..count);
@@ -207,27 +214,27 @@ impl<S: Sink> Reading<'_, S> {
     /// Comes after reading, so that what the sink tells the user of a process is already true.
     fn tell_of_new_processes(&mut self) -> Result {
         self.notice_new_processes();
-        self.untold.drain(..).try_for_each(|it| self.sink.opened(it, &mut self.source.reader))
+        self.untold.drain(..).try_for_each(|it| self.sink.opened(it, &mut self.input.reader))
     }
 
     fn ended_processes(&mut self) -> Vec<usize> {
         self.notice_new_processes();
-        let processes = self.source.reader.processes();
+        let processes = self.input.reader.processes();
         self.open.iter().copied().filter(|&index| !processes[index].status().alive).collect()
     }
 
     /// A recording may tell of a process that was alive, but has nothing more to give.
     fn any_is_running(&self, ended: &[usize]) -> bool {
-        let processes = self.source.reader.processes();
+        let processes = self.input.reader.processes();
         let mut open = self.open.iter().filter(|index| ended.binary_search(index).is_err());
         open.any(|&index| !processes[index].info().recorded)
     }
 
     fn forget(&mut self, process: usize) {
-        self.source.forgotten.add(&self.source.reader.processes()[process]);
-        self.source.reader.forget(process);
+        self.input.forgotten.add(&self.input.reader.processes()[process]);
+        self.input.reader.forget(process);
         self.forgotten.push(process);
-        self.selection.iter_mut().for_each(Selection::forget_keys);
+        self.selection.iter_mut().for_each(EventFilter::forget_keys);
     }
 
     fn close(&mut self, ended: &[usize]) -> Result {
@@ -237,16 +244,16 @@ impl<S: Sink> Reading<'_, S> {
         self.tell_of_new_processes()?;
         self.open.retain(|process| ended.binary_search(process).is_err());
         for &process in ended {
-            self.sink.closed(process, &mut self.source.reader)?;
-            if self.source.launch.is_some() {
+            self.sink.closed(process, &mut self.input.reader)?;
+            if self.input.launch.is_some() {
                 // A script may run thousands of programs, and their files are held in memory.
-                _ = fs::remove_file(&self.source.reader.processes()[process].info().path);
+                _ = fs::remove_file(&self.input.reader.processes()[process].info().path);
             }
-            if self.source.forgets && !self.source.reader.processes()[process].info().recorded {
+            if self.input.forgets && !self.input.reader.processes()[process].info().recorded {
                 self.forget(process);
             }
         }
-        self.source.reader.release_finished();
+        self.input.reader.release_finished();
         Ok(())
     }
 }

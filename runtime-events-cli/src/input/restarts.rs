@@ -2,31 +2,31 @@
 
 use std::path::{Path, PathBuf};
 
-use super::folders::{Scope, identity};
-use super::newcomers::Newcomers;
-use super::{Source, SourceArgs, pid_in};
+use super::args::InputArgs;
+use super::files::{NewProcesses, Scope, identity, pid_in};
+use super::open::Input;
 use crate::failure::Result;
-use crate::output::notice;
+use crate::term::notice;
 
-impl Source {
-    /// Like [`Source::open`] with `--follow`. But a pid also stands for later processes of its
+impl Input {
+    /// Like [`Input::open`] with `--follow`. But a pid also stands for later processes of its
     /// program in its folder, and a folder only for processes that have not yet ended.
-    pub fn open_across_restarts(args: SourceArgs) -> Result<Self> {
-        let mut source = Self::checked(SourceArgs { follow: true, ..args })?;
-        for named in source.args.sources.clone() {
-            let known = source.reader.processes().len();
+    pub fn open_across_restarts(args: InputArgs) -> Result<Self> {
+        let mut input = Self::checked(InputArgs { follow: true, ..args })?;
+        for named in input.args.sources.clone() {
+            let known = input.reader.processes().len();
             if pid_in(&named).is_none() && named.is_dir() {
-                source.folders.add(Scope::Newcomers(Newcomers::running_in(&named)?));
+                input.folders.add(Scope::NewProcesses(NewProcesses::running_in(&named)?));
                 continue;
             }
-            source.add(&named)?;
+            input.add(&named)?;
             if let (Some(pid), Some(process)) =
-                (pid_in(&named), source.reader.processes().get(known))
+                (pid_in(&named), input.reader.processes().get(known))
             {
                 match lasting_folder(&process.info().path) {
                     Some(folder) => {
-                        let restarts = Newcomers::restarts_of(&process.info().program, &folder)?;
-                        source.folders.add(Scope::Newcomers(restarts));
+                        let restarts = NewProcesses::restarts_of(&process.info().program, &folder)?;
+                        input.folders.add(Scope::NewProcesses(restarts));
                     }
                     None => notice::note(format_args!(
                         "the folder of pid {pid} cannot be reached once it ends; to carry on \
@@ -35,8 +35,8 @@ impl Source {
                 }
             }
         }
-        source.folders.open(&mut source.reader, true)?;
-        Ok(source.forgetting_closed())
+        input.folders.open(&mut input.reader, true)?;
+        Ok(input.forgetting_closed())
     }
 
     /// Whether new processes can turn up, other than a launched program's.

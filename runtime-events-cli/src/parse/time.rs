@@ -1,45 +1,31 @@
 //! A bound of a time window, as people type it.
 
-use std::str::FromStr;
 use std::time::UNIX_EPOCH;
 
-use crate::parse;
+use runtime_events_analysis::window::{DAY_NS, TimeBound};
 
-pub(super) const DAY_NS: i128 = 24 * 60 * MINUTE_NS;
+use super::values::duration;
+
 const MINUTE_NS: i128 = 60_000_000_000;
 
 const FORMS: &str = "write 1.5s (after the first record), -2s (before the last), \
                      14:03:07.25 (UTC, as `rte dump` prints it) or 2026-03-01T14:03:07+01:00";
 
-/// All in nanoseconds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Moment {
-    AfterFirst(i128),
-    BeforeLast(i128),
-    /// Since midnight UTC, on whichever day is nearest to the records.
-    TimeOfDay(i128),
-    /// Since 1970.
-    Utc(i128),
-}
-
-impl FromStr for Moment {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        // Documents and chat programs turn a hyphen into a minus sign or a dash.
-        let text = text.trim().replace(['−', '–'], "-").to_uppercase();
-        let duration = |text| parse::duration(text).ok().map(|it| it.as_nanos() as i128);
-        let moment = match text.strip_prefix('-') {
-            _ if text.contains(':') => clock_time(&text),
-            Some(before) => duration(before).map(Self::BeforeLast),
-            None => duration(text.strip_prefix('+').unwrap_or(&text)).map(Self::AfterFirst),
-        };
-        moment.ok_or(FORMS)
-    }
+/// Reads the value of `--from` or `--to`.
+pub fn time_bound(text: &str) -> Result<TimeBound, &'static str> {
+    // Documents and chat programs turn a hyphen into a minus sign or a dash.
+    let text = text.trim().replace(['−', '–'], "-").to_uppercase();
+    let ns = |text| duration(text).ok().map(|duration| duration.as_nanos() as i128);
+    let bound = match text.strip_prefix('-') {
+        _ if text.contains(':') => clock_time(&text),
+        Some(before) => ns(before).map(TimeBound::BeforeLast),
+        None => ns(text.strip_prefix('+').unwrap_or(&text)).map(TimeBound::AfterFirst),
+    };
+    bound.ok_or(FORMS)
 }
 
 /// Reads `[DATE] HH:MM[:SS[.FRACTION]] [ZONE]`.
-fn clock_time(text: &str) -> Option<Moment> {
+fn clock_time(text: &str) -> Option<TimeBound> {
     let date = text.get(.."2026-03-01".len()).filter(|date| !date.contains(':'));
     let rest = text[date.map_or(0, str::len)..].trim_start_matches(['T', ' ']);
     let (time, zone) = rest.split_at(rest.find(['Z', 'U', 'G', '+', '-']).unwrap_or(rest.len()));
@@ -53,7 +39,11 @@ fn clock_time(text: &str) -> Option<Moment> {
     let whole = format!("{}T{time}Z", date.unwrap_or("1970-01-01"));
     let since_1970 = humantime::parse_rfc3339(&whole).ok()?.duration_since(UNIX_EPOCH).ok()?;
     let ns = since_1970.as_nanos() as i128 - zone_minutes(zone)? * MINUTE_NS;
-    Some(if date.is_some() { Moment::Utc(ns) } else { Moment::TimeOfDay(ns.rem_euclid(DAY_NS)) })
+    Some(if date.is_some() {
+        TimeBound::Utc(ns)
+    } else {
+        TimeBound::TimeOfDay(ns.rem_euclid(DAY_NS))
+    })
 }
 
 /// How far `Z`, `UTC`, `+01`, `+0100` or `UTC-05:30` is ahead of UTC.
@@ -71,7 +61,7 @@ fn zone_minutes(zone: &str) -> Option<i128> {
 
 #[cfg(test)]
 mod tests {
-    use super::Moment::*;
+    use super::TimeBound::*;
     use super::*;
 
     const MS: i128 = 1_000_000;
@@ -79,7 +69,7 @@ mod tests {
 
     #[test]
     fn moments_are_read_as_typed() {
-        for (text, moment) in [
+        for (text, bound) in [
             ("0", AfterFirst(0)),
             (" +1.5 S", AfterFirst(1500 * MS)),
             ("250µs", AfterFirst(250_000)),
@@ -94,7 +84,7 @@ mod tests {
             ("1970-01-02 03:30:00 -0530", Utc(DAY_NS + NINE)),
             ("1970-01-02T11:00:00 UTC+2", Utc(DAY_NS + NINE)),
         ] {
-            assert_eq!(text.parse(), Ok(moment), "{text}");
+            assert_eq!(time_bound(text), Ok(bound), "{text}");
         }
     }
 
@@ -114,7 +104,7 @@ mod tests {
             "01/03/2026 09:00",
             "123456789é:",
         ] {
-            assert_eq!(text.parse::<Moment>(), Err(FORMS), "{text}");
+            assert_eq!(time_bound(text), Err(FORMS), "{text}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Values as people type them on a command line.
+//! Durations and globs.
 
 use std::time::Duration;
 

@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 use runtime_events::tools::{Chunk, RECORDING_HEADER};
 
 use crate::failure::{Failure, Result, reason};
-use crate::output::Output;
-use crate::output::units::counted;
-use crate::source::Source;
+use crate::input::Input;
+use crate::term::units::counted;
 
 pub struct RecordingFile {
     out: Box<dyn Write>,
@@ -21,13 +20,13 @@ pub struct RecordingFile {
 
 impl RecordingFile {
     /// Opens what `-o` names. An old file stays as it is until the first write.
-    pub fn named(path: &Path, source: &mut Source) -> Result<Self> {
+    pub fn named(path: &Path, input: &mut Input) -> Result<Self> {
         if path == Path::new("-") && io::stdout().is_terminal() {
             return Err(Failure::usage(
                 "cannot write a recording to a terminal; name a file with `-o`, or use a pipe",
             ));
         }
-        Ok(Self::new(Box::new(Output::create(path, source)?), path))
+        Ok(Self::new(Box::new(input.create_output(path)?), path))
     }
 
     /// Makes a file that does not exist yet.

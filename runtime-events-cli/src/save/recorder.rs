@@ -5,14 +5,15 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use runtime_events::tools::{Chunk, Item, Reader};
+use runtime_events_analysis::spans::{Flow, ItemSink};
 
 use super::chunker::Chunker;
 use super::file::{RecordingFile, is_recording};
 use super::rotation::Rotation;
-use crate::failure::Result;
-use crate::output::units::{bytes, count, counted, duration};
-use crate::output::{notice, progress};
-use crate::source::{Every, Flow, Sink, Source};
+use crate::failure::{Failure, Result};
+use crate::input::{Every, Input};
+use crate::term::units::{bytes, count, counted, duration};
+use crate::term::{notice, progress};
 
 /// The most that a kill can cost.
 const FLUSH_PERIOD: Duration = Duration::from_secs(1);
@@ -39,12 +40,12 @@ pub struct Recorder {
 
 impl Recorder {
     /// `cap` limits the size of all files together.
-    pub fn new(path: &Path, cap: Option<u64>, source: &mut Source) -> Result<Self> {
-        let rotation = cap.map(|cap| Rotation::new(path, cap, source)).transpose()?;
+    pub fn new(path: &Path, cap: Option<u64>, input: &mut Input) -> Result<Self> {
+        let rotation = cap.map(|cap| Rotation::new(path, cap, input)).transpose()?;
         Ok(Self {
             chunker: Chunker::new(cap.unwrap_or(u64::MAX))?,
             ready: Vec::new(),
-            file: RecordingFile::named(path, source)?,
+            file: RecordingFile::named(path, input)?,
             rotation,
             records: 0,
             bytes: 0,
@@ -139,7 +140,7 @@ impl Recorder {
     }
 }
 
-impl Sink for Recorder {
+impl ItemSink<Failure> for Recorder {
     #[inline(always)]
     fn item(&mut self, item: &Item<'_>) -> Result {
         if self.chunker.push(item) { self.close_chunk() } else { Ok(()) }

@@ -7,33 +7,35 @@ use std::collections::VecDeque;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use runtime_events::tools::parse_size;
+
 use super::file::{cannot, is_recording};
 use crate::failure::{Failure, Result};
-use crate::output::units;
-use crate::source::Source;
+use crate::input::Input;
+use crate::term::units;
 
-pub struct Shelf {
+pub struct Retention {
     cap: u64,
     /// With their sizes, oldest first.
     files: VecDeque<(PathBuf, u64)>,
     removed: u64,
 }
 
-impl Shelf {
+impl Retention {
     /// Takes over what earlier runs left, so that the cap holds however often `rte` restarts.
     pub fn open(
         folder: &Path,
         cap: u64,
         has_our_name: impl Fn(&str) -> bool,
-        source: &mut Source,
+        input: &mut Input,
     ) -> Result<Self> {
-        source.keep_apart_from(folder)?;
+        input.keep_apart_from(folder)?;
         let mut found = Vec::new();
         for entry in fs::read_dir(folder).map_err(|error| cannot("list", folder, &error))? {
             let Ok((path, Ok(file))) = entry.map(|it| (it.path(), it.metadata())) else { continue };
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             if has_our_name(&name) && is_recording(&path) {
-                source.keep_apart_from(&path)?;
+                input.keep_apart_from(&path)?;
                 found.push((file.modified().ok(), path, file.len()));
             }
         }
@@ -89,4 +91,13 @@ impl Shelf {
         }
         Ok(())
     }
+}
+
+/// Under this, the definitions that open every chunk leave little room for records.
+const SMALLEST_CAP: u64 = 64 << 10;
+
+/// Reads a limit on the size of recordings: `500M`, `1.5 GiB`.
+pub fn parse_cap(text: &str) -> Result<u64, &'static str> {
+    let cap = parse_size(text).filter(|&bytes| bytes >= SMALLEST_CAP);
+    cap.ok_or("write a size of at least 64K, such as 500M or 1.5GiB")
 }

@@ -5,10 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::file::{RecordingFile, is_recording};
-use super::shelf::Shelf;
+use super::retention::Retention;
 use crate::failure::{Failure, Result};
-use crate::output::units::{bytes, counted};
-use crate::source::Source;
+use crate::input::Input;
+use crate::term::units::{bytes, counted};
 
 /// Removing one part then costs about an eighth of the history.
 const PARTS_IN_CAP: u64 = 8;
@@ -18,11 +18,11 @@ pub struct Rotation {
     /// What a part's name has before its number.
     prefix: OsString,
     last_number: u64,
-    shelf: Shelf,
+    retention: Retention,
 }
 
 impl Rotation {
-    pub fn new(path: &Path, cap: u64, source: &mut Source) -> Result<Self> {
+    pub fn new(path: &Path, cap: u64, input: &mut Input) -> Result<Self> {
         if path == Path::new("-") || fs::symlink_metadata(path).is_ok_and(|it| !it.is_file()) {
             return Err(Failure::usage(format_args!(
                 "cannot rotate `{}`: it is not a plain file; name one, or leave out `--max-size`",
@@ -38,14 +38,15 @@ impl Rotation {
             digits.parse::<u64>().ok().filter(|number| digits == format!("{number:06}"))
         };
         let folder = path.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
-        let shelf = Shelf::open(folder, cap, |name| number_in(name).is_some(), source)?;
-        let numbers = shelf.files().filter_map(|it| number_in(&it.file_name()?.to_string_lossy()));
+        let retention = Retention::open(folder, cap, |name| number_in(name).is_some(), input)?;
+        let numbers =
+            retention.files().filter_map(|it| number_in(&it.file_name()?.to_string_lossy()));
         let last_number = numbers.max().unwrap_or(0);
-        Ok(Self { path: path.into(), prefix, last_number, shelf })
+        Ok(Self { path: path.into(), prefix, last_number, retention })
     }
 
     pub fn is_full(&self, file: &RecordingFile) -> bool {
-        file.has_items() && file.bytes() >= self.shelf.cap() / PARTS_IN_CAP
+        file.has_items() && file.bytes() >= self.retention.cap() / PARTS_IN_CAP
     }
 
     /// Sets aside the recording that has the output's name, and starts another.
@@ -53,7 +54,7 @@ impl Rotation {
         // The user may have taken it away.
         if is_recording(&self.path) {
             let part = self.next_part();
-            self.shelf.put(&self.path, part)?;
+            self.retention.put(&self.path, part)?;
         }
         RecordingFile::create(&self.path)
     }
@@ -72,21 +73,21 @@ impl Rotation {
 
     /// Lets the current file grow to `size`.
     pub fn make_room(&mut self, size: u64) -> Result {
-        self.shelf.make_room(size)
+        self.retention.make_room(size)
     }
 
     /// What there is beside the current file, if anything.
     pub fn describe(&self) -> Option<String> {
-        let parts = self.shelf.files().count() as u64;
+        let parts = self.retention.files().count() as u64;
         let pattern = self.path.with_file_name(&self.prefix);
         (parts > 0).then(|| {
             format!(
                 "and {} `{}*.rte` ({}); {} removed to keep under {}",
                 counted(parts, "older file"),
                 pattern.display(),
-                bytes(self.shelf.bytes()),
-                self.shelf.removed(),
-                bytes(self.shelf.cap())
+                bytes(self.retention.bytes()),
+                self.retention.removed(),
+                bytes(self.retention.cap())
             )
         })
     }

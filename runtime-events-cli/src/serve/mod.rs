@@ -1,38 +1,12 @@
 //! Feeds a fleet's own engines. Sockets belong to other threads, which reading never waits for.
 
-#[cfg(all(feature = "prometheus", feature = "otlp"))]
-pub mod both;
+mod delivery;
 #[cfg(feature = "prometheus")]
 pub mod metrics;
 #[cfg(feature = "otlp")]
 pub mod otlp;
 
 use runtime_events::tools::ProcessInfo;
-
-/// What became of the spans that were to be pushed.
-#[derive(Clone, Copy, Default)]
-pub struct Delivery {
-    sent: u64,
-    queued: u64,
-    queue_full: u64,
-    rejected: u64,
-    unreachable: u64,
-    no_clock: u64,
-    /// Requests, not spans.
-    retries: u64,
-}
-
-impl Delivery {
-    /// By cause.
-    fn dropped(&self) -> [(&'static str, u64); 4] {
-        [
-            ("queue_full", self.queue_full),
-            ("rejected", self.rejected),
-            ("unreachable", self.unreachable),
-            ("no_clock", self.no_clock),
-        ]
-    }
-}
 
 /// Has large buffers mapped apart, and given back when freed. Otherwise glibc soon puts them in its
 /// heap, where requests and snapshots of ever different sizes leave holes that stay resident.

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Write};
 
 /// Whether a character moves the cursor, starts a control sequence or reorders what is shown.
-pub(super) fn is_unsafe(character: char) -> bool {
+pub fn is_unsafe(character: char) -> bool {
     character.is_control()
         || matches!(
             character,

@@ -3,8 +3,7 @@
 use std::io::{self, Write};
 
 use runtime_events::Value;
-use serde::{Serialize, Serializer};
-use serde_json::value::RawValue;
+use serde::Serialize;
 
 use super::escape::is_unsafe;
 
@@ -22,12 +21,6 @@ pub fn write_string(out: &mut impl Write, text: &str) -> io::Result<()> {
     write_text(out, &serde_json::to_string(text)?)
 }
 
-/// Writes `key`, which is JSON text, and then an integer.
-pub fn write_number(out: &mut impl Write, key: &str, number: impl itoa::Integer) -> io::Result<()> {
-    out.write_all(key.as_bytes())?;
-    out.write_all(itoa::Buffer::new().format(number).as_bytes())
-}
-
 /// Writes a payload, by serde's conventions.
 pub fn write_value(out: &mut impl Write, value: &Value) -> io::Result<()> {
     write_text(out, &value.json().to_string())
@@ -35,28 +28,14 @@ pub fn write_value(out: &mut impl Write, value: &Value) -> io::Result<()> {
 
 /// Writes compact JSON text. JSON lets DEL, the C1 controls and the marks that reorder text stand
 /// in a string as they are; here they are escaped too.
-fn write_text(out: &mut impl Write, mut json: &str) -> io::Result<()> {
-    if json.bytes().any(|byte| byte >= 0x7f) {
+pub fn write_text(out: &mut impl Write, mut json: &str) -> io::Result<()> {
+    if !json.is_ascii() || json.contains('\x7f') {
         while let Some((at, character)) = json.char_indices().find(|(_, c)| is_unsafe(*c)) {
             write!(out, "{}\\u{:04x}", &json[..at], u32::from(character))?;
             json = &json[at + character.len_utf8()..];
         }
     }
     out.write_all(json.as_bytes())
-}
-
-/// For `serialize_with`. It keeps the order of fields, and all the digits of a 128-bit number.
-pub fn serialize_payload<S: Serializer>(
-    payload: &Option<Value>,
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    let json = payload.as_ref().map(|value| RawValue::from_string(value.json().to_string()));
-    json.transpose().map_err(serde::ser::Error::custom)?.serialize(serializer)
-}
-
-/// For `skip_serializing_if`, on marks such as `partial` that appear only when set.
-pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }
 
 #[cfg(test)]

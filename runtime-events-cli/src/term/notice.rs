@@ -5,8 +5,8 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 
-use super::style::{self, Painted};
-use super::{Escaped, progress};
+use super::style::Painted;
+use super::{Escaped, progress, style};
 
 pub fn error(message: impl Display) {
     print(style::BAD, "error:", &message);

@@ -8,33 +8,8 @@ use std::path::{Path, PathBuf};
 use anstyle::Style;
 
 use super::style::{self, Painted};
-use crate::failure::{Failure, Result, reason};
-use crate::source::Source;
 
 const BUFFER_BYTES: usize = 64 * 1024;
-
-/// The flags of a command that prints a report.
-#[derive(clap::Args, Debug)]
-#[command(next_help_heading = "Output")]
-pub struct OutputArgs {
-    /// Print JSON, for programs to read
-    #[arg(long)]
-    pub json: bool,
-
-    /// Write to FILE, away from a launched program's own output
-    #[arg(short, long, value_name = "FILE")]
-    pub output: Option<PathBuf>,
-}
-
-impl OutputArgs {
-    /// Opens the output of a command that reads `source`.
-    pub fn open(&self, source: &mut Source) -> Result<Output> {
-        match &self.output {
-            Some(path) => Output::create(path, source),
-            None => Ok(Output::stdout()),
-        }
-    }
-}
 
 /// A buffered output. Call [`Output::finish`], or a failure to write goes unnoticed.
 pub struct Output {
@@ -47,22 +22,10 @@ impl Output {
         Self::new(Box::new(io::stdout()), style::wants_color(&io::stdout()))
     }
 
-    /// Opens a file, or standard output for `-`. It refuses a file that `source` reads, and
-    /// leaves the file as it was until there is something to write.
-    pub fn create(path: &Path, source: &mut Source) -> Result<Self> {
-        if path == Path::new("-") {
-            return Ok(Self::stdout());
-        }
-        source.keep_apart_from(path)?;
+    /// Opens a file, and leaves it as it was until there is something to write.
+    pub fn create(path: &Path) -> io::Result<Self> {
         let is_new = fs::symlink_metadata(path).is_err();
-        let opened = File::options().write(true).create(true).truncate(false).open(path);
-        let file = opened.map_err(|error| {
-            Failure::new(format_args!(
-                "cannot write `{}`: {}; name a file in a folder that you may write to",
-                path.display(),
-                reason(&error)
-            ))
-        })?;
+        let file = File::options().write(true).create(true).truncate(false).open(path)?;
         let file = Replacement { file, created: is_new.then(|| path.into()), begun: false };
         Ok(Self::new(Box::new(file), false))
     }
@@ -76,8 +39,8 @@ impl Output {
         Painted::new(self.colored, style, text)
     }
 
-    pub fn finish(mut self) -> Result {
-        Ok(self.writer.flush()?)
+    pub fn finish(mut self) -> io::Result<()> {
+        self.writer.flush()
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::io::{self, Write};
 
+use runtime_events::Record;
 use runtime_events::tools::{Gap, GapCause, Thread};
-use runtime_events::{Record, RecordKind};
+use runtime_events_analysis::records::{flags, gap_size, has_value};
 
 use super::units::{bytes, counted, duration, utc};
 use super::{Escaped, Output, style};
@@ -65,38 +66,4 @@ fn write_origin(out: &mut Output, thread: &Thread, time_ns: u64) -> io::Result<(
     let ids = format!("{}/{}", thread.pid, thread.tid);
     let (time, ids) = (out.paint(style::FAINT, time), out.paint(style::FAINT, ids));
     write!(out, "{time:>15} {ids:>15} {:<15} ", Escaped(&thread.name))
-}
-
-pub(super) fn has_value(record: &Record<'_>) -> bool {
-    match record.kind() {
-        RecordKind::Int | RecordKind::Lifecycle => record.int().is_some(),
-        RecordKind::Alloc => true,
-        RecordKind::Custom => !record.omitted(),
-        _ => record.has_payload() && !record.omitted(),
-    }
-}
-
-/// The names of the flags that are set.
-pub(super) fn flags(record: &Record<'_>) -> impl Iterator<Item = &'static str> {
-    let flags = [
-        ("failed", record.failed()),
-        ("cancelled", record.cancelled()),
-        ("panicked", record.panicked()),
-        ("truncated", record.truncated()),
-    ];
-    flags.into_iter().filter_map(|(name, is_set)| is_set.then_some(name))
-}
-
-/// How much was lost, and of what. OCaml tells only words.
-pub fn gap_size(gap: &Gap<'_>) -> (u64, &'static str) {
-    if gap.words > 0 { (gap.words, "word") } else { (gap.records, "record") }
-}
-
-/// The word for a gap's cause in machine output.
-pub fn cause_name(cause: GapCause) -> &'static str {
-    match cause {
-        GapCause::BeforeAttach => "before_attach",
-        GapCause::FellBehind => "fell_behind",
-        GapCause::Damaged => "damaged",
-    }
 }

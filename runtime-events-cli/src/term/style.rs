@@ -8,6 +8,9 @@ use anstyle::{AnsiColor, Style};
 
 pub const PLAIN: Style = Style::new();
 pub const HEADING: Style = Style::new().bold();
+/// Marks a row whose records were partly lost.
+pub const PARTIAL_MARK: &str = "~";
+
 pub const NAME: Style = AnsiColor::Cyan.on_default();
 pub const FAINT: Style = Style::new().dimmed();
 pub const GOOD: Style = AnsiColor::Green.on_default();

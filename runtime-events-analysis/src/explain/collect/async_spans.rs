@@ -1,49 +1,55 @@
-//! The work of the async spans that are unfinished.
+//! What each unfinished async span has gathered from its polls.
 
+use std::mem;
 use std::rc::Rc;
 
 use runtime_events::tools::Thread;
 
-use super::NOTABLE_NS;
+use super::breakdown::{Breakdown, NOTABLE_NS, Suspension};
 use super::payload::Payload;
-use super::window::Window;
-use super::work::{Suspension, Work};
-use crate::analysis::DenseMap;
-use crate::analysis::spans::{Span, SpanId};
+use crate::collections::median;
+use crate::explain::period::Period;
+use crate::spans::{Slot, Span, SpanData};
 
-/// Past this many bytes, the half that has been still the longest is forgotten.
-const MAX_WEIGHT: usize = 32 << 20;
+/// Past this many bytes, the half of the spans that has been idle the longest loses its state.
+const MAX_BYTES: usize = 32 << 20;
 const MAX_SUSPENSIONS: usize = 4;
 const MAX_FIELD_RECORDS: usize = 16;
 
 #[derive(Default)]
-pub struct Task {
-    pub work: Work,
-    /// The span that awaits it, going by where it was last polled.
-    pub host: Option<SpanId>,
-    begin_ns: u64,
-    /// The end of its last poll.
+pub struct AsyncState {
+    pub breakdown: Breakdown,
+    /// The span that awaits this one, judging by where this one was last polled.
+    pub awaited_by: Option<Parent>,
+    first_poll_ns: Option<u64>,
+    /// Between polls: when the last one ended, and on which thread.
     suspended: Option<(u64, Rc<Thread>)>,
     polls: u64,
-    /// As of its last poll.
-    weight: usize,
+    /// The memory in use as of the last poll.
+    bytes: usize,
 }
 
-impl Task {
+#[derive(Clone, Copy)]
+pub struct Parent {
+    pub stack_slot: Slot,
+    /// Identifies no span if the parent is sync.
+    pub async_slot: Slot,
+}
+
+impl AsyncState {
     pub fn last_thread(&self) -> Option<&Rc<Thread>> {
         self.suspended.as_ref().map(|(_, thread)| thread)
     }
 }
 
 #[derive(Default)]
-pub struct Tasks {
-    /// By process and id.
-    open: DenseMap<(usize, SpanId), Task>,
-    weight: usize,
+pub struct AsyncStates {
+    states: SpanData<AsyncState>,
+    bytes: usize,
 }
 
-impl Tasks {
-    /// A poll begins.
+impl AsyncStates {
+    /// A poll begins. `scheduled_ns` is the time since its wake.
     pub fn resume(
         &mut self,
         thread: &Rc<Thread>,
@@ -51,90 +57,93 @@ impl Tasks {
         fields: Option<Payload>,
         scheduled_ns: Option<u64>,
     ) {
-        let task = self.entry(thread.process, poll);
+        let AsyncState { breakdown, first_poll_ns, suspended, .. } =
+            self.states.entry(poll.async_slot());
+        first_poll_ns.get_or_insert(poll.begin_ns);
         if let Some(fields) = fields {
-            task.work.fields = vec![fields];
+            breakdown.fields = vec![fields];
         }
-        let Some((begin_ns, suspender)) = task.suspended.take() else {
-            task.work.runnable_ns = task.work.runnable_ns.or(scheduled_ns.map(|_| 0));
+        let Some((begin_ns, previous_thread)) = suspended.take() else {
+            breakdown.runnable_ns = breakdown.runnable_ns.or(scheduled_ns.map(|_| 0));
             return;
         };
-        let window = Window { begin_ns, end_ns: poll.begin_ns };
-        let scheduled_ns = scheduled_ns.map(|ns| ns.min(window.ns()));
+        let period = Period { begin_ns, end_ns: poll.begin_ns };
+        let scheduled_ns = scheduled_ns.map(|ns| ns.min(period.ns()));
         if let Some(ns) = scheduled_ns {
-            task.work.runnable_ns = Some(ns.saturating_add(task.work.runnable_ns.unwrap_or(0)));
+            breakdown.runnable_ns = Some(ns.saturating_add(breakdown.runnable_ns.unwrap_or(0)));
         }
-        if window.ns() >= NOTABLE_NS {
-            let longest = &mut task.work.suspensions;
-            let place = longest.partition_point(|it| it.window.ns() >= window.ns());
-            if place < MAX_SUSPENSIONS {
+        if period.ns() >= NOTABLE_NS {
+            let longest = &mut breakdown.suspensions;
+            let rank = longest.partition_point(|other| other.period.ns() >= period.ns());
+            if rank < MAX_SUSPENSIONS {
                 longest.truncate(MAX_SUSPENSIONS - 1);
-                let threads = [suspender, Rc::clone(thread)];
-                longest.insert(place, Suspension { window, scheduled_ns, threads });
+                let threads = [previous_thread, Rc::clone(thread)];
+                longest.insert(rank, Suspension { period, scheduled_ns, threads });
             }
         }
     }
 
-    /// A poll ends, having gathered `work`.
-    pub fn suspend(&mut self, thread: &Rc<Thread>, poll: &Span, around: &[Span], work: &mut Work) {
-        let task = self.entry(thread.process, poll);
-        task.work.absorb(work);
-        task.suspended = Some((poll.end_ns, Rc::clone(thread)));
-        task.polls += 1;
-        // A sync span that is younger than it is only part of one poll of what awaits it.
-        let host = around.iter().rfind(|it| it.task.is_some() || it.begin_ns <= task.begin_ns);
-        task.host = host.map(|host| host.id).filter(|&host| host != poll.id);
-        let weight = size_of::<Task>() + task.work.weight();
-        let before = std::mem::replace(&mut task.weight, weight);
-        self.weight = self.weight + weight - before;
-        if self.weight > MAX_WEIGHT {
-            self.forget_half();
-        }
-    }
-
-    pub fn add_fields(&mut self, process: usize, instance: u64, more: Option<Payload>) {
-        let task = self.open.get_mut(&(process, SpanId::of_instance(instance)));
-        if let Some(task) = task.filter(|task| task.work.fields.len() < MAX_FIELD_RECORDS) {
-            task.work.fields.extend(more);
-        }
-    }
-
-    pub fn fields(&self, process: usize, id: SpanId) -> &[Payload] {
-        self.open.get(&(process, id)).map_or(&[], |task| &task.work.fields)
-    }
-
-    /// Takes one that is over.
-    pub fn take(&mut self, process: usize, span: &Span) -> Task {
-        let mut task = self.open.swap_remove(&(process, span.id)).unwrap_or_default();
-        self.weight -= task.weight;
-        task.work.is_incomplete = span.task.is_some_and(|whole| task.polls < whole.polls);
-        task
-    }
-
-    /// The work of an async `host`, whose suspensions during `child` that child now accounts for.
-    pub fn awaiting(
+    /// A poll ends, with this `breakdown` of its time.
+    pub fn suspend(
         &mut self,
-        process: usize,
-        host: Option<SpanId>,
-        child: Window,
-    ) -> Option<&mut Work> {
-        let work = &mut self.open.get_mut(&(process, host?))?.work;
-        work.suspensions.retain(|it| it.window.overlap_ns(child) < it.window.ns());
-        Some(work)
+        thread: &Rc<Thread>,
+        poll: &Span,
+        around: &[Span],
+        breakdown: &mut Breakdown,
+    ) {
+        let state = self.states.entry(poll.async_slot());
+        state.breakdown.absorb(breakdown);
+        state.suspended = Some((poll.end_ns, Rc::clone(thread)));
+        state.polls += 1;
+        // A sync span that began after this async span cannot be its parent.
+        let first_poll_ns = *state.first_poll_ns.get_or_insert(poll.begin_ns);
+        let parent =
+            around.iter().rfind(|outer| outer.is_async() || outer.begin_ns <= first_poll_ns);
+        state.awaited_by = parent
+            .filter(|parent| parent.id != poll.id)
+            .map(|parent| Parent { stack_slot: parent.slot, async_slot: parent.async_slot() });
+        let bytes = size_of::<AsyncState>() + state.breakdown.bytes();
+        self.bytes = self.bytes + bytes - mem::replace(&mut state.bytes, bytes);
+        if self.bytes > MAX_BYTES {
+            self.evict_idlest_half();
+        }
     }
 
-    fn entry(&mut self, process: usize, poll: &Span) -> &mut Task {
-        let new = || Task { begin_ns: poll.begin_ns, ..Task::default() };
-        self.open.entry((process, poll.id)).or_insert_with(new)
+    pub fn add_fields(&mut self, span: &Span, more: Option<Payload>) {
+        let fields =
+            self.states.get_mut(span.async_slot()).map(|state| &mut state.breakdown.fields);
+        if let Some(fields) = fields.filter(|fields| fields.len() < MAX_FIELD_RECORDS) {
+            fields.extend(more);
+        }
+    }
+
+    pub fn fields(&mut self, span: &Span) -> &[Payload] {
+        self.states.get_mut(span.async_slot()).map_or(&[], |state| &state.breakdown.fields)
+    }
+
+    /// Takes the state of a span that is over.
+    pub fn take(&mut self, span: &Span) -> AsyncState {
+        let mut state = self.states.remove(span.async_slot()).unwrap_or_default();
+        self.bytes -= state.bytes;
+        state.breakdown.is_incomplete =
+            span.async_info.is_some_and(|whole| state.polls < whole.polls);
+        state
+    }
+
+    /// The breakdown of an async parent. Drops its suspensions during `child`, since the child now
+    /// accounts for them.
+    pub fn breakdown_of_parent(&mut self, slot: Slot, child: Period) -> Option<&mut Breakdown> {
+        let breakdown = &mut self.states.get_mut(slot)?.breakdown;
+        breakdown.suspensions.retain(|wait| wait.period.overlap_ns(child) < wait.period.ns());
+        Some(breakdown)
     }
 
     #[cold]
-    fn forget_half(&mut self) {
-        let still_since = |task: &Task| task.suspended.as_ref().map_or(u64::MAX, |(ns, _)| *ns);
-        let mut times: Vec<_> = self.open.values().map(still_since).collect();
-        let median_ns = *times.select_nth_unstable(self.open.len() / 2).1;
-        for (_, task) in self.open.extract_if(.., |_, task| still_since(task) <= median_ns) {
-            self.weight -= task.weight;
-        }
+    fn evict_idlest_half(&mut self) {
+        let idle_since =
+            |state: &AsyncState| state.suspended.as_ref().map_or(u64::MAX, |(ns, _)| *ns);
+        let median_ns = median(self.states.values().map(idle_since));
+        self.states.retain(|state| idle_since(state) > median_ns);
+        self.bytes = self.states.values().map(|state| state.bytes).sum();
     }
 }

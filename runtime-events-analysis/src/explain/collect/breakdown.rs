@@ -1,5 +1,9 @@
-//! What a span gathers while it is open. Its size does not depend on how much happens inside.
+//! Where a span's time went, in a size that does not depend on how much happened inside.
+//!
+//! A [`Breakdown`] holds its longest children as [`FinishedSpan`]s, each with a breakdown of its own.
 
+use std::cell::OnceCell;
+use std::mem::take;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -7,30 +11,36 @@ use runtime_events::Record;
 use runtime_events::tools::{Event, Thread};
 
 use super::payload::Payload;
-use super::visit::Visit;
-use super::window::Window;
-use crate::analysis::cpu::Cpu;
-use crate::analysis::spans::Span;
+use crate::cpu::CpuTime;
+use crate::explain::period::Period;
+use crate::explain::report::Activity;
+use crate::spans::{AsyncInfo, Outcome, Span, SpanEvent};
 
 /// The names of children that are told apart. Those with the least time give way.
 pub const MAX_CHILDREN: usize = 16;
 const MAX_EVENT_NAMES: usize = 8;
+/// A shorter span counts towards its parent's totals, but its detail is not kept.
+pub const NOTABLE_NS: u64 = 20_000;
+/// The most memory that one instance keeps, with everything inside it.
+const MAX_BYTES: usize = 48 * 1024;
+/// Children with less than this fraction of their parent's time explain nothing.
+const LEAST_SHARE: u64 = 32;
 
 /// All of a span's direct children of one name.
 #[derive(Clone)]
 pub struct Child {
-    pub event: &'static Event,
+    pub event: SpanEvent,
     pub calls: u64,
     pub ns: u64,
     pub longest_ns: u64,
-    pub longest: Option<Rc<Visit>>,
-    /// See [`Work::leaf`]; this is the longest's.
+    pub longest: Option<Rc<FinishedSpan>>,
+    /// See [`Breakdown::leaf`]; this is the longest's.
     leaf: usize,
 }
 
 /// The records of one event inside a span.
 #[derive(Clone)]
-pub struct Tally {
+pub struct EventSummary {
     pub event: Arc<Event>,
     pub count: u64,
     pub first: Option<Payload>,
@@ -39,7 +49,7 @@ pub struct Tally {
 /// The time between two polls of an async span.
 #[derive(Clone)]
 pub struct Suspension {
-    pub window: Window,
+    pub period: Period,
     /// The last part of it, from the wake on, where that is recorded.
     pub scheduled_ns: Option<u64>,
     /// The threads that ran the polls before and after it.
@@ -47,18 +57,18 @@ pub struct Suspension {
 }
 
 #[derive(Default)]
-pub struct Work {
+pub struct Breakdown {
     pub fields: Vec<Payload>,
     pub children: Vec<Child>,
     /// The time in all children, also those that gave way.
     pub children_ns: u64,
     /// At any depth.
-    pub events: Vec<Tally>,
+    pub events: Vec<EventSummary>,
     pub other_events: u64,
     /// The samples taken while it was the innermost span.
-    pub own_cpu: Cpu,
+    pub own_cpu: CpuTime,
     /// The longest time between two records while it was the innermost span.
-    pub pause: Window,
+    pub silence: Period,
     /// The longest few that no child accounts for.
     pub suspensions: Vec<Suspension>,
     pub runnable_ns: Option<u64>,
@@ -66,7 +76,7 @@ pub struct Work {
     pub is_incomplete: bool,
 }
 
-impl Work {
+impl Breakdown {
     /// Empties a sync span's or a poll's, keeping its allocations.
     #[inline]
     pub fn clear(&mut self) {
@@ -74,14 +84,14 @@ impl Work {
         self.children.clear();
         self.events.clear();
         (self.children_ns, self.other_events) = (0, 0);
-        (self.own_cpu, self.pause) = Default::default();
+        (self.own_cpu, self.silence) = Default::default();
     }
 
     /// The time in no child.
     #[inline]
     pub fn own_ns(&self, span: &Span) -> u64 {
         let rest_ns = span.duration_ns().saturating_sub(self.children_ns);
-        if span.task.is_some() { rest_ns.max(span.self_ns) } else { rest_ns.min(span.self_ns) }
+        if span.is_async() { rest_ns.max(span.self_ns) } else { rest_ns.min(span.self_ns) }
     }
 
     /// The key of the span in which most of the time ends up: a cheap first guess at the cause.
@@ -96,7 +106,7 @@ impl Work {
     pub fn add_child(&mut self, span: &Span, leaf: usize) -> Option<&mut Child> {
         let ns = span.duration_ns();
         self.add_children(Child {
-            event: span.event,
+            event: span.event.clone(),
             calls: 1,
             ns,
             longest_ns: ns,
@@ -149,7 +159,7 @@ impl Work {
         match self.events.iter_mut().find(|tally| tally.event.key() == event.key()) {
             Some(tally) => tally.count += count,
             None if has_room => {
-                self.events.push(Tally { event: Arc::clone(event), count, first: first() });
+                self.events.push(EventSummary { event: Arc::clone(event), count, first: first() });
             }
             None => self.other_events += count,
         }
@@ -164,18 +174,113 @@ impl Work {
         self.children_ns = children_ns;
         self.add_events_of(poll);
         self.own_cpu.add(poll.own_cpu);
-        if poll.pause.ns() > self.pause.ns() {
-            self.pause = poll.pause;
+        if poll.silence.ns() > self.silence.ns() {
+            self.silence = poll.silence;
         }
     }
 
     /// Roughly the bytes that it holds on to.
-    pub fn weight(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         let payloads = self.fields.iter().chain(self.events.iter().flat_map(|it| &it.first));
-        let visits = self.children.iter().flat_map(|child| &child.longest);
-        payloads.map(Payload::weight).sum::<usize>()
-            + visits.map(|visit| visit.weight).sum::<usize>()
+        let chain = self.children.iter().flat_map(|child| &child.longest);
+        payloads.map(Payload::memory_bytes).sum::<usize>()
+            + chain.map(|finished| finished.bytes).sum::<usize>()
             + self.children.capacity() * size_of::<Child>()
-            + self.events.capacity() * size_of::<Tally>()
+            + self.events.capacity() * size_of::<EventSummary>()
+    }
+}
+
+/// Stands for a span's name. All tasks share one name, so each spawn site counts as a name.
+#[derive(Clone, Copy)]
+pub struct NameKey(pub(super) usize);
+
+/// What other threads and tasks were doing during a span.
+#[derive(Default)]
+pub struct Context {
+    /// The holder of the lock that the span waited for.
+    pub holder: Option<Activity>,
+    /// The poll that occupied the worker while the span could have run.
+    pub hog: Option<Activity>,
+    /// A span on another thread that ended when this span's longest silence did.
+    pub awaited: Option<Activity>,
+    pub meanwhile: Vec<Activity>,
+    pub more_threads: usize,
+}
+
+/// A span instance that is over, with its longest children.
+pub struct FinishedSpan {
+    pub event: SpanEvent,
+    pub key: NameKey,
+    /// For an async span, the last to run it.
+    pub thread: Rc<Thread>,
+    pub period: Period,
+    /// The time in no child.
+    pub own_ns: u64,
+    /// The part of that which it spent on a thread, rather than suspended.
+    pub self_ns: u64,
+    pub allocated_bytes: Option<u64>,
+    pub outcome: Outcome,
+    pub partial: bool,
+    pub async_info: Option<AsyncInfo>,
+    pub breakdown: Breakdown,
+    pub bytes: usize,
+    pub context: OnceCell<Box<Context>>,
+}
+
+impl FinishedSpan {
+    /// Leaves `breakdown` its events, which the parent has yet to count.
+    pub fn new(key: NameKey, thread: &Rc<Thread>, span: &Span, breakdown: &mut Breakdown) -> Self {
+        let own_ns = breakdown.own_ns(span);
+        let mut breakdown = Breakdown {
+            fields: take(&mut breakdown.fields),
+            children: take(&mut breakdown.children),
+            events: breakdown.events.clone(),
+            suspensions: take(&mut breakdown.suspensions),
+            ..*breakdown
+        };
+        prune(&mut breakdown, span.duration_ns());
+        Self {
+            event: span.event.clone(),
+            key,
+            thread: Rc::clone(thread),
+            period: Period::of(span),
+            own_ns,
+            self_ns: span.self_ns.min(own_ns),
+            allocated_bytes: span.allocated_bytes,
+            outcome: span.outcome,
+            partial: span.partial || breakdown.is_incomplete,
+            async_info: span.async_info,
+            bytes: size_of::<Self>() + breakdown.bytes(),
+            breakdown,
+            context: OnceCell::new(),
+        }
+    }
+
+    /// The children whose detail is kept.
+    pub fn inner(&self) -> impl Iterator<Item = &Rc<Self>> {
+        self.breakdown.children.iter().flat_map(|child| &child.longest)
+    }
+}
+
+/// Drops the detail of the children that matter least. A chain that is too long by itself, as
+/// recursion makes, loses a link.
+fn prune(breakdown: &mut Breakdown, duration_ns: u64) {
+    for child in breakdown.children.iter_mut().filter(|child| child.ns < duration_ns / LEAST_SHARE)
+    {
+        child.longest = None;
+    }
+    while breakdown.bytes() > MAX_BYTES {
+        let mut detailed: Vec<_> =
+            breakdown.children.iter_mut().filter(|child| child.longest.is_some()).collect();
+        detailed.sort_by_key(|child| child.ns);
+        match &mut detailed[..] {
+            [] => break,
+            [only] => {
+                let link = only.longest.take();
+                let inner = link.iter().flat_map(|link| link.inner());
+                only.longest = inner.max_by_key(|finished| finished.period.ns()).cloned();
+            }
+            [least, ..] => least.longest = None,
+        }
     }
 }

@@ -1,242 +1,121 @@
-//! The work of each thread's open spans, kept in step with the span engine's stacks.
+//! What each open sync span and poll has gathered so far.
 
 use std::rc::Rc;
 
-use runtime_events::tools::{Event, Sample, Thread};
+use runtime_events::tools::Thread;
 
-use super::tasks::Tasks;
-use super::timeline::{Frame, Stint};
-use super::window::Window;
-use super::work::Work;
-use crate::analysis::ByKey;
-use crate::analysis::cpu::{Cpu, Reading};
-use crate::analysis::spans::{Outcome, Span, SpanId};
+use super::async_spans::AsyncStates;
+use super::breakdown::Breakdown;
+use super::recent::{Frame, ThreadSlice};
+use crate::cpu::CpuTime;
+use crate::explain::period::Period;
+use crate::spans::{OpenSpans, Slot, Span, SpanData};
 
-/// A frame names at most this many of the spans around it, from the outermost.
+/// A frame links to at most this many of the spans around it, counted from the outermost.
 const MAX_OUTER_FRAMES: usize = 16;
 
-/// An open span or poll.
-pub struct Open {
-    event: &'static Event,
-    id: SpanId,
-    begin_ns: u64,
-    is_poll: bool,
-    /// From the wake to this poll, or to the poll of the task that it is part of.
+#[derive(Default)]
+pub struct OpenState {
+    /// The time from the wake to this poll, or to the enclosing poll of the task.
     pub scheduled_ns: Option<u64>,
-    /// With that of its children.
-    cpu: Cpu,
+    /// Includes the children's.
+    cpu: CpuTime,
     frame: Option<Rc<Frame>>,
-    pub work: Work,
+    pub breakdown: Breakdown,
 }
 
-impl Open {
-    fn new(span: &Span) -> Self {
-        Self {
-            event: span.event,
-            id: span.id,
-            begin_ns: span.begin_ns,
-            is_poll: span.task.is_some(),
-            scheduled_ns: None,
-            cpu: Cpu::default(),
-            frame: None,
-            work: Work::default(),
-        }
+impl OpenState {
+    pub fn add_own_cpu(&mut self, cpu: CpuTime) {
+        self.cpu.add(cpu);
+        self.breakdown.own_cpu.add(cpu);
     }
-
-    #[inline]
-    fn is(&self, span: &Span) -> bool {
-        self.id == span.id && self.begin_ns == span.begin_ns
-    }
-}
-
-pub struct Stack {
-    pub thread: Rc<Thread>,
-    /// Those past `depth` are spare.
-    slots: Vec<Open>,
-    depth: usize,
-    last_ns: u64,
-    last_reading: Option<Reading>,
 }
 
 #[derive(Default)]
-pub struct Threads {
-    /// By ring.
-    stacks: ByKey<Stack>,
-}
+pub struct OpenStates(SpanData<OpenState>);
 
-impl Threads {
-    /// A thread's stack, on which at least the spans `around` are open.
+impl OpenStates {
     #[inline]
-    pub fn stack(&mut self, thread: &Thread, around: &[Span]) -> &mut Stack {
-        let stack = self.stacks.get_or_insert_with(thread.ring, || Stack {
-            thread: Rc::new(thread.clone()),
-            slots: Vec::new(),
-            depth: 0,
-            last_ns: 0,
-            last_reading: None,
+    pub fn of(&mut self, span: &Span) -> &mut OpenState {
+        self.0.entry(span.slot)
+    }
+
+    /// The breakdown of the span in `slot`, if that span is still open.
+    pub fn breakdown_in(&mut self, slot: Slot) -> Option<&mut Breakdown> {
+        self.0.get_mut(slot).map(|state| &mut state.breakdown)
+    }
+
+    #[inline]
+    pub fn begin(&mut self, span: &Span, around: &[Span]) -> &mut OpenState {
+        let inherited_ns = around.last().and_then(|parent| self.of(parent).scheduled_ns);
+        let state = self.of(span);
+        state.scheduled_ns = span.async_info.and_then(|poll| poll.scheduled_ns).or(inherited_ns);
+        state
+    }
+
+    /// Passes the breakdowns of an ending span and of its parent to `finish`, then frees the state.
+    #[inline]
+    pub fn end(
+        &mut self,
+        span: &Span,
+        around: &[Span],
+        finish: impl FnOnce(&mut Breakdown, Option<&mut Breakdown>),
+    ) {
+        let parent_slot = around.last().map(|parent| parent.slot);
+        let (state, mut parent) = self.0.entry_and_parent(span.slot, parent_slot);
+        finish(&mut state.breakdown, parent.as_mut().map(|parent| &mut parent.breakdown));
+        if let Some(parent) = parent {
+            parent.cpu.add(state.cpu);
+            parent.breakdown.add_events_of(&state.breakdown);
+        }
+        self.0.recycle(span.slot, |state| {
+            state.scheduled_ns = None;
+            state.cpu = CpuTime::default();
+            state.frame = None;
+            state.breakdown.clear();
         });
-        if stack.depth < around.len() {
-            stack.insert_missing(around, None);
-        }
-        stack
     }
 
-    /// What every thread is in now, down to the depth that frames name.
-    pub fn open_stints(&mut self, tasks: &Tasks) -> Vec<Stint> {
-        let mut stints = Vec::new();
-        for stack in self.stacks.values_mut() {
-            for index in 0..stack.depth.min(MAX_OUTER_FRAMES) {
-                stints.push(stack.stint(index, u64::MAX, Outcome::Unfinished, tasks));
+    /// A slice for every open span, down to the depth that frames link to. None has an end.
+    pub fn slices(&mut self, open: &OpenSpans, async_spans: &mut AsyncStates) -> Vec<ThreadSlice> {
+        let mut slices = Vec::new();
+        for (thread, stack) in open.stacks() {
+            for (depth, span) in stack.iter().enumerate().take(MAX_OUTER_FRAMES) {
+                let mut slice = self.slice(thread, span, &stack[..depth], async_spans);
+                slice.period.end_ns = u64::MAX;
+                slices.push(slice);
             }
         }
-        stints
+        slices
     }
 
-    pub fn find(&self, process: usize, tid: u32) -> Option<&Rc<Thread>> {
-        let mut threads = self.stacks.values().map(|stack| &stack.thread);
-        threads.find(|thread| (thread.process, thread.tid) == (process, tid))
-    }
-
-    pub fn forget(&mut self, process: usize) {
-        let threads = self.stacks.values().map(|stack| &stack.thread);
-        let rings: Vec<_> = threads.filter(|it| it.process == process).map(|it| it.ring).collect();
-        for ring in rings {
-            self.stacks.remove(ring);
-        }
-    }
-}
-
-impl Stack {
-    #[inline]
-    pub fn innermost(&mut self) -> Option<&mut Open> {
-        self.slots[..self.depth].last_mut()
-    }
-
-    pub fn work_of(&mut self, id: SpanId) -> Option<&mut Work> {
-        self.slots[..self.depth].iter_mut().rfind(|open| open.id == id).map(|open| &mut open.work)
-    }
-
-    /// Notes the time of a record.
-    #[inline]
-    pub fn advance(&mut self, time_ns: u64) {
-        let pause = self.move_to(time_ns);
-        if let Some(open) = self.innermost().filter(|open| pause.ns() > open.work.pause.ns()) {
-            open.work.pause = pause.within(Window { begin_ns: open.begin_ns, end_ns: time_ns });
+    pub fn slice(
+        &mut self,
+        thread: &Rc<Thread>,
+        span: &Span,
+        around: &[Span],
+        async_spans: &mut AsyncStates,
+    ) -> ThreadSlice {
+        ThreadSlice {
+            period: Period::of(span),
+            thread: Rc::clone(thread),
+            frame: self.frame(span, around, async_spans),
+            depth: around.len(),
+            cpu: self.of(span).cpu,
+            has_ended: span.outcome.is_measured(),
         }
     }
 
-    /// Passes over a gap, and returns the time that it hides.
-    pub fn skip_to(&mut self, time_ns: u64) -> Window {
-        self.last_reading = None;
-        self.move_to(time_ns)
-    }
-
-    #[inline]
-    fn move_to(&mut self, time_ns: u64) -> Window {
-        Window { begin_ns: std::mem::replace(&mut self.last_ns, time_ns), end_ns: time_ns }
-    }
-
-    /// Charges the time since the last sample to the innermost span.
-    pub fn sample(&mut self, sample: &Sample<'_>) {
-        let reading = Reading::of(sample);
-        if let (Some(before), Some(open)) = (self.last_reading.replace(reading), self.innermost()) {
-            let cpu = reading.since(before);
-            open.cpu.add(cpu);
-            open.work.own_cpu.add(cpu);
-        }
-    }
-
-    /// Takes note of a new owner of the ring, or a new name.
-    pub fn rename(&mut self, thread: &Thread) {
-        if thread.tid != self.thread.tid {
-            self.last_reading = None;
-        }
-        if thread.tid != self.thread.tid || thread.name != self.thread.name {
-            self.thread = Rc::new(thread.clone());
-        }
-    }
-
-    #[inline]
-    pub fn push(&mut self, span: &Span) -> &mut Open {
-        let inherited_ns = self.innermost().and_then(|outer| outer.scheduled_ns);
-        if self.depth == self.slots.len() {
-            self.slots.push(Open::new(span));
-        }
-        let open = &mut self.slots[self.depth];
-        self.depth += 1;
-        (open.event, open.id, open.begin_ns) = (span.event, span.id, span.begin_ns);
-        (open.is_poll, open.cpu) = (span.task.is_some(), Cpu::default());
-        open.scheduled_ns = span.task.and_then(|task| task.scheduled_ns).or(inherited_ns);
-        open
-    }
-
-    /// Makes sure that the span which is ending has its slot, at `around.len()`.
-    #[inline]
-    pub fn align(&mut self, around: &[Span], ending: &Span) {
-        if !self.slots[..self.depth].get(around.len()).is_some_and(|open| open.is(ending)) {
-            self.insert_missing(around, Some(ending));
-        }
-    }
-
-    /// The engine tells of every span that ends, but after loss some appear without a begin.
-    #[cold]
-    fn insert_missing(&mut self, around: &[Span], ending: Option<&Span>) {
-        for (index, span) in around.iter().chain(ending).enumerate() {
-            if !self.slots[..self.depth].get(index).is_some_and(|open| open.is(span)) {
-                self.slots.insert(index, Open::new(span));
-                self.depth += 1;
-            }
-        }
-    }
-
-    /// The thread, the work of the span at `index`, and that of the span around it.
-    #[inline]
-    pub fn ending(&mut self, index: usize) -> (&Rc<Thread>, &mut Work, Option<&mut Work>) {
-        let (around, rest) = self.slots.split_at_mut(index);
-        (&self.thread, &mut rest[0].work, around.last_mut().map(|outer| &mut outer.work))
-    }
-
-    #[inline]
-    pub fn pop(&mut self, index: usize) {
-        let (around, rest) = self.slots[..self.depth].split_at_mut(index);
-        let open = &mut rest[0];
-        if let Some(outer) = around.last_mut() {
-            outer.cpu.add(open.cpu);
-            outer.work.add_events_of(&open.work);
-        }
-        open.work.clear();
-        open.frame = None;
-        if rest.len() > 1 {
-            rest.rotate_left(1);
-        }
-        self.depth -= 1;
-    }
-
-    /// The span at `index`, for the timeline.
-    pub fn stint(&mut self, index: usize, end_ns: u64, outcome: Outcome, tasks: &Tasks) -> Stint {
-        let frame = self.frame(index, tasks);
-        let open = &self.slots[index];
-        Stint {
-            window: Window { begin_ns: open.begin_ns, end_ns },
-            thread: Rc::clone(&self.thread),
-            frame,
-            depth: index,
-            cpu: open.cpu,
-            has_ended: outcome.is_measured(),
-        }
-    }
-
-    fn frame(&mut self, index: usize, tasks: &Tasks) -> Rc<Frame> {
-        if let Some(frame) = &self.slots[index].frame {
+    fn frame(&mut self, span: &Span, around: &[Span], async_spans: &mut AsyncStates) -> Rc<Frame> {
+        if let Some(frame) = &self.of(span).frame {
             return Rc::clone(frame);
         }
-        let outer = index.min(MAX_OUTER_FRAMES).checked_sub(1).map(|it| self.frame(it, tasks));
-        let open = &mut self.slots[index];
-        let fields = match open.is_poll {
-            true => tasks.fields(self.thread.process, open.id),
-            false => &open.work.fields,
-        };
-        let frame = Rc::new(Frame { event: open.event, fields: fields.to_vec(), outer });
-        Rc::clone(open.frame.insert(frame))
+        let linked = &around[..around.len().min(MAX_OUTER_FRAMES)];
+        let outer = linked.split_last().map(|(outer, rest)| self.frame(outer, rest, async_spans));
+        let state = self.of(span);
+        let fields =
+            if span.is_async() { async_spans.fields(span) } else { &state.breakdown.fields };
+        let frame = Rc::new(Frame { event: span.event.clone(), fields: fields.to_vec(), outer });
+        Rc::clone(state.frame.insert(frame))
     }
 }

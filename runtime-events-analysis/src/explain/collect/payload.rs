@@ -6,7 +6,7 @@ use runtime_events::tools::Event;
 use runtime_events::{Record, Value};
 use smallvec::SmallVec;
 
-use crate::analysis::spans::merged_fields;
+use crate::spans::merged_fields;
 
 #[derive(Clone)]
 pub struct Payload {
@@ -31,7 +31,7 @@ impl Payload {
         &self.bytes
     }
 
-    pub fn weight(&self) -> usize {
+    pub fn memory_bytes(&self) -> usize {
         size_of::<Self>() + self.bytes.len()
     }
 }

@@ -4,13 +4,14 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use runtime_events::Record;
-use runtime_events::tools::{Event, Thread};
+use runtime_events::tools::Thread;
 
 use super::payload::Payload;
-use super::window::Window;
-use crate::analysis::cpu::Cpu;
+use crate::cpu::CpuTime;
+use crate::explain::period::Period;
+use crate::spans::SpanEvent;
 
-const MAX_STINTS: usize = 8192;
+const MAX_SLICES: usize = 8192;
 /// Thinning keeps the latest of each class of duration, each class four times the last. Notable
 /// durations fall in at most 25 classes, so it always makes room.
 const KEPT_PER_CLASS: usize = 256;
@@ -19,7 +20,7 @@ const MAX_LOSSES: usize = 4096;
 
 /// A span with its fields, and those around it.
 pub struct Frame {
-    pub event: &'static Event,
+    pub event: SpanEvent,
     pub fields: Vec<Payload>,
     pub outer: Option<Rc<Frame>>,
 }
@@ -32,12 +33,12 @@ impl Frame {
 }
 
 /// A thread's time in one sync span or one poll.
-pub struct Stint {
-    pub window: Window,
+pub struct ThreadSlice {
+    pub period: Period,
     pub thread: Rc<Thread>,
     pub frame: Rc<Frame>,
     pub depth: usize,
-    pub cpu: Cpu,
+    pub cpu: CpuTime,
     pub has_ended: bool,
 }
 
@@ -52,37 +53,37 @@ struct Loss {
     process: usize,
     /// Absent where the losses of several threads have been joined.
     tid: Option<u32>,
-    window: Window,
+    period: Period,
 }
 
 #[derive(Default)]
-pub struct Timeline {
-    stints: Vec<Stint>,
+pub struct Recent {
+    slices: Vec<ThreadSlice>,
     handovers: VecDeque<Handover>,
     losses: Vec<Loss>,
 }
 
-impl Timeline {
-    pub fn stints(&self) -> &[Stint] {
-        &self.stints
+impl Recent {
+    pub fn slices(&self) -> &[ThreadSlice] {
+        &self.slices
     }
 
-    pub fn add(&mut self, stint: Stint) {
-        self.stints.push(stint);
+    pub fn add(&mut self, slice: ThreadSlice) {
+        self.slices.push(slice);
     }
 
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.stints.len() >= MAX_STINTS
+        self.slices.len() >= MAX_SLICES
     }
 
     pub fn thin_out(&mut self) {
-        let class = |stint: &Stint| stint.window.ns().max(1).ilog2() as usize / 2;
+        let class = |slice: &ThreadSlice| slice.period.ns().max(1).ilog2() as usize / 2;
         let mut left = [0; 32];
-        self.stints.iter().for_each(|stint| left[class(stint)] += 1);
-        self.stints.retain(|stint| {
-            left[class(stint)] -= 1;
-            left[class(stint)] < KEPT_PER_CLASS
+        self.slices.iter().for_each(|slice| left[class(slice)] += 1);
+        self.slices.retain(|slice| {
+            left[class(slice)] -= 1;
+            left[class(slice)] < KEPT_PER_CLASS
         });
     }
 
@@ -105,8 +106,8 @@ impl Timeline {
         waiter: &Thread,
         lock: Option<i128>,
         first: Option<u32>,
-        wait: Window,
-    ) -> Option<(u32, Window)> {
+        wait: Period,
+    ) -> Option<(u32, Period)> {
         let during = self.handovers.iter().filter(|it| {
             (it.process, it.lock) == (waiter.process, lock)
                 && (wait.begin_ns..wait.end_ns).contains(&it.time_ns)
@@ -114,32 +115,32 @@ impl Timeline {
         let mut turns = vec![(first, wait)];
         for handover in during {
             turns.last_mut()?.1.end_ns = handover.time_ns;
-            turns.push((Some(handover.tid), Window { begin_ns: handover.time_ns, ..wait }));
+            turns.push((Some(handover.tid), Period { begin_ns: handover.time_ns, ..wait }));
         }
         let (tid, turn) = turns.into_iter().max_by_key(|(_, turn)| turn.ns())?;
         Some((tid.filter(|&tid| tid != waiter.tid)?, turn))
     }
 
-    pub fn add_loss(&mut self, thread: &Thread, window: Window) {
+    pub fn add_loss(&mut self, thread: &Thread, period: Period) {
         let is_full = self.losses.len() >= MAX_LOSSES;
         match self.losses.iter_mut().rfind(|loss| is_full && loss.process == thread.process) {
             Some(last) => {
                 last.tid = None;
-                last.window.begin_ns = last.window.begin_ns.min(window.begin_ns);
-                last.window.end_ns = last.window.end_ns.max(window.end_ns);
+                last.period.begin_ns = last.period.begin_ns.min(period.begin_ns);
+                last.period.end_ns = last.period.end_ns.max(period.end_ns);
             }
             None => {
-                self.losses.push(Loss { process: thread.process, tid: Some(thread.tid), window });
+                self.losses.push(Loss { process: thread.process, tid: Some(thread.tid), period });
             }
         }
     }
 
-    /// Whether records of another thread of this one's process are missing from `window`.
-    pub fn others_lost(&self, thread: &Thread, window: Window) -> bool {
+    /// Whether records of another thread of this one's process are missing from `period`.
+    pub fn others_lost(&self, thread: &Thread, period: Period) -> bool {
         self.losses.iter().any(|loss| {
             loss.process == thread.process
                 && loss.tid != Some(thread.tid)
-                && loss.window.overlap_ns(window) > 0
+                && loss.period.overlap_ns(period) > 0
         })
     }
 }

@@ -5,13 +5,12 @@ use std::rc::{Rc, Weak};
 use runtime_events::tools::{Event, Filter};
 use rustc_hash::FxHashMap;
 
-use super::known::Role;
+use super::breakdown::{Breakdown, FinishedSpan, NameKey};
 use super::typical::{Classes, Typical};
-use super::visit::Visit;
-use super::work::Work;
-use crate::analysis::ByKey;
-use crate::analysis::latency::Latency;
-use crate::analysis::spans::{Outcome, Span};
+use crate::aggregate::{Histogram, SpanTally};
+use crate::collections::ByKey;
+use crate::explain::role::Role;
+use crate::spans::{Outcome, Span, SpanEvent};
 
 /// Less than this over the median is no tail worth picking.
 pub const LEAST_EXCESS_NS: u64 = 100_000;
@@ -25,21 +24,17 @@ const MAX_KEPT: usize = 768;
 const COARSE_HISTOGRAMS: usize = 512;
 const MAX_SPAWN_SITES: usize = 1024;
 
-/// Stands for a name. Tasks all have one, so each spawn site counts as a name of its own.
-#[derive(Clone, Copy)]
-pub struct Key(usize);
-
 pub struct Kept {
-    pub visit: Rc<Visit>,
+    pub finished: Rc<FinishedSpan>,
     ns: u64,
     leaf: usize,
 }
 
-pub struct Name {
-    pub event: &'static Event,
+pub struct NameStats {
+    pub event: SpanEvent,
     classes: Classes,
     /// Only for a name that may be explained.
-    pub latency: Option<Latency>,
+    tally: Option<SpanTally<Histogram>>,
     /// The slowest first.
     pub kept: Vec<Kept>,
     /// The longest that was dropped for want of room. Without it, thousands of names would take
@@ -47,10 +42,11 @@ pub struct Name {
     dropped_ns: u64,
 }
 
-pub struct Names {
+#[derive(Default)]
+pub struct Slowest {
     globs: Option<String>,
-    spans: ByKey<Name>,
-    spawn_sites: FxHashMap<Box<[u8]>, Key>,
+    spans: ByKey<NameStats>,
+    spawn_sites: FxHashMap<Box<[u8]>, NameKey>,
     /// By event key.
     roles: ByKey<Role>,
     histograms: usize,
@@ -58,12 +54,17 @@ pub struct Names {
     /// No shorter instance is kept.
     floor_ns: u64,
     /// Those kept that have no context yet.
-    fresh: Vec<Weak<Visit>>,
+    newly_kept: Vec<Weak<FinishedSpan>>,
 }
 
-impl Name {
+impl NameStats {
+    /// How many instances ended, or 0 if the name is not to be explained.
+    pub fn count(&self) -> u64 {
+        self.tally.as_ref().map_or(0, |tally| tally.count)
+    }
+
     pub fn median_ns(&self) -> u64 {
-        self.latency.as_ref().map_or(0, |latency| latency.quantile(0.5))
+        self.tally.as_ref().map_or(0, |tally| tally.durations.quantile(0.5))
     }
 
     /// Where in `kept` the instance stands that a new one with this leaf would have to beat.
@@ -76,23 +77,14 @@ impl Name {
 
     /// The time that is no surprise. Little is known of a name that has hardly been seen.
     fn expected_ns(&self) -> u64 {
-        let is_known = self.latency.as_ref().is_some_and(|latency| latency.count() >= 4);
-        if is_known { self.median_ns() } else { 0 }
+        if self.count() >= 4 { self.median_ns() } else { 0 }
     }
 }
 
-impl Names {
-    pub fn new(globs: Option<String>) -> Self {
-        Self {
-            floor_ns: if globs.is_some() { 0 } else { LEAST_EXCESS_NS },
-            globs,
-            spans: ByKey::default(),
-            spawn_sites: FxHashMap::default(),
-            roles: ByKey::default(),
-            histograms: 0,
-            kept: 0,
-            fresh: Vec::new(),
-        }
+impl Slowest {
+    /// Keeps only the spans that match `globs`.
+    pub fn of_spans(globs: &str) -> Self {
+        Self { globs: Some(globs.into()), ..Self::default() }
     }
 
     /// Whether the user has named the spans to explain.
@@ -100,7 +92,7 @@ impl Names {
         self.globs.is_some()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Name> {
+    pub fn iter(&self) -> impl Iterator<Item = &NameStats> {
         self.spans.values()
     }
 
@@ -111,66 +103,73 @@ impl Names {
 
     /// Events have the even keys, and spawn sites the odd ones.
     #[inline]
-    pub fn key(&mut self, span: &Span, work: &Work) -> Key {
-        let is_task = span.task.is_some() && self.role(span.event) == Role::Task;
-        let site = work.fields.first().filter(|_| is_task).and_then(|fields| {
+    pub fn key(&mut self, span: &Span, breakdown: &Breakdown) -> NameKey {
+        let is_task = span.is_async() && self.role(&span.event) == Role::Task;
+        let site = breakdown.fields.first().filter(|_| is_task).and_then(|fields| {
             let known = self.spawn_sites.len();
             self.spawn_sites.get(fields.bytes()).copied().or_else(|| {
-                let new = (known < MAX_SPAWN_SITES).then_some(Key(2 * known + 1))?;
+                let new = (known < MAX_SPAWN_SITES).then_some(NameKey(2 * known + 1))?;
                 Some(*self.spawn_sites.entry(fields.bytes().into()).or_insert(new))
             })
         });
-        site.unwrap_or(Key(2 * span.event.key()))
+        site.unwrap_or(NameKey(2 * span.event.key()))
     }
 
     /// An instance that takes `ns`.
-    pub fn typical(&self, key: Key, ns: u64) -> Typical<'_> {
+    pub fn typical(&self, key: NameKey, ns: u64) -> Typical<'_> {
         self.spans.get(key.0).map(|name| name.classes.taking(ns)).unwrap_or_default()
     }
 
     /// Counts an instance. Returns whether it is one to [`keep`](Self::keep).
     #[inline]
-    pub fn observe(&mut self, key: Key, span: &Span, work: &Work, leaf: usize) -> bool {
+    pub fn observe(
+        &mut self,
+        key: NameKey,
+        span: &Span,
+        breakdown: &Breakdown,
+        leaf: usize,
+    ) -> bool {
         let name = self.spans.get_or_insert_with(key.0, || {
-            let is_idle = Role::of(span.event) == Role::Idle;
+            let is_idle = Role::of(&span.event) == Role::Idle;
             let is_wanted = self.globs.as_ref().map_or(!is_idle, |globs| {
                 globs == span.name() || (!is_idle && Filter(globs).includes(span.name()))
             });
             self.histograms += usize::from(is_wanted);
-            let new =
-                if self.histograms <= COARSE_HISTOGRAMS { Latency::coarse } else { Latency::rough };
-            let latency = is_wanted.then(new);
+            let new = if self.histograms <= COARSE_HISTOGRAMS {
+                Histogram::coarse
+            } else {
+                Histogram::rough
+            };
+            let tally = is_wanted.then(|| SpanTally::new(new()));
             let (classes, kept) = Default::default();
-            Name { event: span.event, classes, latency, kept, dropped_ns: 0 }
+            NameStats { event: span.event.clone(), classes, tally, kept, dropped_ns: 0 }
         });
         let ns = span.duration_ns();
         if span.outcome.is_measured() && !span.partial {
-            name.classes.add(span, work);
+            name.classes.add(span, breakdown);
         }
-        let Some(latency) = &mut name.latency else { return false };
-        match span.outcome {
-            Outcome::Lost => return false,
-            // Most are main loops and open connections, so they count only when asked for.
-            Outcome::Unfinished if self.globs.is_none() => return false,
-            Outcome::Unfinished => {}
-            _ => latency.record(ns),
-        }
-        ns >= self.floor_ns.max(name.dropped_ns)
+        let Some(tally) = &mut name.tally else { return false };
+        tally.add(span);
+        let is_chosen = self.globs.is_some();
+        // Most unfinished spans are main loops and open connections, so they count only by request.
+        (span.outcome.is_measured() || span.outcome == Outcome::Unfinished && is_chosen)
+            && (is_chosen || ns >= LEAST_EXCESS_NS)
+            && ns >= self.floor_ns.max(name.dropped_ns)
             && name.rival(leaf).is_none_or(|index| ns > name.kept[index].ns)
     }
 
-    pub fn keep(&mut self, visit: Rc<Visit>, leaf: usize) {
-        let Some(name) = self.spans.get_mut(visit.key.0) else { return };
+    pub fn keep(&mut self, finished: Rc<FinishedSpan>, leaf: usize) {
+        let Some(name) = self.spans.get_mut(finished.key.0) else { return };
         match name.rival(leaf) {
             Some(index) => drop(name.kept.remove(index)),
             None => self.kept += 1,
         }
-        if self.fresh.len() >= 4 * MAX_KEPT {
-            self.fresh.retain(|visit| visit.strong_count() > 0);
+        if self.newly_kept.len() >= 4 * MAX_KEPT {
+            self.newly_kept.retain(|finished| finished.strong_count() > 0);
         }
-        self.fresh.push(Rc::downgrade(&visit));
-        let ns = visit.window.ns();
-        name.kept.insert(name.kept.partition_point(|it| it.ns >= ns), Kept { visit, ns, leaf });
+        self.newly_kept.push(Rc::downgrade(&finished));
+        let ns = finished.period.ns();
+        name.kept.insert(name.kept.partition_point(|it| it.ns >= ns), Kept { finished, ns, leaf });
         if self.kept > MAX_KEPT {
             self.drop_half();
         }
@@ -180,7 +179,7 @@ impl Names {
     fn drop_half(&mut self) {
         let mut ranked = Vec::new();
         for name in self.spans.values().filter(|name| !name.kept.is_empty()) {
-            let (key, expected_ns) = (name.kept[0].visit.key.0, name.expected_ns());
+            let (key, expected_ns) = (name.kept[0].finished.key.0, name.expected_ns());
             ranked.extend(name.kept.iter().map(|it| (it.ns.saturating_sub(expected_ns), key)));
         }
         ranked.sort_unstable();
@@ -193,7 +192,7 @@ impl Names {
         self.kept -= MAX_KEPT / 2;
     }
 
-    pub fn take_fresh(&mut self) -> impl Iterator<Item = Rc<Visit>> {
-        self.fresh.drain(..).filter_map(|visit| visit.upgrade())
+    pub fn take_newly_kept(&mut self) -> impl Iterator<Item = Rc<FinishedSpan>> {
+        self.newly_kept.drain(..).filter_map(|finished| finished.upgrade())
     }
 }

@@ -3,8 +3,8 @@
 //! Instances are summed in classes, by the power of two of their duration, so that the slow ones
 //! do not colour the picture of the rest.
 
-use super::work::{MAX_CHILDREN, Work};
-use crate::analysis::spans::Span;
+use super::breakdown::{Breakdown, MAX_CHILDREN};
+use crate::spans::Span;
 
 #[derive(Default)]
 struct Class {
@@ -34,7 +34,7 @@ pub struct Typical<'a> {
 
 impl Classes {
     #[inline]
-    pub fn add(&mut self, span: &Span, work: &Work) {
+    pub fn add(&mut self, span: &Span, breakdown: &Breakdown) {
         let power = power(span.duration_ns());
         let index = self.0.iter().position(|class| class.power == power).unwrap_or_else(|| {
             self.0.push(Class { power, ..Class::default() });
@@ -43,10 +43,10 @@ impl Classes {
         let class = &mut self.0[index];
         class.count += 1;
         class.ns = class.ns.saturating_add(span.duration_ns());
-        class.own_ns = class.own_ns.saturating_add(work.own_ns(span));
+        class.own_ns = class.own_ns.saturating_add(breakdown.own_ns(span));
         class.allocated_bytes =
             class.allocated_bytes.saturating_add(span.allocated_bytes.unwrap_or(0));
-        for child in &work.children {
+        for child in &breakdown.children {
             let (key, calls, ns) = (child.event.key(), child.calls, child.ns);
             let has_room = class.children.len() < MAX_CHILDREN;
             match class.children.iter_mut().find(|sum| sum.key == key) {

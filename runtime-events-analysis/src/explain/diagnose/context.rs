@@ -6,84 +6,78 @@ use std::rc::Rc;
 use runtime_events::tools::Thread;
 use rustc_hash::FxHashMap;
 
-use super::known::{LockWait, Role};
-use super::payload::merged;
-use super::report::{Activity, Label};
-use super::threads::Threads;
-use super::timeline::{Stint, Timeline};
-use super::visit::Visit;
-use super::window::Window;
-use super::work::{Child, Suspension};
+use crate::explain::collect::breakdown::{Child, Context, FinishedSpan, Suspension};
+use crate::explain::collect::payload::merged;
+use crate::explain::collect::recent::{Recent, ThreadSlice};
+use crate::explain::period::Period;
+use crate::explain::report::{Activity, Label};
+use crate::explain::role::{LockWait, Role};
+use crate::spans::OpenSpans;
 
 const MAX_OTHER_THREADS: usize = 4;
 
-#[derive(Default)]
-pub struct Context {
-    /// Of the lock that it waited for.
-    pub holder: Option<Activity>,
-    /// The poll that kept its worker from it.
-    pub hog: Option<Activity>,
-    /// A span on another thread that ended as its longest pause did.
-    pub awaited: Option<Activity>,
-    pub meanwhile: Vec<Activity>,
-    pub more_threads: usize,
-}
-
 pub struct Surroundings<'a> {
-    timeline: &'a Timeline,
-    open: &'a [Stint],
-    threads: &'a Threads,
+    recent: &'a Recent,
+    open: &'a [ThreadSlice],
+    threads: &'a OpenSpans,
 }
 
 impl<'a> Surroundings<'a> {
-    pub fn new(timeline: &'a Timeline, open: &'a [Stint], threads: &'a Threads) -> Self {
-        Self { timeline, open, threads }
+    pub fn new(recent: &'a Recent, open: &'a [ThreadSlice], threads: &'a OpenSpans) -> Self {
+        Self { recent, open, threads }
     }
 
-    /// Gives a context to each span in `visit` that may turn out to be the cause. Which one is
+    /// Gives a context to each span in `finished` that may turn out to be the cause. Which one is
     /// depends on what is typical, and that is known only at the end.
-    pub fn investigate(&self, visit: &Visit) {
-        let much_ns = visit.window.ns() / 16;
+    pub fn add_context(&self, finished: &FinishedSpan) {
+        let much_ns = finished.period.ns() / 16;
         // A path also ends where the time is in many children, or in one whose detail is gone.
         let ends_path = |child: &Child| {
             child.ns - child.longest.as_ref().map_or(0, |_| child.longest_ns) >= much_ns
         };
-        if visit.own_ns >= much_ns || visit.work.children.iter().any(ends_path) || visit.partial {
-            visit.context.get_or_init(|| Box::new(self.context(visit)));
+        if finished.own_ns >= much_ns
+            || finished.breakdown.children.iter().any(ends_path)
+            || finished.partial
+        {
+            finished.context.get_or_init(|| Box::new(self.context(finished)));
         }
-        visit.inner().for_each(|inner| self.investigate(inner));
+        finished.inner().for_each(|inner| self.add_context(inner));
     }
 
-    fn context(&self, visit: &Visit) -> Context {
-        let (me, work) = (&*visit.thread, &visit.work);
-        let stints = self.timeline.stints().iter().chain(self.open);
-        let during = stints.filter(|it| it.window.overlap_ns(visit.window) > 0);
-        let mut by_thread: FxHashMap<u32, Vec<&Stint>> = FxHashMap::default();
-        for stint in during.filter(|it| it.thread.process == me.process) {
-            by_thread.entry(stint.thread.tid).or_default().push(stint);
+    fn context(&self, finished: &FinishedSpan) -> Context {
+        let (me, breakdown) = (&*finished.thread, &finished.breakdown);
+        let slices = self.recent.slices().iter().chain(self.open);
+        let during = slices.filter(|it| it.period.overlap_ns(finished.period) > 0);
+        let mut by_thread: FxHashMap<u32, Vec<&ThreadSlice>> = FxHashMap::default();
+        for slice in during.filter(|it| it.thread.process == me.process) {
+            by_thread.entry(slice.thread.tid).or_default().push(slice);
         }
         let of = |tid| by_thread.get(&tid).map_or(&[][..], Vec::as_slice);
 
-        let is_wait = Role::of(visit.event) == Role::LockWait;
-        let wait = merged(&work.fields).filter(|_| is_wait).as_ref().map(LockWait::of);
+        let is_wait = Role::of(&finished.event) == Role::LockWait;
+        let wait = merged(&breakdown.fields).filter(|_| is_wait).as_ref().map(LockWait::of);
         let turn =
-            wait.and_then(|it| self.timeline.holder(me, it.address, it.holder, visit.window));
+            wait.and_then(|it| self.recent.holder(me, it.address, it.holder, finished.period));
         let holder = turn.map(|(tid, turn)| {
-            let unseen = || Activity::unseen(tid, self.threads.find(me.process, tid), turn.ns());
+            let mut threads = self.threads.stacks().map(|(thread, _)| thread);
+            let thread = threads.find(|thread| (thread.process, thread.tid) == (me.process, tid));
+            let unseen = || Activity::unseen(tid, thread, turn.ns());
             activity(of(tid), turn).unwrap_or_else(unseen)
         });
-        let hogs = work.suspensions.iter().flat_map(|suspension| {
+        let hogs = breakdown.suspensions.iter().flat_map(|suspension| {
             suspension.threads.iter().filter_map(|thread| hog(of(thread.tid), suspension))
         });
         let hog = hogs.max_by_key(|hog| hog.ns);
 
-        let suspension = work.suspensions.first().map(|it| it.window).unwrap_or_default();
-        let stalls = [work.pause, suspension].into_iter().filter(|it| it.ns() >= visit.own_ns / 2);
-        let stall = stalls.max_by_key(|it| it.ns()).unwrap_or(visit.window);
+        let suspension = breakdown.suspensions.first().map(|it| it.period).unwrap_or_default();
+        let stalls =
+            [breakdown.silence, suspension].into_iter().filter(|it| it.ns() >= finished.own_ns / 2);
+        let stall = stalls.max_by_key(|it| it.ns()).unwrap_or(finished.period);
         // While it is suspended, its own thread is one of the others.
         let others = by_thread.iter().filter(|(tid, _)| **tid != me.tid || stall == suspension);
-        let others: Vec<_> = others.map(|(_, stints)| &stints[..]).collect();
-        let awaited = (stall == work.pause).then(|| awaited(&others, visit, stall)).flatten();
+        let others: Vec<_> = others.map(|(_, slices)| &slices[..]).collect();
+        let awaited =
+            (stall == breakdown.silence).then(|| awaited(&others, finished, stall)).flatten();
         let mut meanwhile: Vec<_> = others.iter().filter_map(|it| activity(it, stall)).collect();
         meanwhile.sort_by_key(|it| (it.idle, !it.gc, Reverse(it.fit), it.tid));
         let more_threads = meanwhile.len().saturating_sub(MAX_OTHER_THREADS);
@@ -92,28 +86,28 @@ impl<'a> Surroundings<'a> {
     }
 }
 
-/// What one thread was in during `window`: the deepest span that covers half of it, or else the
+/// What one thread was in during `period`: the deepest span that covers half of it, or else the
 /// name that covers the most.
-fn activity(stints: &[&Stint], window: Window) -> Option<Activity> {
-    let overlap_ns = |stint: &Stint| stint.window.overlap_ns(window);
-    let covering = stints.iter().filter(|it| overlap_ns(it) >= window.ns().div_ceil(2).max(1));
+fn activity(slices: &[&ThreadSlice], period: Period) -> Option<Activity> {
+    let overlap_ns = |slice: &ThreadSlice| slice.period.overlap_ns(period);
+    let covering = slices.iter().filter(|it| overlap_ns(it) >= period.ns().div_ceil(2).max(1));
     let deepest = covering.max_by_key(|it| it.depth);
     let depth = deepest.map_or(0, |it| it.depth + 1);
 
-    let mut by_name: FxHashMap<usize, (&Stint, u64, u64)> = FxHashMap::default();
-    for &stint in stints.iter().filter(|it| it.depth == depth && overlap_ns(it) > 0) {
-        let (longest, ns, calls) = by_name.entry(stint.frame.event.key()).or_insert((stint, 0, 0));
-        (*ns, *calls) = (ns.saturating_add(overlap_ns(stint)), *calls + 1);
-        if overlap_ns(stint) > overlap_ns(longest) {
-            *longest = stint;
+    let mut by_name: FxHashMap<usize, (&ThreadSlice, u64, u64)> = FxHashMap::default();
+    for &slice in slices.iter().filter(|it| it.depth == depth && overlap_ns(it) > 0) {
+        let (longest, ns, calls) = by_name.entry(slice.frame.event.key()).or_insert((slice, 0, 0));
+        (*ns, *calls) = (ns.saturating_add(overlap_ns(slice)), *calls + 1);
+        if overlap_ns(slice) > overlap_ns(longest) {
+            *longest = slice;
         }
     }
-    let most = by_name.into_values().max_by_key(|(it, ns, _)| (*ns, it.window.begin_ns));
+    let most = by_name.into_values().max_by_key(|(it, ns, _)| (*ns, it.period.begin_ns));
     match (most, deepest) {
-        (Some((longest, ns, calls)), _) if ns >= window.ns() / if depth > 0 { 2 } else { 10 } => {
-            Some(Activity { ns, calls, ..Activity::of(longest, window) })
+        (Some((longest, ns, calls)), _) if ns >= period.ns() / if depth > 0 { 2 } else { 10 } => {
+            Some(Activity { ns, calls, ..Activity::of(longest, period) })
         }
-        (_, deepest) => deepest.map(|stint| Activity::of(stint, window)),
+        (_, deepest) => deepest.map(|slice| Activity::of(slice, period)),
     }
 }
 
@@ -121,20 +115,20 @@ fn activity(stints: &[&Stint], window: Window) -> Option<Activity> {
 ///
 /// A worker that is held runs no timers and no I/O either, so the span need not have been woken
 /// yet. If the worker went on to anything else for long, the span was not waiting for it.
-fn hog(stints: &[&Stint], suspension: &Suspension) -> Option<Activity> {
-    let gap = suspension.window;
+fn hog(slices: &[&ThreadSlice], suspension: &Suspension) -> Option<Activity> {
+    let gap = suspension.period;
     let delay_ns = suspension.scheduled_ns.filter(|&ns| ns >= gap.ns() / 8).unwrap_or(gap.ns());
-    let mut polls: Vec<_> = stints.iter().filter(|it| it.window.end_ns <= gap.end_ns).collect();
-    polls.retain(|it| it.window.overlap_ns(gap) >= (delay_ns / 8).max(1) && !is_idle(it));
-    polls.sort_by_key(|it| Reverse(it.window.end_ns));
+    let mut polls: Vec<_> = slices.iter().filter(|it| it.period.end_ns <= gap.end_ns).collect();
+    polls.retain(|it| it.period.overlap_ns(gap) >= (delay_ns / 8).max(1) && !is_idle(it));
+    polls.sort_by_key(|it| Reverse(it.period.end_ns));
 
     let (mut since, mut held_ns, mut calls) = (gap, 0, 0);
-    let (mut longest, mut found) = (Window::default(), None);
+    let (mut longest, mut found) = (Period::default(), None);
     for poll in polls {
-        if poll.window.end_ns > since.end_ns {
+        if poll.period.end_ns > since.end_ns {
             continue;
         }
-        let held = poll.window.within(gap);
+        let held = poll.period.within(gap);
         (since.end_ns, held_ns, calls) = (held.begin_ns, held_ns + held.ns(), calls + 1);
         if held.ns() > longest.ns() {
             longest = held;
@@ -144,52 +138,59 @@ fn hog(stints: &[&Stint], suspension: &Suspension) -> Option<Activity> {
         }
     }
     let (longest, ns, calls) = found?;
-    Some(Activity { ns, calls, ..activity(stints, longest)? })
+    Some(Activity { ns, calls, ..activity(slices, longest)? })
 }
 
-/// The span of another thread whose end came closest to the end of `pause`, having lasted for most
+/// The span of another thread whose end came closest to the end of `silence`, having lasted for most
 /// of it. Nothing records who wakes a thread, so this is evidence and not proof.
-fn awaited(others: &[&[&Stint]], visit: &Visit, pause: Window) -> Option<Activity> {
-    let distance_ns = |stint: &Stint| stint.window.end_ns.abs_diff(pause.end_ns);
+fn awaited(
+    others: &[&[&ThreadSlice]],
+    finished: &FinishedSpan,
+    silence: Period,
+) -> Option<Activity> {
+    let distance_ns = |slice: &ThreadSlice| slice.period.end_ns.abs_diff(silence.end_ns);
     // A thread that spent the time in the same span was held up by the same thing.
-    let is_alike = |it: &&Stint| {
-        it.window.overlap_ns(pause) >= pause.ns() / 2
-            && it.frame.chain().any(|frame| frame.event.key() == visit.event.key())
+    let is_alike = |it: &&ThreadSlice| {
+        it.period.overlap_ns(silence) >= silence.ns() / 2
+            && it.frame.chain().any(|frame| frame.event.key() == finished.event.key())
     };
-    let others = others.iter().filter(|stints| !stints.iter().any(is_alike));
-    let candidates = others.flat_map(|stints| stints.iter().map(move |it| (*stints, *it)));
+    let others = others.iter().filter(|slices| !slices.iter().any(is_alike));
+    let candidates = others.flat_map(|slices| slices.iter().map(move |it| (*slices, *it)));
     let candidates = candidates.filter(|(_, it)| {
         // One that was itself blocked until afterwards was waiting for this one, or with it.
-        let was_first = it.window.end_ns <= pause.end_ns;
+        let was_first = it.period.end_ns <= silence.end_ns;
         it.has_ended
-            && distance_ns(it) <= pause.ns() / 8
-            && it.window.overlap_ns(pause) >= pause.ns() / 2
-            && (was_first || it.cpu.blocked_ns < pause.ns() / 2)
-            && !it.frame.chain().any(|it| matches!(Role::of(it.event), Role::Idle | Role::LockWait))
+            && distance_ns(it) <= silence.ns() / 8
+            && it.period.overlap_ns(silence) >= silence.ns() / 2
+            && (was_first || it.cpu.blocked_ns < silence.ns() / 2)
+            && !it
+                .frame
+                .chain()
+                .any(|it| matches!(Role::of(&it.event), Role::Idle | Role::LockWait))
     });
-    let (stints, closest) = candidates.min_by_key(|(_, it)| (distance_ns(it), it.thread.tid))?;
-    activity(stints, closest.window.within(pause))
+    let (slices, closest) = candidates.min_by_key(|(_, it)| (distance_ns(it), it.thread.tid))?;
+    activity(slices, closest.period.within(silence))
 }
 
-fn is_idle(stint: &Stint) -> bool {
-    stint.frame.chain().any(|frame| Role::of(frame.event) == Role::Idle)
+fn is_idle(slice: &ThreadSlice) -> bool {
+    slice.frame.chain().any(|frame| Role::of(&frame.event) == Role::Idle)
 }
 
 impl Activity {
-    fn of(stint: &Stint, window: Window) -> Self {
-        let frames = stint.frame.chain();
-        let mut path: Vec<_> = frames.map(|it| Label::new(it.event, merged(&it.fields))).collect();
+    fn of(slice: &ThreadSlice, period: Period) -> Self {
+        let frames = slice.frame.chain();
+        let mut path: Vec<_> = frames.map(|it| Label::new(&it.event, merged(&it.fields))).collect();
         path.reverse();
-        let ns = stint.window.overlap_ns(window);
-        let cpu = stint.cpu.covering(stint.window.ns());
+        let ns = slice.period.overlap_ns(period);
+        let cpu = slice.cpu.covering(slice.period.ns());
         Self {
             state: cpu.map(|cpu| cpu.state(0)),
-            idle: is_idle(stint),
-            gc: Role::of(stint.frame.event) == Role::Phase,
-            fit: ns.saturating_mul(100) / stint.window.ns().max(window.ns()).max(1),
-            window: stint.window,
+            idle: is_idle(slice),
+            gc: Role::of(&slice.frame.event) == Role::Phase,
+            fit: ns.saturating_mul(100) / slice.period.ns().max(period.ns()).max(1),
+            period: slice.period,
             path,
-            ..Self::unseen(stint.thread.tid, Some(&stint.thread), ns)
+            ..Self::unseen(slice.thread.tid, Some(&slice.thread), ns)
         }
     }
 

@@ -2,12 +2,13 @@
 
 use std::cmp::Reverse;
 
-use super::diagnosis::{Diagnosis, diagnose};
-use super::names::{LEAST_EXCESS_NS, Name, Names};
-use super::report::{EventCount, Finding, Instance, Kind, Report, Split, State};
-use super::timeline::Timeline;
-use super::visit::Visit;
-use crate::analysis::latency::Latency;
+use super::cause::{Diagnosis, diagnose};
+use super::verdict::verdict;
+use crate::cpu::CpuState;
+use crate::explain::collect::breakdown::FinishedSpan;
+use crate::explain::collect::recent::Recent;
+use crate::explain::collect::slowest::{LEAST_EXCESS_NS, NameStats, Slowest};
+use crate::explain::report::{AsyncTime, CauseKind, EventCount, Finding, Instance, Report};
 
 const DEFAULT_TOP: usize = 5;
 /// Unless more are asked for, a delay of less than this part of the worst is left out.
@@ -15,7 +16,7 @@ const LEAST_SHARE_OF_WORST: u64 = 20;
 const MAX_SIMILAR: usize = 3;
 
 struct Case<'a> {
-    root: &'a Visit,
+    root: &'a FinishedSpan,
     count: u64,
     typical_ns: Option<u64>,
     /// Over the typical.
@@ -24,13 +25,13 @@ struct Case<'a> {
     diagnosis: Diagnosis<'a>,
 }
 
-pub fn report(names: &Names, timeline: &Timeline, top: Option<usize>) -> Report {
-    let kept = names.iter().flat_map(|name| name.kept.iter().map(move |it| (name, &*it.visit)));
-    let mut cases: Vec<_> = kept.map(|(name, visit)| Case::new(name, visit, names)).collect();
+pub fn report(names: &Slowest, recent: &Recent, top: Option<usize>) -> Report {
+    let kept = names.iter().flat_map(|name| name.kept.iter().map(move |it| (name, &*it.finished)));
+    let mut cases: Vec<_> = kept.map(|(name, finished)| Case::new(name, finished, names)).collect();
     if !names.are_chosen() {
         cases.retain(Case::is_in_a_tail);
     }
-    cases.sort_by_key(|case| Reverse(case.root.window.ns()));
+    cases.sort_by_key(|case| Reverse(case.root.period.ns()));
     let mut distinct: Vec<Case<'_>> = Vec::new();
     for case in cases {
         // The outermost has the fields that tell which request it was, and a path to the rest.
@@ -39,7 +40,7 @@ pub fn report(names: &Names, timeline: &Timeline, top: Option<usize>) -> Report 
             None => distinct.push(case),
         }
     }
-    distinct.sort_by_key(|case| Reverse((case.excess_ns, case.root.window.ns())));
+    distinct.sort_by_key(|case| Reverse((case.excess_ns, case.root.period.ns())));
 
     let mut groups: Vec<Vec<Case<'_>>> = Vec::new();
     for case in distinct {
@@ -59,17 +60,17 @@ pub fn report(names: &Names, timeline: &Timeline, top: Option<usize>) -> Report 
     let matter = groups.iter().take_while(|group| group[0].matters_beside(&groups[0][0])).count();
     let shown = top.unwrap_or(matter.min(DEFAULT_TOP));
     let more_findings = groups.len().saturating_sub(shown);
-    let findings = groups.into_iter().take(shown).filter_map(|it| finding(it, timeline)).collect();
-    let instances = names.iter().flat_map(|name| &name.latency).map(Latency::count).sum();
+    let findings = groups.into_iter().take(shown).filter_map(|it| finding(it, recent)).collect();
+    let instances = names.iter().map(NameStats::count).sum();
     Report { instances, findings, more_findings }
 }
 
 impl<'a> Case<'a> {
-    fn new(name: &Name, root: &'a Visit, names: &Names) -> Self {
-        let count = name.latency.as_ref().map_or(0, Latency::count);
+    fn new(name: &NameStats, root: &'a FinishedSpan, names: &Slowest) -> Self {
+        let count = name.count();
         let has_peers = count > u64::from(root.outcome.is_measured());
         let typical_ns = has_peers.then(|| name.median_ns());
-        let excess_ns = root.window.ns().saturating_sub(typical_ns.unwrap_or(0));
+        let excess_ns = root.period.ns().saturating_sub(typical_ns.unwrap_or(0));
         let baseline_ns = typical_ns.filter(|&typical_ns| excess_ns >= typical_ns / 4);
         let diagnosis = diagnose(root, baseline_ns.unwrap_or(0), names);
         Self { root, count, typical_ns, excess_ns, is_slow: baseline_ns.is_some(), diagnosis }
@@ -83,8 +84,8 @@ impl<'a> Case<'a> {
         self.excess_ns >= worst.excess_ns / LEAST_SHARE_OF_WORST
     }
 
-    fn leaf(&self) -> &'a Visit {
-        self.diagnosis.visits.last().copied().unwrap_or(self.root)
+    fn leaf(&self) -> &'a FinishedSpan {
+        self.diagnosis.chain.last().copied().unwrap_or(self.root)
     }
 
     /// Whether `inner` is the same delay, seen from a span further in.
@@ -93,55 +94,55 @@ impl<'a> Case<'a> {
         let is_within_leaf = || {
             (mine.thread.process, mine.thread.tid) == (theirs.thread.process, theirs.thread.tid)
                 && theirs.event.name() == self.diagnosis.cause.span
-                && mine.window.within(theirs.window) == theirs.window
-                && self.diagnosis.path.len() > self.diagnosis.visits.len()
+                && mine.period.within(theirs.period) == theirs.period
+                && self.diagnosis.path.len() > self.diagnosis.chain.len()
         };
         std::ptr::eq(mine, inner.leaf())
-            || self.diagnosis.visits.iter().any(|visit| std::ptr::eq(*visit, theirs))
+            || self.diagnosis.chain.iter().any(|finished| std::ptr::eq(*finished, theirs))
             || is_within_leaf()
     }
 
     /// Equal for instances that have one cause.
-    fn cause(&self) -> (Kind, Option<(&str, Option<&str>)>) {
+    fn cause(&self) -> (CauseKind, Option<(&str, Option<&str>)>) {
         let Diagnosis { cause, path, .. } = &self.diagnosis;
         let culprit = match cause.kind {
-            Kind::Hog => cause.by.as_ref().and_then(|hog| hog.path.last()),
+            CauseKind::Hog => cause.by.as_ref().and_then(|hog| hog.path.last()),
             // These strike wherever a thread happens to be.
-            Kind::Own(State::Preempted) | Kind::Runnable | Kind::Lost => None,
+            CauseKind::Own(CpuState::Preempted) | CauseKind::Runnable | CauseKind::Lost => None,
             _ => path.last().map(|step| &step.label),
         };
-        (cause.kind, culprit.map(|label| (label.name, label.place())))
+        (cause.kind, culprit.map(|label| (&*label.name, label.place())))
     }
 
     /// Whether `other` is what this one names as its cause, and has nothing to add.
     fn blames(&self, other: &Self) -> bool {
         let (culprit, cause) = (other.leaf(), &other.diagnosis.cause);
-        matches!(cause.kind, Kind::Own(_) | Kind::Unsampled)
+        matches!(cause.kind, CauseKind::Own(_) | CauseKind::Unsampled)
             && culprit.thread.process == self.root.thread.process
             && self.diagnosis.cause.by.as_ref().is_some_and(|by| {
                 by.tid == culprit.thread.tid
-                    && by.window.overlap_ns(culprit.window) > 0
+                    && by.period.overlap_ns(culprit.period) > 0
                     && by.path.last().is_some_and(|last| last.name == cause.span)
             })
     }
 
     fn instance(&self) -> Instance {
-        let (thread, window) = (&self.root.thread, self.root.window);
+        let (thread, period) = (&self.root.thread, self.root.period);
         Instance {
             label: self.diagnosis.path[0].label.clone(),
             pid: thread.pid,
             program: thread.info.program.clone(),
             tid: thread.tid,
             thread: thread.name.clone(),
-            begin_ns: window.begin_ns,
-            begin_utc_ns: thread.info.utc_ns(window.begin_ns),
-            duration_ns: window.ns(),
-            outcome: self.root.outcome.name(),
+            begin_ns: period.begin_ns,
+            begin_utc_ns: thread.info.utc_ns(period.begin_ns),
+            duration_ns: period.ns(),
+            outcome: self.root.outcome,
         }
     }
 }
 
-fn finding(group: Vec<Case<'_>>, timeline: &Timeline) -> Option<Finding> {
+fn finding(group: Vec<Case<'_>>, recent: &Recent) -> Option<Finding> {
     let mut cases = group.into_iter();
     let case = cases.next()?;
     let (root, leaf, instance) = (case.root, case.leaf(), case.instance());
@@ -153,41 +154,43 @@ fn finding(group: Vec<Case<'_>>, timeline: &Timeline) -> Option<Finding> {
     };
     let similar = cases.filter(|other| other.matters_beside(&case) && is_whole(other));
     let similar = similar.take(MAX_SIMILAR).map(|other| other.instance()).collect();
-    let Diagnosis { path, visits, cause } = case.diagnosis;
+    let Diagnosis { path, chain, cause } = case.diagnosis;
     let context = leaf.context.get();
-    let is_on_thread = matches!(cause.kind, Kind::Own(_) | Kind::Thread);
-    let events = root.work.events.iter().map(|tally| EventCount {
+    let is_on_thread = matches!(cause.kind, CauseKind::Own(_) | CauseKind::Thread);
+    let events = root.breakdown.events.iter().map(|tally| EventCount {
         name: tally.event.name().into(),
         count: tally.count,
         first: tally.first.as_ref().and_then(|payload| payload.value()),
     });
-    Some(Finding {
+    let finding = Finding {
+        verdict: String::new(),
         instance,
         count: case.count,
         typical_ns: case.typical_ns,
         slow: case.is_slow,
         cause,
         path,
-        cpu: is_on_thread.then_some(leaf.work.own_cpu),
-        split: visits.iter().find_map(|visit| split(visit)),
+        cpu: is_on_thread.then_some(leaf.breakdown.own_cpu),
+        async_time: chain.iter().find_map(|finished| async_time(finished)),
         events: events.collect(),
-        more_events: root.work.other_events,
+        more_events: root.breakdown.other_events,
         meanwhile: context.map(|context| context.meanwhile.clone()).unwrap_or_default(),
         more_threads: context.map_or(0, |context| context.more_threads),
-        partial: visits.iter().any(|visit| visit.partial),
-        meanwhile_partial: timeline.others_lost(&leaf.thread, leaf.window),
+        partial: chain.iter().any(|finished| finished.partial),
+        meanwhile_partial: recent.others_lost(&leaf.thread, leaf.period),
         similar,
-    })
+    };
+    Some(Finding { verdict: verdict(&finding), ..finding })
 }
 
-fn split(visit: &Visit) -> Option<Split> {
-    let task = visit.task?;
-    let suspended_ns = visit.window.ns().saturating_sub(task.busy_ns);
-    let runnable_ns = visit.work.runnable_ns.map(|ns| ns.min(suspended_ns));
-    Some(Split {
-        span: visit.event.name(),
-        polls: task.polls,
-        running_ns: task.busy_ns,
+fn async_time(finished: &FinishedSpan) -> Option<AsyncTime> {
+    let whole = finished.async_info?;
+    let suspended_ns = finished.period.ns().saturating_sub(whole.busy_ns);
+    let runnable_ns = finished.breakdown.runnable_ns.map(|ns| ns.min(suspended_ns));
+    Some(AsyncTime {
+        span: finished.event.name().into(),
+        polls: whole.polls,
+        running_ns: whole.busy_ns,
         runnable_ns,
         waiting_ns: suspended_ns - runnable_ns.unwrap_or(0),
     })

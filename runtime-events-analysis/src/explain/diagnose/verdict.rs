@@ -1,13 +1,15 @@
 //! A finding in one sentence.
 
-use super::phrases::{name, path, state, thread_of};
-use crate::analysis::explain::report::{Activity, Finding, Kind, State};
-use crate::output::units::{count, counted, duration};
+use crate::cpu::CpuState;
+use crate::explain::phrases::{name, path, state, thread_of};
+use crate::explain::report::{Activity, CauseKind, Finding};
+use crate::spans::Outcome;
+use crate::units::{count, counted, duration};
 
 pub fn verdict(finding: &Finding) -> String {
     let instance = &finding.instance;
     let (name, time) = (name(&instance.label), duration(instance.duration_ns));
-    let took = if instance.outcome == "unfinished" { "is unfinished after" } else { "took" };
+    let took = if instance.outcome == Outcome::Unfinished { "is unfinished after" } else { "took" };
     let against = match finding.typical_ns.map(duration) {
         Some(typical) if finding.slow => format!(" instead of {typical}"),
         Some(typical) => format!(", close to its typical {typical}"),
@@ -18,7 +20,7 @@ pub fn verdict(finding: &Finding) -> String {
 
 fn cause(finding: &Finding) -> String {
     let (cause, steps) = (&finding.cause, &finding.path);
-    let (span, time) = (cause.span, duration(cause.ns));
+    let (span, time) = (&cause.span, duration(cause.ns));
     let last = &steps[steps.len() - 1];
     // Of many children that were all slow, the longest speaks for the rest.
     let one_of = steps[1..].iter().find(|step| step.longest_ns < step.total_ns / 2);
@@ -36,7 +38,7 @@ fn cause(finding: &Finding) -> String {
     let it = subject(steps.len() - 1);
     let caller = steps.len().checked_sub(2);
     match (cause.kind, &cause.by) {
-        (Kind::Own(State::Running), _) => match finding.cpu {
+        (CauseKind::Own(CpuState::Running), _) => match finding.cpu {
             Some(cpu) if cpu.running_ns < cause.ns / 5 * 4 => {
                 let away_ns = cause.ns - cpu.running_ns;
                 let away = if cpu.preempted_ns >= away_ns / 2 { "preempted" } else { "off it" };
@@ -45,30 +47,30 @@ fn cause(finding: &Finding) -> String {
             }
             _ => format!("{it} ran on the CPU for {time}"),
         },
-        (Kind::Own(State::Blocked), _) | (Kind::Thread, None) => {
+        (CauseKind::Own(CpuState::Blocked), _) | (CauseKind::Thread, None) => {
             format!("{it} was blocked for {time}, in a sleep, I/O or a wait")
         }
-        (Kind::Own(State::Preempted), _) => {
+        (CauseKind::Own(CpuState::Preempted), _) => {
             format!("{it} took {time}, mostly preempted: the thread was ready but had no CPU")
         }
-        (Kind::Own(State::OffCpu), _) => format!(
+        (CauseKind::Own(CpuState::OffCpu), _) => format!(
             "{it} took {time}, mostly off the CPU; the samples cannot tell blocked from preempted"
         ),
-        (Kind::Unsampled, _) => {
+        (CauseKind::Unsampled, _) => {
             format!("{it} took {time} itself; no samples tell whether it was running or blocked")
         }
-        (Kind::Thread, Some(other)) => format!(
+        (CauseKind::Thread, Some(other)) => format!(
             "{it} was blocked for {time}, probably waiting for thread {} to finish `{}`",
             thread_of(other),
             path(&other.path)
         ),
-        (Kind::Lock, holder) => {
+        (CauseKind::Lock, holder) => {
             let lock =
                 cause.lock.as_ref().map_or("a lock".into(), |at| format!("the lock at {at}"));
             let held = holder.as_ref().map(held_by).unwrap_or_default();
             format!("{} waited {time} for {lock}{held}", subject(caller.unwrap_or(0)))
         }
-        (Kind::Hog, Some(hog)) => {
+        (CauseKind::Hog, Some(hog)) => {
             let how = match (&cause.lock, hog.state) {
                 (Some(_), _) => ", waiting for that lock".into(),
                 (None, Some(how)) => format!(", {}", state(how)),
@@ -83,25 +85,29 @@ fn cause(finding: &Finding) -> String {
                 path(&hog.path)
             )
         }
-        (Kind::Runnable | Kind::Hog, _) => {
+        (CauseKind::Runnable | CauseKind::Hog, _) => {
             format!("{it} was runnable but not scheduled for {time}, behind no single long poll")
         }
-        (Kind::Waiting, _) => format!("{it} was suspended for {time}, waiting for what it awaits"),
-        (Kind::Gc, _) if last.longest_ns < last.total_ns / 2 => {
+        (CauseKind::Waiting, _) => {
+            format!("{it} was suspended for {time}, waiting for what it awaits")
+        }
+        (CauseKind::Gc, _) if last.longest_ns < last.total_ns / 2 => {
             format!("the GC phase `{span}` ran {} times, for {time}", count(last.calls))
         }
-        (Kind::Gc, _) => format!("the GC spent {time} in its phase `{span}`"),
-        (Kind::Calls, _) => {
+        (CauseKind::Gc, _) => format!("the GC spent {time} in its phase `{span}`"),
+        (CauseKind::Calls, _) => {
             let usual = match last.typical_calls {
                 0 => String::new(),
                 calls => format!(" instead of {}", count(calls)),
             };
-            let caller = caller.filter(|&it| it > 0).map(|it| steps[it].label.name);
+            let caller = caller.filter(|&it| it > 0).map(|it| &steps[it].label.name);
             let caller = caller.map_or("it".into(), |name| format!("`{name}`"));
             format!("{caller} called `{span}` {} times{usual}, for {time}", count(last.calls))
         }
-        (Kind::Spread, _) => format!("{it} spent {time} in spans of many names, none standing out"),
-        (Kind::Lost, _) => {
+        (CauseKind::Spread, _) => {
+            format!("{it} spent {time} in spans of many names, none standing out")
+        }
+        (CauseKind::Lost, _) => {
             format!("the cause is unknown, as the records of {time} of it were lost or forgotten")
         }
     }

@@ -2,10 +2,14 @@
 
 use std::io::{self, Write};
 
-use super::phrases::{label, path, state, thread, thread_of, value};
-use crate::analysis::explain::report::{Activity, Cpu, Finding, Instance, Kind, Split, Step};
-use crate::output::units::{bytes, count, counted, duration, utc};
-use crate::output::{Cell, Escaped, Output, Table, process_title, style};
+use runtime_events_analysis::Outcome;
+use runtime_events_analysis::explain::phrases::{label, path, state, thread, thread_of, value};
+use runtime_events_analysis::explain::{
+    Activity, AsyncTime, CauseKind, CpuTime, Finding, Instance, Step,
+};
+
+use crate::term::units::{bytes, count, counted, duration, utc};
+use crate::term::{Cell, Escaped, Output, Table, process_title, style};
 
 /// A longer path is shown by its two ends.
 const MAX_STEPS: usize = 12;
@@ -15,8 +19,8 @@ pub fn write(out: &mut Output, finding: &Finding) -> io::Result<()> {
     writeln!(out)?;
     let by = finding.cause.by.as_ref();
     let role = match finding.cause.kind {
-        Kind::Lock => "holder",
-        Kind::Hog => "hog",
+        CauseKind::Lock => "holder",
+        CauseKind::Hog => "hog",
         _ => "waited for",
     };
     let others = finding.meanwhile.iter().filter(|it| by.is_none_or(|by| by.tid != it.tid));
@@ -36,7 +40,7 @@ pub fn write(out: &mut Output, finding: &Finding) -> io::Result<()> {
     ];
 
     section(out, "began", [origin(finding)])?;
-    section(out, "async", finding.split.as_ref().map(split))?;
+    section(out, "async", finding.async_time.as_ref().map(split))?;
     section(out, "cpu", finding.cpu.map(|it| format!("{}: {}", finding.cause.span, cpu(it))))?;
     section(out, role, by.map(activity))?;
     section(out, "events", events.chain(more(finding.more_events, "other")))?;
@@ -106,8 +110,8 @@ fn origin(finding: &Finding) -> String {
         process_title(&instance.program, instance.pid),
     );
     let among = match instance.outcome {
-        "unfinished" if finding.count == 0 => "none has finished".into(),
-        "unfinished" => format!("{} finished", counted(finding.count, "other")),
+        Outcome::Unfinished if finding.count == 0 => "none has finished".into(),
+        Outcome::Unfinished => format!("{} finished", counted(finding.count, "other")),
         _ if finding.count == 1 => "the only instance".into(),
         _ => format!("one of {}", count(finding.count)),
     };
@@ -125,10 +129,14 @@ fn began(instance: &Instance) -> String {
 }
 
 fn outcome(instance: &Instance) -> String {
-    if instance.outcome == "done" { String::new() } else { format!(" [{}]", instance.outcome) }
+    if instance.outcome == Outcome::Done {
+        String::new()
+    } else {
+        format!(" [{}]", instance.outcome.name())
+    }
 }
 
-fn split(split: &Split) -> String {
+fn split(split: &AsyncTime) -> String {
     let (running, waiting) = (duration(split.running_ns), duration(split.waiting_ns));
     let rest = match split.runnable_ns.map(duration) {
         Some(runnable) => format!("runnable but not scheduled {runnable}, waiting {waiting}"),
@@ -137,7 +145,7 @@ fn split(split: &Split) -> String {
     format!("{}: running {running} in {}, {rest}", split.span, counted(split.polls, "poll"))
 }
 
-fn cpu(cpu: Cpu) -> String {
+fn cpu(cpu: CpuTime) -> String {
     let parts = [
         ("blocked", cpu.blocked_ns),
         ("preempted", cpu.preempted_ns),

@@ -1,16 +1,19 @@
 //! `rte explain`
 
+mod evidence;
+mod render;
+
 use std::process::ExitCode;
 
 use clap::builder::{NonEmptyStringValueParser, TypedValueParser};
 use runtime_events::tools::Filter;
+use runtime_events_analysis::explain::Explain;
 
-use crate::analysis::explain::Explain;
-use crate::analysis::spans;
+use crate::commands::report_args::OutputArgs;
 use crate::failure::{Failure, Result};
-use crate::output::{self, OutputArgs, near_names};
+use crate::input::{Input, InputArgs};
 use crate::parse;
-use crate::source::{Source, SourceArgs};
+use crate::term::{json, near_names};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -32,27 +35,31 @@ pub struct Args {
     top: Option<u32>,
 
     #[command(flatten)]
-    source: SourceArgs,
+    input: InputArgs,
     #[command(flatten)]
     output: OutputArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let mut source = Source::open(args.source)?;
-    let mut out = args.output.open(&mut source)?;
+    let mut input = Input::open(args.input)?;
+    let mut out = args.output.open(&mut input)?;
     let chosen = parse::joined_globs(&args.span);
-    let mut explain = Explain::new(chosen.clone());
-    spans::read(&mut source, &mut explain)?;
-    if let Some(failure) = chosen.and_then(|globs| unmatched(&globs, &explain)) {
-        return source.fail(failure);
+    let mut explain =
+        chosen.as_deref().map_or_else(Explain::new, |globs| Explain::new().spans(globs));
+    if let Some(top) = args.top {
+        explain = explain.top(top as usize);
     }
-    let report = explain.report(args.top.map(|top| top as usize));
+    input.read_spans(&mut explain)?;
+    if let Some(failure) = chosen.and_then(|globs| unmatched(&globs, &explain)) {
+        return input.fail(failure);
+    }
+    let report = explain.report();
     match args.output.json {
-        true => output::explain::write_json(&mut out, &report)?,
-        false => output::explain::write(&mut out, &report)?,
+        true => json::write_line(&mut out, &report)?,
+        false => render::write(&mut out, &report)?,
     }
     out.finish()?;
-    source.finish()
+    input.finish()
 }
 
 fn unmatched(globs: &str, explain: &Explain) -> Option<Failure> {

@@ -1,17 +1,12 @@
 //! The report of `rte explain`: for each cause a verdict, then the evidence.
 
-mod evidence;
-mod phrases;
-mod verdict;
-
 use std::io::{self, Write};
 
-use serde::Serialize;
+use runtime_events_analysis::explain::Report;
 
-use self::verdict::verdict;
-use super::units::counted;
-use super::{Escaped, Output, json, style};
-use crate::analysis::explain::report::{Finding, Report};
+use super::evidence;
+use crate::term::units::counted;
+use crate::term::{Escaped, Output, style};
 
 pub fn write(out: &mut Output, report: &Report) -> io::Result<()> {
     if report.findings.is_empty() {
@@ -33,7 +28,7 @@ pub fn write(out: &mut Output, report: &Report) -> io::Result<()> {
         if index > 0 {
             writeln!(out)?;
         }
-        writeln!(out, "{}\n", out.paint(style::HEADING, Escaped(verdict(finding))))?;
+        writeln!(out, "{}\n", out.paint(style::HEADING, Escaped(&finding.verdict)))?;
         evidence::write(out, finding)?;
     }
     if report.more_findings > 0 {
@@ -42,24 +37,4 @@ pub fn write(out: &mut Output, report: &Report) -> io::Result<()> {
         writeln!(out, "\n{more} left out; `--top {all}` shows all.")?;
     }
     Ok(())
-}
-
-pub fn write_json(out: &mut Output, report: &Report) -> io::Result<()> {
-    #[derive(Serialize)]
-    struct Judged<'a> {
-        verdict: String,
-        #[serde(flatten)]
-        finding: &'a Finding,
-    }
-
-    #[derive(Serialize)]
-    struct Whole<'a> {
-        instances: u64,
-        findings: Vec<Judged<'a>>,
-        more_findings: usize,
-    }
-
-    let Report { instances, ref findings, more_findings } = *report;
-    let findings = findings.iter().map(|it| Judged { verdict: verdict(it), finding: it }).collect();
-    json::write_line(out, &Whole { instances, findings, more_findings })
 }

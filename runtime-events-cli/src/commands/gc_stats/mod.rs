@@ -1,14 +1,17 @@
 //! `rte gc-stats`
 
+mod peak_memory;
+mod render;
+
 use std::process::ExitCode;
 
-use runtime_events::tools::Order;
+use runtime_events_analysis::gc::GcStats;
 
-use super::ReportArgs;
-use crate::analysis::gc::GcStats;
+use self::peak_memory::PeakMemory;
+use super::report_args::ReportArgs;
 use crate::failure::{Failure, Result};
-use crate::output::{self, json, notice};
-use crate::source::Source;
+use crate::input::Input;
+use crate::term::{json, notice};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -17,28 +20,29 @@ Examples:
   rte gc-stats --json -o gc.json -- dune build";
 
 pub fn run(args: ReportArgs) -> Result<ExitCode> {
-    if args.source.filter().is_some() {
+    if args.input.filter().is_some() {
         return Err(Failure::usage(
             "cannot filter `gc-stats`: its figures need all of the collector's records; \
              leave out `--filter`, or use `rte stats` for single phases",
         ));
     }
-    let mut source = Source::open(args.source)?;
-    let mut out = args.output.open(&mut source)?;
-    let mut stats = GcStats::default();
-    source.run(Order::ByTime, &mut stats)?;
-    let launched = source.launched_pid();
-    let report = stats.report(source.reader(), launched);
+    let mut input = Input::open(args.input)?;
+    let mut out = args.output.open(&mut input)?;
+    let (mut stats, mut memory) = (GcStats::default(), PeakMemory::default());
+    input.read_spans((&mut stats, &mut memory))?;
+    let (launched, reader) = (input.launched_pid(), &*input.reader());
+    let is_launched = |process: usize| launched == Some(reader.processes()[process].info().pid);
+    let report = stats.report(reader, |process| memory.bytes(process, is_launched(process)));
     match args.output.json {
         true => json::write_line(&mut out, &report)?,
-        false => output::gc_stats::write(&mut out, &report)?,
+        false => render::write(&mut out, &report)?,
     }
     out.finish()?;
-    if report.domains.is_empty() && !source.reader().processes().is_empty() {
+    if report.domains.is_empty() && !input.reader().processes().is_empty() {
         notice::warning(
             "found no records of a garbage collector; `gc-stats` is for OCaml 5 programs and for \
              those that use `runtime_events::runtime`, and `rte stats` is for any other",
         );
     }
-    source.finish()
+    input.finish()
 }

@@ -5,9 +5,11 @@ use std::fmt::Display;
 use std::fs;
 use std::time::Duration;
 
-use runtime_events::tools::{Process, files_of_pid};
+use runtime_events::tools::{Process, Reader, files_of_pid};
+use runtime_events_analysis::spans::{Flow, OpenSpans, SpanSink};
 
-use super::Every;
+use crate::failure::{Failure, Result};
+use crate::input::Every;
 
 const PERIOD: Duration = Duration::from_millis(50);
 /// The unit of `ru_maxrss`.
@@ -30,8 +32,9 @@ impl Default for PeakMemory {
     }
 }
 
-impl PeakMemory {
-    pub fn look_now_and_then(&mut self, processes: &[Process]) {
+impl SpanSink<Failure> for PeakMemory {
+    fn tick(&mut self, reader: &mut Reader, _: &OpenSpans) -> Result<Flow> {
+        let processes = reader.processes();
         self.own_bytes = self.own_bytes.or_else(|| high_water_mark("self"));
         let has_new = self.processes_seen < processes.len();
         let new = std::mem::replace(&mut self.processes_seen, processes.len())..processes.len();
@@ -39,15 +42,20 @@ impl PeakMemory {
         if self.period.is_due() || has_new {
             self.running.clone().into_iter().for_each(|index| self.look(index, &processes[index]));
         }
+        Ok(Flow::Continue)
     }
 
-    pub fn look_last(&mut self, index: usize, process: &Process) {
+    fn closed(&mut self, index: usize, reader: &mut Reader, _: &OpenSpans) -> Result {
+        let process = &reader.processes()[index];
         self.running.retain(|&running| running != index);
         if runs_here(process) {
             self.look(index, process);
         }
+        Ok(())
     }
+}
 
+impl PeakMemory {
     fn look(&mut self, index: usize, process: &Process) {
         self.bytes.extend(high_water_mark(process.info().pid).map(|bytes| (index, bytes)));
     }

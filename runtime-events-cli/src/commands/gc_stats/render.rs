@@ -2,10 +2,11 @@
 
 use std::io::{self, Write};
 
-use super::stats::{PARTIAL_MARK, title};
-use super::units::{bytes, count, counted, duration, percent};
-use super::{Cell, Escaped, Output, Table, style};
-use crate::analysis::gc::{DomainRow, PauseRow, Report, Words};
+use runtime_events_analysis::gc::{DomainRow, PauseRow, Report, Words};
+
+use crate::term::style::PARTIAL_MARK;
+use crate::term::units::{bytes, count, counted, duration, percent};
+use crate::term::{Cell, Escaped, Output, Table, processes_title, style};
 
 /// `--json` has more.
 const PERCENTILES: [f64; 5] = [50.0, 75.0, 90.0, 99.0, 99.9];
@@ -31,7 +32,7 @@ pub fn write(out: &mut Output, report: &Report) -> io::Result<()> {
 
 fn write_summary(out: &mut Output, report: &Report) -> io::Result<()> {
     let (title, domains) =
-        (title(&report.processes), counted(report.domains.len() as u64, "domain"));
+        (processes_title(&report.processes), counted(report.domains.len() as u64, "domain"));
     let mark = out.paint(style::WARNING, if report.partial { " (partial)" } else { "" });
     writeln!(out, "{}: {domains}{mark}\n", out.paint(style::HEADING, Escaped(title)))?;
     writeln!(out, "wall time    {}", duration(report.wall_time_ns))?;

@@ -1,13 +1,15 @@
 //! `rte stack`
 
+mod render;
+
 use std::process::ExitCode;
 
-use super::ReportArgs;
-use crate::analysis::spans;
-use crate::analysis::stack::Stacks;
+use runtime_events_analysis::stack::Stacks;
+
+use super::report_args::ReportArgs;
 use crate::failure::Result;
-use crate::output;
-use crate::source::Source;
+use crate::input::Input;
+use crate::term::json;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -26,14 +28,15 @@ pub struct Args {
 }
 
 pub fn run(Args { last, report }: Args) -> Result<ExitCode> {
-    let mut source = Source::open(report.source)?.ignoring_loss();
-    let mut out = report.output.open(&mut source)?;
-    let mut stacks = Stacks::new(last.map(|last| last as usize));
-    spans::read(&mut source, &mut stacks)?;
+    let mut input = Input::open(report.input)?.ignoring_loss();
+    let mut out = report.output.open(&mut input)?;
+    let mut stacks =
+        last.map_or_else(Stacks::new, |last| Stacks::new().last_records(last as usize));
+    input.read_spans(&mut stacks)?;
     match report.output.json {
-        true => output::json_stack::write(&mut out, &stacks.reports)?,
-        false => output::stack::write(&mut out, &stacks.reports)?,
+        true => json::write_line(&mut out, &stacks.into_report())?,
+        false => render::write(&mut out, &stacks.into_report().processes)?,
     }
     out.finish()?;
-    source.finish()
+    input.finish()
 }

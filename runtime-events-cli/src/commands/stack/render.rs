@@ -3,17 +3,16 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 
-use runtime_events::Value;
-use runtime_events::tools::{Ending, Runtime, Thread};
+use runtime_events::tools::{Ending, Runtime};
+use runtime_events_analysis::stack::{LastRecord, OpenSpan, ProcessStacks, ThreadStack};
 
-use super::units::{count, counted, duration, utc};
-use super::{Escaped, Output, process_state, process_title, records, style};
-use crate::analysis::stack::{Panic, Report, ThreadStack, Waiting};
+use crate::term::units::{count, counted, duration, utc};
+use crate::term::{Escaped, Output, process_title, records, style};
 
 /// A server may have thousands of waiting spans of one name. The oldest tell the most.
 const WAITING_OF_A_NAME: u64 = 10;
 
-pub fn write(out: &mut Output, reports: &[Report]) -> io::Result<()> {
+pub fn write(out: &mut Output, reports: &[ProcessStacks]) -> io::Result<()> {
     for (index, report) in reports.iter().enumerate() {
         if index > 0 {
             writeln!(out)?;
@@ -36,14 +35,14 @@ pub fn write(out: &mut Output, reports: &[Report]) -> io::Result<()> {
     Ok(())
 }
 
-fn fate(Report { info, status, time_ns, .. }: &Report) -> String {
+fn fate(ProcessStacks { info, status, state, time_ns, .. }: &ProcessStacks) -> String {
     let at = |word: &str| {
         info.utc_ns(*time_ns).map_or(String::new(), |ns| format!(" {word} {}", utc(ns)))
     };
     let with_status =
         status.exit_status.map_or(String::new(), |status| format!(" with status {status}"));
     match status.ending {
-        _ if status.alive && info.recorded => format!("was {}{}", process_state(status), at("at")),
+        _ if status.alive && info.recorded => format!("was {}{}", state.name(), at("at")),
         _ if status.alive && status.paused => "is running, with recording paused".into(),
         _ if status.alive => "is running".into(),
         Ending::Exited | Ending::Preserved => format!("exited{with_status}{}", at("at")),
@@ -63,8 +62,8 @@ fn fate(Report { info, status, time_ns, .. }: &Report) -> String {
     }
 }
 
-fn write_panic(out: &mut Output, report: &Report, panic: &Panic) -> io::Result<()> {
-    let record = panic.record.get();
+fn write_panic(out: &mut Output, report: &ProcessStacks, panic: &LastRecord) -> io::Result<()> {
+    let record = panic.get();
     let Ok(value) = record.value() else { return Ok(()) };
     let part = |name| {
         value
@@ -74,22 +73,26 @@ fn write_panic(out: &mut Output, report: &Report, panic: &Panic) -> io::Result<(
     let text = format!(
         "last panic, {} earlier in {}, at {}:{}: {}",
         age(report, record.time_ns()),
-        thread_title(record.thread()),
+        thread_title(record.tid(), record.thread_name()),
         part("file"),
         part("line"),
         part("message")
     );
     writeln!(out, "{}", out.paint(style::BAD, Escaped(text)))?;
-    match panic.inside.is_empty() {
-        true => Ok(()),
-        false => {
-            writeln!(out, "  inside {}", out.paint(style::NAME, Escaped(panic.inside.join(" > "))))
+    match report.panicked_in.as_deref() {
+        None | Some([]) => Ok(()),
+        Some(spans) => {
+            writeln!(out, "  inside {}", out.paint(style::NAME, Escaped(spans.join(" > "))))
         }
     }
 }
 
-fn write_thread(out: &mut Output, report: &Report, stack: &ThreadStack) -> io::Result<()> {
-    write!(out, "\n{}", out.paint(style::HEADING, Escaped(thread_title(&stack.thread))))?;
+fn write_thread(out: &mut Output, report: &ProcessStacks, stack: &ThreadStack) -> io::Result<()> {
+    write!(
+        out,
+        "\n{}",
+        out.paint(style::HEADING, Escaped(thread_title(stack.tid, &stack.thread)))
+    )?;
     if let Some(time_ns) = stack.last_record_ns {
         let when = match report.status.ending {
             _ if report.status.alive && !report.info.recorded => "ago",
@@ -104,16 +107,15 @@ fn write_thread(out: &mut Output, report: &Report, stack: &ThreadStack) -> io::R
         )?;
     }
     writeln!(out)?;
-    for (frame, fields) in &stack.frames {
-        write_span(out, &age(report, frame.begin_ns), frame.event.name(), frame.instance, fields)?;
-        let (file, line) = (Escaped(frame.event.file()), frame.event.line());
-        if line > 0 {
-            write!(out, "  {}", out.paint(style::FAINT, format_args!("{file}:{line}")))?;
+    for span in &stack.spans {
+        write_span(out, span, false)?;
+        if let Some(place) = &span.declared_at {
+            write!(out, "  {}", out.paint(style::FAINT, Escaped(place)))?;
         }
         writeln!(out)?;
     }
-    match u64::from(stack.depth).saturating_sub(stack.frames.len() as u64) {
-        0 if stack.frames.is_empty() => {
+    match u64::from(stack.depth).saturating_sub(stack.spans.len() as u64) {
+        0 if stack.spans.is_empty() => {
             writeln!(out, "{:>10}  {}", "", out.paint(style::FAINT, "in no span"))
         }
         0 => Ok(()),
@@ -121,34 +123,24 @@ fn write_thread(out: &mut Output, report: &Report, stack: &ThreadStack) -> io::R
     }
 }
 
-fn write_waiting(out: &mut Output, report: &Report) -> io::Result<()> {
-    if report.waiting.is_empty() {
+fn write_waiting(out: &mut Output, report: &ProcessStacks) -> io::Result<()> {
+    if report.async_spans.is_empty() {
         return Ok(());
     }
-    let heading = format!("{} between polls", counted(report.waiting.len() as u64, "async span"));
+    let heading =
+        format!("{} between polls", counted(report.async_spans.len() as u64, "async span"));
     writeln!(out, "\n{}", out.paint(style::HEADING, heading))?;
     let (mut by_name, mut left_out) = (HashMap::<_, u64>::new(), 0);
-    for Waiting { thread, span, last_poll_ns } in &report.waiting {
-        let of_this_name = by_name.entry(span.name()).or_default();
+    for suspended in &report.async_spans {
+        let of_this_name = by_name.entry(&suspended.span.name).or_default();
         *of_this_name += 1;
         if *of_this_name > WAITING_OF_A_NAME {
             left_out += 1;
             continue;
         }
-        let open_for =
-            format!("{}{}", if span.partial { ">" } else { "" }, age(report, span.begin_ns));
-        write_span(
-            out,
-            &open_for,
-            span.name(),
-            span.task.map(|task| task.instance),
-            span.fields(),
-        )?;
-        let polled = format!(
-            "idle for {} since a poll in {}",
-            age(report, *last_poll_ns),
-            thread_title(thread)
-        );
+        write_span(out, &suspended.span, suspended.partial)?;
+        let thread = thread_title(suspended.tid, &suspended.thread);
+        let polled = format!("idle for {} since a poll in {thread}", duration(suspended.idle_ns));
         writeln!(out, "  {}", out.paint(style::FAINT, Escaped(polled)))?;
     }
     match left_out {
@@ -157,24 +149,19 @@ fn write_waiting(out: &mut Output, report: &Report) -> io::Result<()> {
     }
 }
 
-fn write_span(
-    out: &mut Output,
-    age: &str,
-    name: &str,
-    instance: Option<u64>,
-    fields: &[Value],
-) -> io::Result<()> {
-    write!(out, "{age:>10}  {}", out.paint(style::NAME, Escaped(name)))?;
-    if let Some(instance) = instance {
+fn write_span(out: &mut Output, span: &OpenSpan, may_be_older: bool) -> io::Result<()> {
+    let age = format!("{}{}", if may_be_older { ">" } else { "" }, duration(span.age_ns));
+    write!(out, "{age:>10}  {}", out.paint(style::NAME, Escaped(&span.name)))?;
+    if let Some(instance) = span.instance {
         write!(out, " {}", out.paint(style::FAINT, format_args!("#{instance}")))?;
     }
-    fields.iter().try_for_each(|value| write!(out, " {}", Escaped(value)))
+    span.payloads.iter().try_for_each(|value| write!(out, " {}", Escaped(value)))
 }
 
-fn age(report: &Report, since_ns: u64) -> String {
+fn age(report: &ProcessStacks, since_ns: u64) -> String {
     duration(report.time_ns.saturating_sub(since_ns))
 }
 
-fn thread_title(thread: &Thread) -> String {
-    format!("thread {} `{}`", thread.tid, thread.name)
+fn thread_title(tid: u32, name: &str) -> String {
+    format!("thread {tid} `{name}`")
 }

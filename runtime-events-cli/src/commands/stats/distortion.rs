@@ -3,16 +3,21 @@
 use std::collections::HashSet;
 
 use runtime_events::tools::glob_matches;
+use runtime_events_analysis::stats::SpanRow;
 
-use super::Escaped;
-use super::units::counted;
-use crate::analysis::stats::SpanRow;
+use crate::term::units::counted;
+use crate::term::{Escaped, is_unsafe};
+
+/// A short span that once took this long is worth keeping.
+const SLOW_NS: u64 = 1_000_000;
+/// A short span that has been open this long is stuck.
+const STUCK_NS: u64 = 100_000;
 
 /// Lines that tell which of the distorted spans to keep, and how to switch off the rest.
 /// `other_names` are those of the events that are no spans.
-pub fn advice<'a>(spans: &[SpanRow], other_names: impl Iterator<Item = &'a str>) -> Vec<String> {
+pub fn advice<'a>(spans: &'a [SpanRow], other_names: impl Iterator<Item = &'a str>) -> Vec<String> {
     let (dull, kept): (Vec<_>, Vec<_>) =
-        spans.iter().partition(|row| row.distorted && !row.has_telling_instances());
+        spans.iter().partition(|row| row.distorted && !has_notable_instances(row));
     let mut lines = Vec::new();
     let mut telling = kept.iter().filter(|row| row.distorted);
     if let Some(first) = telling.next() {
@@ -20,16 +25,16 @@ pub fn advice<'a>(spans: &[SpanRow], other_names: impl Iterator<Item = &'a str>)
             0 => String::new(),
             more => format!(" and {}", counted(more, "other")),
         };
-        let name = Escaped(first.name);
+        let name = Escaped(&first.name);
         lines.push(format!("Keep `{name}`{others} on: some instances were slow, stuck or failed."));
     }
 
-    let kept: HashSet<_> = other_names.chain(kept.iter().map(|row| row.name)).collect();
+    let kept: HashSet<_> = other_names.chain(kept.iter().map(|row| &*row.name)).collect();
     let takes_another = |glob: &str| match glob.contains('?') {
         true => kept.iter().any(|name| glob_matches(glob, name)),
         false => kept.contains(glob),
     };
-    let globs = dull.iter().map(|row| glob_for(row.name)).filter(|glob| !takes_another(glob));
+    let globs = dull.iter().map(|row| glob_for(&row.name)).filter(|glob| !takes_another(glob));
     let globs: Vec<_> = globs.map(|glob| format!("-{glob}")).collect();
     if !globs.is_empty() {
         let which = if lines.is_empty() { "these" } else { "the rest" };
@@ -38,12 +43,17 @@ pub fn advice<'a>(spans: &[SpanRow], other_names: impl Iterator<Item = &'a str>)
     lines
 }
 
+/// Whether some instances were slow, failed or are stuck. Switching the span off would hide them.
+fn has_notable_instances(row: &SpanRow) -> bool {
+    row.max_ns >= SLOW_NS
+        || row.failed + row.panicked > 0
+        || row.oldest_unfinished_ns >= Some(STUCK_NS)
+        || row.evicted > 0
+}
+
 /// A glob that matches `name`, and can stand in a list between a shell's single quotes.
 fn glob_for(name: &str) -> String {
-    name.replace(
-        |c: char| "*,'".contains(c) || c.is_whitespace() || super::escape::is_unsafe(c),
-        "?",
-    )
+    name.replace(|c: char| "*,'".contains(c) || c.is_whitespace() || is_unsafe(c), "?")
 }
 
 #[cfg(test)]
@@ -53,7 +63,9 @@ mod tests {
     use super::*;
 
     fn short(name: &'static str, change: impl FnOnce(&mut SpanRow)) -> SpanRow {
-        let mut row = SpanRow { name, distorted: true, total_ns: 1 << 30, ..SpanRow::default() };
+        let mut row = SpanRow::default();
+        row.name = name.into();
+        row.distorted = true;
         change(&mut row);
         row
     }
@@ -61,8 +73,8 @@ mod tests {
     #[test]
     fn a_span_with_a_slow_stuck_or_failed_instance_is_not_advised_off() {
         let spans = [
-            short("slow", |row| row.outliers.add(5_000_000, 0)),
-            short("preempted", |row| row.outliers.add(5_000_000, 4_990_000)),
+            short("slow", |row| row.max_ns = SLOW_NS),
+            short("interrupted", |row| row.max_ns = SLOW_NS - 1),
             short("stuck", |row| row.oldest_unfinished_ns = Some(5_000_000)),
             short("failed", |row| row.failed = 1),
             short("dull", |_| {}),
@@ -72,7 +84,7 @@ mod tests {
             advice(&spans, [].into_iter()),
             [
                 "Keep `slow` and 2 others on: some instances were slow, stuck or failed.",
-                "To switch the rest off: RUNTIME_EVENTS_FILTER='-preempted,-dull'"
+                "To switch the rest off: RUNTIME_EVENTS_FILTER='-interrupted,-dull'"
             ]
         );
     }

@@ -1,13 +1,16 @@
 //! `rte stats`
 
+mod distortion;
+mod render;
+
 use std::process::ExitCode;
 
-use super::ReportArgs;
-use crate::analysis::spans;
-use crate::analysis::stats::Stats;
+use runtime_events_analysis::stats::Stats;
+
+use super::report_args::ReportArgs;
 use crate::failure::Result;
-use crate::output::{self, json};
-use crate::source::Source;
+use crate::input::Input;
+use crate::term::json;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -18,15 +21,15 @@ Examples:
   rte stats --json -o stats.json -- ./server";
 
 pub fn run(args: ReportArgs) -> Result<ExitCode> {
-    let mut source = Source::open(args.source)?;
-    let mut out = args.output.open(&mut source)?;
+    let mut input = Input::open(args.input)?;
+    let mut out = args.output.open(&mut input)?;
     let mut stats = Stats::default();
-    spans::read(&mut source, &mut stats)?;
-    let report = stats.report(source.reader());
+    input.read_spans(&mut stats)?;
+    let report = stats.report(input.reader());
     match args.output.json {
         true => json::write_line(&mut out, &report)?,
-        false => output::stats::write(&mut out, &report)?,
+        false => render::write(&mut out, &report)?,
     }
     out.finish()?;
-    source.finish()
+    input.finish()
 }

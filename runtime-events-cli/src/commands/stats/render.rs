@@ -2,11 +2,13 @@
 
 use std::io::{self, Write};
 
-use super::units::{bytes, count, counted, duration, percent};
-use super::{Cell, Escaped, Output, Table, distortion, process_title, style};
-use crate::analysis::stats::{CounterRow, EventRow, ProcessRow, Report, SpanRow};
+use runtime_events_analysis::stats::{CounterRow, EventRow, Report, SpanRow};
 
-pub const PARTIAL_MARK: &str = "~";
+use super::distortion;
+use crate::term::style::PARTIAL_MARK;
+use crate::term::units::{bytes, count, counted, duration, percent};
+use crate::term::{Cell, Escaped, Output, Table, processes_title, style};
+
 const DISTORTED_MARK: &str = "!";
 
 pub fn write(out: &mut Output, report: &Report) -> io::Result<()> {
@@ -27,15 +29,8 @@ pub fn write(out: &mut Output, report: &Report) -> io::Result<()> {
     write_legend(out, report)
 }
 
-pub fn title(processes: &[ProcessRow]) -> String {
-    match processes {
-        [only] => process_title(&only.program, only.pid),
-        several => counted(several.len() as u64, "process"),
-    }
-}
-
 fn write_summary(out: &mut Output, report: &Report) -> io::Result<()> {
-    let title = title(&report.processes);
+    let title = processes_title(&report.processes);
     write!(out, "{}: ", out.paint(style::HEADING, Escaped(title)))?;
     if report.records == 0 {
         return writeln!(out, "no records; `rte list` shows the events and whether they are on");
@@ -70,7 +65,7 @@ fn spans(rows: &[SpanRow]) -> Table {
     for row in rows.iter().filter(|row| row.count > 0) {
         let errors = row.failed + row.panicked;
         table.row([
-            Cell::styled(style::NAME, row.name),
+            Cell::styled(style::NAME, &row.name),
             count(row.count).into(),
             duration(row.total_ns).into(),
             duration(row.self_ns).into(),
@@ -92,9 +87,9 @@ fn spans(rows: &[SpanRow]) -> Table {
 fn unfinished(rows: &[SpanRow]) -> Table {
     let mut table = Table::new(&["unfinished span", ">count", ">oldest"]);
     for row in rows.iter().filter(|row| row.unfinished > 0) {
-        let at_least = if row.forgotten > 0 { ">" } else { "" };
+        let at_least = if row.evicted > 0 { ">" } else { "" };
         let age = row.oldest_unfinished_ns.map(|ns| format!("{at_least}{}", duration(ns)));
-        let name = Cell::styled(style::NAME, row.name);
+        let name = Cell::styled(style::NAME, &row.name);
         table.row([name, count(row.unfinished).into(), age.unwrap_or_default().into()]);
     }
     table

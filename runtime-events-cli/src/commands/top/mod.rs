@@ -1,15 +1,20 @@
 //! `rte top`
 
+mod panes;
+mod reports;
+mod screen;
+
 use std::process::ExitCode;
 use std::time::Duration;
 
-use crate::analysis::spans;
-use crate::analysis::top::{Meter, Viewer};
-use crate::failure::Result;
-use crate::output::OutputArgs;
-use crate::output::top::{Reports, Screen};
+use runtime_events_analysis::top::{Meter, Viewer};
+
+use self::reports::Reports;
+use self::screen::Screen;
+use crate::commands::report_args::OutputArgs;
+use crate::failure::{Failure, Result};
+use crate::input::{Input, InputArgs};
 use crate::parse;
-use crate::source::{Source, SourceArgs};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -27,7 +32,7 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = interval)]
     interval: Duration,
     #[command(flatten)]
-    source: SourceArgs,
+    input: InputArgs,
     #[command(flatten)]
     output: OutputArgs,
 }
@@ -38,23 +43,23 @@ fn interval(text: &str) -> Result<Duration, String> {
 }
 
 pub fn run(mut args: Args) -> Result<ExitCode> {
-    args.source.follow = true;
-    let ends_by_itself = args.source.duration.is_some();
-    let mut source = Source::open(args.source)?.forgetting_closed();
+    args.input.follow = true;
+    let ends_by_itself = args.input.duration.is_some();
+    let mut input = Input::open(args.input)?.forgetting_closed();
     if !args.output.json && args.output.output.is_none() && Screen::is_possible() {
         let mut screen = Screen::open(args.interval)?;
-        measure(&mut source, args.interval, &mut screen)?;
+        measure(&mut input, args.interval, &mut screen)?;
         screen.close(!ends_by_itself)?;
     } else {
-        let mut reports = Reports::new(args.output.open(&mut source)?, args.output.json);
-        measure(&mut source, args.interval, &mut reports)?;
+        let mut reports = Reports::new(args.output.open(&mut input)?, args.output.json);
+        measure(&mut input, args.interval, &mut reports)?;
         reports.finish()?;
     }
-    source.finish()
+    input.finish()
 }
 
-fn measure(source: &mut Source, interval: Duration, viewer: &mut dyn Viewer) -> Result {
-    let mut meter = Meter::new(interval, source.reader(), viewer);
-    spans::read(source, &mut meter)?;
-    meter.finish(source.reader())
+fn measure(input: &mut Input, interval: Duration, viewer: &mut dyn Viewer<Failure>) -> Result {
+    let mut meter = Meter::new(interval, input.reader(), viewer);
+    input.read_spans(&mut meter)?;
+    meter.finish(input.reader())
 }

@@ -1,8 +1,9 @@
 //! A report as rows and columns, for the screen and for plain text alike.
 
-use crate::analysis::top::{CounterRow, Report, Series, SpanRow, ThreadRow};
-use crate::output::Escaped;
-use crate::output::units::{count, counted, duration, percent};
+use runtime_events_analysis::top::{CounterRow, Report, Series, SpanRow, ThreadRow};
+
+use crate::term::Escaped;
+use crate::term::units::{count, counted, duration, percent};
 
 pub const SPANS: usize = 0;
 pub const COUNTERS: usize = 1;
@@ -129,9 +130,9 @@ fn span(row: &SpanRow, all_self_ns: u64) -> Vec<Figure> {
 
 fn counter(row: &CounterRow) -> Vec<Figure> {
     let (values, has_values) = (row.values.unwrap_or_default(), row.values.is_some());
-    let mean = match values.mean() {
+    let mean = match values.sum as f64 / row.count.max(1) as f64 {
         small if small.abs() < 99.95 => Figure::Number(format!("{small:.1}"), small),
-        _ => integer(values.sum / i128::from(values.count)),
+        _ => integer(values.sum / i128::from(row.count)),
     };
     vec![
         name(&row.name),
@@ -147,7 +148,7 @@ fn counter(row: &CounterRow) -> Vec<Figure> {
 
 fn thread(row: &ThreadRow, with_pid: bool) -> Vec<Figure> {
     let id = |id: u32| Figure::Number(id.to_string(), id.into());
-    let names: Vec<_> = row.spans.iter().map(|span| Escaped(span.name).to_string()).collect();
+    let names: Vec<_> = row.spans.iter().map(|span| Escaped(&span.name).to_string()).collect();
     vec![
         name(&row.name),
         when(with_pid, id(row.pid)),
@@ -197,7 +198,7 @@ pub fn rate_text(rate: f64) -> String {
 
 /// `12:00:00.250 UTC`, if the source tells.
 pub fn clock(report: &Report) -> Option<String> {
-    let time = crate::output::units::utc(report.utc_ns?);
+    let time = crate::term::units::utc(report.utc_ns?);
     Some(format!("{} UTC", time.split_once('T')?.1.get(..12)?))
 }
 

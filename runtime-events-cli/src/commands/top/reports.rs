@@ -2,11 +2,13 @@
 
 use std::io::{self, Write};
 
-use super::panes::{self, Figure, Pane};
-use crate::analysis::top::{Interval, Report, Viewer};
-use crate::failure::Result;
-use crate::output::units::{counted, duration};
-use crate::output::{Cell, Output, Table, json};
+use runtime_events_analysis::top::{Interval, Report, Viewer};
+
+use super::panes;
+use super::panes::{Figure, Pane};
+use crate::failure::{Failure, Result};
+use crate::term::units::{counted, duration};
+use crate::term::{Cell, Output, Table, json};
 
 pub struct Reports {
     out: Output,
@@ -19,11 +21,11 @@ impl Reports {
     }
 
     pub fn finish(self) -> Result {
-        self.out.finish()
+        Ok(self.out.finish()?)
     }
 }
 
-impl Viewer for Reports {
+impl Viewer<Failure> for Reports {
     fn interval(&mut self, interval: Interval) -> Result {
         // A quiet process's rings may reach back for days.
         if interval.is_backlog {

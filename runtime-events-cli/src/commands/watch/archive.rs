@@ -6,18 +6,16 @@ use std::time::Duration;
 
 use runtime_events::tools::{Item, Reader};
 
-use super::chunker::Chunker;
-use super::excerpt::{self, Excerpt, Saved};
-use super::file::cannot;
+use super::excerpt;
+use super::excerpt::{Excerpt, Saved};
 use super::look_back::LookBack;
-use super::parse_cap;
-use super::shelf::Shelf;
-use crate::analysis::triggers::Moment;
+use super::triggers::Moment;
 use crate::failure::{Failure, Result};
-use crate::output::notice;
-use crate::output::units::duration;
+use crate::input::Input;
 use crate::parse;
-use crate::source::Source;
+use crate::save::{Chunker, Retention, cannot, parse_cap};
+use crate::term::notice;
+use crate::term::units::duration;
 
 /// Writing a whole look-back at once would take so long that rings overflowed meanwhile.
 const BYTES_A_STEP: u64 = 2 << 20;
@@ -57,7 +55,7 @@ pub struct Archive {
     chunk_end_ns: Option<u64>,
     follows_gap: bool,
     look_back: LookBack,
-    shelf: Shelf,
+    retention: Retention,
     excerpt: Option<Excerpt>,
     /// For the caller to take.
     pub saved: Vec<Saved>,
@@ -65,14 +63,14 @@ pub struct Archive {
 }
 
 impl Archive {
-    pub fn open(args: ArchiveArgs, source: &mut Source) -> Result<Self> {
+    pub fn open(args: ArchiveArgs, input: &mut Input) -> Result<Self> {
         let folder = args.output;
         let usable = fs::create_dir_all(&folder).and_then(|()| tempfile::tempfile_in(&folder));
         usable.map_err(|error| cannot("write in", &folder, &error))?;
         let (before_ns, after_ns) = (args.before.as_nanos() as u64, args.after.as_nanos() as u64);
         let memory = args.memory.min(args.max_size / 2);
         Ok(Self {
-            shelf: Shelf::open(&folder, args.max_size, excerpt::is_name_of_one, source)?,
+            retention: Retention::open(&folder, args.max_size, excerpt::is_name_of_one, input)?,
             folder,
             before_ns,
             after_ns,
@@ -132,12 +130,12 @@ impl Archive {
 
     /// How many files have had to go.
     pub fn removed(&self) -> u64 {
-        self.shelf.removed()
+        self.retention.removed()
     }
 
     fn or_give_up(&mut self, work: impl FnOnce(&mut Self) -> Result) {
         let Err(failure) = work(self) else { return };
-        let cut_off = self.excerpt.take().and_then(|it| it.abandon(&mut self.shelf).err());
+        let cut_off = self.excerpt.take().and_then(|it| it.abandon(&mut self.retention).err());
         [failure].into_iter().chain(cut_off).for_each(|it| _ = Failure::report(it));
         self.has_failed = true;
     }
@@ -165,24 +163,25 @@ impl Archive {
                 duration(held_ns)
             ));
         }
-        excerpt.write(&self.chunker.state(reader)?, &mut self.shelf)
+        excerpt.write(&self.chunker.state(reader)?, &mut self.retention)
     }
 
     fn go_on(&mut self, now_ns: u64, reader: &mut Reader) -> Result {
         let Some(excerpt) = &mut self.excerpt else { return Ok(()) };
         let bytes = BYTES_A_STEP + self.look_back.excess();
-        let is_caught_up = excerpt.copy(&self.look_back, &mut self.shelf, bytes)?;
+        let is_caught_up = excerpt.copy(&self.look_back, &mut self.retention, bytes)?;
         if is_caught_up && now_ns > *excerpt.times.end() { self.end(reader) } else { Ok(()) }
     }
 
     fn end(&mut self, reader: &mut Reader) -> Result {
         self.close_chunk()?;
         let Some(excerpt) = &mut self.excerpt else { return Ok(()) };
-        excerpt.copy(&self.look_back, &mut self.shelf, u64::MAX)?;
+        excerpt.copy(&self.look_back, &mut self.retention, u64::MAX)?;
         for chunk in self.chunker.ending(reader)? {
-            excerpt.write(&chunk, &mut self.shelf)?;
+            excerpt.write(&chunk, &mut self.retention)?;
         }
-        self.saved.extend(self.excerpt.take().map(|it| it.put_on(&mut self.shelf)).transpose()?);
+        self.saved
+            .extend(self.excerpt.take().map(|it| it.put_on(&mut self.retention)).transpose()?);
         Ok(())
     }
 }

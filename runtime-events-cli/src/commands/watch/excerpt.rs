@@ -6,12 +6,11 @@ use std::time::UNIX_EPOCH;
 
 use runtime_events::tools::Chunk;
 
-use super::file::RecordingFile;
 use super::look_back::LookBack;
-use super::shelf::Shelf;
-use crate::analysis::triggers::{Moment, Test};
+use super::triggers::{Moment, Test};
 use crate::failure::Result;
-use crate::output::{notice, units};
+use crate::save::{RecordingFile, Retention};
+use crate::term::{notice, units};
 
 /// Added to the name until the file is whole, so that whoever collects `*.rte` takes no half.
 const PARTIAL: &str = "partial";
@@ -71,7 +70,7 @@ impl Excerpt {
     pub fn copy(
         &mut self,
         look_back: &LookBack,
-        shelf: &mut Shelf,
+        retention: &mut Retention,
         mut bytes: u64,
     ) -> Result<bool> {
         while let Some(held) = look_back.get(self.next) {
@@ -83,17 +82,17 @@ impl Excerpt {
                 self.is_closed = true;
             } else if held.times.end() >= self.times.start() {
                 bytes = bytes.saturating_sub(held.chunk.bytes().len() as u64);
-                self.write_if_room(&held.chunk, shelf)?;
+                self.write_if_room(&held.chunk, retention)?;
             }
         }
         Ok(true)
     }
 
-    fn write_if_room(&mut self, chunk: &Chunk, shelf: &mut Shelf) -> Result {
+    fn write_if_room(&mut self, chunk: &Chunk, retention: &mut Retention) -> Result {
         // The last eighth is kept for states.
-        let is_too_much = self.file.bytes_with(chunk) > shelf.cap() / 8 * 7;
+        let is_too_much = self.file.bytes_with(chunk) > retention.cap() / 8 * 7;
         if chunk.last_ns() == 0 || !(self.is_full || is_too_much) {
-            return self.write(chunk, shelf);
+            return self.write(chunk, retention);
         }
         if !self.is_full {
             notice::warning("the recording ends early, since it fills `--max-size`; raise that");
@@ -102,21 +101,21 @@ impl Excerpt {
         Ok(())
     }
 
-    pub fn write(&mut self, chunk: &Chunk, shelf: &mut Shelf) -> Result {
-        shelf.make_room(self.file.bytes_with(chunk))?;
+    pub fn write(&mut self, chunk: &Chunk, retention: &mut Retention) -> Result {
+        retention.make_room(self.file.bytes_with(chunk))?;
         self.file.write(chunk)
     }
 
     /// Leaves the file cut off, under a name that says so.
-    pub fn abandon(self, shelf: &mut Shelf) -> Result {
-        shelf.put(self.file.path(), self.file.path().into())
+    pub fn abandon(self, retention: &mut Retention) -> Result {
+        retention.put(self.file.path(), self.file.path().into())
     }
 
     /// Gives the whole file its name.
-    pub fn put_on(self, shelf: &mut Shelf) -> Result<Saved> {
+    pub fn put_on(self, retention: &mut Retention) -> Result<Saved> {
         let Self { file, moments, .. } = self;
         let path = file.path().with_extension("");
-        shelf.put(file.path(), path.clone())?;
+        retention.put(file.path(), path.clone())?;
         Ok(Saved { path, moments, records: file.records(), bytes: file.bytes() })
     }
 }

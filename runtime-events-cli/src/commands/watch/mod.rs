@@ -1,21 +1,29 @@
 //! `rte watch`
 
+mod archive;
+mod excerpt;
+mod look_back;
+mod render;
+mod triggers;
+
 use std::io::Write;
 use std::mem;
 use std::process::ExitCode;
+use std::rc::Rc;
 use std::time::Duration;
 
 use runtime_events::tools::{Item, Reader, Thread, monotonic_ns};
+use runtime_events_analysis::spans::{Flow, OpenSpans, Span, SpanSink};
 use rustc_hash::FxHashSet;
 
-use crate::analysis::spans::{self, OpenSpans, Span, SpanSink};
-use crate::analysis::triggers::{Condition, Triggers, doubts};
-use crate::failure::{Result, first_failure};
-use crate::output::units::counted;
-use crate::output::{Output, notice, process_title, saved};
+use self::archive::{Archive, ArchiveArgs};
+use self::triggers::{Condition, Triggers, lint};
+use crate::failure::{Failure, Result, first_failure};
+use crate::input::{Every, Input, InputArgs};
+use crate::os::has_told_program_to_end;
 use crate::parse;
-use crate::recording::{Archive, ArchiveArgs};
-use crate::source::{Every, Flow, Source, SourceArgs, has_told_program_to_end};
+use crate::term::units::counted;
+use crate::term::{Output, notice, process_title};
 
 pub const EXAMPLES: &str = "\
 Conditions (names are globs, and case is ignored):
@@ -54,15 +62,15 @@ pub struct Args {
     json: bool,
 
     #[command(flatten)]
-    source: SourceArgs,
+    input: InputArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let (filter, launches) = (args.source.filter(), !args.source.command.is_empty());
-    let mut source = Source::open_across_restarts(args.source)?;
+    let (filter, launches) = (args.input.filter(), !args.input.command.is_empty());
+    let mut input = Input::open_across_restarts(args.input)?;
     // Until then, a condition's moments are in the file of its last.
     let cooldown = args.cooldown.max(args.archive.after).max(Duration::from_nanos(1));
-    let archive = Archive::open(args.archive, &mut source)?;
+    let archive = Archive::open(args.archive, &mut input)?;
     let in_words: Vec<_> = args.when.iter().map(Condition::to_string).collect();
     notice::note(format_args!("watching for when {}", in_words.join(", or ")));
     let mut watch = Watch {
@@ -72,7 +80,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         json: args.json,
         filter,
         launches,
-        outlasts_processes: source.has_folders(),
+        outlasts_processes: input.has_folders(),
         has_met_any: false,
         seen_alive: FxHashSet::default(),
         now_ns: 0,
@@ -80,10 +88,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
         open_spans: Every::new(OPEN_SPANS_PERIOD),
         saved: 0,
     };
-    let read = spans::read(&mut source, &mut watch);
-    let has_failed = watch.finish(source.reader())?;
+    let read = input.read_spans(&mut watch);
+    let has_failed = watch.finish(input.reader())?;
     read?;
-    let status = source.finish()?;
+    let status = input.finish()?;
     Ok(first_failure(status, u8::from(has_failed).into()))
 }
 
@@ -110,7 +118,7 @@ impl Watch {
     fn tell_of_saved(&mut self) -> Result {
         for file in self.archive.saved.drain(..) {
             self.saved += 1;
-            saved::write(&mut self.out, &file, self.json)?;
+            render::write(&mut self.out, &file, self.json)?;
         }
         Ok(self.out.flush()?)
     }
@@ -133,7 +141,7 @@ impl Watch {
     }
 }
 
-impl SpanSink for Watch {
+impl SpanSink<Failure> for Watch {
     #[inline]
     fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result {
         (self.now_ns, self.idle_since_ns) = (self.now_ns.max(item.time_ns()), None);
@@ -142,7 +150,7 @@ impl SpanSink for Watch {
     }
 
     #[inline]
-    fn span(&mut self, thread: &Thread, span: &Span, _: &[Span]) -> Result {
+    fn span(&mut self, thread: &Rc<Thread>, span: &Span, _: &[Span]) -> Result {
         self.triggers.span(thread, span);
         Ok(())
     }
@@ -156,8 +164,8 @@ impl SpanSink for Watch {
             notice::note(format_args!("watching {}", process_title(&info.program, info.pid)));
         }
         if !mem::replace(&mut self.has_met_any, true) {
-            let doubts = doubts(self.triggers.conditions(), reader, self.filter.as_deref())?;
-            doubts.iter().for_each(notice::warning);
+            let lint = lint(self.triggers.conditions(), reader, self.filter.as_deref())?;
+            lint.iter().for_each(notice::warning);
         }
         Ok(())
     }
@@ -175,7 +183,7 @@ impl SpanSink for Watch {
         Ok(Flow::Continue)
     }
 
-    fn closed(&mut self, number: usize, reader: &mut Reader) -> Result {
+    fn closed(&mut self, number: usize, reader: &mut Reader, _: &OpenSpans) -> Result {
         let was_seen_alive = self.seen_alive.remove(&number);
         let process = &reader.processes()[number];
         let (info, status) = (process.info(), process.status());

@@ -2,10 +2,10 @@
 
 use std::io::Write;
 
-use super::units::{bytes, counted};
-use super::{Escaped, Output, json};
+use super::excerpt::Saved;
 use crate::failure::Result;
-use crate::recording::Saved;
+use crate::term::units::{bytes, counted};
+use crate::term::{Escaped, Output, json};
 
 pub fn write(out: &mut Output, saved: &Saved, as_json: bool) -> Result {
     let Saved { path, moments, records, bytes: size } = saved;

@@ -4,17 +4,19 @@ mod table;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
+use std::rc::Rc;
 
-use runtime_events::tools::{Item, Order, Thread};
+use runtime_events::tools::{Item, Thread};
 use runtime_events::{Record, RecordKind, Value};
+use runtime_events_analysis::collections::ByKey;
+use runtime_events_analysis::records::{cause_name, gap_size, is_event};
+use runtime_events_analysis::spans::{Span, SpanId, SpanSink};
+use runtime_events_analysis::window::TimeWindow;
 
 use self::table::{Cell, Table, Type};
-use super::write_json_fields;
-use crate::analysis::ByKey;
-use crate::analysis::export::{Window, payload_of};
-use crate::analysis::spans::{Span, SpanId, SpanSink};
-use crate::failure::Result;
-use crate::output::records::{cause_name, gap_size};
+use super::fields::write_json_fields;
+use crate::export::fields::payload_of;
+use crate::failure::{Failure, Result};
 
 const COLUMNS: [(&str, Type); 22] = [
     ("time", Type::Timestamp),
@@ -42,7 +44,7 @@ const COLUMNS: [(&str, Type); 22] = [
 ];
 
 pub struct Parquet<'a, W: Write + Send> {
-    window: &'a mut Window,
+    window: &'a mut TimeWindow,
     table: Table<W, { COLUMNS.len() }>,
     /// By process, what is added to its spans' ids.
     id_bases: ByKey<u64>,
@@ -63,7 +65,7 @@ struct Row<'a> {
 }
 
 impl<'a, W: Write + Send> Parquet<'a, W> {
-    pub fn new(window: &'a mut Window, out: W) -> io::Result<Self> {
+    pub fn new(window: &'a mut TimeWindow, out: W) -> io::Result<Self> {
         let table = Table::new(out, &COLUMNS)?;
         Ok(Self { window, table, id_bases: ByKey::default(), fields: Vec::new(), is_empty: true })
     }
@@ -100,7 +102,7 @@ impl<'a, W: Write + Send> Parquet<'a, W> {
         let id = |id: Option<SpanId>| Cell::Number(id.map(|id| id.0.wrapping_add(base) as i64));
         let number = |number: Option<u64>| Cell::Number(number.and_then(|it| it.try_into().ok()));
         let measured = row.span.filter(|span| span.outcome.is_measured());
-        let task = row.span.and_then(|span| span.task);
+        let task = row.span.and_then(|span| span.async_info);
         Ok(self.table.push([
             number(thread.info.utc_ns(row.time_ns).map(|ns| ns / 1000)),
             number(Some(row.time_ns)),
@@ -128,21 +130,20 @@ impl<'a, W: Write + Send> Parquet<'a, W> {
     }
 }
 
-impl<W: Write + Send> SpanSink for Parquet<'_, W> {
-    const DETAIL: bool = true;
-    const ORDER: Order = Order::ByBlock;
+impl<W: Write + Send> SpanSink<Failure> for Parquet<'_, W> {
+    const NEEDS_FIELDS: bool = true;
+    const NEEDS_TIME_ORDER: bool = false;
 
     fn item(&mut self, item: &Item<'_>, around: &[Span]) -> Result {
-        use RecordKind::{Begin, End, Resume, Suspend};
+        use RecordKind::{Alloc, Lifecycle};
         self.id_bases.get_or_insert_with(item.thread().process, || id_base(item));
         match item {
             _ if !self.window.view(item)?.contains(item.time_ns()) => Ok(()),
-            Item::Record(record) => match record.kind() {
-                Begin | Suspend | Resume | End => Ok(()),
-                // Fields that were recorded later come with their span.
-                _ if record.instance().is_some() => Ok(()),
-                _ => self.event(record, around),
-            },
+            Item::Record(record)
+                if is_event(record) || matches!(record.kind(), Lifecycle | Alloc) =>
+            {
+                self.event(record, around)
+            }
             Item::Gap(gap) => {
                 let (amount, unit) = gap_size(gap);
                 let row = Row {
@@ -155,11 +156,11 @@ impl<W: Write + Send> SpanSink for Parquet<'_, W> {
                 };
                 self.push(gap.thread, &row)
             }
-            Item::Sync(_) | Item::Sample(_) => Ok(()),
+            _ => Ok(()),
         }
     }
 
-    fn span(&mut self, thread: &Thread, span: &Span, _: &[Span]) -> Result {
+    fn span(&mut self, thread: &Rc<Thread>, span: &Span, _: &[Span]) -> Result {
         if self.window.view_of(thread.process).clip(span.begin_ns, span.end_ns).is_none() {
             return Ok(());
         }

@@ -1,13 +1,13 @@
 //! Fields and facts as typed debug annotations.
 
 use runtime_events::Value;
+use runtime_events_analysis::spans::named_fields;
 
 use super::names::Names;
 use super::proto::debug_annotation::*;
 use super::proto::track_event::DEBUG_ANNOTATIONS;
 use super::wire::Message;
-use crate::analysis::export::timeline::{Fact, Mark};
-use crate::analysis::spans::named_fields;
+use crate::export::timeline::{Fact, Mark};
 
 pub fn write(event: &mut Message, mark: &Mark<'_>, names: &mut Names) {
     for (name, value) in named_fields(mark.payloads) {

@@ -14,9 +14,7 @@ use self::names::Names;
 use self::proto::*;
 use self::wire::Message;
 use super::ties::Ties;
-use crate::analysis::export::timeline::{
-    Category, Mark, Nesting, TimelineFormat, Track, TrackKind,
-};
+use crate::export::timeline::{Category, Mark, Nesting, TimelineFormat, Track, TrackKind};
 
 const SEQUENCE_ID: u64 = 2;
 const BATCH_BYTES: usize = 64 * 1024;

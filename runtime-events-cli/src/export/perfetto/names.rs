@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 use super::packet;
 use super::proto::{interned_data, interned_name, trace_packet};
 use super::wire::Message;
-use crate::analysis::export::timeline::Label;
-use crate::output::Escaped;
+use crate::export::timeline::Label;
+use crate::term::Escaped;
 
 #[derive(Default)]
 pub struct Names {

@@ -1,11 +1,11 @@
 //! The names of slices, each escaped and numbered once.
 
 use runtime_events::tools::Event;
+use runtime_events_analysis::collections::ByKey;
+use runtime_events_analysis::spans::Outcome;
 
-use super::Label;
-use crate::analysis::ByKey;
-use crate::analysis::spans::Outcome;
-use crate::output::Escaped;
+use super::format::Label;
+use crate::term::Escaped;
 
 #[derive(Default)]
 pub struct Labels {

@@ -7,20 +7,23 @@ mod format;
 mod labels;
 mod tracks;
 
+use std::rc::Rc;
+
 use runtime_events::tools::{Gap, Item, Origin, Reader, Thread};
 use runtime_events::{Record, RecordKind};
+use runtime_events_analysis::collections::ByKey;
+use runtime_events_analysis::records::{cause_name, gap_size, is_event};
+use runtime_events_analysis::spans::{OpenSpans, Outcome, Span, SpanSink};
+use runtime_events_analysis::window::{ProcessWindow, TimeWindow};
 
 pub use self::format::{Category, Fact, Label, Mark, Nesting, TimelineFormat, Track, TrackKind};
 use self::labels::Labels;
 use self::tracks::{Lanes, Tracks};
-use super::{View, Window, payload_of};
-use crate::analysis::ByKey;
-use crate::analysis::spans::{Outcome, Span, SpanSink};
-use crate::failure::Result;
-use crate::output::records::{cause_name, gap_size};
+use super::fields::payload_of;
+use crate::failure::{Failure, Result};
 
 pub struct Timeline<'a, F> {
-    window: &'a mut Window,
+    window: &'a mut TimeWindow,
     tracks: Tracks<F>,
     labels: Labels,
     /// By ring, the time of its last record.
@@ -31,7 +34,7 @@ pub struct Timeline<'a, F> {
 }
 
 impl<'a, F: TimelineFormat> Timeline<'a, F> {
-    pub fn new(window: &'a mut Window, format: F) -> Self {
+    pub fn new(window: &'a mut TimeWindow, format: F) -> Self {
         let (labels, last_ns, facts) = Default::default();
         Self { window, tracks: Tracks::new(format), labels, last_ns, facts, is_empty: true }
     }
@@ -56,12 +59,10 @@ impl<'a, F: TimelineFormat> Timeline<'a, F> {
     }
 
     #[inline]
-    fn event(&mut self, record: &Record<'_>, view: View) -> Result {
+    fn event(&mut self, record: &Record<'_>, view: ProcessWindow) -> Result {
         let category = match record.kind() {
             _ if !view.contains(record.time_ns()) => return Ok(()),
-            // Fields that were recorded later come with their span.
-            RecordKind::Custom if record.instance().is_some() => return Ok(()),
-            RecordKind::Unit | RecordKind::Int | RecordKind::Custom => Category::Event,
+            _ if is_event(record) => Category::Event,
             RecordKind::Alloc => Category::Runtime,
             RecordKind::Lifecycle => Category::Lifecycle,
             _ => return Ok(()),
@@ -86,7 +87,7 @@ impl<'a, F: TimelineFormat> Timeline<'a, F> {
     }
 
     /// A slice from the ring's last record on, or an instant if it has had none.
-    fn gap(&mut self, gap: &Gap<'_>, view: View) -> Result {
+    fn gap(&mut self, gap: &Gap<'_>, view: ProcessWindow) -> Result {
         let since_ns = self.last_ns.remove(gap.thread.ring).map(|it| it.min(gap.time_ns));
         let Some(stretch) = view.clip(since_ns.unwrap_or(gap.time_ns), gap.time_ns) else {
             return Ok(());
@@ -137,7 +138,7 @@ impl<'a, F: TimelineFormat> Timeline<'a, F> {
         let begin = Mark {
             track,
             time_ns: view.shared(begin_ns),
-            label: self.labels.of(span.event, span.outcome),
+            label: self.labels.of(&span.event, span.outcome),
             category: kind,
             payloads: span.fields(),
             facts: &self.facts,
@@ -160,7 +161,7 @@ impl<'a, F: TimelineFormat> Timeline<'a, F> {
         };
         number("rte_duration_ns", Some(span.duration_ns()).filter(|&whole| whole != shown_ns));
         number("rte_allocated_bytes", span.allocated_bytes);
-        if let Some(task) = &span.task {
+        if let Some(task) = &span.async_info {
             let whole = Some(task).filter(|_| category == Category::Async);
             number("rte_instance", Some(task.instance));
             number("rte_scheduled_ns", task.scheduled_ns);
@@ -170,8 +171,8 @@ impl<'a, F: TimelineFormat> Timeline<'a, F> {
     }
 }
 
-impl<F: TimelineFormat> SpanSink for Timeline<'_, F> {
-    const DETAIL: bool = true;
+impl<F: TimelineFormat> SpanSink<Failure> for Timeline<'_, F> {
+    const NEEDS_FIELDS: bool = true;
 
     #[inline]
     fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result {
@@ -183,25 +184,25 @@ impl<F: TimelineFormat> SpanSink for Timeline<'_, F> {
             }
             Item::Gap(gap) => self.gap(gap, view),
             Item::Sync(sync) => Ok(self.tracks.rename(sync.thread)?),
-            Item::Sample(_) => Ok(()),
+            _ => Ok(()),
         }
     }
 
-    fn poll(&mut self, thread: &Thread, poll: &Span, around: &[Span]) -> Result {
+    fn poll(&mut self, thread: &Rc<Thread>, poll: &Span, around: &[Span]) -> Result {
         self.slice(thread, poll, around, Category::Poll)
     }
 
     #[inline]
-    fn span(&mut self, thread: &Thread, span: &Span, around: &[Span]) -> Result {
+    fn span(&mut self, thread: &Rc<Thread>, span: &Span, around: &[Span]) -> Result {
         let category = match span.event.origin() {
-            _ if span.task.is_some() => Category::Async,
+            _ if span.is_async() => Category::Async,
             Origin::Phase => Category::Runtime,
             _ => Category::Span,
         };
         self.slice(thread, span, around, category)
     }
 
-    fn closed(&mut self, process: usize, _: &mut Reader) -> Result {
+    fn closed(&mut self, process: usize, _: &mut Reader, _: &OpenSpans) -> Result {
         self.tracks.forget(process);
         Ok(())
     }

@@ -6,11 +6,11 @@ use std::io;
 
 use runtime_events::Record;
 use runtime_events::tools::{Origin, Runtime, Thread};
+use runtime_events_analysis::collections::ByKey;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{TimelineFormat, Track, TrackKind};
-use crate::analysis::ByKey;
-use crate::output::Escaped;
+use super::format::{TimelineFormat, Track, TrackKind};
+use crate::term::Escaped;
 
 /// Above any id that Linux gives out.
 const FIRST_MADE_UP_ID: u32 = 5_000_000;

@@ -1,35 +1,22 @@
 //! Folders of ring files and recordings, which may gain files while they are read.
 
 use std::collections::{HashMap, HashSet};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime};
-use std::{env, fs};
+use std::time::{Duration, Instant};
 
 use runtime_events::Error;
 use runtime_events::tools::{self, Reader};
 
-use super::newcomers::Newcomers;
+use super::new_processes::NewProcesses;
+use super::paths::{Identity, chosen_folder, identity};
 use crate::failure::{Failure, Result};
-use crate::output::notice;
+use crate::term::notice;
 
 /// How long a new file may stay unreadable. OCaml makes its files in place, in several steps.
 const CREATION_TIME: Duration = Duration::from_secs(2);
 
 /// A folder, and its files or why they cannot be listed.
 type Listed = (PathBuf, Result<Vec<PathBuf>, Error>);
-
-/// A file's device, inode and time of birth. An inode may be used again.
-pub type Identity = (u64, u64, Option<SystemTime>);
-
-pub fn identity(path: &Path) -> Option<Identity> {
-    fs::metadata(path).ok().map(|file| (file.dev(), file.ino(), file.created().ok()))
-}
-
-/// The folder that `RUNTIME_EVENTS_DIR` names.
-pub fn chosen_folder() -> Option<PathBuf> {
-    env::var_os("RUNTIME_EVENTS_DIR").filter(|folder| !folder.is_empty()).map(PathBuf::from)
-}
 
 /// Where this host's processes record: the chosen folder, or else every user's default one.
 pub fn host_folders() -> Vec<Listed> {
@@ -43,7 +30,7 @@ pub fn host_folders() -> Vec<Listed> {
 
 pub enum Scope {
     Folder(PathBuf),
-    Newcomers(Newcomers),
+    NewProcesses(NewProcesses),
     Host,
 }
 
@@ -51,7 +38,7 @@ impl Scope {
     fn list(&self) -> Vec<Listed> {
         match self {
             Self::Folder(folder) => vec![(folder.clone(), tools::files_in(folder))],
-            Self::Newcomers(part) => vec![(part.folder.clone(), part.files())],
+            Self::NewProcesses(part) => vec![(part.folder.clone(), part.files())],
             Self::Host => host_folders(),
         }
     }
@@ -168,6 +155,8 @@ fn try_to_add(reader: &mut Reader, path: &Path, since: Instant, may_retry: bool)
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     #[test]

@@ -12,7 +12,7 @@ use std::{env, io};
 
 use tempfile::TempDir;
 
-use super::folders::chosen_folder;
+use super::paths::chosen_folder;
 use crate::failure::{Failure, Result, reason};
 
 const PREFIX: &str = "rte-launch-";

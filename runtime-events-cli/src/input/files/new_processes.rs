@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use runtime_events::Error;
 use runtime_events::tools::{self, Reader};
 
-use super::folders::{Identity, identity};
+use super::paths::{Identity, identity};
 
-pub struct Newcomers {
+pub struct NewProcesses {
     pub folder: PathBuf,
     /// The one program that is wanted, if not all are.
     program: Option<String>,
@@ -18,7 +18,7 @@ pub struct Newcomers {
     verdicts: RefCell<[HashMap<Identity, bool>; 2]>,
 }
 
-impl Newcomers {
+impl NewProcesses {
     /// The processes that run now, and all that start later.
     pub fn running_in(folder: &Path) -> Result<Self, Error> {
         let this = Self { folder: folder.into(), program: None, verdicts: RefCell::default() };

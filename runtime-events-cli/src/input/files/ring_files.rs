@@ -3,15 +3,16 @@
 use std::collections::HashSet;
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use runtime_events::tools::{self, Loss, ProcessInfo, Reader, Status};
 
 use super::folders::host_folders;
-use super::{files_named, launch_folder, pid_in};
+use super::launch_folder;
+use super::paths::{files_named, is_ring_file, pid_in};
 use crate::failure::{Failure, Result};
-use crate::output::notice;
+use crate::term::notice;
 
 #[derive(clap::Args)]
 pub struct FolderArgs {
@@ -69,10 +70,6 @@ impl RingFile {
     pub fn bytes(&self) -> u64 {
         self.metadata.blocks() * 512
     }
-}
-
-pub(super) fn is_ring_file(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "events") && path.is_file()
 }
 
 fn look_at(path: PathBuf) -> Option<RingFile> {

@@ -7,9 +7,10 @@ use prometheus::proto::{
     Bucket, Counter, Gauge, Histogram, LabelPair, Metric, MetricFamily, MetricType,
 };
 use runtime_events::tools::Loss;
+use runtime_events_analysis::aggregate::{CounterTally, Durations, SpanTally};
 
-use super::table::{BOUNDS_NS, Figures, Kind, Labels};
-use crate::serve::Delivery;
+use super::table::{Buckets, Kind, Labels, Totals};
+use crate::serve::delivery::Delivery;
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
@@ -66,7 +67,7 @@ const CAUSES_OF_LOST_WORDS: &[Cause] = &[
 
 /// All that a scrape shows, copied so that another thread can take its time over it.
 pub struct Snapshot {
-    pub rows: Vec<(Labels, Figures)>,
+    pub rows: Vec<(Labels, Totals)>,
     pub overflow: u64,
     pub delivery: Option<Delivery>,
 }
@@ -85,13 +86,13 @@ impl Snapshot {
     /// Gives `out` the page in pieces, so that a scrape needs little memory however long that is.
     pub fn write(&self, out: impl FnMut(&str) -> io::Result<()>) -> io::Result<()> {
         let mut page = Page { out, piece: String::new() };
-        let numbers = |kind, value: fn(&Figures) -> f64| {
-            self.rows(kind).map(move |(labels, figures)| (labels, value(figures)))
+        let numbers = |kind, value: fn(&Totals) -> f64| {
+            self.rows(kind).map(move |(labels, totals)| (labels, value(totals)))
         };
         let histograms = |kind| self.rows(kind).map(|(labels, it)| histogram(labels, it));
         let by_cause = |causes: &'static [Cause]| {
-            self.rows(Kind::Program).flat_map(move |(labels, figures)| {
-                let loss = figures.loss.as_deref().copied().unwrap_or_default();
+            self.rows(Kind::Program).flat_map(move |(labels, totals)| {
+                let loss = totals.loss.as_deref().copied().unwrap_or_default();
                 causes.iter().map(move |&(cause, lost)| {
                     ([&labels[..], &[("cause", cause)]].concat(), lost(&loss) as f64)
                 })
@@ -101,11 +102,14 @@ impl Snapshot {
         page.numbers(&LOST_RECORDS, by_cause(CAUSES_OF_LOST_RECORDS))?;
         page.numbers(&LOST_WORDS, by_cause(CAUSES_OF_LOST_WORDS))?;
         page.family(&SPANS, histograms(Kind::Span))?;
-        page.numbers(&FAILURES, numbers(Kind::Span, |it| it.failed as f64))?;
-        page.numbers(&CANCELLATIONS, numbers(Kind::Span, |it| it.cancelled as f64))?;
+        page.numbers(
+            &FAILURES,
+            numbers(Kind::Span, |row| spans(row).failed as f64 + spans(row).panicked as f64),
+        )?;
+        page.numbers(&CANCELLATIONS, numbers(Kind::Span, |row| spans(row).cancelled as f64))?;
         page.numbers(&EVENTS, numbers(Kind::Count, |it| it.count as f64))?;
-        page.numbers(&LAST_VALUE, numbers(Kind::Value, |it| it.last as f64))?;
-        page.numbers(&VALUES, numbers(Kind::Value, |it| it.sum as f64))?;
+        page.numbers(&LAST_VALUE, numbers(Kind::Value, |row| values(row).last as f64))?;
+        page.numbers(&VALUES, numbers(Kind::Value, |row| values(row).positive_sum as f64))?;
         page.family(&PAUSES, histograms(Kind::Pauses))?;
         page.number(&OVERFLOW, self.overflow)?;
         let Some(delivery) = &self.delivery else { return Ok(()) };
@@ -116,11 +120,11 @@ impl Snapshot {
         page.numbers(&DROPPED, dropped.map(|(cause, spans)| (vec![("cause", cause)], spans as f64)))
     }
 
-    fn rows(&self, kind: Kind) -> impl Iterator<Item = (Pairs<'_>, &Figures)> {
+    fn rows(&self, kind: Kind) -> impl Iterator<Item = (Pairs<'_>, &Totals)> {
         let rows = self.rows.iter().filter(move |(labels, _)| labels.kind == kind);
-        rows.map(move |(Labels { program, event, .. }, figures)| match kind {
-            Kind::Program | Kind::Pauses => (vec![("program", &**program)], figures),
-            _ => (vec![("program", &**program), ("event", &**event)], figures),
+        rows.map(move |(Labels { program, event, .. }, totals)| match kind {
+            Kind::Program | Kind::Pauses => (vec![("program", &**program)], totals),
+            _ => (vec![("program", &**program), ("event", &**event)], totals),
         })
     }
 }
@@ -177,9 +181,17 @@ impl<W: FnMut(&str) -> io::Result<()>> Page<W> {
     }
 }
 
-fn histogram(labels: Pairs<'_>, figures: &Figures) -> Metric {
-    let (mut so_far, counts) = (0, figures.buckets.as_deref().copied().unwrap_or_default());
-    let buckets = BOUNDS_NS.iter().zip(counts).map(|(&bound_ns, count)| {
+fn spans(row: &Totals) -> SpanTally<Buckets> {
+    row.spans.as_deref().cloned().unwrap_or_default()
+}
+
+fn values(row: &Totals) -> CounterTally {
+    row.values.as_deref().copied().unwrap_or_default()
+}
+
+fn histogram(labels: Pairs<'_>, row: &Totals) -> Metric {
+    let (mut so_far, spans) = (0, spans(row));
+    let buckets = spans.durations.counts().map(|(bound_ns, count)| {
         so_far += count;
         built(|bucket: &mut Bucket| {
             bucket.set_upper_bound(bound_ns as f64 / 1e9);
@@ -189,8 +201,8 @@ fn histogram(labels: Pairs<'_>, figures: &Figures) -> Metric {
     let mut series = series(labels);
     series.set_histogram(built(|histogram: &mut Histogram| {
         histogram.set_bucket(buckets.collect());
-        histogram.set_sample_count(figures.count);
-        histogram.set_sample_sum(figures.sum as f64 / 1e9);
+        histogram.set_sample_count(spans.count);
+        histogram.set_sample_sum(spans.sum_ns as f64 / 1e9);
     }));
     series
 }
@@ -220,7 +232,7 @@ mod tests {
     fn a_long_page_comes_in_small_pieces_with_each_heading_and_series_once() {
         let rows = (0..5000).map(|count| {
             let (program, event) = ("app".into(), format!("event.{count}").into());
-            (Labels { kind: Kind::Count, program, event }, Figures { count, ..Figures::default() })
+            (Labels { kind: Kind::Count, program, event }, Totals { count, ..Totals::default() })
         });
         let snapshot = Snapshot { rows: rows.collect(), overflow: 0, delivery: None };
         let mut page = String::new();

@@ -5,25 +5,29 @@ mod exposition;
 mod server;
 mod table;
 
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
-use runtime_events::tools::{Event, Item, Loss, Order, Origin, ProcessInfo, Reader, Thread};
-use runtime_events::{Record, RecordKind};
+use runtime_events::Record;
+use runtime_events::tools::{Event, Item, Loss, ProcessInfo, Reader, Thread};
+use runtime_events_analysis::aggregate::CounterTally;
+use runtime_events_analysis::collections::ByKey;
+use runtime_events_analysis::gc::{is_pause, is_pause_phase};
+use runtime_events_analysis::records::is_event;
+use runtime_events_analysis::spans::{Flow, OpenSpans, Span, SpanSink};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::args::MetricsArgs;
 use self::exposition::Snapshot;
 use self::server::Scrape;
-use self::table::{Figures, Kind, Labels, Row, Table, label};
-use super::{Delivery, program_name};
-use crate::analysis::ByKey;
-use crate::analysis::gc::{Domain, Role};
-use crate::analysis::spans::{OpenSpans, Outcome, Span, SpanSink};
-use crate::failure::Result;
-use crate::output::notice;
-use crate::source::{Every, Flow};
+use self::table::{Kind, Labels, Row, Table, Totals, label};
+use super::delivery::DeliveryWatch;
+use super::program_name;
+use crate::failure::{Failure, Result};
+use crate::input::Every;
+use crate::term::notice;
 
 const EXPIRY_PERIOD: Duration = Duration::from_secs(1);
 /// Stands for the programs that found no room, since loss is always counted.
@@ -31,7 +35,7 @@ const OTHER_PROGRAMS: &str = "(other)";
 
 pub struct Metrics {
     /// Set if spans are pushed too.
-    pub delivery: Option<Delivery>,
+    delivery: Option<DeliveryWatch>,
     table: Table,
     processes: ByKey<Process>,
     /// The indexes in `processes`.
@@ -51,8 +55,6 @@ struct Process {
     /// By event key, as of `epoch`.
     routes: ByKey<Route>,
     epoch: u64,
-    /// By ring.
-    domains: FxHashMap<usize, Domain>,
 }
 
 /// Where an event's records go. A row that is missing found no room.
@@ -62,13 +64,13 @@ struct Route {
     row: Option<Row>,
     /// An int's values, or the pauses that a collector's phase may be.
     second_row: Option<Row>,
-    role: Role,
+    is_pause_phase: bool,
 }
 
 impl Metrics {
-    pub fn listen(args: &MetricsArgs) -> Result<Self> {
+    pub fn listen(args: &MetricsArgs, delivery: Option<DeliveryWatch>) -> Result<Self> {
         Ok(Self {
-            delivery: None,
+            delivery,
             table: Table::new(args.max_series),
             processes: ByKey::default(),
             open: FxHashSet::default(),
@@ -100,16 +102,16 @@ impl Metrics {
             Route::new(event, |kind, name| {
                 let labels = Labels { kind, program: Arc::clone(program), event: label(name) };
                 let row = table.row(labels)?;
-                table.figures(row).holders += usize::from(held.insert(row));
+                table.totals(row).holders += usize::from(held.insert(row));
                 Some(row)
             })
         })
     }
 
     #[inline]
-    fn add(&mut self, row: Option<Row>, add: impl FnOnce(&mut Figures)) {
+    fn add(&mut self, row: Option<Row>, add: impl FnOnce(&mut Totals)) {
         match row {
-            Some(row) => add(self.table.figures(row)),
+            Some(row) => add(self.table.totals(row)),
             None if self.overflow == 0 => {
                 self.overflow = 1;
                 notice::warning(
@@ -122,31 +124,13 @@ impl Metrics {
     }
 
     #[inline]
-    fn record(&mut self, record: &Record<'_>) {
-        let (thread, event) = (record.thread(), record.event());
-        match record.kind() {
-            // One with an instance holds an async span's later fields.
-            RecordKind::Unit | RecordKind::Custom | RecordKind::Int
-                if record.instance().is_none() =>
-            {
-                let route = self.route(thread, event);
-                self.add(route.row, |figures| figures.count += 1);
-                if let Some(value) = record.int().filter(|_| route.row.is_some()) {
-                    self.add(route.second_row, |it| it.add_value(value, record.time_ns()));
-                }
-            }
-            RecordKind::Begin | RecordKind::End if event.origin() == Origin::Phase => {
-                let route = self.route(thread, event);
-                if let Some(pause_ns) = self.domain(thread).record(record, route.role) {
-                    self.add(route.second_row, |figures| figures.add_duration(pause_ns));
-                }
-            }
-            _ => {}
+    fn event(&mut self, record: &Record<'_>) {
+        let route = self.route(record.thread(), record.event());
+        self.add(route.row, |totals| totals.count += 1);
+        if let Some(value) = record.int().filter(|_| route.row.is_some()) {
+            let value = CounterTally::of(value, record.time_ns());
+            self.add(route.second_row, |totals| totals.values.get_or_insert_default().merge(value));
         }
-    }
-
-    fn domain(&mut self, thread: &Thread) -> &mut Domain {
-        self.process(thread.process, &thread.info).0.domains.entry(thread.ring).or_default()
     }
 
     /// The table has the loss of closed processes, and the reader that of the open ones.
@@ -157,39 +141,37 @@ impl Metrics {
         {
             *open_loss.entry(process.program_row).or_default() += reader.processes()[index].loss();
         }
-        let rows = self.table.rows().map(|(labels, row, figures)| {
-            let mut figures = figures.clone();
-            open_loss.get(&row).into_iter().for_each(|&loss| figures.add_loss(loss));
-            (labels.clone(), figures)
+        let rows = self.table.rows().map(|(labels, row, totals)| {
+            let mut totals = totals.clone();
+            open_loss.get(&row).into_iter().for_each(|&loss| totals.add_loss(loss));
+            (labels.clone(), totals)
         });
-        Snapshot { rows: rows.collect(), overflow: self.overflow, delivery: self.delivery }
+        let delivery = self.delivery.as_ref().map(|watch| watch());
+        Snapshot { rows: rows.collect(), overflow: self.overflow, delivery }
     }
 }
 
-impl SpanSink for Metrics {
-    const ORDER: Order = Order::ByBlock;
+impl SpanSink<Failure> for Metrics {
+    const NEEDS_TIME_ORDER: bool = false;
 
     #[inline]
     fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result {
         match item {
-            Item::Record(record) => self.record(record),
-            Item::Gap(gap) => self.domain(gap.thread).interrupt(),
+            Item::Record(record) if is_event(record) => self.event(record),
             Item::Sync(sync) => _ = self.process(sync.thread.process, &sync.thread.info),
-            Item::Sample(_) => {}
+            _ => {}
         }
         Ok(())
     }
 
     #[inline]
-    fn span(&mut self, thread: &Thread, span: &Span, _: &[Span]) -> Result {
+    fn span(&mut self, thread: &Rc<Thread>, span: &Span, around: &[Span]) -> Result {
         if span.outcome.is_measured() {
-            let route = self.route(thread, span.event);
-            self.add(route.row, |figures| {
-                figures.add_duration(span.duration_ns());
-                figures.failed +=
-                    u64::from(matches!(span.outcome, Outcome::Failed | Outcome::Panicked));
-                figures.cancelled += u64::from(span.outcome == Outcome::Cancelled);
-            });
+            let route = self.route(thread, &span.event);
+            self.add(route.row, |totals| totals.add_span(span));
+            if route.is_pause_phase && is_pause(span, around, 0) {
+                self.add(route.second_row, |totals| totals.add_span(span));
+            }
         }
         Ok(())
     }
@@ -207,10 +189,10 @@ impl SpanSink for Metrics {
         Ok(Flow::Continue)
     }
 
-    fn closed(&mut self, index: usize, reader: &mut Reader) -> Result {
+    fn closed(&mut self, index: usize, reader: &mut Reader, _: &OpenSpans) -> Result {
         let closed = &reader.processes()[index];
         let (process, table) = self.process(index, closed.info());
-        table.figures(process.program_row).add_loss(closed.loss());
+        table.totals(process.program_row).add_loss(closed.loss());
         process.held.iter().for_each(|&row| table.release(row));
         self.processes.remove(index);
         self.open.remove(&index);
@@ -226,25 +208,25 @@ impl Process {
         let program_row = table
             .row(labels(Arc::clone(&program)))
             .unwrap_or_else(|| table.row_despite_cap(labels(OTHER_PROGRAMS.into())));
-        table.figures(program_row).holders += 1;
-        let (held, domains) = (FxHashSet::from_iter([program_row]), FxHashMap::default());
-        Self { program, program_row, held, routes: ByKey::default(), epoch: 0, domains }
+        table.totals(program_row).holders += 1;
+        let held = FxHashSet::from_iter([program_row]);
+        Self { program, program_row, held, routes: ByKey::default(), epoch: 0 }
     }
 }
 
 impl Route {
     fn new(event: &Event, mut hold: impl FnMut(Kind, &str) -> Option<Row>) -> Self {
         use runtime_events::tools::EventKind::{Int, Span};
-        let (name, role) = (event.name(), Role::of(event));
-        let (row, second_row) = match (event.kind(), role) {
-            (_, Role::Phase { is_pause: true, .. }) => {
+        let (name, is_pause_phase) = (event.name(), is_pause_phase(event));
+        let (row, second_row) = match event.kind() {
+            _ if is_pause_phase => {
                 let pauses = hold(Kind::Pauses, "");
                 (hold(Kind::Span, name), pauses)
             }
-            (Span, _) => (hold(Kind::Span, name), None),
-            (Int, _) => (hold(Kind::Count, name), hold(Kind::Value, name)),
+            Span => (hold(Kind::Span, name), None),
+            Int => (hold(Kind::Count, name), hold(Kind::Value, name)),
             _ => (hold(Kind::Count, name), None),
         };
-        Self { row, second_row, role }
+        Self { row, second_row, is_pause_phase }
     }
 }

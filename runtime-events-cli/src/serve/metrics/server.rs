@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use super::exposition::{CONTENT_TYPE, Snapshot};
 use crate::failure::{Failure, Result, reason};
-use crate::output::notice;
+use crate::term::notice;
 
 /// One more ends the oldest, so that silent clients cannot lock a scraper out.
 const MAX_CONNECTIONS: usize = 32;

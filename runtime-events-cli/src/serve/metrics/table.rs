@@ -5,9 +5,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use runtime_events::tools::Loss;
+use runtime_events_analysis::aggregate::{CounterTally, Durations, SpanTally};
+use runtime_events_analysis::spans::Span;
 
 /// The upper bounds of a histogram's buckets: 1, 2.5 and 5 in each decade from 1 µs to 10 s.
-pub const BOUNDS_NS: [u64; 22] = {
+const BOUNDS_NS: [u64; 22] = {
     let (mut bounds, mut index) = ([0; 22], 0);
     while index < bounds.len() {
         bounds[index] = [1000, 2500, 5000][index % 3] * 10_u64.pow(index as u32 / 3);
@@ -54,41 +56,42 @@ pub fn label(text: &str) -> Arc<str> {
     text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}").into()
 }
 
-/// A row uses the figures that suit its kind. The large ones are out of line, since few rows do.
+/// How many durations fell in each bucket. Those above the last bound are in none.
 #[derive(Clone, Default)]
-pub struct Figures {
+pub struct Buckets([u64; BOUNDS_NS.len()]);
+
+impl Durations for Buckets {
+    #[inline]
+    fn record(&mut self, ns: u64, count: u64) {
+        if let Some(bucket) = BOUNDS_NS.iter().position(|&bound| ns <= bound) {
+            self.0[bucket] += count;
+        }
+    }
+
+    fn counts(&self) -> impl Iterator<Item = (u64, u64)> {
+        BOUNDS_NS.into_iter().zip(self.0)
+    }
+}
+
+/// A row uses the field that suits its kind. The large ones are boxed, to keep other rows small.
+#[derive(Clone, Default)]
+pub struct Totals {
     pub count: u64,
-    pub sum: u128,
-    pub buckets: Option<Box<[u64; BOUNDS_NS.len()]>>,
-    pub failed: u64,
-    pub cancelled: u64,
-    pub last: i128,
-    pub last_ns: u64,
+    pub spans: Option<Box<SpanTally<Buckets>>>,
+    pub values: Option<Box<CounterTally>>,
     pub loss: Option<Box<Loss>>,
-    /// The open processes that have added to it.
+    /// How many open processes have added to the row.
     pub holders: usize,
 }
 
-impl Figures {
+impl Totals {
     #[inline]
-    pub fn add_duration(&mut self, ns: u64) {
-        self.count += 1;
-        self.sum += u128::from(ns);
-        if let Some(bucket) = BOUNDS_NS.iter().position(|&bound| ns <= bound) {
-            self.buckets.get_or_insert_default()[bucket] += 1;
-        }
+    pub fn add_span(&mut self, span: &Span) {
+        self.spans.get_or_insert_default().add(span);
     }
 
     pub fn add_loss(&mut self, loss: Loss) {
         **self.loss.get_or_insert_default() += loss;
-    }
-
-    #[inline]
-    pub fn add_value(&mut self, value: i128, time_ns: u64) {
-        self.sum += u128::try_from(value).unwrap_or(0);
-        if time_ns >= self.last_ns {
-            (self.last, self.last_ns) = (value, time_ns);
-        }
     }
 }
 
@@ -99,7 +102,7 @@ pub struct Row(usize);
 pub struct Table {
     rows: BTreeMap<Labels, Row>,
     /// By row, each with when a process last let go of it.
-    figures: Vec<(Figures, Instant)>,
+    totals: Vec<(Totals, Instant)>,
     vacant: Vec<Row>,
     series: usize,
     max_series: usize,
@@ -109,7 +112,7 @@ impl Table {
     pub fn new(max_series: usize) -> Self {
         Self {
             rows: BTreeMap::new(),
-            figures: Vec::new(),
+            totals: Vec::new(),
             vacant: Vec::new(),
             series: 0,
             max_series,
@@ -126,30 +129,30 @@ impl Table {
         *self.rows.entry(labels).or_insert_with_key(|labels| {
             self.series += labels.kind.series();
             self.vacant.pop().unwrap_or_else(|| {
-                self.figures.push((Figures::default(), Instant::now()));
-                Row(self.figures.len() - 1)
+                self.totals.push((Totals::default(), Instant::now()));
+                Row(self.totals.len() - 1)
             })
         })
     }
 
     #[inline]
-    pub fn figures(&mut self, row: Row) -> &mut Figures {
-        &mut self.figures[row.0].0
+    pub fn totals(&mut self, row: Row) -> &mut Totals {
+        &mut self.totals[row.0].0
     }
 
     pub fn release(&mut self, row: Row) {
-        let (figures, released) = &mut self.figures[row.0];
-        (figures.holders, *released) = (figures.holders - 1, Instant::now());
+        let (totals, released) = &mut self.totals[row.0];
+        (totals.holders, *released) = (totals.holders - 1, Instant::now());
     }
 
     /// Removes the rows that nobody has held for `age`. Returns whether there were any.
     pub fn expire(&mut self, age: Duration) -> bool {
         let before = self.series;
         self.rows.retain(|labels, row| {
-            let (figures, released) = &mut self.figures[row.0];
-            let has_expired = figures.holders == 0 && released.elapsed() >= age;
+            let (totals, released) = &mut self.totals[row.0];
+            let has_expired = totals.holders == 0 && released.elapsed() >= age;
             if has_expired {
-                *figures = Figures::default();
+                *totals = Totals::default();
                 self.series -= labels.kind.series();
                 self.vacant.push(*row);
             }
@@ -159,7 +162,7 @@ impl Table {
     }
 
     /// Every row, sorted.
-    pub fn rows(&self) -> impl Iterator<Item = (&Labels, Row, &Figures)> {
-        self.rows.iter().map(|(labels, &row)| (labels, row, &self.figures[row.0].0))
+    pub fn rows(&self) -> impl Iterator<Item = (&Labels, Row, &Totals)> {
+        self.rows.iter().map(|(labels, &row)| (labels, row, &self.totals[row.0].0))
     }
 }

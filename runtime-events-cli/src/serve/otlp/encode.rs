@@ -11,10 +11,9 @@ use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
 use opentelemetry_proto::tonic::trace::v1::{self as trace, Status};
 use runtime_events::Value;
 use runtime_events::tools::{ProcessInfo, Runtime};
+use runtime_events_analysis::spans::{Outcome, SpanId, named_fields};
 
 use super::trees::Ended;
-use crate::analysis::spans::named_fields;
-use crate::analysis::spans::{Outcome, SpanId};
 use crate::serve::program_name;
 
 /// W3C's trace flag.
@@ -66,9 +65,9 @@ pub fn span(Ended { span, thread }: &Ended, root: SpanId, ids: &Ids) -> trace::S
         attributes.set("rte.partial", Any::BoolValue(true));
     }
     for (key, figure) in [
-        ("rte.busy_ns", span.task.map(|task| task.busy_ns)),
-        ("rte.polls", span.task.map(|task| task.polls)),
-        ("rte.scheduled_ns", span.task.and_then(|task| task.scheduled_ns)),
+        ("rte.busy_ns", span.async_info.map(|task| task.busy_ns)),
+        ("rte.polls", span.async_info.map(|task| task.polls)),
+        ("rte.scheduled_ns", span.async_info.and_then(|task| task.scheduled_ns)),
         ("rte.allocated_bytes", span.allocated_bytes),
     ] {
         figure.into_iter().for_each(|figure| attributes.number(key, figure));

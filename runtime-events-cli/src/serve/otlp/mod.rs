@@ -13,8 +13,9 @@ use std::env;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use runtime_events::RecordKind;
-use runtime_events::tools::{Item, Reader, Thread};
+use runtime_events::tools::{Reader, Thread};
+use runtime_events::{Record, RecordKind};
+use runtime_events_analysis::spans::{Flow, OpenSpans, Span, SpanId, SpanSink};
 use rustc_hash::FxHashMap;
 
 pub use self::args::OtlpArgs;
@@ -25,12 +26,11 @@ use self::outbox::Outbox;
 use self::queue::Queue;
 use self::settings::Settings;
 use self::trees::{Ended, Trees};
-use super::Delivery;
-use crate::analysis::spans::{OpenSpans, Span, SpanId, SpanSink};
+use super::delivery::DeliveryWatch;
 use crate::failure::{Failure, Result};
-use crate::output::notice;
-use crate::output::units::{count, counted};
-use crate::source::{Every, Flow};
+use crate::input::Every;
+use crate::term::notice;
+use crate::term::units::{count, counted};
 
 /// For the trees of all processes together that are not complete yet.
 const MAX_HELD_BYTES: usize = 16 << 20;
@@ -43,8 +43,6 @@ pub struct Traces {
     held_bytes: usize,
     split_after_ns: u64,
     resource: Vec<(String, String)>,
-    /// Set if the current record is a first begin: the parent that it names, if any.
-    beginning: Option<Option<SpanId>>,
     flush: Every,
     outbox: Outbox,
 }
@@ -53,8 +51,6 @@ struct Process {
     trees: Trees,
     ids: Ids,
     resource: EncodedResource,
-    /// By ring.
-    threads: FxHashMap<usize, Rc<Thread>>,
     /// The time of its latest span. Ages go by that, since records may be read long after.
     latest_ns: u64,
     /// What that was when it was first seen to stand still, and when.
@@ -63,7 +59,7 @@ struct Process {
 
 impl Traces {
     /// `None` unless `--otlp` was given. `is_patient` lets the collector set the pace.
-    pub fn start(args: &OtlpArgs, is_patient: bool) -> Result<Option<Self>> {
+    pub fn start(args: &OtlpArgs, blocks_when_full: bool) -> Result<Option<Self>> {
         let Some(url) = &args.otlp else { return Ok(None) };
         let lookup = |name: &str| env::var_os(name).map(|it| it.to_string_lossy().into_owned());
         let settings = Settings::read(url, lookup)?;
@@ -77,27 +73,26 @@ impl Traces {
             held_bytes: 0,
             split_after_ns: least_ns.max(args.split_after.as_nanos() as u64),
             resource: settings.resource,
-            beginning: None,
             flush: Every::new(FLUSH_PERIOD),
-            outbox: Outbox::new(queue, slower_than_ns, is_patient),
+            outbox: Outbox::new(queue, slower_than_ns, blocks_when_full),
         }))
     }
 
-    pub fn delivery(&self) -> Delivery {
-        self.outbox.queue.delivery()
+    pub fn watch_delivery(&self) -> DeliveryWatch {
+        self.outbox.queue.watch_delivery()
     }
 
     /// Pushes what is left, and tells how it all went. For recordings, a dropped span is a failure.
     pub fn finish(mut self) -> Result {
         self.outbox.flush();
-        self.outbox.queue.drain(self.outbox.is_patient);
-        let delivery = self.delivery();
+        self.outbox.queue.drain(self.outbox.blocks_when_full);
+        let delivery = self.outbox.queue.delivery();
         let causes = delivery.dropped().into_iter().chain([("unsent", delivery.queued)]);
         let causes = causes.filter(|&(_, spans)| spans > 0);
         let causes: Vec<_> = causes.map(|(why, spans)| format!("{} {why}", count(spans))).collect();
         let pushed = format!("pushed {}", counted(delivery.sent, "span"));
         let shortfall = format!("{pushed}, and dropped others: {}", causes.join(", "));
-        match (causes.is_empty(), self.outbox.is_patient) {
+        match (causes.is_empty(), self.outbox.blocks_when_full) {
             (true, _) => notice::note(pushed),
             (false, false) => notice::warning(shortfall),
             (false, true) => return Err(Failure::new(shortfall)),
@@ -110,7 +105,6 @@ impl Traces {
             trees: Trees::default(),
             ids: Ids::default(),
             resource: EncodedResource::new(&encode::resource(&thread.info, &self.resource)),
-            threads: FxHashMap::default(),
             latest_ns: 0,
             still: (0, Instant::now()),
         })
@@ -136,35 +130,26 @@ impl Traces {
     }
 }
 
-impl SpanSink for Traces {
-    const DETAIL: bool = true;
+impl SpanSink<Failure> for Traces {
+    const NEEDS_FIELDS: bool = true;
 
-    fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result {
-        self.beginning = match item {
-            Item::Record(record) if record.kind() == RecordKind::Begin => {
-                Some(record.parent().map(SpanId::of_instance))
-            }
-            _ => None,
-        };
-        Ok(())
-    }
-
-    fn begin(&mut self, thread: &Thread, span: &Span, _: &[Span]) -> Result {
-        let Some(named_parent) = self.beginning.filter(|_| span.name() != IDLE_SPAN) else {
-            return Ok(());
-        };
+    fn begin(&mut self, record: &Record<'_>, thread: &Rc<Thread>, span: &Span, _: &[Span]) {
+        if record.kind() != RecordKind::Begin || span.name() == IDLE_SPAN {
+            return;
+        }
+        let named_parent = record.parent().map(SpanId::of_instance);
         self.process(thread).latest_ns = span.begin_ns;
-        let async_parent = span.task.and(named_parent.or(span.parent));
+        let async_parent = span.async_info.and(named_parent.or(span.parent));
         self.change(thread.process, |process| process.trees.begin(span, async_parent));
         self.keep_within_memory();
-        Ok(())
     }
 
-    fn span(&mut self, thread: &Thread, span: &Span, _: &[Span]) -> Result {
+    fn span(&mut self, thread: &Rc<Thread>, span: &Span, _: &[Span]) -> Result {
         if span.name() == IDLE_SPAN {
             return Ok(());
         }
-        let ended = Ended { span: span.clone(), thread: self.process(thread).shared(thread) };
+        self.process(thread);
+        let ended = Ended { span: span.clone(), thread: Rc::clone(thread) };
         // What ran under a span that never ended, such as `main`, is not slow for that.
         let is_endless = !span.outcome.is_measured() && self.outbox.slower_than_ns.is_some();
         let is_split = is_endless || span.duration_ns() > self.split_after_ns;
@@ -193,7 +178,7 @@ impl SpanSink for Traces {
         Ok(Flow::Continue)
     }
 
-    fn closed(&mut self, index: usize, _: &mut Reader) -> Result {
+    fn closed(&mut self, index: usize, _: &mut Reader, _: &OpenSpans) -> Result {
         self.change(index, |process| process.trees.split_older_than(u64::MAX));
         self.held_bytes -= self.processes.remove(&index).map_or(0, |it| it.trees.bytes());
         Ok(())
@@ -201,14 +186,6 @@ impl SpanSink for Traces {
 }
 
 impl Process {
-    fn shared(&mut self, thread: &Thread) -> Rc<Thread> {
-        let known = self.threads.entry(thread.ring).or_insert_with(|| Rc::new(thread.clone()));
-        if known.tid != thread.tid || known.name != thread.name {
-            *known = Rc::new(thread.clone());
-        }
-        Rc::clone(known)
-    }
-
     /// The time on its own clock, as far as it has been read.
     fn now_ns(&mut self) -> u64 {
         if self.still.0 != self.latest_ns {

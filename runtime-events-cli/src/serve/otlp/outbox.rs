@@ -5,11 +5,12 @@ use std::time::Duration;
 use runtime_events::tools::Origin;
 
 use super::batch::{Batch, EncodedResource};
-use super::encode::{self, Ids};
+use super::encode;
+use super::encode::Ids;
 use super::queue::Queue;
 use super::trees::Tree;
-use crate::output::notice;
-use crate::source::Every;
+use crate::input::Every;
+use crate::term::notice;
 
 const WARNING_PERIOD: Duration = Duration::from_secs(60);
 
@@ -17,15 +18,15 @@ pub struct Outbox {
     pub queue: Queue,
     pub slower_than_ns: Option<u64>,
     /// Only recordings are read, so waiting for the collector loses nothing.
-    pub is_patient: bool,
+    pub blocks_when_full: bool,
     batch: Batch,
     warnings: Every,
 }
 
 impl Outbox {
-    pub fn new(queue: Queue, slower_than_ns: Option<u64>, is_patient: bool) -> Self {
+    pub fn new(queue: Queue, slower_than_ns: Option<u64>, blocks_when_full: bool) -> Self {
         let (batch, warnings) = (Batch::default(), Every::new(WARNING_PERIOD));
-        Self { queue, slower_than_ns, is_patient, batch, warnings }
+        Self { queue, slower_than_ns, blocks_when_full, batch, warnings }
     }
 
     /// A tree is queued whole or not at all.
@@ -43,7 +44,7 @@ impl Outbox {
         if root.thread.info.utc_offset_ns.is_none() {
             return self.queue.count(|delivery| delivery.no_clock += spans);
         }
-        if self.is_patient {
+        if self.blocks_when_full {
             self.queue.wait_for_room();
         }
         if self.queue.is_full() {

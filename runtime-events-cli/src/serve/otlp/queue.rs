@@ -1,15 +1,14 @@
 //! Requests on their way to the collector: a queue of bounded size, and the thread that empties it.
 
-use std::sync::mpsc::{self, Sender};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::client::{Answer, Client};
 use crate::failure::{Failure, Result, reason};
-use crate::output::notice;
-use crate::serve::Delivery;
-use crate::source::Every;
+use crate::input::Every;
+use crate::serve::delivery::{Delivery, DeliveryWatch};
+use crate::term::notice;
 
 const MAX_QUEUED_BYTES: usize = 32 << 20;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
@@ -21,7 +20,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 const WARNING_PERIOD: Duration = Duration::from_secs(60);
 
 pub struct Queue {
-    requests: Sender<Request>,
+    requests: mpsc::Sender<Request>,
     shared: Arc<Shared>,
 }
 
@@ -55,13 +54,19 @@ impl Queue {
     pub fn start(client: Client, destination: String) -> Result<Self> {
         let ((requests, queued), shared) = (mpsc::channel(), Arc::<Shared>::default());
         let (failures, remarks) = (Every::new(WARNING_PERIOD), Every::new(WARNING_PERIOD));
-        let mut courier =
-            Courier { client, destination, shared: Arc::clone(&shared), failures, remarks };
-        let send_all = move || queued.into_iter().for_each(|request| courier.deliver(request));
+        let mut sender =
+            Sender { client, destination, shared: Arc::clone(&shared), failures, remarks };
+        let send_all = move || queued.into_iter().for_each(|request| sender.deliver(request));
         thread::Builder::new().spawn(send_all).map_err(|error| {
             Failure::new(format_args!("cannot start a thread to push spans: {}", reason(&error)))
         })?;
         Ok(Self { requests, shared })
+    }
+
+    /// A function that returns the delivery counts at the time of each call.
+    pub fn watch_delivery(&self) -> DeliveryWatch {
+        let shared = Arc::clone(&self.shared);
+        Box::new(move || shared.state().delivery)
     }
 
     pub fn is_full(&self) -> bool {
@@ -90,8 +95,8 @@ impl Queue {
     }
 
     /// Waits a little for the queue to empty; if `is_patient`, for as long as it keeps shrinking.
-    pub fn drain(&self, is_patient: bool) {
-        self.wait_until_under(1, (!is_patient).then(|| Instant::now() + PATIENCE));
+    pub fn drain(&self, blocks_when_full: bool) {
+        self.wait_until_under(1, (!blocks_when_full).then(|| Instant::now() + PATIENCE));
     }
 
     fn wait_until_under(&self, bytes: usize, deadline: Option<Instant>) {
@@ -106,7 +111,7 @@ impl Queue {
     }
 }
 
-struct Courier {
+struct Sender {
     client: Client,
     destination: String,
     shared: Arc<Shared>,
@@ -114,7 +119,7 @@ struct Courier {
     remarks: Every,
 }
 
-impl Courier {
+impl Sender {
     fn deliver(&mut self, Request { body, spans }: Request) {
         let bytes = body.len();
         let rejected = self.post_until_final(&self.client.pack(body), spans);

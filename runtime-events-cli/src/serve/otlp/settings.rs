@@ -8,7 +8,7 @@ use percent_encoding::percent_decode_str;
 use ureq::http::{HeaderMap, HeaderName, HeaderValue, Uri};
 
 use crate::failure::{Failure, Result};
-use crate::output::notice;
+use crate::term::notice;
 
 const PREFIX: &str = "OTEL_EXPORTER_OTLP_";
 const DEFAULT_ENDPOINT: &str = "http://localhost:4318";

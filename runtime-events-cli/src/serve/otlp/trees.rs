@@ -8,9 +8,8 @@ use std::rc::Rc;
 
 use runtime_events::Value;
 use runtime_events::tools::Thread;
+use runtime_events_analysis::spans::{Span, SpanId};
 use rustc_hash::FxHashMap;
-
-use crate::analysis::spans::{Span, SpanId};
 
 pub struct Ended {
     pub span: Span,

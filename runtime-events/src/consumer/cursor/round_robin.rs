@@ -8,6 +8,7 @@ use std::path::Path;
 use super::active_stream::ActiveStream;
 use super::callbacks::{Callbacks, Lost};
 use crate::Error;
+use crate::consumer::reader::merge::Reader;
 use crate::consumer::reader::open_files::OpenFiles;
 use crate::model::{Item, Record};
 
@@ -231,6 +232,15 @@ impl Cursor {
     fn end_turn(&mut self) {
         self.turns.rotate_left(self.turns.len().min(1));
         self.current = NO_STREAM;
+    }
+
+    /// For `runtime-events-analysis`: a reader that continues from here, and any error that the next
+    /// read would have returned.
+    #[doc(hidden)]
+    pub fn into_reader(mut self) -> (Reader, Result<(), Error>) {
+        self.put_back();
+        self.files.woken.extend(self.turns);
+        (Reader::of(self.files), self.deferred.map_or(Ok(()), Err))
     }
 
     /// Drops the backlog. The cursor goes on as if nothing had been written before, so

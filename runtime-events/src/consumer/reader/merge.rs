@@ -58,6 +58,10 @@ impl Reader {
         Self::default()
     }
 
+    pub(crate) fn of(files: OpenFiles) -> Self {
+        Self { files, ..Self::default() }
+    }
+
     /// Takes this numbering for the OCaml ring files added from now on, instead of detecting it.
     pub fn assume_numbering(&mut self, numbering: Numbering) {
         self.files.numbering = Some(numbering);

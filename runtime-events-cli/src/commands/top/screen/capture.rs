@@ -12,8 +12,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use crate::output::units::counted;
-use crate::output::{Escaped, notice};
+use crate::term::units::counted;
+use crate::term::{Escaped, notice};
 
 const MAX_LINES: usize = 2000;
 /// A longer line is broken.

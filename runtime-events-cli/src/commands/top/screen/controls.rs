@@ -3,7 +3,7 @@
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use runtime_events::tools::Filter;
 
-use super::panes::{COUNTERS, Figure, Pane, SPANS};
+use crate::commands::top::panes::{COUNTERS, Figure, Pane, SPANS};
 
 /// The pane of a launched program's output, and of our own warnings.
 pub const OUTPUT: usize = 3;

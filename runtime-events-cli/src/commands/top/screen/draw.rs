@@ -8,13 +8,15 @@ use ratatui::layout::Rect;
 use ratatui::style::{Color, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
+use runtime_events_analysis::stack::ProcessState;
+use runtime_events_analysis::top::{ProcessSummary, Report};
 
 use super::controls::{Controls, OUTPUT, PANES};
 use super::grid;
-use super::panes::{self, Pane};
-use crate::analysis::top::{Report, Standing};
-use crate::output::units::{counted, duration};
-use crate::output::{Escaped, process_state, process_title};
+use crate::commands::top::panes;
+use crate::commands::top::panes::Pane;
+use crate::term::units::{counted, duration};
+use crate::term::{Escaped, process_title};
 
 /// The most lines that the output takes from the other panes, unless it has the focus.
 const OUTPUT_LINES: usize = 6;
@@ -34,7 +36,7 @@ const KEYS: &[(&str, &str)] = &[
 /// All that there is to show.
 #[derive(Default)]
 pub struct Scene {
-    pub standing: Standing,
+    pub summary: ProcessSummary,
     pub figures: Option<(Report, [Pane; 3])>,
     /// Escaped.
     pub output: VecDeque<String>,
@@ -63,7 +65,7 @@ pub fn take_rows(area: &mut Rect, rows: usize) -> Rect {
 }
 
 fn header(scene: &Scene, controls: &Controls) -> Line<'static> {
-    let Standing { process, processes, running, loss, .. } = &scene.standing;
+    let ProcessSummary { process, processes, running, loss, .. } = &scene.summary;
     let mut parts = match process {
         None => vec!["waiting for a process".bold()],
         Some(_) if *running > 1 || *running == 0 && *processes > 1 => {
@@ -73,7 +75,7 @@ fn header(scene: &Scene, controls: &Controls) -> Line<'static> {
         }
         Some(process) => {
             let title = Escaped(process_title(&process.program, process.pid));
-            vec![title.to_string().bold(), state(&scene.standing)]
+            vec![title.to_string().bold(), state(&scene.summary)]
         }
     };
     parts.extend(controls.is_frozen.then(|| "view frozen".yellow().reversed()));
@@ -95,9 +97,9 @@ fn header(scene: &Scene, controls: &Controls) -> Line<'static> {
     parts.into_iter().flat_map(|part| [part, "  ".into()]).collect()
 }
 
-fn state(standing: &Standing) -> Span<'static> {
-    match process_state(&standing.status) {
-        _ if standing.status.alive && standing.is_recorded => "recorded".into(),
+fn state(summary: &ProcessSummary) -> Span<'static> {
+    match ProcessState::of(&summary.status).name() {
+        _ if summary.status.alive && summary.is_recorded => "recorded".into(),
         word @ "running" => word.green(),
         word @ ("paused" | "exited") => word.yellow(),
         word => word.red(),

@@ -9,7 +9,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::controls::PaneControls;
 use super::draw::take_rows;
-use super::panes::{Figure, Pane};
+use crate::commands::top::panes::{Figure, Pane};
 
 const SPACING: usize = 2;
 /// Wide enough for most figures, so that columns hold still as they change.

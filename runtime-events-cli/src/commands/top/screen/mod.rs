@@ -1,15 +1,12 @@
-//! `rte top`: a view that fills the terminal, or else one report after another.
+//! The full-screen view of `rte top`.
 
 mod capture;
 mod controls;
 mod draw;
 mod grid;
-mod panes;
-mod reports;
-mod screen;
+mod session;
 mod terminal;
 #[cfg(test)]
 mod tests;
 
-pub use reports::Reports;
-pub use screen::Screen;
+pub use session::Screen;

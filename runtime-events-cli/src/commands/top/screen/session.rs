@@ -8,16 +8,18 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use ratatui::crossterm::event::{Event, KeyEventKind};
+use runtime_events_analysis::spans::Flow;
+use runtime_events_analysis::top::{History, Interval, ProcessSummary, Viewer};
 
 use super::capture::{Capture, SharedTail};
 use super::controls::{Controls, Request};
 use super::draw::{Scene, draw};
-use super::panes;
-use super::terminal::{self, Terminal};
-use crate::analysis::top::{History, Interval, Standing, Viewer};
+use super::terminal;
+use super::terminal::Terminal;
+use crate::commands::top::panes;
 use crate::failure::{Failure, Result, reason};
-use crate::output::style;
-use crate::source::{Flow, catch_interrupts, interrupts};
+use crate::os::{catch_interrupts, interrupts};
+use crate::term::style;
 
 /// How often the view looks for news.
 const GLANCE: Duration = Duration::from_millis(100);
@@ -35,7 +37,7 @@ struct News {
     history: History,
     /// How many intervals there have been.
     intervals: u64,
-    standing: Standing,
+    summary: ProcessSummary,
     must_close: bool,
 }
 
@@ -91,7 +93,7 @@ impl Drop for Screen {
     }
 }
 
-impl Viewer for Screen {
+impl Viewer<Failure> for Screen {
     fn interval(&mut self, interval: Interval) -> Result {
         let mut news = self.news.lock();
         news.history.push(interval);
@@ -99,8 +101,8 @@ impl Viewer for Screen {
         Ok(())
     }
 
-    fn standing(&mut self, standing: &Standing) -> Flow {
-        self.news.lock().standing.clone_from(standing);
+    fn summary(&mut self, summary: &ProcessSummary) -> Flow {
+        self.news.lock().summary.clone_from(summary);
         // After a signal, the source ends a launched program in its own way.
         let has_quit = self.view.as_ref().is_none_or(JoinHandle::is_finished) && interrupts() == 0;
         if has_quit { Flow::Stop } else { Flow::Continue }
@@ -161,9 +163,9 @@ impl Feed {
         if !controls.is_frozen {
             let news = self.news.lock();
             is_stale |= self.intervals != news.intervals;
-            has_changed |= self.scene.standing != news.standing;
+            has_changed |= self.scene.summary != news.summary;
             (self.history, self.intervals) = (news.history.clone(), news.intervals);
-            self.scene.standing.clone_from(&news.standing);
+            self.scene.summary.clone_from(&news.summary);
             drop(news);
             let tail = self.tail.lock();
             if self.output_version != tail.version {

@@ -4,22 +4,24 @@ use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::style::Color;
+use runtime_events_analysis::aggregate::{CounterTally, SpanTally};
+use runtime_events_analysis::top::{History, Interval, NameTally, OpenSpan, ThreadRow};
 
 use super::controls::{Controls, Request};
 use super::draw::{Scene, draw};
-use super::panes;
-use crate::analysis::top::{Counted, Figures, History, Interval, OpenSpan, ThreadRow, Timed};
+use crate::commands::top::panes;
 
 const SECOND: u64 = 1_000_000_000;
 
-fn span(count: u64, ns: u64) -> Figures {
-    let durations = vec![(ns, count)];
-    Figures::Span(Timed { count, self_ns: count * ns, p99_ns: ns, durations, ..Timed::default() })
+fn span(count: u64, ns: u64) -> NameTally {
+    let tally =
+        SpanTally { count, max_ns: ns, self_ns: count * ns, ..SpanTally::new(vec![(ns, count)]) };
+    NameTally::Span { tally: Box::new(tally), p99_ns: ns }
 }
 
 /// Queries get slower and rarer, second by second.
 fn second(number: u64, odd_name: &'static str) -> Interval {
-    let open = |name, age_ns| OpenSpan { name, age_ns };
+    let open = |name: &str, age_ns| OpenSpan { name: name.into(), age_ns };
     let spans = vec![open("http.handle", 9_000_000), open("db.query", 4_000_000)];
     Interval {
         number,
@@ -31,8 +33,12 @@ fn second(number: u64, odd_name: &'static str) -> Interval {
             (0, "db.query".into(), span(60 - number * 10, (number + 1) << 20)),
             (1, "http.handle".into(), span(400, 1 << 10)),
             (2, odd_name.into(), span(1, 100)),
-            (3, "queue.depth".into(), Figures::Counter(Counted::of(i128::from(number) - 2))),
-            (4, "cache.miss".into(), Figures::Event(7)),
+            (
+                3,
+                "queue.depth".into(),
+                NameTally::Counter(CounterTally::of(i128::from(number) - 2, number)),
+            ),
+            (4, "cache.miss".into(), NameTally::Event(7)),
         ],
         threads: vec![ThreadRow { tid: 7, name: "worker".into(), spans, ..ThreadRow::default() }],
         ..Interval::default()

@@ -5,7 +5,7 @@ use std::fmt;
 
 use runtime_events::tools::glob_matches;
 
-use crate::output::units::{count, duration};
+use crate::term::units::{count, duration};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Condition {

@@ -5,7 +5,7 @@ use runtime_events::tools::{EventKind, Filter, Reader, Runtime};
 
 use super::condition::{Condition, Test};
 use crate::failure::Result;
-use crate::output::near_names;
+use crate::term::near_names;
 
 /// More than any id in the ring's own vocabulary.
 const VOCABULARY_IDS: u16 = 256;
@@ -17,7 +17,7 @@ struct Declared {
 }
 
 /// A warning for each condition that the reader's processes cannot meet as they are now.
-pub fn doubts(
+pub fn lint(
     conditions: &[Condition],
     reader: &mut Reader,
     filter: Option<&str>,

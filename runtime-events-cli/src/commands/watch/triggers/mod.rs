@@ -1,22 +1,22 @@
 //! Finds the moments at which conditions hold.
 
 mod condition;
-mod doubts;
 mod grammar;
+mod lint;
 
 use std::mem;
 use std::sync::Arc;
 
 use runtime_events::tools::{Ending, Event, Item, Process, ProcessInfo, Reader, Thread};
 use runtime_events::{Record, RecordKind};
+use runtime_events_analysis::collections::ByKey;
+use runtime_events_analysis::spans::{OpenSpans, Span, SpanId};
 use rustc_hash::FxHashSet;
 
 pub use self::condition::{Condition, Test};
-pub use self::doubts::doubts;
-use super::ByKey;
-use super::spans::{OpenSpans, Span, SpanId};
-use crate::output::process_title;
-use crate::output::units::{count, duration};
+pub use self::lint::lint;
+use crate::term::process_title;
+use crate::term::units::{count, duration};
 
 /// A time at which a condition held.
 pub struct Moment {
@@ -123,13 +123,13 @@ impl Triggers {
         let times = self.processes.get_or_insert_with(item.thread().process, Times::default);
         times.last_ns = times.last_ns.max(item.time_ns());
         match item {
-            Item::Record(record) => {
-                if !naming(record.event(), &self.conditions, &mut self.by_event).is_empty() {
-                    self.named_record(record);
-                }
+            Item::Record(record)
+                if !naming(record.event(), &self.conditions, &mut self.by_event).is_empty() =>
+            {
+                self.named_record(record)
             }
             Item::Gap(gap) => times.gap_ns = times.gap_ns.max(gap.time_ns),
-            Item::Sync(_) | Item::Sample(_) => {}
+            _ => {}
         }
     }
 
@@ -173,19 +173,16 @@ impl Triggers {
         if !self.conditions.iter().any(|condition| matches!(condition.test, Test::Open(_))) {
             return;
         }
-        let on_stacks = open.stacks().flat_map(|(thread, spans)| {
-            spans.iter().filter(|span| span.task.is_none()).map(move |span| (thread, span))
-        });
         let mut alive = ByKey::default();
         let mut still_open = FxHashSet::default();
-        for (thread, span) in on_stacks.chain(open.tasks()) {
+        for (thread, span) in open.spans() {
             let age_ns = now_ns.saturating_sub(span.begin_ns);
             if age_ns <= self.least_limit_ns {
                 continue;
             }
             still_open.insert((thread.process, span.id));
             // An async span may have ended on any thread, in records that were lost.
-            let may_have_ended = span.task.is_some() && span.end_ns < self.gap_ns(thread);
+            let may_have_ended = span.is_async() && span.end_ns < self.gap_ns(thread);
             // The spans of a process that is gone grow no older, and come to `span` instead.
             let is_running =
                 || !thread.info.recorded && reader.processes()[thread.process].status().alive;
@@ -202,7 +199,7 @@ impl Triggers {
         let (name, gap_ns) = (span.event.name(), self.gap_ns(thread));
         let age_ns = now_ns.unwrap_or(span.end_ns).saturating_sub(span.begin_ns);
         let has_ended = now_ns.is_none() && span.outcome.is_measured();
-        for &index in naming(span.event, &self.conditions, &mut self.by_event) {
+        for &index in naming(&span.event, &self.conditions, &mut self.by_event) {
             let (test, key) = (self.conditions[index].test, (thread.process, span.id, index));
             match test {
                 Test::Slow(limit_ns) if has_ended && age_ns > limit_ns => {

@@ -1,0 +1,8 @@
+//! Reads a [`Cursor`](runtime_events::Cursor) through the span engine.
+
+mod analyze;
+mod instances;
+mod pass;
+
+pub use analyze::{Analysis, analyze};
+pub use instances::{SpanInstance, Spans, spans};

@@ -1,0 +1,60 @@
+//! Gives each new span its event, id and slot.
+
+use std::sync::Arc;
+
+use runtime_events::tools::Event;
+
+use super::slots::SlotPool;
+use super::span::{AsyncInfo, Span, SpanEvent, SpanId};
+
+/// How many names an endless run keeps. Spans of later names are all called [`OTHER_NAMES`].
+const MAX_NAMES: usize = 1 << 14;
+const OTHER_NAMES: &str = "(other)";
+
+pub(super) struct SpanFactory {
+    /// By event key. Holding an event keeps the reader from reusing its key for another name.
+    events: Vec<Option<SpanEvent>>,
+    names_left: usize,
+    last_id: u64,
+    pub slots: SlotPool,
+}
+
+impl SpanFactory {
+    pub fn new(is_endless: bool) -> Self {
+        let names_left = if is_endless { MAX_NAMES } else { usize::MAX };
+        Self { events: Vec::new(), names_left, last_id: 0, slots: SlotPool::default() }
+    }
+
+    /// A span for a thread's stack, or a poll if there is an `instance`.
+    #[inline(always)]
+    pub fn open(&mut self, event: &Arc<Event>, begin_ns: u64, instance: Option<u64>) -> Span {
+        let id = instance.map_or_else(|| self.next_id(), SpanId::of_instance);
+        let mut span = Span::open(self.event(event), id, begin_ns);
+        span.async_info =
+            instance.map(|instance| AsyncInfo { instance, polls: 1, ..<_>::default() });
+        span.slot = self.slots.acquire();
+        span
+    }
+
+    #[inline]
+    pub fn event(&mut self, event: &Arc<Event>) -> SpanEvent {
+        self.events.get(event.key()).cloned().flatten().unwrap_or_else(|| self.add_event(event))
+    }
+
+    #[cold]
+    fn add_event(&mut self, event: &Arc<Event>) -> SpanEvent {
+        self.events.resize(self.events.len().max(event.key() + 1), None);
+        let kept = match self.names_left {
+            0 => Arc::new(event.stand_in(OTHER_NAMES)),
+            _ => Arc::clone(event),
+        };
+        self.names_left = self.names_left.saturating_sub(1);
+        self.events[event.key()].insert(SpanEvent::new(kept)).clone()
+    }
+
+    #[inline]
+    fn next_id(&mut self) -> SpanId {
+        self.last_id += 1;
+        SpanId(self.last_id)
+    }
+}

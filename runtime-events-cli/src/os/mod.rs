@@ -1,0 +1,5 @@
+//! The operations that depend on the operating system.
+
+mod unix;
+
+pub use unix::*;

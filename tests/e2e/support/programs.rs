@@ -6,13 +6,13 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-/// The path of `rte`. This is a link to `test-rte`, because usage texts show the program's name.
+/// The path of `rte`. This is a link to `test_rte`, because usage texts show the program's name.
 pub fn rte_program() -> &'static Path {
     static LINK: LazyLock<PathBuf> = LazyLock::new(|| {
-        let folder = Path::new(env!("CARGO_BIN_EXE_test-rte")).with_file_name("test-links");
+        let folder = Path::new(env!("CARGO_BIN_EXE_test_rte")).with_file_name("test-links");
         fs::create_dir_all(&folder).unwrap();
         let link = folder.join("rte");
-        if let Err(error) = symlink("../test-rte", &link) {
+        if let Err(error) = symlink("../test_rte", &link) {
             assert_eq!(error.kind(), ErrorKind::AlreadyExists, "{error}");
         }
         link

@@ -19,46 +19,55 @@ fn run_while_followed(sandbox: &Sandbox, rte: &Running, scenario: &str) -> Strin
     process.pid()
 }
 
-fn heap_kib(rte: &Running) -> u64 {
+fn heap_kib(rte: &Running) -> i64 {
     let status = fs::read_to_string(format!("/proc/{}/status", rte.pid())).unwrap();
     let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
     line.trim_end_matches("kB").trim().parse().unwrap()
 }
 
-/// Each process has 200 KB of names alone. `settle` waits for what else is done with a pid.
+/// Asserts that `rte` frees what it holds for each process, whose names alone take 200 KB.
+/// `settle` waits for any other work that `rte` does for a pid.
 #[track_caller]
-fn assert_flat(args: &[&str], settle: impl Fn(&mut Running, &str)) {
-    let sandbox = Sandbox::new();
+fn assert_no_leak(args: &[&str], settle: impl Fn(&mut Running, &str)) {
+    // Make glibc return freed memory at once, so that spare heap cannot hide a leak.
+    let sandbox = Sandbox::new()
+        .with_env("MALLOC_ARENA_MAX", "1")
+        .with_env("MALLOC_MMAP_THRESHOLD_", "16384")
+        .with_env("MALLOC_TOP_PAD_", "0")
+        .with_env("MALLOC_TRIM_THRESHOLD_", "0");
     let _staying = sandbox.start("stepper");
     let mut rte = sandbox.start_rte(&[args, &[sandbox.rings()]].concat());
-    let [early, late] = [5, 25].map(|processes| {
-        for _ in 0..processes {
-            let pid = run_while_followed(&sandbox, &rte, "own-counters 2000");
-            settle(&mut rte, &pid);
-        }
+    let sizes = [(); 30].map(|()| {
+        let pid = run_while_followed(&sandbox, &rte, "own-counters 2000");
+        settle(&mut rte, &pid);
         heap_kib(&rte)
     });
-    assert!(late < early + 25 * 200, "from {early} to {late} KiB");
+    let after_warm_up = &sizes[4..];
+    let mut growth: Vec<_> = after_warm_up.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    growth.sort();
+    // A leak grows with every process. A table that is resized adds up to 1 MiB, but only once.
+    let (median_kib, total_kib) = (growth[growth.len() / 2], growth.iter().sum::<i64>());
+    assert!(median_kib < 40 && total_kib < 2048, "heap in KiB after each process: {sizes:?}");
 }
 
 #[test]
 fn dump_keeps_nothing_of_ended_processes() {
-    assert_flat(&["dump", "--follow", "-o", "dump.txt"], |_, _| {});
+    assert_no_leak(&["dump", "--follow", "-o", "dump.txt"], |_, _| {});
 }
 
 #[test]
 fn record_keeps_nothing_of_ended_processes() {
-    assert_flat(&["record", "-o", "run.rte"], |_, _| {});
+    assert_no_leak(&["record", "-o", "run.rte"], |_, _| {});
 }
 
 #[test]
 fn watch_keeps_nothing_of_ended_processes() {
-    assert_flat(&["watch", "--when", "dies", "-o", "out", "--memory", "64K"], |_, _| {});
+    assert_no_leak(&["watch", "--when", "dies", "-o", "out", "--memory", "64K"], |_, _| {});
 }
 
 #[test]
-fn top_keeps_nothing_of_ended_processes_once_its_history_is_past_them() {
-    assert_flat(&["top", "--json", "--interval", "10ms"], |top, pid| {
+fn top_keeps_nothing_of_ended_processes_once_they_leave_its_history() {
+    assert_no_leak(&["top", "--json", "--interval", "10ms"], |top, pid| {
         top.wait_for(&format!("own.{pid}.{:0100}", 1999));
         (0..60).for_each(|_| _ = top.wait_for("time_ns"));
     });

@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use runtime_events::{Cursor, Span, event};
+
 use crate::support::{Run, Running, Sandbox, example, named};
 
 #[test]
@@ -36,4 +38,43 @@ fn monitor_shows_the_producers_counters() {
     monitor.wait_for("queue.depth=");
     producer.kill();
     assert!(monitor.finish().text().ends_with("(0 records lost)\n"));
+}
+
+#[test]
+fn tasks_records_every_order() {
+    let stats = Sandbox::new().rte(&["stats", "--json", "--", example("tasks")]).json();
+    assert_eq!(named(&stats["spans"], "order")["count"], 30);
+    assert_eq!(named(&stats["spans"], "tokio.task")["count"], 60);
+}
+
+#[test]
+fn http_obeys_the_filter_and_its_tracing_spans_decode_as_a_declared_type() {
+    #[event("request", span)]
+    struct Request<'a> {
+        method: &'a str,
+        uri: &'a str,
+    }
+    let sandbox = Sandbox::new()
+        .with_env("RUNTIME_EVENTS_FILTER", "request,report")
+        .with_env("RUNTIME_EVENTS_RING_SIZE", "32M");
+    let mut cursor = Cursor::open(sandbox.record_program(example("http"), &[])).unwrap();
+    let mut reports = 0;
+    while let Some(record) = cursor.read().unwrap() {
+        assert!(["request", "report"].contains(&record.name()), "{record:?}");
+        if let Some(Span::Begin(request)) = record.decode::<Request>().unwrap() {
+            reports += u32::from((request.method, request.uri) == ("GET", "/report"));
+        }
+    }
+    assert_eq!(reports, 30);
+}
+
+#[test]
+fn healthy_http_records_every_request_with_its_allocations() {
+    let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "32M");
+    let run = sandbox.rte(&["stats", "--json", "--", example("http"), "--healthy"]);
+    let stats = run.json();
+    let request = named(&stats["spans"], "request");
+    assert!(run.stderr.starts_with(&format!("{} requests in ", request["count"])), "{run:#?}");
+    assert!(request["allocated_bytes"].as_u64().unwrap() > 0);
+    assert!(!run.stdout.contains("sync.wait"), "{run:#?}");
 }

@@ -1,15 +1,12 @@
 //! `rte explain` on scenarios. Most use the simulated clock, so only the planted delays are slow.
 
-use std::time::{Duration, UNIX_EPOCH};
-
 use serde_json::{Value, json};
 
-use super::undisturbed::{self, Fault};
-use crate::support::{OcamlFixture, Sandbox, named, wait_until};
+use crate::support::{OcamlFixture, Sandbox, wait_until};
 
-const MS: u64 = 1_000_000;
+pub const MS: u64 = 1_000_000;
 
-fn names(labels: &Value) -> Vec<&str> {
+pub fn names(labels: &Value) -> Vec<&str> {
     labels.as_array().unwrap().iter().map(|label| label["name"].as_str().unwrap()).collect()
 }
 
@@ -24,52 +21,15 @@ fn worst_job(scenario: &str) -> Value {
     sandbox.rte(&["explain", "--json", "--span", "job", &file]).json()["findings"][0].take()
 }
 
-/// The one finding whose cause, of this kind, lies in `span`.
+/// The only finding whose cause is of this kind and in this span.
 #[track_caller]
-fn caused<'a>(report: &'a Value, kind: &str, span: &str) -> &'a Value {
+pub fn caused<'a>(report: &'a Value, kind: &str, span: &str) -> &'a Value {
     let findings = report["findings"].as_array().unwrap().iter();
-    let found: Vec<_> =
-        findings.filter(|it| it["cause"]["kind"] == kind && it["cause"]["span"] == span).collect();
+    let found: Vec<_> = findings
+        .filter(|finding| finding["cause"]["kind"] == kind && finding["cause"]["span"] == span)
+        .collect();
     assert_eq!(found.len(), 1, "{kind} in {span}: {report:#}");
     found[0]
-}
-
-#[test]
-fn each_planted_cause_is_named_once_from_its_request() {
-    let sandbox = Sandbox::new();
-    let faults =
-        [Fault::Blocks("db.connect", 450), Fault::Computes("render"), Fault::Blocks("search", 450)];
-    let file = undisturbed::record(&sandbox, "slow", "request", &faults);
-    // A busy machine still adds lesser findings.
-    let report = sandbox.rte(&["explain", "--json", "--top", "20", &file]).json();
-
-    let sleep = caused(&report, "blocked", "db.connect");
-    assert_eq!(names(&sleep["path"]), ["request", "load_user", "db.query", "db.connect"]);
-    assert_eq!(json!([sleep["fields"], sleep["count"]]), json!([{ "id": 50 }, 200]));
-    assert_eq!(sleep["path"][2]["fields"], json!({ "table": "users" }));
-    assert!(sleep["cause"]["ns"].as_u64() >= Some(300 * MS), "{sleep:#}");
-    assert!(sleep["typical_ns"].as_u64() < Some(150 * MS), "{sleep:#}");
-    let began = UNIX_EPOCH + Duration::from_nanos(sleep["begin_utc_ns"].as_u64().unwrap());
-    assert!(began.elapsed().unwrap() < Duration::from_secs(3600));
-    assert_eq!(named(&sleep["events"], "db.reconnect")["first"], json!({ "host": "db-2" }));
-
-    let computation = caused(&report, "running", "render");
-    assert_eq!(json!([computation["name"], computation["fields"]["id"]]), json!(["request", 100]));
-
-    let wait = caused(&report, "thread", "search");
-    assert_eq!(json!([wait["name"], wait["fields"]["id"]]), json!(["request", 150]));
-    assert_eq!(wait["cause"]["by"]["thread"], "indexer");
-    assert_eq!(names(&wait["cause"]["by"]["path"]), ["rebuild_index"]);
-    assert_eq!(wait["meanwhile"][0]["thread"], "indexer");
-    for finding in [sleep, computation, wait] {
-        let similar = finding["similar"].as_array().unwrap();
-        assert!(similar.iter().all(|it| it["name"] == "request"), "{finding:#}");
-    }
-
-    let run = sandbox.rte(&["explain", &file, "--span", "db.*", "--top", "1"]);
-    let verdict = run.text().lines().next().unwrap();
-    assert!(verdict.starts_with("`db.query` took "), "{verdict}");
-    assert!(verdict.contains(": `db.connect` was blocked for "), "{verdict}");
 }
 
 #[test]
@@ -189,5 +149,5 @@ fn a_name_that_matches_nothing_gets_a_suggestion() {
 fn control_characters_in_names_are_escaped() {
     let run = Sandbox::new().launch(&["explain", "--span", "*"], "hostile-text");
     assert!(run.text().contains(r"span\u{1b}[31m"), "{run:#?}");
-    assert!(run.text().chars().all(|it| it == '\n' || !it.is_control()), "{run:#?}");
+    assert!(run.text().chars().all(|c| c == '\n' || !c.is_control()), "{run:#?}");
 }

@@ -2,11 +2,10 @@
 
 mod dump;
 mod explain;
-mod instrumented;
+mod explain_examples;
 mod misleading;
 mod stack;
 mod stats;
 mod top;
 #[cfg(target_os = "linux")]
 mod top_screen;
-mod undisturbed;

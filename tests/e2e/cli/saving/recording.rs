@@ -51,10 +51,7 @@ fn commands_give_the_same_results_on_a_recording_as_on_the_ring_file() {
             let command: Vec<_> = command.split(' ').collect();
             let [on_rings, on_recording] =
                 [file, "now.rte"].map(|input| sandbox.rte(&[&command[..], &[input]].concat()));
-            // A flame graph is an error if no span has any time, as in the scenario `threads`.
-            let status = i32::from(command.contains(&"folded") && *file == files[2]);
-            assert_eq!([on_rings.status, on_recording.status], [Some(status); 2], "{on_rings:#?}");
-            assert_eq!(on_rings.stdout, on_recording.stdout, "{command:?} on {file}");
+            assert_eq!(on_rings.text(), on_recording.text(), "{command:?} on {file}");
         }
     }
 }

@@ -11,7 +11,7 @@ pub enum Linking {
     Shared,
 }
 
-/// Compiles a file of the repository as `docs/c.md` describes, and returns the executable's path.
+/// Compiles a C file as `docs/library/c.md` describes, and returns the executable's path.
 pub fn compile(sandbox: &Sandbox, source: &str, linking: Linking) -> String {
     // Cargo puts the libraries beside the test.
     let libraries = env::current_exe().unwrap().with_file_name("");

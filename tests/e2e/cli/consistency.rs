@@ -104,14 +104,19 @@ fn the_manual_has_every_command_in_the_order_of_the_help() {
     let commands: Vec<_> = listed
         .map_while(|line| line.split_whitespace().next().filter(|&name| name != "help"))
         .collect();
-    let manual = fs::read_to_string(repository("docs/commands.md"));
-    let manual = manual.unwrap();
-    for start in ["| [`", "## `"] {
-        let before_sources = |line: &&str| start == "## `" || *line != "## Sources";
-        let lines =
-            manual.lines().take_while(before_sources).filter(|line| line.starts_with(start));
-        let cells = lines.map(|line| line.split("](").next().unwrap());
-        let named: Vec<_> = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
-        assert_eq!(named, commands);
+    let index = fs::read_to_string(repository("docs/commands/README.md")).unwrap();
+    let mut documented = Vec::new();
+    for row in index.lines().filter_map(|line| line.strip_prefix("| [")) {
+        let (names, link) = row.split_once("](").unwrap();
+        let page = link.split(['#', ')']).next().filter(|page| !page.is_empty());
+        let page = repository("docs/commands").join(page.unwrap_or("README.md"));
+        let text = fs::read_to_string(&page).unwrap();
+        for name in names.split('`').skip(1).step_by(2) {
+            let is_heading =
+                |line: &str| line.starts_with('#') && line.contains(&format!("`{name}`"));
+            assert!(text.lines().any(is_heading), "{page:?} has no heading for `{name}`");
+            documented.push(name);
+        }
     }
+    assert_eq!(documented, commands);
 }

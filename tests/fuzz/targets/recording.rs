@@ -12,7 +12,7 @@ use std::time::UNIX_EPOCH;
 use runtime_events::tools::{RECORDING_HEADER, Reader, save};
 use runtime_events_fuzz::{edit, read_everything, sample_ring_file, scratch_file};
 
-// Offsets in a chunk's header, from docs/recordings.md.
+// Offsets in a chunk's header, from docs/formats/recording.md.
 const STORED_BYTES: usize = 8;
 const BODY_BYTES: usize = 12;
 const STORED_CHECKSUM: usize = 56;

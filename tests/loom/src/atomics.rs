@@ -8,10 +8,10 @@ pub(crate) use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 pub(crate) type Line = (&'static str, u32);
 
-// Loom runs all the threads of a model on the test's own.
+// Loom runs all the threads of a model on the test's thread.
 thread_local! {
     pub(crate) static WEAKENED: Cell<Option<Line>> = const { Cell::new(None) };
-    /// Each line that has asked for an ordering.
+    /// The source lines that have used an ordering stronger than `Relaxed`.
     pub(crate) static ORDERED: RefCell<BTreeSet<Line>> = const { RefCell::new(BTreeSet::new()) };
 }
 

@@ -1,4 +1,4 @@
-//! Each model races the writer with a reader, and collects all that the reader can accept.
+//! Each model races the writer against a reader, and collects every result that the reader accepts.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
@@ -9,14 +9,14 @@ use crate::format::ring::{BLOCK_WORDS, FrameLabel, HEADER_WORDS, sync, word};
 use crate::reader::{BlockCopy, RingView};
 use crate::writer::{Owner, Progress, Ring, Slot, Writer};
 
-/// What a reader accepted, or `None` if it found that it had to give up.
+/// What a reader accepted, or `None` if it detected a race or found nothing to read.
 type Reading = Option<Vec<u64>>;
 
 struct Model {
     before: fn(&Writer),
     writer: fn(&Writer),
     reader: fn(RingView<'_>) -> Reading,
-    /// Exactly what the reader may come to, so that a model that never races fails too.
+    /// Every result that the reader may get. All must occur, so a model that never races fails too.
     expected: fn() -> Vec<Reading>,
 }
 
@@ -96,8 +96,8 @@ fn pop(writer: &Writer, span: u64) {
 
 fn read_stack(ring: RingView<'_>) -> Reading {
     let mut frames = Vec::new();
-    let (_, held_still) = ring.try_stack(&mut frames);
-    held_still.then_some(frames)
+    let (_, is_consistent) = ring.try_stack(&mut frames);
+    is_consistent.then_some(frames)
 }
 
 static PUBLISHING: Model = Model {
@@ -141,12 +141,12 @@ fn a_record_below_tail_is_whole() {
 }
 
 #[test]
-fn a_copy_that_the_writer_overtook_is_refused() {
+fn a_copy_that_the_writer_overwrote_is_rejected() {
     assert_eq!(LAPPING.readings(), LAPPING.expected());
 }
 
 #[test]
-fn a_stack_that_held_still_is_of_one_moment() {
+fn an_accepted_stack_is_a_consistent_snapshot() {
     assert_eq!(REUSING_A_FRAME.readings(), REUSING_A_FRAME.expected());
     assert_eq!(POPPING_OUT_OF_ORDER.readings(), POPPING_OUT_OF_ORDER.expected());
 }

@@ -45,7 +45,7 @@ fn user_events_reach_the_callback_of_their_kind() {
 
 #[test]
 fn a_runtimes_records_reach_the_callback_of_their_kind() {
-    let (output, _) = print(&Sandbox::new(), "whole-vocabulary", 0);
+    let (output, _) = print(&Sandbox::new(), "every-runtime-id", 0);
     let counter = format!("counter minor_promoted {}", 4u64 << 32);
     assert_contains(
         &output,

@@ -101,7 +101,7 @@ fn every_kind_of_record() {
 fn every_phase_and_counter_has_the_name_that_ocaml_gives_it() {
     // The largest rings that `rte` asks for put the name table far beyond 4 GiB.
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "64M");
-    let lines = Pair::start(&sandbox, "whole-vocabulary", "step").read();
+    let lines = Pair::start(&sandbox, "every-runtime-id", "step").read();
     let phases = (0..)
         .map_while(Phase::from_id)
         .flat_map(|phase| ["begin", "end"].map(|kind| format!("0 {kind} {} -", phase.name())));

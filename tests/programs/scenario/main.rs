@@ -12,9 +12,9 @@ mod clock;
 mod explain;
 mod export;
 mod fleet;
-mod keeping;
 mod misleading;
 mod ocaml;
+mod saving;
 mod scale;
 mod stack;
 
@@ -24,7 +24,7 @@ type Scenario = (&'static str, fn());
 #[rustfmt::skip]
 const MODULES: &[&[Scenario]] = &[
     basics::SCENARIOS,
-    keeping::SCENARIOS,
+    saving::SCENARIOS,
     export::SCENARIOS,
     explain::SCENARIOS,
     fleet::SCENARIOS,

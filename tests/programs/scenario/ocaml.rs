@@ -14,7 +14,7 @@ use crate::{Scenario, argument};
 
 pub const SCENARIOS: &[Scenario] = &[
     ("every-kind-for-ocaml", every_kind),
-    ("whole-vocabulary", whole_vocabulary),
+    ("every-runtime-id", every_runtime_id),
     ("laps-for-ocaml", laps),
     ("flat-out-for-ocaml", flat_out),
     ("collector", collector),
@@ -116,7 +116,7 @@ fn every_kind() {
 }
 
 /// Every phase and counter, and one allocation of each size up to 120 words.
-fn whole_vocabulary() {
+fn every_runtime_id() {
     for phase in (0..).map_while(Phase::from_id) {
         runtime::begin(phase);
         runtime::end(phase);

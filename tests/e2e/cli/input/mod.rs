@@ -6,4 +6,4 @@ mod processes;
 #[cfg(target_os = "linux")]
 mod restarts;
 mod scale;
-mod sources;
+mod source_argument;

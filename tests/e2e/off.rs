@@ -1,4 +1,4 @@
-//! The feature `off` leaves no trace of a probe in a program, even one that is not optimised.
+//! The feature `off` leaves no probe in a program, even in an unoptimised build.
 
 #![cfg(target_os = "linux")]
 

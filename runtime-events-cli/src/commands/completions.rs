@@ -14,13 +14,13 @@ Examples:
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The shell to complete in
+    /// The shell to generate completions for
     #[arg(ignore_case = true)]
     shell: clap_complete::Shell,
 }
 
 pub fn run(args: Args, mut rte: clap::Command) -> Result<ExitCode> {
-    // The generator panics if a write fails, as on a closed pipe.
+    // Generate into memory, because the generator panics if a write fails, as on a closed pipe.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut rte, "rte", &mut script);
     let mut out = Output::stdout();

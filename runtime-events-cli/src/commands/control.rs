@@ -15,12 +15,12 @@ pub const SWITCH_EXAMPLES: &str = "\
 Examples:
   rte disable 4711 'http.*'              Takes effect at each event's next probe
   rte disable 4711 '*,-db.query'         Everything but one event
-  rte enable 4711 http.done 'cache.*'    `rte list 4711` shows the names and switches";
+  rte enable 4711 http.done 'cache.*'    `rte list 4711` shows the names and which are on";
 
 pub const PAUSE_EXAMPLES: &str = "\
 Examples:
-  rte pause 4711    Keep the rings from being overwritten while you look at them
-  rte resume 4711   Each event goes back to its own switch";
+  rte pause 4711    Keep the rings from being overwritten while you inspect them
+  rte resume 4711   Record again; disabled events stay off";
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -34,7 +34,7 @@ pub struct SwitchArgs {
     #[command(flatten)]
     target: Target,
 
-    /// Names of events, where `*` is any text, `?` any character, and `,-` starts an exception
+    /// Event names; `*` matches any text, `?` matches one character, and `,-` starts an exclusion
     #[arg(value_name = "GLOB", required = true)]
     globs: Vec<String>,
 }
@@ -57,11 +57,11 @@ pub fn switch(args: SwitchArgs, enabled: bool) -> Result<ExitCode> {
         files.push((control.names()?, control));
     }
     let names = files.iter().flat_map(|(names, _)| names).cloned().collect();
-    let chosen = choose(&names, &args.globs.join(","), &args.target)?;
+    let selected = select(&names, &args.globs.join(","), &args.target)?;
 
     let mut changed = BTreeSet::new();
     for (names, control) in &mut files {
-        for name in names.iter().filter(|name| chosen.contains(name)) {
+        for name in names.iter().filter(|name| selected.contains(name)) {
             if control.set_enabled(name, enabled)? {
                 changed.insert(name.clone());
             }
@@ -70,7 +70,7 @@ pub fn switch(args: SwitchArgs, enabled: bool) -> Result<ExitCode> {
 
     let mut out = Output::stdout();
     let state = if enabled { "enabled" } else { "disabled" };
-    for name in chosen {
+    for name in selected {
         let already = if changed.contains(name) { "" } else { "already " };
         writeln!(out, "{already}{state} {}", out.paint(style::NAME, Escaped(name)))?;
     }
@@ -78,8 +78,8 @@ pub fn switch(args: SwitchArgs, enabled: bool) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The names that `globs` selects. Every glob must match, so that a slip changes nothing.
-fn choose<'a>(
+/// Returns the names that `globs` selects. Every glob must match, so that a typo changes nothing.
+fn select<'a>(
     names: &'a BTreeSet<String>,
     globs: &str,
     target: &Target,
@@ -93,11 +93,11 @@ fn choose<'a>(
             return Err(Failure::new(format_args!("no event matches `{glob}`; {next_step}")));
         }
     }
-    let chosen: BTreeSet<_> = names.iter().filter(|name| filter.includes(name)).collect();
-    if chosen.is_empty() || filter.rules().next().is_none() {
+    let selected: BTreeSet<_> = names.iter().filter(|name| filter.includes(name)).collect();
+    if selected.is_empty() || filter.rules().next().is_none() {
         return Err(Failure::new(format_args!("`{globs}` selects no event; {list}")));
     }
-    Ok(chosen)
+    Ok(selected)
 }
 
 pub fn pause(target: Target, paused: bool) -> Result<ExitCode> {

@@ -15,9 +15,9 @@ use crate::term::{Output, json, notice, records};
 
 pub const EXAMPLES: &str = "\
 Examples:
-  rte dump 4711 | tail                          The last things that a process did
+  rte dump 4711 | tail                          The latest records of a process
   rte dump 4711 --follow --filter 'http.*'      Some of its events, as they happen
-  rte dump --json -o records.jsonl -- ./server  One JSON object a line
+  rte dump --json -o records.jsonl -- ./server  One JSON object per line
 
 Each line has the time (UTC), pid/tid, thread, kind, name, and the value or duration.";
 
@@ -57,7 +57,7 @@ impl SpanSink<Failure> for Dump {
             }
             Item::Gap(gap) if self.json => self.write_json(|line| write_gap_json(line, gap))?,
             Item::Record(record) => {
-                // An end stands level with its begin.
+                // Indent an end record to the same depth as its begin.
                 let is_end = matches!(record.kind(), RecordKind::End | RecordKind::Suspend);
                 let depth = around.len().saturating_sub(usize::from(is_end && !record.is_close()));
                 records::write_record(&mut self.out, record, depth)?;

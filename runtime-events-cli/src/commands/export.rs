@@ -35,15 +35,15 @@ pub struct Args {
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
 
-    /// The format, if the file's extension does not tell
+    /// The format [default: chosen by the file's extension]
     #[arg(long, ignore_case = true)]
     format: Option<Format>,
 
-    /// Leave out what lies before this time
+    /// Leave out everything before this time
     #[arg(long, value_name = "TIME", allow_hyphen_values = true, value_parser = parse::time_bound)]
     from: Option<TimeBound>,
 
-    /// Leave out what lies after this time
+    /// Leave out everything after this time
     #[arg(long, value_name = "TIME", allow_hyphen_values = true, value_parser = parse::time_bound)]
     to: Option<TimeBound>,
 
@@ -51,7 +51,7 @@ pub struct Args {
     input: InputArgs,
 }
 
-/// Each is named by its extension.
+/// Each format is named after its file extension.
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Format {
     /// A timeline for Perfetto
@@ -79,25 +79,26 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut input = Input::open(args.input.clone())?;
     let mut out = input.create_output(&args.output)?;
     let mut window = TimeWindow::new(args.from, args.to);
-    let is_surveyed = window.is_bounded() && !input.follows();
-    if is_surveyed {
+    // Resolving `--from` and `--to` needs the input's time range, which takes a first pass.
+    let reads_twice = window.is_bounded() && !input.follows();
+    if reads_twice {
         let unfiltered = InputArgs { filter: Vec::new(), ..args.input };
         Input::open(unfiltered)?.run(Order::ByBlock, &mut window)?;
     } else if window.counts_from_the_end() {
         return Err(Failure::usage(
-            "cannot count back from the end of a source that is being followed; \
+            "cannot count back from the end of an input that is being followed; \
              save it with `rte record`, then export the recording",
         ));
     }
 
-    let holds_something = match format {
+    let has_content = match format {
         Format::Pftrace => timeline(&mut input, &mut window, Perfetto::new(&mut out)),
         Format::Json => timeline(&mut input, &mut window, Chrome::new(&mut out)),
         Format::Svg | Format::Folded => stacks(&mut input, &mut window, format, &mut out),
         Format::Parquet => table(&mut input, &mut window, &mut out),
     }?;
-    if !holds_something {
-        let reason = why_empty(format, window.extent().filter(|_| is_surveyed));
+    if !has_content {
+        let reason = why_empty(format, window.extent().filter(|_| reads_twice));
         if format == Format::Svg {
             return input.fail(Failure::new(format_args!("cannot draw a flame graph: {reason}")));
         }
@@ -138,7 +139,7 @@ fn stacks(
     input.read_spans(&mut stacks)?;
     if stacks.is_truncated {
         notice::note(
-            "some stacks were too deep or too many, and count for a span further out; \
+            "some stacks were too deep or too many, so their time is added to an outer span; \
              `--filter` can leave out the spans that recurse",
         );
     }
@@ -168,11 +169,11 @@ fn table(_: &mut Input, _: &mut TimeWindow, _: &mut Output) -> Result<bool> {
     ))
 }
 
-/// With the time that the records cover, if the window may have missed them.
+/// Explains an empty export. `extent` is the input's time range, if `--from` or `--to` may be why.
 fn why_empty(format: Format, extent: Option<(u64, Option<u64>)>) -> String {
     let what = if matches!(format, Format::Svg | Format::Folded) { "spans" } else { "records" };
     let Some((covered_ns, first_utc_ns)) = extent else { return format!("there are no {what}") };
     let start = first_utc_ns.map_or(String::new(), |ns| format!(" from {}", units::utc(ns)));
     let covered = units::duration(covered_ns);
-    format!("there are no {what} between `--from` and `--to`; the source covers {covered}{start}")
+    format!("there are no {what} between `--from` and `--to`; the input covers {covered}{start}")
 }

@@ -11,27 +11,23 @@ use super::report_args::ReportArgs;
 use crate::failure::{Failure, Result};
 use crate::input::Input;
 use crate::term::units::counted;
-use crate::term::{Cell, Escaped, Output, Table, json, notice, process_title, style};
+use crate::term::{Cell, Escaped, Output, Table, notice, process_title, style};
 
 pub const EXAMPLES: &str = "\
 Examples:
-  rte list 4711                     Every event of a process, fired or not
+  rte list 4711                     Every event of a process, recorded yet or not
   rte list 4711 --filter 'http.*'   Some of them
   rte list -- ./server              Launch a program, and list its events when it ends";
 
 pub fn run(mut args: ReportArgs) -> Result<ExitCode> {
-    // Applied here, so that it does not switch events off in a launched program.
+    // Apply the filter here, so that it does not switch events off in a launched program.
     let filter = std::mem::take(&mut args.input.filter).join(",");
     let mut input = Input::open(args.input)?.ignoring_loss();
-    let mut out = args.output.open(&mut input)?;
+    let out = args.output.open(&mut input)?;
     let mut list = List { filter, follows: input.follows(), processes: Vec::new() };
     input.run(Order::ByBlock, &mut list)?;
-    match args.output.json {
-        true => json::write_line(&mut out, &list)?,
-        false => list.write(&mut out)?,
-    }
-    out.finish()?;
-    let has_no_events = |process: &ProcessRow| process.events.is_empty();
+    args.output.print(out, &list, |out, list| list.write(out))?;
+    let has_no_events = |process: &ProcessEvents| process.events.is_empty();
     if !list.filter.is_empty() && list.processes.iter().all(has_no_events) {
         notice::warning("`--filter` matched no event; leave it out to see the names");
     }
@@ -47,11 +43,11 @@ struct List {
     filter: String,
     #[serde(skip)]
     follows: bool,
-    processes: Vec<ProcessRow>,
+    processes: Vec<ProcessEvents>,
 }
 
 #[derive(Serialize)]
-struct ProcessRow {
+struct ProcessEvents {
     pid: u32,
     program: String,
     paused: bool,
@@ -93,18 +89,19 @@ impl ItemSink<Failure> for List {
         Ok(())
     }
 
-    /// Only a live Rust file has its whole catalog apart from its records.
+    /// Stops early for Rust ring files. Other inputs must be read in full to find all their events.
     fn tick(&mut self, reader: &mut Reader) -> Result<Flow> {
         let mut infos = reader.processes().iter().map(|process| process.info());
-        let reads_on = self.follows || infos.any(|it| it.recorded || it.runtime == Runtime::Ocaml);
-        Ok(if reads_on { Flow::Continue } else { Flow::Stop })
+        let continues =
+            self.follows || infos.any(|info| info.recorded || info.runtime == Runtime::Ocaml);
+        Ok(if continues { Flow::Continue } else { Flow::Stop })
     }
 
     fn closed(&mut self, index: usize, reader: &mut Reader) -> Result {
         let mut events = reader.catalog(index)?;
         events.retain(|event| Filter(&self.filter).includes(&event.name));
         let process = &reader.processes()[index];
-        self.processes.push(ProcessRow {
+        self.processes.push(ProcessEvents {
             pid: process.info().pid,
             program: process.info().program.clone(),
             paused: process.status().paused,

@@ -1,4 +1,4 @@
-//! The commands. Each has its `Args`, its `EXAMPLES` and a `run` that wires the rest together.
+//! The subcommands. Each module has its `Args`, its `EXAMPLES` for `--help`, and a `run` function.
 
 mod clean;
 mod completions;
@@ -37,9 +37,9 @@ Examples:
   rte dump 4711 --follow             Print its records as they are written
   rte disable 4711 'http.*'          Switch some of its events off
 
-Exit status: 0, 1 for a failure, 2 for a mistake on the command line, or a launched program's own.";
+Exit status: 0 on success, 1 on failure, 2 for a usage error, or that of a launched program.";
 
-/// Find out why a program is slow, stuck or dead, from the events that it always records
+/// Find out why a program is slow, stuck or dead, from the events that it records continuously
 #[derive(Parser)]
 #[command(name = "rte", version, after_help = EXAMPLES, max_term_width = 100)]
 #[command(styles = Styles::styled().literal(style::NAME))]
@@ -56,7 +56,7 @@ pub enum Command {
     /// Remove the ring files of dead processes
     #[command(after_help = clean::EXAMPLES)]
     Clean(clean::Args),
-    /// List a process's events, with kind, schema, source line and switch
+    /// List a process's events, with their kind, schema, source line and whether they are on
     #[command(after_help = list::EXAMPLES)]
     List(ReportArgs),
     /// Print records in time order
@@ -65,25 +65,25 @@ pub enum Command {
     /// Report the latency and self time of spans, and the values of counters
     #[command(after_help = stats::EXAMPLES)]
     Stats(ReportArgs),
-    /// Show spans, counters, threads and loss, live
+    /// Show a live view of spans, counters, threads and lost records
     #[command(after_help = top::EXAMPLES, mut_arg("follow", |follow| follow.hide(true)))]
     Top(top::Args),
     /// Report the pauses and allocation of an OCaml program's garbage collector
     #[command(after_help = gc_stats::EXAMPLES, mut_arg("filter", |filter| filter.hide(true)))]
     GcStats(ReportArgs),
-    /// Show the spans that each thread is in, or died in
+    /// Show the spans that each thread is in, or was in when the process ended
     #[command(after_help = stack::EXAMPLES)]
     Stack(stack::Args),
-    /// Tell why the slowest instances of a span were slow
+    /// Explain why the slowest instances of a span were slow
     #[command(after_help = explain::EXAMPLES)]
     Explain(explain::Args),
-    /// Save all that is recorded, until the end or Ctrl-C
+    /// Save records to a file until the process ends or you press Ctrl-C
     #[command(after_help = record::EXAMPLES, mut_arg("follow", |follow| follow.hide(true)))]
     Record(record::Args),
-    /// Save what the rings hold now
+    /// Save the current contents of the rings to a file
     #[command(after_help = record::SNAPSHOT_EXAMPLES)]
-    Snapshot(record::SnapshotArgs),
-    /// Save the time around a slow span, a hang, an event or a death
+    Snapshot(record::SaveArgs),
+    /// Save the records around a slow span, a hang, an event or a crash
     #[command(after_help = watch::EXAMPLES, mut_arg("follow", |follow| follow.hide(true)))]
     Watch(watch::Args),
     /// Write a timeline, a flame graph or a table for other tools
@@ -98,7 +98,7 @@ pub enum Command {
     /// Stop all recording in a running process, keeping what its rings hold
     #[command(after_help = control::PAUSE_EXAMPLES)]
     Pause(control::Target),
-    /// Go on recording after a pause
+    /// Resume recording after a pause
     #[command(after_help = control::PAUSE_EXAMPLES)]
     Resume(control::Target),
     /// Serve Prometheus metrics and push OpenTelemetry spans, for every recorded process
@@ -123,7 +123,7 @@ impl Command {
             Self::Stack(args) => stack::run(args),
             Self::Explain(args) => explain::run(args),
             Self::Record(args) => record::run(args),
-            Self::Snapshot(args) => record::snapshot(args),
+            Self::Snapshot(args) => record::save(args, None),
             Self::Watch(args) => watch::run(args),
             Self::Export(args) => export::run(args),
             Self::Enable(args) => control::switch(args, true),
@@ -149,7 +149,7 @@ pub fn parse() -> Result<Command> {
     }
 }
 
-/// Clap's cause and tips, without the usage that it spreads over several more lines.
+/// Joins clap's error and tips into one line, and leaves out the usage text.
 fn one_line(error: &clap::Error) -> String {
     let rendered = error.render().to_string();
     let lines = rendered.trim_start_matches("error: ").lines().map(str::trim);
@@ -158,7 +158,7 @@ fn one_line(error: &clap::Error) -> String {
         lines.take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"))
     {
         match line.strip_prefix("tip: ") {
-            // Here `--` launches a program, so it is no way to pass a value.
+            // Drop the tip to pass a value after `--`: in `rte`, `--` launches a program.
             Some(tip) if tip.contains("'-- ") => {}
             Some(tip) => message.extend(["; ", tip]),
             None if line.is_empty() => {}
@@ -166,7 +166,7 @@ fn one_line(error: &clap::Error) -> String {
         }
     }
     let subcommand =
-        env::args_os().nth(1).filter(|it| Args::command().find_subcommand(it).is_some());
+        env::args_os().nth(1).filter(|name| Args::command().find_subcommand(name).is_some());
     let subcommand = subcommand.map(|name| format!("{} ", name.display())).unwrap_or_default();
     format!("{}; see `rte {subcommand}--help`", message.trim())
 }

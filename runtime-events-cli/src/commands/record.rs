@@ -1,6 +1,6 @@
 //! `rte record` and `rte snapshot`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use runtime_events::tools::Order;
@@ -13,7 +13,7 @@ pub const EXAMPLES: &str = "\
 Examples:
   rte record -o run.rte -- ./server                 A whole run of a program
   rte record -o run.rte 4711 --for 1m               A process's rings, and its next minute
-  rte record -o run.rte /dev/shm/app --max-size 1G  The latest gigabyte, across restarts
+  rte record -o run.rte /dev/shm/app --max-size 1G  Keep the last gigabyte, across restarts
   rte stats run*.rte                                Every command reads recordings";
 
 pub const SNAPSHOT_EXAMPLES: &str = "\
@@ -24,20 +24,16 @@ Examples:
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The recording to write, or - for standard output
-    #[arg(short, long, value_name = "FILE")]
-    output: PathBuf,
-
-    /// Rotate, and remove the oldest parts to keep all of them under this size: 500M, 2G
+    /// Rotate the file, and remove the oldest parts to keep the total under this size, such as 500M
     #[arg(long, value_name = "SIZE", value_parser = parse_cap)]
     max_size: Option<u64>,
 
     #[command(flatten)]
-    input: InputArgs,
+    save: SaveArgs,
 }
 
 #[derive(clap::Args)]
-pub struct SnapshotArgs {
+pub struct SaveArgs {
     /// The recording to write, or - for standard output
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
@@ -46,17 +42,15 @@ pub struct SnapshotArgs {
     input: InputArgs,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
-    save(InputArgs { follow: true, ..args.input }, &args.output, args.max_size)
+pub fn run(mut args: Args) -> Result<ExitCode> {
+    args.save.input.follow = true;
+    save(args.save, args.max_size)
 }
 
-pub fn snapshot(args: SnapshotArgs) -> Result<ExitCode> {
-    save(args.input, &args.output, None)
-}
-
-fn save(input: InputArgs, output: &Path, cap: Option<u64>) -> Result<ExitCode> {
-    let mut input = Input::open(input)?.forgetting_closed();
-    let mut recorder = Recorder::new(output, cap, &mut input)?;
+/// Saves the input to a file. Without `--follow` or a cap, this is `rte snapshot`.
+pub fn save(args: SaveArgs, cap: Option<u64>) -> Result<ExitCode> {
+    let mut input = Input::open(args.input)?.forgetting_closed();
+    let mut recorder = Recorder::new(&args.output, cap, &mut input)?;
     input.run(Order::ByBlock, &mut recorder)?;
     recorder.finish(input.reader())?;
     input.finish()

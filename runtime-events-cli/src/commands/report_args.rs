@@ -1,10 +1,13 @@
-//! The arguments that the commands which print a report share.
+//! The arguments shared by the commands that print a report.
 
+use std::io;
 use std::path::PathBuf;
+
+use serde::Serialize;
 
 use crate::failure::Result;
 use crate::input::{Input, InputArgs};
-use crate::term::Output;
+use crate::term::{Output, json};
 
 /// The arguments of a command that has no flags of its own.
 #[derive(clap::Args)]
@@ -23,17 +26,28 @@ pub struct OutputArgs {
     #[arg(long)]
     pub json: bool,
 
-    /// Write to FILE, away from a launched program's own output
+    /// Write to FILE, to keep the report separate from a launched program's output
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
 }
 
 impl OutputArgs {
-    /// Opens the output of a command that reads `source`.
+    /// Opens the file given with `-o`, or else standard output.
     pub fn open(&self, input: &mut Input) -> Result<Output> {
         match &self.output {
             Some(path) => input.create_output(path),
             None => Ok(Output::stdout()),
         }
+    }
+
+    /// Prints `report` as JSON, or as text with `render`, and finishes the output.
+    pub fn print<T: Serialize>(
+        &self,
+        mut out: Output,
+        report: &T,
+        render: impl FnOnce(&mut Output, &T) -> io::Result<()>,
+    ) -> Result {
+        if self.json { json::write_line(&mut out, report) } else { render(&mut out, report) }?;
+        Ok(out.finish()?)
     }
 }

@@ -7,17 +7,15 @@ use crate::failure::first_failure;
 use crate::failure::{Failure, Result};
 use crate::input::{Input, InputArgs};
 #[cfg(feature = "prometheus")]
-use crate::serve::metrics::Metrics;
-use crate::serve::metrics::MetricsArgs;
+use crate::serve::metrics::{Metrics, MetricsArgs};
 #[cfg(feature = "otlp")]
-use crate::serve::otlp::OtlpArgs;
-use crate::serve::otlp::Traces;
+use crate::serve::otlp::{OtlpArgs, Traces};
 
 pub const EXAMPLES: &str = "\
 Examples:
   rte serve                                             Every process, at 127.0.0.1:9464/metrics
   rte serve /dev/shm/app --listen 0.0.0.0:9464          One folder, for other hosts to scrape
-  rte serve --otlp http://otel:4318 --slower-than 10ms  Push the slow trees of spans
+  rte serve --otlp http://otel:4318 --slower-than 10ms  Push only the slow traces
   rte serve run.rte --otlp http://otel:4318             Push a recording, and exit";
 
 #[derive(clap::Args)]

@@ -6,13 +6,13 @@ use runtime_events_analysis::records::write_number;
 
 use super::fields::write_json_fields;
 use super::ties::Ties;
-use crate::export::timeline::{Fact, Mark, Nesting, TimelineFormat, Track, TrackKind};
+use super::timeline::{Annotation, Placement, Point, TimelineFormat, Track, TrackKind};
 use crate::term::json::write_string;
 use crate::term::units::utc;
 
 pub struct Chrome<W> {
     out: W,
-    /// The one that is being put together.
+    /// The JSON of the event that is being built.
     event: Vec<u8>,
     ties: Ties,
     separator: &'static str,
@@ -24,7 +24,7 @@ impl<W: Write> Chrome<W> {
         Self { out, event: Vec::new(), ties: Ties::default(), separator: "\n", last_async_id: 0 }
     }
 
-    /// Leaves the event's object open.
+    /// Starts an event's JSON object. The caller closes it.
     fn open(&mut self, phase: &str, track: Track, name: &str) -> io::Result<()> {
         for part in [std::mem::replace(&mut self.separator, ",\n"), "{\"ph\":\"", phase] {
             self.event.write_all(part.as_bytes())?;
@@ -34,21 +34,21 @@ impl<W: Write> Chrome<W> {
         self.text(",\"name\":", name)
     }
 
-    fn open_mark(&mut self, phase: &str, mark: &Mark<'_>, time_ns: u64) -> io::Result<()> {
-        self.open(phase, mark.track, &mark.label.text)?;
-        self.text(",\"cat\":", mark.category.name())?;
+    fn open_timed(&mut self, phase: &str, point: &Point<'_>, time_ns: u64) -> io::Result<()> {
+        self.open(phase, point.track, &point.label.text)?;
+        self.text(",\"cat\":", point.category.name())?;
         self.microseconds(",\"ts\":", time_ns)
     }
 
-    fn close_with_arguments(&mut self, mark: &Mark<'_>) -> io::Result<()> {
+    fn close_with_arguments(&mut self, point: &Point<'_>) -> io::Result<()> {
         self.event.write_all(b",\"args\":{")?;
-        let mut follows = write_json_fields(&mut self.event, mark.payloads)?;
-        for &(name, fact) in mark.facts {
-            self.text(if std::mem::replace(&mut follows, true) { "," } else { "" }, name)?;
-            match fact {
-                Fact::Number(number) => write_number(&mut self.event, ":", number)?,
-                Fact::Word(word) => self.text(":", word)?,
-                Fact::True => self.event.write_all(b":true")?,
+        let mut needs_comma = write_json_fields(&mut self.event, point.payloads)?;
+        for &(name, annotation) in point.annotations {
+            self.text(if std::mem::replace(&mut needs_comma, true) { "," } else { "" }, name)?;
+            match annotation {
+                Annotation::Number(number) => write_number(&mut self.event, ":", number)?,
+                Annotation::Text(text) => self.text(":", text)?,
+                Annotation::True => self.event.write_all(b":true")?,
             }
         }
         self.event.write_all(b"}}")
@@ -71,7 +71,7 @@ impl<W: Write> Chrome<W> {
         self.event.write_all(&[b'.', digit(100), digit(10), digit(1)])
     }
 
-    /// A begin and an end find each other by an id that is local to their process.
+    /// Writes the id that pairs a begin with its end. The id is local to the process.
     fn async_id(&mut self) -> io::Result<()> {
         write!(self.event, ",\"id2\":{{\"local\":\"{:#x}\"}}", self.last_async_id)
     }
@@ -93,7 +93,7 @@ impl<W: Write> TimelineFormat for Chrome<W> {
         match kind {
             TrackKind::Process => self.open("M", track, "process_name")?,
             TrackKind::Thread => self.open("M", track, "thread_name")?,
-            // The viewer makes these from the events' names.
+            // The viewer derives these tracks from the event names.
             TrackKind::Lane { .. } | TrackKind::Counter { .. } => return Ok(()),
         }
         self.text(",\"args\":{\"name\":", name)?;
@@ -101,28 +101,28 @@ impl<W: Write> TimelineFormat for Chrome<W> {
         self.write_event()
     }
 
-    fn slice(&mut self, begin: &Mark<'_>, end_ns: u64, nesting: Nesting) -> io::Result<()> {
-        if nesting != Nesting::Lane {
-            self.open_mark("X", begin, begin.time_ns)?;
+    fn slice(&mut self, begin: &Point<'_>, end_ns: u64, placement: Placement) -> io::Result<()> {
+        if placement != Placement::Lane {
+            self.open_timed("X", begin, begin.time_ns)?;
             self.microseconds(",\"dur\":", end_ns - begin.time_ns)?;
             self.close_with_arguments(begin)?;
-            self.ties.order(&mut self.event, 0, begin, nesting);
+            self.ties.order(&mut self.event, 0, begin, placement);
             return self.write_event();
         }
         self.last_async_id += 1;
-        self.open_mark("b", begin, begin.time_ns)?;
+        self.open_timed("b", begin, begin.time_ns)?;
         self.async_id()?;
         self.close_with_arguments(begin)?;
-        self.open_mark("e", begin, end_ns)?;
+        self.open_timed("e", begin, end_ns)?;
         self.async_id()?;
         self.event.write_all(b"}")?;
         self.write_event()
     }
 
-    fn instant(&mut self, mark: &Mark<'_>) -> io::Result<()> {
-        self.open_mark("i", mark, mark.time_ns)?;
+    fn instant(&mut self, point: &Point<'_>) -> io::Result<()> {
+        self.open_timed("i", point, point.time_ns)?;
         self.event.write_all(b",\"s\":\"t\"")?;
-        self.close_with_arguments(mark)?;
+        self.close_with_arguments(point)?;
         self.write_event()
     }
 

@@ -1,4 +1,4 @@
-//! The fields of spans and events, as exports write them.
+//! Helpers that the export formats share for the fields of spans and events.
 
 use std::io::{self, Write};
 
@@ -8,7 +8,7 @@ use runtime_events_analysis::spans::named_fields;
 
 use crate::term::json;
 
-/// Writes the members of a JSON object without its braces, and tells whether there were any.
+/// Writes the members of a JSON object without the braces. Returns whether there were any.
 pub fn write_json_fields(out: &mut impl Write, payloads: &[Value]) -> io::Result<bool> {
     let mut separator = "";
     for (name, value) in named_fields(payloads) {
@@ -24,7 +24,7 @@ pub fn write_json_fields(out: &mut impl Write, payloads: &[Value]) -> io::Result
     Ok(!separator.is_empty())
 }
 
-/// A record's payload, or a field that tells why it cannot be read.
+/// Returns a record's payload, or an `rte_error` field if the payload cannot be decoded.
 pub fn payload_of(record: &Record<'_>) -> Value {
     if !record.has_payload() {
         return Value::Unit;

@@ -9,15 +9,15 @@ use runtime_events_analysis::call_tree::Node;
 use crate::term::Escaped;
 use crate::term::units::duration;
 
-/// A frame with less than this share of all time is far narrower than a pixel.
+/// A frame below 1/10,000 of the total time is far narrower than a pixel.
 const NARROWEST_SHARE: u64 = 10_000;
 
-/// One line for each stack: its names from the program up, then its self time in nanoseconds.
+/// Writes one line per stack: the names, outermost first, then the self time in nanoseconds.
 pub fn write_folded(out: &mut impl Write, frames: &[Node]) -> io::Result<()> {
-    let names: Vec<_> = frames.iter().map(|frame| foldable(&frame.name)).collect();
+    let names: Vec<_> = frames.iter().map(|frame| escape_frame(&frame.name)).collect();
     for (index, frame) in frames.iter().enumerate().filter(|(_, frame)| frame.self_ns > 0) {
-        let inward = std::iter::successors(Some(index), |&index| frames[index].parent);
-        let mut stack: Vec<_> = inward.map(|index| &*names[index]).collect();
+        let ancestors = std::iter::successors(Some(index), |&index| frames[index].parent);
+        let mut stack: Vec<_> = ancestors.map(|index| &*names[index]).collect();
         stack.reverse();
         writeln!(out, "{} {}", stack.join(";"), frame.self_ns)?;
     }
@@ -25,23 +25,23 @@ pub fn write_folded(out: &mut impl Write, frames: &[Node]) -> io::Result<()> {
 }
 
 pub fn write_svg(out: &mut impl Write, mut frames: Vec<Node>) -> io::Result<()> {
-    let whole_ns = frames.iter().fold(0u64, |sum, frame| sum.saturating_add(frame.self_ns));
-    fold_narrow_frames(&mut frames, whole_ns / NARROWEST_SHARE);
+    let total_ns = frames.iter().fold(0u64, |sum, frame| sum.saturating_add(frame.self_ns));
+    fold_narrow_frames(&mut frames, total_ns / NARROWEST_SHARE);
     let mut folded = Vec::new();
     write_folded(&mut folded, &frames)?;
     drop(frames);
 
     let mut options = Options::default();
-    options.title = format!("Time in spans: {}", duration(whole_ns));
+    options.title = format!("Time in spans: {}", duration(total_ns));
     options.count_name = "ns".into();
     options.name_type = "Span:".into();
     options.deterministic = true;
-    // Neighbours may get nearly the same colour.
+    // Outline the frames, since neighbours may get nearly the same colour.
     options.stroke_color = StrokeColor::Color(Color { r: 255, g: 255, b: 255 });
     flamegraph::from_lines(&mut options, String::from_utf8_lossy(&folded).lines(), out)
 }
 
-/// Gives their time to their parents, since inferno holds every line in memory.
+/// Merges narrow frames into their parents, because inferno keeps every line in memory.
 fn fold_narrow_frames(frames: &mut [Node], narrowest_ns: u64) {
     let mut totals: Vec<_> = frames.iter().map(|frame| frame.self_ns).collect();
     for index in (0..frames.len()).rev() {
@@ -54,11 +54,11 @@ fn fold_narrow_frames(frames: &mut [Node], narrowest_ns: u64) {
     }
 }
 
-/// The format has no escapes, so what it would misread is spelled out as Rust would.
-fn foldable(name: &str) -> String {
+/// Escapes, in Rust syntax, what the folded format would misread. It has no escapes of its own.
+fn escape_frame(name: &str) -> String {
     let name = Escaped(name).to_string();
     let trimmed = name.trim_end();
-    // A number after a space would be taken for a count.
+    // A final number after a space would be parsed as a sample count.
     let last_space = trimmed
         .rfind(' ')
         .filter(|&at| trimmed[at + 1..].chars().all(|c| c.is_ascii_digit() || c == '.'));
@@ -67,8 +67,9 @@ fn foldable(name: &str) -> String {
         let is_at_an_end = at == 0 || at >= trimmed.len();
         match character {
             _ if Some(at) == last_space => folded.push('_'),
-            // A separator, two characters that XML forbids, a comment, and what would be trimmed.
+            // The frame separator, and two characters that XML forbids.
             ';' | '\u{fffe}' | '\u{ffff}' => folded.extend(character.escape_unicode()),
+            // A leading `#` starts a comment, and whitespace at either end is trimmed.
             '#' if at == 0 => folded.extend(character.escape_unicode()),
             _ if is_at_an_end && character.is_whitespace() => {
                 folded.extend(character.escape_unicode());
@@ -92,7 +93,7 @@ mod tests {
             ("# 404 ", r"\u{23}_404\u{20}"),
             (" \u{ffff}", r"\u{20}\u{ffff}"),
         ] {
-            assert_eq!(foldable(name), folded);
+            assert_eq!(escape_frame(name), folded);
         }
     }
 

@@ -1,4 +1,4 @@
-//! Cuts items into chunks that are small beside a limit on size.
+//! Groups items into chunks that are small relative to a size limit.
 
 use std::collections::BTreeSet;
 
@@ -6,16 +6,16 @@ use runtime_events::tools::{Chunk, Encoder, Item, Reader};
 
 use crate::failure::Result;
 
-/// A limit holds at least this many chunks, so that dropping the oldest drops little.
+/// The limit fits at least this many chunks, so dropping the oldest chunk loses little.
 const CHUNKS_IN_LIMIT: u64 = 8;
-/// More than a record's kind, time and integer usually take.
+/// A generous estimate of the encoded size of a record's kind, timestamp and integer.
 const ITEM_BYTES: u64 = 8;
 
 pub struct Chunker {
     encoder: Encoder,
-    /// An estimate from above, since compression comes only when the chunk is closed.
+    /// An overestimate of the chunk's size, since the chunk is compressed only when closed.
     bytes: u64,
-    most_bytes: u64,
+    max_bytes: u64,
     open: BTreeSet<usize>,
 }
 
@@ -24,7 +24,7 @@ impl Chunker {
         Ok(Self {
             encoder: Encoder::new()?,
             bytes: 0,
-            most_bytes: limit / CHUNKS_IN_LIMIT,
+            max_bytes: limit / CHUNKS_IN_LIMIT,
             open: BTreeSet::new(),
         })
     }
@@ -33,29 +33,29 @@ impl Chunker {
     #[inline(always)]
     pub fn push(&mut self, item: &Item<'_>) -> bool {
         self.encoder.push(item);
-        // A gap stays with the sync record that follows it.
+        // Only records count towards the size, so a gap stays with the sync record after it.
         let Item::Record(record) = item else { return self.encoder.is_full() };
         self.bytes += ITEM_BYTES + record.bytes().len() as u64;
-        self.bytes >= self.most_bytes || self.encoder.is_full()
+        self.bytes >= self.max_bytes || self.encoder.is_full()
     }
 
-    /// What has been pushed since the last call, if anything.
+    /// Returns the items pushed since the last call as a chunk, or `None` if there were none.
     pub fn records(&mut self) -> Result<Option<Chunk>> {
         self.bytes = 0;
         Ok(self.encoder.take_records()?)
     }
 
-    /// Includes a process in every state until its last.
+    /// Includes `process` in every state chunk until [`Self::last_state`] is called for it.
     pub fn open(&mut self, process: usize) {
         self.open.insert(process);
     }
 
-    /// The status, catalog and stacks of the processes that have not had their last state.
+    /// Returns a state chunk: the status, catalog and stacks of each open process.
     pub fn state(&mut self, reader: &mut Reader) -> Result<Chunk> {
         Ok(self.encoder.take_state(reader, self.open.iter().copied())?)
     }
 
-    /// The same for one process that is read to its end. Its index may then go to another.
+    /// Returns the final state chunk of a fully read process, whose index may then be reused.
     pub fn last_state(&mut self, process: usize, reader: &mut Reader) -> Result<Chunk> {
         self.open.remove(&process);
         let state = self.encoder.take_state(reader, [process])?;
@@ -63,7 +63,7 @@ impl Chunker {
         Ok(state)
     }
 
-    /// What closes a file.
+    /// Returns the chunks that end a file: a state chunk and the end marker.
     pub fn ending(&mut self, reader: &mut Reader) -> Result<[Chunk; 2]> {
         Ok([self.state(reader)?, self.encoder.end()?])
     }

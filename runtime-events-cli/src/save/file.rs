@@ -1,4 +1,4 @@
-//! One recording, as it is written.
+//! A recording that is being written.
 
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Read, Write};
@@ -12,14 +12,15 @@ use crate::term::units::counted;
 
 pub struct RecordingFile {
     out: Box<dyn Write>,
-    path: PathBuf,
-    bytes: u64,
-    records: u64,
-    has_items: bool,
+    pub path: PathBuf,
+    pub bytes: u64,
+    pub records: u64,
+    /// Whether the file contains any items, and not only state chunks.
+    pub has_items: bool,
 }
 
 impl RecordingFile {
-    /// Opens what `-o` names. An old file stays as it is until the first write.
+    /// Opens the file given with `-o`. An existing file is untouched until the first write.
     pub fn named(path: &Path, input: &mut Input) -> Result<Self> {
         if path == Path::new("-") && io::stdout().is_terminal() {
             return Err(Failure::usage(
@@ -29,9 +30,9 @@ impl RecordingFile {
         Ok(Self::new(Box::new(input.create_output(path)?), path))
     }
 
-    /// Makes a file that does not exist yet.
+    /// Creates a new file, and fails if `path` exists.
     pub fn create(path: &Path) -> Result<Self> {
-        let file = File::create_new(path).map_err(|error| cannot("write", path, &error))?;
+        let file = File::create_new(path).map_err(|error| file_failure("write", path, &error))?;
         Ok(Self::new(Box::new(file), path))
     }
 
@@ -39,46 +40,29 @@ impl RecordingFile {
         Self { out, path: path.into(), bytes: 0, records: 0, has_items: false }
     }
 
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
-    pub fn bytes(&self) -> u64 {
-        self.bytes
-    }
-
-    pub fn records(&self) -> u64 {
-        self.records
-    }
-
-    /// Whether it has more than states.
-    pub fn has_items(&self) -> bool {
-        self.has_items
-    }
-
-    /// The size that the file has once `chunk` is written.
+    /// The size that the file will have once `chunk` is written.
     pub fn bytes_with(&self, chunk: &Chunk) -> u64 {
         self.bytes.max(RECORDING_HEADER.len() as u64) + chunk.bytes().len() as u64
     }
 
-    /// Hands a chunk to the system, where it outlasts a kill.
+    /// Writes and flushes a chunk, so that the chunk survives if `rte` is killed.
     pub fn write(&mut self, chunk: &Chunk) -> Result {
         let header = if self.bytes == 0 { &RECORDING_HEADER[..] } else { &[] };
-        let written = [header, chunk.bytes()].iter().try_for_each(|it| self.out.write_all(it));
-        written.and_then(|()| self.out.flush()).map_err(|error| self.cut_off(error))?;
+        let written = self.out.write_all(header).and_then(|()| self.out.write_all(chunk.bytes()));
+        written.and_then(|()| self.out.flush()).map_err(|error| self.write_failure(error))?;
         self.bytes = self.bytes_with(chunk);
         self.records += chunk.records();
         self.has_items |= chunk.last_ns() > 0;
         Ok(())
     }
 
-    fn cut_off(&self, error: io::Error) -> Failure {
+    fn write_failure(&self, error: io::Error) -> Failure {
         if error.kind() == io::ErrorKind::BrokenPipe {
             return error.into();
         }
         Failure::new(format_args!(
             "cannot write `{}`: {}; it is cut off after {}, which can be read; \
-             make room, or keep within it with `--max-size`",
+             free some space, or limit the size with `--max-size`",
             self.path.display(),
             reason(&error),
             counted(self.records, "record")
@@ -86,7 +70,7 @@ impl RecordingFile {
     }
 }
 
-/// Whether `path` is a plain file that starts as a recording does.
+/// Whether `path` is a regular file that starts with the header of a recording.
 pub fn is_recording(path: &Path) -> bool {
     let mut start = RECORDING_HEADER.map(|_| 0);
     fs::symlink_metadata(path).is_ok_and(|file| file.is_file())
@@ -94,7 +78,7 @@ pub fn is_recording(path: &Path) -> bool {
         && start == RECORDING_HEADER
 }
 
-pub fn cannot(operation: &str, path: &Path, error: &io::Error) -> Failure {
+pub fn file_failure(operation: &str, path: &Path, error: &io::Error) -> Failure {
     Failure::new(format_args!(
         "cannot {operation} `{}`: {}; choose a folder that you may write to with `-o`",
         path.display(),

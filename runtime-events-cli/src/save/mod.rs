@@ -7,6 +7,6 @@ mod retention;
 mod rotation;
 
 pub use chunker::Chunker;
-pub use file::{RecordingFile, cannot};
+pub use file::{RecordingFile, file_failure};
 pub use recorder::Recorder;
 pub use retention::{Retention, parse_cap};

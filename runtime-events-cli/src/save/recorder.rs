@@ -1,4 +1,4 @@
-//! Streams every item to one file, or to files in rotation.
+//! Streams every item to one file, or to a rotating set of files.
 
 use std::mem;
 use std::path::Path;
@@ -15,23 +15,23 @@ use crate::input::{Every, Input};
 use crate::term::units::{bytes, count, counted, duration};
 use crate::term::{notice, progress};
 
-/// The most that a kill can cost.
+/// Killing `rte` loses at most this much of the recording.
 const FLUSH_PERIOD: Duration = Duration::from_secs(1);
-/// How old the stacks in a file that was cut off may be. A state can be larger than the records.
+/// The maximum age of the stacks in a truncated file. Long, since a state can outweigh the records.
 const STATE_PERIOD: Duration = Duration::from_secs(10);
 const PROGRESS_PERIOD: Duration = Duration::from_millis(250);
 
 pub struct Recorder {
     chunker: Chunker,
-    /// Full chunks wait for a tick, since starting a file takes the reader.
+    /// Full chunks wait here for the next tick, because starting a file needs the reader.
     ready: Vec<Chunk>,
     file: RecordingFile,
     rotation: Option<Rotation>,
-    /// Over all files.
+    /// The totals over all files.
     records: u64,
     bytes: u64,
-    /// The records that there were at the last state, unless a process has been found since.
-    described: Option<u64>,
+    /// The value of `records` at the last state chunk. `None` if a process has been opened since.
+    records_at_state: Option<u64>,
     started: Instant,
     flush: Every,
     state: Every,
@@ -39,7 +39,7 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    /// `cap` limits the size of all files together.
+    /// `cap` limits the total size of all files.
     pub fn new(path: &Path, cap: Option<u64>, input: &mut Input) -> Result<Self> {
         let rotation = cap.map(|cap| Rotation::new(path, cap, input)).transpose()?;
         Ok(Self {
@@ -49,7 +49,7 @@ impl Recorder {
             rotation,
             records: 0,
             bytes: 0,
-            described: None,
+            records_at_state: None,
             started: Instant::now(),
             flush: Every::new(FLUSH_PERIOD),
             state: Every::new(STATE_PERIOD),
@@ -57,7 +57,7 @@ impl Recorder {
         })
     }
 
-    /// Closes the file, and says what was saved.
+    /// Closes the file, and reports what was saved.
     pub fn finish(mut self, reader: &mut Reader) -> Result {
         self.write_ready(reader)?;
         self.end_file(reader)?;
@@ -65,8 +65,8 @@ impl Recorder {
         notice::note(format_args!(
             "saved {} to `{}` ({}){}",
             counted(self.records, "record"),
-            self.file.path().display(),
-            bytes(self.file.bytes()),
+            self.file.path.display(),
+            bytes(self.file.bytes),
             older.map(|older| format!(" {older}")).unwrap_or_default()
         ));
         Ok(())
@@ -79,17 +79,17 @@ impl Recorder {
     }
 
     fn write_ready(&mut self, reader: &mut Reader) -> Result {
-        if self.file.bytes() == 0 {
-            // In rotation, an earlier run's last file is one more part.
+        if self.file.bytes == 0 {
+            // When rotating, keep the last file of an earlier run as another part.
             if let Some(rotation) = &mut self.rotation
-                && is_recording(self.file.path())
+                && is_recording(&self.file.path)
             {
                 self.file = rotation.next_file()?;
             }
             self.write_state(reader)?;
         }
         for chunk in mem::take(&mut self.ready) {
-            if self.rotation.as_ref().is_some_and(|it| it.is_full(&self.file)) {
+            if self.rotation.as_ref().is_some_and(|rotation| rotation.is_full(&self.file)) {
                 self.rotate(reader)?;
             }
             self.write(&chunk)?;
@@ -110,17 +110,17 @@ impl Recorder {
     }
 
     fn write_state(&mut self, reader: &mut Reader) -> Result {
-        self.described = Some(self.records);
+        self.records_at_state = Some(self.records);
         let state = self.chunker.state(reader)?;
         self.write(&state)
     }
 
     fn write(&mut self, chunk: &Chunk) -> Result {
         if let Some(rotation) = &mut self.rotation {
-            rotation.make_room(self.file.bytes_with(chunk))?;
+            rotation.retention.make_room(self.file.bytes_with(chunk))?;
         }
         self.records += chunk.records();
-        self.bytes += self.file.bytes_with(chunk) - self.file.bytes();
+        self.bytes += self.file.bytes_with(chunk) - self.file.bytes;
         self.file.write(chunk)
     }
 
@@ -148,7 +148,7 @@ impl ItemSink<Failure> for Recorder {
 
     fn opened(&mut self, process: usize, _: &mut Reader) -> Result {
         self.chunker.open(process);
-        self.described = None;
+        self.records_at_state = None;
         Ok(())
     }
 
@@ -159,7 +159,7 @@ impl ItemSink<Failure> for Recorder {
         }
         self.write_ready(reader)?;
         let is_stale = |records| records < self.records && self.state.is_due();
-        if flushes && self.described.is_none_or(is_stale) {
+        if flushes && self.records_at_state.is_none_or(is_stale) {
             self.write_state(reader)?;
         }
         if self.progress.as_mut().is_some_and(Every::is_due) {

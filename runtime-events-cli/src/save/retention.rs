@@ -1,7 +1,7 @@
-//! The finished recordings in a folder that share a cap on their size.
+//! Keeps the total size of the finished recordings in a folder under a cap.
 //!
-//! It is the only place that removes recordings. A file counts as one of them only if it has both
-//! a name that `rte` makes and a recording's header, and is no input.
+//! No other code removes recordings. A file is only removed if it has a name that `rte` generates,
+//! starts with a recording's header, and is not an input.
 
 use std::collections::VecDeque;
 use std::fs;
@@ -9,20 +9,21 @@ use std::path::{Path, PathBuf};
 
 use runtime_events::tools::parse_size;
 
-use super::file::{cannot, is_recording};
+use super::file::{file_failure, is_recording};
 use crate::failure::{Failure, Result};
 use crate::input::Input;
 use crate::term::units;
 
 pub struct Retention {
-    cap: u64,
-    /// With their sizes, oldest first.
+    pub cap: u64,
+    /// Paths and sizes, oldest first.
     files: VecDeque<(PathBuf, u64)>,
-    removed: u64,
+    /// How many files were removed to stay under the cap.
+    pub removed: u64,
 }
 
 impl Retention {
-    /// Takes over what earlier runs left, so that the cap holds however often `rte` restarts.
+    /// Counts the files of earlier runs too, so that the cap holds across restarts of `rte`.
     pub fn open(
         folder: &Path,
         cap: u64,
@@ -31,8 +32,9 @@ impl Retention {
     ) -> Result<Self> {
         input.keep_apart_from(folder)?;
         let mut found = Vec::new();
-        for entry in fs::read_dir(folder).map_err(|error| cannot("list", folder, &error))? {
-            let Ok((path, Ok(file))) = entry.map(|it| (it.path(), it.metadata())) else { continue };
+        for entry in fs::read_dir(folder).map_err(|error| file_failure("list", folder, &error))? {
+            let Ok(entry) = entry else { continue };
+            let (path, Ok(file)) = (entry.path(), entry.metadata()) else { continue };
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             if has_our_name(&name) && is_recording(&path) {
                 input.keep_apart_from(&path)?;
@@ -44,10 +46,6 @@ impl Retention {
         Ok(Self { cap, files, removed: 0 })
     }
 
-    pub fn cap(&self) -> u64 {
-        self.cap
-    }
-
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         self.files.iter().map(|(path, _)| path.as_path())
     }
@@ -56,24 +54,19 @@ impl Retention {
         self.files.iter().map(|(_, bytes)| bytes).sum()
     }
 
-    /// How many files have had to go.
-    pub fn removed(&self) -> u64 {
-        self.removed
-    }
-
-    /// Renames a finished recording, and counts it from now on.
-    pub fn put(&mut self, from: &Path, to: PathBuf) -> Result {
+    /// Renames a finished recording, and counts it towards the cap.
+    pub fn add(&mut self, from: &Path, to: PathBuf) -> Result {
         let moved = fs::metadata(from).and_then(|file| fs::rename(from, &to).map(|()| file.len()));
-        let bytes = moved.map_err(|error| cannot("rename", from, &error))?;
+        let bytes = moved.map_err(|error| file_failure("rename", from, &error))?;
         self.files.push_back((to, bytes));
         Ok(())
     }
 
-    /// Removes the oldest files until one of `bytes` fits beside the rest.
+    /// Removes the oldest files until a further file of `bytes` fits under the cap.
     pub fn make_room(&mut self, bytes: u64) -> Result {
         if bytes > self.cap {
             return Err(Failure::new(format_args!(
-                "cannot keep a recording under {}: the descriptions of its events take more; \
+                "cannot keep a recording under {}: its event definitions alone are larger; \
                  raise `--max-size`",
                 units::bytes(self.cap)
             )));
@@ -81,22 +74,22 @@ impl Retention {
         if self.bytes() + bytes <= self.cap {
             return Ok(());
         }
-        // The user may have moved some away, or put something else under their names.
+        // The user may have moved some files away, or replaced them with something else.
         self.files.retain(|(path, _)| is_recording(path));
         while self.bytes() + bytes > self.cap
             && let Some((oldest, _)) = self.files.pop_front()
         {
-            fs::remove_file(&oldest).map_err(|error| cannot("remove", &oldest, &error))?;
+            fs::remove_file(&oldest).map_err(|error| file_failure("remove", &oldest, &error))?;
             self.removed += 1;
         }
         Ok(())
     }
 }
 
-/// Under this, the definitions that open every chunk leave little room for records.
+/// With a smaller cap, the definitions at the start of each chunk leave little room for records.
 const SMALLEST_CAP: u64 = 64 << 10;
 
-/// Reads a limit on the size of recordings: `500M`, `1.5 GiB`.
+/// Parses a size limit such as `500M` or `1.5 GiB`.
 pub fn parse_cap(text: &str) -> Result<u64, &'static str> {
     let cap = parse_size(text).filter(|&bytes| bytes >= SMALLEST_CAP);
     cap.ok_or("write a size of at least 64K, such as 500M or 1.5GiB")

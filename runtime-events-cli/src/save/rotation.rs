@@ -1,4 +1,4 @@
-//! `--max-size`: when `run.rte` is full it becomes `run.part-000001.rte`, and so on.
+//! Rotation for `--max-size`: a full `run.rte` is renamed to `run.part-000001.rte`, and so on.
 
 use std::ffi::OsString;
 use std::fs;
@@ -10,20 +10,20 @@ use crate::failure::{Failure, Result};
 use crate::input::Input;
 use crate::term::units::{bytes, counted};
 
-/// Removing one part then costs about an eighth of the history.
+/// Removing the oldest part loses about an eighth of the history.
 const PARTS_IN_CAP: u64 = 8;
 
 pub struct Rotation {
     path: PathBuf,
-    /// What a part's name has before its number.
+    /// The start of each part's file name, up to the number.
     prefix: OsString,
     last_number: u64,
-    retention: Retention,
+    pub retention: Retention,
 }
 
 impl Rotation {
     pub fn new(path: &Path, cap: u64, input: &mut Input) -> Result<Self> {
-        if path == Path::new("-") || fs::symlink_metadata(path).is_ok_and(|it| !it.is_file()) {
+        if path == Path::new("-") || fs::symlink_metadata(path).is_ok_and(|file| !file.is_file()) {
             return Err(Failure::usage(format_args!(
                 "cannot rotate `{}`: it is not a plain file; name one, or leave out `--max-size`",
                 path.display()
@@ -37,24 +37,24 @@ impl Rotation {
             let digits = name.strip_prefix(&*prefix.to_string_lossy())?.strip_suffix(".rte")?;
             digits.parse::<u64>().ok().filter(|number| digits == format!("{number:06}"))
         };
-        let folder = path.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
+        let folder = path.parent().filter(|dir| *dir != Path::new("")).unwrap_or(Path::new("."));
         let retention = Retention::open(folder, cap, |name| number_in(name).is_some(), input)?;
         let numbers =
-            retention.files().filter_map(|it| number_in(&it.file_name()?.to_string_lossy()));
+            retention.files().filter_map(|part| number_in(&part.file_name()?.to_string_lossy()));
         let last_number = numbers.max().unwrap_or(0);
         Ok(Self { path: path.into(), prefix, last_number, retention })
     }
 
     pub fn is_full(&self, file: &RecordingFile) -> bool {
-        file.has_items() && file.bytes() >= self.retention.cap() / PARTS_IN_CAP
+        file.has_items && file.bytes >= self.retention.cap / PARTS_IN_CAP
     }
 
-    /// Sets aside the recording that has the output's name, and starts another.
+    /// Renames the current recording to the next part, and starts a new one.
     pub fn next_file(&mut self) -> Result<RecordingFile> {
-        // The user may have taken it away.
+        // The user may have moved the file away.
         if is_recording(&self.path) {
             let part = self.next_part();
-            self.retention.put(&self.path, part)?;
+            self.retention.add(&self.path, part)?;
         }
         RecordingFile::create(&self.path)
     }
@@ -71,12 +71,7 @@ impl Rotation {
         }
     }
 
-    /// Lets the current file grow to `size`.
-    pub fn make_room(&mut self, size: u64) -> Result {
-        self.retention.make_room(size)
-    }
-
-    /// What there is beside the current file, if anything.
+    /// Describes the older parts, if there are any.
     pub fn describe(&self) -> Option<String> {
         let parts = self.retention.files().count() as u64;
         let pattern = self.path.with_file_name(&self.prefix);
@@ -86,8 +81,8 @@ impl Rotation {
                 counted(parts, "older file"),
                 pattern.display(),
                 bytes(self.retention.bytes()),
-                self.retention.removed(),
-                bytes(self.retention.cap())
+                self.retention.removed,
+                bytes(self.retention.cap)
             )
         })
     }

@@ -1,9 +1,9 @@
-//! The counts that the OTLP exporter shares with the metrics.
+//! The OTLP exporter's delivery counts, which `/metrics` also serves.
 
 /// Returns the current counts.
 pub type DeliveryWatch = Box<dyn Fn() -> Delivery>;
 
-/// What became of the spans that were to be pushed.
+/// The number of spans in each state of delivery.
 #[derive(Clone, Copy, Default)]
 pub struct Delivery {
     pub sent: u64,
@@ -12,12 +12,12 @@ pub struct Delivery {
     pub rejected: u64,
     pub unreachable: u64,
     pub no_clock: u64,
-    /// Requests, not spans.
+    /// Counts requests, not spans.
     pub retries: u64,
 }
 
 impl Delivery {
-    /// By cause.
+    /// The dropped spans, by cause.
     pub fn dropped(&self) -> [(&'static str, u64); 4] {
         [
             ("queue_full", self.queue_full),

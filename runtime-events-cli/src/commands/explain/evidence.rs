@@ -1,4 +1,4 @@
-//! The figures behind a verdict.
+//! Prints the measurements that support a verdict.
 
 use std::io::{self, Write};
 
@@ -11,7 +11,7 @@ use runtime_events_analysis::explain::{
 use crate::term::units::{bytes, count, counted, duration, utc};
 use crate::term::{Cell, Escaped, Output, Table, process_title, style};
 
-/// A longer path is shown by its two ends.
+/// For a longer path, only the first and last steps are shown.
 const MAX_STEPS: usize = 12;
 
 pub fn write(out: &mut Output, finding: &Finding) -> io::Result<()> {
@@ -23,7 +23,7 @@ pub fn write(out: &mut Output, finding: &Finding) -> io::Result<()> {
         CauseKind::Hog => "hog",
         _ => "waited for",
     };
-    let others = finding.meanwhile.iter().filter(|it| by.is_none_or(|by| by.tid != it.tid));
+    let others = finding.meanwhile.iter().filter(|other| by.is_none_or(|by| by.tid != other.tid));
     let events = finding.events.iter().map(|event| match (event.count, &event.first) {
         (1, None) => event.name.clone(),
         (1, Some(first)) => format!("{} {}", event.name, value(first)),
@@ -34,14 +34,14 @@ pub fn write(out: &mut Output, finding: &Finding) -> io::Result<()> {
     let losses = [
         (
             finding.partial,
-            "some of its records were lost or forgotten: fields and children may be missing",
+            "some of its records were lost or discarded: fields and children may be missing",
         ),
         (finding.meanwhile_partial, "records of other threads are missing from this time"),
     ];
 
     section(out, "began", [origin(finding)])?;
-    section(out, "async", finding.async_time.as_ref().map(split))?;
-    section(out, "cpu", finding.cpu.map(|it| format!("{}: {}", finding.cause.span, cpu(it))))?;
+    section(out, "async", finding.async_time.as_ref().map(async_time))?;
+    section(out, "cpu", finding.cpu.map(|time| format!("{}: {}", finding.cause.span, cpu(time))))?;
     section(out, role, by.map(activity))?;
     section(out, "events", events.chain(more(finding.more_events, "other")))?;
     let more_threads = more(finding.more_threads as u64, "other thread");
@@ -50,7 +50,7 @@ pub fn write(out: &mut Output, finding: &Finding) -> io::Result<()> {
     section(out, "loss", losses.iter().filter(|(lost, _)| *lost).map(|(_, text)| text.to_string()))
 }
 
-/// Writes the lines with a heading beside the first. Without lines, there is no heading.
+/// Writes `lines` with `heading` beside the first. Writes nothing if there are no lines.
 fn section(
     out: &mut Output,
     heading: &str,
@@ -79,7 +79,10 @@ fn steps(finding: &Finding) -> Table {
         }
         table.row([
             Cell::styled(style::NAME, format!("{indent}{}", label(&step.label))),
-            took(step).into(),
+            match step.calls {
+                1 => duration(step.total_ns).into(),
+                calls => time_in_calls(step.total_ns, calls).into(),
+            },
             Cell::when(finding.slow, typical(step)),
             step.allocated_bytes.map(bytes).unwrap_or_default().into(),
             step.typical_allocated_bytes.map(bytes).unwrap_or_default().into(),
@@ -88,34 +91,29 @@ fn steps(finding: &Finding) -> Table {
     table
 }
 
-fn took(step: &Step) -> String {
-    match (step.calls, duration(step.total_ns)) {
-        (1, time) => time,
-        (calls, time) => format!("{time} in {}", counted(calls, "call")),
+fn typical(step: &Step) -> String {
+    match step.typical_calls {
+        0 => "absent".into(),
+        1 if step.calls == 1 => duration(step.typical_ns),
+        calls => time_in_calls(step.typical_ns, calls),
     }
 }
 
-fn typical(step: &Step) -> String {
-    match (step.typical_calls, duration(step.typical_ns)) {
-        (0, _) => "absent".into(),
-        (1, time) if step.calls == 1 => time,
-        (calls, time) => format!("{time} in {}", counted(calls, "call")),
-    }
+fn time_in_calls(ns: u64, calls: u64) -> String {
+    format!("{} in {}", duration(ns), counted(calls, "call"))
 }
 
 fn origin(finding: &Finding) -> String {
     let instance = &finding.instance;
-    let (thread, process) = (
-        thread(Some(&instance.thread), instance.tid),
-        process_title(&instance.program, instance.pid),
-    );
-    let among = match instance.outcome {
+    let thread = thread(Some(&instance.thread), instance.tid);
+    let process = process_title(&instance.program, instance.pid);
+    let rank = match instance.outcome {
         Outcome::Unfinished if finding.count == 0 => "none has finished".into(),
         Outcome::Unfinished => format!("{} finished", counted(finding.count, "other")),
         _ if finding.count == 1 => "the only instance".into(),
         _ => format!("one of {}", count(finding.count)),
     };
-    format!("{} on thread {thread} of {process}; {among}{}", began(instance), outcome(instance))
+    format!("{} on thread {thread} of {process}; {rank}{}", began(instance), outcome(instance))
 }
 
 fn similar(instance: &Instance) -> String {
@@ -129,20 +127,19 @@ fn began(instance: &Instance) -> String {
 }
 
 fn outcome(instance: &Instance) -> String {
-    if instance.outcome == Outcome::Done {
-        String::new()
-    } else {
-        format!(" [{}]", instance.outcome.name())
+    match instance.outcome {
+        Outcome::Done => String::new(),
+        other => format!(" [{}]", other.name()),
     }
 }
 
-fn split(split: &AsyncTime) -> String {
-    let (running, waiting) = (duration(split.running_ns), duration(split.waiting_ns));
-    let rest = match split.runnable_ns.map(duration) {
+fn async_time(time: &AsyncTime) -> String {
+    let (running, waiting) = (duration(time.running_ns), duration(time.waiting_ns));
+    let rest = match time.runnable_ns.map(duration) {
         Some(runnable) => format!("runnable but not scheduled {runnable}, waiting {waiting}"),
         None => format!("waiting or runnable {waiting} (wakes are not recorded)"),
     };
-    format!("{}: running {running} in {}, {rest}", split.span, counted(split.polls, "poll"))
+    format!("{}: running {running} in {}, {rest}", time.span, counted(time.polls, "poll"))
 }
 
 fn cpu(cpu: CpuTime) -> String {
@@ -151,7 +148,7 @@ fn cpu(cpu: CpuTime) -> String {
         ("preempted", cpu.preempted_ns),
         ("off the CPU for an unknown reason", cpu.off_cpu_ns),
     ];
-    // Less than a sample's period is noise.
+    // A time shorter than the CPU sampling period is noise.
     let parts = parts.iter().filter(|(_, ns)| *ns >= 1_000_000);
     parts.fold(format!("running {}", duration(cpu.running_ns)), |text, (state, ns)| {
         format!("{text}, {state} {}", duration(*ns))

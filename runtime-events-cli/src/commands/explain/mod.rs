@@ -9,28 +9,28 @@ use clap::builder::{NonEmptyStringValueParser, TypedValueParser};
 use runtime_events::tools::Filter;
 use runtime_events_analysis::explain::Explain;
 
-use crate::commands::report_args::OutputArgs;
+use super::report_args::OutputArgs;
 use crate::failure::{Failure, Result};
 use crate::input::{Input, InputArgs};
 use crate::parse;
-use crate::term::{json, near_names};
+use crate::term::near_names;
 
 pub const EXAMPLES: &str = "\
 Examples:
-  rte explain 4711                       The spans whose tail is worst
+  rte explain 4711                       The spans with the worst tail latency
   rte explain 4711 --span http.handle    The slowest instances of one span
-  rte explain 4711 --for 1m              The same, and the next minute
+  rte explain 4711 --for 1m              Also read the next minute
   rte explain run.rte --span 'db.*' --top 10
   rte explain --json -o slow.json -- ./server";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The spans to explain, by name or glob; without it, those whose tail is worst
+    /// The spans to explain, by name or glob [default: those with the worst tail latency]
     #[arg(long, value_name = "NAME", allow_hyphen_values = true)]
-    #[arg(value_parser = NonEmptyStringValueParser::new().try_map(|it| parse::globs(&it)))]
+    #[arg(value_parser = NonEmptyStringValueParser::new().try_map(|text| parse::globs(&text)))]
     span: Vec<String>,
 
-    /// How many causes to show; without it, up to five that matter beside the worst
+    /// How many causes to show [default: up to five, omitting those far smaller than the worst]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     top: Option<u32>,
 
@@ -42,23 +42,18 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let mut input = Input::open(args.input)?;
-    let mut out = args.output.open(&mut input)?;
-    let chosen = parse::joined_globs(&args.span);
+    let out = args.output.open(&mut input)?;
+    let selected = parse::joined_globs(&args.span);
     let mut explain =
-        chosen.as_deref().map_or_else(Explain::new, |globs| Explain::new().spans(globs));
+        selected.as_deref().map_or_else(Explain::new, |globs| Explain::new().spans(globs));
     if let Some(top) = args.top {
         explain = explain.top(top as usize);
     }
     input.read_spans(&mut explain)?;
-    if let Some(failure) = chosen.and_then(|globs| unmatched(&globs, &explain)) {
+    if let Some(failure) = selected.and_then(|globs| unmatched(&globs, &explain)) {
         return input.fail(failure);
     }
-    let report = explain.report();
-    match args.output.json {
-        true => json::write_line(&mut out, &report)?,
-        false => render::write(&mut out, &report)?,
-    }
-    out.finish()?;
+    args.output.print(out, &explain.report(), render::write)?;
     input.finish()
 }
 
@@ -69,6 +64,6 @@ fn unmatched(globs: &str, explain: &Explain) -> Option<Failure> {
     let advice = near_names::suggest(globs.trim(), explain.span_names());
     Some(Failure::new(format_args!(
         "cannot explain `{globs}`: no span of that name was read; {}",
-        advice.as_deref().unwrap_or("`rte stats` shows those that were")
+        advice.as_deref().unwrap_or("`rte stats` lists the spans")
     )))
 }

@@ -1,4 +1,4 @@
-//! The report of `rte explain`: for each cause a verdict, then the evidence.
+//! Prints the report of `rte explain`: for each cause, a verdict and then the evidence.
 
 use std::io::{self, Write};
 
@@ -14,12 +14,12 @@ pub fn write(out: &mut Output, report: &Report) -> io::Result<()> {
             0 => writeln!(
                 out,
                 "No span has finished, so there is nothing to explain. \
-                 `rte stack` shows the open ones, and `rte list` which are switched on."
+                 `rte stack` shows open spans, and `rte list` shows which are switched on."
             ),
             instances => writeln!(
                 out,
-                "Nothing stands out among {}: none took much over twice what is typical of its \
-                 name. `--span NAME` shows where a span's time goes, and `rte stats` the names.",
+                "Nothing stands out among {}: none took much more than twice the typical time for \
+                 its name. `--span NAME` shows where a span's time goes; `rte stats` lists names.",
                 counted(instances, "span instance")
             ),
         };

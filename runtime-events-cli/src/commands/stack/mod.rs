@@ -9,7 +9,6 @@ use runtime_events_analysis::stack::Stacks;
 use super::report_args::ReportArgs;
 use crate::failure::Result;
 use crate::input::Input;
-use crate::term::json;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -19,7 +18,7 @@ Examples:
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// How many of its last records to show [default: 20 if the process has ended, else 0]
+    /// How many of the last records to show [default: 20 if the process has ended, else 0]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=10_000))]
     last: Option<u32>,
 
@@ -29,14 +28,12 @@ pub struct Args {
 
 pub fn run(Args { last, report }: Args) -> Result<ExitCode> {
     let mut input = Input::open(report.input)?.ignoring_loss();
-    let mut out = report.output.open(&mut input)?;
+    let out = report.output.open(&mut input)?;
     let mut stacks =
         last.map_or_else(Stacks::new, |last| Stacks::new().last_records(last as usize));
     input.read_spans(&mut stacks)?;
-    match report.output.json {
-        true => json::write_line(&mut out, &stacks.into_report())?,
-        false => render::write(&mut out, &stacks.into_report().processes)?,
-    }
-    out.finish()?;
+    report
+        .output
+        .print(out, &stacks.into_report(), |out, all| render::write(out, &all.processes))?;
     input.finish()
 }

@@ -1,4 +1,4 @@
-//! The report of `rte stack`, as text.
+//! Prints the report of `rte stack` as text.
 
 use std::collections::HashMap;
 use std::io::{self, Write};
@@ -9,8 +9,8 @@ use runtime_events_analysis::stack::{LastRecord, OpenSpan, ProcessStacks, Thread
 use crate::term::units::{count, counted, duration, utc};
 use crate::term::{Escaped, Output, process_title, records, style};
 
-/// A server may have thousands of waiting spans of one name. The oldest tell the most.
-const WAITING_OF_A_NAME: u64 = 10;
+/// A server may have thousands of suspended spans with one name. Only the oldest are shown.
+const MAX_WAITING_PER_NAME: u64 = 10;
 
 pub fn write(out: &mut Output, reports: &[ProcessStacks]) -> io::Result<()> {
     for (index, report) in reports.iter().enumerate() {
@@ -18,7 +18,7 @@ pub fn write(out: &mut Output, reports: &[ProcessStacks]) -> io::Result<()> {
             writeln!(out)?;
         }
         let title = process_title(&report.info.program, report.info.pid);
-        writeln!(out, "{} {}", out.paint(style::HEADING, Escaped(title)), fate(report))?;
+        writeln!(out, "{} {}", out.paint(style::HEADING, Escaped(title)), describe_state(report))?;
         if let Some(panic) = &report.panic {
             write_panic(out, report, panic)?;
         }
@@ -27,15 +27,14 @@ pub fn write(out: &mut Output, reports: &[ProcessStacks]) -> io::Result<()> {
         if !report.last_records.is_empty() {
             writeln!(out, "\n{}", out.paint(style::HEADING, "last records"))?;
         }
-        report
-            .last_records
-            .iter()
-            .try_for_each(|record| records::write_record(out, &record.get(), 0))?;
+        for record in &report.last_records {
+            records::write_record(out, &record.get(), 0)?;
+        }
     }
     Ok(())
 }
 
-fn fate(ProcessStacks { info, status, state, time_ns, .. }: &ProcessStacks) -> String {
+fn describe_state(ProcessStacks { info, status, state, time_ns, .. }: &ProcessStacks) -> String {
     let at = |word: &str| {
         info.utc_ns(*time_ns).map_or(String::new(), |ns| format!(" {word} {}", utc(ns)))
     };
@@ -47,17 +46,10 @@ fn fate(ProcessStacks { info, status, state, time_ns, .. }: &ProcessStacks) -> S
         _ if status.alive => "is running".into(),
         Ending::Exited | Ending::Preserved => format!("exited{with_status}{}", at("at")),
         Ending::Panicked => format!("panicked, and exited{with_status}{}", at("at")),
-        Ending::Unknown if info.runtime == Runtime::Ocaml => {
-            format!(
-                "died without a word{}: by a signal, an abort or an exception",
-                at("some time after")
-            )
-        }
         Ending::Unknown => {
-            format!(
-                "died without a word{}: by a signal, an abort or an exec",
-                at("some time after")
-            )
+            let when = at("some time after");
+            let other = if info.runtime == Runtime::Ocaml { "an exception" } else { "an exec" };
+            format!("ended without recording an exit status{when}: a signal, an abort or {other}")
         }
     }
 }
@@ -66,9 +58,8 @@ fn write_panic(out: &mut Output, report: &ProcessStacks, panic: &LastRecord) -> 
     let record = panic.get();
     let Ok(value) = record.value() else { return Ok(()) };
     let part = |name| {
-        value
-            .get(name)
-            .map_or(String::new(), |it| it.as_str().map_or_else(|| it.to_string(), String::from))
+        let Some(field) = value.get(name) else { return String::new() };
+        field.as_str().map_or_else(|| field.to_string(), String::from)
     };
     let text = format!(
         "last panic, {} earlier in {}, at {}:{}: {}",
@@ -88,23 +79,17 @@ fn write_panic(out: &mut Output, report: &ProcessStacks, panic: &LastRecord) -> 
 }
 
 fn write_thread(out: &mut Output, report: &ProcessStacks, stack: &ThreadStack) -> io::Result<()> {
-    write!(
-        out,
-        "\n{}",
-        out.paint(style::HEADING, Escaped(thread_title(stack.tid, &stack.thread)))
-    )?;
+    let title = thread_title(stack.tid, &stack.thread);
+    write!(out, "\n{}", out.paint(style::HEADING, Escaped(title)))?;
     if let Some(time_ns) = stack.last_record_ns {
         let when = match report.status.ending {
             _ if report.status.alive && !report.info.recorded => "ago",
-            // Nothing tells how long it lived after its last record.
+            // How long the process lived after its last record is unknown.
             Ending::Unknown => "before that time",
             _ => "before the end",
         };
-        write!(
-            out,
-            "{}",
-            out.paint(style::FAINT, format_args!(", last record {} {when}", age(report, time_ns)))
-        )?;
+        let text = format!(", last record {} {when}", age(report, time_ns));
+        write!(out, "{}", out.paint(style::FAINT, text))?;
     }
     writeln!(out)?;
     for span in &stack.spans {
@@ -134,7 +119,7 @@ fn write_waiting(out: &mut Output, report: &ProcessStacks) -> io::Result<()> {
     for suspended in &report.async_spans {
         let of_this_name = by_name.entry(&suspended.span.name).or_default();
         *of_this_name += 1;
-        if *of_this_name > WAITING_OF_A_NAME {
+        if *of_this_name > MAX_WAITING_PER_NAME {
             left_out += 1;
             continue;
         }

@@ -1,4 +1,4 @@
-//! What to do about spans that are so short that their probes distort them.
+//! Advice for spans that are so short that the cost of recording distorts their times.
 
 use std::collections::HashSet;
 
@@ -13,15 +13,15 @@ const SLOW_NS: u64 = 1_000_000;
 /// A short span that has been open this long is stuck.
 const STUCK_NS: u64 = 100_000;
 
-/// Lines that tell which of the distorted spans to keep, and how to switch off the rest.
-/// `other_names` are those of the events that are no spans.
+/// Returns advice on which distorted spans to keep, and a filter that switches off the rest.
+/// `other_names` are the names of counters and other events, which the filter must not match.
 pub fn advice<'a>(spans: &'a [SpanRow], other_names: impl Iterator<Item = &'a str>) -> Vec<String> {
-    let (dull, kept): (Vec<_>, Vec<_>) =
+    let (unneeded, kept): (Vec<_>, Vec<_>) =
         spans.iter().partition(|row| row.distorted && !has_notable_instances(row));
     let mut lines = Vec::new();
-    let mut telling = kept.iter().filter(|row| row.distorted);
-    if let Some(first) = telling.next() {
-        let others = match telling.count() as u64 {
+    let mut notable = kept.iter().filter(|row| row.distorted);
+    if let Some(first) = notable.next() {
+        let others = match notable.count() as u64 {
             0 => String::new(),
             more => format!(" and {}", counted(more, "other")),
         };
@@ -30,11 +30,11 @@ pub fn advice<'a>(spans: &'a [SpanRow], other_names: impl Iterator<Item = &'a st
     }
 
     let kept: HashSet<_> = other_names.chain(kept.iter().map(|row| &*row.name)).collect();
-    let takes_another = |glob: &str| match glob.contains('?') {
+    let matches_kept = |glob: &str| match glob.contains('?') {
         true => kept.iter().any(|name| glob_matches(glob, name)),
         false => kept.contains(glob),
     };
-    let globs = dull.iter().map(|row| glob_for(&row.name)).filter(|glob| !takes_another(glob));
+    let globs = unneeded.iter().map(|row| glob_for(&row.name)).filter(|glob| !matches_kept(glob));
     let globs: Vec<_> = globs.map(|glob| format!("-{glob}")).collect();
     if !globs.is_empty() {
         let which = if lines.is_empty() { "these" } else { "the rest" };
@@ -51,7 +51,7 @@ fn has_notable_instances(row: &SpanRow) -> bool {
         || row.evicted > 0
 }
 
-/// A glob that matches `name`, and can stand in a list between a shell's single quotes.
+/// Returns a glob that matches `name`, and is safe in a filter list inside shell single quotes.
 fn glob_for(name: &str) -> String {
     name.replace(|c: char| "*,'".contains(c) || c.is_whitespace() || is_unsafe(c), "?")
 }
@@ -90,7 +90,7 @@ mod tests {
     }
 
     #[test]
-    fn a_glob_that_would_take_another_event_is_left_out() {
+    fn a_glob_that_would_match_another_event_is_left_out() {
         let spans = ["a b", "c d", "twice"].map(|name| short(name, |_| {}));
         let lines = advice(&spans, ["a.b", "twice"].into_iter());
         assert_eq!(lines, ["To switch these off: RUNTIME_EVENTS_FILTER='-c?d'"]);

@@ -10,7 +10,6 @@ use runtime_events_analysis::stats::Stats;
 use super::report_args::ReportArgs;
 use crate::failure::Result;
 use crate::input::Input;
-use crate::term::json;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -22,14 +21,9 @@ Examples:
 
 pub fn run(args: ReportArgs) -> Result<ExitCode> {
     let mut input = Input::open(args.input)?;
-    let mut out = args.output.open(&mut input)?;
+    let out = args.output.open(&mut input)?;
     let mut stats = Stats::default();
     input.read_spans(&mut stats)?;
-    let report = stats.report(input.reader());
-    match args.output.json {
-        true => json::write_line(&mut out, &report)?,
-        false => render::write(&mut out, &report)?,
-    }
-    out.finish()?;
+    args.output.print(out, &stats.report(input.reader()), render::write)?;
     input.finish()
 }

@@ -1,4 +1,4 @@
-//! The report of `rte stats`, as tables.
+//! Prints the report of `rte stats` as tables.
 
 use std::io::{self, Write};
 
@@ -140,7 +140,7 @@ fn write_legend(out: &mut Output, report: &Report) -> io::Result<()> {
         || report.events.iter().any(|row| row.partial);
     if any_partial {
         let mark = out.paint(style::WARNING, PARTIAL_MARK);
-        writeln!(out, "\n{mark} Partial: some of the records behind these figures were lost.")?;
+        writeln!(out, "\n{mark} Partial: some of the records behind these statistics were lost.")?;
     }
     if report.spans.iter().any(|row| row.distorted) {
         let mark = out.paint(style::WARNING, DISTORTED_MARK);

@@ -1,4 +1,4 @@
-//! Holds the look-back, and saves the part of it that is around each moment.
+//! Buffers recent chunks, and saves those around each match as a recording.
 
 use std::fs;
 use std::path::PathBuf;
@@ -6,41 +6,40 @@ use std::time::Duration;
 
 use runtime_events::tools::{Item, Reader};
 
-use super::excerpt;
-use super::excerpt::{Excerpt, Saved};
+use super::excerpt::{self, Excerpt, Saved};
 use super::look_back::LookBack;
-use super::triggers::Moment;
+use super::triggers::Match;
 use crate::failure::{Failure, Result};
 use crate::input::Input;
 use crate::parse;
-use crate::save::{Chunker, Retention, cannot, parse_cap};
+use crate::save::{Chunker, Retention, file_failure, parse_cap};
 use crate::term::notice;
 use crate::term::units::duration;
 
-/// Writing a whole look-back at once would take so long that rings overflowed meanwhile.
-const BYTES_A_STEP: u64 = 2 << 20;
-/// A file holds whole chunks, so each covers at most a tenth of the time asked for, within these.
+/// Limits one step's writing: rings would overflow while the whole look-back was written at once.
+const BYTES_PER_STEP: u64 = 2 << 20;
+/// Bounds on the time per chunk. Files hold whole chunks, so each covers a tenth of the saved time.
 const CHUNK_NS: (u64, u64) = (10_000_000, 1_000_000_000);
 
 #[derive(clap::Args)]
 pub struct ArchiveArgs {
-    /// The folder for the recordings; it is made if need be
+    /// The folder for the recordings, created if it does not exist
     #[arg(short, long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     output: PathBuf,
 
-    /// How much to save of the time before
+    /// How much time to save before each match
     #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = parse::duration)]
     before: Duration,
 
-    /// How much to save of the time after
+    /// How much time to save after each match
     #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = parse::duration)]
     pub after: Duration,
 
-    /// Remove the oldest recordings to keep all of them under this size
+    /// Remove the oldest recordings to keep their total under this size
     #[arg(long, value_name = "SIZE", default_value = "1G", value_parser = parse_cap)]
     max_size: u64,
 
-    /// The most memory for the look-back, which is compressed
+    /// The memory limit for the look-back, a compressed buffer of recent records
     #[arg(long, value_name = "SIZE", default_value = "32M", value_parser = parse_cap)]
     memory: u64,
 }
@@ -51,13 +50,13 @@ pub struct Archive {
     after_ns: u64,
     chunker: Chunker,
     chunk_ns: u64,
-    /// When the open chunk is to be closed, if it has an item.
+    /// The time at which to close the current chunk. `None` while the chunk is empty.
     chunk_end_ns: Option<u64>,
     follows_gap: bool,
     look_back: LookBack,
-    retention: Retention,
+    pub retention: Retention,
     excerpt: Option<Excerpt>,
-    /// For the caller to take.
+    /// Finished files that the caller has not reported yet.
     pub saved: Vec<Saved>,
     pub has_failed: bool,
 }
@@ -66,11 +65,11 @@ impl Archive {
     pub fn open(args: ArchiveArgs, input: &mut Input) -> Result<Self> {
         let folder = args.output;
         let usable = fs::create_dir_all(&folder).and_then(|()| tempfile::tempfile_in(&folder));
-        usable.map_err(|error| cannot("write in", &folder, &error))?;
+        usable.map_err(|error| file_failure("write in", &folder, &error))?;
         let (before_ns, after_ns) = (args.before.as_nanos() as u64, args.after.as_nanos() as u64);
         let memory = args.memory.min(args.max_size / 2);
         Ok(Self {
-            retention: Retention::open(&folder, args.max_size, excerpt::is_name_of_one, input)?,
+            retention: Retention::open(&folder, args.max_size, excerpt::is_excerpt_name, input)?,
             folder,
             before_ns,
             after_ns,
@@ -98,7 +97,7 @@ impl Archive {
     #[cold]
     fn close_chunk(&mut self) -> Result {
         self.chunk_end_ns = None;
-        self.chunker.records()?.into_iter().for_each(|it| self.look_back.push_records(it));
+        self.chunker.records()?.into_iter().for_each(|chunk| self.look_back.push_records(chunk));
         Ok(())
     }
 
@@ -106,69 +105,68 @@ impl Archive {
         self.chunker.open(process);
     }
 
-    /// Keeps the last state of a process, of which nothing is later than `time_ns`.
+    /// Buffers the final state of a process that has no record later than `time_ns`.
     pub fn close_process(&mut self, process: usize, time_ns: u64, reader: &mut Reader) -> Result {
         self.close_chunk()?;
         self.look_back.push_state(self.chunker.last_state(process, reader)?, time_ns);
         Ok(())
     }
 
-    /// Starts files for `moments`, and goes on with the open one. All items up to `now_ns` have
-    /// been pushed. Failing to save one moment does not end the watch for the next.
-    pub fn step(&mut self, moments: Vec<Moment>, now_ns: u64, reader: &mut Reader) {
-        for moment in moments {
-            self.or_give_up(|archive| archive.begin(moment, reader));
+    /// Starts files for `matches`, and continues the open file. All items up to `now_ns` have been
+    /// pushed. If one match cannot be saved, later matches are still tried.
+    pub fn step(&mut self, matches: Vec<Match>, now_ns: u64, reader: &mut Reader) {
+        for matched in matches {
+            self.abandon_on_error(|archive| archive.begin(matched, reader));
         }
-        self.or_give_up(|archive| archive.go_on(now_ns, reader));
+        self.abandon_on_error(|archive| archive.advance(now_ns, reader));
         self.look_back.trim(self.excerpt.as_ref().map_or(usize::MAX, |excerpt| excerpt.next));
     }
 
-    /// Ends the open file with what there is.
+    /// Closes the open file with the chunks buffered so far.
     pub fn finish(&mut self, reader: &mut Reader) {
-        self.or_give_up(|archive| archive.end(reader));
+        self.abandon_on_error(|archive| archive.end(reader));
     }
 
-    /// How many files have had to go.
-    pub fn removed(&self) -> u64 {
-        self.retention.removed()
-    }
-
-    fn or_give_up(&mut self, work: impl FnOnce(&mut Self) -> Result) {
+    fn abandon_on_error(&mut self, work: impl FnOnce(&mut Self) -> Result) {
         let Err(failure) = work(self) else { return };
-        let cut_off = self.excerpt.take().and_then(|it| it.abandon(&mut self.retention).err());
-        [failure].into_iter().chain(cut_off).for_each(|it| _ = Failure::report(it));
+        _ = Failure::report(failure);
+        if let Some(excerpt) = self.excerpt.take() {
+            _ = excerpt.abandon(&mut self.retention).map_err(Failure::report);
+        }
         self.has_failed = true;
     }
 
-    fn begin(&mut self, moment: Moment, reader: &mut Reader) -> Result {
+    fn begin(&mut self, matched: Match, reader: &mut Reader) -> Result {
         self.close_chunk()?;
-        let from_ns = moment.since_ns.saturating_sub(self.before_ns);
-        let times = from_ns..=moment.time_ns.saturating_add(self.after_ns);
-        if let Some(excerpt) = self.excerpt.as_mut().filter(|it| it.can_take(&moment, &times)) {
-            notice::note(format_args!("{}; saving in the same file", moment.reason));
+        let from_ns = matched.since_ns.saturating_sub(self.before_ns);
+        let times = from_ns..=matched.time_ns.saturating_add(self.after_ns);
+        if let Some(excerpt) = &mut self.excerpt
+            && excerpt.can_include(&matched, &times)
+        {
+            notice::note(format_args!("{}; saving in the same file", matched.reason));
             excerpt.times = *excerpt.times.start()..=*times.end().max(excerpt.times.end());
-            excerpt.moments.push(moment);
+            excerpt.matches.push(matched);
             return Ok(());
         }
         self.finish(reader);
-        let (next, gone_ns) = self.look_back.start(moment.time_ns);
-        let held_ns =
-            gone_ns.filter(|&ns| ns > from_ns).map(|ns| moment.time_ns.saturating_sub(ns));
-        self.excerpt = Excerpt::begin(&self.folder, moment, times, next)?;
+        let (next, dropped_ns) = self.look_back.start(matched.time_ns);
+        let available_ns =
+            dropped_ns.filter(|&ns| ns > from_ns).map(|ns| matched.time_ns.saturating_sub(ns));
+        self.excerpt = Excerpt::begin(&self.folder, matched, times, next)?;
         let Some(excerpt) = &mut self.excerpt else { return Ok(()) };
-        if let Some(held_ns) = held_ns {
+        if let Some(available_ns) = available_ns {
             notice::warning(format_args!(
                 "the look-back holds only {}; raise `--memory` (half of `--max-size` at most), \
                  or leave out the busiest events with `--filter`",
-                duration(held_ns)
+                duration(available_ns)
             ));
         }
         excerpt.write(&self.chunker.state(reader)?, &mut self.retention)
     }
 
-    fn go_on(&mut self, now_ns: u64, reader: &mut Reader) -> Result {
+    fn advance(&mut self, now_ns: u64, reader: &mut Reader) -> Result {
         let Some(excerpt) = &mut self.excerpt else { return Ok(()) };
-        let bytes = BYTES_A_STEP + self.look_back.excess();
+        let bytes = BYTES_PER_STEP + self.look_back.excess();
         let is_caught_up = excerpt.copy(&self.look_back, &mut self.retention, bytes)?;
         if is_caught_up && now_ns > *excerpt.times.end() { self.end(reader) } else { Ok(()) }
     }
@@ -181,7 +179,7 @@ impl Archive {
             excerpt.write(&chunk, &mut self.retention)?;
         }
         self.saved
-            .extend(self.excerpt.take().map(|it| it.put_on(&mut self.retention)).transpose()?);
+            .extend(self.excerpt.take().map(|file| file.commit(&mut self.retention)).transpose()?);
         Ok(())
     }
 }

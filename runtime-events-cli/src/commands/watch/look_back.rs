@@ -1,70 +1,71 @@
-//! The latest chunks, in bounded memory.
+//! The look-back: a buffer of the most recent chunks, with a memory limit.
 
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
 use runtime_events::tools::Chunk;
 
-/// What holding a chunk costs beside its bytes.
+/// The memory that a buffered chunk uses in addition to its bytes.
 const OVERHEAD_BYTES: u64 = 160;
 
-pub struct Held {
+pub struct BufferedChunk {
     pub chunk: Chunk,
-    /// It belongs in any file whose time overlaps this.
+    /// The chunk belongs in every file whose time range overlaps this range.
     pub times: RangeInclusive<u64>,
 }
 
-impl Held {
+impl BufferedChunk {
     fn bytes(&self) -> u64 {
         self.chunk.bytes().len() as u64 + OVERHEAD_BYTES
     }
 }
 
-/// Chunks are numbered from the first that was ever pushed.
+/// Chunks are numbered in the order pushed. Dropping old chunks does not change the numbers.
+#[derive(Default)]
 pub struct LookBack {
-    held: VecDeque<Held>,
+    buffered: VecDeque<BufferedChunk>,
     dropped: usize,
     /// The time of the newest record that was dropped.
     dropped_ns: Option<u64>,
     bytes: u64,
-    most_bytes: u64,
+    max_bytes: u64,
 }
 
 impl LookBack {
-    pub fn new(most_bytes: u64) -> Self {
-        Self { held: VecDeque::new(), dropped: 0, dropped_ns: None, bytes: 0, most_bytes }
+    pub fn new(max_bytes: u64) -> Self {
+        Self { max_bytes, ..Self::default() }
     }
 
     pub fn push_records(&mut self, chunk: Chunk) {
-        self.push(Held { times: chunk.first_ns()..=chunk.last_ns(), chunk });
+        self.push(BufferedChunk { times: chunk.first_ns()..=chunk.last_ns(), chunk });
     }
 
-    /// The last state of a process, which any file with its records needs.
+    /// Buffers the final state of a process. Every file with records of the process needs it.
     pub fn push_state(&mut self, chunk: Chunk, time_ns: u64) {
-        self.push(Held { times: 0..=time_ns, chunk });
+        self.push(BufferedChunk { times: 0..=time_ns, chunk });
     }
 
-    fn push(&mut self, held: Held) {
-        self.bytes += held.bytes();
-        self.held.push_back(held);
+    fn push(&mut self, buffered: BufferedChunk) {
+        self.bytes += buffered.bytes();
+        self.buffered.push_back(buffered);
     }
 
-    pub fn get(&self, number: usize) -> Option<&Held> {
-        self.held.get(number.checked_sub(self.dropped)?)
+    pub fn get(&self, number: usize) -> Option<&BufferedChunk> {
+        self.buffered.get(number.checked_sub(self.dropped)?)
     }
 
-    /// The number of the oldest chunk in the look-back from `time_ns`, and the time up to which
-    /// records are gone, if any are. Chunks read since then do not count against the limit.
+    /// For a match at `time_ns`, returns the number of the first chunk to save, and the time of the
+    /// newest record left out, if any. Chunks that begin later do not count against the limit.
     pub fn start(&self, time_ns: u64) -> (usize, Option<u64>) {
         let mut bytes = 0;
-        let too_old = self.held.iter().rposition(|held| {
-            bytes += if *held.times.start() <= time_ns { held.bytes() } else { 0 };
-            bytes > self.most_bytes
+        let too_old = self.buffered.iter().rposition(|buffered| {
+            bytes += if *buffered.times.start() <= time_ns { buffered.bytes() } else { 0 };
+            bytes > self.max_bytes
         });
         match too_old {
             Some(index) => (
                 self.dropped + index + 1,
-                self.held.range(..=index).map(|it| it.chunk.last_ns()).max(),
+                self.buffered.range(..=index).map(|old| old.chunk.last_ns()).max(),
             ),
             None => (self.dropped, self.dropped_ns),
         }
@@ -72,14 +73,14 @@ impl LookBack {
 
     /// How many bytes are over the limit.
     pub fn excess(&self) -> u64 {
-        self.bytes.saturating_sub(self.most_bytes)
+        self.bytes.saturating_sub(self.max_bytes)
     }
 
-    /// Drops the excess, but no chunk from number `needed` on.
+    /// Drops the oldest chunks until the limit is met, but keeps chunk `needed` and later ones.
     pub fn trim(&mut self, needed: usize) {
         while self.excess() > 0
             && self.dropped < needed
-            && let Some(oldest) = self.held.pop_front()
+            && let Some(oldest) = self.buffered.pop_front()
         {
             self.bytes -= oldest.bytes();
             self.dropped += 1;

@@ -30,7 +30,7 @@ Conditions (names are globs, and case is ignored):
   'db.query > 10ms'       A span took longer
   'db.query open > 5s'    A span is still open after this long
   'queue.depth > 100'     A counter passed a value; also >=, <, <=, = and !=
-  'cache.miss fires'      An event fired
+  'cache.miss fires'      An event was recorded
   dies                    The process was killed, crashed, or exited with a status other than 0
   exits                   The process ended in any way
 
@@ -38,22 +38,22 @@ Examples:
   rte watch 4711 --when 'db.query > 10ms' -o slow
   rte watch /dev/shm/app --when dies --when 'http.* open > 30s' -o incidents --before 1m
 
-When a process ends, watch waits for its program to start again in the same folder. Ctrl-C stops.";
+When a process ends, watch waits for the program to restart in the same folder. Ctrl-C stops.";
 
-/// A record may be written this long after its time, or be held back this long for order.
+/// How long after its timestamp a record may arrive: written late, or delayed by the time merge.
 const LATENESS_NS: u64 = 5_000_000;
 const OPEN_SPANS_PERIOD: Duration = Duration::from_millis(50);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// When to save; give it several times for any of several conditions
+    /// The condition that triggers a save; repeat the flag to watch for several
     #[arg(long, value_name = "CONDITION", required = true)]
     when: Vec<Condition>,
 
     #[command(flatten)]
     archive: ArchiveArgs,
 
-    /// The least time between two recordings for one condition
+    /// The minimum time between two recordings for the same condition
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = parse::duration)]
     cooldown: Duration,
 
@@ -66,22 +66,22 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let (filter, launches) = (args.input.filter(), !args.input.command.is_empty());
+    let (filter, is_launched) = (args.input.filter(), !args.input.command.is_empty());
     let mut input = Input::open_across_restarts(args.input)?;
-    // Until then, a condition's moments are in the file of its last.
+    // The cooldown is at least `--after`: earlier matches are already in the previous recording.
     let cooldown = args.cooldown.max(args.archive.after).max(Duration::from_nanos(1));
     let archive = Archive::open(args.archive, &mut input)?;
-    let in_words: Vec<_> = args.when.iter().map(Condition::to_string).collect();
-    notice::note(format_args!("watching for when {}", in_words.join(", or ")));
+    let described: Vec<_> = args.when.iter().map(Condition::to_string).collect();
+    notice::note(format_args!("watching for when {}", described.join(", or ")));
     let mut watch = Watch {
         triggers: Triggers::new(args.when, cooldown.as_nanos() as u64),
         archive,
         out: Output::stdout(),
         json: args.json,
         filter,
-        launches,
-        outlasts_processes: input.has_folders(),
-        has_met_any: false,
+        is_launched,
+        waits_for_restarts: input.has_folders(),
+        has_linted: false,
         seen_alive: FxHashSet::default(),
         now_ns: 0,
         idle_since_ns: None,
@@ -101,21 +101,21 @@ struct Watch {
     out: Output,
     json: bool,
     filter: Option<String>,
-    launches: bool,
-    outlasts_processes: bool,
-    has_met_any: bool,
-    /// The open processes that were running when they were found.
+    is_launched: bool,
+    waits_for_restarts: bool,
+    has_linted: bool,
+    /// The open processes that were still running when they were opened.
     seen_alive: FxHashSet<usize>,
     /// All records before this time have been read.
     now_ns: u64,
-    /// The time of the last tick, unless an item has come since.
+    /// The time of the last tick. `None` if an item has arrived since.
     idle_since_ns: Option<u64>,
     open_spans: Every,
     saved: u64,
 }
 
 impl Watch {
-    fn tell_of_saved(&mut self) -> Result {
+    fn report_saved(&mut self) -> Result {
         for file in self.archive.saved.drain(..) {
             self.saved += 1;
             render::write(&mut self.out, &file, self.json)?;
@@ -125,15 +125,15 @@ impl Watch {
 
     /// Returns whether saving has ever failed.
     fn finish(mut self, reader: &mut Reader) -> Result<bool> {
-        self.archive.step(self.triggers.take_moments(), self.now_ns, reader);
+        self.archive.step(self.triggers.take_matches(), self.now_ns, reader);
         self.archive.finish(reader);
-        self.tell_of_saved()?;
+        self.report_saved()?;
         let mut summary = format!("saved {}", counted(self.saved, "recording"));
-        if let removed @ 1.. = self.archive.removed() {
+        if let removed @ 1.. = self.archive.retention.removed {
             summary += &format!("; removed the oldest {removed} for `--max-size`");
         }
-        if let passed_over @ 1.. = self.triggers.passed_over() {
-            let times = counted(passed_over, "more time");
+        if let suppressed @ 1.. = self.triggers.suppressed() {
+            let times = counted(suppressed, "more time");
             summary += &format!("; a condition held {times} within `--cooldown`");
         }
         notice::note(summary);
@@ -144,7 +144,8 @@ impl Watch {
 impl SpanSink<Failure> for Watch {
     #[inline]
     fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result {
-        (self.now_ns, self.idle_since_ns) = (self.now_ns.max(item.time_ns()), None);
+        self.now_ns = self.now_ns.max(item.time_ns());
+        self.idle_since_ns = None;
         self.triggers.item(item);
         self.archive.push(item)
     }
@@ -160,26 +161,26 @@ impl SpanSink<Failure> for Watch {
         let process = &reader.processes()[number];
         let info = process.info();
         self.seen_alive.extend((process.status().alive && !info.recorded).then_some(number));
-        if self.outlasts_processes {
+        if self.waits_for_restarts {
             notice::note(format_args!("watching {}", process_title(&info.program, info.pid)));
         }
-        if !mem::replace(&mut self.has_met_any, true) {
-            let lint = lint(self.triggers.conditions(), reader, self.filter.as_deref())?;
-            lint.iter().for_each(notice::warning);
+        if !mem::replace(&mut self.has_linted, true) {
+            let warnings = lint(&self.triggers.conditions, reader, self.filter.as_deref())?;
+            warnings.iter().for_each(notice::warning);
         }
         Ok(())
     }
 
     fn tick(&mut self, reader: &mut Reader, open: &OpenSpans) -> Result<Flow> {
-        // The clock tells the time only once the rings are read; until then, records do.
+        // Advance by the clock only when the rings are drained; otherwise timestamps set the time.
         if let Some(idle_ns) = self.idle_since_ns.replace(monotonic_ns()) {
             self.now_ns = self.now_ns.max(idle_ns.saturating_sub(LATENESS_NS));
         }
         if self.open_spans.is_due() {
             self.triggers.open_spans(open, reader, self.now_ns);
         }
-        self.archive.step(self.triggers.take_moments(), self.now_ns, reader);
-        self.tell_of_saved()?;
+        self.archive.step(self.triggers.take_matches(), self.now_ns, reader);
+        self.report_saved()?;
         Ok(Flow::Continue)
     }
 
@@ -187,10 +188,10 @@ impl SpanSink<Failure> for Watch {
         let was_seen_alive = self.seen_alive.remove(&number);
         let process = &reader.processes()[number];
         let (info, status) = (process.info(), process.status());
-        let was_dismissed = self.launches && has_told_program_to_end();
-        if !status.alive && !was_dismissed {
+        let was_stopped_by_rte = self.is_launched && has_told_program_to_end();
+        if !status.alive && !was_stopped_by_rte {
             self.triggers.ended(number, process, was_seen_alive);
-            if self.outlasts_processes {
+            if self.waits_for_restarts {
                 let title = process_title(&info.program, info.pid);
                 notice::note(format_args!("{title} has ended; waiting for a restart"));
             }

@@ -1,4 +1,4 @@
-//! One row for each span or event, with all that tells it from those of other files.
+//! Parquet: one row per span or event. Rows carry their host and process, so files can be combined.
 
 mod table;
 
@@ -13,9 +13,8 @@ use runtime_events_analysis::records::{cause_name, gap_size, is_event};
 use runtime_events_analysis::spans::{Span, SpanId, SpanSink};
 use runtime_events_analysis::window::TimeWindow;
 
-use self::table::{Cell, Table, Type};
-use super::fields::write_json_fields;
-use crate::export::fields::payload_of;
+use self::table::{Cell, TableWriter, Type};
+use super::fields::{payload_of, write_json_fields};
 use crate::failure::{Failure, Result};
 
 const COLUMNS: [(&str, Type); 22] = [
@@ -45,15 +44,15 @@ const COLUMNS: [(&str, Type); 22] = [
 
 pub struct Parquet<'a, W: Write + Send> {
     window: &'a mut TimeWindow,
-    table: Table<W, { COLUMNS.len() }>,
-    /// By process, what is added to its spans' ids.
+    table: TableWriter<W, { COLUMNS.len() }>,
+    /// For each process, the offset added to its span ids. See [`id_base`].
     id_bases: ByKey<u64>,
     fields: Vec<u8>,
     is_empty: bool,
 }
 
 #[derive(Default)]
-struct Row<'a> {
+struct RowData<'a> {
     time_ns: u64,
     kind: &'a str,
     name: &'a str,
@@ -66,11 +65,11 @@ struct Row<'a> {
 
 impl<'a, W: Write + Send> Parquet<'a, W> {
     pub fn new(window: &'a mut TimeWindow, out: W) -> io::Result<Self> {
-        let table = Table::new(out, &COLUMNS)?;
+        let table = TableWriter::new(out, &COLUMNS)?;
         Ok(Self { window, table, id_bases: ByKey::default(), fields: Vec::new(), is_empty: true })
     }
 
-    /// Completes the file, and tells whether it holds anything.
+    /// Completes the file. Returns whether it has any rows.
     pub fn finish(self) -> Result<bool> {
         self.table.finish()?;
         Ok(!self.is_empty)
@@ -78,7 +77,7 @@ impl<'a, W: Write + Send> Parquet<'a, W> {
 
     fn event(&mut self, record: &Record<'_>, around: &[Span]) -> Result {
         let value = record.int().and_then(|int| int.try_into().ok());
-        let row = Row {
+        let row = RowData {
             time_ns: record.time_ns(),
             kind: record.kind().name(),
             name: record.name(),
@@ -91,7 +90,7 @@ impl<'a, W: Write + Send> Parquet<'a, W> {
         self.push(record.thread(), &row)
     }
 
-    fn push(&mut self, thread: &Thread, row: &Row<'_>) -> Result {
+    fn push(&mut self, thread: &Thread, row: &RowData<'_>) -> Result {
         self.is_empty = false;
         self.fields.clear();
         self.fields.push(b'{');
@@ -100,7 +99,7 @@ impl<'a, W: Write + Send> Parquet<'a, W> {
 
         let base = self.id_bases.get(thread.process).copied().unwrap_or(0);
         let id = |id: Option<SpanId>| Cell::Number(id.map(|id| id.0.wrapping_add(base) as i64));
-        let number = |number: Option<u64>| Cell::Number(number.and_then(|it| it.try_into().ok()));
+        let number = |value: Option<u64>| Cell::Number(value.and_then(|n| n.try_into().ok()));
         let measured = row.span.filter(|span| span.outcome.is_measured());
         let task = row.span.and_then(|span| span.async_info);
         Ok(self.table.push([
@@ -146,13 +145,13 @@ impl<W: Write + Send> SpanSink<Failure> for Parquet<'_, W> {
             }
             Item::Gap(gap) => {
                 let (amount, unit) = gap_size(gap);
-                let row = Row {
+                let row = RowData {
                     time_ns: gap.time_ns,
                     kind: "lost",
                     name: cause_name(gap.cause),
                     value: amount.try_into().ok(),
                     payloads: &[Value::Struct(vec![("unit".into(), Value::Text(unit.into()))])],
-                    ..Row::default()
+                    ..RowData::default()
                 };
                 self.push(gap.thread, &row)
             }
@@ -164,7 +163,7 @@ impl<W: Write + Send> SpanSink<Failure> for Parquet<'_, W> {
         if self.window.view_of(thread.process).clip(span.begin_ns, span.end_ns).is_none() {
             return Ok(());
         }
-        let row = Row {
+        let row = RowData {
             time_ns: span.begin_ns,
             kind: "span",
             name: span.name(),
@@ -178,8 +177,8 @@ impl<W: Write + Send> SpanSink<Failure> for Parquet<'_, W> {
     }
 }
 
-/// Spans are numbered from 1 in each export. This sets them apart from those of any other process,
-/// and from those of another recording of this one.
+/// Returns an offset for span ids, which start at 1 in each export. The offset keeps the ids
+/// distinct from those of other processes, and of other recordings of the same process.
 fn id_base(first: &Item<'_>) -> u64 {
     let (info, mut hasher) = (&first.thread().info, DefaultHasher::new());
     (&info.host, info.pid, info.start_ns, first.time_ns()).hash(&mut hasher);

@@ -1,4 +1,4 @@
-//! A flat Parquet table, written a row at a time and held a row group at a time.
+//! A flat Parquet table. Rows are buffered in memory until a row group is full.
 
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -11,16 +11,16 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 
-/// Each group leaves its metadata in memory, so they should be few.
+/// Row groups are large because each group's metadata stays in memory until the file is closed.
 const GROUP_ROWS: usize = 1 << 18;
 const GROUP_TEXT_BYTES: usize = 16 << 20;
-/// Text is cut into the library's own, much larger values this many rows at a time.
+/// Text is converted in batches, because the parquet crate's `ByteArray` uses much more memory.
 const BATCH_ROWS: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Type {
     Integer,
-    /// Integers that are close to their neighbours, and rarely repeat.
+    /// Integers that are close to their neighbours and rarely repeat, so they are delta-encoded.
     Serial,
     /// Microseconds since 1970. Spark cannot read nanoseconds.
     Timestamp,
@@ -29,27 +29,27 @@ pub enum Type {
 }
 
 pub enum Cell<'a> {
-    /// For every type but text.
+    /// Used for every column type except `Text`.
     Number(Option<i64>),
     Text(Option<&'a [u8]>),
 }
 
 #[derive(Default)]
 struct Column {
-    /// For each row, 1 if it has a value.
+    /// For each row, 1 if it has a value and 0 if it is null.
     defined: Vec<i16>,
     numbers: Vec<i64>,
     text: Vec<u8>,
     text_lengths: Vec<u32>,
 }
 
-pub struct Table<W: Write + Send, const N: usize> {
+pub struct TableWriter<W: Write + Send, const N: usize> {
     file: SerializedFileWriter<W>,
     columns: [Column; N],
     text_bytes: usize,
 }
 
-impl<W: Write + Send, const N: usize> Table<W, N> {
+impl<W: Write + Send, const N: usize> TableWriter<W, N> {
     pub fn new(out: W, columns: &[(&str, Type); N]) -> io::Result<Self> {
         let mut schema = String::new();
         let mut properties = WriterProperties::builder()
@@ -59,7 +59,9 @@ impl<W: Write + Send, const N: usize> Table<W, N> {
         for &(name, ty) in columns {
             schema += &match ty {
                 Type::Integer | Type::Serial => format!("optional int64 {name};"),
-                Type::Timestamp => format!("optional int64 {name} (TIMESTAMP(MICROS, true));"),
+                Type::Timestamp => {
+                    format!("optional int64 {name} (TIMESTAMP(MICROS, true));")
+                }
                 Type::Boolean => format!("optional boolean {name};"),
                 Type::Text => format!("optional binary {name} (STRING);"),
             };
@@ -127,8 +129,8 @@ impl Column {
                 writer.write_batch(&flags, Some(&self.defined), None)?;
             }
             ColumnWriter::ByteArrayColumnWriter(writer) => {
-                // A value that outlives the group as a statistic would keep all that it was cut
-                // from, so each has its own copy, which a run of equal values shares.
+                // The writer keeps some values as statistics, and a slice would keep the whole
+                // buffer alive. So each value is copied; consecutive equal values share a copy.
                 let (mut lengths, mut text) = (self.text_lengths.iter(), &self.text[..]);
                 let mut values: Vec<ByteArray> = Vec::new();
                 for defined in self.defined.chunks(BATCH_ROWS) {
@@ -153,10 +155,10 @@ impl Column {
     }
 }
 
-/// Keeps the kind of a failure to write, by which a closed pipe is known.
+/// Unwraps an I/O error, keeping its kind so that a closed pipe can be recognised.
 fn io_error(error: ParquetError) -> io::Error {
     match error {
-        ParquetError::External(cause) => cause.downcast().map_or_else(io::Error::other, |it| *it),
+        ParquetError::External(cause) => cause.downcast().map_or_else(io::Error::other, |io| *io),
         other => io::Error::other(other),
     }
 }

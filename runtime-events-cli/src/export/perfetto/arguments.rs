@@ -1,4 +1,4 @@
-//! Fields and facts as typed debug annotations.
+//! Writes fields and annotations as Perfetto's typed debug annotations.
 
 use runtime_events::Value;
 use runtime_events_analysis::spans::named_fields;
@@ -7,19 +7,19 @@ use super::names::Names;
 use super::proto::debug_annotation::*;
 use super::proto::track_event::DEBUG_ANNOTATIONS;
 use super::wire::Message;
-use crate::export::timeline::{Fact, Mark};
+use crate::export::timeline::{Annotation, Point};
 
-pub fn write(event: &mut Message, mark: &Mark<'_>, names: &mut Names) {
-    for (name, value) in named_fields(mark.payloads) {
+pub fn write(event: &mut Message, point: &Point<'_>, names: &mut Names) {
+    for (name, value) in named_fields(point.payloads) {
         write_field(event, DEBUG_ANNOTATIONS, name, value, names);
     }
-    for &(name, fact) in mark.facts {
+    for &(name, value) in point.annotations {
         event.nested(DEBUG_ANNOTATIONS, |annotation| {
             annotation.uint(NAME_IID, names.argument(name));
-            match fact {
-                Fact::Number(number) => annotation.uint(UINT_VALUE, number),
-                Fact::Word(word) => annotation.text(STRING_VALUE, word),
-                Fact::True => annotation.uint(BOOL_VALUE, 1),
+            match value {
+                Annotation::Number(number) => annotation.uint(UINT_VALUE, number),
+                Annotation::Text(text) => annotation.text(STRING_VALUE, text),
+                Annotation::True => annotation.uint(BOOL_VALUE, 1),
             }
         });
     }

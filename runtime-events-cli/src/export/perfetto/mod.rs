@@ -1,7 +1,7 @@
 //! Perfetto's protobuf trace: track events on one packet sequence.
 //!
 //! Packets need not be in time order. The trace processor sorts them, and keeps the file's order
-//! among those of one time.
+//! among packets with equal timestamps.
 
 mod arguments;
 mod names;
@@ -12,11 +12,10 @@ use std::io::{self, Write};
 
 use self::names::Names;
 use self::proto::*;
-use self::wire::Message;
+use self::wire::{Message, packet};
 use super::ties::Ties;
-use crate::export::timeline::{Category, Mark, Nesting, TimelineFormat, Track, TrackKind};
+use super::timeline::{Category, Placement, Point, TimelineFormat, Track, TrackKind};
 
-const SEQUENCE_ID: u64 = 2;
 const BATCH_BYTES: usize = 64 * 1024;
 
 pub struct Perfetto<W> {
@@ -32,12 +31,12 @@ impl<W: Write> Perfetto<W> {
     }
 
     #[inline]
-    fn add_mark(&mut self, ty: u64, mark: &Mark<'_>) {
-        track_event(&mut self.batch, ty, mark.track, mark.time_ns, |event| {
-            event.uint(track_event::CATEGORY_IIDS, mark.category as u64);
-            event.uint(track_event::NAME_IID, self.names.label(mark.label));
-            if !mark.payloads.is_empty() || !mark.facts.is_empty() {
-                arguments::write(event, mark, &mut self.names);
+    fn add_point(&mut self, ty: u64, point: &Point<'_>) {
+        track_event(&mut self.batch, ty, point.track, point.time_ns, |event| {
+            event.uint(track_event::CATEGORY_IIDS, point.category as u64);
+            event.uint(track_event::NAME_IID, self.names.label(point.label));
+            if !point.payloads.is_empty() || !point.annotations.is_empty() {
+                arguments::write(event, point, &mut self.names);
             }
         });
     }
@@ -83,22 +82,22 @@ impl<W: Write> TimelineFormat for Perfetto<W> {
 
     fn track(&mut self, track: Track, kind: TrackKind, name: &str) -> io::Result<()> {
         packet(&mut self.batch, |packet| {
-            packet.nested(trace_packet::TRACK_DESCRIPTOR, |it| describe(it, track, kind, name));
+            packet.nested(trace_packet::TRACK_DESCRIPTOR, |out| describe(out, track, kind, name));
         });
         self.write_if_full()
     }
 
     #[inline]
-    fn slice(&mut self, begin: &Mark<'_>, end_ns: u64, nesting: Nesting) -> io::Result<()> {
+    fn slice(&mut self, begin: &Point<'_>, end_ns: u64, placement: Placement) -> io::Result<()> {
         let start = self.batch.bytes.len();
-        self.add_mark(track_event::TYPE_SLICE_BEGIN, begin);
-        self.ties.order(&mut self.batch.bytes, start, begin, nesting);
+        self.add_point(track_event::TYPE_SLICE_BEGIN, begin);
+        self.ties.order(&mut self.batch.bytes, start, begin, placement);
         track_event(&mut self.batch, track_event::TYPE_SLICE_END, begin.track, end_ns, |_| {});
         self.write_if_full()
     }
 
-    fn instant(&mut self, mark: &Mark<'_>) -> io::Result<()> {
-        self.add_mark(track_event::TYPE_INSTANT, mark);
+    fn instant(&mut self, point: &Point<'_>) -> io::Result<()> {
+        self.add_point(track_event::TYPE_INSTANT, point);
         self.write_if_full()
     }
 
@@ -117,14 +116,6 @@ impl<W: Write> TimelineFormat for Perfetto<W> {
         self.ties.release_all(&mut self.batch.bytes);
         self.write_batch()
     }
-}
-
-#[inline(always)]
-fn packet(trace: &mut Message, fill: impl FnOnce(&mut Message)) {
-    trace.nested(trace::PACKET, |packet| {
-        packet.uint(trace_packet::TRUSTED_PACKET_SEQUENCE_ID, SEQUENCE_ID);
-        fill(packet);
-    });
 }
 
 #[inline(always)]

@@ -1,16 +1,15 @@
-//! Interned names: each is written once, and is a number from then on.
+//! Interned names: each name is written once, and then referred to by number.
 
 use rustc_hash::FxHashMap;
 
-use super::packet;
 use super::proto::{interned_data, interned_name, trace_packet};
-use super::wire::Message;
+use super::wire::{Message, packet};
 use crate::export::timeline::Label;
 use crate::term::Escaped;
 
 #[derive(Default)]
 pub struct Names {
-    /// Packets that must be written before the one that uses their names.
+    /// Definitions that must be written before the packets that use them.
     pub pending: Message,
     last_label: u64,
     arguments: FxHashMap<Box<str>, u64>,

@@ -1,4 +1,4 @@
-//! The numbers that we use of Perfetto's `protos/perfetto/trace`, one module for each message.
+//! Field numbers and enum values from Perfetto's `protos/perfetto/trace`, one module per message.
 
 pub mod trace {
     pub const PACKET: u32 = 1;
@@ -41,7 +41,7 @@ pub mod interned_data {
     pub const DEBUG_ANNOTATION_NAMES: u32 = 3;
 }
 
-/// `EventCategory`, `EventName` and `DebugAnnotationName` are alike.
+/// `EventCategory`, `EventName` and `DebugAnnotationName` have the same fields.
 pub mod interned_name {
     pub const IID: u32 = 1;
     pub const NAME: u32 = 2;

@@ -1,6 +1,10 @@
-//! Protobuf written straight into a buffer. Building prost's messages would allocate for each.
+//! Encodes protobuf directly into a buffer. Building prost messages would allocate for each one.
 
 use prost::encoding::{WireType, encode_key, encode_varint, encoded_len_varint};
+
+use super::proto::{trace, trace_packet};
+
+const SEQUENCE_ID: u64 = 2;
 
 #[derive(Default)]
 pub struct Message {
@@ -8,7 +12,7 @@ pub struct Message {
 }
 
 impl Message {
-    /// Also for `bool`, enums and, cast, `int64`.
+    /// Writes a varint. Also used for `bool`, enums, and `int64` cast to `u64`.
     #[inline(always)]
     pub fn uint(&mut self, field: u32, value: u64) {
         encode_key(field, WireType::Varint, &mut self.bytes);
@@ -29,7 +33,7 @@ impl Message {
     #[inline(always)]
     pub fn nested(&mut self, field: u32, fill: impl FnOnce(&mut Self)) {
         encode_key(field, WireType::LengthDelimited, &mut self.bytes);
-        // One byte holds the length of nearly every message.
+        // Reserve one byte for the length, which is enough for nearly every message.
         let length_at = self.bytes.len();
         self.bytes.push(0);
         fill(self);
@@ -47,6 +51,15 @@ impl Message {
     }
 }
 
+/// Appends a `TracePacket` to `trace`.
+#[inline(always)]
+pub fn packet(trace: &mut Message, fill: impl FnOnce(&mut Message)) {
+    trace.nested(trace::PACKET, |packet| {
+        packet.uint(trace_packet::TRUSTED_PACKET_SEQUENCE_ID, SEQUENCE_ID);
+        fill(packet);
+    });
+}
+
 #[cfg(test)]
 mod tests {
     use prost::Message as _;
@@ -59,7 +72,7 @@ mod tests {
             let text = "x".repeat(length);
             let mut message = Message::default();
             message.nested(1, |inner| inner.text(1, &text));
-            // To prost, bytes and text are messages with one field, numbered 1.
+            // prost decodes `Vec<u8>` and `String` as messages with a single field, number 1.
             let inner = Vec::<u8>::decode(&message.bytes[..]).unwrap();
             assert_eq!(String::decode(&inner[..]).unwrap(), text);
         }

@@ -1,13 +1,13 @@
-//! What a timeline consists of, and what a file format must be able to write.
+//! The parts of a timeline, and the trait that each timeline format implements.
 
 use std::io;
 
 use runtime_events::Value;
 
-/// A row of the timeline, with the ids that its process and its thread go by.
+/// A row of the timeline, with the pid and tid that the viewer shows for it.
 #[derive(Clone, Copy)]
 pub struct Track {
-    /// Above zero.
+    /// Never zero.
     pub id: u64,
     pub pid: u32,
     pub tid: u32,
@@ -17,7 +17,7 @@ pub struct Track {
 pub enum TrackKind {
     Process,
     Thread,
-    /// For slices that would not nest on a thread. Those of one lane never overlap.
+    /// An extra row for slices that would not nest on a thread. Slices on one lane never overlap.
     Lane {
         parent: u64,
     },
@@ -58,47 +58,47 @@ impl Category {
     }
 }
 
-/// The name of a slice or an instant, fit to show.
+/// The name of a slice or an instant, escaped for display.
 pub struct Label {
     /// Counts from 1, in the order of first use.
     pub id: u64,
     pub text: String,
 }
 
-/// Something that the recorder knows of a slice, as opposed to the program's own fields.
+/// A value that `rte` attaches to a slice or an instant, as opposed to the program's own fields.
 #[derive(Clone, Copy)]
-pub enum Fact {
+pub enum Annotation {
     Number(u64),
-    Word(&'static str),
+    Text(&'static str),
     True,
 }
 
-/// What slices and instants have in common.
-pub struct Mark<'a> {
+/// A point on a track: an instant, or the begin of a slice.
+pub struct Point<'a> {
     pub track: Track,
     pub time_ns: u64,
     pub label: &'a Label,
     pub category: Category,
     pub payloads: &'a [Value],
-    pub facts: &'a [(&'static str, Fact)],
+    pub annotations: &'a [(&'static str, Annotation)],
 }
 
-/// Where a slice stands among the others of its track.
+/// Where a slice is drawn.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Nesting {
+pub enum Placement {
     Thread,
-    /// On a thread, inside a slice that begins at the very same time.
-    WithParent,
+    /// On a thread's track, inside a parent that begins at the same time.
+    TiedWithParent,
     Lane,
 }
 
-/// A track is declared before its use, and again if it is renamed. A slice follows those inside it.
+/// A track is declared before its first use, and again when renamed. Inner slices come first.
 pub trait TimelineFormat {
-    /// Comes first. Times are monotonic; `utc_ns` is that of `time_ns`.
+    /// Called first. Timestamps are monotonic, and `utc_ns` is the UTC time of `time_ns`.
     fn clock(&mut self, time_ns: u64, utc_ns: Option<u64>) -> io::Result<()>;
     fn track(&mut self, track: Track, kind: TrackKind, name: &str) -> io::Result<()>;
-    fn slice(&mut self, begin: &Mark<'_>, end_ns: u64, nesting: Nesting) -> io::Result<()>;
-    fn instant(&mut self, mark: &Mark<'_>) -> io::Result<()>;
+    fn slice(&mut self, begin: &Point<'_>, end_ns: u64, placement: Placement) -> io::Result<()>;
+    fn instant(&mut self, point: &Point<'_>) -> io::Result<()>;
     fn counter(&mut self, track: Track, name: &str, time_ns: u64, value: i128) -> io::Result<()>;
     fn finish(&mut self) -> io::Result<()>;
 }

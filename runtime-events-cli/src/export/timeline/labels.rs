@@ -1,4 +1,4 @@
-//! The names of slices, each escaped and numbered once.
+//! Escapes and numbers each slice name once.
 
 use runtime_events::tools::Event;
 use runtime_events_analysis::collections::ByKey;
@@ -9,14 +9,14 @@ use crate::term::Escaped;
 
 #[derive(Default)]
 pub struct Labels {
-    /// The gap's, then three for each event key.
+    /// Key 0 is the label for gaps. Each event key then has three labels, by outcome.
     known: ByKey<Label>,
     last_id: u64,
 }
 
 impl Labels {
-    /// A span whose end was not seen gets a name of its own, which shows at a glance and keeps its
-    /// lower bound out of a viewer's statistics.
+    /// A span whose end was not seen gets a suffix. That makes it easy to spot, and keeps its
+    /// duration, which is only a lower bound, out of the viewer's statistics.
     #[inline]
     pub fn of(&mut self, event: &Event, outcome: Outcome) -> &Label {
         let (variant, suffix) = match outcome {

@@ -1,7 +1,7 @@
-//! Lays spans, events and gaps out on tracks, for a trace viewer.
+//! Lays out spans, events and gaps on tracks, for a trace viewer.
 //!
-//! A viewer needs the slices of a track to nest. A thread's own track therefore gets only the
-//! spans and polls that were innermost when they ended. Whatever else has a duration goes on lanes.
+//! Viewers require the slices of a track to nest. A thread's track therefore gets only the spans
+//! and polls that were innermost when they ended. Other slices go on extra tracks called lanes.
 
 mod format;
 mod labels;
@@ -16,9 +16,11 @@ use runtime_events_analysis::records::{cause_name, gap_size, is_event};
 use runtime_events_analysis::spans::{OpenSpans, Outcome, Span, SpanSink};
 use runtime_events_analysis::window::{ProcessWindow, TimeWindow};
 
-pub use self::format::{Category, Fact, Label, Mark, Nesting, TimelineFormat, Track, TrackKind};
+pub use self::format::{
+    Annotation, Category, Label, Placement, Point, TimelineFormat, Track, TrackKind,
+};
 use self::labels::Labels;
-use self::tracks::{Lanes, Tracks};
+use self::tracks::{LaneGroup, Tracks};
 use super::fields::payload_of;
 use crate::failure::{Failure, Result};
 
@@ -26,33 +28,34 @@ pub struct Timeline<'a, F> {
     window: &'a mut TimeWindow,
     tracks: Tracks<F>,
     labels: Labels,
-    /// By ring, the time of its last record.
+    /// For each ring, the time of its last record.
     last_ns: ByKey<u64>,
-    /// Those of the slice or instant that is being written.
-    facts: Vec<(&'static str, Fact)>,
+    /// The annotations of the slice or instant that is being written.
+    annotations: Vec<(&'static str, Annotation)>,
     is_empty: bool,
 }
 
 impl<'a, F: TimelineFormat> Timeline<'a, F> {
     pub fn new(window: &'a mut TimeWindow, format: F) -> Self {
-        let (labels, last_ns, facts) = Default::default();
-        Self { window, tracks: Tracks::new(format), labels, last_ns, facts, is_empty: true }
+        let (labels, last_ns, annotations) = Default::default();
+        Self { window, tracks: Tracks::new(format), labels, last_ns, annotations, is_empty: true }
     }
 
-    /// Completes the file, and tells whether it holds anything.
+    /// Completes the file. Returns whether it has any events.
     pub fn finish(mut self) -> Result<bool> {
-        let holds_something = !self.is_empty;
-        self.open_mark(0)?;
+        let has_events = !self.is_empty;
+        self.start_point(0)?;
         self.tracks.format.finish()?;
-        Ok(holds_something)
+        Ok(has_events)
     }
 
+    /// Clears the annotations, and writes the clock before the first point.
     #[inline]
-    fn open_mark(&mut self, time_ns: u64) -> Result {
-        self.facts.clear();
+    fn start_point(&mut self, time_ns: u64) -> Result {
+        self.annotations.clear();
         if self.is_empty {
             self.is_empty = false;
-            let utc_ns = self.window.utc_offset_ns().and_then(|it| time_ns.checked_add_signed(it));
+            let utc_ns = self.window.utc_offset_ns().and_then(|ns| time_ns.checked_add_signed(ns));
             self.tracks.format.clock(time_ns, utc_ns)?;
         }
         Ok(())
@@ -68,98 +71,95 @@ impl<'a, F: TimelineFormat> Timeline<'a, F> {
             _ => return Ok(()),
         };
         let time_ns = view.shared(record.time_ns());
-        self.open_mark(time_ns)?;
+        self.start_point(time_ns)?;
         if let (Category::Event, Some(value)) = (category, record.int()) {
-            return Ok(self.tracks.count(record, time_ns, value)?);
+            return Ok(self.tracks.counter(record, time_ns, value)?);
         }
         if record.truncated() {
-            self.facts.push(("rte_truncated", Fact::True));
+            self.annotations.push(("rte_truncated", Annotation::True));
         }
-        let mark = Mark {
+        let point = Point {
             track: self.tracks.thread(record.thread())?,
             time_ns,
             label: self.labels.of(record.event(), Outcome::Done),
             category,
             payloads: &[payload_of(record)],
-            facts: &self.facts,
+            annotations: &self.annotations,
         };
-        Ok(self.tracks.format.instant(&mark)?)
+        Ok(self.tracks.format.instant(&point)?)
     }
 
-    /// A slice from the ring's last record on, or an instant if it has had none.
+    /// Draws a gap as a slice that starts at the ring's last record, or as an instant if none.
     fn gap(&mut self, gap: &Gap<'_>, view: ProcessWindow) -> Result {
-        let since_ns = self.last_ns.remove(gap.thread.ring).map(|it| it.min(gap.time_ns));
-        let Some(stretch) = view.clip(since_ns.unwrap_or(gap.time_ns), gap.time_ns) else {
+        let since_ns = self.last_ns.remove(gap.thread.ring).map(|ns| ns.min(gap.time_ns));
+        let Some(range) = view.clip(since_ns.unwrap_or(gap.time_ns), gap.time_ns) else {
             return Ok(());
         };
-        let (time_ns, end_ns) = (view.shared(stretch.0), view.shared(stretch.1));
-        self.open_mark(time_ns)?;
+        let (time_ns, end_ns) = (view.shared(range.0), view.shared(range.1));
+        self.start_point(time_ns)?;
         let (amount, unit) = gap_size(gap);
-        let facts = &[
-            ("rte_lost", Fact::Number(amount)),
-            ("rte_unit", Fact::Word(unit)),
-            ("rte_cause", Fact::Word(cause_name(gap.cause))),
+        let annotations = &[
+            ("rte_lost", Annotation::Number(amount)),
+            ("rte_unit", Annotation::Text(unit)),
+            ("rte_cause", Annotation::Text(cause_name(gap.cause))),
         ];
-        let label = self.labels.gap();
-        let track = match since_ns {
-            Some(_) => {
-                self.tracks.lane(gap.thread, Lanes::Gaps(gap.thread.tid), "lost", stretch)?
-            }
-            None => self.tracks.thread(gap.thread)?,
-        };
-        let mark = Mark { track, time_ns, label, category: Category::Lost, payloads: &[], facts };
-        match since_ns {
-            Some(_) => Ok(self.tracks.format.slice(&mark, end_ns, Nesting::Lane)?),
-            None => Ok(self.tracks.format.instant(&mark)?),
+        let (track, label) = (self.tracks.thread(gap.thread)?, self.labels.gap());
+        let category = Category::Lost;
+        let mut point = Point { track, time_ns, label, category, payloads: &[], annotations };
+        if since_ns.is_none() {
+            return Ok(self.tracks.format.instant(&point)?);
         }
+        point.track =
+            self.tracks.lane(gap.thread, LaneGroup::Gaps(gap.thread.tid), "lost", range)?;
+        Ok(self.tracks.format.slice(&point, end_ns, Placement::Lane)?)
     }
 
     #[inline]
     fn slice(&mut self, thread: &Thread, span: &Span, around: &[Span], kind: Category) -> Result {
         let view = self.window.view_of(thread.process);
-        let Some(stretch @ (begin_ns, end_ns)) = view.clip(span.begin_ns, span.end_ns) else {
+        let Some(range @ (begin_ns, end_ns)) = view.clip(span.begin_ns, span.end_ns) else {
             return Ok(());
         };
-        self.open_mark(view.shared(begin_ns))?;
-        self.note_facts(span, kind, end_ns - begin_ns);
-        let (track, nesting) = if kind == Category::Async {
-            let lanes = Lanes::Async(span.event.key());
-            (self.tracks.lane(thread, lanes, span.name(), stretch)?, Nesting::Lane)
+        self.start_point(view.shared(begin_ns))?;
+        self.annotate(span, kind, end_ns - begin_ns);
+        let (track, placement) = if kind == Category::Async {
+            let lanes = LaneGroup::Async(span.event.key());
+            (self.tracks.lane(thread, lanes, span.name(), range)?, Placement::Lane)
         } else if span.outlived {
-            let lanes = Lanes::Overlapping(thread.tid);
-            (self.tracks.lane(thread, lanes, "overlapping", stretch)?, Nesting::Lane)
+            let lanes = LaneGroup::Overlapping(thread.tid);
+            (self.tracks.lane(thread, lanes, "overlapping", range)?, Placement::Lane)
         } else {
-            // The window's edge makes such ties, and so does a coarse clock.
-            let parent = around.last().and_then(|it| view.clip(it.begin_ns, end_ns));
-            let is_tied = parent == Some(stretch) && begin_ns < end_ns;
-            let nesting = if is_tied { Nesting::WithParent } else { Nesting::Thread };
-            (self.tracks.thread(thread)?, nesting)
+            // Clipping to the window, or a coarse clock, can give a parent and child one begin.
+            let parent = around.last().and_then(|outer| view.clip(outer.begin_ns, end_ns));
+            let is_tied = parent == Some(range) && begin_ns < end_ns;
+            let placement = if is_tied { Placement::TiedWithParent } else { Placement::Thread };
+            (self.tracks.thread(thread)?, placement)
         };
-        let begin = Mark {
+        let begin = Point {
             track,
             time_ns: view.shared(begin_ns),
             label: self.labels.of(&span.event, span.outcome),
             category: kind,
             payloads: span.fields(),
-            facts: &self.facts,
+            annotations: &self.annotations,
         };
-        Ok(self.tracks.format.slice(&begin, view.shared(end_ns), nesting)?)
+        Ok(self.tracks.format.slice(&begin, view.shared(end_ns), placement)?)
     }
 
     #[inline]
-    fn note_facts(&mut self, span: &Span, category: Category, shown_ns: u64) {
+    fn annotate(&mut self, span: &Span, category: Category, shown_ns: u64) {
         if !matches!(span.outcome, Outcome::Done | Outcome::Suspended) {
-            self.facts.push(("rte_outcome", Fact::Word(span.outcome.name())));
+            self.annotations.push(("rte_outcome", Annotation::Text(span.outcome.name())));
         }
         if span.partial {
-            self.facts.push(("rte_partial", Fact::True));
+            self.annotations.push(("rte_partial", Annotation::True));
         }
         let mut number = |name, number: Option<u64>| {
             if let Some(number) = number {
-                self.facts.push((name, Fact::Number(number)));
+                self.annotations.push((name, Annotation::Number(number)));
             }
         };
-        number("rte_duration_ns", Some(span.duration_ns()).filter(|&whole| whole != shown_ns));
+        number("rte_duration_ns", Some(span.duration_ns()).filter(|&ns| ns != shown_ns));
         number("rte_allocated_bytes", span.allocated_bytes);
         if let Some(task) = &span.async_info {
             let whole = Some(task).filter(|_| category == Category::Async);

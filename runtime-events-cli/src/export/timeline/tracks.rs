@@ -1,4 +1,4 @@
-//! Finds the track for each slice and counter, and declares it when it is first used.
+//! Finds the track for each slice and counter, and declares each track on first use.
 
 use std::collections::BTreeSet;
 use std::collections::hash_map::Entry;
@@ -12,15 +12,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::format::{TimelineFormat, Track, TrackKind};
 use crate::term::Escaped;
 
-/// Above any id that Linux gives out.
-const FIRST_MADE_UP_ID: u32 = 5_000_000;
+/// Higher than any pid or tid that Linux assigns.
+const FIRST_SYNTHETIC_ID: u32 = 5_000_000;
 
 /// A set of lanes that share a name.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Lanes {
-    /// The async spans of an event key.
+pub enum LaneGroup {
+    /// The async spans with this event key.
     Async(usize),
-    /// A thread's spans that ended before one which began in them.
+    /// The spans of this tid that ended before a span that began inside them.
     Overlapping(u32),
     Gaps(u32),
 }
@@ -28,19 +28,19 @@ pub enum Lanes {
 pub struct Tracks<F> {
     pub format: F,
     ids: Ids,
-    processes: ByKey<Process>,
-    /// By ring, its last owner's tid and track.
+    processes: ByKey<ProcessTracks>,
+    /// For each ring, the tid and track of its latest owner.
     owners: ByKey<(u32, Track)>,
 }
 
-struct Process {
+struct ProcessTracks {
     track: Track,
-    /// By tid, with the name that was declared.
+    /// For each tid, the track and the name that it was declared with.
     threads: FxHashMap<u32, (Track, String)>,
-    /// By event key and, for a runtime's counters, tid.
+    /// Keyed by event key and tid. The tid is 0 except for a runtime's per-thread counters.
     counters: FxHashMap<(usize, u32), (Track, String)>,
-    /// Each lane's last end, and its id.
-    lanes: FxHashMap<Lanes, BTreeSet<(u64, u64)>>,
+    /// For each group, the end of each lane's last slice and the lane's track id.
+    lanes: FxHashMap<LaneGroup, BTreeSet<(u64, u64)>>,
 }
 
 #[derive(Default)]
@@ -48,7 +48,7 @@ struct Ids {
     last_track: u64,
     pids: FxHashSet<u32>,
     tids: FxHashSet<u32>,
-    made_up: u32,
+    synthetic_count: u32,
 }
 
 impl Ids {
@@ -57,14 +57,14 @@ impl Ids {
         Track { id: self.last_track, pid, tid }
     }
 
-    /// Viewers merge whatever shares an id and take 0 for the kernel's, but hosts, containers and
-    /// restarts repeat ids.
-    fn real_or_made_up(&mut self, id: u32, is_unused: bool) -> u32 {
-        if is_unused && (1..FIRST_MADE_UP_ID).contains(&id) {
+    /// Replaces an id that is 0 or already used. Viewers treat 0 as the kernel and merge tracks
+    /// with equal ids, but ids repeat across hosts, containers and restarts.
+    fn real_or_synthetic(&mut self, id: u32, is_unused: bool) -> u32 {
+        if is_unused && (1..FIRST_SYNTHETIC_ID).contains(&id) {
             return id;
         }
-        self.made_up += 1;
-        FIRST_MADE_UP_ID + self.made_up
+        self.synthetic_count += 1;
+        FIRST_SYNTHETIC_ID + self.synthetic_count
     }
 }
 
@@ -81,7 +81,7 @@ impl<F: TimelineFormat> Tracks<F> {
         }
     }
 
-    /// Passes on a new name of a thread that has been declared.
+    /// Declares a known thread again if its name has changed.
     pub fn rename(&mut self, thread: &Thread) -> io::Result<()> {
         let known = self.processes.get_mut(thread.process);
         match known.and_then(|process| process.threads.get_mut(&thread.tid)) {
@@ -93,27 +93,27 @@ impl<F: TimelineFormat> Tracks<F> {
         }
     }
 
-    /// A lane that is free from `begin_ns` on, and is then taken up to `end_ns`.
+    /// Finds or creates a lane that is free from `begin_ns`, and reserves it until `end_ns`.
     pub fn lane(
         &mut self,
         thread: &Thread,
-        lanes: Lanes,
+        lanes: LaneGroup,
         name: &str,
         (begin_ns, end_ns): (u64, u64),
     ) -> io::Result<Track> {
-        let beside = self.thread(thread)?;
+        let thread_track = self.thread(thread)?;
         let process = self.processes.get_mut(thread.process).expect("its thread is declared");
         let ends = process.lanes.entry(lanes).or_default();
-        // The tightest fit leaves the lanes that have long been free for the long slices.
+        // Take the most recently freed lane, which leaves the others for longer slices.
         let track = match ends.range(..(begin_ns, 0)).next_back().copied() {
             Some(free @ (_, id)) => {
                 ends.remove(&free);
-                Track { id, ..beside }
+                Track { id, ..thread_track }
             }
             None => {
-                let track = self.ids.track(beside.pid, beside.tid);
+                let track = self.ids.track(thread_track.pid, thread_track.tid);
                 let title = match lanes {
-                    Lanes::Async(_) => Escaped(name).to_string(),
+                    LaneGroup::Async(_) => Escaped(name).to_string(),
                     _ => format!("{} {}: {name}", Escaped(&thread.name), thread.tid),
                 };
                 self.format.track(track, TrackKind::Lane { parent: process.track.id }, &title)?;
@@ -125,18 +125,18 @@ impl<F: TimelineFormat> Tracks<F> {
     }
 
     #[inline]
-    pub fn count(&mut self, record: &Record<'_>, time_ns: u64, value: i128) -> io::Result<()> {
+    pub fn counter(&mut self, record: &Record<'_>, time_ns: u64, value: i128) -> io::Result<()> {
         let (thread, event) = (record.thread(), record.event());
         self.thread(thread)?;
         let process = self.processes.get_mut(thread.process).expect("its thread is declared");
-        // A runtime counts for each thread apart.
-        let is_of_thread = event.origin() == Origin::Counter;
-        let key = (event.key(), if is_of_thread { thread.tid } else { 0 });
+        // A runtime's counters are per thread.
+        let is_per_thread = event.origin() == Origin::Counter;
+        let key = (event.key(), if is_per_thread { thread.tid } else { 0 });
         let (track, name) = match process.counters.entry(key) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
                 let mut name = Escaped(event.name()).to_string();
-                if is_of_thread {
+                if is_per_thread {
                     name += &format!(" ({})", thread.tid);
                 }
                 let track = self.ids.track(process.track.pid, process.track.tid);
@@ -156,7 +156,7 @@ impl<F: TimelineFormat> Tracks<F> {
         if self.processes.get(thread.process).is_none() {
             self.declare_process(thread)?;
         }
-        let process = self.processes.get_mut(thread.process).expect("it is declared");
+        let process = self.processes.get_mut(thread.process).expect("the process is declared");
         let track = match process.threads.entry(thread.tid) {
             Entry::Occupied(known) => known.get().0,
             Entry::Vacant(new) => {
@@ -167,11 +167,11 @@ impl<F: TimelineFormat> Tracks<F> {
                     Runtime::Rust if thread.tid == thread.pid => pid,
                     Runtime::Rust => thread.tid,
                 };
-                let tid = if tid == pid && pid > FIRST_MADE_UP_ID {
+                let tid = if tid == pid && pid > FIRST_SYNTHETIC_ID {
                     pid
                 } else {
                     let is_unused = self.ids.tids.insert(tid);
-                    self.ids.real_or_made_up(tid, is_unused)
+                    self.ids.real_or_synthetic(tid, is_unused)
                 };
                 let track = self.ids.track(pid, tid);
                 self.format.track(track, TrackKind::Thread, &thread_title(thread, track))?;
@@ -184,7 +184,7 @@ impl<F: TimelineFormat> Tracks<F> {
 
     fn declare_process(&mut self, thread: &Thread) -> io::Result<()> {
         let is_unused = self.ids.pids.insert(thread.pid);
-        let pid = self.ids.real_or_made_up(thread.pid, is_unused);
+        let pid = self.ids.real_or_synthetic(thread.pid, is_unused);
         let track = self.ids.track(pid, pid);
         let mut title = match &*thread.info.program {
             "" if thread.info.runtime == Runtime::Ocaml => "OCaml".into(),
@@ -195,7 +195,7 @@ impl<F: TimelineFormat> Tracks<F> {
             title += &format!(" (pid {}{on_host}{})", thread.pid, thread.info.host);
         }
         let (threads, counters, lanes) = Default::default();
-        let process = Process { track, threads, counters, lanes };
+        let process = ProcessTracks { track, threads, counters, lanes };
         self.processes.get_or_insert_with(thread.process, || process);
         self.format.track(track, TrackKind::Process, &Escaped(title).to_string())
     }

@@ -1,4 +1,4 @@
-//! The names of the metrics, and Prometheus' text format.
+//! Defines the metrics, and renders them in the Prometheus text format.
 
 use std::io;
 
@@ -9,13 +9,13 @@ use prometheus::proto::{
 use runtime_events::tools::Loss;
 use runtime_events_analysis::aggregate::{CounterTally, Durations, SpanTally};
 
-use super::table::{Buckets, Kind, Labels, Totals};
+use super::table::{Buckets, Labels, RowKind, Totals};
 use crate::serve::delivery::Delivery;
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 const METRICS_IN_PIECE: usize = 16;
-/// The encoder opens every piece with `# HELP` and `# TYPE`, but a family may have them only once.
+/// The encoder starts every piece with `# HELP` and `# TYPE`, but a family may have them only once.
 const HEADING_LINES: usize = 2;
 
 /// A metric's name, type and help.
@@ -37,18 +37,18 @@ const LOST_RECORDS: Family = counter("rte_lost_records_total", "Records that wer
 const LOST_WORDS: Family =
     counter("rte_lost_words_total", "Words of OCaml's rings that were never read.");
 const OVERFLOW: Family =
-    counter("rte_series_overflow_total", "Observations that got no series, for --max-series.");
-const SENT: Family = counter("rte_otlp_sent_spans_total", "Spans that the collector took.");
+    counter("rte_series_overflow_total", "Observations dropped because of --max-series.");
+const SENT: Family = counter("rte_otlp_sent_spans_total", "Spans that the collector accepted.");
 const QUEUED: Family =
-    Family("rte_otlp_queued_spans", MetricType::GAUGE, "Spans that wait for the collector.");
-const DROPPED: Family = counter("rte_otlp_dropped_spans_total", "Spans that were given up.");
-const RETRIES: Family = counter("rte_otlp_retries_total", "Requests that failed for the moment.");
+    Family("rte_otlp_queued_spans", MetricType::GAUGE, "Spans waiting to be sent.");
+const DROPPED: Family = counter("rte_otlp_dropped_spans_total", "Spans that were not delivered.");
+const RETRIES: Family = counter("rte_otlp_retries_total", "Requests with a temporary failure.");
 
 const fn counter(name: &'static str, help: &'static str) -> Family {
     Family(name, MetricType::COUNTER, help)
 }
 
-/// A value of the label `cause`, and its figure.
+/// A value of the `cause` label, and the function that reads its count.
 type Cause = (&'static str, fn(&Loss) -> u64);
 
 const CAUSES_OF_LOST_RECORDS: &[Cause] = &[
@@ -65,7 +65,7 @@ const CAUSES_OF_LOST_WORDS: &[Cause] = &[
     ("damaged", |loss| loss.words_damaged),
 ];
 
-/// All that a scrape shows, copied so that another thread can take its time over it.
+/// A copy of all the values in a scrape, so that another thread can render them at its own pace.
 pub struct Snapshot {
     pub rows: Vec<(Labels, Totals)>,
     pub overflow: u64,
@@ -73,7 +73,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// The length of what [`write`](Self::write) writes.
+    /// The number of bytes that [`write`](Self::write) produces.
     pub fn bytes(&self) -> usize {
         let mut bytes = 0;
         _ = self.write(|piece| {
@@ -83,34 +83,34 @@ impl Snapshot {
         bytes
     }
 
-    /// Gives `out` the page in pieces, so that a scrape needs little memory however long that is.
+    /// Passes the page to `out` in small pieces, so that a long page needs little memory.
     pub fn write(&self, out: impl FnMut(&str) -> io::Result<()>) -> io::Result<()> {
         let mut page = Page { out, piece: String::new() };
         let numbers = |kind, value: fn(&Totals) -> f64| {
             self.rows(kind).map(move |(labels, totals)| (labels, value(totals)))
         };
-        let histograms = |kind| self.rows(kind).map(|(labels, it)| histogram(labels, it));
+        let histograms = |kind| self.rows(kind).map(|(labels, row)| histogram(labels, row));
         let by_cause = |causes: &'static [Cause]| {
-            self.rows(Kind::Program).flat_map(move |(labels, totals)| {
+            self.rows(RowKind::Program).flat_map(move |(labels, totals)| {
                 let loss = totals.loss.as_deref().copied().unwrap_or_default();
                 causes.iter().map(move |&(cause, lost)| {
                     ([&labels[..], &[("cause", cause)]].concat(), lost(&loss) as f64)
                 })
             })
         };
-        page.numbers(&PROCESSES, numbers(Kind::Program, |it| it.holders as f64))?;
+        page.numbers(&PROCESSES, numbers(RowKind::Program, |row| row.users as f64))?;
         page.numbers(&LOST_RECORDS, by_cause(CAUSES_OF_LOST_RECORDS))?;
         page.numbers(&LOST_WORDS, by_cause(CAUSES_OF_LOST_WORDS))?;
-        page.family(&SPANS, histograms(Kind::Span))?;
+        page.family(&SPANS, histograms(RowKind::Span))?;
         page.numbers(
             &FAILURES,
-            numbers(Kind::Span, |row| spans(row).failed as f64 + spans(row).panicked as f64),
+            numbers(RowKind::Span, |row| spans(row).failed as f64 + spans(row).panicked as f64),
         )?;
-        page.numbers(&CANCELLATIONS, numbers(Kind::Span, |row| spans(row).cancelled as f64))?;
-        page.numbers(&EVENTS, numbers(Kind::Count, |it| it.count as f64))?;
-        page.numbers(&LAST_VALUE, numbers(Kind::Value, |row| values(row).last as f64))?;
-        page.numbers(&VALUES, numbers(Kind::Value, |row| values(row).positive_sum as f64))?;
-        page.family(&PAUSES, histograms(Kind::Pauses))?;
+        page.numbers(&CANCELLATIONS, numbers(RowKind::Span, |row| spans(row).cancelled as f64))?;
+        page.numbers(&EVENTS, numbers(RowKind::Count, |row| row.count as f64))?;
+        page.numbers(&LAST_VALUE, numbers(RowKind::Value, |row| values(row).last as f64))?;
+        page.numbers(&VALUES, numbers(RowKind::Value, |row| values(row).positive_sum as f64))?;
+        page.family(&PAUSES, histograms(RowKind::Pauses))?;
         page.number(&OVERFLOW, self.overflow)?;
         let Some(delivery) = &self.delivery else { return Ok(()) };
         page.number(&SENT, delivery.sent)?;
@@ -120,10 +120,10 @@ impl Snapshot {
         page.numbers(&DROPPED, dropped.map(|(cause, spans)| (vec![("cause", cause)], spans as f64)))
     }
 
-    fn rows(&self, kind: Kind) -> impl Iterator<Item = (Pairs<'_>, &Totals)> {
+    fn rows(&self, kind: RowKind) -> impl Iterator<Item = (Pairs<'_>, &Totals)> {
         let rows = self.rows.iter().filter(move |(labels, _)| labels.kind == kind);
         rows.map(move |(Labels { program, event, .. }, totals)| match kind {
-            Kind::Program | Kind::Pauses => (vec![("program", &**program)], totals),
+            RowKind::Program | RowKind::Pauses => (vec![("program", &**program)], totals),
             _ => (vec![("program", &**program), ("event", &**event)], totals),
         })
     }
@@ -150,9 +150,9 @@ impl<W: FnMut(&str) -> io::Result<()>> Page<W> {
         let all = values.map(|(labels, value)| {
             let mut series = series(labels);
             if family.1 == MetricType::GAUGE {
-                series.set_gauge(built(|gauge: &mut Gauge| gauge.set_value(value)));
+                series.set_gauge(build(|gauge: &mut Gauge| gauge.set_value(value)));
             } else {
-                series.set_counter(built(|counter: &mut Counter| counter.set_value(value)));
+                series.set_counter(build(|counter: &mut Counter| counter.set_value(value)));
             }
             series
         });
@@ -166,7 +166,7 @@ impl<W: FnMut(&str) -> io::Result<()>> Page<W> {
     ) -> io::Result<()> {
         let (mut all, mut repeated_lines) = (all.peekable(), 0);
         while all.peek().is_some() {
-            let part = built(|part: &mut MetricFamily| {
+            let part = build(|part: &mut MetricFamily| {
                 part.set_name(name.into());
                 part.set_field_type(kind);
                 part.set_help(help.into());
@@ -190,16 +190,16 @@ fn values(row: &Totals) -> CounterTally {
 }
 
 fn histogram(labels: Pairs<'_>, row: &Totals) -> Metric {
-    let (mut so_far, spans) = (0, spans(row));
+    let (mut cumulative, spans) = (0, spans(row));
     let buckets = spans.durations.counts().map(|(bound_ns, count)| {
-        so_far += count;
-        built(|bucket: &mut Bucket| {
+        cumulative += count;
+        build(|bucket: &mut Bucket| {
             bucket.set_upper_bound(bound_ns as f64 / 1e9);
-            bucket.set_cumulative_count(so_far);
+            bucket.set_cumulative_count(cumulative);
         })
     });
     let mut series = series(labels);
-    series.set_histogram(built(|histogram: &mut Histogram| {
+    series.set_histogram(build(|histogram: &mut Histogram| {
         histogram.set_bucket(buckets.collect());
         histogram.set_sample_count(spans.count);
         histogram.set_sample_sum(spans.sum_ns as f64 / 1e9);
@@ -209,7 +209,7 @@ fn histogram(labels: Pairs<'_>, row: &Totals) -> Metric {
 
 fn series(labels: Pairs<'_>) -> Metric {
     let pairs = labels.into_iter().map(|(name, value)| {
-        built(|pair: &mut LabelPair| {
+        build(|pair: &mut LabelPair| {
             pair.set_name(name.into());
             pair.set_value(value.into());
         })
@@ -217,8 +217,8 @@ fn series(labels: Pairs<'_>) -> Metric {
     Metric::from_label(pairs.collect())
 }
 
-/// The crate's types are made only through setters.
-fn built<T: Default>(fill: impl FnOnce(&mut T)) -> T {
+/// Builds one of the prometheus crate's types, which offer only setters.
+fn build<T: Default>(fill: impl FnOnce(&mut T)) -> T {
     let mut value = T::default();
     fill(&mut value);
     value
@@ -232,7 +232,7 @@ mod tests {
     fn a_long_page_comes_in_small_pieces_with_each_heading_and_series_once() {
         let rows = (0..5000).map(|count| {
             let (program, event) = ("app".into(), format!("event.{count}").into());
-            (Labels { kind: Kind::Count, program, event }, Totals { count, ..Totals::default() })
+            (Labels { kind: RowKind::Count, program, event }, Totals { count, ..Totals::default() })
         });
         let snapshot = Snapshot { rows: rows.collect(), overflow: 0, delivery: None };
         let mut page = String::new();

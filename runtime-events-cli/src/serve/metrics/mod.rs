@@ -1,4 +1,4 @@
-//! `/metrics`: totals by program and event, which go on rising across restarts.
+//! Aggregates records by program and event. The totals keep rising when a program restarts.
 
 mod args;
 mod exposition;
@@ -22,7 +22,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub use self::args::MetricsArgs;
 use self::exposition::Snapshot;
 use self::server::Scrape;
-use self::table::{Kind, Labels, Row, Table, Totals, label};
+use self::table::{Labels, RowId, RowKind, RowTable, Totals, label};
 use super::delivery::DeliveryWatch;
 use super::program_name;
 use crate::failure::{Failure, Result};
@@ -30,17 +30,15 @@ use crate::input::Every;
 use crate::term::notice;
 
 const EXPIRY_PERIOD: Duration = Duration::from_secs(1);
-/// Stands for the programs that found no room, since loss is always counted.
+/// The `program` label for programs over the series limit, whose loss must still be counted.
 const OTHER_PROGRAMS: &str = "(other)";
 
 pub struct Metrics {
-    /// Set if spans are pushed too.
+    /// Set if spans are also pushed over OTLP.
     delivery: Option<DeliveryWatch>,
-    table: Table,
-    processes: ByKey<Process>,
-    /// The indexes in `processes`.
-    open: FxHashSet<usize>,
-    /// Rises whenever event keys may have gone to other names, or the table may have gained room.
+    table: RowTable,
+    processes: ByKey<ProcessRows>,
+    /// Incremented to invalidate routes: event keys may have been reused, or rows may have expired.
     epoch: u64,
     overflow: u64,
     expire_after: Duration,
@@ -48,22 +46,23 @@ pub struct Metrics {
     scrapes: Receiver<Scrape>,
 }
 
-struct Process {
+struct ProcessRows {
     program: Arc<str>,
-    program_row: Row,
-    held: FxHashSet<Row>,
-    /// By event key, as of `epoch`.
+    program_row: RowId,
+    /// The rows that this process keeps from expiring.
+    used_rows: FxHashSet<RowId>,
+    /// For each event key, its rows. Valid only while `epoch` equals that of `Metrics`.
     routes: ByKey<Route>,
     epoch: u64,
 }
 
-/// Where an event's records go. A row that is missing found no room.
+/// The rows that an event's records update. A row is `None` if the series limit was reached.
 #[derive(Clone, Copy)]
 struct Route {
     /// A span's durations, or another event's count.
-    row: Option<Row>,
-    /// An int's values, or the pauses that a collector's phase may be.
-    second_row: Option<Row>,
+    row: Option<RowId>,
+    /// An int event's values, or the GC pauses if the event is a GC phase that can be a pause.
+    second_row: Option<RowId>,
     is_pause_phase: bool,
 }
 
@@ -71,9 +70,8 @@ impl Metrics {
     pub fn listen(args: &MetricsArgs, delivery: Option<DeliveryWatch>) -> Result<Self> {
         Ok(Self {
             delivery,
-            table: Table::new(args.max_series),
+            table: RowTable::new(args.max_series),
             processes: ByKey::default(),
-            open: FxHashSet::default(),
             epoch: 0,
             overflow: 0,
             expire_after: args.expire_after,
@@ -83,33 +81,32 @@ impl Metrics {
     }
 
     #[inline]
-    fn process(&mut self, index: usize, info: &ProcessInfo) -> (&mut Process, &mut Table) {
-        let process = self.processes.get_or_insert_with(index, || {
-            self.open.insert(index);
-            Process::new(info, &mut self.table)
-        });
+    fn process(&mut self, id: usize, info: &ProcessInfo) -> (&mut ProcessRows, &mut RowTable) {
+        let table = &mut self.table;
+        let process = self.processes.get_or_insert_with(id, || ProcessRows::new(info, table));
         if process.epoch != self.epoch {
-            (process.routes, process.epoch) = (ByKey::default(), self.epoch);
+            process.routes = ByKey::default();
+            process.epoch = self.epoch;
         }
-        (process, &mut self.table)
+        (process, table)
     }
 
     #[inline]
     fn route(&mut self, thread: &Thread, event: &Event) -> Route {
-        let (Process { routes, program, held, .. }, table) =
+        let (ProcessRows { routes, program, used_rows, .. }, table) =
             self.process(thread.process, &thread.info);
         *routes.get_or_insert_with(event.key(), || {
             Route::new(event, |kind, name| {
                 let labels = Labels { kind, program: Arc::clone(program), event: label(name) };
                 let row = table.row(labels)?;
-                table.totals(row).holders += usize::from(held.insert(row));
+                table.totals(row).users += usize::from(used_rows.insert(row));
                 Some(row)
             })
         })
     }
 
     #[inline]
-    fn add(&mut self, row: Option<Row>, add: impl FnOnce(&mut Totals)) {
+    fn add(&mut self, row: Option<RowId>, add: impl FnOnce(&mut Totals)) {
         match row {
             Some(row) => add(self.table.totals(row)),
             None if self.overflow == 0 => {
@@ -133,13 +130,13 @@ impl Metrics {
         }
     }
 
-    /// The table has the loss of closed processes, and the reader that of the open ones.
+    /// The table has the loss of closed processes only, so this adds the loss of the open ones.
     fn snapshot(&self, reader: &Reader) -> Snapshot {
-        let mut open_loss = FxHashMap::<Row, Loss>::default();
-        for (&index, process) in
-            self.open.iter().filter_map(|it| Some((it, self.processes.get(*it)?)))
-        {
-            *open_loss.entry(process.program_row).or_default() += reader.processes()[index].loss();
+        let mut open_loss = FxHashMap::<RowId, Loss>::default();
+        for (index, open) in reader.processes().iter().enumerate() {
+            if let Some(process) = self.processes.get(index) {
+                *open_loss.entry(process.program_row).or_default() += open.loss();
+            }
         }
         let rows = self.table.rows().map(|(labels, row, totals)| {
             let mut totals = totals.clone();
@@ -180,7 +177,7 @@ impl SpanSink<Failure> for Metrics {
         if self.expiry.is_due() && self.table.expire(self.expire_after) {
             self.epoch += 1;
         }
-        // Scrapes that wait together share one copy, so that many cost reading no more than one.
+        // Pending scrapes share one snapshot, so many scrapes delay reading no more than one does.
         let waiting: Vec<_> = self.scrapes.try_iter().collect();
         if !waiting.is_empty() {
             let snapshot = Arc::new(self.snapshot(reader));
@@ -193,39 +190,38 @@ impl SpanSink<Failure> for Metrics {
         let closed = &reader.processes()[index];
         let (process, table) = self.process(index, closed.info());
         table.totals(process.program_row).add_loss(closed.loss());
-        process.held.iter().for_each(|&row| table.release(row));
+        process.used_rows.iter().for_each(|&row| table.release(row));
         self.processes.remove(index);
-        self.open.remove(&index);
         self.epoch += 1;
         Ok(())
     }
 }
 
-impl Process {
-    fn new(info: &ProcessInfo, table: &mut Table) -> Self {
+impl ProcessRows {
+    fn new(info: &ProcessInfo, table: &mut RowTable) -> Self {
         let program = label(program_name(info));
-        let labels = |program| Labels { kind: Kind::Program, program, event: "".into() };
+        let labels = |program| Labels { kind: RowKind::Program, program, event: "".into() };
         let program_row = table
             .row(labels(Arc::clone(&program)))
-            .unwrap_or_else(|| table.row_despite_cap(labels(OTHER_PROGRAMS.into())));
-        table.totals(program_row).holders += 1;
-        let held = FxHashSet::from_iter([program_row]);
-        Self { program, program_row, held, routes: ByKey::default(), epoch: 0 }
+            .unwrap_or_else(|| table.row_ignoring_limit(labels(OTHER_PROGRAMS.into())));
+        table.totals(program_row).users += 1;
+        let used_rows = FxHashSet::from_iter([program_row]);
+        Self { program, program_row, used_rows, routes: ByKey::default(), epoch: 0 }
     }
 }
 
 impl Route {
-    fn new(event: &Event, mut hold: impl FnMut(Kind, &str) -> Option<Row>) -> Self {
+    fn new(event: &Event, mut acquire: impl FnMut(RowKind, &str) -> Option<RowId>) -> Self {
         use runtime_events::tools::EventKind::{Int, Span};
         let (name, is_pause_phase) = (event.name(), is_pause_phase(event));
         let (row, second_row) = match event.kind() {
             _ if is_pause_phase => {
-                let pauses = hold(Kind::Pauses, "");
-                (hold(Kind::Span, name), pauses)
+                let pauses = acquire(RowKind::Pauses, "");
+                (acquire(RowKind::Span, name), pauses)
             }
-            Span => (hold(Kind::Span, name), None),
-            Int => (hold(Kind::Count, name), hold(Kind::Value, name)),
-            _ => (hold(Kind::Count, name), None),
+            Span => (acquire(RowKind::Span, name), None),
+            Int => (acquire(RowKind::Count, name), acquire(RowKind::Value, name)),
+            _ => (acquire(RowKind::Count, name), None),
         };
         Self { row, second_row, is_pause_phase }
     }

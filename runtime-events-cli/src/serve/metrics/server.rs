@@ -1,4 +1,4 @@
-//! The HTTP side of `/metrics`: one request a connection, and a bounded number of connections.
+//! The HTTP server for `/metrics`: one request per connection, and a limit on connections.
 
 use std::collections::VecDeque;
 use std::io::{self, BufWriter, Read, Write};
@@ -12,28 +12,28 @@ use super::exposition::{CONTENT_TYPE, Snapshot};
 use crate::failure::{Failure, Result, reason};
 use crate::term::notice;
 
-/// One more ends the oldest, so that silent clients cannot lock a scraper out.
+/// A further connection closes the oldest, so that idle clients cannot lock out a scraper.
 const MAX_CONNECTIONS: usize = 32;
 const MAX_HEAD_BYTES: usize = 16 << 10;
 const MAX_HEADERS: usize = 100;
-const SILENCE: Duration = Duration::from_secs(30);
-/// Accepting fails at once for as long as descriptors are used up.
+const IO_TIMEOUT: Duration = Duration::from_secs(30);
+/// Avoids a busy loop: `accept` fails immediately while no file descriptor is free.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
 
-/// Where the reading thread is to send a snapshot.
+/// A request for a snapshot: the channel on which the reading thread replies.
 pub type Scrape = Sender<Arc<Snapshot>>;
 
 pub fn start(address: SocketAddr) -> Result<Receiver<Scrape>> {
-    let refused = |error| {
+    let cannot_listen = |error| {
         Failure::new(format_args!(
             "cannot listen on {address}: {}; choose another address or port with `--listen`",
             reason(&error)
         ))
     };
-    let listener = TcpListener::bind(address).map_err(refused)?;
-    let bound = listener.local_addr().map_err(refused)?;
+    let listener = TcpListener::bind(address).map_err(cannot_listen)?;
+    let bound = listener.local_addr().map_err(cannot_listen)?;
     let (sender, scrapes) = mpsc::channel();
-    thread::Builder::new().spawn(move || accept(&listener, &sender)).map_err(refused)?;
+    thread::Builder::new().spawn(move || accept(&listener, &sender)).map_err(cannot_listen)?;
     notice::note(format_args!("serving http://{bound}/metrics"));
     Ok(scrapes)
 }
@@ -53,14 +53,14 @@ fn accept(listener: &TcpListener, scrapes: &Sender<Scrape>) {
         }
         open.push_back(Arc::downgrade(&stream));
         let scrapes = scrapes.clone();
-        // Whatever fails here is the client's to notice.
-        _ = thread::Builder::new().spawn(move || answer(&stream, &scrapes));
+        // Errors are ignored: the client sees its connection fail.
+        _ = thread::Builder::new().spawn(move || respond(&stream, &scrapes));
     }
 }
 
-fn answer(stream: &TcpStream, scrapes: &Sender<Scrape>) -> io::Result<()> {
-    stream.set_read_timeout(Some(SILENCE))?;
-    stream.set_write_timeout(Some(SILENCE))?;
+fn respond(stream: &TcpStream, scrapes: &Sender<Scrape>) -> io::Result<()> {
+    stream.set_read_timeout(Some(IO_TIMEOUT))?;
+    stream.set_write_timeout(Some(IO_TIMEOUT))?;
     let request = read_request(stream)?;
     let request = request.as_ref().map(|(method, path)| (method.as_str(), path.as_str()));
     let page = matches!(request, Some(("GET" | "HEAD", "/metrics"))).then(|| snapshot(scrapes));
@@ -92,13 +92,13 @@ fn snapshot(scrapes: &Sender<Scrape>) -> Option<Arc<Snapshot>> {
     reply.recv().ok()
 }
 
-/// The method and the path, or `None` for what is no request.
+/// Returns the method and the path, or `None` if the client did not send a valid HTTP request.
 fn read_request(mut stream: &TcpStream) -> io::Result<Option<(String, String)>> {
     let (mut head, mut filled) = (vec![0; MAX_HEAD_BYTES], 0);
     loop {
         match stream.read(&mut head[filled..]) {
             Ok(0) => return Ok(None),
-            // A read with a time-out is not restarted, even after the process was only suspended.
+            // A read with a timeout is not restarted after a signal, even a stop and continue.
             Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
             read => filled += read?,
         }

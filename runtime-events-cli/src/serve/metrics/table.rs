@@ -1,4 +1,4 @@
-//! The figures behind the series: capped in number, and kept while a process holds them.
+//! The values behind the series. Rows are limited in number, and expire once no process uses them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -22,7 +22,7 @@ const BOUNDS_NS: [u64; 22] = {
 const HISTOGRAM_SERIES: usize = BOUNDS_NS.len() + 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum RowKind {
     Program,
     Span,
     Count,
@@ -30,8 +30,8 @@ pub enum Kind {
     Pauses,
 }
 
-impl Kind {
-    /// The most series that a row of this kind is shown as.
+impl RowKind {
+    /// The maximum number of series that a row of this kind produces.
     fn series(self) -> usize {
         match self {
             Self::Program => 10,
@@ -45,18 +45,18 @@ impl Kind {
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Labels {
-    pub kind: Kind,
+    pub kind: RowKind,
     pub program: Arc<str>,
-    /// Empty where the row is the whole program's.
+    /// Empty for a row that covers the whole program.
     pub event: Arc<str>,
 }
 
-/// Text as a label's value. Texts that come out alike share a row, so no series is shown twice.
+/// Sanitises a label value. Names that become equal share a row, so no series appears twice.
 pub fn label(text: &str) -> Arc<str> {
     text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}").into()
 }
 
-/// How many durations fell in each bucket. Those above the last bound are in none.
+/// The number of durations in each bucket. A duration above the last bound is in no bucket.
 #[derive(Clone, Default)]
 pub struct Buckets([u64; BOUNDS_NS.len()]);
 
@@ -73,15 +73,15 @@ impl Durations for Buckets {
     }
 }
 
-/// A row uses the field that suits its kind. The large ones are boxed, to keep other rows small.
+/// A row uses only the fields for its kind. Large fields are boxed, to keep other rows small.
 #[derive(Clone, Default)]
 pub struct Totals {
     pub count: u64,
     pub spans: Option<Box<SpanTally<Buckets>>>,
     pub values: Option<Box<CounterTally>>,
     pub loss: Option<Box<Loss>>,
-    /// How many open processes have added to the row.
-    pub holders: usize,
+    /// The number of open processes that use the row.
+    pub users: usize,
 }
 
 impl Totals {
@@ -95,62 +95,58 @@ impl Totals {
     }
 }
 
-/// Where a row's figures are, for as long as it is held.
+/// The index of a row. Valid until the row expires.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Row(usize);
+pub struct RowId(usize);
 
-pub struct Table {
-    rows: BTreeMap<Labels, Row>,
-    /// By row, each with when a process last let go of it.
+#[derive(Default)]
+pub struct RowTable {
+    rows: BTreeMap<Labels, RowId>,
+    /// For each row, its totals and the time at which a process last released it.
     totals: Vec<(Totals, Instant)>,
-    vacant: Vec<Row>,
+    vacant: Vec<RowId>,
     series: usize,
     max_series: usize,
 }
 
-impl Table {
+impl RowTable {
     pub fn new(max_series: usize) -> Self {
-        Self {
-            rows: BTreeMap::new(),
-            totals: Vec::new(),
-            vacant: Vec::new(),
-            series: 0,
-            max_series,
-        }
+        Self { max_series, ..Self::default() }
     }
 
-    /// Finds a row, or makes it if there is room.
-    pub fn row(&mut self, labels: Labels) -> Option<Row> {
+    /// Finds a row, or creates it if the series limit allows.
+    pub fn row(&mut self, labels: Labels) -> Option<RowId> {
         let fits = self.series + labels.kind.series() <= self.max_series;
-        (fits || self.rows.contains_key(&labels)).then(|| self.row_despite_cap(labels))
+        (fits || self.rows.contains_key(&labels)).then(|| self.row_ignoring_limit(labels))
     }
 
-    pub fn row_despite_cap(&mut self, labels: Labels) -> Row {
+    pub fn row_ignoring_limit(&mut self, labels: Labels) -> RowId {
         *self.rows.entry(labels).or_insert_with_key(|labels| {
             self.series += labels.kind.series();
             self.vacant.pop().unwrap_or_else(|| {
                 self.totals.push((Totals::default(), Instant::now()));
-                Row(self.totals.len() - 1)
+                RowId(self.totals.len() - 1)
             })
         })
     }
 
     #[inline]
-    pub fn totals(&mut self, row: Row) -> &mut Totals {
+    pub fn totals(&mut self, row: RowId) -> &mut Totals {
         &mut self.totals[row.0].0
     }
 
-    pub fn release(&mut self, row: Row) {
+    pub fn release(&mut self, row: RowId) {
         let (totals, released) = &mut self.totals[row.0];
-        (totals.holders, *released) = (totals.holders - 1, Instant::now());
+        totals.users -= 1;
+        *released = Instant::now();
     }
 
-    /// Removes the rows that nobody has held for `age`. Returns whether there were any.
+    /// Removes the rows that no process has used for `age`. Returns whether any were removed.
     pub fn expire(&mut self, age: Duration) -> bool {
         let before = self.series;
         self.rows.retain(|labels, row| {
             let (totals, released) = &mut self.totals[row.0];
-            let has_expired = totals.holders == 0 && released.elapsed() >= age;
+            let has_expired = totals.users == 0 && released.elapsed() >= age;
             if has_expired {
                 *totals = Totals::default();
                 self.series -= labels.kind.series();
@@ -161,8 +157,8 @@ impl Table {
         self.series < before
     }
 
-    /// Every row, sorted.
-    pub fn rows(&self) -> impl Iterator<Item = (&Labels, Row, &Totals)> {
+    /// Returns every row, sorted by its labels.
+    pub fn rows(&self) -> impl Iterator<Item = (&Labels, RowId, &Totals)> {
         self.rows.iter().map(|(labels, &row)| (labels, row, &self.totals[row.0].0))
     }
 }

@@ -1,4 +1,4 @@
-//! The next request. Spans are encoded as they come, so that its size is known and small.
+//! Builds the next request. Spans are encoded as they arrive, so the request's size is known.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -11,14 +11,14 @@ use prost::encoding::{WireType, encode_key, encode_varint, encoded_len_varint, m
 const MAX_SPANS: u64 = 2048;
 const MAX_BYTES: usize = 1 << 20;
 
-/// The numbers of fields: in `ExportTraceServiceRequest`, `ResourceSpans` and `ScopeSpans`.
+/// Field numbers in `ExportTraceServiceRequest`, `ResourceSpans` and `ScopeSpans`.
 const RESOURCE_SPANS: u32 = 1;
 const RESOURCE: u32 = 1;
 const SCOPE_SPANS: u32 = 2;
 const SCOPE: u32 = 1;
 const SPANS: u32 = 2;
 
-/// What opens a process's `ResourceSpans`.
+/// The encoded `resource` field, which starts a process's `ResourceSpans`.
 #[derive(Clone)]
 pub struct EncodedResource(Rc<[u8]>);
 
@@ -30,12 +30,12 @@ impl EncodedResource {
     }
 }
 
-/// All processes share one buffer, which outlasts the request. So however many come and go, they
-/// leave no holes in the heap.
+/// All processes share one buffer, which is reused for every request. Separate buffers would
+/// fragment the heap as processes come and go.
 #[derive(Default)]
 pub struct Batch {
     encoded: Vec<u8>,
-    /// The parts of `encoded` that are each process's.
+    /// For each process, its resource and its ranges of `encoded`.
     groups: Vec<(EncodedResource, Vec<Range<usize>>)>,
     pub spans: u64,
 }
@@ -60,7 +60,7 @@ impl Batch {
         self.spans >= MAX_SPANS || self.encoded.len() >= MAX_BYTES
     }
 
-    /// Leaves the batch empty.
+    /// Returns the encoded request, and empties the batch.
     pub fn take_request(&mut self) -> Vec<u8> {
         let (name, version) = ("runtime-events".into(), env!("CARGO_PKG_VERSION").into());
         let scope = InstrumentationScope { name, version, ..Default::default() };
@@ -90,7 +90,7 @@ fn open_field(number: u32, length: usize, out: &mut Vec<u8>) {
     encode_varint(length as u64, out);
 }
 
-/// What a field of this length takes. A number under 16 has a key of one byte.
+/// The encoded size of a field with `length` bytes of content. A field under 16 has a 1-byte key.
 fn field_bytes(length: usize) -> usize {
     1 + encoded_len_varint(length as u64) + length
 }

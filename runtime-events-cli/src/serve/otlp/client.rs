@@ -1,4 +1,4 @@
-//! One OTLP/HTTP request, and what its answer means.
+//! Sends one OTLP/HTTP request, and interprets the response.
 
 use std::fmt::Display;
 use std::io::Write;
@@ -19,7 +19,7 @@ use ureq::{Agent, Proxy};
 use super::settings::Settings;
 use crate::failure::{Failure, Result, reason};
 
-const MAX_ANSWER_BYTES: u64 = 64 << 10;
+const MAX_RESPONSE_BYTES: u64 = 64 << 10;
 /// The field of `google.rpc.Status` that holds its message.
 const STATUS_MESSAGE: u32 = 2;
 
@@ -30,10 +30,10 @@ pub struct Client {
     gzip: bool,
 }
 
-pub enum Answer {
-    /// The collector has had its say: it rejected this many spans, or only had something to tell.
+pub enum Reply {
+    /// The request must not be retried. The collector rejected this many spans, possibly none.
     Final { rejected: u64, remark: String },
-    /// Worth another try.
+    /// A temporary failure, which is worth a retry.
     Transient { cause: String, retry_after: Option<Duration> },
 }
 
@@ -45,7 +45,7 @@ impl Client {
             .user_agent(concat!("rte/", env!("CARGO_PKG_VERSION"), " (Rust)"))
             .timeout_global(settings.timeout)
             .http_status_as_error(false)
-            // The headers may hold a key, which is for this host alone.
+            // The headers may contain an API key, which must not be sent to another host.
             .max_redirects(0)
             .proxy(Proxy::try_from_env().filter(|_| !is_local));
         if settings.endpoint.scheme_str() == Some("https") {
@@ -60,38 +60,41 @@ impl Client {
         Ok(Self { agent: config.build().into(), endpoint, headers, gzip: settings.gzip })
     }
 
-    /// A request as it goes on the wire.
-    pub fn pack(&self, request: Vec<u8>) -> Vec<u8> {
+    /// Compresses a request, if gzip is configured.
+    pub fn compress(&self, request: Vec<u8>) -> Vec<u8> {
         if !self.gzip {
             return request;
         }
-        let mut packed = GzEncoder::new(Vec::new(), Compression::fast());
-        packed.write_all(&request).and_then(|()| packed.finish()).expect("memory takes any write")
+        let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
+        gzip.write_all(&request).and_then(|()| gzip.finish()).expect("a Vec accepts any write")
     }
 
-    pub fn post(&self, packed: &[u8], spans: u64) -> Answer {
-        let mut request = Request::post(&self.endpoint).body(packed).expect("the URL was parsed");
+    pub fn post(&self, payload: &[u8], spans: u64) -> Reply {
+        let mut request = Request::post(&self.endpoint).body(payload).expect("the URL was parsed");
         *request.headers_mut() = self.headers.clone();
         let mut response = match self.agent.run(request) {
             Ok(response) => response,
-            Err(error) => return Answer::Transient { cause: cause_of(&error), retry_after: None },
+            Err(error) => {
+                return Reply::Transient { cause: cause_of(&error), retry_after: None };
+            }
         };
-        let body = response.body_mut().with_config().limit(MAX_ANSWER_BYTES).read_to_vec();
+        let body = response.body_mut().with_config().limit(MAX_RESPONSE_BYTES).read_to_vec();
         let (status, body) = (response.status(), body.unwrap_or_default());
         if status.is_success() {
             let answer = ExportTraceServiceResponse::decode(&body[..]).unwrap_or_default();
             let partial = answer.partial_success.unwrap_or_default();
             let rejected = u64::try_from(partial.rejected_spans).unwrap_or(0).min(spans);
-            return Answer::Final { rejected, remark: partial.error_message };
+            return Reply::Final { rejected, remark: partial.error_message };
         }
-        let said = status_message(&body).map(|message| format!(" ({message})"));
-        let cause = format!("it answered {status}{}", said.unwrap_or_default());
+        let detail = status_message(&body).map(|message| format!(" ({message})"));
+        let cause = format!("it answered {status}{}", detail.unwrap_or_default());
         match status.as_u16() {
             429 | 502 | 503 | 504 => {
-                let header = response.headers().get(RETRY_AFTER).and_then(|it| it.to_str().ok());
-                Answer::Transient { cause, retry_after: header.and_then(retry_after) }
+                let header = response.headers().get(RETRY_AFTER);
+                let header = header.and_then(|value| value.to_str().ok());
+                Reply::Transient { cause, retry_after: header.and_then(retry_after) }
             }
-            _ => Answer::Final { rejected: spans, remark: cause },
+            _ => Reply::Final { rejected: spans, remark: cause },
         }
     }
 }
@@ -104,7 +107,7 @@ fn cause_of(error: &ureq::Error) -> String {
     }
 }
 
-/// Seconds, or a date.
+/// Parses a `Retry-After` header, which is a number of seconds or a date.
 fn retry_after(text: &str) -> Option<Duration> {
     text.parse().map(Duration::from_secs).ok().or_else(|| {
         let date = httpdate::parse_http_date(text).ok()?;
@@ -128,22 +131,22 @@ fn status_message(mut status: &[u8]) -> Option<String> {
 fn tls_config(settings: &Settings) -> Result<TlsConfig> {
     #[allow(deprecated, reason = "it has no post-quantum key exchange, but is small to build")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let trusted = settings.trusted.as_deref().map_or_else(system_certificates, certificates)?;
-    let identity = settings.identity.as_ref().map(|(chain, key_file)| {
+    let roots = settings.ca_file.as_deref().map_or_else(system_certificates, certificates)?;
+    let identity = settings.client_identity.as_ref().map(|(chain, key_file)| {
         let chain = certificates(chain)?;
         let key = PrivateKey::from_pem(&read(key_file)?)
             .map_err(|_| unusable(key_file, "it holds no private key"))?;
-        // The HTTP client would panic at a key that does not suit the chain.
-        let own_chain = chain.iter().map(|it| it.der().to_vec().into()).collect();
+        // Check that the key matches the chain, because ureq panics if it does not.
+        let own_chain = chain.iter().map(|cert| cert.der().to_vec().into()).collect();
         let own_key = key.der().to_vec().try_into().map_err(|cause| unusable(key_file, cause))?;
         rustls::sign::CertifiedKey::from_der(own_chain, own_key, &provider).map_err(|error| {
-            unusable(key_file, format_args!("it does not suit the certificate ({error})"))
+            unusable(key_file, format_args!("it does not match the certificate ({error})"))
         })?;
         Ok::<_, Failure>(ClientCert::new_with_certs(&chain, key))
     });
     Ok(TlsConfig::builder()
         .client_cert(identity.transpose()?)
-        .root_certs(RootCerts::new_with_certs(&trusted))
+        .root_certs(RootCerts::new_with_certs(&roots))
         .unversioned_rustls_crypto_provider(provider)
         .build())
 }
@@ -161,7 +164,10 @@ fn system_certificates() -> Result<Vec<Certificate<'static>>> {
 
 fn certificates(path: &Path) -> Result<Vec<Certificate<'static>>> {
     let found: Vec<_> = tls::parse_pem(&read(path)?)
-        .filter_map(|item| if let Ok(PemItem::Certificate(it)) = item { Some(it) } else { None })
+        .filter_map(|item| match item {
+            Ok(PemItem::Certificate(certificate)) => Some(certificate),
+            _ => None,
+        })
         .collect();
     if found.is_empty() { Err(unusable(path, "it holds no certificate")) } else { Ok(found) }
 }

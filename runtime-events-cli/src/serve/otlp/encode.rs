@@ -1,4 +1,4 @@
-//! Spans and processes as OTLP's messages.
+//! Converts spans and processes to OTLP messages.
 
 use std::hash::{BuildHasher, RandomState};
 use std::time::UNIX_EPOCH;
@@ -13,33 +13,33 @@ use runtime_events::Value;
 use runtime_events::tools::{ProcessInfo, Runtime};
 use runtime_events_analysis::spans::{Outcome, SpanId, named_fields};
 
-use super::trees::Ended;
+use super::trees::EndedSpan;
 use crate::serve::program_name;
 
-/// W3C's trace flag.
+/// The W3C Trace Context flag for a sampled trace.
 const SAMPLED: u32 = 1;
 
-/// Makes one process's ids. They look random, since backends sample and shard by them.
+/// Generates one process's trace and span ids. Backends shard by id, so the ids look random.
 #[derive(Default)]
-pub struct Ids(RandomState);
+pub struct IdGenerator(RandomState);
 
-impl Ids {
-    /// Zero would be no id.
-    fn word(&self, id: SpanId, part: u8) -> [u8; 8] {
+impl IdGenerator {
+    /// Never zero, which OTLP treats as an invalid id.
+    fn hash(&self, id: SpanId, part: u8) -> [u8; 8] {
         self.0.hash_one((id, part)).max(1).to_be_bytes()
     }
 
     fn span(&self, id: SpanId) -> Vec<u8> {
-        self.word(id, 0).into()
+        self.hash(id, 0).into()
     }
 
     fn trace(&self, root: SpanId) -> Vec<u8> {
-        [self.word(root, 1), self.word(root, 2)].concat()
+        [self.hash(root, 1), self.hash(root, 2)].concat()
     }
 }
 
-/// `given` are the user's attributes, which override ours.
-pub fn resource(info: &ProcessInfo, given: &[(String, String)]) -> Resource {
+/// Describes a process. The attributes that the user has `configured` override the defaults.
+pub fn resource(info: &ProcessInfo, configured: &[(String, String)]) -> Resource {
     let mut attributes = Attributes::default();
     attributes.text("service.name", program_name(info));
     attributes.text("process.executable.name", program_name(info));
@@ -49,11 +49,12 @@ pub fn resource(info: &ProcessInfo, given: &[(String, String)]) -> Resource {
     if !info.host.is_empty() {
         attributes.text("host.name", &info.host);
     }
-    given.iter().for_each(|(key, value)| attributes.text(key, value));
+    configured.iter().for_each(|(key, value)| attributes.text(key, value));
     Resource { attributes: attributes.0, ..Resource::default() }
 }
 
-pub fn span(Ended { span, thread }: &Ended, root: SpanId, ids: &Ids) -> trace::Span {
+pub fn span(ended: &EndedSpan, root: SpanId, ids: &IdGenerator) -> trace::Span {
+    let EndedSpan { span, thread } = ended;
     let mut attributes = Attributes::default();
     named_fields(span.fields()).for_each(|(name, value)| attributes.field(name, value));
     attributes.number("thread.id", thread.tid.into());
@@ -64,13 +65,13 @@ pub fn span(Ended { span, thread }: &Ended, root: SpanId, ids: &Ids) -> trace::S
     if span.partial {
         attributes.set("rte.partial", Any::BoolValue(true));
     }
-    for (key, figure) in [
+    for (key, value) in [
         ("rte.busy_ns", span.async_info.map(|task| task.busy_ns)),
         ("rte.polls", span.async_info.map(|task| task.polls)),
         ("rte.scheduled_ns", span.async_info.and_then(|task| task.scheduled_ns)),
         ("rte.allocated_bytes", span.allocated_bytes),
     ] {
-        figure.into_iter().for_each(|figure| attributes.number(key, figure));
+        value.into_iter().for_each(|value| attributes.number(key, value));
     }
     let is_error = matches!(span.outcome, Outcome::Failed | Outcome::Panicked);
     let start_ns = thread.info.utc_ns(span.begin_ns).unwrap_or(0);
@@ -93,7 +94,7 @@ pub fn span(Ended { span, thread }: &Ended, root: SpanId, ids: &Ids) -> trace::S
     }
 }
 
-/// No key comes twice, as OTLP demands: the later value stands.
+/// OTLP requires unique keys, so a later value replaces an earlier one.
 #[derive(Default)]
 struct Attributes(Vec<KeyValue>);
 
@@ -132,16 +133,16 @@ impl Attributes {
 fn scalar(value: &Value) -> Option<Any> {
     let nanos = |nanos: u128| nanos.try_into().ok().map(Any::IntValue);
     Some(match value {
-        &Value::Bool(it) => Any::BoolValue(it),
-        &Value::Unsigned(it) => Any::IntValue(it.try_into().ok()?),
-        &Value::Signed(it) => Any::IntValue(it.try_into().ok()?),
-        &Value::F32(it) => Any::DoubleValue(it.into()),
-        &Value::F64(it) => Any::DoubleValue(it),
-        Value::Char(it) => Any::StringValue(it.to_string()),
-        Value::Text(it) => Any::StringValue(it.clone()),
-        Value::Bytes(it) => Any::BytesValue(it.clone()),
-        Value::Duration(it) => nanos(it.as_nanos())?,
-        Value::SystemTime(it) => nanos(it.duration_since(UNIX_EPOCH).ok()?.as_nanos())?,
+        &Value::Bool(flag) => Any::BoolValue(flag),
+        &Value::Unsigned(number) => Any::IntValue(number.try_into().ok()?),
+        &Value::Signed(number) => Any::IntValue(number.try_into().ok()?),
+        &Value::F32(number) => Any::DoubleValue(number.into()),
+        &Value::F64(number) => Any::DoubleValue(number),
+        Value::Char(character) => Any::StringValue(character.to_string()),
+        Value::Text(text) => Any::StringValue(text.clone()),
+        Value::Bytes(bytes) => Any::BytesValue(bytes.clone()),
+        Value::Duration(duration) => nanos(duration.as_nanos())?,
+        Value::SystemTime(time) => nanos(time.duration_since(UNIX_EPOCH).ok()?.as_nanos())?,
         Value::Variant(name, None) => Any::StringValue(name.to_string()),
         _ => return None,
     })

@@ -1,12 +1,11 @@
-//! Decides which trees to push, and counts those that cannot be.
+//! Selects the trees to push and batches their spans, counting those that must be dropped.
 
 use std::time::Duration;
 
 use runtime_events::tools::Origin;
 
 use super::batch::{Batch, EncodedResource};
-use super::encode;
-use super::encode::Ids;
+use super::encode::{self, IdGenerator};
 use super::queue::Queue;
 use super::trees::Tree;
 use crate::input::Every;
@@ -17,7 +16,7 @@ const WARNING_PERIOD: Duration = Duration::from_secs(60);
 pub struct Outbox {
     pub queue: Queue,
     pub slower_than_ns: Option<u64>,
-    /// Only recordings are read, so waiting for the collector loses nothing.
+    /// Set when all inputs are recordings, so that waiting for the collector loses no records.
     pub blocks_when_full: bool,
     batch: Batch,
     warnings: Every,
@@ -29,12 +28,12 @@ impl Outbox {
         Self { queue, slower_than_ns, blocks_when_full, batch, warnings }
     }
 
-    /// A tree is queued whole or not at all.
-    pub fn offer(&mut self, tree: &Tree, resource: &EncodedResource, ids: &Ids) {
+    /// Queues the whole tree or none of it.
+    pub fn offer(&mut self, tree: &Tree, resource: &EncodedResource, ids: &IdGenerator) {
         let Some(root) = tree.last() else { return };
         let is_wanted = match self.slower_than_ns {
             Some(limit_ns) => tree.iter().any(|ended| ended.span.duration_ns() > limit_ns),
-            // A collector's phases come in thousands a second.
+            // Skip trees of GC phases, which occur thousands of times a second.
             None => root.span.event.origin() != Origin::Phase,
         };
         if !is_wanted {
@@ -50,8 +49,8 @@ impl Outbox {
         if self.queue.is_full() {
             if self.warnings.is_due() {
                 notice::warning(
-                    "dropping spans, which come faster than the collector takes them; \
-                     `--slower-than` and `--filter` push fewer",
+                    "dropping spans, which arrive faster than the collector accepts them; \
+                     push fewer with `--slower-than` or `--filter`",
                 );
             }
             return self.queue.count(|delivery| delivery.queue_full += spans);

@@ -1,10 +1,10 @@
-//! Requests on their way to the collector: a queue of bounded size, and the thread that empties it.
+//! A bounded queue of requests, and the thread that sends them to the collector.
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::client::{Answer, Client};
+use super::client::{Client, Reply};
 use crate::failure::{Failure, Result, reason};
 use crate::input::Every;
 use crate::serve::delivery::{Delivery, DeliveryWatch};
@@ -14,9 +14,9 @@ const MAX_QUEUED_BYTES: usize = 32 << 20;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 const GIVE_UP_AFTER: Duration = Duration::from_secs(300);
-/// How long the collector is waited for when there is nothing else to do.
-const PATIENCE: Duration = Duration::from_secs(5);
-/// A collector that keeps failing must not fill the log.
+/// How long to wait for the collector to make progress, when draining or blocked on a full queue.
+const MAX_WAIT: Duration = Duration::from_secs(5);
+/// Limits warnings, so that a collector that keeps failing does not fill the log.
 const WARNING_PERIOD: Duration = Duration::from_secs(60);
 
 pub struct Queue {
@@ -32,7 +32,7 @@ struct Request {
 #[derive(Default)]
 struct Shared {
     state: Mutex<State>,
-    settled: Condvar,
+    completed: Condvar,
 }
 
 /// The request that is being sent still counts as queued.
@@ -40,7 +40,7 @@ struct Shared {
 struct State {
     delivery: Delivery,
     bytes: usize,
-    /// The collector has let a wait run out, and has settled nothing since.
+    /// A wait for the collector timed out, and no request has completed since.
     is_stuck: bool,
 }
 
@@ -80,7 +80,7 @@ impl Queue {
         _ = self.requests.send(Request { body, spans });
     }
 
-    /// Counts spans that never came as far as the queue.
+    /// Updates the counts for spans that were dropped before reaching the queue.
     pub fn count(&self, count: impl FnOnce(&mut Delivery)) {
         count(&mut self.shared.state().delivery);
     }
@@ -89,23 +89,23 @@ impl Queue {
         self.shared.state().delivery
     }
 
-    /// Waits until there is room, for as long as the collector keeps taking requests.
+    /// Waits until the queue has room, as long as the collector keeps completing requests.
     pub fn wait_for_room(&self) {
         self.wait_until_under(MAX_QUEUED_BYTES, None);
     }
 
-    /// Waits a little for the queue to empty; if `is_patient`, for as long as it keeps shrinking.
+    /// Waits for the queue to empty: briefly, or with `blocks_when_full` for as long as it shrinks.
     pub fn drain(&self, blocks_when_full: bool) {
-        self.wait_until_under(1, (!blocks_when_full).then(|| Instant::now() + PATIENCE));
+        self.wait_until_under(1, (!blocks_when_full).then(|| Instant::now() + MAX_WAIT));
     }
 
     fn wait_until_under(&self, bytes: usize, deadline: Option<Instant>) {
         let mut state = self.shared.state();
         while state.bytes >= bytes && !state.is_stuck {
-            let left = deadline.map_or(PATIENCE, |at| at.saturating_duration_since(Instant::now()));
-            let waited = self.shared.settled.wait_timeout(state, left);
-            let (again, waited) = waited.unwrap_or_else(PoisonError::into_inner);
-            state = again;
+            let left = deadline.map_or(MAX_WAIT, |at| at.saturating_duration_since(Instant::now()));
+            let waited = self.shared.completed.wait_timeout(state, left);
+            let (guard, waited) = waited.unwrap_or_else(PoisonError::into_inner);
+            state = guard;
             state.is_stuck = waited.timed_out();
         }
     }
@@ -115,6 +115,7 @@ struct Sender {
     client: Client,
     destination: String,
     shared: Arc<Shared>,
+    /// Rate limits for the two kinds of warning.
     failures: Every,
     remarks: Every,
 }
@@ -122,9 +123,10 @@ struct Sender {
 impl Sender {
     fn deliver(&mut self, Request { body, spans }: Request) {
         let bytes = body.len();
-        let rejected = self.post_until_final(&self.client.pack(body), spans);
+        let rejected = self.post_until_final(&self.client.compress(body), spans);
         let mut state = self.shared.state();
-        (state.bytes, state.is_stuck) = (state.bytes - bytes, false);
+        state.bytes -= bytes;
+        state.is_stuck = false;
         state.delivery.queued -= spans;
         match rejected {
             Some(rejected) => {
@@ -133,17 +135,17 @@ impl Sender {
             }
             None => state.delivery.unreachable += spans,
         }
-        self.shared.settled.notify_all();
+        self.shared.completed.notify_all();
     }
 
-    /// How many spans the collector rejected, or `None` if it never had its say.
-    fn post_until_final(&mut self, packed: &[u8], spans: u64) -> Option<u64> {
+    /// Returns how many spans the collector rejected, or `None` if every attempt failed.
+    fn post_until_final(&mut self, payload: &[u8], spans: u64) -> Option<u64> {
         let (began, mut backoff) = (Instant::now(), FIRST_BACKOFF);
         while began.elapsed() < GIVE_UP_AFTER {
-            let (cause, retry_after) = match self.client.post(packed, spans) {
-                Answer::Transient { cause, retry_after } => (cause, retry_after),
-                Answer::Final { rejected, remark } => {
-                    self.pass_on(rejected, spans, &remark);
+            let (cause, retry_after) = match self.client.post(payload, spans) {
+                Reply::Transient { cause, retry_after } => (cause, retry_after),
+                Reply::Final { rejected, remark } => {
+                    self.warn_of_rejection(rejected, spans, &remark);
                     return Some(rejected);
                 }
             };
@@ -159,7 +161,7 @@ impl Sender {
         None
     }
 
-    fn pass_on(&mut self, rejected: u64, spans: u64, remark: &str) {
+    fn warn_of_rejection(&mut self, rejected: u64, spans: u64, remark: &str) {
         if (rejected > 0 || !remark.is_empty()) && self.remarks.is_due() {
             let (to, taken) = (&self.destination, spans - rejected);
             let remark = if remark.is_empty() { "it gave no reason" } else { remark };

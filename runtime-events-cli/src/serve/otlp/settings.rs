@@ -1,5 +1,5 @@
-//! The standard `OTEL_*` variables. As their specification asks, an empty one is unset, and a
-//! number or a choice that cannot be read costs a warning. No message shows what may be a secret.
+//! Reads the standard `OTEL_*` variables. As the specification requires, an empty variable counts
+//! as unset, and an invalid number or choice only causes a warning. Messages never show secrets.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -18,13 +18,13 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Settings {
     pub endpoint: Uri,
     pub headers: HeaderMap,
-    /// For one request. `None` is no limit.
+    /// The timeout for one request. `None` means no limit.
     pub timeout: Option<Duration>,
     pub gzip: bool,
-    pub trusted: Option<PathBuf>,
-    /// Our certificate chain and its key.
-    pub identity: Option<(PathBuf, PathBuf)>,
-    /// A later one overrides an earlier.
+    pub ca_file: Option<PathBuf>,
+    /// The client's certificate chain and private key.
+    pub client_identity: Option<(PathBuf, PathBuf)>,
+    /// Resource attributes. A later entry overrides an earlier one with the same key.
     pub resource: Vec<(String, String)>,
 }
 
@@ -36,12 +36,12 @@ struct Variable {
 struct Environment<F>(F);
 
 impl Settings {
-    /// `url` is the flag's value, or empty. `lookup` gives a variable's value.
+    /// `url` is the value of `--otlp`, which may be empty. `lookup` reads an environment variable.
     pub fn read(url: &str, lookup: impl Fn(&str) -> Option<String>) -> Result<Self> {
         let environment = Environment(lookup);
         environment.check_protocol()?;
-        let path = |option| environment.option(option).map(|it| PathBuf::from(it.value));
-        let identity = match (path("CLIENT_CERTIFICATE"), path("CLIENT_KEY")) {
+        let path = |option| environment.option(option).map(|set| PathBuf::from(set.value));
+        let client_identity = match (path("CLIENT_CERTIFICATE"), path("CLIENT_KEY")) {
             (chain, key) if chain.is_some() == key.is_some() => chain.zip(key),
             _ => {
                 return Err(Failure::usage(format_args!(
@@ -55,16 +55,16 @@ impl Settings {
             headers: environment.headers()?,
             timeout: environment.timeout(),
             gzip: environment.gzip(),
-            trusted: path("CERTIFICATE"),
-            identity,
+            ca_file: path("CERTIFICATE"),
+            client_identity,
             resource: environment.resource(),
         })
     }
 
-    /// The endpoint, without a password or a query.
+    /// The endpoint for use in messages, without credentials or a query.
     pub fn destination(&self) -> String {
         let (uri, authority) = (&self.endpoint, self.endpoint.authority());
-        let host = authority.and_then(|it| it.as_str().rsplit('@').next()).unwrap_or_default();
+        let host = authority.and_then(|all| all.as_str().rsplit('@').next()).unwrap_or_default();
         format!("{}://{host}{}", uri.scheme_str().unwrap_or_default(), uri.path())
     }
 }
@@ -75,7 +75,7 @@ impl<F: Fn(&str) -> Option<String>> Environment<F> {
         (!value.is_empty()).then(|| Variable { name: name.into(), value })
     }
 
-    /// The variable for traces, or else that for every signal.
+    /// Returns the traces-specific variable if it is set, or else the general one.
     fn option(&self, option: &str) -> Option<Variable> {
         let get = |signal| self.get(&format!("{PREFIX}{signal}{option}"));
         get("TRACES_").or_else(|| get(""))
@@ -88,7 +88,7 @@ impl<F: Fn(&str) -> Option<String>> Environment<F> {
             other @ ("grpc" | "http/json") => {
                 return Err(Failure::usage(format_args!(
                     "cannot push over {other}, as {} asks; set it to http/protobuf, \
-                     which collectors take on port 4318",
+                     which collectors accept on port 4318",
                     variable.name
                 )));
             }
@@ -104,9 +104,9 @@ impl<F: Fn(&str) -> Option<String>> Environment<F> {
             None => ("--otlp".into(), url.into()),
         };
         let (base, query) = text.split_at(text.find('?').unwrap_or(text.len()));
-        let is_whole =
+        let is_complete =
             origin.contains("_TRACES_") || (!url.is_empty() && base.ends_with(TRACES_PATH));
-        let whole = match is_whole {
+        let full_url = match is_complete {
             true => text.clone(),
             false => format!("{}{TRACES_PATH}{query}", base.strip_suffix('/').unwrap_or(base)),
         };
@@ -117,7 +117,7 @@ impl<F: Fn(&str) -> Option<String>> Environment<F> {
                 && port.is_some_and(|port| port.len() <= 1 || uri.port().is_some())
         };
         let parse = |text: &str| text.parse().ok().filter(is_usable);
-        parse(&text).and_then(|_| parse(&whole)).ok_or_else(|| {
+        parse(&text).and_then(|_| parse(&full_url)).ok_or_else(|| {
             let advice = if url.is_empty() { "" } else { ", and put any SOURCE before `--otlp`" };
             Failure::usage(format_args!(
                 "cannot push spans: {origin} names no HTTP endpoint; \
@@ -168,7 +168,7 @@ impl<F: Fn(&str) -> Option<String>> Environment<F> {
                 Vec::new()
             })
         });
-        let service = self.get("OTEL_SERVICE_NAME").map(|it| ("service.name".into(), it.value));
+        let service = self.get("OTEL_SERVICE_NAME").map(|set| ("service.name".into(), set.value));
         listed.into_iter().flatten().chain(service).collect()
     }
 }
@@ -179,7 +179,7 @@ impl Variable {
     }
 }
 
-/// Reads `key=value,key=value`, percent-encoded.
+/// Parses percent-encoded `key=value,key=value`.
 fn pairs(text: &str) -> Option<Vec<(String, String)>> {
     let decode =
         |text: &str| Some(percent_decode_str(text.trim()).decode_utf8().ok()?.into_owned());
@@ -196,14 +196,14 @@ mod tests {
 
     fn read(url: &str, variables: &[(&str, &str)]) -> Result<Settings> {
         Settings::read(url, |name| {
-            let found = variables.iter().find(|it| Some(it.0) == name.strip_prefix(PREFIX));
+            let found = variables.iter().find(|(key, _)| Some(*key) == name.strip_prefix(PREFIX));
             found.map(|(_, value)| value.to_string())
         })
     }
 
     #[test]
     fn endpoints_follow_the_specifications_rules() {
-        for (url, general, traces, meant) in [
+        for (url, general, traces, expected) in [
             ("", "", "", "http://localhost:4318/v1/traces"),
             ("", "http://a:1", "", "http://a:1/v1/traces"),
             ("", "https://a/base/", "", "https://a/base/v1/traces"),
@@ -215,7 +215,7 @@ mod tests {
             ("http://c/base?key=1", "", "", "http://c/base/v1/traces?key=1"),
         ] {
             let settings = read(url, &[("ENDPOINT", general), ("TRACES_ENDPOINT", traces)]);
-            assert_eq!(settings.unwrap().endpoint.to_string(), meant);
+            assert_eq!(settings.unwrap().endpoint.to_string(), expected);
         }
         for url in ["a:4318", "/dev/shm/app", "4711", "grpc://a", "http://", "http://a:99999"] {
             assert!(read(url, &[]).is_err(), "{url}");
@@ -226,7 +226,7 @@ mod tests {
 
     #[test]
     fn options_for_traces_win_and_bad_ones_fall_back_or_fail() {
-        let timeout = |variables| read("", variables).unwrap().timeout.map(|it| it.as_millis());
+        let timeout = |variables| Some(read("", variables).unwrap().timeout?.as_millis());
         assert_eq!(timeout(&[("TIMEOUT", "5"), ("TRACES_TIMEOUT", "7")]), Some(7));
         assert_eq!(timeout(&[("TIMEOUT", "0")]), None);
         assert_eq!(timeout(&[("TIMEOUT", "-1")]), Some(10_000));

@@ -1,8 +1,8 @@
-//! Gathers one process's spans into trees.
+//! Assembles one process's spans into trees.
 //!
-//! A span that has ended is held by its parent, until a root ends and the whole tree is handed on.
-//! An async child may outlive its parent, which then waits for it. A span that stays open too long,
-//! or holds too much, is split off: it lets go of its children, and each is the root of a tree.
+//! An ended span is stored in its parent's node until the root ends and the tree is complete. If an
+//! async child outlives its parent, the parent waits for the child. A span that stays open too long
+//! or uses too much memory is split: each of its children becomes the root of a separate tree.
 
 use std::rc::Rc;
 
@@ -11,55 +11,57 @@ use runtime_events::tools::Thread;
 use runtime_events_analysis::spans::{Span, SpanId};
 use rustc_hash::FxHashMap;
 
-pub struct Ended {
+pub struct EndedSpan {
     pub span: Span,
     pub thread: Rc<Thread>,
 }
 
-/// Children before their parents, and so the root last.
-pub type Tree = Vec<Ended>;
+/// Children come before their parents, so the root is last.
+pub type Tree = Vec<EndedSpan>;
 
 #[derive(Default)]
 struct Node {
     begin_ns: u64,
-    /// The trees of its children, one after another.
-    held: Vec<Ended>,
+    /// The subtrees of the finished children, concatenated.
+    children: Vec<EndedSpan>,
     bytes: usize,
-    /// How many children will join it later, and the parent that so waits for it.
-    awaited: usize,
+    /// The number of unfinished children that this span waits for.
+    pending_children: usize,
+    /// The parent that waits for this span.
     awaited_by: Option<SpanId>,
-    /// Set if it has ended and waits.
-    ended: Option<Ended>,
+    /// Set if the span has ended and is waiting for children.
+    ended: Option<EndedSpan>,
 }
 
 #[derive(Default)]
 pub struct Trees {
     nodes: FxHashMap<SpanId, Node>,
-    held_bytes: usize,
-    /// The trees that are complete, for the caller to take.
+    buffered_bytes: usize,
+    /// Completed trees, which the caller drains.
     pub complete: Vec<Tree>,
 }
 
 impl Trees {
-    /// Roughly the memory that is in use.
+    /// Estimates the memory in use.
     pub fn bytes(&self) -> usize {
-        self.held_bytes + self.nodes.len() * size_of::<Node>()
+        self.buffered_bytes + self.nodes.len() * size_of::<Node>()
     }
 
-    /// `async_parent` is the parent of an async span.
+    /// `async_parent` is set only for an async span, and makes that parent wait for it.
     pub fn begin(&mut self, span: &Span, async_parent: Option<SpanId>) {
         let awaited_by = self.make_wait(async_parent);
         self.nodes.insert(span.id, Node { begin_ns: span.begin_ns, awaited_by, ..Node::default() });
     }
 
-    pub fn end(&mut self, ended: Ended) {
+    pub fn end(&mut self, ended: EndedSpan) {
         let (id, parent) = (ended.span.id, ended.span.parent);
         let mut node = self.nodes.remove(&id).unwrap_or_default();
         let bytes =
-            size_of::<Ended>() + ended.span.fields().iter().map(size_of_value).sum::<usize>();
-        (node.bytes, node.ended) = (node.bytes + bytes, Some(ended));
-        self.held_bytes += bytes;
-        if node.awaited == 0 {
+            size_of::<EndedSpan>() + ended.span.fields().iter().map(size_of_value).sum::<usize>();
+        node.bytes += bytes;
+        node.ended = Some(ended);
+        self.buffered_bytes += bytes;
+        if node.pending_children == 0 {
             return self.retire(id, node);
         }
         node.awaited_by = node.awaited_by.or_else(|| self.make_wait(parent));
@@ -67,27 +69,27 @@ impl Trees {
     }
 
     fn make_wait(&mut self, parent: Option<SpanId>) -> Option<SpanId> {
-        self.nodes.get_mut(&parent?)?.awaited += 1;
+        self.nodes.get_mut(&parent?)?.pending_children += 1;
         parent
     }
 
-    /// Splits a span off, unless it has been already.
+    /// Splits a span from its children. Does nothing if the span was already split.
     pub fn split(&mut self, id: SpanId) {
         if let Some(node) = self.nodes.remove(&id) {
             self.retire(id, node);
         }
     }
 
-    /// Splits off the spans that began before this time, and stops those that have ended waiting.
+    /// Splits the spans that began before `time_ns`. Those that have ended stop waiting.
     pub fn split_older_than(&mut self, time_ns: u64) {
         let old = self.nodes.iter().filter(|(_, node)| node.begin_ns < time_ns);
         let mut old: Vec<_> = old.map(|(&id, node)| (node.begin_ns, id)).collect();
-        // Children first, so that one which only waits can still join its parent.
+        // Children first, so that an ended child that is only waiting can still join its parent.
         old.sort_unstable();
         old.into_iter().rev().for_each(|(_, id)| self.split(id));
     }
 
-    /// Splits off the spans that hold the most, until half of the memory is free.
+    /// Splits the largest spans until memory use is halved.
     pub fn halve(&mut self) {
         let mut largest: Vec<_> = self.nodes.iter().map(|(&id, node)| (node.bytes, id)).collect();
         largest.sort_unstable();
@@ -97,29 +99,28 @@ impl Trees {
         }
     }
 
-    /// Passes on what a node holds, and goes on with each ancestor that was waiting only for it.
+    /// Flushes a node, then each ancestor that has ended and was waiting only for that node.
     fn retire(&mut self, mut id: SpanId, mut node: Node) {
         loop {
             let waiting = node.awaited_by;
-            self.pass_on(id, node);
-            let Some((parent, waiter)) =
-                waiting.and_then(|it| Some((it, self.nodes.get_mut(&it)?)))
-            else {
-                return;
-            };
-            waiter.awaited = waiter.awaited.saturating_sub(1);
-            if waiter.awaited > 0 || waiter.ended.is_none() {
+            self.flush(id, node);
+            let Some(parent) = waiting else { return };
+            let Some(waiter) = self.nodes.get_mut(&parent) else { return };
+            waiter.pending_children = waiter.pending_children.saturating_sub(1);
+            if waiter.pending_children > 0 || waiter.ended.is_none() {
                 return;
             }
-            (id, node) = (parent, self.nodes.remove(&parent).unwrap_or_default());
+            id = parent;
+            node = self.nodes.remove(&parent).unwrap_or_default();
         }
     }
 
-    fn pass_on(&mut self, id: SpanId, Node { mut held, bytes, ended, .. }: Node) {
+    /// Moves a node's spans to its parent or to `complete`. An open span yields one tree per child.
+    fn flush(&mut self, id: SpanId, Node { mut children, bytes, ended, .. }: Node) {
         let Some(ended) = ended else {
-            self.held_bytes -= bytes;
+            self.buffered_bytes -= bytes;
             let mut tree = Tree::new();
-            for ended in held {
+            for ended in children {
                 let is_root = ended.span.parent == Some(id);
                 tree.push(ended);
                 self.complete.extend(is_root.then(|| std::mem::take(&mut tree)));
@@ -127,18 +128,19 @@ impl Trees {
             return;
         };
         let parent = ended.span.parent.and_then(|parent| self.nodes.get_mut(&parent));
-        held.push(ended);
+        children.push(ended);
         match parent {
-            Some(parent) if parent.held.is_empty() => {
-                (parent.held, parent.bytes) = (held, parent.bytes + bytes);
-            }
             Some(parent) => {
-                parent.held.append(&mut held);
                 parent.bytes += bytes;
+                if parent.children.is_empty() {
+                    parent.children = children;
+                } else {
+                    parent.children.append(&mut children);
+                }
             }
             None => {
-                self.held_bytes -= bytes;
-                self.complete.push(held);
+                self.buffered_bytes -= bytes;
+                self.complete.push(children);
             }
         }
     }

@@ -1,4 +1,4 @@
-//! What `rte watch` looks out for.
+//! The conditions of `rte watch --when`.
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -9,7 +9,7 @@ use crate::term::units::{count, duration};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Condition {
-    /// A glob for the names of events; empty where the test is of the process.
+    /// A glob for event names. Empty for `Dies` and `Exits`, which test the process.
     pub name: String,
     pub test: Test,
 }
@@ -20,7 +20,7 @@ pub enum Test {
     Slow(u64),
     /// A span is still open after this many nanoseconds.
     Open(u64),
-    /// A counter comes to stand in this relation to this value.
+    /// A counter's comparison with this value changes from false to true.
     Counter(Relation, i128),
     Fires,
     /// The process ends in any way but an exit with status 0.
@@ -39,8 +39,8 @@ pub enum Relation {
 }
 
 impl Condition {
-    /// Case is ignored.
-    pub fn names(&self, event: &str) -> bool {
+    /// Whether the glob matches this event name, ignoring case.
+    pub fn matches_name(&self, event: &str) -> bool {
         !self.name.is_empty() && glob_matches(&self.name.to_lowercase(), &event.to_lowercase())
     }
 }
@@ -49,7 +49,7 @@ impl Test {
     /// Every [`label`](Self::label).
     pub const LABELS: [&str; 6] = ["slow", "open", "counter", "event", "death", "exit"];
 
-    /// One word, for the name of a file.
+    /// The word for this test in file names and in JSON.
     pub fn label(self) -> &'static str {
         let [slow, open, counter, event, death, exit] = Self::LABELS;
         match self {
@@ -76,7 +76,7 @@ impl Relation {
     }
 }
 
-/// In words, so that the user sees how it was understood.
+/// Spells the condition out, so that the user can check how it was parsed.
 impl fmt::Display for Condition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = &self.name;

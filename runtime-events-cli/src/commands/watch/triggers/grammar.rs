@@ -1,4 +1,4 @@
-//! Reads a condition as people type it.
+//! Parses a `--when` condition, accepting many spellings of each form.
 
 use std::str::FromStr;
 
@@ -11,7 +11,7 @@ const FORMS: &str = "write 'SPAN > 10ms', 'SPAN open > 5s', 'COUNTER > 100' (or 
                      'EVENT fires', 'dies' or 'exits', in quotes";
 
 const SYMBOLS: [char; 7] = ['<', '>', '=', '!', '≥', '≤', '≠'];
-/// Each opening quote with its closing one. Documents and chat turn plain ones into curly ones.
+/// Pairs of opening and closing quotes. Text pasted from documents often has curly quotes.
 const QUOTES: [(char, char); 5] = [('"', '"'), ('\'', '\''), ('`', '`'), ('“', '”'), ('‘', '’')];
 const RELATIONS: [(Relation, &[&str]); 6] = [
     (Relation::Above, &[">", "over", "above", "exceeds", "passes", "more", "longer", "slower"]),
@@ -32,15 +32,15 @@ impl FromStr for Condition {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        read(Words(text.trim())).map_err(|cause| format!("{cause}; {FORMS}"))
+        parse_condition(Words(text.trim())).map_err(|cause| format!("{cause}; {FORMS}"))
     }
 }
 
-fn read(mut words: Words<'_>) -> Result<Condition, String> {
-    if let Some(test) = read_ending(words) {
+fn parse_condition(mut words: Words<'_>) -> Result<Condition, String> {
+    if let Some(test) = parse_ending(words) {
         return Ok(Condition { name: String::new(), test });
     }
-    // Each of these words is also a name, if nothing else could be.
+    // A leading keyword is the event's name if a test follows it directly.
     let mut ahead = words;
     if ahead.skip(KINDS) && !ahead.is_at_test() {
         words = ahead;
@@ -61,22 +61,20 @@ fn read(mut words: Words<'_>) -> Result<Condition, String> {
     }
     let has_for = words.skip(&["for"]);
     let relation = words.relation().or((is_open || has_for).then_some(Relation::Above));
-    let relation = relation.ok_or_else(|| format!("`{}` is no comparison", words.0))?;
+    let relation = relation.ok_or_else(|| format!("`{}` is not a comparison", words.0))?;
     words.skip(&["than"]);
-    Ok(Condition { name, test: read_test(relation, words.0, is_open)? })
+    Ok(Condition { name, test: parse_test(relation, words.0, is_open)? })
 }
 
-fn read_ending(mut words: Words<'_>) -> Option<Test> {
+fn parse_ending(mut words: Words<'_>) -> Option<Test> {
     while words.skip(SUBJECTS) {}
-    let mut endings = [(DIES, Test::Dies), (EXITS, Test::Exits)].into_iter();
-    endings
-        .find(|(spellings, _)| words.skip(spellings))
-        .filter(|_| words.0.is_empty())
-        .map(|it| it.1)
+    let endings = [(DIES, Test::Dies), (EXITS, Test::Exits)];
+    let (_, test) = endings.into_iter().find(|(spellings, _)| words.skip(spellings))?;
+    words.0.is_empty().then_some(test)
 }
 
-fn read_test(relation: Relation, value: &str, is_open: bool) -> Result<Test, String> {
-    if let (Some(number), false) = (integer(value), is_open) {
+fn parse_test(relation: Relation, value: &str, is_open: bool) -> Result<Test, String> {
+    if let (Some(number), false) = (parse_integer(value), is_open) {
         return Ok(Test::Counter(relation, number));
     }
     let ns = parse::duration(value).map_err(|_| match (value, is_open) {
@@ -87,31 +85,31 @@ fn read_test(relation: Relation, value: &str, is_open: bool) -> Result<Test, Str
     let limit_ns = match relation {
         Relation::Above => ns.as_nanos() as u64,
         Relation::AtLeast => (ns.as_nanos() as u64).saturating_sub(1),
-        _ => return Err("a duration can only be exceeded".into()),
+        _ => return Err("a duration can only be compared with > or >=".into()),
     };
     Ok(if is_open { Test::Open(limit_ns) } else { Test::Slow(limit_ns) })
 }
 
-/// `-5`, `1_000`, `1,000` or `10 MiB`. A size needs its B, since `10m` is a duration.
-fn integer(text: &str) -> Option<i128> {
+/// Parses `-5`, `1_000`, `1,000` or `10 MiB`. A size must end in B, since `10m` is a duration.
+fn parse_integer(text: &str) -> Option<i128> {
     if text.ends_with(['b', 'B']) {
         return parse_size(text).map(Into::into);
     }
     let text = text.replace('−', "-");
     let mut groups = text.split([',', ' ', '\u{a0}', '\u{202f}']);
     let first = groups.next()?;
-    let is_thousands =
-        |group: &str| group.len() == 3 && group.bytes().all(|it| it.is_ascii_digit());
-    let digits = groups.try_fold(first.to_owned(), |all, it| is_thousands(it).then(|| all + it))?;
+    let is_thousands = |group: &str| group.len() == 3 && group.bytes().all(|b| b.is_ascii_digit());
+    let append = |digits, group| is_thousands(group).then(|| digits + group);
+    let digits: String = groups.try_fold(first.to_owned(), append)?;
     digits.replace('_', "").parse().ok()
 }
 
-/// The text that is left, with no space before it.
+/// The text that remains to be parsed, without leading whitespace.
 #[derive(Clone, Copy)]
 struct Words<'a>(&'a str);
 
 impl<'a> Words<'a> {
-    /// A run of symbols, or of anything else up to a space.
+    /// Consumes one word: a run of comparison symbols, or of other non-space characters.
     fn next(&mut self) -> &'a str {
         let is_symbol = self.0.starts_with(SYMBOLS);
         let end = self.0.find(|c: char| c.is_whitespace() || SYMBOLS.contains(&c) != is_symbol);
@@ -120,11 +118,11 @@ impl<'a> Words<'a> {
         word
     }
 
-    /// Takes the next word if it is one of these.
+    /// Consumes the next word if it is one of `spellings`, and returns whether it was.
     fn skip(&mut self, spellings: &[&str]) -> bool {
         let mut ahead = *self;
         let word = ahead.next();
-        let is_found = spellings.iter().any(|it| it.eq_ignore_ascii_case(word));
+        let is_found = spellings.iter().any(|spelling| spelling.eq_ignore_ascii_case(word));
         if is_found {
             *self = ahead;
         }
@@ -132,10 +130,10 @@ impl<'a> Words<'a> {
     }
 
     fn relation(&mut self) -> Option<Relation> {
-        RELATIONS.into_iter().find(|(_, spellings)| self.skip(spellings)).map(|it| it.0)
+        RELATIONS.into_iter().find_map(|(relation, words)| self.skip(words).then_some(relation))
     }
 
-    /// Whether what is left can only follow a name.
+    /// Whether the remaining text is empty or starts a test, so that the last word must be a name.
     fn is_at_test(mut self) -> bool {
         self.0.is_empty()
             || self.relation().is_some()
@@ -154,7 +152,7 @@ impl<'a> Words<'a> {
             None if self.0.starts_with(SYMBOLS) => "",
             None => self.next(),
         };
-        Some(name).filter(|name| !name.is_empty()).ok_or("the name is missing (`*` is any)")
+        Some(name).filter(|name| !name.is_empty()).ok_or("the name is missing (`*` matches any)")
     }
 }
 
@@ -163,7 +161,7 @@ mod tests {
     use super::*;
 
     #[track_caller]
-    fn assert_read(name: &str, test: Test, spellings: &[&str]) {
+    fn assert_parses(name: &str, test: Test, spellings: &[&str]) {
         for text in spellings {
             assert_eq!(text.parse(), Ok(Condition { name: name.into(), test }), "{text}");
         }
@@ -178,46 +176,46 @@ mod tests {
             "SPAN db.query TAKES LONGER THAN 1.5 MS",
             "“db.query” over .0015s",
         ];
-        assert_read("db.query", Test::Slow(1_500_000), &slow);
-        assert_read("db.query", Test::Slow(999), &["db.query >= 1us", "db.query ≥ 1us"]);
-        assert_read("<A as B>::c d", Test::Slow(1), &["'<A as B>::c d'>1ns"]);
+        assert_parses("db.query", Test::Slow(1_500_000), &slow);
+        assert_parses("db.query", Test::Slow(999), &["db.query >= 1us", "db.query ≥ 1us"]);
+        assert_parses("<A as B>::c d", Test::Slow(1), &["'<A as B>::c d'>1ns"]);
         let open = ["a::* open > 5s", "open a::* > 5s", "a::* stays open for 5s", "a::* open 5s"];
-        assert_read("a::*", Test::Open(5_000_000_000), &open);
+        assert_parses("a::*", Test::Open(5_000_000_000), &open);
     }
 
     #[test]
     fn counters() {
         let above = ["q > 1024", "q>1,024", "counter q above 1_024", "q > 1 024", "q > 1 KiB"];
-        assert_read("q", Test::Counter(Relation::Above, 1024), &above);
-        assert_read("q", Test::Counter(Relation::AtMost, -5), &["q<=-5", "q ≤ −5"]);
-        assert_read("q", Test::Counter(Relation::Equal, 0), &["q = 0", "q==0"]);
-        assert_read("q", Test::Counter(Relation::Unequal, 200), &["q!=200"]);
+        assert_parses("q", Test::Counter(Relation::Above, 1024), &above);
+        assert_parses("q", Test::Counter(Relation::AtMost, -5), &["q<=-5", "q ≤ −5"]);
+        assert_parses("q", Test::Counter(Relation::Equal, 0), &["q = 0", "q==0"]);
+        assert_parses("q", Test::Counter(Relation::Unequal, 200), &["q!=200"]);
     }
 
     #[test]
     fn events_and_endings() {
-        assert_read("a-b", Test::Fires, &["a-b", "a-b FIRES", "event a-b", "`a-b` occurs"]);
-        assert_read("", Test::Dies, &["dies", "Process Dies", "the process crashes", "death"]);
-        assert_read("", Test::Exits, &["exit", "program ends"]);
+        assert_parses("a-b", Test::Fires, &["a-b", "a-b FIRES", "event a-b", "`a-b` occurs"]);
+        assert_parses("", Test::Dies, &["dies", "Process Dies", "the process crashes", "death"]);
+        assert_parses("", Test::Exits, &["exit", "program ends"]);
     }
 
     #[test]
     fn keywords_can_be_names() {
-        assert_read("exit", Test::Fires, &["exit fires", "'exit'", "event exit"]);
-        assert_read("open", Test::Slow(1), &["open > 1ns"]);
-        assert_read("open", Test::Open(1), &["open open > 1ns"]);
-        assert_read("counter", Test::Counter(Relation::Below, 1), &["counter < 1"]);
-        assert_read("process", Test::Fires, &["process"]);
+        assert_parses("exit", Test::Fires, &["exit fires", "'exit'", "event exit"]);
+        assert_parses("open", Test::Slow(1), &["open > 1ns"]);
+        assert_parses("open", Test::Open(1), &["open open > 1ns"]);
+        assert_parses("counter", Test::Counter(Relation::Below, 1), &["counter < 1"]);
+        assert_parses("process", Test::Fires, &["process"]);
     }
 
     #[test]
-    fn doubtful_conditions_get_their_cause_and_the_forms() {
+    fn errors_give_the_cause_and_list_the_valid_forms() {
         for (text, cause) in [
             ("", "name is missing"),
             ("> 10ms", "name is missing"),
             ("'a > 10ms", "not closed"),
-            ("a 10ms", "`10ms` is no comparison"),
-            ("a >> 1", "no comparison"),
+            ("a 10ms", "`10ms` is not a comparison"),
+            ("a >> 1", "not a comparison"),
             ("a >", "value is missing"),
             ("a open", "value is missing"),
             ("a > 1.5", "neither"),
@@ -226,7 +224,7 @@ mod tests {
             ("a > 10k", "neither"),
             ("a > 1ms or b > 2ms", "neither"),
             ("a open > 5", "with its unit"),
-            ("a < 10ms", "only be exceeded"),
+            ("a < 10ms", "only be compared with > or >="),
             ("a fires twice", "`twice`"),
         ] {
             let message = text.parse::<Condition>().unwrap_err();

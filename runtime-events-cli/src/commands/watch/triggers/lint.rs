@@ -1,14 +1,14 @@
-//! Why a condition may never hold, as far as a catalog tells.
+//! Warns about conditions that cannot match any event in the catalog.
 
 use runtime_events::runtime::{Counter, Phase};
-use runtime_events::tools::{EventKind, Filter, Reader, Runtime};
+use runtime_events::tools::{EventKind, Filter, Listing, Reader, Runtime};
 
 use super::condition::{Condition, Test};
 use crate::failure::Result;
 use crate::term::near_names;
 
-/// More than any id in the ring's own vocabulary.
-const VOCABULARY_IDS: u16 = 256;
+/// An upper bound on the ids of OCaml's built-in phases and counters.
+const OCAML_ID_LIMIT: u16 = 256;
 
 struct Declared {
     name: String,
@@ -16,45 +16,42 @@ struct Declared {
     is_off: bool,
 }
 
-/// A warning for each condition that the reader's processes cannot meet as they are now.
+/// Returns a warning for each condition that the reader's processes cannot currently match.
 pub fn lint(
     conditions: &[Condition],
     reader: &mut Reader,
     filter: Option<&str>,
 ) -> Result<Vec<String>> {
     let declared = declared(reader)?;
-    let on_events = conditions.iter().filter(|it| !matches!(it.test, Test::Dies | Test::Exits));
-    Ok(on_events.filter_map(|condition| doubt(condition, &declared, filter)).collect())
+    let on_events = conditions.iter().filter(|condition| !condition.name.is_empty());
+    Ok(on_events.filter_map(|condition| check(condition, &declared, filter)).collect())
 }
 
 fn declared(reader: &mut Reader) -> Result<Vec<Declared>> {
     let mut all = Vec::new();
     for process in 0..reader.processes().len() {
-        let listed = reader.catalog(process)?.into_iter();
-        all.extend(listed.map(|it| Declared {
-            name: it.name,
-            kind: it.kind,
-            is_off: it.enabled == Some(false),
-        }));
+        for Listing { name, kind, enabled, .. } in reader.catalog(process)? {
+            all.push(Declared { name, kind, is_off: enabled == Some(false) });
+        }
     }
     if reader.processes().iter().any(|process| process.info().runtime == Runtime::Ocaml) {
-        let ids = 0..VOCABULARY_IDS;
-        let phases = ids.clone().filter_map(Phase::from_id).map(|it| (it.name(), EventKind::Span));
-        let counters = ids.filter_map(Counter::from_id).map(|it| (it.name(), EventKind::Int));
-        all.extend(phases.chain(counters).map(|(name, kind)| Declared {
-            name: name.into(),
-            kind: Some(kind),
-            is_off: false,
-        }));
+        for id in 0..OCAML_ID_LIMIT {
+            let phase = Phase::from_id(id).map(|phase| (phase.name(), EventKind::Span));
+            let counter = Counter::from_id(id).map(|counter| (counter.name(), EventKind::Int));
+            for (name, kind) in phase.into_iter().chain(counter) {
+                all.push(Declared { name: name.into(), kind: Some(kind), is_off: false });
+            }
+        }
     }
     Ok(all)
 }
 
-fn doubt(condition: &Condition, declared: &[Declared], filter: Option<&str>) -> Option<String> {
+fn check(condition: &Condition, declared: &[Declared], filter: Option<&str>) -> Option<String> {
     let name = &condition.name;
-    let mut candidates: Vec<_> = declared.iter().filter(|it| condition.names(&it.name)).collect();
-    let Some(first) = candidates.first().map(|it| it.kind) else {
-        let near = near_names::suggest(name, declared.iter().map(|it| it.name.as_str()));
+    let mut candidates: Vec<_> =
+        declared.iter().filter(|event| condition.matches_name(&event.name)).collect();
+    let Some(first) = candidates.first().map(|event| event.kind) else {
+        let near = near_names::suggest(name, declared.iter().map(|event| event.name.as_str()));
         return Some(format!(
             "no event matches `{name}`, unless one is registered later; {}",
             near.as_deref().unwrap_or("`rte list` shows the names")
@@ -65,7 +62,7 @@ fn doubt(condition: &Condition, declared: &[Declared], filter: Option<&str>) -> 
         Test::Counter(..) => Some(EventKind::Int),
         Test::Fires | Test::Dies | Test::Exits => None,
     };
-    candidates.retain(|it| it.kind.zip(needed).is_none_or(|(kind, needed)| kind == needed));
+    candidates.retain(|event| event.kind.zip(needed).is_none_or(|(kind, needed)| kind == needed));
     if candidates.is_empty() {
         let (kind, form) = match first {
             Some(EventKind::Span) => ("a span", "> 10ms"),
@@ -76,10 +73,10 @@ fn doubt(condition: &Condition, declared: &[Declared], filter: Option<&str>) -> 
             "`{name}` is {kind}, so this condition cannot hold; write one like '{name} {form}'"
         ));
     }
-    candidates.retain(|it| filter.is_none_or(|globs| Filter(globs).includes(&it.name)));
+    candidates.retain(|event| filter.is_none_or(|globs| Filter(globs).includes(&event.name)));
     if candidates.is_empty() {
         return Some(format!("`--filter` leaves out `{name}`, so its condition cannot hold"));
     }
-    let is_off = candidates.iter().all(|it| it.is_off);
+    let is_off = candidates.iter().all(|event| event.is_off);
     is_off.then(|| format!("`{name}` is switched off; `rte enable` turns it on"))
 }

@@ -1,14 +1,7 @@
-//! `rte watch`
-
-mod archive;
-mod excerpt;
-mod look_back;
-mod render;
-mod triggers;
+//! Passes items to the triggers and the archive, and reports each saved recording.
 
 use std::io::Write;
 use std::mem;
-use std::process::ExitCode;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -16,93 +9,32 @@ use runtime_events::tools::{Item, Reader, Thread, monotonic_ns};
 use runtime_events_analysis::spans::{Flow, OpenSpans, Span, SpanSink};
 use rustc_hash::FxHashSet;
 
-use self::archive::{Archive, ArchiveArgs};
-use self::triggers::{Condition, Triggers, lint};
-use crate::failure::{Failure, Result, first_failure};
-use crate::input::{Every, Input, InputArgs};
+use super::archive::Archive;
+use super::render;
+use super::triggers::{Triggers, lint};
+use crate::failure::{Failure, Result};
+use crate::input::Every;
 use crate::os::has_told_program_to_end;
-use crate::parse;
 use crate::term::units::counted;
 use crate::term::{Output, notice, process_title};
-
-pub const EXAMPLES: &str = "\
-Conditions (names are globs, and case is ignored):
-  'db.query > 10ms'       A span took longer
-  'db.query open > 5s'    A span is still open after this long
-  'queue.depth > 100'     A counter passed a value; also >=, <, <=, = and !=
-  'cache.miss fires'      An event was recorded
-  dies                    The process was killed, crashed, or exited with a status other than 0
-  exits                   The process ended in any way
-
-Examples:
-  rte watch 4711 --when 'db.query > 10ms' -o slow
-  rte watch /dev/shm/app --when dies --when 'http.* open > 30s' -o incidents --before 1m
-
-When a process ends, watch waits for the program to restart in the same folder. Ctrl-C stops.";
 
 /// How long after its timestamp a record may arrive: written late, or delayed by the time merge.
 const LATENESS_NS: u64 = 5_000_000;
 const OPEN_SPANS_PERIOD: Duration = Duration::from_millis(50);
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// The condition that triggers a save; repeat the flag to watch for several
-    #[arg(long, value_name = "CONDITION", required = true)]
-    when: Vec<Condition>,
-
-    #[command(flatten)]
-    archive: ArchiveArgs,
-
-    /// The minimum time between two recordings for the same condition
-    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = parse::duration)]
-    cooldown: Duration,
-
-    /// Print a line of JSON for each recording
-    #[arg(long)]
-    json: bool,
-
-    #[command(flatten)]
-    input: InputArgs,
+pub struct Options {
+    pub json: bool,
+    pub filter: Option<String>,
+    pub is_launched: bool,
+    /// Folders are being watched, so a process that ends may be followed by another.
+    pub has_folders: bool,
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
-    let (filter, is_launched) = (args.input.filter(), !args.input.command.is_empty());
-    let mut input = Input::open_across_restarts(args.input)?;
-    // The cooldown is at least `--after`: earlier matches are already in the previous recording.
-    let cooldown = args.cooldown.max(args.archive.after).max(Duration::from_nanos(1));
-    let archive = Archive::open(args.archive, &mut input)?;
-    let described: Vec<_> = args.when.iter().map(Condition::to_string).collect();
-    notice::note(format_args!("watching for when {}", described.join(", or ")));
-    let mut watch = Watch {
-        triggers: Triggers::new(args.when, cooldown.as_nanos() as u64),
-        archive,
-        out: Output::stdout(),
-        json: args.json,
-        filter,
-        is_launched,
-        waits_for_restarts: input.has_folders(),
-        has_linted: false,
-        seen_alive: FxHashSet::default(),
-        now_ns: 0,
-        idle_since_ns: None,
-        open_spans: Every::new(OPEN_SPANS_PERIOD),
-        saved: 0,
-    };
-    let read = input.read_spans(&mut watch);
-    let has_failed = watch.finish(input.reader())?;
-    read?;
-    let status = input.finish()?;
-    Ok(first_failure(status, u8::from(has_failed).into()))
-}
-
-struct Watch {
+pub struct Watcher {
     triggers: Triggers,
     archive: Archive,
     out: Output,
-    json: bool,
-    filter: Option<String>,
-    is_launched: bool,
-    waits_for_restarts: bool,
+    options: Options,
     has_linted: bool,
     /// The open processes that were still running when they were opened.
     seen_alive: FxHashSet<usize>,
@@ -114,17 +46,32 @@ struct Watch {
     saved: u64,
 }
 
-impl Watch {
+impl Watcher {
+    pub fn new(triggers: Triggers, archive: Archive, options: Options) -> Self {
+        Self {
+            triggers,
+            archive,
+            out: Output::stdout(),
+            options,
+            has_linted: false,
+            seen_alive: FxHashSet::default(),
+            now_ns: 0,
+            idle_since_ns: None,
+            open_spans: Every::new(OPEN_SPANS_PERIOD),
+            saved: 0,
+        }
+    }
+
     fn report_saved(&mut self) -> Result {
         for file in self.archive.saved.drain(..) {
             self.saved += 1;
-            render::write(&mut self.out, &file, self.json)?;
+            render::write(&mut self.out, &file, self.options.json)?;
         }
         Ok(self.out.flush()?)
     }
 
     /// Returns whether saving has ever failed.
-    fn finish(mut self, reader: &mut Reader) -> Result<bool> {
+    pub fn finish(mut self, reader: &mut Reader) -> Result<bool> {
         self.archive.step(self.triggers.take_matches(), self.now_ns, reader);
         self.archive.finish(reader);
         self.report_saved()?;
@@ -141,7 +88,7 @@ impl Watch {
     }
 }
 
-impl SpanSink<Failure> for Watch {
+impl SpanSink<Failure> for Watcher {
     #[inline]
     fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result {
         self.now_ns = self.now_ns.max(item.time_ns());
@@ -161,11 +108,11 @@ impl SpanSink<Failure> for Watch {
         let process = &reader.processes()[number];
         let info = process.info();
         self.seen_alive.extend((process.status().alive && !info.recorded).then_some(number));
-        if self.waits_for_restarts {
+        if self.options.has_folders {
             notice::note(format_args!("watching {}", process_title(&info.program, info.pid)));
         }
         if !mem::replace(&mut self.has_linted, true) {
-            let warnings = lint(&self.triggers.conditions, reader, self.filter.as_deref())?;
+            let warnings = lint(&self.triggers.conditions, reader, self.options.filter.as_deref())?;
             warnings.iter().for_each(notice::warning);
         }
         Ok(())
@@ -188,10 +135,10 @@ impl SpanSink<Failure> for Watch {
         let was_seen_alive = self.seen_alive.remove(&number);
         let process = &reader.processes()[number];
         let (info, status) = (process.info(), process.status());
-        let was_stopped_by_rte = self.is_launched && has_told_program_to_end();
+        let was_stopped_by_rte = self.options.is_launched && has_told_program_to_end();
         if !status.alive && !was_stopped_by_rte {
             self.triggers.ended(number, process, was_seen_alive);
-            if self.waits_for_restarts {
+            if self.options.has_folders {
                 let title = process_title(&info.program, info.pid);
                 notice::note(format_args!("{title} has ended; waiting for a restart"));
             }

@@ -3,10 +3,6 @@
 //! Viewers require the slices of a track to nest. A thread's track therefore gets only the spans
 //! and polls that were innermost when they ended. Other slices go on extra tracks called lanes.
 
-mod format;
-mod labels;
-mod tracks;
-
 use std::rc::Rc;
 
 use runtime_events::tools::{Gap, Item, Origin, Reader, Thread};
@@ -16,12 +12,10 @@ use runtime_events_analysis::records::{cause_name, gap_size, is_event};
 use runtime_events_analysis::spans::{OpenSpans, Outcome, Span, SpanSink};
 use runtime_events_analysis::window::{ProcessWindow, TimeWindow};
 
-pub use self::format::{
-    Annotation, Category, Label, Placement, Point, TimelineFormat, Track, TrackKind,
-};
-use self::labels::Labels;
-use self::tracks::{LaneGroup, Tracks};
-use super::fields::payload_of;
+use super::format::{Annotation, Category, Placement, Point, TimelineFormat};
+use super::labels::Labels;
+use super::tracks::{LaneGroup, Tracks};
+use crate::export::fields::payload_of;
 use crate::failure::{Failure, Result};
 
 pub struct Timeline<'a, F> {

@@ -1,10 +1,5 @@
 //! Aggregates records by program and event. The totals keep rising when a program restarts.
 
-mod args;
-mod exposition;
-mod server;
-mod table;
-
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
@@ -19,14 +14,14 @@ use runtime_events_analysis::records::is_event;
 use runtime_events_analysis::spans::{Flow, OpenSpans, Span, SpanSink};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use self::args::MetricsArgs;
-use self::exposition::Snapshot;
-use self::server::Scrape;
-use self::table::{Labels, RowId, RowKind, RowTable, Totals, label};
-use super::delivery::DeliveryWatch;
-use super::program_name;
+use super::args::MetricsArgs;
+use super::exposition::Snapshot;
+use super::server::{self, Scrape};
+use super::table::{Labels, RowId, RowKind, RowTable, Totals, label};
 use crate::failure::{Failure, Result};
 use crate::input::Every;
+use crate::serve::delivery::DeliveryWatch;
+use crate::serve::program_name;
 use crate::term::notice;
 
 const EXPIRY_PERIOD: Duration = Duration::from_secs(1);

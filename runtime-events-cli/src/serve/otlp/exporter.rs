@@ -1,14 +1,5 @@
 //! Exports each tree of spans as an OTLP trace.
 
-mod args;
-mod batch;
-mod client;
-mod encode;
-mod outbox;
-mod queue;
-mod settings;
-mod trees;
-
 use std::env;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -18,17 +9,17 @@ use runtime_events::{Record, RecordKind};
 use runtime_events_analysis::spans::{Flow, OpenSpans, Span, SpanId, SpanSink};
 use rustc_hash::FxHashMap;
 
-pub use self::args::OtlpArgs;
-use self::batch::EncodedResource;
-use self::client::Client;
-use self::encode::IdGenerator;
-use self::outbox::Outbox;
-use self::queue::Queue;
-use self::settings::Settings;
-use self::trees::{EndedSpan, Trees};
-use super::delivery::DeliveryWatch;
+use super::args::OtlpArgs;
+use super::batch::EncodedResource;
+use super::client::Client;
+use super::encode::{self, IdGenerator};
+use super::outbox::Outbox;
+use super::queue::Queue;
+use super::settings::Settings;
+use super::trees::{EndedSpan, Trees};
 use crate::failure::{Failure, Result};
 use crate::input::Every;
+use crate::serve::delivery::DeliveryWatch;
 use crate::term::notice;
 use crate::term::units::{count, counted};
 

@@ -1,9 +1,5 @@
 //! Finds the times at which conditions match.
 
-mod condition;
-mod grammar;
-mod lint;
-
 use std::mem;
 use std::sync::Arc;
 
@@ -13,8 +9,7 @@ use runtime_events_analysis::collections::ByKey;
 use runtime_events_analysis::spans::{OpenSpans, Span, SpanId};
 use rustc_hash::FxHashSet;
 
-pub use self::condition::{Condition, Test};
-pub use self::lint::lint;
+use super::condition::{Condition, Test};
 use crate::term::process_title;
 use crate::term::units::{count, duration};
 

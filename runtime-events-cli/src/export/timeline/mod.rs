@@ -1,0 +1,9 @@
+//! A timeline for trace viewers, independent of the file format.
+
+mod format;
+mod labels;
+mod layout;
+mod tracks;
+
+pub use format::{Annotation, Category, Label, Placement, Point, TimelineFormat, Track, TrackKind};
+pub use layout::Timeline;

@@ -1,14 +1,14 @@
-//! Whether a thread was running, blocked or preempted, from its samples.
+//! Whether a thread was running, blocked or preempted, judging by its CPU samples.
 
 use runtime_events::tools::Sample;
 use serde::Serialize;
 
-/// Samples are about a millisecond apart, and so say little of less than this.
+/// Samples are about a millisecond apart, so they cannot resolve a shorter time than this.
 const RESOLUTION_NS: u64 = 2_000_000;
-/// Where a thread both blocked and was preempted between two samples, some of its time off the CPU
-/// is in doubt: at most this much for each preemption, a few of a scheduler's time slices,
+/// If a thread both blocked and was preempted between two samples, part of its time off the CPU is
+/// ambiguous. Each preemption accounts for at most this much: a few of the scheduler's time slices.
 const PREEMPTION_NS: u64 = 20_000_000;
-/// and, but for one preemption, at most this many times as long as it ran.
+/// The ambiguous part is also at most one preemption plus this many times the running time.
 const STARVATION: u64 = 16;
 
 /// What a thread was doing, judging by its CPU samples.
@@ -40,7 +40,7 @@ pub struct CpuTime {
     pub off_cpu_ns: u64,
 }
 
-/// A thread's totals at one sample.
+/// A thread's running totals at one sample.
 #[derive(Clone, Copy)]
 pub struct CpuCounters {
     time_ns: u64,
@@ -68,11 +68,11 @@ impl CpuCounters {
             (true, _) => {
                 let starved_ns =
                     running_ns.saturating_mul(STARVATION).saturating_add(PREEMPTION_NS);
-                let doubt_ns = preemptions.saturating_mul(PREEMPTION_NS).min(starved_ns);
-                (away_ns.saturating_sub(doubt_ns), 0)
+                let ambiguous_ns = preemptions.saturating_mul(PREEMPTION_NS).min(starved_ns);
+                (away_ns.saturating_sub(ambiguous_ns), 0)
             }
             (false, 1..) => (0, away_ns),
-            // A hypervisor took the time, or the system counts no switches.
+            // A hypervisor took the time, or the system does not count context switches.
             (false, 0) => (0, 0),
         };
         CpuTime {
@@ -98,16 +98,16 @@ impl CpuTime {
         parts.into_iter().fold(0, u64::saturating_add)
     }
 
-    /// These figures, if they are a fair account of `ns` of a thread's time.
+    /// These times, if the samples cover `ns` of a thread's time closely enough to be trusted.
     pub(crate) fn covering(self, ns: u64) -> Option<Self> {
         let sampled_ns = self.sampled_ns();
         (ns >= RESOLUTION_NS && sampled_ns >= ns / 2 && sampled_ns / 2 <= ns).then_some(self)
     }
 
-    /// What accounts for the time, where `typical_ns` would have been enough.
+    /// The state that explains the time, for work that typically takes `typical_ns`.
     ///
-    /// On a busy machine any long computation is preempted for much of its time. It is still the
-    /// computation that is the cause, as long as that is itself far more than is typical.
+    /// On a busy machine, any long computation is preempted for much of its time. The computation
+    /// is still the cause, provided that it ran far longer than is typical.
     pub(crate) fn state(self, typical_ns: u64) -> CpuState {
         let half_ns = self.sampled_ns() / 2;
         let unusual_ns = typical_ns.saturating_mul(2).saturating_add(RESOLUTION_NS);
@@ -134,7 +134,7 @@ mod tests {
     }
 
     #[test]
-    fn switches_tell_why_a_thread_was_off_the_cpu() {
+    fn context_switches_show_why_a_thread_was_off_the_cpu() {
         for (cpu, state) in [
             (of_100_ms(90, 3, 3), CpuState::Running),
             (of_100_ms(1, 1, 0), CpuState::Blocked),

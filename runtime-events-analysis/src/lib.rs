@@ -1,7 +1,7 @@
 //! Turns the records of [`runtime_events`] into span instances and reports. `rte` is built on it.
 //!
-//! [`spans()`] yields whole span instances. [`analyze`] runs one analysis, or a tuple of them in one
-//! pass. The reports own their data, and serialize to the JSON that `rte` prints.
+//! [`spans()`] yields whole span instances. [`analyze`] runs an analysis, or a tuple of them in
+//! one pass. The reports own their data, and serialize to the JSON that `rte` prints.
 //!
 //! ```no_run
 //! use runtime_events::Cursor;
@@ -25,7 +25,7 @@ mod read;
 pub mod stack;
 pub mod stats;
 
-// The hidden modules are for `rte`, which pins this crate's version. They may change in any release.
+// The hidden modules are for `rte`, which pins this crate's version. Any release may change them.
 #[doc(hidden)]
 pub mod aggregate;
 #[doc(hidden)]

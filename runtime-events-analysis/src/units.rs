@@ -1,6 +1,6 @@
-//! Figures as people read them.
+//! Durations, sizes and counts as people read them.
 
-/// A duration to three figures: `730 ns`, `1.23 µs`, `45.6 ms`, `2m 03s`.
+/// A duration to three significant digits: `730 ns`, `1.23 µs`, `45.6 ms`, `2m 03s`.
 pub fn duration(ns: u64) -> String {
     let seconds = ns.saturating_add(500_000_000) / 1_000_000_000;
     match seconds {
@@ -11,7 +11,7 @@ pub fn duration(ns: u64) -> String {
     }
 }
 
-/// A size to three figures: `512 B`, `1.50 KiB`.
+/// A size to three significant digits: `512 B`, `1.50 KiB`.
 pub fn bytes(bytes: u64) -> String {
     scaled(bytes, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"])
 }
@@ -19,7 +19,8 @@ pub fn bytes(bytes: u64) -> String {
 fn scaled(amount: u64, step: f64, units: &[&str]) -> String {
     let (mut value, mut unit) = (amount as f64, 0);
     while value >= 999.5 && unit + 1 < units.len() {
-        (value, unit) = (value / step, unit + 1);
+        value /= step;
+        unit += 1;
     }
     let decimals = match value {
         _ if unit == 0 => 0,
@@ -30,7 +31,7 @@ fn scaled(amount: u64, step: f64, units: &[&str]) -> String {
     format!("{value:.decimals$} {}", units[unit])
 }
 
-/// An integer with its thousands set off: `1,234,567`.
+/// An integer with thousands separators: `1,234,567`.
 pub fn count(number: impl Into<i128>) -> String {
     let number: i128 = number.into();
     let mut text = number.to_string();
@@ -63,7 +64,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn durations_keep_three_figures_across_each_boundary() {
+    fn durations_keep_three_digits_across_each_boundary() {
         for (ns, text) in [
             (0, "0 ns"),
             (999, "999 ns"),

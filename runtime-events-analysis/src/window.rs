@@ -1,7 +1,7 @@
-//! The stretch of time to export, on a clock that all processes share.
+//! The period between `--from` and `--to`, on a clock that all processes share.
 //!
-//! That clock is the monotonic one of the first process that knows UTC. Those of other hosts are
-//! set against it through UTC.
+//! The shared clock is the monotonic clock of the first process that recorded its offset from UTC.
+//! The clocks of other hosts are converted to it through UTC.
 
 use std::sync::Arc;
 
@@ -34,7 +34,7 @@ pub struct TimeWindow {
     from: Option<TimeBound>,
     to: Option<TimeBound>,
     reference: Option<Arc<ProcessInfo>>,
-    /// The first and the last time of the records that are known, on the shared clock.
+    /// The times of the first and last known records, on the shared clock.
     extent: Option<(i128, i128)>,
     /// By process.
     views: ByKey<ProcessWindow>,
@@ -49,7 +49,7 @@ pub struct ProcessWindow {
 }
 
 impl ProcessWindow {
-    /// The part of a stretch of time that lies in the window.
+    /// The part of a period that lies in the window.
     #[inline]
     pub fn clip(self, begin_ns: u64, end_ns: u64) -> Option<(u64, u64)> {
         let (begin_ns, end_ns) = (begin_ns.max(self.from_ns), end_ns.min(self.to_ns));
@@ -61,7 +61,7 @@ impl ProcessWindow {
         (self.from_ns..=self.to_ns).contains(&time_ns)
     }
 
-    /// A time of this process on the shared clock.
+    /// Converts a time of this process to the shared clock.
     #[inline]
     pub fn shared(self, time_ns: u64) -> u64 {
         time_ns.saturating_add_signed(self.shift_ns)
@@ -86,15 +86,15 @@ impl TimeWindow {
         self.reference.as_ref()?.utc_offset_ns
     }
 
-    /// The time from the first record to the last, and the first's UTC.
+    /// The time from the first record to the last, and the UTC time of the first.
     pub fn extent(&self) -> Option<(u64, Option<u64>)> {
         let (first, last) = self.extent?;
-        let utc = self.utc_offset_ns().map(|offset| on_a_clock(first + i128::from(offset)));
-        Some((on_a_clock(last - first), utc))
+        let utc = self.utc_offset_ns().map(|offset| clamp_to_u64(first + i128::from(offset)));
+        Some((clamp_to_u64(last - first), utc))
     }
 
-    /// The view of the item's process. If the source was not surveyed by running it into this
-    /// window, the first item that comes stands for the first record.
+    /// The window for the item's process. Unless the input was first read into this window as an
+    /// [`ItemSink`], the first item counts as the first record.
     #[inline]
     pub fn view(&mut self, item: &Item<'_>) -> Result<ProcessWindow, WindowError> {
         match self.views.get(item.thread().process) {
@@ -103,7 +103,7 @@ impl TimeWindow {
         }
     }
 
-    /// The view of a process that has had an item.
+    /// The window for a process, after [`view`](Self::view) has seen one of its items.
     #[inline]
     pub fn view_of(&self, process: usize) -> ProcessWindow {
         *self.views.get(process).expect("a span follows an item of its process")
@@ -115,15 +115,15 @@ impl TimeWindow {
         let time_ns = i128::from(item.time_ns()) + shift_ns;
         let extent = *self.extent.get_or_insert((time_ns, time_ns));
         let resolve =
-            |bound: Option<TimeBound>| bound.map(|it| self.resolve(it, extent)).transpose();
+            |bound: Option<TimeBound>| bound.map(|bound| self.resolve(bound, extent)).transpose();
         let (from, to) = (resolve(self.from)?, resolve(self.to)?);
         if from.zip(to).is_some_and(|(from, to)| from > to) {
             return Err(WindowError::EndsBeforeItBegins);
         }
         let view = ProcessWindow {
-            from_ns: from.map_or(0, |from| on_a_clock(from - shift_ns)),
-            to_ns: to.map_or(u64::MAX, |to| on_a_clock(to - shift_ns)),
-            // Records from before the shared clock began can only keep their own times.
+            from_ns: from.map_or(0, |from| clamp_to_u64(from - shift_ns)),
+            to_ns: to.map_or(u64::MAX, |to| clamp_to_u64(to - shift_ns)),
+            // Records from before the shared clock began keep their own times.
             shift_ns: shift_ns.try_into().ok().filter(|_| time_ns >= 0).unwrap_or(0),
         };
         Ok(*self.views.get_or_insert_with(item.thread().process, || view))
@@ -147,13 +147,13 @@ impl TimeWindow {
         let Some(offset_ns) = info.utc_offset_ns else { return 0 };
         let reference = self.reference.get_or_insert_with(|| Arc::clone(info));
         let shift_ns = i128::from(offset_ns) - i128::from(reference.utc_offset_ns.unwrap_or(0));
-        // Processes of one boot share a clock exactly, while their readings of UTC differ a little.
+        // Processes of one boot share a clock exactly, although their UTC offsets differ a little.
         let slack_ns = if info.host == reference.host { 10_000_000_000 } else { 1_000_000 };
         if shift_ns.abs() < slack_ns { 0 } else { shift_ns }
     }
 }
 
-/// The survey of a source, which finds its first and its last record.
+/// A first pass over the input, which finds the times of its first and last records.
 impl<E> ItemSink<E> for TimeWindow {
     fn item(&mut self, item: &Item<'_>) -> Result<(), E> {
         if let Item::Record(record) = item {
@@ -165,6 +165,6 @@ impl<E> ItemSink<E> for TimeWindow {
     }
 }
 
-fn on_a_clock(ns: i128) -> u64 {
+fn clamp_to_u64(ns: i128) -> u64 {
     ns.clamp(0, u64::MAX.into()) as u64
 }

@@ -1,4 +1,4 @@
-//! A stretch of time.
+//! A period between two timestamps.
 
 use crate::spans::Span;
 
@@ -19,7 +19,7 @@ impl Period {
         self.end_ns.saturating_sub(self.begin_ns)
     }
 
-    /// The part that lies in both, which may be empty.
+    /// The intersection of the two periods, which may be empty.
     #[inline]
     pub fn within(self, other: Self) -> Self {
         Self { begin_ns: self.begin_ns.max(other.begin_ns), end_ns: self.end_ns.min(other.end_ns) }

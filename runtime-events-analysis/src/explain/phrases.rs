@@ -1,4 +1,4 @@
-//! How spans and threads are named in sentences. Nothing here is escaped yet.
+//! How spans and threads are named in sentences. The text is not escaped.
 
 use runtime_events::Value;
 
@@ -6,7 +6,7 @@ use super::report::{Activity, Label};
 use crate::cpu::CpuState;
 
 const MAX_VALUE_CHARS: usize = 72;
-/// A longer path is shown by its two ends.
+/// A longer path is shown with its middle left out.
 const MAX_PATH: usize = 4;
 
 pub fn value(value: &Value) -> String {

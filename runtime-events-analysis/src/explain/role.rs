@@ -1,4 +1,4 @@
-//! The names that mean something more: those of `runtime_events::sources`, and of OCaml's runtime.
+//! The events that have a special meaning: those of `runtime_events::sources` and OCaml's runtime.
 
 use runtime_events::Value;
 use runtime_events::tools::{Event, Origin};
@@ -6,16 +6,16 @@ use runtime_events::tools::{Event, Origin};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     Ordinary,
-    /// A span in which a thread has nothing to do. It is never slow, and never to blame.
+    /// A span in which a thread has nothing to do. Such a span is never slow, and never a cause.
     Idle,
-    /// A phase of a language runtime, such as a collection.
+    /// A phase of a language runtime, such as a garbage collection.
     Phase,
     LockWait,
-    /// A spawned task. Its fields tell where, and that is its real name.
+    /// A spawned task. Its fields hold the spawn site, which serves as its name.
     Task,
     /// A thread took a lock for which others still wait.
     Handover,
-    /// A figure of the whole process, which says nothing of the span that it falls in.
+    /// A statistic of the whole process, unrelated to the span in which it is recorded.
     Metric,
 }
 
@@ -43,12 +43,12 @@ impl Role {
     }
 }
 
-/// Where a lock was made or a task spawned, as `file:line`.
+/// Where a lock was created or a task spawned, as `file:line`.
 pub fn place(fields: &Value) -> Option<String> {
     Some(format!("{}:{}", fields.get("file")?.as_str()?, fields.get("line")?.as_i128()?))
 }
 
-/// What a wait for a lock knows as it begins.
+/// The fields of a `sync.wait` span: the lock, and the thread that held it when the wait began.
 pub struct LockWait {
     pub address: Option<i128>,
     pub holder: Option<u32>,
@@ -57,6 +57,9 @@ pub struct LockWait {
 impl LockWait {
     pub fn of(fields: &Value) -> Self {
         let number = |name| fields.get(name).and_then(Value::as_i128);
-        Self { address: number("lock"), holder: number("holder").and_then(|it| it.try_into().ok()) }
+        Self {
+            address: number("lock"),
+            holder: number("holder").and_then(|tid| tid.try_into().ok()),
+        }
     }
 }

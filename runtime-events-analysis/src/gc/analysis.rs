@@ -37,8 +37,8 @@ impl<E> SpanSink<E> for GcStats {
                 let event = record.event();
                 let role = *self.roles.get_or_insert_with(event.key(), || GcRole::of(event));
                 self.domain(record.thread()).record(record, role);
-                if role == GcRole::Switched {
-                    // Any domain may be in a phase whose end it will not write.
+                if role == GcRole::PausedOrResumed {
+                    // Any domain may be in a phase whose end will not be recorded.
                     let all = self.domains.range_mut(of_process(record.thread().process));
                     all.for_each(|(_, domain)| domain.interrupt());
                 }
@@ -52,7 +52,7 @@ impl<E> SpanSink<E> for GcStats {
     fn span(&mut self, thread: &Rc<Thread>, span: &Span, around: &[Span]) -> Result<(), E> {
         let domain = self.domains.get_mut(&(thread.process, thread.tid));
         if let Some(domain) = domain
-            && domain.watched_since_ns.is_some_and(|since_ns| is_pause(span, around, since_ns))
+            && domain.observed_since_ns.is_some_and(|since_ns| is_pause(span, around, since_ns))
         {
             domain.gc_ns = domain.gc_ns.saturating_add(span.duration_ns());
             self.pauses.add(span);

@@ -1,4 +1,4 @@
-//! One domain's time and totals. Domains that had the same number, one after another, add up.
+//! One domain's time and totals. Successive domains with the same number are added together.
 
 use runtime_events::{Record, RecordKind};
 
@@ -6,19 +6,19 @@ use super::role::{GcRole, TOTALS, Total};
 
 #[derive(Default)]
 pub struct Domain {
-    /// Since when its records have been read without a break.
-    pub watched_since_ns: Option<u64>,
-    /// Its time before that.
-    watched_ns: u64,
+    /// The time from which the domain's records have been read without a gap.
+    pub observed_since_ns: Option<u64>,
+    /// The time for which the domain was observed before that.
+    observed_ns: u64,
     totals: [u64; TOTALS],
     has_ended: bool,
     pub first_ns: Option<u64>,
     pub last_ns: u64,
     pub gc_ns: u64,
-    /// Whether it wrote any phase or counter of a collector.
+    /// Whether the domain wrote any phase or counter of a garbage collector.
     pub collects: bool,
-    /// Whether it paused or resumed recording, which is for the whole process.
-    pub switched: bool,
+    /// Whether the domain paused or resumed recording, which affects the whole process.
+    pub paused_or_resumed: bool,
     pub has_gap: bool,
 }
 
@@ -26,11 +26,11 @@ impl Domain {
     pub fn record(&mut self, record: &Record<'_>, role: GcRole) {
         let time_ns = record.time_ns();
         if role == GcRole::DomainBegins && self.has_ended {
-            self.stop_watching();
+            self.stop_observing();
             self.has_ended = false;
         }
         self.first_ns.get_or_insert(time_ns);
-        self.watched_since_ns.get_or_insert(time_ns);
+        self.observed_since_ns.get_or_insert(time_ns);
         self.last_ns = self.last_ns.max(time_ns);
         match role {
             GcRole::Phase(counts) => {
@@ -44,33 +44,33 @@ impl Domain {
                 self.add(total, record.int().unwrap_or(0) as u64);
             }
             GcRole::DomainEnds => {
-                self.stop_watching();
+                self.stop_observing();
                 self.has_ended = true;
             }
-            GcRole::Switched => self.switched = true,
+            GcRole::PausedOrResumed => self.paused_or_resumed = true,
             GcRole::DomainBegins | GcRole::Other => {}
         }
     }
 
     /// Records are missing here. The gap counts as neither the program's time nor the collector's.
     pub fn interrupt(&mut self) {
-        self.stop_watching();
+        self.stop_observing();
         self.has_gap = true;
     }
 
-    fn stop_watching(&mut self) {
-        self.watched_ns = self.watched_until(self.last_ns);
-        self.watched_since_ns = None;
+    fn stop_observing(&mut self) {
+        self.observed_ns = self.observed_until(self.last_ns);
+        self.observed_since_ns = None;
     }
 
-    /// The time for which it was seen to exist, in a process that was seen until `end_ns`.
+    /// The time for which the domain was observed, in a process that was observed until `end_ns`.
     pub fn wall_ns(&self, end_ns: u64) -> u64 {
-        self.watched_until(if self.has_ended { self.last_ns } else { end_ns })
+        self.observed_until(if self.has_ended { self.last_ns } else { end_ns })
     }
 
-    fn watched_until(&self, end_ns: u64) -> u64 {
-        let stretch_ns = self.watched_since_ns.map_or(0, |since| end_ns.saturating_sub(since));
-        self.watched_ns.saturating_add(stretch_ns)
+    fn observed_until(&self, end_ns: u64) -> u64 {
+        let stretch_ns = self.observed_since_ns.map_or(0, |since| end_ns.saturating_sub(since));
+        self.observed_ns.saturating_add(stretch_ns)
     }
 
     fn add(&mut self, total: Total, amount: u64) {

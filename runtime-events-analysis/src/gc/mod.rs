@@ -1,4 +1,4 @@
-//! What a garbage collector did, from the phases and counters of OCaml or `runtime_events::runtime`.
+//! What a garbage collector did, from the records of OCaml or `runtime_events::runtime`.
 
 mod analysis;
 mod domain;

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::aggregate::{Histogram, SpanTally};
 use crate::spans::Span;
 
-/// Those of `olly gc-stats`.
+/// The percentiles that `olly gc-stats` prints.
 const PERCENTILES: [f64; 18] = [
     25.0, 50.0, 60.0, 70.0, 75.0, 80.0, 85.0, 90.0, 95.0, 96.0, 97.0, 98.0, 99.0, 99.9, 99.99,
     99.999, 99.9999, 100.0,
@@ -15,7 +15,7 @@ pub struct Pauses {
     tally: SpanTally<Histogram>,
     mean_ns: f64,
     /// The sum of the squared distances from the mean, kept by Welford's method.
-    spread: f64,
+    squared_distances: f64,
 }
 
 #[derive(Serialize)]
@@ -36,7 +36,7 @@ pub struct Percentile {
 
 impl Default for Pauses {
     fn default() -> Self {
-        Self { tally: SpanTally::new(Histogram::fine()), mean_ns: 0.0, spread: 0.0 }
+        Self { tally: SpanTally::new(Histogram::fine()), mean_ns: 0.0, squared_distances: 0.0 }
     }
 }
 
@@ -46,7 +46,7 @@ impl Pauses {
         self.tally.add(pause);
         let distance = ns as f64 - self.mean_ns;
         self.mean_ns += distance / self.tally.count as f64;
-        self.spread += distance * (ns as f64 - self.mean_ns);
+        self.squared_distances += distance * (ns as f64 - self.mean_ns);
     }
 
     pub fn row(&self) -> PauseRow {
@@ -57,7 +57,8 @@ impl Pauses {
         PauseRow {
             count: self.tally.count,
             mean_ns: self.mean_ns.round() as u64,
-            stddev_ns: (self.spread / self.tally.count.max(1) as f64).sqrt().round() as u64,
+            stddev_ns: (self.squared_distances / self.tally.count.max(1) as f64).sqrt().round()
+                as u64,
             min_ns: self.tally.min_ns,
             max_ns: self.tally.max_ns,
             percentiles: PERCENTILES.map(at).into(),

@@ -1,4 +1,4 @@
-//! The figures of `rte gc-stats`. The field names are the keys of its JSON.
+//! The report of `rte gc-stats`. The field names are the keys of its JSON.
 
 use runtime_events::tools::{Process, Reader, Runtime};
 use serde::Serialize;
@@ -15,7 +15,7 @@ const WORD_BYTES: u64 = 8;
 #[derive(Serialize)]
 pub struct Report {
     pub wall_time_ns: u64,
-    /// As `olly` has it: the domains' wall times together, whether they ran or waited.
+    /// As in `olly`: the sum of the domains' wall times, whether they ran or waited.
     pub cpu_time_ns: u64,
     pub gc_time_ns: u64,
     pub gc_share: f64,
@@ -25,7 +25,7 @@ pub struct Report {
     pub compactions: u64,
     #[serde(flatten)]
     pub words: Words,
-    /// Of the largest process. Only the system knows it, so a dead process's file has none.
+    /// The peak of the largest process. No record holds it, so it is unknown for a dead process.
     pub peak_rss_bytes: Option<u64>,
     pub pauses: PauseRow,
     pub domains: Vec<DomainRow>,
@@ -51,21 +51,21 @@ pub struct DomainRow {
 
 #[derive(Serialize)]
 pub struct Words {
-    /// In either heap, counting a promoted word once.
+    /// Words allocated in either heap. A promoted word counts once.
     pub allocated_words: u64,
     pub minor_words: u64,
     pub promoted_words: u64,
-    /// With the promoted ones.
+    /// Includes the promoted words.
     pub major_words: u64,
 }
 
 impl Words {
     fn of(total: impl Fn(Total) -> u64) -> Self {
-        // A runtime that counts in words as well as in bytes counts the same thing twice.
+        // A runtime may report the same amount both in words and in bytes.
         let minor_words = total(Total::MinorWords).max(total(Total::MinorBytes) / WORD_BYTES);
         let promoted_words =
             total(Total::PromotedWords).max(total(Total::PromotedBytes) / WORD_BYTES);
-        // The counter misses what comes after a domain's last slice, and 5.2 has none.
+        // The counter misses what follows a domain's last major slice, and OCaml 5.2 lacks it.
         let major_words = total(Total::MajorWords).max(promoted_words);
         let allocated_words = minor_words.saturating_add(major_words - promoted_words);
         Self { allocated_words, minor_words, promoted_words, major_words }
@@ -78,14 +78,14 @@ struct Heap<'a> {
     process: &'a Process,
     domains: Vec<(u32, &'a Domain)>,
     end_ns: u64,
-    /// Whether something is missing that may be any domain's.
+    /// Whether records are missing that could have been any domain's.
     is_incomplete: bool,
 }
 
 impl Heap<'_> {
     fn collections(&self, total: Total) -> u64 {
         let counts = self.domains.iter().map(|(_, domain)| domain.total(total));
-        // All of OCaml's domains take part in each collection, and the first lives through them all.
+        // Every OCaml domain takes part in each collection, and the first domain sees them all.
         let is_shared = self.process.info().runtime == Runtime::Ocaml;
         if is_shared && total != Total::ForcedCollections {
             counts.max().unwrap_or(0)
@@ -114,13 +114,15 @@ impl GcStats {
     /// `peak_rss` gives the peak memory of the process with an index, which no record holds.
     pub fn report(&self, reader: &Reader, peak_rss: impl Fn(usize) -> Option<u64>) -> Report {
         let processes = reader.processes().iter().enumerate();
-        let heaps: Vec<_> = processes.filter_map(|(index, it)| self.heap(index, it)).collect();
+        let heaps: Vec<_> =
+            processes.filter_map(|(index, process)| self.heap(index, process)).collect();
         let domains: Vec<_> = heaps.iter().flat_map(Heap::rows).collect();
         let sum_of = |field: fn(&DomainRow) -> u64| sum(domains.iter().map(field));
         let collections = |total| sum(heaps.iter().map(|heap| heap.collections(total)));
-        let (cpu_time_ns, gc_time_ns) = (sum_of(|it| it.wall_time_ns), sum_of(|it| it.gc_time_ns));
+        let (cpu_time_ns, gc_time_ns) =
+            (sum_of(|row| row.wall_time_ns), sum_of(|row| row.gc_time_ns));
         let start_ns =
-            heaps.iter().flat_map(|heap| &heap.domains).filter_map(|it| it.1.first_ns).min();
+            heaps.iter().flat_map(|heap| &heap.domains).filter_map(|entry| entry.1.first_ns).min();
         let end_ns = heaps.iter().map(|heap| heap.end_ns).max().unwrap_or(0);
         let loss = reader.loss();
         Report {
@@ -133,17 +135,19 @@ impl GcStats {
             forced_major_collections: collections(Total::ForcedCollections),
             compactions: collections(Total::Compactions),
             words: Words {
-                allocated_words: sum_of(|it| it.words.allocated_words),
-                minor_words: sum_of(|it| it.words.minor_words),
-                promoted_words: sum_of(|it| it.words.promoted_words),
-                major_words: sum_of(|it| it.words.major_words),
+                allocated_words: sum_of(|row| row.words.allocated_words),
+                minor_words: sum_of(|row| row.words.minor_words),
+                promoted_words: sum_of(|row| row.words.promoted_words),
+                major_words: sum_of(|row| row.words.major_words),
             },
             peak_rss_bytes: heaps.iter().filter_map(|heap| peak_rss(heap.index)).max(),
             pauses: self.pauses.row(),
             processes: heaps.iter().map(|heap| ProcessRow::of(heap.process.info())).collect(),
             lost: loss.records(),
             lost_words: loss.words(),
-            partial: loss.records() > 0 || loss.words() > 0 || domains.iter().any(|it| it.partial),
+            partial: loss.records() > 0
+                || loss.words() > 0
+                || domains.iter().any(|row| row.partial),
             domains,
         }
     }
@@ -160,7 +164,8 @@ impl GcStats {
             process,
             domains,
             end_ns: if status.alive { status.observed_ns.max(last_ns) } else { last_ns },
-            is_incomplete: all.clone().any(|it| it.1.switched) || process.loss().dropped() > 0,
+            is_incomplete: all.clone().any(|entry| entry.1.paused_or_resumed)
+                || process.loss().dropped() > 0,
         })
     }
 }

@@ -1,4 +1,4 @@
-//! What each event means for the collector's figures. It goes by name, since ids differ by version.
+//! What each event means for the GC statistics. Events match by name, since ids differ by version.
 
 use runtime_events::tools::{Event, Origin};
 
@@ -13,7 +13,7 @@ pub enum GcRole {
     DomainBegins,
     DomainEnds,
     /// Recording was paused or resumed.
-    Switched,
+    PausedOrResumed,
     Other,
 }
 
@@ -32,8 +32,8 @@ pub enum Total {
 
 pub const TOTALS: usize = Total::MajorWords as usize + 1;
 
-/// These nest in many ways, and only the outermost is a pause. A blocked domain collects in
-/// `stw_handler` alone; `empty_minor`, where it is written, holds work that no other phase does.
+/// The phases that stop the program. They nest, and only the outermost is a pause. A blocked domain
+/// collects in `stw_handler` alone; `empty_minor`, if written, covers work that no other does.
 const PAUSES: [&str; 6] =
     ["major", "minor", "empty_minor", "stw_leader", "stw_handler", "interrupt_remote"];
 
@@ -73,7 +73,7 @@ impl GcRole {
             (Origin::Counter, "major_allocated_words") => Self::Amount(Total::MajorWords),
             (Origin::Lifecycle, "domain_spawn") => Self::DomainBegins,
             (Origin::Lifecycle, "domain_terminate" | "ring_stop") => Self::DomainEnds,
-            (Origin::Lifecycle, "ring_pause" | "ring_resume") => Self::Switched,
+            (Origin::Lifecycle, "ring_pause" | "ring_resume") => Self::PausedOrResumed,
             _ => Self::Other,
         }
     }

@@ -53,6 +53,9 @@ pub struct SpanInstance {
 /// Spans that are still open come last, as [`Outcome::Unfinished`]. The iterator does not wait for
 /// a running process to write more, and stops after an error.
 ///
+/// Pass a cursor that has not been read from: spans that it has seen begin are reported as partial
+/// or lost.
+///
 /// Past 100,000 open async spans, the idlest are yielded early, as unfinished and partial. If such
 /// a span ends later, it is yielded again with the same id.
 pub fn spans(cursor: Cursor) -> Spans {

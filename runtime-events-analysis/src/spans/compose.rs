@@ -28,8 +28,8 @@ macro_rules! forward_to_parts {
             }
 
             #[inline(always)]
-            fn begin(&mut $self, record: &Record<'_>, thread: &Rc<Thread>, span: &Span, around: &[Span]) {
-                $($part.begin(record, thread, span, around);)+
+            fn begin(&mut $self, record: &Record, owner: &Rc<Thread>, span: &Span, outer: &[Span]) {
+                $($part.begin(record, owner, span, outer);)+
             }
 
             fn late_fields(&mut $self, record: &Record<'_>, span: &Span) {
@@ -37,14 +37,14 @@ macro_rules! forward_to_parts {
             }
 
             #[inline(always)]
-            fn poll(&mut $self, thread: &Rc<Thread>, poll: &Span, around: &[Span]) -> Result<(), E> {
-                $($part.poll(thread, poll, around)?;)+
+            fn poll(&mut $self, owner: &Rc<Thread>, poll: &Span, outer: &[Span]) -> Result<(), E> {
+                $($part.poll(owner, poll, outer)?;)+
                 Ok(())
             }
 
             #[inline(always)]
-            fn span(&mut $self, thread: &Rc<Thread>, span: &Span, around: &[Span]) -> Result<(), E> {
-                $($part.span(thread, span, around)?;)+
+            fn span(&mut $self, owner: &Rc<Thread>, span: &Span, outer: &[Span]) -> Result<(), E> {
+                $($part.span(owner, span, outer)?;)+
                 Ok(())
             }
 
@@ -77,8 +77,8 @@ macro_rules! forward_to_parts {
                 Ok(if flows.contains(&Flow::Stop) { Flow::Stop } else { Flow::Continue })
             }
 
-            fn closed(&mut $self, process: usize, reader: &mut Reader, open: &OpenSpans) -> Result<(), E> {
-                $($part.closed(process, reader, open)?;)+
+            fn closed(&mut $self, id: usize, reader: &mut Reader, open: &OpenSpans) -> Result<(), E> {
+                $($part.closed(id, reader, open)?;)+
                 Ok(())
             }
         }

@@ -41,7 +41,7 @@ impl<E, S: SpanSink<E>> Engine<S, E> {
     /// The order in which to read items for this sink.
     pub const ORDER: Order = if S::NEEDS_TIME_ORDER { Order::ByTime } else { Order::ByBlock };
 
-    /// A run that `is_endless` outlasts any number of processes, so it caps the span names it keeps.
+    /// A run that `is_endless` outlasts any number of processes, so it caps the span names.
     pub fn new(sink: S, is_endless: bool) -> Self {
         let factory = SpanFactory::new(is_endless);
         let emitter = Emitter { sink, factory, pass: 0, error: PhantomData };

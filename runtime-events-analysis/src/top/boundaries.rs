@@ -6,16 +6,16 @@ use super::interval::Interval;
 
 pub(super) struct Boundaries {
     pub period_ns: u64,
-    /// Any time at which one interval gives way to the next. If not given, the first time seen.
+    /// Any one boundary between two intervals. Defaults to the first timestamp that is seen.
     boundary_ns: Option<u64>,
     /// Empty while stopped.
     current: Range<u64>,
-    whole_from_ns: u64,
+    complete_from_ns: u64,
 }
 
 impl Boundaries {
     pub fn new(period_ns: u64, boundary_ns: Option<u64>) -> Self {
-        Self { period_ns, boundary_ns, current: 0..0, whole_from_ns: 0 }
+        Self { period_ns, boundary_ns, current: 0..0, complete_from_ns: 0 }
     }
 
     pub fn is_running(&self) -> bool {
@@ -32,7 +32,7 @@ impl Boundaries {
         self.current.end.saturating_sub(1)
     }
 
-    /// Moves on to the interval that holds `time_ns`, and gives the one that this ends.
+    /// Moves to the interval that contains `time_ns`, and returns the interval that this ends.
     pub fn advance(&mut self, time_ns: u64) -> Option<Interval> {
         if time_ns < self.current.end {
             return None;
@@ -46,22 +46,22 @@ impl Boundaries {
         ended
     }
 
-    /// Ends the current interval no later than `time_ns`. The next begins with whatever comes next.
+    /// Ends the current interval no later than `time_ns`. `advance` begins the next.
     pub fn stop(&mut self, time_ns: u64) -> Option<Interval> {
         let Range { start, end } = std::mem::take(&mut self.current);
         (start < end).then(|| Interval {
             number: end / self.period_ns,
             start_ns: start,
             end_ns: time_ns.clamp(start + 1, end),
-            whole_from_ns: self.whole_from_ns,
+            complete_from_ns: self.complete_from_ns,
             ..Interval::default()
         })
     }
 
-    /// Disowns all that came before `time_ns`.
+    /// Starts the current interval at `time_ns`, and marks everything earlier as incomplete.
     pub fn restart(&mut self, time_ns: u64) {
         self.current.start = time_ns.max(self.current.start).min(self.last_ns());
-        self.whole_from_ns = self.current.start;
+        self.complete_from_ns = self.current.start;
     }
 }
 
@@ -70,7 +70,7 @@ mod tests {
     use super::*;
 
     fn bounds(interval: Option<Interval>) -> Option<(u64, u64, u64)> {
-        interval.map(|it| (it.number, it.start_ns, it.end_ns))
+        interval.map(|interval| (interval.number, interval.start_ns, interval.end_ns))
     }
 
     #[test]
@@ -91,6 +91,6 @@ mod tests {
         boundaries.advance(42);
         boundaries.restart(60);
         assert_eq!(bounds(boundaries.advance(u64::MAX)), Some((1, 60, 142)));
-        assert_eq!(boundaries.stop(0).map(|it| it.end_ns - it.start_ns), Some(1));
+        assert_eq!(boundaries.stop(0).map(|last| last.end_ns - last.start_ns), Some(1));
     }
 }

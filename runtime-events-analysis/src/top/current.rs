@@ -1,4 +1,4 @@
-//! Adds up the current interval. A record costs no hashing.
+//! Adds up the current interval, with no hashing for each record.
 
 use std::collections::BTreeMap;
 use std::mem;
@@ -19,10 +19,10 @@ const MAX_SPANS_OF_THREAD: usize = 64;
 
 #[derive(Default)]
 pub(super) struct CurrentInterval {
-    /// Holds the loss.
-    so_far: Interval,
+    /// The record and loss counts of the current interval.
+    counts: Interval,
     dropped_before: u64,
-    /// Spans have the even keys. Those whose names found no room share event keys with others.
+    /// Spans have even keys and other events odd ones, since an `(other)` span can share a key.
     names: ByKey<Name>,
     /// By ring.
     threads: ByKey<Owner>,
@@ -34,9 +34,9 @@ pub(super) struct CurrentInterval {
 
 struct Name {
     text: Arc<str>,
-    /// Keeps the key from going to another name. A span's event is kept anyway.
+    /// Keeps the reader from reusing the key for another name. The engine does that for spans.
     _event: Option<Arc<Event>>,
-    /// The intervals since it last occurred.
+    /// How many intervals have passed since the name last occurred.
     idle: usize,
     /// A name uses one of these, by its kind.
     spans: Option<Box<SpanTally<Histogram>>>,
@@ -51,8 +51,8 @@ struct Owner {
     has_ended: bool,
     /// The time and CPU time of the last sample before this interval, and of the last one in it.
     samples: [Option<(u64, u64)>; 2],
-    /// The names and begins of the spans that were open when its process was closed.
-    left_in: Vec<(String, u64)>,
+    /// The name and begin of each span that was open when the process was closed.
+    open_at_close: Vec<(String, u64)>,
 }
 
 impl CurrentInterval {
@@ -65,7 +65,7 @@ impl CurrentInterval {
             return;
         }
         owner.records += 1;
-        self.so_far.records += 1;
+        self.counts.records += 1;
         if is_event(record) {
             let event = record.event();
             let name =
@@ -96,7 +96,7 @@ impl CurrentInterval {
 
     /// Notes who owns a ring.
     pub fn note_owner(&mut self, thread: &Thread) {
-        self.so_far.utc_offset_ns = thread.info.utc_offset_ns;
+        self.counts.utc_offset_ns = thread.info.utc_offset_ns;
         if !has_owner(thread) {
             return;
         }
@@ -105,7 +105,7 @@ impl CurrentInterval {
             records: 0,
             has_ended: false,
             samples: [None; 2],
-            left_in: Vec::new(),
+            open_at_close: Vec::new(),
         };
         let owner = self.threads.get_or_insert_with(thread.ring, || {
             self.rings.push(thread.ring);
@@ -124,43 +124,44 @@ impl CurrentInterval {
         }
     }
 
-    /// When a process is closed, its spans come innermost first.
+    /// Keeps the stack of a closing process. Its spans arrive innermost first.
     #[inline]
     pub fn keep_if_unfinished(&mut self, thread: &Thread, span: &Span, around: &[Span]) {
         if span.outcome == Outcome::Unfinished
             && let Some(owner) = self.threads.get_mut(thread.ring)
             && owner.thread.tid == thread.tid
-            && owner.left_in.is_empty()
+            && owner.open_at_close.is_empty()
         {
-            owner.left_in = begins(around);
-            owner.left_in.push((span.name().into(), span.begin_ns));
+            owner.open_at_close = begins(around);
+            owner.open_at_close.push((span.name().into(), span.begin_ns));
         }
     }
 
-    /// Leaves the process's rings to others.
+    /// Frees the process's rings, whose indexes later processes may reuse.
     pub fn close(&mut self, process: usize) {
         self.rings.retain(|&ring| {
-            let is_its = self.threads.get(ring).is_some_and(|it| it.thread.process == process);
-            if is_its {
+            let belongs =
+                self.threads.get(ring).is_some_and(|owner| owner.thread.process == process);
+            if belongs {
                 self.closed.extend(self.threads.remove(ring));
             }
-            !is_its
+            !belongs
         });
     }
 
-    pub fn lose(&mut self, gap: &Gap<'_>) {
-        self.so_far.lost = self.so_far.lost.saturating_add(gap.records);
-        self.so_far.lost_words = self.so_far.lost_words.saturating_add(gap.words);
+    pub fn add_loss(&mut self, gap: &Gap<'_>) {
+        self.counts.lost = self.counts.lost.saturating_add(gap.records);
+        self.counts.lost_words = self.counts.lost_words.saturating_add(gap.words);
         self.mark_partial();
     }
 
     pub fn mark_partial(&mut self) {
-        self.so_far.partial = true;
+        self.counts.partial = true;
     }
 
-    /// Starts again from nothing.
-    pub fn forget(&mut self) {
-        self.so_far.records = 0;
+    /// Discards what has been counted in the current interval.
+    pub fn discard(&mut self) {
+        self.counts.records = 0;
         for &key in &self.keys {
             self.names.get_mut(key).map(Name::take);
         }
@@ -171,11 +172,11 @@ impl CurrentInterval {
     }
 
     /// `dropped` is the total since the processes started.
-    pub fn empty_into(&mut self, interval: &mut Interval, open: &OpenSpans, dropped: u64) {
+    pub fn drain_into(&mut self, interval: &mut Interval, open: &OpenSpans, dropped: u64) {
         open.spans().for_each(|(_, span)| self.span(span));
-        let next = Interval { utc_offset_ns: self.so_far.utc_offset_ns, ..Interval::default() };
+        let next = Interval { utc_offset_ns: self.counts.utc_offset_ns, ..Interval::default() };
         let Interval { utc_offset_ns, records, lost, lost_words, partial, .. } =
-            mem::replace(&mut self.so_far, next);
+            mem::replace(&mut self.counts, next);
         let dropped = dropped.saturating_sub(mem::replace(&mut self.dropped_before, dropped));
         *interval = Interval {
             utc_offset_ns,
@@ -190,14 +191,14 @@ impl CurrentInterval {
         };
     }
 
-    /// Lets go of the names that no history shows any more.
+    /// Takes each name's tally, and drops the names that no longer appear in any history.
     fn take_names(&mut self) -> Vec<(usize, Arc<str>, NameTally)> {
         let mut taken = Vec::new();
         self.keys.retain(|&key| {
             let Some(name) = self.names.get_mut(key) else { return false };
-            let figures = name.take();
-            name.idle = if figures.is_some() { 0 } else { name.idle + 1 };
-            taken.extend(figures.map(|figures| (key, Arc::clone(&name.text), figures)));
+            let tally = name.take();
+            name.idle = if tally.is_some() { 0 } else { name.idle + 1 };
+            taken.extend(tally.map(|tally| (key, Arc::clone(&name.text), tally)));
             let is_recent = name.idle < PERIODS;
             if !is_recent {
                 self.names.remove(key);
@@ -208,13 +209,14 @@ impl CurrentInterval {
     }
 
     fn take_threads(&mut self, interval: &Interval, open: &OpenSpans) -> Vec<ThreadRow> {
-        let stacks: BTreeMap<_, _> = open.stacks().map(|(it, stack)| (it.ring, stack)).collect();
-        let has_news = |row: &ThreadRow| row.records > 0 || !row.spans.is_empty();
+        let stacks: BTreeMap<_, _> =
+            open.stacks().map(|(thread, stack)| (thread.ring, stack)).collect();
+        let is_active = |row: &ThreadRow| row.records > 0 || !row.spans.is_empty();
         let closed = self.closed.drain(..).map(|mut owner| owner.take(interval, None));
-        let mut rows: Vec<_> = closed.filter(has_news).collect();
+        let mut rows: Vec<_> = closed.filter(is_active).collect();
         for owner in self.threads.values_mut() {
             let row = owner.take(interval, stacks.get(&owner.thread.ring).copied());
-            rows.extend(Some(row).filter(|row| !owner.has_ended || has_news(row)));
+            rows.extend(Some(row).filter(|row| !owner.has_ended || is_active(row)));
         }
         rows.sort_by_key(|row| (row.pid, row.tid));
         rows
@@ -243,7 +245,7 @@ impl Name {
 
 impl Owner {
     fn take(&mut self, interval: &Interval, stack: Option<&[Span]>) -> ThreadRow {
-        let spans = stack.map_or_else(|| mem::take(&mut self.left_in), begins).into_iter();
+        let spans = stack.map_or_else(|| mem::take(&mut self.open_at_close), begins).into_iter();
         let age = |begin_ns| interval.end_ns.saturating_sub(begin_ns);
         let mut cpu = None;
         if let [Some(before), Some(last)] = self.samples {

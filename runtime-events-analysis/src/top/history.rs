@@ -9,13 +9,13 @@ use super::report::Report;
 /// With thousands of busy names, fewer than [`PERIODS`] intervals are kept.
 const MAX_BYTES: usize = 32 << 20;
 
-/// A copy is cheap.
+/// Cheap to clone, since the intervals are shared.
 #[derive(Clone, Default)]
 pub struct History {
-    /// Oldest first, each with its bytes.
+    /// Oldest first, each with its size in bytes.
     intervals: VecDeque<(Arc<Interval>, usize)>,
     bytes: usize,
-    /// Since when nothing has been left out, even if nothing happened.
+    /// The time from which the history is complete. An empty interval is not stored.
     from_ns: Option<u64>,
 }
 
@@ -26,23 +26,24 @@ impl History {
         let mut from_ns = self.from_ns.unwrap_or(u64::MAX).min(latest.start_ns);
         while let Some((oldest, bytes)) = self.intervals.front() {
             let is_recent = latest.number.wrapping_sub(oldest.number) < PERIODS as u64
-                && oldest.end_ns > latest.whole_from_ns;
+                && oldest.end_ns > latest.complete_from_ns;
             if is_recent && self.bytes <= MAX_BYTES {
                 break;
             }
-            (from_ns, self.bytes) = (oldest.end_ns.min(latest.start_ns), self.bytes - bytes);
+            from_ns = oldest.end_ns.min(latest.start_ns);
+            self.bytes -= bytes;
             self.intervals.pop_front();
         }
-        self.from_ns = Some(from_ns.max(latest.whole_from_ns).min(latest.start_ns));
+        self.from_ns = Some(from_ns.max(latest.complete_from_ns).min(latest.start_ns));
         self.intervals.push_back((Arc::new(latest), bytes));
     }
 
-    /// The figures of the last `periods`, or of as many as there are.
+    /// The report on the last `periods`, or on as many as there are.
     pub fn report(&self, periods: u64, period_ns: u64) -> Option<Report> {
         let (latest, _) = self.intervals.back()?;
         let earlier_ns = period_ns.saturating_mul(periods - 1);
         let from_ns = latest.start_ns.saturating_sub(earlier_ns).max(self.from_ns?);
-        Some(Report::new(self.intervals.iter().map(|(it, _)| &**it), latest, from_ns))
+        Some(Report::new(self.intervals.iter().map(|(interval, _)| &**interval), latest, from_ns))
     }
 }
 
@@ -72,15 +73,15 @@ mod tests {
         history.push(second(100, &[9_000]));
         history.push(second(101, &[200]));
         history.push(second(104, &[100, 100]));
-        let figures = |history: &History, periods| {
+        let summary = |history: &History, periods| {
             let span = &history.report(periods, SECOND).unwrap().spans[0];
             (span.count, span.rate, span.p50_ns, span.max_ns)
         };
-        assert_eq!(figures(&history, 1), (200, 200.0, 100, 100));
-        assert_eq!(figures(&history, 4), (300, 75.0, 100, 200));
-        assert_eq!(figures(&history, 60), (400, 80.0, 100, 9_000));
-        history.push(Interval { whole_from_ns: 105 * SECOND, ..second(105, &[7]) });
-        assert_eq!(figures(&history, 60), (100, 100.0, 7, 7));
+        assert_eq!(summary(&history, 1), (200, 200.0, 100, 100));
+        assert_eq!(summary(&history, 4), (300, 75.0, 100, 200));
+        assert_eq!(summary(&history, 60), (400, 80.0, 100, 9_000));
+        history.push(Interval { complete_from_ns: 105 * SECOND, ..second(105, &[7]) });
+        assert_eq!(summary(&history, 60), (100, 100.0, 7, 7));
     }
 
     #[test]

@@ -12,24 +12,24 @@ pub(super) const PERIODS: usize = 60;
 
 #[derive(Default)]
 pub struct Interval {
-    /// One more for each period, whether or not that had an interval.
+    /// Increases by one for each period, including periods that had no interval.
     pub number: u64,
     pub start_ns: u64,
     pub end_ns: u64,
     /// Before this time, some rings had been overwritten.
-    pub whole_from_ns: u64,
+    pub complete_from_ns: u64,
     pub utc_offset_ns: Option<i64>,
-    /// It was over before `rte` attached to a running process.
+    /// Whether the interval ended before `rte` attached to a running process.
     pub is_backlog: bool,
     pub records: u64,
     pub lost: u64,
     pub lost_words: u64,
     pub dropped: u64,
     pub partial: bool,
-    /// Only the names that occurred or are open, each with a key that is its own for as long as
-    /// any interval of a history has it.
+    /// The names that occurred or have open spans. A name keeps its key for as long as any interval
+    /// of a history has the name.
     pub names: Vec<(usize, Arc<str>, NameTally)>,
-    /// As they stood at its end.
+    /// The threads as they were at the end of the interval.
     pub threads: Vec<ThreadRow>,
 }
 
@@ -53,7 +53,7 @@ pub struct ThreadRow {
     pub records: u64,
     /// Records a second.
     pub rate: f64,
-    /// The share of one core that it used, between the samples nearest to the interval's ends.
+    /// The share of one core that the thread used, between the samples nearest the interval's ends.
     #[serde(skip_serializing_if = "is_default")]
     pub cpu: Option<f64>,
     /// Outermost first.
@@ -67,9 +67,9 @@ pub struct OpenSpan {
 }
 
 impl Interval {
-    /// Roughly the bytes that it takes up.
+    /// Roughly the memory that the interval takes.
     pub(super) fn bytes(&self) -> usize {
-        let durations = self.names.iter().map(|(_, _, figures)| match figures {
+        let durations = self.names.iter().map(|(_, _, tally)| match tally {
             NameTally::Span { tally, .. } => {
                 size_of_val(&**tally) + size_of_val(&tally.durations[..])
             }

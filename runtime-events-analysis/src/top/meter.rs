@@ -13,10 +13,10 @@ use crate::spans::{Flow, OpenSpans, Span, SpanSink};
 
 /// How often to check on the processes, which costs system calls for each.
 const CHECK_PERIOD_NS: u64 = 200_000_000;
-/// Longer than the reader holds records back.
+/// Longer than the reader delays records to keep them in time order.
 const SETTLING_NS: u64 = 5_000_000;
 
-/// What shows the figures.
+/// Receives each interval, to show it.
 pub trait Viewer<E> {
     fn interval(&mut self, interval: Interval) -> Result<(), E>;
 
@@ -33,11 +33,11 @@ pub struct Meter<'a, E> {
     summary: ProcessSummary,
     next_check_ns: u64,
     started_ns: u64,
-    /// Whether a process was running then, so that older records are only its backlog.
+    /// Whether a process was running at `started_ns`. If so, older records are only its backlog.
     has_backlog: bool,
-    /// When the last pass ended. The next one reads all that was written before.
+    /// When the last pass ended. The next pass reads all that was written before then.
     caught_up_ns: Option<u64>,
-    /// The latest time that a record or the end of a process has told of.
+    /// The latest timestamp of a record, or of the end of a process.
     last_ns: u64,
 }
 
@@ -62,7 +62,7 @@ impl<'a, E> Meter<'a, E> {
         }
     }
 
-    /// Hands on what there is of the last interval.
+    /// Emits the last, partial interval.
     pub fn finish(mut self, reader: &Reader) -> Result<(), E> {
         self.summary.update(reader);
         self.viewer.summary(&self.summary);
@@ -81,7 +81,7 @@ impl<'a, E> Meter<'a, E> {
 
     fn emit(&mut self, mut interval: Interval, open: &OpenSpans) -> Result<(), E> {
         interval.is_backlog = self.has_backlog && interval.end_ns <= self.started_ns;
-        self.current.empty_into(&mut interval, open, self.summary.loss.dropped());
+        self.current.drain_into(&mut interval, open, self.summary.loss.dropped());
         self.viewer.interval(interval)
     }
 
@@ -90,11 +90,11 @@ impl<'a, E> Meter<'a, E> {
         let is_history = gap.cause == GapCause::BeforeAttach
             && (gap.time_ns < self.started_ns || gap.thread.info.recorded);
         if !is_history {
-            self.current.lose(gap);
+            self.current.add_loss(gap);
         } else if self.has_backlog && gap.time_ns < self.started_ns {
-            // Until here the busiest rings are missing, and every rate would be too low.
+            // The busiest rings have no records before this, so every rate would be too low.
             self.boundaries.restart(gap.time_ns);
-            self.current.forget();
+            self.current.discard();
         } else {
             self.current.mark_partial();
         }
@@ -108,7 +108,7 @@ impl<E> SpanSink<E> for Meter<'_, E> {
     }
 
     fn alarm(&mut self, time_ns: u64, open: &OpenSpans) -> Result<(), E> {
-        // A time from another boot must not carry a live view into the future.
+        // A timestamp from another boot must not move a live view into the future.
         let limit_ns = if self.summary.running > 0 { monotonic_ns() } else { u64::MAX };
         self.advance(time_ns.min(limit_ns), open)
     }
@@ -147,10 +147,10 @@ impl<E> SpanSink<E> for Meter<'_, E> {
         Ok(())
     }
 
-    /// Lets the clock end the intervals that no record does.
+    /// Ends intervals by the clock, when no record comes to end them.
     fn caught_up(&mut self, open: &OpenSpans) -> Result<(), E> {
         let now_ns = monotonic_ns();
-        // A source that has ended gets only one pass, and its figures must not depend on the clock.
+        // An input that has ended gets only one pass, and its report must not depend on the clock.
         let Some(read_ns) = self.caught_up_ns.replace(now_ns) else { return Ok(()) };
         let read_ns = read_ns.saturating_sub(SETTLING_NS);
         let is_live = self.summary.running > 0;

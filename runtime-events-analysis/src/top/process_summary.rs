@@ -1,4 +1,4 @@
-//! How the processes stand, apart from their records.
+//! The state of the processes, apart from their records.
 
 use runtime_events::tools::{Loss, Reader, Status};
 
@@ -6,21 +6,24 @@ use crate::stats::ProcessRow;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct ProcessSummary {
-    /// The last that was found running, or else the last that was found.
+    /// The latest process that is running, or else the latest process.
     pub process: Option<ProcessRow>,
     pub status: Status,
     pub is_recorded: bool,
     pub processes: usize,
     pub running: usize,
     pub loss: Loss,
-    /// Those that have not been seen to end.
+    /// The processes that have not been seen to end.
     watched: Vec<usize>,
 }
 
 impl ProcessSummary {
-    /// Tells only how many are running, until they are watched.
+    /// A summary with only the number of running processes.
     pub(super) fn before_reading(reader: &Reader) -> Self {
-        let live = reader.processes().iter().filter(|it| it.status().alive && !it.info().recorded);
+        let live = reader
+            .processes()
+            .iter()
+            .filter(|process| process.status().alive && !process.info().recorded);
         Self { running: live.count(), ..Self::default() }
     }
 
@@ -36,8 +39,9 @@ impl ProcessSummary {
             let (info, status) = (processes[index].info(), processes[index].status());
             let is_running = status.alive && !info.recorded;
             if is_running || !has_found_running {
-                (self.process, self.is_recorded) = (Some(ProcessRow::of(info)), info.recorded);
-                // The passing of time is no change.
+                self.process = Some(ProcessRow::of(info));
+                self.is_recorded = info.recorded;
+                // Without the time of observation, two summaries are equal if nothing changed.
                 self.status = Status { observed_ns: 0, ..status };
             }
             has_found_running |= is_running;

@@ -1,4 +1,4 @@
-//! The figures of `rte top`. The field names are the keys of its JSON.
+//! The report of `rte top`. The field names are the keys of its JSON.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -9,12 +9,12 @@ use super::interval::{Interval, NameTally, PERIODS, ThreadRow, per_second};
 use crate::aggregate::{CounterTally, Histogram, SpanTally};
 use crate::records::is_default;
 
-/// A figure for each period, the latest first.
+/// One value for each period, the latest first.
 pub type Series = Vec<Option<f64>>;
 
 #[derive(Default, Serialize)]
 pub struct Report {
-    /// When the time that it covers ended.
+    /// The end of the time that the report covers.
     pub time_ns: u64,
     #[serde(skip_serializing_if = "is_default")]
     pub utc_ns: Option<u64>,
@@ -56,7 +56,7 @@ pub struct SpanRow {
     pub p99s: Series,
 }
 
-/// A counter, or with no `values` an event.
+/// A counter, or an event if there are no `values`.
 #[derive(Default, Serialize)]
 pub struct CounterRow {
     pub name: String,
@@ -80,7 +80,7 @@ pub struct Values {
 
 /// A name's tally in one interval.
 struct Entry<'a> {
-    figures: &'a NameTally,
+    tally: &'a NameTally,
     periods_ago: usize,
     length_ns: u64,
     is_covered: bool,
@@ -91,7 +91,7 @@ impl Report {
         Self::new(std::iter::once(interval), interval, interval.start_ns)
     }
 
-    /// Covers the time since `from_ns`. Earlier intervals give only their names and series.
+    /// Covers the time since `from_ns`. Earlier intervals contribute only their names and series.
     pub(super) fn new<'a>(
         intervals: impl Iterator<Item = &'a Interval>,
         latest: &Interval,
@@ -99,7 +99,9 @@ impl Report {
     ) -> Self {
         let mut report = Self {
             time_ns: latest.end_ns,
-            utc_ns: latest.utc_offset_ns.and_then(|it| latest.end_ns.checked_add_signed(it)),
+            utc_ns: latest
+                .utc_offset_ns
+                .and_then(|offset| latest.end_ns.checked_add_signed(offset)),
             length_ns: latest.end_ns - from_ns,
             threads: latest.threads.clone(),
             ..Self::default()
@@ -112,14 +114,14 @@ impl Report {
             }
             let periods_ago = (latest.number - interval.number) as usize;
             let length_ns = interval.end_ns - interval.start_ns;
-            for (key, name, figures) in &interval.names {
-                let entry = Entry { figures, periods_ago, length_ns, is_covered };
+            for (key, name, tally) in &interval.names {
+                let entry = Entry { tally, periods_ago, length_ns, is_covered };
                 names.entry((&**name, *key)).or_default().push(entry);
             }
         }
         for ((name, _), entries) in names {
             let length_ns = report.length_ns;
-            match entries[0].figures {
+            match entries[0].tally {
                 NameTally::Span { .. } => {
                     report.spans.push(SpanRow::new(name, &entries, length_ns))
                 }
@@ -150,7 +152,7 @@ impl SpanRow {
         let mut row = Self { name: name.into(), ..Self::default() };
         let mut covered = SpanTally::new(Histogram::coarse());
         for entry in entries {
-            let NameTally::Span { tally, p99_ns } = entry.figures else { continue };
+            let NameTally::Span { tally, p99_ns } = entry.tally else { continue };
             if tally.count > 0 {
                 entry.plot(&mut row.rates, per_second(tally.count, entry.length_ns));
                 entry.plot(&mut row.p99s, *p99_ns as f64);
@@ -180,7 +182,7 @@ impl CounterRow {
         let mut row = Self { name: name.into(), ..Self::default() };
         let mut covered = CounterTally::default();
         for entry in entries {
-            let (count, values) = match *entry.figures {
+            let (count, values) = match *entry.tally {
                 NameTally::Counter(values) => (values.count, Some(values)),
                 NameTally::Event(count) => (count, None),
                 NameTally::Span { .. } => continue,

@@ -1,6 +1,6 @@
 //! Where a span's time went, in a size that does not depend on how much happened inside.
 //!
-//! A [`Breakdown`] holds its longest children as [`FinishedSpan`]s, each with a breakdown of its own.
+//! A [`Breakdown`] holds its longest children as [`FinishedSpan`]s, each with its own breakdown.
 
 use std::cell::OnceCell;
 use std::mem::take;
@@ -16,7 +16,7 @@ use crate::explain::period::Period;
 use crate::explain::report::Activity;
 use crate::spans::{AsyncInfo, Outcome, Span, SpanEvent};
 
-/// The names of children that are told apart. Those with the least time give way.
+/// How many names of children are tracked. Past this, the name with the least time is dropped.
 pub const MAX_CHILDREN: usize = 16;
 const MAX_EVENT_NAMES: usize = 8;
 /// A shorter span counts towards its parent's totals, but its detail is not kept.
@@ -34,7 +34,7 @@ pub struct Child {
     pub ns: u64,
     pub longest_ns: u64,
     pub longest: Option<Rc<FinishedSpan>>,
-    /// See [`Breakdown::leaf`]; this is the longest's.
+    /// The [`Breakdown::leaf`] of the longest child.
     leaf: usize,
 }
 
@@ -50,9 +50,9 @@ pub struct EventSummary {
 #[derive(Clone)]
 pub struct Suspension {
     pub period: Period,
-    /// The last part of it, from the wake on, where that is recorded.
+    /// The time from the wake to the next poll, if the program records it.
     pub scheduled_ns: Option<u64>,
-    /// The threads that ran the polls before and after it.
+    /// The threads that ran the previous poll and the next.
     pub threads: [Rc<Thread>; 2],
 }
 
@@ -60,45 +60,49 @@ pub struct Suspension {
 pub struct Breakdown {
     pub fields: Vec<Payload>,
     pub children: Vec<Child>,
-    /// The time in all children, also those that gave way.
+    /// The time in all children, including those whose names were dropped.
     pub children_ns: u64,
-    /// At any depth.
+    /// The events inside the span, at any depth.
     pub events: Vec<EventSummary>,
     pub other_events: u64,
-    /// The samples taken while it was the innermost span.
+    /// The CPU samples taken while this was the innermost span.
     pub own_cpu: CpuTime,
-    /// The longest time between two records while it was the innermost span.
+    /// The longest time between two records while this was the innermost span.
     pub silence: Period,
-    /// The longest few that no child accounts for.
+    /// The few longest suspensions that no child accounts for.
     pub suspensions: Vec<Suspension>,
     pub runnable_ns: Option<u64>,
-    /// The async span was forgotten for a while, to save memory.
+    /// Some polls are missing, because the async span's state was evicted to save memory.
     pub is_incomplete: bool,
 }
 
 impl Breakdown {
-    /// Empties a sync span's or a poll's, keeping its allocations.
+    /// Empties the breakdown of a sync span or a poll, and keeps its allocations.
     #[inline]
     pub fn clear(&mut self) {
         self.fields.clear();
         self.children.clear();
         self.events.clear();
-        (self.children_ns, self.other_events) = (0, 0);
-        (self.own_cpu, self.silence) = Default::default();
+        self.children_ns = 0;
+        self.other_events = 0;
+        self.own_cpu = CpuTime::default();
+        self.silence = Period::default();
     }
 
-    /// The time in no child.
+    /// The time that was spent outside all children.
     #[inline]
     pub fn own_ns(&self, span: &Span) -> u64 {
         let rest_ns = span.duration_ns().saturating_sub(self.children_ns);
         if span.is_async() { rest_ns.max(span.self_ns) } else { rest_ns.min(span.self_ns) }
     }
 
-    /// The key of the span in which most of the time ends up: a cheap first guess at the cause.
+    /// The event key of the descendant that has most of the time: a cheap first guess at the cause.
     #[inline]
     pub fn leaf(&self, span: &Span) -> usize {
         let heaviest = self.children.iter().max_by_key(|child| child.ns);
-        heaviest.filter(|child| child.ns > self.own_ns(span)).map_or(span.event.key(), |it| it.leaf)
+        heaviest
+            .filter(|child| child.ns > self.own_ns(span))
+            .map_or(span.event.key(), |child| child.leaf)
     }
 
     /// Counts a child. Returns its entry if it is the longest of its name so far.
@@ -121,9 +125,11 @@ impl Breakdown {
         let key = more.event.key();
         if let Some(index) = self.children.iter().position(|child| child.event.key() == key) {
             let child = &mut self.children[index];
-            (child.calls, child.ns) = (child.calls + more.calls, child.ns.saturating_add(more.ns));
+            child.calls += more.calls;
+            child.ns = child.ns.saturating_add(more.ns);
             return (more.longest_ns > child.longest_ns).then(|| {
-                (child.longest_ns, child.longest) = (more.longest_ns, more.longest);
+                child.longest_ns = more.longest_ns;
+                child.longest = more.longest;
                 child.leaf = more.leaf;
                 child
             });
@@ -141,23 +147,28 @@ impl Breakdown {
 
     #[inline]
     pub fn add_event(&mut self, record: &Record<'_>) {
-        self.tally(record.event(), 1, || Payload::of(record));
+        self.count_event(record.event(), 1, || Payload::of(record));
     }
 
-    /// Counts the events of a span or poll inside this one.
+    /// Adds the events of a span or poll that ran inside this one.
     #[inline]
     pub fn add_events_of(&mut self, inner: &Self) {
         self.other_events += inner.other_events;
-        for tally in &inner.events {
-            self.tally(&tally.event, tally.count, || tally.first.clone());
+        for summary in &inner.events {
+            self.count_event(&summary.event, summary.count, || summary.first.clone());
         }
     }
 
     #[inline]
-    fn tally(&mut self, event: &Arc<Event>, count: u64, first: impl FnOnce() -> Option<Payload>) {
+    fn count_event(
+        &mut self,
+        event: &Arc<Event>,
+        count: u64,
+        first: impl FnOnce() -> Option<Payload>,
+    ) {
         let has_room = self.events.len() < MAX_EVENT_NAMES;
-        match self.events.iter_mut().find(|tally| tally.event.key() == event.key()) {
-            Some(tally) => tally.count += count,
+        match self.events.iter_mut().find(|summary| summary.event.key() == event.key()) {
+            Some(summary) => summary.count += count,
             None if has_room => {
                 self.events.push(EventSummary { event: Arc::clone(event), count, first: first() });
             }
@@ -179,9 +190,9 @@ impl Breakdown {
         }
     }
 
-    /// Roughly the bytes that it holds on to.
+    /// Roughly the heap memory that this keeps alive.
     pub fn bytes(&self) -> usize {
-        let payloads = self.fields.iter().chain(self.events.iter().flat_map(|it| &it.first));
+        let payloads = self.fields.iter().chain(self.events.iter().flat_map(|event| &event.first));
         let chain = self.children.iter().flat_map(|child| &child.longest);
         payloads.map(Payload::memory_bytes).sum::<usize>()
             + chain.map(|finished| finished.bytes).sum::<usize>()
@@ -211,12 +222,12 @@ pub struct Context {
 pub struct FinishedSpan {
     pub event: SpanEvent,
     pub key: NameKey,
-    /// For an async span, the last to run it.
+    /// For an async span, the thread of its last poll.
     pub thread: Rc<Thread>,
     pub period: Period,
-    /// The time in no child.
+    /// The time that was spent outside all children.
     pub own_ns: u64,
-    /// The part of that which it spent on a thread, rather than suspended.
+    /// The part of `own_ns` that was spent on a thread, rather than suspended.
     pub self_ns: u64,
     pub allocated_bytes: Option<u64>,
     pub outcome: Outcome,
@@ -228,7 +239,7 @@ pub struct FinishedSpan {
 }
 
 impl FinishedSpan {
-    /// Leaves `breakdown` its events, which the parent has yet to count.
+    /// Takes most of `breakdown`, but copies its events, which the parent has yet to count.
     pub fn new(key: NameKey, thread: &Rc<Thread>, span: &Span, breakdown: &mut Breakdown) -> Self {
         let own_ns = breakdown.own_ns(span);
         let mut breakdown = Breakdown {
@@ -262,8 +273,8 @@ impl FinishedSpan {
     }
 }
 
-/// Drops the detail of the children that matter least. A chain that is too long by itself, as
-/// recursion makes, loses a link.
+/// Drops the detail of the children that matter least. If a single chain of children is too large,
+/// as in deep recursion, one level of it is skipped.
 fn prune(breakdown: &mut Breakdown, duration_ns: u64) {
     for child in breakdown.children.iter_mut().filter(|child| child.ns < duration_ns / LEAST_SHARE)
     {

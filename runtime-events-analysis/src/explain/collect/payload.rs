@@ -1,4 +1,4 @@
-//! Payloads, kept encoded: few of them are ever shown.
+//! Payloads, kept encoded because few of them are ever shown.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use crate::spans::merged_fields;
 
 #[derive(Clone)]
 pub struct Payload {
-    /// One name may have several schemas, so this is the record's own.
+    /// The record's own event, since one name may have several schemas.
     event: Arc<Event>,
     bytes: SmallVec<[u8; 32]>,
 }
@@ -36,7 +36,7 @@ impl Payload {
     }
 }
 
-/// A span's fields as one value, with those recorded later.
+/// A span's fields as one value, including those recorded after its begin.
 pub fn merged(payloads: &[Payload]) -> Option<Value> {
     merged_fields(&payloads.iter().filter_map(Payload::value).collect::<Vec<_>>())
 }

@@ -1,4 +1,4 @@
-//! What the threads were in, lately. The longer a span, the longer it is remembered.
+//! What the threads have been doing recently. The longer a span, the longer it is remembered.
 
 use std::collections::VecDeque;
 use std::rc::Rc;
@@ -12,13 +12,13 @@ use crate::explain::period::Period;
 use crate::spans::SpanEvent;
 
 const MAX_SLICES: usize = 8192;
-/// Thinning keeps the latest of each class of duration, each class four times the last. Notable
-/// durations fall in at most 25 classes, so it always makes room.
+/// Thinning keeps this many of the latest slices for each power of four of duration. Notable
+/// durations have at most 25 such classes, so thinning always makes room.
 const KEPT_PER_CLASS: usize = 256;
 const MAX_HANDOVERS: usize = 4096;
 const MAX_LOSSES: usize = 4096;
 
-/// A span with its fields, and those around it.
+/// A span with its fields, linked to the spans around it.
 pub struct Frame {
     pub event: SpanEvent,
     pub fields: Vec<Payload>,
@@ -26,7 +26,7 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// Itself, then outwards.
+    /// This frame, then the frames around it, innermost first.
     pub fn chain(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |frame| frame.outer.as_deref())
     }
@@ -51,7 +51,7 @@ struct Handover {
 
 struct Loss {
     process: usize,
-    /// Absent where the losses of several threads have been joined.
+    /// `None` if the losses of several threads were merged.
     tid: Option<u32>,
     period: Period,
 }
@@ -100,7 +100,7 @@ impl Recent {
         });
     }
 
-    /// The thread that held a lock the longest at a stretch during `wait`, and when.
+    /// The thread that held a lock for the longest unbroken part of `wait`, and that part.
     pub fn holder(
         &self,
         waiter: &Thread,
@@ -108,17 +108,17 @@ impl Recent {
         first: Option<u32>,
         wait: Period,
     ) -> Option<(u32, Period)> {
-        let during = self.handovers.iter().filter(|it| {
-            (it.process, it.lock) == (waiter.process, lock)
-                && (wait.begin_ns..wait.end_ns).contains(&it.time_ns)
+        let during = self.handovers.iter().filter(|handover| {
+            (handover.process, handover.lock) == (waiter.process, lock)
+                && (wait.begin_ns..wait.end_ns).contains(&handover.time_ns)
         });
-        let mut turns = vec![(first, wait)];
+        let mut holds = vec![(first, wait)];
         for handover in during {
-            turns.last_mut()?.1.end_ns = handover.time_ns;
-            turns.push((Some(handover.tid), Period { begin_ns: handover.time_ns, ..wait }));
+            holds.last_mut()?.1.end_ns = handover.time_ns;
+            holds.push((Some(handover.tid), Period { begin_ns: handover.time_ns, ..wait }));
         }
-        let (tid, turn) = turns.into_iter().max_by_key(|(_, turn)| turn.ns())?;
-        Some((tid.filter(|&tid| tid != waiter.tid)?, turn))
+        let (tid, hold) = holds.into_iter().max_by_key(|(_, hold)| hold.ns())?;
+        Some((tid.filter(|&tid| tid != waiter.tid)?, hold))
     }
 
     pub fn add_loss(&mut self, thread: &Thread, period: Period) {
@@ -135,7 +135,7 @@ impl Recent {
         }
     }
 
-    /// Whether records of another thread of this one's process are missing from `period`.
+    /// Whether another thread of the same process lost records during `period`.
     pub fn others_lost(&self, thread: &Thread, period: Period) -> bool {
         self.losses.iter().any(|loss| {
             loss.process == thread.process

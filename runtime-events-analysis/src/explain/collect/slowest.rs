@@ -12,13 +12,13 @@ use crate::collections::ByKey;
 use crate::explain::role::Role;
 use crate::spans::{Outcome, Span, SpanEvent};
 
-/// Less than this over the median is no tail worth picking.
+/// An instance must exceed the median by this much to count as slow.
 pub const LEAST_EXCESS_NS: u64 = 100_000;
-/// Of a name's slowest, only so many may have their time in one place, so that a common cause
+/// At most this many of a name's kept instances may have the same leaf, so that a common cause
 /// does not hide a rare one.
 const KEPT_PER_LEAF: usize = 4;
 const KEPT_PER_NAME: usize = 12;
-/// Past this many in all, the half that stands out least is dropped.
+/// Past this many instances in all, the half that exceeds its median the least is dropped.
 const MAX_KEPT: usize = 768;
 /// Later names get rougher histograms, so that thousands of them still fit in memory.
 const COARSE_HISTOGRAMS: usize = 512;
@@ -33,12 +33,12 @@ pub struct Kept {
 pub struct NameStats {
     pub event: SpanEvent,
     classes: Classes,
-    /// Only for a name that may be explained.
+    /// `None` for a name that is not to be explained.
     tally: Option<SpanTally<Histogram>>,
-    /// The slowest first.
+    /// Sorted, the slowest first.
     pub kept: Vec<Kept>,
-    /// The longest that was dropped for want of room. Without it, thousands of names would take
-    /// turns to have their ordinary instances kept.
+    /// The longest duration that was dropped to make room; shorter ones are not kept again.
+    /// Otherwise, with thousands of names, ordinary instances would keep displacing each other.
     dropped_ns: u64,
 }
 
@@ -51,9 +51,9 @@ pub struct Slowest {
     roles: ByKey<Role>,
     histograms: usize,
     kept: usize,
-    /// No shorter instance is kept.
+    /// Instances shorter than this are not kept.
     floor_ns: u64,
-    /// Those kept that have no context yet.
+    /// The kept instances that have no context yet.
     newly_kept: Vec<Weak<FinishedSpan>>,
 }
 
@@ -67,15 +67,15 @@ impl NameStats {
         self.tally.as_ref().map_or(0, |tally| tally.durations.quantile(0.5))
     }
 
-    /// Where in `kept` the instance stands that a new one with this leaf would have to beat.
+    /// The index in `kept` of the instance that a new one with this leaf would replace.
     #[inline]
-    fn rival(&self, leaf: usize) -> Option<usize> {
+    fn displaced_by(&self, leaf: usize) -> Option<usize> {
         let mut alike = self.kept.iter().enumerate().filter(|(_, kept)| kept.leaf == leaf);
         let last_alike = alike.nth(KEPT_PER_LEAF - 1).map(|(index, _)| index);
         last_alike.or((self.kept.len() == KEPT_PER_NAME).then_some(KEPT_PER_NAME - 1))
     }
 
-    /// The time that is no surprise. Little is known of a name that has hardly been seen.
+    /// The median, or 0 while there are too few instances to trust it.
     fn expected_ns(&self) -> u64 {
         if self.count() >= 4 { self.median_ns() } else { 0 }
     }
@@ -115,12 +115,12 @@ impl Slowest {
         site.unwrap_or(NameKey(2 * span.event.key()))
     }
 
-    /// An instance that takes `ns`.
+    /// The typical instance of this name among those that take about `ns`.
     pub fn typical(&self, key: NameKey, ns: u64) -> Typical<'_> {
         self.spans.get(key.0).map(|name| name.classes.taking(ns)).unwrap_or_default()
     }
 
-    /// Counts an instance. Returns whether it is one to [`keep`](Self::keep).
+    /// Counts an instance, and returns whether to [`keep`](Self::keep) it.
     #[inline]
     pub fn observe(
         &mut self,
@@ -155,12 +155,12 @@ impl Slowest {
         (span.outcome.is_measured() || span.outcome == Outcome::Unfinished && is_chosen)
             && (is_chosen || ns >= LEAST_EXCESS_NS)
             && ns >= self.floor_ns.max(name.dropped_ns)
-            && name.rival(leaf).is_none_or(|index| ns > name.kept[index].ns)
+            && name.displaced_by(leaf).is_none_or(|index| ns > name.kept[index].ns)
     }
 
     pub fn keep(&mut self, finished: Rc<FinishedSpan>, leaf: usize) {
         let Some(name) = self.spans.get_mut(finished.key.0) else { return };
-        match name.rival(leaf) {
+        match name.displaced_by(leaf) {
             Some(index) => drop(name.kept.remove(index)),
             None => self.kept += 1,
         }
@@ -169,7 +169,8 @@ impl Slowest {
         }
         self.newly_kept.push(Rc::downgrade(&finished));
         let ns = finished.period.ns();
-        name.kept.insert(name.kept.partition_point(|it| it.ns >= ns), Kept { finished, ns, leaf });
+        name.kept
+            .insert(name.kept.partition_point(|kept| kept.ns >= ns), Kept { finished, ns, leaf });
         if self.kept > MAX_KEPT {
             self.drop_half();
         }
@@ -180,7 +181,7 @@ impl Slowest {
         let mut ranked = Vec::new();
         for name in self.spans.values().filter(|name| !name.kept.is_empty()) {
             let (key, expected_ns) = (name.kept[0].finished.key.0, name.expected_ns());
-            ranked.extend(name.kept.iter().map(|it| (it.ns.saturating_sub(expected_ns), key)));
+            ranked.extend(name.kept.iter().map(|kept| (kept.ns.saturating_sub(expected_ns), key)));
         }
         ranked.sort_unstable();
         for &(excess_ns, key) in &ranked[..MAX_KEPT / 2] {

@@ -1,7 +1,7 @@
 //! Where the time goes in an ordinary instance of a span.
 //!
-//! Instances are summed in classes, by the power of two of their duration, so that the slow ones
-//! do not colour the picture of the rest.
+//! Instances are summed in classes, by the power of two of their duration, so that slow instances
+//! do not distort the averages of ordinary ones.
 
 use super::breakdown::{Breakdown, MAX_CHILDREN};
 use crate::spans::Span;
@@ -25,7 +25,7 @@ struct ChildSum {
 #[derive(Default)]
 pub struct Classes(Vec<Class>);
 
-/// An instance that takes a given time. The default takes none.
+/// The average instance of one class, scaled to the duration `ns`. The default has no duration.
 #[derive(Clone, Copy, Default)]
 pub struct Typical<'a> {
     pub ns: u64,
@@ -64,7 +64,8 @@ impl Classes {
 
     /// The instances that took about `ns`.
     pub fn taking(&self, ns: u64) -> Typical<'_> {
-        let nearest = self.0.iter().min_by_key(|it| (it.power.abs_diff(power(ns)), it.power));
+        let nearest =
+            self.0.iter().min_by_key(|class| (class.power.abs_diff(power(ns)), class.power));
         Typical { ns, class: nearest.filter(|_| ns > 0) }
     }
 }
@@ -83,7 +84,7 @@ impl Typical<'_> {
         self.class.map(|class| class.allocated_bytes / class.count)
     }
 
-    /// How many children it has of an event key, and their time. Zero if most instances have none.
+    /// The number and the time of the children with an event key. Zero if most instances have none.
     pub fn children(self, key: usize) -> (u64, u64) {
         let found = self.class.and_then(|class| {
             let sum = class.children.iter().find(|sum| sum.key == key)?;

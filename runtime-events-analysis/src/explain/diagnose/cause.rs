@@ -10,33 +10,33 @@ use crate::explain::role::Role;
 
 pub struct Diagnosis<'a> {
     pub path: Vec<Step>,
-    /// The steps whose detail was kept: all, or all but the last.
+    /// The instances on `path` whose detail was kept: all of them, or all but the last.
     pub chain: Vec<&'a FinishedSpan>,
     pub cause: Cause,
 }
 
 /// Where most of a span's extra time is.
-enum Place<'a> {
+enum ExtraTime<'a> {
     Own,
     Child(&'a Child),
-    /// In children that are not told apart, or in a gap.
+    /// In children whose names were dropped, or in a gap.
     Unknown(CauseKind, u64),
 }
 
-/// Sets `root` against an instance that takes `typical_ns`. With 0, it follows the most time.
-pub fn diagnose<'a>(root: &'a FinishedSpan, typical_ns: u64, names: &Slowest) -> Diagnosis<'a> {
-    let (mut finished, mut typical) = (root, names.typical(root.key, typical_ns));
+/// Compares `root` with an instance that takes `typical_ns`. Given 0, it follows the most time.
+pub fn diagnose<'a>(root: &'a FinishedSpan, typical_ns: u64, slowest: &Slowest) -> Diagnosis<'a> {
+    let (mut current, mut typical) = (root, slowest.typical(root.key, typical_ns));
     let (mut path, mut chain) = (vec![step(root, typical)], vec![root]);
     let (kind, ns, by) = loop {
-        let child = match place(finished, typical) {
-            Place::Own => break own_cause(finished, typical),
-            Place::Unknown(kind, ns) => break (kind, ns, None),
-            Place::Child(child) => child,
+        let child = match locate_extra_time(current, typical) {
+            ExtraTime::Own => break own_cause(current, typical),
+            ExtraTime::Unknown(kind, ns) => break (kind, ns, None),
+            ExtraTime::Child(child) => child,
         };
         let (typical_calls, typical_ns) = typical.children(child.event.key());
         let each_ns = typical_ns / typical_calls.max(1);
         let extra_ns = child.ns.saturating_sub(typical_ns);
-        // A recursion that branches would lose half of the time at each of many steps.
+        // Following a branching recursion would leave half of the time behind at each level.
         let is_recursion = chain.iter().any(|outer| outer.event.key() == child.event.key());
         let enough_ns = if is_recursion { extra_ns / 8 * 7 } else { extra_ns / 2 };
         let one_explains = child.longest_ns.saturating_sub(each_ns) >= enough_ns;
@@ -53,9 +53,10 @@ pub fn diagnose<'a>(root: &'a FinishedSpan, typical_ns: u64, names: &Slowest) ->
         };
         match child.longest.as_deref().filter(|_| !are_too_many) {
             Some(longest) => {
-                (finished, typical) = (longest, names.typical(longest.key, each_ns));
-                path.push(all(step(finished, typical)));
-                chain.push(finished);
+                current = longest;
+                typical = slowest.typical(longest.key, each_ns);
+                path.push(all(step(current, typical)));
+                chain.push(current);
             }
             None => {
                 path.push(all(bare_step(Label::new(&child.event, None))));
@@ -74,70 +75,73 @@ pub fn diagnose<'a>(root: &'a FinishedSpan, typical_ns: u64, names: &Slowest) ->
     Diagnosis { cause: Cause { kind, span: last.name.clone(), ns, lock, by }, path, chain }
 }
 
-fn place<'a>(finished: &'a FinishedSpan, typical: Typical<'_>) -> Place<'a> {
-    let breakdown = &finished.breakdown;
+fn locate_extra_time<'a>(current: &'a FinishedSpan, typical: Typical<'_>) -> ExtraTime<'a> {
+    let breakdown = &current.breakdown;
     let named_ns = breakdown.children.iter().map(|child| child.ns).fold(0, u64::saturating_add);
     let unnamed_ns = breakdown.children_ns.saturating_sub(named_ns);
     let lost_ns =
-        finished.period.ns().saturating_sub(finished.own_ns.saturating_add(breakdown.children_ns));
+        current.period.ns().saturating_sub(current.own_ns.saturating_add(breakdown.children_ns));
     let children = breakdown.children.iter().map(|child| {
         let typical_ns = typical.children(child.event.key()).1;
-        // Children that ran side by side add up to more than their parent.
-        (child.ns.saturating_sub(typical_ns).min(finished.period.ns()), Place::Child(child))
+        // Concurrent children can add up to more than their parent.
+        (child.ns.saturating_sub(typical_ns).min(current.period.ns()), ExtraTime::Child(child))
     });
     let typical_children_ns = typical.ns.saturating_sub(typical.own_ns());
     let rest = [
         (
             unnamed_ns.saturating_sub(typical_children_ns),
-            Place::Unknown(CauseKind::Spread, unnamed_ns),
+            ExtraTime::Unknown(CauseKind::Spread, unnamed_ns),
         ),
-        (if finished.partial { lost_ns } else { 0 }, Place::Unknown(CauseKind::Lost, lost_ns)),
-        (finished.own_ns.saturating_sub(typical.own_ns()), Place::Own),
+        (if current.partial { lost_ns } else { 0 }, ExtraTime::Unknown(CauseKind::Lost, lost_ns)),
+        (current.own_ns.saturating_sub(typical.own_ns()), ExtraTime::Own),
     ];
-    children.chain(rest).max_by_key(|(extra_ns, _)| *extra_ns).map_or(Place::Own, |(_, it)| it)
+    children
+        .chain(rest)
+        .max_by_key(|(extra_ns, _)| *extra_ns)
+        .map_or(ExtraTime::Own, |(_, locate_extra_time)| locate_extra_time)
 }
 
-/// Why a span's time in no child was long.
-fn own_cause(finished: &FinishedSpan, typical: Typical<'_>) -> (CauseKind, u64, Option<Activity>) {
+/// Why a span spent a long time outside its children.
+fn own_cause(current: &FinishedSpan, typical: Typical<'_>) -> (CauseKind, u64, Option<Activity>) {
     let empty = Context::default();
-    let context = finished.context.get().map_or(&empty, |context| context);
-    let extra_ns = finished.own_ns.saturating_sub(typical.own_ns());
-    let suspended_ns = finished.own_ns - finished.self_ns;
-    match Role::of(&finished.event) {
-        Role::LockWait => return (CauseKind::Lock, finished.own_ns, context.holder.clone()),
-        Role::Phase => return (CauseKind::Gc, finished.own_ns, None),
+    let context = current.context.get().map_or(&empty, |context| context);
+    let extra_ns = current.own_ns.saturating_sub(typical.own_ns());
+    let suspended_ns = current.own_ns - current.self_ns;
+    match Role::of(&current.event) {
+        Role::LockWait => return (CauseKind::Lock, current.own_ns, context.holder.clone()),
+        Role::Phase => return (CauseKind::Gc, current.own_ns, None),
         _ => {}
     }
-    if suspended_ns > 0 && finished.self_ns < extra_ns / 2 {
-        let runnable_ns = finished.breakdown.runnable_ns.unwrap_or(0).min(suspended_ns);
+    if suspended_ns > 0 && current.self_ns < extra_ns / 2 {
+        let runnable_ns = current.breakdown.runnable_ns.unwrap_or(0).min(suspended_ns);
         return match &context.hog {
             Some(hog) if hog.ns >= extra_ns / 2 => (CauseKind::Hog, hog.ns, Some(hog.clone())),
             _ if runnable_ns >= extra_ns / 2 => (CauseKind::Runnable, runnable_ns, None),
-            _ if finished.partial && finished.breakdown.suspensions.is_empty() => {
+            _ if current.partial && current.breakdown.suspensions.is_empty() => {
                 (CauseKind::Lost, suspended_ns, None)
             }
             _ => (CauseKind::Waiting, suspended_ns, None),
         };
     }
-    let cpu = finished.breakdown.own_cpu.covering(finished.self_ns);
+    let cpu = current.breakdown.own_cpu.covering(current.self_ns);
     match (cpu.map(|cpu| cpu.state(typical.own_ns())), &context.awaited) {
         (Some(CpuState::Blocked), Some(other)) => {
-            (CauseKind::Thread, finished.self_ns, Some(other.clone()))
+            (CauseKind::Thread, current.self_ns, Some(other.clone()))
         }
-        (Some(state), _) => (CauseKind::Own(state), finished.self_ns, None),
-        (None, _) => (CauseKind::Unsampled, finished.self_ns, None),
+        (Some(state), _) => (CauseKind::Own(state), current.self_ns, None),
+        (None, _) => (CauseKind::Unsampled, current.self_ns, None),
     }
 }
 
-fn step(finished: &FinishedSpan, typical: Typical<'_>) -> Step {
+fn step(current: &FinishedSpan, typical: Typical<'_>) -> Step {
     Step {
-        total_ns: finished.period.ns(),
-        longest_ns: finished.period.ns(),
+        total_ns: current.period.ns(),
+        longest_ns: current.period.ns(),
         typical_calls: u64::from(typical.ns > 0),
         typical_ns: typical.ns,
-        allocated_bytes: finished.allocated_bytes,
-        typical_allocated_bytes: finished.allocated_bytes.and(typical.allocated_bytes()),
-        ..bare_step(Label::new(&finished.event, merged(&finished.breakdown.fields)))
+        allocated_bytes: current.allocated_bytes,
+        typical_allocated_bytes: current.allocated_bytes.and(typical.allocated_bytes()),
+        ..bare_step(Label::new(&current.event, merged(&current.breakdown.fields)))
     }
 }
 

@@ -27,15 +27,15 @@ impl<'a> Surroundings<'a> {
         Self { recent, open, threads }
     }
 
-    /// Gives a context to each span in `finished` that may turn out to be the cause. Which one is
-    /// depends on what is typical, and that is known only at the end.
+    /// Gives a context to each span in `finished` that may turn out to be the cause. The choice
+    /// among them depends on what is typical, which is known only at the end.
     pub fn add_context(&self, finished: &FinishedSpan) {
-        let much_ns = finished.period.ns() / 16;
-        // A path also ends where the time is in many children, or in one whose detail is gone.
+        let significant_ns = finished.period.ns() / 16;
+        // A path can also end here if the time is in many children, or in one without detail.
         let ends_path = |child: &Child| {
-            child.ns - child.longest.as_ref().map_or(0, |_| child.longest_ns) >= much_ns
+            child.ns - child.longest.as_ref().map_or(0, |_| child.longest_ns) >= significant_ns
         };
-        if finished.own_ns >= much_ns
+        if finished.own_ns >= significant_ns
             || finished.breakdown.children.iter().any(ends_path)
             || finished.partial
         {
@@ -45,64 +45,71 @@ impl<'a> Surroundings<'a> {
     }
 
     fn context(&self, finished: &FinishedSpan) -> Context {
-        let (me, breakdown) = (&*finished.thread, &finished.breakdown);
+        let (own_thread, breakdown) = (&*finished.thread, &finished.breakdown);
         let slices = self.recent.slices().iter().chain(self.open);
-        let during = slices.filter(|it| it.period.overlap_ns(finished.period) > 0);
+        let during = slices.filter(|slice| slice.period.overlap_ns(finished.period) > 0);
         let mut by_thread: FxHashMap<u32, Vec<&ThreadSlice>> = FxHashMap::default();
-        for slice in during.filter(|it| it.thread.process == me.process) {
+        for slice in during.filter(|slice| slice.thread.process == own_thread.process) {
             by_thread.entry(slice.thread.tid).or_default().push(slice);
         }
-        let of = |tid| by_thread.get(&tid).map_or(&[][..], Vec::as_slice);
+        let slices_of = |tid| by_thread.get(&tid).map_or(&[][..], Vec::as_slice);
 
         let is_wait = Role::of(&finished.event) == Role::LockWait;
         let wait = merged(&breakdown.fields).filter(|_| is_wait).as_ref().map(LockWait::of);
-        let turn =
-            wait.and_then(|it| self.recent.holder(me, it.address, it.holder, finished.period));
-        let holder = turn.map(|(tid, turn)| {
+        let held = wait.and_then(|wait| {
+            self.recent.holder(own_thread, wait.address, wait.holder, finished.period)
+        });
+        let holder = held.map(|(tid, held)| {
             let mut threads = self.threads.stacks().map(|(thread, _)| thread);
-            let thread = threads.find(|thread| (thread.process, thread.tid) == (me.process, tid));
-            let unseen = || Activity::unseen(tid, thread, turn.ns());
-            activity(of(tid), turn).unwrap_or_else(unseen)
+            let thread =
+                threads.find(|thread| (thread.process, thread.tid) == (own_thread.process, tid));
+            let unseen = || Activity::unseen(tid, thread, held.ns());
+            activity(slices_of(tid), held).unwrap_or_else(unseen)
         });
         let hogs = breakdown.suspensions.iter().flat_map(|suspension| {
-            suspension.threads.iter().filter_map(|thread| hog(of(thread.tid), suspension))
+            suspension.threads.iter().filter_map(|thread| hog(slices_of(thread.tid), suspension))
         });
         let hog = hogs.max_by_key(|hog| hog.ns);
 
-        let suspension = breakdown.suspensions.first().map(|it| it.period).unwrap_or_default();
-        let stalls =
-            [breakdown.silence, suspension].into_iter().filter(|it| it.ns() >= finished.own_ns / 2);
-        let stall = stalls.max_by_key(|it| it.ns()).unwrap_or(finished.period);
-        // While it is suspended, its own thread is one of the others.
-        let others = by_thread.iter().filter(|(tid, _)| **tid != me.tid || stall == suspension);
+        let suspension = breakdown.suspensions.first().map(|wait| wait.period).unwrap_or_default();
+        let stalls = [breakdown.silence, suspension]
+            .into_iter()
+            .filter(|stall| stall.ns() >= finished.own_ns / 2);
+        let stall = stalls.max_by_key(|stall| stall.ns()).unwrap_or(finished.period);
+        // While an async span is suspended, its own thread counts as one of the others.
+        let others =
+            by_thread.iter().filter(|(tid, _)| **tid != own_thread.tid || stall == suspension);
         let others: Vec<_> = others.map(|(_, slices)| &slices[..]).collect();
         let awaited =
             (stall == breakdown.silence).then(|| awaited(&others, finished, stall)).flatten();
-        let mut meanwhile: Vec<_> = others.iter().filter_map(|it| activity(it, stall)).collect();
-        meanwhile.sort_by_key(|it| (it.idle, !it.gc, Reverse(it.fit), it.tid));
+        let mut meanwhile: Vec<_> =
+            others.iter().filter_map(|slices| activity(slices, stall)).collect();
+        meanwhile.sort_by_key(|other| (other.idle, !other.gc, Reverse(other.fit), other.tid));
         let more_threads = meanwhile.len().saturating_sub(MAX_OTHER_THREADS);
         meanwhile.truncate(MAX_OTHER_THREADS);
         Context { holder, hog, awaited, meanwhile, more_threads }
     }
 }
 
-/// What one thread was in during `period`: the deepest span that covers half of it, or else the
+/// What one thread was doing during `period`: the deepest span that covers half of it, or else the
 /// name that covers the most.
 fn activity(slices: &[&ThreadSlice], period: Period) -> Option<Activity> {
     let overlap_ns = |slice: &ThreadSlice| slice.period.overlap_ns(period);
-    let covering = slices.iter().filter(|it| overlap_ns(it) >= period.ns().div_ceil(2).max(1));
-    let deepest = covering.max_by_key(|it| it.depth);
-    let depth = deepest.map_or(0, |it| it.depth + 1);
+    let covering =
+        slices.iter().filter(|slice| overlap_ns(slice) >= period.ns().div_ceil(2).max(1));
+    let deepest = covering.max_by_key(|slice| slice.depth);
+    let depth = deepest.map_or(0, |slice| slice.depth + 1);
 
     let mut by_name: FxHashMap<usize, (&ThreadSlice, u64, u64)> = FxHashMap::default();
-    for &slice in slices.iter().filter(|it| it.depth == depth && overlap_ns(it) > 0) {
+    for &slice in slices.iter().filter(|slice| slice.depth == depth && overlap_ns(slice) > 0) {
         let (longest, ns, calls) = by_name.entry(slice.frame.event.key()).or_insert((slice, 0, 0));
-        (*ns, *calls) = (ns.saturating_add(overlap_ns(slice)), *calls + 1);
+        *ns = ns.saturating_add(overlap_ns(slice));
+        *calls += 1;
         if overlap_ns(slice) > overlap_ns(longest) {
             *longest = slice;
         }
     }
-    let most = by_name.into_values().max_by_key(|(it, ns, _)| (*ns, it.period.begin_ns));
+    let most = by_name.into_values().max_by_key(|(longest, ns, _)| (*ns, longest.period.begin_ns));
     match (most, deepest) {
         (Some((longest, ns, calls)), _) if ns >= period.ns() / if depth > 0 { 2 } else { 10 } => {
             Some(Activity { ns, calls, ..Activity::of(longest, period) })
@@ -111,16 +118,16 @@ fn activity(slices: &[&ThreadSlice], period: Period) -> Option<Activity> {
     }
 }
 
-/// The long polls that a worker ran just before it got round to a suspended span.
+/// The long polls that a worker ran just before it resumed a suspended span.
 ///
-/// A worker that is held runs no timers and no I/O either, so the span need not have been woken
-/// yet. If the worker went on to anything else for long, the span was not waiting for it.
+/// A blocked worker runs no timers or I/O either, so the span need not have been woken yet. If the
+/// worker did anything else for long after those polls, the span was not waiting for them.
 fn hog(slices: &[&ThreadSlice], suspension: &Suspension) -> Option<Activity> {
     let gap = suspension.period;
     let delay_ns = suspension.scheduled_ns.filter(|&ns| ns >= gap.ns() / 8).unwrap_or(gap.ns());
-    let mut polls: Vec<_> = slices.iter().filter(|it| it.period.end_ns <= gap.end_ns).collect();
-    polls.retain(|it| it.period.overlap_ns(gap) >= (delay_ns / 8).max(1) && !is_idle(it));
-    polls.sort_by_key(|it| Reverse(it.period.end_ns));
+    let mut polls: Vec<_> = slices.iter().filter(|poll| poll.period.end_ns <= gap.end_ns).collect();
+    polls.retain(|poll| poll.period.overlap_ns(gap) >= (delay_ns / 8).max(1) && !is_idle(poll));
+    polls.sort_by_key(|poll| Reverse(poll.period.end_ns));
 
     let (mut since, mut held_ns, mut calls) = (gap, 0, 0);
     let (mut longest, mut found) = (Period::default(), None);
@@ -129,7 +136,9 @@ fn hog(slices: &[&ThreadSlice], suspension: &Suspension) -> Option<Activity> {
             continue;
         }
         let held = poll.period.within(gap);
-        (since.end_ns, held_ns, calls) = (held.begin_ns, held_ns + held.ns(), calls + 1);
+        since.end_ns = held.begin_ns;
+        held_ns += held.ns();
+        calls += 1;
         if held.ns() > longest.ns() {
             longest = held;
         }
@@ -141,34 +150,35 @@ fn hog(slices: &[&ThreadSlice], suspension: &Suspension) -> Option<Activity> {
     Some(Activity { ns, calls, ..activity(slices, longest)? })
 }
 
-/// The span of another thread whose end came closest to the end of `silence`, having lasted for most
-/// of it. Nothing records who wakes a thread, so this is evidence and not proof.
+/// The span of another thread that covered most of `silence` and ended closest to its end. Nothing
+/// records who wakes a thread, so this is evidence and not proof.
 fn awaited(
     others: &[&[&ThreadSlice]],
     finished: &FinishedSpan,
     silence: Period,
 ) -> Option<Activity> {
     let distance_ns = |slice: &ThreadSlice| slice.period.end_ns.abs_diff(silence.end_ns);
-    // A thread that spent the time in the same span was held up by the same thing.
-    let is_alike = |it: &&ThreadSlice| {
-        it.period.overlap_ns(silence) >= silence.ns() / 2
-            && it.frame.chain().any(|frame| frame.event.key() == finished.event.key())
+    // A thread that spent the time in a span of the same name was delayed by the same cause.
+    let is_alike = |slice: &&ThreadSlice| {
+        slice.period.overlap_ns(silence) >= silence.ns() / 2
+            && slice.frame.chain().any(|frame| frame.event.key() == finished.event.key())
     };
     let others = others.iter().filter(|slices| !slices.iter().any(is_alike));
-    let candidates = others.flat_map(|slices| slices.iter().map(move |it| (*slices, *it)));
-    let candidates = candidates.filter(|(_, it)| {
-        // One that was itself blocked until afterwards was waiting for this one, or with it.
-        let was_first = it.period.end_ns <= silence.end_ns;
-        it.has_ended
-            && distance_ns(it) <= silence.ns() / 8
-            && it.period.overlap_ns(silence) >= silence.ns() / 2
-            && (was_first || it.cpu.blocked_ns < silence.ns() / 2)
-            && !it
+    let candidates = others.flat_map(|slices| slices.iter().map(move |slice| (*slices, *slice)));
+    let candidates = candidates.filter(|(_, slice)| {
+        // A span that was itself blocked until after the silence was waiting too.
+        let was_first = slice.period.end_ns <= silence.end_ns;
+        slice.has_ended
+            && distance_ns(slice) <= silence.ns() / 8
+            && slice.period.overlap_ns(silence) >= silence.ns() / 2
+            && (was_first || slice.cpu.blocked_ns < silence.ns() / 2)
+            && !slice
                 .frame
                 .chain()
-                .any(|it| matches!(Role::of(&it.event), Role::Idle | Role::LockWait))
+                .any(|frame| matches!(Role::of(&frame.event), Role::Idle | Role::LockWait))
     });
-    let (slices, closest) = candidates.min_by_key(|(_, it)| (distance_ns(it), it.thread.tid))?;
+    let (slices, closest) =
+        candidates.min_by_key(|(_, slice)| (distance_ns(slice), slice.thread.tid))?;
     activity(slices, closest.period.within(silence))
 }
 
@@ -179,7 +189,8 @@ fn is_idle(slice: &ThreadSlice) -> bool {
 impl Activity {
     fn of(slice: &ThreadSlice, period: Period) -> Self {
         let frames = slice.frame.chain();
-        let mut path: Vec<_> = frames.map(|it| Label::new(&it.event, merged(&it.fields))).collect();
+        let mut path: Vec<_> =
+            frames.map(|frame| Label::new(&frame.event, merged(&frame.fields))).collect();
         path.reverse();
         let ns = slice.period.overlap_ns(period);
         let cpu = slice.cpu.covering(slice.period.ns());
@@ -194,8 +205,14 @@ impl Activity {
         }
     }
 
-    /// A thread that the rings show in no span.
+    /// The activity of a thread that was in no recorded span.
     fn unseen(tid: u32, thread: Option<&Rc<Thread>>, ns: u64) -> Self {
-        Self { tid, thread: thread.map(|it| it.name.clone()), ns, calls: 1, ..Self::default() }
+        Self {
+            tid,
+            thread: thread.map(|thread| thread.name.clone()),
+            ns,
+            calls: 1,
+            ..Self::default()
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Chooses what to tell: each cause once, with the instance that it slowed the most.
+//! Chooses what to report: each cause once, with the instance that it slowed the most.
 
 use std::cmp::Reverse;
 
@@ -11,7 +11,7 @@ use crate::explain::collect::slowest::{LEAST_EXCESS_NS, NameStats, Slowest};
 use crate::explain::report::{AsyncTime, CauseKind, EventCount, Finding, Instance, Report};
 
 const DEFAULT_TOP: usize = 5;
-/// Unless more are asked for, a delay of less than this part of the worst is left out.
+/// By default, a delay of less than this fraction of the worst delay is left out.
 const LEAST_SHARE_OF_WORST: u64 = 20;
 const MAX_SIMILAR: usize = 3;
 
@@ -19,22 +19,24 @@ struct Case<'a> {
     root: &'a FinishedSpan,
     count: u64,
     typical_ns: Option<u64>,
-    /// Over the typical.
+    /// The time beyond the typical duration.
     excess_ns: u64,
     is_slow: bool,
     diagnosis: Diagnosis<'a>,
 }
 
-pub fn report(names: &Slowest, recent: &Recent, top: Option<usize>) -> Report {
-    let kept = names.iter().flat_map(|name| name.kept.iter().map(move |it| (name, &*it.finished)));
-    let mut cases: Vec<_> = kept.map(|(name, finished)| Case::new(name, finished, names)).collect();
-    if !names.are_chosen() {
+pub fn report(slowest: &Slowest, recent: &Recent, top: Option<usize>) -> Report {
+    let kept =
+        slowest.iter().flat_map(|name| name.kept.iter().map(move |kept| (name, &*kept.finished)));
+    let mut cases: Vec<_> =
+        kept.map(|(name, finished)| Case::new(name, finished, slowest)).collect();
+    if !slowest.are_chosen() {
         cases.retain(Case::is_in_a_tail);
     }
     cases.sort_by_key(|case| Reverse(case.root.period.ns()));
     let mut distinct: Vec<Case<'_>> = Vec::new();
     for case in cases {
-        // The outermost has the fields that tell which request it was, and a path to the rest.
+        // Prefer the outermost span: its fields identify the request, and its path has the rest.
         match distinct.iter_mut().find(|outer| outer.contains(&case)) {
             Some(outer) => outer.excess_ns = outer.excess_ns.max(case.excess_ns),
             None => distinct.push(case),
@@ -44,35 +46,39 @@ pub fn report(names: &Slowest, recent: &Recent, top: Option<usize>) -> Report {
 
     let mut groups: Vec<Vec<Case<'_>>> = Vec::new();
     for case in distinct {
-        let is_worth_its_own = groups.is_empty() || case.is_in_a_tail() || case.count < 2;
+        let deserves_a_finding = groups.is_empty() || case.is_in_a_tail() || case.count < 2;
         match groups.iter_mut().find(|group| group[0].cause() == case.cause()) {
             Some(group) => group.push(case),
-            None if is_worth_its_own => groups.push(vec![case]),
+            None if deserves_a_finding => groups.push(vec![case]),
             None => {}
         }
     }
-    let is_told_elsewhere = |case: &Case<'_>| groups.iter().any(|other| other[0].blames(case));
-    let repeats: Vec<_> =
-        groups.iter().map(|group| !names.are_chosen() && is_told_elsewhere(&group[0])).collect();
+    let is_reported_elsewhere = |case: &Case<'_>| groups.iter().any(|other| other[0].blames(case));
+    let repeats: Vec<_> = groups
+        .iter()
+        .map(|group| !slowest.are_chosen() && is_reported_elsewhere(&group[0]))
+        .collect();
     let mut repeats = repeats.into_iter();
     groups.retain(|_| repeats.next() == Some(false));
 
-    let matter = groups.iter().take_while(|group| group[0].matters_beside(&groups[0][0])).count();
-    let shown = top.unwrap_or(matter.min(DEFAULT_TOP));
+    let significant =
+        groups.iter().take_while(|group| group[0].is_significant_beside(&groups[0][0])).count();
+    let shown = top.unwrap_or(significant.min(DEFAULT_TOP));
     let more_findings = groups.len().saturating_sub(shown);
-    let findings = groups.into_iter().take(shown).filter_map(|it| finding(it, recent)).collect();
-    let instances = names.iter().map(NameStats::count).sum();
+    let findings =
+        groups.into_iter().take(shown).filter_map(|group| finding(group, recent)).collect();
+    let instances = slowest.iter().map(NameStats::count).sum();
     Report { instances, findings, more_findings }
 }
 
 impl<'a> Case<'a> {
-    fn new(name: &NameStats, root: &'a FinishedSpan, names: &Slowest) -> Self {
+    fn new(name: &NameStats, root: &'a FinishedSpan, slowest: &Slowest) -> Self {
         let count = name.count();
         let has_peers = count > u64::from(root.outcome.is_measured());
         let typical_ns = has_peers.then(|| name.median_ns());
         let excess_ns = root.period.ns().saturating_sub(typical_ns.unwrap_or(0));
         let baseline_ns = typical_ns.filter(|&typical_ns| excess_ns >= typical_ns / 4);
-        let diagnosis = diagnose(root, baseline_ns.unwrap_or(0), names);
+        let diagnosis = diagnose(root, baseline_ns.unwrap_or(0), slowest);
         Self { root, count, typical_ns, excess_ns, is_slow: baseline_ns.is_some(), diagnosis }
     }
 
@@ -80,7 +86,7 @@ impl<'a> Case<'a> {
         self.typical_ns.is_some_and(|typical_ns| self.excess_ns >= typical_ns.max(LEAST_EXCESS_NS))
     }
 
-    fn matters_beside(&self, worst: &Self) -> bool {
+    fn is_significant_beside(&self, worst: &Self) -> bool {
         self.excess_ns >= worst.excess_ns / LEAST_SHARE_OF_WORST
     }
 
@@ -88,33 +94,34 @@ impl<'a> Case<'a> {
         self.diagnosis.chain.last().copied().unwrap_or(self.root)
     }
 
-    /// Whether `inner` is the same delay, seen from a span further in.
+    /// Whether `inner` is the same delay, seen from a span nested in this one.
     fn contains(&self, inner: &Self) -> bool {
-        let (mine, theirs) = (self.leaf(), inner.root);
+        let (leaf, inner_root) = (self.leaf(), inner.root);
         let is_within_leaf = || {
-            (mine.thread.process, mine.thread.tid) == (theirs.thread.process, theirs.thread.tid)
-                && theirs.event.name() == self.diagnosis.cause.span
-                && mine.period.within(theirs.period) == theirs.period
+            (leaf.thread.process, leaf.thread.tid)
+                == (inner_root.thread.process, inner_root.thread.tid)
+                && inner_root.event.name() == self.diagnosis.cause.span
+                && leaf.period.within(inner_root.period) == inner_root.period
                 && self.diagnosis.path.len() > self.diagnosis.chain.len()
         };
-        std::ptr::eq(mine, inner.leaf())
-            || self.diagnosis.chain.iter().any(|finished| std::ptr::eq(*finished, theirs))
+        std::ptr::eq(leaf, inner.leaf())
+            || self.diagnosis.chain.iter().any(|finished| std::ptr::eq(*finished, inner_root))
             || is_within_leaf()
     }
 
-    /// Equal for instances that have one cause.
+    /// A key that is equal for instances with the same cause.
     fn cause(&self) -> (CauseKind, Option<(&str, Option<&str>)>) {
         let Diagnosis { cause, path, .. } = &self.diagnosis;
         let culprit = match cause.kind {
             CauseKind::Hog => cause.by.as_ref().and_then(|hog| hog.path.last()),
-            // These strike wherever a thread happens to be.
+            // These can happen in any span, so the span's name is not part of the cause.
             CauseKind::Own(CpuState::Preempted) | CauseKind::Runnable | CauseKind::Lost => None,
             _ => path.last().map(|step| &step.label),
         };
         (cause.kind, culprit.map(|label| (&*label.name, label.place())))
     }
 
-    /// Whether `other` is what this one names as its cause, and has nothing to add.
+    /// Whether this case already names `other` as its cause, so that `other` adds nothing.
     fn blames(&self, other: &Self) -> bool {
         let (culprit, cause) = (other.leaf(), &other.diagnosis.cause);
         matches!(cause.kind, CauseKind::Own(_) | CauseKind::Unsampled)
@@ -146,13 +153,13 @@ fn finding(group: Vec<Case<'_>>, recent: &Recent) -> Option<Finding> {
     let mut cases = group.into_iter();
     let case = cases.next()?;
     let (root, leaf, instance) = (case.root, case.leaf(), case.instance());
-    // One that is named like a step is part of an instance that was not kept.
+    // A case with the name of an inner step is part of an instance that was not kept.
     let is_whole = |other: &Case<'_>| {
         let steps = &case.diagnosis.path;
         let name = other.root.event.name();
         name == steps[0].label.name || steps.iter().all(|step| step.label.name != name)
     };
-    let similar = cases.filter(|other| other.matters_beside(&case) && is_whole(other));
+    let similar = cases.filter(|other| other.is_significant_beside(&case) && is_whole(other));
     let similar = similar.take(MAX_SIMILAR).map(|other| other.instance()).collect();
     let Diagnosis { path, chain, cause } = case.diagnosis;
     let context = leaf.context.get();

@@ -22,7 +22,7 @@ fn cause(finding: &Finding) -> String {
     let (cause, steps) = (&finding.cause, &finding.path);
     let (span, time) = (&cause.span, duration(cause.ns));
     let last = &steps[steps.len() - 1];
-    // Of many children that were all slow, the longest speaks for the rest.
+    // Where many children were all slow, the sentence describes the longest.
     let one_of = steps[1..].iter().find(|step| step.longest_ns < step.total_ns / 2);
     let subject = |index: usize| match (index, one_of) {
         (0, _) => "it".into(),
@@ -35,7 +35,7 @@ fn cause(finding: &Finding) -> String {
         ),
         (_, None) => format!("`{}`", steps[index].label.name),
     };
-    let it = subject(steps.len() - 1);
+    let last_span = subject(steps.len() - 1);
     let caller = steps.len().checked_sub(2);
     match (cause.kind, &cause.by) {
         (CauseKind::Own(CpuState::Running), _) => match finding.cpu {
@@ -43,24 +43,31 @@ fn cause(finding: &Finding) -> String {
                 let away_ns = cause.ns - cpu.running_ns;
                 let away = if cpu.preempted_ns >= away_ns / 2 { "preempted" } else { "off it" };
                 let (running, rest) = (duration(cpu.running_ns), duration(away_ns));
-                format!("{it} ran on the CPU for {running}, and was {away} for another {rest}")
+                format!(
+                    "{last_span} ran on the CPU for {running}, and was {away} for another {rest}"
+                )
             }
-            _ => format!("{it} ran on the CPU for {time}"),
+            _ => format!("{last_span} ran on the CPU for {time}"),
         },
         (CauseKind::Own(CpuState::Blocked), _) | (CauseKind::Thread, None) => {
-            format!("{it} was blocked for {time}, in a sleep, I/O or a wait")
+            format!("{last_span} was blocked for {time}, in a sleep, I/O or a wait")
         }
         (CauseKind::Own(CpuState::Preempted), _) => {
-            format!("{it} took {time}, mostly preempted: the thread was ready but had no CPU")
+            format!(
+                "{last_span} took {time}, mostly preempted: the thread was ready but had no CPU"
+            )
         }
         (CauseKind::Own(CpuState::OffCpu), _) => format!(
-            "{it} took {time}, mostly off the CPU; the samples cannot tell blocked from preempted"
+            "{last_span} took {time}, mostly off the CPU; \
+             the samples cannot tell blocked from preempted"
         ),
         (CauseKind::Unsampled, _) => {
-            format!("{it} took {time} itself; no samples tell whether it was running or blocked")
+            format!(
+                "{last_span} took {time} itself; no samples tell whether it was running or blocked"
+            )
         }
         (CauseKind::Thread, Some(other)) => format!(
-            "{it} was blocked for {time}, probably waiting for thread {} to finish `{}`",
+            "{last_span} was blocked for {time}, probably waiting for thread {} to finish `{}`",
             thread_of(other),
             path(&other.path)
         ),
@@ -81,15 +88,17 @@ fn cause(finding: &Finding) -> String {
                 calls => format!(" and {}", counted(calls - 1, "other long poll")),
             };
             format!(
-                "{it} could not run for {time} while `{}`{others} held its worker{how}",
+                "{last_span} could not run for {time} while `{}`{others} held its worker{how}",
                 path(&hog.path)
             )
         }
         (CauseKind::Runnable | CauseKind::Hog, _) => {
-            format!("{it} was runnable but not scheduled for {time}, behind no single long poll")
+            format!(
+                "{last_span} was runnable but not scheduled for {time}, behind no single long poll"
+            )
         }
         (CauseKind::Waiting, _) => {
-            format!("{it} was suspended for {time}, waiting for what it awaits")
+            format!("{last_span} was suspended for {time}, waiting for what it awaits")
         }
         (CauseKind::Gc, _) if last.longest_ns < last.total_ns / 2 => {
             format!("the GC phase `{span}` ran {} times, for {time}", count(last.calls))
@@ -100,12 +109,12 @@ fn cause(finding: &Finding) -> String {
                 0 => String::new(),
                 calls => format!(" instead of {}", count(calls)),
             };
-            let caller = caller.filter(|&it| it > 0).map(|it| &steps[it].label.name);
+            let caller = caller.filter(|&index| index > 0).map(|index| &steps[index].label.name);
             let caller = caller.map_or("it".into(), |name| format!("`{name}`"));
             format!("{caller} called `{span}` {} times{usual}, for {time}", count(last.calls))
         }
         (CauseKind::Spread, _) => {
-            format!("{it} spent {time} in spans of many names, none standing out")
+            format!("{last_span} spent {time} in spans of many names, none standing out")
         }
         (CauseKind::Lost, _) => {
             format!("the cause is unknown, as the records of {time} of it were lost or forgotten")

@@ -1,0 +1,7 @@
+//! Tests the span engine and the analyses on ring files with chosen records and timestamps.
+
+mod async_spans;
+mod gaps;
+mod nesting;
+mod reports;
+mod ring_file;

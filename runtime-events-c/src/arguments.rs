@@ -5,6 +5,8 @@ use std::mem::MaybeUninit;
 use std::path::Path;
 use std::{ptr, slice};
 
+use runtime_events::tools::path_from_bytes;
+
 use crate::status::rtev_status::{self, RTEV_PATH_FAILURE};
 use crate::status::{CResult, fail, invalid};
 
@@ -72,15 +74,10 @@ pub(crate) unsafe fn text<'a>(pointer: *const c_char, name: &str) -> CResult<&'a
 ///
 /// As for [`bytes`].
 pub(crate) unsafe fn path<'a>(pointer: *const c_char, name: &str) -> CResult<&'a Path> {
-    // SAFETY: guaranteed by the caller. A Unix path need not be UTF-8.
-    #[cfg(unix)]
-    let path: &std::ffi::OsStr =
-        std::os::unix::ffi::OsStrExt::from_bytes(unsafe { bytes(pointer, name) }?);
     // SAFETY: guaranteed by the caller.
-    #[cfg(not(unix))]
-    let path = unsafe { text(pointer, name) }?;
-    if path.is_empty() {
+    let bytes = unsafe { bytes(pointer, name) }?;
+    if bytes.is_empty() {
         return Err(fail(RTEV_PATH_FAILURE, format_args!("`{name}` must not be empty")));
     }
-    Ok(Path::new(path))
+    path_from_bytes(bytes).ok_or_else(|| invalid(format_args!("`{name}` must be UTF-8")))
 }

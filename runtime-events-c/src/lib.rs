@@ -1,4 +1,4 @@
-//! The C library. `include/runtime_events.h` is generated from this crate. See `docs/c.md`.
+//! The C library. `include/runtime_events.h` is generated from this crate. See `docs/library/c.md`.
 //!
 //! Items have their C names, and their doc comments become the header's. Every function that can
 //! panic runs inside `status::guarded`.

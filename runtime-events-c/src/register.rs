@@ -77,7 +77,7 @@ pub unsafe extern "C" fn rtev_register_unit(
     event: *mut *mut rtev_event,
 ) -> rtev_status {
     // SAFETY: C passes a string and a writable pointer.
-    guarded(|| unsafe { register(name, Shape::Unit, &[], event) })
+    guarded(|| unsafe { register(name, Shape::Unit, ptr::null(), 0, event) })
 }
 
 /// Registers an event that carries an `int64_t`, for `rtev_write_int`.
@@ -87,7 +87,7 @@ pub unsafe extern "C" fn rtev_register_int(
     event: *mut *mut rtev_event,
 ) -> rtev_status {
     // SAFETY: C passes a string and a writable pointer.
-    guarded(|| unsafe { register(name, Shape::Int, &[], event) })
+    guarded(|| unsafe { register(name, Shape::Int, ptr::null(), 0, event) })
 }
 
 /// Registers a custom event in the program's own encoding, for `rtev_write_bytes`.
@@ -97,7 +97,7 @@ pub unsafe extern "C" fn rtev_register_bytes(
     event: *mut *mut rtev_event,
 ) -> rtev_status {
     // SAFETY: C passes a string and a writable pointer.
-    guarded(|| unsafe { register(name, Shape::Bytes, &[], event) })
+    guarded(|| unsafe { register(name, Shape::Bytes, ptr::null(), 0, event) })
 }
 
 /// Registers a custom event with `count` fields that any tool can show, for `rtev_write_fields`.
@@ -109,7 +109,7 @@ pub unsafe extern "C" fn rtev_register_fields(
     event: *mut *mut rtev_event,
 ) -> rtev_status {
     // SAFETY: C passes a string, `count` fields and a writable pointer.
-    guarded(|| unsafe { register_with_fields(name, Shape::Fields, fields, count, event) })
+    guarded(|| unsafe { register(name, Shape::Fields, fields, count, event) })
 }
 
 /// Registers a span with `count` fields, for `rtev_span_begin`. With none, `fields` may be null.
@@ -121,13 +121,13 @@ pub unsafe extern "C" fn rtev_register_span(
     event: *mut *mut rtev_event,
 ) -> rtev_status {
     // SAFETY: C passes a string, `count` fields and a writable pointer.
-    guarded(|| unsafe { register_with_fields(name, Shape::Span, fields, count, event) })
+    guarded(|| unsafe { register(name, Shape::Span, fields, count, event) })
 }
 
 /// # Safety
 ///
 /// Each pointer must be null, or valid as `rtev_register_fields` requires.
-unsafe fn register_with_fields(
+unsafe fn register(
     name: *const c_char,
     shape: Shape,
     fields: *const rtev_field,
@@ -135,25 +135,12 @@ unsafe fn register_with_fields(
     event: *mut *mut rtev_event,
 ) -> CResult {
     // SAFETY: guaranteed by the caller.
-    unsafe {
-        handle(event, "event")?;
+    let (event, fields, name) = unsafe {
+        let event = handle(event, "event")?;
         let named = |field: &rtev_field| Ok((text(field.name, "fields[].name")?, field.r#type));
         let fields = array(fields, count, "fields")?.iter().map(named);
-        register(name, shape, &fields.collect::<CResult<Vec<_>>>()?, event)
-    }
-}
-
-/// # Safety
-///
-/// `name` must be null or a string, and `event` null or valid for writes.
-unsafe fn register(
-    name: *const c_char,
-    shape: Shape,
-    fields: &[(&str, rtev_type)],
-    event: *mut *mut rtev_event,
-) -> CResult {
-    // SAFETY: guaranteed by the caller.
-    let (event, name) = unsafe { (handle(event, "event")?, text(name, "name")?) };
+        (event, &fields.collect::<CResult<Vec<_>>>()?, text(name, "name")?)
+    };
     let mut schema = vec![0; SCHEMA_BUFFER_BYTES];
     let (kind, len) = match shape {
         Shape::Unit => (EventKind::Unit, Some(0)),

@@ -9,9 +9,7 @@ use runtime_events::tools::{begin_with, custom, emit, enter, with_encoded_by};
 use runtime_events::{EventPayload, SpanGuard};
 
 use crate::arguments::{array, null_argument, output};
-use crate::register::{
-    Opaque, RTEV_TYPE_F64, RTEV_TYPE_I64, RTEV_TYPE_TEXT, Shape, rtev_event, rtev_type,
-};
+use crate::register::{Opaque, RTEV_TYPE_F64, RTEV_TYPE_I64, RTEV_TYPE_TEXT, Shape, rtev_event};
 use crate::status::{CResult, guarded, invalid, rtev_status, without_status};
 
 /// A field's value. Set the member that matches the field's type.
@@ -99,10 +97,8 @@ pub unsafe extern "C" fn rtev_write_fields(
 ) -> rtev_status {
     guarded(|| {
         // SAFETY: C passes a registered event and `count` values of its fields' types.
-        let (site, values) = unsafe {
-            let event = registered(event, Shape::Fields)?;
-            (event.site, Values::new(event, values, count)?)
-        };
+        let values = unsafe { Values::new(registered(event, Shape::Fields)?, values, count) }?;
+        let site = values.event.site;
         if site.enabled() {
             with_encoded_by(|out| values.encode(out), |payload| custom(site.event(), payload));
         }
@@ -123,10 +119,8 @@ pub unsafe extern "C" fn rtev_span_begin(
         // SAFETY: C passes a writable pointer.
         let span = unsafe { output(span, "span") }?.write(rtev_span { opaque: [0; 4] });
         // SAFETY: C passes a registered event and `count` values of its fields' types.
-        let (site, values) = unsafe {
-            let event = registered(event, Shape::Span)?;
-            (event.site, Values::new(event, values, count)?)
-        };
+        let values = unsafe { Values::new(registered(event, Shape::Span)?, values, count) }?;
+        let site = values.event.site;
         if site.enabled() {
             let encode = |out: &mut Encoder<'_>| values.encode(out);
             let guard = match count {
@@ -197,7 +191,7 @@ unsafe fn registered(event: *const rtev_event, shape: Shape) -> CResult<&'static
 
 /// One value for each of an event's fields. No text value is null.
 struct Values<'a> {
-    types: &'a [rtev_type],
+    event: &'a rtev_event,
     values: &'a [rtev_value],
 }
 
@@ -219,11 +213,11 @@ impl<'a> Values<'a> {
         if texts.any(|(_, value)| unsafe { value.text }.is_null()) {
             return Err(null_argument("values[].text"));
         }
-        Ok(Self { types, values })
+        Ok(Self { event, values })
     }
 
     fn encode(&self, out: &mut Encoder<'_>) {
-        for (&ty, value) in self.types.iter().zip(self.values) {
+        for (&ty, value) in self.event.fields.iter().zip(self.values) {
             // SAFETY: `new` requires that this member is set, and it rejected null text.
             unsafe {
                 match ty {

@@ -7,7 +7,7 @@ use crate::payload::DecodeError;
 
 /// A failure to start recording, to register an event, or to read a ring file or recording.
 ///
-/// It displays as one line: the cause, then the next step.
+/// The message is one line that gives the cause, then the next step.
 #[derive(Clone, Debug)]
 pub struct Error {
     kind: ErrorKind,
@@ -18,31 +18,31 @@ pub struct Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// A setting, name or other argument is not acceptable.
+    /// A setting, name or other argument is invalid.
     InvalidInput,
-    /// There is no such file, or the process does not record.
+    /// The file does not exist, or the process is not recording.
     NotFound,
     /// This process has not started recording.
     NotStarted,
-    /// The system refused an operation on a file or a mapping.
+    /// An operation on a file or a memory mapping failed.
     Io,
     /// A file is damaged, or is neither a ring file nor a recording.
     Corrupt,
-    /// The platform, the build or the file's version cannot do this.
+    /// The platform, the build or the file's version does not support the operation.
     Unsupported,
     /// A limit of the file format was reached.
     LimitReached,
-    /// A payload does not decode. The error was made from a [`DecodeError`].
+    /// A payload could not be decoded. Converted from a [`DecodeError`].
     Decode,
 }
 
 impl Error {
-    /// `message` reads `cannot <operation> <object>: <cause>; <next step>`.
+    /// `message` has the form `cannot <operation> <object>: <cause>; <next step>`.
     pub(crate) fn new(kind: ErrorKind, message: impl Into<Cow<'static, str>>) -> Self {
         Self { kind, message: message.into() }
     }
 
-    /// The broad cause, for code that reacts to it.
+    /// Returns the broad cause, for callers that handle causes differently.
     #[must_use]
     pub fn kind(&self) -> ErrorKind {
         self.kind
@@ -57,7 +57,7 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// Lets one function use `?` both on reading and on decoding.
+/// Lets one function use `?` on both read errors and decode errors.
 impl From<DecodeError> for Error {
     fn from(error: DecodeError) -> Self {
         Self::new(ErrorKind::Decode, error.to_string())

@@ -45,9 +45,9 @@
 //! |---|---|
 //! | `alloc`, `sync`, `tokio`, `tracing`, `log` | each adds that module of [`sources`] |
 //! | `recordings` | [`Cursor::open`] also reads `.rte` recordings; needs a C compiler |
-//! | `off` | compiles every probe away; for the final binary to set |
+//! | `off` | compiles every probe away; set it only in the final binary |
 //!
-//! Recording works on 64-bit Linux and macOS. Elsewhere probes do nothing, and [`start`] says so.
+//! Recording works on 64-bit Linux and macOS. Elsewhere probes do nothing, and [`start`] fails.
 
 mod api;
 mod consumer;

@@ -91,7 +91,7 @@ fn fallible_body(function: &mut Function, probe: &Probe, err: &Ident) -> TokenSt
     let Probe { private, .. } = probe;
     let (declare_output, output) = return_type(probe);
     let (name, guard) = (hidden("guard"), probe.guard());
-    let checked = |result| quote!(#private::FallibleGuard::judge(#result, &mut #name));
+    let checked = |result| quote!(#private::FallibleGuard::record_result(#result, &mut #name));
     if function.has_attribute("track_caller") {
         returns::rewrite(&mut function.body, &|result| checked(quote!(#output.of(#result))));
     }

@@ -72,7 +72,8 @@ impl Probe {
         let begin = quote!(#private::begin_inside(#site, #fields););
         let began = self.if_enabled(&quote!(#begin true), &quote!(false));
         let flag = hidden("began");
-        let prologue = quote!(if { let #flag = #began; #flag } { #private::hand_over().await; });
+        let prologue =
+            quote!(if { let #flag = #began; #flag } { #private::yield_to_wrapper().await; });
         (quote!(#private::Timing::BEGINS_INSIDE), prologue)
     }
 

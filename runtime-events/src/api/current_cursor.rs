@@ -4,11 +4,11 @@ use crate::consumer::Cursor;
 use crate::{Error, ErrorKind, producer};
 
 impl Cursor {
-    /// Reads this process.
+    /// Creates a cursor that reads the current process.
     ///
     /// # Errors
     ///
-    /// If it is not recording.
+    /// Fails if the process is not recording.
     pub fn current() -> Result<Self, Error> {
         Self::of_own_file(None)
     }

@@ -1,5 +1,9 @@
-//! What generated code uses. No part of the public API: the macro crate is pinned to this version.
+//! Items for generated code. Not public API: the macro crate is pinned to this exact version.
 
+pub use std::any::type_name;
+pub use std::boxed::Box;
+
+pub use crate::__site as site;
 pub use crate::model::{
     Decoded, Record, Span, Tag, TagKey, TagSearch, decode_event, decode_span, name_hash,
 };
@@ -9,16 +13,6 @@ pub use crate::payload::internal::{
     with_encoded_fields,
 };
 pub use crate::payload::{Debugged, Decoder, Displayed, Encoder, EventPayload, Type};
-pub use crate::producer::{
-    AsyncSpan, Cause, Describe, EventId, Name, Outcome, Poll, Site, begin, begin_with,
-    count_allocated, custom, custom_in, int, now_ns, unit,
-};
-
-pub use std::any::type_name;
-pub use std::boxed::Box;
-
-pub use crate::__site as site;
-pub use crate::SpanGuard;
-pub use crate::producer::future::{Spanned, Timing, begin_inside, hand_over};
-pub use crate::producer::macro_support::*;
+pub use crate::producer::future::{Spanned, Timing, begin_inside, yield_to_wrapper};
+pub use crate::producer::{Name, Site, SpanGuard, begin, macro_support::*};
 pub use crate::sys::section_name;

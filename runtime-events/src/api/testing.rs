@@ -1,4 +1,4 @@
-//! Checks, in your own tests, what code records.
+//! Lets your own tests check what your code records.
 
 use std::fmt;
 
@@ -8,7 +8,7 @@ use crate::{Error, ErrorKind, producer};
 
 /// Runs `code` and returns the records that it wrote on this thread.
 ///
-/// It starts recording if need be, and other tests may run meanwhile. Records of threads that
+/// Starts recording if necessary. Other tests may run at the same time. Records from threads that
 /// `code` spawns are not captured; read those with [`Cursor::current`].
 ///
 /// ```
@@ -24,7 +24,7 @@ use crate::{Error, ErrorKind, producer};
 ///
 /// # Panics
 ///
-/// If recording cannot start or this thread can get no ring, with the cause.
+/// Panics if recording cannot start, or if no ring is available for this thread.
 #[track_caller]
 pub fn capture<R>(code: impl FnOnce() -> R) -> Captured {
     match try_capture(code) {
@@ -35,7 +35,7 @@ pub fn capture<R>(code: impl FnOnce() -> R) -> Captured {
 
 fn try_capture<R>(code: impl FnOnce() -> R) -> Result<Captured, Error> {
     crate::start()?;
-    let (ring, _) = producer::ring_position().ok_or_else(|| {
+    let ring = producer::own_ring_index().ok_or_else(|| {
         let message = "cannot capture records: this thread has no ring; \
                        build without the feature `off`, or raise RUNTIME_EVENTS_MAX_THREADS";
         Error::new(ErrorKind::LimitReached, message)
@@ -50,7 +50,7 @@ fn try_capture<R>(code: impl FnOnce() -> R) -> Result<Captured, Error> {
     Ok(Captured { records, lost: cursor.overwritten() })
 }
 
-/// What [`capture`] saw.
+/// The records that [`capture`] collected.
 pub struct Captured {
     records: Vec<SavedRecord>,
     lost: u64,
@@ -64,13 +64,13 @@ impl Captured {
         self.records.iter().map(SavedRecord::get)
     }
 
-    /// Each record's name. A span is there twice, for its begin and for its end.
+    /// The name of each record. A span appears twice: once for its begin and once for its end.
     #[must_use]
     pub fn names(&self) -> Vec<&str> {
         self.records().map(|record| record.name()).collect()
     }
 
-    /// How many of the first records are missing because they did not all fit the thread's ring.
+    /// How many of the earliest records were overwritten because the thread's ring was full.
     #[must_use]
     pub fn lost(&self) -> u64 {
         self.lost

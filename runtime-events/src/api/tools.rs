@@ -1,5 +1,5 @@
-//! What `rte` and the C library need beyond the public API. It may change in any release, so they
-//! pin this crate's version.
+//! Items that `rte` and the C library need beyond the public API. These may change in any release,
+//! so both pin this crate's version.
 
 #[cfg(feature = "recordings")]
 pub use crate::consumer::save;
@@ -14,13 +14,12 @@ pub use crate::model::{
     Ending, Event, Frame, Gap, GapCause, Item, Listing, Loss, Origin, ProcessInfo, Runtime, Sample,
     SavedRecord, Stack, Status, SyncRecord, Thread,
 };
-pub use crate::payload::internal::Schema;
-pub use crate::payload::internal::{describe, describe_struct, with_encoded_by};
+pub use crate::payload::internal::{Schema, describe, describe_struct, with_encoded_by};
 pub use crate::producer::macro_support::{emit, enter};
 pub use crate::producer::{Site, begin_with, custom};
 #[cfg(feature = "recordings")]
 pub use crate::recording::encoder::{Chunk, Encoder};
-pub use crate::sys::inspect::survive_truncation;
+pub use crate::sys::inspect::{path_from_bytes, survive_truncation};
 pub use crate::sys::{default_folder, monotonic_ns, uncancelled};
 pub use crate::text::filter::{Filter, glob_matches};
 pub use crate::text::size::parse_size;

@@ -1,5 +1,5 @@
-//! The recorder. No probe takes a lock, allocates or waits, also when it is the first of its
-//! site, its thread or its process.
+//! The writing half of the library. No probe takes a lock, allocates or waits, not even the first
+//! probe of a site, a thread or the process.
 //!
 //! Imports run one way: `probe` -> `lifecycle` -> `writer`, `site` -> `file`.
 
@@ -9,10 +9,8 @@ mod probe;
 mod site;
 mod writer;
 
-pub use file::catalog::EventId;
 pub use lifecycle::config::{Config, start};
-pub(crate) use lifecycle::control::{current_file, ring_position};
-pub use lifecycle::control::{is_active, path, pause, resume};
+pub use lifecycle::control::*;
 #[cfg(feature = "alloc")]
 pub(crate) use lifecycle::exit_flush;
 #[cfg(feature = "sync")]
@@ -20,11 +18,8 @@ pub(crate) use lifecycle::startup::thread_id;
 pub use probe::register::{Registered, register};
 pub use probe::runtime;
 pub(crate) use probe::{future, macro_support};
-pub use site::declaration::{Describe, Name, Site};
-#[cfg(feature = "tracing")]
-pub(crate) use writer::async_span::SharedSpan;
-pub use writer::async_span::{AsyncSpan, Cause, Outcome, Poll};
-#[cfg(any(feature = "alloc", feature = "sync", feature = "tokio", feature = "tracing"))]
-pub(crate) use writer::current::IS_COMPILED_IN;
-pub use writer::events::{custom, custom_in, int, now_ns, unit};
-pub use writer::span::{SpanGuard, begin, begin_with, count_allocated};
+pub use site::declaration::{Name, Site};
+pub use writer::events::custom;
+pub use writer::span::{SpanGuard, begin, begin_with};
+#[allow(unused_imports, reason = "each source uses some of these, and any may be disabled")]
+pub(crate) use writer::{async_span::*, current::IS_COMPILED_IN, events::*, span::*};

@@ -14,9 +14,10 @@ use std::fmt::{self, Write};
 
 use log::{Level, LevelFilter, Log, Metadata, Record, SetLoggerError};
 
-use crate::__private::{HAS_PROBES, Name, Site, custom, event_site, site};
-use crate::EventPayload;
 use crate::payload::{DecodeError, FLAT_LEVELS, with_encoded_formatted};
+use crate::producer::macro_support::{HAS_PROBES, event_site};
+use crate::producer::{Name, Site, custom};
+use crate::{__site as site, EventPayload};
 
 /// A message from the `log` crate, as a consumer decodes it.
 #[derive(EventPayload, Clone, Copy, Debug, PartialEq, Eq)]

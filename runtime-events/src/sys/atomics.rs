@@ -1,17 +1,16 @@
 //! The atomics of the ring protocol. The loom models compile the two `ring` modules against their
-//! own version of this module, and so check the shipped code.
+//! own version of this module, so they check the shipped code.
 
 pub(crate) use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 pub(crate) use std::sync::atomic::{AtomicU64, fence};
 
-/// Appends `words`, which another process may be writing, to `copy`, as relaxed loads in any
-/// order would.
+/// Appends `words` to `copy`, like relaxed loads in any order. Another process may be writing them.
 #[cfg(all(target_arch = "x86_64", not(miri)))]
 pub(crate) fn append_words(copy: &mut Vec<u64>, words: &[AtomicU64]) {
     copy.reserve(words.len());
-    // SAFETY: this reads `words` and writes as many to the room just reserved, which
-    // initialises it. To the compiler it is a relaxed atomic load of each word, so a writer causes
-    // no data race. The direction flag is clear on entry to any `asm!`.
+    // SAFETY: this reads `words` and writes as many words to the capacity just reserved, which
+    // initialises it. To the compiler it is a relaxed atomic load of each word, so a concurrent
+    // writer causes no data race. The direction flag is clear on entry to any `asm!`.
     unsafe {
         std::arch::asm!(
             "rep movsq",
@@ -24,7 +23,6 @@ pub(crate) fn append_words(copy: &mut Vec<u64>, words: &[AtomicU64]) {
     }
 }
 
-/// Appends `words` to `copy`.
 #[cfg(not(all(target_arch = "x86_64", not(miri))))]
 pub(crate) fn append_words(copy: &mut Vec<u64>, words: &[AtomicU64]) {
     copy.extend(words.iter().map(|word| word.load(Relaxed)));

@@ -1,4 +1,4 @@
-//! A shared mapping of a ring file, seen only as atomics.
+//! A shared memory mapping of a ring file, accessed only through atomics.
 
 use std::fs::File;
 use std::io;
@@ -12,12 +12,12 @@ use crate::format::WORD_BYTES;
 
 /// The first bytes of a file, which other processes may change at any time.
 ///
-/// Touching a part that the file no longer has, or a hole on a full file system, raises `SIGBUS`.
+/// Touching a part that was truncated away, or a hole on a full file system, raises `SIGBUS`.
 #[derive(Debug)]
 pub(crate) struct Mapping(MmapRaw);
 
 impl Mapping {
-    /// Only `Relaxed` loads are defined on such memory: order them with fences.
+    /// Only `Relaxed` loads are defined on read-only memory, so order them with fences.
     pub(crate) fn read_only(file: &File, len: usize) -> io::Result<Self> {
         MmapOptions::new().len(len).map_raw_read_only(file).map(Self)
     }
@@ -32,7 +32,7 @@ impl Mapping {
         unsafe { slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len() / WORD_BYTES) }
     }
 
-    /// The switch bytes in `range`, which nothing may also touch through `words`.
+    /// The switch bytes in `range`. These bytes must never also be accessed through `words`.
     pub(crate) fn switches(&self, range: Range<usize>) -> Option<&[AtomicU8]> {
         // SAFETY: as in `words`.
         unsafe { slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len()) }.get(range)

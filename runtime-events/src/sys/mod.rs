@@ -1,5 +1,6 @@
-//! All platform code, one folder a platform. A platform has two parts: `record` for the producer
-//! and `inspect` for the consumer. `unsupported` stands in for a part that is missing.
+//! All platform code, one folder per platform. Each has two parts: `record` for the producer and
+//! `inspect` for the consumer. `unsupported` has stubs for platforms that lack a part.
+#![allow(missing_docs, reason = "these items are exported only through hidden modules")]
 
 pub(crate) mod atomics;
 mod default_folder;
@@ -22,7 +23,7 @@ pub(crate) use unsupported::inspect;
 #[cfg(not(recording))]
 pub use unsupported::record::*;
 
-/// Whether this platform has a recorder.
+/// Whether this platform supports recording.
 pub(crate) const CAN_RECORD: bool = cfg!(recording);
 
 include!(concat!(env!("OUT_DIR"), "/section_name.rs"));

@@ -1,6 +1,6 @@
 //! The types that every platform shares.
 
-/// A function for the C library to call. As a type, it needs no storage.
+/// A function for libc to call. Passing it as a type avoids having to store a pointer.
 pub(crate) trait Callback {
     fn call();
 }
@@ -8,30 +8,30 @@ pub(crate) trait Callback {
 /// Why this code is about to stop running.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Exit {
-    /// The process exits, with this status if the C library tells.
+    /// The process is exiting, with this status if libc provides it.
     Process(Option<u8>),
-    /// The library that holds it is being unloaded.
+    /// The shared library that contains this code is being unloaded.
     Unload,
 }
 
-/// What happens at the turning points of the process.
+/// The handlers for process exit and `fork`.
 pub(crate) trait ProcessHooks {
     fn at_exit(exit: Exit);
     fn after_fork_in_parent();
     fn after_fork_in_child();
 }
 
-/// One of this user's files in the ring file's folder.
+/// A regular file that this user owns, in the ring file's folder.
 pub(crate) struct OwnedFile {
     pub(crate) file: std::fs::File,
     /// Identifies the file within its file system.
     pub(crate) id: u64,
-    /// The storage that it takes, which is less than its length.
+    /// The storage that the file occupies. For a sparse file this is less than its length.
     pub(crate) bytes: u64,
     pub(crate) modified: std::time::SystemTime,
 }
 
-/// Tells files apart, whatever their paths. The time guards against a reused inode.
+/// Identifies a file regardless of its path. The creation time guards against a reused inode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct FileId {
     pub(super) device: u64,

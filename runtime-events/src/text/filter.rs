@@ -5,7 +5,7 @@
 pub struct Filter<'a>(pub &'a str);
 
 impl<'a> Filter<'a> {
-    /// Each glob in order, with whether it includes.
+    /// Yields each glob in order, with `true` for an inclusion and `false` for an exclusion.
     pub fn rules(self) -> impl DoubleEndedIterator<Item = (bool, &'a str)> {
         let rules = self.0.split(',').map(str::trim).filter(|rule| !rule.is_empty());
         rules.map(|rule| match rule.strip_prefix('-') {
@@ -14,9 +14,8 @@ impl<'a> Filter<'a> {
         })
     }
 
-    /// Whether `name` passes. A name that no glob matches passes unless the list opens with an
-    /// inclusion, so `http.*` alone means those events only.
-    #[must_use]
+    /// Whether `name` passes the filter. A name that matches no glob passes unless the first rule
+    /// is an inclusion, so `http.*` alone selects only those events.
     pub fn includes(self, name: &str) -> bool {
         match self.rules().rfind(|(_, glob)| glob_matches(glob, name)) {
             Some((included, _)) => included,
@@ -26,7 +25,6 @@ impl<'a> Filter<'a> {
 }
 
 /// Whether all of `name` matches `glob`, where `*` is any text and `?` is any one character.
-#[must_use]
 pub fn glob_matches(glob: &str, name: &str) -> bool {
     let (mut glob, mut name) = (glob.chars(), name.chars());
     let mut after_last_star = None;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// Up to `N` bytes of UTF-8. Writing more keeps what fits and returns an error.
+/// Up to `N` bytes of UTF-8. A write that overflows keeps what fits and returns an error.
 #[derive(Clone, Copy)]
 pub(crate) struct FixedText<const N: usize> {
     bytes: [u8; N],
@@ -14,7 +14,7 @@ impl<const N: usize> FixedText<N> {
         Self { bytes: [0; N], len: 0 }
     }
 
-    /// As much of `text` as fits.
+    /// Formats `text`, truncating it to `N` bytes.
     pub(crate) fn shortened(text: impl fmt::Display) -> Self {
         let mut fixed = Self::new();
         let _ = fmt::write(&mut fixed, format_args!("{text}"));
@@ -35,7 +35,7 @@ impl<const N: usize> fmt::Write for FixedText<N> {
     }
 }
 
-/// The longest start of `text` that has at most `max_bytes` and ends on a character.
+/// The longest prefix of `text` that has at most `max_bytes` and ends on a character boundary.
 pub(crate) fn prefix(text: &str, max_bytes: usize) -> &str {
     (0..=max_bytes.min(text.len())).rev().find_map(|end| text.get(..end)).unwrap_or_default()
 }

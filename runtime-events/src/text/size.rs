@@ -1,7 +1,6 @@
-//! Sizes in bytes, as people type them.
+//! Parses human-readable byte sizes.
 
-/// Reads `65536`, `64K`, `8 MiB` or `1.5gb`. Every unit is a power of 1,024, and case is ignored.
-#[must_use]
+/// Parses `65536`, `64K`, `8 MiB` or `1.5gb`. Every unit is a power of 1,024, and case is ignored.
 pub fn parse_size(text: &str) -> Option<u64> {
     const UNITS: [&str; 5] = ["", "k", "m", "g", "t"];
     let text = text.trim();
@@ -33,7 +32,7 @@ mod tests {
     use super::parse_size;
 
     #[test]
-    fn reads_sizes_as_typed() {
+    fn parses_common_spellings() {
         for text in [
             "65536",
             "65_536 bytes",
@@ -51,7 +50,7 @@ mod tests {
     }
 
     #[test]
-    fn refuses_the_rest() {
+    fn rejects_malformed_and_overflowing_sizes() {
         for text in
             ["", "K", ".", "-1", "1.2.3", "64 K B", "64X", "1e6", "1,5M", "64é", "99999999999T"]
         {

@@ -1,7 +1,7 @@
-//! Publishes names and events in the file, once each, with no lock and no allocation.
+//! Publishes each name and event in the ring file once, without locking or allocating.
 //!
-//! An entry is written first and entered in a private table after, so no thread ever waits for
-//! another. The loser of a race leaves a duplicate entry, which nothing uses.
+//! An entry is written to the file first and added to a private hash table afterwards, so no thread
+//! waits for another. A thread that loses a race leaves an unused duplicate entry in the file.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
@@ -16,9 +16,9 @@ use crate::format::{WORD_BYTES, switch};
 use crate::text::filter::Filter;
 use crate::text::{FixedText, prefix};
 
-/// Room for every name, event and label, and for the shortcuts.
+/// The hash table's size: enough for every name, event, label and cached lookup.
 pub(crate) const TABLE_WORDS: usize = 4 * MAX_ENTRIES;
-/// The low bits of a table word hold an id plus one, and the rest a hash.
+/// The low bits of a table word hold an id plus one. The other bits hold the key's hash.
 const VALUE_MASK: u64 = 2 * MAX_ENTRIES as u64 - 1;
 
 /// An event's id in this process's file.
@@ -26,16 +26,16 @@ const VALUE_MASK: u64 = 2 * MAX_ENTRIES as u64 - 1;
 pub struct EventId(pub(crate) u16);
 
 impl EventId {
-    /// What `event_for` gives when the catalog is full. Only spans with fields can meet it.
+    /// Returned by `Site::event_for` when the catalog is full, so only spans with fields see it.
     pub(crate) const REFUSED: Self = Self(u16::MAX);
 }
 
 #[derive(Hash)]
-enum Key<'a> {
+enum TableKey<'a> {
     Name(&'a str),
     Event(u16, u8, &'a [u8]),
     Label(&'a str),
-    Shortcut(usize, usize),
+    Cached(usize, usize),
 }
 
 fn hash(value: &impl Hash) -> u64 {
@@ -44,9 +44,9 @@ fn hash(value: &impl Hash) -> u64 {
     hasher.finish()
 }
 
-/// One of the file's two indexes.
+/// The file's name index or its event index.
 struct CatalogIndex {
-    area: Region,
+    region: Region,
     count_word: usize,
     next: AtomicUsize,
 }
@@ -58,7 +58,7 @@ pub(crate) struct Catalog {
     labels: Region,
     heap: Region,
     heap_used: AtomicUsize,
-    shortcuts: AtomicUsize,
+    cached_count: AtomicUsize,
     pub(crate) filter: Filter<'static>,
 }
 
@@ -69,7 +69,7 @@ impl Catalog {
         filter: Filter<'static>,
     ) -> Self {
         let index = |offset, count_word| CatalogIndex {
-            area: Region::at(offset),
+            region: Region::at(offset),
             count_word,
             next: AtomicUsize::new(0),
         };
@@ -80,14 +80,14 @@ impl Catalog {
             labels: Region::at(layout.name_table),
             heap: Region::at(layout.heap),
             heap_used: AtomicUsize::new(0),
-            shortcuts: AtomicUsize::new(0),
+            cached_count: AtomicUsize::new(0),
             filter,
         }
     }
 
-    /// The index of the switch for `entry`'s name, or `None` if there is no room for it.
+    /// Returns the index of the switch for `entry`'s name, or `None` if the catalog is full.
     pub(crate) fn name(&self, storage: &Storage, entry: Entry<'_>) -> Option<u16> {
-        self.find_or_insert(&Key::Name(entry.name), || {
+        self.find_or_insert(&TableKey::Name(entry.name), || {
             let entry = Entry { schema: &[], ..entry };
             let id = self.names.next_id(storage, |_| self.has_room(storage, entry))?;
             let byte = storage.switches().get(usize::from(id))?;
@@ -99,9 +99,9 @@ impl Catalog {
         })
     }
 
-    /// The id of the event, whose name must have its switch, or `None` if there is no room for it.
+    /// Returns the event's id, or `None` if the catalog is full. `entry.switch` must be set.
     pub(crate) fn event(&self, storage: &Storage, entry: Entry<'_>) -> Option<u16> {
-        self.find_or_insert(&Key::Event(entry.switch, entry.kind as u8, entry.schema), || {
+        self.find_or_insert(&TableKey::Event(entry.switch, entry.kind as u8, entry.schema), || {
             let id = self.events.next_id(storage, |id| {
                 storage.extend(&self.labels, (id + 1) * LABEL_BYTES)
                     && self.has_room(storage, entry)
@@ -114,19 +114,19 @@ impl Catalog {
         })
     }
 
-    /// What `find` gave the first time for this pair of addresses.
-    pub(crate) fn shortcut(
+    /// Calls `find`, and caches its result under this pair of addresses.
+    pub(crate) fn cached_event(
         &self,
         site: usize,
         describe: usize,
         find: impl Fn() -> Option<u16>,
     ) -> Option<u16> {
-        let has_room = || self.shortcuts.fetch_add(1, Relaxed) < MAX_ENTRIES / 2;
-        self.find_or_insert(&Key::Shortcut(site, describe), || find().filter(|_| has_room()))
+        let has_room = || self.cached_count.fetch_add(1, Relaxed) < MAX_ENTRIES / 2;
+        self.find_or_insert(&TableKey::Cached(site, describe), || find().filter(|_| has_room()))
             .or_else(&find)
     }
 
-    /// A name for OCaml's table that no other event has, since its reader goes by name alone.
+    /// A unique name for OCaml's name table, since OCaml's reader identifies events by name alone.
     fn label(&self, entry: Entry<'_>) -> Option<FixedText<MAX_NAME_BYTES>> {
         let fingerprint = (hash(&entry.schema) as u16 >> 5) << 2 | entry.kind as u16;
         let label = |number: usize| match number {
@@ -138,12 +138,12 @@ impl Catalog {
             }
         };
         (1..=MAX_ENTRIES).map(label).find(|label| {
-            self.find_or_insert(&Key::Label(label.as_str()), || Some(fingerprint))
+            self.find_or_insert(&TableKey::Label(label.as_str()), || Some(fingerprint))
                 == Some(fingerprint)
         })
     }
 
-    /// Whether the heap has storage for `entry`, unless another thread takes that first.
+    /// Whether the heap has storage for `entry`. Another thread may still use it up first.
     fn has_room(&self, storage: &Storage, entry: Entry<'_>) -> bool {
         let end = self.heap_used.load(Relaxed) + entry.padded_len();
         end <= HEAP_BYTES && storage.extend(&self.heap, end)
@@ -162,20 +162,18 @@ impl Catalog {
         storage.extend(&self.heap, offset + room).then_some(())?;
         let mut bytes = entry.bytes();
         for word in &storage.words_from(self.heap.offset + offset)[..room / WORD_BYTES] {
-            word.store(
-                u64::from_le_bytes(std::array::from_fn(|_| bytes.next().unwrap_or(0))),
-                Relaxed,
-            );
+            let next_bytes = std::array::from_fn(|_| bytes.next().unwrap_or(0));
+            word.store(u64::from_le_bytes(next_bytes), Relaxed);
         }
-        let slot = EntryLocation { offset, len: entry.len() };
-        // ORDERING: both pair with the Acquire fence after a reader's load of the same word, so
-        // that it sees the entry whole.
-        storage.words_from(index.area.offset)[usize::from(id)].store(slot.to_word(), Release);
+        let location = EntryLocation { offset, len: entry.len() };
+        // ORDERING: both Releases pair with the Acquire fence after a reader's load of the same
+        // word, so that the reader sees the complete entry.
+        storage.words_from(index.region.offset)[usize::from(id)].store(location.to_word(), Release);
         storage.words_from(0)[index.count_word].fetch_max(u64::from(id) + 1, Release);
         Some(id)
     }
 
-    fn find_or_insert(&self, key: &Key<'_>, make: impl Fn() -> Option<u16>) -> Option<u16> {
+    fn find_or_insert(&self, key: &TableKey<'_>, make: impl Fn() -> Option<u16>) -> Option<u16> {
         let hash = hash(key);
         let mut made = None;
         for step in 0..TABLE_WORDS {
@@ -197,9 +195,9 @@ impl Catalog {
 }
 
 impl CatalogIndex {
-    /// Takes an id only once it has storage, or attempts on a full file system would use up all.
+    /// Takes an id only once it has storage, so that retries on a full disk do not use up the ids.
     fn next_id(&self, storage: &Storage, has_room: impl Fn(usize) -> bool) -> Option<u16> {
-        let has_slot = |id| id < MAX_ENTRIES && storage.extend(&self.area, (id + 1) * WORD_BYTES);
+        let has_slot = |id| id < MAX_ENTRIES && storage.extend(&self.region, (id + 1) * WORD_BYTES);
         let take = |id| (has_slot(id) && has_room(id)).then_some(id + 1);
         self.next.fetch_update(Relaxed, Relaxed, take).ok().map(|id| id as u16)
     }

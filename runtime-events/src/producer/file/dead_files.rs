@@ -1,31 +1,31 @@
-//! Keeps what dead processes left in the folder within bounds.
+//! Limits the space taken by dead files: the ring files of processes that have ended.
 //!
-//! Only a ring file that is ours, this user's and not locked is ever renamed or removed, and only
-//! while we hold its lock: another process with the same pid may be putting its own in that place.
+//! A file is renamed or removed only if this library wrote it, this user owns it, and we can take
+//! its lock. We hold the lock meanwhile, since a process with the same pid may be replacing it.
 
 use std::cmp::Reverse;
 use std::io::Read;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::folder::{FileName, TEMPORARY_ENDING};
+use super::folder::{FileName, TEMPORARY_SUFFIX};
 use crate::format::WORD_BYTES;
 use crate::format::file::{Ending, MAGIC, pid_in_name, word};
 use crate::sys::{self, Folder, OwnedFile};
 
-/// Dead files may take this much, or a quarter of the file system if that is less.
+/// The limit for all dead files together, unless a quarter of the file system is less.
 const MAX_DEAD_BYTES: u64 = 64 << 20;
-/// A temporary file without a lock is abandoned after this long. Before, it may be about to get one.
+/// An unlocked temporary file older than this is abandoned. A newer one may be about to be locked.
 const TEMPORARY_GRACE: Duration = Duration::from_secs(60);
 
 /// A ring file that this library wrote.
 struct FoundFile {
     owned_file: OwnedFile,
-    /// Nanoseconds since 1970 at which its process was last known to run.
+    /// When the file's process was last known to be running, in nanoseconds since 1970.
     seen_alive_ns: u64,
     is_preserved: bool,
 }
 
-/// What ranking a dead file takes.
+/// A dead file that `prune` may remove.
 #[derive(Clone, Copy)]
 struct Candidate {
     name: FileName,
@@ -49,26 +49,33 @@ fn find(folder: &Folder, name: &str) -> Option<FoundFile> {
     })
 }
 
-/// Runs `action` if `name` is a dead ring file, which it stays meanwhile.
+/// Runs `action` under the file's lock, if `name` is a dead ring file.
 pub(crate) fn if_dead(folder: &Folder, name: FileName, action: impl FnOnce(&OwnedFile)) {
     if let Some(found) = find(folder, name.as_str()) {
         folder.while_locked(name.as_str(), &found.owned_file, || action(&found.owned_file));
     }
 }
 
-/// Removes abandoned temporary files, and the dead ones over the cap, longest dead first. The
-/// newest stays whatever its size, as does any that was preserved on request.
+/// Removes abandoned temporary files, then dead files, oldest first, until the rest fit the limit.
+/// The newest dead file is kept whatever its size, and so are files preserved on request.
 #[inline(never)]
 pub(crate) fn prune(folder: &Folder) {
     let cap = folder.capacity().map_or(MAX_DEAD_BYTES, |bytes| MAX_DEAD_BYTES.min(bytes / 4));
     let (mut count, mut bytes) = (0, 0);
-    survey(folder, |dead| (count, bytes) = (count + 1, bytes + dead.bytes));
+    for_each_dead_file(folder, |dead| {
+        count += 1;
+        bytes += dead.bytes;
+    });
     if bytes <= cap {
         return;
     }
     sys::with_scratch(count, None, &mut |candidates| {
         let mut places = candidates.iter_mut();
-        survey(folder, |dead| places.next().into_iter().for_each(|place| *place = Some(dead)));
+        for_each_dead_file(folder, |dead| {
+            if let Some(place) = places.next() {
+                *place = Some(dead);
+            }
+        });
         candidates.sort_unstable_by_key(|dead| Reverse(dead.map(|dead| dead.seen_alive_ns)));
         let mut bytes = 0;
         for (rank, dead) in candidates.iter().flatten().enumerate() {
@@ -84,10 +91,10 @@ pub(crate) fn prune(folder: &Folder) {
     });
 }
 
-/// Visits the dead files that count towards the cap.
-fn survey(folder: &Folder, mut visit: impl FnMut(Candidate)) {
+/// Visits the dead files that count towards the limit, and removes abandoned temporary files.
+fn for_each_dead_file(folder: &Folder, mut visit: impl FnMut(Candidate)) {
     folder.for_each_name(|name| {
-        if name.ends_with(TEMPORARY_ENDING) {
+        if name.ends_with(TEMPORARY_SUFFIX) {
             return remove_if_abandoned(folder, name);
         }
         let found = pid_in_name(name).and_then(|_| find(folder, name));
@@ -95,8 +102,8 @@ fn survey(folder: &Folder, mut visit: impl FnMut(Candidate)) {
             return;
         };
         if sys::is_locked(&owned_file.file).unwrap_or(true) {
-            // Writing through a mapping leaves no date. Without this one, a service that crashes
-            // after a month would rank as dead for a month.
+            // Writes through a mapping do not update the modification time. Without this update, a
+            // service that crashes after a month would rank as having been dead for a month.
             _ = owned_file.file.set_modified(SystemTime::now());
         } else {
             let OwnedFile { id, bytes, .. } = owned_file;
@@ -105,7 +112,7 @@ fn survey(folder: &Folder, mut visit: impl FnMut(Candidate)) {
     });
 }
 
-/// Even to probe a young file's lock could keep its maker from taking it.
+/// Checks the age first: even testing a new file's lock could stop its creator from taking it.
 fn remove_if_abandoned(folder: &Folder, name: &str) {
     let is_old = |file: &OwnedFile| file.modified.elapsed().is_ok_and(|age| age > TEMPORARY_GRACE);
     if let Some(file) = folder.owned_file(name).filter(is_old) {

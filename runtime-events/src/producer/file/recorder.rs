@@ -1,4 +1,4 @@
-//! The process's ring file with its private bookkeeping, and how one is made.
+//! Creates the process's ring file and the private state that goes with it.
 
 use std::fs::File;
 use std::io;
@@ -11,17 +11,17 @@ use super::folder::{FileName, RingFolder, file_name};
 use super::settings::Settings;
 use super::start_error::StartError;
 use super::storage::{IDLE_RING_BYTES, Region, Storage, write_text};
-use super::utc_anchor;
+use super::{dead_files, utc_anchor};
 use crate::format::file::{HEADER_BYTES, Layout, word};
 use crate::format::{WORD_BYTES, ring};
 use crate::sys::{self, Folder, FolderPath, LockedFile, Mapping};
 use crate::text::filter::Filter;
 
-/// The private words for each ring, in `ring_states`.
+/// How many private words each ring has in `Recorder::ring_states`.
 pub(crate) const STATE_WORDS: usize = 8;
-/// In `copy`, while the file has no name of its own.
+/// The value of `Recorder::copy` while the file still has its temporary name.
 const UNNAMED: u32 = u32::MAX;
-/// The most address space spent on rings that `max_bytes` would not let all grow to their size.
+/// The most address space that rings may take when `max_bytes` is too small to fill them all.
 const MAX_OVERBOOKED_BYTES: u64 = 4 << 30;
 
 pub(crate) struct Recorder {
@@ -29,18 +29,18 @@ pub(crate) struct Recorder {
     pub(crate) catalog: Catalog,
     pub(crate) ring_headers: Region,
     pub(crate) ring_states: &'static [AtomicU64],
-    /// For a forked child to start with. A folder in it is absolute.
+    /// The settings that a forked child inherits. A folder in them is an absolute path.
     pub(crate) settings: Settings<'static>,
     pub(crate) forked_from: Option<u32>,
     folder: FolderPath,
-    pid: u32,
+    pub(crate) pid: u32,
     temporary_name: FileName,
     /// The `n` of `<pid>.<n>.events`, or 0.
     copy: AtomicU32,
     has_written: AtomicBool,
 }
 
-/// What a forked child takes over from its parent, beside the settings.
+/// What a forked child inherits from its parent, besides the settings.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Inherited {
     pub(crate) forked_from: Option<u32>,
@@ -60,11 +60,7 @@ impl Recorder {
         self.header()[word::PAUSED].load(Relaxed) != 0
     }
 
-    pub(crate) fn pid(&self) -> u32 {
-        self.pid
-    }
-
-    /// True for one caller, which then writes `ring_start`.
+    /// Returns true to exactly one caller, which then writes the `ring_start` record.
     pub(crate) fn is_first_to_write(&self) -> bool {
         !self.has_written.swap(true, Relaxed)
     }
@@ -80,12 +76,12 @@ impl Recorder {
         self.folder.as_path().join(self.name().as_str())
     }
 
-    /// Whether another thread has yet to give the file its name.
+    /// Whether the file still has its temporary name.
     pub(crate) fn is_unnamed(&self) -> bool {
         self.copy.load(Relaxed) == UNNAMED
     }
 
-    /// The folder and the file, if its name still leads to it.
+    /// Opens the folder and the file, if the file's name still refers to this recorder's file.
     fn locate(&self) -> Option<(Folder, FileName, File)> {
         let (folder, name) = (Folder::open(self.folder, true).ok()?, self.name());
         let file =
@@ -93,16 +89,16 @@ impl Recorder {
         Some((folder, name, file))
     }
 
-    /// A new descriptor of the file, which does not share the lock.
+    /// Opens a new descriptor for the file, which does not share the lock.
     pub(crate) fn reopen(&self) -> Option<File> {
         self.locate()
             .map(|(_, _, file)| file)
             .or_else(|| sys::reopen(self.storage.file.get()?).ok())
     }
 
-    /// Cuts a forked child off from its parent's file.
+    /// Disconnects a forked child from its parent's file.
     pub(crate) fn disown(&self) {
-        self.storage.disown(self.ring_headers.reserved() / ring::HEADER_BYTES + 1);
+        self.storage.disown(self.ring_headers.reserved.load(Relaxed) / ring::HEADER_BYTES + 1);
     }
 
     pub(crate) fn remove_file(&self) {
@@ -114,7 +110,7 @@ impl Recorder {
 
 /// A complete recorder whose file still has a temporary name.
 pub(crate) struct DraftRecorder {
-    recorder: &'static Recorder,
+    pub(crate) recorder: &'static Recorder,
     folder: RingFolder,
 }
 
@@ -125,27 +121,23 @@ impl DraftRecorder {
         inherited: Inherited,
     ) -> Result<Self, StartError<'_>> {
         let folder = RingFolder::open(settings.folder)?;
-        folder.prune();
-        let max_bytes =
-            settings.max_bytes.or(folder.capacity().map(|bytes| bytes / 3)).unwrap_or(u64::MAX);
+        dead_files::prune(&folder.handle);
+        let default_max_bytes = folder.handle.capacity().map_or(u64::MAX, |bytes| bytes / 3);
+        let max_bytes = settings.max_bytes.unwrap_or(default_max_bytes);
         let layout = layout(settings, max_bytes)?;
         let (name, file) = folder.create_temporary()?;
-        let made = storage(&folder, file, layout, max_bytes).and_then(|storage| {
-            let made = assemble(storage, &folder, name, settings, inherited);
-            made.map_err(|error| StartError::AddressSpace { needed: layout.file_bytes, error })
+        let created = storage(&folder, file, layout, max_bytes).and_then(|storage| {
+            let created = assemble(storage, &folder, name, settings, inherited);
+            created.map_err(|error| StartError::AddressSpace { needed: layout.file_bytes, error })
         });
-        let recorder = made.inspect_err(|_| folder.remove(name))?;
+        let recorder = created.inspect_err(|_| folder.handle.remove(name.as_str()))?;
         write_header(recorder, inherited);
         Ok(Self { recorder, folder })
     }
 
-    pub(crate) fn recorder(&self) -> &'static Recorder {
-        self.recorder
-    }
-
-    /// Gives the file its name, under which readers find it.
+    /// Gives the file its final name, under which readers find it.
     pub(crate) fn publish(self) {
-        if let Some(copy) = self.folder.name_for(self.recorder.pid, self.recorder.temporary_name) {
+        if let Some(copy) = self.folder.publish(self.recorder.pid, self.recorder.temporary_name) {
             self.recorder.copy.store(copy, Relaxed);
         }
     }
@@ -154,15 +146,16 @@ impl DraftRecorder {
     ///
     /// # Safety
     ///
-    /// Nothing may use the result of `recorder` again.
+    /// The `recorder` reference, and every copy of it, must never be used again.
     pub(crate) unsafe fn discard(self) {
-        self.folder.remove(self.recorder.temporary_name);
-        // SAFETY: the value is leaked, so this is its only drop, and the caller vouches for the rest.
+        self.folder.handle.remove(self.recorder.temporary_name.as_str());
+        // SAFETY: the recorder is leaked, so this is the only drop of its storage, and the caller
+        // guarantees that nothing uses it afterwards.
         drop(unsafe { std::ptr::read(&raw const self.recorder.storage) });
     }
 }
 
-/// The file's layout, if the process's limits allow it.
+/// Computes the file's layout, and checks it against the process's resource limits.
 fn layout(settings: Settings<'_>, max_bytes: u64) -> Result<Layout, StartError<'static>> {
     // Most threads write little, so there are more rings than could all be full.
     let idle_rings = max_bytes / IDLE_RING_BYTES as u64;
@@ -170,10 +163,10 @@ fn layout(settings: Settings<'_>, max_bytes: u64) -> Result<Layout, StartError<'
     let ring_count = idle_rings.min(mappable_rings).clamp(1, settings.max_threads);
     let layout = Layout::new(ring_count as usize, settings.ring_bytes as usize);
     let needed = layout.file_bytes;
-    match (sys::file_size_limit(), sys::address_space_limit()) {
-        (limit, _) if needed as u64 > limit => Err(StartError::FileSizeLimit { needed, limit }),
-        // What the recorder maps, the program cannot allocate.
-        (_, limit) if needed as u64 > limit / 2 => {
+    match sys::size_limits() {
+        [limit, _] if needed as u64 > limit => Err(StartError::FileSizeLimit { needed, limit }),
+        // Address space that the recorder maps is no longer available to the program.
+        [_, limit] if needed as u64 > limit / 2 => {
             Err(StartError::AddressSpaceLimit { needed, limit })
         }
         _ => Ok(layout),
@@ -190,16 +183,14 @@ fn storage(
     let file = LockedFile::new(file).map_err(failed("lock a file in"))?;
     let to_map =
         file.get().ok_or(io::ErrorKind::NotFound.into()).map_err(failed("open a file in"))?;
-    // While it had a closed standard stream's number, another thread may have printed to it.
+    // Truncate first: if the descriptor was briefly 0 to 2, another thread may have printed to it.
     let sized = to_map.set_len(0).and_then(|()| to_map.set_len(layout.file_bytes as u64));
     sized.map_err(failed("size a file in"))?;
-    let mapping =
-        Mapping::writable(to_map, layout.file_bytes).map_err(|error| match error.kind() {
-            io::ErrorKind::OutOfMemory => {
-                StartError::AddressSpace { needed: layout.file_bytes, error }
-            }
-            _ => folder.failure("map a file in", error),
-        })?;
+    let needed = layout.file_bytes;
+    let mapping = Mapping::writable(to_map, needed).map_err(|error| match error.kind() {
+        io::ErrorKind::OutOfMemory => StartError::AddressSpace { needed, error },
+        _ => folder.failure("map a file in", error),
+    })?;
     let storage = Storage::new(layout, file, mapping, max_bytes.try_into().unwrap_or(usize::MAX));
     storage.reserve(0..layout.ring_headers).map_err(failed("reserve space in"))?;
     Ok(storage)
@@ -217,24 +208,20 @@ fn assemble(
     let layout = storage.layout;
     let (table, ring_states) =
         sys::leak_words(TABLE_WORDS + layout.ring_count * STATE_WORDS)?.split_at(TABLE_WORDS);
-    let recorder = sys::leak(Recorder {
+    let chosen_folder = settings.folder.map(|_| folder.path.as_bytes());
+    sys::leak(Recorder {
         catalog: Catalog::new(&layout, table, Filter(filter)),
         ring_headers: Region::at(layout.ring_headers),
         ring_states,
         storage,
-        settings: Settings {
-            folder: settings.folder.map(|_| folder.path.as_bytes()),
-            filter,
-            ..settings
-        },
+        settings: Settings { folder: chosen_folder, filter, ..settings },
         forked_from: inherited.forked_from,
         folder: folder.path,
         pid: std::process::id(),
         temporary_name,
         copy: AtomicU32::new(UNNAMED),
         has_written: AtomicBool::new(false),
-    })?;
-    Ok(recorder)
+    })
 }
 
 fn write_header(recorder: &Recorder, inherited: Inherited) {

@@ -1,4 +1,4 @@
-//! What a recorder is made with, and how the environment sets it.
+//! The recorder's settings, and the environment variables that override them.
 
 use super::start_error::StartError;
 use crate::format::file::MAX_RINGS;
@@ -85,8 +85,8 @@ impl<'a> Settings<'a> {
         filter: "",
     };
 
-    /// Lends `action` these settings, checked, with the environment's in their place. The environment
-    /// wins so that an operator, or `rte`, can record a program differently without rebuilding it.
+    /// Applies the environment's overrides, validates the result and passes it to `action`. The
+    /// environment wins so that an operator, or `rte`, can change settings without a rebuild.
     pub(crate) fn with_environment<R>(
         self,
         action: impl FnOnce(Result<Settings<'_>, StartError<'_>>) -> R,
@@ -103,27 +103,22 @@ impl<'a> Settings<'a> {
         [ring_size, max_threads, max_bytes]: [Variable<'a>; 3],
         [folder, ocaml_folder, filter]: [Variable<'a>; 3],
     ) -> Result<Self, StartError<'a>> {
-        // OCaml's tools look in the working folder unless they have set another.
-        let by_ocaml_alone = flag(START).is_none() && is_set(OCAML_START);
+        // OCaml's tools look in the working directory unless they have set a folder.
+        let is_ocaml_start = flag(START).is_none() && is_set(OCAML_START);
         let folder = unless_blank(folder).or(unless_blank(ocaml_folder));
         let filter = unless_blank(filter).map_or(Ok(self.filter), |value| {
             let expected = "globs in UTF-8, such as -*,http.*";
-            std::str::from_utf8(value).map_err(|_| StartError::BadVariable {
-                name: FILTER,
-                value,
-                expected,
-            })
+            let error = StartError::BadVariable { name: FILTER, value, expected };
+            std::str::from_utf8(value).or(Err(error))
         })?;
         let ring_bytes = RING_SIZE.resolve(Some(self.ring_bytes), ring_size)?;
+        let ring_bytes = ring_bytes.unwrap_or(self.ring_bytes).max(MIN_RING_BYTES);
         let max_threads = MAX_THREADS.resolve(Some(self.max_threads), max_threads)?;
         Ok(Self {
-            folder: folder.or(by_ocaml_alone.then_some(b".")).or(self.folder),
+            folder: folder.or(is_ocaml_start.then_some(b".")).or(self.folder),
             preserve: flag("RUNTIME_EVENTS_PRESERVE")
                 .unwrap_or(self.preserve || is_set("OCAML_RUNTIME_EVENTS_PRESERVE")),
-            ring_bytes: ring_bytes
-                .unwrap_or(self.ring_bytes)
-                .max(MIN_RING_BYTES)
-                .next_power_of_two(),
+            ring_bytes: ring_bytes.next_power_of_two(),
             max_threads: max_threads.unwrap_or(self.max_threads),
             max_bytes: MAX_BYTES.resolve(self.max_bytes, max_bytes)?,
             filter,
@@ -131,7 +126,7 @@ impl<'a> Settings<'a> {
     }
 }
 
-/// Whether the environment asks for a start at the first probe. To OCaml any value means yes.
+/// Whether the environment asks to start at the first probe. For OCaml's variable, any value does.
 pub(crate) fn is_start_requested() -> bool {
     flag(START).unwrap_or_else(|| is_set(OCAML_START))
 }

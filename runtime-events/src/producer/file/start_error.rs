@@ -1,5 +1,5 @@
-//! Why recording could not start. Making and showing one does not allocate, since a start from the
-//! environment happens inside a probe.
+//! The reasons why recording can fail to start. Creating and displaying one does not allocate,
+//! since a start that the environment requests happens inside a probe.
 
 use std::fmt::{self, Write};
 use std::io;
@@ -11,13 +11,13 @@ pub(crate) enum StartError<'a> {
     BadVariable { name: &'static str, value: &'a [u8], expected: &'static str },
     BadConfig { setting: &'static str, value: u64, expected: &'static str },
     Folder { operation: &'static str, folder: &'a [u8], error: io::Error },
-    FolderNotOurs { folder: &'a [u8] },
+    FolderNotPrivate { folder: &'a [u8] },
     FileSizeLimit { needed: usize, limit: u64 },
     AddressSpaceLimit { needed: usize, limit: u64 },
     AddressSpace { needed: usize, error: io::Error },
 }
 
-const SHRINK: &str = "lower RUNTIME_EVENTS_MAX_THREADS or RUNTIME_EVENTS_RING_SIZE";
+const SHRINK_ADVICE: &str = "lower RUNTIME_EVENTS_MAX_THREADS or RUNTIME_EVENTS_RING_SIZE";
 
 impl fmt::Display for StartError<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -34,40 +34,39 @@ impl fmt::Display for StartError<'_> {
                 sys::write_error(f, error)?;
                 f.write_str(match error.kind() {
                     io::ErrorKind::StorageFull => "; free some space (`rte clean`), or set RUNTIME_EVENTS_DIR to another folder",
-                    _ => "; set RUNTIME_EVENTS_DIR to a folder that this user may write",
+                    _ => "; set RUNTIME_EVENTS_DIR to a folder that this user can write to",
                 })
             }
-            Self::FolderNotOurs { folder } => write!(
+            Self::FolderNotPrivate { folder } => write!(
                 f,
-                "{} is not a folder that this user alone owns and may enter; remove it, or set RUNTIME_EVENTS_DIR",
+                "{} is not a private folder of this user; remove it, or set RUNTIME_EVENTS_DIR",
                 Quoted(folder)
             ),
             Self::FileSizeLimit { needed, limit } => write!(
                 f,
-                "the sparse ring file is {needed} bytes long, but the file size limit is {limit}; raise `ulimit -f`, or {SHRINK}"
+                "the sparse ring file is {needed} bytes long, but the file size limit is {limit}; raise `ulimit -f`, or {SHRINK_ADVICE}"
             ),
             Self::AddressSpaceLimit { needed, limit } => write!(
                 f,
-                "the ring file takes {needed} bytes of address space, over half of the limit of {limit}; raise `ulimit -v`, or {SHRINK}"
+                "the ring file takes {needed} bytes of address space, over half of the limit of {limit}; raise `ulimit -v`, or {SHRINK_ADVICE}"
             ),
             Self::AddressSpace { needed, error } => {
                 write!(f, "cannot map {needed} bytes of address space: ")?;
                 sys::write_error(f, error)?;
-                write!(f, "; raise `ulimit -v`, or {SHRINK}")
+                write!(f, "; raise `ulimit -v`, or {SHRINK_ADVICE}")
             }
         }
     }
 }
 
 impl StartError<'_> {
-    /// Tells the user, for a start that has no caller to return to.
+    /// Prints the error, for an automatic start, which has no caller to return it to.
     #[inline(never)]
     pub(crate) fn print(&self) {
         let message = FixedText::<700>::shortened(self);
-        sys::print_error(
-            FixedText::<720>::shortened(format_args!("runtime-events: {}\n", message.as_str()))
-                .as_str(),
-        );
+        let line =
+            FixedText::<720>::shortened(format_args!("runtime-events: {}\n", message.as_str()));
+        sys::print_error(line.as_str());
     }
 }
 
@@ -83,7 +82,7 @@ impl From<StartError<'_>> for Error {
     }
 }
 
-/// Bytes from outside, shown on one line and cut short enough to leave room for the advice.
+/// Displays untrusted bytes on one line, truncated to leave room for the rest of the message.
 struct Quoted<'a>(&'a [u8]);
 
 impl fmt::Display for Quoted<'_> {
@@ -91,10 +90,9 @@ impl fmt::Display for Quoted<'_> {
         const MAX_BYTES: usize = 200;
         f.write_char('`')?;
         for chunk in self.0[..self.0.len().min(MAX_BYTES)].utf8_chunks() {
-            chunk
-                .valid()
-                .chars()
-                .try_for_each(|c| f.write_char(if c.is_control() { '?' } else { c }))?;
+            for character in chunk.valid().chars() {
+                f.write_char(if character.is_control() { '?' } else { character })?;
+            }
             chunk.invalid().iter().try_for_each(|_| f.write_char('?'))?;
         }
         f.write_str(if self.0.len() > MAX_BYTES { "...`" } else { "`" })

@@ -1,5 +1,5 @@
-//! The mapped file. It is sparse, and touching a hole on a full file system raises `SIGBUS`, so
-//! every part is reserved before its first use.
+//! The mapped ring file. The file is sparse, and touching a hole on a full file system raises
+//! `SIGBUS`, so storage for every part is reserved before its first use.
 
 use std::io;
 use std::ops::Range;
@@ -11,9 +11,9 @@ use crate::format::file::Layout;
 use crate::format::{WORD_BYTES, pack_words, ring};
 use crate::sys::{LockedFile, Mapping};
 
-/// Storage is reserved in steps of this.
+/// A region's storage grows in steps of this size.
 const STEP_BYTES: usize = 4096;
-/// What a thread's first record reserves.
+/// The storage that a thread's first record reserves.
 pub(crate) const IDLE_RING_BYTES: usize = ring::HEADER_BYTES + ring::BLOCK_WORDS * WORD_BYTES;
 /// Room for about a thousand events.
 const CATALOG_BYTES: usize = 256 << 10;
@@ -24,25 +24,21 @@ pub(crate) struct Storage {
     mapping: Mapping,
     /// How many more bytes this process may reserve.
     budget: AtomicUsize,
-    /// The part of the budget that rings may not grow into: it is for new threads and events.
+    /// The part of the budget that is kept for new threads and events. Rings may not grow into it.
     set_aside: usize,
 }
 
-/// A region that is used from its start, by any thread.
+/// A part of the file that fills from its start, and that any thread may extend.
 pub(crate) struct Region {
     pub(crate) offset: usize,
-    reserved: AtomicUsize,
-    /// How much of it the budget has paid for. Threads that race reserve the same bytes.
+    pub(super) reserved: AtomicUsize,
+    /// The bytes already taken from the budget, so that racing threads are not charged twice.
     charged: AtomicUsize,
 }
 
 impl Region {
     pub(crate) const fn at(offset: usize) -> Self {
         Self { offset, reserved: AtomicUsize::new(0), charged: AtomicUsize::new(0) }
-    }
-
-    pub(crate) fn reserved(&self) -> usize {
-        self.reserved.load(Relaxed)
     }
 }
 
@@ -62,16 +58,15 @@ impl Storage {
     }
 
     pub(crate) fn switches(&self) -> &[AtomicU8] {
-        self.mapping
-            .switches(self.layout.switches..self.layout.switches + MAX_ENTRIES)
-            .unwrap_or(&[])
+        let start = self.layout.switches;
+        self.mapping.switches(start..start + MAX_ENTRIES).unwrap_or(&[])
     }
 
     pub(crate) fn reserve(&self, range: Range<usize>) -> io::Result<()> {
         self.reserve_leaving(0, range)
     }
 
-    /// Reserves for more history, which matters less than a new thread's or event's first bytes.
+    /// Reserves storage to grow a ring, which matters less than a new thread's or event's storage.
     pub(crate) fn reserve_if_spare(&self, range: Range<usize>) -> io::Result<()> {
         self.reserve_leaving(self.set_aside, range)
     }
@@ -86,45 +81,45 @@ impl Storage {
         })
     }
 
-    /// Takes `bytes` from the budget, if that leaves `kept`.
+    /// Takes `bytes` from the budget, if that leaves at least `kept`.
     fn charge(&self, kept: usize, bytes: usize) -> bool {
         let charge = |left: usize| left.checked_sub(bytes).filter(|left| *left >= kept);
         self.budget.fetch_update(Relaxed, Relaxed, charge).is_ok()
     }
 
-    /// Pays for what no thread has yet paid for of the first `end` bytes of `area`.
-    fn charge_area(&self, area: &Region, end: usize) -> bool {
+    /// Charges the budget for the first `end` bytes of `region`, less what was already charged.
+    fn charge_region(&self, region: &Region, end: usize) -> bool {
         loop {
-            let charged = area.charged.load(Relaxed);
+            let charged = region.charged.load(Relaxed);
             if end <= charged || !self.charge(0, end - charged) {
-                return end <= area.charged.load(Relaxed);
+                return end <= region.charged.load(Relaxed);
             }
-            if area.charged.compare_exchange(charged, end, Relaxed, Relaxed).is_ok() {
+            if region.charged.compare_exchange(charged, end, Relaxed, Relaxed).is_ok() {
                 return true;
             }
             self.budget.fetch_add(end - charged, Relaxed);
         }
     }
 
-    /// Whether the first `bytes` of `area` have storage, or can get it now.
-    pub(crate) fn extend(&self, area: &Region, bytes: usize) -> bool {
+    /// Ensures that the first `bytes` of `region` have storage. Returns false if that fails.
+    pub(crate) fn extend(&self, region: &Region, bytes: usize) -> bool {
         // ORDERING: pairs with the Release below, so that the other thread's reservation is done.
-        let reserved = area.reserved.load(Acquire);
+        let reserved = region.reserved.load(Acquire);
         if bytes <= reserved {
             return true;
         }
         let end = bytes.next_multiple_of(STEP_BYTES);
-        let range = area.offset + reserved..area.offset + end;
+        let range = region.offset + reserved..region.offset + end;
         let extended =
-            self.charge_area(area, end) && self.file.reserve(&self.mapping, range).is_ok();
+            self.charge_region(region, end) && self.file.reserve(&self.mapping, range).is_ok();
         if extended {
             // ORDERING: pairs with the Acquire above.
-            area.reserved.fetch_max(end, Release);
+            region.reserved.fetch_max(end, Release);
         }
         extended
     }
 
-    /// Lets go of the file. A probe that is under way in one of the first `rings` can still finish.
+    /// Releases the file. A probe in progress in one of the first `rings` rings can still finish.
     pub(crate) fn disown(&self, rings: usize) {
         self.budget.store(0, Relaxed);
         let Layout { ring_count, ring_data, ring_bytes, name_table, file_bytes, .. } = self.layout;

@@ -1,4 +1,4 @@
-//! One moment on both clocks, from which readers work out the UTC time of every record.
+//! Reads the monotonic and UTC clocks together, so that readers can convert timestamps to UTC.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -9,11 +9,11 @@ const ATTEMPTS: usize = 3;
 /// Monotonic and UTC nanoseconds.
 pub(crate) fn now() -> (u64, u64) {
     let since_epoch = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-    least_disturbed(sys::monotonic_ns, || since_epoch().as_nanos() as u64)
+    tightest_pair(sys::monotonic_ns, || since_epoch().as_nanos() as u64)
 }
 
-/// A preemption between the two readings would shift all of the process's UTC times by its length.
-fn least_disturbed(monotonic_ns: impl Fn() -> u64, utc_ns: impl Fn() -> u64) -> (u64, u64) {
+/// Keeps the fastest attempt: a preemption between the readings would shift every UTC time.
+fn tightest_pair(monotonic_ns: impl Fn() -> u64, utc_ns: impl Fn() -> u64) -> (u64, u64) {
     let attempts = [(); ATTEMPTS].map(|()| {
         let (before, utc, after) = (monotonic_ns(), utc_ns(), monotonic_ns());
         (after.saturating_sub(before), (after, utc))
@@ -34,7 +34,7 @@ mod tests {
                 let reading = readings.replace(readings.get() + 1);
                 reading + if reading >= stalled { 1_000_000 } else { 0 }
             };
-            let (monotonic_ns, utc_ns) = super::least_disturbed(read, || read() + OFFSET_NS);
+            let (monotonic_ns, utc_ns) = super::tightest_pair(read, || read() + OFFSET_NS);
             assert_eq!(monotonic_ns + OFFSET_NS - utc_ns, 1);
         }
     }

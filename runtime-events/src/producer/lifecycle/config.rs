@@ -1,4 +1,4 @@
-//! Starting from code.
+//! Starts recording from code: `start` and `Config`.
 
 use std::path::PathBuf;
 
@@ -9,27 +9,27 @@ use crate::producer::file::settings::Settings;
 use crate::producer::writer::current::{self, IS_COMPILED_IN};
 use crate::{Error, ErrorKind};
 
-/// What code first started recording with.
+/// The configuration of the first start from code.
 static STARTED_WITH: OnceBox<Config> = OnceBox::new();
 
-/// Starts recording, unless it has started already.
+/// Starts recording, unless it has already started.
 ///
-/// A program that is run with `RUNTIME_EVENTS_START=1`, as `rte` runs it, needs no such call.
-/// With the `off` feature this does nothing.
+/// A program that runs with `RUNTIME_EVENTS_START=1`, as it does under `rte`, does not need this
+/// call. With the `off` feature, the call does nothing.
 ///
-/// Panics are recorded ahead of the panic hook that the program has at the first call, so set yours
-/// before it.
+/// The first call installs a panic hook that records the panic and then calls the previous hook, so
+/// set your own hook before calling this.
 ///
 /// # Errors
 ///
-/// If an environment variable has a bad value, the file cannot be made, or the platform is not
-/// supported. The program can run on: its probes do nothing.
+/// Fails if an environment variable has an invalid value, the ring file cannot be created, or the
+/// platform is not supported. The program can continue: its probes then do nothing.
 pub fn start() -> Result<(), Error> {
     if current::recorder().is_none() {
         start_with(Settings::DEFAULT)?;
         STARTED_WITH.get_or_init(Box::default);
     } else {
-        startup::let_probes_in();
+        startup::enable_probes();
     }
     chain_panic_hook();
     Ok(())
@@ -37,7 +37,7 @@ pub fn start() -> Result<(), Error> {
 
 fn chain_panic_hook() {
     if current::recorder().is_some() {
-        panics::chain_hook::<{ panics::BY_CALL }>();
+        panics::chain_hook::<{ panics::EXPLICIT_START }>();
     }
 }
 
@@ -48,12 +48,12 @@ fn start_with(settings: Settings<'_>) -> Result<(), Error> {
         Ok(())
     } else {
         let message = "cannot start recording: this platform is unsupported; \
-                       use 64-bit Linux or macOS, or run on without a recorder";
+                       use 64-bit Linux or macOS, or continue without recording";
         Err(Error::new(ErrorKind::Unsupported, message))
     }
 }
 
-/// Sets in code what the `RUNTIME_EVENTS_*` variables set. A variable that is set wins.
+/// Configures recording from code. A `RUNTIME_EVENTS_*` variable that is set takes precedence.
 ///
 /// ```no_run
 /// runtime_events::Config::new().ring_size(8 << 20).filter("-*,http.*").start()?;
@@ -71,12 +71,12 @@ pub struct Config {
 }
 
 impl Config {
-    /// The defaults.
+    /// Creates the default configuration.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// The folder of the ring file, which is made if it is missing. By default a private one in memory.
+    /// The ring file's folder, created if it is missing. The default is a private folder in memory.
     pub fn dir(self, dir: impl Into<PathBuf>) -> Self {
         Self { dir: Some(dir.into()), ..self }
     }
@@ -86,8 +86,8 @@ impl Config {
         Self { preserve, ..self }
     }
 
-    /// Bytes of history for each thread: 512 KiB by default. It is rounded up to a power of two
-    /// from 64 KiB to 1 GiB.
+    /// The size of each thread's ring in bytes: 512 KiB by default. The size is rounded up to a
+    /// power of two from 64 KiB to 1 GiB.
     pub fn ring_size(self, bytes: usize) -> Self {
         Self { ring_size: Some(bytes), ..self }
     }
@@ -102,17 +102,17 @@ impl Config {
         Self { max_bytes: Some(bytes), ..self }
     }
 
-    /// Which events start switched on, as globs such as `-*,http.*`. The last match wins.
+    /// Which events are enabled at the start, as globs such as `-*,http.*`. The last match wins.
     pub fn filter(self, globs: impl Into<String>) -> Self {
         Self { filter: globs.into(), ..self }
     }
 
-    /// Starts recording with these settings. If the environment has started it already, that stands.
+    /// Starts recording with these settings, unless the environment has already started it.
     ///
     /// # Errors
     ///
-    /// As for [`start`]; also if a setting is out of range, or if code has started recording with
-    /// other settings.
+    /// Fails as [`start`] does, and also if a setting is out of range or if code has already
+    /// started recording with other settings.
     pub fn start(self) -> Result<(), Error> {
         let defaults = Settings::DEFAULT;
         start_with(Settings {

@@ -1,4 +1,4 @@
-//! The end of the process, or of a plugin. Nothing is ever unmapped, so other threads may write on.
+//! Handles process exit and plugin unload. Nothing is unmapped, so other threads can keep writing.
 
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
@@ -9,21 +9,18 @@ use crate::producer::writer::current;
 use crate::producer::writer::thread::{flush_before_exit, this_thread};
 use crate::sys::{self, Exit};
 
-/// What a Rust program exits with when its main thread panics.
+/// The exit status of a Rust program whose main thread panicked.
 const PANIC_STATUS: u8 = 101;
 
 pub(crate) fn at_exit(exit: Exit) {
-    // A child made by a raw system call ran no fork handler, and must leave the file alone.
-    let Some(recorder) =
-        current::recorder().filter(|recorder| recorder.pid() == std::process::id())
-    else {
-        return;
-    };
+    // A child forked by a raw system call ran no fork handler, and must not touch this file.
+    let pid = std::process::id();
+    let Some(recorder) = current::recorder().filter(|recorder| recorder.pid == pid) else { return };
     flush_before_exit();
     let (status, panicked) = match exit {
         Exit::Unload => (None, false),
         Exit::Process(Some(status)) => (Some(status), status == PANIC_STATUS),
-        // Without the status, any panic may have been the cause.
+        // The exit status is unknown, so any earlier panic may have caused the exit.
         Exit::Process(None) => (None, panics::has_panicked()),
     };
     let panicked = panicked || std::thread::panicking();
@@ -38,13 +35,14 @@ pub(crate) fn at_exit(exit: Exit) {
     let header = recorder.header();
     header[word::EXIT_STATUS].store(status.map_or(0, |status| u64::from(status) + 1), Relaxed);
     header[word::END_NS].store(sys::monotonic_ns(), Relaxed);
-    // ORDERING: pairs with the Acquire fence after a reader's load of it, so it sees the two above.
+    // ORDERING: pairs with the Acquire fence after a reader's load of this word, so that the reader
+    // sees the two stores above.
     header[word::ENDING].store(ending as u64, Release);
-    let recorder = startup::named(recorder);
+    let recorder = startup::wait_until_named(recorder);
     if ending == Ending::Exited {
         recorder.remove_file();
     }
-    // The process lives on, and must not hold the storage and the lock for ever.
+    // The process keeps running, and must not hold the storage and the lock forever.
     if exit == Exit::Unload {
         recorder.storage.disown(usize::MAX);
     }

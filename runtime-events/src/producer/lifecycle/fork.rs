@@ -1,5 +1,5 @@
-//! What a fork does to the recorder. The child lets go of its parent's file at once, and makes its
-//! own only at its first probe, so a fork that is followed by an exec leaves nothing behind.
+//! Handles `fork`. The child releases its parent's file immediately, and creates its own only at
+//! its first probe, so a fork followed by an exec leaves no file behind.
 
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,44 +12,39 @@ use crate::producer::writer::current;
 use crate::producer::writer::thread::this_thread;
 use crate::sys;
 
-// These change only in a new child, which has one thread.
+// These statics change only in a newly forked child, which has a single thread.
 /// Null, or the leaked recorder of the nearest ancestor that had one.
-static PARENTS: AtomicPtr<Recorder> = AtomicPtr::new(ptr::null_mut());
+static PARENT_RECORDER: AtomicPtr<Recorder> = AtomicPtr::new(ptr::null_mut());
 static OWN_PID: AtomicU32 = AtomicU32::new(0);
-/// Asking the system later would not do: a daemon's parent is gone by then.
+/// Saved at the fork, because a daemon's parent has exited by the time of the first probe.
 static PARENT_PID: AtomicU32 = AtomicU32::new(0);
 static WAS_PAUSED: AtomicBool = AtomicBool::new(false);
 
 pub(crate) fn in_parent() {
     if current::recorder().is_some() {
-        // The C library does not tell a fork handler the child's pid.
+        // The payload is 0 because a fork handler is not given the child's pid.
         this_thread().lifecycle(Lifecycle::ForkParent, &[0]);
     }
 }
 
-pub(crate) fn in_child(parents: Option<&'static Recorder>) {
+pub(crate) fn in_child(parent: Option<&'static Recorder>) {
     this_thread().id.set(0);
     let inherited_pid = OWN_PID.swap(std::process::id(), Relaxed);
-    PARENT_PID.store(parents.map_or(inherited_pid, Recorder::pid), Relaxed);
-    let Some(recorder) = parents else { return };
+    PARENT_PID.store(parent.map_or(inherited_pid, |parent| parent.pid), Relaxed);
+    let Some(recorder) = parent else { return };
     let _os_error = sys::SavedOsError::new();
     WAS_PAUSED.store(recorder.is_paused(), Relaxed);
-    PARENTS.store(ptr::from_ref(recorder).cast_mut(), Relaxed);
+    PARENT_RECORDER.store(ptr::from_ref(recorder).cast_mut(), Relaxed);
     current::FORKED_NS.store(sys::monotonic_ns(), Relaxed);
-    // Every switch now reads as unbound, so each site looks for the child's file when it next fires.
+    // Every switch then reads as unbound, so each site binds to the child's file at its next probe.
     recorder.disown();
     this_thread().forget_ring();
 }
 
-/// What this process starts with, if it was forked from one that recorded.
+/// The settings and state that this process inherits, if it was forked from a recording process.
 pub(crate) fn inheritance() -> Option<(Settings<'static>, Inherited)> {
     // SAFETY: the pointer is null or came from a `&'static Recorder`.
-    let parents = unsafe { PARENTS.load(Relaxed).as_ref() }?;
-    Some((
-        parents.settings,
-        Inherited {
-            forked_from: Some(PARENT_PID.load(Relaxed)),
-            is_paused: WAS_PAUSED.load(Relaxed),
-        },
-    ))
+    let parent = unsafe { PARENT_RECORDER.load(Relaxed).as_ref() }?;
+    let forked_from = Some(PARENT_PID.load(Relaxed));
+    Some((parent.settings, Inherited { forked_from, is_paused: WAS_PAUSED.load(Relaxed) }))
 }

@@ -1,4 +1,4 @@
-//! Starting and pausing the recorder, and what a fork, a panic or an exit does to it.
+//! Starts and pauses the recorder, and handles forks, panics and exits.
 
 pub(super) mod config;
 pub(super) mod control;

@@ -1,7 +1,7 @@
-//! Records panics, from a hook that goes on to call the program's own.
+//! Records panics from a panic hook, which then calls the program's own hook.
 //!
-//! A hook that the program sets later replaces ours. So that a start from the environment, which
-//! comes at any probe, is no worse than one from code, each chains the hook once.
+//! A hook that the program sets later replaces ours, and an automatic start can happen at any
+//! probe, even before the program sets its hook. So the first start from code chains ours again.
 
 use std::cell::Cell;
 use std::panic::{self, PanicHookInfo};
@@ -17,16 +17,16 @@ use crate::producer::file::catalog::EventId;
 use crate::producer::site::declaration::{Name, Site};
 use crate::producer::writer::events;
 
-/// The occasions on which the hook is chained.
-pub(crate) const BY_PROBE: usize = 0;
-pub(crate) const BY_CALL: usize = 1;
+/// The two occasions for chaining the hook: an automatic start, and a start from code.
+pub(crate) const AUTOMATIC_START: usize = 0;
+pub(crate) const EXPLICIT_START: usize = 1;
 
 pub(crate) static PANIC: Site =
     Site::new(Name::Literal("rust.panic"), EventKind::Custom, Some(describe_panic), "", 0);
 static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
-    /// Set while the outer of our two hooks calls the next, so that the inner records nothing.
+    /// Set while our outer hook calls the next one, so that our inner hook does not record again.
     static IS_RECORDED: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -46,13 +46,12 @@ fn describe_panic(buffer: &mut [u8]) -> Option<usize> {
     payload::describe_struct(buffer, "Panic", fields.into_iter())
 }
 
-/// Records panics ahead of the hook that the program has now. A closure that captures nothing is
-/// boxed without allocating.
+/// Installs our hook before the current one. Boxing a closure with no captures does not allocate.
 pub(crate) fn chain_hook<const OCCASION: usize>() {
     static IS_CHAINING: AtomicBool = AtomicBool::new(false);
     static PREVIOUS: [OnceCell<Hook>; 2] = [const { OnceCell::new() }; 2];
     let is_due = || PREVIOUS[OCCASION].get().is_none();
-    // Changing the hook while panicking would panic, and two threads at once would lose the program's.
+    // Setting a hook during a panic would panic, and racing threads would lose the program's hook.
     // ORDERING: the swap pairs with the store below.
     if !is_due() || std::thread::panicking() || IS_CHAINING.swap(true, Acquire) {
         return;

@@ -1,7 +1,7 @@
-//! Which recorder the process has, and how it comes to have one.
+//! Starts the recorder, from code or automatically at the first probe.
 //!
-//! A start may happen inside any probe, so it cannot wait for another. Threads that race each make
-//! a recorder under a temporary name; one wins, and the others throw theirs away.
+//! A start may happen inside any probe, so it cannot wait for another thread's start. Racing
+//! threads each create a recorder under a temporary name; one wins, and the others discard theirs.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32};
@@ -17,28 +17,28 @@ use crate::producer::writer::current::{self, IS_COMPILED_IN};
 use crate::producer::writer::thread::this_thread;
 use crate::sys;
 
-/// Threads inside `give_up`.
-static GIVING_UP: AtomicU32 = AtomicU32::new(0);
+/// How many threads are inside `disable_probes`.
+static DISABLING_THREADS: AtomicU32 = AtomicU32::new(0);
 
-/// The recorder, started now if the environment asks for it or this is a recorded process's child.
+/// The recorder, started now if the environment asks for it or the parent process was recording.
 pub(crate) fn recorder() -> Option<&'static Recorder> {
     if !IS_COMPILED_IN {
         return None;
     }
     current::recorder().or_else(|| {
         if IDLE.load(Relaxed) == switch::UNBOUND {
-            while_starting(start_unasked);
+            while_starting(start_automatically);
         }
         current::recorder()
     })
 }
 
 #[cold]
-fn start_unasked() {
-    static HAS_COMPLAINED: AtomicBool = AtomicBool::new(false);
+fn start_automatically() {
+    static HAS_REPORTED: AtomicBool = AtomicBool::new(false);
     let report = |started: Result<(), StartError<'_>>| {
         let Err(error) = started else { return };
-        if current::recorder().is_none() && !HAS_COMPLAINED.swap(true, Relaxed) {
+        if current::recorder().is_none() && !HAS_REPORTED.swap(true, Relaxed) {
             error.print();
         }
     };
@@ -46,67 +46,67 @@ fn start_unasked() {
         Some((settings, inherited)) => report(install(settings, inherited)),
         None if is_start_requested() => Settings::DEFAULT.with_environment(|settings| {
             let started = settings.and_then(|settings| install(settings, Inherited::default()));
-            report(started.map(|()| panics::chain_hook::<{ panics::BY_PROBE }>()));
+            report(started.map(|()| panics::chain_hook::<{ panics::AUTOMATIC_START }>()));
         }),
         None => {}
     }
     if current::recorder().is_none() {
-        give_up();
+        disable_probes();
     }
 }
 
-/// Switches `IDLE` off, unless another thread starts the recorder meanwhile.
-fn give_up() {
-    // ORDERING: all in one order with `current::set`, the store in `install`, and the load in
-    // `let_probes_in`. Either we see the recorder, or that store comes after ours and that load
-    // sees us.
-    GIVING_UP.fetch_add(1, SeqCst);
+/// Disables the `IDLE` switch, unless another thread starts the recorder meanwhile.
+fn disable_probes() {
+    // ORDERING: SeqCst, in one total order with `current::set`, the store in `install` and the load
+    // in `enable_probes`. Either we see the recorder, or that store comes after ours and that load
+    // sees our increment.
+    DISABLING_THREADS.fetch_add(1, SeqCst);
     if !current::is_set() {
         IDLE.store(switch::ON | switch::DISABLED, SeqCst);
         if current::is_set() {
             IDLE.store(switch::UNBOUND, SeqCst);
         }
     }
-    // A fork may have set it to zero.
-    _ = GIVING_UP.fetch_update(SeqCst, SeqCst, |threads| threads.checked_sub(1));
+    // A fork may have reset the count to zero.
+    _ = DISABLING_THREADS.fetch_update(SeqCst, SeqCst, |threads| threads.checked_sub(1));
 }
 
-/// The recorder, once the thread that won the start has renamed its file. Probes never come here.
-pub(crate) fn named(recorder: &Recorder) -> &Recorder {
+/// Waits until the thread that won the start has renamed the file. Probes never call this.
+pub(crate) fn wait_until_named(recorder: &Recorder) -> &Recorder {
     wait_while(|| recorder.is_unnamed());
     recorder
 }
 
-/// Waits for another thread to take a short step, though not for one that is stuck.
+/// Waits for another thread to finish a short step, but gives up if that thread is stuck.
 fn wait_while(condition: impl Fn() -> bool) {
-    const MAX_NAPS: u32 = 2_000;
+    const MAX_SLEEPS: u32 = 2_000;
     if !this_thread().is_starting.get() {
-        for _ in (0..MAX_NAPS).take_while(|_| condition()) {
+        for _ in (0..MAX_SLEEPS).take_while(|_| condition()) {
             sys::uncancelled(|| std::thread::sleep(std::time::Duration::from_millis(1)));
         }
     }
 }
 
-/// Starts for a caller that can take an error. `settings` come from `Settings::with_environment`.
+/// Starts recording and returns any error. `settings` must come from `Settings::with_environment`.
 pub(crate) fn start(settings: Settings<'_>) -> Result<(), StartError<'_>> {
     if current::recorder().is_none() {
         let (settings, inherited) = fork::inheritance().unwrap_or((settings, Inherited::default()));
         while_starting(|| install(settings, inherited)).transpose()?;
     }
-    let_probes_in();
-    this_thread().position();
+    enable_probes();
+    this_thread().ring_index();
     Ok(())
 }
 
-/// Makes sure that the caller's next probe finds the recorder, which another thread may have only
-/// just installed.
-pub(crate) fn let_probes_in() {
-    // ORDERING: both pair with `give_up`, as the store in `install` does.
+/// Ensures that the caller's next probe finds the recorder, which another thread may have only just
+/// installed.
+pub(crate) fn enable_probes() {
+    // ORDERING: both pair with the accesses in `disable_probes`, as the store in `install` does.
     IDLE.store(switch::UNBOUND, SeqCst);
-    wait_while(|| GIVING_UP.load(SeqCst) > 0);
+    wait_while(|| DISABLING_THREADS.load(SeqCst) > 0);
 }
 
-/// Runs `action`, unless this thread is in the middle of a start already.
+/// Runs `action`, unless this thread is already starting the recorder.
 fn while_starting<R>(action: impl FnOnce() -> R) -> Option<R> {
     if this_thread().is_starting.replace(true) {
         return None;
@@ -121,13 +121,13 @@ fn while_starting<R>(action: impl FnOnce() -> R) -> Option<R> {
 fn install(settings: Settings<'_>, inherited: Inherited) -> Result<(), StartError<'_>> {
     let draft = DraftRecorder::create(settings, inherited)?;
     for site in [&panics::PANIC].into_iter().chain(registry::sites()) {
-        // One that finds no room is refused when it fires, since this draft may yet be discarded.
-        site.publish(draft.recorder());
+        // If a site does not fit, it is refused only when it fires: this draft may be discarded.
+        site.publish(draft.recorder);
     }
-    // From here on a fork must find its handler, or the child would share the parent's rings.
+    // The fork handler must be in place first, or a child would share its parent's rings.
     install_process_hooks();
-    if current::set(draft.recorder(), &(recorder as _)) {
-        // ORDERING: pairs with the stores in `give_up`.
+    if current::set(draft.recorder, &(recorder as _)) {
+        // ORDERING: pairs with the stores in `disable_probes`.
         IDLE.store(switch::UNBOUND, SeqCst);
         draft.publish();
     } else {
@@ -137,10 +137,10 @@ fn install(settings: Settings<'_>, inherited: Inherited) -> Result<(), StartErro
     Ok(())
 }
 
-/// The handlers for exit and fork. They leave a process that does not record as it is.
+/// Registers the exit and fork handlers, which do not affect a process that is not recording.
 ///
-/// A thread can neither wait for another that is registering them nor go on without them, so each
-/// thread that comes before one has finished registers them again.
+/// A thread can neither wait for another thread's registration nor continue without the handlers.
+/// So every thread that arrives before a registration has finished registers them again.
 pub(crate) fn install_process_hooks() {
     struct Hooks;
     impl sys::ProcessHooks for Hooks {
@@ -154,31 +154,31 @@ pub(crate) fn install_process_hooks() {
 
         fn after_fork_in_child() {
             fork::in_child(current::take());
-            GIVING_UP.store(0, Relaxed);
-            // ORDERING: pairs with loads of the switch in threads that the child makes later.
+            DISABLING_THREADS.store(0, Relaxed);
+            // ORDERING: pairs with loads of the switch in threads that the child spawns later.
             IDLE.store(switch::UNBOUND, Release);
         }
     }
     static INSTALLED: AtomicBool = AtomicBool::new(false);
     // ORDERING: the load pairs with the store, so that the C library's lists are seen complete.
-    if !INSTALLED.load(Acquire) && !this_thread().has_begun_hooks.replace(true) {
+    if !INSTALLED.load(Acquire) && !this_thread().has_begun_hook_registration.replace(true) {
         sys::install_process_hooks::<Hooks>();
         INSTALLED.store(true, Release);
     }
 }
 
-/// The system's id for this thread, without a system call each time.
+/// This thread's OS id, cached to avoid a system call each time.
 #[cfg(feature = "sync")]
 #[inline(always)]
 pub(crate) fn thread_id() -> u32 {
     #[cold]
-    fn ask() -> u32 {
+    fn query() -> u32 {
         install_process_hooks();
         this_thread().id.set(sys::thread_id());
         this_thread().id.get()
     }
     match this_thread().id.get() {
-        0 => ask(),
+        0 => query(),
         id => id,
     }
 }

@@ -1,4 +1,4 @@
-//! A probe's check of its switch, and the first use of a site, which may start the recorder.
+//! Checks a site's switch. The first check binds the site to the file, and may start recording.
 
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -13,7 +13,7 @@ use crate::producer::writer::current::{self, IS_COMPILED_IN};
 use crate::sys;
 
 impl Site {
-    /// Whether the site records now.
+    /// Whether the site is recording now.
     #[inline(always)]
     pub fn enabled(&'static self) -> bool {
         if !IS_COMPILED_IN {
@@ -23,13 +23,13 @@ impl Site {
         state <= switch::ON && (state == switch::ON || self.bind())
     }
 
-    /// The site's event, once `enabled` was true.
+    /// The site's event id. Valid only after `enabled` has returned true.
     #[inline(always)]
     pub fn event(&self) -> EventId {
         EventId(self.event.load(Relaxed) as u16)
     }
 
-    /// The event with the site's name and this schema, once `enabled` was true.
+    /// The id of the event with the site's name and this schema. Valid only when `event` is.
     #[inline]
     pub fn event_for(&'static self, describe: Describe) -> EventId {
         // ORDERING: pairs with the Release store in `bind_late`, so that the event is published.
@@ -67,9 +67,10 @@ impl Site {
     fn bind_late(&'static self, describe: Describe) -> EventId {
         let _os_error = sys::SavedOsError::new();
         let Some(recorder) = startup::recorder() else { return EventId::REFUSED };
-        let id = recorder.catalog.shortcut(ptr::from_ref(self).addr(), describe as usize, || {
-            self.publish_with(recorder, SiteSchema::Described(describe)).map(|(_, id)| id)
-        });
+        let id =
+            recorder.catalog.cached_event(ptr::from_ref(self).addr(), describe as usize, || {
+                self.publish_with(recorder, SiteSchema::Described(describe)).map(|(_, id)| id)
+            });
         let Some(id) = id else {
             self.refuse(recorder);
             return EventId::REFUSED;

@@ -1,4 +1,4 @@
-//! A span over a future: a begin and an end around each poll, tied together by one instance.
+//! A span around a future. Each poll writes a begin and an end record, linked by an instance id.
 
 use std::cell::Cell;
 use std::fmt;
@@ -19,15 +19,15 @@ use crate::producer::file::catalog::EventId;
 use crate::producer::site::declaration::{Describe, Site};
 use crate::producer::writer::async_span::{self, AsyncSpan, Cause, Outcome};
 
-/// The most bytes of fields that wait for the first poll: what makes a [`State`] no larger.
-const KEPT_BYTES: usize = 30;
+/// The largest inline buffer for fields that does not make [`State`] larger.
+const INLINE_BYTES: usize = 30;
 
 pin_project! {
-    /// A future inside a span. [`spanned!`](crate::spanned) and a span event's `wrap` make one.
+    /// A future inside a span, created by [`spanned!`](crate::spanned) or a span event's `wrap`.
     ///
-    /// The span is one instance across all polls and threads. Its end has the wall time, the time
-    /// inside polls and their count, and is flagged if the future panicked or was dropped unfinished.
-    /// Whether it is recorded is settled once, when it begins.
+    /// The span is one instance across all polls and threads. Its end record has the wall time, the
+    /// time inside polls and the number of polls, and is flagged if the future panicked or was
+    /// dropped unfinished. Whether the span is recorded is decided once, when it begins.
     ///
     /// The wrapper adds a few words to `F`, and is `Send`, `Sync` and `Unpin` whenever `F` is.
     #[must_use = "futures do nothing unless they are awaited or polled"]
@@ -40,7 +40,7 @@ pin_project! {
 }
 
 pin_project! {
-    /// A [`Spanned`] whose end tells whether the output was an `Err`.
+    /// A [`Spanned`] whose end record is flagged if the output was an `Err`.
     #[derive(Debug)]
     #[must_use = "futures do nothing unless they are awaited or polled"]
     pub struct FallibleSpanned<F> {
@@ -49,43 +49,43 @@ pin_project! {
     }
 }
 
-/// How far the span of a future has come.
+/// The state of a future's span.
 pub struct Timing(State);
 
 enum State {
-    /// The first poll reads the switch.
+    /// The first poll will check the switch.
     Unpolled(&'static Site),
-    /// Likewise, and has the span's fields. `describe` is for those of `fields(..)`.
+    /// Like `Unpolled`, with the encoded fields. `describe` is set if they come from `fields(..)`.
     WithFields {
         site: &'static Site,
         describe: Option<Describe>,
         len: u8,
-        bytes: [u8; KEPT_BYTES],
+        bytes: [u8; INLINE_BYTES],
     },
     Running(AsyncSpan),
-    /// The future reads the switch itself, since it owns the fields. See [`begin_inside`].
+    /// The future checks the switch itself, since it owns the fields. See [`begin_inside`].
     BeginsInside,
-    /// Switched off, or ended.
+    /// Disabled, or ended.
     Off,
 }
 
 type Begun = (AsyncSpan, async_span::Poll);
 
 thread_local! {
-    /// Holds a span only from [`begin_inside`] until its wrapper regains control, with no user code between.
-    static HANDED_OVER: Cell<Option<Begun>> = const { Cell::new(None) };
+    /// Passes a span from [`begin_inside`] to its wrapper. No user code runs in between.
+    static BEGUN_INSIDE: Cell<Option<Begun>> = const { Cell::new(None) };
 }
 
-/// Begins the span of the [`Timing::BEGINS_INSIDE`] future that is being polled. The caller awaits
-/// [`hand_over`] next. Reading the fields outside the future would store the arguments twice.
+/// Begins the span of the [`Timing::BEGINS_INSIDE`] future being polled. The caller must await
+/// [`yield_to_wrapper`] next. Reading fields outside the future would store its arguments twice.
 #[inline(never)]
 pub fn begin_inside<N: FieldNames>(site: &'static Site, names: N, values: impl FieldList) {
-    HANDED_OVER.set(Some(with_fields(site, names, values, begin_with)));
+    BEGUN_INSIDE.set(Some(with_fields(site, names, values, begin_with)));
 }
 
-/// Returns to the wrapper once. That takes the span and polls again at once, so no waker is needed.
+/// Returns `Pending` once. The wrapper takes the span and polls again at once, so needs no waker.
 #[inline]
-pub fn hand_over() -> impl Future<Output = ()> {
+pub fn yield_to_wrapper() -> impl Future<Output = ()> {
     let mut has_returned = false;
     std::future::poll_fn(move |_| {
         if std::mem::replace(&mut has_returned, true) { Poll::Ready(()) } else { Poll::Pending }
@@ -100,8 +100,8 @@ fn event_of(site: &'static Site, describe: Option<Describe>) -> EventId {
     describe.map_or_else(|| site.event(), |describe| site.event_for(describe))
 }
 
-fn begin_with_kept(event: EventId, bytes: &[u8]) -> Begun {
-    let mut words = [0; KEPT_BYTES / WORD_BYTES + 1];
+fn begin_with_inline(event: EventId, bytes: &[u8]) -> Begun {
+    let mut words = [0; INLINE_BYTES / WORD_BYTES + 1];
     for (at, &byte) in bytes.iter().enumerate() {
         words[at / WORD_BYTES] |= u64::from(byte) << (at % WORD_BYTES * 8);
     }
@@ -110,18 +110,16 @@ fn begin_with_kept(event: EventId, bytes: &[u8]) -> Begun {
 }
 
 impl Timing {
-    /// Records nothing.
     pub const OFF: Self = Self(State::Off);
-    /// For an async block that opens with [`begin_inside`].
+    /// For an async block that starts with [`begin_inside`].
     pub const BEGINS_INSIDE: Self = Self(State::BeginsInside);
 
-    /// A span without fields.
     #[inline]
     pub fn at_first_poll(site: &'static Site) -> Self {
         Self(State::Unpolled(site))
     }
 
-    /// A span that is enabled, and whose fields may not live until the first poll.
+    /// For an enabled span. Encodes the fields now, since they may not live until the first poll.
     #[inline(never)]
     pub fn with_fields<N: FieldNames>(
         site: &'static Site,
@@ -132,7 +130,7 @@ impl Timing {
         with_encoded_fields(&values, |fields| Self::with_encoded(site, Some(describe), fields))
     }
 
-    /// The span of an `#[event(.., span)]`.
+    /// For an `#[event(.., span)]`.
     #[inline(always)]
     pub fn of_event<T: EventPayload>(site: &'static Site, fields: &T) -> Self {
         if const { matches!(kind_of::<T>(), EventKind::Unit) } {
@@ -144,23 +142,21 @@ impl Timing {
         }
     }
 
-    /// Puts `future` in the span.
     #[inline]
     pub fn wrap<F: Future>(self, future: F) -> Spanned<F> {
         Spanned { future, timing: self }
     }
 
-    /// Puts `future` in the span, and flags an `Err`.
     #[inline]
     pub fn wrap_fallible<F: Future<Output: Fallible>>(self, future: F) -> FallibleSpanned<F> {
         FallibleSpanned { spanned: self.wrap(future) }
     }
 
-    /// Fields that are too long to keep are written now, in a poll of their own.
+    /// If the fields do not fit the inline buffer, the span begins now, with an empty poll.
     #[inline(never)]
     fn with_encoded(site: &'static Site, describe: Option<Describe>, fields: Encoded<'_>) -> Self {
-        if fields.len <= KEPT_BYTES && fields.fit == Fit::Whole {
-            let mut bytes = [0; KEPT_BYTES];
+        if fields.len <= INLINE_BYTES && fields.fit == Fit::Whole {
+            let mut bytes = [0; INLINE_BYTES];
             let encoded = fields.words.iter().flat_map(|word| word.to_le_bytes());
             bytes.iter_mut().zip(encoded).for_each(|(kept, byte)| *kept = byte);
             return Self(State::WithFields { site, describe, len: fields.len as u8, bytes });
@@ -170,8 +166,7 @@ impl Timing {
         Self(State::Running(span))
     }
 
-    // What each future inlines is only the choice of which function to call, if any.
-
+    // Each future inlines only this choice of which function to call, if any.
     #[inline(always)]
     fn open_poll(&mut self) -> Option<async_span::Poll> {
         match self.0 {
@@ -191,7 +186,7 @@ impl Timing {
         let (span, poll) = match std::mem::replace(&mut self.0, State::Off) {
             State::Unpolled(site) => AsyncSpan::begin(site.event(), None, Cause::default()),
             State::WithFields { site, describe, len, bytes } if site.enabled() => {
-                begin_with_kept(event_of(site, describe), &bytes[..len.into()])
+                begin_with_inline(event_of(site, describe), &bytes[..len.into()])
             }
             _ => return None,
         };
@@ -201,13 +196,13 @@ impl Timing {
 
     #[inline(never)]
     fn take_over(&mut self) -> Option<async_span::Poll> {
-        // With none, the span is off, or the expression of a field awaits and it has yet to begin.
-        let (span, poll) = HANDED_OVER.take()?;
+        // Empty if the span is disabled, or has not begun because a field's expression is awaiting.
+        let (span, poll) = BEGUN_INSIDE.take()?;
         self.0 = State::Running(span);
         Some(poll)
     }
 
-    /// Ends the span, inside `poll` or outside any.
+    /// Ends the span, together with `poll` if one is open.
     #[inline(never)]
     fn end(&mut self, poll: &mut Option<async_span::Poll>, outcome: Outcome) {
         let poll = poll.take();
@@ -217,7 +212,7 @@ impl Timing {
                 None => span.close(outcome),
             }
         }
-        // Not an assignment to `self`, whose `drop` would come back here.
+        // Assigning to `self` instead would run `drop`, which calls this function again.
         self.0 = State::Off;
     }
 }
@@ -231,14 +226,14 @@ impl Drop for Timing {
     }
 }
 
-/// One call of `poll`. Dropped while it is still open, it has been unwound.
+/// One call of `poll`. If this is dropped while the poll is still open, the future has panicked.
 struct OpenPoll<'a> {
     timing: &'a mut Timing,
     poll: Option<async_span::Poll>,
 }
 
 impl OpenPoll<'_> {
-    /// After `Pending`. Returns whether that only handed over the span, so that the poll goes on.
+    /// Handles `Pending`. Returns true if it came from `yield_to_wrapper`: the poll then continues.
     #[inline(always)]
     fn suspend_or_take_over(&mut self) -> bool {
         match (&mut self.timing.0, self.poll.take()) {

@@ -1,4 +1,4 @@
-//! The parts of probes that are the same at every site, so that the macros need not generate them.
+//! The code that all probes share, so that the macros need not generate it at every site.
 
 use std::marker::PhantomData;
 
@@ -12,11 +12,10 @@ use crate::producer::site::declaration::{Describe, Name, Site};
 use crate::producer::writer::span::{self, SpanGuard};
 use crate::producer::writer::{current, events};
 
-/// Asked before `Site::enabled`, since a build that is not optimised leaves out only the code behind
-/// a constant.
+/// Tested before `Site::enabled`, since an unoptimised build omits only code behind a constant.
 pub const HAS_PROBES: bool = current::IS_COMPILED_IN;
 
-/// Declares a site and lists it in the link section. The value is a `&'static Site`.
+/// Declares a site and adds it to the link section. Evaluates to a `&'static Site`.
 #[cfg(not(feature = "off"))]
 #[doc(hidden)]
 #[macro_export]
@@ -28,7 +27,7 @@ macro_rules! __site {
     }};
 }
 
-/// Checks the site and leaves it out of the program, even one that is not optimised.
+/// Type-checks the site but omits it from the program, even in an unoptimised build.
 #[cfg(feature = "off")]
 #[doc(hidden)]
 #[macro_export]
@@ -39,37 +38,30 @@ macro_rules! __site {
     }};
 }
 
-/// Stands for every site. It is never enabled.
+/// The placeholder for every site. Never enabled.
 #[cfg(feature = "off")]
 pub static NO_SITE: Site = plain_span(Name::Literal(""), "", 0);
 
-/// A name that another macro made, and so that ours could not check.
-///
-/// # Panics
-///
-/// At compile time, if it is no valid name.
+/// Validates, at compile time, a name that our macro could not check because another macro made it.
 pub const fn checked_name(name: &'static str) -> &'static str {
     assert!(!name.is_empty(), "the name is empty; write one such as \"db.query\"");
     assert!(name.len() <= MAX_NAME_BYTES, "the name is too long; shorten it to at most 127 bytes");
     let mut rest = name.as_bytes();
     while let [first, others @ ..] = rest {
-        assert!(*first != 0, "the name holds a NUL character; remove it");
+        assert!(*first != 0, "the name contains a NUL character; remove it");
         rest = others;
     }
     name
 }
 
-/// The site of a span without fields.
 pub const fn plain_span(name: Name, file: &'static str, line: u32) -> Site {
     Site::new(name, EventKind::Span, None, file, line)
 }
 
-/// The site of an `#[event]`.
 pub const fn event_site<T: EventPayload>(name: Name, file: &'static str, line: u32) -> Site {
     Site::new(name, kind_of::<T>(), schema_of::<T>(), file, line)
 }
 
-/// The site of an `#[event(.., span)]`.
 pub const fn span_site<T: EventPayload>(name: Name, file: &'static str, line: u32) -> Site {
     Site::new(name, EventKind::Span, schema_of::<T>(), file, line)
 }
@@ -115,7 +107,7 @@ fn begin_with_payload(event: EventId, fields: &impl EventPayload) -> SpanGuard {
     with_encoded(fields, |fields| span::begin_with(event, fields))
 }
 
-/// Begins a span that has `fields(..)` and is enabled. Out of line, to keep the user's function small.
+/// Begins an enabled span that has `fields(..)`. Not inlined, to keep the user's function small.
 #[inline(never)]
 pub fn begin_with_fields<N: FieldNames>(
     site: &'static Site,
@@ -136,7 +128,7 @@ pub(crate) fn with_fields<N: FieldNames, L: FieldList, R>(
     with_encoded_fields(&values, |fields| begin(event, fields))
 }
 
-/// Stands for a function's return type, which the compiler infers from a `return` of its `none()`.
+/// A marker for a function's return type, which the compiler infers from a `return` of `none()`.
 pub struct ReturnType<T>(PhantomData<fn() -> T>);
 
 impl<T> Clone for ReturnType<T> {
@@ -148,13 +140,11 @@ impl<T> Clone for ReturnType<T> {
 impl<T> Copy for ReturnType<T> {}
 
 impl<T> ReturnType<T> {
-    /// Leaves `T` to be inferred.
     #[inline(always)]
     pub fn unknown() -> Self {
         Self(PhantomData)
     }
 
-    /// `None`, for type inference alone.
     #[inline(always)]
     pub fn none(self) -> Option<T> {
         None
@@ -173,13 +163,12 @@ impl<T> ReturnType<T> {
     }
 }
 
-/// What the option `err` can judge.
+/// A return type that the `err` option accepts.
 #[diagnostic::on_unimplemented(
     message = "`err` needs a `Result`, but the result here is `{Self}`",
     label = "remove this option, or return a `Result`"
 )]
 pub trait Fallible {
-    /// Whether the span's end is flagged as failed.
     fn is_err(&self) -> bool;
 }
 
@@ -190,23 +179,22 @@ impl<T, E> Fallible for Result<T, E> {
     }
 }
 
-/// The guard of a span with `err`. A function that leaves without a judgement has taken a `?`.
+/// The guard of a span with `err`. If no result was recorded, the function returned through a `?`.
 pub struct FallibleGuard {
     guard: SpanGuard,
-    is_judged: bool,
+    has_result: bool,
 }
 
 impl FallibleGuard {
-    /// Takes over `guard`.
     #[inline]
     pub fn new(guard: SpanGuard) -> Self {
-        Self { guard, is_judged: false }
+        Self { guard, has_result: false }
     }
 
-    /// Notes the function's result. That comes first, since making it may use the guard too.
+    /// `result` comes first because the expression that computes it may also use the guard.
     #[inline]
-    pub fn judge<T: Fallible>(result: T, this: &mut Self) -> T {
-        this.is_judged = true;
+    pub fn record_result<T: Fallible>(result: T, this: &mut Self) -> T {
+        this.has_result = true;
         if result.is_err() {
             this.guard.fail();
         }
@@ -217,20 +205,20 @@ impl FallibleGuard {
 impl Drop for FallibleGuard {
     #[inline]
     fn drop(&mut self) {
-        if !self.is_judged && !std::thread::panicking() {
+        if !self.has_result && !std::thread::panicking() {
             self.guard.fail();
         }
     }
 }
 
-/// Never implemented: the bound of `enter` on an event that is no span.
+/// Never implemented: the bound on `enter` for an event that is not a span.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a span, so it cannot be entered",
     label = "call `emit()` instead, or declare it with `#[event(\"name\", span)]`"
 )]
 pub trait DeclaredAsSpan {}
 
-/// Never implemented: the bound of `emit` on a span.
+/// Never implemented: the bound on `emit` for a span.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is a span, so it cannot be emitted",
     label = "call `enter()` instead, and keep the guard: `let _guard = span.enter();`"

@@ -12,11 +12,11 @@ use crate::producer::site::declaration::Site;
 use crate::producer::site::registry::intern;
 use crate::{Error, ErrorKind};
 
-/// Declares an event by a name that is known only at run time. `#[event]` is for all others.
+/// Declares an event whose name is known only at run time. For all other events, use `#[event]`.
 ///
 /// `T` decides the kind: `()` makes a unit event, an integer of up to 64 bits an int event, and any
-/// other payload a custom one. Registering works before recording starts, and again with the same name
-/// and type gives the same event. It allocates and may take a lock, so keep the handle.
+/// other payload a custom event. Registering works before recording starts, and the same name and
+/// type give the same event again. The call allocates and may take a lock, so keep the handle.
 ///
 /// ```
 /// let depth = runtime_events::register::<u32>(&format!("queue.{}.depth", 3))?;
@@ -26,30 +26,26 @@ use crate::{Error, ErrorKind};
 ///
 /// # Errors
 ///
-/// [`ErrorKind::InvalidInput`] if the name is empty, over 127 bytes or holds NUL.
+/// [`ErrorKind::InvalidInput`] if the name is empty, is over 127 bytes or contains NUL.
 /// [`ErrorKind::LimitReached`] if the process has 8,192 events, or the schema of `T` is too large.
 #[track_caller]
 pub fn register<T: EventPayload>(name: &str) -> Result<Registered<T>, Error> {
-    let schema = Schema::of::<T>().map_err(|error| {
-        Error::new(
-            ErrorKind::LimitReached,
-            format!("cannot register event {name:?}: {}", error.cause()),
-        )
-    })?;
+    let schema = Schema::of::<T>()
+        .map_err(|error| rejection(ErrorKind::LimitReached, name, error.cause()))?;
     let caller = Location::caller();
     let site =
         Site::dynamic(name, kind_of::<T>(), schema.as_bytes(), caller.file(), caller.line())?;
     Ok(Registered { site, payload: PhantomData })
 }
 
-/// An event that [`register`] declared. It may be copied, and used from any thread.
+/// An event that [`register`] declared. The handle can be copied, and used from any thread.
 pub struct Registered<T> {
     site: &'static Site,
     payload: PhantomData<fn() -> T>,
 }
 
 impl<T: EventPayload> Registered<T> {
-    /// Writes a record, if the event is on.
+    /// Writes a record, if the event is enabled.
     #[inline]
     pub fn write<'a>(&self, payload: &T::Of<'a>)
     where
@@ -58,7 +54,7 @@ impl<T: EventPayload> Registered<T> {
         emit(self.site, payload);
     }
 
-    /// Whether [`write`](Self::write) would record now. Ask before building a costly payload.
+    /// Whether [`write`](Self::write) would record now. Check it before building a costly payload.
     #[inline]
     #[must_use]
     pub fn enabled(&self) -> bool {
@@ -81,11 +77,7 @@ impl<T> fmt::Debug for Registered<T> {
 }
 
 impl Site {
-    /// The site for an event declared at run time. Equal declarations share one, which is never freed.
-    ///
-    /// # Errors
-    ///
-    /// If the name or the schema is not acceptable, or the file has no room for another event.
+    /// The site of an event declared at run time. Equal declarations share a site, which is leaked.
     pub fn dynamic(
         name: &str,
         kind: EventKind,
@@ -93,17 +85,14 @@ impl Site {
         file: &str,
         line: u32,
     ) -> Result<&'static Self, Error> {
-        let error = |kind, cause: &str| {
-            Error::new(kind, format!("cannot register event {name:?}: {cause}"))
-        };
-        validate(name, schema).map_err(|cause| error(ErrorKind::InvalidInput, &cause))?;
+        validate(name, schema).map_err(|cause| rejection(ErrorKind::InvalidInput, name, cause))?;
         let full = || {
             let cause = format!(
-                "the ring file holds at most {MAX_ENTRIES} events, and has no room for another; \
-                 put what varies in the payload, not in the name, or if storage has run out, \
-                 free some"
+                "the ring file has no room for another event (the limit is {MAX_ENTRIES}); \
+                 move the part that varies from the name to the payload, or free some storage \
+                 if it has run out"
             );
-            error(ErrorKind::LimitReached, &cause)
+            rejection(ErrorKind::LimitReached, name, cause)
         };
         let site = intern((name, kind, schema), file, line).ok_or_else(full)?;
         match startup::recorder() {
@@ -116,13 +105,17 @@ impl Site {
     }
 }
 
+fn rejection(kind: ErrorKind, name: &str, cause: impl fmt::Display) -> Error {
+    Error::new(kind, format!("cannot register event {name:?}: {cause}"))
+}
+
 fn validate(name: &str, schema: &[u8]) -> Result<(), String> {
     if name.is_empty() {
         Err("its name is empty; give it one, such as \"db.query\"".into())
     } else if name.len() > MAX_NAME_BYTES {
         Err(format!("its name has {} bytes; shorten it to {MAX_NAME_BYTES}", name.len()))
     } else if name.contains('\0') {
-        Err("its name holds a NUL; remove that".into())
+        Err("its name contains a NUL character; remove it".into())
     } else if schema.len() > MAX_SCHEMA_BYTES {
         Err(format!("its schema is over {MAX_SCHEMA_BYTES} bytes; record fewer fields"))
     } else {

@@ -1,7 +1,7 @@
-//! The ring's own vocabulary, for language runtimes written in Rust.
+//! OCaml's built-in runtime events, for language runtimes written in Rust.
 //!
-//! OCaml's tools read these records as they read OCaml's garbage collector, and `rte gc-stats`
-//! sums them up. They have no switches: only [`pause`](crate::pause) stops them.
+//! OCaml's tools read these records as they read those of OCaml's garbage collector, and `rte
+//! gc-stats` summarises them. They cannot be disabled: only [`pause`](crate::pause) stops them.
 //!
 //! ```
 //! use runtime_events::runtime::{self, Counter, Phase};
@@ -45,7 +45,7 @@ pub fn end(phase: Phase) {
     }
     let thread = this_thread();
     let begin_ns = thread.writer.begin_of(label(phase));
-    // A phase too deep for a frame has no known begin, and so no duration.
+    // A phase nested too deeply to get a stack frame has no known begin time, and so no duration.
     if begin_ns.is_none() && !thread.writer.has_hidden_spans() {
         return;
     }
@@ -62,9 +62,9 @@ pub fn counter(counter: Counter, value: u64) {
     }
 }
 
-/// Counts an allocation of so many words on this thread, for the next [`alloc_flush`].
+/// Counts an allocation of `words` words on this thread, for the next [`alloc_flush`].
 ///
-/// Sizes up to 9 have a bucket each, those from 10 to 99 one for every ten, and larger ones share the last.
+/// Sizes up to 9 have a bucket each, 10 to 99 have one per ten, and larger sizes share the last.
 pub fn alloc(words: u64) {
     if is_active() {
         let bucket =
@@ -73,7 +73,7 @@ pub fn alloc(words: u64) {
     }
 }
 
-/// Records this thread's allocation counts, and sets them back to zero.
+/// Records this thread's allocation counts, and resets them to zero.
 pub fn alloc_flush() {
     if is_active() {
         let counts = BUCKETS.with(|buckets| buckets.each_ref().map(Cell::take));

@@ -1,4 +1,4 @@
-//! A place in the program that records: a static that finds its switch and its id on first use.
+//! A site: the static behind one probe, which looks up its switch and event id on first use.
 
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -11,16 +11,14 @@ use crate::format::switch;
 use crate::producer::file::recorder::Recorder;
 use crate::text::prefix;
 
-/// The switch of every site that has none in a file. It is off once a probe has found that nothing
-/// asks for a start, and unbound otherwise, which sends probes to `startup`.
+/// The switch of every site that is not bound to a file. `UNBOUND` sends probes to `startup`, which
+/// disables this switch once it finds that nothing requests a start.
 pub(crate) static IDLE: AtomicU8 = AtomicU8::new(switch::UNBOUND);
 
-/// The name of a site's event.
 #[derive(Clone, Copy)]
 pub enum Name {
-    /// As written.
     Literal(&'static str),
-    /// A raw `type_name`, yet to be cleaned.
+    /// Returns a raw `type_name`, which `span_name::clean` turns into the name.
     Path(fn() -> &'static str),
 }
 
@@ -31,15 +29,14 @@ pub type Describe = fn(&mut [u8]) -> Option<usize>;
 pub(crate) enum SiteSchema {
     Described(Describe),
     Bytes(&'static [u8]),
-    /// Known only when the site fires, and maybe different each time.
+    /// Known only when the site fires, and possibly different each time.
     Late,
 }
 
-/// One probe's declaration, and its link to the file.
 pub struct Site {
     /// The name's switch in the file, or else `IDLE`. Neither is ever unmapped.
     switch: AtomicPtr<AtomicU8>,
-    /// The event's id. With a late schema, the address of its `Describe` stands above the id.
+    /// The event's id. With a late schema, the bits above the id hold its `Describe`'s address.
     pub(crate) event: AtomicU64,
     name: Name,
     schema: SiteSchema,
@@ -50,8 +47,6 @@ pub struct Site {
 }
 
 impl Site {
-    /// A site whose payload `describe` tells, or that has none.
-    #[must_use]
     pub const fn new(
         name: Name,
         kind: EventKind,
@@ -66,8 +61,7 @@ impl Site {
         Self::with_schema(name, kind, schema, file, line)
     }
 
-    /// A span whose fields have no type to name. It takes its id from `event_for`.
-    #[must_use]
+    /// A span whose fields have no nameable type. Its event id comes from `event_for`.
     pub const fn with_late_schema(name: Name, file: &'static str, line: u32) -> Self {
         Self::with_schema(name, EventKind::Span, SiteSchema::Late, file, line)
     }
@@ -91,12 +85,11 @@ impl Site {
         }
     }
 
-    /// The state of the switch that the site is bound to.
     #[inline(always)]
     pub(crate) fn switch_state(&self) -> u8 {
-        // ORDERING: pairs with the Release store in `point_at`, so that the id is the new file's.
+        // ORDERING: pairs with the Release store in `point_at`, so the event id is the new file's.
         let switch = self.switch.load(Acquire);
-        // SAFETY: it was made from a `&'static AtomicU8`.
+        // SAFETY: the pointer came from a `&'static AtomicU8`.
         unsafe { &*switch }.load(Relaxed)
     }
 
@@ -105,16 +98,16 @@ impl Site {
         self.switch.store(ptr::from_ref(switch).cast_mut(), Release);
     }
 
-    /// Notes in the file, once, that it has no room for this site's event.
+    /// Counts this site, once, as one whose event did not fit in the catalog.
     pub(crate) fn refuse(&self, recorder: &Recorder) {
         if !self.is_refused.swap(true, Relaxed) {
             recorder.count(word::EVENTS_REFUSED, 1);
         }
     }
 
-    /// Lists the site in the file, and returns its switch and its event's id.
+    /// Adds the site to the file's catalog, and returns its switch and its event's id.
     pub(crate) fn publish<'a>(&self, recorder: &'a Recorder) -> Option<(&'a AtomicU8, u16)> {
-        // A refusal ends when there is room after all, as in a forked child's file.
+        // A site that was refused may fit later, for example in a forked child's file.
         self.publish_with(recorder, self.schema).inspect(|_| self.is_refused.store(false, Relaxed))
     }
 
@@ -130,7 +123,7 @@ impl Site {
             let id = match schema {
                 SiteSchema::Late => 0,
                 SiteSchema::Bytes(bytes) => event(bytes)?,
-                // Most schemas fit the small buffer, which suits a signal handler's stack.
+                // Most schemas fit the small buffer, which is safe on a signal handler's stack.
                 SiteSchema::Described(describe) => with_described::<512>(describe, &event)
                     .or_else(|| with_described::<MAX_SCHEMA_BYTES>(describe, &event))??,
             };
@@ -147,7 +140,7 @@ impl Site {
                 cleaned.as_str()
             }
         };
-        // The end of a long path says more than its start.
+        // Keep the end of a long path, which is more informative than its start.
         let mut starts = self.file.len().saturating_sub(MAX_FILE_BYTES)..;
         let file = starts.find_map(|start| self.file.get(start..)).unwrap_or_default();
         action(Entry { kind: self.kind, switch: 0, name, file, line: self.line, schema: &[] })

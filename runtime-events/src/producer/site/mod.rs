@@ -1,4 +1,5 @@
 //! Sites: the declaration of each probe, and the list of all of them.
+#![allow(missing_docs, reason = "these items are exported only through hidden modules")]
 
 pub(super) mod declaration;
 pub(super) mod registry;

@@ -1,5 +1,5 @@
-//! The sites that a new file lists from its start: those in the link section, and those made at
-//! run time. Any other is listed when it first fires.
+//! The sites that a new file's catalog starts with: those in the link section, and those created at
+//! run time. Any other site is added when it first fires.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -10,7 +10,7 @@ use super::declaration::{Name, Site, SiteSchema};
 use crate::format::catalog::{EventKind, MAX_ENTRIES};
 use crate::sys;
 
-/// What makes two declarations one event: name, kind and schema.
+/// Two declarations are the same event if they have the same name, kind and schema.
 type Identity<'a> = (&'a str, EventKind, &'a [u8]);
 type Link = OnceRef<'static, DynamicSite>;
 
@@ -20,8 +20,8 @@ struct DynamicSite {
     next: Link,
 }
 
-/// The sites made at run time, as a hash table of lists that only grow. It has no lock, which
-/// start-up could not wait for and a forked child could find taken for ever.
+/// The sites created at run time, as a hash table of append-only lists. There is no lock, since
+/// start-up cannot wait for one, and a forked child could inherit it locked.
 static DYNAMIC: [Link; 256] = [const { Link::new() }; 256];
 static DYNAMIC_COUNT: AtomicUsize = AtomicUsize::new(0);
 
@@ -33,7 +33,7 @@ pub(crate) fn sites() -> impl Iterator<Item = &'static Site> {
     linked.chain(nodes.map(|node| &node.site))
 }
 
-/// The site with this identity, made now if there is none and the limit allows.
+/// Finds or creates the site with this identity. Returns `None` if there are too many sites.
 pub(crate) fn intern(identity: Identity<'_>, file: &str, line: u32) -> Option<&'static Site> {
     let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(identity);
     let mut link = &DYNAMIC[hash as usize % DYNAMIC.len()];

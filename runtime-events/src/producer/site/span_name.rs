@@ -1,4 +1,4 @@
-//! The default name of a span, made from the compiler's name for a type declared inside the function.
+//! Derives a span's default name from the `type_name` of a type declared inside the function.
 //!
 //! This runs when a probe first fires, which may be inside an allocator, so nothing here allocates.
 
@@ -7,16 +7,16 @@ use std::fmt::Write;
 use crate::format::catalog::MAX_NAME_BYTES;
 use crate::text::{self, FixedText};
 
-/// Items that are no part of a name: anonymous constants, and those that `#[span]` declares.
+/// Path segments to omit: anonymous constants, and the items that `#[span]` declares.
 const UNNAMED: [&str; 3] = ["_", "__SITE", "__SpanName"];
 const SEPARATOR: &str = "::";
-/// Stands for the modules that a long name leaves out.
-const GAP: &str = "::..";
-/// The most of a long name that its crate may take.
+/// Replaces the modules that are omitted from a long name.
+const ELLIPSIS: &str = "::..";
+/// The most bytes of a long name that its crate name may take.
 const MAX_CRATE_BYTES: usize = 40;
 
-/// `path::Type::method`, without generics or closures. A long name loses modules from its middle:
-/// filters match on the crate, and people read the end.
+/// Returns `path::Type::method`, without generics or closures. A long name is shortened in the
+/// middle, because filters match on the crate and people read the end.
 pub(crate) fn clean(raw: &str) -> FixedText<MAX_NAME_BYTES> {
     let (mut count, mut unwritten) = (0, 0);
     each_segment(raw, &mut |segment| {
@@ -27,19 +27,19 @@ pub(crate) fn clean(raw: &str) -> FixedText<MAX_NAME_BYTES> {
 
     let mut name = FixedText::new();
     let mut index = 0;
-    let mut has_gap = false;
+    let mut has_ellipsis = false;
     each_segment(raw, &mut |segment| {
-        let gap = if has_gap { 0 } else { GAP.len() };
-        let rest_fits = name.as_str().len() + gap + unwritten <= MAX_NAME_BYTES;
-        // Only a last segment that is too long by itself fails to fit, and then its start is kept.
+        let ellipsis = if has_ellipsis { 0 } else { ELLIPSIS.len() };
+        let rest_fits = name.as_str().len() + ellipsis + unwritten <= MAX_NAME_BYTES;
+        // The write fails only if the last segment is too long by itself, and then keeps its start.
         let _ = if index == 0 {
             name.write_str(if is_long { text::prefix(segment, MAX_CRATE_BYTES) } else { segment })
         } else if !is_long || rest_fits || index + 1 == count {
             write!(name, "{SEPARATOR}{segment}")
-        } else if std::mem::replace(&mut has_gap, true) {
+        } else if std::mem::replace(&mut has_ellipsis, true) {
             Ok(())
         } else {
-            name.write_str(GAP)
+            name.write_str(ELLIPSIS)
         };
         index += 1;
         unwritten -= SEPARATOR.len() + segment.len();
@@ -48,8 +48,8 @@ pub(crate) fn clean(raw: &str) -> FixedText<MAX_NAME_BYTES> {
 }
 
 fn each_segment(path: &str, visit: &mut dyn FnMut(&str)) {
-    // `<Type as Trait>` and `<impl Trait for Type>` hold a whole path, which replaces all before them.
-    let last_impl = segments(path).enumerate().filter(|(_, it)| it.starts_with('<')).last();
+    // `<Type as Trait>` and `<impl Trait for Type>` contain a full path, which replaces the prefix.
+    let last_impl = segments(path).enumerate().filter(|(_, part)| part.starts_with('<')).last();
     let mut first_plain = 0;
     if let Some((index, segment)) = last_impl {
         match owner(segment) {
@@ -69,7 +69,7 @@ fn visit_plain(segment: &str, visit: &mut dyn FnMut(&str)) {
     }
 }
 
-/// The type that an impl is for, or else its trait: a tuple, a slice or a parameter has no name.
+/// An impl's type, or its trait if the type has no name (a tuple, a slice or a parameter).
 fn owner(segment: &str) -> Option<&str> {
     let inner = segment.strip_prefix('<')?.strip_suffix('>')?;
     let (mut ty, implemented) = match inner.strip_prefix("impl ") {
@@ -98,7 +98,7 @@ fn segments(path: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Splits at the first `separator` that stands outside all brackets.
+/// Splits at the first `separator` that is outside all brackets.
 fn split_outer<'a>(text: &'a str, separator: &str) -> Option<(&'a str, &'a str)> {
     let mut depth = 0_usize;
     for (at, character) in text.char_indices() {
@@ -121,7 +121,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn leaves_the_path_the_type_and_the_function() {
+    fn keeps_only_the_path_the_type_and_the_function() {
         for (raw, expected) in [
             ("app::parse::__SITE::__SpanName", "app::parse"),
             ("app::r#type::{{closure}}::{{closure}}::__SpanName", "app::type"),

@@ -1,24 +1,24 @@
-//! Spans that last over several polls, on any threads. Each poll is a begin and an end in its ring.
+//! Async spans, which last over several polls on any threads. Each poll writes a begin and an end.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::current;
 use super::events::payload_parts;
-use super::span::{EndRecord, allocated_since, end_plainly, is_refused, write_begin};
+use super::span::{EndRecord, allocated_since, end_quickly, is_refused, write_begin};
 use super::thread::{ThreadState, this_thread};
 use crate::format::record::{Header, flag, optional, ty};
 use crate::format::ring::FrameLabel;
 use crate::payload::Encoded;
 use crate::producer::file::catalog::EventId;
 
-/// Threads take instance ids this many at a time.
+/// Each thread reserves instance ids in batches of this size.
 const INSTANCE_BATCH: u64 = 1024;
 /// The most optional words on an async span's last record.
 const LAST_RECORD_WORDS: usize = 6;
 
 /// One instance of an async span.
 #[derive(Debug)]
-pub struct AsyncSpan {
+pub(crate) struct AsyncSpan {
     label: FrameLabel,
     /// 0 if the span records nothing.
     first_ns: u64,
@@ -27,34 +27,31 @@ pub struct AsyncSpan {
     allocated: u64,
 }
 
-/// A poll that has begun. It must end on the same thread.
+/// A poll that has begun, and must end on the same thread.
 #[derive(Clone, Copy, Debug)]
-pub struct Poll {
+pub(crate) struct Poll {
     /// 0 if no begin was written.
     begin_ns: u64,
     allocated: u64,
 }
 
-/// How an async span ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    /// It ran to its end.
+pub(crate) enum Outcome {
     Done,
-    /// It returned `Err`.
+    /// The future returned `Err`.
     Failed,
-    /// It was dropped unfinished.
+    /// The future was dropped unfinished.
     Cancelled,
-    /// A poll unwound.
     Panicked,
 }
 
 /// What led to an async span's first poll.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Cause {
-    /// The time since its task was woken.
-    pub scheduled_ns: Option<u64>,
-    /// The instance that it belongs to, where nesting does not tell.
-    pub parent: Option<u64>,
+pub(crate) struct Cause {
+    /// The time since the span's task was woken.
+    pub(crate) scheduled_ns: Option<u64>,
+    /// The parent instance, if nesting does not imply it.
+    pub(crate) parent: Option<u64>,
 }
 
 impl Poll {
@@ -84,8 +81,7 @@ fn next_instance(thread: &ThreadState) -> u64 {
 
 impl AsyncSpan {
     /// Begins a new instance, and its first poll.
-    #[must_use]
-    pub fn begin(event: EventId, fields: Option<Encoded<'_>>, cause: Cause) -> (Self, Poll) {
+    pub(crate) fn begin(event: EventId, fields: Option<Encoded<'_>>, cause: Cause) -> (Self, Poll) {
         let mut span =
             Self { label: FrameLabel(0), first_ns: 0, busy_ns: 0, polls: 1, allocated: 0 };
         if is_refused(event) {
@@ -109,17 +105,14 @@ impl AsyncSpan {
         (span, poll)
     }
 
-    /// The id that the span's records share.
     #[inline]
-    #[must_use]
-    pub fn instance(&self) -> u64 {
+    pub(crate) fn instance(&self) -> u64 {
         self.label.instance()
     }
 
-    /// Begins a later poll. `scheduled_ns` is the time since its task was woken.
+    /// Begins a later poll. `scheduled_ns` is the time since the span's task was woken.
     #[inline]
-    #[must_use]
-    pub fn resume(&mut self, scheduled_ns: Option<u64>) -> Poll {
+    pub(crate) fn resume(&mut self, scheduled_ns: Option<u64>) -> Poll {
         match scheduled_ns {
             None => self.resume_with::<0, 1>([self.instance()]),
             Some(ns) => self.resume_with::<{ optional::SCHEDULED }, 2>([self.instance(), ns]),
@@ -138,26 +131,26 @@ impl AsyncSpan {
 
     /// Ends a poll that returned `Pending`.
     #[inline(never)]
-    pub fn suspend(&mut self, poll: Poll) {
+    pub(crate) fn suspend(&mut self, poll: Poll) {
         let thread = this_thread();
         let header = self.header(ty::END).with(flag::CONTINUED | optional::INSTANCE);
-        let Some(duration_ns) = end_plainly(thread, header, poll.begin_ns, &[self.instance()])
+        let Some(duration_ns) = end_quickly(thread, header, poll.begin_ns, &[self.instance()])
         else {
-            return self.suspend_fully(poll);
+            return self.suspend_slowly(poll);
         };
         self.add_poll(thread, poll, duration_ns);
     }
 
     #[cold]
     #[inline(never)]
-    fn suspend_fully(&mut self, poll: Poll) {
+    fn suspend_slowly(&mut self, poll: Poll) {
         if let Some(record) = self.end_poll(this_thread(), poll, flag::CONTINUED, 2) {
             record.commit();
         }
     }
 
     /// Ends the last poll, and with it the span.
-    pub fn finish(&mut self, poll: Poll, outcome: Outcome) {
+    pub(crate) fn finish(&mut self, poll: Poll, outcome: Outcome) {
         let thread = this_thread();
         if let Some(record) = self.end_poll(thread, poll, outcome.flag(), LAST_RECORD_WORDS) {
             self.commit_totals(record);
@@ -165,7 +158,7 @@ impl AsyncSpan {
     }
 
     /// Ends the span outside any poll.
-    pub fn close(&mut self, outcome: Outcome) {
+    pub(crate) fn close(&mut self, outcome: Outcome) {
         if current::is_from_parent(self.first_ns) {
             return;
         }
@@ -227,7 +220,7 @@ impl AsyncSpan {
     }
 }
 
-/// Where threads leave an [`AsyncSpan`] for one another. They must take turns, or its totals get mixed.
+/// An [`AsyncSpan`] that threads pass to each other. Concurrent use would mix up its totals.
 #[cfg(feature = "tracing")]
 #[derive(Default)]
 pub(crate) struct SharedSpan([AtomicU64; 5]);

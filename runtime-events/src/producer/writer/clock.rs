@@ -1,34 +1,34 @@
-//! `CLOCK_MONOTONIC` at the price of a cycle-counter read.
+//! `CLOCK_MONOTONIC` timestamps for the cost of reading the cycle counter.
 //!
-//! Each thread scales the counter from an anchor, a pair of readings that it renews every
-//! millisecond. The rate is measured between anchors, and used only while two measurements agree,
-//! so a counter that jumps costs a return to the system clock and nothing else.
+//! Each thread converts counter ticks to time from an anchor: a reading of both clocks, renewed
+//! every millisecond. The counter's rate is measured between anchors and used only while two
+//! measurements agree, so a counter that jumps only causes a fallback to the system clock.
 //!
-//! `benches/instructions` builds with `--cfg stopped_clock`, under which one anchor serves for ever
-//! and no time passes. The hot path is the same, and what it costs no longer depends on the machine.
+//! `benches/instructions` builds with `--cfg stopped_clock`: the anchor never expires and no time
+//! passes. The hot path stays the same, but its instruction count no longer depends on the machine.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::sys;
 
-/// How long an anchor serves.
+/// How long an anchor is valid.
 const WINDOW_NS: u64 = 1_000_000;
 /// The shortest time over which the rate is measured, and between two CPU samples.
 pub(crate) const BASELINE_NS: u64 = WINDOW_NS * 9 / 10;
-/// An anchor whose two system readings lie further apart was interrupted, and is not used.
+/// An anchor whose two system clock readings differ by more was interrupted, and is discarded.
 const MAX_ANCHOR_SPREAD_NS: u64 = 2_000;
-/// Two rates agree when they differ by at most one part in this.
+/// Two rates agree if they differ by at most one part in this many.
 const AGREEMENT: u64 = 1_000;
-/// Fraction bits of a rate, which is in nanoseconds a tick.
+/// A rate is a fixed-point number of nanoseconds per tick, with this many fraction bits.
 const RATE_SHIFT: u32 = 32;
 
-/// The two clocks. Tests supply ones that misbehave.
+/// The cycle counter and the system clock. Tests substitute faulty ones.
 pub(crate) trait Clocks {
     fn ticks(&self) -> u64;
     fn system_ns(&self) -> u64;
     fn is_counter_trusted(&self) -> bool;
-    /// A rate that some thread has confirmed, or 0. It lets a new thread skip the baseline.
+    /// A rate that some thread has confirmed, or 0. A new thread uses it before measuring its own.
     fn shared_rate(&self) -> &AtomicU64;
 }
 
@@ -61,9 +61,9 @@ struct Anchor {
 
 pub(crate) struct Clock {
     anchor: Cell<Anchor>,
-    /// 0 while there is none to trust.
+    /// 0 while no measured rate can be trusted.
     rate: Cell<u64>,
-    /// How many ticks past the anchor may be scaled. 0 sends every reading to the system clock.
+    /// For how many ticks the anchor is valid. 0 sends every reading to the system clock.
     window: Cell<u64>,
     /// The earliest time that the next record may have.
     next_ns: Cell<u64>,
@@ -92,7 +92,8 @@ impl Clock {
             .then(|| anchor.ns.wrapping_add(elapsed.wrapping_mul(self.rate.get()) >> RATE_SHIFT))
     }
 
-    /// `ns`, or just after the last stamp if that is later. Strict order lets a time name a record.
+    /// Returns `ns`, raised if necessary to follow the last timestamp. Timestamps strictly
+    /// increase, so that a timestamp identifies a record.
     #[inline(always)]
     pub(crate) fn stamp(&self, ns: u64) -> u64 {
         let stamp = ns.max(self.next_ns.get());
@@ -100,12 +101,12 @@ impl Clock {
         stamp
     }
 
-    /// Gives up the anchor, so that the next record takes the cold path.
+    /// Invalidates the anchor, so that the next record takes the cold path.
     pub(crate) fn expire(&self) {
         self.window.set(0);
     }
 
-    /// The time now, from a new anchor if need be.
+    /// The current time. Renews the anchor if necessary.
     pub(crate) fn read(&self, clocks: &impl Clocks) -> u64 {
         if cfg!(stopped_clock) {
             self.window.set(u64::MAX);
@@ -215,7 +216,7 @@ mod tests {
     }
 
     #[test]
-    fn follows_the_system_clock_with_two_reads_of_it_a_millisecond() {
+    fn follows_the_system_clock_with_two_reads_per_millisecond() {
         let (machine, clock) = (Simulated::default(), Clock::new());
         assert!(machine.run(&clock, 990, 5_000) < 50);
         machine.system_reads.set(0);
@@ -235,7 +236,7 @@ mod tests {
     }
 
     #[test]
-    fn a_jump_within_the_window_is_forgotten_with_the_anchor() {
+    fn a_jump_within_the_window_is_corrected_by_the_next_anchor() {
         for jump in [1_000_000, u64::MAX - 100_000] {
             let (machine, clock) = (Simulated::default(), Clock::new());
             machine.run(&clock, 1_000, 5_300);

@@ -11,28 +11,27 @@ use crate::format::file::word;
 use crate::producer::file::recorder::Recorder;
 use crate::sys;
 
-/// False where every probe is compiled away.
+/// False if probes are compiled away.
 pub(crate) const IS_COMPILED_IN: bool = sys::CAN_RECORD && !cfg!(feature = "off");
 
-/// Starts the recorder of a forked child, which has none until its first record.
+/// Starts the recorder in a forked child, which has none until its first record.
 type Restart = fn() -> Option<&'static Recorder>;
 
 static RESTART: OnceRef<'static, Restart> = OnceRef::new();
-/// When this process was forked from one that recorded, or 0.
+/// When this process was forked from a recording process, or 0.
 pub(crate) static FORKED_NS: AtomicU64 = AtomicU64::new(0);
 /// Null, or a leaked recorder.
 static RECORDER: AtomicPtr<Recorder> = AtomicPtr::new(ptr::null_mut());
 /// Records that were dropped before there was a file to count them in.
 static DROPPED_WHILE_STARTING: AtomicU64 = AtomicU64::new(0);
 
-/// The recorder, if there is one yet.
 pub(crate) fn recorder() -> Option<&'static Recorder> {
-    // ORDERING: pairs with the exchange in `set`, so that the recorder is seen whole.
+    // ORDERING: pairs with the exchange in `set`, so that the recorder is seen fully initialised.
     // SAFETY: the pointer is null or came from a `&'static Recorder`.
     unsafe { RECORDER.load(Acquire).as_ref() }
 }
 
-/// The recorder, started now in a forked child that has none yet.
+/// Like `recorder`, but first starts one if this is a forked child that has none yet.
 pub(crate) fn recorder_or_restart() -> Option<&'static Recorder> {
     recorder().or_else(|| RESTART.get()?())
 }
@@ -46,24 +45,24 @@ pub(crate) fn set(recorder: &'static Recorder, restart: &'static Restart) -> boo
 }
 
 pub(crate) fn is_set() -> bool {
-    // ORDERING: in one order with the exchange in `set`, as `startup::give_up` needs.
+    // ORDERING: in one total order with the exchange in `set`, for `startup::disable_probes`.
     !RECORDER.load(SeqCst).is_null()
 }
 
 /// Removes the recorder that a forked child has inherited.
 pub(crate) fn take() -> Option<&'static Recorder> {
-    // ORDERING: pairs with the load in `recorder`, in threads that the child makes later.
+    // ORDERING: pairs with the load in `recorder`, in threads that the child spawns later.
     // SAFETY: as in `recorder`.
     unsafe { RECORDER.swap(ptr::null_mut(), AcqRel).as_ref() }
 }
 
-/// Whether a span that began at this time is not this process's to end. True for time 0.
+/// Whether a span began before the fork, so that this process must not end it. True for time 0.
 #[inline(always)]
 pub(crate) fn is_from_parent(begin_ns: u64) -> bool {
     begin_ns <= FORKED_NS.load(Relaxed)
 }
 
-/// Adds to one of the header's counters.
+/// Adds to one of the counters in the file's header.
 pub(crate) fn count(counter: usize, amount: u64) {
     match recorder() {
         Some(recorder) => recorder.count(counter, amount),
@@ -71,14 +70,14 @@ pub(crate) fn count(counter: usize, amount: u64) {
     }
 }
 
-/// Counts records as dropped if their probe ran inside this thread's start.
+/// Counts `records` as dropped, if their probe ran while this thread was starting the recorder.
 pub(crate) fn count_if_starting(records: u64) {
     if this_thread().is_starting.get() {
         DROPPED_WHILE_STARTING.fetch_add(records, Relaxed);
     }
 }
 
-/// Moves the count of `count_if_starting` into the file, if there is one.
+/// Moves the total from `count_if_starting` into the file, if there is one.
 pub(crate) fn count_dropped_while_starting() {
     if let Some(recorder) = recorder() {
         recorder.count(word::DROPPED_REENTRANT, DROPPED_WHILE_STARTING.swap(0, Relaxed));

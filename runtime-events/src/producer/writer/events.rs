@@ -9,7 +9,7 @@ use crate::format::record::{
 use crate::payload::{Encoded, Fit};
 use crate::producer::file::catalog::EventId;
 
-/// The header bits that describe a payload, and the words that hold any of it.
+/// Returns the header bits that describe a payload, and the words to write.
 #[inline(always)]
 pub(crate) fn payload_parts(payload: Encoded<'_>) -> (u64, &[u64]) {
     let words = payload.words.get(..payload.len.div_ceil(WORD_BYTES));
@@ -25,7 +25,7 @@ fn truncation(fit: Fit) -> u64 {
     if matches!(fit, Fit::Truncated) { flag::TRUNCATED } else { 0 }
 }
 
-/// Writes a record whose words after the time are `payload`, then `last` if there is one.
+/// Writes a record with `payload` after the timestamp, followed by `last` if there is one.
 #[inline(always)]
 pub(crate) fn write(header: Header, payload: &[u64], last: Option<u64>) {
     match this_thread().open_quickly(PREFIX_WORDS + payload.len() + last.as_slice().len()) {
@@ -50,24 +50,21 @@ fn fill(open: OpenRecord<'_>, header: Header, first: &[u64], second: &[u64]) {
     open.commit(header, PREFIX_WORDS + first.len() + second.len());
 }
 
-/// Records a unit event.
 #[inline]
-pub fn unit(event: EventId) {
+pub(crate) fn unit(event: EventId) {
     write(Header::new(ty::UNIT, event.0), &[], None);
 }
 
-/// Records an int event.
 #[inline]
-pub fn int(event: EventId, value: u64) {
+pub(crate) fn int(event: EventId, value: u64) {
     write(Header::new(ty::INT, event.0), &[], Some(value));
 }
 
-/// Records a custom event. Inlined, so that a payload of a fixed size is a few plain stores.
+/// Records a custom event. Inlined, so that a fixed-size payload compiles to a few plain stores.
 #[inline(always)]
 pub fn custom(event: EventId, payload: Encoded<'_>) {
-    let suits_ocaml =
-        payload.len <= MAX_OCAML_PAYLOAD_BYTES && !matches!(payload.fit, Fit::Omitted);
-    let words = payload.words.get(..payload.len / WORD_BYTES + 1).filter(|_| suits_ocaml);
+    let fits_ocaml = payload.len <= MAX_OCAML_PAYLOAD_BYTES && !matches!(payload.fit, Fit::Omitted);
+    let words = payload.words.get(..payload.len / WORD_BYTES + 1).filter(|_| fits_ocaml);
     let Some((last, whole)) = words.and_then(<[u64]>::split_last) else {
         return extended(event, None, payload);
     };
@@ -75,8 +72,9 @@ pub fn custom(event: EventId, payload: Encoded<'_>) {
     write(header, whole, Some(last | custom_length_mark(payload.len)));
 }
 
-/// Records a custom event that belongs to an async span, such as fields that came after its begin.
-pub fn custom_in(event: EventId, instance: u64, payload: Encoded<'_>) {
+/// Records a custom event that belongs to an async span, such as fields added after its begin.
+#[cfg(feature = "tracing")]
+pub(crate) fn custom_in(event: EventId, instance: u64, payload: Encoded<'_>) {
     extended(event, Some(instance), payload);
 }
 
@@ -90,9 +88,9 @@ fn extended(event: EventId, instance: Option<u64>, payload: Encoded<'_>) {
     }
 }
 
-/// The time that a record written now would have, in `CLOCK_MONOTONIC` nanoseconds.
+/// The timestamp that a record written now would have, in `CLOCK_MONOTONIC` nanoseconds.
+#[cfg(any(feature = "alloc", feature = "tokio"))]
 #[inline]
-#[must_use]
-pub fn now_ns() -> u64 {
+pub(crate) fn now_ns() -> u64 {
     this_thread().peek_ns()
 }

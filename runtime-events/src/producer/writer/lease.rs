@@ -1,4 +1,4 @@
-//! Hands the file's rings to threads, and gives each ring storage as it fills.
+//! Assigns the file's rings to threads, and reserves each ring's storage as it fills.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -10,7 +10,7 @@ use crate::format::ring::{self, BLOCK_WORDS, HEADER_BYTES};
 use crate::producer::file::recorder::{Recorder, STATE_WORDS};
 use crate::producer::file::storage::Storage;
 
-/// A ring's storage doubles until it grows by this much at a time, which bounds the pause.
+/// A ring's storage doubles, but by no more than this at a time, which bounds the writer's pause.
 const MAX_GROWTH_WORDS: usize = 8 * BLOCK_WORDS;
 
 /// Indexes of the private words that the process keeps for each ring.
@@ -24,7 +24,7 @@ mod state {
     pub(super) const CUT_SHORT: usize = 6;
 }
 
-/// One thread's right to write to a ring.
+/// One thread's exclusive right to write to a ring.
 #[derive(Clone, Copy)]
 pub(super) struct Lease {
     recorder: &'static Recorder,
@@ -34,11 +34,11 @@ pub(super) struct Lease {
 }
 
 impl Lease {
-    /// Takes the first free ring, so that no more are used than there are threads at once.
+    /// Takes the first free ring, so that the rings in use never outnumber the peak thread count.
     pub(super) fn claim(recorder: &'static Recorder) -> Option<Self> {
         let (index, state) =
             recorder.ring_states.chunks(STATE_WORDS).enumerate().find(|(_, state)| {
-                // ORDERING: pairs with the Release store in `free`, so we see the last owner's work.
+                // ORDERING: pairs with the Release store in `free`, to see the last owner's writes.
                 state[state::TAKEN].load(Relaxed) == 0 && state[state::TAKEN].swap(1, Acquire) == 0
             })?;
         let storage = &recorder.storage;
@@ -73,27 +73,27 @@ impl Lease {
         Ring { header: self.header, data }
     }
 
-    /// Where the last owner stopped, and when.
-    pub(super) fn handover(self) -> (Progress, u64) {
+    /// The position at which the ring's previous owner stopped, and its last timestamp.
+    pub(super) fn previous_progress(self) -> (Progress, u64) {
         let [head, tail, records, last_ns] =
             [state::HEAD, state::TAIL, state::RECORDS, state::LAST_NS]
                 .map(|index| self.state[index].load(Relaxed));
         (Progress { head, tail, records }, last_ns)
     }
 
-    /// Whether the ring's first `words` have storage, or can get it now.
+    /// Ensures that the ring's first `words` have storage. Returns false if that fails.
     pub(super) fn reserve(self, words: usize) -> bool {
         let reserved = self.state[state::RESERVED].load(Relaxed) as usize;
         if words <= reserved {
             return true;
         }
-        let generous =
+        let preferred =
             (reserved + reserved.min(MAX_GROWTH_WORDS)).min(self.ring_words()).max(words);
         let byte = |word: usize| self.data_offset() + word * WORD_BYTES;
         let reserve = if reserved == 0 { Storage::reserve } else { Storage::reserve_if_spare };
         let grows_to =
             |end: &usize| reserve(&self.recorder.storage, byte(reserved)..byte(*end)).is_ok();
-        let Some(end) = [generous, words].into_iter().find(grows_to) else {
+        let Some(end) = [preferred, words].into_iter().find(grows_to) else {
             if reserved > 0 && self.state[state::CUT_SHORT].swap(1, Relaxed) == 0 {
                 self.recorder.count(word::RINGS_CUT_SHORT, 1);
             }

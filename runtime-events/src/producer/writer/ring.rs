@@ -1,8 +1,8 @@
-//! The writing side of one ring. It keeps the invariants listed in `format::ring`, and these:
+//! The writing side of one ring. It maintains the invariants in `format::ring`, and also these:
 //!
 //! 1. One thread owns a `Writer`. A signal handler or an allocator may re-enter it at any point.
-//! 2. Between `enter` and `leave` the limit holds the busy mark, and a nested probe touches nothing.
-//! 3. Positions are private. What is read back from the file never picks an address.
+//! 2. Between `enter` and `leave`, `limit` is `BUSY` (the busy mark): nested probes touch nothing.
+//! 3. Positions are kept in private memory. No value read from the file ever selects an address.
 //! 4. A `Limit` never leaves this file, so every slot lies within the current block.
 //!
 //! The writer never waits, so slow readers lose records.
@@ -34,11 +34,11 @@ impl Limit {
 #[derive(Clone, Copy)]
 pub(crate) struct Ring {
     pub(crate) header: &'static [AtomicU64; HEADER_WORDS],
-    /// A power of two of whole blocks.
+    /// The length is a power of two, and a whole number of blocks.
     pub(crate) data: &'static [AtomicU64],
 }
 
-/// What one owner of a ring hands on to the next.
+/// The state that passes from one owner of a ring to the next.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Progress {
     pub(crate) head: u64,
@@ -60,7 +60,7 @@ impl Owner {
 pub(crate) struct Writer {
     limit: Cell<Limit>,
     tail: Cell<u64>,
-    /// Where position 0 would lie if the current lap went back that far.
+    /// The base address for the current lap: position `p` is at `lap_origin + p`.
     lap_origin: Cell<*const AtomicU64>,
     header: Cell<*const [AtomicU64; HEADER_WORDS]>,
     records: Cell<u64>,
@@ -87,8 +87,8 @@ impl Writer {
 
     /// Sets the busy mark, and returns what it replaced.
     ///
-    /// A signal handler that runs between the load and the store may leave us an earlier block's
-    /// limit. That lies below `tail`, and so sends us down the cold path.
+    /// If a signal handler runs between the load and the store, we may get an earlier block's
+    /// limit. That limit is below `tail`, so the record takes the cold path.
     #[inline(always)]
     fn enter(&self) -> Limit {
         let limit = self.limit.replace(Limit::BUSY);
@@ -127,11 +127,7 @@ impl Writer {
         }
     }
 
-    pub(crate) fn tail(&self) -> u64 {
-        self.tail.get()
-    }
-
-    /// The hot path: sets the busy mark and takes room for a record of up to `words`, or does neither.
+    /// The hot path: sets the busy mark and returns a slot of `words` words, or does neither.
     #[inline(always)]
     pub(crate) fn enter_slot(&self, words: usize) -> Option<Slot<'_>> {
         let limit = self.enter();
@@ -142,7 +138,7 @@ impl Writer {
         slot
     }
 
-    /// The cold path: room for a record of up to `words`, if the block has it.
+    /// The cold path: returns a slot of `words` words, if the current block has room.
     #[inline(always)]
     pub(crate) fn slot(&self, words: usize) -> Option<Slot<'_>> {
         self.slot_below(self.limit(), words)
@@ -165,7 +161,7 @@ impl Writer {
         Some(Slot { writer: self, header, words, tail, limit })
     }
 
-    /// Takes over `ring`, whose first block must have storage. `announce` has to follow.
+    /// Starts writing to `ring`, whose first block must have storage. Call `announce` next.
     ///
     /// # Safety
     ///
@@ -181,7 +177,7 @@ impl Writer {
         self.clear_stack(ring);
     }
 
-    /// Gives the ring up.
+    /// Stops writing to the ring, and returns the state for its next owner.
     pub(crate) fn detach(&self) -> Progress {
         if let Some(ring) = self.ring.take() {
             self.clear_stack(ring);
@@ -191,7 +187,7 @@ impl Writer {
         Progress { head: self.head.get(), tail: self.tail.get(), records: self.records.get() }
     }
 
-    /// Says who writes the records from here on, if that has changed.
+    /// Writes a sync record that names the ring's owner, if the owner has changed.
     ///
     /// # Safety
     ///
@@ -211,13 +207,13 @@ impl Writer {
         }
         ring.header[word::OWNER].store(owner.tid.into(), Relaxed);
         if !self.write_sync(self.limit(), time_ns) {
-            // SAFETY: the caller's promise is the same.
+            // SAFETY: the caller guarantees that no `Slot` is alive.
             unsafe { self.next_block(time_ns, reserve) };
         }
     }
 
-    /// Pads this block and opens the next. `reserve` is asked whether so many words at the ring's
-    /// start have storage; if not, the ring starts its next lap early.
+    /// Pads this block and opens the next. `reserve(n)` returns whether the ring's first `n` words
+    /// have storage; if they do not, the ring wraps around early.
     ///
     /// # Safety
     ///
@@ -268,7 +264,7 @@ impl Writer {
     }
 
     fn clear_stack(&self, ring: Ring) {
-        // The sequence carries on from the last owner's. Any value is safe here.
+        // The sequence number continues from the previous owner's. Any value is safe here.
         let sequence = ring.header[word::STACK].load(Relaxed) & !(StackState::STEP - 1);
         self.publish_stack(ring.header, sequence);
     }
@@ -278,11 +274,11 @@ impl Writer {
         let state = state.wrapping_add(StackState::STEP);
         self.stack.set(StackState(state));
         // ORDERING: pairs with the Acquire fence after a reader's first load of the state, so that
-        // it sees the frames that the state counts.
+        // the reader sees the frames that the state counts.
         header[word::STACK].store(state, Release);
     }
 
-    /// When the innermost open span with this label began.
+    /// The begin time of the innermost open span with this label.
     pub(crate) fn begin_of(&self, label: FrameLabel) -> Option<u64> {
         let frames = &self.ring.get()?.header[word::FRAMES..];
         let mut open = frames.chunks(FRAME_WORDS).take(self.stack.get().stored());
@@ -294,7 +290,7 @@ impl Writer {
     }
 }
 
-/// The words of a record that is not yet visible.
+/// The space for a record that readers cannot see yet.
 pub(crate) struct Slot<'a> {
     writer: &'a Writer,
     header: &'a [AtomicU64; HEADER_WORDS],
@@ -316,7 +312,7 @@ impl Slot<'_> {
         }
     }
 
-    /// Makes the slot's first `words` visible as a record.
+    /// Publishes the slot's first `words` words as a record.
     #[inline(always)]
     pub(crate) fn commit(self, header: Header, words: usize, time_ns: u64, counted: bool) {
         self.put(0, header.with_words(words).0);
@@ -324,8 +320,8 @@ impl Slot<'_> {
         let tail = self.tail + words.min(self.words.len()) as u64;
         self.writer.tail.set(tail);
         self.writer.records.set(self.writer.records.get() + u64::from(counted));
-        // ORDERING: pairs with the Acquire fence after a reader's load of `tail`, so that it sees
-        // every word below it.
+        // ORDERING: pairs with the Acquire fence after a reader's load of `tail`, so that the
+        // reader sees every word below `tail`.
         self.header[word::TAIL].store(tail, Release);
     }
 
@@ -343,17 +339,17 @@ impl Slot<'_> {
         self.writer.leave(self.limit);
     }
 
-    /// Puts a span on the stack.
+    /// Pushes a span onto the stack of open spans.
     #[inline(always)]
     pub(crate) fn push(&self, label: FrameLabel, begin_ns: u64) {
         let state = self.writer.stack.get().0;
-        // Any hidden span makes this large.
+        // The low 32 bits also count hidden spans (those without a frame), so any makes this large.
         let depth = state as u32 as usize;
         if depth >= STACK_FRAMES {
             return self.writer.publish_stack(self.header, state.wrapping_add(StackState::HIDDEN));
         }
         // ORDERING: pairs with the Acquire fence before a reader's second load of the state. A
-        // reader that copied any of this frame sees that the frame's last user was popped.
+        // reader that copied any part of this frame sees that its previous span was popped.
         fence(Release);
         self.header[word::FRAMES + depth * FRAME_WORDS].store(label.0, Relaxed);
         self.header[word::FRAMES + depth * FRAME_WORDS + 1].store(begin_ns, Relaxed);
@@ -368,26 +364,26 @@ impl Slot<'_> {
             && self.header[word::FRAMES + top * FRAME_WORDS + 1].load(Relaxed) == begin_ns
     }
 
-    /// Takes off the stack a span for which `is_innermost` holds.
+    /// Pops a span for which `is_innermost` is true.
     #[inline(always)]
     pub(crate) fn pop_innermost(&self) {
         self.writer.publish_stack(self.header, self.writer.stack.get().0 - StackState::STORED);
     }
 
-    /// Takes the span that began at `begin_ns` off the stack, wherever it is.
+    /// Removes the span that began at `begin_ns` from the stack, at whatever depth it is.
     #[inline(always)]
     pub(crate) fn pop(&self, begin_ns: u64) {
         if self.is_innermost(begin_ns) {
             self.pop_innermost();
         } else {
-            pop_buried(self.writer, self.header, begin_ns);
+            pop_out_of_order(self.writer, self.header, begin_ns);
         }
     }
 }
 
-/// Pops a span that has no frame, or whose guard was dropped before those inside it.
+/// Pops a span that has no frame, or whose guard was dropped before those of the spans inside it.
 #[cold]
-fn pop_buried(writer: &Writer, header: &[AtomicU64; HEADER_WORDS], begin_ns: u64) {
+fn pop_out_of_order(writer: &Writer, header: &[AtomicU64; HEADER_WORDS], begin_ns: u64) {
     let state = writer.stack.get();
     let frames = &header[word::FRAMES..][..state.stored() * FRAME_WORDS];
     let found = frames.chunks(FRAME_WORDS).rposition(|frame| frame[1].load(Relaxed) == begin_ns);

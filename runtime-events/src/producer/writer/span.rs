@@ -12,16 +12,16 @@ use crate::format::ring::FrameLabel;
 use crate::payload::Encoded;
 use crate::producer::file::catalog::EventId;
 
-/// A begin that is dropped takes its end with it.
+/// A dropped begin counts as two lost records, since its end is not written either.
 const BEGIN_WEIGHT: u64 = 2;
-/// A guard's `state` holds the event id, these two bits, and above them the bytes allocated.
+/// A guard's `state` holds the event id, these two bits, and above them the allocated byte count.
 const FAILED: u64 = 1 << 13;
 const BEGAN_UNWINDING: u64 = 1 << 14;
 const ALLOCATED_SHIFT: u32 = 16;
 
 /// An open span. Dropping it records the span's end.
 ///
-/// It belongs to the thread that made it. To time a future, wrap the future instead.
+/// The guard cannot leave the thread that created it. To time a future, wrap the future instead.
 #[must_use = "the span ends when its guard is dropped; bind it, as in `let _span = ...`"]
 #[derive(Debug)]
 pub struct SpanGuard {
@@ -55,14 +55,15 @@ impl Drop for SpanGuard {
     }
 }
 
-/// Adds to the bytes that this thread has allocated, which the ends of its spans then carry.
+/// Adds to this thread's count of allocated bytes, from which end records get each span's share.
+#[cfg(feature = "alloc")]
 #[inline(always)]
-pub fn count_allocated(bytes: u64) {
+pub(crate) fn count_allocated(bytes: u64) {
     let thread = this_thread();
     thread.allocated.set(thread.allocated.get().wrapping_add(bytes << ALLOCATED_SHIFT));
 }
 
-/// The bytes that this thread has allocated since its total was `then`.
+/// The bytes that this thread has allocated since its `allocated` count was `then`.
 #[inline(always)]
 pub(crate) fn allocated_since(thread: &ThreadState, then: u64) -> u64 {
     thread.allocated.get().wrapping_sub(then >> ALLOCATED_SHIFT << ALLOCATED_SHIFT)
@@ -113,7 +114,7 @@ fn guard(event: EventId, description: u64, fields: &[u64]) -> SpanGuard {
     SpanGuard { begin_ns, state, not_send: PhantomData }
 }
 
-/// Whether the file had no room for `event`. If so, its span counts as dropped.
+/// Whether the catalog had no room for `event`. If so, counts the span's records as dropped.
 pub(crate) fn is_refused(event: EventId) -> bool {
     let is_refused = event == EventId::REFUSED;
     if is_refused {
@@ -122,7 +123,7 @@ pub(crate) fn is_refused(event: EventId) -> bool {
     is_refused
 }
 
-/// Writes a begin, puts it on the stack, and returns its time, or 0 if it was dropped.
+/// Writes a begin record and pushes the span. Returns its timestamp, or 0 if it was dropped.
 #[inline(always)]
 pub(crate) fn write_begin(
     thread: &ThreadState,
@@ -155,20 +156,20 @@ fn fill_begin(
 #[inline(never)]
 fn end(begin_ns: u64, state: u64) {
     let thread = this_thread();
-    // All that is left of `state` is the id, unless the span allocated or has a flag.
+    // The XOR leaves only the event id, unless the span allocated or has a flag.
     let id = state ^ thread.allocated.get();
     if id >= FAILED
         || panicking()
-        || end_plainly(thread, Header::new(ty::END, id as u16), begin_ns, &[]).is_none()
+        || end_quickly(thread, Header::new(ty::END, id as u16), begin_ns, &[]).is_none()
     {
-        end_fully(begin_ns, state);
+        end_slowly(begin_ns, state);
     }
 }
 
-/// Writes the end of a span that is short and the innermost, if the quick way is open, and returns
-/// its duration. One from before a fork is never the innermost.
+/// Ends a short, innermost span on the hot path and returns its duration, or else does nothing. A
+/// span that began before a fork is never the innermost.
 #[inline(always)]
-pub(crate) fn end_plainly(
+pub(crate) fn end_quickly(
     thread: &ThreadState,
     header: Header,
     begin_ns: u64,
@@ -188,7 +189,7 @@ pub(crate) fn end_plainly(
 }
 
 #[inline(never)]
-fn end_fully(begin_ns: u64, state: u64) {
+fn end_slowly(begin_ns: u64, state: u64) {
     if current::is_from_parent(begin_ns) {
         return;
     }
@@ -203,7 +204,7 @@ fn end_fully(begin_ns: u64, state: u64) {
     }
 }
 
-/// An end being written. Optional words must be added in the order of their bits.
+/// An end record being written. Optional words must be added in the order of their header bits.
 pub(crate) struct EndRecord<'a> {
     open: OpenRecord<'a>,
     header: Header,
@@ -211,7 +212,7 @@ pub(crate) struct EndRecord<'a> {
 }
 
 impl<'a> EndRecord<'a> {
-    /// Opens an end with room for so many optional words, its duration's included.
+    /// `optional_words` is the room for optional words, and must include one for the duration.
     #[inline(always)]
     pub(crate) fn open(
         thread: &'a ThreadState,
@@ -227,7 +228,7 @@ impl<'a> EndRecord<'a> {
         self.open.time_ns
     }
 
-    /// Takes the span off the stack, and adds and returns its duration.
+    /// Pops the span, adds its duration to the record, and returns the duration.
     #[inline(always)]
     pub(crate) fn pop(&mut self, begin_ns: u64) -> u64 {
         self.open.pop(begin_ns);

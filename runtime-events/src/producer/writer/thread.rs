@@ -1,4 +1,4 @@
-//! A thread's recording state: the hot way to open a record, and all that the cold way adds.
+//! A thread's recording state. Opens records on the hot path, and does the cold path's work.
 
 use std::cell::Cell;
 use std::ops::Deref;
@@ -16,11 +16,11 @@ use crate::format::record::{Header, PREFIX_WORDS, internal, ty};
 use crate::producer::file::recorder::Recorder;
 use crate::sys;
 
-/// How long a thread that got no ring waits before it asks again.
+/// How long a thread that found no free ring waits before it tries again.
 const RETRY_NS: u64 = 10_000_000;
 
 thread_local! {
-    // Constant and without a destructor, so it can be used at any point of a thread's life.
+    // Const-initialised and without a destructor, so it is usable at any point in a thread's life.
     static THREAD: ThreadState = const { ThreadState::new() };
 }
 
@@ -32,7 +32,7 @@ enum RingStatus {
     Ended,
 }
 
-/// When a record's time is read: so that the cold path's work lies outside the span.
+/// When to read a record's timestamp, chosen so that the cold path's work falls outside the span.
 #[derive(Clone, Copy)]
 enum TimestampAt {
     BeforeWork,
@@ -42,21 +42,21 @@ enum TimestampAt {
 pub(crate) struct ThreadState {
     pub(crate) writer: Writer,
     clock: Clock,
-    /// Bytes that this thread has allocated, shifted as a span guard holds them.
+    /// The bytes that this thread has allocated, shifted left as in a span guard's `state`.
     pub(crate) allocated: Cell<u64>,
     pub(crate) last_instance: Cell<u64>,
     /// Set while this thread starts the recorder, so that its own probes do not start another.
     pub(crate) is_starting: Cell<bool>,
-    /// Keeps a signal handler's probe from waiting for a lock that the registration holds.
-    pub(crate) has_begun_hooks: Cell<bool>,
-    /// 0 until `thread_id` is first asked, and again after a fork.
+    /// Stops a signal handler's probe from waiting for a lock that hook registration holds.
+    pub(crate) has_begun_hook_registration: Cell<bool>,
+    /// The cache of `startup::thread_id`: 0 until the first call, and again after a fork.
     pub(crate) id: Cell<u32>,
     ring_status: Cell<RingStatus>,
-    /// Whether a probe of this thread has found no ring. Lifecycle records do not count.
-    has_gone_without: Cell<bool>,
+    /// Whether this thread is counted in `THREADS_WITHOUT_RING`. Only a failed probe counts it.
+    is_counted_without_ring: Cell<bool>,
     sampled_ns: Cell<u64>,
     samples: Cell<u64>,
-    /// The time of an end that is being prepared. The records put in before it cannot be later.
+    /// The timestamp of an end record being prepared. Records inserted before it must not be later.
     held_ns: Cell<Option<u64>>,
 }
 
@@ -87,12 +87,12 @@ impl OpenRecord<'_> {
     }
 }
 
-/// A closure passed to `LocalKey::with` is not reliably inlined, which would cost the write path
-/// its constant lengths.
+/// Returns a reference because a closure passed to `LocalKey::with` is not reliably inlined, and
+/// the write path needs its lengths to be compile-time constants.
 #[inline(always)]
 pub(crate) fn this_thread() -> &'static ThreadState {
-    // SAFETY: the value has no destructor, so it lives as long as this thread, and `ThreadState` is not
-    // `Sync`, so the reference cannot leave it.
+    // SAFETY: the value has no destructor, so it lives as long as this thread. `ThreadState` is not
+    // `Sync`, so the reference cannot leave the thread.
     unsafe { &*THREAD.with(std::ptr::from_ref) }
 }
 
@@ -104,19 +104,19 @@ impl ThreadState {
             allocated: Cell::new(0),
             last_instance: Cell::new(0),
             is_starting: Cell::new(false),
-            has_begun_hooks: Cell::new(false),
+            has_begun_hook_registration: Cell::new(false),
             id: Cell::new(0),
             ring_status: Cell::new(RingStatus::New),
-            has_gone_without: Cell::new(false),
+            is_counted_without_ring: Cell::new(false),
             sampled_ns: Cell::new(0),
             samples: Cell::new(0),
             held_ns: Cell::new(None),
         }
     }
 
-    /// Opens a record of up to `words`, if the block has room and the clock's anchor holds.
+    /// Opens a record of up to `words`, if the block has room and the clock's anchor is valid.
     ///
-    /// Hot callers handle `None` by calling a function of their own that starts over with
+    /// On `None`, hot callers tail-call a function of their own that starts over with
     /// `open_slowly`. With nothing to do after that call, they have no registers to save.
     #[inline(always)]
     pub(crate) fn open_quickly(&self, words: usize) -> Option<OpenRecord<'_>> {
@@ -140,7 +140,7 @@ impl ThreadState {
         Some(OpenRecord { slot: self.writer.slot(words)?, time_ns })
     }
 
-    /// Opens a record the quick way if it can be.
+    /// Tries `open_quickly`, then `open_slowly`.
     #[inline(always)]
     pub(crate) fn open(&self, words: usize, weight: u64) -> Option<OpenRecord<'_>> {
         match self.open_quickly(words) {
@@ -158,7 +158,7 @@ impl ThreadState {
         }
     }
 
-    /// Sets the busy mark, makes room for a record, and returns its time.
+    /// Sets the busy mark, makes room for a record, and returns its timestamp.
     #[cold]
     #[inline(never)]
     fn prepare(&self, words: usize, weight: u64, timed: TimestampAt) -> Option<u64> {
@@ -171,7 +171,7 @@ impl ThreadState {
         if time_ns.is_none() {
             current::count(word::DROPPED_NO_RING, weight);
             let is_refused = matches!(self.ring_status.get(), RingStatus::Refused { .. });
-            if is_refused && !self.has_gone_without.replace(true) {
+            if is_refused && !self.is_counted_without_ring.replace(true) {
                 current::count(word::THREADS_WITHOUT_RING, 1);
             }
             self.writer.leave_cold_path(false);
@@ -193,12 +193,12 @@ impl ThreadState {
         self.clock.stamp(now_ns)
     }
 
-    /// Opens the next block if this one has no room for `words`, and says whether it did.
+    /// Opens the next block if this one has no room for `words`. Returns whether it did.
     fn make_room(&self, lease: Lease, words: usize) -> bool {
         let is_full = self.writer.slot(words).is_none();
         if is_full {
-            // SAFETY: only `prepare` and `exclusively` lead here, after taking the busy mark, which
-            // an `OpenRecord` would have held. The slots made since then are gone.
+            // SAFETY: this is reached only through `prepare` and `with_busy_mark`, which took the
+            // busy mark, so no `OpenRecord` exists. Every slot created since then has been dropped.
             unsafe { self.writer.next_block(self.stamp_now(), |words| lease.reserve(words)) };
         }
         is_full
@@ -216,17 +216,17 @@ impl ThreadState {
     fn with_lease<R>(&self, action: impl FnOnce(Lease) -> R) -> Option<R> {
         let lease = self.lease()?;
         let result = action(lease);
-        // ORDERING: pairs with a signal handler's fork, on this thread. One that came before this
-        // point may have left the child to renew its anchor, and so to stay on its parent's ring.
+        // ORDERING: pairs with a fork in a signal handler on this thread. If one came before this
+        // point, the child may have renewed its anchor, and would stay on its parent's ring.
         compiler_fence(SeqCst);
         if !current::recorder().is_some_and(|recorder| lease.is_from(recorder)) {
-            self.start_over();
+            self.reset_ring_status();
         }
         Some(result)
     }
 
     /// Makes the next probe take the cold path, and claim a ring there.
-    fn start_over(&self) {
+    fn reset_ring_status(&self) {
         self.clock.expire();
         self.ring_status.set(RingStatus::New);
     }
@@ -251,18 +251,18 @@ impl ThreadState {
         self.ring_status.set(RingStatus::Writing(lease));
         self.writer.detach();
         sys::call_at_thread_exit::<EndOfThread>();
-        let (progress, last_ns) = lease.handover();
+        let (progress, last_ns) = lease.previous_progress();
         self.clock.stamp(last_ns);
         // SAFETY: as in `make_room`.
         unsafe { self.writer.attach(lease.ring(), progress) };
         self.announce(lease);
         if recorder.is_first_to_write() {
-            self.note(lease, Lifecycle::RingStart, &[std::process::id().into()]);
+            self.write_lifecycle(lease, Lifecycle::RingStart, &[std::process::id().into()]);
             if let Some(parent) = recorder.forked_from {
-                self.note(lease, Lifecycle::ForkChild, &[parent.into()]);
+                self.write_lifecycle(lease, Lifecycle::ForkChild, &[parent.into()]);
             }
         }
-        self.note(lease, Lifecycle::DomainSpawn, &[sys::thread_id().into()]);
+        self.write_lifecycle(lease, Lifecycle::DomainSpawn, &[sys::thread_id().into()]);
         Some(lease)
     }
 
@@ -275,7 +275,7 @@ impl ThreadState {
     fn sample(&self, lease: Lease, now_ns: u64) {
         self.sampled_ns.set(now_ns);
         self.samples.set(self.samples.get() + 1);
-        // Threads that rename themselves mostly do so early.
+        // Check for a new thread name ever less often: threads that rename themselves do so early.
         if self.samples.get() > 1 && self.samples.get().is_power_of_two() {
             self.announce(lease);
         }
@@ -288,8 +288,8 @@ impl ThreadState {
         }
     }
 
-    fn note(&self, lease: Lease, what: Lifecycle, payload: &[u64]) {
-        self.write_uncounted(lease, Header::new(ty::LIFECYCLE, what.id()), payload);
+    fn write_lifecycle(&self, lease: Lease, event: Lifecycle, payload: &[u64]) {
+        self.write_uncounted(lease, Header::new(ty::LIFECYCLE, event.id()), payload);
     }
 
     fn write_uncounted(&self, lease: Lease, header: Header, payload: &[u64]) {
@@ -301,8 +301,8 @@ impl ThreadState {
         }
     }
 
-    /// Runs `action` under the busy mark, unless this is inside a probe.
-    fn exclusively<R>(&self, action: impl FnOnce() -> Option<R>) -> Option<R> {
+    /// Runs `action` with the busy mark set. Returns `None` if called from inside a probe.
+    fn with_busy_mark<R>(&self, action: impl FnOnce() -> Option<R>) -> Option<R> {
         if !self.writer.try_enter() {
             return None;
         }
@@ -312,33 +312,35 @@ impl ThreadState {
         result
     }
 
-    /// Writes a lifecycle record, whatever the switches say.
-    pub(crate) fn lifecycle(&self, what: Lifecycle, payload: &[u64]) {
-        self.exclusively(|| self.with_lease(|lease| self.note(lease, what, payload)));
+    /// Writes a lifecycle record, regardless of the switches.
+    pub(crate) fn lifecycle(&self, event: Lifecycle, payload: &[u64]) {
+        self.with_busy_mark(|| {
+            self.with_lease(|lease| self.write_lifecycle(lease, event, payload))
+        });
     }
 
-    /// The index of this thread's ring, claimed now if it has none, and its `tail`.
-    pub(crate) fn position(&self) -> Option<(usize, u64)> {
-        self.exclusively(|| self.with_lease(|lease| (lease.index, self.writer.tail())))
+    /// The index of this thread's ring. Claims a ring if the thread has none.
+    pub(crate) fn ring_index(&self) -> Option<usize> {
+        self.with_busy_mark(|| self.with_lease(|lease| lease.index))
     }
 
-    /// The time now, by the anchor if it holds. It does not renew it, so it needs no busy mark.
+    /// The current time, from the anchor if it is valid. Never renews it, so needs no busy mark.
     #[inline]
     pub(crate) fn peek_ns(&self) -> u64 {
         self.clock.scale(sys::ticks()).unwrap_or_else(sys::monotonic_ns)
     }
 
-    /// Makes the thread that forked a new one in the child. If it forked inside a probe, it
-    /// finishes that record first, outside any file.
+    /// Resets the forking thread's state in the child. If the fork happened inside a probe, the
+    /// thread first finishes that record, in memory that belongs to no file.
     pub(crate) fn forget_ring(&self) {
-        self.exclusively(|| Some(self.writer.detach()));
-        self.start_over();
-        self.has_gone_without.set(false);
+        self.with_busy_mark(|| Some(self.writer.detach()));
+        self.reset_ring_status();
+        self.is_counted_without_ring.set(false);
         self.sampled_ns.set(0);
     }
 }
 
-/// What `exit_flush::register` was given.
+/// The callback that was passed to `exit_flush::register`.
 pub(crate) static EXIT_FLUSH: OnceRef<'static, fn()> = OnceRef::new();
 
 pub(crate) fn flush_before_exit() {
@@ -353,11 +355,11 @@ impl sys::Callback for EndOfThread {
     fn call() {
         flush_before_exit();
         let thread = this_thread();
-        thread.exclusively(|| {
+        thread.with_busy_mark(|| {
             let RingStatus::Writing(lease) = thread.ring_status.replace(RingStatus::Ended) else {
                 return None;
             };
-            thread.note(lease, Lifecycle::DomainTerminate, &[sys::thread_id().into()]);
+            thread.write_lifecycle(lease, Lifecycle::DomainTerminate, &[sys::thread_id().into()]);
             lease.release(thread.writer.detach(), thread.stamp_now());
             Some(())
         });

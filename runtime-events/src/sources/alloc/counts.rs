@@ -32,7 +32,7 @@ static THREADS_ENDED: AtomicU64 = AtomicU64::new(0);
 static NEXT_REPORT_NS: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Stage {
+enum ThreadStage {
     New,
     Counting,
     /// The thread has no ring any more. It gets no budget, so later calls are flushed immediately.
@@ -42,7 +42,7 @@ enum Stage {
 struct ThreadCounts {
     counts: [Cell<u64>; COUNTS],
     budget: Cell<i64>,
-    stage: Cell<Stage>,
+    stage: Cell<ThreadStage>,
     large_until_ns: Cell<u64>,
     large_left: Cell<u32>,
 }
@@ -53,7 +53,7 @@ thread_local! {
         ThreadCounts {
             counts: [const { Cell::new(0) }; COUNTS],
             budget: Cell::new(0),
-            stage: Cell::new(Stage::New),
+            stage: Cell::new(ThreadStage::New),
             large_until_ns: Cell::new(0),
             large_left: Cell::new(0),
         }
@@ -82,11 +82,11 @@ pub(super) fn freed(bytes: u64) {
 fn flush_and_report(allocated_bytes: u64) {
     THREAD.with(|thread| {
         thread.flush();
-        if thread.stage.get() == Stage::Ended {
+        if thread.stage.get() == ThreadStage::Ended {
             return thread.budget.set(0);
         }
         thread.budget.set(BUDGET);
-        if thread.stage.replace(Stage::Counting) == Stage::New {
+        if thread.stage.replace(ThreadStage::Counting) == ThreadStage::New {
             exit_flush::register(&(end_thread as fn()));
         }
         if allocated_bytes >= LARGE_BYTES && Large::enabled() && thread.may_record_large() {
@@ -101,7 +101,7 @@ fn flush_and_report(allocated_bytes: u64) {
 fn end_thread() {
     THREAD.with(|thread| {
         thread.budget.set(0);
-        if thread.stage.replace(Stage::Ended) != Stage::Counting {
+        if thread.stage.replace(ThreadStage::Ended) != ThreadStage::Counting {
             return;
         }
         thread.flush();

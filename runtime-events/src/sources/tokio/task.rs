@@ -11,9 +11,9 @@ use tokio::task::JoinHandle;
 
 use super::Task;
 use super::worker::record_metrics_if_due;
-use crate::__private::{Name, Site, span_site};
 use crate::payload::with_encoded;
-use crate::producer::{self, AsyncSpan, Cause, Outcome, now_ns};
+use crate::producer::macro_support::span_site;
+use crate::producer::{self, AsyncSpan, Cause, Name, Outcome, Site, now_ns};
 
 /// A second site for the [`Task`] event, since the one that `#[event]` generates is private.
 static SITE: Site = span_site::<Task<'_>>(Name::Literal("tokio.task"), file!(), line!());
@@ -30,9 +30,9 @@ where
     F::Output: Send + 'static,
 {
     let stage = if SITE.enabled() {
-        Stage::Spawned { at: Location::caller(), time_ns: now_ns() }
+        TaskStage::Spawned { at: Location::caller(), time_ns: now_ns() }
     } else {
-        Stage::Off
+        TaskStage::Off
     };
     tokio::spawn(Recorded { future, stage })
 }
@@ -42,11 +42,11 @@ pin_project! {
         // Dropped first, so that cancelled spans inside the future end before the task's span.
         #[pin]
         future: F,
-        stage: Stage,
+        stage: TaskStage,
     }
 }
 
-enum Stage {
+enum TaskStage {
     Spawned { at: &'static Location<'static>, time_ns: u64 },
     Running(Running),
     Off,
@@ -84,7 +84,7 @@ impl Wake for WakeTimer {
     }
 }
 
-impl Stage {
+impl TaskStage {
     fn open_poll(&mut self, task: &Waker) -> Option<&mut Running> {
         match *self {
             Self::Off => return None,

@@ -18,13 +18,13 @@ static CALLSITES: [List<Callsite>; 1 << LIST_BITS] = [const { List::new() }; 1 <
 
 pub(super) struct Callsite {
     metadata: &'static Metadata<'static>,
-    shapes: List<Shape>,
+    shapes: List<CallsiteShape>,
     /// Whether the span from this callsite that closed last had been entered.
     pub(super) gets_entered: AtomicBool,
 }
 
 /// A callsite with one particular set of field types, and so one schema.
-pub(super) struct Shape {
+pub(super) struct CallsiteShape {
     signature: u64,
     pub(super) site: &'static Site,
     /// False if there are no values, or if the ring file has no room for their schema.
@@ -42,7 +42,7 @@ impl Callsite {
     }
 
     #[inline]
-    pub(super) fn shape(&self, values: Values<'_>) -> &Shape {
+    pub(super) fn shape(&self, values: Values<'_>) -> &CallsiteShape {
         let signature = values.signature();
         let make = || {
             let (name, kind) = match values {
@@ -77,24 +77,24 @@ impl Callsite {
         name: &'static str,
         kind: EventKind,
         schema: Option<Vec<u8>>,
-    ) -> Shape {
+    ) -> CallsiteShape {
         let name = prefix(name, MAX_NAME_BYTES).split('\0').find(|part| !part.is_empty());
         let name = name.unwrap_or("(unnamed)");
         let file = self.metadata.file().unwrap_or_default();
         let line = self.metadata.line().unwrap_or_default();
         let declared = schema.and_then(|schema| {
             let site = Site::dynamic(name, kind, &schema, file, line).ok()?;
-            Some(Shape { signature, site, has_payload: !schema.is_empty() })
+            Some(CallsiteShape { signature, site, has_payload: !schema.is_empty() })
         });
         // Fall back to a site that records without fields if it can, or else counts its drops.
         declared.unwrap_or_else(|| {
             let site = Box::leak(Box::new(Site::new(Name::Literal(name), kind, None, file, line)));
-            Shape { signature, site, has_payload: false }
+            CallsiteShape { signature, site, has_payload: false }
         })
     }
 }
 
-impl Shape {
+impl CallsiteShape {
     /// Passes the encoded payload to `then`, marked as omitted if the shape has no payload.
     #[inline]
     pub(super) fn encode<R>(&self, values: Values<'_>, then: impl FnOnce(Encoded<'_>) -> R) -> R {

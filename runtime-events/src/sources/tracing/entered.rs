@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::spans::PendingBegin;
-use super::table::{Key, Slot};
+use super::table::{SpanKey, SpanSlot};
 use super::try_lock::Locked;
 use crate::producer::{AsyncSpan, Cause, Outcome, Poll};
 
@@ -15,18 +15,19 @@ use crate::producer::{AsyncSpan, Cause, Outcome, Poll};
 static ABANDONED: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
-    static STACK: RefCell<Stack> = const { RefCell::new(Stack { entries: Vec::new(), abandoned: 0 }) };
+    static STACK: RefCell<EnteredStack> =
+        const { RefCell::new(EnteredStack { entries: Vec::new(), abandoned: 0 }) };
 }
 
-struct Stack {
-    entries: Vec<Entry>,
+struct EnteredStack {
+    entries: Vec<EnteredSpan>,
     /// The value of `ABANDONED` when this thread last checked it.
     abandoned: u64,
 }
 
-struct Entry {
-    key: Key,
-    slot: &'static Slot,
+struct EnteredSpan {
+    key: SpanKey,
+    slot: &'static SpanSlot,
     instance: u64,
     role: Role,
 }
@@ -42,7 +43,7 @@ enum Role {
 
 /// Returns `None` if the thread is exiting, or if the call is re-entrant.
 #[inline(always)]
-fn with_stack<R>(action: impl FnOnce(&mut Stack) -> Option<R>) -> Option<R> {
+fn with_stack<R>(action: impl FnOnce(&mut EnteredStack) -> Option<R>) -> Option<R> {
     STACK.try_with(|stack| action(&mut *stack.try_borrow_mut().ok()?)).ok()?
 }
 
@@ -52,7 +53,7 @@ pub(super) fn innermost() -> Option<u64> {
     with_stack(|stack| stack.innermost())
 }
 
-pub(super) fn enter(key: Key) {
+pub(super) fn enter(key: SpanKey) {
     let Some(slot) = key.find() else { return };
     with_stack(|stack| {
         stack.end_abandoned();
@@ -71,19 +72,20 @@ pub(super) fn enter(key: Key) {
             }
             None => stack.enter_again(key, slot)?,
         };
-        stack.entries.push(Entry { key, slot, instance, role });
+        stack.entries.push(EnteredSpan { key, slot, instance, role });
         Some(())
     });
 }
 
-pub(super) fn exit(key: Key) {
+pub(super) fn exit(key: SpanKey) {
     with_stack(|stack| {
         let Some(position) = stack.entries.iter().rposition(|entry| entry.key == key) else {
             // The span may have been entered under a layer that has since been replaced.
             stack.end_abandoned();
             return None;
         };
-        let Entry { slot, role: Role::Owner { poll, .. }, .. } = stack.entries[position] else {
+        let EnteredSpan { slot, role: Role::Owner { poll, .. }, .. } = stack.entries[position]
+        else {
             stack.entries.remove(position).finish();
             return None;
         };
@@ -113,7 +115,7 @@ pub(super) fn abandon() {
     });
 }
 
-impl Stack {
+impl EnteredStack {
     #[inline]
     fn innermost(&self) -> Option<u64> {
         self.entries.last().map(|entry| entry.instance)
@@ -121,7 +123,7 @@ impl Stack {
 
     /// Enters a span that this thread or another has already entered.
     #[cold]
-    fn enter_again(&self, key: Key, slot: &Slot) -> Option<(u64, Role)> {
+    fn enter_again(&self, key: SpanKey, slot: &SpanSlot) -> Option<(u64, Role)> {
         if let Some(entry) = self.entries.iter().find(|entry| entry.key == key) {
             return Some((entry.instance, Role::Reentered));
         }
@@ -142,14 +144,14 @@ impl Stack {
     }
 
     #[cold]
-    fn end_where(&mut self, is_over: impl Fn(&Entry) -> bool) {
+    fn end_where(&mut self, is_over: impl Fn(&EnteredSpan) -> bool) {
         while let Some(position) = self.entries.iter().rposition(&is_over) {
             self.entries.remove(position).finish();
         }
     }
 }
 
-impl Entry {
+impl EnteredSpan {
     /// Ends both the poll and its instance.
     #[cold]
     fn finish(self) {
@@ -168,7 +170,7 @@ impl Entry {
     }
 }
 
-impl Drop for Stack {
+impl Drop for EnteredStack {
     fn drop(&mut self) {
         self.end_where(|_| true);
     }

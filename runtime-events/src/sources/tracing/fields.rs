@@ -25,7 +25,7 @@ pub(super) enum Values<'a> {
 }
 
 /// Receives each value as a payload type. `code` is a distinct number for each such type.
-trait Sink {
+trait FieldSink {
     fn put<T: EventPayload>(&mut self, field: &Field, code: u8, value: T);
 
     /// Receives a value that has not been formatted yet.
@@ -34,13 +34,13 @@ trait Sink {
     }
 }
 
-impl Sink for Vec<(&'static str, Type)> {
+impl FieldSink for Vec<(&'static str, Type)> {
     fn put<T: EventPayload>(&mut self, field: &Field, _: u8, _: T) {
         self.push((field.name(), T::TYPE));
     }
 }
 
-impl Sink for &mut Encoder<'_> {
+impl FieldSink for &mut Encoder<'_> {
     fn put<T: EventPayload>(&mut self, _: &Field, _: u8, value: T) {
         value.encode(self);
     }
@@ -52,7 +52,7 @@ impl Sink for &mut Encoder<'_> {
 
 impl Values<'_> {
     #[inline]
-    fn visit<S: Sink>(self, sink: S) -> S {
+    fn visit<S: FieldSink>(self, sink: S) -> S {
         let mut visitor = Visitor { sink, skips_message: matches!(self, Self::Event(_)) };
         match self {
             Self::Span(span) => span.record(&mut visitor),
@@ -66,7 +66,7 @@ impl Values<'_> {
     #[inline]
     pub(super) fn signature(self) -> u64 {
         struct Signature(u64);
-        impl Sink for Signature {
+        impl FieldSink for Signature {
             fn put<T>(&mut self, field: &Field, code: u8, _: T) {
                 let mixed =
                     self.0.rotate_left(23) ^ ((field.index() as u64) << 8 | u64::from(code));
@@ -134,7 +134,7 @@ impl<S> Visitor<S> {
 
 macro_rules! visit {
     ($($code:tt $method:ident($ty:ty);)*) => {
-        impl<S: Sink> Visit for Visitor<S> {
+        impl<S: FieldSink> Visit for Visitor<S> {
             fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
                 if self.accepts(field) {
                     self.sink.put_text(field, value);

@@ -30,7 +30,7 @@ use crate::producer::{self, IS_COMPILED_IN};
 use crate::{DecodeError, EventPayload, RecordKind};
 use callsite::Callsite;
 use fields::Values;
-use table::Key;
+use table::SpanKey;
 
 /// The event that carries fields added to a span after its creation.
 const LATE_FIELDS: &str = "tracing.fields";
@@ -63,8 +63,8 @@ impl Layer {
     }
 
     #[inline]
-    fn key(&self, id: &Id) -> Key {
-        Key { layer: self.number, id: id.into_u64() }
+    fn key(&self, id: &Id) -> SpanKey {
+        SpanKey { layer: self.number, id: id.into_u64() }
     }
 }
 

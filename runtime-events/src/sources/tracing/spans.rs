@@ -12,7 +12,7 @@ use tracing_core::span::{Attributes, Record};
 use super::callsite::Callsite;
 use super::entered;
 use super::fields::Values;
-use super::table::{Key, Slot};
+use super::table::{SpanKey, SpanSlot};
 use crate::payload::{Encoded, Fit};
 use crate::producer::{self, AsyncSpan, Cause, Outcome, Poll, Site};
 
@@ -28,14 +28,14 @@ pub(super) struct PendingBegin {
     words: Vec<u64>,
 }
 
-pub(super) fn create(key: Key, span: &Attributes<'_>) {
+pub(super) fn create(key: SpanKey, span: &Attributes<'_>) {
     let (callsite, values) = (Callsite::of(span.metadata()), Values::Span(span));
     let shape = callsite.shape(values);
     if !shape.site.enabled() {
         return;
     }
     let parent = match span.parent() {
-        Some(parent) => Key { id: parent.into_u64(), ..key }.find().and_then(instance_of),
+        Some(parent) => SpanKey { id: parent.into_u64(), ..key }.find().and_then(instance_of),
         None if span.is_root() => None,
         None => entered::innermost(),
     };
@@ -55,7 +55,7 @@ pub(super) fn create(key: Key, span: &Attributes<'_>) {
     if shape.has_payload { shape.encode(values, |fields| store(Some(fields))) } else { store(None) }
 }
 
-pub(super) fn record_late_fields(key: Key, values: &Record<'_>) {
+pub(super) fn record_late_fields(key: SpanKey, values: &Record<'_>) {
     let Some(slot) = key.find().filter(|_| !values.is_empty()) else { return };
     let (Some(callsite), Some(instance)) = (slot.callsite(), instance_of(slot)) else { return };
     let values = Values::Late(values);
@@ -65,7 +65,7 @@ pub(super) fn record_late_fields(key: Key, values: &Record<'_>) {
     }
 }
 
-pub(super) fn close(key: Key) {
+pub(super) fn close(key: SpanKey) {
     let Some(slot) = key.find() else { return };
     if slot.begin.is_locked() {
         slot.free();
@@ -85,14 +85,14 @@ pub(super) fn close(key: Key) {
 
 /// Returns the span in `slot`, first writing its begin record if that is still pending.
 #[inline(always)]
-fn ensure_begun(slot: &Slot) -> Option<AsyncSpan> {
+fn ensure_begun(slot: &SpanSlot) -> Option<AsyncSpan> {
     if slot.instance().is_none() {
         slot.begin.try_lock()?.write_with_empty_poll(slot);
     }
     slot.span.get()
 }
 
-fn instance_of(slot: &Slot) -> Option<u64> {
+fn instance_of(slot: &SpanSlot) -> Option<u64> {
     ensure_begun(slot).map(|span| span.instance())
 }
 
@@ -109,7 +109,7 @@ impl PendingBegin {
     }
 
     #[cold]
-    fn write_with_empty_poll(&mut self, slot: &Slot) {
+    fn write_with_empty_poll(&mut self, slot: &SpanSlot) {
         if let Some((mut span, poll)) = self.write(entered::innermost()) {
             span.suspend(poll);
             slot.span.set(&span);

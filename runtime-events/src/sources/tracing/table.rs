@@ -22,24 +22,24 @@ const BRANCH_BITS: u32 = 2;
 /// same few slots, which stay in its cache.
 const STABLE_ID_BITS: u32 = 48;
 
-static ROOTS: [OnceBox<Node>; 1 << ROOT_BITS] = [const { OnceBox::new() }; 1 << ROOT_BITS];
+static ROOTS: [OnceBox<TrieNode>; 1 << ROOT_BITS] = [const { OnceBox::new() }; 1 << ROOT_BITS];
 
 /// Span ids are unique only within one subscriber, so the key includes the layer's number.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Key {
+pub(super) struct SpanKey {
     pub(super) layer: u64,
     pub(super) id: u64,
 }
 
 #[derive(Default)]
 #[repr(align(64))]
-struct Node {
-    slot: Slot,
-    branches: [OnceBox<Node>; 1 << BRANCH_BITS],
+struct TrieNode {
+    slot: SpanSlot,
+    branches: [OnceBox<TrieNode>; 1 << BRANCH_BITS],
 }
 
 #[derive(Default)]
-pub(super) struct Slot {
+pub(super) struct SpanSlot {
     /// 0 while the slot is free.
     id: AtomicU64,
     layer: AtomicU64,
@@ -52,13 +52,13 @@ pub(super) struct Slot {
     pub(super) begin: TryLock<PendingBegin>,
 }
 
-impl Key {
+impl SpanKey {
     /// Walks this key's path in the trie until `visit` returns `Some` or `step` returns `None`.
     #[inline(always)]
     fn search<R>(
         self,
-        step: impl Fn(&'static OnceBox<Node>) -> Option<&'static Node>,
-        visit: impl Fn(&'static Slot) -> Option<R>,
+        step: impl Fn(&'static OnceBox<TrieNode>) -> Option<&'static TrieNode>,
+        visit: impl Fn(&'static SpanSlot) -> Option<R>,
     ) -> Option<R> {
         let stable = (self.id % (1 << STABLE_ID_BITS)) ^ (self.layer << STABLE_ID_BITS);
         let mut path = stable.wrapping_mul(HASH_MULTIPLIER).rotate_left(ROOT_BITS);
@@ -73,7 +73,7 @@ impl Key {
     }
 
     #[inline]
-    pub(super) fn find(self) -> Option<&'static Slot> {
+    pub(super) fn find(self) -> Option<&'static SpanSlot> {
         self.search(OnceBox::get, |slot| slot.holds(self).then_some(slot))
     }
 
@@ -82,8 +82,8 @@ impl Key {
     pub(super) fn claim(
         self,
         callsite: &'static Callsite,
-    ) -> Option<(&'static Slot, Locked<'static, PendingBegin>)> {
-        let step = |link: &'static OnceBox<Node>| Some(link.get_or_init(Box::default));
+    ) -> Option<(&'static SpanSlot, Locked<'static, PendingBegin>)> {
+        let step = |link: &'static OnceBox<TrieNode>| Some(link.get_or_init(Box::default));
         self.search(step, |slot| {
             // ORDERING: pairs with the Release store in `free`, so the previous span is finished.
             let begin = slot.begin.try_lock_if(|| slot.id.load(Acquire) == 0)?;
@@ -100,10 +100,10 @@ impl Key {
 }
 
 /// Visits the open spans of a layer that will create no more.
-pub(super) fn each_key_of(layer: u64, visit: fn(Key)) {
-    fn walk(links: &[OnceBox<Node>], layer: u64, visit: fn(Key)) {
-        for Node { slot, branches } in links.iter().filter_map(OnceBox::get) {
-            let key = Key { layer, id: slot.id.load(Relaxed) };
+pub(super) fn each_key_of(layer: u64, visit: fn(SpanKey)) {
+    fn walk(links: &[OnceBox<TrieNode>], layer: u64, visit: fn(SpanKey)) {
+        for TrieNode { slot, branches } in links.iter().filter_map(OnceBox::get) {
+            let key = SpanKey { layer, id: slot.id.load(Relaxed) };
             if key.id != 0 && slot.holds(key) {
                 visit(key);
             }
@@ -113,9 +113,9 @@ pub(super) fn each_key_of(layer: u64, visit: fn(Key)) {
     walk(&ROOTS, layer, visit);
 }
 
-impl Slot {
+impl SpanSlot {
     #[inline]
-    pub(super) fn holds(&self, key: Key) -> bool {
+    pub(super) fn holds(&self, key: SpanKey) -> bool {
         // ORDERING: pairs with the Release store in `claim`.
         self.id.load(Acquire) == key.id && self.layer.load(Relaxed) == key.layer
     }

@@ -1,4 +1,4 @@
-//! Where nothing records, files copied from elsewhere can still be read.
+//! Systems other than Unix cannot inspect processes, but can read files copied from elsewhere.
 
 use std::fs::{File, Metadata};
 use std::io;
@@ -11,24 +11,16 @@ pub(crate) fn open(path: &Path, writable: bool) -> io::Result<File> {
     File::options().read(true).write(writable).open(path)
 }
 
-pub(crate) fn file_id(_: &Metadata) -> Option<FileId> {
-    None
+pub fn path_from_bytes(bytes: &[u8]) -> Option<&Path> {
+    std::str::from_utf8(bytes).ok().map(Path::new)
 }
 
-pub(crate) fn is_on_disk(_: &File) -> bool {
-    false
-}
-
-pub(crate) fn is_running(_pid: u32) -> bool {
-    false
-}
-
-pub(crate) fn may_write(_pid: u32, _: &File) -> bool {
-    false
-}
-
-pub(crate) fn program(_pid: u32) -> Option<String> {
-    None
+stubs! { Default::default();
+    pub(crate) fn file_id(&Metadata) -> Option<FileId>;
+    pub(crate) fn is_on_disk(&File) -> bool;
+    pub(crate) fn is_running(u32) -> bool;
+    pub(crate) fn may_write(u32, &File) -> bool;
+    pub(crate) fn program(u32) -> Option<String>;
 }
 
 pub(crate) fn ring_files(_pid: u32) -> io::Result<Vec<PathBuf>> {

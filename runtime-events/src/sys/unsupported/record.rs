@@ -1,5 +1,5 @@
-//! Platforms without a recorder. Probes are compiled away there and `start` fails first, so this
-//! only has to let the same code compile.
+//! Platforms that cannot record. Probes are compiled away there and `start` fails early, so these
+//! stubs only let the same code compile.
 
 use std::convert::Infallible;
 use std::fs::File;
@@ -9,20 +9,15 @@ use std::{fmt, io};
 
 use crate::sys::{Callback, Exit, Mapping, OwnedFile, ProcessHooks};
 
-fn unsupported<T>() -> io::Result<T> {
-    Err(io::ErrorKind::Unsupported.into())
+stubs! { Err(io::ErrorKind::Unsupported.into());
+    pub(crate) fn is_locked(&File) -> io::Result<bool>;
+    pub(crate) fn reopen(&File) -> io::Result<File>;
+    pub(crate) fn leak_words(usize) -> io::Result<&'static [AtomicU64]>;
+    pub(crate) fn leak_bytes(&[u8]) -> io::Result<&'static [u8]>;
+    pub(crate) fn leak<T>(T) -> io::Result<&'static T>;
 }
 
-/// Functions that give their type's default.
-macro_rules! defaults {
-    ($($(#[$doc:meta])* $visibility:vis fn $name:ident($($argument:ty),*) -> $result:ty;)*) => {
-        $($(#[$doc])* $visibility fn $name($(_: $argument),*) -> $result { Default::default() })*
-    };
-}
-
-defaults! {
-    /// The clock that records hold.
-    #[must_use]
+stubs! { Default::default();
     pub fn monotonic_ns() -> u64;
     pub(crate) fn ticks() -> u64;
     pub(crate) fn is_counter_trusted() -> bool;
@@ -34,11 +29,11 @@ defaults! {
     pub(crate) fn thread_name() -> [u64; 2];
     pub(crate) fn program_name() -> &'static [u8];
     pub(crate) fn host_name(&mut [u8; 256]) -> &'static [u8];
-    pub(crate) fn file_size_limit() -> u64;
-    pub(crate) fn address_space_limit() -> u64;
+    pub(crate) fn size_limits() -> [u64; 2];
+    pub(crate) fn print_error(&str);
+    pub(crate) fn with_scratch<T>(usize, T, &mut dyn FnMut(&mut [T]));
 }
 
-/// Runs `action`. No thread can be cancelled here.
 pub fn uncancelled<R>(action: impl FnOnce() -> R) -> R {
     action()
 }
@@ -49,8 +44,6 @@ pub(crate) fn with_variables<const N: usize, R>(
 ) -> R {
     read([None; N])
 }
-
-pub(crate) fn print_error(_: &str) {}
 
 pub(crate) fn call_at_thread_exit<C: Callback>() {
     let _ = C::call;
@@ -65,25 +58,6 @@ pub(crate) fn write_error(out: &mut fmt::Formatter<'_>, error: &io::Error) -> fm
     write!(out, "{error}")
 }
 
-pub(crate) fn is_locked(_: &File) -> io::Result<bool> {
-    unsupported()
-}
-
-pub(crate) fn leak_words(_: usize) -> io::Result<&'static [AtomicU64]> {
-    unsupported()
-}
-
-pub(crate) fn leak_bytes(_: &[u8]) -> io::Result<&'static [u8]> {
-    unsupported()
-}
-
-pub(crate) fn leak<T>(_: T) -> io::Result<&'static mut T> {
-    unsupported()
-}
-
-pub(crate) fn with_scratch<T: Copy>(_: usize, _: T, _: &mut dyn FnMut(&mut [T])) {}
-
-/// Does nothing: this platform has no link section.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __add_to_link_section {
@@ -92,7 +66,7 @@ macro_rules! __add_to_link_section {
 
 /// # Safety
 ///
-/// Nothing is asked here.
+/// Always safe. The function is `unsafe` only to match the other platforms.
 pub(crate) unsafe fn link_section<T>() -> &'static [Option<&'static T>] {
     &[]
 }
@@ -105,7 +79,7 @@ impl SavedOsError {
     }
 }
 
-/// Methods of a type that has no values.
+/// Defines methods of an uninhabited type.
 macro_rules! unreachable_methods {
     ($(fn $name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
         $(pub(crate) fn $name(&self, $(_: $argument),*) $(-> $result)? { match self.0 {} })*
@@ -117,7 +91,7 @@ pub(crate) struct FolderPath(Infallible);
 
 impl FolderPath {
     pub(crate) fn new(_: &[u8]) -> io::Result<Self> {
-        unsupported()
+        Err(io::ErrorKind::Unsupported.into())
     }
 
     unreachable_methods! {
@@ -131,7 +105,7 @@ pub(crate) struct Folder(Infallible);
 
 impl Folder {
     pub(crate) fn open(_: FolderPath, _: bool) -> io::Result<Self> {
-        unsupported()
+        Err(io::ErrorKind::Unsupported.into())
     }
 
     unreachable_methods! {
@@ -151,7 +125,7 @@ pub(crate) struct LockedFile(Infallible);
 
 impl LockedFile {
     pub(crate) fn new(_: File) -> io::Result<Self> {
-        unsupported()
+        Err(io::ErrorKind::Unsupported.into())
     }
 
     unreachable_methods! {
@@ -160,8 +134,4 @@ impl LockedFile {
         fn reserve(&Mapping, Range<usize>) -> io::Result<()>;
         fn disown(&Mapping, [Range<usize>; 2]);
     }
-}
-
-pub(crate) fn reopen(_: &File) -> io::Result<File> {
-    unsupported()
 }

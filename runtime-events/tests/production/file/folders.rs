@@ -126,7 +126,7 @@ fn the_default_folder_is_in_memory_and_must_be_private_to_the_user() {
         let folder = default_folder();
         let assert_refused = || {
             let error = start().unwrap_err().to_string();
-            assert!(error.contains("not a folder that this user alone owns"), "{error}");
+            assert!(error.contains("not a private folder of this user"), "{error}");
         };
         fs::create_dir(&folder).unwrap();
         fs::set_permissions(&folder, Permissions::from_mode(0o755)).unwrap();

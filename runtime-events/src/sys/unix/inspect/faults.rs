@@ -1,8 +1,8 @@
-//! Survives a file being truncated between a check of its size and a read of its mapping.
+//! Lets a reader survive a file being truncated between a size check and a read of its mapping.
 //!
-//! Readers list their mappings here. The handler puts zeros over one that faults and notes where,
-//! and the reader turns the note into an error. A library must not take a program's signals, so
-//! only programs that ask get the handler.
+//! Readers register their mappings here. The `SIGBUS` handler replaces a faulting mapping with
+//! zeros and stores the fault's offset, which the reader turns into an error. A library must not
+//! take over a program's signals, so the handler is installed only on request.
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::Ordering::SeqCst;
@@ -12,13 +12,13 @@ use std::{iter, mem, ptr};
 
 const NO_FAULT: usize = usize::MAX;
 
-/// One mapping, in a list that only grows so that the handler can walk it at any moment.
-// ORDERING: all accesses are in one order with the handler's, which is far from any fast path.
+/// One mapping, in an append-only list that the handler can walk at any time.
+// ORDERING: SeqCst puts all accesses in one total order with the handler's. None is on a hot path.
 #[derive(Debug)]
 struct WatchedRange {
     /// 0 while the entry is free.
     start: AtomicUsize,
-    /// 0 while the handler must leave the addresses alone.
+    /// 0 while the handler must ignore this range.
     len: AtomicUsize,
     fault_offset: AtomicUsize,
     next: OnceLock<&'static WatchedRange>,
@@ -36,9 +36,9 @@ impl WatchedRange {
 }
 
 static FIRST: WatchedRange = WatchedRange::free();
-static EARLIER_ACTION: OnceLock<libc::sigaction> = OnceLock::new();
+static PREVIOUS_ACTION: OnceLock<libc::sigaction> = OnceLock::new();
 
-/// Lists a mapping for as long as it lives.
+/// Keeps a mapping registered with the handler until dropped.
 #[derive(Debug)]
 pub(crate) struct FaultWatch(&'static WatchedRange);
 
@@ -54,12 +54,12 @@ impl FaultWatch {
         Self(entry)
     }
 
-    /// Whether a fault would be survived.
+    /// Whether the handler is installed.
     pub(crate) fn is_guarded(&self) -> bool {
-        EARLIER_ACTION.get().is_some()
+        PREVIOUS_ACTION.get().is_some()
     }
 
-    /// Where the mapping faulted. From then on all of it reads as zeros.
+    /// The offset at which the mapping faulted. After a fault, the whole mapping reads as zeros.
     pub(crate) fn fault_offset(&self) -> Option<usize> {
         Some(self.0.fault_offset.load(SeqCst)).filter(|&offset| offset != NO_FAULT)
     }
@@ -72,18 +72,18 @@ impl Drop for FaultWatch {
     }
 }
 
-/// Handles `SIGBUS`, so that a ring file truncated in the middle of a read gives an error.
-/// A fault anywhere else goes to the handler that was there before.
+/// Installs a `SIGBUS` handler, so that a ring file truncated during a read gives an error. A fault
+/// anywhere else goes to the previous handler.
 pub fn survive_truncation() {
     static INSTALL: Once = Once::new();
     INSTALL.call_once(|| {
         // SAFETY: zeros are a valid `sigaction`, with an empty mask.
-        let [mut action, mut earlier]: [libc::sigaction; 2] = unsafe { mem::zeroed() };
+        let [mut action, mut previous]: [libc::sigaction; 2] = unsafe { mem::zeroed() };
         action.sa_sigaction = on_fault as *const () as usize;
         action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
-        // SAFETY: both point to valid actions, and `on_fault` has the form that SA_SIGINFO asks.
-        unsafe { libc::sigaction(libc::SIGBUS, &action, &mut earlier) };
-        EARLIER_ACTION.get_or_init(|| earlier);
+        // SAFETY: both point to valid actions, and `on_fault` has the signature for SA_SIGINFO.
+        unsafe { libc::sigaction(libc::SIGBUS, &action, &mut previous) };
+        PREVIOUS_ACTION.get_or_init(|| previous);
     });
 }
 
@@ -94,10 +94,10 @@ extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, _context: *mut
     if entries.any(|entry| cover_with_zeros(entry, address)) {
         return;
     }
-    // Returning runs the instruction again, and its fault then meets the earlier action.
-    match EARLIER_ACTION.get() {
-        // SAFETY: this action is what `sigaction` gave us.
-        Some(earlier) => _ = unsafe { libc::sigaction(signal, earlier, ptr::null_mut()) },
+    // Restore the previous action. Returning reruns the instruction, which then faults into it.
+    match PREVIOUS_ACTION.get() {
+        // SAFETY: `sigaction` returned this action, so it is valid.
+        Some(previous) => _ = unsafe { libc::sigaction(signal, previous, ptr::null_mut()) },
         // SAFETY: the default action is valid for any signal.
         None => _ = unsafe { libc::signal(signal, libc::SIG_DFL) },
     }
@@ -105,15 +105,15 @@ extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, _context: *mut
 
 fn cover_with_zeros(entry: &WatchedRange, address: usize) -> bool {
     let (start, len) = (entry.start.load(SeqCst), entry.len.load(SeqCst));
-    // The second look at `start` rejects a length that belongs to the entry's next mapping.
+    // Reloading `start` rejects a length that belongs to the entry's next mapping.
     if address.wrapping_sub(start) >= len || entry.start.load(SeqCst) != start {
         return false;
     }
     entry.fault_offset.store(address - start, SeqCst);
     let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_NORESERVE;
     let access = libc::PROT_READ | libc::PROT_WRITE;
-    // SAFETY: the range is a reader's mapping, which the faulting thread has borrowed. It is seen
-    // only as atomics, which may change at any time.
+    // SAFETY: the range is a reader's mapping, which the faulting thread has borrowed. It is
+    // accessed only through atomics, whose values may change at any time.
     unsafe { libc::mmap(start as *mut c_void, len, access, flags, -1, 0) != libc::MAP_FAILED }
 }
 
@@ -123,7 +123,7 @@ mod tests {
     use crate::sys::Mapping;
 
     #[test]
-    fn a_read_of_a_truncated_mapping_gives_zero_and_is_noted() {
+    fn a_read_of_a_truncated_mapping_gives_zero_and_stores_the_fault() {
         const LEN: usize = 1 << 20;
         let files = [(); 2].map(|()| tempfile::tempfile().unwrap());
         let mappings = files.each_ref().map(|file| {

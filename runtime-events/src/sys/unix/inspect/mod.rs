@@ -1,4 +1,4 @@
-//! What a reader asks of the system about other processes and their files.
+//! The operations with which a reader inspects other processes and their files.
 
 mod faults;
 mod procfs;
@@ -6,4 +6,4 @@ mod queries;
 
 pub use faults::*;
 pub(crate) use procfs::{program, ring_files};
-pub(crate) use queries::*;
+pub use queries::*;

@@ -11,7 +11,7 @@ use crate::format::file::EXTENSION;
 /// A file that a process has mapped shared and writable, as producers do and readers do not.
 pub(super) struct SharedMapping {
     pub(super) inode: u64,
-    /// As the process sees it, with ` (deleted)` after a name that is gone.
+    /// The path as the process sees it, followed by ` (deleted)` if the file was removed.
     path: PathBuf,
 }
 
@@ -37,7 +37,7 @@ fn parse_mapping(line: &[u8]) -> Option<SharedMapping> {
     Some(SharedMapping { inode, path })
 }
 
-/// Paths by which we can open the ring files that the process writes.
+/// Paths through which this process can open the ring files that `pid` writes.
 pub(crate) fn ring_files(pid: u32) -> io::Result<Vec<PathBuf>> {
     let mappings = shared_mappings(pid)?;
     let mut paths: Vec<_> = mappings.iter().filter_map(|mapping| locate(pid, mapping)).collect();
@@ -50,14 +50,13 @@ fn locate(pid: u32, mapping: &SharedMapping) -> Option<PathBuf> {
     mapping.path.file_name()?.to_string_lossy().find(&format!(".{EXTENSION}"))?;
     let folder = mapping.path.parent()?;
     let in_its_root = proc_path(pid, "root").join(folder.strip_prefix("/").ok()?);
+    let is_the_file =
+        |path: &PathBuf| fs::metadata(path).is_ok_and(|file| file.ino() == mapping.inode);
     let entry_of = |folder: &Path| {
-        let paths = fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path());
-        let mut same =
-            paths.filter(|path| fs::metadata(path).is_ok_and(|it| it.ino() == mapping.inode));
-        same.next()
+        fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path()).find(is_the_file)
     };
-    // Inodes repeat between file systems, so our own view counts only if it is the same folder.
-    let identity = |folder: &Path| fs::metadata(folder).ok().map(|it| (it.dev(), it.ino()));
+    // Inodes repeat across file systems, so use our own path only if it is the same folder.
+    let identity = |folder: &Path| fs::metadata(folder).ok().map(|info| (info.dev(), info.ino()));
     let is_shared = identity(&in_its_root).is_none_or(|theirs| Some(theirs) == identity(folder));
     entry_of(if is_shared { folder } else { &in_its_root })
         .or_else(|| entry_of(&proc_path(pid, "fd")))
@@ -68,9 +67,9 @@ pub(crate) fn program(pid: u32) -> Option<String> {
     Some(String::from_utf8_lossy(name.trim_ascii_end()).into_owned())
 }
 
-/// Whether the process has ended and only waits for its parent to notice.
+/// Whether the process has exited but has not been reaped yet.
 pub(super) fn is_zombie(pid: u32) -> bool {
-    // The state follows the name, which stands in brackets and may itself hold any.
+    // The state follows the name, which is in parentheses and may itself contain parentheses.
     fs::read(proc_path(pid, "stat")).is_ok_and(|stat| {
         stat.rsplit(|&byte| byte == b')').next().is_some_and(|rest| rest.starts_with(b" Z"))
     })

@@ -1,4 +1,4 @@
-//! Files and processes on any Unix. Where there is no `/proc`, only the pid is left to go by.
+//! Queries about files and processes on any Unix. Without `/proc`, only the pid can be checked.
 
 use std::fs::{File, Metadata};
 use std::io;
@@ -8,7 +8,7 @@ use std::path::Path;
 use super::procfs;
 use crate::sys::FileId;
 
-/// Opens without waiting, as opening a named pipe otherwise would.
+/// Opens a file without blocking, which opening a named pipe otherwise would.
 pub(crate) fn open(path: &Path, writable: bool) -> io::Result<File> {
     File::options().read(true).write(writable).custom_flags(libc::O_NONBLOCK).open(path)
 }
@@ -17,7 +17,7 @@ pub(crate) fn file_id(metadata: &Metadata) -> Option<FileId> {
     Some(FileId { device: metadata.dev(), inode: metadata.ino(), created: metadata.created().ok() })
 }
 
-/// Whether the file is known to be outside memory.
+/// Whether the file is known not to be on an in-memory file system.
 #[cfg(target_os = "linux")]
 pub(crate) fn is_on_disk(file: &File) -> bool {
     use std::os::fd::AsRawFd;
@@ -26,12 +26,12 @@ pub(crate) fn is_on_disk(file: &File) -> bool {
 
     // SAFETY: `statfs` is plain integers, for which zeros are valid.
     let mut info: libc::statfs = unsafe { std::mem::zeroed() };
-    // SAFETY: the descriptor is open, and `info` is ours to write.
+    // SAFETY: the descriptor is open, and `info` is valid for writes.
     let status = unsafe { libc::fstatfs(file.as_raw_fd(), &mut info) };
     status == 0 && ![TMPFS, RAMFS].contains(&(info.f_type as u32))
 }
 
-/// Other systems have no folder in memory to recommend instead.
+/// Other systems have no in-memory folder to recommend instead.
 #[cfg(not(target_os = "linux"))]
 pub(crate) fn is_on_disk(_: &File) -> bool {
     false
@@ -45,11 +45,16 @@ pub(crate) fn is_running(pid: u32) -> bool {
     exists && !procfs::is_zombie(pid)
 }
 
-/// Whether the process runs and, as far as we may see, has the file mapped for writing.
+/// Whether the process is running and has the file mapped for writing, or we cannot check that.
 pub(crate) fn may_write(pid: u32, file: &File) -> bool {
-    let maps_it = || {
+    let has_mapped = || {
         let inode = file.metadata()?.ino();
-        io::Result::Ok(procfs::shared_mappings(pid)?.iter().any(|it| it.inode == inode))
+        io::Result::Ok(procfs::shared_mappings(pid)?.iter().any(|mapping| mapping.inode == inode))
     };
-    is_running(pid) && maps_it().unwrap_or(true)
+    is_running(pid) && has_mapped().unwrap_or(true)
+}
+
+/// Converts the bytes of a C string to a path. A Unix path need not be UTF-8.
+pub fn path_from_bytes(bytes: &[u8]) -> Option<&Path> {
+    Some(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).as_ref())
 }

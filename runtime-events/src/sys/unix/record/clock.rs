@@ -9,8 +9,7 @@ fn read(clock: libc::clockid_t) -> u64 {
     (time.tv_sec as u64).wrapping_mul(1_000_000_000).wrapping_add(time.tv_nsec as u64)
 }
 
-/// The clock that records hold, which is OCaml's too.
-#[must_use]
+/// The clock that timestamps use. OCaml uses the same one.
 pub fn monotonic_ns() -> u64 {
     #[cfg(target_os = "linux")]
     return read(libc::CLOCK_MONOTONIC);
@@ -18,7 +17,7 @@ pub fn monotonic_ns() -> u64 {
     return read(libc::CLOCK_UPTIME_RAW);
 }
 
-/// The cycle counter, or 0 where we know of none.
+/// The cycle counter, or 0 on other architectures.
 #[inline(always)]
 pub(crate) fn ticks() -> u64 {
     #[cfg(target_arch = "x86_64")]
@@ -37,7 +36,7 @@ pub(crate) fn ticks() -> u64 {
     0
 }
 
-/// Whether the counter runs at one rate, and in step on all cores.
+/// Whether the counter runs at a constant rate and is synchronised across all cores.
 pub(crate) fn is_counter_trusted() -> bool {
     const UNKNOWN: u8 = 2;
     static TRUSTED: AtomicU8 = AtomicU8::new(UNKNOWN);
@@ -47,7 +46,7 @@ pub(crate) fn is_counter_trusted() -> bool {
     TRUSTED.load(Relaxed) == 1
 }
 
-/// Linux takes a counter that it has found unstable off its list of clock sources.
+/// Linux removes the counter from its list of clock sources if it finds it unstable.
 fn kernel_trusts_counter() -> bool {
     use std::io::Read;
     if !cfg!(all(target_os = "linux", target_arch = "x86_64")) {
@@ -60,7 +59,7 @@ fn kernel_trusts_counter() -> bool {
     sources[..len].split(u8::is_ascii_whitespace).any(|source| source == b"tsc")
 }
 
-/// This thread's CPU time, and where the system tells, its voluntary and involuntary switches.
+/// This thread's CPU time and, if available, its voluntary and involuntary context switches.
 pub(crate) fn thread_usage() -> (u64, Option<[u64; 2]>) {
     #[cfg(target_os = "linux")]
     // SAFETY: zeros are a valid `rusage`, and it is valid for writes.
@@ -71,7 +70,7 @@ pub(crate) fn thread_usage() -> (u64, Option<[u64; 2]>) {
     };
     #[cfg(target_os = "macos")]
     let switches = None;
-    // The time in `rusage` may be a scheduler tick old; this one is exact.
+    // The CPU time in `rusage` may be a scheduler tick old; this clock is exact.
     (read(libc::CLOCK_THREAD_CPUTIME_ID), switches)
 }
 
@@ -81,6 +80,7 @@ mod tests {
     fn the_counter_is_trusted_if_the_kernel_lists_it() {
         let list = "/sys/devices/system/clocksource/clocksource0/available_clocksource";
         let sources = std::fs::read_to_string(list).unwrap_or_default();
-        assert_eq!(super::is_counter_trusted(), sources.split_whitespace().any(|it| it == "tsc"));
+        let is_listed = sources.split_whitespace().any(|source| source == "tsc");
+        assert_eq!(super::is_counter_trusted(), is_listed);
     }
 }

@@ -10,7 +10,7 @@ use super::locked_file::{lock, space};
 use super::{FolderPath, c_name, check};
 use crate::sys::OwnedFile;
 
-/// An open folder. What is done through it stays in it, even if its path is swapped meanwhile.
+/// An open folder. Operations stay in this folder even if its path is replaced meanwhile.
 pub(crate) struct Folder(File);
 
 fn open_at(folder: c_int, path: &CStr, flags: c_int) -> io::Result<File> {
@@ -32,19 +32,19 @@ impl Folder {
         open_folder(path.0, follow_link).map(Self)
     }
 
-    /// Whether it is this user's, and closed to all others.
+    /// Whether this user owns the folder, and nobody else has access to it.
     pub(crate) fn is_private(&self) -> bool {
         self.0
             .metadata()
             .is_ok_and(|folder| folder.uid() == super::user_id() && folder.mode() & 0o077 == 0)
     }
 
-    /// The size of its file system, where that has one.
+    /// The size of the folder's file system, if it reports one.
     pub(crate) fn capacity(&self) -> Option<u64> {
         space(&self.0).map(|(total, _)| total).filter(|total| *total > 0)
     }
 
-    /// Makes a file that only this user may read and write, whatever the umask.
+    /// Creates a file that only this user may read and write, regardless of the umask.
     pub(crate) fn create_file(&self, name: &str) -> io::Result<File> {
         let flags = libc::O_RDWR | libc::O_CREAT | libc::O_EXCL | libc::O_NOFOLLOW;
         let file = open_at(self.0.as_raw_fd(), c_name(name).get(), flags)?;
@@ -53,11 +53,8 @@ impl Folder {
     }
 
     pub(crate) fn open_file(&self, name: &str) -> io::Result<File> {
-        open_at(
-            self.0.as_raw_fd(),
-            c_name(name).get(),
-            libc::O_RDONLY | libc::O_NOFOLLOW | libc::O_NONBLOCK,
-        )
+        let flags = libc::O_RDONLY | libc::O_NOFOLLOW | libc::O_NONBLOCK;
+        open_at(self.0.as_raw_fd(), c_name(name).get(), flags)
     }
 
     pub(crate) fn remove(&self, name: &str) {
@@ -70,33 +67,31 @@ impl Folder {
         let (old, new) = (c_name(from), c_name(to));
         let (folder, old, new) = (self.0.as_raw_fd(), old.get().as_ptr(), new.get().as_ptr());
         // SAFETY: both names are C strings.
-        unsafe {
+        let renamed = check(unsafe {
             #[cfg(target_os = "linux")]
-            let renamed = check(libc::syscall(
+            let status = libc::syscall(
                 libc::SYS_renameat2,
                 folder,
                 old,
                 folder,
                 new,
                 libc::RENAME_NOREPLACE,
-            ));
+            );
             #[cfg(target_os = "macos")]
-            let renamed = check(libc::renameatx_np(folder, old, folder, new, libc::RENAME_EXCL));
-            match renamed {
-                Err(error)
-                    if matches!(
-                        error.raw_os_error(),
-                        Some(libc::EINVAL | libc::ENOSYS | libc::ENOTSUP)
-                    ) =>
-                {
-                    check(libc::linkat(folder, old, folder, new, 0)).map(|_| self.remove(from))
-                }
-                other => other.map(drop),
+            let status = libc::renameatx_np(folder, old, folder, new, libc::RENAME_EXCL);
+            status
+        });
+        match renamed.as_ref().map_err(io::Error::raw_os_error) {
+            Err(Some(libc::EINVAL | libc::ENOSYS | libc::ENOTSUP)) => {
+                // SAFETY: both names are C strings.
+                check(unsafe { libc::linkat(folder, old, folder, new, 0) })
+                    .map(|_| self.remove(from))
             }
+            _ => renamed.map(drop),
         }
     }
 
-    /// This user's plain file of that name.
+    /// Opens `name`, if it is a regular file that this user owns.
     pub(crate) fn owned_file(&self, name: &str) -> Option<OwnedFile> {
         let file = self.open_file(name).ok()?;
         let metadata =
@@ -105,58 +100,50 @@ impl Folder {
         Some(OwnedFile { file, id: metadata.ino(), bytes: metadata.blocks() * 512, modified })
     }
 
-    /// Runs `action` under the file's lock, if that is free and `name` still leads to the file.
+    /// Runs `action` under the file's lock, if that is free and `name` still refers to the file.
     pub(crate) fn while_locked(&self, name: &str, owned_file: &OwnedFile, action: impl FnOnce()) {
         if lock(&owned_file.file, libc::LOCK_EX | libc::LOCK_NB).is_ok() {
             if self.owned_file(name).is_some_and(|now| now.id == owned_file.id) {
                 action();
             }
-            // Closing would not do, if another thread has forked meanwhile.
+            // Closing the file would not unlock it if another thread has forked meanwhile.
             _ = lock(&owned_file.file, libc::LOCK_UN);
         }
     }
 
-    /// Visits the folder's UTF-8 names. `readdir` would allocate.
+    fn open_listing(&self) -> io::Result<File> {
+        open_at(self.0.as_raw_fd(), c".", libc::O_RDONLY | libc::O_DIRECTORY)
+    }
+
+    /// Visits the folder's UTF-8 names. Avoids `readdir`, which allocates.
     #[cfg(target_os = "linux")]
     pub(crate) fn for_each_name(&self, mut visit: impl FnMut(&str)) {
         const LENGTH_AT: usize = 16;
         const NAME_AT: usize = 19;
-        let Ok(listing) = open_at(self.0.as_raw_fd(), c".", libc::O_RDONLY | libc::O_DIRECTORY)
-        else {
-            return;
-        };
+        let Ok(listing) = self.open_listing() else { return };
         let mut buffer = [0_u8; 1024];
         loop {
+            let (start, len) = (buffer.as_mut_ptr(), buffer.len());
             // SAFETY: the buffer is valid for the length given.
-            let filled = unsafe {
-                libc::syscall(
-                    libc::SYS_getdents64,
-                    listing.as_raw_fd(),
-                    buffer.as_mut_ptr(),
-                    buffer.len(),
-                )
-            };
+            let filled =
+                unsafe { libc::syscall(libc::SYS_getdents64, listing.as_raw_fd(), start, len) };
             let Ok(filled @ 1..) = usize::try_from(filled) else { return };
             let mut entries = &buffer[..filled];
             while entries.len() > NAME_AT {
                 let len =
                     usize::from(u16::from_ne_bytes([entries[LENGTH_AT], entries[LENGTH_AT + 1]]));
-                std::str::from_utf8(super::until_nul(&entries[NAME_AT..]))
-                    .into_iter()
-                    .for_each(&mut visit);
+                if let Ok(name) = std::str::from_utf8(super::until_nul(&entries[NAME_AT..])) {
+                    visit(name);
+                }
                 entries = entries.get(len.max(NAME_AT)..).unwrap_or_default();
             }
         }
     }
 
-    /// Visits the folder's UTF-8 names.
     #[cfg(target_os = "macos")]
     pub(crate) fn for_each_name(&self, mut visit: impl FnMut(&str)) {
         use std::os::fd::IntoRawFd;
-        let Ok(listing) = open_at(self.0.as_raw_fd(), c".", libc::O_RDONLY | libc::O_DIRECTORY)
-        else {
-            return;
-        };
+        let Ok(listing) = self.open_listing() else { return };
         // SAFETY: the stream owns the descriptor, and an entry is used only until the next is read.
         unsafe {
             let stream = libc::fdopendir(listing.into_raw_fd());

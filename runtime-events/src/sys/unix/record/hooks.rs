@@ -1,4 +1,4 @@
-//! Calls from the C library when a thread or the process ends, and around a fork.
+//! Callbacks from libc at thread exit, at process exit and around `fork`.
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
@@ -7,11 +7,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::sys::{Callback, Exit, ProcessHooks};
 
-/// Calls `C` when this thread ends, after its thread-local destructors.
+/// Calls `C` when this thread exits, after its thread-local destructors.
 #[cfg(target_os = "linux")]
 pub(crate) fn call_at_thread_exit<C: Callback>() {
     unsafe extern "C" fn destructor<C: Callback>(round: *mut c_void) {
-        // Waiting one round lets the destructors of other keys record too.
+        // Waiting for the second round of destructors lets those of other keys record too.
         if round.addr() > 1 || !thread_key::set(destructor::<C>, 2) {
             C::call();
         }
@@ -19,7 +19,7 @@ pub(crate) fn call_at_thread_exit<C: Callback>() {
     thread_key::set(destructor::<C>, 1);
 }
 
-/// A key's destructor would run after macOS has freed the thread's variables.
+/// Avoids a pthread key, whose destructor would run after macOS has freed the thread-locals.
 #[cfg(target_os = "macos")]
 pub(crate) fn call_at_thread_exit<C: Callback>() {
     unsafe extern "C" {
@@ -38,19 +38,19 @@ mod thread_key {
     use std::sync::atomic::AtomicU32;
     use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
-    const UNMADE: u32 = u32::MAX;
+    const NOT_CREATED: u32 = u32::MAX;
     const DELETED: u32 = u32::MAX - 1;
-    // ORDERING: every access pairs with the exchange in `set`, so a key is used only once made.
-    static KEY: AtomicU32 = AtomicU32::new(UNMADE);
+    // ORDERING: every access pairs with the exchange in `set`, so a key is used only once created.
+    static KEY: AtomicU32 = AtomicU32::new(NOT_CREATED);
 
     pub(super) fn set(destructor: unsafe extern "C" fn(*mut c_void), value: usize) -> bool {
         let mut key = 0;
-        // SAFETY: `key` is valid for writes, and only a key that was just made is deleted. The
+        // SAFETY: `key` is valid for writes, and only a key that was just created is deleted. The
         // value is never used as a pointer.
         unsafe {
-            if KEY.load(Acquire) == UNMADE
+            if KEY.load(Acquire) == NOT_CREATED
                 && libc::pthread_key_create(&raw mut key, Some(destructor)) == 0
-                && KEY.compare_exchange(UNMADE, key, AcqRel, Acquire).is_err()
+                && KEY.compare_exchange(NOT_CREATED, key, AcqRel, Acquire).is_err()
             {
                 libc::pthread_key_delete(key);
             }
@@ -60,7 +60,7 @@ mod thread_key {
         }
     }
 
-    /// Keeps threads from calling into a library that has been unloaded.
+    /// Stops exiting threads from calling into a library that has been unloaded.
     pub(super) fn delete() {
         let key = KEY.swap(DELETED, AcqRel);
         if key < DELETED {
@@ -72,8 +72,8 @@ mod thread_key {
 
 static IS_UNLOADING: AtomicBool = AtomicBool::new(false);
 
-/// A library's destructors run before its exit handlers when it is unloaded, and after them when
-/// the process exits.
+/// Distinguishes unloading from exiting: a library's destructors run before its exit handlers when
+/// it is unloaded, and after them when the process exits.
 #[cfg(target_os = "linux")]
 #[used]
 #[unsafe(link_section = ".fini_array")]
@@ -84,9 +84,9 @@ static DESTRUCTOR: extern "C" fn() = {
     destructor
 };
 
-/// Registers `H`. The C library drops the registration when the code that holds it is unloaded.
+/// Registers `H`. If the code that contains `H` is unloaded, libc drops the registration.
 ///
-/// However often it is registered, it is called once for each fork and once for the exit.
+/// However often `H` is registered, it is called once per fork and once at exit.
 pub(crate) fn install_process_hooks<H: ProcessHooks>() {
     static HAS_EXITED: AtomicBool = AtomicBool::new(false);
     thread_local!(static IS_FORKING: Cell<bool> = const { Cell::new(false) });
@@ -122,7 +122,7 @@ pub(crate) fn install_process_hooks<H: ProcessHooks>() {
             super::uncancelled(H::after_fork_in_child);
         }
     }
-    // SAFETY: the handlers ignore their pointer, and `__dso_handle` names the code that they are in.
+    // SAFETY: the handlers ignore their pointer, and `__dso_handle` identifies their library.
     unsafe {
         libc::pthread_atfork(Some(before_fork), Some(in_parent::<H>), Some(in_child::<H>));
         __cxa_atexit(at_exit::<H>, ptr::null_mut(), &raw const __dso_handle);

@@ -1,5 +1,5 @@
-//! A list that the linker gathers from all the crates of a program. Each version of this crate has a
-//! section of its own, since a program can link two versions whose entries differ in layout.
+//! A list that the linker collects from all of a program's crates. Each version of this crate has
+//! its own section, since a program can link two versions whose entries differ in layout.
 
 use std::slice;
 
@@ -19,13 +19,13 @@ macro_rules! __add_to_link_section {
     };
 }
 
-/// What `__add_to_link_section` put in the link section.
+/// The entries that `__add_to_link_section` added.
 ///
 /// # Safety
 ///
 /// Every entry of the section must be a `&'static T`, or null.
 pub(crate) unsafe fn link_section<T>() -> &'static [Option<&'static T>] {
-    // Makes sure that the section, and so its bounds, exist.
+    // Ensures that the section exists, and therefore the symbols for its bounds.
     #[used]
     #[cfg_attr(target_os = "linux", unsafe(link_section = section_name!("")))]
     #[cfg_attr(target_os = "macos", unsafe(link_section = section_name!("__DATA,__")))]
@@ -41,7 +41,8 @@ pub(crate) unsafe fn link_section<T>() -> &'static [Option<&'static T>] {
     }
     std::hint::black_box(&NULL_ENTRY);
     let (start, stop) = (&raw const START, &raw const STOP);
-    // SAFETY: the linker puts the two symbols around the section, and the caller vouches for it.
+    // SAFETY: the linker puts the two symbols around the section, and the caller guarantees the
+    // type of its entries.
     unsafe {
         slice::from_raw_parts(start.cast(), (stop.addr() - start.addr()) / size_of::<usize>())
     }

@@ -11,7 +11,7 @@ use std::os::unix::fs::MetadataExt;
 use super::check;
 use crate::sys::Mapping;
 
-/// The bytes of a file's file system, and how many are free.
+/// The total and free bytes of the file system that holds `file`.
 pub(super) fn space(file: &File) -> Option<(u64, u64)> {
     // SAFETY: zeros are a valid `statvfs`, and it is valid for writes.
     let system = unsafe {
@@ -25,11 +25,11 @@ pub(super) fn space(file: &File) -> Option<(u64, u64)> {
     bytes(system.f_blocks).zip(bytes(system.f_bavail))
 }
 
-/// A signal must not pass for a full file system, which costs a ring its history.
+/// Retries on `EINTR`: mistaking a signal for a full file system would cost a ring its history.
 #[cfg(target_os = "linux")]
 fn allocate(file: c_int, range: &Range<usize>) -> io::Result<()> {
     const RETRIES: usize = 16;
-    // SAFETY: it touches no memory.
+    // SAFETY: the call accesses no memory.
     let attempt = || unsafe { libc::fallocate(file, 0, range.start as i64, range.len() as i64) };
     (0..RETRIES).fold(check(attempt()).map(drop), |result, _| match result {
         Err(error) if error.kind() == io::ErrorKind::Interrupted => check(attempt()).map(drop),
@@ -38,11 +38,11 @@ fn allocate(file: c_int, range: &Range<usize>) -> io::Result<()> {
 }
 
 pub(super) fn lock(file: &File, operation: c_int) -> io::Result<()> {
-    // SAFETY: it touches no memory.
+    // SAFETY: the call accesses no memory.
     check(unsafe { libc::flock(file.as_raw_fd(), operation) }).map(drop)
 }
 
-/// Whether a live process records to this file.
+/// Whether a running process is recording to this file.
 pub(crate) fn is_locked(file: &File) -> io::Result<bool> {
     match lock(file, libc::LOCK_SH | libc::LOCK_NB) {
         Ok(()) => lock(file, libc::LOCK_UN).map(|()| false),
@@ -51,8 +51,8 @@ pub(crate) fn is_locked(file: &File) -> io::Result<bool> {
     }
 }
 
-/// The descriptor whose lock says that the process lives. On Linux a mapping made from it keeps the
-/// lock too, so a program that closes all its descriptors does not pass for dead.
+/// The descriptor whose lock shows that the process is running. On Linux a mapping made from it
+/// also keeps the lock, so a program that closes all its descriptors is not mistaken for dead.
 ///
 /// The program may close the descriptor and reuse its number, even for this same file. So each use
 /// checks both the file's identity and the descriptor's offset, which another `open` does not share.
@@ -61,8 +61,8 @@ pub(crate) struct LockedFile {
     identity: (u64, u64),
 }
 
-/// The offset of a `LockedFile`'s descriptor, which is never read or written. Readers stop only at
-/// multiples of 8.
+/// The offset that marks a `LockedFile`'s descriptor, which is never read or written through. A
+/// reader's descriptor cannot match, since its offset is always a multiple of 8.
 const MARK_OFFSET: u64 = 0x7274_6531;
 
 fn identity(file: &Metadata) -> (u64, u64) {
@@ -71,7 +71,8 @@ fn identity(file: &Metadata) -> (u64, u64) {
 
 impl LockedFile {
     pub(crate) fn new(mut file: File) -> io::Result<Self> {
-        // `try_clone` stays above the standard streams: were one closed, its text would land here.
+        // If a standard stream was closed, the file may have its number and would receive its
+        // output. `try_clone` returns a higher number.
         if file.as_raw_fd() <= libc::STDERR_FILENO {
             file = file.try_clone()?;
         }
@@ -80,7 +81,7 @@ impl LockedFile {
         Ok(Self { identity: identity(&file.metadata()?), file: ManuallyDrop::new(file) })
     }
 
-    /// Whether `file` is this one.
+    /// Whether `file` refers to the same file.
     pub(crate) fn is(&self, file: &File) -> bool {
         file.metadata().is_ok_and(|file| identity(&file) == self.identity)
     }
@@ -91,11 +92,11 @@ impl LockedFile {
         (self.is(file) && file.stream_position().ok() == Some(MARK_OFFSET)).then_some(file)
     }
 
-    /// Gives `range` storage, so that touching it cannot fault.
+    /// Reserves storage for `range`, so that touching it cannot raise `SIGBUS`.
     pub(crate) fn reserve(&self, mapping: &Mapping, range: Range<usize>) -> io::Result<()> {
         #[cfg(target_os = "linux")]
         {
-            // This also maps the pages, which spares the write path their faults.
+            // This also maps the pages, which avoids page faults on the write path.
             match mapping.populate(range.clone()) {
                 Err(error) if error.raw_os_error() == Some(libc::EFAULT) => {
                     return Err(io::Error::from_raw_os_error(libc::ENOSPC));
@@ -103,14 +104,14 @@ impl LockedFile {
                 Err(error) if error.raw_os_error() != Some(libc::ENOMEM) => {}
                 done => return done,
             }
-            // Kernels before 5.14 come here.
+            // The fallback for kernels before 5.14.
             let file = self.get().ok_or(io::ErrorKind::NotFound)?.as_raw_fd();
             match super::uncancelled(|| allocate(file, &range)) {
                 Err(error) if error.raw_os_error() == Some(libc::EOPNOTSUPP) => {}
                 done => return done,
             }
         }
-        // All that is left is to leave a wide margin, and to take the pages at once.
+        // The last resort: require plenty of free space, and touch the pages immediately.
         const MARGIN: u64 = 16 << 20;
         let (_, free) = self.get().and_then(space).ok_or(io::ErrorKind::NotFound)?;
         if free < range.len() as u64 + MARGIN {
@@ -120,8 +121,8 @@ impl LockedFile {
         Ok(())
     }
 
-    /// Puts zeros where the file was, and lets go of the lock. Only the `written` bytes stay
-    /// writable, since a system that does not overcommit sets memory aside for those.
+    /// Replaces the mapping with zeros, and releases the lock. Only the `written` ranges stay
+    /// writable, since a system that does not overcommit sets memory aside for writable pages.
     pub(crate) fn disown(&self, mapping: &Mapping, written: [Range<usize>; 2]) {
         let [first, second] = written;
         mapping.replace_with_zeros(first.end..second.start, libc::PROT_READ);
@@ -133,7 +134,7 @@ impl LockedFile {
 
     fn close(&self) {
         if let Some(file) = self.get() {
-            // SAFETY: the descriptor is ours, and every later use finds that it no longer is.
+            // SAFETY: we own the descriptor, and every later `get` detects that it was closed.
             unsafe { libc::close(file.as_raw_fd()) };
         }
     }
@@ -157,19 +158,19 @@ impl Mapping {
         }
     }
 
-    /// `range` starts on a page. Zeros that may be written are shared: private ones would count
-    /// against `ulimit -d`, and could leave the program unable to allocate.
+    /// `range` must start on a page boundary. Writable zeros are mapped shared: private ones would
+    /// count against `ulimit -d`, and could leave the program unable to allocate.
     fn replace_with_zeros(&self, range: Range<usize>, protection: c_int) {
         let sharing =
             if protection == libc::PROT_READ { libc::MAP_PRIVATE } else { libc::MAP_SHARED };
         let flags = libc::MAP_FIXED | sharing | libc::MAP_ANON | libc::MAP_NORESERVE;
         let words = &self.words()[range.start / size_of::<u64>()..range.end / size_of::<u64>()];
         let start = words.as_ptr().cast_mut().cast();
-        // SAFETY: the range is the mapping's own, and it stays mapped. It is seen only as atomics,
-        // which may change.
+        // SAFETY: the range lies within this mapping, and stays mapped. It is accessed only through
+        // atomics, whose values may change.
         unsafe {
             libc::mmap(start, size_of_val(words), protection, flags, -1, 0);
-            // A core dump would give every shared page storage.
+            // A core dump would otherwise allocate every shared page.
             #[cfg(target_os = "linux")]
             libc::madvise(start, size_of_val(words), libc::MADV_DONTDUMP);
         }
@@ -183,7 +184,7 @@ impl Mapping {
     }
 }
 
-/// Opens anew a file that may have lost its name.
+/// Opens a new descriptor for a file that may have been deleted.
 pub(crate) fn reopen(file: &File) -> io::Result<File> {
     File::open(format!("/proc/self/fd/{}", file.as_raw_fd()))
 }
@@ -197,11 +198,11 @@ mod tests {
         let named = tempfile::NamedTempFile::new().unwrap();
         let locked = LockedFile::new(named.reopen().unwrap()).unwrap();
         let (number, reopened) = (locked.get().unwrap().as_raw_fd(), named.reopen().unwrap());
-        // SAFETY: this stands for a program that closes the descriptor and reuses its number.
+        // SAFETY: this simulates a program that closes the descriptor and reuses its number.
         assert_eq!(unsafe { libc::dup2(reopened.as_raw_fd(), number) }, number);
         assert!(locked.get().is_none());
         drop(locked);
-        // SAFETY: the descriptor is this test's since `dup2`.
+        // SAFETY: this test has owned the descriptor since `dup2`.
         assert_eq!(unsafe { libc::close(number) }, 0);
     }
 }

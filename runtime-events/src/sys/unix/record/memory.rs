@@ -12,14 +12,13 @@ fn leak_pages(bytes: usize) -> io::Result<*mut u8> {
     Ok(start)
 }
 
-/// Zeroed words that are never freed. Only those that are touched cost memory.
+/// Zeroed words that are never freed. Only the pages that are touched use memory.
 pub(crate) fn leak_words(len: usize) -> io::Result<&'static [AtomicU64]> {
     let start = leak_pages(len * size_of::<u64>())?;
     // SAFETY: the pages are aligned, zeroed, large enough, ours alone and never unmapped.
     Ok(unsafe { slice::from_raw_parts(start.cast(), len) })
 }
 
-/// A copy of `bytes` that is never freed.
 pub(crate) fn leak_bytes(bytes: &[u8]) -> io::Result<&'static [u8]> {
     // SAFETY: as in `leak_words`.
     let copy = unsafe { slice::from_raw_parts_mut(leak_pages(bytes.len())?, bytes.len()) };
@@ -27,18 +26,17 @@ pub(crate) fn leak_bytes(bytes: &[u8]) -> io::Result<&'static [u8]> {
     Ok(copy)
 }
 
-/// Moves `value` to memory that is never freed.
-pub(crate) fn leak<T>(value: T) -> io::Result<&'static mut T> {
+pub(crate) fn leak<T>(value: T) -> io::Result<&'static T> {
     const { assert!(align_of::<T>() <= 4096) };
     let place = leak_pages(size_of::<T>())?.cast::<T>();
     // SAFETY: as in `leak_words`; the value is written before a reference to it is made.
     unsafe {
         place.write(value);
-        Ok(&mut *place)
+        Ok(&*place)
     }
 }
 
-/// Lends `action` so many copies of `value`, if there is memory for them.
+/// Passes `action` a temporary slice of `len` copies of `value`. Does nothing if out of memory.
 pub(crate) fn with_scratch<T: Copy>(len: usize, value: T, action: &mut dyn FnMut(&mut [T])) {
     const { assert!(align_of::<T>() <= 4096) };
     let Ok(mut pages) = MmapMut::map_anon(len * size_of::<T>()) else { return };

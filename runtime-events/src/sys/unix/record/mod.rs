@@ -1,4 +1,4 @@
-//! Linux and macOS. What the recorder calls here takes no lock and does not allocate.
+//! Recording on Linux and macOS. Nothing that a probe calls here takes a lock or allocates.
 
 mod clock;
 mod folder;
@@ -9,19 +9,10 @@ mod memory;
 mod path;
 mod process;
 
-pub use clock::monotonic_ns;
-pub(crate) use clock::{is_counter_trusted, thread_usage, ticks};
-pub(crate) use folder::Folder;
-pub(crate) use hooks::*;
-pub(crate) use link_section::link_section;
-pub(crate) use locked_file::{LockedFile, is_locked, reopen};
-pub(crate) use memory::*;
-pub(crate) use path::FolderPath;
-use path::c_name;
-pub use process::uncancelled;
-pub(crate) use process::*;
+pub use {clock::*, process::*};
+pub(crate) use {folder::*, hooks::*, link_section::*, locked_file::*, memory::*, path::*};
 
-/// Turns the -1 of a failed system call into its error.
+/// Converts a system call's return value of -1 into the error in `errno`.
 fn check<T: PartialEq + From<i8>>(result: T) -> std::io::Result<T> {
     if result == T::from(-1) { Err(std::io::Error::last_os_error()) } else { Ok(result) }
 }

@@ -1,4 +1,4 @@
-//! Paths and names for system calls, made without the allocator.
+//! Paths and names for system calls, built without allocating.
 
 use std::ffi::{CStr, OsStr};
 use std::fs::Permissions;
@@ -15,7 +15,7 @@ const MAX_PATH_BYTES: usize = 1024;
 /// The name of a file or a variable, followed by a NUL.
 pub(super) struct CName([u8; 256]);
 
-/// Keeps the first 255 bytes of `name`, which is the most that a file's name can have.
+/// Truncates `name` to 255 bytes, the maximum length of a file name.
 pub(super) fn c_name(name: &str) -> CName {
     let mut bytes = [0; 256];
     bytes[..255].iter_mut().zip(name.bytes()).for_each(|(place, byte)| *place = byte);
@@ -28,7 +28,7 @@ impl CName {
     }
 }
 
-/// A folder's path. It is absolute, so it still holds when the program changes its working folder.
+/// A folder's absolute path, which stays valid if the program changes its working directory.
 #[derive(Clone, Copy)]
 pub(crate) struct FolderPath(pub(super) &'static CStr);
 
@@ -49,7 +49,7 @@ impl FolderPath {
         OsStr::from_bytes(self.as_bytes()).as_ref()
     }
 
-    /// Makes each missing folder along the path, for this user alone.
+    /// Creates each missing folder along the path, accessible only to this user.
     pub(crate) fn create_all(self) -> io::Result<()> {
         let mut ancestor = [0; MAX_PATH_BYTES];
         for (index, &byte) in self.0.to_bytes_with_nul().iter().enumerate() {
@@ -68,12 +68,12 @@ impl FolderPath {
 fn create(path: &CStr) -> io::Result<()> {
     // SAFETY: the path is a C string.
     check(unsafe { libc::mkdir(path.as_ptr(), 0o700) })?;
-    // The umask may have taken some of the user's own rights.
+    // The umask may have removed some of the owner's permissions.
     _ = open_folder(path, false).and_then(|new| new.set_permissions(Permissions::from_mode(0o700)));
     Ok(())
 }
 
-/// Writes `path` into the zeroed `buffer` as an absolute one with a NUL, and returns its length.
+/// Writes the absolute form of `path` and a NUL to the zeroed `buffer`. Returns the path's length.
 fn absolute(path: &[u8], buffer: &mut [u8; MAX_PATH_BYTES]) -> io::Result<usize> {
     let mut len = 0;
     if !path.starts_with(b"/") {

@@ -1,4 +1,4 @@
-//! Facts about this process and this thread.
+//! Information about this process and this thread.
 
 use std::ffi::{CStr, c_int};
 use std::os::unix::fs::MetadataExt;
@@ -6,12 +6,12 @@ use std::{fmt, io};
 
 use crate::format::ring::THREAD_NAME_BYTES;
 
-/// Restores `errno` when dropped, so that a probe leaves the program's as it was.
+/// Restores `errno` when dropped, so that a probe does not change the program's `errno`.
 pub(crate) struct SavedOsError(*mut c_int, c_int);
 
 impl SavedOsError {
     pub(crate) fn new() -> Self {
-        // SAFETY: the C library gives a valid pointer to this thread's `errno`.
+        // SAFETY: libc returns a valid pointer to this thread's `errno`.
         unsafe {
             #[cfg(target_os = "linux")]
             let errno = libc::__errno_location();
@@ -24,13 +24,13 @@ impl SavedOsError {
 
 impl Drop for SavedOsError {
     fn drop(&mut self) {
-        // SAFETY: as in `new`; the pointer keeps the value from leaving its thread.
+        // SAFETY: as in `new`. The raw pointer makes this type `!Send`, so the thread is the same.
         unsafe { *self.0 = self.1 };
     }
 }
 
-/// Runs `action` with `pthread_cancel` held off. Calls such as `open` and `close` would act on a
-/// pending cancellation by unwinding, which through Rust's frames aborts the process.
+/// Runs `action` with `pthread_cancel` disabled. Calls such as `open` and `close` would act on a
+/// pending cancellation by unwinding, and unwinding through Rust frames aborts the process.
 pub fn uncancelled<R>(action: impl FnOnce() -> R) -> R {
     const DISABLE: c_int = if cfg!(target_os = "linux") { 1 } else { 0 };
     unsafe extern "C" {
@@ -48,7 +48,7 @@ pub fn uncancelled<R>(action: impl FnOnce() -> R) -> R {
     result
 }
 
-/// Writes what `error` means. Its own `Display` would allocate.
+/// Writes the description of `error`. Its own `Display` would allocate.
 pub(crate) fn write_error(out: &mut fmt::Formatter<'_>, error: &io::Error) -> fmt::Result {
     let Some(code) = error.raw_os_error() else { return write!(out, "{}", error.kind()) };
     let mut text = [0_u8; 128];
@@ -57,8 +57,9 @@ pub(crate) fn write_error(out: &mut fmt::Formatter<'_>, error: &io::Error) -> fm
     out.write_str(std::str::from_utf8(until_nul(&text)).unwrap_or("unknown error"))
 }
 
-/// Writes to standard error without its lock, unless that would block or raise a signal.
+/// Writes to standard error without locking it, unless the write would block or raise a signal.
 pub(crate) fn print_error(line: &str) {
+    let [file_size_limit, _] = size_limits();
     let mut stream = libc::pollfd { fd: libc::STDERR_FILENO, events: libc::POLLOUT, revents: 0 };
     // SAFETY: zeros are a valid `stat`, and each pointer is valid for the length given.
     unsafe {
@@ -67,20 +68,20 @@ pub(crate) fn print_error(line: &str) {
         let mut file: libc::stat = std::mem::zeroed();
         let is_over_limit = libc::fstat(stream.fd, &raw mut file) == 0
             && file.st_mode & libc::S_IFMT == libc::S_IFREG
-            && file.st_size as u64 + line.len() as u64 > file_size_limit();
+            && file.st_size as u64 + line.len() as u64 > file_size_limit;
         if !is_stuck && !is_over_limit {
             libc::write(stream.fd, line.as_ptr().cast(), line.len());
         }
     }
 }
 
-/// Lends `read` the values of these environment variables. A setuid program has none.
+/// Passes the values of these environment variables to `read`. In a setuid program all are `None`.
 pub(crate) fn with_variables<const N: usize, R>(
     names: [&str; N],
     read: impl FnOnce([Option<&[u8]>; N]) -> R,
 ) -> R {
-    // SAFETY: `getenv` gives null or a C string, which is valid until the environment changes.
-    // Whoever changes it must make sure that nothing is reading it, and no value outlives this call.
+    // SAFETY: `getenv` returns null or a C string that is valid until the environment changes. Code
+    // that changes it must ensure that nothing is reading it, and no value outlives this call.
     read(names.map(|name| unsafe {
         #[cfg(target_os = "linux")]
         let is_privileged = libc::getauxval(libc::AT_SECURE) != 0;
@@ -92,7 +93,7 @@ pub(crate) fn with_variables<const N: usize, R>(
 }
 
 pub(crate) fn user_id() -> u32 {
-    // SAFETY: it takes nothing and cannot fail.
+    // SAFETY: the call has no arguments and cannot fail.
     unsafe { libc::geteuid() }
 }
 
@@ -106,18 +107,18 @@ pub(crate) fn pid_namespace() -> u64 {
 
 pub(crate) fn thread_id() -> u32 {
     #[cfg(target_os = "linux")]
-    // SAFETY: it takes nothing and cannot fail.
+    // SAFETY: the call has no arguments and cannot fail.
     return unsafe { libc::syscall(libc::SYS_gettid) } as u32;
     #[cfg(target_os = "macos")]
     {
         let mut id = 0;
-        // SAFETY: thread 0 is this one, and `id` is valid for writes.
+        // SAFETY: thread 0 means the current thread, and `id` is valid for writes.
         unsafe { libc::pthread_threadid_np(0, &raw mut id) };
         id as u32
     }
 }
 
-/// The system's name for this thread, as a sync record holds it.
+/// This thread's OS name, packed as in a sync record.
 pub(crate) fn thread_name() -> [u64; 2] {
     let mut name = [0_u8; 64];
     // SAFETY: the buffer is valid for the length given.
@@ -127,9 +128,9 @@ pub(crate) fn thread_name() -> [u64; 2] {
     [(); 2].map(|()| words.next().unwrap_or(0))
 }
 
-/// The last part of the path that the program was started by.
+/// The last component of the path with which the program was started.
 pub(crate) fn program_name() -> &'static [u8] {
-    // SAFETY: the C library keeps a C string there, or null, for as long as the process lives.
+    // SAFETY: libc keeps the name, which is null or a C string, for the life of the process.
     unsafe {
         #[cfg(target_os = "linux")]
         let name = {
@@ -150,26 +151,14 @@ pub(crate) fn host_name(buffer: &mut [u8; 256]) -> &[u8] {
     until_nul(buffer)
 }
 
-/// The largest file that the process may make. One byte more raises `SIGXFSZ`.
-pub(crate) fn file_size_limit() -> u64 {
-    limit(libc::RLIMIT_FSIZE)
-}
-
-/// How much the process may map in all.
-pub(crate) fn address_space_limit() -> u64 {
-    limit(libc::RLIMIT_AS)
-}
-
-#[cfg(target_env = "gnu")]
-type Resource = libc::__rlimit_resource_t;
-#[cfg(not(target_env = "gnu"))]
-type Resource = c_int;
-
-fn limit(resource: Resource) -> u64 {
-    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
-    // SAFETY: `limit` is valid for writes.
-    unsafe { libc::getrlimit(resource, &raw mut limit) };
-    limit.rlim_cur
+/// The limits on file size and on address space. Exceeding the first raises `SIGXFSZ`.
+pub(crate) fn size_limits() -> [u64; 2] {
+    [libc::RLIMIT_FSIZE, libc::RLIMIT_AS].map(|resource| {
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+        // SAFETY: `limit` is valid for writes.
+        unsafe { libc::getrlimit(resource, &raw mut limit) };
+        limit.rlim_cur
+    })
 }
 
 pub(super) fn until_nul(bytes: &[u8]) -> &[u8] {

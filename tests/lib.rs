@@ -21,6 +21,8 @@ mod docs {
     struct FromTracing;
     #[doc = include_str!("../docs/guides/instrumenting.md")]
     struct Instrumenting;
+    #[doc = include_str!("../docs/library/analysis.md")]
+    struct Analysis;
     #[doc = include_str!("../docs/library/consuming.md")]
     struct Consuming;
     #[doc = include_str!("../docs/library/events-and-spans.md")]

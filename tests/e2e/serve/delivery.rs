@@ -177,7 +177,7 @@ fn tls_verifies_the_collector_and_sends_a_client_certificate() {
     write("trusted.pem", ours.cert.pem());
     write("ours.pem", ours.cert.pem());
     write("ours.key", theirs.signing_key.serialize_pem());
-    attempt().assert_error(1, &["`ours.key`", "does not suit the certificate"]);
+    attempt().assert_error(1, &["`ours.key`", "does not match the certificate"]);
     write("ours.key", ours.signing_key.serialize_pem());
     start_pushing(&sandbox, &collector.url).rte.wait_for_error("invalid peer certificate");
     assert!(collector.received().is_empty());

@@ -117,7 +117,7 @@ fn cause(finding: &Finding) -> String {
             format!("{last_span} spent {time} in spans of many names, none standing out")
         }
         (CauseKind::Lost, _) => {
-            format!("the cause is unknown, as the records of {time} of it were lost or forgotten")
+            format!("the cause is unknown, as the records of {time} of it were lost or discarded")
         }
     }
 }

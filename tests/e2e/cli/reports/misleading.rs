@@ -37,7 +37,10 @@ fn the_last_record_of_a_killed_process_is_not_reported_as_its_time_of_death() {
     let mut hung = sandbox.start("scripted hang checkpoint");
     hung.kill();
     let run = sandbox.rte(&["stack", &sandbox.ring_file(&hung)]);
-    for phrase in ["died without a word some time after", "last record 0 ns before that time"] {
+    for phrase in [
+        "ended without recording an exit status some time after",
+        "last record 0 ns before that time",
+    ] {
         assert!(run.text().contains(phrase), "{run:#?}");
     }
 }

@@ -3,6 +3,7 @@
 mod dump;
 mod explain;
 mod explain_examples;
+mod library;
 mod misleading;
 mod stack;
 mod stats;

@@ -58,7 +58,12 @@ fn shows_where_a_killed_process_died_and_its_last_records() {
     let dumped = sandbox.rte(&["dump", "--json", &file]).json_lines();
     assert_eq!(process["last_records"].as_array().unwrap()[..], dumped[dumped.len() - 20..]);
     let run = sandbox.rte(&["stack", &file]);
-    for phrase in ["died without a word", "`flusher`", "hang.query", "1 async span between polls"] {
+    for phrase in [
+        "ended without recording an exit status",
+        "`flusher`",
+        "hang.query",
+        "1 async span between polls",
+    ] {
         assert!(run.text().contains(phrase), "no {phrase} in {}", run.text());
     }
 }

@@ -244,7 +244,7 @@ fn a_match_is_not_saved_twice_and_a_failed_save_does_not_end_the_watch() {
     assert!(run.stdout.contains("`queue.depth` fired"), "{run:#?}");
 
     let before = files_in(&sandbox.path("out"));
-    assert_eq!(sandbox.rte(&args).stderr.matches("; that is in `out/").count(), 2);
+    assert_eq!(sandbox.rte(&args).stderr.matches("; already saved in `out/").count(), 2);
     assert_eq!(files_in(&sandbox.path("out")), before);
 }
 
@@ -270,6 +270,9 @@ fn conditions_that_can_never_match_get_a_warning() {
 fn a_bad_condition_lists_the_valid_forms() {
     let sandbox = Sandbox::new();
     let run = sandbox.rte(&["watch", sandbox.rings(), "-o", "out", "--when", "db.query slow"]);
-    run.assert_error(2, &["`slow` is no comparison", "'SPAN > 10ms'", "'EVENT fires'", "'dies'"]);
+    run.assert_error(
+        2,
+        &["`slow` is not a comparison", "'SPAN > 10ms'", "'EVENT fires'", "'dies'"],
+    );
     assert!(!sandbox.path("out").exists());
 }

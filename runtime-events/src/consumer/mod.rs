@@ -1,17 +1,19 @@
-//! Reading ring files and recordings. Each folder imports only those above it:
+//! Reads ring files and recordings. Each folder imports only those listed above it:
 //!
 //! | Folder | What it adds |
 //! |---|---|
 //! | `file` | checked access to a mapped ring file, ours or OCaml's |
-//! | `process` | a position in each ring of one process, and the items that its words decode to |
+//! | `process` | a position in each ring of one process, and decoding of its words into items |
 //! | `reader` | any number of ring files and recordings, and a merge by time |
 //! | `cursor` | the public API, which visits rings in turn |
 //!
-//! Nothing in a file is trusted: any bytes give records, a gap or an error.
+//! File contents are untrusted: any bytes must yield records, a gap or an error.
 
 mod cursor;
 mod file;
+#[allow(missing_docs)] // Reachable only through the hidden module `tools`.
 mod process;
+#[allow(missing_docs)]
 mod reader;
 
 pub use cursor::callbacks::{Callbacks, Lost};

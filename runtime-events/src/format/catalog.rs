@@ -1,36 +1,33 @@
-//! The catalog: names, which own the switches, and events, whose ids stand in records.
+//! The catalog: names, which own the switches, and events, whose ids appear in records.
 //!
-//! Each has an index of one word an entry that points into a shared, append-only heap. An entry is
-//! complete before its index word is set, and that is set before any record uses the id. Threads
-//! that race may publish equal entries twice.
+//! Each has an index, with one word per entry, that points into a shared, append-only heap. An
+//! entry is complete before its index word is set, and the index word is set before any record uses
+//! the id. Racing threads may publish the same entry twice.
 
 use super::WORD_BYTES;
 
 /// The most names, and the most events, in a file.
 pub(crate) const MAX_ENTRIES: usize = 8192;
-/// Bytes of a NUL-padded entry in OCaml's name table.
+/// The size of a NUL-padded entry in OCaml's name table.
 pub(crate) const LABEL_BYTES: usize = 128;
-/// The longest name of an event.
 pub(crate) const MAX_NAME_BYTES: usize = LABEL_BYTES - 1;
 /// The longest source path in an entry.
 pub(crate) const MAX_FILE_BYTES: usize = 255;
-/// The longest schema.
 pub(crate) const MAX_SCHEMA_BYTES: usize = 8192;
-/// The size of the heap.
 pub(crate) const HEAP_BYTES: usize = 8 << 20;
-/// Bytes of an entry before its name.
+/// The size of the part of an entry that precedes its name.
 const FIXED_BYTES: usize = 12;
 
 /// What the records of an event carry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum EventKind {
-    /// Nothing.
+    /// No payload.
     Unit = 0,
     /// One integer of up to 64 bits.
     Int = 1,
     /// A begin, with or without fields, and an end.
     Span = 2,
-    /// A payload.
+    /// Any other payload.
     Custom = 3,
 }
 
@@ -40,7 +37,7 @@ impl EventKind {
     }
 }
 
-/// Where an entry lies in the heap. Its word in an index is never 0.
+/// An entry's location in the heap. Its index word is never 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct EntryLocation {
     /// A multiple of the word size.
@@ -58,16 +55,16 @@ impl EntryLocation {
     }
 }
 
-/// A name or an event. A name's entry has no schema, and tells of its first declaration.
+/// A name or an event. A name's entry has no schema, and describes its first declaration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Entry<'a> {
     pub(crate) kind: EventKind,
-    /// The index of the name, and so of the switch byte.
+    /// The index of the name, which is also the index of its switch byte.
     pub(crate) switch: u16,
     pub(crate) name: &'a str,
     pub(crate) file: &'a str,
     pub(crate) line: u32,
-    /// Empty where there is no payload.
+    /// Empty if there is no payload.
     pub(crate) schema: &'a [u8],
 }
 
@@ -76,12 +73,12 @@ impl<'a> Entry<'a> {
         FIXED_BYTES + self.name.len() + self.file.len() + self.schema.len()
     }
 
-    /// The room that the entry takes in the heap.
+    /// The space that the entry occupies in the heap.
     pub(crate) fn padded_len(&self) -> usize {
         self.len().next_multiple_of(WORD_BYTES)
     }
 
-    /// The encoded entry. Its parts must be within the limits above.
+    /// Encodes the entry. Its fields must be within the limits above.
     pub(crate) fn bytes(&self) -> impl Iterator<Item = u8> + use<'a> {
         [self.kind as u8, self.name.len() as u8]
             .into_iter()
@@ -94,7 +91,7 @@ impl<'a> Entry<'a> {
             .chain(self.schema.iter().copied())
     }
 
-    /// Reads an entry. Bytes after its schema are left for later releases.
+    /// Ignores any bytes after the schema, which are reserved for later releases.
     pub(crate) fn parse(bytes: &'a [u8]) -> Option<Self> {
         let (fixed, rest) = bytes.split_first_chunk::<FIXED_BYTES>()?;
         let short_at = |at: usize| u16::from_le_bytes([fixed[at], fixed[at + 1]]);

@@ -1,17 +1,17 @@
-//! The file header, and where the regions lie.
+//! The file header, and the layout of the regions.
 //!
 //! ```text
 //! header | switches | ring headers | ring data | name table | name index | event index | heap
 //! ```
 //!
-//! Header words 0 to 7, the first two words of a ring header, the ring data and the name table are
-//! OCaml's. The file is sparse: readers touch only what the counts in the header cover.
+//! OCaml defines header words 0 to 7, the first two words of a ring header, the ring data and the
+//! name table. The file is sparse: readers touch only what the counts in the header cover.
 
 use std::ops::Range;
 
 use super::{WORD_BYTES, catalog, ring};
 
-/// OCaml's version word, the only one that we read or write.
+/// The only version of OCaml's format that we read or write.
 pub(crate) const OCAML_VERSION: u64 = 1;
 /// Marks a file as ours.
 pub(crate) const MAGIC: u64 = u64::from_le_bytes(*b"RTEVENTS");
@@ -19,11 +19,10 @@ pub(crate) const MAGIC: u64 = u64::from_le_bytes(*b"RTEVENTS");
 pub(crate) const FORMAT_VERSION: u64 = 1;
 /// The most rings that OCaml's reader accepts.
 pub(crate) const MAX_RINGS: usize = 4096;
-/// The size of our whole header.
+/// The size of our header, including OCaml's words.
 pub(crate) const HEADER_BYTES: usize = 4096;
 /// Regions start on a multiple of this, the largest page size in use.
 const REGION_ALIGN: usize = 64 * 1024;
-/// The extension of a ring file's name.
 pub(crate) const EXTENSION: &str = "events";
 
 /// Indexes of the header's words. Offsets are in bytes from the start of the file.
@@ -57,56 +56,54 @@ pub(crate) mod word {
 
     /// Rings below this index have a header that may be read.
     pub(crate) const RINGS_USED: usize = 24;
-    /// Slots of the name index that may be read. One that holds 0 is not yet published.
+    /// How many slots of the name index may be read. A slot that holds 0 is not yet published.
     pub(crate) const NAME_COUNT: usize = 25;
-    /// The same for the event index.
+    /// Like `NAME_COUNT`, for the event index.
     pub(crate) const EVENT_COUNT: usize = 26;
     /// 1 while paused.
     pub(crate) const PAUSED: usize = 27;
     /// An [`Ending`](super::Ending).
     pub(crate) const ENDING: usize = 28;
-    /// The exit status plus one, or 0 where it is not known.
+    /// The exit status plus one, or 0 if unknown.
     pub(crate) const EXIT_STATUS: usize = 29;
     /// When `ENDING` was last set.
     pub(crate) const END_NS: usize = 30;
 
-    /// Records dropped because their probe ran inside another.
+    /// Records dropped because their probe ran inside another probe.
     pub(crate) const DROPPED_REENTRANT: usize = 32;
-    /// Records dropped because their thread had no ring.
     pub(crate) const DROPPED_NO_RING: usize = 33;
     /// Records dropped because the catalog had no room for their event.
     pub(crate) const DROPPED_NO_EVENT: usize = 34;
     pub(crate) const THREADS_WITHOUT_RING: usize = 35;
     pub(crate) const EVENTS_REFUSED: usize = 36;
-    /// Rings that the file system would not let grow to their full size.
+    /// Rings that could not grow to their full size, because the file system refused.
     pub(crate) const RINGS_CUT_SHORT: usize = 37;
 
-    /// NUL-padded text.
+    /// NUL-padded text, as is `HOST`.
     pub(crate) const PROGRAM: Range<usize> = 48..64;
-    /// NUL-padded text.
     pub(crate) const HOST: Range<usize> = 64..80;
 
-    /// How many entries other processes have put in `CONTROL_LOG`.
+    /// How many entries have been appended to `CONTROL_LOG`.
     pub(crate) const CONTROL_COUNT: usize = 127;
-    /// A circular log of pauses and resumes from outside: `time_ns << 1 | paused`.
+    /// A circular log of pauses and resumes by other processes: `time_ns << 1 | paused`.
     pub(crate) const CONTROL_LOG: Range<usize> = 128..192;
 }
 
-/// What the process said of its own end. One that died without a word leaves `Unknown`.
+/// How a process ended, as it recorded in its header.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Ending {
-    /// It still runs, or was killed.
+    /// Still running, or ended without recording it (killed, aborted or crashed).
     #[default]
     Unknown = 0,
-    /// It exited cleanly, and is removing the file.
+    /// Exited cleanly, and is removing the file.
     Exited = 1,
-    /// It exited cleanly, and was asked to keep the file.
+    /// Exited cleanly, and was configured to keep the file.
     Preserved = 2,
-    /// It exited because of a panic.
+    /// Exited because of a panic.
     Panicked = 3,
 }
 
-/// Where a writer puts the regions of a new file. Readers use the header instead.
+/// The region offsets that a writer uses for a new file. Readers take them from the header.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Layout {
     pub(crate) ring_count: usize,
@@ -146,7 +143,7 @@ impl Layout {
         }
     }
 
-    /// The header words that describe this layout, as index and value.
+    /// The header words that describe this layout, as pairs of index and value.
     pub(crate) fn header_words(&self) -> [(usize, u64); 16] {
         [
             (word::OCAML_VERSION, OCAML_VERSION),

@@ -1,4 +1,4 @@
-//! The ring file's layout. Every offset and bit position lives here; `docs/format.md` explains them.
+//! Every offset and bit position of the file formats. `docs/formats/ring-file.md` explains them.
 
 pub(crate) mod catalog;
 pub(crate) mod file;
@@ -9,7 +9,7 @@ pub(crate) mod ring;
 pub(crate) mod schema;
 pub(crate) mod switch;
 
-/// Bytes in a word, the unit of every position in a ring.
+/// The size of a word, which is the unit of every position in a ring.
 pub(crate) const WORD_BYTES: usize = 8;
 
 /// Packs `bytes` into little-endian words, padding the last with zeros.

@@ -1,6 +1,6 @@
-//! The ring's own vocabulary: OCaml's phases, counters and lifecycle events, as 5.3 numbers them.
+//! The ids and names of OCaml's phases, counters and lifecycle events, as numbered in OCaml 5.3.
 
-/// An enum whose variants are numbered in order, each with the name that OCaml gives it.
+/// Defines an enum whose variants are numbered in order, each with its OCaml name.
 macro_rules! vocabulary {
     ($(#[$doc:meta])* $vocabulary:ident { $($variant:ident = $name:literal,)* }) => {
         $(#[$doc])*
@@ -13,19 +13,19 @@ macro_rules! vocabulary {
         impl $vocabulary {
             const ALL: &[Self] = &[$(Self::$variant,)*];
 
-            /// The id in a record, in the numbering of OCaml 5.3.
+            /// The id stored in records, as numbered in OCaml 5.3.
             #[must_use]
             pub const fn id(self) -> u16 {
                 self as u16
             }
 
-            /// The one that has this id in OCaml 5.3.
+            /// Returns the variant that has this id in OCaml 5.3.
             #[must_use]
             pub fn from_id(id: u16) -> Option<Self> {
                 Self::ALL.get(usize::from(id)).copied()
             }
 
-            /// The name under which its records are read.
+            /// The name that readers report for these records.
             #[must_use]
             pub const fn name(self) -> &'static str {
                 match self {
@@ -123,7 +123,7 @@ vocabulary! {
 }
 
 vocabulary! {
-    /// A step in the life of a process or thread. OCaml calls a thread with a ring a domain.
+    /// A lifecycle event of a process or thread. OCaml calls a thread with a ring a domain.
     Lifecycle {
         RingStart = "ring_start",
         RingStop = "ring_stop",
@@ -136,7 +136,7 @@ vocabulary! {
     }
 }
 
-/// Which ids a file's phases have. OCaml 5.3 inserted four phases, and its files do not say so.
+/// How a file numbers its phases. OCaml 5.3 inserted four phases without marking its files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Numbering {
     /// OCaml 5.0 to 5.2.
@@ -151,7 +151,7 @@ const INSERTED_IN_53: [Phase; 4] = [
     Phase::MinorMemprofClean,
     Phase::MajorMemprofClean,
 ];
-/// Appended after 5.3. They are read but never written, since they would crash 5.3's reader.
+/// Added after 5.3. These are read but never written, because they would crash 5.3's reader.
 const LATER_PHASES: [&str; 2] = ["empty_minor", "minor_ephe_clean"];
 const LATER_COUNTERS: [&str; 2] = ["minor_allocated_words", "minor_promoted_words"];
 
@@ -159,8 +159,9 @@ impl Numbering {
     /// The names of the phases, in the order of their ids.
     pub(crate) fn phase_names(self) -> impl Iterator<Item = &'static str> {
         let since_53 = self == Self::Since53;
-        let known = Phase::ALL.iter().filter(move |it| since_53 || !INSERTED_IN_53.contains(it));
-        known.map(|phase| phase.name()).chain(LATER_PHASES.into_iter().filter(move |_| since_53))
+        let exists = move |phase: &&Phase| since_53 || !INSERTED_IN_53.contains(phase);
+        let known = Phase::ALL.iter().filter(exists).map(|phase| phase.name());
+        known.chain(LATER_PHASES.into_iter().filter(move |_| since_53))
     }
 }
 

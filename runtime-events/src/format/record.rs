@@ -1,22 +1,22 @@
-//! A record: a header word, a time, the optional words that the header names, then the payload.
+//! A record: a header word, a timestamp, the optional words that the header lists, and the payload.
 //!
 //! ```text
 //! 63    54 | 53  49 | 48 36 | 35  18 | 17       8 | 7   0
 //!  length  |  type  |  id   | small  |  optional  | flags
 //! ```
 //!
-//! Length, type and id are OCaml's; it leaves the low 36 bits unused.
+//! OCaml defines the length, type and id, and leaves the low 36 bits unused.
 
-/// Words before the optional ones: the header and the time.
+/// The words before the optional ones: the header and the timestamp.
 pub(crate) const PREFIX_WORDS: usize = 2;
-/// The largest payload. Two records of this size fit a block.
+/// Two records with a payload of this size fit in a block.
 pub(crate) const MAX_PAYLOAD_BYTES: usize = 3968;
-/// The largest custom payload that OCaml's reader survives.
+/// The largest custom payload that does not crash OCaml's reader.
 pub(crate) const MAX_OCAML_PAYLOAD_BYTES: usize = 1024;
-/// Counts in an allocation record.
+/// The number of counts in an allocation record.
 pub(crate) const ALLOC_BUCKETS: usize = 20;
 
-/// Record types: OCaml's four type bits, under the bit that marks a user event.
+/// Record types: OCaml's four type bits, below the bit that marks a user event.
 pub(crate) mod ty {
     pub(crate) const INTERNAL: u8 = 0;
     pub(crate) const LIFECYCLE: u8 = 1;
@@ -25,9 +25,9 @@ pub(crate) mod ty {
     pub(crate) const COUNTER: u8 = 4;
     pub(crate) const ALLOC: u8 = 5;
     pub(crate) const FLUSH: u8 = 6;
-    /// A custom event that OCaml must not see: large, left out, or tied to an instance.
+    /// A custom event hidden from OCaml: its payload is large or omitted, or it has an instance.
     pub(crate) const EXTENDED_CUSTOM: u8 = 7;
-    /// The end of an async span that came outside any poll, so that it closes no begin in this ring.
+    /// The end of an async span outside any poll. It has no matching begin in this ring.
     pub(crate) const CLOSE: u8 = 8;
 
     pub(crate) const USER: u8 = 16;
@@ -40,13 +40,12 @@ pub(crate) mod ty {
 
 /// Ids of internal records.
 pub(crate) mod internal {
-    /// Fills a block's end. It may be one word long, and so have no time.
+    /// Fills the end of a block. May be a single word, with no timestamp.
     pub(crate) const PADDING: u16 = 0;
     pub(crate) const SYNC: u16 = 1;
     pub(crate) const SAMPLE: u16 = 2;
 }
 
-/// Flag bits.
 pub(crate) mod flag {
     /// Text or sequences in the payload were shortened.
     pub(crate) const TRUNCATED: u64 = 1 << 0;
@@ -62,9 +61,9 @@ pub(crate) mod flag {
     pub(crate) const FAILED: u64 = 1 << 5;
 }
 
-/// Bits that each announce one optional word. The words stand in the order of their bits.
+/// Each bit marks the presence of one optional word. The words appear in the order of their bits.
 pub(crate) mod optional {
-    /// Which async span this is, unique in the file.
+    /// The id of the async span instance, unique in the file.
     pub(crate) const INSTANCE: u64 = 1 << 8;
     /// On an end: the time since its begin in this ring, when that is too large for `small`.
     pub(crate) const DURATION: u64 = 1 << 9;
@@ -72,15 +71,15 @@ pub(crate) mod optional {
     pub(crate) const WALL: u64 = 1 << 10;
     /// On an async span's last record: the time inside its polls.
     pub(crate) const BUSY: u64 = 1 << 11;
-    /// On an async span's last record: how often it was polled.
+    /// On an async span's last record: the number of polls.
     pub(crate) const POLLS: u64 = 1 << 12;
     /// On an end: bytes allocated since its begin. On an async span's last record: in all polls.
     pub(crate) const ALLOCATED: u64 = 1 << 13;
     /// On a begin: the time from the task's wake to this poll.
     pub(crate) const SCHEDULED: u64 = 1 << 14;
-    /// On an async span's first begin: the instance that it belongs to, where nesting does not tell.
+    /// On an async span's first begin: the parent instance, if nesting does not imply it.
     pub(crate) const PARENT: u64 = 1 << 15;
-    /// All such bits, those of later releases included.
+    /// All optional bits, including those reserved for later releases.
     pub(crate) const ALL: u64 = 0x3ff << 8;
 }
 
@@ -94,7 +93,6 @@ const SMALL_SHIFT: u32 = 18;
 pub(crate) struct Header(pub(crate) u64);
 
 impl Header {
-    /// The most that `small` holds.
     pub(crate) const MAX_SMALL: u64 = (1 << 18) - 1;
 
     /// A header with no length yet.
@@ -119,7 +117,7 @@ impl Header {
         Self(self.0 | small << SMALL_SHIFT)
     }
 
-    /// The record's length, this word included.
+    /// The record's length, including the header.
     #[inline]
     pub(crate) const fn words(self) -> usize {
         (self.0 >> LENGTH_SHIFT) as usize
@@ -135,7 +133,7 @@ impl Header {
         (self.0 >> ID_SHIFT) as u16 & 0x1fff
     }
 
-    /// On an end, its duration; on a begin or an extended custom record, its payload's bytes.
+    /// For an end, its duration. For a begin or an extended custom record, its payload's length.
     #[inline]
     pub(crate) const fn small(self) -> u64 {
         self.0 >> SMALL_SHIFT & Self::MAX_SMALL
@@ -146,28 +144,28 @@ impl Header {
         self.0 & bits != 0
     }
 
-    /// Where in the record the word for one [`optional`] bit stands, if it is there.
+    /// The index in the record of the word for one [`optional`] bit, if that word is present.
     #[inline]
     pub(crate) const fn optional_index(self, bit: u64) -> Option<usize> {
         let earlier = optional_words(self.0 & (bit - 1));
         if self.has(bit) { Some(PREFIX_WORDS + earlier) } else { None }
     }
 
-    /// Where in the record the payload starts.
+    /// The index in the record of the payload's first word.
     #[inline]
     pub(crate) const fn payload_index(self) -> usize {
         PREFIX_WORDS + optional_words(self.0)
     }
 
-    /// Whether the record counts as written, and so as lost when overwritten. The recorder's own
-    /// bookkeeping does not, so that the counts are those of the program's probes.
+    /// Whether the record counts as written, and therefore as lost when overwritten. Internal and
+    /// lifecycle records do not, so that the counts cover only the program's probes.
     #[inline]
     pub(crate) const fn is_counted(self) -> bool {
         self.ty() > ty::LIFECYCLE
     }
 }
 
-/// How many [`optional`] bits are set. Plain x86-64 has no instruction that counts bits.
+/// How many [`optional`] bits are set. Uses a table, because baseline x86-64 has no `popcnt`.
 #[inline]
 const fn optional_words(bits: u64) -> usize {
     const SHIFT: u32 = optional::ALL.trailing_zeros();
@@ -182,13 +180,13 @@ const fn optional_words(bits: u64) -> usize {
     COUNTS[((bits & optional::ALL) >> SHIFT) as usize] as usize
 }
 
-/// What OCaml wants in the last of a custom payload's `len / 8 + 1` words: its top byte tells `len`.
+/// OCaml's length mark: the top byte of the last of a custom payload's `len / 8 + 1` words.
 #[inline]
 pub(crate) const fn custom_length_mark(len: usize) -> u64 {
     (7 - len as u64 % 8) << 56
 }
 
-/// The bytes in a custom payload of these words, or `None` if its last byte is impossible.
+/// The length in bytes of a custom payload, or `None` if its length mark is invalid.
 #[inline]
 pub(crate) fn custom_length(payload: &[u64]) -> Option<usize> {
     let unused = (payload.last()? >> 56) as usize;

@@ -1,9 +1,8 @@
-//! The layout of a recording: a header, then chunks that each stand alone. `docs/recordings.md`
-//! gives the chunks' bodies.
+//! The layout of a recording: a header, then self-contained chunks. `docs/formats/recording.md`
+//! describes the chunks' bodies.
 
-/// The extension of a recording's name.
 pub(crate) const EXTENSION: &str = "rte";
-/// A recording's first bytes. The line ends show up a transfer that has changed them.
+/// A recording's first bytes. The line endings reveal a transfer that has converted them.
 pub(crate) const MAGIC: [u8; 8] = *b"\x89RTE\r\n\x1a\n";
 
 #[cfg(feature = "recordings")]
@@ -21,55 +20,55 @@ mod chunks {
         header
     };
 
-    /// A chunk's first bytes, by which a reader finds the next chunk after damage.
+    /// A chunk's first bytes, which a reader searches for after damage.
     pub(crate) const CHUNK_MARK: [u8; 4] = *b"RTEC";
     /// The largest body, compressed or not.
     pub(crate) const MAX_BODY_BYTES: usize = 32 << 20;
-    /// The most ring words that one chunk's items may stand for.
+    /// The most ring words that one chunk's items may expand to.
     pub(crate) const MAX_CHUNK_WORDS: usize = 1 << 20;
 
-    /// Kinds of chunk. Readers skip those that they do not know.
+    /// Chunk kinds. Readers skip unknown kinds.
     pub(crate) mod chunk {
         pub(crate) const RECORDS: u32 = 1;
         pub(crate) const STATE: u32 = 2;
         pub(crate) const END: u32 = 3;
     }
 
-    /// What an entry in the column of steps stands for.
+    /// The codes in the column of steps.
     pub(crate) mod step {
         pub(crate) const CHANGE_RING: u64 = 0;
         pub(crate) const SYNC: u64 = 1;
         pub(crate) const SAMPLE: u64 = 2;
         pub(crate) const GAP: u64 = 3;
-        /// This and all above: a record, of the shape that has this index plus this.
+        /// A code from this value up is a record whose shape has the index `code - FIRST_SHAPE`.
         pub(crate) const FIRST_SHAPE: u64 = 4;
     }
 
-    /// What a shape's records have after their optional words.
+    /// What a shape's records store after their optional words.
     pub(crate) mod tail {
         pub(crate) const NOTHING: u8 = 0;
         pub(crate) const INT: u8 = 1;
         pub(crate) const BYTES: u8 = 2;
         /// An end's duration.
         pub(crate) const DURATION: u8 = 3;
-        /// Nothing: it is the end of the ring's latest open begin.
+        /// Nothing: the record is the end that matches the ring's latest open begin.
         pub(crate) const PAIRED: u8 = 4;
-        /// A payload of one to eight whole words, each stored as a change.
+        /// A payload of one to eight whole words, each stored as a delta.
         pub(crate) const WORDS: std::ops::Range<u8> = 8..16;
     }
 
-    /// What stands before each chunk's body.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub(crate) struct ChunkHeader {
         pub(crate) kind: u32,
         pub(crate) stored_bytes: u32,
         pub(crate) body_bytes: u32,
-        /// Random, and the same in all chunks of one run of a recorder, whatever files they are in.
+        /// A random id shared by all chunks of one run of a recorder, across all its files.
         pub(crate) run: u64,
         pub(crate) sequence: u64,
         pub(crate) first_ns: u64,
         pub(crate) last_ns: u64,
-        /// In a chunk of records, how many count; in a chunk of state, its process's number.
+        /// For a record chunk, its number of counted records. For a state chunk, its process
+        /// number.
         pub(crate) subject: u64,
         pub(crate) stored_checksum: u32,
     }
@@ -81,19 +80,17 @@ mod chunks {
         pub(crate) fn write(&self, out: &mut Vec<u8>) {
             let start = out.len();
             out.extend(CHUNK_MARK);
-            out.extend(
-                [self.kind, self.stored_bytes, self.body_bytes].map(u32::to_le_bytes).concat(),
-            );
+            let shorts = [self.kind, self.stored_bytes, self.body_bytes];
+            out.extend(shorts.map(u32::to_le_bytes).concat());
             let longs = [self.run, self.sequence, self.first_ns, self.last_ns, self.subject];
             out.extend(longs.map(u64::to_le_bytes).concat());
             out.extend(self.stored_checksum.to_le_bytes());
             out.extend(crc32fast::hash(&out[start..]).to_le_bytes());
         }
 
-        /// `None` unless `bytes` start with a header that has the mark and its own checksum.
+        /// `None` unless `bytes` start with a header whose mark and checksum are correct.
         pub(crate) fn parse(bytes: &[u8]) -> Option<Self> {
-            let bytes =
-                bytes.first_chunk::<{ Self::BYTES }>().filter(|it| it.starts_with(&CHUNK_MARK))?;
+            let bytes = bytes.get(..Self::BYTES).filter(|bytes| bytes.starts_with(&CHUNK_MARK))?;
             let short = |at: usize| u32::from_le_bytes(std::array::from_fn(|i| bytes[at + i]));
             let long = |at: usize| u64::from_le_bytes(std::array::from_fn(|i| bytes[at + i]));
             let checksum = crc32fast::hash(&bytes[..Self::CHECKED_BYTES]);

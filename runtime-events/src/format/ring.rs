@@ -2,25 +2,24 @@
 //!
 //! Invariants:
 //! 1. Neither `head` nor `tail` decreases. `head` may be seen past `tail`: the ring is then empty.
-//! 2. `head` moves past a block before its words are reused, and always stands at a block's start.
+//! 2. `head` moves past a block before its words are reused, and is always at a block's start.
 //! 3. `tail` moves past a record only once it is complete.
-//! 4. A block opens with a sync record, and no record crosses a block's end.
+//! 4. A block starts with a sync record, and no record crosses a block's end.
 
 use std::ops::Range;
 
 use super::WORD_BYTES;
 
-/// Words in a block. Loom needs a ring that it can lap in a few steps.
+/// Smaller under loom, which needs a ring that wraps around in a few steps.
 pub(crate) const BLOCK_WORDS: usize = if cfg!(loom) { 16 } else { 1024 };
 /// How many of the outermost open spans a ring's header holds.
 pub(crate) const STACK_FRAMES: usize = if cfg!(loom) { 2 } else { 64 };
 /// How many of the outermost open spans a sync record holds.
 pub(crate) const SYNC_FRAMES: usize = if cfg!(loom) { 1 } else { 8 };
-/// Words in a frame: a [`FrameLabel`], then the time of the span's begin.
+/// A frame is a [`FrameLabel`], then the time of the span's begin.
 pub(crate) const FRAME_WORDS: usize = 2;
-/// Bytes of a thread's NUL-padded name.
+/// The size of a thread's NUL-padded name.
 pub(crate) const THREAD_NAME_BYTES: usize = 16;
-/// Words in a ring's header.
 pub(crate) const HEADER_WORDS: usize = word::FRAMES + STACK_FRAMES * FRAME_WORDS;
 /// A multiple of 128, so that two threads never write to neighbouring cache lines.
 pub(crate) const HEADER_BYTES: usize = HEADER_WORDS * WORD_BYTES;
@@ -33,10 +32,10 @@ pub(crate) mod word {
     pub(crate) const TAIL: usize = 1;
     /// A [`StackState`](super::StackState).
     pub(crate) const STACK: usize = 2;
-    /// The id of the thread that owns the ring, or 0 once it has ended.
+    /// The id of the thread that owns the ring, or 0 once that thread has ended.
     pub(crate) const OWNER: usize = 3;
     pub(crate) const OWNER_NAME: Range<usize> = 4..6;
-    /// Words at the ring's start that have storage behind them. Reading past them may fault.
+    /// How many words at the ring's start are backed by storage. Reading past them may fault.
     pub(crate) const RESERVED: usize = 6;
     pub(crate) const FRAMES: usize = if cfg!(loom) { 7 } else { 16 };
 }
@@ -45,7 +44,7 @@ pub(crate) mod word {
 pub(crate) mod sync {
     use super::Range;
 
-    /// Counted records that the ring held or holds before this one.
+    /// How many counted records were written to the ring before this one.
     pub(crate) const RECORDS_BEFORE: usize = 2;
     /// The thread id in the low half, and the true depth of its stack in the high half.
     pub(crate) const THREAD: usize = 3;
@@ -57,7 +56,7 @@ pub(crate) mod sync {
 /// Indexes of a sample record's words. Each is a total since the thread began.
 pub(crate) mod sample {
     pub(crate) const CPU_NS: usize = 2;
-    /// Times that the thread blocked. With `INVOLUNTARY`, absent where the system does not tell.
+    /// Times the thread blocked. This word and the next are absent if the system lacks the counts.
     pub(crate) const VOLUNTARY: usize = 3;
     /// Times that the thread was preempted.
     pub(crate) const INVOLUNTARY: usize = 4;
@@ -68,11 +67,11 @@ pub(crate) mod sample {
 pub(crate) struct StackState(pub(crate) u64);
 
 impl StackState {
-    /// One more frame in the header.
+    /// Added for each frame stored in the header.
     pub(crate) const STORED: u64 = 1;
-    /// Set while frames are being moved, when a copy of them means nothing.
+    /// Set while frames are being moved, which makes any copy of them invalid.
     pub(crate) const CHANGING: u64 = 1 << 7;
-    /// One more open span that has no frame. These lie inside all the stored ones.
+    /// Added for each open span without a frame. Such spans are nested inside all the stored ones.
     pub(crate) const HIDDEN: u64 = 1 << 8;
     /// One step of the sequence counter.
     pub(crate) const STEP: u64 = 1 << 40;
@@ -95,7 +94,7 @@ impl StackState {
     }
 }
 
-/// Which span a frame stands for: the event id, and above bit 16 the instance of an async span.
+/// Identifies a frame's span: the event id and, from bit 16 up, the instance of an async span.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct FrameLabel(pub(crate) u64);
 

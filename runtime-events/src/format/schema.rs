@@ -1,7 +1,8 @@
-//! A schema's bytes: one type, written as a code and then its parts. `docs/payloads.md` explains them.
+//! Parses a schema: one type, written as a code followed by its parts. `docs/formats/payload.md`
+//! describes the bytes.
 //!
-//! Structs and enums are numbered as they open, and a later mention refers to that number. So a
-//! recursive type is finite, and a repeated one is written once.
+//! Structs and enums are numbered in order of first appearance, and later uses refer to the number.
+//! This keeps a recursive type finite, and stores a repeated type once.
 
 use std::sync::Arc;
 
@@ -87,7 +88,7 @@ pub(crate) enum Style {
     Named = 2,
 }
 
-/// Whether an enum with this many variants tells them apart by two bytes rather than one.
+/// Whether an enum with this many variants has a two-byte variant index, rather than one byte.
 pub(crate) const fn has_wide_index(variants: usize) -> bool {
     variants > 256
 }
@@ -119,7 +120,7 @@ pub(crate) struct Group {
 }
 
 impl Group {
-    /// The only field, if there is just one and it has no name.
+    /// The field's type, if there is exactly one field and it is unnamed.
     pub(crate) fn wrapped(&self) -> Option<NodeId> {
         match (self.style, &*self.fields) {
             (Style::Unnamed, [(_, only)]) => Some(*only),
@@ -128,11 +129,7 @@ impl Group {
     }
 }
 
-/// Reads a schema. No bytes at all stand for `()`.
-///
-/// # Errors
-///
-/// Returns the offset at which the bytes stopped making sense.
+/// Empty input stands for `()`. An error is the offset at which the bytes became invalid.
 pub(crate) fn parse(bytes: &[u8]) -> Result<Vec<Node>, usize> {
     if bytes.is_empty() {
         return Ok(vec![Node::Scalar(Scalar::Unit)]);

@@ -1,4 +1,4 @@
-//! Which event a record is of, as far as its header tells.
+//! Identifies a record's event from its header.
 
 use crate::format::catalog::EventKind;
 use crate::format::ocaml_ids::{self, Lifecycle, Numbering};
@@ -8,19 +8,17 @@ use crate::format::ring::FrameLabel;
 /// Who defined an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Origin {
-    /// The program.
     User,
-    /// A language runtime's [`Phase`](ocaml_ids::Phase), which is a span.
+    /// A language runtime's [`Phase`](ocaml_ids::Phase), recorded as a span.
     Phase,
-    /// A language runtime's [`Counter`](ocaml_ids::Counter), which is an int.
+    /// A language runtime's [`Counter`](ocaml_ids::Counter), recorded as an int.
     Counter,
-    /// A step in a process's or thread's life.
     Lifecycle,
-    /// A language runtime's counts of allocations by size.
+    /// A language runtime's allocation counts by size.
     Alloc,
 }
 
-/// The spaces of ids. With the id, one of these tells which event a record is of.
+/// Each class has its own id space, so a class and an id together identify an event.
 const CLASSES: [(Origin, EventKind); 8] = [
     (Origin::User, EventKind::Unit),
     (Origin::User, EventKind::Int),
@@ -53,7 +51,7 @@ const CLASS_OF_TYPE: [u8; 32] = {
     classes
 };
 
-/// A class and an id: an event's place in its process's table.
+/// A class and an id, packed as an index into the process's `EventTable`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct EventAddress(pub(crate) u16);
 
@@ -65,8 +63,8 @@ impl EventAddress {
         (class < NO_CLASS).then(|| Self(header.id() << 3 | u16::from(class)))
     }
 
-    /// The address of a counted record as an index. That of any other record lies past every table,
-    /// so that one check of bounds tells both.
+    /// The address of a counted record, as an index. Any other record's index is past the end of
+    /// every table, so one bounds check covers both conditions.
     #[inline(always)]
     pub(crate) fn index_if_counted(header: Header) -> usize {
         const OFFSETS: [u32; 32] = {
@@ -95,7 +93,7 @@ impl EventAddress {
         CLASSES[usize::from(self.0 & 7)]
     }
 
-    /// The name that the vocabulary gives it, or else one made of its number.
+    /// OCaml's name for this id, or else a name such as `phase#57`.
     pub(crate) fn fallback_name(self, numbering: Numbering) -> String {
         let id = self.id();
         let (known, noun) = match self.class().0 {

@@ -1,19 +1,17 @@
-//! Records that were written and not delivered, by cause.
+//! Counts of the records that were written but not delivered, by cause.
 
 use std::ops::AddAssign;
 
-/// Why a stretch of a ring is missing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GapCause {
-    /// It was overwritten before the reader came, or lies outside a recording.
+    /// Overwritten before the reader attached, or outside the range of a recording.
     BeforeAttach,
-    /// It was overwritten while the reader was attached.
+    /// Overwritten while the reader was attached.
     FellBehind,
-    /// Its bytes made no sense.
     Damaged,
 }
 
-/// The size and cause of one gap.
+/// A [`Gap`](super::Gap) without its thread and time.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct GapInfo {
     pub(crate) cause: GapCause,
@@ -31,49 +29,40 @@ impl GapInfo {
     }
 }
 
-/// What was lost so far. Our files count records; OCaml's tell only words.
+/// The loss so far, by [`GapCause`] or reason for dropping. Only the `words_` fields apply to
+/// OCaml's files, which do not count records.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Loss {
-    /// Records overwritten before the reader came.
     pub before_attach: u64,
-    /// Records overwritten while it was attached.
     pub fell_behind: u64,
-    /// Records in damaged blocks. Damage to a ring's last block counts as one.
+    /// Damage to a ring's last block counts as one record.
     pub damaged: u64,
-    /// Records dropped because their probe ran inside another.
+    /// Dropped because the probe ran inside another probe.
     pub dropped_reentrant: u64,
-    /// Records dropped because their thread had no ring.
     pub dropped_no_ring: u64,
-    /// Records dropped because the catalog had no room for their event.
+    /// Dropped because the catalog had no room for the event.
     pub dropped_no_event: u64,
-    /// OCaml's words overwritten before the reader came.
     pub words_before_attach: u64,
-    /// OCaml's words overwritten while it was attached.
     pub words_fell_behind: u64,
-    /// OCaml's words skipped after damage.
     pub words_damaged: u64,
 }
 
-/// Counts come from files, so they may be anything.
+/// Saturates, because the counts come from untrusted files.
 fn total(counts: [u64; 3]) -> u64 {
     counts.into_iter().fold(0, u64::saturating_add)
 }
 
 impl Loss {
-    /// All lost records, the dropped ones included.
-    #[must_use]
+    /// All lost records, including dropped ones.
     pub fn records(&self) -> u64 {
         total([self.before_attach, self.fell_behind, self.damaged]).saturating_add(self.dropped())
     }
 
     /// Records that never reached a ring.
-    #[must_use]
     pub fn dropped(&self) -> u64 {
         total([self.dropped_reentrant, self.dropped_no_ring, self.dropped_no_event])
     }
 
-    /// All of OCaml's lost words.
-    #[must_use]
     pub fn words(&self) -> u64 {
         total([self.words_before_attach, self.words_fell_behind, self.words_damaged])
     }

@@ -1,5 +1,7 @@
-//! What reading yields: records, events, gaps and the state of a process. Ring files and recordings
-//! share these types.
+//! The types that reading yields, from ring files and recordings alike.
+
+// Most of these types are reachable only through the hidden module `tools`.
+#![allow(missing_docs)]
 
 mod address;
 mod event;
@@ -7,9 +9,11 @@ mod item;
 mod loss;
 mod process;
 pub(crate) mod read_error;
+#[warn(missing_docs)]
 mod record;
 mod saved_record;
 mod segment;
+#[warn(missing_docs)]
 mod tag;
 
 pub use address::*;

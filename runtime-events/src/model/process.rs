@@ -1,4 +1,4 @@
-//! What is known of a recorded process, apart from its records.
+//! A recorded process's identity, status and declared events.
 
 use std::path::PathBuf;
 
@@ -8,51 +8,46 @@ pub use crate::format::file::Ending;
 use crate::format::ocaml_ids::Numbering;
 use crate::payload::Schema;
 
-/// What wrote a ring file.
+/// The runtime that wrote a ring file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Runtime {
     /// This library, from Rust or through its C interface.
     Rust,
-    /// OCaml 5.
     Ocaml,
 }
 
-/// The facts that stay the same over a process's life.
+/// The properties of a process that do not change while it runs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ProcessInfo {
     /// The ring file or recording being read.
     pub path: PathBuf,
-    /// What wrote the rings.
     pub runtime: Runtime,
-    /// The pid in the process's own namespace, or 0 for an OCaml file that no longer tells.
+    /// The pid in the process's own namespace, or 0 if an OCaml file no longer contains it.
     pub pid: u32,
-    /// The parent's pid, in the same namespace.
+    /// In the same namespace as `pid`.
     pub parent_pid: Option<u32>,
-    /// Empty where it is not known.
+    /// Empty if unknown, as is `host`.
     pub program: String,
-    /// Empty where it is not known.
     pub host: String,
     /// When recording started.
     pub start_ns: Option<u64>,
-    /// What to add to a record's time for nanoseconds since 1970.
+    /// Add this to a record's time to get nanoseconds since 1970.
     pub utc_offset_ns: Option<i64>,
-    /// The size of each ring.
     pub ring_bytes: u64,
     /// How many threads can record at once.
     pub max_rings: usize,
     /// Whether the ring file is on a disk, where write-back can stall the writer.
     pub on_disk: bool,
-    /// Whether this comes from a recording.
+    /// Whether the process was read from a recording.
     pub recorded: bool,
-    /// How phases are named. While it is assumed, later records may correct it.
+    /// How phase ids map to names. Later records may correct an assumed numbering.
     pub numbering: Numbering,
-    /// Whether no record has yet shown the numbering, and nobody has stated it.
+    /// Whether the numbering is a guess: no record has revealed it, and the user has not set it.
     pub numbering_assumed: bool,
 }
 
 impl ProcessInfo {
-    /// A record's time as nanoseconds since 1970.
-    #[must_use]
+    /// Converts a record's time to nanoseconds since 1970.
     pub fn utc_ns(&self, time_ns: u64) -> Option<u64> {
         time_ns.checked_add_signed(self.utc_offset_ns?)
     }
@@ -60,54 +55,49 @@ impl ProcessInfo {
 
 impl Ending {
     pub(crate) fn from_word(word: u64) -> Self {
-        let said = [Self::Exited, Self::Preserved, Self::Panicked];
-        said.into_iter().find(|&ending| ending as u64 == word).unwrap_or(Self::Unknown)
+        let known = [Self::Exited, Self::Preserved, Self::Panicked];
+        known.into_iter().find(|&ending| ending as u64 == word).unwrap_or(Self::Unknown)
     }
 }
 
-/// A process at one moment.
+/// A process's state at `observed_ns`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Status {
-    /// Whether it still holds its file.
+    /// Whether the process still holds its ring file.
     pub alive: bool,
-    /// Whether recording is paused.
     pub paused: bool,
-    /// What it said of its own end. OCaml's `ring_stop` record counts as [`Ending::Exited`].
+    /// OCaml's `ring_stop` record counts as [`Ending::Exited`].
     pub ending: Ending,
-    /// Its exit status, where it could tell.
     pub exit_status: Option<i32>,
-    /// When it said so.
+    /// When the process recorded `ending`.
     pub end_ns: Option<u64>,
-    /// When this status was taken, on the clock of the records.
+    /// On the same clock as the records.
     pub observed_ns: u64,
     /// Rings that have had an owner.
     pub rings_used: usize,
-    /// Threads that found no ring.
     pub threads_without_ring: u64,
-    /// Events that found no room in the catalog.
+    /// Events for which the catalog had no room.
     pub events_refused: u64,
     /// Rings that could not grow to their full size.
     pub rings_cut_short: u64,
 }
 
-/// A declared event, fired or not.
+/// A declared event, whether or not it has fired.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Listing {
-    /// Its name.
     pub name: String,
-    /// `None` for an OCaml program's event of which no record has been read.
+    /// `None` for an OCaml program's event until one of its records has been read.
     pub kind: Option<EventKind>,
-    /// The source file that declares it, or nothing.
+    /// The declaration's source file and line. Empty and 0 if unknown.
     pub file: String,
-    /// The line there, or 0.
     pub line: u32,
-    /// `None` where it has no payload, or the file does not describe one.
+    /// `None` if the event has no payload, or the file does not describe it.
     pub schema: Option<Schema>,
-    /// Its switch, whatever the pause. `None` where that is not known: OCaml has no switches.
+    /// The event's switch, ignoring any pause. `None` if unknown: OCaml has no switches.
     pub enabled: Option<bool>,
 }
 
-/// What a ring file would be asked for, kept for when there is none.
+/// A process's saved state, used when there is no ring file to query.
 #[derive(Debug, Default)]
 pub(crate) struct Snapshot {
     pub(crate) status: Status,
@@ -122,7 +112,7 @@ impl Listing {
         Self { name: name.clone(), kind: *kind, file: file.clone(), line: *line, schema, enabled }
     }
 
-    /// Declarations that agree in this are one event.
+    /// Declarations with equal identities are the same event.
     pub(crate) fn identity(&self) -> (&str, Option<EventKind>, Option<&[u8]>) {
         (&self.name, self.kind, self.schema.as_ref().map(Schema::as_bytes))
     }

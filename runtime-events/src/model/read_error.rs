@@ -1,4 +1,4 @@
-//! The wording of errors and warnings about files.
+//! Builds the errors and warnings about input files.
 
 use std::fmt::Display;
 use std::io;
@@ -6,10 +6,10 @@ use std::path::Path;
 
 use crate::{Error, ErrorKind};
 
-/// How many warnings are kept. A file of noise would give one for every block.
+/// The most warnings kept. A file of random bytes would cause one for every block.
 const MAX_WARNINGS: usize = 16;
 
-/// A path for a one-line message. File names are data, and may hold control characters.
+/// Quotes a path for a one-line message. File names are untrusted, and may hold control characters.
 pub(crate) fn quoted(path: &Path) -> String {
     format!("`{}`", path.to_string_lossy().replace(char::is_control, "\u{fffd}"))
 }
@@ -19,28 +19,24 @@ pub(crate) fn reading(kind: ErrorKind, path: &Path, cause: impl Display) -> Erro
 }
 
 pub(crate) fn io(operation: &str, path: &Path, error: &io::Error) -> Error {
-    let (kind, cause) = match error.kind() {
-        io::ErrorKind::NotFound if path.extension().is_some_and(|it| it == "rte") => {
-            (ErrorKind::NotFound, "it does not exist; check the path".to_owned())
+    let kind =
+        if error.kind() == io::ErrorKind::NotFound { ErrorKind::NotFound } else { ErrorKind::Io };
+    let cause = match error.kind() {
+        io::ErrorKind::NotFound if path.extension() == Some("rte".as_ref()) => {
+            "it does not exist; check the path"
         }
-        io::ErrorKind::NotFound => (
-            ErrorKind::NotFound,
+        io::ErrorKind::NotFound => {
             "it does not exist; check the path (a program removes its ring file at a clean exit \
              unless RUNTIME_EVENTS_PRESERVE=1)"
-                .to_owned(),
-        ),
-        io::ErrorKind::PermissionDenied => {
-            (ErrorKind::Io, "permission denied; run as its owner or as root".to_owned())
         }
-        io::ErrorKind::NotADirectory => {
-            (ErrorKind::Io, "a part of its path is no folder; check the path".to_owned())
-        }
-        _ => (ErrorKind::Io, error.to_string()),
+        io::ErrorKind::PermissionDenied => "permission denied; run as its owner or as root",
+        io::ErrorKind::NotADirectory => "a part of its path is not a folder; check the path",
+        _ => &error.to_string(),
     };
     Error::new(kind, format!("cannot {operation} {}: {cause}", quoted(path)))
 }
 
-/// Damage that reading went past.
+/// Reports of damage that the reader skipped.
 #[derive(Debug, Default)]
 pub(crate) struct Warnings(pub(crate) Vec<Error>);
 
@@ -52,17 +48,15 @@ impl Warnings {
         }
     }
 
-    /// A warning that damage must not crowd out. There is at most one for a file.
+    /// Adds a warning at the front, regardless of the limit. Call at most once for each file.
     #[cfg(feature = "recordings")]
     pub(crate) fn note_first(&mut self, path: &Path, what: impl Display) {
         self.0.insert(0, warning(path, what));
     }
 
     pub(crate) fn damage(&mut self, path: &Path, offset: u64, cause: impl Display) {
-        self.note(
-            path,
-            format_args!("is damaged at offset {offset}: {cause}; that part is skipped"),
-        );
+        let what = format!("is damaged at offset {offset}: {cause}; that part is skipped");
+        self.note(path, what);
     }
 }
 

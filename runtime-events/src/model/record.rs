@@ -8,35 +8,35 @@ use crate::format::catalog::EventKind;
 use crate::format::record::{Header, PREFIX_WORDS, custom_length, flag, optional, ty};
 use crate::payload::{DecodeError, EventPayload, Value, kind_of};
 
-/// In the duration word of an end whose begin the reader never saw.
+/// The duration stored in an end record whose begin the reader never saw.
 pub(crate) const UNKNOWN_DURATION: u64 = u64::MAX;
 
-/// What a record says of its event.
+/// The kind of a [`Record`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum RecordKind {
-    /// It happened.
+    /// An event without a payload.
     Unit,
-    /// It happened, with an integer. A language runtime's counters are of this kind.
+    /// An event with an integer. A language runtime's counters are of this kind.
     Int,
-    /// It happened, with a payload.
+    /// An event with any other payload.
     Custom,
     /// A span, or a language runtime's phase, began.
     Begin,
     /// A poll of an async span returned `Pending`.
     Suspend,
-    /// An async span is polled again.
+    /// An async span is being polled again.
     Resume,
     /// A span ended.
     End,
-    /// A step in the life of the process or thread.
+    /// A lifecycle event of the process or thread, such as a start, a fork or a pause.
     Lifecycle,
-    /// A language runtime's counts of allocations by size.
+    /// A language runtime's allocation counts by size.
     Alloc,
 }
 
 impl RecordKind {
-    /// The variant's name in lower case, as `rte dump` prints it.
+    /// Returns the variant's name in lower case, as `rte dump` prints it.
     #[must_use]
     pub const fn name(self) -> &'static str {
         match self {
@@ -53,10 +53,10 @@ impl RecordKind {
     }
 }
 
-/// One occurrence of an event. It borrows from the cursor, and so lasts until the next read.
+/// One occurrence of an event. A record borrows from its cursor, so it lasts until the next read.
 #[derive(Clone, Copy)]
 pub struct Record<'a> {
-    /// The header, the time and whatever follows. Nothing past the time has been checked.
+    /// The header, the timestamp and the remaining words, which have not been validated.
     pub(crate) words: &'a [u64],
     pub(crate) event: &'a Arc<Event>,
     pub(crate) thread: &'a Thread,
@@ -70,7 +70,7 @@ impl<'a> Record<'a> {
         self.event.name()
     }
 
-    /// What the record says of its event.
+    /// The record's kind, such as an int event or the end of a span.
     #[inline]
     #[must_use]
     pub fn kind(&self) -> RecordKind {
@@ -88,72 +88,72 @@ impl<'a> Record<'a> {
         }
     }
 
-    /// When it was written, in `CLOCK_MONOTONIC` nanoseconds.
+    /// When the record was written, in `CLOCK_MONOTONIC` nanoseconds.
     #[inline]
     #[must_use]
     pub fn time_ns(&self) -> u64 {
         self.words[1]
     }
 
-    /// The process's id, as the process itself sees it.
+    /// The process id, in the process's own pid namespace.
     #[inline]
     #[must_use]
     pub fn pid(&self) -> u32 {
         self.thread.pid
     }
 
-    /// The thread's id, or in an OCaml program the domain's number.
+    /// The thread id or, in an OCaml program, the domain number.
     #[inline]
     #[must_use]
     pub fn tid(&self) -> u32 {
         self.thread.tid
     }
 
-    /// The thread's name as the system keeps it, which is at most 15 bytes on Linux.
+    /// The thread's name in the operating system, which is at most 15 bytes on Linux.
     #[inline]
     #[must_use]
     pub fn thread_name(&self) -> &'a str {
         &self.thread.name
     }
 
-    /// On an end, the time since the span began; on a suspend, the length of that poll.
+    /// For an end, the time since the span began. For a suspend, the duration of that poll.
     ///
-    /// It is there even if the begin was lost, except in an OCaml program.
+    /// The duration is available even if the begin was lost, except in an OCaml program.
     #[inline]
     #[must_use]
     pub fn duration_ns(&self) -> Option<u64> {
         self.optional(optional::WALL).or_else(|| self.poll_ns())
     }
 
-    /// On the end of an async span, the time inside its polls.
+    /// For the end of an async span, the total time spent in its polls.
     #[inline]
     #[must_use]
     pub fn busy_ns(&self) -> Option<u64> {
         self.optional(optional::BUSY)
     }
 
-    /// On the end of an async span, how often it was polled.
+    /// For the end of an async span, the number of times it was polled.
     #[inline]
     #[must_use]
     pub fn polls(&self) -> Option<u64> {
         self.optional(optional::POLLS)
     }
 
-    /// On an end, the bytes allocated inside the span, if `files::alloc` counted any.
+    /// For an end, the bytes allocated inside the span, if `sources::alloc` counted any.
     #[inline]
     #[must_use]
     pub fn allocated_bytes(&self) -> Option<u64> {
         self.optional(optional::ALLOCATED)
     }
 
-    /// On a begin or resume of a `files::tokio` task, the time since it was spawned or woken.
+    /// For a begin or resume of a `sources::tokio` task, the time since it was spawned or woken.
     #[inline]
     #[must_use]
     pub fn scheduled_ns(&self) -> Option<u64> {
         self.optional(optional::SCHEDULED)
     }
 
-    /// Which async span the record belongs to. The number is unique in its process.
+    /// The id of the async span instance that the record belongs to, unique within the process.
     #[inline]
     #[must_use]
     pub fn instance(&self) -> Option<u64> {
@@ -167,21 +167,21 @@ impl<'a> Record<'a> {
         self.header().has(flag::TRUNCATED | flag::OMITTED)
     }
 
-    /// Whether this ends a span that returned `Err`, where the probe records that.
+    /// Whether this record ends a span that returned `Err`, if the span's probe records errors.
     #[inline]
     #[must_use]
     pub fn failed(&self) -> bool {
         self.header().has(flag::FAILED)
     }
 
-    /// Whether this ends an async span that was dropped before it finished.
+    /// Whether this record ends an async span whose future was dropped before it finished.
     #[inline]
     #[must_use]
     pub fn cancelled(&self) -> bool {
         self.header().has(flag::CANCELLED)
     }
 
-    /// Whether this ends a span that unwound.
+    /// Whether this record ends a span that was unwound by a panic.
     #[inline]
     #[must_use]
     pub fn panicked(&self) -> bool {
@@ -197,51 +197,51 @@ impl<'a> Record<'a> {
         Some(if self.event.is_signed { (word as i64).into() } else { word.into() })
     }
 
-    /// The encoded payload: for an OCaml program's custom event, the bytes that its encoder gave.
+    /// The encoded payload. For an OCaml program's custom event, the bytes that its encoder wrote.
     #[inline]
     #[must_use]
     pub fn bytes(&self) -> &'a [u8] {
         bytes_in(self.payload_words(), self.header(), self.header().ty()).unwrap_or_default()
     }
 
-    /// The record as a tag: an `#[events]` module's `Tag`, or one event type. `None` if it is of
-    /// another event.
+    /// Decodes the record as `T`: an `#[events]` module's `Tag`, or one event type. Returns `None`
+    /// if the record belongs to another event.
     ///
     /// # Errors
     ///
-    /// If the name matches but the payload does not. The error names the event and the field.
+    /// Fails if the name matches but the payload does not. The error names the event and the field.
     #[inline(always)]
     pub fn decode<T: Tag>(&self) -> Result<Option<T::Of<'a>>, DecodeError> {
         T::decode(self)
     }
 
-    /// The payload, if its type was declared under the same name as `P`, whatever the event's name.
+    /// Decodes the payload if its type has the same name as `P`, whatever the event's name.
     ///
     /// # Errors
     ///
-    /// If the types have one name but do not match.
+    /// Fails if the types have the same name but do not match.
     #[inline]
     pub fn payload<P: EventPayload>(&self) -> Result<Option<P::Of<'a>>, DecodeError> {
         if self.carries_payload() { self.read_as::<P>(Match::TypeName) } else { Ok(None) }
     }
 
-    /// The payload, decoded by the schema in the file. [`Value::Unit`] if there is none.
+    /// Decodes the payload with the schema in the file. Returns [`Value::Unit`] if there is none.
     ///
     /// # Errors
     ///
-    /// If the payload or the schema is damaged.
+    /// Fails if the payload or the schema is damaged.
     pub fn value(&self) -> Result<Value, DecodeError> {
         if let Some(buckets) = self.alloc_buckets() {
-            return Ok(Value::Sequence(
-                buckets.iter().map(|&n| Value::Unsigned(n.into())).collect(),
-            ));
+            let counts = buckets.iter().map(|&count| Value::Unsigned(count.into()));
+            return Ok(Value::Sequence(counts.collect()));
         }
         let is_bare_lifecycle = self.kind() == RecordKind::Lifecycle && self.int().is_none();
         if !self.carries_payload() || self.omitted() || is_bare_lifecycle {
             return Ok(Value::Unit);
         }
         let schema = self.event.schema.as_ref().map_err(Clone::clone);
-        schema.and_then(|it| it.decode(self.bytes())).map_err(|error| error.in_event(self.name()))
+        let value = schema.and_then(|schema| schema.decode(self.bytes()));
+        value.map_err(|error| error.in_event(self.name()))
     }
 
     #[inline]
@@ -278,7 +278,7 @@ impl<'a> Record<'a> {
         plan.decode::<P>(bytes).map(Some).map_err(|error| error.in_event(self.name()))
     }
 
-    /// The payload, if this is the kind of record that a `P` is written as, with no optional word.
+    /// The fast path: the payload, if the record has `P`'s usual type and no optional words.
     #[inline(always)]
     pub(crate) fn usual_bytes<P: EventPayload>(&self, by: Match) -> Option<&'a [u8]> {
         let expected = match const { kind_of::<P>() } {
@@ -304,10 +304,11 @@ impl<'a> Record<'a> {
     }
 }
 
-/// The payload in `words`, which follow the optional ones in a record of this type.
+/// The payload bytes in `words`, which follow the optional words in a record of type `ty`.
 #[inline(always)]
 fn bytes_in(words: &[u64], header: Header, ty: u8) -> Option<&[u8]> {
-    // SAFETY: these are the bytes of `words`, borrowed for as long, and any byte is a `u8`.
+    // SAFETY: the slice covers exactly the bytes of `words` and has the same lifetime, and every
+    // byte is a valid `u8`.
     let bytes = unsafe { slice::from_raw_parts(words.as_ptr().cast(), size_of_val(words)) };
     let len = match ty {
         ty::INT | ty::COUNTER | ty::LIFECYCLE => size_of::<u64>(),
@@ -338,13 +339,13 @@ impl<'a> Record<'a> {
         !self.bytes().is_empty() || (self.kind() == RecordKind::Custom && !self.omitted())
     }
 
-    /// Whether the payload was left out.
+    /// Whether the payload was too large, and was left out.
     #[inline]
     pub fn omitted(&self) -> bool {
         self.header().has(flag::OMITTED)
     }
 
-    /// On a suspend or an end: the time since its begin in this ring, which it thereby identifies.
+    /// For a suspend or an end, the time since the matching begin in this ring. This identifies it.
     #[inline]
     pub fn poll_ns(&self) -> Option<u64> {
         if !matches!(self.header().ty(), ty::END | ty::PHASE_END) {
@@ -356,7 +357,7 @@ impl<'a> Record<'a> {
         }
     }
 
-    /// Whether this is an end outside any poll, which matches no begin in its ring.
+    /// Whether this is an end outside any poll, which has no matching begin in its ring.
     #[inline]
     pub fn is_close(&self) -> bool {
         self.header().ty() == ty::CLOSE

@@ -1,10 +1,9 @@
-//! A record that outlasts the read that gave it.
+//! An owned copy of a record, which outlives the read that returned it.
 
 use std::sync::Arc;
 
 use super::{Event, Record, Thread};
 
-/// An owned copy of a [`Record`].
 #[derive(Clone)]
 pub struct SavedRecord {
     words: Vec<u64>,
@@ -13,8 +12,6 @@ pub struct SavedRecord {
 }
 
 impl SavedRecord {
-    /// Copies `record`.
-    #[must_use]
     pub fn new(record: &Record<'_>) -> Self {
         Self {
             words: record.words.to_vec(),
@@ -23,7 +20,7 @@ impl SavedRecord {
         }
     }
 
-    /// Copies `record` over this one, reusing its memory.
+    /// Overwrites this copy with `record`, reusing its memory.
     pub fn replace(&mut self, record: &Record<'_>) {
         record.words.clone_into(&mut self.words);
         if !Arc::ptr_eq(&self.event, record.event) {
@@ -35,8 +32,6 @@ impl SavedRecord {
         }
     }
 
-    /// The record.
-    #[must_use]
     pub fn get(&self) -> Record<'_> {
         Record { words: &self.words, event: &self.event, thread: &self.thread }
     }

@@ -7,11 +7,11 @@ use crate::format::ring::{THREAD_NAME_BYTES, sync};
 
 #[derive(Debug)]
 pub(crate) enum Segment {
-    /// Part of a block of ours, from this position of the ring and this offset of the file.
+    /// Part of one of our blocks, with its ring position and file offset.
     Copied { words: Vec<u64>, position: u64, offset: u64 },
-    /// Whole records that the reader made.
+    /// Whole records that the reader built.
     Built(Vec<u64>),
-    /// A gap. With no size, it is damage that the next sync record will measure.
+    /// A gap of size 0 stands for damage that the next sync record will measure.
     Gap(GapInfo),
 }
 
@@ -24,7 +24,7 @@ impl Segment {
     }
 }
 
-/// Appends a sync record to words being built. `frames` are the frames' words.
+/// Appends a sync record to `words`. `frames` are the frames' words.
 pub(crate) fn build_sync(
     words: &mut Vec<u64>,
     time_ns: u64,

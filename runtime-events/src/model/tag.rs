@@ -1,4 +1,4 @@
-//! The typed forms of records.
+//! Decodes records as the types that the macros generate.
 
 use std::ptr;
 use std::sync::atomic::AtomicU8;
@@ -7,27 +7,27 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::{Match, Record, RecordKind};
 use crate::payload::{DecodeError, EventPayload, Plan};
 
-/// What a record can be decoded as: an `#[event]` type, or the `Tag` of an `#[events]` module.
+/// A type that records can be decoded as: an `#[event]` type, or an `#[events]` module's `Tag`.
 ///
-/// The macros implement it. Call it through [`Record::decode`] or
+/// The macros implement this trait. Use it through [`Record::decode`] or
 /// [`Callbacks::on`](crate::Callbacks::on).
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is neither an event nor the `Tag` of an `#[events]` module",
     note = "to select records by the type of their payload, use `payload` or `on_payload`"
 )]
 pub trait Tag {
-    /// The decoded form, which may borrow from the record. For a span event it is a [`Span`].
+    /// The decoded form, which may borrow from the record. For a span, this is a [`Span`].
     type Of<'a>;
 
-    /// Decodes a record, or gives `None` if it is of another event.
+    /// Decodes a record. Returns `None` if the record belongs to another event.
     ///
     /// # Errors
     ///
-    /// If the name matches but the payload does not.
+    /// Fails if the name matches but the payload does not.
     fn decode<'a>(record: &Record<'a>) -> Result<Option<Self::Of<'a>>, DecodeError>;
 }
 
-/// A record of a span whose fields are a `T`.
+/// A decoded record of a span whose fields have type `T`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Span<T> {
@@ -35,50 +35,49 @@ pub enum Span<T> {
     Begin(T),
     /// A poll of an async span returned `Pending`.
     Suspend,
-    /// An async span is polled again, perhaps on another thread.
+    /// An async span is being polled again, possibly on another thread.
     Resume,
     /// The span ended. The record has its [duration](Record::duration_ns).
     End,
 }
 
-/// Stands, by its address, for one declaration: a name together with a type.
+/// Identifies one declaration, a name and a type, by its address in memory.
 pub struct TagKey {
     name: &'static str,
-    /// A linker may merge constants that are alike, but not what could change.
+    /// Prevents merging: a linker may merge identical constants, but not mutable data.
     _distinct: AtomicU8,
 }
 
 impl TagKey {
-    /// For a `static` that is used with one type only.
-    #[must_use]
+    /// The key must be stored in a `static` and used with only one type.
     pub const fn new(name: &'static str) -> Self {
         Self { name, _distinct: AtomicU8::new(0) }
     }
 
     #[inline(always)]
-    fn reads_plainly(&'static self, record: &Record<'_>) -> bool {
-        record.event.plain_reader.load(Relaxed) == ptr::from_ref(self).addr()
+    fn is_cached_for(&'static self, record: &Record<'_>) -> bool {
+        record.event.cached_tag.load(Relaxed) == ptr::from_ref(self).addr()
     }
 
-    /// Checks the name and the schema, and lets later records skip that if it can.
-    fn admits<P: EventPayload>(
+    /// Checks the name and the schema. If possible, caches the result for later records.
+    fn matches<P: EventPayload>(
         &'static self,
         record: &Record<'_>,
         by: Match,
     ) -> Result<bool, DecodeError> {
-        let Some(event) = Some(record.event).filter(|it| it.name() == self.name) else {
+        let event = record.event;
+        if event.name() != self.name {
             return Ok(false);
-        };
-        if event.plan::<P>(by)?.is_some_and(Plan::is_plain) && event.plain_reader.load(Relaxed) == 0
-        {
-            event.plain_reader.store(ptr::from_ref(self).addr(), Relaxed);
+        }
+        let is_plain = event.plan::<P>(by)?.is_some_and(Plan::is_plain);
+        if is_plain && event.cached_tag.load(Relaxed) == 0 {
+            event.cached_tag.store(ptr::from_ref(self).addr(), Relaxed);
         }
         Ok(true)
     }
 }
 
-/// Tells most names apart in one comparison. It is 32-bit FNV-1a.
-#[must_use]
+/// The 32-bit FNV-1a hash, which distinguishes most names in one comparison.
 pub const fn name_hash(name: &str) -> u32 {
     let (mut hash, mut rest) = (0x811c_9dc5_u32, name.as_bytes());
     while let [byte, others @ ..] = rest {
@@ -88,30 +87,22 @@ pub const fn name_hash(name: &str) -> u32 {
 }
 
 /// [`Tag::decode`] for a unit, int or custom event. `hash` is the [`name_hash`] of `key`'s name.
-///
-/// # Errors
-///
-/// If the record has this name and is no `P`.
 #[inline(always)]
 pub fn decode_event<'a, P: EventPayload>(
     record: &Record<'a>,
     key: &'static TagKey,
     hash: u32,
-) -> Result<Option<P::Of<'a>>, DecodeError> {
+) -> Decoded<P::Of<'a>> {
     if record.event.name_hash == hash { read::<P>(record, key, Match::Event) } else { Ok(None) }
 }
 
-/// [`Tag::decode`] for a span.
-///
-/// # Errors
-///
-/// If the record has this name and is not of a span whose fields are a `P`.
+/// [`Tag::decode`] for a span whose fields have type `P`.
 #[inline(always)]
 pub fn decode_span<'a, P: EventPayload>(
     record: &Record<'a>,
     key: &'static TagKey,
     hash: u32,
-) -> Result<Option<Span<P::Of<'a>>>, DecodeError> {
+) -> Decoded<Span<P::Of<'a>>> {
     if record.event.name_hash != hash {
         return Ok(None);
     }
@@ -121,8 +112,8 @@ pub fn decode_span<'a, P: EventPayload>(
         RecordKind::End => Span::End,
         _ => return Ok(read::<P>(record, key, Match::Span)?.map(Span::Begin)),
     };
-    // A span whose begin does not decode has no end either.
-    Ok((key.reads_plainly(record) || admits_slowly::<P>(*record, key)?).then_some(step))
+    // If the span's begin would not decode, its other records must not decode either.
+    Ok((key.is_cached_for(record) || matches_span_slowly::<P>(*record, key)?).then_some(step))
 }
 
 #[inline(always)]
@@ -130,16 +121,16 @@ fn read<'a, P: EventPayload>(
     record: &Record<'a>,
     key: &'static TagKey,
     by: Match,
-) -> Result<Option<P::Of<'a>>, DecodeError> {
-    if key.reads_plainly(record) {
+) -> Decoded<P::Of<'a>> {
+    if key.is_cached_for(record) {
         if let Some(bytes) = record.usual_bytes::<P>(by) {
             return Plan::decode_plain::<P>(bytes)
                 .map(Some)
-                .map_err(|it| it.in_event(record.name()));
+                .map_err(|error| error.in_event(record.name()));
         }
     }
-    // Were the call to fill in our own result, the fast path's would have to pass through memory
-    // too, in pieces that the processor is slow to put together again.
+    // If the call wrote directly to our return value, the fast path's result would also have to
+    // pass through memory, in pieces that the processor is slow to recombine.
     let mut result = Ok(None);
     read_slowly::<P>(*record, key, by, &mut result);
     result
@@ -151,27 +142,26 @@ fn read_slowly<'a, P: EventPayload>(
     record: Record<'a>,
     key: &'static TagKey,
     by: Match,
-    result: &mut Result<Option<P::Of<'a>>, DecodeError>,
+    result: &mut Decoded<P::Of<'a>>,
 ) {
-    let admitted = key.admits::<P>(&record, by);
-    *result =
-        admitted.and_then(|admitted| if admitted { record.read_as::<P>(by) } else { Ok(None) });
+    let matched = key.matches::<P>(&record, by);
+    *result = matched.and_then(|matched| if matched { record.read_as::<P>(by) } else { Ok(None) });
 }
 
 #[cold]
 #[inline(never)]
-fn admits_slowly<P: EventPayload>(
+fn matches_span_slowly<P: EventPayload>(
     record: Record<'_>,
     key: &'static TagKey,
 ) -> Result<bool, DecodeError> {
-    key.admits::<P>(&record, Match::Span)
+    key.matches::<P>(&record, Match::Span)
 }
 
 /// What `Tag::decode` returns.
 pub type Decoded<T> = Result<Option<T>, DecodeError>;
 
 /// Finds the variant of an `#[events]` module's `Tag` for a record, by trying its events in turn.
-/// Two of them may share a name, so a mismatch counts only if none fits.
+/// Two events may share a name, so a mismatch is an error only if no event matches.
 #[derive(Default)]
 pub struct TagSearch {
     mismatch: Option<DecodeError>,

@@ -1,4 +1,4 @@
-//! What opens every chunk's body: the processes and events that the rest refers to.
+//! The start of every chunk's body: the processes and events that the rest of the chunk refers to.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -7,13 +7,13 @@ use std::sync::Arc;
 use super::wire::{BodyReader, BodyWriter};
 use crate::format::catalog::{EventKind, MAX_SCHEMA_BYTES};
 use crate::format::ocaml_ids::Numbering;
-use crate::model::{Declaration, Event, EventAddress, MAX_RIVALS, ProcessInfo, Runtime};
+use crate::model::{Declaration, Event, EventAddress, MAX_OTHER_SCHEMAS, ProcessInfo, Runtime};
 
-/// What a process, a ring or an event costs a reader, roughly; and each byte of a parsed schema.
+/// The approximate memory that a reader needs for a process, ring or event, and per schema byte.
 pub(crate) const ENTRY_COST: usize = 1024;
 pub(crate) const SCHEMA_BYTE_COST: usize = 64;
 
-/// A chunk's definitions, by their indexes there. A process is its index in the reader.
+/// A chunk's definitions, in the chunk's order. Each process is given as its index in the reader.
 pub(crate) struct ResolvedDefinitions {
     pub(crate) processes: Vec<usize>,
     pub(crate) events: Vec<(usize, Arc<Event>)>,
@@ -22,21 +22,21 @@ pub(crate) struct ResolvedDefinitions {
 /// The definitions of a chunk being written.
 #[derive(Debug, Default)]
 pub(crate) struct Definitions {
-    /// Each with its number in the run.
+    /// Each process, with its number in the run.
     processes: Vec<(u64, Arc<ProcessInfo>)>,
-    /// Each with its process's index here.
+    /// Each event, with its process's index in `processes`.
     events: Vec<(usize, Arc<Event>)>,
-    /// By the event's place in memory, which `events` keeps its own.
+    /// Keyed by the event's memory address, which cannot be reused while `events` holds the event.
     event_indexes: HashMap<usize, usize>,
-    /// Roughly what they will take.
+    /// The approximate encoded size.
     pub(crate) bytes: usize,
 }
 
-/// More than the fixed part of any definition takes.
+/// An upper bound on the fixed part of a definition.
 const FIXED_BYTES: usize = 512;
 
 impl Definitions {
-    /// The index of a process, which is added if need be.
+    /// The index of a process, which is added if it is new.
     pub(crate) fn process(&mut self, number: u64, info: &Arc<ProcessInfo>) -> usize {
         let known = self.processes.iter().position(|&(known, _)| known == number);
         let index = known.unwrap_or_else(|| {
@@ -48,7 +48,7 @@ impl Definitions {
         index
     }
 
-    /// The index of an event of the process at this index, which is added if need be.
+    /// The index of an event, which is added if it is new. `process` is its process's index.
     pub(crate) fn event(&mut self, process: usize, event: &Arc<Event>) -> usize {
         *self.event_indexes.entry(Arc::as_ptr(event) as usize).or_insert_with(|| {
             self.bytes += FIXED_BYTES + schema_bytes(&event.declared);
@@ -70,13 +70,13 @@ impl Definitions {
             out.bytes(&declared.file);
             out.number(declared.line.into());
             out.bytes(&declared.schema);
-            out.list(&declared.rivals, |out, schema| out.bytes(schema));
+            out.list(&declared.other_schemas, |out, schema| out.bytes(schema));
         });
     }
 }
 
 pub(crate) fn schema_bytes(declared: &Declaration) -> usize {
-    declared.schema.len() + declared.rivals.iter().map(Vec::len).sum::<usize>()
+    declared.schema.len() + declared.other_schemas.iter().map(Vec::len).sum::<usize>()
 }
 
 fn write_info(out: &mut BodyWriter, info: &ProcessInfo) {
@@ -95,39 +95,41 @@ pub(crate) fn read_info(input: &mut BodyReader<'_>, path: &Path) -> Option<Proce
         path: path.to_owned(),
         recorded: true,
         runtime: if input.flag()? { Runtime::Ocaml } else { Runtime::Rust },
-        pid: input.narrow()?,
+        pid: input.number_as()?,
         parent_pid: input.option()?.map(|pid| pid as u32),
         program: input.text()?,
         host: input.text()?,
         start_ns: input.option()?,
         utc_offset_ns: input.option()?.map(|offset| offset as i64),
         ring_bytes: input.number()?,
-        max_rings: input.narrow()?,
+        max_rings: input.number_as()?,
         on_disk: input.flag()?,
         numbering: if input.flag()? { Numbering::Before53 } else { Numbering::Since53 },
         numbering_assumed: input.flag()?,
     })
 }
 
-/// What follows the index of an event's process.
+/// Reads the part of an event's definition that follows its process's index.
 pub(crate) fn read_event(input: &mut BodyReader<'_>) -> Option<(EventAddress, Declaration)> {
-    let address = EventAddress(input.narrow()?);
-    let declared = Declaration {
-        name: input.text()?,
-        kind: read_kind(input)?,
-        switch: 0,
-        file: input.text()?,
-        line: input.narrow()?,
-        schema: read_schema(input)?,
-        rivals: input.list(read_schema).filter(|rivals| rivals.len() <= MAX_RIVALS)?,
-    };
+    let address = EventAddress(input.number_as()?);
+    let mut declared = read_declaration(input)?;
+    declared.other_schemas =
+        input.list(read_schema).filter(|list| list.len() <= MAX_OTHER_SCHEMAS)?;
     Some((address, declared))
 }
 
-pub(crate) fn read_kind(input: &mut BodyReader<'_>) -> Option<Option<EventKind>> {
-    Some(input.option()?.and_then(|kind| EventKind::from_byte(kind.try_into().ok()?)))
+/// Reads the fields that an event's definition shares with an entry in a saved catalog.
+pub(crate) fn read_declaration(input: &mut BodyReader<'_>) -> Option<Declaration> {
+    Some(Declaration {
+        name: input.text()?,
+        kind: input.option()?.and_then(|kind| EventKind::from_byte(kind.try_into().ok()?)),
+        file: input.text()?,
+        line: input.number_as()?,
+        schema: read_schema(input)?,
+        ..Declaration::default()
+    })
 }
 
-pub(crate) fn read_schema(input: &mut BodyReader<'_>) -> Option<Vec<u8>> {
+fn read_schema(input: &mut BodyReader<'_>) -> Option<Vec<u8>> {
     input.bytes().filter(|bytes| bytes.len() <= 2 * MAX_SCHEMA_BYTES).map(<[u8]>::to_vec)
 }

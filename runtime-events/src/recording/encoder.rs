@@ -1,4 +1,4 @@
-//! Makes the chunks of a recording.
+//! Encodes items and process state as the chunks of a recording.
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
@@ -11,12 +11,11 @@ use crate::format::recording::{ChunkHeader, MAX_BODY_BYTES, chunk};
 use crate::model::{Item, Loss, ProcessInfo, Snapshot};
 use crate::{Error, ErrorKind};
 
-/// zstd's fastest level that still codes bytes by their frequency, which is what shrinks times.
+/// zstd's fastest level that still uses entropy coding, which is what compresses the timestamps.
 const LEVEL: i32 = 1;
 
-/// Compressed bytes of a recording that stand alone. Cheap to clone.
-///
-/// A recording is [`RECORDING_HEADER`](crate::tools::RECORDING_HEADER) followed by any of one encoder's chunks, in their order.
+/// A self-contained, compressed part of a recording. Cheap to clone. A recording is
+/// `RECORDING_HEADER` followed by any subset of one encoder's chunks, in order.
 #[derive(Clone, Debug, Default)]
 pub struct Chunk {
     bytes: Arc<Vec<u8>>,
@@ -26,53 +25,44 @@ pub struct Chunk {
 }
 
 impl Chunk {
-    /// What to write.
-    #[must_use]
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }
 
-    /// How many records it holds, apart from lifecycle records.
-    #[must_use]
+    /// The number of records, excluding lifecycle records.
     pub fn records(&self) -> u64 {
         self.records
     }
 
-    /// The time of its oldest item, or 0 if it has none.
-    #[must_use]
+    /// The time of the oldest item, or 0 if there is none.
     pub fn first_ns(&self) -> u64 {
         self.first_ns
     }
 
-    /// The time of its newest item, or 0 if it has none.
-    #[must_use]
+    /// The time of the newest item, or 0 if there is none.
     pub fn last_ns(&self) -> u64 {
         self.last_ns
     }
 }
 
-/// Turns one [`Reader`](crate::tools::Reader)'s items into chunks.
+/// Encodes one [`Reader`](crate::tools::Reader)'s items as chunks.
 ///
-/// Since chunks stand alone, a new file can start at any of them, and a queue of them is a
-/// look-back. A reader that is given several files of one encoder joins them again.
+/// Chunks are self-contained, so a new file can start at any chunk, and a queue of chunks can hold
+/// recent history. A reader that is given several files from one encoder joins them again.
 pub struct Encoder {
     packer: Packer,
     compressor: zstd::bulk::Compressor<'static>,
-    /// The last chunk before and after compression, kept for their memory.
+    /// Buffers for a chunk before and after compression, kept for reuse.
     body: BodyWriter,
     stored: Vec<u8>,
     run: u64,
     sequence: u64,
-    /// Records that are compressed and not yet taken.
+    /// Records that have been compressed but not yet taken.
     ready: Result<Option<Chunk>, Error>,
 }
 
 impl Encoder {
-    /// An encoder for a new run.
-    ///
-    /// # Errors
-    ///
-    /// If zstd finds no memory.
+    /// Starts a new run.
     pub fn new() -> Result<Self, Error> {
         Ok(Self {
             packer: Packer::default(),
@@ -85,34 +75,29 @@ impl Encoder {
         })
     }
 
-    /// Adds an item. Records may be left out, as by a filter, but syncs and gaps must all be given.
+    /// Records may be filtered out, but every sync record and gap must be pushed.
     #[inline(always)]
     pub fn push(&mut self, item: &Item<'_>) {
         self.packer.push(item);
-        // A gap stays with the sync record that follows it.
+        // Keep a gap in the same chunk as the sync record that follows it.
         if self.packer.is_full() && !matches!(item, Item::Gap(_)) {
             self.close_records();
         }
     }
 
-    /// Whether a full chunk waits for [`take_records`](Self::take_records).
+    /// Whether a full chunk is waiting for [`take_records`](Self::take_records).
     #[inline]
-    #[must_use]
     pub fn is_full(&self) -> bool {
         !matches!(self.ready, Ok(None))
     }
 
-    /// All that has been pushed since the last call, if anything.
-    ///
-    /// # Errors
-    ///
-    /// If compression fails.
+    /// Everything pushed since the last call, if anything.
     pub fn take_records(&mut self) -> Result<Option<Chunk>, Error> {
         self.close_records();
         mem::replace(&mut self.ready, Ok(None))
     }
 
-    /// Appends a chunk of state for the process with this index to `chunk`.
+    /// Appends the state of the process with this index to `chunk`.
     pub(crate) fn append_state(
         &mut self,
         (process, info): (usize, &Arc<ProcessInfo>),
@@ -126,18 +111,14 @@ impl Encoder {
         self.append(header, &body.0, Arc::make_mut(&mut chunk.bytes))
     }
 
-    /// Takes later items and states with this process's index to be another's. For use with
+    /// Treats later uses of this process index as a new process. Call together with
     /// [`Reader::forget`](crate::tools::Reader::forget).
     pub fn forget(&mut self, process: usize) {
         self.close_records();
         self.packer.forget(process);
     }
 
-    /// What closes a file. One without it is read as cut off. The encoder can go on afterwards.
-    ///
-    /// # Errors
-    ///
-    /// If compression fails.
+    /// The chunk that ends a file. A file without one reads as cut off. The encoder stays usable.
     pub fn end(&mut self) -> Result<Chunk, Error> {
         let mut bytes = Vec::new();
         self.append(ChunkHeader { kind: chunk::END, ..ChunkHeader::default() }, &[], &mut bytes)?;
@@ -147,7 +128,7 @@ impl Encoder {
     #[cold]
     fn close_records(&mut self) {
         let Packer { words: 1.., records, first_ns, last_ns, .. } = self.packer else { return };
-        let mut body = self.body.take_room();
+        let mut body = self.body.take_buffer();
         self.packer.finish(&mut body);
         self.ready = mem::replace(&mut self.ready, Ok(None)).and_then(|earlier| {
             let mut ready = earlier.unwrap_or(Chunk { first_ns, ..Chunk::default() });
@@ -160,8 +141,8 @@ impl Encoder {
             };
             self.append(header, &body.0, Arc::make_mut(&mut ready.bytes))?;
             ready.records += records;
-            (ready.first_ns, ready.last_ns) =
-                (ready.first_ns.min(first_ns), ready.last_ns.max(last_ns));
+            ready.first_ns = ready.first_ns.min(first_ns);
+            ready.last_ns = ready.last_ns.max(last_ns);
             Ok(Some(ready))
         });
         self.body = body;

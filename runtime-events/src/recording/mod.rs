@@ -1,4 +1,4 @@
-//! `.rte` recordings: items in compressed chunks, any run of which makes a recording.
+//! `.rte` recordings: items in compressed chunks, any run of which is a valid recording.
 //!
 //! ```text
 //! writing: encoder -> pack, state -> definitions -> wire
@@ -6,6 +6,7 @@
 //! ```
 
 pub(crate) mod definitions;
+#[allow(missing_docs)] // Reachable only through the hidden module `tools`.
 pub(crate) mod encoder;
 mod pack;
 pub(crate) mod scan;

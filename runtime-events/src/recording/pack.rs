@@ -1,7 +1,7 @@
-//! Packs items into the columns of one chunk of records.
+//! Packs items into the columns of one record chunk.
 //!
-//! Like values stand together, so that they compress: one column says what each item is, one has
-//! the times, and each shape of record has its own for the rest.
+//! Similar values are stored together so that they compress well: one column has each item's type,
+//! one has the timestamps, and each record shape has its own column for the remaining fields.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -15,34 +15,34 @@ use crate::format::recording::{MAX_CHUNK_WORDS, step, tail};
 use crate::format::ring::{FRAME_WORDS, sync};
 use crate::model::{Event, Item, Record, Thread};
 
-/// The header's bits that a shape keeps. A duration is stored by its value, wherever it stood.
+/// The header bits that are part of a shape. A duration is stored by value, wherever it was held.
 pub(super) const SHAPE_BITS: u64 = (optional::ALL | 0xff) & !optional::DURATION;
 const MAX_PAYLOAD_NUMBERS: usize = (tail::WORDS.end - tail::WORDS.start) as usize;
 const SPARE_COLUMNS: usize = 4;
 const CACHED_SHAPES: usize = 1024;
-/// Where a chunk is closed: about 100,000 small records. It is well below the format's limit.
+/// The size at which a chunk is closed: about 100,000 small records, well below the format's limit.
 const CHUNK_WORDS: usize = MAX_CHUNK_WORDS * 3 / 8;
-/// It is closed sooner at this many rings and shapes, or bytes of definitions. Both leave room for
-/// all of a process's events, which would otherwise be defined again for every few records.
+/// A chunk closes early at this many rings and shapes, or bytes of definitions. Both limits fit all
+/// of a process's events, which would otherwise be defined again every few records.
 const CHUNK_ENTRIES: usize = 1 << 15;
 const CHUNK_DEFINITION_BYTES: usize = 8 << 20;
 
-/// The times of a ring's begins in this chunk that have not ended. Writer and reader keep it alike,
-/// so that an end's duration need not be stored.
+/// The begin times of a ring's open spans in this chunk. The writer and the reader track them
+/// identically, so an end's duration need not be stored.
 #[derive(Debug, Default)]
 pub(super) struct OpenBegins(pub(super) Vec<u64>);
 
 impl OpenBegins {
-    /// How far down to look for the begin of a span that ends out of order.
+    /// How deep to search for the begin of a span that ends out of order.
     const DEPTH: usize = 8;
 
     pub(super) fn forget(&mut self, begin_ns: u64) {
-        let back = self.0.iter().rev().take(Self::DEPTH).position(|&it| it == begin_ns);
+        let back = self.0.iter().rev().take(Self::DEPTH).position(|&open_ns| open_ns == begin_ns);
         back.map(|back| self.0.remove(self.0.len() - 1 - back));
     }
 }
 
-/// The numbers in a shape's last record, from which the next one's are stored as changes.
+/// The numbers in a shape's previous record. The next record stores deltas from them.
 #[derive(Debug, Default)]
 pub(super) struct PreviousValues {
     pub(super) optional: [u64; optional::ALL.count_ones() as usize],
@@ -51,29 +51,29 @@ pub(super) struct PreviousValues {
 
 #[derive(Debug)]
 struct RingColumns {
-    /// Its owner when the chunk first met it.
+    /// The ring's owner at its first item in this chunk.
     thread: Thread,
     process: usize,
     records_before: u64,
-    /// Counted records in this chunk, and in its gaps.
+    /// Counted records in this chunk, including those in gaps.
     records: u64,
     time_ns: u64,
     begins: OpenBegins,
     sample: [u64; 3],
 }
 
-/// What outlasts a chunk, of one of the reader's rings.
+/// The state of one of the reader's rings that carries over from chunk to chunk.
 #[derive(Clone, Copy, Debug, Default)]
 struct RingState {
-    /// Its place among this chunk's rings.
+    /// The ring's index among this chunk's rings.
     index: Option<usize>,
-    /// Its counted records before this chunk.
+    /// The ring's counted records before this chunk.
     records: u64,
-    /// The number of the process that wrote those.
+    /// The number of the process that wrote those records.
     process: u64,
 }
 
-/// An event's place in memory, then a record's type, tail and [`SHAPE_BITS`].
+/// An event's memory address, then a record's type, tail and [`SHAPE_BITS`].
 type ShapeKey = (usize, u64);
 
 #[derive(Debug)]
@@ -89,11 +89,11 @@ struct ShapeWriter {
 pub(super) struct Packer {
     definitions: Definitions,
     rings: Vec<RingColumns>,
-    /// By the reader's ring.
+    /// Indexed by the reader's ring.
     ring_states: Vec<RingState>,
-    /// By the reader's process: how many have had that index before.
+    /// For each of the reader's process indexes, how many earlier processes have used it.
     predecessors: Vec<u32>,
-    /// The reader's ring of the last item, and its index in `rings`.
+    /// The last item's ring: its index in the reader, and its index in `rings`.
     current: (usize, usize),
     shapes: Vec<ShapeWriter>,
     shape_indexes: HashMap<ShapeKey, usize>,
@@ -101,12 +101,13 @@ pub(super) struct Packer {
     steps: BodyWriter,
     times: BodyWriter,
     others: BodyWriter,
-    /// The largest columns of the last chunk, emptied. Fresh memory costs a fault for each page.
+    /// The previous chunk's largest columns, emptied for reuse. Fresh memory costs a fault per
+    /// page.
     spare: Vec<BodyWriter>,
     /// About how many words a reader will need for the items.
     pub(super) words: usize,
-    /// How many words make the chunk full: none, once something else has.
-    most_words: usize,
+    /// The value of `words` at which the chunk is full. Set to 0 when another limit is reached.
+    max_words: usize,
     pub(super) records: u64,
     pub(super) first_ns: u64,
     pub(super) last_ns: u64,
@@ -128,7 +129,7 @@ impl Default for Packer {
             others: BodyWriter::default(),
             spare: Vec::new(),
             words: 0,
-            most_words: CHUNK_WORDS,
+            max_words: CHUNK_WORDS,
             records: 0,
             first_ns: u64::MAX,
             last_ns: 0,
@@ -137,14 +138,14 @@ impl Default for Packer {
 }
 
 impl Packer {
-    /// The number in the run of the process that has this index now.
+    /// The number, within the run, of the process that now has this index.
     pub(super) fn number_of(&self, process: usize) -> u64 {
         u64::from(self.predecessors.get(process).copied().unwrap_or(0)) << 32 | process as u64
     }
 
     #[inline(always)]
     pub(super) fn is_full(&self) -> bool {
-        self.words >= self.most_words
+        self.words >= self.max_words
     }
 
     /// Call between chunks.
@@ -168,7 +169,8 @@ impl Packer {
         }
         let ring = &mut self.rings[self.current.1];
         self.times.number(time_ns.wrapping_sub(std::mem::replace(&mut ring.time_ns, time_ns)));
-        (self.first_ns, self.last_ns) = (self.first_ns.min(time_ns), self.last_ns.max(time_ns));
+        self.first_ns = self.first_ns.min(time_ns);
+        self.last_ns = self.last_ns.max(time_ns);
     }
 
     #[inline(always)]
@@ -209,7 +211,7 @@ impl Packer {
                 payload_tail(bytes.len(), payload)
             }
         };
-        // A record too short for the optional words that it names is damaged, and has none.
+        // A record too short for the optional words in its header is damaged: store none of them.
         let is_whole = !header.has(optional::ALL) || header.payload_index() <= record.words.len();
         let bits = header.0 & if is_whole { SHAPE_BITS } else { !optional::ALL & SHAPE_BITS };
         let index = self.shape(record, tail, bits);
@@ -218,19 +220,19 @@ impl Packer {
         if bits & optional::ALL != 0 {
             let words = &record.words[PREFIX_WORDS..header.payload_index()];
             match header.optional_index(optional::DURATION).map(|at| at - PREFIX_WORDS) {
-                None => column.changes(&mut previous.optional, words),
+                None => column.deltas(&mut previous.optional, words),
                 Some(at) => {
-                    column.changes(&mut previous.optional, &words[..at]);
-                    column.changes(&mut previous.optional[at..], &words[at + 1..]);
+                    column.deltas(&mut previous.optional, &words[..at]);
+                    column.deltas(&mut previous.optional[at..], &words[at + 1..]);
                 }
             }
         }
         match tail {
-            tail::INT => column.change(&mut previous.payload[0], number),
+            tail::INT => column.delta(&mut previous.payload[0], number),
             tail::DURATION => column.number(number),
             tail::BYTES => column.bytes(bytes),
             tail::NOTHING | tail::PAIRED => {}
-            _ => column.changes(&mut previous.payload, &payload[..bytes.len() / WORD_BYTES]),
+            _ => column.deltas(&mut previous.payload, &payload[..bytes.len() / WORD_BYTES]),
         }
     }
 
@@ -262,15 +264,15 @@ impl Packer {
     }
 
     fn define_event(&mut self, event: &Arc<Event>) -> usize {
-        self.mind_entries();
+        self.check_limits();
         self.definitions.event(self.rings[self.current.1].process, event)
     }
 
-    fn mind_entries(&mut self) {
+    fn check_limits(&mut self) {
         if self.rings.len() + self.shapes.len() >= CHUNK_ENTRIES
             || self.definitions.bytes >= CHUNK_DEFINITION_BYTES
         {
-            self.most_words = 0;
+            self.max_words = 0;
         }
     }
 
@@ -284,7 +286,7 @@ impl Packer {
 
     #[cold]
     fn add_ring(&mut self, thread: &Thread) -> usize {
-        self.mind_entries();
+        self.check_limits();
         self.ring_states.resize(self.ring_states.len().max(thread.ring + 1), RingState::default());
         let (process, known) = (self.number_of(thread.process), self.ring_states[thread.ring]);
         let records = if known.process == process { known.records } else { 0 };
@@ -319,9 +321,9 @@ impl Packer {
                 let totals = totals.into_iter().map_while(|total| total);
                 self.steps.number(step::SAMPLE);
                 self.others.count(totals.clone().count());
-                totals
-                    .zip(&mut ring.sample)
-                    .for_each(|(total, last)| self.others.change(last, total));
+                for (total, last) in totals.zip(&mut ring.sample) {
+                    self.others.delta(last, total);
+                }
             }
             Item::Sync(sync) => {
                 self.words += sync.frames.len() * FRAME_WORDS;
@@ -349,25 +351,27 @@ impl Packer {
             out.count(shape.event);
             out.numbers(shape.fields);
         });
-        let columns = [&self.steps, &self.times, &self.others].into_iter();
-        columns.chain(self.shapes.iter().map(|it| &it.column)).for_each(|it| body.bytes(&it.0));
+        let shapes = self.shapes.iter().map(|shape| &shape.column);
+        let columns = [&self.steps, &self.times, &self.others].into_iter().chain(shapes);
+        columns.for_each(|column| body.bytes(&column.0));
 
         let mut ring_states = std::mem::take(&mut self.ring_states);
         for ring in &self.rings {
             let state = &mut ring_states[ring.thread.ring];
-            (state.index, state.records) = (None, ring.records_before.wrapping_add(ring.records));
+            state.index = None;
+            state.records = ring.records_before.wrapping_add(ring.records);
         }
         self.shapes.sort_unstable_by_key(|shape| Reverse(shape.column.0.len()));
         let largest = self.shapes.iter_mut().take(SPARE_COLUMNS).rev();
-        let spare = largest.map(|shape| shape.column.take_room()).collect();
-        let (steps, times) = (self.steps.take_room(), self.times.take_room());
+        let spare = largest.map(|shape| shape.column.take_buffer()).collect();
+        let (steps, times) = (self.steps.take_buffer(), self.times.take_buffer());
         let predecessors = std::mem::take(&mut self.predecessors);
         *self = Self { ring_states, predecessors, spare, steps, times, ..Self::default() };
     }
 }
 
-/// How to store a payload of `len` bytes. Changes are far less for zstd to get through than words,
-/// but suit only integers, which leave a word's top bytes unused where text and floats do not.
+/// Chooses how to store a payload of `len` bytes. Deltas give zstd far less input than whole words,
+/// but suit only integers, which unlike text and floats leave a word's top bytes unused.
 #[inline]
 fn payload_tail(len: usize, words: &[u64]) -> u8 {
     let count = len / WORD_BYTES;

@@ -11,28 +11,28 @@ use crate::format::recording::{
 use crate::model::read_error::{self, Warnings};
 use crate::{Error, ErrorKind};
 
-/// How much is read at a time in search of a chunk.
+/// How many bytes to read at a time when searching for a chunk.
 const SEARCH_BYTES: usize = 64 * 1024;
 
 #[derive(Debug)]
 pub(crate) struct Recording {
     pub(crate) path: PathBuf,
-    pub(crate) len: u64,
+    len: u64,
     file: File,
 }
 
-/// A chunk whose header is sound.
+/// A chunk whose header is valid.
 #[derive(Clone, Debug)]
 pub(crate) struct StoredChunk {
     pub(crate) recording: Arc<Recording>,
     pub(crate) offset: u64,
     pub(crate) header: ChunkHeader,
-    /// Whether bytes that were no chunk came just before it.
+    /// Whether invalid bytes came directly before this chunk.
     pub(crate) follows_damage: bool,
 }
 
 impl Recording {
-    /// As many of these bytes as the file has.
+    /// Reads `len` bytes, or fewer at the end of the file.
     fn read(&self, offset: u64, len: usize) -> Result<Vec<u8>, Error> {
         let (mut file, mut bytes) = (&self.file, Vec::with_capacity(len));
         file.seek(SeekFrom::Start(offset))
@@ -41,14 +41,13 @@ impl Recording {
         Ok(bytes)
     }
 
-    /// The first sound header from `offset` on, and where it is.
+    /// The first valid header at or after `offset`, with its offset.
     fn find_header(&self, mut offset: u64) -> Result<Option<(u64, ChunkHeader)>, Error> {
         let mut len = ChunkHeader::BYTES;
         while offset < self.len {
             let bytes = self.read(offset, len)?;
-            let mut headers = (0..bytes.len())
-                .map(|at| Some((offset + at as u64, ChunkHeader::parse(&bytes[at..])?)));
-            if let Some(found) = headers.find_map(|found| found) {
+            let header_at = |at| Some((offset + at as u64, ChunkHeader::parse(&bytes[at..])?));
+            if let Some(found) = (0..bytes.len()).find_map(header_at) {
                 return Ok(Some(found));
             }
             offset += (len - ChunkHeader::BYTES + 1) as u64;
@@ -58,7 +57,7 @@ impl Recording {
     }
 }
 
-/// Every whole chunk of a file that starts with a recording's magic. Only headers are read.
+/// Lists the complete chunks of a file that starts with a recording's magic. Reads only headers.
 pub(crate) fn scan(
     path: &Path,
     file: File,
@@ -71,7 +70,7 @@ pub(crate) fn scan(
         let version = u64::from_le_bytes(version);
         if version != u64::from(VERSION) {
             let cause = format!(
-                "it is a recording of version {version}, but this reader knows only version \
+                "it is a recording of version {version}, but this reader supports only version \
                  {VERSION}; use the release that wrote it"
             );
             return Err(read_error::reading(ErrorKind::Unsupported, path, cause));
@@ -90,12 +89,8 @@ pub(crate) fn scan(
         if end > len {
             break;
         }
-        chunks.push(StoredChunk {
-            recording: recording.clone(),
-            offset: found_at,
-            header,
-            follows_damage,
-        });
+        let recording = recording.clone();
+        chunks.push(StoredChunk { recording, offset: found_at, header, follows_damage });
         offset = end;
     }
     if !has_ended || offset < len {
@@ -109,25 +104,21 @@ pub(crate) fn scan(
 }
 
 impl StoredChunk {
-    /// The body, or what is wrong with it.
+    /// The decompressed body. The inner error describes damage; the outer one is an I/O failure.
     pub(crate) fn body(&self) -> Result<Result<Vec<u8>, &'static str>, Error> {
         let (stored_bytes, body_bytes) =
             (self.header.stored_bytes as usize, self.header.body_bytes as usize);
         if stored_bytes.max(body_bytes) > MAX_BODY_BYTES {
-            return Ok(Err("the chunk there is larger than any can be"));
+            return Ok(Err("the chunk exceeds the maximum size"));
         }
         let stored = self.recording.read(self.offset + ChunkHeader::BYTES as u64, stored_bytes)?;
         if stored.len() < stored_bytes {
-            return Err(read_error::io(
-                "read",
-                &self.recording.path,
-                &io::Error::other("it was truncated while being read"),
-            ));
+            let error = io::Error::other("it was truncated while being read");
+            return Err(read_error::io("read", &self.recording.path, &error));
         }
         if crc32fast::hash(&stored) != self.header.stored_checksum {
-            return Ok(Err("the chunk there fails its checksum"));
+            return Ok(Err("the chunk fails its checksum"));
         }
-        Ok(zstd::bulk::decompress(&stored, body_bytes)
-            .map_err(|_| "the chunk there does not decompress"))
+        Ok(zstd::bulk::decompress(&stored, body_bytes).map_err(|_| "the chunk does not decompress"))
     }
 }

@@ -1,15 +1,16 @@
-//! A chunk of state: what a ring file would say of its process, apart from records.
+//! A state chunk: a process's status, dropped counts, catalog and stacks.
 
 use std::sync::Arc;
 
 use super::definitions::{
-    Definitions, ENTRY_COST, ResolvedDefinitions, SCHEMA_BYTE_COST, read_kind, read_schema,
+    Definitions, ENTRY_COST, ResolvedDefinitions, SCHEMA_BYTE_COST, read_declaration,
 };
 use super::wire::{BodyReader, BodyWriter};
 use crate::model::{Ending, Frame, Listing, Loss, ProcessInfo, Snapshot, Stack, Status, Thread};
 use crate::payload::Schema;
 
-/// The body for a process that has this `number` in the run. Of `loss`, it keeps the dropped counts.
+/// Encodes the body for the process with this `number` in the run. Saves `loss`'s dropped counts
+/// only.
 pub(crate) fn write(
     number: u64,
     info: &Arc<ProcessInfo>,
@@ -51,8 +52,8 @@ pub(crate) fn write(
     body
 }
 
-/// Reads what follows the definitions: the snapshot and the dropped counts. Each stack's `ring` is
-/// the ring's number in the run. `charge` is given the bytes that each entry costs, and may refuse.
+/// Reads the snapshot and the dropped counts, which follow the definitions. Each stack's `ring` is
+/// the ring's number in the run. `charge` receives each entry's cost in bytes, and may refuse it.
 pub(crate) fn read(
     mut input: BodyReader<'_>,
     defined: &ResolvedDefinitions,
@@ -66,7 +67,7 @@ pub(crate) fn read(
         exit_status: input.option()?.map(|status| status as i32),
         end_ns: input.option()?,
         observed_ns: input.number()?,
-        rings_used: input.narrow()?,
+        rings_used: input.number_as()?,
         threads_without_ring: input.number()?,
         events_refused: input.number()?,
         rings_cut_short: input.number()?,
@@ -78,19 +79,16 @@ pub(crate) fn read(
         ..Loss::default()
     };
     let catalog = input.list(|input| {
-        let (name, kind, file, line) =
-            (input.text()?, read_kind(input)?, input.text()?, input.narrow()?);
-        let schema = read_schema(input)?;
-        charge(ENTRY_COST + schema.len() * SCHEMA_BYTE_COST)?;
-        let schema = Schema::parse(&schema).ok().filter(|_| !schema.is_empty());
-        Some(Listing { name, kind, file, line, schema, enabled: input.option()?.map(|on| on != 0) })
+        let declared = read_declaration(input)?;
+        charge(ENTRY_COST + declared.schema.len() * SCHEMA_BYTE_COST)?;
+        Some(Listing::new(&declared, input.option()?.map(|on| on != 0)))
     })?;
     let stacks = input.list(|input| {
-        let (ring, tid, name) = (input.narrow()?, input.narrow()?, input.text()?);
+        let (ring, tid, name) = (input.number_as()?, input.number_as()?, input.text()?);
         let thread = Thread { ring, process, pid: info.pid, tid, name, info: info.clone() };
-        let depth = input.narrow()?;
+        let depth = input.number_as()?;
         let frames = input.list(|input| {
-            let event = defined.events.get(input.narrow::<usize>()?)?.1.clone();
+            let event = defined.events.get(input.number_as::<usize>()?)?.1.clone();
             let instance = Some(input.number()?).filter(|&instance| instance != 0);
             Some(Frame { event, instance, begin_ns: input.number()? })
         })?;

@@ -1,4 +1,4 @@
-//! Turns the columns of one chunk of records back into each ring's segments.
+//! Unpacks the columns of one record chunk into each ring's segments.
 
 use std::mem;
 
@@ -22,7 +22,7 @@ pub(crate) struct RingPart {
     pub(crate) tid: u32,
     pub(crate) name: String,
     pub(crate) records_before: u64,
-    /// Counted records here, those in gaps included.
+    /// Counted records in this part, including those in gaps.
     pub(crate) records: u64,
     pub(crate) segments: Vec<Segment>,
     words: Vec<u64>,
@@ -49,7 +49,7 @@ struct ShapeReader<'a> {
     column: BodyReader<'a>,
 }
 
-/// `input` is what follows the definitions. Also returns the latest time in it.
+/// `input` is the body after its definitions. Returns each ring's part, and the latest timestamp.
 pub(crate) fn unpack(
     mut input: BodyReader<'_>,
     defined: &ResolvedDefinitions,
@@ -57,9 +57,9 @@ pub(crate) fn unpack(
     let mut parts = input.list(|input| {
         Some(RingPart {
             ring: input.number()?,
-            process: *defined.processes.get(input.narrow::<usize>()?)?,
+            process: *defined.processes.get(input.number_as::<usize>()?)?,
             records_before: input.number()?,
-            tid: input.narrow()?,
+            tid: input.number_as()?,
             name: input.text()?,
             ..RingPart::default()
         })
@@ -75,7 +75,7 @@ pub(crate) fn unpack(
     while !steps.0.is_empty() {
         let step = steps.number()?;
         if step == step::CHANGE_RING {
-            current = others.narrow()?;
+            current = others.number_as()?;
             continue;
         }
         let part: &mut RingPart = parts.get_mut(current)?;
@@ -85,10 +85,10 @@ pub(crate) fn unpack(
             step::SYNC => unpack_sync(&mut others, part, defined)?,
             step::SAMPLE => unpack_sample(&mut others, part)?,
             step::GAP => unpack_gap(&mut others, part)?,
-            _ => unpack_record(
-                shapes.get_mut(usize::try_from(step - step::FIRST_SHAPE).ok()?)?,
-                part,
-            )?,
+            _ => {
+                let shape = usize::try_from(step - step::FIRST_SHAPE).ok()?;
+                unpack_record(shapes.get_mut(shape)?, part)?
+            }
         };
         if words > MAX_CHUNK_WORDS {
             return None;
@@ -102,20 +102,20 @@ fn read_shape<'a>(
     input: &mut BodyReader<'_>,
     defined: &ResolvedDefinitions,
 ) -> Option<ShapeReader<'a>> {
-    let (process, event) = defined.events.get(input.narrow::<usize>()?)?;
-    let ty = input.narrow().filter(|&ty| ty <= ty::CUSTOM)?;
+    let (process, event) = defined.events.get(input.number_as::<usize>()?)?;
+    let ty = input.number_as().filter(|&ty| ty <= ty::CUSTOM)?;
     let header = Header::new(ty, event.address.id()).with(input.number()? & SHAPE_BITS);
     (EventAddress::of(header) == Some(event.address)).then_some(ShapeReader {
         header,
         process: *process,
-        tail: input.narrow()?,
+        tail: input.number_as()?,
         optional_words: header.payload_index() - PREFIX_WORDS,
         previous: PreviousValues::default(),
         column: BodyReader(&[]),
     })
 }
 
-/// This and the functions below return how many words the item stands for.
+/// This function and those below return the number of ring words that the item expands to.
 #[inline]
 fn unpack_record(shape: &mut ShapeReader<'_>, part: &mut RingPart) -> Option<usize> {
     let ShapeReader { previous, column, .. } = shape;
@@ -123,7 +123,7 @@ fn unpack_record(shape: &mut ShapeReader<'_>, part: &mut RingPart) -> Option<usi
     let (mut header, start) = (shape.header, words.len());
     words.extend([0, *time_ns]);
     for previous in &mut previous.optional[..shape.optional_words] {
-        words.push(column.change(previous)?);
+        words.push(column.delta(previous)?);
     }
     match (header.ty(), shape.tail) {
         (ty::END | ty::PHASE_END, tail) => {
@@ -141,19 +141,20 @@ fn unpack_record(shape: &mut ShapeReader<'_>, part: &mut RingPart) -> Option<usi
                 words.insert(start + header.optional_index(optional::DURATION)?, duration_ns);
             }
         }
-        (_, tail::INT) => words.push(column.change(&mut previous.payload[0])?),
+        (_, tail::INT) => words.push(column.delta(&mut previous.payload[0])?),
         (ty, tail) => {
             if matches!(ty, ty::BEGIN | ty::PHASE_BEGIN) {
                 begins.0.push(*time_ns);
             }
             let mut len = 0;
             if tail == tail::BYTES {
-                let bytes = column.bytes().filter(|it| it.len() < BLOCK_WORDS * WORD_BYTES)?;
+                let bytes =
+                    column.bytes().filter(|bytes| bytes.len() < BLOCK_WORDS * WORD_BYTES)?;
                 words.extend(pack_words(bytes));
                 len = bytes.len();
             } else if tail::WORDS.contains(&tail) {
                 for previous in &mut previous.payload[..=usize::from(tail - tail::WORDS.start)] {
-                    words.push(column.change(previous)?);
+                    words.push(column.delta(previous)?);
                     len += WORD_BYTES;
                 }
             }
@@ -175,15 +176,15 @@ fn unpack_sync(
     part: &mut RingPart,
     defined: &ResolvedDefinitions,
 ) -> Option<usize> {
-    let (tid, name, depth) = (input.narrow()?, input.text()?, input.narrow()?);
-    let most = (BLOCK_WORDS - 1 - sync::FRAMES) / FRAME_WORDS;
+    let (tid, name, depth) = (input.number_as()?, input.text()?, input.number_as()?);
+    let max_frames = (BLOCK_WORDS - 1 - sync::FRAMES) / FRAME_WORDS;
     let mut frames = Vec::new();
-    for _ in 0..input.narrow().filter(|&count: &usize| count <= most)? {
-        let address = defined.events.get(input.narrow::<usize>()?)?.1.address;
+    for _ in 0..input.number_as().filter(|&count: &usize| count <= max_frames)? {
+        let address = defined.events.get(input.number_as::<usize>()?)?.1.address;
         let phase = if address.class().0 == Origin::Phase { FrameLabel::PHASE } else { 0 };
         frames.extend([FrameLabel::new(address.id(), input.number()?).0 | phase, input.number()?]);
     }
-    // As in a ring, a sync record opens a segment. Readers change rings between segments.
+    // As in a ring, a sync record starts a segment. Readers switch rings between segments.
     if part.words.len() >= BLOCK_WORDS / 2 {
         part.end_segment();
         part.words.reserve(BLOCK_WORDS);
@@ -193,19 +194,19 @@ fn unpack_sync(
 }
 
 fn unpack_sample(input: &mut BodyReader<'_>, part: &mut RingPart) -> Option<usize> {
-    let totals = part.sample.get_mut(..input.narrow().filter(|&count: &usize| count > 0)?)?;
+    let totals = part.sample.get_mut(..input.number_as().filter(|&count: &usize| count > 0)?)?;
     let len = PREFIX_WORDS + totals.len();
-    part.words
-        .extend([Header::new(ty::INTERNAL, internal::SAMPLE).with_words(len).0, part.time_ns]);
+    let header = Header::new(ty::INTERNAL, internal::SAMPLE).with_words(len);
+    part.words.extend([header.0, part.time_ns]);
     for total in totals {
-        part.words.push(input.change(total)?);
+        part.words.push(input.delta(total)?);
     }
     Some(len)
 }
 
 fn unpack_gap(input: &mut BodyReader<'_>, part: &mut RingPart) -> Option<usize> {
     let causes = [GapCause::BeforeAttach, GapCause::FellBehind, GapCause::Damaged];
-    let cause = *causes.get(input.narrow::<usize>()?)?;
+    let cause = *causes.get(input.number_as::<usize>()?)?;
     let missing = GapInfo { cause, records: input.number()?, words: input.number()? };
     part.records = part.records.wrapping_add(missing.records);
     part.end_segment();

@@ -1,23 +1,22 @@
-//! Numbers and text in a chunk's body. Reading gives `None` for bytes that make no sense.
+//! Encodes and decodes the numbers and text in a chunk's body. Invalid bytes decode as `None`.
 
-/// Bytes being written.
 #[derive(Debug, Default)]
 pub(crate) struct BodyWriter(pub(crate) Vec<u8>);
 
 impl BodyWriter {
-    /// An empty output that has this one's memory.
-    pub(crate) fn take_room(&mut self) -> Self {
+    /// Clears the buffer and moves it out, so that its memory can be reused.
+    pub(crate) fn take_buffer(&mut self) -> Self {
         self.0.clear();
         std::mem::take(self)
     }
 
-    /// Seven bits to a byte, lowest first; the top bit says that more follow.
+    /// Writes a varint: seven bits per byte, lowest first, with the top bit set if more follow.
     #[inline(always)]
     pub(crate) fn number(&mut self, number: u64) {
         if number < 0x80 { self.0.push(number as u8) } else { self.long_number(number) }
     }
 
-    /// Has no branch on the length, which is hard to predict.
+    /// Avoids branching on the length, which is hard to predict.
     fn long_number(&mut self, number: u64) {
         const MORE: u64 = 0x8080_8080_8080_8080;
         let halves = number & 0x0fff_ffff | (number & 0x00ff_ffff_f000_0000) << 4;
@@ -42,17 +41,17 @@ impl BodyWriter {
         self.number(count as u64);
     }
 
-    /// The signed difference from `previous`, which then becomes `value`.
+    /// Writes the signed difference from `previous`, then sets `previous` to `value`.
     #[inline(always)]
-    pub(crate) fn change(&mut self, previous: &mut u64, value: u64) {
-        let change = value.wrapping_sub(std::mem::replace(previous, value)) as i64;
-        self.number((change << 1 ^ change >> 63) as u64);
+    pub(crate) fn delta(&mut self, previous: &mut u64, value: u64) {
+        let delta = value.wrapping_sub(std::mem::replace(previous, value)) as i64;
+        self.number((delta << 1 ^ delta >> 63) as u64);
     }
 
     #[inline(always)]
-    pub(crate) fn changes(&mut self, previous: &mut [u64], values: &[u64]) {
+    pub(crate) fn deltas(&mut self, previous: &mut [u64], values: &[u64]) {
         for (previous, &value) in previous.iter_mut().zip(values) {
-            self.change(previous, value);
+            self.delta(previous, value);
         }
     }
 
@@ -67,7 +66,7 @@ impl BodyWriter {
         self.0.extend_from_slice(bytes.as_ref());
     }
 
-    /// A count, then each item as bytes, so that a later release can append to any of them.
+    /// Writes a count, then each item with its length, so that a later release can extend items.
     pub(crate) fn list<T>(&mut self, items: &[T], mut write: impl FnMut(&mut Self, &T)) {
         self.count(items.len());
         let mut item_bytes = Self::default();
@@ -79,11 +78,10 @@ impl BodyWriter {
     }
 }
 
-/// The most items in a list, and the longest text. They bound what a small body can make us hold.
+/// The longest list and text. These limit how much memory a small body can make a reader allocate.
 const MAX_LIST: usize = 1 << 16;
 const MAX_TEXT_BYTES: usize = 1024;
 
-/// Bytes being read.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct BodyReader<'a>(pub(crate) &'a [u8]);
 
@@ -104,7 +102,7 @@ impl<'a> BodyReader<'a> {
 
     /// A number that must fit a `T`.
     #[inline]
-    pub(crate) fn narrow<T: TryFrom<u64>>(&mut self) -> Option<T> {
+    pub(crate) fn number_as<T: TryFrom<u64>>(&mut self) -> Option<T> {
         self.number()?.try_into().ok()
     }
 
@@ -113,7 +111,7 @@ impl<'a> BodyReader<'a> {
     }
 
     #[inline]
-    pub(crate) fn change(&mut self, previous: &mut u64) -> Option<u64> {
+    pub(crate) fn delta(&mut self, previous: &mut u64) -> Option<u64> {
         let number = self.number()?;
         *previous = previous.wrapping_add(number >> 1 ^ (number & 1).wrapping_neg());
         Some(*previous)
@@ -125,9 +123,9 @@ impl<'a> BodyReader<'a> {
 
     #[inline]
     pub(crate) fn bytes(&mut self) -> Option<&'a [u8]> {
-        let (len, bytes);
-        len = self.narrow()?;
-        (bytes, self.0) = self.0.split_at_checked(len)?;
+        let len = self.number_as()?;
+        let (bytes, rest) = self.0.split_at_checked(len)?;
+        self.0 = rest;
         Some(bytes)
     }
 
@@ -140,7 +138,7 @@ impl<'a> BodyReader<'a> {
         &mut self,
         mut read: impl FnMut(&mut Self) -> Option<T>,
     ) -> Option<Vec<T>> {
-        let count = self.narrow().filter(|&count: &usize| count <= MAX_LIST)?;
+        let count = self.number_as().filter(|&count: &usize| count <= MAX_LIST)?;
         (0..count).map(|_| read(&mut Self(self.bytes()?))).collect()
     }
 }

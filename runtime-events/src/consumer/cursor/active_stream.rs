@@ -1,4 +1,4 @@
-//! The stream that a cursor is reading, held where the fast path reaches it without a look-up.
+//! The stream that a cursor is reading, moved to where the fast path needs no look-up.
 
 use std::mem;
 
@@ -6,8 +6,8 @@ use crate::consumer::process::item_stream::{ItemStream, Peeked};
 use crate::consumer::reader::open_files::OpenFiles;
 use crate::model::{EventTable, Record, Thread};
 
-/// A stream and its process's events. Until they are put back, the sources have empty ones in
-/// their places, and must not be read from.
+/// A stream and its process's events. Until `put_back`, `OpenFiles` holds empty placeholders for
+/// both, and must not be read from.
 pub(crate) struct ActiveStream {
     stream: ItemStream,
     events: EventTable,

@@ -1,4 +1,4 @@
-//! Reading in subscription form.
+//! Listeners that a cursor calls for each record.
 
 use std::fmt;
 
@@ -12,50 +12,50 @@ type MismatchListener<'f> = Box<dyn FnMut(&Record<'_>, &DecodeError) + 'f>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Lost {
-    /// The thread whose records follow the gap. `None` for records that never reached a ring.
+    /// The thread whose records follow the gap, or `None` for records that never reached a ring.
     pub tid: Option<u32>,
-    /// How many records. These add up to [`Cursor::lost`](crate::Cursor::lost).
+    /// The number of lost records. These add up to [`Cursor::lost`](crate::Cursor::lost).
     pub records: u64,
-    /// How many words, for an OCaml program, which keeps no count of records.
+    /// The number of lost 8-byte words, for an OCaml program, which does not count records.
     pub words: u64,
 }
 
-/// Listeners for [`Cursor::read_poll`](crate::Cursor::read_poll). A record goes to each one that
-/// it matches, in the order in which they were added. They may borrow for `'f`.
+/// Listeners for [`Cursor::read_poll`](crate::Cursor::read_poll). Each record is passed to every
+/// matching listener, in the order in which they were added. Listeners may borrow for `'f`.
 #[derive(Default)]
 #[must_use]
 pub struct Callbacks<'f> {
     listeners: Vec<Listener<'f>>,
     on_lost: Vec<Box<dyn FnMut(Lost) + 'f>>,
     on_mismatch: Vec<MismatchListener<'f>>,
-    wants_lifecycle: bool,
+    pub(super) wants_lifecycle: bool,
 }
 
 impl<'f> Callbacks<'f> {
-    /// No listeners yet.
+    /// Creates an empty set of listeners.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Listens for a tag: an `#[events]` module's `Tag`, or one event type.
+    /// Listens for records that decode as `T`: an `#[events]` module's `Tag`, or one event type.
     pub fn on<T: Tag>(self, mut listener: impl for<'a> FnMut(&Record<'a>, T::Of<'a>) + 'f) -> Self {
         self.listen(move |record| {
             record.decode::<T>().map(|tag| tag.map_or((), |tag| listener(record, tag)))
         })
     }
 
-    /// Listens for every event whose payload is of a type that was declared under `P`'s name.
+    /// Listens for every event whose payload type has the same name as `P`.
     pub fn on_payload<P: EventPayload>(
         self,
         mut listener: impl for<'a> FnMut(&Record<'a>, P::Of<'a>) + 'f,
     ) -> Self {
         self.listen(move |record| {
-            record.payload::<P>().map(|it| it.map_or((), |payload| listener(record, payload)))
+            record.payload::<P>().map(|found| found.map_or((), |payload| listener(record, payload)))
         })
     }
 
-    /// Listens for every record of one kind. Listening for [`RecordKind::Lifecycle`] has those
-    /// records delivered.
+    /// Listens for every record of one kind. Listening for [`RecordKind::Lifecycle`] also turns on
+    /// delivery of lifecycle records.
     pub fn on_kind(mut self, kind: RecordKind, mut listener: impl FnMut(&Record<'_>) + 'f) -> Self {
         self.wants_lifecycle |= kind == RecordKind::Lifecycle;
         self.listen(move |record| {
@@ -66,14 +66,14 @@ impl<'f> Callbacks<'f> {
         })
     }
 
-    /// Listens for loss. A gap is told of before the records that follow it.
+    /// Listens for lost records. A gap is reported before the records that follow it.
     pub fn on_lost(mut self, listener: impl FnMut(Lost) + 'f) -> Self {
         self.on_lost.push(Box::new(listener));
         self
     }
 
-    /// Listens for records that another listener's name matched and its type did not. Without this
-    /// they are passed over.
+    /// Listens for records that match another listener by name but fail to decode as its type.
+    /// Without this listener, such records are skipped silently.
     pub fn on_mismatch(mut self, listener: impl FnMut(&Record<'_>, &DecodeError) + 'f) -> Self {
         self.on_mismatch.push(Box::new(listener));
         self
@@ -82,10 +82,6 @@ impl<'f> Callbacks<'f> {
     fn listen(mut self, listener: impl FnMut(&Record<'_>) -> Result<(), DecodeError> + 'f) -> Self {
         self.listeners.push(Box::new(listener));
         self
-    }
-
-    pub(crate) fn wants_lifecycle(&self) -> bool {
-        self.wants_lifecycle
     }
 
     #[inline]
@@ -97,7 +93,7 @@ impl<'f> Callbacks<'f> {
         }
     }
 
-    pub(crate) fn tell_of(&mut self, lost: Lost) {
+    pub(crate) fn report_lost(&mut self, lost: Lost) {
         self.on_lost.iter_mut().for_each(|listener| listener(lost));
     }
 }

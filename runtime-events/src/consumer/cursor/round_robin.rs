@@ -1,4 +1,4 @@
-//! A consumer's place in a process's rings, or in a recording.
+//! `Cursor`, which reads the rings of a process or a recording in turn.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -8,15 +8,16 @@ use std::path::Path;
 use super::active_stream::ActiveStream;
 use super::callbacks::{Callbacks, Lost};
 use crate::Error;
+use crate::consumer::process::item_stream::ItemStream;
 use crate::consumer::reader::merge::Reader;
 use crate::consumer::reader::open_files::OpenFiles;
 use crate::model::{Item, Record};
 
-/// Reads a process's records, while it runs or after it has died.
+/// Reads a process's records, while it runs or after it has ended.
 ///
-/// A cursor starts at the oldest record. It changes nothing in the file, so any number can read at
-/// once, and the producer waits for none of them. Records come in order within each thread; between
-/// threads, compare their [times](Record::time_ns).
+/// A cursor starts at the oldest record. It never writes to the file, so any number of cursors can
+/// read at once, and the producer waits for none of them. Each thread's records arrive in order. To
+/// order records across threads, compare their [timestamps](Record::time_ns).
 ///
 /// ```no_run
 /// # fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -33,40 +34,40 @@ use crate::model::{Item, Record};
 /// ```
 pub struct Cursor {
     files: OpenFiles,
-    /// The stream being read, which is the first of `turns`; or no stream's index.
+    /// The index of the stream being read, which is the first of `turns`, or `NO_STREAM`.
     current: usize,
-    /// That stream, between calls of `read`.
+    /// The current stream, moved out of `files` between calls of `read`.
     active: Option<ActiveStream>,
-    /// The streams that may have more in this pass. They take turns.
+    /// The streams that may have more items in this pass, in round-robin order.
     turns: VecDeque<usize>,
     includes_lifecycle: bool,
-    /// Dropped records that callbacks have been told of.
-    dropped_told: u64,
-    /// An error that `skip_to_now` met, for the next read.
+    /// How many dropped records have been reported to callbacks.
+    dropped_reported: u64,
+    /// An error from `skip_to_now`, which the next read returns.
     deferred: Option<Error>,
 }
 
 const NO_STREAM: usize = usize::MAX;
-/// The most records in a turn, so that one ring is not lapped while all of another is read.
+/// The most records in one turn, so that one ring is not overwritten while another is drained.
 const MAX_TURN: usize = 512;
 
 impl Cursor {
-    /// Reads a Rust or OCaml process: all the files that it has now, wherever they are. For a dead
-    /// process, looks in `RUNTIME_EVENTS_DIR` and the default folder.
+    /// Opens all the ring files that a Rust or OCaml process has now, wherever they are. If the
+    /// process has ended, looks for its files in `RUNTIME_EVENTS_DIR` and the default folder.
     ///
     /// # Errors
     ///
-    /// If there is no such process, it does not record, or its files may not be read.
+    /// Fails if there is no such process, it is not recording, or its files cannot be read.
     pub fn attach(pid: u32) -> Result<Self, Error> {
         Self::new(|files| files.add_pid(pid))
     }
 
-    /// Reads a ring file, or with the feature `recordings` a `.rte` recording.
+    /// Opens a ring file or, with the feature `recordings`, a `.rte` recording.
     ///
     /// # Errors
     ///
-    /// If it cannot be opened, is neither, has a damaged header or is of an unknown version. A file
-    /// that is still being created is first given two seconds.
+    /// Fails if the file cannot be opened, is of neither kind, has a damaged header or has an
+    /// unsupported version. Waits up to two seconds for a file that is still being created.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         Self::new(|files| files.add(path.as_ref(), None))
     }
@@ -88,25 +89,25 @@ impl Cursor {
             active: None,
             turns: VecDeque::new(),
             includes_lifecycle: false,
-            dropped_told: 0,
+            dropped_reported: 0,
             deferred: None,
         })
     }
 
-    /// Also delivers the recorder's own records: starts and ends of threads, forks and pauses.
+    /// Sets whether to deliver lifecycle records: thread starts and ends, forks and pauses.
     ///
-    /// They are left out by default because no probe wrote them, and [`lost`](Self::lost) does not
+    /// They are omitted by default, because no probe wrote them and [`lost`](Self::lost) does not
     /// count them.
     pub fn include_lifecycle(&mut self, include: bool) {
         self.includes_lifecycle = include;
     }
 
-    /// The next record, or `None` if the cursor has caught up for now. Never blocks.
+    /// Returns the next record, or `None` if the cursor has caught up for now. Never blocks.
     ///
     /// # Errors
     ///
-    /// If the file has been truncated or cannot be read. A damaged block is no error: it is
-    /// skipped, and counted in [`lost`](Self::lost).
+    /// Fails if the file has been truncated or cannot be read. A damaged block is not an error: the
+    /// cursor skips it and counts its records in [`lost`](Self::lost).
     #[inline(always)]
     pub fn read(&mut self) -> Result<Option<Record<'_>>, Error> {
         let Some(peeked) = self.active.as_ref().and_then(ActiveStream::peek) else {
@@ -141,14 +142,14 @@ impl Cursor {
         }
     }
 
-    /// Gives records to the listeners until the cursor has caught up or `max` have been read, and
-    /// returns how many were. Threads share `max` evenly, and take turns from call to call.
+    /// Passes records to the listeners until the cursor has caught up or has read `max` records,
+    /// and returns the number read. Threads share `max` evenly, and take turns across calls.
     ///
-    /// It reads only what was written before the call, so it returns beside a busy writer too.
+    /// Reads only what was written before the call, so it returns even if a writer never pauses.
     ///
     /// # Errors
     ///
-    /// As [`read`](Self::read).
+    /// Fails in the same cases as [`read`](Self::read).
     pub fn read_poll(
         &mut self,
         callbacks: &mut Callbacks<'_>,
@@ -157,17 +158,21 @@ impl Cursor {
         self.put_back();
         self.files.refresh()?;
         let dropped = self.files.loss().dropped();
-        if dropped > self.dropped_told {
-            callbacks.tell_of(Lost { tid: None, records: dropped - self.dropped_told, words: 0 });
-            self.dropped_told = dropped;
+        if dropped > self.dropped_reported {
+            callbacks.report_lost(Lost {
+                tid: None,
+                records: dropped - self.dropped_reported,
+                words: 0,
+            });
+            self.dropped_reported = dropped;
         }
-        let lifecycle = self.includes_lifecycle || callbacks.wants_lifecycle();
+        let lifecycle = self.includes_lifecycle || callbacks.wants_lifecycle;
         let (max, mut count) = (max.unwrap_or(usize::MAX), 0);
-        let (mut whose_turn, mut turn_ends) = (NO_STREAM, 0);
-        while count < max && self.seek_record(lifecycle, &mut |lost| callbacks.tell_of(lost))? {
-            if self.current != whose_turn || count == turn_ends {
+        let (mut turn_stream, mut turn_ends) = (NO_STREAM, 0);
+        while count < max && self.seek_record(lifecycle, &mut |lost| callbacks.report_lost(lost))? {
+            if self.current != turn_stream || count == turn_ends {
                 let share = (max / self.turns.len()).clamp(1, MAX_TURN);
-                (whose_turn, turn_ends) = (self.current, count + share.min(max - count));
+                (turn_stream, turn_ends) = (self.current, count + share.min(max - count));
             }
             self.take_record().inspect(|record| callbacks.dispatch(record));
             count += 1;
@@ -195,12 +200,12 @@ impl Cursor {
         on_gap: &mut dyn FnMut(Lost),
     ) -> Result<bool, Error> {
         self.deferred.take().map_or(Ok(()), Err)?;
-        if self.files.streams.get(self.current).is_some_and(|it| it.is_between_segments()) {
+        if self.files.streams.get(self.current).is_some_and(ItemStream::is_between_segments) {
             self.end_turn();
         }
         self.current = NO_STREAM;
         loop {
-            self.turns.extend(self.files.woken.drain(..));
+            self.turns.extend(self.files.ready.drain(..));
             let Some(&index) = self.turns.front() else {
                 let Some(replay) = self.files.replays.unfinished().next() else {
                     return Ok(false);
@@ -213,9 +218,7 @@ impl Cursor {
             if !has_item {
                 stream.is_scheduled = false;
                 self.turns.pop_front();
-            } else if stream.is_at_counted_record()
-                || (lifecycle && stream.is_at_lifecycle_record())
-            {
+            } else if stream.is_at_record(lifecycle) {
                 self.current = index;
                 return Ok(true);
             } else if let Some(Item::Gap(gap)) = self.files.take(index) {
@@ -239,36 +242,37 @@ impl Cursor {
     #[doc(hidden)]
     pub fn into_reader(mut self) -> (Reader, Result<(), Error>) {
         self.put_back();
-        self.files.woken.extend(self.turns);
+        self.files.ready.extend(self.turns);
         (Reader::of(self.files), self.deferred.map_or(Ok(()), Err))
     }
 
-    /// Drops the backlog. The cursor goes on as if nothing had been written before, so
-    /// [`lost`](Self::lost) starts again from 0.
+    /// Discards the backlog. The cursor continues as if nothing had been written before, so
+    /// [`lost`](Self::lost) restarts from 0.
     pub fn skip_to_now(&mut self) {
         self.put_back();
-        (self.current, self.dropped_told) = (NO_STREAM, 0);
+        self.current = NO_STREAM;
+        self.dropped_reported = 0;
         self.deferred = self.deferred.take().or(self.files.skip_to_now().err());
     }
 
-    /// How many records were written and will not be delivered.
+    /// Returns the number of records that were written but will not be delivered.
     ///
-    /// Whenever the cursor has caught up, this and the records delivered add up to all that the
-    /// program's probes wrote. It counts what was overwritten, before the cursor opened or since,
-    /// what the producer had to drop, and what was in damaged blocks.
+    /// This counts records that were overwritten (before or after the cursor opened), dropped by
+    /// the producer, or in damaged blocks. Whenever the cursor has caught up, lost and delivered
+    /// records add up to everything that the program's probes wrote.
     #[must_use]
     pub fn lost(&self) -> u64 {
         self.files.loss().records()
     }
 
-    /// How many 8-byte words of an OCaml program's rings were lost. OCaml keeps no count of
-    /// records, so [`lost`](Self::lost) is 0 there. For a Rust program this is 0.
+    /// Returns the number of 8-byte words lost from an OCaml program's rings, or 0 for a Rust
+    /// program. OCaml does not count records, so [`lost`](Self::lost) is 0 for its programs.
     #[must_use]
     pub fn lost_words(&self) -> u64 {
         self.files.loss().words()
     }
 
-    /// Whether the producer has gone and all that it wrote has been read.
+    /// Returns whether the producer has ended and all its records have been read.
     #[must_use]
     pub fn is_finished(&self) -> bool {
         self.deferred.is_none()
@@ -276,14 +280,14 @@ impl Cursor {
             && self.files.is_finished()
     }
 
-    /// The first few cases of damage that the cursor has read past, each with its offset and cause,
-    /// and whether a recording was cut off.
+    /// Returns the first few warnings about damage that the cursor skipped, each with its offset
+    /// and cause, and a warning if a recording was cut off.
     #[must_use]
     pub fn warnings(&self) -> &[Error] {
         &self.files.context.warnings.0
     }
 
-    /// Lost records that had been in a ring.
+    /// The lost records that did reach a ring.
     pub(crate) fn overwritten(&self) -> u64 {
         self.lost() - self.files.loss().dropped()
     }
@@ -291,7 +295,7 @@ impl Cursor {
 
 impl fmt::Debug for Cursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let paths: Vec<_> = self.files.processes.iter().map(|it| &it.info.path).collect();
+        let paths: Vec<_> = self.files.processes.iter().map(|process| &process.info.path).collect();
         f.debug_struct("Cursor")
             .field("files", &paths)
             .field("lost", &self.lost())

@@ -10,11 +10,11 @@ use crate::format::{WORD_BYTES, switch};
 use crate::model::Declaration;
 use crate::sys::atomics::Relaxed;
 
-/// Room for the longest name, path and schema. What follows those is for later releases to read.
+/// Enough for the longest name, path and schema. Further bytes are reserved for later releases.
 const MAX_ENTRY_BYTES: usize = catalog::MAX_SCHEMA_BYTES + 512;
 
 impl RingFile {
-    /// The event that has this id in records.
+    /// The event that records refer to by `id`.
     pub(crate) fn event(&self, id: usize) -> Option<Declaration> {
         let Some(regions) = &self.geometry.catalog else { return self.ocaml_event(id) };
         self.entry(regions.event_index, word::EVENT_COUNT, id)
@@ -28,7 +28,7 @@ impl RingFile {
         })
     }
 
-    /// How many ids have been handed out. The newest may not be published yet.
+    /// How many event ids have been allocated. The newest may not be published yet.
     pub(crate) fn event_count(&self) -> usize {
         self.field(word::EVENT_COUNT).min(MAX_ENTRIES as u64) as usize
     }
@@ -39,17 +39,18 @@ impl RingFile {
             return (0..MAX_ENTRIES).map_while(|id| self.ocaml_event(id)).collect();
         }
         // Entries that overlap could otherwise add up to many times the heap.
-        let mut room = catalog::HEAP_BYTES;
+        let mut budget = catalog::HEAP_BYTES;
         let events = (0..self.event_count()).filter_map(|id| self.event(id));
-        events
-            .take_while(|event| room.checked_sub(event.schema.len()).map(|it| room = it).is_some())
-            .collect()
+        let fits = |event: &Declaration| {
+            budget.checked_sub(event.schema.len()).map(|left| budget = left).is_some()
+        };
+        events.take_while(fits).collect()
     }
 
-    /// The switch bytes, of which OCaml's files have none.
+    /// The switch bytes. Empty for OCaml's files.
     pub(crate) fn switches(&self) -> &[AtomicU8] {
-        let regions = self.geometry.catalog.as_ref();
-        regions.and_then(|it| self.mapping.switches(it.switch_bytes.clone())).unwrap_or_default()
+        let bytes = self.geometry.catalog.as_ref().map(|regions| regions.switch_bytes.clone());
+        bytes.and_then(|bytes| self.mapping.switches(bytes)).unwrap_or_default()
     }
 
     pub(crate) fn is_enabled(&self, declaration: &Declaration) -> Option<bool> {
@@ -74,11 +75,11 @@ impl RingFile {
             file: crate::text::prefix(entry.file, catalog::MAX_FILE_BYTES).to_owned(),
             line: entry.line,
             schema: entry.schema.to_vec(),
-            rivals: Vec::new(),
+            other_schemas: Vec::new(),
         })
     }
 
-    /// OCaml's name table has names alone, and 5.0 has no table.
+    /// OCaml's name table holds only names, and OCaml 5.0 has no table.
     fn ocaml_event(&self, id: usize) -> Option<Declaration> {
         const LABEL_WORDS: usize = LABEL_BYTES / WORD_BYTES;
         let table = usize::try_from(self.published(word::NAME_TABLE_OFFSET)).ok()? / WORD_BYTES;

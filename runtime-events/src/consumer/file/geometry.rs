@@ -1,4 +1,4 @@
-//! Where a ring file's regions lie, checked once so that no later index can leave the mapping.
+//! The locations of a ring file's regions, validated once so that later indexing stays in bounds.
 
 use std::ops::Range;
 
@@ -6,10 +6,10 @@ use crate::format::file::{self, word};
 use crate::format::{WORD_BYTES, catalog, ring};
 use crate::{Error, ErrorKind};
 
-/// Words of the header that OCaml defines.
+/// The number of header words that OCaml defines.
 pub(super) const OCAML_HEADER_WORDS: usize = word::NAME_TABLE_OFFSET + 1;
 
-/// Offsets and sizes in words, unless named otherwise.
+/// Offsets and sizes are in words, unless a field's name says otherwise.
 #[derive(Clone, Debug)]
 pub(crate) struct Geometry {
     pub(crate) ring_count: usize,
@@ -17,7 +17,7 @@ pub(crate) struct Geometry {
     pub(crate) ring_header_words: usize,
     pub(crate) ring_headers: usize,
     pub(crate) ring_data: usize,
-    /// `None` in a file of OCaml's.
+    /// `None` for OCaml's files.
     pub(crate) catalog: Option<CatalogRegions>,
 }
 
@@ -30,23 +30,22 @@ pub(crate) struct CatalogRegions {
 }
 
 impl Geometry {
-    /// `header` is the file's first words, as many as it has up to the size of our header. The
-    /// error gives the cause, for the caller to put after the file's name.
+    /// `header` is the start of the file, up to the size of our header. An error holds only the
+    /// cause: the caller prefixes the file's name.
     pub(super) fn parse(header: &[u64], file_bytes: u64) -> Result<Self, Error> {
         check_versions(header, file_bytes)?;
         let fields = HeaderFields { header, file_bytes };
         let is_ours = header.get(word::MAGIC) == Some(&file::MAGIC);
-        let (least_header, least_ring) =
+        let (min_header, min_ring) =
             if is_ours { (ring::HEADER_WORDS, ring::BLOCK_WORDS) } else { (2, 2) };
         let max_rings = file::MAX_RINGS as u64;
         let ring_count = fields
             .get(word::RING_COUNT, "the number of rings", |n| (1..=max_rings).contains(&n))?;
-        let ring_header_words = fields.words(word::RING_HEADER_BYTES, "a ring header's size")?;
-        fields.get(word::RING_HEADER_BYTES, "a ring header's size", |_| {
-            ring_header_words >= least_header
-        })?;
+        let what = "a ring header's size";
+        let ring_header_words = fields.words(word::RING_HEADER_BYTES, what)?;
+        fields.get(word::RING_HEADER_BYTES, what, |_| ring_header_words >= min_header)?;
         let ring_words = fields.get(word::RING_WORDS, "the words in a ring", |n| {
-            n.is_power_of_two() && n >= least_ring as u64
+            n.is_power_of_two() && n >= min_ring as u64
         })?;
         fields.get(word::RING_BYTES, "the bytes in a ring", |n| {
             Some(n) == (ring_words as u64).checked_mul(WORD_BYTES as u64)
@@ -74,7 +73,7 @@ fn check_versions(header: &[u64], file_bytes: u64) -> Result<(), Error> {
     };
     let unsupported = |what: &str, found: u64, known: u64| {
         let message = format!(
-            "it has {what} {found}, but this reader knows only version {known}; \
+            "it has {what} {found}, but this reader supports only version {known}; \
              use the release that matches the program"
         );
         Err(Error::new(ErrorKind::Unsupported, message))
@@ -113,7 +112,7 @@ impl HeaderFields<'_> {
         })
     }
 
-    /// A field in bytes, as words.
+    /// Reads a field that counts bytes, and converts it to words.
     fn words(&self, index: usize, what: &str) -> Result<usize, Error> {
         Ok(self.get(index, what, |bytes| bytes != 0 && bytes % WORD_BYTES as u64 == 0)?
             / WORD_BYTES)

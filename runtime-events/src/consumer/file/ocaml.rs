@@ -1,4 +1,4 @@
-//! Reads OCaml's rings, which have no blocks, sync records or durations, into our record format.
+//! Translates OCaml's rings, which have no blocks, sync records or durations, to our record format.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -10,67 +10,60 @@ use crate::format::record::{Header, PREFIX_WORDS, optional, ty};
 use crate::format::ring::FrameLabel;
 use crate::model::{GapCause, GapInfo, Segment, UNKNOWN_DURATION, build_sync};
 
-/// Words copied at a time: more than the longest record.
+/// Words copied at a time. Exceeds the length of any record.
 const COPY_WORDS: u64 = 1024;
-/// How many begins wait for their ends. OCaml does not require a user's span to end at all.
+/// The most open spans that are tracked. OCaml does not require a user's span to end.
 const MAX_OPEN: usize = 256;
 
-/// Where a copy has brought the reader.
-pub(crate) struct Step {
-    pub(crate) position: u64,
-    /// The position of a record that made no sense.
-    pub(crate) damage_at: Option<u64>,
-}
-
-/// The state of reading one of OCaml's rings.
 #[derive(Debug)]
 pub(crate) struct OcamlTranslator {
     domain: u32,
-    /// The frames of the begins seen since the last gap that have not ended.
+    /// The frames of the spans that began after the last gap and are still open.
     open: Vec<[u64; 2]>,
     needs_sync: bool,
-    /// Words at the ring's start that were gone before the reader came, until the first gap.
-    pub(crate) gone_at_attach: u64,
+    /// Words that were overwritten before the reader attached. Reset at the first gap.
+    pub(crate) lost_at_attach: u64,
     /// Words overwritten since the last segment.
     lost: u64,
-    /// How far the search for the numbering has come.
+    /// The position that `find_numbering` has reached.
     searched: u64,
     copy: Vec<u64>,
 }
 
 impl OcamlTranslator {
-    pub(crate) fn new(domain: u32, gone_at_attach: u64) -> Self {
+    pub(crate) fn new(domain: u32, lost_at_attach: u64) -> Self {
         let (open, copy) = (Vec::new(), Vec::new());
-        Self { domain, open, needs_sync: true, gone_at_attach, lost: 0, searched: 0, copy }
+        Self { domain, open, needs_sync: true, lost_at_attach, lost: 0, searched: 0, copy }
     }
 
     pub(crate) fn open_frames(&self) -> &[u64] {
         self.open.as_flattened()
     }
 
-    /// Forgets the open spans, so that no end is paired across what comes next.
+    /// Forgets the open spans, so that no later end is paired with an earlier begin.
     pub(crate) fn restart(&mut self) {
         self.open.clear();
         self.needs_sync = true;
     }
 
-    pub(crate) fn lose(&mut self, words: u64) {
+    pub(crate) fn add_lost(&mut self, words: u64) {
         self.lost = self.lost.saturating_add(words);
         self.restart();
     }
 
-    /// Queues the first records at `positions`, after any gap before them. `words` is a buffer.
+    /// Queues the first records at `positions`, preceded by any gap. `words` is a scratch buffer.
+    /// Returns the next position, and whether the record at `positions.start` was damaged.
     pub(crate) fn fill(
         &mut self,
         view: RingView<'_>,
         positions: Range<u64>,
         queue: &mut VecDeque<Segment>,
         words: &mut Vec<u64>,
-    ) -> Step {
+    ) -> (u64, bool) {
         let mut copy = mem::take(&mut self.copy);
         let (start, intact) = copy_records(view, positions.clone(), &mut copy);
         if start > positions.start {
-            self.lose(start - positions.start);
+            self.add_lost(start - positions.start);
         }
         words.clear();
         let mut position = start;
@@ -78,17 +71,17 @@ impl OcamlTranslator {
             position += record.len() as u64;
             self.translate(record, words);
         }
-        // A copy from a record's start holds that whole record, unless its length is wrong.
-        let damage_at = (position == positions.start).then_some(position);
-        if !words.is_empty() || damage_at.is_some() {
+        // A copy that starts at a record holds all of that record, unless its length is corrupt.
+        let is_damaged = position == positions.start;
+        if !words.is_empty() || is_damaged {
             let lost = mem::take(&mut self.lost);
-            let early = lost.min(mem::take(&mut self.gone_at_attach));
+            let early = lost.min(mem::take(&mut self.lost_at_attach));
             let gaps = [(GapCause::BeforeAttach, early), (GapCause::FellBehind, lost - early)];
             let gaps = gaps.into_iter().filter(|&(_, words)| words > 0);
             queue.extend(gaps.map(|(cause, words)| Segment::Gap(GapInfo::words(cause, words))));
         }
-        if damage_at.is_some() {
-            // No record crosses the ring's end, so the next lap's start is a sure place to go on.
+        if is_damaged {
+            // No record wraps around the ring's end, so the next lap starts at a record.
             let next = positions.end.min(lap_end(view, position));
             queue.push_back(Segment::Gap(GapInfo::words(GapCause::Damaged, next - position)));
             self.restart();
@@ -97,7 +90,7 @@ impl OcamlTranslator {
             queue.push_back(Segment::Built(mem::take(words)));
         }
         self.copy = copy;
-        Step { position, damage_at }
+        (position, is_damaged)
     }
 
     fn translate(&mut self, record: &[u64], words: &mut Vec<u64>) {
@@ -124,8 +117,8 @@ impl OcamlTranslator {
                 let began_ns = begin.map(|index| self.open.remove(index)[1]);
                 match began_ns.map_or(UNKNOWN_DURATION, |began| time_ns.saturating_sub(began)) {
                     short @ ..=Header::MAX_SMALL => {
-                        words
-                            .extend([header.with_words(PREFIX_WORDS).with_small(short).0, time_ns]);
+                        let header = header.with_words(PREFIX_WORDS).with_small(short);
+                        words.extend([header.0, time_ns]);
                     }
                     long => {
                         let header = header.with_words(PREFIX_WORDS + 1).with(optional::DURATION);
@@ -140,7 +133,7 @@ impl OcamlTranslator {
         }
     }
 
-    /// Looks through the records up to `tail` for one that shows how phases are numbered.
+    /// Searches the records before `tail` for one that reveals how phases are numbered.
     pub(crate) fn find_numbering(&mut self, view: RingView<'_>, tail: u64) -> Option<Numbering> {
         let mut follows_minor_counter = false;
         loop {
@@ -153,7 +146,7 @@ impl OcamlTranslator {
             self.searched = start;
             for record in whole_records(intact) {
                 self.searched += record.len() as u64;
-                let found = numbering_shown(Header(record[0]), &mut follows_minor_counter);
+                let found = numbering_revealed(Header(record[0]), &mut follows_minor_counter);
                 if found.is_some() {
                     return found;
                 }
@@ -184,8 +177,9 @@ pub(crate) fn opening_pid(view: RingView<'_>) -> Option<u32> {
     })
 }
 
-/// The first phase to end after the counter `minor_allocated` is `minor`, whose id differs.
-fn numbering_shown(header: Header, follows_minor_counter: &mut bool) -> Option<Numbering> {
+/// The first phase to end after the counter `minor_allocated` is `minor`, whose id differs between
+/// the two numberings.
+fn numbering_revealed(header: Header, follows_minor_counter: &mut bool) -> Option<Numbering> {
     const MINOR: u16 = Phase::Minor.id();
     const MINOR_BEFORE_53: u16 = MINOR - 1;
     const ALLOCATED: u16 = Counter::MinorAllocated.id();
@@ -207,8 +201,8 @@ fn lap_end(view: RingView<'_>, position: u64) -> u64 {
     position.saturating_add((view.data.len() - view.index(position)) as u64)
 }
 
-/// Copies the first words at `positions`. Returns those that are intact, and where they start:
-/// OCaml's `head` moves a record at a time, so that is always at a record.
+/// Copies the first words at `positions`. Returns the position of the intact words, and the words.
+/// They start at a record, because OCaml advances `head` by whole records.
 fn copy_records<'a>(
     view: RingView<'_>,
     Range { start, end }: Range<u64>,
@@ -219,7 +213,7 @@ fn copy_records<'a>(
     (intact_from, &copy[(intact_from.min(end) - start) as usize..])
 }
 
-/// The records in `words`, up to the first that is not all there.
+/// The records in `words`, up to the first incomplete one.
 fn whole_records(mut words: &[u64]) -> impl Iterator<Item = &[u64]> {
     std::iter::from_fn(move || {
         let record;

@@ -1,5 +1,5 @@
-//! How an OCaml program ended. Its header has no word for that, but `exit` writes a `ring_stop`
-//! record, and a signal, a crash or an uncaught exception does not.
+//! Detects how an OCaml program ended. Its header has no such field, but `exit` writes a
+//! `ring_stop` record, whereas a signal, a crash or an uncaught exception does not.
 
 use super::ring::RingView;
 use super::ring_file::RingFile;
@@ -8,11 +8,11 @@ use crate::format::record::{Header, PREFIX_WORDS, ty};
 use crate::model::{Ending, Status};
 use crate::sys::atomics::Relaxed;
 
-/// How far from `tail` to look. Only the few phases that stop the other domains follow the record.
+/// How far back from `tail` to search. Only the few phases that stop other domains come later.
 const SEARCHED_WORDS: u64 = 1024;
 
 impl RingFile {
-    /// Adds what the rings of an OCaml program that has ended tell.
+    /// Marks an OCaml program that has ended as exited, if one of its rings has a `ring_stop`.
     pub(super) fn with_ring_stop(&self, status: Status) -> Status {
         if status.alive || !self.is_ocaml() {
             return status;
@@ -30,9 +30,10 @@ fn ring_stop_ns(ring: RingView<'_>) -> Option<u64> {
     let start = ring.head().max(tail.saturating_sub(SEARCHED_WORDS));
     let word = |position| ring.data[ring.index(position)].load(Relaxed);
     let words: Vec<_> = (start..tail).map(word).collect();
-    // A payload may hold any word, but whole records lead from a true header to `tail`.
+    // A payload word can look like a header, but only a real header chains record by record to
+    // `tail`.
     let leads_to_tail = |at: usize| {
-        let next = |&at: &usize| Some(at + Header(*words.get(at)?).words()).filter(|&it| it > at);
+        let next = |&at: &usize| Some(at + Header(*words.get(at)?).words()).filter(|&to| to > at);
         std::iter::successors(Some(at), next).last() == Some(words.len())
     };
     let at = (0..words.len()).rfind(|&at| words[at] == ring_stop.0 && leads_to_tail(at))?;

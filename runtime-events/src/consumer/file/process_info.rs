@@ -1,4 +1,4 @@
-//! What a ring file tells of its process.
+//! Reads a process's identity and status from its ring file.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -11,8 +11,8 @@ use crate::model::{Ending, Loss, ProcessInfo, Runtime, Status};
 use crate::sys::{self, inspect};
 
 impl RingFile {
-    /// The pid, as this process sees it, of the OCaml program that writes the file. OCaml takes no
-    /// lock, and the pid that the file tells may by now be another's.
+    /// The pid, in our namespace, of the OCaml program that writes the file. OCaml takes no lock,
+    /// and the pid found in the file may have been reused.
     pub(crate) fn ocaml_writer(&self, found_by_pid: Option<u32>) -> Option<u32> {
         let pid = found_by_pid.or_else(|| self.ocaml_pid()).filter(|_| self.is_ocaml())?;
         inspect::may_write(pid, &self.file).then_some(pid)
@@ -22,13 +22,13 @@ impl RingFile {
         if self.is_ocaml() {
             return ocaml_writer.is_some_and(inspect::is_running);
         }
-        // A file system without locks leaves only the pid, and the process's own word.
+        // On a file system without locks, fall back to the recorded ending and the pid.
         sys::is_locked(&self.file).unwrap_or_else(|_| {
             self.field(word::ENDING) == 0 && inspect::is_running(self.field(word::PID) as u32)
         })
     }
 
-    /// OCaml's header has no pid. It is in the file's name, and in records until they wrap.
+    /// OCaml's header has no pid. The file's name has it, as do the rings until they wrap around.
     fn ocaml_pid(&self) -> Option<u32> {
         let rings = if self.is_ocaml() { self.readable_rings() } else { 0 };
         let in_name = self.path.file_name().and_then(|name| pid_in_name(name.to_str()?));
@@ -44,7 +44,7 @@ impl RingFile {
             program: ocaml_writer.and_then(inspect::program).unwrap_or_default(),
             host: String::new(),
             start_ns: None,
-            // The file has no anchor, but a running program shares our clocks.
+            // The file has no wall-clock time, but a running program shares our clocks.
             utc_offset_ns: ocaml_writer.and_then(|_| utc_offset_now()),
             ring_bytes: (self.geometry.ring_words * WORD_BYTES) as u64,
             max_rings: self.geometry.ring_count,
@@ -70,7 +70,7 @@ impl RingFile {
         }
     }
 
-    /// `alive` must have been probed before, so that a process found dead has said its last word.
+    /// Determine `alive` before calling, so that a dead process's final header values are read.
     pub(crate) fn status(&self, alive: bool) -> Status {
         let used = (0..self.readable_rings()).filter(|&ring| self.ring(ring).tail() != 0);
         self.with_ring_stop(Status {

@@ -1,31 +1,30 @@
-//! Reads one ring while its writer goes on: copy, fence, then check that the copy still holds.
+//! Reads one ring while its writer runs: copy, fence, then check that the copy is still valid.
 //!
 //! The mapping is read-only, where only `Relaxed` loads are defined, so fences do all the ordering.
-//! The loom models compile this file: it may use nothing but `sys::atomics` and `format`.
+//! The loom models compile this file, so it may use only `sys::atomics` and `format`.
 
 use std::ops::Range;
 
 use crate::format::ring::{BLOCK_WORDS, FRAME_WORDS, STACK_FRAMES, StackState, word};
 use crate::sys::atomics::{Acquire, AtomicU64, Relaxed, append_words, fence};
 
-/// How often to try for a stack that holds still.
+/// How many times to retry copying a stack that keeps changing.
 const STACK_TRIES: usize = if cfg!(loom) { 1 } else { 64 };
 
-/// A ring's header, and its words, whose number is a power of two.
+/// A ring's header and data. The length of `data` is a power of two.
 #[derive(Clone, Copy)]
 pub(crate) struct RingView<'a> {
     pub(crate) header: &'a [AtomicU64],
     pub(crate) data: &'a [AtomicU64],
 }
 
-/// What came of copying a block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum BlockCopy {
-    /// The copy is whole records, as the writer wrote them.
+    /// The copy consists of whole records, exactly as written.
     Intact,
-    /// The writer has taken the block back. Go on from this `head`.
-    Overtaken { head: u64 },
-    /// The header says that the block has no storage, which no writer does.
+    /// The writer has reclaimed the block.
+    Overtaken,
+    /// According to the header the block has no storage, so the header is damaged.
     Unreserved,
 }
 
@@ -33,8 +32,8 @@ impl RingView<'_> {
     /// The end of the complete records. Each call takes a cache line from the writer.
     pub(crate) fn tail(self) -> u64 {
         let tail = self.header[word::TAIL].load(Relaxed);
-        // ORDERING: pairs with the writer's release of `tail`. Without it, a copy could hold what
-        // the words were before the records were written (invariant 3).
+        // ORDERING: pairs with the writer's release of `tail`. Without this fence, a copy could
+        // hold stale words from before the records were written (invariant 3).
         fence(Acquire);
         tail
     }
@@ -43,19 +42,19 @@ impl RingView<'_> {
         self.header[word::HEAD].load(Relaxed)
     }
 
-    /// Where in `data` a position lies.
+    /// The index of `position` in `data`.
     pub(crate) fn index(self, position: u64) -> usize {
         position as usize & (self.data.len() - 1)
     }
 
-    /// Replaces `copy` by the words at `positions`, which must not pass the ring's end or a value
-    /// of [`tail`](Self::tail). Returns `head`: only the words from there on are intact.
+    /// Replaces `copy` with the words at `positions`, which must not extend past the ring's end or
+    /// a value of [`tail`](Self::tail). Returns `head`: only the words from there on are intact.
     pub(crate) fn copy(self, positions: Range<u64>, copy: &mut Vec<u64>) -> u64 {
         let len = (positions.end - positions.start) as usize;
         copy.clear();
         append_words(copy, &self.data[self.index(positions.start)..][..len]);
         // ORDERING: pairs with the writer's release fence after it moves `head`. If a word above
-        // came from a later lap, the load below sees the `head` that gave it up (invariant 2).
+        // came from a later lap, the load below sees the `head` that reclaimed it (invariant 2).
         fence(Acquire);
         self.head()
     }
@@ -67,14 +66,14 @@ impl RingView<'_> {
         let is_reserved = self.index(position) as u64 + (end - position) <= reserved;
         let head = if is_reserved { self.copy(position..end, copy) } else { self.head() };
         match (head > position, is_reserved) {
-            (true, _) => BlockCopy::Overtaken { head },
+            (true, _) => BlockCopy::Overtaken,
             (false, true) => BlockCopy::Intact,
             (false, false) => BlockCopy::Unreserved,
         }
     }
 
-    /// Replaces `frames` by the words of the stored frames. Returns the depth of the stack, and
-    /// whether it held still. If it did not, the frames may be of several moments.
+    /// Replaces `frames` with the words of the stored frames. Returns the stack's depth, and
+    /// whether the stack stayed unchanged. If it changed, the frames may mix several stacks.
     pub(crate) fn try_stack(self, frames: &mut Vec<u64>) -> (u32, bool) {
         let state = StackState(self.header[word::STACK].load(Relaxed));
         // ORDERING: pairs with the writer's release of the state, which follows a frame's stores.
@@ -83,22 +82,22 @@ impl RingView<'_> {
         frames.clear();
         frames.extend(load_all(&self.header[word::FRAMES..][..words]));
         // ORDERING: pairs with the writer's release fence before it reuses a frame. If a word above
-        // is of a newer stack, the load below sees another state.
+        // belongs to a newer stack, the load below sees a different state.
         fence(Acquire);
-        let held = !state.is_changing() && self.header[word::STACK].load(Relaxed) == state.0;
-        (state.depth(), held)
+        let is_stable = !state.is_changing() && self.header[word::STACK].load(Relaxed) == state.0;
+        (state.depth(), is_stable)
     }
 
-    /// The depth of the stack and the words of its outer frames. Where a busy writer never holds
-    /// still, these are the frames on which two copies agree.
+    /// The stack's depth and the words of its outer frames. If a busy writer keeps changing the
+    /// stack, returns the frames on which the last two copies agree.
     pub(crate) fn stack(self) -> (u32, Vec<u64>) {
         let (mut frames, mut earlier) = (Vec::new(), Vec::new());
         let mut depth = 0;
         for _ in 0..=STACK_TRIES {
             std::mem::swap(&mut frames, &mut earlier);
-            let held;
-            (depth, held) = self.try_stack(&mut frames);
-            if held {
+            let is_stable;
+            (depth, is_stable) = self.try_stack(&mut frames);
+            if is_stable {
                 return (depth, frames);
             }
         }

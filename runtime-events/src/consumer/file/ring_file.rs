@@ -17,7 +17,7 @@ use crate::sys::atomics::{Acquire, AtomicU64, Relaxed, fence};
 use crate::sys::inspect::FaultWatch;
 use crate::{Error, ErrorKind};
 
-/// How long a file may take to get its header. OCaml makes its file under the final name.
+/// How long to wait for a new file's header. OCaml creates its file under the final name.
 const CREATION_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
@@ -26,9 +26,9 @@ pub(crate) struct RingFile {
     pub(crate) geometry: Geometry,
     pub(super) file: File,
     len: u64,
-    /// The shorter length that it was once found to have, so that every later check fails too.
-    cut_to: OnceLock<u64>,
-    // Before the mapping, so that it stops watching the addresses before they are given up.
+    /// The length at which the file was first found truncated, so that later checks fail too.
+    truncated_len: OnceLock<u64>,
+    // Declared before `mapping`, so that the watch ends before the addresses are unmapped.
     watch: FaultWatch,
     pub(super) mapping: Mapping,
 }
@@ -41,37 +41,32 @@ impl RingFile {
         let mapping = map(&file, usize::try_from(len).unwrap_or(usize::MAX))
             .map_err(|error| read_error::io("map", path, &error))?;
         let watch = FaultWatch::new(mapping.words());
-        Ok(Self {
-            path: path.to_owned(),
-            geometry,
-            file,
-            len,
-            cut_to: OnceLock::new(),
-            watch,
-            mapping,
-        })
+        let path = path.to_owned();
+        Ok(Self { path, geometry, file, len, truncated_len: OnceLock::new(), watch, mapping })
     }
 
-    /// Call before touching the mapping, where a part that the file has lost raises `SIGBUS`.
+    /// Call before reading the mapping: touching a truncated part raises `SIGBUS`.
     pub(crate) fn check_size(&self) -> Result<(), Error> {
-        // Seeking is the cheapest system call that tells a size.
+        // Seeking is the cheapest system call that returns the size.
         match (&self.file).seek(SeekFrom::End(0)) {
             Ok(len) if len >= self.len => self.check_faults(),
-            Ok(len) => Err(self.truncated(*self.cut_to.get_or_init(|| len))),
+            Ok(len) => Err(self.truncated(*self.truncated_len.get_or_init(|| len))),
             Err(error) => Err(read_error::io("read", &self.path, &error)),
         }
     }
 
-    /// The same before a look at headers alone, which then costs no system call in a program that
-    /// survives faults. A truncation that spares the headers shows once `check_size` has met it.
+    /// Like `check_size`, before reading only headers. Makes no system call if faults are handled;
+    /// a truncation that spares the headers is then reported once `check_size` has detected it.
     pub(crate) fn check_headers(&self) -> Result<(), Error> {
         if self.watch.is_guarded() { self.check_faults() } else { self.check_size() }
     }
 
-    /// Call after touching the mapping: a fault that was survived has left zeros in what was read.
+    /// Call after reading the mapping: a handled fault leaves zeros in what was read.
     pub(crate) fn check_faults(&self) -> Result<(), Error> {
         let fault = self.watch.fault_offset().map(|offset| offset as u64);
-        fault.or(self.cut_to.get().copied()).map_or(Ok(()), |offset| Err(self.truncated(offset)))
+        fault
+            .or(self.truncated_len.get().copied())
+            .map_or(Ok(()), |offset| Err(self.truncated(offset)))
     }
 
     #[cold]
@@ -92,16 +87,16 @@ impl RingFile {
         self.mapping.words()
     }
 
-    /// A word of our own header. OCaml's files have none of them, which reads as 0.
+    /// A word of our extended header, or 0 for OCaml's files, which have none.
     pub(crate) fn field(&self, index: usize) -> u64 {
         if self.is_ocaml() { 0 } else { self.published(index) }
     }
 
-    /// A word that announces others.
+    /// Loads a word that publishes other words.
     pub(super) fn published(&self, index: usize) -> u64 {
         let value = self.words()[index].load(Relaxed);
         // ORDERING: pairs with the release of a count or an index word, which follows the stores of
-        // what it announces.
+        // the data that it publishes.
         fence(Acquire);
         value
     }
@@ -124,18 +119,18 @@ impl RingFile {
         self.geometry.ring_headers + ring * self.geometry.ring_header_words
     }
 
-    /// Where a ring's header lies in the file, in bytes.
+    /// The byte offset of a ring's header in the file.
     pub(crate) fn header_offset(&self, ring: usize) -> u64 {
         (self.ring_header(ring) * WORD_BYTES) as u64
     }
 
-    /// Where a position of a ring lies in the file, in bytes.
+    /// The byte offset of a ring position in the file.
     pub(crate) fn offset(&self, ring: usize, position: u64) -> u64 {
         let start = self.geometry.ring_data + ring * self.geometry.ring_words;
         ((start + self.ring(ring).index(position)) * WORD_BYTES) as u64
     }
 
-    /// NUL-padded text in these words of the file, if it has them.
+    /// The NUL-padded text in these words. Empty if they lie outside the file.
     pub(super) fn text(&self, words: Range<usize>) -> String {
         padded_text(load_all(self.words().get(words).unwrap_or_default()))
     }
@@ -147,12 +142,12 @@ pub(crate) fn padded_text(words: impl Iterator<Item = u64>) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
-/// The geometry and size of a file, once it has a header or has had its time to get one.
+/// The file's geometry and size. Waits up to `CREATION_TIME` for a new file's header.
 fn wait_for_header(path: &Path, mut file: &File) -> Result<(Geometry, u64), Error> {
     let io = |error| read_error::io("read", path, &error);
     let started = Instant::now();
     loop {
-        // Read first, so that a pause of this thread does not count against the file's maker.
+        // Read the clocks first, so that preemption of this thread cannot cause a false timeout.
         let (waited, now) = (started.elapsed(), SystemTime::now());
         let mut bytes = Vec::with_capacity(HEADER_BYTES);
         file.rewind().map_err(io)?;
@@ -164,8 +159,9 @@ fn wait_for_header(path: &Path, mut file: &File) -> Result<(Geometry, u64), Erro
             Ok(geometry) => return Ok((geometry, metadata.len())),
             Err(cause) => cause,
         };
-        let is_unfinished = bytes.is_empty()
-            || header.get(..OCAML_HEADER_WORDS - 1).is_some_and(|it| it[0] <= 1 && it.contains(&0));
+        let is_blank = |start: &[u64]| start[0] <= 1 && start.contains(&0);
+        let is_unfinished =
+            bytes.is_empty() || header.get(..OCAML_HEADER_WORDS - 1).is_some_and(is_blank);
         let age = metadata.modified().ok().and_then(|time| now.duration_since(time).ok());
         if !is_unfinished || age.unwrap_or_default().max(waited) > CREATION_TIME {
             return Err(read_error::reading(cause.kind(), path, cause));

@@ -1,4 +1,4 @@
-//! Changes a running process's switches from outside, through its file.
+//! Changes another process's switches through its ring file.
 
 use std::path::Path;
 
@@ -15,11 +15,7 @@ use crate::{Error, ErrorKind, sys};
 pub struct Control(RingFile);
 
 impl Control {
-    /// Opens a ring file.
-    ///
-    /// # Errors
-    ///
-    /// If it cannot be written, is a recording or OCaml's, or its process has ended.
+    /// Fails if the file is read-only, is a recording or OCaml's, or its process has ended.
     pub fn open(path: &Path) -> Result<Self, Error> {
         let refuse = |kind, cause| {
             Err(Error::new(kind, format!("cannot control {}: {cause}", read_error::quoted(path))))
@@ -41,10 +37,6 @@ impl Control {
     }
 
     /// Every name that has a switch, sorted.
-    ///
-    /// # Errors
-    ///
-    /// If the file has been truncated.
     pub fn names(&mut self) -> Result<Vec<String>, Error> {
         self.0.check_size()?;
         let mut names: Vec<_> = self.0.names().map(|declared| declared.name).collect();
@@ -53,11 +45,7 @@ impl Control {
         self.0.check_faults().map(|()| names)
     }
 
-    /// Switches every event of this name. Returns whether that changed anything.
-    ///
-    /// # Errors
-    ///
-    /// If there is no such name, or the file has been truncated.
+    /// Enables or disables every event with this name. Returns whether anything changed.
     pub fn set_enabled(&mut self, name: &str, enabled: bool) -> Result<bool, Error> {
         self.0.check_size()?;
         let mut changed = None;
@@ -73,11 +61,7 @@ impl Control {
         })
     }
 
-    /// Pauses or resumes all recording. Returns whether that changed anything.
-    ///
-    /// # Errors
-    ///
-    /// If the file has been truncated.
+    /// Pauses or resumes all recording. Returns whether anything changed.
     pub fn set_paused(&mut self, paused: bool) -> Result<bool, Error> {
         self.0.check_size()?;
         let words = self.0.words();

@@ -1,5 +1,6 @@
 //! Finds ring files and recordings by pid and by folder.
 
+use std::ffi::OsStr;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
@@ -10,12 +11,8 @@ use crate::model::read_error;
 use crate::sys::{self, inspect};
 use crate::{Error, ErrorKind};
 
-/// Every file of a process: those that it writes now, or else those that a process with this pid
-/// left in `RUNTIME_EVENTS_DIR` or the default folder.
-///
-/// # Errors
-///
-/// If there are none, saying whether the process exists and may be looked at.
+/// The ring files that a process is writing, or else those that a process with this pid left in
+/// `RUNTIME_EVENTS_DIR` or the default folder. Fails, with the reason, if there are none.
 pub fn files_of_pid(pid: u32) -> Result<Vec<PathBuf>, Error> {
     let mapped = match inspect::ring_files(pid) {
         Ok(files) if !files.is_empty() => return Ok(files),
@@ -25,14 +22,16 @@ pub fn files_of_pid(pid: u32) -> Result<Vec<PathBuf>, Error> {
     let folders = chosen.into_iter().flatten().map(PathBuf::from).chain([sys::default_folder()]);
     for folder in folders {
         let mut files = files_in(&folder).unwrap_or_default();
-        files.retain(|path| path.file_name().and_then(|it| pid_in_name(it.to_str()?)) == Some(pid));
+        files.retain(|path| {
+            path.file_name().and_then(OsStr::to_str).and_then(pid_in_name) == Some(pid)
+        });
         if !files.is_empty() {
             return Ok(files);
         }
     }
     let (kind, cause) = match mapped {
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-            (ErrorKind::Io, "permission to look at it is denied; run as its user or as root")
+            (ErrorKind::Io, "permission to inspect it is denied; run as its user or as root")
         }
         _ if inspect::is_running(pid) => (
             ErrorKind::NotFound,
@@ -41,21 +40,18 @@ pub fn files_of_pid(pid: u32) -> Result<Vec<PathBuf>, Error> {
         ),
         _ => (
             ErrorKind::NotFound,
-            "there is no such process, and it left no ring file; `rte ps` lists those that record",
+            "there is no such process, and it left no ring file; `rte ps` lists recorded processes",
         ),
     };
     Err(Error::new(kind, format!("cannot attach to process {pid}: {cause}")))
 }
 
 /// The ring files and recordings in a folder, sorted by name.
-///
-/// # Errors
-///
-/// If the folder cannot be listed.
 pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     let mut files = entries(folder).map_err(|error| read_error::io("list", folder, &error))?;
     files.retain(|path| {
-        let is_hidden = path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"."));
+        let name = path.file_name().unwrap_or_default();
+        let is_hidden = name.as_encoded_bytes().starts_with(b".");
         let extension = path.extension().unwrap_or_default();
         !is_hidden && (extension == file::EXTENSION || extension == recording::EXTENSION)
     });
@@ -63,14 +59,13 @@ pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>, Error> {
 }
 
 /// Every user's default folder, each with its files or the reason why it cannot be read.
-#[must_use]
 pub fn default_folders() -> Vec<(PathBuf, Result<Vec<PathBuf>, Error>)> {
     let own = sys::default_folder();
     let mut folders = own.parent().and_then(|parent| entries(parent).ok()).unwrap_or_default();
     folders.retain(|path| {
         let name = path.file_name().and_then(|name| name.to_str());
         let user = name.and_then(|name| name.strip_prefix(sys::DEFAULT_FOLDER_PREFIX));
-        // Anybody may make an entry there, so a link could lead anywhere.
+        // Any user can create an entry there, so symbolic links are not followed.
         user.is_some_and(|user| user.parse::<u32>().is_ok())
             && fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_dir())
     });
@@ -96,7 +91,7 @@ pub(crate) fn open(path: &Path, writable: bool) -> Result<(fs::File, fs::Metadat
     Ok((file, metadata))
 }
 
-/// Whether a file that has just been opened starts as a recording does.
+/// Whether a newly opened file starts with a recording's magic.
 pub(crate) fn is_recording(mut file: &fs::File) -> bool {
     let mut magic = [0; 8];
     file.read_exact(&mut magic).is_ok() && magic == recording::MAGIC

@@ -1,4 +1,4 @@
-//! A ring file being read: a feed for each ring in use, and the log of pauses from outside.
+//! Reads one ring file: each ring in use, and the log of pauses made by other processes.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -12,76 +12,67 @@ use crate::format::file::word;
 use crate::format::ocaml_ids::{Lifecycle, Numbering};
 use crate::format::record::{Header, PREFIX_WORDS, ty};
 use crate::format::ring;
-use crate::model::{Declaration, MAX_RIVALS, ProcessInfo, Segment, Thread, build_sync};
+use crate::model::{Declaration, MAX_OTHER_SCHEMAS, ProcessInfo, Segment, Thread, build_sync};
 
 #[derive(Debug)]
 pub(crate) struct FileReader {
     pub(crate) file: RingFile,
     pub(crate) ocaml_writer: Option<u32>,
-    /// By ring. A ring gets its feed once it has a record.
-    pub(crate) ring_readers: Vec<Option<RingReader>>,
-    /// The one ring to read, for capturing a thread.
-    pub(crate) only_ring: Option<usize>,
+    /// Indexed by ring. `None` until the ring has a record.
+    pub(crate) rings: Vec<Option<RingReader>>,
+    /// Restricts reading to one ring, to capture a single thread.
+    only_ring: Option<usize>,
     has_attached: bool,
     control_stream: Option<usize>,
     control_count: u64,
-    /// The ids of each name's events, and the ids that were not yet published when last looked at.
+    /// The event ids of each name, and the ids that were still unpublished at the last check.
     ids_of_name: HashMap<String, Vec<usize>>,
     unpublished: Vec<usize>,
-    ids_met: usize,
+    ids_seen: usize,
 }
 
-/// A stack whose frames are still words.
-pub(crate) struct RawStack {
-    pub(crate) stream: usize,
-    pub(crate) tid: u32,
-    pub(crate) name: String,
-    pub(crate) depth: u32,
-    pub(crate) frames: Vec<u64>,
-}
-
-/// Where a process's new streams go.
+/// A reader's streams, borrowed so that `process` can add to them.
 pub(crate) struct StreamTable<'a> {
     pub(crate) all: &'a mut Vec<ItemStream>,
-    /// Those that have been given something to read.
-    pub(crate) woken: &'a mut Vec<usize>,
-    /// The places in `all` that forgotten processes have left.
+    /// The streams that have new data.
+    pub(crate) ready: &'a mut Vec<usize>,
+    /// The indexes in `all` that forgotten processes have freed.
     pub(crate) vacant: &'a mut BTreeSet<usize>,
     pub(crate) process: usize,
 }
 
 impl StreamTable<'_> {
-    pub(crate) fn add(&mut self, info: &Arc<ProcessInfo>, ring_reader: Option<usize>) -> usize {
+    pub(crate) fn add(&mut self, info: &Arc<ProcessInfo>, file_ring: Option<usize>) -> usize {
         let ring = self.vacant.pop_first().unwrap_or(self.all.len());
         let (process, info) = (self.process, info.clone());
         let thread = Thread { ring, process, pid: info.pid, tid: 0, name: String::new(), info };
         match self.all.get_mut(ring) {
-            Some(stream) => stream.reset(thread, ring_reader),
-            None => self.all.push(ItemStream::new(thread, ring_reader)),
+            Some(stream) => stream.reset(thread, file_ring),
+            None => self.all.push(ItemStream::new(thread, file_ring)),
         }
         ring
     }
 
-    pub(crate) fn wake(&mut self, stream: usize) {
+    pub(crate) fn mark_ready(&mut self, stream: usize) {
         if !std::mem::replace(&mut self.all[stream].is_scheduled, true) {
-            self.woken.push(stream);
+            self.ready.push(stream);
         }
     }
 }
 
 impl FileReader {
-    pub(crate) fn new(file: RingFile, ocaml_writer: Option<u32>) -> Self {
+    pub(crate) fn new(file: RingFile, ocaml_writer: Option<u32>, only_ring: Option<usize>) -> Self {
         Self {
             file,
             ocaml_writer,
-            ring_readers: Vec::new(),
-            only_ring: None,
+            rings: Vec::new(),
+            only_ring,
             has_attached: false,
             control_stream: None,
             control_count: 0,
             ids_of_name: HashMap::new(),
             unpublished: Vec::new(),
-            ids_met: 0,
+            ids_seen: 0,
         }
     }
 
@@ -90,32 +81,28 @@ impl FileReader {
     }
 
     pub(crate) fn streams(&self) -> impl Iterator<Item = usize> {
-        self.ring_readers
-            .iter()
-            .flatten()
-            .map(|ring_reader| ring_reader.stream)
-            .chain(self.control_stream)
+        self.rings.iter().flatten().map(|reader| reader.stream).chain(self.control_stream)
     }
 
     /// Starts a pass: reads each ring's `tail`, once.
     pub(crate) fn refresh(&mut self, info: &Arc<ProcessInfo>, streams: &mut StreamTable<'_>) {
         let is_attaching = !std::mem::replace(&mut self.has_attached, true);
-        let rings = self.file.readable_rings();
-        self.ring_readers.resize_with(rings.max(self.ring_readers.len()), || None);
-        for ring in self.only_ring.map_or(0..rings, |only| only..rings.min(only + 1)) {
+        let count = self.file.readable_rings();
+        self.rings.resize_with(count.max(self.rings.len()), || None);
+        for ring in self.only_ring.map_or(0..count, |only| only..count.min(only + 1)) {
             let tail = self.file.ring(ring).tail();
             if tail == 0 {
                 continue;
             }
-            let ring_reader = self.ring_readers[ring].get_or_insert_with(|| {
+            let reader = self.rings[ring].get_or_insert_with(|| {
                 let stream = streams.add(info, Some(ring));
-                let (ring_reader, gone) = RingReader::new(&self.file, ring, stream, is_attaching);
-                streams.all[stream].gone_at_attach = gone;
-                ring_reader
+                let (reader, lost) = RingReader::new(&self.file, ring, stream, is_attaching);
+                streams.all[stream].lost_at_attach = lost;
+                reader
             });
-            ring_reader.extend_to(tail);
-            if ring_reader.has_more() {
-                streams.wake(ring_reader.stream);
+            reader.extend_to(tail);
+            if reader.has_more() {
+                streams.mark_ready(reader.stream);
             }
         }
         if self.only_ring.is_none() && self.file.field(word::CONTROL_COUNT) != self.control_count {
@@ -124,15 +111,13 @@ impl FileReader {
     }
 
     /// Whether a new pass would find nothing.
-    pub(crate) fn is_read(&self) -> bool {
-        let is_read = |ring| {
+    pub(crate) fn is_caught_up(&self) -> bool {
+        let is_caught_up = |ring| {
             let tail = self.file.ring(ring).tail();
-            self.ring_readers
-                .get(ring)
-                .and_then(Option::as_ref)
-                .map_or(tail == 0, |ring_reader| ring_reader.is_at(tail))
+            let reader = self.rings.get(ring).and_then(Option::as_ref);
+            reader.map_or(tail == 0, |reader| reader.is_at(tail))
         };
-        (0..self.file.readable_rings()).all(is_read)
+        (0..self.file.readable_rings()).all(is_caught_up)
             && self.file.field(word::CONTROL_COUNT) == self.control_count
     }
 
@@ -148,67 +133,54 @@ impl FileReader {
                 build_sync(&mut words, time_ns, (0, "control"), 0, &[]);
             }
             let step = if is_pause { Lifecycle::RingPause } else { Lifecycle::RingResume };
-            words.extend([
-                Header::new(ty::LIFECYCLE, step.id()).with_words(PREFIX_WORDS).0,
-                time_ns,
-            ]);
+            let header = Header::new(ty::LIFECYCLE, step.id()).with_words(PREFIX_WORDS);
+            words.extend([header.0, time_ns]);
         }
         self.control_count = count;
         let stream = *self.control_stream.get_or_insert_with(|| streams.add(info, None));
         streams.all[stream].queue.push_back(Segment::Built(words));
-        streams.wake(stream);
+        streams.mark_ready(stream);
     }
 
-    /// How an OCaml file's phases are numbered, if its records up to this pass's end show it.
+    /// How an OCaml file numbers its phases, if a record before the end of this pass reveals it.
     pub(crate) fn find_numbering(&mut self) -> Option<Numbering> {
-        self.ring_readers.iter_mut().enumerate().find_map(|(ring, ring_reader)| {
-            let RingReader { ocaml, end, .. } = ring_reader.as_mut()?;
-            ocaml.as_mut()?.find_numbering(self.file.ring(ring), *end)
+        self.rings.iter_mut().flatten().find_map(|reader| {
+            reader.ocaml.as_mut()?.find_numbering(self.file.ring(reader.ring), reader.end)
         })
     }
 
-    /// A user event's declaration, with the other schemas of its name.
+    /// A user event's declaration, including the other schemas declared under its name.
     pub(crate) fn declaration(&mut self, id: usize) -> Option<Declaration> {
         let mut declared = self.file.event(id)?;
         let count = self.file.event_count();
-        self.unpublished.extend(self.ids_met..count);
-        self.ids_met = self.ids_met.max(count);
+        self.unpublished.extend(self.ids_seen..count);
+        self.ids_seen = self.ids_seen.max(count);
         self.unpublished.retain(|&id| {
             let name = self.file.event(id).map(|event| event.name);
             name.map(|name| self.ids_of_name.entry(name).or_default().push(id)).is_none()
         });
-        let ids = self.ids_of_name.get(&declared.name).into_iter().flatten().take(MAX_RIVALS);
+        let ids =
+            self.ids_of_name.get(&declared.name).into_iter().flatten().take(MAX_OTHER_SCHEMAS);
         let schemas = ids.filter_map(|&id| Some(self.file.event(id)?.schema));
-        declared.rivals = schemas.filter(|schema| *schema != declared.schema).collect();
+        declared.other_schemas = schemas.filter(|schema| *schema != declared.schema).collect();
         Some(declared)
     }
 
-    /// The stack of each ring that has an owner.
-    pub(crate) fn stacks(&self) -> Vec<RawStack> {
-        let ring_readers = self
-            .ring_readers
-            .iter()
-            .enumerate()
-            .filter_map(|(ring, it)| Some((ring, it.as_ref()?)));
-        let stacks = ring_readers.filter_map(|(index, ring_reader)| {
-            if let Some(translator) = &ring_reader.ocaml {
-                let (domain, frames) = (index as u32, translator.open_frames());
+    /// The owner, stack depth and frame words of each ring that has an owner.
+    pub(crate) fn stacks(&self, streams: &[ItemStream]) -> Vec<(Thread, u32, Vec<u64>)> {
+        let stack = |reader: &RingReader| {
+            let thread = streams[reader.stream].thread.clone();
+            if let Some(translator) = &reader.ocaml {
+                let (tid, frames) = (reader.ring as u32, translator.open_frames().to_vec());
                 let depth = (frames.len() / ring::FRAME_WORDS) as u32;
-                let (name, frames) = (domain_name(domain), frames.to_vec());
-                return Some(RawStack {
-                    stream: ring_reader.stream,
-                    tid: domain,
-                    name,
-                    depth,
-                    frames,
-                });
+                return Some((Thread { tid, name: domain_name(tid), ..thread }, depth, frames));
             }
-            let view = self.file.ring(index);
+            let view = self.file.ring(reader.ring);
             let (depth, frames) = view.stack();
             let tid = load_all(&view.header[ring::word::OWNER..]).next().filter(|&tid| tid != 0)?;
             let name = padded_text(load_all(&view.header[ring::word::OWNER_NAME]));
-            Some(RawStack { stream: ring_reader.stream, tid: tid as u32, name, depth, frames })
-        });
-        stacks.collect()
+            Some((Thread { tid: tid as u32, name, ..thread }, depth, frames))
+        };
+        self.rings.iter().flatten().filter_map(stack).collect()
     }
 }

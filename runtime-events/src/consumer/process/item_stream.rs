@@ -1,8 +1,8 @@
-//! Turns one ring's words into items, and its discontinuities into gaps.
+//! Decodes one ring's words into items, and its discontinuities into gaps.
 //!
-//! The words come in segments, in our record format whatever their source. A ring of ours is
-//! copied as it is, and its sync records tell how much is missing. For OCaml's rings and for
-//! recordings the reader builds the words itself, and states the gaps.
+//! The words arrive in segments, always in our record format. Our own rings are copied verbatim,
+//! and their sync records give the size of each gap. For OCaml's rings and for recordings, the
+//! reader builds the words and queues the gaps explicitly.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -30,26 +30,26 @@ pub(crate) struct Peeked {
 #[derive(Debug)]
 pub(crate) struct ItemStream {
     pub(crate) thread: Thread,
-    /// The ring's index in its file, if more words can be had from there.
-    pub(crate) ring_reader: Option<usize>,
+    /// The ring's index in its ring file, if the stream is filled from one.
+    pub(crate) file_ring: Option<usize>,
     pub(crate) queue: VecDeque<Segment>,
-    /// Whether a reader has it on its list of streams to visit.
+    /// Whether the stream is on a reader's list of streams to visit.
     pub(crate) is_scheduled: bool,
-    /// Counted records that were gone before the reader came. The first gap is split there.
-    pub(crate) gone_at_attach: u64,
+    /// Counted records overwritten before the reader attached. The first gap is split there.
+    pub(crate) lost_at_attach: u64,
     words: Vec<u64>,
     at: usize,
-    /// Where `words` lay in the ring and in the file, if they were copied.
-    place: Option<(u64, u64)>,
+    /// The ring position and file offset of `words`, if they were copied from a ring.
+    location: Option<(u64, u64)>,
     /// Counted records before `at`, delivered or not.
     seen: u64,
-    /// Where the next copied segment should start, and where the last sync record stood.
+    /// Where the next copied segment should start, and the position of the last sync record.
     next_position: u64,
     sync_position: u64,
     /// Whether words have been skipped since that sync record.
     has_skipped: bool,
-    /// Set by damage and cleared by the next sync record: whether a gap has told of it yet.
-    damage_told: Option<bool>,
+    /// `Some` from damage until the next sync record: whether a gap has reported the damage yet.
+    damage_reported: Option<bool>,
     gaps: VecDeque<GapInfo>,
     /// Whether the sync record at `at` has been applied to `thread`, `frames` and `gaps`.
     sync_applied: bool,
@@ -61,21 +61,21 @@ pub(crate) struct ItemStream {
 }
 
 impl ItemStream {
-    pub(crate) fn new(thread: Thread, ring_reader: Option<usize>) -> Self {
+    pub(crate) fn new(thread: Thread, file_ring: Option<usize>) -> Self {
         Self {
             thread,
-            ring_reader,
+            file_ring,
             queue: VecDeque::new(),
             is_scheduled: false,
-            gone_at_attach: 0,
+            lost_at_attach: 0,
             words: Vec::new(),
             at: 0,
-            place: None,
+            location: None,
             seen: 0,
             next_position: 0,
             sync_position: 0,
             has_skipped: false,
-            damage_told: None,
+            damage_reported: None,
             gaps: VecDeque::new(),
             sync_applied: false,
             frames: Vec::new(),
@@ -84,9 +84,10 @@ impl ItemStream {
         }
     }
 
-    /// Starts afresh. A reader may still have it on its list, and must not list it twice.
-    pub(crate) fn reset(&mut self, thread: Thread, ring_reader: Option<usize>) {
-        *self = Self { is_scheduled: self.is_scheduled, ..Self::new(thread, ring_reader) };
+    /// Keeps `is_scheduled`: the stream may still be on a reader's list, and must not be added
+    /// twice.
+    pub(crate) fn reset(&mut self, thread: Thread, file_ring: Option<usize>) {
+        *self = Self { is_scheduled: self.is_scheduled, ..Self::new(thread, file_ring) };
     }
 
     /// The fast path: the next item, if it is a counted record of a known event in this segment.
@@ -114,23 +115,26 @@ impl ItemStream {
         Some(Record { words, event, thread: &self.thread })
     }
 
-    /// Whether the segment in hand is used up.
+    /// Whether the current segment has been read to its end.
     #[inline]
     pub(crate) fn is_between_segments(&self) -> bool {
         self.at == self.words.len()
     }
 
-    /// Whether every word that it was given has been read.
+    /// Whether everything queued has been read.
     pub(crate) fn is_drained(&self) -> bool {
         self.is_between_segments() && self.queue.is_empty() && self.gaps.is_empty()
     }
 
-    /// Gives up the memory of a drained stream.
+    /// Frees the buffers of a drained stream.
     pub(crate) fn shrink(&mut self) {
-        (self.words, self.at, self.queue, self.frames) = Default::default();
+        self.words = Vec::new();
+        self.at = 0;
+        self.queue = VecDeque::new();
+        self.frames = Vec::new();
     }
 
-    /// Moves up to the next item and returns its time, or `None` at the end of the pass.
+    /// Advances to the next item and returns its time, or `None` at the end of the pass.
     pub(crate) fn prepare(
         &mut self,
         process: &mut Process,
@@ -138,26 +142,28 @@ impl ItemStream {
     ) -> Result<Option<u64>, Error> {
         loop {
             let Some(&word) = self.words.get(self.at) else {
-                if self.load(process, context)? {
+                if self.next_segment(process, context)? {
                     continue;
                 }
-                if self.damage_told == Some(false) {
-                    // No sync record tells what it cost. It was one record at least.
+                if self.damage_reported == Some(false) {
+                    // No sync record follows to measure the damage, so count the minimum: one
+                    // record.
                     self.gaps.push_back(GapInfo::records(GapCause::Damaged, 1));
-                    (self.seen, self.damage_told) = (self.seen.wrapping_add(1), Some(true));
+                    self.seen = self.seen.wrapping_add(1);
+                    self.damage_reported = Some(true);
                 }
                 return Ok((!self.gaps.is_empty()).then_some(self.time_ns));
             };
             let header = Header(word);
             let (address, internal) = (EventAddress::of(header), internal_id(header));
-            let least_words = match internal {
+            let min_words = match internal {
                 Some(internal::SYNC) => sync::FRAMES,
                 Some(internal::SAMPLE) => sample::CPU_NS + 1,
                 _ if address.is_some() => PREFIX_WORDS,
                 _ => 1,
             };
-            if !(least_words..=self.words.len() - self.at).contains(&header.words()) {
-                let cause = format!("a record there claims a length of {} words", header.words());
+            if !(min_words..=self.words.len() - self.at).contains(&header.words()) {
+                let cause = format!("a record has an invalid length of {} words", header.words());
                 self.skip_damaged_block(process, context, &cause);
                 continue;
             }
@@ -169,7 +175,7 @@ impl ItemStream {
                 }
                 (_, Some(internal::SYNC | internal::SAMPLE)) => {}
                 _ => {
-                    self.pass(header);
+                    self.advance(header);
                     continue;
                 }
             }
@@ -178,7 +184,7 @@ impl ItemStream {
         }
     }
 
-    /// The item that `prepare` has just found.
+    /// Consumes the item that `prepare` has just found.
     pub(crate) fn take<'a>(&'a mut self, process: &'a mut Process) -> Option<Item<'a>> {
         let time_ns = self.time_ns;
         if let Some(missing @ GapInfo { cause, records, words }) = self.gaps.pop_front() {
@@ -186,7 +192,7 @@ impl ItemStream {
             return Some(Item::Gap(Gap { thread: &self.thread, time_ns, cause, records, words }));
         }
         let (start, header) = (self.at, Header(*self.words.get(self.at)?));
-        self.pass(header);
+        self.advance(header);
         self.sync_applied = false;
         let (words, thread) = (&self.words[start..self.at], &self.thread);
         Some(match internal_id(header) {
@@ -208,26 +214,27 @@ impl ItemStream {
         })
     }
 
-    /// Whether the item that `prepare` has just found is a record that counts.
-    pub(crate) fn is_at_counted_record(&self) -> bool {
-        self.gaps.is_empty() && self.words.get(self.at).is_some_and(|&it| Header(it).is_counted())
+    /// Whether `prepare` has just found a counted record or, if `lifecycle`, a lifecycle record.
+    pub(crate) fn is_at_record(&self, lifecycle: bool) -> bool {
+        let is_wanted =
+            |header: Header| header.is_counted() || (lifecycle && header.ty() == ty::LIFECYCLE);
+        self.gaps.is_empty() && self.words.get(self.at).is_some_and(|&word| is_wanted(Header(word)))
     }
 
-    /// The same for a lifecycle record.
-    pub(crate) fn is_at_lifecycle_record(&self) -> bool {
-        let is_lifecycle = |&word: &u64| Header(word).ty() == ty::LIFECYCLE;
-        self.gaps.is_empty() && self.words.get(self.at).is_some_and(is_lifecycle)
-    }
-
-    fn pass(&mut self, header: Header) {
+    fn advance(&mut self, header: Header) {
         self.at += header.words();
         self.seen = self.seen.wrapping_add(header.is_counted().into());
     }
 
-    /// Takes up the next segment. Returns whether there was one.
-    fn load(&mut self, process: &mut Process, context: &mut ReadContext) -> Result<bool, Error> {
+    /// Moves to the next segment. Returns whether there was one.
+    fn next_segment(
+        &mut self,
+        process: &mut Process,
+        context: &mut ReadContext,
+    ) -> Result<bool, Error> {
         context.recycle(mem::take(&mut self.words));
-        (self.at, self.place) = (0, None);
+        self.at = 0;
+        self.location = None;
         if self.queue.is_empty() {
             process.fill(self, context)?;
         }
@@ -235,19 +242,19 @@ impl ItemStream {
             None => return Ok(false),
             Some(Segment::Built(words)) => self.words = words,
             Some(Segment::Gap(GapInfo { records: 0, words: 0, .. })) => {
-                self.damage_told = Some(false);
+                self.damage_reported = Some(false);
             }
             Some(Segment::Gap(missing)) => self.gaps.push_back(missing),
-            // The rest of a block that has proved damaged.
+            // Skip the rest of a damaged block.
             Some(Segment::Copied { position, .. }) if position < self.next_position => {}
             Some(Segment::Copied { words, position, offset }) => {
                 self.has_skipped |= position != self.next_position;
                 let opens = position != self.next_position || position % BLOCK_WORDS as u64 == 0;
-                let has_sync =
-                    words.first().and_then(|&it| internal_id(Header(it))) == Some(internal::SYNC);
+                let first_id = words.first().and_then(|&word| internal_id(Header(word)));
                 self.next_position = position + words.len() as u64;
-                (self.words, self.place) = (words, Some((position, offset)));
-                if opens && !has_sync {
+                self.words = words;
+                self.location = Some((position, offset));
+                if opens && first_id != Some(internal::SYNC) {
                     self.skip_damaged_block(process, context, "the block has no sync record");
                 }
             }
@@ -257,12 +264,13 @@ impl ItemStream {
 
     #[cold]
     fn skip_damaged_block(&mut self, process: &Process, context: &mut ReadContext, cause: &str) {
-        if let Some((position, offset)) = self.place {
+        if let Some((position, offset)) = self.location {
             let offset = offset + (self.at * WORD_BYTES) as u64;
             context.warnings.damage(&process.info.path, offset, cause);
             self.next_position = block_end(position);
         }
-        (self.at, self.damage_told) = (self.words.len(), Some(false));
+        self.at = self.words.len();
+        self.damage_reported = Some(false);
     }
 
     fn apply_sync(
@@ -283,27 +291,27 @@ impl ItemStream {
         }
         self.sync_applied = true;
         let records_before = words[sync::RECORDS_BEFORE];
-        if let Some((position, _)) = self.place {
+        if let Some((position, _)) = self.location {
             self.measure_gap(records_before, position + self.at as u64);
         }
         Ok(())
     }
 
-    /// Compares a sync record's count with our own.
+    /// Queues gaps for the difference between a sync record's count and the records seen.
     fn measure_gap(&mut self, records_before: u64, position: u64) {
         let distance = position - mem::replace(&mut self.sync_position, position);
         let seen = mem::replace(&mut self.seen, records_before);
-        // A damaged count is held to what the words in between had room for.
+        // The count may be damaged, so cap it at what the words in between could hold.
         let missing = records_before.saturating_sub(seen).min(distance / PREFIX_WORDS as u64);
-        let early = missing.min(mem::take(&mut self.gone_at_attach));
-        let damage_told = self.damage_told.take();
-        // A count that jumps where nothing was skipped is damage too.
-        let is_damage = !mem::take(&mut self.has_skipped) || damage_told.is_some();
+        let early = missing.min(mem::take(&mut self.lost_at_attach));
+        let damage_reported = self.damage_reported.take();
+        // A count that jumps although no words were skipped also indicates damage.
+        let is_damage = !mem::take(&mut self.has_skipped) || damage_reported.is_some();
         let cause = if is_damage { GapCause::Damaged } else { GapCause::FellBehind };
         if early > 0 {
             self.gaps.push_back(GapInfo::records(GapCause::BeforeAttach, early));
         }
-        if missing > early || damage_told == Some(false) {
+        if missing > early || damage_reported == Some(false) {
             self.gaps.push_back(GapInfo::records(cause, missing - early));
         }
     }

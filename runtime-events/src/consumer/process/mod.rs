@@ -1,7 +1,8 @@
-//! One recorded process: finding it, controlling it and reading it.
+//! Finds, controls and reads one recorded process.
 //!
-//! A `Process` has a `FileReader`, with a `RingReader` for each ring. A `RingReader` copies segments
-//! to the queue of an `ItemStream`, which decodes them. A recording's replay fills the same queues.
+//! A `Process` has a `FileReader`, with a `RingReader` for each ring. A `RingReader` copies
+//! segments to the queue of an `ItemStream`, which decodes them. Replaying a recording fills the
+//! same queues.
 
 pub(super) mod control;
 pub(super) mod discover;

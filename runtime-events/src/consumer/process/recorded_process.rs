@@ -1,36 +1,37 @@
-//! One recorded process, whether its ring file is mapped or only what was saved of it is left.
+//! One recorded process, backed by a mapped ring file or by a snapshot.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::file_reader::{FileReader, RawStack, StreamTable};
+use super::file_reader::{FileReader, StreamTable};
 use super::item_stream::ItemStream;
+use super::ring_reader::RingReader;
 use crate::Error;
 use crate::consumer::file::ring_file::RingFile;
 use crate::format::ring::{BLOCK_WORDS, FRAME_WORDS, FrameLabel};
 use crate::model::read_error::Warnings;
 use crate::model::{
     Declaration, Event, EventAddress, EventTable, Frame, KeyAllocator, Listing, Loss, Origin,
-    ProcessInfo, Runtime, Snapshot, Stack, Status, Thread,
+    ProcessInfo, Runtime, Snapshot, Stack, Status,
 };
 use crate::sys::FileId;
 
-/// What all of a reader's processes have in common.
+/// State shared by all of a reader's processes.
 #[derive(Debug, Default)]
 pub(crate) struct ReadContext {
     pub(crate) keys: KeyAllocator,
     pub(crate) warnings: Warnings,
-    /// Buffers of segments that have been read.
+    /// Buffers of consumed segments, for reuse.
     spare: Vec<Vec<u64>>,
 }
 
-/// Each filling costs a system call, which this many segments share.
+/// How many segments share the one system call that each fill costs.
 const SEGMENTS_PER_FILL: usize = 4;
 
 impl ReadContext {
     pub(crate) fn recycle(&mut self, words: Vec<u64>) {
-        if self.spare.len() < SEGMENTS_PER_FILL && (1..=2 * BLOCK_WORDS).contains(&words.capacity())
-        {
+        let is_reusable = (1..=2 * BLOCK_WORDS).contains(&words.capacity());
+        if is_reusable && self.spare.len() < SEGMENTS_PER_FILL {
             self.spare.push(words);
         }
     }
@@ -42,46 +43,39 @@ pub struct Process {
     pub(crate) events: EventTable,
     pub(crate) info: Arc<ProcessInfo>,
     pub(crate) gaps: Loss,
-    /// The header's counts, and what they were when the reader skipped ahead.
+    /// The header's counts of dropped records: now, and when the reader last skipped ahead.
     pub(crate) dropped: Loss,
     pub(crate) dropped_before: Loss,
-    pub(crate) file_reader: Option<Box<FileReader>>,
+    pub(crate) reader: Option<Box<FileReader>>,
     pub(crate) snapshot: Snapshot,
     pub(crate) file_id: Option<FileId>,
 }
 
 impl Process {
-    pub(crate) fn new(info: ProcessInfo, file_reader: Option<FileReader>) -> Self {
+    pub(crate) fn new(info: ProcessInfo, reader: Option<FileReader>) -> Self {
         Self {
             events: EventTable::default(),
             info: Arc::new(info),
             gaps: Loss::default(),
             dropped: Loss::default(),
             dropped_before: Loss::default(),
-            file_reader: file_reader.map(Box::new),
+            reader: reader.map(Box::new),
             snapshot: Snapshot::default(),
             file_id: None,
         }
     }
 
-    /// What stays the same over its life.
-    #[must_use]
     pub fn info(&self) -> &Arc<ProcessInfo> {
         &self.info
     }
 
-    /// How it is now, or in a recording how it was last seen.
-    #[must_use]
+    /// The current status or, without a ring file, the last one saved.
     pub fn status(&self) -> Status {
-        let readable =
-            self.file_reader.as_ref().filter(|file_reader| file_reader.file.check_size().is_ok());
-        readable.map_or(self.snapshot.status, |file_reader| {
-            file_reader.file.status(file_reader.is_alive())
-        })
+        let readable = self.reader.as_ref().filter(|reader| reader.file.check_size().is_ok());
+        readable.map_or(self.snapshot.status, |reader| reader.file.status(reader.is_alive()))
     }
 
-    /// What was lost up to where reading has come.
-    #[must_use]
+    /// The loss up to the current read position.
     pub fn loss(&self) -> Loss {
         let (now, before) = (self.dropped, self.dropped_before);
         Loss {
@@ -92,18 +86,18 @@ impl Process {
         }
     }
 
-    /// Whether its file will never have anything new.
-    pub(crate) fn is_spent(&self) -> bool {
-        self.file_reader.as_ref().is_none_or(|file_reader| {
-            !file_reader.is_alive()
-                && file_reader.file.check_size().is_ok()
-                && file_reader.is_read()
-                && file_reader.file.dropped() == self.dropped
+    /// Whether the ring file will never yield anything new.
+    pub(crate) fn is_exhausted(&self) -> bool {
+        self.reader.as_ref().is_none_or(|reader| {
+            !reader.is_alive()
+                && reader.file.check_size().is_ok()
+                && reader.is_caught_up()
+                && reader.file.dropped() == self.dropped
         })
     }
 
-    /// Runs `read` on the ring file, if there is one. A file found truncated is given up, so that
-    /// its error comes once and a reader's other files go on.
+    /// Runs `read` on the ring file, if there is one. A truncated file is closed, so that the error
+    /// is returned once and the reader continues with its other files.
     pub(crate) fn with_file<T: Default>(
         &mut self,
         read: impl FnOnce(&mut FileReader) -> T,
@@ -116,18 +110,18 @@ impl Process {
         check: fn(&RingFile) -> Result<(), Error>,
         read: impl FnOnce(&mut FileReader) -> T,
     ) -> Result<T, Error> {
-        let Some(file_reader) = &mut self.file_reader else { return Ok(T::default()) };
-        let result = check(&file_reader.file).map(|()| read(file_reader));
-        let result = result.and_then(|value| file_reader.file.check_faults().map(|()| value));
-        result.inspect_err(|_| self.file_reader = None)
+        let Some(reader) = &mut self.reader else { return Ok(T::default()) };
+        let result = check(&reader.file).map(|()| read(reader));
+        let result = result.and_then(|value| reader.file.check_faults().map(|()| value));
+        result.inspect_err(|_| self.reader = None)
     }
 
     pub(crate) fn refresh(&mut self, streams: &mut StreamTable<'_>) -> Result<(), Error> {
         let info = self.info.clone();
-        let found = self.with_file_after(RingFile::check_headers, |file_reader| {
-            file_reader.refresh(&info, streams);
-            let numbering = info.numbering_assumed.then(|| file_reader.find_numbering()).flatten();
-            Some((file_reader.file.dropped(), numbering))
+        let found = self.with_file_after(RingFile::check_headers, |reader| {
+            reader.refresh(&info, streams);
+            let numbering = info.numbering_assumed.then(|| reader.find_numbering()).flatten();
+            Some((reader.file.dropped(), numbering))
         })?;
         let Some((dropped, numbering)) = found else { return Ok(()) };
         self.dropped = dropped;
@@ -141,39 +135,34 @@ impl Process {
 
     pub(crate) fn set_info(&mut self, info: ProcessInfo, streams: &mut StreamTable<'_>) {
         self.info = Arc::new(info);
-        for stream in streams.all.iter_mut().filter(|it| it.thread.process == streams.process) {
+        let process = streams.process;
+        for stream in streams.all.iter_mut().filter(|stream| stream.thread.process == process) {
             stream.thread.info = self.info.clone();
         }
     }
 
-    /// Queues the next segments of a stream's pass, if it has any.
+    /// Queues the stream's next segments in this pass, if any.
     pub(crate) fn fill(
         &mut self,
         stream: &mut ItemStream,
         context: &mut ReadContext,
     ) -> Result<(), Error> {
-        let ring_reader = |file_reader: &FileReader| {
-            stream.ring_reader.filter(|&ring| {
-                file_reader.ring_readers[ring].as_ref().is_some_and(|it| it.has_more())
-            })
-        };
-        let Some(ring) = self.file_reader.as_deref().and_then(ring_reader) else { return Ok(()) };
+        let (Some(ring), Some(reader)) = (stream.file_ring, &self.reader) else { return Ok(()) };
+        if !reader.rings[ring].as_ref().is_some_and(RingReader::has_more) {
+            return Ok(());
+        }
         let queued = stream.queue.len();
-        let filled = self.with_file(|FileReader { file, ring_readers, .. }| {
+        let filled = self.with_file(|FileReader { file, rings, .. }| {
             for _ in 0..SEGMENTS_PER_FILL {
-                let Some(ring_reader) =
-                    ring_readers[ring].as_mut().filter(|ring_reader| ring_reader.has_more())
-                else {
-                    break;
-                };
+                let Some(ring) = rings[ring].as_mut().filter(|ring| ring.has_more()) else { break };
                 let words = context.spare.pop().unwrap_or_default();
-                ring_reader.fill(file, &mut stream.queue, words, &mut context.warnings);
+                ring.fill(file, &mut stream.queue, words, &mut context.warnings);
             }
         });
         filled.inspect_err(|_| stream.queue.truncate(queued))
     }
 
-    /// The event at an address. One that nothing declares goes by its number.
+    /// The event at `address`. An undeclared event is named after its number.
     pub(crate) fn event(
         &mut self,
         address: EventAddress,
@@ -184,8 +173,7 @@ impl Process {
         }
         let mut declared = None;
         if address.class().0 == Origin::User {
-            declared =
-                self.with_file(|file_reader| file_reader.declaration(address.id().into()))?;
+            declared = self.with_file(|reader| reader.declaration(address.id().into()))?;
             if declared.is_none() && self.info.runtime == Runtime::Rust {
                 let id = address.id();
                 let what = format!("is damaged: its catalog lacks event {id}, shown by number");
@@ -215,17 +203,12 @@ impl Process {
         streams: &[ItemStream],
         context: &mut ReadContext,
     ) -> Result<Vec<Stack>, Error> {
-        let Some(raw) = self.with_file(|file_reader| Some(file_reader.stacks()))? else {
+        let Some(raw) = self.with_file(|reader| Some(reader.stacks(streams)))? else {
             return Ok(self.snapshot.stacks.clone());
         };
-        let stacks = raw.into_iter().map(|RawStack { stream, tid, name, depth, frames }| {
+        let stacks = raw.into_iter().map(|(thread, depth, frames)| {
             let frames = frames.chunks_exact(FRAME_WORDS).map(|frame| self.frame(frame, context));
-            let frames = frames.collect::<Result<_, _>>()?;
-            Ok(Stack {
-                thread: Thread { tid, name, ..streams[stream].thread.clone() },
-                depth,
-                frames,
-            })
+            Ok(Stack { thread, depth, frames: frames.collect::<Result<_, _>>()? })
         });
         stacks.collect()
     }
@@ -234,27 +217,33 @@ impl Process {
         let listings = self.with_file(|FileReader { file, .. }| {
             let events = file.events();
             let fired: HashSet<_> = events.iter().map(|event| event.name.clone()).collect();
-            // A span with `fields(..)` has only its name until it first fires.
+            // A span with `fields(..)` publishes only its name until it first fires.
             let unfired = file.names().filter(|name| !fired.contains(&name.name));
             let declared = events.into_iter().chain(unfired);
-            Some(declared.map(|it| Listing::new(&it, file.is_enabled(&it))).collect())
+            Some(declared.map(|event| Listing::new(&event, file.is_enabled(&event))).collect())
         })?;
         let mut listings = listings.unwrap_or_else(|| self.saved_catalog());
         for listing in listings.iter_mut().filter(|listing| listing.kind.is_none()) {
-            let mut met = self.events.iter().filter(|event| event.origin() == Origin::User);
-            listing.kind = met.find(|event| event.name() == listing.name).map(|event| event.kind());
+            listing.kind = self
+                .user_events()
+                .find(|event| event.name() == listing.name)
+                .map(|event| event.kind());
         }
         listings.sort_by(|a, b| a.identity().cmp(&b.identity()));
         listings.dedup_by(|a, b| a.identity() == b.identity());
         Ok(listings)
     }
 
-    /// A recording that was cut off knows more events from its records than from its last state.
+    fn user_events(&self) -> impl Iterator<Item = &Arc<Event>> {
+        self.events.iter().filter(|event| event.origin() == Origin::User)
+    }
+
+    /// A recording that was cut off may have records of events that its last state does not list.
     fn saved_catalog(&self) -> Vec<Listing> {
-        let names: HashSet<_> = self.snapshot.catalog.iter().map(|it| it.name.as_str()).collect();
-        let met = self.events.iter().filter(|event| event.origin() == Origin::User);
-        let unlisted = met.filter(|event| !names.contains(event.name()));
+        let saved = &self.snapshot.catalog;
+        let names: HashSet<_> = saved.iter().map(|listing| listing.name.as_str()).collect();
+        let unlisted = self.user_events().filter(|event| !names.contains(event.name()));
         let unlisted = unlisted.map(|event| Listing::new(&event.declared, None));
-        self.snapshot.catalog.iter().cloned().chain(unlisted).collect()
+        saved.iter().cloned().chain(unlisted).collect()
     }
 }

@@ -1,4 +1,4 @@
-//! A reader's place in one ring of a file, and the copying of what comes next.
+//! Tracks a reader's position in one ring, and copies the segments that follow it.
 
 use std::collections::VecDeque;
 
@@ -9,29 +9,29 @@ use crate::format::ring::{BLOCK_WORDS, sync};
 use crate::model::read_error::Warnings;
 use crate::model::{GapCause, GapInfo, Segment};
 
-/// How often a pass tries for a segment of a writer that keeps overtaking it.
+/// How many times to retry a copy when the writer keeps overtaking the reader.
 const TRIES: usize = 64;
-/// Blocks without a record, one after another, that make a ring not worth reading further.
+/// A ring is abandoned after this many consecutive blocks without a record.
 const MAX_BLANK_BLOCKS: usize = 64;
-/// No writer gets this far in a century. Below it, sums of positions cannot overflow.
+/// No writer reaches this position in a century. Below it, sums of positions cannot overflow.
 const MAX_POSITION: u64 = 1 << 62;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct RingReader {
     pub(crate) stream: usize,
     pub(crate) position: u64,
     /// Where this pass stops.
     pub(crate) end: u64,
-    ring: usize,
+    pub(crate) ring: usize,
     blank_blocks: usize,
-    /// Its header is damaged, and nothing more is read.
+    /// Set when the ring's header is damaged. Nothing more is read from it.
     is_abandoned: bool,
     pub(crate) ocaml: Option<OcamlTranslator>,
 }
 
 impl RingReader {
-    /// A feed at the ring's oldest record. With `is_attaching`, what is gone already was lost
-    /// before the reader came; for a ring of ours, that many records are returned too.
+    /// Starts at the ring's oldest record. With `is_attaching`, data that is already overwritten
+    /// counts as lost before attaching; for our own rings, that record count is also returned.
     pub(crate) fn new(
         file: &RingFile,
         ring: usize,
@@ -39,38 +39,30 @@ impl RingReader {
         is_attaching: bool,
     ) -> (Self, u64) {
         let view = file.ring(ring);
-        let mut ring_reader = Self {
-            stream,
-            position: 0,
-            end: 0,
-            ring,
-            blank_blocks: 0,
-            is_abandoned: false,
-            ocaml: None,
-        };
+        let mut reader = Self { stream, ring, ..Self::default() };
         if file.is_ocaml() {
-            let gone_words = if is_attaching { view.head() } else { 0 };
-            ring_reader.ocaml = Some(OcamlTranslator::new(ring as u32, gone_words));
-            return (ring_reader, 0);
+            let lost_words = if is_attaching { view.head() } else { 0 };
+            reader.ocaml = Some(OcamlTranslator::new(ring as u32, lost_words));
+            return (reader, 0);
         }
-        (ring_reader, if is_attaching { records_before_head(view) } else { 0 })
+        (reader, if is_attaching { records_before_head(view) } else { 0 })
     }
 
     pub(crate) fn has_more(&self) -> bool {
         self.position < self.end
     }
 
-    /// Whether the ring has nothing past this feed's place.
+    /// Whether the ring has nothing left to read before `tail`.
     pub(crate) fn is_at(&self, tail: u64) -> bool {
         self.is_abandoned || self.position >= tail
     }
 
-    /// Lets the pass go as far as `tail`.
+    /// Extends the pass to `tail`.
     pub(crate) fn extend_to(&mut self, tail: u64) {
         self.end = if self.is_abandoned { 0 } else { tail };
     }
 
-    /// Goes to the last place before the pass's end from which reading can start.
+    /// Skips to the last position in this pass from which reading can start.
     pub(crate) fn skip(&mut self) {
         let last_block = self.end.saturating_sub(1) / BLOCK_WORDS as u64 * BLOCK_WORDS as u64;
         match &mut self.ocaml {
@@ -82,7 +74,7 @@ impl RingReader {
         }
     }
 
-    /// Queues the next segment of this pass, if there is one. `words` is a buffer to use.
+    /// Queues the next segment of this pass, if there is one. `words` is a scratch buffer.
     pub(crate) fn fill(
         &mut self,
         file: &RingFile,
@@ -96,23 +88,21 @@ impl RingReader {
                 return;
             }
             let head = view.head();
-            if let Some(cause) = self.fault_in(view, head) {
-                return self.abandon(file, queue, warnings, cause);
+            if let Some(cause) = self.header_damage(view, head) {
+                return queue.push_back(self.abandon(file, warnings, cause));
             }
-            self.overtaken_by(view, head);
+            self.skip_overwritten(view, head);
             if !self.has_more() {
                 return;
             }
             let position = self.position;
             if let Some(translator) = &mut self.ocaml {
-                let step = translator.fill(view, position..self.end, queue, &mut words);
-                self.position = step.position;
-                if let Some(at) = step.damage_at {
-                    warnings.damage(
-                        &file.path,
-                        file.offset(self.ring, at),
-                        "a record there has no possible length",
-                    );
+                let (next, is_damaged) =
+                    translator.fill(view, position..self.end, queue, &mut words);
+                self.position = next;
+                if is_damaged {
+                    let offset = file.offset(self.ring, position);
+                    warnings.damage(&file.path, offset, "a record has an invalid length");
                 }
                 if !queue.is_empty() {
                     return;
@@ -120,14 +110,10 @@ impl RingReader {
                 continue;
             }
             match view.copy_block(position, self.end, &mut words) {
-                BlockCopy::Overtaken { .. } => {}
+                BlockCopy::Overtaken => {}
                 BlockCopy::Unreserved => {
-                    return self.abandon(
-                        file,
-                        queue,
-                        warnings,
-                        "the ring's tail is past its storage",
-                    );
+                    let cause = "the ring's tail is past its storage";
+                    return queue.push_back(self.abandon(file, warnings, cause));
                 }
                 BlockCopy::Intact => {
                     self.position += words.len() as u64;
@@ -140,8 +126,8 @@ impl RingReader {
         }
     }
 
-    /// What is impossible about the ring's header, if anything. `head` was read after `end`.
-    fn fault_in(&self, view: RingView<'_>, head: u64) -> Option<&'static str> {
+    /// Why the ring's header is invalid, if it is. `head` must have been read after `end`.
+    fn header_damage(&self, view: RingView<'_>, head: u64) -> Option<&'static str> {
         let capacity = view.data.len() as u64;
         if self.blank_blocks >= MAX_BLANK_BLOCKS {
             Some("the ring is blank where it should have records")
@@ -155,39 +141,32 @@ impl RingReader {
         }
     }
 
-    fn overtaken_by(&mut self, view: RingView<'_>, head: u64) {
+    fn skip_overwritten(&mut self, view: RingView<'_>, head: u64) {
         if head <= self.position {
             return;
         }
         if let Some(translator) = &mut self.ocaml {
-            translator.lose(head - self.position);
+            translator.add_lost(head - self.position);
         }
         self.position = head;
         if head >= self.end {
-            // All of this pass is gone. It takes a little more, so as to tell of the gap.
+            // The whole pass was overwritten. Extend it a little, so that the gap can be reported.
             let tail = view.tail();
             self.end = if self.ocaml.is_some() { tail } else { tail.min(block_end(head)) };
         }
     }
 
+    /// Stops reading the ring, and returns the gap that reports this.
     #[cold]
-    fn abandon(
-        &mut self,
-        file: &RingFile,
-        queue: &mut VecDeque<Segment>,
-        warnings: &mut Warnings,
-        cause: &str,
-    ) {
+    fn abandon(&mut self, file: &RingFile, warnings: &mut Warnings, cause: &str) -> Segment {
         warnings.damage(&file.path, file.header_offset(self.ring), cause);
-        queue.push_back(Segment::Gap(GapInfo::words(
-            GapCause::Damaged,
-            self.ocaml.is_some().into(),
-        )));
-        (self.is_abandoned, self.end) = (true, 0);
+        self.is_abandoned = true;
+        self.end = 0;
+        Segment::Gap(GapInfo::words(GapCause::Damaged, self.ocaml.is_some().into()))
     }
 }
 
-/// How many counted records a ring of ours has overwritten. All, if that cannot be told.
+/// How many counted records one of our rings has overwritten, or `u64::MAX` if unknown.
 fn records_before_head(view: RingView<'_>) -> u64 {
     let mut words = Vec::new();
     let counts = (0..TRIES).map(|_| {

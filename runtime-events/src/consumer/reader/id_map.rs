@@ -1,4 +1,4 @@
-//! Gives the processes, rings and events of a recorder's run their places in a reader.
+//! Maps the process, ring and event numbers of a recorder's run to a reader's indexes.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -11,13 +11,12 @@ use crate::recording::definitions::{
 };
 use crate::recording::wire::BodyReader;
 
-/// One of the run's rings.
 #[derive(Debug)]
 pub(super) struct ReplayedRing {
     pub(super) stream: usize,
-    /// The counted records that the chunks so far account for; `None` before the first.
+    /// The counted records that the chunks so far account for. `None` before the first chunk.
     pub(super) records: Option<u64>,
-    /// How many of the run's chunks had proved damaged when it was last met.
+    /// The run's count of damaged chunks when this ring last appeared.
     pub(super) damaged_chunks: u64,
 }
 
@@ -25,8 +24,8 @@ pub(super) struct ReplayedRing {
 pub(super) struct IdMap {
     processes: HashMap<u64, usize>,
     pub(super) rings: HashMap<(usize, u64), ReplayedRing>,
-    /// Bytes that the run may still make a reader keep. Without a limit, a few compressed bytes
-    /// could declare millions of things.
+    /// How many more bytes the run may make the reader allocate. Without a limit, a few compressed
+    /// bytes could declare millions of entries.
     pub(super) allowance: usize,
 }
 
@@ -36,7 +35,7 @@ impl IdMap {
         Some(())
     }
 
-    /// Reads the definitions that open a body, and adds what is new to `files`.
+    /// Reads the definitions at the start of a chunk's body, and adds the new ones to `files`.
     pub(super) fn define(
         &mut self,
         input: &mut BodyReader<'_>,
@@ -46,15 +45,14 @@ impl IdMap {
         let processes =
             input.list(|input| self.process(input.number()?, read_info(input, path)?, files))?;
         let events = input.list(|input| {
-            let process = *processes.get(input.narrow::<usize>()?)?;
+            let process = *processes.get(input.number_as::<usize>()?)?;
             let (address, declared) = read_event(input)?;
             let table = &mut files.processes[process].events;
-            if let Some(known) = table.get(address).filter(|it| it.declared == declared) {
+            if let Some(known) = table.get(address).filter(|event| event.declared == declared) {
                 return Some((process, known.clone()));
             }
-            self.charge(
-                ENTRY_COST + schema_bytes(&declared) * SCHEMA_BYTE_COST + table.growth_for(address),
-            )?;
+            let schema_cost = schema_bytes(&declared) * SCHEMA_BYTE_COST;
+            self.charge(ENTRY_COST + schema_cost + table.growth_for(address))?;
             let event = files.context.keys.event(address, declared);
             table.insert(event.clone());
             Some((process, event))
@@ -69,7 +67,7 @@ impl IdMap {
             files.processes.push(Process::new(info, None));
             return Some(files.processes.len() - 1);
         };
-        // The numbering is all that can change, when a later record shows it.
+        // Only the numbering can change, when a later record reveals it.
         if files.processes[process].info.numbering_assumed && !info.numbering_assumed {
             let (process, mut streams) = files.with_streams(process);
             process.set_info(info, &mut streams);
@@ -87,10 +85,8 @@ impl IdMap {
             self.charge(ENTRY_COST)?;
             let (owner, mut streams) = files.with_streams(process);
             let stream = streams.add(&owner.info, None);
-            self.rings.insert(
-                (process, number),
-                ReplayedRing { stream, records: None, damaged_chunks: 0 },
-            );
+            let ring = ReplayedRing { stream, records: None, damaged_chunks: 0 };
+            self.rings.insert((process, number), ring);
         }
         self.rings.get_mut(&(process, number))
     }

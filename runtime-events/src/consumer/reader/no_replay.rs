@@ -1,4 +1,4 @@
-//! Stands in for `replay` where the feature `recordings` is off: there never is one to replay.
+//! Replaces `replay` when the feature `recordings` is off.
 
 use std::fs::File;
 use std::path::Path;
@@ -11,10 +11,6 @@ use crate::{Error, ErrorKind};
 pub(crate) struct Replays;
 
 impl Replays {
-    pub(crate) fn is_empty(&self) -> bool {
-        true
-    }
-
     pub(crate) fn unfinished(&self) -> impl Iterator<Item = usize> + use<> {
         std::iter::empty()
     }

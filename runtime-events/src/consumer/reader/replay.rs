@@ -1,8 +1,9 @@
-//! Feeds a recording's chunks to the streams, one chunk at a time.
+//! Replays a recording into the streams, one chunk at a time.
 //!
-//! Each chunk's header has the time of its oldest item. So a reader that merges by time needs the
-//! next chunk only once it has come to the oldest time of all those left, and holds little.
+//! A chunk's header has the time of its oldest item. A merge by time therefore loads the next chunk
+//! only on reaching the oldest time of all remaining chunks, and buffers little.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::mem;
@@ -21,39 +22,35 @@ use crate::recording::unpack::{RingPart, unpack};
 use crate::recording::wire::BodyReader;
 use crate::{Error, ErrorKind};
 
-/// The most that is held for the sake of order. Only records that were saved late come near it.
+/// The most that is buffered to keep time order. Only records that were saved late come near it.
 const MAX_WAITING_WORDS: usize = (48 << 20) / WORD_BYTES;
-/// What a run may make a reader keep: this much, and this much more for each byte of its files.
+/// What a run may make the reader allocate: a base amount, plus an amount per byte of its files.
 const BASE_ALLOWANCE: usize = 64 << 20;
 const ALLOWANCE_PER_BYTE: usize = 1024;
-/// The most runs in one file. Looking one up takes time in proportion.
+/// The most runs in one file, because looking one up takes linear time.
 const MAX_RUNS: usize = 4096;
 
-/// One run of a recorder, from however many files.
+/// One run of a recorder, which may span several files.
 #[derive(Debug, Default)]
 struct Replay {
     run: u64,
-    /// The chunks of records that are left, last first, each with the oldest time in it or after it.
+    /// The remaining record chunks, last first, each with the oldest time in it or any later chunk.
     chunks: Vec<(StoredChunk, u64)>,
-    /// Chunks before this one have been loaded, or were not there in time.
+    /// Chunks before this sequence number have been loaded, or were added too late.
     next_sequence: u64,
-    /// The chunk that each process has its state from.
+    /// For each process, the sequence number of the chunk that its state came from.
     state_sequences: BTreeMap<u64, u64>,
     id_map: IdMap,
     latest_ns: u64,
     damaged_chunks: u64,
-    /// Records of damaged chunks that no gap has told of yet.
-    untold: u64,
+    /// Records in damaged chunks that no gap has reported yet.
+    unreported: u64,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Replays(Vec<Replay>);
 
 impl Replays {
-    pub(crate) fn is_empty(&self) -> bool {
-        self.unfinished().next().is_none()
-    }
-
     pub(crate) fn unfinished(&self) -> impl Iterator<Item = usize> {
         (0..self.0.len()).filter(|&replay| self.oldest_ns(replay).is_some())
     }
@@ -81,8 +78,8 @@ impl OpenFiles {
         for chunks in chunks.chunk_by(same_run) {
             let (run, last) = (chunks[0].header.run, chunks[chunks.len() - 1].header.sequence);
             let replays = &mut self.replays.0;
-            let known = replays.iter().position(|it| it.run == run && it.next_sequence <= last);
-            let index = known.unwrap_or_else(|| {
+            let continues = |replay: &Replay| replay.run == run && replay.next_sequence <= last;
+            let index = replays.iter().position(continues).unwrap_or_else(|| {
                 let mut replay = Replay { run, ..Replay::default() };
                 replay.id_map.allowance = mem::take(&mut base_allowance);
                 replays.push(replay);
@@ -93,15 +90,15 @@ impl OpenFiles {
         Ok(())
     }
 
-    /// Queues a run's next chunk. If too much now waits, returns the time by which all of that will
-    /// have been read; the next chunk must not be loaded before.
+    /// Queues a run's next chunk. If too much is now queued, returns the time by which all of it
+    /// will have been read. The next chunk must not be loaded before then.
     pub(crate) fn load_chunk(&mut self, replay: usize) -> Result<Option<u64>, Error> {
         self.with_replay(replay, |replay, files| {
             replay.load(files).inspect_err(|_| replay.chunks.clear())?;
-            let queues =
-                replay.id_map.rings.values().flat_map(|it| &files.streams[it.stream].queue);
-            let waiting: usize =
-                queues.map(|segment| segment.words() + size_of::<Segment>() / WORD_BYTES).sum();
+            let rings = replay.id_map.rings.values();
+            let segments = rings.flat_map(|ring| &files.streams[ring.stream].queue);
+            let words = |segment: &Segment| segment.words() + size_of::<Segment>() / WORD_BYTES;
+            let waiting: usize = segments.map(words).sum();
             Ok((waiting > MAX_WAITING_WORDS).then_some(replay.latest_ns))
         })
     }
@@ -120,14 +117,14 @@ impl OpenFiles {
 
 impl Replay {
     fn add(&mut self, chunks: &[StoredChunk], files: &mut OpenFiles) -> Result<(), Error> {
-        let bytes =
-            chunks.iter().map(|it| it.header.stored_bytes as usize).fold(0, usize::saturating_add);
-        self.id_map.allowance =
-            self.id_map.allowance.saturating_add(bytes.saturating_mul(ALLOWANCE_PER_BYTE));
+        for stored in chunks {
+            let earned = (stored.header.stored_bytes as usize).saturating_mul(ALLOWANCE_PER_BYTE);
+            self.id_map.allowance = self.id_map.allowance.saturating_add(earned);
+        }
 
-        let of_kind = |kind| chunks.iter().filter(move |it| it.header.kind == kind);
+        let of_kind = |kind| chunks.iter().filter(move |stored| stored.header.kind == kind);
         let mut states: Vec<_> = of_kind(chunk::STATE).collect();
-        states.sort_by_key(|it| (it.header.subject, std::cmp::Reverse(it.header.sequence)));
+        states.sort_by_key(|state| (state.header.subject, Reverse(state.header.sequence)));
         for stored in &states {
             let (process, sequence) = (stored.header.subject, stored.header.sequence);
             if self.state_sequences.get(&process).is_none_or(|&known| known < sequence)
@@ -137,26 +134,22 @@ impl Replay {
             }
         }
         if let Some(first) = of_kind(chunk::RECORDS).next().filter(|_| states.is_empty()) {
-            // Its definitions are the best that there is until the records have been read.
+            // With no state chunk, these definitions are all that is known before the records are
+            // read.
             self.open(first, files, |_, _, _, _| Some(()))?;
         }
 
         let mut follows_damage = false;
         for stored in chunks {
             follows_damage |= stored.follows_damage;
-            if stored.header.kind == chunk::RECORDS && stored.header.sequence >= self.next_sequence
-            {
-                self.chunks.push((
-                    StoredChunk {
-                        follows_damage: mem::take(&mut follows_damage),
-                        ..stored.clone()
-                    },
-                    0,
-                ));
+            let header = stored.header;
+            if header.kind == chunk::RECORDS && header.sequence >= self.next_sequence {
+                let follows_damage = mem::take(&mut follows_damage);
+                self.chunks.push((StoredChunk { follows_damage, ..stored.clone() }, 0));
             }
         }
-        self.chunks.sort_by_key(|(it, _)| std::cmp::Reverse(it.header.sequence));
-        self.chunks.dedup_by_key(|(it, _)| it.header.sequence);
+        self.chunks.sort_by_key(|(stored, _)| Reverse(stored.header.sequence));
+        self.chunks.dedup_by_key(|(stored, _)| stored.header.sequence);
         let mut oldest_ns = u64::MAX;
         for (stored, from_here_ns) in &mut self.chunks {
             oldest_ns = oldest_ns.min(stored.header.first_ns);
@@ -165,7 +158,8 @@ impl Replay {
         Ok(())
     }
 
-    /// Reads a chunk's definitions and gives the rest to `read`. `None`, with a warning, if it is damaged.
+    /// Reads a chunk's definitions and passes the rest to `read`. On damage, warns and returns
+    /// `None`.
     fn open<T>(
         &mut self,
         stored: &StoredChunk,
@@ -177,7 +171,7 @@ impl Replay {
             let mut input = BodyReader(&body);
             let defined = self.id_map.define(&mut input, path, files);
             let value = defined.and_then(|defined| read(input, &defined, &mut self.id_map, files));
-            value.ok_or("the chunk there makes no sense")
+            value.ok_or("the chunk is malformed")
         });
         Ok(result.map_err(|cause| files.context.warnings.damage(path, stored.offset, cause)).ok())
     }
@@ -188,9 +182,9 @@ impl Replay {
         self.damaged_chunks += u64::from(stored.follows_damage);
         let unpacked = self.open(&stored, files, |input, defined, id_map, files| {
             let (parts, latest_ns) = unpack(input, defined)?;
-            parts
-                .iter()
-                .try_for_each(|part| id_map.ring(part.process, part.ring, files).map(drop))?;
+            for part in &parts {
+                id_map.ring(part.process, part.ring, files)?;
+            }
             Some((parts, latest_ns))
         })?;
         if let Some((parts, latest_ns)) = unpacked {
@@ -198,19 +192,19 @@ impl Replay {
             parts.into_iter().for_each(|part| self.queue(part, files));
         } else {
             self.damaged_chunks += 1;
-            self.untold = self.untold.saturating_add(stored.header.subject);
+            self.unreported = self.unreported.saturating_add(stored.header.subject);
         }
-        if self.chunks.is_empty() && self.untold > 0 {
-            // No later chunk tells whose records they were.
-            let missing = GapInfo::records(GapCause::Damaged, mem::take(&mut self.untold));
+        if self.chunks.is_empty() && self.unreported > 0 {
+            // No later chunk shows which ring lost these records, so charge them to the first.
+            let missing = GapInfo::records(GapCause::Damaged, mem::take(&mut self.unreported));
             if let Some(stream) = self.id_map.rings.values().map(|ring| ring.stream).min() {
-                give(files, stream, [Segment::Gap(missing)]);
+                enqueue(files, stream, [Segment::Gap(missing)]);
             }
         }
         Ok(())
     }
 
-    /// Queues a ring's part, after a gap for whatever came before it and is not in these files.
+    /// Queues a ring's part, preceded by a gap for any earlier records that these files lack.
     fn queue(&mut self, part: RingPart, files: &mut OpenFiles) {
         let Some(ring) = self.id_map.rings.get_mut(&(part.process, part.ring)) else { return };
         let seen = ring.records.replace(part.records_before.wrapping_add(part.records));
@@ -220,7 +214,7 @@ impl Replay {
         let mut before = Vec::new();
         if missing > 0 {
             let cause = if is_damage { GapCause::Damaged } else { GapCause::BeforeAttach };
-            self.untold = self.untold.saturating_sub(if is_damage { missing } else { 0 });
+            self.unreported = self.unreported.saturating_sub(if is_damage { missing } else { 0 });
             before.push(Segment::Gap(GapInfo::records(cause, missing)));
         }
         if let (true, Some(Segment::Built(words))) =
@@ -233,11 +227,11 @@ impl Replay {
                 before.push(Segment::Built(sync));
             }
         }
-        give(files, ring.stream, before.into_iter().chain(part.segments));
+        enqueue(files, ring.stream, before.into_iter().chain(part.segments));
     }
 }
 
-/// Gives a process the state that a chunk holds.
+/// Restores a process's state from a state chunk.
 fn load_state(
     input: BodyReader<'_>,
     defined: &ResolvedDefinitions,
@@ -257,8 +251,8 @@ fn load_state(
     Some(())
 }
 
-fn give(files: &mut OpenFiles, stream: usize, segments: impl IntoIterator<Item = Segment>) {
+fn enqueue(files: &mut OpenFiles, stream: usize, segments: impl IntoIterator<Item = Segment>) {
     files.streams[stream].queue.extend(segments);
     let process = files.streams[stream].thread.process;
-    files.with_streams(process).1.wake(stream);
+    files.with_streams(process).1.mark_ready(stream);
 }

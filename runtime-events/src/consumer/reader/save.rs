@@ -1,4 +1,4 @@
-//! Writes what a reader has open as a recording.
+//! Saves a reader's input as a recording.
 
 use std::io::Write;
 use std::ops::ControlFlow;
@@ -10,12 +10,8 @@ use crate::model::Snapshot;
 use crate::recording::encoder::{Chunk, Encoder, cannot_write};
 
 impl Encoder {
-    /// The status, catalog, stacks and dropped counts of these processes, as of now. A file needs
-    /// one for each of its processes, and of several the last counts.
-    ///
-    /// # Errors
-    ///
-    /// If a ring file has been truncated, or compression fails.
+    /// Encodes the current status, catalog, stacks and dropped counts of these processes. A file
+    /// needs one state for each of its processes. If it has several, the last one wins.
     pub fn take_state(
         &mut self,
         reader: &mut Reader,
@@ -32,11 +28,8 @@ impl Encoder {
     }
 }
 
-/// Writes one pass of `reader` as a whole recording. Returns how many records that was.
-///
-/// # Errors
-///
-/// If reading or writing fails. What was written by then is a recording that is cut off.
+/// Writes one pass of `reader` as a complete recording, and returns the number of records. After an
+/// error, the output is a recording that is cut off.
 pub fn save(reader: &mut Reader, mut out: impl Write) -> Result<u64, Error> {
     let mut encoder = Encoder::new()?;
     out.write_all(&RECORDING_HEADER).map_err(cannot_write)?;

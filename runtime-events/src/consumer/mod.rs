@@ -5,7 +5,7 @@
 //! | `file` | checked access to a mapped ring file, ours or OCaml's |
 //! | `process` | a position in each ring of one process, and decoding of its words into items |
 //! | `reader` | any number of ring files and recordings, and a merge by time |
-//! | `cursor` | the public API, which visits rings in turn |
+//! | `cursor` | the public API: a reader that visits rings in turn |
 //!
 //! File contents are untrusted: any bytes must yield records, a gap or an error.
 
@@ -21,6 +21,7 @@ pub use cursor::round_robin::Cursor;
 pub use process::control::Control;
 pub use process::discover::{default_folders, files_in, files_of_pid};
 pub use process::recorded_process::Process;
-pub use reader::merge::{Order, Reader};
+pub use reader::merge::Order;
+pub use reader::open_files::Reader;
 #[cfg(feature = "recordings")]
 pub use reader::save::save;

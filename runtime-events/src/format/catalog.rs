@@ -11,7 +11,6 @@ pub(crate) const MAX_ENTRIES: usize = 8192;
 /// The size of a NUL-padded entry in OCaml's name table.
 pub(crate) const LABEL_BYTES: usize = 128;
 pub(crate) const MAX_NAME_BYTES: usize = LABEL_BYTES - 1;
-/// The longest source path in an entry.
 pub(crate) const MAX_FILE_BYTES: usize = 255;
 pub(crate) const MAX_SCHEMA_BYTES: usize = 8192;
 pub(crate) const HEAP_BYTES: usize = 8 << 20;

@@ -137,11 +137,12 @@ vocabulary! {
 }
 
 /// How a file numbers its phases. OCaml 5.3 inserted four phases without marking its files.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Numbering {
     /// OCaml 5.0 to 5.2.
     Before53,
     /// OCaml 5.3 and later, and this library.
+    #[default]
     Since53,
 }
 

@@ -38,7 +38,7 @@ pub(crate) mod ty {
     pub(crate) const CUSTOM: u8 = USER + 4;
 }
 
-/// Ids of internal records.
+/// The ids of records of type `ty::INTERNAL`.
 pub(crate) mod internal {
     /// Fills the end of a block. May be a single word, with no timestamp.
     pub(crate) const PADDING: u16 = 0;
@@ -88,7 +88,6 @@ const TYPE_SHIFT: u32 = 49;
 const ID_SHIFT: u32 = 36;
 const SMALL_SHIFT: u32 = 18;
 
-/// A record's first word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Header(pub(crate) u64);
 

@@ -67,8 +67,7 @@ mod chunks {
         pub(crate) sequence: u64,
         pub(crate) first_ns: u64,
         pub(crate) last_ns: u64,
-        /// For a record chunk, its number of counted records. For a state chunk, its process
-        /// number.
+        /// For a record chunk, its counted records. For a state chunk, its process number.
         pub(crate) subject: u64,
         pub(crate) stored_checksum: u32,
     }

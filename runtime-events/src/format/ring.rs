@@ -58,7 +58,7 @@ pub(crate) mod sample {
     pub(crate) const CPU_NS: usize = 2;
     /// Times the thread blocked. This word and the next are absent if the system lacks the counts.
     pub(crate) const VOLUNTARY: usize = 3;
-    /// Times that the thread was preempted.
+    /// Times the thread was preempted.
     pub(crate) const INVOLUNTARY: usize = 4;
 }
 
@@ -88,7 +88,6 @@ impl StackState {
         self.0 & Self::CHANGING != 0
     }
 
-    /// How many spans are open.
     pub(crate) const fn depth(self) -> u32 {
         self.hidden().saturating_add(self.stored() as u32)
     }

@@ -93,12 +93,12 @@ pub(crate) const fn has_wide_index(variants: usize) -> bool {
     variants > 256
 }
 
-/// The position of a [`Node`] in its schema. The whole type is node 0.
+/// The position of a [`TypeNode`] in its schema. The whole type is node 0.
 pub(crate) type NodeId = usize;
 
 /// One type in a parsed schema.
 #[derive(Debug)]
-pub(crate) enum Node {
+pub(crate) enum TypeNode {
     Scalar(Scalar),
     Option(NodeId),
     Sequence(NodeId),
@@ -130,9 +130,9 @@ impl Group {
 }
 
 /// Empty input stands for `()`. An error is the offset at which the bytes became invalid.
-pub(crate) fn parse(bytes: &[u8]) -> Result<Vec<Node>, usize> {
+pub(crate) fn parse(bytes: &[u8]) -> Result<Vec<TypeNode>, usize> {
     if bytes.is_empty() {
-        return Ok(vec![Node::Scalar(Scalar::Unit)]);
+        return Ok(vec![TypeNode::Scalar(Scalar::Unit)]);
     }
     let mut parser = Parser { rest: bytes, nodes: Vec::new(), definitions: Vec::new() };
     match parser.node(0) {
@@ -143,7 +143,7 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Vec<Node>, usize> {
 
 struct Parser<'a> {
     rest: &'a [u8],
-    nodes: Vec<Node>,
+    nodes: Vec<TypeNode>,
     definitions: Vec<NodeId>,
 }
 
@@ -172,22 +172,22 @@ impl Parser<'_> {
             return self.definitions.get(number).copied();
         }
         let (id, depth) = (self.nodes.len(), depth + 1);
-        self.nodes.push(Node::Scalar(Scalar::Unit));
+        self.nodes.push(TypeNode::Scalar(Scalar::Unit));
         if matches!(code, code::STRUCT | code::ENUM) {
             self.definitions.push(id);
         }
         self.nodes[id] = match code {
-            code::OPTION => Node::Option(self.node(depth)?),
-            code::SEQUENCE => Node::Sequence(self.node(depth)?),
+            code::OPTION => TypeNode::Option(self.node(depth)?),
+            code::SEQUENCE => TypeNode::Sequence(self.node(depth)?),
             code::ARRAY => {
-                Node::Array(u32::from_le_bytes(self.take()?) as usize, self.node(depth)?)
+                TypeNode::Array(u32::from_le_bytes(self.take()?) as usize, self.node(depth)?)
             }
-            code::TUPLE => Node::Tuple(self.list(|parser, _| parser.node(depth))?),
-            code::MAP => Node::Map(self.node(depth)?, self.node(depth)?),
-            code::STRUCT => Node::Struct(self.group(depth)?),
-            code::ENUM => Node::Enum(self.name()?, self.list(|parser, _| parser.group(depth))?),
-            code::OPAQUE => Node::Opaque(self.name()?),
-            _ => Node::Scalar(Scalar::from_code(code)?),
+            code::TUPLE => TypeNode::Tuple(self.list(|parser, _| parser.node(depth))?),
+            code::MAP => TypeNode::Map(self.node(depth)?, self.node(depth)?),
+            code::STRUCT => TypeNode::Struct(self.group(depth)?),
+            code::ENUM => TypeNode::Enum(self.name()?, self.list(|parser, _| parser.group(depth))?),
+            code::OPAQUE => TypeNode::Opaque(self.name()?),
+            _ => TypeNode::Scalar(Scalar::from_code(code)?),
         };
         Some(id)
     }

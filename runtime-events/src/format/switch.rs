@@ -12,8 +12,7 @@ pub(crate) const PAUSED: u8 = 4;
 
 /// Sets or clears one bit of a switch. A probe sees the change the next time that it runs.
 pub(crate) fn set_bit(switch: &AtomicU8, bit: u8, set: bool) {
-    // ORDERING: in a single total order with the flag's accesses in `set_paused` and
-    // `follow_pause`.
+    // ORDERING: in one total order with the flag's accesses in `set_paused` and `follow_pause`.
     if set {
         switch.fetch_or(bit, SeqCst);
     } else {

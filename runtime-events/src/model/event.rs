@@ -130,8 +130,7 @@ impl Event {
         self.schema.as_ref().ok().filter(|_| !self.declared.schema.is_empty())
     }
 
-    /// The cached plan for decoding the payload as `P`. `None` if `by` compares type names and they
-    /// differ.
+    /// The cached plan for decoding as `P`. `None` if `by` compares type names and they differ.
     #[inline]
     pub(crate) fn plan<P: EventPayload>(&self, by: Match) -> Result<Option<&Plan>, DecodeError> {
         let key = match by {

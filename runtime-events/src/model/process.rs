@@ -9,15 +9,16 @@ use crate::format::ocaml_ids::Numbering;
 use crate::payload::Schema;
 
 /// The runtime that wrote a ring file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Runtime {
     /// This library, from Rust or through its C interface.
+    #[default]
     Rust,
     Ocaml,
 }
 
 /// The properties of a process that do not change while it runs.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ProcessInfo {
     /// The ring file or recording being read.
     pub path: PathBuf,

@@ -1,6 +1,7 @@
 //! Event payloads: the [`EventPayload`] trait, and what is needed to implement it by hand.
 //!
-//! Most types need only `#[derive(EventPayload)]`. `docs/payloads.md` has a guide and the encoding.
+//! Most types need only `#[derive(EventPayload)]`. `docs/library/payloads.md` is the guide, and
+//! `docs/formats/payload.md` describes the encoding.
 
 // Imports run one way: plan → dynamic → encode → impls → codec.
 mod codec;

@@ -13,8 +13,8 @@ use crate::model::{Declaration, Event, EventAddress, MAX_OTHER_SCHEMAS, ProcessI
 pub(crate) const ENTRY_COST: usize = 1024;
 pub(crate) const SCHEMA_BYTE_COST: usize = 64;
 
-/// A chunk's definitions, in the chunk's order. Each process is given as its index in the reader.
-pub(crate) struct ResolvedDefinitions {
+/// What a chunk's process and event indexes refer to. A process is its index in the reader.
+pub(crate) struct ChunkIds {
     pub(crate) processes: Vec<usize>,
     pub(crate) events: Vec<(usize, Arc<Event>)>,
 }

@@ -49,7 +49,6 @@ pub(super) struct PreviousValues {
     pub(super) payload: [u64; MAX_PAYLOAD_NUMBERS],
 }
 
-#[derive(Debug)]
 struct RingColumns {
     /// The ring's owner at its first item in this chunk.
     thread: Thread,
@@ -63,7 +62,7 @@ struct RingColumns {
 }
 
 /// The state of one of the reader's rings that carries over from chunk to chunk.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Default)]
 struct RingState {
     /// The ring's index among this chunk's rings.
     index: Option<usize>,
@@ -76,7 +75,6 @@ struct RingState {
 /// An event's memory address, then a record's type, tail and [`SHAPE_BITS`].
 type ShapeKey = (usize, u64);
 
-#[derive(Debug)]
 struct ShapeWriter {
     key: ShapeKey,
     event: usize,
@@ -85,7 +83,6 @@ struct ShapeWriter {
     column: BodyWriter,
 }
 
-#[derive(Debug)]
 pub(super) struct Packer {
     definitions: Definitions,
     rings: Vec<RingColumns>,
@@ -101,8 +98,7 @@ pub(super) struct Packer {
     steps: BodyWriter,
     times: BodyWriter,
     others: BodyWriter,
-    /// The previous chunk's largest columns, emptied for reuse. Fresh memory costs a fault per
-    /// page.
+    /// The last chunk's largest columns, emptied for reuse. New memory costs a fault per page.
     spare: Vec<BodyWriter>,
     /// About how many words a reader will need for the items.
     pub(super) words: usize,

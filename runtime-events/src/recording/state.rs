@@ -2,15 +2,12 @@
 
 use std::sync::Arc;
 
-use super::definitions::{
-    Definitions, ENTRY_COST, ResolvedDefinitions, SCHEMA_BYTE_COST, read_declaration,
-};
+use super::definitions::{ChunkIds, Definitions, ENTRY_COST, SCHEMA_BYTE_COST, read_declaration};
 use super::wire::{BodyReader, BodyWriter};
 use crate::model::{Ending, Frame, Listing, Loss, ProcessInfo, Snapshot, Stack, Status, Thread};
 use crate::payload::Schema;
 
-/// Encodes the body for the process with this `number` in the run. Saves `loss`'s dropped counts
-/// only.
+/// Encodes the body for process `number` of the run. Only the dropped counts of `loss` are saved.
 pub(crate) fn write(
     number: u64,
     info: &Arc<ProcessInfo>,
@@ -56,7 +53,7 @@ pub(crate) fn write(
 /// the ring's number in the run. `charge` receives each entry's cost in bytes, and may refuse it.
 pub(crate) fn read(
     mut input: BodyReader<'_>,
-    defined: &ResolvedDefinitions,
+    defined: &ChunkIds,
     (process, info): (usize, &Arc<ProcessInfo>),
     mut charge: impl FnMut(usize) -> Option<()>,
 ) -> Option<(Snapshot, Loss)> {

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::definitions::ResolvedDefinitions;
+use super::definitions::ChunkIds;
 use super::pack::{OpenBegins, PreviousValues, SHAPE_BITS};
 use super::wire::BodyReader;
 use crate::format::record::{Header, PREFIX_WORDS, custom_length_mark, internal, optional, ty};
@@ -52,7 +52,7 @@ struct ShapeReader<'a> {
 /// `input` is the body after its definitions. Returns each ring's part, and the latest timestamp.
 pub(crate) fn unpack(
     mut input: BodyReader<'_>,
-    defined: &ResolvedDefinitions,
+    defined: &ChunkIds,
 ) -> Option<(Vec<RingPart>, u64)> {
     let mut parts = input.list(|input| {
         Some(RingPart {
@@ -98,10 +98,7 @@ pub(crate) fn unpack(
     Some((parts, latest_ns))
 }
 
-fn read_shape<'a>(
-    input: &mut BodyReader<'_>,
-    defined: &ResolvedDefinitions,
-) -> Option<ShapeReader<'a>> {
+fn read_shape<'a>(input: &mut BodyReader<'_>, defined: &ChunkIds) -> Option<ShapeReader<'a>> {
     let (process, event) = defined.events.get(input.number_as::<usize>()?)?;
     let ty = input.number_as().filter(|&ty| ty <= ty::CUSTOM)?;
     let header = Header::new(ty, event.address.id()).with(input.number()? & SHAPE_BITS);
@@ -174,7 +171,7 @@ fn unpack_record(shape: &mut ShapeReader<'_>, part: &mut RingPart) -> Option<usi
 fn unpack_sync(
     input: &mut BodyReader<'_>,
     part: &mut RingPart,
-    defined: &ResolvedDefinitions,
+    defined: &ChunkIds,
 ) -> Option<usize> {
     let (tid, name, depth) = (input.number_as()?, input.text()?, input.number_as()?);
     let max_frames = (BLOCK_WORDS - 1 - sync::FRAMES) / FRAME_WORDS;

@@ -81,7 +81,7 @@ fn a_mismatch_names_the_event_and_the_field() {
     let errors = recorded("mismatch.", write, |record| {
         record.decode::<Numbered>().err().unwrap().to_string()
     });
-    let expected = "cannot decode event `mismatch.query`: field `table`: it was written as `str`, but is read as `u32`";
+    let expected = "cannot decode event `mismatch.query`: field `table`: the recorded type is `str`, but the reader expects `u32`";
     assert_eq!(errors, [expected]);
 }
 

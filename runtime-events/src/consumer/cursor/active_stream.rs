@@ -3,10 +3,10 @@
 use std::mem;
 
 use crate::consumer::process::item_stream::{ItemStream, Peeked};
-use crate::consumer::reader::open_files::OpenFiles;
+use crate::consumer::reader::open_files::Reader;
 use crate::model::{EventTable, Record, Thread};
 
-/// A stream and its process's events. Until `put_back`, `OpenFiles` holds empty placeholders for
+/// A stream and its process's events. Until `put_back`, the reader holds empty placeholders for
 /// both, and must not be read from.
 pub(crate) struct ActiveStream {
     stream: ItemStream,
@@ -14,19 +14,18 @@ pub(crate) struct ActiveStream {
 }
 
 impl ActiveStream {
-    pub(crate) fn take(files: &mut OpenFiles, index: usize) -> Self {
-        let place = &mut files.streams[index];
-        let thread =
-            Thread { name: String::new(), info: place.thread.info.clone(), ..place.thread };
-        let stream = mem::replace(place, ItemStream::new(thread, None));
-        let events = mem::take(&mut files.processes[stream.thread.process].events);
+    pub(crate) fn take(reader: &mut Reader, index: usize) -> Self {
+        let slot = &mut reader.streams[index];
+        let thread = Thread { name: String::new(), info: slot.thread.info.clone(), ..slot.thread };
+        let stream = mem::replace(slot, ItemStream::new(thread, None));
+        let events = mem::take(&mut reader.processes[stream.thread.process].events);
         Self { stream, events }
     }
 
-    pub(crate) fn put_back(self, files: &mut OpenFiles) {
+    pub(crate) fn put_back(self, reader: &mut Reader) {
         let (ring, process) = (self.stream.thread.ring, self.stream.thread.process);
-        files.processes[process].events = self.events;
-        files.streams[ring] = self.stream;
+        reader.processes[process].events = self.events;
+        reader.streams[ring] = self.stream;
     }
 
     #[inline(always)]

@@ -9,8 +9,7 @@ use super::active_stream::ActiveStream;
 use super::callbacks::{Callbacks, Lost};
 use crate::Error;
 use crate::consumer::process::item_stream::ItemStream;
-use crate::consumer::reader::merge::Reader;
-use crate::consumer::reader::open_files::OpenFiles;
+use crate::consumer::reader::open_files::Reader;
 use crate::model::{Item, Record};
 
 /// Reads a process's records, while it runs or after it has ended.
@@ -33,10 +32,10 @@ use crate::model::{Item, Record};
 /// # Ok(()) }
 /// ```
 pub struct Cursor {
-    files: OpenFiles,
+    reader: Reader,
     /// The index of the stream being read, which is the first of `turns`, or `NO_STREAM`.
     current: usize,
-    /// The current stream, moved out of `files` between calls of `read`.
+    /// The current stream, moved out of `reader` between calls of `read`.
     active: Option<ActiveStream>,
     /// The streams that may have more items in this pass, in round-robin order.
     turns: VecDeque<usize>,
@@ -59,7 +58,7 @@ impl Cursor {
     ///
     /// Fails if there is no such process, it is not recording, or its files cannot be read.
     pub fn attach(pid: u32) -> Result<Self, Error> {
-        Self::new(|files| files.add_pid(pid))
+        Self::new(|reader| reader.add_pid(pid))
     }
 
     /// Opens a ring file or, with the feature `recordings`, a `.rte` recording.
@@ -69,7 +68,7 @@ impl Cursor {
     /// Fails if the file cannot be opened, is of neither kind, has a damaged header or has an
     /// unsupported version. Waits up to two seconds for a file that is still being created.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::new(|files| files.add(path.as_ref(), None))
+        Self::new(|reader| reader.add(path.as_ref()))
     }
 
     pub(crate) fn of_ring_file(
@@ -77,14 +76,14 @@ impl Cursor {
         file: File,
         only_ring: Option<usize>,
     ) -> Result<Self, Error> {
-        Self::new(|files| files.add_ring_file(path, file, None, only_ring))
+        Self::new(|reader| reader.add_ring_file(path, file, None, only_ring))
     }
 
-    fn new(add: impl FnOnce(&mut OpenFiles) -> Result<(), Error>) -> Result<Self, Error> {
-        let mut files = OpenFiles::default();
-        add(&mut files)?;
+    fn new(add: impl FnOnce(&mut Reader) -> Result<(), Error>) -> Result<Self, Error> {
+        let mut reader = Reader::default();
+        add(&mut reader)?;
         Ok(Self {
-            files,
+            reader,
             current: NO_STREAM,
             active: None,
             turns: VecDeque::new(),
@@ -96,8 +95,8 @@ impl Cursor {
 
     /// Sets whether to deliver lifecycle records: thread starts and ends, forks and pauses.
     ///
-    /// They are omitted by default, because no probe wrote them and [`lost`](Self::lost) does not
-    /// count them.
+    /// Lifecycle records are omitted by default, because no probe wrote them and
+    /// [`lost`](Self::lost) does not count them.
     pub fn include_lifecycle(&mut self, include: bool) {
         self.includes_lifecycle = include;
     }
@@ -121,24 +120,24 @@ impl Cursor {
         self.put_back();
         let lifecycle = self.includes_lifecycle;
         if !self.seek_record(lifecycle, &mut |_| {})? {
-            self.files.refresh()?;
+            self.reader.refresh()?;
             if !self.seek_record(lifecycle, &mut |_| {})? {
                 return Ok(None);
             }
         }
-        let stream = self.files.stream_and_events(self.current);
+        let stream = self.reader.stream_and_events(self.current);
         Ok(match stream.and_then(|(stream, events)| stream.peek(events)) {
-            Some(peeked) => self
-                .active
-                .insert(ActiveStream::take(&mut self.files, self.current))
-                .take_peeked(peeked),
+            Some(peeked) => {
+                let active = ActiveStream::take(&mut self.reader, self.current);
+                self.active.insert(active).take_peeked(peeked)
+            }
             None => self.take_record(),
         })
     }
 
     fn put_back(&mut self) {
         if let Some(active) = self.active.take() {
-            active.put_back(&mut self.files);
+            active.put_back(&mut self.reader);
         }
     }
 
@@ -156,8 +155,8 @@ impl Cursor {
         max: Option<usize>,
     ) -> Result<usize, Error> {
         self.put_back();
-        self.files.refresh()?;
-        let dropped = self.files.loss().dropped();
+        self.reader.refresh()?;
+        let dropped = self.reader.loss().dropped();
         if dropped > self.dropped_reported {
             callbacks.report_lost(Lost {
                 tid: None,
@@ -177,7 +176,7 @@ impl Cursor {
             self.take_record().inspect(|record| callbacks.dispatch(record));
             count += 1;
             while count < turn_ends {
-                let Some((stream, events)) = self.files.stream_and_events(self.current) else {
+                let Some((stream, events)) = self.reader.stream_and_events(self.current) else {
                     break;
                 };
                 let Some(peeked) = stream.peek(events) else { break };
@@ -200,35 +199,35 @@ impl Cursor {
         on_gap: &mut dyn FnMut(Lost),
     ) -> Result<bool, Error> {
         self.deferred.take().map_or(Ok(()), Err)?;
-        if self.files.streams.get(self.current).is_some_and(ItemStream::is_between_segments) {
+        if self.reader.streams.get(self.current).is_some_and(ItemStream::is_between_segments) {
             self.end_turn();
         }
         self.current = NO_STREAM;
         loop {
-            self.turns.extend(self.files.ready.drain(..));
+            self.turns.extend(self.reader.ready.drain(..));
             let Some(&index) = self.turns.front() else {
-                let Some(replay) = self.files.replays.unfinished().next() else {
+                let Some(replay) = self.reader.replays.unfinished().next() else {
                     return Ok(false);
                 };
-                self.files.load_chunk(replay)?;
+                self.reader.load_chunk(replay)?;
                 continue;
             };
-            let has_item = self.files.prepare(index)?.is_some();
-            let stream = &mut self.files.streams[index];
+            let has_item = self.reader.prepare(index)?.is_some();
+            let stream = &mut self.reader.streams[index];
             if !has_item {
                 stream.is_scheduled = false;
                 self.turns.pop_front();
             } else if stream.is_at_record(lifecycle) {
                 self.current = index;
                 return Ok(true);
-            } else if let Some(Item::Gap(gap)) = self.files.take(index) {
+            } else if let Some(Item::Gap(gap)) = self.reader.take(index) {
                 on_gap(Lost { tid: Some(gap.thread.tid), records: gap.records, words: gap.words });
             }
         }
     }
 
     fn take_record(&mut self) -> Option<Record<'_>> {
-        let Item::Record(record) = self.files.take(self.current)? else { return None };
+        let Item::Record(record) = self.reader.take(self.current)? else { return None };
         Some(record)
     }
 
@@ -237,13 +236,12 @@ impl Cursor {
         self.current = NO_STREAM;
     }
 
-    /// For `runtime-events-analysis`: a reader that continues from here, and any error that the next
-    /// read would have returned.
+    /// For `runtime-events-analysis`: a reader that continues from here, and any deferred error.
     #[doc(hidden)]
     pub fn into_reader(mut self) -> (Reader, Result<(), Error>) {
         self.put_back();
-        self.files.ready.extend(self.turns);
-        (Reader::of(self.files), self.deferred.map_or(Ok(()), Err))
+        self.reader.ready.extend(self.turns);
+        (self.reader, self.deferred.map_or(Ok(()), Err))
     }
 
     /// Discards the backlog. The cursor continues as if nothing had been written before, so
@@ -252,7 +250,7 @@ impl Cursor {
         self.put_back();
         self.current = NO_STREAM;
         self.dropped_reported = 0;
-        self.deferred = self.deferred.take().or(self.files.skip_to_now().err());
+        self.deferred = self.deferred.take().or(self.reader.skip_to_now().err());
     }
 
     /// Returns the number of records that were written but will not be delivered.
@@ -262,14 +260,14 @@ impl Cursor {
     /// records add up to everything that the program's probes wrote.
     #[must_use]
     pub fn lost(&self) -> u64 {
-        self.files.loss().records()
+        self.reader.loss().records()
     }
 
     /// Returns the number of 8-byte words lost from an OCaml program's rings, or 0 for a Rust
     /// program. OCaml does not count records, so [`lost`](Self::lost) is 0 for its programs.
     #[must_use]
     pub fn lost_words(&self) -> u64 {
-        self.files.loss().words()
+        self.reader.loss().words()
     }
 
     /// Returns whether the producer has ended and all its records have been read.
@@ -277,25 +275,26 @@ impl Cursor {
     pub fn is_finished(&self) -> bool {
         self.deferred.is_none()
             && self.active.as_ref().is_none_or(ActiveStream::is_drained)
-            && self.files.is_finished()
+            && self.reader.is_finished()
     }
 
     /// Returns the first few warnings about damage that the cursor skipped, each with its offset
     /// and cause, and a warning if a recording was cut off.
     #[must_use]
     pub fn warnings(&self) -> &[Error] {
-        &self.files.context.warnings.0
+        self.reader.warnings()
     }
 
     /// The lost records that did reach a ring.
     pub(crate) fn overwritten(&self) -> u64 {
-        self.lost() - self.files.loss().dropped()
+        self.lost() - self.reader.loss().dropped()
     }
 }
 
 impl fmt::Debug for Cursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let paths: Vec<_> = self.files.processes.iter().map(|process| &process.info.path).collect();
+        let paths: Vec<_> =
+            self.reader.processes.iter().map(|process| &process.info.path).collect();
         f.debug_struct("Cursor")
             .field("files", &paths)
             .field("lost", &self.lost())

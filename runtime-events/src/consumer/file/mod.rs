@@ -3,7 +3,6 @@
 mod catalog;
 mod geometry;
 pub(super) mod ocaml;
-mod ocaml_exit;
 mod process_info;
 pub(super) mod ring;
 pub(super) mod ring_file;

@@ -9,6 +9,7 @@ use crate::format::ocaml_ids::{Counter, Lifecycle, Numbering, Phase};
 use crate::format::record::{Header, PREFIX_WORDS, optional, ty};
 use crate::format::ring::FrameLabel;
 use crate::model::{GapCause, GapInfo, Segment, UNKNOWN_DURATION, build_sync};
+use crate::sys::atomics::Relaxed;
 
 /// Words copied at a time. Exceeds the length of any record.
 const COPY_WORDS: u64 = 1024;
@@ -175,6 +176,25 @@ pub(crate) fn opening_pid(view: RingView<'_>) -> Option<u32> {
             && matches!(step, Some(Lifecycle::RingStart | Lifecycle::DomainSpawn));
         u32::try_from(pid).ok().filter(|_| opens)
     })
+}
+
+/// The time of the ring's `ring_stop` record. OCaml's header has no ending, but `exit` writes this
+/// record, whereas a signal, a crash or an uncaught exception does not.
+pub(crate) fn ring_stop_ns(ring: RingView<'_>) -> Option<u64> {
+    // Only the few phases that stop other domains come after the record.
+    const SEARCHED_WORDS: u64 = 1024;
+    let ring_stop = Header::new(ty::LIFECYCLE, Lifecycle::RingStop.id()).with_words(PREFIX_WORDS);
+    let tail = ring.tail();
+    let start = ring.head().max(tail.saturating_sub(SEARCHED_WORDS));
+    let word = |position| ring.data[ring.index(position)].load(Relaxed);
+    let words: Vec<_> = (start..tail).map(word).collect();
+    // A payload word can look like a header, but whole records lead from a real one to `tail`.
+    let leads_to_tail = |at: usize| {
+        let next = |&at: &usize| Some(at + Header(*words.get(at)?).words()).filter(|&to| to > at);
+        std::iter::successors(Some(at), next).last() == Some(words.len())
+    };
+    let at = (0..words.len()).rfind(|&at| words[at] == ring_stop.0 && leads_to_tail(at))?;
+    Some(words[at + 1])
 }
 
 /// The first phase to end after the counter `minor_allocated` is `minor`, whose id differs between

@@ -2,11 +2,10 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use super::ocaml::opening_pid;
+use super::ocaml::{opening_pid, ring_stop_ns};
 use super::ring_file::RingFile;
 use crate::format::WORD_BYTES;
 use crate::format::file::{pid_in_name, word};
-use crate::format::ocaml_ids::Numbering;
 use crate::model::{Ending, Loss, ProcessInfo, Runtime, Status};
 use crate::sys::{self, inspect};
 
@@ -40,18 +39,14 @@ impl RingFile {
             path: self.path.clone(),
             runtime: Runtime::Ocaml,
             pid: self.ocaml_pid().or(ocaml_writer).unwrap_or(0),
-            parent_pid: None,
             program: ocaml_writer.and_then(inspect::program).unwrap_or_default(),
-            host: String::new(),
-            start_ns: None,
             // The file has no wall-clock time, but a running program shares our clocks.
             utc_offset_ns: ocaml_writer.and_then(|_| utc_offset_now()),
             ring_bytes: (self.geometry.ring_words * WORD_BYTES) as u64,
             max_rings: self.geometry.ring_count,
             on_disk: inspect::is_on_disk(&self.file),
-            recorded: false,
-            numbering: Numbering::Since53,
             numbering_assumed: true,
+            ..ProcessInfo::default()
         };
         if self.is_ocaml() {
             return ocaml;
@@ -73,7 +68,7 @@ impl RingFile {
     /// Determine `alive` before calling, so that a dead process's final header values are read.
     pub(crate) fn status(&self, alive: bool) -> Status {
         let used = (0..self.readable_rings()).filter(|&ring| self.ring(ring).tail() != 0);
-        self.with_ring_stop(Status {
+        let status = Status {
             alive,
             paused: self.field(word::PAUSED) != 0,
             ending: Ending::from_word(self.field(word::ENDING)),
@@ -84,7 +79,10 @@ impl RingFile {
             threads_without_ring: self.field(word::THREADS_WITHOUT_RING),
             events_refused: self.field(word::EVENTS_REFUSED),
             rings_cut_short: self.field(word::RINGS_CUT_SHORT),
-        })
+        };
+        let rings = if self.is_ocaml() && !alive { self.readable_rings() } else { 0 };
+        let end_ns = (0..rings).find_map(|ring| ring_stop_ns(self.ring(ring)));
+        if end_ns.is_some() { Status { ending: Ending::Exited, end_ns, ..status } } else { status }
     }
 
     /// The records that never reached a ring.

@@ -84,8 +84,7 @@ impl ItemStream {
         }
     }
 
-    /// Keeps `is_scheduled`: the stream may still be on a reader's list, and must not be added
-    /// twice.
+    /// Keeps `is_scheduled`: a stream that is still on a reader's list must not be added again.
     pub(crate) fn reset(&mut self, thread: Thread, file_ring: Option<usize>) {
         *self = Self { is_scheduled: self.is_scheduled, ..Self::new(thread, file_ring) };
     }

@@ -38,7 +38,7 @@ impl ReadContext {
 }
 
 /// One ring file, or one process in a recording.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Process {
     pub(crate) events: EventTable,
     pub(crate) info: Arc<ProcessInfo>,
@@ -53,16 +53,7 @@ pub struct Process {
 
 impl Process {
     pub(crate) fn new(info: ProcessInfo, reader: Option<FileReader>) -> Self {
-        Self {
-            events: EventTable::default(),
-            info: Arc::new(info),
-            gaps: Loss::default(),
-            dropped: Loss::default(),
-            dropped_before: Loss::default(),
-            reader: reader.map(Box::new),
-            snapshot: Snapshot::default(),
-            file_id: None,
-        }
+        Self { info: Arc::new(info), reader: reader.map(Box::new), ..Self::default() }
     }
 
     pub fn info(&self) -> &Arc<ProcessInfo> {
@@ -224,10 +215,8 @@ impl Process {
         })?;
         let mut listings = listings.unwrap_or_else(|| self.saved_catalog());
         for listing in listings.iter_mut().filter(|listing| listing.kind.is_none()) {
-            listing.kind = self
-                .user_events()
-                .find(|event| event.name() == listing.name)
-                .map(|event| event.kind());
+            let event = self.user_events().find(|event| event.name() == listing.name);
+            listing.kind = event.map(|event| event.kind());
         }
         listings.sort_by(|a, b| a.identity().cmp(&b.identity()));
         listings.dedup_by(|a, b| a.identity() == b.identity());

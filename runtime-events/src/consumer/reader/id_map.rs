@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::open_files::OpenFiles;
+use super::open_files::Reader;
 use crate::consumer::process::recorded_process::Process;
 use crate::model::ProcessInfo;
 use crate::recording::definitions::{
-    ENTRY_COST, ResolvedDefinitions, SCHEMA_BYTE_COST, read_event, read_info, schema_bytes,
+    ChunkIds, ENTRY_COST, SCHEMA_BYTE_COST, read_event, read_info, schema_bytes,
 };
 use crate::recording::wire::BodyReader;
 
@@ -35,41 +35,41 @@ impl IdMap {
         Some(())
     }
 
-    /// Reads the definitions at the start of a chunk's body, and adds the new ones to `files`.
+    /// Reads the definitions at the start of a chunk's body, and adds the new ones to `reader`.
     pub(super) fn define(
         &mut self,
         input: &mut BodyReader<'_>,
         path: &Path,
-        files: &mut OpenFiles,
-    ) -> Option<ResolvedDefinitions> {
+        reader: &mut Reader,
+    ) -> Option<ChunkIds> {
         let processes =
-            input.list(|input| self.process(input.number()?, read_info(input, path)?, files))?;
+            input.list(|input| self.process(input.number()?, read_info(input, path)?, reader))?;
         let events = input.list(|input| {
             let process = *processes.get(input.number_as::<usize>()?)?;
             let (address, declared) = read_event(input)?;
-            let table = &mut files.processes[process].events;
+            let table = &mut reader.processes[process].events;
             if let Some(known) = table.get(address).filter(|event| event.declared == declared) {
                 return Some((process, known.clone()));
             }
             let schema_cost = schema_bytes(&declared) * SCHEMA_BYTE_COST;
             self.charge(ENTRY_COST + schema_cost + table.growth_for(address))?;
-            let event = files.context.keys.event(address, declared);
+            let event = reader.context.keys.event(address, declared);
             table.insert(event.clone());
             Some((process, event))
         })?;
-        Some(ResolvedDefinitions { processes, events })
+        Some(ChunkIds { processes, events })
     }
 
-    fn process(&mut self, number: u64, info: ProcessInfo, files: &mut OpenFiles) -> Option<usize> {
+    fn process(&mut self, number: u64, info: ProcessInfo, reader: &mut Reader) -> Option<usize> {
         let Some(&process) = self.processes.get(&number) else {
             self.charge(ENTRY_COST)?;
-            self.processes.insert(number, files.processes.len());
-            files.processes.push(Process::new(info, None));
-            return Some(files.processes.len() - 1);
+            self.processes.insert(number, reader.processes.len());
+            reader.processes.push(Process::new(info, None));
+            return Some(reader.processes.len() - 1);
         };
         // Only the numbering can change, when a later record reveals it.
-        if files.processes[process].info.numbering_assumed && !info.numbering_assumed {
-            let (process, mut streams) = files.with_streams(process);
+        if reader.processes[process].info.numbering_assumed && !info.numbering_assumed {
+            let (process, mut streams) = reader.with_streams(process);
             process.set_info(info, &mut streams);
         }
         Some(process)
@@ -79,11 +79,11 @@ impl IdMap {
         &mut self,
         process: usize,
         number: u64,
-        files: &mut OpenFiles,
+        reader: &mut Reader,
     ) -> Option<&mut ReplayedRing> {
         if !self.rings.contains_key(&(process, number)) {
             self.charge(ENTRY_COST)?;
-            let (owner, mut streams) = files.with_streams(process);
+            let (owner, mut streams) = reader.with_streams(process);
             let stream = streams.add(&owner.info, None);
             let ring = ReplayedRing { stream, records: None, damaged_chunks: 0 };
             self.rings.insert((process, number), ring);

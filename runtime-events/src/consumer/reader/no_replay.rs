@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::Path;
 
-use super::open_files::OpenFiles;
+use super::open_files::Reader;
 use crate::model::read_error;
 use crate::{Error, ErrorKind};
 
@@ -22,7 +22,7 @@ impl Replays {
     pub(crate) fn skip(&mut self) {}
 }
 
-impl OpenFiles {
+impl Reader {
     pub(crate) fn add_recording(&mut self, path: &Path, _: File) -> Result<(), Error> {
         let cause = "it is a recording, which this build cannot read; \
                      turn on the feature `recordings` of runtime-events";

@@ -1,9 +1,10 @@
-//! The open files behind a `Cursor` or a `Reader`, which differ only in how they order streams.
+//! A reader's processes and streams. `merge` visits the streams by time, and a `Cursor` in turn.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::path::Path;
 
+use super::merge::Merge;
 use super::replay::Replays;
 use crate::Error;
 use crate::consumer::file::ring_file::RingFile;
@@ -13,36 +14,52 @@ use crate::consumer::process::item_stream::ItemStream;
 use crate::consumer::process::recorded_process::{Process, ReadContext};
 use crate::format::WORD_BYTES;
 use crate::format::ocaml_ids::Numbering;
-use crate::model::{EventTable, Item, Loss, Segment, Snapshot};
+use crate::model::{EventTable, Item, Listing, Loss, Segment, Snapshot, Stack};
 use crate::sys::{FileId, inspect};
 
-/// The most that [`OpenFiles::copy_ahead`] buffers.
+/// The most that [`Reader::copy_ahead`] buffers.
 const COPY_AHEAD_WORDS: usize = (64 << 20) / WORD_BYTES;
 
+/// Reads any number of ring files and recordings. A *pass* reads what the rings held when it began.
 #[derive(Debug, Default)]
-pub(crate) struct OpenFiles {
+pub struct Reader {
     pub(crate) processes: Vec<Process>,
     pub(crate) streams: Vec<ItemStream>,
     /// Streams with new data, which the reader has yet to schedule.
     pub(crate) ready: Vec<usize>,
     pub(crate) context: ReadContext,
     pub(crate) replays: Replays,
-    pub(crate) numbering: Option<Numbering>,
+    pub(super) merge: Merge,
+    numbering: Option<Numbering>,
     opened: HashSet<FileId>,
     /// The processes whose files are mapped, so that a pass spends no time on released ones.
     mapped: Vec<usize>,
     /// The indexes that forgotten processes have freed, and those processes' total loss.
-    pub(super) vacant_processes: BTreeSet<usize>,
+    vacant_processes: BTreeSet<usize>,
     vacant_streams: BTreeSet<usize>,
     forgotten_loss: Loss,
 }
 
-impl OpenFiles {
-    pub(crate) fn add_pid(&mut self, pid: u32) -> Result<(), Error> {
-        discover::files_of_pid(pid)?.iter().try_for_each(|path| self.add(path, Some(pid)))
+impl Reader {
+    pub fn new() -> Self {
+        Self::default()
     }
 
-    pub(crate) fn add(&mut self, path: &Path, found_by_pid: Option<u32>) -> Result<(), Error> {
+    /// Uses this numbering for OCaml ring files added from now on, instead of detecting it.
+    pub fn assume_numbering(&mut self, numbering: Numbering) {
+        self.numbering = Some(numbering);
+    }
+
+    /// Adds a ring file or a recording, whatever its name. Adding a file again does nothing.
+    pub fn add(&mut self, path: &Path) -> Result<(), Error> {
+        self.add_file(path, None)
+    }
+
+    pub fn add_pid(&mut self, pid: u32) -> Result<(), Error> {
+        discover::files_of_pid(pid)?.iter().try_for_each(|path| self.add_file(path, Some(pid)))
+    }
+
+    fn add_file(&mut self, path: &Path, found_by_pid: Option<u32>) -> Result<(), Error> {
         let (file, metadata) = discover::open(path, false)?;
         let id = inspect::file_id(&metadata);
         if id.is_some_and(|id| self.opened.contains(&id)) {
@@ -76,7 +93,7 @@ impl OpenFiles {
         let process = Process { file_id, ..Process::new(info, Some(reader)) };
         let index = self.vacant_processes.pop_first().unwrap_or(self.processes.len());
         match self.processes.get_mut(index) {
-            Some(place) => *place = process,
+            Some(slot) => *slot = process,
             None => self.processes.push(process),
         }
         self.mapped.push(index);
@@ -122,8 +139,10 @@ impl OpenFiles {
         stream.take(process)
     }
 
-    /// Starts a pass and copies it out of the rings at once, a few segments from each in turn.
-    pub(crate) fn copy_ahead(&mut self) -> Result<(), Error> {
+    /// Copies up to 64 MiB of the next pass out of running processes' rings, so that writers cannot
+    /// overwrite it while a slow sink works.
+    pub fn copy_ahead(&mut self) -> Result<(), Error> {
+        self.merge.is_refreshed = true;
         self.refresh()?;
         let mut pending = Vec::new();
         let readers = self.processes.iter_mut().filter_map(|process| process.reader.as_mut());
@@ -150,7 +169,9 @@ impl OpenFiles {
         Ok(())
     }
 
-    pub(crate) fn skip_to_now(&mut self) -> Result<(), Error> {
+    /// Discards everything written so far, and restarts the loss counts.
+    pub fn skip_to_now(&mut self) -> Result<(), Error> {
+        self.merge.cancel(&mut self.ready);
         self.replays.skip();
         self.refresh()?;
         for reader in self.processes.iter_mut().filter_map(|process| process.reader.as_mut()) {
@@ -169,19 +190,26 @@ impl OpenFiles {
         Ok(())
     }
 
-    pub(crate) fn is_finished(&self) -> bool {
+    /// Whether every producer has ended and everything has been read.
+    pub fn is_finished(&self) -> bool {
         self.replays.unfinished().next().is_none()
             && self.mapped.iter().all(|&process| self.processes[process].is_exhausted())
             && self.streams.iter().all(ItemStream::is_drained)
     }
 
-    pub(crate) fn loss(&self) -> Loss {
+    /// The total loss of all processes, including forgotten ones.
+    pub fn loss(&self) -> Loss {
         let mut total = self.forgotten_loss;
         self.processes.iter().for_each(|process| total += process.loss());
         total
     }
 
-    pub(crate) fn forget(&mut self, index: usize) {
+    /// Frees a process's state, so that a long-running reader does not grow. Does nothing for a
+    /// process from a recording.
+    ///
+    /// The indexes of the process and its rings are reused, as are the keys of events that are no
+    /// longer referenced. Adding its file again reads it again.
+    pub fn forget(&mut self, index: usize) {
         let process = &mut self.processes[index];
         if process.info.recorded || !self.vacant_processes.insert(index) {
             return;
@@ -199,7 +227,9 @@ impl OpenFiles {
         self.context.keys.free_unused();
     }
 
-    pub(crate) fn release_finished(&mut self) {
+    /// Unmaps the files of processes that have ended and been read. Everything but their catalogs,
+    /// which are large, remains available.
+    pub fn release_finished(&mut self) {
         for &index in &self.mapped {
             let process = &mut self.processes[index];
             let Some(reader) = process.reader.as_ref().filter(|_| process.is_exhausted()) else {
@@ -218,5 +248,31 @@ impl OpenFiles {
             process.events = EventTable::default();
             own.into_iter().for_each(|stream| self.streams[stream].shrink());
         }
+    }
+
+    /// Whether this index belongs to a forgotten process and has not been reused.
+    pub fn is_forgotten(&self, process: usize) -> bool {
+        self.vacant_processes.contains(&process)
+    }
+
+    /// Every process, in the order added, except where a forgotten process's index was reused.
+    pub fn processes(&self) -> &[Process] {
+        &self.processes
+    }
+
+    /// A process's events, sorted by name. Identical declarations are listed once.
+    pub fn catalog(&mut self, process: usize) -> Result<Vec<Listing>, Error> {
+        self.processes[process].catalog()
+    }
+
+    /// The open spans of each thread that has a ring. For OCaml, only spans whose begins have been
+    /// read since the last gap.
+    pub fn stacks(&mut self, process: usize) -> Result<Vec<Stack>, Error> {
+        self.processes[process].stacks(&self.streams, &mut self.context)
+    }
+
+    /// The first few warnings about skipped damage, and any about recordings that were cut off.
+    pub fn warnings(&self) -> &[Error] {
+        &self.context.warnings.0
     }
 }

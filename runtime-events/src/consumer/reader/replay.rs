@@ -10,12 +10,12 @@ use std::mem;
 use std::path::Path;
 
 use super::id_map::IdMap;
-use super::open_files::OpenFiles;
+use super::open_files::Reader;
 use crate::format::WORD_BYTES;
 use crate::format::record::{Header, internal, ty};
 use crate::format::recording::chunk;
 use crate::model::{GapCause, GapInfo, Segment, build_sync, read_error};
-use crate::recording::definitions::ResolvedDefinitions;
+use crate::recording::definitions::ChunkIds;
 use crate::recording::scan::{StoredChunk, scan};
 use crate::recording::state;
 use crate::recording::unpack::{RingPart, unpack};
@@ -65,7 +65,7 @@ impl Replays {
     }
 }
 
-impl OpenFiles {
+impl Reader {
     pub(crate) fn add_recording(&mut self, path: &Path, file: File) -> Result<(), Error> {
         let chunks = scan(path, file, &mut self.context.warnings)?;
         let mut base_allowance = BASE_ALLOWANCE;
@@ -85,7 +85,7 @@ impl OpenFiles {
                 replays.push(replay);
                 replays.len() - 1
             });
-            self.with_replay(index, |replay, files| replay.add(chunks, files))?;
+            self.with_replay(index, |replay, reader| replay.add(chunks, reader))?;
         }
         Ok(())
     }
@@ -93,10 +93,10 @@ impl OpenFiles {
     /// Queues a run's next chunk. If too much is now queued, returns the time by which all of it
     /// will have been read. The next chunk must not be loaded before then.
     pub(crate) fn load_chunk(&mut self, replay: usize) -> Result<Option<u64>, Error> {
-        self.with_replay(replay, |replay, files| {
-            replay.load(files).inspect_err(|_| replay.chunks.clear())?;
+        self.with_replay(replay, |replay, reader| {
+            replay.load(reader).inspect_err(|_| replay.chunks.clear())?;
             let rings = replay.id_map.rings.values();
-            let segments = rings.flat_map(|ring| &files.streams[ring.stream].queue);
+            let segments = rings.flat_map(|ring| &reader.streams[ring.stream].queue);
             let words = |segment: &Segment| segment.words() + size_of::<Segment>() / WORD_BYTES;
             let waiting: usize = segments.map(words).sum();
             Ok((waiting > MAX_WAITING_WORDS).then_some(replay.latest_ns))
@@ -116,7 +116,7 @@ impl OpenFiles {
 }
 
 impl Replay {
-    fn add(&mut self, chunks: &[StoredChunk], files: &mut OpenFiles) -> Result<(), Error> {
+    fn add(&mut self, chunks: &[StoredChunk], reader: &mut Reader) -> Result<(), Error> {
         for stored in chunks {
             let earned = (stored.header.stored_bytes as usize).saturating_mul(ALLOWANCE_PER_BYTE);
             self.id_map.allowance = self.id_map.allowance.saturating_add(earned);
@@ -128,15 +128,14 @@ impl Replay {
         for stored in &states {
             let (process, sequence) = (stored.header.subject, stored.header.sequence);
             if self.state_sequences.get(&process).is_none_or(|&known| known < sequence)
-                && self.open(stored, files, load_state)?.is_some()
+                && self.open(stored, reader, load_state)?.is_some()
             {
                 self.state_sequences.insert(process, sequence);
             }
         }
         if let Some(first) = of_kind(chunk::RECORDS).next().filter(|_| states.is_empty()) {
-            // With no state chunk, these definitions are all that is known before the records are
-            // read.
-            self.open(first, files, |_, _, _, _| Some(()))?;
+            // Without a state chunk, only these definitions are known until records are read.
+            self.open(first, reader, |_, _, _, _| Some(()))?;
         }
 
         let mut follows_damage = false;
@@ -158,38 +157,37 @@ impl Replay {
         Ok(())
     }
 
-    /// Reads a chunk's definitions and passes the rest to `read`. On damage, warns and returns
-    /// `None`.
+    /// Reads a chunk's definitions and passes the rest to `read`. Damage warns and gives `None`.
     fn open<T>(
         &mut self,
         stored: &StoredChunk,
-        files: &mut OpenFiles,
-        read: impl FnOnce(BodyReader<'_>, &ResolvedDefinitions, &mut IdMap, &mut OpenFiles) -> Option<T>,
+        reader: &mut Reader,
+        read: impl FnOnce(BodyReader<'_>, &ChunkIds, &mut IdMap, &mut Reader) -> Option<T>,
     ) -> Result<Option<T>, Error> {
         let path = &stored.recording.path;
         let result = stored.body()?.and_then(|body| {
             let mut input = BodyReader(&body);
-            let defined = self.id_map.define(&mut input, path, files);
-            let value = defined.and_then(|defined| read(input, &defined, &mut self.id_map, files));
+            let defined = self.id_map.define(&mut input, path, reader);
+            let value = defined.and_then(|defined| read(input, &defined, &mut self.id_map, reader));
             value.ok_or("the chunk is malformed")
         });
-        Ok(result.map_err(|cause| files.context.warnings.damage(path, stored.offset, cause)).ok())
+        Ok(result.map_err(|cause| reader.context.warnings.damage(path, stored.offset, cause)).ok())
     }
 
-    fn load(&mut self, files: &mut OpenFiles) -> Result<(), Error> {
+    fn load(&mut self, reader: &mut Reader) -> Result<(), Error> {
         let Some((stored, _)) = self.chunks.pop() else { return Ok(()) };
         self.next_sequence = stored.header.sequence.saturating_add(1);
         self.damaged_chunks += u64::from(stored.follows_damage);
-        let unpacked = self.open(&stored, files, |input, defined, id_map, files| {
+        let unpacked = self.open(&stored, reader, |input, defined, id_map, reader| {
             let (parts, latest_ns) = unpack(input, defined)?;
             for part in &parts {
-                id_map.ring(part.process, part.ring, files)?;
+                id_map.ring(part.process, part.ring, reader)?;
             }
             Some((parts, latest_ns))
         })?;
         if let Some((parts, latest_ns)) = unpacked {
             self.latest_ns = self.latest_ns.max(latest_ns);
-            parts.into_iter().for_each(|part| self.queue(part, files));
+            parts.into_iter().for_each(|part| self.queue(part, reader));
         } else {
             self.damaged_chunks += 1;
             self.unreported = self.unreported.saturating_add(stored.header.subject);
@@ -198,14 +196,14 @@ impl Replay {
             // No later chunk shows which ring lost these records, so charge them to the first.
             let missing = GapInfo::records(GapCause::Damaged, mem::take(&mut self.unreported));
             if let Some(stream) = self.id_map.rings.values().map(|ring| ring.stream).min() {
-                enqueue(files, stream, [Segment::Gap(missing)]);
+                enqueue(reader, stream, [Segment::Gap(missing)]);
             }
         }
         Ok(())
     }
 
     /// Queues a ring's part, preceded by a gap for any earlier records that these files lack.
-    fn queue(&mut self, part: RingPart, files: &mut OpenFiles) {
+    fn queue(&mut self, part: RingPart, reader: &mut Reader) {
         let Some(ring) = self.id_map.rings.get_mut(&(part.process, part.ring)) else { return };
         let seen = ring.records.replace(part.records_before.wrapping_add(part.records));
         let is_damage =
@@ -227,32 +225,32 @@ impl Replay {
                 before.push(Segment::Built(sync));
             }
         }
-        enqueue(files, ring.stream, before.into_iter().chain(part.segments));
+        enqueue(reader, ring.stream, before.into_iter().chain(part.segments));
     }
 }
 
 /// Restores a process's state from a state chunk.
 fn load_state(
     input: BodyReader<'_>,
-    defined: &ResolvedDefinitions,
+    defined: &ChunkIds,
     id_map: &mut IdMap,
-    files: &mut OpenFiles,
+    reader: &mut Reader,
 ) -> Option<()> {
     let index = *defined.processes.first()?;
-    let info = &files.processes[index].info;
+    let info = &reader.processes[index].info;
     let (mut snapshot, dropped) =
         state::read(input, defined, (index, info), |bytes| id_map.charge(bytes))?;
     for stack in &mut snapshot.stacks {
-        stack.thread.ring = id_map.ring(index, stack.thread.ring as u64, files)?.stream;
+        stack.thread.ring = id_map.ring(index, stack.thread.ring as u64, reader)?.stream;
     }
-    let process = &mut files.processes[index];
+    let process = &mut reader.processes[index];
     process.snapshot = snapshot;
     process.dropped = dropped;
     Some(())
 }
 
-fn enqueue(files: &mut OpenFiles, stream: usize, segments: impl IntoIterator<Item = Segment>) {
-    files.streams[stream].queue.extend(segments);
-    let process = files.streams[stream].thread.process;
-    files.with_streams(process).1.mark_ready(stream);
+fn enqueue(reader: &mut Reader, stream: usize, segments: impl IntoIterator<Item = Segment>) {
+    reader.streams[stream].queue.extend(segments);
+    let process = reader.streams[stream].thread.process;
+    reader.with_streams(process).1.mark_ready(stream);
 }

@@ -3,7 +3,8 @@
 use std::io::Write;
 use std::ops::ControlFlow;
 
-use super::merge::{Order, Reader};
+use super::merge::Order;
+use super::open_files::Reader;
 use crate::Error;
 use crate::format::recording::RECORDING_HEADER;
 use crate::model::Snapshot;

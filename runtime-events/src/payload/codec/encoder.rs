@@ -53,7 +53,7 @@ impl<'a> Encoder<'a> {
     /// sequence item that contains them is omitted.
     pub fn opaque(&mut self, write: impl FnOnce(&mut dyn io::Write) -> io::Result<()>) {
         let start = (!self.bare).then(|| self.open_count());
-        self.overflowed |= write(&mut Sink { out: self, discarded: 0 }).is_err();
+        self.overflowed |= write(&mut OpaqueWriter { out: self, discarded: 0 }).is_err();
         if let Some(start) = start {
             self.close_count(start, self.buffer.len() - start);
         }
@@ -278,12 +278,12 @@ impl fmt::Debug for Encoder<'_> {
 }
 
 /// Discards writes after an overflow instead of failing them, as [`format_into`] does.
-struct Sink<'e, 'a> {
+struct OpaqueWriter<'e, 'a> {
     out: &'e mut Encoder<'a>,
     discarded: usize,
 }
 
-impl io::Write for Sink<'_, '_> {
+impl io::Write for OpaqueWriter<'_, '_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if !self.out.overflowed {
             self.out.put(bytes);

@@ -112,12 +112,12 @@ impl<'a> FormatCache<'a> {
 /// Discarding is not reported as an error: formatting to a `String` never fails, so some impls
 /// unwrap. Only a huge or endless value gets an error, which bounds the time that a probe takes.
 pub(super) fn format_into(text: fmt::Arguments<'_>, keep: impl FnMut(&str) -> bool) {
-    struct Sink<F> {
+    struct PieceWriter<F> {
         keep: F,
         discarded: Option<usize>,
     }
 
-    impl<F: FnMut(&str) -> bool> fmt::Write for Sink<F> {
+    impl<F: FnMut(&str) -> bool> fmt::Write for PieceWriter<F> {
         fn write_str(&mut self, piece: &str) -> fmt::Result {
             match &mut self.discarded {
                 None => self.discarded = (!(self.keep)(piece)).then_some(0),
@@ -128,7 +128,7 @@ pub(super) fn format_into(text: fmt::Arguments<'_>, keep: impl FnMut(&str) -> bo
         }
     }
 
-    let _ = fmt::write(&mut Sink { keep, discarded: None }, text);
+    let _ = fmt::write(&mut PieceWriter { keep, discarded: None }, text);
 }
 
 /// The largest character boundary in the UTF-8 `text` that is at most `max_bytes`.

@@ -16,7 +16,7 @@ pub use error::DecodeError;
 pub(super) use error::Escaped;
 pub(super) use format_cache::FormatCache;
 pub use ty::{Fields, Type, kind_of};
-pub(super) use ty::{Shape, deferred, max};
+pub(super) use ty::{TypeShape, deferred, max};
 
 /// A type that records can carry.
 ///

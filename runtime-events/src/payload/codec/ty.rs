@@ -12,7 +12,7 @@ use crate::format::schema::{Scalar, has_wide_index};
 /// `const TYPE: Type = String::TYPE`.
 #[derive(Clone, Copy)]
 pub struct Type {
-    pub(crate) shape: Shape,
+    pub(crate) shape: TypeShape,
     /// The maximum encoded size, or `usize::MAX` if there is none.
     pub(crate) max_bytes: usize,
     /// How deep a value nests before it reaches a pointer or the items of a sequence.
@@ -27,7 +27,7 @@ pub struct Type {
 pub(crate) type Deferred = fn() -> Type;
 
 #[derive(Clone, Copy)]
-pub(crate) enum Shape {
+pub(crate) enum TypeShape {
     Scalar(Scalar),
     Option(Deferred),
     Sequence(Deferred),
@@ -43,12 +43,10 @@ pub(crate) enum Shape {
 
 /// The fields of a struct or a variant.
 #[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
 pub enum Fields {
-    /// No fields and no brackets.
     Unit,
-    /// Fields in parentheses.
     Unnamed(&'static [Type]),
-    /// Fields in braces.
     Named(&'static [(&'static str, Type)]),
 }
 
@@ -78,7 +76,7 @@ impl Type {
     /// Bytes in the type's own encoding, written with [`Encoder::opaque`](super::Encoder::opaque).
     #[must_use]
     pub const fn opaque(name: &'static str) -> Self {
-        Self::new(Shape::Opaque(name), usize::MAX, 0)
+        Self::new(TypeShape::Opaque(name), usize::MAX, 0)
     }
 
     /// A struct with named fields, which are written one after another.
@@ -88,14 +86,12 @@ impl Type {
     }
 
     #[doc(hidden)]
-    #[must_use]
     pub const fn __struct(name: &'static str, fields: Fields) -> Self {
         let (bytes, levels, formats) = fields.extent();
-        Self::new(Shape::Struct(name, fields), bytes, levels).with_formats(formats)
+        Self::new(TypeShape::Struct(name, fields), bytes, levels).with_formats(formats)
     }
 
     #[doc(hidden)]
-    #[must_use]
     pub const fn __enum(name: &'static str, variants: &'static [(&'static str, Fields)]) -> Self {
         let (mut most_bytes, mut most_levels, mut any_formats, mut index) = (0, 0, false, 0);
         while index < variants.len() {
@@ -106,13 +102,16 @@ impl Type {
             index += 1;
         }
         let index_bytes = if has_wide_index(variants.len()) { 2 } else { 1 };
-        Self::new(Shape::Enum(name, variants), most_bytes.saturating_add(index_bytes), most_levels)
-            .with_formats(any_formats)
+        Self::new(
+            TypeShape::Enum(name, variants),
+            most_bytes.saturating_add(index_bytes),
+            most_levels,
+        )
+        .with_formats(any_formats)
     }
 
     /// Marks this as the description of `T`, which gives it an `identity`.
     #[doc(hidden)]
-    #[must_use]
     pub const fn __of<T: EventPayload>(mut self) -> Self {
         if self.identity.is_none() {
             self.identity = Some(TypeId::of::<T::Of<'static>>);
@@ -120,7 +119,7 @@ impl Type {
         self
     }
 
-    const fn new(shape: Shape, max_bytes: usize, inner_levels: usize) -> Self {
+    const fn new(shape: TypeShape, max_bytes: usize, inner_levels: usize) -> Self {
         Self { shape, max_bytes, levels: inner_levels + 1, formats: false, identity: None }
     }
 
@@ -129,41 +128,45 @@ impl Type {
     }
 
     pub(crate) const fn scalar(scalar: Scalar) -> Self {
-        Self::new(Shape::Scalar(scalar), scalar.max_bytes(), 0)
+        Self::new(TypeShape::Scalar(scalar), scalar.max_bytes(), 0)
     }
 
     pub(crate) const fn option<T: EventPayload>() -> Self {
-        Self::new(Shape::Option(deferred::<T>), T::TYPE.max_bytes.saturating_add(1), T::TYPE.levels)
-            .with_formats(T::TYPE.formats)
+        Self::new(
+            TypeShape::Option(deferred::<T>),
+            T::TYPE.max_bytes.saturating_add(1),
+            T::TYPE.levels,
+        )
+        .with_formats(T::TYPE.formats)
     }
 
     pub(crate) const fn sequence<T: EventPayload>() -> Self {
-        Self::new(Shape::Sequence(deferred::<T>), usize::MAX, 0)
+        Self::new(TypeShape::Sequence(deferred::<T>), usize::MAX, 0)
     }
 
     pub(crate) const fn array<T: EventPayload>(len: usize) -> Self {
         let bytes = max(T::TYPE.max_bytes, 1).saturating_mul(len);
-        Self::new(Shape::Array(len, deferred::<T>), bytes, T::TYPE.levels)
+        Self::new(TypeShape::Array(len, deferred::<T>), bytes, T::TYPE.levels)
             .with_formats(T::TYPE.formats)
     }
 
     pub(crate) const fn tuple(items: &'static [Type]) -> Self {
         let (bytes, levels, formats) = Fields::Unnamed(items).extent();
-        Self::new(Shape::Tuple(items), bytes, levels).with_formats(formats)
+        Self::new(TypeShape::Tuple(items), bytes, levels).with_formats(formats)
     }
 
     pub(crate) const fn map<K: EventPayload, V: EventPayload>() -> Self {
-        Self::new(Shape::Map(deferred::<K>, deferred::<V>), usize::MAX, 0)
+        Self::new(TypeShape::Map(deferred::<K>, deferred::<V>), usize::MAX, 0)
     }
 
     pub(crate) const fn pointer<T: EventPayload>() -> Self {
-        Self { levels: 0, ..Self::new(Shape::Pointer(deferred::<T>), usize::MAX, 0) }
+        Self { levels: 0, ..Self::new(TypeShape::Pointer(deferred::<T>), usize::MAX, 0) }
     }
 
     /// The type inside any newtypes.
     pub(crate) const fn unwrapped(&self) -> &Self {
         match self.shape {
-            Shape::Struct(_, Fields::Unnamed([only])) => only.unwrapped(),
+            TypeShape::Struct(_, Fields::Unnamed([only])) => only.unwrapped(),
             _ => self,
         }
     }
@@ -175,8 +178,8 @@ impl Type {
         // The loop is bounded, since a newtype could contain a pointer to itself.
         for _ in 0..crate::format::schema::MAX_TYPE_DEPTH {
             match current.unwrapped().shape {
-                Shape::Pointer(target) => current = target(),
-                shape => return matches!(shape, Shape::Opaque(_)),
+                TypeShape::Pointer(target) => current = target(),
+                shape => return matches!(shape, TypeShape::Opaque(_)),
             }
         }
         false
@@ -184,12 +187,11 @@ impl Type {
 }
 
 /// The kind of a non-span event that carries a `T`.
-#[must_use]
 pub const fn kind_of<T: EventPayload>() -> EventKind {
     match T::TYPE.unwrapped().shape {
-        Shape::Scalar(Scalar::Unit) => EventKind::Unit,
-        Shape::Struct(_, fields) if fields.get(0).is_none() => EventKind::Unit,
-        Shape::Scalar(scalar) if scalar.fits_word() => EventKind::Int,
+        TypeShape::Scalar(Scalar::Unit) => EventKind::Unit,
+        TypeShape::Struct(_, fields) if fields.get(0).is_none() => EventKind::Unit,
+        TypeShape::Scalar(scalar) if scalar.fits_word() => EventKind::Int,
         _ => EventKind::Custom,
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::text::separated;
 use super::{Value, ValueReader};
 use crate::format::catalog::{EventKind, MAX_SCHEMA_BYTES};
-use crate::format::schema::{self, Group, MAX_TYPE_DEPTH, Node, NodeId, Scalar, Style, code};
+use crate::format::schema::{self, Group, MAX_TYPE_DEPTH, NodeId, Scalar, Style, TypeNode, code};
 use crate::payload::codec::{DecodeError, Escaped, EventPayload, Type, deferred};
 use crate::payload::encode::describe_type;
 
@@ -18,17 +18,13 @@ pub struct Schema(Arc<Parsed>);
 
 struct Parsed {
     bytes: Box<[u8]>,
-    nodes: Vec<Node>,
+    nodes: Vec<TypeNode>,
     /// Whether the file had no schema, so that this one was derived from the record's kind.
     is_assumed: bool,
 }
 
 impl Schema {
-    /// Parses a schema from a file's catalog. An empty schema means `()`.
-    ///
-    /// # Errors
-    ///
-    /// Fails if the bytes are damaged, or use a type that a later release added.
+    /// Parses a schema from a file's catalog. Fails on damage, or on a type from a later release.
     pub fn parse(bytes: &[u8]) -> Result<Self, DecodeError> {
         let nodes = schema::parse(bytes).map_err(|offset| {
             DecodeError::custom(format_args!(
@@ -38,11 +34,7 @@ impl Schema {
         Ok(Self(Arc::new(Parsed { bytes: bytes.into(), nodes, is_assumed: false })))
     }
 
-    /// The schema of `T`.
-    ///
-    /// # Errors
-    ///
-    /// Fails if the schema is too large for a catalog.
+    /// The schema of `T`. Fails if it is too large for a catalog.
     pub fn of<T: EventPayload>() -> Result<Self, DecodeError> {
         Self::of_type(&deferred::<T>())
     }
@@ -60,38 +52,31 @@ impl Schema {
 
     /// The schema to assume in a file that has none, such as OCaml's. An int is an `i64`, readable
     /// as any integer type that can hold it, and a custom payload is opaque.
-    #[must_use]
     pub fn assumed(kind: EventKind) -> Self {
         let (bytes, node): (&[u8], _) = match kind {
-            EventKind::Unit | EventKind::Span => (&[], Node::Scalar(Scalar::Unit)),
-            EventKind::Int => (&[Scalar::I64 as u8], Node::Scalar(Scalar::I64)),
-            EventKind::Custom => (&[code::OPAQUE, 0], Node::Opaque("".into())),
+            EventKind::Unit | EventKind::Span => (&[], TypeNode::Scalar(Scalar::Unit)),
+            EventKind::Int => (&[Scalar::I64 as u8], TypeNode::Scalar(Scalar::I64)),
+            EventKind::Custom => (&[code::OPAQUE, 0], TypeNode::Opaque("".into())),
         };
         Self(Arc::new(Parsed { bytes: bytes.into(), nodes: vec![node], is_assumed: true }))
     }
 
     /// The bytes that [`Self::parse`] reads.
-    #[must_use]
     pub fn as_bytes(&self) -> &[u8] {
         &self.0.bytes
     }
 
     /// Decodes a payload. An int record's payload is its word in little-endian bytes.
-    ///
-    /// # Errors
-    ///
-    /// Fails if the bytes are not a valid value of this type.
     pub fn decode(&self, payload: &[u8]) -> Result<Value, DecodeError> {
         ValueReader::new(self, payload).value(0)
     }
 
     /// Whether the word of an int record of this type is signed.
-    #[must_use]
     pub fn is_signed(&self) -> bool {
-        matches!(self.innermost(), Node::Scalar(scalar) if scalar.is_signed_word())
+        matches!(self.innermost(), TypeNode::Scalar(scalar) if scalar.is_signed_word())
     }
 
-    pub(crate) fn node(&self, id: NodeId) -> &Node {
+    pub(crate) fn node(&self, id: NodeId) -> &TypeNode {
         &self.0.nodes[id]
     }
 
@@ -101,13 +86,13 @@ impl Schema {
 
     /// Whether a payload is one opaque value, and so has no length prefix.
     pub(crate) fn is_bare(&self) -> bool {
-        matches!(self.innermost(), Node::Opaque(_))
+        matches!(self.innermost(), TypeNode::Opaque(_))
     }
 
     /// The type that `id` wraps, if `id` is a newtype.
     pub(crate) fn wrapped(&self, id: NodeId) -> Option<NodeId> {
         match self.node(id) {
-            Node::Struct(group) => group.wrapped(),
+            TypeNode::Struct(group) => group.wrapped(),
             _ => None,
         }
     }
@@ -117,16 +102,16 @@ impl Schema {
         std::iter::successors(Some(id), |&id| self.wrapped(id)).take(MAX_TYPE_DEPTH)
     }
 
-    pub(crate) fn innermost(&self) -> &Node {
+    pub(crate) fn innermost(&self) -> &TypeNode {
         self.node(self.layers(0).last().unwrap_or(0))
     }
 
     /// The name under which a type was declared.
     pub(crate) fn name(&self, id: NodeId) -> Option<&str> {
         match self.node(id) {
-            Node::Struct(Group { name, .. }) | Node::Enum(name, _) | Node::Opaque(name) => {
-                Some(name)
-            }
+            TypeNode::Struct(Group { name, .. })
+            | TypeNode::Enum(name, _)
+            | TypeNode::Opaque(name) => Some(name),
             _ => None,
         }
     }
@@ -199,22 +184,22 @@ impl fmt::Display for TypeText<'_> {
             }
         };
         match schema.node(self.id) {
-            Node::Scalar(scalar) => f.write_str(scalar.name()),
-            Node::Option(item) => write!(f, "Option<{}>", part(item)),
-            Node::Sequence(item) => write!(f, "[{}]", part(item)),
-            Node::Array(len, item) => write!(f, "[{}; {len}]", part(item)),
-            Node::Tuple(items) => {
+            TypeNode::Scalar(scalar) => f.write_str(scalar.name()),
+            TypeNode::Option(item) => write!(f, "Option<{}>", part(item)),
+            TypeNode::Sequence(item) => write!(f, "[{}]", part(item)),
+            TypeNode::Array(len, item) => write!(f, "[{}; {len}]", part(item)),
+            TypeNode::Tuple(items) => {
                 let close = if items.len() == 1 { ",)" } else { ")" };
                 separated(f, ["(", ", ", close], items, |f, id| part(id).fmt(f))
             }
-            Node::Map(key, value) => write!(f, "Map<{}, {}>", part(key), part(value)),
-            Node::Struct(fields) => group(f, fields),
-            Node::Enum(name, variants) => {
+            TypeNode::Map(key, value) => write!(f, "Map<{}, {}>", part(key), part(value)),
+            TypeNode::Struct(fields) => group(f, fields),
+            TypeNode::Enum(name, variants) => {
                 write!(f, "enum {} ", Escaped(name))?;
                 separated(f, ["{ ", ", ", " }"], variants, group)
             }
-            Node::Opaque(name) if name.is_empty() => f.write_str("opaque"),
-            Node::Opaque(name) => write!(f, "opaque {}", Escaped(name)),
+            TypeNode::Opaque(name) if name.is_empty() => f.write_str("opaque"),
+            TypeNode::Opaque(name) => write!(f, "opaque {}", Escaped(name)),
         }
     }
 }

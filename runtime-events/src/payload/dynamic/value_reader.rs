@@ -4,14 +4,14 @@ use std::net::{IpAddr, SocketAddr};
 use std::time::{Duration, SystemTime};
 
 use super::{Schema, Value};
-use crate::format::schema::{Group, Node, NodeId, Scalar, Style};
+use crate::format::schema::{Group, NodeId, Scalar, Style, TypeNode};
 use crate::payload::codec::{DecodeError, Decoder};
 
 /// The most values decoded per byte of payload and schema. Zero-sized types take no bytes, so a
 /// short schema could otherwise describe an unbounded number of them.
 const VALUES_PER_BYTE: usize = 16;
 
-type Decoded = Result<Value, DecodeError>;
+type ValueResult = Result<Value, DecodeError>;
 
 pub(crate) struct ValueReader<'a> {
     schema: &'a Schema,
@@ -33,19 +33,19 @@ impl<'a> ValueReader<'a> {
         Ok(())
     }
 
-    pub(crate) fn value(&mut self, id: NodeId) -> Decoded {
+    pub(crate) fn value(&mut self, id: NodeId) -> ValueResult {
         self.count_value()?;
         self.input.descend(1)?;
         let value = match self.schema.node(id) {
-            Node::Scalar(scalar) => self.scalar(*scalar),
-            Node::Option(item) => self.option(*item),
-            Node::Sequence(item) => self.items(None, *item),
-            Node::Array(len, item) => self.items(Some(*len), *item),
-            Node::Tuple(items) => self.tuple(items),
-            Node::Map(key, value) => self.map(*key, *value),
-            Node::Struct(group) => self.group(group),
-            Node::Enum(_, variants) => self.variant(variants),
-            Node::Opaque(_) => self.input.opaque().map(|bytes| Value::Bytes(bytes.to_vec())),
+            TypeNode::Scalar(scalar) => self.scalar(*scalar),
+            TypeNode::Option(item) => self.option(*item),
+            TypeNode::Sequence(item) => self.items(None, *item),
+            TypeNode::Array(len, item) => self.items(Some(*len), *item),
+            TypeNode::Tuple(items) => self.tuple(items),
+            TypeNode::Map(key, value) => self.map(*key, *value),
+            TypeNode::Struct(group) => self.group(group),
+            TypeNode::Enum(_, variants) => self.variant(variants),
+            TypeNode::Opaque(_) => self.input.opaque().map(|bytes| Value::Bytes(bytes.to_vec())),
         };
         self.input.ascend(1);
         value
@@ -61,7 +61,7 @@ impl<'a> ValueReader<'a> {
     }
 
     #[inline(never)]
-    fn scalar(&mut self, scalar: Scalar) -> Decoded {
+    fn scalar(&mut self, scalar: Scalar) -> ValueResult {
         let input = &mut self.input;
         Ok(match scalar {
             Scalar::Unit => Value::Unit,
@@ -87,13 +87,13 @@ impl<'a> ValueReader<'a> {
         })
     }
 
-    fn option(&mut self, item: NodeId) -> Decoded {
+    fn option(&mut self, item: NodeId) -> ValueResult {
         if self.input.read::<bool>()? { self.value(item) } else { Ok(Value::None) }
     }
 
-    fn items(&mut self, len: Option<usize>, item: NodeId) -> Decoded {
+    fn items(&mut self, len: Option<usize>, item: NodeId) -> ValueResult {
         let len = len.map_or_else(|| self.input.item_count(), Ok)?;
-        if matches!(self.schema.node(item), Node::Scalar(Scalar::U8)) {
+        if matches!(self.schema.node(item), TypeNode::Scalar(Scalar::U8)) {
             return self.input.take(len).map(|bytes| Value::Bytes(bytes.to_vec()));
         }
         let mut items = Vec::new();
@@ -105,7 +105,7 @@ impl<'a> ValueReader<'a> {
         Ok(Value::Sequence(items))
     }
 
-    fn tuple(&mut self, ids: &[NodeId]) -> Decoded {
+    fn tuple(&mut self, ids: &[NodeId]) -> ValueResult {
         let mut items = Vec::new();
         for &id in ids {
             items.push(self.value(id)?);
@@ -113,7 +113,7 @@ impl<'a> ValueReader<'a> {
         Ok(Value::Tuple(items))
     }
 
-    fn map(&mut self, key: NodeId, value: NodeId) -> Decoded {
+    fn map(&mut self, key: NodeId, value: NodeId) -> ValueResult {
         let mut entries = Vec::new();
         for _ in 0..self.input.item_count()? {
             let start = self.input.offset();
@@ -123,7 +123,7 @@ impl<'a> ValueReader<'a> {
         Ok(Value::Map(entries))
     }
 
-    fn group(&mut self, group: &Group) -> Decoded {
+    fn group(&mut self, group: &Group) -> ValueResult {
         if let Some(only) = group.wrapped() {
             return self.value(only);
         }
@@ -138,7 +138,7 @@ impl<'a> ValueReader<'a> {
         })
     }
 
-    fn variant(&mut self, variants: &[Group]) -> Decoded {
+    fn variant(&mut self, variants: &[Group]) -> ValueResult {
         let variant = &variants[self.input.__variant(variants.len())?];
         let fields = self.group(variant).map_err(|error| error.in_field(&variant.name))?;
         let fields = (variant.style != Style::Unit).then(|| Box::new(fields));

@@ -3,7 +3,7 @@
 use std::any::TypeId;
 
 use crate::format::schema::{MAX_TYPE_DEPTH, Style, code};
-use crate::payload::codec::{EventPayload, Fields, Shape, Type, deferred};
+use crate::payload::codec::{EventPayload, Fields, Type, TypeShape, deferred};
 
 /// How many structs and enums can be back-referenced. Later ones are written in full each time.
 const MAX_DEFINITIONS: usize = 256;
@@ -80,41 +80,41 @@ impl<'a> SchemaWriter<'a> {
             return self.count(number);
         }
         match ty.shape {
-            Shape::Scalar(scalar) => self.bytes(&[scalar as u8]),
-            Shape::Pointer(target) => self.ty(&target(), depth),
-            Shape::Option(item) => {
+            TypeShape::Scalar(scalar) => self.bytes(&[scalar as u8]),
+            TypeShape::Pointer(target) => self.ty(&target(), depth),
+            TypeShape::Option(item) => {
                 self.bytes(&[code::OPTION]).and_then(|()| self.ty(&item(), depth))
             }
-            Shape::Sequence(item) => {
+            TypeShape::Sequence(item) => {
                 self.bytes(&[code::SEQUENCE])?;
                 self.ty(&item(), depth)
             }
-            Shape::Array(len, item) => {
+            TypeShape::Array(len, item) => {
                 self.bytes(&[code::ARRAY])?;
                 self.bytes(&u32::try_from(len).ok()?.to_le_bytes())?;
                 self.ty(&item(), depth)
             }
-            Shape::Tuple(items) => {
+            TypeShape::Tuple(items) => {
                 self.bytes(&[code::TUPLE])?;
                 self.count(items.len())?;
                 items.iter().try_for_each(|item| self.ty(item, depth))
             }
-            Shape::Map(key, value) => {
+            TypeShape::Map(key, value) => {
                 self.bytes(&[code::MAP])?;
                 self.ty(&key(), depth)?;
                 self.ty(&value(), depth)
             }
-            Shape::Struct(name, fields) => {
+            TypeShape::Struct(name, fields) => {
                 self.define(code::STRUCT, ty.identity)?;
                 self.fields(name, fields, depth)
             }
-            Shape::Enum(name, variants) => {
+            TypeShape::Enum(name, variants) => {
                 self.define(code::ENUM, ty.identity)?;
                 self.name(name)?;
                 self.count(variants.len())?;
                 variants.iter().try_for_each(|&(name, fields)| self.fields(name, fields, depth))
             }
-            Shape::Opaque(name) => self.bytes(&[code::OPAQUE]).and_then(|()| self.name(name)),
+            TypeShape::Opaque(name) => self.bytes(&[code::OPAQUE]).and_then(|()| self.name(name)),
         }
     }
 

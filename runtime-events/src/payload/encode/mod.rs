@@ -12,7 +12,7 @@ pub use fields::{FieldList, FieldNames, describe_fields, with_encoded_fields};
 
 use std::mem::MaybeUninit;
 
-use super::codec::{Buffer, Encoder, EventPayload, FormatCache, Shape};
+use super::codec::{Buffer, Encoder, EventPayload, FormatCache, TypeShape};
 use crate::format::WORD_BYTES;
 use crate::format::record::MAX_PAYLOAD_BYTES;
 
@@ -103,7 +103,7 @@ pub fn int_word<T: EventPayload>(value: &T) -> u64 {
     let word = encode_inline(|out| value.encode(out), |encoded| encoded.words[0]);
     let sign_shift = const {
         match T::TYPE.unwrapped().shape {
-            Shape::Scalar(scalar) if scalar.is_signed_word() => 64 - 8 * scalar.max_bytes(),
+            TypeShape::Scalar(scalar) if scalar.is_signed_word() => 64 - 8 * scalar.max_bytes(),
             _ => 0,
         }
     };

@@ -28,7 +28,8 @@ pub trait NoDefault<T> {
     /// Always fails, since there is no value for the field.
     fn value() -> Result<T, DecodeError> {
         Err(DecodeError::custom(
-            "it is skipped, and its type has no `Default`; make it an `Option`, or call `Record::value`",
+            "the field is not recorded, and its type has no `Default`; make it an `Option`, or call \
+             `Record::value`",
         ))
     }
 }

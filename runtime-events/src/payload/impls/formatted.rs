@@ -35,20 +35,18 @@ macro_rules! formatted {
         #[derive(Debug)]
         pub struct $codec;
 
+        #[allow(missing_docs)]
         impl $codec {
-            /// The field is described as a string.
             pub const TYPE: Type = String::TYPE.with_formats(true);
 
-            /// Formats the field.
             #[inline]
             pub fn encode(field: &impl fmt::$format, out: &mut Encoder<'_>) {
                 $wrapper(field).encode(out);
             }
 
-            /// Always fails, since the value cannot be rebuilt from its text.
             pub fn decode<T>(_: &mut Decoder<'_, '_>) -> Result<T, DecodeError> {
                 Err(DecodeError::custom(
-                    "it is recorded as text; read it into a `&str` field, or call `Record::value`",
+                    "the field is recorded as text; read it into a `&str` field, or call `Record::value`",
                 ))
             }
         }

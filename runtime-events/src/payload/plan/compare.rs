@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::convert::{Conversion, FieldSteps, Step, StepId, VariantStep};
-use crate::format::schema::{Group, Node, NodeId, Scalar, Style, has_wide_index};
+use crate::format::schema::{Group, NodeId, Scalar, Style, TypeNode, has_wide_index};
 use crate::payload::codec::DecodeError;
 use crate::payload::dynamic::Schema;
 
@@ -80,39 +80,45 @@ impl Comparison<'_> {
         }
         let no_fields = Group { name: "".into(), style: Style::Unit, fields: Vec::new() };
         Ok(match (writer.node(written), reader.node(read)) {
-            (Node::Scalar(from), Node::Scalar(to)) if from == to => Step::Copy(*from),
-            (Node::Scalar(Scalar::I64), Node::Scalar(to))
+            (TypeNode::Scalar(from), TypeNode::Scalar(to)) if from == to => Step::Copy(*from),
+            (TypeNode::Scalar(Scalar::I64), TypeNode::Scalar(to))
                 if writer.is_assumed() && to.fits_word() =>
             {
                 self.differs = true;
                 Step::Narrow(*to)
             }
-            (Node::Opaque(from), Node::Opaque(to)) if from == to || from.is_empty() => Step::Opaque,
-            (Node::Option(from), Node::Option(to)) => Step::Option(self.step_for(*from, *to, [])),
-            (Node::Sequence(from), Node::Sequence(to)) => {
+            (TypeNode::Opaque(from), TypeNode::Opaque(to)) if from == to || from.is_empty() => {
+                Step::Opaque
+            }
+            (TypeNode::Option(from), TypeNode::Option(to)) => {
+                Step::Option(self.step_for(*from, *to, []))
+            }
+            (TypeNode::Sequence(from), TypeNode::Sequence(to)) => {
                 Step::Items(None, vec![self.step_for(*from, *to, [])])
             }
-            (Node::Array(len, from), Node::Array(read_len, to)) if len == read_len => {
+            (TypeNode::Array(len, from), TypeNode::Array(read_len, to)) if len == read_len => {
                 Step::Items(Some(*len), vec![self.step_for(*from, *to, [])])
             }
-            (Node::Map(key, value), Node::Map(read_key, read_value)) => {
+            (TypeNode::Map(key, value), TypeNode::Map(read_key, read_value)) => {
                 let key = self.step_for(*key, *read_key, []);
                 Step::Items(None, vec![key, self.step_for(*value, *read_value, [])])
             }
-            (Node::Tuple(from), Node::Tuple(to)) => {
+            (TypeNode::Tuple(from), TypeNode::Tuple(to)) => {
                 Step::Fields(self.fields(&as_group(from), &as_group(to), None)?)
             }
-            (Node::Struct(from), Node::Struct(to)) => Step::Fields(self.fields(from, to, None)?),
-            (Node::Scalar(Scalar::Unit), Node::Struct(to)) => {
+            (TypeNode::Struct(from), TypeNode::Struct(to)) => {
+                Step::Fields(self.fields(from, to, None)?)
+            }
+            (TypeNode::Scalar(Scalar::Unit), TypeNode::Struct(to)) => {
                 Step::Fields(self.fields(&no_fields, to, None)?)
             }
-            (Node::Struct(from), Node::Scalar(Scalar::Unit)) => {
+            (TypeNode::Struct(from), TypeNode::Scalar(Scalar::Unit)) => {
                 Step::Fields(self.fields(from, &no_fields, None)?)
             }
-            (Node::Enum(_, from), Node::Enum(_, to)) => self.variants(from, to)?,
+            (TypeNode::Enum(_, from), TypeNode::Enum(_, to)) => self.variants(from, to)?,
             _ => {
                 return Err(DecodeError::custom(format_args!(
-                    "it was written as `{}`, but is read as `{}`",
+                    "the recorded type is `{}`, but the reader expects `{}`",
                     writer.text(written),
                     reader.text(read)
                 )));
@@ -131,7 +137,7 @@ impl Comparison<'_> {
         for ((written_name, from), (name, to)) in written.fields.iter().zip(&read.fields) {
             if written_name != name {
                 let cause = format!(
-                    "the writer has `{written_name}` in its place; fields may only be appended"
+                    "the field recorded here is `{written_name}`; fields may only be appended"
                 );
                 return Err(DecodeError::custom(cause).in_field(name));
             }
@@ -140,9 +146,9 @@ impl Comparison<'_> {
             shared.push((name.clone(), self.step_for(*from, *to, path)));
         }
         let missing = &read.fields[shared.len()..];
-        let is_required = |id: NodeId| !matches!(self.reader.node(id), Node::Option(_));
+        let is_required = |id: NodeId| !matches!(self.reader.node(id), TypeNode::Option(_));
         if let Some((name, _)) = missing.iter().find(|(_, id)| is_required(*id)) {
-            let cause = "the writer does not have it; make it an `Option` to read older records";
+            let cause = "the field was not recorded; make it an `Option` to read older records";
             return Err(DecodeError::custom(cause).in_field(name));
         }
         let extra = written.fields[shared.len()..].to_vec();
@@ -175,10 +181,12 @@ fn newtype_inner(schema: &Schema, id: NodeId, other: &Schema, other_id: NodeId) 
     schema.layers(id).last().filter(|&innermost| schema.wrapped(innermost).is_none())?;
     let name = other.name(other_id);
     let is_counterpart = match other.node(other_id) {
-        Node::Struct(group) if group.style != Style::Named => {
+        TypeNode::Struct(group) if group.style != Style::Named => {
             schema.name(id) == name || schema.layers(inner).all(|id| schema.name(id) != name)
         }
-        Node::Scalar(Scalar::Unit) => !matches!(schema.node(inner), Node::Scalar(Scalar::Unit)),
+        TypeNode::Scalar(Scalar::Unit) => {
+            !matches!(schema.node(inner), TypeNode::Scalar(Scalar::Unit))
+        }
         _ => false,
     };
     (!is_counterpart).then_some(inner)

@@ -120,7 +120,10 @@ impl Converter<'_> {
         let bits = 8 * integer.max_bytes();
         let lowest = if integer.is_signed_word() { -1 << (bits - 1) } else { 0 };
         if !(lowest..lowest + (1i128 << bits)).contains(&number.into()) {
-            return Err(DecodeError::custom(format_args!("{number} is no `{}`", integer.name())));
+            return Err(DecodeError::custom(format_args!(
+                "{number} is not a valid `{}`",
+                integer.name()
+            )));
         }
         self.bytes.extend_from_slice(&number.to_le_bytes()[..integer.max_bytes()]);
         Ok(())

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::codec::{DecodeError, Decoder, EventPayload};
 use super::dynamic::Schema;
-use crate::format::schema::{Node, NodeId, Scalar};
+use crate::format::schema::{NodeId, Scalar, TypeNode};
 use convert::Conversion;
 
 /// Proof that a writer's schema can be read as some type, with a conversion if one is needed.
@@ -21,10 +21,6 @@ pub struct Plan {
 
 impl Plan {
     /// Checks the writer's schema against `T`. Field names must match, but type names need not.
-    ///
-    /// # Errors
-    ///
-    /// Names the first field that does not match.
     pub fn new<T: EventPayload>(writer: &Schema) -> Result<Self, DecodeError> {
         Self::between(writer, 0, &Schema::of::<T>()?)
     }
@@ -40,11 +36,11 @@ impl Plan {
         let Some(name) = reader.name(0) else {
             // Any struct decodes as `()`, as if fields were appended, but must not match it.
             let is_unit =
-                |schema: &Schema| matches!(schema.innermost(), Node::Scalar(Scalar::Unit));
+                |schema: &Schema| matches!(schema.innermost(), TypeNode::Scalar(Scalar::Unit));
             let plan = Self::between(writer, 0, &reader).ok();
             return plan.filter(|_| is_unit(writer) == is_unit(&reader)).map(Ok);
         };
-        let is_opaque = matches!(reader.node(0), Node::Opaque(_));
+        let is_opaque = matches!(reader.node(0), TypeNode::Opaque(_));
         let matches = |&id: &NodeId| {
             writer.name(id) == Some(name) || (is_opaque && writer.is_assumed() && writer.is_bare())
         };
@@ -58,7 +54,6 @@ impl Plan {
     }
 
     /// Whether the writer's schema is identical to the type's, including type names.
-    #[must_use]
     pub fn is_exact(&self) -> bool {
         self.is_exact
     }
@@ -75,10 +70,6 @@ impl Plan {
 
     /// Decodes a payload as the `T` that the plan was made for. An int record's payload is its word
     /// in little-endian bytes, and a unit record's is empty.
-    ///
-    /// # Errors
-    ///
-    /// Fails if the bytes are corrupt, or contain a variant that `T` lacks.
     #[inline]
     pub fn decode<'a, T: EventPayload>(&self, payload: &'a [u8]) -> Result<T::Of<'a>, DecodeError> {
         match &self.conversion {

@@ -113,7 +113,7 @@ fn an_invalid_value_names_its_field() {
         let written = Written { bytes: bytes.to_vec(), ..write(&Flags { on: Ok(true) }) };
         written.error::<Flags>().replace("cannot decode a payload: ", "")
     };
-    assert_eq!(error(&[0, 2]), "field `on`: 2 is no `bool`");
-    assert_eq!(error(&[1, 0, 0xd8, 0, 0]), "field `on`: 55296 is no `char`");
+    assert_eq!(error(&[0, 2]), "field `on`: 2 is not a valid `bool`");
+    assert_eq!(error(&[1, 0, 0xd8, 0, 0]), "field `on`: 55296 is not a valid `char`");
     assert_eq!(error(&[2]), "field `on`: found variant number 2, but there are only 2");
 }

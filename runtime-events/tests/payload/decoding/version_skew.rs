@@ -94,19 +94,19 @@ fn incompatible_changes_name_the_field() {
     }
     assert_eq!(
         mismatch!({ a: u32 } as { a: i32 }),
-        "field `inner.a`: it was written as `u32`, but is read as `i32`"
+        "field `inner.a`: the recorded type is `u32`, but the reader expects `i32`"
     );
     assert_eq!(
         mismatch!({ a: u8, b: u8 } as { b: u8, a: u8 }),
-        "field `inner.b`: the writer has `a` in its place; fields may only be appended"
+        "field `inner.b`: the field recorded here is `a`; fields may only be appended"
     );
     assert_eq!(
         mismatch!({ a: u8 } as { a: u8, b: u8 }),
-        "field `inner.b`: the writer does not have it; make it an `Option` to read older records"
+        "field `inner.b`: the field was not recorded; make it an `Option` to read older records"
     );
     assert!(mismatch!({ a: u8 } as { a: Option<u8> }).contains("read as `Option<u8>`"));
-    assert!(mismatch!({ a: [u8; 2] } as { a: [u8; 3] }).contains("written as `[u8; 2]`"));
-    assert!(mismatch!({ a: String } as { a: Vec<u8> }).contains("written as `str`"));
+    assert!(mismatch!({ a: [u8; 2] } as { a: [u8; 3] }).contains("recorded type is `[u8; 2]`"));
+    assert!(mismatch!({ a: String } as { a: Vec<u8> }).contains("recorded type is `str`"));
     assert!(
         mismatch!({ a: Option<(u8, u8)> } as { a: Option<(u8, i8)> })
             .starts_with("field `inner.a.1`")
@@ -134,7 +134,7 @@ fn unit_and_int_events_can_gain_fields() {
     assert_eq!(write(&()).read::<Named>().unwrap(), Named { why: None });
     assert_eq!(write(&Int(1)).read::<Two>().unwrap(), Two(1, None));
     assert_eq!(write(&Two(1, Some(2))).read::<Int>().unwrap(), Int(1));
-    assert!(write(&Unit).error::<Int>().contains("the writer does not have it"));
+    assert!(write(&Unit).error::<Int>().contains("the field was not recorded"));
 }
 
 #[derive(EventPayload, Debug, PartialEq)]

@@ -275,7 +275,7 @@ fn options() {
     }
     let written = write(&NoDefault { _started: &Instant::now() });
     assert_eq!(written.json(), "{}");
-    assert!(written.error::<NoDefault>().contains("field `_started`: it is skipped"));
+    assert!(written.error::<NoDefault>().contains("field `_started`: the field is not recorded"));
 }
 
 #[test]
@@ -289,7 +289,7 @@ fn fields_recorded_as_text() {
     }
     let written = write(&Failed { error: &std::fmt::Error, value: 1..2 });
     assert_eq!(written.json(), format!(r#"{{"error":"{}","input":"1..2"}}"#, std::fmt::Error));
-    assert!(written.error::<Failed<u8>>().contains("field `error`: it is recorded as text"));
+    assert!(written.error::<Failed<u8>>().contains("field `error`: the field is recorded as text"));
 }
 
 #[test]

@@ -69,7 +69,7 @@ fn without_a_schema_custom_bytes_are_opaque() {
     assert_eq!(Plan::new::<Event>(&schema).unwrap().decode::<Event>(b"ab").unwrap(), Event(blob()));
     assert!(Plan::by_type_name::<Blob>(&schema).unwrap().is_ok());
     let error = Plan::new::<String>(&schema).unwrap_err().to_string();
-    assert!(error.ends_with("written as `opaque`, but is read as `str`"));
+    assert!(error.ends_with("recorded type is `opaque`, but the reader expects `str`"));
 }
 
 #[test]

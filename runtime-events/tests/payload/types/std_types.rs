@@ -29,7 +29,9 @@ fn containers_and_pointers() {
     assert_round_trip!(HashMap<&str, &[u8]>, [("k", &b"v"[..])].into(), r#"{"k": b"v"}"#);
     assert_round_trip!(&Path, Path::new("/a b"), r#""/a b""#);
     assert_round_trip!(Ipv6Addr, Ipv6Addr::LOCALHOST, r#""::1""#);
-    assert!(write(&Ipv6Addr::LOCALHOST).error::<Ipv4Addr>().ends_with("::1 is no `Ipv4Addr`"));
+    assert!(
+        write(&Ipv6Addr::LOCALHOST).error::<Ipv4Addr>().ends_with("::1 is not a valid `Ipv4Addr`")
+    );
 }
 
 #[test]
@@ -133,7 +135,7 @@ fn accessors() {
     assert_eq!(format!("{:>4}", Value::Unsigned(7)), "   7");
 }
 
-/// The worked example of `docs/payloads.md`. These bytes are the file format, and must not change.
+/// The worked example of `docs/formats/payload.md`. These bytes are the file format, and must not change.
 #[test]
 fn the_documented_bytes() {
     #[derive(EventPayload)]

@@ -89,7 +89,8 @@ fn a_type_mismatch_names_the_event_and_reading_continues() {
     let error = cursor.read().unwrap().unwrap().decode::<Wrong>().unwrap_err().to_string();
     assert!(error.contains("`test.note`") && error.contains("`number`"), "{error}");
     let record = cursor.read().unwrap().unwrap();
-    assert!(record.decode::<NoSpan>().unwrap_err().to_string().contains("no span"));
+    let error = record.decode::<NoSpan>().unwrap_err().to_string();
+    assert!(error.contains("declares a span, but the recorded event is not one"), "{error}");
     assert_eq!(record.decode::<Number>().unwrap().unwrap().0, 2);
 }
 

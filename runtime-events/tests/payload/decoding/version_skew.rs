@@ -104,7 +104,7 @@ fn incompatible_changes_name_the_field() {
         mismatch!({ a: u8 } as { a: u8, b: u8 }),
         "field `inner.b`: the field was not recorded; make it an `Option` to read older records"
     );
-    assert!(mismatch!({ a: u8 } as { a: Option<u8> }).contains("read as `Option<u8>`"));
+    assert!(mismatch!({ a: u8 } as { a: Option<u8> }).contains("reader expects `Option<u8>`"));
     assert!(mismatch!({ a: [u8; 2] } as { a: [u8; 3] }).contains("recorded type is `[u8; 2]`"));
     assert!(mismatch!({ a: String } as { a: Vec<u8> }).contains("recorded type is `str`"));
     assert!(

@@ -6,11 +6,13 @@
 
 // Parts of the lower layers are there for `serve` alone.
 #![cfg_attr(not(all(feature = "otlp", feature = "prometheus")), allow(dead_code, unused_imports))]
+#![deny(unsafe_code)]
 
 mod commands;
 mod export;
 mod failure;
 mod input;
+#[allow(unsafe_code)]
 mod os;
 mod parse;
 mod save;

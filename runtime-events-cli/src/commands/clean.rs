@@ -2,11 +2,11 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
 use std::process::ExitCode;
 
 use crate::failure::{Result, reason};
 use crate::input::{FolderArgs, RingFile};
+use crate::os;
 use crate::term::units::{bytes, counted};
 use crate::term::{Escaped, Output, notice, process_title};
 
@@ -51,7 +51,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let process = process_title(&info.program, info.pid);
         writeln!(out, "{verb} {}, left by {}", Escaped(info.path.display()), Escaped(process))?;
     }
-    let size = bytes(dead.iter().map(RingFile::bytes).sum());
+    let size = bytes(dead.iter().map(|file| file.stored_bytes).sum());
     writeln!(out, "{verb} {}, {size} in all", counted(dead.len() as u64, "file"))?;
     out.finish()?;
     Ok(status)
@@ -59,7 +59,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 /// Removes the file, unless it has gone or a new process with the same pid has taken its name.
 fn remove(file: &RingFile) -> io::Result<bool> {
-    let is_same = fs::metadata(&file.info.path).is_ok_and(|now| now.ino() == file.metadata.ino());
+    let is_same = os::file_id(&file.info.path) == Some(file.id);
     if is_same {
         fs::remove_file(&file.info.path)?;
     }

@@ -80,7 +80,7 @@ impl Row {
             exit_status: status.exit_status,
             started_utc_ns: file.started_utc_ns(),
             rings: status.rings_used,
-            bytes: file.bytes(),
+            bytes: file.stored_bytes,
             on_disk: info.on_disk,
             threads_without_ring: status.threads_without_ring,
             events_refused: status.events_refused,

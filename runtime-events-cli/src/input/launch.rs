@@ -1,17 +1,14 @@
 //! `-- COMMAND`: runs a program with recording on, in a folder of its own.
 
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
-use super::files::LaunchFolder;
+use super::files::launch_folder;
 use crate::failure::{Failure, Result, reason};
-use crate::os::signals;
+use crate::os::{self, LockedFolder, is_executable};
 use crate::term::notice;
 
 /// A ring takes memory only as it fills, so this costs a quiet thread nothing.
@@ -35,14 +32,14 @@ pub struct Launch {
     dismissed: Option<Instant>,
     interrupted: Option<Instant>,
     said_waiting: bool,
-    folder: LaunchFolder,
+    folder: LockedFolder,
 }
 
 impl Launch {
     /// `command` is not empty. `filter` turns events off in the program itself.
     pub fn start(command: &[OsString], filter: Option<&str>) -> Result<Self> {
         let program = command[0].to_string_lossy().into_owned();
-        let folder = LaunchFolder::create()?;
+        let folder = launch_folder::create()?;
         let ring_bytes = ring_bytes(folder.free_bytes());
         let mut child = Command::new(&command[0]);
         child.args(&command[1..]).env("OCAMLRUNPARAM", ocaml_parameters(ring_bytes));
@@ -93,12 +90,10 @@ impl Launch {
         if self.status.is_some() {
             return true;
         }
-        if let Some(signal) = signals::take_unshared_interrupt() {
-            signals::send(&self.child, signal);
-        }
-        if signals::interrupts() > 1 || self.dismissed.is_some_and(|at| at.elapsed() > GRACE) {
-            signals::send(&self.child, libc::SIGKILL);
-        } else if signals::interrupts() == 1
+        os::forward_interrupt(&self.child);
+        if os::interrupts() > 1 || self.dismissed.is_some_and(|at| at.elapsed() > GRACE) {
+            os::kill(&self.child);
+        } else if os::interrupts() == 1
             && self.interrupted.get_or_insert_with(Instant::now).elapsed() > PATIENCE
             && !std::mem::replace(&mut self.said_waiting, true)
         {
@@ -112,7 +107,7 @@ impl Launch {
     pub fn end(&mut self) {
         if !self.has_ended() {
             self.dismissed = Some(Instant::now());
-            signals::send(&self.child, libc::SIGTERM);
+            os::ask_to_end(&self.child);
         }
         while !self.has_ended() {
             thread::sleep(Duration::from_millis(2));
@@ -121,8 +116,7 @@ impl Launch {
 
     /// The status to pass on, as a shell would give it. An end that we asked for is a success.
     pub fn exit_status(&self) -> u8 {
-        let status = self.status.filter(|_| self.dismissed.is_none()).unwrap_or_default();
-        status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
+        self.status.filter(|_| self.dismissed.is_none()).map_or(0, os::shell_status)
     }
 }
 
@@ -134,9 +128,6 @@ impl Drop for Launch {
 
 /// Whether a shell would run this name. A ring file or recording that is marked executable is none.
 pub fn is_program(name: &Path) -> bool {
-    let is_executable = |path: &Path| {
-        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-    };
     let folders = env::var_os("PATH").unwrap_or_default();
     let is_on_path = || env::split_paths(&folders).any(|folder| is_executable(&folder.join(name)));
     name.extension().is_none_or(|extension| extension != "events" && extension != "rte")
@@ -165,7 +156,7 @@ fn ocaml_parameters(ring_bytes: u64) -> OsString {
 }
 
 fn with_ring_size(mut parameters: OsString, ring_bytes: u64) -> OsString {
-    if !parameters.as_bytes().split(|&byte| byte == b',').any(|item| item.starts_with(b"e=")) {
+    if !parameters.to_string_lossy().split(',').any(|item| item.starts_with("e=")) {
         let separator = if parameters.is_empty() { "" } else { "," };
         let log = (ring_bytes / 8).ilog2().min(LARGEST_OCAML_RING_LOG);
         parameters.push(format!("{separator}e={log}"));

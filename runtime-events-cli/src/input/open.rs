@@ -7,9 +7,10 @@ use runtime_events::tools::Reader;
 
 use super::args::InputArgs;
 use super::caveats::{self, Facts};
-use super::files::{Folders, Scope, identity, is_ring_file, pid_in};
+use super::files::{Folders, Scope, is_ring_file, pid_in};
 use super::launch::{self, Launch};
 use crate::failure::{Failure, Result, first_failure, reason};
+use crate::os::file_id;
 use crate::term::{Output, notice};
 
 pub struct Input {
@@ -152,7 +153,7 @@ impl Input {
             self.args.sources.iter().filter(|named| pid_in(named).is_none() && named.is_file());
         let opened = self.reader.processes().iter().map(|process| &process.info().path);
         let inputs = named.chain(opened).map(AsRef::as_ref).chain(self.folders.files());
-        if inputs.filter_map(identity).any(|input| Some(input) == identity(output)) {
+        if inputs.filter_map(file_id).any(|input| Some(input) == file_id(output)) {
             return Err(Failure::usage(format_args!(
                 "cannot write `{}`: it is also being read; choose another name for the output",
                 output.display()

@@ -13,7 +13,7 @@ use super::launch::Launch;
 use super::open::Input;
 use super::pace::{Every, Nap};
 use crate::failure::{Failure, Result};
-use crate::os::signals;
+use crate::os;
 use crate::term::notice;
 
 /// Items between looks at the clock and the signals.
@@ -36,8 +36,8 @@ impl Input {
     /// Launches the program, if any, and feeds `sink` until the source ends, the time is up,
     /// the user interrupts or the sink has had enough. `order` is `ByTime` or the faster `ByBlock`.
     pub fn run(&mut self, order: Order, sink: &mut impl ItemSink<Failure>) -> Result {
-        signals::catch_interrupts();
-        signals::survive_size_limit();
+        os::catch_interrupts();
+        os::survive_size_limit();
         if !self.args.command.is_empty() {
             let launch = Launch::start(&self.args.command, self.args.filter().as_deref())?;
             self.folders.add(Scope::Folder(launch.folder().into()));
@@ -102,7 +102,7 @@ impl<S: ItemSink<Failure>> Reading<'_, S> {
                 if !may_grow && !self.any_is_running(&ended) {
                     return Ok(());
                 }
-                if just_ended && signals::interrupts() == 0 {
+                if just_ended && os::interrupts() == 0 {
                     notice::note(
                         "the program has exited, but its descendants still record; Ctrl-C stops",
                     );
@@ -111,7 +111,7 @@ impl<S: ItemSink<Failure>> Reading<'_, S> {
             let has_settled = probed_at.elapsed() > SETTLING_TIME;
 
             let items = self.pass(order)?;
-            let interrupted = signals::interrupts() > 0 && (program_ended || !launched);
+            let interrupted = os::interrupts() > 0 && (program_ended || !launched);
             if self.stopped || interrupted || self.deadline.is_some_and(|at| Instant::now() >= at) {
                 return Ok(());
             }
@@ -169,7 +169,7 @@ impl<S: ItemSink<Failure>> Reading<'_, S> {
                 return Ok(items);
             }
             // A follower's first Ctrl-C only makes this pass one of the last.
-            if signals::interrupts() > u32::from(self.input.follows()) {
+            if os::interrupts() > u32::from(self.input.follows()) {
                 notice::warning("interrupted; the result covers only what had been read");
                 self.stopped = true;
                 return Ok(items);

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::args::InputArgs;
-use super::files::{NewProcesses, Scope, identity, pid_in};
+use super::files::{NewProcesses, Scope, pid_in};
 use super::open::Input;
 use crate::failure::Result;
+use crate::os::file_id;
 use crate::term::notice;
 
 impl Input {
@@ -47,6 +48,6 @@ impl Input {
 
 /// A file's folder, by a path that does not lead through its process's entry in `/proc`.
 fn lasting_folder(file: &Path) -> Option<PathBuf> {
-    let real = file.canonicalize().ok().filter(|real| identity(real) == identity(file))?;
+    let real = file.canonicalize().ok().filter(|real| file_id(real) == file_id(file))?;
     real.parent().map(Into::into)
 }

@@ -1,5 +1,7 @@
-//! The operations that depend on the operating system.
+//! The operations that depend on the operating system. Each platform's folder offers the same ones.
 
+#[cfg(unix)]
 mod unix;
 
-pub use unix::*;
+#[cfg(unix)]
+pub use unix::{child::*, files::*, memory::*, signals::*, terminal::*};

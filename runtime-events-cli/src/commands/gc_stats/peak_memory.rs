@@ -1,7 +1,6 @@
 //! The most memory that each process has had resident. No ring holds this; the system tells it.
 
 use std::collections::HashMap;
-use std::fmt::Display;
 use std::fs;
 use std::time::Duration;
 
@@ -10,10 +9,9 @@ use runtime_events_analysis::spans::{Flow, OpenSpans, SpanSink};
 
 use crate::failure::{Failure, Result};
 use crate::input::Every;
+use crate::os;
 
 const PERIOD: Duration = Duration::from_millis(50);
-/// The unit of `ru_maxrss`.
-const USAGE_BYTES: u64 = if cfg!(target_os = "macos") { 1 } else { 1024 };
 
 pub struct PeakMemory {
     period: Every,
@@ -35,7 +33,7 @@ impl Default for PeakMemory {
 impl SpanSink<Failure> for PeakMemory {
     fn tick(&mut self, reader: &mut Reader, _: &OpenSpans) -> Result<Flow> {
         let processes = reader.processes();
-        self.own_bytes = self.own_bytes.or_else(|| high_water_mark("self"));
+        self.own_bytes = self.own_bytes.or_else(|| os::peak_memory(None));
         let has_new = self.processes_seen < processes.len();
         let new = std::mem::replace(&mut self.processes_seen, processes.len())..processes.len();
         self.running.extend(new.filter(|&index| runs_here(&processes[index])));
@@ -57,14 +55,14 @@ impl SpanSink<Failure> for PeakMemory {
 
 impl PeakMemory {
     fn look(&mut self, index: usize, process: &Process) {
-        self.bytes.extend(high_water_mark(process.info().pid).map(|bytes| (index, bytes)));
+        self.bytes.extend(os::peak_memory(Some(process.info().pid)).map(|bytes| (index, bytes)));
     }
 
     /// For a child that we have waited for, this includes growth after the last look.
     pub fn bytes(&self, process: usize, is_our_child: bool) -> Option<u64> {
-        let own_bytes = self.own_bytes.or_else(|| high_water_mark("self")).unwrap_or(0);
-        let at_exit = Some(largest_child()).filter(|&bytes| is_our_child && bytes > own_bytes);
-        self.bytes.get(&process).copied().max(at_exit)
+        let own_bytes = self.own_bytes.or_else(|| os::peak_memory(None)).unwrap_or(0);
+        let at_exit = is_our_child.then(os::peak_memory_of_children);
+        self.bytes.get(&process).copied().max(at_exit.filter(|&bytes| bytes > own_bytes))
     }
 }
 
@@ -76,20 +74,4 @@ fn runs_here(process: &Process) -> bool {
     !info.recorded
         && process.status().alive
         && files_of_pid(info.pid).is_ok_and(|files| files.into_iter().any(is_its_file))
-}
-
-fn high_water_mark(pid: impl Display) -> Option<u64> {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
-    line.split_whitespace().next()?.parse::<u64>().ok()?.checked_mul(1024)
-}
-
-fn largest_child() -> u64 {
-    // SAFETY: zeros are a valid `rusage`, which the call fills in.
-    let usage = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
-        usage
-    };
-    (usage.ru_maxrss as u64).saturating_mul(USAGE_BYTES)
 }

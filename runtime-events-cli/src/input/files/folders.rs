@@ -8,8 +8,9 @@ use runtime_events::Error;
 use runtime_events::tools::{self, Reader};
 
 use super::new_processes::NewProcesses;
-use super::paths::{Identity, chosen_folder, identity};
+use super::paths::chosen_folder;
 use crate::failure::{Failure, Result};
+use crate::os::{FileId, file_id};
 use crate::term::notice;
 
 /// How long a new file may stay unreadable. OCaml makes its files in place, in several steps.
@@ -55,9 +56,9 @@ enum State {
 pub struct Folders {
     scopes: Vec<Scope>,
     /// Not by path: a restarted process takes its predecessor's file name, and renames that file.
-    files: HashMap<Identity, (PathBuf, State)>,
+    files: HashMap<FileId, (PathBuf, State)>,
     /// Those that the last scan missed, as it may one that is being renamed.
-    missed: HashMap<Identity, (PathBuf, State)>,
+    missed: HashMap<FileId, (PathBuf, State)>,
     unreadable: HashSet<PathBuf>,
     outputs: Vec<PathBuf>,
 }
@@ -117,7 +118,7 @@ impl Folders {
                 Vec::new()
             });
             for path in paths {
-                let Some(key) = identity(&path) else { continue };
+                let Some(key) = file_id(&path) else { continue };
                 let state = match known.get(&key).or(self.missed.get(&key)).map(|(_, state)| state)
                 {
                     None if self.is_output(&path) => State::GivenUp,

@@ -1,13 +1,12 @@
 //! Finds the ring files and recordings behind a pid or a folder.
 
 mod folders;
-mod launch_folder;
+pub mod launch_folder;
 mod new_processes;
 mod paths;
 mod ring_files;
 
 pub use folders::{Folders, Scope};
-pub use launch_folder::LaunchFolder;
 pub use new_processes::NewProcesses;
-pub use paths::{files_named, identity, is_ring_file, pid_in};
+pub use paths::{files_named, is_ring_file, pid_in};
 pub use ring_files::{FolderArgs, RingFile};

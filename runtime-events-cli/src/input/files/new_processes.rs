@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use runtime_events::Error;
 use runtime_events::tools::{self, Reader};
 
-use super::paths::{Identity, identity};
+use crate::os::{FileId, file_id};
 
 pub struct NewProcesses {
     pub folder: PathBuf,
@@ -15,7 +15,7 @@ pub struct NewProcesses {
     program: Option<String>,
     /// Whether each file is wanted, as of the last scan and of the one before, since a scan may
     /// miss a file that is being renamed.
-    verdicts: RefCell<[HashMap<Identity, bool>; 2]>,
+    verdicts: RefCell<[HashMap<FileId, bool>; 2]>,
 }
 
 impl NewProcesses {
@@ -47,7 +47,7 @@ impl NewProcesses {
         let ([last, earlier], mut verdicts) = (self.verdicts.take(), HashMap::new());
         paths.retain(|path| {
             let is_ring_file = path.extension().is_some_and(|extension| extension == "events");
-            let (Some(key), true) = (identity(path), is_ring_file) else { return false };
+            let (Some(key), true) = (file_id(path), is_ring_file) else { return false };
             let verdict = last.get(&key).or(earlier.get(&key)).copied().or_else(|| judge(path));
             verdicts.extend(verdict.map(|verdict| (key, verdict)));
             verdict == Some(true)

@@ -1,20 +1,11 @@
 //! What a path on the command line stands for.
 
-use std::os::unix::fs::MetadataExt;
+use std::env;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
-use std::{env, fs};
 
 use runtime_events::tools;
 
 use crate::failure::Result;
-
-/// A file's device, inode and time of birth. An inode may be used again.
-pub type Identity = (u64, u64, Option<SystemTime>);
-
-pub fn identity(path: &Path) -> Option<Identity> {
-    fs::metadata(path).ok().map(|file| (file.dev(), file.ino(), file.created().ok()))
-}
 
 /// The folder that `RUNTIME_EVENTS_DIR` names.
 pub fn chosen_folder() -> Option<PathBuf> {

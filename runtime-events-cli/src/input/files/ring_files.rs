@@ -1,8 +1,6 @@
 //! The ring files on this host, looked at but not read.
 
 use std::collections::HashSet;
-use std::fs::{self, Metadata};
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -12,6 +10,7 @@ use super::folders::host_folders;
 use super::launch_folder;
 use super::paths::{files_named, is_ring_file, pid_in};
 use crate::failure::{Failure, Result};
+use crate::os::{self, FileId};
 use crate::term::notice;
 
 #[derive(clap::Args)]
@@ -26,8 +25,9 @@ pub struct RingFile {
     pub info: Arc<ProcessInfo>,
     pub status: Status,
     pub loss: Loss,
-    /// As it was before the status was taken.
-    pub metadata: Metadata,
+    /// Read before `status`, so that it never identifies a newer process's file of the same name.
+    pub id: FileId,
+    pub stored_bytes: u64,
 }
 
 impl FolderArgs {
@@ -55,7 +55,7 @@ impl FolderArgs {
         paths.retain(|path| is_ring_file(path));
         let mut files: Vec<_> = paths.into_iter().filter_map(look_at).collect();
         let mut seen = HashSet::new();
-        files.retain(|file| seen.insert((file.metadata.dev(), file.metadata.ino())));
+        files.retain(|file| seen.insert(file.id));
         files.sort_by_key(|file| (file.started_utc_ns(), file.info.pid));
         Ok(files)
     }
@@ -65,15 +65,10 @@ impl RingFile {
     pub fn started_utc_ns(&self) -> Option<u64> {
         self.info.utc_ns(self.info.start_ns?)
     }
-
-    /// The storage that the file takes. It is sparse, so its length tells nothing.
-    pub fn bytes(&self) -> u64 {
-        self.metadata.blocks() * 512
-    }
 }
 
 fn look_at(path: PathBuf) -> Option<RingFile> {
-    let metadata = fs::metadata(&path).ok()?;
+    let (id, stored_bytes) = (os::file_id(&path)?, os::stored_bytes(&path)?);
     let mut reader = Reader::new();
     // A process that exits removes its file, which is no fault.
     if let (Err(error), true) = (reader.add(&path), path.exists()) {
@@ -81,5 +76,5 @@ fn look_at(path: PathBuf) -> Option<RingFile> {
     }
     let process = reader.processes().first().filter(|process| !process.info().recorded)?;
     let (info, status, loss) = (Arc::clone(process.info()), process.status(), process.loss());
-    Some(RingFile { info, status, loss, metadata })
+    Some(RingFile { info, status, loss, id, stored_bytes })
 }

@@ -1,5 +1,7 @@
-//! Unix systems.
+//! Linux, macOS and other Unix systems.
 
+pub mod child;
+pub mod files;
+pub mod memory;
 pub mod signals;
-
-pub use signals::{catch_interrupts, has_told_program_to_end, interrupts};
+pub mod terminal;

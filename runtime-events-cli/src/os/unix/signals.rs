@@ -1,53 +1,41 @@
-//! Ctrl-C and its kin.
+//! Interrupts: the signals that ask `rte` to stop, such as Ctrl-C.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32};
+use std::sync::atomic::{AtomicI32, AtomicU32};
+use std::sync::{Arc, Once};
 use std::{mem, ptr};
 
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+
 static INTERRUPTS: AtomicU32 = AtomicU32::new(0);
-/// The last interrupt that was sent to this process alone, or 0.
-static TO_PASS_ON: AtomicI32 = AtomicI32::new(0);
-static HAS_SENT: AtomicBool = AtomicBool::new(false);
+/// The last interrupt that did not come from the terminal and is not yet forwarded, or 0.
+pub(super) static TO_FORWARD: AtomicI32 = AtomicI32::new(0);
 
 /// Makes SIGINT, SIGTERM and SIGHUP count as [`interrupts`] instead of ending the process.
 pub fn catch_interrupts() {
-    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
-        // `nohup` asks that a hang-up change nothing, for us and for a program that we launch.
-        if signal != libc::SIGHUP || !is_ignored(signal) {
-            catch(signal);
+    // A handler that was registered twice would count each interrupt twice.
+    static REGISTERED: Once = Once::new();
+    REGISTERED.call_once(|| {
+        for signal in [SIGINT, SIGTERM, SIGHUP] {
+            // Under `nohup`, SIGHUP must stay ignored, both in `rte` and in a launched program.
+            if signal != SIGHUP || !is_ignored(signal) {
+                // SAFETY: `on_interrupt` uses only atomics and async-signal-safe calls.
+                _ = unsafe { signal_hook_registry::register_sigaction(signal, on_interrupt) };
+            }
         }
-    }
+    });
 }
 
-/// Makes a write past `ulimit -f` fail as on a full disk, instead of ending the process. A launched
-/// program would inherit an ignored signal, but does not inherit a handler.
+/// Makes a write past `ulimit -f` fail as on a full disk, instead of ending the process.
 pub fn survive_size_limit() {
-    extern "C" fn do_nothing(_: c_int) {}
-    // SAFETY: the handler has the signature that `signal` calls for, and touches nothing.
-    unsafe { libc::signal(libc::SIGXFSZ, do_nothing as *const () as usize) };
+    // A launched program would inherit an ignored signal, but does not inherit a handler.
+    _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
 }
 
-/// How often the user has asked to stop.
+/// How many times the user has asked `rte` to stop.
 pub fn interrupts() -> u32 {
     INTERRUPTS.load(Relaxed)
-}
-
-/// An interrupt that a launched program has not had, since it did not come from the terminal.
-pub fn take_unshared_interrupt() -> Option<c_int> {
-    Some(TO_PASS_ON.swap(0, Relaxed)).filter(|&signal| signal != 0)
-}
-
-/// Sends a signal to a child that has not been waited for, so that its pid is still its own.
-pub fn send(child: &std::process::Child, signal: c_int) {
-    HAS_SENT.store(true, Relaxed);
-    // SAFETY: `kill` touches no memory.
-    unsafe { libc::kill(child.id() as libc::pid_t, signal) };
-}
-
-/// Whether a launched program has been asked to end, by the user or because time was up.
-pub fn has_told_program_to_end() -> bool {
-    interrupts() > 0 || HAS_SENT.load(Relaxed)
 }
 
 fn is_ignored(signal: c_int) -> bool {
@@ -59,28 +47,14 @@ fn is_ignored(signal: c_int) -> bool {
     }
 }
 
-fn catch(signal: c_int) {
-    // SAFETY: zeros are a valid `sigaction`. The handler has the signature that `SA_SIGINFO`
-    // calls for, and uses only atomics and plain system calls.
-    unsafe {
-        let mut action: libc::sigaction = mem::zeroed();
-        action.sa_sigaction = on_interrupt as *const () as usize;
-        action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
-        libc::sigaction(signal, &action, ptr::null_mut());
+fn on_interrupt(info: &libc::siginfo_t) {
+    // SAFETY: the kernel sets `si_pid` for these signals: to the sender, or to 0 for a terminal.
+    let is_from_terminal = info.si_signo == SIGINT && unsafe { info.si_pid() } == 0;
+    if !is_from_terminal {
+        TO_FORWARD.store(info.si_signo, Relaxed);
     }
-}
-
-extern "C" fn on_interrupt(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
-    // SAFETY: the kernel passes a valid `siginfo_t`. A terminal's signals have no sender.
-    if unsafe { (*info).si_pid() } != 0 || signal != libc::SIGINT {
-        TO_PASS_ON.store(signal, Relaxed);
-    }
-    // Someone who asks a third time is not being heard, as when the output is a stalled pipe.
+    // A third interrupt means that `rte` is stuck, for example on a stalled output pipe.
     if INTERRUPTS.fetch_add(1, Relaxed) >= 2 {
-        // SAFETY: both calls are safe in a signal handler and touch no memory.
-        unsafe {
-            libc::signal(signal, libc::SIG_DFL);
-            libc::raise(signal);
-        }
+        _ = signal_hook::low_level::emulate_default_handler(info.si_signo);
     }
 }

@@ -4,14 +4,13 @@
 //! warnings and a panic's message, and all are printed once the terminal is back.
 
 use std::collections::VecDeque;
-use std::fs::File;
-use std::io::{self, IsTerminal, Read, Write};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::io::{self, Read, Write};
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
+use crate::os::Redirection;
 use crate::term::units::counted;
 use crate::term::{Escaped, notice};
 
@@ -23,7 +22,7 @@ const DRAIN_TIME: Duration = Duration::from_millis(200);
 
 /// Dropping it puts the streams back.
 pub struct Capture {
-    originals: Vec<(RawFd, OwnedFd)>,
+    redirection: Option<Redirection>,
     tail: SharedTail,
     drained: Receiver<()>,
 }
@@ -32,37 +31,24 @@ impl Capture {
     pub fn start(tail: SharedTail) -> io::Result<Self> {
         let (mut pipe, inlet) = io::pipe()?;
         let (finished, drained) = mpsc::channel();
-        let mut capture = Self { originals: Vec::new(), tail: tail.clone(), drained };
+        let captured = tail.clone();
         thread::Builder::new().name("output".into()).spawn(move || {
             let mut bytes = vec![0; 1 << 16];
             loop {
                 match pipe.read(&mut bytes) {
-                    Ok(length @ 1..) => tail.lock().append(&bytes[..length]),
+                    Ok(length @ 1..) => captured.lock().append(&bytes[..length]),
                     Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                     _ => return drop(finished),
                 }
             }
         })?;
-        // The keys are ours.
-        capture.redirect(io::stdin().as_fd(), File::open("/dev/null")?.as_fd())?;
-        capture.redirect(io::stdout().as_fd(), inlet.as_fd())?;
-        capture.redirect(io::stderr().as_fd(), inlet.as_fd())?;
-        Ok(capture)
-    }
-
-    /// Leaves a stream alone that goes elsewhere than to the terminal.
-    fn redirect(&mut self, stream: BorrowedFd<'_>, to: BorrowedFd<'_>) -> io::Result<()> {
-        if stream.is_terminal() {
-            self.originals.push((stream.as_raw_fd(), stream.try_clone_to_owned()?));
-            point(stream.as_raw_fd(), to)?;
-        }
-        Ok(())
+        Ok(Self { redirection: Some(Redirection::to(inlet)?), tail, drained })
     }
 }
 
 impl Drop for Capture {
     fn drop(&mut self) {
-        self.originals.iter().for_each(|(stream, original)| _ = point(*stream, original.as_fd()));
+        self.redirection = None;
         _ = self.drained.recv_timeout(DRAIN_TIME);
         let tail = self.tail.lock();
         if tail.forgotten > 0 {
@@ -72,14 +58,6 @@ impl Drop for Capture {
             ));
         }
         _ = tail.lines().iter().try_for_each(|line| writeln!(io::stdout(), "{line}"));
-    }
-}
-
-fn point(stream: RawFd, to: BorrowedFd<'_>) -> io::Result<()> {
-    // SAFETY: `dup2` touches no memory. `stream` is a standard stream, and stays open throughout.
-    match unsafe { libc::dup2(to.as_raw_fd(), stream) } {
-        -1 => Err(io::Error::last_os_error()),
-        _ => Ok(()),
     }
 }
 

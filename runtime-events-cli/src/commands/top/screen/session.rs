@@ -1,6 +1,5 @@
 //! The view runs on a thread of its own, so that a slow terminal never holds up reading.
 
-use std::fs::File;
 use std::io;
 use std::sync::mpsc::RecvTimeoutError;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -18,7 +17,7 @@ use super::terminal;
 use super::terminal::Terminal;
 use crate::commands::top::panes;
 use crate::failure::{Failure, Result, reason};
-use crate::os::{catch_interrupts, interrupts};
+use crate::os::{self, interrupts};
 use crate::term::style;
 
 /// How often the view looks for news.
@@ -53,13 +52,11 @@ impl SharedNews {
 impl Screen {
     /// Whether the output is a capable terminal, and we are its job in the foreground.
     pub fn is_possible() -> bool {
-        // SAFETY: neither call touches memory. The first fails unless that is our own terminal.
-        let is_ours = unsafe { libc::tcgetpgrp(libc::STDOUT_FILENO) == libc::getpgrp() };
-        is_ours && style::is_capable(&io::stdout()) && File::open("/dev/tty").is_ok()
+        os::is_in_foreground() && style::is_capable(&io::stdout())
     }
 
     pub fn open(period: Duration) -> Result<Self> {
-        catch_interrupts();
+        os::catch_interrupts();
         Self::start(period).map_err(|error| cannot_draw(&error))
     }
 

@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::{self, BufWriter};
 use std::mem::ManuallyDrop;
-use std::os::fd::AsFd;
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 
@@ -12,6 +11,8 @@ use ratatui::backend::CrosstermBackend;
 use ratatui::crossterm::event::{self, Event};
 use ratatui::crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use ratatui::crossterm::{cursor, execute, style};
+
+use crate::os;
 
 /// Dropping it restores the terminal, as it does when a panic unwinds.
 pub struct Terminal {
@@ -22,7 +23,7 @@ pub struct Terminal {
 impl Terminal {
     /// The one on standard output, which may be redirected afterwards.
     pub fn of_stdout() -> io::Result<Self> {
-        let file = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+        let file = os::duplicate_stdout()?;
         let inner = ratatui::Terminal::new(CrosstermBackend::new(BufWriter::new(file)))?;
         Ok(Self { inner: ManuallyDrop::new(inner) })
     }
@@ -52,10 +53,7 @@ impl Terminal {
     /// Does what Ctrl-Z does outside raw mode, and returns when the shell continues the job.
     pub fn suspend(&mut self) -> io::Result<()> {
         self.leave()?;
-        // SAFETY: `kill` touches no memory. Pid 0 is our own process group.
-        unsafe { libc::kill(0, libc::SIGTSTP) };
-        // Another thread may be the one to take the signal.
-        thread::sleep(std::time::Duration::from_millis(100));
+        os::suspend();
         self.enter()
     }
 }

@@ -100,7 +100,7 @@ impl Explain {
     #[inline]
     fn remember(&mut self, thread: &Rc<Thread>, span: &Span, around: &[Span]) {
         if span.duration_ns() >= NOTABLE_NS {
-            self.recent.add(self.open.slice(thread, span, around, &mut self.async_spans));
+            self.recent.slices.push(self.open.slice(thread, span, around, &mut self.async_spans));
         }
     }
 
@@ -109,7 +109,7 @@ impl Explain {
         let mut kept = self.slowest.take_newly_kept().peekable();
         if kept.peek().is_some() {
             let open_slices = self.open.slices(open, &mut self.async_spans);
-            let surroundings = Surroundings::new(&self.recent, &open_slices, open);
+            let surroundings = Surroundings { recent: &self.recent, open_slices, open };
             kept.for_each(|span| surroundings.add_context(&span));
         }
     }

@@ -89,7 +89,7 @@ pub struct Instance {
 }
 
 /// A span's name and fields.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Label {
     /// The span's name.
@@ -119,7 +119,7 @@ impl Label {
 }
 
 /// All the children of one name in the previous step.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Step {
     /// The name, and the fields of the longest child.

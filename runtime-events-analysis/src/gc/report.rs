@@ -142,7 +142,7 @@ impl GcStats {
             },
             peak_rss_bytes: heaps.iter().filter_map(|heap| peak_rss(heap.index)).max(),
             pauses: self.pauses.row(),
-            processes: heaps.iter().map(|heap| ProcessRow::of(heap.process.info())).collect(),
+            processes: heaps.iter().map(|heap| ProcessRow::of(heap.process)).collect(),
             lost: loss.records(),
             lost_words: loss.words(),
             partial: loss.records() > 0

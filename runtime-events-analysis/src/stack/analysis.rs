@@ -121,8 +121,8 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
     fn closed(&mut self, process: usize, reader: &mut Reader, _: &OpenSpans) -> Result<(), E> {
         let mut notes = self.processes.remove(process).unwrap_or_default();
         let stacks = reader.stacks(process)?;
-        let (info, status) =
-            (reader.processes()[process].info(), reader.processes()[process].status());
+        let process = &reader.processes()[process];
+        let (info, status) = (process.info(), process.status());
         // A running thread may have begun a span since its ring was read.
         let last_records_ns = Vec::from_iter(stacks.iter().map(|stack| {
             let last_begin_ns = stack.frames.last().map(|frame| frame.begin_ns);
@@ -143,22 +143,12 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
         };
 
         let threads = stacks.into_iter().zip(last_records_ns).map(|(stack, last_record_ns)| {
-            let Thread { ring, tid, name, .. } = stack.thread;
+            let Thread { ring, tid, name: thread, .. } = stack.thread;
             let spans = stack.frames.iter().map(|frame| {
-                open_span(
-                    &frame.event,
-                    frame.instance,
-                    frame.begin_ns,
-                    notes.take_fields(ring, frame),
-                )
+                let payloads = notes.take_fields(ring, frame);
+                open_span(&frame.event, frame.instance, frame.begin_ns, payloads)
             });
-            ThreadStack {
-                tid,
-                thread: name,
-                depth: stack.depth,
-                last_record_ns,
-                spans: spans.collect(),
-            }
+            ThreadStack { tid, thread, depth: stack.depth, last_record_ns, spans: spans.collect() }
         });
         let threads = threads.collect();
         notes.async_spans.sort_by_key(|(span, ..)| span.begin_ns);

@@ -111,10 +111,8 @@ impl Stats {
         if record.kind() == RecordKind::Int {
             if let Some(value) = record.int() {
                 let new = || (record.name().into(), CounterTally::default());
-                self.counters
-                    .get_or_insert_with(key, new)
-                    .1
-                    .merge(CounterTally::of(value, time_ns));
+                let (_, tally) = self.counters.get_or_insert_with(key, new);
+                tally.merge(CounterTally::of(value, time_ns));
             }
         } else if is_event(record) {
             self.events.get_or_insert_with(key, || (record.name().into(), 0)).1 += 1;
@@ -151,11 +149,7 @@ impl Stats {
                 damaged: loss.damaged,
                 dropped: loss.dropped(),
             },
-            processes: reader
-                .processes()
-                .iter()
-                .map(|process| ProcessRow::of(process.info()))
-                .collect(),
+            processes: reader.processes().iter().map(ProcessRow::of).collect(),
             threads: self.threads,
             history_ns: self.first_ns.map_or(0, |first_ns| self.last_ns - first_ns),
             full_history_ns: self.complete_from_ns.map(|ns| self.last_ns.saturating_sub(ns)),

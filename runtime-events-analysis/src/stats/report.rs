@@ -1,6 +1,6 @@
 //! The report's types. Their field names are the keys of `rte stats --json`.
 
-use runtime_events::tools::ProcessInfo;
+use runtime_events::tools::Process;
 use serde::Serialize;
 
 use crate::records::is_default;
@@ -63,8 +63,8 @@ pub struct ProcessRow {
 }
 
 impl ProcessRow {
-    pub(crate) fn of(info: &ProcessInfo) -> Self {
-        Self { pid: info.pid, program: info.program.clone() }
+    pub(crate) fn of(process: &Process) -> Self {
+        Self { pid: process.info().pid, program: process.info().program.clone() }
     }
 }
 

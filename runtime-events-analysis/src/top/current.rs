@@ -22,16 +22,16 @@ pub(super) struct CurrentInterval {
     /// The record and loss counts of the current interval.
     counts: Interval,
     dropped_before: u64,
+    utc_offset_ns: Option<i64>,
     /// Spans have even keys and other events odd ones, since an `(other)` span can share a key.
     names: ByKey<Name>,
     /// By ring.
     threads: ByKey<Owner>,
-    rings: Vec<usize>,
     /// The threads of the processes that were closed in this interval.
     closed: Vec<Owner>,
-    keys: Vec<usize>,
 }
 
+#[derive(Default)]
 struct Name {
     text: Arc<str>,
     /// Keeps the reader from reusing the key for another name. The engine does that for spans.
@@ -59,8 +59,7 @@ impl CurrentInterval {
     #[inline(always)]
     pub fn record(&mut self, record: &Record<'_>) {
         let Some(owner) = self.threads.get_mut(record.thread().ring) else { return };
-        let kind = record.kind();
-        if kind == RecordKind::Lifecycle {
+        if record.kind() == RecordKind::Lifecycle {
             owner.has_ended |= record.name() == Lifecycle::DomainTerminate.name();
             return;
         }
@@ -68,13 +67,11 @@ impl CurrentInterval {
         self.counts.records += 1;
         if is_event(record) {
             let event = record.event();
-            let name =
-                self.name(2 * event.key() + 1, || Name::new(event.name(), Some(Arc::clone(event))));
-            match kind {
-                RecordKind::Int => {
-                    name.values.merge(CounterTally::of(record.int().unwrap_or(0), record.time_ns()))
-                }
-                _ => name.events += 1,
+            let new = || Name { _event: Some(Arc::clone(event)), ..Name::new(event.name()) };
+            let name = self.names.get_or_insert_with(2 * event.key() + 1, new);
+            match record.int() {
+                Some(value) => name.values.merge(CounterTally::of(value, record.time_ns())),
+                None => name.events += 1,
             }
         }
     }
@@ -82,21 +79,13 @@ impl CurrentInterval {
     /// Counts a span that ended, or one that is still open.
     #[inline]
     pub fn span(&mut self, span: &Span) {
-        let name = self.name(2 * span.event.key(), || Name::new(span.name(), None));
+        let name = self.names.get_or_insert_with(2 * span.event.key(), || Name::new(span.name()));
         name.spans.get_or_insert_default().add(span);
-    }
-
-    #[inline(always)]
-    fn name(&mut self, key: usize, new: impl FnOnce() -> Name) -> &mut Name {
-        self.names.get_or_insert_with(key, || {
-            self.keys.push(key);
-            new()
-        })
     }
 
     /// Notes who owns a ring.
     pub fn note_owner(&mut self, thread: &Thread) {
-        self.counts.utc_offset_ns = thread.info.utc_offset_ns;
+        self.utc_offset_ns = thread.info.utc_offset_ns;
         if !has_owner(thread) {
             return;
         }
@@ -107,10 +96,7 @@ impl CurrentInterval {
             samples: [None; 2],
             open_at_close: Vec::new(),
         };
-        let owner = self.threads.get_or_insert_with(thread.ring, || {
-            self.rings.push(thread.ring);
-            new()
-        });
+        let owner = self.threads.get_or_insert_with(thread.ring, new);
         if owner.thread.tid != thread.tid {
             *owner = new();
         }
@@ -139,14 +125,7 @@ impl CurrentInterval {
 
     /// Frees the process's rings, whose indexes later processes may reuse.
     pub fn close(&mut self, process: usize) {
-        self.rings.retain(|&ring| {
-            let belongs =
-                self.threads.get(ring).is_some_and(|owner| owner.thread.process == process);
-            if belongs {
-                self.closed.extend(self.threads.remove(ring));
-            }
-            !belongs
-        });
+        self.closed.extend(self.threads.extract_if(|_, owner| owner.thread.process == process));
     }
 
     pub fn add_loss(&mut self, gap: &Gap<'_>) {
@@ -162,24 +141,17 @@ impl CurrentInterval {
     /// Discards what has been counted in the current interval.
     pub fn discard(&mut self) {
         self.counts.records = 0;
-        for &key in &self.keys {
-            self.names.get_mut(key).map(Name::take);
-        }
-        for &ring in &self.rings {
-            self.threads.get_mut(ring).into_iter().for_each(|owner| owner.records = 0);
-        }
-        self.closed.iter_mut().for_each(|owner| owner.records = 0);
+        self.names.values_mut().for_each(|name| _ = name.take());
+        self.threads.values_mut().chain(&mut self.closed).for_each(|owner| owner.records = 0);
     }
 
     /// `dropped` is the total since the processes started.
     pub fn drain_into(&mut self, interval: &mut Interval, open: &OpenSpans, dropped: u64) {
         open.spans().for_each(|(_, span)| self.span(span));
-        let next = Interval { utc_offset_ns: self.counts.utc_offset_ns, ..Interval::default() };
-        let Interval { utc_offset_ns, records, lost, lost_words, partial, .. } =
-            mem::replace(&mut self.counts, next);
+        let Interval { records, lost, lost_words, partial, .. } = mem::take(&mut self.counts);
         let dropped = dropped.saturating_sub(mem::replace(&mut self.dropped_before, dropped));
         *interval = Interval {
-            utc_offset_ns,
+            utc_offset_ns: self.utc_offset_ns,
             records,
             lost,
             lost_words,
@@ -194,16 +166,11 @@ impl CurrentInterval {
     /// Takes each name's tally, and drops the names that no longer appear in any history.
     fn take_names(&mut self) -> Vec<(usize, Arc<str>, NameTally)> {
         let mut taken = Vec::new();
-        self.keys.retain(|&key| {
-            let Some(name) = self.names.get_mut(key) else { return false };
+        self.names.extract_if(|key, name| {
             let tally = name.take();
             name.idle = if tally.is_some() { 0 } else { name.idle + 1 };
             taken.extend(tally.map(|tally| (key, Arc::clone(&name.text), tally)));
-            let is_recent = name.idle < PERIODS;
-            if !is_recent {
-                self.names.remove(key);
-            }
-            is_recent
+            name.idle >= PERIODS
         });
         taken
     }
@@ -224,9 +191,8 @@ impl CurrentInterval {
 }
 
 impl Name {
-    fn new(text: &str, event: Option<Arc<Event>>) -> Self {
-        let values = CounterTally::default();
-        Self { text: text.into(), _event: event, idle: 0, spans: None, values, events: 0 }
+    fn new(text: &str) -> Self {
+        Self { text: text.into(), ..Self::default() }
     }
 
     /// Takes the name's tally, if the name occurred in this interval.

@@ -39,7 +39,7 @@ impl ProcessSummary {
             let (info, status) = (processes[index].info(), processes[index].status());
             let is_running = status.alive && !info.recorded;
             if is_running || !has_found_running {
-                self.process = Some(ProcessRow::of(info));
+                self.process = Some(ProcessRow::of(&processes[index]));
                 self.is_recorded = info.recorded;
                 // Without the time of observation, two summaries are equal if nothing changed.
                 self.status = Status { observed_ns: 0, ..status };

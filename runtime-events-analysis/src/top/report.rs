@@ -120,17 +120,11 @@ impl Report {
             }
         }
         for ((name, _), entries) in names {
-            let length_ns = report.length_ns;
+            let Self { spans, counters, events, length_ns, .. } = &mut report;
             match entries[0].tally {
-                NameTally::Span { .. } => {
-                    report.spans.push(SpanRow::new(name, &entries, length_ns))
-                }
-                NameTally::Counter(_) => {
-                    report.counters.push(CounterRow::new(name, &entries, length_ns));
-                }
-                NameTally::Event(_) => {
-                    report.events.push(CounterRow::new(name, &entries, length_ns))
-                }
+                NameTally::Span { .. } => spans.push(SpanRow::new(name, &entries, *length_ns)),
+                NameTally::Counter(_) => counters.push(CounterRow::new(name, &entries, *length_ns)),
+                NameTally::Event(_) => events.push(CounterRow::new(name, &entries, *length_ns)),
             }
         }
         report.spans.sort_by_key(|row| Reverse(row.self_ns));

@@ -9,6 +9,7 @@ use runtime_events::tools::Thread;
 use super::payload::Payload;
 use crate::cpu::CpuTime;
 use crate::explain::period::Period;
+use crate::explain::role::Role;
 use crate::spans::SpanEvent;
 
 const MAX_SLICES: usize = 8192;
@@ -42,6 +43,13 @@ pub struct ThreadSlice {
     pub has_ended: bool,
 }
 
+impl ThreadSlice {
+    /// Whether the span, or one around it, has this role.
+    pub fn is_in(&self, role: Role) -> bool {
+        self.frame.chain().any(|frame| Role::of(&frame.event) == role)
+    }
+}
+
 struct Handover {
     process: usize,
     lock: Option<i128>,
@@ -58,20 +66,12 @@ struct Loss {
 
 #[derive(Default)]
 pub struct Recent {
-    slices: Vec<ThreadSlice>,
+    pub slices: Vec<ThreadSlice>,
     handovers: VecDeque<Handover>,
     losses: Vec<Loss>,
 }
 
 impl Recent {
-    pub fn slices(&self) -> &[ThreadSlice] {
-        &self.slices
-    }
-
-    pub fn add(&mut self, slice: ThreadSlice) {
-        self.slices.push(slice);
-    }
-
     #[inline]
     pub fn is_full(&self) -> bool {
         self.slices.len() >= MAX_SLICES

@@ -59,7 +59,7 @@ pub fn diagnose<'a>(root: &'a FinishedSpan, typical_ns: u64, slowest: &Slowest) 
                 chain.push(current);
             }
             None => {
-                path.push(all(bare_step(Label::new(&child.event, None))));
+                path.push(all(Step { label: Label::new(&child.event, None), ..Step::default() }));
                 let kind = match role {
                     Role::Phase => CauseKind::Gc,
                     _ if are_too_many => CauseKind::Calls,
@@ -87,18 +87,14 @@ fn locate_extra_time<'a>(current: &'a FinishedSpan, typical: Typical<'_>) -> Ext
         (child.ns.saturating_sub(typical_ns).min(current.period.ns()), ExtraTime::Child(child))
     });
     let typical_children_ns = typical.ns.saturating_sub(typical.own_ns());
+    let spread = ExtraTime::Unknown(CauseKind::Spread, unnamed_ns);
     let rest = [
-        (
-            unnamed_ns.saturating_sub(typical_children_ns),
-            ExtraTime::Unknown(CauseKind::Spread, unnamed_ns),
-        ),
+        (unnamed_ns.saturating_sub(typical_children_ns), spread),
         (if current.partial { lost_ns } else { 0 }, ExtraTime::Unknown(CauseKind::Lost, lost_ns)),
         (current.own_ns.saturating_sub(typical.own_ns()), ExtraTime::Own),
     ];
-    children
-        .chain(rest)
-        .max_by_key(|(extra_ns, _)| *extra_ns)
-        .map_or(ExtraTime::Own, |(_, locate_extra_time)| locate_extra_time)
+    let largest = children.chain(rest).max_by_key(|(extra_ns, _)| *extra_ns);
+    largest.map_or(ExtraTime::Own, |(_, location)| location)
 }
 
 /// Why a span spent a long time outside its children.
@@ -124,13 +120,11 @@ fn own_cause(current: &FinishedSpan, typical: Typical<'_>) -> (CauseKind, u64, O
         };
     }
     let cpu = current.breakdown.own_cpu.covering(current.self_ns);
-    match (cpu.map(|cpu| cpu.state(typical.own_ns())), &context.awaited) {
-        (Some(CpuState::Blocked), Some(other)) => {
-            (CauseKind::Thread, current.self_ns, Some(other.clone()))
-        }
-        (Some(state), _) => (CauseKind::Own(state), current.self_ns, None),
-        (None, _) => (CauseKind::Unsampled, current.self_ns, None),
-    }
+    let (kind, by) = match (cpu.map(|cpu| cpu.state(typical.own_ns())), &context.awaited) {
+        (Some(CpuState::Blocked), Some(other)) => (CauseKind::Thread, Some(other.clone())),
+        (state, _) => (state.map_or(CauseKind::Unsampled, CauseKind::Own), None),
+    };
+    (kind, current.self_ns, by)
 }
 
 fn step(current: &FinishedSpan, typical: Typical<'_>) -> Step {
@@ -141,19 +135,7 @@ fn step(current: &FinishedSpan, typical: Typical<'_>) -> Step {
         typical_ns: typical.ns,
         allocated_bytes: current.allocated_bytes,
         typical_allocated_bytes: current.allocated_bytes.and(typical.allocated_bytes()),
-        ..bare_step(Label::new(&current.event, merged(&current.breakdown.fields)))
-    }
-}
-
-fn bare_step(label: Label) -> Step {
-    Step {
-        label,
+        label: Label::new(&current.event, merged(&current.breakdown.fields)),
         calls: 1,
-        total_ns: 0,
-        longest_ns: 0,
-        typical_calls: 0,
-        typical_ns: 0,
-        allocated_bytes: None,
-        typical_allocated_bytes: None,
     }
 }

@@ -17,16 +17,12 @@ use crate::spans::OpenSpans;
 const MAX_OTHER_THREADS: usize = 4;
 
 pub struct Surroundings<'a> {
-    recent: &'a Recent,
-    open: &'a [ThreadSlice],
-    threads: &'a OpenSpans,
+    pub recent: &'a Recent,
+    pub open_slices: Vec<ThreadSlice>,
+    pub open: &'a OpenSpans,
 }
 
-impl<'a> Surroundings<'a> {
-    pub fn new(recent: &'a Recent, open: &'a [ThreadSlice], threads: &'a OpenSpans) -> Self {
-        Self { recent, open, threads }
-    }
-
+impl Surroundings<'_> {
     /// Gives a context to each span in `finished` that may turn out to be the cause. The choice
     /// among them depends on what is typical, which is known only at the end.
     pub fn add_context(&self, finished: &FinishedSpan) {
@@ -35,19 +31,17 @@ impl<'a> Surroundings<'a> {
         let ends_path = |child: &Child| {
             child.ns - child.longest.as_ref().map_or(0, |_| child.longest_ns) >= significant_ns
         };
-        if finished.own_ns >= significant_ns
-            || finished.breakdown.children.iter().any(ends_path)
-            || finished.partial
-        {
+        let FinishedSpan { own_ns, breakdown, partial, .. } = finished;
+        if *own_ns >= significant_ns || breakdown.children.iter().any(ends_path) || *partial {
             finished.context.get_or_init(|| Box::new(self.context(finished)));
         }
         finished.inner().for_each(|inner| self.add_context(inner));
     }
 
     fn context(&self, finished: &FinishedSpan) -> Context {
-        let (own_thread, breakdown) = (&*finished.thread, &finished.breakdown);
-        let slices = self.recent.slices().iter().chain(self.open);
-        let during = slices.filter(|slice| slice.period.overlap_ns(finished.period) > 0);
+        let FinishedSpan { thread: own_thread, breakdown, period, own_ns, .. } = finished;
+        let slices = self.recent.slices.iter().chain(&self.open_slices);
+        let during = slices.filter(|slice| slice.period.overlap_ns(*period) > 0);
         let mut by_thread: FxHashMap<u32, Vec<&ThreadSlice>> = FxHashMap::default();
         for slice in during.filter(|slice| slice.thread.process == own_thread.process) {
             by_thread.entry(slice.thread.tid).or_default().push(slice);
@@ -56,11 +50,10 @@ impl<'a> Surroundings<'a> {
 
         let is_wait = Role::of(&finished.event) == Role::LockWait;
         let wait = merged(&breakdown.fields).filter(|_| is_wait).as_ref().map(LockWait::of);
-        let held = wait.and_then(|wait| {
-            self.recent.holder(own_thread, wait.address, wait.holder, finished.period)
-        });
+        let held = wait
+            .and_then(|wait| self.recent.holder(own_thread, wait.address, wait.holder, *period));
         let holder = held.map(|(tid, held)| {
-            let mut threads = self.threads.stacks().map(|(thread, _)| thread);
+            let mut threads = self.open.stacks().map(|(thread, _)| thread);
             let thread =
                 threads.find(|thread| (thread.process, thread.tid) == (own_thread.process, tid));
             let unseen = || Activity::unseen(tid, thread, held.ns());
@@ -72,10 +65,9 @@ impl<'a> Surroundings<'a> {
         let hog = hogs.max_by_key(|hog| hog.ns);
 
         let suspension = breakdown.suspensions.first().map(|wait| wait.period).unwrap_or_default();
-        let stalls = [breakdown.silence, suspension]
-            .into_iter()
-            .filter(|stall| stall.ns() >= finished.own_ns / 2);
-        let stall = stalls.max_by_key(|stall| stall.ns()).unwrap_or(finished.period);
+        let longest =
+            if breakdown.silence.ns() > suspension.ns() { breakdown.silence } else { suspension };
+        let stall = if longest.ns() >= own_ns / 2 { longest } else { *period };
         // While an async span is suspended, its own thread counts as one of the others.
         let others =
             by_thread.iter().filter(|(tid, _)| **tid != own_thread.tid || stall == suspension);
@@ -126,7 +118,9 @@ fn hog(slices: &[&ThreadSlice], suspension: &Suspension) -> Option<Activity> {
     let gap = suspension.period;
     let delay_ns = suspension.scheduled_ns.filter(|&ns| ns >= gap.ns() / 8).unwrap_or(gap.ns());
     let mut polls: Vec<_> = slices.iter().filter(|poll| poll.period.end_ns <= gap.end_ns).collect();
-    polls.retain(|poll| poll.period.overlap_ns(gap) >= (delay_ns / 8).max(1) && !is_idle(poll));
+    polls.retain(|poll| {
+        poll.period.overlap_ns(gap) >= (delay_ns / 8).max(1) && !poll.is_in(Role::Idle)
+    });
     polls.sort_by_key(|poll| Reverse(poll.period.end_ns));
 
     let (mut since, mut held_ns, mut calls) = (gap, 0, 0);
@@ -172,18 +166,12 @@ fn awaited(
             && distance_ns(slice) <= silence.ns() / 8
             && slice.period.overlap_ns(silence) >= silence.ns() / 2
             && (was_first || slice.cpu.blocked_ns < silence.ns() / 2)
-            && !slice
-                .frame
-                .chain()
-                .any(|frame| matches!(Role::of(&frame.event), Role::Idle | Role::LockWait))
+            && !slice.is_in(Role::Idle)
+            && !slice.is_in(Role::LockWait)
     });
     let (slices, closest) =
         candidates.min_by_key(|(_, slice)| (distance_ns(slice), slice.thread.tid))?;
     activity(slices, closest.period.within(silence))
-}
-
-fn is_idle(slice: &ThreadSlice) -> bool {
-    slice.frame.chain().any(|frame| Role::of(&frame.event) == Role::Idle)
 }
 
 impl Activity {
@@ -196,7 +184,7 @@ impl Activity {
         let cpu = slice.cpu.covering(slice.period.ns());
         Self {
             state: cpu.map(|cpu| cpu.state(0)),
-            idle: is_idle(slice),
+            idle: slice.is_in(Role::Idle),
             gc: Role::of(&slice.frame.event) == Role::Phase,
             fit: ns.saturating_mul(100) / slice.period.ns().max(period.ns()).max(1),
             period: slice.period,
@@ -207,12 +195,7 @@ impl Activity {
 
     /// The activity of a thread that was in no recorded span.
     fn unseen(tid: u32, thread: Option<&Rc<Thread>>, ns: u64) -> Self {
-        Self {
-            tid,
-            thread: thread.map(|thread| thread.name.clone()),
-            ns,
-            calls: 1,
-            ..Self::default()
-        }
+        let thread = thread.map(|thread| thread.name.clone());
+        Self { tid, thread, ns, calls: 1, ..Self::default() }
     }
 }

@@ -1,0 +1,66 @@
+//! The maps that the analyses share.
+
+/// A hash map with contiguous entries, so that inserting and iterating seldom miss the cache.
+pub type DenseMap<K, V> = indexmap::IndexMap<K, V, rustc_hash::FxBuildHasher>;
+
+/// The median of `times`, or 0 if there are none. A full table evicts its entries up to this time.
+pub fn median(times: impl Iterator<Item = u64>) -> u64 {
+    let mut times: Vec<_> = times.collect();
+    let middle = times.len() / 2;
+    if times.is_empty() { 0 } else { *times.select_nth_unstable(middle).1 }
+}
+
+/// A map for the reader's dense indexes: event keys, rings and processes. It is a vector, so a
+/// lookup needs no hashing. An absent entry costs one word.
+pub struct ByKey<T>(Vec<Option<Box<T>>>);
+
+impl<T> Default for ByKey<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T> ByKey<T> {
+    #[inline]
+    pub fn get_or_insert_with(&mut self, key: usize, make: impl FnOnce() -> T) -> &mut T {
+        if key >= self.0.len() {
+            self.0.resize_with(key + 1, || None);
+        }
+        self.0[key].get_or_insert_with(|| boxed(make))
+    }
+
+    #[inline]
+    pub fn get(&self, key: usize) -> Option<&T> {
+        self.0.get(key)?.as_deref()
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, key: usize) -> Option<&mut T> {
+        self.0.get_mut(key)?.as_deref_mut()
+    }
+
+    pub fn remove(&mut self, key: usize) -> Option<T> {
+        self.0.get_mut(key)?.take().map(|value| *value)
+    }
+
+    /// Removes and returns the entries for which `is_removed` returns true.
+    pub fn extract_if(&mut self, mut is_removed: impl FnMut(usize, &mut T) -> bool) -> Vec<T> {
+        let entries = self.0.iter_mut().enumerate();
+        entries
+            .filter_map(|(key, entry)| Some(*entry.take_if(|value| is_removed(key, value))?))
+            .collect()
+    }
+
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.0.iter_mut().filter_map(Option::as_deref_mut)
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &T> {
+        self.0.iter().filter_map(Option::as_deref)
+    }
+}
+
+#[cold]
+fn boxed<T>(make: impl FnOnce() -> T) -> Box<T> {
+    Box::new(make())
+}

@@ -10,31 +10,31 @@ use crate::term::notice;
 
 pub type Result<T = (), E = Failure> = std::result::Result<T, E>;
 
-/// Boxed, so that the `Result` which every record's handler returns is one word.
+/// An error that ends a command. Boxed, so that the per-record `Result` is one machine word.
 #[derive(Debug)]
 pub struct Failure(Box<Cause>);
 
 #[derive(Debug)]
 enum Cause {
-    Problem { message: String, status: u8 },
+    Error { message: String, status: u8 },
     ClosedPipe,
 }
 
 impl Failure {
     /// `message` is one line that reads `cannot <operation> <object>: <cause>; <next step>`.
     pub fn new(message: impl Display) -> Self {
-        Self(Box::new(Cause::Problem { message: message.to_string(), status: 1 }))
+        Self(Box::new(Cause::Error { message: message.to_string(), status: 1 }))
     }
 
     /// A mistake on the command line.
     pub fn usage(message: impl Display) -> Self {
-        Self(Box::new(Cause::Problem { message: message.to_string(), status: 2 }))
+        Self(Box::new(Cause::Error { message: message.to_string(), status: 2 }))
     }
 
-    /// Tells the user, unless whoever read our output has only had enough.
+    /// Prints the error and returns the exit status. A closed output pipe is a silent success.
     pub fn report(self) -> ExitCode {
         match *self.0 {
-            Cause::Problem { message, status } => {
+            Cause::Error { message, status } => {
                 notice::error(message);
                 ExitCode::from(status)
             }
@@ -53,10 +53,10 @@ impl From<WindowError> for Failure {
     fn from(error: WindowError) -> Self {
         match error {
             WindowError::EndsBeforeItBegins => {
-                Self::usage("`--from` lies after `--to`; swap them, or leave one out")
+                Self::usage("`--from` is later than `--to`; swap them, or leave one out")
             }
             WindowError::UtcUnknown => Self::new(
-                "cannot find a time of day: the source does not tell UTC; \
+                "cannot find a time of day: the input has no UTC timestamps; \
                  count from its first record (1.5s) or its last (-2s)",
             ),
         }
@@ -76,12 +76,12 @@ impl From<io::Error> for Failure {
     }
 }
 
-/// The status to exit with, of a launched program's and our own.
+/// The launched program's exit status if it failed, or else `rte`'s own.
 pub fn first_failure(program: ExitCode, own: ExitCode) -> ExitCode {
     if program == ExitCode::SUCCESS { own } else { program }
 }
 
-/// The system's own words for an error, fit to stand in mid-sentence.
+/// The system's description of an error, in lower case and without the error number.
 pub fn reason(error: &io::Error) -> String {
     let text = error.to_string();
     let mut text = text.split(" (os error").next().unwrap_or_default().to_owned();

@@ -12,7 +12,7 @@ use crate::term::{Escaped, Output, notice, process_title};
 
 pub const EXAMPLES: &str = "\
 Examples:
-  rte clean --dry-run   See what would go
+  rte clean --dry-run   List what would be removed
   rte clean             Remove it; live processes' files and recordings always stay
   rte clean 4711        Only the file that one process left";
 
@@ -21,7 +21,7 @@ pub struct Args {
     #[command(flatten)]
     folders: FolderArgs,
 
-    /// Only say what would be removed
+    /// Only list what would be removed
     #[arg(short = 'n', long)]
     dry_run: bool,
 }
@@ -57,7 +57,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(status)
 }
 
-/// Removes the file, unless it has gone or a new process with the same pid has taken its name.
+/// Removes the file, unless it is gone or a new process with the same pid has replaced it.
 fn remove(file: &RingFile) -> io::Result<bool> {
     let is_same = os::file_id(&file.info.path) == Some(file.id);
     if is_same {

@@ -16,10 +16,10 @@ use crate::term::{Cell, Output, Table, json, notice, style};
 pub const EXAMPLES: &str = "\
 Examples:
   rte ps                   Every recorded process that you may read
-  rte ps /var/run/events   Those in one folder
-  rte ps 4711              One of them
+  rte ps /var/run/events   The processes in one folder
+  rte ps 4711              One process
 
-A process is `dead` if it ended without a word: by a signal, an abort or a crash.";
+A process is `dead` if it ended without recording an exit status (killed, aborted or crashed).";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -78,7 +78,7 @@ impl Row {
             alive: status.alive,
             state: ProcessState::of(status).name(),
             exit_status: status.exit_status,
-            started_utc_ns: file.started_utc_ns(),
+            started_utc_ns: file.started_utc_ns,
             rings: status.rings_used,
             bytes: file.stored_bytes,
             on_disk: info.on_disk,
@@ -90,16 +90,14 @@ impl Row {
     }
 
     fn warnings(&self) -> String {
-        let troubles = [
+        let problems = [
             (self.threads_without_ring, "thread", "without a ring"),
             (self.events_refused, "event", "refused"),
             (self.dropped, "record", "dropped"),
         ];
-        let mut warnings: Vec<_> = troubles
-            .into_iter()
-            .filter(|(number, ..)| *number > 0)
-            .map(|(number, noun, what)| format!("{} {what}", counted(number, noun)))
-            .collect();
+        let problems = problems.into_iter().filter(|(number, ..)| *number > 0);
+        let describe = |(number, noun, what)| format!("{} {what}", counted(number, noun));
+        let mut warnings: Vec<_> = problems.map(describe).collect();
         warnings.extend((self.on_disk && self.alive).then(|| "on disk, which can stall it".into()));
         warnings.join("; ")
     }

@@ -1,4 +1,4 @@
-//! The SOURCE that every reading command takes.
+//! The arguments that select a command's input.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -19,7 +19,7 @@ pub struct InputArgs {
     #[arg(last = true, help_heading = None, value_name = "COMMAND", value_hint = clap::ValueHint::CommandName)]
     pub command: Vec<OsString>,
 
-    /// Keep reading until the end or Ctrl-C; a folder may gain files
+    /// Keep reading until the input ends or Ctrl-C, including new files in a folder
     #[arg(short, long)]
     pub follow: bool,
 
@@ -31,18 +31,18 @@ pub struct InputArgs {
     #[arg(long, value_name = "GLOBS", allow_hyphen_values = true, value_parser = parse::globs)]
     pub filter: Vec<String>,
 
-    /// The OCaml that wrote the file, such as 5.2 [default: detected]
+    /// The OCaml version that wrote the file, such as 5.2 [default: detected]
     #[arg(long, value_name = "VERSION", value_parser = numbering)]
     pub ocaml: Option<Numbering>,
 }
 
 impl InputArgs {
-    /// The globs of every `--filter`.
+    /// The globs of all `--filter` flags, joined by commas.
     pub fn filter(&self) -> Option<String> {
         parse::joined_globs(&self.filter)
     }
 
-    /// The sources from `first` on, which may have been meant as a command and its arguments.
+    /// The `SOURCE` arguments from `first` on, which the user may have meant as a command line.
     pub(super) fn words_from(&self, first: &Path) -> String {
         let words = self.sources.iter().skip_while(|&word| word != first);
         words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ")

@@ -1,4 +1,4 @@
-//! What the user should know before trusting a result, each with its remedy.
+//! Warnings that a result may be incomplete or misleading, each with its remedy.
 
 use std::collections::HashSet;
 
@@ -7,9 +7,9 @@ use runtime_events::tools::{Loss, Process, Reader, Runtime};
 use crate::term::notice::{note, warning};
 use crate::term::units::{bytes, counted};
 
-/// What the caveats need to know of processes, which may have been forgotten since.
+/// The process statistics that the warnings need, kept after the reader forgets the processes.
 #[derive(Clone, Copy, Default)]
-pub struct Facts {
+pub struct ProcessTotals {
     threads_without_ring: u64,
     events_refused: u64,
     rings_cut_short: u64,
@@ -18,17 +18,14 @@ pub struct Facts {
     numbering_assumed: bool,
 }
 
-impl Facts {
-    /// Adding a process again once it has been forgotten changes nothing.
+impl ProcessTotals {
+    /// Adding a process again after the reader has forgotten it has no effect.
     pub fn add(&mut self, process: &Process) {
         let (info, status) = (process.info(), process.status());
-        for (sum, amount) in [
-            (&mut self.threads_without_ring, status.threads_without_ring),
-            (&mut self.events_refused, status.events_refused),
-            (&mut self.rings_cut_short, status.rings_cut_short),
-        ] {
-            *sum = sum.saturating_add(amount);
-        }
+        let add = |sum: &mut u64, amount| *sum = sum.saturating_add(amount);
+        add(&mut self.threads_without_ring, status.threads_without_ring);
+        add(&mut self.events_refused, status.events_refused);
+        add(&mut self.rings_cut_short, status.rings_cut_short);
         let largest = match info.runtime {
             Runtime::Rust => &mut self.largest_rust_ring,
             Runtime::Ocaml => &mut self.largest_ocaml_ring,
@@ -39,7 +36,7 @@ impl Facts {
 }
 
 /// Warns if a process is writing to a ring that is not in memory.
-fn show_on_disk(process: &Process) {
+fn warn_if_on_disk(process: &Process) {
     let info = process.info();
     if info.on_disk && !info.recorded && process.status().alive {
         let prefix = if info.runtime == Runtime::Ocaml { "OCAML_" } else { "" };
@@ -52,14 +49,16 @@ fn show_on_disk(process: &Process) {
 }
 
 /// Recordings that overlap are merged, but a ring file cannot be merged with its own recording.
-fn show_read_twice(processes: &[Process]) {
+fn warn_if_read_twice(processes: &[Process]) {
     let infos = || processes.iter().map(Process::info).filter(|info| info.start_ns.is_some());
-    let saved: HashSet<_> =
-        infos().filter(|it| it.recorded).map(|it| (&it.host, it.pid, it.start_ns)).collect();
-    for info in infos().filter(|it| !it.recorded) {
+    let saved: HashSet<_> = infos()
+        .filter(|info| info.recorded)
+        .map(|info| (&info.host, info.pid, info.start_ns))
+        .collect();
+    for info in infos().filter(|info| !info.recorded) {
         if saved.contains(&(&info.host, info.pid, info.start_ns)) {
             warning(format_args!(
-                "`{}` was read beside a recording of it, so records that both hold count twice; \
+                "`{}` was read together with its own recording, so records that both hold count twice; \
                  name only one of them",
                 info.path.display()
             ));
@@ -67,9 +66,14 @@ fn show_read_twice(processes: &[Process]) {
     }
 }
 
-pub fn show(reader: &Reader, mut facts: Facts, launched: Option<&str>, minds_loss: bool) {
+pub fn report(
+    reader: &Reader,
+    mut totals: ProcessTotals,
+    launched: Option<&str>,
+    warns_of_loss: bool,
+) {
     let processes = reader.processes();
-    processes.iter().for_each(|process| facts.add(process));
+    processes.iter().for_each(|process| totals.add(process));
     if let (Some(program), []) = (launched, processes) {
         warning(format_args!(
             "`{program}` recorded nothing: it may not use runtime-events (or OCaml 5), may be \
@@ -81,50 +85,45 @@ pub fn show(reader: &Reader, mut facts: Facts, launched: Option<&str>, minds_los
     if launched.is_none() && processes.is_empty() {
         warning("no recorded process was found; run a program with RUNTIME_EVENTS_START=1");
     }
-    processes.iter().for_each(show_on_disk);
-    show_read_twice(processes);
+    processes.iter().for_each(warn_if_on_disk);
+    warn_if_read_twice(processes);
     let loss = reader.loss();
-    if minds_loss {
-        show_overwritten(processes, &facts, &loss, launched.is_some());
+    if warns_of_loss {
+        report_overwritten(processes, &totals, &loss, launched.is_some());
     }
-    show_dropped(&facts, &loss);
-    if facts.numbering_assumed {
+    report_dropped(&totals, &loss);
+    if totals.numbering_assumed {
         note(
-            "the file does not tell which OCaml wrote it, so phases are named as in 5.3 and later; \
-             for an older one, pass `--ocaml 5.2`",
+            "the file does not record its OCaml version, so phases are named as in 5.3 and later; \
+             for an older version, pass `--ocaml 5.2`",
         );
     }
 }
 
-fn show_overwritten(processes: &[Process], facts: &Facts, loss: &Loss, launched: bool) {
+fn report_overwritten(processes: &[Process], totals: &ProcessTotals, loss: &Loss, launched: bool) {
     let rust_remedy = format!(
         "raise RUNTIME_EVENTS_RING_SIZE (now {}), or switch off the busiest events",
-        bytes(facts.largest_rust_ring)
+        bytes(totals.largest_rust_ring)
     );
     let ocaml_remedy = format!(
         "raise `e` in OCAMLRUNPARAM (now e={}; at most 20)",
-        (facts.largest_ocaml_ring / 8).checked_ilog2().unwrap_or(0)
+        (totals.largest_ocaml_ring / 8).checked_ilog2().unwrap_or(0)
     );
-    for (unit, before_attach, fell_behind, damaged, remedy) in [
-        ("record", loss.before_attach, loss.fell_behind, loss.damaged, rust_remedy),
-        (
-            "word",
-            loss.words_before_attach,
-            loss.words_fell_behind,
-            loss.words_damaged,
-            ocaml_remedy,
-        ),
-    ] {
-        // A launched program has no history from before our time: what we missed, we lost.
+    let records = [loss.before_attach, loss.fell_behind, loss.damaged];
+    let words = [loss.words_before_attach, loss.words_fell_behind, loss.words_damaged];
+    for (unit, [before_attach, fell_behind, damaged], remedy) in
+        [("record", records, rust_remedy), ("word", words, ocaml_remedy)]
+    {
+        // `rte` reads a launched program from its start, so every missed record counts as lost.
         let (history, missed) =
             if launched { (0, before_attach + fell_behind) } else { (before_attach, fell_behind) };
+        let amount = counted(history, unit);
         if history > 0 && processes.iter().all(|process| process.info().recorded) {
             note(format_args!(
-                "{} came before the recording: overwritten before rte attached, or not in these files",
-                counted(history, unit)
+                "{amount} came before the recording: overwritten before rte attached, \
+                 or not in these files"
             ));
         } else if history > 0 {
-            let amount = counted(history, unit);
             note(format_args!(
                 "{amount} had been overwritten before rte attached; to keep more, {remedy}"
             ));
@@ -141,8 +140,8 @@ fn show_overwritten(processes: &[Process], facts: &Facts, loss: &Loss, launched:
     }
 }
 
-fn show_dropped(facts: &Facts, loss: &Loss) {
-    let (no_ring, refused) = (facts.threads_without_ring, facts.events_refused);
+fn report_dropped(totals: &ProcessTotals, loss: &Loss) {
+    let (no_ring, refused) = (totals.threads_without_ring, totals.events_refused);
     if no_ring > 0 || loss.dropped_no_ring > 0 {
         warning(format_args!(
             "{} got no ring and dropped {}; raise RUNTIME_EVENTS_MAX_THREADS or \
@@ -153,7 +152,7 @@ fn show_dropped(facts: &Facts, loss: &Loss) {
     }
     if refused > 0 || loss.dropped_no_event > 0 {
         warning(format_args!(
-            "{} found no room in the file, which holds 8,192, and {} went unrecorded; \
+            "{} did not fit in the file, which holds 8,192, so the program dropped {}; \
              put what varies in a field instead of in the name",
             counted(refused, "event"),
             counted(loss.dropped_no_event, "record")
@@ -161,11 +160,11 @@ fn show_dropped(facts: &Facts, loss: &Loss) {
     }
     if loss.dropped_reentrant > 0 {
         warning(format_args!(
-            "the program dropped {} whose probe ran inside another, as in a signal handler",
+            "the program dropped {} whose probe ran inside another probe, as in a signal handler",
             counted(loss.dropped_reentrant, "record")
         ));
     }
-    if let cut_short @ 1.. = facts.rings_cut_short {
+    if let cut_short @ 1.. = totals.rings_cut_short {
         warning(format_args!(
             "{} could not grow to full size; raise RUNTIME_EVENTS_MAX_BYTES, \
              or make room in the rings' folder (see `rte clean`)",

@@ -11,91 +11,78 @@ use crate::failure::{Failure, Result, reason};
 use crate::os::{self, LockedFolder, is_executable};
 use crate::term::notice;
 
-/// A ring takes memory only as it fills, so this costs a quiet thread nothing.
+/// A ring uses memory only as it fills, so a large ring costs an idle thread nothing.
 const LARGEST_RING_BYTES: u64 = 64 << 20;
 const SMALLEST_RING_BYTES: u64 = 512 << 10;
-/// A process may take a third of its folder, and that should last for 16 busy threads.
+/// A process may use a third of the folder's free space, which should be enough for 16 full rings.
 const RINGS_IN_FREE_SPACE: u64 = 3 * 16;
 /// OCaml 5.3 cannot lay out rings of more than 2^20 words.
 const LARGEST_OCAML_RING_LOG: u32 = 20;
-/// How long a program that we ask to end has to do so.
-const GRACE: Duration = Duration::from_secs(5);
-/// How long an interrupted program may take before we say what we are waiting for.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// How long a program has to exit after `rte` asks it to, before it is killed.
+const GRACE_PERIOD: Duration = Duration::from_secs(5);
+/// How long `rte` waits for an interrupted program before it prints a note.
+const NOTE_DELAY: Duration = Duration::from_secs(1);
 
 /// A launched program. Dropping it ends the program and removes its files.
 pub struct Launch {
-    child: Child,
-    program: String,
+    pub child: Child,
+    pub program: String,
     status: Option<ExitStatus>,
-    /// When we asked it to end.
-    dismissed: Option<Instant>,
-    interrupted: Option<Instant>,
-    said_waiting: bool,
-    folder: LockedFolder,
+    shutdown: Shutdown,
+    pub folder: LockedFolder,
+}
+
+#[derive(Default)]
+struct Shutdown {
+    /// When `rte` asked the program to end.
+    requested_at: Option<Instant>,
+    interrupted_at: Option<Instant>,
+    has_shown_note: bool,
 }
 
 impl Launch {
-    /// `command` is not empty. `filter` turns events off in the program itself.
+    /// `command` must not be empty. `filter` switches events off in the program itself.
     pub fn start(command: &[OsString], filter: Option<&str>) -> Result<Self> {
         let program = command[0].to_string_lossy().into_owned();
         let folder = launch_folder::create()?;
         let ring_bytes = ring_bytes(folder.free_bytes());
         let mut child = Command::new(&command[0]);
-        child.args(&command[1..]).env("OCAMLRUNPARAM", ocaml_parameters(ring_bytes));
+        child.args(&command[1..]);
+        // OCaml reads the second variable only while the first is unset.
+        let parameters = env::var_os("OCAMLRUNPARAM").or_else(|| env::var_os("CAMLRUNPARAM"));
+        child.env("OCAMLRUNPARAM", with_ring_size(parameters.unwrap_or_default(), ring_bytes));
         for prefix in ["RUNTIME_EVENTS", "OCAML_RUNTIME_EVENTS"] {
             child.env(format!("{prefix}_START"), "1").env(format!("{prefix}_DIR"), folder.path());
-            // A program that exits at once must leave its file for us to find.
+            // A program that exits at once must leave its file for `rte` to find.
             child.env(format!("{prefix}_PRESERVE"), "1");
         }
-        let defaults = [
-            ("RUNTIME_EVENTS_RING_SIZE", Some(ring_bytes.to_string())),
-            ("RUNTIME_EVENTS_FILTER", filter.map(String::from)),
-        ];
-        for (name, value) in defaults {
-            if let (Some(value), true) = (value, env::var_os(name).is_none_or(|v| v.is_empty())) {
-                child.env(name, value);
-            }
+        let is_unset = |name| env::var_os(name).is_none_or(|value| value.is_empty());
+        if is_unset("RUNTIME_EVENTS_RING_SIZE") {
+            child.env("RUNTIME_EVENTS_RING_SIZE", ring_bytes.to_string());
+        }
+        if let Some(filter) = filter.filter(|_| is_unset("RUNTIME_EVENTS_FILTER")) {
+            child.env("RUNTIME_EVENTS_FILTER", filter);
         }
         let child = child.spawn().map_err(|error| cannot_run(&program, &error))?;
-        Ok(Self {
-            child,
-            program,
-            status: None,
-            dismissed: None,
-            interrupted: None,
-            said_waiting: false,
-            folder,
-        })
+        Ok(Self { child, program, status: None, shutdown: Shutdown::default(), folder })
     }
 
-    pub fn folder(&self) -> &Path {
-        self.folder.path()
-    }
-
-    pub fn pid(&self) -> u32 {
-        self.child.id()
-    }
-
-    pub fn program(&self) -> &str {
-        &self.program
-    }
-
-    /// Whether the program has ended. If not, it gets the interrupts that are due to it.
+    /// Whether the program has ended. If not, forwards any interrupt, and kills it when overdue.
     pub fn has_ended(&mut self) -> bool {
         if self.status.is_none() {
-            // Waiting fails only if SIGCHLD is ignored, when the system has kept no status.
+            // Waiting fails only if SIGCHLD is ignored, in which case the system keeps no status.
             self.status = self.child.try_wait().unwrap_or(Some(ExitStatus::default()));
         }
         if self.status.is_some() {
             return true;
         }
         os::forward_interrupt(&self.child);
-        if os::interrupts() > 1 || self.dismissed.is_some_and(|at| at.elapsed() > GRACE) {
+        let is_overdue = self.shutdown.requested_at.is_some_and(|at| at.elapsed() > GRACE_PERIOD);
+        if os::interrupts() > 1 || is_overdue {
             os::kill(&self.child);
         } else if os::interrupts() == 1
-            && self.interrupted.get_or_insert_with(Instant::now).elapsed() > PATIENCE
-            && !std::mem::replace(&mut self.said_waiting, true)
+            && self.shutdown.interrupted_at.get_or_insert_with(Instant::now).elapsed() > NOTE_DELAY
+            && !std::mem::replace(&mut self.shutdown.has_shown_note, true)
         {
             let program = &self.program;
             notice::note(format_args!("waiting for `{program}` to exit; Ctrl-C again kills it"));
@@ -106,7 +93,7 @@ impl Launch {
     /// Ends the program, if it still runs, and waits for it.
     pub fn end(&mut self) {
         if !self.has_ended() {
-            self.dismissed = Some(Instant::now());
+            self.shutdown.requested_at = Some(Instant::now());
             os::ask_to_end(&self.child);
         }
         while !self.has_ended() {
@@ -114,9 +101,9 @@ impl Launch {
         }
     }
 
-    /// The status to pass on, as a shell would give it. An end that we asked for is a success.
+    /// The program's exit status as a shell reports it, or 0 if `rte` asked the program to end.
     pub fn exit_status(&self) -> u8 {
-        self.status.filter(|_| self.dismissed.is_none()).map_or(0, os::shell_status)
+        self.status.filter(|_| self.shutdown.requested_at.is_none()).map_or(0, os::shell_status)
     }
 }
 
@@ -126,7 +113,7 @@ impl Drop for Launch {
     }
 }
 
-/// Whether a shell would run this name. A ring file or recording that is marked executable is none.
+/// Whether a shell would run `name`. Ring files and recordings never count, even if executable.
 pub fn is_program(name: &Path) -> bool {
     let folders = env::var_os("PATH").unwrap_or_default();
     let is_on_path = || env::split_paths(&folders).any(|folder| is_executable(&folder.join(name)));
@@ -148,13 +135,7 @@ fn ring_bytes(free_bytes: u64) -> u64 {
     1 << (free_bytes / RINGS_IN_FREE_SPACE).clamp(SMALLEST_RING_BYTES, LARGEST_RING_BYTES).ilog2()
 }
 
-/// The user's parameters for OCaml's runtime, with a ring size unless they name one.
-fn ocaml_parameters(ring_bytes: u64) -> OsString {
-    // OCaml reads the second variable only while the first is unset.
-    let theirs = env::var_os("OCAMLRUNPARAM").or_else(|| env::var_os("CAMLRUNPARAM"));
-    with_ring_size(theirs.unwrap_or_default(), ring_bytes)
-}
-
+/// Adds a ring size to the user's parameters for OCaml's runtime, unless they set one.
 fn with_ring_size(mut parameters: OsString, ring_bytes: u64) -> OsString {
     if !parameters.to_string_lossy().split(',').any(|item| item.starts_with("e=")) {
         let separator = if parameters.is_empty() { "" } else { "," };

@@ -1,6 +1,6 @@
 //! Where records come from: pids, ring files, recordings, folders and launched programs.
 //!
-//! A command opens a [`Input`], runs it into a [`ItemSink`], prints its result, and finishes it.
+//! A command opens an [`Input`], runs it into a sink, prints the result and calls `finish`.
 
 mod args;
 mod caveats;

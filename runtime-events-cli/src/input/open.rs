@@ -1,4 +1,4 @@
-//! Opens what the user named, and reports what is incomplete once it has been read.
+//! Opens the input that the user named, and reports what was incomplete after reading.
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -6,13 +6,14 @@ use std::process::ExitCode;
 use runtime_events::tools::Reader;
 
 use super::args::InputArgs;
-use super::caveats::{self, Facts};
+use super::caveats::{self, ProcessTotals};
 use super::files::{Folders, Scope, is_ring_file, pid_in};
 use super::launch::{self, Launch};
 use crate::failure::{Failure, Result, first_failure, reason};
 use crate::os::file_id;
 use crate::term::{Output, notice};
 
+#[derive(Default)]
 pub struct Input {
     pub(super) args: InputArgs,
     pub(super) reader: Reader,
@@ -20,9 +21,9 @@ pub struct Input {
     pub(super) launch: Option<Launch>,
     /// How many of the reader's warnings have been shown.
     warnings_shown: usize,
-    minds_loss: bool,
+    ignores_loss: bool,
     pub(super) forgets: bool,
-    pub(super) forgotten: Facts,
+    pub(super) forgotten_totals: ProcessTotals,
 }
 
 impl Input {
@@ -38,22 +39,21 @@ impl Input {
     }
 
     pub(super) fn checked(args: InputArgs) -> Result<Self> {
-        if args.sources.is_empty() == args.command.is_empty() {
-            return Err(Failure::usage(match args.sources.is_empty() {
-                true => "no source given; name a pid (see `rte ps`), a file or a folder, \
-                         or launch a program with `-- COMMAND`"
-                    .into(),
-                false => format!(
-                    "cannot both read `{}` and launch a program; leave one out, \
-                     or move it after `--` if it is the program's argument",
-                    args.sources[0].display()
-                ),
-            }));
+        match (args.sources.first(), args.command.is_empty()) {
+            (None, true) => Err(Failure::usage(
+                "no source given; name a pid (see `rte ps`), a file or a folder, \
+                 or launch a program with `-- COMMAND`",
+            )),
+            (Some(named), false) => Err(Failure::usage(format_args!(
+                "cannot both read `{}` and launch a program; leave one out, \
+                 or move it after `--` if it is the program's argument",
+                named.display()
+            ))),
+            _ => Ok(Self::empty(args)),
         }
-        Ok(Self::empty(args))
     }
 
-    /// Like [`Input::open`], but no source at all means every recorded process on the host.
+    /// Like [`Input::open`], but with no arguments it reads every recorded process on the host.
     pub fn open_or_host(args: InputArgs) -> Result<Self> {
         if !args.sources.is_empty() || !args.command.is_empty() {
             return Self::open(args);
@@ -65,21 +65,11 @@ impl Input {
     }
 
     fn empty(args: InputArgs) -> Self {
-        let mut reader = Reader::new();
-        if let Some(numbering) = args.ocaml {
-            reader.assume_numbering(numbering);
+        let mut input = Self { args, ..Self::default() };
+        if let Some(numbering) = input.args.ocaml {
+            input.reader.assume_numbering(numbering);
         }
-        let folders = Folders::default();
-        Self {
-            args,
-            reader,
-            folders,
-            launch: None,
-            warnings_shown: 0,
-            minds_loss: true,
-            forgets: false,
-            forgotten: Facts::default(),
-        }
+        input
     }
 
     pub(super) fn add(&mut self, named: &Path) -> Result {
@@ -98,41 +88,37 @@ impl Input {
         Ok(())
     }
 
-    /// For a command whose result does not depend on records that were overwritten.
+    /// Omits the warnings about overwritten records, for commands that do not depend on them.
     pub fn ignoring_loss(self) -> Self {
-        Self { minds_loss: false, ..self }
+        Self { ignores_loss: true, ..self }
     }
 
-    /// For a command that outlasts any number of processes. Once a process is closed, its index,
-    /// its rings' and the key of any event that is not held may go to others.
+    /// Bounds memory for long-running commands by forgetting each closed process. Its index, the
+    /// indexes of its rings and the keys of unreferenced events may then be reused.
     pub fn forgetting_closed(self) -> Self {
         Self { forgets: true, ..self }
-    }
-
-    pub fn forgets_closed(&self) -> bool {
-        self.forgets && !self.is_only_recordings()
     }
 
     pub fn reader(&mut self) -> &mut Reader {
         &mut self.reader
     }
 
-    /// Whether nothing is lost by reading slowly.
+    /// Whether the input consists of recordings, which lose nothing when read slowly.
     pub fn is_only_recordings(&self) -> bool {
         let mut infos = self.reader.processes().iter().map(|process| process.info());
         self.folders.is_empty() && self.args.command.is_empty() && infos.all(|info| info.recorded)
     }
 
     pub fn launched_pid(&self) -> Option<u32> {
-        self.launch.as_ref().map(Launch::pid)
+        self.launch.as_ref().map(|launch| launch.child.id())
     }
 
-    /// Whether reading goes on past what the rings hold now.
+    /// Whether reading continues after the records that the rings hold now.
     pub fn follows(&self) -> bool {
         self.args.follow || self.args.duration.is_some() || !self.args.command.is_empty()
     }
 
-    /// Opens an output file that is none of the inputs, or standard output for `-`.
+    /// Opens an output file, which must not be an input file, or standard output for `-`.
     pub fn create_output(&mut self, path: &Path) -> Result<Output> {
         if path == Path::new("-") {
             return Ok(Output::stdout());
@@ -147,7 +133,7 @@ impl Input {
         })
     }
 
-    /// Refuses an output that is one of the inputs, and keeps it from becoming one later.
+    /// Rejects an output that is an input file, and excludes it from later folder scans.
     pub fn keep_apart_from(&mut self, output: &Path) -> Result {
         let named =
             self.args.sources.iter().filter(|named| pid_in(named).is_none() && named.is_file());
@@ -159,9 +145,8 @@ impl Input {
                 output.display()
             )));
         }
-        // Emptying a ring file would crash the process that has it mapped.
-        let real = output.canonicalize().ok().filter(|real| real.is_file());
-        if real.is_some_and(|real| is_ring_file(&real)) {
+        // Truncating a ring file would crash the process that has it mapped.
+        if output.canonicalize().is_ok_and(|real| is_ring_file(&real)) {
             return Err(Failure::usage(format_args!(
                 "cannot write `{}`: it is a ring file; choose another name for the output",
                 output.display()
@@ -171,16 +156,16 @@ impl Input {
         Ok(())
     }
 
-    /// Warns of whatever makes the result incomplete, and gives the status to exit with.
+    /// Warns of anything that makes the result incomplete, and returns the exit status.
     pub fn finish(mut self) -> Result<ExitCode> {
         self.show_new_warnings();
-        let launched = self.launch.as_ref().map(Launch::program);
-        caveats::show(&self.reader, self.forgotten, launched, self.minds_loss);
+        let launched = self.launch.as_ref().map(|launch| launch.program.as_str());
+        caveats::report(&self.reader, self.forgotten_totals, launched, !self.ignores_loss);
         Ok(self.launch.as_ref().map_or(0, Launch::exit_status).into())
     }
 
-    /// Like [`Input::finish`], for a command that has no result. A launched program's own failure
-    /// is the likelier cause, so its status still counts first.
+    /// Like [`Input::finish`], for a command that failed. If the launched program failed too, that
+    /// is the likelier cause, so its exit status takes precedence.
     pub fn fail(self, failure: Failure) -> Result<ExitCode> {
         let status = self.finish()?;
         Ok(first_failure(status, failure.report()))

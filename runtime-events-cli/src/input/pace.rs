@@ -1,29 +1,29 @@
-//! How often to look at the rings, and at everything else.
+//! How often to poll the rings, and a timer for periodic work.
 
 use std::thread;
 use std::time::{Duration, Instant};
 
 /// A reader that spins on a ring's tail slows its writer severalfold.
-const SHORTEST_NAP: Duration = Duration::from_micros(100);
-const LONGEST_NAP: Duration = Duration::from_millis(20);
-/// A pass that finds fewer items than this was not worth waking for.
-const WORTHWHILE_ITEMS: usize = 64;
-/// A pass that finds this many took long enough to count as a nap.
+const MIN_SLEEP: Duration = Duration::from_micros(100);
+const MAX_SLEEP: Duration = Duration::from_millis(20);
+/// The sleep grows after a pass that finds fewer items than this, and shrinks otherwise.
+const TARGET_ITEMS: usize = 64;
+/// A pass that finds this many items took so long that no sleep is needed.
 const BACKLOG_ITEMS: usize = 1 << 16;
 
-/// The pause between passes: short while rings fill fast, long while they trickle.
-pub struct Nap(Duration);
+/// The sleep between passes: short while rings fill fast, long while they fill slowly.
+pub struct Backoff(Duration);
 
-impl Nap {
+impl Backoff {
     pub fn new() -> Self {
-        Self(SHORTEST_NAP)
+        Self(MIN_SLEEP)
     }
 
     /// Sleeps after a pass that found `items`.
-    pub fn after(&mut self, items: usize) {
+    pub fn sleep(&mut self, items: usize) {
         self.0 = match items {
-            ..WORTHWHILE_ITEMS => (self.0 * 2).min(LONGEST_NAP),
-            _ => (self.0 / (items / WORTHWHILE_ITEMS).min(BACKLOG_ITEMS) as u32).max(SHORTEST_NAP),
+            ..TARGET_ITEMS => (self.0 * 2).min(MAX_SLEEP),
+            _ => (self.0 / (items / TARGET_ITEMS).min(BACKLOG_ITEMS) as u32).max(MIN_SLEEP),
         };
         if items < BACKLOG_ITEMS {
             thread::sleep(self.0);
@@ -31,7 +31,7 @@ impl Nap {
     }
 }
 
-/// A timer for work that recurs. It is due at first, and then once a period.
+/// A timer for periodic work. It is due immediately, and then once each period.
 pub struct Every {
     period: Duration,
     last: Option<Instant>,
@@ -43,10 +43,9 @@ impl Every {
     }
 
     pub fn is_due(&mut self) -> bool {
-        let now = Instant::now();
-        let due = self.last.is_none_or(|last| now - last >= self.period);
+        let due = self.last.is_none_or(|last| last.elapsed() >= self.period);
         if due {
-            self.last = Some(now);
+            self.last = Some(Instant::now());
         }
         due
     }

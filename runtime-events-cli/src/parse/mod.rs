@@ -1,4 +1,4 @@
-//! Values as people type them on a command line.
+//! Parsers for command-line values.
 
 mod time;
 mod values;

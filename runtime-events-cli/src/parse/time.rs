@@ -1,4 +1,4 @@
-//! A bound of a time window, as people type it.
+//! Parses the bounds of a time window.
 
 use std::time::UNIX_EPOCH;
 
@@ -39,14 +39,10 @@ fn clock_time(text: &str) -> Option<TimeBound> {
     let whole = format!("{}T{time}Z", date.unwrap_or("1970-01-01"));
     let since_1970 = humantime::parse_rfc3339(&whole).ok()?.duration_since(UNIX_EPOCH).ok()?;
     let ns = since_1970.as_nanos() as i128 - zone_minutes(zone)? * MINUTE_NS;
-    Some(if date.is_some() {
-        TimeBound::Utc(ns)
-    } else {
-        TimeBound::TimeOfDay(ns.rem_euclid(DAY_NS))
-    })
+    Some(date.map_or(TimeBound::TimeOfDay(ns.rem_euclid(DAY_NS)), |_| TimeBound::Utc(ns)))
 }
 
-/// How far `Z`, `UTC`, `+01`, `+0100` or `UTC-05:30` is ahead of UTC.
+/// The offset from UTC, in minutes, of `Z`, `UTC`, `+01`, `+0100` or `UTC-05:30`.
 fn zone_minutes(zone: &str) -> Option<i128> {
     let offset = ["UTC", "GMT", "Z"].iter().find_map(|name| zone.strip_prefix(name));
     let offset = offset.unwrap_or(zone).replace(':', "");
@@ -68,7 +64,7 @@ mod tests {
     const NINE: i128 = 9 * 60 * MINUTE_NS;
 
     #[test]
-    fn moments_are_read_as_typed() {
+    fn times_parse_in_all_accepted_forms() {
         for (text, bound) in [
             ("0", AfterFirst(0)),
             (" +1.5 S", AfterFirst(1500 * MS)),
@@ -89,7 +85,7 @@ mod tests {
     }
 
     #[test]
-    fn doubtful_moments_are_refused() {
+    fn ambiguous_or_invalid_times_are_rejected() {
         for text in [
             "",
             "10",

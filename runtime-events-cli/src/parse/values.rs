@@ -20,7 +20,7 @@ pub fn duration(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "write a number and a unit, such as 250us, 10ms, 1.5s, 2m or 1h".into())
 }
 
-/// Globs may start with `-`, so a flag that follows a bare `--filter` would pass for them.
+/// Rejects a flag after a bare `--filter`, which clap accepts because globs may start with `-`.
 pub fn globs(text: &str) -> Result<String, &'static str> {
     match text.starts_with("--") {
         true => Err("write globs such as 'http.*' or '-http.noisy' after it"),
@@ -28,7 +28,7 @@ pub fn globs(text: &str) -> Result<String, &'static str> {
     }
 }
 
-/// The globs of a flag that may be given several times, or not at all.
+/// Joins the values of a repeatable glob flag with commas. `None` if the flag is absent.
 pub fn joined_globs(values: &[String]) -> Option<String> {
     (!values.is_empty()).then(|| values.join(","))
 }
@@ -38,7 +38,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn durations_are_read_as_typed() {
+    fn durations_parse_in_all_accepted_forms() {
         for (text, ns) in [
             ("10s", 10_000_000_000),
             (" 1.5 S ", 1_500_000_000),
@@ -55,7 +55,7 @@ mod tests {
     }
 
     #[test]
-    fn doubtful_durations_are_refused() {
+    fn ambiguous_or_invalid_durations_are_rejected() {
         for text in ["", "10", "-1s", "1,5s", "1 5s", "s", "10 parsecs", "999999999y"] {
             assert!(duration(text).is_err(), "{text}");
         }

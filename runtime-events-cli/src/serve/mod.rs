@@ -1,4 +1,4 @@
-//! Feeds a fleet's own engines. Sockets belong to other threads, which reading never waits for.
+//! Metrics and traces for monitoring systems. Network I/O runs on threads that never block reading.
 
 mod delivery;
 #[cfg(feature = "prometheus")]
@@ -10,7 +10,7 @@ use runtime_events::tools::ProcessInfo;
 
 pub use crate::os::keep_buffers_out_of_the_heap;
 
-/// The name that a process's series and spans go by. A dead OCaml program's file tells none.
+/// The program name for metrics and spans. The file of a dead OCaml program records none.
 fn program_name(info: &ProcessInfo) -> &str {
     info.program.rsplit('/').next().filter(|name| !name.is_empty()).unwrap_or("unknown")
 }

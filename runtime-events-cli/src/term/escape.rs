@@ -1,4 +1,4 @@
-//! Names and text from a ring are data: they must not steer a terminal or forge a line.
+//! Escapes untrusted text from a ring, so that it cannot control the terminal or forge a line.
 
 use std::fmt::{self, Display, Write};
 
@@ -11,7 +11,7 @@ pub fn is_unsafe(character: char) -> bool {
         )
 }
 
-/// Displays its content with every such character written as Rust would escape it.
+/// Displays its content with each [unsafe](is_unsafe) character escaped as in a Rust string.
 pub struct Escaped<T>(pub T);
 
 impl<T: Display> Display for Escaped<T> {
@@ -40,7 +40,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn controls_are_spelled_out_and_other_text_is_kept() {
+    fn only_control_characters_are_escaped() {
         let text = Escaped("a\n\x1b[2J\u{9b}\u{202e}é 名").to_string();
         assert_eq!(text, r"a\n\u{1b}[2J\u{9b}\u{202e}é 名");
     }

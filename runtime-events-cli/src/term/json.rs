@@ -26,8 +26,8 @@ pub fn write_value(out: &mut impl Write, value: &Value) -> io::Result<()> {
     write_text(out, &value.json().to_string())
 }
 
-/// Writes compact JSON text. JSON lets DEL, the C1 controls and the marks that reorder text stand
-/// in a string as they are; here they are escaped too.
+/// Writes compact JSON text. Also escapes DEL, the C1 controls and the bidirectional marks, which
+/// JSON allows unescaped in strings.
 pub fn write_text(out: &mut impl Write, mut json: &str) -> io::Result<()> {
     if !json.is_ascii() || json.contains('\x7f') {
         while let Some((at, character)) = json.char_indices().find(|(_, c)| is_unsafe(*c)) {
@@ -41,7 +41,7 @@ pub fn write_text(out: &mut impl Write, mut json: &str) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn strings_hold_no_control_and_read_back_the_same() {
+    fn strings_are_escaped_and_round_trip() {
         let text = "\"\x1b\x7f\u{9b}\u{202e}é";
         let mut json = Vec::new();
         super::write_string(&mut json, text).unwrap();

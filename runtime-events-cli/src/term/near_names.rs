@@ -3,25 +3,25 @@
 use runtime_events::tools::glob_matches;
 
 const MAX_SUGGESTIONS: usize = 3;
-const MIN_LIKENESS: f64 = 0.6;
+const MIN_SIMILARITY: f64 = 0.6;
 
-/// "did you mean `a` or `b`?", if any of `names` is near what was typed.
+/// "did you mean `a` or `b`?", if any of `names` is similar to `typed`.
 pub fn suggest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let typed = typed.to_lowercase();
-    let scored = names.into_iter().map(|name| (likeness(&typed, &name.to_lowercase()), name));
-    let mut near: Vec<_> = scored.filter(|(likeness, _)| *likeness >= MIN_LIKENESS).collect();
+    let scored = names.into_iter().map(|name| (similarity(&typed, &name.to_lowercase()), name));
+    let mut near: Vec<_> = scored.filter(|(similarity, _)| *similarity >= MIN_SIMILARITY).collect();
     near.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
     near.dedup();
     let quoted: Vec<_> =
-        near.iter().take(MAX_SUGGESTIONS).map(|(_, it)| format!("`{it}`")).collect();
+        near.iter().take(MAX_SUGGESTIONS).map(|(_, name)| format!("`{name}`")).collect();
     match quoted.split_last()? {
         (only, []) => Some(format!("did you mean {only}?")),
         (last, others) => Some(format!("did you mean {} or {last}?", others.join(", "))),
     }
 }
 
-/// From 0 to 1. People leave off a name's path as often as they misspell it.
-fn likeness(typed: &str, name: &str) -> f64 {
+/// A score from 0 to 1 that allows for misspellings and for an omitted module path.
+fn similarity(typed: &str, name: &str) -> f64 {
     let letters = typed.replace('*', "");
     let similar = |part: &str| strsim::normalized_damerau_levenshtein(&letters, part);
     let last_part = name.rsplit([':', '.']).next().unwrap_or(name);
@@ -34,7 +34,7 @@ fn likeness(typed: &str, name: &str) -> f64 {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn slips_find_their_names() {
+    fn misspelled_and_partial_names_get_suggestions() {
         let suggest = |typed| super::suggest(typed, ["app::parse", "db.query", "http.a", "http.b"]);
         for typed in ["db.qeury", "DB.QUERY", "query", "qurey"] {
             assert_eq!(suggest(typed).unwrap(), "did you mean `db.query`?", "{typed}");

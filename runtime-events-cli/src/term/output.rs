@@ -22,11 +22,11 @@ impl Output {
         Self::new(Box::new(io::stdout()), style::wants_color(&io::stdout()))
     }
 
-    /// Opens a file, and leaves it as it was until there is something to write.
+    /// Opens a file, whose contents are kept until the first write or flush.
     pub fn create(path: &Path) -> io::Result<Self> {
         let is_new = fs::symlink_metadata(path).is_err();
         let file = File::options().write(true).create(true).truncate(false).open(path)?;
-        let file = Replacement { file, created: is_new.then(|| path.into()), begun: false };
+        let file = LazyFile { file, created: is_new.then(|| path.into()), is_truncated: false };
         Ok(Self::new(Box::new(file), false))
     }
 
@@ -34,7 +34,7 @@ impl Output {
         Self { writer: BufWriter::with_capacity(BUFFER_BYTES, target), colored }
     }
 
-    /// `text` in a style, where this output shows styles.
+    /// Applies `style` to `text` if this output is coloured.
     pub fn paint<T: Display>(&self, style: Style, text: T) -> Painted<T> {
         Painted::new(self.colored, style, text)
     }
@@ -60,39 +60,39 @@ impl Write for Output {
     }
 }
 
-/// A file that is emptied only when first written or flushed, so that a command which fails
-/// before then destroys nothing and leaves nothing.
-struct Replacement {
+/// A file that is truncated only when first written or flushed. A command that fails before then
+/// neither destroys an existing file nor leaves an empty one.
+struct LazyFile {
     file: File,
-    /// The path, if there was no file before.
+    /// The file's path, if the file did not exist before.
     created: Option<PathBuf>,
-    begun: bool,
+    is_truncated: bool,
 }
 
-impl Replacement {
-    fn begin(&mut self) -> io::Result<()> {
-        // Pipes and devices have no length to set.
-        if !std::mem::replace(&mut self.begun, true) && self.file.metadata()?.is_file() {
+impl LazyFile {
+    fn truncate_once(&mut self) -> io::Result<()> {
+        // Pipes and devices cannot be truncated.
+        if !std::mem::replace(&mut self.is_truncated, true) && self.file.metadata()?.is_file() {
             self.file.set_len(0)?;
         }
         Ok(())
     }
 }
 
-impl Write for Replacement {
+impl Write for LazyFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.begin()?;
+        self.truncate_once()?;
         self.file.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.begin()
+        self.truncate_once()
     }
 }
 
-impl Drop for Replacement {
+impl Drop for LazyFile {
     fn drop(&mut self) {
-        if let (Some(path), false) = (&self.created, self.begun) {
+        if let (Some(path), false) = (&self.created, self.is_truncated) {
             _ = fs::remove_file(path);
         }
     }

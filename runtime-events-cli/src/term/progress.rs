@@ -1,4 +1,4 @@
-//! A line on standard error that is rewritten in place, where that is a terminal.
+//! A progress line that is rewritten in place, if standard error is a terminal.
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::{Escaped, style};
 
 const ERASE: &str = "\x1b[K";
-/// A line that wrapped could not be rewritten.
+/// Wrapping is switched off, because a wrapped line cannot be rewritten.
 const WRAP_OFF: &str = "\x1b[?7l";
 const WRAP_ON: &str = "\x1b[?7h";
 
@@ -18,7 +18,7 @@ pub fn is_possible() -> bool {
     style::is_capable(&io::stderr())
 }
 
-/// Leaves the cursor at the start of the line, for a launched program's output to take its place.
+/// Leaves the cursor at the start of the line, so that a launched program's output overwrites it.
 pub fn show(text: impl Display) {
     IS_SHOWN.store(true, Relaxed);
     let line = format!("{WRAP_OFF}{}{ERASE}{WRAP_ON}\r", Escaped(&text));

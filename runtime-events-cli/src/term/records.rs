@@ -14,7 +14,7 @@ const MAX_INDENT: usize = 16;
 
 /// Writes a record's line, indented by the `depth` of the spans around it.
 pub fn write_record(out: &mut Output, record: &Record<'_>, depth: usize) -> io::Result<()> {
-    write_origin(out, record.thread(), record.time_ns())?;
+    write_time_and_thread(out, record.thread(), record.time_ns())?;
     let (kind, indent) = (record.kind().name(), 2 * depth.min(MAX_INDENT));
     let name = out.paint(style::NAME, Escaped(record.name()));
     write!(out, "{:<9} {:indent$}{name}", out.paint(style::FAINT, kind), "")?;
@@ -46,7 +46,7 @@ pub fn write_record(out: &mut Output, record: &Record<'_>, depth: usize) -> io::
 }
 
 pub fn write_gap(out: &mut Output, gap: &Gap<'_>) -> io::Result<()> {
-    write_origin(out, gap.thread, gap.time_ns)?;
+    write_time_and_thread(out, gap.thread, gap.time_ns)?;
     let (amount, unit) = gap_size(gap);
     let cause = match gap.cause {
         GapCause::BeforeAttach => "overwritten before rte attached",
@@ -57,8 +57,8 @@ pub fn write_gap(out: &mut Output, gap: &Gap<'_>) -> io::Result<()> {
     writeln!(out, "{}", out.paint(style::WARNING, text))
 }
 
-/// The time of day in UTC, or else the monotonic clock's seconds; then the thread.
-fn write_origin(out: &mut Output, thread: &Thread, time_ns: u64) -> io::Result<()> {
+/// Writes the UTC time of day (or monotonic seconds, if UTC is unknown), and the thread.
+fn write_time_and_thread(out: &mut Output, thread: &Thread, time_ns: u64) -> io::Result<()> {
     let time = match thread.info.utc_ns(time_ns) {
         Some(utc_ns) => utc(utc_ns)["2026-03-01T".len()..].trim_end_matches('Z').into(),
         None => format!("{}.{:06}", time_ns / 1_000_000_000, time_ns / 1000 % 1_000_000),

@@ -1,4 +1,4 @@
-//! The few styles in use, and when to use them.
+//! Text styles, and whether a stream supports them.
 
 use std::env;
 use std::fmt::{self, Display};
@@ -8,14 +8,14 @@ use anstyle::{AnsiColor, Style};
 
 pub const PLAIN: Style = Style::new();
 pub const HEADING: Style = Style::new().bold();
-/// Marks a row whose records were partly lost.
-pub const PARTIAL_MARK: &str = "~";
-
 pub const NAME: Style = AnsiColor::Cyan.on_default();
 pub const FAINT: Style = Style::new().dimmed();
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const WARNING: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
+
+/// Marks a row whose records were partly lost.
+pub const PARTIAL_MARK: &str = "~";
 
 /// Whether `stream` is a terminal whose user has not asked for plain text.
 pub fn wants_color(stream: &impl IsTerminal) -> bool {

@@ -69,17 +69,17 @@ impl Table {
             .collect();
         for row in &self.rows {
             // Spaces are written only before text, so that no line ends in them.
-            let mut owed = 0;
+            let mut pending_spaces = 0;
             for &(column, width) in &columns {
                 let Cell { text, style } = &row[column];
                 let spare = width - text.width();
                 let before = if self.right_aligned[column] { spare } else { 0 };
-                owed += before;
+                pending_spaces += before;
                 if !text.is_empty() {
                     let text = out.paint(*style, text);
-                    write!(out, "{}{text}", " ".repeat(std::mem::take(&mut owed)))?;
+                    write!(out, "{}{text}", " ".repeat(std::mem::take(&mut pending_spaces)))?;
                 }
-                owed += spare - before + 2;
+                pending_spaces += spare - before + 2;
             }
             writeln!(out)?;
         }

@@ -1,4 +1,4 @@
-//! Numbers, times and processes as people read them.
+//! Formats numbers, times and process names for display.
 
 use std::time::{Duration, UNIX_EPOCH};
 

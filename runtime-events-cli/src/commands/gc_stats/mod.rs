@@ -22,13 +22,13 @@ Examples:
 pub fn run(args: ReportArgs) -> Result<ExitCode> {
     if args.input.filter().is_some() {
         return Err(Failure::usage(
-            "cannot filter `gc-stats`: its figures need all of the collector's records; \
+            "cannot filter `gc-stats`: its statistics need all of the collector's records; \
              leave out `--filter`, or use `rte stats` for single phases",
         ));
     }
     let mut input = Input::open(args.input)?;
     let mut out = args.output.open(&mut input)?;
-    let (mut stats, mut memory) = (GcStats::default(), PeakMemory::default());
+    let (mut stats, mut memory) = (GcStats::default(), PeakMemory::new());
     input.read_spans((&mut stats, &mut memory))?;
     let (launched, reader) = (input.launched_pid(), &*input.reader());
     let is_launched = |process: usize| launched == Some(reader.processes()[process].info().pid);

@@ -28,7 +28,7 @@ const SHORTEST_INTERVAL: Duration = Duration::from_millis(10);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The time that each report, or each step of the history, covers
+    /// The length of each report's interval, or of each step in the history
     #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = interval)]
     interval: Duration,
     #[command(flatten)]
@@ -38,22 +38,22 @@ pub struct Args {
 }
 
 fn interval(text: &str) -> Result<Duration, String> {
-    let interval = Some(parse::duration(text)?).filter(|&it| it >= SHORTEST_INTERVAL);
+    let interval = Some(parse::duration(text)?).filter(|&interval| interval >= SHORTEST_INTERVAL);
     interval.ok_or_else(|| format!("write {SHORTEST_INTERVAL:?} or more"))
 }
 
 pub fn run(mut args: Args) -> Result<ExitCode> {
     args.input.follow = true;
-    let ends_by_itself = args.input.duration.is_some();
+    let has_deadline = args.input.duration.is_some();
     let mut input = Input::open(args.input)?.forgetting_closed();
     if !args.output.json && args.output.output.is_none() && Screen::is_possible() {
         let mut screen = Screen::open(args.interval)?;
         measure(&mut input, args.interval, &mut screen)?;
-        screen.close(!ends_by_itself)?;
+        screen.close(!has_deadline)?;
     } else {
-        let mut reports = Reports::new(args.output.open(&mut input)?, args.output.json);
+        let mut reports = Reports { out: args.output.open(&mut input)?, is_json: args.output.json };
         measure(&mut input, args.interval, &mut reports)?;
-        reports.finish()?;
+        reports.out.finish()?;
     }
     input.finish()
 }

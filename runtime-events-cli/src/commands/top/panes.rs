@@ -1,4 +1,4 @@
-//! A report as rows and columns, for the screen and for plain text alike.
+//! Lays a report out in rows and columns, for both the full-screen view and plain text.
 
 use runtime_events_analysis::top::{CounterRow, Report, Series, SpanRow, ThreadRow};
 
@@ -9,9 +9,9 @@ pub const SPANS: usize = 0;
 pub const COUNTERS: usize = 1;
 
 pub struct Pane {
-    /// The first is that of the names. A narrow screen keeps those of the lowest rank.
+    /// The first column holds the names. A narrow screen keeps the columns of lowest `rank`.
     pub columns: &'static [Column],
-    pub rows: Vec<Vec<Figure>>,
+    pub rows: Vec<Vec<Entry>>,
 }
 
 pub struct Column {
@@ -20,21 +20,21 @@ pub struct Column {
 }
 
 /// One cell. Its text is escaped.
-pub enum Figure {
+pub enum Entry {
     Name(String),
-    /// With the value to sort by.
+    /// The text to show, and the value to sort by.
     Number(String, f64),
     Errors(u64),
     Series(Series),
-    /// Outermost first.
+    /// The names of a thread's open spans, outermost first.
     Stack(Vec<String>),
     Blank,
 }
 
-/// Unlike a blank, it keeps its column on the screen: for figures that come and go.
-const VACANT: Figure = Figure::Number(String::new(), f64::NEG_INFINITY);
+/// An empty cell that, unlike `Blank`, keeps its column visible. For values that come and go.
+const PLACEHOLDER: Entry = Entry::Number(String::new(), f64::NEG_INFINITY);
 
-impl Figure {
+impl Entry {
     pub fn text(&self) -> String {
         match self {
             Self::Name(text) | Self::Number(text, _) => text.clone(),
@@ -54,9 +54,9 @@ impl Figure {
 }
 
 impl Pane {
-    /// Its first cell that is not blank, which tells what the column holds.
-    pub fn sample(&self, column: usize) -> Option<&Figure> {
-        self.rows.iter().map(|row| &row[column]).find(|figure| !matches!(figure, Figure::Blank))
+    /// The first entry in a column that is not blank, which determines the column's type.
+    pub fn first_entry(&self, column: usize) -> Option<&Entry> {
+        self.rows.iter().map(|row| &row[column]).find(|entry| !matches!(entry, Entry::Blank))
     }
 }
 
@@ -110,12 +110,12 @@ pub fn of(report: &Report) -> [Pane; 3] {
     ]
 }
 
-fn span(row: &SpanRow, all_self_ns: u64) -> Vec<Figure> {
+fn span(row: &SpanRow, all_self_ns: u64) -> Vec<Entry> {
     let errors = row.failed + row.panicked;
     let timed = |ns| when(row.count > 0, time(ns));
     vec![
         name(&row.name),
-        when(row.count > 0, Figure::Number(percent(row.self_ns, all_self_ns), row.self_ns as f64)),
+        when(row.count > 0, Entry::Number(percent(row.self_ns, all_self_ns), row.self_ns as f64)),
         rate(row.rate),
         series(&row.rates),
         timed(row.p50_ns),
@@ -123,15 +123,15 @@ fn span(row: &SpanRow, all_self_ns: u64) -> Vec<Figure> {
         timed(row.p999_ns),
         timed(row.max_ns),
         series(&row.p99s),
-        if row.open > 0 { integer(row.open.into()) } else { VACANT },
-        when(errors > 0, Figure::Errors(errors)),
+        if row.open > 0 { integer(row.open.into()) } else { PLACEHOLDER },
+        when(errors > 0, Entry::Errors(errors)),
     ]
 }
 
-fn counter(row: &CounterRow) -> Vec<Figure> {
+fn counter(row: &CounterRow) -> Vec<Entry> {
     let (values, has_values) = (row.values.unwrap_or_default(), row.values.is_some());
     let mean = match values.sum as f64 / row.count.max(1) as f64 {
-        small if small.abs() < 99.95 => Figure::Number(format!("{small:.1}"), small),
+        small if small.abs() < 99.95 => Entry::Number(format!("{small:.1}"), small),
         _ => integer(values.sum / i128::from(row.count)),
     };
     vec![
@@ -146,42 +146,42 @@ fn counter(row: &CounterRow) -> Vec<Figure> {
     ]
 }
 
-fn thread(row: &ThreadRow, with_pid: bool) -> Vec<Figure> {
-    let id = |id: u32| Figure::Number(id.to_string(), id.into());
+fn thread(row: &ThreadRow, with_pid: bool) -> Vec<Entry> {
+    let id = |id: u32| Entry::Number(id.to_string(), id.into());
     let names: Vec<_> = row.spans.iter().map(|span| Escaped(&span.name).to_string()).collect();
     vec![
         name(&row.name),
         when(with_pid, id(row.pid)),
         id(row.tid),
         rate(row.rate),
-        row.cpu.map_or(VACANT, |cpu| Figure::Number(format!("{:.0}%", cpu * 100.0), cpu)),
-        row.spans.last().map_or(VACANT, |innermost| time(innermost.age_ns)),
-        Figure::Stack(names),
+        row.cpu.map_or(PLACEHOLDER, |cpu| Entry::Number(format!("{:.0}%", cpu * 100.0), cpu)),
+        row.spans.last().map_or(PLACEHOLDER, |innermost| time(innermost.age_ns)),
+        Entry::Stack(names),
     ]
 }
 
-fn when(is_shown: bool, figure: Figure) -> Figure {
-    if is_shown { figure } else { Figure::Blank }
+fn when(is_shown: bool, entry: Entry) -> Entry {
+    if is_shown { entry } else { Entry::Blank }
 }
 
-fn name(text: &str) -> Figure {
-    Figure::Name(Escaped(text).to_string())
+fn name(text: &str) -> Entry {
+    Entry::Name(Escaped(text).to_string())
 }
 
-fn time(ns: u64) -> Figure {
-    Figure::Number(duration(ns), ns as f64)
+fn time(ns: u64) -> Entry {
+    Entry::Number(duration(ns), ns as f64)
 }
 
-fn integer(value: i128) -> Figure {
-    Figure::Number(count(value), value as f64)
+fn integer(value: i128) -> Entry {
+    Entry::Number(count(value), value as f64)
 }
 
-fn series(series: &Series) -> Figure {
-    when(!series.is_empty(), Figure::Series(series.clone()))
+fn series(series: &Series) -> Entry {
+    when(!series.is_empty(), Entry::Series(series.clone()))
 }
 
-fn rate(rate: f64) -> Figure {
-    Figure::Number(rate_text(rate), rate)
+fn rate(rate: f64) -> Entry {
+    Entry::Number(rate_text(rate), rate)
 }
 
 /// `0`, `0.25`, `12.5`, `1,234`, `56.7k`, `8.90M`.
@@ -196,13 +196,13 @@ pub fn rate_text(rate: f64) -> String {
     }
 }
 
-/// `12:00:00.250 UTC`, if the source tells.
+/// `12:00:00.250 UTC`, or `None` if the input has no UTC timestamps.
 pub fn clock(report: &Report) -> Option<String> {
     let time = crate::term::units::utc(report.utc_ns?);
     Some(format!("{} UTC", time.split_once('T')?.1.get(..12)?))
 }
 
-/// `lost 12 records, dropped 1 record`, or nothing.
+/// `lost 12 records, dropped 1 record`, or `None` if there was no loss.
 pub fn loss(lost: u64, lost_words: u64, dropped: u64) -> Option<String> {
     let amounts =
         [("lost", lost, "record"), ("lost", lost_words, "word"), ("dropped", dropped, "record")];

@@ -4,30 +4,19 @@ use std::io::{self, Write};
 
 use runtime_events_analysis::top::{Interval, Report, Viewer};
 
-use super::panes;
-use super::panes::{Figure, Pane};
+use super::panes::{self, Entry, Pane};
 use crate::failure::{Failure, Result};
 use crate::term::units::{counted, duration};
 use crate::term::{Cell, Output, Table, json};
 
 pub struct Reports {
-    out: Output,
-    is_json: bool,
-}
-
-impl Reports {
-    pub fn new(out: Output, is_json: bool) -> Self {
-        Self { out, is_json }
-    }
-
-    pub fn finish(self) -> Result {
-        Ok(self.out.finish()?)
-    }
+    pub out: Output,
+    pub is_json: bool,
 }
 
 impl Viewer<Failure> for Reports {
     fn interval(&mut self, interval: Interval) -> Result {
-        // A quiet process's rings may reach back for days.
+        // Skip intervals from before `rte` attached: an idle process's rings may hold days of them.
         if interval.is_backlog {
             return Ok(());
         }
@@ -56,12 +45,12 @@ fn write(out: &mut Output, report: &Report) -> io::Result<()> {
 
 fn table(pane: &Pane) -> Table {
     let headings =
-        pane.columns.iter().enumerate().map(|(index, column)| match pane.sample(index) {
-            Some(Figure::Name(_) | Figure::Stack(_)) => column.heading.into(),
+        pane.columns.iter().enumerate().map(|(index, column)| match pane.first_entry(index) {
+            Some(Entry::Name(_) | Entry::Stack(_)) => column.heading.into(),
             _ => format!(">{}", column.heading),
         });
     let headings: Vec<String> = headings.collect();
     let mut table = Table::new(&headings.iter().map(String::as_str).collect::<Vec<_>>());
-    pane.rows.iter().for_each(|row| table.row(row.iter().map(|it| Cell::from(it.text()))));
+    pane.rows.iter().for_each(|row| table.row(row.iter().map(|entry| Cell::from(entry.text()))));
     table
 }

@@ -13,16 +13,16 @@ use crate::failure::{Failure, Result};
 use crate::os::{FileId, file_id};
 use crate::term::notice;
 
-/// How long a new file may stay unreadable. OCaml makes its files in place, in several steps.
+/// How long a new file may stay unreadable. OCaml creates its files in place, in several steps.
 const CREATION_TIME: Duration = Duration::from_secs(2);
 
-/// A folder, and its files or why they cannot be listed.
-type Listed = (PathBuf, Result<Vec<PathBuf>, Error>);
+/// A folder, with its files or the error from listing it.
+type Listing = (PathBuf, Result<Vec<PathBuf>, Error>);
 
-/// Where this host's processes record: the chosen folder, or else every user's default one.
-pub fn host_folders() -> Vec<Listed> {
+/// The folders that this host's processes record in: `RUNTIME_EVENTS_DIR`, or each user's default.
+pub fn host_folders() -> Vec<Listing> {
     match chosen_folder() {
-        // The first process to record will make it.
+        // The first process that records will create the folder.
         Some(folder) if !folder.exists() => vec![(folder, Ok(Vec::new()))],
         Some(folder) => Scope::Folder(folder).list(),
         None => tools::default_folders(),
@@ -36,10 +36,10 @@ pub enum Scope {
 }
 
 impl Scope {
-    fn list(&self) -> Vec<Listed> {
+    fn list(&self) -> Vec<Listing> {
         match self {
             Self::Folder(folder) => vec![(folder.clone(), tools::files_in(folder))],
-            Self::NewProcesses(part) => vec![(part.folder.clone(), part.files())],
+            Self::NewProcesses(processes) => vec![(processes.folder.clone(), processes.files())],
             Self::Host => host_folders(),
         }
     }
@@ -49,15 +49,15 @@ impl Scope {
 enum State {
     Added,
     FailingSince(Instant),
-    GivenUp,
+    Skipped,
 }
 
 #[derive(Default)]
 pub struct Folders {
     scopes: Vec<Scope>,
-    /// Not by path: a restarted process takes its predecessor's file name, and renames that file.
+    /// Not keyed by path: a restarted process renames its predecessor's file and takes the name.
     files: HashMap<FileId, (PathBuf, State)>,
-    /// Those that the last scan missed, as it may one that is being renamed.
+    /// The known files that the last scan did not find, perhaps because they were being renamed.
     missed: HashMap<FileId, (PathBuf, State)>,
     unreadable: HashSet<PathBuf>,
     outputs: Vec<PathBuf>,
@@ -76,12 +76,12 @@ impl Folders {
         self.files.values().map(|(path, _)| path.as_path())
     }
 
-    /// Leaves out a file that `rte` itself writes, or all those in a folder that it writes to.
+    /// Excludes a file that `rte` itself writes, or all recordings in a folder that it writes to.
     pub fn ignore(&mut self, output: &Path) {
         self.outputs.push(output.into());
     }
 
-    /// The first scan. A folder that was named must be readable, and have files unless followed.
+    /// Runs the first scan. A named folder must be readable, and not empty unless it is followed.
     pub fn open(&mut self, reader: &mut Reader, follows: bool) -> Result {
         for scope in &self.scopes {
             let Scope::Folder(folder) = scope else { continue };
@@ -94,21 +94,20 @@ impl Folders {
             }
         }
         self.scan(reader, follows);
-        let mut states = self.files.values();
-        if !follows && !self.is_empty() && states.all(|(_, state)| matches!(state, State::GivenUp))
-        {
+        let has_none = self.files.values().all(|(_, state)| matches!(state, State::Skipped));
+        if !follows && !self.is_empty() && has_none {
             return Err(Failure::new("cannot read any file in the folder; see the warnings above"));
         }
         Ok(())
     }
 
-    /// Adds the files that are new. One that cannot be read costs a warning, not the others;
-    /// if there `will_be_more` scans, it is first given time to be completed.
-    pub fn scan(&mut self, reader: &mut Reader, will_be_more: bool) {
+    /// Adds the new files to `reader`, and skips unreadable ones with a warning. With `may_retry`,
+    /// later scans first retry such a file for [`CREATION_TIME`].
+    pub fn scan(&mut self, reader: &mut Reader, may_retry: bool) {
         let known = std::mem::take(&mut self.files);
         for (folder, listed) in self.scopes.iter().flat_map(Scope::list) {
             let paths = listed.unwrap_or_else(|error| {
-                // Its files may still be there, and must not be read again once it can be listed.
+                // Keep the folder's files known, or they would be read again when it is back.
                 let all = known.iter().chain(&self.missed);
                 let own = all.filter(|(_, (path, _))| path.parent() == Some(&folder));
                 self.files.extend(own.map(|(&key, file)| (key, file.clone())));
@@ -119,11 +118,11 @@ impl Folders {
             });
             for path in paths {
                 let Some(key) = file_id(&path) else { continue };
-                let state = match known.get(&key).or(self.missed.get(&key)).map(|(_, state)| state)
-                {
-                    None if self.is_output(&path) => State::GivenUp,
-                    None => try_to_add(reader, &path, Instant::now(), will_be_more),
-                    Some(&State::FailingSince(at)) => try_to_add(reader, &path, at, will_be_more),
+                let previous = known.get(&key).or(self.missed.get(&key));
+                let state = match previous.map(|(_, state)| state) {
+                    None if self.is_output(&path) => State::Skipped,
+                    None => try_to_add(reader, &path, Instant::now(), may_retry),
+                    Some(&State::FailingSince(at)) => try_to_add(reader, &path, at, may_retry),
                     Some(&settled) => settled,
                 };
                 self.files.insert(key, (path, state));
@@ -145,11 +144,11 @@ fn try_to_add(reader: &mut Reader, path: &Path, since: Instant, may_retry: bool)
         Ok(()) => State::Added,
         Err(_) if may_retry && since.elapsed() < CREATION_TIME => State::FailingSince(since),
         Err(error) => {
-            // A process that exits removes its file, which is no fault.
+            // A missing file is not an error: a process removes its file when it exits.
             if path.exists() {
                 notice::warning(error);
             }
-            State::GivenUp
+            State::Skipped
         }
     }
 }
@@ -161,7 +160,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_file_that_was_missed_as_its_folder_went_out_of_reach_stays_known() {
+    fn a_missed_file_stays_known_while_its_folder_cannot_be_listed() {
         let root = tempfile::tempdir().unwrap();
         let (folder, away) = (root.path().join("rings"), root.path().join("away"));
         fs::create_dir(&folder).unwrap();

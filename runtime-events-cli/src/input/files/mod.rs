@@ -1,4 +1,4 @@
-//! Finds the ring files and recordings behind a pid or a folder.
+//! Finds the ring files and recordings of a pid or a folder.
 
 mod folders;
 pub mod launch_folder;

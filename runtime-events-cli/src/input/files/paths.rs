@@ -1,4 +1,4 @@
-//! What a path on the command line stands for.
+//! Interprets a `SOURCE` argument as a pid, a folder or a file.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ pub fn chosen_folder() -> Option<PathBuf> {
     env::var_os("RUNTIME_EVENTS_DIR").filter(|folder| !folder.is_empty()).map(PathBuf::from)
 }
 
-/// All the files of a pid or a folder, or else the file of this name.
+/// All the files of a pid or a folder, or else just the named file.
 pub fn files_named(named: &Path) -> Result<Vec<PathBuf>> {
     Ok(match pid_in(named) {
         Some(pid) => tools::files_of_pid(pid)?,
@@ -21,7 +21,7 @@ pub fn files_named(named: &Path) -> Result<Vec<PathBuf>> {
     })
 }
 
-/// A number is always a pid. A file or folder of such a name can be written `./4711`.
+/// Parses `named` as a pid. A file or folder with a numeric name must be written as `./4711`.
 pub fn pid_in(named: &Path) -> Option<u32> {
     named.to_str()?.trim().parse().ok()
 }

@@ -1,4 +1,4 @@
-//! The ring files on this host, looked at but not read.
+//! Lists ring files and their processes' status, without reading any records.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -25,19 +25,20 @@ pub struct RingFile {
     pub info: Arc<ProcessInfo>,
     pub status: Status,
     pub loss: Loss,
+    pub started_utc_ns: Option<u64>,
     /// Read before `status`, so that it never identifies a newer process's file of the same name.
     pub id: FileId,
     pub stored_bytes: u64,
 }
 
 impl FolderArgs {
-    /// The ring files, oldest first. What cannot be read is left out, with a warning.
+    /// The ring files, oldest first. Unreadable files are skipped with a warning.
     pub fn ring_files(&self) -> Result<Vec<RingFile>> {
         let mut paths = Vec::new();
         for named in &self.sources {
             if pid_in(named).is_none() && !named.is_dir() && !is_ring_file(named) {
                 return Err(Failure::new(format_args!(
-                    "cannot look at `{}`: there is no such folder or `.events` file; \
+                    "cannot inspect `{}`: there is no such folder or `.events` file; \
                      name one, or a pid",
                     named.display()
                 )));
@@ -53,28 +54,23 @@ impl FolderArgs {
             paths.extend(listed.flatten().flatten());
         }
         paths.retain(|path| is_ring_file(path));
-        let mut files: Vec<_> = paths.into_iter().filter_map(look_at).collect();
+        let mut files: Vec<_> = paths.into_iter().filter_map(inspect).collect();
         let mut seen = HashSet::new();
         files.retain(|file| seen.insert(file.id));
-        files.sort_by_key(|file| (file.started_utc_ns(), file.info.pid));
+        files.sort_by_key(|file| (file.started_utc_ns, file.info.pid));
         Ok(files)
     }
 }
 
-impl RingFile {
-    pub fn started_utc_ns(&self) -> Option<u64> {
-        self.info.utc_ns(self.info.start_ns?)
-    }
-}
-
-fn look_at(path: PathBuf) -> Option<RingFile> {
+fn inspect(path: PathBuf) -> Option<RingFile> {
     let (id, stored_bytes) = (os::file_id(&path)?, os::stored_bytes(&path)?);
     let mut reader = Reader::new();
-    // A process that exits removes its file, which is no fault.
+    // A missing file is not an error: a process removes its file when it exits.
     if let (Err(error), true) = (reader.add(&path), path.exists()) {
         notice::warning(error);
     }
     let process = reader.processes().first().filter(|process| !process.info().recorded)?;
     let (info, status, loss) = (Arc::clone(process.info()), process.status(), process.loss());
-    Some(RingFile { info, status, loss, id, stored_bytes })
+    let started_utc_ns = info.start_ns.and_then(|start_ns| info.utc_ns(start_ns));
+    Some(RingFile { info, status, loss, started_utc_ns, id, stored_bytes })
 }

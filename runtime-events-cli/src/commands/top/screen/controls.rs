@@ -1,14 +1,14 @@
-//! What the user has chosen to see, and the keys that change it.
+//! The view's settings, and the keys that change them.
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use runtime_events::tools::Filter;
 
-use crate::commands::top::panes::{COUNTERS, Figure, Pane, SPANS};
+use crate::commands::top::panes::{COUNTERS, Entry, Pane, SPANS};
 
-/// The pane of a launched program's output, and of our own warnings.
+/// The index of the pane that shows a launched program's output and `rte`'s warnings.
 pub const OUTPUT: usize = 3;
 pub const PANES: usize = 4;
-/// How many periods the figures may cover.
+/// The window lengths that `w` cycles through, in intervals.
 const WINDOWS: [u64; 3] = [10, 60, 1];
 const MAX_FILTER_BYTES: usize = 256;
 
@@ -27,16 +27,15 @@ pub struct Controls {
 pub struct PaneControls {
     pub sort: usize,
     pub is_reversed: bool,
-    /// Rows hidden above; for the output, below.
+    /// The number of rows hidden above the pane, or below it for the output pane.
     pub scroll: usize,
-    /// What the last drawing showed: whether it had the pane, how many rows, and which columns
-    /// that can be sorted by.
+    /// Set by each draw: whether the pane has rows, how many fit, and its sortable columns.
     pub exists: bool,
     pub page: usize,
     pub sortable: Vec<usize>,
 }
 
-/// What a key asks of the terminal.
+/// An action on the terminal that a key requests.
 #[derive(Debug, PartialEq)]
 pub enum Request {
     Quit,
@@ -47,8 +46,9 @@ pub enum Request {
 impl Controls {
     pub fn new() -> Self {
         let mut controls = Self::default();
-        // Spans by self time and counters by rate. Threads stay in place, by name.
-        (controls.panes[SPANS].sort, controls.panes[COUNTERS].sort) = (1, 1);
+        // Sort spans by self time and counters by rate. Threads keep a stable order, by name.
+        controls.panes[SPANS].sort = 1;
+        controls.panes[COUNTERS].sort = 1;
         controls
     }
 
@@ -66,6 +66,11 @@ impl Controls {
                 KeyCode::Char('h') if self.is_typing => _ = self.filter.pop(),
                 _ => {}
             }
+        } else if key.code == KeyCode::Esc {
+            self.filter.clear();
+            // While the user types, Esc leaves the zoom as it is.
+            self.is_zoomed &= self.is_typing;
+            self.is_typing = false;
         } else if self.is_typing {
             self.edit_filter(key.code);
         } else if matches!(key.code, KeyCode::Char('q' | 'Q')) {
@@ -81,7 +86,6 @@ impl Controls {
             KeyCode::Char(typed) if self.filter.len() < MAX_FILTER_BYTES => self.filter.push(typed),
             KeyCode::Backspace => _ = self.filter.pop(),
             KeyCode::Enter => self.is_typing = false,
-            KeyCode::Esc => (self.is_typing, self.filter) = (false, String::new()),
             _ => {}
         }
     }
@@ -104,7 +108,6 @@ impl Controls {
             KeyCode::Char('w') => self.window = (self.window + 1) % WINDOWS.len(),
             KeyCode::Char('z') | KeyCode::Enter => self.is_zoomed ^= true,
             KeyCode::Char(' ' | 'p') => self.is_frozen ^= true,
-            KeyCode::Esc => (self.is_zoomed, self.filter) = (false, String::new()),
             _ => {}
         }
     }
@@ -119,7 +122,9 @@ impl Controls {
         if !pane.sortable.is_empty() {
             let at = pane.sortable.iter().position(|&column| column == pane.sort).unwrap_or(0);
             let next = (at as isize + step).rem_euclid(pane.sortable.len() as isize);
-            (pane.sort, pane.is_reversed, pane.scroll) = (pane.sortable[next as usize], false, 0);
+            pane.sort = pane.sortable[next as usize];
+            pane.is_reversed = false;
+            pane.scroll = 0;
         }
     }
 
@@ -129,7 +134,7 @@ impl Controls {
     }
 
     /// Plain text matches any part of a name, and globs match as for `--filter`. Case is ignored.
-    pub fn admits(&self, text: &str) -> bool {
+    pub fn matches(&self, text: &str) -> bool {
         let filter = self.filter.trim().to_lowercase();
         match filter.starts_with('-') || filter.contains(['*', '?', ',']) {
             true => Filter(&filter).includes(&text.to_lowercase()),
@@ -137,18 +142,18 @@ impl Controls {
         }
     }
 
-    /// The rows of a pane that the filter admits, in order.
-    pub fn arrange<'a>(&self, index: usize, pane: &'a Pane) -> Vec<&'a [Figure]> {
-        let is_admitted = |figure: &Figure| match figure {
-            Figure::Name(name) => self.admits(name),
-            Figure::Stack(names) => names.iter().any(|name| self.admits(name)),
+    /// The rows of a pane that match the filter, sorted.
+    pub fn visible_rows<'a>(&self, index: usize, pane: &'a Pane) -> Vec<&'a [Entry]> {
+        let is_match = |entry: &Entry| match entry {
+            Entry::Name(name) => self.matches(name),
+            Entry::Stack(names) => names.iter().any(|name| self.matches(name)),
             _ => false,
         };
         let rows = pane.rows.iter().map(Vec::as_slice);
-        let mut rows: Vec<_> = rows.filter(|row| row.iter().any(is_admitted)).collect();
+        let mut rows: Vec<_> = rows.filter(|row| row.iter().any(is_match)).collect();
         let PaneControls { sort, is_reversed, .. } = self.panes[index];
         rows.sort_by(|a, b| match (&a[sort], &b[sort]) {
-            (Figure::Name(a), Figure::Name(b)) => a.cmp(b),
+            (Entry::Name(a), Entry::Name(b)) => a.cmp(b),
             (a, b) => b.value().total_cmp(&a.value()),
         });
         if is_reversed {

@@ -13,14 +13,13 @@ use runtime_events_analysis::top::{ProcessSummary, Report};
 
 use super::controls::{Controls, OUTPUT, PANES};
 use super::grid;
-use crate::commands::top::panes;
-use crate::commands::top::panes::Pane;
+use crate::commands::top::panes::{self, Pane};
 use crate::term::units::{counted, duration};
 use crate::term::{Escaped, process_title};
 
 /// The most lines that the output takes from the other panes, unless it has the focus.
 const OUTPUT_LINES: usize = 6;
-/// In the order in which a narrow screen keeps them.
+/// The key hints, most important first. A narrow screen omits the last ones.
 const KEYS: &[(&str, &str)] = &[
     ("q", "quit"),
     ("/", "filter"),
@@ -33,59 +32,58 @@ const KEYS: &[(&str, &str)] = &[
     ("r", "reverse"),
 ];
 
-/// All that there is to show.
+type PerPane = [usize; PANES];
+
+/// Everything that the view shows.
 #[derive(Default)]
-pub struct Scene {
+pub struct ViewData {
     pub summary: ProcessSummary,
-    pub figures: Option<(Report, [Pane; 3])>,
-    /// Escaped.
+    pub tables: Option<(Report, [Pane; 3])>,
+    /// The captured output, escaped.
     pub output: VecDeque<String>,
 }
 
-pub fn draw(frame: &mut Frame<'_>, scene: &Scene, controls: &mut Controls, is_colored: bool) {
+pub fn draw(frame: &mut Frame<'_>, data: &ViewData, controls: &mut Controls, is_colored: bool) {
     let (mut area, buffer) = (frame.area(), frame.buffer_mut());
-    header(scene, controls).render(take_rows(&mut area, 1), buffer);
+    header(data, controls).render(take_rows(&mut area, 1), buffer);
     let rows = usize::from(area.height);
-    let mut body = take_rows(&mut area, rows.saturating_sub(1));
+    let body = take_rows(&mut area, rows.saturating_sub(1));
     footer(controls, area.width.into()).render(area, buffer);
-    // A roomy screen sets the panes apart.
-    let gap = usize::from(body.height >= 18);
-    take_rows(&mut body, gap);
-    draw_panes(body, gap, buffer, scene, controls);
+    draw_panes(body, buffer, data, controls);
     if !is_colored {
         buffer.content.iter_mut().for_each(|cell| cell.fg = Color::Reset);
     }
 }
 
-/// Splits rows off the top of `area`, as many as it has.
+/// Removes up to `rows` rows from the top of `area`, and returns them.
 pub fn take_rows(area: &mut Rect, rows: usize) -> Rect {
     let taken = Rect { height: rows.min(area.height.into()) as u16, ..*area };
-    (area.y, area.height) = (taken.bottom(), area.height - taken.height);
+    area.y = taken.bottom();
+    area.height -= taken.height;
     taken
 }
 
-fn header(scene: &Scene, controls: &Controls) -> Line<'static> {
-    let ProcessSummary { process, processes, running, loss, .. } = &scene.summary;
+fn header(data: &ViewData, controls: &Controls) -> Line<'static> {
+    let ProcessSummary { process, processes, running, loss, .. } = &data.summary;
+    let count = |count: &usize| counted(*count as u64, "process").bold();
     let mut parts = match process {
         None => vec!["waiting for a process".bold()],
-        Some(_) if *running > 1 || *running == 0 && *processes > 1 => {
-            let state = if *running > 0 { "running".green() } else { "ended".yellow() };
-            let shown = if *running > 0 { running } else { processes };
-            vec![counted(*shown as u64, "process").bold(), state]
-        }
+        Some(_) if *running > 1 => vec![count(running), "running".green()],
+        Some(_) if *running == 0 && *processes > 1 => vec![count(processes), "ended".yellow()],
         Some(process) => {
             let title = Escaped(process_title(&process.program, process.pid));
-            vec![title.to_string().bold(), state(&scene.summary)]
+            vec![title.to_string().bold(), state(&data.summary)]
         }
     };
     parts.extend(controls.is_frozen.then(|| "view frozen".yellow().reversed()));
-    let report = scene.figures.as_ref().map(|(report, _)| report);
+    let report = data.tables.as_ref().map(|(report, _)| report);
     let (lost, words) =
         (loss.fell_behind + loss.damaged, loss.words_fell_behind + loss.words_damaged);
-    let recent = report.and_then(|it| panes::loss(it.lost, it.lost_words, it.dropped));
+    let recent =
+        report.and_then(|report| panes::loss(report.lost, report.lost_words, report.dropped));
     parts.push(match (recent, panes::loss(lost, words, loss.dropped())) {
         (Some(recent), _) => recent.red().bold(),
-        (None, _) if report.is_some_and(|it| it.partial) => "partly overwritten".yellow(),
+        (None, _) if report.is_some_and(|report| report.partial) => "partly overwritten".yellow(),
         (None, Some(earlier)) => format!("earlier {earlier}").yellow(),
         (None, None) => "no loss".into(),
     });
@@ -100,9 +98,9 @@ fn header(scene: &Scene, controls: &Controls) -> Line<'static> {
 fn state(summary: &ProcessSummary) -> Span<'static> {
     match ProcessState::of(&summary.status).name() {
         _ if summary.status.alive && summary.is_recorded => "recorded".into(),
-        word @ "running" => word.green(),
-        word @ ("paused" | "exited") => word.yellow(),
-        word => word.red(),
+        name @ "running" => name.green(),
+        name @ ("paused" | "exited") => name.yellow(),
+        name => name.red(),
     }
 }
 
@@ -126,22 +124,20 @@ fn footer(controls: &Controls, width: usize) -> Line<'static> {
     line
 }
 
-fn draw_panes(
-    mut area: Rect,
-    gap: usize,
-    buffer: &mut Buffer,
-    scene: &Scene,
-    controls: &mut Controls,
-) {
-    let tables = scene.figures.as_ref().map_or(&[][..], |(_, panes)| panes);
-    let rows: Vec<_> = tables.iter().enumerate().map(|(at, it)| controls.arrange(at, it)).collect();
-    let output: Vec<_> = scene.output.iter().filter(|line| controls.admits(line)).collect();
+fn draw_panes(mut area: Rect, buffer: &mut Buffer, data: &ViewData, controls: &mut Controls) {
+    // A tall screen has a blank line between panes.
+    let gap = usize::from(area.height >= 18);
+    take_rows(&mut area, gap);
+    let tables = data.tables.as_ref().map_or(&[][..], |(_, panes)| panes);
+    let rows: Vec<_> =
+        tables.iter().enumerate().map(|(at, pane)| controls.visible_rows(at, pane)).collect();
+    let output: Vec<_> = data.output.iter().filter(|line| controls.matches(line)).collect();
     let mut lengths = [0; PANES];
     rows.iter().zip(&mut lengths).for_each(|(rows, length)| *length = rows.len());
     lengths[OUTPUT] = output.len();
     controls.panes.iter_mut().zip(lengths).for_each(|(pane, length)| pane.exists = length > 0);
     if rows.iter().all(Vec::is_empty) {
-        let text = match &scene.figures {
+        let text = match &data.tables {
             Some(_) if !controls.filter.is_empty() => "No name matches the filter.",
             _ => "No records yet.",
         };
@@ -152,7 +148,7 @@ fn draw_panes(
     if controls.focus != OUTPUT {
         lengths[OUTPUT] = lengths[OUTPUT].min(OUTPUT_LINES);
     }
-    let heights = share(area.height.into(), gap, lengths, controls);
+    let heights = pane_heights(area.height.into(), gap, lengths, controls);
     for (index, height) in heights.into_iter().enumerate().filter(|&(_, height)| height > 0) {
         let (place, has_focus) = (take_rows(&mut area, height), controls.focus == index);
         let pane = &mut controls.panes[index];
@@ -164,22 +160,18 @@ fn draw_panes(
     }
 }
 
-/// Deals out the screen's rows in turn, starting at the focus, to the panes that have more to show.
-fn share(
-    height: usize,
-    gap: usize,
-    lengths: [usize; PANES],
-    controls: &Controls,
-) -> [usize; PANES] {
+/// The height of each pane. Rows go round-robin, from the focused pane, to panes that need more.
+fn pane_heights(height: usize, gap: usize, lengths: PerPane, controls: &Controls) -> PerPane {
     let (mut heights, mut room) = ([0; PANES], height + gap);
-    let panes =
-        (0..if controls.is_zoomed { 1 } else { PANES }).map(|it| (controls.focus + it) % PANES);
+    let shown = if controls.is_zoomed { 1 } else { PANES };
+    let panes = (0..shown).map(|offset| (controls.focus + offset) % PANES);
     for row in 0..height {
         for pane in panes.clone().filter(|&pane| row < lengths[pane]) {
             // A pane's first row comes with its heading.
             let (rows, cost) = if heights[pane] == 0 { (2, 2 + gap) } else { (1, 1) };
             if cost <= room {
-                (heights[pane], room) = (heights[pane] + rows, room - cost);
+                heights[pane] += rows;
+                room -= cost;
             }
         }
     }

@@ -9,10 +9,10 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::controls::PaneControls;
 use super::draw::take_rows;
-use crate::commands::top::panes::{Figure, Pane};
+use crate::commands::top::panes::{Entry, Pane};
 
 const SPACING: usize = 2;
-/// Wide enough for most figures, so that columns hold still as they change.
+/// Wide enough for most numbers, so that columns do not shift as values change.
 const NUMBER_WIDTH: usize = 7;
 /// Names and stacks are shortened down to this before a column is left out.
 const TEXT_WIDTH: usize = 20;
@@ -20,10 +20,10 @@ const SERIES_WIDTH: usize = 12;
 /// A full block would touch the row above.
 const BARS: [char; 7] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇'];
 
-/// A column that is shown.
+/// The layout of a visible column.
 struct Slot<'a> {
     column: usize,
-    sample: &'a Figure,
+    first_entry: &'a Entry,
     width: usize,
     full_width: usize,
 }
@@ -32,21 +32,20 @@ pub fn draw_table(
     mut area: Rect,
     buffer: &mut Buffer,
     pane: &Pane,
-    rows: &[&[Figure]],
+    rows: &[&[Entry]],
     controls: &mut PaneControls,
     has_focus: bool,
 ) {
     let heading = take_rows(&mut area, 1);
-    let hidden = settle_scroll(controls, rows.len(), area);
-    let position = (hidden > 0).then(|| position(controls.scroll, controls.page, rows.len()));
-    let title = format!("{}{}", pane.columns[0].heading, position.unwrap_or_default());
+    clamp_scroll(controls, rows.len(), area);
+    let title = title(pane.columns[0].heading, controls.scroll, controls.page, rows.len());
     let slots = fit(pane, title.width(), controls.sort, area.width.into());
     let sortable =
-        slots.iter().filter(|it| !matches!(it.sample, Figure::Series(_) | Figure::Stack(_)));
+        slots.iter().filter(|slot| !matches!(slot.first_entry, Entry::Series(_) | Entry::Stack(_)));
     controls.sortable = sortable.map(|slot| slot.column).collect();
     buffer.set_style(heading, heading_style(has_focus));
     let mut x = area.x;
-    for &Slot { column, sample, width, .. } in &slots {
+    for &Slot { column, first_entry, width, .. } in &slots {
         let place = |row: Rect| Rect { x, width: width as u16, ..row }.intersection(row);
         let text = if column == 0 { &title } else { pane.columns[column].heading };
         let mark = match column == controls.sort {
@@ -54,19 +53,19 @@ pub fn draw_table(
             true => "▲",
             false => "",
         };
-        match sample {
-            Figure::Name(_) | Figure::Stack(_) => Line::from(format!("{text}{mark}")),
+        match first_entry {
+            Entry::Name(_) | Entry::Stack(_) => Line::from(format!("{text}{mark}")),
             _ => Line::from(format!("{mark}{text}")).right_aligned(),
         }
         .render(place(heading), buffer);
-        for (row, figures) in area.rows().zip(&rows[controls.scroll..]) {
-            cell(&figures[column], width).render(place(row), buffer);
+        for (row, entries) in area.rows().zip(&rows[controls.scroll..]) {
+            cell(&entries[column], width).render(place(row), buffer);
         }
         x = x.saturating_add((width + SPACING) as u16);
     }
 }
 
-/// The last lines, or earlier ones if the user has scrolled back.
+/// Draws the last lines of output, or earlier ones if the user has scrolled back.
 pub fn draw_lines(
     mut area: Rect,
     buffer: &mut Buffer,
@@ -75,35 +74,37 @@ pub fn draw_lines(
     has_focus: bool,
 ) {
     let heading = take_rows(&mut area, 1);
-    let hidden = settle_scroll(controls, lines.len(), area);
-    let first = hidden - controls.scroll;
-    let position = (hidden > 0).then(|| position(first, controls.page, lines.len()));
-    let title = Line::from(format!("output{}", position.unwrap_or_default()));
+    let first = clamp_scroll(controls, lines.len(), area) - controls.scroll;
+    let title = Line::from(title("output", first, controls.page, lines.len()));
     title.style(heading_style(has_focus)).render(heading, buffer);
     area.rows().zip(&lines[first..]).for_each(|(row, line)| line.as_str().render(row, buffer));
 }
 
-/// Keeps the scroll within the rows, and tells how many of them do not fit.
-fn settle_scroll(controls: &mut PaneControls, rows: usize, area: Rect) -> usize {
+/// Clamps the scroll position, and returns how many rows do not fit.
+fn clamp_scroll(controls: &mut PaneControls, rows: usize, area: Rect) -> usize {
     controls.page = area.height.into();
     let hidden = rows.saturating_sub(controls.page);
     controls.scroll = controls.scroll.min(hidden);
     hidden
 }
 
-fn position(first: usize, page: usize, rows: usize) -> String {
-    format!(" {}-{} of {rows}", first + 1, first + page)
+/// A pane's title, with the visible range if rows are hidden.
+fn title(name: &str, first: usize, page: usize, rows: usize) -> String {
+    let range = (rows > page).then(|| format!(" {}-{} of {rows}", first + 1, first + page));
+    format!("{name}{}", range.unwrap_or_default())
 }
 
 fn heading_style(has_focus: bool) -> Style {
     if has_focus { Style::new().cyan().reversed() } else { Style::new().bold().underlined() }
 }
 
-/// Takes columns by rank while they fit, then widens the text and after it the series.
+/// Picks columns by rank while they fit, then gives spare width to text first and to series next.
 fn fit(pane: &Pane, title_width: usize, sort: usize, width: usize) -> Vec<Slot<'_>> {
     let slots = (0..pane.columns.len()).filter_map(|column| slot(pane, column, title_width));
     let mut slots: Vec<_> = slots.collect();
-    slots.sort_by_key(|it| (it.column != 0, it.column != sort, pane.columns[it.column].rank));
+    slots.sort_by_key(|slot| {
+        (slot.column != 0, slot.column != sort, pane.columns[slot.column].rank)
+    });
     let mut room = width + SPACING;
     slots.retain_mut(|slot| {
         if slot.column == 0 {
@@ -116,9 +117,10 @@ fn fit(pane: &Pane, title_width: usize, sort: usize, width: usize) -> Vec<Slot<'
     for widens_series in [false, true] {
         for _ in 0..width {
             for slot in &mut slots {
-                let is_series = matches!(slot.sample, Figure::Series(_));
+                let is_series = matches!(slot.first_entry, Entry::Series(_));
                 if is_series == widens_series && slot.width < slot.full_width && room > 0 {
-                    (slot.width, room) = (slot.width + 1, room - 1);
+                    slot.width += 1;
+                    room -= 1;
                 }
             }
         }
@@ -127,34 +129,34 @@ fn fit(pane: &Pane, title_width: usize, sort: usize, width: usize) -> Vec<Slot<'
     slots
 }
 
-/// None for a column that is blank throughout.
+/// Measures a column, or returns `None` if all its entries are blank.
 fn slot(pane: &Pane, column: usize, title_width: usize) -> Option<Slot<'_>> {
-    let sample = pane.sample(column)?;
+    let first_entry = pane.first_entry(column)?;
     let heading = if column == 0 { title_width } else { pane.columns[column].heading.width() };
     let widest = pane.rows.iter().map(|row| row[column].text().width());
-    // One more is for the mark of the sort.
+    // The extra cell is for the sort arrow.
     let widest = widest.fold(heading + 1, usize::max);
-    let (width, full_width) = match sample {
-        Figure::Series(series) => (SERIES_WIDTH, series.len()),
-        Figure::Name(_) | Figure::Stack(_) => (widest.min(TEXT_WIDTH).max(heading + 1), widest),
+    let (width, full_width) = match first_entry {
+        Entry::Series(series) => (SERIES_WIDTH, series.len()),
+        Entry::Name(_) | Entry::Stack(_) => (widest.min(TEXT_WIDTH).max(heading + 1), widest),
         _ if heading <= 4 && widest <= 5 => (5, 0),
         _ => (widest.max(NUMBER_WIDTH), 0),
     };
-    Some(Slot { column, sample, width, full_width })
+    Some(Slot { column, first_entry, width, full_width })
 }
 
-fn cell(figure: &Figure, width: usize) -> Line<'static> {
-    match figure {
-        Figure::Name(name) => Line::from(ending(name, width)).cyan(),
-        Figure::Stack(_) => Line::from(ending(&figure.text(), width)),
-        Figure::Series(series) => Line::from(sparkline(&series[..width.min(series.len())])).green(),
-        Figure::Errors(_) => Line::from(figure.text()).right_aligned().red(),
-        Figure::Number(..) | Figure::Blank => Line::from(figure.text()).right_aligned(),
+fn cell(entry: &Entry, width: usize) -> Line<'static> {
+    match entry {
+        Entry::Name(name) => Line::from(shorten(name, width)).cyan(),
+        Entry::Stack(_) => Line::from(shorten(&entry.text(), width)),
+        Entry::Series(series) => Line::from(sparkline(&series[..width.min(series.len())])).green(),
+        Entry::Errors(_) => Line::from(entry.text()).right_aligned().red(),
+        Entry::Number(..) | Entry::Blank => Line::from(entry.text()).right_aligned(),
     }
 }
 
-/// The end of a path or of a stack says the most.
-fn ending(text: &str, width: usize) -> String {
+/// Shortens `text` from the left, since the end of a path or stack is the most specific part.
+fn shorten(text: &str, width: usize) -> String {
     if text.width() <= width {
         return text.into();
     }
@@ -166,7 +168,7 @@ fn ending(text: &str, width: usize) -> String {
     format!("…{}", &text[kept.last().map_or(text.len(), |(at, _)| at)..])
 }
 
-/// Bars from zero, or from the lowest value if that is below, with the latest on the right.
+/// Draws bars up from zero, or from the minimum if that is negative. The latest is on the right.
 fn sparkline(series: &[Option<f64>]) -> String {
     let low = series.iter().flatten().copied().fold(0.0, f64::min);
     let high = series.iter().flatten().copied().fold(0.0, f64::max);

@@ -1,4 +1,4 @@
-//! Takes over the terminal, and gives it back.
+//! Switches the terminal to raw mode and the alternate screen, and back.
 
 use std::fs::File;
 use std::io::{self, BufWriter};
@@ -14,14 +14,14 @@ use ratatui::crossterm::{cursor, execute, style};
 
 use crate::os;
 
-/// Dropping it restores the terminal, as it does when a panic unwinds.
+/// Restores the terminal when dropped, which includes unwinding from a panic.
 pub struct Terminal {
-    /// Its own `Drop` panics if both it and standard error have hung up.
+    /// Never dropped: ratatui's `Drop` panics if the terminal and standard error have hung up.
     inner: ManuallyDrop<ratatui::Terminal<CrosstermBackend<BufWriter<File>>>>,
 }
 
 impl Terminal {
-    /// The one on standard output, which may be redirected afterwards.
+    /// Opens the terminal on standard output. The stream may be redirected afterwards.
     pub fn of_stdout() -> io::Result<Self> {
         let file = os::duplicate_stdout()?;
         let inner = ratatui::Terminal::new(CrosstermBackend::new(BufWriter::new(file)))?;
@@ -40,7 +40,7 @@ impl Terminal {
         mode
     }
 
-    /// Makes the next drawing a whole one. Unlike `clear`, a resize asks the terminal no question.
+    /// Forces a full redraw. Uses `resize` because ratatui's `clear` queries the terminal.
     pub fn clear(&mut self) -> io::Result<()> {
         let size = self.inner.size()?;
         self.inner.resize(size.into())
@@ -64,11 +64,11 @@ impl Drop for Terminal {
     }
 }
 
-/// Keys and resizes. Their thread is never joined, since reading does not return after a hang-up.
+/// Reads key and resize events on a thread that is never joined, as it blocks after a hang-up.
 pub fn events() -> io::Result<Receiver<Event>> {
     let (sender, receiver) = mpsc::sync_channel(64);
     let events = std::iter::from_fn(|| event::read().ok());
-    let pass_on = move || events.map(|event| sender.send(event)).find(Result::is_err);
-    thread::Builder::new().name("keys".into()).spawn(pass_on)?;
+    let forward = move || events.map(|event| sender.send(event)).find(Result::is_err);
+    thread::Builder::new().name("keys".into()).spawn(forward)?;
     Ok(receiver)
 }

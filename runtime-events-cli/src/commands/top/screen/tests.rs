@@ -8,7 +8,7 @@ use runtime_events_analysis::aggregate::{CounterTally, SpanTally};
 use runtime_events_analysis::top::{History, Interval, NameTally, OpenSpan, ThreadRow};
 
 use super::controls::{Controls, Request};
-use super::draw::{Scene, draw};
+use super::draw::{ViewData, draw};
 use crate::commands::top::panes;
 
 const SECOND: u64 = 1_000_000_000;
@@ -20,7 +20,7 @@ fn span(count: u64, ns: u64) -> NameTally {
 }
 
 /// Queries get slower and rarer, second by second.
-fn second(number: u64, odd_name: &'static str) -> Interval {
+fn second(number: u64, extra_name: &'static str) -> Interval {
     let open = |name: &str, age_ns| OpenSpan { name: name.into(), age_ns };
     let spans = vec![open("http.handle", 9_000_000), open("db.query", 4_000_000)];
     Interval {
@@ -32,7 +32,7 @@ fn second(number: u64, odd_name: &'static str) -> Interval {
         names: vec![
             (0, "db.query".into(), span(60 - number * 10, (number + 1) << 20)),
             (1, "http.handle".into(), span(400, 1 << 10)),
-            (2, odd_name.into(), span(1, 100)),
+            (2, extra_name.into(), span(1, 100)),
             (
                 3,
                 "queue.depth".into(),
@@ -46,23 +46,23 @@ fn second(number: u64, odd_name: &'static str) -> Interval {
 }
 
 struct View {
-    scene: Scene,
+    data: ViewData,
     controls: Controls,
 }
 
 impl View {
-    fn new(odd_name: &'static str) -> Self {
+    fn new(extra_name: &'static str) -> Self {
         let mut history = History::default();
-        (0..6).for_each(|number| history.push(second(number, odd_name)));
+        (0..6).for_each(|number| history.push(second(number, extra_name)));
         let report = history.report(10, SECOND).unwrap();
         let panes = panes::of(&report);
-        let scene = Scene { figures: Some((report, panes)), ..Scene::default() };
-        Self { scene, controls: Controls::new() }
+        let data = ViewData { tables: Some((report, panes)), ..ViewData::default() };
+        Self { data, controls: Controls::new() }
     }
 
     fn drawn(&mut self, width: u16, height: u16, is_colored: bool) -> TestBackend {
         let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
-        terminal.draw(|frame| draw(frame, &self.scene, &mut self.controls, is_colored)).unwrap();
+        terminal.draw(|frame| draw(frame, &self.data, &mut self.controls, is_colored)).unwrap();
         terminal.backend().clone()
     }
 
@@ -71,7 +71,7 @@ impl View {
         text.lines().map(|line| line.split('"').nth(1).unwrap().trim_end().into()).collect()
     }
 
-    /// Presses each key at a screen of 100 by 12, and gives the first word of each row.
+    /// Presses each key on a screen of 100 by 12, and returns the first word of each row.
     fn after(&mut self, keys: &str) -> String {
         for key in keys.chars() {
             self.lines(100, 12);
@@ -90,7 +90,7 @@ impl View {
 }
 
 #[test]
-fn a_wide_screen_shows_every_figure() {
+fn a_wide_screen_shows_every_column() {
     assert_eq!(
         View::new("gc").lines(104, 12),
         [
@@ -111,7 +111,7 @@ fn a_wide_screen_shows_every_figure() {
 }
 
 #[test]
-fn a_narrow_screen_keeps_the_chief_figures_and_the_ends_of_names() {
+fn a_narrow_screen_keeps_the_main_columns_and_the_ends_of_names() {
     let lines = View::new("a::very::long::path::to::a::function").lines(48, 14);
     assert_eq!(
         lines[1..5],
@@ -128,7 +128,7 @@ fn a_narrow_screen_keeps_the_chief_figures_and_the_ends_of_names() {
 fn any_size_can_be_drawn_whatever_the_keys_have_done() {
     for keys in ["", "G\tG\tG\tG", "z\t\t\tg", "/no such name", "sssrp"] {
         let mut view = View::new("名前が長い名前が長い名前が長い");
-        view.scene.output = (0..50).map(|line| line.to_string()).collect();
+        view.data.output = (0..50).map(|line| line.to_string()).collect();
         view.after(keys);
         for (width, height) in
             (0..32).chain([79, 400]).flat_map(|w| (0..7).map(move |h| (w, h * h)))
@@ -166,7 +166,7 @@ fn the_filter_takes_text_or_globs() {
 #[test]
 fn output_shows_its_last_lines_and_scrolls_back() {
     let mut view = View::new("gc");
-    view.scene.output = (1..=30).map(|line| line.to_string()).collect();
+    view.data.output = (1..=30).map(|line| line.to_string()).collect();
     assert!(view.after("").ends_with("output 30"));
     assert_eq!(view.after("\t\t\tzk"), "output 21 22 23 24 25 26 27 28 29");
     assert_eq!(view.after("g"), "output 1 2 3 4 5 6 7 8 9");

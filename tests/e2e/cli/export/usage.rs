@@ -44,10 +44,10 @@ fn an_invalid_window_is_an_error_and_leaves_no_file() {
     let sandbox = Sandbox::new();
     let (file, ocaml) = (sandbox.record("kinds"), OcamlFixture::load().save(&sandbox));
     let try_with = |args: &[&str]| sandbox.rte(&[&["export", "-o", "a.svg"], args].concat());
-    try_with(&[&file, "--from", "2s", "--to", "1s"]).assert_error(2, &["lies after"]);
+    try_with(&[&file, "--from", "2s", "--to", "1s"]).assert_error(2, &["is later than"]);
     try_with(&[&file, "--from", "-1s", "--follow"]).assert_error(2, &["`rte record`"]);
     try_with(&[&file, "--from", "1h"]).assert_error(1, &["no spans between", "input covers"]);
-    try_with(&[&ocaml, "--from", "14:03"]).assert_error(1, &["does not tell UTC"]);
+    try_with(&[&ocaml, "--from", "14:03"]).assert_error(1, &["has no UTC timestamps"]);
     let unreadable = try_with(&[&file, "--from", "10"]);
     assert!(unreadable.status == Some(2) && unreadable.stderr.contains("1.5s"), "{unreadable:?}");
     assert!(!sandbox.path("a.svg").exists());

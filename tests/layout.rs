@@ -177,13 +177,12 @@ impl Crate {
         let Some((name, rest)) = path.split_first() else { return Some(scope.into()) };
         let module = &self.modules[scope];
         let child = [scope, &path[..1]].concat();
-        // A module and a re-exported function may share a name.
-        let is_import = rest.is_empty() && module.imports.contains_key(name);
         let candidates = match name.as_str() {
             "crate" => return self.resolve(&[], rest, expanding),
             "super" => return self.resolve(scope.split_last()?.1, rest, expanding),
             "self" => return self.resolve(scope, rest, expanding),
-            _ if self.modules.contains_key(&child) && !is_import => {
+            // A module takes precedence over a re-exported function of the same name.
+            _ if self.modules.contains_key(&child) => {
                 return self.resolve(&child, rest, expanding);
             }
             _ if module.definitions.contains(name) => return Some(scope.into()),
@@ -346,7 +345,7 @@ mod samples {
     /// The cycles of a crate in which `app::high` imports `app::low`, whose leaf is `low_leaf`.
     fn cycles_with(low_leaf: &str) -> Vec<String> {
         import_cycles(&files(&[
-            ("src/lib.rs", "mod app; pub use app::Renamed;"),
+            ("src/lib.rs", "mod app; pub use app::{Renamed, run as app};"),
             (
                 "src/app/mod.rs",
                 "mod high; mod low; mod middle; pub use high::{High as Renamed, *}; struct Own;",

@@ -1,7 +1,6 @@
 //! The macros of `runtime-events`. Use them through that crate.
 
 mod attributes;
-mod crate_path;
 mod errors;
 mod event;
 mod options;

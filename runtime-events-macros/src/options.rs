@@ -3,41 +3,57 @@
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
-use syn::parse::{ParseStream, Parser};
+use syn::parse::{Parse, ParseStream, Parser};
 use syn::spanned::Spanned;
-use syn::{Expr, Ident, LitStr, Macro, Token};
+use syn::{Expr, ExprLit, Ident, Lit, LitStr, Path, Token};
 
-use crate::crate_path::CratePath;
 use crate::errors::Errors;
 
 /// The limit of the ring file's name table.
 const MAX_NAME_BYTES: usize = 127;
 
-#[derive(Clone)]
-pub(crate) enum Name {
-    Literal(LitStr),
-    /// A call such as `concat!(..)`, whose text is unknown until the compiler expands it.
-    Macro(Macro),
-}
+/// The library's path in generated code. Users who rename or re-export it set `crate = path`.
+#[derive(Clone, Default)]
+pub(crate) struct CratePath(Option<Path>);
 
-impl Name {
-    /// A constant expression of the library's type `Name`.
-    pub(crate) fn expand(&self, private: &TokenStream) -> TokenStream {
-        let text = match self {
-            Self::Literal(text) => text.to_token_stream(),
-            Self::Macro(call) => quote_spanned!(call.span()=> #private::checked_name(#call)),
-        };
-        quote!(#private::Name::Literal(#text))
+impl CratePath {
+    /// The one module that generated code may use.
+    pub(crate) fn private(&self) -> TokenStream {
+        quote!(#self::__private)
     }
 }
 
-impl ToTokens for Name {
+/// Parses what follows `crate =`: a path, either bare or quoted as in serde.
+impl Parse for CratePath {
+    fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
+        let span = input.span();
+        let path = if input.peek(LitStr) {
+            input.parse::<LitStr>()?.parse_with(Path::parse_mod_style)
+        } else {
+            Path::parse_mod_style(input)
+        };
+        let message = "`crate` takes the path of runtime-events; write `crate = my_facade::events`";
+        path.map(|path| Self(Some(path))).map_err(|_| syn::Error::new(span, message))
+    }
+}
+
+impl ToTokens for CratePath {
     fn to_tokens(&self, tokens: &mut TokenStream) {
-        match self {
-            Self::Literal(text) => text.to_tokens(tokens),
-            Self::Macro(call) => call.to_tokens(tokens),
+        match &self.0 {
+            Some(path) => path.to_tokens(tokens),
+            None => tokens.extend(quote!(::runtime_events)),
         }
     }
+}
+
+/// Turns [`Options::name`] into a constant expression of the library's type `Name`.
+pub(crate) fn site_name(name: &Expr, private: &TokenStream) -> TokenStream {
+    let text = match name {
+        // The text of a call such as `concat!(..)` is unknown until the compiler expands it.
+        Expr::Macro(call) => quote_spanned!(call.span()=> #private::checked_name(#call)),
+        literal => literal.to_token_stream(),
+    };
+    quote!(#private::Name::Literal(#text))
 }
 
 /// What one macro accepts.
@@ -51,7 +67,8 @@ pub(crate) struct Grammar {
 
 #[derive(Default)]
 pub(crate) struct Options {
-    pub(crate) name: Option<Name>,
+    /// A string literal or a macro call.
+    pub(crate) name: Option<Expr>,
     /// Whether an error about the name has already been reported.
     pub(crate) has_name_error: bool,
     pub(crate) krate: CratePath,
@@ -92,12 +109,8 @@ impl Options {
             return errors.at(&keyword, format!("`{keyword}` is given twice; keep one"));
         }
         let usage = grammar.usage(&keyword).unwrap_or("crate = path");
-        let malformed = || {
-            syn::Error::new_spanned(
-                quote!(#keyword #rest),
-                format!("write this option as `{usage}`"),
-            )
-        };
+        let advice = format!("write this option as `{usage}`");
+        let malformed = || syn::Error::new_spanned(quote!(#keyword #rest), &advice);
         let parser = |input: ParseStream<'_>| {
             if keyword == "crate" {
                 input.parse::<Token![=]>().map_err(|_| malformed())?;
@@ -127,8 +140,8 @@ impl Options {
         errors: &mut Errors,
     ) {
         let name = syn::parse2(argument.clone())
-            .map(Name::Literal)
-            .or_else(|_| syn::parse2(argument.clone()).map(Name::Macro));
+            .map(|text: LitStr| syn::parse_quote!(#text))
+            .or_else(|_| syn::parse2(argument.clone()).map(Expr::Macro));
         match name {
             Ok(name) if grammar.takes_name && is_first => {
                 self.has_name_error = errors.keep(validate(&name)).is_none();
@@ -148,8 +161,8 @@ impl Options {
     }
 }
 
-fn validate(name: &Name) -> syn::Result<()> {
-    let Name::Literal(literal) = name else { return Ok(()) };
+fn validate(name: &Expr) -> syn::Result<()> {
+    let Expr::Lit(ExprLit { lit: Lit::Str(literal), .. }) = name else { return Ok(()) };
     let text = literal.value();
     let message = if text.is_empty() {
         "the name is empty; write one such as \"db.query\"".to_owned()

@@ -1,12 +1,12 @@
 //! `#[event]`: generates a type's site, its recording methods and its `Tag` impl.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{Data, DeriveInput, GenericParam, LitStr};
+use syn::{Data, DeriveInput, Expr, GenericParam, parse_quote};
 
 use super::{EVENT, derives, with_lifetimes};
 use crate::errors::Errors;
-use crate::options::{Name, Options, split};
+use crate::options::{Options, site_name, split};
 use crate::tokens::{allow_deprecated, location};
 
 pub(crate) fn event(arguments: TokenStream, item: TokenStream) -> TokenStream {
@@ -33,8 +33,7 @@ pub(crate) fn event(arguments: TokenStream, item: TokenStream) -> TokenStream {
     }
 
     // After an error the type still gets its methods, so that code which uses it compiles.
-    let name =
-        options.name.clone().unwrap_or_else(|| Name::Literal(LitStr::new("?", Span::call_site())));
+    let name = options.name.clone().unwrap_or_else(|| parse_quote!("?"));
     let impls = expand(&input, &name, &options, is_generic);
     // A real derive, unlike this attribute, sees the fields after `cfg` has been applied.
     let krate = &options.krate;
@@ -45,26 +44,21 @@ pub(crate) fn event(arguments: TokenStream, item: TokenStream) -> TokenStream {
     quote!(#errors #derive #item #allow #impls)
 }
 
-fn expand(input: &DeriveInput, name: &Name, options: &Options, is_generic: bool) -> TokenStream {
+fn expand(input: &DeriveInput, name: &Expr, options: &Options, is_generic: bool) -> TokenStream {
     let DeriveInput { ident, generics, .. } = input;
     let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
     let private = options.krate.private();
     let is_span = options.keyword("span").is_some();
 
-    let (payload, decoded) = if is_generic {
-        (quote!(()), quote!(()))
-    } else {
-        (
-            with_lifetimes(ident, generics, &quote!('static)),
-            with_lifetimes(ident, generics, &quote!('__record)),
-        )
-    };
+    let type_with =
+        |lifetime| if is_generic { quote!(()) } else { with_lifetimes(ident, generics, &lifetime) };
+    let (payload, decoded) = (type_with(quote!('static)), type_with(quote!('__record)));
     let (new_site, decode, tag) = if is_span {
         (quote!(span_site), quote!(decode_span), quote!(#private::Span<#decoded>))
     } else {
         (quote!(event_site), quote!(decode_event), decoded)
     };
-    let (site_name, location) = (name.expand(&private), location(ident.span()));
+    let (site_name, location) = (site_name(name, &private), location(ident.span()));
     let value = if is_generic { quote!(&()) } else { quote!(self) };
     let probes =
         if is_span { span_probes(&private, &value) } else { event_probes(&private, &value) };

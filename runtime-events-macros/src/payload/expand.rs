@@ -1,22 +1,18 @@
 //! Generates the `EventPayload` impl.
 
 use proc_macro2::{Literal, Span, TokenStream};
-use quote::{ToTokens, format_ident, quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::Ident;
 
 use super::generics::Mapping;
 use super::parse::{Body, Codec, Field, Fields, Payload, Variant};
+use crate::tokens::hidden;
 
 pub(super) fn payload(payload: &Payload<'_>) -> TokenStream {
-    let expander = Expander {
-        payload,
-        mapping: Mapping::new(payload),
-        private: payload.krate.private(),
-        out: Ident::new("__out", Span::mixed_site()),
-        input: Ident::new("__input", Span::mixed_site()),
-    };
-    let Expander { mapping, private, out, input, .. } = &expander;
-    let (ident, name, lifetime) = (payload.ident, &payload.name, &mapping.lifetime);
+    let expander = Expander { payload, mapping: Mapping::new(payload) };
+    let Payload { ident, name, private, .. } = payload;
+    let (mapping, lifetime) = (&expander.mapping, &expander.mapping.lifetime);
+    let [out, input] = ["out", "input"].map(hidden);
     let (description, encode, decode) = match &payload.body {
         Body::Struct(fields) => expander.structure(fields),
         Body::Enum(variants) => expander.enumeration(variants),
@@ -53,9 +49,6 @@ pub(super) fn payload(payload: &Payload<'_>) -> TokenStream {
 struct Expander<'a> {
     payload: &'a Payload<'a>,
     mapping: Mapping<'a>,
-    private: TokenStream,
-    out: Ident,
-    input: Ident,
 }
 
 /// The constructor of `TYPE`, and the bodies of `encode` and `decode`.
@@ -68,10 +61,8 @@ impl Expander<'_> {
         let encode = fields.recorded().map(|field| {
             let member = &field.member;
             // The braces copy the field out, since a reference to it may be unaligned.
-            self.encode(
-                field,
-                if *is_packed { quote!(&{ self.#member }) } else { quote!(&self.#member) },
-            )
+            let value = if *is_packed { quote!(&{ self.#member }) } else { quote!(&self.#member) };
+            self.encode(field, value)
         });
         let decoded = self.construct(quote!(#ident), fields, None);
         (
@@ -82,7 +73,8 @@ impl Expander<'_> {
     }
 
     fn enumeration(&self, variants: &[Variant<'_>]) -> Parts {
-        let Self { payload: Payload { ident, name, .. }, out, input, .. } = self;
+        let Payload { ident, name, .. } = self.payload;
+        let [out, input] = ["out", "input"].map(hidden);
         let count = variants.len();
         let (mut descriptions, mut encode_arms, mut decode_arms) = (vec![], vec![], vec![]);
         for (index, Variant { ident: variant, name, fields }) in variants.iter().enumerate() {
@@ -91,13 +83,10 @@ impl Expander<'_> {
             descriptions.push(quote!((#name, #description)));
 
             let members = fields.recorded().map(|field| &field.member);
-            let bindings: Vec<_> = (0..fields.recorded().count())
-                .map(|position| format_ident!("__field{position}", span = Span::mixed_site()))
-                .collect();
-            let encode = fields
-                .recorded()
-                .zip(&bindings)
-                .map(|(field, binding)| self.encode(field, quote!(#binding)));
+            let bindings: Vec<_> =
+                (0..fields.recorded().count()).map(|at| hidden(&format!("field{at}"))).collect();
+            let bound = fields.recorded().zip(&bindings);
+            let encode = bound.map(|(field, binding)| self.encode(field, quote!(#binding)));
             encode_arms.push(quote! {
                 #ident::#variant { #(#members: ref #bindings,)* .. } => {
                     #out.__variant(#index, #count);
@@ -118,18 +107,15 @@ impl Expander<'_> {
     /// Names an item of the field's codec, and calls it if there are `arguments`. The expression is
     /// located at the field's type (or `with` module), so a missing impl is reported there, once.
     fn codec(&self, field: &Field<'_>, item: &str, arguments: Option<TokenStream>) -> TokenStream {
-        let (private, ty) = (&self.private, field.ty);
+        let (private, ty) = (&self.payload.private, field.ty);
+        let (start, end) = first_and_last_span(ty);
         let (owner, end) = match &field.codec {
-            Codec::Formatted(wrapper) => {
-                let (start, end) = first_and_last_span(ty);
-                let wrapper = format_ident!("{wrapper}Field");
-                (quote_spanned!(start=> <#private::#wrapper>), end)
+            Codec::Formatted(codec) => {
+                let codec = Ident::new(codec, Span::call_site());
+                (quote_spanned!(start=> <#private::#codec>), end)
             }
             Codec::With(module) => (quote!(#module), first_and_last_span(module).1),
-            _ => {
-                let (start, end) = first_and_last_span(ty);
-                (quote_spanned!(start=> <#ty as #private::EventPayload>), end)
-            }
+            _ => (quote_spanned!(start=> <#ty as #private::EventPayload>), end),
         };
         let item = Ident::new(item, end);
         let call = arguments.map(|arguments| quote_spanned!(end=> (#arguments)));
@@ -137,7 +123,7 @@ impl Expander<'_> {
     }
 
     fn describe(&self, fields: &Fields<'_>) -> TokenStream {
-        let private = &self.private;
+        let private = &self.payload.private;
         let names = fields.recorded().map(|field| &field.name);
         let types = fields.recorded().map(|field| self.codec(field, "TYPE", None));
         match fields.syntax {
@@ -148,7 +134,7 @@ impl Expander<'_> {
     }
 
     fn encode(&self, field: &Field<'_>, value: TokenStream) -> TokenStream {
-        let out = &self.out;
+        let out = hidden("out");
         // A missing `Display` or `Debug` is reported at the argument, so locate that at the type.
         let argument = Ident::new("__value", first_and_last_span(field.ty).1);
         let call = self.codec(field, "encode", Some(quote!(#argument, #out)));
@@ -162,7 +148,7 @@ impl Expander<'_> {
         fields: &Fields<'_>,
         variant: Option<&syn::LitStr>,
     ) -> TokenStream {
-        let Self { private, input, mapping, .. } = self;
+        let (private, mapping, input) = (&self.payload.private, &self.mapping, hidden("input"));
         let is_newtype =
             matches!(fields.syntax, syn::Fields::Unnamed(_)) && fields.recorded().count() == 1;
         let members = fields.list.iter().map(|field| &field.member);

@@ -13,7 +13,7 @@ use syn::{
 };
 
 use super::parse::{Codec, Field, Payload};
-use crate::tokens::{flatten, is_punct};
+use crate::tokens::{flatten, is_punct, is_word};
 
 /// The bounds that a map or set field needs on its parameters, which its struct need not declare.
 struct KeyedCollection {
@@ -68,7 +68,7 @@ impl<'a> Mapping<'a> {
 
     /// The impl's `where` predicates, with all the bounds of its type parameters.
     pub(super) fn bounds(&self) -> Vec<TokenStream> {
-        let (private, lifetime) = (self.payload.krate.private(), &self.lifetime);
+        let (private, lifetime) = (&self.payload.private, &self.lifetime);
         let declared = declared_bounds(self.payload).into_iter();
         let mut bounds: Vec<_> = declared.map(|bound| self.generalised(bound)).collect();
         bounds.extend(self.mapped.iter().map(|param| quote!(#param: #private::EventPayload)));
@@ -139,7 +139,7 @@ impl<'a> Mapping<'a> {
 
     /// Renames the type's lifetimes in `tokens`, and replaces each mapped `T` with `T::Of`.
     fn substitute(&self, tokens: TokenStream, rename: &dyn Fn(&Ident) -> Ident) -> TokenStream {
-        let (private, generics) = (self.payload.krate.private(), self.payload.generics);
+        let (private, generics) = (&self.payload.private, self.payload.generics);
         let mut follows_tick = false;
         let substituted = tokens.into_iter().map(|token| {
             let is_lifetime = std::mem::replace(&mut follows_tick, is_punct(&token, '\''));
@@ -180,9 +180,7 @@ fn declared_bounds(payload: &Payload<'_>) -> Vec<TokenStream> {
 
 fn mentions(tokens: impl ToTokens, name: impl ToString) -> bool {
     let name = name.to_string();
-    flatten(tokens.into_token_stream())
-        .iter()
-        .any(|token| matches!(token, TokenTree::Ident(ident) if *ident == name))
+    flatten(tokens.into_token_stream()).iter().any(|token| is_word(token, &name))
 }
 
 /// Whether the type or bound in `tokens` could break if `param::Of<'a>` replaced `param`.

@@ -4,15 +4,16 @@ use syn::ext::IdentExt;
 use syn::meta::ParseNestedMeta;
 use syn::{Attribute, Data, DeriveInput, Generics, Ident, LitStr, Member, Path, Token, Type};
 
-use crate::crate_path::CratePath;
 use crate::errors::Errors;
+use crate::options::CratePath;
 use crate::tokens::last_segment;
 
 pub(super) struct Payload<'a> {
     pub(super) ident: &'a Ident,
     pub(super) name: LitStr,
     pub(super) generics: &'a Generics,
-    pub(super) krate: CratePath,
+    /// The path of the library's `__private` module.
+    pub(super) private: proc_macro2::TokenStream,
     pub(super) is_packed: bool,
     pub(super) body: Body<'a>,
 }
@@ -47,7 +48,7 @@ pub(super) enum Codec {
     /// The field type's own `EventPayload` impl.
     Own,
     With(Path),
-    /// As text, through the library's wrapper type of this name.
+    /// As text, through the library's codec of this name.
     Formatted(&'static str),
     Skip,
 }
@@ -88,7 +89,7 @@ pub(super) fn payload<'a>(input: &'a DeriveInput, errors: &mut Errors) -> Payloa
         ident: &input.ident,
         name: options.rename.unwrap_or_else(|| name_of(&input.ident)),
         generics: &input.generics,
-        krate: options.krate.unwrap_or_default(),
+        private: options.krate.unwrap_or_default().private(),
         is_packed,
         body,
     }
@@ -205,8 +206,8 @@ impl Options {
         };
         let conflict = match usage {
             "skip" => set_codec(Codec::Skip),
-            "display" => set_codec(Codec::Formatted("Displayed")),
-            "debug" => set_codec(Codec::Formatted("Debugged")),
+            "display" => set_codec(Codec::Formatted("DisplayedField")),
+            "debug" => set_codec(Codec::Formatted("DebuggedField")),
             WITH => set_codec(Codec::With(meta.value().and_then(module).map_err(malformed)?)),
             RENAME => {
                 let name = meta.value().and_then(|value| value.parse()).map_err(malformed)?;

@@ -16,15 +16,9 @@ const USAGE: &str = "write a field as `name`, `name = value`, `%name` (Display) 
 #[derive(Clone)]
 pub(super) struct Field {
     name: String,
-    format: Format,
+    /// The library's type that records the value as text, if the field has a `%` or a `?`.
+    wrapper: Option<&'static str>,
     value: TokenStream,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Format {
-    Payload,
-    Display,
-    Debug,
 }
 
 pub(super) fn parse(list: TokenStream, errors: &mut Errors) -> Vec<Field> {
@@ -33,14 +27,13 @@ pub(super) fn parse(list: TokenStream, errors: &mut Errors) -> Vec<Field> {
         while !input.is_empty() {
             let ahead = input.fork();
             let label = if parse_name(&ahead).is_ok() && is_assignment(&ahead) {
-                let label = parse_name(input)?;
-                Some((label, input.parse::<Token![=]>()?))
+                Some((parse_name(input)?, input.parse::<Token![=]>()?))
             } else {
                 None
             };
-            let format = parse_format(input)?;
+            let wrapper = parse_wrapper(input)?;
             let value = until_comma(input)?;
-            match Field::new(label, format, value, input) {
+            match Field::new(label, wrapper, value, input) {
                 Ok((field, label)) if fields.iter().any(|earlier| earlier.name == field.name) => {
                     let problem = format!("there are two fields named `{}`", field.name);
                     errors.at(label, format!("{problem}; rename one, as in `other = ..`"));
@@ -63,7 +56,7 @@ type Label = (String, TokenStream);
 impl Field {
     fn new(
         label: Option<(Label, Token![=])>,
-        format: Format,
+        wrapper: Option<&'static str>,
         value: TokenStream,
         input: ParseStream<'_>,
     ) -> syn::Result<(Self, TokenStream)> {
@@ -83,7 +76,7 @@ impl Field {
         };
         syn::parse2::<Expr>(value.clone()).map_err(|_| malformed(value.clone()))?;
         let value = outermost(value).into_iter().collect();
-        Ok((Self { name, format, value }, spelling))
+        Ok((Self { name, wrapper, value }, spelling))
     }
 }
 
@@ -113,28 +106,27 @@ fn parse_path(input: ParseStream<'_>) -> syn::Result<Label> {
     Ok((name, spelling))
 }
 
-fn parse_format(input: ParseStream<'_>) -> syn::Result<Format> {
+fn parse_wrapper(input: ParseStream<'_>) -> syn::Result<Option<&'static str>> {
     Ok(if input.parse::<Option<Token![%]>>()?.is_some() {
-        Format::Display
+        Some("Displayed")
     } else if input.parse::<Option<Token![?]>>()?.is_some() {
-        Format::Debug
+        Some("Debugged")
     } else {
-        Format::Payload
+        None
     })
 }
 
 /// Expands to two arguments: a value whose type holds the field names, and the borrowed values.
 pub(super) fn expand(fields: &[Field], private: &TokenStream) -> TokenStream {
     let names = fields.iter().map(|field| &field.name);
-    let values = fields.iter().rev().fold(quote!(()), |rest, Field { format, value, .. }| {
+    let values = fields.iter().rev().fold(quote!(()), |rest, Field { wrapper, value, .. }| {
         // The macro's hygiene hides the parentheses from lints; type errors keep the user's line.
         let span = value.span().resolved_at(Span::call_site());
         // Errors point behind the outer reference, but only if that has the same span.
         let borrowed = quote_spanned!(span=> &*&(#value));
-        let field = match format {
-            Format::Payload => borrowed,
-            Format::Display => quote_spanned!(span=> #private::Displayed(#borrowed)),
-            Format::Debug => quote_spanned!(span=> #private::Debugged(#borrowed)),
+        let field = match wrapper.map(|wrapper| Ident::new(wrapper, span)) {
+            Some(wrapper) => quote_spanned!(span=> #private::#wrapper(#borrowed)),
+            None => borrowed,
         };
         quote!((#field, #rest))
     });

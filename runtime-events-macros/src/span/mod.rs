@@ -73,6 +73,9 @@ pub(crate) fn spanned(arguments: TokenStream) -> TokenStream {
 
 fn named_probe(arguments: Vec<TokenStream>, grammar: &Grammar, errors: &mut Errors) -> Probe {
     let options = Options::parse(arguments, grammar, errors);
-    validate::require_name(&options, grammar, errors);
+    if options.name.is_none() && !options.has_name_error {
+        let fix = grammar.show("\"startup\"");
+        errors.at_call_site(format!("the span needs a name; write `{fix}`"));
+    }
     Probe::new(&options, errors)
 }

@@ -2,16 +2,16 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
-use syn::Ident;
+use syn::{Expr, Ident};
 
 use super::fields::{self, Field};
 use crate::errors::Errors;
-use crate::options::{Name, Options};
+use crate::options::{Options, site_name};
 use crate::tokens::{hidden, location};
 
 #[derive(Clone)]
 pub(super) struct Probe {
-    name: Option<Name>,
+    name: Option<Expr>,
     fields: Vec<Field>,
     pub(super) err: Option<Ident>,
     pub(super) future: Option<Ident>,
@@ -79,13 +79,11 @@ impl Probe {
 
     pub(super) fn wrap(&self, timing: &TokenStream, future: &TokenStream) -> TokenStream {
         let Self { private, .. } = self;
-        match &self.err {
-            Some(err) => {
-                let wrap = Ident::new("wrap_fallible", err.span());
-                quote!(#private::Timing::#wrap(#timing, #future))
-            }
-            None => quote!(#private::Timing::wrap(#timing, #future)),
-        }
+        let wrap = match &self.err {
+            Some(err) => Ident::new("wrap_fallible", err.span()),
+            None => Ident::new("wrap", Span::call_site()),
+        };
+        quote!(#private::Timing::#wrap(#timing, #future))
     }
 
     fn if_enabled(&self, on: &TokenStream, off: &TokenStream) -> TokenStream {
@@ -100,7 +98,7 @@ impl Probe {
     fn site(&self) -> TokenStream {
         let Self { private, .. } = self;
         let name = match &self.name {
-            Some(name) => name.expand(private),
+            Some(name) => site_name(name, private),
             None => quote!({
                 enum __SpanName {}
                 #private::Name::Path(#private::type_name::<__SpanName>)

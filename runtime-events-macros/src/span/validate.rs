@@ -8,7 +8,7 @@ use super::probe::Probe;
 use super::returned_future::ReturnedFuture;
 use super::returns;
 use crate::errors::Errors;
-use crate::options::{Grammar, Options};
+use crate::options::Options;
 use crate::tokens::{is_word, outermost};
 
 /// Reports and removes `skip(..)` and `skip_all`, which users of `tracing` write from habit.
@@ -21,13 +21,6 @@ pub(super) fn reject_tracing_skips(arguments: &mut Vec<TokenStream>, errors: &mu
     let message = "an argument is recorded only when `fields(..)` names it; remove this option";
     arguments.iter().filter(|argument| is_skip(argument)).for_each(|skip| errors.at(skip, message));
     arguments.retain(|argument| !is_skip(argument));
-}
-
-pub(super) fn require_name(options: &Options, grammar: &Grammar, errors: &mut Errors) {
-    if options.name.is_none() && !options.has_name_error {
-        let fix = grammar.show("\"startup\"");
-        errors.at_call_site(format!("the span needs a name; write `{fix}`"));
-    }
 }
 
 pub(super) fn function(function: &Function, probe: &Probe, errors: &mut Errors) {

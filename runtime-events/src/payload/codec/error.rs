@@ -60,13 +60,9 @@ impl fmt::Display for DecodeError {
             Some(event) => write!(f, "cannot decode event `{}`: ", Escaped(event))?,
             None => f.write_str("cannot decode a payload: ")?,
         }
-        if let Some((innermost, outer)) = self.0.path.split_first() {
-            f.write_str("field `")?;
-            for name in outer.iter().rev() {
-                Escaped(name).fmt(f)?;
-                f.write_char('.')?;
-            }
-            write!(f, "{}`: ", Escaped(innermost))?;
+        if !self.0.path.is_empty() {
+            let names: Vec<_> = self.0.path.iter().rev().map(String::as_str).collect();
+            write!(f, "field `{}`: ", Escaped(&names.join(".")))?;
         }
         Escaped(&self.0.cause).fmt(f)
     }

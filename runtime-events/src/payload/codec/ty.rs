@@ -102,12 +102,8 @@ impl Type {
             index += 1;
         }
         let index_bytes = if has_wide_index(variants.len()) { 2 } else { 1 };
-        Self::new(
-            TypeShape::Enum(name, variants),
-            most_bytes.saturating_add(index_bytes),
-            most_levels,
-        )
-        .with_formats(any_formats)
+        let bytes = most_bytes.saturating_add(index_bytes);
+        Self::new(TypeShape::Enum(name, variants), bytes, most_levels).with_formats(any_formats)
     }
 
     /// Marks this as the description of `T`, which gives it an `identity`.
@@ -132,12 +128,9 @@ impl Type {
     }
 
     pub(crate) const fn option<T: EventPayload>() -> Self {
-        Self::new(
-            TypeShape::Option(deferred::<T>),
-            T::TYPE.max_bytes.saturating_add(1),
-            T::TYPE.levels,
-        )
-        .with_formats(T::TYPE.formats)
+        let bytes = T::TYPE.max_bytes.saturating_add(1);
+        Self::new(TypeShape::Option(deferred::<T>), bytes, T::TYPE.levels)
+            .with_formats(T::TYPE.formats)
     }
 
     pub(crate) const fn sequence<T: EventPayload>() -> Self {

@@ -8,21 +8,17 @@ use crate::payload::codec::Escaped;
 use crate::payload::impls::since_epoch;
 
 impl Display for Value {
+    #[allow(clippy::recursive_format_impl, reason = "the inner call has no width")]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if f.width().is_some() { f.pad(&Text(self).to_string()) } else { Text(self).fmt(f) }
-    }
-}
-
-struct Text<'a>(&'a Value);
-
-impl Display for Text<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let write_value = |f: &mut fmt::Formatter<'_>, value| Text(value).fmt(f);
-        match self.0 {
+        if f.width().is_some() {
+            return f.pad(&self.to_string());
+        }
+        let write_value = |f: &mut fmt::Formatter<'_>, value: &Self| value.fmt(f);
+        match self {
             Value::Sequence(items) => separated(f, ["[", ", ", "]"], items, write_value),
             Value::Tuple(items) => separated(f, ["(", ", ", ")"], items, write_value),
             Value::Map(entries) => separated(f, ["{", ", ", "}"], entries, |f, (key, value)| {
-                write_entry(f, &Text(key), value)
+                write_entry(f, key, value)
             }),
             Value::Struct(fields) if fields.is_empty() => f.write_str("{}"),
             Value::Struct(fields) => {
@@ -47,7 +43,7 @@ impl Display for Text<'_> {
 fn write_entry(f: &mut fmt::Formatter<'_>, key: &dyn Display, value: &Value) -> fmt::Result {
     key.fmt(f)?;
     f.write_str(": ")?;
-    Text(value).fmt(f)
+    value.fmt(f)
 }
 
 /// A separate function, so that each level of a deeply nested value uses little stack.

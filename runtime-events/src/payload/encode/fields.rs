@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{
-    Encoded, describe_struct, encode_inline, encode_outlined, is_inline, with_encoded_formatted,
+    Encoded, INLINE_BYTES, describe_struct, encode_inline, encode_outlined, with_encoded_formatted,
 };
 use crate::payload::codec::{Encoder, EventPayload, Type, max};
 use crate::payload::impls::{Debugged, Displayed};
@@ -84,7 +84,7 @@ pub fn describe_fields<N: FieldNames, L: FieldList>(_: &L) -> fn(&mut [u8]) -> O
 /// Encodes `values` and passes the result to `then`.
 #[inline(always)]
 pub fn with_encoded_fields<L: FieldList, R>(values: &L, then: impl FnOnce(Encoded<'_>) -> R) -> R {
-    if const { is_inline(L::MAX_BYTES) } {
+    if const { L::MAX_BYTES <= INLINE_BYTES } {
         encode_inline(|out| values.encode(out), then)
     } else if L::HAS_TEXTS {
         with_encoded_formatted(L::LEVELS + 1, |out| values.encode(out), then)

@@ -50,7 +50,7 @@ pub struct Encoded<'a> {
 /// Encodes `value` and passes the result to `then`.
 #[inline(always)]
 pub fn with_encoded<T: EventPayload, R>(value: &T, then: impl FnOnce(Encoded<'_>) -> R) -> R {
-    if const { is_inline(T::TYPE.max_bytes) } {
+    if const { T::TYPE.max_bytes <= INLINE_BYTES } {
         encode_inline(|out| value.encode(out), then)
     } else if const { T::TYPE.formats } {
         with_encoded_formatted(T::TYPE.levels, |out| value.encode(out), then)
@@ -108,10 +108,6 @@ pub fn int_word<T: EventPayload>(value: &T) -> u64 {
         }
     };
     ((word << sign_shift) as i64 >> sign_shift) as u64
-}
-
-const fn is_inline(max_bytes: usize) -> bool {
-    max_bytes <= INLINE_BYTES
 }
 
 #[inline(always)]
@@ -185,12 +181,8 @@ fn shorten<'a>(mut out: Encoder<'a>, encode: &dyn Fn(&mut Encoder<'_>)) -> Encod
         return out;
     }
     for _ in 0..SHORTENING_ROUNDS {
-        let raise = out
-            .buffer
-            .remaining()
-            .saturating_sub(out.slack)
-            .checked_div(out.shortened)
-            .unwrap_or(0);
+        let spare_bytes = out.buffer.remaining().saturating_sub(out.slack);
+        let raise = spare_bytes.checked_div(out.shortened).unwrap_or(0);
         if raise == 0 {
             break;
         }

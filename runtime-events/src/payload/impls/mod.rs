@@ -46,6 +46,6 @@ use scalar_payload;
 
 /// The error for bytes that are well formed, but not a valid value of the type.
 #[cold]
-fn invalid(found: impl std::fmt::Display, ty: &str) -> DecodeError {
+pub(super) fn invalid(found: impl std::fmt::Display, ty: &str) -> DecodeError {
     DecodeError::custom(format_args!("{found} is not a valid `{ty}`"))
 }

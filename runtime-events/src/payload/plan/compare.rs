@@ -24,7 +24,7 @@ pub(super) fn compare(
         current: 0,
         differs: false,
     };
-    comparison.step_for(root, 0, []);
+    comparison.step_for(root, 0, &[]);
     let mut steps = Vec::new();
     while let Some(&Pair { written, read, .. }) = comparison.pairs.get(steps.len()) {
         comparison.current = steps.len();
@@ -53,12 +53,7 @@ struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
-    fn step_for(
-        &mut self,
-        written: NodeId,
-        read: NodeId,
-        path: impl Into<Vec<Arc<str>>>,
-    ) -> StepId {
+    fn step_for(&mut self, written: NodeId, read: NodeId, path: &[Arc<str>]) -> StepId {
         *self.known.entry((written, read)).or_insert_with(|| {
             self.pairs.push(Pair { written, read, parent: self.current, path: path.into() });
             self.pairs.len() - 1
@@ -74,9 +69,9 @@ impl Comparison<'_> {
     fn step(&mut self, written: NodeId, read: NodeId) -> Result<Step, DecodeError> {
         let (writer, reader) = (self.writer, self.reader);
         if let Some(inner) = newtype_inner(writer, written, reader, read) {
-            return Ok(Step::Wrapped(self.step_for(inner, read, [])));
+            return Ok(Step::Wrapped(self.step_for(inner, read, &[])));
         } else if let Some(inner) = newtype_inner(reader, read, writer, written) {
-            return Ok(Step::Wrapped(self.step_for(written, inner, [])));
+            return Ok(Step::Wrapped(self.step_for(written, inner, &[])));
         }
         let no_fields = Group { name: "".into(), style: Style::Unit, fields: Vec::new() };
         Ok(match (writer.node(written), reader.node(read)) {
@@ -91,17 +86,17 @@ impl Comparison<'_> {
                 Step::Opaque
             }
             (TypeNode::Option(from), TypeNode::Option(to)) => {
-                Step::Option(self.step_for(*from, *to, []))
+                Step::Option(self.step_for(*from, *to, &[]))
             }
             (TypeNode::Sequence(from), TypeNode::Sequence(to)) => {
-                Step::Items(None, vec![self.step_for(*from, *to, [])])
+                Step::Items(None, vec![self.step_for(*from, *to, &[])])
             }
             (TypeNode::Array(len, from), TypeNode::Array(read_len, to)) if len == read_len => {
-                Step::Items(Some(*len), vec![self.step_for(*from, *to, [])])
+                Step::Items(Some(*len), vec![self.step_for(*from, *to, &[])])
             }
             (TypeNode::Map(key, value), TypeNode::Map(read_key, read_value)) => {
-                let key = self.step_for(*key, *read_key, []);
-                Step::Items(None, vec![key, self.step_for(*value, *read_value, [])])
+                let key = self.step_for(*key, *read_key, &[]);
+                Step::Items(None, vec![key, self.step_for(*value, *read_value, &[])])
             }
             (TypeNode::Tuple(from), TypeNode::Tuple(to)) => {
                 Step::Fields(self.fields(&as_group(from), &as_group(to), None)?)
@@ -143,7 +138,7 @@ impl Comparison<'_> {
             }
             let field = (read.wrapped().is_none()).then_some(name);
             let path: Vec<_> = variant.into_iter().chain(field).cloned().collect();
-            shared.push((name.clone(), self.step_for(*from, *to, path)));
+            shared.push((name.clone(), self.step_for(*from, *to, &path)));
         }
         let missing = &read.fields[shared.len()..];
         let is_required = |id: NodeId| !matches!(self.reader.node(id), TypeNode::Option(_));

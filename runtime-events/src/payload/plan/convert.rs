@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::format::schema::{NodeId, Scalar};
 use crate::payload::codec::{DecodeError, Shift};
 use crate::payload::dynamic::{Schema, ValueReader};
+use crate::payload::impls::invalid;
 
 /// The position of a [`Step`] in its conversion. The whole payload is step 0.
 pub(super) type StepId = usize;
@@ -120,10 +121,7 @@ impl Converter<'_> {
         let bits = 8 * integer.max_bytes();
         let lowest = if integer.is_signed_word() { -1 << (bits - 1) } else { 0 };
         if !(lowest..lowest + (1i128 << bits)).contains(&number.into()) {
-            return Err(DecodeError::custom(format_args!(
-                "{number} is not a valid `{}`",
-                integer.name()
-            )));
+            return Err(invalid(number, integer.name()));
         }
         self.bytes.extend_from_slice(&number.to_le_bytes()[..integer.max_bytes()]);
         Ok(())

@@ -3,7 +3,29 @@
 #[doc(hidden)]
 #[path = "private.rs"]
 pub mod __private;
-mod current_cursor;
 pub mod testing;
 #[doc(hidden)]
 pub mod tools;
+
+use crate::consumer::Cursor;
+use crate::{Error, ErrorKind, producer};
+
+impl Cursor {
+    /// Creates a cursor that reads the current process.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the process is not recording.
+    pub fn current() -> Result<Self, Error> {
+        Self::of_own_file(None)
+    }
+
+    pub(crate) fn of_own_file(only_ring: Option<usize>) -> Result<Self, Error> {
+        let (path, file) = producer::current_file().ok_or_else(|| {
+            let message = "cannot read this process: it is not recording; call \
+                           `runtime_events::start()` first, or set RUNTIME_EVENTS_START=1";
+            Error::new(ErrorKind::NotStarted, message)
+        })?;
+        Self::of_ring_file(&path, file, only_ring)
+    }
+}

@@ -12,12 +12,14 @@ mod writer;
 pub use lifecycle::config::{Config, start};
 pub use lifecycle::control::*;
 #[cfg(feature = "alloc")]
-pub(crate) use lifecycle::exit_flush;
+pub(crate) use lifecycle::exit::flush_at_exit;
 #[cfg(feature = "sync")]
 pub(crate) use lifecycle::startup::thread_id;
 pub use probe::register::{Registered, register};
 pub use probe::runtime;
 pub(crate) use probe::{future, macro_support};
+#[cfg(feature = "tracing")]
+pub(crate) use site::declaration::SiteSchema;
 pub use site::declaration::{Name, Site};
 pub use writer::events::custom;
 pub use writer::span::{SpanGuard, begin, begin_with};

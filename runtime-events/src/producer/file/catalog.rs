@@ -3,7 +3,7 @@
 //! An entry is written to the file first and added to a private hash table afterwards, so no thread
 //! waits for another. A thread that loses a race leaves an unused duplicate entry in the file.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
@@ -39,9 +39,7 @@ enum TableKey<'a> {
 }
 
 fn hash(value: &impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
 
 /// The file's name index or its event index.
@@ -59,15 +57,10 @@ pub(crate) struct Catalog {
     heap: Region,
     heap_used: AtomicUsize,
     cached_count: AtomicUsize,
-    pub(crate) filter: Filter<'static>,
 }
 
 impl Catalog {
-    pub(crate) fn new(
-        layout: &Layout,
-        table: &'static [AtomicU64],
-        filter: Filter<'static>,
-    ) -> Self {
+    pub(crate) fn new(layout: &Layout, table: &'static [AtomicU64]) -> Self {
         let index = |offset, count_word| CatalogIndex {
             region: Region::at(offset),
             count_word,
@@ -81,17 +74,16 @@ impl Catalog {
             heap: Region::at(layout.heap),
             heap_used: AtomicUsize::new(0),
             cached_count: AtomicUsize::new(0),
-            filter,
         }
     }
 
     /// Returns the index of the switch for `entry`'s name, or `None` if the catalog is full.
-    pub(crate) fn name(&self, storage: &Storage, entry: Entry<'_>) -> Option<u16> {
+    pub(crate) fn name(&self, storage: &Storage, entry: Entry<'_>, filter: Filter) -> Option<u16> {
         self.find_or_insert(&TableKey::Name(entry.name), || {
             let entry = Entry { schema: &[], ..entry };
             let id = self.names.next_id(storage, |_| self.has_room(storage, entry))?;
             let byte = storage.switches().get(usize::from(id))?;
-            let disabled = if self.filter.includes(entry.name) { 0 } else { switch::DISABLED };
+            let disabled = if filter.includes(entry.name) { 0 } else { switch::DISABLED };
             // ORDERING: pairs with `switch::set_paused`, as `follow_pause` explains.
             byte.store(switch::ON | disabled, SeqCst);
             switch::follow_pause(&storage.words_from(0)[word::PAUSED], byte);

@@ -14,8 +14,7 @@ use super::storage::{IDLE_RING_BYTES, Region, Storage, write_text};
 use super::{dead_files, utc_anchor};
 use crate::format::file::{HEADER_BYTES, Layout, word};
 use crate::format::{WORD_BYTES, ring};
-use crate::sys::{self, Folder, FolderPath, LockedFile, Mapping};
-use crate::text::filter::Filter;
+use crate::sys::{self, Folder, FolderPath};
 
 /// How many private words each ring has in `Recorder::ring_states`.
 pub(crate) const STATE_WORDS: usize = 8;
@@ -126,7 +125,7 @@ impl DraftRecorder {
         let max_bytes = settings.max_bytes.unwrap_or(default_max_bytes);
         let layout = layout(settings, max_bytes)?;
         let (name, file) = folder.create_temporary()?;
-        let created = storage(&folder, file, layout, max_bytes).and_then(|storage| {
+        let created = Storage::create(&folder, file, layout, max_bytes).and_then(|storage| {
             let created = assemble(storage, &folder, name, settings, inherited);
             created.map_err(|error| StartError::AddressSpace { needed: layout.file_bytes, error })
         });
@@ -173,29 +172,6 @@ fn layout(settings: Settings<'_>, max_bytes: u64) -> Result<Layout, StartError<'
     }
 }
 
-fn storage(
-    folder: &RingFolder,
-    file: File,
-    layout: Layout,
-    max_bytes: u64,
-) -> Result<Storage, StartError<'static>> {
-    let failed = |operation| move |error| folder.failure(operation, error);
-    let file = LockedFile::new(file).map_err(failed("lock a file in"))?;
-    let to_map =
-        file.get().ok_or(io::ErrorKind::NotFound.into()).map_err(failed("open a file in"))?;
-    // Truncate first: if the descriptor was briefly 0 to 2, another thread may have printed to it.
-    let sized = to_map.set_len(0).and_then(|()| to_map.set_len(layout.file_bytes as u64));
-    sized.map_err(failed("size a file in"))?;
-    let needed = layout.file_bytes;
-    let mapping = Mapping::writable(to_map, needed).map_err(|error| match error.kind() {
-        io::ErrorKind::OutOfMemory => StartError::AddressSpace { needed, error },
-        _ => folder.failure("map a file in", error),
-    })?;
-    let storage = Storage::new(layout, file, mapping, max_bytes.try_into().unwrap_or(usize::MAX));
-    storage.reserve(0..layout.ring_headers).map_err(failed("reserve space in"))?;
-    Ok(storage)
-}
-
 fn assemble(
     storage: Storage,
     folder: &RingFolder,
@@ -210,7 +186,7 @@ fn assemble(
         sys::leak_words(TABLE_WORDS + layout.ring_count * STATE_WORDS)?.split_at(TABLE_WORDS);
     let chosen_folder = settings.folder.map(|_| folder.path.as_bytes());
     sys::leak(Recorder {
-        catalog: Catalog::new(&layout, table, Filter(filter)),
+        catalog: Catalog::new(&layout, table),
         ring_headers: Region::at(layout.ring_headers),
         ring_states,
         storage,

@@ -1,11 +1,14 @@
 //! The mapped ring file. The file is sparse, and touching a hole on a full file system raises
 //! `SIGBUS`, so storage for every part is reserved before its first use.
 
+use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
 
+use super::folder::RingFolder;
+use super::start_error::StartError;
 use crate::format::catalog::MAX_ENTRIES;
 use crate::format::file::Layout;
 use crate::format::{WORD_BYTES, pack_words, ring};
@@ -43,14 +46,31 @@ impl Region {
 }
 
 impl Storage {
-    pub(crate) fn new(
+    /// Locks, sizes and maps a new file, and reserves the storage for its header.
+    pub(super) fn create(
+        folder: &RingFolder,
+        file: File,
         layout: Layout,
-        file: LockedFile,
-        mapping: Mapping,
-        max_bytes: usize,
-    ) -> Self {
+        max_bytes: u64,
+    ) -> Result<Self, StartError<'static>> {
+        let failed = |operation| move |error| folder.failure(operation, error);
+        let file = LockedFile::new(file).map_err(failed("lock a file in"))?;
+        let to_map =
+            file.get().ok_or(io::ErrorKind::NotFound.into()).map_err(failed("open a file in"))?;
+        let needed = layout.file_bytes;
+        // Truncate first: while the descriptor was 0 to 2, another thread may have printed to it.
+        let sized = to_map.set_len(0).and_then(|()| to_map.set_len(needed as u64));
+        sized.map_err(failed("size a file in"))?;
+        let mapping = Mapping::writable(to_map, needed).map_err(|error| match error.kind() {
+            io::ErrorKind::OutOfMemory => StartError::AddressSpace { needed, error },
+            _ => folder.failure("map a file in", error),
+        })?;
+        let max_bytes = max_bytes.try_into().unwrap_or(usize::MAX);
         let set_aside = (layout.ring_count * IDLE_RING_BYTES + CATALOG_BYTES).min(max_bytes / 4);
-        Self { layout, file, mapping, budget: AtomicUsize::new(max_bytes), set_aside }
+        let storage =
+            Self { layout, file, mapping, budget: AtomicUsize::new(max_bytes), set_aside };
+        storage.reserve(0..layout.ring_headers).map_err(failed("reserve space in"))?;
+        Ok(storage)
     }
 
     pub(crate) fn words_from(&self, offset: usize) -> &[AtomicU64] {

@@ -6,7 +6,7 @@ use super::{panics, startup};
 use crate::format::file::{Ending, word};
 use crate::format::ocaml_ids::Lifecycle;
 use crate::producer::writer::current;
-use crate::producer::writer::thread::{flush_before_exit, this_thread};
+use crate::producer::writer::thread::{self, this_thread};
 use crate::sys::{self, Exit};
 
 /// The exit status of a Rust program whose main thread panicked.
@@ -16,7 +16,7 @@ pub(crate) fn at_exit(exit: Exit) {
     // A child forked by a raw system call ran no fork handler, and must not touch this file.
     let pid = std::process::id();
     let Some(recorder) = current::recorder().filter(|recorder| recorder.pid == pid) else { return };
-    flush_before_exit();
+    thread::flush_before_exit();
     let (status, panicked) = match exit {
         Exit::Unload => (None, false),
         Exit::Process(Some(status)) => (Some(status), status == PANIC_STATUS),
@@ -46,4 +46,17 @@ pub(crate) fn at_exit(exit: Exit) {
     if exit == Exit::Unload {
         recorder.storage.disown(usize::MAX);
     }
+}
+
+/// Calls `flush` when this thread exits, possibly twice, and on the thread that exits the process.
+/// The thread still has its ring then, so the allocator source can record its final counts.
+///
+/// This avoids a thread-local destructor, because registering one may allocate.
+#[cfg(feature = "alloc")]
+pub(crate) fn flush_at_exit(flush: &'static fn()) {
+    let _os_error = sys::SavedOsError::new();
+    let _ = thread::EXIT_FLUSH.set(flush);
+    // The exit hook cancels the callback below if this library is unloaded.
+    startup::install_process_hooks();
+    sys::call_at_thread_exit::<thread::EndOfThread>();
 }

@@ -2,9 +2,7 @@
 
 pub(super) mod config;
 pub(super) mod control;
-mod exit;
-#[cfg(feature = "alloc")]
-pub(crate) mod exit_flush;
+pub(super) mod exit;
 mod fork;
 mod panics;
 pub(super) mod startup;

@@ -11,18 +11,29 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use once_cell::sync::OnceCell;
 
 use super::startup;
+use crate::EventPayload;
 use crate::format::catalog::EventKind;
-use crate::payload::{self, EventPayload};
+use crate::payload::{describe, with_encoded};
 use crate::producer::file::catalog::EventId;
-use crate::producer::site::declaration::{Name, Site};
+use crate::producer::site::declaration::{Name, Site, SiteSchema};
 use crate::producer::writer::events;
 
 /// The two occasions for chaining the hook: an automatic start, and a start from code.
 pub(crate) const AUTOMATIC_START: usize = 0;
 pub(crate) const EXPLICIT_START: usize = 1;
 
+#[derive(EventPayload)]
+#[payload(crate = crate)]
+struct Panic<'a> {
+    message: &'a str,
+    file: &'a str,
+    line: u32,
+    column: u32,
+}
+
+const SCHEMA: SiteSchema = SiteSchema::Described(describe::<Panic<'_>>);
 pub(crate) static PANIC: Site =
-    Site::new(Name::Literal("rust.panic"), EventKind::Custom, Some(describe_panic), "", 0);
+    Site::new(Name::Literal("rust.panic"), EventKind::Custom, SCHEMA, "", 0);
 static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
@@ -34,16 +45,6 @@ type Hook = Box<dyn Fn(&PanicHookInfo<'_>) + Send + Sync>;
 
 pub(crate) fn has_panicked() -> bool {
     HAS_PANICKED.load(Relaxed)
-}
-
-fn describe_panic(buffer: &mut [u8]) -> Option<usize> {
-    let fields = [
-        ("message", <&str>::TYPE),
-        ("file", <&str>::TYPE),
-        ("line", u32::TYPE),
-        ("column", u32::TYPE),
-    ];
-    payload::describe_struct(buffer, "Panic", fields.into_iter())
 }
 
 /// Installs our hook before the current one. Boxing a closure with no captures does not allocate.
@@ -83,6 +84,6 @@ fn record_panic(info: &PanicHookInfo<'_>) {
         info.payload().downcast_ref::<&str>().copied().or_else(owned).unwrap_or("(not text)");
     let (file, line, column) =
         info.location().map_or(("", 0, 0), |at| (at.file(), at.line(), at.column()));
-    let fields = (&message, (&file, (&line, (&column, ()))));
-    payload::with_encoded_fields(&fields, |encoded| events::custom(EventId(event), encoded));
+    let fields = Panic { message, file, line, column };
+    with_encoded(&fields, |encoded| events::custom(EventId(event), encoded));
 }

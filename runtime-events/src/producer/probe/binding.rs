@@ -11,6 +11,7 @@ use crate::producer::lifecycle::startup;
 use crate::producer::site::declaration::{Describe, IDLE, Site, SiteSchema};
 use crate::producer::writer::current::{self, IS_COMPILED_IN};
 use crate::sys;
+use crate::text::filter::Filter;
 
 impl Site {
     /// Whether the site is recording now.
@@ -50,9 +51,8 @@ impl Site {
         let published = if self.is_refused.load(Relaxed) { None } else { self.publish(recorder) };
         let Some((switch, event)) = published else {
             self.refuse(recorder);
-            if !recorder.is_paused()
-                && self.with_entry(|entry| recorder.catalog.filter.includes(entry.name))
-            {
+            let filter = Filter(recorder.settings.filter);
+            if !recorder.is_paused() && self.with_entry(|entry| filter.includes(entry.name)) {
                 recorder.count(word::DROPPED_NO_EVENT, records);
             }
             return false;

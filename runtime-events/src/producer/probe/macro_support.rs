@@ -8,7 +8,7 @@ use crate::payload::{
     with_encoded, with_encoded_fields,
 };
 use crate::producer::file::catalog::EventId;
-use crate::producer::site::declaration::{Describe, Name, Site};
+use crate::producer::site::declaration::{Name, Site, SiteSchema};
 use crate::producer::writer::span::{self, SpanGuard};
 use crate::producer::writer::{current, events};
 
@@ -55,7 +55,7 @@ pub const fn checked_name(name: &'static str) -> &'static str {
 }
 
 pub const fn plain_span(name: Name, file: &'static str, line: u32) -> Site {
-    Site::new(name, EventKind::Span, None, file, line)
+    Site::new(name, EventKind::Span, SiteSchema::Bytes(&[]), file, line)
 }
 
 pub const fn event_site<T: EventPayload>(name: Name, file: &'static str, line: u32) -> Site {
@@ -66,10 +66,10 @@ pub const fn span_site<T: EventPayload>(name: Name, file: &'static str, line: u3
     Site::new(name, EventKind::Span, schema_of::<T>(), file, line)
 }
 
-const fn schema_of<T: EventPayload>() -> Option<Describe> {
+const fn schema_of<T: EventPayload>() -> SiteSchema {
     match kind_of::<T>() {
-        EventKind::Unit => None,
-        _ => Some(describe::<T>),
+        EventKind::Unit => SiteSchema::Bytes(&[]),
+        _ => SiteSchema::Described(describe::<T>),
     }
 }
 

@@ -9,6 +9,7 @@ use crate::format::catalog::{Entry, EventKind, MAX_FILE_BYTES, MAX_NAME_BYTES, M
 use crate::format::file::word;
 use crate::format::switch;
 use crate::producer::file::recorder::Recorder;
+use crate::text::filter::Filter;
 use crate::text::prefix;
 
 /// The switch of every site that is not bound to a file. `UNBOUND` sends probes to `startup`, which
@@ -47,26 +48,12 @@ pub struct Site {
 }
 
 impl Site {
-    pub const fn new(
-        name: Name,
-        kind: EventKind,
-        describe: Option<Describe>,
-        file: &'static str,
-        line: u32,
-    ) -> Self {
-        let schema = match describe {
-            Some(describe) => SiteSchema::Described(describe),
-            None => SiteSchema::Bytes(&[]),
-        };
-        Self::with_schema(name, kind, schema, file, line)
-    }
-
     /// A span whose fields have no nameable type. Its event id comes from `event_for`.
     pub const fn with_late_schema(name: Name, file: &'static str, line: u32) -> Self {
-        Self::with_schema(name, EventKind::Span, SiteSchema::Late, file, line)
+        Self::new(name, EventKind::Span, SiteSchema::Late, file, line)
     }
 
-    pub(crate) const fn with_schema(
+    pub(crate) const fn new(
         name: Name,
         kind: EventKind,
         schema: SiteSchema,
@@ -118,7 +105,7 @@ impl Site {
     ) -> Option<(&'a AtomicU8, u16)> {
         let (catalog, storage) = (&recorder.catalog, &recorder.storage);
         self.with_entry(|entry| {
-            let switch = catalog.name(storage, entry)?;
+            let switch = catalog.name(storage, entry, Filter(recorder.settings.filter))?;
             let event = |schema: &[u8]| catalog.event(storage, Entry { switch, schema, ..entry });
             let id = match schema {
                 SiteSchema::Late => 0,

@@ -59,8 +59,7 @@ impl DynamicSite {
     fn leak((name, kind, schema): Identity<'_>, file: &str, line: u32) -> &'static Self {
         let (name, schema) = (&*String::from(name).leak(), &*Vec::from(schema).leak());
         let file = String::from(file).leak();
-        let site =
-            Site::with_schema(Name::Literal(name), kind, SiteSchema::Bytes(schema), file, line);
+        let site = Site::new(Name::Literal(name), kind, SiteSchema::Bytes(schema), file, line);
         Box::leak(Box::new(Self { site, identity: (name, kind, schema), next: Link::new() }))
     }
 }

@@ -340,7 +340,7 @@ impl ThreadState {
     }
 }
 
-/// The callback that was passed to `exit_flush::register`.
+/// The callback that was passed to `flush_at_exit`.
 pub(crate) static EXIT_FLUSH: OnceRef<'static, fn()> = OnceRef::new();
 
 pub(crate) fn flush_before_exit() {

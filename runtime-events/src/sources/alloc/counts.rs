@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::{Large, LiveBytes, SIZE_CLASSES, Totals};
-use crate::producer::{count_allocated, exit_flush, now_ns};
+use crate::producer::{count_allocated, flush_at_exit, now_ns};
 
 const LARGE_BYTES: u64 = 1 << 20;
 /// A thread flushes once its calls have used up this budget. One large allocation always does.
@@ -87,7 +87,7 @@ fn flush_and_report(allocated_bytes: u64) {
         }
         thread.budget.set(BUDGET);
         if thread.stage.replace(ThreadStage::Counting) == ThreadStage::New {
-            exit_flush::register(&(end_thread as fn()));
+            flush_at_exit(&(end_thread as fn()));
         }
         if allocated_bytes >= LARGE_BYTES && Large::enabled() && thread.may_record_large() {
             Large(allocated_bytes).emit();

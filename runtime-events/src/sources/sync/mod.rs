@@ -12,12 +12,10 @@
 //! threads that then wait for the lock report the previous holder.
 
 mod contention;
-mod mutex;
-mod rw_lock;
+mod locks;
 
 pub use events::{Access, Handover, Tag, Wait};
-pub use mutex::Mutex;
-pub use rw_lock::RwLock;
+pub use locks::{Mutex, RwLock};
 #[doc(no_inline)]
 pub use std::sync::{MutexGuard, RwLockReadGuard, RwLockWriteGuard};
 
@@ -62,68 +60,3 @@ mod events {
         Write,
     }
 }
-
-/// The API that [`Mutex`] and [`RwLock`] share: everything but the locking methods.
-macro_rules! lock_basics {
-    ($lock:ident) => {
-        impl<T> $lock<T> {
-            /// Creates an unlocked lock. Records identify it by the source location of this call.
-            #[must_use]
-            #[track_caller]
-            pub const fn new(value: T) -> Self {
-                Self { contention: Contention::new(), inner: std::sync::$lock::new(value) }
-            }
-
-            /// Consumes the lock and returns its value.
-            ///
-            /// # Errors
-            ///
-            /// Fails if the lock is poisoned. The error contains the value.
-            pub fn into_inner(self) -> LockResult<T> {
-                self.inner.into_inner()
-            }
-        }
-
-        impl<T: ?Sized> $lock<T> {
-            /// Borrows the value mutably. This needs no locking, since the borrow is exclusive.
-            ///
-            /// # Errors
-            ///
-            /// Fails if the lock is poisoned. The error contains the reference.
-            pub fn get_mut(&mut self) -> LockResult<&mut T> {
-                self.inner.get_mut()
-            }
-
-            /// Whether a thread panicked while it held the lock exclusively.
-            pub fn is_poisoned(&self) -> bool {
-                self.inner.is_poisoned()
-            }
-
-            /// Marks the lock as no longer poisoned.
-            pub fn clear_poison(&self) {
-                self.inner.clear_poison();
-            }
-        }
-
-        impl<T: Default> Default for $lock<T> {
-            #[track_caller]
-            fn default() -> Self {
-                Self::new(T::default())
-            }
-        }
-
-        impl<T> From<T> for $lock<T> {
-            #[track_caller]
-            fn from(value: T) -> Self {
-                Self::new(value)
-            }
-        }
-
-        impl<T: ?Sized + std::fmt::Debug> std::fmt::Debug for $lock<T> {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                self.inner.fmt(f)
-            }
-        }
-    };
-}
-use lock_basics;

@@ -10,7 +10,7 @@ use super::fields::Values;
 use super::{HASH_MULTIPLIER, LATE_FIELDS};
 use crate::format::catalog::{EventKind, MAX_NAME_BYTES};
 use crate::payload::{Encoded, FLAT_LEVELS, Fit, with_encoded_formatted};
-use crate::producer::{Name, Site};
+use crate::producer::{Name, Site, SiteSchema};
 use crate::text::prefix;
 
 const LIST_BITS: u32 = 10;
@@ -88,8 +88,8 @@ impl Callsite {
         });
         // Fall back to a site that records without fields if it can, or else counts its drops.
         declared.unwrap_or_else(|| {
-            let site = Box::leak(Box::new(Site::new(Name::Literal(name), kind, None, file, line)));
-            CallsiteShape { signature, site, has_payload: false }
+            let site = Site::new(Name::Literal(name), kind, SiteSchema::Bytes(&[]), file, line);
+            CallsiteShape { signature, site: Box::leak(Box::new(site)), has_payload: false }
         })
     }
 }

@@ -155,17 +155,15 @@ impl EnteredSpan {
     /// Ends both the poll and its instance.
     #[cold]
     fn finish(self) {
-        let ended = match self.role {
+        match self.role {
             Role::Owner { poll, .. } => {
-                let span = self.slot.span.get();
-                self.slot.span.clear();
-                span.map(|span| (span, poll))
+                if let Some(mut span) = self.slot.span.get() {
+                    self.slot.span.clear();
+                    span.finish(poll, Outcome::Done);
+                }
             }
-            Role::Concurrent(span, poll) => Some((span, poll)),
-            Role::Reentered => None,
-        };
-        if let Some((mut span, poll)) = ended {
-            span.finish(poll, Outcome::Done);
+            Role::Concurrent(mut span, poll) => span.finish(poll, Outcome::Done),
+            Role::Reentered => {}
         }
     }
 }

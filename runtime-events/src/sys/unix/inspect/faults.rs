@@ -5,9 +5,9 @@
 //! take over a program's signals, so the handler is installed only on request.
 
 use std::ffi::{c_int, c_void};
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::sync::{Once, OnceLock};
 use std::{iter, mem, ptr};
 
 const NO_FAULT: usize = usize::MAX;
@@ -75,15 +75,14 @@ impl Drop for FaultWatch {
 /// Installs a `SIGBUS` handler, so that a ring file truncated during a read gives an error. A fault
 /// anywhere else goes to the previous handler.
 pub fn survive_truncation() {
-    static INSTALL: Once = Once::new();
-    INSTALL.call_once(|| {
+    PREVIOUS_ACTION.get_or_init(|| {
         // SAFETY: zeros are a valid `sigaction`, with an empty mask.
         let [mut action, mut previous]: [libc::sigaction; 2] = unsafe { mem::zeroed() };
         action.sa_sigaction = on_fault as *const () as usize;
         action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
         // SAFETY: both point to valid actions, and `on_fault` has the signature for SA_SIGINFO.
         unsafe { libc::sigaction(libc::SIGBUS, &action, &mut previous) };
-        PREVIOUS_ACTION.get_or_init(|| previous);
+        previous
     });
 }
 

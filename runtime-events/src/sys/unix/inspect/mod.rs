@@ -1,9 +1,65 @@
-//! The operations with which a reader inspects other processes and their files.
+//! How a reader inspects other processes and their files on any Unix. Without `/proc`, only the pid
+//! can be checked.
 
 mod faults;
 mod procfs;
-mod queries;
 
+use std::fs::{File, Metadata};
+use std::io;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::Path;
+
+use crate::sys::FileId;
 pub use faults::*;
 pub(crate) use procfs::{program, ring_files};
-pub use queries::*;
+
+/// Opens a file without blocking, which opening a named pipe otherwise would.
+pub(crate) fn open(path: &Path, writable: bool) -> io::Result<File> {
+    File::options().read(true).write(writable).custom_flags(libc::O_NONBLOCK).open(path)
+}
+
+pub(crate) fn file_id(metadata: &Metadata) -> Option<FileId> {
+    Some(FileId { device: metadata.dev(), inode: metadata.ino(), created: metadata.created().ok() })
+}
+
+/// Whether the file is known not to be on an in-memory file system.
+#[cfg(target_os = "linux")]
+pub(crate) fn is_on_disk(file: &File) -> bool {
+    use std::os::fd::AsRawFd;
+    const TMPFS: u32 = 0x0102_1994;
+    const RAMFS: u32 = 0x8584_58f6;
+
+    // SAFETY: `statfs` is plain integers, for which zeros are valid.
+    let mut info: libc::statfs = unsafe { std::mem::zeroed() };
+    // SAFETY: the descriptor is open, and `info` is valid for writes.
+    let status = unsafe { libc::fstatfs(file.as_raw_fd(), &mut info) };
+    status == 0 && ![TMPFS, RAMFS].contains(&(info.f_type as u32))
+}
+
+/// Other systems have no in-memory folder to recommend instead.
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn is_on_disk(_: &File) -> bool {
+    false
+}
+
+pub(crate) fn is_running(pid: u32) -> bool {
+    let Ok(signed @ 1..) = libc::pid_t::try_from(pid) else { return false };
+    // SAFETY: signal 0 only checks that the process exists.
+    let exists = unsafe { libc::kill(signed, 0) } == 0
+        || io::Error::last_os_error().raw_os_error() == Some(libc::EPERM);
+    exists && !procfs::is_zombie(pid)
+}
+
+/// Whether the process is running and has the file mapped for writing, or we cannot check that.
+pub(crate) fn may_write(pid: u32, file: &File) -> bool {
+    let has_mapped = || {
+        let inode = file.metadata()?.ino();
+        io::Result::Ok(procfs::shared_mappings(pid)?.iter().any(|mapping| mapping.inode == inode))
+    };
+    is_running(pid) && has_mapped().unwrap_or(true)
+}
+
+/// Converts the bytes of a C string to a path. A Unix path need not be UTF-8.
+pub fn path_from_bytes(bytes: &[u8]) -> Option<&Path> {
+    Some(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).as_ref())
+}

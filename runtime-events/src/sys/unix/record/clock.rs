@@ -1,6 +1,6 @@
 //! The system clock, the cycle counter, and a thread's CPU time.
 
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use once_cell::race::OnceBool;
 
 fn read(clock: libc::clockid_t) -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
@@ -38,12 +38,8 @@ pub(crate) fn ticks() -> u64 {
 
 /// Whether the counter runs at a constant rate and is synchronised across all cores.
 pub(crate) fn is_counter_trusted() -> bool {
-    const UNKNOWN: u8 = 2;
-    static TRUSTED: AtomicU8 = AtomicU8::new(UNKNOWN);
-    if TRUSTED.load(Relaxed) == UNKNOWN {
-        TRUSTED.store(super::uncancelled(kernel_trusts_counter).into(), Relaxed);
-    }
-    TRUSTED.load(Relaxed) == 1
+    static TRUSTED: OnceBool = OnceBool::new();
+    TRUSTED.get_or_init(|| super::uncancelled(kernel_trusts_counter))
 }
 
 /// Linux removes the counter from its list of clock sources if it finds it unstable.

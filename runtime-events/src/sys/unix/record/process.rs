@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_int};
 use std::os::unix::fs::MetadataExt;
+pub(crate) use std::os::unix::process::parent_id as parent_pid;
 use std::{fmt, io};
 
 use crate::format::ring::THREAD_NAME_BYTES;
@@ -95,10 +96,6 @@ pub(crate) fn with_variables<const N: usize, R>(
 pub(crate) fn user_id() -> u32 {
     // SAFETY: the call has no arguments and cannot fail.
     unsafe { libc::geteuid() }
-}
-
-pub(crate) fn parent_pid() -> u32 {
-    std::os::unix::process::parent_id()
 }
 
 pub(crate) fn pid_namespace() -> u64 {

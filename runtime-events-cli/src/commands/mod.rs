@@ -43,12 +43,6 @@ Exit status: 0 on success, 1 on failure, 2 for a usage error, or that of a launc
 #[derive(Parser)]
 #[command(name = "rte", version, after_help = EXAMPLES, max_term_width = 100)]
 #[command(styles = Styles::styled().literal(style::NAME))]
-pub struct Args {
-    #[command(subcommand)]
-    command: Command,
-}
-
-#[derive(clap::Subcommand)]
 pub enum Command {
     /// List recorded processes, live and dead
     #[command(after_help = ps::EXAMPLES)]
@@ -132,21 +126,18 @@ impl Command {
             Self::Resume(target) => control::pause(target, false),
             #[cfg(any(feature = "prometheus", feature = "otlp"))]
             Self::Serve(args) => serve::run(args),
-            Self::Completions(args) => completions::run(args, Args::command()),
+            Self::Completions(args) => completions::run(args, Self::command()),
         }
     }
 }
 
 pub fn parse() -> Result<Command> {
-    match Args::try_parse() {
-        Ok(args) => Ok(args.command),
-        Err(error) => match error.kind() {
-            ErrorKind::DisplayHelp
-            | ErrorKind::DisplayVersion
-            | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => error.exit(),
-            _ => Err(Failure::usage(one_line(&error))),
-        },
-    }
+    Command::try_parse().map_err(|error| match error.kind() {
+        ErrorKind::DisplayHelp
+        | ErrorKind::DisplayVersion
+        | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => error.exit(),
+        _ => Failure::usage(one_line(&error)),
+    })
 }
 
 /// Joins clap's error and tips into one line, and leaves out the usage text.
@@ -166,7 +157,7 @@ fn one_line(error: &clap::Error) -> String {
         }
     }
     let subcommand =
-        env::args_os().nth(1).filter(|name| Args::command().find_subcommand(name).is_some());
+        env::args_os().nth(1).filter(|name| Command::command().find_subcommand(name).is_some());
     let subcommand = subcommand.map(|name| format!("{} ", name.display())).unwrap_or_default();
     format!("{}; see `rte {subcommand}--help`", message.trim())
 }
@@ -177,8 +168,8 @@ mod tests {
 
     #[test]
     fn every_command_is_well_formed_and_has_examples() {
-        Args::command().debug_assert();
-        for command in Args::command().get_subcommands() {
+        Command::command().debug_assert();
+        for command in Command::command().get_subcommands() {
             let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
             assert!(examples.contains(&format!("rte {}", command.get_name())), "{command}");
         }

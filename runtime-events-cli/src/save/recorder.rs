@@ -61,13 +61,12 @@ impl Recorder {
     pub fn finish(mut self, reader: &mut Reader) -> Result {
         self.write_ready(reader)?;
         self.end_file(reader)?;
-        let older = self.rotation.as_ref().and_then(Rotation::describe);
         notice::note(format_args!(
             "saved {} to `{}` ({}){}",
             counted(self.records, "record"),
             self.file.path.display(),
             bytes(self.file.bytes),
-            older.map(|older| format!(" {older}")).unwrap_or_default()
+            self.rotation.as_ref().map(Rotation::describe).unwrap_or_default()
         ));
         Ok(())
     }

@@ -71,19 +71,18 @@ impl Rotation {
         }
     }
 
-    /// Describes the older parts, if there are any.
-    pub fn describe(&self) -> Option<String> {
-        let parts = self.retention.files().count() as u64;
-        let pattern = self.path.with_file_name(&self.prefix);
-        (parts > 0).then(|| {
-            format!(
-                "and {} `{}*.rte` ({}); {} removed to keep under {}",
+    /// Describes the older parts, as the end of a sentence. Empty if there are none.
+    pub fn describe(&self) -> String {
+        match self.retention.files().count() as u64 {
+            0 => String::new(),
+            parts => format!(
+                " and {} `{}*.rte` ({}); {} removed to keep under {}",
                 counted(parts, "older file"),
-                pattern.display(),
+                self.path.with_file_name(&self.prefix).display(),
                 bytes(self.retention.bytes()),
                 self.retention.removed,
                 bytes(self.retention.cap)
-            )
-        })
+            ),
+        }
     }
 }

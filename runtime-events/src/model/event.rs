@@ -88,7 +88,7 @@ impl Event {
         }
     }
 
-    /// An id without a name gets one such as `phase#57`.
+    /// An event that has no declared name is named after its id, such as `phase#57`.
     #[inline]
     pub fn name(&self) -> &str {
         &self.declared.name
@@ -202,7 +202,7 @@ pub(crate) struct KeyAllocator {
     /// Each key, with the lease that its events share.
     assigned: HashMap<NameAndClass, (usize, Arc<()>)>,
     freed: Vec<usize>,
-    /// The size of `given` after the last sweep.
+    /// The size of `assigned` after the last sweep.
     len_after_sweep: usize,
 }
 

@@ -84,7 +84,7 @@ pub struct Status {
 }
 
 /// A declared event, whether or not it has fired.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Listing {
     pub name: String,
     /// `None` for an OCaml program's event until one of its records has been read.

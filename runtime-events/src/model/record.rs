@@ -345,7 +345,7 @@ impl<'a> Record<'a> {
         self.header().has(flag::OMITTED)
     }
 
-    /// For a suspend or an end, the time since the matching begin in this ring. This identifies it.
+    /// For a suspend or an end, the time since its begin in this ring, which identifies that begin.
     #[inline]
     pub fn poll_ns(&self) -> Option<u64> {
         if !matches!(self.header().ty(), ty::END | ty::PHASE_END) {

@@ -1,6 +1,5 @@
 //! `rte explain`
 
-mod evidence;
 mod render;
 
 use std::process::ExitCode;

@@ -2,11 +2,17 @@
 
 use std::io::{self, Write};
 
-use runtime_events_analysis::explain::Report;
+use runtime_events_analysis::Outcome;
+use runtime_events_analysis::explain::phrases::{label, path, state, thread, thread_of, value};
+use runtime_events_analysis::explain::{
+    Activity, AsyncTime, CauseKind, CpuTime, Finding, Instance, Report, Step,
+};
 
-use super::evidence;
-use crate::term::units::counted;
-use crate::term::{Escaped, Output, style};
+use crate::term::units::{bytes, count, counted, duration, utc};
+use crate::term::{Cell, Escaped, Output, Table, process_title, style};
+
+/// For a longer path, only the first and last steps are shown.
+const MAX_STEPS: usize = 12;
 
 pub fn write(out: &mut Output, report: &Report) -> io::Result<()> {
     if report.findings.is_empty() {
@@ -29,7 +35,7 @@ pub fn write(out: &mut Output, report: &Report) -> io::Result<()> {
             writeln!(out)?;
         }
         writeln!(out, "{}\n", out.paint(style::HEADING, Escaped(&finding.verdict)))?;
-        evidence::write(out, finding)?;
+        write_evidence(out, finding)?;
     }
     if report.more_findings > 0 {
         let more = counted(report.more_findings as u64, "smaller cause");
@@ -37,4 +43,160 @@ pub fn write(out: &mut Output, report: &Report) -> io::Result<()> {
         writeln!(out, "\n{more} left out; `--top {all}` shows all.")?;
     }
     Ok(())
+}
+
+fn write_evidence(out: &mut Output, finding: &Finding) -> io::Result<()> {
+    steps(finding).write(out)?;
+    writeln!(out)?;
+    let by = finding.cause.by.as_ref();
+    let role = match finding.cause.kind {
+        CauseKind::Lock => "holder",
+        CauseKind::Hog => "hog",
+        _ => "waited for",
+    };
+    let others = finding.meanwhile.iter().filter(|other| by.is_none_or(|by| by.tid != other.tid));
+    let events = finding.events.iter().map(|event| match (event.count, &event.first) {
+        (1, None) => event.name.clone(),
+        (1, Some(first)) => format!("{} {}", event.name, value(first)),
+        (times, None) => format!("{} ×{}", event.name, count(times)),
+        (times, Some(first)) => format!("{} ×{}, first {}", event.name, count(times), value(first)),
+    });
+    let more = |number: u64, noun| (number > 0).then(|| format!("and {}", counted(number, noun)));
+    let losses = [
+        (
+            finding.partial,
+            "some of its records were lost or discarded: fields and children may be missing",
+        ),
+        (finding.meanwhile_partial, "records of other threads are missing from this time"),
+    ];
+
+    section(out, "began", [origin(finding)])?;
+    section(out, "async", finding.async_time.as_ref().map(async_time))?;
+    section(out, "cpu", finding.cpu.map(|time| format!("{}: {}", finding.cause.span, cpu(time))))?;
+    section(out, role, by.map(activity))?;
+    section(out, "events", events.chain(more(finding.more_events, "other")))?;
+    let more_threads = more(finding.more_threads as u64, "other thread");
+    section(out, "meanwhile", others.map(activity).chain(more_threads))?;
+    section(out, "likewise", finding.similar.iter().map(similar))?;
+    section(out, "loss", losses.iter().filter(|(lost, _)| *lost).map(|(_, text)| text.to_string()))
+}
+
+/// Writes `lines` with `heading` beside the first. Writes nothing if there are no lines.
+fn section(
+    out: &mut Output,
+    heading: &str,
+    lines: impl IntoIterator<Item = String>,
+) -> io::Result<()> {
+    let style = if heading == "loss" { style::WARNING } else { style::FAINT };
+    for (index, line) in lines.into_iter().enumerate() {
+        let heading = out.paint(style, if index == 0 { heading } else { "" });
+        writeln!(out, "  {heading:<11}{}", Escaped(line))?;
+    }
+    Ok(())
+}
+
+fn steps(finding: &Finding) -> Table {
+    let mut table = Table::new(&["  span", ">took", ">typical", ">allocated", ">typical"]);
+    let elided = MAX_STEPS / 2..finding.path.len().saturating_sub(MAX_STEPS / 2);
+    let mut indent = String::new();
+    for (index, step) in finding.path.iter().enumerate() {
+        if elided.contains(&index) && index > elided.start {
+            continue;
+        }
+        indent.push_str("  ");
+        if elided.contains(&index) {
+            table.row([format!("{indent}… {}", counted(elided.len() as u64, "level")).into()]);
+            continue;
+        }
+        table.row([
+            Cell::styled(style::NAME, format!("{indent}{}", label(&step.label))),
+            match step.calls {
+                1 => duration(step.total_ns).into(),
+                calls => time_in_calls(step.total_ns, calls).into(),
+            },
+            Cell::when(finding.slow, typical(step)),
+            step.allocated_bytes.map(bytes).unwrap_or_default().into(),
+            step.typical_allocated_bytes.map(bytes).unwrap_or_default().into(),
+        ]);
+    }
+    table
+}
+
+fn typical(step: &Step) -> String {
+    match step.typical_calls {
+        0 => "absent".into(),
+        1 if step.calls == 1 => duration(step.typical_ns),
+        calls => time_in_calls(step.typical_ns, calls),
+    }
+}
+
+fn time_in_calls(ns: u64, calls: u64) -> String {
+    format!("{} in {}", duration(ns), counted(calls, "call"))
+}
+
+fn origin(finding: &Finding) -> String {
+    let instance = &finding.instance;
+    let thread = thread(Some(&instance.thread), instance.tid);
+    let process = process_title(&instance.program, instance.pid);
+    let rank = match instance.outcome {
+        Outcome::Unfinished if finding.count == 0 => "none has finished".into(),
+        Outcome::Unfinished => format!("{} finished", counted(finding.count, "other")),
+        _ if finding.count == 1 => "the only instance".into(),
+        _ => format!("one of {}", count(finding.count)),
+    };
+    format!("{} on thread {thread} of {process}; {rank}{}", began(instance), outcome(instance))
+}
+
+fn similar(instance: &Instance) -> String {
+    let (time, name) = (duration(instance.duration_ns), label(&instance.label));
+    format!("{name}: {time} at {}{}", began(instance), outcome(instance))
+}
+
+fn began(instance: &Instance) -> String {
+    let monotonic = || format!("{:.6} s after boot", instance.begin_ns as f64 / 1e9);
+    instance.begin_utc_ns.map_or_else(monotonic, utc)
+}
+
+fn outcome(instance: &Instance) -> String {
+    match instance.outcome {
+        Outcome::Done => String::new(),
+        other => format!(" [{}]", other.name()),
+    }
+}
+
+fn async_time(time: &AsyncTime) -> String {
+    let (running, waiting) = (duration(time.running_ns), duration(time.waiting_ns));
+    let rest = match time.runnable_ns.map(duration) {
+        Some(runnable) => format!("runnable but not scheduled {runnable}, waiting {waiting}"),
+        None => format!("waiting or runnable {waiting} (wakes are not recorded)"),
+    };
+    format!("{}: running {running} in {}, {rest}", time.span, counted(time.polls, "poll"))
+}
+
+fn cpu(cpu: CpuTime) -> String {
+    let parts = [
+        ("blocked", cpu.blocked_ns),
+        ("preempted", cpu.preempted_ns),
+        ("off the CPU for an unknown reason", cpu.off_cpu_ns),
+    ];
+    // A time shorter than the CPU sampling period is noise.
+    let parts = parts.iter().filter(|(_, ns)| *ns >= 1_000_000);
+    parts.fold(format!("running {}", duration(cpu.running_ns)), |text, (state, ns)| {
+        format!("{text}, {state} {}", duration(*ns))
+    })
+}
+
+fn activity(activity: &Activity) -> String {
+    let (thread, time) = (thread_of(activity), duration(activity.ns));
+    let time = match activity.calls {
+        ..=1 => time,
+        calls => format!("at least {time} in {}", counted(calls, "span")),
+    };
+    let how = activity.state.map(|how| format!(", {}", state(how))).unwrap_or_default();
+    match &activity.path[..] {
+        [] => format!("{thread}: in no span that the rings show"),
+        _ if activity.idle => format!("{thread}: idle, {time}"),
+        spans if activity.gc => format!("{thread}: GC in {}, {time}", path(spans)),
+        spans => format!("{thread}: {}, {time}{how}", path(spans)),
+    }
 }

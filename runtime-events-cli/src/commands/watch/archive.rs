@@ -48,7 +48,7 @@ pub struct Archive {
     folder: PathBuf,
     before_ns: u64,
     after_ns: u64,
-    chunker: Chunker,
+    pub chunker: Chunker,
     chunk_ns: u64,
     /// The time at which to close the current chunk. `None` while the chunk is empty.
     chunk_end_ns: Option<u64>,
@@ -97,18 +97,17 @@ impl Archive {
     #[cold]
     fn close_chunk(&mut self) -> Result {
         self.chunk_end_ns = None;
-        self.chunker.records()?.into_iter().for_each(|chunk| self.look_back.push_records(chunk));
+        if let Some(chunk) = self.chunker.records()? {
+            self.look_back.push(chunk.first_ns()..=chunk.last_ns(), chunk);
+        }
         Ok(())
-    }
-
-    pub fn open_process(&mut self, process: usize) {
-        self.chunker.open(process);
     }
 
     /// Buffers the final state of a process that has no record later than `time_ns`.
     pub fn close_process(&mut self, process: usize, time_ns: u64, reader: &mut Reader) -> Result {
         self.close_chunk()?;
-        self.look_back.push_state(self.chunker.last_state(process, reader)?, time_ns);
+        // Every file with records of the process needs this state.
+        self.look_back.push(0..=time_ns, self.chunker.last_state(process, reader)?);
         Ok(())
     }
 
@@ -178,8 +177,8 @@ impl Archive {
         for chunk in self.chunker.ending(reader)? {
             excerpt.write(&chunk, &mut self.retention)?;
         }
-        self.saved
-            .extend(self.excerpt.take().map(|file| file.commit(&mut self.retention)).transpose()?);
+        let saved = self.excerpt.take().map(|excerpt| excerpt.commit(&mut self.retention));
+        self.saved.extend(saved.transpose()?);
         Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! One recording saved by `rte watch`: the chunks around a match.
 
+use std::io::Write;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
@@ -10,7 +11,8 @@ use super::look_back::LookBack;
 use super::triggers::{Match, Test};
 use crate::failure::Result;
 use crate::save::{RecordingFile, Retention};
-use crate::term::{notice, units};
+use crate::term::units::{bytes, counted, utc};
+use crate::term::{Escaped, Output, json, notice};
 
 /// The suffix of an incomplete file, so that a collector of `*.rte` files skips it.
 const PARTIAL: &str = "partial";
@@ -27,14 +29,6 @@ pub struct Excerpt {
     is_closed: bool,
     is_full: bool,
     file: RecordingFile,
-}
-
-/// A finished file.
-pub struct Saved {
-    pub path: PathBuf,
-    pub matches: Vec<Match>,
-    pub records: u64,
-    pub bytes: u64,
 }
 
 impl Excerpt {
@@ -122,11 +116,43 @@ impl Excerpt {
     }
 }
 
+/// A finished file.
+pub struct Saved {
+    path: PathBuf,
+    matches: Vec<Match>,
+    records: u64,
+    bytes: u64,
+}
+
+impl Saved {
+    /// Prints one line that describes the file.
+    pub fn report(&self, out: &mut Output, as_json: bool) -> Result {
+        let Self { path, matches, records, bytes: size } = self;
+        if as_json {
+            let matches = matches.iter().map(|matched| {
+            serde_json::json!({
+                "kind": matched.test.label(), "pid": matched.info.pid, "time_ns": matched.time_ns,
+                "reason": matched.reason
+            })
+        });
+            let line = serde_json::json!({
+                "path": path.to_string_lossy(), "records": records, "bytes": size,
+                "moments": matches.collect::<Vec<_>>()
+            });
+            return Ok(json::write_line(out, &line)?);
+        }
+        let reasons: Vec<_> = matches.iter().map(|matched| matched.reason.as_str()).collect();
+        let (records, size) = (counted(*records, "record"), bytes(*size));
+        let line = format!("saved {} ({records}, {size}): {}", path.display(), reasons.join("; "));
+        Ok(writeln!(out, "{}", Escaped(&line))?)
+    }
+}
+
 /// Returns a name that sorts by time, such as `20260301T120000.123456Z-4711-slow.rte`.
 fn file_name(matched: &Match) -> String {
     let now_ns = || UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
-    let utc = units::utc(matched.info.utc_ns(matched.time_ns).unwrap_or_else(now_ns));
-    format!("{}-{}-{}.rte", utc.replace(['-', ':'], ""), matched.info.pid, matched.test.label())
+    let time = utc(matched.info.utc_ns(matched.time_ns).unwrap_or_else(now_ns));
+    format!("{}-{}-{}.rte", time.replace(['-', ':'], ""), matched.info.pid, matched.test.label())
 }
 
 /// Whether `name` has the form of [`file_name`]. A file that the user renames is never removed.

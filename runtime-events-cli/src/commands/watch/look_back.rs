@@ -36,16 +36,8 @@ impl LookBack {
         Self { max_bytes, ..Self::default() }
     }
 
-    pub fn push_records(&mut self, chunk: Chunk) {
-        self.push(BufferedChunk { times: chunk.first_ns()..=chunk.last_ns(), chunk });
-    }
-
-    /// Buffers the final state of a process. Every file with records of the process needs it.
-    pub fn push_state(&mut self, chunk: Chunk, time_ns: u64) {
-        self.push(BufferedChunk { times: 0..=time_ns, chunk });
-    }
-
-    fn push(&mut self, buffered: BufferedChunk) {
+    pub fn push(&mut self, times: RangeInclusive<u64>, chunk: Chunk) {
+        let buffered = BufferedChunk { chunk, times };
         self.bytes += buffered.bytes();
         self.buffered.push_back(buffered);
     }

@@ -1,7 +1,6 @@
 //! A flat Parquet table. Rows are buffered in memory until a row group is full.
 
 use std::io::{self, Write};
-use std::sync::Arc;
 
 use parquet::basic::{Compression, Encoding};
 use parquet::column::writer::ColumnWriter;
@@ -71,10 +70,9 @@ impl<W: Write + Send, const N: usize> TableWriter<W, N> {
                     .set_column_encoding(name.into(), Encoding::DELTA_BINARY_PACKED);
             }
         }
-        let file =
-            parse_message_type(&format!("message events {{ {schema} }}")).and_then(|schema| {
-                SerializedFileWriter::new(out, Arc::new(schema), Arc::new(properties.build()))
-            });
+        let schema = parse_message_type(&format!("message events {{ {schema} }}"));
+        let (schema, properties) = (schema.map_err(io_error)?, properties.build());
+        let file = SerializedFileWriter::new(out, schema.into(), properties.into());
         let columns = std::array::from_fn(|_| Column::default());
         Ok(Self { file: file.map_err(io_error)?, columns, text_bytes: 0 })
     }

@@ -12,8 +12,7 @@ use runtime_events_analysis::records::{cause_name, gap_size, is_event};
 use runtime_events_analysis::spans::{OpenSpans, Outcome, Span, SpanSink};
 use runtime_events_analysis::window::{ProcessWindow, TimeWindow};
 
-use super::format::{Annotation, Category, Placement, Point, TimelineFormat};
-use super::labels::Labels;
+use super::format::{Annotation, Category, Labels, Placement, Point, TimelineFormat};
 use super::tracks::{LaneGroup, Tracks};
 use crate::export::fields::payload_of;
 use crate::failure::{Failure, Result};

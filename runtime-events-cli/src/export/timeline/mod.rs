@@ -1,7 +1,6 @@
 //! A timeline for trace viewers, independent of the file format.
 
 mod format;
-mod labels;
 mod layout;
 mod tracks;
 

@@ -33,8 +33,6 @@ pub struct Metrics {
     delivery: Option<DeliveryWatch>,
     table: RowTable,
     processes: ByKey<ProcessRows>,
-    /// Incremented to invalidate routes: event keys may have been reused, or rows may have expired.
-    epoch: u64,
     overflow: u64,
     expire_after: Duration,
     expiry: Every,
@@ -46,9 +44,8 @@ struct ProcessRows {
     program_row: RowId,
     /// The rows that this process keeps from expiring.
     used_rows: FxHashSet<RowId>,
-    /// For each event key, its rows. Valid only while `epoch` equals that of `Metrics`.
+    /// For each event key, its rows.
     routes: ByKey<Route>,
-    epoch: u64,
 }
 
 /// The rows that an event's records update. A row is `None` if the series limit was reached.
@@ -67,7 +64,6 @@ impl Metrics {
             delivery,
             table: RowTable::new(args.max_series),
             processes: ByKey::default(),
-            epoch: 0,
             overflow: 0,
             expire_after: args.expire_after,
             expiry: Every::new(EXPIRY_PERIOD),
@@ -78,12 +74,12 @@ impl Metrics {
     #[inline]
     fn process(&mut self, id: usize, info: &ProcessInfo) -> (&mut ProcessRows, &mut RowTable) {
         let table = &mut self.table;
-        let process = self.processes.get_or_insert_with(id, || ProcessRows::new(info, table));
-        if process.epoch != self.epoch {
-            process.routes = ByKey::default();
-            process.epoch = self.epoch;
-        }
-        (process, table)
+        (self.processes.get_or_insert_with(id, || ProcessRows::new(info, table)), table)
+    }
+
+    /// Call when event keys may be reused, or when rows have expired.
+    fn forget_routes(&mut self) {
+        self.processes.values_mut().for_each(|process| process.routes = ByKey::default());
     }
 
     #[inline]
@@ -170,7 +166,7 @@ impl SpanSink<Failure> for Metrics {
 
     fn tick(&mut self, reader: &mut Reader, _: &OpenSpans) -> Result<Flow> {
         if self.expiry.is_due() && self.table.expire(self.expire_after) {
-            self.epoch += 1;
+            self.forget_routes();
         }
         // Pending scrapes share one snapshot, so many scrapes delay reading no more than one does.
         let waiting: Vec<_> = self.scrapes.try_iter().collect();
@@ -187,7 +183,7 @@ impl SpanSink<Failure> for Metrics {
         table.totals(process.program_row).add_loss(closed.loss());
         process.used_rows.iter().for_each(|&row| table.release(row));
         self.processes.remove(index);
-        self.epoch += 1;
+        self.forget_routes();
         Ok(())
     }
 }
@@ -201,7 +197,7 @@ impl ProcessRows {
             .unwrap_or_else(|| table.row_ignoring_limit(labels(OTHER_PROGRAMS.into())));
         table.totals(program_row).users += 1;
         let used_rows = FxHashSet::from_iter([program_row]);
-        Self { program, program_row, used_rows, routes: ByKey::default(), epoch: 0 }
+        Self { program, program_row, used_rows, routes: ByKey::default() }
     }
 }
 

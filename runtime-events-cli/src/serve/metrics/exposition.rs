@@ -85,7 +85,7 @@ impl Snapshot {
 
     /// Passes the page to `out` in small pieces, so that a long page needs little memory.
     pub fn write(&self, out: impl FnMut(&str) -> io::Result<()>) -> io::Result<()> {
-        let mut page = Page { out, piece: String::new() };
+        let mut page = Page(out);
         let numbers = |kind, value: fn(&Totals) -> f64| {
             self.rows(kind).map(move |(labels, totals)| (labels, value(totals)))
         };
@@ -102,10 +102,8 @@ impl Snapshot {
         page.numbers(&LOST_RECORDS, by_cause(CAUSES_OF_LOST_RECORDS))?;
         page.numbers(&LOST_WORDS, by_cause(CAUSES_OF_LOST_WORDS))?;
         page.family(&SPANS, histograms(RowKind::Span))?;
-        page.numbers(
-            &FAILURES,
-            numbers(RowKind::Span, |row| spans(row).failed as f64 + spans(row).panicked as f64),
-        )?;
+        let failures = |row: &Totals| spans(row).failed as f64 + spans(row).panicked as f64;
+        page.numbers(&FAILURES, numbers(RowKind::Span, failures))?;
         page.numbers(&CANCELLATIONS, numbers(RowKind::Span, |row| spans(row).cancelled as f64))?;
         page.numbers(&EVENTS, numbers(RowKind::Count, |row| row.count as f64))?;
         page.numbers(&LAST_VALUE, numbers(RowKind::Value, |row| values(row).last as f64))?;
@@ -132,10 +130,8 @@ impl Snapshot {
 /// The names and values of a series' labels.
 type Pairs<'a> = Vec<(&'static str, &'a str)>;
 
-struct Page<W> {
-    out: W,
-    piece: String,
-}
+/// Passes each piece of the page to a callback.
+struct Page<W>(W);
 
 impl<W: FnMut(&str) -> io::Result<()>> Page<W> {
     fn number(&mut self, family: &Family, value: u64) -> io::Result<()> {
@@ -172,9 +168,8 @@ impl<W: FnMut(&str) -> io::Result<()>> Page<W> {
                 part.set_help(help.into());
                 part.set_metric(all.by_ref().take(METRICS_IN_PIECE).collect());
             });
-            self.piece.clear();
-            TextEncoder.encode_utf8(&[part], &mut self.piece).map_err(io::Error::other)?;
-            (self.out)(self.piece.splitn(repeated_lines + 1, '\n').last().unwrap_or_default())?;
+            let piece = TextEncoder.encode_to_string(&[part]).map_err(io::Error::other)?;
+            self.0(piece.splitn(repeated_lines + 1, '\n').last().unwrap_or_default())?;
             repeated_lines = HEADING_LINES;
         }
         Ok(())

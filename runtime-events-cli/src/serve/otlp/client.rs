@@ -12,7 +12,7 @@ use flate2::write::GzEncoder;
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceResponse;
 use prost::Message;
 use ureq::http::header::{CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER};
-use ureq::http::{HeaderMap, HeaderValue, Request, Uri};
+use ureq::http::{HeaderValue, Request};
 use ureq::tls::{self, Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig};
 use ureq::{Agent, Proxy};
 
@@ -25,9 +25,7 @@ const STATUS_MESSAGE: u32 = 2;
 
 pub struct Client {
     agent: Agent,
-    endpoint: Uri,
-    headers: HeaderMap,
-    gzip: bool,
+    pub settings: Settings,
 }
 
 pub enum Reply {
@@ -38,7 +36,7 @@ pub enum Reply {
 }
 
 impl Client {
-    pub fn new(settings: &Settings) -> Result<Self> {
+    pub fn new(settings: Settings) -> Result<Self> {
         let host = settings.endpoint.host().unwrap_or_default().trim_matches(['[', ']']);
         let is_local = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
         let mut config = Agent::config_builder()
@@ -49,20 +47,14 @@ impl Client {
             .max_redirects(0)
             .proxy(Proxy::try_from_env().filter(|_| !is_local));
         if settings.endpoint.scheme_str() == Some("https") {
-            config = config.tls_config(tls_config(settings)?);
+            config = config.tls_config(tls_config(&settings)?);
         }
-        let mut headers = settings.headers.clone();
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/x-protobuf"));
-        if settings.gzip {
-            headers.insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
-        }
-        let endpoint = settings.endpoint.clone();
-        Ok(Self { agent: config.build().into(), endpoint, headers, gzip: settings.gzip })
+        Ok(Self { agent: config.build().into(), settings })
     }
 
     /// Compresses a request, if gzip is configured.
     pub fn compress(&self, request: Vec<u8>) -> Vec<u8> {
-        if !self.gzip {
+        if !self.settings.gzip {
             return request;
         }
         let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
@@ -70,13 +62,17 @@ impl Client {
     }
 
     pub fn post(&self, payload: &[u8], spans: u64) -> Reply {
-        let mut request = Request::post(&self.endpoint).body(payload).expect("the URL was parsed");
-        *request.headers_mut() = self.headers.clone();
+        let Settings { endpoint, headers, gzip, .. } = &self.settings;
+        let mut request = Request::post(endpoint).body(payload).expect("the URL was parsed");
+        let sent = request.headers_mut();
+        sent.clone_from(headers);
+        sent.insert(CONTENT_TYPE, HeaderValue::from_static("application/x-protobuf"));
+        if *gzip {
+            sent.insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
+        }
         let mut response = match self.agent.run(request) {
             Ok(response) => response,
-            Err(error) => {
-                return Reply::Transient { cause: cause_of(&error), retry_after: None };
-            }
+            Err(error) => return Reply::Transient { cause: cause_of(&error), retry_after: None },
         };
         let body = response.body_mut().with_config().limit(MAX_RESPONSE_BYTES).read_to_vec();
         let (status, body) = (response.status(), body.unwrap_or_default());

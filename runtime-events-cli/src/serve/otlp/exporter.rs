@@ -9,7 +9,6 @@ use runtime_events::{Record, RecordKind};
 use runtime_events_analysis::spans::{Flow, OpenSpans, Span, SpanId, SpanSink};
 use rustc_hash::FxHashMap;
 
-use super::args::OtlpArgs;
 use super::batch::EncodedResource;
 use super::client::Client;
 use super::encode::{self, IdGenerator};
@@ -19,6 +18,7 @@ use super::settings::Settings;
 use super::trees::{EndedSpan, Trees};
 use crate::failure::{Failure, Result};
 use crate::input::Every;
+use crate::parse;
 use crate::serve::delivery::DeliveryWatch;
 use crate::term::notice;
 use crate::term::units::{count, counted};
@@ -28,6 +28,24 @@ const MAX_BUFFERED_BYTES: usize = 16 << 20;
 const FLUSH_PERIOD: Duration = Duration::from_secs(1);
 /// The span of a sleeping tokio worker. It is not exported, since it is idle time.
 const IDLE_SPAN: &str = "tokio.park";
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "OpenTelemetry")]
+pub struct OtlpArgs {
+    /// Push spans over OTLP/HTTP to URL, or to the endpoint in the OTEL_EXPORTER_OTLP_* variables;
+    /// /metrics is then served only with --listen
+    #[arg(long, value_name = "URL", num_args = 0..=1, default_missing_value = "")]
+    otlp: Option<String>,
+
+    /// Push only the traces in which a span took longer than this, such as 10ms
+    #[arg(long, value_name = "DURATION", requires = "otlp", value_parser = parse::duration)]
+    slower_than: Option<Duration>,
+
+    /// If a span stays open longer than this, push each of its children as a separate trace
+    #[arg(long, value_name = "DURATION", requires = "otlp", value_parser = parse::duration)]
+    #[arg(default_value = "10s")]
+    split_after: Duration,
+}
 
 pub struct Traces {
     processes: FxHashMap<usize, ProcessTraces>,
@@ -55,8 +73,9 @@ impl Traces {
         let Some(url) = &args.otlp else { return Ok(None) };
         let lookup = |name: &str| env::var_os(name).map(|text| text.to_string_lossy().into_owned());
         let settings = Settings::read(url, lookup)?;
-        let queue = Queue::start(Client::new(&settings)?, settings.destination())?;
-        notice::note(format_args!("pushing spans to {}", settings.destination()));
+        let (resource, destination) = (settings.resource.clone(), settings.destination());
+        let queue = Queue::start(Client::new(settings)?, blocks_when_full)?;
+        notice::note(format_args!("pushing spans to {destination}"));
         let slower_than_ns = args.slower_than.map(|limit| limit.as_nanos() as u64);
         // Do not split a tree before it has had time to exceed `--slower-than`.
         let min_split_ns = slower_than_ns.unwrap_or(0).saturating_mul(2);
@@ -64,9 +83,9 @@ impl Traces {
             processes: FxHashMap::default(),
             buffered_bytes: 0,
             split_after_ns: min_split_ns.max(args.split_after.as_nanos() as u64),
-            resource: settings.resource,
+            resource,
             flush: Every::new(FLUSH_PERIOD),
-            outbox: Outbox::new(queue, slower_than_ns, blocks_when_full),
+            outbox: Outbox::new(queue, slower_than_ns),
         }))
     }
 
@@ -77,14 +96,13 @@ impl Traces {
     /// Pushes the remaining spans, and reports totals. For recordings, a dropped span is an error.
     pub fn finish(mut self) -> Result {
         self.outbox.flush();
-        self.outbox.queue.drain(self.outbox.blocks_when_full);
-        let delivery = self.outbox.queue.delivery();
+        let delivery = self.outbox.queue.drain();
         let causes = delivery.dropped().into_iter().chain([("unsent", delivery.queued)]);
         let causes = causes.filter(|&(_, spans)| spans > 0);
         let causes: Vec<_> = causes.map(|(why, spans)| format!("{} {why}", count(spans))).collect();
         let pushed = format!("pushed {}", counted(delivery.sent, "span"));
         let with_drops = format!("{pushed}, and dropped others: {}", causes.join(", "));
-        match (causes.is_empty(), self.outbox.blocks_when_full) {
+        match (causes.is_empty(), self.outbox.queue.blocks_when_full) {
             (true, _) => notice::note(pushed),
             (false, false) => notice::warning(with_drops),
             (false, true) => return Err(Failure::new(with_drops)),

@@ -1,6 +1,5 @@
 //! `--otlp`: pushes spans to an OpenTelemetry collector.
 
-mod args;
 mod batch;
 mod client;
 mod encode;
@@ -10,5 +9,4 @@ mod queue;
 mod settings;
 mod trees;
 
-pub use args::OtlpArgs;
-pub use exporter::Traces;
+pub use exporter::{OtlpArgs, Traces};

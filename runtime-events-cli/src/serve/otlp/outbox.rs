@@ -1,31 +1,29 @@
 //! Selects the trees to push and batches their spans, counting those that must be dropped.
 
-use std::time::Duration;
-
 use runtime_events::tools::Origin;
 
 use super::batch::{Batch, EncodedResource};
 use super::encode::{self, IdGenerator};
-use super::queue::Queue;
+use super::queue::{Queue, WARNING_PERIOD};
 use super::trees::Tree;
 use crate::input::Every;
 use crate::term::notice;
 
-const WARNING_PERIOD: Duration = Duration::from_secs(60);
-
 pub struct Outbox {
     pub queue: Queue,
     pub slower_than_ns: Option<u64>,
-    /// Set when all inputs are recordings, so that waiting for the collector loses no records.
-    pub blocks_when_full: bool,
     batch: Batch,
     warnings: Every,
 }
 
 impl Outbox {
-    pub fn new(queue: Queue, slower_than_ns: Option<u64>, blocks_when_full: bool) -> Self {
-        let (batch, warnings) = (Batch::default(), Every::new(WARNING_PERIOD));
-        Self { queue, slower_than_ns, blocks_when_full, batch, warnings }
+    pub fn new(queue: Queue, slower_than_ns: Option<u64>) -> Self {
+        Self {
+            queue,
+            slower_than_ns,
+            batch: Batch::default(),
+            warnings: Every::new(WARNING_PERIOD),
+        }
     }
 
     /// Queues the whole tree or none of it.
@@ -43,10 +41,7 @@ impl Outbox {
         if root.thread.info.utc_offset_ns.is_none() {
             return self.queue.count(|delivery| delivery.no_clock += spans);
         }
-        if self.blocks_when_full {
-            self.queue.wait_for_room();
-        }
-        if self.queue.is_full() {
+        if !self.queue.has_room() {
             if self.warnings.is_due() {
                 notice::warning(
                     "dropping spans, which arrive faster than the collector accepts them; \

@@ -17,11 +17,13 @@ const GIVE_UP_AFTER: Duration = Duration::from_secs(300);
 /// How long to wait for the collector to make progress, when draining or blocked on a full queue.
 const MAX_WAIT: Duration = Duration::from_secs(5);
 /// Limits warnings, so that a collector that keeps failing does not fill the log.
-const WARNING_PERIOD: Duration = Duration::from_secs(60);
+pub const WARNING_PERIOD: Duration = Duration::from_secs(60);
 
 pub struct Queue {
     requests: mpsc::Sender<Request>,
     shared: Arc<Shared>,
+    /// Set when all inputs are recordings, so that waiting for the collector loses no records.
+    pub blocks_when_full: bool,
 }
 
 struct Request {
@@ -51,16 +53,15 @@ impl Shared {
 }
 
 impl Queue {
-    pub fn start(client: Client, destination: String) -> Result<Self> {
+    pub fn start(client: Client, blocks_when_full: bool) -> Result<Self> {
         let ((requests, queued), shared) = (mpsc::channel(), Arc::<Shared>::default());
         let (failures, remarks) = (Every::new(WARNING_PERIOD), Every::new(WARNING_PERIOD));
-        let mut sender =
-            Sender { client, destination, shared: Arc::clone(&shared), failures, remarks };
+        let mut sender = Sender { client, shared: Arc::clone(&shared), failures, remarks };
         let send_all = move || queued.into_iter().for_each(|request| sender.deliver(request));
         thread::Builder::new().spawn(send_all).map_err(|error| {
             Failure::new(format_args!("cannot start a thread to push spans: {}", reason(&error)))
         })?;
-        Ok(Self { requests, shared })
+        Ok(Self { requests, shared, blocks_when_full })
     }
 
     /// A function that returns the delivery counts at the time of each call.
@@ -69,8 +70,12 @@ impl Queue {
         Box::new(move || shared.state().delivery)
     }
 
-    pub fn is_full(&self) -> bool {
-        self.shared.state().bytes >= MAX_QUEUED_BYTES
+    /// With `blocks_when_full`, waits for room as long as the collector keeps completing requests.
+    pub fn has_room(&self) -> bool {
+        if self.blocks_when_full {
+            self.wait_until_under(MAX_QUEUED_BYTES, None);
+        }
+        self.shared.state().bytes < MAX_QUEUED_BYTES
     }
 
     pub fn push(&self, body: Vec<u8>, spans: u64) {
@@ -85,18 +90,10 @@ impl Queue {
         count(&mut self.shared.state().delivery);
     }
 
-    pub fn delivery(&self) -> Delivery {
-        self.shared.state().delivery
-    }
-
-    /// Waits until the queue has room, as long as the collector keeps completing requests.
-    pub fn wait_for_room(&self) {
-        self.wait_until_under(MAX_QUEUED_BYTES, None);
-    }
-
     /// Waits for the queue to empty: briefly, or with `blocks_when_full` for as long as it shrinks.
-    pub fn drain(&self, blocks_when_full: bool) {
-        self.wait_until_under(1, (!blocks_when_full).then(|| Instant::now() + MAX_WAIT));
+    pub fn drain(&self) -> Delivery {
+        self.wait_until_under(1, (!self.blocks_when_full).then(|| Instant::now() + MAX_WAIT));
+        self.shared.state().delivery
     }
 
     fn wait_until_under(&self, bytes: usize, deadline: Option<Instant>) {
@@ -113,7 +110,6 @@ impl Queue {
 
 struct Sender {
     client: Client,
-    destination: String,
     shared: Arc<Shared>,
     /// Rate limits for the two kinds of warning.
     failures: Every,
@@ -150,7 +146,7 @@ impl Sender {
                 }
             };
             if self.failures.is_due() {
-                let to = &self.destination;
+                let to = self.client.settings.destination();
                 notice::warning(format_args!("cannot push spans to {to}: {cause}; trying again"));
             }
             self.shared.state().delivery.retries += 1;
@@ -163,7 +159,7 @@ impl Sender {
 
     fn warn_of_rejection(&mut self, rejected: u64, spans: u64, remark: &str) {
         if (rejected > 0 || !remark.is_empty()) && self.remarks.is_due() {
-            let (to, taken) = (&self.destination, spans - rejected);
+            let (to, taken) = (self.client.settings.destination(), spans - rejected);
             let remark = if remark.is_empty() { "it gave no reason" } else { remark };
             notice::warning(format_args!("{to} took {taken} of {spans} spans: {remark}"));
         }

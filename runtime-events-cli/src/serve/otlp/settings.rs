@@ -41,22 +41,19 @@ impl Settings {
         let environment = Environment(lookup);
         environment.check_protocol()?;
         let path = |option| environment.option(option).map(|set| PathBuf::from(set.value));
-        let client_identity = match (path("CLIENT_CERTIFICATE"), path("CLIENT_KEY")) {
-            (chain, key) if chain.is_some() == key.is_some() => chain.zip(key),
-            _ => {
-                return Err(Failure::usage(format_args!(
-                    "cannot use only one of {PREFIX}CLIENT_CERTIFICATE and {PREFIX}CLIENT_KEY; \
-                     set both"
-                )));
-            }
-        };
+        let (chain, key) = (path("CLIENT_CERTIFICATE"), path("CLIENT_KEY"));
+        if chain.is_some() != key.is_some() {
+            return Err(Failure::usage(format_args!(
+                "cannot use only one of {PREFIX}CLIENT_CERTIFICATE and {PREFIX}CLIENT_KEY; set both"
+            )));
+        }
         Ok(Self {
             endpoint: environment.endpoint(url.trim())?,
             headers: environment.headers()?,
             timeout: environment.timeout(),
             gzip: environment.gzip(),
             ca_file: path("CERTIFICATE"),
-            client_identity,
+            client_identity: chain.zip(key),
             resource: environment.resource(),
         })
     }

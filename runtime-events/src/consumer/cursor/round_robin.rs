@@ -158,11 +158,8 @@ impl Cursor {
         self.reader.refresh()?;
         let dropped = self.reader.loss().dropped();
         if dropped > self.dropped_reported {
-            callbacks.report_lost(Lost {
-                tid: None,
-                records: dropped - self.dropped_reported,
-                words: 0,
-            });
+            let records = dropped - self.dropped_reported;
+            callbacks.report_lost(Lost { tid: None, records, words: 0 });
             self.dropped_reported = dropped;
         }
         let lifecycle = self.includes_lifecycle || callbacks.wants_lifecycle;

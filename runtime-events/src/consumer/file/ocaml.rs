@@ -16,7 +16,7 @@ const COPY_WORDS: u64 = 1024;
 /// The most open spans that are tracked. OCaml does not require a user's span to end.
 const MAX_OPEN: usize = 256;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct OcamlTranslator {
     domain: u32,
     /// The frames of the spans that began after the last gap and are still open.
@@ -33,8 +33,7 @@ pub(crate) struct OcamlTranslator {
 
 impl OcamlTranslator {
     pub(crate) fn new(domain: u32, lost_at_attach: u64) -> Self {
-        let (open, copy) = (Vec::new(), Vec::new());
-        Self { domain, open, needs_sync: true, lost_at_attach, lost: 0, searched: 0, copy }
+        Self { domain, lost_at_attach, needs_sync: true, ..Self::default() }
     }
 
     pub(crate) fn open_frames(&self) -> &[u64] {

@@ -124,28 +124,17 @@ impl Reader {
 
     /// Prepares the stream with the oldest item. Returns it and the time up to which to read it.
     fn next_stream(&mut self, order: Order) -> Result<Option<(usize, u64)>, Error> {
-        let mut held = Vec::new();
-        let next = self.find_stream(order, &mut held);
-        self.ready.append(&mut held);
-        next
-    }
-
-    fn find_stream(
-        &mut self,
-        order: Order,
-        held: &mut Vec<usize>,
-    ) -> Result<Option<(usize, u64)>, Error> {
         while let Some(Reverse((due_ns, action))) = self.merge.actions.pop() {
             let replay = match action {
                 Action::Load(replay) | Action::LoadLate(replay) => replay,
                 Action::Read(index) => {
-                    let Some(time_ns) = self.prepare(index).inspect_err(|_| held.push(index))?
-                    else {
+                    let prepared = self.prepare(index).inspect_err(|_| self.ready.push(index));
+                    let Some(time_ns) = prepared? else {
                         self.streams[index].is_scheduled = false;
                         continue;
                     };
                     if self.is_unsettled(index, time_ns, order) {
-                        held.push(index);
+                        self.ready.push(index);
                     } else if self.merge.actions.peek().is_some_and(|due| due.0 < (time_ns, action))
                     {
                         self.merge.actions.push(Reverse((time_ns, action)));
@@ -160,7 +149,7 @@ impl Reader {
                 self.merge.actions.push(Reverse((oldest_ns, Action::Load(replay))));
                 continue;
             }
-            // Streams held back for the next pass are also in `ready`, and must stay there.
+            // Streams held back for the next pass are in `ready`, and must stay there.
             let waiting = mem::take(&mut self.ready);
             let loaded = self.load_chunk(replay);
             self.schedule_ready();

@@ -7,15 +7,6 @@ use super::condition::{Condition, Test};
 use crate::failure::Result;
 use crate::term::near_names;
 
-/// An upper bound on the ids of OCaml's built-in phases and counters.
-const OCAML_ID_LIMIT: u16 = 256;
-
-struct Declared {
-    name: String,
-    kind: Option<EventKind>,
-    is_off: bool,
-}
-
 /// Returns a warning for each condition that the reader's processes cannot currently match.
 pub fn lint(
     conditions: &[Condition],
@@ -27,26 +18,22 @@ pub fn lint(
     Ok(on_events.filter_map(|condition| check(condition, &declared, filter)).collect())
 }
 
-fn declared(reader: &mut Reader) -> Result<Vec<Declared>> {
+fn declared(reader: &mut Reader) -> Result<Vec<Listing>> {
     let mut all = Vec::new();
     for process in 0..reader.processes().len() {
-        for Listing { name, kind, enabled, .. } in reader.catalog(process)? {
-            all.push(Declared { name, kind, is_off: enabled == Some(false) });
-        }
+        all.extend(reader.catalog(process)?);
     }
     if reader.processes().iter().any(|process| process.info().runtime == Runtime::Ocaml) {
-        for id in 0..OCAML_ID_LIMIT {
-            let phase = Phase::from_id(id).map(|phase| (phase.name(), EventKind::Span));
-            let counter = Counter::from_id(id).map(|counter| (counter.name(), EventKind::Int));
-            for (name, kind) in phase.into_iter().chain(counter) {
-                all.push(Declared { name: name.into(), kind: Some(kind), is_off: false });
-            }
+        let phases = (0..).map_while(Phase::from_id).map(|phase| (phase.name(), EventKind::Span));
+        let counters = (0..).map_while(Counter::from_id).map(|int| (int.name(), EventKind::Int));
+        for (name, kind) in phases.chain(counters) {
+            all.push(Listing { name: name.into(), kind: Some(kind), ..Listing::default() });
         }
     }
     Ok(all)
 }
 
-fn check(condition: &Condition, declared: &[Declared], filter: Option<&str>) -> Option<String> {
+fn check(condition: &Condition, declared: &[Listing], filter: Option<&str>) -> Option<String> {
     let name = &condition.name;
     let mut candidates: Vec<_> =
         declared.iter().filter(|event| condition.matches_name(&event.name)).collect();
@@ -77,6 +64,6 @@ fn check(condition: &Condition, declared: &[Declared], filter: Option<&str>) -> 
     if candidates.is_empty() {
         return Some(format!("`--filter` leaves out `{name}`, so its condition cannot hold"));
     }
-    let is_off = candidates.iter().all(|event| event.is_off);
+    let is_off = candidates.iter().all(|event| event.enabled == Some(false));
     is_off.then(|| format!("`{name}` is switched off; `rte enable` turns it on"))
 }

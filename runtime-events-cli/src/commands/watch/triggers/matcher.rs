@@ -26,6 +26,7 @@ pub struct Match {
     pub reason: String,
 }
 
+#[derive(Default)]
 pub struct Triggers {
     pub conditions: Vec<Condition>,
     /// For each event key, the indexes of the conditions whose glob matches the event.
@@ -37,7 +38,7 @@ pub struct Triggers {
     /// The process, span id and condition of each span already reported as open too long.
     overdue: FxHashSet<(usize, SpanId, usize)>,
     processes: ByKey<ProcessTimes>,
-    limiter: RateLimiter,
+    pub limiter: RateLimiter,
 }
 
 #[derive(Default)]
@@ -49,15 +50,23 @@ struct ProcessTimes {
 }
 
 /// Collects matches. Each condition has its own cooldown, so that one cannot suppress another.
-struct RateLimiter {
+#[derive(Default)]
+pub struct RateLimiter {
     matches: Vec<Match>,
     cooldown_ns: u64,
     /// For each condition, the time of its last accepted match.
     last_ns: Vec<Option<u64>>,
-    suppressed: u64,
+    /// How many matches were ignored because they fell within the cooldown.
+    pub suppressed: u64,
 }
 
 impl RateLimiter {
+    /// Returns the matches found since the last call, oldest first.
+    pub fn take_matches(&mut self) -> Vec<Match> {
+        self.matches.sort_by_key(|matched| matched.time_ns);
+        mem::take(&mut self.matches)
+    }
+
     fn add(
         &mut self,
         (index, test): (usize, Test),
@@ -82,27 +91,10 @@ impl Triggers {
             Test::Slow(limit_ns) | Test::Open(limit_ns) => Some(limit_ns),
             _ => None,
         });
+        let min_limit_ns = limits.min().unwrap_or(u64::MAX);
         let last_ns = vec![None; conditions.len()];
-        Self {
-            min_limit_ns: limits.min().unwrap_or(u64::MAX),
-            conditions,
-            by_event: ByKey::default(),
-            true_counters: FxHashSet::default(),
-            overdue: FxHashSet::default(),
-            processes: ByKey::default(),
-            limiter: RateLimiter { matches: Vec::new(), cooldown_ns, last_ns, suppressed: 0 },
-        }
-    }
-
-    /// Returns the matches found since the last call, oldest first.
-    pub fn take_matches(&mut self) -> Vec<Match> {
-        self.limiter.matches.sort_by_key(|matched| matched.time_ns);
-        mem::take(&mut self.limiter.matches)
-    }
-
-    /// How many matches were ignored because they fell within the cooldown.
-    pub fn suppressed(&self) -> u64 {
-        self.limiter.suppressed
+        let limiter = RateLimiter { cooldown_ns, last_ns, ..RateLimiter::default() };
+        Self { conditions, min_limit_ns, limiter, ..Self::default() }
     }
 
     #[inline]

@@ -4,9 +4,9 @@ use std::io::{self, Write};
 
 use runtime_events_analysis::records::write_number;
 
-use super::fields::write_json_fields;
+use super::fields::write_json_object;
 use super::ties::Ties;
-use super::timeline::{Annotation, Placement, Point, TimelineFormat, Track, TrackKind};
+use super::timeline::{Placement, Point, TimelineFormat, Track, TrackKind};
 use crate::term::json::write_string;
 use crate::term::units::utc;
 
@@ -41,17 +41,9 @@ impl<W: Write> Chrome<W> {
     }
 
     fn close_with_arguments(&mut self, point: &Point<'_>) -> io::Result<()> {
-        self.event.write_all(b",\"args\":{")?;
-        let mut needs_comma = write_json_fields(&mut self.event, point.payloads)?;
-        for &(name, annotation) in point.annotations {
-            self.text(if std::mem::replace(&mut needs_comma, true) { "," } else { "" }, name)?;
-            match annotation {
-                Annotation::Number(number) => write_number(&mut self.event, ":", number)?,
-                Annotation::Text(text) => self.text(":", text)?,
-                Annotation::True => self.event.write_all(b":true")?,
-            }
-        }
-        self.event.write_all(b"}}")
+        self.event.write_all(b",\"args\":")?;
+        write_json_object(&mut self.event, point.arguments())?;
+        self.event.write_all(b"}")
     }
 
     fn write_event(&mut self) -> io::Result<()> {

@@ -4,15 +4,16 @@ use std::io::{self, Write};
 
 use runtime_events::{Record, Value};
 use runtime_events_analysis::records::write_number;
-use runtime_events_analysis::spans::named_fields;
 
 use crate::term::json;
 
-/// Writes the members of a JSON object without the braces. Returns whether there were any.
-pub fn write_json_fields(out: &mut impl Write, payloads: &[Value]) -> io::Result<bool> {
-    let mut separator = "";
-    for (name, value) in named_fields(payloads) {
-        out.write_all(std::mem::replace(&mut separator, ",").as_bytes())?;
+pub fn write_json_object<'a>(
+    out: &mut impl Write,
+    fields: impl Iterator<Item = (&'a str, &'a Value)>,
+) -> io::Result<()> {
+    out.write_all(b"{")?;
+    for (index, (name, value)) in fields.enumerate() {
+        out.write_all(if index > 0 { b"," } else { b"" })?;
         json::write_string(out, name)?;
         out.write_all(b":")?;
         match value {
@@ -21,7 +22,7 @@ pub fn write_json_fields(out: &mut impl Write, payloads: &[Value]) -> io::Result
             _ => json::write_value(out, value)?,
         }
     }
-    Ok(!separator.is_empty())
+    out.write_all(b"}")
 }
 
 /// Returns a record's payload, or an `rte_error` field if the payload cannot be decoded.

@@ -10,11 +10,11 @@ use runtime_events::tools::{Item, Thread};
 use runtime_events::{Record, RecordKind, Value};
 use runtime_events_analysis::collections::ByKey;
 use runtime_events_analysis::records::{cause_name, gap_size, is_event};
-use runtime_events_analysis::spans::{Span, SpanId, SpanSink};
+use runtime_events_analysis::spans::{Span, SpanId, SpanSink, named_fields};
 use runtime_events_analysis::window::TimeWindow;
 
 use self::table::{Cell, TableWriter, Type};
-use super::fields::{payload_of, write_json_fields};
+use super::fields::{payload_of, write_json_object};
 use crate::failure::{Failure, Result};
 
 const COLUMNS: [(&str, Type); 22] = [
@@ -93,9 +93,7 @@ impl<'a, W: Write + Send> Parquet<'a, W> {
     fn push(&mut self, thread: &Thread, row: &RowData<'_>) -> Result {
         self.is_empty = false;
         self.fields.clear();
-        self.fields.push(b'{');
-        let has_fields = write_json_fields(&mut self.fields, row.payloads)?;
-        self.fields.push(b'}');
+        write_json_object(&mut self.fields, named_fields(row.payloads))?;
 
         let base = self.id_bases.get(thread.process).copied().unwrap_or(0);
         let id = |id: Option<SpanId>| Cell::Number(id.map(|id| id.0.wrapping_add(base) as i64));
@@ -124,7 +122,7 @@ impl<'a, W: Write + Send> Parquet<'a, W> {
             number(task.and_then(|task| task.scheduled_ns)),
             number(row.span.and_then(|span| span.allocated_bytes)),
             number(Some(row.partial.into())),
-            Cell::Text(has_fields.then_some(&self.fields)),
+            Cell::Text((self.fields != b"{}").then_some(&self.fields)),
         ])?)
     }
 }

@@ -1,27 +1,16 @@
 //! Writes fields and annotations as Perfetto's typed debug annotations.
 
 use runtime_events::Value;
-use runtime_events_analysis::spans::named_fields;
 
 use super::names::Names;
 use super::proto::debug_annotation::*;
 use super::proto::track_event::DEBUG_ANNOTATIONS;
 use super::wire::Message;
-use crate::export::timeline::{Annotation, Point};
+use crate::export::timeline::Point;
 
 pub fn write(event: &mut Message, point: &Point<'_>, names: &mut Names) {
-    for (name, value) in named_fields(point.payloads) {
+    for (name, value) in point.arguments() {
         write_field(event, DEBUG_ANNOTATIONS, name, value, names);
-    }
-    for &(name, value) in point.annotations {
-        event.nested(DEBUG_ANNOTATIONS, |annotation| {
-            annotation.uint(NAME_IID, names.argument(name));
-            match value {
-                Annotation::Number(number) => annotation.uint(UINT_VALUE, number),
-                Annotation::Text(text) => annotation.text(STRING_VALUE, text),
-                Annotation::True => annotation.uint(BOOL_VALUE, 1),
-            }
-        });
     }
 }
 

@@ -5,7 +5,7 @@ use std::io;
 use runtime_events::Value;
 use runtime_events::tools::Event;
 use runtime_events_analysis::collections::ByKey;
-use runtime_events_analysis::spans::Outcome;
+use runtime_events_analysis::spans::{Outcome, named_fields};
 
 use crate::term::Escaped;
 
@@ -104,14 +104,6 @@ impl Labels {
     }
 }
 
-/// A value that `rte` attaches to a slice or an instant, as opposed to the program's own fields.
-#[derive(Clone, Copy)]
-pub enum Annotation {
-    Number(u64),
-    Text(&'static str),
-    True,
-}
-
 /// A point on a track: an instant, or the begin of a slice.
 pub struct Point<'a> {
     pub track: Track,
@@ -119,7 +111,16 @@ pub struct Point<'a> {
     pub label: &'a Label,
     pub category: Category,
     pub payloads: &'a [Value],
-    pub annotations: &'a [(&'static str, Annotation)],
+    /// The values that `rte` adds to the program's own fields.
+    pub annotations: &'a [(&'static str, Value)],
+}
+
+impl Point<'_> {
+    /// The program's fields, then the annotations.
+    pub fn arguments(&self) -> impl Iterator<Item = (&str, &Value)> {
+        named_fields(self.payloads)
+            .chain(self.annotations.iter().map(|(name, value)| (*name, value)))
+    }
 }
 
 /// Where a slice is drawn.

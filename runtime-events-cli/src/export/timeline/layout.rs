@@ -6,13 +6,13 @@
 use std::rc::Rc;
 
 use runtime_events::tools::{Gap, Item, Origin, Reader, Thread};
-use runtime_events::{Record, RecordKind};
+use runtime_events::{Record, RecordKind, Value};
 use runtime_events_analysis::collections::ByKey;
 use runtime_events_analysis::records::{cause_name, gap_size, is_event};
 use runtime_events_analysis::spans::{OpenSpans, Outcome, Span, SpanSink};
 use runtime_events_analysis::window::{ProcessWindow, TimeWindow};
 
-use super::format::{Annotation, Category, Labels, Placement, Point, TimelineFormat};
+use super::format::{Category, Labels, Placement, Point, TimelineFormat};
 use super::tracks::{LaneGroup, Tracks};
 use crate::export::fields::payload_of;
 use crate::failure::{Failure, Result};
@@ -24,7 +24,7 @@ pub struct Timeline<'a, F> {
     /// For each ring, the time of its last record.
     last_ns: ByKey<u64>,
     /// The annotations of the slice or instant that is being written.
-    annotations: Vec<(&'static str, Annotation)>,
+    annotations: Vec<(&'static str, Value)>,
     is_empty: bool,
 }
 
@@ -69,7 +69,7 @@ impl<'a, F: TimelineFormat> Timeline<'a, F> {
             return Ok(self.tracks.counter(record, time_ns, value)?);
         }
         if record.truncated() {
-            self.annotations.push(("rte_truncated", Annotation::True));
+            self.annotations.push(("rte_truncated", Value::Bool(true)));
         }
         let point = Point {
             track: self.tracks.thread(record.thread())?,
@@ -92,9 +92,9 @@ impl<'a, F: TimelineFormat> Timeline<'a, F> {
         self.start_point(time_ns)?;
         let (amount, unit) = gap_size(gap);
         let annotations = &[
-            ("rte_lost", Annotation::Number(amount)),
-            ("rte_unit", Annotation::Text(unit)),
-            ("rte_cause", Annotation::Text(cause_name(gap.cause))),
+            ("rte_lost", Value::Unsigned(amount.into())),
+            ("rte_unit", Value::Text(unit.into())),
+            ("rte_cause", Value::Text(cause_name(gap.cause).into())),
         ];
         let (track, label) = (self.tracks.thread(gap.thread)?, self.labels.gap());
         let category = Category::Lost;
@@ -142,14 +142,14 @@ impl<'a, F: TimelineFormat> Timeline<'a, F> {
     #[inline]
     fn annotate(&mut self, span: &Span, category: Category, shown_ns: u64) {
         if !matches!(span.outcome, Outcome::Done | Outcome::Suspended) {
-            self.annotations.push(("rte_outcome", Annotation::Text(span.outcome.name())));
+            self.annotations.push(("rte_outcome", Value::Text(span.outcome.name().into())));
         }
         if span.partial {
-            self.annotations.push(("rte_partial", Annotation::True));
+            self.annotations.push(("rte_partial", Value::Bool(true)));
         }
         let mut number = |name, number: Option<u64>| {
             if let Some(number) = number {
-                self.annotations.push((name, Annotation::Number(number)));
+                self.annotations.push((name, Value::Unsigned(number.into())));
             }
         };
         number("rte_duration_ns", Some(span.duration_ns()).filter(|&ns| ns != shown_ns));

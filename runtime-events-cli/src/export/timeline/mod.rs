@@ -4,5 +4,5 @@ mod format;
 mod layout;
 mod tracks;
 
-pub use format::{Annotation, Category, Label, Placement, Point, TimelineFormat, Track, TrackKind};
+pub use format::{Category, Label, Placement, Point, TimelineFormat, Track, TrackKind};
 pub use layout::Timeline;

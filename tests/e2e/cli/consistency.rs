@@ -92,7 +92,9 @@ fn a_wrong_path_reports_its_cause_and_a_next_step() {
     fs::write(sandbox.path("file"), "").unwrap();
     for command in ["stats", "pause"] {
         sandbox.rte(&[command, "1.events"]).assert_error(1, &["cannot open", "check the path"]);
-        sandbox.rte(&[command, "file/1.events"]).assert_error(1, &["no folder", "check the path"]);
+        sandbox
+            .rte(&[command, "file/1.events"])
+            .assert_error(1, &["is not a folder", "check the path"]);
     }
     sandbox.rte(&["ps", "1.events"]).assert_error(1, &["no such folder or `.events` file"]);
 }

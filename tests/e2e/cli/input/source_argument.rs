@@ -145,7 +145,7 @@ fn threads_without_a_ring_are_reported() {
 fn refused_events_are_reported() {
     let run = Sandbox::new().launch(&["stats", "--json"], "many-names");
     assert!(run.json()["records"].as_u64() > Some(8000));
-    assert!(run.stderr.contains("no room in the file, which holds 8,192"), "{}", run.stderr);
+    assert!(run.stderr.contains("did not fit in the file, which holds 8,192"), "{}", run.stderr);
 }
 
 #[test]

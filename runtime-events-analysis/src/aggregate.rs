@@ -1,9 +1,8 @@
-//! Totals over the instances of a span.
+//! The mergeable tallies of spans and of counters, which every report adds up its numbers with.
 
-use super::durations::Durations;
 use crate::spans::{Outcome, Span};
 
-/// Every field but the last three is over the instances whose end was seen.
+/// Totals over the instances of a span. All but the last three count only those whose end was seen.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct SpanTally<D> {
     pub durations: D,
@@ -96,5 +95,142 @@ impl<D: Durations + Default> SpanTally<D> {
 fn add_if_known(sum: &mut Option<u64>, amount: Option<u64>) {
     if let Some(amount) = amount {
         *sum = Some(amount.saturating_add(sum.unwrap_or(0)));
+    }
+}
+
+/// Totals over an int event. `min`, `max` and `last` mean nothing while `count` is 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct CounterTally {
+    pub count: u64,
+    pub min: i128,
+    pub max: i128,
+    pub sum: i128,
+    /// The sum of the positive values. It never decreases, as a Prometheus counter must not.
+    pub positive_sum: u128,
+    /// The value with the latest timestamp.
+    pub last: i128,
+    last_ns: u64,
+}
+
+impl CounterTally {
+    /// The tally of one value.
+    #[inline]
+    pub fn of(value: i128, time_ns: u64) -> Self {
+        Self {
+            count: 1,
+            min: value,
+            max: value,
+            sum: value,
+            positive_sum: value.max(0) as u128,
+            last: value,
+            last_ns: time_ns,
+        }
+    }
+
+    #[inline]
+    pub fn merge(&mut self, other: Self) {
+        if self.count == 0 {
+            *self = other;
+        } else if other.count > 0 {
+            self.count += other.count;
+            self.min = self.min.min(other.min);
+            self.max = self.max.max(other.max);
+            self.sum = self.sum.wrapping_add(other.sum);
+            self.positive_sum += other.positive_sum;
+            if other.last_ns >= self.last_ns {
+                self.last = other.last;
+                self.last_ns = other.last_ns;
+            }
+        }
+    }
+}
+
+/// A way to store a distribution. Reports differ in the precision and memory that they can afford.
+pub trait Durations {
+    fn record(&mut self, ns: u64, count: u64);
+
+    /// Each duration that occurred, rounded up to this distribution's precision, and how often.
+    fn counts(&self) -> impl Iterator<Item = (u64, u64)>;
+}
+
+/// The compact form of a distribution that no longer grows.
+impl Durations for Vec<(u64, u64)> {
+    fn record(&mut self, ns: u64, count: u64) {
+        self.push((ns, count));
+    }
+
+    fn counts(&self) -> impl Iterator<Item = (u64, u64)> {
+        self.iter().copied()
+    }
+}
+
+/// Percentiles in bounded memory. The maximum is exact.
+#[derive(Clone)]
+pub struct Histogram {
+    buckets: hdrhistogram::Histogram<u64>,
+    max_ns: u64,
+}
+
+impl Histogram {
+    /// Percentiles within 0.1%, in about 200 KB.
+    pub fn fine() -> Self {
+        Self::with_significant_digits(3)
+    }
+
+    /// Percentiles within 1%, in about 25 KB.
+    pub fn coarse() -> Self {
+        Self::with_significant_digits(2)
+    }
+
+    /// Percentiles within 7%, in about 3 KB.
+    pub fn rough() -> Self {
+        Self::with_significant_digits(1)
+    }
+
+    fn with_significant_digits(digits: u8) -> Self {
+        let buckets = hdrhistogram::Histogram::new(digits).expect("up to five digits are allowed");
+        Self { buckets, max_ns: 0 }
+    }
+
+    /// The duration that this fraction of all did not exceed, or 0 if there are none.
+    pub fn quantile(&self, fraction: f64) -> u64 {
+        self.buckets.value_at_quantile(fraction).min(self.max_ns)
+    }
+}
+
+impl Default for Histogram {
+    fn default() -> Self {
+        Self::coarse()
+    }
+}
+
+impl Durations for Histogram {
+    #[inline]
+    fn record(&mut self, ns: u64, count: u64) {
+        // The histogram cannot grow to a duration of centuries, which only a damaged file holds.
+        if self.buckets.record_n(ns, count).is_err() {
+            self.buckets.saturating_record_n(ns, count);
+        }
+        self.max_ns = self.max_ns.max(ns);
+    }
+
+    fn counts(&self) -> impl Iterator<Item = (u64, u64)> {
+        let steps = self.buckets.iter_recorded();
+        steps.map(|step| (step.value_iterated_to().min(self.max_ns), step.count_at_value()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn percentiles_are_close_and_the_maximum_is_exact() {
+        let mut histogram = Histogram::fine();
+        (1..=1000).for_each(|step| histogram.record(step * 1_000_003, 1));
+        assert!(histogram.quantile(0.99).abs_diff(990_002_970) < 990_003);
+        assert_eq!(histogram.quantile(1.0), 1_000_003_000);
+        histogram.record(u64::MAX, 1);
+        assert_eq!(histogram.counts().map(|(_, count)| count).sum::<u64>(), 1001);
     }
 }

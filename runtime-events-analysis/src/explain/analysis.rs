@@ -57,8 +57,9 @@ impl Explain {
 
     /// Explains the spans that match `globs` instead, as `--span` does: `db.*,-db.ping`.
     #[must_use]
-    pub fn spans(self, globs: &str) -> Self {
-        Self { slowest: Slowest::of_spans(globs), ..self }
+    pub fn spans(mut self, globs: &str) -> Self {
+        self.slowest.globs = Some(globs.into());
+        self
     }
 
     /// Reports up to this many causes, as `--top` does. By default, it reports up to five.
@@ -116,12 +117,12 @@ impl Explain {
 
     fn finish_async(&mut self, thread: &Rc<Thread>, span: &Span) {
         let mut state = self.async_spans.take(span);
-        let last_thread = state.last_thread().unwrap_or(thread).clone();
+        let last_thread = state.suspended.as_ref().map_or(thread, |(_, thread)| thread);
         let parent = state.awaited_by.and_then(|parent| {
             let whole = self.async_spans.breakdown_of_parent(parent.async_slot, Period::of(span));
             whole.or_else(|| self.open.breakdown_in(parent.stack_slot))
         });
-        finish(&mut self.slowest, &last_thread, span, &mut state.breakdown, parent);
+        finish(&mut self.slowest, last_thread, span, &mut state.breakdown, parent);
     }
 }
 

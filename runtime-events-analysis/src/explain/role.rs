@@ -47,19 +47,3 @@ impl Role {
 pub fn place(fields: &Value) -> Option<String> {
     Some(format!("{}:{}", fields.get("file")?.as_str()?, fields.get("line")?.as_i128()?))
 }
-
-/// The fields of a `sync.wait` span: the lock, and the thread that held it when the wait began.
-pub struct LockWait {
-    pub address: Option<i128>,
-    pub holder: Option<u32>,
-}
-
-impl LockWait {
-    pub fn of(fields: &Value) -> Self {
-        let number = |name| fields.get(name).and_then(Value::as_i128);
-        Self {
-            address: number("lock"),
-            holder: number("holder").and_then(|tid| tid.try_into().ok()),
-        }
-    }
-}

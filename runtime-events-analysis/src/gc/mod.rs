@@ -1,7 +1,6 @@
 //! What a garbage collector did, from the records of OCaml or `runtime_events::runtime`.
 
 mod analysis;
-mod domain;
 mod pauses;
 mod report;
 mod role;

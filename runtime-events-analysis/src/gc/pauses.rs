@@ -54,11 +54,11 @@ impl Pauses {
             percentile,
             pause_ns: self.tally.durations.quantile(percentile / 100.0),
         };
+        let variance = self.squared_distances / self.tally.count.max(1) as f64;
         PauseRow {
             count: self.tally.count,
             mean_ns: self.mean_ns.round() as u64,
-            stddev_ns: (self.squared_distances / self.tally.count.max(1) as f64).sqrt().round()
-                as u64,
+            stddev_ns: variance.sqrt().round() as u64,
             min_ns: self.tally.min_ns,
             max_ns: self.tally.max_ns,
             percentiles: PERCENTILES.map(at).into(),

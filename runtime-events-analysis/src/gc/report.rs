@@ -3,8 +3,7 @@
 use runtime_events::tools::{Process, Reader, Runtime};
 use serde::Serialize;
 
-use super::analysis::{GcStats, of_process};
-use super::domain::Domain;
+use super::analysis::{Domain, GcStats, of_process};
 use super::pauses::PauseRow;
 use super::role::Total;
 use crate::records::is_default;
@@ -124,7 +123,7 @@ impl GcStats {
         let start_ns =
             heaps.iter().flat_map(|heap| &heap.domains).filter_map(|entry| entry.1.first_ns).min();
         let end_ns = heaps.iter().map(|heap| heap.end_ns).max().unwrap_or(0);
-        let loss = reader.loss();
+        let (lost, lost_words) = (reader.loss().records(), reader.loss().words());
         Report {
             wall_time_ns: end_ns.saturating_sub(start_ns.unwrap_or(end_ns)),
             cpu_time_ns,
@@ -143,11 +142,9 @@ impl GcStats {
             peak_rss_bytes: heaps.iter().filter_map(|heap| peak_rss(heap.index)).max(),
             pauses: self.pauses.row(),
             processes: heaps.iter().map(|heap| ProcessRow::of(heap.process)).collect(),
-            lost: loss.records(),
-            lost_words: loss.words(),
-            partial: loss.records() > 0
-                || loss.words() > 0
-                || domains.iter().any(|row| row.partial),
+            lost,
+            lost_words,
+            partial: lost > 0 || lost_words > 0 || domains.iter().any(|row| row.partial),
             domains,
         }
     }

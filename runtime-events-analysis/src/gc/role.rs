@@ -53,19 +53,14 @@ pub fn is_pause(span: &Span, around: &[Span], since_ns: u64) -> bool {
 impl GcRole {
     pub fn of(event: &Event) -> Self {
         match (event.origin(), event.name()) {
-            (Origin::Phase, name) => {
-                let counts = match name {
-                    "minor" => Some(Total::MinorCollections),
-                    "major_gc_stw" => Some(Total::MajorCollections),
-                    // As `Gc.stat` counts them, which leaves out `Gc.major`.
-                    "explicit_gc_full_major" | "explicit_gc_compact" => {
-                        Some(Total::ForcedCollections)
-                    }
-                    "compaction" => Some(Total::Compactions),
-                    _ => None,
-                };
-                Self::Phase(counts)
-            }
+            (Origin::Phase, name) => Self::Phase(match name {
+                "minor" => Some(Total::MinorCollections),
+                "major_gc_stw" => Some(Total::MajorCollections),
+                // As `Gc.stat` counts them, which leaves out `Gc.major`.
+                "explicit_gc_full_major" | "explicit_gc_compact" => Some(Total::ForcedCollections),
+                "compaction" => Some(Total::Compactions),
+                _ => None,
+            }),
             (Origin::Counter, "minor_allocated") => Self::Amount(Total::MinorBytes),
             (Origin::Counter, "minor_allocated_words") => Self::Amount(Total::MinorWords),
             (Origin::Counter, "minor_promoted") => Self::Amount(Total::PromotedBytes),

@@ -2,7 +2,6 @@
 
 mod analyze;
 mod instances;
-mod pass;
 
 pub use analyze::{Analysis, analyze};
 pub use instances::{SpanInstance, Spans, spans};

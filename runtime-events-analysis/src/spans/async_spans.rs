@@ -40,10 +40,9 @@ impl Pending {
     pub fn add_poll(&mut self, poll: &mut Span, around: &[Span], thread: &Rc<Thread>) {
         let span = &mut self.span;
         self.polls_read += 1;
-        self.is_recursive |= around
-            .iter()
-            .rev()
-            .any(|outer| outer.event.key() == span.event.key() && outer.id != span.id);
+        let is_namesake =
+            |outer: &Span| outer.event.key() == span.event.key() && outer.id != span.id;
+        self.is_recursive |= around.iter().rev().any(is_namesake);
         span.self_ns = span.self_ns.saturating_add(poll.self_ns);
         span.partial |= poll.partial;
         let whole = span.async_info.get_or_insert_default();
@@ -177,10 +176,6 @@ impl AsyncSpans {
         overdue
     }
 
-    pub fn take_of_process(&mut self, process: usize) -> Vec<Pending> {
-        self.take_if(|pending| pending.thread.process == process)
-    }
-
     #[inline]
     pub fn is_full(&self) -> bool {
         self.pending.len() >= MAX_PENDING
@@ -194,7 +189,7 @@ impl AsyncSpans {
     }
 
     /// Takes the spans that match, oldest first.
-    fn take_if(&mut self, matches: impl Fn(&Pending) -> bool) -> Vec<Pending> {
+    pub fn take_if(&mut self, matches: impl Fn(&Pending) -> bool) -> Vec<Pending> {
         let taken = self.pending.extract_if(.., |_, pending| matches(pending));
         let mut taken: Vec<_> = taken.map(|(_, pending)| pending).collect();
         taken.iter().for_each(|pending| self.slots.release(pending.span.async_slot()));

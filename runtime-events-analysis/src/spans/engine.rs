@@ -8,8 +8,7 @@ use runtime_events::{Record, RecordKind};
 
 use super::async_spans::{AsyncSpans, Pending};
 use super::factory::SpanFactory;
-use super::nesting::Nesting;
-use super::open::OpenSpans;
+use super::nesting::{Nesting, OpenSpans};
 use super::sink::{Flow, ItemSink, SpanSink};
 use super::span::{Outcome, Span};
 use crate::collections::ByKey;
@@ -123,7 +122,7 @@ impl<E, S: SpanSink<E>> ItemSink<E> for Engine<S, E> {
             emitter.advance(ring, known_ns.max(read_ns));
             emitter.abandon(ring, async_spans, Outcome::Unfinished, |_| true)?;
         }
-        for mut pending in open.async_spans.take_of_process(process) {
+        for mut pending in open.async_spans.take_if(|pending| pending.thread.process == process) {
             match &mut pending.span {
                 span if span.outcome.is_measured() => {}
                 // Each ring wraps at its own pace, so the end may have been in another ring's gap.

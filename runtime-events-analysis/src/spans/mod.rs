@@ -7,19 +7,17 @@
 //! [`Outcome::Lost`], and again when it ends.
 
 mod async_spans;
-mod compose;
 mod engine;
 mod factory;
 mod fields;
 mod nesting;
-mod open;
 mod sink;
 mod slots;
 mod span;
 
 pub use engine::Engine;
 pub use fields::{merged_fields, named_fields};
-pub use open::OpenSpans;
+pub use nesting::OpenSpans;
 pub use sink::{Flow, ItemSink, SpanSink};
 pub(crate) use slots::{Slot, SpanData};
 pub use span::{AsyncInfo, Outcome, Span, SpanEvent, SpanId};

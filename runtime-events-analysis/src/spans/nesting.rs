@@ -1,4 +1,4 @@
-//! The spans that are open in one ring.
+//! The spans that are open in one ring, and the view that sinks get of all rings.
 //!
 //! Each record charges the time since the previous one to the innermost open span, which stays
 //! right when guards drop out of order. An end finds its begin by timestamp, never by position.
@@ -9,6 +9,7 @@ use std::rc::Rc;
 use runtime_events::Record;
 use runtime_events::tools::{SyncRecord, Thread};
 
+use super::async_spans::AsyncSpans;
 use super::factory::SpanFactory;
 use super::span::{Outcome, Span};
 use crate::collections::ByKey;
@@ -175,4 +176,28 @@ impl Nesting {
 
 fn hidden_depth(sync: &SyncRecord<'_>) -> u32 {
     sync.depth.saturating_sub(sync.frames.len() as u32)
+}
+
+/// The spans that are open, as far as records have been read.
+#[derive(Default)]
+pub struct OpenSpans {
+    pub(super) rings: ByKey<Nesting>,
+    pub(super) async_spans: AsyncSpans,
+}
+
+impl OpenSpans {
+    /// Each thread with its open sync spans and polls, outermost first.
+    pub fn stacks(&self) -> impl Iterator<Item = (&Rc<Thread>, &[Span])> {
+        self.rings.values().map(|ring| (&ring.thread, &ring.stack[..]))
+    }
+
+    /// Every open span: the sync ones, then the async ones with the thread that last polled each.
+    pub fn spans(&self) -> impl Iterator<Item = (&Rc<Thread>, &Span)> {
+        let on_stacks =
+            self.stacks().flat_map(|(thread, stack)| stack.iter().map(move |span| (thread, span)));
+        let pending = self.async_spans.values().filter(|pending| !pending.has_ended());
+        on_stacks
+            .filter(|(_, span)| !span.is_async())
+            .chain(pending.map(|pending| (&pending.thread, &pending.span)))
+    }
 }

@@ -152,20 +152,17 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
         });
         let threads = threads.collect();
         notes.async_spans.sort_by_key(|(span, ..)| span.begin_ns);
-        let async_spans =
-            notes.async_spans.into_iter().map(|(span, thread, last_poll_ns)| SuspendedSpan {
-                span: open_span(
-                    &span.event,
-                    instance_of(&span),
-                    span.begin_ns,
-                    span.fields().to_vec(),
-                ),
+        let async_spans = notes.async_spans.into_iter().map(|(span, thread, last_poll_ns)| {
+            let payloads = span.fields().to_vec();
+            SuspendedSpan {
+                span: open_span(&span.event, instance_of(&span), span.begin_ns, payloads),
                 tid: thread.tid,
                 thread: thread.name.clone(),
                 polls: span.async_info.map_or(0, |info| info.polls),
                 idle_ns: time_ns.saturating_sub(last_poll_ns),
                 partial: span.partial,
-            });
+            }
+        });
         if status.alive && self.last_records.is_none() {
             notes.last_records.clear();
         }

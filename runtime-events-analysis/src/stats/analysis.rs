@@ -41,6 +41,7 @@ pub struct Stats {
 struct NamedSpans {
     name: String,
     tally: SpanTally<Histogram>,
+    /// Whether `RUNTIME_EVENTS_FILTER` can switch the span off.
     has_switch: bool,
     evicted: u64,
 }

@@ -1,5 +1,6 @@
-//! What happened in one interval.
+//! What happened in one interval, and where intervals begin and end.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -85,4 +86,87 @@ impl Interval {
 
 pub(super) fn per_second(count: u64, length_ns: u64) -> f64 {
     count as f64 * 1e9 / length_ns.max(1) as f64
+}
+
+pub(super) struct Boundaries {
+    pub period_ns: u64,
+    /// Any one boundary between two intervals. Defaults to the first timestamp that is seen.
+    boundary_ns: Option<u64>,
+    /// Empty while stopped.
+    pub current: Range<u64>,
+    complete_from_ns: u64,
+}
+
+impl Boundaries {
+    pub fn new(period_ns: u64, boundary_ns: Option<u64>) -> Self {
+        Self { period_ns, boundary_ns, current: 0..0, complete_from_ns: 0 }
+    }
+
+    /// The last nanosecond of the current interval.
+    #[inline]
+    pub fn last_ns(&self) -> u64 {
+        self.current.end.saturating_sub(1)
+    }
+
+    /// Moves to the interval that contains `time_ns`, and returns the interval that this ends.
+    pub fn advance(&mut self, time_ns: u64) -> Option<Interval> {
+        if time_ns < self.current.end {
+            return None;
+        }
+        let ended = self.stop(self.current.end);
+        let boundary_ns = *self.boundary_ns.get_or_insert(time_ns);
+        let past =
+            (i128::from(time_ns) - i128::from(boundary_ns)).rem_euclid(self.period_ns.into());
+        let start_ns = if ended.is_some() { time_ns - past as u64 } else { time_ns };
+        self.current = start_ns..time_ns.saturating_add(self.period_ns - past as u64);
+        ended
+    }
+
+    /// Ends the current interval no later than `time_ns`. `advance` begins the next.
+    pub fn stop(&mut self, time_ns: u64) -> Option<Interval> {
+        let Range { start, end } = std::mem::take(&mut self.current);
+        (start < end).then(|| Interval {
+            number: end / self.period_ns,
+            start_ns: start,
+            end_ns: time_ns.clamp(start + 1, end),
+            complete_from_ns: self.complete_from_ns,
+            ..Interval::default()
+        })
+    }
+
+    /// Starts the current interval at `time_ns`, and marks everything earlier as incomplete.
+    pub fn restart(&mut self, time_ns: u64) {
+        self.current.start = time_ns.max(self.current.start).min(self.last_ns());
+        self.complete_from_ns = self.current.start;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn bounds(interval: Option<Interval>) -> Option<(u64, u64, u64)> {
+        interval.map(|interval| (interval.number, interval.start_ns, interval.end_ns))
+    }
+
+    #[test]
+    fn intervals_keep_to_their_boundaries_and_skip_silence() {
+        let mut boundaries = Boundaries::new(100, Some(1030));
+        assert_eq!(bounds(boundaries.advance(510)), None);
+        assert_eq!(bounds(boundaries.advance(529)), None);
+        assert_eq!(bounds(boundaries.advance(530)), Some((5, 510, 530)));
+        assert_eq!(bounds(boundaries.advance(7)), None);
+        assert_eq!(bounds(boundaries.advance(999)), Some((6, 530, 630)));
+        assert_eq!(bounds(boundaries.stop(1000)), Some((10, 930, 1000)));
+        assert_eq!(bounds(boundaries.stop(1001)), None);
+    }
+
+    #[test]
+    fn the_first_time_sets_the_boundaries_and_any_time_may_follow() {
+        let mut boundaries = Boundaries::new(100, None);
+        boundaries.advance(42);
+        boundaries.restart(60);
+        assert_eq!(bounds(boundaries.advance(u64::MAX)), Some((1, 60, 142)));
+        assert_eq!(boundaries.stop(0).map(|last| last.end_ns - last.start_ns), Some(1));
+    }
 }

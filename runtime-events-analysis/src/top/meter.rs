@@ -3,13 +3,14 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use runtime_events::tools::{Gap, GapCause, Item, Reader, Thread, monotonic_ns};
+use runtime_events::tools::{
+    Gap, GapCause, Item, Loss, Process, Reader, Status, Thread, monotonic_ns,
+};
 
-use super::boundaries::Boundaries;
 use super::current::CurrentInterval;
-use super::interval::Interval;
-use super::process_summary::ProcessSummary;
+use super::interval::{Boundaries, Interval};
 use crate::spans::{Flow, OpenSpans, Span, SpanSink};
+use crate::stats::ProcessRow;
 
 /// How often to check on the processes, which costs system calls for each.
 const CHECK_PERIOD_NS: u64 = 200_000_000;
@@ -21,7 +22,7 @@ pub trait Viewer<E> {
     fn interval(&mut self, interval: Interval) -> Result<(), E>;
 
     /// Called a few times a second, and once at the end.
-    fn summary(&mut self, _standing: &ProcessSummary) -> Flow {
+    fn summary(&mut self, _summary: &ProcessSummary) -> Flow {
         Flow::Continue
     }
 }
@@ -43,15 +44,12 @@ pub struct Meter<'a, E> {
 
 impl<'a, E> Meter<'a, E> {
     pub fn new(period: Duration, reader: &Reader, viewer: &'a mut dyn Viewer<E>) -> Self {
-        let started_ns = monotonic_ns();
+        let (period_ns, started_ns) = (period.as_nanos() as u64, monotonic_ns());
         let summary = ProcessSummary::before_reading(reader);
         let has_backlog = summary.running > 0;
         Self {
             viewer,
-            boundaries: Boundaries::new(
-                period.as_nanos() as u64,
-                has_backlog.then_some(started_ns),
-            ),
+            boundaries: Boundaries::new(period_ns, has_backlog.then_some(started_ns)),
             current: CurrentInterval::default(),
             summary,
             next_check_ns: 0,
@@ -143,7 +141,8 @@ impl<E> SpanSink<E> for Meter<'_, E> {
     }
 
     fn opened(&mut self, process: usize, _: &mut Reader) -> Result<(), E> {
-        self.summary.watch(process);
+        self.summary.watched.push(process);
+        self.summary.processes += 1;
         Ok(())
     }
 
@@ -154,12 +153,13 @@ impl<E> SpanSink<E> for Meter<'_, E> {
         let Some(read_ns) = self.caught_up_ns.replace(now_ns) else { return Ok(()) };
         let read_ns = read_ns.saturating_sub(SETTLING_NS);
         let is_live = self.summary.running > 0;
-        if self.boundaries.start_ns() > now_ns || !is_live && read_ns > self.boundaries.last_ns() {
+        if self.boundaries.current.start > now_ns || !is_live && read_ns > self.boundaries.last_ns()
+        {
             return self.cut_short(open);
         }
         if is_live {
             // After a long silence, the latest interval is an empty one.
-            if self.boundaries.is_running() {
+            if !self.boundaries.current.is_empty() {
                 self.advance(read_ns.saturating_sub(self.boundaries.period_ns), open)?;
             }
             self.advance(read_ns, open)?;
@@ -184,5 +184,46 @@ impl<E> SpanSink<E> for Meter<'_, E> {
         self.summary.update(reader);
         self.current.close(process);
         Ok(())
+    }
+}
+
+/// The state of the processes, apart from their records.
+#[derive(Clone, Default, PartialEq)]
+pub struct ProcessSummary {
+    /// The latest process that is running, or else the latest process.
+    pub process: Option<ProcessRow>,
+    pub status: Status,
+    pub is_recorded: bool,
+    pub processes: usize,
+    pub running: usize,
+    pub loss: Loss,
+    /// The processes that have not been seen to end.
+    watched: Vec<usize>,
+}
+
+impl ProcessSummary {
+    /// A summary with only the number of running processes.
+    fn before_reading(reader: &Reader) -> Self {
+        let is_running = |process: &&Process| process.status().alive && !process.info().recorded;
+        Self { running: reader.processes().iter().filter(is_running).count(), ..Self::default() }
+    }
+
+    fn update(&mut self, reader: &Reader) {
+        let processes = reader.processes();
+        let mut has_found_running = false;
+        self.watched.retain(|&index| {
+            let (info, status) = (processes[index].info(), processes[index].status());
+            let is_running = status.alive && !info.recorded;
+            if is_running || !has_found_running {
+                self.process = Some(ProcessRow::of(&processes[index]));
+                self.is_recorded = info.recorded;
+                // Without the time of observation, two summaries are equal if nothing changed.
+                self.status = Status { observed_ns: 0, ..status };
+            }
+            has_found_running |= is_running;
+            is_running
+        });
+        self.running = self.watched.len();
+        self.loss = reader.loss();
     }
 }

@@ -99,9 +99,7 @@ impl Report {
     ) -> Self {
         let mut report = Self {
             time_ns: latest.end_ns,
-            utc_ns: latest
-                .utc_offset_ns
-                .and_then(|offset| latest.end_ns.checked_add_signed(offset)),
+            utc_ns: latest.utc_offset_ns.and_then(|ns| latest.end_ns.checked_add_signed(ns)),
             length_ns: latest.end_ns - from_ns,
             threads: latest.threads.clone(),
             ..Self::default()

@@ -10,7 +10,6 @@ mod launch;
 mod open;
 mod pace;
 mod reading;
-mod restarts;
 
 pub use args::InputArgs;
 pub use files::{FolderArgs, RingFile, files_named, pid_in};

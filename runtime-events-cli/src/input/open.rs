@@ -1,13 +1,13 @@
 //! Opens the input that the user named, and reports what was incomplete after reading.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use runtime_events::tools::Reader;
 
 use super::args::InputArgs;
 use super::caveats::{self, ProcessTotals};
-use super::files::{Folders, Scope, is_ring_file, pid_in};
+use super::files::{Folders, NewProcesses, Scope, is_ring_file, pid_in};
 use super::launch::{self, Launch};
 use crate::failure::{Failure, Result, first_failure, reason};
 use crate::os::file_id;
@@ -38,7 +38,7 @@ impl Input {
         Ok(input)
     }
 
-    pub(super) fn checked(args: InputArgs) -> Result<Self> {
+    fn checked(args: InputArgs) -> Result<Self> {
         match (args.sources.first(), args.command.is_empty()) {
             (None, true) => Err(Failure::usage(
                 "no source given; name a pid (see `rte ps`), a file or a folder, \
@@ -64,6 +64,34 @@ impl Input {
         Ok(input)
     }
 
+    /// Like [`Input::open`] with `--follow`, except that a pid also selects later processes of its
+    /// program in the same folder, and a folder omits processes that have already ended.
+    pub fn open_across_restarts(args: InputArgs) -> Result<Self> {
+        let mut input = Self::checked(InputArgs { follow: true, ..args })?;
+        for named in input.args.sources.clone() {
+            let known = input.reader.processes().len();
+            if pid_in(&named).is_none() && named.is_dir() {
+                input.folders.add(Scope::NewProcesses(NewProcesses::running_in(&named)?));
+                continue;
+            }
+            input.add(&named)?;
+            if let Some((pid, process)) = pid_in(&named).zip(input.reader.processes().get(known)) {
+                match lasting_folder(&process.info().path) {
+                    Some(folder) => {
+                        let restarts = NewProcesses::restarts_of(&process.info().program, &folder)?;
+                        input.folders.add(Scope::NewProcesses(restarts));
+                    }
+                    None => notice::note(format_args!(
+                        "the folder of pid {pid} cannot be reached after the process ends; to continue \
+                         across restarts, name a folder that its container shares with the host"
+                    )),
+                }
+            }
+        }
+        input.folders.open(&mut input.reader, true)?;
+        Ok(input.forgetting_closed())
+    }
+
     fn empty(args: InputArgs) -> Self {
         let mut input = Self { args, ..Self::default() };
         if let Some(numbering) = input.args.ocaml {
@@ -72,7 +100,7 @@ impl Input {
         input
     }
 
-    pub(super) fn add(&mut self, named: &Path) -> Result {
+    fn add(&mut self, named: &Path) -> Result {
         match pid_in(named) {
             Some(pid) => self.reader.add_pid(pid)?,
             None if named.is_dir() => self.folders.add(Scope::Folder(named.into())),
@@ -107,6 +135,11 @@ impl Input {
     pub fn is_only_recordings(&self) -> bool {
         let mut infos = self.reader.processes().iter().map(|process| process.info());
         self.folders.is_empty() && self.args.command.is_empty() && infos.all(|info| info.recorded)
+    }
+
+    /// Whether new processes can appear, other than a launched program's.
+    pub fn has_folders(&self) -> bool {
+        !self.folders.is_empty()
     }
 
     pub fn launched_pid(&self) -> Option<u32> {
@@ -176,4 +209,10 @@ impl Input {
         warnings.iter().skip(self.warnings_shown).for_each(notice::warning);
         self.warnings_shown = warnings.len();
     }
+}
+
+/// A file's folder, by a path that stays valid after its process ends (not through `/proc`).
+fn lasting_folder(file: &Path) -> Option<PathBuf> {
+    let real = file.canonicalize().ok().filter(|real| file_id(real) == file_id(file))?;
+    real.parent().map(Into::into)
 }

@@ -136,9 +136,9 @@ impl<S: ItemSink<Failure>> Reading<'_, S> {
             self.pass(order)?;
         }
         self.announce_new_processes()?;
-        self.open
-            .drain(..)
-            .try_for_each(|index| self.sink.closed(index, &mut self.input.reader))?;
+        for process in self.open.drain(..) {
+            self.sink.closed(process, &mut self.input.reader)?;
+        }
         if self.filter.as_ref().is_some_and(EventFilter::excluded_everything) {
             notice::warning(
                 "`--filter` matched no record; `rte list` shows the names of the events",

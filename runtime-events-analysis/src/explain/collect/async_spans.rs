@@ -23,7 +23,7 @@ pub struct AsyncState {
     pub awaited_by: Option<Parent>,
     first_poll_ns: Option<u64>,
     /// Between polls: when the last one ended, and on which thread.
-    suspended: Option<(u64, Rc<Thread>)>,
+    pub suspended: Option<(u64, Rc<Thread>)>,
     polls: u64,
     /// The memory in use as of the last poll.
     bytes: usize,
@@ -34,12 +34,6 @@ pub struct Parent {
     pub stack_slot: Slot,
     /// Identifies no span if the parent is sync.
     pub async_slot: Slot,
-}
-
-impl AsyncState {
-    pub fn last_thread(&self) -> Option<&Rc<Thread>> {
-        self.suspended.as_ref().map(|(_, thread)| thread)
-    }
 }
 
 #[derive(Default)]

@@ -108,15 +108,8 @@ impl Breakdown {
     /// Counts a child. Returns its entry if it is the longest of its name so far.
     #[inline]
     pub fn add_child(&mut self, span: &Span, leaf: usize) -> Option<&mut Child> {
-        let ns = span.duration_ns();
-        self.add_children(Child {
-            event: span.event.clone(),
-            calls: 1,
-            ns,
-            longest_ns: ns,
-            longest: None,
-            leaf,
-        })
+        let (event, ns) = (span.event.clone(), span.duration_ns());
+        self.add_children(Child { event, calls: 1, ns, longest_ns: ns, longest: None, leaf })
     }
 
     #[inline]
@@ -276,8 +269,8 @@ impl FinishedSpan {
 /// Drops the detail of the children that matter least. If a single chain of children is too large,
 /// as in deep recursion, one level of it is skipped.
 fn prune(breakdown: &mut Breakdown, duration_ns: u64) {
-    for child in breakdown.children.iter_mut().filter(|child| child.ns < duration_ns / LEAST_SHARE)
-    {
+    let least_ns = duration_ns / LEAST_SHARE;
+    for child in breakdown.children.iter_mut().filter(|child| child.ns < least_ns) {
         child.longest = None;
     }
     while breakdown.bytes() > MAX_BYTES {

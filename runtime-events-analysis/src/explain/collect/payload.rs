@@ -12,7 +12,7 @@ use crate::spans::merged_fields;
 pub struct Payload {
     /// The record's own event, since one name may have several schemas.
     event: Arc<Event>,
-    bytes: SmallVec<[u8; 32]>,
+    pub bytes: SmallVec<[u8; 32]>,
 }
 
 impl Payload {
@@ -25,10 +25,6 @@ impl Payload {
 
     pub fn value(&self) -> Option<Value> {
         self.event.schema()?.decode(&self.bytes).ok()
-    }
-
-    pub fn bytes(&self) -> &[u8] {
-        &self.bytes
     }
 
     pub fn memory_bytes(&self) -> usize {

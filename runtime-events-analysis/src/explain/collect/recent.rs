@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use runtime_events::Record;
 use runtime_events::tools::Thread;
+use runtime_events::{Record, Value};
 
 use super::payload::Payload;
 use crate::cpu::CpuTime;
@@ -91,23 +91,16 @@ impl Recent {
         if self.handovers.len() == MAX_HANDOVERS {
             self.handovers.pop_front();
         }
-        let (process, lock) = (record.thread().process, record.int());
-        self.handovers.push_back(Handover {
-            process,
-            lock,
-            tid: record.tid(),
-            time_ns: record.time_ns(),
-        });
+        let Thread { process, tid, .. } = *record.thread();
+        let (lock, time_ns) = (record.int(), record.time_ns());
+        self.handovers.push_back(Handover { process, lock, tid, time_ns });
     }
 
-    /// The thread that held a lock for the longest unbroken part of `wait`, and that part.
-    pub fn holder(
-        &self,
-        waiter: &Thread,
-        lock: Option<i128>,
-        first: Option<u32>,
-        wait: Period,
-    ) -> Option<(u32, Period)> {
+    /// The thread that held a lock for the longest unbroken part of `wait`, and that part. The
+    /// `fields` of the `sync.wait` span name the lock, and its holder when the wait began.
+    pub fn holder(&self, waiter: &Thread, fields: &Value, wait: Period) -> Option<(u32, Period)> {
+        let number = |name| fields.get(name).and_then(Value::as_i128);
+        let (lock, first) = (number("lock"), number("holder").and_then(|tid| tid.try_into().ok()));
         let during = self.handovers.iter().filter(|handover| {
             (handover.process, handover.lock) == (waiter.process, lock)
                 && (wait.begin_ns..wait.end_ns).contains(&handover.time_ns)

@@ -44,7 +44,8 @@ pub struct NameStats {
 
 #[derive(Default)]
 pub struct Slowest {
-    globs: Option<String>,
+    /// If set, only the spans that match are kept.
+    pub globs: Option<String>,
     spans: ByKey<NameStats>,
     spawn_sites: FxHashMap<Box<[u8]>, NameKey>,
     /// By event key.
@@ -82,11 +83,6 @@ impl NameStats {
 }
 
 impl Slowest {
-    /// Keeps only the spans that match `globs`.
-    pub fn of_spans(globs: &str) -> Self {
-        Self { globs: Some(globs.into()), ..Self::default() }
-    }
-
     /// Whether the user has named the spans to explain.
     pub fn are_chosen(&self) -> bool {
         self.globs.is_some()
@@ -106,10 +102,10 @@ impl Slowest {
     pub fn key(&mut self, span: &Span, breakdown: &Breakdown) -> NameKey {
         let is_task = span.is_async() && self.role(&span.event) == Role::Task;
         let site = breakdown.fields.first().filter(|_| is_task).and_then(|fields| {
-            let known = self.spawn_sites.len();
-            self.spawn_sites.get(fields.bytes()).copied().or_else(|| {
+            let (site, known) = (&fields.bytes[..], self.spawn_sites.len());
+            self.spawn_sites.get(site).copied().or_else(|| {
                 let new = (known < MAX_SPAWN_SITES).then_some(NameKey(2 * known + 1))?;
-                Some(*self.spawn_sites.entry(fields.bytes().into()).or_insert(new))
+                Some(*self.spawn_sites.entry(site.into()).or_insert(new))
             })
         });
         site.unwrap_or(NameKey(2 * span.event.key()))
@@ -135,12 +131,9 @@ impl Slowest {
                 globs == span.name() || (!is_idle && Filter(globs).includes(span.name()))
             });
             self.histograms += usize::from(is_wanted);
-            let new = if self.histograms <= COARSE_HISTOGRAMS {
-                Histogram::coarse
-            } else {
-                Histogram::rough
-            };
-            let tally = is_wanted.then(|| SpanTally::new(new()));
+            let is_coarse = self.histograms <= COARSE_HISTOGRAMS;
+            let histogram = if is_coarse { Histogram::coarse } else { Histogram::rough };
+            let tally = is_wanted.then(|| SpanTally::new(histogram()));
             let (classes, kept) = Default::default();
             NameStats { event: span.event.clone(), classes, tally, kept, dropped_ns: 0 }
         });

@@ -50,7 +50,10 @@ impl Classes {
             let (key, calls, ns) = (child.event.key(), child.calls, child.ns);
             let has_room = class.children.len() < MAX_CHILDREN;
             match class.children.iter_mut().find(|sum| sum.key == key) {
-                Some(sum) => (sum.calls, sum.ns) = (sum.calls + calls, sum.ns.saturating_add(ns)),
+                Some(sum) => {
+                    sum.calls += calls;
+                    sum.ns = sum.ns.saturating_add(ns);
+                }
                 None if has_room => class.children.push(ChildSum { key, calls, ns }),
                 None => {
                     let least = class.children.iter_mut().min_by_key(|sum| sum.ns);

@@ -11,7 +11,7 @@ use crate::explain::collect::payload::merged;
 use crate::explain::collect::recent::{Recent, ThreadSlice};
 use crate::explain::period::Period;
 use crate::explain::report::{Activity, Label};
-use crate::explain::role::{LockWait, Role};
+use crate::explain::role::Role;
 use crate::spans::OpenSpans;
 
 const MAX_OTHER_THREADS: usize = 4;
@@ -49,9 +49,8 @@ impl Surroundings<'_> {
         let slices_of = |tid| by_thread.get(&tid).map_or(&[][..], Vec::as_slice);
 
         let is_wait = Role::of(&finished.event) == Role::LockWait;
-        let wait = merged(&breakdown.fields).filter(|_| is_wait).as_ref().map(LockWait::of);
-        let held = wait
-            .and_then(|wait| self.recent.holder(own_thread, wait.address, wait.holder, *period));
+        let fields = merged(&breakdown.fields).filter(|_| is_wait);
+        let held = fields.and_then(|fields| self.recent.holder(own_thread, &fields, *period));
         let holder = held.map(|(tid, held)| {
             let mut threads = self.open.stacks().map(|(thread, _)| thread);
             let thread =
@@ -115,28 +114,29 @@ fn activity(slices: &[&ThreadSlice], period: Period) -> Option<Activity> {
 /// A blocked worker runs no timers or I/O either, so the span need not have been woken yet. If the
 /// worker did anything else for long after those polls, the span was not waiting for them.
 fn hog(slices: &[&ThreadSlice], suspension: &Suspension) -> Option<Activity> {
-    let gap = suspension.period;
-    let delay_ns = suspension.scheduled_ns.filter(|&ns| ns >= gap.ns() / 8).unwrap_or(gap.ns());
-    let mut polls: Vec<_> = slices.iter().filter(|poll| poll.period.end_ns <= gap.end_ns).collect();
+    let wait = suspension.period;
+    let delay_ns = suspension.scheduled_ns.filter(|&ns| ns >= wait.ns() / 8).unwrap_or(wait.ns());
+    let mut polls: Vec<_> =
+        slices.iter().filter(|poll| poll.period.end_ns <= wait.end_ns).collect();
     polls.retain(|poll| {
-        poll.period.overlap_ns(gap) >= (delay_ns / 8).max(1) && !poll.is_in(Role::Idle)
+        poll.period.overlap_ns(wait) >= (delay_ns / 8).max(1) && !poll.is_in(Role::Idle)
     });
     polls.sort_by_key(|poll| Reverse(poll.period.end_ns));
 
-    let (mut since, mut held_ns, mut calls) = (gap, 0, 0);
+    let (mut earlier, mut held_ns, mut calls) = (wait, 0, 0);
     let (mut longest, mut found) = (Period::default(), None);
     for poll in polls {
-        if poll.period.end_ns > since.end_ns {
+        if poll.period.end_ns > earlier.end_ns {
             continue;
         }
-        let held = poll.period.within(gap);
-        since.end_ns = held.begin_ns;
+        let held = poll.period.within(wait);
+        earlier.end_ns = held.begin_ns;
         held_ns += held.ns();
         calls += 1;
         if held.ns() > longest.ns() {
             longest = held;
         }
-        if gap.end_ns - held.begin_ns - held_ns <= held_ns / 4 {
+        if wait.end_ns - held.begin_ns - held_ns <= held_ns / 4 {
             found = Some((longest, held_ns, calls));
         }
     }

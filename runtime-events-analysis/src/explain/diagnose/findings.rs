@@ -31,7 +31,7 @@ pub fn report(slowest: &Slowest, recent: &Recent, top: Option<usize>) -> Report 
     let mut cases: Vec<_> =
         kept.map(|(name, finished)| Case::new(name, finished, slowest)).collect();
     if !slowest.are_chosen() {
-        cases.retain(Case::is_in_a_tail);
+        cases.retain(Case::is_outlier);
     }
     cases.sort_by_key(|case| Reverse(case.root.period.ns()));
     let mut distinct: Vec<Case<'_>> = Vec::new();
@@ -44,29 +44,24 @@ pub fn report(slowest: &Slowest, recent: &Recent, top: Option<usize>) -> Report 
     }
     distinct.sort_by_key(|case| Reverse((case.excess_ns, case.root.period.ns())));
 
-    let mut groups: Vec<Vec<Case<'_>>> = Vec::new();
-    for case in distinct {
-        let deserves_a_finding = groups.is_empty() || case.is_in_a_tail() || case.count < 2;
+    let mut groups: Vec<Vec<&Case<'_>>> = Vec::new();
+    for case in &distinct {
+        let deserves_a_finding = groups.is_empty() || case.is_outlier() || case.count < 2;
         match groups.iter_mut().find(|group| group[0].cause() == case.cause()) {
             Some(group) => group.push(case),
             None if deserves_a_finding => groups.push(vec![case]),
             None => {}
         }
     }
-    let is_reported_elsewhere = |case: &Case<'_>| groups.iter().any(|other| other[0].blames(case));
-    let repeats: Vec<_> = groups
-        .iter()
-        .map(|group| !slowest.are_chosen() && is_reported_elsewhere(&group[0]))
-        .collect();
-    let mut repeats = repeats.into_iter();
-    groups.retain(|_| repeats.next() == Some(false));
+    let is_reported_elsewhere = |case| groups.iter().any(|other| other[0].blames(case));
+    let is_wanted = |group: &&Vec<_>| slowest.are_chosen() || !is_reported_elsewhere(group[0]);
+    let groups: Vec<_> = groups.iter().filter(is_wanted).collect();
 
     let significant =
-        groups.iter().take_while(|group| group[0].is_significant_beside(&groups[0][0])).count();
+        groups.iter().take_while(|group| group[0].is_significant_beside(groups[0][0])).count();
     let shown = top.unwrap_or(significant.min(DEFAULT_TOP));
     let more_findings = groups.len().saturating_sub(shown);
-    let findings =
-        groups.into_iter().take(shown).filter_map(|group| finding(group, recent)).collect();
+    let findings = groups.iter().take(shown).map(|group| finding(group, recent)).collect();
     let instances = slowest.iter().map(NameStats::count).sum();
     Report { instances, findings, more_findings }
 }
@@ -82,7 +77,8 @@ impl<'a> Case<'a> {
         Self { root, count, typical_ns, excess_ns, is_slow: baseline_ns.is_some(), diagnosis }
     }
 
-    fn is_in_a_tail(&self) -> bool {
+    /// Whether the instance took at least twice the typical time, and noticeably longer.
+    fn is_outlier(&self) -> bool {
         self.typical_ns.is_some_and(|typical_ns| self.excess_ns >= typical_ns.max(LEAST_EXCESS_NS))
     }
 
@@ -149,34 +145,33 @@ impl<'a> Case<'a> {
     }
 }
 
-fn finding(group: Vec<Case<'_>>, recent: &Recent) -> Option<Finding> {
-    let mut cases = group.into_iter();
-    let case = cases.next()?;
-    let (root, leaf, instance) = (case.root, case.leaf(), case.instance());
+/// The finding for a group of cases with one cause, the worst first.
+fn finding(group: &[&Case<'_>], recent: &Recent) -> Finding {
+    let (case, others) = (group[0], group[1..].iter());
+    let (root, leaf) = (case.root, case.leaf());
+    let Diagnosis { path, chain, cause } = &case.diagnosis;
     // A case with the name of an inner step is part of an instance that was not kept.
     let is_whole = |other: &Case<'_>| {
-        let steps = &case.diagnosis.path;
         let name = other.root.event.name();
-        name == steps[0].label.name || steps.iter().all(|step| step.label.name != name)
+        name == path[0].label.name || path.iter().all(|step| step.label.name != name)
     };
-    let similar = cases.filter(|other| other.is_significant_beside(&case) && is_whole(other));
+    let similar = others.filter(|other| other.is_significant_beside(case) && is_whole(other));
     let similar = similar.take(MAX_SIMILAR).map(|other| other.instance()).collect();
-    let Diagnosis { path, chain, cause } = case.diagnosis;
     let context = leaf.context.get();
     let is_on_thread = matches!(cause.kind, CauseKind::Own(_) | CauseKind::Thread);
-    let events = root.breakdown.events.iter().map(|tally| EventCount {
-        name: tally.event.name().into(),
-        count: tally.count,
-        first: tally.first.as_ref().and_then(|payload| payload.value()),
+    let events = root.breakdown.events.iter().map(|summary| EventCount {
+        name: summary.event.name().into(),
+        count: summary.count,
+        first: summary.first.as_ref().and_then(|payload| payload.value()),
     });
     let finding = Finding {
         verdict: String::new(),
-        instance,
+        instance: case.instance(),
         count: case.count,
         typical_ns: case.typical_ns,
         slow: case.is_slow,
-        cause,
-        path,
+        cause: cause.clone(),
+        path: path.clone(),
         cpu: is_on_thread.then_some(leaf.breakdown.own_cpu),
         async_time: chain.iter().find_map(|finished| async_time(finished)),
         events: events.collect(),
@@ -187,7 +182,7 @@ fn finding(group: Vec<Case<'_>>, recent: &Recent) -> Option<Finding> {
         meanwhile_partial: recent.others_lost(&leaf.thread, leaf.period),
         similar,
     };
-    Some(Finding { verdict: verdict(&finding), ..finding })
+    Finding { verdict: verdict(&finding), ..finding }
 }
 
 fn async_time(finished: &FinishedSpan) -> Option<AsyncTime> {

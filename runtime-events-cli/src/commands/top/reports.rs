@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use runtime_events_analysis::top::{Interval, Report, Viewer};
 
-use super::panes::{self, Entry, Pane};
+use super::panes::{self, Column, Entry, Pane};
 use crate::failure::{Failure, Result};
 use crate::term::units::{counted, duration};
 use crate::term::{Cell, Output, Table, json};
@@ -44,12 +44,11 @@ fn write(out: &mut Output, report: &Report) -> io::Result<()> {
 }
 
 fn table(pane: &Pane) -> Table {
-    let headings =
-        pane.columns.iter().enumerate().map(|(index, column)| match pane.first_entry(index) {
-            Some(Entry::Name(_) | Entry::Stack(_)) => column.heading.into(),
-            _ => format!(">{}", column.heading),
-        });
-    let headings: Vec<String> = headings.collect();
+    let heading = |(index, column): (usize, &Column)| match pane.first_entry(index) {
+        Some(Entry::Name(_) | Entry::Stack(_)) => column.heading.into(),
+        _ => format!(">{}", column.heading),
+    };
+    let headings: Vec<String> = pane.columns.iter().enumerate().map(heading).collect();
     let mut table = Table::new(&headings.iter().map(String::as_str).collect::<Vec<_>>());
     pane.rows.iter().for_each(|row| table.row(row.iter().map(|entry| Cell::from(entry.text()))));
     table

@@ -1,6 +1,5 @@
 //! Linux, macOS and other Unix systems.
 
-pub mod child;
 pub mod files;
 pub mod memory;
 pub mod signals;

@@ -1,8 +1,11 @@
-//! Interrupts: the signals that ask `rte` to stop, such as Ctrl-C.
+//! Interrupts, which are the signals that ask `rte` to stop, and signals to a launched program.
+//! A child that is signalled must not have been waited for, or its pid may be reused.
 
 use std::ffi::c_int;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, ExitStatus};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicI32, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32};
 use std::sync::{Arc, Once};
 use std::{mem, ptr};
 
@@ -10,7 +13,8 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
 static INTERRUPTS: AtomicU32 = AtomicU32::new(0);
 /// The last interrupt that did not come from the terminal and is not yet forwarded, or 0.
-pub(super) static TO_FORWARD: AtomicI32 = AtomicI32::new(0);
+static TO_FORWARD: AtomicI32 = AtomicI32::new(0);
+static HAS_SIGNALLED: AtomicBool = AtomicBool::new(false);
 
 /// Makes SIGINT, SIGTERM and SIGHUP count as [`interrupts`] instead of ending the process.
 pub fn catch_interrupts() {
@@ -57,4 +61,35 @@ fn on_interrupt(info: &libc::siginfo_t) {
     if INTERRUPTS.fetch_add(1, Relaxed) >= 2 {
         _ = signal_hook::low_level::emulate_default_handler(info.si_signo);
     }
+}
+
+/// Passes on an interrupt that only `rte` received. The terminal's Ctrl-C reaches both processes.
+pub fn forward_interrupt(child: &Child) {
+    if let signal @ 1.. = TO_FORWARD.swap(0, Relaxed) {
+        send(child, signal);
+    }
+}
+
+pub fn ask_to_end(child: &Child) {
+    send(child, libc::SIGTERM);
+}
+
+pub fn kill(child: &Child) {
+    send(child, libc::SIGKILL);
+}
+
+/// Whether the launched program has been asked to end, by the user or by `rte`.
+pub fn has_told_program_to_end() -> bool {
+    interrupts() > 0 || HAS_SIGNALLED.load(Relaxed)
+}
+
+/// The exit status as a shell reports it: 128 + N for a process that signal N ended.
+pub fn shell_status(status: ExitStatus) -> u8 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
+}
+
+fn send(child: &Child, signal: c_int) {
+    HAS_SIGNALLED.store(true, Relaxed);
+    // SAFETY: `kill` touches no memory.
+    unsafe { libc::kill(child.id() as libc::pid_t, signal) };
 }

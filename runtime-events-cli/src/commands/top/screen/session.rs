@@ -1,7 +1,7 @@
 //! Runs the view on its own thread, so that a slow terminal never delays reading.
 
 use std::io;
-use std::sync::mpsc::RecvTimeoutError;
+use std::sync::mpsc::RecvTimeoutError::Disconnected;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -118,9 +118,7 @@ fn run(mut terminal: Terminal, mut updater: Updater, is_colored: bool) -> io::Re
                 Some(Request::Repaint) => terminal.clear()?,
                 None => {}
             },
-            Err(RecvTimeoutError::Disconnected) => {
-                return Err(io::Error::other("cannot read keys"));
-            }
+            Err(Disconnected) => return Err(io::Error::other("cannot read keys")),
             _ => {}
         }
     }

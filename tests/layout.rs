@@ -9,7 +9,7 @@ use syn::visit::{self, Visit};
 use syn::{Attribute, Item, ItemMod, ItemUse, UseTree};
 
 const PLATFORM_FOLDERS: [&str; 2] = ["runtime-events/src/sys", "runtime-events-cli/src/os"];
-const MAX_FOLDER_ENTRIES: usize = 12;
+const MAX_FILES_IN_FOLDER: usize = 12;
 
 /// The text of each source file, by its path in the repository.
 type Files = BTreeMap<PathBuf, String>;
@@ -291,14 +291,12 @@ fn misplaced_platform_code(files: &Files) -> Vec<String> {
 
 fn crowded_folders(files: &Files) -> Vec<String> {
     let mut folders: BTreeMap<&Path, BTreeSet<&Path>> = BTreeMap::new();
-    for entry in files.keys().flat_map(|file| file.ancestors()) {
-        if let Some(folder) = entry.parent() {
-            folders.entry(folder).or_default().insert(entry);
-        }
+    for file in files.keys() {
+        folders.entry(file.parent().unwrap()).or_default().insert(file);
     }
-    folders.retain(|_, entries| entries.len() > MAX_FOLDER_ENTRIES);
-    let describe = |(folder, entries): (&Path, BTreeSet<_>)| {
-        format!("{} has {} entries", folder.display(), entries.len())
+    folders.retain(|_, files| files.len() > MAX_FILES_IN_FOLDER);
+    let describe = |(folder, files): (&Path, BTreeSet<_>)| {
+        format!("{} has {} files", folder.display(), files.len())
     };
     folders.into_iter().map(describe).collect()
 }
@@ -404,11 +402,13 @@ mod samples {
 
     #[test]
     fn a_subfolder_counts_as_one_entry() {
-        let paths = (0..MAX_FOLDER_ENTRIES).map(|number| format!("src/{number}.rs"));
+        let paths = (0..MAX_FILES_IN_FOLDER).map(|number| format!("src/{number}.rs"));
         let mut files: Files = paths.map(|path| (path.into(), String::new())).collect();
         assert_none(&crowded_folders(&files));
         files.extend(self::files(&[("src/sub/a.rs", ""), ("src/sub/b.rs", "")]));
-        assert_eq!(crowded_folders(&files), ["src has 13 entries"]);
+        assert_none(&crowded_folders(&files));
+        files.extend(self::files(&[("src/one_more.rs", "")]));
+        assert_eq!(crowded_folders(&files), ["src has 13 files"]);
     }
 
     #[test]

@@ -45,12 +45,8 @@ pub mod units;
 #[doc(hidden)]
 pub mod window;
 
-#[doc(no_inline)]
-pub use explain::Explain;
 pub use read::{Analysis, SpanInstance, Spans, analyze, spans};
 #[doc(inline)]
 pub use spans::{Outcome, SpanId};
 #[doc(no_inline)]
-pub use stack::Stacks;
-#[doc(no_inline)]
-pub use stats::Stats;
+pub use {explain::Explain, stack::Stacks, stats::Stats};

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use runtime_events::tools::{Item, ProcessInfo};
 
 use crate::collections::ByKey;
-use crate::spans::ItemSink;
+use crate::spans::{Span, SpanSink};
 
 pub const DAY_NS: i128 = 24 * 60 * 60 * 1_000_000_000;
 
@@ -93,8 +93,8 @@ impl TimeWindow {
         Some((clamp_to_u64(last - first), utc))
     }
 
-    /// The window for the item's process. Unless the input was first read into this window as an
-    /// [`ItemSink`], the first item counts as the first record.
+    /// The window for the item's process. Unless the input was first read into this window as a
+    /// [`SpanSink`], the first item counts as the first record.
     #[inline]
     pub fn view(&mut self, item: &Item<'_>) -> Result<ProcessWindow, WindowError> {
         match self.views.get(item.thread().process) {
@@ -154,8 +154,11 @@ impl TimeWindow {
 }
 
 /// A first pass over the input, which finds the times of its first and last records.
-impl<E> ItemSink<E> for TimeWindow {
-    fn item(&mut self, item: &Item<'_>) -> Result<(), E> {
+impl<E> SpanSink<E> for TimeWindow {
+    const NEEDS_SPANS: bool = false;
+    const NEEDS_TIME_ORDER: bool = false;
+
+    fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result<(), E> {
         if let Item::Record(record) = item {
             let time_ns = i128::from(record.time_ns()) + self.shift_ns(&record.thread().info);
             let (first, last) = self.extent.unwrap_or((time_ns, time_ns));

@@ -1,8 +1,8 @@
 //! `rte` turns runtime-events rings into answers about slow, stuck and dead processes.
 //!
-//! The [`commands`] connect the layers: [`input`] reads records, `runtime_events_analysis`
-//! turns them into reports, and [`save`], [`export`] or `serve` writes them elsewhere. All of these
-//! may use [`term`] and [`os`], which import nothing above them.
+//! The `commands` connect the layers: `input` reads records, `runtime_events_analysis`
+//! turns them into reports, and `save`, `export` or `serve` writes them elsewhere. All of these
+//! may use `term` and `os`, which import nothing above them.
 
 // Parts of the lower layers are used only by `serve`.
 #![cfg_attr(not(all(feature = "otlp", feature = "prometheus")), allow(dead_code, unused_imports))]

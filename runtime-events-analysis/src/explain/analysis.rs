@@ -26,6 +26,7 @@ use super::report::Report;
 use super::role::Role;
 use crate::collections::ByKey;
 use crate::cpu::CpuCounters;
+use crate::read::Analysis;
 use crate::records::is_event;
 use crate::spans::{OpenSpans, Outcome, Span, SpanSink};
 
@@ -72,12 +73,6 @@ impl Explain {
     #[doc(hidden)]
     pub fn span_names(&self) -> impl Iterator<Item = &str> {
         self.slowest.iter().map(|name| name.event.name())
-    }
-
-    /// Every process must have been closed.
-    #[doc(hidden)]
-    pub fn report(&self) -> Report {
-        findings::report(&self.slowest, &self.recent, self.top)
     }
 
     #[inline]
@@ -147,6 +142,14 @@ fn finish(
         if is_among_slowest {
             slowest.keep(finished, leaf);
         }
+    }
+}
+
+impl Analysis for Explain {
+    type Report = Report;
+
+    fn finish(self, _: &Reader) -> Report {
+        findings::report(&self.slowest, &self.recent, self.top)
     }
 }
 

@@ -5,15 +5,12 @@ use std::ops::ControlFlow::{Break, Continue};
 use runtime_events::tools::Reader;
 use runtime_events::{Cursor, Error};
 
-use crate::explain::{self, Explain};
-use crate::spans::{Engine, ItemSink, SpanSink};
-use crate::stack::{self, Stacks};
-use crate::stats::{self, Stats};
+use crate::spans::{Engine, SpanSink};
 
 /// Items in one step. This bounds the spans that an iterator holds ahead of its caller.
 const STEP_ITEMS: usize = 4096;
 
-/// [`Stats`], [`Explain`] or [`Stacks`], or a tuple of them. Other crates cannot implement it.
+/// An analysis that [`analyze`] can run, or a tuple of them. Other crates cannot implement it.
 pub trait Analysis: SpanSink<Error> {
     /// What the analysis finds. For a tuple, a tuple of reports.
     type Report;
@@ -35,30 +32,6 @@ pub fn analyze<A: Analysis>(cursor: Cursor, mut analysis: A) -> Result<A::Report
     while !pass.step()? {}
     let reader = pass.reader;
     Ok(analysis.finish(&reader))
-}
-
-impl Analysis for Stats {
-    type Report = stats::Report;
-
-    fn finish(self, reader: &Reader) -> Self::Report {
-        self.report(reader)
-    }
-}
-
-impl Analysis for Explain {
-    type Report = explain::Report;
-
-    fn finish(self, _: &Reader) -> Self::Report {
-        self.report()
-    }
-}
-
-impl Analysis for Stacks {
-    type Report = stack::Report;
-
-    fn finish(self, _: &Reader) -> Self::Report {
-        self.into_report()
-    }
 }
 
 impl<A: Analysis, B: Analysis> Analysis for (A, B) {

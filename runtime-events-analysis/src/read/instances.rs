@@ -79,32 +79,29 @@ impl Iterator for Spans {
     type Item = Result<SpanInstance, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        while self.pass.engine.sink().0.is_empty() && !self.is_complete {
+        while self.pass.engine.sink.0.is_empty() && !self.is_complete {
             let step = self.pass.step();
             self.is_complete = !matches!(step, Ok(false));
-            if let Err(error) = step {
-                self.pass.engine.sink().0.clear();
-                return Some(Err(error));
-            }
+            self.pass.engine.sink.0.extend(step.err().map(Err));
         }
-        self.pass.engine.sink().0.pop_front().map(Ok)
+        self.pass.engine.sink.0.pop_front()
     }
 }
 
 #[derive(Default)]
-struct Collector(VecDeque<SpanInstance>);
+struct Collector(VecDeque<Result<SpanInstance, Error>>);
 
 impl SpanSink<Error> for Collector {
     const NEEDS_FIELDS: bool = true;
 
     fn span(&mut self, thread: &Rc<Thread>, span: &Span, _: &[Span]) -> Result<(), Error> {
-        self.0.push_back(SpanInstance::new(thread, span));
+        self.0.push_back(Ok(SpanInstance::new(thread, span)));
         Ok(())
     }
 
     fn evicted(&mut self, thread: &Thread, span: &Span, begin_was_read: bool) {
         if begin_was_read {
-            self.0.push_back(SpanInstance { partial: true, ..SpanInstance::new(thread, span) });
+            self.0.push_back(Ok(SpanInstance { partial: true, ..SpanInstance::new(thread, span) }));
         }
     }
 }

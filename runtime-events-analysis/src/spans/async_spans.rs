@@ -5,6 +5,7 @@ use std::rc::Rc;
 use runtime_events::Record;
 use runtime_events::tools::Thread;
 
+use super::sink::SpanSink;
 use super::slots::SlotPool;
 use super::span::{AsyncInfo, Outcome, Span, SpanEvent, SpanId};
 use crate::collections::{DenseMap, median};
@@ -17,7 +18,7 @@ pub(super) struct Pending {
     pub span: Span,
     /// The thread that last polled the span.
     pub thread: Rc<Thread>,
-    pub begin_was_read: bool,
+    begin_was_read: bool,
     polls_read: u64,
     /// The span ran inside another of its name, whose total includes it.
     is_recursive: bool,
@@ -37,7 +38,7 @@ impl Pending {
     }
 
     #[inline]
-    pub fn add_poll(&mut self, poll: &mut Span, around: &[Span], thread: &Rc<Thread>) {
+    pub fn add_poll(&mut self, poll: &Span, around: &[Span], thread: &Rc<Thread>) {
         let span = &mut self.span;
         self.polls_read += 1;
         let is_namesake =
@@ -46,10 +47,7 @@ impl Pending {
         span.self_ns = span.self_ns.saturating_add(poll.self_ns);
         span.partial |= poll.partial;
         let whole = span.async_info.get_or_insert_default();
-        let poll_info = poll.async_info.get_or_insert_default();
-        // The poll's begin may have been lost, or the span evicted since.
-        poll_info.slot = whole.slot;
-        if let Some(scheduled_ns) = poll_info.scheduled_ns {
+        if let Some(scheduled_ns) = poll.async_info.and_then(|poll| poll.scheduled_ns) {
             whole.scheduled_ns = Some(scheduled_ns.saturating_add(whole.scheduled_ns.unwrap_or(0)));
         }
         // Once the end record has been read, its exact totals stand.
@@ -90,10 +88,10 @@ impl Pending {
             && self.span.async_info.is_some_and(|whole| self.polls_read >= whole.polls)
     }
 
-    /// Fills in what is known only at the end.
-    pub fn finish(&mut self) {
+    pub fn emit<E>(&mut self, sink: &mut impl SpanSink<E>) -> Result<(), E> {
         self.span.partial |= !self.is_whole();
         self.span.total_ns = if self.is_recursive { 0 } else { self.span.duration_ns() };
+        sink.span(&self.thread, &self.span, &[])
     }
 }
 
@@ -106,6 +104,8 @@ pub(super) struct AsyncSpans {
     /// Spans whose end was read before all of their polls.
     awaiting_polls: Vec<Key>,
     slots: SlotPool,
+    /// How many passes over the rings are complete.
+    pub pass: u64,
 }
 
 impl AsyncSpans {
@@ -163,8 +163,10 @@ impl AsyncSpans {
         self.awaiting_polls.push((process, instance));
     }
 
-    /// Takes the spans whose end was read before `pass`. The polls that they still lack are lost.
-    pub fn take_overdue(&mut self, pass: u64) -> Vec<Pending> {
+    /// Takes the spans whose end was read before this pass. The polls that they lack are lost.
+    pub fn end_pass(&mut self) -> Vec<Pending> {
+        let pass = self.pass;
+        self.pass += 1;
         let mut overdue = Vec::new();
         for (process, instance) in std::mem::take(&mut self.awaiting_polls) {
             match self.get_mut(process, instance).and_then(|pending| pending.ended_in) {
@@ -176,16 +178,19 @@ impl AsyncSpans {
         overdue
     }
 
+    /// Drops the half of the spans that has been idle the longest, if there are too many.
     #[inline]
-    pub fn is_full(&self) -> bool {
-        self.pending.len() >= MAX_PENDING
-    }
-
-    /// Takes the half of the spans that has been idle the longest.
-    #[cold]
-    pub fn take_idlest_half(&mut self) -> Vec<Pending> {
-        let median_ns = median(self.values().map(|pending| pending.span.end_ns));
-        self.take_if(|pending| pending.span.end_ns <= median_ns)
+    pub fn evict_if_full<E>(&mut self, sink: &mut impl SpanSink<E>) -> Result<(), E> {
+        if self.pending.len() >= MAX_PENDING {
+            let median_ns = median(self.values().map(|pending| pending.span.end_ns));
+            for mut pending in self.take_if(|pending| pending.span.end_ns <= median_ns) {
+                match pending.has_ended() {
+                    true => pending.emit(sink)?,
+                    false => sink.evicted(&pending.thread, &pending.span, pending.begin_was_read),
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Takes the spans that match, oldest first.

@@ -1,23 +1,24 @@
 //! Routes each item to its ring's stack and to its async span, and emits the spans that end.
 
 use std::marker::PhantomData;
-use std::rc::Rc;
 
 use runtime_events::tools::{Item, Order, Reader, Stack, SyncRecord};
 use runtime_events::{Record, RecordKind};
 
-use super::async_spans::{AsyncSpans, Pending};
+use super::async_spans::AsyncSpans;
 use super::factory::SpanFactory;
 use super::nesting::{Nesting, OpenSpans};
-use super::sink::{Flow, ItemSink, SpanSink};
+use super::sink::{Flow, SpanSink};
 use super::span::{Outcome, Span};
 use crate::collections::ByKey;
 
-/// Receives items, and feeds the [`SpanSink`] `S`.
+/// Takes a reader's items, and feeds `S`. Each method is described at its namesake in [`SpanSink`].
 pub struct Engine<S, E> {
+    pub(crate) sink: S,
     open: OpenSpans,
     processes: ByKey<ProcessRings>,
-    emitter: Emitter<S, E>,
+    factory: SpanFactory,
+    error: PhantomData<E>,
 }
 
 #[derive(Default)]
@@ -27,50 +28,38 @@ struct ProcessRings {
     gap_ns: u64,
 }
 
-/// The rest of the engine, apart from the open spans so that both can be borrowed at once.
-struct Emitter<S, E> {
-    sink: S,
-    factory: SpanFactory,
-    /// How many passes over the rings are complete.
-    pass: u64,
-    error: PhantomData<E>,
-}
-
 impl<E, S: SpanSink<E>> Engine<S, E> {
     /// The order in which to read items for this sink.
     pub const ORDER: Order = if S::NEEDS_TIME_ORDER { Order::ByTime } else { Order::ByBlock };
 
     /// A run that `is_endless` outlasts any number of processes, so it caps the span names.
     pub fn new(sink: S, is_endless: bool) -> Self {
-        let factory = SpanFactory::new(is_endless);
-        let emitter = Emitter { sink, factory, pass: 0, error: PhantomData };
-        Self { open: OpenSpans::default(), processes: ByKey::default(), emitter }
+        let (open, processes, error) = Default::default();
+        Self { sink, open, processes, factory: SpanFactory::new(is_endless), error }
     }
 
-    pub(crate) fn sink(&mut self) -> &mut S {
-        &mut self.emitter.sink
-    }
-}
-
-impl<E, S: SpanSink<E>> ItemSink<E> for Engine<S, E> {
     #[inline(always)]
-    fn item(&mut self, item: &Item<'_>) -> Result<(), E> {
-        if item.time_ns() > self.emitter.sink.alarm_ns() {
-            self.emitter.sink.alarm(item.time_ns(), &self.open)?;
+    pub fn item(&mut self, item: &Item<'_>) -> Result<(), E> {
+        let (thread, Self { sink, open, processes, factory, .. }) = (item.thread(), self);
+        if !S::NEEDS_SPANS {
+            return sink.item(item, &[]);
         }
-        let (thread, OpenSpans { rings, async_spans }) = (item.thread(), &mut self.open);
-        let ring = rings.get_or_insert_with(thread.ring, || {
-            let process = self.processes.get_or_insert_with(thread.process, Default::default);
-            process.rings.push(thread.ring);
+        if item.time_ns() > sink.alarm_ns() {
+            sink.alarm(item.time_ns(), open)?;
+        }
+        let ring = open.rings.get_or_insert_with(thread.ring, || {
+            processes.get_or_insert_with(thread.process, Default::default).rings.push(thread.ring);
             Nesting::new(thread, item.time_ns())
         });
-        self.emitter.sink.item(item, &ring.stack)?;
+        sink.item(item, &ring.stack)?;
+        let async_spans = &mut open.async_spans;
+        let mut emitter = Emitter { ring, async_spans, factory, sink, error: PhantomData };
         match item {
-            Item::Record(record) => return self.emitter.record(record, ring, async_spans),
-            Item::Sync(sync) => return self.emitter.sync(sync, ring, async_spans),
+            Item::Record(record) => return emitter.record(record),
+            Item::Sync(sync) => return emitter.sync(sync),
             Item::Gap(gap) => {
                 ring.needs_rebuilding = true;
-                let process = self.processes.get_or_insert_with(thread.process, Default::default);
+                let process = processes.get_or_insert_with(thread.process, Default::default);
                 process.gap_ns = process.gap_ns.max(gap.time_ns);
             }
             _ => {}
@@ -78,24 +67,26 @@ impl<E, S: SpanSink<E>> ItemSink<E> for Engine<S, E> {
         Ok(())
     }
 
-    fn opened(&mut self, process: usize, reader: &mut Reader) -> Result<(), E> {
-        self.emitter.sink.opened(process, reader)
+    pub fn opened(&mut self, process: usize, reader: &mut Reader) -> Result<(), E> {
+        self.sink.opened(process, reader)
     }
 
-    fn caught_up(&mut self) -> Result<(), E> {
-        let overdue = self.open.async_spans.take_overdue(self.emitter.pass);
-        self.emitter.pass += 1;
-        overdue.into_iter().try_for_each(|mut pending| self.emitter.emit_async(&mut pending))?;
-        self.emitter.sink.caught_up(&self.open)
+    pub fn caught_up(&mut self) -> Result<(), E> {
+        for mut pending in self.open.async_spans.end_pass() {
+            pending.emit(&mut self.sink)?;
+        }
+        self.sink.caught_up(&self.open)
     }
 
-    fn tick(&mut self, reader: &mut Reader) -> Result<Flow, E> {
-        self.emitter.sink.tick(reader, &self.open)
+    pub fn tick(&mut self, reader: &mut Reader) -> Result<Flow, E> {
+        self.sink.tick(reader, &self.open)
     }
 
-    fn closed(&mut self, process: usize, reader: &mut Reader) -> Result<(), E> {
-        let Self { open, emitter, processes } = self;
-        let ProcessRings { rings, gap_ns } = processes.remove(process).unwrap_or_default();
+    pub fn closed(&mut self, process: usize, reader: &mut Reader) -> Result<(), E> {
+        let Self { sink, open, processes, factory, .. } = self;
+        let Some(ProcessRings { rings, gap_ns }) = processes.remove(process) else {
+            return sink.closed(process, reader, open);
+        };
         let stacks_now = reader.stacks(process).unwrap_or_default();
         let status = reader.processes()[process].status();
         let known_ns = if status.alive { status.observed_ns } else { status.end_ns.unwrap_or(0) };
@@ -105,8 +96,9 @@ impl<E, S: SpanSink<E>> ItemSink<E> for Engine<S, E> {
         for &index in &rings {
             let async_spans = &mut open.async_spans;
             let Some(ring) = open.rings.get_mut(index) else { continue };
-            if ring.needs_rebuilding {
-                emitter.abandon(ring, async_spans, Outcome::Lost, |_| true)?;
+            let mut emitter = Emitter { ring, async_spans, factory, sink, error: PhantomData };
+            if emitter.ring.needs_rebuilding {
+                emitter.abandon(Outcome::Lost, |_| true)?;
                 continue;
             }
             // A running process may have left a span since its ring was read. Such a span is known
@@ -114,13 +106,13 @@ impl<E, S: SpanSink<E>> ItemSink<E> for Engine<S, E> {
             let stack_now = stacks_now.iter().find(|stack| stack.thread.ring == index);
             let has_left =
                 |span: &Span| status.alive && !stack_now.is_some_and(|stack| may_hold(stack, span));
-            if ring.stack.iter().any(has_left) {
+            if emitter.ring.stack.iter().any(has_left) {
                 end_ns = read_ns;
-                emitter.advance(ring, read_ns);
-                emitter.abandon(ring, async_spans, Outcome::Unfinished, has_left)?;
+                emitter.advance(read_ns);
+                emitter.abandon(Outcome::Unfinished, has_left)?;
             }
-            emitter.advance(ring, known_ns.max(read_ns));
-            emitter.abandon(ring, async_spans, Outcome::Unfinished, |_| true)?;
+            emitter.advance(known_ns.max(read_ns));
+            emitter.abandon(Outcome::Unfinished, |_| true)?;
         }
         for mut pending in open.async_spans.take_if(|pending| pending.thread.process == process) {
             match &mut pending.span {
@@ -132,9 +124,9 @@ impl<E, S: SpanSink<E>> ItemSink<E> for Engine<S, E> {
                 }
                 span => span.end_ns = span.end_ns.max(end_ns),
             }
-            emitter.emit_async(&mut pending)?;
+            pending.emit(sink)?;
         }
-        let result = emitter.sink.closed(process, reader, open);
+        let result = sink.closed(process, reader, open);
         rings.into_iter().for_each(|ring| _ = open.rings.remove(ring));
         result
     }
@@ -147,26 +139,31 @@ fn may_hold(stack: &Stack, span: &Span) -> bool {
         || is_inside_all && stack.depth as usize > stack.frames.len()
 }
 
-impl<E, S: SpanSink<E>> Emitter<S, E> {
+/// Applies one ring's items. It borrows the parts of the engine that they can change.
+struct Emitter<'a, S, E> {
+    ring: &'a mut Nesting,
+    async_spans: &'a mut AsyncSpans,
+    factory: &'a mut SpanFactory,
+    sink: &'a mut S,
+    error: PhantomData<E>,
+}
+
+impl<E, S: SpanSink<E>> Emitter<'_, S, E> {
     #[inline(always)]
-    fn advance(&mut self, ring: &mut Nesting, time_ns: u64) {
-        self.sink.elapsed(&ring.thread, &ring.stack, ring.last_ns, time_ns);
-        ring.advance(time_ns);
+    fn advance(&mut self, time_ns: u64) {
+        self.sink.elapsed(&self.ring.thread, &self.ring.stack, self.ring.last_ns, time_ns);
+        self.ring.advance(time_ns);
     }
 
     #[inline(always)]
-    fn record(
-        &mut self,
-        record: &Record<'_>,
-        ring: &mut Nesting,
-        async_spans: &mut AsyncSpans,
-    ) -> Result<(), E> {
-        self.advance(ring, record.time_ns());
+    fn record(&mut self, record: &Record<'_>) -> Result<(), E> {
+        self.advance(record.time_ns());
         match (record.kind(), record.instance()) {
-            (RecordKind::Begin | RecordKind::Resume, _) => self.begin(record, ring, async_spans)?,
-            (RecordKind::End | RecordKind::Suspend, _) => self.end(record, ring, async_spans)?,
+            (RecordKind::Begin | RecordKind::Resume, _) => self.begin(record)?,
+            (RecordKind::End | RecordKind::Suspend, _) => self.end(record)?,
             (RecordKind::Custom, Some(instance)) => {
-                if let Some(pending) = async_spans.get_mut(ring.thread.process, instance) {
+                if let Some(pending) = self.async_spans.get_mut(self.ring.thread.process, instance)
+                {
                     if S::NEEDS_FIELDS {
                         pending.span.add_fields(record);
                     }
@@ -179,165 +176,106 @@ impl<E, S: SpanSink<E>> Emitter<S, E> {
     }
 
     #[inline(always)]
-    fn begin(
-        &mut self,
-        begin: &Record<'_>,
-        ring: &mut Nesting,
-        async_spans: &mut AsyncSpans,
-    ) -> Result<(), E> {
-        if ring.is_overflowing() {
-            self.abandon(ring, async_spans, Outcome::Lost, |_| true)?;
+    fn begin(&mut self, begin: &Record<'_>) -> Result<(), E> {
+        if self.ring.is_overflowing() {
+            self.abandon(Outcome::Lost, |_| true)?;
         }
-        ring.push(begin, &mut self.factory);
-        let (span, around) = ring.stack.split_last_mut().expect("a span was just pushed");
+        self.ring.push(begin, self.factory);
+        let (span, around) = self.ring.stack.split_last_mut().expect("a span was just pushed");
         if S::NEEDS_FIELDS {
             span.add_fields(begin);
         }
         if let Some(poll) = &mut span.async_info {
             poll.scheduled_ns = begin.scheduled_ns();
-            if async_spans.is_full() {
-                self.evict(async_spans)?;
-            }
-            let pending = async_spans.link(&ring.thread, span);
+            self.async_spans.evict_if_full(self.sink)?;
+            let pending = self.async_spans.link(&self.ring.thread, span);
             if let Some(pending) = pending.filter(|_| begin.kind() == RecordKind::Begin) {
                 pending.begin(span, begin, S::NEEDS_FIELDS);
             }
         }
-        self.sink.begin(begin, &ring.thread, span, around);
-        Ok(())
-    }
-
-    #[cold]
-    fn evict(&mut self, async_spans: &mut AsyncSpans) -> Result<(), E> {
-        for mut pending in async_spans.take_idlest_half() {
-            match pending.has_ended() {
-                true => self.emit_async(&mut pending)?,
-                false => self.sink.evicted(&pending.thread, &pending.span, pending.begin_was_read),
-            }
-        }
+        self.sink.begin(begin, &self.ring.thread, span, around);
         Ok(())
     }
 
     #[inline(always)]
-    fn end(
-        &mut self,
-        end: &Record<'_>,
-        ring: &mut Nesting,
-        async_spans: &mut AsyncSpans,
-    ) -> Result<(), E> {
-        let mut index = None;
+    fn end(&mut self, end: &Record<'_>) -> Result<(), E> {
+        let mut has_ended = end.kind() == RecordKind::End;
+        // An async span that is dropped between polls ends nothing on the stack.
         if let Some(duration_ns) = end.poll_ns() {
             let begin_ns = end.time_ns().saturating_sub(duration_ns);
-            let found = ring.find(end, begin_ns, &mut self.factory);
-            ring.stack[found].allocated_bytes = end.allocated_bytes();
-            ring.finish(found, end.time_ns(), Outcome::of(end));
-            index = Some(found);
+            let index = self.ring.find(end, begin_ns, self.factory);
+            self.ring.stack[index].allocated_bytes = end.allocated_bytes();
+            self.ring.finish(index, end.time_ns(), Outcome::of(end));
+            has_ended |= self.pop(index)?;
         }
-        match (end.instance(), index) {
-            (Some(instance), _) => self.end_async(end, instance, index, ring, async_spans),
-            (None, Some(index)) => self.pop(ring, index, None),
-            (None, None) => Ok(()),
+        match end.instance() {
+            Some(instance) if has_ended => self.end_async(end, instance),
+            _ => Ok(()),
         }
     }
 
-    /// Ends the poll at `index`; an end outside any poll has none. Emits the async span too, once
-    /// its end and all of its polls have been read.
+    /// Emits an async span whose end has been read, once all of its polls have been read too.
     #[inline(never)]
-    fn end_async(
-        &mut self,
-        end: &Record<'_>,
-        instance: u64,
-        index: Option<usize>,
-        ring: &mut Nesting,
-        async_spans: &mut AsyncSpans,
-    ) -> Result<(), E> {
+    fn end_async(&mut self, end: &Record<'_>, instance: u64) -> Result<(), E> {
+        let (thread, pass) = (&self.ring.thread, self.async_spans.pass);
         let event = self.factory.event(end.event());
-        let pending = async_spans.entry(&ring.thread, instance, &event, end.time_ns());
-        if let Some(index) = index {
-            self.pop(ring, index, Some(pending))?;
-        }
-        let is_last = end.kind() == RecordKind::End;
-        if is_last {
-            pending.end(end, &ring.thread, self.pass);
+        let pending = self.async_spans.entry(thread, instance, &event, end.time_ns());
+        if end.kind() == RecordKind::End {
+            pending.end(end, thread, pass);
         }
         // In time order, no poll can follow the end.
-        if pending.has_ended() && (pending.is_whole() || S::NEEDS_TIME_ORDER) {
-            self.emit_async(pending)?;
-            async_spans.remove(ring.thread.process, instance);
-        } else if is_last {
-            async_spans.await_polls(ring.thread.process, instance);
+        if pending.is_whole() || S::NEEDS_TIME_ORDER {
+            pending.emit(self.sink)?;
+            self.async_spans.remove(thread.process, instance);
+        } else if end.kind() == RecordKind::End {
+            self.async_spans.await_polls(thread.process, instance);
         }
         Ok(())
     }
 
-    /// Emits a finished sync span, or a poll of `pending`, and takes it off the stack.
+    /// Emits the finished sync span or poll at `index`, and takes it off the stack. Returns whether
+    /// it is a poll of an async span whose end was read earlier, from another ring.
     #[inline(always)]
-    fn pop(
-        &mut self,
-        ring: &mut Nesting,
-        index: usize,
-        pending: Option<&mut Pending>,
-    ) -> Result<(), E> {
-        let (span, around) = ring.stack[..=index].split_last_mut().expect("the span is open");
-        match pending {
-            None => self.sink.span(&ring.thread, span, around)?,
+    fn pop(&mut self, index: usize) -> Result<bool, E> {
+        let Nesting { thread, stack, .. } = self.ring;
+        let (span, around) = stack[..=index].split_last_mut().expect("the span is open");
+        let mut has_ended = false;
+        match self.async_spans.link(thread, span) {
+            None => self.sink.span(thread, span, around)?,
             Some(pending) => {
-                pending.add_poll(span, around, &ring.thread);
-                self.sink.poll(&ring.thread, span, around)?;
+                pending.add_poll(span, around, thread);
+                has_ended = pending.has_ended();
+                self.sink.poll(thread, span, around)?;
             }
         }
-        ring.remove(index, &mut self.factory);
-        Ok(())
-    }
-
-    fn emit_async(&mut self, pending: &mut Pending) -> Result<(), E> {
-        pending.finish();
-        self.sink.span(&pending.thread, &pending.span, &[])
+        self.ring.remove(index, self.factory);
+        Ok(has_ended)
     }
 
     #[inline(never)]
-    fn sync(
-        &mut self,
-        sync: &SyncRecord<'_>,
-        ring: &mut Nesting,
-        async_spans: &mut AsyncSpans,
-    ) -> Result<(), E> {
-        let has_new_owner = sync.thread.tid != ring.thread.tid;
-        let must_rebuild = ring.needs_rebuilding || has_new_owner;
-        if must_rebuild {
-            let outcome = if ring.needs_rebuilding { Outcome::Lost } else { Outcome::Unfinished };
+    fn sync(&mut self, sync: &SyncRecord<'_>) -> Result<(), E> {
+        let follows_gap = self.ring.needs_rebuilding;
+        if follows_gap || sync.thread.tid != self.ring.thread.tid {
             let is_gone =
                 |span: &Span| sync.frames.iter().all(|frame| frame.begin_ns != span.begin_ns);
-            self.abandon(ring, async_spans, outcome, is_gone)?;
-        }
-        if has_new_owner || sync.thread.name != ring.thread.name {
-            ring.thread = Rc::new(sync.thread.clone());
-        }
-        if must_rebuild {
-            ring.rebuild(sync, &mut self.factory);
-            ring.stack.iter_mut().for_each(|span| _ = async_spans.link(&ring.thread, span));
+            self.abandon(if follows_gap { Outcome::Lost } else { Outcome::Unfinished }, is_gone)?;
+            self.ring.rebuild(sync, self.factory);
+            let Nesting { thread, stack, .. } = self.ring;
+            stack.iter_mut().for_each(|span| _ = self.async_spans.link(thread, span));
         } else {
-            ring.confirm(sync);
+            self.ring.confirm(sync);
         }
         Ok(())
     }
 
     /// Ends, innermost first, the open spans for which no end record will come.
     #[cold]
-    fn abandon(
-        &mut self,
-        ring: &mut Nesting,
-        async_spans: &mut AsyncSpans,
-        outcome: Outcome,
-        is_gone: impl Fn(&Span) -> bool,
-    ) -> Result<(), E> {
-        for index in (0..ring.stack.len()).rev() {
-            if is_gone(&ring.stack[index]) {
-                ring.finish(index, ring.last_ns, outcome);
-                let span = &mut ring.stack[index];
-                span.partial |= outcome == Outcome::Lost;
-                let pending = async_spans.link(&ring.thread, span);
-                self.pop(ring, index, pending)?;
+    fn abandon(&mut self, outcome: Outcome, is_gone: impl Fn(&Span) -> bool) -> Result<(), E> {
+        for index in (0..self.ring.stack.len()).rev() {
+            if is_gone(&self.ring.stack[index]) {
+                self.ring.finish(index, self.ring.last_ns, outcome);
+                self.ring.stack[index].partial |= outcome == Outcome::Lost;
+                self.pop(index)?;
             }
         }
         Ok(())

@@ -45,7 +45,7 @@ impl SpanFactory {
     fn add_event(&mut self, event: &Arc<Event>) -> SpanEvent {
         self.events.resize(self.events.len().max(event.key() + 1), None);
         let kept = match self.names_left {
-            0 => Arc::new(event.stand_in(OTHER_NAMES)),
+            0 => Arc::new(event.placeholder(OTHER_NAMES)),
             _ => Arc::clone(event),
         };
         self.names_left = self.names_left.saturating_sub(1);

@@ -18,6 +18,6 @@ mod span;
 pub use engine::Engine;
 pub use fields::{merged_fields, named_fields};
 pub use nesting::OpenSpans;
-pub use sink::{Flow, ItemSink, SpanSink};
+pub use sink::{Flow, SpanSink};
 pub(crate) use slots::{Slot, SpanData};
 pub use span::{AsyncInfo, Outcome, Span, SpanEvent, SpanId};

@@ -159,6 +159,7 @@ impl Nesting {
             self.stack.push(span);
         }
         survivors.for_each(|unmatched| factory.slots.release(unmatched.slot));
+        self.thread = Rc::new(sync.thread.clone());
         self.totals = ByKey::default();
         self.hidden = hidden_depth(sync);
         self.hidden_self_ns = 0;
@@ -169,6 +170,9 @@ impl Nesting {
 
     /// Handles a sync record that follows no gap.
     pub fn confirm(&mut self, sync: &SyncRecord<'_>) {
+        if sync.thread.name != self.thread.name {
+            self.thread = Rc::new(sync.thread.clone());
+        }
         // The ends of hidden spans never come if a filter drops them.
         self.hidden = self.hidden.min(hidden_depth(sync));
     }

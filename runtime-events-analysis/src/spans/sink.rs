@@ -1,4 +1,4 @@
-//! The traits through which items and spans are received. `E` is the caller's error type.
+//! The trait through which items and spans are received. `E` is the caller's error type.
 
 use std::rc::Rc;
 
@@ -15,38 +15,13 @@ pub enum Flow {
     Stop,
 }
 
-/// Receives a reader's items. [`Engine`](super::Engine) is the one that feeds a [`SpanSink`].
-pub trait ItemSink<E> {
-    /// A record, sync record, CPU sample or gap.
-    fn item(&mut self, item: &Item<'_>) -> Result<(), E>;
-
-    /// Called once for each process, after its first items but before the next tick.
-    fn opened(&mut self, _process: usize, _reader: &mut Reader) -> Result<(), E> {
-        Ok(())
-    }
-
-    /// A pass over the rings is complete: all that they held at its start has been delivered.
-    fn caught_up(&mut self) -> Result<(), E> {
-        Ok(())
-    }
-
-    /// `rte` calls this at least some tens of times a second, whether or not there are items.
-    fn tick(&mut self, _reader: &mut Reader) -> Result<Flow, E> {
-        Ok(Flow::Continue)
-    }
-
-    /// Called once for each process, when it has ended and been read or when reading stops. This is
-    /// the last chance to ask the reader for the process's catalog or stacks.
-    fn closed(&mut self, _process: usize, _reader: &mut Reader) -> Result<(), E> {
-        Ok(())
-    }
-}
-
-/// Receives span instances. `around` is always the thread's open spans, outermost first.
+/// Receives items and span instances. `around` is always the thread's open spans, outermost first.
 ///
 /// A tuple of sinks is a sink, so several analyses can share one pass.
 #[allow(unused_variables)]
 pub trait SpanSink<E> {
+    /// Whether the engine should track spans. If not, the sink gets only items, which is faster.
+    const NEEDS_SPANS: bool = true;
     /// Whether the engine should decode each span's [`fields`](Span::fields).
     const NEEDS_FIELDS: bool = false;
     /// Whether threads must be merged by time. Reading a block at a time is faster.
@@ -90,22 +65,23 @@ pub trait SpanSink<E> {
         Ok(())
     }
 
-    /// See [`ItemSink::opened`].
+    /// Called once for each process, after its first items but before the next tick.
     fn opened(&mut self, process: usize, reader: &mut Reader) -> Result<(), E> {
         Ok(())
     }
 
-    /// See [`ItemSink::caught_up`].
+    /// A pass over the rings is complete: all that they held at its start has been delivered.
     fn caught_up(&mut self, open: &OpenSpans) -> Result<(), E> {
         Ok(())
     }
 
-    /// See [`ItemSink::tick`].
+    /// `rte` calls this at least some tens of times a second, whether or not there are items.
     fn tick(&mut self, reader: &mut Reader, open: &OpenSpans) -> Result<Flow, E> {
         Ok(Flow::Continue)
     }
 
-    /// See [`ItemSink::closed`]. The process's unfinished spans have just been emitted.
+    /// A process has ended and been read, or reading has stopped. Its unfinished spans have just
+    /// been emitted. This is the last chance to ask the reader for its catalog or stacks.
     fn closed(&mut self, process: usize, reader: &mut Reader, open: &OpenSpans) -> Result<(), E> {
         Ok(())
     }
@@ -115,6 +91,7 @@ pub trait SpanSink<E> {
 macro_rules! forward_to_parts {
     ($self:ident: $Whole:ty => $($Part:ident = $part:expr),+) => {
         impl<E, $($Part: SpanSink<E>),+> SpanSink<E> for $Whole {
+            const NEEDS_SPANS: bool = $($Part::NEEDS_SPANS)||+;
             const NEEDS_FIELDS: bool = $($Part::NEEDS_FIELDS)||+;
             const NEEDS_TIME_ORDER: bool = $($Part::NEEDS_TIME_ORDER)||+;
 

@@ -10,6 +10,7 @@ use super::report::{
     LastRecord, OpenSpan, ProcessStacks, ProcessState, Report, SuspendedSpan, ThreadStack,
 };
 use crate::collections::ByKey;
+use crate::read::Analysis;
 use crate::spans::{OpenSpans, Outcome, Span, SpanData, SpanSink, merged_fields};
 
 const DEFAULT_LAST_RECORDS: usize = 20;
@@ -50,13 +51,16 @@ impl Stacks {
         Self { last_records: Some(count), ..self }
     }
 
-    #[doc(hidden)]
-    pub fn into_report(self) -> Report {
-        self.report
-    }
-
     fn notes(&mut self, thread: &Thread) -> &mut ProcessNotes {
         self.processes.get_or_insert_with(thread.process, ProcessNotes::default)
+    }
+}
+
+impl Analysis for Stacks {
+    type Report = Report;
+
+    fn finish(self, _: &Reader) -> Report {
+        self.report
     }
 }
 

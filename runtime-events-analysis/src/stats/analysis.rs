@@ -9,6 +9,7 @@ use runtime_events::{Record, RecordKind};
 use super::report::{CounterRow, EventRow, LossRow, ProcessRow, Report, SpanRow};
 use crate::aggregate::{CounterTally, Histogram, SpanTally};
 use crate::collections::ByKey;
+use crate::read::Analysis;
 use crate::records::{has_owner, is_event};
 use crate::spans::{Span, SpanSink};
 
@@ -122,9 +123,12 @@ impl Stats {
         self.first_ns = Some(self.first_ns.map_or(time_ns, |first| first.min(time_ns)));
         self.last_ns = self.last_ns.max(time_ns);
     }
+}
 
-    #[doc(hidden)]
-    pub fn report(&self, reader: &Reader) -> Report {
+impl Analysis for Stats {
+    type Report = Report;
+
+    fn finish(self, reader: &Reader) -> Report {
         let loss = reader.loss();
         let partial = self.has_gaps || loss.dropped() > 0;
         let mut spans: Vec<_> = self.spans.values().map(|named| named.row(partial)).collect();

@@ -25,7 +25,7 @@ pub fn run(args: ReportArgs) -> Result<ExitCode> {
     let mut input = Input::open(args.input)?.forgetting_closed();
     let out = args.output.open(&mut input)?;
     let mut dump = Dump { out, json: args.output.json, line: Vec::new(), is_empty: true };
-    input.read_spans(&mut dump)?;
+    input.read(&mut dump)?;
     dump.out.finish()?;
     if dump.is_empty && !input.reader().processes().is_empty() {
         notice::note("there are no records to show");

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::ValueEnum;
-use runtime_events::tools::Order;
 use runtime_events_analysis::call_tree::CallTree;
 use runtime_events_analysis::window::{TimeBound, TimeWindow};
 
@@ -83,7 +82,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let reads_twice = window.is_bounded() && !input.follows();
     if reads_twice {
         let unfiltered = InputArgs { filter: Vec::new(), ..args.input };
-        Input::open(unfiltered)?.run(Order::ByBlock, &mut window)?;
+        Input::open(unfiltered)?.read(&mut window)?;
     } else if window.counts_from_the_end() {
         return Err(Failure::usage(
             "cannot count back from the end of an input that is being followed; \
@@ -125,7 +124,7 @@ fn timeline(
     format: impl TimelineFormat,
 ) -> Result<bool> {
     let mut timeline = Timeline::new(window, format);
-    input.read_spans(&mut timeline)?;
+    input.read(&mut timeline)?;
     timeline.finish()
 }
 
@@ -136,7 +135,7 @@ fn stacks(
     out: &mut Output,
 ) -> Result<bool> {
     let mut stacks = CallTree::new(window);
-    input.read_spans(&mut stacks)?;
+    input.read(&mut stacks)?;
     if stacks.is_truncated {
         notice::note(
             "some stacks were too deep or too many, so their time is added to an outer span; \
@@ -157,7 +156,7 @@ fn stacks(
 #[cfg(feature = "parquet")]
 fn table(input: &mut Input, window: &mut TimeWindow, out: &mut Output) -> Result<bool> {
     let mut table = crate::export::parquet::Parquet::new(window, out)?;
-    input.read_spans(&mut table)?;
+    input.read(&mut table)?;
     table.finish()
 }
 

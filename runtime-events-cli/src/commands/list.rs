@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use runtime_events::tools::{EventKind, Filter, Item, Listing, Order, Reader, Runtime};
-use runtime_events_analysis::spans::{Flow, ItemSink};
+use runtime_events::tools::{EventKind, Filter, Listing, Reader, Runtime};
+use runtime_events_analysis::spans::{Flow, OpenSpans, SpanSink};
 use serde::Serialize;
 
 use super::report_args::ReportArgs;
@@ -25,7 +25,7 @@ pub fn run(mut args: ReportArgs) -> Result<ExitCode> {
     let mut input = Input::open(args.input)?.ignoring_loss();
     let out = args.output.open(&mut input)?;
     let mut list = List { filter, follows: input.follows(), processes: Vec::new() };
-    input.run(Order::ByBlock, &mut list)?;
+    input.read(&mut list)?;
     args.output.print(out, &list, |out, list| list.write(out))?;
     let has_no_events = |process: &ProcessEvents| process.events.is_empty();
     if !list.filter.is_empty() && list.processes.iter().all(has_no_events) {
@@ -84,20 +84,19 @@ impl From<Listing> for EventRow {
     }
 }
 
-impl ItemSink<Failure> for List {
-    fn item(&mut self, _: &Item<'_>) -> Result {
-        Ok(())
-    }
+impl SpanSink<Failure> for List {
+    const NEEDS_SPANS: bool = false;
+    const NEEDS_TIME_ORDER: bool = false;
 
     /// Stops early for Rust ring files. Other inputs must be read in full to find all their events.
-    fn tick(&mut self, reader: &mut Reader) -> Result<Flow> {
+    fn tick(&mut self, reader: &mut Reader, _: &OpenSpans) -> Result<Flow> {
         let mut infos = reader.processes().iter().map(|process| process.info());
         let continues =
             self.follows || infos.any(|info| info.recorded || info.runtime == Runtime::Ocaml);
         Ok(if continues { Flow::Continue } else { Flow::Stop })
     }
 
-    fn closed(&mut self, index: usize, reader: &mut Reader) -> Result {
+    fn closed(&mut self, index: usize, reader: &mut Reader, _: &OpenSpans) -> Result {
         let mut events = reader.catalog(index)?;
         events.retain(|event| Filter(&self.filter).includes(&event.name));
         let process = &reader.processes()[index];

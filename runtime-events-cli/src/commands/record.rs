@@ -3,8 +3,6 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use runtime_events::tools::Order;
-
 use crate::failure::Result;
 use crate::input::{Input, InputArgs};
 use crate::save::{Recorder, parse_cap};
@@ -51,7 +49,7 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
 pub fn save(args: SaveArgs, cap: Option<u64>) -> Result<ExitCode> {
     let mut input = Input::open(args.input)?.forgetting_closed();
     let mut recorder = Recorder::new(&args.output, cap, &mut input)?;
-    input.run(Order::ByBlock, &mut recorder)?;
+    input.read(&mut recorder)?;
     recorder.finish(input.reader())?;
     input.finish()
 }

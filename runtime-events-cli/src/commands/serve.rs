@@ -33,7 +33,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    crate::serve::keep_buffers_out_of_the_heap();
+    crate::os::keep_buffers_out_of_the_heap();
     let followed = InputArgs { follow: true, ..args.input.clone() };
     let input = Input::open_or_host(followed)?.forgetting_closed();
     #[cfg(feature = "otlp")]
@@ -52,14 +52,14 @@ fn push(_args: &Args, input: &mut Input, traces: &mut Traces) -> Result {
     #[cfg(feature = "prometheus")]
     if _args.metrics.listen.is_some() {
         let metrics = Metrics::listen(&_args.metrics, Some(traces.watch_delivery()))?;
-        return input.read_spans((metrics, traces));
+        return input.read((metrics, traces));
     }
-    input.read_spans(traces)
+    input.read(traces)
 }
 
 #[cfg(feature = "prometheus")]
 fn serve_metrics(args: &Args, mut input: Input) -> Result<ExitCode> {
-    input.read_spans(Metrics::listen(&args.metrics, None)?)?;
+    input.read(Metrics::listen(&args.metrics, None)?)?;
     input.finish()
 }
 

@@ -14,4 +14,4 @@ mod reading;
 pub use args::InputArgs;
 pub use files::{FolderArgs, RingFile, files_named, pid_in};
 pub use open::Input;
-pub use pace::Every;
+pub use pace::Timer;

@@ -27,7 +27,7 @@ pub struct Input {
 }
 
 impl Input {
-    /// Opens what `args` names. A program is not launched until [`Input::run`].
+    /// Opens what `args` names. A program is not launched until [`Input::read`].
     pub fn open(args: InputArgs) -> Result<Self> {
         let mut input = Self::checked(args)?;
         for named in input.args.sources.clone() {
@@ -138,7 +138,7 @@ impl Input {
     }
 
     /// Whether new processes can appear, other than a launched program's.
-    pub fn has_folders(&self) -> bool {
+    pub fn may_gain_processes(&self) -> bool {
         !self.folders.is_empty()
     }
 
@@ -156,7 +156,7 @@ impl Input {
         if path == Path::new("-") {
             return Ok(Output::stdout());
         }
-        self.keep_apart_from(path)?;
+        self.exclude_output(path)?;
         Output::create(path).map_err(|error| {
             Failure::new(format_args!(
                 "cannot write `{}`: {}; name a file in a folder that you may write to",
@@ -167,7 +167,7 @@ impl Input {
     }
 
     /// Rejects an output that is an input file, and excludes it from later folder scans.
-    pub fn keep_apart_from(&mut self, output: &Path) -> Result {
+    pub fn exclude_output(&mut self, output: &Path) -> Result {
         let named =
             self.args.sources.iter().filter(|named| pid_in(named).is_none() && named.is_file());
         let opened = self.reader.processes().iter().map(|process| &process.info().path);

@@ -32,12 +32,12 @@ impl Backoff {
 }
 
 /// A timer for periodic work. It is due immediately, and then once each period.
-pub struct Every {
+pub struct Timer {
     period: Duration,
     last: Option<Instant>,
 }
 
-impl Every {
+impl Timer {
     pub fn new(period: Duration) -> Self {
         Self { period, last: None }
     }

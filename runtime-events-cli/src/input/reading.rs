@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 use std::{fs, mem};
 
 use runtime_events::tools::Order;
-use runtime_events_analysis::spans::{Engine, Flow, ItemSink, SpanSink};
+use runtime_events_analysis::spans::{Engine, Flow, SpanSink};
 
 use super::files::Scope;
 use super::filter::EventFilter;
 use super::launch::Launch;
 use super::open::Input;
-use super::pace::{Backoff, Every};
+use super::pace::{Backoff, Timer};
 use crate::failure::{Failure, Result};
 use crate::os;
 use crate::term::notice;
@@ -28,15 +28,9 @@ const LIVENESS_PERIOD: Duration = Duration::from_millis(200);
 const CLOSE_DELAY: Duration = Duration::from_millis(5);
 
 impl Input {
-    /// Like [`Input::run`], through the span engine.
-    pub fn read_spans<S: SpanSink<Failure>>(&mut self, sink: S) -> Result {
-        let forgets_closed = self.forgets && !self.is_only_recordings();
-        self.run(Engine::<S, Failure>::ORDER, &mut Engine::new(sink, forgets_closed))
-    }
-
     /// Launches the program, if any, and feeds `sink` until the input ends, `--for` expires, the
-    /// user interrupts or the sink returns `Stop`. `order` is `ByTime` or the faster `ByBlock`.
-    pub fn run(&mut self, order: Order, sink: &mut impl ItemSink<Failure>) -> Result {
+    /// user interrupts or the sink returns `Stop`.
+    pub fn read<S: SpanSink<Failure>>(&mut self, sink: S) -> Result {
         os::catch_interrupts();
         os::survive_size_limit();
         if !self.args.command.is_empty() {
@@ -47,15 +41,16 @@ impl Input {
         let mut reading = Reading {
             filter: self.args.filter().map(EventFilter::new),
             deadline: self.args.duration.map(|duration| Instant::now() + duration),
+            engine: Engine::new(sink, self.forgets && !self.is_only_recordings()),
             input: self,
-            sink,
-            tick: Every::new(TICK_PERIOD),
+            tick: Timer::new(TICK_PERIOD),
             open: Vec::new(),
             unannounced: Vec::new(),
             processes_seen: 0,
             forgotten: Vec::new(),
             stopped: false,
         };
+        let order = Engine::<S, Failure>::ORDER;
         if reading.input.follows() {
             reading.follow(order)?;
         } else {
@@ -67,10 +62,10 @@ impl Input {
 
 struct Reading<'a, S> {
     input: &'a mut Input,
-    sink: &'a mut S,
+    engine: Engine<S, Failure>,
     filter: Option<EventFilter>,
     deadline: Option<Instant>,
-    tick: Every,
+    tick: Timer,
     /// The processes for which the sink's `closed` has not been called, sorted.
     open: Vec<usize>,
     /// The processes for which the sink's `opened` has not been called.
@@ -82,12 +77,12 @@ struct Reading<'a, S> {
     stopped: bool,
 }
 
-impl<S: ItemSink<Failure>> Reading<'_, S> {
+impl<S: SpanSink<Failure>> Reading<'_, S> {
     fn follow(&mut self, order: Order) -> Result {
         let order = if matches!(order, Order::ByTime) { Order::Following } else { order };
         let launched = self.input.launch.is_some();
-        let mut scan = Every::new(if launched { LAUNCH_SCAN_PERIOD } else { SCAN_PERIOD });
-        let (mut liveness, mut backoff) = (Every::new(LIVENESS_PERIOD), Backoff::new());
+        let mut scan = Timer::new(if launched { LAUNCH_SCAN_PERIOD } else { SCAN_PERIOD });
+        let (mut liveness, mut backoff) = (Timer::new(LIVENESS_PERIOD), Backoff::new());
         let (mut ended, mut checked_at) = (Vec::new(), Instant::now());
         let mut saw_program_end = false;
         loop {
@@ -137,7 +132,7 @@ impl<S: ItemSink<Failure>> Reading<'_, S> {
         }
         self.announce_new_processes()?;
         for process in self.open.drain(..) {
-            self.sink.closed(process, &mut self.input.reader)?;
+            self.engine.closed(process, &mut self.input.reader)?;
         }
         if self.filter.as_ref().is_some_and(EventFilter::excluded_everything) {
             notice::warning(
@@ -162,11 +157,11 @@ impl<S: ItemSink<Failure>> Reading<'_, S> {
                 read => read?,
             }
             if batch < BATCH_ITEMS {
-                self.sink.caught_up()?;
+                self.engine.caught_up()?;
             }
             if self.tick.is_due() {
                 self.announce_new_processes()?;
-                self.stopped = self.sink.tick(&mut self.input.reader)? == Flow::Stop;
+                self.stopped = self.engine.tick(&mut self.input.reader)? == Flow::Stop;
             }
             if batch < BATCH_ITEMS || self.stopped {
                 return Ok(items);
@@ -184,7 +179,7 @@ impl<S: ItemSink<Failure>> Reading<'_, S> {
     /// comes from the sink, and the inner one from reading a file.
     fn batch(&mut self, order: Order) -> Result<(usize, Result<(), runtime_events::Error>)> {
         let (mut items, mut delivered) = (0, Ok(()));
-        let (filter, sink) = (&mut self.filter, &mut *self.sink);
+        let (filter, engine) = (&mut self.filter, &mut self.engine);
         let read = self.input.reader.poll(
             order,
             #[inline(always)]
@@ -194,7 +189,7 @@ impl<S: ItemSink<Failure>> Reading<'_, S> {
                     Some(filter) => filter.apply(item),
                     None => Some(item),
                 };
-                match if let Some(item) = &item { sink.item(item) } else { Ok(()) } {
+                match if let Some(item) = &item { engine.item(item) } else { Ok(()) } {
                     Ok(()) if items < BATCH_ITEMS => return Continue(()),
                     Ok(()) => {}
                     failed => delivered = failed,
@@ -219,7 +214,7 @@ impl<S: ItemSink<Failure>> Reading<'_, S> {
         self.track_new_processes();
         self.unannounced
             .drain(..)
-            .try_for_each(|process| self.sink.opened(process, &mut self.input.reader))
+            .try_for_each(|process| self.engine.opened(process, &mut self.input.reader))
     }
 
     fn ended_processes(&mut self) -> Vec<usize> {
@@ -242,7 +237,7 @@ impl<S: ItemSink<Failure>> Reading<'_, S> {
         self.announce_new_processes()?;
         self.open.retain(|process| ended.binary_search(process).is_err());
         for &process in ended {
-            self.sink.closed(process, &mut self.input.reader)?;
+            self.engine.closed(process, &mut self.input.reader)?;
             let closed = &self.input.reader.processes()[process];
             if self.input.launch.is_some() {
                 // A script may run thousands of programs, and their files are held in memory.

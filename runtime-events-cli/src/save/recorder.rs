@@ -5,13 +5,13 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use runtime_events::tools::{Chunk, Item, Reader};
-use runtime_events_analysis::spans::{Flow, ItemSink};
+use runtime_events_analysis::spans::{Flow, OpenSpans, Span, SpanSink};
 
 use super::chunker::Chunker;
 use super::file::{RecordingFile, is_recording};
 use super::rotation::Rotation;
 use crate::failure::{Failure, Result};
-use crate::input::{Every, Input};
+use crate::input::{Input, Timer};
 use crate::term::units::{bytes, count, counted, duration};
 use crate::term::{notice, progress};
 
@@ -33,9 +33,9 @@ pub struct Recorder {
     /// The value of `records` at the last state chunk. `None` if a process has been opened since.
     records_at_state: Option<u64>,
     started: Instant,
-    flush: Every,
-    state: Every,
-    progress: Option<Every>,
+    flush: Timer,
+    state: Timer,
+    progress: Option<Timer>,
 }
 
 impl Recorder {
@@ -51,9 +51,9 @@ impl Recorder {
             bytes: 0,
             records_at_state: None,
             started: Instant::now(),
-            flush: Every::new(FLUSH_PERIOD),
-            state: Every::new(STATE_PERIOD),
-            progress: progress::is_possible().then(|| Every::new(PROGRESS_PERIOD)),
+            flush: Timer::new(FLUSH_PERIOD),
+            state: Timer::new(STATE_PERIOD),
+            progress: progress::is_possible().then(|| Timer::new(PROGRESS_PERIOD)),
         })
     }
 
@@ -139,9 +139,12 @@ impl Recorder {
     }
 }
 
-impl ItemSink<Failure> for Recorder {
+impl SpanSink<Failure> for Recorder {
+    const NEEDS_SPANS: bool = false;
+    const NEEDS_TIME_ORDER: bool = false;
+
     #[inline(always)]
-    fn item(&mut self, item: &Item<'_>) -> Result {
+    fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result {
         if self.chunker.push(item) { self.close_chunk() } else { Ok(()) }
     }
 
@@ -151,7 +154,7 @@ impl ItemSink<Failure> for Recorder {
         Ok(())
     }
 
-    fn tick(&mut self, reader: &mut Reader) -> Result<Flow> {
+    fn tick(&mut self, reader: &mut Reader, _: &OpenSpans) -> Result<Flow> {
         let flushes = self.flush.is_due();
         if flushes {
             self.close_chunk()?;
@@ -161,13 +164,13 @@ impl ItemSink<Failure> for Recorder {
         if flushes && self.records_at_state.is_none_or(is_stale) {
             self.write_state(reader)?;
         }
-        if self.progress.as_mut().is_some_and(Every::is_due) {
+        if self.progress.as_mut().is_some_and(Timer::is_due) {
             self.show_progress(reader);
         }
         Ok(Flow::Continue)
     }
 
-    fn closed(&mut self, process: usize, reader: &mut Reader) -> Result {
+    fn closed(&mut self, process: usize, reader: &mut Reader, _: &OpenSpans) -> Result {
         self.close_chunk()?;
         self.write_ready(reader)?;
         let state = self.chunker.last_state(process, reader)?;

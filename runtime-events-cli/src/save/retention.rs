@@ -30,14 +30,14 @@ impl Retention {
         has_our_name: impl Fn(&str) -> bool,
         input: &mut Input,
     ) -> Result<Self> {
-        input.keep_apart_from(folder)?;
+        input.exclude_output(folder)?;
         let mut found = Vec::new();
         for entry in fs::read_dir(folder).map_err(|error| file_failure("list", folder, &error))? {
             let Ok(entry) = entry else { continue };
             let (path, Ok(file)) = (entry.path(), entry.metadata()) else { continue };
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             if has_our_name(&name) && is_recording(&path) {
-                input.keep_apart_from(&path)?;
+                input.exclude_output(&path)?;
                 found.push((file.modified().ok(), path, file.len()));
             }
         }

@@ -8,8 +8,6 @@ pub mod otlp;
 
 use runtime_events::tools::ProcessInfo;
 
-pub use crate::os::keep_buffers_out_of_the_heap;
-
 /// The program name for metrics and spans. The file of a dead OCaml program records none.
 fn program_name(info: &ProcessInfo) -> &str {
     info.program.rsplit('/').next().filter(|name| !name.is_empty()).unwrap_or("unknown")

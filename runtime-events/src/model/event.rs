@@ -101,7 +101,7 @@ impl Event {
     }
 
     /// An event with another name and this event's key. It does not prevent reuse of the key.
-    pub fn stand_in(&self, name: &str) -> Self {
+    pub fn placeholder(&self, name: &str) -> Self {
         let declared = Declaration::named(name.into());
         Self::new(self.address, declared, self.key, Arc::default())
     }

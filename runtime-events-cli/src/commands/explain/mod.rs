@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clap::builder::{NonEmptyStringValueParser, TypedValueParser};
 use runtime_events::tools::Filter;
-use runtime_events_analysis::explain::Explain;
+use runtime_events_analysis::{Analysis, Explain};
 
 use super::report_args::OutputArgs;
 use crate::failure::{Failure, Result};
@@ -48,11 +48,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if let Some(top) = args.top {
         explain = explain.top(top as usize);
     }
-    input.read_spans(&mut explain)?;
+    input.read(&mut explain)?;
     if let Some(failure) = selected.and_then(|globs| unmatched(&globs, &explain)) {
         return input.fail(failure);
     }
-    args.output.print(out, &explain.report(), render::write)?;
+    args.output.print(out, &explain.finish(input.reader()), render::write)?;
     input.finish()
 }
 

@@ -29,7 +29,7 @@ pub fn run(args: ReportArgs) -> Result<ExitCode> {
     let mut input = Input::open(args.input)?;
     let mut out = args.output.open(&mut input)?;
     let (mut stats, mut memory) = (GcStats::default(), PeakMemory::new());
-    input.read_spans((&mut stats, &mut memory))?;
+    input.read((&mut stats, &mut memory))?;
     let (launched, reader) = (input.launched_pid(), &*input.reader());
     let is_launched = |process: usize| launched == Some(reader.processes()[process].info().pid);
     let report = stats.report(reader, |process| memory.bytes(process, is_launched(process)));

@@ -8,13 +8,13 @@ use runtime_events::tools::{Process, Reader, files_of_pid};
 use runtime_events_analysis::spans::{Flow, OpenSpans, SpanSink};
 
 use crate::failure::{Failure, Result};
-use crate::input::Every;
+use crate::input::Timer;
 use crate::os;
 
 const PERIOD: Duration = Duration::from_millis(50);
 
 pub struct PeakMemory {
-    period: Every,
+    period: Timer,
     /// The open processes that run on this host.
     running: Vec<usize>,
     bytes: HashMap<usize, u64>,
@@ -50,7 +50,7 @@ impl SpanSink<Failure> for PeakMemory {
 
 impl PeakMemory {
     pub fn new() -> Self {
-        let period = Every::new(PERIOD);
+        let period = Timer::new(PERIOD);
         Self { period, running: Vec::new(), bytes: HashMap::new(), own_bytes: None }
     }
 

@@ -4,7 +4,7 @@ mod render;
 
 use std::process::ExitCode;
 
-use runtime_events_analysis::stack::Stacks;
+use runtime_events_analysis::{Analysis, Stacks};
 
 use super::report_args::ReportArgs;
 use crate::failure::Result;
@@ -31,9 +31,8 @@ pub fn run(Args { last, report }: Args) -> Result<ExitCode> {
     let out = report.output.open(&mut input)?;
     let mut stacks =
         last.map_or_else(Stacks::new, |last| Stacks::new().last_records(last as usize));
-    input.read_spans(&mut stacks)?;
-    report
-        .output
-        .print(out, &stacks.into_report(), |out, all| render::write(out, &all.processes))?;
+    input.read(&mut stacks)?;
+    let stacks = stacks.finish(input.reader());
+    report.output.print(out, &stacks, |out, stacks| render::write(out, &stacks.processes))?;
     input.finish()
 }

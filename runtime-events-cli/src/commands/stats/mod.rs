@@ -5,7 +5,7 @@ mod render;
 
 use std::process::ExitCode;
 
-use runtime_events_analysis::stats::Stats;
+use runtime_events_analysis::{Analysis, Stats};
 
 use super::report_args::ReportArgs;
 use crate::failure::Result;
@@ -23,7 +23,7 @@ pub fn run(args: ReportArgs) -> Result<ExitCode> {
     let mut input = Input::open(args.input)?;
     let out = args.output.open(&mut input)?;
     let mut stats = Stats::default();
-    input.read_spans(&mut stats)?;
-    args.output.print(out, &stats.report(input.reader()), render::write)?;
+    input.read(&mut stats)?;
+    args.output.print(out, &stats.finish(input.reader()), render::write)?;
     input.finish()
 }

@@ -60,6 +60,6 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
 
 fn measure(input: &mut Input, interval: Duration, viewer: &mut dyn Viewer<Failure>) -> Result {
     let mut meter = Meter::new(interval, input.reader(), viewer);
-    input.read_spans(&mut meter)?;
+    input.read(&mut meter)?;
     meter.finish(input.reader())
 }

@@ -18,8 +18,8 @@ use rustc_hash::FxHashSet;
 use self::archive::{Archive, ArchiveArgs};
 use self::triggers::{Condition, Triggers, lint};
 use crate::failure::{Failure, Result, first_failure};
-use crate::input::{Every, Input, InputArgs};
-use crate::os::has_told_program_to_end;
+use crate::input::{Input, InputArgs, Timer};
+use crate::os::was_asked_to_end;
 use crate::parse;
 use crate::term::units::counted;
 use crate::term::{Output, notice, process_title};
@@ -79,15 +79,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
         json: args.json,
         filter,
         is_launched,
-        has_folders: input.has_folders(),
+        may_gain_processes: input.may_gain_processes(),
         has_linted: false,
         seen_alive: FxHashSet::default(),
         now_ns: 0,
         idle_since_ns: None,
-        open_spans: Every::new(OPEN_SPANS_PERIOD),
+        open_spans: Timer::new(OPEN_SPANS_PERIOD),
         saved: 0,
     };
-    let read = input.read_spans(&mut watcher);
+    let read = input.read(&mut watcher);
     let has_failed = watcher.finish(input.reader())?;
     read?;
     let status = input.finish()?;
@@ -103,7 +103,7 @@ struct Watcher {
     filter: Option<String>,
     is_launched: bool,
     /// Folders are being watched, so a process that ends may be followed by another.
-    has_folders: bool,
+    may_gain_processes: bool,
     has_linted: bool,
     /// The open processes that were still running when they were opened.
     seen_alive: FxHashSet<usize>,
@@ -111,7 +111,7 @@ struct Watcher {
     now_ns: u64,
     /// The time of the last tick. `None` if an item has arrived since.
     idle_since_ns: Option<u64>,
-    open_spans: Every,
+    open_spans: Timer,
     saved: u64,
 }
 
@@ -162,7 +162,7 @@ impl SpanSink<Failure> for Watcher {
         let process = &reader.processes()[number];
         let info = process.info();
         self.seen_alive.extend((process.status().alive && !info.recorded).then_some(number));
-        if self.has_folders {
+        if self.may_gain_processes {
             notice::note(format_args!("watching {}", process_title(&info.program, info.pid)));
         }
         if !mem::replace(&mut self.has_linted, true) {
@@ -189,10 +189,10 @@ impl SpanSink<Failure> for Watcher {
         let was_seen_alive = self.seen_alive.remove(&number);
         let process = &reader.processes()[number];
         let (info, status) = (process.info(), process.status());
-        let was_stopped_by_rte = self.is_launched && has_told_program_to_end();
+        let was_stopped_by_rte = self.is_launched && was_asked_to_end();
         if !status.alive && !was_stopped_by_rte {
             self.triggers.ended(number, process, was_seen_alive);
-            if self.has_folders {
+            if self.may_gain_processes {
                 let title = process_title(&info.program, info.pid);
                 notice::note(format_args!("{title} has ended; waiting for a restart"));
             }

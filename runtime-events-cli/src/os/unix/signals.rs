@@ -79,7 +79,7 @@ pub fn kill(child: &Child) {
 }
 
 /// Whether the launched program has been asked to end, by the user or by `rte`.
-pub fn has_told_program_to_end() -> bool {
+pub fn was_asked_to_end() -> bool {
     interrupts() > 0 || HAS_SIGNALLED.load(Relaxed)
 }
 

@@ -19,7 +19,7 @@ use super::exposition::Snapshot;
 use super::server::{self, Scrape};
 use super::table::{Labels, RowId, RowKind, RowTable, Totals, label};
 use crate::failure::{Failure, Result};
-use crate::input::Every;
+use crate::input::Timer;
 use crate::serve::delivery::DeliveryWatch;
 use crate::serve::program_name;
 use crate::term::notice;
@@ -35,7 +35,7 @@ pub struct Metrics {
     processes: ByKey<ProcessRows>,
     overflow: u64,
     expire_after: Duration,
-    expiry: Every,
+    expiry: Timer,
     scrapes: Receiver<Scrape>,
 }
 
@@ -66,7 +66,7 @@ impl Metrics {
             processes: ByKey::default(),
             overflow: 0,
             expire_after: args.expire_after,
-            expiry: Every::new(EXPIRY_PERIOD),
+            expiry: Timer::new(EXPIRY_PERIOD),
             scrapes: server::start(args.address())?,
         })
     }

@@ -17,7 +17,7 @@ use super::queue::Queue;
 use super::settings::Settings;
 use super::trees::{EndedSpan, Trees};
 use crate::failure::{Failure, Result};
-use crate::input::Every;
+use crate::input::Timer;
 use crate::parse;
 use crate::serve::delivery::DeliveryWatch;
 use crate::term::notice;
@@ -52,7 +52,7 @@ pub struct Traces {
     buffered_bytes: usize,
     split_after_ns: u64,
     resource: Vec<(String, String)>,
-    flush: Every,
+    flush: Timer,
     outbox: Outbox,
 }
 
@@ -84,7 +84,7 @@ impl Traces {
             buffered_bytes: 0,
             split_after_ns: min_split_ns.max(args.split_after.as_nanos() as u64),
             resource,
-            flush: Every::new(FLUSH_PERIOD),
+            flush: Timer::new(FLUSH_PERIOD),
             outbox: Outbox::new(queue, slower_than_ns),
         }))
     }

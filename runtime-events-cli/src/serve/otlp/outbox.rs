@@ -6,14 +6,14 @@ use super::batch::{Batch, EncodedResource};
 use super::encode::{self, IdGenerator};
 use super::queue::{Queue, WARNING_PERIOD};
 use super::trees::Tree;
-use crate::input::Every;
+use crate::input::Timer;
 use crate::term::notice;
 
 pub struct Outbox {
     pub queue: Queue,
     pub slower_than_ns: Option<u64>,
     batch: Batch,
-    warnings: Every,
+    warnings: Timer,
 }
 
 impl Outbox {
@@ -22,7 +22,7 @@ impl Outbox {
             queue,
             slower_than_ns,
             batch: Batch::default(),
-            warnings: Every::new(WARNING_PERIOD),
+            warnings: Timer::new(WARNING_PERIOD),
         }
     }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::client::{Client, Reply};
 use crate::failure::{Failure, Result, reason};
-use crate::input::Every;
+use crate::input::Timer;
 use crate::serve::delivery::{Delivery, DeliveryWatch};
 use crate::term::notice;
 
@@ -55,7 +55,7 @@ impl Shared {
 impl Queue {
     pub fn start(client: Client, blocks_when_full: bool) -> Result<Self> {
         let ((requests, queued), shared) = (mpsc::channel(), Arc::<Shared>::default());
-        let (failures, remarks) = (Every::new(WARNING_PERIOD), Every::new(WARNING_PERIOD));
+        let (failures, remarks) = (Timer::new(WARNING_PERIOD), Timer::new(WARNING_PERIOD));
         let mut sender = Sender { client, shared: Arc::clone(&shared), failures, remarks };
         let send_all = move || queued.into_iter().for_each(|request| sender.deliver(request));
         thread::Builder::new().spawn(send_all).map_err(|error| {
@@ -112,8 +112,8 @@ struct Sender {
     client: Client,
     shared: Arc<Shared>,
     /// Rate limits for the two kinds of warning.
-    failures: Every,
-    remarks: Every,
+    failures: Timer,
+    remarks: Timer,
 }
 
 impl Sender {

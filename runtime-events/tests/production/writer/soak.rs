@@ -1,4 +1,4 @@
-//! A reader races writers that lap it and are killed at random. `scripts/soak` runs more rounds.
+//! A reader races writers that lap it and are killed at random. `.ci/soak` runs more rounds.
 
 use std::collections::BTreeMap;
 use std::path::Path;

@@ -73,14 +73,6 @@ impl TimeWindow {
         Self { from, to, reference: None, extent: None, views: ByKey::default() }
     }
 
-    pub fn is_bounded(&self) -> bool {
-        self.from.or(self.to).is_some()
-    }
-
-    pub fn counts_from_the_end(&self) -> bool {
-        [self.from, self.to].iter().any(|bound| matches!(bound, Some(TimeBound::BeforeLast(_))))
-    }
-
     /// What to add to the shared clock to get UTC.
     pub fn utc_offset_ns(&self) -> Option<i64> {
         self.reference.as_ref()?.utc_offset_ns

@@ -1,11 +1,20 @@
-//! Finds the causes of slow instances in one pass and in bounded memory.
-//!
-//! 1. Each open span builds a [`Breakdown`] of its time, and adds a summary to its parent's.
-//! 2. [`Slowest`] learns what is typical of each name, and keeps the slowest instances.
-//! 3. [`Recent`] remembers what every thread was doing. Before it forgets anything, the kept
-//!    instances copy the part that concerns them.
-//! 4. At the end each kept instance is compared with the typical one, and instances with the same
-//!    cause become one finding.
+//! Why the slowest instances of a span were slow: the report of `rte explain`.
+
+// The analysis takes one pass, and bounded memory:
+// 1. Each open span builds a `Breakdown` of its time, and adds a summary to its parent's.
+// 2. `Slowest` learns what is typical of each name, and keeps the slowest instances.
+// 3. `Recent` remembers what every thread was doing. Before it forgets anything, the kept
+//    instances copy the part that concerns them.
+// 4. At the end each kept instance is compared with the typical one, and instances with the same
+//    cause become one finding.
+
+mod collect;
+mod diagnose;
+mod period;
+#[doc(hidden)]
+pub mod phrases;
+mod report;
+mod role;
 
 use std::mem;
 use std::rc::Rc;
@@ -13,19 +22,22 @@ use std::rc::Rc;
 use runtime_events::Record;
 use runtime_events::tools::{Item, Reader, Thread};
 
-use super::collect::async_spans::AsyncStates;
-use super::collect::breakdown::{Breakdown, FinishedSpan, NOTABLE_NS};
-use super::collect::open_spans::OpenStates;
-use super::collect::payload::Payload;
-use super::collect::recent::Recent;
-use super::collect::slowest::Slowest;
-use super::diagnose::context::Surroundings;
-use super::diagnose::findings;
-use super::period::Period;
-use super::report::Report;
-use super::role::Role;
+use self::collect::async_spans::AsyncStates;
+use self::collect::breakdown::{Breakdown, FinishedSpan, NOTABLE_NS};
+use self::collect::open_spans::OpenStates;
+use self::collect::payload::Payload;
+use self::collect::recent::Recent;
+use self::collect::slowest::Slowest;
+use self::diagnose::context::Surroundings;
+use self::diagnose::findings;
+use self::period::Period;
+pub use self::report::{
+    Activity, AsyncTime, Cause, CauseKind, EventCount, Finding, Instance, Label, Report, Step,
+};
+use self::role::Role;
 use crate::collections::ByKey;
 use crate::cpu::CpuCounters;
+pub use crate::cpu::{CpuState, CpuTime};
 use crate::read::Analysis;
 use crate::records::is_event;
 use crate::spans::{OpenSpans, Outcome, Span, SpanSink};
@@ -167,7 +179,9 @@ impl<E> SpanSink<E> for Explain {
                 if let Some((previous_tid, previous)) = ring.last_sample.replace((tid, counters))
                     && let Some(innermost) = around.last().filter(|_| previous_tid == tid)
                 {
-                    self.open.of(innermost).add_own_cpu(counters.since(previous));
+                    let (state, cpu) = (self.open.of(innermost), counters.since(previous));
+                    state.cpu.add(cpu);
+                    state.breakdown.own_cpu.add(cpu);
                 }
             }
             Item::Gap(gap) => {
@@ -208,7 +222,7 @@ impl<E> SpanSink<E> for Explain {
             self.open.end(span, around, |breakdown, parent| {
                 finish(&mut self.slowest, thread, span, breakdown, parent);
             });
-        } else if span.outcome == Outcome::Unfinished && self.slowest.are_chosen() {
+        } else if span.outcome == Outcome::Unfinished && self.slowest.globs.is_some() {
             self.unfinished.push((Rc::clone(thread), span.clone()));
         } else {
             self.finish_async(thread, span);

@@ -7,7 +7,7 @@ use runtime_events::tools::Thread;
 use runtime_events::{Cursor, Error, Value};
 use serde::Serialize;
 
-use super::analyze::Pass;
+use super::Pass;
 use crate::records::serialize_payload;
 use crate::spans::{Outcome, Span, SpanId, SpanSink, merged_fields};
 

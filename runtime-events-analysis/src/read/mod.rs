@@ -1,10 +1,13 @@
-//! Runs analyses in one pass over all that a cursor can read now, and returns their reports.
+//! Reads a [`Cursor`] through the span engine.
+
+mod instances;
 
 use std::ops::ControlFlow::{Break, Continue};
 
 use runtime_events::tools::Reader;
 use runtime_events::{Cursor, Error};
 
+pub use self::instances::{SpanInstance, Spans, spans};
 use crate::spans::{Engine, SpanSink};
 
 /// Items in one step. This bounds the spans that an iterator holds ahead of its caller.
@@ -50,7 +53,7 @@ impl<A: Analysis, B: Analysis, C: Analysis> Analysis for (A, B, C) {
     }
 }
 
-pub(super) struct Pass<S> {
+struct Pass<S> {
     pub reader: Reader,
     pub engine: Engine<S, Error>,
     /// Until the first step, the error that the cursor still had to report, if any.

@@ -28,7 +28,8 @@ impl SpanFactory {
     /// A span for a thread's stack, or a poll if there is an `instance`.
     #[inline(always)]
     pub fn open(&mut self, event: &Arc<Event>, begin_ns: u64, instance: Option<u64>) -> Span {
-        let id = instance.map_or_else(|| self.next_id(), SpanId::of_instance);
+        self.last_id += u64::from(instance.is_none());
+        let id = instance.map_or(SpanId(self.last_id), SpanId::of_instance);
         let mut span = Span::open(self.event(event), id, begin_ns);
         span.async_info =
             instance.map(|instance| AsyncInfo { instance, polls: 1, ..<_>::default() });
@@ -50,11 +51,5 @@ impl SpanFactory {
         };
         self.names_left = self.names_left.saturating_sub(1);
         self.events[event.key()].insert(SpanEvent::new(kept)).clone()
-    }
-
-    #[inline]
-    fn next_id(&mut self) -> SpanId {
-        self.last_id += 1;
-        SpanId(self.last_id)
     }
 }

@@ -1,4 +1,6 @@
-//! Joins the stacks in the rings' headers with the fields and last records that were read.
+//! The spans that each thread is in, and what the process did last: the report of `rte stack`.
+
+mod report;
 
 use std::collections::{HashMap, VecDeque};
 use std::rc::Rc;
@@ -6,7 +8,7 @@ use std::rc::Rc;
 use runtime_events::tools::{Event, Frame, Item, Reader, SavedRecord, Thread};
 use runtime_events::{Error, Record, RecordKind, Value};
 
-use super::report::{
+pub use self::report::{
     LastRecord, OpenSpan, ProcessStacks, ProcessState, Report, SuspendedSpan, ThreadStack,
 };
 use crate::collections::ByKey;

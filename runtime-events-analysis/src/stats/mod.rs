@@ -1,4 +1,6 @@
-//! Adds up spans, counters and events by name, with no allocation or hashing for each record.
+//! Totals and percentiles by name: the report of `rte stats`.
+
+mod report;
 
 use std::cmp::Reverse;
 use std::rc::Rc;
@@ -6,7 +8,7 @@ use std::rc::Rc;
 use runtime_events::tools::{GapCause, Item, Origin, Reader, Runtime, Thread};
 use runtime_events::{Record, RecordKind};
 
-use super::report::{CounterRow, EventRow, LossRow, ProcessRow, Report, SpanRow};
+pub use self::report::{CounterRow, EventRow, LossRow, ProcessRow, Report, SpanRow};
 use crate::aggregate::{CounterTally, Histogram, SpanTally};
 use crate::collections::ByKey;
 use crate::read::Analysis;
@@ -47,6 +49,7 @@ struct NamedSpans {
     evicted: u64,
 }
 
+// A record costs no allocation and no hashing.
 impl<E> SpanSink<E> for Stats {
     const NEEDS_TIME_ORDER: bool = false;
 

@@ -5,7 +5,7 @@ use std::mem;
 use std::sync::Arc;
 
 use runtime_events::runtime::Lifecycle;
-use runtime_events::tools::{Event, Gap, Sample, Thread};
+use runtime_events::tools::{Event, Sample, Thread};
 use runtime_events::{Record, RecordKind};
 
 use super::interval::{Interval, NameTally, OpenSpan, PERIODS, ThreadRow, per_second};
@@ -20,7 +20,7 @@ const MAX_SPANS_OF_THREAD: usize = 64;
 #[derive(Default)]
 pub(super) struct CurrentInterval {
     /// The record and loss counts of the current interval.
-    counts: Interval,
+    pub counts: Interval,
     dropped_before: u64,
     utc_offset_ns: Option<i64>,
     /// Spans have even keys and other events odd ones, since an `(other)` span can share a key.
@@ -128,16 +128,6 @@ impl CurrentInterval {
         self.closed.extend(self.threads.extract_if(|_, owner| owner.thread.process == process));
     }
 
-    pub fn add_loss(&mut self, gap: &Gap<'_>) {
-        self.counts.lost = self.counts.lost.saturating_add(gap.records);
-        self.counts.lost_words = self.counts.lost_words.saturating_add(gap.words);
-        self.mark_partial();
-    }
-
-    pub fn mark_partial(&mut self) {
-        self.counts.partial = true;
-    }
-
     /// Discards what has been counted in the current interval.
     pub fn discard(&mut self) {
         self.counts.records = 0;
@@ -145,22 +135,16 @@ impl CurrentInterval {
         self.threads.values_mut().chain(&mut self.closed).for_each(|owner| owner.records = 0);
     }
 
-    /// `dropped` is the total since the processes started.
+    /// Fills in an interval that has only its times. `dropped` is the total since the start.
     pub fn drain_into(&mut self, interval: &mut Interval, open: &OpenSpans, dropped: u64) {
         open.spans().for_each(|(_, span)| self.span(span));
         let Interval { records, lost, lost_words, partial, .. } = mem::take(&mut self.counts);
-        let dropped = dropped.saturating_sub(mem::replace(&mut self.dropped_before, dropped));
-        *interval = Interval {
-            utc_offset_ns: self.utc_offset_ns,
-            records,
-            lost,
-            lost_words,
-            dropped,
-            partial: partial || dropped > 0,
-            names: self.take_names(),
-            threads: self.take_threads(interval, open),
-            ..*interval
-        };
+        *interval = Interval { records, lost, lost_words, ..mem::take(interval) };
+        interval.dropped = dropped.saturating_sub(mem::replace(&mut self.dropped_before, dropped));
+        interval.partial = partial || interval.dropped > 0;
+        interval.utc_offset_ns = self.utc_offset_ns;
+        interval.names = self.take_names();
+        interval.threads = self.take_threads(interval, open);
     }
 
     /// Takes each name's tally, and drops the names that no longer appear in any history.

@@ -24,8 +24,11 @@ impl History {
         let bytes = latest.bytes();
         self.bytes += bytes;
         let mut from_ns = self.from_ns.unwrap_or(u64::MAX).min(latest.start_ns);
+        // Time goes backwards when an older file appears in a followed folder.
+        let follows = self.intervals.back().is_some_and(|(last, _)| last.number <= latest.number);
         while let Some((oldest, bytes)) = self.intervals.front() {
-            let is_recent = latest.number.wrapping_sub(oldest.number) < PERIODS as u64
+            let is_recent = follows
+                && latest.number - oldest.number < PERIODS as u64
                 && oldest.end_ns > latest.complete_from_ns;
             if is_recent && self.bytes <= MAX_BYTES {
                 break;
@@ -82,6 +85,9 @@ mod tests {
         assert_eq!(summary(&history, 60), (400, 80.0, 100, 9_000));
         history.push(Interval { complete_from_ns: 105 * SECOND, ..second(105, &[7]) });
         assert_eq!(summary(&history, 60), (100, 100.0, 7, 7));
+        history.push(second(110, &[8]));
+        history.push(second(107, &[9]));
+        assert_eq!(summary(&history, 60), (100, 100.0, 9, 9), "time went backwards");
     }
 
     #[test]

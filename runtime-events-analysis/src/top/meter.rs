@@ -87,14 +87,16 @@ impl<'a, E> Meter<'a, E> {
     fn gap(&mut self, gap: &Gap<'_>) {
         let is_history = gap.cause == GapCause::BeforeAttach
             && (gap.time_ns < self.started_ns || gap.thread.info.recorded);
-        if !is_history {
-            self.current.add_loss(gap);
-        } else if self.has_backlog && gap.time_ns < self.started_ns {
+        let counts = &mut self.current.counts;
+        if is_history && self.has_backlog && gap.time_ns < self.started_ns {
             // The busiest rings have no records before this, so every rate would be too low.
             self.boundaries.restart(gap.time_ns);
-            self.current.discard();
-        } else {
-            self.current.mark_partial();
+            return self.current.discard();
+        }
+        counts.partial = true;
+        if !is_history {
+            counts.lost = counts.lost.saturating_add(gap.records);
+            counts.lost_words = counts.lost_words.saturating_add(gap.words);
         }
     }
 }

@@ -79,11 +79,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut out = input.create_output(&args.output)?;
     let mut window = TimeWindow::new(args.from, args.to);
     // Resolving `--from` and `--to` needs the input's time range, which takes a first pass.
-    let reads_twice = window.is_bounded() && !input.follows();
+    let reads_twice = args.from.or(args.to).is_some() && !input.follows();
     if reads_twice {
         let unfiltered = InputArgs { filter: Vec::new(), ..args.input };
         Input::open(unfiltered)?.read(&mut window)?;
-    } else if window.counts_from_the_end() {
+    } else if [args.from, args.to]
+        .iter()
+        .any(|bound| matches!(bound, Some(TimeBound::BeforeLast(_))))
+    {
         return Err(Failure::usage(
             "cannot count back from the end of an input that is being followed; \
              save it with `rte record`, then export the recording",

@@ -12,8 +12,8 @@ use super::file::{RecordingFile, is_recording};
 use super::rotation::Rotation;
 use crate::failure::{Failure, Result};
 use crate::input::{Input, Timer};
+use crate::term::notice;
 use crate::term::units::{bytes, count, counted, duration};
-use crate::term::{notice, progress};
 
 /// Killing `rte` loses at most this much of the recording.
 const FLUSH_PERIOD: Duration = Duration::from_secs(1);
@@ -53,7 +53,7 @@ impl Recorder {
             started: Instant::now(),
             flush: Timer::new(FLUSH_PERIOD),
             state: Timer::new(STATE_PERIOD),
-            progress: progress::is_possible().then(|| Timer::new(PROGRESS_PERIOD)),
+            progress: notice::can_show_progress().then(|| Timer::new(PROGRESS_PERIOD)),
         })
     }
 
@@ -130,7 +130,7 @@ impl Recorder {
             (0, words) => counted(words, "word"),
             (records, words) => format!("{} and {}", count(records), counted(words, "word")),
         };
-        progress::show(format_args!(
+        notice::progress(format_args!(
             "recording for {}: {}, {}, {lost} lost; Ctrl-C stops",
             duration(self.started.elapsed().as_nanos() as u64),
             counted(self.records, "record"),

@@ -5,7 +5,6 @@ pub mod json;
 pub mod near_names;
 pub mod notice;
 mod output;
-pub mod progress;
 pub mod records;
 pub mod style;
 mod table;

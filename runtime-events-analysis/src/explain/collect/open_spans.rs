@@ -19,16 +19,9 @@ pub struct OpenState {
     /// The time from the wake to this poll, or to the enclosing poll of the task.
     pub scheduled_ns: Option<u64>,
     /// Includes the children's.
-    cpu: CpuTime,
+    pub cpu: CpuTime,
     frame: Option<Rc<Frame>>,
     pub breakdown: Breakdown,
-}
-
-impl OpenState {
-    pub fn add_own_cpu(&mut self, cpu: CpuTime) {
-        self.cpu.add(cpu);
-        self.breakdown.own_cpu.add(cpu);
-    }
 }
 
 #[derive(Default)]

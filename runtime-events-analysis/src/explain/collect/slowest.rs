@@ -83,11 +83,6 @@ impl NameStats {
 }
 
 impl Slowest {
-    /// Whether the user has named the spans to explain.
-    pub fn are_chosen(&self) -> bool {
-        self.globs.is_some()
-    }
-
     pub fn iter(&self) -> impl Iterator<Item = &NameStats> {
         self.spans.values()
     }

@@ -30,7 +30,7 @@ pub fn report(slowest: &Slowest, recent: &Recent, top: Option<usize>) -> Report 
         slowest.iter().flat_map(|name| name.kept.iter().map(move |kept| (name, &*kept.finished)));
     let mut cases: Vec<_> =
         kept.map(|(name, finished)| Case::new(name, finished, slowest)).collect();
-    if !slowest.are_chosen() {
+    if slowest.globs.is_none() {
         cases.retain(Case::is_outlier);
     }
     cases.sort_by_key(|case| Reverse(case.root.period.ns()));
@@ -54,7 +54,7 @@ pub fn report(slowest: &Slowest, recent: &Recent, top: Option<usize>) -> Report 
         }
     }
     let is_reported_elsewhere = |case| groups.iter().any(|other| other[0].blames(case));
-    let is_wanted = |group: &&Vec<_>| slowest.are_chosen() || !is_reported_elsewhere(group[0]);
+    let is_wanted = |group: &&Vec<_>| slowest.globs.is_some() || !is_reported_elsewhere(group[0]);
     let groups: Vec<_> = groups.iter().filter(is_wanted).collect();
 
     let significant =

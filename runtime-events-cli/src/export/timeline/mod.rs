@@ -3,6 +3,9 @@
 //! Viewers require the slices of a track to nest. A thread's track therefore gets only the spans
 //! and polls that were innermost when they ended. Other slices go on extra tracks called lanes.
 
+mod format;
+mod tracks;
+
 use std::rc::Rc;
 
 use runtime_events::tools::{Gap, Item, Origin, Reader, Thread};
@@ -12,8 +15,9 @@ use runtime_events_analysis::records::{cause_name, gap_size, is_event};
 use runtime_events_analysis::spans::{OpenSpans, Outcome, Span, SpanSink};
 use runtime_events_analysis::window::{ProcessWindow, TimeWindow};
 
-use super::format::{Category, Labels, Placement, Point, TimelineFormat};
-use super::tracks::{LaneGroup, Tracks};
+use self::format::Labels;
+pub use self::format::{Category, Label, Placement, Point, TimelineFormat, Track, TrackKind};
+use self::tracks::{LaneGroup, Tracks};
 use crate::export::fields::payload_of;
 use crate::failure::{Failure, Result};
 

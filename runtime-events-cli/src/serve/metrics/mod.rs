@@ -1,4 +1,9 @@
-//! Aggregates records by program and event. The totals keep rising when a program restarts.
+//! `/metrics`: totals by program and event, which keep rising when a program restarts.
+
+mod args;
+mod exposition;
+mod server;
+mod table;
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -14,10 +19,10 @@ use runtime_events_analysis::records::is_event;
 use runtime_events_analysis::spans::{Flow, OpenSpans, Span, SpanSink};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::args::MetricsArgs;
-use super::exposition::Snapshot;
-use super::server::{self, Scrape};
-use super::table::{Labels, RowId, RowKind, RowTable, Totals, label};
+pub use self::args::MetricsArgs;
+use self::exposition::Snapshot;
+use self::server::Scrape;
+use self::table::{Labels, RowId, RowKind, RowTable, Totals, label};
 use crate::failure::{Failure, Result};
 use crate::input::Timer;
 use crate::serve::delivery::DeliveryWatch;

@@ -1,4 +1,12 @@
-//! Exports each tree of spans as an OTLP trace.
+//! `--otlp`: pushes each tree of spans to an OpenTelemetry collector, as a trace.
+
+mod batch;
+mod client;
+mod encode;
+mod outbox;
+mod queue;
+mod settings;
+mod trees;
 
 use std::env;
 use std::rc::Rc;
@@ -9,13 +17,13 @@ use runtime_events::{Record, RecordKind};
 use runtime_events_analysis::spans::{Flow, OpenSpans, Span, SpanId, SpanSink};
 use rustc_hash::FxHashMap;
 
-use super::batch::EncodedResource;
-use super::client::Client;
-use super::encode::{self, IdGenerator};
-use super::outbox::Outbox;
-use super::queue::Queue;
-use super::settings::Settings;
-use super::trees::{EndedSpan, Trees};
+use self::batch::EncodedResource;
+use self::client::Client;
+use self::encode::IdGenerator;
+use self::outbox::Outbox;
+use self::queue::Queue;
+use self::settings::Settings;
+use self::trees::{EndedSpan, Trees};
 use crate::failure::{Failure, Result};
 use crate::input::Timer;
 use crate::parse;

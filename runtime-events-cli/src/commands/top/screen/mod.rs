@@ -1,7 +1,16 @@
-//! Runs the view on its own thread, so that a slow terminal never delays reading.
+//! The full-screen view. It has its own thread, so that a slow terminal never delays reading.
+
+mod capture;
+mod controls;
+mod draw;
+mod grid;
+mod terminal;
+#[cfg(test)]
+mod tests;
 
 use std::io;
 use std::sync::mpsc::RecvTimeoutError::Disconnected;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -9,11 +18,10 @@ use ratatui::crossterm::event::{Event, KeyEventKind};
 use runtime_events_analysis::spans::Flow;
 use runtime_events_analysis::top::{History, Interval, ProcessSummary, Viewer};
 
-use super::capture::{Capture, OutputTail};
-use super::controls::{Controls, Request};
-use super::draw::{ViewData, draw};
-use super::terminal::{self, Terminal};
-use super::{Shared, lock};
+use self::capture::{Capture, OutputTail};
+use self::controls::{Controls, Request};
+use self::draw::{ViewData, draw};
+use self::terminal::Terminal;
 use crate::commands::top::panes;
 use crate::failure::{Failure, Result, reason};
 use crate::os::{self, interrupts};
@@ -21,6 +29,12 @@ use crate::term::style;
 
 /// How often the view checks for new data.
 const REFRESH_PERIOD: Duration = Duration::from_millis(100);
+
+type Shared<T> = Arc<Mutex<T>>;
+
+fn lock<T>(shared: &Shared<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// The full-screen view. Restores the terminal and prints the captured output when dropped.
 pub struct Screen {

@@ -1,4 +1,8 @@
-//! Finds the times at which conditions match.
+//! The conditions of `--when`: parsing, checking and matching.
+
+mod condition;
+mod grammar;
+mod lint;
 
 use std::mem;
 use std::sync::Arc;
@@ -9,7 +13,8 @@ use runtime_events_analysis::collections::ByKey;
 use runtime_events_analysis::spans::{OpenSpans, Span, SpanId};
 use rustc_hash::FxHashSet;
 
-use super::condition::{Condition, Test};
+pub use self::condition::{Condition, Test};
+pub use self::lint::lint;
 use crate::term::process_title;
 use crate::term::units::{count, duration};
 

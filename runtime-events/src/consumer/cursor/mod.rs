@@ -1,5 +1,0 @@
-//! The public reading API.
-
-mod active_stream;
-pub(super) mod callbacks;
-pub(super) mod round_robin;

@@ -1,4 +1,8 @@
-//! Follows each domain's records and pauses.
+//! What a garbage collector did, from the records of OCaml or `runtime_events::runtime`.
+
+mod pauses;
+mod report;
+mod role;
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -7,8 +11,11 @@ use std::rc::Rc;
 use runtime_events::tools::{Item, Thread};
 use runtime_events::{Record, RecordKind};
 
-use super::pauses::Pauses;
-use super::role::{GcRole, TOTALS, Total, is_pause};
+pub use self::pauses::PauseRow;
+use self::pauses::Pauses;
+pub use self::report::{DomainRow, Report, Words};
+use self::role::{GcRole, TOTALS, Total};
+pub use self::role::{is_pause, is_pause_phase};
 use crate::collections::ByKey;
 use crate::spans::{Span, SpanSink};
 
@@ -16,8 +23,8 @@ use crate::spans::{Span, SpanSink};
 pub struct GcStats {
     roles: ByKey<GcRole>,
     /// By process, then by domain or thread.
-    pub(super) domains: BTreeMap<(usize, u32), Domain>,
-    pub(super) pauses: Pauses,
+    domains: BTreeMap<(usize, u32), Domain>,
+    pauses: Pauses,
 }
 
 impl GcStats {
@@ -26,7 +33,7 @@ impl GcStats {
     }
 }
 
-pub(super) fn of_process(process: usize) -> RangeInclusive<(usize, u32)> {
+fn of_process(process: usize) -> RangeInclusive<(usize, u32)> {
     (process, 0)..=(process, u32::MAX)
 }
 

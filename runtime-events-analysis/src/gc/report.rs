@@ -3,9 +3,9 @@
 use runtime_events::tools::{Process, Reader, Runtime};
 use serde::Serialize;
 
-use super::analysis::{Domain, GcStats, of_process};
 use super::pauses::PauseRow;
 use super::role::Total;
+use super::{Domain, GcStats, of_process};
 use crate::records::is_default;
 use crate::stats::ProcessRow;
 

@@ -16,8 +16,8 @@ mod process;
 #[allow(missing_docs)]
 mod reader;
 
+pub use cursor::Cursor;
 pub use cursor::callbacks::{Callbacks, Lost};
-pub use cursor::round_robin::Cursor;
 pub use process::control::Control;
 pub use process::discover::{default_folders, files_in, files_of_pid};
 pub use process::recorded_process::Process;

@@ -1,12 +1,15 @@
 //! `Cursor`, which reads the rings of a process or a recording in turn.
 
+mod active_stream;
+pub(crate) mod callbacks;
+
 use std::collections::VecDeque;
 use std::fmt;
 use std::fs::File;
 use std::path::Path;
 
-use super::active_stream::ActiveStream;
-use super::callbacks::{Callbacks, Lost};
+use self::active_stream::ActiveStream;
+use self::callbacks::{Callbacks, Lost};
 use crate::Error;
 use crate::consumer::process::item_stream::ItemStream;
 use crate::consumer::reader::open_files::Reader;

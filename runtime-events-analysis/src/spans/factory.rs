@@ -30,11 +30,9 @@ impl SpanFactory {
     pub fn open(&mut self, event: &Arc<Event>, begin_ns: u64, instance: Option<u64>) -> Span {
         self.last_id += u64::from(instance.is_none());
         let id = instance.map_or(SpanId(self.last_id), SpanId::of_instance);
-        let mut span = Span::open(self.event(event), id, begin_ns);
-        span.async_info =
-            instance.map(|instance| AsyncInfo { instance, polls: 1, ..<_>::default() });
-        span.slot = self.slots.acquire();
-        span
+        let poll = |instance| AsyncInfo { instance, polls: 1, ..AsyncInfo::default() };
+        let (event, slot) = (self.event(event), self.slots.acquire());
+        Span { async_info: instance.map(poll), slot, ..Span::open(event, id, begin_ns) }
     }
 
     #[inline]

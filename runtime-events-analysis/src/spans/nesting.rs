@@ -3,8 +3,8 @@
 //! Each record charges the time since the previous one to the innermost open span, which stays
 //! right when guards drop out of order. An end finds its begin by timestamp, never by position.
 
-use std::mem;
 use std::rc::Rc;
+use std::{iter, mem};
 
 use runtime_events::Record;
 use runtime_events::tools::{SyncRecord, Thread};
@@ -69,10 +69,11 @@ impl Nesting {
     /// Opens the span or poll that `begin` begins.
     #[inline(always)]
     pub fn push(&mut self, begin: &Record<'_>, factory: &mut SpanFactory) {
-        let mut span = factory.open(begin.event(), begin.time_ns(), begin.instance());
-        span.parent = self.stack.last().map(|parent| parent.id);
-        span.total_ns = self.totals.get(span.event.key()).copied().unwrap_or(0);
-        self.stack.push(span);
+        let parent = self.stack.last().map(|parent| parent.id);
+        let total_ns = self.totals.get(begin.event().key()).copied().unwrap_or(0);
+        let mut open = || factory.open(begin.event(), begin.time_ns(), begin.instance());
+        // Unlike `push`, this builds the span in place instead of copying it there.
+        self.stack.extend(iter::once_with(|| Span { parent, total_ns, ..open() }));
     }
 
     /// The index of the span that `end` ends. If its begin was lost, the span is inserted first.
@@ -123,7 +124,7 @@ impl Nesting {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, index: usize, factory: &mut SpanFactory) {
         factory.slots.release(self.stack[index].slot);
         if index + 1 == self.stack.len() {

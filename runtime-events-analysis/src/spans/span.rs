@@ -128,7 +128,7 @@ pub struct Span {
     /// The slot of a sync span or a poll, while it is on its thread's stack.
     pub(crate) slot: Slot,
     /// Boxed, because most spans have no fields.
-    fields: Option<Box<Fields>>,
+    pub(super) fields: Option<Box<Fields>>,
 }
 
 /// What only an async span or a poll has.
@@ -145,7 +145,7 @@ pub struct AsyncInfo {
 }
 
 #[derive(Clone, Default)]
-struct Fields(Vec<Value>);
+pub(super) struct Fields(Vec<Value>);
 
 impl Span {
     #[inline]

@@ -44,7 +44,7 @@ impl Dump {
     fn write_json(&mut self, write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> io::Result<()> {
         self.line.clear();
         write(&mut self.line)?;
-        json::write_text(&mut self.out, str::from_utf8(&self.line).map_err(io::Error::other)?)?;
+        json::write_text(&mut self.out, &self.line)?;
         self.out.write_all(b"\n")
     }
 }

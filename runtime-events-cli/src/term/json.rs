@@ -9,7 +9,7 @@ use super::escape::is_unsafe;
 
 /// Writes `value` as one line.
 pub fn write_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    write_text(out, &serde_json::to_string(value)?)?;
+    write_text(out, &serde_json::to_vec(value)?)?;
     out.write_all(b"\n")
 }
 
@@ -18,24 +18,24 @@ pub fn write_string(out: &mut impl Write, text: &str) -> io::Result<()> {
     if text.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\') {
         return [b"\"", text.as_bytes(), b"\""].iter().try_for_each(|part| out.write_all(part));
     }
-    write_text(out, &serde_json::to_string(text)?)
+    write_text(out, &serde_json::to_vec(text)?)
 }
 
 /// Writes a payload, by serde's conventions.
 pub fn write_value(out: &mut impl Write, value: &Value) -> io::Result<()> {
-    write_text(out, &value.json().to_string())
+    write_text(out, value.json().to_string().as_bytes())
 }
 
 /// Writes compact JSON text. Also escapes DEL, the C1 controls and the bidirectional marks, which
 /// JSON allows unescaped in strings.
-pub fn write_text(out: &mut impl Write, mut json: &str) -> io::Result<()> {
-    if !json.is_ascii() || json.contains('\x7f') {
-        while let Some((at, character)) = json.char_indices().find(|(_, c)| is_unsafe(*c)) {
-            write!(out, "{}\\u{:04x}", &json[..at], u32::from(character))?;
-            json = &json[at + character.len_utf8()..];
-        }
+pub fn write_text(out: &mut impl Write, json: &[u8]) -> io::Result<()> {
+    if json.iter().fold(0, |largest, &byte| byte.max(largest)) < 0x7f {
+        return out.write_all(json);
     }
-    out.write_all(json.as_bytes())
+    String::from_utf8_lossy(json).chars().try_for_each(|character| match is_unsafe(character) {
+        true => write!(out, "\\u{:04x}", u32::from(character)),
+        false => write!(out, "{character}"),
+    })
 }
 
 #[cfg(test)]

@@ -14,8 +14,9 @@ fn main() {
 
     // A macro, because the name is needed in users' crates, where `env!` would give their version.
     // A hash, because Mach-O allows only 16 bytes.
-    let hash =
-        BuildHasherDefault::<DefaultHasher>::new().hash_one(env!("CARGO_PKG_VERSION")) as u32;
+    // It covers the file that defines `Site` too, since two git revisions may share a version.
+    let identity = (env!("CARGO_PKG_VERSION"), include_str!("src/producer/site/declaration.rs"));
+    let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(identity) as u32;
     let definition = format!(
         "#[doc(hidden)] #[macro_export] macro_rules! __section_name {{
             ($prefix:literal) => {{ ::core::concat!($prefix, \"rte_{hash:08x}\") }};

@@ -1,4 +1,4 @@
-//! Prints the three slowest span instances of a process, and then why `explain` thinks so.
+//! Prints a process's three slowest top-level spans, then the causes that `explain` finds.
 //!
 //! Run it on a pid or a ring file: `cargo run -p runtime-events-analysis --example slowest -- PID`
 

@@ -1,8 +1,8 @@
-//! The mergeable tallies of spans and of counters, which every report adds up its numbers with.
+//! Mergeable totals of spans and of counters, shared by all reports.
 
 use crate::spans::{Outcome, Span};
 
-/// Totals over the instances of a span. All but the last three count only those whose end was seen.
+/// Totals over the instances of a span. Counts and times cover those whose end was seen.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct SpanTally<D> {
     pub durations: D,

@@ -1,6 +1,6 @@
 //! Whether a thread was running, blocked or preempted, judging by its CPU samples.
 
-use runtime_events::tools::Sample;
+use runtime_events::tools::CpuSample;
 use serde::Serialize;
 
 /// Samples are about a millisecond apart, so they cannot resolve a shorter time than this.
@@ -50,7 +50,7 @@ pub struct CpuCounters {
 }
 
 impl CpuCounters {
-    pub fn of(sample: &Sample<'_>) -> Self {
+    pub fn of(sample: &CpuSample<'_>) -> Self {
         Self {
             time_ns: sample.time_ns,
             cpu_ns: sample.cpu_ns,

@@ -1,7 +1,7 @@
 //! Turns the records of [`runtime_events`] into span instances and reports. `rte` is built on it.
 //!
 //! [`spans()`] yields whole span instances. [`analyze`] runs an analysis, or a tuple of them in
-//! one pass. The reports own their data, and serialize to the JSON that `rte` prints.
+//! one pass. The reports own their data, and `serde_json` turns them into `rte`'s JSON.
 //!
 //! ```no_run
 //! use runtime_events::Cursor;

@@ -8,7 +8,7 @@ use runtime_events::{Record, RecordKind, Value};
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-/// Whether this is a unit, int or custom event. A custom record with an instance is none: it holds
+/// Whether this is a unit, int or custom event. A custom record with an instance is not: it holds
 /// fields that were added to that async span.
 #[inline(always)]
 pub fn is_event(record: &Record<'_>) -> bool {

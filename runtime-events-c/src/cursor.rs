@@ -187,7 +187,7 @@ impl State {
                     Item::Gap(gap) => {
                         self.delivery.lost(data, gap.thread.tid, gap.records, gap.words)
                     }
-                    Item::Sync(_) | Item::Sample(_) => true,
+                    _ => true,
                 };
                 self.is_in_pass = !proceed;
                 if proceed { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }

@@ -133,7 +133,8 @@ impl Explain {
     }
 }
 
-/// Counts an instance towards its name and its parent. Keeps its detail if either wants that.
+/// Adds an instance to its name's statistics and its parent's breakdown. Keeps its detail if it is
+/// among the slowest of its name, or is its parent's longest child of that name.
 #[inline]
 fn finish(
     slowest: &mut Slowest,
@@ -174,7 +175,7 @@ impl<E> SpanSink<E> for Explain {
                 let since_ns = mem::replace(&mut ring.last_record_ns, record.time_ns());
                 self.record(record, since_ns, around);
             }
-            Item::Sample(sample) => {
+            Item::CpuSample(sample) => {
                 let (tid, counters) = (sample.thread.tid, CpuCounters::of(sample));
                 if let Some((previous_tid, previous)) = ring.last_sample.replace((tid, counters))
                     && let Some(innermost) = around.last().filter(|_| previous_tid == tid)

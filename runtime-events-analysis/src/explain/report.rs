@@ -49,7 +49,7 @@ pub struct Finding {
     pub async_time: Option<AsyncTime>,
     /// The events that were recorded inside the instance.
     pub events: Vec<EventCount>,
-    /// How many records of further events were left out.
+    /// How many event records are not listed in `events`.
     pub more_events: u64,
     /// What other threads were doing at the time.
     pub meanwhile: Vec<Activity>,
@@ -118,7 +118,7 @@ impl Label {
     }
 }
 
-/// All the children of one name in the previous step.
+/// One level of a path: the previous step's children that share a name.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Step {
@@ -224,7 +224,7 @@ pub struct Activity {
     pub tid: u32,
     /// The thread's name, if any of its records were read.
     pub thread: Option<String>,
-    /// The open spans of its longest instance, outermost first. Empty if it was in no span.
+    /// The thread's longest span in that period, after its enclosing spans. Empty if it had none.
     pub path: Vec<Label>,
     /// A lower bound on the time in those spans.
     pub ns: u64,

@@ -37,7 +37,7 @@ pub const TOTALS: usize = Total::MajorWords as usize + 1;
 const PAUSES: [&str; 6] =
     ["major", "minor", "empty_minor", "stw_leader", "stw_handler", "interrupt_remote"];
 
-/// Whether the program stands still during this phase.
+/// Whether the program is paused during this phase.
 pub fn is_pause_phase(event: &Event) -> bool {
     event.origin() == Origin::Phase && PAUSES.contains(&event.name())
 }

@@ -73,6 +73,11 @@ impl Spans {
     pub fn lost(&self) -> u64 {
         self.pass.reader.loss().records()
     }
+
+    /// The same for an OCaml program, which counts words: see [`Cursor::lost_words`].
+    pub fn lost_words(&self) -> u64 {
+        self.pass.reader.loss().words()
+    }
 }
 
 impl Iterator for Spans {

@@ -13,7 +13,7 @@ use crate::spans::{Engine, SpanSink};
 /// Items in one step. This bounds the spans that an iterator holds ahead of its caller.
 const STEP_ITEMS: usize = 4096;
 
-/// An analysis that [`analyze`] can run, or a tuple of them. Other crates cannot implement it.
+/// An analysis that [`analyze`] can run, or a tuple of them. Implementing it is not supported.
 pub trait Analysis: SpanSink<Error> {
     /// What the analysis finds. For a tuple, a tuple of reports.
     type Report;

@@ -27,7 +27,7 @@ pub(super) struct Pending {
 }
 
 impl Pending {
-    /// Takes the begin record of the first poll, which is on the stack as `poll`.
+    /// Applies the begin record of the first poll, which is on the stack as `poll`.
     pub fn begin(&mut self, poll: &Span, begin: &Record<'_>, keeps_fields: bool) {
         self.begin_was_read = true;
         self.span.begin_ns = poll.begin_ns;
@@ -41,9 +41,9 @@ impl Pending {
     pub fn add_poll(&mut self, poll: &Span, around: &[Span], thread: &Rc<Thread>) {
         let span = &mut self.span;
         self.polls_read += 1;
-        let is_namesake =
+        let has_same_name =
             |outer: &Span| outer.event.key() == span.event.key() && outer.id != span.id;
-        self.is_recursive |= around.iter().rev().any(is_namesake);
+        self.is_recursive |= around.iter().rev().any(has_same_name);
         span.self_ns = span.self_ns.saturating_add(poll.self_ns);
         span.partial |= poll.partial;
         let whole = span.async_info.get_or_insert_default();
@@ -95,7 +95,7 @@ impl Pending {
     }
 }
 
-/// A process's index and an instance.
+/// A process's index and an instance id.
 type Key = (usize, u64);
 
 #[derive(Default)]

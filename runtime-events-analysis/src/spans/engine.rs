@@ -12,7 +12,7 @@ use super::sink::{Flow, SpanSink};
 use super::span::{Outcome, Span};
 use crate::collections::ByKey;
 
-/// Takes a reader's items, and feeds `S`. Each method is described at its namesake in [`SpanSink`].
+/// Takes a reader's items, and feeds `S`. [`SpanSink`] documents the methods of the same names.
 pub struct Engine<S, E> {
     pub(crate) sink: S,
     open: OpenSpans,
@@ -32,7 +32,7 @@ impl<E, S: SpanSink<E>> Engine<S, E> {
     /// The order in which to read items for this sink.
     pub const ORDER: Order = if S::NEEDS_TIME_ORDER { Order::ByTime } else { Order::ByBlock };
 
-    /// A run that `is_endless` outlasts any number of processes, so it caps the span names.
+    /// With `is_endless`, the number of span names is capped, so that memory stays bounded.
     pub fn new(sink: S, is_endless: bool) -> Self {
         let (open, processes, error) = Default::default();
         Self { sink, open, processes, factory: SpanFactory::new(is_endless), error }

@@ -107,7 +107,7 @@ impl Nesting {
         let (span, younger) = self.stack[index..].split_first_mut().expect("the span is open");
         span.end_ns = end_ns;
         span.outcome = outcome;
-        span.outlived = !younger.is_empty();
+        span.ended_before_child = !younger.is_empty();
         let (key, duration_ns) = (span.event.key(), span.duration_ns());
         let name_total = self.totals.get_or_insert_with(key, || 0);
         // What the name's total gained while this span was open came from recursive calls.

@@ -46,7 +46,7 @@ pub trait SpanSink<E> {
         Ok(())
     }
 
-    /// A span ended, or never will. An async span follows its polls, with nothing `around` it.
+    /// A span ended, or its end will never be read. For an async span, `around` is empty.
     fn span(&mut self, thread: &Rc<Thread>, span: &Span, around: &[Span]) -> Result<(), E> {
         Ok(())
     }

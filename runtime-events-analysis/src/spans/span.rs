@@ -122,7 +122,7 @@ pub struct Span {
     /// Some of its records were lost, so self time, fields or parent may be missing.
     pub partial: bool,
     /// The span ended before a span that began inside it: its guard was dropped out of order.
-    pub outlived: bool,
+    pub ended_before_child: bool,
     /// Set on an async span and on its polls.
     pub async_info: Option<AsyncInfo>,
     /// The slot of a sync span or a poll, while it is on its thread's stack.
@@ -161,7 +161,7 @@ impl Span {
             allocated_bytes: None,
             outcome: Outcome::Unfinished,
             partial: false,
-            outlived: false,
+            ended_before_child: false,
             async_info: None,
             slot: Slot::default(),
             fields: None,

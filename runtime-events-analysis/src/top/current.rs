@@ -5,7 +5,7 @@ use std::mem;
 use std::sync::Arc;
 
 use runtime_events::runtime::Lifecycle;
-use runtime_events::tools::{Event, Sample, Thread};
+use runtime_events::tools::{CpuSample, Event, Thread};
 use runtime_events::{Record, RecordKind};
 
 use super::interval::{Interval, NameTally, OpenSpan, PERIODS, ThreadRow, per_second};
@@ -103,7 +103,7 @@ impl CurrentInterval {
         owner.thread.name.clone_from(&thread.name);
     }
 
-    pub fn sample(&mut self, sample: &Sample<'_>) {
+    pub fn sample(&mut self, sample: &CpuSample<'_>) {
         if let Some(owner) = self.threads.get_mut(sample.thread.ring) {
             let is_first = owner.samples[0].is_none();
             owner.samples[usize::from(!is_first)] = Some((sample.time_ns, sample.cpu_ns));

@@ -1,4 +1,12 @@
-//! Ends each interval, by the records' timestamps or by the clock, and passes it to a viewer.
+//! Cuts records into intervals and reports on the latest ones, for `rte top`.
+//!
+//! Intervals follow the records' timestamps. So what the rings already held becomes history, and a
+//! recording gives the same statistics as its process gave live.
+
+mod current;
+mod history;
+mod interval;
+mod report;
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -7,14 +15,17 @@ use runtime_events::tools::{
     Gap, GapCause, Item, Loss, Process, Reader, Status, Thread, monotonic_ns,
 };
 
-use super::current::CurrentInterval;
-use super::interval::{Boundaries, Interval};
+use self::current::CurrentInterval;
+pub use self::history::History;
+use self::interval::Boundaries;
+pub use self::interval::{Interval, NameTally, OpenSpan, ThreadRow};
+pub use self::report::{CounterRow, Report, Series, SpanRow};
 use crate::spans::{Flow, OpenSpans, Span, SpanSink};
 use crate::stats::ProcessRow;
 
 /// How often to check on the processes, which costs system calls for each.
 const CHECK_PERIOD_NS: u64 = 200_000_000;
-/// Longer than the reader delays records to keep them in time order.
+/// Must exceed the reader's reordering delay.
 const SETTLING_NS: u64 = 5_000_000;
 
 /// Receives each interval, to show it.
@@ -121,8 +132,9 @@ impl<E> SpanSink<E> for Meter<'_, E> {
                 self.current.record(record);
             }
             Item::Sync(sync) => self.current.note_owner(sync.thread),
-            Item::Sample(sample) => self.current.sample(sample),
+            Item::CpuSample(sample) => self.current.sample(sample),
             Item::Gap(gap) => self.gap(gap),
+            _ => {}
         }
         Ok(())
     }

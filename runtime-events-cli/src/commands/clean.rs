@@ -13,7 +13,7 @@ use crate::term::{Escaped, Output, notice, process_title};
 pub const EXAMPLES: &str = "\
 Examples:
   rte clean --dry-run   List what would be removed
-  rte clean             Remove it; live processes' files and recordings always stay
+  rte clean             Remove those files; recordings and running processes' files stay
   rte clean 4711        Only the file that one process left";
 
 #[derive(clap::Args)]
@@ -31,7 +31,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     dead.retain(|file| !file.status.alive);
     let mut status = ExitCode::SUCCESS;
     if dead.is_empty() {
-        notice::note("no dead process has left a file");
+        notice::note("found no file of a process that has ended");
         return Ok(status);
     }
     if !args.dry_run {

@@ -44,10 +44,10 @@ Exit status: 0 on success, 1 on failure, 2 for a usage error, or that of a launc
 #[command(name = "rte", version, after_help = EXAMPLES, max_term_width = 100)]
 #[command(styles = Styles::styled().literal(style::NAME))]
 pub enum Command {
-    /// List recorded processes, live and dead
+    /// List recorded processes, running or ended
     #[command(after_help = ps::EXAMPLES)]
     Ps(ps::Args),
-    /// Remove the ring files of dead processes
+    /// Remove the ring files of processes that have ended
     #[command(after_help = clean::EXAMPLES)]
     Clean(clean::Args),
     /// List a process's events, with their kind, schema, source line and whether they are on

@@ -98,7 +98,9 @@ impl Row {
         let problems = problems.into_iter().filter(|(number, ..)| *number > 0);
         let describe = |(number, noun, what)| format!("{} {what}", counted(number, noun));
         let mut warnings: Vec<_> = problems.map(describe).collect();
-        warnings.extend((self.on_disk && self.alive).then(|| "on disk, which can stall it".into()));
+        warnings.extend(
+            (self.on_disk && self.alive).then(|| "on disk, which can stall the program".into()),
+        );
         warnings.join("; ")
     }
 }

@@ -16,7 +16,7 @@ Examples:
 
 pub const SNAPSHOT_EXAMPLES: &str = "\
 Examples:
-  rte snapshot -o now.rte 4711                      A process, live or dead
+  rte snapshot -o now.rte 4711                      A process, running or ended
   rte snapshot -o now.rte /dev/shm/app              Every process in a folder
   ssh host rte snapshot -o - 4711 > now.rte         From another machine";
 

@@ -9,9 +9,9 @@ use runtime_events::tools::Numbering;
 use crate::parse;
 
 #[derive(clap::Args, Clone, Debug, Default)]
-#[command(next_help_heading = "Source")]
+#[command(next_help_heading = "Input")]
 pub struct InputArgs {
-    /// A pid, ring files or recordings, or a folder of them
+    /// Pids, ring files, recordings or folders
     #[arg(value_name = "SOURCE", help_heading = None)]
     pub sources: Vec<PathBuf>,
 

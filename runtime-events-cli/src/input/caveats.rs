@@ -152,7 +152,7 @@ fn report_dropped(totals: &ProcessTotals, loss: &Loss) {
     }
     if refused > 0 || loss.dropped_no_event > 0 {
         warning(format_args!(
-            "{} did not fit in the file, which holds 8,192, so the program dropped {}; \
+            "{} did not fit in the file, which holds 8,192 events, so the program dropped {}; \
              put what varies in a field instead of in the name",
             counted(refused, "event"),
             counted(loss.dropped_no_event, "record")

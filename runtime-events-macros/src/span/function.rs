@@ -64,7 +64,7 @@ impl Function {
         };
         let is_unfinished = matches!(self.body.last(), Some(TokenTree::Punct(last)) if !";?>".contains(last.as_char()));
         if is_unfinished && self.inner_attributes.is_empty() {
-            // The compiler has reported this at the closing brace. Keeping it avoids a duplicate.
+            // The compiler has reported this at the closing brace. Keep it, to avoid a second error.
             let braces = &self.braces;
             quote!(#statements #braces)
         } else if starts_with_item.parse2(body.clone()).unwrap_or(false) {

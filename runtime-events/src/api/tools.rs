@@ -11,8 +11,8 @@ pub use crate::format::ocaml_ids::Numbering;
 #[cfg(feature = "recordings")]
 pub use crate::format::recording::RECORDING_HEADER;
 pub use crate::model::{
-    Ending, Event, Frame, Gap, GapCause, Item, Listing, Loss, Origin, ProcessInfo, Runtime, Sample,
-    SavedRecord, Stack, Status, SyncRecord, Thread,
+    CpuSample, Ending, Event, Frame, Gap, GapCause, Item, Listing, Loss, Origin, ProcessInfo,
+    Runtime, SavedRecord, Stack, Status, SyncRecord, Thread,
 };
 pub use crate::payload::internal::{Schema, describe, describe_struct, with_encoded_by};
 pub use crate::producer::macro_support::{emit, enter};

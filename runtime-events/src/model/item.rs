@@ -20,10 +20,11 @@ pub struct Thread {
 }
 
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub enum Item<'a> {
     Record(Record<'a>),
     Sync(SyncRecord<'a>),
-    Sample(Sample<'a>),
+    CpuSample(CpuSample<'a>),
     Gap(Gap<'a>),
 }
 
@@ -33,7 +34,7 @@ impl<'a> Item<'a> {
         match *self {
             Self::Record(record) => record.thread(),
             Self::Sync(SyncRecord { thread, .. })
-            | Self::Sample(Sample { thread, .. })
+            | Self::CpuSample(CpuSample { thread, .. })
             | Self::Gap(Gap { thread, .. }) => thread,
         }
     }
@@ -43,7 +44,7 @@ impl<'a> Item<'a> {
         match *self {
             Self::Record(record) => record.time_ns(),
             Self::Sync(SyncRecord { time_ns, .. })
-            | Self::Sample(Sample { time_ns, .. })
+            | Self::CpuSample(CpuSample { time_ns, .. })
             | Self::Gap(Gap { time_ns, .. }) => time_ns,
         }
     }
@@ -63,7 +64,7 @@ pub struct SyncRecord<'a> {
 
 /// A thread's CPU use, as totals since the thread began.
 #[derive(Clone, Copy, Debug)]
-pub struct Sample<'a> {
+pub struct CpuSample<'a> {
     pub thread: &'a Thread,
     pub time_ns: u64,
     pub cpu_ns: u64,

@@ -11,7 +11,7 @@ pub(crate) enum Segment {
     Copied { words: Vec<u64>, position: u64, offset: u64 },
     /// Whole records that the reader built.
     Built(Vec<u64>),
-    /// A gap of size 0 stands for damage that the next sync record will measure.
+    /// A gap of size 0 marks damage whose size is unknown until the next sync record.
     Gap(GapInfo),
 }
 

@@ -312,7 +312,7 @@ impl Packer {
                 self.steps.number(step::GAP);
                 self.others.numbers([gap.cause as u64, gap.records, gap.words]);
             }
-            Item::Sample(sample) => {
+            Item::CpuSample(sample) => {
                 let totals = [Some(sample.cpu_ns), sample.voluntary, sample.involuntary];
                 let totals = totals.into_iter().map_while(|total| total);
                 self.steps.number(step::SAMPLE);

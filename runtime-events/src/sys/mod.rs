@@ -3,7 +3,6 @@
 #![allow(missing_docs, reason = "these items are exported only through hidden modules")]
 
 pub(crate) mod atomics;
-mod default_folder;
 mod mapping;
 mod types;
 #[cfg(unix)]
@@ -11,7 +10,6 @@ mod unix;
 #[cfg(not(recording))]
 mod unsupported;
 
-pub use default_folder::*;
 pub(crate) use mapping::Mapping;
 pub(crate) use types::*;
 #[cfg(unix)]
@@ -23,8 +21,24 @@ pub(crate) use unsupported::inspect;
 #[cfg(not(recording))]
 pub use unsupported::record::*;
 
+use crate::text::FixedText;
+
 /// Whether this platform supports recording.
 pub(crate) const CAN_RECORD: bool = cfg!(recording);
 
 include!(concat!(env!("OUT_DIR"), "/section_name.rs"));
 pub use __section_name as section_name;
+
+pub(crate) const DEFAULT_FOLDER_PARENT: &str =
+    if cfg!(target_os = "linux") { "/dev/shm" } else { "/tmp" };
+/// A default folder's name is this prefix followed by the user's id.
+pub(crate) const DEFAULT_FOLDER_PREFIX: &str = "runtime-events-";
+
+pub fn default_folder() -> std::path::PathBuf {
+    default_folder_text().as_str().into()
+}
+
+pub(crate) fn default_folder_text() -> FixedText<64> {
+    let user = user_id();
+    FixedText::shortened(format_args!("{DEFAULT_FOLDER_PARENT}/{DEFAULT_FOLDER_PREFIX}{user}"))
+}

@@ -60,8 +60,9 @@ fn describe(item: Item<'_>) -> Option<String> {
             format!("{record:?} {:?}", (times, task, flags, location, record.bytes()))
         }
         Item::Sync(sync) => format!("{} {:?}", sync.depth, frames(sync.frames)),
-        Item::Sample(cpu) => format!("{:?}", (cpu.cpu_ns, cpu.voluntary, cpu.involuntary)),
+        Item::CpuSample(cpu) => format!("{:?}", (cpu.cpu_ns, cpu.voluntary, cpu.involuntary)),
         Item::Gap(gap) => format!("{:?}", (gap.cause, gap.records, gap.words)),
+        other => panic!("this test does not compare {other:?}"),
     };
     Some(format!("{:020} {} {} {} {detail}", item.time_ns(), thread.pid, thread.tid, thread.name))
 }

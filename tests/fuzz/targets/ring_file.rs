@@ -13,7 +13,7 @@ use runtime_events_fuzz::{read_everything, sample_ring_file, scratch_file};
 
 const PAGE_BYTES: usize = 4096;
 
-struct Sample {
+struct CpuSample {
     bytes: Vec<u8>,
     /// The offsets of the pages that are not all zeros.
     pages: Vec<usize>,
@@ -21,16 +21,16 @@ struct Sample {
     path: PathBuf,
 }
 
-static SAMPLE: LazyLock<Sample> = LazyLock::new(|| {
+static SAMPLE: LazyLock<CpuSample> = LazyLock::new(|| {
     let (bytes, (file, path)) = (sample_ring_file(), scratch_file("ring"));
     file.write_all_at(&bytes, 0).unwrap();
     let is_used = |page: &usize| bytes[*page..][..PAGE_BYTES] != [0; PAGE_BYTES];
     let pages = (0..bytes.len()).step_by(PAGE_BYTES).filter(is_used).collect();
-    Sample { bytes, pages, file, path }
+    CpuSample { bytes, pages, file, path }
 });
 
 libfuzzer_sys::fuzz_target!(|edits: Vec<(u8, u16, bool, u64)>| {
-    let Sample { bytes, pages, file, path } = &*SAMPLE;
+    let CpuSample { bytes, pages, file, path } = &*SAMPLE;
     let offset = |page: u8, word: u16| {
         pages[usize::from(page) % pages.len()] + usize::from(word) * 8 % PAGE_BYTES
     };

@@ -23,7 +23,7 @@ const MAX_EVENT_NAMES: usize = 8;
 pub const NOTABLE_NS: u64 = 20_000;
 /// The most memory that one instance keeps, with everything inside it.
 const MAX_BYTES: usize = 48 * 1024;
-/// Children with less than this fraction of their parent's time explain nothing.
+/// Children with less than 1/32 of their parent's time explain nothing.
 const LEAST_SHARE: u64 = 32;
 
 /// All of a span's direct children of one name.

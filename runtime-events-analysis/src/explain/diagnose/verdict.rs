@@ -41,7 +41,8 @@ fn cause(finding: &Finding) -> String {
         (CauseKind::Own(CpuState::Running), _) => match finding.cpu {
             Some(cpu) if cpu.running_ns < cause.ns / 5 * 4 => {
                 let away_ns = cause.ns - cpu.running_ns;
-                let away = if cpu.preempted_ns >= away_ns / 2 { "preempted" } else { "off it" };
+                let away =
+                    if cpu.preempted_ns >= away_ns / 2 { "preempted" } else { "off the CPU" };
                 let (running, rest) = (duration(cpu.running_ns), duration(away_ns));
                 format!(
                     "{last_span} ran on the CPU for {running}, and was {away} for another {rest}"
@@ -63,7 +64,7 @@ fn cause(finding: &Finding) -> String {
         ),
         (CauseKind::Unsampled, _) => {
             format!(
-                "{last_span} took {time} itself; no samples tell whether it was running or blocked"
+                "{last_span} spent {time} in its own code; no CPU samples show if it was blocked"
             )
         }
         (CauseKind::Thread, Some(other)) => format!(
@@ -94,7 +95,7 @@ fn cause(finding: &Finding) -> String {
         }
         (CauseKind::Runnable | CauseKind::Hog, _) => {
             format!(
-                "{last_span} was runnable but not scheduled for {time}, behind no single long poll"
+                "{last_span} was runnable but not scheduled for {time}; no one long poll explains it"
             )
         }
         (CauseKind::Waiting, _) => {
@@ -117,7 +118,7 @@ fn cause(finding: &Finding) -> String {
             format!("{last_span} spent {time} in spans of many names, none standing out")
         }
         (CauseKind::Lost, _) => {
-            format!("the cause is unknown, as the records of {time} of it were lost or discarded")
+            format!("the cause is unknown, as records covering {time} were lost or discarded")
         }
     }
 }

@@ -194,7 +194,7 @@ fn activity(activity: &Activity) -> String {
     };
     let how = activity.state.map(|how| format!(", {}", state(how))).unwrap_or_default();
     match &activity.path[..] {
-        [] => format!("{thread}: in no span that the rings show"),
+        [] => format!("{thread}: in no recorded span"),
         _ if activity.idle => format!("{thread}: idle, {time}"),
         spans if activity.gc => format!("{thread}: GC in {}, {time}", path(spans)),
         spans => format!("{thread}: {}, {time}{how}", path(spans)),

@@ -41,7 +41,7 @@ Examples:
   rte watch 4711 --when 'db.query > 10ms' -o slow
   rte watch /dev/shm/app --when dies --when 'http.* open > 30s' -o incidents --before 1m
 
-When a process ends, watch waits for the program to restart in the same folder. Ctrl-C stops.";
+Given a pid or a folder, watch continues when the program restarts there. Ctrl-C stops.";
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -122,7 +122,7 @@ impl<'a, F: TimelineFormat> Timeline<'a, F> {
         let (track, placement) = if kind == Category::Async {
             let lanes = LaneGroup::Async(span.event.key());
             (self.tracks.lane(thread, lanes, span.name(), range)?, Placement::Lane)
-        } else if span.outlived {
+        } else if span.ended_before_child {
             let lanes = LaneGroup::Overlapping(thread.tid);
             (self.tracks.lane(thread, lanes, "overlapping", range)?, Placement::Lane)
         } else {

@@ -10,7 +10,7 @@ use runtime_events::tools::Loss;
 use runtime_events_analysis::aggregate::{CounterTally, Durations, SpanTally};
 
 use super::table::{Buckets, Labels, RowKind, Totals};
-use crate::serve::delivery::Delivery;
+use crate::serve::Delivery;
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 

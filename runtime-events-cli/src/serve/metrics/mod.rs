@@ -25,7 +25,7 @@ use self::server::Scrape;
 use self::table::{Labels, RowId, RowKind, RowTable, Totals, label};
 use crate::failure::{Failure, Result};
 use crate::input::Timer;
-use crate::serve::delivery::DeliveryWatch;
+use crate::serve::DeliveryWatch;
 use crate::serve::program_name;
 use crate::term::notice;
 

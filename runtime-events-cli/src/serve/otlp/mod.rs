@@ -27,7 +27,7 @@ use self::trees::{EndedSpan, Trees};
 use crate::failure::{Failure, Result};
 use crate::input::Timer;
 use crate::parse;
-use crate::serve::delivery::DeliveryWatch;
+use crate::serve::DeliveryWatch;
 use crate::term::notice;
 use crate::term::units::{count, counted};
 

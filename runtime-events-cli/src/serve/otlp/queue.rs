@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::client::{Client, Reply};
 use crate::failure::{Failure, Result, reason};
 use crate::input::Timer;
-use crate::serve::delivery::{Delivery, DeliveryWatch};
+use crate::serve::{Delivery, DeliveryWatch};
 use crate::term::notice;
 
 const MAX_QUEUED_BYTES: usize = 32 << 20;

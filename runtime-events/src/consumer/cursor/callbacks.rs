@@ -1,12 +1,12 @@
-//! Listeners that a cursor calls for each record.
+//! Callbacks that a cursor calls for each record.
 
 use std::fmt;
 
 use crate::model::{Record, RecordKind, Tag};
 use crate::payload::{DecodeError, EventPayload};
 
-type Listener<'f> = Box<dyn FnMut(&Record<'_>) -> Result<(), DecodeError> + 'f>;
-type MismatchListener<'f> = Box<dyn FnMut(&Record<'_>, &DecodeError) + 'f>;
+type Callback<'f> = Box<dyn FnMut(&Record<'_>) -> Result<(), DecodeError> + 'f>;
+type MismatchCallback<'f> = Box<dyn FnMut(&Record<'_>, &DecodeError) + 'f>;
 
 /// Records that a cursor will not deliver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,81 +20,81 @@ pub struct Lost {
     pub words: u64,
 }
 
-/// Listeners for [`Cursor::read_poll`](crate::Cursor::read_poll). Each record is passed to every
-/// matching listener, in the order in which they were added. Listeners may borrow for `'f`.
+/// Callbacks for [`Cursor::read_poll`](crate::Cursor::read_poll). Each record is passed to every
+/// matching callback, in the order in which they were added. Callbacks may borrow for `'f`.
 #[derive(Default)]
 #[must_use]
 pub struct Callbacks<'f> {
-    listeners: Vec<Listener<'f>>,
+    callbacks: Vec<Callback<'f>>,
     on_lost: Vec<Box<dyn FnMut(Lost) + 'f>>,
-    on_mismatch: Vec<MismatchListener<'f>>,
+    on_mismatch: Vec<MismatchCallback<'f>>,
     pub(super) wants_lifecycle: bool,
 }
 
 impl<'f> Callbacks<'f> {
-    /// Creates an empty set of listeners.
+    /// Creates an empty set of callbacks.
     pub fn new() -> Self {
         Self::default()
     }
 
     /// Listens for records that decode as `T`: an `#[events]` module's `Tag`, or one event type.
-    pub fn on<T: Tag>(self, mut listener: impl for<'a> FnMut(&Record<'a>, T::Of<'a>) + 'f) -> Self {
+    pub fn on<T: Tag>(self, mut callback: impl for<'a> FnMut(&Record<'a>, T::Of<'a>) + 'f) -> Self {
         self.listen(move |record| {
-            record.decode::<T>().map(|tag| tag.map_or((), |tag| listener(record, tag)))
+            record.decode::<T>().map(|tag| tag.map_or((), |tag| callback(record, tag)))
         })
     }
 
     /// Listens for every event whose payload type has the same name as `P`.
     pub fn on_payload<P: EventPayload>(
         self,
-        mut listener: impl for<'a> FnMut(&Record<'a>, P::Of<'a>) + 'f,
+        mut callback: impl for<'a> FnMut(&Record<'a>, P::Of<'a>) + 'f,
     ) -> Self {
         self.listen(move |record| {
-            record.payload::<P>().map(|found| found.map_or((), |payload| listener(record, payload)))
+            record.payload::<P>().map(|found| found.map_or((), |payload| callback(record, payload)))
         })
     }
 
     /// Listens for every record of one kind. Listening for [`RecordKind::Lifecycle`] also turns on
     /// delivery of lifecycle records.
-    pub fn on_kind(mut self, kind: RecordKind, mut listener: impl FnMut(&Record<'_>) + 'f) -> Self {
+    pub fn on_kind(mut self, kind: RecordKind, mut callback: impl FnMut(&Record<'_>) + 'f) -> Self {
         self.wants_lifecycle |= kind == RecordKind::Lifecycle;
         self.listen(move |record| {
             if record.kind() == kind {
-                listener(record);
+                callback(record);
             }
             Ok(())
         })
     }
 
     /// Listens for lost records. A gap is reported before the records that follow it.
-    pub fn on_lost(mut self, listener: impl FnMut(Lost) + 'f) -> Self {
-        self.on_lost.push(Box::new(listener));
+    pub fn on_lost(mut self, callback: impl FnMut(Lost) + 'f) -> Self {
+        self.on_lost.push(Box::new(callback));
         self
     }
 
-    /// Listens for records that match another listener by name but fail to decode as its type.
-    /// Without this listener, such records are skipped silently.
-    pub fn on_mismatch(mut self, listener: impl FnMut(&Record<'_>, &DecodeError) + 'f) -> Self {
-        self.on_mismatch.push(Box::new(listener));
+    /// Listens for records that match another callback by name but fail to decode as its type.
+    /// Without this callback, such records are skipped silently.
+    pub fn on_mismatch(mut self, callback: impl FnMut(&Record<'_>, &DecodeError) + 'f) -> Self {
+        self.on_mismatch.push(Box::new(callback));
         self
     }
 
-    fn listen(mut self, listener: impl FnMut(&Record<'_>) -> Result<(), DecodeError> + 'f) -> Self {
-        self.listeners.push(Box::new(listener));
+    fn listen(mut self, callback: impl FnMut(&Record<'_>) -> Result<(), DecodeError> + 'f) -> Self {
+        self.callbacks.push(Box::new(callback));
         self
     }
 
     #[inline]
     pub(crate) fn dispatch(&mut self, record: &Record<'_>) {
-        for listener in &mut self.listeners {
-            if let Err(error) = listener(record) {
-                self.on_mismatch.iter_mut().for_each(|listener| listener(record, &error));
+        for callback in &mut self.callbacks {
+            if let Err(error) = callback(record) {
+                self.on_mismatch.iter_mut().for_each(|callback| callback(record, &error));
             }
         }
     }
 
     pub(crate) fn report_lost(&mut self, lost: Lost) {
-        self.on_lost.iter_mut().for_each(|listener| listener(lost));
+        self.on_lost.iter_mut().for_each(|callback| callback(lost));
     }
 }
 

@@ -144,7 +144,7 @@ impl Cursor {
         }
     }
 
-    /// Passes records to the listeners until the cursor has caught up or has read `max` records,
+    /// Passes records to the callbacks until the cursor has caught up or has read `max` records,
     /// and returns the number read. Threads share `max` evenly, and take turns across calls.
     ///
     /// Reads only what was written before the call, so it returns even if a writer never pauses.

@@ -177,7 +177,7 @@ pub(crate) fn opening_pid(view: RingView<'_>) -> Option<u32> {
     })
 }
 
-/// The time of the ring's `ring_stop` record. OCaml's header has no ending, but `exit` writes this
+/// The time of the ring's `ring_stop` record. OCaml's header has no exit status, but `exit` writes this
 /// record, whereas a signal, a crash or an uncaught exception does not.
 pub(crate) fn ring_stop_ns(ring: RingView<'_>) -> Option<u64> {
     // Only the few phases that stop other domains come after the record.
@@ -187,7 +187,7 @@ pub(crate) fn ring_stop_ns(ring: RingView<'_>) -> Option<u64> {
     let start = ring.head().max(tail.saturating_sub(SEARCHED_WORDS));
     let word = |position| ring.data[ring.index(position)].load(Relaxed);
     let words: Vec<_> = (start..tail).map(word).collect();
-    // A payload word can look like a header, but whole records lead from a real one to `tail`.
+    // A payload word can look like a header. Only a real one's lengths lead exactly to `tail`.
     let leads_to_tail = |at: usize| {
         let next = |&at: &usize| Some(at + Header(*words.get(at)?).words()).filter(|&to| to > at);
         std::iter::successors(Some(at), next).last() == Some(words.len())

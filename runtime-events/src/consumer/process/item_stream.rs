@@ -15,7 +15,7 @@ use crate::format::WORD_BYTES;
 use crate::format::record::{Header, PREFIX_WORDS, internal, ty};
 use crate::format::ring::{BLOCK_WORDS, FRAME_WORDS, sample, sync};
 use crate::model::{
-    EventAddress, EventTable, Frame, Gap, GapCause, GapInfo, Item, Record, Sample, Segment,
+    CpuSample, EventAddress, EventTable, Frame, Gap, GapCause, GapInfo, Item, Record, Segment,
     SyncRecord, Thread,
 };
 
@@ -203,7 +203,7 @@ impl ItemStream {
                 let depth = (words[sync::THREAD] >> 32) as u32;
                 Item::Sync(SyncRecord { thread, time_ns, depth, frames: &self.frames })
             }
-            Some(_) => Item::Sample(Sample {
+            Some(_) => Item::CpuSample(CpuSample {
                 thread,
                 time_ns,
                 cpu_ns: words[sample::CPU_NS],

@@ -25,7 +25,7 @@ pub(crate) struct ReadContext {
     spare: Vec<Vec<u64>>,
 }
 
-/// How many segments share the one system call that each fill costs.
+/// Segments copied in each fill, to amortise its system call.
 const SEGMENTS_PER_FILL: usize = 4;
 
 impl ReadContext {

@@ -77,7 +77,8 @@ thread_local! {
 }
 
 /// Begins the span of the [`Timing::BEGINS_INSIDE`] future being polled. The caller must await
-/// [`yield_to_wrapper`] next. Reading fields outside the future would store its arguments twice.
+/// [`yield_to_wrapper`] next. Fields evaluated outside the future would need a second copy of
+/// the arguments.
 #[inline(never)]
 pub fn begin_inside<N: FieldNames>(site: &'static Site, names: N, values: impl FieldList) {
     BEGUN_INSIDE.set(Some(with_fields(site, names, values, begin_with)));

@@ -13,7 +13,7 @@ use crate::text::filter::Filter;
 use crate::text::prefix;
 
 /// The switch of every site that is not bound to a file. `UNBOUND` sends probes to `startup`, which
-/// disables this switch once it finds that nothing requests a start.
+/// disables this switch if `RUNTIME_EVENTS_START` is not set.
 pub(crate) static IDLE: AtomicU8 = AtomicU8::new(switch::UNBOUND);
 
 #[derive(Clone, Copy)]

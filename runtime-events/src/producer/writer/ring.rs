@@ -165,7 +165,7 @@ impl Writer {
     ///
     /// # Safety
     ///
-    /// No `Slot` of this writer may be alive.
+    /// No `Slot` of this writer may be alive. The ring must be a power of two of whole blocks.
     pub(crate) unsafe fn attach(&self, ring: Ring, progress: Progress) {
         self.limit.set(Limit::BUSY);
         self.ring.set(Some(ring));
@@ -343,7 +343,7 @@ impl Slot<'_> {
     #[inline(always)]
     pub(crate) fn push(&self, label: FrameLabel, begin_ns: u64) {
         let state = self.writer.stack.get().0;
-        // The low 32 bits also count hidden spans (those without a frame), so any makes this large.
+        // The low 32 bits also count spans without a frame, so one such span exceeds the limit.
         let depth = state as u32 as usize;
         if depth >= STACK_FRAMES {
             return self.writer.publish_stack(self.header, state.wrapping_add(StackState::HIDDEN));

@@ -235,7 +235,7 @@ fn a_child_forked_on_the_cold_path_stops_using_its_parents_ring() {
     }
     let main = || {
         (0..5).for_each(|_| sampled());
-        interrupt(Call::Sample, fork_now, sampled);
+        interrupt(Call::CpuSample, fork_now, sampled);
         count_to(3);
         let before = vec![7; if IS_CHILD.load(Relaxed) { 0 } else { 6 }];
         assert_eq!(Dump::current().numbers(), [before, numbers_below(3)].concat());

@@ -11,7 +11,7 @@ pub enum Call {
     /// `madvise`, which reserves storage for part of the file.
     Reserve,
     /// `getrusage`, for a CPU sample.
-    Sample,
+    CpuSample,
     /// `nanosleep` or `clock_nanosleep`, which `thread::sleep` calls.
     Sleep,
     /// `pthread_atfork`, as the recorder registers its handlers.
@@ -50,7 +50,7 @@ unsafe extern "C" fn madvise(address: *mut c_void, len: usize, advice: c_int) ->
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn getrusage(who: c_int, usage: *mut libc::rusage) -> c_int {
-    run_pending(Call::Sample);
+    run_pending(Call::CpuSample);
     // SAFETY: as in `madvise`.
     unsafe { libc::syscall(libc::SYS_getrusage, who, usage) as c_int }
 }

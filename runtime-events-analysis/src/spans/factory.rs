@@ -1,5 +1,6 @@
 //! Gives each new span its event, id and slot.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use runtime_events::tools::Event;
@@ -48,6 +49,6 @@ impl SpanFactory {
             _ => Arc::clone(event),
         };
         self.names_left = self.names_left.saturating_sub(1);
-        self.events[event.key()].insert(SpanEvent::new(kept)).clone()
+        self.events[event.key()].insert(SpanEvent(Rc::new((kept.key(), kept)))).clone()
     }
 }

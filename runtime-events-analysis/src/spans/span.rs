@@ -80,13 +80,9 @@ impl Outcome {
 
 /// The event of a span. Cloning it takes no atomic operation, as cloning an `Arc<Event>` would.
 #[derive(Clone)]
-pub struct SpanEvent(Rc<(usize, Arc<Event>)>);
+pub struct SpanEvent(pub(super) Rc<(usize, Arc<Event>)>);
 
 impl SpanEvent {
-    pub(super) fn new(event: Arc<Event>) -> Self {
-        Self(Rc::new((event.key(), event)))
-    }
-
     /// [`Event::key`], with one pointer less to follow.
     #[inline]
     pub fn key(&self) -> usize {

@@ -136,15 +136,13 @@ impl Analysis for Stats {
         let partial = self.has_gaps || loss.dropped() > 0;
         let mut spans: Vec<_> = self.spans.values().map(|named| named.row(partial)).collect();
         spans.sort_by(|a, b| (Reverse(a.self_ns), &a.name).cmp(&(Reverse(b.self_ns), &b.name)));
-        let counters = self.counters.values().cloned().map(|(name, tally)| {
+        let mut counters = Vec::from_iter(self.counters.values().cloned().map(|(name, tally)| {
             let CounterTally { count, min, max, sum, last, .. } = tally;
             CounterRow { name, count, min, max, sum, last, partial }
-        });
-        let mut counters: Vec<_> = counters.collect();
+        }));
         counters.sort_by(|a, b| a.name.cmp(&b.name));
-        let events = self.events.values().cloned();
-        let mut events: Vec<_> =
-            events.map(|(name, count)| EventRow { name, count, partial }).collect();
+        let event_row = |(name, count)| EventRow { name, count, partial };
+        let mut events = Vec::from_iter(self.events.values().cloned().map(event_row));
         events.sort_by(|a, b| a.name.cmp(&b.name));
         Report {
             records: self.records,

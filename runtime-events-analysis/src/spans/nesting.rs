@@ -3,8 +3,8 @@
 //! Each record charges the time since the previous one to the innermost open span, which stays
 //! right when guards drop out of order. An end finds its begin by timestamp, never by position.
 
+use std::mem;
 use std::rc::Rc;
-use std::{iter, mem};
 
 use runtime_events::Record;
 use runtime_events::tools::{SyncRecord, Thread};
@@ -71,13 +71,12 @@ impl Nesting {
     pub fn push(&mut self, begin: &Record<'_>, factory: &mut SpanFactory) {
         let parent = self.stack.last().map(|parent| parent.id);
         let total_ns = self.totals.get(begin.event().key()).copied().unwrap_or(0);
-        let mut open = || factory.open(begin.event(), begin.time_ns(), begin.instance());
-        // Unlike `push`, this builds the span in place instead of copying it there.
-        self.stack.extend(iter::once_with(|| Span { parent, total_ns, ..open() }));
+        let span = factory.open(begin.event(), begin.time_ns(), begin.instance());
+        self.stack.push(Span { parent, total_ns, ..span });
     }
 
     /// The index of the span that `end` ends. If its begin was lost, the span is inserted first.
-    #[inline]
+    #[inline(always)]
     pub fn find(&mut self, end: &Record<'_>, begin_ns: u64, factory: &mut SpanFactory) -> usize {
         let key = end.event().key();
         let candidates = self.stack.iter().enumerate().rev();

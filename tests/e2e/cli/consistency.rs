@@ -65,17 +65,7 @@ fn ps_and_clean_take_pids_and_files_as_other_commands_do() {
     let mut killed = sandbox.start("stepper");
     killed.kill();
     let exited = sandbox.record("kinds");
-    let listed = |sources: &[&str]| {
-        let ps = sandbox.rte(&[&["ps", "--json"], sources].concat()).json();
-        json!(
-            ps["processes"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .map(|process| &process["state"])
-                .collect::<Vec<_>>()
-        )
-    };
+    let listed = |sources: &[&str]| sandbox.process_states(sources);
     assert_eq!(listed(&[&live.pid(), &exited]), json!(["running", "exited"]));
     assert_eq!(listed(&[&exited, sandbox.rings()]), json!(["running", "dead", "exited"]));
 

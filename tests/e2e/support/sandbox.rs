@@ -79,6 +79,12 @@ impl Sandbox {
         Run::of(self.command(rte_program()).args(args))
     }
 
+    /// The state of each process that `rte ps` lists, as a JSON array.
+    pub fn process_states(&self, sources: &[&str]) -> serde_json::Value {
+        let ps = self.rte(&[&["ps", "--json"], sources].concat()).json();
+        ps["processes"].as_array().unwrap().iter().map(|process| process["state"].clone()).collect()
+    }
+
     /// Starts `rte ARGS`.
     pub fn start_rte(&self, args: &[&str]) -> Running {
         Running::start(self.command(rte_program()).args(args))

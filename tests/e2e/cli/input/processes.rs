@@ -81,17 +81,7 @@ fn ps_shows_each_state_and_clean_removes_only_ended_processes() {
     let live = sandbox.start("stepper");
     sandbox.start("stepper").kill();
     sandbox.record("echo 3");
-    let states = || {
-        let ps = sandbox.rte(&["ps", "--json"]).json();
-        json!(
-            ps["processes"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .map(|process| &process["state"])
-                .collect::<Vec<_>>()
-        )
-    };
+    let states = || sandbox.process_states(&[]);
     assert_eq!(states(), json!(["running", "dead", "exited"]));
     assert!(sandbox.rte(&["ps", sandbox.rings()]).text().contains(&sandbox.ring_file(&live)));
 

@@ -1,5 +1,6 @@
 //! Mergeable totals of spans and of counters, shared by all reports.
 
+use crate::collections::add_if_known;
 use crate::spans::{Outcome, Span};
 
 /// Totals over the instances of a span. Counts and times cover those whose end was seen.
@@ -88,13 +89,6 @@ impl<D: Durations + Default> SpanTally<D> {
         self.min_ns = if self.count == 0 { min_ns } else { self.min_ns.min(min_ns) };
         self.max_ns = self.max_ns.max(max_ns);
         self.count += count;
-    }
-}
-
-#[inline]
-fn add_if_known(sum: &mut Option<u64>, amount: Option<u64>) {
-    if let Some(amount) = amount {
-        *sum = Some(amount.saturating_add(sum.unwrap_or(0)));
     }
 }
 

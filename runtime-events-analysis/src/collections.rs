@@ -1,4 +1,4 @@
-//! The maps that the analyses share.
+//! The maps and the arithmetic that the analyses share.
 
 /// A hash map with contiguous entries, so that inserting and iterating seldom miss the cache.
 pub type DenseMap<K, V> = indexmap::IndexMap<K, V, rustc_hash::FxBuildHasher>;
@@ -8,6 +8,14 @@ pub fn median(times: impl Iterator<Item = u64>) -> u64 {
     let mut times: Vec<_> = times.collect();
     let middle = times.len() / 2;
     if times.is_empty() { 0 } else { *times.select_nth_unstable(middle).1 }
+}
+
+/// Adds to a sum that stays `None` until some amount is known.
+#[inline]
+pub(crate) fn add_if_known(sum: &mut Option<u64>, amount: Option<u64>) {
+    if let Some(amount) = amount {
+        *sum = Some(amount.saturating_add(sum.unwrap_or(0)));
+    }
 }
 
 /// A map for the reader's dense indexes: event keys, rings and processes. It is a vector, so a

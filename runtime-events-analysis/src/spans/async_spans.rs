@@ -8,7 +8,7 @@ use runtime_events::tools::Thread;
 use super::sink::SpanSink;
 use super::slots::SlotPool;
 use super::span::{AsyncInfo, Outcome, Span, SpanEvent, SpanId};
-use crate::collections::{DenseMap, median};
+use crate::collections::{DenseMap, add_if_known, median};
 
 /// The most async spans that are kept. An evicted span still counts when it ends.
 const MAX_PENDING: usize = 100_000;
@@ -47,9 +47,7 @@ impl Pending {
         span.self_ns = span.self_ns.saturating_add(poll.self_ns);
         span.partial |= poll.partial;
         let whole = span.async_info.get_or_insert_default();
-        if let Some(scheduled_ns) = poll.async_info.and_then(|poll| poll.scheduled_ns) {
-            whole.scheduled_ns = Some(scheduled_ns.saturating_add(whole.scheduled_ns.unwrap_or(0)));
-        }
+        add_if_known(&mut whole.scheduled_ns, poll.async_info.and_then(|poll| poll.scheduled_ns));
         // Once the end record has been read, its exact totals stand.
         if self.ended_in.is_none() {
             whole.polls = self.polls_read;

@@ -89,7 +89,7 @@ impl<E, S: SpanSink<E>> Engine<S, E> {
         };
         let stacks_now = reader.stacks(process).unwrap_or_default();
         let status = reader.processes()[process].status();
-        let known_ns = if status.alive { status.observed_ns } else { status.end_ns.unwrap_or(0) };
+        let known_ns = status.last_alive_ns().unwrap_or(0);
         let last_records = rings.iter().filter_map(|&ring| Some(open.rings.get(ring)?.last_ns));
         let read_ns = last_records.max().unwrap_or(0);
         let mut end_ns = known_ns.max(read_ns);

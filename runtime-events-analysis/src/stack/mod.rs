@@ -134,7 +134,7 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
             let last_begin_ns = stack.frames.last().map(|frame| frame.begin_ns);
             self.last_record_ns.get(stack.thread.ring).copied().max(last_begin_ns)
         }));
-        let known_ns = if status.alive { Some(status.observed_ns) } else { status.end_ns };
+        let known_ns = status.last_alive_ns();
         let read_ns = notes.last_records.back().map(|record| record.get().time_ns());
         let time_ns = last_records_ns.iter().chain(&[known_ns, read_ns]).flatten().copied().max();
         let time_ns = time_ns.unwrap_or(0);

@@ -192,8 +192,7 @@ impl<E> SpanSink<E> for Meter<'_, E> {
     }
 
     fn closed(&mut self, process: usize, reader: &mut Reader, _: &OpenSpans) -> Result<(), E> {
-        let status = reader.processes()[process].status();
-        let end_ns = if status.alive { Some(status.observed_ns) } else { status.end_ns };
+        let end_ns = reader.processes()[process].status().last_alive_ns();
         self.last_ns = self.last_ns.max(end_ns.unwrap_or(0));
         self.summary.update(reader);
         self.current.close(process);

@@ -83,6 +83,13 @@ pub struct Status {
     pub rings_cut_short: u64,
 }
 
+impl Status {
+    /// The last time at which the process is known to have run. `None` if it recorded no end.
+    pub fn last_alive_ns(&self) -> Option<u64> {
+        if self.alive { Some(self.observed_ns) } else { self.end_ns }
+    }
+}
+
 /// A declared event, whether or not it has fired.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Listing {

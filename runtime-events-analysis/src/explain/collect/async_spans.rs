@@ -7,7 +7,7 @@ use runtime_events::tools::Thread;
 
 use super::breakdown::{Breakdown, NOTABLE_NS, Suspension};
 use super::payload::Payload;
-use crate::collections::median;
+use crate::collections::{add_if_known, median};
 use crate::explain::period::Period;
 use crate::spans::{Slot, Span, SpanData};
 
@@ -63,9 +63,7 @@ impl AsyncStates {
         };
         let period = Period { begin_ns, end_ns: poll.begin_ns };
         let scheduled_ns = scheduled_ns.map(|ns| ns.min(period.ns()));
-        if let Some(ns) = scheduled_ns {
-            breakdown.runnable_ns = Some(ns.saturating_add(breakdown.runnable_ns.unwrap_or(0)));
-        }
+        add_if_known(&mut breakdown.runnable_ns, scheduled_ns);
         if period.ns() >= NOTABLE_NS {
             let longest = &mut breakdown.suspensions;
             let rank = longest.partition_point(|other| other.period.ns() >= period.ns());

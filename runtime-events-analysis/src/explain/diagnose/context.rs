@@ -49,7 +49,7 @@ impl Surroundings<'_> {
         let slices_of = |tid| by_thread.get(&tid).map_or(&[][..], Vec::as_slice);
 
         let is_wait = Role::of(&finished.event) == Role::LockWait;
-        let fields = merged(&breakdown.fields).filter(|_| is_wait);
+        let fields = if is_wait { merged(&breakdown.fields) } else { None };
         let held = fields.and_then(|fields| self.recent.holder(own_thread, &fields, *period));
         let holder = held.map(|(tid, held)| {
             let mut threads = self.open.stacks().map(|(thread, _)| thread);

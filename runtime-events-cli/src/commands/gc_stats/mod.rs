@@ -11,7 +11,7 @@ use self::peak_memory::PeakMemory;
 use super::report_args::ReportArgs;
 use crate::failure::{Failure, Result};
 use crate::input::Input;
-use crate::term::{json, notice};
+use crate::term::notice;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -27,17 +27,13 @@ pub fn run(args: ReportArgs) -> Result<ExitCode> {
         ));
     }
     let mut input = Input::open(args.input)?;
-    let mut out = args.output.open(&mut input)?;
+    let out = args.output.open(&mut input)?;
     let (mut stats, mut memory) = (GcStats::default(), PeakMemory::new());
     input.read((&mut stats, &mut memory))?;
     let (launched, reader) = (input.launched_pid(), &*input.reader());
     let is_launched = |process: usize| launched == Some(reader.processes()[process].info().pid);
     let report = stats.report(reader, |process| memory.bytes(process, is_launched(process)));
-    match args.output.json {
-        true => json::write_line(&mut out, &report)?,
-        false => render::write(&mut out, &report)?,
-    }
-    out.finish()?;
+    args.output.print(out, &report, render::write)?;
     if report.domains.is_empty() && !input.reader().processes().is_empty() {
         notice::warning(
             "found no records of a garbage collector; `gc-stats` is for OCaml 5 programs and for \

@@ -130,11 +130,11 @@ impl Saved {
         let Self { path, matches, records, bytes: size } = self;
         if as_json {
             let matches = matches.iter().map(|matched| {
-            serde_json::json!({
-                "kind": matched.test.label(), "pid": matched.info.pid, "time_ns": matched.time_ns,
-                "reason": matched.reason
-            })
-        });
+                serde_json::json!({
+                    "kind": matched.test.label(), "pid": matched.info.pid,
+                    "time_ns": matched.time_ns, "reason": matched.reason
+                })
+            });
             let line = serde_json::json!({
                 "path": path.to_string_lossy(), "records": records, "bytes": size,
                 "moments": matches.collect::<Vec<_>>()

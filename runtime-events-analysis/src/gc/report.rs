@@ -60,10 +60,8 @@ pub struct Words {
 
 impl Words {
     fn of(total: impl Fn(Total) -> u64) -> Self {
-        // A runtime may report the same amount both in words and in bytes.
-        let minor_words = total(Total::MinorWords).max(total(Total::MinorBytes) / WORD_BYTES);
-        let promoted_words =
-            total(Total::PromotedWords).max(total(Total::PromotedBytes) / WORD_BYTES);
+        let minor_words = total(Total::MinorBytes) / WORD_BYTES;
+        let promoted_words = total(Total::PromotedBytes) / WORD_BYTES;
         // The counter misses what follows a domain's last major slice, and OCaml 5.2 lacks it.
         let major_words = total(Total::MajorWords).max(promoted_words);
         let allocated_words = minor_words.saturating_add(major_words - promoted_words);

@@ -24,9 +24,7 @@ pub enum Total {
     ForcedCollections,
     Compactions,
     MinorBytes,
-    MinorWords,
     PromotedBytes,
-    PromotedWords,
     MajorWords,
 }
 
@@ -34,8 +32,19 @@ pub const TOTALS: usize = Total::MajorWords as usize + 1;
 
 /// The phases that stop the program. They nest, and only the outermost is a pause. A blocked domain
 /// collects in `stw_handler` alone; `empty_minor`, if written, covers work that no other does.
-const PAUSES: [&str; 6] =
-    ["major", "minor", "empty_minor", "stw_leader", "stw_handler", "interrupt_remote"];
+/// `Gc.major_slice`, and a domain that is ending, do the major heap's work outside `major`. The
+/// `explicit_` phases are not listed, because the program's finalisers run inside them.
+const PAUSES: [&str; 9] = [
+    "major",
+    "major_slice",
+    "major_finish_marking",
+    "major_finish_sweeping",
+    "minor",
+    "empty_minor",
+    "stw_leader",
+    "stw_handler",
+    "interrupt_remote",
+];
 
 /// Whether the program is paused during this phase.
 pub fn is_pause_phase(event: &Event) -> bool {
@@ -61,11 +70,12 @@ impl GcRole {
                 "compaction" => Some(Total::Compactions),
                 _ => None,
             }),
+            // Every version writes these two. The same amounts in words, from 5.5, add nothing.
             (Origin::Counter, "minor_allocated") => Self::Amount(Total::MinorBytes),
-            (Origin::Counter, "minor_allocated_words") => Self::Amount(Total::MinorWords),
             (Origin::Counter, "minor_promoted") => Self::Amount(Total::PromotedBytes),
-            (Origin::Counter, "minor_promoted_words") => Self::Amount(Total::PromotedWords),
-            (Origin::Counter, "major_allocated_words") => Self::Amount(Total::MajorWords),
+            (Origin::Counter, "major_allocated_words" | "major_slice_alloc_words") => {
+                Self::Amount(Total::MajorWords)
+            }
             (Origin::Lifecycle, "domain_spawn") => Self::DomainBegins,
             (Origin::Lifecycle, "domain_terminate" | "ring_stop") => Self::DomainEnds,
             (Origin::Lifecycle, "ring_pause" | "ring_resume") => Self::PausedOrResumed,

@@ -31,7 +31,7 @@ pub struct InputArgs {
     #[arg(long, value_name = "GLOBS", allow_hyphen_values = true, value_parser = parse::globs)]
     pub filter: Vec<String>,
 
-    /// The OCaml version that wrote the file, such as 5.2 [default: detected]
+    /// The OCaml version that wrote the file, such as 5.2 or oxcaml [default: detected]
     #[arg(long, value_name = "VERSION", value_parser = numbering)]
     pub ocaml: Option<Numbering>,
 }
@@ -50,9 +50,15 @@ impl InputArgs {
 }
 
 fn numbering(version: &str) -> Result<Numbering, &'static str> {
+    // OxCaml's own version number does not tell how it numbers its events.
+    let lowercase = version.trim().to_lowercase();
+    if lowercase == "ox" || lowercase.starts_with("oxcaml") || lowercase.contains("+ox") {
+        return Ok(Numbering::OxCaml);
+    }
     let numbers = version.trim().trim_start_matches(['v', 'V']).split(['.', '+', '~', '-']);
     match numbers.take(2).map(|number| number.parse().ok()).collect::<Vec<Option<u32>>>()[..] {
         [Some(5), Some(..=2)] => Ok(Numbering::Before53),
+        [Some(5), Some(..=5)] => Ok(Numbering::Upstream),
         [Some(5), Some(_)] => Ok(Numbering::Since53),
         _ => Err("write a version of OCaml 5 as `ocaml -vnum` prints it, such as 5.2 or 5.3.0"),
     }
@@ -67,9 +73,13 @@ mod tests {
         for version in ["5.0", "5.2.1", "5.1.0+flambda"] {
             assert_eq!(numbering(version), Ok(Numbering::Before53));
         }
-        for version in ["5.3", "v5.4.0~beta1", "5.10"] {
-            assert_eq!(numbering(version), Ok(Numbering::Since53));
+        for version in ["5.3", "v5.4.0~beta1", "5.5.0"] {
+            assert_eq!(numbering(version), Ok(Numbering::Upstream));
         }
+        for version in ["5.2.0+ox", "OxCaml"] {
+            assert_eq!(numbering(version), Ok(Numbering::OxCaml));
+        }
+        assert_eq!(numbering("5.10"), Ok(Numbering::Since53));
         for version in ["", "5", "4.14", "five"] {
             assert!(numbering(version).is_err(), "{version}");
         }

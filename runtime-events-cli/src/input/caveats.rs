@@ -94,8 +94,8 @@ pub fn report(
     report_dropped(&totals, &loss);
     if totals.numbering_assumed {
         note(
-            "the file does not record its OCaml version, so phases are named as in 5.3 and later; \
-             for an older version, pass `--ocaml 5.2`",
+            "no record reveals the OCaml version, so a phase may be shown by its number; \
+             pass the version, as in `--ocaml 5.2` or `--ocaml 5.3`",
         );
     }
 }

@@ -136,15 +136,26 @@ vocabulary! {
     }
 }
 
-/// How a file numbers its phases. OCaml 5.3 inserted four phases without marking its files.
+/// How a file numbers its phases and counters. OCaml 5.3 inserted four phases, and OxCaml then gave
+/// the next ids other meanings than OCaml did. Neither marks its files.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Numbering {
+    /// Only the ids that mean the same in every version have names.
+    Unknown,
     /// OCaml 5.0 to 5.2.
     Before53,
-    /// OCaml 5.3 and later, and this library.
+    /// One of the next two, or a later version. Only the ids that those two share have names.
     #[default]
     Since53,
+    /// OCaml 5.3 to 5.5, and this library.
+    Upstream,
+    /// OxCaml, a fork whose ids differ from phase 48 and counter 17 on.
+    OxCaml,
 }
+
+/// The lowest ids whose meaning depends on the numbering.
+pub(crate) const FIRST_DISPUTED_PHASE: u16 = Phase::MajorMemprofRoots.id();
+pub(crate) const FIRST_DISPUTED_COUNTER: u16 = Counter::MajorHeapWords.id();
 
 const INSERTED_IN_53: [Phase; 4] = [
     Phase::MajorMemprofRoots,
@@ -155,20 +166,54 @@ const INSERTED_IN_53: [Phase; 4] = [
 /// Added after 5.3. These are read but never written, because they would crash 5.3's reader.
 const LATER_PHASES: [&str; 2] = ["empty_minor", "minor_ephe_clean"];
 const LATER_COUNTERS: [&str; 2] = ["minor_allocated_words", "minor_promoted_words"];
+const OXCAML_PHASES: [&str; 2] = ["minor_ephe_clean", "minor_dependent"];
+const OXCAML_COUNTERS: [&str; 7] = [
+    "request_minor_realloc_dependent_table",
+    "major_slice_alloc_words",
+    "major_slice_alloc_dependent_words",
+    "major_slice_new_work",
+    "major_slice_total_work",
+    "major_slice_budget",
+    "major_slice_work_done",
+];
 
 impl Numbering {
     /// The names of the phases, in the order of their ids.
-    pub(crate) fn phase_names(self) -> impl Iterator<Item = &'static str> {
-        let since_53 = self == Self::Since53;
-        let exists = move |phase: &&Phase| since_53 || !INSERTED_IN_53.contains(phase);
-        let known = Phase::ALL.iter().filter(exists).map(|phase| phase.name());
-        known.chain(LATER_PHASES.into_iter().filter(move |_| since_53))
+    pub fn phase_names(self) -> impl Iterator<Item = &'static str> {
+        let (of_53, later): (_, &[&str]) = match self {
+            Self::Unknown => (&Phase::ALL[..FIRST_DISPUTED_PHASE.into()], &[]),
+            Self::Before53 | Self::Since53 => (Phase::ALL, &[]),
+            Self::Upstream => (Phase::ALL, &LATER_PHASES),
+            Self::OxCaml => (Phase::ALL, &OXCAML_PHASES),
+        };
+        let exists =
+            move |phase: &&Phase| self != Self::Before53 || !INSERTED_IN_53.contains(phase);
+        of_53.iter().filter(exists).map(|phase| phase.name()).chain(later.iter().copied())
     }
-}
 
-/// The names of the counters, in the order of their ids, which no version has changed.
-pub(crate) fn counter_names() -> impl Iterator<Item = &'static str> {
-    Counter::ALL.iter().map(|counter| counter.name()).chain(LATER_COUNTERS)
+    /// The names of the counters, in the order of their ids.
+    pub fn counter_names(self) -> impl Iterator<Item = &'static str> {
+        let shared = &Counter::ALL[..FIRST_DISPUTED_COUNTER.into()];
+        let (of_53, later): (_, &[&str]) = match self {
+            Self::Unknown | Self::Before53 | Self::Since53 => (shared, &[]),
+            Self::Upstream => (Counter::ALL, &LATER_COUNTERS),
+            Self::OxCaml => (shared, &OXCAML_COUNTERS),
+        };
+        of_53.iter().map(|counter| counter.name()).chain(later.iter().copied())
+    }
+
+    /// Whether no further record can give names to more ids.
+    pub(crate) fn is_final(self) -> bool {
+        !matches!(self, Self::Unknown | Self::Since53)
+    }
+
+    /// Adds what a record revealed. Evidence that contradicts what is known is ignored.
+    pub(crate) fn refined(self, found: Self) -> Self {
+        match (self, found) {
+            (Self::Unknown, _) | (Self::Since53, Self::Upstream | Self::OxCaml) => found,
+            _ => self,
+        }
+    }
 }
 
 #[cfg(test)]
@@ -182,8 +227,16 @@ mod tests {
         assert_eq!(name(Numbering::Before53, 43), Some("compaction_release"));
         assert_eq!(name(Numbering::Before53, 44), None);
         assert_eq!(name(Numbering::Since53, 11), Some("minor"));
-        assert_eq!(name(Numbering::Since53, 48), Some("empty_minor"));
-        assert_eq!(counter_names().nth(27), Some("minor_promoted_words"));
+        assert_eq!(name(Numbering::Since53, 48), None);
+        assert_eq!(name(Numbering::Unknown, 8), Some("major_mark_roots"));
+        assert_eq!(name(Numbering::Unknown, 9), None);
+        assert_eq!(name(Numbering::Upstream, 48), Some("empty_minor"));
+        assert_eq!(name(Numbering::OxCaml, 48), Some("minor_ephe_clean"));
+        let name = |numbering: Numbering, id| numbering.counter_names().nth(id);
+        assert_eq!(name(Numbering::Before53, 17), None);
+        assert_eq!(name(Numbering::Upstream, 27), Some("minor_promoted_words"));
+        assert_eq!(name(Numbering::OxCaml, 23), Some("major_slice_work_done"));
+        assert_eq!(name(Numbering::OxCaml, 24), None);
         assert_eq!((Phase::CompactionRelease.id(), Counter::MinorAllocated.id()), (47, 5));
         assert_eq!(Lifecycle::from_id(7), Some(Lifecycle::DomainTerminate));
     }

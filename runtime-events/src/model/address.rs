@@ -1,7 +1,7 @@
 //! Identifies a record's event from its header.
 
 use crate::format::catalog::EventKind;
-use crate::format::ocaml_ids::{self, Lifecycle, Numbering};
+use crate::format::ocaml_ids::{Lifecycle, Numbering};
 use crate::format::record::{Header, ty};
 use crate::format::ring::FrameLabel;
 
@@ -9,9 +9,9 @@ use crate::format::ring::FrameLabel;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Origin {
     User,
-    /// A language runtime's [`Phase`](ocaml_ids::Phase), recorded as a span.
+    /// A language runtime's [`Phase`](crate::runtime::Phase), recorded as a span.
     Phase,
-    /// A language runtime's [`Counter`](ocaml_ids::Counter), recorded as an int.
+    /// A language runtime's [`Counter`](crate::runtime::Counter), recorded as an int.
     Counter,
     Lifecycle,
     /// A language runtime's allocation counts by size.
@@ -99,7 +99,7 @@ impl EventAddress {
         let (known, noun) = match self.class().0 {
             Origin::User => (None, "event"),
             Origin::Phase => (numbering.phase_names().nth(id.into()), "phase"),
-            Origin::Counter => (ocaml_ids::counter_names().nth(id.into()), "counter"),
+            Origin::Counter => (numbering.counter_names().nth(id.into()), "counter"),
             Origin::Lifecycle => (Lifecycle::from_id(id).map(Lifecycle::name), "lifecycle"),
             Origin::Alloc => (Some("alloc"), "alloc"),
         };

@@ -41,13 +41,18 @@ pub struct ProcessInfo {
     pub on_disk: bool,
     /// Whether the process was read from a recording.
     pub recorded: bool,
-    /// How phase ids map to names. Later records may correct an assumed numbering.
+    /// How an OCaml file's ids map to names. Later records may reveal more.
     pub numbering: Numbering,
-    /// Whether the numbering is a guess: no record has revealed it, and the user has not set it.
+    /// Whether nothing is known of the numbering, from a record or from the user.
     pub numbering_assumed: bool,
 }
 
 impl ProcessInfo {
+    /// How the process numbers its phases and counters. This library numbers them as OCaml 5.3 does.
+    pub(crate) fn known_numbering(&self) -> Numbering {
+        if self.runtime == Runtime::Rust { Numbering::Upstream } else { self.numbering }
+    }
+
     /// Converts a record's time to nanoseconds since 1970.
     pub fn utc_ns(&self, time_ns: u64) -> Option<u64> {
         time_ns.checked_add_signed(self.utc_offset_ns?)

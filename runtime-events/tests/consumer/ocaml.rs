@@ -89,11 +89,11 @@ fn numbering(reader: &Reader) -> (Numbering, bool) {
 }
 
 #[test]
-fn the_id_numbering_is_assumed_until_a_minor_collection_reveals_it() {
+fn the_id_numbering_is_unknown_until_a_minor_collection_reveals_it() {
     for (minor, detected) in [(10, Numbering::Before53), (11, Numbering::Since53)] {
         let (_folder, mut file) = OcamlFile::temporary();
         let mut cursor = Cursor::open(&file.path).unwrap();
-        assert_eq!(numbering(&reader_of(&file.path)), (Numbering::Since53, true));
+        assert_eq!(numbering(&reader_of(&file.path)), (Numbering::Unknown, true));
         file.minor_collection(minor, 100);
         assert_eq!(
             lines(&mut cursor),
@@ -117,14 +117,61 @@ fn unknown_ids_are_shown_by_number_and_user_events_by_name() {
     file.write(COUNTER, 99, 4, &[1]);
     file.write(9, 0, 5, &[]);
     file.write(USER_INT, 0, 6, &[-2_i64 as u64]);
-    let long = format!("end empty_minor {}", (1_u64 << 40) - 1);
+    let long = format!("end phase#48 {}", (1_u64 << 40) - 1);
     let mut cursor = Cursor::open(&file.path).unwrap();
     assert_eq!(
         lines(&mut cursor),
-        ["begin empty_minor -1", &long, "begin phase#99 -1", "int counter#99 1", "int user -2"]
+        ["begin phase#48 -1", &long, "begin phase#99 -1", "int counter#99 1", "int user -2"]
     );
     file.write(USER_CUSTOM, 0, 7, &[u64::from_le_bytes(*b"abc\0\0\0\0\x04")]);
     assert_eq!(cursor.read().unwrap().unwrap().bytes(), b"abc");
+}
+
+#[test]
+fn ids_that_oxcaml_numbers_differently_are_named_only_on_evidence() {
+    let cases = [
+        (17..=25, ["int major_allocated_words 0", "begin empty_minor -1"]),
+        (18..=22, ["int major_slice_alloc_words 0", "begin minor_ephe_clean -1"]),
+        // A version that has inserted three counters.
+        (17..=28, ["int counter#18 0", "begin phase#48 -1"]),
+    ];
+    for (counters, expected) in cases {
+        let (_folder, mut file) = OcamlFile::temporary();
+        let skipped = 18 - *counters.start() as usize;
+        counters.for_each(|id| file.write(COUNTER, id, id, &[0]));
+        file.write(BEGIN, 27, 30, &[]);
+        file.write(BEGIN, 48, 31, &[]);
+        let lines = lines(&mut Cursor::open(&file.path).unwrap());
+        assert_eq!([&lines[skipped], lines.last().unwrap()], expected);
+        assert_eq!(lines[lines.len() - 2], "begin major_slice -1");
+    }
+}
+
+#[test]
+fn the_first_phase_reveals_the_numbering_unless_records_before_it_were_lost() {
+    for (stw_leader, ints_before, expected) in
+        [(32, 0, "stw_leader"), (35, 0, "stw_leader"), (35, 100, "phase#35")]
+    {
+        let (_folder, mut file) = OcamlFile::temporary();
+        (0..ints_before).for_each(|time_ns| file.write(USER_INT, 0, time_ns, &[0]));
+        file.write(BEGIN, stw_leader, 200, &[]);
+        let lines = lines(&mut Cursor::open(&file.path).unwrap());
+        assert_eq!(*lines.last().unwrap(), format!("begin {expected} -1"));
+    }
+}
+
+#[test]
+fn the_words_that_5_5_0_writes_as_bytes_plus_one_are_corrected() {
+    for written in [4096 + 1, 512] {
+        let (_folder, mut file) = OcamlFile::temporary();
+        for (id, value) in [(4, 80), (27, 10), (5, 4096), (26, written)] {
+            file.write(COUNTER, id, 1, &[value]);
+        }
+        let lines = lines(&mut Cursor::open(&file.path).unwrap());
+        let expected =
+            ["minor_promoted_words 10", "minor_allocated 4096", "minor_allocated_words 512"];
+        assert_eq!(lines[1..], expected.map(|line| format!("int {line}")));
+    }
 }
 
 #[test]

@@ -143,14 +143,18 @@ fn the_older_numbering_is_detected_and_can_be_overridden() {
 }
 
 #[test]
-fn a_guessed_numbering_gets_a_warning() {
+fn without_evidence_of_the_numbering_phases_stay_numbers() {
     let sandbox = Sandbox::new();
-    let no_evidence =
-        as_in_5_2().relabelled(|(ty, id)| if ty == COUNTER { SKIPPED } else { (ty, id) });
+    let no_evidence = as_in_5_2().relabelled(|label| match label {
+        (BEGIN | END, EXPLICIT_GC_MINOR | 10) => label,
+        (BEGIN | END | COUNTER, _) => SKIPPED,
+        _ => label,
+    });
     let (lines, stderr) = dump(&sandbox, &no_evidence, &[]);
-    assert!(phases(&lines)[3] == "major_mark" && stderr.contains("--ocaml 5.2"), "{stderr}");
+    assert_eq!(phases(&lines)[1..3], ["explicit_gc_minor", "phase#10"]);
+    assert!(stderr.contains("--ocaml 5.2"), "{stderr}");
     let (lines, stderr) = dump(&sandbox, &no_evidence, &["--ocaml", "5.2.1"]);
-    assert_eq!((phases(&lines)[3], &*stderr), ("minor", ""));
+    assert_eq!((phases(&lines)[2], &*stderr), ("minor", ""));
 }
 
 #[test]

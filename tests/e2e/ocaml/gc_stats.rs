@@ -6,7 +6,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::compiler::{compile, start_producer, tool};
-use super::fixture::{BEGIN, COUNTER, END, EXPLICIT_GC_MINOR, as_in_5_2, dump};
+use super::fixture::{BEGIN, COUNTER, END, EXPLICIT_GC_MINOR, SKIPPED, as_in_5_2, dump};
 use crate::support::{OcamlFixture, Run, Sandbox, TypeAndId, number, peers};
 
 const PRINT_TOTALS: &str = "v=0x400";
@@ -50,7 +50,14 @@ fn pauses(lines: &[Value], domain: u64, phases: &[&str]) -> Vec<u64> {
     pauses
 }
 
-const OUTERMOST: [&str; 4] = ["major", "stw_leader", "stw_handler", "interrupt_remote"];
+const OUTERMOST: [&str; 6] = [
+    "major",
+    "major_finish_marking",
+    "major_finish_sweeping",
+    "stw_leader",
+    "stw_handler",
+    "interrupt_remote",
+];
 
 #[test]
 fn the_fixture_matches_the_collectors_totals_in_either_numbering() {
@@ -112,15 +119,29 @@ fn empty_minor_is_pause_time() {
 }
 
 #[test]
-fn counters_in_words_are_not_added_to_those_in_bytes() {
+fn counters_in_words_do_not_change_the_totals_from_those_in_bytes() {
     let (sandbox, plain) = (Sandbox::new(), OcamlFixture::load());
     let minor_words = number(&gc_stats(&sandbox, &plain)["minor_words"]);
-    // Relabel `minor_promoted` as `minor_allocated_words`, so that the file has both that counter
-    // and `minor_allocated`.
+    // Relabel `minor_promoted` as `minor_allocated_words`, which then holds too much, as in 5.5.0.
     let both = plain.relabelled(|label| if label == (COUNTER, 4) { (COUNTER, 26) } else { label });
-    let promoted_bytes = 8 * total(OcamlFixture::TOTALS, "promoted_words");
-    assert!(promoted_bytes > minor_words);
-    assert_eq!(gc_stats(&sandbox, &both)["minor_words"], promoted_bytes);
+    assert!(8 * total(OcamlFixture::TOTALS, "promoted_words") > minor_words);
+    assert_eq!(gc_stats(&sandbox, &both)["minor_words"], minor_words);
+}
+
+#[test]
+fn oxcaml_has_the_same_totals_under_its_own_names() {
+    // OxCaml writes counters 18 to 22 before a slice, and its phase 48 is no pause.
+    let oxcaml = OcamlFixture::load().relabelled(|label| match label {
+        (COUNTER, 17 | 23..) => SKIPPED,
+        (ty @ (BEGIN | END), EXPLICIT_GC_MINOR) => (ty, EMPTY_MINOR),
+        other => other,
+    });
+    let sandbox = Sandbox::new();
+    let (lines, _) = dump(&sandbox, &oxcaml, &[]);
+    let has = |name: &str| lines.iter().any(|line| line["name"] == name);
+    assert!(has("minor_ephe_clean") && has("major_slice_alloc_words"));
+    assert!(!has("empty_minor") && !has("major_allocated_words"));
+    assert_eq!(gc_stats(&sandbox, &oxcaml), gc_stats(&sandbox, &OcamlFixture::load()));
 }
 
 #[test]
@@ -234,6 +255,19 @@ fn each_ocaml_domain_matches_its_own_counters() {
             "{row:#}"
         );
     }
+}
+
+#[test]
+#[ignore = "needs OCaml 5.3"]
+fn an_explicit_ocaml_slice_is_a_pause() {
+    let sandbox = Sandbox::new();
+    let program = compile(&sandbox, "slices", &[]);
+    sandbox.rte(&["record", "-o", "slices.rte", "--", &program]).text();
+    let lines = sandbox.rte(&["dump", "--json", "slices.rte"]).json_lines();
+    let total_ns = |phases: &[&str]| pauses(&lines, 0, phases).iter().sum::<u64>();
+    let expected = total_ns(&[&OUTERMOST[..], &["major_slice"]].concat());
+    assert!(expected > total_ns(&OUTERMOST));
+    assert_eq!(sandbox.rte(&["gc-stats", "--json", "slices.rte"]).json()["gc_time_ns"], expected);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod geometry;
+mod numbering;
 pub(super) mod ocaml;
 mod process_info;
 pub(super) mod ring;

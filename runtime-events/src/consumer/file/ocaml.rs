@@ -4,8 +4,10 @@ use std::collections::VecDeque;
 use std::mem;
 use std::ops::Range;
 
+use super::numbering::Detector;
 use super::ring::RingView;
-use crate::format::ocaml_ids::{Counter, Lifecycle, Numbering, Phase};
+use crate::format::WORD_BYTES;
+use crate::format::ocaml_ids::{Counter, Lifecycle, Numbering};
 use crate::format::record::{Header, PREFIX_WORDS, optional, ty};
 use crate::format::ring::FrameLabel;
 use crate::model::{GapCause, GapInfo, Segment, UNKNOWN_DURATION, build_sync};
@@ -15,6 +17,7 @@ use crate::sys::atomics::Relaxed;
 const COPY_WORDS: u64 = 1024;
 /// The most open spans that are tracked. OCaml does not require a user's span to end.
 const MAX_OPEN: usize = 256;
+const MINOR_ALLOCATED_WORDS: u16 = 26;
 
 #[derive(Debug, Default)]
 pub(crate) struct OcamlTranslator {
@@ -28,6 +31,9 @@ pub(crate) struct OcamlTranslator {
     lost: u64,
     /// The position that `find_numbering` has reached.
     searched: u64,
+    detector: Detector,
+    /// The value of the previous record, if that was the counter `minor_allocated`.
+    minor_bytes: Option<u64>,
     copy: Vec<u64>,
 }
 
@@ -103,6 +109,9 @@ impl OcamlTranslator {
             build_sync(words, time_ns, (self.domain, &domain_name(self.domain)), 0, &[]);
         }
         let header = Header::new(ty, id);
+        let is_minor_bytes = (ty, id) == (ty::COUNTER, Counter::MinorAllocated.id());
+        let minor_bytes = payload.first().copied().filter(|_| is_minor_bytes);
+        let minor_bytes = mem::replace(&mut self.minor_bytes, minor_bytes);
         let label = FrameLabel::new(id, 0).0 | if ty < ty::USER { FrameLabel::PHASE } else { 0 };
         match ty {
             ty::BEGIN | ty::PHASE_BEGIN => {
@@ -126,6 +135,14 @@ impl OcamlTranslator {
                     }
                 }
             }
+            // OCaml 5.5.0 writes the number of bytes plus one, instead of the number of words.
+            ty::COUNTER
+                if id == MINOR_ALLOCATED_WORDS
+                    && minor_bytes.is_some_and(|bytes| payload == [bytes.wrapping_add(1)]) =>
+            {
+                let allocated = payload[0] / WORD_BYTES as u64;
+                words.extend([header.with_words(record.len()).0, time_ns, allocated]);
+            }
             _ => {
                 words.extend([header.with_words(record.len()).0, time_ns]);
                 words.extend(payload);
@@ -133,28 +150,36 @@ impl OcamlTranslator {
         }
     }
 
-    /// Searches the records before `tail` for one that reveals how phases are numbered.
-    pub(crate) fn find_numbering(&mut self, view: RingView<'_>, tail: u64) -> Option<Numbering> {
-        let mut follows_minor_counter = false;
-        loop {
+    /// Refines `known` with what the records before `tail` reveal about the numbering.
+    pub(crate) fn find_numbering(
+        &mut self,
+        view: RingView<'_>,
+        tail: u64,
+        mut known: Numbering,
+    ) -> Numbering {
+        while !known.is_final() {
             let from = self.searched.max(view.head());
             if from >= tail || tail - from > view.data.len() as u64 {
-                return None;
+                break;
             }
             let (start, intact) = copy_records(view, from..tail, &mut self.copy);
-            follows_minor_counter &= start == self.searched;
-            self.searched = start;
+            if mem::replace(&mut self.searched, start) != start {
+                self.detector.restart();
+            }
             for record in whole_records(intact) {
+                known = known.refined(self.detector.see(Header(record[0]), self.searched));
                 self.searched += record.len() as u64;
-                let found = numbering_revealed(Header(record[0]), &mut follows_minor_counter);
-                if found.is_some() {
-                    return found;
-                }
             }
             if self.searched == from {
-                return None;
+                break;
             }
         }
+        known
+    }
+
+    /// If the ring ends in counters whose names the next few records will reveal, their position.
+    pub(crate) fn unnamed_from(&self) -> Option<u64> {
+        self.detector.counters_from
     }
 }
 
@@ -194,26 +219,6 @@ pub(crate) fn ring_stop_ns(ring: RingView<'_>) -> Option<u64> {
     };
     let at = (0..words.len()).rfind(|&at| words[at] == ring_stop.0 && leads_to_tail(at))?;
     Some(words[at + 1])
-}
-
-/// The first phase to end after the counter `minor_allocated` is `minor`, whose id differs between
-/// the two numberings.
-fn numbering_revealed(header: Header, follows_minor_counter: &mut bool) -> Option<Numbering> {
-    const MINOR: u16 = Phase::Minor.id();
-    const MINOR_BEFORE_53: u16 = MINOR - 1;
-    const ALLOCATED: u16 = Counter::MinorAllocated.id();
-    const FIRST_NEW_COUNTER: u16 = Counter::MajorHeapWords.id();
-    match (header.ty(), header.id()) {
-        (ty::COUNTER, ALLOCATED) => *follows_minor_counter = true,
-        (ty::COUNTER, FIRST_NEW_COUNTER..) => return Some(Numbering::Since53),
-        (ty::PHASE_END, id) if mem::take(follows_minor_counter) => match id {
-            MINOR => return Some(Numbering::Since53),
-            MINOR_BEFORE_53 => return Some(Numbering::Before53),
-            _ => {}
-        },
-        _ => {}
-    }
-    None
 }
 
 fn lap_end(view: RingView<'_>, position: u64) -> u64 {

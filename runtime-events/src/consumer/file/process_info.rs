@@ -6,6 +6,7 @@ use super::ocaml::{opening_pid, ring_stop_ns};
 use super::ring_file::RingFile;
 use crate::format::WORD_BYTES;
 use crate::format::file::{pid_in_name, word};
+use crate::format::ocaml_ids::Numbering;
 use crate::model::{Ending, Loss, ProcessInfo, Runtime, Status};
 use crate::sys::{self, inspect};
 
@@ -45,6 +46,7 @@ impl RingFile {
             ring_bytes: (self.geometry.ring_words * WORD_BYTES) as u64,
             max_rings: self.geometry.ring_count,
             on_disk: inspect::is_on_disk(&self.file),
+            numbering: Numbering::Unknown,
             numbering_assumed: true,
             ..ProcessInfo::default()
         };
@@ -60,6 +62,7 @@ impl RingFile {
             host: self.text(word::HOST),
             start_ns: Some(start_ns),
             utc_offset_ns: (start_utc_ns != 0).then(|| start_utc_ns.wrapping_sub(start_ns) as i64),
+            numbering: Numbering::Since53,
             numbering_assumed: false,
             ..ocaml
         }

@@ -142,11 +142,19 @@ impl FileReader {
         streams.mark_ready(stream);
     }
 
-    /// How an OCaml file numbers its phases, if a record before the end of this pass reveals it.
-    pub(crate) fn find_numbering(&mut self) -> Option<Numbering> {
-        self.rings.iter_mut().flatten().find_map(|reader| {
-            reader.ocaml.as_mut()?.find_numbering(self.file.ring(reader.ring), reader.end)
-        })
+    /// Refines `known` with what an OCaml file's records reveal, up to the end of this pass.
+    pub(crate) fn find_numbering(&mut self, mut known: Numbering) -> Numbering {
+        for RingReader { ocaml, ring, end, .. } in self.rings.iter_mut().flatten() {
+            let Some(ocaml) = ocaml else { continue };
+            known = ocaml.find_numbering(self.file.ring(*ring), *end, known);
+        }
+        for RingReader { ocaml, end, .. } in self.rings.iter_mut().flatten() {
+            // Leave these records to the next pass, so that they are not delivered without names.
+            let unnamed_from = ocaml.as_ref().and_then(|ocaml| ocaml.unnamed_from());
+            let waits = |_: &u64| !known.is_final() && self.file.is_alive(self.ocaml_writer);
+            *end = unnamed_from.filter(waits).map_or(*end, |from| from.min(*end));
+        }
+        known
     }
 
     /// A user event's declaration, including the other schemas declared under its name.

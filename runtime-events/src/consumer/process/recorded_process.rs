@@ -109,14 +109,15 @@ impl Process {
 
     pub(crate) fn refresh(&mut self, streams: &mut StreamTable<'_>) -> Result<(), Error> {
         let info = self.info.clone();
+        let may_reveal_more = !info.known_numbering().is_final();
         let found = self.with_file_after(RingFile::check_headers, |reader| {
             reader.refresh(&info, streams);
-            let numbering = info.numbering_assumed.then(|| reader.find_numbering()).flatten();
+            let numbering = may_reveal_more.then(|| reader.find_numbering(info.numbering));
             Some((reader.file.dropped(), numbering))
         })?;
         let Some((dropped, numbering)) = found else { return Ok(()) };
         self.dropped = dropped;
-        if let Some(numbering) = numbering {
+        if let Some(numbering) = numbering.filter(|&found| found != info.numbering) {
             let info = ProcessInfo { numbering, numbering_assumed: false, ..(*info).clone() };
             self.events = EventTable::default();
             self.set_info(info, streams);
@@ -171,8 +172,9 @@ impl Process {
                 context.warnings.note(&self.info.path, what);
             }
         }
-        let declared = declared
-            .unwrap_or_else(|| Declaration::named(address.fallback_name(self.info.numbering)));
+        let declared = declared.unwrap_or_else(|| {
+            Declaration::named(address.fallback_name(self.info.known_numbering()))
+        });
         let event = context.keys.event(address, declared);
         self.events.insert(event.clone());
         Ok(event)

@@ -68,6 +68,10 @@ impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::BrokenPipe => Self(Box::new(Cause::ClosedPipe)),
+            io::ErrorKind::Interrupted => Self::new(
+                "interrupted, so the earlier output file is kept; \
+                 for a part of the result, give `-o` a new name",
+            ),
             _ => Self::new(format_args!(
                 "cannot write the output: {}; make room, or choose another place with `-o FILE`",
                 reason(&error)

@@ -70,7 +70,7 @@ impl SpanSink<Failure> for Dump {
     }
 
     fn tick(&mut self, _: &mut Reader, _: &OpenSpans) -> Result<Flow> {
-        self.out.flush()?;
+        self.out.publish_early()?;
         Ok(Flow::Continue)
     }
 }

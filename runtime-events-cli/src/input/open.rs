@@ -11,7 +11,7 @@ use super::files::{Folders, NewProcesses, Scope, is_ring_file, pid_in};
 use super::launch::{self, Launch};
 use crate::failure::{Failure, Result, first_failure, reason};
 use crate::os::file_id;
-use crate::term::{Output, notice};
+use crate::term::{Output, OutputFile, Source, notice};
 
 #[derive(Default)]
 pub struct Input {
@@ -157,7 +157,16 @@ impl Input {
             return Ok(Output::stdout());
         }
         self.exclude_output(path)?;
-        Output::create(path).map_err(|error| {
+        let mut processes = self.reader.processes().iter();
+        let is_live = self.may_gain_processes()
+            || !self.args.command.is_empty()
+            || processes.any(|process| !process.info().recorded && process.status().alive);
+        let source = match self.follows() {
+            false => Source::Fixed,
+            true if is_live => Source::Live,
+            true => Source::Ended,
+        };
+        OutputFile::open(path, source).map(Output::file).map_err(|error| {
             Failure::new(format_args!(
                 "cannot write `{}`: {}; name a file in a folder that you may write to",
                 path.display(),

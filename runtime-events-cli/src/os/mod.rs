@@ -4,4 +4,4 @@
 mod unix;
 
 #[cfg(unix)]
-pub use unix::{files::*, memory::*, signals::*, terminal::*};
+pub use unix::{files::*, memory::*, replace::*, signals::*, terminal::*};

@@ -9,9 +9,10 @@ use runtime_events::tools::{Chunk, RECORDING_HEADER};
 use crate::failure::{Failure, Result, reason};
 use crate::input::Input;
 use crate::term::units::counted;
+use crate::term::{Output, OutputFile};
 
 pub struct RecordingFile {
-    out: Box<dyn Write>,
+    out: Output,
     pub path: PathBuf,
     pub bytes: u64,
     pub records: u64,
@@ -20,23 +21,23 @@ pub struct RecordingFile {
 }
 
 impl RecordingFile {
-    /// Opens the file given with `-o`. An existing file is untouched until the first write.
+    /// Opens the file given with `-o`. An existing file is untouched until this one is published.
     pub fn named(path: &Path, input: &mut Input) -> Result<Self> {
         if path == Path::new("-") && io::stdout().is_terminal() {
             return Err(Failure::usage(
                 "cannot write a recording to a terminal; name a file with `-o`, or use a pipe",
             ));
         }
-        Ok(Self::new(Box::new(input.create_output(path)?), path))
+        Ok(Self::new(input.create_output(path)?, path))
     }
 
     /// Creates a new file, and fails if `path` exists.
     pub fn create(path: &Path) -> Result<Self> {
         let file = File::create_new(path).map_err(|error| file_failure("write", path, &error))?;
-        Ok(Self::new(Box::new(file), path))
+        Ok(Self::new(Output::file(OutputFile::direct(file)), path))
     }
 
-    fn new(out: Box<dyn Write>, path: &Path) -> Self {
+    fn new(out: Output, path: &Path) -> Self {
         Self { out, path: path.into(), bytes: 0, records: 0, has_items: false }
     }
 
@@ -56,9 +57,26 @@ impl RecordingFile {
         Ok(())
     }
 
+    /// Lets others read the file while it grows.
+    pub fn publish_early(&mut self) -> Result {
+        self.out.publish_early().map_err(|error| self.write_failure(error))
+    }
+
+    pub fn finish(&mut self) -> Result {
+        self.out.finish().map_err(|error| self.write_failure(error))
+    }
+
     fn write_failure(&self, error: io::Error) -> Failure {
-        if error.kind() == io::ErrorKind::BrokenPipe {
+        if matches!(error.kind(), io::ErrorKind::BrokenPipe | io::ErrorKind::Interrupted) {
             return error.into();
+        }
+        if !self.out.is_published() {
+            return Failure::new(format_args!(
+                "cannot write `{}`: {}; nothing was saved or replaced; \
+                 make room, or choose another place with `-o FILE`",
+                self.path.display(),
+                reason(&error)
+            ));
         }
         Failure::new(format_args!(
             "cannot write `{}`: {}; it is cut off after {}, which can be read; \

@@ -105,7 +105,8 @@ impl Recorder {
     }
 
     fn end_file(&mut self, reader: &mut Reader) -> Result {
-        self.chunker.ending(reader)?.iter().try_for_each(|chunk| self.write(chunk))
+        self.chunker.ending(reader)?.iter().try_for_each(|chunk| self.write(chunk))?;
+        self.file.finish()
     }
 
     fn write_state(&mut self, reader: &mut Reader) -> Result {
@@ -164,6 +165,7 @@ impl SpanSink<Failure> for Recorder {
         if flushes && self.records_at_state.is_none_or(is_stale) {
             self.write_state(reader)?;
         }
+        self.file.publish_early()?;
         if self.progress.as_mut().is_some_and(Timer::is_due) {
             self.show_progress(reader);
         }

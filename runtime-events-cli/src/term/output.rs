@@ -1,36 +1,31 @@
 //! Standard output, or the file named by `-o`.
 
 use std::fmt::Display;
-use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
 
 use anstyle::Style;
 
+use super::output_file::OutputFile;
 use super::style::{self, Painted};
 
 const BUFFER_BYTES: usize = 64 * 1024;
 
-/// A buffered output. Call [`Output::finish`], or a failure to write goes unnoticed.
+/// A buffered output. Call [`Output::finish`], or a file is discarded.
 pub struct Output {
-    writer: BufWriter<Box<dyn Write + Send>>,
+    writer: BufWriter<Destination>,
     colored: bool,
 }
 
 impl Output {
     pub fn stdout() -> Self {
-        Self::new(Box::new(io::stdout()), style::wants_color(&io::stdout()))
+        Self::new(Destination::Stdout(io::stdout()), style::wants_color(&io::stdout()))
     }
 
-    /// Opens a file, whose contents are kept until the first write or flush.
-    pub fn create(path: &Path) -> io::Result<Self> {
-        let is_new = fs::symlink_metadata(path).is_err();
-        let file = File::options().write(true).create(true).truncate(false).open(path)?;
-        let file = LazyFile { file, created: is_new.then(|| path.into()), is_truncated: false };
-        Ok(Self::new(Box::new(file), false))
+    pub fn file(file: OutputFile) -> Self {
+        Self::new(Destination::File(file), false)
     }
 
-    fn new(target: Box<dyn Write + Send>, colored: bool) -> Self {
+    fn new(target: Destination, colored: bool) -> Self {
         Self { writer: BufWriter::with_capacity(BUFFER_BYTES, target), colored }
     }
 
@@ -39,8 +34,27 @@ impl Output {
         Painted::new(self.colored, style, text)
     }
 
-    pub fn finish(mut self) -> io::Result<()> {
-        self.writer.flush()
+    /// Lets others read the output while it grows. See [`OutputFile::publish_early`].
+    pub fn publish_early(&mut self) -> io::Result<()> {
+        self.flushed_file()?.map_or(Ok(()), OutputFile::publish_early)
+    }
+
+    /// Whether others can read what has been flushed.
+    pub fn is_published(&self) -> bool {
+        !matches!(self.writer.get_ref(), Destination::File(file) if !file.is_published())
+    }
+
+    /// Completes the output. A file then replaces the earlier file of its name.
+    pub fn finish(&mut self) -> io::Result<()> {
+        self.flushed_file()?.map_or(Ok(()), OutputFile::publish)
+    }
+
+    fn flushed_file(&mut self) -> io::Result<Option<&mut OutputFile>> {
+        self.writer.flush()?;
+        Ok(match self.writer.get_mut() {
+            Destination::Stdout(_) => None,
+            Destination::File(file) => Some(file),
+        })
     }
 }
 
@@ -60,40 +74,23 @@ impl Write for Output {
     }
 }
 
-/// A file that is truncated only when first written or flushed. A command that fails before then
-/// neither destroys an existing file nor leaves an empty one.
-struct LazyFile {
-    file: File,
-    /// The file's path, if the file did not exist before.
-    created: Option<PathBuf>,
-    is_truncated: bool,
+enum Destination {
+    Stdout(io::Stdout),
+    File(OutputFile),
 }
 
-impl LazyFile {
-    fn truncate_once(&mut self) -> io::Result<()> {
-        // Pipes and devices cannot be truncated.
-        if !std::mem::replace(&mut self.is_truncated, true) && self.file.metadata()?.is_file() {
-            self.file.set_len(0)?;
-        }
-        Ok(())
-    }
-}
-
-impl Write for LazyFile {
+impl Write for Destination {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.truncate_once()?;
-        self.file.write(bytes)
+        match self {
+            Self::Stdout(stdout) => stdout.write(bytes),
+            Self::File(file) => file.write(bytes),
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.truncate_once()
-    }
-}
-
-impl Drop for LazyFile {
-    fn drop(&mut self) {
-        if let (Some(path), false) = (&self.created, self.is_truncated) {
-            _ = fs::remove_file(path);
+        match self {
+            Self::Stdout(stdout) => stdout.flush(),
+            Self::File(file) => file.flush(),
         }
     }
 }

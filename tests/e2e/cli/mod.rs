@@ -4,5 +4,6 @@ mod consistency;
 mod examples;
 mod export;
 mod input;
+mod output_file;
 mod reports;
 mod saving;

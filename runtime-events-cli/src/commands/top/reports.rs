@@ -25,7 +25,7 @@ impl Viewer<Failure> for Reports {
             true => json::write_line(&mut self.out, &report)?,
             false => write(&mut self.out, &report)?,
         }
-        Ok(self.out.flush()?)
+        Ok(self.out.publish_early()?)
     }
 }
 

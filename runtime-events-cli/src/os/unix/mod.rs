@@ -2,5 +2,6 @@
 
 pub mod files;
 pub mod memory;
+pub mod replace;
 pub mod signals;
 pub mod terminal;

@@ -4,6 +4,7 @@ use runtime_events::tools::{Item, Thread};
 use rustc_hash::FxHashMap;
 
 use crate::collections::ByKey;
+use crate::records::is_idle;
 use crate::spans::{Span, SpanData, SpanSink};
 use crate::window::{TimeWindow, WindowError};
 
@@ -23,6 +24,9 @@ pub struct CallTree<'a> {
     pub nodes: Vec<Node>,
     /// Whether some stacks were too deep or too many, and were cut short.
     pub is_truncated: bool,
+    includes_idle: bool,
+    /// The self time of the idle spans that were left out.
+    pub omitted_idle_ns: u64,
     roots_by_program: FxHashMap<String, usize>,
     roots_by_process: ByKey<usize>,
     /// By parent and event key.
@@ -32,11 +36,13 @@ pub struct CallTree<'a> {
 }
 
 impl<'a> CallTree<'a> {
-    pub fn new(window: &'a mut TimeWindow) -> Self {
+    pub fn new(window: &'a mut TimeWindow, includes_idle: bool) -> Self {
         Self {
             window,
             nodes: Vec::new(),
             is_truncated: false,
+            includes_idle,
+            omitted_idle_ns: 0,
             roots_by_program: FxHashMap::default(),
             roots_by_process: ByKey::default(),
             children: FxHashMap::default(),
@@ -95,7 +101,10 @@ impl<E: From<WindowError>> SpanSink<E> for CallTree<'_> {
     #[inline]
     fn elapsed(&mut self, thread: &Thread, around: &[Span], from_ns: u64, to_ns: u64) {
         let shown = self.window.view_of(thread.process).clip(from_ns, to_ns);
-        if let Some((from_ns, to_ns)) = shown.filter(|_| !around.is_empty()) {
+        let (Some((from_ns, to_ns)), Some(innermost)) = (shown, around.last()) else { return };
+        if !self.includes_idle && is_idle(&innermost.event) {
+            self.omitted_idle_ns = self.omitted_idle_ns.saturating_add(to_ns - from_ns);
+        } else {
             self.is_truncated |= around.len() > MAX_DEPTH;
             let node = self.node(thread, &around[..around.len().min(MAX_DEPTH)]);
             self.nodes[node].self_ns = self.nodes[node].self_ns.saturating_add(to_ns - from_ns);

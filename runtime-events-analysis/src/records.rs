@@ -3,7 +3,7 @@
 
 use std::io::{self, Write};
 
-use runtime_events::tools::{Gap, GapCause, Runtime, Thread};
+use runtime_events::tools::{Event, Gap, GapCause, Json, Numbers, Origin, Runtime, Thread};
 use runtime_events::{Record, RecordKind, Value};
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
@@ -14,6 +14,16 @@ use serde_json::value::RawValue;
 pub fn is_event(record: &Record<'_>) -> bool {
     matches!(record.kind(), RecordKind::Unit | RecordKind::Int | RecordKind::Custom)
         && record.instance().is_none()
+}
+
+/// Whether a thread in this span is asleep because it has nothing to do. Reports put such spans
+/// last or leave them out, since their time would otherwise dwarf the work.
+#[inline]
+pub fn is_idle(event: &Event) -> bool {
+    matches!(
+        (event.origin(), event.name()),
+        (Origin::User, "tokio.park") | (Origin::Phase, "domain_condition_wait")
+    )
 }
 
 /// Whether a real thread owns the ring. The records of `rte pause` have a ring of their own.
@@ -62,7 +72,7 @@ pub fn write_record_json(out: &mut Vec<u8>, record: &Record<'_>) -> io::Result<(
         write_number(out, ",\"value\":", int)?;
     } else if has_value(record) {
         match record.value() {
-            Ok(value) => write!(out, ",\"value\":{}", value.json())?,
+            Ok(value) => write!(out, ",\"value\":{}", Json(&value, Numbers::Any))?,
             Err(error) => write_string(out, ",\"error\":", &error.to_string())?,
         }
     }
@@ -120,7 +130,8 @@ pub(crate) fn serialize_payload<S: Serializer>(
     payload: &Option<Value>,
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
-    let json = payload.as_ref().map(|value| RawValue::from_string(value.json().to_string()));
+    let json =
+        payload.as_ref().map(|value| RawValue::from_string(Json(value, Numbers::Any).to_string()));
     json.transpose().map_err(serde::ser::Error::custom)?.serialize(serializer)
 }
 

@@ -3,6 +3,8 @@
 use runtime_events::Value;
 use runtime_events::tools::{Event, Origin};
 
+use crate::records::is_idle;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     Ordinary,
@@ -22,7 +24,7 @@ pub enum Role {
 impl Role {
     pub fn of(event: &Event) -> Self {
         match (event.origin(), event.name()) {
-            (Origin::User, "tokio.park") | (Origin::Phase, "domain_condition_wait") => Self::Idle,
+            _ if is_idle(event) => Self::Idle,
             (Origin::Phase, _) => Self::Phase,
             (Origin::User, "sync.wait") => Self::LockWait,
             (Origin::User, "tokio.task") => Self::Task,

@@ -12,7 +12,7 @@ pub use self::report::{CounterRow, EventRow, LossRow, ProcessRow, Report, SpanRo
 use crate::aggregate::{CounterTally, Histogram, SpanTally};
 use crate::collections::ByKey;
 use crate::read::Analysis;
-use crate::records::{has_owner, is_event};
+use crate::records::{has_owner, is_event, is_idle};
 use crate::spans::{Span, SpanSink};
 
 /// Later names get coarser histograms, so that thousands of names still fit in memory.
@@ -46,6 +46,7 @@ struct NamedSpans {
     tally: SpanTally<Histogram>,
     /// Whether `RUNTIME_EVENTS_FILTER` can switch the span off.
     has_switch: bool,
+    is_idle: bool,
     evicted: u64,
 }
 
@@ -106,7 +107,8 @@ impl Stats {
                 SpanTally::new(if is_fine { Histogram::fine() } else { Histogram::coarse() });
             let has_switch =
                 span.event.origin() == Origin::User && thread.info.runtime == Runtime::Rust;
-            NamedSpans { name: span.name().into(), tally, has_switch, evicted: 0 }
+            let is_idle = is_idle(&span.event);
+            NamedSpans { name: span.name().into(), tally, has_switch, is_idle, evicted: 0 }
         })
     }
 
@@ -135,7 +137,9 @@ impl Analysis for Stats {
         let loss = reader.loss();
         let partial = self.has_gaps || loss.dropped() > 0;
         let mut spans: Vec<_> = self.spans.values().map(|named| named.row(partial)).collect();
-        spans.sort_by(|a, b| (Reverse(a.self_ns), &a.name).cmp(&(Reverse(b.self_ns), &b.name)));
+        spans.sort_by(|a, b| {
+            (a.idle, Reverse(a.self_ns), &a.name).cmp(&(b.idle, Reverse(b.self_ns), &b.name))
+        });
         let mut counters = Vec::from_iter(self.counters.values().cloned().map(|(name, tally)| {
             let CounterTally { count, min, max, sum, last, .. } = tally;
             CounterRow { name, count, min, max, sum, last, partial }
@@ -192,6 +196,7 @@ impl NamedSpans {
             distorted: self.has_switch
                 && tally.count >= DISTORTING_COUNT
                 && p50_ns < DISTORTED_BELOW_NS,
+            idle: self.is_idle,
             partial: tally.partial || has_gaps,
             evicted: self.evicted,
         }
@@ -208,7 +213,9 @@ mod tests {
         let is_distorted = |count, ns, has_switch| {
             let mut tally = SpanTally { count, ..SpanTally::new(Histogram::fine()) };
             tally.durations.record(ns, count);
-            NamedSpans { name: String::new(), tally, has_switch, evicted: 0 }.row(false).distorted
+            NamedSpans { name: String::new(), tally, has_switch, is_idle: false, evicted: 0 }
+                .row(false)
+                .distorted
         };
         assert!(is_distorted(100, 40, true));
         assert!(!is_distorted(100, 400, true));

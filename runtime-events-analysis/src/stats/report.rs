@@ -30,7 +30,7 @@ pub struct Report {
     /// If a ring had wrapped, the part of `history_ns` for which every ring has data.
     #[serde(skip_serializing_if = "is_default")]
     pub full_history_ns: Option<u64>,
-    /// Sorted by self time, the largest first.
+    /// Sorted by self time, the largest first. Idle spans come last.
     pub spans: Vec<SpanRow>,
     /// Int events, sorted by name.
     pub counters: Vec<CounterRow>,
@@ -120,6 +120,9 @@ pub struct SpanRow {
     /// Whether the span is so short and frequent that recording it distorts its times.
     #[serde(skip_serializing_if = "is_default")]
     pub distorted: bool,
+    /// Whether the span is a thread's sleep while it has nothing to do, such as `tokio.park`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub idle: bool,
     /// Whether some of its records may be lost.
     #[serde(skip_serializing_if = "is_default")]
     pub partial: bool,

@@ -11,7 +11,7 @@ use runtime_events::{Record, RecordKind};
 use super::interval::{Interval, NameTally, OpenSpan, PERIODS, ThreadRow, per_second};
 use crate::aggregate::{CounterTally, Histogram, SpanTally};
 use crate::collections::ByKey;
-use crate::records::{has_owner, is_event};
+use crate::records::{has_owner, is_event, is_idle};
 use crate::spans::{OpenSpans, Outcome, Span};
 
 /// Of a deeper stack, the outermost span and the innermost ones are kept.
@@ -37,7 +37,8 @@ struct Name {
     /// Keeps the reader from reusing the key for another name. The engine does that for spans.
     _event: Option<Arc<Event>>,
     /// How many intervals have passed since the name last occurred.
-    idle: usize,
+    absent_for: usize,
+    is_idle: bool,
     /// A name uses one of these, by its kind.
     spans: Option<Box<SpanTally<Histogram>>>,
     values: CounterTally,
@@ -79,7 +80,8 @@ impl CurrentInterval {
     /// Counts a span that ended, or one that is still open.
     #[inline]
     pub fn span(&mut self, span: &Span) {
-        let name = self.names.get_or_insert_with(2 * span.event.key(), || Name::new(span.name()));
+        let new = || Name { is_idle: is_idle(&span.event), ..Name::new(span.name()) };
+        let name = self.names.get_or_insert_with(2 * span.event.key(), new);
         name.spans.get_or_insert_default().add(span);
     }
 
@@ -152,9 +154,9 @@ impl CurrentInterval {
         let mut taken = Vec::new();
         self.names.extract_if(|key, name| {
             let tally = name.take();
-            name.idle = if tally.is_some() { 0 } else { name.idle + 1 };
+            name.absent_for = if tally.is_some() { 0 } else { name.absent_for + 1 };
             taken.extend(tally.map(|tally| (key, Arc::clone(&name.text), tally)));
-            name.idle >= PERIODS
+            name.absent_for >= PERIODS
         });
         taken
     }
@@ -184,7 +186,8 @@ impl Name {
         if let Some(spans) = self.spans.take().filter(|spans| spans.count + spans.unfinished > 0) {
             let mut tally = Box::new(SpanTally::new(Vec::new()));
             tally.merge(&spans);
-            Some(NameTally::Span { tally, p99_ns: spans.durations.quantile(0.99) })
+            let p99_ns = spans.durations.quantile(0.99);
+            Some(NameTally::Span { tally, p99_ns, is_idle: self.is_idle })
         } else if self.values.count > 0 {
             Some(NameTally::Counter(mem::take(&mut self.values)))
         } else {

@@ -66,7 +66,7 @@ mod tests {
             ..SpanTally::new(durations.iter().map(|&ns| (ns, 100)).collect())
         });
         let (start_ns, end_ns) = (number * SECOND, (number + 1) * SECOND);
-        let names = vec![(0, "span".into(), NameTally::Span { tally, p99_ns: 0 })];
+        let names = vec![(0, "span".into(), NameTally::Span { tally, p99_ns: 0, is_idle: false })];
         Interval { number, start_ns, end_ns, names, ..Interval::default() }
     }
 

@@ -39,6 +39,7 @@ pub enum NameTally {
     Span {
         tally: Box<SpanTally<Vec<(u64, u64)>>>,
         p99_ns: u64,
+        is_idle: bool,
     },
     Counter(CounterTally),
     /// How often a unit or custom event was recorded.

@@ -29,7 +29,7 @@ pub struct Report {
     pub dropped: u64,
     #[serde(skip_serializing_if = "is_default")]
     pub partial: bool,
-    /// By self time, the largest first.
+    /// By self time, the largest first. Idle spans come last.
     pub spans: Vec<SpanRow>,
     pub counters: Vec<CounterRow>,
     pub events: Vec<CounterRow>,
@@ -50,6 +50,8 @@ pub struct SpanRow {
     pub panicked: u64,
     #[serde(rename = "unfinished")]
     pub open: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub idle: bool,
     #[serde(skip)]
     pub rates: Series,
     #[serde(skip)]
@@ -125,7 +127,7 @@ impl Report {
                 NameTally::Event(_) => events.push(CounterRow::new(name, &entries, *length_ns)),
             }
         }
-        report.spans.sort_by_key(|row| Reverse(row.self_ns));
+        report.spans.sort_by_key(|row| (row.idle, Reverse(row.self_ns)));
         report.rate = per_second(report.records, report.length_ns);
         report
     }
@@ -144,7 +146,8 @@ impl SpanRow {
         let mut row = Self { name: name.into(), ..Self::default() };
         let mut covered = SpanTally::new(Histogram::coarse());
         for entry in entries {
-            let NameTally::Span { tally, p99_ns } = entry.tally else { continue };
+            let NameTally::Span { tally, p99_ns, is_idle } = entry.tally else { continue };
+            row.idle = *is_idle;
             if tally.count > 0 {
                 entry.plot(&mut row.rates, per_second(tally.count, entry.length_ns));
                 entry.plot(&mut row.p99s, *p99_ns as f64);

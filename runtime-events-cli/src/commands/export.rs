@@ -46,6 +46,10 @@ pub struct Args {
     #[arg(long, value_name = "TIME", allow_hyphen_values = true, value_parser = parse::time_bound)]
     to: Option<TimeBound>,
 
+    /// Include idle spans, such as tokio.park, in a flame graph; the other formats always have them
+    #[arg(long)]
+    idle: bool,
+
     #[command(flatten)]
     input: InputArgs,
 }
@@ -96,7 +100,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let has_content = match format {
         Format::Pftrace => timeline(&mut input, &mut window, Perfetto::new(&mut out)),
         Format::Json => timeline(&mut input, &mut window, Chrome::new(&mut out)),
-        Format::Svg | Format::Folded => stacks(&mut input, &mut window, format, &mut out),
+        Format::Svg | Format::Folded => {
+            stacks(&mut input, CallTree::new(&mut window, args.idle), format, &mut out)
+        }
         Format::Parquet => table(&mut input, &mut window, &mut out),
     }?;
     if !has_content {
@@ -133,17 +139,22 @@ fn timeline(
 
 fn stacks(
     input: &mut Input,
-    window: &mut TimeWindow,
+    mut stacks: CallTree<'_>,
     format: Format,
     out: &mut Output,
 ) -> Result<bool> {
-    let mut stacks = CallTree::new(window);
     input.read(&mut stacks)?;
     if stacks.is_truncated {
         notice::note(
             "some stacks were too deep or too many, so their time is added to an outer span; \
              `--filter` can leave out the spans that recurse",
         );
+    }
+    if stacks.omitted_idle_ns > 0 {
+        notice::note(format_args!(
+            "left out {} in which threads were idle; `--idle` includes it",
+            units::duration(stacks.omitted_idle_ns)
+        ));
     }
     let frames = stacks.nodes;
     if frames.iter().all(|frame| frame.self_ns == 0) {

@@ -1,7 +1,10 @@
 //! Chrome's Trace Event Format: a JSON object with one event a line.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
+use runtime_events::Value;
+use runtime_events::tools::Numbers;
 use runtime_events_analysis::records::write_number;
 
 use super::fields::write_json_object;
@@ -42,7 +45,12 @@ impl<W: Write> Chrome<W> {
 
     fn close_with_arguments(&mut self, point: &Point<'_>) -> io::Result<()> {
         self.event.write_all(b",\"args\":")?;
-        write_json_object(&mut self.event, point.arguments())?;
+        let arguments = point.arguments().map(|(name, value)| match is_nested_path(name, point) {
+            true => (Cow::from(format!("{name}#2")), value),
+            false => (Cow::from(name), value),
+        });
+        // Perfetto wraps a larger integer around.
+        write_json_object(&mut self.event, arguments, Numbers::Int64)?;
         self.event.write_all(b"}")
     }
 
@@ -121,7 +129,11 @@ impl<W: Write> TimelineFormat for Chrome<W> {
     fn counter(&mut self, track: Track, name: &str, time_ns: u64, value: i128) -> io::Result<()> {
         self.open("C", track, name)?;
         self.microseconds(",\"ts\":", time_ns)?;
-        write_number(&mut self.event, ",\"args\":{\"value\":", value)?;
+        const KEY: &str = ",\"args\":{\"value\":";
+        match i64::try_from(value) {
+            Ok(value) => write_number(&mut self.event, KEY, value)?,
+            Err(_) => self.text(KEY, &value.to_string())?,
+        }
         self.event.write_all(b"}}")?;
         self.write_event()
     }
@@ -131,4 +143,19 @@ impl<W: Write> TimelineFormat for Chrome<W> {
         self.event.write_all(b"\n]}\n")?;
         self.write_event()
     }
+}
+
+/// Whether `name` is also the path to a value inside another argument. Perfetto flattens arguments
+/// to keys such as `user.id` and `sizes[0]`, and keeps one value for each.
+fn is_nested_path(name: &str, point: &Point<'_>) -> bool {
+    let has_path = |value: &Value, path: &str| {
+        let pointer = path.replace(['.', '['], "/").replace(']', "");
+        let json = serde_json::from_str::<serde_json::Value>(&value.json().to_string());
+        json.is_ok_and(|json| json.pointer(&pointer).is_some())
+    };
+    name.contains(['.', '['])
+        && point.arguments().any(|(other, value)| {
+            let path = name.strip_prefix(other).filter(|path| path.starts_with(['.', '[']));
+            path.is_some_and(|path| has_path(value, path))
+        })
 }

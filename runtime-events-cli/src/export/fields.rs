@@ -1,7 +1,9 @@
 //! Helpers that the export formats share for the fields of spans and events.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
+use runtime_events::tools::{Json, Numbers, distinct_keys};
 use runtime_events::{Record, Value};
 use runtime_events_analysis::records::write_number;
 
@@ -9,17 +11,20 @@ use crate::term::json;
 
 pub fn write_json_object<'a>(
     out: &mut impl Write,
-    fields: impl Iterator<Item = (&'a str, &'a Value)>,
+    fields: impl Iterator<Item = (impl Into<Cow<'a, str>>, &'a Value)>,
+    numbers: Numbers,
 ) -> io::Result<()> {
     out.write_all(b"{")?;
-    for (index, (name, value)) in fields.enumerate() {
+    for (index, (name, value)) in distinct_keys(fields).into_iter().enumerate() {
         out.write_all(if index > 0 { b"," } else { b"" })?;
-        json::write_string(out, name)?;
+        json::write_string(out, &name)?;
         out.write_all(b":")?;
         match value {
             Value::Text(text) => json::write_string(out, text)?,
-            Value::Unsigned(number) => write_number(out, "", *number)?,
-            _ => json::write_value(out, value)?,
+            &Value::Unsigned(number) if i64::try_from(number).is_ok() => {
+                write_number(out, "", number as u64)?
+            }
+            _ => json::write_value(out, Json(value, numbers))?,
         }
     }
     out.write_all(b"}")

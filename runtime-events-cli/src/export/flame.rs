@@ -12,9 +12,21 @@ use crate::term::units::duration;
 /// A frame below 1/10,000 of the total time is far narrower than a pixel.
 const NARROWEST_SHARE: u64 = 10_000;
 
+/// Stand-ins that hide a name's form from inferno. An escaped name has no control characters.
+const SEMICOLON: u8 = 1;
+const GUARD: u8 = 2;
+
 /// Writes one line per stack: the names, outermost first, then the self time in nanoseconds.
 pub fn write_folded(out: &mut impl Write, frames: &[Node]) -> io::Result<()> {
-    let names: Vec<_> = frames.iter().map(|frame| escape_frame(&frame.name)).collect();
+    write_stacks(out, frames, folded_name)
+}
+
+fn write_stacks(
+    out: &mut impl Write,
+    frames: &[Node],
+    name: fn(&Node) -> String,
+) -> io::Result<()> {
+    let names: Vec<_> = frames.iter().map(name).collect();
     for (index, frame) in frames.iter().enumerate().filter(|(_, frame)| frame.self_ns > 0) {
         let ancestors = std::iter::successors(Some(index), |&index| frames[index].parent);
         let mut stack: Vec<_> = ancestors.map(|index| &*names[index]).collect();
@@ -28,7 +40,7 @@ pub fn write_svg(out: &mut impl Write, mut frames: Vec<Node>) -> io::Result<()> 
     let total_ns = frames.iter().fold(0u64, |sum, frame| sum.saturating_add(frame.self_ns));
     fold_narrow_frames(&mut frames, total_ns / NARROWEST_SHARE);
     let mut folded = Vec::new();
-    write_folded(&mut folded, &frames)?;
+    write_stacks(&mut folded, &frames, guarded_name)?;
     drop(frames);
 
     let mut options = Options::default();
@@ -38,7 +50,7 @@ pub fn write_svg(out: &mut impl Write, mut frames: Vec<Node>) -> io::Result<()> 
     options.deterministic = true;
     // Outline the frames, since neighbours may get nearly the same colour.
     options.stroke_color = StrokeColor::Color(Color { r: 255, g: 255, b: 255 });
-    flamegraph::from_lines(&mut options, String::from_utf8_lossy(&folded).lines(), out)
+    flamegraph::from_lines(&mut options, String::from_utf8_lossy(&folded).lines(), Unguarded(out))
 }
 
 /// Merges narrow frames into their parents, because inferno keeps every line in memory.
@@ -54,9 +66,15 @@ fn fold_narrow_frames(frames: &mut [Node], narrowest_ns: u64) {
     }
 }
 
-/// Escapes, in Rust syntax, what the folded format would misread. It has no escapes of its own.
-fn escape_frame(name: &str) -> String {
-    let name = Escaped(name).to_string();
+/// The name without control characters, or the two others that XML forbids.
+fn printable(name: &str) -> String {
+    Escaped(name).to_string().replace('\u{fffe}', r"\u{fffe}").replace('\u{ffff}', r"\u{ffff}")
+}
+
+/// Escapes, in Rust syntax, what would change the stacks or counts that a reader of the folded
+/// format finds. The format has no escapes of its own.
+fn folded_name(frame: &Node) -> String {
+    let name = printable(&frame.name);
     let trimmed = name.trim_end();
     // A final number after a space would be parsed as a sample count.
     let last_space = trimmed
@@ -64,20 +82,44 @@ fn escape_frame(name: &str) -> String {
         .filter(|&at| trimmed[at + 1..].chars().all(|c| c.is_ascii_digit() || c == '.'));
     let mut folded = String::new();
     for (at, character) in name.char_indices() {
-        let is_at_an_end = at == 0 || at >= trimmed.len();
-        match character {
-            _ if Some(at) == last_space => folded.push('_'),
-            // The frame separator, and two characters that XML forbids.
-            ';' | '\u{fffe}' | '\u{ffff}' => folded.extend(character.escape_unicode()),
-            // A leading `#` starts a comment, and whitespace at either end is trimmed.
-            '#' if at == 0 => folded.extend(character.escape_unicode()),
-            _ if is_at_an_end && character.is_whitespace() => {
-                folded.extend(character.escape_unicode());
-            }
-            _ => folded.push(character),
+        // A line's leading `#` starts a comment, and whitespace around the stack is trimmed.
+        let is_misread = character == ';'
+            || Some(at) == last_space
+            || at >= trimmed.len()
+            || at == 0 && frame.parent.is_none() && (character == '#' || character.is_whitespace());
+        match is_misread {
+            true => folded.extend(character.escape_unicode()),
+            false => folded.push(character),
         }
     }
     folded
+}
+
+/// A form of the name that inferno draws unchanged, and that [`Unguarded`] restores. Without the
+/// guards, it would take whitespace, a `#`, a number or a suffix such as `_[k]` off the ends.
+fn guarded_name(frame: &Node) -> String {
+    let mut name = printable(&frame.name).replace(';', &char::from(SEMICOLON).to_string());
+    if frame.parent.is_none() {
+        name.insert(0, GUARD.into());
+    }
+    name.push(GUARD.into());
+    name
+}
+
+/// Undoes [`guarded_name`] in the text that passes through.
+struct Unguarded<W>(W);
+
+impl<W: Write> Write for Unguarded<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let kept = bytes.iter().filter(|&&byte| byte != GUARD);
+        let restored =
+            Vec::from_iter(kept.map(|&byte| if byte == SEMICOLON { b';' } else { byte }));
+        self.0.write_all(&restored).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 #[cfg(test)]
@@ -86,14 +128,32 @@ mod tests {
 
     #[test]
     fn names_cannot_forge_a_frame_a_count_or_a_line() {
-        for (name, folded) in [
-            ("<T as Read>::read 名", "<T as Read>::read 名"),
-            ("[u8; 8]\n", r"[u8\u{3b} 8]\n"),
-            ("retry 1.5", "retry_1.5"),
-            ("# 404 ", r"\u{23}_404\u{20}"),
-            (" \u{ffff}", r"\u{20}\u{ffff}"),
+        for (name, parent, folded) in [
+            ("<T as Read>::read 名", None, "<T as Read>::read 名"),
+            ("[u8; 8]\n", None, r"[u8\u{3b} 8]\n"),
+            ("retry 1.5", None, r"retry\u{20}1.5"),
+            ("# 404 ", None, r"\u{23}\u{20}404\u{20}"),
+            (" \u{ffff}", None, r"\u{20}\u{ffff}"),
+            ("#7 copy_[k]", Some(0), "#7 copy_[k]"),
         ] {
-            assert_eq!(escape_frame(name), folded);
+            assert_eq!(folded_name(&Node { name: name.into(), parent, self_ns: 0 }), folded);
+        }
+    }
+
+    #[test]
+    fn the_svg_has_each_name_once_and_as_written() {
+        let names =
+            ["# app 2", "copy", "copy_[k]", "copy x", "[u8; 8]", "try 3", "try_3", " a\u{a0}"];
+        // `copy x` sorts between the line of `copy` and that of its child.
+        let parents = [None, Some(0), Some(1)].into_iter().chain([Some(0); 5]);
+        let frames = names.iter().zip(parents);
+        let frames = frames.map(|(&name, parent)| Node { name: name.into(), parent, self_ns: 9 });
+        let mut svg = Vec::new();
+        write_svg(&mut svg, frames.collect()).unwrap();
+        let svg = String::from_utf8(svg).unwrap();
+        for name in names {
+            assert_eq!(svg.matches(&format!("<title>{name} (")).count(), 1, "{name}");
+            assert_eq!(svg.matches(&format!(">{name}</text>")).count(), 1, "{name}");
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use runtime_events::Value;
+use runtime_events::tools::Json;
 use serde::Serialize;
 
 use super::escape::is_unsafe;
@@ -21,9 +21,9 @@ pub fn write_string(out: &mut impl Write, text: &str) -> io::Result<()> {
     write_text(out, &serde_json::to_vec(text)?)
 }
 
-/// Writes a payload, by serde's conventions.
-pub fn write_value(out: &mut impl Write, value: &Value) -> io::Result<()> {
-    write_text(out, value.json().to_string().as_bytes())
+/// Writes a payload.
+pub fn write_value(out: &mut impl Write, value: Json<'_>) -> io::Result<()> {
+    write_text(out, value.to_string().as_bytes())
 }
 
 /// Writes compact JSON text. Also escapes DEL, the C1 controls and the bidirectional marks, which

@@ -14,7 +14,10 @@ pub use crate::model::{
     CpuSample, Ending, Event, Frame, Gap, GapCause, Item, Listing, Loss, Origin, ProcessInfo,
     Runtime, SavedRecord, Stack, Status, SyncRecord, Thread,
 };
-pub use crate::payload::internal::{Schema, describe, describe_struct, with_encoded_by};
+pub use crate::payload::internal::{
+    Json, Numbers, Schema, describe, describe_struct, distinct_keys, distinct_keys_by,
+    non_finite_name, with_encoded_by,
+};
 pub use crate::producer::macro_support::{emit, enter};
 pub use crate::producer::{Site, begin_with, custom};
 #[cfg(feature = "recordings")]

@@ -18,7 +18,9 @@ pub(crate) use internal::*;
 /// Items for the rest of the crate and for generated code.
 pub(crate) mod internal {
     pub use super::codec::{DecodeError, Fields, kind_of};
-    pub use super::dynamic::{Schema, Value};
+    pub use super::dynamic::{
+        Json, Numbers, Schema, Value, distinct_keys, distinct_keys_by, non_finite_name,
+    };
     pub use super::encode::{
         Encoded, FieldList, FieldNames, Fit, describe, describe_fields, describe_struct, int_word,
         with_encoded, with_encoded_by, with_encoded_fields,

@@ -67,6 +67,32 @@ fn trees_arrive_with_parents_fields_status_and_times() {
 }
 
 #[test]
+fn colliding_fields_and_extreme_numbers_all_arrive() {
+    let (sandbox, collector) = (Sandbox::new(), Collector::start([]));
+    sandbox.launch(&["serve", "--otlp", &collector.url], "awkward-fields").text();
+    let spans = collector.spans();
+    let of = |name, key| {
+        let span = spans.iter().find(|span| span.name.ends_with(name));
+        attribute(&span.unwrap().attributes, key)
+    };
+    let ints = [("at.x", 1), ("at.x#2", 2), ("thread.x", 5), ("thread.id", 6)];
+    ints.into_iter().for_each(|(key, int)| assert_eq!(of("clashes", key), Value::IntValue(int)));
+    assert_eq!(of("clashes", "thread.id#2"), of("extremes", "thread.id"));
+    assert_eq!(of("repeats", "twice#2"), Value::IntValue(2));
+    assert_eq!(of("extremes", "wide"), text(&i128::MIN.to_string()));
+    assert_eq!(of("extremes", "down"), Value::DoubleValue(f64::NEG_INFINITY));
+}
+
+#[test]
+fn idle_spans_are_not_pushed_however_long() {
+    let (sandbox, collector) = (Sandbox::new().with_simulated_clock(), Collector::start([]));
+    let file = sandbox.record("mostly-idle");
+    sandbox.rte(&["snapshot", "-o", "run.rte", &file]).text();
+    sandbox.rte(&["serve", "run.rte", "--otlp", &collector.url, "--slower-than=20ms"]).text();
+    assert_eq!(paths(&collector.spans()), ["work"]);
+}
+
+#[test]
 fn the_standard_variables_are_honoured_but_only_with_the_flag() {
     let collector = Collector::start([]);
     let sandbox = Sandbox::new()

@@ -11,7 +11,7 @@ mod terminal;
 
 pub use ocaml_fixture::{OcamlFixture, TypeAndId};
 pub use programs::{example, repository, rte_program, scenario_program};
-pub use run::{Run, named, number};
+pub use run::{Run, named, number, parse_json};
 pub use running::{Running, wait_until};
 pub use sandbox::Sandbox;
 pub use serving::{Serving, http_get};

@@ -34,13 +34,13 @@ impl Run {
     /// Asserts success, and parses standard output as one JSON value.
     #[track_caller]
     pub fn json(&self) -> Value {
-        parse(self.text())
+        parse_json(self.text())
     }
 
     /// Asserts success, and parses each line of standard output as JSON.
     #[track_caller]
     pub fn json_lines(&self) -> Vec<Value> {
-        self.text().lines().map(parse).collect()
+        self.text().lines().map(parse_json).collect()
     }
 
     /// Asserts this exit status and exactly one error line, which contains each of `phrases`.
@@ -57,8 +57,18 @@ impl Run {
     }
 }
 
-fn parse(text: &str) -> Value {
-    serde_json::from_str(text).unwrap_or_else(|error| panic!("{error} in: {text}"))
+/// Parses JSON, and asserts that no object has a key twice.
+#[track_caller]
+pub fn parse_json(text: &str) -> Value {
+    let value: Value =
+        serde_json::from_str(text).unwrap_or_else(|error| panic!("{error} in: {text}"));
+    // Parsing keeps one member for each key, and each member has a colon outside the strings.
+    let members = |json: &str| -> usize {
+        let plain = json.replace(r"\\", "").replace(r#"\""#, "");
+        plain.split('"').step_by(2).map(|outside| outside.matches(':').count()).sum()
+    };
+    assert_eq!(members(text), members(&value.to_string()), "a key is repeated in: {text}");
+    value
 }
 
 /// The unsigned integer in `value`. Panics otherwise, so that a missing key cannot pass a test.

@@ -1,14 +1,20 @@
 //! Scenarios for `rte export`.
 
+use std::collections::BTreeMap;
+use std::mem;
 use std::time::Duration;
 
+use runtime_events::runtime::{self, Phase};
 use runtime_events::{EventPayload, event, scope};
 use runtime_events_tests::checkpoint;
+use tracing_subscriber::prelude::*;
 
-use crate::{Scenario, argument};
+use crate::{Scenario, argument, clock};
 
 pub const SCENARIOS: &[Scenario] = &[
     ("field-types", field_types),
+    ("awkward-fields", awkward_fields),
+    ("mostly-idle", mostly_idle),
     ("markup-names", markup_names),
     ("spans-around-a-gap", spans_around_a_gap),
     ("requests", || (0..argument(1)).for_each(request)),
@@ -42,6 +48,54 @@ fn field_types() {
     let long = "x".repeat(200);
     let _typed = Typed { at, list: vec![7, 8], empty: vec![], yes: true, wait, long }.enter();
     Size(u64::MAX).emit();
+}
+
+/// Extreme numbers, and names that collide with each other or with those that `rte` adds.
+fn awkward_fields() {
+    #[derive(EventPayload)]
+    struct Point {
+        x: u8,
+    }
+    #[event("clashes", span)]
+    struct Clashes {
+        rte_outcome: &'static str,
+        at: Point,
+        #[payload(rename = "at.x")]
+        dotted: u8,
+        at_x: u8,
+        #[payload(rename = "at.y")]
+        distinct: u8,
+        thread: Point,
+        #[payload(rename = "thread.id")]
+        id: u8,
+        nan: f32,
+    }
+    let (fits, lowest, over, wide) = (i64::MAX, i64::MIN, 1_u64 << 63, i128::MIN);
+    let (nan, up, down) = (f64::NAN, f32::INFINITY, f64::NEG_INFINITY);
+    drop(scope!("extremes", fields(fits, lowest, over, wide, nan, up, down)));
+    Size(u64::MAX).emit();
+    drop(scope!("alike", fields(keys = BTreeMap::from([(None, 1_u8), (Some(None::<u8>), 2)]))));
+
+    let (at, thread, rte_outcome, nan) = (Point { x: 1 }, Point { x: 5 }, "mine", f32::NAN);
+    let clashes = Clashes { rte_outcome, at, dotted: 2, at_x: 3, distinct: 4, thread, id: 6, nan };
+    mem::forget(clashes.enter());
+    tracing_subscriber::registry().with(runtime_events::sources::tracing::layer()).init();
+    mem::forget(tracing::info_span!("repeats", twice = 1, twice = 2).entered());
+}
+
+/// 40 ms of work, of which 10 ms are inside an idle span, and 1.4 s of idle time.
+fn mostly_idle() {
+    fn sleep_in<Guard>(_span: Guard, ms: u64) {
+        clock::sleep(ms);
+    }
+    sleep_in(scope!("work"), 30);
+    sleep_in(scope!("tokio.park"), 900);
+    runtime::begin(Phase::DomainConditionWait);
+    clock::sleep(500);
+    runtime::begin(Phase::Minor);
+    clock::sleep(10);
+    runtime::end(Phase::Minor);
+    runtime::end(Phase::DomainConditionWait);
 }
 
 fn markup_names() {

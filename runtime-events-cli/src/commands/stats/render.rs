@@ -61,7 +61,8 @@ fn spans(rows: &[SpanRow]) -> Table {
         ">cancelled",
         "",
     ]);
-    let all_self_ns = rows.iter().map(|row| row.self_ns).fold(0, u64::saturating_add);
+    let all_self_ns =
+        rows.iter().filter(|row| !row.idle).map(|row| row.self_ns).fold(0, u64::saturating_add);
     for row in rows.iter().filter(|row| row.count > 0) {
         let errors = row.failed + row.panicked;
         table.row([
@@ -69,7 +70,11 @@ fn spans(rows: &[SpanRow]) -> Table {
             count(row.count).into(),
             duration(row.total_ns).into(),
             duration(row.self_ns).into(),
-            percent(row.self_ns, all_self_ns).into(),
+            if row.idle {
+                Cell::styled(style::FAINT, "idle")
+            } else {
+                percent(row.self_ns, all_self_ns).into()
+            },
             duration(row.p50_ns).into(),
             duration(row.p99_ns).into(),
             duration(row.p999_ns).into(),

@@ -98,7 +98,8 @@ const THREAD_COLUMNS: &[Column] = &[
 ];
 
 pub fn of(report: &Report) -> [Pane; 3] {
-    let all_self_ns = report.spans.iter().map(|row| row.self_ns).fold(0, u64::saturating_add);
+    let working = report.spans.iter().filter(|row| !row.idle);
+    let all_self_ns = working.map(|row| row.self_ns).fold(0, u64::saturating_add);
     let spans = report.spans.iter().map(|row| span(row, all_self_ns));
     let counters = report.counters.iter().chain(&report.events).map(counter);
     let has_several_pids = report.threads.windows(2).any(|pair| pair[0].pid != pair[1].pid);
@@ -113,9 +114,11 @@ pub fn of(report: &Report) -> [Pane; 3] {
 fn span(row: &SpanRow, all_self_ns: u64) -> Vec<Entry> {
     let errors = row.failed + row.panicked;
     let timed = |ns| when(row.count > 0, time(ns));
+    let share = Entry::Number(percent(row.self_ns, all_self_ns), row.self_ns as f64);
     vec![
         name(&row.name),
-        when(row.count > 0, Entry::Number(percent(row.self_ns, all_self_ns), row.self_ns as f64)),
+        // The screen sorts by this column unless the user picks another.
+        if row.idle { Entry::Number("idle".into(), -1.0) } else { when(row.count > 0, share) },
         rate(row.rate),
         series(&row.rates),
         timed(row.p50_ns),

@@ -6,7 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::rc::Rc;
 
-use runtime_events::tools::{Item, Thread};
+use runtime_events::tools::{Item, Numbers, Thread};
 use runtime_events::{Record, RecordKind, Value};
 use runtime_events_analysis::collections::ByKey;
 use runtime_events_analysis::records::{cause_name, gap_size, is_event};
@@ -93,7 +93,7 @@ impl<'a, W: Write + Send> Parquet<'a, W> {
     fn push(&mut self, thread: &Thread, row: &RowData<'_>) -> Result {
         self.is_empty = false;
         self.fields.clear();
-        write_json_object(&mut self.fields, named_fields(row.payloads))?;
+        write_json_object(&mut self.fields, named_fields(row.payloads), Numbers::Any)?;
 
         let base = self.id_bases.get(thread.process).copied().unwrap_or(0);
         let id = |id: Option<SpanId>| Cell::Number(id.map(|id| id.0.wrapping_add(base) as i64));

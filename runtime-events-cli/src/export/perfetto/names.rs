@@ -5,7 +5,6 @@ use rustc_hash::FxHashMap;
 use super::proto::{interned_data, interned_name, trace_packet};
 use super::wire::{Message, packet};
 use crate::export::timeline::Label;
-use crate::term::Escaped;
 
 #[derive(Default)]
 pub struct Names {
@@ -29,7 +28,7 @@ impl Names {
         self.arguments.get(name).copied().unwrap_or_else(|| {
             let id = self.arguments.len() as u64 + 1;
             self.arguments.insert(name.into(), id);
-            self.define(interned_data::DEBUG_ANNOTATION_NAMES, id, &Escaped(name).to_string());
+            self.define(interned_data::DEBUG_ANNOTATION_NAMES, id, name);
             id
         })
     }

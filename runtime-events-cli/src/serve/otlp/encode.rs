@@ -1,5 +1,6 @@
 //! Converts spans and processes to OTLP messages.
 
+use std::borrow::Cow;
 use std::hash::{BuildHasher, RandomState};
 use std::time::UNIX_EPOCH;
 
@@ -10,7 +11,7 @@ use opentelemetry_proto::tonic::trace::v1::span::SpanKind;
 use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
 use opentelemetry_proto::tonic::trace::v1::{self as trace, Status};
 use runtime_events::Value;
-use runtime_events::tools::{ProcessInfo, Runtime};
+use runtime_events::tools::{Json, Numbers, ProcessInfo, Runtime, distinct_keys};
 use runtime_events_analysis::spans::{Outcome, SpanId, named_fields};
 
 use super::trees::EndedSpan;
@@ -49,21 +50,24 @@ pub fn resource(info: &ProcessInfo, configured: &[(String, String)]) -> Resource
     if !info.host.is_empty() {
         attributes.text("host.name", &info.host);
     }
-    configured.iter().for_each(|(key, value)| attributes.text(key, value));
-    Resource { attributes: attributes.0, ..Resource::default() }
+    for (key, value) in configured {
+        attributes.0.retain(|(earlier, _)| earlier != key);
+        attributes.text(key, value);
+    }
+    Resource { attributes: attributes.finish(), ..Resource::default() }
 }
 
 pub fn span(ended: &EndedSpan, root: SpanId, ids: &IdGenerator) -> trace::Span {
     let EndedSpan { span, thread } = ended;
     let mut attributes = Attributes::default();
-    named_fields(span.fields()).for_each(|(name, value)| attributes.field(name, value));
+    named_fields(span.fields()).for_each(|(name, value)| attributes.field(name.into(), value));
     attributes.number("thread.id", thread.tid.into());
     attributes.text("thread.name", &thread.name);
     if span.outcome != Outcome::Done {
         attributes.text("rte.outcome", span.outcome.name());
     }
     if span.partial {
-        attributes.set("rte.partial", Any::BoolValue(true));
+        attributes.add("rte.partial", Any::BoolValue(true));
     }
     for (key, value) in [
         ("rte.busy_ns", span.async_info.map(|task| task.busy_ns)),
@@ -85,7 +89,7 @@ pub fn span(ended: &EndedSpan, root: SpanId, ids: &IdGenerator) -> trace::Span {
         kind: SpanKind::Internal.into(),
         start_time_unix_nano: start_ns,
         end_time_unix_nano: start_ns.saturating_add(span.duration_ns()),
-        attributes: attributes.0,
+        attributes: attributes.finish(),
         status: is_error.then(|| Status {
             code: StatusCode::Error.into(),
             message: span.outcome.name().into(),
@@ -94,37 +98,44 @@ pub fn span(ended: &EndedSpan, root: SpanId, ids: &IdGenerator) -> trace::Span {
     }
 }
 
-/// OTLP requires unique keys, so a later value replaces an earlier one.
 #[derive(Default)]
-struct Attributes(Vec<KeyValue>);
+struct Attributes<'a>(Vec<(Cow<'a, str>, Any)>);
 
-impl Attributes {
-    fn set(&mut self, key: &str, value: Any) {
-        let value = Some(AnyValue { value: Some(value) });
-        match self.0.iter_mut().find(|known| known.key == key) {
-            Some(known) => known.value = value,
-            None => self.0.push(KeyValue { key: key.into(), value, ..KeyValue::default() }),
-        }
+impl<'a> Attributes<'a> {
+    /// OTLP requires distinct keys, so a key that repeats an earlier one gets a suffix.
+    fn finish(self) -> Vec<KeyValue> {
+        let pair = |(key, value): (Cow<'_, str>, _)| KeyValue {
+            key: key.into(),
+            value: Some(AnyValue { value: Some(value) }),
+            ..KeyValue::default()
+        };
+        distinct_keys(self.0).into_iter().map(pair).collect()
     }
 
-    fn text(&mut self, key: &str, text: &str) {
-        self.set(key, Any::StringValue(text.into()));
+    fn add(&mut self, key: impl Into<Cow<'a, str>>, value: Any) {
+        self.0.push((key.into(), value));
     }
 
-    fn number(&mut self, key: &str, number: u64) {
-        self.set(key, Any::IntValue(number.try_into().unwrap_or(i64::MAX)));
+    fn text(&mut self, key: &'a str, text: &str) {
+        self.add(key, Any::StringValue(text.into()));
+    }
+
+    fn number(&mut self, key: &'a str, number: u64) {
+        self.field(key.into(), &Value::Unsigned(number.into()));
     }
 
     /// Nested structs become dotted keys, which every backend can search.
-    fn field(&mut self, key: &str, value: &Value) {
+    fn field(&mut self, key: Cow<'a, str>, value: &Value) {
         match value {
             Value::None => {}
             Value::Struct(fields) => {
-                fields.iter().for_each(|(name, value)| self.field(&format!("{key}.{name}"), value));
+                fields
+                    .iter()
+                    .for_each(|(name, value)| self.field(format!("{key}.{name}").into(), value));
             }
             _ => {
-                let json = || Any::StringValue(value.json().to_string());
-                self.set(key, scalar(value).or_else(|| array(value)).unwrap_or_else(json));
+                let json = || Any::StringValue(Json(value, Numbers::Any).to_string());
+                self.add(key, scalar(value).or_else(|| array(value)).unwrap_or_else(json));
             }
         }
     }

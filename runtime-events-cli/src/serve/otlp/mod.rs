@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 
 use runtime_events::tools::{Reader, Thread};
 use runtime_events::{Record, RecordKind};
+use runtime_events_analysis::records::is_idle;
 use runtime_events_analysis::spans::{Flow, OpenSpans, Span, SpanId, SpanSink};
 use rustc_hash::FxHashMap;
 
@@ -34,8 +35,6 @@ use crate::term::units::{count, counted};
 /// The memory limit for incomplete trees, over all processes.
 const MAX_BUFFERED_BYTES: usize = 16 << 20;
 const FLUSH_PERIOD: Duration = Duration::from_secs(1);
-/// The span of a sleeping tokio worker. It is not exported, since it is idle time.
-const IDLE_SPAN: &str = "tokio.park";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "OpenTelemetry")]
@@ -152,7 +151,7 @@ impl SpanSink<Failure> for Traces {
     const NEEDS_FIELDS: bool = true;
 
     fn begin(&mut self, record: &Record<'_>, thread: &Rc<Thread>, span: &Span, _: &[Span]) {
-        if record.kind() != RecordKind::Begin || span.name() == IDLE_SPAN {
+        if record.kind() != RecordKind::Begin || is_idle(&span.event) {
             return;
         }
         let named_parent = record.parent().map(SpanId::of_instance);
@@ -163,7 +162,7 @@ impl SpanSink<Failure> for Traces {
     }
 
     fn span(&mut self, thread: &Rc<Thread>, span: &Span, _: &[Span]) -> Result {
-        if span.name() == IDLE_SPAN {
+        if is_idle(&span.event) {
             return Ok(());
         }
         self.process(thread);

@@ -87,9 +87,10 @@ impl Value {
     /// Displays the value as one line of JSON, as `serde_json` would write the recorded type.
     ///
     /// Two cases that `serde_json` rejects are also handled: a map key that has no string form is
-    /// written as its `Display` text, and a time before 1970 has negative seconds.
+    /// written as its `Display` text, and a time before 1970 has negative seconds. A key that an
+    /// object already has gets a suffix: `id`, `id#2`.
     #[must_use]
     pub fn json(&self) -> impl fmt::Display + '_ {
-        super::json::Json(self)
+        super::Json(self, super::Numbers::AsSerde)
     }
 }

@@ -75,7 +75,7 @@ fn names_cannot_break_out_of_the_svg() {
     let sandbox = Sandbox::new().with_simulated_clock();
     let file = sandbox.record("markup-names");
     let svg = fs::read_to_string(export(&sandbox, "flame.svg", &[&file])).unwrap();
-    assert!(svg.contains(r"<title>&lt;/title&gt;&lt;script&gt;&amp;\u{3b}\n ("), "{svg}");
-    assert!(svg.contains("<title>retry_3 ("));
+    assert!(svg.contains(r"<title>&lt;/title&gt;&lt;script&gt;&amp;;\n ("), "{svg}");
+    assert!(svg.contains("<title>retry 3 ("));
     assert_eq!(svg.matches("<title>").count(), 4, "all, the program and two spans");
 }

@@ -5,6 +5,7 @@ mod parquet;
 mod timeline;
 mod trace;
 mod usage;
+mod values;
 
 use std::fs;
 

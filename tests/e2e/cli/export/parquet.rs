@@ -6,7 +6,7 @@ use super::{HOUR_NS, dump, export, from_another_host, recording_with_a_gap};
 use crate::support::{Run, Sandbox, peers};
 
 /// The rows of a query, as an array of arrays.
-fn duckdb(sandbox: &Sandbox, sql: &str) -> Value {
+pub fn duckdb(sandbox: &Sandbox, sql: &str) -> Value {
     const PROGRAM: &str = "import duckdb, json, sys
 config = {'autoinstall_known_extensions': False}
 print(json.dumps(duckdb.connect(config=config).sql(sys.argv[1]).fetchall()))";

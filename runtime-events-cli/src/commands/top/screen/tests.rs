@@ -16,7 +16,7 @@ const SECOND: u64 = 1_000_000_000;
 fn span(count: u64, ns: u64) -> NameTally {
     let tally =
         SpanTally { count, max_ns: ns, self_ns: count * ns, ..SpanTally::new(vec![(ns, count)]) };
-    NameTally::Span { tally: Box::new(tally), p99_ns: ns }
+    NameTally::Span { tally: Box::new(tally), p99_ns: ns, is_idle: false }
 }
 
 /// Queries get slower and rarer, second by second.

@@ -4,24 +4,28 @@
 pub(crate) const EXTENSION: &str = "rte";
 /// A recording's first bytes. The line endings reveal a transfer that has converted them.
 pub(crate) const MAGIC: [u8; 8] = *b"\x89RTE\r\n\x1a\n";
+/// A chunk's first bytes, which a reader searches for after damage.
+pub(crate) const CHUNK_MARK: [u8; 4] = *b"RTEC";
+/// The size of the magic and the version, which the first chunk follows.
+pub(crate) const HEADER_BYTES: usize = 16;
 
 #[cfg(feature = "recordings")]
 pub use chunks::*;
 
 #[cfg(feature = "recordings")]
 mod chunks {
+    use super::{CHUNK_MARK, HEADER_BYTES};
+
     /// The version of this layout, independent of the ring file's.
     pub(crate) const VERSION: u8 = 1;
     /// What every recording starts with: the magic, then the version in 8 little-endian bytes.
-    pub const RECORDING_HEADER: [u8; 16] = {
-        let mut header = [0; 16];
+    pub const RECORDING_HEADER: [u8; HEADER_BYTES] = {
+        let mut header = [0; HEADER_BYTES];
         *header.first_chunk_mut().unwrap() = super::MAGIC;
         header[super::MAGIC.len()] = VERSION;
         header
     };
 
-    /// A chunk's first bytes, which a reader searches for after damage.
-    pub(crate) const CHUNK_MARK: [u8; 4] = *b"RTEC";
     /// The largest body, compressed or not.
     pub(crate) const MAX_BODY_BYTES: usize = 32 << 20;
     /// The most ring words that one chunk's items may expand to.

@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::collections::HashMap;
 use std::sync::atomic::AtomicUsize;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use super::{EventAddress, Origin, name_hash};
 use crate::format::catalog::EventKind;
@@ -11,6 +11,8 @@ use crate::payload::{DecodeError, EventPayload, Plan, Schema, kind_of};
 
 /// The most entries in `Declaration::other_schemas`.
 pub(crate) const MAX_OTHER_SCHEMAS: usize = 8;
+
+type ParsedSchema = Result<Schema, DecodeError>;
 
 /// An event as a file declares it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -21,9 +23,9 @@ pub(crate) struct Declaration {
     pub(crate) switch: u16,
     pub(crate) file: String,
     pub(crate) line: u32,
-    pub(crate) schema: Vec<u8>,
+    pub(crate) schema: Arc<[u8]>,
     /// The other schemas that the process has declared under this name.
-    pub(crate) other_schemas: Vec<Vec<u8>>,
+    pub(crate) other_schemas: Vec<Arc<[u8]>>,
 }
 
 impl Declaration {
@@ -32,12 +34,12 @@ impl Declaration {
     }
 }
 
-/// An event of one process.
+/// An event of a process. Processes that declare the same event under the same id may share it.
 #[derive(Debug)]
 pub struct Event {
     pub(crate) declared: Declaration,
     pub(crate) address: EventAddress,
-    pub(crate) schema: Result<Schema, DecodeError>,
+    pub(crate) schema: ParsedSchema,
     pub(crate) is_signed: bool,
     key: usize,
     pub(crate) name_hash: u32,
@@ -67,12 +69,16 @@ type MatchResult = Option<Result<Plan, DecodeError>>;
 struct PlanList(OnceLock<Box<(TypeId, MatchResult, PlanList)>>);
 
 impl Event {
-    fn new(address: EventAddress, declared: Declaration, key: usize, lease: Arc<()>) -> Self {
-        let (origin, kind) = address.class();
-        let schema = match (origin, declared.kind) {
+    /// `parsed` is the declared schema, or `None` if the file has only a name.
+    fn new(
+        address: EventAddress,
+        declared: Declaration,
+        parsed: Option<ParsedSchema>,
+        (key, lease): (usize, Arc<()>),
+    ) -> Self {
+        let schema = match address.class() {
             (Origin::Counter, _) => Schema::of::<u64>(),
-            (_, None) => Ok(Schema::assumed(kind)),
-            (_, Some(_)) => Schema::parse(&declared.schema),
+            (_, kind) => parsed.unwrap_or_else(|| Ok(Schema::assumed(kind))),
         };
         Self {
             key,
@@ -103,7 +109,7 @@ impl Event {
     /// An event with another name and this event's key. It does not prevent reuse of the key.
     pub fn placeholder(&self, name: &str) -> Self {
         let declared = Declaration::named(name.into());
-        Self::new(self.address, declared, self.key, Arc::default())
+        Self::new(self.address, declared, None, (self.key, Arc::default()))
     }
 
     pub fn kind(&self) -> EventKind {
@@ -186,7 +192,8 @@ impl Event {
         let own = Schema::of::<P>()?;
         // An event without fields is published with no schema at all.
         let published = if kind_of::<P>() == EventKind::Unit { &[] } else { own.as_bytes() };
-        if !plan.is_exact() && self.declared.other_schemas.iter().any(|other| other == published) {
+        let is_published = |other: &Arc<[u8]>| **other == *published;
+        if !plan.is_exact() && self.declared.other_schemas.iter().any(is_published) {
             let cause = "the program declares this name twice, and this record has the other type";
             return Err(DecodeError::custom(cause));
         }
@@ -196,41 +203,98 @@ impl Event {
 
 type NameAndClass = (String, (Origin, EventKind));
 
-/// Creates events and assigns their keys.
+/// The approximate memory that an event takes, in the reader and in an analysis, without its schema.
+const EVENT_BYTES: usize = 1024;
+
+#[derive(Debug)]
+struct AssignedKey {
+    key: usize,
+    /// Shared by the key's events.
+    lease: Arc<()>,
+    /// The newest of those events, which the next process of the same program can share.
+    newest: Weak<Event>,
+}
+
+/// Creates events and assigns their keys. Equal schemas are stored and parsed once.
 #[derive(Debug, Default)]
 pub(crate) struct KeyAllocator {
-    /// Each key, with the lease that its events share.
-    assigned: HashMap<NameAndClass, (usize, Arc<()>)>,
+    assigned: HashMap<NameAndClass, AssignedKey>,
     freed: Vec<usize>,
-    /// The size of `assigned` after the last sweep.
+    schemas: HashMap<Arc<[u8]>, ParsedSchema>,
+    /// The number of keys and schemas after the last sweep.
     len_after_sweep: usize,
+    /// The approximate memory of all the events and schemas ever created.
+    pub(crate) allocated_bytes: usize,
 }
 
 impl KeyAllocator {
-    /// Frees the keys that no event uses. Sweeps only once the number of keys has doubled.
+    /// Frees the keys and schemas that no event uses. Sweeps only once their number has doubled.
     pub(crate) fn free_unused(&mut self) {
-        if self.assigned.len() > 2 * self.len_after_sweep {
-            self.assigned.retain(|_, (key, lease)| {
+        if self.assigned.len() + self.schemas.len() > 2 * self.len_after_sweep {
+            self.assigned.retain(|_, AssignedKey { key, lease, .. }| {
                 let is_used = Arc::strong_count(lease) > 1;
                 self.freed.extend((!is_used).then_some(*key));
                 is_used
             });
-            self.len_after_sweep = self.assigned.len();
+            self.schemas.retain(|bytes, _| Arc::strong_count(bytes) > 1);
+            self.len_after_sweep = self.assigned.len() + self.schemas.len();
         }
     }
 
-    pub(crate) fn event(&mut self, address: EventAddress, declared: Declaration) -> Arc<Event> {
+    /// Parses a schema, and replaces `bytes` with the shared copy.
+    pub(crate) fn schema(&mut self, bytes: &mut Arc<[u8]>) -> ParsedSchema {
+        if let Some((shared, parsed)) = self.schemas.get_key_value(bytes) {
+            *bytes = shared.clone();
+            return parsed.clone();
+        }
+        let parsed = Schema::parse(bytes);
+        self.allocate(EVENT_BYTES + bytes.len() + parsed.as_ref().map_or(0, Schema::memory_bytes));
+        self.schemas.insert(bytes.clone(), parsed.clone());
+        parsed
+    }
+
+    fn allocate(&mut self, bytes: usize) {
+        self.allocated_bytes = self.allocated_bytes.wrapping_add(bytes);
+    }
+
+    pub(crate) fn event(&mut self, address: EventAddress, mut declared: Declaration) -> Arc<Event> {
+        let name_and_class = (declared.name.clone(), address.class());
+        let newest = self.assigned.get(&name_and_class).and_then(|known| known.newest.upgrade());
+        let is_same = |event: &Arc<Event>| event.address == address && event.declared == declared;
+        if let Some(event) = newest.filter(is_same) {
+            return event;
+        }
+        declared.other_schemas.iter_mut().for_each(|other| _ = self.schema(other));
+        let parsed = self.schema(&mut declared.schema);
+        let parsed = declared.kind.map(|_| parsed);
+        self.allocate(EVENT_BYTES + 2 * declared.name.len() + declared.file.len());
+
         let unused = self.assigned.len();
-        let entry = self.assigned.entry((declared.name.clone(), address.class()));
-        let (key, lease) =
-            entry.or_insert_with(|| (self.freed.pop().unwrap_or(unused), Arc::default()));
-        Arc::new(Event::new(address, declared, *key, Arc::clone(lease)))
+        let assigned = self.assigned.entry(name_and_class).or_insert_with(|| AssignedKey {
+            key: self.freed.pop().unwrap_or(unused),
+            lease: Arc::default(),
+            newest: Weak::new(),
+        });
+        let key = (assigned.key, assigned.lease.clone());
+        let event = Arc::new(Event::new(address, declared, parsed, key));
+        assigned.newest = Arc::downgrade(&event);
+        event
     }
 }
 
+/// Addresses below this are looked up directly.
+const DIRECT_ADDRESSES: usize = 2048;
+const PAGE_SLOTS: usize = 256;
+
+type Slot = Option<Arc<Event>>;
+
 /// The events of one process that the reader has seen so far.
 #[derive(Debug, Default)]
-pub(crate) struct EventTable(Vec<Option<Arc<Event>>>);
+pub(crate) struct EventTable {
+    direct: Vec<Slot>,
+    /// The higher addresses. A process that uses a few of its thousands of events needs few pages.
+    pages: Vec<Option<Box<[Slot; PAGE_SLOTS]>>>,
+}
 
 impl EventTable {
     #[inline]
@@ -240,22 +304,45 @@ impl EventTable {
 
     #[inline(always)]
     pub(crate) fn at(&self, index: usize) -> Option<&Arc<Event>> {
-        self.0.get(index)?.as_ref()
+        match self.direct.get(index) {
+            Some(slot) => slot.as_ref(),
+            None => self.in_pages(index),
+        }
     }
 
-    pub(crate) fn insert(&mut self, event: Arc<Event>) {
-        let index = usize::from(event.address.0);
-        self.0.resize(self.0.len().max(index + 1), None);
-        self.0[index] = Some(event);
+    #[cold]
+    fn in_pages(&self, index: usize) -> Option<&Arc<Event>> {
+        let (page, slot) = page_and_slot(EventAddress(index.try_into().ok()?));
+        self.pages.get(page)?.as_ref()?[slot].as_ref()
     }
 
-    /// How many bytes the table would grow by to hold an event at `address`.
-    #[cfg(feature = "recordings")]
-    pub(crate) fn growth_for(&self, address: EventAddress) -> usize {
-        usize::from(address.0).saturating_sub(self.0.len()) * size_of::<Arc<Event>>()
+    /// Returns how many bytes the table grew by.
+    pub(crate) fn insert(&mut self, event: Arc<Event>) -> usize {
+        let (index, (page, slot)) = (usize::from(event.address.0), page_and_slot(event.address));
+        let slots_before = self.direct.len() + self.pages.len();
+        let mut page_bytes = 0;
+        if index < DIRECT_ADDRESSES {
+            self.direct.resize(self.direct.len().max(index + 1), None);
+            self.direct[index] = Some(event);
+        } else {
+            self.pages.resize(self.pages.len().max(page + 1), None);
+            self.pages[page].get_or_insert_with(|| {
+                page_bytes = size_of::<[Slot; PAGE_SLOTS]>();
+                Box::new([const { None }; PAGE_SLOTS])
+            })[slot] = Some(event);
+        }
+        (self.direct.len() + self.pages.len() - slots_before) * size_of::<Slot>() + page_bytes
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<Event>> {
-        self.0.iter().flatten()
+        let paged = self.pages.iter().flatten().flat_map(|page| page.iter());
+        self.direct.iter().chain(paged).flatten()
     }
+}
+
+/// A page holds consecutive ids of one class.
+#[inline]
+fn page_and_slot(address: EventAddress) -> (usize, usize) {
+    let class_then_id = usize::from(address.0.rotate_right(3));
+    (class_then_id / PAGE_SLOTS, class_then_id % PAGE_SLOTS)
 }

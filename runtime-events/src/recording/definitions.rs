@@ -9,10 +9,6 @@ use crate::format::catalog::{EventKind, MAX_SCHEMA_BYTES};
 use crate::format::ocaml_ids::Numbering;
 use crate::model::{Declaration, Event, EventAddress, MAX_OTHER_SCHEMAS, ProcessInfo, Runtime};
 
-/// The approximate memory that a reader needs for a process, ring or event, and per schema byte.
-pub(crate) const ENTRY_COST: usize = 1024;
-pub(crate) const SCHEMA_BYTE_COST: usize = 64;
-
 /// What a chunk's process and event indexes refer to. A process is its index in the reader.
 pub(crate) struct ChunkIds {
     pub(crate) processes: Vec<usize>,
@@ -24,10 +20,12 @@ pub(crate) struct ChunkIds {
 pub(crate) struct Definitions {
     /// Each process, with its number in the run.
     processes: Vec<(u64, Arc<ProcessInfo>)>,
+    process_indexes: HashMap<u64, usize>,
     /// Each event, with its process's index in `processes`.
     events: Vec<(usize, Arc<Event>)>,
-    /// Keyed by the event's memory address, which cannot be reused while `events` holds the event.
-    event_indexes: HashMap<usize, usize>,
+    /// Keyed by the process's index and the event's memory address, which cannot be reused while
+    /// `events` holds the event.
+    event_indexes: HashMap<(usize, usize), usize>,
     /// The approximate encoded size.
     pub(crate) bytes: usize,
 }
@@ -38,8 +36,7 @@ const FIXED_BYTES: usize = 512;
 impl Definitions {
     /// The index of a process, which is added if it is new.
     pub(crate) fn process(&mut self, number: u64, info: &Arc<ProcessInfo>) -> usize {
-        let known = self.processes.iter().position(|&(known, _)| known == number);
-        let index = known.unwrap_or_else(|| {
+        let index = *self.process_indexes.entry(number).or_insert_with(|| {
             self.bytes += FIXED_BYTES;
             self.processes.push((number, info.clone()));
             self.processes.len() - 1
@@ -50,7 +47,7 @@ impl Definitions {
 
     /// The index of an event, which is added if it is new. `process` is its process's index.
     pub(crate) fn event(&mut self, process: usize, event: &Arc<Event>) -> usize {
-        *self.event_indexes.entry(Arc::as_ptr(event) as usize).or_insert_with(|| {
+        *self.event_indexes.entry((process, Arc::as_ptr(event) as usize)).or_insert_with(|| {
             self.bytes += FIXED_BYTES + schema_bytes(&event.declared);
             self.events.push((process, event.clone()));
             self.events.len() - 1
@@ -75,8 +72,8 @@ impl Definitions {
     }
 }
 
-pub(crate) fn schema_bytes(declared: &Declaration) -> usize {
-    declared.schema.len() + declared.other_schemas.iter().map(Vec::len).sum::<usize>()
+fn schema_bytes(declared: &Declaration) -> usize {
+    declared.schema.len() + declared.other_schemas.iter().map(|other| other.len()).sum::<usize>()
 }
 
 fn write_info(out: &mut BodyWriter, info: &ProcessInfo) {
@@ -130,6 +127,6 @@ pub(crate) fn read_declaration(input: &mut BodyReader<'_>) -> Option<Declaration
     })
 }
 
-fn read_schema(input: &mut BodyReader<'_>) -> Option<Vec<u8>> {
-    input.bytes().filter(|bytes| bytes.len() <= 2 * MAX_SCHEMA_BYTES).map(<[u8]>::to_vec)
+fn read_schema(input: &mut BodyReader<'_>) -> Option<Arc<[u8]>> {
+    input.bytes().filter(|bytes| bytes.len() <= 2 * MAX_SCHEMA_BYTES).map(Arc::from)
 }

@@ -5,6 +5,7 @@
 //! reading: scan, unpack, state -> definitions -> wire
 //! ```
 
+pub(crate) mod allowance;
 pub(crate) mod definitions;
 #[allow(missing_docs)] // Reachable only through the hidden module `tools`.
 pub(crate) mod encoder;

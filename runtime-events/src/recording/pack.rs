@@ -72,7 +72,7 @@ struct RingState {
     process: u64,
 }
 
-/// An event's memory address, then a record's type, tail and [`SHAPE_BITS`].
+/// An event's memory address, then a record's type, tail, process and [`SHAPE_BITS`].
 type ShapeKey = (usize, u64);
 
 struct ShapeWriter {
@@ -235,7 +235,9 @@ impl Packer {
     #[inline(always)]
     fn shape(&mut self, record: &Record<'_>, tail: u8, bits: u64) -> usize {
         let ty = record.header().ty();
-        let key = (Arc::as_ptr(record.event) as usize, Header::new(ty, tail.into()).with(bits).0);
+        let process = self.rings[self.current.1].process as u64;
+        let fields = Header::new(ty, tail.into()).with_small(process).with(bits);
+        let key = (Arc::as_ptr(record.event) as usize, fields.0);
         let hash = (key.0 as u64 ^ key.1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let slot = (hash >> (u64::BITS - CACHED_SHAPES.ilog2())) as usize;
         let cached = self.shape_cache[slot] as usize;

@@ -9,6 +9,7 @@ use crate::format::recording::{
     ChunkHeader, MAGIC, MAX_BODY_BYTES, RECORDING_HEADER, VERSION, chunk,
 };
 use crate::model::read_error::{self, Warnings};
+use crate::sys::ReadHandle;
 use crate::{Error, ErrorKind};
 
 /// How many bytes to read at a time when searching for a chunk.
@@ -18,7 +19,7 @@ const SEARCH_BYTES: usize = 64 * 1024;
 pub(crate) struct Recording {
     pub(crate) path: PathBuf,
     len: u64,
-    file: File,
+    file: ReadHandle,
 }
 
 /// A chunk whose header is valid.
@@ -34,10 +35,12 @@ pub(crate) struct StoredChunk {
 impl Recording {
     /// Reads `len` bytes, or fewer at the end of the file.
     fn read(&self, offset: u64, len: usize) -> Result<Vec<u8>, Error> {
-        let (mut file, mut bytes) = (&self.file, Vec::with_capacity(len));
-        file.seek(SeekFrom::Start(offset))
-            .and_then(|_| file.take(len as u64).read_to_end(&mut bytes))
-            .map_err(|error| read_error::io("read", &self.path, &error))?;
+        let mut bytes = Vec::with_capacity(len);
+        let read = self.file.with(|mut file| {
+            file.seek(SeekFrom::Start(offset))?;
+            file.take(len as u64).read_to_end(&mut bytes)
+        });
+        read.map_err(|error| read_error::io("read", &self.path, &error))?;
         Ok(bytes)
     }
 
@@ -57,13 +60,14 @@ impl Recording {
     }
 }
 
-/// Lists the complete chunks of a file that starts with a recording's magic. Reads only headers.
+/// Lists the complete chunks of a recording. Reads only headers.
 pub(crate) fn scan(
     path: &Path,
     file: File,
     warnings: &mut Warnings,
 ) -> Result<Vec<StoredChunk>, Error> {
     let len = file.metadata().map_err(|error| read_error::io("read", path, &error))?.len();
+    let file = ReadHandle::new(path, file);
     let recording = Arc::new(Recording { path: path.to_owned(), len, file });
     let start = recording.read(0, RECORDING_HEADER.len())?;
     if let Some(version) = start.get(MAGIC.len()..).and_then(|rest| rest.try_into().ok()) {
@@ -71,10 +75,14 @@ pub(crate) fn scan(
         if version != u64::from(VERSION) {
             let cause = format!(
                 "it is a recording of version {version}, but this reader supports only version \
-                 {VERSION}; use the release that wrote it"
+                 {VERSION}; use the release that wrote it, unless its header is damaged"
             );
             return Err(read_error::reading(ErrorKind::Unsupported, path, cause));
         }
+    }
+
+    if !start.starts_with(&MAGIC) {
+        warnings.damage(path, 0, "it does not start as a recording does");
     }
 
     let (mut chunks, mut offset) = (Vec::new(), start.len() as u64);
@@ -104,12 +112,17 @@ pub(crate) fn scan(
 }
 
 impl StoredChunk {
-    /// The decompressed body. The inner error describes damage; the outer one is an I/O failure.
+    /// The decompressed body. The inner error describes damage.
     pub(crate) fn body(&self) -> Result<Result<Vec<u8>, &'static str>, Error> {
         let (stored_bytes, body_bytes) =
             (self.header.stored_bytes as usize, self.header.body_bytes as usize);
         if stored_bytes.max(body_bytes) > MAX_BODY_BYTES {
-            return Ok(Err("the chunk exceeds the maximum size"));
+            let cause = format!(
+                "the chunk at offset {} is over the format's limit of {} MiB; record it again",
+                self.offset,
+                MAX_BODY_BYTES >> 20
+            );
+            return Err(read_error::reading(ErrorKind::LimitReached, &self.recording.path, cause));
         }
         let stored = self.recording.read(self.offset + ChunkHeader::BYTES as u64, stored_bytes)?;
         if stored.len() < stored_bytes {

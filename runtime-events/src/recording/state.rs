@@ -1,10 +1,14 @@
 //! A state chunk: a process's status, dropped counts, catalog and stacks.
 
+use std::mem;
 use std::sync::Arc;
 
-use super::definitions::{ChunkIds, Definitions, ENTRY_COST, SCHEMA_BYTE_COST, read_declaration};
+use super::allowance::{Allowance, ENTRY_BYTES};
+use super::definitions::{ChunkIds, Definitions, read_declaration};
 use super::wire::{BodyReader, BodyWriter};
-use crate::model::{Ending, Frame, Listing, Loss, ProcessInfo, Snapshot, Stack, Status, Thread};
+use crate::model::{
+    Ending, Frame, KeyAllocator, Listing, Loss, ProcessInfo, Snapshot, Stack, Status, Thread,
+};
 use crate::payload::Schema;
 
 /// Encodes the body for process `number` of the run. Only the dropped counts of `loss` are saved.
@@ -49,14 +53,7 @@ pub(crate) fn write(
     body
 }
 
-/// Reads the snapshot and the dropped counts, which follow the definitions. Each stack's `ring` is
-/// the ring's number in the run. `charge` receives each entry's cost in bytes, and may refuse it.
-pub(crate) fn read(
-    mut input: BodyReader<'_>,
-    defined: &ChunkIds,
-    (process, info): (usize, &Arc<ProcessInfo>),
-    mut charge: impl FnMut(usize) -> Option<()>,
-) -> Option<(Snapshot, Loss)> {
+fn read_status(input: &mut BodyReader<'_>) -> Option<(Status, Loss)> {
     let status = Status {
         alive: input.flag()?,
         paused: input.flag()?,
@@ -75,11 +72,19 @@ pub(crate) fn read(
         dropped_no_event: input.number()?,
         ..Loss::default()
     };
-    let catalog = input.list(|input| {
-        let declared = read_declaration(input)?;
-        charge(ENTRY_COST + declared.schema.len() * SCHEMA_BYTE_COST)?;
-        Some(Listing::new(&declared, input.option()?.map(|on| on != 0)))
-    })?;
+    Some((status, dropped))
+}
+
+/// Reads the snapshot and the dropped counts, which follow the definitions. Each stack's `ring` is
+/// the ring's number in the run. The catalog, which is large and rarely needed, is left empty.
+pub(crate) fn read(
+    mut input: BodyReader<'_>,
+    defined: &ChunkIds,
+    (process, info): (usize, &Arc<ProcessInfo>),
+    allowance: &mut Allowance,
+) -> Option<(Snapshot, Loss)> {
+    let (status, dropped) = read_status(&mut input)?;
+    input.list(|_| Some(()))?;
     let stacks = input.list(|input| {
         let (ring, tid, name) = (input.number_as()?, input.number_as()?, input.text()?);
         let thread = Thread { ring, process, pid: info.pid, tid, name, info: info.clone() };
@@ -89,8 +94,25 @@ pub(crate) fn read(
             let instance = Some(input.number()?).filter(|&instance| instance != 0);
             Some(Frame { event, instance, begin_ns: input.number()? })
         })?;
-        charge(ENTRY_COST + size_of_val(&frames[..]))?;
+        allowance.charge(ENTRY_BYTES + size_of_val(&frames[..]))?;
         Some(Stack { thread, depth, frames })
     })?;
-    Some((Snapshot { status, catalog, stacks }, dropped))
+    Some((Snapshot { status, catalog: Vec::new(), stacks }, dropped))
+}
+
+/// Reads the catalog from a whole body. Only new schemas are charged for, since only they are kept.
+pub(crate) fn read_catalog(
+    mut input: BodyReader<'_>,
+    keys: &mut KeyAllocator,
+    allowance: &mut Allowance,
+) -> Option<Vec<Listing>> {
+    let _processes_and_events = (input.list(|_| Some(()))?, input.list(|_| Some(()))?);
+    read_status(&mut input)?;
+    input.list(|input| {
+        let mut declared = read_declaration(input)?;
+        let (mut bytes, allocated) = (mem::take(&mut declared.schema), keys.allocated_bytes);
+        let schema = keys.schema(&mut bytes).ok().filter(|_| !bytes.is_empty());
+        allowance.charge(keys.allocated_bytes.wrapping_sub(allocated))?;
+        Some(Listing { schema, ..Listing::new(&declared, input.option()?.map(|on| on != 0)) })
+    })
 }

@@ -79,7 +79,7 @@ impl BodyWriter {
 }
 
 /// The longest list and text. These limit how much memory a small body can make a reader allocate.
-const MAX_LIST: usize = 1 << 16;
+pub(crate) const MAX_LIST: usize = 1 << 16;
 const MAX_TEXT_BYTES: usize = 1024;
 
 #[derive(Clone, Copy, Debug)]

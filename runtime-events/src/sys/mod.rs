@@ -4,6 +4,7 @@
 
 pub(crate) mod atomics;
 mod mapping;
+mod read_handle;
 mod types;
 #[cfg(unix)]
 mod unix;
@@ -11,6 +12,7 @@ mod unix;
 mod unsupported;
 
 pub(crate) use mapping::Mapping;
+pub(crate) use read_handle::ReadHandle;
 pub(crate) use types::*;
 #[cfg(unix)]
 pub(crate) use unix::inspect;

@@ -14,5 +14,7 @@ mod random;
 mod recordings;
 #[path = "../common/runner.rs"]
 mod runner;
+#[cfg(feature = "recordings")]
+mod size;
 mod support;
 mod tools;

@@ -223,6 +223,31 @@ fn only_the_damaged_chunk_is_lost_and_its_records_are_counted() {
 }
 
 #[test]
+fn a_flipped_bit_in_any_header_is_reported_and_loses_no_record_in_silence() {
+    let producer = Producer::run(|| emit_numbers(0..20));
+    let (chunks, closing) = chunks_of(&producer.path(), 15);
+    let (whole, path) = (file_of(&chunks, &closing), producer.folder.path().join("flipped.rte"));
+    let chunk_headers = (0..=chunks.len()).flat_map(|before| {
+        let start = file_of(&chunks[..before], &[]).len();
+        start..start + 64
+    });
+    for byte in (0..RECORDING_HEADER.len()).chain(chunk_headers) {
+        for bit in 0..8 {
+            let mut bytes = whole.clone();
+            bytes[byte] ^= 1 << bit;
+            fs::write(&path, bytes).unwrap();
+            let report = Cursor::open(&path).map(|mut cursor| {
+                let records = read_numbers(&mut cursor).len();
+                assert!(records == 20 || cursor.lost() > 0, "byte {byte}, bit {bit}");
+                cursor.warnings()[0].to_string()
+            });
+            let report = report.unwrap_or_else(|error| error.to_string());
+            assert!(report.contains("damaged"), "byte {byte}, bit {bit}: {report}");
+        }
+    }
+}
+
+#[test]
 fn a_newer_format_version_is_rejected_and_named() {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, [&RECORDING_HEADER[..8], &7_u64.to_le_bytes()].concat()).unwrap();

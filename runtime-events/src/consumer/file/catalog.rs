@@ -74,7 +74,7 @@ impl RingFile {
             switch: entry.switch,
             file: crate::text::prefix(entry.file, catalog::MAX_FILE_BYTES).to_owned(),
             line: entry.line,
-            schema: entry.schema.to_vec(),
+            schema: entry.schema.into(),
             other_schemas: Vec::new(),
         })
     }

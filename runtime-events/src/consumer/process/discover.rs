@@ -91,8 +91,12 @@ pub(crate) fn open(path: &Path, writable: bool) -> Result<(fs::File, fs::Metadat
     Ok((file, metadata))
 }
 
-/// Whether a newly opened file starts with a recording's magic.
-pub(crate) fn is_recording(mut file: &fs::File) -> bool {
-    let mut magic = [0; 8];
-    file.read_exact(&mut magic).is_ok() && magic == recording::MAGIC
+/// Whether a newly opened file is a recording. Its first chunk reveals one whose magic is damaged.
+pub(crate) fn is_recording(file: &fs::File) -> bool {
+    let mut start = Vec::new();
+    _ = file
+        .take((recording::HEADER_BYTES + recording::CHUNK_MARK.len()) as u64)
+        .read_to_end(&mut start);
+    start.starts_with(&recording::MAGIC)
+        || start.get(recording::HEADER_BYTES..) == Some(&recording::CHUNK_MARK)
 }

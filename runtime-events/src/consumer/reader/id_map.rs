@@ -6,9 +6,8 @@ use std::path::Path;
 use super::open_files::Reader;
 use crate::consumer::process::recorded_process::Process;
 use crate::model::ProcessInfo;
-use crate::recording::definitions::{
-    ChunkIds, ENTRY_COST, SCHEMA_BYTE_COST, read_event, read_info, schema_bytes,
-};
+use crate::recording::allowance::ENTRY_BYTES;
+use crate::recording::definitions::{ChunkIds, read_event, read_info};
 use crate::recording::wire::BodyReader;
 
 #[derive(Debug)]
@@ -24,17 +23,9 @@ pub(super) struct ReplayedRing {
 pub(super) struct IdMap {
     processes: HashMap<u64, usize>,
     pub(super) rings: HashMap<(usize, u64), ReplayedRing>,
-    /// How many more bytes the run may make the reader allocate. Without a limit, a few compressed
-    /// bytes could declare millions of entries.
-    pub(super) allowance: usize,
 }
 
 impl IdMap {
-    pub(super) fn charge(&mut self, bytes: usize) -> Option<()> {
-        self.allowance = self.allowance.checked_sub(bytes)?;
-        Some(())
-    }
-
     /// Reads the definitions at the start of a chunk's body, and adds the new ones to `reader`.
     pub(super) fn define(
         &mut self,
@@ -51,10 +42,11 @@ impl IdMap {
             if let Some(known) = table.get(address).filter(|event| event.declared == declared) {
                 return Some((process, known.clone()));
             }
-            let schema_cost = schema_bytes(&declared) * SCHEMA_BYTE_COST;
-            self.charge(ENTRY_COST + schema_cost + table.growth_for(address))?;
-            let event = reader.context.keys.event(address, declared);
-            table.insert(event.clone());
+            let keys = &mut reader.context.keys;
+            let allocated = keys.allocated_bytes;
+            let event = keys.event(address, declared);
+            let bytes = keys.allocated_bytes.wrapping_sub(allocated) + table.insert(event.clone());
+            reader.replays.allowance.charge(bytes)?;
             Some((process, event))
         })?;
         Some(ChunkIds { processes, events })
@@ -62,7 +54,7 @@ impl IdMap {
 
     fn process(&mut self, number: u64, info: ProcessInfo, reader: &mut Reader) -> Option<usize> {
         let Some(&process) = self.processes.get(&number) else {
-            self.charge(ENTRY_COST)?;
+            reader.replays.allowance.charge(ENTRY_BYTES)?;
             self.processes.insert(number, reader.processes.len());
             reader.processes.push(Process::new(info, None));
             return Some(reader.processes.len() - 1);
@@ -75,6 +67,14 @@ impl IdMap {
         Some(process)
     }
 
+    /// The stream of the run's first ring. Adds a ring if the run has processes but no ring yet.
+    pub(super) fn first_stream(&mut self, reader: &mut Reader) -> Option<usize> {
+        self.rings.values().map(|ring| ring.stream).min().or_else(|| {
+            let process = *self.processes.values().min()?;
+            Some(self.ring(process, 0, reader)?.stream)
+        })
+    }
+
     pub(super) fn ring(
         &mut self,
         process: usize,
@@ -82,7 +82,7 @@ impl IdMap {
         reader: &mut Reader,
     ) -> Option<&mut ReplayedRing> {
         if !self.rings.contains_key(&(process, number)) {
-            self.charge(ENTRY_COST)?;
+            reader.replays.allowance.charge(ENTRY_BYTES)?;
             let (owner, mut streams) = reader.with_streams(process);
             let stream = streams.add(&owner.info, None);
             let ring = ReplayedRing { stream, records: None, damaged_chunks: 0 };

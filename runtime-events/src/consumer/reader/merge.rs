@@ -149,15 +149,18 @@ impl Reader {
                 self.merge.actions.push(Reverse((oldest_ns, Action::Load(replay))));
                 continue;
             }
+            let postponed = self.replays.full_until_ns().map(|ns| (ns, Action::LoadLate(replay)));
+            if let Some(postponed) = postponed.filter(|&postponed| postponed > (due_ns, action)) {
+                self.merge.actions.push(Reverse(postponed));
+                continue;
+            }
             // Streams held back for the next pass are in `ready`, and must stay there.
             let waiting = mem::take(&mut self.ready);
             let loaded = self.load_chunk(replay);
             self.schedule_ready();
             self.ready = waiting;
-            self.merge.actions.push(Reverse(match loaded? {
-                Some(drained_by_ns) => (drained_by_ns, Action::LoadLate(replay)),
-                None => (due_ns, Action::Load(replay)),
-            }));
+            loaded?;
+            self.merge.actions.push(Reverse((due_ns, Action::Load(replay))));
         }
         Ok(None)
     }

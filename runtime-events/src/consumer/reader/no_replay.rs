@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use super::open_files::Reader;
-use crate::model::read_error;
+use crate::model::{Listing, read_error};
 use crate::{Error, ErrorKind};
 
 #[derive(Debug, Default)]
@@ -19,6 +19,10 @@ impl Replays {
         None
     }
 
+    pub(crate) fn full_until_ns(&self) -> Option<u64> {
+        None
+    }
+
     pub(crate) fn skip(&mut self) {}
 }
 
@@ -29,7 +33,11 @@ impl Reader {
         Err(read_error::reading(ErrorKind::Unsupported, path, cause))
     }
 
-    pub(crate) fn load_chunk(&mut self, _replay: usize) -> Result<Option<u64>, Error> {
-        Ok(None)
+    pub(crate) fn load_chunk(&mut self, _replay: usize) -> Result<(), Error> {
+        Ok(())
+    }
+
+    pub(crate) fn saved_catalog(&mut self, _process: usize) -> Result<Vec<Listing>, Error> {
+        Ok(Vec::new())
     }
 }

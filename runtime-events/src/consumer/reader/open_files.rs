@@ -33,7 +33,7 @@ pub struct Reader {
     numbering: Option<Numbering>,
     opened: HashSet<FileId>,
     /// The processes whose files are mapped, so that a pass spends no time on released ones.
-    mapped: Vec<usize>,
+    mapped: BTreeSet<usize>,
     /// The indexes that forgotten processes have freed, and those processes' total loss.
     vacant_processes: BTreeSet<usize>,
     vacant_streams: BTreeSet<usize>,
@@ -96,14 +96,17 @@ impl Reader {
             Some(slot) => *slot = process,
             None => self.processes.push(process),
         }
-        self.mapped.push(index);
+        self.mapped.insert(index);
         self.refresh_one(index)
     }
 
     /// Starts a pass over every ring file.
     pub(crate) fn refresh(&mut self) -> Result<(), Error> {
         self.mapped.retain(|&process| self.processes[process].reader.is_some());
-        (0..self.mapped.len()).try_for_each(|index| self.refresh_one(self.mapped[index]))
+        let mapped = std::mem::take(&mut self.mapped);
+        let refreshed = mapped.iter().try_for_each(|&process| self.refresh_one(process));
+        self.mapped = mapped;
+        refreshed
     }
 
     fn refresh_one(&mut self, process: usize) -> Result<(), Error> {
@@ -218,9 +221,17 @@ impl Reader {
         if let Some(file_id) = process.file_id {
             self.opened.remove(&file_id);
         }
+        let own: Vec<usize> = match &process.reader {
+            Some(reader) => reader.streams().collect(),
+            None => {
+                let threads = self.streams.iter().map(|stream| &stream.thread);
+                threads.filter(|thread| thread.process == index).map(|thread| thread.ring).collect()
+            }
+        };
         *process = Process::new((*process.info).clone(), None);
-        self.mapped.retain(|&mapped| mapped != index);
-        for stream in self.streams.iter_mut().filter(|stream| stream.thread.process == index) {
+        self.mapped.remove(&index);
+        for stream in own {
+            let stream = &mut self.streams[stream];
             stream.reset(stream.thread.clone(), None);
             self.vacant_streams.insert(stream.thread.ring);
         }
@@ -262,7 +273,10 @@ impl Reader {
 
     /// A process's events, sorted by name. Identical declarations are listed once.
     pub fn catalog(&mut self, process: usize) -> Result<Vec<Listing>, Error> {
-        self.processes[process].catalog()
+        self.processes[process].snapshot.catalog = self.saved_catalog(process)?;
+        let catalog = self.processes[process].catalog();
+        self.processes[process].snapshot.catalog = Vec::new();
+        catalog
     }
 
     /// The open spans of each thread that has a ring. For OCaml, only spans whose begins have been

@@ -4,7 +4,7 @@
 //! only on reaching the oldest time of all remaining chunks, and buffers little.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::File;
 use std::mem;
 use std::path::Path;
@@ -13,20 +13,21 @@ use super::id_map::IdMap;
 use super::open_files::Reader;
 use crate::format::WORD_BYTES;
 use crate::format::record::{Header, internal, ty};
-use crate::format::recording::chunk;
-use crate::model::{GapCause, GapInfo, Segment, build_sync, read_error};
+use crate::format::recording::{MAX_CHUNK_WORDS, chunk};
+use crate::model::{GapCause, GapInfo, Listing, Segment, build_sync, read_error};
+use crate::recording::allowance::Allowance;
 use crate::recording::definitions::ChunkIds;
 use crate::recording::scan::{StoredChunk, scan};
 use crate::recording::state;
 use crate::recording::unpack::{RingPart, unpack};
-use crate::recording::wire::BodyReader;
+use crate::recording::wire::{BodyReader, MAX_LIST};
 use crate::{Error, ErrorKind};
 
-/// The most that is buffered to keep time order. Only records that were saved late come near it.
-const MAX_WAITING_WORDS: usize = (48 << 20) / WORD_BYTES;
-/// What a run may make the reader allocate: a base amount, plus an amount per byte of its files.
-const BASE_ALLOWANCE: usize = 64 << 20;
-const ALLOWANCE_PER_BYTE: usize = 1024;
+/// The most that is buffered for one run, to keep time order. Only records that were saved late
+/// come near it.
+const MAX_WAITING_BYTES: usize = 48 << 20;
+/// Further runs may buffer as much each, up to this multiple of the size of the files.
+const WAITING_PER_STORED_BYTE: usize = 64;
 /// The most runs in one file, because looking one up takes linear time.
 const MAX_RUNS: usize = 4096;
 
@@ -34,41 +35,64 @@ const MAX_RUNS: usize = 4096;
 #[derive(Debug, Default)]
 struct Replay {
     run: u64,
-    /// The remaining record chunks, last first, each with the oldest time in it or any later chunk.
-    chunks: Vec<(StoredChunk, u64)>,
+    /// The remaining record chunks, by sequence number.
+    chunks: BTreeMap<u64, StoredChunk>,
+    /// The time of each one's oldest item, with its sequence number.
+    first_times: BTreeSet<(u64, u64)>,
     /// Chunks before this sequence number have been loaded, or were added too late.
     next_sequence: u64,
     /// For each process, the sequence number of the chunk that its state came from.
     state_sequences: BTreeMap<u64, u64>,
     id_map: IdMap,
-    latest_ns: u64,
     damaged_chunks: u64,
     /// Records in damaged chunks that no gap has reported yet.
     unreported: u64,
+    /// Whether bytes that may have been records were skipped, and no gap has followed.
+    has_unmeasured_damage: bool,
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Replays(Vec<Replay>);
+pub(crate) struct Replays {
+    runs: Vec<Replay>,
+    pub(super) allowance: Allowance,
+    stored_bytes: usize,
+    /// For each of the reader's processes, the state chunk that has its catalog.
+    catalogs: HashMap<usize, StoredChunk>,
+    /// At least the size of what has been loaded but not read, and the latest time in that.
+    waiting_bytes: usize,
+    latest_ns: u64,
+}
 
 impl Replays {
     pub(crate) fn unfinished(&self) -> impl Iterator<Item = usize> {
-        (0..self.0.len()).filter(|&replay| self.oldest_ns(replay).is_some())
+        (0..self.runs.len()).filter(|&replay| self.oldest_ns(replay).is_some())
     }
 
     /// The time of the oldest item that is not yet loaded.
     pub(crate) fn oldest_ns(&self, replay: usize) -> Option<u64> {
-        self.0[replay].chunks.last().map(|&(_, oldest_ns)| oldest_ns)
+        self.runs[replay].first_times.first().map(|&(oldest_ns, _)| oldest_ns)
+    }
+
+    /// If too much is queued, the time by which all of it will have been read. No chunk may be
+    /// loaded before then.
+    pub(crate) fn full_until_ns(&self) -> Option<u64> {
+        let earned = self.stored_bytes.saturating_mul(WAITING_PER_STORED_BYTE);
+        let for_further_runs = self.runs.len().saturating_sub(1).saturating_mul(MAX_WAITING_BYTES);
+        let max_bytes = MAX_WAITING_BYTES.saturating_add(earned.min(for_further_runs));
+        (self.waiting_bytes > max_bytes).then_some(self.latest_ns)
     }
 
     pub(crate) fn skip(&mut self) {
-        self.0.iter_mut().for_each(|replay| replay.chunks.clear());
+        self.runs.iter_mut().for_each(Replay::skip);
     }
 }
 
 impl Reader {
     pub(crate) fn add_recording(&mut self, path: &Path, file: File) -> Result<(), Error> {
         let chunks = scan(path, file, &mut self.context.warnings)?;
-        let mut base_allowance = BASE_ALLOWANCE;
+        let stored_bytes = chunks.iter().map(|stored| stored.header.stored_bytes as usize).sum();
+        self.replays.stored_bytes += stored_bytes;
+        self.replays.allowance.earn(stored_bytes);
         // Recordings that were joined with `cat` have several runs.
         let same_run = |a: &StoredChunk, b: &StoredChunk| a.header.run == b.header.run;
         if chunks.chunk_by(same_run).count() > MAX_RUNS {
@@ -77,30 +101,62 @@ impl Reader {
         }
         for chunks in chunks.chunk_by(same_run) {
             let (run, last) = (chunks[0].header.run, chunks[chunks.len() - 1].header.sequence);
-            let replays = &mut self.replays.0;
+            let runs = &mut self.replays.runs;
             let continues = |replay: &Replay| replay.run == run && replay.next_sequence <= last;
-            let index = replays.iter().position(continues).unwrap_or_else(|| {
-                let mut replay = Replay { run, ..Replay::default() };
-                replay.id_map.allowance = mem::take(&mut base_allowance);
-                replays.push(replay);
-                replays.len() - 1
+            let index = runs.iter().position(continues).unwrap_or_else(|| {
+                runs.push(Replay { run, ..Replay::default() });
+                runs.len() - 1
             });
             self.with_replay(index, |replay, reader| replay.add(chunks, reader))?;
         }
         Ok(())
     }
 
-    /// Queues a run's next chunk. If too much is now queued, returns the time by which all of it
-    /// will have been read. The next chunk must not be loaded before then.
-    pub(crate) fn load_chunk(&mut self, replay: usize) -> Result<Option<u64>, Error> {
+    /// Queues a run's next chunk.
+    pub(crate) fn load_chunk(&mut self, replay: usize) -> Result<(), Error> {
         self.with_replay(replay, |replay, reader| {
-            replay.load(reader).inspect_err(|_| replay.chunks.clear())?;
-            let rings = replay.id_map.rings.values();
-            let segments = rings.flat_map(|ring| &reader.streams[ring.stream].queue);
-            let words = |segment: &Segment| segment.words() + size_of::<Segment>() / WORD_BYTES;
-            let waiting: usize = segments.map(words).sum();
-            Ok((waiting > MAX_WAITING_WORDS).then_some(replay.latest_ns))
-        })
+            replay.load(reader).inspect_err(|_| replay.skip())
+        })?;
+        // Counting visits every ring, so it waits until the estimate is over the limit.
+        if self.replays.full_until_ns().is_some() {
+            let replayed = self.streams.iter().filter(|stream| stream.thread.info.recorded);
+            let segments = replayed.flat_map(|stream| &stream.queue);
+            self.replays.waiting_bytes = segments.map(queued_bytes).sum();
+        }
+        Ok(())
+    }
+
+    /// The catalog in a process's last state chunk. Empty if it has none.
+    pub(crate) fn saved_catalog(&mut self, process: usize) -> Result<Vec<Listing>, Error> {
+        let Some(stored) = self.replays.catalogs.get(&process).cloned() else {
+            return Ok(Vec::new());
+        };
+        let catalog = self.decode(&stored, |input, reader| {
+            state::read_catalog(input, &mut reader.context.keys, &mut reader.replays.allowance)
+        });
+        catalog.map(Option::unwrap_or_default)
+    }
+
+    /// Passes a chunk's body to `read`. A chunk that cannot be decoded warns and gives `None`.
+    fn decode<T>(
+        &mut self,
+        stored: &StoredChunk,
+        read: impl FnOnce(BodyReader<'_>, &mut Self) -> Option<T>,
+    ) -> Result<Option<T>, Error> {
+        let (path, offset) = (&stored.recording.path, stored.offset);
+        let damage = |cause| self.context.warnings.damage(path, offset, cause);
+        let Ok(body) = stored.body()?.map_err(damage) else { return Ok(None) };
+        let value = read(BodyReader(&body), self);
+        self.replays.allowance.check(path)?;
+        if value.is_none() {
+            // The checksums are right, so the chunk was written this way.
+            let what = format!(
+                "has a chunk at offset {offset} that is malformed, or over the format's limit of \
+                 {MAX_LIST} entries in a list or {MAX_CHUNK_WORDS} words of records; it is skipped"
+            );
+            self.context.warnings.note(path, what);
+        }
+        Ok(value)
     }
 
     fn with_replay<T>(
@@ -108,29 +164,31 @@ impl Reader {
         index: usize,
         work: impl FnOnce(&mut Replay, &mut Self) -> T,
     ) -> T {
-        let mut replays = mem::take(&mut self.replays);
-        let result = work(&mut replays.0[index], self);
-        self.replays = replays;
+        let mut runs = mem::take(&mut self.replays.runs);
+        let result = work(&mut runs[index], self);
+        self.replays.runs = runs;
         result
     }
 }
 
 impl Replay {
-    fn add(&mut self, chunks: &[StoredChunk], reader: &mut Reader) -> Result<(), Error> {
-        for stored in chunks {
-            let earned = (stored.header.stored_bytes as usize).saturating_mul(ALLOWANCE_PER_BYTE);
-            self.id_map.allowance = self.id_map.allowance.saturating_add(earned);
-        }
+    fn skip(&mut self) {
+        self.chunks.clear();
+        self.first_times.clear();
+    }
 
+    fn add(&mut self, chunks: &[StoredChunk], reader: &mut Reader) -> Result<(), Error> {
         let of_kind = |kind| chunks.iter().filter(move |stored| stored.header.kind == kind);
         let mut states: Vec<_> = of_kind(chunk::STATE).collect();
         states.sort_by_key(|state| (state.header.subject, Reverse(state.header.sequence)));
         for stored in &states {
             let (process, sequence) = (stored.header.subject, stored.header.sequence);
-            if self.state_sequences.get(&process).is_none_or(|&known| known < sequence)
-                && self.open(stored, reader, load_state)?.is_some()
-            {
+            if self.state_sequences.get(&process).is_some_and(|&known| known >= sequence) {
+                continue;
+            }
+            if let Some(index) = self.open(stored, reader, load_state)? {
                 self.state_sequences.insert(process, sequence);
+                reader.replays.catalogs.insert(index, StoredChunk::clone(stored));
             }
         }
         if let Some(first) = of_kind(chunk::RECORDS).next().filter(|_| states.is_empty()) {
@@ -144,40 +202,36 @@ impl Replay {
             let header = stored.header;
             if header.kind == chunk::RECORDS && header.sequence >= self.next_sequence {
                 let follows_damage = mem::take(&mut follows_damage);
-                self.chunks.push((StoredChunk { follows_damage, ..stored.clone() }, 0));
+                self.chunks.entry(header.sequence).or_insert_with(|| {
+                    self.first_times.insert((header.first_ns, header.sequence));
+                    StoredChunk { follows_damage, ..stored.clone() }
+                });
             }
         }
-        self.chunks.sort_by_key(|(stored, _)| Reverse(stored.header.sequence));
-        self.chunks.dedup_by_key(|(stored, _)| stored.header.sequence);
-        let mut oldest_ns = u64::MAX;
-        for (stored, from_here_ns) in &mut self.chunks {
-            oldest_ns = oldest_ns.min(stored.header.first_ns);
-            *from_here_ns = oldest_ns;
-        }
+        self.has_unmeasured_damage |= follows_damage;
+        self.report_remaining_damage(reader);
         Ok(())
     }
 
-    /// Reads a chunk's definitions and passes the rest to `read`. Damage warns and gives `None`.
+    /// Reads a chunk's definitions and passes the rest to `read`.
     fn open<T>(
         &mut self,
         stored: &StoredChunk,
         reader: &mut Reader,
         read: impl FnOnce(BodyReader<'_>, &ChunkIds, &mut IdMap, &mut Reader) -> Option<T>,
     ) -> Result<Option<T>, Error> {
-        let path = &stored.recording.path;
-        let result = stored.body()?.and_then(|body| {
-            let mut input = BodyReader(&body);
-            let defined = self.id_map.define(&mut input, path, reader);
-            let value = defined.and_then(|defined| read(input, &defined, &mut self.id_map, reader));
-            value.ok_or("the chunk is malformed")
-        });
-        Ok(result.map_err(|cause| reader.context.warnings.damage(path, stored.offset, cause)).ok())
+        reader.decode(stored, |mut input, reader| {
+            let defined = self.id_map.define(&mut input, &stored.recording.path, reader)?;
+            read(input, &defined, &mut self.id_map, reader)
+        })
     }
 
     fn load(&mut self, reader: &mut Reader) -> Result<(), Error> {
-        let Some((stored, _)) = self.chunks.pop() else { return Ok(()) };
-        self.next_sequence = stored.header.sequence.saturating_add(1);
+        let Some((sequence, stored)) = self.chunks.pop_first() else { return Ok(()) };
+        self.first_times.remove(&(stored.header.first_ns, sequence));
+        self.next_sequence = sequence.saturating_add(1);
         self.damaged_chunks += u64::from(stored.follows_damage);
+        self.has_unmeasured_damage |= stored.follows_damage;
         let unpacked = self.open(&stored, reader, |input, defined, id_map, reader| {
             let (parts, latest_ns) = unpack(input, defined)?;
             for part in &parts {
@@ -186,20 +240,28 @@ impl Replay {
             Some((parts, latest_ns))
         })?;
         if let Some((parts, latest_ns)) = unpacked {
-            self.latest_ns = self.latest_ns.max(latest_ns);
+            reader.replays.latest_ns = reader.replays.latest_ns.max(latest_ns);
             parts.into_iter().for_each(|part| self.queue(part, reader));
         } else {
             self.damaged_chunks += 1;
             self.unreported = self.unreported.saturating_add(stored.header.subject);
         }
-        if self.chunks.is_empty() && self.unreported > 0 {
-            // No later chunk shows which ring lost these records, so charge them to the first.
-            let missing = GapInfo::records(GapCause::Damaged, mem::take(&mut self.unreported));
-            if let Some(stream) = self.id_map.rings.values().map(|ring| ring.stream).min() {
-                enqueue(reader, stream, [Segment::Gap(missing)]);
-            }
-        }
+        self.report_remaining_damage(reader);
         Ok(())
+    }
+
+    /// After the last chunk, reports the records lost to damage that no ring's count has revealed.
+    /// Nothing shows which ring lost them, so they are charged to the first.
+    fn report_remaining_damage(&mut self, reader: &mut Reader) {
+        if !self.chunks.is_empty() {
+            return;
+        }
+        let minimum = mem::take(&mut self.has_unmeasured_damage).into();
+        let records @ 1.. = mem::take(&mut self.unreported).max(minimum) else { return };
+        let gap = Segment::Gap(GapInfo::records(GapCause::Damaged, records));
+        if let Some(stream) = self.id_map.first_stream(reader) {
+            enqueue(reader, stream, [gap]);
+        }
     }
 
     /// Queues a ring's part, preceded by a gap for any earlier records that these files lack.
@@ -213,6 +275,7 @@ impl Replay {
         if missing > 0 {
             let cause = if is_damage { GapCause::Damaged } else { GapCause::BeforeAttach };
             self.unreported = self.unreported.saturating_sub(if is_damage { missing } else { 0 });
+            self.has_unmeasured_damage &= !is_damage;
             before.push(Segment::Gap(GapInfo::records(cause, missing)));
         }
         if let (true, Some(Segment::Built(words))) =
@@ -229,28 +292,33 @@ impl Replay {
     }
 }
 
-/// Restores a process's state from a state chunk.
+/// Restores a process's state from a state chunk, and returns the process's index.
 fn load_state(
     input: BodyReader<'_>,
     defined: &ChunkIds,
     id_map: &mut IdMap,
     reader: &mut Reader,
-) -> Option<()> {
+) -> Option<usize> {
     let index = *defined.processes.first()?;
     let info = &reader.processes[index].info;
     let (mut snapshot, dropped) =
-        state::read(input, defined, (index, info), |bytes| id_map.charge(bytes))?;
+        state::read(input, defined, (index, info), &mut reader.replays.allowance)?;
     for stack in &mut snapshot.stacks {
         stack.thread.ring = id_map.ring(index, stack.thread.ring as u64, reader)?.stream;
     }
     let process = &mut reader.processes[index];
     process.snapshot = snapshot;
     process.dropped = dropped;
-    Some(())
+    Some(index)
+}
+
+fn queued_bytes(segment: &Segment) -> usize {
+    segment.words() * WORD_BYTES + size_of::<Segment>()
 }
 
 fn enqueue(reader: &mut Reader, stream: usize, segments: impl IntoIterator<Item = Segment>) {
-    reader.streams[stream].queue.extend(segments);
+    let count = |segment: &Segment| reader.replays.waiting_bytes += queued_bytes(segment);
+    reader.streams[stream].queue.extend(segments.into_iter().inspect(count));
     let process = reader.streams[stream].thread.process;
     reader.with_streams(process).1.mark_ready(stream);
 }

@@ -76,6 +76,25 @@ impl Schema {
         matches!(self.innermost(), TypeNode::Scalar(scalar) if scalar.is_signed_word())
     }
 
+    /// About how much memory the parsed schema takes.
+    pub(crate) fn memory_bytes(&self) -> usize {
+        /// The overhead of allocating a name.
+        const NAME_BYTES: usize = 32;
+        let group = |group: &Group| {
+            NAME_BYTES + group.fields.capacity() * (size_of::<(Arc<str>, NodeId)>() + NAME_BYTES)
+        };
+        let parts = self.0.nodes.iter().map(|node| match node {
+            TypeNode::Tuple(items) => items.capacity() * size_of::<NodeId>(),
+            TypeNode::Struct(fields) => group(fields),
+            TypeNode::Enum(_, variants) => {
+                variants.iter().map(|variant| size_of::<Group>() + group(variant)).sum()
+            }
+            TypeNode::Opaque(_) => NAME_BYTES,
+            _ => 0,
+        });
+        size_of_val(&self.0.nodes[..]) + parts.sum::<usize>() + 2 * self.0.bytes.len()
+    }
+
     pub(crate) fn node(&self, id: NodeId) -> &TypeNode {
         &self.0.nodes[id]
     }

@@ -17,6 +17,7 @@ pub fn path_from_bytes(bytes: &[u8]) -> Option<&Path> {
 
 stubs! { Default::default();
     pub(crate) fn file_id(&Metadata) -> Option<FileId>;
+    pub(crate) fn are_descriptors_scarce(&File) -> bool;
     pub(crate) fn is_on_disk(&File) -> bool;
     pub(crate) fn is_running(u32) -> bool;
     pub(crate) fn may_write(u32, &File) -> bool;

@@ -6,6 +6,7 @@ mod procfs;
 
 use std::fs::{File, Metadata};
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
@@ -22,10 +23,18 @@ pub(crate) fn file_id(metadata: &Metadata) -> Option<FileId> {
     Some(FileId { device: metadata.dev(), inode: metadata.ino(), created: metadata.created().ok() })
 }
 
+/// Whether three quarters of the descriptors that this process may have are in use. A new
+/// descriptor gets the lowest free number.
+pub(crate) fn are_descriptors_scarce(newest: &File) -> bool {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: `limit` is valid for writes.
+    unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
+    newest.as_raw_fd() as libc::rlim_t >= limit.rlim_cur / 4 * 3
+}
+
 /// Whether the file is known not to be on an in-memory file system.
 #[cfg(target_os = "linux")]
 pub(crate) fn is_on_disk(file: &File) -> bool {
-    use std::os::fd::AsRawFd;
     const TMPFS: u32 = 0x0102_1994;
     const RAMFS: u32 = 0x8584_58f6;
 

@@ -61,6 +61,7 @@ mod recording;
 pub mod sources;
 mod sys;
 mod text;
+mod utc;
 
 pub use api::testing;
 #[doc(hidden)]

@@ -79,14 +79,27 @@ pub(crate) mod word {
     /// Rings that could not grow to their full size, because the file system refused.
     pub(crate) const RINGS_CUT_SHORT: usize = 37;
 
-    /// NUL-padded text, as is `HOST`.
+    /// `offset << 1 | 1`, where `offset` is what the writer's time namespace adds to the host's
+    /// clock. 0 if unknown.
+    pub(crate) const TIME_NAMESPACE: usize = 38;
+    /// The length of the filter with which recording started, of which `FILTER` may hold only part.
+    pub(crate) const FILTER_BYTES: usize = 39;
+    /// 1 if that filter came from the environment, and 0 if from the program.
+    pub(crate) const FILTER_IS_VARIABLE: usize = 40;
+    /// These two and `UTC_LOG` belong to [`utc_log`](crate::format::utc_log).
+    pub(crate) const UTC_OFFSET_NS: usize = 46;
+    pub(crate) const UTC_LOG_COUNT: usize = 47;
+
+    /// NUL-padded text, as are `HOST` and `FILTER`.
     pub(crate) const PROGRAM: Range<usize> = 48..64;
     pub(crate) const HOST: Range<usize> = 64..80;
+    pub(crate) const FILTER: Range<usize> = 80..127;
 
     /// How many entries have been appended to `CONTROL_LOG`.
     pub(crate) const CONTROL_COUNT: usize = 127;
     /// A circular log of pauses and resumes by other processes: `time_ns << 1 | paused`.
     pub(crate) const CONTROL_LOG: Range<usize> = 128..192;
+    pub(crate) const UTC_LOG: Range<usize> = 192..384;
 }
 
 /// How a process ended, as it recorded in its header.

@@ -8,6 +8,7 @@ pub(crate) mod recording;
 pub(crate) mod ring;
 pub(crate) mod schema;
 pub(crate) mod switch;
+pub(crate) mod utc_log;
 
 /// The size of a word, which is the unit of every position in a ring.
 pub(crate) const WORD_BYTES: usize = 8;

@@ -2,6 +2,7 @@
 
 pub(crate) mod filter;
 pub(crate) mod size;
+pub(crate) mod variable;
 
 use std::fmt;
 

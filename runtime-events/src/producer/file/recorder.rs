@@ -7,14 +7,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use super::catalog::{Catalog, TABLE_WORDS};
+use super::dead_files;
 use super::folder::{FileName, RingFolder, file_name};
 use super::settings::Settings;
 use super::start_error::StartError;
 use super::storage::{IDLE_RING_BYTES, Region, Storage, write_text};
-use super::{dead_files, utc_anchor};
 use crate::format::file::{HEADER_BYTES, Layout, word};
 use crate::format::{WORD_BYTES, ring};
 use crate::sys::{self, Folder, FolderPath};
+use crate::utc;
 
 /// How many private words each ring has in `Recorder::ring_states`.
 pub(crate) const STATE_WORDS: usize = 8;
@@ -201,10 +202,16 @@ fn assemble(
 }
 
 fn write_header(recorder: &Recorder, inherited: Inherited) {
-    let (start_ns, utc_ns) = utc_anchor::now();
+    let (start_ns, utc_ns) = utc::anchor(sys::monotonic_ns);
+    let time_namespace = sys::time_namespace_offset_ns("self").map_or(0, |ns| ns << 1 | 1);
+    let Settings { filter, is_filter_variable, .. } = recorder.settings;
     let identity = [
         (word::START_NS, start_ns),
         (word::START_UTC_NS, utc_ns),
+        (word::UTC_OFFSET_NS, utc_ns.wrapping_sub(start_ns)),
+        (word::TIME_NAMESPACE, time_namespace as u64),
+        (word::FILTER_BYTES, filter.len() as u64),
+        (word::FILTER_IS_VARIABLE, is_filter_variable.into()),
         (word::PID, recorder.pid.into()),
         (word::PARENT_PID, sys::parent_pid().into()),
         (word::PID_NAMESPACE, sys::pid_namespace()),
@@ -215,5 +222,6 @@ fn write_header(recorder: &Recorder, inherited: Inherited) {
         header[index].store(value, Relaxed);
     }
     write_text(&header[word::PROGRAM], sys::program_name());
+    write_text(&header[word::FILTER], filter.as_bytes());
     write_text(&header[word::HOST], sys::host_name(&mut [0; 256]));
 }

@@ -4,6 +4,7 @@ use super::start_error::StartError;
 use crate::format::file::MAX_RINGS;
 use crate::sys;
 use crate::text::size::parse_size;
+use crate::text::variable::unquoted;
 
 const MIN_RING_BYTES: u64 = 64 << 10;
 const MAX_RING_BYTES: u64 = 1 << 30;
@@ -25,6 +26,8 @@ pub(crate) struct Settings<'a> {
     pub(crate) max_threads: u64,
     pub(crate) max_bytes: Option<u64>,
     pub(crate) filter: &'a str,
+    /// Whether `filter` came from the environment.
+    pub(crate) is_filter_variable: bool,
 }
 
 /// A number that both `Config` and the environment can set.
@@ -68,7 +71,7 @@ impl NumericSetting {
         if let Some(value) = configured.filter(|value| !self.allowed.contains(value)) {
             return Err(StartError::BadConfig { setting, value, expected });
         }
-        let Some(value) = unless_blank(variable) else { return Ok(configured) };
+        let Some(value) = variable.and_then(unquoted) else { return Ok(configured) };
         let number = std::str::from_utf8(value).ok().and_then(|text| (self.parse)(text.trim()));
         let number = number.filter(|number| self.allowed.contains(number));
         number.map(Some).ok_or(StartError::BadVariable { name, value, expected })
@@ -83,6 +86,7 @@ impl<'a> Settings<'a> {
         max_threads: 1024,
         max_bytes: None,
         filter: "",
+        is_filter_variable: false,
     };
 
     /// Applies the environment's overrides, validates the result and passes it to `action`. The
@@ -105,8 +109,10 @@ impl<'a> Settings<'a> {
     ) -> Result<Self, StartError<'a>> {
         // OCaml's tools look in the working directory unless they have set a folder.
         let is_ocaml_start = flag(START).is_none() && is_set(OCAML_START);
-        let folder = unless_blank(folder).or(unless_blank(ocaml_folder));
-        let filter = unless_blank(filter).map_or(Ok(self.filter), |value| {
+        let folder = folder.and_then(unquoted).or(ocaml_folder.and_then(unquoted));
+        // A filter keeps its quotes, since an event's name may have any character.
+        let variable = filter.filter(|value| unquoted(value).is_some());
+        let filter = variable.map_or(Ok(self.filter), |value| {
             let expected = "globs in UTF-8, such as -*,http.*";
             let error = StartError::BadVariable { name: FILTER, value, expected };
             std::str::from_utf8(value).or(Err(error))
@@ -122,6 +128,7 @@ impl<'a> Settings<'a> {
             max_threads: max_threads.unwrap_or(self.max_threads),
             max_bytes: MAX_BYTES.resolve(self.max_bytes, max_bytes)?,
             filter,
+            is_filter_variable: variable.is_some(),
         })
     }
 }
@@ -136,11 +143,7 @@ fn is_set(name: &str) -> bool {
 }
 
 fn flag(name: &str) -> Option<bool> {
-    const NO: [&[u8]; 5] = [b"", b"0", b"false", b"off", b"no"];
-    let is_yes = |value: &[u8]| !NO.iter().any(|no| value.trim_ascii().eq_ignore_ascii_case(no));
-    sys::with_variables([name], |[value]| value.map(is_yes))
-}
-
-fn unless_blank(value: Variable<'_>) -> Variable<'_> {
-    value.filter(|value| !value.trim_ascii().is_empty())
+    const NO: [&str; 9] = ["0", "false", "f", "off", "no", "n", "none", "disable", "disabled"];
+    let is_no = |word: &[u8]| NO.iter().any(|no| word.eq_ignore_ascii_case(no.as_bytes()));
+    sys::with_variables([name], |[value]| Some(!unquoted(value?).is_none_or(is_no)))
 }

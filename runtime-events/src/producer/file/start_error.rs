@@ -83,7 +83,7 @@ impl From<StartError<'_>> for Error {
 }
 
 /// Displays untrusted bytes on one line, truncated to leave room for the rest of the message.
-struct Quoted<'a>(&'a [u8]);
+pub(super) struct Quoted<'a>(pub(super) &'a [u8]);
 
 impl fmt::Display for Quoted<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -77,6 +77,7 @@ impl Config {
     }
 
     /// The ring file's folder, created if it is missing. The default is a private folder in memory.
+    /// A leading `~` stands for the home folder.
     pub fn dir(self, dir: impl Into<PathBuf>) -> Self {
         Self { dir: Some(dir.into()), ..self }
     }
@@ -122,6 +123,7 @@ impl Config {
             max_threads: self.max_threads.map_or(defaults.max_threads, |threads| threads as u64),
             max_bytes: self.max_bytes,
             filter: &self.filter,
+            ..defaults
         })?;
         chain_panic_hook();
         if *STARTED_WITH.get_or_init(|| Box::new(self.clone())) == self {

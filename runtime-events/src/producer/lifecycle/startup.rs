@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use super::{exit, fork, panics};
 use crate::format::switch;
-use crate::producer::file::recorder::{DraftRecorder, Inherited, Recorder};
+use crate::producer::file::home;
+use crate::producer::file::recorder::{Inherited, Recorder};
 use crate::producer::file::settings::{Settings, is_start_requested};
 use crate::producer::file::start_error::StartError;
 use crate::producer::site::declaration::IDLE;
@@ -119,7 +120,7 @@ fn while_starting<R>(action: impl FnOnce() -> R) -> Option<R> {
 }
 
 fn install(settings: Settings<'_>, inherited: Inherited) -> Result<(), StartError<'_>> {
-    let draft = DraftRecorder::create(settings, inherited)?;
+    let draft = home::create_recorder(settings, inherited)?;
     for site in [&panics::PANIC].into_iter().chain(registry::sites()) {
         // If a site does not fit, it is refused only when it fires: this draft may be discarded.
         site.publish(draft.recorder);

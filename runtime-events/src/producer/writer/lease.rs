@@ -55,6 +55,10 @@ impl Lease {
         Some(lease)
     }
 
+    pub(super) fn file_header(self) -> &'static [AtomicU64] {
+        self.recorder.header()
+    }
+
     pub(super) fn is_from(self, recorder: &Recorder) -> bool {
         std::ptr::eq(self.recorder, recorder)
     }

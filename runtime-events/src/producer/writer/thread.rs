@@ -14,7 +14,7 @@ use crate::format::file::word;
 use crate::format::ocaml_ids::Lifecycle;
 use crate::format::record::{Header, PREFIX_WORDS, internal, ty};
 use crate::producer::file::recorder::Recorder;
-use crate::sys;
+use crate::{sys, utc};
 
 /// How long a thread that found no free ring waits before it tries again.
 const RETRY_NS: u64 = 10_000_000;
@@ -297,7 +297,11 @@ impl ThreadState {
         self.make_room(lease, words);
         if let Some(slot) = self.writer.slot(words) {
             slot.put_all(PREFIX_WORDS, payload);
-            slot.commit(header, words, self.stamp_now(), false);
+            let time_ns = self.stamp_now();
+            // A CPU sample comes before a thread's first record in each millisecond, so checking
+            // here finds a step of UTC in time, at no cost to the hot path.
+            utc::log_step(lease.file_header(), time_ns, sys::monotonic_ns);
+            slot.commit(header, words, time_ns, false);
         }
     }
 

@@ -19,6 +19,7 @@ stubs! { Err(io::ErrorKind::Unsupported.into());
 
 stubs! { Default::default();
     pub fn monotonic_ns() -> u64;
+    pub(crate) fn time_namespace_offset_ns(&str) -> Option<i64>;
     pub(crate) fn ticks() -> u64;
     pub(crate) fn is_counter_trusted() -> bool;
     pub(crate) fn thread_usage() -> (u64, Option<[u64; 2]>);

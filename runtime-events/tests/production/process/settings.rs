@@ -16,7 +16,7 @@ fn one_probe() {
 
 #[test]
 fn the_start_variable_decides_whether_the_first_probe_starts_recording() {
-    for value in ["1", "true", "yes", "ON"] {
+    for value in ["1", "true", "yes", "ON", "\"1\"\r"] {
         let dir = TestDir::new();
         assert_eq!(program(&dir, one_probe).set("START", value).run().dump().numbers(), [7]);
     }
@@ -25,7 +25,7 @@ fn the_start_variable_decides_whether_the_first_probe_starts_recording() {
         one_probe();
         assert!(!is_active() && path().is_none() && !Number::enabled());
     };
-    for value in ["0", "false", "off", "no", "", " No "] {
+    for value in ["0", "false", "off", "no", "", " No ", "\"0\"", "''", "N", "disabled"] {
         program(&dir, stays_off).set("START", value).env("OCAML_RUNTIME_EVENTS_START", "1").run();
     }
     program(&dir, stays_off).unset("START").run();
@@ -64,8 +64,47 @@ fn the_ocaml_variables_are_fallbacks() {
 }
 
 #[test]
+fn a_folder_may_be_written_as_for_a_shell() {
+    for folder in ["~/rings", "$HOME/rings", "${HOME}/rings", "\"~/rings\"", " rings\r"] {
+        let dir = TestDir::new();
+        let ended = program(&dir, one_probe).env("HOME", dir.root()).set("DIR", folder).run();
+        assert_eq!(ended.dump().numbers(), [7]);
+        assert_eq!(os::names_in(dir.root()), ["rings"], "{folder}");
+    }
+}
+
+#[test]
+fn without_a_usable_home_the_default_folder_is_used() {
+    fn main() {
+        start().unwrap();
+        assert_eq!(path().unwrap().parent().unwrap(), runtime_events::tools::default_folder());
+    }
+    let without_home = || {
+        // SAFETY: this process has one thread.
+        unsafe { env::remove_var("HOME") };
+        main();
+    };
+    for (main, home) in [(without_home as fn(), "/"), (main, ""), (main, "/dev/null")] {
+        let dir = TestDir::new();
+        let program = program(&dir, main).unset("START").unset("PRESERVE");
+        let ended = program.env("HOME", home).set("DIR", "~/rings").output();
+        assert!(ended.status.success(), "{}", ended.stderr);
+        assert!(ended.stderr.contains("`~/rings`, because HOME"), "{}", ended.stderr);
+        assert!(os::names_in(dir.root()).is_empty());
+    }
+}
+
+#[test]
 fn ring_sizes_are_rounded_up_to_a_power_of_two() {
-    let sizes = [("", 512), ("1", 64), ("65536", 64), ("64K", 64), ("65K", 128), ("8 MiB", 8192)];
+    let sizes = [
+        ("", 512),
+        ("1", 64),
+        ("65536", 64),
+        ("64K", 64),
+        ("65K", 128),
+        ("8 MiB", 8192),
+        ("'1m'", 1024),
+    ];
     for (value, kib) in sizes {
         let dir = TestDir::new();
         let ended = program(&dir, one_probe).set("RING_SIZE", value).set("MAX_THREADS", "3").run();

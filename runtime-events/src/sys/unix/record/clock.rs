@@ -1,6 +1,10 @@
 //! The system clock, the cycle counter, and a thread's CPU time.
 
+use std::io::Read;
+
 use once_cell::race::OnceBool;
+
+use crate::text::FixedText;
 
 fn read(clock: libc::clockid_t) -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
@@ -15,6 +19,17 @@ pub fn monotonic_ns() -> u64 {
     return read(libc::CLOCK_MONOTONIC);
     #[cfg(target_os = "macos")]
     return read(libc::CLOCK_UPTIME_RAW);
+}
+
+/// What the time namespace of `process`, a pid or `self`, adds to the host's monotonic clock.
+pub(crate) fn time_namespace_offset_ns(process: &str) -> Option<i64> {
+    let path = FixedText::<48>::shortened(format_args!("/proc/{process}/timens_offsets"));
+    let mut text = [0; 128];
+    let len = std::fs::File::open(path.as_str()).ok()?.read(&mut text).ok()?;
+    // The first line has that clock's name, then seconds and nanoseconds.
+    let fields = std::str::from_utf8(&text[..len]).ok()?.split_ascii_whitespace();
+    let mut numbers = fields.skip(1).map(|field| field.parse::<i64>().ok());
+    numbers.next()??.checked_mul(1_000_000_000)?.checked_add(numbers.next()??)
 }
 
 /// The cycle counter, or 0 on other architectures.
@@ -44,7 +59,6 @@ pub(crate) fn is_counter_trusted() -> bool {
 
 /// Linux removes the counter from its list of clock sources if it finds it unstable.
 fn kernel_trusts_counter() -> bool {
-    use std::io::Read;
     if !cfg!(all(target_os = "linux", target_arch = "x86_64")) {
         return cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));
     }

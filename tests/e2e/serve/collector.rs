@@ -87,6 +87,11 @@ fn answer(
     let first_line = head.next().ok_or(io::ErrorKind::UnexpectedEof)?;
     let header = |line: String| line.split_once(": ").map(|(k, v)| (k.to_lowercase(), v.into()));
     let headers: HashMap<String, String> = head.filter_map(header).collect();
+    // As a proxy, tunnel to itself, whatever the destination is.
+    if first_line.starts_with("CONNECT ") {
+        stream.get_mut().write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
+        return answer(stream.into_inner(), reply_to);
+    }
     let mut body = vec![0; headers["content-length"].parse().unwrap()];
     stream.read_exact(&mut body)?;
     if headers.get("content-encoding").is_some_and(|encoding| encoding == "gzip") {

@@ -77,9 +77,16 @@ fn an_unanswered_request_is_retried_after_the_timeout_and_a_delay() {
 fn rejected_spans_are_counted_and_not_retried() {
     let partial = ExportTracePartialSuccess { rejected_spans: 2, error_message: "too old".into() };
     let partial = ExportTraceServiceResponse { partial_success: Some(partial) }.encode_to_vec();
+    let page = |paragraphs| "<p>Sign in</p>".repeat(paragraphs).into_bytes();
     for (reply, rejected, warning) in [
         (Reply::With("200 OK", partial), 2, "took 1 of 3 spans: too old"),
         (Reply::With("400 Bad", b"\x08\x03\x12\x04oops".into()), 3, "400 Bad Request (oops)"),
+        (
+            Reply::With("200 OK\r\nContent-Type: text/html", page(1)),
+            3,
+            "text/html, which is no OTLP",
+        ),
+        (Reply::With("202 Accepted", page(10_000)), 3, "which is no OTLP answer"),
         (status("500 Broken"), 3, "it answered 500"),
         (status("307 Moved\r\nLocation: /elsewhere"), 3, "it answered 307"),
     ] {
@@ -146,6 +153,41 @@ fn a_recording_is_pushed_completely_or_the_command_fails() {
     assert!(run.stderr.ends_with("note: pushed 13,001 spans\n"), "{run:#?}");
     let collector = Collector::start([status("401 Who")]);
     assert_eq!(sandbox.rte(&["serve", "run.rte", "--otlp", &collector.url]).status, Some(1));
+}
+
+#[test]
+fn a_file_waits_out_a_requested_pause_of_up_to_five_minutes() {
+    let sandbox = Sandbox::new();
+    sandbox.launch(&["record", "-o", "run.rte"], "kinds").text();
+    // Just longer than the five seconds that a collector gets without asking.
+    let collector = Collector::start([status("429 No\r\nRetry-After: 6")]);
+    let run = sandbox.rte(&["serve", "run.rte", "--otlp", &collector.url]);
+    assert!(run.stderr.ends_with("note: pushed 2 spans\n"), "{run:#?}");
+    for reply in
+        ["429 No\r\nRetry-After: 301", "503 No\r\nRetry-After: Fri, 31 Dec 9999 23:59:59 GMT"]
+    {
+        let collector = Collector::start([status(reply)]);
+        let run = sandbox.rte(&["serve", "run.rte", "--otlp", &collector.url]);
+        assert_eq!((run.status, collector.received().len()), (Some(1), 1));
+        assert!(
+            run.stderr.contains("waits at most") && run.stderr.contains("2 unsent"),
+            "{run:#?}"
+        );
+    }
+}
+
+#[test]
+fn plain_http_goes_through_its_own_proxy() {
+    let [plain, other] = [(); 2].map(|()| Collector::start([]));
+    let sandbox = Sandbox::new()
+        .with_env("http_proxy", &plain.url)
+        .with_env("HTTPS_PROXY", &other.url)
+        .with_env("ALL_PROXY", &other.url)
+        .with_env("no_proxy", "another.invalid");
+    // Only the proxy would look this name up, and it does not.
+    sandbox.launch(&["serve", "--otlp", "http://collector.invalid"], "kinds").text();
+    assert_eq!((plain.spans().len(), other.spans().len()), (2, 0));
+    assert_eq!(plain.received()[0].headers["host"], "collector.invalid");
 }
 
 #[test]

@@ -1,24 +1,29 @@
 //! Sends one OTLP/HTTP request, and interprets the response.
 
+mod proxy;
+
+use std::env;
 use std::fmt::Display;
 use std::io::Write;
-use std::net::IpAddr;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceResponse;
+use opentelemetry_proto::tonic::collector::trace::v1::{
+    ExportTracePartialSuccess, ExportTraceServiceResponse,
+};
 use prost::Message;
 use ureq::http::header::{CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER};
 use ureq::http::{HeaderValue, Request};
 use ureq::tls::{self, Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig};
-use ureq::{Agent, Proxy};
+use ureq::{Agent, ProxyProtocol};
 
 use super::settings::Settings;
 use crate::failure::{Failure, Result, reason};
 
+const PROTOBUF: &str = "application/x-protobuf";
 const MAX_RESPONSE_BYTES: u64 = 64 << 10;
 /// The field of `google.rpc.Status` that holds its message.
 const STATUS_MESSAGE: u32 = 2;
@@ -37,16 +42,17 @@ pub enum Reply {
 
 impl Client {
     pub fn new(settings: Settings) -> Result<Self> {
-        let host = settings.endpoint.host().unwrap_or_default().trim_matches(['[', ']']);
-        let is_local = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        let proxy = proxy::choose(&settings.endpoint, |name| env::var(name).ok());
+        let uses_tls = settings.endpoint.scheme_str() == Some("https")
+            || proxy.as_ref().is_some_and(|proxy| proxy.protocol() == ProxyProtocol::Https);
         let mut config = Agent::config_builder()
             .user_agent(concat!("rte/", env!("CARGO_PKG_VERSION"), " (Rust)"))
             .timeout_global(settings.timeout)
             .http_status_as_error(false)
             // The headers may contain an API key, which must not be sent to another host.
             .max_redirects(0)
-            .proxy(Proxy::try_from_env().filter(|_| !is_local));
-        if settings.endpoint.scheme_str() == Some("https") {
+            .proxy(proxy);
+        if uses_tls {
             config = config.tls_config(tls_config(&settings)?);
         }
         Ok(Self { agent: config.build().into(), settings })
@@ -66,7 +72,7 @@ impl Client {
         let mut request = Request::post(endpoint).body(payload).expect("the URL was parsed");
         let sent = request.headers_mut();
         sent.clone_from(headers);
-        sent.insert(CONTENT_TYPE, HeaderValue::from_static("application/x-protobuf"));
+        sent.insert(CONTENT_TYPE, HeaderValue::from_static(PROTOBUF));
         if *gzip {
             sent.insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
         }
@@ -75,14 +81,29 @@ impl Client {
             Err(error) => return Reply::Transient { cause: cause_of(&error), retry_after: None },
         };
         let body = response.body_mut().with_config().limit(MAX_RESPONSE_BYTES).read_to_vec();
-        let (status, body) = (response.status(), body.unwrap_or_default());
+        let status = response.status();
         if status.is_success() {
-            let answer = ExportTraceServiceResponse::decode(&body[..]).unwrap_or_default();
-            let partial = answer.partial_success.unwrap_or_default();
+            let content_type = response.body().mime_type();
+            let answer = match body {
+                Ok(body) => partial_success(&body, content_type),
+                Err(ureq::Error::BodyExceedsLimit(_)) => None,
+                Err(error) => {
+                    return Reply::Transient { cause: cause_of(&error), retry_after: None };
+                }
+            };
+            let Some(partial) = answer else {
+                let remark = format!(
+                    "it answered {status} with {}, which is no OTLP answer; \
+                     check the URL, and any proxy or login page in front of the collector",
+                    content_type.unwrap_or("content of no stated type")
+                );
+                return Reply::Final { rejected: spans, remark };
+            };
             let rejected = u64::try_from(partial.rejected_spans).unwrap_or(0).min(spans);
             return Reply::Final { rejected, remark: partial.error_message };
         }
-        let detail = status_message(&body).map(|message| format!(" ({message})"));
+        let detail = body.ok().and_then(|body| status_message(&body));
+        let detail = detail.map(|message| format!(" ({message})"));
         let cause = format!("it answered {status}{}", detail.unwrap_or_default());
         match status.as_u16() {
             429 | 502 | 503 | 504 => {
@@ -93,6 +114,28 @@ impl Client {
             _ => Reply::Final { rejected: spans, remark: cause },
         }
     }
+}
+
+/// What the body of a 2xx response says was rejected, or `None` if it is not an OTLP answer.
+fn partial_success(body: &[u8], content_type: Option<&str>) -> Option<ExportTracePartialSuccess> {
+    if let Ok(answer) = ExportTraceServiceResponse::decode(body) {
+        // Short text can decode by chance, as fields that this message does not have.
+        let is_declared = content_type.is_some_and(|name| name.eq_ignore_ascii_case(PROTOBUF));
+        if is_declared || answer.encoded_len() == body.len() {
+            return Some(answer.partial_success.unwrap_or_default());
+        }
+    }
+    // Some backends answer in OTLP's JSON encoding, whatever the request used.
+    let answer: serde_json::Map<_, _> = serde_json::from_slice(body).ok()?;
+    if answer.is_empty() {
+        return Some(ExportTracePartialSuccess::default());
+    }
+    let partial = answer.get("partialSuccess")?;
+    let rejected = &partial["rejectedSpans"];
+    Some(ExportTracePartialSuccess {
+        rejected_spans: rejected.as_i64().or_else(|| rejected.as_str()?.parse().ok()).unwrap_or(0),
+        error_message: partial["errorMessage"].as_str().unwrap_or_default().into(),
+    })
 }
 
 fn cause_of(error: &ureq::Error) -> String {
@@ -182,6 +225,27 @@ fn unusable(path: &Path, cause: impl Display) -> Failure {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_an_otlp_answer_counts_as_a_delivery() {
+        let (html, json) = (Some("text/html"), Some("application/json"));
+        for (body, content_type, rejected) in [
+            (&b""[..], None, Some(0)),
+            (b"\x0a\x00", Some(PROTOBUF), Some(0)),
+            (b"\x0a\x02\x08\x02", None, Some(2)),
+            // A field of a later version of the protocol.
+            (b"\x68\x69", Some(PROTOBUF), Some(0)),
+            (b"{}", json, Some(0)),
+            (br#"{"partialSuccess":{"rejectedSpans":"2"}}"#, json, Some(2)),
+            (b"hi", html, None),
+            (b"<html>Sign in</html>", html, None),
+            (b"<html>Sign in</html>", Some(PROTOBUF), None),
+            (br#"{"error":"sign in"}"#, json, None),
+        ] {
+            let found = partial_success(body, content_type).map(|partial| partial.rejected_spans);
+            assert_eq!(found, rejected, "{}", body.escape_ascii());
+        }
+    }
 
     #[test]
     fn retry_after_is_seconds_or_a_date() {

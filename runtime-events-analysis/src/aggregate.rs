@@ -13,9 +13,10 @@ pub struct SpanTally<D> {
     /// The sum of the durations. Many concurrent async spans would overflow 64 bits in weeks.
     pub sum_ns: u128,
     /// Like `sum_ns`, but recursive calls count once.
-    pub total_ns: u64,
+    pub total_ns: u128,
     pub self_ns: u64,
-    // These four are `None` until an instance has had the value.
+    // These four are `None` until an instance has had the value. Recursive calls count once in the
+    // first two.
     pub allocated_bytes: Option<u64>,
     pub busy_ns: Option<u64>,
     pub polls: Option<u64>,
@@ -24,6 +25,8 @@ pub struct SpanTally<D> {
     pub cancelled: u64,
     pub panicked: u64,
     pub unfinished: u64,
+    /// The part of `unfinished` that the engine only counted.
+    pub untracked: u64,
     pub oldest_unfinished_ns: Option<u64>,
     /// Some records of some instance were lost.
     pub partial: bool,
@@ -53,14 +56,19 @@ impl<D: Durations + Default> SpanTally<D> {
         self.durations.record(ns, 1);
         self.add_range(1, ns, ns);
         self.sum_ns += u128::from(ns);
-        self.total_ns = self.total_ns.saturating_add(span.total_ns);
+        self.total_ns += u128::from(span.total_ns());
         self.self_ns = self.self_ns.saturating_add(span.self_ns);
-        add_if_known(&mut self.allocated_bytes, span.allocated_bytes);
+        add_if_known(&mut self.allocated_bytes, span.total_bytes());
         if let Some(info) = &span.async_info {
-            add_if_known(&mut self.busy_ns, Some(info.busy_ns));
+            add_if_known(&mut self.busy_ns, span.total_busy_ns());
             add_if_known(&mut self.polls, Some(info.polls));
             add_if_known(&mut self.scheduled_ns, info.scheduled_ns);
         }
+    }
+
+    pub fn add_untracked(&mut self, count: u64) {
+        self.unfinished += count;
+        self.untracked += count;
     }
 
     /// Adds another tally. Percentiles then have the coarser of the two precisions.
@@ -70,7 +78,7 @@ impl<D: Durations + Default> SpanTally<D> {
             self.add_range(other.count, other.min_ns, other.max_ns);
         }
         self.sum_ns += other.sum_ns;
-        self.total_ns = self.total_ns.saturating_add(other.total_ns);
+        self.total_ns += other.total_ns;
         self.self_ns = self.self_ns.saturating_add(other.self_ns);
         add_if_known(&mut self.allocated_bytes, other.allocated_bytes);
         add_if_known(&mut self.busy_ns, other.busy_ns);
@@ -80,6 +88,7 @@ impl<D: Durations + Default> SpanTally<D> {
         self.cancelled += other.cancelled;
         self.panicked += other.panicked;
         self.unfinished += other.unfinished;
+        self.untracked += other.untracked;
         self.oldest_unfinished_ns = self.oldest_unfinished_ns.max(other.oldest_unfinished_ns);
         self.partial |= other.partial;
     }

@@ -56,8 +56,8 @@ pub struct SpanInstance {
 /// Pass a cursor that has not been read from: spans that it has seen begin are reported as partial
 /// or lost.
 ///
-/// Past 100,000 open async spans, the idlest are yielded early, as unfinished and partial. If such
-/// a span ends later, it is yielded again with the same id.
+/// Past 131,072 open spans, the oldest are kept and newer ones are yielded early, as unfinished and
+/// partial. If such a span has more records, it is yielded again, an async one with the same id.
 pub fn spans(cursor: Cursor) -> Spans {
     Spans { pass: Pass::new(cursor, Collector::default()), is_complete: false }
 }
@@ -104,8 +104,8 @@ impl SpanSink<Error> for Collector {
         Ok(())
     }
 
-    fn evicted(&mut self, thread: &Thread, span: &Span, begin_was_read: bool) {
-        if begin_was_read {
+    fn evicted(&mut self, thread: &Thread, span: &Span, is_first_time: bool) {
+        if is_first_time {
             self.0.push_back(Ok(SpanInstance { partial: true, ..SpanInstance::new(thread, span) }));
         }
     }

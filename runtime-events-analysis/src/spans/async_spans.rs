@@ -1,17 +1,20 @@
 //! Async spans, assembled from their polls in any ring and in any order.
 
+use std::mem::take;
 use std::rc::Rc;
 
 use runtime_events::Record;
 use runtime_events::tools::Thread;
 
+use super::limits::{InstanceSet, MAX_OPEN, Untracked};
 use super::sink::SpanSink;
 use super::slots::SlotPool;
 use super::span::{AsyncInfo, Outcome, Span, SpanEvent, SpanId};
-use crate::collections::{DenseMap, add_if_known, median};
+use crate::collections::{ByKey, DenseMap, add_if_known};
 
-/// The most async spans that are kept. An evicted span still counts when it ends.
-const MAX_PENDING: usize = 100_000;
+/// Beside the oldest spans, this many of the most recently polled are kept.
+const RECENT: usize = 8192;
+const MAX_PENDING: usize = MAX_OPEN + 2 * RECENT;
 
 /// An async span that has not been emitted yet.
 pub(super) struct Pending {
@@ -19,31 +22,25 @@ pub(super) struct Pending {
     /// The thread that last polled the span.
     pub thread: Rc<Thread>,
     begin_was_read: bool,
+    was_evicted: bool,
     polls_read: u64,
-    /// The span ran inside another of its name, whose total includes it.
-    is_recursive: bool,
     /// The pass in which the end was read.
     ended_in: Option<u64>,
 }
 
 impl Pending {
     /// Applies the begin record of the first poll, which is on the stack as `poll`.
-    pub fn begin(&mut self, poll: &Span, begin: &Record<'_>, keeps_fields: bool) {
+    pub fn begin(&mut self, poll: &Span, begin: &Record<'_>) {
         self.begin_was_read = true;
         self.span.begin_ns = poll.begin_ns;
         self.span.parent = begin.parent().map(SpanId::of_instance).or(poll.parent);
-        if keeps_fields {
-            self.span.add_fields(begin);
-        }
     }
 
     #[inline]
-    pub fn add_poll(&mut self, poll: &Span, around: &[Span], thread: &Rc<Thread>) {
+    pub fn add_poll(&mut self, poll: &Span, thread: &Rc<Thread>) {
         let span = &mut self.span;
         self.polls_read += 1;
-        let has_same_name =
-            |outer: &Span| outer.event.key() == span.event.key() && outer.id != span.id;
-        self.is_recursive |= around.iter().rev().any(has_same_name);
+        span.repeated = span.repeated.plus(poll.repeated);
         span.self_ns = span.self_ns.saturating_add(poll.self_ns);
         span.partial |= poll.partial;
         let whole = span.async_info.get_or_insert_default();
@@ -88,7 +85,6 @@ impl Pending {
 
     pub fn emit<E>(&mut self, sink: &mut impl SpanSink<E>) -> Result<(), E> {
         self.span.partial |= !self.is_whole();
-        self.span.total_ns = if self.is_recursive { 0 } else { self.span.duration_ns() };
         sink.span(&self.thread, &self.span, &[])
     }
 }
@@ -98,12 +94,20 @@ type Key = (usize, u64);
 
 #[derive(Default)]
 pub(super) struct AsyncSpans {
-    pending: DenseMap<Key, Pending>,
+    processes: ByKey<ProcessSpans>,
     /// Spans whose end was read before all of their polls.
     awaiting_polls: Vec<Key>,
     slots: SlotPool,
     /// How many passes over the rings are complete.
     pub pass: u64,
+}
+
+#[derive(Default)]
+struct ProcessSpans {
+    /// By instance id.
+    pending: DenseMap<u64, Pending>,
+    evicted: InstanceSet,
+    untracked: Untracked,
 }
 
 impl AsyncSpans {
@@ -115,7 +119,12 @@ impl AsyncSpans {
         event: &SpanEvent,
         time_ns: u64,
     ) -> &mut Pending {
-        self.pending.entry((thread.process, instance)).or_insert_with(|| {
+        let process = self.processes.get_or_insert_with(thread.process, ProcessSpans::default);
+        process.pending.entry(instance).or_insert_with(|| {
+            let was_evicted = process.evicted.remove(instance);
+            if was_evicted {
+                process.untracked.subtract(event);
+            }
             let mut span = Span::open(event.clone(), SpanId::of_instance(instance), time_ns);
             let slot = self.slots.acquire();
             span.async_info = Some(AsyncInfo { instance, slot, ..AsyncInfo::default() });
@@ -124,7 +133,7 @@ impl AsyncSpans {
                 thread: Rc::clone(thread),
                 begin_was_read: false,
                 polls_read: 0,
-                is_recursive: false,
+                was_evicted,
                 ended_in: None,
             }
         })
@@ -140,23 +149,40 @@ impl AsyncSpans {
     }
 
     pub fn get_mut(&mut self, process: usize, instance: u64) -> Option<&mut Pending> {
-        self.pending.get_mut(&(process, instance))
+        self.processes.get_mut(process)?.pending.get_mut(&instance)
     }
 
     pub fn remove(&mut self, process: usize, instance: u64) -> Option<Pending> {
-        let pending = self.pending.swap_remove(&(process, instance))?;
+        let pending = self.processes.get_mut(process)?.pending.swap_remove(&instance)?;
         self.slots.release(pending.span.async_slot());
         Some(pending)
     }
 
     pub fn values(&self) -> impl Iterator<Item = &Pending> {
-        self.pending.values()
+        self.processes.values().flat_map(|process| process.pending.values())
+    }
+
+    pub fn spans_mut(&mut self) -> impl Iterator<Item = &mut Span> {
+        let pending = self.processes.values_mut().flat_map(|process| process.pending.values_mut());
+        pending.map(|pending| &mut pending.span)
+    }
+
+    pub fn untracked(&self) -> impl Iterator<Item = &Untracked> {
+        self.processes.values().map(|process| &process.untracked)
+    }
+
+    pub fn untracked_of(&self, process: usize) -> Option<&Untracked> {
+        self.processes.get(process).map(|process| &process.untracked)
     }
 
     /// Notes that a span has ended, but that other rings may still hold some of its polls.
     pub fn await_polls(&mut self, process: usize, instance: u64) {
         if self.awaiting_polls.len() >= 2 * MAX_PENDING {
-            self.awaiting_polls.retain(|key| self.pending.contains_key(key));
+            self.awaiting_polls.retain(|(process, instance)| {
+                self.processes
+                    .get(*process)
+                    .is_some_and(|spans| spans.pending.contains_key(instance))
+            });
         }
         self.awaiting_polls.push((process, instance));
     }
@@ -166,7 +192,7 @@ impl AsyncSpans {
         let pass = self.pass;
         self.pass += 1;
         let mut overdue = Vec::new();
-        for (process, instance) in std::mem::take(&mut self.awaiting_polls) {
+        for (process, instance) in take(&mut self.awaiting_polls) {
             match self.get_mut(process, instance).and_then(|pending| pending.ended_in) {
                 Some(ended_in) if ended_in >= pass => self.awaiting_polls.push((process, instance)),
                 Some(_) => overdue.extend(self.remove(process, instance)),
@@ -176,27 +202,50 @@ impl AsyncSpans {
         overdue
     }
 
-    /// Drops the half of the spans that has been idle the longest, if there are too many.
     #[inline]
-    pub fn evict_if_full<E>(&mut self, sink: &mut impl SpanSink<E>) -> Result<(), E> {
-        if self.pending.len() >= MAX_PENDING {
-            let median_ns = median(self.values().map(|pending| pending.span.end_ns));
-            for mut pending in self.take_if(|pending| pending.span.end_ns <= median_ns) {
-                match pending.has_ended() {
-                    true => pending.emit(sink)?,
-                    false => sink.evicted(&pending.thread, &pending.span, pending.begin_was_read),
-                }
+    pub fn is_full(&self) -> bool {
+        self.slots.in_use() >= MAX_PENDING
+    }
+
+    /// Keeps the oldest spans and the most recently polled, and from now on only counts the others.
+    #[cold]
+    pub fn evict<E>(&mut self, sink: &mut impl SpanSink<E>) -> Result<(), E> {
+        let mut ranked = Vec::from_iter(self.values().map(|Pending { span, thread, .. }| {
+            (
+                span.begin_ns,
+                span.async_info.map_or(0, |info| info.instance),
+                thread.process,
+                span.end_ns,
+            )
+        }));
+        ranked.select_nth_unstable(MAX_OPEN);
+        let newer = &mut ranked[MAX_OPEN..];
+        newer.sort_unstable_by_key(|&(_, instance, _, polled_ns)| (polled_ns, instance));
+        for &(_, instance, process, _) in &newer[..newer.len() - RECENT] {
+            let Some(mut pending) = self.remove(process, instance) else { continue };
+            if pending.has_ended() {
+                pending.emit(sink)?;
+            } else if let Some(process) = self.processes.get_mut(process) {
+                process.evicted.insert(instance);
+                process.untracked.add(&pending.span.event);
+                sink.evicted(&pending.thread, &pending.span, !pending.was_evicted);
             }
         }
         Ok(())
     }
 
-    /// Takes the spans that match, oldest first.
-    pub fn take_if(&mut self, matches: impl Fn(&Pending) -> bool) -> Vec<Pending> {
-        let taken = self.pending.extract_if(.., |_, pending| matches(pending));
-        let mut taken: Vec<_> = taken.map(|(_, pending)| pending).collect();
-        taken.iter().for_each(|pending| self.slots.release(pending.span.async_slot()));
-        taken.sort_unstable_by_key(|pending| (pending.span.begin_ns, pending.span.id));
-        taken
+    /// Takes the spans of a process, oldest first.
+    pub fn take_all(&mut self, process: usize) -> impl Iterator<Item = Pending> + use<> {
+        let pending = self.processes.get_mut(process).map(|spans| take(&mut spans.pending));
+        let mut taken = pending.unwrap_or_default();
+        taken.values().for_each(|pending| self.slots.release(pending.span.async_slot()));
+        taken.sort_unstable_by(|_, a, _, b| {
+            (a.span.begin_ns, a.span.id).cmp(&(b.span.begin_ns, b.span.id))
+        });
+        taken.into_values()
+    }
+
+    pub fn forget(&mut self, process: usize) {
+        self.processes.remove(process);
     }
 }

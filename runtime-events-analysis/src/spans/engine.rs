@@ -4,28 +4,22 @@ use std::marker::PhantomData;
 
 use runtime_events::tools::{Item, Order, Reader, Stack, SyncRecord};
 use runtime_events::{Record, RecordKind};
+use rustc_hash::FxHashMap;
 
 use super::async_spans::AsyncSpans;
 use super::factory::SpanFactory;
+use super::fields::CHECK_BYTES;
+use super::limits::Overflow;
 use super::nesting::{Nesting, OpenSpans};
 use super::sink::{Flow, SpanSink};
 use super::span::{Outcome, Span};
-use crate::collections::ByKey;
 
 /// Takes a reader's items, and feeds `S`. [`SpanSink`] documents the methods of the same names.
 pub struct Engine<S, E> {
     pub(crate) sink: S,
     open: OpenSpans,
-    processes: ByKey<ProcessRings>,
     factory: SpanFactory,
     error: PhantomData<E>,
-}
-
-#[derive(Default)]
-struct ProcessRings {
-    rings: Vec<usize>,
-    /// When the latest gap in any of these rings ended.
-    gap_ns: u64,
 }
 
 impl<E, S: SpanSink<E>> Engine<S, E> {
@@ -34,19 +28,24 @@ impl<E, S: SpanSink<E>> Engine<S, E> {
 
     /// With `is_endless`, the number of span names is capped, so that memory stays bounded.
     pub fn new(sink: S, is_endless: bool) -> Self {
-        let (open, processes, error) = Default::default();
-        Self { sink, open, processes, factory: SpanFactory::new(is_endless), error }
+        let (open, error) = Default::default();
+        Self { sink, open, factory: SpanFactory::new(is_endless), error }
     }
 
     #[inline(always)]
     pub fn item(&mut self, item: &Item<'_>) -> Result<(), E> {
-        let (thread, Self { sink, open, processes, factory, .. }) = (item.thread(), self);
+        let (thread, Self { sink, open, factory, .. }) = (item.thread(), self);
         if !S::NEEDS_SPANS {
             return sink.item(item, &[]);
         }
         if item.time_ns() > sink.alarm_ns() {
             sink.alarm(item.time_ns(), open)?;
         }
+        if S::NEEDS_FIELDS && factory.large_field_bytes > CHECK_BYTES {
+            factory.large_field_bytes = 0;
+            factory.overflow.has_shortened |= open.shorten_fields();
+        }
+        let processes = &mut open.processes;
         let ring = open.rings.get_or_insert_with(thread.ring, || {
             processes.get_or_insert_with(thread.process, Default::default).rings.push(thread.ring);
             Nesting::new(thread, item.time_ns())
@@ -67,6 +66,10 @@ impl<E, S: SpanSink<E>> Engine<S, E> {
         Ok(())
     }
 
+    pub fn overflow(&self) -> Overflow {
+        self.factory.overflow
+    }
+
     pub fn opened(&mut self, process: usize, reader: &mut Reader) -> Result<(), E> {
         self.sink.opened(process, reader)
     }
@@ -83,11 +86,13 @@ impl<E, S: SpanSink<E>> Engine<S, E> {
     }
 
     pub fn closed(&mut self, process: usize, reader: &mut Reader) -> Result<(), E> {
-        let Self { sink, open, processes, factory, .. } = self;
-        let Some(ProcessRings { rings, gap_ns }) = processes.remove(process) else {
+        let Self { sink, open, factory, .. } = self;
+        let Some(known) = open.processes.get(process) else {
             return sink.closed(process, reader, open);
         };
+        let (rings, gap_ns) = (known.rings.clone(), known.gap_ns);
         let stacks_now = reader.stacks(process).unwrap_or_default();
+        let stacks_now = FxHashMap::from_iter(stacks_now.iter().map(|now| (now.thread.ring, now)));
         let status = reader.processes()[process].status();
         let known_ns = status.last_alive_ns().unwrap_or(0);
         let last_records = rings.iter().filter_map(|&ring| Some(open.rings.get(ring)?.last_ns));
@@ -97,13 +102,15 @@ impl<E, S: SpanSink<E>> Engine<S, E> {
             let async_spans = &mut open.async_spans;
             let Some(ring) = open.rings.get_mut(index) else { continue };
             let mut emitter = Emitter { ring, async_spans, factory, sink, error: PhantomData };
+            emitter.ring.gather();
             if emitter.ring.needs_rebuilding {
+                emitter.ring.forget_untracked();
                 emitter.abandon(Outcome::Lost, |_| true)?;
                 continue;
             }
             // A running process may have left a span since its ring was read. Such a span is known
             // to have been open only until then.
-            let stack_now = stacks_now.iter().find(|stack| stack.thread.ring == index);
+            let stack_now = stacks_now.get(&index);
             let has_left =
                 |span: &Span| status.alive && !stack_now.is_some_and(|stack| may_hold(stack, span));
             if emitter.ring.stack.iter().any(has_left) {
@@ -113,8 +120,9 @@ impl<E, S: SpanSink<E>> Engine<S, E> {
             }
             emitter.advance(known_ns.max(read_ns));
             emitter.abandon(Outcome::Unfinished, |_| true)?;
+            emitter.ring.stack = Vec::new();
         }
-        for mut pending in open.async_spans.take_if(|pending| pending.thread.process == process) {
+        for mut pending in open.async_spans.take_all(process) {
             match &mut pending.span {
                 span if span.outcome.is_measured() => {}
                 // Each ring wraps at its own pace, so the end may have been in another ring's gap.
@@ -126,7 +134,11 @@ impl<E, S: SpanSink<E>> Engine<S, E> {
             }
             pending.emit(sink)?;
         }
+        factory.overflow.untracked +=
+            open.untracked_of(process).map(|(_, count)| count).sum::<u64>();
         let result = sink.closed(process, reader, open);
+        open.processes.remove(process);
+        open.async_spans.forget(process);
         rings.into_iter().for_each(|ring| _ = open.rings.remove(ring));
         result
     }
@@ -165,7 +177,7 @@ impl<E, S: SpanSink<E>> Emitter<'_, S, E> {
                 if let Some(pending) = self.async_spans.get_mut(self.ring.thread.process, instance)
                 {
                     if S::NEEDS_FIELDS {
-                        pending.span.add_fields(record);
+                        self.factory.large_field_bytes += pending.span.add_fields(record);
                     }
                     self.sink.late_fields(record, &pending.span);
                 }
@@ -177,24 +189,41 @@ impl<E, S: SpanSink<E>> Emitter<'_, S, E> {
 
     #[inline(always)]
     fn begin(&mut self, begin: &Record<'_>) -> Result<(), E> {
-        if self.ring.is_overflowing() {
-            self.abandon(Outcome::Lost, |_| true)?;
+        if self.ring.is_full() {
+            self.make_room();
         }
         self.ring.push(begin, self.factory);
         let (span, around) = self.ring.stack.split_last_mut().expect("a span was just pushed");
         if S::NEEDS_FIELDS {
-            span.add_fields(begin);
+            self.factory.large_field_bytes += span.add_fields(begin);
         }
         if let Some(poll) = &mut span.async_info {
             poll.scheduled_ns = begin.scheduled_ns();
-            self.async_spans.evict_if_full(self.sink)?;
+            if self.async_spans.is_full() {
+                self.factory.overflow.has_evicted = true;
+                self.async_spans.evict(self.sink)?;
+            }
             let pending = self.async_spans.link(&self.ring.thread, span);
             if let Some(pending) = pending.filter(|_| begin.kind() == RecordKind::Begin) {
-                pending.begin(span, begin, S::NEEDS_FIELDS);
+                pending.begin(span, begin);
+                if S::NEEDS_FIELDS {
+                    self.factory.large_field_bytes += pending.span.add_fields(begin);
+                }
             }
         }
         self.sink.begin(begin, &self.ring.thread, span, around);
         Ok(())
+    }
+
+    #[cold]
+    fn make_room(&mut self) {
+        for span in self.ring.make_room(self.factory) {
+            self.factory.overflow.has_evicted = true;
+            // An async span stays open without its poll.
+            if !span.is_async() {
+                self.sink.evicted(&self.ring.thread, &span, true);
+            }
+        }
     }
 
     #[inline(always)]
@@ -205,7 +234,7 @@ impl<E, S: SpanSink<E>> Emitter<'_, S, E> {
             let begin_ns = end.time_ns().saturating_sub(duration_ns);
             let index = self.ring.find(end, begin_ns, self.factory);
             self.ring.stack[index].allocated_bytes = end.allocated_bytes();
-            self.ring.finish(index, end.time_ns(), Outcome::of(end));
+            self.ring.finish(index, end.time_ns(), Outcome::of(end), self.factory);
             has_ended |= self.pop(index)?;
         }
         match end.instance() {
@@ -243,7 +272,7 @@ impl<E, S: SpanSink<E>> Emitter<'_, S, E> {
         match self.async_spans.link(thread, span) {
             None => self.sink.span(thread, span, around)?,
             Some(pending) => {
-                pending.add_poll(span, around, thread);
+                pending.add_poll(span, thread);
                 has_ended = pending.has_ended();
                 self.sink.poll(thread, span, around)?;
             }
@@ -271,9 +300,10 @@ impl<E, S: SpanSink<E>> Emitter<'_, S, E> {
     /// Ends, innermost first, the open spans for which no end record will come.
     #[cold]
     fn abandon(&mut self, outcome: Outcome, is_gone: impl Fn(&Span) -> bool) -> Result<(), E> {
+        self.ring.gather();
         for index in (0..self.ring.stack.len()).rev() {
             if is_gone(&self.ring.stack[index]) {
-                self.ring.finish(index, self.ring.last_ns, outcome);
+                self.ring.finish(index, self.ring.last_ns, outcome, self.factory);
                 self.ring.stack[index].partial |= outcome == Outcome::Lost;
                 self.pop(index)?;
             }

@@ -1,10 +1,12 @@
-//! Gives each new span its event, id and slot.
+//! Gives each new span its event, id and slot, and holds what the spans of all threads share.
 
 use std::rc::Rc;
 use std::sync::Arc;
 
 use runtime_events::tools::Event;
 
+use super::limits::Overflow;
+use super::recursion::Links;
 use super::slots::SlotPool;
 use super::span::{AsyncInfo, Span, SpanEvent, SpanId};
 
@@ -12,18 +14,23 @@ use super::span::{AsyncInfo, Span, SpanEvent, SpanId};
 const MAX_NAMES: usize = 1 << 14;
 const OTHER_NAMES: &str = "(other)";
 
+#[derive(Default)]
 pub(super) struct SpanFactory {
     /// By event key. Holding an event keeps the reader from reusing its key for another name.
     events: Vec<Option<SpanEvent>>,
     names_left: usize,
     last_id: u64,
     pub slots: SlotPool,
+    pub links: Links,
+    /// The size of the large fields that were read since open spans were last checked.
+    pub large_field_bytes: usize,
+    pub overflow: Overflow,
 }
 
 impl SpanFactory {
     pub fn new(is_endless: bool) -> Self {
         let names_left = if is_endless { MAX_NAMES } else { usize::MAX };
-        Self { events: Vec::new(), names_left, last_id: 0, slots: SlotPool::default() }
+        Self { names_left, ..Self::default() }
     }
 
     /// A span for a thread's stack, or a poll if there is an `instance`.

@@ -5,18 +5,26 @@
 //! after loss. An OCaml end without its begin has no duration, and is dropped. A span that is open
 //! across a gap, and nested too deeply for a sync record to name, is emitted twice: as
 //! [`Outcome::Lost`], and again when it ends.
+//!
+//! Past [`MAX_OPEN`] open spans, newer ones are evicted and only counted, in
+//! [`OpenSpans::untracked`]. An evicted span reaches [`SpanSink::span`] only if it has more records.
 
 mod async_spans;
 mod engine;
 mod factory;
 mod fields;
+mod limits;
+mod middle;
 mod nesting;
+mod recursion;
 mod sink;
 mod slots;
 mod span;
 
 pub use engine::Engine;
 pub use fields::{merged_fields, named_fields};
+pub use limits::{MAX_OPEN, Overflow};
+pub(crate) use middle::OUTER_SPANS;
 pub use nesting::OpenSpans;
 pub use sink::{Flow, SpanSink};
 pub(crate) use slots::{Slot, SpanData};

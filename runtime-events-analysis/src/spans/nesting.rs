@@ -11,24 +11,29 @@ use runtime_events::tools::{SyncRecord, Thread};
 
 use super::async_spans::AsyncSpans;
 use super::factory::SpanFactory;
-use super::span::{Outcome, Span};
+use super::fields::shorten_to_fit;
+use super::limits::{MAX_OPEN, Untracked};
+use super::middle::{INNER_SPANS, Middle, OUTER_SPANS};
+use super::recursion::Recursion;
+use super::span::{Outcome, Span, SpanEvent};
 use crate::collections::ByKey;
 
-/// Only leaked guards or a damaged file nest this deep.
-const MAX_DEPTH: usize = 1 << 16;
+const FULL_STACK: usize = OUTER_SPANS + 2 * INNER_SPANS;
 
 pub(super) struct Nesting {
     pub thread: Rc<Thread>,
-    /// Outermost first, and so ordered by begin. While a span is open, its `total_ns` holds the
-    /// value that `totals` had for its name when it began.
+    /// Outermost first, and so ordered by begin.
     pub stack: Vec<Span>,
+    middle: Middle,
+    /// The sync spans that were evicted.
+    untracked: Untracked,
     pub last_ns: u64,
-    /// By event key, the `total_ns` of the spans that have ended since the last gap.
-    totals: ByKey<u64>,
-    /// How many open spans were too deep for the sync record after a gap to name.
+    recursion: Recursion,
+    /// How many open spans were evicted, or too deep for the sync record after a gap to name.
     hidden: u32,
     hidden_self_ns: u64,
-    rebuilt_ns: u64,
+    /// Spans that began at this time or later are inside the hidden ones.
+    hidden_until_ns: u64,
     /// Set at first and after a gap: the stack is unknown until the next sync record.
     pub needs_rebuilding: bool,
 }
@@ -39,10 +44,12 @@ impl Nesting {
             thread: Rc::new(thread.clone()),
             stack: Vec::new(),
             last_ns: time_ns,
-            totals: ByKey::default(),
+            middle: Middle::default(),
+            untracked: Untracked::default(),
+            recursion: Recursion::default(),
             hidden: 0,
             hidden_self_ns: 0,
-            rebuilt_ns: 0,
+            hidden_until_ns: 0,
             needs_rebuilding: true,
         }
     }
@@ -53,7 +60,7 @@ impl Nesting {
         let elapsed = time_ns.saturating_sub(self.last_ns);
         self.last_ns += elapsed;
         match self.stack.last_mut() {
-            Some(span) if self.hidden == 0 || span.begin_ns >= self.rebuilt_ns => {
+            Some(span) if self.hidden == 0 || span.begin_ns >= self.hidden_until_ns => {
                 span.self_ns = span.self_ns.saturating_add(elapsed);
             }
             _ if self.hidden > 0 => self.hidden_self_ns += elapsed,
@@ -62,82 +69,127 @@ impl Nesting {
     }
 
     #[inline]
-    pub fn is_overflowing(&self) -> bool {
-        self.stack.len() >= MAX_DEPTH
+    pub fn is_full(&self) -> bool {
+        self.stack.len() >= FULL_STACK
+    }
+
+    /// Moves spans to the middle. Returns those that are past the limit, which are now only counted.
+    #[cold]
+    pub fn make_room(&mut self, factory: &mut SpanFactory) -> Vec<Span> {
+        let mut moved =
+            Vec::from_iter(self.stack.drain(OUTER_SPANS..self.stack.len() - INNER_SPANS));
+        let excess = factory.slots.in_use().saturating_sub(MAX_OPEN + INNER_SPANS);
+        let mut evicted = moved.split_off(moved.len().saturating_sub(excess));
+        moved.into_iter().for_each(|span| self.middle.push(span));
+        for span in &mut evicted {
+            span.end_ns = self.last_ns;
+            self.recursion.evict(span, &mut factory.links);
+            factory.slots.release(span.slot);
+            self.hidden = self.hidden.saturating_add(1);
+            self.hidden_until_ns = self.stack[OUTER_SPANS].begin_ns;
+            if !span.is_async() {
+                self.untracked.add(&span.event);
+            }
+        }
+        evicted
+    }
+
+    /// Makes `stack` whole, before many of its spans are ended at once.
+    pub fn gather(&mut self) {
+        self.middle.drain_into(&mut self.stack);
     }
 
     /// Opens the span or poll that `begin` begins.
     #[inline(always)]
     pub fn push(&mut self, begin: &Record<'_>, factory: &mut SpanFactory) {
-        let parent = self.stack.last().map(|parent| parent.id);
-        let total_ns = self.totals.get(begin.event().key()).copied().unwrap_or(0);
-        let span = factory.open(begin.event(), begin.time_ns(), begin.instance());
-        self.stack.push(Span { parent, total_ns, ..span });
+        let (parent, depth) = match self.stack.last() {
+            Some(parent) => (Some(parent.id), parent.depth.saturating_add(1)),
+            None => (None, 0),
+        };
+        let mut span = factory.open(begin.event(), begin.time_ns(), begin.instance());
+        (span.parent, span.depth) = (parent, depth);
+        self.recursion.open(&span, &mut factory.links);
+        self.stack.push(span);
     }
 
     /// The index of the span that `end` ends. If its begin was lost, the span is inserted first.
     #[inline(always)]
     pub fn find(&mut self, end: &Record<'_>, begin_ns: u64, factory: &mut SpanFactory) -> usize {
         let key = end.event().key();
+        if !self.middle.is_empty() {
+            self.middle.expose(&mut self.stack, begin_ns, key);
+        }
         let candidates = self.stack.iter().enumerate().rev();
         let found = candidates
             .take_while(|(_, span)| span.begin_ns >= begin_ns)
             .find(|(_, span)| span.begin_ns == begin_ns && span.event.key() == key);
         match found {
             Some((index, _)) => index,
-            None => self.insert_orphan(factory.open(end.event(), begin_ns, end.instance())),
+            None => {
+                let orphan = factory.open(end.event(), begin_ns, end.instance());
+                self.insert_orphan(orphan, factory)
+            }
         }
     }
 
     #[cold]
-    fn insert_orphan(&mut self, mut span: Span) -> usize {
+    fn insert_orphan(&mut self, mut span: Span, factory: &mut SpanFactory) -> usize {
         let index = self.stack.partition_point(|open| open.begin_ns <= span.begin_ns);
         span.parent = self.stack[..index].last().map(|parent| parent.id);
         span.partial = true;
         span.self_ns = mem::take(&mut self.hidden_self_ns);
         self.hidden = self.hidden.saturating_sub(1);
+        if self.recursion.open_orphan(&mut span, &mut factory.links) && !span.is_async() {
+            self.untracked.subtract(&span.event);
+        }
         self.stack.insert(index, span);
+        self.middle.inserted(index);
         index
     }
 
     /// Fills in the end and the totals of the span at `index`, before [`Nesting::remove`].
     #[inline(always)]
-    pub fn finish(&mut self, index: usize, end_ns: u64, outcome: Outcome) {
+    pub fn finish(
+        &mut self,
+        index: usize,
+        end_ns: u64,
+        outcome: Outcome,
+        factory: &mut SpanFactory,
+    ) {
         let (span, younger) = self.stack[index..].split_first_mut().expect("the span is open");
         span.end_ns = end_ns;
         span.outcome = outcome;
         span.ended_before_child = !younger.is_empty();
-        let (key, duration_ns) = (span.event.key(), span.duration_ns());
-        let name_total = self.totals.get_or_insert_with(key, || 0);
-        // What the name's total gained while this span was open came from recursive calls.
-        span.total_ns = duration_ns.saturating_sub(name_total.wrapping_sub(span.total_ns));
+        let duration_ns = span.duration_ns();
         if let Some(poll) = &mut span.async_info {
             poll.busy_ns = duration_ns;
         }
-        if outcome.is_measured() {
-            *name_total = name_total.wrapping_add(span.total_ns);
-            // Same-name spans that are still open are successors, not recursive calls.
-            for successor in younger.iter_mut().filter(|other| other.event.key() == key) {
-                successor.total_ns = successor.total_ns.wrapping_add(span.total_ns);
-            }
-        }
+        self.recursion.finish(span, &mut factory.links);
     }
 
     #[inline(always)]
     pub fn remove(&mut self, index: usize, factory: &mut SpanFactory) {
         factory.slots.release(self.stack[index].slot);
-        if index + 1 == self.stack.len() {
+        if index + 1 == self.stack.len() && self.middle.is_empty() {
             self.stack.truncate(index);
         } else {
-            self.remove_out_of_order(index);
+            self.remove_slowly(index);
         }
     }
 
+    /// Removes a span that is not the innermost, or one of a very deep stack.
     #[cold]
-    fn remove_out_of_order(&mut self, index: usize) {
+    fn remove_slowly(&mut self, index: usize) {
         let removed = self.stack.remove(index);
-        if self.stack[index].parent == Some(removed.id) {
-            self.stack[index].parent = removed.parent;
+        let is_deep = self.middle.is_in_use();
+        let next = is_deep.then(|| self.middle.removed(index)).flatten();
+        if let Some(child) = next.or(self.stack.get_mut(index))
+            && child.parent == Some(removed.id)
+        {
+            child.parent = removed.parent;
+        }
+        if is_deep {
+            self.middle.settle(&mut self.stack);
         }
     }
 
@@ -151,21 +203,31 @@ impl Nesting {
                 .unwrap_or_else(|| factory.open(&frame.event, frame.begin_ns, frame.instance));
             if is_new {
                 span.parent = self.stack.last().map(|parent| parent.id);
-            } else {
-                let name_total = self.totals.get(frame.event.key()).copied().unwrap_or(0);
-                span.total_ns = span.total_ns.wrapping_sub(name_total);
+                span.depth = self.stack.len() as u32;
+                self.recursion.open(&span, &mut factory.links);
             }
             span.partial = true;
             self.stack.push(span);
         }
-        survivors.for_each(|unmatched| factory.slots.release(unmatched.slot));
+        for mut unmatched in survivors {
+            self.recursion.finish(&mut unmatched, &mut factory.links);
+            factory.slots.release(unmatched.slot);
+        }
+        if self.needs_rebuilding {
+            self.forget_untracked();
+        }
         self.thread = Rc::new(sync.thread.clone());
-        self.totals = ByKey::default();
+        self.recursion.restart();
         self.hidden = hidden_depth(sync);
         self.hidden_self_ns = 0;
         self.last_ns = sync.time_ns;
-        self.rebuilt_ns = sync.time_ns;
+        self.hidden_until_ns = sync.time_ns;
         self.needs_rebuilding = false;
+    }
+
+    /// After a gap, it is not known whether the evicted spans are still open.
+    pub fn forget_untracked(&mut self) {
+        self.untracked = Untracked::default();
     }
 
     /// Handles a sync record that follows no gap.
@@ -186,22 +248,70 @@ fn hidden_depth(sync: &SyncRecord<'_>) -> u32 {
 #[derive(Default)]
 pub struct OpenSpans {
     pub(super) rings: ByKey<Nesting>,
+    pub(super) processes: ByKey<ProcessRings>,
     pub(super) async_spans: AsyncSpans,
 }
 
+#[derive(Default)]
+pub(super) struct ProcessRings {
+    pub rings: Vec<usize>,
+    /// When the latest gap in any of these rings ended.
+    pub gap_ns: u64,
+}
+
 impl OpenSpans {
-    /// Each thread with its open sync spans and polls, outermost first.
+    /// Each thread with its open sync spans and polls, as in a sink's `around`.
     pub fn stacks(&self) -> impl Iterator<Item = (&Rc<Thread>, &[Span])> {
         self.rings.values().map(|ring| (&ring.thread, &ring.stack[..]))
     }
 
+    /// Like [`Self::stacks`], for one process.
+    pub fn stacks_of(&self, process: usize) -> impl Iterator<Item = (&Rc<Thread>, &[Span])> {
+        self.rings_of(process).map(|ring| (&ring.thread, &ring.stack[..]))
+    }
+
+    fn rings_of(&self, process: usize) -> impl Iterator<Item = &Nesting> {
+        let rings = self.processes.get(process).into_iter().flat_map(|process| &process.rings);
+        rings.filter_map(|&ring| self.rings.get(ring))
+    }
+
     /// Every open span: the sync ones, then the async ones with the thread that last polled each.
     pub fn spans(&self) -> impl Iterator<Item = (&Rc<Thread>, &Span)> {
-        let on_stacks =
-            self.stacks().flat_map(|(thread, stack)| stack.iter().map(move |span| (thread, span)));
+        let on_stacks = self.rings.values().flat_map(|ring| {
+            ring.stack.iter().chain(ring.middle.spans()).map(|span| (&ring.thread, span))
+        });
         let pending = self.async_spans.values().filter(|pending| !pending.has_ended());
         on_stacks
             .filter(|(_, span)| !span.is_async())
             .chain(pending.map(|pending| (&pending.thread, &pending.span)))
+    }
+
+    /// The numbers of open spans that are past [`MAX_OPEN`], and so not among [`Self::spans`]. An
+    /// event may occur more than once.
+    pub fn untracked(&self) -> impl Iterator<Item = (&SpanEvent, u64)> {
+        let on_stacks = self.rings.values().map(|ring| &ring.untracked);
+        on_stacks.chain(self.async_spans.untracked()).flat_map(Untracked::counts)
+    }
+
+    /// Like [`Self::untracked`], for one process.
+    pub fn untracked_of(&self, process: usize) -> impl Iterator<Item = (&SpanEvent, u64)> {
+        let on_stacks = self.rings_of(process).flat_map(|ring| ring.untracked.counts());
+        on_stacks.chain(self.untracked_async_of(process))
+    }
+
+    /// Like [`Self::untracked_of`], for async spans only.
+    pub fn untracked_async_of(&self, process: usize) -> impl Iterator<Item = (&SpanEvent, u64)> {
+        self.async_spans.untracked_of(process).into_iter().flat_map(Untracked::counts)
+    }
+
+    /// Bounds the memory of the spans' fields. Returns whether any had to be shortened.
+    #[cold]
+    pub(super) fn shorten_fields(&mut self) -> bool {
+        let rings = self.rings.values_mut();
+        let on_stacks = rings.flat_map(|ring| ring.stack.iter_mut().chain(ring.middle.spans_mut()));
+        let spans = on_stacks.chain(self.async_spans.spans_mut());
+        shorten_to_fit(
+            spans.filter_map(|span| Some((span.begin_ns, span.large_fields()?))).collect(),
+        )
     }
 }

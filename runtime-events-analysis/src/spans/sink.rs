@@ -16,6 +16,7 @@ pub enum Flow {
 }
 
 /// Receives items and span instances. `around` is always the thread's open spans, outermost first.
+/// Of a stack deeper than 260, it may lack the middle, but its last span is always the parent.
 ///
 /// A tuple of sinks is a sink, so several analyses can share one pass.
 #[allow(unused_variables)]
@@ -51,9 +52,9 @@ pub trait SpanSink<E> {
         Ok(())
     }
 
-    /// An unfinished async span was evicted, because too many are open. If it has more records, it
-    /// comes back as a partial span whose begin was not read.
-    fn evicted(&mut self, thread: &Thread, span: &Span, begin_was_read: bool) {}
+    /// An unfinished span was evicted, because too many are open. If it has more records, it comes
+    /// back as a partial span, and may be evicted again.
+    fn evicted(&mut self, thread: &Thread, span: &Span, is_first_time: bool) {}
 
     /// [`alarm`](Self::alarm) is called before any item that is later than this time.
     fn alarm_ns(&self) -> u64 {
@@ -127,8 +128,8 @@ macro_rules! forward_to_parts {
                 Ok(())
             }
 
-            fn evicted(&mut $self, thread: &Thread, span: &Span, begin_was_read: bool) {
-                $($part.evicted(thread, span, begin_was_read);)+
+            fn evicted(&mut $self, thread: &Thread, span: &Span, is_first_time: bool) {
+                $($part.evicted(thread, span, is_first_time);)+
             }
 
             #[inline(always)]

@@ -12,6 +12,13 @@ pub(crate) struct Slot {
     generation: u32,
 }
 
+impl Slot {
+    #[inline]
+    pub(super) fn index(self) -> u32 {
+        self.index
+    }
+}
+
 #[derive(Default)]
 pub(super) struct SlotPool {
     free: Vec<Slot>,
@@ -19,6 +26,10 @@ pub(super) struct SlotPool {
 }
 
 impl SlotPool {
+    pub fn in_use(&self) -> usize {
+        self.len as usize - self.free.len()
+    }
+
     #[inline]
     pub fn acquire(&mut self) -> Slot {
         self.free.pop().unwrap_or_else(|| {

@@ -8,6 +8,7 @@ use runtime_events::tools::Event;
 use runtime_events::{Record, RecordKind, Value};
 use serde::Serialize;
 
+use super::fields::{Fields, SHORT_BYTES};
 use super::slots::Slot;
 
 /// An instance keeps at most this many records of fields.
@@ -111,14 +112,16 @@ pub struct Span {
     pub end_ns: u64,
     /// The time for which this was its thread's innermost span, not counting gaps.
     pub self_ns: u64,
-    /// What this instance adds to the total of its name. Recursive calls count once.
-    pub total_ns: u64,
+    /// The part that other instances of its name count, because of recursion.
+    pub(super) repeated: Amount,
     pub allocated_bytes: Option<u64>,
     pub outcome: Outcome,
     /// Some of its records were lost, so self time, fields or parent may be missing.
     pub partial: bool,
     /// The span ended before a span that began inside it: its guard was dropped out of order.
     pub ended_before_child: bool,
+    /// How many spans were open on its thread when this sync span or poll began.
+    pub depth: u32,
     /// Set on an async span and on its polls.
     pub async_info: Option<AsyncInfo>,
     /// The slot of a sync span or a poll, while it is on its thread's stack.
@@ -140,8 +143,25 @@ pub struct AsyncInfo {
     pub(crate) slot: Slot,
 }
 
-#[derive(Clone, Default)]
-pub(super) struct Fields(Vec<Value>);
+/// Time and allocated bytes.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Amount {
+    pub ns: u64,
+    pub bytes: u64,
+}
+
+impl Amount {
+    pub const ALL: Self = Self { ns: u64::MAX, bytes: u64::MAX };
+
+    #[inline]
+    pub fn plus(self, more: Self) -> Self {
+        Self { ns: self.ns.saturating_add(more.ns), bytes: self.bytes.saturating_add(more.bytes) }
+    }
+
+    pub fn since(self, then: Self) -> Self {
+        Self { ns: self.ns.saturating_sub(then.ns), bytes: self.bytes.saturating_sub(then.bytes) }
+    }
+}
 
 impl Span {
     #[inline]
@@ -153,11 +173,12 @@ impl Span {
             begin_ns,
             end_ns: begin_ns,
             self_ns: 0,
-            total_ns: 0,
+            repeated: Amount::default(),
             allocated_bytes: None,
             outcome: Outcome::Unfinished,
             partial: false,
             ended_before_child: false,
+            depth: 0,
             async_info: None,
             slot: Slot::default(),
             fields: None,
@@ -186,17 +207,47 @@ impl Span {
         self.end_ns.saturating_sub(self.begin_ns)
     }
 
-    /// The payload of the begin, then those recorded later. Empty unless the sink needs fields.
-    pub fn fields(&self) -> &[Value] {
-        self.fields.as_ref().map_or(&[], |fields| &fields.0)
+    /// What this instance adds to the time of its name. Recursive calls count once.
+    #[inline]
+    pub fn total_ns(&self) -> u64 {
+        self.duration_ns().saturating_sub(self.repeated.ns)
     }
 
-    pub(super) fn add_fields(&mut self, record: &Record<'_>) {
+    /// Like [`Self::total_ns`], for the time inside polls.
+    #[inline]
+    pub fn total_busy_ns(&self) -> Option<u64> {
+        self.async_info.map(|info| info.busy_ns.saturating_sub(self.repeated.ns))
+    }
+
+    /// Like [`Self::total_ns`], for allocated bytes.
+    #[inline]
+    pub fn total_bytes(&self) -> Option<u64> {
+        self.allocated_bytes.map(|bytes| bytes.saturating_sub(self.repeated.bytes))
+    }
+
+    /// The payload of the begin, then those recorded later. Empty unless the sink needs fields.
+    pub fn fields(&self) -> &[Value] {
+        self.fields.as_ref().map_or(&[], |fields| &fields.payloads)
+    }
+
+    /// Roughly the memory that the fields take.
+    pub fn field_bytes(&self) -> usize {
+        self.fields.as_ref().map_or(0, |fields| fields.bytes)
+    }
+
+    /// The fields, if they are large enough to be shortened.
+    pub(super) fn large_fields(&mut self) -> Option<&mut Fields> {
+        self.fields.as_deref_mut().filter(|fields| fields.bytes > SHORT_BYTES)
+    }
+
+    /// Returns the memory that this added, or 0 if the fields are still small.
+    pub(super) fn add_fields(&mut self, record: &Record<'_>) -> usize {
         if record.has_payload() && self.fields().len() < MAX_FIELD_RECORDS {
             match record.value() {
-                Ok(value) => self.fields.get_or_insert_default().0.push(value),
+                Ok(value) => return self.fields.get_or_insert_default().push(value),
                 Err(_) => self.partial = true,
             }
         }
+        0
     }
 }

@@ -2,7 +2,7 @@
 
 mod report;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::rc::Rc;
 
 use runtime_events::tools::{Event, Frame, Item, Reader, SavedRecord, Thread};
@@ -10,10 +10,11 @@ use runtime_events::{Error, Record, RecordKind, Value};
 
 pub use self::report::{
     LastRecord, OpenSpan, ProcessStacks, ProcessState, Report, SuspendedSpan, ThreadStack,
+    Untracked,
 };
 use crate::collections::ByKey;
 use crate::read::Analysis;
-use crate::spans::{OpenSpans, Outcome, Span, SpanData, SpanSink, merged_fields};
+use crate::spans::{OUTER_SPANS, OpenSpans, Outcome, Span, SpanData, SpanSink, merged_fields};
 
 const DEFAULT_LAST_RECORDS: usize = 20;
 const PANIC_EVENT: &str = "rust.panic";
@@ -37,8 +38,9 @@ struct ProcessNotes {
     panic: Option<(SavedRecord, Vec<String>)>,
     /// The fields of unfinished sync spans, by ring and begin.
     fields: HashMap<(usize, u64), Vec<Value>>,
-    /// Each unfinished async span, with the thread and the end of its last poll.
-    async_spans: Vec<(Span, Rc<Thread>, u64)>,
+    /// The unfinished async spans, oldest first. Until the process is closed, `idle_ns` is the
+    /// time from a span's begin to the end of its last poll.
+    async_spans: Vec<SuspendedSpan>,
 }
 
 impl Stacks {
@@ -69,8 +71,7 @@ impl Analysis for Stacks {
 impl ProcessNotes {
     fn remember(&mut self, record: &Record<'_>, around: &[Span], limit: usize) {
         if record.kind() == RecordKind::Custom && record.name() == PANIC_EVENT {
-            let names = around.iter().map(|span| span.name().into()).collect();
-            self.panic = Some((SavedRecord::new(record), names));
+            self.panic = Some((SavedRecord::new(record), names(around)));
         }
         if self.last_records.len() < limit {
             self.last_records.push_back(SavedRecord::new(record));
@@ -79,20 +80,28 @@ impl ProcessNotes {
             self.last_records.push_back(oldest);
         }
     }
-
-    /// Takes the fields of a frame's span. An async span that is being polled is not suspended, so
-    /// it leaves that list.
-    fn take_fields(&mut self, ring: usize, frame: &Frame) -> Vec<Value> {
-        let is_polled = |(span, ..): &(Span, _, _)| instance_of(span) == frame.instance;
-        match frame.instance.and_then(|_| self.async_spans.iter().position(is_polled)) {
-            Some(index) => self.async_spans.swap_remove(index).0.fields().to_vec(),
-            None => self.fields.remove(&(ring, frame.begin_ns)).unwrap_or_default(),
-        }
-    }
 }
 
-fn instance_of(span: &Span) -> Option<u64> {
-    span.async_info.map(|info| info.instance)
+/// The names of a thread's open spans. An entry stands for the middle of a very deep stack.
+fn names(around: &[Span]) -> Vec<String> {
+    let mut names = Vec::from_iter(around.iter().map(|span| span.name().to_owned()));
+    let depth = around.last().map_or(0, |innermost| innermost.depth as usize + 1);
+    if names.len() > OUTER_SPANS && depth > names.len() {
+        names.insert(OUTER_SPANS, format!("({} more)", depth - names.len()));
+    }
+    names
+}
+
+/// A span whose age is not filled in yet.
+fn open_span(event: &Event, instance: Option<u64>, begin_ns: u64, payloads: &[Value]) -> OpenSpan {
+    OpenSpan {
+        name: event.name().into(),
+        fields: merged_fields(payloads),
+        instance,
+        begin_ns,
+        age_ns: 0,
+        declared_at: None,
+    }
 }
 
 impl<E: From<Error>> SpanSink<E> for Stacks {
@@ -117,14 +126,28 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
     fn span(&mut self, thread: &Rc<Thread>, span: &Span, _: &[Span]) -> Result<(), E> {
         if span.outcome == Outcome::Unfinished && span.is_async() {
             let last_poll_ns = self.last_poll_ns.remove(span.async_slot()).unwrap_or(span.begin_ns);
-            self.notes(thread).async_spans.push((span.clone(), Rc::clone(thread), last_poll_ns));
+            let instance = span.async_info.map(|info| info.instance);
+            self.notes(thread).async_spans.push(SuspendedSpan {
+                span: open_span(&span.event, instance, span.begin_ns, span.fields()),
+                tid: thread.tid,
+                thread: thread.name.clone(),
+                polls: span.async_info.map_or(0, |info| info.polls),
+                idle_ns: last_poll_ns.saturating_sub(span.begin_ns),
+                partial: span.partial,
+            });
         } else if span.outcome == Outcome::Unfinished && !span.fields().is_empty() {
             self.notes(thread).fields.insert((thread.ring, span.begin_ns), span.fields().to_vec());
         }
         Ok(())
     }
 
-    fn closed(&mut self, process: usize, reader: &mut Reader, _: &OpenSpans) -> Result<(), E> {
+    fn closed(&mut self, process: usize, reader: &mut Reader, open: &OpenSpans) -> Result<(), E> {
+        let untracked = BTreeMap::from_iter(
+            open.untracked_async_of(process)
+                .map(|(event, count)| ((event.name(), event.key()), count)),
+        );
+        let untracked =
+            untracked.into_iter().map(|((name, _), count)| Untracked { name: name.into(), count });
         let mut notes = self.processes.remove(process).unwrap_or_default();
         let stacks = reader.stacks(process)?;
         let process = &reader.processes()[process];
@@ -138,37 +161,33 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
         let read_ns = notes.last_records.back().map(|record| record.get().time_ns());
         let time_ns = last_records_ns.iter().chain(&[known_ns, read_ns]).flatten().copied().max();
         let time_ns = time_ns.unwrap_or(0);
-        let open_span = |event: &Event, instance, begin_ns, payloads: Vec<Value>| OpenSpan {
-            name: event.name().into(),
-            fields: merged_fields(&payloads),
-            instance,
-            begin_ns,
-            age_ns: time_ns.saturating_sub(begin_ns),
-            payloads,
-            declared_at: (event.line() > 0).then(|| format!("{}:{}", event.file(), event.line())),
-        };
 
+        // An async span that is being polled is not suspended.
+        let frames = stacks.iter().flat_map(|stack| &stack.frames);
+        let polled: HashSet<_> = frames.map(|frame| frame.instance).collect();
+        let polled = notes.async_spans.extract_if(.., |open| polled.contains(&open.span.instance));
+        let mut polled: HashMap<_, _> =
+            polled.map(|open| (open.span.instance, open.span.fields)).collect();
         let threads = stacks.into_iter().zip(last_records_ns).map(|(stack, last_record_ns)| {
             let Thread { ring, tid, name: thread, .. } = stack.thread;
-            let spans = stack.frames.iter().map(|frame| {
-                let payloads = notes.take_fields(ring, frame);
-                open_span(&frame.event, frame.instance, frame.begin_ns, payloads)
+            let spans = stack.frames.iter().map(|Frame { event, instance, begin_ns }| {
+                let payloads = notes.fields.remove(&(ring, *begin_ns)).unwrap_or_default();
+                let span = open_span(event, *instance, *begin_ns, &payloads);
+                OpenSpan {
+                    fields: polled.remove(instance).unwrap_or(span.fields),
+                    age_ns: time_ns.saturating_sub(*begin_ns),
+                    declared_at: (event.line() > 0)
+                        .then(|| format!("{}:{}", event.file(), event.line())),
+                    ..span
+                }
             });
             ThreadStack { tid, thread, depth: stack.depth, last_record_ns, spans: spans.collect() }
         });
         let threads = threads.collect();
-        notes.async_spans.sort_by_key(|(span, ..)| span.begin_ns);
-        let async_spans = notes.async_spans.into_iter().map(|(span, thread, last_poll_ns)| {
-            let payloads = span.fields().to_vec();
-            SuspendedSpan {
-                span: open_span(&span.event, instance_of(&span), span.begin_ns, payloads),
-                tid: thread.tid,
-                thread: thread.name.clone(),
-                polls: span.async_info.map_or(0, |info| info.polls),
-                idle_ns: time_ns.saturating_sub(last_poll_ns),
-                partial: span.partial,
-            }
-        });
+        for SuspendedSpan { span, idle_ns, .. } in &mut notes.async_spans {
+            span.age_ns = time_ns.saturating_sub(span.begin_ns);
+            *idle_ns = span.age_ns.saturating_sub(*idle_ns);
+        }
         if status.alive && self.last_records.is_none() {
             notes.last_records.clear();
         }
@@ -180,7 +199,8 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
             exit_status: status.exit_status,
             time_ns,
             threads,
-            async_spans: async_spans.collect(),
+            async_spans: notes.async_spans,
+            untracked: untracked.collect(),
             panic: panic.map(LastRecord),
             panicked_in,
             last_records: notes.last_records.into_iter().map(LastRecord).collect(),

@@ -37,6 +37,9 @@ pub struct ProcessStacks {
     pub threads: Vec<ThreadStack>,
     /// The async spans that are between polls, oldest first.
     pub async_spans: Vec<SuspendedSpan>,
+    /// The open async spans that are past the limit of 131,072, and so not in `async_spans`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub untracked: Vec<Untracked>,
     /// The `rust.panic` record of the last panic.
     pub panic: Option<LastRecord>,
     /// The spans that were open at that panic, outermost first.
@@ -123,11 +126,7 @@ pub struct OpenSpan {
     pub begin_ns: u64,
     /// The time since then.
     pub age_ns: u64,
-    /// The payloads that `fields` was merged from.
-    #[doc(hidden)]
-    #[serde(skip)]
-    pub payloads: Vec<Value>,
-    /// The `file:line` that declares the span.
+    /// For a span on a thread's stack, the `file:line` that declares it.
     #[doc(hidden)]
     #[serde(skip)]
     pub declared_at: Option<String>,
@@ -150,6 +149,16 @@ pub struct SuspendedSpan {
     pub idle_ns: u64,
     /// Whether some of its records were lost, so that it may be older than it seems.
     pub partial: bool,
+}
+
+/// The open spans of one name that are only counted.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Untracked {
+    /// The spans' name.
+    pub name: String,
+    /// How many there are.
+    pub count: u64,
 }
 
 /// A copy of a record. It serializes as a line of `rte dump --json`.

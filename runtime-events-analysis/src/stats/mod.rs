@@ -5,7 +5,7 @@ mod report;
 use std::cmp::Reverse;
 use std::rc::Rc;
 
-use runtime_events::tools::{GapCause, Item, Origin, Reader, Runtime, Thread};
+use runtime_events::tools::{GapCause, Item, Origin, ProcessInfo, Reader, Runtime, Thread};
 use runtime_events::{Record, RecordKind};
 
 pub use self::report::{CounterRow, EventRow, LossRow, ProcessRow, Report, SpanRow};
@@ -13,7 +13,7 @@ use crate::aggregate::{CounterTally, Histogram, SpanTally};
 use crate::collections::ByKey;
 use crate::read::Analysis;
 use crate::records::{has_owner, is_event, is_idle};
-use crate::spans::{Span, SpanSink};
+use crate::spans::{OpenSpans, Span, SpanEvent, SpanSink};
 
 /// Later names get coarser histograms, so that thousands of names still fit in memory.
 const FINE_HISTOGRAMS: usize = 256;
@@ -47,7 +47,6 @@ struct NamedSpans {
     /// Whether `RUNTIME_EVENTS_FILTER` can switch the span off.
     has_switch: bool,
     is_idle: bool,
-    evicted: u64,
 }
 
 // A record costs no allocation and no hashing.
@@ -75,20 +74,15 @@ impl<E> SpanSink<E> for Stats {
 
     #[inline]
     fn span(&mut self, thread: &Rc<Thread>, span: &Span, _: &[Span]) -> Result<(), E> {
-        let named = self.named_spans(thread, span);
-        named.tally.add(span);
-        if span.partial && span.is_async() {
-            // This may be an evicted span that came back.
-            named.evicted = named.evicted.saturating_sub(1);
-        }
+        self.named_spans(&span.event, &thread.info).tally.add(span);
         Ok(())
     }
 
-    fn evicted(&mut self, thread: &Thread, span: &Span, begin_was_read: bool) {
-        // Only a first eviction has a begin, so no span counts twice.
-        if begin_was_read {
-            self.named_spans(thread, span).evicted += 1;
+    fn closed(&mut self, process: usize, reader: &mut Reader, open: &OpenSpans) -> Result<(), E> {
+        for (event, count) in open.untracked_of(process) {
+            self.named_spans(event, reader.processes()[process].info()).tally.add_untracked(count);
         }
+        Ok(())
     }
 }
 
@@ -99,16 +93,15 @@ impl Stats {
     }
 
     #[inline]
-    fn named_spans(&mut self, thread: &Thread, span: &Span) -> &mut NamedSpans {
-        self.spans.get_or_insert_with(span.event.key(), || {
+    fn named_spans(&mut self, event: &SpanEvent, info: &ProcessInfo) -> &mut NamedSpans {
+        self.spans.get_or_insert_with(event.key(), || {
             self.span_names += 1;
             let is_fine = self.span_names <= FINE_HISTOGRAMS;
             let tally =
                 SpanTally::new(if is_fine { Histogram::fine() } else { Histogram::coarse() });
-            let has_switch =
-                span.event.origin() == Origin::User && thread.info.runtime == Runtime::Rust;
-            let is_idle = is_idle(&span.event);
-            NamedSpans { name: span.name().into(), tally, has_switch, is_idle, evicted: 0 }
+            let has_switch = event.origin() == Origin::User && info.runtime == Runtime::Rust;
+            let is_idle = is_idle(event);
+            NamedSpans { name: event.name().into(), tally, has_switch, is_idle }
         })
     }
 
@@ -177,7 +170,7 @@ impl NamedSpans {
         SpanRow {
             name: self.name.clone(),
             count: tally.count,
-            total_ns: tally.total_ns,
+            total_ns: tally.total_ns.try_into().unwrap_or(u64::MAX),
             self_ns: tally.self_ns,
             min_ns: tally.min_ns,
             p50_ns,
@@ -191,14 +184,14 @@ impl NamedSpans {
             failed: tally.failed,
             cancelled: tally.cancelled,
             panicked: tally.panicked,
-            unfinished: tally.unfinished + self.evicted,
+            unfinished: tally.unfinished,
             oldest_unfinished_ns: tally.oldest_unfinished_ns,
             distorted: self.has_switch
                 && tally.count >= DISTORTING_COUNT
                 && p50_ns < DISTORTED_BELOW_NS,
             idle: self.is_idle,
             partial: tally.partial || has_gaps,
-            evicted: self.evicted,
+            untracked: tally.untracked,
         }
     }
 }
@@ -213,7 +206,7 @@ mod tests {
         let is_distorted = |count, ns, has_switch| {
             let mut tally = SpanTally { count, ..SpanTally::new(Histogram::fine()) };
             tally.durations.record(ns, count);
-            NamedSpans { name: String::new(), tally, has_switch, is_idle: false, evicted: 0 }
+            NamedSpans { name: String::new(), tally, has_switch, is_idle: false }
                 .row(false)
                 .distorted
         };

@@ -90,7 +90,7 @@ pub struct SpanRow {
     pub p999_ns: u64,
     /// The longest duration.
     pub max_ns: u64,
-    /// For an async span, the time inside polls.
+    /// For an async span, the time inside polls. Recursive calls count once.
     #[serde(skip_serializing_if = "is_default")]
     pub busy_ns: Option<u64>,
     /// For an async span, the number of polls.
@@ -99,7 +99,7 @@ pub struct SpanRow {
     /// For a tokio task, the time from wakes to polls.
     #[serde(skip_serializing_if = "is_default")]
     pub scheduled_ns: Option<u64>,
-    /// Bytes allocated inside the span, if the program counts them.
+    /// Bytes allocated inside the span, if the program counts them. Recursive calls count once.
     #[serde(skip_serializing_if = "is_default")]
     pub allocated_bytes: Option<u64>,
     /// Instances that returned `Err`.
@@ -126,10 +126,10 @@ pub struct SpanRow {
     /// Whether some of its records may be lost.
     #[serde(skip_serializing_if = "is_default")]
     pub partial: bool,
-    /// The unfinished instances that the engine evicted, whose ages are not known.
-    #[doc(hidden)]
-    #[serde(skip)]
-    pub evicted: u64,
+    /// How many of the unfinished instances were past the limit of 131,072 open spans, and so were
+    /// only counted.
+    #[serde(skip_serializing_if = "is_default")]
+    pub untracked: u64,
 }
 
 /// The values of one int event.

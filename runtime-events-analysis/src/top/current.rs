@@ -12,7 +12,7 @@ use super::interval::{Interval, NameTally, OpenSpan, PERIODS, ThreadRow, per_sec
 use crate::aggregate::{CounterTally, Histogram, SpanTally};
 use crate::collections::ByKey;
 use crate::records::{has_owner, is_event, is_idle};
-use crate::spans::{OpenSpans, Outcome, Span};
+use crate::spans::{OpenSpans, Outcome, Span, SpanEvent};
 
 /// Of a deeper stack, the outermost span and the innermost ones are kept.
 const MAX_SPANS_OF_THREAD: usize = 64;
@@ -80,9 +80,13 @@ impl CurrentInterval {
     /// Counts a span that ended, or one that is still open.
     #[inline]
     pub fn span(&mut self, span: &Span) {
-        let new = || Name { is_idle: is_idle(&span.event), ..Name::new(span.name()) };
-        let name = self.names.get_or_insert_with(2 * span.event.key(), new);
-        name.spans.get_or_insert_default().add(span);
+        self.tally(&span.event).add(span);
+    }
+
+    #[inline]
+    fn tally(&mut self, event: &SpanEvent) -> &mut SpanTally<Histogram> {
+        let new = || Name { is_idle: is_idle(event), ..Name::new(event.name()) };
+        self.names.get_or_insert_with(2 * event.key(), new).spans.get_or_insert_default()
     }
 
     /// Notes who owns a ring.
@@ -126,8 +130,11 @@ impl CurrentInterval {
     }
 
     /// Frees the process's rings, whose indexes later processes may reuse.
-    pub fn close(&mut self, process: usize) {
-        self.closed.extend(self.threads.extract_if(|_, owner| owner.thread.process == process));
+    pub fn close(&mut self, process: usize, open: &OpenSpans) {
+        open.untracked_of(process)
+            .for_each(|(event, count)| self.tally(event).add_untracked(count));
+        let rings = open.stacks_of(process).map(|(thread, _)| thread.ring);
+        self.closed.extend(rings.filter_map(|ring| self.threads.remove(ring)));
     }
 
     /// Discards what has been counted in the current interval.
@@ -140,6 +147,7 @@ impl CurrentInterval {
     /// Fills in an interval that has only its times. `dropped` is the total since the start.
     pub fn drain_into(&mut self, interval: &mut Interval, open: &OpenSpans, dropped: u64) {
         open.spans().for_each(|(_, span)| self.span(span));
+        open.untracked().for_each(|(event, count)| self.tally(event).add_untracked(count));
         let Interval { records, lost, lost_words, partial, .. } = mem::take(&mut self.counts);
         *interval = Interval { records, lost, lost_words, ..mem::take(interval) };
         interval.dropped = dropped.saturating_sub(mem::replace(&mut self.dropped_before, dropped));

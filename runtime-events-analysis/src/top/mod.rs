@@ -191,11 +191,14 @@ impl<E> SpanSink<E> for Meter<'_, E> {
         Ok(self.viewer.summary(&self.summary))
     }
 
-    fn closed(&mut self, process: usize, reader: &mut Reader, _: &OpenSpans) -> Result<(), E> {
-        let end_ns = reader.processes()[process].status().last_alive_ns();
-        self.last_ns = self.last_ns.max(end_ns.unwrap_or(0));
-        self.summary.update(reader);
-        self.current.close(process);
+    fn closed(&mut self, process: usize, reader: &mut Reader, open: &OpenSpans) -> Result<(), E> {
+        let status = reader.processes()[process].status();
+        self.last_ns = self.last_ns.max(status.last_alive_ns().unwrap_or(0));
+        // One update covers all the processes that have ended together.
+        if !status.alive && self.summary.watched.contains(&process) {
+            self.summary.update(reader);
+        }
+        self.current.close(process, open);
         Ok(())
     }
 }

@@ -50,6 +50,9 @@ pub struct SpanRow {
     pub panicked: u64,
     #[serde(rename = "unfinished")]
     pub open: u64,
+    /// The part of `open` that is past the limit on open spans.
+    #[serde(skip_serializing_if = "is_default")]
+    pub untracked: u64,
     #[serde(skip_serializing_if = "is_default")]
     pub idle: bool,
     #[serde(skip)]
@@ -155,7 +158,9 @@ impl SpanRow {
             if entry.is_covered {
                 covered.merge(tally);
             }
-            row.open = if entry.periods_ago == 0 { tally.unfinished } else { 0 };
+            if entry.periods_ago == 0 {
+                (row.open, row.untracked) = (tally.unfinished, tally.untracked);
+            }
         }
         Self {
             count: covered.count,

@@ -3,5 +3,6 @@
 mod async_spans;
 mod gaps;
 mod nesting;
+mod recursion;
 mod reports;
 mod ring_file;

@@ -8,7 +8,7 @@ use runtime_events_analysis::{Outcome, SpanInstance, spans};
 /// The span names. Each one's index is its event id.
 const NAMES: [&str; 4] = ["a", "b", "c", "d"];
 const BLOCK_WORDS: usize = 1024;
-const RING_WORDS: usize = 8 * BLOCK_WORDS;
+const RING_WORDS: usize = 16 * BLOCK_WORDS;
 const RING_HEADER_WORDS: usize = 512;
 const CATALOG_SLOTS: usize = 8192;
 
@@ -20,23 +20,31 @@ const CANCELLED: u64 = 1 << 3;
 pub const FAILED: u64 = 1 << 5;
 const INSTANCE: u64 = 1 << 8;
 const WALL_BUSY_POLLS: u64 = 0b111 << 10;
+const ALLOCATED: u64 = 1 << 13;
 
 /// One thread's ring.
 pub struct Ring {
     tid: u64,
     words: Vec<u64>,
     head: usize,
+    /// Where the last record starts.
+    last: usize,
     records: u64,
 }
 
 impl Ring {
     pub fn new(tid: u64) -> Self {
-        let mut ring = Self { tid, words: Vec::new(), head: 0, records: 0 };
+        let mut ring = Self { tid, words: Vec::new(), head: 0, last: 0, records: 0 };
         ring.sync(1, 0, &[]);
         ring
     }
 
     fn push(&mut self, kind: u64, id: u64, bits: u64, time: u64, rest: &[u64]) -> &mut Self {
+        if self.words.len() % BLOCK_WORDS > BLOCK_WORDS - 32 {
+            self.pad_block();
+            self.sync(time, 0, &[]);
+        }
+        self.last = self.words.len();
         self.words.extend([(2 + rest.len() as u64) << 54 | kind << 49 | id << 36 | bits, time]);
         self.words.extend(rest);
         self.records += u64::from(kind != 0);
@@ -67,6 +75,13 @@ impl Ring {
 
     pub fn end_with(&mut self, flags: u64, name: &str, begin: u64, time: u64) -> &mut Self {
         self.push(END, id(name), (time - begin) << 18 | flags, time, &[])
+    }
+
+    /// Adds to the last record, which is an end, the bytes that its span allocated.
+    pub fn allocated(&mut self, bytes: u64) -> &mut Self {
+        self.words[self.last] += 1 << 54 | ALLOCATED;
+        self.words.push(bytes);
+        self
     }
 
     pub fn span(&mut self, name: &str, begin: u64, end: u64) -> &mut Self {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use std::{fs, mem};
 
 use runtime_events::tools::Order;
-use runtime_events_analysis::spans::{Engine, Flow, SpanSink};
+use runtime_events_analysis::spans::{Engine, Flow, MAX_OPEN, SpanSink};
 
 use super::files::Scope;
 use super::filter::EventFilter;
@@ -15,6 +15,7 @@ use super::pace::{Backoff, Timer};
 use crate::failure::{Failure, Result};
 use crate::os;
 use crate::term::notice;
+use crate::term::units::{count, counted};
 
 /// How many items to read between checks of the clock and of interrupts.
 const BATCH_ITEMS: usize = 1 << 14;
@@ -49,6 +50,7 @@ impl Input {
             processes_seen: 0,
             forgotten: Vec::new(),
             stopped: false,
+            has_warned_of_limit: false,
         };
         let order = Engine::<S, Failure>::ORDER;
         if reading.input.follows() {
@@ -75,6 +77,7 @@ struct Reading<'a, S> {
     forgotten: Vec<usize>,
     /// Whether to stop at once, without a final pass.
     stopped: bool,
+    has_warned_of_limit: bool,
 }
 
 impl<S: SpanSink<Failure>> Reading<'_, S> {
@@ -117,6 +120,7 @@ impl<S: SpanSink<Failure>> Reading<'_, S> {
                 self.close(&mem::take(&mut ended))?;
             }
             self.input.show_new_warnings();
+            self.warn_of_limit();
             backoff.sleep(items);
         }
     }
@@ -134,12 +138,40 @@ impl<S: SpanSink<Failure>> Reading<'_, S> {
         for process in self.open.drain(..) {
             self.engine.closed(process, &mut self.input.reader)?;
         }
+        self.report_overflow();
         if self.filter.as_ref().is_some_and(EventFilter::excluded_everything) {
             notice::warning(
                 "`--filter` matched no record; `rte list` shows the names of the events",
             );
         }
         Ok(())
+    }
+
+    /// Warns once, as soon as it is known, since a command that follows may run for days.
+    fn warn_of_limit(&mut self) {
+        if self.engine.overflow().has_evicted && !mem::replace(&mut self.has_warned_of_limit, true)
+        {
+            notice::warning(format_args!(
+                "more than {} spans were open at once, so rte kept the oldest and only counted \
+                 most others until they ended; to make room, leave some out with `--filter`",
+                count(MAX_OPEN as u64)
+            ));
+        }
+    }
+
+    fn report_overflow(&mut self) {
+        self.warn_of_limit();
+        let overflow = self.engine.overflow();
+        if overflow.untracked > 0 {
+            let spans = counted(overflow.untracked, "unfinished span");
+            notice::warning(format_args!("the result has no detail of {spans} past that limit"));
+        }
+        if overflow.has_shortened {
+            notice::warning(
+                "open spans had too many large fields to keep, so some were shortened and marked \
+                 `rte_shortened`; `rte dump` shows them whole",
+            );
+        }
     }
 
     /// Delivers what the rings hold now, and returns the number of items.

@@ -9,8 +9,21 @@ use super::escape::is_unsafe;
 
 /// Writes `value` as one line.
 pub fn write_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    write_text(out, &serde_json::to_vec(value)?)?;
+    serde_json::to_writer(SafeText(out), value)?;
     out.write_all(b"\n")
+}
+
+/// Applies [`write_text`] to each piece that `serde_json` writes, which is whole characters.
+struct SafeText<'a, W>(&'a mut W);
+
+impl<W: Write> Write for SafeText<'_, W> {
+    fn write(&mut self, piece: &[u8]) -> io::Result<usize> {
+        write_text(self.0, piece).map(|()| piece.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 /// Writes `text` as a JSON string.

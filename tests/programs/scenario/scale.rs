@@ -1,11 +1,12 @@
-//! Scenarios with very many names or futures.
+//! Scenarios with very many names or open spans.
 
 use std::future::{Future, pending};
-use std::process;
+use std::pin::{Pin, pin};
 use std::task::{Context, Waker};
+use std::{mem, process};
 
 use runtime_events::tools::{self, EventKind, Site};
-use runtime_events::{register, spanned};
+use runtime_events::{register, scope, span, spanned};
 use runtime_events_tests::checkpoint;
 
 use crate::{Scenario, argument, clock};
@@ -14,6 +15,8 @@ pub const SCENARIOS: &[Scenario] = &[
     ("own-counters", own_counters),
     ("span-names", span_names),
     ("endless-futures", endless_futures),
+    ("fat-futures", fat_futures),
+    ("many-guards", many_guards),
 ];
 
 /// Writes the given number of counters, with long names that no other process has.
@@ -38,14 +41,52 @@ fn span_names() {
     }
 }
 
-/// Leaves the given number of futures unfinished, then drops one that is older than all of them.
+fn poll_once(future: Pin<&mut impl Future>) {
+    _ = future.poll(&mut Context::from_waker(Waker::noop()));
+}
+
+fn poll_and_leak(future: impl Future) {
+    let mut future = Box::pin(future);
+    poll_once(future.as_mut());
+    mem::forget(future);
+}
+
+/// Leaves `stuck` unfinished, and then the given number of `endless` futures. After the 135,000th
+/// of those come `dropped`, which ends last, and `woken`, which is polled again at the end.
 fn endless_futures() {
-    let context = &mut Context::from_waker(Waker::noop());
-    let mut oldest = Box::pin(spanned!("oldest", pending::<()>()));
-    _ = oldest.as_mut().poll(context);
-    for _ in 0..argument::<u32>(1) {
-        let mut endless = Box::pin(spanned!("endless", pending::<()>()));
-        _ = endless.as_mut().poll(context);
-        std::mem::forget(endless);
+    poll_and_leak(spanned!("stuck", pending::<()>()));
+    clock::sleep(1000);
+    let mut dropped = pin!(spanned!("dropped", pending::<()>()));
+    let mut woken = Box::pin(spanned!("woken", pending::<()>()));
+    for number in 0..argument::<u32>(1) {
+        if number == 135_000 {
+            poll_once(dropped.as_mut());
+            poll_once(woken.as_mut());
+        }
+        poll_and_leak(spanned!("endless", pending::<()>()));
+    }
+    poll_and_leak(woken);
+    poll_once(pin!(spanned!("brief", async {})));
+}
+
+/// Leaves the given number of futures unfinished, each with a long text.
+fn fat_futures() {
+    #[span(fields(number, text))]
+    async fn connection(number: u32, text: &str) {
+        pending().await
+    }
+    let text = "é".repeat(1900);
+    (0..argument(1)).for_each(|number| poll_and_leak(connection(number, &text)));
+}
+
+/// Opens the given number of guards inside one another, and two brief spans inside all. Then it
+/// drops the guards `inwards` or `outwards`, or `never`.
+fn many_guards() {
+    let guards = Vec::from_iter((0..argument::<u32>(1)).map(|_| scope!("guard")));
+    (0..2).for_each(|_| drop(scope!("brief")));
+    match &*argument::<String>(2) {
+        "inwards" => drop(guards),
+        "outwards" => guards.into_iter().rev().for_each(drop),
+        _ => mem::forget(guards),
     }
 }

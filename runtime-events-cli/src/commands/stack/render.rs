@@ -109,11 +109,12 @@ fn write_thread(out: &mut Output, report: &ProcessStacks, stack: &ThreadStack) -
 }
 
 fn write_waiting(out: &mut Output, report: &ProcessStacks) -> io::Result<()> {
-    if report.async_spans.is_empty() {
+    let untracked: u64 = report.untracked.iter().map(|spans| spans.count).sum();
+    let all = report.async_spans.len() as u64 + untracked;
+    if all == 0 {
         return Ok(());
     }
-    let heading =
-        format!("{} between polls", counted(report.async_spans.len() as u64, "async span"));
+    let heading = format!("{} between polls", counted(all, "async span"));
     writeln!(out, "\n{}", out.paint(style::HEADING, heading))?;
     let (mut by_name, mut left_out) = (HashMap::<_, u64>::new(), 0);
     for suspended in &report.async_spans {
@@ -128,10 +129,13 @@ fn write_waiting(out: &mut Output, report: &ProcessStacks) -> io::Result<()> {
         let polled = format!("idle for {} since a poll in {thread}", duration(suspended.idle_ns));
         writeln!(out, "  {}", out.paint(style::FAINT, Escaped(polled)))?;
     }
-    match left_out {
-        0 => Ok(()),
-        _ => writeln!(out, "{:>10}  and {} younger ones; --json lists all", "", count(left_out)),
+    if left_out > 0 {
+        writeln!(out, "{:>10}  and {} younger ones; --json lists them", "", count(left_out))?;
     }
+    report.untracked.iter().try_for_each(|spans| {
+        let name = out.paint(style::NAME, Escaped(&spans.name));
+        writeln!(out, "{:>10}  and {} more of {name}, only counted", "", count(spans.count))
+    })
 }
 
 fn write_span(out: &mut Output, span: &OpenSpan, may_be_older: bool) -> io::Result<()> {
@@ -140,7 +144,7 @@ fn write_span(out: &mut Output, span: &OpenSpan, may_be_older: bool) -> io::Resu
     if let Some(instance) = span.instance {
         write!(out, " {}", out.paint(style::FAINT, format_args!("#{instance}")))?;
     }
-    span.payloads.iter().try_for_each(|value| write!(out, " {}", Escaped(value)))
+    span.fields.iter().try_for_each(|value| write!(out, " {}", Escaped(value)))
 }
 
 fn age(report: &ProcessStacks, since_ns: u64) -> String {

@@ -48,7 +48,7 @@ fn has_notable_instances(row: &SpanRow) -> bool {
     row.max_ns >= SLOW_NS
         || row.failed + row.panicked > 0
         || row.oldest_unfinished_ns >= Some(STUCK_NS)
-        || row.evicted > 0
+        || row.untracked > 0
 }
 
 /// Returns a glob that matches `name`, and is safe in a filter list inside shell single quotes.

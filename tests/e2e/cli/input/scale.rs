@@ -1,13 +1,16 @@
-//! Inputs with thousands of event names or unfinished futures.
+//! Inputs with thousands of event names or open spans.
 
 use std::fs;
 
+use runtime_events::Cursor;
 use runtime_events::tools::{self, Reader};
+use runtime_events_analysis::{Outcome, spans};
+use serde_json::json;
 
-use crate::support::{Sandbox, named};
+use crate::support::{Sandbox, named, number};
 
 fn sandbox() -> Sandbox {
-    Sandbox::new().with_simulated_clock().with_env("RUNTIME_EVENTS_RING_SIZE", "32M")
+    Sandbox::new().with_simulated_clock().with_env("RUNTIME_EVENTS_RING_SIZE", "64M")
 }
 
 #[test]
@@ -35,11 +38,74 @@ fn one_slow_instance_is_found_among_thousands_of_names() {
     assert_eq!((&finding["name"], &finding["count"]), (&"span.4711".into(), &8.into()));
 }
 
+const LIMIT: &str = "more than 131,072 spans were open at once";
+
 #[test]
-fn a_future_evicted_by_unfinished_ones_still_counts_when_it_ends() {
+fn past_the_limit_the_oldest_futures_are_kept_and_the_rest_are_counted() {
     let sandbox = sandbox();
-    let stats = sandbox.rte(&["stats", "--json", &sandbox.record("endless-futures 120000")]).json();
-    let (oldest, endless) = (named(&stats["spans"], "oldest"), named(&stats["spans"], "endless"));
-    assert_eq!((&oldest["cancelled"], &oldest["partial"]), (&1.into(), &true.into()));
-    assert_eq!(endless["unfinished"], 120_000);
+    let file = sandbox.record("endless-futures 150000");
+    let run = sandbox.rte(&["stats", "--json", &file]);
+    let stats = run.json();
+    let row = |name| {
+        let keys = ["count", "unfinished", "partial"];
+        json!(keys.map(|key| &named(&stats["spans"], name)[key]))
+    };
+    assert_eq!(row("stuck"), json!([0, 1, null]));
+    assert_eq!(row("endless"), json!([0, 150_000, null]));
+    assert_eq!(row("dropped"), json!([1, null, true]));
+    assert_eq!(row("woken"), json!([0, 1, true]));
+    assert_eq!(row("brief"), json!([1, null, null]));
+    assert!(run.stderr.contains(LIMIT) && run.stderr.contains("8,190 unfinished"), "{run:?}");
+    assert_eq!(named(&stats["spans"], "endless")["untracked"], 8190);
+
+    let top = sandbox.rte(&["top", "--json", "--interval", "1h", &file]).json_lines();
+    let endless = named(&top.last().unwrap()["spans"], "endless");
+    assert_eq!((&endless["unfinished"], &endless["untracked"]), (&json!(150_000), &json!(8190)));
+
+    let process = &sandbox.rte(&["stack", "--json", &file]).json()["processes"][0];
+    let listed = process["async_spans"].as_array().unwrap();
+    assert_eq!((&listed[0]["name"], listed.len()), (&json!("stuck"), 150_002 - 8190));
+    assert_eq!(process["untracked"], json!([{"name": "endless", "count": 8190}]));
+    let first = number(&listed[0]["instance"]);
+    assert_eq!(listed[131_071]["instance"], first + 131_071);
+}
+
+#[test]
+fn past_the_limit_guards_are_counted_whether_or_not_they_end() {
+    let sandbox = sandbox();
+    for order in ["inwards", "outwards", "never"] {
+        let file = sandbox.record(&format!("many-guards 132000 {order}"));
+        let run = sandbox.rte(&["stats", "--json", &file]);
+        let stats = run.json();
+        let (guard, brief) = (named(&stats["spans"], "guard"), named(&stats["spans"], "brief"));
+        assert!(run.stderr.contains(LIMIT), "{run:?}");
+        assert_eq!((&brief["count"], brief.get("partial")), (&json!(2), None));
+        assert_eq!(brief["total_ns"], brief["self_ns"]);
+        let counts = json!([guard["count"], guard["unfinished"]]);
+        match order {
+            "never" => assert_eq!(counts, json!([0, 132_000])),
+            _ => assert_eq!(counts, json!([132_000, null])),
+        }
+        if order == "outwards" {
+            assert_eq!(guard["total_ns"], guard["max_ns"]);
+        } else if order == "inwards" {
+            let all = spans(Cursor::open(&file).unwrap()).map(Result::unwrap);
+            let ended = Vec::from_iter(all.filter(|span| span.outcome == Outcome::Done).skip(2));
+            assert_eq!(guard["total_ns"], ended.iter().map(|span| span.duration_ns).sum::<u64>());
+            assert_eq!(ended.iter().position(|span| span.partial), Some(131_072));
+        }
+    }
+}
+
+#[test]
+fn large_fields_of_many_open_spans_are_shortened_and_marked() {
+    let sandbox = sandbox();
+    let run = sandbox.rte(&["stack", "--json", &sandbox.record("fat-futures 12000")]);
+    let listed = &run.json()["processes"][0]["async_spans"];
+    for whole in [0, 11_999] {
+        assert_eq!(listed[whole]["fields"], json!({"number": whole, "text": "é".repeat(1900)}));
+    }
+    let shortened = json!({"number": 8000, "text": "é".repeat(24) + "…", "rte_shortened": true});
+    assert_eq!(listed[8000]["fields"], shortened);
+    assert!(run.stderr.contains("`rte_shortened`"), "{}", run.stderr);
 }

@@ -35,6 +35,17 @@ fn totals_accumulate_across_process_restarts() {
 }
 
 #[test]
+fn recursion_counts_once_in_a_spans_total() {
+    let sandbox = Sandbox::new();
+    let file = sandbox.record("recursion 100");
+    let serving = Serving::start(&sandbox, &[sandbox.rings()]);
+    serving.wait_for(&series(SPAN_COUNT, "recurse"), 100);
+    let stats = sandbox.rte(&["stats", "--json", &file]).json();
+    let outermost = named(&stats["spans"], "recurse")["max_ns"].as_f64().unwrap() / 1e9;
+    assert_eq!(serving.value(&series("rte_span_seconds_total", "recurse")), Some(outermost));
+}
+
+#[test]
 fn a_histogram_agrees_with_stats() {
     let sandbox = Sandbox::new();
     let service = sandbox.start("service 1000");

@@ -24,6 +24,8 @@ struct Family(&'static str, MetricType, &'static str);
 const PROCESSES: Family = Family("rte_processes", MetricType::GAUGE, "Processes being read.");
 const SPANS: Family =
     Family("rte_span_duration_seconds", MetricType::HISTOGRAM, "Wall time of spans that ended.");
+const SPAN_TIME: Family =
+    counter("rte_span_seconds_total", "Wall time of spans that ended. Recursion counts once.");
 const FAILURES: Family =
     counter("rte_span_failures_total", "Spans that returned an error or panicked.");
 const CANCELLATIONS: Family =
@@ -102,6 +104,8 @@ impl Snapshot {
         page.numbers(&LOST_RECORDS, by_cause(CAUSES_OF_LOST_RECORDS))?;
         page.numbers(&LOST_WORDS, by_cause(CAUSES_OF_LOST_WORDS))?;
         page.family(&SPANS, histograms(RowKind::Span))?;
+        let seconds = |row: &Totals| spans(row).total_ns as f64 / 1e9;
+        page.numbers(&SPAN_TIME, numbers(RowKind::Span, seconds))?;
         let failures = |row: &Totals| spans(row).failed as f64 + spans(row).panicked as f64;
         page.numbers(&FAILURES, numbers(RowKind::Span, failures))?;
         page.numbers(&CANCELLATIONS, numbers(RowKind::Span, |row| spans(row).cancelled as f64))?;

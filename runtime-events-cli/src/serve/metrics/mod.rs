@@ -38,6 +38,8 @@ pub struct Metrics {
     delivery: Option<DeliveryWatch>,
     table: RowTable,
     processes: ByKey<ProcessRows>,
+    /// By process and event key.
+    routes: FxHashMap<(usize, usize), Route>,
     overflow: u64,
     expire_after: Duration,
     expiry: Timer,
@@ -49,8 +51,6 @@ struct ProcessRows {
     program_row: RowId,
     /// The rows that this process keeps from expiring.
     used_rows: FxHashSet<RowId>,
-    /// For each event key, its rows.
-    routes: ByKey<Route>,
 }
 
 /// The rows that an event's records update. A row is `None` if the series limit was reached.
@@ -69,6 +69,7 @@ impl Metrics {
             delivery,
             table: RowTable::new(args.max_series),
             processes: ByKey::default(),
+            routes: FxHashMap::default(),
             overflow: 0,
             expire_after: args.expire_after,
             expiry: Timer::new(EXPIRY_PERIOD),
@@ -84,21 +85,27 @@ impl Metrics {
 
     /// Call when event keys may be reused, or when rows have expired.
     fn forget_routes(&mut self) {
-        self.processes.values_mut().for_each(|process| process.routes = ByKey::default());
+        self.routes = FxHashMap::default();
     }
 
     #[inline]
     fn route(&mut self, thread: &Thread, event: &Event) -> Route {
-        let (ProcessRows { routes, program, used_rows, .. }, table) =
+        let known = self.routes.get(&(thread.process, event.key()));
+        known.copied().unwrap_or_else(|| self.add_route(thread, event))
+    }
+
+    #[cold]
+    fn add_route(&mut self, thread: &Thread, event: &Event) -> Route {
+        let (ProcessRows { program, used_rows, .. }, table) =
             self.process(thread.process, &thread.info);
-        *routes.get_or_insert_with(event.key(), || {
-            Route::new(event, |kind, name| {
-                let labels = Labels { kind, program: Arc::clone(program), event: label(name) };
-                let row = table.row(labels)?;
-                table.totals(row).users += usize::from(used_rows.insert(row));
-                Some(row)
-            })
-        })
+        let route = Route::new(event, |kind, name| {
+            let labels = Labels { kind, program: Arc::clone(program), event: label(name) };
+            let row = table.row(labels)?;
+            table.totals(row).users += usize::from(used_rows.insert(row));
+            Some(row)
+        });
+        self.routes.insert((thread.process, event.key()), route);
+        route
     }
 
     #[inline]
@@ -202,7 +209,7 @@ impl ProcessRows {
             .unwrap_or_else(|| table.row_ignoring_limit(labels(OTHER_PROGRAMS.into())));
         table.totals(program_row).users += 1;
         let used_rows = FxHashSet::from_iter([program_row]);
-        Self { program, program_row, used_rows, routes: ByKey::default() }
+        Self { program, program_row, used_rows }
     }
 }
 

@@ -35,7 +35,7 @@ impl RowKind {
     fn series(self) -> usize {
         match self {
             Self::Program => 10,
-            Self::Span => HISTOGRAM_SERIES + 2,
+            Self::Span => HISTOGRAM_SERIES + 3,
             Self::Count => 1,
             Self::Value => 2,
             Self::Pauses => HISTOGRAM_SERIES,

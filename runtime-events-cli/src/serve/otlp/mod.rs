@@ -140,9 +140,12 @@ impl Traces {
 
     fn enforce_memory_limit(&mut self) {
         while self.buffered_bytes > MAX_BUFFERED_BYTES {
-            let largest = self.processes.iter().max_by_key(|(_, process)| process.trees.bytes());
-            let Some((&index, _)) = largest else { return };
-            self.change(index, |process| process.trees.halve());
+            // This frees a quarter or more, however many processes share the memory.
+            let least = self.buffered_bytes / self.processes.len() / 2;
+            let large = self.processes.iter().filter(|(_, process)| process.trees.bytes() > least);
+            for index in Vec::from_iter(large.map(|(&index, _)| index)) {
+                self.change(index, |process| process.trees.halve());
+            }
         }
     }
 }

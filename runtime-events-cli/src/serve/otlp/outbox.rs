@@ -28,7 +28,7 @@ impl Outbox {
 
     /// Queues the whole tree or none of it.
     pub fn offer(&mut self, tree: &Tree, resource: &EncodedResource, ids: &IdGenerator) {
-        let Some(root) = tree.last() else { return };
+        let Some(root) = tree.back() else { return };
         let is_wanted = match self.slower_than_ns {
             Some(limit_ns) => tree.iter().any(|ended| ended.span.duration_ns() > limit_ns),
             // Skip trees of GC phases, which occur thousands of times a second.

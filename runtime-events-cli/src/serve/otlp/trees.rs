@@ -4,9 +4,9 @@
 //! async child outlives its parent, the parent waits for the child. A span that stays open too long
 //! or uses too much memory is split: each of its children becomes the root of a separate tree.
 
+use std::collections::LinkedList;
 use std::rc::Rc;
 
-use runtime_events::Value;
 use runtime_events::tools::Thread;
 use runtime_events_analysis::spans::{Span, SpanId};
 use rustc_hash::FxHashMap;
@@ -16,14 +16,15 @@ pub struct EndedSpan {
     pub thread: Rc<Thread>,
 }
 
-/// Children come before their parents, so the root is last.
-pub type Tree = Vec<EndedSpan>;
+/// Children come before their parents, so the root is last. Joining lists takes constant time, so a
+/// span is not copied once for each level above it.
+pub type Tree = LinkedList<EndedSpan>;
 
 #[derive(Default)]
 struct Node {
     begin_ns: u64,
     /// The subtrees of the finished children, concatenated.
-    children: Vec<EndedSpan>,
+    children: Tree,
     bytes: usize,
     /// The number of unfinished children that this span waits for.
     pending_children: usize,
@@ -56,8 +57,7 @@ impl Trees {
     pub fn end(&mut self, ended: EndedSpan) {
         let (id, parent) = (ended.span.id, ended.span.parent);
         let mut node = self.nodes.remove(&id).unwrap_or_default();
-        let bytes =
-            size_of::<EndedSpan>() + ended.span.fields().iter().map(size_of_value).sum::<usize>();
+        let bytes = size_of::<EndedSpan>() + ended.span.field_bytes();
         node.bytes += bytes;
         node.ended = Some(ended);
         self.buffered_bytes += bytes;
@@ -122,21 +122,17 @@ impl Trees {
             let mut tree = Tree::new();
             for ended in children {
                 let is_root = ended.span.parent == Some(id);
-                tree.push(ended);
+                tree.push_back(ended);
                 self.complete.extend(is_root.then(|| std::mem::take(&mut tree)));
             }
             return;
         };
         let parent = ended.span.parent.and_then(|parent| self.nodes.get_mut(&parent));
-        children.push(ended);
+        children.push_back(ended);
         match parent {
             Some(parent) => {
                 parent.bytes += bytes;
-                if parent.children.is_empty() {
-                    parent.children = children;
-                } else {
-                    parent.children.append(&mut children);
-                }
+                parent.children.append(&mut children);
             }
             None => {
                 self.buffered_bytes -= bytes;
@@ -144,19 +140,4 @@ impl Trees {
             }
         }
     }
-}
-
-fn size_of_value(value: &Value) -> usize {
-    size_of::<Value>()
-        + match value {
-            Value::Text(text) => text.len(),
-            Value::Bytes(bytes) => bytes.len(),
-            Value::Sequence(items) | Value::Tuple(items) => items.iter().map(size_of_value).sum(),
-            Value::Map(pairs) => {
-                pairs.iter().map(|(k, v)| size_of_value(k) + size_of_value(v)).sum()
-            }
-            Value::Struct(fields) => fields.iter().map(|(_, value)| size_of_value(value)).sum(),
-            Value::Variant(_, Some(fields)) => size_of_value(fields),
-            _ => 0,
-        }
 }

@@ -14,6 +14,11 @@ use crate::sys::{self, Folder, OwnedFile};
 
 /// The limit for all dead files together, unless a quarter of the file system is less.
 const MAX_DEAD_BYTES: u64 = 64 << 20;
+/// These bound the time that a start takes in a folder of thousands of files.
+const MAX_INSPECTED: usize = 192;
+const MAX_REMOVED_FROM_SAMPLE: usize = 32;
+/// How many of a sample's newest dead files stand only for themselves.
+const NEWEST_TAKEN_SINGLY: usize = 3;
 /// An unlocked temporary file older than this is abandoned. A newer one may be about to be locked.
 const TEMPORARY_GRACE: Duration = Duration::from_secs(60);
 
@@ -32,6 +37,12 @@ struct Candidate {
     id: u64,
     bytes: u64,
     seen_alive_ns: u64,
+}
+
+impl Candidate {
+    fn named(name: &str) -> Self {
+        Self { name: FileName::shortened(name), id: 0, bytes: 0, seen_alive_ns: 0 }
+    }
 }
 
 fn find(folder: &Folder, name: &str) -> Option<FoundFile> {
@@ -58,58 +69,83 @@ pub(crate) fn if_dead(folder: &Folder, name: FileName, action: impl FnOnce(&Owne
 
 /// Removes abandoned temporary files, then dead files, oldest first, until the rest fit the limit.
 /// The newest dead file is kept whatever its size, and so are files preserved on request.
+///
+/// In a crowded folder this works on a random sample, so the limit is reached over several starts.
 #[inline(never)]
 pub(crate) fn prune(folder: &Folder) {
     let cap = folder.capacity().map_or(MAX_DEAD_BYTES, |bytes| MAX_DEAD_BYTES.min(bytes / 4));
-    let (mut count, mut bytes) = (0, 0);
-    for_each_dead_file(folder, |dead| {
-        count += 1;
-        bytes += dead.bytes;
-    });
-    if bytes <= cap {
-        return;
-    }
-    sys::with_scratch(count, None, &mut |candidates| {
-        let mut places = candidates.iter_mut();
-        for_each_dead_file(folder, |dead| {
-            if let Some(place) = places.next() {
-                *place = Some(dead);
+    sys::with_scratch(MAX_INSPECTED, Candidate::named(""), &mut |candidates| {
+        let files = sample_names(folder, candidates);
+        let inspected = files.min(MAX_INSPECTED);
+        let mut dead_count = 0;
+        for index in 0..inspected {
+            if let Some(dead) = inspect(folder, candidates[index].name) {
+                candidates[dead_count] = dead;
+                dead_count += 1;
             }
-        });
-        candidates.sort_unstable_by_key(|dead| Reverse(dead.map(|dead| dead.seen_alive_ns)));
-        let mut bytes = 0;
-        for (rank, dead) in candidates.iter().flatten().enumerate() {
-            bytes += dead.bytes;
-            if rank > 0 && bytes > cap {
-                if_dead(folder, dead.name, |file| {
-                    if file.id == dead.id {
-                        folder.remove(dead.name.as_str());
-                    }
-                });
-            }
+        }
+        let dead_files = &mut candidates[..dead_count];
+        dead_files.sort_unstable_by_key(|dead| Reverse(dead.seen_alive_ns));
+        // Each inspected file stands for `files / inspected` files, except the newest few: they may
+        // be all there are.
+        let mut estimate: u64 = 0;
+        let is_over = |(rank, dead): (usize, &Candidate)| {
+            let share = if rank < NEWEST_TAKEN_SINGLY { inspected } else { files } as u64;
+            estimate = estimate.saturating_add(dead.bytes.saturating_mul(share) / inspected as u64);
+            rank > 0 && estimate > cap
+        };
+        let kept = dead_files.iter().enumerate().position(is_over).unwrap_or(dead_count);
+        let max_removed = if files > inspected { MAX_REMOVED_FROM_SAMPLE } else { usize::MAX };
+        for dead in dead_files[kept..].iter().rev().take(max_removed) {
+            if_dead(folder, dead.name, |file| {
+                if file.id == dead.id {
+                    folder.remove(dead.name.as_str());
+                }
+            });
         }
     });
 }
 
-/// Visits the dead files that count towards the limit, and removes abandoned temporary files.
-fn for_each_dead_file(folder: &Folder, mut visit: impl FnMut(Candidate)) {
+/// Fills `sample` with names of ring files and temporary files, each equally likely to be chosen.
+/// Returns how many such names the folder has.
+fn sample_names(folder: &Folder, sample: &mut [Candidate]) -> usize {
+    let (seed, mut count) = (sys::monotonic_ns(), 0);
     folder.for_each_name(|name| {
-        if name.ends_with(TEMPORARY_SUFFIX) {
-            return remove_if_abandoned(folder, name);
-        }
-        let found = pid_in_name(name).and_then(|_| find(folder, name));
-        let Some(FoundFile { owned_file, seen_alive_ns, is_preserved: false }) = found else {
-            return;
-        };
-        if sys::is_locked(&owned_file.file).unwrap_or(true) {
-            // Writes through a mapping do not update the modification time. Without this update, a
-            // service that crashes after a month would rank as having been dead for a month.
-            _ = owned_file.file.set_modified(SystemTime::now());
-        } else {
-            let OwnedFile { id, bytes, .. } = owned_file;
-            visit(Candidate { name: FileName::shortened(name), id, bytes, seen_alive_ns });
+        if name.ends_with(TEMPORARY_SUFFIX) || pid_in_name(name).is_some() {
+            let is_full = count >= sample.len();
+            let index =
+                if is_full { scatter(seed, count as u64) as usize % (count + 1) } else { count };
+            if let Some(place) = sample.get_mut(index) {
+                *place = Candidate::named(name);
+            }
+            count += 1;
         }
     });
+    count
+}
+
+/// A number that looks random, and differs for each `seed` and `step`.
+pub(super) fn scatter(seed: u64, step: u64) -> u32 {
+    const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+    let mixed = seed.wrapping_add(step.wrapping_mul(ODD));
+    ((mixed ^ mixed >> 29).wrapping_mul(ODD) >> 32) as u32
+}
+
+/// Describes a dead file that counts towards the limit. Removes an abandoned temporary file.
+fn inspect(folder: &Folder, name: FileName) -> Option<Candidate> {
+    if name.as_str().ends_with(TEMPORARY_SUFFIX) {
+        remove_if_abandoned(folder, name.as_str());
+        return None;
+    }
+    let FoundFile { owned_file, seen_alive_ns, .. } =
+        find(folder, name.as_str()).filter(|found| !found.is_preserved)?;
+    if sys::is_locked(&owned_file.file).unwrap_or(true) {
+        // Writes through a mapping do not update the modification time. Without this update, a
+        // service that crashes after a month would rank as having been dead for a month.
+        _ = owned_file.file.set_modified(SystemTime::now());
+        return None;
+    }
+    Some(Candidate { name, id: owned_file.id, bytes: owned_file.bytes, seen_alive_ns })
 }
 
 /// Checks the age first: even testing a new file's lock could stop its creator from taking it.

@@ -9,8 +9,10 @@ use crate::format::file::EXTENSION;
 use crate::sys::{self, Folder, FolderPath};
 use crate::text::FixedText;
 
-/// How many files one pid may have.
-const MAX_COPIES: u32 = 10_000;
+/// Further files of one pid get scattered numbers, so that finding a free one takes few tries.
+const NUMBERED_IN_ORDER: u32 = 128;
+const MAX_TRIES: u32 = 2 * NUMBERED_IN_ORDER;
+const MAX_COPY: u32 = 999_999_999;
 pub(crate) const TEMPORARY_SUFFIX: &str = ".events-new";
 
 pub(super) type FileName = FixedText<48>;
@@ -86,7 +88,10 @@ impl RingFolder {
     }
 
     fn rename_to_unused(&self, from: FileName, pid: u32, first_copy: u32) -> Option<u32> {
-        for copy in first_copy..MAX_COPIES {
+        let seed = sys::monotonic_ns();
+        for step in first_copy..MAX_TRIES {
+            let scattered = dead_files::scatter(seed, step.into()) % MAX_COPY;
+            let copy = if step < NUMBERED_IN_ORDER { step } else { scattered.max(step) };
             match self.handle.rename(from.as_str(), file_name(pid, copy).as_str()) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                 renamed => return renamed.ok().map(|()| copy),

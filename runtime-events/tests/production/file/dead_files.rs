@@ -1,6 +1,8 @@
 //! A new process removes no other process's file, except those of dead processes over the size cap.
 
 use std::fs::{self, File};
+use std::io::Read;
+use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process;
@@ -166,4 +168,48 @@ fn a_temporary_file_is_removed_only_once_it_is_old() {
     }
     program(&dir, || count_to(1)).unset("PRESERVE").run();
     assert_eq!(dir.files(), [".young.events-new"]);
+}
+
+#[test]
+fn a_crowded_folder_is_cleaned_a_little_at_each_start() {
+    const FILE_BYTES: usize = 128 << 10;
+    let dir = TestDir::new();
+    let run = || _ = program(&dir, || count_to(1)).unset("PRESERVE").run();
+    let crashed = program(&dir, || {
+        count_to(1);
+        crash();
+    })
+    .output()
+    .file;
+    let mut bytes = vec![1; FILE_BYTES];
+    File::open(&crashed).unwrap().read_exact(&mut bytes[..4096]).unwrap();
+    // Pids stay below 2^22. Higher numbers have died later, and the newest 512 fit in 64 MiB.
+    let path = |number: u32| dir.ring_file((1 << 22) + number);
+    let now = SystemTime::now();
+    for number in 0..1000 {
+        fs::write(path(number), &bytes).unwrap();
+        let died = now + Duration::from_secs(number.into());
+        File::open(path(number)).unwrap().set_modified(died).unwrap();
+    }
+    let kept = |numbers: Range<u32>| numbers.filter(|&number| path(number).exists()).count();
+    run();
+    assert!((968..1000).contains(&kept(0..1000)));
+    (0..30).for_each(|_| run());
+    assert!(kept(0..1000) < 640, "{}", kept(0..1000));
+    assert_eq!(kept(850..1000), 150);
+}
+
+#[test]
+fn a_pid_with_thousands_of_files_still_gets_a_name() {
+    let dir = TestDir::new();
+    fs::create_dir(dir.ring_folder()).unwrap();
+    let main = || {
+        File::create(ring_folder().join(format!("{}.events", process::id()))).unwrap();
+        for copy in 1..10_000 {
+            File::create(ring_folder().join(format!("{}.{copy}.events", process::id()))).unwrap();
+        }
+        start().unwrap();
+        assert_eq!(path().unwrap().extension().unwrap(), "events");
+    };
+    program(&dir, main).run();
 }

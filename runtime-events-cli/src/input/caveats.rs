@@ -4,8 +4,15 @@ use std::collections::HashSet;
 
 use runtime_events::tools::{Loss, Process, Reader, Runtime};
 
+use super::ocaml_rings;
 use crate::term::notice::{note, warning};
-use crate::term::units::{bytes, counted};
+use crate::term::units::{bytes, count, counted};
+
+/// The library's upper limits on its settings.
+const MAX_RING_BYTES: u64 = 1 << 30;
+const MAX_THREADS: usize = 4096;
+const STORAGE_REMEDY: &str =
+    "raise RUNTIME_EVENTS_MAX_BYTES, or make room in the rings' folder (see `rte clean`)";
 
 /// The process statistics that the warnings need, kept after the reader forgets the processes.
 #[derive(Clone, Copy, Default)]
@@ -13,8 +20,13 @@ pub struct ProcessTotals {
     threads_without_ring: u64,
     events_refused: u64,
     rings_cut_short: u64,
+    /// The fewest rings in a file whose rings were all taken when a thread went without.
+    exhausted_rings: Option<usize>,
+    /// Whether a thread went without although its file had rings left.
+    lacked_storage: bool,
     largest_rust_ring: u64,
-    largest_ocaml_ring: u64,
+    /// With the number of rings in its file.
+    largest_ocaml_ring: (u64, usize),
     numbering_assumed: bool,
 }
 
@@ -26,11 +38,18 @@ impl ProcessTotals {
         add(&mut self.threads_without_ring, status.threads_without_ring);
         add(&mut self.events_refused, status.events_refused);
         add(&mut self.rings_cut_short, status.rings_cut_short);
-        let largest = match info.runtime {
-            Runtime::Rust => &mut self.largest_rust_ring,
-            Runtime::Ocaml => &mut self.largest_ocaml_ring,
-        };
-        *largest = info.ring_bytes.max(*largest);
+        if status.threads_without_ring > 0 && status.rings_used < info.max_rings {
+            self.lacked_storage = true;
+        } else if status.threads_without_ring > 0 {
+            self.exhausted_rings = self.exhausted_rings.into_iter().chain([info.max_rings]).min();
+        }
+        match info.runtime {
+            Runtime::Rust => self.largest_rust_ring = self.largest_rust_ring.max(info.ring_bytes),
+            Runtime::Ocaml => {
+                let ring = (info.ring_bytes, info.max_rings);
+                self.largest_ocaml_ring = self.largest_ocaml_ring.max(ring);
+            }
+        }
         self.numbering_assumed |= info.numbering_assumed;
     }
 }
@@ -101,14 +120,18 @@ pub fn report(
 }
 
 fn report_overwritten(processes: &[Process], totals: &ProcessTotals, loss: &Loss, launched: bool) {
-    let rust_remedy = format!(
-        "raise RUNTIME_EVENTS_RING_SIZE (now {}), or switch off the busiest events",
-        bytes(totals.largest_rust_ring)
-    );
-    let ocaml_remedy = format!(
-        "raise `e` in OCAMLRUNPARAM (now e={}; at most 20)",
-        (totals.largest_ocaml_ring / 8).checked_ilog2().unwrap_or(0)
-    );
+    let ring_size = bytes(totals.largest_rust_ring);
+    let rust_remedy = if totals.rings_cut_short > 0 {
+        "give the rings more storage, or switch off the busiest events".into()
+    } else if totals.largest_rust_ring >= MAX_RING_BYTES {
+        "switch off the busiest events".into()
+    } else {
+        format!(
+            "raise RUNTIME_EVENTS_RING_SIZE (now {ring_size}), or switch off the busiest events"
+        )
+    };
+    let ocaml_remedy =
+        ocaml_rings::remedy(totals.largest_ocaml_ring.0, totals.largest_ocaml_ring.1);
     let records = [loss.before_attach, loss.fell_behind, loss.damaged];
     let words = [loss.words_before_attach, loss.words_fell_behind, loss.words_damaged];
     for (unit, [before_attach, fell_behind, damaged], remedy) in
@@ -140,20 +163,37 @@ fn report_overwritten(processes: &[Process], totals: &ProcessTotals, loss: &Loss
     }
 }
 
+fn remedy_for_threads(totals: &ProcessTotals) -> String {
+    let more_rings = match totals.exhausted_rings {
+        None => return STORAGE_REMEDY.into(),
+        Some(MAX_THREADS..) => {
+            format!("at most {} threads can record at once", count(MAX_THREADS as u64))
+        }
+        // A program makes fewer rings than it is asked for if it cannot map them all.
+        Some(rings) => format!(
+            "raise RUNTIME_EVENTS_MAX_THREADS, or if it is over {} already, lower \
+             RUNTIME_EVENTS_RING_SIZE",
+            count(rings as u64)
+        ),
+    };
+    if totals.lacked_storage { format!("{more_rings}; also {STORAGE_REMEDY}") } else { more_rings }
+}
+
 fn report_dropped(totals: &ProcessTotals, loss: &Loss) {
     let (no_ring, refused) = (totals.threads_without_ring, totals.events_refused);
     if no_ring > 0 || loss.dropped_no_ring > 0 {
         warning(format_args!(
-            "{} got no ring and dropped {}; raise RUNTIME_EVENTS_MAX_THREADS or \
-             RUNTIME_EVENTS_MAX_BYTES, or make room in the rings' folder",
+            "{} got no ring and dropped {}; {}",
             counted(no_ring, "thread"),
-            counted(loss.dropped_no_ring, "record")
+            counted(loss.dropped_no_ring, "record"),
+            remedy_for_threads(totals)
         ));
     }
     if refused > 0 || loss.dropped_no_event > 0 {
         warning(format_args!(
             "{} did not fit in the file, which holds 8,192 events, so the program dropped {}; \
-             put what varies in a field instead of in the name",
+             put what varies in a field instead of in the name; if `rte list` shows fewer events, \
+             raise RUNTIME_EVENTS_MAX_BYTES, or keep their schemas under 8 MiB in all",
             counted(refused, "event"),
             counted(loss.dropped_no_event, "record")
         ));
@@ -166,8 +206,7 @@ fn report_dropped(totals: &ProcessTotals, loss: &Loss) {
     }
     if let cut_short @ 1.. = totals.rings_cut_short {
         warning(format_args!(
-            "{} could not grow to full size; raise RUNTIME_EVENTS_MAX_BYTES, \
-             or make room in the rings' folder (see `rte clean`)",
+            "{} could not grow to full size; {STORAGE_REMEDY}",
             counted(cut_short, "ring")
         ));
     }

@@ -6,7 +6,10 @@ use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
+use runtime_events::tools::parse_size;
+
 use super::files::launch_folder;
+use super::ocaml_rings;
 use crate::failure::{Failure, Result, reason};
 use crate::os::{self, LockedFolder, is_executable};
 use crate::term::notice;
@@ -14,10 +17,11 @@ use crate::term::notice;
 /// A ring uses memory only as it fills, so a large ring costs an idle thread nothing.
 const LARGEST_RING_BYTES: u64 = 64 << 20;
 const SMALLEST_RING_BYTES: u64 = 512 << 10;
-/// A process may use a third of the folder's free space, which should be enough for 16 full rings.
-const RINGS_IN_FREE_SPACE: u64 = 3 * 16;
-/// OCaml 5.3 cannot lay out rings of more than 2^20 words.
-const LARGEST_OCAML_RING_LOG: u32 = 20;
+/// The storage that a process may use should be enough for this many full rings.
+const FULL_RINGS: u64 = 16;
+/// The library's defaults, and a bound on the rest of its file.
+const DEFAULT_MAX_THREADS: u64 = 1024;
+const CATALOG_BYTES: u64 = 16 << 20;
 /// How long a program has to exit after `rte` asks it to, before it is killed.
 const GRACE_PERIOD: Duration = Duration::from_secs(5);
 /// How long `rte` waits for an interrupted program before it prints a note.
@@ -45,19 +49,25 @@ impl Launch {
     pub fn start(command: &[OsString], filter: Option<&str>) -> Result<Self> {
         let program = command[0].to_string_lossy().into_owned();
         let folder = launch_folder::create()?;
-        let ring_bytes = ring_bytes(folder.free_bytes());
+        let ring_bytes = ring_bytes(
+            setting("RUNTIME_EVENTS_MAX_BYTES").unwrap_or(u64::MAX).min(folder.free_bytes() / 3),
+            os::largest_shared_file(),
+            setting("RUNTIME_EVENTS_MAX_THREADS").unwrap_or(DEFAULT_MAX_THREADS),
+        );
         let mut child = Command::new(&command[0]);
         child.args(&command[1..]);
         // OCaml reads the second variable only while the first is unset.
         let parameters = env::var_os("OCAMLRUNPARAM").or_else(|| env::var_os("CAMLRUNPARAM"));
-        child.env("OCAMLRUNPARAM", with_ring_size(parameters.unwrap_or_default(), ring_bytes));
+        let parameters = ocaml_rings::with_ring_size(parameters.unwrap_or_default(), ring_bytes);
+        child.env("OCAMLRUNPARAM", parameters);
         for prefix in ["RUNTIME_EVENTS", "OCAML_RUNTIME_EVENTS"] {
             child.env(format!("{prefix}_START"), "1").env(format!("{prefix}_DIR"), folder.path());
             // A program that exits at once must leave its file for `rte` to find.
             child.env(format!("{prefix}_PRESERVE"), "1");
         }
         let is_unset = |name| env::var_os(name).is_none_or(|value| value.is_empty());
-        if is_unset("RUNTIME_EVENTS_RING_SIZE") {
+        // If there is no room for larger rings, the program's own size is the safest.
+        if is_unset("RUNTIME_EVENTS_RING_SIZE") && ring_bytes > SMALLEST_RING_BYTES {
             child.env("RUNTIME_EVENTS_RING_SIZE", ring_bytes.to_string());
         }
         if let Some(filter) = filter.filter(|_| is_unset("RUNTIME_EVENTS_FILTER")) {
@@ -131,18 +141,15 @@ fn cannot_run(program: &str, error: &io::Error) -> Failure {
     Failure::new(format_args!("cannot run `{program}`: {}; {next_step}", reason(error)))
 }
 
-fn ring_bytes(free_bytes: u64) -> u64 {
-    1 << (free_bytes / RINGS_IN_FREE_SPACE).clamp(SMALLEST_RING_BYTES, LARGEST_RING_BYTES).ilog2()
+fn setting(name: &str) -> Option<u64> {
+    parse_size(env::var(name).ok()?.trim())
 }
 
-/// Adds a ring size to the user's parameters for OCaml's runtime, unless they set one.
-fn with_ring_size(mut parameters: OsString, ring_bytes: u64) -> OsString {
-    if !parameters.to_string_lossy().split(',').any(|item| item.starts_with("e=")) {
-        let separator = if parameters.is_empty() { "" } else { "," };
-        let log = (ring_bytes / 8).ilog2().min(LARGEST_OCAML_RING_LOG);
-        parameters.push(format!("{separator}e={log}"));
-    }
-    parameters
+/// The largest ring size that suits the storage, and leaves room in the file for every thread.
+fn ring_bytes(storage_bytes: u64, max_file_bytes: u64, max_threads: u64) -> u64 {
+    let for_each_thread = max_file_bytes.saturating_sub(CATALOG_BYTES) / max_threads.max(1);
+    let bytes = for_each_thread.min(storage_bytes / FULL_RINGS);
+    1 << bytes.clamp(SMALLEST_RING_BYTES, LARGEST_RING_BYTES).ilog2()
 }
 
 #[cfg(test)]
@@ -151,13 +158,13 @@ mod tests {
 
     #[test]
     fn rings_shrink_to_fit_a_small_folder() {
-        assert_eq!([0, 64 << 20, 8 << 30].map(ring_bytes), [512 << 10, 1 << 20, 64 << 20]);
+        let sizes = [0, 64 << 20, 8 << 30].map(|free| ring_bytes(free / 3, u64::MAX, 1024));
+        assert_eq!(sizes, [512 << 10, 1 << 20, 64 << 20]);
     }
 
     #[test]
-    fn ocaml_parameters_are_added_to_and_never_replaced() {
-        assert_eq!(with_ring_size("".into(), 64 << 20), "e=20");
-        assert_eq!(with_ring_size("b,v=0x400".into(), 1 << 20), "b,v=0x400,e=17");
-        assert_eq!(with_ring_size("b,e=12".into(), 64 << 20), "b,e=12");
+    fn rings_shrink_so_that_every_thread_fits_in_the_file() {
+        let sizes = [4096, 1024, 16].map(|threads| ring_bytes(u64::MAX, 8 << 30, threads));
+        assert_eq!(sizes, [1 << 20, 4 << 20, 64 << 20]);
     }
 }

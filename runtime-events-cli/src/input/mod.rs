@@ -7,6 +7,7 @@ mod caveats;
 mod files;
 mod filter;
 mod launch;
+mod ocaml_rings;
 mod open;
 mod pace;
 mod reading;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::compiler::{compile, start_producer};
 use super::fixture::user_events;
-use crate::support::{Sandbox, Serving, named};
+use crate::support::{Running, Sandbox, Serving, named, rte_program};
 
 #[test]
 #[ignore = "needs OCaml 5.3"]
@@ -99,4 +99,30 @@ fn serve_counts_events_and_pauses_under_the_programs_name() {
     let stats = sandbox.rte(&["gc-stats", "--json", "."]).json();
     let pauses = serving.value("rte_gc_pause_seconds_count{program=\"producer\"}");
     assert!(pauses > Some(0.0) && pauses == stats["pauses"]["count"].as_f64(), "{pauses:?}");
+}
+
+#[test]
+#[ignore = "needs OCaml 5.3"]
+fn a_launched_program_gets_rings_that_its_runtime_can_lay_out() {
+    let sandbox = Sandbox::new();
+    let program = compile(&sandbox, "producer", &[]);
+    for (variable, parameters) in [
+        ("OCAMLRUNPARAM", "d=255"),
+        ("OCAMLRUNPARAM", "d=256"),
+        ("CAMLRUNPARAM", "d=0x100"),
+        ("OCAMLRUNPARAM", "d=1k"),
+        ("OCAMLRUNPARAM", "e=21"),
+        ("OCAMLRUNPARAM", "e=20,d=256"),
+        ("OCAMLRUNPARAM", "d=64,e=21"),
+    ] {
+        let mut rte = sandbox.command(rte_program());
+        rte.env(variable, parameters).args(["stats", "--json", "-o", "stats.json", "--"]);
+        let mut rte = Running::start(rte.args([&program, "2"]));
+        rte.wait_for_checkpoint();
+        let run = rte.finish();
+        assert_eq!(run.status, Some(0), "{parameters}: {run:#?}");
+        let stats: Value =
+            serde_json::from_slice(&std::fs::read(sandbox.path("stats.json")).unwrap()).unwrap();
+        assert_eq!(named(&stats["counters"], "ml.number")["count"], 4, "{parameters}");
+    }
 }

@@ -1,11 +1,13 @@
 //! `rte list`
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::rc::Rc;
 
 use runtime_events::tools::{EventKind, Filter, Listing, Reader, Runtime};
 use runtime_events_analysis::spans::{Flow, OpenSpans, SpanSink};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::report_args::ReportArgs;
 use crate::failure::{Failure, Result};
@@ -24,7 +26,7 @@ pub fn run(mut args: ReportArgs) -> Result<ExitCode> {
     let filter = std::mem::take(&mut args.input.filter).join(",");
     let mut input = Input::open(args.input)?.ignoring_loss();
     let out = args.output.open(&mut input)?;
-    let mut list = List { filter, follows: input.follows(), processes: Vec::new() };
+    let mut list = List { filter, follows: input.follows(), ..List::default() };
     input.read(&mut list)?;
     args.output.print(out, &list, |out, list| list.write(out))?;
     let has_no_events = |process: &ProcessEvents| process.events.is_empty();
@@ -37,12 +39,15 @@ pub fn run(mut args: ReportArgs) -> Result<ExitCode> {
     input.finish()
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct List {
     #[serde(skip)]
     filter: String,
     #[serde(skip)]
     follows: bool,
+    /// Each distinct row, which the processes of one program share.
+    #[serde(skip)]
+    rows: HashSet<Rc<EventRow>>,
     processes: Vec<ProcessEvents>,
 }
 
@@ -53,10 +58,15 @@ struct ProcessEvents {
     paused: bool,
     #[serde(skip)]
     is_ocaml: bool,
-    events: Vec<EventRow>,
+    #[serde(serialize_with = "serialize_rows")]
+    events: Vec<Rc<EventRow>>,
 }
 
-#[derive(Serialize)]
+fn serialize_rows<S: Serializer>(rows: &[Rc<EventRow>], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(rows.iter().map(Rc::as_ref))
+}
+
+#[derive(PartialEq, Eq, Hash, Serialize)]
 struct EventRow {
     name: String,
     kind: Option<&'static str>,
@@ -99,13 +109,19 @@ impl SpanSink<Failure> for List {
     fn closed(&mut self, index: usize, reader: &mut Reader, _: &OpenSpans) -> Result {
         let mut events = reader.catalog(index)?;
         events.retain(|event| Filter(&self.filter).includes(&event.name));
+        let mut rows = Vec::with_capacity(events.len());
+        for row in events.into_iter().map(EventRow::from) {
+            let row = self.rows.get(&row).cloned().unwrap_or_else(|| Rc::new(row));
+            self.rows.insert(row.clone());
+            rows.push(row);
+        }
         let process = &reader.processes()[index];
         self.processes.push(ProcessEvents {
             pid: process.info().pid,
             program: process.info().program.clone(),
             paused: process.status().paused,
             is_ocaml: process.info().runtime == Runtime::Ocaml,
-            events: events.into_iter().map(EventRow::from).collect(),
+            events: rows,
         });
         Ok(())
     }

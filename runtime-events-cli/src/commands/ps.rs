@@ -62,6 +62,7 @@ struct Row {
     rings: usize,
     bytes: u64,
     on_disk: bool,
+    removed: bool,
     threads_without_ring: u64,
     events_refused: u64,
     dropped: u64,
@@ -82,6 +83,7 @@ impl Row {
             rings: status.rings_used,
             bytes: file.stored_bytes,
             on_disk: info.on_disk,
+            removed: file.is_removed,
             threads_without_ring: status.threads_without_ring,
             events_refused: status.events_refused,
             dropped: loss.dropped(),
@@ -101,6 +103,8 @@ impl Row {
         warnings.extend(
             (self.on_disk && self.alive).then(|| "on disk, which can stall the program".into()),
         );
+        let removed = "file removed, so a crash leaves nothing; see systemd's RemoveIPC";
+        warnings.extend(self.removed.then(|| removed.into()));
         warnings.join("; ")
     }
 }

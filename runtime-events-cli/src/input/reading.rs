@@ -100,10 +100,11 @@ impl<S: SpanSink<Failure>> Reading<'_, S> {
                 checked_at = Instant::now();
                 let expects_more =
                     if launched { !saw_program_end } else { !self.input.folders.is_empty() };
-                if !expects_more && !self.any_is_running(&ended) {
+                let is_complete = !expects_more && !self.input.folders.has_waiting_files();
+                if is_complete && !self.any_is_running(&ended) {
                     return Ok(());
                 }
-                if just_ended && os::interrupts() == 0 {
+                if just_ended && os::interrupts() == 0 && self.any_is_running(&ended) {
                     notice::note(
                         "the program has exited, but its descendants still record; Ctrl-C stops",
                     );
@@ -282,7 +283,8 @@ impl<S: SpanSink<Failure>> Reading<'_, S> {
                 self.filter.iter_mut().for_each(EventFilter::forget_keys);
             }
         }
-        self.input.reader.release_finished();
+        // A process that ended after `ended` was made has yet to show the sink its catalog.
+        self.input.reader.release_finished(|process| self.open.binary_search(&process).is_ok());
         Ok(())
     }
 }

@@ -17,6 +17,8 @@ pub struct Chunker {
     bytes: u64,
     max_bytes: u64,
     open: BTreeSet<usize>,
+    /// The open processes that no state chunk has described yet.
+    new: BTreeSet<usize>,
 }
 
 impl Chunker {
@@ -26,6 +28,7 @@ impl Chunker {
             bytes: 0,
             max_bytes: limit / CHUNKS_IN_LIMIT,
             open: BTreeSet::new(),
+            new: BTreeSet::new(),
         })
     }
 
@@ -48,16 +51,24 @@ impl Chunker {
     /// Includes `process` in every state chunk until [`Self::last_state`] is called for it.
     pub fn open(&mut self, process: usize) {
         self.open.insert(process);
+        self.new.insert(process);
     }
 
     /// Returns a state chunk: the status, catalog and stacks of each open process.
     pub fn state(&mut self, reader: &mut Reader) -> Result<Chunk> {
+        self.new.clear();
         Ok(self.encoder.take_state(reader, self.open.iter().copied())?)
+    }
+
+    /// Like [`Self::state`], for only the processes that were opened since the last state chunk.
+    pub fn new_state(&mut self, reader: &mut Reader) -> Result<Chunk> {
+        Ok(self.encoder.take_state(reader, std::mem::take(&mut self.new))?)
     }
 
     /// Returns the final state chunk of a fully read process, whose index may then be reused.
     pub fn last_state(&mut self, process: usize, reader: &mut Reader) -> Result<Chunk> {
         self.open.remove(&process);
+        self.new.remove(&process);
         let state = self.encoder.take_state(reader, [process])?;
         self.encoder.forget(process);
         Ok(state)

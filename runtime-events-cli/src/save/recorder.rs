@@ -30,8 +30,8 @@ pub struct Recorder {
     /// The totals over all files.
     records: u64,
     bytes: u64,
-    /// The value of `records` at the last state chunk. `None` if a process has been opened since.
-    records_at_state: Option<u64>,
+    /// The value of `records` at the last state chunk.
+    records_at_state: u64,
     started: Instant,
     flush: Timer,
     state: Timer,
@@ -49,7 +49,7 @@ impl Recorder {
             rotation,
             records: 0,
             bytes: 0,
-            records_at_state: None,
+            records_at_state: 0,
             started: Instant::now(),
             flush: Timer::new(FLUSH_PERIOD),
             state: Timer::new(STATE_PERIOD),
@@ -110,7 +110,7 @@ impl Recorder {
     }
 
     fn write_state(&mut self, reader: &mut Reader) -> Result {
-        self.records_at_state = Some(self.records);
+        self.records_at_state = self.records;
         let state = self.chunker.state(reader)?;
         self.write(&state)
     }
@@ -151,7 +151,6 @@ impl SpanSink<Failure> for Recorder {
 
     fn opened(&mut self, process: usize, _: &mut Reader) -> Result {
         self.chunker.open(process);
-        self.records_at_state = None;
         Ok(())
     }
 
@@ -161,9 +160,11 @@ impl SpanSink<Failure> for Recorder {
             self.close_chunk()?;
         }
         self.write_ready(reader)?;
-        let is_stale = |records| records < self.records && self.state.is_due();
-        if flushes && self.records_at_state.is_none_or(is_stale) {
+        if flushes && self.records_at_state < self.records && self.state.is_due() {
             self.write_state(reader)?;
+        } else if flushes {
+            let state = self.chunker.new_state(reader)?;
+            self.write(&state)?;
         }
         self.file.publish_early()?;
         if self.progress.as_mut().is_some_and(Timer::is_due) {

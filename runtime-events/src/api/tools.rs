@@ -4,7 +4,7 @@
 #[cfg(feature = "recordings")]
 pub use crate::consumer::save;
 pub use crate::consumer::{
-    Control, Order, Process, Reader, default_folders, files_in, files_of_pid,
+    Control, Order, Process, Reader, default_folders, files_in, files_of_pid, removed_files,
 };
 pub use crate::format::catalog::EventKind;
 pub use crate::format::ocaml_ids::Numbering;

@@ -53,6 +53,8 @@ pub(crate) mod word {
     pub(crate) const EVENT_INDEX_OFFSET: usize = 18;
     pub(crate) const HEAP_OFFSET: usize = 19;
     pub(crate) const HEAP_BYTES: usize = 20;
+    /// The [`checksum`](super::checksum) of the fixed words, or 0 in a file from the first release.
+    pub(crate) const CHECKSUM: usize = 21;
 
     /// Rings below this index have a header that may be read.
     pub(crate) const RINGS_USED: usize = 24;
@@ -177,6 +179,13 @@ impl Layout {
             (word::HEAP_BYTES, catalog::HEAP_BYTES as u64),
         ]
     }
+}
+
+/// Covers the words that describe the layout and the process. Changing any one changes the result.
+pub(crate) fn checksum(word_at: impl Fn(usize) -> u64) -> u64 {
+    const FNV_PRIME: u64 = 0x100_0000_01b3;
+    let covered = (0..word::CHECKSUM).chain(word::PROGRAM).chain(word::HOST);
+    covered.fold(0, |sum, index| (sum ^ word_at(index)).wrapping_mul(FNV_PRIME))
 }
 
 /// The pid in a ring file's name, `<pid>.events` or `<pid>.<n>.events`.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Declaration, Stack};
+use super::{Declaration, KeyAllocator, Stack};
 use crate::format::catalog::EventKind;
 pub use crate::format::file::Ending;
 use crate::format::ocaml_ids::Numbering;
@@ -114,15 +114,18 @@ pub struct Listing {
 #[derive(Debug, Default)]
 pub(crate) struct Snapshot {
     pub(crate) status: Status,
-    pub(crate) catalog: Vec<Listing>,
     pub(crate) stacks: Vec<Stack>,
 }
 
 impl Listing {
-    pub(crate) fn new(declared: &Declaration, enabled: Option<bool>) -> Self {
-        let Declaration { name, kind, file, line, schema, .. } = declared;
-        let schema = Schema::parse(schema).ok().filter(|_| !schema.is_empty());
-        Self { name: name.clone(), kind: *kind, file: file.clone(), line: *line, schema, enabled }
+    pub(crate) fn new(
+        declared: Declaration,
+        enabled: Option<bool>,
+        keys: &mut KeyAllocator,
+    ) -> Self {
+        let Declaration { name, kind, file, line, schema: mut bytes, .. } = declared;
+        let schema = keys.schema(&mut bytes).ok().filter(|_| !bytes.is_empty());
+        Self { name, kind, file, line, schema, enabled }
     }
 
     /// Declarations with equal identities are the same event.

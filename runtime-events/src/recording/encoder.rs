@@ -8,7 +8,7 @@ use super::pack::Packer;
 use super::state;
 use super::wire::BodyWriter;
 use crate::format::recording::{ChunkHeader, MAX_BODY_BYTES, chunk};
-use crate::model::{Item, Loss, ProcessInfo, Snapshot};
+use crate::model::{Item, Listing, Loss, ProcessInfo, Snapshot};
 use crate::{Error, ErrorKind};
 
 /// zstd's fastest level that still uses entropy coding, which is what compresses the timestamps.
@@ -101,13 +101,13 @@ impl Encoder {
     pub(crate) fn append_state(
         &mut self,
         (process, info): (usize, &Arc<ProcessInfo>),
-        snapshot: &Snapshot,
+        state: (&Snapshot, &[Listing]),
         loss: Loss,
         chunk: &mut Chunk,
     ) -> Result<(), Error> {
         let subject = self.packer.number_of(process);
         let header = ChunkHeader { kind: chunk::STATE, subject, ..ChunkHeader::default() };
-        let body = state::write(subject, info, snapshot, loss);
+        let body = state::write(subject, info, state, loss);
         self.append(header, &body.0, Arc::make_mut(&mut chunk.bytes))
     }
 

@@ -1,6 +1,5 @@
 //! A state chunk: a process's status, dropped counts, catalog and stacks.
 
-use std::mem;
 use std::sync::Arc;
 
 use super::allowance::{Allowance, ENTRY_BYTES};
@@ -15,10 +14,10 @@ use crate::payload::Schema;
 pub(crate) fn write(
     number: u64,
     info: &Arc<ProcessInfo>,
-    snapshot: &Snapshot,
+    (snapshot, catalog): (&Snapshot, &[Listing]),
     loss: Loss,
 ) -> BodyWriter {
-    let Snapshot { status, catalog, stacks } = snapshot;
+    let Snapshot { status, stacks } = snapshot;
     let mut definitions = Definitions::default();
     let index = definitions.process(number, info);
 
@@ -76,7 +75,7 @@ fn read_status(input: &mut BodyReader<'_>) -> Option<(Status, Loss)> {
 }
 
 /// Reads the snapshot and the dropped counts, which follow the definitions. Each stack's `ring` is
-/// the ring's number in the run. The catalog, which is large and rarely needed, is left empty.
+/// the ring's number in the run. The catalog, which is large and rarely needed, is skipped.
 pub(crate) fn read(
     mut input: BodyReader<'_>,
     defined: &ChunkIds,
@@ -97,7 +96,7 @@ pub(crate) fn read(
         allowance.charge(ENTRY_BYTES + size_of_val(&frames[..]))?;
         Some(Stack { thread, depth, frames })
     })?;
-    Some((Snapshot { status, catalog: Vec::new(), stacks }, dropped))
+    Some((Snapshot { status, stacks }, dropped))
 }
 
 /// Reads the catalog from a whole body. Only new schemas are charged for, since only they are kept.
@@ -109,10 +108,10 @@ pub(crate) fn read_catalog(
     let _processes_and_events = (input.list(|_| Some(()))?, input.list(|_| Some(()))?);
     read_status(&mut input)?;
     input.list(|input| {
-        let mut declared = read_declaration(input)?;
-        let (mut bytes, allocated) = (mem::take(&mut declared.schema), keys.allocated_bytes);
-        let schema = keys.schema(&mut bytes).ok().filter(|_| !bytes.is_empty());
+        let allocated = keys.allocated_bytes;
+        let listing =
+            Listing::new(read_declaration(input)?, input.option()?.map(|on| on != 0), keys);
         allowance.charge(keys.allocated_bytes.wrapping_sub(allocated))?;
-        Some(Listing { schema, ..Listing::new(&declared, input.option()?.map(|on| on != 0)) })
+        Some(listing)
     })
 }

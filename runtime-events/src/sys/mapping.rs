@@ -32,6 +32,19 @@ impl Mapping {
         unsafe { slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len() / WORD_BYTES) }
     }
 
+    /// Removes the pages from `offset` on from this process's resident memory, until it reads them
+    /// again. The file does not change.
+    #[cfg_attr(not(unix), allow(unused_variables))]
+    pub(crate) fn release_from(&self, offset: usize) {
+        #[cfg(unix)]
+        // SAFETY: the mapping is shared, so its pages keep their contents. They are accessed only
+        // through atomics in any case.
+        unsafe {
+            let len = self.0.len().saturating_sub(offset);
+            _ = self.0.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, offset, len);
+        }
+    }
+
     /// The switch bytes in `range`. These bytes must never also be accessed through `words`.
     pub(crate) fn switches(&self, range: Range<usize>) -> Option<&[AtomicU8]> {
         // SAFETY: as in `words`.

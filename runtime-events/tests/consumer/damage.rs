@@ -183,3 +183,74 @@ fn random_damage_never_panics() {
     }
     assert!((200..400).contains(&opened), "{opened}");
 }
+
+/// The number of records, and whether the reader reported damage.
+fn records_and_damage(path: &Path) -> (usize, bool) {
+    let mut cursor = match Cursor::open(path) {
+        Ok(cursor) => cursor,
+        Err(error) => return (0, error.to_string().contains("damaged")),
+    };
+    let records = std::iter::from_fn(|| cursor.read().unwrap().map(drop)).count();
+    (records, cursor.warnings().iter().any(|warning| warning.to_string().contains("damaged")))
+}
+
+/// Flips each bit of these header words in turn, and passes the result to `check`.
+fn flip_each_bit(
+    path: &Path,
+    words: impl IntoIterator<Item = u64>,
+    check: impl Fn((usize, bool)) -> bool,
+) {
+    for word in words {
+        let original = read_word(path, word * 8);
+        for bit in 0..64 {
+            write_word(path, word * 8, original ^ 1 << bit);
+            let found = records_and_damage(path);
+            assert!(check(found), "word {word}, bit {bit}: {found:?}");
+        }
+        write_word(path, word * 8, original);
+    }
+}
+
+#[test]
+fn a_flipped_bit_in_the_header_never_loses_records_in_silence() {
+    let mut producer = Producer::spawn(|| {
+        // With 32 rings, a wrong size of their headers can still end where the rings start.
+        runtime_events::Config::new().max_threads(32).start().unwrap();
+        let all = std::sync::Barrier::new(6);
+        std::thread::scope(|threads| {
+            for _ in 0..6 {
+                threads.spawn(|| (emit_numbers(0..3), all.wait()));
+            }
+        });
+    });
+    producer.finish();
+    let path = producer.path();
+    assert_eq!(records_and_damage(&path), (18, false));
+    let (layout, identity) = ((0..10).chain(15..21), (10..15).chain(48..80));
+    flip_each_bit(&path, layout.clone(), |(_, is_reported)| is_reported);
+    let (checksum, rings_used) = (21, 24);
+    flip_each_bit(&path, identity.chain([checksum, rings_used]), |found| found == (18, true));
+    flip_each_bit(&path, (22..38).chain([127]), |(records, _)| records == 18);
+
+    // The first release wrote no checksum.
+    write_word(&path, checksum * 8, 0);
+    assert_eq!(records_and_damage(&path), (18, false));
+    flip_each_bit(&path, layout, |(_, is_reported)| is_reported);
+    flip_each_bit(&path, 10..15, |(records, _)| records == 18);
+}
+
+#[test]
+fn a_flipped_bit_in_the_header_of_an_ocaml_file_is_an_error() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("ocaml.events");
+    crate::ocaml::OcamlFile::create(&path).minor_collection(10, 100);
+    assert!(records_and_damage(&path).0 > 0);
+    for (word, bit) in (0..8).flat_map(|word| (0..64).map(move |bit| (word, bit))) {
+        let original = read_word(&path, word * 8);
+        write_word(&path, word * 8, original ^ 1 << bit);
+        // A reader would wait for a recently modified file to get its header.
+        fs::File::open(&path).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+        assert!(Cursor::open(&path).is_err(), "word {word}, bit {bit}");
+        write_word(&path, word * 8, original);
+    }
+}

@@ -71,7 +71,7 @@ fn open_spans_are_known_after_the_ring_wraps_and_the_process_dies() {
     assert_eq!(frames[0], (2, 2));
     assert!(reader.processes()[0].status().alive);
     producer.kill();
-    reader.release_finished();
+    reader.release_finished(|_| false);
     let stack = reader.stacks(0).unwrap().remove(0);
     let names: Vec<_> = stack.frames.iter().map(|frame| frame.event.name()).collect();
     assert_eq!((stack.depth, names), (2, vec!["test.request", "test.query"]));

@@ -1,9 +1,10 @@
-//! Scenarios with very many names or open spans.
+//! Scenarios with very many names, open spans, threads or processes.
 
 use std::future::{Future, pending};
 use std::pin::{Pin, pin};
+use std::sync::Barrier;
 use std::task::{Context, Waker};
-use std::{mem, process};
+use std::{mem, process, ptr, thread};
 
 use runtime_events::tools::{self, EventKind, Site};
 use runtime_events::{register, scope, span, spanned};
@@ -17,6 +18,8 @@ pub const SCENARIOS: &[Scenario] = &[
     ("endless-futures", endless_futures),
     ("fat-futures", fat_futures),
     ("many-guards", many_guards),
+    ("many-threads", many_threads),
+    ("many-forks", many_forks),
 ];
 
 /// Writes the given number of counters, with long names that no other process has.
@@ -88,5 +91,36 @@ fn many_guards() {
         "inwards" => drop(guards),
         "outwards" => guards.into_iter().rev().for_each(drop),
         _ => mem::forget(guards),
+    }
+}
+
+/// Runs the given number of threads at once, each inside a span.
+fn many_threads() {
+    let all = Barrier::new(argument(1));
+    thread::scope(|threads| {
+        for _ in 0..argument::<u32>(1) {
+            threads.spawn(|| {
+                let _worker = scope!("worker");
+                all.wait();
+            });
+        }
+    });
+}
+
+/// Registers as many counters as the second argument says, then forks as many children as the first
+/// says, one at a time. Each child writes the first counter and the last.
+fn many_forks() {
+    let counter = |number| register::<u32>(&format!("depth.{number}")).unwrap();
+    let counters: Vec<_> = (0..argument::<u32>(2)).map(counter).collect();
+    for child in 0..argument(1) {
+        // SAFETY: the process has one thread, and a null status pointer is allowed.
+        unsafe {
+            if libc::fork() == 0 {
+                counters[0].write(&child);
+                counters[counters.len() - 1].write(&child);
+                process::exit(0);
+            }
+            libc::wait(ptr::null_mut());
+        }
     }
 }

@@ -4,11 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use runtime_events::Error;
 use runtime_events::tools::{self, Reader};
+use runtime_events::{Error, ErrorKind};
 
 use super::new_processes::NewProcesses;
-use super::paths::chosen_folder;
+use super::paths::{chosen_folder, is_ring_file};
 use crate::failure::{Failure, Result};
 use crate::os::{FileId, file_id};
 use crate::term::notice;
@@ -43,12 +43,23 @@ impl Scope {
             Self::Host => host_folders(),
         }
     }
+
+    /// The files that running processes still write, though they were removed from the folders.
+    fn removed_files(&self) -> Vec<PathBuf> {
+        match self {
+            Self::Folder(folder) => tools::removed_files(Some(folder)),
+            Self::NewProcesses(processes) => processes.removed_files(),
+            Self::Host => tools::removed_files(chosen_folder().as_deref()),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
 enum State {
     Added,
     FailingSince(Instant),
+    /// It cannot be mapped until the files of some ended processes have been closed.
+    Waiting,
     Skipped,
 }
 
@@ -72,6 +83,11 @@ impl Folders {
         self.scopes.is_empty()
     }
 
+    /// Whether a file is waiting for others to be closed.
+    pub fn has_waiting_files(&self) -> bool {
+        self.files.values().any(|(_, state)| matches!(state, State::Waiting))
+    }
+
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         self.files.values().map(|(path, _)| path.as_path())
     }
@@ -83,9 +99,16 @@ impl Folders {
 
     /// Runs the first scan. A named folder must be readable, and not empty unless it is followed.
     pub fn open(&mut self, reader: &mut Reader, follows: bool) -> Result {
+        let mut has_removed_files = false;
         for scope in &self.scopes {
+            // Finding these takes a look at every process, so later scans do not repeat it.
+            let removed = scope.removed_files();
+            for path in &removed {
+                let state = try_to_add(reader, path, Instant::now(), false);
+                has_removed_files |= matches!(state, State::Added);
+            }
             let Scope::Folder(folder) = scope else { continue };
-            if tools::files_in(folder)?.is_empty() && !follows {
+            if tools::files_in(folder)?.is_empty() && removed.is_empty() && !follows {
                 return Err(Failure::new(format_args!(
                     "cannot read `{}`: it holds no ring file (.events) or recording (.rte); \
                      `rte ps` lists recorded processes, and `--follow` waits for one",
@@ -95,7 +118,7 @@ impl Folders {
         }
         self.scan(reader, follows);
         let has_none = self.files.values().all(|(_, state)| matches!(state, State::Skipped));
-        if !follows && !self.is_empty() && has_none {
+        if !follows && !self.is_empty() && has_none && !has_removed_files {
             return Err(Failure::new("cannot read any file in the folder; see the warnings above"));
         }
         Ok(())
@@ -121,7 +144,9 @@ impl Folders {
                 let previous = known.get(&key).or(self.missed.get(&key));
                 let state = match previous.map(|(_, state)| state) {
                     None if self.is_output(&path) => State::Skipped,
-                    None => try_to_add(reader, &path, Instant::now(), may_retry),
+                    None | Some(State::Waiting) => {
+                        try_to_add(reader, &path, Instant::now(), may_retry)
+                    }
                     Some(&State::FailingSince(at)) => try_to_add(reader, &path, at, may_retry),
                     Some(&settled) => settled,
                 };
@@ -142,6 +167,13 @@ impl Folders {
 fn try_to_add(reader: &mut Reader, path: &Path, since: Instant, may_retry: bool) -> State {
     match reader.add(path) {
         Ok(()) => State::Added,
+        Err(error) if error.kind() == ErrorKind::LimitReached => {
+            if may_retry && is_ring_file(path) && reader.has_mapped_files() {
+                return State::Waiting;
+            }
+            notice::warning(error);
+            State::Skipped
+        }
         Err(_) if may_retry && since.elapsed() < CREATION_TIME => State::FailingSince(since),
         Err(error) => {
             // A missing file is not an error: a process removes its file when it exits.

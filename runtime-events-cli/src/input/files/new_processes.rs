@@ -36,6 +36,11 @@ impl NewProcesses {
         Ok(processes)
     }
 
+    /// The selected files that are no longer in the folder.
+    pub fn removed_files(&self) -> Vec<PathBuf> {
+        if self.program.is_none() { tools::removed_files(Some(&self.folder)) } else { Vec::new() }
+    }
+
     pub fn files(&self) -> Result<Vec<PathBuf>, Error> {
         self.select(|path| match &self.program {
             Some(wanted) => peek(path).map(|(program, _)| program == *wanted),

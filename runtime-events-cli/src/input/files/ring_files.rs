@@ -8,7 +8,7 @@ use runtime_events::tools::{self, Loss, ProcessInfo, Reader, Status};
 
 use super::folders::host_folders;
 use super::launch_folder;
-use super::paths::{files_named, is_ring_file, pid_in};
+use super::paths::{chosen_folder, files_named, is_ring_file, pid_in};
 use crate::failure::{Failure, Result};
 use crate::os::{self, FileId};
 use crate::term::notice;
@@ -29,6 +29,8 @@ pub struct RingFile {
     /// Read before `status`, so that it never identifies a newer process's file of the same name.
     pub id: FileId,
     pub stored_bytes: u64,
+    /// Whether the file is in no folder, so that it ends with its process.
+    pub is_removed: bool,
 }
 
 impl FolderArgs {
@@ -44,6 +46,9 @@ impl FolderArgs {
                 )));
             }
             paths.extend(files_named(named)?);
+            if pid_in(named).is_none() && named.is_dir() {
+                paths.extend(tools::removed_files(Some(named)));
+            }
         }
         if self.sources.is_empty() {
             for folder in launch_folder::abandoned() {
@@ -52,8 +57,10 @@ impl FolderArgs {
             let listed =
                 host_folders().into_iter().map(|(_, files)| files.map_err(notice::warning));
             paths.extend(listed.flatten().flatten());
+            paths.extend(tools::removed_files(chosen_folder().as_deref()));
         }
-        paths.retain(|path| is_ring_file(path));
+        // A path that leads through a descriptor has no extension.
+        paths.retain(|path| is_ring_file(path) || path.extension().is_none());
         let mut files: Vec<_> = paths.into_iter().filter_map(inspect).collect();
         let mut seen = HashSet::new();
         files.retain(|file| seen.insert(file.id));
@@ -69,8 +76,17 @@ fn inspect(path: PathBuf) -> Option<RingFile> {
     if let (Err(error), true) = (reader.add(&path), path.exists()) {
         notice::warning(error);
     }
+    reader.warnings().iter().for_each(notice::warning);
     let process = reader.processes().first().filter(|process| !process.info().recorded)?;
     let (info, status, loss) = (Arc::clone(process.info()), process.status(), process.loss());
     let started_utc_ns = info.start_ns.and_then(|start_ns| info.utc_ns(start_ns));
-    Some(RingFile { info, status, loss, started_utc_ns, id, stored_bytes })
+    Some(RingFile {
+        info,
+        status,
+        loss,
+        started_utc_ns,
+        id,
+        stored_bytes,
+        is_removed: os::is_removed(&path),
+    })
 }

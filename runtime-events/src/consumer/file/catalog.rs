@@ -1,7 +1,9 @@
 //! Reads the names and events that a ring file declares.
 
-use std::sync::atomic::AtomicU8;
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU8, AtomicU64};
 
+use super::geometry::Geometry;
 use super::ring::load_all;
 use super::ring_file::RingFile;
 use crate::format::catalog::{self, Entry, EntryLocation, LABEL_BYTES, MAX_ENTRIES};
@@ -13,6 +15,41 @@ use crate::sys::atomics::Relaxed;
 /// Enough for the longest name, path and schema. Further bytes are reserved for later releases.
 const MAX_ENTRY_BYTES: usize = catalog::MAX_SCHEMA_BYTES + 512;
 
+/// Finds the events that share a name. Kept small, since each open file has one.
+#[derive(Debug, Default)]
+pub(crate) struct NameIndex {
+    /// For each switch, the id of its name's first event plus one, or 0.
+    first: Vec<u16>,
+    further: HashMap<u16, Vec<u16>>,
+    /// The ids that were still unpublished at the last update.
+    unpublished: Vec<u16>,
+    ids_seen: u16,
+}
+
+impl NameIndex {
+    pub(crate) fn update(&mut self, file: &RingFile) {
+        let count = (file.event_count() as u16).max(self.ids_seen);
+        let new = std::mem::replace(&mut self.ids_seen, count)..count;
+        for id in std::mem::take(&mut self.unpublished).into_iter().chain(new) {
+            let Some(switch) = file.switch_of(id.into()) else {
+                self.unpublished.push(id);
+                continue;
+            };
+            self.first.resize(self.first.len().max(usize::from(switch) + 1), 0);
+            match &mut self.first[usize::from(switch)] {
+                first @ 0 => *first = id + 1,
+                _ => self.further.entry(switch).or_default().push(id),
+            }
+        }
+    }
+
+    pub(crate) fn events_of(&self, switch: u16) -> impl Iterator<Item = usize> {
+        let first = self.first.get(usize::from(switch)).and_then(|first| first.checked_sub(1));
+        let further = self.further.get(&switch).into_iter().flatten().copied();
+        first.into_iter().chain(further).map(usize::from)
+    }
+}
+
 impl RingFile {
     /// The event that records refer to by `id`.
     pub(crate) fn event(&self, id: usize) -> Option<Declaration> {
@@ -22,8 +59,16 @@ impl RingFile {
 
     /// Every published name, with its first declaration.
     pub(crate) fn names(&self) -> impl Iterator<Item = Declaration> {
+        self.names_where(|_| true)
+    }
+
+    /// Like `names`, for the switches that `is_wanted` selects.
+    pub(crate) fn names_where(
+        &self,
+        is_wanted: impl Fn(u16) -> bool,
+    ) -> impl Iterator<Item = Declaration> {
         let count = self.field(word::NAME_COUNT).min(MAX_ENTRIES as u64) as usize;
-        (0..count).filter_map(|index| {
+        (0..count).filter(move |&index| is_wanted(index as u16)).filter_map(|index| {
             self.entry(self.geometry.catalog.as_ref()?.name_index, word::NAME_COUNT, index)
         })
     }
@@ -58,16 +103,40 @@ impl RingFile {
         Some(byte.load(Relaxed) & switch::DISABLED == 0)
     }
 
-    fn entry(&self, index: usize, count_word: usize, id: usize) -> Option<Declaration> {
+    /// The switch of a published event, which it shares with the other events of its name.
+    fn switch_of(&self, id: usize) -> Option<u16> {
+        let index = self.geometry.catalog.as_ref()?.event_index;
+        let (words, _) = self.entry_words(index, word::EVENT_COUNT, id)?;
+        load_all(words).next().map(|first| (first >> 16) as u16)
+    }
+
+    /// Drops the catalog's pages from resident memory. They add up over many processes.
+    pub(crate) fn release_catalog(&self) {
+        let Geometry { ring_data, ring_count, ring_words, .. } = self.geometry;
+        self.mapping.release_from((ring_data + ring_count * ring_words) * WORD_BYTES);
+    }
+
+    /// The words of an entry, and its length in bytes.
+    fn entry_words(
+        &self,
+        index: usize,
+        count_word: usize,
+        id: usize,
+    ) -> Option<(&[AtomicU64], usize)> {
         if id >= MAX_ENTRIES || id as u64 >= self.field(count_word) {
             return None;
         }
         let slot = EntryLocation::from_word(self.published(index + id))?;
         let heap = &self.words()[self.geometry.catalog.as_ref()?.heap.clone()];
         let len = slot.len.min(MAX_ENTRY_BYTES);
-        let words = heap.get(slot.offset / WORD_BYTES..)?.get(..len.div_ceil(WORD_BYTES))?;
-        let bytes: Vec<u8> = load_all(words).flat_map(u64::to_le_bytes).take(len).collect();
-        let entry = Entry::parse(&bytes).filter(|entry| !entry.name.is_empty())?;
+        Some((heap.get(slot.offset / WORD_BYTES..)?.get(..len.div_ceil(WORD_BYTES))?, len))
+    }
+
+    fn entry(&self, index: usize, count_word: usize, id: usize) -> Option<Declaration> {
+        let (words, len) = self.entry_words(index, count_word, id)?;
+        let bytes: Vec<_> = load_all(words).map(u64::to_le_bytes).collect();
+        let entry =
+            Entry::parse(&bytes.as_flattened()[..len]).filter(|entry| !entry.name.is_empty())?;
         Some(Declaration {
             name: entry.name.to_owned(),
             kind: Some(entry.kind),

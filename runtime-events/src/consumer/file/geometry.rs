@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::format::file::{self, word};
+use crate::format::file::{self, Layout, word};
 use crate::format::{WORD_BYTES, catalog, ring};
 use crate::{Error, ErrorKind};
 
@@ -53,15 +53,58 @@ impl Geometry {
         let region = |index, what, each: usize| {
             fields.region(index, what, ring_count.saturating_mul(each)).map(|region| region.start)
         };
-        Ok(Self {
+        let geometry = Self {
             ring_count,
             ring_words,
             ring_header_words,
             ring_headers: region(word::RING_HEADERS_OFFSET, "the ring headers", ring_header_words)?,
             ring_data: region(word::RING_DATA_OFFSET, "the rings", ring_words)?,
             catalog: is_ours.then(|| fields.catalog()).transpose()?,
-        })
+        };
+        if is_ours {
+            geometry.check_ours(&fields)?
+        } else {
+            geometry.check_ocaml(&fields)?
+        };
+        Ok(geometry)
     }
+
+    /// Unless a checksum vouches for the layout, it must be the one that this library writes. A
+    /// file with a catalog of another size is from another writer, whose layout is not known.
+    fn check_ours(&self, fields: &HeaderFields<'_>) -> Result<(), Error> {
+        let header = fields.header;
+        if header[word::CHECKSUM] == file::checksum(|index| header[index])
+            || header[word::HEAP_BYTES] != catalog::HEAP_BYTES as u64
+        {
+            return Ok(());
+        }
+        let expected = Layout::new(self.ring_count, self.ring_words * WORD_BYTES).header_words();
+        let differs = expected.into_iter().find(|&(index, value)| header[index] != value);
+        differs.map_or(Ok(()), |(index, _)| Err(inconsistent(index)))
+    }
+
+    /// OCaml leaves no space between its header, the ring headers, the rings and the name table.
+    fn check_ocaml(&self, fields: &HeaderFields<'_>) -> Result<(), Error> {
+        if self.ring_headers * WORD_BYTES > file::HEADER_BYTES {
+            // Only our own files have room for an extended header.
+            return Err(inconsistent(word::MAGIC));
+        }
+        if self.ring_data != self.ring_headers + self.ring_count * self.ring_header_words {
+            return Err(inconsistent(word::RING_DATA_OFFSET));
+        }
+        let end = (self.ring_data + self.ring_count * self.ring_words) * WORD_BYTES;
+        let is_valid = |offset| offset == 0 || offset == end as u64;
+        fields.get(word::NAME_TABLE_OFFSET, "the offset of the name table", is_valid).map(drop)
+    }
+}
+
+fn inconsistent(index: usize) -> Error {
+    let message = format!(
+        "its header is damaged: the word at offset {} does not agree with the others; \
+         copy or record it again",
+        index * WORD_BYTES
+    );
+    Error::new(ErrorKind::Corrupt, message)
 }
 
 fn check_versions(header: &[u64], file_bytes: u64) -> Result<(), Error> {
@@ -74,7 +117,7 @@ fn check_versions(header: &[u64], file_bytes: u64) -> Result<(), Error> {
     let unsupported = |what: &str, found: u64, known: u64| {
         let message = format!(
             "it has {what} {found}, but this reader supports only version {known}; \
-             use the release that matches the program"
+             use the release that matches the program, unless its header is damaged"
         );
         Err(Error::new(ErrorKind::Unsupported, message))
     };
@@ -84,6 +127,9 @@ fn check_versions(header: &[u64], file_bytes: u64) -> Result<(), Error> {
     match header[word::OCAML_VERSION] {
         file::OCAML_VERSION => {}
         version @ 2..=255 => return unsupported("ring file version", version, file::OCAML_VERSION),
+        _ if header.get(word::MAGIC) == Some(&file::MAGIC) => {
+            return Err(inconsistent(word::OCAML_VERSION));
+        }
         other => return not_a_ring(format!("offset 0 holds {other:#x}, not a version")),
     }
     match (header.get(word::MAGIC), header.get(word::FORMAT_VERSION)) {

@@ -1,7 +1,8 @@
 //! Checked access to a mapped ring file, ours or OCaml's.
 
-mod catalog;
+pub(super) mod catalog;
 mod geometry;
+mod header_check;
 mod numbering;
 pub(super) mod ocaml;
 mod process_info;

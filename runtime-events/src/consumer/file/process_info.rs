@@ -15,16 +15,17 @@ impl RingFile {
     /// and the pid found in the file may have been reused.
     pub(crate) fn ocaml_writer(&self, found_by_pid: Option<u32>) -> Option<u32> {
         let pid = found_by_pid.or_else(|| self.ocaml_pid()).filter(|_| self.is_ocaml())?;
-        inspect::may_write(pid, &self.file).then_some(pid)
+        inspect::may_write(pid, self.id).then_some(pid)
     }
 
     pub(crate) fn is_alive(&self, ocaml_writer: Option<u32>) -> bool {
         if self.is_ocaml() {
             return ocaml_writer.is_some_and(inspect::is_running);
         }
-        // On a file system without locks, fall back to the recorded ending and the pid.
-        sys::is_locked(&self.file).unwrap_or_else(|_| {
-            self.field(word::ENDING) == 0 && inspect::is_running(self.field(word::PID) as u32)
+        // If the lock cannot be tested, fall back to the recorded ending and the pid.
+        self.file.with(sys::is_locked).unwrap_or_else(|_| {
+            self.field(word::ENDING) == 0
+                && inspect::may_write(self.field(word::PID) as u32, self.id)
         })
     }
 
@@ -45,7 +46,7 @@ impl RingFile {
             utc_offset_ns: ocaml_writer.and_then(|_| utc_offset_now()),
             ring_bytes: (self.geometry.ring_words * WORD_BYTES) as u64,
             max_rings: self.geometry.ring_count,
-            on_disk: inspect::is_on_disk(&self.file),
+            on_disk: self.file.with(|file| Ok(inspect::is_on_disk(file))).unwrap_or(false),
             numbering: Numbering::Unknown,
             numbering_assumed: true,
             ..ProcessInfo::default()

@@ -1,7 +1,7 @@
 //! A mapped ring file, ours or OCaml's, whose header has been checked.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -10,11 +10,11 @@ use std::time::{Duration, Instant, SystemTime};
 use super::geometry::{Geometry, OCAML_HEADER_WORDS};
 use super::ring::{RingView, load_all};
 use crate::format::WORD_BYTES;
-use crate::format::file::{HEADER_BYTES, word};
+use crate::format::file::{HEADER_BYTES, MAGIC, word};
 use crate::model::read_error;
-use crate::sys::Mapping;
 use crate::sys::atomics::{Acquire, AtomicU64, Relaxed, fence};
-use crate::sys::inspect::FaultWatch;
+use crate::sys::inspect::{self, FaultWatch};
+use crate::sys::{FileId, Mapping, ReadHandle};
 use crate::{Error, ErrorKind};
 
 /// How long to wait for a new file's header. OCaml creates its file under the final name.
@@ -24,7 +24,10 @@ const CREATION_TIME: Duration = Duration::from_secs(2);
 pub(crate) struct RingFile {
     pub(crate) path: PathBuf,
     pub(crate) geometry: Geometry,
-    pub(super) file: File,
+    pub(super) file: ReadHandle,
+    pub(crate) id: Option<FileId>,
+    /// How many rings are known to be used, whatever a damaged header says.
+    pub(super) min_rings_used: usize,
     len: u64,
     /// The length at which the file was first found truncated, so that later checks fail too.
     truncated_len: OnceLock<u64>,
@@ -39,18 +42,31 @@ impl RingFile {
         let (geometry, len) = wait_for_header(path, &file)?;
         let map = if writable { Mapping::writable } else { Mapping::read_only };
         let mapping = map(&file, usize::try_from(len).unwrap_or(usize::MAX))
-            .map_err(|error| read_error::io("map", path, &error))?;
+            .map_err(|error| cannot_map(path, len, &error))?;
+        let id = file.metadata().ok().as_ref().and_then(inspect::file_id);
+        let file = ReadHandle::new(path, file);
         let watch = FaultWatch::new(mapping.words());
         let path = path.to_owned();
-        Ok(Self { path, geometry, file, len, truncated_len: OnceLock::new(), watch, mapping })
+        Ok(Self {
+            path,
+            geometry,
+            file,
+            id,
+            min_rings_used: 0,
+            len,
+            truncated_len: OnceLock::new(),
+            watch,
+            mapping,
+        })
     }
 
     /// Call before reading the mapping: touching a truncated part raises `SIGBUS`.
     pub(crate) fn check_size(&self) -> Result<(), Error> {
         // Seeking is the cheapest system call that returns the size.
-        match (&self.file).seek(SeekFrom::End(0)) {
+        match self.file.with(|mut file| file.seek(SeekFrom::End(0))) {
             Ok(len) if len >= self.len => self.check_faults(),
             Ok(len) => Err(self.truncated(*self.truncated_len.get_or_init(|| len))),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => self.check_faults(),
             Err(error) => Err(read_error::io("read", &self.path, &error)),
         }
     }
@@ -104,7 +120,7 @@ impl RingFile {
     /// How many rings have a header that may be read.
     pub(crate) fn readable_rings(&self) -> usize {
         let used = if self.is_ocaml() { u64::MAX } else { self.field(word::RINGS_USED) };
-        used.min(self.geometry.ring_count as u64) as usize
+        (used.min(self.geometry.ring_count as u64) as usize).max(self.min_rings_used)
     }
 
     pub(crate) fn ring(&self, ring: usize) -> RingView<'_> {
@@ -136,6 +152,17 @@ impl RingFile {
     }
 }
 
+fn cannot_map(path: &Path, len: u64, error: &io::Error) -> Error {
+    if error.kind() != io::ErrorKind::OutOfMemory {
+        return read_error::io("map", path, error);
+    }
+    let cause = format!(
+        "mapping its {len} bytes would exceed this process's limit on address space (`ulimit -v`) \
+         or on mappings (vm.max_map_count); raise the limit, or read fewer files at once"
+    );
+    read_error::reading(ErrorKind::LimitReached, path, cause)
+}
+
 /// The text in NUL-padded words.
 pub(crate) fn padded_text(words: impl Iterator<Item = u64>) -> String {
     let bytes: Vec<u8> = words.flat_map(u64::to_le_bytes).take_while(|&byte| byte != 0).collect();
@@ -162,6 +189,7 @@ fn wait_for_header(path: &Path, mut file: &File) -> Result<(Geometry, u64), Erro
         let is_blank = |start: &[u64]| start[0] <= 1 && start.contains(&0);
         let is_unfinished =
             bytes.is_empty() || header.get(..OCAML_HEADER_WORDS - 1).is_some_and(is_blank);
+        let is_unfinished = is_unfinished && header.get(word::MAGIC) != Some(&MAGIC);
         let age = metadata.modified().ok().and_then(|time| now.duration_since(time).ok());
         if !is_unfinished || age.unwrap_or_default().max(waited) > CREATION_TIME {
             return Err(read_error::reading(cause.kind(), path, cause));

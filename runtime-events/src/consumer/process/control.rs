@@ -1,5 +1,6 @@
 //! Changes another process's switches through its ring file.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::discover::{self, is_recording};
@@ -12,7 +13,11 @@ use crate::{Error, ErrorKind, sys};
 
 /// A running process's ring file, mapped for writing. Changes take effect at the next probe.
 #[derive(Debug)]
-pub struct Control(RingFile);
+pub struct Control {
+    file: RingFile,
+    /// The switches of each name, as of the last call of `names`.
+    switches: BTreeMap<String, Vec<u16>>,
+}
 
 impl Control {
     /// Fails if the file is read-only, is a recording or OCaml's, or its process has ended.
@@ -33,28 +38,33 @@ impl Control {
         if !file.is_alive(None) {
             return refuse(ErrorKind::NotFound, "its process has ended; name a running one");
         }
-        Ok(Self(file))
+        Ok(Self { file, switches: BTreeMap::new() })
     }
 
     /// Every name that has a switch, sorted.
     pub fn names(&mut self) -> Result<Vec<String>, Error> {
-        self.0.check_size()?;
-        let mut names: Vec<_> = self.0.names().map(|declared| declared.name).collect();
-        names.sort();
-        names.dedup();
-        self.0.check_faults().map(|()| names)
+        self.file.check_size()?;
+        self.switches.clear();
+        for declared in self.file.names() {
+            self.switches.entry(declared.name).or_default().push(declared.switch);
+        }
+        self.file.check_faults().map(|()| self.switches.keys().cloned().collect())
     }
 
     /// Enables or disables every event with this name. Returns whether anything changed.
     pub fn set_enabled(&mut self, name: &str, enabled: bool) -> Result<bool, Error> {
-        self.0.check_size()?;
+        self.file.check_size()?;
+        if !self.switches.contains_key(name) {
+            self.names()?;
+        }
         let mut changed = None;
-        for declared in self.0.names().filter(|declared| declared.name == name) {
-            let Some(byte) = self.0.switches().get(usize::from(declared.switch)) else { continue };
-            *changed.get_or_insert(false) |= self.0.is_enabled(&declared) != Some(enabled);
+        for &index in self.switches.get(name).into_iter().flatten() {
+            let Some(byte) = self.file.switches().get(usize::from(index)) else { continue };
+            let was_enabled = byte.load(Relaxed) & switch::DISABLED == 0;
+            *changed.get_or_insert(false) |= was_enabled != enabled;
             switch::set_bit(byte, switch::DISABLED, !enabled);
         }
-        self.0.check_faults()?;
+        self.file.check_faults()?;
         changed.ok_or_else(|| {
             let message = format!("cannot switch {name:?}: no event has that name; see `rte list`");
             Error::new(ErrorKind::NotFound, message)
@@ -63,9 +73,9 @@ impl Control {
 
     /// Pauses or resumes all recording. Returns whether anything changed.
     pub fn set_paused(&mut self, paused: bool) -> Result<bool, Error> {
-        self.0.check_size()?;
-        let words = self.0.words();
-        let changed = switch::set_paused(&words[word::PAUSED], self.0.switches(), paused);
+        self.file.check_size()?;
+        let words = self.file.words();
+        let changed = switch::set_paused(&words[word::PAUSED], self.file.switches(), paused);
         if changed {
             let log = &words[word::CONTROL_LOG];
             let entry = sys::monotonic_ns() << 1 | u64::from(paused);
@@ -76,6 +86,6 @@ impl Control {
                 Some(count.wrapping_add(1))
             });
         }
-        self.0.check_faults().map(|()| changed)
+        self.file.check_faults().map(|()| changed)
     }
 }

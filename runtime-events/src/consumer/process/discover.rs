@@ -33,6 +33,7 @@ pub fn files_of_pid(pid: u32) -> Result<Vec<PathBuf>, Error> {
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
             (ErrorKind::Io, "permission to inspect it is denied; run as its user or as root")
         }
+        Err(error) if error.kind() == io::ErrorKind::Other => (ErrorKind::Io, &*error.to_string()),
         _ if inspect::is_running(pid) => (
             ErrorKind::NotFound,
             "it is not recording; run it with RUNTIME_EVENTS_START=1 \
@@ -63,13 +64,27 @@ pub fn default_folders() -> Vec<(PathBuf, Result<Vec<PathBuf>, Error>)> {
     let own = sys::default_folder();
     let mut folders = own.parent().and_then(|parent| entries(parent).ok()).unwrap_or_default();
     folders.retain(|path| {
-        let name = path.file_name().and_then(|name| name.to_str());
-        let user = name.and_then(|name| name.strip_prefix(sys::DEFAULT_FOLDER_PREFIX));
         // Any user can create an entry there, so symbolic links are not followed.
-        user.is_some_and(|user| user.parse::<u32>().is_ok())
+        is_default_folder(path)
             && fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_dir())
     });
     folders.into_iter().map(|folder| (folder.clone(), files_in(&folder))).collect()
+}
+
+fn is_default_folder(path: &Path) -> bool {
+    let name = path.file_name().and_then(|name| name.to_str());
+    let user = name.and_then(|name| name.strip_prefix(sys::DEFAULT_FOLDER_PREFIX));
+    user.is_some_and(|user| user.parse::<u32>().is_ok())
+        && path.parent() == Some(sys::DEFAULT_FOLDER_PARENT.as_ref())
+}
+
+/// The ring files that running processes still write, though they were removed from `folder`, or
+/// for `None` from a default folder. Their paths lead through the processes' descriptors.
+pub fn removed_files(folder: Option<&Path>) -> Vec<PathBuf> {
+    let Some(folder) = folder else { return inspect::removed_ring_files(&is_default_folder) };
+    // The folder may have been removed too.
+    let real = folder.canonicalize().or_else(|_| std::path::absolute(folder));
+    inspect::removed_ring_files(&|found| real.as_ref().is_ok_and(|real| real == found))
 }
 
 fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {

@@ -1,10 +1,11 @@
 //! Reads one ring file: each ring in use, and the log of pauses made by other processes.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::item_stream::ItemStream;
 use super::ring_reader::RingReader;
+use crate::consumer::file::catalog::NameIndex;
 use crate::consumer::file::ocaml::domain_name;
 use crate::consumer::file::ring::load_all;
 use crate::consumer::file::ring_file::{RingFile, padded_text};
@@ -13,6 +14,9 @@ use crate::format::ocaml_ids::{Lifecycle, Numbering};
 use crate::format::record::{Header, PREFIX_WORDS, ty};
 use crate::format::ring;
 use crate::model::{Declaration, MAX_OTHER_SCHEMAS, ProcessInfo, Segment, Thread, build_sync};
+
+/// Past this many events, the catalog's pages are small next to them, and not worth releasing.
+const FEW_DECLARATIONS: usize = 256;
 
 #[derive(Debug)]
 pub(crate) struct FileReader {
@@ -25,10 +29,8 @@ pub(crate) struct FileReader {
     has_attached: bool,
     control_stream: Option<usize>,
     control_count: u64,
-    /// The event ids of each name, and the ids that were still unpublished at the last check.
-    ids_of_name: HashMap<String, Vec<usize>>,
-    unpublished: Vec<usize>,
-    ids_seen: usize,
+    names: NameIndex,
+    declarations_read: usize,
 }
 
 /// A reader's streams, borrowed so that `process` can add to them.
@@ -70,9 +72,8 @@ impl FileReader {
             has_attached: false,
             control_stream: None,
             control_count: 0,
-            ids_of_name: HashMap::new(),
-            unpublished: Vec::new(),
-            ids_seen: 0,
+            names: NameIndex::default(),
+            declarations_read: 0,
         }
     }
 
@@ -160,17 +161,15 @@ impl FileReader {
     /// A user event's declaration, including the other schemas declared under its name.
     pub(crate) fn declaration(&mut self, id: usize) -> Option<Declaration> {
         let mut declared = self.file.event(id)?;
-        let count = self.file.event_count();
-        self.unpublished.extend(self.ids_seen..count);
-        self.ids_seen = self.ids_seen.max(count);
-        self.unpublished.retain(|&id| {
-            let name = self.file.event(id).map(|event| event.name);
-            name.map(|name| self.ids_of_name.entry(name).or_default().push(id)).is_none()
-        });
-        let ids =
-            self.ids_of_name.get(&declared.name).into_iter().flatten().take(MAX_OTHER_SCHEMAS);
-        let schemas = ids.filter_map(|&id| Some(self.file.event(id)?.schema));
+        self.names.update(&self.file);
+        let others = self.names.events_of(declared.switch).take(MAX_OTHER_SCHEMAS);
+        let others = others.filter(|&other| other != id).filter_map(|id| self.file.event(id));
+        let schemas = others.map(|other| other.schema);
         declared.other_schemas = schemas.filter(|schema| *schema != declared.schema).collect();
+        self.declarations_read += 1;
+        if self.declarations_read <= FEW_DECLARATIONS {
+            self.file.release_catalog();
+        }
         Some(declared)
     }
 

@@ -1,6 +1,6 @@
 //! One recorded process, backed by a mapped ring file or by a snapshot.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::file_reader::{FileReader, StreamTable};
@@ -206,19 +206,37 @@ impl Process {
         stacks.collect()
     }
 
-    pub(crate) fn catalog(&mut self) -> Result<Vec<Listing>, Error> {
+    /// `saved` is the catalog that a recording holds for the process.
+    pub(crate) fn catalog(
+        &mut self,
+        saved: Vec<Listing>,
+        keys: &mut KeyAllocator,
+    ) -> Result<Vec<Listing>, Error> {
         let listings = self.with_file(|FileReader { file, .. }| {
-            let events = file.events();
-            let fired: HashSet<_> = events.iter().map(|event| event.name.clone()).collect();
+            let mut declared = file.events();
             // A span with `fields(..)` publishes only its name until it first fires.
-            let unfired = file.names().filter(|name| !fired.contains(&name.name));
-            let declared = events.into_iter().chain(unfired);
-            Some(declared.map(|event| Listing::new(&event, file.is_enabled(&event))).collect())
+            let mut has_fired = vec![false; usize::from(u16::MAX) + 1];
+            declared.iter().for_each(|event| has_fired[usize::from(event.switch)] = true);
+            let mut unfired: Vec<_> =
+                file.names_where(|switch| !has_fired[usize::from(switch)]).collect();
+            if !unfired.is_empty() {
+                // A thread that loses a race leaves a second, unused entry for the name.
+                let fired: HashSet<_> = declared.iter().map(|event| &event.name).collect();
+                unfired.retain(|name| !fired.contains(&name.name));
+            }
+            declared.append(&mut unfired);
+            file.release_catalog();
+            let listing = |event| {
+                let enabled = file.is_enabled(&event);
+                Listing::new(event, enabled, keys)
+            };
+            Some(declared.into_iter().map(listing).collect())
         })?;
-        let mut listings = listings.unwrap_or_else(|| self.saved_catalog());
+        let mut listings = listings.unwrap_or_else(|| self.complete(saved, keys));
+        let kinds: HashMap<_, _> =
+            self.user_events().map(|event| (event.name(), event.kind())).collect();
         for listing in listings.iter_mut().filter(|listing| listing.kind.is_none()) {
-            let event = self.user_events().find(|event| event.name() == listing.name);
-            listing.kind = event.map(|event| event.kind());
+            listing.kind = kinds.get(listing.name.as_str()).copied();
         }
         listings.sort_by(|a, b| a.identity().cmp(&b.identity()));
         listings.dedup_by(|a, b| a.identity() == b.identity());
@@ -230,11 +248,12 @@ impl Process {
     }
 
     /// A recording that was cut off may have records of events that its last state does not list.
-    fn saved_catalog(&self) -> Vec<Listing> {
-        let saved = &self.snapshot.catalog;
+    fn complete(&self, mut saved: Vec<Listing>, keys: &mut KeyAllocator) -> Vec<Listing> {
         let names: HashSet<_> = saved.iter().map(|listing| listing.name.as_str()).collect();
         let unlisted = self.user_events().filter(|event| !names.contains(event.name()));
-        let unlisted = unlisted.map(|event| Listing::new(&event.declared, None));
-        saved.iter().cloned().chain(unlisted).collect()
+        let unlisted: Vec<_> =
+            unlisted.map(|event| Listing::new(event.declared.clone(), None, keys)).collect();
+        saved.extend(unlisted);
+        saved
     }
 }

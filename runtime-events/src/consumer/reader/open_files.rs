@@ -81,8 +81,9 @@ impl Reader {
         found_by_pid: Option<u32>,
         only_ring: Option<usize>,
     ) -> Result<(), Error> {
-        let file_id = file.metadata().ok().as_ref().and_then(inspect::file_id);
-        let file = RingFile::map(path, file, false)?;
+        let mut file = RingFile::map(path, file, false)?;
+        file.check_header(&mut self.context.warnings);
+        let file_id = file.id;
         let ocaml_writer = file.ocaml_writer(found_by_pid);
         let mut info = file.info(ocaml_writer);
         if let Some(numbering) = self.numbering.filter(|_| info.numbering_assumed) {
@@ -238,10 +239,10 @@ impl Reader {
         self.context.keys.free_unused();
     }
 
-    /// Unmaps the files of processes that have ended and been read. Everything but their catalogs,
-    /// which are large, remains available.
-    pub fn release_finished(&mut self) {
-        for &index in &self.mapped {
+    /// Unmaps the files of processes that have ended and been read, unless they are still needed.
+    /// Everything but their catalogs, which are large, remains available.
+    pub fn release_finished(&mut self, is_needed: impl Fn(usize) -> bool) {
+        for &index in self.mapped.iter().filter(|&&index| !is_needed(index)) {
             let process = &mut self.processes[index];
             let Some(reader) = process.reader.as_ref().filter(|_| process.is_exhausted()) else {
                 continue;
@@ -252,13 +253,16 @@ impl Reader {
             }
             process.snapshot = Snapshot {
                 status: process.status(),
-                catalog: Vec::new(),
                 stacks: process.stacks(&self.streams, &mut self.context).unwrap_or_default(),
             };
             process.reader = None;
             process.events = EventTable::default();
             own.into_iter().for_each(|stream| self.streams[stream].shrink());
         }
+    }
+
+    pub fn has_mapped_files(&self) -> bool {
+        self.mapped.iter().any(|&process| self.processes[process].reader.is_some())
     }
 
     /// Whether this index belongs to a forgotten process and has not been reused.
@@ -273,10 +277,8 @@ impl Reader {
 
     /// A process's events, sorted by name. Identical declarations are listed once.
     pub fn catalog(&mut self, process: usize) -> Result<Vec<Listing>, Error> {
-        self.processes[process].snapshot.catalog = self.saved_catalog(process)?;
-        let catalog = self.processes[process].catalog();
-        self.processes[process].snapshot.catalog = Vec::new();
-        catalog
+        let saved = self.saved_catalog(process)?;
+        self.processes[process].catalog(saved, &mut self.context.keys)
     }
 
     /// The open spans of each thread that has a ring. For OCaml, only spans whose begins have been

@@ -22,8 +22,13 @@ impl Encoder {
         for index in processes {
             let (catalog, stacks) = (reader.catalog(index)?, reader.stacks(index)?);
             let process = &reader.processes()[index];
-            let snapshot = Snapshot { status: process.status(), catalog, stacks };
-            self.append_state((index, process.info()), &snapshot, process.loss(), &mut chunk)?;
+            let snapshot = Snapshot { status: process.status(), stacks };
+            self.append_state(
+                (index, process.info()),
+                (&snapshot, &catalog),
+                process.loss(),
+                &mut chunk,
+            )?;
         }
         Ok(chunk)
     }

@@ -12,7 +12,7 @@ use super::folder::{FileName, RingFolder, file_name};
 use super::settings::Settings;
 use super::start_error::StartError;
 use super::storage::{IDLE_RING_BYTES, Region, Storage, write_text};
-use crate::format::file::{HEADER_BYTES, Layout, word};
+use crate::format::file::{HEADER_BYTES, Layout, checksum, word};
 use crate::format::{WORD_BYTES, ring};
 use crate::sys::{self, Folder, FolderPath};
 use crate::utc;
@@ -21,8 +21,8 @@ use crate::utc;
 pub(crate) const STATE_WORDS: usize = 8;
 /// The value of `Recorder::copy` while the file still has its temporary name.
 const UNNAMED: u32 = u32::MAX;
-/// The most address space that rings may take when `max_bytes` is too small to fill them all.
-const MAX_OVERBOOKED_BYTES: u64 = 4 << 30;
+/// If a ring for every thread cannot be mapped, rings take this much address space, or `max_bytes`.
+const FALLBACK_BYTES: u64 = 4 << 30;
 
 pub(crate) struct Recorder {
     pub(crate) storage: Storage,
@@ -124,13 +124,23 @@ impl DraftRecorder {
         dead_files::prune(&folder.handle);
         let default_max_bytes = folder.handle.capacity().map_or(u64::MAX, |bytes| bytes / 3);
         let max_bytes = settings.max_bytes.unwrap_or(default_max_bytes);
-        let layout = layout(settings, max_bytes)?;
-        let (name, file) = folder.create_temporary()?;
-        let created = Storage::create(&folder, file, layout, max_bytes).and_then(|storage| {
-            let created = assemble(storage, &folder, name, settings, inherited);
-            created.map_err(|error| StartError::AddressSpace { needed: layout.file_bytes, error })
-        });
-        let recorder = created.inspect_err(|_| folder.handle.remove(name.as_str()))?;
+        // Most threads write little, so there are more rings than could all be full.
+        let wanted = (max_bytes / IDLE_RING_BYTES as u64).clamp(1, settings.max_threads);
+        let fewer = (max_bytes.max(FALLBACK_BYTES) / settings.ring_bytes).min(wanted);
+        let create = |ring_count| {
+            let layout = layout(ring_count, settings.ring_bytes)?;
+            let (name, file) = folder.create_temporary()?;
+            let created = Storage::create(&folder, file, layout, max_bytes).and_then(|storage| {
+                let created = assemble(storage, &folder, name, settings, inherited);
+                created
+                    .map_err(|error| StartError::AddressSpace { needed: layout.file_bytes, error })
+            });
+            created.inspect_err(|_| folder.handle.remove(name.as_str()))
+        };
+        let recorder = match create(wanted) {
+            Err(_) if fewer < wanted => create(fewer),
+            created => created,
+        }?;
         write_header(recorder, inherited);
         Ok(Self { recorder, folder })
     }
@@ -156,12 +166,8 @@ impl DraftRecorder {
 }
 
 /// Computes the file's layout, and checks it against the process's resource limits.
-fn layout(settings: Settings<'_>, max_bytes: u64) -> Result<Layout, StartError<'static>> {
-    // Most threads write little, so there are more rings than could all be full.
-    let idle_rings = max_bytes / IDLE_RING_BYTES as u64;
-    let mappable_rings = max_bytes.max(MAX_OVERBOOKED_BYTES) / settings.ring_bytes;
-    let ring_count = idle_rings.min(mappable_rings).clamp(1, settings.max_threads);
-    let layout = Layout::new(ring_count as usize, settings.ring_bytes as usize);
+fn layout(ring_count: u64, ring_bytes: u64) -> Result<Layout, StartError<'static>> {
+    let layout = Layout::new(ring_count as usize, ring_bytes as usize);
     let needed = layout.file_bytes;
     match sys::size_limits() {
         [limit, _] if needed as u64 > limit => Err(StartError::FileSizeLimit { needed, limit }),
@@ -224,4 +230,5 @@ fn write_header(recorder: &Recorder, inherited: Inherited) {
     write_text(&header[word::PROGRAM], sys::program_name());
     write_text(&header[word::FILTER], filter.as_bytes());
     write_text(&header[word::HOST], sys::host_name(&mut [0; 256]));
+    header[word::CHECKSUM].store(checksum(|index| header[index].load(Relaxed)), Relaxed);
 }

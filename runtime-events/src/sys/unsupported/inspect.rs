@@ -20,7 +20,8 @@ stubs! { Default::default();
     pub(crate) fn are_descriptors_scarce(&File) -> bool;
     pub(crate) fn is_on_disk(&File) -> bool;
     pub(crate) fn is_running(u32) -> bool;
-    pub(crate) fn may_write(u32, &File) -> bool;
+    pub(crate) fn may_write(u32, Option<FileId>) -> bool;
+    pub(crate) fn removed_ring_files(&dyn Fn(&Path) -> bool) -> Vec<PathBuf>;
     pub(crate) fn program(u32) -> Option<String>;
 }
 

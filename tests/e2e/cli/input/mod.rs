@@ -1,8 +1,11 @@
 //! How `rte` finds, launches and reads its inputs.
 
+mod crowds;
 mod format_1;
 mod launching;
 mod processes;
+#[cfg(target_os = "linux")]
+mod removed;
 #[cfg(target_os = "linux")]
 mod restarts;
 mod scale;

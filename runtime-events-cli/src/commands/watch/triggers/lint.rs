@@ -1,5 +1,7 @@
 //! Warns about conditions that cannot match any event in the catalog.
 
+use std::collections::HashSet;
+
 use runtime_events::runtime::{Counter, Phase};
 use runtime_events::tools::{EventKind, Filter, Listing, Reader, Runtime};
 
@@ -19,9 +21,10 @@ pub fn lint(
 }
 
 fn declared(reader: &mut Reader) -> Result<Vec<Listing>> {
-    let mut all = Vec::new();
+    let (mut all, mut seen) = (Vec::new(), HashSet::new());
     for process in 0..reader.processes().len() {
-        all.extend(reader.catalog(process)?);
+        let is_new = |event: &Listing| seen.insert((event.name.clone(), event.kind, event.enabled));
+        all.extend(reader.catalog(process)?.into_iter().filter(is_new));
     }
     if reader.processes().iter().any(|process| process.info().runtime == Runtime::Ocaml) {
         let phases = (0..).map_while(Phase::from_id).map(|phase| (phase.name(), EventKind::Span));

@@ -5,9 +5,9 @@
 //! take over a program's signals, so the handler is installed only on request.
 
 use std::ffi::{c_int, c_void};
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Mutex, OnceLock};
 use std::{iter, mem, ptr};
 
 const NO_FAULT: usize = usize::MAX;
@@ -36,6 +36,10 @@ impl WatchedRange {
 }
 
 static FIRST: WatchedRange = WatchedRange::free();
+/// Where to look for a free entry first, so that opening thousands of files takes linear time.
+static LAST_TAKEN: Mutex<&WatchedRange> = Mutex::new(&FIRST);
+/// Whether the next search must start from `FIRST` instead.
+static IS_ANY_FREED: AtomicBool = AtomicBool::new(false);
 static PREVIOUS_ACTION: OnceLock<libc::sigaction> = OnceLock::new();
 
 /// Keeps a mapping registered with the handler until dropped.
@@ -45,10 +49,14 @@ pub(crate) struct FaultWatch(&'static WatchedRange);
 impl FaultWatch {
     /// `mapping` is a whole mapping, which must outlive the watch.
     pub(crate) fn new(mapping: &[AtomicU64]) -> Self {
-        let mut entry = &FIRST;
+        // Never waits: in a forked child, the lock's owner may no longer exist.
+        let mut last_taken = LAST_TAKEN.try_lock().ok();
+        let is_any_freed = IS_ANY_FREED.swap(false, SeqCst);
+        let mut entry = last_taken.as_deref().filter(|_| !is_any_freed).map_or(&FIRST, |last| last);
         while entry.start.compare_exchange(0, mapping.as_ptr() as usize, SeqCst, SeqCst).is_err() {
             entry = entry.next.get_or_init(|| Box::leak(Box::new(WatchedRange::free())));
         }
+        last_taken.iter_mut().for_each(|last| **last = entry);
         entry.fault_offset.store(NO_FAULT, SeqCst);
         entry.len.store(size_of_val(mapping), SeqCst);
         Self(entry)
@@ -69,6 +77,7 @@ impl Drop for FaultWatch {
     fn drop(&mut self) {
         self.0.len.store(0, SeqCst);
         self.0.start.store(0, SeqCst);
+        IS_ANY_FREED.store(true, SeqCst);
     }
 }
 

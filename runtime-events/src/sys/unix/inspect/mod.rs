@@ -12,7 +12,7 @@ use std::path::Path;
 
 use crate::sys::FileId;
 pub use faults::*;
-pub(crate) use procfs::{program, ring_files};
+pub(crate) use procfs::{program, removed_ring_files, ring_files};
 
 /// Opens a file without blocking, which opening a named pipe otherwise would.
 pub(crate) fn open(path: &Path, writable: bool) -> io::Result<File> {
@@ -60,12 +60,11 @@ pub(crate) fn is_running(pid: u32) -> bool {
 }
 
 /// Whether the process is running and has the file mapped for writing, or we cannot check that.
-pub(crate) fn may_write(pid: u32, file: &File) -> bool {
-    let has_mapped = || {
-        let inode = file.metadata()?.ino();
-        io::Result::Ok(procfs::shared_mappings(pid)?.iter().any(|mapping| mapping.inode == inode))
+pub(crate) fn may_write(pid: u32, file: Option<FileId>) -> bool {
+    let has_mapped = |file: FileId| {
+        Some(procfs::shared_mappings(pid).ok()?.iter().any(|mapping| mapping.inode == file.inode))
     };
-    is_running(pid) && has_mapped().unwrap_or(true)
+    is_running(pid) && file.and_then(has_mapped).unwrap_or(true)
 }
 
 /// Converts the bytes of a C string to a path. A Unix path need not be UTF-8.

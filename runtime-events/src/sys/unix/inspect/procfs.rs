@@ -11,8 +11,22 @@ use crate::format::file::EXTENSION;
 /// A file that a process has mapped shared and writable, as producers do and readers do not.
 pub(super) struct SharedMapping {
     pub(super) inode: u64,
+    /// As `/proc/<pid>/map_files` names them.
+    addresses: String,
     /// The path as the process sees it, followed by ` (deleted)` if the file was removed.
     path: PathBuf,
+}
+
+impl SharedMapping {
+    /// A file may have been mapped under a temporary name, and may have been removed since.
+    fn is_ring_file(&self) -> bool {
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        name.contains(&format!(".{EXTENSION}"))
+    }
+
+    fn is_removed(&self) -> bool {
+        self.path.as_os_str().as_bytes().ends_with(b" (deleted)")
+    }
 }
 
 fn proc_path(pid: u32, entry: &str) -> PathBuf {
@@ -31,35 +45,66 @@ pub(super) fn shared_mappings(pid: u32) -> io::Result<Vec<SharedMapping>> {
 /// A line has addresses, permissions, offset, device, inode and, after padding, the path.
 fn parse_mapping(line: &[u8]) -> Option<SharedMapping> {
     let mut fields = line.splitn(6, |&byte| byte == b' ');
-    fields.nth(1).filter(|&permissions| permissions == b"rw-s")?;
+    let (start, end) = std::str::from_utf8(fields.next()?).ok()?.split_once('-')?;
+    fields.next().filter(|&permissions| permissions == b"rw-s")?;
     let inode = std::str::from_utf8(fields.nth(2)?).ok()?.parse().ok()?;
     let path = OsStr::from_bytes(fields.next()?.trim_ascii_start()).into();
-    Some(SharedMapping { inode, path })
+    let addresses = format!("{}-{}", start.trim_start_matches('0'), end.trim_start_matches('0'));
+    Some(SharedMapping { inode, addresses, path })
 }
 
-/// Paths through which this process can open the ring files that `pid` writes.
+/// Paths through which this process can open the ring files that `pid` writes. Fails with `Other`,
+/// and the reason, if its only files were removed and cannot be reached.
 pub(crate) fn ring_files(pid: u32) -> io::Result<Vec<PathBuf>> {
-    let mappings = shared_mappings(pid)?;
+    let mut mappings = shared_mappings(pid)?;
+    mappings.retain(SharedMapping::is_ring_file);
     let mut paths: Vec<_> = mappings.iter().filter_map(|mapping| locate(pid, mapping)).collect();
+    if paths.is_empty() && mappings.iter().any(SharedMapping::is_removed) {
+        return Err(io::Error::other(
+            "its ring file was removed, as systemd's RemoveIPC does at logout, and it keeps no \
+             descriptor for the file; run as root, or restart the program",
+        ));
+    }
     paths.sort();
     Ok(paths)
 }
 
+/// Paths through which to open the ring files that running processes write, but that were removed
+/// from a folder that `is_wanted` selects.
+pub(crate) fn removed_ring_files(is_wanted: &dyn Fn(&Path) -> bool) -> Vec<PathBuf> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let mut paths = Vec::new();
+    for pid in entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()) {
+        let mut mappings = shared_mappings(pid).unwrap_or_default();
+        mappings.retain(|mapping| mapping.is_removed() && mapping.is_ring_file());
+        mappings.retain(|mapping| mapping.path.parent().is_some_and(is_wanted));
+        paths.extend(mappings.iter().filter_map(|mapping| locate(pid, mapping)));
+    }
+    paths
+}
+
 fn locate(pid: u32, mapping: &SharedMapping) -> Option<PathBuf> {
-    // A file may have been mapped under a temporary name, and may have been removed since.
-    mapping.path.file_name()?.to_string_lossy().find(&format!(".{EXTENSION}"))?;
     let folder = mapping.path.parent()?;
     let in_its_root = proc_path(pid, "root").join(folder.strip_prefix("/").ok()?);
     let is_the_file =
         |path: &PathBuf| fs::metadata(path).is_ok_and(|file| file.ino() == mapping.inode);
+    let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
     let entry_of = |folder: &Path| {
-        fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path()).find(is_the_file)
+        let named = mapping.path.file_name().map(|name| folder.join(name));
+        named.into_iter().chain(entries(folder).map(|entry| entry.path())).find(is_the_file)
     };
+    // A socket or another file system's file may have the same inode, so compare the target too.
+    let descriptor = || {
+        let mut links = entries(&proc_path(pid, "fd")).map(|entry| entry.path());
+        let is_same_name = |target: PathBuf| target.file_name() == mapping.path.file_name();
+        links.find(|link| fs::read_link(link).is_ok_and(is_same_name) && is_the_file(link))
+    };
+    // OCaml closes its descriptor. Only a privileged process may follow this link.
+    let mapped = || Some(proc_path(pid, "map_files").join(&mapping.addresses)).filter(is_the_file);
     // Inodes repeat across file systems, so use our own path only if it is the same folder.
     let identity = |folder: &Path| fs::metadata(folder).ok().map(|info| (info.dev(), info.ino()));
     let is_shared = identity(&in_its_root).is_none_or(|theirs| Some(theirs) == identity(folder));
-    entry_of(if is_shared { folder } else { &in_its_root })
-        .or_else(|| entry_of(&proc_path(pid, "fd")))
+    entry_of(if is_shared { folder } else { &in_its_root }).or_else(descriptor).or_else(mapped)
 }
 
 pub(crate) fn program(pid: u32) -> Option<String> {

@@ -50,3 +50,13 @@ fn a_flame_graph_has_idle_time_only_on_request() {
     assert!(stacks.contains(&"scenario;tokio.park 900 ms".into()), "{stacks:?}");
     assert_eq!((stacks.len(), &*notes), (4, ""));
 }
+
+#[test]
+fn watch_saves_an_idle_span_only_if_it_is_named() {
+    let sandbox = Sandbox::new().with_simulated_clock();
+    let file = sandbox.record("mostly-idle");
+    for (condition, files) in [("* > 100ms", 0), ("tokio.park > 100ms", 1)] {
+        let run = sandbox.rte(&["watch", &file, "-o", "out", "--json", "--when", condition]);
+        assert_eq!(run.json_lines().len(), files, "{condition}");
+    }
+}

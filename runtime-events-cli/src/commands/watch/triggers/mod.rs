@@ -10,6 +10,7 @@ use std::sync::Arc;
 use runtime_events::tools::{Ending, Event, Item, Process, ProcessInfo, Reader, Thread};
 use runtime_events::{Record, RecordKind};
 use runtime_events_analysis::collections::ByKey;
+use runtime_events_analysis::records::is_idle;
 use runtime_events_analysis::spans::{OpenSpans, Span, SpanId};
 use rustc_hash::FxHashSet;
 
@@ -240,6 +241,11 @@ impl Triggers {
 /// Returns the indexes of the conditions whose glob matches `event`, cached in `memo`.
 #[inline]
 fn matching<'a>(event: &Event, all: &[Condition], memo: &'a mut ByKey<Vec<usize>>) -> &'a [usize] {
-    let find = || (0..all.len()).filter(|&index| all[index].matches_name(event.name())).collect();
+    // A long sleep is no incident, so an idle span matches only its exact name.
+    let matches = |condition: &Condition| match is_idle(event) {
+        true => condition.name.eq_ignore_ascii_case(event.name()),
+        false => condition.matches_name(event.name()),
+    };
+    let find = || (0..all.len()).filter(|&index| matches(&all[index])).collect();
     memo.get_or_insert_with(event.key(), find)
 }

@@ -37,11 +37,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let followed = InputArgs { follow: true, ..args.input.clone() };
     let input = Input::open_or_host(followed)?.forgetting_closed();
     #[cfg(feature = "otlp")]
-    if let Some(mut traces) = Traces::start(&args.otlp, input.is_only_recordings())? {
-        let mut input = input;
+    if let Some(mut traces) = Traces::start(&args.otlp, !input.is_live())? {
+        let (must_push_all, mut input) = (input.is_only_recordings(), input);
         push(&args, &mut input, &mut traces)?;
         let status = input.finish()?;
-        let pushed = traces.finish().map_or_else(Failure::report, |()| ExitCode::SUCCESS);
+        let pushed =
+            traces.finish(must_push_all).map_or_else(Failure::report, |()| ExitCode::SUCCESS);
         return Ok(first_failure(status, pushed));
     }
     serve_metrics(&args, input)

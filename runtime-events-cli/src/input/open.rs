@@ -137,6 +137,14 @@ impl Input {
         self.folders.is_empty() && self.args.command.is_empty() && infos.all(|info| info.recorded)
     }
 
+    /// Whether more records may yet be written. If not, nothing is lost by reading slowly.
+    pub fn is_live(&self) -> bool {
+        let mut processes = self.reader.processes().iter();
+        self.may_gain_processes()
+            || !self.args.command.is_empty()
+            || processes.any(|process| !process.info().recorded && process.status().alive)
+    }
+
     /// Whether new processes can appear, other than a launched program's.
     pub fn may_gain_processes(&self) -> bool {
         !self.folders.is_empty()
@@ -157,13 +165,9 @@ impl Input {
             return Ok(Output::stdout());
         }
         self.exclude_output(path)?;
-        let mut processes = self.reader.processes().iter();
-        let is_live = self.may_gain_processes()
-            || !self.args.command.is_empty()
-            || processes.any(|process| !process.info().recorded && process.status().alive);
         let source = match self.follows() {
             false => Source::Fixed,
-            true if is_live => Source::Live,
+            true if self.is_live() => Source::Live,
             true => Source::Ended,
         };
         OutputFile::open(path, source).map(Output::file).map_err(|error| {

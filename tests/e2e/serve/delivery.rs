@@ -161,7 +161,7 @@ fn a_file_waits_out_a_requested_pause_of_up_to_five_minutes() {
     sandbox.launch(&["record", "-o", "run.rte"], "kinds").text();
     // Just longer than the five seconds that a collector gets without asking.
     let collector = Collector::start([status("429 No\r\nRetry-After: 6")]);
-    let run = sandbox.rte(&["serve", "run.rte", "--otlp", &collector.url]);
+    let run = sandbox.rte(&["serve", &sandbox.record("kinds"), "--otlp", &collector.url]);
     assert!(run.stderr.ends_with("note: pushed 2 spans\n"), "{run:#?}");
     for reply in
         ["429 No\r\nRetry-After: 301", "503 No\r\nRetry-After: Fri, 31 Dec 9999 23:59:59 GMT"]

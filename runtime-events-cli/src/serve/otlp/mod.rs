@@ -100,8 +100,8 @@ impl Traces {
         self.outbox.queue.watch_delivery()
     }
 
-    /// Pushes the remaining spans, and reports totals. For recordings, a dropped span is an error.
-    pub fn finish(mut self) -> Result {
+    /// Pushes the remaining spans, and reports totals. With `must_push_all`, a drop is an error.
+    pub fn finish(mut self, must_push_all: bool) -> Result {
         self.outbox.flush();
         let delivery = self.outbox.queue.drain();
         let causes = delivery.dropped().into_iter().chain([("unsent", delivery.queued)]);
@@ -109,7 +109,7 @@ impl Traces {
         let causes: Vec<_> = causes.map(|(why, spans)| format!("{} {why}", count(spans))).collect();
         let pushed = format!("pushed {}", counted(delivery.sent, "span"));
         let with_drops = format!("{pushed}, and dropped others: {}", causes.join(", "));
-        match (causes.is_empty(), self.outbox.queue.blocks_when_full) {
+        match (causes.is_empty(), must_push_all) {
             (true, _) => notice::note(pushed),
             (false, false) => notice::warning(with_drops),
             (false, true) => return Err(Failure::new(with_drops)),

@@ -27,8 +27,8 @@ pub const WARNING_PERIOD: Duration = Duration::from_secs(60);
 pub struct Queue {
     requests: mpsc::Sender<Request>,
     shared: Arc<Shared>,
-    /// Set when all inputs are recordings, so that waiting for the collector loses no records.
-    pub blocks_when_full: bool,
+    /// Set when no input is live, so that waiting for the collector loses no records.
+    blocks_when_full: bool,
 }
 
 struct Request {

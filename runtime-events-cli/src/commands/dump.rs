@@ -24,7 +24,8 @@ Each line has the time (UTC), pid/tid, thread, kind, name, and the value or dura
 pub fn run(args: ReportArgs) -> Result<ExitCode> {
     let mut input = Input::open(args.input)?.forgetting_closed();
     let out = args.output.open(&mut input)?;
-    let mut dump = Dump { out, json: args.output.json, line: Vec::new(), is_empty: true };
+    let (line, name_width) = Default::default();
+    let mut dump = Dump { out, json: args.output.json, line, name_width, is_empty: true };
     input.read(&mut dump)?;
     dump.out.finish()?;
     if dump.is_empty && !input.reader().processes().is_empty() {
@@ -37,6 +38,7 @@ struct Dump {
     out: Output,
     json: bool,
     line: Vec<u8>,
+    name_width: records::NameWidth,
     is_empty: bool,
 }
 
@@ -60,9 +62,9 @@ impl SpanSink<Failure> for Dump {
                 // Indent an end record to the same depth as its begin.
                 let is_end = matches!(record.kind(), RecordKind::End | RecordKind::Suspend);
                 let depth = around.len().saturating_sub(usize::from(is_end && !record.is_close()));
-                records::write_record(&mut self.out, record, depth)?;
+                records::write_record(&mut self.out, record, depth, &mut self.name_width)?;
             }
-            Item::Gap(gap) => records::write_gap(&mut self.out, gap)?,
+            Item::Gap(gap) => records::write_gap(&mut self.out, gap, &mut self.name_width)?,
             _ => return Ok(()),
         }
         self.is_empty = false;

@@ -12,9 +12,23 @@ use super::{Escaped, Output, style};
 /// Deeper nesting would push the names off the screen.
 const MAX_INDENT: usize = 16;
 
+/// The width of the threads' names. It grows to fit the longest so far, so that lines stay aligned.
+pub struct NameWidth(usize);
+
+impl Default for NameWidth {
+    fn default() -> Self {
+        Self(15)
+    }
+}
+
 /// Writes a record's line, indented by the `depth` of the spans around it.
-pub fn write_record(out: &mut Output, record: &Record<'_>, depth: usize) -> io::Result<()> {
-    write_time_and_thread(out, record.thread(), record.time_ns())?;
+pub fn write_record(
+    out: &mut Output,
+    record: &Record<'_>,
+    depth: usize,
+    width: &mut NameWidth,
+) -> io::Result<()> {
+    write_time_and_thread(out, record.thread(), record.time_ns(), width)?;
     let (kind, indent) = (record.kind().name(), 2 * depth.min(MAX_INDENT));
     let name = out.paint(style::NAME, Escaped(record.name()));
     write!(out, "{:<9} {:indent$}{name}", out.paint(style::FAINT, kind), "")?;
@@ -45,8 +59,8 @@ pub fn write_record(out: &mut Output, record: &Record<'_>, depth: usize) -> io::
     writeln!(out)
 }
 
-pub fn write_gap(out: &mut Output, gap: &Gap<'_>) -> io::Result<()> {
-    write_time_and_thread(out, gap.thread, gap.time_ns)?;
+pub fn write_gap(out: &mut Output, gap: &Gap<'_>, width: &mut NameWidth) -> io::Result<()> {
+    write_time_and_thread(out, gap.thread, gap.time_ns, width)?;
     let (amount, unit) = gap_size(gap);
     let cause = match gap.cause {
         GapCause::BeforeAttach => "overwritten before rte attached",
@@ -58,12 +72,18 @@ pub fn write_gap(out: &mut Output, gap: &Gap<'_>) -> io::Result<()> {
 }
 
 /// Writes the UTC time of day (or monotonic seconds, if UTC is unknown), and the thread.
-fn write_time_and_thread(out: &mut Output, thread: &Thread, time_ns: u64) -> io::Result<()> {
+fn write_time_and_thread(
+    out: &mut Output,
+    thread: &Thread,
+    time_ns: u64,
+    NameWidth(width): &mut NameWidth,
+) -> io::Result<()> {
     let time = match thread.info.utc_ns(time_ns) {
         Some(utc_ns) => utc(utc_ns)["2026-03-01T".len()..].trim_end_matches('Z').into(),
         None => format!("{}.{:06}", time_ns / 1_000_000_000, time_ns / 1000 % 1_000_000),
     };
     let ids = format!("{}/{}", thread.pid, thread.tid);
     let (time, ids) = (out.paint(style::FAINT, time), out.paint(style::FAINT, ids));
-    write!(out, "{time:>15} {ids:>15} {:<15} ", Escaped(&thread.name))
+    *width = thread.name.chars().count().max(*width);
+    write!(out, "{time:>15} {ids:>15} {:<width$} ", Escaped(&thread.name))
 }

@@ -18,8 +18,6 @@ pub(crate) const STACK_FRAMES: usize = if cfg!(loom) { 2 } else { 64 };
 pub(crate) const SYNC_FRAMES: usize = if cfg!(loom) { 1 } else { 8 };
 /// A frame is a [`FrameLabel`], then the time of the span's begin.
 pub(crate) const FRAME_WORDS: usize = 2;
-/// The size of a thread's NUL-padded name.
-pub(crate) const THREAD_NAME_BYTES: usize = 16;
 pub(crate) const HEADER_WORDS: usize = word::FRAMES + STACK_FRAMES * FRAME_WORDS;
 /// A multiple of 128, so that two threads never write to neighbouring cache lines.
 pub(crate) const HEADER_BYTES: usize = HEADER_WORDS * WORD_BYTES;
@@ -37,6 +35,8 @@ pub(crate) mod word {
     pub(crate) const OWNER_NAME: Range<usize> = 4..6;
     /// How many words at the ring's start are backed by storage. Reading past them may fault.
     pub(crate) const RESERVED: usize = 6;
+    /// The owner's whole name if `OWNER_NAME` holds only its start, and otherwise zeros.
+    pub(crate) const OWNER_LONG_NAME: Range<usize> = 7..FRAMES;
     pub(crate) const FRAMES: usize = if cfg!(loom) { 7 } else { 16 };
 }
 
@@ -51,6 +51,41 @@ pub(crate) mod sync {
     pub(crate) const THREAD_NAME: Range<usize> = 4..6;
     /// Frames follow to the record's end, outermost first.
     pub(crate) const FRAMES: usize = 6;
+}
+
+/// A thread's name, NUL-padded. A sync record has room for its start. If the name is longer, a name
+/// record with the whole of it follows, and is published together with the sync record.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct ThreadName([u64; Self::MAX_BYTES / WORD_BYTES]);
+
+impl ThreadName {
+    pub(crate) const EMPTY: Self = Self([0; Self::MAX_BYTES / WORD_BYTES]);
+    /// The id of a name record, whose type is `ty::INTERNAL`.
+    pub(crate) const RECORD_ID: u16 = 3;
+    pub(crate) const SHORT_BYTES: usize = 15;
+    pub(crate) const MAX_BYTES: usize = 72;
+
+    /// Keeps the first `MAX_BYTES` of `name`.
+    pub(crate) fn new(name: &[u8]) -> Self {
+        let mut words = Self::EMPTY.0;
+        for (at, &byte) in name.iter().take(Self::MAX_BYTES).enumerate() {
+            words[at / WORD_BYTES] |= u64::from(byte) << (at % WORD_BYTES * 8);
+        }
+        Self(words)
+    }
+
+    /// The first `SHORT_BYTES`.
+    pub(crate) fn short(&self) -> [u64; 2] {
+        [self.0[0], self.0[1] << 8 >> 8]
+    }
+
+    /// The words of the whole name, or none if `short` has all of it.
+    pub(crate) fn long(&self) -> &[u64] {
+        if self.0[1] >> 56 == 0 {
+            return &[];
+        }
+        self.0.split(|&word| word == 0).next().unwrap_or_default()
+    }
 }
 
 /// Indexes of a sample record's words. Each is a total since the thread began.

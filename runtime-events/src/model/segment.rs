@@ -1,9 +1,8 @@
 //! Runs of records in our format, queued between a ring file or recording and an item stream.
 
 use super::GapInfo;
-use crate::format::pack_words;
-use crate::format::record::{Header, internal, ty};
-use crate::format::ring::{THREAD_NAME_BYTES, sync};
+use crate::format::record::{Header, PREFIX_WORDS, internal, ty};
+use crate::format::ring::{ThreadName, sync};
 
 #[derive(Debug)]
 pub(crate) enum Segment {
@@ -24,7 +23,7 @@ impl Segment {
     }
 }
 
-/// Appends a sync record to `words`. `frames` are the frames' words.
+/// Appends a sync record to `words`, and a name record if the name is long. `frames` are the frames' words.
 pub(crate) fn build_sync(
     words: &mut Vec<u64>,
     time_ns: u64,
@@ -33,8 +32,13 @@ pub(crate) fn build_sync(
     frames: &[u64],
 ) {
     let header = Header::new(ty::INTERNAL, internal::SYNC).with_words(sync::FRAMES + frames.len());
-    let name = pack_words(crate::text::prefix(name, THREAD_NAME_BYTES).as_bytes());
+    let name = ThreadName::new(crate::text::prefix(name, ThreadName::MAX_BYTES).as_bytes());
     words.extend([header.0, time_ns, 0, u64::from(depth) << 32 | u64::from(tid)]);
-    words.extend(name.chain([0, 0]).take(sync::THREAD_NAME.len()));
+    words.extend(name.short());
     words.extend(frames);
+    if let long_name @ [_, ..] = name.long() {
+        let header = Header::new(ty::INTERNAL, ThreadName::RECORD_ID);
+        words.extend([header.with_words(PREFIX_WORDS + long_name.len()).0, time_ns]);
+        words.extend(long_name);
+    }
 }

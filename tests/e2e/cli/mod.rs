@@ -8,3 +8,4 @@ mod input;
 mod output_file;
 mod reports;
 mod saving;
+mod thread_names;

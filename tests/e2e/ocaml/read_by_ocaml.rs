@@ -184,3 +184,13 @@ fn fast_writers_are_read_in_order_with_every_gap_reported() {
     }
     assert_eq!(rings.map(|(last, _)| last), [COUNT; 2]);
 }
+
+#[test]
+#[ignore = "needs OCaml 5.3"]
+fn long_thread_names_are_skipped() {
+    let sandbox = Sandbox::new();
+    let lines = Pair::start(&sandbox, "successive-thread-names", "step").read();
+    let begins =
+        lines.iter().filter_map(|line| line.strip_prefix("0 span ")?.strip_suffix(" begin"));
+    assert_eq!(Vec::from_iter(begins), ["first", "second", "endless", "sixteen", "last"]);
+}

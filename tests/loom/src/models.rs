@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use crate::atomics::{AtomicU64, ORDERED, Relaxed, WEAKENED};
 use crate::format::record::{Header, ty};
-use crate::format::ring::{BLOCK_WORDS, FrameLabel, HEADER_WORDS, sync, word};
+use crate::format::ring::{BLOCK_WORDS, FrameLabel, HEADER_WORDS, ThreadName, sync, word};
 use crate::reader::{BlockCopy, RingView};
 use crate::writer::{Owner, Progress, Ring, Slot, Writer};
 
@@ -14,7 +14,7 @@ type Reading = Option<Vec<u64>>;
 
 struct Model {
     before: fn(&Writer),
-    writer: fn(&Writer),
+    writer: fn(&Writer, Ring),
     reader: fn(RingView<'_>) -> Reading,
     /// Every result that the reader may get. All must occur, so a model that never races fails too.
     expected: fn() -> Vec<Reading>,
@@ -33,7 +33,7 @@ impl Model {
                     let reading = (self.reader)(RingView { header: ring.header, data: ring.data });
                     readings.lock().unwrap().insert(reading);
                 };
-                let write = move || (self.writer)(&writer);
+                let write = move || (self.writer)(&writer, ring);
                 if reader_is_spawned { race(read, write) } else { race(write, read) }
             });
         }
@@ -60,7 +60,7 @@ fn ring_of_one_block() -> (Ring, Writer) {
     // SAFETY: the writer has made no slot yet.
     unsafe {
         writer.attach(ring, Progress::default());
-        writer.announce(Owner { tid: 1, name: [0; 2] }, 1, |_| true);
+        writer.announce(Owner { tid: 1, name: ThreadName::EMPTY }, 1, |_| true);
     }
     (ring, writer)
 }
@@ -102,14 +102,14 @@ fn read_stack(ring: RingView<'_>) -> Reading {
 
 static PUBLISHING: Model = Model {
     before: |_| {},
-    writer: |writer| write_int(writer, 1),
+    writer: |writer, _| write_int(writer, 1),
     reader: read_first_record,
     expected: || vec![None, Some(int_record(1))],
 };
 
 static LAPPING: Model = Model {
     before: |writer| write_int(writer, 1),
-    writer: |writer| {
+    writer: |writer, _| {
         // SAFETY: `write_int` has committed its slot.
         unsafe { writer.next_block(15, |_| true) };
         write_int(writer, 2);
@@ -120,7 +120,7 @@ static LAPPING: Model = Model {
 
 static REUSING_A_FRAME: Model = Model {
     before: |writer| push(writer, 1),
-    writer: |writer| {
+    writer: |writer, _| {
         pop(writer, 1);
         push(writer, 2);
     },
@@ -130,10 +130,29 @@ static REUSING_A_FRAME: Model = Model {
 
 static POPPING_OUT_OF_ORDER: Model = Model {
     before: |writer| [1, 2].into_iter().for_each(|span| push(writer, span)),
-    writer: |writer| pop(writer, 1),
+    writer: |writer, _| pop(writer, 1),
     reader: read_stack,
     expected: || vec![None, Some(vec![1, 10, 2, 20]), Some(vec![2, 20])],
 };
+
+static CHANGING_OWNER: Model = Model {
+    before: |_| {},
+    writer: |writer, ring| {
+        let (progress, name) = (writer.detach(), ThreadName::new(&[22]));
+        // SAFETY: the writer has made no slot.
+        unsafe {
+            writer.attach(ring, progress);
+            writer.announce(Owner { tid: 2, name }, 2, |_| true);
+        }
+    },
+    reader: |ring| ring.owner().map(|(tid, name)| vec![tid.into(), name[0]]),
+    expected: || vec![None, Some(vec![1, 0]), Some(vec![2, 22])],
+};
+
+#[test]
+fn an_owner_never_has_the_name_of_another() {
+    assert_eq!(CHANGING_OWNER.readings(), CHANGING_OWNER.expected());
+}
 
 #[test]
 fn a_record_below_tail_is_whole() {
@@ -153,7 +172,7 @@ fn an_accepted_stack_is_a_consistent_snapshot() {
 
 #[test]
 fn weakening_any_fence_or_release_lets_a_wrong_reading_through() {
-    let models = [&PUBLISHING, &LAPPING, &REUSING_A_FRAME, &POPPING_OUT_OF_ORDER];
+    let models = [&PUBLISHING, &LAPPING, &REUSING_A_FRAME, &POPPING_OUT_OF_ORDER, &CHANGING_OWNER];
     for model in models {
         model.readings();
     }

@@ -27,8 +27,9 @@ pub fn write(out: &mut Output, reports: &[ProcessStacks]) -> io::Result<()> {
         if !report.last_records.is_empty() {
             writeln!(out, "\n{}", out.paint(style::HEADING, "last records"))?;
         }
+        let mut name_width = records::NameWidth::default();
         for record in &report.last_records {
-            records::write_record(out, &record.get(), 0)?;
+            records::write_record(out, &record.get(), 0, &mut name_width)?;
         }
     }
     Ok(())

@@ -72,6 +72,23 @@ impl RingView<'_> {
         }
     }
 
+    /// The owner's thread id and the words of its name. `None` if the ring has no owner, or changes
+    /// owners meanwhile.
+    pub(crate) fn owner(self) -> Option<(u32, Vec<u64>)> {
+        let tid = self.header[word::OWNER].load(Relaxed);
+        // ORDERING: pairs with the writer's release of the owner, which follows the name's stores.
+        fence(Acquire);
+        let long_name = Vec::from_iter(load_all(&self.header[word::OWNER_LONG_NAME]));
+        let name = match long_name.first() {
+            Some(1..) => long_name,
+            _ => load_all(&self.header[word::OWNER_NAME]).collect(),
+        };
+        // ORDERING: pairs with the writer's release fence before it stores a name. If a word above
+        // belongs to the next owner, the load below sees that this one has left.
+        fence(Acquire);
+        (tid != 0 && self.header[word::OWNER].load(Relaxed) == tid).then_some((tid as u32, name))
+    }
+
     /// Replaces `frames` with the words of the stored frames. Returns the stack's depth, and
     /// whether the stack stayed unchanged. If it changed, the frames may mix several stacks.
     pub(crate) fn try_stack(self, frames: &mut Vec<u64>) -> (u32, bool) {

@@ -7,7 +7,6 @@ use super::item_stream::ItemStream;
 use super::ring_reader::RingReader;
 use crate::consumer::file::catalog::NameIndex;
 use crate::consumer::file::ocaml::domain_name;
-use crate::consumer::file::ring::load_all;
 use crate::consumer::file::ring_file::{RingFile, padded_text};
 use crate::format::file::word;
 use crate::format::ocaml_ids::{Lifecycle, Numbering};
@@ -184,9 +183,8 @@ impl FileReader {
             }
             let view = self.file.ring(reader.ring);
             let (depth, frames) = view.stack();
-            let tid = load_all(&view.header[ring::word::OWNER..]).next().filter(|&tid| tid != 0)?;
-            let name = padded_text(load_all(&view.header[ring::word::OWNER_NAME]));
-            Some((Thread { tid: tid as u32, name, ..thread }, depth, frames))
+            let (tid, name) = view.owner()?;
+            Some((Thread { tid, name: padded_text(name.into_iter()), ..thread }, depth, frames))
         };
         self.rings.iter().flatten().filter_map(stack).collect()
     }

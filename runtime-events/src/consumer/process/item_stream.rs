@@ -13,7 +13,7 @@ use crate::consumer::file::ring::block_end;
 use crate::consumer::file::ring_file::padded_text;
 use crate::format::WORD_BYTES;
 use crate::format::record::{Header, PREFIX_WORDS, internal, ty};
-use crate::format::ring::{BLOCK_WORDS, FRAME_WORDS, sample, sync};
+use crate::format::ring::{BLOCK_WORDS, FRAME_WORDS, ThreadName, sample, sync};
 use crate::model::{
     CpuSample, EventAddress, EventTable, Frame, Gap, GapCause, GapInfo, Item, Record, Segment,
     SyncRecord, Thread,
@@ -284,8 +284,10 @@ impl ItemStream {
             self.frames.push(process.frame(frame, context)?);
         }
         self.thread.tid = words[sync::THREAD] as u32;
-        if self.name_words != words[sync::THREAD_NAME] {
-            self.name_words = words[sync::THREAD_NAME].to_vec();
+        let name =
+            long_name(&self.words[self.at + words.len()..]).unwrap_or(&words[sync::THREAD_NAME]);
+        if self.name_words != name {
+            self.name_words = name.to_vec();
             self.thread.name = padded_text(self.name_words.iter().copied());
         }
         self.sync_applied = true;
@@ -314,6 +316,14 @@ impl ItemStream {
             self.gaps.push_back(GapInfo::records(cause, missing - early));
         }
     }
+}
+
+/// The thread's whole name, if `words` start with a name record.
+fn long_name(words: &[u64]) -> Option<&[u64]> {
+    let header = Header(*words.first()?);
+    words
+        .get(PREFIX_WORDS..header.words())
+        .filter(|_| internal_id(header) == Some(ThreadName::RECORD_ID))
 }
 
 fn internal_id(header: Header) -> Option<u16> {

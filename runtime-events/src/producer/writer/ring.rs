@@ -11,10 +11,10 @@ use std::cell::Cell;
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 use std::{ptr, slice};
 
-use crate::format::record::{Header, internal, ty};
+use crate::format::record::{Header, PREFIX_WORDS, internal, ty};
 use crate::format::ring::{
     BLOCK_WORDS, FRAME_WORDS, FrameLabel, HEADER_WORDS, STACK_FRAMES, SYNC_FRAMES, StackState,
-    sync, word,
+    ThreadName, sync, word,
 };
 use crate::sys::atomics::{AtomicU64, Relaxed, Release, fence};
 
@@ -50,11 +50,11 @@ pub(crate) struct Progress {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Owner {
     pub(crate) tid: u32,
-    pub(crate) name: [u64; 2],
+    pub(crate) name: ThreadName,
 }
 
 impl Owner {
-    const NOBODY: Self = Self { tid: 0, name: [0; 2] };
+    const NOBODY: Self = Self { tid: 0, name: ThreadName::EMPTY };
 }
 
 pub(crate) struct Writer {
@@ -199,13 +199,25 @@ impl Writer {
         reserve: impl FnOnce(usize) -> bool,
     ) {
         let Some(ring) = self.ring.get() else { return };
-        if self.owner.replace(owner) == owner {
+        let (known, long_name) = (self.owner.get(), owner.name.long());
+        // The whole name cannot be read at every moment, so its start alone is no change.
+        let is_alike = known.tid == owner.tid && known.name.short() == owner.name.short();
+        if known == owner || is_alike && long_name.is_empty() {
             return;
         }
-        for (word, name) in ring.header[word::OWNER_NAME].iter().zip(owner.name) {
+        self.owner.set(owner);
+        // ORDERING: pairs with the Acquire fence before a reader's second load of the owner. A
+        // reader that copied any part of this name sees that the previous owner has left.
+        fence(Release);
+        for (word, name) in ring.header[word::OWNER_NAME].iter().zip(owner.name.short()) {
             word.store(name, Relaxed);
         }
-        ring.header[word::OWNER].store(owner.tid.into(), Relaxed);
+        for (index, word) in ring.header[word::OWNER_LONG_NAME].iter().enumerate() {
+            word.store(long_name.get(index).copied().unwrap_or(0), Relaxed);
+        }
+        // ORDERING: pairs with the Acquire fence after a reader's first load of the owner, so that
+        // the reader sees this owner's name.
+        ring.header[word::OWNER].store(owner.tid.into(), Release);
         if !self.write_sync(self.limit(), time_ns) {
             // SAFETY: the caller guarantees that no `Slot` is alive.
             unsafe { self.next_block(time_ns, reserve) };
@@ -252,14 +264,22 @@ impl Writer {
         let (stack, owner) = (self.stack.get(), self.owner.get());
         let frame_words = stack.stored().min(SYNC_FRAMES) * FRAME_WORDS;
         let words = sync::FRAMES + frame_words;
-        let Some(slot) = self.slot_below(limit, words) else { return false };
+        let long_name = owner.name.long();
+        let name_words = if long_name.is_empty() { 0 } else { PREFIX_WORDS + long_name.len() };
+        let Some(slot) = self.slot_below(limit, words + name_words) else { return false };
         slot.put(sync::RECORDS_BEFORE, self.records.get());
         slot.put(sync::THREAD, u64::from(stack.depth()) << 32 | u64::from(owner.tid));
-        slot.put_all(sync::THREAD_NAME.start, &owner.name);
+        slot.put_all(sync::THREAD_NAME.start, &owner.name.short());
         for index in 0..frame_words {
             slot.put(sync::FRAMES + index, slot.header[word::FRAMES + index].load(Relaxed));
         }
-        slot.commit(Header::new(ty::INTERNAL, internal::SYNC), words, time_ns, false);
+        if name_words > 0 {
+            let header = Header::new(ty::INTERNAL, ThreadName::RECORD_ID).with_words(name_words);
+            slot.put_all(words, &[header.0, time_ns]);
+            slot.put_all(words + PREFIX_WORDS, long_name);
+        }
+        slot.put_all(0, &[Header::new(ty::INTERNAL, internal::SYNC).with_words(words).0, time_ns]);
+        slot.publish(words + name_words, false);
         true
     }
 
@@ -317,6 +337,12 @@ impl Slot<'_> {
     pub(crate) fn commit(self, header: Header, words: usize, time_ns: u64, counted: bool) {
         self.put(0, header.with_words(words).0);
         self.put(1, time_ns);
+        self.publish(words, counted);
+    }
+
+    /// Publishes the slot's first `words` words, which must be whole records.
+    #[inline(always)]
+    fn publish(self, words: usize, counted: bool) {
         let tail = self.tail + words.min(self.words.len()) as u64;
         self.writer.tail.set(tail);
         self.writer.records.set(self.writer.records.get() + u64::from(counted));

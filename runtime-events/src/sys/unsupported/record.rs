@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::{fmt, io};
 
+use crate::format::ring::ThreadName;
 use crate::sys::{Callback, Exit, Mapping, OwnedFile, ProcessHooks};
 
 stubs! { Err(io::ErrorKind::Unsupported.into());
@@ -27,7 +28,7 @@ stubs! { Default::default();
     pub(crate) fn parent_pid() -> u32;
     pub(crate) fn pid_namespace() -> u64;
     pub(crate) fn thread_id() -> u32;
-    pub(crate) fn thread_name() -> [u64; 2];
+    pub(crate) fn thread_name() -> ThreadName;
     pub(crate) fn program_name() -> &'static [u8];
     pub(crate) fn host_name(&mut [u8; 256]) -> &'static [u8];
     pub(crate) fn size_limits() -> [u64; 2];

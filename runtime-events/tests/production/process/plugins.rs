@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::path::PathBuf;
 use std::sync::Barrier;
-use std::{env, fs, process, thread};
+use std::{env, fs, process, ptr, thread};
 
 use runtime_events::tools::{Ending, files_in};
 
@@ -70,6 +70,34 @@ fn both_copies_record_and_the_plugins_threads_outlive_it() {
     let ended = program(&dir, main).output();
     assert!(ended.status.success(), "{ended:?}");
     assert_eq!(ended.dump().numbers(), [1, 4]);
+}
+
+/// A handle from the plugin's own standard library would have a destructor in the unloaded code.
+#[test]
+fn a_plugin_does_not_ask_its_standard_library_for_the_name_of_a_host_thread() {
+    let main = || {
+        let work = || {
+            // This runs before the Rust runtime, so give the thread the signal stack that it would.
+            // SAFETY: the mapping is new, and is never unmapped.
+            unsafe {
+                const AT_MINSIGSTKSZ: libc::c_ulong = 51;
+                let ss_size = libc::SIGSTKSZ.max(libc::getauxval(AT_MINSIGSTKSZ) as usize);
+                let access = libc::PROT_READ | libc::PROT_WRITE;
+                let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+                let ss_sp = libc::mmap(ptr::null_mut(), ss_size, access, flags, -1, 0);
+                libc::sigaltstack(&libc::stack_t { ss_sp, ss_flags: 0, ss_size }, ptr::null_mut());
+            }
+            Number(1).emit();
+            let plugin = Plugin::load();
+            (plugin.record)(2);
+            plugin.unload();
+        };
+        let builder = thread::Builder::new().name("a-thread-of-the-host".into());
+        builder.spawn(work).unwrap().join().unwrap();
+        assert_eq!(Dump::read(&second_file()).records[0].thread, "a-thread-of-the");
+    };
+    let dir = TestDir::new();
+    assert_eq!(program(&dir, main).run().dump().records[0].thread, "a-thread-of-the-host");
 }
 
 #[test]

@@ -8,9 +8,12 @@ mod locked_file;
 mod memory;
 mod path;
 mod process;
+mod thread_name;
 
 pub use {clock::*, process::*};
-pub(crate) use {folder::*, hooks::*, link_section::*, locked_file::*, memory::*, path::*};
+pub(crate) use {
+    folder::*, hooks::*, link_section::*, locked_file::*, memory::*, path::*, thread_name::*,
+};
 
 /// Converts a system call's return value of -1 into the error in `errno`.
 fn check<T: PartialEq + From<i8>>(result: T) -> std::io::Result<T> {

@@ -5,8 +5,6 @@ use std::os::unix::fs::MetadataExt;
 pub(crate) use std::os::unix::process::parent_id as parent_pid;
 use std::{fmt, io};
 
-use crate::format::ring::THREAD_NAME_BYTES;
-
 /// Restores `errno` when dropped, so that a probe does not change the program's `errno`.
 pub(crate) struct SavedOsError(*mut c_int, c_int);
 
@@ -113,16 +111,6 @@ pub(crate) fn thread_id() -> u32 {
         unsafe { libc::pthread_threadid_np(0, &raw mut id) };
         id as u32
     }
-}
-
-/// This thread's OS name, packed as in a sync record.
-pub(crate) fn thread_name() -> [u64; 2] {
-    let mut name = [0_u8; 64];
-    // SAFETY: the buffer is valid for the length given.
-    unsafe { libc::pthread_getname_np(libc::pthread_self(), name.as_mut_ptr().cast(), name.len()) };
-    let name = until_nul(&name[..THREAD_NAME_BYTES - 1]);
-    let mut words = crate::format::pack_words(name);
-    [(); 2].map(|()| words.next().unwrap_or(0))
 }
 
 /// The last component of the path with which the program was started.

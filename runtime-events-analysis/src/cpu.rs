@@ -4,12 +4,17 @@ use runtime_events::tools::CpuSample;
 use serde::Serialize;
 
 /// Samples are about a millisecond apart, so they cannot resolve a shorter time than this.
-const RESOLUTION_NS: u64 = 2_000_000;
+pub(crate) const RESOLUTION_NS: u64 = 2_000_000;
 /// If a thread both blocked and was preempted between two samples, part of its time off the CPU is
 /// ambiguous. Each preemption accounts for at most this much: a few of the scheduler's time slices.
 const PREEMPTION_NS: u64 = 20_000_000;
 /// The ambiguous part is also at most one preemption plus this many times the running time.
 const STARVATION: u64 = 16;
+/// A thread that computed through this many preemptions was competing for a CPU. At a low priority
+/// or under a quota, each can last far longer than a time slice.
+const CONTESTED_PREEMPTIONS: u64 = 4;
+/// The ambiguous part of such a thread's time is at most this many times its running time.
+const CONTESTED_STARVATION: u64 = 256;
 
 /// What a thread was doing, judging by its CPU samples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -64,7 +69,13 @@ impl CpuCounters {
         let running_ns = self.cpu_ns.saturating_sub(before.cpu_ns).min(elapsed_ns);
         let away_ns = elapsed_ns - running_ns;
         let preemptions = self.preemptions.saturating_sub(before.preemptions);
-        let (blocked_ns, preempted_ns) = match (self.blocks > before.blocks, preemptions) {
+        let blocks = self.blocks.saturating_sub(before.blocks);
+        let is_contested =
+            preemptions >= CONTESTED_PREEMPTIONS.max(blocks) && running_ns >= RESOLUTION_NS;
+        let (blocked_ns, preempted_ns) = match (blocks > 0, preemptions) {
+            (true, _) if is_contested => {
+                (away_ns.saturating_sub(running_ns.saturating_mul(CONTESTED_STARVATION)), 0)
+            }
             (true, _) => {
                 let starved_ns =
                     running_ns.saturating_mul(STARVATION).saturating_add(PREEMPTION_NS);
@@ -111,7 +122,9 @@ impl CpuTime {
     pub(crate) fn state(self, typical_ns: u64) -> CpuState {
         let half_ns = self.sampled_ns() / 2;
         let unusual_ns = typical_ns.saturating_mul(2).saturating_add(RESOLUTION_NS);
-        let is_heavy = self.running_ns > unusual_ns.max(half_ns / 16);
+        // Time off the CPU for an unknown reason may have been a sleep.
+        let least_share_ns = half_ns / if self.preempted_ns >= self.off_cpu_ns { 16 } else { 2 };
+        let is_heavy = self.running_ns > unusual_ns.max(least_share_ns);
         match () {
             () if self.running_ns >= half_ns => CpuState::Running,
             () if self.blocked_ns >= half_ns => CpuState::Blocked,
@@ -142,6 +155,8 @@ mod tests {
             (of_100_ms(1, 0, 1), CpuState::Preempted),
             (of_100_ms(1, 1, 30), CpuState::Blocked),
             (of_100_ms(3, 1, 9), CpuState::OffCpu),
+            (of_100_ms(2, 1, 4), CpuState::OffCpu),
+            (of_100_ms(10, 1, 4), CpuState::OffCpu),
             (of_100_ms(30, 1, 9), CpuState::Running),
             (of_100_ms(1, 0, 0), CpuState::OffCpu),
         ] {

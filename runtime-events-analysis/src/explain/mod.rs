@@ -2,14 +2,16 @@
 
 // The analysis takes one pass, and bounded memory:
 // 1. Each open span builds a `Breakdown` of its time, and adds a summary to its parent's.
-// 2. `Slowest` learns what is typical of each name, and keeps the slowest instances.
+// 2. `Kinds` sorts the instances into kinds. `Slowest` learns what is typical of each kind, and
+//    keeps the slowest instances and the latest slow ones.
 // 3. `Recent` remembers what every thread was doing. Before it forgets anything, the kept
 //    instances copy the part that concerns them.
-// 4. At the end each kept instance is compared with the typical one, and instances with the same
-//    cause become one finding.
+// 4. At the end each kept instance is compared with the typical one of its kind, and instances
+//    with the same cause become one finding.
 
 mod collect;
 mod diagnose;
+mod kind;
 mod period;
 #[doc(hidden)]
 pub mod phrases;
@@ -19,33 +21,40 @@ mod role;
 use std::mem;
 use std::rc::Rc;
 
-use runtime_events::Record;
 use runtime_events::tools::{Item, Reader, Thread};
+use runtime_events::{Record, RecordKind};
 
 use self::collect::async_spans::AsyncStates;
 use self::collect::breakdown::{Breakdown, FinishedSpan, NOTABLE_NS};
 use self::collect::open_spans::OpenStates;
-use self::collect::payload::Payload;
+use self::collect::payload::{Payload, values};
 use self::collect::recent::Recent;
 use self::collect::slowest::Slowest;
+use self::collect::threads::ThreadState;
 use self::diagnose::context::Surroundings;
-use self::diagnose::findings;
+use self::diagnose::findings::{self, ProcessEnd};
+use self::kind::Kinds;
 use self::period::Period;
 pub use self::report::{
-    Activity, AsyncTime, Cause, CauseKind, EventCount, Finding, Instance, Label, Report, Step,
+    Activity, AgeAt, AsyncTime, Cause, CauseKind, EventCount, Finding, Instance, Label, Remark,
+    RemarkKind, Report, Step,
 };
 use self::role::Role;
 use crate::collections::ByKey;
-use crate::cpu::CpuCounters;
 pub use crate::cpu::{CpuState, CpuTime};
 use crate::read::Analysis;
 use crate::records::is_event;
 use crate::spans::{OpenSpans, Outcome, Span, SpanSink};
 
+const MAX_FIELD_RECORDS: usize = 16;
+
 /// The analysis behind `rte explain`. Pass it to [`analyze`](crate::analyze) for a [`Report`].
 #[derive(Default)]
 pub struct Explain {
-    rings: ByKey<RingProgress>,
+    /// By ring.
+    threads: ByKey<ThreadState>,
+    /// By process.
+    ends: ByKey<ProcessEnd>,
     open: OpenStates,
     async_spans: AsyncStates,
     recent: Recent,
@@ -53,13 +62,6 @@ pub struct Explain {
     /// The unfinished async spans of the process that is closing. They arrive outermost first.
     unfinished: Vec<(Rc<Thread>, Span)>,
     top: Option<usize>,
-}
-
-#[derive(Default)]
-struct RingProgress {
-    last_record_ns: u64,
-    /// The thread that took the last CPU sample, and its counters then.
-    last_sample: Option<(u32, CpuCounters)>,
 }
 
 impl Explain {
@@ -84,7 +86,14 @@ impl Explain {
     /// The name of every span that was read.
     #[doc(hidden)]
     pub fn span_names(&self) -> impl Iterator<Item = &str> {
-        self.slowest.iter().map(|name| name.event.name())
+        self.slowest.iter().map(|(kind, _)| self.slowest.kinds.variant(kind.variant).event.name())
+    }
+
+    /// Whether any span was read, other than a worker's idle time.
+    #[doc(hidden)]
+    pub fn has_spans(&self) -> bool {
+        let kinds = &self.slowest.kinds;
+        self.slowest.iter().any(|(kind, _)| kinds.variant(kind.variant).role != Role::Idle)
     }
 
     #[inline]
@@ -92,6 +101,9 @@ impl Explain {
         let role = is_event(record).then(|| self.slowest.role(record.event()));
         if role == Some(Role::Handover) {
             self.recent.add_handover(record);
+        }
+        if record.kind() == RecordKind::Lifecycle && record.name() == "ring_resume" {
+            self.threads.values_mut().for_each(ThreadState::interrupt);
         }
         let Some(innermost) = around.last() else { return };
         let breakdown = &mut self.open.of(innermost).breakdown;
@@ -101,6 +113,15 @@ impl Explain {
         }
         if role.is_some_and(|role| !matches!(role, Role::Handover | Role::Metric)) {
             breakdown.add_event(record);
+        }
+    }
+
+    /// The breakdown of an open sync span, or of the whole async span that a poll belongs to.
+    #[inline]
+    fn breakdown(&mut self, span: &Span) -> Option<&mut Breakdown> {
+        match span.is_async() {
+            true => self.async_spans.breakdown(span),
+            false => Some(&mut self.open.of(span).breakdown),
         }
     }
 
@@ -117,7 +138,8 @@ impl Explain {
         let mut kept = self.slowest.take_newly_kept().peekable();
         if kept.peek().is_some() {
             let open_slices = self.open.slices(open, &mut self.async_spans);
-            let surroundings = Surroundings { recent: &self.recent, open_slices, open };
+            let surroundings =
+                Surroundings { recent: &self.recent, threads: &self.threads, open_slices, open };
             kept.for_each(|span| surroundings.add_context(&span));
         }
     }
@@ -133,8 +155,8 @@ impl Explain {
     }
 }
 
-/// Adds an instance to its name's statistics and its parent's breakdown. Keeps its detail if it is
-/// among the slowest of its name, or is its parent's longest child of that name.
+/// Adds an instance to its kind's statistics and its parent's breakdown. Keeps its detail if it is
+/// slow for its kind, or is its parent's longest child of that name.
 #[inline]
 fn finish(
     slowest: &mut Slowest,
@@ -143,17 +165,21 @@ fn finish(
     breakdown: &mut Breakdown,
     parent: Option<&mut Breakdown>,
 ) {
-    let (key, leaf) = (slowest.key(span, breakdown), breakdown.leaf(span));
-    let is_among_slowest = slowest.observe(key, span, breakdown, leaf);
-    let child = parent.and_then(|parent| parent.add_child(span, leaf));
+    let (kind, calls) = slowest.kind(thread, span, breakdown);
+    let leaf = breakdown.leaf(span);
+    let keeping = slowest.observe(kind, span, breakdown, leaf);
+    let child = parent.and_then(|parent| {
+        parent.calls = parent.calls.with(calls);
+        parent.add_child(span, leaf)
+    });
     let child = child.filter(|_| span.duration_ns() >= NOTABLE_NS);
-    if is_among_slowest || child.is_some() {
-        let finished = Rc::new(FinishedSpan::new(key, thread, span, breakdown));
+    if keeping.is_some() || child.is_some() {
+        let finished = Rc::new(FinishedSpan::new(kind, thread, span, breakdown));
         if let Some(child) = child {
             child.longest = Some(Rc::clone(&finished));
         }
-        if is_among_slowest {
-            slowest.keep(finished, leaf);
+        if let Some(keeping) = keeping {
+            slowest.keep(finished, leaf, keeping);
         }
     }
 }
@@ -162,32 +188,30 @@ impl Analysis for Explain {
     type Report = Report;
 
     fn finish(self, _: &Reader) -> Report {
-        findings::report(&self.slowest, &self.recent, self.top)
+        findings::report(&self.slowest, &self.recent, &self.ends, self.top)
     }
 }
 
 impl<E> SpanSink<E> for Explain {
     #[inline]
     fn item(&mut self, item: &Item<'_>, around: &[Span]) -> Result<(), E> {
-        let ring = self.rings.get_or_insert_with(item.thread().ring, RingProgress::default);
+        let thread = self.threads.get_or_insert_with(item.thread().ring, ThreadState::default);
+        thread.follow(item.thread());
         match item {
             Item::Record(record) => {
-                let since_ns = mem::replace(&mut ring.last_record_ns, record.time_ns());
+                let since_ns = thread.record(record);
                 self.record(record, since_ns, around);
             }
             Item::CpuSample(sample) => {
-                let (tid, counters) = (sample.thread.tid, CpuCounters::of(sample));
-                if let Some((previous_tid, previous)) = ring.last_sample.replace((tid, counters))
-                    && let Some(innermost) = around.last().filter(|_| previous_tid == tid)
-                {
-                    let (state, cpu) = (self.open.of(innermost), counters.since(previous));
+                if let Some((cpu, innermost)) = thread.sample(sample).zip(around.last()) {
+                    let state = self.open.of(innermost);
                     state.cpu.add(cpu);
                     state.breakdown.own_cpu.add(cpu);
                 }
             }
             Item::Gap(gap) => {
-                ring.last_sample = None;
-                let begin_ns = mem::replace(&mut ring.last_record_ns, gap.time_ns);
+                thread.interrupt();
+                let begin_ns = mem::replace(&mut thread.last_record_ns, gap.time_ns);
                 self.recent.add_loss(gap.thread, Period { begin_ns, end_ns: gap.time_ns });
             }
             _ => {}
@@ -197,15 +221,39 @@ impl<E> SpanSink<E> for Explain {
 
     #[inline]
     fn begin(&mut self, record: &Record<'_>, thread: &Rc<Thread>, span: &Span, around: &[Span]) {
+        let role = self.slowest.role(&span.event);
+        let state = self.threads.get_mut(thread.ring);
+        if let Some(unspanned) = state.and_then(|state| state.begin(thread, span, role, around)) {
+            self.recent.unspanned.push(unspanned);
+        }
+        let fields = Payload::of(record);
+        let variant = (record.kind() == RecordKind::Begin).then(|| {
+            let outer = around.last().and_then(|parent| self.breakdown(parent)?.variant);
+            self.slowest.identify(thread, span, fields.as_ref(), outer)
+        });
         let state = self.open.begin(span, around);
         match span.is_async() {
-            false => state.breakdown.fields.extend(Payload::of(record)),
-            true => self.async_spans.resume(thread, span, Payload::of(record), state.scheduled_ns),
+            false => state.breakdown.fields.extend(fields),
+            true => self.async_spans.resume(thread, span, fields, state.scheduled_ns),
+        }
+        if variant.is_some()
+            && let Some(breakdown) = self.breakdown(span)
+        {
+            breakdown.variant = variant;
         }
     }
 
     fn late_fields(&mut self, record: &Record<'_>, span: &Span) {
-        self.async_spans.add_fields(span, Payload::of(record));
+        let breakdown = self.async_spans.breakdown(span);
+        let Some((breakdown, more)) = breakdown.zip(Payload::of(record)) else { return };
+        if breakdown.fields.len() < MAX_FIELD_RECORDS {
+            let is_route = Kinds::are_part_of_route(span, more.value().as_slice());
+            breakdown.fields.push(more);
+            if let Some(variant) = breakdown.variant.as_mut().filter(|_| is_route) {
+                let fields = values(&breakdown.fields);
+                *variant = self.slowest.kinds.identify_again(*variant, span, &fields);
+            }
+        }
     }
 
     fn poll(&mut self, thread: &Rc<Thread>, poll: &Span, around: &[Span]) -> Result<(), E> {
@@ -246,15 +294,18 @@ impl<E> SpanSink<E> for Explain {
         Ok(())
     }
 
-    fn closed(&mut self, process: usize, _: &mut Reader, open: &OpenSpans) -> Result<(), E> {
+    fn closed(&mut self, process: usize, reader: &mut Reader, open: &OpenSpans) -> Result<(), E> {
         // Innermost first, so that each child is counted before its parent finishes.
         while let Some((thread, span)) = self.unfinished.pop() {
             self.finish_async(&thread, &span);
         }
         self.add_context(open);
-        for (thread, _) in open.stacks().filter(|(thread, _)| thread.process == process) {
-            self.rings.remove(thread.ring);
-        }
+        let rings = open.stacks().filter(|(thread, _)| thread.process == process);
+        let states = rings.filter_map(|(thread, _)| self.threads.remove(thread.ring));
+        let last_record_ns = states.map(|state| state.last_record_ns).max().unwrap_or(0);
+        let end = ProcessEnd::of(&reader.processes()[process], last_record_ns);
+        *self.ends.get_or_insert_with(process, || end) = end;
+        self.slowest.kinds.forget_process(process);
         Ok(())
     }
 }

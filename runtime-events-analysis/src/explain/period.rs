@@ -2,6 +2,9 @@
 
 use crate::spans::Span;
 
+/// Delays that are at least this far apart are separate incidents.
+pub const INCIDENT_GAP_NS: u64 = 1_000_000_000;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Period {
     pub begin_ns: u64,

@@ -22,6 +22,11 @@ pub fn name(label: &Label) -> String {
     label.place().map_or(label.name.clone(), |place| format!("{} {place}", label.name))
 }
 
+/// `` `request` ``, or `` `request` for `GET /order` ``.
+pub fn title(name: &str, route: Option<&str>) -> String {
+    route.map_or_else(|| format!("`{name}`"), |route| format!("`{name}` for `{route}`"))
+}
+
 /// `request { id: 7 }`
 pub fn label(label: &Label) -> String {
     match label.fields.as_ref().filter(|_| label.place().is_none()) {

@@ -16,10 +16,52 @@ use crate::spans::Outcome;
 pub struct Report {
     /// How many finished instances were considered.
     pub instances: u64,
-    /// One for each cause, the worst first.
+    /// One for each cause, the worst first. A cause that struck again later has more.
     pub findings: Vec<Finding>,
     /// How many smaller causes were left out.
     pub more_findings: usize,
+    /// Long instances that are not findings.
+    pub remarks: Vec<Remark>,
+}
+
+/// A long instance that nothing shows to be slow for its kind.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Remark {
+    /// Why it is not a finding.
+    pub reason: RemarkKind,
+    /// The remark in one sentence. The wording may change, and recorded text is not escaped.
+    pub text: String,
+    /// The span's name.
+    pub name: String,
+    /// How long the instance took, or has been open.
+    pub duration_ns: u64,
+}
+
+/// Why a long instance is not a finding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RemarkKind {
+    /// It has not ended.
+    Unfinished,
+    /// There is no other instance of its kind to compare it with.
+    TooFew,
+    /// All of its kind take that long, and only their fields or child spans set them apart.
+    AlwaysSlow,
+}
+
+/// The moment at which an age is measured.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum AgeAt {
+    /// The end of the analysis: the process is running.
+    Now,
+    /// The end of the process, or its last record if it died.
+    ProcessEnd,
+    /// The end of the recording: the process was still running then.
+    RecordingEnd,
 }
 
 /// One cause, and the instance that it slowed the most.
@@ -31,7 +73,9 @@ pub struct Finding {
     /// The slow instance.
     #[serde(flatten)]
     pub instance: Instance,
-    /// How many instances of that name finished.
+    /// The instances that it was compared with, in words.
+    pub compared_with: String,
+    /// How many of those finished.
     pub count: u64,
     /// Their median duration, if there is another instance to compare with.
     pub typical_ns: Option<u64>,
@@ -40,6 +84,8 @@ pub struct Finding {
     pub slow: bool,
     /// What the time was spent on.
     pub cause: Cause,
+    /// If the records leave the cause open, what would show it. The wording may change.
+    pub next_step: Option<String>,
     /// The spans from the instance down to the one that took the time.
     pub path: Vec<Step>,
     /// The last step's own time by CPU state, where samples cover it.
@@ -70,6 +116,8 @@ pub struct Instance {
     /// The span's name and fields.
     #[serde(flatten)]
     pub label: Label,
+    /// The route that the fields name, with placeholders for ids: `GET /item/{id}`.
+    pub route: Option<String>,
     /// The process's id.
     pub pid: u32,
     /// The program's name.
@@ -82,6 +130,10 @@ pub struct Instance {
     pub begin_ns: u64,
     /// The same in nanoseconds since 1970, if the file records UTC.
     pub begin_utc_ns: Option<u64>,
+    /// The time from the begin to `age_at`.
+    pub age_ns: u64,
+    /// The moment at which `age_ns` is measured.
+    pub age_at: AgeAt,
     /// How long the span took, or has been open.
     pub duration_ns: u64,
     /// How the span ended.
@@ -153,7 +205,7 @@ pub struct Cause {
     pub ns: u64,
     /// The `file:line` of the lock that the span, or the poll that held its worker, waited for.
     pub lock: Option<String>,
-    /// The lock's holder, the poll that held the worker, or the thread that was waited for.
+    /// The lock's holder, the worker that was held, or the thread that was waited for.
     pub by: Option<Activity>,
 }
 
@@ -170,9 +222,11 @@ pub enum CauseKind {
     Thread,
     /// The async span was suspended while another poll held its worker.
     Hog,
+    /// The async span was suspended while its worker was busy outside any span.
+    Unspanned,
     /// The async span had been woken, but was not polled.
     Runnable,
-    /// The async span was suspended, waiting for what it awaits.
+    /// The async span was suspended, with no sign that it was ready to run.
     Waiting,
     /// A garbage collector ran.
     Gc,

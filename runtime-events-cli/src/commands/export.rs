@@ -15,6 +15,7 @@ use crate::export::timeline::{Timeline, TimelineFormat};
 use crate::failure::{Failure, Result};
 use crate::input::{Input, InputArgs};
 use crate::parse;
+use crate::term::advice::HIDDEN_SPANS;
 use crate::term::{Output, notice, units};
 
 pub const EXAMPLES: &str = "\
@@ -185,7 +186,9 @@ fn table(_: &mut Input, _: &mut TimeWindow, _: &mut Output) -> Result<bool> {
 /// Explains an empty export. `extent` is the input's time range, if `--from` or `--to` may be why.
 fn why_empty(format: Format, extent: Option<(u64, Option<u64>)>) -> String {
     let what = if matches!(format, Format::Svg | Format::Folded) { "spans" } else { "records" };
-    let Some((covered_ns, first_utc_ns)) = extent else { return format!("there are no {what}") };
+    let Some((covered_ns, first_utc_ns)) = extent else {
+        return format!("there are no {what}. {HIDDEN_SPANS}");
+    };
     let start = first_utc_ns.map_or(String::new(), |ns| format!(" from {}", units::utc(ns)));
     let covered = units::duration(covered_ns);
     format!("there are no {what} between `--from` and `--to`; the input covers {covered}{start}")

@@ -1,5 +1,6 @@
 //! How `rte` prints: where output goes, and how text, numbers and tables look.
 
+pub mod advice;
 mod escape;
 pub mod json;
 pub mod near_names;

@@ -2,7 +2,7 @@
 //!
 //! This module defines `clock_gettime` and `getrusage`, which the recorder calls, and the linker
 //! prefers them to the C library's. They forward to the C library until [`simulate`] is called.
-//! After that, time advances only in [`sleep`] and when the monotonic clock is read. UTC advances
+//! After that, time advances only in [`sleep`] and [`compute`], and when the monotonic clock is read. UTC advances
 //! with it, and [`step_utc`] makes UTC jump, for this process only.
 
 use std::cell::Cell;
@@ -48,6 +48,12 @@ pub fn sleep(ms: u64) {
     }
     NOW_NS.fetch_add(ms * 1_000_000, Relaxed);
     SLEEPS.set(SLEEPS.get() + libc::c_long::from(ms > 0));
+}
+
+/// Uses CPU time on the simulated clock.
+pub fn compute(ms: u64) {
+    NOW_NS.fetch_add(ms * 1_000_000, Relaxed);
+    CPU_NS.set(CPU_NS.get() + ms * 1_000_000);
 }
 
 #[unsafe(no_mangle)]

@@ -17,6 +17,7 @@ mod ocaml;
 mod saving;
 mod scale;
 mod stack;
+mod verdicts;
 
 /// A name, and the function that it runs.
 type Scenario = (&'static str, fn());
@@ -32,6 +33,7 @@ const MODULES: &[&[Scenario]] = &[
     ocaml::SCENARIOS,
     scale::SCENARIOS,
     stack::SCENARIOS,
+    verdicts::SCENARIOS,
 ];
 
 fn main() {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use runtime_events::tools::Thread;
 
-use super::breakdown::{Breakdown, NOTABLE_NS, Suspension};
+use super::breakdown::{Breakdown, Suspension};
 use super::payload::Payload;
 use crate::collections::{add_if_known, median};
 use crate::explain::period::Period;
@@ -13,8 +13,6 @@ use crate::spans::{Slot, Span, SpanData};
 
 /// Past this many bytes, the half of the spans that has been idle the longest loses its state.
 const MAX_BYTES: usize = 32 << 20;
-const MAX_SUSPENSIONS: usize = 4;
-const MAX_FIELD_RECORDS: usize = 16;
 
 #[derive(Default)]
 pub struct AsyncState {
@@ -64,15 +62,10 @@ impl AsyncStates {
         let period = Period { begin_ns, end_ns: poll.begin_ns };
         let scheduled_ns = scheduled_ns.map(|ns| ns.min(period.ns()));
         add_if_known(&mut breakdown.runnable_ns, scheduled_ns);
-        if period.ns() >= NOTABLE_NS {
-            let longest = &mut breakdown.suspensions;
-            let rank = longest.partition_point(|other| other.period.ns() >= period.ns());
-            if rank < MAX_SUSPENSIONS {
-                longest.truncate(MAX_SUSPENSIONS - 1);
-                let threads = [previous_thread, Rc::clone(thread)];
-                longest.insert(rank, Suspension { period, scheduled_ns, threads });
-            }
-        }
+        breakdown.add_suspension(period, || {
+            let threads = [previous_thread, Rc::clone(thread)];
+            Suspension { period, scheduled_ns, threads, has_ended: true }
+        });
     }
 
     /// A poll ends, with this `breakdown` of its time.
@@ -101,12 +94,10 @@ impl AsyncStates {
         }
     }
 
-    pub fn add_fields(&mut self, span: &Span, more: Option<Payload>) {
-        let fields =
-            self.states.get_mut(span.async_slot()).map(|state| &mut state.breakdown.fields);
-        if let Some(fields) = fields.filter(|fields| fields.len() < MAX_FIELD_RECORDS) {
-            fields.extend(more);
-        }
+    /// The breakdown of the whole span, given the span or one of its polls.
+    #[inline]
+    pub fn breakdown(&mut self, span: &Span) -> Option<&mut Breakdown> {
+        self.states.get_mut(span.async_slot()).map(|state| &mut state.breakdown)
     }
 
     pub fn fields(&mut self, span: &Span) -> &[Payload] {
@@ -119,6 +110,16 @@ impl AsyncStates {
         self.bytes -= state.bytes;
         state.breakdown.is_incomplete =
             span.async_info.is_some_and(|whole| state.polls < whole.polls);
+        // The span was dropped between polls, or is still waiting for the next.
+        if let Some((begin_ns, thread)) = state.suspended.as_ref().filter(|_| !span.partial) {
+            let period = Period { begin_ns: *begin_ns, end_ns: span.end_ns };
+            state.breakdown.add_suspension(period, || Suspension {
+                period,
+                scheduled_ns: None,
+                threads: [Rc::clone(thread), Rc::clone(thread)],
+                has_ended: span.outcome.is_measured(),
+            });
+        }
         state
     }
 

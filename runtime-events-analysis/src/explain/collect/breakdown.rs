@@ -12,6 +12,7 @@ use runtime_events::tools::{Event, Thread};
 
 use super::payload::Payload;
 use crate::cpu::CpuTime;
+use crate::explain::kind::{Calls, Kind, VariantId};
 use crate::explain::period::Period;
 use crate::explain::report::Activity;
 use crate::spans::{AsyncInfo, Outcome, Span, SpanEvent};
@@ -19,6 +20,7 @@ use crate::spans::{AsyncInfo, Outcome, Span, SpanEvent};
 /// How many names of children are tracked. Past this, the name with the least time is dropped.
 pub const MAX_CHILDREN: usize = 16;
 const MAX_EVENT_NAMES: usize = 8;
+const MAX_SUSPENSIONS: usize = 4;
 /// A shorter span counts towards its parent's totals, but its detail is not kept.
 pub const NOTABLE_NS: u64 = 20_000;
 /// The most memory that one instance keeps, with everything inside it.
@@ -54,11 +56,16 @@ pub struct Suspension {
     pub scheduled_ns: Option<u64>,
     /// The threads that ran the previous poll and the next.
     pub threads: [Rc<Thread>; 2],
+    /// False if the span is still suspended.
+    pub has_ended: bool,
 }
 
 #[derive(Default)]
 pub struct Breakdown {
     pub fields: Vec<Payload>,
+    /// `None` if the span's begin was not read.
+    pub variant: Option<VariantId>,
+    pub calls: Calls,
     pub children: Vec<Child>,
     /// The time in all children, including those whose names were dropped.
     pub children_ns: u64,
@@ -83,6 +90,8 @@ impl Breakdown {
         self.fields.clear();
         self.children.clear();
         self.events.clear();
+        self.variant = None;
+        self.calls = Calls::default();
         self.children_ns = 0;
         self.other_events = 0;
         self.own_cpu = CpuTime::default();
@@ -169,6 +178,16 @@ impl Breakdown {
         }
     }
 
+    /// Keeps a suspension if it is among the longest.
+    pub fn add_suspension(&mut self, period: Period, make: impl FnOnce() -> Suspension) {
+        let longest = &mut self.suspensions;
+        let rank = longest.partition_point(|other| other.period.ns() >= period.ns());
+        if period.ns() >= NOTABLE_NS && rank < MAX_SUSPENSIONS {
+            longest.truncate(MAX_SUSPENSIONS - 1);
+            longest.insert(rank, make());
+        }
+    }
+
     /// Adds a poll to its async span.
     pub fn absorb(&mut self, poll: &mut Self) {
         let children_ns = self.children_ns.saturating_add(poll.children_ns);
@@ -176,6 +195,7 @@ impl Breakdown {
             self.add_children(child);
         }
         self.children_ns = children_ns;
+        self.calls = self.calls.with(poll.calls);
         self.add_events_of(poll);
         self.own_cpu.add(poll.own_cpu);
         if poll.silence.ns() > self.silence.ns() {
@@ -194,10 +214,6 @@ impl Breakdown {
     }
 }
 
-/// Stands for a span's name. All tasks share one name, so each spawn site counts as a name.
-#[derive(Clone, Copy)]
-pub struct NameKey(pub(super) usize);
-
 /// What other threads and tasks were doing during a span.
 #[derive(Default)]
 pub struct Context {
@@ -205,6 +221,13 @@ pub struct Context {
     pub holder: Option<Activity>,
     /// The poll that occupied the worker while the span could have run.
     pub hog: Option<Activity>,
+    /// The worker, if it was busy outside any span while the span could have run.
+    pub unspanned: Option<Activity>,
+    /// Whether the worker had nothing to do late in the longest suspension, which shows that the
+    /// span was not ready to run.
+    pub was_worker_idle: bool,
+    /// Whether that worker records its idle time.
+    pub records_parks: bool,
     /// A span on another thread that ended when this span's longest silence did.
     pub awaited: Option<Activity>,
     pub meanwhile: Vec<Activity>,
@@ -214,7 +237,7 @@ pub struct Context {
 /// A span instance that is over, with its longest children.
 pub struct FinishedSpan {
     pub event: SpanEvent,
-    pub key: NameKey,
+    pub kind: Kind,
     /// For an async span, the thread of its last poll.
     pub thread: Rc<Thread>,
     pub period: Period,
@@ -233,7 +256,7 @@ pub struct FinishedSpan {
 
 impl FinishedSpan {
     /// Takes most of `breakdown`, but copies its events, which the parent has yet to count.
-    pub fn new(key: NameKey, thread: &Rc<Thread>, span: &Span, breakdown: &mut Breakdown) -> Self {
+    pub fn new(kind: Kind, thread: &Rc<Thread>, span: &Span, breakdown: &mut Breakdown) -> Self {
         let own_ns = breakdown.own_ns(span);
         let mut breakdown = Breakdown {
             fields: take(&mut breakdown.fields),
@@ -245,7 +268,7 @@ impl FinishedSpan {
         prune(&mut breakdown, span.duration_ns());
         Self {
             event: span.event.clone(),
-            key,
+            kind,
             thread: Rc::clone(thread),
             period: Period::of(span),
             own_ns,

@@ -2,8 +2,10 @@
 
 pub mod async_spans;
 pub mod breakdown;
+pub mod latest;
 pub mod open_spans;
 pub mod payload;
 pub mod recent;
 pub mod slowest;
+pub mod threads;
 pub mod typical;

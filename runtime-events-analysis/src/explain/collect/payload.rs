@@ -32,7 +32,11 @@ impl Payload {
     }
 }
 
+pub fn values(payloads: &[Payload]) -> Vec<Value> {
+    payloads.iter().filter_map(Payload::value).collect()
+}
+
 /// A span's fields as one value, including those recorded after its begin.
 pub fn merged(payloads: &[Payload]) -> Option<Value> {
-    merged_fields(&payloads.iter().filter_map(Payload::value).collect::<Vec<_>>())
+    merged_fields(&values(payloads))
 }

@@ -7,6 +7,7 @@ use runtime_events::tools::Thread;
 use runtime_events::{Record, Value};
 
 use super::payload::Payload;
+use super::threads::Unspanned;
 use crate::cpu::CpuTime;
 use crate::explain::period::Period;
 use crate::explain::role::Role;
@@ -67,6 +68,7 @@ struct Loss {
 #[derive(Default)]
 pub struct Recent {
     pub slices: Vec<ThreadSlice>,
+    pub unspanned: Vec<Unspanned>,
     handovers: VecDeque<Handover>,
     losses: Vec<Loss>,
 }
@@ -74,17 +76,12 @@ pub struct Recent {
 impl Recent {
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.slices.len() >= MAX_SLICES
+        self.slices.len().max(self.unspanned.len()) >= MAX_SLICES
     }
 
     pub fn thin_out(&mut self) {
-        let class = |slice: &ThreadSlice| slice.period.ns().max(1).ilog2() as usize / 2;
-        let mut left = [0; 32];
-        self.slices.iter().for_each(|slice| left[class(slice)] += 1);
-        self.slices.retain(|slice| {
-            left[class(slice)] -= 1;
-            left[class(slice)] < KEPT_PER_CLASS
-        });
+        thin_out(&mut self.slices, |slice| slice.period);
+        thin_out(&mut self.unspanned, |unspanned| unspanned.period);
     }
 
     pub fn add_handover(&mut self, record: &Record<'_>) {
@@ -128,6 +125,11 @@ impl Recent {
         }
     }
 
+    /// Whether any thread of a process lost records during `period`.
+    pub fn any_lost(&self, process: usize, period: Period) -> bool {
+        self.losses.iter().any(|loss| loss.process == process && loss.period.overlap_ns(period) > 0)
+    }
+
     /// Whether another thread of the same process lost records during `period`.
     pub fn others_lost(&self, thread: &Thread, period: Period) -> bool {
         self.losses.iter().any(|loss| {
@@ -136,4 +138,14 @@ impl Recent {
                 && loss.period.overlap_ns(period) > 0
         })
     }
+}
+
+fn thin_out<T>(list: &mut Vec<T>, period: impl Fn(&T) -> Period) {
+    let class = |entry: &T| period(entry).ns().max(1).ilog2() as usize / 2;
+    let mut left = [0; 32];
+    list.iter().for_each(|entry| left[class(entry)] += 1);
+    list.retain(|entry| {
+        left[class(entry)] -= 1;
+        left[class(entry)] < KEPT_PER_CLASS
+    });
 }

@@ -1,44 +1,63 @@
-//! For each name, what is typical and which instances were the slowest.
+//! For each kind of instance, what is typical and which instances were the slowest.
 
 use std::rc::{Rc, Weak};
 
-use runtime_events::tools::{Event, Filter};
-use rustc_hash::FxHashMap;
+use runtime_events::tools::{Event, Filter, Thread};
 
-use super::breakdown::{Breakdown, FinishedSpan, NameKey};
-use super::typical::{Classes, Typical};
+use super::breakdown::{Breakdown, FinishedSpan};
+use super::latest::Latest;
+use super::payload::{Payload, values};
+use super::typical::Classes;
 use crate::aggregate::{Histogram, SpanTally};
-use crate::collections::ByKey;
+use crate::collections::{ByKey, DenseMap};
+use crate::explain::kind::{Calls, Kind, Kinds, VariantId};
+use crate::explain::period::Period;
 use crate::explain::role::Role;
-use crate::spans::{Outcome, Span, SpanEvent};
+use crate::spans::{Outcome, Span};
 
 /// An instance must exceed the median by this much to count as slow.
-pub const LEAST_EXCESS_NS: u64 = 100_000;
-/// At most this many of a name's kept instances may have the same leaf, so that a common cause
+const LEAST_EXCESS_NS: u64 = 100_000;
+/// At most this many of a kind's kept instances may have the same leaf, so that a common cause
 /// does not hide a rare one.
 const KEPT_PER_LEAF: usize = 4;
-const KEPT_PER_NAME: usize = 12;
+const KEPT_PER_KIND: usize = 12;
 /// Past this many instances in all, the half that exceeds its median the least is dropped.
 const MAX_KEPT: usize = 768;
-/// Later names get rougher histograms, so that thousands of them still fit in memory.
+/// Later kinds get rougher histograms, so that thousands of them still fit in memory.
 const COARSE_HISTOGRAMS: usize = 512;
-const MAX_SPAWN_SITES: usize = 1024;
+/// Past either number, instances that make a new set of calls share one kind for each variant.
+const MAX_KINDS: usize = 4096;
+const MAX_KINDS_PER_VARIANT: u32 = 64;
 
-pub struct Kept {
-    pub finished: Rc<FinishedSpan>,
+/// Whether an instance took at least twice the typical time, and noticeably longer.
+#[inline]
+pub fn is_outlier(ns: u64, typical_ns: u64) -> bool {
+    ns.saturating_sub(typical_ns) >= typical_ns.max(LEAST_EXCESS_NS)
+}
+
+struct Kept {
+    finished: Rc<FinishedSpan>,
     ns: u64,
     leaf: usize,
 }
 
-pub struct NameStats {
-    pub event: SpanEvent,
-    classes: Classes,
-    /// `None` for a name that is not to be explained.
-    tally: Option<SpanTally<Histogram>>,
+/// Why an instance is to be kept.
+pub struct Keeping {
+    is_among_slowest: bool,
+    /// Its delay, if it is among the latest slow ones.
+    latest_excess_ns: Option<u64>,
+}
+
+pub struct KindStats {
+    pub classes: Classes,
+    /// `None` for a span that is not to be explained.
+    pub tally: Option<SpanTally<Histogram>>,
+    /// A recent median, or 0 while there are too few instances to trust it.
+    expected_ns: u64,
     /// Sorted, the slowest first.
-    pub kept: Vec<Kept>,
+    kept: Vec<Kept>,
     /// The longest duration that was dropped to make room; shorter ones are not kept again.
-    /// Otherwise, with thousands of names, ordinary instances would keep displacing each other.
+    /// Otherwise, with thousands of kinds, ordinary instances would keep displacing each other.
     dropped_ns: u64,
 }
 
@@ -46,26 +65,24 @@ pub struct NameStats {
 pub struct Slowest {
     /// If set, only the spans that match are kept.
     pub globs: Option<String>,
-    spans: ByKey<NameStats>,
-    spawn_sites: FxHashMap<Box<[u8]>, NameKey>,
+    pub kinds: Kinds,
+    stats: DenseMap<Kind, KindStats>,
+    kinds_per_variant: ByKey<u32>,
+    latest: Latest,
     /// By event key.
     roles: ByKey<Role>,
     histograms: usize,
     kept: usize,
-    /// Instances shorter than this are not kept.
+    /// Instances shorter than this are not among the slowest.
     floor_ns: u64,
     /// The kept instances that have no context yet.
     newly_kept: Vec<Weak<FinishedSpan>>,
 }
 
-impl NameStats {
-    /// How many instances ended, or 0 if the name is not to be explained.
+impl KindStats {
+    /// How many instances ended, or 0 if the span is not to be explained.
     pub fn count(&self) -> u64 {
         self.tally.as_ref().map_or(0, |tally| tally.count)
-    }
-
-    pub fn median_ns(&self) -> u64 {
-        self.tally.as_ref().map_or(0, |tally| tally.durations.quantile(0.5))
     }
 
     /// The index in `kept` of the instance that a new one with this leaf would replace.
@@ -73,18 +90,19 @@ impl NameStats {
     fn displaced_by(&self, leaf: usize) -> Option<usize> {
         let mut alike = self.kept.iter().enumerate().filter(|(_, kept)| kept.leaf == leaf);
         let last_alike = alike.nth(KEPT_PER_LEAF - 1).map(|(index, _)| index);
-        last_alike.or((self.kept.len() == KEPT_PER_NAME).then_some(KEPT_PER_NAME - 1))
-    }
-
-    /// The median, or 0 while there are too few instances to trust it.
-    fn expected_ns(&self) -> u64 {
-        if self.count() >= 4 { self.median_ns() } else { 0 }
+        last_alike.or((self.kept.len() == KEPT_PER_KIND).then_some(KEPT_PER_KIND - 1))
     }
 }
 
 impl Slowest {
-    pub fn iter(&self) -> impl Iterator<Item = &NameStats> {
-        self.spans.values()
+    pub fn iter(&self) -> impl Iterator<Item = (Kind, &KindStats)> {
+        self.stats.iter().map(|(kind, stats)| (*kind, stats))
+    }
+
+    /// The instances that may be findings. One may come twice.
+    pub fn kept(&self) -> impl Iterator<Item = &FinishedSpan> {
+        let slowest = self.stats.values().flat_map(|stats| &stats.kept);
+        slowest.map(|kept| &*kept.finished).chain(self.latest.iter())
     }
 
     #[inline]
@@ -92,35 +110,41 @@ impl Slowest {
         *self.roles.get_or_insert_with(event.key(), || Role::of(event))
     }
 
-    /// Events have the even keys, and spawn sites the odd ones.
+    /// The variant of a span that begins.
     #[inline]
-    pub fn key(&mut self, span: &Span, breakdown: &Breakdown) -> NameKey {
-        let is_task = span.is_async() && self.role(&span.event) == Role::Task;
-        let site = breakdown.fields.first().filter(|_| is_task).and_then(|fields| {
-            let (site, known) = (&fields.bytes[..], self.spawn_sites.len());
-            self.spawn_sites.get(site).copied().or_else(|| {
-                let new = (known < MAX_SPAWN_SITES).then_some(NameKey(2 * known + 1))?;
-                Some(*self.spawn_sites.entry(site.into()).or_insert(new))
-            })
-        });
-        site.unwrap_or(NameKey(2 * span.event.key()))
-    }
-
-    /// The typical instance of this name among those that take about `ns`.
-    pub fn typical(&self, key: NameKey, ns: u64) -> Typical<'_> {
-        self.spans.get(key.0).map(|name| name.classes.taking(ns)).unwrap_or_default()
-    }
-
-    /// Counts an instance, and returns whether to [`keep`](Self::keep) it.
-    #[inline]
-    pub fn observe(
+    pub fn identify(
         &mut self,
-        key: NameKey,
+        thread: &Thread,
         span: &Span,
-        breakdown: &Breakdown,
-        leaf: usize,
-    ) -> bool {
-        let name = self.spans.get_or_insert_with(key.0, || {
+        fields: Option<&Payload>,
+        outer: Option<VariantId>,
+    ) -> VariantId {
+        self.kinds.identify(thread, span, fields.and_then(Payload::value).as_slice(), outer)
+    }
+
+    /// The kind of a span that is over, and what it adds to its parent's calls.
+    #[inline]
+    pub fn kind(&mut self, thread: &Thread, span: &Span, breakdown: &Breakdown) -> (Kind, Calls) {
+        let variant = match breakdown.variant {
+            Some(id) if self.kinds.variant(id).event.key() == span.event.key() => id,
+            Some(id) => self.kinds.identify_again(id, span, &values(&breakdown.fields)),
+            None => self.kinds.identify(thread, span, &values(&breakdown.fields), None),
+        };
+        let (mut kind, calls) = self.kinds.kind(variant, breakdown.calls);
+        if !self.stats.contains_key(&kind) {
+            kind = self.add_kind(kind, span);
+        }
+        (kind, calls)
+    }
+
+    #[cold]
+    fn add_kind(&mut self, mut kind: Kind, span: &Span) -> Kind {
+        let siblings = self.kinds_per_variant.get_or_insert_with(kind.variant.index(), || 0);
+        if *siblings >= MAX_KINDS_PER_VARIANT || self.stats.len() >= MAX_KINDS {
+            kind.calls = None;
+        }
+        self.stats.entry(kind).or_insert_with(|| {
+            *siblings += 1;
             let is_idle = Role::of(&span.event) == Role::Idle;
             let is_wanted = self.globs.as_ref().map_or(!is_idle, |globs| {
                 globs == span.name() || (!is_idle && Filter(globs).includes(span.name()))
@@ -130,35 +154,61 @@ impl Slowest {
             let histogram = if is_coarse { Histogram::coarse } else { Histogram::rough };
             let tally = is_wanted.then(|| SpanTally::new(histogram()));
             let (classes, kept) = Default::default();
-            NameStats { event: span.event.clone(), classes, tally, kept, dropped_ns: 0 }
+            KindStats { classes, tally, expected_ns: 0, kept, dropped_ns: 0 }
         });
-        let ns = span.duration_ns();
-        if span.outcome.is_measured() && !span.partial {
-            name.classes.add(span, breakdown);
-        }
-        let Some(tally) = &mut name.tally else { return false };
-        tally.add(span);
-        let is_chosen = self.globs.is_some();
-        // Most unfinished spans are main loops and open connections, so they count only by request.
-        (span.outcome.is_measured() || span.outcome == Outcome::Unfinished && is_chosen)
-            && (is_chosen || ns >= LEAST_EXCESS_NS)
-            && ns >= self.floor_ns.max(name.dropped_ns)
-            && name.displaced_by(leaf).is_none_or(|index| ns > name.kept[index].ns)
+        kind
     }
 
-    pub fn keep(&mut self, finished: Rc<FinishedSpan>, leaf: usize) {
-        let Some(name) = self.spans.get_mut(finished.key.0) else { return };
-        match name.displaced_by(leaf) {
-            Some(index) => drop(name.kept.remove(index)),
-            None => self.kept += 1,
+    /// Counts an instance, and returns whether to [`keep`](Self::keep) it.
+    #[inline]
+    pub fn observe(
+        &mut self,
+        kind: Kind,
+        span: &Span,
+        breakdown: &Breakdown,
+        leaf: usize,
+    ) -> Option<Keeping> {
+        let (stats, ns) = (self.stats.get_mut(&kind)?, span.duration_ns());
+        let is_measured = span.outcome.is_measured();
+        if is_measured && !span.partial {
+            stats.classes.add(span, breakdown);
         }
+        let tally = stats.tally.as_mut()?;
+        tally.add(span);
+        let is_due = tally.count.is_power_of_two() || tally.count.is_multiple_of(1024);
+        if is_measured && is_due && tally.count >= 4 {
+            stats.expected_ns = tally.durations.quantile(0.5);
+        }
+        let is_chosen = self.globs.is_some();
+        // Most unfinished spans are main loops and open connections, so they count only by request.
+        let is_among_slowest = (is_measured || span.outcome == Outcome::Unfinished && is_chosen)
+            && (is_chosen || ns >= LEAST_EXCESS_NS)
+            && ns >= self.floor_ns.max(stats.dropped_ns)
+            && stats.displaced_by(leaf).is_none_or(|index| ns > stats.kept[index].ns);
+        let latest_excess_ns = (is_measured && is_outlier(ns, stats.expected_ns))
+            .then(|| ns - stats.expected_ns)
+            .filter(|&excess_ns| self.latest.wants(kind, Period::of(span), excess_ns));
+        (is_among_slowest || latest_excess_ns.is_some())
+            .then_some(Keeping { is_among_slowest, latest_excess_ns })
+    }
+
+    pub fn keep(&mut self, finished: Rc<FinishedSpan>, leaf: usize, keeping: Keeping) {
         if self.newly_kept.len() >= 4 * MAX_KEPT {
             self.newly_kept.retain(|finished| finished.strong_count() > 0);
         }
         self.newly_kept.push(Rc::downgrade(&finished));
+        if let Some(excess_ns) = keeping.latest_excess_ns {
+            self.latest.keep(Rc::clone(&finished), excess_ns);
+        }
+        let stats = self.stats.get_mut(&finished.kind);
+        let Some(stats) = stats.filter(|_| keeping.is_among_slowest) else { return };
+        match stats.displaced_by(leaf) {
+            Some(index) => drop(stats.kept.remove(index)),
+            None => self.kept += 1,
+        }
         let ns = finished.period.ns();
-        name.kept
-            .insert(name.kept.partition_point(|kept| kept.ns >= ns), Kept { finished, ns, leaf });
+        let rank = stats.kept.partition_point(|kept| kept.ns >= ns);
+        stats.kept.insert(rank, Kept { finished, ns, leaf });
         if self.kept > MAX_KEPT {
             self.drop_half();
         }
@@ -167,15 +217,14 @@ impl Slowest {
     #[cold]
     fn drop_half(&mut self) {
         let mut ranked = Vec::new();
-        for name in self.spans.values().filter(|name| !name.kept.is_empty()) {
-            let (key, expected_ns) = (name.kept[0].finished.key.0, name.expected_ns());
-            ranked.extend(name.kept.iter().map(|kept| (kept.ns.saturating_sub(expected_ns), key)));
+        for (index, stats) in self.stats.values().enumerate() {
+            let excesses = stats.kept.iter().map(|kept| kept.ns.saturating_sub(stats.expected_ns));
+            ranked.extend(excesses.map(|excess_ns| (excess_ns, index)));
         }
         ranked.sort_unstable();
-        for &(excess_ns, key) in &ranked[..MAX_KEPT / 2] {
-            if let Some(name) = self.spans.get_mut(key) {
-                name.dropped_ns = name.kept.pop().map_or(0, |dropped| dropped.ns);
-            }
+        for &(excess_ns, index) in &ranked[..MAX_KEPT / 2] {
+            let stats = &mut self.stats[index];
+            stats.dropped_ns = stats.kept.pop().map_or(0, |dropped| dropped.ns);
             self.floor_ns = self.floor_ns.max(excess_ns);
         }
         self.kept -= MAX_KEPT / 2;

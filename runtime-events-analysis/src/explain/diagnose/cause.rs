@@ -1,9 +1,10 @@
 //! Follows one instance's extra time down to its cause.
 
+use super::peers::AllPeers;
 use crate::cpu::CpuState;
 use crate::explain::collect::breakdown::{Child, Context, FinishedSpan};
 use crate::explain::collect::payload::merged;
-use crate::explain::collect::slowest::Slowest;
+use crate::explain::collect::recent::Recent;
 use crate::explain::collect::typical::Typical;
 use crate::explain::report::{Activity, Cause, CauseKind, Label, Step};
 use crate::explain::role::Role;
@@ -13,6 +14,8 @@ pub struct Diagnosis<'a> {
     /// The instances on `path` whose detail was kept: all of them, or all but the last.
     pub chain: Vec<&'a FinishedSpan>,
     pub cause: Cause,
+    /// The event key of the last step.
+    pub last_key: usize,
 }
 
 /// Where most of a span's extra time is.
@@ -23,16 +26,23 @@ enum ExtraTime<'a> {
     Unknown(CauseKind, u64),
 }
 
-/// Compares `root` with an instance that takes `typical_ns`. Given 0, it follows the most time.
-pub fn diagnose<'a>(root: &'a FinishedSpan, typical_ns: u64, slowest: &Slowest) -> Diagnosis<'a> {
-    let (mut current, mut typical) = (root, slowest.typical(root.key, typical_ns));
-    let (mut path, mut chain) = (vec![step(root, typical)], vec![root]);
+/// Compares `root` with a peer that takes `typical_ns`. Given 0, it follows the most time.
+pub fn diagnose<'a>(
+    root: &'a FinishedSpan,
+    typical_ns: u64,
+    peers: &mut AllPeers<'_>,
+    recent: &Recent,
+) -> Diagnosis<'a> {
+    let (mut current, mut typical) = (root, peers.of(root).typical(typical_ns));
+    let (mut path, mut chain) = (vec![step(root, &typical)], vec![root]);
+    let mut last_key = root.event.key();
     let (kind, ns, by) = loop {
-        let child = match locate_extra_time(current, typical) {
-            ExtraTime::Own => break own_cause(current, typical),
+        let child = match locate_extra_time(current, &typical) {
+            ExtraTime::Own => break own_cause(current, &typical, recent),
             ExtraTime::Unknown(kind, ns) => break (kind, ns, None),
             ExtraTime::Child(child) => child,
         };
+        last_key = child.event.key();
         let (typical_calls, typical_ns) = typical.children(child.event.key());
         let each_ns = typical_ns / typical_calls.max(1);
         let extra_ns = child.ns.saturating_sub(typical_ns);
@@ -41,8 +51,13 @@ pub fn diagnose<'a>(root: &'a FinishedSpan, typical_ns: u64, slowest: &Slowest) 
         let enough_ns = if is_recursion { extra_ns / 8 * 7 } else { extra_ns / 2 };
         let one_explains = child.longest_ns.saturating_sub(each_ns) >= enough_ns;
         let role = Role::of(&child.event);
-        let are_too_many =
-            !one_explains && child.calls >= 2 * typical_calls && role != Role::LockWait;
+        // A few more calls than usual do not explain calls that each took far longer than usual.
+        let extra_calls_ns = child.calls.saturating_sub(typical_calls).saturating_mul(each_ns);
+        let count_explains = typical_calls == 0 || is_recursion || extra_calls_ns >= extra_ns / 4;
+        let are_too_many = !one_explains
+            && child.calls >= 2 * typical_calls
+            && count_explains
+            && role != Role::LockWait;
         let all = |longest: Step| Step {
             calls: child.calls,
             total_ns: child.ns,
@@ -54,8 +69,8 @@ pub fn diagnose<'a>(root: &'a FinishedSpan, typical_ns: u64, slowest: &Slowest) 
         match child.longest.as_deref().filter(|_| !are_too_many) {
             Some(longest) => {
                 current = longest;
-                typical = slowest.typical(longest.key, each_ns);
-                path.push(all(step(current, typical)));
+                typical = peers.of(longest).typical(each_ns);
+                path.push(all(step(current, &typical)));
                 chain.push(current);
             }
             None => {
@@ -72,10 +87,15 @@ pub fn diagnose<'a>(root: &'a FinishedSpan, typical_ns: u64, slowest: &Slowest) 
     let last = &path[path.len() - 1].label;
     let hog_lock = by.as_ref().filter(|_| kind == CauseKind::Hog).and_then(|hog| hog.path.last());
     let lock = hog_lock.unwrap_or(last).lock.clone();
-    Diagnosis { cause: Cause { kind, span: last.name.clone(), ns, lock, by }, path, chain }
+    Diagnosis {
+        cause: Cause { kind, span: last.name.clone(), ns, lock, by },
+        path,
+        chain,
+        last_key,
+    }
 }
 
-fn locate_extra_time<'a>(current: &'a FinishedSpan, typical: Typical<'_>) -> ExtraTime<'a> {
+fn locate_extra_time<'a>(current: &'a FinishedSpan, typical: &Typical) -> ExtraTime<'a> {
     let breakdown = &current.breakdown;
     let named_ns = breakdown.children.iter().map(|child| child.ns).fold(0, u64::saturating_add);
     let unnamed_ns = breakdown.children_ns.saturating_sub(named_ns);
@@ -98,7 +118,11 @@ fn locate_extra_time<'a>(current: &'a FinishedSpan, typical: Typical<'_>) -> Ext
 }
 
 /// Why a span spent a long time outside its children.
-fn own_cause(current: &FinishedSpan, typical: Typical<'_>) -> (CauseKind, u64, Option<Activity>) {
+fn own_cause(
+    current: &FinishedSpan,
+    typical: &Typical,
+    recent: &Recent,
+) -> (CauseKind, u64, Option<Activity>) {
     let empty = Context::default();
     let context = current.context.get().map_or(&empty, |context| context);
     let extra_ns = current.own_ns.saturating_sub(typical.own_ns());
@@ -110,16 +134,29 @@ fn own_cause(current: &FinishedSpan, typical: Typical<'_>) -> (CauseKind, u64, O
     }
     if suspended_ns > 0 && current.self_ns < extra_ns / 2 {
         let runnable_ns = current.breakdown.runnable_ns.unwrap_or(0).min(suspended_ns);
-        return match &context.hog {
-            Some(hog) if hog.ns >= extra_ns / 2 => (CauseKind::Hog, hog.ns, Some(hog.clone())),
+        let explains = |held: &&Activity| held.ns >= extra_ns / 2;
+        return match (
+            context.hog.as_ref().filter(explains),
+            context.unspanned.as_ref().filter(explains),
+        ) {
+            // Whatever the worker was doing is not at fault if the worker itself had no CPU.
+            (Some(held), _) | (_, Some(held)) if held.state == Some(CpuState::Preempted) => {
+                (CauseKind::Own(CpuState::Preempted), held.ns, Some(held.clone()))
+            }
+            (Some(hog), _) => (CauseKind::Hog, hog.ns, Some(hog.clone())),
+            (_, Some(worker)) => (CauseKind::Unspanned, worker.ns, Some(worker.clone())),
             _ if runnable_ns >= extra_ns / 2 => (CauseKind::Runnable, runnable_ns, None),
-            _ if current.partial && current.breakdown.suspensions.is_empty() => {
+            _ if current.partial && seen_suspended_ns(current, recent) < extra_ns / 2 => {
                 (CauseKind::Lost, suspended_ns, None)
             }
             _ => (CauseKind::Waiting, suspended_ns, None),
         };
     }
     let cpu = current.breakdown.own_cpu.covering(current.self_ns);
+    // A span that always sleeps and now also computes is slow because it computes.
+    let is_usual_part_large = typical.own_ns() >= current.self_ns / 8;
+    let extra_cpu = cpu.filter(|_| is_usual_part_large).map(|cpu| typical.extra_cpu(cpu));
+    let cpu = extra_cpu.and_then(|cpu| cpu.covering(extra_ns)).or(cpu);
     let (kind, by) = match (cpu.map(|cpu| cpu.state(typical.own_ns())), &context.awaited) {
         (Some(CpuState::Blocked), Some(other)) => (CauseKind::Thread, Some(other.clone())),
         (state, _) => (state.map_or(CauseKind::Unsampled, CauseKind::Own), None),
@@ -127,7 +164,14 @@ fn own_cause(current: &FinishedSpan, typical: Typical<'_>) -> (CauseKind, u64, O
     (kind, current.self_ns, by)
 }
 
-fn step(current: &FinishedSpan, typical: Typical<'_>) -> Step {
+/// The time in the longest suspensions, except those in which polls may have been lost.
+fn seen_suspended_ns(current: &FinishedSpan, recent: &Recent) -> u64 {
+    let periods = current.breakdown.suspensions.iter().map(|suspension| suspension.period);
+    let seen = periods.filter(|&period| !recent.any_lost(current.thread.process, period));
+    seen.map(|period| period.ns()).fold(0, u64::saturating_add)
+}
+
+fn step(current: &FinishedSpan, typical: &Typical) -> Step {
     Step {
         total_ns: current.period.ns(),
         longest_ns: current.period.ns(),

@@ -6,9 +6,12 @@ use std::rc::Rc;
 use runtime_events::tools::Thread;
 use rustc_hash::FxHashMap;
 
+use crate::collections::ByKey;
+use crate::cpu::RESOLUTION_NS;
 use crate::explain::collect::breakdown::{Child, Context, FinishedSpan, Suspension};
 use crate::explain::collect::payload::merged;
 use crate::explain::collect::recent::{Recent, ThreadSlice};
+use crate::explain::collect::threads::ThreadState;
 use crate::explain::period::Period;
 use crate::explain::report::{Activity, Label};
 use crate::explain::role::Role;
@@ -18,6 +21,7 @@ const MAX_OTHER_THREADS: usize = 4;
 
 pub struct Surroundings<'a> {
     pub recent: &'a Recent,
+    pub threads: &'a ByKey<ThreadState>,
     pub open_slices: Vec<ThreadSlice>,
     pub open: &'a OpenSpans,
 }
@@ -58,10 +62,24 @@ impl Surroundings<'_> {
             let unseen = || Activity::unseen(tid, thread, held.ns());
             activity(slices_of(tid), held).unwrap_or_else(unseen)
         });
-        let hogs = breakdown.suspensions.iter().flat_map(|suspension| {
-            suspension.threads.iter().filter_map(|thread| hog(slices_of(thread.tid), suspension))
+        let ended = breakdown.suspensions.iter().filter(|wait| wait.has_ended);
+        let workers = ended.flat_map(|wait| wait.threads.iter().map(move |worker| (wait, worker)));
+        let was_ready = |wait: &Suspension, held: &Activity| {
+            !was_idle_after(slices_of(wait.threads[1].tid), held, wait.period)
+        };
+        let hogs = workers.clone().filter_map(|(wait, worker)| {
+            hog(slices_of(worker.tid), wait).filter(|held| was_ready(wait, held))
         });
-        let hog = hogs.max_by_key(|hog| hog.ns);
+        let hog = hogs.max_by_key(|held| held.ns);
+        let unspanned = workers.filter_map(|(wait, worker)| {
+            self.unspanned(worker, wait.period).filter(|held| was_ready(wait, held))
+        });
+        let unspanned = unspanned.max_by_key(|held| held.ns);
+        let worker = breakdown.suspensions.first().map(|wait| (wait.period, &wait.threads[1]));
+        let was_worker_idle =
+            worker.is_some_and(|(wait, worker)| was_idle_late(slices_of(worker.tid), wait));
+        let worker = worker.and_then(|(_, worker)| self.threads.get(worker.ring));
+        let records_parks = worker.is_some_and(|worker| worker.has_parked);
 
         let suspension = breakdown.suspensions.first().map(|wait| wait.period).unwrap_or_default();
         let longest =
@@ -78,7 +96,29 @@ impl Surroundings<'_> {
         meanwhile.sort_by_key(|other| (other.idle, !other.gc, Reverse(other.fit), other.tid));
         let more_threads = meanwhile.len().saturating_sub(MAX_OTHER_THREADS);
         meanwhile.truncate(MAX_OTHER_THREADS);
-        Context { holder, hog, awaited, meanwhile, more_threads }
+        Context {
+            holder,
+            hog,
+            unspanned,
+            was_worker_idle,
+            records_parks,
+            awaited,
+            meanwhile,
+            more_threads,
+        }
+    }
+
+    /// The time that a worker was busy outside any span, just before the end of `wait`.
+    fn unspanned(&self, worker: &Rc<Thread>, wait: Period) -> Option<Activity> {
+        let candidates = self.recent.unspanned.iter().filter(|busy| {
+            (busy.process, busy.tid) == (worker.process, worker.tid)
+                && busy.outer_begin_ns <= wait.begin_ns
+                && busy.period.end_ns <= wait.end_ns
+                && wait.end_ns - busy.period.end_ns < busy.period.overlap_ns(wait) / 4
+        });
+        let busy = candidates.max_by_key(|busy| busy.period.overlap_ns(wait))?;
+        let activity = Activity::unseen(worker.tid, Some(worker), busy.period.overlap_ns(wait));
+        Some(Activity { state: busy.state, period: busy.period, ..activity })
     }
 }
 
@@ -144,6 +184,24 @@ fn hog(slices: &[&ThreadSlice], suspension: &Suspension) -> Option<Activity> {
     Some(Activity { ns, calls, ..activity(slices, longest)? })
 }
 
+/// Whether a worker slept between being `held` and the end of `wait`. The span was then not ready
+/// to run, so holding the worker did not delay it.
+fn was_idle_after(slices: &[&ThreadSlice], held: &Activity, wait: Period) -> bool {
+    let after = Period { begin_ns: held.period.end_ns, ..wait };
+    let parks = slices.iter().filter(|slice| slice.period.begin_ns >= after.begin_ns);
+    let parks = parks.filter(|slice| slice.is_in(Role::Idle));
+    let asleep_ns = parks.map(|park| park.period.overlap_ns(after).min(park.cpu.blocked_ns));
+    asleep_ns.fold(0, u64::saturating_add) > RESOLUTION_NS + held.ns / 16
+}
+
+/// Whether a worker parked in the second half of `wait`. The very end does not count: tokio's
+/// workers park to fire the timers that are overdue.
+fn was_idle_late(slices: &[&ThreadSlice], wait: Period) -> bool {
+    let late =
+        Period { begin_ns: wait.end_ns - wait.ns() / 2, end_ns: wait.end_ns - wait.ns() / 16 };
+    slices.iter().any(|slice| slice.period.overlap_ns(late) > 0 && slice.is_in(Role::Idle))
+}
+
 /// The span of another thread that covered most of `silence` and ended closest to its end. Nothing
 /// records who wakes a thread, so this is evidence and not proof.
 fn awaited(
@@ -162,8 +220,10 @@ fn awaited(
     let candidates = candidates.filter(|(_, slice)| {
         // A span that was itself blocked until after the silence was waiting too.
         let was_first = slice.period.end_ns <= silence.end_ns;
+        // Any busy thread ends some span at about the right time. Few also begin it on cue.
+        let began_on_cue = slice.period.begin_ns.abs_diff(silence.begin_ns) <= silence.ns() / 8;
         slice.has_ended
-            && distance_ns(slice) <= silence.ns() / 8
+            && distance_ns(slice) <= silence.ns() / if began_on_cue { 8 } else { 64 }
             && slice.period.overlap_ns(silence) >= silence.ns() / 2
             && (was_first || slice.cpu.blocked_ns < silence.ns() / 2)
             && !slice.is_in(Role::Idle)

@@ -1,24 +1,98 @@
 //! A finding in one sentence.
 
+use runtime_events::Value;
+
+use super::peers::ENOUGH_PEERS;
 use crate::cpu::CpuState;
-use crate::explain::phrases::{name, path, state, thread_of};
+use crate::explain::collect::breakdown::FinishedSpan;
+use crate::explain::phrases::{name, path, state, thread_of, title};
 use crate::explain::report::{Activity, CauseKind, Finding};
 use crate::spans::Outcome;
 use crate::units::{count, counted, duration};
 
-pub fn verdict(finding: &Finding) -> String {
-    let instance = &finding.instance;
-    let (name, time) = (name(&instance.label), duration(instance.duration_ns));
-    let took = if instance.outcome == Outcome::Unfinished { "is unfinished after" } else { "took" };
-    let against = match finding.typical_ns.map(duration) {
-        Some(typical) if finding.slow => format!(" instead of {typical}"),
-        Some(typical) => format!(", close to its typical {typical}"),
-        None => String::new(),
-    };
-    format!("`{name}` {took} {time}{against}: {}.", cause(finding))
+/// What the records show beyond a finding's own fields.
+pub struct Evidence {
+    /// Whether the contents of the path's last span were kept.
+    pub has_detail: bool,
+    pub was_worker_idle: bool,
+    pub records_parks: bool,
+    pub records_wakes: bool,
 }
 
-fn cause(finding: &Finding) -> String {
+impl Evidence {
+    pub fn of(leaf: &FinishedSpan, has_detail: bool) -> Self {
+        let context = leaf.context.get();
+        Self {
+            has_detail,
+            was_worker_idle: context.is_some_and(|context| context.was_worker_idle),
+            records_parks: context.is_some_and(|context| context.records_parks),
+            records_wakes: leaf.breakdown.runnable_ns.is_some(),
+        }
+    }
+
+    /// Whether a suspended span is known not to have been ready to run.
+    fn was_not_ready(&self) -> bool {
+        self.was_worker_idle || self.records_wakes && self.records_parks
+    }
+}
+
+pub fn verdict(finding: &Finding, evidence: &Evidence) -> String {
+    let instance = &finding.instance;
+    let title = title(&name(&instance.label), instance.route.as_deref());
+    let took = if instance.outcome == Outcome::Unfinished { "is unfinished after" } else { "took" };
+    let against = match finding.typical_ns.map(|ns| (ns, duration(ns))) {
+        Some((_, typical)) if finding.slow => format!(" instead of {typical}"),
+        Some((ns, typical)) if instance.duration_ns < ns / 4 * 3 => {
+            format!(", less than its typical {typical}")
+        }
+        Some((_, typical)) => format!(", close to its typical {typical}"),
+        None => String::new(),
+    };
+    let doubt = match finding.typical_ns {
+        Some(_) if finding.count >= ENOUGH_PEERS => String::new(),
+        Some(_) => {
+            format!(
+                " Only {} of its kind finished, too few to know what is typical.",
+                finding.count
+            )
+        }
+        None => " There is no other of its kind to compare it with.".into(),
+    };
+    let (time, cause) = (duration(instance.duration_ns), cause(finding, evidence));
+    format!("{title} {took} {time}{against}: {cause}.{doubt}")
+}
+
+/// What would show the cause, if the records leave it open.
+pub fn next_step(finding: &Finding, evidence: &Evidence) -> Option<String> {
+    const SPAWN: &str = "`runtime_events::sources::tokio::spawn` in place of `tokio::spawn`";
+    let span = &finding.cause.span;
+    Some(match finding.cause.kind {
+        CauseKind::Unspanned | CauseKind::Runnable => {
+            format!("{SPAWN} would show which tasks had the worker")
+        }
+        CauseKind::Waiting if evidence.was_not_ready() => {
+            format!("a span around each `.await` in `{span}` would show what it waited for")
+        }
+        CauseKind::Waiting if evidence.records_parks => {
+            format!("{SPAWN} would show when the task was woken")
+        }
+        CauseKind::Waiting => "`runtime_events::sources::tokio::instrument(&mut builder)` would \
+                               show whether its worker was idle or busy"
+            .into(),
+        CauseKind::Own(CpuState::Blocked | CpuState::OffCpu) => {
+            format!(
+                "a span around each call in `{span}` that may block would show which one did, if any"
+            )
+        }
+        CauseKind::Thread => {
+            "if they share a lock, `runtime_events::sources::sync::Mutex` would confirm it".into()
+        }
+        CauseKind::Lost => "a larger RUNTIME_EVENTS_RING_SIZE would keep more records".into(),
+        _ => return None,
+    })
+}
+
+fn cause(finding: &Finding, evidence: &Evidence) -> String {
     let (cause, steps) = (&finding.cause, &finding.path);
     let (span, time) = (&cause.span, duration(cause.ns));
     let last = &steps[steps.len() - 1];
@@ -51,9 +125,18 @@ fn cause(finding: &Finding) -> String {
             _ => format!("{last_span} ran on the CPU for {time}"),
         },
         (CauseKind::Own(CpuState::Blocked), _) | (CauseKind::Thread, None) => {
+            let time = match finding.cpu {
+                Some(cpu) if cpu.blocked_ns < cause.ns / 5 * 4 => {
+                    format!("at least {} of {time}", duration(cpu.blocked_ns))
+                }
+                _ => time,
+            };
             format!("{last_span} was blocked for {time}, in a sleep, I/O or a wait")
         }
-        (CauseKind::Own(CpuState::Preempted), _) => {
+        (CauseKind::Own(CpuState::Preempted), Some(_)) => {
+            format!("its worker was preempted for {time}: the thread was ready but had no CPU")
+        }
+        (CauseKind::Own(CpuState::Preempted), None) => {
             format!(
                 "{last_span} took {time}, mostly preempted: the thread was ready but had no CPU"
             )
@@ -61,6 +144,10 @@ fn cause(finding: &Finding) -> String {
         (CauseKind::Own(CpuState::OffCpu), _) => format!(
             "{last_span} took {time}, mostly off the CPU; \
              the samples cannot tell blocked from preempted"
+        ),
+        (CauseKind::Unsampled, _) if !evidence.has_detail => format!(
+            "{} to `{span}` took {time}; what happened inside was not kept",
+            counted(last.calls, "call")
         ),
         (CauseKind::Unsampled, _) => {
             format!(
@@ -75,7 +162,11 @@ fn cause(finding: &Finding) -> String {
         (CauseKind::Lock, holder) => {
             let lock =
                 cause.lock.as_ref().map_or("a lock".into(), |at| format!("the lock at {at}"));
-            let held = holder.as_ref().map(held_by).unwrap_or_default();
+            // Unlocking is not recorded, so the last reader may have left before the others.
+            let shared = last.label.fields.as_ref().and_then(|fields| fields.get("shared"));
+            let sure = if shared == Some(&Value::Bool(true)) { "probably " } else { "" };
+            let held = holder.as_ref().map(|holder| format!(", {sure}{}", held_by(holder)));
+            let held = held.unwrap_or_default();
             format!("{} waited {time} for {lock}{held}", subject(caller.unwrap_or(0)))
         }
         (CauseKind::Hog, Some(hog)) => {
@@ -93,14 +184,23 @@ fn cause(finding: &Finding) -> String {
                 path(&hog.path)
             )
         }
+        (CauseKind::Unspanned, worker) => {
+            let how = worker.as_ref().and_then(|worker| worker.state);
+            let how = how.map(|how| format!(", {}", state(how))).unwrap_or_default();
+            format!("its worker was busy outside any span for {time}{how}")
+        }
         (CauseKind::Runnable | CauseKind::Hog, _) => {
             format!(
                 "{last_span} was runnable but not scheduled for {time}; no one long poll explains it"
             )
         }
-        (CauseKind::Waiting, _) => {
+        (CauseKind::Waiting, _) if evidence.was_not_ready() => {
             format!("{last_span} was suspended for {time}, waiting for what it awaits")
         }
+        (CauseKind::Waiting, _) => format!(
+            "{last_span} was suspended for {time}, for an unknown reason: \
+             it may have been waiting for what it awaits, or for a worker"
+        ),
         (CauseKind::Gc, _) if last.longest_ns < last.total_ns / 2 => {
             format!("the GC phase `{span}` ran {} times, for {time}", count(last.calls))
         }
@@ -125,7 +225,7 @@ fn cause(finding: &Finding) -> String {
 
 fn held_by(holder: &Activity) -> String {
     match &holder.path[..] {
-        [] => format!(", held by thread {}", thread_of(holder)),
-        spans => format!(", held by thread {} in `{}`", thread_of(holder), path(spans)),
+        [] => format!("held by thread {}", thread_of(holder)),
+        spans => format!("held by thread {} in `{}`", thread_of(holder), path(spans)),
     }
 }

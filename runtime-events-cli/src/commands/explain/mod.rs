@@ -12,7 +12,8 @@ use super::report_args::OutputArgs;
 use crate::failure::{Failure, Result};
 use crate::input::{Input, InputArgs};
 use crate::parse;
-use crate::term::near_names;
+use crate::term::advice::HIDDEN_SPANS;
+use crate::term::{near_names, notice};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -52,13 +53,22 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if let Some(failure) = selected.and_then(|globs| unmatched(&globs, &explain)) {
         return input.fail(failure);
     }
-    args.output.print(out, &explain.finish(input.reader()), render::write)?;
+    let has_spans = explain.has_spans();
+    let report = explain.finish(input.reader());
+    args.output.print(out, &report, |out, report| render::write(out, report, has_spans))?;
+    if args.output.json && !has_spans {
+        notice::note(format_args!("no span was read. {HIDDEN_SPANS}"));
+    }
     input.finish()
 }
 
 fn unmatched(globs: &str, explain: &Explain) -> Option<Failure> {
     if explain.span_names().any(|name| name == globs || Filter(globs).includes(name)) {
         return None;
+    }
+    if !explain.has_spans() {
+        let message = format!("cannot explain `{globs}`: no span was read. {HIDDEN_SPANS}");
+        return Some(Failure::new(message));
     }
     let advice = near_names::suggest(globs.trim(), explain.span_names());
     Some(Failure::new(format_args!(

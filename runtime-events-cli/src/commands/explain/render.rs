@@ -5,30 +5,34 @@ use std::io::{self, Write};
 use runtime_events_analysis::Outcome;
 use runtime_events_analysis::explain::phrases::{label, path, state, thread, thread_of, value};
 use runtime_events_analysis::explain::{
-    Activity, AsyncTime, CauseKind, CpuTime, Finding, Instance, Report, Step,
+    Activity, AgeAt, AsyncTime, CauseKind, CpuTime, Finding, Instance, Report, Step,
 };
 
+use crate::term::advice::HIDDEN_SPANS;
 use crate::term::units::{bytes, count, counted, duration, utc};
 use crate::term::{Cell, Escaped, Output, Table, process_title, style};
 
 /// For a longer path, only the first and last steps are shown.
 const MAX_STEPS: usize = 12;
 
-pub fn write(out: &mut Output, report: &Report) -> io::Result<()> {
-    if report.findings.is_empty() {
-        return match report.instances {
-            0 => writeln!(
-                out,
-                "No span has finished, so there is nothing to explain. \
-                 `rte stack` shows open spans, and `rte list` shows which are switched on."
-            ),
-            instances => writeln!(
-                out,
-                "Nothing stands out among {}: none took much more than twice the typical time for \
-                 its name. `--span NAME` shows where a span's time goes; `rte stats` lists names.",
-                counted(instances, "span instance")
-            ),
-        };
+pub fn write(out: &mut Output, report: &Report, has_spans: bool) -> io::Result<()> {
+    match report.instances {
+        _ if !report.findings.is_empty() => {}
+        0 if has_spans => writeln!(
+            out,
+            "No span has finished, so there is nothing to explain. `rte stack` shows open spans."
+        )?,
+        0 => writeln!(
+            out,
+            "No span has finished or begun, so there is nothing to explain. \
+             `rte list` shows which are switched on.\n{HIDDEN_SPANS}"
+        )?,
+        instances => writeln!(
+            out,
+            "Nothing stands out among {}: none took much more than twice the typical time for \
+             its kind. `--span NAME` shows where a span's time goes; `rte stats` lists names.",
+            counted(instances, "span instance")
+        )?,
     }
     for (index, finding) in report.findings.iter().enumerate() {
         if index > 0 {
@@ -42,6 +46,12 @@ pub fn write(out: &mut Output, report: &Report) -> io::Result<()> {
         let all = report.findings.len() + report.more_findings;
         writeln!(out, "\n{more} left out; `--top {all}` shows all.")?;
     }
+    if !report.remarks.is_empty() {
+        writeln!(out)?;
+    }
+    for remark in &report.remarks {
+        writeln!(out, "{}", Escaped(&remark.text))?;
+    }
     Ok(())
 }
 
@@ -52,6 +62,7 @@ fn write_evidence(out: &mut Output, finding: &Finding) -> io::Result<()> {
     let role = match finding.cause.kind {
         CauseKind::Lock => "holder",
         CauseKind::Hog => "hog",
+        CauseKind::Unspanned | CauseKind::Own(_) => "worker",
         _ => "waited for",
     };
     let others = finding.meanwhile.iter().filter(|other| by.is_none_or(|by| by.tid != other.tid));
@@ -70,7 +81,8 @@ fn write_evidence(out: &mut Output, finding: &Finding) -> io::Result<()> {
         (finding.meanwhile_partial, "records of other threads are missing from this time"),
     ];
 
-    section(out, "began", [origin(finding)])?;
+    section(out, "began", [origin(&finding.instance)])?;
+    section(out, "kind", [kind(finding)])?;
     section(out, "async", finding.async_time.as_ref().map(async_time))?;
     section(out, "cpu", finding.cpu.map(|time| format!("{}: {}", finding.cause.span, cpu(time))))?;
     section(out, role, by.map(activity))?;
@@ -78,7 +90,12 @@ fn write_evidence(out: &mut Output, finding: &Finding) -> io::Result<()> {
     let more_threads = more(finding.more_threads as u64, "other thread");
     section(out, "meanwhile", others.map(activity).chain(more_threads))?;
     section(out, "likewise", finding.similar.iter().map(similar))?;
-    section(out, "loss", losses.iter().filter(|(lost, _)| *lost).map(|(_, text)| text.to_string()))
+    section(
+        out,
+        "loss",
+        losses.iter().filter(|(lost, _)| *lost).map(|(_, text)| text.to_string()),
+    )?;
+    section(out, "next step", finding.next_step.clone())
 }
 
 /// Writes `lines` with `heading` beside the first. Writes nothing if there are no lines.
@@ -134,17 +151,20 @@ fn time_in_calls(ns: u64, calls: u64) -> String {
     format!("{} in {}", duration(ns), counted(calls, "call"))
 }
 
-fn origin(finding: &Finding) -> String {
-    let instance = &finding.instance;
+fn origin(instance: &Instance) -> String {
     let thread = thread(Some(&instance.thread), instance.tid);
     let process = process_title(&instance.program, instance.pid);
-    let rank = match instance.outcome {
-        Outcome::Unfinished if finding.count == 0 => "none has finished".into(),
-        Outcome::Unfinished => format!("{} finished", counted(finding.count, "other")),
+    format!("{} on thread {thread} of {process}{}", began(instance), outcome(instance))
+}
+
+fn kind(finding: &Finding) -> String {
+    let rank = match finding.instance.outcome {
+        _ if finding.count == 0 => "no finished instance".into(),
+        Outcome::Unfinished => counted(finding.count, "finished instance"),
         _ if finding.count == 1 => "the only instance".into(),
-        _ => format!("one of {}", count(finding.count)),
+        _ => format!("one of {} instances", count(finding.count)),
     };
-    format!("{} on thread {thread} of {process}; {rank}{}", began(instance), outcome(instance))
+    format!("{rank} of {}", finding.compared_with)
 }
 
 fn similar(instance: &Instance) -> String {
@@ -154,7 +174,13 @@ fn similar(instance: &Instance) -> String {
 
 fn began(instance: &Instance) -> String {
     let monotonic = || format!("{:.6} s after boot", instance.begin_ns as f64 / 1e9);
-    instance.begin_utc_ns.map_or_else(monotonic, utc)
+    let when = match instance.age_at {
+        AgeAt::Now => "ago",
+        AgeAt::ProcessEnd => "before the process ended",
+        _ => "before the recording ends",
+    };
+    let time = instance.begin_utc_ns.map_or_else(monotonic, utc);
+    format!("{time} ({} {when})", duration(instance.age_ns))
 }
 
 fn outcome(instance: &Instance) -> String {
@@ -194,6 +220,7 @@ fn activity(activity: &Activity) -> String {
     };
     let how = activity.state.map(|how| format!(", {}", state(how))).unwrap_or_default();
     match &activity.path[..] {
+        [] if activity.state.is_some() => format!("{thread}: in no recorded span, {time}{how}"),
         [] => format!("{thread}: in no recorded span"),
         _ if activity.idle => format!("{thread}: idle, {time}"),
         spans if activity.gc => format!("{thread}: GC in {}, {time}", path(spans)),

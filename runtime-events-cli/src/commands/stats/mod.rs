@@ -3,13 +3,16 @@
 mod distortion;
 mod render;
 
+use std::io::Write;
 use std::process::ExitCode;
 
+use runtime_events::tools::{Process, Runtime};
 use runtime_events_analysis::{Analysis, Stats};
 
 use super::report_args::ReportArgs;
 use crate::failure::Result;
 use crate::input::Input;
+use crate::term::advice::HIDDEN_SPANS;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -24,6 +27,13 @@ pub fn run(args: ReportArgs) -> Result<ExitCode> {
     let out = args.output.open(&mut input)?;
     let mut stats = Stats::default();
     input.read(&mut stats)?;
-    args.output.print(out, &stats.finish(input.reader()), render::write)?;
+    let report = stats.finish(input.reader());
+    let is_rust = |process: &Process| process.info().runtime == Runtime::Rust;
+    let lacks_spans =
+        report.spans.iter().all(|row| row.idle) && input.reader().processes().iter().any(is_rust);
+    args.output.print(out, &report, |out, report| {
+        render::write(out, report)?;
+        if lacks_spans { writeln!(out, "\nNo span was read. {HIDDEN_SPANS}") } else { Ok(()) }
+    })?;
     input.finish()
 }

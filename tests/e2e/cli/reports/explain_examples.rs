@@ -98,9 +98,9 @@ fn only_the_planted_delays_are_blamed_on_the_code() {
         ("slow-quiet", "request", &["thread", "blocked", "running"][..]),
         ("slow-noisy", "request", &["running", "thread", "blocked", "preempted"]),
         // The request for the report is itself `blocked`, and is the `hog` for other requests.
-        ("http-quiet", "request", &["hog", "blocked", "lock"]),
         // The checkout that waits for the lock also holds up the worker: the second `hog`.
-        ("http-noisy", "request", &["hog", "blocked", "hog", "lock", "preempted"]),
+        ("http-quiet", "request", &["blocked", "hog", "lock", "hog"]),
+        ("http-noisy", "request", &["blocked", "hog", "lock", "hog", "preempted"]),
         ("tasks-quiet", "order", &["hog"]),
         // The timer fired late, so the order had not been woken yet.
         ("tasks-noisy", "order", &["hog", "waiting"]),
@@ -136,6 +136,8 @@ fn the_planted_delays_are_located_in_a_starved_process() {
         places.collect::<Value>(),
         json!([[100, "render"], [150, "search"], [50, "db.connect"]])
     );
+    // It only computes, so `blocked` would be wrong.
+    assert_eq!(caused(&report, "off_cpu", "render")["cpu"]["blocked_ns"], 0);
 }
 
 /// A busy machine can only lengthen the sleep in `rebuild_index`, which has one instance.

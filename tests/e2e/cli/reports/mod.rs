@@ -10,3 +10,4 @@ mod stats;
 mod top;
 #[cfg(target_os = "linux")]
 mod top_screen;
+mod verdicts;

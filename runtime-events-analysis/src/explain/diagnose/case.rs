@@ -1,0 +1,163 @@
+//! One kept instance, compared with its peers.
+
+use std::rc::Rc;
+
+use super::cause::{Diagnosis, diagnose};
+use super::peers::{AllPeers, Peers};
+use crate::cpu::CpuState;
+use crate::explain::collect::breakdown::FinishedSpan;
+use crate::explain::collect::recent::Recent;
+use crate::explain::collect::slowest::is_outlier;
+use crate::explain::period::Period;
+use crate::explain::report::CauseKind;
+
+pub struct Case<'a> {
+    pub root: &'a FinishedSpan,
+    pub peers: Rc<Peers>,
+    pub typical_ns: Option<u64>,
+    /// The time beyond the typical duration.
+    pub excess_ns: u64,
+    pub is_slow: bool,
+    /// Whether a span inside or around the instance has the better claim to know its kind.
+    is_judged_elsewhere: bool,
+    pub diagnosis: Diagnosis<'a>,
+    /// The route of the span that took the time.
+    leaf_route: Option<String>,
+}
+
+/// Equal for the cases that have the same cause.
+#[derive(PartialEq)]
+pub struct CauseKey<'a> {
+    program: u32,
+    kind: CauseKind,
+    /// The culprit's name, and its source line or route.
+    culprit: Option<(&'a str, Option<&'a str>)>,
+    event_key: Option<usize>,
+}
+
+/// The median of an instance's peers, if there is another instance among them.
+fn typical_ns(finished: &FinishedSpan, peers: &Peers) -> Option<u64> {
+    (peers.group.count > u64::from(finished.outcome.is_measured())).then_some(peers.group.median_ns)
+}
+
+/// Whether the first span of a path, such as a task or a connection, is long because of the kind
+/// of work that a span inside it was asked to do.
+fn only_wraps(chain: &[&FinishedSpan], typical_ns: u64, all: &mut AllPeers<'_>) -> bool {
+    let kinds = all.kinds;
+    let has_route = |finished: &FinishedSpan| kinds.variant(finished.kind.variant).has_route;
+    let excess_ns = chain[0].period.ns().saturating_sub(typical_ns);
+    let mut large = chain[1..].iter().filter(|inner| inner.period.ns() >= excess_ns / 2);
+    !has_route(chain[0])
+        && large.any(|inner| {
+            let peers = all.of(inner);
+            let is_apart = has_route(inner) || peers.is_set_apart_by_fields();
+            match self::typical_ns(inner, &peers) {
+                Some(usual_ns) => is_apart && is_outlier(usual_ns, typical_ns),
+                None => has_route(inner),
+            }
+        })
+}
+
+impl<'a> Case<'a> {
+    /// With `is_chosen`, the user has asked about this span.
+    pub fn new(
+        root: &'a FinishedSpan,
+        is_chosen: bool,
+        all: &mut AllPeers<'_>,
+        recent: &Recent,
+    ) -> Self {
+        let peers = all.of(root);
+        let typical_ns = typical_ns(root, &peers);
+        let excess_ns = root.period.ns().saturating_sub(typical_ns.unwrap_or(0));
+        let baseline_ns = typical_ns.filter(|&typical_ns| excess_ns >= typical_ns / 4);
+        let diagnosis = diagnose(root, baseline_ns.unwrap_or(0), all, recent);
+
+        let is_judged_elsewhere = !is_chosen
+            && (all.kinds.has_unsettled_caller(root.kind.variant)
+                || only_wraps(&diagnosis.chain, typical_ns.unwrap_or(0), all));
+        let leaf = all.of(diagnosis.chain.last().unwrap_or(&root));
+        let leaf_route = leaf.operation.route.pattern().map(String::from);
+        let is_slow = baseline_ns.is_some();
+        Self {
+            root,
+            peers,
+            typical_ns,
+            excess_ns,
+            is_slow,
+            is_judged_elsewhere,
+            diagnosis,
+            leaf_route,
+        }
+    }
+
+    pub fn is_outlier(&self) -> bool {
+        let ns = self.root.period.ns();
+        !self.is_judged_elsewhere
+            && self.typical_ns.is_some_and(|typical_ns| is_outlier(ns, typical_ns))
+    }
+
+    /// When the instance ran, on a clock that different machines and boots share if there is one.
+    pub fn when(&self) -> Period {
+        let (info, period) = (&self.root.thread.info, self.root.period);
+        let begin_ns = info.utc_ns(period.begin_ns).unwrap_or(period.begin_ns);
+        Period { begin_ns, end_ns: begin_ns.saturating_add(period.ns()) }
+    }
+
+    pub fn leaf(&self) -> &'a FinishedSpan {
+        self.diagnosis.chain.last().copied().unwrap_or(self.root)
+    }
+
+    /// Whether the contents of the path's last span were kept.
+    pub fn has_detail(&self) -> bool {
+        self.diagnosis.path.len() == self.diagnosis.chain.len()
+    }
+
+    /// Whether `inner` is the same delay, seen from a span nested in this one.
+    pub fn contains(&self, inner: &Self) -> bool {
+        let (leaf, inner_root) = (self.leaf(), inner.root);
+        let is_within_leaf = || {
+            (leaf.thread.process, leaf.thread.tid)
+                == (inner_root.thread.process, inner_root.thread.tid)
+                && inner_root.event.key() == self.diagnosis.last_key
+                && leaf.period.within(inner_root.period) == inner_root.period
+                && !self.has_detail()
+        };
+        std::ptr::eq(leaf, inner.leaf())
+            || self.diagnosis.chain.iter().any(|finished| std::ptr::eq(*finished, inner_root))
+            || is_within_leaf()
+    }
+
+    pub fn cause(&self) -> CauseKey<'_> {
+        let Diagnosis { cause, path, last_key, .. } = &self.diagnosis;
+        let (program, kind) = (self.peers.operation.program, cause.kind);
+        let key = CauseKey { program, kind, culprit: None, event_key: None };
+        match kind {
+            CauseKind::Hog => {
+                let hog = cause.by.as_ref().and_then(|hog| hog.path.last());
+                CauseKey { culprit: hog.map(|label| (&*label.name, label.place())), ..key }
+            }
+            // These can happen in any span, so the span is not part of the cause.
+            CauseKind::Unspanned
+            | CauseKind::Own(CpuState::Preempted)
+            | CauseKind::Runnable
+            | CauseKind::Lost => key,
+            _ => {
+                let label = &path[path.len() - 1].label;
+                let culprit = Some((&*label.name, label.place().or(self.leaf_route.as_deref())));
+                CauseKey { culprit, event_key: Some(*last_key), ..key }
+            }
+        }
+    }
+
+    /// Whether this case already names `other` as its cause, so that `other` adds nothing.
+    pub fn blames(&self, other: &Case<'_>) -> bool {
+        let (culprit, cause) = (other.leaf(), &other.diagnosis.cause);
+        matches!(cause.kind, CauseKind::Own(_) | CauseKind::Unsampled)
+            && culprit.thread.process == self.root.thread.process
+            && self.diagnosis.cause.by.as_ref().is_some_and(|by| {
+                by.tid == culprit.thread.tid
+                    && by.period.overlap_ns(culprit.period) > 0
+                    && by.path.last().is_some_and(|last| last.name == cause.span)
+            })
+    }
+}

@@ -1,0 +1,6 @@
+//! Advice that several commands give.
+
+/// For a result without spans. A global filter leaves no trace in the records.
+pub const HIDDEN_SPANS: &str = "If the program uses `tracing`, a filter ahead of the layer, as in \
+    `.with(EnvFilter::..)`, may hide all spans. Give each layer its own filter instead: \
+    `.with(fmt::layer().with_filter(filter))`.";

@@ -5,6 +5,7 @@ mod latency;
 mod probes;
 mod read;
 mod served;
+mod shapes;
 mod threads;
 mod write;
 
@@ -21,6 +22,7 @@ fn main() {
         ["paced", records, per_second] => followed::paced(number(records), number(per_second)),
         ["mostly-idle"] => served::mostly_idle(),
         ["short-lived", requests] => served::short_lived(number(requests)),
+        ["shape", shape, size] => shapes::write(shape, number(size)),
         ["count", mode, case, calls] => write::count(mode, case, number(calls)),
         [mode, case] => write::measure(mode, case),
         _ => panic!("unknown arguments: `benches/run` starts this program"),

@@ -3,6 +3,7 @@
 mod cli;
 mod examples;
 mod follow;
+mod growth;
 mod latency;
 mod memory;
 mod overhead;
@@ -25,7 +26,7 @@ struct Section {
     run: fn(&Scratch) -> Result<()>,
 }
 
-const SECTIONS: [Section; 9] = [
+const SECTIONS: [Section; 10] = [
     Section {
         name: "write",
         about: "each kind of probe, the floor, and other recorders",
@@ -61,6 +62,11 @@ const SECTIONS: [Section; 9] = [
         name: "sources",
         about: "the allocator, the locks and the tracing layer",
         run: sources::run,
+    },
+    Section {
+        name: "growth",
+        about: "each command's time and memory at ten times the spans, depth or processes",
+        run: growth::run,
     },
     Section {
         name: SLOW,

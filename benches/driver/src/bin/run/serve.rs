@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
-use driver::build;
 use driver::process::{Running, Scratch, output};
 use driver::table::{Table, number};
+use driver::{build, collector};
 
 const REQUESTS: &str =
     "rte_span_duration_seconds_count{program=\"bench-ours\",event=\"bench.request\"}";
@@ -90,7 +90,7 @@ impl Serve {
         let mut command = scratch.command(rte, &flags);
         command.arg(scratch.rings());
         if pushes {
-            command.arg(format!("--otlp=http://{}", start_collector()?));
+            command.arg(format!("--otlp=http://{}", collector::start()?));
         }
         Ok(Self { rte: Running::start(&mut command)?, address })
     }
@@ -128,23 +128,4 @@ impl Serve {
         let line = memory.lines().find_map(|line| line.strip_prefix("Rss:")).context("no Rss")?;
         Ok(line.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0)
     }
-}
-
-/// Starts an OTLP collector on loopback that accepts and discards every request.
-fn start_collector() -> Result<SocketAddr> {
-    let listener = TcpListener::bind("127.0.0.1:0")?;
-    let address = listener.local_addr()?;
-    let accept = |mut stream: BufReader<TcpStream>| -> Option<()> {
-        loop {
-            let head =
-                (&mut stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-            let length =
-                head.filter_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-            let mut body = vec![0; length.last()?];
-            stream.read_exact(&mut body).ok()?;
-            stream.get_mut().write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n").ok()?;
-        }
-    };
-    thread::spawn(move || listener.incoming().flatten().map(BufReader::new).map(accept).count());
-    Ok(address)
 }

@@ -4,6 +4,7 @@ mod condition;
 mod grammar;
 mod lint;
 
+use std::collections::BTreeSet;
 use std::mem;
 use std::sync::Arc;
 
@@ -18,6 +19,9 @@ pub use self::condition::{Condition, Test};
 pub use self::lint::lint;
 use crate::term::process_title;
 use crate::term::units::{count, duration};
+
+/// How many matches of each condition the cooldown remembers.
+const MAX_ACCEPTED: usize = 4096;
 
 /// One occasion on which a condition was true.
 pub struct Match {
@@ -60,8 +64,9 @@ struct ProcessTimes {
 pub struct RateLimiter {
     matches: Vec<Match>,
     cooldown_ns: u64,
-    /// For each condition, the time of its last accepted match.
-    last_ns: Vec<Option<u64>>,
+    /// For each condition, the times of its latest accepted matches. The last one is not enough,
+    /// since the processes of a recording are closed in no order of time.
+    accepted_ns: Vec<BTreeSet<u64>>,
     /// How many matches were ignored because they fell within the cooldown.
     pub suppressed: u64,
 }
@@ -80,11 +85,17 @@ impl RateLimiter {
         (since_ns, time_ns): (u64, u64),
         describe: impl FnOnce() -> String,
     ) {
-        if self.last_ns[index].is_some_and(|last| last.abs_diff(time_ns) < self.cooldown_ns) {
+        let accepted_ns = &mut self.accepted_ns[index];
+        let nearest =
+            [accepted_ns.range(..time_ns).next_back(), accepted_ns.range(time_ns..).next()];
+        if nearest.into_iter().flatten().any(|ns| ns.abs_diff(time_ns) < self.cooldown_ns) {
             self.suppressed += 1;
             return;
         }
-        self.last_ns[index] = Some(time_ns);
+        if accepted_ns.len() == MAX_ACCEPTED {
+            accepted_ns.pop_first();
+        }
+        accepted_ns.insert(time_ns);
         let reason = format!("{}: {}", process_title(&info.program, info.pid), describe());
         let info = Arc::clone(info);
         self.matches.push(Match { condition: index, test, since_ns, time_ns, info, reason });
@@ -98,8 +109,8 @@ impl Triggers {
             _ => None,
         });
         let min_limit_ns = limits.min().unwrap_or(u64::MAX);
-        let last_ns = vec![None; conditions.len()];
-        let limiter = RateLimiter { cooldown_ns, last_ns, ..RateLimiter::default() };
+        let accepted_ns = vec![BTreeSet::new(); conditions.len()];
+        let limiter = RateLimiter { cooldown_ns, accepted_ns, ..RateLimiter::default() };
         Self { conditions, min_limit_ns, limiter, ..Self::default() }
     }
 
@@ -162,15 +173,15 @@ impl Triggers {
         let mut still_open = FxHashSet::default();
         for (thread, span) in open.spans() {
             let age_ns = now_ns.saturating_sub(span.begin_ns);
-            if age_ns <= self.min_limit_ns {
+            // `Self::span` checks the spans of a recording, which do not age.
+            if age_ns <= self.min_limit_ns || thread.info.recorded {
                 continue;
             }
             still_open.insert((thread.process, span.id));
             // An async span may have ended on any thread, in records that were lost.
             let may_have_ended = span.is_async() && span.end_ns < self.gap_ns(thread);
             // Spans of a process that has ended stop ageing. `Self::span` checks them instead.
-            let is_running =
-                || !thread.info.recorded && reader.processes()[thread.process].status().alive;
+            let is_running = || reader.processes()[thread.process].status().alive;
             if !may_have_ended && *alive.get_or_insert_with(thread.process, is_running) {
                 self.check_long_span(thread, span, Some(now_ns));
             }
@@ -248,4 +259,19 @@ fn matching<'a>(event: &Event, all: &[Condition], memo: &'a mut ByKey<Vec<usize>
     };
     let find = || (0..all.len()).filter(|&index| matches(&all[index])).collect();
     memo.get_or_insert_with(event.key(), find)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_cooldown_holds_for_matches_in_any_order() {
+        let mut limiter = Triggers::new(vec!["exits".parse().unwrap()], 30).limiter;
+        for time_ns in [100, 200, 101, 199, 150, 71, 70] {
+            limiter.add((0, Test::Exits), &Arc::default(), (time_ns, time_ns), String::new);
+        }
+        let times = Vec::from_iter(limiter.take_matches().iter().map(|matched| matched.time_ns));
+        assert_eq!((times, limiter.suppressed), (vec![70, 100, 150, 200], 3));
+    }
 }

@@ -55,10 +55,11 @@ impl ProcessTotals {
 }
 
 /// Warns if a process is writing to a ring that is not in memory.
-fn warn_if_on_disk(process: &Process) {
+fn warn_if_on_disk(process: &Process, launched: bool) {
     let info = process.info();
     if info.on_disk && !info.recorded && process.status().alive {
-        let prefix = if info.runtime == Runtime::Ocaml { "OCAML_" } else { "" };
+        // `rte` overrides OCaml's variable for a program that it launches.
+        let prefix = if info.runtime == Runtime::Ocaml && !launched { "OCAML_" } else { "" };
         warning(format_args!(
             "`{}` is on disk, where write-back can stall the program; \
              set {prefix}RUNTIME_EVENTS_DIR to a folder in memory, such as one under /dev/shm",
@@ -104,7 +105,7 @@ pub fn report(
     if launched.is_none() && processes.is_empty() {
         warning("no recorded process was found; run a program with RUNTIME_EVENTS_START=1");
     }
-    processes.iter().for_each(warn_if_on_disk);
+    processes.iter().for_each(|process| warn_if_on_disk(process, launched.is_some()));
     warn_if_read_twice(processes);
     let loss = reader.loss();
     if warns_of_loss {

@@ -10,7 +10,7 @@ use super::caveats::{self, ProcessTotals};
 use super::files::{Folders, NewProcesses, Scope, is_ring_file, pid_in};
 use super::launch::{self, Launch};
 use crate::failure::{Failure, Result, first_failure, reason};
-use crate::os::file_id;
+use crate::os::{file_id, is_removed};
 use crate::term::{Output, OutputFile, Source, notice};
 
 #[derive(Default)]
@@ -81,6 +81,10 @@ impl Input {
                         let restarts = NewProcesses::restarts_of(&process.info().program, &folder)?;
                         input.folders.add(Scope::NewProcesses(restarts));
                     }
+                    None if is_removed(&process.info().path) => notice::note(format_args!(
+                        "the ring file of pid {pid} was removed, as systemd's RemoveIPC does at \
+                         logout; to continue across restarts, name its folder"
+                    )),
                     None => notice::note(format_args!(
                         "the folder of pid {pid} cannot be reached after the process ends; to continue \
                          across restarts, name a folder that its container shares with the host"

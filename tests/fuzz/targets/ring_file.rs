@@ -1,5 +1,4 @@
-//! Changes words of a valid ring file. A file without the magic number is read as OCaml's, so this
-//! covers both formats.
+//! Changes words of a valid ring file, whose header may first be made to look like OCaml's.
 
 #![no_main]
 
@@ -29,11 +28,20 @@ static SAMPLE: LazyLock<CpuSample> = LazyLock::new(|| {
     CpuSample { bytes, pages, file, path }
 });
 
-libfuzzer_sys::fuzz_target!(|edits: Vec<(u8, u16, bool, u64)>| {
+libfuzzer_sys::fuzz_target!(|input: (bool, Vec<(u8, u16, bool, u64)>)| {
+    let (is_ocaml, edits) = input;
     let CpuSample { bytes, pages, file, path } = &*SAMPLE;
     let offset = |page: u8, word: u16| {
         pages[usize::from(page) % pages.len()] + usize::from(word) * 8 % PAGE_BYTES
     };
+    file.write_all_at(&bytes[..PAGE_BYTES], 0).unwrap();
+    if is_ocaml {
+        // OCaml's files have no magic, and their ring headers reach up to the rings.
+        let header = |word: usize| u64::from_le_bytes(*bytes[word * 8..].first_chunk().unwrap());
+        let ring_header_bytes = (header(6) - header(5)) / header(1);
+        file.write_all_at(&ring_header_bytes.to_le_bytes(), 2 * 8).unwrap();
+        file.write_all_at(&[0; 8], 8 * 8).unwrap();
+    }
     for &(page, word, is_mask, value) in &edits {
         let position = offset(page, word);
         let old = u64::from_le_bytes(*bytes[position..].first_chunk().unwrap());

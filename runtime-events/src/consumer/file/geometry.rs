@@ -85,8 +85,8 @@ impl Geometry {
 
     /// OCaml leaves no space between its header, the ring headers, the rings and the name table.
     fn check_ocaml(&self, fields: &HeaderFields<'_>) -> Result<(), Error> {
-        if self.ring_headers * WORD_BYTES > file::HEADER_BYTES {
-            // Only our own files have room for an extended header.
+        if self.ring_header_words == ring::HEADER_WORDS {
+            // Only our own files have ring headers of this size.
             return Err(inconsistent(word::MAGIC));
         }
         if self.ring_data != self.ring_headers + self.ring_count * self.ring_header_words {

@@ -15,7 +15,7 @@ use crate::sys::{self, Folder, OwnedFile};
 /// The limit for all dead files together, unless a quarter of the file system is less.
 const MAX_DEAD_BYTES: u64 = 64 << 20;
 /// These bound the time that a start takes in a folder of thousands of files.
-const MAX_INSPECTED: usize = 192;
+const MAX_INSPECTED: usize = 128;
 const MAX_REMOVED_FROM_SAMPLE: usize = 32;
 /// How many of a sample's newest dead files stand only for themselves.
 const NEWEST_TAKEN_SINGLY: usize = 3;

@@ -76,12 +76,13 @@ impl ThreadName {
 
     /// The first `SHORT_BYTES`.
     pub(crate) fn short(&self) -> [u64; 2] {
-        [self.0[0], self.0[1] << 8 >> 8]
+        let unused_bits = 8 * (2 * WORD_BYTES - Self::SHORT_BYTES);
+        [self.0[0], self.0[1] & (u64::MAX >> unused_bits)]
     }
 
     /// The words of the whole name, or none if `short` has all of it.
     pub(crate) fn long(&self) -> &[u64] {
-        if self.0[1] >> 56 == 0 {
+        if self.0[1] == self.short()[1] {
             return &[];
         }
         self.0.split(|&word| word == 0).next().unwrap_or_default()

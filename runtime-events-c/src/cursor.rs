@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, TryLockError};
 
 use runtime_events::ErrorKind;
-use runtime_events::tools::{Item, Order, Reader, files_in, files_of_pid, uncancelled};
+use runtime_events::tools::{
+    Item, Order, Reader, files_in, files_of_pid, removed_files, uncancelled,
+};
 
 use crate::arguments::{handle, path};
 use crate::delivery::Delivery;
@@ -125,12 +127,19 @@ fn own_files() -> CResult<Vec<PathBuf>> {
 
 fn files_in_folder(folder: &Path, pid: u32) -> CResult<Vec<PathBuf>> {
     let prefix = format!("{pid}.");
-    let mut files = files_in(folder)?;
+    let listed = files_in(folder);
+    let mut files = listed.as_ref().cloned().unwrap_or_default();
     files.retain(|file| {
         let name = file.file_name().and_then(|name| name.to_str());
         name.is_some_and(|name| name.starts_with(&prefix) && name.ends_with(".events"))
     });
     if files.is_empty() {
+        let removed = removed_files(Some(folder));
+        files = files_of_pid(pid).unwrap_or_default();
+        files.retain(|file| removed.contains(file));
+    }
+    if files.is_empty() {
+        listed?;
         let folder = folder.display();
         let message = format!("`{folder}` has no `{pid}.events`; pass a null folder to search");
         return Err(fail(RTEV_OPEN_FAILURE, message));

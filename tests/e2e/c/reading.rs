@@ -91,3 +91,12 @@ fn dropped_records_are_reported_even_when_polling_one_record_at_a_time() {
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_MAX_THREADS", "1");
     run(&sandbox.with_env("RUNTIME_EVENTS_PRESERVE", "1"), "dropped", &[]);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_running_process_is_read_after_its_folder_was_removed() {
+    let sandbox = Sandbox::new();
+    let process = sandbox.start("stepper");
+    std::fs::remove_dir_all(sandbox.rings()).unwrap();
+    assert!(run(&sandbox, "print", &[sandbox.rings(), &process.pid()]).contains("int step "));
+}

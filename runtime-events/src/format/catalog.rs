@@ -12,6 +12,7 @@ pub(crate) const MAX_ENTRIES: usize = 8192;
 pub(crate) const LABEL_BYTES: usize = 128;
 pub(crate) const MAX_NAME_BYTES: usize = LABEL_BYTES - 1;
 pub(crate) const MAX_FILE_BYTES: usize = 255;
+pub(crate) const MAX_MODULE_BYTES: usize = 255;
 pub(crate) const MAX_SCHEMA_BYTES: usize = 8192;
 pub(crate) const HEAP_BYTES: usize = 8 << 20;
 /// The size of the part of an entry that precedes its name.
@@ -65,11 +66,19 @@ pub(crate) struct Entry<'a> {
     pub(crate) line: u32,
     /// Empty if there is no payload.
     pub(crate) schema: &'a [u8],
+    /// The module of a `tracing` span's callsite. Empty for every other event.
+    pub(crate) module: &'a str,
 }
 
 impl<'a> Entry<'a> {
     pub(crate) fn len(&self) -> usize {
-        FIXED_BYTES + self.name.len() + self.file.len() + self.schema.len()
+        let module_len = if self.module.is_empty() { 0 } else { 1 + self.module.len() };
+        FIXED_BYTES + self.name.len() + self.file.len() + self.schema.len() + module_len
+    }
+
+    /// What tells apart the callsites of `tracing` spans that have the same name.
+    pub(crate) fn callsite(&self) -> Option<(&'a str, u32)> {
+        (!self.module.is_empty()).then_some((self.module, self.line))
     }
 
     /// The space that the entry occupies in the heap.
@@ -88,21 +97,26 @@ impl<'a> Entry<'a> {
             .chain(self.name.bytes())
             .chain(self.file.bytes())
             .chain(self.schema.iter().copied())
+            .chain(Some(self.module.len() as u8).filter(|&len| len > 0))
+            .chain(self.module.bytes())
     }
 
-    /// Ignores any bytes after the schema, which are reserved for later releases.
+    /// Ignores any bytes after the module, which are reserved for later releases.
     pub(crate) fn parse(bytes: &'a [u8]) -> Option<Self> {
         let (fixed, rest) = bytes.split_first_chunk::<FIXED_BYTES>()?;
         let short_at = |at: usize| u16::from_le_bytes([fixed[at], fixed[at + 1]]);
         let (name, rest) = rest.split_at_checked(fixed[1].into())?;
         let (file, rest) = rest.split_at_checked(short_at(8).into())?;
+        let (schema, rest) = rest.split_at_checked(short_at(10).into())?;
+        let module = rest.split_first().and_then(|(&len, rest)| rest.get(..len.into()));
         Some(Self {
             kind: EventKind::from_byte(fixed[0])?,
             switch: short_at(2),
             name: std::str::from_utf8(name).ok()?,
             file: std::str::from_utf8(file).ok()?,
             line: u32::from_le_bytes([fixed[4], fixed[5], fixed[6], fixed[7]]),
-            schema: rest.get(..short_at(10).into())?,
+            schema,
+            module: std::str::from_utf8(module.unwrap_or_default()).ok()?,
         })
     }
 }

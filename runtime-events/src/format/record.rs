@@ -44,6 +44,7 @@ pub(crate) mod internal {
     pub(crate) const PADDING: u16 = 0;
     pub(crate) const SYNC: u16 = 1;
     pub(crate) const SAMPLE: u16 = 2;
+    pub(crate) const THREAD_NAME: u16 = 3;
 }
 
 pub(crate) mod flag {
@@ -59,6 +60,11 @@ pub(crate) mod flag {
     pub(crate) const PANICKED: u64 = 1 << 4;
     /// The function returned `Err`.
     pub(crate) const FAILED: u64 = 1 << 5;
+    /// On a close: a child ended after the span's last poll.
+    pub(crate) const OUTLIVED: u64 = 1 << 6;
+    /// On a close: the span stayed entered while its task was suspended. On a suspend: the poll
+    /// was left open, and really ended at an unknown earlier time.
+    pub(crate) const HELD: u64 = 1 << 7;
 }
 
 /// Each bit marks the presence of one optional word. The words appear in the order of their bits.
@@ -79,6 +85,8 @@ pub(crate) mod optional {
     pub(crate) const SCHEDULED: u64 = 1 << 14;
     /// On an async span's first begin: the parent instance, if nesting does not imply it.
     pub(crate) const PARENT: u64 = 1 << 15;
+    /// On a close: how long before this record the span ended, with its last poll.
+    pub(crate) const CLOSE_DELAY: u64 = 1 << 16;
     /// All optional bits, including those reserved for later releases.
     pub(crate) const ALL: u64 = 0x3ff << 8;
 }

@@ -60,8 +60,6 @@ pub(crate) struct ThreadName([u64; Self::MAX_BYTES / WORD_BYTES]);
 
 impl ThreadName {
     pub(crate) const EMPTY: Self = Self([0; Self::MAX_BYTES / WORD_BYTES]);
-    /// The id of a name record, whose type is `ty::INTERNAL`.
-    pub(crate) const RECORD_ID: u16 = 3;
     pub(crate) const SHORT_BYTES: usize = 15;
     pub(crate) const MAX_BYTES: usize = 72;
 

@@ -23,6 +23,8 @@ pub(crate) struct Declaration {
     pub(crate) switch: u16,
     pub(crate) file: String,
     pub(crate) line: u32,
+    /// The module of a `tracing` span's callsite. Empty for every other event.
+    pub(crate) module: String,
     pub(crate) schema: Arc<[u8]>,
     /// The other schemas that the process has declared under this name.
     pub(crate) other_schemas: Vec<Arc<[u8]>>,
@@ -41,6 +43,7 @@ pub struct Event {
     pub(crate) address: EventAddress,
     pub(crate) schema: ParsedSchema,
     pub(crate) is_signed: bool,
+    has_otel_name: bool,
     key: usize,
     pub(crate) name_hash: u32,
     /// The address of the first [`TagKey`](super::TagKey) whose type was found to decode these
@@ -69,6 +72,9 @@ type MatchResult = Option<Result<Plan, DecodeError>>;
 struct PlanList(OnceLock<Box<(TypeId, MatchResult, PlanList)>>);
 
 impl Event {
+    /// OpenTelemetry's field for a name that is known only at run time.
+    pub const OTEL_NAME: &str = "otel.name";
+
     /// `parsed` is the declared schema, or `None` if the file has only a name.
     fn new(
         address: EventAddress,
@@ -84,6 +90,8 @@ impl Event {
             key,
             _lease: lease,
             is_signed: schema.as_ref().is_ok_and(Schema::is_signed),
+            has_otel_name: (declared.schema.windows(Self::OTEL_NAME.len()))
+                .any(|bytes| bytes == Self::OTEL_NAME.as_bytes()),
             name_hash: name_hash(&declared.name),
             cached_tag: AtomicUsize::new(0),
             declared,
@@ -101,6 +109,7 @@ impl Event {
     }
 
     /// A small number shared by all of a reader's events with the same name, kind and origin.
+    /// Each callsite of a `tracing` span has a key of its own.
     #[inline]
     pub fn key(&self) -> usize {
         self.key
@@ -129,6 +138,22 @@ impl Event {
     /// The line of the declaration, or 0 if unknown.
     pub fn line(&self) -> u32 {
         self.declared.line
+    }
+
+    /// The module of a `tracing` span's callsite. Empty for every other event.
+    pub fn module(&self) -> &str {
+        &self.declared.module
+    }
+
+    #[inline]
+    pub fn is_tracing_span(&self) -> bool {
+        !self.declared.module.is_empty()
+    }
+
+    /// False if the payload certainly has no field [`OTEL_NAME`](Self::OTEL_NAME).
+    #[inline]
+    pub fn may_have_otel_name(&self) -> bool {
+        self.has_otel_name
     }
 
     /// The payload's type, if there is a payload and the file describes it.
@@ -201,7 +226,8 @@ impl Event {
     }
 }
 
-type NameAndClass = (String, (Origin, EventKind));
+/// An event's name and class, and the module and line of a `tracing` span's callsite.
+type Identity = (String, (Origin, EventKind), Option<(String, u32)>);
 
 /// The approximate memory that an event takes, in the reader and in an analysis, without its schema.
 const EVENT_BYTES: usize = 1024;
@@ -218,7 +244,7 @@ struct AssignedKey {
 /// Creates events and assigns their keys. Equal schemas are stored and parsed once.
 #[derive(Debug, Default)]
 pub(crate) struct KeyAllocator {
-    assigned: HashMap<NameAndClass, AssignedKey>,
+    assigned: HashMap<Identity, AssignedKey>,
     freed: Vec<usize>,
     schemas: HashMap<Arc<[u8]>, ParsedSchema>,
     /// The number of keys and schemas after the last sweep.
@@ -258,8 +284,10 @@ impl KeyAllocator {
     }
 
     pub(crate) fn event(&mut self, address: EventAddress, mut declared: Declaration) -> Arc<Event> {
-        let name_and_class = (declared.name.clone(), address.class());
-        let newest = self.assigned.get(&name_and_class).and_then(|known| known.newest.upgrade());
+        let callsite = Some((declared.module.clone(), declared.line));
+        let callsite = callsite.filter(|(module, _)| !module.is_empty());
+        let identity = (declared.name.clone(), address.class(), callsite);
+        let newest = self.assigned.get(&identity).and_then(|known| known.newest.upgrade());
         let is_same = |event: &Arc<Event>| event.address == address && event.declared == declared;
         if let Some(event) = newest.filter(is_same) {
             return event;
@@ -267,10 +295,12 @@ impl KeyAllocator {
         declared.other_schemas.iter_mut().for_each(|other| _ = self.schema(other));
         let parsed = self.schema(&mut declared.schema);
         let parsed = declared.kind.map(|_| parsed);
-        self.allocate(EVENT_BYTES + 2 * declared.name.len() + declared.file.len());
+        self.allocate(
+            EVENT_BYTES + 2 * (declared.name.len() + declared.module.len()) + declared.file.len(),
+        );
 
         let unused = self.assigned.len();
-        let assigned = self.assigned.entry(name_and_class).or_insert_with(|| AssignedKey {
+        let assigned = self.assigned.entry(identity).or_insert_with(|| AssignedKey {
             key: self.freed.pop().unwrap_or(unused),
             lease: Arc::default(),
             newest: Weak::new(),

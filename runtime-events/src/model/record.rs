@@ -109,7 +109,8 @@ impl<'a> Record<'a> {
         self.thread.tid
     }
 
-    /// The thread's name in the operating system, which is at most 15 bytes on Linux.
+    /// The thread's name, up to 72 bytes. Where Rust's own cannot be read safely, this is the
+    /// operating system's, which is at most 15 bytes on Linux.
     #[inline]
     #[must_use]
     pub fn thread_name(&self) -> &'a str {
@@ -118,11 +119,15 @@ impl<'a> Record<'a> {
 
     /// For an end, the time since the span began. For a suspend, the duration of that poll.
     ///
-    /// The duration is available even if the begin was lost, except in an OCaml program.
+    /// The duration is available even if the begin was lost, except in an OCaml program. A
+    /// `tracing` span lasts until its last exit, which may be long before its end is recorded.
     #[inline]
     #[must_use]
     pub fn duration_ns(&self) -> Option<u64> {
-        self.optional(optional::WALL).or_else(|| self.poll_ns())
+        match self.optional(optional::WALL) {
+            Some(wall_ns) => Some(wall_ns.saturating_sub(self.close_delay_ns())),
+            None => self.poll_ns(),
+        }
     }
 
     /// For the end of an async span, the total time spent in its polls.
@@ -132,11 +137,12 @@ impl<'a> Record<'a> {
         self.optional(optional::BUSY)
     }
 
-    /// For the end of an async span, the number of times it was polled.
+    /// For the end of an async span, the number of times it was polled. `None` for a `tracing`
+    /// span, whose polls cannot be told from its other entries.
     #[inline]
     #[must_use]
     pub fn polls(&self) -> Option<u64> {
-        self.optional(optional::POLLS)
+        self.recorded_polls().filter(|_| !self.event.is_tracing_span())
     }
 
     /// For an end, the bytes allocated inside the span, if `sources::alloc` counted any.
@@ -175,6 +181,7 @@ impl<'a> Record<'a> {
     }
 
     /// Whether this record ends an async span whose future was dropped before it finished.
+    /// `tracing` does not report that, so this is false for its spans.
     #[inline]
     #[must_use]
     pub fn cancelled(&self) -> bool {
@@ -365,7 +372,38 @@ impl<'a> Record<'a> {
 
     #[inline]
     pub fn parent(&self) -> Option<u64> {
-        self.optional(optional::PARENT)
+        self.optional(optional::PARENT).filter(|&instance| instance != 0)
+    }
+
+    /// Whether this begins a span that has no parent, whatever is open around it.
+    #[inline]
+    pub fn is_root(&self) -> bool {
+        self.optional(optional::PARENT) == Some(0)
+    }
+
+    /// For the end of an async span, how many pairs of a begin and an end it wrote.
+    #[inline]
+    pub fn recorded_polls(&self) -> Option<u64> {
+        self.optional(optional::POLLS)
+    }
+
+    /// For an end, how long before this record the span ended.
+    #[inline]
+    pub fn close_delay_ns(&self) -> u64 {
+        self.optional(optional::CLOSE_DELAY).unwrap_or(0)
+    }
+
+    /// Whether this ends a span that one of its children outlived.
+    #[inline]
+    pub fn is_outlived(&self) -> bool {
+        self.header().has(flag::OUTLIVED)
+    }
+
+    /// Whether this ends a span whose guard was held across an await, or a poll that was left open
+    /// and really ended at an unknown earlier time.
+    #[inline]
+    pub fn is_held(&self) -> bool {
+        self.header().has(flag::HELD)
     }
 
     #[inline]

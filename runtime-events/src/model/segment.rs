@@ -37,7 +37,7 @@ pub(crate) fn build_sync(
     words.extend(name.short());
     words.extend(frames);
     if let long_name @ [_, ..] = name.long() {
-        let header = Header::new(ty::INTERNAL, ThreadName::RECORD_ID);
+        let header = Header::new(ty::INTERNAL, internal::THREAD_NAME);
         words.extend([header.with_words(PREFIX_WORDS + long_name.len()).0, time_ns]);
         words.extend(long_name);
     }

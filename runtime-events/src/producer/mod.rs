@@ -18,10 +18,12 @@ pub(crate) use lifecycle::startup::thread_id;
 pub use probe::register::{Registered, register};
 pub use probe::runtime;
 pub(crate) use probe::{future, macro_support};
-#[cfg(feature = "tracing")]
+#[cfg(feature = "log")]
 pub(crate) use site::declaration::SiteSchema;
 pub use site::declaration::{Name, Site};
 pub use writer::events::custom;
+#[cfg(feature = "tracing")]
+pub(crate) use writer::shared_span::{Closing, SharedPoll, SharedSpan};
 pub use writer::span::{SpanGuard, begin, begin_with};
 #[allow(unused_imports, reason = "each source uses some of these, and any may be disabled")]
 pub(crate) use writer::{async_span::*, current::IS_COMPILED_IN, events::*, span::*};

@@ -48,7 +48,7 @@ impl Definitions {
     /// The index of an event, which is added if it is new. `process` is its process's index.
     pub(crate) fn event(&mut self, process: usize, event: &Arc<Event>) -> usize {
         *self.event_indexes.entry((process, Arc::as_ptr(event) as usize)).or_insert_with(|| {
-            self.bytes += FIXED_BYTES + schema_bytes(&event.declared);
+            self.bytes += FIXED_BYTES + event.module().len() + schema_bytes(&event.declared);
             self.events.push((process, event.clone()));
             self.events.len() - 1
         })
@@ -68,6 +68,7 @@ impl Definitions {
             out.number(declared.line.into());
             out.bytes(&declared.schema);
             out.list(&declared.other_schemas, |out, schema| out.bytes(schema));
+            out.bytes(&declared.module);
         });
     }
 }
@@ -112,6 +113,8 @@ pub(crate) fn read_event(input: &mut BodyReader<'_>) -> Option<(EventAddress, De
     let mut declared = read_declaration(input)?;
     declared.other_schemas =
         input.list(read_schema).filter(|list| list.len() <= MAX_OTHER_SCHEMAS)?;
+    // The first release's entries end before the module.
+    declared.module = input.text().unwrap_or_default();
     Some((address, declared))
 }
 

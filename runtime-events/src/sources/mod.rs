@@ -14,6 +14,8 @@
 pub mod alloc;
 #[cfg(feature = "log")]
 pub mod log;
+#[cfg(any(feature = "log", feature = "tracing"))]
+mod shape;
 #[cfg(feature = "sync")]
 pub mod sync;
 #[cfg(feature = "tokio")]

@@ -2,11 +2,12 @@
 
 use std::sync::mpsc::{self, Sender};
 
+use log::kv::Value;
 use log::{LevelFilter, Log, Metadata, Record};
 use runtime_events::sources::log::{Logger, Tag};
 
 use crate::format_once::FormatOnce;
-use crate::support::capture;
+use crate::support::{capture, lines};
 
 struct Forwarded(Sender<String>);
 
@@ -58,4 +59,26 @@ fn recording_and_forwarding_each_have_their_own_level() {
     assert_eq!((short.target, short.message), ("shop", "0 left"));
     assert_eq!((short.file, short.line), (Some(file!()), Some(line)));
     assert!(records[1].truncated() && long.message.starts_with("éé") && long.target == "shop");
+}
+
+#[test]
+fn key_values_are_fields_with_their_types() {
+    let log = |pairs: &[(&str, Value<'_>)]| {
+        let mut record = Record::builder();
+        Logger::new(LevelFilter::Info)
+            .log(&record.key_values(&pairs).args(format_args!("m")).build());
+    };
+    let captured = capture(|| {
+        log(&[("order", 4711.into()), ("shop", "north".into()), ("line", Value::from_debug(&[1]))]);
+        log(&[("order", true.into())]);
+        log(&[]);
+    });
+    let fixed = r#"custom log.info {"target":"","message":"m","file":null,"line":null"#;
+    let own = [r#","order":4711,"shop":"north","fields.line":"[1]"}"#, r#","order":true}"#, "}"];
+    assert_eq!(lines(&captured), own.map(|own| format!("{fixed}{own}")));
+    for record in captured.records() {
+        assert!(
+            matches!(record.decode::<Tag>().unwrap(), Some(Tag::Info(log)) if log.message == "m")
+        );
+    }
 }

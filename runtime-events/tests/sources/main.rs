@@ -7,4 +7,6 @@ mod logger;
 mod support;
 mod tasks;
 mod tracing_fields;
+mod tracing_guards;
+mod tracing_parents;
 mod tracing_spans;

@@ -1,9 +1,10 @@
 //! Recording helpers for tests that share one process.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use runtime_events::testing::{self, Captured};
-use runtime_events::{Config, Cursor, Record, sources};
+use runtime_events::{Config, Cursor, Record, RecordKind, sources};
 use tracing::Dispatch;
 use tracing_subscriber::prelude::*;
 
@@ -16,6 +17,10 @@ pub fn start() {
 pub fn capture<R>(code: impl FnOnce() -> R) -> Captured {
     start();
     testing::capture(code)
+}
+
+pub fn on_new_thread(code: impl FnOnce() + Send) -> Captured {
+    std::thread::scope(|threads| threads.spawn(|| capture(code)).join().unwrap())
 }
 
 /// Collects what `pick` returns for every thread's records so far, in time order.
@@ -47,6 +52,25 @@ pub fn lines(captured: &Captured) -> Vec<String> {
         }
     };
     captured.records().map(line).collect()
+}
+
+/// Each instance that began, with the parent that its begin names or that nesting implies.
+pub fn parents(captured: &Captured) -> Vec<String> {
+    let (mut names, mut open, mut pairs) = (HashMap::new(), Vec::new(), Vec::new());
+    for record in captured.records() {
+        let Some(instance) = record.instance() else { continue };
+        if record.kind() == RecordKind::Begin {
+            names.insert(instance, record.name());
+            let parent = record.parent().or(open.last().copied()).filter(|_| !record.is_root());
+            pairs.push(format!("{} > {}", parent.map_or("", |id| names[&id]), record.name()));
+        }
+        match record.kind() {
+            RecordKind::Begin | RecordKind::Resume => open.push(instance),
+            _ if record.poll_ns().is_some() => open.retain(|&id| id != instance),
+            _ => {}
+        }
+    }
+    pairs
 }
 
 pub fn subscriber() -> Dispatch {

@@ -1,10 +1,12 @@
 //! The names, fields and filters of `tracing` spans and events.
 
+use std::error::Error;
 use std::fmt;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use runtime_events::sources::tracing::{Level, Tag, layer};
-use tracing::field::Empty;
+use runtime_events::testing::Captured;
+use tracing::field::{Empty, display};
 use tracing::{debug, debug_span, info, info_span, warn};
 use tracing_subscriber::layer::Context;
 use tracing_subscriber::prelude::*;
@@ -16,7 +18,7 @@ use crate::support::{capture, lines, traced};
 fn values_keep_their_types() {
     let error = std::io::Error::other("full");
     let captured = traced(|| {
-        let (error, bytes) = (&error as &dyn std::error::Error, &b"ab"[..]);
+        let (error, bytes) = (&error as &dyn Error, &b"ab"[..]);
         info!(name: "typed", a = -1, b = 2u8, c = 0.5, d = true, e = "x", f = ?Some(1), "n={}", 3);
         info!(name: "wide", g = u128::MAX, h = i128::MIN, error, bytes);
     });
@@ -41,6 +43,84 @@ fn an_event_is_named_by_its_target_and_has_a_tag() {
     let tag = captured.records().next().unwrap().decode::<Tag>().unwrap();
     let Some(Tag::Event(event)) = tag else { panic!("{tag:?}") };
     assert_eq!((event.level, event.message), (Level::Warn, "last"));
+}
+
+#[derive(Debug)]
+struct Chained(&'static str, Option<Box<Chained>>);
+
+impl fmt::Display for Chained {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+}
+
+impl Error for Chained {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        Some(self.1.as_deref()?)
+    }
+}
+
+#[test]
+fn an_error_keeps_its_sources() {
+    let texts = ["disk full", "cannot write", "cannot save"];
+    let error = texts.into_iter().fold(None, |source, text| Some(Box::new(Chained(text, source))));
+    let error: &dyn Error = &*error.unwrap();
+    let captured = traced(|| warn!(name: "gave up", error, tries = 2));
+    let fields = r#""error":"cannot save","error.sources":"cannot write: disk full","tries":2"#;
+    assert_eq!(
+        lines(&captured),
+        [format!(r#"custom gave up {{"level":"Warn","message":"",{fields}}}"#)]
+    );
+}
+
+fn failed(captured: &Captured) -> Vec<&str> {
+    captured.records().filter(|record| record.failed()).map(|record| record.name()).collect()
+}
+
+#[test]
+fn instrument_err_marks_its_own_span_and_no_other() {
+    #[tracing::instrument(err)]
+    fn save(result: Result<(), u8>) -> Result<(), u8> {
+        result
+    }
+    #[tracing::instrument(err(Debug, level = "warn"))]
+    async fn load() -> Result<(), ()> {
+        Err(tokio::task::yield_now().await)
+    }
+    #[tracing::instrument(level = "debug", err)]
+    fn hidden() -> Result<(), u8> {
+        Err(1)
+    }
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    let layer = layer().with_max_level(tracing::Level::INFO);
+    let _default = tracing::subscriber::set_default(tracing_subscriber::registry().with(layer));
+    let captured = capture(|| {
+        let _caller = info_span!("caller").entered();
+        tracing::error!(error = "only logged");
+        (save(Ok(())), save(Err(1)), runtime.block_on(load()), hidden())
+    });
+    assert_eq!(failed(&captured), ["save", "load"]);
+}
+
+#[test]
+fn the_last_otel_status_code_decides_whether_a_span_failed() {
+    let captured = traced(|| {
+        drop(info_span!("at once", otel.status_code = "ERROR"));
+        info_span!("later", otel.status_code = Empty).record("otel.status_code", display("Error"));
+        info_span!("recovered", otel.status_code = "error").record("otel.status_code", "OK");
+        drop(info_span!("unset", otel.status_code = Empty));
+    });
+    assert_eq!(failed(&captured), ["at once", "later"]);
+}
+
+#[test]
+fn a_bridged_log_message_is_named_by_its_target() {
+    let bridge = |target: &str| {
+        let mut record = log::Record::builder();
+        tracing_log::format_trace(&record.target(target).args(format_args!("hi")).build()).unwrap();
+    };
+    let captured = traced(|| ["storage", "chatty", "storage"].map(bridge));
+    assert_eq!(captured.names(), ["storage", "chatty", "storage"]);
 }
 
 #[test]

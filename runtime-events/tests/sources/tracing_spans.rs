@@ -8,10 +8,11 @@ use runtime_events::sources::tracing::layer;
 use runtime_events::testing::Captured;
 use tracing::dispatcher::with_default;
 use tracing::{Instrument, Span, info_span};
+use tracing_subscriber::filter::LevelFilter;
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::reload;
 
-use crate::support::{capture, lines, subscriber, traced};
+use crate::support::{capture, lines, on_new_thread, subscriber, traced};
 
 /// Creates each span at a callsite that the layer has already seen being entered.
 fn from_entered_callsites<const N: usize>(make: [fn() -> Span; N]) -> [Span; N] {
@@ -19,10 +20,6 @@ fn from_entered_callsites<const N: usize>(make: [fn() -> Span; N]) -> [Span; N] 
         make().in_scope(|| {});
         make()
     })
-}
-
-fn on_new_thread(code: impl FnOnce() + Send) -> Captured {
-    thread::scope(|threads| threads.spawn(|| capture(code)).join().unwrap())
 }
 
 fn instances(captured: &Captured) -> HashSet<u64> {
@@ -47,7 +44,7 @@ fn each_entry_is_a_poll_but_a_nested_entry_is_not() {
     });
     assert_eq!(lines(&captured), ["begin a", "suspend a", "resume a", "suspend a", "end a"]);
     assert_eq!(instances(&captured).len(), 1);
-    assert_eq!(captured.records().last().unwrap().polls(), Some(2));
+    assert_eq!(captured.records().last().unwrap().recorded_polls(), Some(2));
 }
 
 #[test]
@@ -75,15 +72,71 @@ fn a_span_moves_between_threads_and_closes_on_a_third() {
 }
 
 #[test]
-fn a_concurrent_entry_is_a_child_instance() {
+fn concurrent_entries_are_polls_of_one_instance() {
     let [span] = spans!("a");
     let mut second = None;
-    let first = capture(|| span.in_scope(|| second = Some(on_new_thread(|| drop(span.enter())))));
+    let first = capture(|| {
+        span.in_scope(|| second = Some(on_new_thread(|| drop(span.enter()))));
+        drop(span);
+    });
     let second = second.unwrap();
-    assert_eq!(lines(&first), ["begin a", "suspend a"]);
-    assert_eq!(lines(&second), ["begin a", "end a"]);
-    let parent = second.records().next().unwrap().parent();
-    assert_eq!(instances(&first), HashSet::from([parent.unwrap()]));
+    assert_eq!(lines(&first), ["begin a", "suspend a", "end a"]);
+    assert_eq!(lines(&second), ["resume a", "suspend a"]);
+    assert_eq!(instances(&first), instances(&second));
+    let polls_ns = first.records().chain(second.records()).filter_map(|record| record.poll_ns());
+    assert_eq!(first.records().last().unwrap().busy_ns(), Some(polls_ns.sum()));
+}
+
+#[test]
+fn a_span_lasts_until_its_last_exit() {
+    let [request, idle] = spans!("request", "idle");
+    let subscriber = request.with_subscriber(|(_, subscriber)| subscriber.clone()).unwrap();
+    let _default = tracing::dispatcher::set_default(&subscriber);
+    let captured = capture(|| {
+        let job = request.in_scope(|| info_span!("job"));
+        drop(request);
+        job.in_scope(|| {});
+        drop(job);
+        idle.in_scope(|| {});
+        drop(idle);
+    });
+    for (name, is_outlived) in [("request", true), ("idle", false)] {
+        let records: Vec<_> = captured.records().filter(|record| record.name() == name).collect();
+        let [begin, exit, end] = records[..] else { panic!("{records:?}") };
+        assert_eq!(end.duration_ns(), Some(exit.time_ns() - begin.time_ns()));
+        assert_eq!(end.is_outlived(), is_outlived);
+    }
+}
+
+#[test]
+fn only_the_span_that_a_panic_leaves_is_marked() {
+    let [bystander, culprit] = spans!("bystander", "culprit");
+    let captured = capture(|| {
+        bystander.in_scope(|| {});
+        let unwinding = std::panic::AssertUnwindSafe(|| {
+            let _closed_while_unwinding = bystander;
+            culprit.in_scope(|| std::panic::resume_unwind(Box::new(())))
+        });
+        std::panic::catch_unwind(unwinding).unwrap_err();
+        drop(culprit);
+    });
+    let panicked = captured.records().filter(|record| record.panicked());
+    assert_eq!(Vec::from_iter(panicked.map(|record| record.name())), ["culprit"]);
+}
+
+#[test]
+fn other_ways_to_enter_a_span_add_no_instance() {
+    let subscriber = subscriber();
+    let captured = capture(|| {
+        with_default(&subscriber, || {
+            let entered = info_span!("a").entered();
+            Span::none().or_current().in_scope(|| {});
+            let span = entered.exit();
+            span.follows_from(&span).clone().entered().exit().in_scope(|| {});
+        });
+    });
+    assert_eq!(instances(&captured).len(), 1);
+    assert_eq!(lines(&captured).iter().filter(|line| *line == "end a").count(), 1);
 }
 
 #[test]
@@ -99,50 +152,19 @@ fn guards_may_drop_out_of_order() {
 #[test]
 fn a_forgotten_guard_ends_with_its_span() {
     let [a] = spans!("a");
-    assert_eq!(lines(&capture(move || std::mem::forget(a.enter()))), ["begin a", "end a"]);
+    assert_eq!(
+        lines(&capture(move || std::mem::forget(a.enter()))),
+        ["begin a", "suspend a", "end a"]
+    );
 }
 
 #[test]
-fn a_poll_exited_on_another_thread_ends_on_the_thread_that_began_it() {
-    let [a, b] = spans!("a", "b");
-    let captured = capture(|| {
-        let guard = a.enter();
-        assert_eq!(on_new_thread(|| drop(guard)).names(), [""; 0]);
-        assert_eq!(on_new_thread(|| drop(a)).names(), [""; 0]);
-        b.in_scope(|| {});
-    });
-    assert_eq!(lines(&captured), ["begin a", "end a", "begin b", "suspend b"]);
-}
-
-#[test]
-fn a_parent_is_recorded_only_if_nesting_does_not_imply_it() {
-    let captured = traced(|| {
-        for _ in 0..2 {
-            let parent = info_span!("parent");
-            let explicit = info_span!(parent: &parent, "explicit");
-            let moved = parent.in_scope(|| {
-                info_span!("nested").in_scope(|| {});
-                info_span!("moved")
-            });
-            [explicit, moved].iter().for_each(|span| span.in_scope(|| {}));
-        }
-    });
-    let begin = |name| {
-        let mut begins = captured.records().filter(|record| record.kind() == RecordKind::Begin);
-        begins.rfind(|record| record.name() == name).unwrap()
-    };
-    let parent = begin("parent").instance().unwrap();
-    let parents = ["explicit", "moved", "nested"].map(|name| begin(name).parent());
-    assert_eq!(parents, [Some(parent), Some(parent), None]);
-}
-
-#[test]
-fn an_instrumented_future_is_one_instance() {
+fn an_instrumented_future_is_one_instance_with_no_count_of_polls() {
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
     let future = || tokio::task::yield_now().instrument(info_span!("future"));
     let captured = traced(|| runtime.block_on(future()));
     assert_eq!(instances(&captured).len(), 1);
-    assert!(captured.records().last().unwrap().polls().unwrap() >= 2);
+    assert_eq!(captured.records().last().unwrap().polls(), None);
 }
 
 #[test]
@@ -168,6 +190,7 @@ fn threads_that_race_to_enter_each_nest_properly() {
     let parts = thread::scope(|threads| {
         [(); 3].map(|()| threads.spawn(enter_often)).map(|thread| thread.join().unwrap())
     });
+    assert_eq!(HashSet::<u64>::from_iter(parts.iter().flat_map(instances)).len(), 1);
     for part in &parts {
         let records: Vec<_> = part.records().collect();
         assert_eq!(records.len(), 4000);
@@ -176,6 +199,21 @@ fn threads_that_race_to_enter_each_nest_properly() {
             assert_eq!(poll[1].poll_ns(), Some(poll[1].time_ns() - poll[0].time_ns()));
         }
     }
+}
+
+#[test]
+fn a_span_outlasts_a_reload_of_the_layers_filter() {
+    let (filter, handle) = reload::Layer::new(LevelFilter::INFO);
+    let subscriber = tracing_subscriber::registry().with(layer().with_filter(filter)).into();
+    let captured = capture(|| {
+        with_default(&subscriber, || {
+            let _kept = info_span!("kept").entered();
+            handle.reload(LevelFilter::WARN).unwrap();
+            info_span!("hidden").in_scope(|| {});
+        });
+    });
+    assert_eq!(instances(&captured).len(), 1);
+    assert_eq!(lines(&captured).last().unwrap(), "end kept");
 }
 
 #[test]
@@ -193,8 +231,11 @@ fn a_layer_that_is_replaced_ends_its_spans() {
     let ends: HashSet<_> = ends.map(|record| record.name()).collect();
     assert_eq!(ends, ["idle", "entered"].into());
 
-    let from_elsewhere = || thread::scope(|threads| threads.spawn(replace).join().unwrap());
-    let elsewhere =
-        capture(|| with_default(&subscriber, || info_span!("entered").in_scope(from_elsewhere)));
-    assert_eq!(lines(&elsewhere).last().unwrap(), "end entered");
+    let mut elsewhere = None;
+    let here = capture(|| {
+        let span = with_default(&subscriber, || info_span!("entered"));
+        span.in_scope(|| elsewhere = Some(on_new_thread(replace)));
+    });
+    assert_eq!(lines(&elsewhere.unwrap()), ["end entered"]);
+    assert!(here.records().last().unwrap().is_held());
 }

@@ -12,8 +12,8 @@ use crate::format::{WORD_BYTES, switch};
 use crate::model::Declaration;
 use crate::sys::atomics::Relaxed;
 
-/// Enough for the longest name, path and schema. Further bytes are reserved for later releases.
-const MAX_ENTRY_BYTES: usize = catalog::MAX_SCHEMA_BYTES + 512;
+/// Enough for the longest name, path, schema and module. Further bytes are reserved for later releases.
+const MAX_ENTRY_BYTES: usize = catalog::MAX_SCHEMA_BYTES + 768;
 
 /// Finds the events that share a name. Kept small, since each open file has one.
 #[derive(Debug, Default)]
@@ -143,6 +143,7 @@ impl RingFile {
             switch: entry.switch,
             file: crate::text::prefix(entry.file, catalog::MAX_FILE_BYTES).to_owned(),
             line: entry.line,
+            module: entry.module.to_owned(),
             schema: entry.schema.into(),
             other_schemas: Vec::new(),
         })

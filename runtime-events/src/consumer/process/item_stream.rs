@@ -13,7 +13,7 @@ use crate::consumer::file::ring::block_end;
 use crate::consumer::file::ring_file::padded_text;
 use crate::format::WORD_BYTES;
 use crate::format::record::{Header, PREFIX_WORDS, internal, ty};
-use crate::format::ring::{BLOCK_WORDS, FRAME_WORDS, ThreadName, sample, sync};
+use crate::format::ring::{BLOCK_WORDS, FRAME_WORDS, sample, sync};
 use crate::model::{
     CpuSample, EventAddress, EventTable, Frame, Gap, GapCause, GapInfo, Item, Record, Segment,
     SyncRecord, Thread,
@@ -323,7 +323,7 @@ fn long_name(words: &[u64]) -> Option<&[u64]> {
     let header = Header(*words.first()?);
     words
         .get(PREFIX_WORDS..header.words())
-        .filter(|_| internal_id(header) == Some(ThreadName::RECORD_ID))
+        .filter(|_| internal_id(header) == Some(internal::THREAD_NAME))
 }
 
 fn internal_id(header: Header) -> Option<u16> {

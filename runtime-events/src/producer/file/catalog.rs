@@ -33,7 +33,7 @@ impl EventId {
 #[derive(Hash)]
 enum TableKey<'a> {
     Name(&'a str),
-    Event(u16, u8, &'a [u8]),
+    Event(u16, u8, &'a [u8], Option<(&'a str, u32)>),
     Label(&'a str),
     Cached(usize, usize),
 }
@@ -80,7 +80,7 @@ impl Catalog {
     /// Returns the index of the switch for `entry`'s name, or `None` if the catalog is full.
     pub(crate) fn name(&self, storage: &Storage, entry: Entry<'_>, filter: Filter) -> Option<u16> {
         self.find_or_insert(&TableKey::Name(entry.name), || {
-            let entry = Entry { schema: &[], ..entry };
+            let entry = Entry { schema: &[], module: "", ..entry };
             let id = self.names.next_id(storage, |_| self.has_room(storage, entry))?;
             let byte = storage.switches().get(usize::from(id))?;
             let disabled = if filter.includes(entry.name) { 0 } else { switch::DISABLED };
@@ -93,7 +93,8 @@ impl Catalog {
 
     /// Returns the event's id, or `None` if the catalog is full. `entry.switch` must be set.
     pub(crate) fn event(&self, storage: &Storage, entry: Entry<'_>) -> Option<u16> {
-        self.find_or_insert(&TableKey::Event(entry.switch, entry.kind as u8, entry.schema), || {
+        let key = TableKey::Event(entry.switch, entry.kind as u8, entry.schema, entry.callsite());
+        self.find_or_insert(&key, || {
             let id = self.events.next_id(storage, |id| {
                 storage.extend(&self.labels, (id + 1) * LABEL_BYTES)
                     && self.has_room(storage, entry)

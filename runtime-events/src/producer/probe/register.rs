@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::panic::Location;
 
 use super::macro_support::emit;
-use crate::format::catalog::{EventKind, MAX_ENTRIES, MAX_NAME_BYTES, MAX_SCHEMA_BYTES};
+use crate::format::catalog::{Entry, EventKind, MAX_ENTRIES, MAX_NAME_BYTES, MAX_SCHEMA_BYTES};
 use crate::payload::{EventPayload, Schema, kind_of};
 use crate::producer::lifecycle::startup;
 use crate::producer::site::declaration::Site;
@@ -85,6 +85,11 @@ impl Site {
         file: &str,
         line: u32,
     ) -> Result<&'static Self, Error> {
+        Self::declare(Entry { kind, switch: 0, name, file, line, schema, module: "" })
+    }
+
+    pub(crate) fn declare(entry: Entry<'_>) -> Result<&'static Self, Error> {
+        let Entry { name, schema, .. } = entry;
         validate(name, schema).map_err(|cause| rejection(ErrorKind::InvalidInput, name, cause))?;
         let full = || {
             let cause = format!(
@@ -94,7 +99,7 @@ impl Site {
             );
             rejection(ErrorKind::LimitReached, name, cause)
         };
-        let site = intern((name, kind, schema), file, line).ok_or_else(full)?;
+        let site = intern(entry).ok_or_else(full)?;
         match startup::recorder() {
             Some(recorder) if site.publish(recorder).is_none() => {
                 site.refuse(recorder);

@@ -5,7 +5,9 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU64};
 
 use super::span_name;
-use crate::format::catalog::{Entry, EventKind, MAX_FILE_BYTES, MAX_NAME_BYTES, MAX_SCHEMA_BYTES};
+use crate::format::catalog::{
+    Entry, EventKind, MAX_FILE_BYTES, MAX_MODULE_BYTES, MAX_NAME_BYTES, MAX_SCHEMA_BYTES,
+};
 use crate::format::file::word;
 use crate::format::switch;
 use crate::producer::file::recorder::Recorder;
@@ -21,6 +23,8 @@ pub enum Name {
     Literal(&'static str),
     /// Returns a raw `type_name`, which `span_name::clean` turns into the name.
     Path(fn() -> &'static str),
+    /// A name, and the module of its `tracing` callsite. The reference keeps every site small.
+    InModule(&'static (&'static str, &'static str)),
 }
 
 /// Writes a schema without allocating, and returns its length, or `None` if it does not fit.
@@ -120,18 +124,30 @@ impl Site {
 
     pub(crate) fn with_entry<R>(&self, action: impl FnOnce(Entry<'_>) -> R) -> R {
         let cleaned;
-        let name = match self.name {
-            Name::Literal(name) => prefix(name, MAX_NAME_BYTES),
+        let (name, module) = match self.name {
+            Name::Literal(name) => (name, ""),
+            Name::InModule(&pair) => pair,
             Name::Path(path) => {
                 cleaned = span_name::clean(path());
-                cleaned.as_str()
+                (cleaned.as_str(), "")
             }
         };
-        // Keep the end of a long path, which is more informative than its start.
-        let mut starts = self.file.len().saturating_sub(MAX_FILE_BYTES)..;
-        let file = starts.find_map(|start| self.file.get(start..)).unwrap_or_default();
-        action(Entry { kind: self.kind, switch: 0, name, file, line: self.line, schema: &[] })
+        action(Entry {
+            kind: self.kind,
+            switch: 0,
+            name: prefix(name, MAX_NAME_BYTES),
+            file: path_end(self.file, MAX_FILE_BYTES),
+            line: self.line,
+            schema: &[],
+            module: path_end(module, MAX_MODULE_BYTES),
+        })
     }
+}
+
+/// Keeps the end of a long path, which is more informative than its start.
+fn path_end(path: &str, max_bytes: usize) -> &str {
+    let mut starts = path.len().saturating_sub(max_bytes)..;
+    starts.find_map(|start| path.get(start..)).unwrap_or_default()
 }
 
 #[inline(never)]

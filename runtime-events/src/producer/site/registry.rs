@@ -7,11 +7,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use once_cell::race::OnceRef;
 
 use super::declaration::{Name, Site, SiteSchema};
-use crate::format::catalog::{EventKind, MAX_ENTRIES};
+use crate::format::catalog::{Entry, EventKind, MAX_ENTRIES};
 use crate::sys;
 
-/// Two declarations are the same event if they have the same name, kind and schema.
-type Identity<'a> = (&'a str, EventKind, &'a [u8]);
+/// Two declarations are the same event if they have the same name, kind, schema and callsite.
+type Identity<'a> = (&'a str, EventKind, &'a [u8], Option<(&'a str, u32)>);
 type Link = OnceRef<'static, DynamicSite>;
 
 struct DynamicSite {
@@ -33,8 +33,9 @@ pub(crate) fn sites() -> impl Iterator<Item = &'static Site> {
     linked.chain(nodes.map(|node| &node.site))
 }
 
-/// Finds or creates the site with this identity. Returns `None` if there are too many sites.
-pub(crate) fn intern(identity: Identity<'_>, file: &str, line: u32) -> Option<&'static Site> {
+/// Finds or creates the site that declares `entry`. Returns `None` if there are too many sites.
+pub(crate) fn intern(entry: Entry<'_>) -> Option<&'static Site> {
+    let identity = identity_of(entry);
     let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(identity);
     let mut link = &DYNAMIC[hash as usize % DYNAMIC.len()];
     let mut ours = None;
@@ -43,7 +44,7 @@ pub(crate) fn intern(identity: Identity<'_>, file: &str, line: u32) -> Option<&'
             Some(node) => node,
             None if DYNAMIC_COUNT.load(Relaxed) >= MAX_ENTRIES => return None,
             None => {
-                let ours = *ours.get_or_insert_with(|| DynamicSite::leak(identity, file, line));
+                let ours = *ours.get_or_insert_with(|| DynamicSite::leak(entry));
                 DYNAMIC_COUNT.fetch_add(link.set(ours).is_ok().into(), Relaxed);
                 continue;
             }
@@ -55,11 +56,37 @@ pub(crate) fn intern(identity: Identity<'_>, file: &str, line: u32) -> Option<&'
     }
 }
 
+fn identity_of(entry: Entry<'_>) -> Identity<'_> {
+    (entry.name, entry.kind, entry.schema, entry.callsite())
+}
+
 impl DynamicSite {
-    fn leak((name, kind, schema): Identity<'_>, file: &str, line: u32) -> &'static Self {
-        let (name, schema) = (&*String::from(name).leak(), &*Vec::from(schema).leak());
-        let file = String::from(file).leak();
-        let site = Site::new(Name::Literal(name), kind, SiteSchema::Bytes(schema), file, line);
-        Box::leak(Box::new(Self { site, identity: (name, kind, schema), next: Link::new() }))
+    fn leak(entry: Entry<'_>) -> &'static Self {
+        let entry = leak_entry(entry);
+        let site = Site::of_entry(entry);
+        Box::leak(Box::new(Self { site, identity: identity_of(entry), next: Link::new() }))
+    }
+}
+
+fn leak_entry(entry: Entry<'_>) -> Entry<'static> {
+    let [name, file, module] =
+        [entry.name, entry.file, entry.module].map(|text| &*String::from(text).leak());
+    let Entry { kind, switch, line, .. } = entry;
+    Entry { kind, switch, name, file, line, schema: Vec::from(entry.schema).leak(), module }
+}
+
+impl Site {
+    fn of_entry(entry: Entry<'static>) -> Self {
+        let name = match entry.module {
+            "" => Name::Literal(entry.name),
+            module => Name::InModule(Box::leak(Box::new((entry.name, module)))),
+        };
+        Self::new(name, entry.kind, SiteSchema::Bytes(entry.schema), entry.file, entry.line)
+    }
+
+    /// A site that no list holds, for when [`intern`] has no more room.
+    #[cfg(any(feature = "log", feature = "tracing"))]
+    pub(crate) fn unlisted(entry: Entry<'_>) -> &'static Self {
+        Box::leak(Box::new(Self::of_entry(leak_entry(entry))))
     }
 }

@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use once_cell::race::OnceRef;
+
 use super::current;
 use super::events::payload_parts;
 use super::span::{EndRecord, allocated_since, end_quickly, is_refused, write_begin};
@@ -16,22 +18,33 @@ const INSTANCE_BATCH: u64 = 1024;
 /// The most optional words on an async span's last record.
 const LAST_RECORD_WORDS: usize = 6;
 
+/// The `tracing` layer's callback, which ends the entries that this thread has made since a time.
+pub(crate) static END_ENTRIES_SINCE: OnceRef<'static, fn(u64)> = OnceRef::new();
+
+/// Announces that the code which this thread began to run at `begin_ns` is now suspended. Any
+/// `tracing` span that it entered and did not exit has a guard that is held across an await.
+pub(crate) fn note_suspension(begin_ns: u64) {
+    if let Some(end_entries_since) = END_ENTRIES_SINCE.get() {
+        end_entries_since(begin_ns);
+    }
+}
+
 /// One instance of an async span.
 #[derive(Debug)]
 pub(crate) struct AsyncSpan {
-    label: FrameLabel,
+    pub(super) label: FrameLabel,
     /// 0 if the span records nothing.
-    first_ns: u64,
-    busy_ns: u64,
+    pub(super) first_ns: u64,
+    pub(super) busy_ns: u64,
     polls: u64,
-    allocated: u64,
+    pub(super) allocated: u64,
 }
 
 /// A poll that has begun, and must end on the same thread.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Poll {
     /// 0 if no begin was written.
-    begin_ns: u64,
+    pub(super) begin_ns: u64,
     allocated: u64,
 }
 
@@ -50,7 +63,7 @@ pub(crate) enum Outcome {
 pub(crate) struct Cause {
     /// The time since the span's task was woken.
     pub(crate) scheduled_ns: Option<u64>,
-    /// The parent instance, if nesting does not imply it.
+    /// The parent instance, or 0 for no parent, if nesting does not imply it.
     pub(crate) parent: Option<u64>,
 }
 
@@ -59,7 +72,7 @@ impl Poll {
 }
 
 impl Outcome {
-    fn flag(self) -> u64 {
+    pub(super) fn flag(self) -> u64 {
         match self {
             Self::Done => 0,
             Self::Failed => flag::FAILED,
@@ -69,7 +82,7 @@ impl Outcome {
     }
 }
 
-fn next_instance(thread: &ThreadState) -> u64 {
+pub(super) fn next_instance(thread: &ThreadState) -> u64 {
     static TAKEN: AtomicU64 = AtomicU64::new(0);
     let last = match thread.last_instance.get() {
         last if last % INSTANCE_BATCH == 0 => TAKEN.fetch_add(INSTANCE_BATCH, Relaxed),
@@ -82,13 +95,24 @@ fn next_instance(thread: &ThreadState) -> u64 {
 impl AsyncSpan {
     /// Begins a new instance, and its first poll.
     pub(crate) fn begin(event: EventId, fields: Option<Encoded<'_>>, cause: Cause) -> (Self, Poll) {
-        let mut span =
-            Self { label: FrameLabel(0), first_ns: 0, busy_ns: 0, polls: 1, allocated: 0 };
         if is_refused(event) {
-            return (span, Poll::UNWRITTEN);
+            return (Self::new(FrameLabel(0), 0), Poll::UNWRITTEN);
         }
-        let thread = this_thread();
-        span.label = FrameLabel::new(event.0, next_instance(thread));
+        Self::begin_as(FrameLabel::new(event.0, next_instance(this_thread())), fields, cause)
+    }
+
+    #[inline(always)]
+    pub(super) fn new(label: FrameLabel, first_ns: u64) -> Self {
+        Self { label, first_ns, busy_ns: 0, polls: 1, allocated: 0 }
+    }
+
+    #[inline(always)]
+    pub(super) fn begin_as(
+        label: FrameLabel,
+        fields: Option<Encoded<'_>>,
+        cause: Cause,
+    ) -> (Self, Poll) {
+        let (mut span, thread) = (Self::new(label, 0), this_thread());
         let (description, fields) = fields.map_or((0, &[][..]), payload_parts);
         let mut header = span.header(ty::BEGIN).with(description | optional::INSTANCE);
         let (mut words, mut len) = ([span.instance(), 0, 0], 1);
@@ -144,7 +168,15 @@ impl AsyncSpan {
     #[cold]
     #[inline(never)]
     fn suspend_slowly(&mut self, poll: Poll) {
-        if let Some(record) = self.end_poll(this_thread(), poll, flag::CONTINUED, 2) {
+        // A poll in which a span is still entered is not the innermost, and so comes this way.
+        if poll.begin_ns != 0 {
+            note_suspension(poll.begin_ns);
+        }
+        self.suspend_with(poll, 0);
+    }
+
+    pub(super) fn suspend_with(&mut self, poll: Poll, flags: u64) {
+        if let Some(record) = self.end_poll(this_thread(), poll, flag::CONTINUED | flags, 2) {
             record.commit();
         }
     }
@@ -217,32 +249,5 @@ impl AsyncSpan {
         record.add(optional::POLLS, self.polls);
         record.add_unless_zero(optional::ALLOCATED, self.allocated);
         record.commit();
-    }
-}
-
-/// An [`AsyncSpan`] that threads pass to each other. Concurrent use would mix up its totals.
-#[cfg(feature = "tracing")]
-#[derive(Default)]
-pub(crate) struct SharedSpan([AtomicU64; 5]);
-
-#[cfg(feature = "tracing")]
-impl SharedSpan {
-    #[inline(always)]
-    pub(crate) fn get(&self) -> Option<AsyncSpan> {
-        let [label, first_ns, busy_ns, polls, allocated] =
-            self.0.each_ref().map(|word| word.load(Relaxed));
-        let label = FrameLabel(label);
-        (label.instance() != 0).then_some(AsyncSpan { label, first_ns, busy_ns, polls, allocated })
-    }
-
-    #[inline(always)]
-    pub(crate) fn set(&self, span: &AsyncSpan) {
-        let words = [span.label.0, span.first_ns, span.busy_ns, span.polls, span.allocated];
-        self.0.iter().zip(words).for_each(|(shared, word)| shared.store(word, Relaxed));
-    }
-
-    #[inline(always)]
-    pub(crate) fn clear(&self) {
-        self.0[0].store(0, Relaxed);
     }
 }

@@ -6,5 +6,7 @@ pub(super) mod current;
 pub(super) mod events;
 mod lease;
 mod ring;
+#[cfg(feature = "tracing")]
+pub(super) mod shared_span;
 pub(super) mod span;
 pub(super) mod thread;

@@ -274,7 +274,7 @@ impl Writer {
             slot.put(sync::FRAMES + index, slot.header[word::FRAMES + index].load(Relaxed));
         }
         if name_words > 0 {
-            let header = Header::new(ty::INTERNAL, ThreadName::RECORD_ID).with_words(name_words);
+            let header = Header::new(ty::INTERNAL, internal::THREAD_NAME).with_words(name_words);
             slot.put_all(words, &[header.0, time_ns]);
             slot.put_all(words + PREFIX_WORDS, long_name);
         }

@@ -1,63 +1,88 @@
-//! Finds the event for a callsite and the types of its values. Only the first lookup takes a lock.
+//! Finds the event for a callsite and the types of its values.
 
 use std::ptr;
 use std::sync::atomic::AtomicBool;
 
-use once_cell::race::OnceBox;
-use tracing_core::Metadata;
+use tracing_core::{Field, Metadata};
 
+use super::LATE_FIELDS;
 use super::fields::Values;
-use super::{HASH_MULTIPLIER, LATE_FIELDS};
-use crate::format::catalog::{EventKind, MAX_NAME_BYTES};
-use crate::payload::{Encoded, FLAT_LEVELS, Fit, with_encoded_formatted};
-use crate::producer::{Name, Site, SiteSchema};
-use crate::text::prefix;
+use crate::format::catalog::{Entry, EventKind};
+use crate::sources::shape::{HASH_MULTIPLIER, List, Shape, ShapeTable, Signature};
 
 const LIST_BITS: u32 = 10;
 static CALLSITES: [List<Callsite>; 1 << LIST_BITS] = [const { List::new() }; 1 << LIST_BITS];
+/// The shapes of the events that `tracing-log` makes of `log` messages, one for each target.
+static BRIDGED: ShapeTable = ShapeTable::new();
 
 pub(super) struct Callsite {
     metadata: &'static Metadata<'static>,
-    shapes: List<CallsiteShape>,
+    shapes: List<Shape>,
+    /// The field in which `tracing-log` passes a message's target, if this is its callsite.
+    log_target: Option<Field>,
+    /// OpenTelemetry's field for the outcome of a span.
+    pub(super) status_code: Option<Field>,
+    /// Whether the only field is `error`, as in the event of `#[instrument(err)]`.
+    pub(super) has_only_error: bool,
     /// Whether the span from this callsite that closed last had been entered.
     pub(super) gets_entered: AtomicBool,
-}
-
-/// A callsite with one particular set of field types, and so one schema.
-pub(super) struct CallsiteShape {
-    signature: u64,
-    pub(super) site: &'static Site,
-    /// False if there are no values, or if the ring file has no room for their schema.
-    pub(super) has_payload: bool,
+    /// Whether a guard of a span from this callsite has been held across an await.
+    pub(super) gets_held: AtomicBool,
 }
 
 impl Callsite {
     #[inline]
     pub(super) fn of(metadata: &'static Metadata<'static>) -> &'static Self {
         let hash = (ptr::from_ref(metadata).addr() as u64).wrapping_mul(HASH_MULTIPLIER);
-        CALLSITES[(hash >> (u64::BITS - LIST_BITS)) as usize].find_or_add(
-            |callsite| ptr::eq(callsite.metadata, metadata),
-            || Self { metadata, shapes: List::new(), gets_entered: AtomicBool::new(false) },
-        )
+        CALLSITES[(hash >> (u64::BITS - LIST_BITS)) as usize]
+            .find_or_add(|callsite| ptr::eq(callsite.metadata, metadata), || Self::new(metadata))
+    }
+
+    fn new(metadata: &'static Metadata<'static>) -> Self {
+        let fields = metadata.fields();
+        Self {
+            metadata,
+            shapes: List::new(),
+            log_target: fields.field("log.target").filter(|_| metadata.name() == "log event"),
+            status_code: fields.field("otel.status_code"),
+            has_only_error: fields.len() == 1 && fields.field("error").is_some(),
+            gets_entered: AtomicBool::new(false),
+            gets_held: AtomicBool::new(false),
+        }
+    }
+
+    /// Whether both callsites come from the same line, and so from one macro call or attribute.
+    pub(super) fn is_on_line_of(&self, other: &Self) -> bool {
+        let place = |callsite: &Self| callsite.metadata.line().zip(callsite.metadata.file());
+        place(self).is_some() && place(self) == place(other)
     }
 
     #[inline]
-    pub(super) fn shape(&self, values: Values<'_>) -> &CallsiteShape {
+    pub(super) fn shape(&self, values: Values<'_>) -> &Shape {
         let signature = values.signature();
+        if let Some(shape) = self.bridged_shape(signature, values) {
+            return shape;
+        }
         let make = || {
-            let (name, kind) = match values {
-                Values::Span(_) => (self.metadata.name(), EventKind::Span),
-                Values::Late(_) => (LATE_FIELDS, EventKind::Custom),
-                Values::Event(_) => (self.event_name(), EventKind::Custom),
+            let name = match values {
+                Values::Span(_) => self.metadata.name(),
+                Values::Late(_) => LATE_FIELDS,
+                Values::Event(_) => self.event_name(),
             };
-            self.declare(signature, name, kind, values.schema())
+            self.declare(signature, name, values)
         };
         self.shapes.find_or_add(|shape| shape.signature == signature, make)
     }
 
-    pub(super) fn fieldless_site(&self) -> &'static Site {
-        let make = || self.declare(0, self.metadata.name(), EventKind::Span, Some(Vec::new()));
-        self.shapes.find_or_add(|shape| shape.signature == 0, make).site
+    /// All bridged messages of one level share a callsite, so their targets must name the events.
+    #[inline]
+    fn bridged_shape(&self, mut signature: Signature, values: Values<'_>) -> Option<&Shape> {
+        let mut shape = None;
+        values.with_text_of(self.log_target.as_ref()?, |target| {
+            signature.add_text(target);
+            shape = BRIDGED.get(signature, || self.declare(signature, target, values));
+        });
+        shape
     }
 
     /// Uses the target for an unnamed event: the default, "event FILE:LINE", is long and unstable.
@@ -71,65 +96,17 @@ impl Callsite {
         }
     }
 
-    fn declare(
-        &self,
-        signature: u64,
-        name: &'static str,
-        kind: EventKind,
-        schema: Option<Vec<u8>>,
-    ) -> CallsiteShape {
-        let name = prefix(name, MAX_NAME_BYTES).split('\0').find(|part| !part.is_empty());
-        let name = name.unwrap_or("(unnamed)");
-        let file = self.metadata.file().unwrap_or_default();
-        let line = self.metadata.line().unwrap_or_default();
-        let declared = schema.and_then(|schema| {
-            let site = Site::dynamic(name, kind, &schema, file, line).ok()?;
-            Some(CallsiteShape { signature, site, has_payload: !schema.is_empty() })
-        });
-        // Fall back to a site that records without fields if it can, or else counts its drops.
-        declared.unwrap_or_else(|| {
-            let site = Site::new(Name::Literal(name), kind, SiteSchema::Bytes(&[]), file, line);
-            CallsiteShape { signature, site: Box::leak(Box::new(site)), has_payload: false }
-        })
-    }
-}
-
-impl CallsiteShape {
-    /// Passes the encoded payload to `then`, marked as omitted if the shape has no payload.
-    #[inline]
-    pub(super) fn encode<R>(&self, values: Values<'_>, then: impl FnOnce(Encoded<'_>) -> R) -> R {
-        if self.has_payload {
-            with_encoded_formatted(FLAT_LEVELS, |out| values.encode(out), then)
-        } else {
-            then(Encoded { words: &[0], len: 0, fit: Fit::Omitted })
-        }
-    }
-}
-
-/// A lock-free, append-only list.
-struct List<T>(OnceBox<(T, List<T>)>);
-
-impl<T> List<T> {
-    const fn new() -> Self {
-        Self(OnceBox::new())
-    }
-
-    #[inline]
-    fn find_or_add(&self, is_wanted: impl Fn(&T) -> bool, make: impl Fn() -> T) -> &T {
-        let mut list = self;
-        loop {
-            let (item, rest) = list.0.get().unwrap_or_else(|| list.add(&make));
-            if is_wanted(item) {
-                return item;
+    fn declare(&self, signature: Signature, name: &str, values: Values<'_>) -> Shape {
+        let metadata = self.metadata;
+        let (kind, module) = match values {
+            Values::Span(_) => {
+                let paths = [metadata.module_path().unwrap_or_default(), metadata.target()];
+                (EventKind::Span, paths.into_iter().find(|path| !path.is_empty()).unwrap_or("?"))
             }
-            list = rest;
-        }
-    }
-
-    /// Returns another thread's item instead, if that thread added one first.
-    #[cold]
-    #[inline(never)]
-    fn add(&self, make: &impl Fn() -> T) -> &(T, Self) {
-        self.0.get_or_init(|| Box::new((make(), Self::new())))
+            Values::Late(_) | Values::Event(_) => (EventKind::Custom, ""),
+        };
+        let file = metadata.file().unwrap_or_default();
+        let (line, schema) = (metadata.line().unwrap_or_default(), &values.schema());
+        Shape::declare(signature, Entry { kind, switch: 0, name, file, line, schema, module })
     }
 }

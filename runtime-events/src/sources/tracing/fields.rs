@@ -3,6 +3,7 @@
 //! Only visiting the fields reveals which ones have values and of what types, and that may differ
 //! between calls at the same callsite.
 
+use std::error::Error;
 use std::fmt;
 
 use tracing_core::field::{Field, Visit};
@@ -10,11 +11,15 @@ use tracing_core::span::{Attributes, Record};
 use tracing_core::{Event, Metadata};
 
 use super::Level;
-use crate::format::catalog::MAX_SCHEMA_BYTES;
-use crate::payload::{Encoder, EventPayload, Type, describe_struct};
+use crate::payload::{Encoder, EventPayload, Type};
+use crate::sources::shape::{self, Signature};
+use crate::text::FixedText;
 
 const MESSAGE: &str = "message";
 const TEXT_CODE: u8 = 1;
+const SOURCES_CODE: u8 = 9;
+/// The most sources that are recorded for one error. A faulty chain may have no end.
+const MAX_SOURCES: usize = 32;
 
 /// The values of one record.
 #[derive(Clone, Copy)]
@@ -32,11 +37,23 @@ trait FieldSink {
     fn put_text(&mut self, field: &Field, _value: &dyn fmt::Debug) {
         self.put(field, TEXT_CODE, "");
     }
+
+    /// Receives the sources of the error in `field`, which become a field of their own.
+    fn put_sources(&mut self, field: &Field, _sources: Sources<'_>) {
+        self.put(field, SOURCES_CODE, "");
+    }
 }
 
-impl FieldSink for Vec<(&'static str, Type)> {
-    fn put<T: EventPayload>(&mut self, field: &Field, _: u8, _: T) {
-        self.push((field.name(), T::TYPE));
+impl FieldSink for Vec<(String, Type)> {
+    fn put<T: EventPayload>(&mut self, field: &Field, code: u8, _: T) {
+        let suffix = if code == SOURCES_CODE { ".sources" } else { "" };
+        self.push((format!("{field}{suffix}"), T::TYPE));
+    }
+}
+
+impl FieldSink for Signature {
+    fn put<T>(&mut self, field: &Field, code: u8, _: T) {
+        self.add((field.index() as u64) << 8 | u64::from(code));
     }
 }
 
@@ -48,56 +65,71 @@ impl FieldSink for &mut Encoder<'_> {
     fn put_text(&mut self, _: &Field, value: &dyn fmt::Debug) {
         self.formatted(format_args!("{value:?}"));
     }
+
+    fn put_sources(&mut self, _: &Field, sources: Sources<'_>) {
+        self.formatted(format_args!("{sources}"));
+    }
 }
 
 impl Values<'_> {
     #[inline]
     fn visit<S: FieldSink>(self, sink: S) -> S {
         let mut visitor = Visitor { sink, skips_message: matches!(self, Self::Event(_)) };
-        match self {
-            Self::Span(span) => span.record(&mut visitor),
-            Self::Late(record) => record.record(&mut visitor),
-            Self::Event(event) => event.record(&mut visitor),
-        }
+        self.record(&mut visitor);
         visitor.sink
+    }
+
+    #[inline]
+    fn record(self, visitor: &mut impl Visit) {
+        match self {
+            Self::Span(span) => span.record(visitor),
+            Self::Late(record) => record.record(visitor),
+            Self::Event(event) => event.record(visitor),
+        }
+    }
+
+    /// Calls `action` if `field` has a value. One that is not a string is formatted, to 16 bytes.
+    #[inline(never)]
+    pub(super) fn with_text_of(self, field: &Field, action: impl FnMut(&str)) {
+        struct TextOf<'a, F>(&'a Field, F);
+        impl<F: FnMut(&str)> Visit for TextOf<'_, F> {
+            fn record_str(&mut self, field: &Field, text: &str) {
+                if field == self.0 {
+                    self.1(text);
+                }
+            }
+
+            fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
+                if field == self.0 {
+                    self.1(FixedText::<16>::shortened(format_args!("{value:?}")).as_str());
+                }
+            }
+        }
+        self.record(&mut TextOf(field, action));
     }
 
     /// A hash that identifies the schema within one callsite. Computing it formats no values.
     #[inline]
-    pub(super) fn signature(self) -> u64 {
-        struct Signature(u64);
-        impl FieldSink for Signature {
-            fn put<T>(&mut self, field: &Field, code: u8, _: T) {
-                let mixed =
-                    self.0.rotate_left(23) ^ ((field.index() as u64) << 8 | u64::from(code));
-                self.0 = mixed.wrapping_mul(super::HASH_MULTIPLIER);
-            }
-        }
+    pub(super) fn signature(self) -> Signature {
+        let mut signature = Signature::default();
+        signature.add(u64::from(matches!(self, Self::Late(_))) << 32);
         match self {
-            Self::Span(span) if span.fields().is_empty() => 0,
-            _ => self.visit(Signature(u64::from(matches!(self, Self::Late(_))) << 32)).0,
+            Self::Span(span) if span.fields().is_empty() => signature,
+            _ => self.visit(signature),
         }
     }
 
-    /// The schema: empty for a span without values, and `None` if it is too large.
-    pub(super) fn schema(self) -> Option<Vec<u8>> {
-        let mut fields = self.visit(Vec::new());
-        let mut name = "";
+    /// The schema, which is empty for a span without values, or if it would be too large.
+    pub(super) fn schema(self) -> Vec<u8> {
+        let fields = self.visit(Vec::new());
         match self {
             Self::Event(_) => {
-                name = "TracingEvent";
-                for (field, _) in fields.iter_mut().filter(|(field, _)| *field == "level") {
-                    *field = "fields.level";
-                }
-                fields.splice(..0, [("level", Level::TYPE), (MESSAGE, String::TYPE)]);
+                let fixed = [("level", Level::TYPE), (MESSAGE, String::TYPE)];
+                shape::schema("TracingEvent", &fixed, fields)
             }
-            Self::Span(_) if fields.is_empty() => return Some(Vec::new()),
-            Self::Span(_) | Self::Late(_) => {}
+            Self::Span(_) if fields.is_empty() => Vec::new(),
+            Self::Span(_) | Self::Late(_) => shape::schema("", &[], fields),
         }
-        let mut schema = vec![0; MAX_SCHEMA_BYTES];
-        let len = describe_struct(&mut schema, name, fields.into_iter())?;
-        schema.truncate(len);
-        Some(schema)
     }
 
     pub(super) fn encode(self, out: &mut Encoder<'_>) {
@@ -141,6 +173,13 @@ macro_rules! visit {
                 }
             }
 
+            fn record_error(&mut self, field: &Field, error: &(dyn Error + 'static)) {
+                self.record_debug(field, &format_args!("{error}"));
+                if let Some(source) = error.source() {
+                    self.sink.put_sources(field, Sources(source));
+                }
+            }
+
             $(fn $method(&mut self, field: &Field, value: $ty) {
                 if self.accepts(field) {
                     self.sink.put(field, $code, value);
@@ -159,6 +198,17 @@ visit! {
     6 record_u128(u128);
     7 record_f64(f64);
     8 record_bytes(&[u8]);
+}
+
+/// Displays an error and each of its sources, separated by colons.
+struct Sources<'a>(&'a (dyn Error + 'static));
+
+impl fmt::Display for Sources<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let later = std::iter::successors(self.0.source(), |&error| error.source());
+        write!(f, "{}", self.0)?;
+        later.take(MAX_SOURCES - 1).try_for_each(|error| write!(f, ": {error}"))
+    }
 }
 
 /// Displays an event's `message` field, whatever its type and position.

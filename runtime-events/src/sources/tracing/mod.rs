@@ -2,12 +2,16 @@
 //!
 //! ```
 //! use runtime_events::sources;
-//! use tracing_subscriber::prelude::*;
+//! use tracing_subscriber::{filter::LevelFilter, prelude::*};
 //!
-//! tracing_subscriber::registry().with(sources::tracing::layer()).init();
+//! let recorder = sources::tracing::layer().with_filter(LevelFilter::INFO);
+//! tracing_subscriber::registry().with(recorder).init();
 //! let _span = tracing::info_span!("request", path = "/", attempt = 1).entered();
 //! tracing::info!(status = 200, "answered");
 //! ```
+//!
+//! Without a filter of its own, the layer records every level. It then stores debug text that the
+//! program never prints, including any secrets in it.
 //!
 //! A span keeps its name, and is recorded as one instance with a poll for each time it is entered.
 //! An event is recorded under its `name:`, or else its target. Numbers and booleans keep their
@@ -16,16 +20,21 @@
 mod callsite;
 mod entered;
 mod fields;
+mod parents;
 mod spans;
 mod table;
 mod try_lock;
 
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use tracing_core::dispatcher::{Dispatch, WeakDispatch};
 use tracing_core::span::{Attributes, Id, Record};
 use tracing_core::{Event, LevelFilter, Subscriber};
 use tracing_subscriber::layer::Context;
 
+use crate::payload::Encoded;
 use crate::producer::{self, IS_COMPILED_IN};
 use crate::{DecodeError, EventPayload, RecordKind};
 use callsite::Callsite;
@@ -34,14 +43,19 @@ use table::SpanKey;
 
 /// The event that carries fields added to a span after its creation.
 const LATE_FIELDS: &str = "tracing.fields";
-/// 2⁶⁴ divided by the golden ratio. Multiplying by it spreads a number over the high bits.
-const HASH_MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// Creates a layer that records every span and event that it receives.
+///
+/// That includes `debug!` and `trace!` messages, whatever other layers print, and so any secrets in
+/// them. To limit it, add `.with_filter(LevelFilter::INFO)`.
 #[must_use]
 pub fn layer() -> Layer {
     static LAYERS: AtomicU64 = AtomicU64::new(1);
-    Layer { number: LAYERS.fetch_add(1, Relaxed), max_level: LevelFilter::TRACE }
+    if IS_COMPILED_IN {
+        entered::listen_for_suspensions();
+    }
+    let number = LAYERS.fetch_add(1, Relaxed);
+    Layer { number, max_level: LevelFilter::TRACE, dispatch: OnceLock::new() }
 }
 
 /// The layer that [`layer`] returns. It never filters what other layers receive.
@@ -49,7 +63,13 @@ pub fn layer() -> Layer {
 pub struct Layer {
     number: u64,
     max_level: LevelFilter,
+    /// The subscriber, whose registry knows the parents of the spans that are not recorded.
+    dispatch: OnceLock<WeakDispatch>,
 }
+
+// A panic cannot leave `dispatch` half changed: it is set once, and then only read.
+impl UnwindSafe for Layer {}
+impl RefUnwindSafe for Layer {}
 
 impl Layer {
     /// Records only spans and events at `level` or more severe.
@@ -72,22 +92,27 @@ impl Layer {
 impl Drop for Layer {
     fn drop(&mut self) {
         if IS_COMPILED_IN {
-            table::each_key_of(self.number, spans::close);
+            table::each_key_of(self.number, close);
         }
     }
 }
 
 impl<S: Subscriber> tracing_subscriber::Layer<S> for Layer {
+    fn on_register_dispatch(&self, dispatch: &Dispatch) {
+        _ = self.dispatch.set(dispatch.downgrade());
+    }
+
     #[inline]
-    fn on_new_span(&self, span: &Attributes<'_>, id: &Id, _: Context<'_, S>) {
+    fn on_new_span(&self, span: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
         if IS_COMPILED_IN && *span.metadata().level() <= self.max_level {
-            spans::create(self.key(id), span);
+            let parent = || parents::find(self, span, &context);
+            spans::create(self.key(id), span, parent, entered::innermost);
         }
     }
 
     fn on_record(&self, id: &Id, values: &Record<'_>, _: Context<'_, S>) {
         if IS_COMPILED_IN {
-            spans::record_late_fields(self.key(id), values);
+            spans::record_late_fields(self.key(id), values, entered::innermost);
         }
     }
 
@@ -108,18 +133,33 @@ impl<S: Subscriber> tracing_subscriber::Layer<S> for Layer {
     #[inline]
     fn on_close(&self, id: Id, _: Context<'_, S>) {
         if IS_COMPILED_IN {
-            spans::close(self.key(&id));
+            close(self.key(&id));
         }
     }
 
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        if IS_COMPILED_IN && *event.metadata().level() <= self.max_level {
-            let values = Values::Event(event);
-            let shape = Callsite::of(event.metadata()).shape(values);
+        if !IS_COMPILED_IN {
+            return;
+        }
+        let (callsite, values) = (Callsite::of(event.metadata()), Values::Event(event));
+        if callsite.has_only_error {
+            entered::fail_span_on_line_of(callsite);
+        }
+        if *event.metadata().level() <= self.max_level {
+            let shape = callsite.shape(values);
             if shape.site.enabled() {
-                shape.encode(values, |payload| producer::custom(shape.site.event(), payload));
+                let write = |payload: Encoded<'_>| producer::custom(shape.site.event(), payload);
+                shape.encode(|out| values.encode(out), write);
             }
         }
+    }
+}
+
+#[inline]
+fn close(key: SpanKey) {
+    if let Some(slot) = key.find() {
+        entered::exit_all(slot);
+        spans::close(slot, entered::innermost);
     }
 }
 

@@ -4,77 +4,140 @@
 //! opens the first poll. It is written earlier, with an empty poll, if the callsite's spans are not
 //! known to get entered, or as soon as another record has to refer to the instance.
 
+use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::panicking;
 
 use tracing_core::span::{Attributes, Record};
 
 use super::callsite::Callsite;
-use super::entered;
 use super::fields::Values;
-use super::table::{SpanKey, SpanSlot};
-use crate::payload::{Encoded, Fit};
-use crate::producer::{self, AsyncSpan, Cause, Outcome, Poll, Site};
+use super::table::{PendingBegin, SpanKey, SpanSlot};
+use crate::payload::Encoded;
+use crate::producer::{self, Closing, Outcome, SharedPoll};
 
-/// The data for a span's begin record, kept until that is written.
-#[derive(Default)]
-pub(super) struct PendingBegin {
-    /// `None` once the record is written.
-    site: Option<&'static Site>,
-    parent: Option<u64>,
-    /// The length and fit of the fields, if there are any.
-    fields: Option<(usize, Fit)>,
-    /// The encoded fields. The slot's next span reuses the allocation.
-    words: Vec<u64>,
+/// Returns the instance that this thread entered last.
+pub(super) type Enclosing = fn() -> Option<u64>;
+
+thread_local! {
+    /// The parent of the span that this thread closed last, and when that span and its own children
+    /// ended. If that span was all that kept its parent open, the parent closes next.
+    static LAST_CLOSED: Cell<(u64, u64)> = const { Cell::new((0, 0)) };
 }
 
-pub(super) fn create(key: SpanKey, span: &Attributes<'_>) {
+#[inline]
+pub(super) fn create(
+    key: SpanKey,
+    span: &Attributes<'_>,
+    parent: impl FnOnce() -> Option<u64>,
+    enclosing: Enclosing,
+) {
     let (callsite, values) = (Callsite::of(span.metadata()), Values::Span(span));
     let shape = callsite.shape(values);
     if !shape.site.enabled() {
         return;
     }
-    let parent = match span.parent() {
-        Some(parent) => SpanKey { id: parent.into_u64(), ..key }.find().and_then(instance_of),
-        None if span.is_root() => None,
-        None => entered::innermost(),
-    };
+    let (parent, has_failed) = (parent(), reports_failure(callsite, values));
     let store = |fields: Option<Encoded<'_>>| {
         let Some((slot, mut begin)) = key.claim(callsite) else { return };
+        slot.span.reset(shape.site.event());
+        slot.parent.store(parent.unwrap_or(0), Relaxed);
+        slot.marks.has_failed.store(has_failed == Some(true), Relaxed);
         begin.site = Some(shape.site);
-        begin.parent = parent;
+        begin.is_root = !span.is_contextual();
         begin.fields = fields.map(|fields| (fields.len, fields.fit));
         if let Some(fields) = fields {
             fields.words.clone_into(&mut begin.words);
         }
         if !callsite.gets_entered.load(Relaxed) {
-            begin.write_with_empty_poll(slot);
+            write_begin(slot, &begin, enclosing()).map(SharedPoll::suspend);
         }
     };
     // Formatting a value may create other spans, so it must happen before the slot is claimed.
-    if shape.has_payload { shape.encode(values, |fields| store(Some(fields))) } else { store(None) }
+    if shape.has_payload {
+        shape.encode(|out| values.encode(out), |fields| store(Some(fields)));
+    } else {
+        store(None);
+    }
 }
 
-pub(super) fn record_late_fields(key: SpanKey, values: &Record<'_>) {
+pub(super) fn record_late_fields(key: SpanKey, values: &Record<'_>, enclosing: Enclosing) {
     let Some(slot) = key.find().filter(|_| !values.is_empty()) else { return };
-    let (Some(callsite), Some(instance)) = (slot.callsite(), instance_of(slot)) else { return };
+    let Some(callsite) = slot.callsite() else { return };
     let values = Values::Late(values);
+    if let Some(has_failed) = reports_failure(callsite, values) {
+        slot.marks.has_failed.store(has_failed, Relaxed);
+    }
+    let Some(instance) = begun_instance(slot, enclosing) else { return };
     let shape = callsite.shape(values);
     if shape.site.enabled() {
-        shape.encode(values, |fields| producer::custom_in(shape.site.event(), instance, fields));
+        let write = |fields: Encoded<'_>| producer::custom_in(shape.site.event(), instance, fields);
+        shape.encode(|out| values.encode(out), write);
     }
 }
 
-pub(super) fn close(key: SpanKey) {
-    let Some(slot) = key.find() else { return };
-    if slot.begin.is_locked() {
-        slot.free();
-        return entered::abandon();
+/// Whether `otel.status_code` is "error", in any case. `None` if the values do not set it.
+#[inline]
+fn reports_failure(callsite: &Callsite, values: Values<'_>) -> Option<bool> {
+    let mut is_error = None;
+    values.with_text_of(callsite.status_code.as_ref()?, |code| {
+        is_error = Some(code.trim_matches('"').eq_ignore_ascii_case("error"));
+    });
+    is_error
+}
+
+/// Opens a poll, with the begin record if this is the first. `None` if the span is not recorded.
+#[inline]
+pub(super) fn open_poll(slot: &SpanSlot, enclosing: Option<u64>) -> Option<SharedPoll> {
+    try_begin(slot, || enclosing).or_else(|| slot.span.instance().map(|_| slot.span.resume()))
+}
+
+/// The span's instance id, after writing its begin record if that is still pending.
+#[inline]
+pub(super) fn begun_instance(slot: &SpanSlot, enclosing: Enclosing) -> Option<u64> {
+    try_begin(slot, enclosing).map(SharedPoll::suspend);
+    slot.span.instance()
+}
+
+/// Writes the begin record, unless it has been written or another thread is writing it.
+#[inline]
+fn try_begin(slot: &SpanSlot, enclosing: impl FnOnce() -> Option<u64>) -> Option<SharedPoll> {
+    if slot.span.has_begun() {
+        return None;
     }
-    if let Some(mut span) = ensure_begun(slot) {
-        span.close(if panicking() { Outcome::Panicked } else { Outcome::Done });
+    let begin = slot.begin.try_lock()?;
+    if slot.span.has_begun() || slot.span.instance().is_none() {
+        return None;
     }
-    let was_entered = slot.was_entered.load(Relaxed);
+    write_begin(slot, &begin, enclosing())
+}
+
+#[inline]
+fn write_begin(
+    slot: &SpanSlot,
+    begin: &PendingBegin,
+    enclosing: Option<u64>,
+) -> Option<SharedPoll> {
+    // Checking again also yields the right event id if the process has forked since.
+    let Some(site) = begin.site.filter(|site| site.enabled()) else {
+        slot.span.clear();
+        return None;
+    };
+    let fields = begin.fields.map(|(len, fit)| Encoded { words: &begin.words, len, fit });
+    // A span that merely has no parent in `tracing` still nests in any native span around it.
+    let parent = slot.parent.load(Relaxed);
+    let is_implied = parent == enclosing.unwrap_or(0) && !(parent == 0 && begin.is_root);
+    Some(slot.span.begin(site.event(), fields, (!is_implied).then_some(parent)))
+}
+
+#[inline]
+pub(super) fn close(slot: &SpanSlot, enclosing: Enclosing) {
+    let marks = &slot.marks;
+    let was_closed_early = marks.was_held.load(Relaxed) && !slot.span.has_begun();
+    if !was_closed_early && begun_instance(slot, enclosing).is_some() {
+        write_close(slot);
+    }
+    let was_entered = marks.was_entered.load(Relaxed);
     let gets_entered = slot.callsite().map(|callsite| &callsite.gets_entered);
     // Threads share the flag, so it is written only when it changes.
     if let Some(flag) = gets_entered.filter(|flag| flag.load(Relaxed) != was_entered) {
@@ -83,36 +146,31 @@ pub(super) fn close(key: SpanKey) {
     slot.free();
 }
 
-/// Returns the span in `slot`, first writing its begin record if that is still pending.
-#[inline(always)]
-fn ensure_begun(slot: &SpanSlot) -> Option<AsyncSpan> {
-    if slot.instance().is_none() {
-        slot.begin.try_lock()?.write_with_empty_poll(slot);
+/// Ends the instance of a span that `tracing` may never close. If the span is entered again, that
+/// begins a second instance.
+#[cold]
+pub(super) fn close_early(slot: &SpanSlot) {
+    if let Some(site) = slot.begin.try_lock().and_then(|begin| begin.site) {
+        write_close(slot);
+        slot.span.reset(site.event());
     }
-    slot.span.get()
 }
 
-fn instance_of(slot: &SpanSlot) -> Option<u64> {
-    ensure_begun(slot).map(|span| span.instance())
-}
-
-impl PendingBegin {
-    /// Begins the span and its first poll, inside the instance `enclosing`. Returns `None` if the
-    /// span has already begun, or has been disabled since its creation.
-    #[inline]
-    pub(super) fn write(&mut self, enclosing: Option<u64>) -> Option<(AsyncSpan, Poll)> {
-        // Checking again also yields the right event id if the process has forked since.
-        let site = self.site.take().filter(|site| site.enabled())?;
-        let fields = self.fields.map(|(len, fit)| Encoded { words: &self.words, len, fit });
-        let parent = self.parent.filter(|_| self.parent != enclosing);
-        Some(AsyncSpan::begin(site.event(), fields, Cause { scheduled_ns: None, parent }))
-    }
-
-    #[cold]
-    fn write_with_empty_poll(&mut self, slot: &SpanSlot) {
-        if let Some((mut span, poll)) = self.write(entered::innermost()) {
-            span.suspend(poll);
-            slot.span.set(&span);
-        }
+#[inline]
+fn write_close(slot: &SpanSlot) {
+    let marks = &slot.marks;
+    // A span that has been exited may be closed by any code, whose panic is not its own.
+    let outcome = if marks.has_panicked.load(Relaxed) || !slot.span.has_exited() && panicking() {
+        Outcome::Panicked
+    } else if marks.has_failed.load(Relaxed) {
+        Outcome::Failed
+    } else {
+        Outcome::Done
+    };
+    let (last_parent, last_end_ns) = LAST_CLOSED.get();
+    let children_end_ns = if slot.span.instance() == Some(last_parent) { last_end_ns } else { 0 };
+    let closing = Closing { outcome, was_held: marks.was_held.load(Relaxed), children_end_ns };
+    if let Some(end_ns) = slot.span.close(&closing) {
+        LAST_CLOSED.set((slot.parent.load(Relaxed), end_ns.max(children_end_ns)));
     }
 }

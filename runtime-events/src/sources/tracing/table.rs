@@ -10,11 +10,11 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 
 use once_cell::race::OnceBox;
 
-use super::HASH_MULTIPLIER;
 use super::callsite::Callsite;
-use super::spans::PendingBegin;
 use super::try_lock::{Locked, TryLock};
-use crate::producer::SharedSpan;
+use crate::payload::Fit;
+use crate::producer::{SharedSpan, Site};
+use crate::sources::shape::HASH_MULTIPLIER;
 
 const ROOT_BITS: u32 = 10;
 const BRANCH_BITS: u32 = 2;
@@ -45,11 +45,35 @@ pub(super) struct SpanSlot {
     layer: AtomicU64,
     /// Null, or a `&'static Callsite`.
     callsite: AtomicPtr<Callsite>,
-    /// Empty until the span's begin record is written. Changes only while `begin` is locked.
     pub(super) span: SharedSpan,
-    pub(super) was_entered: AtomicBool,
-    /// Locked by the thread that has entered the span.
+    /// The parent's instance id, or 0.
+    pub(super) parent: AtomicU64,
+    pub(super) marks: Marks,
+    /// Locked by the thread that claims the slot, and then by the one that writes the begin record.
     pub(super) begin: TryLock<PendingBegin>,
+}
+
+/// What has happened to a span since it was created.
+#[derive(Default)]
+pub(super) struct Marks {
+    pub(super) was_entered: AtomicBool,
+    pub(super) was_entered_again: AtomicBool,
+    pub(super) has_failed: AtomicBool,
+    pub(super) has_panicked: AtomicBool,
+    /// A guard was held across an await.
+    pub(super) was_held: AtomicBool,
+}
+
+/// The data for a span's begin record, kept until that is written.
+#[derive(Default)]
+pub(super) struct PendingBegin {
+    pub(super) site: Option<&'static Site>,
+    /// The program asked for a span without a parent.
+    pub(super) is_root: bool,
+    /// The length and fit of the fields, if there are any.
+    pub(super) fields: Option<(usize, Fit)>,
+    /// The encoded fields. The slot's next span reuses the allocation.
+    pub(super) words: Vec<u64>,
 }
 
 impl SpanKey {
@@ -90,8 +114,7 @@ impl SpanKey {
             slot.layer.store(self.layer, Relaxed);
             // ORDERING: pairs with the Acquire load in `callsite`, to publish the callsite.
             slot.callsite.store(ptr::from_ref(callsite).cast_mut(), Release);
-            slot.span.clear();
-            slot.was_entered.store(false, Relaxed);
+            slot.marks.clear();
             // ORDERING: pairs with the Acquire load in `holds`, so that `layer` is this span's.
             slot.id.store(self.id, Release);
             Some((slot, begin))
@@ -113,9 +136,19 @@ pub(super) fn each_key_of(layer: u64, visit: fn(SpanKey)) {
     walk(&ROOTS, layer, visit);
 }
 
+impl Marks {
+    #[inline]
+    fn clear(&self) {
+        let Self { was_entered, was_entered_again, has_failed, has_panicked, was_held } = self;
+        for mark in [was_entered, was_entered_again, has_failed, has_panicked, was_held] {
+            mark.store(false, Relaxed);
+        }
+    }
+}
+
 impl SpanSlot {
     #[inline]
-    pub(super) fn holds(&self, key: SpanKey) -> bool {
+    fn holds(&self, key: SpanKey) -> bool {
         // ORDERING: pairs with the Release store in `claim`.
         self.id.load(Acquire) == key.id && self.layer.load(Relaxed) == key.layer
     }
@@ -123,6 +156,7 @@ impl SpanSlot {
     /// Makes the slot available to another span, as soon as it is also unlocked.
     #[inline]
     pub(super) fn free(&self) {
+        self.span.clear();
         // ORDERING: pairs with the Acquire load in `claim`.
         self.id.store(0, Release);
     }
@@ -132,10 +166,5 @@ impl SpanSlot {
         // ORDERING: pairs with the Release store in `claim`.
         // SAFETY: the pointer is null or came from a `&'static Callsite`.
         unsafe { self.callsite.load(Acquire).as_ref() }
-    }
-
-    #[inline]
-    pub(super) fn instance(&self) -> Option<u64> {
-        self.span.get().map(|span| span.instance())
     }
 }

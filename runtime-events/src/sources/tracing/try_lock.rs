@@ -24,12 +24,6 @@ pub(super) struct Locked<'a, T>(&'a TryLock<T>, PhantomData<&'a mut T>);
 
 impl<T> TryLock<T> {
     #[inline]
-    pub(super) fn is_locked(&self) -> bool {
-        // ORDERING: pairs with the Release store in `drop`, as in `try_lock`.
-        self.version.load(Acquire) & LOCKED != 0
-    }
-
-    #[inline]
     pub(super) fn try_lock(&self) -> Option<Locked<'_, T>> {
         // ORDERING: pairs with the Release store in `drop`, so we see what the last holder wrote.
         (self.version.fetch_or(LOCKED, Acquire) & LOCKED == 0).then(|| Locked(self, PhantomData))
@@ -68,7 +62,7 @@ impl<T> Drop for Locked<'_, T> {
     #[inline]
     fn drop(&mut self) {
         let version = &self.0.version;
-        // ORDERING: pairs with the Acquire in `try_lock`, `try_lock_if` and `is_locked`.
+        // ORDERING: pairs with the Acquire in `try_lock` and `try_lock_if`.
         version.store(version.load(Relaxed).wrapping_add(1), Release);
     }
 }
@@ -81,7 +75,7 @@ mod tests {
     fn try_lock_if_fails_when_the_lock_was_taken_during_the_test() {
         let lock = TryLock::<()>::default();
         assert!(lock.try_lock_if(|| lock.try_lock().is_some()).is_none());
-        assert!(lock.try_lock_if(|| false).is_none() && !lock.is_locked());
+        assert!(lock.try_lock_if(|| false).is_none());
         let _locked = lock.try_lock_if(|| true).unwrap();
         assert!(lock.try_lock().is_none() && lock.try_lock_if(|| true).is_none());
     }

@@ -9,14 +9,19 @@
 //! ```
 //!
 //! Each level is a separate event, so `rte disable PID log.debug` disables just that level.
+//! A message's key-values follow the fields of [`LogMessage`]; read them with
+//! [`Record::value`](crate::Record::value).
+
+mod record;
 
 use std::fmt::{self, Write};
 
 use log::{Level, LevelFilter, Log, Metadata, Record, SetLoggerError};
 
-use crate::payload::{DecodeError, FLAT_LEVELS, with_encoded_formatted};
-use crate::producer::macro_support::{HAS_PROBES, event_site};
-use crate::producer::{Name, Site, custom};
+use crate::format::catalog::EventKind;
+use crate::payload::DecodeError;
+use crate::producer::macro_support::HAS_PROBES;
+use crate::producer::{Name, Site};
 use crate::{__site as site, EventPayload};
 
 /// A message from the `log` crate, as a consumer decodes it.
@@ -32,19 +37,6 @@ pub struct LogMessage<'a> {
     pub file: Option<&'a str>,
     /// The line in that file.
     pub line: Option<u32>,
-}
-
-/// Writes a [`LogMessage`].
-fn write(site: &'static Site, record: &Record<'_>) {
-    with_encoded_formatted(
-        FLAT_LEVELS,
-        |out| {
-            record.target().encode(out);
-            out.formatted(*record.args());
-            (record.file(), record.line()).encode(out);
-        },
-        |payload| custom(site.event(), payload),
-    );
 }
 
 macro_rules! levels {
@@ -71,7 +63,13 @@ macro_rules! levels {
         fn site_of(level: Level) -> &'static Site {
             match level {
                 $(Level::$level => {
-                    site!(event_site::<LogMessage<'_>>(Name::Literal($name), file!(), line!()))
+                    site!(Site::new(
+                        Name::Literal($name),
+                        EventKind::Custom,
+                        record::PLAIN_SCHEMA,
+                        file!(),
+                        line!()
+                    ))
                 })*
             }
         }
@@ -134,7 +132,7 @@ impl Log for Logger {
     fn log(&self, record: &Record<'_>) {
         let (site, next) = (self.site_for(record.level()), self.next_for(record.level()));
         let deliver = |record: &Record<'_>| {
-            site.inspect(|site| write(site, record));
+            site.inspect(|site| record::write(site, record));
             next.inspect(|next| next.log(record));
         };
         let both_format = site.is_some()

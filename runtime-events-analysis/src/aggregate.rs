@@ -24,6 +24,8 @@ pub struct SpanTally<D> {
     pub failed: u64,
     pub cancelled: u64,
     pub panicked: u64,
+    pub outlived: u64,
+    pub held: u64,
     pub unfinished: u64,
     /// The part of `unfinished` that the engine only counted.
     pub untracked: u64,
@@ -61,7 +63,9 @@ impl<D: Durations + Default> SpanTally<D> {
         add_if_known(&mut self.allocated_bytes, span.total_bytes());
         if let Some(info) = &span.async_info {
             add_if_known(&mut self.busy_ns, span.total_busy_ns());
-            add_if_known(&mut self.polls, Some(info.polls));
+            add_if_known(&mut self.polls, span.polls());
+            self.outlived += u64::from(span.is_outlived);
+            self.held += u64::from(span.was_held);
             add_if_known(&mut self.scheduled_ns, info.scheduled_ns);
         }
     }
@@ -87,6 +91,8 @@ impl<D: Durations + Default> SpanTally<D> {
         self.failed += other.failed;
         self.cancelled += other.cancelled;
         self.panicked += other.panicked;
+        self.outlived += other.outlived;
+        self.held += other.held;
         self.unfinished += other.unfinished;
         self.untracked += other.untracked;
         self.oldest_unfinished_ns = self.oldest_unfinished_ns.max(other.oldest_unfinished_ns);

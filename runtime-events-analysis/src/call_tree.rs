@@ -1,11 +1,18 @@
 //! Self time by stack of spans: the data of a flame graph.
+//!
+//! A `tracing` span goes under its own parent, on whatever thread and in whatever span it runs.
+
+use std::borrow::Cow;
+use std::iter::successors;
+use std::rc::Rc;
 
 use runtime_events::tools::{Item, Thread};
+use runtime_events::{Record, RecordKind};
 use rustc_hash::FxHashMap;
 
 use crate::collections::ByKey;
 use crate::records::is_idle;
-use crate::spans::{Span, SpanData, SpanSink};
+use crate::spans::{Span, SpanData, SpanEvent, SpanId, SpanSink};
 use crate::window::{TimeWindow, WindowError};
 
 /// Past either limit, time counts for the deepest node that there is room for.
@@ -14,9 +21,23 @@ const MAX_NODES: usize = 200_000;
 
 /// A span under one particular stack, or a program at the root. A node follows its parent.
 pub struct Node {
-    pub name: String,
+    pub kind: NodeKind,
     pub parent: Option<usize>,
     pub self_ns: u64,
+}
+
+pub enum NodeKind {
+    Program(String),
+    Span(SpanEvent),
+}
+
+impl Node {
+    pub fn name(&self) -> Cow<'_, str> {
+        match &self.kind {
+            NodeKind::Program(name) => name.into(),
+            NodeKind::Span(event) => event.label(),
+        }
+    }
 }
 
 pub struct CallTree<'a> {
@@ -29,10 +50,12 @@ pub struct CallTree<'a> {
     pub omitted_idle_ns: u64,
     roots_by_program: FxHashMap<String, usize>,
     roots_by_process: ByKey<usize>,
-    /// By parent and event key.
+    /// By parent and row.
     children: FxHashMap<(usize, usize), usize>,
     /// Each open span's node, and its depth then. The depth changes if a guard drops out of order.
     open_nodes: SpanData<(usize, usize)>,
+    /// By process and id, the parent node of each open `tracing` span, and its own node.
+    tracing_nodes: FxHashMap<(usize, SpanId), (usize, usize)>,
 }
 
 impl<'a> CallTree<'a> {
@@ -47,6 +70,7 @@ impl<'a> CallTree<'a> {
             roots_by_process: ByKey::default(),
             children: FxHashMap::default(),
             open_nodes: SpanData::default(),
+            tracing_nodes: FxHashMap::default(),
         }
     }
 
@@ -55,7 +79,8 @@ impl<'a> CallTree<'a> {
             let program = &thread.info.program;
             *self.roots_by_program.entry(program.clone()).or_insert_with(|| {
                 let name = if program.is_empty() { "unknown" } else { program };
-                self.nodes.push(Node { name: name.into(), parent: None, self_ns: 0 });
+                let kind = NodeKind::Program(name.into());
+                self.nodes.push(Node { kind, parent: None, self_ns: 0 });
                 self.nodes.len() - 1
             })
         })
@@ -64,6 +89,11 @@ impl<'a> CallTree<'a> {
     /// The node of the innermost span of `stack`.
     fn node(&mut self, thread: &Thread, stack: &[Span]) -> usize {
         let Some((span, around)) = stack.split_last() else { return self.root(thread) };
+        if span.event.is_tracing_span()
+            && let Some(&(_, node)) = self.tracing_nodes.get(&(thread.process, span.id))
+        {
+            return node;
+        }
         match self.open_nodes.get_mut(span.slot) {
             Some(&mut (node, depth)) if depth == around.len() => node,
             _ => {
@@ -80,22 +110,64 @@ impl<'a> CallTree<'a> {
         if let Some(&node) = self.children.get(&key) {
             return node;
         }
-        if self.nodes.len() >= MAX_NODES {
+        let depth = successors(Some(parent), |&node| self.nodes[node].parent).count();
+        if self.nodes.len() >= MAX_NODES || depth > MAX_DEPTH {
             self.is_truncated = true;
             return parent;
         }
         self.children.insert(key, self.nodes.len());
-        self.nodes.push(Node { name: span.name().into(), parent: Some(parent), self_ns: 0 });
+        let kind = NodeKind::Span(span.event.clone());
+        self.nodes.push(Node { kind, parent: Some(parent), self_ns: 0 });
         self.nodes.len() - 1
+    }
+
+    #[inline]
+    fn forget(&mut self, thread: &Thread, span: &Span) {
+        if span.event.is_tracing_span() {
+            self.tracing_nodes.remove(&(thread.process, span.id));
+        }
+    }
+
+    fn place_under(&mut self, parent: usize, thread: &Thread, span: &Span) {
+        let node = self.child(parent, span);
+        self.tracing_nodes.insert((thread.process, span.id), (parent, node));
     }
 }
 
 impl<E: From<WindowError>> SpanSink<E> for CallTree<'_> {
-    const NEEDS_TIME_ORDER: bool = false;
-
     fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result<(), E> {
         self.window.view(item)?;
         Ok(())
+    }
+
+    #[inline]
+    fn begin(&mut self, record: &Record<'_>, thread: &Rc<Thread>, span: &Span, around: &[Span]) {
+        if record.kind() == RecordKind::Begin && span.event.is_tracing_span() {
+            let named = span.parent.and_then(|id| self.tracing_nodes.get(&(thread.process, id)));
+            let parent = match named {
+                Some(&(_, node)) => node,
+                None if span.parent != around.last().map(|outer| outer.id) => self.root(thread),
+                None => self.node(thread, &around[..around.len().min(MAX_DEPTH)]),
+            };
+            self.place_under(parent, thread, span);
+        }
+    }
+
+    /// The fields may have given the span another row.
+    fn late_fields(&mut self, record: &Record<'_>, span: &Span) {
+        if let Some(&(parent, _)) = self.tracing_nodes.get(&(record.thread().process, span.id)) {
+            self.place_under(parent, record.thread(), span);
+        }
+    }
+
+    #[inline]
+    fn span(&mut self, thread: &Rc<Thread>, span: &Span, _: &[Span]) -> Result<(), E> {
+        self.forget(thread, span);
+        Ok(())
+    }
+
+    fn evicted(&mut self, thread: &Thread, span: &Span, _: bool) {
+        self.forget(thread, span);
     }
 
     #[inline]

@@ -36,6 +36,7 @@ pub mod collections;
 pub mod gc;
 #[doc(hidden)]
 pub mod records;
+mod rows;
 #[doc(hidden)]
 pub mod spans;
 #[doc(hidden)]

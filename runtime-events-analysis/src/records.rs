@@ -46,6 +46,8 @@ pub fn flags(record: &Record<'_>) -> impl Iterator<Item = &'static str> {
         ("failed", record.failed()),
         ("cancelled", record.cancelled()),
         ("panicked", record.panicked()),
+        ("outlived", record.is_outlived()),
+        ("held_across_await", record.is_held()),
         ("truncated", record.truncated()),
     ];
     flags.into_iter().filter_map(|(name, is_set)| is_set.then_some(name))
@@ -78,6 +80,7 @@ pub fn write_record_json(out: &mut Vec<u8>, record: &Record<'_>) -> io::Result<(
     }
     for (key, number) in [
         (",\"duration_ns\":", record.duration_ns()),
+        (",\"close_delay_ns\":", Some(record.close_delay_ns()).filter(|&delay_ns| delay_ns > 0)),
         (",\"instance\":", record.instance()),
         (",\"parent\":", record.parent()),
         (",\"busy_ns\":", record.busy_ns()),

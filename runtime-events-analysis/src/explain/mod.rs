@@ -44,7 +44,7 @@ use crate::collections::ByKey;
 pub use crate::cpu::{CpuState, CpuTime};
 use crate::read::Analysis;
 use crate::records::is_event;
-use crate::spans::{OpenSpans, Outcome, Span, SpanSink};
+use crate::spans::{OpenSpans, Outcome, Span, SpanEvent, SpanSink};
 
 const MAX_FIELD_RECORDS: usize = 16;
 
@@ -83,10 +83,10 @@ impl Explain {
         Self { top: Some(causes), ..self }
     }
 
-    /// The name of every span that was read.
+    /// The event of every span that was read.
     #[doc(hidden)]
-    pub fn span_names(&self) -> impl Iterator<Item = &str> {
-        self.slowest.iter().map(|(kind, _)| self.slowest.kinds.variant(kind.variant).event.name())
+    pub fn span_events(&self) -> impl Iterator<Item = &SpanEvent> {
+        self.slowest.iter().map(|(kind, _)| &self.slowest.kinds.variant(kind.variant).event)
     }
 
     /// Whether any span was read, other than a worker's idle time.
@@ -128,7 +128,7 @@ impl Explain {
     /// Remembers the sync span or poll that is ending, as context for the spans of other threads.
     #[inline]
     fn remember(&mut self, thread: &Rc<Thread>, span: &Span, around: &[Span]) {
-        if span.duration_ns() >= NOTABLE_NS {
+        if span.duration_ns() >= NOTABLE_NS && !span.was_held {
             self.recent.slices.push(self.open.slice(thread, span, around, &mut self.async_spans));
         }
     }

@@ -1,14 +1,13 @@
 //! The report's types. They serialize to the output of `rte explain --json`.
 
 use runtime_events::Value;
-use runtime_events::tools::Event;
 use serde::Serialize;
 
 use super::period::Period;
 use super::role::{Role, place};
 use crate::cpu::{CpuState, CpuTime};
 use crate::records::{is_default, serialize_payload};
-use crate::spans::Outcome;
+use crate::spans::{Outcome, SpanEvent};
 
 /// The causes of the slowest span instances.
 #[derive(Clone, Debug, Serialize)]
@@ -144,7 +143,7 @@ pub struct Instance {
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Label {
-    /// The span's name.
+    /// The span's name, as in the rows of `rte stats`.
     pub name: String,
     /// The span's fields, including those recorded after its begin.
     #[serde(serialize_with = "serialize_payload")]
@@ -158,10 +157,10 @@ pub struct Label {
 }
 
 impl Label {
-    pub(super) fn new(event: &Event, fields: Option<Value>) -> Self {
+    pub(super) fn new(event: &SpanEvent, fields: Option<Value>) -> Self {
         let place = |role| fields.as_ref().filter(|_| Role::of(event) == role).and_then(place);
         let (lock, spawned_at) = (place(Role::LockWait), place(Role::Task));
-        Self { name: event.name().into(), fields, lock, spawned_at }
+        Self { name: event.label().into(), fields, lock, spawned_at }
     }
 
     /// The source line that distinguishes a lock or a task from the others.
@@ -247,8 +246,9 @@ pub enum CauseKind {
 pub struct AsyncTime {
     /// The span's name.
     pub span: String,
-    /// How often it was polled.
-    pub polls: u64,
+    /// How often it was polled. Not known for a `tracing` span.
+    #[serde(skip_serializing_if = "is_default")]
+    pub polls: Option<u64>,
     /// The time inside polls.
     pub running_ns: u64,
     /// The time from wakes to polls. If wakes are not recorded, it is part of `waiting_ns`.

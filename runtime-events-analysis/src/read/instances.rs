@@ -38,7 +38,7 @@ pub struct SpanInstance {
     pub self_ns: u64,
     /// For an async span, the time inside its polls.
     pub busy_ns: Option<u64>,
-    /// For an async span, how often it was polled.
+    /// For an async span, how often it was polled. Not known for a `tracing` span.
     pub polls: Option<u64>,
     /// Bytes allocated inside the span, if the program counts them.
     pub allocated_bytes: Option<u64>,
@@ -124,8 +124,8 @@ impl SpanInstance {
             begin_ns: span.begin_ns,
             duration_ns: span.duration_ns(),
             self_ns: span.self_ns,
-            busy_ns: span.async_info.map(|info| info.busy_ns),
-            polls: span.async_info.map(|info| info.polls),
+            busy_ns: span.busy_ns(),
+            polls: span.polls(),
             allocated_bytes: span.allocated_bytes,
             outcome: span.outcome,
             partial: span.partial,

@@ -9,8 +9,9 @@ use runtime_events::tools::Thread;
 use super::limits::{InstanceSet, MAX_OPEN, Untracked};
 use super::sink::SpanSink;
 use super::slots::SlotPool;
-use super::span::{AsyncInfo, Outcome, Span, SpanEvent, SpanId};
+use super::span::{AsyncInfo, Outcome, Span, SpanId};
 use crate::collections::{ByKey, DenseMap, add_if_known};
+use crate::rows::SpanEvent;
 
 /// Beside the oldest spans, this many of the most recently polled are kept.
 const RECENT: usize = 8192;
@@ -23,6 +24,8 @@ pub(super) struct Pending {
     pub thread: Rc<Thread>,
     begin_was_read: bool,
     was_evicted: bool,
+    /// A later record has set `otel.name`, which the begin must not undo if it is read after that.
+    was_renamed: bool,
     polls_read: u64,
     /// The pass in which the end was read.
     ended_in: Option<u64>,
@@ -30,16 +33,27 @@ pub(super) struct Pending {
 
 impl Pending {
     /// Applies the begin record of the first poll, which is on the stack as `poll`.
-    pub fn begin(&mut self, poll: &Span, begin: &Record<'_>) {
+    pub fn begin(&mut self, poll: &Span) {
         self.begin_was_read = true;
         self.span.begin_ns = poll.begin_ns;
-        self.span.parent = begin.parent().map(SpanId::of_instance).or(poll.parent);
+        self.span.parent = poll.parent;
+        if poll.event.is_divided() && !self.was_renamed {
+            self.span.event = poll.event.clone();
+        }
+    }
+
+    pub fn rename(&mut self, event: SpanEvent) {
+        self.span.event = event;
+        self.was_renamed = true;
     }
 
     #[inline]
     pub fn add_poll(&mut self, poll: &Span, thread: &Rc<Thread>) {
         let span = &mut self.span;
         self.polls_read += 1;
+        if poll.was_held {
+            return;
+        }
         span.repeated = span.repeated.plus(poll.repeated);
         span.self_ns = span.self_ns.saturating_add(poll.self_ns);
         span.partial |= poll.partial;
@@ -60,7 +74,9 @@ impl Pending {
     #[inline]
     pub fn end(&mut self, end: &Record<'_>, thread: &Rc<Thread>, pass: u64) {
         let span = &mut self.span;
-        span.end_ns = end.time_ns();
+        span.end_ns = end.time_ns().saturating_sub(end.close_delay_ns());
+        span.is_outlived = end.is_outlived();
+        span.was_held = end.is_held();
         span.outcome = Outcome::of(end);
         if let Some(wall_ns) = end.duration_ns() {
             span.begin_ns = span.end_ns.saturating_sub(wall_ns);
@@ -68,7 +84,7 @@ impl Pending {
         span.allocated_bytes = end.allocated_bytes();
         let whole = span.async_info.get_or_insert_default();
         whole.busy_ns = end.busy_ns().unwrap_or(whole.busy_ns);
-        whole.polls = end.polls().unwrap_or(whole.polls);
+        whole.polls = end.recorded_polls().unwrap_or(whole.polls);
         self.thread = Rc::clone(thread);
         self.ended_in = Some(pass);
     }
@@ -90,7 +106,7 @@ impl Pending {
 }
 
 /// A process's index and an instance id.
-type Key = (usize, u64);
+pub(super) type Key = (usize, u64);
 
 #[derive(Default)]
 pub(super) struct AsyncSpans {
@@ -134,6 +150,7 @@ impl AsyncSpans {
                 begin_was_read: false,
                 polls_read: 0,
                 was_evicted,
+                was_renamed: false,
                 ended_in: None,
             }
         })
@@ -187,19 +204,28 @@ impl AsyncSpans {
         self.awaiting_polls.push((process, instance));
     }
 
-    /// Takes the spans whose end was read before this pass. The polls that they lack are lost.
-    pub fn end_pass(&mut self) -> Vec<Pending> {
+    /// Returns the spans whose end was read before this pass. No more of their polls will come.
+    pub fn end_pass(&mut self) -> Vec<Key> {
         let pass = self.pass;
         self.pass += 1;
         let mut overdue = Vec::new();
         for (process, instance) in take(&mut self.awaiting_polls) {
             match self.get_mut(process, instance).and_then(|pending| pending.ended_in) {
                 Some(ended_in) if ended_in >= pass => self.awaiting_polls.push((process, instance)),
-                Some(_) => overdue.extend(self.remove(process, instance)),
+                Some(_) => overdue.push((process, instance)),
                 None => {}
             }
         }
         overdue
+    }
+
+    /// The `tracing` spans of a process that have ended, but lack some polls.
+    pub fn incomplete_of(&self, process: usize) -> Vec<Key> {
+        let pending = self.processes.get(process).into_iter().flat_map(|spans| &spans.pending);
+        pending
+            .filter(|(_, pending)| pending.has_ended() && pending.span.event.is_tracing_span())
+            .map(|(&id, _)| (process, id))
+            .collect()
     }
 
     #[inline]

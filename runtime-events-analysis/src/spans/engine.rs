@@ -6,13 +6,14 @@ use runtime_events::tools::{Item, Order, Reader, Stack, SyncRecord};
 use runtime_events::{Record, RecordKind};
 use rustc_hash::FxHashMap;
 
-use super::async_spans::AsyncSpans;
+use super::async_spans::{AsyncSpans, Key};
 use super::factory::SpanFactory;
 use super::fields::CHECK_BYTES;
 use super::limits::Overflow;
 use super::nesting::{Nesting, OpenSpans};
 use super::sink::{Flow, SpanSink};
-use super::span::{Outcome, Span};
+use super::span::{Outcome, Span, SpanId};
+use crate::rows::SpanEvent;
 
 /// Takes a reader's items, and feeds `S`. [`SpanSink`] documents the methods of the same names.
 pub struct Engine<S, E> {
@@ -34,7 +35,7 @@ impl<E, S: SpanSink<E>> Engine<S, E> {
 
     #[inline(always)]
     pub fn item(&mut self, item: &Item<'_>) -> Result<(), E> {
-        let (thread, Self { sink, open, factory, .. }) = (item.thread(), self);
+        let (thread, Self { sink, open, factory, .. }) = (item.thread(), &mut *self);
         if !S::NEEDS_SPANS {
             return sink.item(item, &[]);
         }
@@ -54,7 +55,14 @@ impl<E, S: SpanSink<E>> Engine<S, E> {
         let async_spans = &mut open.async_spans;
         let mut emitter = Emitter { ring, async_spans, factory, sink, error: PhantomData };
         match item {
-            Item::Record(record) => return emitter.record(record),
+            Item::Record(record) => {
+                emitter.record(record)?;
+                if S::NEEDS_TIME_ORDER
+                    && let Some(instance) = self.factory.incomplete.take()
+                {
+                    self.emit_incomplete((thread.process, instance))?;
+                }
+            }
             Item::Sync(sync) => return emitter.sync(sync),
             Item::Gap(gap) => {
                 ring.needs_rebuilding = true;
@@ -70,15 +78,38 @@ impl<E, S: SpanSink<E>> Engine<S, E> {
         self.factory.overflow
     }
 
+    /// The spans whose guard has been held across an await, in the order in which that was found.
+    pub fn held(&self) -> impl ExactSizeIterator<Item = &SpanEvent> {
+        self.factory.held.values()
+    }
+
     pub fn opened(&mut self, process: usize, reader: &mut Reader) -> Result<(), E> {
         self.sink.opened(process, reader)
     }
 
     pub fn caught_up(&mut self) -> Result<(), E> {
-        for mut pending in self.open.async_spans.end_pass() {
-            pending.emit(&mut self.sink)?;
+        for key in self.open.async_spans.end_pass() {
+            self.emit_incomplete(key)?;
         }
         self.sink.caught_up(&self.open)
+    }
+
+    /// Emits an ended span that lacks some polls. They were lost, or else are still open: a
+    /// `tracing` span can end on one thread while a guard has left it entered on another.
+    #[cold]
+    fn emit_incomplete(&mut self, (process, instance): Key) -> Result<(), E> {
+        let Self { sink, open, factory, .. } = self;
+        let OpenSpans { rings, processes, async_spans } = open;
+        let pending = async_spans.get_mut(process, instance);
+        let may_be_entered = pending.is_some_and(|pending| pending.span.event.is_tracing_span());
+        let known = processes.get(process).filter(|_| may_be_entered);
+        for &index in known.map_or(&[][..], |known| &known.rings) {
+            if let Some(ring) = rings.get_mut(index) {
+                let mut emitter = Emitter { ring, async_spans, factory, sink, error: PhantomData };
+                emitter.end_left_open(instance)?;
+            }
+        }
+        async_spans.remove(process, instance).map_or(Ok(()), |mut pending| pending.emit(sink))
     }
 
     pub fn tick(&mut self, reader: &mut Reader) -> Result<Flow, E> {
@@ -86,6 +117,9 @@ impl<E, S: SpanSink<E>> Engine<S, E> {
     }
 
     pub fn closed(&mut self, process: usize, reader: &mut Reader) -> Result<(), E> {
+        for key in self.open.async_spans.incomplete_of(process) {
+            self.emit_incomplete(key)?;
+        }
         let Self { sink, open, factory, .. } = self;
         let Some(known) = open.processes.get(process) else {
             return sink.closed(process, reader, open);
@@ -172,12 +206,21 @@ impl<E, S: SpanSink<E>> Emitter<'_, S, E> {
         self.advance(record.time_ns());
         match (record.kind(), record.instance()) {
             (RecordKind::Begin | RecordKind::Resume, _) => self.begin(record)?,
+            (RecordKind::Suspend, Some(instance)) if record.is_held() => {
+                self.end_left_open(instance)?;
+            }
             (RecordKind::End | RecordKind::Suspend, _) => self.end(record)?,
             (RecordKind::Custom, Some(instance)) => {
                 if let Some(pending) = self.async_spans.get_mut(self.ring.thread.process, instance)
                 {
                     if S::NEEDS_FIELDS {
                         self.factory.large_field_bytes += pending.span.add_fields(record);
+                    }
+                    if record.event().may_have_otel_name()
+                        && let Some(row) =
+                            self.factory.rows.of_otel_name(&pending.span.event, record)
+                    {
+                        pending.rename(row);
                     }
                     self.sink.late_fields(record, &pending.span);
                 }
@@ -192,7 +235,11 @@ impl<E, S: SpanSink<E>> Emitter<'_, S, E> {
         if self.ring.is_full() {
             self.make_room();
         }
-        self.ring.push(begin, self.factory);
+        let mut event = self.factory.rows.of_event(begin.event());
+        if begin.event().may_have_otel_name() || event.is_divided() {
+            event = self.named_row(&event, begin).unwrap_or(event);
+        }
+        self.ring.push(begin, event, self.factory);
         let (span, around) = self.ring.stack.split_last_mut().expect("a span was just pushed");
         if S::NEEDS_FIELDS {
             self.factory.large_field_bytes += span.add_fields(begin);
@@ -205,13 +252,35 @@ impl<E, S: SpanSink<E>> Emitter<'_, S, E> {
             }
             let pending = self.async_spans.link(&self.ring.thread, span);
             if let Some(pending) = pending.filter(|_| begin.kind() == RecordKind::Begin) {
-                pending.begin(span, begin);
+                pending.begin(span);
                 if S::NEEDS_FIELDS {
                     self.factory.large_field_bytes += pending.span.add_fields(begin);
                 }
             }
         }
         self.sink.begin(begin, &self.ring.thread, span, around);
+        Ok(())
+    }
+
+    /// The row that `otel.name` selects, in this begin or in an earlier record of its span.
+    #[cold]
+    fn named_row(&mut self, plain: &SpanEvent, begin: &Record<'_>) -> Option<SpanEvent> {
+        if begin.kind() == RecordKind::Begin {
+            return self.factory.rows.of_otel_name(plain, begin);
+        }
+        let pending = self.async_spans.get_mut(self.ring.thread.process, begin.instance()?)?;
+        Some(pending.span.event.clone())
+    }
+
+    /// Ends this ring's poll of `instance`, if it has one, at a time that is not known.
+    #[cold]
+    fn end_left_open(&mut self, instance: u64) -> Result<(), E> {
+        let id = SpanId::of_instance(instance);
+        if let Some(index) = self.ring.stack.iter().rposition(|span| span.id == id) {
+            self.ring.stack[index].was_held = true;
+            self.ring.finish(index, self.ring.last_ns, Outcome::Suspended, self.factory);
+            self.pop(index)?;
+        }
         Ok(())
     }
 
@@ -247,15 +316,20 @@ impl<E, S: SpanSink<E>> Emitter<'_, S, E> {
     #[inline(never)]
     fn end_async(&mut self, end: &Record<'_>, instance: u64) -> Result<(), E> {
         let (thread, pass) = (&self.ring.thread, self.async_spans.pass);
-        let event = self.factory.event(end.event());
+        let event = self.factory.rows.of_event(end.event());
+        if end.is_held() {
+            self.factory.held.insert(event.event_key(), event.clone());
+        }
         let pending = self.async_spans.entry(thread, instance, &event, end.time_ns());
         if end.kind() == RecordKind::End {
             pending.end(end, thread, pass);
         }
-        // In time order, no poll can follow the end.
-        if pending.is_whole() || S::NEEDS_TIME_ORDER {
+        if pending.is_whole() {
             pending.emit(self.sink)?;
             self.async_spans.remove(thread.process, instance);
+        } else if S::NEEDS_TIME_ORDER {
+            // In time order, no poll can follow the end.
+            self.factory.incomplete = Some(instance);
         } else if end.kind() == RecordKind::End {
             self.async_spans.await_polls(thread.process, instance);
         }

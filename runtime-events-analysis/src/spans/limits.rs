@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::span::SpanEvent;
 use crate::collections::DenseMap;
+use crate::rows::SpanEvent;
 
 /// How many async spans are kept, and how many spans on all threads' stacks. These are the oldest.
 /// Some of the latest are kept too, so that short spans are still measured whole.
@@ -29,11 +29,11 @@ pub(super) struct Untracked(DenseMap<usize, (SpanEvent, u64)>);
 
 impl Untracked {
     pub fn add(&mut self, event: &SpanEvent) {
-        self.0.entry(event.key()).or_insert_with(|| (event.clone(), 0)).1 += 1;
+        self.0.entry(event.event_key()).or_insert_with(|| (event.clone(), 0)).1 += 1;
     }
 
     pub fn subtract(&mut self, event: &SpanEvent) {
-        if let Some((_, count)) = self.0.get_mut(&event.key()) {
+        if let Some((_, count)) = self.0.get_mut(&event.event_key()) {
             *count = count.saturating_sub(1);
         }
     }

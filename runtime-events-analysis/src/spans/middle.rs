@@ -58,7 +58,7 @@ impl Middle {
     /// Makes sure that the stack has the span that is about to end, with its parent before it.
     #[cold]
     pub fn expose(&mut self, stack: &mut Vec<Span>, begin_ns: u64, key: usize) {
-        let is_wanted = |span: &Span| span.begin_ns == begin_ns && span.event.key() == key;
+        let is_wanted = |span: &Span| span.begin_ns == begin_ns && span.event.event_key() == key;
         if let Some(index) = stack[self.split..].iter().rposition(is_wanted) {
             if index == 0 {
                 self.give_last(stack);

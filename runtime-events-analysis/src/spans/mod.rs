@@ -28,4 +28,6 @@ pub(crate) use middle::OUTER_SPANS;
 pub use nesting::OpenSpans;
 pub use sink::{Flow, SpanSink};
 pub(crate) use slots::{Slot, SpanData};
-pub use span::{AsyncInfo, Outcome, Span, SpanEvent, SpanId};
+pub use span::{AsyncInfo, Outcome, Span, SpanId};
+
+pub use crate::rows::SpanEvent;

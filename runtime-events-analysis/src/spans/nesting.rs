@@ -15,8 +15,9 @@ use super::fields::shorten_to_fit;
 use super::limits::{MAX_OPEN, Untracked};
 use super::middle::{INNER_SPANS, Middle, OUTER_SPANS};
 use super::recursion::Recursion;
-use super::span::{Outcome, Span, SpanEvent};
+use super::span::{Outcome, Span, SpanId};
 use crate::collections::ByKey;
+use crate::rows::SpanEvent;
 
 const FULL_STACK: usize = OUTER_SPANS + 2 * INNER_SPANS;
 
@@ -101,13 +102,15 @@ impl Nesting {
 
     /// Opens the span or poll that `begin` begins.
     #[inline(always)]
-    pub fn push(&mut self, begin: &Record<'_>, factory: &mut SpanFactory) {
+    pub fn push(&mut self, begin: &Record<'_>, event: SpanEvent, factory: &mut SpanFactory) {
         let (parent, depth) = match self.stack.last() {
             Some(parent) => (Some(parent.id), parent.depth.saturating_add(1)),
             None => (None, 0),
         };
-        let mut span = factory.open(begin.event(), begin.time_ns(), begin.instance());
-        (span.parent, span.depth) = (parent, depth);
+        let mut span = factory.open(event, begin.time_ns(), begin.instance());
+        span.parent =
+            begin.parent().map(SpanId::of_instance).or(parent.filter(|_| !begin.is_root()));
+        span.depth = depth;
         self.recursion.open(&span, &mut factory.links);
         self.stack.push(span);
     }
@@ -122,11 +125,12 @@ impl Nesting {
         let candidates = self.stack.iter().enumerate().rev();
         let found = candidates
             .take_while(|(_, span)| span.begin_ns >= begin_ns)
-            .find(|(_, span)| span.begin_ns == begin_ns && span.event.key() == key);
+            .find(|(_, span)| span.begin_ns == begin_ns && span.event.event_key() == key);
         match found {
             Some((index, _)) => index,
             None => {
-                let orphan = factory.open(end.event(), begin_ns, end.instance());
+                let event = factory.rows.of_event(end.event());
+                let orphan = factory.open(event, begin_ns, end.instance());
                 self.insert_orphan(orphan, factory)
             }
         }
@@ -199,8 +203,10 @@ impl Nesting {
         for frame in sync.frames {
             let survivor = survivors.next_if(|span| span.begin_ns == frame.begin_ns);
             let is_new = survivor.is_none();
-            let mut span = survivor
-                .unwrap_or_else(|| factory.open(&frame.event, frame.begin_ns, frame.instance));
+            let mut span = survivor.unwrap_or_else(|| {
+                let event = factory.rows.of_event(&frame.event);
+                factory.open(event, frame.begin_ns, frame.instance)
+            });
             if is_new {
                 span.parent = self.stack.last().map(|parent| parent.id);
                 span.depth = self.stack.len() as u32;

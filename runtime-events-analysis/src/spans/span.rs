@@ -1,15 +1,11 @@
 //! One span instance, as the engine emits it.
 
-use std::ops::Deref;
-use std::rc::Rc;
-use std::sync::Arc;
-
-use runtime_events::tools::Event;
 use runtime_events::{Record, RecordKind, Value};
 use serde::Serialize;
 
 use super::fields::{Fields, SHORT_BYTES};
 use super::slots::Slot;
+use crate::rows::SpanEvent;
 
 /// An instance keeps at most this many records of fields.
 const MAX_FIELD_RECORDS: usize = 64;
@@ -79,27 +75,6 @@ impl Outcome {
     }
 }
 
-/// The event of a span. Cloning it takes no atomic operation, as cloning an `Arc<Event>` would.
-#[derive(Clone)]
-pub struct SpanEvent(pub(super) Rc<(usize, Arc<Event>)>);
-
-impl SpanEvent {
-    /// [`Event::key`], with one pointer less to follow.
-    #[inline]
-    pub fn key(&self) -> usize {
-        self.0.0
-    }
-}
-
-impl Deref for SpanEvent {
-    type Target = Event;
-
-    #[inline]
-    fn deref(&self) -> &Event {
-        &self.0.1
-    }
-}
-
 /// A span instance, or one poll of an async span. A poll has the id of its span.
 #[derive(Clone)]
 pub struct Span {
@@ -120,6 +95,11 @@ pub struct Span {
     pub partial: bool,
     /// The span ended before a span that began inside it: its guard was dropped out of order.
     pub ended_before_child: bool,
+    /// A child ended after this span.
+    pub is_outlived: bool,
+    /// This span's guard was held across an await. A poll with this mark was left open on its
+    /// thread, and really ended at an unknown earlier time.
+    pub was_held: bool,
     /// How many spans were open on its thread when this sync span or poll began.
     pub depth: u32,
     /// Set on an async span and on its polls.
@@ -135,8 +115,9 @@ pub struct Span {
 pub struct AsyncInfo {
     pub instance: u64,
     /// The time inside polls.
-    pub busy_ns: u64,
-    pub polls: u64,
+    pub(crate) busy_ns: u64,
+    /// The number of recorded polls, which for a `tracing` span includes its other entries.
+    pub(crate) polls: u64,
     /// The time from wakes to polls, if the program records it.
     pub scheduled_ns: Option<u64>,
     /// The slot of the whole async span, which its polls share.
@@ -178,6 +159,8 @@ impl Span {
             outcome: Outcome::Unfinished,
             partial: false,
             ended_before_child: false,
+            is_outlived: false,
+            was_held: false,
             depth: 0,
             async_info: None,
             slot: Slot::default(),
@@ -185,6 +168,7 @@ impl Span {
         }
     }
 
+    /// The recorded name. Reports show [`SpanEvent::label`].
     pub fn name(&self) -> &str {
         self.event.name()
     }
@@ -207,6 +191,18 @@ impl Span {
         self.end_ns.saturating_sub(self.begin_ns)
     }
 
+    /// The time inside an async span's polls, if that is known.
+    #[inline]
+    pub fn busy_ns(&self) -> Option<u64> {
+        self.async_info.filter(|_| !self.was_held).map(|info| info.busy_ns)
+    }
+
+    /// How often an async span was polled, if that is known.
+    #[inline]
+    pub fn polls(&self) -> Option<u64> {
+        self.async_info.filter(|_| !self.event.is_tracing_span()).map(|info| info.polls)
+    }
+
     /// What this instance adds to the time of its name. Recursive calls count once.
     #[inline]
     pub fn total_ns(&self) -> u64 {
@@ -216,7 +212,7 @@ impl Span {
     /// Like [`Self::total_ns`], for the time inside polls.
     #[inline]
     pub fn total_busy_ns(&self) -> Option<u64> {
-        self.async_info.map(|info| info.busy_ns.saturating_sub(self.repeated.ns))
+        self.busy_ns().map(|busy_ns| busy_ns.saturating_sub(self.repeated.ns))
     }
 
     /// Like [`Self::total_ns`], for allocated bytes.

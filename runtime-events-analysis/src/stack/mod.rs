@@ -17,6 +17,8 @@ use crate::read::Analysis;
 use crate::spans::{OUTER_SPANS, OpenSpans, Outcome, Span, SpanData, SpanSink, merged_fields};
 
 const DEFAULT_LAST_RECORDS: usize = 20;
+/// As many as the frames in a ring's stack.
+const MAX_LEFT_OPEN: usize = 64;
 const PANIC_EVENT: &str = "rust.panic";
 
 /// The analysis behind `rte stack`. Pass it to [`analyze`](crate::analyze) for a [`Report`].
@@ -38,6 +40,9 @@ struct ProcessNotes {
     panic: Option<(SavedRecord, Vec<String>)>,
     /// The fields of unfinished sync spans, by ring and begin.
     fields: HashMap<(usize, u64), Vec<Value>>,
+    /// By ring, the begins of the latest polls that a guard left open there. The ring's stack may
+    /// still show them.
+    left_open: HashMap<usize, VecDeque<u64>>,
     /// The unfinished async spans, oldest first. Until the process is closed, `idle_ns` is the
     /// time from a span's begin to the end of its last poll.
     async_spans: Vec<SuspendedSpan>,
@@ -116,8 +121,12 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
         Ok(())
     }
 
-    fn poll(&mut self, _: &Rc<Thread>, poll: &Span, _: &[Span]) -> Result<(), E> {
-        if poll.outcome == Outcome::Suspended {
+    fn poll(&mut self, thread: &Rc<Thread>, poll: &Span, _: &[Span]) -> Result<(), E> {
+        if poll.was_held {
+            let begins = self.notes(thread).left_open.entry(thread.ring).or_default();
+            begins.push_front(poll.begin_ns);
+            begins.truncate(MAX_LEFT_OPEN);
+        } else if poll.outcome == Outcome::Suspended {
             *self.last_poll_ns.entry(poll.async_slot()) = poll.end_ns;
         }
         Ok(())
@@ -131,7 +140,7 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
                 span: open_span(&span.event, instance, span.begin_ns, span.fields()),
                 tid: thread.tid,
                 thread: thread.name.clone(),
-                polls: span.async_info.map_or(0, |info| info.polls),
+                polls: span.polls(),
                 idle_ns: last_poll_ns.saturating_sub(span.begin_ns),
                 partial: span.partial,
             });
@@ -149,7 +158,12 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
         let untracked =
             untracked.into_iter().map(|((name, _), count)| Untracked { name: name.into(), count });
         let mut notes = self.processes.remove(process).unwrap_or_default();
-        let stacks = reader.stacks(process)?;
+        let mut stacks = reader.stacks(process)?;
+        for stack in &mut stacks {
+            let Some(begins) = notes.left_open.get(&stack.thread.ring) else { continue };
+            let ended = stack.frames.extract_if(.., |frame| begins.contains(&frame.begin_ns));
+            stack.depth = stack.depth.saturating_sub(ended.count() as u32);
+        }
         let process = &reader.processes()[process];
         let (info, status) = (process.info(), process.status());
         // A running thread may have begun a span since its ring was read.

@@ -143,8 +143,9 @@ pub struct SuspendedSpan {
     pub tid: u32,
     /// That thread's name.
     pub thread: String,
-    /// How many polls were read.
-    pub polls: u64,
+    /// How many polls were read. Not known for a `tracing` span.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub polls: Option<u64>,
     /// The time since the last poll.
     pub idle_ns: u64,
     /// Whether some of its records were lost, so that it may be older than it seems.

@@ -42,11 +42,10 @@ pub struct Stats {
 }
 
 struct NamedSpans {
-    name: String,
+    event: SpanEvent,
     tally: SpanTally<Histogram>,
     /// Whether `RUNTIME_EVENTS_FILTER` can switch the span off.
     has_switch: bool,
-    is_idle: bool,
 }
 
 // A record costs no allocation and no hashing.
@@ -100,8 +99,7 @@ impl Stats {
             let tally =
                 SpanTally::new(if is_fine { Histogram::fine() } else { Histogram::coarse() });
             let has_switch = event.origin() == Origin::User && info.runtime == Runtime::Rust;
-            let is_idle = is_idle(event);
-            NamedSpans { name: event.name().into(), tally, has_switch, is_idle }
+            NamedSpans { event: event.clone(), tally, has_switch }
         })
     }
 
@@ -167,8 +165,10 @@ impl NamedSpans {
     fn row(&self, has_gaps: bool) -> SpanRow {
         let tally = &self.tally;
         let p50_ns = tally.durations.quantile(0.5);
+        let (label, name) = (self.event.label(), self.event.name());
         SpanRow {
-            name: self.name.clone(),
+            event: (label != name).then(|| name.into()),
+            name: label.into(),
             count: tally.count,
             total_ns: tally.total_ns.try_into().unwrap_or(u64::MAX),
             self_ns: tally.self_ns,
@@ -184,32 +184,28 @@ impl NamedSpans {
             failed: tally.failed,
             cancelled: tally.cancelled,
             panicked: tally.panicked,
+            outlived: tally.outlived,
+            held_across_await: tally.held,
             unfinished: tally.unfinished,
             oldest_unfinished_ns: tally.oldest_unfinished_ns,
-            distorted: self.has_switch
-                && tally.count >= DISTORTING_COUNT
-                && p50_ns < DISTORTED_BELOW_NS,
-            idle: self.is_idle,
+            distorted: is_distorted(tally.count, p50_ns, self.has_switch),
+            idle: is_idle(&self.event),
             partial: tally.partial || has_gaps,
             untracked: tally.untracked,
         }
     }
 }
 
+fn is_distorted(count: u64, p50_ns: u64, has_switch: bool) -> bool {
+    has_switch && count >= DISTORTING_COUNT && p50_ns < DISTORTED_BELOW_NS
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::aggregate::Durations;
 
     #[test]
     fn only_frequent_short_spans_with_a_switch_are_distorted() {
-        let is_distorted = |count, ns, has_switch| {
-            let mut tally = SpanTally { count, ..SpanTally::new(Histogram::fine()) };
-            tally.durations.record(ns, count);
-            NamedSpans { name: String::new(), tally, has_switch, is_idle: false }
-                .row(false)
-                .distorted
-        };
         assert!(is_distorted(100, 40, true));
         assert!(!is_distorted(100, 400, true));
         assert!(!is_distorted(3, 40, true));

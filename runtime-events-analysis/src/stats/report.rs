@@ -72,8 +72,12 @@ impl ProcessRow {
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct SpanRow {
-    /// The span's name.
+    /// The span's name. A `tracing` span's is extended by its `otel.name`, and by its module if
+    /// another callsite has the same name.
     pub name: String,
+    /// The recorded name, if `name` extends it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub event: Option<String>,
     /// How many instances ended.
     pub count: u64,
     /// The sum of the durations. Recursive calls count once.
@@ -93,7 +97,7 @@ pub struct SpanRow {
     /// For an async span, the time inside polls. Recursive calls count once.
     #[serde(skip_serializing_if = "is_default")]
     pub busy_ns: Option<u64>,
-    /// For an async span, the number of polls.
+    /// For an async span, the number of polls. Not known for a `tracing` span.
     #[serde(skip_serializing_if = "is_default")]
     pub polls: Option<u64>,
     /// For a tokio task, the time from wakes to polls.
@@ -111,6 +115,12 @@ pub struct SpanRow {
     /// Instances that a panic unwound through.
     #[serde(skip_serializing_if = "is_default")]
     pub panicked: u64,
+    /// Instances of a `tracing` span that ended before one of their children.
+    #[serde(skip_serializing_if = "is_default")]
+    pub outlived: u64,
+    /// Instances of a `tracing` span whose guard was held across an await. They add no busy time.
+    #[serde(skip_serializing_if = "is_default")]
+    pub held_across_await: u64,
     /// Instances that were still open.
     #[serde(skip_serializing_if = "is_default")]
     pub unfinished: u64,

@@ -23,7 +23,7 @@ pub(super) struct CurrentInterval {
     pub counts: Interval,
     dropped_before: u64,
     utc_offset_ns: Option<i64>,
-    /// Spans have even keys and other events odd ones, since an `(other)` span can share a key.
+    /// The rows of spans have even keys, and other events odd ones.
     names: ByKey<Name>,
     /// By ring.
     threads: ByKey<Owner>,
@@ -38,7 +38,8 @@ struct Name {
     _event: Option<Arc<Event>>,
     /// How many intervals have passed since the name last occurred.
     absent_for: usize,
-    is_idle: bool,
+    /// The row of a span, whose label may change.
+    row: Option<SpanEvent>,
     /// A name uses one of these, by its kind.
     spans: Option<Box<SpanTally<Histogram>>>,
     values: CounterTally,
@@ -85,7 +86,7 @@ impl CurrentInterval {
 
     #[inline]
     fn tally(&mut self, event: &SpanEvent) -> &mut SpanTally<Histogram> {
-        let new = || Name { is_idle: is_idle(event), ..Name::new(event.name()) };
+        let new = || Name { row: Some(event.clone()), ..Name::default() };
         self.names.get_or_insert_with(2 * event.key(), new).spans.get_or_insert_default()
     }
 
@@ -125,7 +126,7 @@ impl CurrentInterval {
             && owner.open_at_close.is_empty()
         {
             owner.open_at_close = begins(around);
-            owner.open_at_close.push((span.name().into(), span.begin_ns));
+            owner.open_at_close.push((span.event.label().into(), span.begin_ns));
         }
     }
 
@@ -195,7 +196,11 @@ impl Name {
             let mut tally = Box::new(SpanTally::new(Vec::new()));
             tally.merge(&spans);
             let p99_ns = spans.durations.quantile(0.99);
-            Some(NameTally::Span { tally, p99_ns, is_idle: self.is_idle })
+            let row = self.row.as_ref()?;
+            if row.label() != *self.text {
+                self.text = row.label().into();
+            }
+            Some(NameTally::Span { tally, p99_ns, is_idle: is_idle(row) })
         } else if self.values.count > 0 {
             Some(NameTally::Counter(mem::take(&mut self.values)))
         } else {
@@ -229,5 +234,10 @@ impl Owner {
 
 fn begins(stack: &[Span]) -> Vec<(String, u64)> {
     let inner = stack.iter().skip(1 + stack.len().saturating_sub(MAX_SPANS_OF_THREAD));
-    stack.first().into_iter().chain(inner).map(|span| (span.name().into(), span.begin_ns)).collect()
+    stack
+        .first()
+        .into_iter()
+        .chain(inner)
+        .map(|span| (span.event.label().into(), span.begin_ns))
+        .collect()
 }

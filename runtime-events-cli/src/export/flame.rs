@@ -74,7 +74,7 @@ fn printable(name: &str) -> String {
 /// Escapes, in Rust syntax, what would change the stacks or counts that a reader of the folded
 /// format finds. The format has no escapes of its own.
 fn folded_name(frame: &Node) -> String {
-    let name = printable(&frame.name);
+    let name = printable(&frame.name());
     let trimmed = name.trim_end();
     // A final number after a space would be parsed as a sample count.
     let last_space = trimmed
@@ -98,7 +98,7 @@ fn folded_name(frame: &Node) -> String {
 /// A form of the name that inferno draws unchanged, and that [`Unguarded`] restores. Without the
 /// guards, it would take whitespace, a `#`, a number or a suffix such as `_[k]` off the ends.
 fn guarded_name(frame: &Node) -> String {
-    let mut name = printable(&frame.name).replace(';', &char::from(SEMICOLON).to_string());
+    let mut name = printable(&frame.name()).replace(';', &char::from(SEMICOLON).to_string());
     if frame.parent.is_none() {
         name.insert(0, GUARD.into());
     }
@@ -124,6 +124,8 @@ impl<W: Write> Write for Unguarded<W> {
 
 #[cfg(test)]
 mod tests {
+    use runtime_events_analysis::call_tree::NodeKind;
+
     use super::*;
 
     #[test]
@@ -136,7 +138,10 @@ mod tests {
             (" \u{ffff}", None, r"\u{20}\u{ffff}"),
             ("#7 copy_[k]", Some(0), "#7 copy_[k]"),
         ] {
-            assert_eq!(folded_name(&Node { name: name.into(), parent, self_ns: 0 }), folded);
+            assert_eq!(
+                folded_name(&Node { kind: NodeKind::Program(name.into()), parent, self_ns: 0 }),
+                folded
+            );
         }
     }
 
@@ -147,7 +152,11 @@ mod tests {
         // `copy x` sorts between the line of `copy` and that of its child.
         let parents = [None, Some(0), Some(1)].into_iter().chain([Some(0); 5]);
         let frames = names.iter().zip(parents);
-        let frames = frames.map(|(&name, parent)| Node { name: name.into(), parent, self_ns: 9 });
+        let frames = frames.map(|(&name, parent)| Node {
+            kind: NodeKind::Program(name.into()),
+            parent,
+            self_ns: 9,
+        });
         let mut svg = Vec::new();
         write_svg(&mut svg, frames.collect()).unwrap();
         let svg = String::from_utf8(svg).unwrap();
@@ -159,7 +168,11 @@ mod tests {
 
     #[test]
     fn a_narrow_branch_gives_its_time_to_its_parent() {
-        let frame = |name: &str, parent, self_ns| Node { name: name.into(), parent, self_ns };
+        let frame = |name: &str, parent, self_ns| Node {
+            kind: NodeKind::Program(name.into()),
+            parent,
+            self_ns,
+        };
         let mut frames = [
             frame("program", None, 0),
             frame("wide", Some(0), 1),

@@ -51,6 +51,7 @@ impl Input {
             forgotten: Vec::new(),
             stopped: false,
             has_warned_of_limit: false,
+            held_warnings: 0,
         };
         let order = Engine::<S, Failure>::ORDER;
         if reading.input.follows() {
@@ -78,6 +79,7 @@ struct Reading<'a, S> {
     /// Whether to stop at once, without a final pass.
     stopped: bool,
     has_warned_of_limit: bool,
+    held_warnings: usize,
 }
 
 impl<S: SpanSink<Failure>> Reading<'_, S> {
@@ -122,6 +124,7 @@ impl<S: SpanSink<Failure>> Reading<'_, S> {
             }
             self.input.show_new_warnings();
             self.warn_of_limit();
+            self.warn_of_held_guards();
             backoff.sleep(items);
         }
     }
@@ -140,6 +143,7 @@ impl<S: SpanSink<Failure>> Reading<'_, S> {
             self.engine.closed(process, &mut self.input.reader)?;
         }
         self.report_overflow();
+        self.warn_of_held_guards();
         if self.filter.as_ref().is_some_and(EventFilter::excluded_everything) {
             notice::warning(
                 "`--filter` matched no record; `rte list` shows the names of the events",
@@ -156,6 +160,20 @@ impl<S: SpanSink<Failure>> Reading<'_, S> {
                 "more than {} spans were open at once, so rte kept the oldest and only counted \
                  most others until they ended; to make room, leave some out with `--filter`",
                 count(MAX_OPEN as u64)
+            ));
+        }
+    }
+
+    fn warn_of_held_guards(&mut self) {
+        let held = self.engine.held();
+        let warned = mem::replace(&mut self.held_warnings, held.len());
+        for event in held.skip(warned) {
+            notice::warning(format_args!(
+                "`{}` at {}:{} stayed entered while its task was suspended, so its busy time is \
+                 not known; instead of holding its guard across an `.await`, use `.instrument(span)`",
+                event.label(),
+                event.file(),
+                event.line()
             ));
         }
     }

@@ -44,8 +44,14 @@ pub fn write_record(
     if let Some(duration_ns) = record.duration_ns() {
         write!(out, " {}", duration(duration_ns))?;
     }
-    if let (Some(busy_ns), Some(polls)) = (record.busy_ns(), record.polls()) {
-        write!(out, ", busy {} in {}", duration(busy_ns), counted(polls, "poll"))?;
+    if let Some(busy_ns) = record.busy_ns() {
+        write!(out, ", busy {}", duration(busy_ns))?;
+    }
+    if let Some(polls) = record.polls() {
+        write!(out, " in {}", counted(polls, "poll"))?;
+    }
+    if record.is_outlived() {
+        write!(out, ", ended {} earlier", duration(record.close_delay_ns()))?;
     }
     if let Some(allocated) = record.allocated_bytes().filter(|&allocated| allocated > 0) {
         write!(out, ", allocated {}", bytes(allocated))?;

@@ -9,3 +9,4 @@ mod output_file;
 mod reports;
 mod saving;
 mod thread_names;
+mod tracing;

@@ -205,3 +205,13 @@ fn a_connection_survives_sigstop_and_sigcont() {
     stream.read_to_string(&mut response).unwrap();
     assert!(response.starts_with("HTTP/1.1 200 "), "{response}");
 }
+
+#[test]
+fn tracing_spans_are_labelled_by_their_recorded_name() {
+    let sandbox = Sandbox::new();
+    sandbox.record("tracing-namesakes");
+    sandbox.record("tracing-routes");
+    let serving = Serving::start(&sandbox, &[sandbox.rings()]);
+    serving.wait_for(&series(SPAN_COUNT, "get"), 110);
+    serving.wait_for(&series(SPAN_COUNT, "http"), 309);
+}

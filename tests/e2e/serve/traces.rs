@@ -151,3 +151,17 @@ fn spans_without_utc_times_are_counted_and_not_pushed() {
     assert!(run.stderr.contains("pushed 0 spans, and dropped others: 1 no_clock"), "{run:#?}");
     assert!(collector.received().is_empty());
 }
+
+#[test]
+fn tracing_spans_keep_their_declared_parents_and_otel_names() {
+    let pushed = |scenario| {
+        let (sandbox, collector) = (Sandbox::new(), Collector::start([]));
+        sandbox.launch(&["serve", "--otlp", &collector.url], scenario).text();
+        paths(&collector.spans())
+    };
+    assert_eq!(pushed("tracing-tree"), ["batch", "batch>item", "outer", "outer>spawned", "root"]);
+    let routes = pushed("tracing-routes");
+    assert!(
+        ["POST /orders>GET /stock", "Pay"].iter().all(|path| routes.contains(&path.to_string()))
+    );
+}

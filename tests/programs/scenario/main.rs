@@ -17,6 +17,7 @@ mod ocaml;
 mod saving;
 mod scale;
 mod stack;
+mod tracing;
 mod verdicts;
 
 /// A name, and the function that it runs.
@@ -33,6 +34,7 @@ const MODULES: &[&[Scenario]] = &[
     ocaml::SCENARIOS,
     scale::SCENARIOS,
     stack::SCENARIOS,
+    tracing::SCENARIOS,
     verdicts::SCENARIOS,
 ];
 

@@ -23,6 +23,8 @@ pub struct AsyncState {
     /// Between polls: when the last one ended, and on which thread.
     pub suspended: Option<(u64, Rc<Thread>)>,
     polls: u64,
+    /// How many threads are in the span now. Only a `tracing` span can have several.
+    open_polls: u32,
     /// The memory in use as of the last poll.
     bytes: usize,
 }
@@ -49,9 +51,10 @@ impl AsyncStates {
         fields: Option<Payload>,
         scheduled_ns: Option<u64>,
     ) {
-        let AsyncState { breakdown, first_poll_ns, suspended, .. } =
+        let AsyncState { breakdown, first_poll_ns, suspended, open_polls, .. } =
             self.states.entry(poll.async_slot());
         first_poll_ns.get_or_insert(poll.begin_ns);
+        *open_polls += 1;
         if let Some(fields) = fields {
             breakdown.fields = vec![fields];
         }
@@ -77,8 +80,15 @@ impl AsyncStates {
         breakdown: &mut Breakdown,
     ) {
         let state = self.states.entry(poll.async_slot());
-        state.breakdown.absorb(breakdown);
-        state.suspended = Some((poll.end_ns, Rc::clone(thread)));
+        // Nothing that the thread did during a poll that was left open is known to belong to it.
+        if !poll.was_held {
+            state.breakdown.absorb(breakdown);
+        }
+        state.open_polls = state.open_polls.saturating_sub(1);
+        if state.open_polls == 0 {
+            let since_ns = if poll.was_held { poll.begin_ns } else { poll.end_ns };
+            state.suspended = Some((since_ns, Rc::clone(thread)));
+        }
         state.polls += 1;
         // A sync span that began after this async span cannot be its parent.
         let first_poll_ns = *state.first_poll_ns.get_or_insert(poll.begin_ns);
@@ -110,6 +120,9 @@ impl AsyncStates {
         self.bytes -= state.bytes;
         state.breakdown.is_incomplete =
             span.async_info.is_some_and(|whole| state.polls < whole.polls);
+        if span.is_outlived {
+            state.breakdown.drop_children_after(span.end_ns);
+        }
         // The span was dropped between polls, or is still waiting for the next.
         if let Some((begin_ns, thread)) = state.suspended.as_ref().filter(|_| !span.partial) {
             let period = Period { begin_ns: *begin_ns, end_ns: span.end_ns };

@@ -15,7 +15,7 @@ use crate::cpu::CpuTime;
 use crate::explain::kind::{Calls, Kind, VariantId};
 use crate::explain::period::Period;
 use crate::explain::report::Activity;
-use crate::spans::{AsyncInfo, Outcome, Span, SpanEvent};
+use crate::spans::{Outcome, Span, SpanEvent};
 
 /// How many names of children are tracked. Past this, the name with the least time is dropped.
 pub const MAX_CHILDREN: usize = 16;
@@ -102,7 +102,9 @@ impl Breakdown {
     #[inline]
     pub fn own_ns(&self, span: &Span) -> u64 {
         let rest_ns = span.duration_ns().saturating_sub(self.children_ns);
-        if span.is_async() { rest_ns.max(span.self_ns) } else { rest_ns.min(span.self_ns) }
+        // Threads that are in a span together add up to more self time than it lasted.
+        let self_ns = span.self_ns.min(span.duration_ns());
+        if span.is_async() { rest_ns.max(self_ns) } else { rest_ns.min(self_ns) }
     }
 
     /// The event key of the descendant that has most of the time: a cheap first guess at the cause.
@@ -178,6 +180,16 @@ impl Breakdown {
         }
     }
 
+    /// Forgets the children that ran on after `end_ns`. The span was not waiting for them.
+    pub fn drop_children_after(&mut self, end_ns: u64) {
+        let is_late = |child: &mut Child| {
+            child.longest.as_ref().is_some_and(|longest| longest.period.end_ns > end_ns)
+        };
+        for child in self.children.extract_if(.., is_late) {
+            self.children_ns = self.children_ns.saturating_sub(child.ns);
+        }
+    }
+
     /// Keeps a suspension if it is among the longest.
     pub fn add_suspension(&mut self, period: Period, make: impl FnOnce() -> Suspension) {
         let longest = &mut self.suspensions;
@@ -248,7 +260,8 @@ pub struct FinishedSpan {
     pub allocated_bytes: Option<u64>,
     pub outcome: Outcome,
     pub partial: bool,
-    pub async_info: Option<AsyncInfo>,
+    pub busy_ns: Option<u64>,
+    pub polls: Option<u64>,
     pub breakdown: Breakdown,
     pub bytes: usize,
     pub context: OnceCell<Box<Context>>,
@@ -276,7 +289,8 @@ impl FinishedSpan {
             allocated_bytes: span.allocated_bytes,
             outcome: span.outcome,
             partial: span.partial || breakdown.is_incomplete,
-            async_info: span.async_info,
+            busy_ns: span.busy_ns(),
+            polls: span.polls(),
             bytes: size_of::<Self>() + breakdown.bytes(),
             breakdown,
             context: OnceCell::new(),

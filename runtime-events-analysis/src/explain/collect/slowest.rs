@@ -147,7 +147,7 @@ impl Slowest {
             *siblings += 1;
             let is_idle = Role::of(&span.event) == Role::Idle;
             let is_wanted = self.globs.as_ref().map_or(!is_idle, |globs| {
-                globs == span.name() || (!is_idle && Filter(globs).includes(span.name()))
+                span.event.is_called(globs) || (!is_idle && Filter(globs).includes(span.name()))
             });
             self.histograms += usize::from(is_wanted);
             let is_coarse = self.histograms <= COARSE_HISTOGRAMS;

@@ -91,7 +91,7 @@ fn similar<'a>(incident: &Incident<'a>) -> Vec<&'a Case<'a>> {
     let (case, path) = (incident[0], &incident[0].diagnosis.path);
     // A case with the name of an inner step is part of an instance that was not kept.
     let is_whole = |other: &Case<'_>| {
-        let name = other.root.event.name();
+        let name = other.root.event.label();
         name == path[0].label.name || path.iter().all(|step| step.label.name != name)
     };
     // With `--span`, ordinary instances are cases too.
@@ -163,13 +163,14 @@ fn finding(
 }
 
 fn async_time(finished: &FinishedSpan) -> Option<AsyncTime> {
-    let whole = finished.async_info?;
-    let suspended_ns = finished.period.ns().saturating_sub(whole.busy_ns);
+    // Several threads may be in a `tracing` span at once.
+    let running_ns = finished.busy_ns?.min(finished.period.ns());
+    let suspended_ns = finished.period.ns() - running_ns;
     let runnable_ns = finished.breakdown.runnable_ns.map(|ns| ns.min(suspended_ns));
     Some(AsyncTime {
-        span: finished.event.name().into(),
-        polls: whole.polls,
-        running_ns: whole.busy_ns,
+        span: finished.event.label().into(),
+        polls: finished.polls,
+        running_ns,
         runnable_ns,
         waiting_ns: suspended_ns - runnable_ns.unwrap_or(0),
     })

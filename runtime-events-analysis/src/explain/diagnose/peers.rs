@@ -172,7 +172,7 @@ impl Peers {
     /// What the peers of an instance of `kind` have in common: `` `query` with table: users ``.
     pub fn describe(&self, kinds: &Kinds, kind: Kind) -> String {
         let own = kinds.variant(kind.variant);
-        let mut text = title(own.event.name(), self.operation.route.pattern());
+        let mut text = title(&own.event.label(), self.operation.route.pattern());
         match &self.operation.route {
             Route::SpawnSite(site) => text += &format!(" spawned at {site}"),
             Route::Unknown => text += " for an unknown route",
@@ -185,8 +185,8 @@ impl Peers {
         if let Some(outer) =
             routed.or(kinds.callers(kind.variant).next()).filter(|_| self.same_callers)
         {
-            let (name, route) = (kinds.variant(outer).event.name(), &kinds.operation(outer).route);
-            text += &format!(" inside {}", title(name, route.pattern()));
+            let (name, route) = (kinds.variant(outer).event.label(), &kinds.operation(outer).route);
+            text += &format!(" inside {}", title(&name, route.pattern()));
         }
         match self.own_calls(kinds, kind) {
             Some(names) if self.same_calls => text + &format!(" that call {names}"),
@@ -212,7 +212,7 @@ impl Peers {
         let calls = kind.calls?;
         let mut names = Vec::new();
         for inner in kinds.inside(kind.variant).filter(|inner| calls.includes(inner.operation)) {
-            let name = format!("`{}`", inner.event.name());
+            let name = format!("`{}`", inner.event.label());
             let is_own = self.other_calls.iter().any(|other| !other.includes(inner.operation));
             if is_own && !names.contains(&name) && names.len() < MAX_NAMED_CALLS {
                 names.push(name);

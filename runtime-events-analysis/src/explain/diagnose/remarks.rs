@@ -22,7 +22,7 @@ pub fn on_kinds(cases: &[Case<'_>], kinds: &Kinds, worst_ns: u64) -> Vec<Remark>
         if !is_outlier(usual_ns, peers.wider_median_ns) || !is_significant(usual_ns, worst_ns) {
             return None;
         }
-        let (name, wider) = (case.root.event.name(), duration(peers.wider_median_ns));
+        let (name, wider) = (case.root.event.label(), duration(peers.wider_median_ns));
         let what = || peers.describe(kinds, case.root.kind);
         let (reason, text) = match case.typical_ns {
             None => {
@@ -57,8 +57,9 @@ pub fn on_unfinished(slowest: &Slowest) -> Vec<Remark> {
     let remarks = slowest.iter().filter_map(|(kind, stats)| {
         let tally = stats.tally.as_ref()?;
         let duration_ns = tally.oldest_unfinished_ns.filter(|&ns| ns >= LEAST_OPEN_NS)?;
-        let name = slowest.kinds.variant(kind.variant).event.name();
-        let title = title(name, slowest.kinds.operation(kind.variant).route.pattern());
+        let event = &slowest.kinds.variant(kind.variant).event;
+        let name = event.name();
+        let title = title(&event.label(), slowest.kinds.operation(kind.variant).route.pattern());
         let text = format!(
             "{title} is unfinished after {}; `--span {name}` shows where the time went.",
             duration(duration_ns)

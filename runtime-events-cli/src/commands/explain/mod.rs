@@ -63,14 +63,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 fn unmatched(globs: &str, explain: &Explain) -> Option<Failure> {
-    if explain.span_names().any(|name| name == globs || Filter(globs).includes(name)) {
+    if explain
+        .span_events()
+        .any(|event| event.is_called(globs) || Filter(globs).includes(event.name()))
+    {
         return None;
     }
     if !explain.has_spans() {
         let message = format!("cannot explain `{globs}`: no span was read. {HIDDEN_SPANS}");
         return Some(Failure::new(message));
     }
-    let advice = near_names::suggest(globs.trim(), explain.span_names());
+    let advice = near_names::suggest(globs.trim(), explain.span_events().map(|event| event.name()));
     Some(Failure::new(format_args!(
         "cannot explain `{globs}`: no span of that name was read; {}",
         advice.as_deref().unwrap_or("`rte stats` lists the spans")

@@ -196,7 +196,8 @@ fn async_time(time: &AsyncTime) -> String {
         Some(runnable) => format!("runnable but not scheduled {runnable}, waiting {waiting}"),
         None => format!("waiting or runnable {waiting} (wakes are not recorded)"),
     };
-    format!("{}: running {running} in {}, {rest}", time.span, counted(time.polls, "poll"))
+    let polls = time.polls.map(|polls| format!(" in {}", counted(polls, "poll")));
+    format!("{}: running {running}{}, {rest}", time.span, polls.unwrap_or_default())
 }
 
 fn cpu(cpu: CpuTime) -> String {

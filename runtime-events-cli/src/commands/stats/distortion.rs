@@ -29,18 +29,25 @@ pub fn advice<'a>(spans: &'a [SpanRow], other_names: impl Iterator<Item = &'a st
         lines.push(format!("Keep `{name}`{others} on: some instances were slow, stuck or failed."));
     }
 
-    let kept: HashSet<_> = other_names.chain(kept.iter().map(|row| &*row.name)).collect();
+    let kept: HashSet<_> = other_names.chain(kept.iter().map(|row| recorded_name(row))).collect();
     let matches_kept = |glob: &str| match glob.contains('?') {
         true => kept.iter().any(|name| glob_matches(glob, name)),
         false => kept.contains(glob),
     };
-    let globs = unneeded.iter().map(|row| glob_for(&row.name)).filter(|glob| !matches_kept(glob));
+    let mut seen = HashSet::new();
+    let globs = unneeded.iter().map(|row| glob_for(recorded_name(row)));
+    let globs = globs.filter(|glob| !matches_kept(glob) && seen.insert(glob.clone()));
     let globs: Vec<_> = globs.map(|glob| format!("-{glob}")).collect();
     if !globs.is_empty() {
         let which = if lines.is_empty() { "these" } else { "the rest" };
         lines.push(format!("To switch {which} off: RUNTIME_EVENTS_FILTER='{}'", globs.join(",")));
     }
     lines
+}
+
+/// Several rows may have one recorded name, and so one switch.
+fn recorded_name(row: &SpanRow) -> &str {
+    row.event.as_ref().unwrap_or(&row.name)
 }
 
 /// Whether some instances were slow, failed or are stuck. Switching the span off would hide them.

@@ -147,6 +147,13 @@ fn write_legend(out: &mut Output, report: &Report) -> io::Result<()> {
         let mark = out.paint(style::WARNING, PARTIAL_MARK);
         writeln!(out, "\n{mark} Partial: some of the records behind these statistics were lost.")?;
     }
+    for row in report.spans.iter().filter(|row| row.outlived > 0) {
+        let (name, outlived) = (Escaped(&row.name), counted(row.outlived, "instance"));
+        writeln!(
+            out,
+            "\nA child outlived {outlived} of `{name}`, whose times leave that work out."
+        )?;
+    }
     if report.spans.iter().any(|row| row.distorted) {
         let mark = out.paint(style::WARNING, DISTORTED_MARK);
         writeln!(out, "\n{mark} So short that the probes distort the times.")?;

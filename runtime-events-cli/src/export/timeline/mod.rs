@@ -120,7 +120,7 @@ impl<'a, F: TimelineFormat> Timeline<'a, F> {
         self.start_point(view.shared(begin_ns))?;
         self.annotate(span, kind, end_ns - begin_ns);
         let (track, placement) = if kind == Category::Async {
-            let lanes = LaneGroup::Async(span.event.key());
+            let lanes = LaneGroup::Async(span.event.event_key());
             (self.tracks.lane(thread, lanes, span.name(), range)?, Placement::Lane)
         } else if span.ended_before_child {
             let lanes = LaneGroup::Overlapping(thread.tid);
@@ -159,11 +159,11 @@ impl<'a, F: TimelineFormat> Timeline<'a, F> {
         number("rte_duration_ns", Some(span.duration_ns()).filter(|&ns| ns != shown_ns));
         number("rte_allocated_bytes", span.allocated_bytes);
         if let Some(task) = &span.async_info {
-            let whole = Some(task).filter(|_| category == Category::Async);
+            let whole = Some(span).filter(|_| category == Category::Async);
             number("rte_instance", Some(task.instance));
             number("rte_scheduled_ns", task.scheduled_ns);
-            number("rte_busy_ns", whole.map(|task| task.busy_ns));
-            number("rte_polls", whole.map(|task| task.polls));
+            number("rte_busy_ns", whole.and_then(Span::busy_ns));
+            number("rte_polls", whole.and_then(Span::polls));
         }
     }
 }

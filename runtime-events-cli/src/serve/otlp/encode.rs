@@ -11,7 +11,7 @@ use opentelemetry_proto::tonic::trace::v1::span::SpanKind;
 use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
 use opentelemetry_proto::tonic::trace::v1::{self as trace, Status};
 use runtime_events::Value;
-use runtime_events::tools::{Json, Numbers, ProcessInfo, Runtime, distinct_keys};
+use runtime_events::tools::{Event, Json, Numbers, ProcessInfo, Runtime, distinct_keys};
 use runtime_events_analysis::spans::{Outcome, SpanId, named_fields};
 
 use super::trees::EndedSpan;
@@ -66,17 +66,20 @@ pub fn span(ended: &EndedSpan, root: SpanId, ids: &IdGenerator) -> trace::Span {
     if span.outcome != Outcome::Done {
         attributes.text("rte.outcome", span.outcome.name());
     }
-    if span.partial {
-        attributes.add("rte.partial", Any::BoolValue(true));
+    for (key, is_set) in [("rte.partial", span.partial), ("rte.outlived", span.is_outlived)] {
+        if is_set {
+            attributes.add(key, Any::BoolValue(true));
+        }
     }
     for (key, value) in [
-        ("rte.busy_ns", span.async_info.map(|task| task.busy_ns)),
-        ("rte.polls", span.async_info.map(|task| task.polls)),
+        ("rte.busy_ns", span.busy_ns()),
+        ("rte.polls", span.polls()),
         ("rte.scheduled_ns", span.async_info.and_then(|task| task.scheduled_ns)),
         ("rte.allocated_bytes", span.allocated_bytes),
     ] {
         value.into_iter().for_each(|value| attributes.number(key, value));
     }
+    let otel_name = named_fields(span.fields()).find(|(name, _)| *name == Event::OTEL_NAME);
     let is_error = matches!(span.outcome, Outcome::Failed | Outcome::Panicked);
     let start_ns = thread.info.utc_ns(span.begin_ns).unwrap_or(0);
     let parent = span.parent.filter(|_| span.id != root);
@@ -85,7 +88,7 @@ pub fn span(ended: &EndedSpan, root: SpanId, ids: &IdGenerator) -> trace::Span {
         span_id: ids.span(span.id),
         parent_span_id: parent.map(|parent| ids.span(parent)).unwrap_or_default(),
         flags: SAMPLED,
-        name: span.name().into(),
+        name: otel_name.and_then(|(_, value)| value.as_str()).unwrap_or(span.name()).into(),
         kind: SpanKind::Internal.into(),
         start_time_unix_nano: start_ns,
         end_time_unix_nano: start_ns.saturating_add(span.duration_ns()),

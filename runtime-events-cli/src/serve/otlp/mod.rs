@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use runtime_events::tools::{Reader, Thread};
 use runtime_events::{Record, RecordKind};
 use runtime_events_analysis::records::is_idle;
-use runtime_events_analysis::spans::{Flow, OpenSpans, Span, SpanId, SpanSink};
+use runtime_events_analysis::spans::{Flow, OpenSpans, Span, SpanSink};
 use rustc_hash::FxHashMap;
 
 use self::batch::EncodedResource;
@@ -157,9 +157,8 @@ impl SpanSink<Failure> for Traces {
         if record.kind() != RecordKind::Begin || is_idle(&span.event) {
             return;
         }
-        let named_parent = record.parent().map(SpanId::of_instance);
         self.process(thread).latest_ns = span.begin_ns;
-        let async_parent = span.async_info.and(named_parent.or(span.parent));
+        let async_parent = span.async_info.and(span.parent);
         self.change(thread.process, |process| process.trees.begin(span, async_parent));
         self.enforce_memory_limit();
     }

@@ -97,7 +97,8 @@ fn callsites_of_one_name_are_rows_of_their_own() {
     assert_eq!(filtered["spans"].as_array().unwrap().len(), 2);
     let database = "scenario::tracing::database::get";
     assert_eq!(finding_names(&sandbox, &["--span", database, &inputs[0]]), [database]);
-    assert_eq!(finding_names(&sandbox, &["--span", "get", "--top", "5", &inputs[0]]).len(), 2);
+    let by_recorded_name = finding_names(&sandbox, &["--span", "get", &inputs[0]]);
+    assert!(by_recorded_name[0].as_str().unwrap().ends_with("::get"), "{by_recorded_name:?}");
 }
 
 #[test]

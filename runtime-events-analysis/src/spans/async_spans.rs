@@ -157,7 +157,7 @@ impl AsyncSpans {
     }
 
     /// If `span` is a poll, gives it the slot of its async span and returns that span.
-    #[inline]
+    #[inline(always)]
     pub fn link(&mut self, thread: &Rc<Thread>, span: &mut Span) -> Option<&mut Pending> {
         let poll = span.async_info.as_mut()?;
         let pending = self.entry(thread, poll.instance, &span.event, span.begin_ns);

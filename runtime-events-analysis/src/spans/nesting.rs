@@ -3,8 +3,8 @@
 //! Each record charges the time since the previous one to the innermost open span, which stays
 //! right when guards drop out of order. An end finds its begin by timestamp, never by position.
 
-use std::mem;
 use std::rc::Rc;
+use std::{iter, mem};
 
 use runtime_events::Record;
 use runtime_events::tools::{SyncRecord, Thread};
@@ -107,12 +107,15 @@ impl Nesting {
             Some(parent) => (Some(parent.id), parent.depth.saturating_add(1)),
             None => (None, 0),
         };
-        let mut span = factory.open(event, begin.time_ns(), begin.instance());
-        span.parent =
+        let parent =
             begin.parent().map(SpanId::of_instance).or(parent.filter(|_| !begin.is_root()));
-        span.depth = depth;
-        self.recursion.open(&span, &mut factory.links);
-        self.stack.push(span);
+        // Unlike `push`, this builds the span in place, after making room for it.
+        self.stack.extend(iter::once_with(|| Span {
+            parent,
+            depth,
+            ..factory.open(event, begin.time_ns(), begin.instance())
+        }));
+        self.recursion.open(self.stack.last().expect("it was just added"), &mut factory.links);
     }
 
     /// The index of the span that `end` ends. If its begin was lost, the span is inserted first.

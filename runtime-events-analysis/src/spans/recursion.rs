@@ -4,9 +4,10 @@
 //! and the next one outwards then leaves that amount out. Async spans inside one another may run
 //! concurrently, so only the outermost of them counts.
 
+use rustc_hash::FxHashMap;
+
 use super::slots::Slot;
 use super::span::{Amount, Span, SpanId};
-use crate::collections::DenseMap;
 
 /// Marks either end of a list.
 const NONE: u32 = u32::MAX;
@@ -29,13 +30,18 @@ struct Link {
     counted: Amount,
 }
 
-/// One thread's lists, by event key.
+/// One thread's lists, one for each name.
 #[derive(Default)]
 pub(super) struct Recursion {
-    names: DenseMap<usize, Name>,
+    names: Vec<Name>,
+    /// By event key, the index in `names`.
+    indexes: FxHashMap<usize, u32>,
+    /// A cache of `indexes`, by the key's low bits.
+    cached: [u32; 32],
 }
 
 struct Name {
+    key: usize,
     innermost: u32,
     /// What the name's spans have counted since the last gap.
     sum: Amount,
@@ -48,10 +54,23 @@ struct Name {
 impl Recursion {
     #[inline(always)]
     fn name(&mut self, span: &Span) -> (u32, &mut Name) {
-        let entry = self.names.entry(span.event.key());
-        let (sum, oldest_evicted) = Default::default();
-        let index = entry.index() as u32;
-        (index, entry.or_insert(Name { innermost: NONE, sum, evicted: 0, oldest_evicted }))
+        let key = span.event.key();
+        let mut index = self.cached[key % self.cached.len()];
+        if self.names.get(index as usize).is_none_or(|name| name.key != key) {
+            index = self.look_up(key);
+        }
+        (index, &mut self.names[index as usize])
+    }
+
+    #[cold]
+    fn look_up(&mut self, key: usize) -> u32 {
+        let index = *self.indexes.entry(key).or_insert_with(|| {
+            let (sum, evicted, oldest_evicted) = Default::default();
+            self.names.push(Name { key, innermost: NONE, sum, evicted, oldest_evicted });
+            self.names.len() as u32 - 1
+        });
+        self.cached[key % self.cached.len()] = index;
+        index
     }
 
     /// Links a span that has just begun.
@@ -83,6 +102,19 @@ impl Recursion {
     /// Unlinks a span whose end has been filled in, and sets how much of it other spans count.
     #[inline(always)]
     pub fn finish(&mut self, span: &mut Span, links: &mut Links) {
+        let link = &links.0[span.slot.index() as usize];
+        let name = &mut self.names[link.name as usize];
+        let is_alone = link.outer == NONE && name.innermost == span.slot.index();
+        if is_alone && link.counted.ns | link.counted.bytes == 0 {
+            name.innermost = NONE;
+            name.count(span);
+        } else {
+            self.finish_among_others(span, links);
+        }
+    }
+
+    #[inline(never)]
+    fn finish_among_others(&mut self, span: &mut Span, links: &mut Links) {
         let link = self.unlink(span.slot, links);
         let outer = links.get(link.outer);
         if outer.as_ref().is_some_and(|outer| outer.is_in_poll || span.is_async()) {
@@ -93,12 +125,7 @@ impl Recursion {
             return;
         }
         span.repeated = span.repeated.plus(link.counted);
-        let mut own = Amount::default();
-        if span.outcome.is_measured() {
-            own = Amount { ns: span.total_ns(), bytes: span.total_bytes().unwrap_or(0) };
-        }
-        let name = &mut self.names[link.name as usize];
-        name.sum = name.sum.plus(own);
+        let own = self.names[link.name as usize].count(span);
         if let Some(outer) = outer {
             outer.counted = outer.counted.plus(link.counted).plus(own);
         }
@@ -122,12 +149,11 @@ impl Recursion {
 
     /// Starts the sums again, after a gap or for a new thread.
     pub fn restart(&mut self) {
-        for name in self.names.values_mut() {
+        for name in &mut self.names {
             (name.sum, name.evicted) = Default::default();
         }
     }
 
-    #[inline(always)]
     fn unlink(&mut self, slot: Slot, links: &mut Links) -> Link {
         let link = links.0[slot.index() as usize];
         let name = &mut self.names[link.name as usize];
@@ -140,6 +166,19 @@ impl Recursion {
             outer.inner = link.inner;
         }
         link
+    }
+}
+
+impl Name {
+    /// Adds what a span counts to the sum, and returns that.
+    #[inline(always)]
+    fn count(&mut self, span: &Span) -> Amount {
+        if !span.outcome.is_measured() {
+            return Amount::default();
+        }
+        let own = Amount { ns: span.total_ns(), bytes: span.total_bytes().unwrap_or(0) };
+        self.sum = self.sum.plus(own);
+        own
     }
 }
 

@@ -61,6 +61,7 @@ pub struct Explain {
     slowest: Slowest,
     /// The unfinished async spans of the process that is closing. They arrive outermost first.
     unfinished: Vec<(Rc<Thread>, Span)>,
+    untracked: u64,
     top: Option<usize>,
 }
 
@@ -112,7 +113,7 @@ impl Explain {
             breakdown.silence = Period { begin_ns: since_ns.max(innermost.begin_ns), ..silence };
         }
         if role.is_some_and(|role| !matches!(role, Role::Handover | Role::Metric)) {
-            breakdown.add_event(record);
+            breakdown.add_event(record, around);
         }
     }
 
@@ -135,12 +136,14 @@ impl Explain {
 
     /// Gives a context to each instance that was kept since the last call.
     fn add_context(&mut self, open: &OpenSpans) {
-        let mut kept = self.slowest.take_newly_kept().peekable();
-        if kept.peek().is_some() {
-            let open_slices = self.open.slices(open, &mut self.async_spans);
+        let mut kept = Vec::from_iter(self.slowest.take_newly_kept());
+        kept.sort_by_key(|span| span.thread.process);
+        for kept in kept.chunk_by(|a, b| a.thread.process == b.thread.process) {
+            let stacks = open.stacks_of(kept[0].thread.process);
+            let open_slices = self.open.slices(stacks, &mut self.async_spans);
             let surroundings =
                 Surroundings { recent: &self.recent, threads: &self.threads, open_slices, open };
-            kept.for_each(|span| surroundings.add_context(&span));
+            kept.iter().for_each(|span| surroundings.add_context(span));
         }
     }
 
@@ -188,7 +191,8 @@ impl Analysis for Explain {
     type Report = Report;
 
     fn finish(self, _: &Reader) -> Report {
-        findings::report(&self.slowest, &self.recent, &self.ends, self.top)
+        let report = findings::report(&self.slowest, &self.recent, &self.ends, self.top);
+        Report { untracked: self.untracked, ..report }
     }
 }
 
@@ -226,7 +230,7 @@ impl<E> SpanSink<E> for Explain {
         if let Some(unspanned) = state.and_then(|state| state.begin(thread, span, role, around)) {
             self.recent.unspanned.push(unspanned);
         }
-        let fields = Payload::of(record);
+        let fields = Payload::inside(record, around);
         let variant = (record.kind() == RecordKind::Begin).then(|| {
             let outer = around.last().and_then(|parent| self.breakdown(parent)?.variant);
             self.slowest.identify(thread, span, fields.as_ref(), outer)
@@ -300,12 +304,13 @@ impl<E> SpanSink<E> for Explain {
             self.finish_async(&thread, &span);
         }
         self.add_context(open);
-        let rings = open.stacks().filter(|(thread, _)| thread.process == process);
+        let rings = open.stacks_of(process);
         let states = rings.filter_map(|(thread, _)| self.threads.remove(thread.ring));
         let last_record_ns = states.map(|state| state.last_record_ns).max().unwrap_or(0);
         let end = ProcessEnd::of(&reader.processes()[process], last_record_ns);
         *self.ends.get_or_insert_with(process, || end) = end;
         self.slowest.kinds.forget_process(process);
+        self.untracked += open.untracked_of(process).map(|(_, count)| count).sum::<u64>();
         Ok(())
     }
 }

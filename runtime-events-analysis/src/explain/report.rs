@@ -21,6 +21,9 @@ pub struct Report {
     pub more_findings: usize,
     /// Long instances that are not findings.
     pub remarks: Vec<Remark>,
+    /// How many unfinished instances were past the limit of 131,072 open spans, and not considered.
+    #[serde(skip_serializing_if = "is_default")]
+    pub untracked: u64,
 }
 
 /// A long instance that nothing shows to be slow for its kind.

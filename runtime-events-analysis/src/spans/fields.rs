@@ -5,11 +5,11 @@ use std::sync::Arc;
 use runtime_events::Value;
 
 /// Fields that take no more memory than this are never shortened.
-pub(super) const SHORT_BYTES: usize = 384;
+pub(crate) const SHORT_BYTES: usize = 384;
 /// A shortened text keeps this many bytes.
 const SHORT_TEXT_BYTES: usize = 48;
 /// The field that is added to shortened fields.
-const SHORTENED: &str = "rte_shortened";
+pub(crate) const SHORTENED: &str = "rte_shortened";
 /// Of the open spans with large fields, the oldest and the latest keep this much whole.
 const OLDEST_BYTES: usize = 24 << 20;
 const LATEST_BYTES: usize = 4 << 20;

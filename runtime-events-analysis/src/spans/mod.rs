@@ -22,6 +22,7 @@ mod slots;
 mod span;
 
 pub use engine::Engine;
+pub(crate) use fields::{SHORT_BYTES, SHORTENED};
 pub use fields::{merged_fields, named_fields};
 pub use limits::{MAX_OPEN, Overflow};
 pub(crate) use middle::OUTER_SPANS;

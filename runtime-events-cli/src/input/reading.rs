@@ -182,8 +182,8 @@ impl<S: SpanSink<Failure>> Reading<'_, S> {
         self.warn_of_limit();
         let overflow = self.engine.overflow();
         if overflow.untracked > 0 {
-            let spans = counted(overflow.untracked, "unfinished span");
-            notice::warning(format_args!("the result has no detail of {spans} past that limit"));
+            let spans = counted(overflow.untracked, "span");
+            notice::warning(format_args!("{spans} past that limit had not ended"));
         }
         if overflow.has_shortened {
             notice::warning(

@@ -86,7 +86,7 @@ fn fat_futures() {
 /// drops the guards `inwards` or `outwards`, or `never`.
 fn many_guards() {
     let guards = Vec::from_iter((0..argument::<u32>(1)).map(|_| scope!("guard")));
-    (0..2).for_each(|_| drop(scope!("brief")));
+    (0..2).for_each(|_| drop(scope!("brief", fields(text = "x".repeat(1000).as_str()))));
     match &*argument::<String>(2) {
         "inwards" => drop(guards),
         "outwards" => guards.into_iter().rev().for_each(drop),

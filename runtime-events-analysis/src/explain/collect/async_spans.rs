@@ -7,11 +7,11 @@ use runtime_events::tools::Thread;
 
 use super::breakdown::{Breakdown, Suspension};
 use super::payload::Payload;
-use crate::collections::{add_if_known, median};
+use crate::collections::add_if_known;
 use crate::explain::period::Period;
 use crate::spans::{Slot, Span, SpanData};
 
-/// Past this many bytes, the half of the spans that has been idle the longest loses its state.
+/// Past this many bytes, the oldest spans and the most recently polled keep a quarter each.
 const MAX_BYTES: usize = 32 << 20;
 
 #[derive(Default)]
@@ -25,7 +25,7 @@ pub struct AsyncState {
     polls: u64,
     /// How many threads are in the span now. Only a `tracing` span can have several.
     open_polls: u32,
-    /// The memory in use as of the last poll.
+    /// The heap memory in use as of the last poll.
     bytes: usize,
 }
 
@@ -97,10 +97,10 @@ impl AsyncStates {
         state.awaited_by = parent
             .filter(|parent| parent.id != poll.id)
             .map(|parent| Parent { stack_slot: parent.slot, async_slot: parent.async_slot() });
-        let bytes = size_of::<AsyncState>() + state.breakdown.bytes();
+        let bytes = state.breakdown.bytes();
         self.bytes = self.bytes + bytes - mem::replace(&mut state.bytes, bytes);
         if self.bytes > MAX_BYTES {
-            self.evict_idlest_half();
+            self.evict();
         }
     }
 
@@ -145,11 +145,26 @@ impl AsyncStates {
     }
 
     #[cold]
-    fn evict_idlest_half(&mut self) {
-        let idle_since =
-            |state: &AsyncState| state.suspended.as_ref().map_or(u64::MAX, |(ns, _)| *ns);
-        let median_ns = median(self.states.values().map(idle_since));
-        self.states.retain(|state| idle_since(state) > median_ns);
+    fn evict(&mut self) {
+        let oldest_first = |state: &AsyncState| state.first_poll_ns.unwrap_or(0);
+        let latest_first = |state: &AsyncState| state.suspended.as_ref().map_or(0, |(ns, _)| !ns);
+        let (old, late) = (self.end_of_quarter(oldest_first), self.end_of_quarter(latest_first));
+        self.states.retain(|state| {
+            state.bytes == 0 || oldest_first(state) < old || latest_first(state) < late
+        });
         self.bytes = self.states.values().map(|state| state.bytes).sum();
+    }
+
+    /// The spans that `rank` puts below the result take at most a quarter of [`MAX_BYTES`].
+    fn end_of_quarter(&self, rank: impl Fn(&AsyncState) -> u64) -> u64 {
+        let sized = self.states.values().filter(|state| state.bytes > 0);
+        let mut ranked = Vec::from_iter(sized.map(|state| (rank(state), state.bytes)));
+        ranked.sort_unstable();
+        let mut bytes = 0;
+        let first_over = ranked.into_iter().find(|(_, more)| {
+            bytes += more;
+            bytes > MAX_BYTES / 4
+        });
+        first_over.map_or(u64::MAX, |(rank, _)| rank)
     }
 }

@@ -150,8 +150,8 @@ impl Breakdown {
     }
 
     #[inline]
-    pub fn add_event(&mut self, record: &Record<'_>) {
-        self.count_event(record.event(), 1, || Payload::of(record));
+    pub fn add_event(&mut self, record: &Record<'_>, around: &[Span]) {
+        self.count_event(record.event(), 1, || Payload::inside(record, around));
     }
 
     /// Adds the events of a span or poll that ran inside this one.

@@ -9,7 +9,7 @@ use super::breakdown::Breakdown;
 use super::recent::{Frame, ThreadSlice};
 use crate::cpu::CpuTime;
 use crate::explain::period::Period;
-use crate::spans::{OpenSpans, Slot, Span, SpanData};
+use crate::spans::{Slot, Span, SpanData};
 
 /// A frame links to at most this many of the spans around it, counted from the outermost.
 const MAX_OUTER_FRAMES: usize = 16;
@@ -69,10 +69,14 @@ impl OpenStates {
         });
     }
 
-    /// A slice for every open span, down to the depth that frames link to. None has an end.
-    pub fn slices(&mut self, open: &OpenSpans, async_spans: &mut AsyncStates) -> Vec<ThreadSlice> {
+    /// A slice for every span of `stacks`, down to the depth that frames link to. None has an end.
+    pub fn slices<'a>(
+        &mut self,
+        stacks: impl Iterator<Item = (&'a Rc<Thread>, &'a [Span])>,
+        async_spans: &mut AsyncStates,
+    ) -> Vec<ThreadSlice> {
         let mut slices = Vec::new();
-        for (thread, stack) in open.stacks() {
+        for (thread, stack) in stacks {
             for (depth, span) in stack.iter().enumerate().take(MAX_OUTER_FRAMES) {
                 let mut slice = self.slice(thread, span, &stack[..depth], async_spans);
                 slice.period.end_ns = u64::MAX;

@@ -6,24 +6,38 @@ use runtime_events::tools::Event;
 use runtime_events::{Record, Value};
 use smallvec::SmallVec;
 
-use crate::spans::merged_fields;
+use crate::spans::{OUTER_SPANS, SHORT_BYTES, SHORTENED, Span, merged_fields};
 
 #[derive(Clone)]
 pub struct Payload {
     /// The record's own event, since one name may have several schemas.
     event: Arc<Event>,
+    /// Empty if the payload was too large to keep.
     pub bytes: SmallVec<[u8; 32]>,
 }
 
 impl Payload {
     #[inline]
     pub fn of(record: &Record<'_>) -> Option<Self> {
+        Self::inside(record, &[])
+    }
+
+    /// For a record inside the spans `around`. Every level of a very deep stack may hold a payload,
+    /// so large ones are not kept there.
+    #[inline]
+    pub fn inside(record: &Record<'_>, around: &[Span]) -> Option<Self> {
         let bytes = record.bytes();
-        (!bytes.is_empty() && !record.omitted())
-            .then(|| Self { event: Arc::clone(record.event()), bytes: SmallVec::from_slice(bytes) })
+        (!bytes.is_empty() && !record.omitted()).then(|| {
+            let is_dropped = around.len() > OUTER_SPANS && bytes.len() > SHORT_BYTES;
+            let bytes = SmallVec::from_slice(if is_dropped { &[] } else { bytes });
+            Self { event: Arc::clone(record.event()), bytes }
+        })
     }
 
     pub fn value(&self) -> Option<Value> {
+        if self.bytes.is_empty() {
+            return Some(Value::Struct(vec![(SHORTENED.into(), Value::Bool(true))]));
+        }
         self.event.schema()?.decode(&self.bytes).ok()
     }
 

@@ -63,6 +63,7 @@ pub fn report(
         findings: shown.iter().map(|incident| finding(incident, kinds, recent, ends)).collect(),
         more_findings: incidents.len() - shown.len(),
         remarks,
+        untracked: 0,
     }
 }
 

@@ -55,8 +55,14 @@ fn past_the_limit_the_oldest_futures_are_kept_and_the_rest_are_counted() {
     assert_eq!(row("dropped"), json!([1, null, true]));
     assert_eq!(row("woken"), json!([0, 1, true]));
     assert_eq!(row("brief"), json!([1, null, null]));
-    assert!(run.stderr.contains(LIMIT) && run.stderr.contains("8,190 unfinished"), "{run:?}");
+    assert!(run.stderr.contains(LIMIT) && run.stderr.contains("8,190 spans past"), "{run:?}");
     assert_eq!(named(&stats["spans"], "endless")["untracked"], 8190);
+
+    let explained = sandbox.rte(&["explain", "--json", "--span", "stuck", &file]).json();
+    let finding = &explained["findings"][0];
+    assert_eq!((&finding["name"], &explained["untracked"]), (&json!("stuck"), &json!(8190)));
+    let watched = sandbox.rte(&["watch", "--when", "stuck open > 1s", "-o", "saved", &file]);
+    assert!(watched.text().contains("`stuck` was open") && watched.stderr.contains(LIMIT));
 
     let top = sandbox.rte(&["top", "--json", "--interval", "1h", &file]).json_lines();
     let endless = named(&top.last().unwrap()["spans"], "endless");
@@ -100,7 +106,8 @@ fn past_the_limit_guards_are_counted_whether_or_not_they_end() {
 #[test]
 fn large_fields_of_many_open_spans_are_shortened_and_marked() {
     let sandbox = sandbox();
-    let run = sandbox.rte(&["stack", "--json", &sandbox.record("fat-futures 12000")]);
+    let file = sandbox.record("fat-futures 12000");
+    let run = sandbox.rte(&["stack", "--json", &file]);
     let listed = &run.json()["processes"][0]["async_spans"];
     for whole in [0, 11_999] {
         assert_eq!(listed[whole]["fields"], json!({"number": whole, "text": "é".repeat(1900)}));
@@ -108,4 +115,18 @@ fn large_fields_of_many_open_spans_are_shortened_and_marked() {
     let shortened = json!({"number": 8000, "text": "é".repeat(24) + "…", "rte_shortened": true});
     assert_eq!(listed[8000]["fields"], shortened);
     assert!(run.stderr.contains("`rte_shortened`"), "{}", run.stderr);
+
+    let explained = sandbox.rte(&["explain", "--json", "--span", "*connection", &file]).json();
+    assert_eq!(explained["findings"][0]["fields"], listed[0]["fields"], "the oldest is whole");
+}
+
+#[test]
+fn explain_marks_the_large_fields_that_it_drops_in_a_very_deep_stack() {
+    let sandbox = sandbox();
+    let whole = json!({"text": "x".repeat(1000)});
+    for (depth, fields) in [(100, whole), (1000, json!({"rte_shortened": true}))] {
+        let file = sandbox.record(&format!("many-guards {depth} outwards"));
+        let explained = sandbox.rte(&["explain", "--json", "--span", "brief", &file]).json();
+        assert_eq!(explained["findings"][0]["fields"], fields);
+    }
 }

@@ -94,8 +94,8 @@ impl Site {
         let full = || {
             let cause = format!(
                 "the ring file has no room for another event (the limit is {MAX_ENTRIES}); \
-                 move the part that varies from the name to the payload, or raise RUNTIME_EVENTS_MAX_BYTES \
-                 if storage has run out"
+                 move the part that varies from the name to the payload, or raise \
+                 RUNTIME_EVENTS_MAX_BYTES if storage has run out"
             );
             rejection(ErrorKind::LimitReached, name, cause)
         };

@@ -5,7 +5,7 @@ use std::mem;
 use std::sync::Arc;
 
 use runtime_events::runtime::Lifecycle;
-use runtime_events::tools::{CpuSample, Event, Thread};
+use runtime_events::tools::{CpuSample, Event, ProcessInfo, Thread};
 use runtime_events::{Record, RecordKind};
 
 use super::interval::{Interval, NameTally, OpenSpan, PERIODS, ThreadRow, per_second};
@@ -22,7 +22,8 @@ pub(super) struct CurrentInterval {
     /// The record and loss counts of the current interval.
     pub counts: Interval,
     dropped_before: u64,
-    utc_offset_ns: Option<i64>,
+    /// The process whose UTC times are shown.
+    info: Option<Arc<ProcessInfo>>,
     /// The rows of spans have even keys, and other events odd ones.
     names: ByKey<Name>,
     /// By ring.
@@ -92,7 +93,7 @@ impl CurrentInterval {
 
     /// Notes who owns a ring.
     pub fn note_owner(&mut self, thread: &Thread) {
-        self.utc_offset_ns = thread.info.utc_offset_ns;
+        self.info = Some(Arc::clone(&thread.info));
         if !has_owner(thread) {
             return;
         }
@@ -153,7 +154,8 @@ impl CurrentInterval {
         *interval = Interval { records, lost, lost_words, ..mem::take(interval) };
         interval.dropped = dropped.saturating_sub(mem::replace(&mut self.dropped_before, dropped));
         interval.partial = partial || interval.dropped > 0;
-        interval.utc_offset_ns = self.utc_offset_ns;
+        interval.utc_offset_ns =
+            self.info.as_ref().and_then(|info| info.utc_offset_at(interval.end_ns));
         interval.names = self.take_names();
         interval.threads = self.take_threads(interval, open);
     }

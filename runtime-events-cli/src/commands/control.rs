@@ -88,7 +88,7 @@ fn select<'a>(
     let filter = Filter(globs);
     for (_, glob) in filter.rules() {
         if !names.iter().any(|name| glob_matches(glob, name)) {
-            let suggestion = near_names::suggest(glob, names.iter().map(String::as_str));
+            let suggestion = near_names::explain_glob(glob, names.iter().map(String::as_str));
             let next_step = suggestion.unwrap_or(list);
             return Err(Failure::new(format_args!("no event matches `{glob}`; {next_step}")));
         }

@@ -11,7 +11,7 @@ use serde::{Serialize, Serializer};
 
 use super::report_args::ReportArgs;
 use crate::failure::{Failure, Result};
-use crate::input::Input;
+use crate::input::{FilterCheck, Input};
 use crate::term::units::counted;
 use crate::term::{Cell, Escaped, Output, Table, notice, process_title, style};
 
@@ -26,13 +26,13 @@ pub fn run(mut args: ReportArgs) -> Result<ExitCode> {
     let filter = std::mem::take(&mut args.input.filter).join(",");
     let mut input = Input::open(args.input)?.ignoring_loss();
     let out = args.output.open(&mut input)?;
-    let mut list = List { filter, follows: input.follows(), ..List::default() };
+    let filter_check = FilterCheck::new(Some(filter.clone()).filter(|globs| !globs.is_empty()));
+    let mut list = List { filter, filter_check, follows: input.follows(), ..List::default() };
     input.read(&mut list)?;
     args.output.print(out, &list, |out, list| list.write(out))?;
     let has_no_events = |process: &ProcessEvents| process.events.is_empty();
-    if !list.filter.is_empty() && list.processes.iter().all(has_no_events) {
-        notice::warning("`--filter` matched no event; leave it out to see the names");
-    }
+    let none_of = list.processes.iter().all(has_no_events).then_some("event");
+    list.filter_check.report_flag(std::iter::empty(), none_of);
     if list.processes.iter().any(|process| process.is_ocaml) {
         notice::note("OCaml's files name only user events, and have no schemas or switches");
     }
@@ -43,6 +43,8 @@ pub fn run(mut args: ReportArgs) -> Result<ExitCode> {
 struct List {
     #[serde(skip)]
     filter: String,
+    #[serde(skip)]
+    filter_check: FilterCheck,
     #[serde(skip)]
     follows: bool,
     /// Each distinct row, which the processes of one program share.
@@ -107,6 +109,7 @@ impl SpanSink<Failure> for List {
     }
 
     fn closed(&mut self, index: usize, reader: &mut Reader, _: &OpenSpans) -> Result {
+        self.filter_check.add(index, reader);
         let mut events = reader.catalog(index)?;
         events.retain(|event| Filter(&self.filter).includes(&event.name));
         let mut rows = Vec::with_capacity(events.len());

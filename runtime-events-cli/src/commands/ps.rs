@@ -9,7 +9,7 @@ use runtime_events_analysis::stack::ProcessState;
 use serde::Serialize;
 
 use crate::failure::Result;
-use crate::input::{FolderArgs, RingFile};
+use crate::input::{FilterCheck, FolderArgs, RingFile};
 use crate::term::units::{bytes, count, counted, duration};
 use crate::term::{Cell, Output, Table, json, notice, style};
 
@@ -32,7 +32,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let list = List { processes: args.folders.ring_files()?.iter().map(Row::new).collect() };
+    let mut filters = FilterCheck::default();
+    let files = args.folders.ring_files_with(|reader| filters.add(0, reader))?;
+    let list = List { processes: files.iter().map(Row::new).collect() };
     let mut out = Output::stdout();
     if args.json {
         json::write_line(&mut out, &list)?;
@@ -42,6 +44,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         write_table(&mut out, &list.processes)?;
     }
     out.finish()?;
+    filters.report_start_filters(true);
     Ok(ExitCode::SUCCESS)
 }
 
@@ -59,6 +62,8 @@ struct Row {
     state: &'static str,
     exit_status: Option<i32>,
     started_utc_ns: Option<u64>,
+    #[serde(skip)]
+    age_from_utc_ns: Option<u64>,
     rings: usize,
     bytes: u64,
     on_disk: bool,
@@ -80,6 +85,7 @@ impl Row {
             state: ProcessState::of(status).name(),
             exit_status: status.exit_status,
             started_utc_ns: file.started_utc_ns,
+            age_from_utc_ns: file.start_by_present_clock_ns(),
             rings: status.rings_used,
             bytes: file.stored_bytes,
             on_disk: info.on_disk,
@@ -124,7 +130,7 @@ fn write_table(out: &mut Output, rows: &[Row]) -> io::Result<()> {
             _ => Cell::styled(style::BAD, row.state),
         };
         let age =
-            row.started_utc_ns.map(|ns| format!("{} ago", duration(now_ns.saturating_sub(ns))));
+            row.age_from_utc_ns.map(|ns| format!("{} ago", duration(now_ns.saturating_sub(ns))));
         table.row([
             row.pid.into(),
             Cell::styled(style::NAME, &row.program),

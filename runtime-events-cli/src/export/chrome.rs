@@ -89,6 +89,14 @@ impl<W: Write> TimelineFormat for Chrome<W> {
         self.write_event()
     }
 
+    fn utc_step(&mut self, time_ns: u64, [_, utc_ns]: [u64; 2]) -> io::Result<()> {
+        self.open("M", Track { id: 1, pid: 0, tid: 0 }, "rte_utc")?;
+        self.microseconds(",\"ts\":", time_ns)?;
+        self.text(",\"args\":{\"utc\":", &utc(utc_ns))?;
+        self.event.write_all(b"}}")?;
+        self.write_event()
+    }
+
     fn track(&mut self, track: Track, kind: TrackKind, name: &str) -> io::Result<()> {
         match kind {
             TrackKind::Process => self.open("M", track, "process_name")?,

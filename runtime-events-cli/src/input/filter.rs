@@ -1,6 +1,8 @@
 //! Applies `--filter`, matching the globs only once for each event.
 
-use runtime_events::tools::{Event, Filter, Frame, Item, SyncRecord};
+use std::collections::BTreeSet;
+
+use runtime_events::tools::{Event, Filter, Frame, Item, Origin, SyncRecord};
 
 #[derive(Default)]
 pub struct EventFilter {
@@ -9,6 +11,8 @@ pub struct EventFilter {
     decisions: Vec<Option<bool>>,
     /// The included frames of the last sync record.
     frames: Vec<Frame>,
+    /// The names of the runtime's own events that were read, which no catalog lists.
+    pub runtime_names: BTreeSet<String>,
     included_any: bool,
     excluded_any: bool,
 }
@@ -55,6 +59,9 @@ impl EventFilter {
         let included = Filter(&self.globs).includes(event.name());
         self.decisions.resize(self.decisions.len().max(event.key() + 1), None);
         self.decisions[event.key()] = Some(included);
+        if event.origin() != Origin::User {
+            self.runtime_names.insert(event.name().into());
+        }
         self.included_any |= included;
         self.excluded_any |= !included;
         included

@@ -8,6 +8,8 @@ use std::{env, io, thread};
 
 use runtime_events::tools::parse_size;
 
+use runtime_events::tools::unquoted;
+
 use super::files::launch_folder;
 use super::ocaml_rings;
 use crate::failure::{Failure, Result, reason};
@@ -65,7 +67,9 @@ impl Launch {
             // A program that exits at once must leave its file for `rte` to find.
             child.env(format!("{prefix}_PRESERVE"), "1");
         }
-        let is_unset = |name| env::var_os(name).is_none_or(|value| value.is_empty());
+        let is_unset = |name| {
+            env::var_os(name).is_none_or(|value| unquoted(value.as_encoded_bytes()).is_none())
+        };
         // If there is no room for larger rings, the program's own size is the safest.
         if is_unset("RUNTIME_EVENTS_RING_SIZE") && ring_bytes > SMALLEST_RING_BYTES {
             child.env("RUNTIME_EVENTS_RING_SIZE", ring_bytes.to_string());

@@ -6,6 +6,7 @@ mod args;
 mod caveats;
 mod files;
 mod filter;
+mod filter_check;
 mod launch;
 mod ocaml_rings;
 mod open;
@@ -14,5 +15,6 @@ mod reading;
 
 pub use args::InputArgs;
 pub use files::{FolderArgs, RingFile, files_named, pid_in};
+pub use filter_check::FilterCheck;
 pub use open::Input;
 pub use pace::Timer;

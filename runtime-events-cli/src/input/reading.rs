@@ -9,6 +9,7 @@ use runtime_events_analysis::spans::{Engine, Flow, MAX_OPEN, SpanSink};
 
 use super::files::Scope;
 use super::filter::EventFilter;
+use super::filter_check::FilterCheck;
 use super::launch::Launch;
 use super::open::Input;
 use super::pace::{Backoff, Timer};
@@ -27,6 +28,8 @@ const LAUNCH_SCAN_PERIOD: Duration = Duration::from_millis(1);
 const LIVENESS_PERIOD: Duration = Duration::from_millis(200);
 /// How long an ended process stays open. Longer than the reader's reordering delay.
 const CLOSE_DELAY: Duration = Duration::from_millis(5);
+/// How long a program has to register its events before its filter is checked against them.
+const FILTER_CHECK_PERIOD: Duration = Duration::from_secs(1);
 
 impl Input {
     /// Launches the program, if any, and feeds `sink` until the input ends, `--for` expires, the
@@ -41,6 +44,8 @@ impl Input {
         }
         let mut reading = Reading {
             filter: self.args.filter().map(EventFilter::new),
+            filter_check: FilterCheck::new(self.args.filter()),
+            unchecked: Vec::new(),
             deadline: self.args.duration.map(|duration| Instant::now() + duration),
             engine: Engine::new(sink, self.forgets && !self.is_only_recordings()),
             input: self,
@@ -67,6 +72,9 @@ struct Reading<'a, S> {
     input: &'a mut Input,
     engine: Engine<S, Failure>,
     filter: Option<EventFilter>,
+    filter_check: FilterCheck,
+    /// The processes whose filter has not been checked, each with the time when it was found.
+    unchecked: Vec<(usize, Instant)>,
     deadline: Option<Instant>,
     tick: Timer,
     /// The processes for which the sink's `closed` has not been called, sorted.
@@ -125,6 +133,7 @@ impl<S: SpanSink<Failure>> Reading<'_, S> {
             self.input.show_new_warnings();
             self.warn_of_limit();
             self.warn_of_held_guards();
+            self.check_running_filters();
             backoff.sleep(items);
         }
     }
@@ -140,16 +149,29 @@ impl<S: SpanSink<Failure>> Reading<'_, S> {
         }
         self.announce_new_processes()?;
         for process in self.open.drain(..) {
+            self.filter_check.add(process, &mut self.input.reader);
             self.engine.closed(process, &mut self.input.reader)?;
         }
         self.report_overflow();
         self.warn_of_held_guards();
-        if self.filter.as_ref().is_some_and(EventFilter::excluded_everything) {
-            notice::warning(
-                "`--filter` matched no record; `rte list` shows the names of the events",
-            );
+        self.filter_check.report_start_filters(false);
+        if let Some(filter) = &self.filter {
+            let seen = filter.runtime_names.iter().map(String::as_str);
+            self.filter_check.report_flag(seen, filter.excluded_everything().then_some("record"));
         }
         Ok(())
+    }
+
+    /// A command that follows must not wait for days to say that a program records nothing.
+    fn check_running_filters(&mut self) {
+        let due =
+            self.unchecked.partition_point(|(_, found)| found.elapsed() > FILTER_CHECK_PERIOD);
+        for (process, _) in self.unchecked.drain(..due) {
+            self.filter_check.add(process, &mut self.input.reader);
+        }
+        if due > 0 {
+            self.filter_check.report_start_filters(true);
+        }
     }
 
     /// Warns once, as soon as it is known, since a command that follows may run for days.
@@ -257,6 +279,7 @@ impl<S: SpanSink<Failure>> Reading<'_, S> {
         self.open.extend(self.forgotten.extract_if(.., |index| !reader.is_forgotten(*index)));
         self.open.extend(mem::replace(&mut self.processes_seen, count)..count);
         self.unannounced.extend(&self.open[known..]);
+        self.unchecked.extend(self.open[known..].iter().map(|&process| (process, Instant::now())));
         self.open.sort_unstable();
     }
 
@@ -287,7 +310,9 @@ impl<S: SpanSink<Failure>> Reading<'_, S> {
         }
         self.announce_new_processes()?;
         self.open.retain(|process| ended.binary_search(process).is_err());
+        self.unchecked.retain(|(process, _)| ended.binary_search(process).is_err());
         for &process in ended {
+            self.filter_check.add(process, &mut self.input.reader);
             self.engine.closed(process, &mut self.input.reader)?;
             let closed = &self.input.reader.processes()[process];
             if self.input.launch.is_some() {

@@ -4,7 +4,8 @@
 #[cfg(feature = "recordings")]
 pub use crate::consumer::save;
 pub use crate::consumer::{
-    Control, Order, Process, Reader, default_folders, files_in, files_of_pid, removed_files,
+    Control, Order, Process, Reader, chosen_folder, default_folders, files_in, files_of_pid,
+    monotonic_ns, removed_files,
 };
 pub use crate::format::catalog::EventKind;
 pub use crate::format::ocaml_ids::Numbering;
@@ -12,7 +13,7 @@ pub use crate::format::ocaml_ids::Numbering;
 pub use crate::format::recording::RECORDING_HEADER;
 pub use crate::model::{
     CpuSample, Ending, Event, Frame, Gap, GapCause, Item, Listing, Loss, Origin, ProcessInfo,
-    Runtime, SavedRecord, Stack, Status, SyncRecord, Thread,
+    Runtime, SavedRecord, Stack, StartFilter, Status, SyncRecord, Thread, UtcStep,
 };
 pub use crate::payload::internal::{
     Json, Numbers, Schema, describe, describe_struct, distinct_keys, distinct_keys_by,
@@ -23,6 +24,7 @@ pub use crate::producer::{Site, begin_with, custom};
 #[cfg(feature = "recordings")]
 pub use crate::recording::encoder::{Chunk, Encoder};
 pub use crate::sys::inspect::{path_from_bytes, survive_truncation};
-pub use crate::sys::{default_folder, monotonic_ns, uncancelled};
+pub use crate::sys::{default_folder, uncancelled};
 pub use crate::text::filter::{Filter, glob_matches};
 pub use crate::text::size::parse_size;
+pub use crate::text::variable::unquoted;

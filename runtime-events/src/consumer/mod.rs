@@ -18,8 +18,11 @@ mod reader;
 
 pub use cursor::Cursor;
 pub use cursor::callbacks::{Callbacks, Lost};
+pub use process::clock::monotonic_ns;
 pub use process::control::Control;
-pub use process::discover::{default_folders, files_in, files_of_pid, removed_files};
+pub use process::discover::{
+    chosen_folder, default_folders, files_in, files_of_pid, removed_files,
+};
 pub use process::recorded_process::Process;
 pub use reader::merge::Order;
 pub use reader::open_files::Reader;

@@ -184,7 +184,8 @@ impl Layout {
 /// Covers the words that describe the layout and the process. Changing any one changes the result.
 pub(crate) fn checksum(word_at: impl Fn(usize) -> u64) -> u64 {
     const FNV_PRIME: u64 = 0x100_0000_01b3;
-    let covered = (0..word::CHECKSUM).chain(word::PROGRAM).chain(word::HOST);
+    let covered = (0..word::CHECKSUM).chain(word::TIME_NAMESPACE..=word::FILTER_IS_VARIABLE);
+    let covered = covered.chain(word::PROGRAM).chain(word::HOST).chain(word::FILTER);
     covered.fold(0, |sum, index| (sum ^ word_at(index)).wrapping_mul(FNV_PRIME))
 }
 

@@ -15,6 +15,7 @@ mod saved_record;
 mod segment;
 #[warn(missing_docs)]
 mod tag;
+mod utc_steps;
 
 pub use address::*;
 pub use event::*;
@@ -25,3 +26,4 @@ pub use record::*;
 pub use saved_record::*;
 pub(crate) use segment::*;
 pub use tag::*;
+pub use utc_steps::*;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Declaration, KeyAllocator, Stack};
+use super::{Declaration, KeyAllocator, Stack, UtcStep, UtcSteps};
 use crate::format::catalog::EventKind;
 pub use crate::format::file::Ending;
 use crate::format::ocaml_ids::Numbering;
@@ -32,8 +32,11 @@ pub struct ProcessInfo {
     pub host: String,
     /// When recording started.
     pub start_ns: Option<u64>,
-    /// Add this to a record's time to get nanoseconds since 1970.
+    /// What to add to a timestamp to get nanoseconds since 1970, until the first of `utc_steps`.
     pub utc_offset_ns: Option<i64>,
+    /// Unlike the other fields, these grow while the process is read.
+    pub utc_steps: UtcSteps,
+    pub filter: StartFilter,
     pub ring_bytes: u64,
     /// How many threads can record at once.
     pub max_rings: usize,
@@ -47,6 +50,15 @@ pub struct ProcessInfo {
     pub numbering_assumed: bool,
 }
 
+/// The filter that chose which events were enabled when recording started.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct StartFilter {
+    /// Empty if there was no filter, or it is unknown. Of a very long one, only the first globs.
+    pub globs: String,
+    /// Whether it came from `RUNTIME_EVENTS_FILTER`, rather than from `Config`.
+    pub is_variable: bool,
+}
+
 impl ProcessInfo {
     /// How the process numbers its phases and counters. This library numbers them as OCaml 5.3 does.
     pub(crate) fn known_numbering(&self) -> Numbering {
@@ -55,7 +67,22 @@ impl ProcessInfo {
 
     /// Converts a record's time to nanoseconds since 1970.
     pub fn utc_ns(&self, time_ns: u64) -> Option<u64> {
-        time_ns.checked_add_signed(self.utc_offset_ns?)
+        time_ns.checked_add_signed(self.utc_offset_at(time_ns)?)
+    }
+
+    /// What to add to this timestamp to get nanoseconds since 1970.
+    pub fn utc_offset_at(&self, time_ns: u64) -> Option<i64> {
+        self.utc_offset_ns.map(|first_ns| self.utc_steps.offset_at(time_ns).unwrap_or(first_ns))
+    }
+
+    /// Every known offset, in order, starting at time 0. Empty if UTC is unknown.
+    pub fn utc_offsets(&self) -> Vec<UtcStep> {
+        let Some(first_ns) = self.utc_offset_ns else { return Vec::new() };
+        let known = self.utc_steps.known();
+        let mut steps: Vec<_> =
+            [(0, first_ns)].into_iter().chain(known.logged).chain(known.observed).collect();
+        steps.sort_by_key(|&(time_ns, _)| time_ns);
+        steps
     }
 }
 

@@ -7,7 +7,10 @@ use std::sync::Arc;
 use super::wire::{BodyReader, BodyWriter};
 use crate::format::catalog::{EventKind, MAX_SCHEMA_BYTES};
 use crate::format::ocaml_ids::Numbering;
-use crate::model::{Declaration, Event, EventAddress, MAX_OTHER_SCHEMAS, ProcessInfo, Runtime};
+use crate::model::{
+    Declaration, Event, EventAddress, KnownSteps, MAX_OTHER_SCHEMAS, ProcessInfo, Runtime,
+    StartFilter,
+};
 
 /// What a chunk's process and event indexes refer to. A process is its index in the reader.
 pub(crate) struct ChunkIds {
@@ -32,12 +35,15 @@ pub(crate) struct Definitions {
 
 /// An upper bound on the fixed part of a definition.
 const FIXED_BYTES: usize = 512;
+/// The most that a step of UTC takes.
+const STEP_BYTES: usize = 21;
 
 impl Definitions {
     /// The index of a process, which is added if it is new.
     pub(crate) fn process(&mut self, number: u64, info: &Arc<ProcessInfo>) -> usize {
         let index = *self.process_indexes.entry(number).or_insert_with(|| {
-            self.bytes += FIXED_BYTES;
+            self.bytes +=
+                FIXED_BYTES + info.filter.globs.len() + info.utc_steps.count() * STEP_BYTES;
             self.processes.push((number, info.clone()));
             self.processes.len() - 1
         });
@@ -86,10 +92,16 @@ fn write_info(out: &mut BodyWriter, info: &ProcessInfo) {
     out.option(info.utc_offset_ns.map(|offset| offset as u64));
     out.numbers([info.ring_bytes, info.max_rings as u64, info.on_disk.into()]);
     out.numbers([(info.numbering == Numbering::Before53).into(), info.numbering_assumed.into()]);
+    out.bytes(&info.filter.globs);
+    out.number(info.filter.is_variable.into());
+    let KnownSteps { logged, observed } = info.utc_steps.known();
+    for steps in [&logged, observed.as_slice()] {
+        out.list(steps, |out, &(time_ns, offset_ns)| out.numbers([time_ns, offset_ns as u64]));
+    }
 }
 
 pub(crate) fn read_info(input: &mut BodyReader<'_>, path: &Path) -> Option<ProcessInfo> {
-    Some(ProcessInfo {
+    let mut info = ProcessInfo {
         path: path.to_owned(),
         recorded: true,
         runtime: if input.flag()? { Runtime::Ocaml } else { Runtime::Rust },
@@ -104,7 +116,15 @@ pub(crate) fn read_info(input: &mut BodyReader<'_>, path: &Path) -> Option<Proce
         on_disk: input.flag()?,
         numbering: if input.flag()? { Numbering::Before53 } else { Numbering::Since53 },
         numbering_assumed: input.flag()?,
-    })
+        ..ProcessInfo::default()
+    };
+    // The first release wrote no more than that.
+    if !input.0.is_empty() {
+        info.filter = StartFilter { globs: input.text()?, is_variable: input.flag()? };
+        let mut steps = || input.list(|input| Some((input.number()?, input.number()? as i64)));
+        info.utc_steps.merge(KnownSteps { logged: steps()?, observed: steps()?.pop() });
+    }
+    Some(info)
 }
 
 /// Reads the part of an event's definition that follows its process's index.

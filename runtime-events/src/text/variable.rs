@@ -2,7 +2,7 @@
 //! removes quotes or expands `~`. Nothing here allocates.
 
 /// Removes spaces, line ends and one pair of quotes around `value`. `None` if nothing is left.
-pub(crate) fn unquoted(value: &[u8]) -> Option<&[u8]> {
+pub fn unquoted(value: &[u8]) -> Option<&[u8]> {
     let value = match value.trim_ascii() {
         [b'"', inner @ .., b'"'] | [b'\'', inner @ .., b'\''] => inner.trim_ascii(),
         plain => plain,

@@ -8,9 +8,9 @@ use std::task::{Context, Waker};
 use runtime_events::{event, scope, spanned};
 use runtime_events_tests::checkpoint;
 
-use crate::{Scenario, clock};
+use crate::{Scenario, argument, clock};
 
-pub const SCENARIOS: &[Scenario] = &[("scripted", scripted)];
+pub const SCENARIOS: &[Scenario] = &[("utc-steps", utc_steps), ("scripted", scripted)];
 
 #[event("tick")]
 struct Tick(u64);
@@ -56,5 +56,23 @@ fn scripted() {
             "exit" => process::exit(number as i32),
             _ => panic!("`{action}` is not an action"),
         }
+    }
+}
+
+#[event("utc.mark")]
+struct Mark(u64);
+
+/// Writes a mark, then for each argument steps UTC by that many seconds and writes another.
+fn utc_steps() {
+    Mark(0).emit();
+    checkpoint();
+    for index in 1..std::env::args().len() - 1 {
+        clock::step_utc(argument(index));
+        // A thread checks UTC once a millisecond.
+        clock::sleep(2);
+        Mark(index as u64).emit();
+        drop(scope!("utc.last"));
+        clock::sleep(2);
+        checkpoint();
     }
 }

@@ -73,7 +73,9 @@ fn unmatched(globs: &str, explain: &Explain) -> Option<Failure> {
         let message = format!("cannot explain `{globs}`: no span was read. {HIDDEN_SPANS}");
         return Some(Failure::new(message));
     }
-    let advice = near_names::suggest(globs.trim(), explain.span_events().map(|event| event.name()));
+    let names = || explain.span_events().map(|event| event.name());
+    let mut included = Filter(globs).rules().filter(|&(included, _)| included);
+    let advice = included.find_map(|(_, glob)| near_names::explain_glob(glob, names()));
     Some(Failure::new(format_args!(
         "cannot explain `{globs}`: no span of that name was read; {}",
         advice.as_deref().unwrap_or("`rte stats` lists the spans")

@@ -62,20 +62,19 @@ impl<W: Write> TimelineFormat for Perfetto<W> {
             packet.nested(trace_packet::TRACE_PACKET_DEFAULTS, |defaults| {
                 defaults.uint(trace_packet_defaults::TIMESTAMP_CLOCK_ID, clock::MONOTONIC);
             });
-            packet.nested(trace_packet::CLOCK_SNAPSHOT, |snapshot| {
-                snapshot.uint(clock_snapshot::PRIMARY_TRACE_CLOCK, clock::MONOTONIC);
-                let utc = utc_ns.map(|utc_ns| (clock::REALTIME, utc_ns));
-                for (id, reading_ns) in [(clock::MONOTONIC, time_ns)].into_iter().chain(utc) {
-                    snapshot.nested(clock_snapshot::CLOCKS, |reading| {
-                        reading.uint(clock::CLOCK_ID, id);
-                        reading.uint(clock::TIMESTAMP, reading_ns);
-                    });
-                }
-            });
+            snapshot_clocks(packet, time_ns, utc_ns);
         });
         self.write_batch()?;
         for category in Category::ALL {
             self.names.define(interned_data::EVENT_CATEGORIES, category as u64, category.name());
+        }
+        Ok(())
+    }
+
+    fn utc_step(&mut self, time_ns: u64, [before_ns, after_ns]: [u64; 2]) -> io::Result<()> {
+        // Perfetto limits a UTC time to that of the next snapshot, which may be in the past.
+        for (time_ns, utc_ns) in [(time_ns - 1, before_ns.saturating_sub(1)), (time_ns, after_ns)] {
+            packet(&mut self.batch, |packet| snapshot_clocks(packet, time_ns, Some(utc_ns)));
         }
         Ok(())
     }
@@ -134,6 +133,19 @@ fn track_event(
             event.uint(track_event::TRACK_UUID, track.id);
             fill(event);
         });
+    });
+}
+
+fn snapshot_clocks(packet: &mut Message, time_ns: u64, utc_ns: Option<u64>) {
+    packet.nested(trace_packet::CLOCK_SNAPSHOT, |snapshot| {
+        snapshot.uint(clock_snapshot::PRIMARY_TRACE_CLOCK, clock::MONOTONIC);
+        let utc = utc_ns.map(|utc_ns| (clock::REALTIME, utc_ns));
+        for (id, reading_ns) in [(clock::MONOTONIC, time_ns)].into_iter().chain(utc) {
+            snapshot.nested(clock_snapshot::CLOCKS, |reading| {
+                reading.uint(clock::CLOCK_ID, id);
+                reading.uint(clock::TIMESTAMP, reading_ns);
+            });
+        }
     });
 }
 

@@ -136,6 +136,9 @@ pub enum Placement {
 pub trait TimelineFormat {
     /// Called first. Timestamps are monotonic, and `utc_ns` is the UTC time of `time_ns`.
     fn clock(&mut self, time_ns: u64, utc_ns: Option<u64>) -> io::Result<()>;
+    /// Called before `finish`, in order, for each later time at which UTC jumped from one
+    /// time to another.
+    fn utc_step(&mut self, time_ns: u64, utc_ns: [u64; 2]) -> io::Result<()>;
     fn track(&mut self, track: Track, kind: TrackKind, name: &str) -> io::Result<()>;
     fn slice(&mut self, begin: &Point<'_>, end_ns: u64, placement: Placement) -> io::Result<()>;
     fn instant(&mut self, point: &Point<'_>) -> io::Result<()>;

@@ -29,19 +29,27 @@ pub struct Timeline<'a, F> {
     last_ns: ByKey<u64>,
     /// The annotations of the slice or instant that is being written.
     annotations: Vec<(&'static str, Value)>,
-    is_empty: bool,
+    /// The time of the first point that was written.
+    first_ns: Option<u64>,
 }
 
 impl<'a, F: TimelineFormat> Timeline<'a, F> {
     pub fn new(window: &'a mut TimeWindow, format: F) -> Self {
         let (labels, last_ns, annotations) = Default::default();
-        Self { window, tracks: Tracks::new(format), labels, last_ns, annotations, is_empty: true }
+        Self { window, tracks: Tracks::new(format), labels, last_ns, annotations, first_ns: None }
     }
 
     /// Completes the file. Returns whether it has any events.
     pub fn finish(mut self) -> Result<bool> {
-        let has_events = !self.is_empty;
+        let has_events = self.first_ns.is_some();
         self.start_point(0)?;
+        for pair in self.window.utc_steps().windows(2) {
+            let time_ns = pair[1].0;
+            if Some(time_ns) > self.first_ns {
+                let utc_ns = [pair[0].1, pair[1].1].map(|ns| time_ns.saturating_add_signed(ns));
+                self.tracks.format.utc_step(time_ns, utc_ns)?;
+            }
+        }
         self.tracks.format.finish()?;
         Ok(has_events)
     }
@@ -50,10 +58,9 @@ impl<'a, F: TimelineFormat> Timeline<'a, F> {
     #[inline]
     fn start_point(&mut self, time_ns: u64) -> Result {
         self.annotations.clear();
-        if self.is_empty {
-            self.is_empty = false;
-            let utc_ns = self.window.utc_offset_ns().and_then(|ns| time_ns.checked_add_signed(ns));
-            self.tracks.format.clock(time_ns, utc_ns)?;
+        if self.first_ns.is_none() {
+            self.first_ns = Some(time_ns);
+            self.tracks.format.clock(time_ns, self.window.utc_ns(time_ns))?;
         }
         Ok(())
     }

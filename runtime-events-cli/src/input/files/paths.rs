@@ -1,6 +1,5 @@
 //! Interprets a `SOURCE` argument as a pid, a folder or a file.
 
-use std::env;
 use std::path::{Path, PathBuf};
 
 use runtime_events::tools;
@@ -9,7 +8,7 @@ use crate::failure::Result;
 
 /// The folder that `RUNTIME_EVENTS_DIR` names.
 pub fn chosen_folder() -> Option<PathBuf> {
-    env::var_os("RUNTIME_EVENTS_DIR").filter(|folder| !folder.is_empty()).map(PathBuf::from)
+    tools::chosen_folder("RUNTIME_EVENTS_DIR")
 }
 
 /// All the files of a pid or a folder, or else just the named file.

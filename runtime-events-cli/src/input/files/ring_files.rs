@@ -33,9 +33,21 @@ pub struct RingFile {
     pub is_removed: bool,
 }
 
+impl RingFile {
+    /// When recording started, by UTC as it is set now. Ages measured from here leave out its steps.
+    pub fn start_by_present_clock_ns(&self) -> Option<u64> {
+        self.info.start_ns?.checked_add_signed(self.info.utc_offset_at(u64::MAX)?)
+    }
+}
+
 impl FolderArgs {
     /// The ring files, oldest first. Unreadable files are skipped with a warning.
     pub fn ring_files(&self) -> Result<Vec<RingFile>> {
+        self.ring_files_with(|_| {})
+    }
+
+    /// Like [`FolderArgs::ring_files`], and passes `visit` a reader of each file alone.
+    pub fn ring_files_with(&self, mut visit: impl FnMut(&mut Reader)) -> Result<Vec<RingFile>> {
         let mut paths = Vec::new();
         for named in &self.sources {
             if pid_in(named).is_none() && !named.is_dir() && !is_ring_file(named) {
@@ -61,15 +73,16 @@ impl FolderArgs {
         }
         // A path that leads through a descriptor has no extension.
         paths.retain(|path| is_ring_file(path) || path.extension().is_none());
-        let mut files: Vec<_> = paths.into_iter().filter_map(inspect).collect();
+        let mut files: Vec<_> =
+            paths.into_iter().filter_map(|path| inspect(path, &mut visit)).collect();
         let mut seen = HashSet::new();
         files.retain(|file| seen.insert(file.id));
-        files.sort_by_key(|file| (file.started_utc_ns, file.info.pid));
+        files.sort_by_key(|file| (file.start_by_present_clock_ns(), file.info.pid));
         Ok(files)
     }
 }
 
-fn inspect(path: PathBuf) -> Option<RingFile> {
+fn inspect(path: PathBuf, visit: impl FnOnce(&mut Reader)) -> Option<RingFile> {
     let (id, stored_bytes) = (os::file_id(&path)?, os::stored_bytes(&path)?);
     let mut reader = Reader::new();
     // A missing file is not an error: a process removes its file when it exits.
@@ -79,6 +92,7 @@ fn inspect(path: PathBuf) -> Option<RingFile> {
     reader.warnings().iter().for_each(notice::warning);
     let process = reader.processes().first().filter(|process| !process.info().recorded)?;
     let (info, status, loss) = (Arc::clone(process.info()), process.status(), process.loss());
+    visit(&mut reader);
     let started_utc_ns = info.start_ns.and_then(|start_ns| info.utc_ns(start_ns));
     Some(RingFile {
         info,

@@ -11,6 +11,7 @@ use std::path::Path;
 use self::active_stream::ActiveStream;
 use self::callbacks::{Callbacks, Lost};
 use crate::Error;
+use crate::consumer::process::clock::ReaderClock;
 use crate::consumer::process::item_stream::ItemStream;
 use crate::consumer::reader::open_files::Reader;
 use crate::model::{Item, Record};
@@ -84,6 +85,7 @@ impl Cursor {
 
     fn new(add: impl FnOnce(&mut Reader) -> Result<(), Error>) -> Result<Self, Error> {
         let mut reader = Reader::default();
+        reader.clock = ReaderClock::Own;
         add(&mut reader)?;
         Ok(Self {
             reader,

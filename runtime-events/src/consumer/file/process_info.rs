@@ -1,13 +1,11 @@
 //! Reads a process's identity and status from its ring file.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use super::ocaml::{opening_pid, ring_stop_ns};
 use super::ring_file::RingFile;
 use crate::format::WORD_BYTES;
 use crate::format::file::{pid_in_name, word};
 use crate::format::ocaml_ids::Numbering;
-use crate::model::{Ending, Loss, ProcessInfo, Runtime, Status};
+use crate::model::{Ending, Loss, ProcessInfo, Runtime, StartFilter, Status};
 use crate::sys::{self, inspect};
 
 impl RingFile {
@@ -42,8 +40,6 @@ impl RingFile {
             runtime: Runtime::Ocaml,
             pid: self.ocaml_pid().or(ocaml_writer).unwrap_or(0),
             program: ocaml_writer.and_then(inspect::program).unwrap_or_default(),
-            // The file has no wall-clock time, but a running program shares our clocks.
-            utc_offset_ns: ocaml_writer.and_then(|_| utc_offset_now()),
             ring_bytes: (self.geometry.ring_words * WORD_BYTES) as u64,
             max_rings: self.geometry.ring_count,
             on_disk: self.file.with(|file| Ok(inspect::is_on_disk(file))).unwrap_or(false),
@@ -63,14 +59,24 @@ impl RingFile {
             host: self.text(word::HOST),
             start_ns: Some(start_ns),
             utc_offset_ns: (start_utc_ns != 0).then(|| start_utc_ns.wrapping_sub(start_ns) as i64),
+            filter: self.start_filter(),
             numbering: Numbering::Since53,
             numbering_assumed: false,
             ..ocaml
         }
     }
 
+    fn start_filter(&self) -> StartFilter {
+        let mut globs = self.text(word::FILTER);
+        if self.field(word::FILTER_BYTES) >= (word::FILTER.len() * WORD_BYTES) as u64 {
+            // The last glob was cut short, and would look like a mistake.
+            globs.truncate(globs.rfind(',').unwrap_or(0));
+        }
+        StartFilter { globs, is_variable: self.field(word::FILTER_IS_VARIABLE) != 0 }
+    }
+
     /// Determine `alive` before calling, so that a dead process's final header values are read.
-    pub(crate) fn status(&self, alive: bool) -> Status {
+    pub(crate) fn status(&self, alive: bool, observed_ns: u64) -> Status {
         let used = (0..self.readable_rings()).filter(|&ring| self.ring(ring).tail() != 0);
         let status = Status {
             alive,
@@ -78,7 +84,7 @@ impl RingFile {
             ending: Ending::from_word(self.field(word::ENDING)),
             exit_status: self.field(word::EXIT_STATUS).checked_sub(1).map(|status| status as i32),
             end_ns: Some(self.field(word::END_NS)).filter(|&time| time != 0),
-            observed_ns: sys::monotonic_ns(),
+            observed_ns,
             rings_used: if self.is_ocaml() { used.count() } else { self.readable_rings() },
             threads_without_ring: self.field(word::THREADS_WITHOUT_RING),
             events_refused: self.field(word::EVENTS_REFUSED),
@@ -98,9 +104,4 @@ impl RingFile {
             ..Loss::default()
         }
     }
-}
-
-fn utc_offset_now() -> Option<i64> {
-    let utc_ns = SystemTime::now().duration_since(UNIX_EPOCH).ok()?.as_nanos() as u64;
-    Some(utc_ns.wrapping_sub(sys::monotonic_ns()) as i64)
 }

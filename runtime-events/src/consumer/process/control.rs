@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::clock::{ProcessClock, ReaderClock};
 use super::discover::{self, is_recording};
 use crate::consumer::file::ring_file::RingFile;
 use crate::format::file::word;
 use crate::format::switch;
 use crate::model::read_error;
 use crate::sys::atomics::{Relaxed, Release};
-use crate::{Error, ErrorKind, sys};
+use crate::{Error, ErrorKind, utc};
 
 /// A running process's ring file, mapped for writing. Changes take effect at the next probe.
 #[derive(Debug)]
@@ -78,7 +79,12 @@ impl Control {
         let changed = switch::set_paused(&words[word::PAUSED], self.file.switches(), paused);
         if changed {
             let log = &words[word::CONTROL_LOG];
-            let entry = sys::monotonic_ns() << 1 | u64::from(paused);
+            let clock = ProcessClock::new(&self.file, None, ReaderClock::Tools);
+            let now_ns = clock.writer_now_ns();
+            if self.file.field(word::UTC_OFFSET_NS) != 0 {
+                utc::log_step(words, now_ns, || clock.writer_now_ns());
+            }
+            let entry = now_ns << 1 | u64::from(paused);
             // ORDERING: pairs with the fence in `RingFile::published`, so that a reader that sees
             // the count sees the entry.
             _ = words[word::CONTROL_COUNT].fetch_update(Release, Relaxed, |count| {

@@ -9,7 +9,21 @@ use crate::format::file::{self, pid_in_name};
 use crate::format::recording;
 use crate::model::read_error;
 use crate::sys::{self, inspect};
+use crate::text::variable::{after_home, is_home, unquoted};
 use crate::{Error, ErrorKind};
+
+/// The folder that this environment variable names, as a recording program would read it. `None` if
+/// such a program would use the default folder.
+pub fn chosen_folder(variable: &str) -> Option<PathBuf> {
+    let value = env::var_os(variable)?;
+    let folder = unquoted(value.as_encoded_bytes())?;
+    let Some(rest) = after_home(folder) else {
+        return Some(inspect::path_from_bytes(folder)?.into());
+    };
+    let mut path = env::var_os("HOME").filter(|home| is_home(home.as_encoded_bytes()))?;
+    path.push(inspect::path_from_bytes(rest)?);
+    Some(path.into())
+}
 
 /// The ring files that a process is writing, or else those that a process with this pid left in
 /// `RUNTIME_EVENTS_DIR` or the default folder. Fails, with the reason, if there are none.
@@ -18,8 +32,8 @@ pub fn files_of_pid(pid: u32) -> Result<Vec<PathBuf>, Error> {
         Ok(files) if !files.is_empty() => return Ok(files),
         other => other,
     };
-    let chosen = ["RUNTIME_EVENTS_DIR", "OCAML_RUNTIME_EVENTS_DIR"].map(env::var_os);
-    let folders = chosen.into_iter().flatten().map(PathBuf::from).chain([sys::default_folder()]);
+    let chosen = ["RUNTIME_EVENTS_DIR", "OCAML_RUNTIME_EVENTS_DIR"].map(chosen_folder);
+    let folders = chosen.into_iter().flatten().chain([sys::default_folder()]);
     for folder in folders {
         let mut files = files_in(&folder).unwrap_or_default();
         files.retain(|path| {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::clock::ProcessClock;
 use super::item_stream::ItemStream;
 use super::ring_reader::RingReader;
 use crate::consumer::file::catalog::NameIndex;
@@ -85,7 +86,12 @@ impl FileReader {
     }
 
     /// Starts a pass: reads each ring's `tail`, once.
-    pub(crate) fn refresh(&mut self, info: &Arc<ProcessInfo>, streams: &mut StreamTable<'_>) {
+    pub(crate) fn refresh(
+        &mut self,
+        info: &Arc<ProcessInfo>,
+        clock: &mut ProcessClock,
+        streams: &mut StreamTable<'_>,
+    ) {
         let is_attaching = !std::mem::replace(&mut self.has_attached, true);
         let count = self.file.readable_rings();
         self.rings.resize_with(count.max(self.rings.len()), || None);
@@ -106,8 +112,11 @@ impl FileReader {
             }
         }
         if self.only_ring.is_none() && self.file.field(word::CONTROL_COUNT) != self.control_count {
-            self.read_control_log(info, streams);
+            self.read_control_log(info, clock, streams);
         }
+        let tails = self.rings.iter().flatten().map(|ring| ring.end);
+        let written = tails.fold(self.control_count, u64::wrapping_add);
+        clock.follow_utc(&self.file, info, written, || self.is_alive());
     }
 
     /// Whether a new pass would find nothing.
@@ -122,13 +131,18 @@ impl FileReader {
     }
 
     #[cold]
-    fn read_control_log(&mut self, info: &Arc<ProcessInfo>, streams: &mut StreamTable<'_>) {
+    fn read_control_log(
+        &mut self,
+        info: &Arc<ProcessInfo>,
+        clock: &ProcessClock,
+        streams: &mut StreamTable<'_>,
+    ) {
         let count = self.file.field(word::CONTROL_COUNT);
         let kept = word::CONTROL_LOG.len() as u64;
         let mut words = Vec::new();
         for index in self.control_count.max(count.saturating_sub(kept))..count {
             let entry = self.file.field(word::CONTROL_LOG.start + (index % kept) as usize);
-            let (time_ns, is_pause) = (entry >> 1, entry & 1 == 1);
+            let (time_ns, is_pause) = (clock.convert(entry >> 1), entry & 1 == 1);
             if words.is_empty() {
                 build_sync(&mut words, time_ns, (0, "control"), 0, &[]);
             }

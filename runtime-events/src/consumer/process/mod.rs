@@ -4,6 +4,7 @@
 //! segments to the queue of an `ItemStream`, which decodes them. Replaying a recording fills the
 //! same queues.
 
+pub(super) mod clock;
 pub(super) mod control;
 pub(super) mod discover;
 pub(super) mod file_reader;

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use super::clock::{ProcessClock, monotonic_ns};
 use super::file_reader::{FileReader, StreamTable};
 use super::item_stream::ItemStream;
 use super::ring_reader::RingReader;
@@ -47,6 +48,7 @@ pub struct Process {
     pub(crate) dropped: Loss,
     pub(crate) dropped_before: Loss,
     pub(crate) reader: Option<Box<FileReader>>,
+    pub(crate) clock: ProcessClock,
     pub(crate) snapshot: Snapshot,
     pub(crate) file_id: Option<FileId>,
 }
@@ -63,7 +65,9 @@ impl Process {
     /// The current status or, without a ring file, the last one saved.
     pub fn status(&self) -> Status {
         let readable = self.reader.as_ref().filter(|reader| reader.file.check_size().is_ok());
-        readable.map_or(self.snapshot.status, |reader| reader.file.status(reader.is_alive()))
+        readable.map_or(self.snapshot.status, |reader| {
+            self.clock.convert_status(reader.file.status(reader.is_alive(), monotonic_ns()))
+        })
     }
 
     /// The loss up to the current read position.
@@ -110,13 +114,14 @@ impl Process {
     pub(crate) fn refresh(&mut self, streams: &mut StreamTable<'_>) -> Result<(), Error> {
         let info = self.info.clone();
         let may_reveal_more = !info.known_numbering().is_final();
+        let mut clock = self.clock;
         let found = self.with_file_after(RingFile::check_headers, |reader| {
-            reader.refresh(&info, streams);
+            reader.refresh(&info, &mut clock, streams);
             let numbering = may_reveal_more.then(|| reader.find_numbering(info.numbering));
             Some((reader.file.dropped(), numbering))
         })?;
         let Some((dropped, numbering)) = found else { return Ok(()) };
-        self.dropped = dropped;
+        (self.dropped, self.clock) = (dropped, clock);
         if let Some(numbering) = numbering.filter(|&found| found != info.numbering) {
             let info = ProcessInfo { numbering, numbering_assumed: false, ..(*info).clone() };
             self.events = EventTable::default();
@@ -151,6 +156,7 @@ impl Process {
                 ring.fill(file, &mut stream.queue, words, &mut context.warnings);
             }
         });
+        stream.queue.range_mut(queued..).for_each(|segment| self.clock.convert_records(segment));
         filled.inspect_err(|_| stream.queue.truncate(queued))
     }
 
@@ -188,7 +194,7 @@ impl Process {
         let label = FrameLabel(words[0]);
         let event = self.event(EventAddress::of_frame(label), context)?;
         let instance = Some(label.instance()).filter(|&instance| instance != 0);
-        Ok(Frame { event, begin_ns: words[1], instance })
+        Ok(Frame { event, begin_ns: self.clock.convert(words[1]), instance })
     }
 
     pub(crate) fn stacks(

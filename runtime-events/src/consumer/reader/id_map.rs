@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::open_files::Reader;
 use crate::consumer::process::recorded_process::Process;
-use crate::model::ProcessInfo;
+use crate::model::{ProcessInfo, UtcStep};
 use crate::recording::allowance::ENTRY_BYTES;
 use crate::recording::definitions::{ChunkIds, read_event, read_info};
 use crate::recording::wire::BodyReader;
@@ -54,12 +54,17 @@ impl IdMap {
 
     fn process(&mut self, number: u64, info: ProcessInfo, reader: &mut Reader) -> Option<usize> {
         let Some(&process) = self.processes.get(&number) else {
-            reader.replays.allowance.charge(ENTRY_BYTES)?;
+            reader.replays.allowance.charge(ENTRY_BYTES + step_bytes(&info))?;
             self.processes.insert(number, reader.processes.len());
             reader.processes.push(Process::new(info, None));
             return Some(reader.processes.len() - 1);
         };
-        // Only the numbering can change, when a later record reveals it.
+        // Only the steps of UTC can change, and the numbering when a later record reveals it.
+        let known = &reader.processes[process].info;
+        let bytes_before = step_bytes(known);
+        known.utc_steps.merge(info.utc_steps.known());
+        reader.replays.allowance.charge(step_bytes(known) - bytes_before)?;
+        let info = ProcessInfo { utc_steps: known.utc_steps.clone(), ..info };
         if reader.processes[process].info.numbering_assumed && !info.numbering_assumed {
             let (process, mut streams) = reader.with_streams(process);
             process.set_info(info, &mut streams);
@@ -90,4 +95,8 @@ impl IdMap {
         }
         self.rings.get_mut(&(process, number))
     }
+}
+
+fn step_bytes(info: &ProcessInfo) -> usize {
+    info.utc_steps.count() * size_of::<UtcStep>()
 }

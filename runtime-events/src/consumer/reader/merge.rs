@@ -6,12 +6,13 @@ use std::mem;
 use std::ops::ControlFlow;
 
 use super::open_files::Reader;
+use crate::Error;
+use crate::consumer::process::clock::monotonic_ns;
 use crate::model::Item;
-use crate::{Error, sys};
 
 /// How long a writer may take from reading the clock to finishing its record.
 const SETTLING_NS: u64 = 2_000_000;
-/// A timestamp further ahead is from another boot or time namespace, and is not held back.
+/// A timestamp further ahead is from another boot, and is not held back.
 const FOREIGN_CLOCK_NS: u64 = 1_000_000_000;
 
 /// How [`Reader::poll`] interleaves rings. Each ring's own order is always kept.
@@ -107,7 +108,7 @@ impl Reader {
     }
 
     fn begin_pass(&mut self) -> Result<(), Error> {
-        self.merge.now_ns = sys::monotonic_ns();
+        self.merge.now_ns = monotonic_ns();
         if !mem::take(&mut self.merge.is_refreshed) {
             self.refresh()?;
         }

@@ -8,6 +8,7 @@ use super::merge::Merge;
 use super::replay::Replays;
 use crate::Error;
 use crate::consumer::file::ring_file::RingFile;
+use crate::consumer::process::clock::{ProcessClock, ReaderClock};
 use crate::consumer::process::discover::{self, is_recording};
 use crate::consumer::process::file_reader::{FileReader, StreamTable};
 use crate::consumer::process::item_stream::ItemStream;
@@ -30,6 +31,7 @@ pub struct Reader {
     pub(crate) context: ReadContext,
     pub(crate) replays: Replays,
     pub(super) merge: Merge,
+    pub(crate) clock: ReaderClock,
     numbering: Option<Numbering>,
     opened: HashSet<FileId>,
     /// The processes whose files are mapped, so that a pass spends no time on released ones.
@@ -85,13 +87,15 @@ impl Reader {
         file.check_header(&mut self.context.warnings);
         let file_id = file.id;
         let ocaml_writer = file.ocaml_writer(found_by_pid);
+        let clock = ProcessClock::new(&file, ocaml_writer.or(found_by_pid), self.clock);
         let mut info = file.info(ocaml_writer);
+        clock.convert_info(&mut info, ocaml_writer.is_some());
         if let Some(numbering) = self.numbering.filter(|_| info.numbering_assumed) {
             info.numbering = numbering;
             info.numbering_assumed = false;
         }
         let reader = FileReader::new(file, ocaml_writer, only_ring);
-        let process = Process { file_id, ..Process::new(info, Some(reader)) };
+        let process = Process { file_id, clock, ..Process::new(info, Some(reader)) };
         let index = self.vacant_processes.pop_first().unwrap_or(self.processes.len());
         match self.processes.get_mut(index) {
             Some(slot) => *slot = process,

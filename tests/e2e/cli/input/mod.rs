@@ -9,4 +9,8 @@ mod removed;
 #[cfg(target_os = "linux")]
 mod restarts;
 mod scale;
+mod settings;
 mod source_argument;
+#[cfg(target_os = "linux")]
+mod time_namespaces;
+mod utc;

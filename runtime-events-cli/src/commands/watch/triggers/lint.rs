@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 
-use runtime_events::runtime::{Counter, Phase};
-use runtime_events::tools::{EventKind, Filter, Listing, Reader, Runtime};
+use runtime_events::tools::{EventKind, Filter, Listing, Numbering, Reader, Runtime};
 
 use super::condition::{Condition, Test};
 use crate::failure::Result;
@@ -27,10 +26,13 @@ fn declared(reader: &mut Reader) -> Result<Vec<Listing>> {
         all.extend(reader.catalog(process)?.into_iter().filter(is_new));
     }
     if reader.processes().iter().any(|process| process.info().runtime == Runtime::Ocaml) {
-        let phases = (0..).map_while(Phase::from_id).map(|phase| (phase.name(), EventKind::Span));
-        let counters = (0..).map_while(Counter::from_id).map(|int| (int.name(), EventKind::Int));
-        for (name, kind) in phases.chain(counters) {
-            all.push(Listing { name: name.into(), kind: Some(kind), ..Listing::default() });
+        // The numbering may not be known yet, so allow the names of each.
+        for numbering in [Numbering::Upstream, Numbering::OxCaml] {
+            let phases = numbering.phase_names().map(|name| (name, EventKind::Span));
+            let counters = numbering.counter_names().map(|name| (name, EventKind::Int));
+            for (name, kind) in phases.chain(counters) {
+                all.push(Listing { name: name.into(), kind: Some(kind), ..Listing::default() });
+            }
         }
     }
     Ok(all)

@@ -1,6 +1,6 @@
 //! Maps the process, ring and event numbers of a recorder's run to a reader's indexes.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::path::Path;
 
 use super::open_files::Reader;
@@ -86,14 +86,14 @@ impl IdMap {
         number: u64,
         reader: &mut Reader,
     ) -> Option<&mut ReplayedRing> {
-        if !self.rings.contains_key(&(process, number)) {
-            reader.replays.allowance.charge(ENTRY_BYTES)?;
-            let (owner, mut streams) = reader.with_streams(process);
-            let stream = streams.add(&owner.info, None);
-            let ring = ReplayedRing { stream, records: None, damaged_chunks: 0 };
-            self.rings.insert((process, number), ring);
-        }
-        self.rings.get_mut(&(process, number))
+        let vacant = match self.rings.entry((process, number)) {
+            Entry::Occupied(known) => return Some(known.into_mut()),
+            Entry::Vacant(vacant) => vacant,
+        };
+        reader.replays.allowance.charge(ENTRY_BYTES)?;
+        let (owner, mut streams) = reader.with_streams(process);
+        let stream = streams.add(&owner.info, None);
+        Some(vacant.insert(ReplayedRing { stream, records: None, damaged_chunks: 0 }))
     }
 }
 

@@ -157,6 +157,8 @@ impl<E, S: SpanSink<E>> Engine<S, E> {
             emitter.ring.stack = Vec::new();
         }
         for mut pending in open.async_spans.take_all(process) {
+            let instance = pending.span.async_info.map_or(0, |info| info.instance);
+            let gap_ns = reader.last_gap_ns(process, instance).unwrap_or(gap_ns);
             match &mut pending.span {
                 span if span.outcome.is_measured() => {}
                 // Each ring wraps at its own pace, so the end may have been in another ring's gap.

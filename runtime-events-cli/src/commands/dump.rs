@@ -11,6 +11,7 @@ use runtime_events_analysis::spans::{Flow, OpenSpans, Span, SpanSink};
 use super::report_args::ReportArgs;
 use crate::failure::{Failure, Result};
 use crate::input::Input;
+use crate::term::advice::HIDDEN_SPANS;
 use crate::term::{Output, json, notice, records};
 
 pub const EXAMPLES: &str = "\
@@ -29,7 +30,7 @@ pub fn run(args: ReportArgs) -> Result<ExitCode> {
     input.read(&mut dump)?;
     dump.out.finish()?;
     if dump.is_empty && !input.reader().processes().is_empty() {
-        notice::note("there are no records to show");
+        notice::note(format_args!("there are no records to show. {HIDDEN_SPANS}"));
     }
     input.finish()
 }

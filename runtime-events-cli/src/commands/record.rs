@@ -47,8 +47,12 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
 
 /// Saves the input to a file. Without `--follow` or a cap, this is `rte snapshot`.
 pub fn save(args: SaveArgs, cap: Option<u64>) -> Result<ExitCode> {
+    if cap.is_some() { save_with::<true>(args, cap) } else { save_with::<false>(args, cap) }
+}
+
+fn save_with<const ROTATES: bool>(args: SaveArgs, cap: Option<u64>) -> Result<ExitCode> {
     let mut input = Input::open(args.input)?.forgetting_closed();
-    let mut recorder = Recorder::new(&args.output, cap, &mut input)?;
+    let mut recorder = Recorder::<ROTATES>::new(&args.output, cap, &mut input)?;
     input.read(&mut recorder)?;
     recorder.finish(input.reader())?;
     input.finish()

@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use runtime_events::tools::{Chunk, Encoder, Item, Reader};
 
 use crate::failure::Result;
+use crate::term::notice;
+use crate::term::units::counted;
 
 /// The limit fits at least this many chunks, so dropping the oldest chunk loses little.
 const CHUNKS_IN_LIMIT: u64 = 8;
@@ -19,6 +21,7 @@ pub struct Chunker {
     open: BTreeSet<usize>,
     /// The open processes that no state chunk has described yet.
     new: BTreeSet<usize>,
+    has_left_out_spans: bool,
 }
 
 impl Chunker {
@@ -29,13 +32,18 @@ impl Chunker {
             max_bytes: limit / CHUNKS_IN_LIMIT,
             open: BTreeSet::new(),
             new: BTreeSet::new(),
+            has_left_out_spans: false,
         })
     }
 
-    /// Returns whether the chunk is full.
+    /// Returns whether the chunk is full. [`Self::prelude`] needs `tracks`, and items in time order.
     #[inline(always)]
-    pub fn push(&mut self, item: &Item<'_>) -> bool {
-        self.encoder.push(item);
+    pub fn push(&mut self, item: &Item<'_>, tracks: bool) -> bool {
+        if tracks {
+            self.encoder.push_and_track(item)
+        } else {
+            self.encoder.push(item)
+        }
         // Only records count towards the size, so a gap stays with the sync record after it.
         let Item::Record(record) = item else { return self.encoder.is_full() };
         self.bytes += ITEM_BYTES + record.bytes().len() as u64;
@@ -46,6 +54,24 @@ impl Chunker {
     pub fn records(&mut self) -> Result<Option<Chunk>> {
         self.bytes = 0;
         Ok(self.encoder.take_records()?)
+    }
+
+    /// Returns the spans that were open before the chunk `first`, or else before the next chunk.
+    pub fn prelude(&mut self, first: Option<&Chunk>, max_bytes: u64) -> Result<Chunk> {
+        let (prelude, left_out) = self.encoder.prelude(first, max_bytes)?;
+        if left_out > 0 && !std::mem::replace(&mut self.has_left_out_spans, true) {
+            notice::warning(format_args!(
+                "too many spans were open to repeat them all at the start of a file, so it lacks \
+                 the begins of the newest {}; raise `--max-size`, or leave some out with `--filter`",
+                counted(left_out, "span")
+            ));
+        }
+        Ok(prelude)
+    }
+
+    /// No file will start at this chunk, or before it.
+    pub fn release(&mut self, chunk: &Chunk) {
+        self.encoder.release(chunk);
     }
 
     /// Includes `process` in every state chunk until [`Self::last_state`] is called for it.

@@ -21,7 +21,8 @@ const FLUSH_PERIOD: Duration = Duration::from_secs(1);
 const STATE_PERIOD: Duration = Duration::from_secs(10);
 const PROGRESS_PERIOD: Duration = Duration::from_millis(250);
 
-pub struct Recorder {
+/// With `ROTATES`, it follows which spans are open, which makes it slower.
+pub struct Recorder<const ROTATES: bool> {
     chunker: Chunker,
     /// Full chunks wait here for the next tick, because starting a file needs the reader.
     ready: Vec<Chunk>,
@@ -38,7 +39,7 @@ pub struct Recorder {
     progress: Option<Timer>,
 }
 
-impl Recorder {
+impl<const ROTATES: bool> Recorder<ROTATES> {
     /// `cap` limits the total size of all files.
     pub fn new(path: &Path, cap: Option<u64>, input: &mut Input) -> Result<Self> {
         let rotation = cap.map(|cap| Rotation::new(path, cap, input)).transpose()?;
@@ -89,19 +90,25 @@ impl Recorder {
         }
         for chunk in mem::take(&mut self.ready) {
             if self.rotation.as_ref().is_some_and(|rotation| rotation.is_full(&self.file)) {
-                self.rotate(reader)?;
+                self.rotate(&chunk, reader)?;
             }
             self.write(&chunk)?;
+            self.chunker.release(&chunk);
         }
         Ok(())
     }
 
-    fn rotate(&mut self, reader: &mut Reader) -> Result {
+    /// Starts a new file, whose `first` chunk of records the caller writes.
+    fn rotate(&mut self, first: &Chunk, reader: &mut Reader) -> Result {
         self.end_file(reader)?;
-        if let Some(rotation) = &mut self.rotation {
-            self.file = rotation.next_file()?;
-        }
-        self.write_state(reader)
+        let Some(rotation) = &mut self.rotation else { return Ok(()) };
+        self.file = rotation.next_file()?;
+        let prelude = self.chunker.prelude(Some(first), rotation.part_bytes() / 2)?;
+        self.write_state(reader)?;
+        self.write(&prelude)?;
+        // An earlier file had these records too.
+        self.records -= prelude.records();
+        Ok(())
     }
 
     fn end_file(&mut self, reader: &mut Reader) -> Result {
@@ -140,13 +147,13 @@ impl Recorder {
     }
 }
 
-impl SpanSink<Failure> for Recorder {
+impl<const ROTATES: bool> SpanSink<Failure> for Recorder<ROTATES> {
     const NEEDS_SPANS: bool = false;
-    const NEEDS_TIME_ORDER: bool = false;
+    const NEEDS_TIME_ORDER: bool = ROTATES;
 
     #[inline(always)]
     fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result {
-        if self.chunker.push(item) { self.close_chunk() } else { Ok(()) }
+        if self.chunker.push(item, ROTATES) { self.close_chunk() } else { Ok(()) }
     }
 
     fn opened(&mut self, process: usize, _: &mut Reader) -> Result {

@@ -45,8 +45,12 @@ impl Rotation {
         Ok(Self { path: path.into(), prefix, last_number, retention })
     }
 
+    pub fn part_bytes(&self) -> u64 {
+        self.retention.cap / PARTS_IN_CAP
+    }
+
     pub fn is_full(&self, file: &RecordingFile) -> bool {
-        file.has_items && file.bytes >= self.retention.cap / PARTS_IN_CAP
+        file.has_items && file.bytes >= self.part_bytes()
     }
 
     /// Renames the current recording to the next part, and starts a new one.

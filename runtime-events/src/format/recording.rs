@@ -36,6 +36,8 @@ mod chunks {
         pub(crate) const RECORDS: u32 = 1;
         pub(crate) const STATE: u32 = 2;
         pub(crate) const END: u32 = 3;
+        /// The records of the spans that were open at the start of a file.
+        pub(crate) const PRELUDE: u32 = 4;
     }
 
     /// The codes in the column of steps.
@@ -71,7 +73,8 @@ mod chunks {
         pub(crate) sequence: u64,
         pub(crate) first_ns: u64,
         pub(crate) last_ns: u64,
-        /// For a record chunk, its counted records. For a state chunk, its process number.
+        /// For a record chunk, its counted records. For a state chunk, its process number. For
+        /// a prelude, one more than the sequence number of the last record chunk that it stands for.
         pub(crate) subject: u64,
         pub(crate) stored_checksum: u32,
     }

@@ -4,9 +4,10 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::{fmt, io, mem};
 
+use super::open_spans::OpenSpans;
 use super::pack::Packer;
-use super::state;
 use super::wire::BodyWriter;
+use super::{prelude, state};
 use crate::format::recording::{ChunkHeader, MAX_BODY_BYTES, chunk};
 use crate::model::{Item, Listing, Loss, ProcessInfo, Snapshot};
 use crate::{Error, ErrorKind};
@@ -22,9 +23,26 @@ pub struct Chunk {
     records: u64,
     first_ns: u64,
     last_ns: u64,
+    /// For a chunk of records, the places in the run before it and after it.
+    start: Place,
+    end: Place,
+}
+
+/// A place between two chunks of records, where a file can start.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Place {
+    /// As in [`OpenSpans`].
+    epoch: u64,
+    /// All earlier items are older than this.
+    time_ns: u64,
 }
 
 impl Chunk {
+    /// Whether both are chunks of records, and no other came between them.
+    pub fn follows(&self, earlier: &Self) -> bool {
+        self.start == earlier.end
+    }
+
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }
@@ -57,6 +75,10 @@ pub struct Encoder {
     stored: Vec<u8>,
     run: u64,
     sequence: u64,
+    /// The place after the last chunk of records.
+    place: Place,
+    /// Empty unless items are pushed with [`Self::push_and_track`].
+    open_spans: OpenSpans,
     /// Records that have been compressed but not yet taken.
     ready: Result<Option<Chunk>, Error>,
 }
@@ -71,6 +93,8 @@ impl Encoder {
             stored: Vec::new(),
             run: RandomState::new().hash_one(std::time::SystemTime::now()),
             sequence: 0,
+            place: Place::default(),
+            open_spans: OpenSpans::default(),
             ready: Ok(None),
         })
     }
@@ -83,6 +107,55 @@ impl Encoder {
         if self.packer.is_full() && !matches!(item, Item::Gap(_)) {
             self.close_records();
         }
+    }
+
+    /// Like [`push`](Self::push), but makes [`prelude`](Self::prelude) possible. Items must be in
+    /// time order.
+    #[inline]
+    pub fn push_and_track(&mut self, item: &Item<'_>) {
+        self.open_spans.push(self.packer.number_of(item.thread().process), item);
+        self.push(item);
+    }
+
+    /// The chunk that gives a file the spans that were open before its `first` chunk of records, or
+    /// before the next one to be taken. Also returns how many spans did not fit in `max_bytes`.
+    pub fn prelude(
+        &mut self,
+        first: Option<&Chunk>,
+        max_bytes: u64,
+    ) -> Result<(Chunk, u64), Error> {
+        let Place { epoch, time_ns } = first.map_or(self.place, |chunk| chunk.start);
+        let mut all = self.open_spans.missing_at(epoch);
+        let left_out = prelude::keep_oldest(&mut all, max_bytes) + self.open_spans.untracked();
+        let (mut chunk, mut bodies) = (Chunk::default(), Vec::new());
+        for (number, missing) in all {
+            let gap_ns = missing.rings.iter().map(|ring| ring.gap_ns).max().unwrap_or(0);
+            let mut close = |packer: &mut Packer| {
+                let mut body = BodyWriter::default();
+                chunk.records += packer.records;
+                packer.finish(&mut body);
+                bodies.push((gap_ns, body));
+            };
+            let mut packer = Packer::for_process(number);
+            prelude::items(&missing, time_ns, |item| {
+                packer.push(&item);
+                if packer.is_full() && !matches!(item, Item::Gap(_)) {
+                    close(&mut packer);
+                }
+            });
+            close(&mut packer);
+        }
+        for (last_ns, body) in bodies {
+            let (kind, subject, first_ns) = (chunk::PRELUDE, epoch, time_ns);
+            let header = ChunkHeader { kind, subject, first_ns, last_ns, ..ChunkHeader::default() };
+            self.append(header, &body.0, Arc::make_mut(&mut chunk.bytes))?;
+        }
+        Ok((chunk, left_out))
+    }
+
+    /// Frees what is kept for a prelude to this chunk of records, or to an earlier one.
+    pub fn release(&mut self, chunk: &Chunk) {
+        self.open_spans.release(chunk.end.epoch);
     }
 
     /// Whether a full chunk is waiting for [`take_records`](Self::take_records).
@@ -115,6 +188,7 @@ impl Encoder {
     /// [`Reader::forget`](crate::tools::Reader::forget).
     pub fn forget(&mut self, process: usize) {
         self.close_records();
+        self.open_spans.close(self.packer.number_of(process));
         self.packer.forget(process);
     }
 
@@ -131,7 +205,8 @@ impl Encoder {
         let mut body = self.body.take_buffer();
         self.packer.finish(&mut body);
         self.ready = mem::replace(&mut self.ready, Ok(None)).and_then(|earlier| {
-            let mut ready = earlier.unwrap_or(Chunk { first_ns, ..Chunk::default() });
+            let mut ready =
+                earlier.unwrap_or(Chunk { first_ns, start: self.place, ..Chunk::default() });
             let header = ChunkHeader {
                 kind: chunk::RECORDS,
                 subject: records,
@@ -140,6 +215,10 @@ impl Encoder {
                 ..ChunkHeader::default()
             };
             self.append(header, &body.0, Arc::make_mut(&mut ready.bytes))?;
+            let time_ns = self.place.time_ns.max(last_ns.saturating_add(1));
+            self.place = Place { epoch: self.sequence, time_ns };
+            self.open_spans.epoch = self.sequence;
+            ready.end = self.place;
             ready.records += records;
             ready.first_ns = ready.first_ns.min(first_ns);
             ready.last_ns = ready.last_ns.max(last_ns);

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! writing: encoder -> pack, state -> definitions -> wire
+//!          encoder -> prelude -> open_spans
 //! reading: scan, unpack, state -> definitions -> wire
 //! ```
 
@@ -9,7 +10,9 @@ pub(crate) mod allowance;
 pub(crate) mod definitions;
 #[allow(missing_docs)] // Reachable only through the hidden module `tools`.
 pub(crate) mod encoder;
+mod open_spans;
 mod pack;
+mod prelude;
 pub(crate) mod scan;
 pub(crate) mod state;
 pub(crate) mod unpack;

@@ -134,6 +134,13 @@ impl Default for Packer {
 }
 
 impl Packer {
+    /// A packer for the items of one process, which has this number in the run.
+    pub(super) fn for_process(number: u64) -> Self {
+        let mut predecessors = vec![0; number as u32 as usize];
+        predecessors.push((number >> 32) as u32);
+        Self { predecessors, ..Self::default() }
+    }
+
     /// The number, within the run, of the process that now has this index.
     pub(super) fn number_of(&self, process: usize) -> u64 {
         u64::from(self.predecessors.get(process).copied().unwrap_or(0)) << 32 | process as u64

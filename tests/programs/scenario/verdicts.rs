@@ -1,9 +1,12 @@
-//! Services in which only a careful comparison finds the incident. All are for the simulated clock.
+//! Services whose incidents are easy to misjudge or to miss. All are for the simulated clock.
 
+use std::future::pending;
+use std::hash::{BuildHasher, RandomState};
 use std::pin::pin;
+use std::{mem, thread};
 
 use runtime_events::sources;
-use runtime_events::{scope, spanned};
+use runtime_events::{event, scope, spanned};
 use tracing::field::Empty;
 use tracing::info_span;
 use tracing_subscriber::filter::LevelFilter;
@@ -23,6 +26,7 @@ pub const SCENARIOS: &[Scenario] = &[
     ("slower-calls", slower_calls),
     ("sleeper-computes", sleeper_computes),
     ("global-filter", global_filter),
+    ("long-open", || long_open(argument(1))),
 ];
 
 fn install_layer() {
@@ -170,4 +174,41 @@ fn global_filter() {
     runtime_events::start().unwrap();
     tracing_subscriber::registry().with(LevelFilter::WARN).with(sources::tracing::layer()).init();
     info_span!("request").in_scope(|| park(1));
+}
+
+#[event("alarm")]
+struct Alarm(u32);
+
+/// Takes eight bytes in a recording, since it cannot be compressed.
+#[event("noise")]
+struct Noise(u64);
+
+/// Spans stay open through ten rounds of a second: the sync `serve`, the async `stuck`, and
+/// `idle` further ones. The async `passing` ends in round 5. Rounds 3 and 8 raise an alarm.
+fn long_open(idle: u32) {
+    install_layer();
+    let serve = scope!("serve", fields(port = 80_u16));
+    let stuck = info_span!("stuck", id = 7, peer = Empty);
+    stuck.in_scope(|| query(1));
+    stuck.record("peer", "db");
+    let mut passing = pin!(spanned!("passing", yield_once()));
+    poll(passing.as_mut());
+    for _ in 0..idle {
+        let mut open = Box::pin(spanned!("idle", pending::<()>()));
+        poll(open.as_mut());
+        mem::forget(open);
+    }
+    for round in 0..10 {
+        sleep(1000);
+        match round {
+            3 | 8 => Alarm(round).emit(),
+            5 => poll(passing.as_mut()),
+            _ => {}
+        }
+        sleep(50);
+        // This ring has earlier records, and its next ones come late in each file.
+        thread::spawn(move || job(round, 1)).join().unwrap();
+        (0..1500).for_each(|seed| Noise(RandomState::new().hash_one(seed)).emit());
+    }
+    mem::forget((serve, stuck));
 }

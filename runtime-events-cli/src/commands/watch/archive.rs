@@ -91,7 +91,7 @@ impl Archive {
         }
         self.chunk_end_ns.get_or_insert(item.time_ns().saturating_add(self.chunk_ns));
         self.follows_gap = matches!(item, Item::Gap(_));
-        if self.chunker.push(item) { self.close_chunk() } else { Ok(()) }
+        if self.chunker.push(item, true) { self.close_chunk() } else { Ok(()) }
     }
 
     #[cold]
@@ -118,7 +118,8 @@ impl Archive {
             self.abandon_on_error(|archive| archive.begin(matched, reader));
         }
         self.abandon_on_error(|archive| archive.advance(now_ns, reader));
-        self.look_back.trim(self.excerpt.as_ref().map_or(usize::MAX, |excerpt| excerpt.next));
+        let needed = self.excerpt.as_ref().map_or(usize::MAX, |excerpt| excerpt.next);
+        self.look_back.trim(needed, |dropped| self.chunker.release(dropped));
     }
 
     /// Closes the open file with the chunks buffered so far.
@@ -166,14 +167,16 @@ impl Archive {
     fn advance(&mut self, now_ns: u64, reader: &mut Reader) -> Result {
         let Some(excerpt) = &mut self.excerpt else { return Ok(()) };
         let bytes = BYTES_PER_STEP + self.look_back.excess();
-        let is_caught_up = excerpt.copy(&self.look_back, &mut self.retention, bytes)?;
+        let is_caught_up =
+            excerpt.copy(&self.look_back, &mut self.chunker, &mut self.retention, bytes)?;
         if is_caught_up && now_ns > *excerpt.times.end() { self.end(reader) } else { Ok(()) }
     }
 
     fn end(&mut self, reader: &mut Reader) -> Result {
         self.close_chunk()?;
         let Some(excerpt) = &mut self.excerpt else { return Ok(()) };
-        excerpt.copy(&self.look_back, &mut self.retention, u64::MAX)?;
+        excerpt.copy(&self.look_back, &mut self.chunker, &mut self.retention, u64::MAX)?;
+        excerpt.ensure_prelude(None, &mut self.chunker, &mut self.retention)?;
         for chunk in self.chunker.ending(reader)? {
             excerpt.write(&chunk, &mut self.retention)?;
         }

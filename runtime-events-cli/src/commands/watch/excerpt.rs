@@ -10,12 +10,14 @@ use runtime_events::tools::Chunk;
 use super::look_back::LookBack;
 use super::triggers::{Match, Test};
 use crate::failure::Result;
-use crate::save::{RecordingFile, Retention};
+use crate::save::{Chunker, RecordingFile, Retention};
 use crate::term::units::{bytes, counted, utc};
 use crate::term::{Escaped, Output, json, notice};
 
 /// The suffix of an incomplete file, so that a collector of `*.rte` files skips it.
 const PARTIAL: &str = "partial";
+/// The spans that were already open take at most this fraction of `--max-size`.
+const PRELUDES_IN_CAP: u64 = 8;
 /// The pattern of a timestamp such as `20260301T120000.123456Z`, with 0 for each digit.
 const TIME_SHAPE: &str = "00000000T000000.000000Z";
 
@@ -28,6 +30,9 @@ pub struct Excerpt {
     /// A chunk was skipped (too late, or no room), so the file cannot be extended.
     is_closed: bool,
     is_full: bool,
+    /// The last chunk of records that was copied.
+    last: Option<Chunk>,
+    has_prelude: bool,
     file: RecordingFile,
 }
 
@@ -49,7 +54,16 @@ impl Excerpt {
         let file = RecordingFile::create(&partial)?;
         notice::note(format_args!("{}; saving", matched.reason));
         let matches = vec![matched];
-        Ok(Some(Self { matches, times, next, is_closed: false, is_full: false, file }))
+        Ok(Some(Self {
+            matches,
+            times,
+            next,
+            is_closed: false,
+            is_full: false,
+            last: None,
+            has_prelude: false,
+            file,
+        }))
     }
 
     /// Whether a later match that needs `times` can share this file. Each condition may extend a
@@ -65,6 +79,7 @@ impl Excerpt {
     pub fn copy(
         &mut self,
         look_back: &LookBack,
+        chunker: &mut Chunker,
         retention: &mut Retention,
         mut bytes: u64,
     ) -> Result<bool> {
@@ -75,18 +90,47 @@ impl Excerpt {
             self.next += 1;
             if buffered.times.start() > self.times.end() {
                 self.is_closed = true;
+                self.ensure_prelude(Some(&buffered.chunk), chunker, retention)?;
             } else if buffered.times.end() >= self.times.start() {
                 bytes = bytes.saturating_sub(buffered.chunk.bytes().len() as u64);
-                self.write_if_room(&buffered.chunk, retention)?;
+                self.write_if_room(&buffered.chunk, chunker, retention)?;
             }
         }
         Ok(true)
     }
 
-    fn write_if_room(&mut self, chunk: &Chunk, retention: &mut Retention) -> Result {
+    /// Saves the spans that were open before `next`, or else now, unless the file has a prelude.
+    /// A stuck process may have no records at all in the file's time.
+    pub fn ensure_prelude(
+        &mut self,
+        next: Option<&Chunk>,
+        chunker: &mut Chunker,
+        retention: &mut Retention,
+    ) -> Result {
+        if std::mem::replace(&mut self.has_prelude, true) {
+            return Ok(());
+        }
+        self.write(&chunker.prelude(next, retention.cap / PRELUDES_IN_CAP)?, retention)
+    }
+
+    fn write_if_room(
+        &mut self,
+        chunk: &Chunk,
+        chunker: &mut Chunker,
+        retention: &mut Retention,
+    ) -> Result {
+        if chunk.last_ns() == 0 {
+            return self.write(chunk, retention);
+        }
         // The last eighth of the cap is reserved for state chunks, whose `last_ns` is 0.
-        let exceeds_cap = self.file.bytes_with(chunk) > retention.cap / 8 * 7;
-        if chunk.last_ns() == 0 || !(self.is_full || exceeds_cap) {
+        let room = retention.cap / 8 * 7;
+        let skips = self.last.as_ref().is_some_and(|last| !chunk.follows(last));
+        if skips && !self.is_full && self.file.bytes + retention.cap / PRELUDES_IN_CAP <= room {
+            self.has_prelude = false;
+        }
+        self.ensure_prelude(Some(chunk), chunker, retention)?;
+        if !self.is_full && self.file.bytes_with(chunk) <= room {
+            self.last = Some(chunk.clone());
             return self.write(chunk, retention);
         }
         if !self.is_full {

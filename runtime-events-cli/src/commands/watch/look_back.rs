@@ -69,13 +69,14 @@ impl LookBack {
     }
 
     /// Drops the oldest chunks until the limit is met, but keeps chunk `needed` and later ones.
-    pub fn trim(&mut self, needed: usize) {
+    pub fn trim(&mut self, needed: usize, mut release: impl FnMut(&Chunk)) {
         while self.excess() > 0
             && self.dropped < needed
             && let Some(oldest) = self.buffered.pop_front()
         {
             self.bytes -= oldest.bytes();
             self.dropped += 1;
+            release(&oldest.chunk);
             self.dropped_ns = self.dropped_ns.max(Some(oldest.chunk.last_ns()));
         }
     }

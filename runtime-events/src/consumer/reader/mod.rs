@@ -4,6 +4,8 @@
 mod id_map;
 pub(super) mod merge;
 pub(super) mod open_files;
+#[cfg(feature = "recordings")]
+mod prelude;
 #[cfg_attr(not(feature = "recordings"), path = "no_replay.rs")]
 mod replay;
 #[cfg(feature = "recordings")]

@@ -37,6 +37,10 @@ impl Reader {
         Ok(())
     }
 
+    pub fn last_gap_ns(&self, _process: usize, _instance: u64) -> Option<u64> {
+        None
+    }
+
     pub(crate) fn saved_catalog(&mut self, _process: usize) -> Result<Vec<Listing>, Error> {
         Ok(Vec::new())
     }

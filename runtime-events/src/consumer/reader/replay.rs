@@ -11,9 +11,10 @@ use std::path::Path;
 
 use super::id_map::IdMap;
 use super::open_files::Reader;
+use super::prelude::{Prelude, end_of_last_gap, skip_records};
 use crate::format::WORD_BYTES;
 use crate::format::record::{Header, internal, ty};
-use crate::format::recording::{MAX_CHUNK_WORDS, chunk};
+use crate::format::recording::{ChunkHeader, MAX_CHUNK_WORDS, chunk};
 use crate::model::{GapCause, GapInfo, Listing, Segment, build_sync, read_error};
 use crate::recording::allowance::Allowance;
 use crate::recording::definitions::ChunkIds;
@@ -31,14 +32,18 @@ const WAITING_PER_STORED_BYTE: usize = 64;
 /// The most runs in one file, because looking one up takes linear time.
 const MAX_RUNS: usize = 4096;
 
+/// Orders chunks: by the sequence number of the record chunk that they are or that they precede,
+/// then preludes first, by their own.
+type Position = (u64, u64);
+
 /// One run of a recorder, which may span several files.
 #[derive(Debug, Default)]
 struct Replay {
     run: u64,
-    /// The remaining record chunks, by sequence number.
-    chunks: BTreeMap<u64, StoredChunk>,
-    /// The time of each one's oldest item, with its sequence number.
-    first_times: BTreeSet<(u64, u64)>,
+    /// The remaining record chunks and preludes.
+    chunks: BTreeMap<Position, StoredChunk>,
+    /// The time of each one's oldest item, with its position.
+    first_times: BTreeSet<(u64, Position)>,
     /// Chunks before this sequence number have been loaded, or were added too late.
     next_sequence: u64,
     /// For each process, the sequence number of the chunk that its state came from.
@@ -58,6 +63,8 @@ pub(crate) struct Replays {
     stored_bytes: usize,
     /// For each of the reader's processes, the state chunk that has its catalog.
     catalogs: HashMap<usize, StoredChunk>,
+    /// By the reader's process.
+    preludes: HashMap<usize, Prelude>,
     /// At least the size of what has been loaded but not read, and the latest time in that.
     waiting_bytes: usize,
     latest_ns: u64,
@@ -137,6 +144,12 @@ impl Reader {
         catalog.map(Option::unwrap_or_default)
     }
 
+    /// The latest time at which the end of an async span may have been lost, if a recording knows
+    /// that better than its gaps show.
+    pub fn last_gap_ns(&self, process: usize, instance: u64) -> Option<u64> {
+        Some(self.replays.preludes.get(&process)?.last_gap_ns(instance))
+    }
+
     /// Passes a chunk's body to `read`. A chunk that cannot be decoded warns and gives `None`.
     fn decode<T>(
         &mut self,
@@ -200,10 +213,16 @@ impl Replay {
         for stored in chunks {
             follows_damage |= stored.follows_damage;
             let header = stored.header;
-            if header.kind == chunk::RECORDS && header.sequence >= self.next_sequence {
-                let follows_damage = mem::take(&mut follows_damage);
-                self.chunks.entry(header.sequence).or_insert_with(|| {
-                    self.first_times.insert((header.first_ns, header.sequence));
+            let position = match header.kind {
+                chunk::RECORDS => (header.sequence, u64::MAX),
+                chunk::PRELUDE => (header.subject, header.sequence),
+                _ => continue,
+            };
+            if position.0 >= self.next_sequence {
+                let follows_damage =
+                    header.kind == chunk::RECORDS && mem::take(&mut follows_damage);
+                self.chunks.entry(position).or_insert_with(|| {
+                    self.first_times.insert((header.first_ns, position));
                     StoredChunk { follows_damage, ..stored.clone() }
                 });
             }
@@ -227,27 +246,64 @@ impl Replay {
     }
 
     fn load(&mut self, reader: &mut Reader) -> Result<(), Error> {
-        let Some((sequence, stored)) = self.chunks.pop_first() else { return Ok(()) };
-        self.first_times.remove(&(stored.header.first_ns, sequence));
-        self.next_sequence = sequence.saturating_add(1);
+        let Some((position, stored)) = self.chunks.pop_first() else { return Ok(()) };
+        self.first_times.remove(&(stored.header.first_ns, position));
+        if stored.header.kind == chunk::RECORDS {
+            self.load_records(&stored, reader)?;
+        } else if stored.header.subject > self.next_sequence {
+            // Otherwise the records that the prelude stands for have just been read.
+            let parts = self.unpack(&stored, reader)?.unwrap_or_default();
+            parts.into_iter().for_each(|part| self.queue_prelude(part, &stored.header, reader));
+        }
+        self.report_remaining_damage(reader);
+        Ok(())
+    }
+
+    fn load_records(&mut self, stored: &StoredChunk, reader: &mut Reader) -> Result<(), Error> {
+        self.next_sequence = stored.header.sequence.saturating_add(1);
         self.damaged_chunks += u64::from(stored.follows_damage);
         self.has_unmeasured_damage |= stored.follows_damage;
-        let unpacked = self.open(&stored, reader, |input, defined, id_map, reader| {
-            let (parts, latest_ns) = unpack(input, defined)?;
-            for part in &parts {
-                id_map.ring(part.process, part.ring, reader)?;
-            }
-            Some((parts, latest_ns))
-        })?;
-        if let Some((parts, latest_ns)) = unpacked {
-            reader.replays.latest_ns = reader.replays.latest_ns.max(latest_ns);
+        if let Some(parts) = self.unpack(stored, reader)? {
             parts.into_iter().for_each(|part| self.queue(part, reader));
         } else {
             self.damaged_chunks += 1;
             self.unreported = self.unreported.saturating_add(stored.header.subject);
         }
-        self.report_remaining_damage(reader);
         Ok(())
+    }
+
+    fn unpack(
+        &mut self,
+        stored: &StoredChunk,
+        reader: &mut Reader,
+    ) -> Result<Option<Vec<RingPart>>, Error> {
+        self.open(stored, reader, |input, defined, id_map, reader| {
+            let (parts, latest_ns) = unpack(input, defined)?;
+            for part in &parts {
+                id_map.ring(part.process, part.ring, reader)?;
+            }
+            reader.replays.latest_ns = reader.replays.latest_ns.max(latest_ns);
+            Some(parts)
+        })
+    }
+
+    /// Queues what earlier files have not delivered of a ring's part of a prelude.
+    fn queue_prelude(&mut self, mut part: RingPart, header: &ChunkHeader, reader: &mut Reader) {
+        let process = part.process;
+        let same =
+            reader.replays.preludes.remove(&process).filter(|old| old.epoch == header.subject);
+        let mut prelude = same.unwrap_or_else(|| Prelude::new(header.subject, header.first_ns));
+        prelude.gap_ns = header.last_ns;
+        prelude.add_open_spans(&part.segments);
+        let seen = self.id_map.rings.get(&(process, part.ring)).and_then(|ring| ring.records);
+        let known = seen.unwrap_or(0).saturating_sub(part.records_before);
+        if known == 0 || known < part.records {
+            skip_records(&mut part.segments, known);
+            part.records_before += known;
+            part.records -= known;
+            self.queue(part, reader);
+        }
+        reader.replays.preludes.insert(process, prelude);
     }
 
     /// After the last chunk, reports the records lost to damage that no ring's count has revealed.
@@ -260,7 +316,7 @@ impl Replay {
         let records @ 1.. = mem::take(&mut self.unreported).max(minimum) else { return };
         let gap = Segment::Gap(GapInfo::records(GapCause::Damaged, records));
         if let Some(stream) = self.id_map.first_stream(reader) {
-            enqueue(reader, stream, [gap]);
+            enqueue(reader, stream, vec![gap]);
         }
     }
 
@@ -288,7 +344,8 @@ impl Replay {
                 before.push(Segment::Built(sync));
             }
         }
-        enqueue(reader, ring.stream, before.into_iter().chain(part.segments));
+        before.extend(part.segments);
+        enqueue(reader, ring.stream, before);
     }
 }
 
@@ -316,9 +373,13 @@ fn queued_bytes(segment: &Segment) -> usize {
     segment.words() * WORD_BYTES + size_of::<Segment>()
 }
 
-fn enqueue(reader: &mut Reader, stream: usize, segments: impl IntoIterator<Item = Segment>) {
+fn enqueue(reader: &mut Reader, stream: usize, segments: Vec<Segment>) {
+    let process = reader.streams[stream].thread.process;
+    if let Some(prelude) = reader.replays.preludes.get_mut(&process) {
+        let gap_ns = end_of_last_gap(&segments, reader.replays.latest_ns);
+        prelude.gap_ns = prelude.gap_ns.max(gap_ns.unwrap_or(0));
+    }
     let count = |segment: &Segment| reader.replays.waiting_bytes += queued_bytes(segment);
     reader.streams[stream].queue.extend(segments.into_iter().inspect(count));
-    let process = reader.streams[stream].thread.process;
     reader.with_streams(process).1.mark_ready(stream);
 }

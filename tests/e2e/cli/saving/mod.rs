@@ -1,4 +1,5 @@
 //! The commands that save recordings.
 
+mod open_spans;
 mod recording;
 mod watching;

@@ -139,7 +139,9 @@ fn draw_panes(mut area: Rect, buffer: &mut Buffer, data: &ViewData, controls: &m
     if rows.iter().all(Vec::is_empty) {
         let text = match &data.tables {
             Some(_) if !controls.filter.is_empty() => "No name matches the filter.",
-            _ => "No records yet.",
+            _ => {
+                "No records yet. With `tracing`, use a filter on each layer: a global one may hide all spans."
+            }
         };
         text.dim().render(take_rows(&mut area, 1 + gap), buffer);
     } else if lengths[controls.focus] == 0 {

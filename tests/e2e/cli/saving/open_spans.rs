@@ -1,0 +1,107 @@
+//! Spans that were open before a saved file begins.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::support::{Sandbox, named, number};
+
+fn recorded(idle_spans: u32) -> (Sandbox, String) {
+    let sandbox = Sandbox::new().with_simulated_clock();
+    let file = sandbox.record(&format!("long-open {idle_spans}"));
+    (sandbox, file)
+}
+
+fn report(sandbox: &Sandbox, command: &str, inputs: &[&str]) -> Value {
+    sandbox.rte(&[&[command, "--json"], inputs].concat()).json()
+}
+
+/// The recordings in the folder `out`, sorted by name.
+fn saved(sandbox: &Sandbox) -> Vec<String> {
+    let entries = fs::read_dir(sandbox.path("out")).unwrap();
+    let mut paths: Vec<_> =
+        entries.map(|entry| entry.unwrap().path().display().to_string()).collect();
+    paths.sort();
+    paths
+}
+
+/// Asserts that `inputs` show `serve` and `stuck` once each, as the ring file does.
+#[track_caller]
+fn assert_open(sandbox: &Sandbox, inputs: &[&str], ring_file: &str) {
+    let shown = |inputs| {
+        let process = report(sandbox, "stack", inputs)["processes"][0].take();
+        [named(&process["threads"][0]["spans"], "serve"), named(&process["async_spans"], "stuck")]
+            .map(|span| json!([span["fields"], span["begin_ns"]]))
+    };
+    let whole = [ring_file];
+    let [serve, stuck] = shown(inputs);
+    assert_eq!([&serve[0], &stuck[0]], [&json!({ "port": 80 }), &json!({ "id": 7, "peer": "db" })]);
+    assert_eq!([serve, stuck], shown(&whole), "{inputs:?}");
+
+    let stats = report(sandbox, "stats", inputs);
+    let explained = sandbox.rte(&[&["explain"], inputs].concat());
+    for name in ["serve", "stuck"] {
+        assert_eq!(named(&stats["spans"], name)["unfinished"], 1, "{name} in {inputs:?}");
+        assert!(explained.text().contains(&format!("`{name}` is unfinished")), "{explained:#?}");
+    }
+}
+
+fn watch_alarms(sandbox: &Sandbox, file: &str) -> Vec<String> {
+    let flags = ["--when", "alarm", "--before=100ms", "--after=100ms", "--cooldown=0", "-o", "out"];
+    sandbox.rte(&[&["watch", file][..], &flags].concat()).text();
+    saved(sandbox)
+}
+
+#[test]
+fn each_file_of_watch_has_them_and_together_they_count_once() {
+    let (sandbox, file) = recorded(0);
+    let [early, late] = &watch_alarms(&sandbox, &file)[..] else { panic!("not two files") };
+    let passing = |input| {
+        let stack = report(&sandbox, "stack", &[input]);
+        let spans = stack["processes"][0]["async_spans"].as_array().unwrap().iter();
+        spans.filter(|span| span["name"] == "passing").count()
+    };
+    for input in [early, late, "out"] {
+        assert_open(&sandbox, &[input], &file);
+    }
+    // It ended between the two files.
+    assert_eq!([passing(early), passing(late), passing("out")], [1, 0, 0]);
+
+    let records = |input| {
+        let mut all = sandbox.rte(&["dump", "--json", input]).json_lines();
+        all.retain(|record| record["kind"] != "lost");
+        all
+    };
+    let mut whole = records(&file).into_iter();
+    assert!(records("out").iter().all(|record| whole.any(|original| original == *record)));
+}
+
+#[test]
+fn each_rotated_file_has_them_and_together_they_are_the_whole_run() {
+    let (sandbox, file) = recorded(0);
+    fs::create_dir(sandbox.path("out")).unwrap();
+    sandbox.rte(&["record", "--max-size=200K", "-o", "out/run.rte", &file]).text();
+    let parts = saved(&sandbox);
+    assert!(parts.len() > 2 && parts[0].ends_with("000001.rte"), "{parts:?}");
+    parts.iter().for_each(|part| assert_open(&sandbox, &[part], &file));
+    let dump = |input| sandbox.rte(&["dump", "--json", input]).json_lines();
+    assert_eq!(dump("out"), dump(&file));
+
+    // Whichever parts are missing, each record is either delivered or counted as lost.
+    let written = number(&report(&sandbox, "stats", &[&file])["records"]);
+    let last = &*parts[parts.len() - 1];
+    for inputs in [&[last][..], &[&parts[0], last]] {
+        assert_open(&sandbox, inputs, &file);
+        let stats = report(&sandbox, "stats", inputs);
+        assert_eq!(number(&stats["records"]) + number(&stats["loss"]["before_attach"]), written);
+    }
+}
+
+#[test]
+fn past_the_limit_the_oldest_are_kept_and_the_rest_are_counted() {
+    let (sandbox, file) = recorded(2000);
+    fs::create_dir(sandbox.path("out")).unwrap();
+    let run = sandbox.rte(&["record", "--max-size=200K", "-o", "out/run.rte", &file]);
+    assert!(run.stderr.contains("too many spans were open"), "{run:#?}");
+    assert_open(&sandbox, &["out/run.rte"], &file);
+}

@@ -65,7 +65,7 @@ fn ages_are_right_whichever_clock_is_ahead() {
 #[test]
 #[ignore = "needs root, for a time namespace"]
 fn processes_and_pauses_merge_in_the_order_in_which_they_happened() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_PRESERVE", "1");
     let mut programs =
         [AHEAD_SECS, 5, 0].map(|secs| start(&sandbox, secs, scenario_program(), &["hang", "1"]));
     rte(&sandbox, 2 * AHEAD_SECS, &["pause", &programs[0].1]).text();
@@ -79,7 +79,7 @@ fn processes_and_pauses_merge_in_the_order_in_which_they_happened() {
         lines.iter().map(|line| line["pid"].to_string()).collect::<Vec<_>>()
     };
     assert_eq!(order(), expected);
-    programs.iter_mut().for_each(|(program, _)| program.kill());
+    programs.iter_mut().for_each(|(program, _)| _ = program.finish());
     assert_eq!(order(), expected);
 }
 

@@ -82,8 +82,7 @@ impl From<Error> for rtev_status {
             ErrorKind::Corrupt => RTEV_CORRUPT_STREAM,
             ErrorKind::Unsupported => RTEV_UNSUPPORTED,
             ErrorKind::LimitReached => RTEV_LIMIT_REACHED,
-            // No `ErrorKind` identifies a failed mapping, but messages start with the operation.
-            _ if error.to_string().starts_with("cannot map") => RTEV_MAP_FAILURE,
+            _ if error.is_mapping_failure() => RTEV_MAP_FAILURE,
             _ => RTEV_OPEN_FAILURE,
         };
         fail(status, error)

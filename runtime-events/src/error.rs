@@ -47,6 +47,12 @@ impl Error {
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }
+
+    /// No [`ErrorKind`] identifies a failed mapping, but messages start with the operation.
+    #[doc(hidden)]
+    pub fn is_mapping_failure(&self) -> bool {
+        self.message.starts_with("cannot map")
+    }
 }
 
 impl fmt::Display for Error {

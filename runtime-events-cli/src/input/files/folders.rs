@@ -167,7 +167,7 @@ impl Folders {
 fn try_to_add(reader: &mut Reader, path: &Path, since: Instant, may_retry: bool) -> State {
     match reader.add(path) {
         Ok(()) => State::Added,
-        Err(error) if error.kind() == ErrorKind::LimitReached => {
+        Err(error) if error.is_mapping_failure() || error.kind() == ErrorKind::LimitReached => {
             if may_retry && is_ring_file(path) && reader.has_mapped_files() {
                 return State::Waiting;
             }

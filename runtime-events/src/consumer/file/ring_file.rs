@@ -156,11 +156,12 @@ fn cannot_map(path: &Path, len: u64, error: &io::Error) -> Error {
     if error.kind() != io::ErrorKind::OutOfMemory {
         return read_error::io("map", path, error);
     }
-    let cause = format!(
-        "mapping its {len} bytes would exceed this process's limit on address space (`ulimit -v`) \
-         or on mappings (vm.max_map_count); raise the limit, or read fewer files at once"
+    let message = format!(
+        "cannot map {}: its {len} bytes would exceed this process's limit on address space \
+         (`ulimit -v`) or on mappings (vm.max_map_count); raise the limit, or read fewer files at once",
+        read_error::quoted(path)
     );
-    read_error::reading(ErrorKind::LimitReached, path, cause)
+    Error::new(ErrorKind::Io, message)
 }
 
 /// The text in NUL-padded words.

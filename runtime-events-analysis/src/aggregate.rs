@@ -29,6 +29,8 @@ pub struct SpanTally<D> {
     pub unfinished: u64,
     /// The part of `unfinished` that the engine only counted.
     pub untracked: u64,
+    /// The part of `unfinished` that may have ended, and be kept open by a child.
+    pub kept_open: u64,
     pub oldest_unfinished_ns: Option<u64>,
     /// Some records of some instance were lost.
     pub partial: bool,
@@ -51,6 +53,7 @@ impl<D: Durations + Default> SpanTally<D> {
             Outcome::Lost => return,
             Outcome::Unfinished => {
                 self.unfinished += 1;
+                self.kept_open += u64::from(span.kept_open_by.is_some());
                 self.oldest_unfinished_ns = self.oldest_unfinished_ns.max(Some(ns));
                 return;
             }
@@ -93,6 +96,7 @@ impl<D: Durations + Default> SpanTally<D> {
         self.panicked += other.panicked;
         self.outlived += other.outlived;
         self.held += other.held;
+        self.kept_open += other.kept_open;
         self.unfinished += other.unfinished;
         self.untracked += other.untracked;
         self.oldest_unfinished_ns = self.oldest_unfinished_ns.max(other.oldest_unfinished_ns);

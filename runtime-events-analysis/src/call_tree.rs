@@ -56,6 +56,8 @@ pub struct CallTree<'a> {
     open_nodes: SpanData<(usize, usize)>,
     /// By process and id, the parent node of each open `tracing` span, and its own node.
     tracing_nodes: FxHashMap<(usize, SpanId), (usize, usize)>,
+    /// The time that each open poll of a `tracing` span has added to its node.
+    charged_ns: SpanData<u64>,
 }
 
 impl<'a> CallTree<'a> {
@@ -71,6 +73,7 @@ impl<'a> CallTree<'a> {
             children: FxHashMap::default(),
             open_nodes: SpanData::default(),
             tracing_nodes: FxHashMap::default(),
+            charged_ns: SpanData::default(),
         }
     }
 
@@ -153,6 +156,17 @@ impl<E: From<WindowError>> SpanSink<E> for CallTree<'_> {
         }
     }
 
+    /// The time after the real end of a poll that was left open is not the span's.
+    #[inline]
+    fn poll(&mut self, thread: &Rc<Thread>, poll: &Span, _: &[Span]) -> Result<(), E> {
+        if let Some(charged_ns) = self.charged_ns.remove(poll.slot).filter(|_| poll.was_held)
+            && let Some(&(_, node)) = self.tracing_nodes.get(&(thread.process, poll.id))
+        {
+            self.nodes[node].self_ns = self.nodes[node].self_ns.saturating_sub(charged_ns);
+        }
+        Ok(())
+    }
+
     /// The fields may have given the span another row.
     fn late_fields(&mut self, record: &Record<'_>, span: &Span) {
         if let Some(&(parent, _)) = self.tracing_nodes.get(&(record.thread().process, span.id)) {
@@ -180,6 +194,9 @@ impl<E: From<WindowError>> SpanSink<E> for CallTree<'_> {
             self.is_truncated |= around.len() > MAX_DEPTH;
             let node = self.node(thread, &around[..around.len().min(MAX_DEPTH)]);
             self.nodes[node].self_ns = self.nodes[node].self_ns.saturating_add(to_ns - from_ns);
+            if innermost.event.is_tracing_span() {
+                *self.charged_ns.entry(innermost.slot) += to_ns - from_ns;
+            }
         }
     }
 }

@@ -9,13 +9,15 @@ use runtime_events::tools::Thread;
 use super::limits::{InstanceSet, MAX_OPEN, Untracked};
 use super::sink::SpanSink;
 use super::slots::SlotPool;
-use super::span::{AsyncInfo, Outcome, Span, SpanId};
+use super::span::{Amount, AsyncInfo, Outcome, Span, SpanId};
 use crate::collections::{ByKey, DenseMap, add_if_known};
 use crate::rows::SpanEvent;
 
 /// Beside the oldest spans, this many of the most recently polled are kept.
 const RECENT: usize = 8192;
 const MAX_PENDING: usize = MAX_OPEN + 2 * RECENT;
+/// How far to look for a span's ancestors, so that deep nesting costs no more.
+const MAX_ANCESTORS: usize = 32;
 
 /// An async span that has not been emitted yet.
 pub(super) struct Pending {
@@ -26,6 +28,10 @@ pub(super) struct Pending {
     was_evicted: bool,
     /// A later record has set `otel.name`, which the begin must not undo if it is read after that.
     was_renamed: bool,
+    /// The span has been polled outside its parent, and counts in its ancestors' `keepers`.
+    is_detached: bool,
+    /// How many descendants may be all that keeps this span open.
+    keepers: u32,
     polls_read: u64,
     /// The pass in which the end was read.
     ended_in: Option<u64>,
@@ -35,7 +41,9 @@ impl Pending {
     /// Applies the begin record of the first poll, which is on the stack as `poll`.
     pub fn begin(&mut self, poll: &Span) {
         self.begin_was_read = true;
-        self.span.begin_ns = poll.begin_ns;
+        if !self.has_ended() {
+            self.span.begin_ns = poll.begin_ns;
+        }
         self.span.parent = poll.parent;
         if poll.event.is_divided() && !self.was_renamed {
             self.span.event = poll.event.clone();
@@ -58,6 +66,8 @@ impl Pending {
         span.self_ns = span.self_ns.saturating_add(poll.self_ns);
         span.partial |= poll.partial;
         let whole = span.async_info.get_or_insert_default();
+        let repeated_ns = poll.repeated.ns.min(poll.duration_ns());
+        whole.repeated_busy_ns = whole.repeated_busy_ns.saturating_add(repeated_ns);
         add_if_known(&mut whole.scheduled_ns, poll.async_info.and_then(|poll| poll.scheduled_ns));
         // Once the end record has been read, its exact totals stand.
         if self.ended_in.is_none() {
@@ -83,10 +93,19 @@ impl Pending {
         }
         span.allocated_bytes = end.allocated_bytes();
         let whole = span.async_info.get_or_insert_default();
+        whole.is_busy_time_unknown = end.busy_ns().is_none();
         whole.busy_ns = end.busy_ns().unwrap_or(whole.busy_ns);
         whole.polls = end.recorded_polls().unwrap_or(whole.polls);
         self.thread = Rc::clone(thread);
         self.ended_in = Some(pass);
+    }
+
+    /// Returns true the first time that a poll of a `tracing` span is not inside its parent's.
+    #[inline]
+    pub fn detaches(&mut self, around: &[Span]) -> bool {
+        let Some(parent) = self.span.parent.filter(|_| !self.is_detached) else { return false };
+        self.is_detached = around.iter().rev().take(MAX_ANCESTORS).all(|outer| outer.id != parent);
+        self.is_detached
     }
 
     pub fn has_ended(&self) -> bool {
@@ -101,6 +120,11 @@ impl Pending {
 
     pub fn emit<E>(&mut self, sink: &mut impl SpanSink<E>) -> Result<(), E> {
         self.span.partial |= !self.is_whole();
+        // Such a span was only on the same stack as another of its name, and not called by it.
+        let is_root = self.begin_was_read && self.span.parent.is_none();
+        if self.span.was_held || is_root && self.span.event.is_tracing_span() {
+            self.span.repeated = Amount::default();
+        }
         sink.span(&self.thread, &self.span, &[])
     }
 }
@@ -151,6 +175,8 @@ impl AsyncSpans {
                 polls_read: 0,
                 was_evicted,
                 was_renamed: false,
+                is_detached: false,
+                keepers: 0,
                 ended_in: None,
             }
         })
@@ -172,7 +198,41 @@ impl AsyncSpans {
     pub fn remove(&mut self, process: usize, instance: u64) -> Option<Pending> {
         let pending = self.processes.get_mut(process)?.pending.swap_remove(&instance)?;
         self.slots.release(pending.span.async_slot());
+        // The subscriber makes a span with a held guard the parent of others, which keep it open.
+        match (pending.is_detached, pending.span.was_held) {
+            (true, false) => self.for_ancestors(process, pending.span.parent, |ancestor| {
+                ancestor.keepers = ancestor.keepers.saturating_sub(1);
+                ancestor.span.kept_open_by.take_if(|_| ancestor.keepers == 0);
+            }),
+            (false, true) => self.add_keeper(process, &pending.span.event, pending.span.parent),
+            _ => {}
+        }
         Some(pending)
+    }
+
+    /// Notes that a span of `event` may be all that keeps `parent` and its ancestors open.
+    #[cold]
+    pub fn add_keeper(&mut self, process: usize, event: &SpanEvent, parent: Option<SpanId>) {
+        self.for_ancestors(process, parent, |ancestor| {
+            ancestor.keepers = ancestor.keepers.saturating_add(1);
+            if ancestor.span.event.is_tracing_span() {
+                ancestor.span.kept_open_by = Some(event.clone());
+            }
+        });
+    }
+
+    fn for_ancestors(
+        &mut self,
+        process: usize,
+        mut next: Option<SpanId>,
+        change: impl Fn(&mut Pending),
+    ) {
+        for _ in 0..MAX_ANCESTORS {
+            let ancestor = next.and_then(|id| self.get_mut(process, id.instance()?));
+            let Some(ancestor) = ancestor else { return };
+            change(ancestor);
+            next = ancestor.span.parent;
+        }
     }
 
     pub fn values(&self) -> impl Iterator<Item = &Pending> {

@@ -252,11 +252,16 @@ impl<E, S: SpanSink<E>> Emitter<'_, S, E> {
                 self.factory.overflow.has_evicted = true;
                 self.async_spans.evict(self.sink)?;
             }
-            let pending = self.async_spans.link(&self.ring.thread, span);
-            if let Some(pending) = pending.filter(|_| begin.kind() == RecordKind::Begin) {
-                pending.begin(span);
-                if S::NEEDS_FIELDS {
-                    self.factory.large_field_bytes += pending.span.add_fields(begin);
+            if let Some(pending) = self.async_spans.link(&self.ring.thread, span) {
+                if begin.kind() == RecordKind::Begin {
+                    pending.begin(span);
+                    if S::NEEDS_FIELDS {
+                        self.factory.large_field_bytes += pending.span.add_fields(begin);
+                    }
+                }
+                if span.event.is_tracing_span() && pending.detaches(around) {
+                    let parent = pending.span.parent;
+                    self.async_spans.add_keeper(self.ring.thread.process, &span.event, parent);
                 }
             }
         }

@@ -19,6 +19,10 @@ impl SpanId {
     pub fn of_instance(instance: u64) -> Self {
         Self(instance | 1 << 63)
     }
+
+    pub(super) fn instance(self) -> Option<u64> {
+        self.0.checked_sub(1 << 63)
+    }
 }
 
 /// How a span ended.
@@ -100,6 +104,9 @@ pub struct Span {
     /// This span's guard was held across an await. A poll with this mark was left open on its
     /// thread, and really ended at an unknown earlier time.
     pub was_held: bool,
+    /// A descendant that runs elsewhere, or whose guard was held. `tracing` closes this span only
+    /// after that one, so if this span is unfinished, it may really have ended.
+    pub kept_open_by: Option<SpanEvent>,
     /// How many spans were open on its thread when this sync span or poll began.
     pub depth: u32,
     /// Set on an async span and on its polls.
@@ -116,6 +123,9 @@ pub struct AsyncInfo {
     pub instance: u64,
     /// The time inside polls.
     pub(crate) busy_ns: u64,
+    pub(super) is_busy_time_unknown: bool,
+    /// The part of `busy_ns` that other instances of its name count, because of recursion.
+    pub(super) repeated_busy_ns: u64,
     /// The number of recorded polls, which for a `tracing` span includes its other entries.
     pub(crate) polls: u64,
     /// The time from wakes to polls, if the program records it.
@@ -161,6 +171,7 @@ impl Span {
             ended_before_child: false,
             is_outlived: false,
             was_held: false,
+            kept_open_by: None,
             depth: 0,
             async_info: None,
             slot: Slot::default(),
@@ -194,7 +205,7 @@ impl Span {
     /// The time inside an async span's polls, if that is known.
     #[inline]
     pub fn busy_ns(&self) -> Option<u64> {
-        self.async_info.filter(|_| !self.was_held).map(|info| info.busy_ns)
+        self.async_info.filter(|info| !info.is_busy_time_unknown).map(|info| info.busy_ns)
     }
 
     /// How often an async span was polled, if that is known.
@@ -212,7 +223,7 @@ impl Span {
     /// Like [`Self::total_ns`], for the time inside polls.
     #[inline]
     pub fn total_busy_ns(&self) -> Option<u64> {
-        self.busy_ns().map(|busy_ns| busy_ns.saturating_sub(self.repeated.ns))
+        Some(self.busy_ns()?.saturating_sub(self.async_info?.repeated_busy_ns))
     }
 
     /// Like [`Self::total_ns`], for allocated bytes.

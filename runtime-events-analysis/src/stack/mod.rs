@@ -142,6 +142,7 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
                 thread: thread.name.clone(),
                 polls: span.polls(),
                 idle_ns: last_poll_ns.saturating_sub(span.begin_ns),
+                kept_open_by: span.kept_open_by.as_ref().map(|child| child.name().into()),
                 partial: span.partial,
             });
         } else if span.outcome == Outcome::Unfinished && !span.fields().is_empty() {

@@ -148,6 +148,9 @@ pub struct SuspendedSpan {
     pub polls: Option<u64>,
     /// The time since the last poll.
     pub idle_ns: u64,
+    /// For a `tracing` span that may have ended, the descendant that would be keeping it open.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kept_open_by: Option<String>,
     /// Whether some of its records were lost, so that it may be older than it seems.
     pub partial: bool,
 }

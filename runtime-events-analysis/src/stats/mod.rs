@@ -187,6 +187,7 @@ impl NamedSpans {
             outlived: tally.outlived,
             held_across_await: tally.held,
             unfinished: tally.unfinished,
+            may_have_ended: tally.kept_open,
             oldest_unfinished_ns: tally.oldest_unfinished_ns,
             distorted: is_distorted(tally.count, p50_ns, self.has_switch),
             idle: is_idle(&self.event),

@@ -124,6 +124,9 @@ pub struct SpanRow {
     /// Instances that were still open.
     #[serde(skip_serializing_if = "is_default")]
     pub unfinished: u64,
+    /// The unfinished instances of a `tracing` span that may be open only because a child is.
+    #[serde(skip_serializing_if = "is_default")]
+    pub may_have_ended: u64,
     /// The age of the oldest open instance.
     #[serde(skip_serializing_if = "is_default")]
     pub oldest_unfinished_ns: Option<u64>,

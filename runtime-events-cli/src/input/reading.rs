@@ -191,8 +191,9 @@ impl<S: SpanSink<Failure>> Reading<'_, S> {
         let warned = mem::replace(&mut self.held_warnings, held.len());
         for event in held.skip(warned) {
             notice::warning(format_args!(
-                "`{}` at {}:{} stayed entered while its task was suspended, so its busy time is \
-                 not known; instead of holding its guard across an `.await`, use `.instrument(span)`",
+                "`{}` at {}:{} stayed entered while other work ran, so its busy time is not known; \
+                 its guard was held across an `.await` (use `.instrument(span)` instead), or \
+                 dropped out of order",
                 event.label(),
                 event.file(),
                 event.line()

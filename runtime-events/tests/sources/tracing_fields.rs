@@ -85,7 +85,8 @@ fn instrument_err_marks_its_own_span_and_no_other() {
     }
     #[tracing::instrument(err(Debug, level = "warn"))]
     async fn load() -> Result<(), ()> {
-        Err(tokio::task::yield_now().await)
+        tokio::task::yield_now().await;
+        Err(())
     }
     #[tracing::instrument(level = "debug", err)]
     fn hidden() -> Result<(), u8> {

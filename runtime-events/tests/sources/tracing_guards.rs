@@ -112,3 +112,36 @@ fn replacing_one_guard_with_the_next_is_no_await() {
     assert_eq!(count(&parents(&captured), "step > work"), 3);
     assert_eq!(held(&captured), [""; 0]);
 }
+
+#[test]
+fn a_runtime_inside_a_task_is_no_await() {
+    let runtime = || tokio::runtime::Builder::new_current_thread().build().unwrap();
+    let (outer, subscriber) = (runtime(), subscriber());
+    let request = move || {
+        let _default = tracing::dispatcher::set_default(&subscriber);
+        capture(|| {
+            let _request = info_span!("request").entered();
+            let inner = runtime();
+            inner.block_on(inner.spawn(async { info_span!("inner").in_scope(|| {}) })).unwrap();
+            info_span!("after").in_scope(|| {});
+        })
+    };
+    let captured = outer.block_on(outer.spawn_blocking(request)).unwrap();
+    assert_eq!(parents(&captured), [" > request", " > inner", "request > after"]);
+    let ends = Vec::from_iter(captured.records().filter(|end| end.kind() == RecordKind::End));
+    assert!(ends.len() == 3 && !ends.iter().any(|end| end.is_held()), "{captured:?}");
+}
+
+#[test]
+fn a_field_recorded_after_a_held_guard_begins_no_instance() {
+    let captured = traced(|| {
+        let span = info_span!("read", rows = tracing::field::Empty);
+        let guard = span.enter();
+        on_new_thread(|| drop(guard));
+        span.record("rows", 3);
+    });
+    assert_eq!(parents(&captured), [" > read"]);
+    let instance = |record: runtime_events::Record<'_>| record.instance();
+    let fields = captured.records().find(|record| record.name() == "tracing.fields");
+    assert_eq!(fields.and_then(instance), captured.records().next().and_then(instance));
+}

@@ -55,8 +55,40 @@ fn a_job_that_outlives_its_request_does_not_lengthen_it() {
         assert_eq!([ms(&request["max_ns"]), number(&request["outlived"])], [2, 1]);
         assert_eq!(ms(&named(&rows, "job")["max_ns"]), 300);
         assert!(sandbox.rte(&["stats", input]).text().contains("outlived"));
-        assert_eq!(finding_names(&sandbox, &[input]), [json!(0); 0]);
+        assert_eq!(finding_names(&sandbox, &[input]), Vec::<Value>::new());
     }
+}
+
+#[test]
+fn a_span_that_a_child_may_keep_open_is_not_called_stuck() {
+    let sandbox = Sandbox::new().with_simulated_clock();
+    let running = sandbox.start("tracing-daemon");
+    let file = sandbox.ring_file(&running);
+    let rows = rows(&sandbox, &file);
+    let stack = sandbox.rte(&["stack", "--json", &file]).json();
+    for (name, count, keeper) in
+        [("request", json!(1), json!("daemon")), ("stuck", Value::Null, Value::Null)]
+    {
+        assert_eq!(named(&rows, name)["may_have_ended"], count);
+        assert_eq!(named(&stack["processes"][0]["async_spans"], name)["kept_open_by"], keeper);
+        let explained = sandbox.rte(&["explain", "--span", name, &file]);
+        assert_eq!(
+            explained.text().contains("only by `daemon`"),
+            name == "request",
+            "{explained:?}"
+        );
+    }
+}
+
+#[test]
+fn every_instance_starts_at_its_first_entry_or_else_at_its_creation() {
+    let (sandbox, [file, _]) = inputs("tracing-queued");
+    let rows = rows(&sandbox, &file);
+    for (name, took_ms) in [("job", 5), ("timer", 155)] {
+        let row = named(&rows, name);
+        assert_eq!([ms(&row["min_ns"]), ms(&row["max_ns"])], [took_ms; 2], "{name}");
+    }
+    assert_eq!(finding_names(&sandbox, &[&file]), Vec::<Value>::new());
 }
 
 #[test]
@@ -71,6 +103,11 @@ fn a_span_left_entered_on_an_idle_thread_ends_with_a_warning() {
     assert_eq!([number(&read["count"]), ms(&read["max_ns"]), ms(&read["self_ns"])], [1, 20, 0]);
     assert_eq!(read["held_across_await"], 1);
     assert!(read.get("busy_ns").is_none() && read.get("unfinished").is_none(), "{read}");
+
+    sandbox.rte(&["export", &file, "-o", "stacks.folded"]).text();
+    let folded = fs::read_to_string(sandbox.path("stacks.folded")).unwrap();
+    let self_ns = folded.lines().find_map(|line| line.strip_prefix("scenario;read "));
+    assert_eq!(self_ns, Some(&*read["self_ns"].to_string()));
 
     let stack = sandbox.rte(&["stack", "--json", &file]).json()["processes"][0].take();
     assert_eq!([&stack["async_spans"], &stack["threads"][0]["spans"]], [&json!([]); 2]);
@@ -91,7 +128,7 @@ fn callsites_of_one_name_are_rows_of_their_own() {
         }
         let twice = rows.as_array().unwrap().iter().filter(|row| row["event"] == "twice");
         assert_eq!(BTreeSet::from_iter(twice.map(|row| row["name"].as_str())).len(), 2);
-        assert_eq!(finding_names(&sandbox, &[input]), [json!(0); 0]);
+        assert_eq!(finding_names(&sandbox, &[input]), Vec::<Value>::new());
     }
     let filtered = sandbox.rte(&["stats", "--json", "--filter", "get", &inputs[0]]).json();
     assert_eq!(filtered["spans"].as_array().unwrap().len(), 2);

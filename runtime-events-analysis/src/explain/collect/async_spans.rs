@@ -120,6 +120,8 @@ impl AsyncStates {
         self.bytes -= state.bytes;
         state.breakdown.is_incomplete =
             span.async_info.is_some_and(|whole| state.polls < whole.polls);
+        // A `tracing` span may have waited for its first entry, at which its duration starts.
+        state.breakdown.suspensions.retain(|wait| wait.period.end_ns > span.begin_ns);
         if span.is_outlived {
             state.breakdown.drop_children_after(span.end_ns);
         }

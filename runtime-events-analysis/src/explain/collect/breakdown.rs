@@ -262,6 +262,8 @@ pub struct FinishedSpan {
     pub partial: bool,
     pub busy_ns: Option<u64>,
     pub polls: Option<u64>,
+    /// Set only if the span is unfinished.
+    pub kept_open_by: Option<SpanEvent>,
     pub breakdown: Breakdown,
     pub bytes: usize,
     pub context: OnceCell<Box<Context>>,
@@ -291,6 +293,7 @@ impl FinishedSpan {
             partial: span.partial || breakdown.is_incomplete,
             busy_ns: span.busy_ns(),
             polls: span.polls(),
+            kept_open_by: span.kept_open_by.clone().filter(|_| !span.outcome.is_measured()),
             bytes: size_of::<Self>() + breakdown.bytes(),
             breakdown,
             context: OnceCell::new(),

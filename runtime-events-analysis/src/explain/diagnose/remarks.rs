@@ -60,8 +60,9 @@ pub fn on_unfinished(slowest: &Slowest) -> Vec<Remark> {
         let event = &slowest.kinds.variant(kind.variant).event;
         let name = event.name();
         let title = title(&event.label(), slowest.kinds.operation(kind.variant).route.pattern());
+        let doubt = if tally.kept_open > 0 { ", or is kept open only by a child" } else { "" };
         let text = format!(
-            "{title} is unfinished after {}; `--span {name}` shows where the time went.",
+            "{title} is unfinished after {}{doubt}; `--span {name}` shows where the time went.",
             duration(duration_ns)
         );
         is_outlier(duration_ns, tally.durations.quantile(0.5)).then(|| Remark {

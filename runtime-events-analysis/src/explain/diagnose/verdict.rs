@@ -17,6 +17,8 @@ pub struct Evidence {
     pub was_worker_idle: bool,
     pub records_parks: bool,
     pub records_wakes: bool,
+    /// The descendant that may be all that keeps the path's last span open.
+    pub kept_open_by: Option<String>,
 }
 
 impl Evidence {
@@ -27,6 +29,7 @@ impl Evidence {
             was_worker_idle: context.is_some_and(|context| context.was_worker_idle),
             records_parks: context.is_some_and(|context| context.records_parks),
             records_wakes: leaf.breakdown.runnable_ns.is_some(),
+            kept_open_by: leaf.kept_open_by.as_ref().map(|child| child.label().into()),
         }
     }
 
@@ -69,6 +72,9 @@ pub fn next_step(finding: &Finding, evidence: &Evidence) -> Option<String> {
     Some(match finding.cause.kind {
         CauseKind::Unspanned | CauseKind::Runnable => {
             format!("{SPAWN} would show which tasks had the worker")
+        }
+        CauseKind::Waiting if evidence.kept_open_by.is_some() => {
+            "`parent: None` on a span that is not awaited would let its parent close".into()
         }
         CauseKind::Waiting if evidence.was_not_ready() => {
             format!("a span around each `.await` in `{span}` would show what it waited for")
@@ -194,13 +200,19 @@ fn cause(finding: &Finding, evidence: &Evidence) -> String {
                 "{last_span} was runnable but not scheduled for {time}; no one long poll explains it"
             )
         }
-        (CauseKind::Waiting, _) if evidence.was_not_ready() => {
-            format!("{last_span} was suspended for {time}, waiting for what it awaits")
-        }
-        (CauseKind::Waiting, _) => format!(
-            "{last_span} was suspended for {time}, for an unknown reason: \
-             it may have been waiting for what it awaits, or for a worker"
-        ),
+        (CauseKind::Waiting, _) => match &evidence.kept_open_by {
+            Some(child) => format!(
+                "{last_span} has not run for {time}; it may be waiting, or it may have ended and \
+                 be kept open only by `{child}`"
+            ),
+            None if evidence.was_not_ready() => {
+                format!("{last_span} was suspended for {time}, waiting for what it awaits")
+            }
+            None => format!(
+                "{last_span} was suspended for {time}, for an unknown reason: \
+                 it may have been waiting for what it awaits, or for a worker"
+            ),
+        },
         (CauseKind::Gc, _) if last.longest_ns < last.total_ns / 2 => {
             format!("the GC phase `{span}` ran {} times, for {time}", count(last.calls))
         }

@@ -127,7 +127,11 @@ fn write_waiting(out: &mut Output, report: &ProcessStacks) -> io::Result<()> {
         }
         write_span(out, &suspended.span, suspended.partial)?;
         let thread = thread_title(suspended.tid, &suspended.thread);
-        let polled = format!("idle for {} since a poll in {thread}", duration(suspended.idle_ns));
+        let mut polled =
+            format!("idle for {} since a poll in {thread}", duration(suspended.idle_ns));
+        if let Some(child) = &suspended.kept_open_by {
+            polled += &format!("; may have ended, and be kept open by `{child}`");
+        }
         writeln!(out, "  {}", out.paint(style::FAINT, Escaped(polled)))?;
     }
     if left_out > 0 {

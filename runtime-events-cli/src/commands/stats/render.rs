@@ -90,12 +90,14 @@ fn spans(rows: &[SpanRow]) -> Table {
 }
 
 fn unfinished(rows: &[SpanRow]) -> Table {
-    let mut table = Table::new(&["unfinished span", ">count", ">oldest"]);
+    let mut table = Table::new(&["unfinished span", ">count", ">oldest", ""]);
     for row in rows.iter().filter(|row| row.unfinished > 0) {
         let at_least = if row.untracked > 0 { ">" } else { "" };
         let age = row.oldest_unfinished_ns.map(|ns| format!("{at_least}{}", duration(ns)));
         let name = Cell::styled(style::NAME, &row.name);
-        table.row([name, count(row.unfinished).into(), age.unwrap_or_default().into()]);
+        let doubt = format!("{} may be kept open only by a child", count(row.may_have_ended));
+        let doubt = Cell::when(row.may_have_ended > 0, Cell::styled(style::FAINT, doubt));
+        table.row([name, count(row.unfinished).into(), age.unwrap_or_default().into(), doubt]);
     }
     table
 }

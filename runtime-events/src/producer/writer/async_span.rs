@@ -18,14 +18,23 @@ const INSTANCE_BATCH: u64 = 1024;
 /// The most optional words on an async span's last record.
 const LAST_RECORD_WORDS: usize = 6;
 
-/// The `tracing` layer's callback, which ends the entries that this thread has made since a time.
-pub(crate) static END_ENTRIES_SINCE: OnceRef<'static, fn(u64)> = OnceRef::new();
+/// The `tracing` layer's callback, which ends the entries of the code that has been suspended.
+pub(crate) static ON_SUSPENSION: OnceRef<'static, fn(Suspension)> = OnceRef::new();
 
-/// Announces that the code which this thread began to run at `begin_ns` is now suspended. Any
-/// `tracing` span that it entered and did not exit has a guard that is held across an await.
-pub(crate) fn note_suspension(begin_ns: u64) {
-    if let Some(end_entries_since) = END_ENTRIES_SINCE.get() {
-        end_entries_since(begin_ns);
+/// The code on this thread that is now suspended.
+#[derive(Clone, Copy)]
+#[allow(dead_code, reason = "only the sources for `tracing` and tokio use all of this")]
+pub(crate) enum Suspension {
+    /// The poll that began at this time.
+    Poll(u64),
+    /// Every task, since the worker is about to park.
+    AllTasks,
+}
+
+/// Any `tracing` span that the suspended code has left entered has its guard held across an await.
+pub(crate) fn note_suspension(suspension: Suspension) {
+    if let Some(callback) = ON_SUSPENSION.get() {
+        callback(suspension);
     }
 }
 
@@ -170,7 +179,7 @@ impl AsyncSpan {
     fn suspend_slowly(&mut self, poll: Poll) {
         // A poll in which a span is still entered is not the innermost, and so comes this way.
         if poll.begin_ns != 0 {
-            note_suspension(poll.begin_ns);
+            note_suspension(Suspension::Poll(poll.begin_ns));
         }
         self.suspend_with(poll, 0);
     }

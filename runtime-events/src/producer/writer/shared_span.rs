@@ -23,6 +23,8 @@ pub(crate) struct SharedSpan {
     label: AtomicU64,
     /// 0 until the begin record is written.
     first_ns: AtomicU64,
+    /// When the span's duration starts, which may be before or after its begin record.
+    start_ns: AtomicU64,
     /// 0 until the first exit.
     last_exit_ns: AtomicU64,
     busy_ns: AtomicU64,
@@ -41,14 +43,15 @@ pub(crate) struct SharedPoll {
 /// What the close record reports, besides the totals.
 pub(crate) struct Closing {
     pub(crate) outcome: Outcome,
-    /// The span's guard was held across an await, so its busy time is not known.
+    /// The span's guard was held across an await.
     pub(crate) was_held: bool,
+    pub(crate) is_busy_time_known: bool,
     /// When its last child ended, or 0.
     pub(crate) children_end_ns: u64,
 }
 
 impl SharedSpan {
-    /// Makes this a new instance that has not begun.
+    /// Makes this a new instance that starts now, but has no begin record yet.
     #[inline]
     pub(crate) fn reset(&self, event: EventId) {
         self.label.store(FrameLabel::new(event.0, next_instance(this_thread())).0, Relaxed);
@@ -56,6 +59,15 @@ impl SharedSpan {
             word.store(0, Relaxed);
         }
         self.allocated.store(0, Relaxed);
+        self.start_ns.store(this_thread().peek_ns(), Relaxed);
+    }
+
+    /// Makes the span's duration start with `entry` instead.
+    #[inline]
+    pub(crate) fn start_with(&self, entry: SharedPoll) {
+        if entry.poll.begin_ns != 0 {
+            self.start_ns.store(entry.poll.begin_ns, Relaxed);
+        }
     }
 
     /// Makes this no instance at all.
@@ -133,8 +145,7 @@ impl SharedSpan {
     /// Writes the last record. Returns when the span ended: at its last exit, if it has had one.
     #[inline]
     pub(crate) fn close(&self, closing: &Closing) -> Option<u64> {
-        let first_ns = self.first_ns.load(Relaxed);
-        if current::is_from_parent(first_ns) {
+        if current::is_from_parent(self.first_ns.load(Relaxed)) {
             return None;
         }
         let (label, last_exit_ns) = (self.label(), self.last_exit_ns.load(Relaxed));
@@ -147,8 +158,8 @@ impl SharedSpan {
         let now_ns = record.time_ns();
         let end_ns = if last_exit_ns == 0 { now_ns } else { last_exit_ns.min(now_ns) };
         record.add(optional::INSTANCE, label.instance());
-        record.add(optional::WALL, now_ns.saturating_sub(first_ns));
-        if !closing.was_held {
+        record.add(optional::WALL, now_ns.saturating_sub(self.start_ns.load(Relaxed)));
+        if closing.is_busy_time_known {
             record.add(optional::BUSY, self.busy_ns.load(Relaxed));
         }
         record.add(optional::POLLS, self.resumes.load(Relaxed) + 1);

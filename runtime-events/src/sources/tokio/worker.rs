@@ -7,7 +7,7 @@ use tokio::runtime::{Builder, Handle};
 
 use super::{AliveTasks, GlobalQueueDepth, Park, Workers};
 use crate::SpanGuard;
-use crate::producer::{IS_COMPILED_IN, note_suspension, now_ns};
+use crate::producer::{IS_COMPILED_IN, Suspension, note_suspension, now_ns};
 
 const METRICS_INTERVAL_NS: u64 = 50_000_000;
 
@@ -31,7 +31,7 @@ pub fn instrument(builder: &mut Builder) -> &mut Builder {
     // `try_with`, because the runtime may be run from the destructor of another thread-local.
     builder
         .on_thread_park(move || {
-            note_suspension(now_ns());
+            note_suspension(Suspension::AllTasks);
             record_metrics_if_due();
             let _ = PARKED.try_with(|parked| parked.set(Some(park.enter())));
         })

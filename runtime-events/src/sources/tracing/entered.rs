@@ -5,11 +5,11 @@
 //! `tracing` does not report that, so an entry is ended, and its span marked, on this evidence:
 //!
 //! 1. The poll of a native async span around it ends, or the worker parks.
-//! 2. The thread is in another tokio task than the one that made the entry.
-//! 3. The span is exited on another thread.
-//! 4. The entry outlasts the one around it. `guard = next.entered()` does that too, so one of these
-//!    must also hold: the outer span is entered again, a second entry from the callsite has
-//!    outlasted its own, or the callsite has had a held guard before.
+//! 2. The span is exited on another thread.
+//! 3. The entry outlasts the one around it, and that span is entered again.
+//! 4. Two entries from one callsite have each outlasted the one around it, or have each been
+//!    interrupted by another tokio task. One alone is no evidence: `guard = next.entered()` does
+//!    the first, and a nested `block_on` the second. Once a callsite is marked, one is enough.
 
 use std::cell::RefCell;
 use std::ptr;
@@ -19,14 +19,19 @@ use std::thread::panicking;
 use super::callsite::Callsite;
 use super::spans;
 use super::table::{SpanKey, SpanSlot};
-use crate::producer::{END_ENTRIES_SINCE, SharedPoll};
+use crate::producer::{ON_SUSPENSION, SharedPoll, Suspension};
 
 thread_local! {
-    static STACK: RefCell<EnteredStack> = const { RefCell::new(EnteredStack(Vec::new())) };
+    static STACK: RefCell<EnteredStack> = const { RefCell::new(EnteredStack { entries: Vec::new(), interrupted: Vec::new() }) };
 }
 
-/// Outermost first.
-struct EnteredStack(Vec<EnteredSpan>);
+struct EnteredStack {
+    /// Outermost first.
+    entries: Vec<EnteredSpan>,
+    /// The entries of other tasks, innermost first. Their polls have ended, and resume if their
+    /// task runs again on this thread.
+    interrupted: Vec<EnteredSpan>,
+}
 
 struct EnteredSpan {
     key: SpanKey,
@@ -65,22 +70,36 @@ fn with_stack<R>(action: impl FnOnce(&mut EnteredStack) -> Option<R>) -> Option<
 }
 
 pub(super) fn listen_for_suspensions() {
-    static CALLBACK: fn(u64) = |begin_ns| {
+    static CALLBACK: fn(Suspension) = |suspension| {
         with_stack(|stack| {
             stack.end_stale(current_task());
-            while stack.0.last().is_some_and(|entry| entry.poll.begin_ns() > begin_ns) {
+            let Suspension::Poll(begin_ns) = suspension else {
+                stack.interrupted.drain(..).for_each(|entry| mark_held(entry.slot));
+                return None;
+            };
+            while stack.entries.last().is_some_and(|entry| entry.poll.begin_ns() > begin_ns) {
                 stack.end_innermost(Suspended::Now);
             }
             Some(())
         });
     };
-    _ = END_ENTRIES_SINCE.set(&CALLBACK);
+    _ = ON_SUSPENSION.set(&CALLBACK);
 }
 
 /// The instance that this thread entered last.
 #[inline]
 pub(super) fn innermost() -> Option<u64> {
     with_stack(|stack| stack.innermost(current_task()).map(|entry| entry.poll.instance()))
+}
+
+/// Ends the innermost entry if it is from `callsite`, whose guards get held. The span being created
+/// there is then another future's, as in `join!`, and no recursive call.
+#[cold]
+pub(super) fn end_held_from(callsite: &Callsite) {
+    with_stack(|stack| {
+        let is_namesake = stack.innermost(current_task())?.is_from(callsite);
+        is_namesake.then(|| stack.end_innermost(Suspended::Earlier))
+    });
 }
 
 /// Marks the innermost span as failed if one attribute made both it and this event, as
@@ -97,23 +116,28 @@ pub(super) fn enter(key: SpanKey) {
     with_stack(|stack| {
         let task = current_task();
         // A span that was never entered before is in no stack, so deep recursion needs no search.
-        if slot.marks.was_entered.load(Relaxed) {
+        let was_entered = slot.marks.was_entered.load(Relaxed);
+        if was_entered {
             slot.marks.was_entered_again.store(true, Relaxed);
             while stack.innermost(task).is_some_and(|entry| entry.has_outlasted(slot)) {
                 stack.end_innermost(Suspended::Earlier);
             }
             if let Some(position) = stack.position(key) {
-                stack.0[position].reentries += 1;
+                stack.entries[position].reentries += 1;
                 return None;
             }
         } else {
             slot.marks.was_entered.store(true, Relaxed);
         }
         let enclosing = stack.innermost(task).map(|entry| entry.poll.instance());
-        stack.0.push(EnteredSpan {
+        let poll = spans::open_poll(slot, enclosing)?;
+        if !was_entered && !slot.marks.has_child.load(Relaxed) {
+            slot.span.start_with(poll);
+        }
+        stack.entries.push(EnteredSpan {
             key,
             slot,
-            poll: spans::open_poll(slot, enclosing)?,
+            poll,
             task,
             reentries: 0,
             began_unwinding: panicking(),
@@ -127,11 +151,11 @@ pub(super) fn exit(key: SpanKey) {
     with_stack(|stack| {
         let task = current_task();
         stack.end_stale(task);
-        match stack.0.last_mut().filter(|entry| entry.key == key && entry.reentries == 0) {
+        match stack.entries.last_mut().filter(|entry| entry.key == key && entry.reentries == 0) {
             Some(entry) => {
                 entry.exit();
                 // Drop in place: moving an entry so soon after it was written stalls the CPU.
-                stack.0.truncate(stack.0.len() - 1);
+                stack.entries.truncate(stack.entries.len() - 1);
             }
             None => stack.exit_unusually(key),
         }
@@ -145,21 +169,25 @@ pub(super) fn exit(key: SpanKey) {
 pub(super) fn exit_all(slot: &'static SpanSlot) {
     with_stack(|stack| {
         // An entry that is further out is ended once it has become the innermost.
-        stack.0.last().filter(|entry| ptr::eq(entry.slot, slot) && !entry.has_closed())?.exit();
-        stack.0.pop()
+        stack
+            .entries
+            .last()
+            .filter(|entry| ptr::eq(entry.slot, slot) && !entry.has_closed())?
+            .exit();
+        stack.entries.pop()
     });
 }
 
 impl EnteredStack {
     #[inline]
     fn position(&self, key: SpanKey) -> Option<usize> {
-        self.0.iter().rposition(|entry| entry.key == key)
+        self.entries.iter().rposition(|entry| entry.key == key)
     }
 
     #[inline]
     fn innermost(&mut self, task: Option<TaskId>) -> Option<&EnteredSpan> {
         self.end_stale(task);
-        self.0.last()
+        self.entries.last()
     }
 
     /// Ends the innermost entries whose code has stopped running on this thread.
@@ -167,15 +195,48 @@ impl EnteredStack {
     fn end_stale(&mut self, task: Option<TaskId>) {
         let is_stale =
             |entry: &EnteredSpan| entry.has_closed() || entry.task.is_some() && entry.task != task;
-        while self.0.last().is_some_and(is_stale) {
-            self.end_innermost(Suspended::Earlier);
+        while self.entries.last().is_some_and(is_stale) {
+            self.interrupt_innermost();
+        }
+        if !self.interrupted.is_empty() {
+            self.resume_interrupted(task);
+        }
+    }
+
+    #[cold]
+    fn interrupt_innermost(&mut self) {
+        let Some(entry) = self.entries.pop() else { return };
+        entry.poll.suspend_late();
+        let Some(callsite) = entry.slot.callsite().filter(|_| !entry.has_closed()) else { return };
+        let is_twin = |other: &EnteredSpan| other.task != entry.task && other.is_from(callsite);
+        if self.interrupted.iter().any(is_twin) {
+            mark_held(entry.slot);
+        }
+        entry.slot.marks.was_interrupted.store(true, Relaxed);
+        self.interrupted.push(entry);
+    }
+
+    /// Drops the interrupted entries that are known to be held, and resumes those of `task`.
+    #[cold]
+    fn resume_interrupted(&mut self, task: Option<TaskId>) {
+        self.interrupted.retain(|entry| !entry.has_closed());
+        let gets_held = |entry: &EnteredSpan| {
+            entry.slot.callsite().is_some_and(|callsite| callsite.gets_held.load(Relaxed))
+        };
+        for position in (0..self.interrupted.len()).rev() {
+            if gets_held(&self.interrupted[position]) {
+                mark_held(self.interrupted.remove(position).slot);
+            } else if self.interrupted[position].task == task {
+                let entry = self.interrupted.remove(position);
+                self.entries.push(EnteredSpan { poll: entry.slot.span.resume(), ..entry });
+            }
         }
     }
 
     /// Ends the innermost entry, although its guard has not been dropped on this thread.
     #[cold]
     fn end_innermost(&mut self, suspended: Suspended) {
-        let Some(entry) = self.0.pop() else { return };
+        let Some(entry) = self.entries.pop() else { return };
         if entry.has_closed() {
             return entry.poll.suspend_late();
         }
@@ -190,7 +251,9 @@ impl EnteredStack {
     #[cold]
     fn exit_unusually(&mut self, key: SpanKey) {
         match self.position(key) {
-            Some(position) if self.0[position].reentries > 0 => self.0[position].reentries -= 1,
+            Some(position) if self.entries[position].reentries > 0 => {
+                self.entries[position].reentries -= 1
+            }
             Some(position) => self.exit_outer(position),
             None => _ = key.find().filter(|slot| slot.span.instance().is_some()).map(exit_held),
         }
@@ -198,28 +261,32 @@ impl EnteredStack {
 
     /// Exits the entry at `position`, which has other entries inside it.
     fn exit_outer(&mut self, position: usize) {
-        let outer = self.0[position].poll.instance();
-        for inner in &mut self.0[position + 1..] {
+        let outer = self.entries[position].poll.instance();
+        for inner in &mut self.entries[position + 1..] {
             inner.outlasted = Some(outer);
         }
         let is_held = |callsite: &&Callsite| {
             let is_twin =
                 |entry: &&EnteredSpan| entry.outlasted.is_some() && entry.is_from(callsite);
-            let (around, inside) = (&self.0[..position], &self.0[position + 1..]);
+            let (around, inside) = (&self.entries[..position], &self.entries[position + 1..]);
             callsite.gets_held.load(Relaxed)
                 || around.iter().chain(inside).filter(is_twin).count() > 1
         };
-        let held = self.0[position + 1].slot.callsite().filter(is_held);
+        let held = self.entries[position + 1].slot.callsite().filter(is_held);
         if let Some(callsite) = held {
             // An outer entry from the same callsite belongs to another task, not to a caller.
-            let is_caller = !self.0[position].is_from(callsite);
-            while self.0.len() > position + 1 {
+            let is_caller = !self.entries[position].is_from(callsite);
+            while self.entries.len() > position + 1 {
                 self.end_innermost(if is_caller { Suspended::Now } else { Suspended::Earlier });
             }
         }
-        self.0.remove(position).exit();
+        self.entries.remove(position).exit();
         let is_held_too = |entry: &EnteredSpan| held.is_some_and(|held| entry.is_from(held));
-        while self.0.last().is_some_and(|entry| entry.outlasted.is_some() && is_held_too(entry)) {
+        while self
+            .entries
+            .last()
+            .is_some_and(|entry| entry.outlasted.is_some() && is_held_too(entry))
+        {
             self.end_innermost(Suspended::Earlier);
         }
     }
@@ -269,6 +336,6 @@ impl EnteredSpan {
 
 impl Drop for EnteredStack {
     fn drop(&mut self) {
-        self.0.iter().rev().for_each(EnteredSpan::exit);
+        self.entries.iter().rev().for_each(EnteredSpan::exit);
     }
 }

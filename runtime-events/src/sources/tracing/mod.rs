@@ -105,7 +105,7 @@ impl<S: Subscriber> tracing_subscriber::Layer<S> for Layer {
     #[inline]
     fn on_new_span(&self, span: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
         if IS_COMPILED_IN && *span.metadata().level() <= self.max_level {
-            let parent = || parents::find(self, span, &context);
+            let parent = |callsite: &_| parents::find(self, span, callsite, &context);
             spans::create(self.key(id), span, parent, entered::innermost);
         }
     }

@@ -2,11 +2,12 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use tracing_core::Subscriber;
 use tracing_core::span::{Attributes, Id};
+use tracing_core::{Dispatch, Subscriber, dispatcher};
 use tracing_subscriber::layer::Context;
 use tracing_subscriber::registry::{LookupSpan, Registry};
 
+use super::callsite::Callsite;
 use super::table::SpanSlot;
 use super::{Layer, entered, spans};
 
@@ -14,9 +15,16 @@ use super::{Layer, entered, spans};
 pub(super) fn find<S: Subscriber>(
     layer: &Layer,
     span: &Attributes<'_>,
+    callsite: &Callsite,
     context: &Context<'_, S>,
 ) -> Option<u64> {
-    let begun_instance = |slot| spans::begun_instance(slot, entered::innermost);
+    let begun_instance = |slot: &SpanSlot| {
+        slot.marks.has_child.store(true, Relaxed);
+        spans::begun_instance(slot, entered::innermost)
+    };
+    if callsite.gets_held.load(Relaxed) {
+        entered::end_held_from(callsite);
+    }
     if !span.is_contextual() {
         let parent = span.parent()?;
         return begun_instance(recorded(layer, parent).or_else(|| ancestor(layer, parent)?)?);
@@ -44,7 +52,11 @@ fn recorded(layer: &Layer, id: &Id) -> Option<&'static SpanSlot> {
 #[cold]
 fn ancestor(layer: &Layer, id: &Id) -> Option<Option<&'static SpanSlot>> {
     // `Context` can look up spans too, but only if the layer accepts no other kind of subscriber.
-    let dispatch = layer.dispatch.get()?.upgrade()?;
+    let dispatch = match layer.dispatch.get() {
+        Some(dispatch) => dispatch.upgrade()?,
+        // `reload`, and older versions of the registry, do not tell a layer its subscriber.
+        None => dispatcher::get_default(Dispatch::clone),
+    };
     let span = dispatch.downcast_ref::<Registry>()?.span(id)?;
     Some(span.scope().find_map(|ancestor| recorded(layer, &ancestor.id())))
 }

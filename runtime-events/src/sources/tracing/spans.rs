@@ -29,7 +29,7 @@ thread_local! {
 pub(super) fn create(
     key: SpanKey,
     span: &Attributes<'_>,
-    parent: impl FnOnce() -> Option<u64>,
+    parent: impl FnOnce(&Callsite) -> Option<u64>,
     enclosing: Enclosing,
 ) {
     let (callsite, values) = (Callsite::of(span.metadata()), Values::Span(span));
@@ -37,7 +37,7 @@ pub(super) fn create(
     if !shape.site.enabled() {
         return;
     }
-    let (parent, has_failed) = (parent(), reports_failure(callsite, values));
+    let (parent, has_failed) = (parent(callsite), reports_failure(callsite, values));
     let store = |fields: Option<Encoded<'_>>| {
         let Some((slot, mut begin)) = key.claim(callsite) else { return };
         slot.span.reset(shape.site.event());
@@ -95,8 +95,17 @@ pub(super) fn open_poll(slot: &SpanSlot, enclosing: Option<u64>) -> Option<Share
 /// The span's instance id, after writing its begin record if that is still pending.
 #[inline]
 pub(super) fn begun_instance(slot: &SpanSlot, enclosing: Enclosing) -> Option<u64> {
+    if let Some(instance) = closed_early(slot) {
+        return Some(instance);
+    }
     try_begin(slot, enclosing).map(SharedPoll::suspend);
     slot.span.instance()
+}
+
+/// The span's instance, if that was closed early and the span has not been entered since.
+#[inline]
+fn closed_early(slot: &SpanSlot) -> Option<u64> {
+    Some(slot.closed_instance.load(Relaxed)).filter(|&id| id != 0 && !slot.span.has_begun())
 }
 
 /// Writes the begin record, unless it has been written or another thread is writing it.
@@ -133,8 +142,7 @@ fn write_begin(
 #[inline]
 pub(super) fn close(slot: &SpanSlot, enclosing: Enclosing) {
     let marks = &slot.marks;
-    let was_closed_early = marks.was_held.load(Relaxed) && !slot.span.has_begun();
-    if !was_closed_early && begun_instance(slot, enclosing).is_some() {
+    if closed_early(slot).is_none() && begun_instance(slot, enclosing).is_some() {
         write_close(slot);
     }
     let was_entered = marks.was_entered.load(Relaxed);
@@ -152,6 +160,7 @@ pub(super) fn close(slot: &SpanSlot, enclosing: Enclosing) {
 pub(super) fn close_early(slot: &SpanSlot) {
     if let Some(site) = slot.begin.try_lock().and_then(|begin| begin.site) {
         write_close(slot);
+        slot.closed_instance.store(slot.span.instance().unwrap_or(0), Relaxed);
         slot.span.reset(site.event());
     }
 }
@@ -169,7 +178,9 @@ fn write_close(slot: &SpanSlot) {
     };
     let (last_parent, last_end_ns) = LAST_CLOSED.get();
     let children_end_ns = if slot.span.instance() == Some(last_parent) { last_end_ns } else { 0 };
-    let closing = Closing { outcome, was_held: marks.was_held.load(Relaxed), children_end_ns };
+    let was_held = marks.was_held.load(Relaxed);
+    let is_busy_time_known = !was_held && !marks.was_interrupted.load(Relaxed);
+    let closing = Closing { outcome, was_held, is_busy_time_known, children_end_ns };
     if let Some(end_ns) = slot.span.close(&closing) {
         LAST_CLOSED.set((slot.parent.load(Relaxed), end_ns.max(children_end_ns)));
     }

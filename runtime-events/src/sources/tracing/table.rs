@@ -48,6 +48,8 @@ pub(super) struct SpanSlot {
     pub(super) span: SharedSpan,
     /// The parent's instance id, or 0.
     pub(super) parent: AtomicU64,
+    /// The instance that was closed early, or 0.
+    pub(super) closed_instance: AtomicU64,
     pub(super) marks: Marks,
     /// Locked by the thread that claims the slot, and then by the one that writes the begin record.
     pub(super) begin: TryLock<PendingBegin>,
@@ -58,6 +60,10 @@ pub(super) struct SpanSlot {
 pub(super) struct Marks {
     pub(super) was_entered: AtomicBool,
     pub(super) was_entered_again: AtomicBool,
+    /// The span has been named as a parent.
+    pub(super) has_child: AtomicBool,
+    /// A poll was left open, so that the span's busy time is not known.
+    pub(super) was_interrupted: AtomicBool,
     pub(super) has_failed: AtomicBool,
     pub(super) has_panicked: AtomicBool,
     /// A guard was held across an await.
@@ -115,6 +121,7 @@ impl SpanKey {
             // ORDERING: pairs with the Acquire load in `callsite`, to publish the callsite.
             slot.callsite.store(ptr::from_ref(callsite).cast_mut(), Release);
             slot.marks.clear();
+            slot.closed_instance.store(0, Relaxed);
             // ORDERING: pairs with the Acquire load in `holds`, so that `layer` is this span's.
             slot.id.store(self.id, Release);
             Some((slot, begin))
@@ -139,8 +146,9 @@ pub(super) fn each_key_of(layer: u64, visit: fn(SpanKey)) {
 impl Marks {
     #[inline]
     fn clear(&self) {
-        let Self { was_entered, was_entered_again, has_failed, has_panicked, was_held } = self;
-        for mark in [was_entered, was_entered_again, has_failed, has_panicked, was_held] {
+        let entries = [&self.was_entered, &self.was_entered_again, &self.was_interrupted];
+        let others = [&self.has_child, &self.has_failed, &self.has_panicked, &self.was_held];
+        for mark in entries.into_iter().chain(others) {
             mark.store(false, Relaxed);
         }
     }

@@ -16,6 +16,8 @@ use crate::clock::sleep;
 pub const SCENARIOS: &[Scenario] = &[
     ("tracing-shared", || traced(shared)),
     ("tracing-background", || traced(background)),
+    ("tracing-daemon", || traced(daemon)),
+    ("tracing-queued", || traced(queued)),
     ("tracing-left-entered", || traced(left_entered)),
     ("tracing-namesakes", || traced(namesakes)),
     ("tracing-routes", || traced(routes)),
@@ -50,6 +52,28 @@ fn background() {
             (id == 7).then(|| info_span!("job"))
         });
         job.inspect(|job| job.in_scope(|| sleep(300)));
+    }
+}
+
+/// One request has ended, but its child runs on. Another is stuck, after its child has ended.
+fn daemon() {
+    let daemon = info_span!("request").in_scope(|| info_span!("daemon"));
+    let stuck = info_span!("stuck");
+    stuck.in_scope(|| info_span!("helper")).in_scope(|| {});
+    sleep(500);
+    daemon.in_scope(|| {});
+    checkpoint();
+}
+
+/// Each job waits for 150 ms, then runs for 5 ms. Every other timer is never entered.
+fn queued() {
+    for number in 0..12 {
+        let (job, timer) = (info_span!("job"), info_span!("timer"));
+        sleep(150);
+        job.in_scope(|| sleep(5));
+        if number % 2 == 0 {
+            timer.in_scope(|| sleep(155));
+        }
     }
 }
 

@@ -204,7 +204,16 @@ impl Triggers {
                     self.limiter.add((index, test), &thread.info, times, describe);
                 }
                 Test::Open(limit_ns) if age_ns > limit_ns && self.overdue.insert(key) => {
-                    let describe = || format!("`{name}` was open for over {}", duration(limit_ns));
+                    let describe = || {
+                        let keeper = span.kept_open_by.as_ref().filter(|_| !has_ended);
+                        let doubt = keeper
+                            .map(|child| format!(", perhaps kept open only by `{}`", child.name()));
+                        format!(
+                            "`{name}` was open for over {}{}",
+                            duration(limit_ns),
+                            doubt.unwrap_or_default()
+                        )
+                    };
                     // The records from when the span passed its limit may have been overwritten.
                     let exceeded_ns = (span.begin_ns + limit_ns).max(gap_ns.min(span.end_ns));
                     let times = (span.begin_ns, now_ns.unwrap_or(exceeded_ns));

@@ -179,7 +179,9 @@ fn write_close(slot: &SpanSlot) {
     let (last_parent, last_end_ns) = LAST_CLOSED.get();
     let children_end_ns = if slot.span.instance() == Some(last_parent) { last_end_ns } else { 0 };
     let was_held = marks.was_held.load(Relaxed);
-    let is_busy_time_known = !was_held && !marks.was_interrupted.load(Relaxed);
+    // Where some guards are held, others may be held without any sign of it.
+    let may_be_held = slot.callsite().is_some_and(|callsite| callsite.gets_held.load(Relaxed));
+    let is_busy_time_known = !may_be_held && !marks.was_interrupted.load(Relaxed);
     let closing = Closing { outcome, was_held, is_busy_time_known, children_end_ns };
     if let Some(end_ns) = slot.span.close(&closing) {
         LAST_CLOSED.set((slot.parent.load(Relaxed), end_ns.max(children_end_ns)));

@@ -73,7 +73,7 @@ pub(crate) mod optional {
     pub(crate) const INSTANCE: u64 = 1 << 8;
     /// On an end: the time since its begin in this ring, when that is too large for `small`.
     pub(crate) const DURATION: u64 = 1 << 9;
-    /// On an async span's last record: the time since its first begin.
+    /// On an async span's last record: its duration.
     pub(crate) const WALL: u64 = 1 << 10;
     /// On an async span's last record: the time inside its polls.
     pub(crate) const BUSY: u64 = 1 << 11;

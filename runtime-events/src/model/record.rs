@@ -124,10 +124,7 @@ impl<'a> Record<'a> {
     #[inline]
     #[must_use]
     pub fn duration_ns(&self) -> Option<u64> {
-        match self.optional(optional::WALL) {
-            Some(wall_ns) => Some(wall_ns.saturating_sub(self.close_delay_ns())),
-            None => self.poll_ns(),
-        }
+        self.optional(optional::WALL).or_else(|| self.poll_ns())
     }
 
     /// For the end of an async span, the total time spent in its polls.

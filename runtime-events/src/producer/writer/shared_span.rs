@@ -158,7 +158,7 @@ impl SharedSpan {
         let now_ns = record.time_ns();
         let end_ns = if last_exit_ns == 0 { now_ns } else { last_exit_ns.min(now_ns) };
         record.add(optional::INSTANCE, label.instance());
-        record.add(optional::WALL, now_ns.saturating_sub(self.start_ns.load(Relaxed)));
+        record.add(optional::WALL, end_ns.saturating_sub(self.start_ns.load(Relaxed)));
         if closing.is_busy_time_known {
             record.add(optional::BUSY, self.busy_ns.load(Relaxed));
         }

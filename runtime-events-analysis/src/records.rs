@@ -3,7 +3,7 @@
 
 use std::io::{self, Write};
 
-use runtime_events::tools::{Event, Gap, GapCause, Json, Numbers, Origin, Runtime, Thread};
+use runtime_events::tools::{Event, Gap, GapCause, Origin, Runtime, Thread};
 use runtime_events::{Record, RecordKind, Value};
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
@@ -74,7 +74,7 @@ pub fn write_record_json(out: &mut Vec<u8>, record: &Record<'_>) -> io::Result<(
         write_number(out, ",\"value\":", int)?;
     } else if has_value(record) {
         match record.value() {
-            Ok(value) => write!(out, ",\"value\":{}", Json(&value, Numbers::Any))?,
+            Ok(value) => write!(out, ",\"value\":{}", value.json())?,
             Err(error) => write_string(out, ",\"error\":", &error.to_string())?,
         }
     }
@@ -133,8 +133,7 @@ pub(crate) fn serialize_payload<S: Serializer>(
     payload: &Option<Value>,
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
-    let json =
-        payload.as_ref().map(|value| RawValue::from_string(Json(value, Numbers::Any).to_string()));
+    let json = payload.as_ref().map(|value| RawValue::from_string(value.json().to_string()));
     json.transpose().map_err(serde::ser::Error::custom)?.serialize(serializer)
 }
 

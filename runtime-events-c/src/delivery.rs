@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::fmt::{Display, Write};
 
-use runtime_events::tools::{Json, Numbers, Origin};
+use runtime_events::tools::Origin;
 use runtime_events::{Record, RecordKind};
 
 use crate::callbacks::rtev_span_step::*;
@@ -39,7 +39,7 @@ impl Delivery {
         };
         let (Some(callback), true) = (self.callbacks.user_json, has_json) else { return proceed };
         let json = match record.value() {
-            Ok(value) => write_c_string(&mut self.json, Json(&value, Numbers::Any)),
+            Ok(value) => write_c_string(&mut self.json, value.json()),
             Err(_) => c"null".as_ptr(),
         };
         // SAFETY: C set a callback of this type, and its arguments outlive the call.

@@ -120,6 +120,10 @@ impl Pending {
 
     pub fn emit<E>(&mut self, sink: &mut impl SpanSink<E>) -> Result<(), E> {
         self.span.partial |= !self.is_whole();
+        // The empty poll at a `tracing` span's creation is no part of its time.
+        if let Some(busy_ns) = self.span.busy_ns().filter(|_| self.span.event.is_tracing_span()) {
+            self.span.self_ns = self.span.self_ns.min(busy_ns);
+        }
         // Such a span was only on the same stack as another of its name, and not called by it.
         let is_root = self.begin_was_read && self.span.parent.is_none();
         if self.span.was_held || is_root && self.span.event.is_tracing_span() {

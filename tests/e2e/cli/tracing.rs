@@ -87,6 +87,7 @@ fn every_instance_starts_at_its_first_entry_or_else_at_its_creation() {
     for (name, took_ms) in [("job", 5), ("timer", 155)] {
         let row = named(&rows, name);
         assert_eq!([ms(&row["min_ns"]), ms(&row["max_ns"])], [took_ms; 2], "{name}");
+        assert!(number(&row["self_ns"]) <= number(&row["busy_ns"]), "{row}");
     }
     assert_eq!(finding_names(&sandbox, &[&file]), Vec::<Value>::new());
 }

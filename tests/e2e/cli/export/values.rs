@@ -18,18 +18,18 @@ fn extremes() -> Value {
 }
 
 #[test]
-fn our_json_keeps_every_value() {
+fn our_json_follows_serde_and_has_distinct_keys() {
     let sandbox = Sandbox::new();
     let file = sandbox.record("awkward-fields");
     let records = Value::from(dump(&sandbox, &[&file]));
     let fields = &named(&records, "extremes")["value"];
     assert_eq!(fields["over"], 1_u64 << 63);
-    assert_eq!(json!([fields["nan"], fields["down"]]), json!(["NaN", "-Infinity"]));
+    assert_eq!(json!([fields["nan"], fields["down"]]), json!([null, null]));
     assert_eq!(named(&records, "alike")["value"], json!({"keys": {"None": 1, "None#2": 2}}));
     assert!(records.to_string().contains(r#""twice":1,"twice#2":2"#), "{records:#}");
 
     let stack = sandbox.rte(&["stack", "--json", &file]).json().to_string();
-    assert!(stack.contains(r#""nan":"NaN""#) && stack.contains("twice#2"), "{stack}");
+    assert!(stack.contains(r#""nan":null"#) && stack.contains("twice#2"), "{stack}");
 }
 
 #[test]

@@ -61,7 +61,8 @@ pub(crate) struct Grammar {
     /// How the macro is written, with `{}` for its arguments.
     pub(crate) form: &'static str,
     pub(crate) takes_name: bool,
-    /// The options, spelled as in error messages. `crate = path` is always accepted too.
+    /// The options, spelled as in error messages: `err`, `fields(..)` or `tag = Name`.
+    /// `crate = path` is always accepted too.
     pub(crate) options: &'static [&'static str],
 }
 
@@ -72,8 +73,14 @@ pub(crate) struct Options {
     /// Whether an error about the name has already been reported.
     pub(crate) has_name_error: bool,
     pub(crate) krate: CratePath,
-    /// Each option's keyword, and the tokens in its parentheses.
-    given: Vec<(Ident, TokenStream)>,
+    given: Vec<Given>,
+}
+
+struct Given {
+    keyword: Ident,
+    usage: &'static str,
+    /// The tokens in the option's parentheses, or after its `=`.
+    tokens: TokenStream,
 }
 
 impl Options {
@@ -97,11 +104,23 @@ impl Options {
     }
 
     pub(crate) fn keyword(&self, option: &str) -> Option<&Ident> {
-        self.given.iter().map(|(keyword, _)| keyword).find(|keyword| *keyword == option)
+        self.find(option).map(|given| &given.keyword)
     }
 
+    /// The tokens in the parentheses of `option(..)`, or after the `=` of `option = value`.
     pub(crate) fn arguments_of(&self, option: &str) -> Option<TokenStream> {
-        self.given.iter().find(|(keyword, _)| keyword == option).map(|(_, list)| list.clone())
+        self.find(option).map(|given| given.tokens.clone())
+    }
+
+    /// The value of `option = value`. Reports the option's usage if the value is not a `T`.
+    pub(crate) fn value_of<T: Parse>(&self, option: &str, errors: &mut Errors) -> Option<T> {
+        let Given { usage, tokens, .. } = self.find(option)?;
+        let value = syn::parse2(tokens.clone());
+        errors.keep(value.map_err(|_| syn::Error::new_spanned(tokens, advice(usage))))
+    }
+
+    fn find(&self, option: &str) -> Option<&Given> {
+        self.given.iter().find(|given| given.keyword == option)
     }
 
     fn add(&mut self, keyword: Ident, rest: TokenStream, grammar: &Grammar, errors: &mut Errors) {
@@ -109,12 +128,14 @@ impl Options {
             return errors.at(&keyword, format!("`{keyword}` is given twice; keep one"));
         }
         let usage = grammar.usage(&keyword).unwrap_or("crate = path");
-        let advice = format!("write this option as `{usage}`");
-        let malformed = || syn::Error::new_spanned(quote!(#keyword #rest), &advice);
+        let malformed = || syn::Error::new_spanned(quote!(#keyword #rest), advice(usage));
         let parser = |input: ParseStream<'_>| {
             if keyword == "crate" {
                 input.parse::<Token![=]>().map_err(|_| malformed())?;
                 self.krate = input.parse()?;
+            } else if usage.contains(" = ") {
+                input.parse::<Token![=]>().map_err(|_| malformed())?;
+                return if input.is_empty() { Err(malformed()) } else { input.parse() };
             } else if usage.ends_with(')') {
                 return match input.parse() {
                     Ok(TokenTree::Group(list))
@@ -127,8 +148,8 @@ impl Options {
             }
             if input.is_empty() { Ok(TokenStream::new()) } else { Err(malformed()) }
         };
-        if let Some(list) = errors.keep(parser.parse2(rest.clone())) {
-            self.given.push((keyword, list));
+        if let Some(tokens) = errors.keep(parser.parse2(rest.clone())) {
+            self.given.push(Given { keyword, usage, tokens });
         }
     }
 
@@ -161,6 +182,10 @@ impl Options {
     }
 }
 
+fn advice(usage: &str) -> String {
+    format!("write this option as `{usage}`")
+}
+
 fn validate(name: &Expr) -> syn::Result<()> {
     let Expr::Lit(ExprLit { lit: Lit::Str(literal), .. }) = name else { return Ok(()) };
     let text = literal.value();
@@ -182,7 +207,11 @@ impl Grammar {
     }
 
     fn usage(&self, keyword: &Ident) -> Option<&'static str> {
-        self.options.iter().copied().find(|usage| keyword == usage.trim_end_matches("(..)"))
+        let keyword = keyword.to_string();
+        self.options
+            .iter()
+            .copied()
+            .find(|usage| usage.split(['(', ' ']).next() == Some(keyword.as_str()))
     }
 
     fn explain_unknown(&self, argument: &TokenStream, is_first: bool) -> String {

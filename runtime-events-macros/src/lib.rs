@@ -108,7 +108,15 @@ pub fn spanned(arguments: TokenStream) -> TokenStream {
 /// | `enter(&self) -> SpanGuard` | spans | Begins the span on this thread. |
 /// | `wrap(&self, F) -> Spanned<F>` | spans | Wraps a future in the span. |
 ///
-/// `crate = path` gives the path of `runtime_events`, if the crate is renamed or re-exported.
+/// | Option | Meaning |
+/// |---|---|
+/// | `span` | The event times a region of code. |
+/// | `id` | The value identifies something, so tools count it, but never sum or plot it. |
+/// | `unit = "bytes"` | The unit of the value, which tools show beside it. |
+/// | `disabled` | Off until a filter or `rte enable` asks for it. |
+/// | `crate = path` | The path of `runtime_events`, if the crate is renamed or re-exported. |
+///
+/// Tools also show the first paragraph of the type's doc comment, so that text is in the program.
 #[proc_macro_attribute]
 pub fn event(arguments: TokenStream, item: TokenStream) -> TokenStream {
     event::event(arguments.into(), item.into()).into()

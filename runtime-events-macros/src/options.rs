@@ -48,12 +48,17 @@ impl ToTokens for CratePath {
 
 /// Turns [`Options::name`] into a constant expression of the library's type `Name`.
 pub(crate) fn site_name(name: &Expr, private: &TokenStream) -> TokenStream {
-    let text = match name {
+    let text = name_text(name, private);
+    quote!(#private::Name::Literal(#text))
+}
+
+/// Turns [`Options::name`] into a constant `&str` that is a valid name.
+pub(crate) fn name_text(name: &Expr, private: &TokenStream) -> TokenStream {
+    match name {
         // The text of a call such as `concat!(..)` is unknown until the compiler expands it.
         Expr::Macro(call) => quote_spanned!(call.span()=> #private::checked_name(#call)),
         literal => literal.to_token_stream(),
-    };
-    quote!(#private::Name::Literal(#text))
+    }
 }
 
 /// What one macro accepts.

@@ -4,9 +4,10 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{Data, DeriveInput, Expr, GenericParam, parse_quote};
 
+use super::meaning::Meaning;
 use super::{EVENT, derives, with_lifetimes};
 use crate::errors::Errors;
-use crate::options::{Options, site_name, split};
+use crate::options::{Options, split};
 use crate::tokens::{allow_deprecated, location};
 
 pub(crate) fn event(arguments: TokenStream, item: TokenStream) -> TokenStream {
@@ -34,7 +35,8 @@ pub(crate) fn event(arguments: TokenStream, item: TokenStream) -> TokenStream {
 
     // After an error the type still gets its methods, so that code which uses it compiles.
     let name = options.name.clone().unwrap_or_else(|| parse_quote!("?"));
-    let impls = expand(&input, &name, &options, is_generic);
+    let meaning = Meaning::new(&options, &input.attrs, &mut errors);
+    let impls = expand(&input, &name, &options, &meaning, is_generic);
     // A real derive, unlike this attribute, sees the fields after `cfg` has been applied.
     let krate = &options.krate;
     let derive = derives(&input.attrs, "EventPayload")
@@ -44,7 +46,13 @@ pub(crate) fn event(arguments: TokenStream, item: TokenStream) -> TokenStream {
     quote!(#errors #derive #item #allow #impls)
 }
 
-fn expand(input: &DeriveInput, name: &Expr, options: &Options, is_generic: bool) -> TokenStream {
+fn expand(
+    input: &DeriveInput,
+    name: &Expr,
+    options: &Options,
+    meaning: &Meaning<'_>,
+    is_generic: bool,
+) -> TokenStream {
     let DeriveInput { ident, generics, .. } = input;
     let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
     let private = options.krate.private();
@@ -58,7 +66,8 @@ fn expand(input: &DeriveInput, name: &Expr, options: &Options, is_generic: bool)
     } else {
         (quote!(event_site), quote!(decode_event), decoded)
     };
-    let (site_name, location) = (site_name(name, &private), location(ident.span()));
+    let (site_name, location) = (meaning.site_name(name, &private), location(ident.span()));
+    let site_options = meaning.site_options();
     let value = if is_generic { quote!(&()) } else { quote!(self) };
     let probes =
         if is_span { span_probes(&private, &value) } else { event_probes(&private, &value) };
@@ -66,7 +75,7 @@ fn expand(input: &DeriveInput, name: &Expr, options: &Options, is_generic: bool)
         const _: () = {
             #[inline(always)]
             fn __site() -> &'static #private::Site {
-                #private::site!(#private::#new_site::<#payload>(#site_name, #location))
+                #private::site!(#private::#new_site::<#payload>(#site_name, #location) #site_options)
             }
 
             impl #impl_generics #ident #type_generics #where_clause {

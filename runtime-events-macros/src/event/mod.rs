@@ -1,6 +1,7 @@
 //! `#[event]` and `#[events]`.
 
 mod declaration;
+mod meaning;
 mod module;
 
 pub(crate) use declaration::event;
@@ -14,7 +15,11 @@ use syn::{Attribute, Generics, Ident, Path, Token};
 use crate::attributes::{Conditional, ends_in, named};
 use crate::options::Grammar;
 
-const EVENT: Grammar = Grammar { form: "#[event({})]", takes_name: true, options: &["span"] };
+const EVENT: Grammar = Grammar {
+    form: "#[event({})]",
+    takes_name: true,
+    options: &["span", "id", "unit = \"..\"", "disabled"],
+};
 
 /// The type `name`, with `lifetime` substituted for each of its lifetimes.
 fn with_lifetimes(name: &Ident, generics: &Generics, lifetime: &TokenStream) -> TokenStream {

@@ -14,5 +14,5 @@ pub use crate::payload::internal::{
 };
 pub use crate::payload::{Debugged, Decoder, Displayed, Encoder, EventPayload, Type};
 pub use crate::producer::future::{Spanned, Timing, begin_inside, yield_to_wrapper};
-pub use crate::producer::{Name, Site, SpanGuard, begin, macro_support::*};
+pub use crate::producer::{DocSummary, Name, Site, SpanGuard, begin, macro_support::*};
 pub use crate::sys::section_name;

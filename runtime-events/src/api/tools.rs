@@ -12,8 +12,8 @@ pub use crate::format::ocaml_ids::Numbering;
 #[cfg(feature = "recordings")]
 pub use crate::format::recording::RECORDING_HEADER;
 pub use crate::model::{
-    CpuSample, Ending, Event, Frame, Gap, GapCause, Item, Listing, Loss, Origin, ProcessInfo,
-    Runtime, SavedRecord, Stack, StartFilter, Status, SyncRecord, Thread, UtcStep,
+    CpuSample, Ending, Event, Frame, Gap, GapCause, Item, Listing, Loss, Meaning, Origin,
+    ProcessInfo, Runtime, SavedRecord, Stack, StartFilter, Status, SyncRecord, Thread, UtcStep,
 };
 pub use crate::payload::internal::{
     Json, Numbers, Schema, describe, describe_struct, distinct_keys, distinct_keys_by,

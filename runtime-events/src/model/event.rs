@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock, Weak};
 
-use super::{EventAddress, Origin, name_hash};
+use super::{EventAddress, Meaning, Origin, name_hash};
 use crate::format::catalog::EventKind;
 use crate::payload::{DecodeError, EventPayload, Plan, Schema, kind_of};
 
@@ -25,6 +25,7 @@ pub(crate) struct Declaration {
     pub(crate) line: u32,
     /// The module of a `tracing` span's callsite. Empty for every other event.
     pub(crate) module: String,
+    pub(crate) meaning: Meaning,
     pub(crate) schema: Arc<[u8]>,
     /// The other schemas that the process has declared under this name.
     pub(crate) other_schemas: Vec<Arc<[u8]>>,
@@ -108,8 +109,8 @@ impl Event {
         &self.declared.name
     }
 
-    /// A small number shared by all of a reader's events with the same name, kind and origin.
-    /// Each callsite of a `tracing` span has a key of its own.
+    /// A small number shared by all of a reader's events with the same name, kind, origin, unit
+    /// and `id` option. Each callsite of a `tracing` span has a key of its own.
     #[inline]
     pub fn key(&self) -> usize {
         self.key
@@ -143,6 +144,33 @@ impl Event {
     /// The module of a `tracing` span's callsite. Empty for every other event.
     pub fn module(&self) -> &str {
         &self.declared.module
+    }
+
+    /// The declaration's options and doc comment.
+    #[inline]
+    pub fn meaning(&self) -> &Meaning {
+        &self.declared.meaning
+    }
+
+    /// The text of the option `unit`.
+    pub fn unit(&self) -> Option<&str> {
+        self.meaning().unit.as_deref()
+    }
+
+    /// The first paragraph of the declaration's doc comment, on one line.
+    pub fn doc(&self) -> Option<&str> {
+        self.meaning().doc.as_deref()
+    }
+
+    /// Whether the event was declared with `id`: its value is not an amount.
+    #[inline]
+    pub fn is_id(&self) -> bool {
+        self.meaning().is_id
+    }
+
+    /// Whether the event was declared with `disabled`, whatever the state of its switch now.
+    pub fn is_declared_disabled(&self) -> bool {
+        self.meaning().is_declared_disabled
     }
 
     #[inline]
@@ -226,8 +254,9 @@ impl Event {
     }
 }
 
-/// An event's name and class, and the module and line of a `tracing` span's callsite.
-type Identity = (String, (Origin, EventKind), Option<(String, u32)>);
+/// An event's name and class; the module and line of a `tracing` span's callsite; and its `id` option
+/// and unit, since values that differ in those must not be added up.
+type Identity = (String, (Origin, EventKind), Option<(String, u32)>, (bool, Option<String>));
 
 /// The approximate memory that an event takes, in the reader and in an analysis, without its schema.
 const EVENT_BYTES: usize = 1024;
@@ -286,7 +315,8 @@ impl KeyAllocator {
     pub(crate) fn event(&mut self, address: EventAddress, mut declared: Declaration) -> Arc<Event> {
         let callsite = Some((declared.module.clone(), declared.line));
         let callsite = callsite.filter(|(module, _)| !module.is_empty());
-        let identity = (declared.name.clone(), address.class(), callsite);
+        let scale = (declared.meaning.is_id, declared.meaning.unit.clone());
+        let identity = (declared.name.clone(), address.class(), callsite, scale);
         let newest = self.assigned.get(&identity).and_then(|known| known.newest.upgrade());
         let is_same = |event: &Arc<Event>| event.address == address && event.declared == declared;
         if let Some(event) = newest.filter(is_same) {
@@ -298,6 +328,7 @@ impl KeyAllocator {
         self.allocate(
             EVENT_BYTES + 2 * (declared.name.len() + declared.module.len()) + declared.file.len(),
         );
+        self.allocate(declared.meaning.text_bytes());
 
         let unused = self.assigned.len();
         let assigned = self.assigned.entry(identity).or_insert_with(|| AssignedKey {

@@ -7,6 +7,7 @@ mod address;
 mod event;
 mod item;
 mod loss;
+mod meaning;
 mod process;
 pub(crate) mod read_error;
 #[warn(missing_docs)]
@@ -21,6 +22,7 @@ pub use address::*;
 pub use event::*;
 pub use item::*;
 pub use loss::*;
+pub use meaning::*;
 pub use process::*;
 pub use record::*;
 pub use saved_record::*;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Declaration, KeyAllocator, Stack, UtcStep, UtcSteps};
+use super::{Declaration, KeyAllocator, Meaning, Stack, UtcStep, UtcSteps};
 use crate::format::catalog::EventKind;
 pub use crate::format::file::Ending;
 use crate::format::ocaml_ids::Numbering;
@@ -135,6 +135,8 @@ pub struct Listing {
     pub schema: Option<Schema>,
     /// The event's switch, ignoring any pause. `None` if unknown: OCaml has no switches.
     pub enabled: Option<bool>,
+    /// The declaration's options and doc comment.
+    pub meaning: Meaning,
 }
 
 /// A process's saved state, used when there is no ring file to query.
@@ -150,9 +152,9 @@ impl Listing {
         enabled: Option<bool>,
         keys: &mut KeyAllocator,
     ) -> Self {
-        let Declaration { name, kind, file, line, schema: mut bytes, .. } = declared;
+        let Declaration { name, kind, file, line, schema: mut bytes, meaning, .. } = declared;
         let schema = keys.schema(&mut bytes).ok().filter(|_| !bytes.is_empty());
-        Self { name, kind, file, line, schema, enabled }
+        Self { name, kind, file, line, schema, enabled, meaning }
     }
 
     /// Declarations with equal identities are the same event.

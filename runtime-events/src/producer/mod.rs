@@ -21,6 +21,7 @@ pub(crate) use probe::{future, macro_support};
 #[cfg(feature = "log")]
 pub(crate) use site::declaration::SiteSchema;
 pub use site::declaration::{Name, Site};
+pub use site::summary::DocSummary;
 pub use writer::events::custom;
 #[cfg(feature = "tracing")]
 pub(crate) use writer::shared_span::{Closing, SharedPoll, SharedSpan};

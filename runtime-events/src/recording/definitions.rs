@@ -5,10 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::wire::{BodyReader, BodyWriter};
-use crate::format::catalog::{EventKind, MAX_SCHEMA_BYTES};
+use crate::format::catalog::{EventKind, MAX_SCHEMA_BYTES, Notes};
 use crate::format::ocaml_ids::Numbering;
 use crate::model::{
-    Declaration, Event, EventAddress, KnownSteps, MAX_OTHER_SCHEMAS, ProcessInfo, Runtime,
+    Declaration, Event, EventAddress, KnownSteps, MAX_OTHER_SCHEMAS, Meaning, ProcessInfo, Runtime,
     StartFilter,
 };
 
@@ -55,6 +55,7 @@ impl Definitions {
     pub(crate) fn event(&mut self, process: usize, event: &Arc<Event>) -> usize {
         *self.event_indexes.entry((process, Arc::as_ptr(event) as usize)).or_insert_with(|| {
             self.bytes += FIXED_BYTES + event.module().len() + schema_bytes(&event.declared);
+            self.bytes += event.meaning().text_bytes();
             self.events.push((process, event.clone()));
             self.events.len() - 1
         })
@@ -75,12 +76,31 @@ impl Definitions {
             out.bytes(&declared.schema);
             out.list(&declared.other_schemas, |out, schema| out.bytes(schema));
             out.bytes(&declared.module);
+            write_meaning(out, &declared.meaning);
         });
     }
 }
 
 fn schema_bytes(declared: &Declaration) -> usize {
     declared.schema.len() + declared.other_schemas.iter().map(|other| other.len()).sum::<usize>()
+}
+
+/// Ends an event's entry. Writes nothing for an event that has no options and no doc comment.
+pub(crate) fn write_meaning(out: &mut BodyWriter, meaning: &Meaning) {
+    if *meaning != Meaning::default() {
+        let Notes { flags, unit, doc } = meaning.notes();
+        out.number(flags.into());
+        out.bytes(unit);
+        out.bytes(doc);
+    }
+}
+
+pub(crate) fn read_meaning(input: &mut BodyReader<'_>) -> Meaning {
+    let mut read = || {
+        let (flags, unit, doc) = (input.number()? as u8, input.text()?, input.text()?);
+        Some(Meaning::new(Notes { flags, unit: &unit, doc: &doc }))
+    };
+    read().unwrap_or_default()
 }
 
 fn write_info(out: &mut BodyWriter, info: &ProcessInfo) {
@@ -135,6 +155,7 @@ pub(crate) fn read_event(input: &mut BodyReader<'_>) -> Option<(EventAddress, De
         input.list(read_schema).filter(|list| list.len() <= MAX_OTHER_SCHEMAS)?;
     // The first release's entries end before the module.
     declared.module = input.text().unwrap_or_default();
+    declared.meaning = read_meaning(input);
     Some((address, declared))
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::allowance::{Allowance, ENTRY_BYTES};
-use super::definitions::{ChunkIds, Definitions, read_declaration};
+use super::definitions::{ChunkIds, Definitions, read_declaration, read_meaning, write_meaning};
 use super::wire::{BodyReader, BodyWriter};
 use crate::model::{
     Ending, Frame, KeyAllocator, Listing, Loss, ProcessInfo, Snapshot, Stack, Status, Thread,
@@ -35,6 +35,7 @@ pub(crate) fn write(
         out.number(listing.line.into());
         out.bytes(listing.schema.as_ref().map_or(&[][..], Schema::as_bytes));
         out.option(listing.enabled.map(u64::from));
+        write_meaning(out, &listing.meaning);
     });
     out.list(stacks, |out, Stack { thread, depth, frames }| {
         out.numbers([thread.ring as u64, thread.tid.into()]);
@@ -109,8 +110,9 @@ pub(crate) fn read_catalog(
     read_status(&mut input)?;
     input.list(|input| {
         let allocated = keys.allocated_bytes;
-        let listing =
-            Listing::new(read_declaration(input)?, input.option()?.map(|on| on != 0), keys);
+        let (mut declared, enabled) = (read_declaration(input)?, input.option()?);
+        declared.meaning = read_meaning(input);
+        let listing = Listing::new(declared, enabled.map(|on| on != 0), keys);
         allowance.charge(keys.allocated_bytes.wrapping_sub(allocated))?;
         Some(listing)
     })

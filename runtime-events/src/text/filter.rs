@@ -22,6 +22,16 @@ impl<'a> Filter<'a> {
             None => !matches!(self.rules().next(), Some((true, _))),
         }
     }
+
+    /// Whether the filter switches `name` on. An event that was declared `disabled` needs an
+    /// inclusion that matches it, and a lone `*` does not count: that stands for the usual events.
+    pub fn enables(self, name: &str, is_declared_disabled: bool) -> bool {
+        if !is_declared_disabled {
+            return self.includes(name);
+        }
+        let mut rules = self.rules().filter(|&rule| rule != (true, "*"));
+        rules.rfind(|(_, glob)| glob_matches(glob, name)).is_some_and(|(included, _)| included)
+    }
 }
 
 /// Whether all of `name` matches `glob`, where `*` is any text and `?` is any one character.
@@ -68,6 +78,16 @@ mod tests {
         assert!(filter.includes("http.done"));
         assert!(!filter.includes("http.noisy"));
         assert!(!filter.includes("db.query"));
+    }
+
+    #[test]
+    fn a_disabled_event_needs_an_inclusion_other_than_a_lone_star() {
+        for globs in ["db.row", "db.*", "*,db.row", "db.row,*", "-*,db.row", "**"] {
+            assert!(Filter(globs).enables("db.row", true), "{globs}");
+        }
+        for globs in ["", "*", "-http.*", "*,-http.*", "http.*", "db.*,-*.row", "db.row,-*,*"] {
+            assert!(!Filter(globs).enables("db.row", true), "{globs}");
+        }
     }
 
     #[test]

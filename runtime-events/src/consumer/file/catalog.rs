@@ -9,11 +9,8 @@ use super::ring_file::RingFile;
 use crate::format::catalog::{self, Entry, EntryLocation, LABEL_BYTES, MAX_ENTRIES};
 use crate::format::file::word;
 use crate::format::{WORD_BYTES, switch};
-use crate::model::Declaration;
+use crate::model::{Declaration, Meaning};
 use crate::sys::atomics::Relaxed;
-
-/// Enough for the longest name, path, schema and module. Further bytes are reserved for later releases.
-const MAX_ENTRY_BYTES: usize = catalog::MAX_SCHEMA_BYTES + 768;
 
 /// Finds the events that share a name. Kept small, since each open file has one.
 #[derive(Debug, Default)]
@@ -128,7 +125,8 @@ impl RingFile {
         }
         let slot = EntryLocation::from_word(self.published(index + id))?;
         let heap = &self.words()[self.geometry.catalog.as_ref()?.heap.clone()];
-        let len = slot.len.min(MAX_ENTRY_BYTES);
+        // Further bytes are reserved for later releases.
+        let len = slot.len.min(catalog::MAX_ENTRY_BYTES);
         Some((heap.get(slot.offset / WORD_BYTES..)?.get(..len.div_ceil(WORD_BYTES))?, len))
     }
 
@@ -144,6 +142,7 @@ impl RingFile {
             file: crate::text::prefix(entry.file, catalog::MAX_FILE_BYTES).to_owned(),
             line: entry.line,
             module: entry.module.to_owned(),
+            meaning: Meaning::new(entry.notes),
             schema: entry.schema.into(),
             other_schemas: Vec::new(),
         })

@@ -1,6 +1,6 @@
 //! Changes another process's switches through its ring file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::clock::{ProcessClock, ReaderClock};
@@ -18,6 +18,8 @@ pub struct Control {
     file: RingFile,
     /// The switches of each name, as of the last call of `names`.
     switches: BTreeMap<String, Vec<u16>>,
+    /// Those of the names that were declared `disabled`.
+    declared_disabled: BTreeSet<String>,
 }
 
 impl Control {
@@ -39,7 +41,7 @@ impl Control {
         if !file.is_alive(None) {
             return refuse(ErrorKind::NotFound, "its process has ended; name a running one");
         }
-        Ok(Self { file, switches: BTreeMap::new() })
+        Ok(Self { file, switches: BTreeMap::new(), declared_disabled: BTreeSet::new() })
     }
 
     /// Every name that has a switch, sorted.
@@ -47,9 +49,17 @@ impl Control {
         self.file.check_size()?;
         self.switches.clear();
         for declared in self.file.names() {
+            if declared.meaning.is_declared_disabled {
+                self.declared_disabled.insert(declared.name.clone());
+            }
             self.switches.entry(declared.name).or_default().push(declared.switch);
         }
         self.file.check_faults().map(|()| self.switches.keys().cloned().collect())
+    }
+
+    /// Whether one of the [`names`](Self::names) was declared `disabled`.
+    pub fn is_declared_disabled(&self, name: &str) -> bool {
+        self.declared_disabled.contains(name)
     }
 
     /// Enables or disables every event with this name. Returns whether anything changed.

@@ -80,10 +80,11 @@ impl Catalog {
     /// Returns the index of the switch for `entry`'s name, or `None` if the catalog is full.
     pub(crate) fn name(&self, storage: &Storage, entry: Entry<'_>, filter: Filter) -> Option<u16> {
         self.find_or_insert(&TableKey::Name(entry.name), || {
-            let entry = Entry { schema: &[], module: "", ..entry };
+            let entry = Entry { schema: &[], module: "", notes: entry.notes.flags_only(), ..entry };
             let id = self.names.next_id(storage, |_| self.has_room(storage, entry))?;
             let byte = storage.switches().get(usize::from(id))?;
-            let disabled = if filter.includes(entry.name) { 0 } else { switch::DISABLED };
+            let is_enabled = filter.enables(entry.name, entry.notes.is_disabled());
+            let disabled = if is_enabled { 0 } else { switch::DISABLED };
             // ORDERING: pairs with `switch::set_paused`, as `follow_pause` explains.
             byte.store(switch::ON | disabled, SeqCst);
             switch::follow_pause(&storage.words_from(0)[word::PAUSED], byte);

@@ -3,7 +3,7 @@
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use crate::format::catalog::{EventKind, MAX_ENTRIES};
+use crate::format::catalog::{Entry, EventKind, MAX_ENTRIES};
 use crate::format::file::word;
 use crate::format::switch;
 use crate::producer::file::catalog::EventId;
@@ -52,7 +52,8 @@ impl Site {
         let Some((switch, event)) = published else {
             self.refuse(recorder);
             let filter = Filter(recorder.settings.filter);
-            if !recorder.is_paused() && self.with_entry(|entry| filter.includes(entry.name)) {
+            let is_on = |entry: Entry<'_>| filter.enables(entry.name, entry.notes.is_disabled());
+            if !recorder.is_paused() && self.with_entry(is_on) {
                 recorder.count(word::DROPPED_NO_EVENT, records);
             }
             return false;

@@ -85,7 +85,8 @@ impl Site {
         file: &str,
         line: u32,
     ) -> Result<&'static Self, Error> {
-        Self::declare(Entry { kind, switch: 0, name, file, line, schema, module: "" })
+        let notes = Default::default();
+        Self::declare(Entry { kind, switch: 0, name, file, line, schema, module: "", notes })
     }
 
     pub(crate) fn declare(entry: Entry<'_>) -> Result<&'static Self, Error> {

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU64};
 
 use super::span_name;
 use crate::format::catalog::{
-    Entry, EventKind, MAX_FILE_BYTES, MAX_MODULE_BYTES, MAX_NAME_BYTES, MAX_SCHEMA_BYTES,
+    Entry, EventKind, MAX_FILE_BYTES, MAX_MODULE_BYTES, MAX_NAME_BYTES, MAX_SCHEMA_BYTES, Notes,
+    option,
 };
 use crate::format::file::word;
 use crate::format::switch;
@@ -25,6 +26,8 @@ pub enum Name {
     Path(fn() -> &'static str),
     /// A name, and the module of its `tracing` callsite. The reference keeps every site small.
     InModule(&'static (&'static str, &'static str)),
+    /// A name, a unit and the summary of a doc comment.
+    Documented(&'static [&'static str; 3]),
 }
 
 /// Writes a schema without allocating, and returns its length, or `None` if it does not fit.
@@ -48,6 +51,8 @@ pub struct Site {
     file: &'static str,
     line: u32,
     pub(crate) kind: EventKind,
+    /// The bits of `option`.
+    flags: u8,
     pub(crate) is_refused: AtomicBool,
 }
 
@@ -55,6 +60,25 @@ impl Site {
     /// A span whose fields have no nameable type. Its event id comes from `event_for`.
     pub const fn with_late_schema(name: Name, file: &'static str, line: u32) -> Self {
         Self::new(name, EventKind::Span, SiteSchema::Late, file, line)
+    }
+
+    /// Starts with its switch off, unless the filter asks for it.
+    #[must_use]
+    pub const fn disabled(mut self) -> Self {
+        self.flags |= option::DISABLED;
+        self
+    }
+
+    /// Tells readers that the value identifies something, and is not an amount.
+    #[must_use]
+    pub const fn id(mut self) -> Self {
+        self.flags |= option::ID;
+        self
+    }
+
+    /// Whether the declaration has `id`, `disabled` or `unit`.
+    pub(crate) fn has_options(&self) -> bool {
+        self.flags != 0 || matches!(self.name, Name::Documented([_, unit, _]) if !unit.is_empty())
     }
 
     pub(crate) const fn new(
@@ -72,6 +96,7 @@ impl Site {
             file,
             line,
             kind,
+            flags: 0,
             is_refused: AtomicBool::new(false),
         }
     }
@@ -124,9 +149,14 @@ impl Site {
 
     pub(crate) fn with_entry<R>(&self, action: impl FnOnce(Entry<'_>) -> R) -> R {
         let cleaned;
+        let mut notes = Notes { flags: self.flags, ..Notes::default() };
         let (name, module) = match self.name {
             Name::Literal(name) => (name, ""),
             Name::InModule(&pair) => pair,
+            Name::Documented(&[name, unit, doc]) => {
+                notes = Notes { unit, doc, ..notes };
+                (name, "")
+            }
             Name::Path(path) => {
                 cleaned = span_name::clean(path());
                 (cleaned.as_str(), "")
@@ -140,6 +170,7 @@ impl Site {
             line: self.line,
             schema: &[],
             module: path_end(module, MAX_MODULE_BYTES),
+            notes,
         })
     }
 }

@@ -4,3 +4,4 @@
 pub(super) mod declaration;
 pub(super) mod registry;
 mod span_name;
+pub(super) mod summary;

@@ -25,12 +25,16 @@ struct DynamicSite {
 static DYNAMIC: [Link; 256] = [const { Link::new() }; 256];
 static DYNAMIC_COUNT: AtomicUsize = AtomicUsize::new(0);
 
+/// Of several declarations of one event, the first to be published describes it. So those that have
+/// options come first, whatever the linker's order.
 pub(crate) fn sites() -> impl Iterator<Item = &'static Site> {
     // SAFETY: only `__site` adds to the section, and no other version of this crate shares it.
     let linked = unsafe { sys::link_section::<Site>() }.iter().flatten().copied();
     let nodes =
         DYNAMIC.iter().flat_map(|first| std::iter::successors(first.get(), |node| node.next.get()));
-    linked.chain(nodes.map(|node| &node.site))
+    let with_options = linked.clone().filter(|site| site.has_options());
+    let others = linked.filter(|site| !site.has_options());
+    with_options.chain(others).chain(nodes.map(|node| &node.site))
 }
 
 /// Finds or creates the site that declares `entry`. Returns `None` if there are too many sites.
@@ -72,7 +76,8 @@ fn leak_entry(entry: Entry<'_>) -> Entry<'static> {
     let [name, file, module] =
         [entry.name, entry.file, entry.module].map(|text| &*String::from(text).leak());
     let Entry { kind, switch, line, .. } = entry;
-    Entry { kind, switch, name, file, line, schema: Vec::from(entry.schema).leak(), module }
+    let (schema, notes) = (&*Vec::from(entry.schema).leak(), entry.notes.flags_only());
+    Entry { kind, switch, name, file, line, schema, module, notes }
 }
 
 impl Site {

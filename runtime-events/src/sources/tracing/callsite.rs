@@ -107,6 +107,10 @@ impl Callsite {
         };
         let file = metadata.file().unwrap_or_default();
         let (line, schema) = (metadata.line().unwrap_or_default(), &values.schema());
-        Shape::declare(signature, Entry { kind, switch: 0, name, file, line, schema, module })
+        let notes = Default::default();
+        Shape::declare(
+            signature,
+            Entry { kind, switch: 0, name, file, line, schema, module, notes },
+        )
     }
 }

@@ -76,6 +76,15 @@ struct EventRow {
     schema: Option<String>,
     file: Option<String>,
     line: Option<u32>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    id: bool,
+    /// Whether the declaration has the option. `enabled` is the switch as it is now.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    disabled: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unit: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    doc: Option<String>,
 }
 
 impl From<Listing> for EventRow {
@@ -92,6 +101,10 @@ impl From<Listing> for EventRow {
             schema: listing.schema.map(|schema| schema.to_string()),
             line: Some(listing.line).filter(|_| !listing.file.is_empty()),
             file: Some(listing.file).filter(|file| !file.is_empty()),
+            id: listing.meaning.is_id,
+            disabled: listing.meaning.is_declared_disabled,
+            unit: listing.meaning.unit,
+            doc: listing.meaning.doc,
         }
     }
 }
@@ -138,9 +151,12 @@ impl List {
             let paused = if process.paused { ", all paused (see `rte resume`)" } else { "" };
             let gap = if index > 0 { "\n" } else { "" };
             writeln!(out, "{gap}{}: {events}{paused}", out.paint(style::HEADING, title))?;
-            let mut table = Table::new(&["event", "kind", "switch", "source", "schema"]);
+            let headings =
+                ["event", "kind", "switch", "options", "unit", "source", "schema", "doc"];
+            let mut table = Table::new(&headings);
             for event in &process.events {
                 let place = event.file.as_ref().zip(event.line);
+                let options = [event.id.then_some("id"), event.disabled.then_some("disabled")];
                 table.row([
                     Cell::styled(style::NAME, &event.name),
                     event.kind.unwrap_or_default().into(),
@@ -149,10 +165,13 @@ impl List {
                         Some(false) => Cell::styled(style::WARNING, "off"),
                         None => Cell::default(),
                     },
+                    Vec::from_iter(options.into_iter().flatten()).join(", ").into(),
+                    event.unit.as_deref().unwrap_or_default().into(),
                     place.map_or_else(Cell::default, |(file, line)| {
                         Cell::styled(style::FAINT, format_args!("{file}:{line}"))
                     }),
                     event.schema.as_deref().unwrap_or_default().into(),
+                    Cell::styled(style::FAINT, event.doc.as_deref().unwrap_or_default()),
                 ]);
             }
             if !table.is_empty() {

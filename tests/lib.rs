@@ -27,6 +27,8 @@ mod docs {
     struct Consuming;
     #[doc = include_str!("../docs/library/events-and-spans.md")]
     struct EventsAndSpans;
+    #[doc = include_str!("../docs/library/histograms.md")]
+    struct Histograms;
     #[doc = include_str!("../docs/library/payloads.md")]
     struct Payloads;
     #[doc = include_str!("../docs/library/sources.md")]

@@ -16,7 +16,7 @@ pub use crate::model::{
     ProcessInfo, Runtime, SavedRecord, Stack, StartFilter, Status, SyncRecord, Thread, UtcStep,
 };
 pub use crate::payload::internal::{
-    Json, Numbers, Schema, describe, describe_struct, distinct_keys, distinct_keys_by,
+    Json, Measure, Numbers, Schema, describe, describe_struct, distinct_keys, distinct_keys_by,
     non_finite_name, with_encoded_by,
 };
 pub use crate::producer::macro_support::{emit, enter};

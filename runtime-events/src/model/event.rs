@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use super::{EventAddress, Meaning, Origin, name_hash};
 use crate::format::catalog::EventKind;
-use crate::payload::{DecodeError, EventPayload, Plan, Schema, kind_of};
+use crate::payload::{DecodeError, EventPayload, Measure, Plan, Schema, kind_of};
 
 /// The most entries in `Declaration::other_schemas`.
 pub(crate) const MAX_OTHER_SCHEMAS: usize = 8;
@@ -44,6 +44,7 @@ pub struct Event {
     pub(crate) address: EventAddress,
     pub(crate) schema: ParsedSchema,
     pub(crate) is_signed: bool,
+    measure: Option<Measure>,
     has_otel_name: bool,
     key: usize,
     pub(crate) name_hash: u32,
@@ -87,8 +88,10 @@ impl Event {
             (Origin::Counter, _) => Schema::of::<u64>(),
             (_, kind) => parsed.unwrap_or_else(|| Ok(Schema::assumed(kind))),
         };
+        let is_measured = address.class().1 == EventKind::Custom && !declared.meaning.is_id;
         Self {
             key,
+            measure: schema.as_ref().ok().filter(|_| is_measured).and_then(Schema::measure),
             _lease: lease,
             is_signed: schema.as_ref().is_ok_and(Schema::is_signed),
             has_otel_name: (declared.schema.windows(Self::OTEL_NAME.len()))
@@ -182,6 +185,12 @@ impl Event {
     #[inline]
     pub fn may_have_otel_name(&self) -> bool {
         self.has_otel_name
+    }
+
+    /// What a custom event measures, unless it has `id`.
+    #[inline]
+    pub fn measure(&self) -> Option<Measure> {
+        self.measure
     }
 
     /// The payload's type, if there is a payload and the file describes it.

@@ -7,10 +7,13 @@
 mod codec;
 mod dynamic;
 mod encode;
+mod histogram;
 mod impls;
+mod measure;
 mod plan;
 
 pub use codec::{Decoder, Encoder, EventPayload, Type};
+pub use histogram::Histogram;
 pub use impls::{Debugged, Displayed};
 
 pub(crate) use internal::*;
@@ -28,5 +31,6 @@ pub(crate) mod internal {
     #[cfg(any(feature = "log", feature = "tracing"))]
     pub use super::encode::{FLAT_LEVELS, with_encoded_formatted};
     pub use super::impls::{DebuggedField, DisplayedField, NoDefault, Skipped, in_field};
+    pub use super::measure::Measure;
     pub use super::plan::Plan;
 }

@@ -18,7 +18,7 @@ pub struct Encoder<'a> {
     /// Whether a write did not fit, which makes the buffer's contents invalid.
     pub(crate) overflowed: bool,
     /// While shortening: the most bytes that each string or sequence may take.
-    share: Option<usize>,
+    pub(crate) share: Option<usize>,
     /// How many strings and sequences were cut to their share.
     pub(crate) shortened: usize,
     /// The bytes of those shares that went unused, because items and characters are never split.
@@ -90,7 +90,7 @@ impl<'a> Encoder<'a> {
 
     /// Records that a string or sequence was cut after `kept` bytes.
     #[cold]
-    fn note_shortened(&mut self, kept: usize) {
+    pub(crate) fn note_shortened(&mut self, kept: usize) {
         self.shortened += 1;
         self.slack += self.share.unwrap_or(0).saturating_sub(kept);
     }

@@ -44,6 +44,20 @@ pub fn count(number: impl Into<i128>) -> String {
     text
 }
 
+/// A float to four significant digits, or to a whole number: `0.25`, `12.35`, `12,346`, `1.5e-7`.
+pub fn float(value: f64) -> String {
+    let size = value.abs();
+    if (1000.0..1e15).contains(&size) || size == 0.0 {
+        return count(value.round() as i64);
+    }
+    let rounded = format!("{value:.3e}").parse().ok().filter(|near: &f64| near.is_finite());
+    match (rounded, (0.001..1000.0).contains(&size)) {
+        (Some(rounded), true) => format!("{rounded}"),
+        (Some(rounded), false) => format!("{rounded:e}"),
+        (None, _) => format!("{value:.3e}"),
+    }
+}
+
 /// A count and its noun: `1 thread`, `1,024 records`, `2 processes`.
 pub fn counted(number: u64, noun: &str) -> String {
     let ending = match number {
@@ -79,6 +93,13 @@ mod tests {
         ] {
             assert_eq!(duration(ns), text);
         }
+    }
+
+    #[test]
+    fn floats_of_any_size_are_short() {
+        let values = [-0.0, 0.25, -12.3456, 12345.6, 1.5e-7, 2e20, f64::MAX, f64::INFINITY];
+        let texts = ["0", "0.25", "-12.35", "12,346", "1.5e-7", "2e20", "1.798e308", "inf"];
+        assert_eq!(values.map(float), texts);
     }
 
     #[test]

@@ -8,7 +8,7 @@ use std::process::Command;
 
 use crate::support::{Sandbox, repository};
 
-/// Every event name and field name in this program starts with `needle`.
+/// Every event name, field name, unit and doc comment in this program starts with `needle`.
 const PROGRAM: &str = r#"
 use runtime_events::{event, scope, span, spanned};
 use std::task::{Context, Waker};
@@ -17,6 +17,11 @@ use std::task::{Context, Waker};
 struct Unit;
 #[event("needle.custom")]
 struct Custom<'a> { needle_field: &'a str }
+/// needle doc
+///
+/// needle paragraph
+#[event("needle.load", unit = "needle unit", disabled)]
+struct Load(f64);
 #[event("needle.span", span)]
 struct Phase(u8);
 
@@ -35,6 +40,7 @@ fn main() {
     let _scope = scope!("needle.scope");
     let _phase = Phase(1).enter();
     Unit.emit();
+    Load(0.5).emit();
     Custom { needle_field: "" }.emit();
     function().unwrap();
     by_path();
@@ -42,8 +48,15 @@ fn main() {
 }
 "#;
 
-const MARKERS: [&str; 5] =
-    ["needle.", "needle_", "__SpanName", "probed::by_path", "RUNTIME_EVENTS_START"];
+const MARKERS: [&str; 7] = [
+    "needle.",
+    "needle_",
+    "needle doc",
+    "needle unit",
+    "__SpanName",
+    "probed::by_path",
+    "RUNTIME_EVENTS_START",
+];
 
 /// Builds and runs the program. Returns the `MARKERS` found in its binary, its output, and the
 /// number of ring files that it created.
@@ -74,6 +87,7 @@ fn build_and_run(features: &str) -> (Vec<&'static str>, String, usize) {
         .with_env("RUNTIME_EVENTS_PRESERVE", "1");
     let run = sandbox.command(program).output().unwrap();
     assert!(run.status.success());
+    assert!(!binary.contains("needle paragraph"), "only a doc comment's summary is kept");
     let markers = MARKERS.into_iter().filter(|marker| binary.contains(marker)).collect();
     (markers, String::from_utf8(run.stdout).unwrap(), sandbox.files_left())
 }

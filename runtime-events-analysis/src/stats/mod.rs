@@ -1,5 +1,6 @@
 //! Totals and percentiles by name: the report of `rte stats`.
 
+mod events;
 mod report;
 
 use std::cmp::Reverse;
@@ -8,8 +9,13 @@ use std::rc::Rc;
 use runtime_events::tools::{GapCause, Item, Origin, ProcessInfo, Reader, Runtime, Thread};
 use runtime_events::{Record, RecordKind};
 
-pub use self::report::{CounterRow, EventRow, LossRow, ProcessRow, Report, SpanRow};
-use crate::aggregate::{CounterTally, Histogram, SpanTally};
+#[doc(hidden)]
+pub use self::events::EventLabel;
+pub use self::events::{CounterRow, EventRow, HistogramRow};
+pub use self::report::{LossRow, ProcessRow, Report, SpanRow};
+#[doc(inline)]
+pub use crate::aggregate::Number;
+use crate::aggregate::{EventTally, Histogram, SpanTally};
 use crate::collections::ByKey;
 use crate::read::Analysis;
 use crate::records::{has_owner, is_event, is_idle};
@@ -27,8 +33,7 @@ const DISTORTING_COUNT: u64 = 100;
 pub struct Stats {
     spans: ByKey<NamedSpans>,
     span_names: usize,
-    counters: ByKey<(String, CounterTally)>,
-    events: ByKey<(String, u64)>,
+    events: ByKey<(EventLabel, EventTally)>,
     records: u64,
     threads: u64,
     /// By ring, the id of its latest owner.
@@ -106,14 +111,9 @@ impl Stats {
     #[inline(always)]
     fn record(&mut self, record: &Record<'_>) {
         let (key, time_ns) = (record.event().key(), record.time_ns());
-        if record.kind() == RecordKind::Int {
-            if let Some(value) = record.int() {
-                let new = || (record.name().into(), CounterTally::default());
-                let (_, tally) = self.counters.get_or_insert_with(key, new);
-                tally.merge(CounterTally::of(value, time_ns));
-            }
-        } else if is_event(record) {
-            self.events.get_or_insert_with(key, || (record.name().into(), 0)).1 += 1;
+        if is_event(record) {
+            let new = || (EventLabel::of(record.event()), EventTally::default());
+            self.events.get_or_insert_with(key, new).1.add(record);
         }
         self.records += 1;
         self.first_ns = Some(self.first_ns.map_or(time_ns, |first| first.min(time_ns)));
@@ -131,14 +131,16 @@ impl Analysis for Stats {
         spans.sort_by(|a, b| {
             (a.idle, Reverse(a.self_ns), &a.name).cmp(&(b.idle, Reverse(b.self_ns), &b.name))
         });
-        let mut counters = Vec::from_iter(self.counters.values().cloned().map(|(name, tally)| {
-            let CounterTally { count, min, max, sum, last, .. } = tally;
-            CounterRow { name, count, min, max, sum, last, partial }
-        }));
-        counters.sort_by(|a, b| a.name.cmp(&b.name));
-        let event_row = |(name, count)| EventRow { name, count, partial };
-        let mut events = Vec::from_iter(self.events.values().cloned().map(event_row));
-        events.sort_by(|a, b| a.name.cmp(&b.name));
+        let mut named = Vec::from_iter(self.events.values());
+        named.sort_by_key(|(label, _)| &label.name);
+        let (mut counters, mut events, mut histograms) = (Vec::new(), Vec::new(), Vec::new());
+        for (label, tally) in named {
+            counters.extend(label.counters(tally, partial));
+            events.extend(label.event(tally, partial));
+            for (field, samples) in &tally.histograms {
+                histograms.push(label.histogram(field, samples, partial || tally.unmerged > 0));
+            }
+        }
         Report {
             records: self.records,
             lost: loss.records(),
@@ -157,6 +159,7 @@ impl Analysis for Stats {
             spans,
             counters,
             events,
+            histograms,
         }
     }
 }
@@ -193,6 +196,7 @@ impl NamedSpans {
             idle: is_idle(&self.event),
             partial: tally.partial || has_gaps,
             untracked: tally.untracked,
+            doc: self.event.doc().map(String::from),
         }
     }
 }

@@ -3,6 +3,7 @@
 use runtime_events::tools::Process;
 use serde::Serialize;
 
+use super::events::{CounterRow, EventRow, HistogramRow};
 use crate::records::is_default;
 
 /// Totals and percentiles by name, over all threads and processes.
@@ -32,10 +33,13 @@ pub struct Report {
     pub full_history_ns: Option<u64>,
     /// Sorted by self time, the largest first. Idle spans come last.
     pub spans: Vec<SpanRow>,
-    /// Int events, sorted by name.
+    /// Events that are one integer, float or `Duration`, unless they have `id`. Sorted by name.
     pub counters: Vec<CounterRow>,
-    /// Unit and custom events, sorted by name.
+    /// Unit, custom and `id` events, sorted by name.
     pub events: Vec<EventRow>,
+    /// The histograms in events' payloads, sorted by name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub histograms: Vec<HistogramRow>,
 }
 
 /// Counts of missing records.
@@ -143,38 +147,7 @@ pub struct SpanRow {
     /// only counted.
     #[serde(skip_serializing_if = "is_default")]
     pub untracked: u64,
-}
-
-/// The values of one int event.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct CounterRow {
-    /// The event's name.
-    pub name: String,
-    /// How many values were recorded.
-    pub count: u64,
-    /// The smallest value.
-    pub min: i128,
-    /// The largest value.
-    pub max: i128,
-    /// The sum of the values.
-    pub sum: i128,
-    /// The latest value.
-    pub last: i128,
-    /// Whether some of its records may be lost.
+    /// The first paragraph of the doc comment of an `#[event(.., span)]`.
     #[serde(skip_serializing_if = "is_default")]
-    pub partial: bool,
-}
-
-/// A unit or custom event.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct EventRow {
-    /// The event's name.
-    pub name: String,
-    /// How often it was recorded.
-    pub count: u64,
-    /// Whether some of its records may be lost.
-    #[serde(skip_serializing_if = "is_default")]
-    pub partial: bool,
+    pub doc: Option<String>,
 }

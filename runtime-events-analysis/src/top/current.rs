@@ -9,10 +9,11 @@ use runtime_events::tools::{CpuSample, Event, ProcessInfo, Thread};
 use runtime_events::{Record, RecordKind};
 
 use super::interval::{Interval, NameTally, OpenSpan, PERIODS, ThreadRow, per_second};
-use crate::aggregate::{CounterTally, Histogram, SpanTally};
+use crate::aggregate::{EventTally, Histogram, SpanTally};
 use crate::collections::ByKey;
 use crate::records::{has_owner, is_event, is_idle};
 use crate::spans::{OpenSpans, Outcome, Span, SpanEvent};
+use crate::stats::EventLabel;
 
 /// Of a deeper stack, the outermost span and the innermost ones are kept.
 const MAX_SPANS_OF_THREAD: usize = 64;
@@ -34,7 +35,7 @@ pub(super) struct CurrentInterval {
 
 #[derive(Default)]
 struct Name {
-    text: Arc<str>,
+    label: Arc<EventLabel>,
     /// Keeps the reader from reusing the key for another name. The engine does that for spans.
     _event: Option<Arc<Event>>,
     /// How many intervals have passed since the name last occurred.
@@ -43,8 +44,7 @@ struct Name {
     row: Option<SpanEvent>,
     /// A name uses one of these, by its kind.
     spans: Option<Box<SpanTally<Histogram>>>,
-    values: CounterTally,
-    events: u64,
+    events: EventTally,
 }
 
 /// The thread that owns a ring.
@@ -70,12 +70,8 @@ impl CurrentInterval {
         self.counts.records += 1;
         if is_event(record) {
             let event = record.event();
-            let new = || Name { _event: Some(Arc::clone(event)), ..Name::new(event.name()) };
-            let name = self.names.get_or_insert_with(2 * event.key() + 1, new);
-            match record.int() {
-                Some(value) => name.values.merge(CounterTally::of(value, record.time_ns())),
-                None => name.events += 1,
-            }
+            let new = || Name { _event: Some(Arc::clone(event)), ..Name::new(event) };
+            self.names.get_or_insert_with(2 * event.key() + 1, new).events.add(record);
         }
     }
 
@@ -87,7 +83,7 @@ impl CurrentInterval {
 
     #[inline]
     fn tally(&mut self, event: &SpanEvent) -> &mut SpanTally<Histogram> {
-        let new = || Name { row: Some(event.clone()), ..Name::default() };
+        let new = || Name { row: Some(event.clone()), ..Name::new(event) };
         self.names.get_or_insert_with(2 * event.key(), new).spans.get_or_insert_default()
     }
 
@@ -161,12 +157,12 @@ impl CurrentInterval {
     }
 
     /// Takes each name's tally, and drops the names that no longer appear in any history.
-    fn take_names(&mut self) -> Vec<(usize, Arc<str>, NameTally)> {
+    fn take_names(&mut self) -> Vec<(usize, Arc<EventLabel>, NameTally)> {
         let mut taken = Vec::new();
         self.names.extract_if(|key, name| {
             let tally = name.take();
             name.absent_for = if tally.is_some() { 0 } else { name.absent_for + 1 };
-            taken.extend(tally.map(|tally| (key, Arc::clone(&name.text), tally)));
+            taken.extend(tally.map(|tally| (key, Arc::clone(&name.label), tally)));
             name.absent_for >= PERIODS
         });
         taken
@@ -188,8 +184,8 @@ impl CurrentInterval {
 }
 
 impl Name {
-    fn new(text: &str) -> Self {
-        Self { text: text.into(), ..Self::default() }
+    fn new(event: &Event) -> Self {
+        Self { label: Arc::new(EventLabel::of(event)), ..Self::default() }
     }
 
     /// Takes the name's tally, if the name occurred in this interval.
@@ -199,14 +195,12 @@ impl Name {
             tally.merge(&spans);
             let p99_ns = spans.durations.quantile(0.99);
             let row = self.row.as_ref()?;
-            if row.label() != *self.text {
-                self.text = row.label().into();
+            if row.label() != self.label.name {
+                Arc::make_mut(&mut self.label).name = row.label().into();
             }
             Some(NameTally::Span { tally, p99_ns, is_idle: is_idle(row) })
-        } else if self.values.count > 0 {
-            Some(NameTally::Counter(mem::take(&mut self.values)))
         } else {
-            (self.events > 0).then(|| NameTally::Event(mem::take(&mut self.events)))
+            (self.events.count > 0).then(|| NameTally::Event(Box::new(mem::take(&mut self.events))))
         }
     }
 }

@@ -54,6 +54,7 @@ impl History {
 mod tests {
     use super::*;
     use crate::aggregate::SpanTally;
+    use crate::stats::EventLabel;
     use crate::top::interval::NameTally;
 
     const SECOND: u64 = 1_000_000_000;
@@ -66,7 +67,8 @@ mod tests {
             ..SpanTally::new(durations.iter().map(|&ns| (ns, 100)).collect())
         });
         let (start_ns, end_ns) = (number * SECOND, (number + 1) * SECOND);
-        let names = vec![(0, "span".into(), NameTally::Span { tally, p99_ns: 0, is_idle: false })];
+        let label = Arc::new(EventLabel { name: "span".into(), ..EventLabel::default() });
+        let names = vec![(0, label, NameTally::Span { tally, p99_ns: 0, is_idle: false })];
         Interval { number, start_ns, end_ns, names, ..Interval::default() }
     }
 

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::aggregate::{CounterTally, SpanTally};
+use crate::aggregate::{EventTally, SpanTally};
 use crate::records::is_default;
+use crate::stats::EventLabel;
 
 /// How many periods a history keeps.
 pub(super) const PERIODS: usize = 60;
@@ -29,7 +30,7 @@ pub struct Interval {
     pub partial: bool,
     /// The names that occurred or have open spans. A name keeps its key for as long as any interval
     /// of a history has the name.
-    pub names: Vec<(usize, Arc<str>, NameTally)>,
+    pub names: Vec<(usize, Arc<EventLabel>, NameTally)>,
     /// The threads as they were at the end of the interval.
     pub threads: Vec<ThreadRow>,
 }
@@ -41,9 +42,7 @@ pub enum NameTally {
         p99_ns: u64,
         is_idle: bool,
     },
-    Counter(CounterTally),
-    /// How often a unit or custom event was recorded.
-    Event(u64),
+    Event(Box<EventTally>),
 }
 
 #[derive(Clone, Default, Serialize)]
@@ -71,17 +70,17 @@ pub struct OpenSpan {
 impl Interval {
     /// Roughly the memory that the interval takes.
     pub(super) fn bytes(&self) -> usize {
-        let durations = self.names.iter().map(|(_, _, tally)| match tally {
+        let tallies = self.names.iter().map(|(_, _, tally)| match tally {
             NameTally::Span { tally, .. } => {
                 size_of_val(&**tally) + size_of_val(&tally.durations[..])
             }
-            _ => 0,
+            NameTally::Event(tally) => tally.bytes(),
         });
         let spans = self.threads.iter().flat_map(|thread| &thread.spans);
         let spans = spans.map(|span| size_of_val(span) + span.name.len());
         size_of_val(&self.names[..])
             + size_of_val(&self.threads[..])
-            + durations.chain(spans).sum::<usize>()
+            + tallies.chain(spans).sum::<usize>()
     }
 }
 

@@ -19,7 +19,7 @@ use self::current::CurrentInterval;
 pub use self::history::History;
 use self::interval::Boundaries;
 pub use self::interval::{Interval, NameTally, OpenSpan, ThreadRow};
-pub use self::report::{CounterRow, Report, Series, SpanRow};
+pub use self::report::{CounterRow, HistogramRow, Report, Series, SpanRow};
 use crate::spans::{Flow, OpenSpans, Span, SpanSink};
 use crate::stats::ProcessRow;
 

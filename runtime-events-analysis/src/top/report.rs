@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::interval::{Interval, NameTally, PERIODS, ThreadRow, per_second};
-use crate::aggregate::{CounterTally, Histogram, SpanTally};
+use crate::aggregate::{EventTally, Figures, Histogram, SpanTally};
 use crate::records::is_default;
+use crate::stats::{self, EventLabel};
 
 /// One value for each period, the latest first.
 pub type Series = Vec<Option<f64>>;
@@ -33,6 +34,8 @@ pub struct Report {
     pub spans: Vec<SpanRow>,
     pub counters: Vec<CounterRow>,
     pub events: Vec<CounterRow>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub histograms: Vec<HistogramRow>,
     pub threads: Vec<ThreadRow>,
 }
 
@@ -55,6 +58,8 @@ pub struct SpanRow {
     pub untracked: u64,
     #[serde(skip_serializing_if = "is_default")]
     pub idle: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub doc: Option<String>,
     #[serde(skip)]
     pub rates: Series,
     #[serde(skip)]
@@ -62,29 +67,47 @@ pub struct SpanRow {
 }
 
 /// A counter, or an event if there are no `values`.
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct CounterRow {
     pub name: String,
     pub count: u64,
     pub rate: f64,
     #[serde(flatten)]
-    pub values: Option<Values>,
+    pub values: Option<Figures>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub id: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub non_finite: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub unmerged: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub unit: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub doc: Option<String>,
+    /// Whether this event also has a row among the counters.
+    #[serde(skip)]
+    pub has_counter: bool,
     #[serde(skip)]
     pub rates: Series,
     #[serde(skip)]
     pub means: Series,
 }
 
-#[derive(Clone, Copy, Default, Serialize)]
-pub struct Values {
-    pub min: i128,
-    pub max: i128,
-    pub sum: i128,
-    pub last: i128,
+#[derive(Serialize)]
+pub struct HistogramRow {
+    #[serde(flatten)]
+    pub samples: stats::HistogramRow,
+    /// Samples a second.
+    pub rate: f64,
+    #[serde(skip)]
+    pub rates: Series,
+    #[serde(skip)]
+    pub means: Series,
 }
 
 /// A name's tally in one interval.
 struct Entry<'a> {
+    label: &'a EventLabel,
     tally: &'a NameTally,
     periods_ago: usize,
     length_ns: u64,
@@ -117,17 +140,17 @@ impl Report {
             }
             let periods_ago = (latest.number - interval.number) as usize;
             let length_ns = interval.end_ns - interval.start_ns;
-            for (key, name, tally) in &interval.names {
-                let entry = Entry { tally, periods_ago, length_ns, is_covered };
-                names.entry((&**name, *key)).or_default().push(entry);
+            for (key, label, tally) in &interval.names {
+                let entry = Entry { label, tally, periods_ago, length_ns, is_covered };
+                names.entry((&*label.name, *key)).or_default().push(entry);
             }
         }
-        for ((name, _), entries) in names {
-            let Self { spans, counters, events, length_ns, .. } = &mut report;
-            match entries[0].tally {
-                NameTally::Span { .. } => spans.push(SpanRow::new(name, &entries, *length_ns)),
-                NameTally::Counter(_) => counters.push(CounterRow::new(name, &entries, *length_ns)),
-                NameTally::Event(_) => events.push(CounterRow::new(name, &entries, *length_ns)),
+        for entries in names.into_values() {
+            match entries[0] {
+                Entry { label, tally: NameTally::Span { .. }, .. } => {
+                    report.spans.push(SpanRow::new(label, &entries, report.length_ns));
+                }
+                Entry { label, .. } => report.add_event(label, &entries),
             }
         }
         report.spans.sort_by_key(|row| (row.idle, Reverse(row.self_ns)));
@@ -145,8 +168,9 @@ impl Report {
 }
 
 impl SpanRow {
-    fn new(name: &str, entries: &[Entry<'_>], length_ns: u64) -> Self {
-        let mut row = Self { name: name.into(), ..Self::default() };
+    fn new(label: &EventLabel, entries: &[Entry<'_>], length_ns: u64) -> Self {
+        let (name, doc) = (label.name.clone(), label.meaning.doc.clone());
+        let mut row = Self { name, doc, ..Self::default() };
         let mut covered = SpanTally::new(Histogram::coarse());
         for entry in entries {
             let NameTally::Span { tally, p99_ns, is_idle } = entry.tally else { continue };
@@ -177,27 +201,76 @@ impl SpanRow {
     }
 }
 
-impl CounterRow {
-    fn new(name: &str, entries: &[Entry<'_>], length_ns: u64) -> Self {
-        let mut row = Self { name: name.into(), ..Self::default() };
-        let mut covered = CounterTally::default();
-        for entry in entries {
-            let (count, values) = match *entry.tally {
-                NameTally::Counter(values) => (values.count, Some(values)),
-                NameTally::Event(count) => (count, None),
-                NameTally::Span { .. } => continue,
-            };
-            entry.plot(&mut row.rates, per_second(count, entry.length_ns));
-            values.inspect(|values| entry.plot(&mut row.means, values.sum as f64 / count as f64));
-            if entry.is_covered {
-                row.count += count;
-                values.inspect(|&values| covered.merge(values));
-            }
+impl Report {
+    /// Adds all the rows of an event that is not a span.
+    fn add_event(&mut self, label: &EventLabel, entries: &[Entry<'_>]) {
+        let mut covered = EventTally::default();
+        for (_, tally) in tallies(entries).filter(|(entry, _)| entry.is_covered) {
+            covered.merge(tally);
         }
-        let CounterTally { count, min, max, sum, last, .. } = covered;
-        let values = (count > 0).then_some(Values { min, max, sum, last });
-        Self { rate: per_second(row.count, length_ns), values, ..row }
+        let (rates, means) = plots(entries, |tally| {
+            let sum = tally.values.figures().next().map(|values| (values.sum, values.count));
+            Some((tally.count, sum.map(|(sum, count)| sum.as_f64() / count as f64)))
+        });
+        let row = CounterRow {
+            name: label.name.clone(),
+            count: covered.count,
+            rate: per_second(covered.count, self.length_ns),
+            unit: label.meaning.unit.clone(),
+            doc: label.meaning.doc.clone(),
+            rates,
+            means,
+            ..CounterRow::default()
+        };
+        let counters_before = self.counters.len();
+        self.counters.extend(covered.values.figures().map(|values| CounterRow {
+            count: values.count,
+            rate: per_second(values.count, self.length_ns),
+            values: Some(values),
+            unit: label.unit_of(values.last),
+            ..row.clone()
+        }));
+        let has_counter = self.counters.len() > counters_before;
+        if !label.is_int_counter {
+            let (id, non_finite) = (label.meaning.is_id, covered.values.non_finite);
+            let unmerged = covered.unmerged;
+            self.events.push(CounterRow { id, non_finite, unmerged, has_counter, ..row });
+        } else if !has_counter {
+            self.counters.push(row);
+        }
+        for (field, samples) in &covered.histograms {
+            let (rates, means) = plots(entries, |tally| {
+                let (_, samples) = tally.histograms.iter().find(|(known, _)| known == field)?;
+                Some((samples.count(), Some(samples.sum() as f64 / samples.count() as f64)))
+            });
+            let rate = per_second(samples.count(), self.length_ns);
+            let samples = label.histogram(field, samples, covered.unmerged > 0);
+            self.histograms.push(HistogramRow { samples, rate, rates, means });
+        }
     }
+}
+
+fn tallies<'a>(entries: &'a [Entry<'a>]) -> impl Iterator<Item = (&'a Entry<'a>, &'a EventTally)> {
+    entries.iter().filter_map(|entry| match entry.tally {
+        NameTally::Event(tally) => Some((entry, &**tally)),
+        NameTally::Span { .. } => None,
+    })
+}
+
+/// The series of rates and of means. `figures` gives a count and a mean for one interval.
+fn plots(
+    entries: &[Entry<'_>],
+    figures: impl Fn(&EventTally) -> Option<(u64, Option<f64>)>,
+) -> (Series, Series) {
+    let (mut rates, mut means) = Default::default();
+    for (entry, tally) in tallies(entries) {
+        let Some((count, mean)) = figures(tally) else { continue };
+        entry.plot(&mut rates, per_second(count, entry.length_ns));
+        if let Some(mean) = mean.filter(|mean| mean.is_finite()) {
+            entry.plot(&mut means, mean);
+        }
+    }
+    (rates, means)
 }
 
 impl Entry<'_> {

@@ -9,7 +9,8 @@ use runtime_events::tools::{Control, Filter, glob_matches};
 
 use crate::failure::{Failure, Result};
 use crate::input::{files_named, pid_in};
-use crate::term::{Escaped, Output, near_names, style};
+use crate::term::units::counted;
+use crate::term::{Escaped, Output, near_names, notice, style};
 
 pub const SWITCH_EXAMPLES: &str = "\
 Examples:
@@ -57,7 +58,15 @@ pub fn switch(args: SwitchArgs, enabled: bool) -> Result<ExitCode> {
         files.push((control.names()?, control));
     }
     let names = files.iter().flat_map(|(names, _)| names).cloned().collect();
-    let selected = select(&names, &args.globs.join(","), &args.target)?;
+    let globs = args.globs.join(",");
+    let mut selected = select(&names, &globs, &args.target)?;
+    let is_unasked = |name: &&String| {
+        enabled
+            && files.iter().any(|(_, control)| control.is_declared_disabled(name))
+            && !Filter(&globs).enables(name, true)
+    };
+    let unasked: Vec<_> = selected.iter().copied().filter(is_unasked).collect();
+    unasked.iter().for_each(|name| _ = selected.remove(name));
 
     let mut changed = BTreeSet::new();
     for (names, control) in &mut files {
@@ -75,6 +84,13 @@ pub fn switch(args: SwitchArgs, enabled: bool) -> Result<ExitCode> {
         writeln!(out, "{already}{state} {}", out.paint(style::NAME, Escaped(name)))?;
     }
     out.finish()?;
+    if let Some(example) = unasked.first() {
+        let events = counted(unasked.len() as u64, "event");
+        notice::note(format_args!(
+            "`{globs}` passes over {events} declared `disabled`; name one, as in `{example}`, or \
+             write '**' for all"
+        ));
+    }
     Ok(ExitCode::SUCCESS)
 }
 

@@ -6,6 +6,7 @@ mod control;
 mod dump;
 mod explain;
 mod export;
+mod figures;
 mod gc_stats;
 mod list;
 mod ps;

@@ -5,11 +5,12 @@ use std::io::{self, Write};
 
 use runtime_events::Value;
 use runtime_events::tools::Numbers;
+use runtime_events_analysis::aggregate::Number;
 use runtime_events_analysis::records::write_number;
 
 use super::fields::write_json_object;
 use super::ties::Ties;
-use super::timeline::{Placement, Point, TimelineFormat, Track, TrackKind};
+use super::timeline::{Notes, Placement, Point, TimelineFormat, Track, TrackKind};
 use crate::term::json::write_string;
 use crate::term::units::utc;
 
@@ -20,11 +21,14 @@ pub struct Chrome<W> {
     ties: Ties,
     separator: &'static str,
     last_async_id: u64,
+    /// The id of the latest label that has been used.
+    last_label: u64,
 }
 
 impl<W: Write> Chrome<W> {
     pub fn new(out: W) -> Self {
-        Self { out, event: Vec::new(), ties: Ties::default(), separator: "\n", last_async_id: 0 }
+        let (event, ties) = Default::default();
+        Self { out, event, ties, separator: "\n", last_async_id: 0, last_label: 0 }
     }
 
     /// Starts an event's JSON object. The caller closes it.
@@ -45,13 +49,35 @@ impl<W: Write> Chrome<W> {
 
     fn close_with_arguments(&mut self, point: &Point<'_>) -> io::Result<()> {
         self.event.write_all(b",\"args\":")?;
-        let arguments = point.arguments().map(|(name, value)| match is_nested_path(name, point) {
+        // JSON cannot refer back to a text, so only the first use of a label has its notes.
+        let mut notes = Vec::new();
+        if point.label.id > self.last_label {
+            self.last_label = point.label.id;
+            let all = point.label.notes.arguments();
+            notes.extend(all.map(|(name, text)| (name, Value::Text(text.into()))));
+        }
+        let arguments = point.arguments().chain(notes.iter().map(|(name, text)| (*name, text)));
+        let arguments = arguments.map(|(name, value)| match is_nested_path(name, point) {
             true => (Cow::from(format!("{name}#2")), value),
             false => (Cow::from(name), value),
         });
         // Perfetto wraps a larger integer around.
         write_json_object(&mut self.event, arguments, Numbers::Int64)?;
         self.event.write_all(b"}")
+    }
+
+    /// A counter's arguments must be numbers, so its notes go in a metadata event.
+    fn describe_counter(&mut self, track: Track, name: &str, notes: &Notes) -> io::Result<()> {
+        if notes.arguments().next().is_none() {
+            return Ok(());
+        }
+        self.open("M", track, "rte_counter")?;
+        self.text(",\"args\":{\"name\":", name)?;
+        for (key, text) in notes.arguments() {
+            self.text(&format!(",\"{key}\":"), text)?;
+        }
+        self.event.write_all(b"}}")?;
+        self.write_event()
     }
 
     fn write_event(&mut self) -> io::Result<()> {
@@ -97,12 +123,13 @@ impl<W: Write> TimelineFormat for Chrome<W> {
         self.write_event()
     }
 
-    fn track(&mut self, track: Track, kind: TrackKind, name: &str) -> io::Result<()> {
+    fn track(&mut self, track: Track, kind: TrackKind<'_>, name: &str) -> io::Result<()> {
         match kind {
             TrackKind::Process => self.open("M", track, "process_name")?,
             TrackKind::Thread => self.open("M", track, "thread_name")?,
             // The viewer derives these tracks from the event names.
-            TrackKind::Lane { .. } | TrackKind::Counter { .. } => return Ok(()),
+            TrackKind::Lane { .. } => return Ok(()),
+            TrackKind::Counter { notes, .. } => return self.describe_counter(track, name, notes),
         }
         self.text(",\"args\":{\"name\":", name)?;
         self.event.write_all(b"}}")?;
@@ -134,13 +161,16 @@ impl<W: Write> TimelineFormat for Chrome<W> {
         self.write_event()
     }
 
-    fn counter(&mut self, track: Track, name: &str, time_ns: u64, value: i128) -> io::Result<()> {
+    fn counter(&mut self, track: Track, name: &str, time_ns: u64, value: Number) -> io::Result<()> {
         self.open("C", track, name)?;
         self.microseconds(",\"ts\":", time_ns)?;
         const KEY: &str = ",\"args\":{\"value\":";
-        match i64::try_from(value) {
-            Ok(value) => write_number(&mut self.event, KEY, value)?,
-            Err(_) => self.text(KEY, &value.to_string())?,
+        match value {
+            Number::Int(value) | Number::Nanoseconds(value) => match i64::try_from(value) {
+                Ok(value) => write_number(&mut self.event, KEY, value)?,
+                Err(_) => self.text(KEY, &value.to_string())?,
+            },
+            float => write!(self.event, "{KEY}{:?}", float.as_f64())?,
         }
         self.event.write_all(b"}}")?;
         self.write_event()

@@ -2,9 +2,11 @@
 
 use std::io::{self, Write};
 
-use runtime_events_analysis::stats::{CounterRow, EventRow, Report, SpanRow};
+use runtime_events_analysis::aggregate::MAX_HISTOGRAMS;
+use runtime_events_analysis::stats::{CounterRow, EventRow, HistogramRow, Report, SpanRow};
 
 use super::distortion;
+use crate::commands::figures::{error_bound, histogram_name, mean, sample, short_doc, unit_beside};
 use crate::term::style::PARTIAL_MARK;
 use crate::term::units::{bytes, count, counted, duration, percent};
 use crate::term::{Cell, Escaped, Output, Table, processes_title, style};
@@ -20,6 +22,7 @@ pub fn write(out: &mut Output, report: &Report) -> io::Result<()> {
         spans(&report.spans),
         unfinished(&report.spans),
         counters(&report.counters),
+        histograms(&report.histograms),
         events(&report.events),
     ];
     for table in tables.iter().filter(|table| !table.is_empty()) {
@@ -60,6 +63,7 @@ fn spans(rows: &[SpanRow]) -> Table {
         ">errors",
         ">cancelled",
         "",
+        "doc",
     ]);
     let all_self_ns =
         rows.iter().filter(|row| !row.idle).map(|row| row.self_ns).fold(0, u64::saturating_add);
@@ -84,6 +88,7 @@ fn spans(rows: &[SpanRow]) -> Table {
             Cell::when(errors > 0, Cell::styled(style::BAD, count(errors))),
             Cell::when(row.cancelled > 0, count(row.cancelled)),
             marks(row.partial, row.distorted),
+            doc(row.doc.as_deref()),
         ]);
     }
     table
@@ -103,34 +108,64 @@ fn unfinished(rows: &[SpanRow]) -> Table {
 }
 
 fn counters(rows: &[CounterRow]) -> Table {
-    let mut table =
-        Table::new(&["counter", ">count", ">min", ">mean", ">max", ">last", ">sum", ""]);
+    let headings =
+        ["counter", ">count", ">min", ">mean", ">max", ">last", ">sum", "unit", "", "doc"];
+    let mut table = Table::new(&headings);
     for row in rows {
-        let mean = match row.sum as f64 / row.count as f64 {
-            small if small.abs() < 99.95 => format!("{small:.1}"),
-            _ => count(row.sum / i128::from(row.count)),
-        };
         table.row([
             Cell::styled(style::NAME, &row.name),
             count(row.count).into(),
-            count(row.min).into(),
-            mean.into(),
-            count(row.max).into(),
-            count(row.last).into(),
-            count(row.sum).into(),
+            row.min.into(),
+            mean(row.sum, row.count).into(),
+            row.max.into(),
+            row.last.into(),
+            if row.sum.as_f64().is_finite() { row.sum.into() } else { "overflow".into() },
+            unit_beside(row.last, row.unit.as_deref()).into(),
             marks(row.partial, false),
+            doc(row.doc.as_deref()),
         ]);
     }
     table
 }
 
-fn events(rows: &[EventRow]) -> Table {
-    let mut table = Table::new(&["event", ">count", ""]);
+fn histograms(rows: &[HistogramRow]) -> Table {
+    let figures = [">min", ">mean", ">p50", ">p90", ">p99", ">p99.9", ">max"];
+    let headings = [&["histogram", ">samples"], &figures[..], &["unit", ">within", ""]].concat();
+    let mut table = Table::new(&headings);
     for row in rows {
-        let name = Cell::styled(style::NAME, &row.name);
-        table.row([name, count(row.count).into(), marks(row.partial, false)]);
+        let start = [
+            Cell::styled(style::NAME, histogram_name(row)),
+            count(row.count).into(),
+            sample(row, row.min).into(),
+            mean(sample(row, row.sum), row.count).into(),
+        ];
+        let upper = [row.p50, row.p90, row.p99, row.p999, row.max];
+        let end = [
+            unit_beside(sample(row, row.max), row.unit.as_deref()).into(),
+            Cell::styled(style::FAINT, error_bound(row)),
+            marks(row.partial, false),
+        ];
+        table.row(start.into_iter().chain(upper.map(|value| sample(row, value).into())).chain(end));
     }
     table
+}
+
+fn events(rows: &[EventRow]) -> Table {
+    let mut table = Table::new(&["event", ">count", "unit", "", "doc"]);
+    for row in rows {
+        table.row([
+            Cell::styled(style::NAME, &row.name),
+            count(row.count).into(),
+            row.unit.as_deref().unwrap_or_default().into(),
+            marks(row.partial, false),
+            doc(row.doc.as_deref()),
+        ]);
+    }
+    table
+}
+
+fn doc(text: Option<&str>) -> Cell {
+    Cell::styled(style::FAINT, short_doc(text))
 }
 
 fn marks(partial: bool, distorted: bool) -> Cell {
@@ -144,6 +179,7 @@ fn marks(partial: bool, distorted: bool) -> Cell {
 fn write_legend(out: &mut Output, report: &Report) -> io::Result<()> {
     let any_partial = report.spans.iter().any(|row| row.partial && row.count > 0)
         || report.counters.iter().any(|row| row.partial)
+        || report.histograms.iter().any(|row| row.partial)
         || report.events.iter().any(|row| row.partial);
     if any_partial {
         let mark = out.paint(style::WARNING, PARTIAL_MARK);
@@ -155,6 +191,21 @@ fn write_legend(out: &mut Output, report: &Report) -> io::Result<()> {
             out,
             "\nA child outlived {outlived} of `{name}`, whose times leave that work out."
         )?;
+    }
+    for row in &report.events {
+        let name = Escaped(&row.name);
+        if row.non_finite > 0 {
+            let values = counted(row.non_finite, "NaN or infinite value");
+            writeln!(out, "\n`{name}` had {values}, which its figures leave out.")?;
+        }
+        if row.unmerged > 0 {
+            let records = counted(row.unmerged, "record");
+            writeln!(
+                out,
+                "\nThe histograms of `{name}` leave out {records}: too large, damaged, or past \
+                 {MAX_HISTOGRAMS} histograms. `rte dump` shows which."
+            )?;
+        }
     }
     if report.spans.iter().any(|row| row.distorted) {
         let mark = out.paint(style::WARNING, DISTORTED_MARK);

@@ -1,8 +1,11 @@
 //! Lays a report out in rows and columns, for both the full-screen view and plain text.
 
-use runtime_events_analysis::top::{CounterRow, Report, Series, SpanRow, ThreadRow};
+use runtime_events_analysis::stats::Number;
+use runtime_events_analysis::top::{CounterRow, HistogramRow, Report, Series, SpanRow, ThreadRow};
 
+use crate::commands::figures::{error_bound, histogram_name, mean, sample, short_doc, unit_beside};
 use crate::term::Escaped;
+use crate::term::style::PARTIAL_MARK;
 use crate::term::units::{count, counted, duration, percent};
 
 pub const SPANS: usize = 0;
@@ -28,6 +31,8 @@ pub enum Entry {
     Series(Series),
     /// The names of a thread's open spans, outermost first.
     Stack(Vec<String>),
+    /// A unit or a doc comment.
+    Note(String),
     Blank,
 }
 
@@ -37,7 +42,7 @@ const PLACEHOLDER: Entry = Entry::Number(String::new(), f64::NEG_INFINITY);
 impl Entry {
     pub fn text(&self) -> String {
         match self {
-            Self::Name(text) | Self::Number(text, _) => text.clone(),
+            Self::Name(text) | Self::Note(text) | Self::Number(text, _) => text.clone(),
             Self::Errors(errors) => count(*errors),
             Self::Stack(names) => names.join(" > "),
             Self::Series(_) | Self::Blank => String::new(),
@@ -76,6 +81,7 @@ const SPAN_COLUMNS: &[Column] = &[
     column("p99 history", 5),
     column("open", 8),
     column("errors", 4),
+    column("doc", 11),
 ];
 const COUNTER_COLUMNS: &[Column] = &[
     column("counter or event", 0),
@@ -84,8 +90,13 @@ const COUNTER_COLUMNS: &[Column] = &[
     column("last", 2),
     column("min", 7),
     column("mean", 6),
+    column("p50", 2),
+    column("p99", 2),
     column("max", 5),
+    column("unit", 2),
+    column("within", 3),
     column("mean history", 4),
+    column("doc", 8),
 ];
 const THREAD_COLUMNS: &[Column] = &[
     column("thread", 0),
@@ -101,7 +112,9 @@ pub fn of(report: &Report) -> [Pane; 3] {
     let working = report.spans.iter().filter(|row| !row.idle);
     let all_self_ns = working.map(|row| row.self_ns).fold(0, u64::saturating_add);
     let spans = report.spans.iter().map(|row| span(row, all_self_ns));
-    let counters = report.counters.iter().chain(&report.events).map(counter);
+    let events = report.events.iter().filter(|row| !row.has_counter);
+    let counters = report.counters.iter().chain(events).map(counter);
+    let counters = counters.chain(report.histograms.iter().map(histogram));
     let has_several_pids = report.threads.windows(2).any(|pair| pair[0].pid != pair[1].pid);
     let threads = report.threads.iter().map(|row| thread(row, has_several_pids));
     [
@@ -126,26 +139,57 @@ fn span(row: &SpanRow, all_self_ns: u64) -> Vec<Entry> {
         timed(row.p999_ns),
         timed(row.max_ns),
         series(&row.p99s),
-        if row.open > 0 { integer(row.open.into()) } else { PLACEHOLDER },
+        if row.open > 0 { number(Number::Int(row.open.into())) } else { PLACEHOLDER },
         when(errors > 0, Entry::Errors(errors)),
+        note(&short_doc(row.doc.as_deref())),
     ]
 }
 
 fn counter(row: &CounterRow) -> Vec<Entry> {
-    let (values, has_values) = (row.values.unwrap_or_default(), row.values.is_some());
-    let mean = match values.sum as f64 / row.count.max(1) as f64 {
-        small if small.abs() < 99.95 => Entry::Number(format!("{small:.1}"), small),
-        _ => integer(values.sum / i128::from(row.count)),
+    let [last, min, mean, max] = match row.values {
+        Some(values) => {
+            let mean = mean_of(values.sum, values.count);
+            [number(values.last), number(values.min), mean, number(values.max)]
+        }
+        None => [const { Entry::Blank }; 4],
     };
+    let unit = row.unit.as_deref();
     vec![
         name(&row.name),
         rate(row.rate),
         series(&row.rates),
-        when(has_values, integer(values.last)),
-        when(has_values, integer(values.min)),
-        when(has_values, mean),
-        when(has_values, integer(values.max)),
+        last,
+        min,
+        mean,
+        Entry::Blank,
+        Entry::Blank,
+        max,
+        note(row.values.map_or(unit.unwrap_or_default(), |values| unit_beside(values.last, unit))),
+        Entry::Blank,
         series(&row.means),
+        note(&short_doc(row.doc.as_deref())),
+    ]
+}
+
+/// Follows the columns of a counter. The event's own row has the doc comment.
+fn histogram(row: &HistogramRow) -> Vec<Entry> {
+    let samples = &row.samples;
+    let figure = |value: u64| number(sample(samples, value));
+    let mark = if samples.partial { PARTIAL_MARK } else { "" };
+    vec![
+        name(&format!("{} (samples){mark}", histogram_name(samples))),
+        rate(row.rate),
+        series(&row.rates),
+        Entry::Blank,
+        figure(samples.min),
+        mean_of(sample(samples, samples.sum), samples.count),
+        figure(samples.p50),
+        figure(samples.p99),
+        figure(samples.max),
+        note(unit_beside(sample(samples, samples.max), samples.unit.as_deref())),
+        Entry::Number(error_bound(samples), samples.relative_error),
+        series(&row.means),
+        Entry::Blank,
     ]
 }
 
@@ -175,8 +219,16 @@ fn time(ns: u64) -> Entry {
     Entry::Number(duration(ns), ns as f64)
 }
 
-fn integer(value: i128) -> Entry {
-    Entry::Number(count(value), value as f64)
+fn number(value: Number) -> Entry {
+    Entry::Number(value.to_string(), value.as_f64())
+}
+
+fn mean_of(sum: Number, count: u64) -> Entry {
+    Entry::Number(mean(sum, count), sum.as_f64() / count as f64)
+}
+
+fn note(text: &str) -> Entry {
+    when(!text.is_empty(), Entry::Note(Escaped(text).to_string()))
 }
 
 fn series(series: &Series) -> Entry {

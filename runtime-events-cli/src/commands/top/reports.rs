@@ -45,7 +45,7 @@ fn write(out: &mut Output, report: &Report) -> io::Result<()> {
 
 fn table(pane: &Pane) -> Table {
     let heading = |(index, column): (usize, &Column)| match pane.first_entry(index) {
-        Some(Entry::Name(_) | Entry::Stack(_)) => column.heading.into(),
+        Some(Entry::Name(_) | Entry::Stack(_) | Entry::Note(_)) => column.heading.into(),
         _ => format!(">{}", column.heading),
     };
     let headings: Vec<String> = pane.columns.iter().enumerate().map(heading).collect();

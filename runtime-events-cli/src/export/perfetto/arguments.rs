@@ -16,6 +16,19 @@ pub fn write(event: &mut Message, point: &Point<'_>, names: &mut Names) {
     write_fields(event, DEBUG_ANNOTATIONS, point.arguments(), names);
 }
 
+/// Writes the event's unit and doc comment, except where the program has a field of that name.
+#[inline]
+pub fn write_notes(event: &mut Message, point: &Point<'_>, names: &mut Names) {
+    for (position, (name, text)) in point.label.notes.arguments().enumerate() {
+        if point.arguments().all(|(field, _)| field != name) {
+            event.nested(DEBUG_ANNOTATIONS, |annotation| {
+                annotation.uint(NAME_IID, names.argument(name));
+                annotation.uint(STRING_VALUE_IID, names.note(point.label, position, text));
+            });
+        }
+    }
+}
+
 fn write_fields<'a>(
     parent: &mut Message,
     field_number: u32,

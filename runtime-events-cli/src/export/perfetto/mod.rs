@@ -10,11 +10,13 @@ mod wire;
 
 use std::io::{self, Write};
 
+use runtime_events_analysis::aggregate::Number;
+
 use self::names::Names;
 use self::proto::*;
 use self::wire::{Message, packet};
 use super::ties::Ties;
-use super::timeline::{Category, Placement, Point, TimelineFormat, Track, TrackKind};
+use super::timeline::{Category, Notes, Placement, Point, TimelineFormat, Track, TrackKind};
 
 const BATCH_BYTES: usize = 64 * 1024;
 
@@ -38,6 +40,7 @@ impl<W: Write> Perfetto<W> {
             if !point.payloads.is_empty() || !point.annotations.is_empty() {
                 arguments::write(event, point, &mut self.names);
             }
+            arguments::write_notes(event, point, &mut self.names);
         });
     }
 
@@ -79,7 +82,7 @@ impl<W: Write> TimelineFormat for Perfetto<W> {
         Ok(())
     }
 
-    fn track(&mut self, track: Track, kind: TrackKind, name: &str) -> io::Result<()> {
+    fn track(&mut self, track: Track, kind: TrackKind<'_>, name: &str) -> io::Result<()> {
         packet(&mut self.batch, |packet| {
             packet.nested(trace_packet::TRACK_DESCRIPTOR, |out| describe(out, track, kind, name));
         });
@@ -101,13 +104,19 @@ impl<W: Write> TimelineFormat for Perfetto<W> {
     }
 
     #[inline]
-    fn counter(&mut self, track: Track, _: &str, time_ns: u64, value: i128) -> io::Result<()> {
-        track_event(&mut self.batch, track_event::TYPE_COUNTER, track, time_ns, |event| {
-            match i64::try_from(value) {
-                Ok(value) => event.uint(track_event::COUNTER_VALUE, value as u64),
-                Err(_) => event.double(track_event::DOUBLE_COUNTER_VALUE, value as f64),
-            }
-        });
+    fn counter(&mut self, track: Track, _: &str, time_ns: u64, value: Number) -> io::Result<()> {
+        track_event(
+            &mut self.batch,
+            track_event::TYPE_COUNTER,
+            track,
+            time_ns,
+            |event| match value {
+                Number::Int(value) | Number::Nanoseconds(value) if i64::try_from(value).is_ok() => {
+                    event.uint(track_event::COUNTER_VALUE, value as u64);
+                }
+                _ => event.double(track_event::DOUBLE_COUNTER_VALUE, value.as_f64()),
+            },
+        );
         self.write_if_full()
     }
 
@@ -149,7 +158,7 @@ fn snapshot_clocks(packet: &mut Message, time_ns: u64, utc_ns: Option<u64>) {
     });
 }
 
-fn describe(descriptor: &mut Message, track: Track, kind: TrackKind, name: &str) {
+fn describe(descriptor: &mut Message, track: Track, kind: TrackKind<'_>, name: &str) {
     descriptor.uint(track_descriptor::UUID, track.id);
     match kind {
         TrackKind::Process => descriptor.nested(track_descriptor::PROCESS, |process| {
@@ -161,12 +170,23 @@ fn describe(descriptor: &mut Message, track: Track, kind: TrackKind, name: &str)
             thread.uint(thread_descriptor::TID, track.tid.into());
             thread.text(thread_descriptor::THREAD_NAME, name);
         }),
-        TrackKind::Lane { parent } | TrackKind::Counter { parent } => {
+        TrackKind::Lane { parent } | TrackKind::Counter { parent, .. } => {
             descriptor.uint(track_descriptor::PARENT_UUID, parent);
             descriptor.text(track_descriptor::NAME, name);
-            if matches!(kind, TrackKind::Counter { .. }) {
-                descriptor.nested(track_descriptor::COUNTER, |_| {});
+            if let TrackKind::Counter { notes, .. } = kind {
+                describe_counter(descriptor, notes);
             }
         }
     }
+}
+
+fn describe_counter(descriptor: &mut Message, notes: &Notes) {
+    if let Some(doc) = &notes.doc {
+        descriptor.text(track_descriptor::DESCRIPTION, doc);
+    }
+    descriptor.nested(track_descriptor::COUNTER, |counter| match notes.unit.as_deref() {
+        Some("ns") => counter.uint(counter_descriptor::UNIT, counter_descriptor::UNIT_TIME_NS),
+        Some(unit) => counter.text(counter_descriptor::UNIT_NAME, unit),
+        None => {}
+    });
 }

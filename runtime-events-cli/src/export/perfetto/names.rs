@@ -1,6 +1,6 @@
 //! Interned names: each name is written once, and then referred to by number.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::proto::{interned_data, interned_name, trace_packet};
 use super::wire::{Message, packet};
@@ -12,6 +12,7 @@ pub struct Names {
     pub pending: Message,
     last_label: u64,
     arguments: FxHashMap<Box<str>, u64>,
+    notes: FxHashSet<u64>,
 }
 
 impl Names {
@@ -31,6 +32,16 @@ impl Names {
             self.define(interned_data::DEBUG_ANNOTATION_NAMES, id, name);
             id
         })
+    }
+
+    /// The number of an argument's value that is repeated for each use of a label. `position` tells
+    /// the label's two notes apart.
+    pub fn note(&mut self, label: &Label, position: usize, text: &str) -> u64 {
+        let id = 2 * label.id + position as u64;
+        if self.notes.insert(id) {
+            self.define(interned_data::DEBUG_ANNOTATION_STRING_VALUES, id, text);
+        }
+        id
     }
 
     #[cold]

@@ -39,9 +39,10 @@ pub mod interned_data {
     pub const EVENT_CATEGORIES: u32 = 1;
     pub const EVENT_NAMES: u32 = 2;
     pub const DEBUG_ANNOTATION_NAMES: u32 = 3;
+    pub const DEBUG_ANNOTATION_STRING_VALUES: u32 = 29;
 }
 
-/// `EventCategory`, `EventName` and `DebugAnnotationName` have the same fields.
+/// `EventCategory`, `EventName`, `DebugAnnotationName` and `InternedString` have the same fields.
 pub mod interned_name {
     pub const IID: u32 = 1;
     pub const NAME: u32 = 2;
@@ -54,6 +55,14 @@ pub mod track_descriptor {
     pub const THREAD: u32 = 4;
     pub const PARENT_UUID: u32 = 5;
     pub const COUNTER: u32 = 8;
+    pub const DESCRIPTION: u32 = 14;
+}
+
+pub mod counter_descriptor {
+    pub const UNIT: u32 = 3;
+    pub const UNIT_NAME: u32 = 6;
+
+    pub const UNIT_TIME_NS: u64 = 1;
 }
 
 pub mod process_descriptor {
@@ -91,4 +100,5 @@ pub mod debug_annotation {
     pub const STRING_VALUE: u32 = 6;
     pub const DICT_ENTRIES: u32 = 11;
     pub const ARRAY_VALUES: u32 = 12;
+    pub const STRING_VALUE_IID: u32 = 17;
 }

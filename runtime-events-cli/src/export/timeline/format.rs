@@ -4,6 +4,7 @@ use std::io;
 
 use runtime_events::Value;
 use runtime_events::tools::Event;
+use runtime_events_analysis::aggregate::Number;
 use runtime_events_analysis::collections::ByKey;
 use runtime_events_analysis::spans::{Outcome, named_fields};
 
@@ -19,7 +20,7 @@ pub struct Track {
 }
 
 #[derive(Clone, Copy)]
-pub enum TrackKind {
+pub enum TrackKind<'a> {
     Process,
     Thread,
     /// An extra row for slices that would not nest on a thread. Slices on one lane never overlap.
@@ -28,6 +29,7 @@ pub enum TrackKind {
     },
     Counter {
         parent: u64,
+        notes: &'a Notes,
     },
 }
 
@@ -63,11 +65,32 @@ impl Category {
     }
 }
 
+/// An event's unit and doc comment, escaped for display.
+#[derive(Default)]
+pub struct Notes {
+    pub unit: Option<String>,
+    pub doc: Option<String>,
+}
+
+impl Notes {
+    pub fn of(event: &Event) -> Self {
+        let escaped = |text| Escaped(text).to_string();
+        Self { unit: event.unit().map(escaped), doc: event.doc().map(escaped) }
+    }
+
+    /// The notes that are present, with their names as arguments.
+    pub fn arguments(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let all = [("rte_unit", &self.unit), ("rte_doc", &self.doc)];
+        all.into_iter().filter_map(|(name, text)| Some((name, text.as_deref()?)))
+    }
+}
+
 /// The name of a slice or an instant, escaped for display.
 pub struct Label {
     /// Counts from 1, in the order of first use.
     pub id: u64,
     pub text: String,
+    pub notes: Notes,
 }
 
 /// Escapes and numbers each label once.
@@ -88,18 +111,20 @@ impl Labels {
             Outcome::Lost => (2, " (end lost)"),
             _ => (3, ""),
         };
-        self.get(3 * event.key() + variant, || format!("{}{suffix}", Escaped(event.name())))
+        let text = || (format!("{}{suffix}", Escaped(event.name())), Notes::of(event));
+        self.get(3 * event.key() + variant, text)
     }
 
     pub fn gap(&mut self) -> &Label {
-        self.get(0, || "lost records".into())
+        self.get(0, || ("lost records".into(), Notes::default()))
     }
 
     #[inline]
-    fn get(&mut self, key: usize, text: impl FnOnce() -> String) -> &Label {
+    fn get(&mut self, key: usize, text: impl FnOnce() -> (String, Notes)) -> &Label {
         self.known.get_or_insert_with(key, || {
             self.last_id += 1;
-            Label { id: self.last_id, text: text() }
+            let (text, notes) = text();
+            Label { id: self.last_id, text, notes }
         })
     }
 }
@@ -139,9 +164,10 @@ pub trait TimelineFormat {
     /// Called before `finish`, in order, for each later time at which UTC jumped from one
     /// time to another.
     fn utc_step(&mut self, time_ns: u64, utc_ns: [u64; 2]) -> io::Result<()>;
-    fn track(&mut self, track: Track, kind: TrackKind, name: &str) -> io::Result<()>;
+    fn track(&mut self, track: Track, kind: TrackKind<'_>, name: &str) -> io::Result<()>;
     fn slice(&mut self, begin: &Point<'_>, end_ns: u64, placement: Placement) -> io::Result<()>;
     fn instant(&mut self, point: &Point<'_>) -> io::Result<()>;
-    fn counter(&mut self, track: Track, name: &str, time_ns: u64, value: i128) -> io::Result<()>;
+    /// `value` is finite.
+    fn counter(&mut self, track: Track, name: &str, time_ns: u64, value: Number) -> io::Result<()>;
     fn finish(&mut self) -> io::Result<()>;
 }

@@ -10,13 +10,16 @@ use std::rc::Rc;
 
 use runtime_events::tools::{Gap, Item, Origin, Reader, Thread};
 use runtime_events::{Record, RecordKind, Value};
+use runtime_events_analysis::aggregate::Number;
 use runtime_events_analysis::collections::ByKey;
 use runtime_events_analysis::records::{cause_name, gap_size, is_event};
 use runtime_events_analysis::spans::{OpenSpans, Outcome, Span, SpanSink};
 use runtime_events_analysis::window::{ProcessWindow, TimeWindow};
 
 use self::format::Labels;
-pub use self::format::{Category, Label, Placement, Point, TimelineFormat, Track, TrackKind};
+pub use self::format::{
+    Category, Label, Notes, Placement, Point, TimelineFormat, Track, TrackKind,
+};
 use self::tracks::{LaneGroup, Tracks};
 use crate::export::fields::payload_of;
 use crate::failure::{Failure, Result};
@@ -76,8 +79,13 @@ impl<'a, F: TimelineFormat> Timeline<'a, F> {
         };
         let time_ns = view.shared(record.time_ns());
         self.start_point(time_ns)?;
-        if let (Category::Event, Some(value)) = (category, record.int()) {
-            return Ok(self.tracks.counter(record, time_ns, value)?);
+        // A float or a duration is an instant too, which is where a NaN or an infinity shows.
+        match Number::of(record).filter(|_| category == Category::Event) {
+            Some(int @ Number::Int(_)) => return Ok(self.tracks.counter(record, time_ns, int)?),
+            Some(value) if value.as_f64().is_finite() => {
+                self.tracks.counter(record, time_ns, value)?
+            }
+            _ => {}
         }
         if record.truncated() {
             self.annotations.push(("rte_truncated", Value::Bool(true)));

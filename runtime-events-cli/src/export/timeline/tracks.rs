@@ -6,10 +6,11 @@ use std::io;
 
 use runtime_events::Record;
 use runtime_events::tools::{Origin, Runtime, Thread};
+use runtime_events_analysis::aggregate::Number;
 use runtime_events_analysis::collections::ByKey;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::format::{TimelineFormat, Track, TrackKind};
+use super::format::{Notes, TimelineFormat, Track, TrackKind};
 use crate::term::Escaped;
 
 /// Higher than any pid or tid that Linux assigns.
@@ -37,8 +38,9 @@ struct ProcessTracks {
     track: Track,
     /// For each tid, the track and the name that it was declared with.
     threads: FxHashMap<u32, (Track, String)>,
-    /// Keyed by event key and tid. The tid is 0 except for a runtime's per-thread counters.
-    counters: FxHashMap<(usize, u32), (Track, String)>,
+    /// Keyed by event key, tid, and whether the values are durations. The tid is 0 except for a
+    /// runtime's per-thread counters.
+    counters: FxHashMap<(usize, u32, bool), (Track, String)>,
     /// For each group, the end of each lane's last slice and the lane's track id.
     lanes: FxHashMap<LaneGroup, BTreeSet<(u64, u64)>>,
 }
@@ -125,13 +127,14 @@ impl<F: TimelineFormat> Tracks<F> {
     }
 
     #[inline]
-    pub fn counter(&mut self, record: &Record<'_>, time_ns: u64, value: i128) -> io::Result<()> {
+    pub fn counter(&mut self, record: &Record<'_>, time_ns: u64, value: Number) -> io::Result<()> {
         let (thread, event) = (record.thread(), record.event());
         self.thread(thread)?;
         let process = self.processes.get_mut(thread.process).expect("its thread is declared");
         // A runtime's counters are per thread.
         let is_per_thread = event.origin() == Origin::Counter;
-        let key = (event.key(), if is_per_thread { thread.tid } else { 0 });
+        let is_duration = matches!(value, Number::Nanoseconds(_));
+        let key = (event.key(), if is_per_thread { thread.tid } else { 0 }, is_duration);
         let (track, name) = match process.counters.entry(key) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
@@ -140,7 +143,12 @@ impl<F: TimelineFormat> Tracks<F> {
                     name += &format!(" ({})", thread.tid);
                 }
                 let track = self.ids.track(process.track.pid, process.track.tid);
-                self.format.track(track, TrackKind::Counter { parent: process.track.id }, &name)?;
+                let mut notes = Notes::of(event);
+                if is_duration {
+                    notes.unit = Some("ns".into());
+                }
+                let kind = TrackKind::Counter { parent: process.track.id, notes: &notes };
+                self.format.track(track, kind, &name)?;
                 new.insert((track, name))
             }
         };

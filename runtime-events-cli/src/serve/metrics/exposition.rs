@@ -7,8 +7,9 @@ use prometheus::proto::{
     Bucket, Counter, Gauge, Histogram, LabelPair, Metric, MetricFamily, MetricType,
 };
 use runtime_events::tools::Loss;
-use runtime_events_analysis::aggregate::{CounterTally, Durations, SpanTally};
+use runtime_events_analysis::aggregate::{Durations, Figures, Number, SpanTally};
 
+use super::samples::{PERCENTILES_SHOWN, cumulative_counts};
 use super::table::{Buckets, Labels, RowKind, Totals};
 use crate::serve::Delivery;
 
@@ -31,8 +32,25 @@ const FAILURES: Family =
 const CANCELLATIONS: Family =
     counter("rte_span_cancellations_total", "Async spans that were dropped before their end.");
 const EVENTS: Family = counter("rte_events_total", "Records of events other than spans.");
-const LAST_VALUE: Family = Family("rte_value", MetricType::GAUGE, "An int event's latest value.");
-const VALUES: Family = counter("rte_values_total", "The sum of an int event's positive values.");
+const LAST_VALUE: Family =
+    Family("rte_value", MetricType::GAUGE, "A counter event's latest value.");
+const VALUES: Family = counter("rte_values_total", "The sum of a counter event's positive values.");
+const SAMPLES: Family =
+    Family("rte_samples", MetricType::HISTOGRAM, "The samples in an event's histograms.");
+const PERCENTILES: Family = Family(
+    "rte_samples_percentile",
+    MetricType::GAUGE,
+    "Percentiles of all of rte_samples so far.",
+);
+const PERCENTILE_ERROR: Family = Family(
+    "rte_samples_percentile_error_ratio",
+    MetricType::GAUGE,
+    "The bound on the relative error of rte_samples_percentile.",
+);
+const UNMERGED: Family =
+    counter("rte_samples_unmerged_records_total", "Records whose histograms could not be read.");
+const INFO: Family =
+    Family("rte_event_info", MetricType::GAUGE, "An event's unit and doc comment. Always 1.");
 const PAUSES: Family =
     Family("rte_gc_pause_seconds", MetricType::HISTOGRAM, "Pauses of the garbage collector.");
 const LOST_RECORDS: Family = counter("rte_lost_records_total", "Records that were never read.");
@@ -91,7 +109,7 @@ impl Snapshot {
         let numbers = |kind, value: fn(&Totals) -> f64| {
             self.rows(kind).map(move |(labels, totals)| (labels, value(totals)))
         };
-        let histograms = |kind| self.rows(kind).map(|(labels, row)| histogram(labels, row));
+        let histograms = |kind| self.rows(kind).map(|(labels, row)| durations(labels, row));
         let by_cause = |causes: &'static [Cause]| {
             self.rows(RowKind::Program).flat_map(move |(labels, totals)| {
                 let loss = totals.loss.as_deref().copied().unwrap_or_default();
@@ -110,8 +128,10 @@ impl Snapshot {
         page.numbers(&FAILURES, numbers(RowKind::Span, failures))?;
         page.numbers(&CANCELLATIONS, numbers(RowKind::Span, |row| spans(row).cancelled as f64))?;
         page.numbers(&EVENTS, numbers(RowKind::Count, |row| row.count as f64))?;
-        page.numbers(&LAST_VALUE, numbers(RowKind::Value, |row| values(row).last as f64))?;
-        page.numbers(&VALUES, numbers(RowKind::Value, |row| values(row).positive_sum as f64))?;
+        self.write_values(&mut page)?;
+        self.write_samples(&mut page)?;
+        page.numbers(&UNMERGED, numbers(RowKind::Unmerged, |row| row.count as f64))?;
+        page.numbers(&INFO, self.rows(RowKind::Info).filter_map(info))?;
         page.family(&PAUSES, histograms(RowKind::Pauses))?;
         page.number(&OVERFLOW, self.overflow)?;
         let Some(delivery) = &self.delivery else { return Ok(()) };
@@ -122,10 +142,44 @@ impl Snapshot {
         page.numbers(&DROPPED, dropped.map(|(cause, spans)| (vec![("cause", cause)], spans as f64)))
     }
 
+    fn write_values(&self, page: &mut Page<impl FnMut(&str) -> io::Result<()>>) -> io::Result<()> {
+        let rows = || self.rows(RowKind::Value);
+        let last = rows().filter_map(|(labels, row)| {
+            let latest = figures(row).max_by_key(|figures| figures.last_ns)?;
+            Some((labels, in_base_unit(latest.last)))
+        });
+        page.numbers(&LAST_VALUE, last)?;
+        let sum = |row| figures(row).fold(0.0, |sum, part| sum + in_base_unit(part.positive_sum));
+        page.numbers(&VALUES, rows().map(|(labels, row)| (labels, sum(row).min(f64::MAX))))
+    }
+
+    fn write_samples(&self, page: &mut Page<impl FnMut(&str) -> io::Result<()>>) -> io::Result<()> {
+        let rows = || {
+            let rows = self.rows(RowKind::Samples);
+            rows.filter_map(|(labels, row)| Some((labels, row.samples.as_deref()?)))
+        };
+        let histograms = rows().map(|(labels, samples)| {
+            histogram(labels, cumulative_counts(samples), samples.count(), samples.sum() as f64)
+        });
+        page.family(&SAMPLES, histograms)?;
+        let percentiles = rows().flat_map(|(labels, samples)| {
+            PERCENTILES_SHOWN.into_iter().filter_map(move |(text, percent)| {
+                let labels = [&labels[..], &[("percentile", text)]].concat();
+                Some((labels, samples.percentile(percent)? as f64))
+            })
+        });
+        page.numbers(&PERCENTILES, percentiles)?;
+        let errors = rows().map(|(labels, samples)| (labels, samples.relative_error()));
+        page.numbers(&PERCENTILE_ERROR, errors)
+    }
+
     fn rows(&self, kind: RowKind) -> impl Iterator<Item = (Pairs<'_>, &Totals)> {
         let rows = self.rows.iter().filter(move |(labels, _)| labels.kind == kind);
-        rows.map(move |(Labels { program, event, .. }, totals)| match kind {
+        rows.map(move |(Labels { program, event, field, .. }, totals)| match kind {
             RowKind::Program | RowKind::Pauses => (vec![("program", &**program)], totals),
+            RowKind::Samples => {
+                (vec![("program", &**program), ("event", &**event), ("field", &**field)], totals)
+            }
             _ => (vec![("program", &**program), ("event", &**event)], totals),
         })
     }
@@ -184,24 +238,50 @@ fn spans(row: &Totals) -> SpanTally<Buckets> {
     row.spans.as_deref().cloned().unwrap_or_default()
 }
 
-fn values(row: &Totals) -> CounterTally {
-    row.values.as_deref().copied().unwrap_or_default()
+fn figures(row: &Totals) -> impl Iterator<Item = Figures> {
+    row.values.iter().flat_map(|values| values.figures())
 }
 
-fn histogram(labels: Pairs<'_>, row: &Totals) -> Metric {
+/// Prometheus measures time in seconds.
+fn in_base_unit(value: Number) -> f64 {
+    if matches!(value, Number::Nanoseconds(_)) { value.as_f64() / 1e9 } else { value.as_f64() }
+}
+
+fn info<'a>((mut labels, row): (Pairs<'a>, &'a Totals)) -> Option<(Pairs<'a>, f64)> {
+    let (_, meaning) = row.meaning.as_deref()?;
+    labels.extend(meaning.unit.as_deref().map(|unit| ("unit", unit)));
+    labels.extend(meaning.doc.as_deref().map(|doc| ("doc", doc)));
+    labels.extend(meaning.is_id.then_some(("id", "true")));
+    Some((labels, 1.0))
+}
+
+fn durations(labels: Pairs<'_>, row: &Totals) -> Metric {
     let (mut cumulative, spans) = (0, spans(row));
     let buckets = spans.durations.counts().map(|(bound_ns, count)| {
         cumulative += count;
+        (bound_ns as f64 / 1e9, cumulative)
+    });
+    histogram(labels, buckets, spans.count, spans.sum_ns as f64 / 1e9)
+}
+
+/// `buckets` yields each upper bound with its cumulative count.
+fn histogram(
+    labels: Pairs<'_>,
+    buckets: impl Iterator<Item = (f64, u64)>,
+    count: u64,
+    sum: f64,
+) -> Metric {
+    let buckets = buckets.map(|(bound, cumulative)| {
         build(|bucket: &mut Bucket| {
-            bucket.set_upper_bound(bound_ns as f64 / 1e9);
+            bucket.set_upper_bound(bound);
             bucket.set_cumulative_count(cumulative);
         })
     });
     let mut series = series(labels);
     series.set_histogram(build(|histogram: &mut Histogram| {
         histogram.set_bucket(buckets.collect());
-        histogram.set_sample_count(spans.count);
-        histogram.set_sample_sum(spans.sum_ns as f64 / 1e9);
+        histogram.set_sample_count(count);
+        histogram.set_sample_sum(sum);
     }));
     series
 }
@@ -231,7 +311,8 @@ mod tests {
     fn a_long_page_comes_in_small_pieces_with_each_heading_and_series_once() {
         let rows = (0..5000).map(|count| {
             let (program, event) = ("app".into(), format!("event.{count}").into());
-            (Labels { kind: RowKind::Count, program, event }, Totals { count, ..Totals::default() })
+            let labels = Labels { kind: RowKind::Count, program, event, field: "".into() };
+            (labels, Totals { count, ..Totals::default() })
         });
         let snapshot = Snapshot { rows: rows.collect(), overflow: 0, delivery: None };
         let mut page = String::new();

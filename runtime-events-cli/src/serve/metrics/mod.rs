@@ -2,6 +2,7 @@
 
 mod args;
 mod exposition;
+mod samples;
 mod server;
 mod table;
 
@@ -11,8 +12,8 @@ use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
 use runtime_events::Record;
-use runtime_events::tools::{Event, Item, Loss, ProcessInfo, Reader, Thread};
-use runtime_events_analysis::aggregate::CounterTally;
+use runtime_events::tools::{Event, Item, Loss, Meaning, Measure, ProcessInfo, Reader, Thread};
+use runtime_events_analysis::aggregate::{Number, each_histogram};
 use runtime_events_analysis::collections::ByKey;
 use runtime_events_analysis::gc::{is_pause, is_pause_phase};
 use runtime_events_analysis::records::is_event;
@@ -58,8 +59,9 @@ struct ProcessRows {
 struct Route {
     /// A span's durations, or another event's count.
     row: Option<RowId>,
-    /// An int event's values, or the GC pauses if the event is a GC phase that can be a pause.
+    /// A counter's values, or the GC pauses if the event is a GC phase that can be a pause.
     second_row: Option<RowId>,
+    is_counter: bool,
     is_pause_phase: bool,
 }
 
@@ -96,16 +98,35 @@ impl Metrics {
 
     #[cold]
     fn add_route(&mut self, thread: &Thread, event: &Event) -> Route {
-        let (ProcessRows { program, used_rows, .. }, table) =
-            self.process(thread.process, &thread.info);
-        let route = Route::new(event, |kind, name| {
-            let labels = Labels { kind, program: Arc::clone(program), event: label(name) };
-            let row = table.row(labels)?;
-            table.totals(row).users += usize::from(used_rows.insert(row));
-            Some(row)
-        });
+        let route = Route::new(event, |kind, name| self.acquire(thread, kind, name, ""));
+        if let Some(meaning) = route.row.and_then(|_| described(event)) {
+            let row = self.acquire(thread, RowKind::Info, event.name(), "");
+            // Routes are rebuilt in any order, which must not make the labels change back and forth.
+            let started_ns = thread.info.start_ns;
+            self.add(row, |totals| {
+                if totals.meaning.as_ref().is_none_or(|known| known.0 <= started_ns) {
+                    totals.meaning = Some(Arc::new((started_ns, meaning)));
+                }
+            });
+        }
         self.routes.insert((thread.process, event.key()), route);
         route
+    }
+
+    /// Finds or creates a row, which the thread's process then keeps from expiring.
+    fn acquire(
+        &mut self,
+        thread: &Thread,
+        kind: RowKind,
+        name: &str,
+        field: &str,
+    ) -> Option<RowId> {
+        let (ProcessRows { program, used_rows, .. }, table) =
+            self.process(thread.process, &thread.info);
+        let (program, event, field) = (Arc::clone(program), label(name), label(field));
+        let row = table.row(Labels { kind, program, event, field })?;
+        table.totals(row).users += usize::from(used_rows.insert(row));
+        Some(row)
     }
 
     #[inline]
@@ -127,10 +148,30 @@ impl Metrics {
     fn event(&mut self, record: &Record<'_>) {
         let route = self.route(record.thread(), record.event());
         self.add(route.row, |totals| totals.count += 1);
-        if let Some(value) = record.int().filter(|_| route.row.is_some()) {
-            let value = CounterTally::of(value, record.time_ns());
-            self.add(route.second_row, |totals| totals.values.get_or_insert_default().merge(value));
+        if route.row.is_none() {
+            return;
         }
+        if let Some(value) = Number::of(record) {
+            // Events of one name share a route, and the first of them may have been no counter.
+            let mut acquire = || self.acquire(record.thread(), RowKind::Value, record.name(), "");
+            let row = if route.is_counter { route.second_row } else { acquire() };
+            self.add(row, |totals| {
+                totals.values.get_or_insert_default().add(value, record.time_ns())
+            });
+        } else if record.event().measure() == Some(Measure::Histograms) {
+            self.add_histograms(record);
+        }
+    }
+
+    #[inline(never)]
+    fn add_histograms(&mut self, record: &Record<'_>) {
+        let (thread, name) = (record.thread(), record.name());
+        let is_read = each_histogram(record, |field, samples| {
+            let row = self.acquire(thread, RowKind::Samples, name, field);
+            self.add(row, |totals| totals.samples.get_or_insert_default().merge(samples));
+        });
+        let row = self.acquire(thread, RowKind::Unmerged, name, "");
+        self.add(row, |totals| totals.count += u64::from(!is_read));
     }
 
     /// The table has the loss of closed processes only, so this adds the loss of the open ones.
@@ -203,7 +244,12 @@ impl SpanSink<Failure> for Metrics {
 impl ProcessRows {
     fn new(info: &ProcessInfo, table: &mut RowTable) -> Self {
         let program = label(program_name(info));
-        let labels = |program| Labels { kind: RowKind::Program, program, event: "".into() };
+        let labels = |program| Labels {
+            kind: RowKind::Program,
+            program,
+            event: "".into(),
+            field: "".into(),
+        };
         let program_row = table
             .row(labels(Arc::clone(&program)))
             .unwrap_or_else(|| table.row_ignoring_limit(labels(OTHER_PROGRAMS.into())));
@@ -217,15 +263,28 @@ impl Route {
     fn new(event: &Event, mut acquire: impl FnMut(RowKind, &str) -> Option<RowId>) -> Self {
         use runtime_events::tools::EventKind::{Int, Span};
         let (name, is_pause_phase) = (event.name(), is_pause_phase(event));
+        let is_counter = match event.measure() {
+            Some(measure) => measure != Measure::Histograms,
+            None => event.kind() == Int && !event.is_id(),
+        };
         let (row, second_row) = match event.kind() {
             _ if is_pause_phase => {
                 let pauses = acquire(RowKind::Pauses, "");
                 (acquire(RowKind::Span, name), pauses)
             }
             Span => (acquire(RowKind::Span, name), None),
-            Int => (acquire(RowKind::Count, name), acquire(RowKind::Value, name)),
+            _ if is_counter => (acquire(RowKind::Count, name), acquire(RowKind::Value, name)),
             _ => (acquire(RowKind::Count, name), None),
         };
-        Self { row, second_row, is_pause_phase }
+        Self { row, second_row, is_counter, is_pause_phase }
     }
+}
+
+/// What the info series says about an event, or `None` if there is nothing to say.
+fn described(event: &Event) -> Option<Meaning> {
+    let unit =
+        if event.measure() == Some(Measure::Duration) { Some("seconds") } else { event.unit() };
+    let [unit, doc] = [unit, event.doc()].map(|text| text.map(|text| label(text).to_string()));
+    let meaning = Meaning { is_id: event.is_id(), unit, doc, ..Meaning::default() };
+    (meaning != Meaning::default()).then_some(meaning)
 }

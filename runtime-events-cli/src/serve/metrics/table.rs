@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use runtime_events::tools::Loss;
+use runtime_events::payload::Histogram;
+use runtime_events::tools::{Loss, Meaning};
 use runtime_events_analysis::aggregate::{CounterTally, Durations, SpanTally};
 use runtime_events_analysis::spans::Span;
+
+use super::samples;
 
 /// The upper bounds of a histogram's buckets: 1, 2.5 and 5 in each decade from 1 µs to 10 s.
 const BOUNDS_NS: [u64; 22] = {
@@ -27,6 +30,10 @@ pub enum RowKind {
     Span,
     Count,
     Value,
+    Samples,
+    /// The records whose histograms are missing from their rows.
+    Unmerged,
+    Info,
     Pauses,
 }
 
@@ -36,7 +43,8 @@ impl RowKind {
         match self {
             Self::Program => 10,
             Self::Span => HISTOGRAM_SERIES + 3,
-            Self::Count => 1,
+            Self::Count | Self::Unmerged | Self::Info => 1,
+            Self::Samples => samples::SERIES,
             Self::Value => 2,
             Self::Pauses => HISTOGRAM_SERIES,
         }
@@ -49,6 +57,8 @@ pub struct Labels {
     pub program: Arc<str>,
     /// Empty for a row that covers the whole program.
     pub event: Arc<str>,
+    /// The path to a histogram in the event's payload. Empty for every other row.
+    pub field: Arc<str>,
 }
 
 /// Sanitises a label value. Names that become equal share a row, so no series appears twice.
@@ -79,6 +89,9 @@ pub struct Totals {
     pub count: u64,
     pub spans: Option<Box<SpanTally<Buckets>>>,
     pub values: Option<Box<CounterTally>>,
+    pub samples: Option<Box<Histogram>>,
+    /// When the newest process that has recorded the event started, and how it declared the event.
+    pub meaning: Option<Arc<(Option<u64>, Meaning)>>,
     pub loss: Option<Box<Loss>>,
     /// The number of open processes that use the row.
     pub users: usize,

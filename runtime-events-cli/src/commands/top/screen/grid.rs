@@ -40,8 +40,9 @@ pub fn draw_table(
     clamp_scroll(controls, rows.len(), area);
     let title = title(pane.columns[0].heading, controls.scroll, controls.page, rows.len());
     let slots = fit(pane, title.width(), controls.sort, area.width.into());
-    let sortable =
-        slots.iter().filter(|slot| !matches!(slot.first_entry, Entry::Series(_) | Entry::Stack(_)));
+    let sortable = slots.iter().filter(|slot| {
+        !matches!(slot.first_entry, Entry::Series(_) | Entry::Stack(_) | Entry::Note(_))
+    });
     controls.sortable = sortable.map(|slot| slot.column).collect();
     buffer.set_style(heading, heading_style(has_focus));
     let mut x = area.x;
@@ -54,7 +55,9 @@ pub fn draw_table(
             false => "",
         };
         match first_entry {
-            Entry::Name(_) | Entry::Stack(_) => Line::from(format!("{text}{mark}")),
+            Entry::Name(_) | Entry::Stack(_) | Entry::Note(_) => {
+                Line::from(format!("{text}{mark}"))
+            }
             _ => Line::from(format!("{mark}{text}")).right_aligned(),
         }
         .render(place(heading), buffer);
@@ -98,7 +101,7 @@ fn heading_style(has_focus: bool) -> Style {
     if has_focus { Style::new().cyan().reversed() } else { Style::new().bold().underlined() }
 }
 
-/// Picks columns by rank while they fit, then gives spare width to text first and to series next.
+/// Picks columns by rank while they fit, then gives spare width to names, notes and series in turn.
 fn fit(pane: &Pane, title_width: usize, sort: usize, width: usize) -> Vec<Slot<'_>> {
     let slots = (0..pane.columns.len()).filter_map(|column| slot(pane, column, title_width));
     let mut slots: Vec<_> = slots.collect();
@@ -114,11 +117,15 @@ fn fit(pane: &Pane, title_width: usize, sort: usize, width: usize) -> Vec<Slot<'
         room -= if fits { slot.width + SPACING } else { 0 };
         fits
     });
-    for widens_series in [false, true] {
+    for turn in 0..3 {
         for _ in 0..width {
             for slot in &mut slots {
-                let is_series = matches!(slot.first_entry, Entry::Series(_));
-                if is_series == widens_series && slot.width < slot.full_width && room > 0 {
+                let own_turn = match slot.first_entry {
+                    Entry::Series(_) => 2,
+                    Entry::Note(_) => 1,
+                    _ => 0,
+                };
+                if own_turn == turn && slot.width < slot.full_width && room > 0 {
                     slot.width += 1;
                     room -= 1;
                 }
@@ -138,7 +145,9 @@ fn slot(pane: &Pane, column: usize, title_width: usize) -> Option<Slot<'_>> {
     let widest = widest.fold(heading + 1, usize::max);
     let (width, full_width) = match first_entry {
         Entry::Series(series) => (SERIES_WIDTH, series.len()),
-        Entry::Name(_) | Entry::Stack(_) => (widest.min(TEXT_WIDTH).max(heading + 1), widest),
+        Entry::Name(_) | Entry::Stack(_) | Entry::Note(_) => {
+            (widest.min(TEXT_WIDTH).max(heading + 1), widest)
+        }
         _ if heading <= 4 && widest <= 5 => (5, 0),
         _ => (widest.max(NUMBER_WIDTH), 0),
     };
@@ -150,6 +159,7 @@ fn cell(entry: &Entry, width: usize) -> Line<'static> {
         Entry::Name(name) => Line::from(shorten(name, width)).cyan(),
         Entry::Stack(_) => Line::from(shorten(&entry.text(), width)),
         Entry::Series(series) => Line::from(sparkline(&series[..width.min(series.len())])).green(),
+        Entry::Note(text) => Line::from(start_of(text, width)).dim(),
         Entry::Errors(_) => Line::from(entry.text()).right_aligned().red(),
         Entry::Number(..) | Entry::Blank => Line::from(entry.text()).right_aligned(),
     }
@@ -168,10 +178,24 @@ fn shorten(text: &str, width: usize) -> String {
     format!("…{}", &text[kept.last().map_or(text.len(), |(at, _)| at)..])
 }
 
+fn start_of(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        return text.into();
+    }
+    let mut used = 1;
+    let kept = text.chars().take_while(|character| {
+        used += character.width().unwrap_or(0);
+        used <= width
+    });
+    kept.chain(['…']).collect()
+}
+
 /// Draws bars up from zero, or from the minimum if that is negative. The latest is on the right.
 fn sparkline(series: &[Option<f64>]) -> String {
     let low = series.iter().flatten().copied().fold(0.0, f64::min);
     let high = series.iter().flatten().copied().fold(0.0, f64::max);
-    let bar = |value: f64| BARS[((value - low) / (high - low) * 6.0).round() as usize];
+    // Halving keeps the difference of any two floats finite.
+    let share = |value: f64| (value / 2.0 - low / 2.0) / (high / 2.0 - low / 2.0);
+    let bar = |value: f64| BARS[(share(value) * 6.0).round() as usize];
     series.iter().rev().map(|value| value.map_or(' ', bar)).collect()
 }

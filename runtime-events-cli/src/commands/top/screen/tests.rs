@@ -4,7 +4,8 @@ use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::style::Color;
-use runtime_events_analysis::aggregate::{CounterTally, SpanTally};
+use runtime_events_analysis::aggregate::{EventTally, Number, SpanTally};
+use runtime_events_analysis::stats::EventLabel;
 use runtime_events_analysis::top::{History, Interval, NameTally, OpenSpan, ThreadRow};
 
 use super::controls::{Controls, Request};
@@ -23,6 +24,12 @@ fn span(count: u64, ns: u64) -> NameTally {
 fn second(number: u64, extra_name: &'static str) -> Interval {
     let open = |name: &str, age_ns| OpenSpan { name: name.into(), age_ns };
     let spans = vec![open("http.handle", 9_000_000), open("db.query", 4_000_000)];
+    let label = |name: &str| {
+        let is_int_counter = name == "queue.depth";
+        EventLabel { name: name.into(), is_int_counter, ..EventLabel::default() }.into()
+    };
+    let [mut depth, misses] = [1, 7].map(|count| EventTally { count, ..EventTally::default() });
+    depth.values.add(Number::Int(i128::from(number) - 2), number);
     Interval {
         number,
         start_ns: number * SECOND,
@@ -30,15 +37,11 @@ fn second(number: u64, extra_name: &'static str) -> Interval {
         records: 1000,
         lost: if number == 5 { 42 } else { 0 },
         names: vec![
-            (0, "db.query".into(), span(60 - number * 10, (number + 1) << 20)),
-            (1, "http.handle".into(), span(400, 1 << 10)),
-            (2, extra_name.into(), span(1, 100)),
-            (
-                3,
-                "queue.depth".into(),
-                NameTally::Counter(CounterTally::of(i128::from(number) - 2, number)),
-            ),
-            (4, "cache.miss".into(), NameTally::Event(7)),
+            (0, label("db.query"), span(60 - number * 10, (number + 1) << 20)),
+            (1, label("http.handle"), span(400, 1 << 10)),
+            (2, label(extra_name), span(1, 100)),
+            (3, label("queue.depth"), NameTally::Event(Box::new(depth))),
+            (4, label("cache.miss"), NameTally::Event(Box::new(misses))),
         ],
         threads: vec![ThreadRow { tid: 7, name: "worker".into(), spans, ..ThreadRow::default() }],
         ..Interval::default()

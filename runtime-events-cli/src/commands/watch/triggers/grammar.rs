@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use runtime_events::tools::parse_size;
+use runtime_events_analysis::aggregate::Number;
 
 use super::condition::{Condition, Relation, Test};
 use crate::parse;
@@ -74,13 +75,14 @@ fn parse_ending(mut words: Words<'_>) -> Option<Test> {
 }
 
 fn parse_test(relation: Relation, value: &str, is_open: bool) -> Result<Test, String> {
-    if let (Some(number), false) = (parse_integer(value), is_open) {
+    let number = parse_integer(value).map(Number::Int).or_else(|| parse_float(value));
+    if let (Some(number), false) = (number, is_open) {
         return Ok(Test::Counter(relation, number));
     }
     let ns = parse::duration(value).map_err(|_| match (value, is_open) {
         ("", _) => "the value is missing".into(),
         (_, true) => format!("`{value}` is not a duration with its unit"),
-        (_, false) => format!("`{value}` is neither a whole number nor a duration"),
+        (_, false) => format!("`{value}` is neither a number nor a duration"),
     })?;
     let limit_ns = match relation {
         Relation::Above => ns.as_nanos() as u64,
@@ -88,6 +90,11 @@ fn parse_test(relation: Relation, value: &str, is_open: bool) -> Result<Test, St
         _ => return Err("a duration can only be compared with > or >=".into()),
     };
     Ok(if is_open { Test::Open(limit_ns) } else { Test::Slow(limit_ns) })
+}
+
+fn parse_float(text: &str) -> Option<Number> {
+    let value = text.replace('−', "-").parse().ok();
+    value.filter(|value: &f64| value.is_finite()).map(Number::Float)
 }
 
 /// Parses `-5`, `1_000`, `1,000` or `10 MiB`. A size must end in B, since `10m` is a duration.
@@ -186,10 +193,15 @@ mod tests {
     #[test]
     fn counters() {
         let above = ["q > 1024", "q>1,024", "counter q above 1_024", "q > 1 024", "q > 1 KiB"];
-        assert_parses("q", Test::Counter(Relation::Above, 1024), &above);
-        assert_parses("q", Test::Counter(Relation::AtMost, -5), &["q<=-5", "q ≤ −5"]);
-        assert_parses("q", Test::Counter(Relation::Equal, 0), &["q = 0", "q==0"]);
-        assert_parses("q", Test::Counter(Relation::Unequal, 200), &["q!=200"]);
+        assert_parses("q", Test::Counter(Relation::Above, Number::Int(1024)), &above);
+        assert_parses("q", Test::Counter(Relation::AtMost, Number::Int(-5)), &["q<=-5", "q ≤ −5"]);
+        assert_parses("q", Test::Counter(Relation::Equal, Number::Int(0)), &["q = 0", "q==0"]);
+        assert_parses("q", Test::Counter(Relation::Unequal, Number::Int(200)), &["q!=200"]);
+        assert_parses(
+            "q",
+            Test::Counter(Relation::Below, Number::Float(-0.5)),
+            &["q < -.5", "q<−5e-1"],
+        );
     }
 
     #[test]
@@ -204,7 +216,7 @@ mod tests {
         assert_parses("exit", Test::Fires, &["exit fires", "'exit'", "event exit"]);
         assert_parses("open", Test::Slow(1), &["open > 1ns"]);
         assert_parses("open", Test::Open(1), &["open open > 1ns"]);
-        assert_parses("counter", Test::Counter(Relation::Below, 1), &["counter < 1"]);
+        assert_parses("counter", Test::Counter(Relation::Below, Number::Int(1)), &["counter < 1"]);
         assert_parses("process", Test::Fires, &["process"]);
     }
 
@@ -218,7 +230,7 @@ mod tests {
             ("a >> 1", "not a comparison"),
             ("a >", "value is missing"),
             ("a open", "value is missing"),
-            ("a > 1.5", "neither"),
+            ("a > NaN", "neither"),
             ("a > 1,5", "neither"),
             ("a > 1,5s", "neither"),
             ("a > 10k", "neither"),

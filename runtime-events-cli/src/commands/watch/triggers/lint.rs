@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
-use runtime_events::tools::{EventKind, Filter, Listing, Numbering, Reader, Runtime};
+use runtime_events::tools::{
+    EventKind, Filter, Listing, Measure, Numbering, Reader, Runtime, Schema,
+};
 
 use super::condition::{Condition, Test};
 use crate::failure::Result;
@@ -22,7 +24,8 @@ pub fn lint(
 fn declared(reader: &mut Reader) -> Result<Vec<Listing>> {
     let (mut all, mut seen) = (Vec::new(), HashSet::new());
     for process in 0..reader.processes().len() {
-        let is_new = |event: &Listing| seen.insert((event.name.clone(), event.kind, event.enabled));
+        let is_new =
+            |event: &Listing| seen.insert((event.name.clone(), Role::of(event), event.enabled));
         all.extend(reader.catalog(process)?.into_iter().filter(is_new));
     }
     if reader.processes().iter().any(|process| process.info().runtime == Runtime::Ocaml) {
@@ -42,24 +45,21 @@ fn check(condition: &Condition, declared: &[Listing], filter: Option<&str>) -> O
     let name = &condition.name;
     let mut candidates: Vec<_> =
         declared.iter().filter(|event| condition.matches_name(&event.name)).collect();
-    let Some(first) = candidates.first().map(|event| event.kind) else {
+    let Some(first) = candidates.first().map(|event| Role::of(event)) else {
         let near = near_names::suggest(name, declared.iter().map(|event| event.name.as_str()));
         return Some(format!(
             "no event matches `{name}`, unless one is registered later; {}",
             near.as_deref().unwrap_or("`rte list` shows the names")
         ));
     };
-    let needed = match condition.test {
-        Test::Slow(_) | Test::Open(_) => Some(EventKind::Span),
-        Test::Counter(..) => Some(EventKind::Int),
-        Test::Fires | Test::Dies | Test::Exits => None,
-    };
-    candidates.retain(|event| event.kind.zip(needed).is_none_or(|(kind, needed)| kind == needed));
+    candidates.retain(|event| can_hold(condition, event));
     if candidates.is_empty() {
         let (kind, form) = match first {
-            Some(EventKind::Span) => ("a span", "> 10ms"),
-            Some(EventKind::Int) => ("a counter", "> 100"),
-            _ => ("neither a span nor a counter", "fires"),
+            Role::Span => ("a span", "> 10ms"),
+            Role::Counter => ("a counter", "> 100"),
+            Role::Duration => ("a `Duration`, which only its full name matches", "> 10ms"),
+            Role::IntId => ("an id", "= 7"),
+            Role::Other | Role::Unknown => ("neither a span nor a counter", "fires"),
         };
         return Some(format!(
             "`{name}` is {kind}, so this condition cannot hold; write one like '{name} {form}'"
@@ -71,4 +71,40 @@ fn check(condition: &Condition, declared: &[Listing], filter: Option<&str>) -> O
     }
     let is_off = candidates.iter().all(|event| event.enabled == Some(false));
     is_off.then(|| format!("`{name}` is switched off; `rte enable` turns it on"))
+}
+
+/// What decides which conditions an event can meet.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Role {
+    Span,
+    Counter,
+    Duration,
+    IntId,
+    Other,
+    /// An OCaml program's event, until one of its records has been read.
+    Unknown,
+}
+
+impl Role {
+    fn of(event: &Listing) -> Self {
+        match (event.kind, event.schema.as_ref().and_then(Schema::measure)) {
+            (None, _) => Self::Unknown,
+            (Some(EventKind::Span), _) => Self::Span,
+            (Some(EventKind::Int), _) if event.meaning.is_id => Self::IntId,
+            _ if event.meaning.is_id => Self::Other,
+            (Some(EventKind::Int), _) | (_, Some(Measure::F32 | Measure::F64)) => Self::Counter,
+            (_, Some(Measure::Duration)) => Self::Duration,
+            _ => Self::Other,
+        }
+    }
+}
+
+fn can_hold(condition: &Condition, event: &Listing) -> bool {
+    match (Role::of(event), condition.test) {
+        (Role::Unknown, _) | (_, Test::Fires) | (Role::Span, Test::Slow(_) | Test::Open(_)) => true,
+        (Role::Counter | Role::IntId, Test::Counter(..)) | (Role::Duration, Test::Slow(_)) => {
+            condition.comparison(&event.name, event.meaning.is_id).is_some()
+        }
+        _ => false,
+    }
 }

@@ -10,15 +10,17 @@ use std::sync::Arc;
 
 use runtime_events::tools::{Ending, Event, Item, Process, ProcessInfo, Reader, Thread};
 use runtime_events::{Record, RecordKind};
+use runtime_events_analysis::aggregate::Number;
 use runtime_events_analysis::collections::ByKey;
 use runtime_events_analysis::records::is_idle;
 use runtime_events_analysis::spans::{OpenSpans, Span, SpanId};
 use rustc_hash::FxHashSet;
 
+use self::condition::exact;
 pub use self::condition::{Condition, Test};
 pub use self::lint::lint;
 use crate::term::process_title;
-use crate::term::units::{count, duration};
+use crate::term::units::duration;
 
 /// How many matches of each condition the cooldown remembers.
 const MAX_ACCEPTED: usize = 4096;
@@ -135,23 +137,24 @@ impl Triggers {
         // A span fires once, at its begin: not for each poll, nor for fields recorded later.
         let fires = record.kind() == RecordKind::Begin
             || record.kind() != RecordKind::End && record.instance().is_none();
+        let value = record.int().map(Number::Int).or_else(|| Number::of(record));
         for &index in matching(event, &self.conditions, &mut self.by_event) {
-            let test = self.conditions[index].test;
-            match (test, record.int()) {
-                (Test::Fires, _) if fires => {
-                    self.limiter
-                        .add((index, test), &thread.info, times, || format!("`{name}` fired"));
-                }
-                (Test::Counter(relation, limit), Some(value)) => {
-                    let counter = (thread.process, event.key(), index);
-                    if !relation.holds(value.cmp(&limit)) {
-                        self.true_counters.remove(&counter);
-                    } else if self.true_counters.insert(counter) {
-                        let describe = || format!("`{name}` was {}", count(value));
-                        self.limiter.add((index, test), &thread.info, times, describe);
-                    }
-                }
-                _ => {}
+            let condition @ &Condition { test, .. } = &self.conditions[index];
+            if test == Test::Fires && fires {
+                self.limiter.add((index, test), &thread.info, times, || format!("`{name}` fired"));
+            }
+            let Some(value) = value else { continue };
+            let Some((relation, limit)) = condition.comparison(name, event.is_id()) else {
+                continue;
+            };
+            // A NaN neither matches nor ends a match.
+            let Some(ordering) = value.compare(limit) else { continue };
+            let counter = (thread.process, event.key(), index);
+            if !relation.holds(ordering) {
+                self.true_counters.remove(&counter);
+            } else if self.true_counters.insert(counter) {
+                let describe = || format!("`{name}` was {}", exact(value));
+                self.limiter.add((index, test), &thread.info, times, describe);
             }
         }
     }

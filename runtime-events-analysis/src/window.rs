@@ -156,7 +156,7 @@ impl TimeWindow {
             Some((view, _)) => view.shift_ns.into(),
             None => self.shift_ns(process, info),
         };
-        let time_ns = i128::from(item.time_ns()) + shift_ns;
+        let time_ns = i128::from(item.covered_ns()) + shift_ns;
         let extent = *self.extent.get_or_insert((time_ns, time_ns));
         let mut view = self.resolve_periods(info, (extent.0 - shift_ns, extent.1 - shift_ns))?;
         // Records from before the shared clock began keep their own times.
@@ -243,7 +243,7 @@ impl<E> SpanSink<E> for TimeWindow {
             let known_ns = self.shifts.get(process).copied();
             let shift_ns = known_ns.unwrap_or_else(|| self.shift_ns(process, info));
             let shift_ns = *self.shifts.get_or_insert_with(process, || shift_ns);
-            let time_ns = i128::from(record.time_ns()) + shift_ns;
+            let time_ns = i128::from(item.covered_ns()) + shift_ns;
             let (first, last) = self.extent.unwrap_or((time_ns, time_ns));
             self.extent = Some((first.min(time_ns), last.max(time_ns)));
         }

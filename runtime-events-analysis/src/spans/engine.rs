@@ -39,8 +39,8 @@ impl<E, S: SpanSink<E>> Engine<S, E> {
         if !S::NEEDS_SPANS {
             return sink.item(item, &[]);
         }
-        if item.time_ns() > sink.alarm_ns() {
-            sink.alarm(item.time_ns(), open)?;
+        if item.covered_ns() > sink.alarm_ns() {
+            sink.alarm(item.covered_ns(), open)?;
         }
         if S::NEEDS_FIELDS && factory.large_field_bytes > CHECK_BYTES {
             factory.large_field_bytes = 0;
@@ -54,6 +54,9 @@ impl<E, S: SpanSink<E>> Engine<S, E> {
         sink.item(item, &ring.stack)?;
         let async_spans = &mut open.async_spans;
         let mut emitter = Emitter { ring, async_spans, factory, sink, error: PhantomData };
+        if thread.prelude.is_some() {
+            emitter.skip_prelude(item);
+        }
         match item {
             Item::Record(record) => {
                 emitter.record(record)?;
@@ -201,6 +204,25 @@ impl<E, S: SpanSink<E>> Emitter<'_, S, E> {
     fn advance(&mut self, time_ns: u64) {
         self.sink.elapsed(&self.ring.thread, &self.ring.stack, self.ring.last_ns, time_ns);
         self.ring.advance(time_ns);
+    }
+
+    /// No span is charged for the period that a prelude stands for, so that quiet threads are
+    /// measured over the same period as busy ones.
+    #[cold]
+    fn skip_prelude(&mut self, item: &Item<'_>) {
+        let Some(prelude) = item.thread().prelude.filter(|_| !self.ring.needs_rebuilding) else {
+            return;
+        };
+        if self.ring.last_ns < prelude.begin_ns {
+            self.advance(prelude.begin_ns);
+        }
+        if let Some(innermost) = self.ring.stack.last_mut().filter(|span| !span.is_async()) {
+            innermost.partial = true;
+        }
+        // The spans that a gap ends were last seen before it.
+        if !matches!(item, Item::Gap(_)) {
+            self.ring.last_ns = self.ring.last_ns.max(prelude.end_ns);
+        }
     }
 
     #[inline(always)]

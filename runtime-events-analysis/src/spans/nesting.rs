@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::{iter, mem};
 
 use runtime_events::Record;
-use runtime_events::tools::{SyncRecord, Thread};
+use runtime_events::tools::{Item, SyncRecord, Thread};
 
 use super::async_spans::AsyncSpans;
 use super::factory::SpanFactory;
@@ -229,7 +229,7 @@ impl Nesting {
         self.recursion.restart();
         self.hidden = hidden_depth(sync);
         self.hidden_self_ns = 0;
-        self.last_ns = sync.time_ns;
+        self.last_ns = Item::Sync(*sync).covered_ns();
         self.hidden_until_ns = sync.time_ns;
         self.needs_rebuilding = false;
     }

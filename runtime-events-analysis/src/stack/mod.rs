@@ -30,6 +30,8 @@ pub struct Stacks {
     last_record_ns: ByKey<u64>,
     /// When each async span's last poll ended.
     last_poll_ns: SpanData<u64>,
+    /// The async spans whose begin was read.
+    begun: SpanData<()>,
     report: Report,
 }
 
@@ -121,6 +123,12 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
         Ok(())
     }
 
+    fn begin(&mut self, record: &Record<'_>, _: &Rc<Thread>, span: &Span, _: &[Span]) {
+        if record.kind() == RecordKind::Begin && span.is_async() {
+            self.begun.entry(span.async_slot());
+        }
+    }
+
     fn poll(&mut self, thread: &Rc<Thread>, poll: &Span, _: &[Span]) -> Result<(), E> {
         if poll.was_held {
             let begins = self.notes(thread).left_open.entry(thread.ring).or_default();
@@ -136,6 +144,7 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
         if span.outcome == Outcome::Unfinished && span.is_async() {
             let last_poll_ns = self.last_poll_ns.remove(span.async_slot()).unwrap_or(span.begin_ns);
             let instance = span.async_info.map(|info| info.instance);
+            let lacks_begin = self.begun.remove(span.async_slot()).is_none();
             self.notes(thread).async_spans.push(SuspendedSpan {
                 span: open_span(&span.event, instance, span.begin_ns, span.fields()),
                 tid: thread.tid,
@@ -144,6 +153,7 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
                 idle_ns: last_poll_ns.saturating_sub(span.begin_ns),
                 kept_open_by: span.kept_open_by.as_ref().map(|child| child.name().into()),
                 partial: span.partial,
+                lacks_begin,
             });
         } else if span.outcome == Outcome::Unfinished && !span.fields().is_empty() {
             self.notes(thread).fields.insert((thread.ring, span.begin_ns), span.fields().to_vec());

@@ -153,6 +153,10 @@ pub struct SuspendedSpan {
     pub kept_open_by: Option<String>,
     /// Whether some of its records were lost, so that it may be older than it seems.
     pub partial: bool,
+    /// Whether its begin is among those, so that its age is only a lower bound.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub lacks_begin: bool,
 }
 
 /// The open spans of one name that are only counted.

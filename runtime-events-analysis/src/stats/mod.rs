@@ -35,6 +35,8 @@ pub struct Stats {
     span_names: usize,
     events: ByKey<(EventLabel, EventTally)>,
     records: u64,
+    /// The records of preludes. They count as lost, with the rest of their period.
+    repeated: u64,
     threads: u64,
     /// By ring, the id of its latest owner.
     owners: ByKey<u32>,
@@ -60,6 +62,7 @@ impl<E> SpanSink<E> for Stats {
     #[inline(always)]
     fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result<(), E> {
         match item {
+            Item::Record(record) if record.thread().prelude.is_some() => self.repeated += 1,
             // Lifecycle records are the recorder's own, and count as neither written nor lost.
             Item::Record(record) if record.kind() != RecordKind::Lifecycle => self.record(record),
             Item::Sync(sync) if has_owner(sync.thread) => {
@@ -68,7 +71,7 @@ impl<E> SpanSink<E> for Stats {
                 *owner = sync.thread.tid;
             }
             Item::Gap(gap) if gap.cause == GapCause::BeforeAttach => {
-                self.complete_from_ns = self.complete_from_ns.max(Some(gap.time_ns));
+                self.complete_from_ns = self.complete_from_ns.max(Some(item.covered_ns()));
             }
             Item::Gap(_) => self.has_gaps = true,
             _ => {}
@@ -125,7 +128,8 @@ impl Analysis for Stats {
     type Report = Report;
 
     fn finish(self, reader: &Reader) -> Report {
-        let loss = reader.loss();
+        let mut loss = reader.loss();
+        loss.before_attach = loss.before_attach.saturating_add(self.repeated);
         let partial = self.has_gaps || loss.dropped() > 0;
         let mut spans: Vec<_> = self.spans.values().map(|named| named.row(partial)).collect();
         spans.sort_by(|a, b| {

@@ -127,6 +127,9 @@ impl<E> SpanSink<E> for Meter<'_, E> {
     #[inline(always)]
     fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result<(), E> {
         match item {
+            Item::Record(record) if record.thread().prelude.is_some() => {
+                self.current.counts.partial = true;
+            }
             Item::Record(record) => {
                 self.last_ns = record.time_ns();
                 self.current.record(record);

@@ -17,6 +17,19 @@ pub struct Thread {
     /// The thread's name, or `domain N`.
     pub name: String,
     pub info: Arc<ProcessInfo>,
+    /// Set if the item is from a recording's prelude, and so only tells which spans were open.
+    pub prelude: Option<PreludeTimes>,
+}
+
+/// The period that a recording lacks, and that a prelude stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PreludeTimes {
+    /// Where the records of the earlier files end, or 0 if none were read.
+    pub begin_ns: u64,
+    /// Where the recording's own records resume.
+    pub end_ns: u64,
+    /// When the last gap that the recorder itself met ended, or 0.
+    pub(crate) gap_ns: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -29,6 +42,12 @@ pub enum Item<'a> {
 }
 
 impl<'a> Item<'a> {
+    /// The item's time within the period that was recorded: for an item of a prelude, its end.
+    #[inline]
+    pub fn covered_ns(&self) -> u64 {
+        self.thread().prelude.map_or(self.time_ns(), |prelude| prelude.end_ns)
+    }
+
     #[inline]
     pub fn thread(&self) -> &'a Thread {
         match *self {

@@ -1,6 +1,6 @@
 //! Runs of records in our format, queued between a ring file or recording and an item stream.
 
-use super::GapInfo;
+use super::{GapInfo, PreludeTimes};
 use crate::format::record::{Header, PREFIX_WORDS, internal, ty};
 use crate::format::ring::{ThreadName, sync};
 
@@ -12,13 +12,15 @@ pub(crate) enum Segment {
     Built(Vec<u64>),
     /// A gap of size 0 marks damage whose size is unknown until the next sync record.
     Gap(GapInfo),
+    /// The items that follow are from this prelude, or from none.
+    Prelude(Option<PreludeTimes>),
 }
 
 impl Segment {
     pub(crate) fn words(&self) -> usize {
         match self {
             Self::Copied { words, .. } | Self::Built(words) => words.len(),
-            Self::Gap(_) => 0,
+            Self::Gap(_) | Self::Prelude(_) => 0,
         }
     }
 }

@@ -9,7 +9,7 @@ use super::pack::Packer;
 use super::wire::BodyWriter;
 use super::{prelude, state};
 use crate::format::recording::{ChunkHeader, MAX_BODY_BYTES, chunk};
-use crate::model::{Item, Listing, Loss, ProcessInfo, Snapshot};
+use crate::model::{Item, Listing, Loss, PreludeTimes, ProcessInfo, Snapshot};
 use crate::{Error, ErrorKind};
 
 /// zstd's fastest level that still uses entropy coding, which is what compresses the timestamps.
@@ -77,6 +77,8 @@ pub struct Encoder {
     sequence: u64,
     /// The place after the last chunk of records.
     place: Place,
+    /// Set while the items being packed are from a prelude of the input, which stays a prelude.
+    copied: Option<PreludeTimes>,
     /// Empty unless items are pushed with [`Self::push_and_track`].
     open_spans: OpenSpans,
     /// Records that have been compressed but not yet taken.
@@ -94,6 +96,7 @@ impl Encoder {
             run: RandomState::new().hash_one(std::time::SystemTime::now()),
             sequence: 0,
             place: Place::default(),
+            copied: None,
             open_spans: OpenSpans::default(),
             ready: Ok(None),
         })
@@ -102,6 +105,7 @@ impl Encoder {
     /// Records may be filtered out, but every sync record and gap must be pushed.
     #[inline(always)]
     pub fn push(&mut self, item: &Item<'_>) {
+        self.separate_prelude(item);
         self.packer.push(item);
         // Keep a gap in the same chunk as the sync record that follows it.
         if self.packer.is_full() && !matches!(item, Item::Gap(_)) {
@@ -113,8 +117,17 @@ impl Encoder {
     /// time order.
     #[inline]
     pub fn push_and_track(&mut self, item: &Item<'_>) {
+        self.separate_prelude(item);
         self.open_spans.push(self.packer.number_of(item.thread().process), item);
         self.push(item);
+    }
+
+    #[inline(always)]
+    fn separate_prelude(&mut self, item: &Item<'_>) {
+        if item.thread().prelude != self.copied {
+            self.close_records();
+            self.copied = item.thread().prelude;
+        }
     }
 
     /// The chunk that gives a file the spans that were open before its `first` chunk of records, or
@@ -207,24 +220,30 @@ impl Encoder {
         self.ready = mem::replace(&mut self.ready, Ok(None)).and_then(|earlier| {
             let mut ready =
                 earlier.unwrap_or(Chunk { first_ns, start: self.place, ..Chunk::default() });
-            let header = ChunkHeader {
-                kind: chunk::RECORDS,
-                subject: records,
-                first_ns,
-                last_ns,
-                ..ChunkHeader::default()
-            };
+            let header = self.header_of_items(records, first_ns, last_ns);
             self.append(header, &body.0, Arc::make_mut(&mut ready.bytes))?;
-            let time_ns = self.place.time_ns.max(last_ns.saturating_add(1));
+            let time_ns = self.place.time_ns.max(last_ns.saturating_add(1)).max(header.first_ns);
             self.place = Place { epoch: self.sequence, time_ns };
             self.open_spans.epoch = self.sequence;
             ready.end = self.place;
-            ready.records += records;
+            ready.records += if self.copied.is_none() { records } else { 0 };
             ready.first_ns = ready.first_ns.min(first_ns);
             ready.last_ns = ready.last_ns.max(last_ns);
             Ok(Some(ready))
         });
         self.body = body;
+    }
+
+    fn header_of_items(&mut self, records: u64, first_ns: u64, last_ns: u64) -> ChunkHeader {
+        let (kind, subject, first_ns, last_ns) = match self.copied {
+            None => (chunk::RECORDS, records, first_ns, last_ns),
+            Some(PreludeTimes { end_ns, gap_ns, .. }) => {
+                // The number that is skipped is that of the records which the input lacked.
+                self.sequence += 1;
+                (chunk::PRELUDE, self.sequence, end_ns, gap_ns)
+            }
+        };
+        ChunkHeader { kind, subject, first_ns, last_ns, ..ChunkHeader::default() }
     }
 
     fn append(&mut self, header: ChunkHeader, body: &[u8], out: &mut Vec<u8>) -> Result<(), Error> {

@@ -295,7 +295,9 @@ impl OpenSpans {
             }
             Item::Gap(gap) => {
                 ring.now.records = ring.now.records.wrapping_add(gap.records);
-                ring.now.gap_ns = gap.time_ns;
+                // The gaps of the input's first prelude hide no end of a span that is known here.
+                let first = thread.prelude.filter(|prelude| prelude.begin_ns == 0);
+                ring.now.gap_ns = first.map_or(gap.time_ns, |prelude| prelude.gap_ns);
                 ring.follows_gap = true;
             }
             _ => {}

@@ -87,7 +87,8 @@ pub(crate) fn read(
     input.list(|_| Some(()))?;
     let stacks = input.list(|input| {
         let (ring, tid, name) = (input.number_as()?, input.number_as()?, input.text()?);
-        let thread = Thread { ring, process, pid: info.pid, tid, name, info: info.clone() };
+        let thread =
+            Thread { ring, process, pid: info.pid, tid, name, info: info.clone(), prelude: None };
         let depth = input.number_as()?;
         let frames = input.list(|input| {
             let event = defined.events.get(input.number_as::<usize>()?)?.1.clone();

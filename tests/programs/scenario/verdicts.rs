@@ -3,6 +3,7 @@
 use std::future::pending;
 use std::hash::{BuildHasher, RandomState};
 use std::pin::pin;
+use std::sync::mpsc;
 use std::{mem, thread};
 
 use runtime_events::sources;
@@ -183,8 +184,9 @@ struct Alarm(u32);
 #[event("noise")]
 struct Noise(u64);
 
-/// Spans stay open through ten rounds of a second: the sync `serve`, the async `stuck`, and
-/// `idle` further ones. The async `passing` ends in round 5. Rounds 3 and 8 raise an alarm.
+/// Spans stay open through ten rounds of a second: the sync `serve`, `quiet` on a thread that
+/// records nothing else, the async `stuck`, and `idle` further ones. The async `passing` ends in
+/// round 5. Rounds 3 and 8 raise an alarm.
 fn long_open(idle: u32) {
     install_layer();
     let serve = scope!("serve", fields(port = 80_u16));
@@ -198,6 +200,15 @@ fn long_open(idle: u32) {
         poll(open.as_mut());
         mem::forget(open);
     }
+    let (began, has_begun) = mpsc::channel();
+    thread::spawn(move || {
+        let _quiet = scope!("quiet");
+        began.send(()).unwrap();
+        loop {
+            thread::park();
+        }
+    });
+    has_begun.recv().unwrap();
     for round in 0..10 {
         sleep(1000);
         match round {

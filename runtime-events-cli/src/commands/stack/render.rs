@@ -125,7 +125,7 @@ fn write_waiting(out: &mut Output, report: &ProcessStacks) -> io::Result<()> {
             left_out += 1;
             continue;
         }
-        write_span(out, &suspended.span, suspended.partial)?;
+        write_span(out, &suspended.span, suspended.lacks_begin)?;
         let thread = thread_title(suspended.tid, &suspended.thread);
         let mut polled =
             format!("idle for {} since a poll in {thread}", duration(suspended.idle_ns));

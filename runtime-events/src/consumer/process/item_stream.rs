@@ -240,6 +240,7 @@ impl ItemStream {
         match self.queue.pop_front() {
             None => return Ok(false),
             Some(Segment::Built(words)) => self.words = words,
+            Some(Segment::Prelude(times)) => self.thread.prelude = times,
             Some(Segment::Gap(GapInfo { records: 0, words: 0, .. })) => {
                 self.damage_reported = Some(false);
             }

@@ -8,9 +8,8 @@ use crate::model::Segment;
 /// The latest prelude of one process.
 #[derive(Debug, Default)]
 pub(super) struct Prelude {
-    pub(super) epoch: u64,
     /// The prelude stands for everything before this time.
-    end_ns: u64,
+    pub(super) end_ns: u64,
     /// The async spans that were open then.
     open: HashSet<u64>,
     /// When the latest gap ended, not counting the prelude's own, which hide no end of those spans.
@@ -18,8 +17,8 @@ pub(super) struct Prelude {
 }
 
 impl Prelude {
-    pub(super) fn new(epoch: u64, end_ns: u64) -> Self {
-        Self { epoch, end_ns, ..Self::default() }
+    pub(super) fn new(end_ns: u64) -> Self {
+        Self { end_ns, ..Self::default() }
     }
 
     pub(super) fn add_open_spans(&mut self, segments: &[Segment]) {
@@ -52,6 +51,7 @@ fn records(mut words: &[u64]) -> impl Iterator<Item = &[u64]> {
 pub(super) fn skip_records(segments: &mut Vec<Segment>, mut count: u64) {
     segments.retain_mut(|segment| match segment {
         _ if count == 0 => true,
+        Segment::Prelude(_) => true,
         Segment::Gap(gap) => {
             let skipped = gap.records.min(count);
             count -= skipped;

@@ -15,7 +15,7 @@ use super::prelude::{Prelude, end_of_last_gap, skip_records};
 use crate::format::WORD_BYTES;
 use crate::format::record::{Header, internal, ty};
 use crate::format::recording::{ChunkHeader, MAX_CHUNK_WORDS, chunk};
-use crate::model::{GapCause, GapInfo, Listing, Segment, build_sync, read_error};
+use crate::model::{GapCause, GapInfo, Listing, PreludeTimes, Segment, build_sync, read_error};
 use crate::recording::allowance::Allowance;
 use crate::recording::definitions::ChunkIds;
 use crate::recording::scan::{StoredChunk, scan};
@@ -46,6 +46,8 @@ struct Replay {
     first_times: BTreeSet<(u64, Position)>,
     /// Chunks before this sequence number have been loaded, or were added too late.
     next_sequence: u64,
+    /// The time of the newest item in the record chunks that have been loaded.
+    last_ns: u64,
     /// For each process, the sequence number of the chunk that its state came from.
     state_sequences: BTreeMap<u64, u64>,
     id_map: IdMap,
@@ -253,7 +255,8 @@ impl Replay {
         } else if stored.header.subject > self.next_sequence {
             // Otherwise the records that the prelude stands for have just been read.
             let parts = self.unpack(&stored, reader)?.unwrap_or_default();
-            parts.into_iter().for_each(|part| self.queue_prelude(part, &stored.header, reader));
+            let times = self.times_of(&stored.header);
+            parts.into_iter().for_each(|part| self.queue_prelude(part, times, reader));
         }
         self.report_remaining_damage(reader);
         Ok(())
@@ -261,10 +264,11 @@ impl Replay {
 
     fn load_records(&mut self, stored: &StoredChunk, reader: &mut Reader) -> Result<(), Error> {
         self.next_sequence = stored.header.sequence.saturating_add(1);
+        self.last_ns = self.last_ns.max(stored.header.last_ns);
         self.damaged_chunks += u64::from(stored.follows_damage);
         self.has_unmeasured_damage |= stored.follows_damage;
         if let Some(parts) = self.unpack(stored, reader)? {
-            parts.into_iter().for_each(|part| self.queue(part, reader));
+            parts.into_iter().for_each(|part| self.queue(part, None, reader));
         } else {
             self.damaged_chunks += 1;
             self.unreported = self.unreported.saturating_add(stored.header.subject);
@@ -287,21 +291,29 @@ impl Replay {
         })
     }
 
+    /// A prelude lasts until the first of the records that follow it, if any do.
+    fn times_of(&self, prelude: &ChunkHeader) -> PreludeTimes {
+        let next = self.chunks.range((prelude.subject, u64::MAX)..).next();
+        let next = next.map(|(_, next)| next.header).filter(|next| next.kind == chunk::RECORDS);
+        let end_ns = next.map_or(0, |next| next.first_ns).max(prelude.first_ns);
+        PreludeTimes { begin_ns: self.last_ns, end_ns, gap_ns: prelude.last_ns }
+    }
+
     /// Queues what earlier files have not delivered of a ring's part of a prelude.
-    fn queue_prelude(&mut self, mut part: RingPart, header: &ChunkHeader, reader: &mut Reader) {
+    fn queue_prelude(&mut self, mut part: RingPart, times: PreludeTimes, reader: &mut Reader) {
         let process = part.process;
         let same =
-            reader.replays.preludes.remove(&process).filter(|old| old.epoch == header.subject);
-        let mut prelude = same.unwrap_or_else(|| Prelude::new(header.subject, header.first_ns));
-        prelude.gap_ns = header.last_ns;
+            reader.replays.preludes.remove(&process).filter(|old| old.end_ns == times.end_ns);
+        let mut prelude = same.unwrap_or_else(|| Prelude::new(times.end_ns));
+        prelude.gap_ns = times.gap_ns;
         prelude.add_open_spans(&part.segments);
         let seen = self.id_map.rings.get(&(process, part.ring)).and_then(|ring| ring.records);
         let known = seen.unwrap_or(0).saturating_sub(part.records_before);
-        if known == 0 || known < part.records {
+        if known <= part.records {
             skip_records(&mut part.segments, known);
             part.records_before += known;
             part.records -= known;
-            self.queue(part, reader);
+            self.queue(part, Some(times), reader);
         }
         reader.replays.preludes.insert(process, prelude);
     }
@@ -321,13 +333,13 @@ impl Replay {
     }
 
     /// Queues a ring's part, preceded by a gap for any earlier records that these files lack.
-    fn queue(&mut self, part: RingPart, reader: &mut Reader) {
+    fn queue(&mut self, part: RingPart, prelude: Option<PreludeTimes>, reader: &mut Reader) {
         let Some(ring) = self.id_map.rings.get_mut(&(part.process, part.ring)) else { return };
         let seen = ring.records.replace(part.records_before.wrapping_add(part.records));
         let is_damage =
             mem::replace(&mut ring.damaged_chunks, self.damaged_chunks) < self.damaged_chunks;
         let missing = part.records_before.saturating_sub(seen.unwrap_or(0));
-        let mut before = Vec::new();
+        let mut before = Vec::from_iter(prelude.map(|_| Segment::Prelude(prelude)));
         if missing > 0 {
             let cause = if is_damage { GapCause::Damaged } else { GapCause::BeforeAttach };
             self.unreported = self.unreported.saturating_sub(if is_damage { missing } else { 0 });
@@ -345,6 +357,7 @@ impl Replay {
             }
         }
         before.extend(part.segments);
+        before.extend(prelude.map(|_| Segment::Prelude(None)));
         enqueue(reader, ring.stream, before);
     }
 }

@@ -105,3 +105,49 @@ fn past_the_limit_the_oldest_are_kept_and_the_rest_are_counted() {
     assert!(run.stderr.contains("too many spans were open"), "{run:#?}");
     assert_open(&sandbox, &["out/run.rte"], &file);
 }
+
+#[test]
+fn reports_cover_only_the_period_that_a_file_has() {
+    let (sandbox, file) = recorded(0);
+    let late = &watch_alarms(&sandbox, &file).pop().unwrap();
+    // The last file has the ninth round. The process ends one round later.
+    let most_ns = 1_200_000_000;
+    for input in [late, "out"] {
+        sandbox.rte(&["export", "-o", "stacks.folded", input]).text();
+        let folded = fs::read_to_string(sandbox.path("stacks.folded")).unwrap();
+        let weight = |line: &str| line.rsplit_once(' ').unwrap().1.parse::<u64>().unwrap();
+        assert!(folded.lines().map(weight).max().unwrap() < most_ns, "{folded}");
+    }
+    let stats = report(&sandbox, "stats", &[late]);
+    assert!(number(&stats["history_ns"]) < most_ns, "{stats:#}");
+    let intervals = sandbox.rte(&["top", "--json", "--interval=1s", late]).json_lines();
+    let counted: u64 = intervals.iter().map(|interval| number(&interval["records"])).sum();
+    assert_eq!((intervals.len(), counted), (1, number(&stats["records"])), "{intervals:#?}");
+}
+
+#[test]
+fn a_copy_of_a_file_has_them_too() {
+    let (sandbox, file) = recorded(0);
+    let late = watch_alarms(&sandbox, &file).pop().unwrap();
+    sandbox.rte(&["record", "-o", "recorded.rte", &late]).text();
+    sandbox.rte(&["snapshot", "-o", "snapshot.rte", &late]).text();
+    sandbox.rte(&["watch", "--when=alarm", "-o", "again", &late]).text();
+    let totals = |input| {
+        let stats = report(&sandbox, "stats", &[input]);
+        json!([stats["records"], stats["history_ns"], stats["loss"]])
+    };
+    for copy in ["recorded.rte", "snapshot.rte", "again"] {
+        assert_open(&sandbox, &[copy], &file);
+        assert_eq!(totals(copy), totals(&late), "{copy}");
+    }
+}
+
+#[test]
+fn an_age_is_exact_if_the_begin_is_in_the_file() {
+    let (sandbox, file) = recorded(0);
+    let late = watch_alarms(&sandbox, &file).pop().unwrap();
+    let run = sandbox.rte(&["stack", &late]);
+    let text = run.text();
+    let stuck = text.lines().find(|line| line.contains("stuck #")).unwrap();
+    assert!(!stuck.contains('>'), "{text}");
+}

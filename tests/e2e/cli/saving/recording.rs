@@ -178,8 +178,7 @@ fn rotation_keeps_the_newest_parts_under_the_cap_and_each_is_readable() {
             assert!(!run.stderr.contains("warning"), "{run:#?}");
             number(&run.json()["records"])
         });
-        // Each part repeats the begin of the open span.
-        assert_eq!(alone.sum::<u64>() - (names.len() as u64 - 1), together["records"]);
+        assert_eq!(alone.sum::<u64>(), together["records"]);
     }
 }
 

@@ -5,12 +5,12 @@
 //! ```
 
 use std::collections::BTreeMap;
+use std::env;
 use std::error::Error;
 use std::process::ExitCode;
-use std::time::Duration;
-use std::{env, thread};
+use std::time::{Duration, Instant};
 
-use runtime_events::{Cursor, RecordKind};
+use runtime_events::{Cursor, RecordKind, Value};
 
 fn main() -> ExitCode {
     let Some(pid) = env::args().nth(1).and_then(|text| text.parse().ok()) else {
@@ -24,21 +24,25 @@ fn main() -> ExitCode {
 }
 
 fn monitor(pid: u32) -> Result<ExitCode, Box<dyn Error>> {
-    let mut cursor = Cursor::attach(pid)?;
-    let mut latest = BTreeMap::new();
-    loop {
+    let mut cursor = Cursor::attach(pid)?.ordered();
+    let (mut latest, mut printed_at) = (BTreeMap::new(), Instant::now());
+    while cursor.wait() {
         while let Some(record) = cursor.read()? {
             if record.kind() == RecordKind::Int {
                 // Names come from another program, so they are escaped before they are printed.
                 latest.insert(record.name().escape_debug().to_string(), record.value()?);
             }
         }
-        let counters: Vec<_> =
-            latest.iter().map(|(name, value)| format!("{name}={value}")).collect();
-        println!("{} ({} records lost)", counters.join(" "), cursor.lost());
-        if cursor.is_finished() {
-            return Ok(ExitCode::SUCCESS);
+        if printed_at.elapsed() >= Duration::from_secs(1) {
+            print(&latest, cursor.lost());
+            printed_at = Instant::now();
         }
-        thread::sleep(Duration::from_secs(1));
     }
+    print(&latest, cursor.lost());
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print(latest: &BTreeMap<String, Value>, lost: u64) {
+    let counters: Vec<_> = latest.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    println!("{} ({lost} records lost)", counters.join(" "));
 }

@@ -6,10 +6,8 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, TryLockError};
 
-use runtime_events::ErrorKind;
-use runtime_events::tools::{
-    Item, Order, Reader, files_in, files_of_pid, removed_files, uncancelled,
-};
+use runtime_events::tools::{Item, Order, files_in, files_of_pid, removed_files, uncancelled};
+use runtime_events::{Cursor, ErrorKind};
 
 use crate::arguments::{handle, path};
 use crate::delivery::Delivery;
@@ -20,9 +18,9 @@ use crate::status::{CResult, fail, guarded_io, without_status};
 pub struct rtev_cursor(Mutex<State>);
 
 pub(crate) struct State {
-    reader: Reader,
+    cursor: Cursor,
     pub(crate) delivery: Delivery,
-    /// Whether the last poll stopped partway through the reader's pass over the rings.
+    /// Whether the last poll stopped partway through the cursor's pass over the rings.
     is_in_pass: bool,
     /// How many records that never reached a ring have been reported to the loss callback.
     reported_drops: u64,
@@ -97,7 +95,7 @@ pub unsafe extern "C" fn rtev_read_poll(
 pub unsafe extern "C" fn rtev_is_finished(cursor: *const rtev_cursor) -> bool {
     // SAFETY: C passes a cursor that it has not freed.
     let is_finished = || match unsafe { lock(cursor) } {
-        Ok(state) => state.reader.is_finished() && state.unreported_drops() == 0,
+        Ok(state) => state.cursor.is_finished() && state.unreported_drops() == 0,
         Err(status) => status != RTEV_CURSOR_POLL_BUSY,
     };
     uncancelled(|| without_status(is_finished)).unwrap_or(true)
@@ -148,13 +146,15 @@ fn files_in_folder(folder: &Path, pid: u32) -> CResult<Vec<PathBuf>> {
 }
 
 fn open(files: &[PathBuf]) -> CResult<*mut rtev_cursor> {
-    let mut reader = Reader::new();
-    files.iter().try_for_each(|file| reader.add(file)).map_err(|error| match error.kind() {
-        ErrorKind::InvalidInput => fail(RTEV_PATH_FAILURE, error),
-        _ => error.into(),
+    let mut cursor = Cursor::for_tools();
+    files.iter().try_for_each(|file| cursor.also_open(file)).map_err(|error| {
+        match error.kind() {
+            ErrorKind::InvalidInput => fail(RTEV_PATH_FAILURE, error),
+            _ => error.into(),
+        }
     })?;
     let state =
-        State { reader, delivery: Delivery::default(), is_in_pass: false, reported_drops: 0 };
+        State { cursor, delivery: Delivery::default(), is_in_pass: false, reported_drops: 0 };
     Ok(Box::into_raw(Box::new(rtev_cursor(Mutex::new(state)))))
 }
 
@@ -187,7 +187,7 @@ impl State {
         // Finishing an interrupted pass misses what was written since it began, so run another.
         for _ in 0..if self.is_in_pass { 2 } else { 1 } {
             self.is_in_pass = false;
-            self.reader.poll(Order::ByTime, |item| {
+            self.cursor.poll_items(Order::Causal, |item| {
                 let proceed = match item {
                     Item::Record(record) => {
                         *count += 1;
@@ -210,7 +210,7 @@ impl State {
     }
 
     fn unreported_drops(&self) -> u64 {
-        self.reader.loss().dropped().saturating_sub(self.reported_drops)
+        self.cursor.reader().loss().dropped().saturating_sub(self.reported_drops)
     }
 
     /// Returns whether the poll should continue.

@@ -19,7 +19,7 @@
 //! runtime_events::start()?; // or RUNTIME_EVENTS_START=1, with no call at all
 //! enqueue();
 //!
-//! let mut cursor = Cursor::current()?; // or Cursor::attach(pid), Cursor::open(path)
+//! let mut cursor = Cursor::current()?.ordered(); // or attach(pid), open(path), launch(command)
 //! while let Some(record) = cursor.read()? {
 //!     match record.decode::<Depth>()? {
 //!         Some(Depth(depth)) => println!("{depth} are queued"),
@@ -44,6 +44,7 @@
 //! | Feature | Effect |
 //! |---|---|
 //! | `alloc`, `sync`, `tokio`, `tracing`, `log` | each adds that module of [`sources`] |
+//! | `tokio` | also adds `Cursor::into_stream` |
 //! | `recordings` | [`Cursor::open`] also reads `.rte` recordings; needs a C compiler |
 //! | `off` | compiles every probe away; set it only in the final binary |
 //!
@@ -66,7 +67,11 @@ mod utc;
 pub use api::testing;
 #[doc(hidden)]
 pub use api::{__private, tools};
-pub use consumer::{Callbacks, Cursor, Lost};
+#[cfg(feature = "tokio")]
+pub use consumer::RecordStream;
+pub use consumer::{
+    Callbacks, Cursor, DeclaredEvent, Follow, Lost, OpenSpan, OwnedRecord, RecordedProcess,
+};
 pub use error::{Error, ErrorKind};
 pub use model::{Record, RecordKind, Span, Tag};
 pub use payload::EventPayload;

@@ -71,12 +71,12 @@ pub struct Spans {
 impl Spans {
     /// How many records have been lost so far, as [`Cursor::lost`] counts them.
     pub fn lost(&self) -> u64 {
-        self.pass.reader.loss().records()
+        self.pass.cursor.lost()
     }
 
     /// The same for an OCaml program, which counts words: see [`Cursor::lost_words`].
     pub fn lost_words(&self) -> u64 {
-        self.pass.reader.loss().words()
+        self.pass.cursor.lost_words()
     }
 }
 

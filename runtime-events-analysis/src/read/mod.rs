@@ -33,8 +33,8 @@ pub trait Analysis: SpanSink<Error> {
 pub fn analyze<A: Analysis>(cursor: Cursor, mut analysis: A) -> Result<A::Report, Error> {
     let mut pass = Pass::new(cursor, &mut analysis);
     while !pass.step()? {}
-    let reader = pass.reader;
-    Ok(analysis.finish(&reader))
+    let cursor = pass.cursor;
+    Ok(analysis.finish(cursor.reader()))
 }
 
 impl<A: Analysis, B: Analysis> Analysis for (A, B) {
@@ -54,26 +54,23 @@ impl<A: Analysis, B: Analysis, C: Analysis> Analysis for (A, B, C) {
 }
 
 struct Pass<S> {
-    pub reader: Reader,
+    pub cursor: Cursor,
     pub engine: Engine<S, Error>,
-    /// Until the first step, the error that the cursor still had to report, if any.
-    start: Option<Result<(), Error>>,
+    has_started: bool,
 }
 
 impl<S: SpanSink<Error>> Pass<S> {
     pub fn new(cursor: Cursor, sink: S) -> Self {
-        let (reader, start) = cursor.into_reader();
-        Self { reader, engine: Engine::new(sink, false), start: Some(start) }
+        Self { cursor, engine: Engine::new(sink, false), has_started: false }
     }
 
     /// Reads some items, and returns whether the pass is complete.
     pub fn step(&mut self) -> Result<bool, Error> {
-        if let Some(start) = self.start.take() {
-            start?;
-            self.reader.copy_ahead()?;
+        if !std::mem::replace(&mut self.has_started, true) {
+            self.cursor.reader_mut().copy_ahead()?;
         }
         let (mut items, mut delivered) = (0, Ok(()));
-        self.reader.poll(Engine::<S, Error>::ORDER, |item| {
+        self.cursor.poll_items(Engine::<S, Error>::ORDER, |item| {
             items += 1;
             delivered = self.engine.item(&item);
             if delivered.is_ok() && items < STEP_ITEMS { Continue(()) } else { Break(()) }
@@ -83,9 +80,10 @@ impl<S: SpanSink<Error>> Pass<S> {
             return Ok(false);
         }
         self.engine.caught_up()?;
-        for process in 0..self.reader.processes().len() {
-            self.engine.opened(process, &mut self.reader)?;
-            self.engine.closed(process, &mut self.reader)?;
+        let reader = self.cursor.reader_mut();
+        for process in 0..reader.processes().len() {
+            self.engine.opened(process, reader)?;
+            self.engine.closed(process, reader)?;
         }
         Ok(true)
     }

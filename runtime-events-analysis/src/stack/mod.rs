@@ -5,8 +5,8 @@ mod report;
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::rc::Rc;
 
-use runtime_events::tools::{Event, Frame, Item, Reader, SavedRecord, Thread};
-use runtime_events::{Error, Record, RecordKind, Value};
+use runtime_events::tools::{Event, Frame, Item, Reader, Thread};
+use runtime_events::{Error, OwnedRecord, Record, RecordKind, Value};
 
 pub use self::report::{
     LastRecord, OpenSpan, ProcessStacks, ProcessState, Report, SuspendedSpan, ThreadStack,
@@ -37,9 +37,9 @@ pub struct Stacks {
 
 #[derive(Default)]
 struct ProcessNotes {
-    last_records: VecDeque<SavedRecord>,
+    last_records: VecDeque<OwnedRecord>,
     /// The last panic and the spans that were open at it. Unwinding ends those afterwards.
-    panic: Option<(SavedRecord, Vec<String>)>,
+    panic: Option<(OwnedRecord, Vec<String>)>,
     /// The fields of unfinished sync spans, by ring and begin.
     fields: HashMap<(usize, u64), Vec<Value>>,
     /// By ring, the begins of the latest polls that a guard left open there. The ring's stack may
@@ -78,10 +78,10 @@ impl Analysis for Stacks {
 impl ProcessNotes {
     fn remember(&mut self, record: &Record<'_>, around: &[Span], limit: usize) {
         if record.kind() == RecordKind::Custom && record.name() == PANIC_EVENT {
-            self.panic = Some((SavedRecord::new(record), names(around)));
+            self.panic = Some((record.to_owned_record(), names(around)));
         }
         if self.last_records.len() < limit {
-            self.last_records.push_back(SavedRecord::new(record));
+            self.last_records.push_back(record.to_owned_record());
         } else if let Some(mut oldest) = self.last_records.pop_front() {
             oldest.replace(record);
             self.last_records.push_back(oldest);
@@ -183,7 +183,7 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
             self.last_record_ns.get(stack.thread.ring).copied().max(last_begin_ns)
         }));
         let known_ns = status.last_alive_ns();
-        let read_ns = notes.last_records.back().map(|record| record.get().time_ns());
+        let read_ns = notes.last_records.back().map(|record| record.time_ns());
         let time_ns = last_records_ns.iter().chain(&[known_ns, read_ns]).flatten().copied().max();
         let time_ns = time_ns.unwrap_or(0);
 

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use runtime_events::tools::{Ending, ProcessInfo, SavedRecord, Status};
-use runtime_events::{Record, Value};
+use runtime_events::tools::{Ending, ProcessInfo, Status};
+use runtime_events::{OwnedRecord, Record, Value};
 use serde::ser::Error as _;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
@@ -171,12 +171,12 @@ pub struct Untracked {
 
 /// A copy of a record. It serializes as a line of `rte dump --json`.
 #[derive(Clone)]
-pub struct LastRecord(pub(super) SavedRecord);
+pub struct LastRecord(pub(super) OwnedRecord);
 
 impl LastRecord {
     /// The record.
     pub fn get(&self) -> Record<'_> {
-        self.0.get()
+        self.0.as_record()
     }
 }
 

@@ -6,24 +6,13 @@ use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
-use runtime_events::tools::parse_size;
+use runtime_events::tools::{LaunchFolder, unquoted};
 
-use runtime_events::tools::unquoted;
-
-use super::files::launch_folder;
 use super::ocaml_rings;
 use crate::failure::{Failure, Result, reason};
-use crate::os::{self, LockedFolder, is_executable};
+use crate::os::{self, is_executable};
 use crate::term::notice;
 
-/// A ring uses memory only as it fills, so a large ring costs an idle thread nothing.
-const LARGEST_RING_BYTES: u64 = 64 << 20;
-const SMALLEST_RING_BYTES: u64 = 512 << 10;
-/// The storage that a process may use should be enough for this many full rings.
-const FULL_RINGS: u64 = 16;
-/// The library's defaults, and a bound on the rest of its file.
-const DEFAULT_MAX_THREADS: u64 = 1024;
-const CATALOG_BYTES: u64 = 16 << 20;
 /// How long a program has to exit after `rte` asks it to, before it is killed.
 const GRACE_PERIOD: Duration = Duration::from_secs(5);
 /// How long `rte` waits for an interrupted program before it prints a note.
@@ -35,7 +24,7 @@ pub struct Launch {
     pub program: String,
     status: Option<ExitStatus>,
     shutdown: Shutdown,
-    pub folder: LockedFolder,
+    pub folder: LaunchFolder,
 }
 
 #[derive(Default)]
@@ -50,34 +39,26 @@ impl Launch {
     /// `command` must not be empty. `filter` switches events off in the program itself.
     pub fn start(command: &[OsString], filter: Option<&str>) -> Result<Self> {
         let program = command[0].to_string_lossy().into_owned();
-        let folder = launch_folder::create()?;
-        let ring_bytes = ring_bytes(
-            setting("RUNTIME_EVENTS_MAX_BYTES").unwrap_or(u64::MAX).min(folder.free_bytes() / 3),
-            os::largest_shared_file(),
-            setting("RUNTIME_EVENTS_MAX_THREADS").unwrap_or(DEFAULT_MAX_THREADS),
-        );
         let mut child = Command::new(&command[0]);
         child.args(&command[1..]);
+        let folder = LaunchFolder::create(&child).map_err(|error| {
+            Failure::new(format_args!(
+                "cannot make a folder for the program's rings: {}; \
+                 set RUNTIME_EVENTS_DIR to one that you may write to",
+                reason(&error)
+            ))
+        })?;
+        let ring_bytes = folder.ring_bytes(&child);
         // OCaml reads the second variable only while the first is unset.
         let parameters = env::var_os("OCAMLRUNPARAM").or_else(|| env::var_os("CAMLRUNPARAM"));
         let parameters = ocaml_rings::with_ring_size(parameters.unwrap_or_default(), ring_bytes);
         child.env("OCAMLRUNPARAM", parameters);
-        for prefix in ["RUNTIME_EVENTS", "OCAML_RUNTIME_EVENTS"] {
-            child.env(format!("{prefix}_START"), "1").env(format!("{prefix}_DIR"), folder.path());
-            // A program that exits at once must leave its file for `rte` to find.
-            child.env(format!("{prefix}_PRESERVE"), "1");
-        }
-        let is_unset = |name| {
-            env::var_os(name).is_none_or(|value| unquoted(value.as_encoded_bytes()).is_none())
-        };
-        // If there is no room for larger rings, the program's own size is the safest.
-        if is_unset("RUNTIME_EVENTS_RING_SIZE") && ring_bytes > SMALLEST_RING_BYTES {
-            child.env("RUNTIME_EVENTS_RING_SIZE", ring_bytes.to_string());
-        }
-        if let Some(filter) = filter.filter(|_| is_unset("RUNTIME_EVENTS_FILTER")) {
+        let own_filter = env::var_os("RUNTIME_EVENTS_FILTER");
+        let is_unset = own_filter.is_none_or(|value| unquoted(value.as_encoded_bytes()).is_none());
+        if let Some(filter) = filter.filter(|_| is_unset) {
             child.env("RUNTIME_EVENTS_FILTER", filter);
         }
-        let child = child.spawn().map_err(|error| cannot_run(&program, &error))?;
+        let child = folder.spawn(&mut child).map_err(|error| cannot_run(&program, &error))?;
         Ok(Self { child, program, status: None, shutdown: Shutdown::default(), folder })
     }
 
@@ -143,32 +124,4 @@ fn cannot_run(program: &str, error: &io::Error) -> Failure {
         _ => "check that the path names a program that you may run".into(),
     };
     Failure::new(format_args!("cannot run `{program}`: {}; {next_step}", reason(error)))
-}
-
-fn setting(name: &str) -> Option<u64> {
-    parse_size(env::var(name).ok()?.trim())
-}
-
-/// The largest ring size that suits the storage, and leaves room in the file for every thread.
-fn ring_bytes(storage_bytes: u64, max_file_bytes: u64, max_threads: u64) -> u64 {
-    let for_each_thread = max_file_bytes.saturating_sub(CATALOG_BYTES) / max_threads.max(1);
-    let bytes = for_each_thread.min(storage_bytes / FULL_RINGS);
-    1 << bytes.clamp(SMALLEST_RING_BYTES, LARGEST_RING_BYTES).ilog2()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn rings_shrink_to_fit_a_small_folder() {
-        let sizes = [0, 64 << 20, 8 << 30].map(|free| ring_bytes(free / 3, u64::MAX, 1024));
-        assert_eq!(sizes, [512 << 10, 1 << 20, 64 << 20]);
-    }
-
-    #[test]
-    fn rings_shrink_so_that_every_thread_fits_in_the_file() {
-        let sizes = [4096, 1024, 16].map(|threads| ring_bytes(u64::MAX, 8 << 30, threads));
-        assert_eq!(sizes, [1 << 20, 4 << 20, 64 << 20]);
-    }
 }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use runtime_events::Cursor;
 use runtime_events::tools::Reader;
 
 use super::args::InputArgs;
@@ -13,10 +14,9 @@ use crate::failure::{Failure, Result, first_failure, reason};
 use crate::os::{file_id, is_removed};
 use crate::term::{Output, OutputFile, Source, notice};
 
-#[derive(Default)]
 pub struct Input {
     pub(super) args: InputArgs,
-    pub(super) reader: Reader,
+    pub(super) cursor: Cursor,
     pub(super) folders: Folders,
     pub(super) launch: Option<Launch>,
     /// How many of the reader's warnings have been shown.
@@ -34,7 +34,7 @@ impl Input {
             input.add(&named)?;
         }
         let follows = input.follows();
-        input.folders.open(&mut input.reader, follows)?;
+        input.folders.open(input.cursor.reader_mut(), follows)?;
         Ok(input)
     }
 
@@ -60,7 +60,7 @@ impl Input {
         }
         let mut input = Self::empty(args);
         input.folders.add(Scope::Host);
-        input.folders.open(&mut input.reader, true)?;
+        input.folders.open(input.cursor.reader_mut(), true)?;
         Ok(input)
     }
 
@@ -69,13 +69,15 @@ impl Input {
     pub fn open_across_restarts(args: InputArgs) -> Result<Self> {
         let mut input = Self::checked(InputArgs { follow: true, ..args })?;
         for named in input.args.sources.clone() {
-            let known = input.reader.processes().len();
+            let known = input.cursor.reader().processes().len();
             if pid_in(&named).is_none() && named.is_dir() {
                 input.folders.add(Scope::NewProcesses(NewProcesses::running_in(&named)?));
                 continue;
             }
             input.add(&named)?;
-            if let Some((pid, process)) = pid_in(&named).zip(input.reader.processes().get(known)) {
+            if let Some((pid, process)) =
+                pid_in(&named).zip(input.cursor.reader().processes().get(known))
+            {
                 match lasting_folder(&process.info().path) {
                     Some(folder) => {
                         let restarts = NewProcesses::restarts_of(&process.info().program, &folder)?;
@@ -92,30 +94,41 @@ impl Input {
                 }
             }
         }
-        input.folders.open(&mut input.reader, true)?;
+        input.folders.open(input.cursor.reader_mut(), true)?;
         Ok(input.forgetting_closed())
     }
 
     fn empty(args: InputArgs) -> Self {
-        let mut input = Self { args, ..Self::default() };
+        let mut input = Self {
+            args,
+            cursor: Cursor::for_tools(),
+            folders: Folders::default(),
+            launch: None,
+            warnings_shown: 0,
+            ignores_loss: false,
+            forgets: false,
+            forgotten_totals: ProcessTotals::default(),
+        };
         if let Some(numbering) = input.args.ocaml {
-            input.reader.assume_numbering(numbering);
+            input.reader().assume_numbering(numbering);
         }
         input
     }
 
     fn add(&mut self, named: &Path) -> Result {
         match pid_in(named) {
-            Some(pid) => self.reader.add_pid(pid)?,
+            Some(pid) => self.cursor.also_attach(pid)?,
             None if named.is_dir() => self.folders.add(Scope::Folder(named.into())),
-            None => self.reader.add(named).map_err(|error| match launch::is_program(named) {
-                true => Failure::usage(format_args!(
-                    "cannot read `{}`: it is a program; to launch it, write `-- {}`",
-                    named.display(),
-                    self.args.words_from(named)
-                )),
-                false => error.into(),
-            })?,
+            None => {
+                self.cursor.also_open(named).map_err(|error| match launch::is_program(named) {
+                    true => Failure::usage(format_args!(
+                        "cannot read `{}`: it is a program; to launch it, write `-- {}`",
+                        named.display(),
+                        self.args.words_from(named)
+                    )),
+                    false => error.into(),
+                })?
+            }
         }
         Ok(())
     }
@@ -132,18 +145,18 @@ impl Input {
     }
 
     pub fn reader(&mut self) -> &mut Reader {
-        &mut self.reader
+        self.cursor.reader_mut()
     }
 
     /// Whether the input consists of recordings, which lose nothing when read slowly.
     pub fn is_only_recordings(&self) -> bool {
-        let mut infos = self.reader.processes().iter().map(|process| process.info());
+        let mut infos = self.cursor.reader().processes().iter().map(|process| process.info());
         self.folders.is_empty() && self.args.command.is_empty() && infos.all(|info| info.recorded)
     }
 
     /// Whether more records may yet be written. If not, nothing is lost by reading slowly.
     pub fn is_live(&self) -> bool {
-        let mut processes = self.reader.processes().iter();
+        let mut processes = self.cursor.reader().processes().iter();
         self.may_gain_processes()
             || !self.args.command.is_empty()
             || processes.any(|process| !process.info().recorded && process.status().alive)
@@ -187,7 +200,7 @@ impl Input {
     pub fn exclude_output(&mut self, output: &Path) -> Result {
         let named =
             self.args.sources.iter().filter(|named| pid_in(named).is_none() && named.is_file());
-        let opened = self.reader.processes().iter().map(|process| &process.info().path);
+        let opened = self.cursor.reader().processes().iter().map(|process| &process.info().path);
         let inputs = named.chain(opened).map(AsRef::as_ref).chain(self.folders.files());
         if inputs.filter_map(file_id).any(|input| Some(input) == file_id(output)) {
             return Err(Failure::usage(format_args!(
@@ -210,7 +223,7 @@ impl Input {
     pub fn finish(mut self) -> Result<ExitCode> {
         self.show_new_warnings();
         let launched = self.launch.as_ref().map(|launch| launch.program.as_str());
-        caveats::report(&self.reader, self.forgotten_totals, launched, !self.ignores_loss);
+        caveats::report(self.cursor.reader(), self.forgotten_totals, launched, !self.ignores_loss);
         Ok(self.launch.as_ref().map_or(0, Launch::exit_status).into())
     }
 
@@ -222,7 +235,7 @@ impl Input {
     }
 
     pub(super) fn show_new_warnings(&mut self) {
-        let warnings = self.reader.warnings();
+        let warnings = self.cursor.warnings();
         warnings.iter().skip(self.warnings_shown).for_each(notice::warning);
         self.warnings_shown = warnings.len();
     }

@@ -62,7 +62,7 @@ impl Input {
         if reading.input.follows() {
             reading.follow(order)?;
         } else {
-            reading.input.reader.copy_ahead()?;
+            reading.input.reader().copy_ahead()?;
         }
         reading.finish(order)
     }
@@ -103,7 +103,7 @@ impl<S: SpanSink<Failure>> Reading<'_, S> {
             let program_ended = self.input.launch.as_mut().is_some_and(Launch::has_ended);
             let just_ended = program_ended && !mem::replace(&mut saw_program_end, true);
             if scan.is_due() || program_ended {
-                self.input.folders.scan(&mut self.input.reader, true);
+                self.input.folders.scan(self.input.cursor.reader_mut(), true);
             }
             if liveness.is_due() || just_ended {
                 ended = self.ended_processes();
@@ -142,15 +142,15 @@ impl<S: SpanSink<Failure>> Reading<'_, S> {
     fn finish(&mut self, order: Order) -> Result {
         if let Some(launch) = &mut self.input.launch {
             launch.end();
-            self.input.folders.scan(&mut self.input.reader, false);
+            self.input.folders.scan(self.input.cursor.reader_mut(), false);
         }
         if !self.stopped {
             self.pass(order)?;
         }
         self.announce_new_processes()?;
         for process in self.open.drain(..) {
-            self.filter_check.add(process, &mut self.input.reader);
-            self.engine.closed(process, &mut self.input.reader)?;
+            self.filter_check.add(process, self.input.cursor.reader_mut());
+            self.engine.closed(process, self.input.cursor.reader_mut())?;
         }
         self.report_overflow();
         self.warn_of_held_guards();
@@ -167,7 +167,7 @@ impl<S: SpanSink<Failure>> Reading<'_, S> {
         let due =
             self.unchecked.partition_point(|(_, found)| found.elapsed() > FILTER_CHECK_PERIOD);
         for (process, _) in self.unchecked.drain(..due) {
-            self.filter_check.add(process, &mut self.input.reader);
+            self.filter_check.add(process, self.input.cursor.reader_mut());
         }
         if due > 0 {
             self.filter_check.report_start_filters(true);
@@ -235,7 +235,7 @@ impl<S: SpanSink<Failure>> Reading<'_, S> {
             }
             if self.tick.is_due() {
                 self.announce_new_processes()?;
-                self.stopped = self.engine.tick(&mut self.input.reader)? == Flow::Stop;
+                self.stopped = self.engine.tick(self.input.cursor.reader_mut())? == Flow::Stop;
             }
             if batch < BATCH_ITEMS || self.stopped {
                 return Ok(items);
@@ -254,7 +254,7 @@ impl<S: SpanSink<Failure>> Reading<'_, S> {
     fn batch(&mut self, order: Order) -> Result<(usize, Result<(), runtime_events::Error>)> {
         let (mut items, mut delivered) = (0, Ok(()));
         let (filter, engine) = (&mut self.filter, &mut self.engine);
-        let read = self.input.reader.poll(
+        let read = self.input.cursor.poll_items(
             order,
             #[inline(always)]
             |item| {
@@ -275,7 +275,7 @@ impl<S: SpanSink<Failure>> Reading<'_, S> {
     }
 
     fn track_new_processes(&mut self) {
-        let reader = &self.input.reader;
+        let reader = self.input.cursor.reader();
         let (count, known) = (reader.processes().len(), self.open.len());
         self.open.extend(self.forgotten.extract_if(.., |index| !reader.is_forgotten(*index)));
         self.open.extend(mem::replace(&mut self.processes_seen, count)..count);
@@ -289,18 +289,18 @@ impl<S: SpanSink<Failure>> Reading<'_, S> {
         self.track_new_processes();
         self.unannounced
             .drain(..)
-            .try_for_each(|process| self.engine.opened(process, &mut self.input.reader))
+            .try_for_each(|process| self.engine.opened(process, self.input.cursor.reader_mut()))
     }
 
     fn ended_processes(&mut self) -> Vec<usize> {
         self.track_new_processes();
-        let processes = self.input.reader.processes();
+        let processes = self.input.cursor.reader().processes();
         self.open.iter().copied().filter(|&index| !processes[index].status().alive).collect()
     }
 
     /// A process in a recording may be marked alive, but can produce no more records.
     fn any_is_running(&self, ended: &[usize]) -> bool {
-        let processes = self.input.reader.processes();
+        let processes = self.input.cursor.reader().processes();
         let mut open = self.open.iter().filter(|index| ended.binary_search(index).is_err());
         open.any(|&index| !processes[index].info().recorded)
     }
@@ -313,22 +313,22 @@ impl<S: SpanSink<Failure>> Reading<'_, S> {
         self.open.retain(|process| ended.binary_search(process).is_err());
         self.unchecked.retain(|(process, _)| ended.binary_search(process).is_err());
         for &process in ended {
-            self.filter_check.add(process, &mut self.input.reader);
-            self.engine.closed(process, &mut self.input.reader)?;
-            let closed = &self.input.reader.processes()[process];
+            self.filter_check.add(process, self.input.cursor.reader_mut());
+            self.engine.closed(process, self.input.cursor.reader_mut())?;
+            let closed = &self.input.cursor.reader().processes()[process];
             if self.input.launch.is_some() {
                 // A script may run thousands of programs, and their files are held in memory.
                 _ = fs::remove_file(&closed.info().path);
             }
             if self.input.forgets && !closed.info().recorded {
                 self.input.forgotten_totals.add(closed);
-                self.input.reader.forget(process);
+                self.input.reader().forget(process);
                 self.forgotten.push(process);
                 self.filter.iter_mut().for_each(EventFilter::forget_keys);
             }
         }
         // A process that ended after `ended` was made has yet to show the sink its catalog.
-        self.input.reader.release_finished(|process| self.open.binary_search(&process).is_ok());
+        self.input.reader().release_finished(|process| self.open.binary_search(&process).is_ok());
         Ok(())
     }
 }

@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use crate::consumer::Cursor;
-use crate::model::{Record, SavedRecord};
+use crate::consumer::{Cursor, OwnedRecord};
+use crate::model::Record;
+use crate::text::filter::Filter;
 use crate::{Error, ErrorKind, producer};
 
 /// Runs `code` and returns the records that it wrote on this thread.
@@ -27,13 +28,41 @@ use crate::{Error, ErrorKind, producer};
 /// Panics if recording cannot start, or if no ring is available for this thread.
 #[track_caller]
 pub fn capture<R>(code: impl FnOnce() -> R) -> Captured {
-    match try_capture(code) {
+    capture_matching("*", || drop(code())).1
+}
+
+/// Like [`capture`], but also returns what `code` returned, and keeps only the events that `globs`
+/// select.
+///
+/// `globs` is a list such as `cache.*,-cache.hit`, in which the last match wins, or `*` for all. It
+/// switches no event on or off, so it does not affect other tests.
+///
+/// ```
+/// use runtime_events::testing::capture_matching;
+///
+/// # runtime_events::Config::new().dir(std::env::temp_dir()).start()?;
+/// let retries = runtime_events::register::<u32>("job.retries")?;
+/// let (answer, captured) = capture_matching("job.*", || {
+///     let _span = runtime_events::scope!("db.query");
+///     retries.write(&3);
+///     42
+/// });
+/// assert_eq!((answer, captured.names()), (42, vec!["job.retries"]));
+/// # Ok::<(), runtime_events::Error>(())
+/// ```
+///
+/// # Panics
+///
+/// Panics in the same cases as [`capture`].
+#[track_caller]
+pub fn capture_matching<R>(globs: &str, code: impl FnOnce() -> R) -> (R, Captured) {
+    match try_capture(Filter(globs), code) {
         Ok(captured) => captured,
         Err(error) => panic!("{error}"),
     }
 }
 
-fn try_capture<R>(code: impl FnOnce() -> R) -> Result<Captured, Error> {
+fn try_capture<R>(filter: Filter<'_>, code: impl FnOnce() -> R) -> Result<(R, Captured), Error> {
     crate::start()?;
     let ring = producer::own_ring_index().ok_or_else(|| {
         let message = "cannot capture records: this thread has no ring; \
@@ -42,17 +71,17 @@ fn try_capture<R>(code: impl FnOnce() -> R) -> Result<Captured, Error> {
     })?;
     let mut cursor = Cursor::of_own_file(Some(ring))?;
     cursor.skip_to_now();
-    drop(code());
+    let result = code();
     let mut records = Vec::new();
     while let Some(record) = cursor.read()? {
-        records.push(SavedRecord::new(&record));
+        records.extend(filter.includes(record.name()).then(|| record.to_owned_record()));
     }
-    Ok(Captured { records, lost: cursor.overwritten() })
+    Ok((result, Captured { records, lost: cursor.overwritten() }))
 }
 
 /// The records that [`capture`] collected.
 pub struct Captured {
-    records: Vec<SavedRecord>,
+    records: Vec<OwnedRecord>,
     lost: u64,
 }
 
@@ -61,7 +90,7 @@ impl Captured {
     pub fn records(
         &self,
     ) -> impl DoubleEndedIterator<Item = Record<'_>> + ExactSizeIterator + Clone {
-        self.records.iter().map(SavedRecord::get)
+        self.records.iter().map(OwnedRecord::as_record)
     }
 
     /// The name of each record. A span appears twice: once for its begin and once for its end.
@@ -70,7 +99,8 @@ impl Captured {
         self.records().map(|record| record.name()).collect()
     }
 
-    /// How many of the earliest records were overwritten because the thread's ring was full.
+    /// How many of the earliest records, of any event, were overwritten because the thread's ring
+    /// was full.
     #[must_use]
     pub fn lost(&self) -> u64 {
         self.lost

@@ -4,8 +4,8 @@
 #[cfg(feature = "recordings")]
 pub use crate::consumer::save;
 pub use crate::consumer::{
-    Control, Order, Process, Reader, chosen_folder, default_folders, files_in, files_of_pid,
-    monotonic_ns, removed_files,
+    Control, LaunchFolder, Order, Process, Reader, chosen_folder, default_folders, files_in,
+    files_of_pid, monotonic_ns, removed_files,
 };
 pub use crate::format::catalog::EventKind;
 pub use crate::format::ocaml_ids::Numbering;
@@ -13,7 +13,7 @@ pub use crate::format::ocaml_ids::Numbering;
 pub use crate::format::recording::RECORDING_HEADER;
 pub use crate::model::{
     CpuSample, Ending, Event, Frame, Gap, GapCause, Item, Listing, Loss, Meaning, Origin,
-    ProcessInfo, Runtime, SavedRecord, Stack, StartFilter, Status, SyncRecord, Thread, UtcStep,
+    ProcessInfo, Runtime, Stack, StartFilter, Status, SyncRecord, Thread, UtcStep,
 };
 pub use crate::payload::internal::{
     Json, Measure, Numbers, Schema, describe, describe_struct, distinct_keys, distinct_keys_by,

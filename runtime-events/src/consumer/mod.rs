@@ -5,7 +5,7 @@
 //! | `file` | checked access to a mapped ring file, ours or OCaml's |
 //! | `process` | a position in each ring of one process, and decoding of its words into items |
 //! | `reader` | any number of ring files and recordings, and a merge by time |
-//! | `cursor` | the public API: a reader that visits rings in turn |
+//! | `cursor` | the public API: records one at a time, in turn or by time, and waiting for them |
 //!
 //! File contents are untrusted: any bytes must yield records, a gap or an error.
 
@@ -18,11 +18,17 @@ mod reader;
 
 pub use cursor::Cursor;
 pub use cursor::callbacks::{Callbacks, Lost};
+pub use cursor::follow::Follow;
+pub use cursor::owned_record::OwnedRecord;
+pub use cursor::state::{DeclaredEvent, OpenSpan, RecordedProcess};
+#[cfg(feature = "tokio")]
+pub use cursor::stream::RecordStream;
 pub use process::clock::monotonic_ns;
 pub use process::control::Control;
 pub use process::discover::{
     chosen_folder, default_folders, files_in, files_of_pid, removed_files,
 };
+pub use process::launch_folder::LaunchFolder;
 pub use process::recorded_process::Process;
 pub use reader::merge::Order;
 pub use reader::open_files::Reader;

@@ -24,6 +24,8 @@ pub(crate) const HEADER_BYTES: usize = 4096;
 /// Regions start on a multiple of this, the largest page size in use.
 const REGION_ALIGN: usize = 64 * 1024;
 pub(crate) const EXTENSION: &str = "events";
+/// Starts the name of the temporary folder in which a launched program records.
+pub(crate) const LAUNCH_FOLDER_PREFIX: &str = "rte-launch-";
 
 /// Indexes of the header's words. Offsets are in bytes from the start of the file.
 pub(crate) mod word {

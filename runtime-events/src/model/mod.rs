@@ -12,7 +12,6 @@ mod process;
 pub(crate) mod read_error;
 #[warn(missing_docs)]
 mod record;
-mod saved_record;
 mod segment;
 #[warn(missing_docs)]
 mod tag;
@@ -25,7 +24,6 @@ pub use loss::*;
 pub use meaning::*;
 pub use process::*;
 pub use record::*;
-pub use saved_record::*;
 pub(crate) use segment::*;
 pub use tag::*;
 pub use utc_steps::*;

@@ -54,6 +54,7 @@ impl RecordKind {
 }
 
 /// One occurrence of an event. A record borrows from its cursor, so it lasts until the next read.
+/// To keep one, call [`to_owned_record`](Self::to_owned_record).
 #[derive(Clone, Copy)]
 pub struct Record<'a> {
     /// The header, the timestamp and the remaining words, which have not been validated.
@@ -161,6 +162,24 @@ impl<'a> Record<'a> {
     #[must_use]
     pub fn instance(&self) -> Option<u64> {
         self.optional(optional::INSTANCE)
+    }
+
+    /// For a begin, the [instance](Self::instance) of the span's parent, if that is not simply the
+    /// innermost span open on this thread: a `tracing` span may name its parent.
+    ///
+    /// Nesting is not stored in records. `runtime_events_analysis::spans` works it out, and gives
+    /// every span's parent.
+    #[inline]
+    #[must_use]
+    pub fn parent(&self) -> Option<u64> {
+        self.optional(optional::PARENT).filter(|&instance| instance != 0)
+    }
+
+    /// Whether this begins a span that says it has no parent, whatever is open around it.
+    #[inline]
+    #[must_use]
+    pub fn is_root(&self) -> bool {
+        self.optional(optional::PARENT) == Some(0)
     }
 
     /// Whether the payload was too large, and so was shortened or left out.
@@ -365,17 +384,6 @@ impl<'a> Record<'a> {
     #[inline]
     pub fn is_close(&self) -> bool {
         self.header().ty() == ty::CLOSE
-    }
-
-    #[inline]
-    pub fn parent(&self) -> Option<u64> {
-        self.optional(optional::PARENT).filter(|&instance| instance != 0)
-    }
-
-    /// Whether this begins a span that has no parent, whatever is open around it.
-    #[inline]
-    pub fn is_root(&self) -> bool {
-        self.optional(optional::PARENT) == Some(0)
     }
 
     /// For the end of an async span, how many pairs of a begin and an end it wrote.

@@ -4,7 +4,7 @@ use std::sync::Barrier;
 use std::thread;
 
 use runtime_events::scope;
-use runtime_events::testing::capture;
+use runtime_events::testing::{capture, capture_matching};
 
 use crate::support::{Number, Producer, Tick, emit_numbers};
 
@@ -41,5 +41,20 @@ fn captures_nest_and_count_what_did_not_fit() {
         let large = capture(|| emit_numbers(0..10_000));
         assert!(large.lost() > 0);
         assert_eq!(large.records().len() as u64 + large.lost(), 10_000);
+    });
+}
+
+#[test]
+fn the_second_form_returns_the_result_and_keeps_the_selected_events() {
+    Producer::run(|| {
+        let work = || {
+            let _span = scope!("other.span");
+            Tick.emit();
+            Number(1).emit();
+            String::from("done")
+        };
+        let (result, captured) = capture_matching("test.*,-*.tick", work);
+        assert_eq!((&*result, captured.names()), ("done", vec!["test.number"]));
+        assert_eq!(capture_matching("*", work).1.records().len(), 4);
     });
 }

@@ -8,6 +8,8 @@ mod cursor;
 mod damage;
 mod loss;
 mod ocaml;
+mod ordered;
+mod processes;
 #[path = "../common/random.rs"]
 mod random;
 #[cfg(feature = "recordings")]

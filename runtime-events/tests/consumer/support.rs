@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::ops::ControlFlow;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStdout, Stdio};
+use std::process::{Child, ChildStdout, Command, Stdio};
 use std::{env, fs, thread};
 
 use runtime_events::tools::{self, Item, Order, Reader};
@@ -29,6 +29,17 @@ pub struct Note<'a> {
 #[event("test.tick")]
 pub struct Tick;
 
+/// A command that re-runs the current test. In the child, this call runs `program` and exits.
+pub fn this_test_running(program: impl FnOnce()) -> Command {
+    if env::var_os(IS_CHILD).is_some() {
+        program();
+        std::process::exit(0);
+    }
+    let mut command = crate::runner::command(&env::current_exe().unwrap());
+    command.args(["--exact", thread::current().name().unwrap(), "--nocapture"]).env(IS_CHILD, "1");
+    command
+}
+
 /// A child process that re-runs the current test and records into its own temporary folder.
 pub struct Producer {
     child: Child,
@@ -39,14 +50,9 @@ pub struct Producer {
 impl Producer {
     /// Call this first in a test. In the child, this call runs `program` and exits.
     pub fn spawn(program: impl FnOnce()) -> Self {
-        if env::var_os(IS_CHILD).is_some() {
-            program();
-            std::process::exit(0);
-        }
+        let mut command = this_test_running(program);
         let folder = TempDir::new().unwrap();
-        let mut child = crate::runner::command(&env::current_exe().unwrap())
-            .args(["--exact", thread::current().name().unwrap(), "--nocapture"])
-            .env(IS_CHILD, "1")
+        let mut child = command
             .env("RUNTIME_EVENTS_DIR", folder.path())
             .env("RUNTIME_EVENTS_PRESERVE", "1")
             .stdin(Stdio::piped())

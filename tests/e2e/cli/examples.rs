@@ -20,12 +20,27 @@ fn files_records_each_file_on_each_repeat() {
 }
 
 #[test]
-fn consumer_reads_its_own_events() {
-    let run = Run::of(&mut Sandbox::new().command(example("consumer")));
-    assert!(
-        run.text().starts_with("customer 1\n  tea for 350 cents\n  9 left\n  took "),
-        "{run:#?}"
-    );
+fn the_fiber_monitor_matches_every_turn_of_every_fiber_and_leaves_no_file() {
+    let sandbox = Sandbox::new();
+    let monitor = |program| Run::of(sandbox.command(example("fiber-monitor")).arg(program));
+    let run = monitor(example("fiber-scheduler"));
+    let mut lines: Vec<Vec<_>> =
+        run.text().lines().map(|line| line.split_whitespace().collect()).collect();
+    lines.sort();
+    let turns: Vec<_> = lines.iter().map(|words| words[..2].join(" ")).collect();
+    let expected = "backup 3,compress 3,index 3,request-1 5,request-2 5,request-3 5,request-4 5";
+    assert_eq!((&*turns.join(","), &*run.stderr), (expected, ""));
+    // Three jobs keep all the workers for 10 ms before any request gets one.
+    for request in &lines[3..] {
+        let longest = request[request.len() - 1];
+        let millis = longest.strip_suffix("ms").map(|number| number.parse::<f64>().unwrap());
+        assert!(
+            millis.is_some_and(|millis| millis >= 10.0) || !longest.contains(['m', 'µ', 'n']),
+            "{run:#?}"
+        );
+    }
+    monitor("true").assert_error(1, &["ended without recording"]);
+    assert_eq!(sandbox.files_left(), 0);
 }
 
 #[test]

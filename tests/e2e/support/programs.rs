@@ -28,7 +28,8 @@ pub fn scenario_program() -> &'static str {
 /// The path of a program in `examples/`.
 pub fn example(name: &str) -> &'static str {
     match name {
-        "consumer" => env!("CARGO_BIN_EXE_consumer"),
+        "fiber-monitor" => env!("CARGO_BIN_EXE_fiber-monitor"),
+        "fiber-scheduler" => env!("CARGO_BIN_EXE_fiber-scheduler"),
         "files" => env!("CARGO_BIN_EXE_files"),
         "http" => env!("CARGO_BIN_EXE_http"),
         "monitor" => env!("CARGO_BIN_EXE_monitor"),

@@ -1,7 +1,6 @@
 //! Finds the ring files and recordings of a pid or a folder.
 
 mod folders;
-pub mod launch_folder;
 mod new_processes;
 mod paths;
 mod ring_files;

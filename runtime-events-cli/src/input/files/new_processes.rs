@@ -4,8 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use runtime_events::Error;
-use runtime_events::tools::{self, Reader};
+use runtime_events::{Cursor, Error, tools};
 
 use super::paths::is_ring_file;
 use crate::os::{FileId, file_id};
@@ -65,8 +64,6 @@ impl NewProcesses {
 
 /// The name of a ring file's program, and whether its process is running.
 fn peek(path: &Path) -> Option<(String, bool)> {
-    let mut reader = Reader::new();
-    reader.add(path).ok()?;
-    let process = reader.processes().first()?;
-    Some((process.info().program.clone(), process.status().alive))
+    let process = Cursor::open(path).ok()?.processes().ok()?.pop()?;
+    Some((process.program, process.running))
 }

@@ -4,10 +4,9 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use runtime_events::tools::{self, Loss, ProcessInfo, Reader, Status};
+use runtime_events::tools::{self, LaunchFolder, Loss, ProcessInfo, Reader, Status};
 
 use super::folders::host_folders;
-use super::launch_folder;
 use super::paths::{chosen_folder, files_named, is_ring_file, pid_in};
 use crate::failure::{Failure, Result};
 use crate::os::{self, FileId};
@@ -63,7 +62,7 @@ impl FolderArgs {
             }
         }
         if self.sources.is_empty() {
-            for folder in launch_folder::abandoned() {
+            for folder in LaunchFolder::abandoned() {
                 paths.extend(tools::files_in(&folder).unwrap_or_default());
             }
             let listed =

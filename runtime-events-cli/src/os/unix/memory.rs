@@ -19,22 +19,6 @@ pub fn peak_memory_of_children() -> u64 {
     }
 }
 
-/// The longest file that a launched program can create, and that both it and `rte` can map with
-/// room to spare. The program inherits the limits of `rte`.
-pub fn largest_shared_file() -> u64 {
-    /// How many such files should fit in the machine's address space.
-    const FILES_AT_ONCE: u64 = 128;
-    let [file_bytes, address_bytes] = [libc::RLIMIT_FSIZE, libc::RLIMIT_AS].map(|resource| {
-        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
-        // SAFETY: `limit` is valid for writes.
-        unsafe { libc::getrlimit(resource, &mut limit) };
-        limit.rlim_cur
-    });
-    // The stack is near the top of the address space, which is as small as 512 GiB on some systems.
-    let address_space = (&raw const file_bytes).addr() as u64;
-    file_bytes.min(address_bytes / 8).min(address_space / FILES_AT_ONCE)
-}
-
 /// Makes the allocator return large buffers to the system when they are freed. Otherwise glibc soon
 /// puts them in its heap, where buffers of varying sizes leave holes that stay resident.
 pub fn keep_buffers_out_of_the_heap() {

@@ -1,43 +1,48 @@
-//! `Cursor`, which reads the rings of a process or a recording in turn.
+//! `Cursor`, which reads rings in turn or by time.
 
 mod active_stream;
 pub(crate) mod callbacks;
+pub(crate) mod follow;
+mod items;
+mod open;
+pub(crate) mod owned_record;
+pub(crate) mod state;
+#[cfg(feature = "tokio")]
+pub(crate) mod stream;
 
 use std::collections::VecDeque;
 use std::fmt;
-use std::fs::File;
-use std::path::Path;
+use std::time::Duration;
 
 use self::active_stream::ActiveStream;
 use self::callbacks::{Callbacks, Lost};
 use crate::Error;
 use crate::consumer::process::clock::ReaderClock;
 use crate::consumer::process::item_stream::ItemStream;
+use crate::consumer::reader::merge::Order;
 use crate::consumer::reader::open_files::Reader;
 use crate::model::{Item, Record};
 
-/// Reads a process's records, while it runs or after it has ended.
+/// Reads the records of processes, while they run or after they have ended.
 ///
-/// A cursor starts at the oldest record. It never writes to the file, so any number of cursors can
+/// A cursor starts at the oldest record. It never writes to a ring, so any number of cursors can
 /// read at once, and the producer waits for none of them. Each thread's records arrive in order. To
-/// order records across threads, compare their [timestamps](Record::time_ns).
+/// match one thread's records with another's, call [`ordered`](Self::ordered).
 ///
 /// ```no_run
 /// # fn main() -> Result<(), Box<dyn std::error::Error>> {
-/// let mut cursor = runtime_events::Cursor::attach(4711)?;
-/// while !cursor.is_finished() {
-///     while let Some(record) = cursor.read()? {
-///         println!("{} {}", record.name(), record.value()?);
-///     }
-///     // A reader that spins slows the writer down.
-///     std::thread::sleep(std::time::Duration::from_millis(1));
+/// let mut records = runtime_events::Cursor::attach(4711)?.ordered().follow();
+/// for record in &mut records {
+///     let record = record?;
+///     println!("{} {}", record.name(), record.value()?);
 /// }
-/// println!("{} records were lost", cursor.lost());
+/// println!("{} records were lost", records.lost());
 /// # Ok(()) }
 /// ```
 pub struct Cursor {
     reader: Reader,
-    /// The index of the stream being read, which is the first of `turns`, or `NO_STREAM`.
+    schedule: Schedule,
+    /// The index of the stream being read, or `NO_STREAM`. In turn, it is the first of `turns`.
     current: usize,
     /// The current stream, moved out of `reader` between calls of `read`.
     active: Option<ActiveStream>,
@@ -48,6 +53,21 @@ pub struct Cursor {
     dropped_reported: u64,
     /// An error from `skip_to_now`, which the next read returns.
     deferred: Option<Error>,
+    /// How long the last wait was, or zero if a record has been read since.
+    idle_sleep: Duration,
+    /// Set at each pass and each gap, for `Follow` to clear.
+    may_have_new_loss: bool,
+}
+
+/// How a cursor chooses the next ring.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Schedule {
+    InTurn,
+    ByTime,
+    /// By time, after giving running writers a moment to finish their records.
+    Settled,
+    /// As the caller of `poll_items` says.
+    Items,
 }
 
 const NO_STREAM: usize = usize::MAX;
@@ -55,47 +75,41 @@ const NO_STREAM: usize = usize::MAX;
 const MAX_TURN: usize = 512;
 
 impl Cursor {
-    /// Opens all the ring files that a Rust or OCaml process has now, wherever they are. If the
-    /// process has ended, looks for its files in `RUNTIME_EVENTS_DIR` and the default folder.
-    ///
-    /// # Errors
-    ///
-    /// Fails if there is no such process, it is not recording, or its files cannot be read.
-    pub fn attach(pid: u32) -> Result<Self, Error> {
-        Self::new(|reader| reader.add_pid(pid))
-    }
-
-    /// Opens a ring file or, with the feature `recordings`, a `.rte` recording.
-    ///
-    /// # Errors
-    ///
-    /// Fails if the file cannot be opened, is of neither kind, has a damaged header or has an
-    /// unsupported version. Waits up to two seconds for a file that is still being created.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::new(|reader| reader.add(path.as_ref()))
-    }
-
-    pub(crate) fn of_ring_file(
-        path: &Path,
-        file: File,
-        only_ring: Option<usize>,
-    ) -> Result<Self, Error> {
-        Self::new(|reader| reader.add_ring_file(path, file, None, only_ring))
-    }
-
-    fn new(add: impl FnOnce(&mut Reader) -> Result<(), Error>) -> Result<Self, Error> {
+    fn empty(clock: ReaderClock) -> Self {
         let mut reader = Reader::default();
-        reader.clock = ReaderClock::Own;
-        add(&mut reader)?;
-        Ok(Self {
+        reader.clock = clock;
+        Self {
             reader,
+            schedule: Schedule::InTurn,
             current: NO_STREAM,
             active: None,
             turns: VecDeque::new(),
             includes_lifecycle: false,
             dropped_reported: 0,
             deferred: None,
-        })
+            idle_sleep: Duration::ZERO,
+            may_have_new_loss: false,
+        }
+    }
+
+    /// Makes the cursor merge all its threads and processes by time.
+    ///
+    /// - **A cause comes before its effect.** If one thread writes a record and then hands work to
+    ///   another, through a lock, a channel or in any other way, that record comes before the ones
+    ///   that the other thread then writes. This rests on timestamps, which are accurate to tens of
+    ///   nanoseconds, and at worst a few microseconds. Records closer than that may be swapped.
+    /// - **Once the producers have ended,** timestamps never decrease.
+    /// - **While they run,** no thread is waited for, so an idle or stopped one delays nothing. A
+    ///   thread that is interrupted in the middle of a record delivers it late, with its true
+    ///   timestamp. That record is the cause of none that overtook it.
+    ///
+    /// [`read`](Self::read) returns `None` only once it has delivered all that was written before
+    /// the call. A loss is counted before any record that was written after the lost ones.
+    #[must_use]
+    pub fn ordered(mut self) -> Self {
+        self.abandon_pass();
+        self.schedule = Schedule::ByTime;
+        self
     }
 
     /// Sets whether to deliver lifecycle records: thread starts and ends, forks and pauses.
@@ -125,10 +139,14 @@ impl Cursor {
         self.put_back();
         let lifecycle = self.includes_lifecycle;
         if !self.seek_record(lifecycle, &mut |_| {})? {
-            self.reader.refresh()?;
+            self.begin_pass()?;
             if !self.seek_record(lifecycle, &mut |_| {})? {
                 return Ok(None);
             }
+        }
+        // Merging changes streams too often for moving one out of the reader to pay.
+        if self.schedule != Schedule::InTurn {
+            return Ok(self.take_record());
         }
         let stream = self.reader.stream_and_events(self.current);
         Ok(match stream.and_then(|(stream, events)| stream.peek(events)) {
@@ -140,6 +158,25 @@ impl Cursor {
         })
     }
 
+    fn begin_pass(&mut self) -> Result<(), Error> {
+        self.may_have_new_loss = true;
+        let order = match self.schedule {
+            Schedule::InTurn => return self.reader.refresh(),
+            Schedule::Settled if self.reader.is_live() => Order::Following,
+            _ => Order::Causal,
+        };
+        self.reader.cancel_pass();
+        self.reader.begin_pass(order)
+    }
+
+    /// Returns every stream to the reader, for the next pass to schedule.
+    fn abandon_pass(&mut self) {
+        self.put_back();
+        self.current = NO_STREAM;
+        self.reader.ready.extend(self.turns.drain(..));
+        self.reader.cancel_pass();
+    }
+
     fn put_back(&mut self) {
         if let Some(active) = self.active.take() {
             active.put_back(&mut self.reader);
@@ -147,7 +184,8 @@ impl Cursor {
     }
 
     /// Passes records to the callbacks until the cursor has caught up or has read `max` records,
-    /// and returns the number read. Threads share `max` evenly, and take turns across calls.
+    /// and returns the number read. Unless the cursor is [`ordered`](Self::ordered), threads share
+    /// `max` evenly, and take turns across calls.
     ///
     /// Reads only what was written before the call, so it returns even if a writer never pauses.
     ///
@@ -160,7 +198,7 @@ impl Cursor {
         max: Option<usize>,
     ) -> Result<usize, Error> {
         self.put_back();
-        self.reader.refresh()?;
+        self.begin_pass()?;
         let dropped = self.reader.loss().dropped();
         if dropped > self.dropped_reported {
             let records = dropped - self.dropped_reported;
@@ -171,6 +209,11 @@ impl Cursor {
         let (max, mut count) = (max.unwrap_or(usize::MAX), 0);
         let (mut turn_stream, mut turn_ends) = (NO_STREAM, 0);
         while count < max && self.seek_record(lifecycle, &mut |lost| callbacks.report_lost(lost))? {
+            if self.schedule != Schedule::InTurn {
+                self.take_record().inspect(|record| callbacks.dispatch(record));
+                count += 1;
+                continue;
+            }
             if self.current != turn_stream || count == turn_ends {
                 let share = (max / self.turns.len()).clamp(1, MAX_TURN);
                 (turn_stream, turn_ends) = (self.current, count + share.min(max - count));
@@ -206,25 +249,38 @@ impl Cursor {
         }
         self.current = NO_STREAM;
         loop {
+            let next = match self.schedule {
+                Schedule::InTurn => self.next_in_turn()?,
+                _ => self.reader.next_by_time()?,
+            };
+            let Some(index) = next else { return Ok(false) };
+            if self.reader.streams[index].is_at_record(lifecycle) {
+                self.current = index;
+                self.idle_sleep = Duration::ZERO;
+                return Ok(true);
+            } else if let Some(Item::Gap(gap)) = self.reader.take(index) {
+                self.may_have_new_loss = true;
+                on_gap(Lost { tid: Some(gap.thread.tid), records: gap.records, words: gap.words });
+            }
+        }
+    }
+
+    /// The stream whose turn it is, prepared for its next item to be taken.
+    fn next_in_turn(&mut self) -> Result<Option<usize>, Error> {
+        loop {
             self.turns.extend(self.reader.ready.drain(..));
             let Some(&index) = self.turns.front() else {
                 let Some(replay) = self.reader.replays.unfinished().next() else {
-                    return Ok(false);
+                    return Ok(None);
                 };
                 self.reader.load_chunk(replay)?;
                 continue;
             };
-            let has_item = self.reader.prepare(index)?.is_some();
-            let stream = &mut self.reader.streams[index];
-            if !has_item {
-                stream.is_scheduled = false;
-                self.turns.pop_front();
-            } else if stream.is_at_record(lifecycle) {
-                self.current = index;
-                return Ok(true);
-            } else if let Some(Item::Gap(gap)) = self.reader.take(index) {
-                on_gap(Lost { tid: Some(gap.thread.tid), records: gap.records, words: gap.words });
+            if self.reader.prepare(index)?.is_some() {
+                return Ok(Some(index));
             }
+            self.reader.streams[index].is_scheduled = false;
+            self.turns.pop_front();
         }
     }
 
@@ -236,14 +292,6 @@ impl Cursor {
     fn end_turn(&mut self) {
         self.turns.rotate_left(self.turns.len().min(1));
         self.current = NO_STREAM;
-    }
-
-    /// For `runtime-events-analysis`: a reader that continues from here, and any deferred error.
-    #[doc(hidden)]
-    pub fn into_reader(mut self) -> (Reader, Result<(), Error>) {
-        self.put_back();
-        self.reader.ready.extend(self.turns);
-        (self.reader, self.deferred.map_or(Ok(()), Err))
     }
 
     /// Discards the backlog. The cursor continues as if nothing had been written before, so
@@ -272,7 +320,7 @@ impl Cursor {
         self.reader.loss().words()
     }
 
-    /// Returns whether the producer has ended and all its records have been read.
+    /// Returns whether every producer has ended and all its records have been read.
     #[must_use]
     pub fn is_finished(&self) -> bool {
         self.deferred.is_none()

@@ -34,6 +34,15 @@ pub(crate) enum ReaderClock {
     Own,
 }
 
+impl ReaderClock {
+    pub(crate) fn now_ns(self) -> u64 {
+        match self {
+            Self::Tools => monotonic_ns(),
+            Self::Own => sys::monotonic_ns(),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct ProcessClock {
     /// What to add to the file's timestamps to get the reader's.

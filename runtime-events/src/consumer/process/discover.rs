@@ -3,7 +3,8 @@
 use std::ffi::OsStr;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::{env, fs, io};
+use std::time::{Duration, Instant};
+use std::{env, fs, io, thread};
 
 use crate::format::file::{self, pid_in_name};
 use crate::format::recording;
@@ -11,6 +12,9 @@ use crate::model::read_error;
 use crate::sys::{self, inspect};
 use crate::text::variable::{after_home, is_home, unquoted};
 use crate::{Error, ErrorKind};
+
+const NOT_RECORDING: &str = "it is not recording; run it with RUNTIME_EVENTS_START=1 \
+                             (OCAML_RUNTIME_EVENTS_START=1 for OCaml)";
 
 /// The folder that this environment variable names, as a recording program would read it. `None` if
 /// such a program would use the default folder.
@@ -48,27 +52,57 @@ pub fn files_of_pid(pid: u32) -> Result<Vec<PathBuf>, Error> {
             (ErrorKind::Io, "permission to inspect it is denied; run as its user or as root")
         }
         Err(error) if error.kind() == io::ErrorKind::Other => (ErrorKind::Io, &*error.to_string()),
-        _ if inspect::is_running(pid) => (
-            ErrorKind::NotFound,
-            "it is not recording; run it with RUNTIME_EVENTS_START=1 \
-             (OCAML_RUNTIME_EVENTS_START=1 for OCaml)",
-        ),
+        _ if inspect::is_running(pid) => (ErrorKind::NotFound, NOT_RECORDING),
         _ => (
             ErrorKind::NotFound,
             "there is no such process, and it left no ring file; `rte ps` lists recorded processes",
         ),
     };
-    Err(Error::new(kind, format!("cannot attach to process {pid}: {cause}")))
+    Err(cannot_attach(pid, kind, cause))
+}
+
+/// The ring files of a process, as soon as it has any. Fails if it ends first, or after `timeout`.
+pub(crate) fn wait_for_files(pid: u32, timeout: Duration) -> Result<Vec<PathBuf>, Error> {
+    let (started, mut pause) = (Instant::now(), Duration::from_micros(500));
+    loop {
+        let (left, is_running) = (timeout.checked_sub(started.elapsed()), inspect::is_running(pid));
+        let error = match files_of_pid(pid) {
+            Ok(files) if !is_running => return Ok(files),
+            Ok(mut files) => {
+                // Skip a file that is still being created, or that an earlier process left.
+                files.retain(|path| !is_temporary(path) && may_be_written_by(pid, path));
+                if !files.is_empty() {
+                    return Ok(files);
+                }
+                cannot_attach(pid, ErrorKind::NotFound, NOT_RECORDING)
+            }
+            Err(error) if is_running && error.kind() == ErrorKind::NotFound => error,
+            Err(error) => return Err(error),
+        };
+        thread::sleep(left.ok_or(error)?.min(pause));
+        pause = (pause * 2).min(Duration::from_millis(10));
+    }
+}
+
+/// A ring file has a hidden name until it is complete.
+fn is_temporary(path: &Path) -> bool {
+    path.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b".")
+}
+
+fn may_be_written_by(pid: u32, path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|file| inspect::may_write(pid, inspect::file_id(&file)))
+}
+
+fn cannot_attach(pid: u32, kind: ErrorKind, cause: &str) -> Error {
+    Error::new(kind, format!("cannot attach to process {pid}: {cause}"))
 }
 
 /// The ring files and recordings in a folder, sorted by name.
 pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     let mut files = entries(folder).map_err(|error| read_error::io("list", folder, &error))?;
     files.retain(|path| {
-        let name = path.file_name().unwrap_or_default();
-        let is_hidden = name.as_encoded_bytes().starts_with(b".");
         let extension = path.extension().unwrap_or_default();
-        !is_hidden && (extension == file::EXTENSION || extension == recording::EXTENSION)
+        !is_temporary(path) && (extension == file::EXTENSION || extension == recording::EXTENSION)
     });
     Ok(files)
 }

@@ -1,4 +1,4 @@
-//! Finds, controls and reads one recorded process.
+//! Finds, launches, controls and reads one recorded process.
 //!
 //! A `Process` has a `FileReader`, with a `RingReader` for each ring. A `RingReader` copies
 //! segments to the queue of an `ItemStream`, which decodes them. Replaying a recording fills the
@@ -9,5 +9,7 @@ pub(super) mod control;
 pub(super) mod discover;
 pub(super) mod file_reader;
 pub(super) mod item_stream;
+pub(super) mod launch;
+pub(super) mod launch_folder;
 pub(super) mod recorded_process;
 mod ring_reader;

@@ -1,17 +1,24 @@
 //! Merges a reader's streams by time.
+//!
+//! Rings are scanned one after another while their writers run, so a scan may find an effect in one
+//! ring and miss its cause in another. A pass over running writers therefore stops at a *horizon*,
+//! a time before the scan began. A record before the horizon took its timestamp before the scan, and
+//! its causes were complete by then, so the scan found them. No writer is ever waited for.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::mem;
 use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+use std::{hint, mem};
 
 use super::open_files::Reader;
 use crate::Error;
-use crate::consumer::process::clock::monotonic_ns;
 use crate::model::Item;
 
 /// How long a writer may take from reading the clock to finishing its record.
 const SETTLING_NS: u64 = 2_000_000;
+/// How far a thread's interpolated clock may be from the system clock.
+const CLOCK_ERROR_NS: u64 = 5_000;
 /// A timestamp further ahead is from another boot, and is not held back.
 const FOREIGN_CLOCK_NS: u64 = 1_000_000_000;
 
@@ -25,6 +32,9 @@ pub enum Order {
     /// By time, leaving the last two milliseconds of ring files for the next pass. Order then holds
     /// across passes, unless a writer was preempted in the middle of a record.
     Following,
+    /// By time, up to the moment at which the pass began, so no record comes before its cause. Other
+    /// items come as soon as they are found, so a gap is ahead of the effects of its lost records.
+    Causal,
 }
 
 /// An action scheduled for some timestamp of a pass. Ties run in the order of the variants.
@@ -42,8 +52,10 @@ enum Action {
 pub(super) struct Merge {
     /// The rest of this pass. An action's time is never later than that of its first item.
     actions: BinaryHeap<Reverse<(u64, Action)>>,
-    /// When this pass began.
-    now_ns: u64,
+    /// The time after which items are left for the next pass, if any are.
+    horizon_ns: Option<u64>,
+    /// The stream that `next_by_time` is reading, and the time up to which it may.
+    current: Option<(usize, u64)>,
     /// Whether `copy_ahead` has already begun the next pass.
     pub(super) is_refreshed: bool,
 }
@@ -52,6 +64,7 @@ impl Merge {
     /// Abandons the pass, and moves its streams back to `ready`.
     pub(super) fn cancel(&mut self, ready: &mut Vec<usize>) {
         self.is_refreshed = false;
+        ready.extend(self.current.take().map(|(stream, _)| stream));
         for Reverse((_, action)) in self.actions.drain() {
             if let Action::Read(stream) = action {
                 ready.push(stream);
@@ -72,7 +85,7 @@ impl Reader {
         mut sink: impl FnMut(Item<'_>) -> ControlFlow<()>,
     ) -> Result<usize, Error> {
         if self.merge.actions.is_empty() {
-            self.begin_pass()?;
+            self.begin_pass(order)?;
         }
         let mut items = 0;
         let mut next = self.next_stream(order)?;
@@ -107,8 +120,38 @@ impl Reader {
         Ok(items)
     }
 
-    fn begin_pass(&mut self) -> Result<(), Error> {
-        self.merge.now_ns = monotonic_ns();
+    /// Like one step of [`poll`](Self::poll) in [`Order::Causal`], for a caller that pulls. Returns
+    /// the stream with the pass's next item, which the caller must take.
+    #[inline]
+    pub(crate) fn next_by_time(&mut self) -> Result<Option<usize>, Error> {
+        if let Some((index, limit_ns)) = self.merge.current.take() {
+            let peeked = self.stream_and_events(index).and_then(|(stream, all)| stream.peek(all));
+            self.merge.current = peeked.and_then(|peeked| match peeked.time_ns {
+                time_ns if time_ns <= limit_ns => Some((index, limit_ns)),
+                time_ns => self.switch_stream(index, time_ns, Order::Causal),
+            });
+            if self.merge.current.is_none() {
+                self.merge.actions.push(Reverse((0, Action::Read(index))));
+            }
+        }
+        if self.merge.current.is_none() {
+            self.merge.current = self.next_stream(Order::Causal)?;
+        }
+        Ok(self.merge.current.map(|(index, _)| index))
+    }
+
+    /// Abandons the merge's pass. Its unread items stay in their streams.
+    pub(crate) fn cancel_pass(&mut self) {
+        self.merge.cancel(&mut self.ready);
+    }
+
+    /// Starts a pass of the merge. The last one must be complete or cancelled.
+    pub(crate) fn begin_pass(&mut self, order: Order) -> Result<(), Error> {
+        self.merge.horizon_ns = match order {
+            Order::Following => Some(self.clock.now_ns().saturating_sub(SETTLING_NS)),
+            Order::Causal if self.is_live() => Some(self.horizon_of_now()),
+            _ => None,
+        };
         if !mem::take(&mut self.merge.is_refreshed) {
             self.refresh()?;
         }
@@ -116,6 +159,16 @@ impl Reader {
         let replays = self.replays.unfinished();
         self.merge.actions.extend(replays.map(|replay| Reverse((0, Action::Load(replay)))));
         Ok(())
+    }
+
+    /// A horizon that is after all the records written so far and, on return, before all that are
+    /// still to begin, whichever way their threads' clocks err.
+    fn horizon_of_now(&self) -> u64 {
+        let (now_ns, started) = (self.clock.now_ns(), Instant::now());
+        while started.elapsed() < Duration::from_nanos(2 * CLOCK_ERROR_NS) {
+            hint::spin_loop();
+        }
+        now_ns.saturating_add(CLOCK_ERROR_NS)
     }
 
     fn schedule_ready(&mut self) {
@@ -134,7 +187,9 @@ impl Reader {
                         self.streams[index].is_scheduled = false;
                         continue;
                     };
-                    if self.is_unsettled(index, time_ns, order) {
+                    if order == Order::Causal && !self.streams[index].is_at_record(true) {
+                        return Ok(Some((index, 0)));
+                    } else if self.is_unsettled(index, time_ns) {
                         self.ready.push(index);
                     } else if self.merge.actions.peek().is_some_and(|due| due.0 < (time_ns, action))
                     {
@@ -174,7 +229,7 @@ impl Reader {
         };
         let (stream, events) = self.stream_and_events(index)?;
         let is_due = stream.peek(events)?.time_ns == due_ns && due_ns < time_ns;
-        if !is_due || self.is_unsettled(index, due_ns, order) {
+        if !is_due || self.is_unsettled(index, due_ns) {
             return None;
         }
         *self.merge.actions.peek_mut()? = Reverse((time_ns, Action::Read(from)));
@@ -183,22 +238,22 @@ impl Reader {
 
     /// The time after which a stream's items are held back for the next pass, if any are.
     #[inline]
-    fn horizon_ns(&self, stream: usize, time_ns: u64, order: Order) -> Option<u64> {
-        let waits = order == Order::Following
-            && time_ns < self.merge.now_ns.saturating_add(FOREIGN_CLOCK_NS)
-            && !self.streams[stream].thread.info.recorded;
-        waits.then(|| self.merge.now_ns.saturating_sub(SETTLING_NS))
+    fn horizon_ns(&self, stream: usize, time_ns: u64) -> Option<u64> {
+        self.merge.horizon_ns.filter(|horizon_ns| {
+            time_ns < horizon_ns.saturating_add(FOREIGN_CLOCK_NS)
+                && !self.streams[stream].thread.info.recorded
+        })
     }
 
     #[inline]
-    fn is_unsettled(&self, stream: usize, time_ns: u64, order: Order) -> bool {
-        self.horizon_ns(stream, time_ns, order).is_some_and(|horizon_ns| time_ns > horizon_ns)
+    fn is_unsettled(&self, stream: usize, time_ns: u64) -> bool {
+        self.horizon_ns(stream, time_ns).is_some_and(|horizon_ns| time_ns > horizon_ns)
     }
 
     #[inline]
     fn limit_ns(&self, stream: usize, time_ns: u64, order: Order) -> u64 {
         let next = self.merge.actions.peek().filter(|_| order != Order::ByBlock);
         let next_ns = next.map_or(u64::MAX, |&Reverse((due_ns, _))| due_ns);
-        next_ns.min(self.horizon_ns(stream, time_ns, order).unwrap_or(u64::MAX))
+        next_ns.min(self.horizon_ns(stream, time_ns).unwrap_or(u64::MAX))
     }
 }

@@ -12,6 +12,7 @@ use crate::consumer::process::clock::{ProcessClock, ReaderClock};
 use crate::consumer::process::discover::{self, is_recording};
 use crate::consumer::process::file_reader::{FileReader, StreamTable};
 use crate::consumer::process::item_stream::ItemStream;
+use crate::consumer::process::launch::Launched;
 use crate::consumer::process::recorded_process::{Process, ReadContext};
 use crate::format::WORD_BYTES;
 use crate::format::ocaml_ids::Numbering;
@@ -20,6 +21,8 @@ use crate::sys::{FileId, inspect};
 
 /// The most that [`Reader::copy_ahead`] buffers.
 const COPY_AHEAD_WORDS: usize = (64 << 20) / WORD_BYTES;
+/// Past this many files of a launched program's processes, the finished ones are unmapped.
+const MAX_LAUNCHED_FILES: usize = 64;
 
 /// Reads any number of ring files and recordings. A *pass* reads what the rings held when it began.
 #[derive(Debug, Default)]
@@ -40,6 +43,8 @@ pub struct Reader {
     vacant_processes: BTreeSet<usize>,
     vacant_streams: BTreeSet<usize>,
     forgotten_loss: Loss,
+    /// The program whose processes are added as they start to record.
+    pub(crate) launched: Option<Launched>,
 }
 
 impl Reader {
@@ -61,19 +66,17 @@ impl Reader {
         discover::files_of_pid(pid)?.iter().try_for_each(|path| self.add_file(path, Some(pid)))
     }
 
-    fn add_file(&mut self, path: &Path, found_by_pid: Option<u32>) -> Result<(), Error> {
+    pub(crate) fn add_file(&mut self, path: &Path, found_by_pid: Option<u32>) -> Result<(), Error> {
         let (file, metadata) = discover::open(path, false)?;
         let id = inspect::file_id(&metadata);
         if id.is_some_and(|id| self.opened.contains(&id)) {
             return Ok(());
         }
         if is_recording(&file) {
-            self.add_recording(path, file)?;
+            self.add_recording(path, file).map(|()| self.opened.extend(id))
         } else {
-            self.add_ring_file(path, file, found_by_pid, None)?;
+            self.add_ring_file(path, file, found_by_pid, None)
         }
-        self.opened.extend(id);
-        Ok(())
     }
 
     pub(crate) fn add_ring_file(
@@ -102,16 +105,29 @@ impl Reader {
             None => self.processes.push(process),
         }
         self.mapped.insert(index);
-        self.refresh_one(index)
+        self.refresh_one(index).map(|()| self.opened.extend(file_id))
     }
 
     /// Starts a pass over every ring file.
     pub(crate) fn refresh(&mut self) -> Result<(), Error> {
+        if let Some(mut launched) = self.launched.take() {
+            let added = launched.take_new_files(|path| self.add_launched(path));
+            self.launched = Some(launched);
+            added?;
+        }
         self.mapped.retain(|&process| self.processes[process].reader.is_some());
         let mapped = std::mem::take(&mut self.mapped);
         let refreshed = mapped.iter().try_for_each(|&process| self.refresh_one(process));
         self.mapped = mapped;
         refreshed
+    }
+
+    fn add_launched(&mut self, path: &Path) -> Result<(), Error> {
+        // A script may run thousands of programs, and their files are held in memory.
+        if self.mapped.len() >= MAX_LAUNCHED_FILES {
+            self.release_finished(|_| false);
+        }
+        self.add(path)
     }
 
     fn refresh_one(&mut self, process: usize) -> Result<(), Error> {
@@ -203,6 +219,16 @@ impl Reader {
         self.replays.unfinished().next().is_none()
             && self.mapped.iter().all(|&process| self.processes[process].is_exhausted())
             && self.streams.iter().all(ItemStream::is_drained)
+            // Last, since a process may have started another just before it ended.
+            && self.launched.as_ref().is_none_or(Launched::is_finished)
+    }
+
+    /// Whether more records may yet be written.
+    pub(crate) fn is_live(&self) -> bool {
+        let mut files =
+            self.mapped.iter().filter_map(|&index| self.processes[index].reader.as_ref());
+        files.any(|file| file.is_alive())
+            || self.launched.as_ref().is_some_and(|launched| !launched.is_finished())
     }
 
     /// The total loss of all processes, including forgotten ones.

@@ -1,9 +1,13 @@
-//! Creates the recorder in a folder such as `~/rings`, which no shell has expanded.
+//! Creates the recorder in a folder that may not be usable as it is written: one such as `~/rings`,
+//! which no shell has expanded, or that of a launcher that has gone.
+
+use std::io::ErrorKind;
 
 use super::recorder::{DraftRecorder, Inherited};
 use super::settings::Settings;
 use super::start_error::{Quoted, StartError};
-use crate::sys;
+use crate::format::file::LAUNCH_FOLDER_PREFIX;
+use crate::sys::{self, Folder, FolderPath};
 use crate::text::FixedText;
 use crate::text::variable::{after_home, is_home};
 
@@ -15,10 +19,23 @@ pub(crate) fn create_recorder(
     settings: Settings<'_>,
     inherited: Inherited,
 ) -> Result<DraftRecorder, StartError<'_>> {
+    if settings.folder.is_some_and(is_removed_launch_folder) {
+        // Nobody would read or remove a file that was preserved there.
+        let unlaunched = Settings { folder: None, preserve: false, ..settings };
+        return DraftRecorder::create(unlaunched, inherited);
+    }
     let expanded = settings.folder.and_then(after_home).and_then(|rest| {
         in_home(rest, settings, inherited).or_else(|| in_default_folder(settings, inherited))
     });
     expanded.map_or_else(|| DraftRecorder::create(settings, inherited), Ok)
+}
+
+#[inline(never)]
+fn is_removed_launch_folder(folder: &[u8]) -> bool {
+    let name = folder.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+    let open = || FolderPath::new(folder).and_then(|path| Folder::open(path, true));
+    name.starts_with(LAUNCH_FOLDER_PREFIX.as_bytes())
+        && open().is_err_and(|error| error.kind() == ErrorKind::NotFound)
 }
 
 #[inline(never)]

@@ -23,6 +23,12 @@ stubs! { Default::default();
     pub(crate) fn may_write(u32, Option<FileId>) -> bool;
     pub(crate) fn removed_ring_files(&dyn Fn(&Path) -> bool) -> Vec<PathBuf>;
     pub(crate) fn program(u32) -> Option<String>;
+    pub(crate) fn free_bytes(&File) -> u64;
+    pub(crate) fn has_child_ended(u32) -> bool;
+}
+
+pub(crate) fn create_locked_folder(_: &Path) -> io::Result<File> {
+    Err(io::ErrorKind::Unsupported.into())
 }
 
 pub(crate) fn ring_files(_pid: u32) -> io::Result<Vec<PathBuf>> {

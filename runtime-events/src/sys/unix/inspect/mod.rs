@@ -2,6 +2,7 @@
 //! can be checked.
 
 mod faults;
+mod launch;
 mod procfs;
 
 use std::fs::{File, Metadata};
@@ -12,6 +13,7 @@ use std::path::Path;
 
 use crate::sys::FileId;
 pub use faults::*;
+pub(crate) use launch::*;
 pub(crate) use procfs::{program, removed_ring_files, ring_files};
 
 /// Opens a file without blocking, which opening a named pipe otherwise would.

@@ -1,0 +1,183 @@
+//! The folder in which a launched program records, and the settings that it is launched with.
+//!
+//! The launcher locks the folder, and removes it when done. If the launcher is killed, the folder
+//! stays behind unlocked: `rte ps` lists its files, `rte clean` removes them, and the next launch
+//! removes the empty folder.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+use std::time::Duration;
+use std::{env, io};
+
+use super::discover::chosen_folder;
+use crate::format::file::LAUNCH_FOLDER_PREFIX;
+use crate::sys::{self, inspect};
+use crate::text::size::parse_size;
+use crate::text::variable::unquoted;
+
+/// An unlocked folder younger than this may belong to a launcher that is about to lock it.
+const LOCKING_TIME: Duration = Duration::from_secs(60);
+/// A ring uses memory only as it fills, so a large ring costs an idle thread nothing.
+const LARGEST_RING_BYTES: u64 = 64 << 20;
+const SMALLEST_RING_BYTES: u64 = 512 << 10;
+/// The storage that a process may use should be enough for this many full rings.
+const FULL_RINGS: u64 = 16;
+/// The recorder's default, and a bound on the rest of its file.
+const DEFAULT_MAX_THREADS: u64 = 1024;
+const CATALOG_BYTES: u64 = 16 << 20;
+const DIR: &str = "RUNTIME_EVENTS_DIR";
+const RING_SIZE: &str = "RUNTIME_EVENTS_RING_SIZE";
+
+/// A temporary folder that only this user can enter. Dropping it removes it, with its files.
+#[derive(Debug)]
+pub struct LaunchFolder {
+    path: PathBuf,
+    lock: File,
+}
+
+impl LaunchFolder {
+    /// Creates a folder for `command`, inside its `RUNTIME_EVENTS_DIR` if it has one.
+    pub fn create(command: &Command) -> io::Result<Self> {
+        for folder in Self::abandoned() {
+            let modified = fs::metadata(&folder).and_then(|metadata| metadata.modified());
+            if modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > LOCKING_TIME)) {
+                _ = fs::remove_dir(folder);
+            }
+        }
+        let own = own_variable(command, DIR).flatten().filter(|folder| !folder.is_empty());
+        let mut created = Err(io::ErrorKind::NotFound.into());
+        for parent in own.map_or_else(parents, |folder| vec![folder.into()]) {
+            created = created.or_else(|_| Self::create_in(&parent));
+        }
+        created
+    }
+
+    fn create_in(parent: &Path) -> io::Result<Self> {
+        // The program may change its working folder before it starts to record.
+        let parent = std::path::absolute(parent)?;
+        fs::create_dir_all(&parent)?;
+        let random = RandomState::new().hash_one(std::process::id());
+        let path = parent.join(format!("{LAUNCH_FOLDER_PREFIX}{random:016x}"));
+        Ok(Self { lock: inspect::create_locked_folder(&path)?, path })
+    }
+
+    /// The launch folders that no running launcher owns.
+    pub fn abandoned() -> Vec<PathBuf> {
+        let is_unlocked = |path: &PathBuf| {
+            File::open(path).and_then(|folder| sys::is_locked(&folder)).is_ok_and(|locked| !locked)
+        };
+        let entries = parents().into_iter().flat_map(fs::read_dir).flatten().flatten();
+        entries
+            .filter(|entry| entry.file_name().to_string_lossy().starts_with(LAUNCH_FOLDER_PREFIX))
+            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+            .map(|entry| entry.path())
+            .filter(is_unlocked)
+            .collect()
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The largest ring size that suits this folder and `command`'s limits.
+    pub fn ring_bytes(&self, command: &Command) -> u64 {
+        let setting = |name| parse_size(variable(command, name)?.to_str()?.trim());
+        let max_bytes = setting("RUNTIME_EVENTS_MAX_BYTES").unwrap_or(u64::MAX);
+        fitting_ring_bytes(
+            max_bytes.min(inspect::free_bytes(&self.lock) / 3),
+            largest_shared_file(),
+            setting("RUNTIME_EVENTS_MAX_THREADS").unwrap_or(DEFAULT_MAX_THREADS),
+        )
+    }
+
+    /// Starts `command`, recording in this folder. Afterwards its variables have their old values.
+    pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {
+        let mut settings: Vec<(String, OsString)> = Vec::new();
+        for prefix in ["RUNTIME_EVENTS", "OCAML_RUNTIME_EVENTS"] {
+            settings.push((format!("{prefix}_START"), "1".into()));
+            settings.push((format!("{prefix}_DIR"), self.path.clone().into()));
+            // A program that exits at once must leave its file for the launcher to find.
+            settings.push((format!("{prefix}_PRESERVE"), "1".into()));
+        }
+        let (own_size, ring_bytes) = (variable(command, RING_SIZE), self.ring_bytes(command));
+        let is_unset = own_size.is_none_or(|size| unquoted(size.as_encoded_bytes()).is_none());
+        // If there is no room for larger rings, the program's own size is the safest.
+        if is_unset && ring_bytes > SMALLEST_RING_BYTES {
+            settings.push((RING_SIZE.into(), ring_bytes.to_string().into()));
+        }
+
+        let old: Vec<_> = settings.iter().map(|(name, _)| variable(command, name)).collect();
+        let child = command.envs(settings.iter().map(|(name, value)| (name, value))).spawn();
+        for ((name, _), old) in settings.iter().zip(old) {
+            match old {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        child
+    }
+}
+
+impl Drop for LaunchFolder {
+    fn drop(&mut self) {
+        // Removing fails if a process that is starting to record adds its file meanwhile.
+        _ = fs::remove_dir_all(&self.path).or_else(|_| fs::remove_dir_all(&self.path));
+    }
+}
+
+/// The value that `command` itself gives a variable. `Some(None)` if it removes the variable.
+fn own_variable<'a>(command: &'a Command, name: &str) -> Option<Option<&'a OsStr>> {
+    command.get_envs().find(|&(own, _)| own == name).map(|(_, value)| value)
+}
+
+/// The value that `command`'s program will see.
+fn variable(command: &Command, name: &str) -> Option<OsString> {
+    own_variable(command, name).map_or_else(|| env::var_os(name), |value| value.map(Into::into))
+}
+
+/// Where launch folders go, best first: `RUNTIME_EVENTS_DIR` if set, or else in memory if possible.
+fn parents() -> Vec<PathBuf> {
+    let in_memory = Some(PathBuf::from("/dev/shm")).filter(|folder| folder.is_dir());
+    match chosen_folder(DIR) {
+        Some(chosen) => vec![chosen],
+        None => in_memory.into_iter().chain([env::temp_dir()]).collect(),
+    }
+}
+
+/// The longest file that a launched program can create, and that both it and its launcher can map
+/// with room to spare. The program inherits the launcher's limits.
+fn largest_shared_file() -> u64 {
+    /// How many such files should fit in the machine's address space.
+    const FILES_AT_ONCE: u64 = 128;
+    let [file_bytes, address_bytes] = sys::size_limits();
+    // The stack is near the top of the address space, which is as small as 512 GiB on some systems.
+    let address_space = (&raw const file_bytes).addr() as u64;
+    file_bytes.min(address_bytes / 8).min(address_space / FILES_AT_ONCE)
+}
+
+/// The largest ring size that suits the storage, and leaves room in the file for every thread.
+fn fitting_ring_bytes(storage_bytes: u64, max_file_bytes: u64, max_threads: u64) -> u64 {
+    let for_each_thread = max_file_bytes.saturating_sub(CATALOG_BYTES) / max_threads.max(1);
+    let bytes = for_each_thread.min(storage_bytes / FULL_RINGS);
+    1 << bytes.clamp(SMALLEST_RING_BYTES, LARGEST_RING_BYTES).ilog2()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rings_shrink_to_fit_a_small_folder() {
+        let sizes = [0, 64 << 20, 8 << 30].map(|free| fitting_ring_bytes(free / 3, u64::MAX, 1024));
+        assert_eq!(sizes, [512 << 10, 1 << 20, 64 << 20]);
+    }
+
+    #[test]
+    fn rings_shrink_so_that_every_thread_fits_in_the_file() {
+        let sizes = [4096, 1024, 16].map(|threads| fitting_ring_bytes(u64::MAX, 8 << 30, threads));
+        assert_eq!(sizes, [1 << 20, 4 << 20, 64 << 20]);
+    }
+}

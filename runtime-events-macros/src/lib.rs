@@ -164,6 +164,8 @@ pub fn events(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// | `#[payload(skip)]` | field | Not recorded; decoded as its `Default`. `PhantomData` is always skipped. |
 /// | `#[payload(rename = "name")]` | type, variant, named field | The name in the schema. |
 /// | `#[payload(display)]`, `#[payload(debug)]` | field | Recorded as its `Display` or `Debug` text, with no allocation. |
+/// | `#[payload(from_str)]` | field | Recorded as with `display`, and decoded through `FromStr`. |
+/// | `#[payload(serde)]` | field | Recorded through `Serialize`, and decoded through `Deserialize` if there is one. Needs the feature `serde`. |
 /// | `#[payload(with = module)]` | field | Uses the module's `TYPE`, `encode` and `decode`, which mirror the trait's items. |
 /// | `#[payload(crate = path)]` | type | The path of `runtime_events`, if the crate is renamed or re-exported. |
 #[proc_macro_derive(EventPayload, attributes(payload))]

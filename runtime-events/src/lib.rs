@@ -45,6 +45,8 @@
 //! |---|---|
 //! | `alloc`, `sync`, `tokio`, `tracing`, `log` | each adds that module of [`sources`] |
 //! | `tokio` | also adds `Cursor::into_stream` |
+//! | `serde` | `#[payload(serde)]` records a field of any `Serialize` type |
+//! | `bytes`, `chrono`, `http`, `indexmap`, `jiff`, `smallvec`, `time`, `uuid` | each makes that crate's common types payloads |
 //! | `recordings` | [`Cursor::open`] also reads `.rte` recordings; needs a C compiler |
 //! | `off` | compiles every probe away; set it only in the final binary |
 //!

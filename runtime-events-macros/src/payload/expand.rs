@@ -109,11 +109,14 @@ impl Expander<'_> {
     fn codec(&self, field: &Field<'_>, item: &str, arguments: Option<TokenStream>) -> TokenStream {
         let (private, ty) = (&self.payload.private, field.ty);
         let (start, end) = first_and_last_span(ty);
+        let library = |codec| {
+            let codec = Ident::new(codec, Span::call_site());
+            (quote_spanned!(start=> <#private::#codec>), end)
+        };
         let (owner, end) = match &field.codec {
-            Codec::Formatted(codec) => {
-                let codec = Ident::new(codec, Span::call_site());
-                (quote_spanned!(start=> <#private::#codec>), end)
-            }
+            Codec::Formatted(codec) => library(codec),
+            Codec::FromStr => library("DisplayedField"),
+            Codec::Serde => library("SerdeField"),
             Codec::With(module) => (quote!(#module), first_and_last_span(module).1),
             _ => (quote_spanned!(start=> <#ty as #private::EventPayload>), end),
         };
@@ -135,10 +138,37 @@ impl Expander<'_> {
 
     fn encode(&self, field: &Field<'_>, value: TokenStream) -> TokenStream {
         let out = hidden("out");
-        // A missing `Display` or `Debug` is reported at the argument, so locate that at the type.
+        // A missing `Display`, `Debug` or `Serialize` is reported at the argument, so locate that at
+        // the type.
         let argument = Ident::new("__value", first_and_last_span(field.ty).1);
         let call = self.codec(field, "encode", Some(quote!(#argument, #out)));
         quote!(let #argument = #value; #call;)
+    }
+
+    /// An expression for the `Result` of decoding a field. Where the library has a function and a
+    /// trait's fallback of one name, the field's type chooses between them.
+    fn decode(&self, field: &Field<'_>) -> TokenStream {
+        let (private, ty) = (&self.payload.private, self.mapping.decoded(field.ty));
+        let [input, error] = ["input", "error"].map(hidden);
+        let result = match field.codec {
+            Codec::Skip => quote!({
+                use #private::NoDefault as _;
+                #private::Skipped::<#ty>::value()
+            }),
+            Codec::FromStr => quote!({
+                use #private::NoMessage as _;
+                #private::parse_field::<#ty>(#input, |#error| #private::ParseError(#error).message())
+            }),
+            Codec::Serde => quote!({
+                use #private::NoDeserialize as _;
+                #private::Deserialized::<#ty>::decode(#input)
+            }),
+            _ => self.codec(field, "decode", Some(quote!(#input))),
+        };
+        if matches!(field.codec, Codec::Own | Codec::Serde) && !self.mapping.borrows(field.ty) {
+            return quote!(#input.__owned(|#input| #result));
+        }
+        result
     }
 
     /// An expression that decodes the fields, in order, into the struct or variant at `path`.
@@ -148,25 +178,12 @@ impl Expander<'_> {
         fields: &Fields<'_>,
         variant: Option<&syn::LitStr>,
     ) -> TokenStream {
-        let (private, mapping, input) = (&self.payload.private, &self.mapping, hidden("input"));
+        let private = &self.payload.private;
         let is_newtype =
             matches!(fields.syntax, syn::Fields::Unnamed(_)) && fields.recorded().count() == 1;
         let members = fields.list.iter().map(|field| &field.member);
         let values = fields.list.iter().map(|field| {
-            let decode = self.codec(field, "decode", Some(quote!(#input)));
-            let result = match field.codec {
-                Codec::Skip => {
-                    let ty = mapping.decoded(field.ty);
-                    quote!({
-                        use #private::NoDefault as _;
-                        #private::Skipped::<#ty>::value()
-                    })
-                }
-                Codec::Own if !mapping.borrows(field.ty) => {
-                    quote!(#input.__owned(|#input| #decode))
-                }
-                _ => decode,
-            };
+            let result = self.decode(field);
             let names = variant.into_iter().chain((!is_newtype).then_some(&field.name));
             quote!(#private::in_field(#result, &[#(#names),*])?)
         });

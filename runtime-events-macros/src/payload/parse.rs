@@ -50,6 +50,9 @@ pub(super) enum Codec {
     With(Path),
     /// As text, through the library's codec of this name.
     Formatted(&'static str),
+    /// As `Display` text, which is decoded through `FromStr`.
+    FromStr,
+    Serde,
     Skip,
 }
 
@@ -143,10 +146,14 @@ const RENAME: &str = "rename = \"name\"";
 const WITH: &str = "with = module";
 const TYPE: Place = Place { what: "a type", options: &[RENAME, "crate = path"] };
 const VARIANT: Place = Place { what: "a variant", options: &[RENAME] };
-const NAMED_FIELD: Place =
-    Place { what: "a field", options: &[RENAME, "skip", "display", "debug", WITH] };
-const UNNAMED_FIELD: Place =
-    Place { what: "an unnamed field", options: &["skip", "display", "debug", WITH] };
+const NAMED_FIELD: Place = Place {
+    what: "a field",
+    options: &[RENAME, "skip", "display", "from_str", "debug", "serde", WITH],
+};
+const UNNAMED_FIELD: Place = Place {
+    what: "an unnamed field",
+    options: &["skip", "display", "from_str", "debug", "serde", WITH],
+};
 
 impl Place {
     fn usage(&self, key: &Path) -> Option<&'static str> {
@@ -200,14 +207,25 @@ impl Options {
         let malformed = |_| error(format!("malformed option; write `{usage}`"));
         let twice = "this option is given twice; remove one";
         let mut set_codec = |codec| {
-            let clash =
-                "a field takes only one of `skip`, `display`, `debug` and `with`; remove one";
-            self.codec.replace((codec, key.clone())).map(|_| clash)
+            let (_, earlier) = self.codec.replace((codec, key.clone()))?;
+            let is_given = |name| earlier.is_ident(name) || key.is_ident(name);
+            Some(if is_given("display") && is_given("from_str") {
+                "`from_str` already records the field's `Display` text; remove `display`"
+            } else {
+                "a field takes only one of `skip`, `display`, `from_str`, `debug`, `serde` and \
+                 `with`; remove one"
+            })
         };
         let conflict = match usage {
             "skip" => set_codec(Codec::Skip),
             "display" => set_codec(Codec::Formatted("DisplayedField")),
             "debug" => set_codec(Codec::Formatted("DebuggedField")),
+            "from_str" => set_codec(Codec::FromStr),
+            "serde" if cfg!(feature = "serde") => set_codec(Codec::Serde),
+            "serde" => Some(
+                "this option needs a feature; add `features = [\"serde\"]` to runtime-events in \
+                 Cargo.toml",
+            ),
             WITH => set_codec(Codec::With(meta.value().and_then(module).map_err(malformed)?)),
             RENAME => {
                 let name = meta.value().and_then(|value| value.parse()).map_err(malformed)?;

@@ -24,6 +24,39 @@ pub(crate) mod code {
     pub(crate) const REFERENCE: u8 = 40;
 }
 
+/// Type names that tell a reader what a struct or an opaque type means.
+pub(crate) mod reserved {
+    pub(crate) const PREFIX: &str = "rte::";
+    pub(crate) const SERDE: &str = "rte::Serde";
+    pub(crate) const UUID: &str = "rte::Uuid";
+    pub(crate) const DATE: &str = "rte::Date";
+    pub(crate) const TIME: &str = "rte::Time";
+    pub(crate) const DATE_TIME: &str = "rte::DateTime";
+    pub(crate) const TIMESTAMP: &str = "rte::Timestamp";
+    pub(crate) const ZONED: &str = "rte::Zoned";
+    pub(crate) const SIGNED_DURATION: &str = "rte::SignedDuration";
+    pub(crate) const METHOD: &str = "rte::Method";
+    pub(crate) const STATUS_CODE: &str = "rte::StatusCode";
+
+    /// The name without its prefix, if it is one of the above.
+    pub(crate) fn short_name(name: &str) -> Option<&str> {
+        let is_known = matches!(
+            name,
+            SERDE
+                | UUID
+                | DATE
+                | TIME
+                | DATE_TIME
+                | TIMESTAMP
+                | ZONED
+                | SIGNED_DURATION
+                | METHOD
+                | STATUS_CODE
+        );
+        name.strip_prefix(PREFIX).filter(|_| is_known)
+    }
+}
+
 macro_rules! scalars {
     ($($code:literal $variant:ident $name:literal $max_bytes:expr;)*) => {
         /// A type without parts. Its discriminant is its code.

@@ -3,18 +3,24 @@
 //! Most types need only `#[derive(EventPayload)]`. `docs/library/payloads.md` is the guide, and
 //! `docs/formats/payload.md` describes the encoding.
 
-// Imports run one way: plan → dynamic → encode → impls → codec.
+// Imports run one way: plan, serde → dynamic → encode, foreign → impls, cbor → codec.
+mod cbor;
 mod codec;
 mod dynamic;
 mod encode;
+mod foreign;
 mod histogram;
 mod impls;
 mod measure;
 mod plan;
+#[cfg(feature = "serde")]
+mod serde;
 
 pub use codec::{Decoder, Encoder, EventPayload, Type};
 pub use histogram::Histogram;
 pub use impls::{Debugged, Displayed};
+#[cfg(feature = "serde")]
+pub use serde::Serialized;
 
 pub(crate) use internal::*;
 
@@ -31,6 +37,9 @@ pub(crate) mod internal {
     #[cfg(any(feature = "log", feature = "tracing"))]
     pub use super::encode::{FLAT_LEVELS, with_encoded_formatted};
     pub use super::impls::{DebuggedField, DisplayedField, NoDefault, Skipped, in_field};
+    pub use super::impls::{NoMessage, ParseError, parse_field};
     pub use super::measure::Measure;
     pub use super::plan::Plan;
+    #[cfg(feature = "serde")]
+    pub use super::serde::{Deserialized, NoDeserialize, SerdeField};
 }

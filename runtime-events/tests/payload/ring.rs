@@ -8,7 +8,7 @@ use runtime_events::{Config, Cursor, ErrorKind, EventPayload, Record, event, reg
 use crate::encoding::allocations::bytes_allocated_by;
 
 /// Runs `work`, then maps the records named `prefix*` with `show`. All tests share one ring file.
-fn recorded<T>(prefix: &str, work: impl FnOnce(), show: impl Fn(Record<'_>) -> T) -> Vec<T> {
+pub fn recorded<T>(prefix: &str, work: impl FnOnce(), show: impl Fn(Record<'_>) -> T) -> Vec<T> {
     Config::new().dir(env!("CARGO_TARGET_TMPDIR")).start().unwrap();
     work();
     let (mut cursor, mut shown) = (Cursor::current().unwrap(), Vec::new());

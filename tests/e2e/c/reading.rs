@@ -44,6 +44,14 @@ fn user_events_reach_the_callback_of_their_kind() {
 }
 
 #[test]
+fn serde_values_and_the_types_of_other_crates_are_structured_json() {
+    let (output, _) = print(&Sandbox::new(), "other-crates", 0);
+    let order = r#""order":{"customer":"67e55044-10b1-426f-9247-bb680e5fe0c8","cents":350}}"#;
+    assert_contains(&output, &[&[order], &["json order.answered 201"]]);
+    assert!(output.contains(r#""due":"2024-03-01""#), "{output}");
+}
+
+#[test]
 fn a_runtimes_records_reach_the_callback_of_their_kind() {
     let (output, _) = print(&Sandbox::new(), "every-runtime-id", 0);
     let counter = format!("counter minor_promoted {}", 4u64 << 32);

@@ -39,6 +39,15 @@ fn paths(spans: &[Span]) -> Vec<String> {
 }
 
 #[test]
+fn the_fields_of_a_serde_value_are_attributes() {
+    let (sandbox, collector) = (Sandbox::new(), Collector::start([]));
+    sandbox.launch(&["serve", "--otlp", &collector.url], "other-crates").text();
+    let attributes = &collector.spans()[0].attributes;
+    assert_eq!(attribute(attributes, "id"), text("67e55044-10b1-426f-9247-bb680e5fe0c8"));
+    assert_eq!(attribute(attributes, "order.cents"), Value::IntValue(350));
+}
+
+#[test]
 fn trees_arrive_with_parents_fields_status_and_times() {
     let utc_ns = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_nanos() as u64;
     let (sandbox, collector, before_ns) = (Sandbox::new(), Collector::start([]), utc_ns());

@@ -12,6 +12,7 @@ mod clock;
 mod explain;
 mod export;
 mod fleet;
+mod foreign;
 mod misleading;
 mod ocaml;
 mod saving;
@@ -30,6 +31,7 @@ const MODULES: &[&[Scenario]] = &[
     export::SCENARIOS,
     explain::SCENARIOS,
     fleet::SCENARIOS,
+    foreign::SCENARIOS,
     misleading::SCENARIOS,
     ocaml::SCENARIOS,
     scale::SCENARIOS,

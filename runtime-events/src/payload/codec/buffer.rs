@@ -67,7 +67,7 @@ impl<'a> Buffer<'a> {
         std::mem::replace(&mut self.limit, limit)
     }
 
-    pub(super) fn widen(&mut self, limit: usize) {
+    pub(crate) fn widen(&mut self, limit: usize) {
         self.limit = limit.clamp(self.limit, (self.words.len() - 1) * WORD_BYTES);
     }
 

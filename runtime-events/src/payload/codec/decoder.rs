@@ -135,6 +135,13 @@ impl<'a, 'b> Decoder<'a, 'b> {
         record.get(end.wrapping_sub(len)..end).ok_or_else(ends_too_soon)
     }
 
+    /// The last `len` bytes that were read, as they are in the record, if they may be borrowed.
+    #[cfg(feature = "serde")]
+    pub(crate) fn last_in_record(&self, len: usize) -> Option<&'a [u8]> {
+        let end = original_end(self.shifts, self.offset());
+        self.record?.get(end.checked_sub(len)?..end)
+    }
+
     /// Runs `decode` `levels` deeper, or fails if that exceeds the depth limit.
     #[inline]
     pub(crate) fn nested<T>(

@@ -96,13 +96,13 @@ impl<'a> Encoder<'a> {
     }
 
     #[inline]
-    fn open_count(&mut self) -> usize {
+    pub(crate) fn open_count(&mut self) -> usize {
         self.put(&[0; COUNT_BYTES]);
         self.buffer.len()
     }
 
     #[inline]
-    fn close_count(&mut self, start: usize, count: usize) {
+    pub(crate) fn close_count(&mut self, start: usize, count: usize) {
         if !self.overflowed {
             let slot = &mut self.buffer.written()[start - COUNT_BYTES..start];
             slot.copy_from_slice(&(count as u16).to_le_bytes());
@@ -148,7 +148,7 @@ impl<'a> Encoder<'a> {
         self.cache = Some(cache);
     }
 
-    fn formatted_in_place(&mut self, text: fmt::Arguments<'_>) {
+    pub(crate) fn formatted_in_place(&mut self, text: fmt::Arguments<'_>) {
         let start = self.open_count();
         if self.overflowed {
             return;

@@ -65,7 +65,10 @@ pub(super) use ty::{TypeShape, deferred, max};
     message = "`{Self}` cannot be recorded, because it does not implement `EventPayload`",
     label = "not a payload type",
     note = "add `#[derive(EventPayload)]` to the type; or give the field `#[payload(..)]` with \
-            `display`, `debug`, `skip` or `with = module`; or in `fields(..)` write `%` or `?`"
+            `serde`, `from_str`, `display`, `debug`, `skip` or `with = module`; or in \
+            `fields(..)` write `%` or `?`",
+    note = "for a type of bytes, chrono, http, indexmap, jiff 1, smallvec 1, time or uuid, turn on \
+            the feature of that name in runtime-events"
 )]
 pub trait EventPayload: Sized {
     /// The decoded form: this type with each lifetime replaced by the record's lifetime, `'a`.

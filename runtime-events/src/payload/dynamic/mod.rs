@@ -1,8 +1,11 @@
 //! Schemas read from a file, and values decoded from a schema alone, without their Rust type.
 
+mod calendar;
 mod json;
 mod keys;
+mod reserved;
 mod schema;
+mod serde_value;
 mod text;
 mod value;
 mod value_reader;

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use super::text::separated;
 use super::{Value, ValueReader};
 use crate::format::catalog::{EventKind, MAX_SCHEMA_BYTES};
-use crate::format::schema::{self, Group, MAX_TYPE_DEPTH, NodeId, Scalar, Style, TypeNode, code};
+use crate::format::schema::{
+    self, Group, MAX_TYPE_DEPTH, NodeId, Scalar, Style, TypeNode, code, reserved,
+};
 use crate::payload::codec::{DecodeError, Escaped, EventPayload, Type, deferred};
 use crate::payload::encode::describe_type;
 
@@ -181,6 +183,9 @@ struct TypeText<'a> {
 impl fmt::Display for TypeText<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (schema, own) = (self.schema, std::cell::Cell::new(self.id));
+        if let Some(name) = schema.name(self.id).and_then(reserved::short_name) {
+            return f.write_str(name);
+        }
         // Nodes are numbered in the order of their definitions.
         if self.highest.is_some_and(|latest| self.id <= latest.get()) {
             return Escaped(schema.name(self.id).unwrap_or("..")).fmt(f);

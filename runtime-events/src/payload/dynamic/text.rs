@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 use std::time::SystemTime;
 
 use super::Value;
+use super::calendar::{SECS_PER_DAY, date_of};
 use crate::payload::codec::Escaped;
 use crate::payload::impls::since_epoch;
 
@@ -67,25 +68,10 @@ fn write_leaf(f: &mut fmt::Formatter<'_>, value: &Value) -> fmt::Result {
 
 /// Writes a time in RFC 3339 format.
 fn write_utc(f: &mut fmt::Formatter<'_>, time: SystemTime) -> fmt::Result {
-    const DAYS_IN_400_YEARS: i64 = 146_097;
     let (secs, nanos) = since_epoch(time);
-    let (days, second) = (secs.div_euclid(86_400), secs.rem_euclid(86_400));
-    // The calendar repeats every 400 years, so the loop counts at most 4,800 months.
-    let (mut year, mut month) = (1970 + 400 * days.div_euclid(DAYS_IN_400_YEARS), 1);
-    let mut day = days.rem_euclid(DAYS_IN_400_YEARS);
-    loop {
-        let month_days = match month {
-            2 => 28 + i64::from(year % 4 == 0 && (year % 100 != 0 || year % 400 == 0)),
-            4 | 6 | 9 | 11 => 30,
-            _ => 31,
-        };
-        if day < month_days {
-            break;
-        }
-        day -= month_days;
-        (year, month) = if month == 12 { (year + 1, 1) } else { (year, month + 1) };
-    }
-    let (day, hour, minute, second) = (day + 1, second / 3600, second / 60 % 60, second % 60);
+    let (year, month, day) = date_of(secs.div_euclid(SECS_PER_DAY));
+    let second = secs.rem_euclid(SECS_PER_DAY);
+    let (hour, minute, second) = (second / 3600, second / 60 % 60, second % 60);
     write!(f, "{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}.{nanos:09}Z")
 }
 

@@ -14,7 +14,7 @@ use std::time::{Duration, SystemTime};
 pub enum Value {
     /// `()`, a unit struct, or no payload.
     Unit,
-    /// An `Option` that is `None`.
+    /// An `Option` that is `None`; in a serde value, also `()`.
     None,
     /// A `bool`.
     Bool(bool),
@@ -28,7 +28,7 @@ pub enum Value {
     F64(f64),
     /// A `char`.
     Char(char),
-    /// Text, a path or a network address.
+    /// Text, a path, a network address, a UUID, or a date or time from a date library.
     Text(String),
     /// A sequence or array of `u8`, or the bytes of an opaque type.
     Bytes(Vec<u8>),
@@ -42,7 +42,7 @@ pub enum Value {
     Tuple(Vec<Value>),
     /// A map's keys and values, in the order that they were written.
     Map(Vec<(Value, Value)>),
-    /// Named fields, in declaration order.
+    /// Named fields, in declaration order; in a serde value, also a map whose keys are text.
     Struct(Vec<(Arc<str>, Value)>),
     /// An enum's variant by name, with its fields unless it is a unit variant.
     Variant(Arc<str>, Option<Box<Value>>),

@@ -3,8 +3,9 @@
 use std::net::{IpAddr, SocketAddr};
 use std::time::{Duration, SystemTime};
 
+use super::reserved::familiar_form;
 use super::{Schema, Value};
-use crate::format::schema::{Group, NodeId, Scalar, Style, TypeNode};
+use crate::format::schema::{Group, NodeId, Scalar, Style, TypeNode, reserved};
 use crate::payload::codec::{DecodeError, Decoder};
 
 /// The most values decoded per byte of payload and schema. Zero-sized types take no bytes, so a
@@ -43,9 +44,12 @@ impl<'a> ValueReader<'a> {
             TypeNode::Array(len, item) => self.items(Some(*len), *item),
             TypeNode::Tuple(items) => self.tuple(items),
             TypeNode::Map(key, value) => self.map(*key, *value),
+            TypeNode::Struct(group) if group.name.starts_with(reserved::PREFIX) => {
+                self.reserved(group)
+            }
             TypeNode::Struct(group) => self.group(group),
             TypeNode::Enum(_, variants) => self.variant(variants),
-            TypeNode::Opaque(_) => self.input.opaque().map(|bytes| Value::Bytes(bytes.to_vec())),
+            TypeNode::Opaque(name) => self.opaque(name),
         };
         self.input.ascend(1);
         value
@@ -85,6 +89,19 @@ impl<'a> ValueReader<'a> {
             Scalar::IpAddr => Value::Text(input.read::<IpAddr>()?.to_string()),
             Scalar::SocketAddr => Value::Text(input.read::<SocketAddr>()?.to_string()),
         })
+    }
+
+    #[inline(never)]
+    fn reserved(&mut self, group: &Group) -> ValueResult {
+        let value = self.group(group)?;
+        Ok(familiar_form(&group.name, &value).unwrap_or(value))
+    }
+
+    fn opaque(&mut self, name: &str) -> ValueResult {
+        match name {
+            reserved::SERDE => self.input.read::<Value>(),
+            _ => self.input.opaque().map(|bytes| Value::Bytes(bytes.to_vec())),
+        }
     }
 
     fn option(&mut self, item: NodeId) -> ValueResult {

@@ -11,7 +11,9 @@ mod text;
 mod time;
 
 pub use derived::{NoDefault, Skipped, in_field};
-pub use formatted::{Debugged, DebuggedField, Displayed, DisplayedField};
+pub use formatted::{
+    Debugged, DebuggedField, Displayed, DisplayedField, NoMessage, ParseError, parse_field,
+};
 pub(super) use time::since_epoch;
 
 use super::codec::DecodeError;

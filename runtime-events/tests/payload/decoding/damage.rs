@@ -12,7 +12,7 @@ use crate::support::sample::{Sample, Tree, sample};
 use crate::support::{MAX_PAYLOAD_BYTES, Written, seeded, write};
 
 /// Runs every decoder, and checks that the memory allocated is proportional to the input.
-fn read_all<T: EventPayload>(schema: &[u8], payload: &[u8]) {
+pub fn read_all<T: EventPayload>(schema: &[u8], payload: &[u8]) {
     let allocated = bytes_allocated_by(|| {
         let Ok(schema) = Schema::parse(schema) else { return };
         assert!(!schema.to_string().contains(char::is_control));
@@ -25,7 +25,7 @@ fn read_all<T: EventPayload>(schema: &[u8], payload: &[u8]) {
     assert!(allocated < 100_000 + 4000 * (schema.len() + payload.len()), "{allocated} bytes");
 }
 
-fn damaged(bytes: &[u8], changes: Vec<(Index, u8)>) -> Vec<u8> {
+pub fn damaged(bytes: &[u8], changes: Vec<(Index, u8)>) -> Vec<u8> {
     let mut bytes = bytes.to_vec();
     for (at, byte) in changes {
         *at.get_mut(&mut bytes) = byte;

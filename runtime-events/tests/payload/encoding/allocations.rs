@@ -40,7 +40,7 @@ pub fn bytes_allocated_by(work: impl FnOnce()) -> usize {
     ALLOCATED.get() - before
 }
 
-fn bytes_allocated_writing<T: EventPayload>(value: &T) -> usize {
+pub fn bytes_allocated_writing<T: EventPayload>(value: &T) -> usize {
     bytes_allocated_by(|| {
         with_encoded(value, |encoded| black_box(encoded.len));
         describe::<T>(&mut [0; 8192]).unwrap();

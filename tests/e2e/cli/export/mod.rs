@@ -1,6 +1,7 @@
 //! `rte export`, checked against `rte dump` and `rte stats` on the same input.
 
 mod flame;
+mod foreign;
 mod parquet;
 mod timeline;
 mod trace;

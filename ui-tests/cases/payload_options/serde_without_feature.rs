@@ -1,0 +1,9 @@
+use runtime_events::EventPayload;
+
+#[derive(EventPayload)]
+pub struct Job {
+    #[payload(serde)]
+    pub range: std::ops::Range<u32>,
+}
+
+fn main() {}

@@ -155,10 +155,17 @@ impl Expander<'_> {
                 use #private::NoDefault as _;
                 #private::Skipped::<#ty>::value()
             }),
-            Codec::FromStr => quote!({
-                use #private::NoMessage as _;
-                #private::parse_field::<#ty>(#input, |#error| #private::ParseError(#error).message())
-            }),
+            Codec::FromStr => {
+                let explain = quote!(|#error| #private::ParseError(#error).message());
+                // Located at the field's type, so that a missing `FromStr` is reported there.
+                let (parse, (_, end)) =
+                    (self.codec(field, "parse", None), first_and_last_span(field.ty));
+                let call = quote_spanned!(end=> #parse::<#ty>(#input, #explain));
+                quote!({
+                    use #private::NoMessage as _;
+                    #call
+                })
+            }
             Codec::Serde => quote!({
                 use #private::NoDeserialize as _;
                 #private::Deserialized::<#ty>::decode(#input)

@@ -14,7 +14,7 @@ pub use crate::payload::internal::{
 };
 #[cfg(feature = "serde")]
 pub use crate::payload::internal::{Deserialized, NoDeserialize, SerdeField};
-pub use crate::payload::internal::{NoMessage, ParseError, parse_field};
+pub use crate::payload::internal::{NoMessage, ParseError};
 pub use crate::payload::{Debugged, Decoder, Displayed, Encoder, EventPayload, Type};
 pub use crate::producer::future::{Spanned, Timing, begin_inside, yield_to_wrapper};
 pub use crate::producer::{DocSummary, Name, Site, SpanGuard, begin, macro_support::*};

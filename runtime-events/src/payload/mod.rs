@@ -37,7 +37,7 @@ pub(crate) mod internal {
     #[cfg(any(feature = "log", feature = "tracing"))]
     pub use super::encode::{FLAT_LEVELS, with_encoded_formatted};
     pub use super::impls::{DebuggedField, DisplayedField, NoDefault, Skipped, in_field};
-    pub use super::impls::{NoMessage, ParseError, parse_field};
+    pub use super::impls::{NoMessage, ParseError};
     pub use super::measure::Measure;
     pub use super::plan::Plan;
     #[cfg(feature = "serde")]

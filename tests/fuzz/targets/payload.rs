@@ -30,6 +30,7 @@ struct Request<'a> {
     outcome: Result<Duration, SystemTime>,
     peer: Option<SocketAddr>,
     tree: Option<Tree>,
+    serde: runtime_events::Value,
 }
 
 fn decode_as<T: EventPayload>(schema: &Schema, payload: &[u8]) {

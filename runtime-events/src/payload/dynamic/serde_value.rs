@@ -92,7 +92,12 @@ fn write(value: &Value, writer: &mut Writer<'_, '_>) -> Written {
             let (secs, nanos) = (Value::Signed(secs.into()), Value::Unsigned(nanos.into()));
             write_struct([("secs_since_epoch", &secs), ("nanos_since_epoch", &nanos)], writer)?;
         }
-        Value::Sequence(items) | Value::Tuple(items) => writer.sequence(items, write_item)?,
+        Value::Sequence(items) => writer.sequence(items, write_item)?,
+        Value::Tuple(items) => {
+            let mut group = writer.open(Container::Tuple, None);
+            items.iter().try_for_each(|item| group.item(|writer| write(item, writer)))?;
+            group.close()?;
+        }
         Value::Map(entries) => {
             writer.map(entries.iter().map(|(key, value)| (key, value)), write_item, write_item)?;
         }

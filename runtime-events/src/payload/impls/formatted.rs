@@ -61,20 +61,22 @@ formatted! {
     Debugged DebuggedField Debug "{:?}" "";
 }
 
-/// Decodes a `from_str` field. `explain` says what is wrong with text that does not parse.
-pub fn parse_field<T: FromStr>(
-    input: &mut Decoder<'_, '_>,
-    explain: impl FnOnce(T::Err) -> Option<String>,
-) -> Result<T, DecodeError> {
-    const MAX_QUOTED_BYTES: usize = 64;
-    let text = input.read::<&str>()?;
-    text.parse().map_err(|error| {
-        let quoted = crate::text::prefix(text, MAX_QUOTED_BYTES);
-        let more = if quoted.len() < text.len() { "…" } else { "" };
-        let cause = explain(error).map(|cause| format!(": {cause}")).unwrap_or_default();
-        let ty = std::any::type_name::<T>();
-        DecodeError::custom(format_args!("cannot parse \"{quoted}{more}\" as `{ty}`{cause}"))
-    })
+impl DisplayedField {
+    /// Decodes a `from_str` field. `explain` says what is wrong with text that does not parse.
+    pub fn parse<T: FromStr>(
+        input: &mut Decoder<'_, '_>,
+        explain: impl FnOnce(T::Err) -> Option<String>,
+    ) -> Result<T, DecodeError> {
+        const MAX_QUOTED_BYTES: usize = 64;
+        let text = input.read::<&str>()?;
+        text.parse().map_err(|error| {
+            let quoted = crate::text::prefix(text, MAX_QUOTED_BYTES);
+            let more = if quoted.len() < text.len() { "…" } else { "" };
+            let cause = explain(error).map(|cause| format!(": {cause}")).unwrap_or_default();
+            let ty = std::any::type_name::<T>();
+            DecodeError::custom(format_args!("cannot parse \"{quoted}{more}\" as `{ty}`{cause}"))
+        })
+    }
 }
 
 /// The error of a `FromStr`, which is often `()`. `ParseError(error).message()` resolves to the

@@ -11,9 +11,7 @@ mod text;
 mod time;
 
 pub use derived::{NoDefault, Skipped, in_field};
-pub use formatted::{
-    Debugged, DebuggedField, Displayed, DisplayedField, NoMessage, ParseError, parse_field,
-};
+pub use formatted::{Debugged, DebuggedField, Displayed, DisplayedField, NoMessage, ParseError};
 pub(super) use time::since_epoch;
 
 use super::codec::DecodeError;

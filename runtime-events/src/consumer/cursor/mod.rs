@@ -96,8 +96,8 @@ impl Cursor {
     ///
     /// - **A cause comes before its effect.** If one thread writes a record and then hands work to
     ///   another, through a lock, a channel or in any other way, that record comes before the ones
-    ///   that the other thread then writes. This rests on timestamps, which are accurate to tens of
-    ///   nanoseconds, and at worst a few microseconds. Records closer than that may be swapped.
+    ///   that the other thread then writes. This rests on timestamps, which on rare occasions swap
+    ///   records less than about 100 ns apart or, in two processes, a few microseconds apart.
     /// - **Once the producers have ended,** timestamps never decrease.
     /// - **While they run,** no thread is waited for, so an idle or stopped one delays nothing. A
     ///   thread that is interrupted in the middle of a record delivers it late, with its true

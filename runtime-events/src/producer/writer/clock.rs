@@ -2,7 +2,8 @@
 //!
 //! Each thread converts counter ticks to time from an anchor: a reading of both clocks, renewed
 //! every millisecond. The counter's rate is measured between anchors and used only while two
-//! measurements agree, so a counter that jumps only causes a fallback to the system clock.
+//! measurements agree, so a counter that jumps only causes a fallback to the system clock. A
+//! thread prefers another's anchor to its own while the two agree: see `conversion`.
 //!
 //! `benches/instructions` builds with `--cfg stopped_clock`: the anchor never expires and no time
 //! passes. The hot path stays the same, but its instruction count no longer depends on the machine.
@@ -10,6 +11,7 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use super::conversion::{Conversion, SharedConversion};
 use crate::sys;
 
 /// How long an anchor is valid.
@@ -18,6 +20,8 @@ const WINDOW_NS: u64 = 1_000_000;
 pub(crate) const BASELINE_NS: u64 = WINDOW_NS * 9 / 10;
 /// An anchor whose two system clock readings differ by more was interrupted, and is discarded.
 const MAX_ANCHOR_SPREAD_NS: u64 = 2_000;
+/// How far from its own reading a thread goes to agree with the others.
+const MAX_CORRECTION_NS: u64 = 2_000;
 /// Two rates agree if they differ by at most one part in this many.
 const AGREEMENT: u64 = 1_000;
 /// A rate is a fixed-point number of nanoseconds per tick, with this many fraction bits.
@@ -30,6 +34,7 @@ pub(crate) trait Clocks {
     fn is_counter_trusted(&self) -> bool;
     /// A rate that some thread has confirmed, or 0. A new thread uses it before measuring its own.
     fn shared_rate(&self) -> &AtomicU64;
+    fn shared_conversion(&self) -> &SharedConversion;
 }
 
 pub(crate) struct SystemClocks;
@@ -51,6 +56,11 @@ impl Clocks for SystemClocks {
         static RATE: AtomicU64 = AtomicU64::new(0);
         &RATE
     }
+
+    fn shared_conversion(&self) -> &SharedConversion {
+        static CONVERSION: SharedConversion = SharedConversion::new();
+        &CONVERSION
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -61,7 +71,6 @@ struct Anchor {
 
 pub(crate) struct Clock {
     anchor: Cell<Anchor>,
-    /// 0 while no measured rate can be trusted.
     rate: Cell<u64>,
     /// For how many ticks the anchor is valid. 0 sends every reading to the system clock.
     window: Cell<u64>,
@@ -69,6 +78,11 @@ pub(crate) struct Clock {
     next_ns: Cell<u64>,
     baseline: Cell<Option<Anchor>>,
     last_measured: Cell<u64>,
+    /// The rate by this thread's own measurements, or 0 while they cannot be trusted.
+    own_rate: Cell<u64>,
+    /// The tick at which this thread's own millisecond ends. It then takes the cold path, for its
+    /// CPU sample, even if the shared anchor is still valid.
+    period_end: Cell<u64>,
 }
 
 impl Clock {
@@ -80,6 +94,8 @@ impl Clock {
             next_ns: Cell::new(0),
             baseline: Cell::new(None),
             last_measured: Cell::new(0),
+            own_rate: Cell::new(0),
+            period_end: Cell::new(0),
         }
     }
 
@@ -119,6 +135,8 @@ impl Clock {
     }
 
     fn renew(&self, clocks: &impl Clocks) -> u64 {
+        // Loaded first, so that its anchor is older than ours.
+        let shared = clocks.shared_conversion().load();
         let (before, ticks, after) = (clocks.system_ns(), clocks.ticks(), clocks.system_ns());
         let spread = after.wrapping_sub(before);
         self.expire();
@@ -126,16 +144,26 @@ impl Clock {
             return after;
         }
         let anchor = Anchor { ticks, ns: before + spread / 2 };
-        self.anchor.set(anchor);
         self.measure_rate(anchor, clocks.shared_rate());
-        self.window.set((WINDOW_NS << RATE_SHIFT).checked_div(self.rate.get()).unwrap_or(0));
-        anchor.ns
+        let own = Conversion { ticks, ns: anchor.ns, rate: self.own_rate.get() };
+        let chosen = shared.and_then(|shared| agree(own, shared, clocks.shared_conversion()));
+        let Conversion { ticks: from_ticks, ns, rate } = chosen.unwrap_or(own);
+        let window = window_ticks(rate);
+        // A period that is nearly over ends now: it has been long enough for a CPU sample.
+        if !(window / 20..=window).contains(&self.period_end.get().wrapping_sub(ticks)) {
+            self.period_end.set(ticks.wrapping_add(window));
+        }
+        self.anchor.set(Anchor { ticks: from_ticks, ns });
+        self.rate.set(rate);
+        self.window.set(window.min(self.period_end.get().wrapping_sub(from_ticks)));
+        // An anchor that another thread has just published may be later than `ticks`.
+        self.scale(ticks).unwrap_or(ns)
     }
 
     fn measure_rate(&self, anchor: Anchor, shared: &AtomicU64) {
         let Some(baseline) = self.baseline.get() else {
             self.baseline.set(Some(anchor));
-            return self.rate.set(shared.load(Relaxed));
+            return self.own_rate.set(shared.load(Relaxed));
         };
         let ns = anchor.ns.saturating_sub(baseline.ns);
         if ns < BASELINE_NS {
@@ -148,14 +176,44 @@ impl Clock {
         let previous = self.last_measured.replace(measured);
         self.baseline.set(Some(anchor));
         if agrees(shared.load(Relaxed)) {
-            self.rate.set(measured);
+            self.own_rate.set(measured);
         } else if agrees(previous) {
-            self.rate.set(measured);
+            self.own_rate.set(measured);
             shared.store(measured, Relaxed);
         } else {
-            self.rate.set(0);
+            self.own_rate.set(0);
         }
     }
+}
+
+/// For how many ticks an anchor is valid. 0 if there is no rate.
+fn window_ticks(rate: u64) -> u64 {
+    (WINDOW_NS << RATE_SHIFT).checked_div(rate).unwrap_or(0)
+}
+
+/// The conversion for all threads to use at `own.ticks`. That is `last` if it is still right, and
+/// otherwise `own` or a rival's, whichever is published first.
+fn agree(
+    own: Conversion,
+    (last, sequence): (Conversion, u64),
+    shared: &SharedConversion,
+) -> Option<Conversion> {
+    let is_right = |other: &Conversion| {
+        let elapsed = own.ticks.wrapping_sub(other.ticks) as i64;
+        let passed_ns = elapsed.wrapping_mul(other.rate as i64) >> RATE_SHIFT;
+        elapsed.unsigned_abs() < window_ticks(other.rate)
+            && other.ns.wrapping_add_signed(passed_ns).abs_diff(own.ns) <= MAX_CORRECTION_NS
+    };
+    if is_right(&last) {
+        return Some(last);
+    }
+    if own.rate != 0 {
+        // Time must not step back from where the last conversion ended.
+        let step_ns = last.ns.wrapping_add(WINDOW_NS).wrapping_sub(own.ns);
+        let ns = own.ns + if step_ns <= MAX_CORRECTION_NS { step_ns } else { 0 };
+        shared.replace(sequence, Conversion { ns, ..own });
+    }
+    shared.load().map(|(newest, _)| newest).filter(is_right)
 }
 
 #[cfg(test)]
@@ -172,6 +230,9 @@ mod tests {
         stall_ns: Cell<u64>,
         system_reads: Cell<u64>,
         rate: AtomicU64,
+        conversion: SharedConversion,
+        /// How long after it is read the counter's value arrives. That makes an anchor err.
+        delay_ns: Cell<u64>,
     }
 
     impl Simulated {
@@ -197,7 +258,7 @@ mod tests {
     impl Clocks for Simulated {
         fn ticks(&self) -> u64 {
             let ns = self.pass(10);
-            self.pass(self.stall_ns.get());
+            self.pass(self.stall_ns.get() + self.delay_ns.get());
             if self.frozen.get() { 7 } else { (ns * 26 / 10).wrapping_add(self.skew.get()) }
         }
 
@@ -213,6 +274,10 @@ mod tests {
         fn shared_rate(&self) -> &AtomicU64 {
             &self.rate
         }
+
+        fn shared_conversion(&self) -> &SharedConversion {
+            &self.conversion
+        }
     }
 
     #[test]
@@ -222,6 +287,36 @@ mod tests {
         machine.system_reads.set(0);
         assert!(machine.run(&clock, 990, 100_000) < 50);
         assert!((198..=202).contains(&machine.system_reads.get()));
+    }
+
+    #[test]
+    fn threads_whose_anchors_err_differently_still_stamp_in_order() {
+        let (machine, clocks) = (Simulated::default(), [Clock::new(), Clock::new()]);
+        clocks.iter().for_each(|clock| _ = machine.run(clock, 1_000, 3_500));
+        let mut last = 0;
+        for turn in 0..400_000 {
+            // One thread's anchors are 200 ns ahead, and hand-overs take 50 ns.
+            let clock = &clocks[turn % 2];
+            let is_due = clock.scale(machine.ticks() + 50).is_none();
+            machine.delay_ns.set(if is_due && turn % 2 == 0 { 400 } else { 0 });
+            let stamp = clock.stamp(clock.read(&machine));
+            machine.delay_ns.set(0);
+            assert!(stamp > last && stamp.abs_diff(machine.pass(20)) < 1_000, "turn {turn}");
+            last = stamp;
+        }
+    }
+
+    #[test]
+    fn a_thread_that_shares_an_anchor_still_takes_the_cold_path_after_its_own_millisecond() {
+        let (machine, first, second) = (Simulated::default(), Clock::new(), Clock::new());
+        machine.run(&first, 1_000, 5_500);
+        second.read(&machine);
+        let started_ns = machine.ns.get();
+        while machine.ns.get() < started_ns + WINDOW_NS * 9 / 10 {
+            [&first, &second].into_iter().for_each(|clock| _ = machine.run(clock, 1_000, 1));
+        }
+        machine.pass(WINDOW_NS / 10);
+        assert!(first.scale(machine.ticks()).is_some() && second.scale(machine.ticks()).is_none());
     }
 
     #[test]

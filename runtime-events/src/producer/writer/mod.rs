@@ -2,6 +2,7 @@
 
 pub(super) mod async_span;
 mod clock;
+mod conversion;
 pub(super) mod current;
 pub(super) mod events;
 mod lease;

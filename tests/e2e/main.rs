@@ -5,6 +5,7 @@
 mod c;
 mod cli;
 mod contract;
+mod meaning;
 mod ocaml;
 mod off;
 mod serve;

@@ -37,6 +37,7 @@ pub(crate) mod reserved {
     pub(crate) const SIGNED_DURATION: &str = "rte::SignedDuration";
     pub(crate) const METHOD: &str = "rte::Method";
     pub(crate) const STATUS_CODE: &str = "rte::StatusCode";
+    pub(crate) const HISTOGRAM: &str = "rte::Histogram";
 
     /// The name without its prefix, if it is one of the above.
     pub(crate) fn short_name(name: &str) -> Option<&str> {
@@ -52,6 +53,7 @@ pub(crate) mod reserved {
                 | SIGNED_DURATION
                 | METHOD
                 | STATUS_CODE
+                | HISTOGRAM
         );
         name.strip_prefix(PREFIX).filter(|_| is_known)
     }

@@ -3,7 +3,8 @@
 //! Most types need only `#[derive(EventPayload)]`. `docs/library/payloads.md` is the guide, and
 //! `docs/formats/payload.md` describes the encoding.
 
-// Imports run one way: plan, serde → dynamic → encode, foreign → impls, cbor → codec.
+// Imports run one way: measure, plan, serde → dynamic → encode, foreign, histogram → impls, cbor
+// → codec.
 mod cbor;
 mod codec;
 mod dynamic;

@@ -27,6 +27,7 @@ mod types {
     mod foreign;
     mod from_str;
     pub mod hand_written;
+    mod histogram;
     mod reserved_names;
     mod std_types;
 }

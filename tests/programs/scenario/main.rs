@@ -13,6 +13,7 @@ mod explain;
 mod export;
 mod fleet;
 mod foreign;
+mod meaning;
 mod misleading;
 mod ocaml;
 mod saving;
@@ -32,6 +33,7 @@ const MODULES: &[&[Scenario]] = &[
     explain::SCENARIOS,
     fleet::SCENARIOS,
     foreign::SCENARIOS,
+    meaning::SCENARIOS,
     misleading::SCENARIOS,
     ocaml::SCENARIOS,
     scale::SCENARIOS,

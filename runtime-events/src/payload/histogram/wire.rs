@@ -2,10 +2,9 @@
 
 use super::Histogram;
 use super::buckets::Precision;
-use crate::format::schema::{Group, NodeId, Scalar, TypeNode};
+use crate::format::schema::{Group, NodeId, Scalar, TypeNode, reserved};
 use crate::payload::codec::{DecodeError, Decoder, Encoder, EventPayload, Type};
 
-const NAME: &str = "rte::Histogram";
 /// The types of all the fields but the last, which is a sequence of bytes.
 const SCALARS: [Scalar; 5] = [Scalar::U64, Scalar::U128, Scalar::U64, Scalar::U64, Scalar::U8];
 
@@ -16,7 +15,7 @@ pub(in crate::payload) fn is_histogram<'a>(
 ) -> bool {
     let is = |id, scalar| matches!(node(id), TypeNode::Scalar(found) if *found == scalar);
     let Some(((_, buckets), totals)) = group.fields.split_last() else { return false };
-    *group.name == *NAME
+    *group.name == *reserved::HISTOGRAM
         && totals.len() == SCALARS.len()
         && totals.iter().zip(SCALARS).all(|((_, id), scalar)| is(*id, scalar))
         && matches!(node(*buckets), TypeNode::Sequence(item) if is(*item, Scalar::U8))
@@ -25,7 +24,7 @@ pub(in crate::payload) fn is_histogram<'a>(
 impl EventPayload for Histogram {
     type Of<'a> = Self;
     const TYPE: Type = Type::structure(
-        NAME,
+        reserved::HISTOGRAM,
         &[
             ("count", u64::TYPE),
             ("sum", u128::TYPE),

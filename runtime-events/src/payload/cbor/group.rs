@@ -195,7 +195,7 @@ impl<'e, 'a> Group<'_, 'e, 'a> {
     fn skip(&mut self) -> Written {
         self.writer.skipped_items += 1;
         if self.writer.skipped_items > MAX_SKIPPED_ITEMS {
-            return Err(Failure(FixedText::shortened("it has over a million items")));
+            return Err(Failure(FixedText::shortened("it has too many items")));
         }
         Ok(())
     }

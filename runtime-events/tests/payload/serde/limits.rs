@@ -72,7 +72,7 @@ fn an_endless_sequence_ends() {
     }
     assert!(write(&Serialized(Endless { by_hand: false })).json().starts_with("[0,1,2,"));
     let written = write(&(Serialized(Endless { by_hand: true }), 7));
-    assert!(written.json().ends_with(r#"it has over a million items"},7]"#));
+    assert!(written.json().ends_with(r#"it has too many items"},7]"#));
     assert_eq!(written.fit, "Truncated");
 }
 

@@ -1,11 +1,8 @@
 // Prints the records of a Rust, C or OCaml process until it exits: follow PID, or follow FILE.
 
-#define _POSIX_C_SOURCE 200809L
-
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "runtime_events.h"
 
@@ -54,11 +51,9 @@ int main(int argc, char **argv) {
         rtev_set_user_json(cursor, on_json);
         rtev_set_runtime_end(cursor, on_end);
         rtev_set_lost_events(cursor, on_lost);
-        while (status == RTEV_SUCCESS && !rtev_is_finished(cursor)) {
+        while (status == RTEV_SUCCESS && rtev_wait(cursor)) {
             status = rtev_read_poll(cursor, stdout, 0, NULL);
             fflush(stdout);
-            // Polling in a tight loop would slow the producer down.
-            nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
         }
         rtev_free_cursor(cursor);
     }

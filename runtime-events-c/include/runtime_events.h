@@ -251,6 +251,12 @@ enum rtev_status rtev_read_poll(struct rtev_cursor *cursor,
 // null, so that a polling loop ends, and false while the cursor is being polled.
 bool rtev_is_finished(const struct rtev_cursor *cursor);
 
+// Gives the process time to write more, and returns true: call it before each poll. It sleeps for
+// 100 microseconds while records keep coming, and for up to 10 milliseconds while none do.
+//
+// Returns false at once if `rtev_is_finished` would return true.
+bool rtev_wait(struct rtev_cursor *cursor);
+
 // Frees a cursor, unless it is being polled. No other thread may be about to use it.
 enum rtev_status rtev_free_cursor(struct rtev_cursor *cursor);
 

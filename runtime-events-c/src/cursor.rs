@@ -101,6 +101,20 @@ pub unsafe extern "C" fn rtev_is_finished(cursor: *const rtev_cursor) -> bool {
     uncancelled(|| without_status(is_finished)).unwrap_or(true)
 }
 
+/// Gives the process time to write more, and returns true: call it before each poll. It sleeps for
+/// 100 microseconds while records keep coming, and for up to 10 milliseconds while none do.
+///
+/// Returns false at once if `rtev_is_finished` would return true.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rtev_wait(cursor: *mut rtev_cursor) -> bool {
+    // SAFETY: C passes a cursor that it has not freed.
+    let wait = || match unsafe { lock(cursor) } {
+        Ok(mut state) => state.unreported_drops() > 0 || state.cursor.wait(),
+        Err(status) => status == RTEV_CURSOR_POLL_BUSY,
+    };
+    uncancelled(|| without_status(wait)).unwrap_or(false)
+}
+
 /// Frees a cursor, unless it is being polled. No other thread may be about to use it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rtev_free_cursor(cursor: *mut rtev_cursor) -> rtev_status {

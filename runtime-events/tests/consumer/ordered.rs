@@ -1,11 +1,14 @@
 //! `Cursor::ordered`, and the ways to wait for records.
 
+use std::path::Path;
 use std::sync::mpsc;
 use std::thread;
 
-use runtime_events::{Callbacks, Cursor, OwnedRecord, RecordKind, scope};
+use runtime_events::{Callbacks, Cursor, OwnedRecord, RecordKind, scope, tools};
 
-use crate::support::{Note, Number, Producer, checkpoint, emit_numbers, read_numbers};
+use crate::support::{
+    Note, Number, Producer, checkpoint, emit_numbers, read_numbers, read_word, write_word,
+};
 
 /// Two threads write the numbers in turn, so each record is the cause of the next.
 fn relay(numbers: std::ops::Range<u64>) {
@@ -73,7 +76,7 @@ fn a_read_has_all_that_came_before_it_although_the_threads_are_idle() {
 }
 
 #[test]
-fn a_record_written_during_a_pass_waits_for_its_cause_in_a_ring_already_scanned() {
+fn records_written_between_two_reads_keep_their_order() {
     Producer::run(|| {
         let mut cursor = Cursor::current().unwrap().ordered();
         Number(0).emit();
@@ -83,6 +86,64 @@ fn a_record_written_during_a_pass_waits_for_its_cause_in_a_ring_already_scanned(
         Number(3).emit();
         assert_eq!(read_numbers(&mut cursor), [1, 2, 3]);
     });
+}
+
+/// A running producer whose first ring ends with `Number(1)`, and whose second ends with `Number(2)`.
+fn two_idle_threads() -> Producer {
+    Producer::start(|| {
+        Number(1).emit();
+        thread::spawn(|| (Number(2).emit(), checkpoint())).join().unwrap();
+    })
+}
+
+/// The file offsets of a ring's tail, and of the timestamp of the `Number` with which it ends.
+fn tail_and_time(path: &Path, ring: u64) -> (u64, u64) {
+    let start =
+        |region: u64, stride: u64| read_word(path, region * 8) + ring * read_word(path, stride * 8);
+    let tail = start(5, 2) + 8;
+    (tail, start(6, 3) + (read_word(path, tail) - 2) * 8)
+}
+
+/// Runs `read` while the first ring's last `Number` has its timestamp, but is not published.
+fn while_unpublished<T>(path: &Path, read: impl FnOnce() -> T) -> T {
+    let (tail, _) = tail_and_time(path, 0);
+    let published = read_word(path, tail);
+    write_word(path, tail, published - 3);
+    let result = read();
+    write_word(path, tail, published);
+    result
+}
+
+#[test]
+fn a_thread_that_is_stopped_in_a_record_delays_no_other_and_loses_nothing() {
+    let producer = two_idle_threads();
+    let mut cursor = while_unpublished(&producer.path(), || {
+        let mut cursor = producer.cursor().ordered();
+        assert_eq!(read_numbers(&mut cursor), [2]);
+        cursor
+    });
+    assert_eq!((read_numbers(&mut cursor), cursor.lost()), (vec![1], 0));
+}
+
+#[test]
+fn an_effect_that_a_scan_finds_without_its_cause_is_held_back() {
+    let mut producer = two_idle_threads();
+    // To a scan, two records that are written while it runs look like this: both are later than its
+    // start, and only the ring that it visits last has its record.
+    let (path, cause_ns) = (producer.path(), tools::monotonic_ns() + 900_000_000);
+    for ring in [0, 1] {
+        write_word(&path, tail_and_time(&path, ring).1, cause_ns + ring);
+    }
+    let (mut cursor, early) = while_unpublished(&path, || {
+        let mut cursor = producer.cursor().ordered();
+        let early = read_numbers(&mut cursor);
+        (cursor, early)
+    });
+    // On a stalled machine the scan starts after that time, and may rightly deliver the record.
+    if tools::monotonic_ns() + 1_000_000 < cause_ns {
+        producer.kill();
+        assert_eq!((early, read_numbers(&mut cursor)), (vec![], vec![1, 2]));
+    }
 }
 
 #[test]
@@ -175,6 +236,7 @@ fn a_stream_lets_its_thread_run_other_tasks_while_it_waits_and_while_it_reads() 
     use std::pin::Pin;
     use std::sync::Arc;
     use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+    use std::task::Poll;
 
     use futures_core::Stream;
 
@@ -198,10 +260,11 @@ fn a_stream_lets_its_thread_run_other_tasks_while_it_waits_and_while_it_reads() 
         // This runs only if the stream, which has no record yet, gives up the thread.
         producer.release();
         producer.finish();
-        while count.load(Relaxed) == 0 {
-            tokio::task::yield_now().await;
-        }
-        count.load(Relaxed)
+        poll_fn(|context| {
+            context.waker().wake_by_ref();
+            if count.load(Relaxed) == 0 { Poll::Pending } else { Poll::Ready(count.load(Relaxed)) }
+        })
+        .await
     });
     assert!(runtime.block_on(other).unwrap() < 1_000);
     assert_eq!(runtime.block_on(reading).unwrap(), (Vec::from_iter(0..1_000), 0));

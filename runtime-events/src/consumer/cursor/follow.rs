@@ -32,7 +32,7 @@ impl Cursor {
     ///
     /// The call sleeps for 100 µs while records keep coming, and for up to 10 ms while none do, so a
     /// loop around it can also do periodic work. Unlike [`follow`](Self::follow), such a loop copies
-    /// no record.
+    /// no record. It does not sleep if the last read stopped before it had caught up.
     ///
     /// ```no_run
     /// let mut cursor = runtime_events::Cursor::attach(4711)?.ordered();
@@ -44,7 +44,12 @@ impl Cursor {
     /// # Ok::<(), runtime_events::Error>(())
     /// ```
     pub fn wait(&mut self) -> bool {
-        self.next_sleep().map(thread::sleep).is_some()
+        let has_backlog = !self.turns.is_empty() || self.reader.is_in_pass();
+        if has_backlog {
+            !self.is_finished()
+        } else {
+            self.next_sleep().map(thread::sleep).is_some()
+        }
     }
 
     /// How long to sleep before reading again. `None` if the cursor is finished.

@@ -2,6 +2,7 @@
 //! records, and its files.
 
 use std::ops::ControlFlow;
+use std::time::Duration;
 
 use super::{Cursor, Schedule};
 use crate::Error;
@@ -26,7 +27,11 @@ impl Cursor {
         sink: impl FnMut(Item<'_>) -> ControlFlow<()>,
     ) -> Result<usize, Error> {
         self.deferred.take().map_or(Ok(()), Err)?;
-        self.reader_mut().poll(order, sink)
+        let items = self.reader_mut().poll(order, sink)?;
+        if items > 0 {
+            self.idle_sleep = Duration::ZERO;
+        }
+        Ok(items)
     }
 
     pub fn reader(&self) -> &Reader {

@@ -140,6 +140,11 @@ impl Reader {
         Ok(self.merge.current.map(|(index, _)| index))
     }
 
+    /// Whether the merge's pass may have more items.
+    pub(crate) fn is_in_pass(&self) -> bool {
+        self.merge.current.is_some() || !self.merge.actions.is_empty()
+    }
+
     /// Abandons the merge's pass. Its unread items stay in their streams.
     pub(crate) fn cancel_pass(&mut self) {
         self.merge.cancel(&mut self.ready);

@@ -14,7 +14,7 @@ static void make_file(const char *name, uint64_t first_word) {
 static void cursors(void) {
     rtev_cursor *cursor = (rtev_cursor *)&cursor;
     FAILS(rtev_create_cursor(".", 2147483647, &cursor), -5, "2147483647");
-    CHECK(cursor == NULL && rtev_is_finished(cursor));
+    CHECK(cursor == NULL && rtev_is_finished(cursor) && !rtev_wait(cursor));
     FAILS(rtev_create_cursor(NULL, 2147483647, &cursor), -5, "no such process");
     FAILS(rtev_create_cursor("missing", 1, &cursor), -5, "does not exist");
     FAILS(rtev_create_cursor("", 1, &cursor), -4, "`folder`");

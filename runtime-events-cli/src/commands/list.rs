@@ -10,6 +10,7 @@ use runtime_events_analysis::spans::{Flow, OpenSpans, SpanSink};
 use serde::{Serialize, Serializer};
 
 use super::report_args::ReportArgs;
+use crate::export::rust::RustModule;
 use crate::failure::{Failure, Result};
 use crate::input::{FilterCheck, Input};
 use crate::term::units::counted;
@@ -19,17 +20,39 @@ pub const EXAMPLES: &str = "\
 Examples:
   rte list 4711                     Every event of a process, recorded yet or not
   rte list 4711 --filter 'http.*'   Some of them
-  rte list -- ./server              Launch a program, and list its events when it ends";
+  rte list -- ./server              Launch a program, and list its events when it ends
+  rte list 4711 --rust -o app.rs    Write a Rust module that decodes them";
 
-pub fn run(mut args: ReportArgs) -> Result<ExitCode> {
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    report: ReportArgs,
+
+    /// Print the events as an `#[events]` module, for a consumer without the program's source
+    #[arg(long, conflicts_with = "json", help_heading = "Output")]
+    rust: bool,
+}
+
+pub fn run(Args { report: mut args, rust }: Args) -> Result<ExitCode> {
     // Apply the filter here, so that it does not switch events off in a launched program.
     let filter = std::mem::take(&mut args.input.filter).join(",");
     let mut input = Input::open(args.input)?.ignoring_loss();
     let out = args.output.open(&mut input)?;
     let filter_check = FilterCheck::new(Some(filter.clone()).filter(|globs| !globs.is_empty()));
-    let mut list = List { filter, filter_check, follows: input.follows(), ..List::default() };
+    let (follows, module) = (input.follows(), rust.then(RustModule::default));
+    let mut list = List { filter, filter_check, follows, module, ..List::default() };
     input.read(&mut list)?;
-    args.output.print(out, &list, |out, list| list.write(out))?;
+    args.output.print(out, &list, |out, list| match &list.module {
+        Some(module) => out.write_all(module.source().as_bytes()),
+        None => list.write(out),
+    })?;
+    if let left_out @ 1.. = list.module.as_ref().map_or(0, RustModule::left_out) {
+        notice::warning(format_args!(
+            "the module leaves out {}, each with a comment that says why; \
+             read such records with `Record::value`",
+            counted(left_out as u64, "event")
+        ));
+    }
     let has_no_events = |process: &ProcessEvents| process.events.is_empty();
     let none_of = list.processes.iter().all(has_no_events).then_some("event");
     list.filter_check.report_flag(std::iter::empty(), none_of);
@@ -47,6 +70,8 @@ struct List {
     filter_check: FilterCheck,
     #[serde(skip)]
     follows: bool,
+    #[serde(skip)]
+    module: Option<RustModule>,
     /// Each distinct row, which the processes of one program share.
     #[serde(skip)]
     rows: HashSet<Rc<EventRow>>,
@@ -125,6 +150,10 @@ impl SpanSink<Failure> for List {
         self.filter_check.add(index, reader);
         let mut events = reader.catalog(index)?;
         events.retain(|event| Filter(&self.filter).includes(&event.name));
+        if let Some(module) = &mut self.module {
+            let runtime = reader.processes()[index].info().runtime;
+            events.iter().for_each(|event| module.add(event, runtime));
+        }
         let mut rows = Vec::with_capacity(events.len());
         for row in events.into_iter().map(EventRow::from) {
             let row = self.rows.get(&row).cloned().unwrap_or_else(|| Rc::new(row));

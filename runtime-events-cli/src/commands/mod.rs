@@ -53,7 +53,7 @@ pub enum Command {
     Clean(clean::Args),
     /// List a process's events, with their kind, schema, source line and whether they are on
     #[command(after_help = list::EXAMPLES)]
-    List(ReportArgs),
+    List(list::Args),
     /// Print records in time order
     #[command(after_help = dump::EXAMPLES)]
     Dump(ReportArgs),

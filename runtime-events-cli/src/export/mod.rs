@@ -1,4 +1,4 @@
-//! The file formats of `rte export`.
+//! The file formats of `rte export`, and the source code of `rte list --rust`.
 
 pub mod chrome;
 mod fields;
@@ -6,5 +6,6 @@ pub mod flame;
 #[cfg(feature = "parquet")]
 pub mod parquet;
 pub mod perfetto;
+pub mod rust;
 mod ties;
 pub mod timeline;

@@ -11,6 +11,7 @@ pub use crate::format::catalog::EventKind;
 pub use crate::format::ocaml_ids::Numbering;
 #[cfg(feature = "recordings")]
 pub use crate::format::recording::RECORDING_HEADER;
+pub use crate::format::schema::{Group, Scalar, Style, TypeNode};
 pub use crate::model::{
     CpuSample, Ending, Event, Frame, Gap, GapCause, Item, Listing, Loss, Meaning, Origin,
     ProcessInfo, Runtime, Stack, StartFilter, Status, SyncRecord, Thread, UtcStep,

@@ -4,6 +4,8 @@
 //! Structs and enums are numbered in order of first appearance, and later uses refer to the number.
 //! This keeps a recursive type finite, and stores a repeated type once.
 
+#![allow(missing_docs, reason = "these items are exported only through the hidden module `tools`")]
+
 use std::sync::Arc;
 
 /// How deep the types in a schema's bytes may nest.
@@ -63,14 +65,14 @@ macro_rules! scalars {
     ($($code:literal $variant:ident $name:literal $max_bytes:expr;)*) => {
         /// A type without parts. Its discriminant is its code.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub(crate) enum Scalar { $($variant = $code),* }
+        pub enum Scalar { $($variant = $code),* }
 
         impl Scalar {
             fn from_code(code: u8) -> Option<Self> {
                 match code { $($code => Some(Self::$variant),)* _ => None }
             }
 
-            pub(crate) fn name(self) -> &'static str {
+            pub fn name(self) -> &'static str {
                 match self { $(Self::$variant => $name),* }
             }
 
@@ -117,7 +119,7 @@ impl Scalar {
 
 /// How a struct or variant declares its fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Style {
+pub enum Style {
     Unit = 0,
     Unnamed = 1,
     Named = 2,
@@ -133,7 +135,7 @@ pub(crate) type NodeId = usize;
 
 /// One type in a parsed schema.
 #[derive(Debug)]
-pub(crate) enum TypeNode {
+pub enum TypeNode {
     Scalar(Scalar),
     Option(NodeId),
     Sequence(NodeId),
@@ -147,11 +149,11 @@ pub(crate) enum TypeNode {
 
 /// A struct or a variant.
 #[derive(Debug)]
-pub(crate) struct Group {
-    pub(crate) name: Arc<str>,
-    pub(crate) style: Style,
+pub struct Group {
+    pub name: Arc<str>,
+    pub style: Style,
     /// Unnamed fields are named by position.
-    pub(crate) fields: Vec<(Arc<str>, NodeId)>,
+    pub fields: Vec<(Arc<str>, NodeId)>,
 }
 
 impl Group {

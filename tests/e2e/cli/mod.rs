@@ -7,6 +7,7 @@ mod idle;
 mod input;
 mod output_file;
 mod reports;
+mod rust_module;
 mod saving;
 mod thread_names;
 mod tracing;

@@ -97,6 +97,11 @@ impl Schema {
         size_of_val(&self.0.nodes[..]) + parts.sum::<usize>() + 2 * self.0.bytes.len()
     }
 
+    /// The schema's types, which refer to each other by index. The first is the whole type.
+    pub fn nodes(&self) -> &[TypeNode] {
+        &self.0.nodes
+    }
+
     pub(crate) fn node(&self, id: NodeId) -> &TypeNode {
         &self.0.nodes[id]
     }

@@ -1,9 +1,10 @@
 //! Prints the report of `rte stats` as tables.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 
 use runtime_events_analysis::aggregate::MAX_HISTOGRAMS;
-use runtime_events_analysis::stats::{CounterRow, EventRow, HistogramRow, Report, SpanRow};
+use runtime_events_analysis::stats::{CounterRow, HistogramRow, Report, SpanRow};
 
 use super::distortion;
 use crate::commands::figures::{error_bound, histogram_name, mean, sample, short_doc, unit_beside};
@@ -23,7 +24,7 @@ pub fn write(out: &mut Output, report: &Report) -> io::Result<()> {
         unfinished(&report.spans),
         counters(&report.counters),
         histograms(&report.histograms),
-        events(&report.events),
+        events(report),
     ];
     for table in tables.iter().filter(|table| !table.is_empty()) {
         writeln!(out)?;
@@ -150,13 +151,17 @@ fn histograms(rows: &[HistogramRow]) -> Table {
     table
 }
 
-fn events(rows: &[EventRow]) -> Table {
+fn events(report: &Report) -> Table {
+    // Where another table has the unit, it would read here as the unit of the count.
+    let counters = report.counters.iter().map(|row| &row.name);
+    let measured: HashSet<_> =
+        counters.chain(report.histograms.iter().map(|row| &row.name)).collect();
     let mut table = Table::new(&["event", ">count", "unit", "", "doc"]);
-    for row in rows {
+    for row in &report.events {
         table.row([
             Cell::styled(style::NAME, &row.name),
             count(row.count).into(),
-            row.unit.as_deref().unwrap_or_default().into(),
+            Cell::when(!measured.contains(&row.name), row.unit.as_deref().unwrap_or_default()),
             marks(row.partial, false),
             doc(row.doc.as_deref()),
         ]);
@@ -203,7 +208,7 @@ fn write_legend(out: &mut Output, report: &Report) -> io::Result<()> {
             writeln!(
                 out,
                 "\nThe histograms of `{name}` leave out {records}: too large, damaged, or past \
-                 {MAX_HISTOGRAMS} histograms. `rte dump` shows which."
+                 {MAX_HISTOGRAMS} histograms."
             )?;
         }
     }

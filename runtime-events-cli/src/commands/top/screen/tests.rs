@@ -6,7 +6,7 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::style::Color;
 use runtime_events_analysis::aggregate::{EventTally, Number, SpanTally};
 use runtime_events_analysis::stats::EventLabel;
-use runtime_events_analysis::top::{History, Interval, NameTally, OpenSpan, ThreadRow};
+use runtime_events_analysis::top::{History, Interval, NameTally, OpenSpan, Report, ThreadRow};
 
 use super::controls::{Controls, Request};
 use super::draw::{ViewData, draw};
@@ -111,6 +111,28 @@ fn a_wide_screen_shows_every_column() {
             "q quit  / filter  ←→ sort  tab pane  ↑↓ scroll  w window  z zoom  p freeze  r reverse"
         ]
     );
+}
+
+#[test]
+fn a_doc_comment_gets_the_spare_width_and_is_dropped_first() {
+    let mut label = EventLabel { name: "cpu.load".into(), ..EventLabel::default() };
+    label.meaning.unit = Some("ratio".into());
+    label.meaning.doc = Some("Share of\x1b one core, averaged over the last second.".into());
+    let mut tally = EventTally { count: 1, ..EventTally::default() };
+    tally.values.add(Number::Float(0.25), 0);
+    let names = vec![(0, label.into(), NameTally::Event(Box::new(tally)))];
+    let report = Report::of(&Interval { end_ns: SECOND, names, ..Interval::default() });
+    let panes = panes::of(&report);
+    let data = ViewData { tables: Some((report, panes)), ..ViewData::default() };
+    let mut view = View { data, controls: Controls::new() };
+    let wide = &view.lines(120, 6)[2];
+    assert!(wide.contains(r"▇  Share of\u{1b} one core") && wide.ends_with('…'), "{wide}");
+    let narrow = &view.lines(48, 6)[2];
+    assert_eq!(
+        Vec::from_iter(narrow.split_whitespace())[..4],
+        ["cpu.load", "1.00", "0.25", "0.25"]
+    );
+    assert!(narrow.ends_with("ratio"), "{narrow}");
 }
 
 #[test]

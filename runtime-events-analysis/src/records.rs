@@ -8,12 +8,11 @@ use runtime_events::{Record, RecordKind, Value};
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-/// Whether this is a unit, int or custom event. A custom record with an instance is not: it holds
-/// fields that were added to that async span.
+/// Whether this is a unit, int or custom event. A span's late fields are not.
 #[inline(always)]
 pub fn is_event(record: &Record<'_>) -> bool {
     matches!(record.kind(), RecordKind::Unit | RecordKind::Int | RecordKind::Custom)
-        && record.instance().is_none()
+        && !record.is_late_fields()
 }
 
 /// Whether a thread in this span is asleep because it has nothing to do. Reports put such spans

@@ -6,7 +6,7 @@ use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
 use syn::{Attribute, Meta, Path, Token};
 
-use crate::options::until_comma;
+use crate::options::{split, until_comma};
 
 /// An attribute, and the predicates of the `cfg_attr`s around it.
 pub(crate) struct Conditional {
@@ -19,6 +19,11 @@ impl Conditional {
     pub(crate) fn condition(&self) -> Option<TokenStream> {
         let conditions = &self.conditions;
         (!conditions.is_empty()).then(|| quote!(all(#(#conditions),*)))
+    }
+
+    /// The arguments in the attribute's parentheses.
+    pub(crate) fn arguments(&self) -> Vec<TokenStream> {
+        split(self.meta.require_list().map(|list| list.tokens.clone()).unwrap_or_default())
     }
 
     fn flattened(self) -> Vec<Self> {
@@ -37,14 +42,28 @@ impl Conditional {
     }
 }
 
-/// The attributes whose path ends in `name`, so that `#[runtime_events::span]` counts too.
-pub(crate) fn named(attributes: &[Attribute], name: &str) -> Vec<Conditional> {
+impl ToTokens for Conditional {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        let meta = &self.meta;
+        tokens.extend(match self.condition() {
+            Some(condition) => quote!(#[cfg_attr(#condition, #meta)]),
+            None => quote!(#[#meta]),
+        });
+    }
+}
+
+/// The attributes, with those inside a `cfg_attr` in its place.
+pub(crate) fn all(attributes: &[Attribute]) -> impl Iterator<Item = Conditional> {
     let top_level = |attribute: &Attribute| Conditional {
         meta: attribute.meta.clone(),
         conditions: Vec::new(),
     };
-    let all = attributes.iter().map(top_level).flat_map(Conditional::flattened);
-    all.filter(|attribute| ends_in(attribute.meta.path(), name)).collect()
+    attributes.iter().map(top_level).flat_map(Conditional::flattened)
+}
+
+/// The attributes whose path ends in `name`, so that `#[runtime_events::span]` counts too.
+pub(crate) fn named(attributes: &[Attribute], name: &str) -> Vec<Conditional> {
+    all(attributes).filter(|attribute| ends_in(attribute.meta.path(), name)).collect()
 }
 
 pub(crate) fn ends_in(path: &Path, name: &str) -> bool {
@@ -53,9 +72,5 @@ pub(crate) fn ends_in(path: &Path, name: &str) -> bool {
 
 /// The `cfg`s among `attributes`, so that generated code is compiled only when the user's is.
 pub(crate) fn cfgs(attributes: &[Attribute]) -> Vec<TokenStream> {
-    let applied = |cfg: Conditional| {
-        let meta = &cfg.meta;
-        cfg.condition().map_or(meta.to_token_stream(), |when| quote!(cfg_attr(#when, #meta)))
-    };
-    named(attributes, "cfg").into_iter().map(applied).map(|meta| quote!(#[#meta])).collect()
+    named(attributes, "cfg").iter().map(ToTokens::to_token_stream).collect()
 }

@@ -99,7 +99,9 @@ impl Options {
             let keyword = (|input: ParseStream<'_>| Ok((Ident::parse_any(input)?, input.parse()?)))
                 .parse2(argument.clone());
             match keyword {
-                Ok((keyword, rest)) if keyword == "crate" || grammar.usage(&keyword).is_some() => {
+                Ok((keyword, rest))
+                    if keyword == "crate" || grammar.usage(&keyword, &rest).is_some() =>
+                {
                     options.add(keyword, rest, grammar, errors);
                 }
                 _ => options.add_name(argument, index == 0, grammar, errors),
@@ -132,7 +134,7 @@ impl Options {
         if self.keyword(&keyword.to_string()).is_some() {
             return errors.at(&keyword, format!("`{keyword}` is given twice; keep one"));
         }
-        let usage = grammar.usage(&keyword).unwrap_or("crate = path");
+        let usage = grammar.usage(&keyword, &rest).unwrap_or("crate = path");
         let malformed = || syn::Error::new_spanned(quote!(#keyword #rest), advice(usage));
         let parser = |input: ParseStream<'_>| {
             if keyword == "crate" {
@@ -211,12 +213,12 @@ impl Grammar {
         self.form.replace("{}", arguments.as_ref())
     }
 
-    fn usage(&self, keyword: &Ident) -> Option<&'static str> {
+    /// An option that may stand alone or take arguments is listed twice, in that order.
+    fn usage(&self, keyword: &Ident, rest: &TokenStream) -> Option<&'static str> {
         let keyword = keyword.to_string();
-        self.options
-            .iter()
-            .copied()
-            .find(|usage| usage.split(['(', ' ']).next() == Some(keyword.as_str()))
+        let is_match = |usage: &&str| usage.split(['(', ' ']).next() == Some(keyword.as_str());
+        let mut forms = self.options.iter().copied().filter(is_match);
+        if rest.is_empty() { forms.next() } else { forms.next_back() }
     }
 
     fn explain_unknown(&self, argument: &TokenStream, is_first: bool) -> String {

@@ -1,7 +1,7 @@
 //! Token utilities that preserve the meaning and the source locations of the user's code.
 
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
-use quote::{quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, Ident, PathSegment, Type};
 
 /// Names a generated variable, which the user's code can neither see nor shadow. Hygiene does not
@@ -105,4 +105,16 @@ pub(crate) fn location(span: Span) -> TokenStream {
 pub(crate) fn allow_deprecated(item: TokenStream) -> Option<TokenStream> {
     let is_marked = flatten(item).iter().any(|token| is_word(token, "deprecated"));
     is_marked.then(|| quote!(#[allow(deprecated)]))
+}
+
+/// A statement that stops the `unused_braces` lint from firing on a lone expression.
+pub(crate) fn no_op() -> TokenStream {
+    quote!(let () = ();)
+}
+
+/// A `return` that never runs, which ties `output`, a `ReturnType`, to the type that is returned.
+pub(crate) fn untaken_return(output: &impl ToTokens) -> TokenStream {
+    let value = hidden("value");
+    // Behind a constant, its variables take no room in an unoptimised frame.
+    quote!(if false { if let ::core::option::Option::Some(#value) = #output.none() { return #value; }; };)
 }

@@ -31,7 +31,7 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | time code | [`#[span]`](macro@span), [`scope!`], [`spanned!`] |
+//! | time code | [`#[span]`](macro@span), [`scope!`], [`spanned!`], [`record!`], [`register_span`] |
 //! | declare events | [`#[event]`](macro@event), [`#[events]`](macro@events), [`EventPayload`](trait@EventPayload), [`register`] |
 //! | control recording | [`start`], [`Config`], [`pause`], [`resume`] |
 //! | read records | [`Cursor`], [`Callbacks`], [`testing::capture`] |
@@ -44,7 +44,7 @@
 //! | Feature | Effect |
 //! |---|---|
 //! | `alloc`, `sync`, `tokio`, `tracing`, `log` | each adds that module of [`sources`] |
-//! | `tokio` | also adds `Cursor::into_stream` |
+//! | `tokio` | also adds `#[runtime_events::main]` and `Cursor::into_stream` |
 //! | `serde` | `#[payload(serde)]` records a field of any `Serialize` type |
 //! | `bytes`, `chrono`, `http`, `indexmap`, `jiff`, `smallvec`, `time`, `uuid` | each makes that crate's common types payloads |
 //! | `recordings` | [`Cursor::open`] also reads `.rte` recordings; needs a C compiler |
@@ -80,6 +80,9 @@ pub use payload::EventPayload;
 pub use payload::internal::{DecodeError, Value};
 pub use producer::future::Spanned;
 pub use producer::{
-    Config, Registered, SpanGuard, is_active, path, pause, register, resume, runtime, start,
+    Config, Registered, RegisteredSpan, SpanGuard, is_active, path, pause, register, register_span,
+    resume, runtime, start,
 };
-pub use runtime_events_macros::{EventPayload, event, events, scope, span, spanned};
+#[cfg(feature = "tokio")]
+pub use runtime_events_macros::main;
+pub use runtime_events_macros::{EventPayload, event, events, record, scope, span, spanned};

@@ -248,15 +248,22 @@ impl<E> SpanSink<E> for Explain {
     }
 
     fn late_fields(&mut self, record: &Record<'_>, span: &Span) {
-        let breakdown = self.async_spans.breakdown(span);
+        let breakdown = match span.is_async() {
+            true => self.async_spans.breakdown(span),
+            false => Some(&mut self.open.of(span).breakdown),
+        };
         let Some((breakdown, more)) = breakdown.zip(Payload::of(record)) else { return };
-        if breakdown.fields.len() < MAX_FIELD_RECORDS {
-            let is_route = Kinds::are_part_of_route(span, more.value().as_slice());
-            breakdown.fields.push(more);
-            if let Some(variant) = breakdown.variant.as_mut().filter(|_| is_route) {
-                let fields = values(&breakdown.fields);
-                *variant = self.slowest.kinds.identify_again(*variant, span, &fields);
-            }
+        let is_route = Kinds::are_part_of_route(span, more.value().as_slice());
+        // The first payload may be the begin's, and so is the last to go.
+        let same = breakdown.fields.iter().position(|earlier| earlier.has_same_fields(&more));
+        if let Some(replaced) = same.or((breakdown.fields.len() >= MAX_FIELD_RECORDS).then_some(1))
+        {
+            breakdown.fields.remove(replaced);
+        }
+        breakdown.fields.push(more);
+        if let Some(variant) = breakdown.variant.as_mut().filter(|_| is_route) {
+            let fields = values(&breakdown.fields);
+            *variant = self.slowest.kinds.identify_again(*variant, span, &fields);
         }
     }
 

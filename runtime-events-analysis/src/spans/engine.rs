@@ -234,24 +234,40 @@ impl<E, S: SpanSink<E>> Emitter<'_, S, E> {
                 self.end_left_open(instance)?;
             }
             (RecordKind::End | RecordKind::Suspend, _) => self.end(record)?,
-            (RecordKind::Custom, Some(instance)) => {
-                if let Some(pending) = self.async_spans.get_mut(self.ring.thread.process, instance)
-                {
-                    if S::NEEDS_FIELDS {
-                        self.factory.large_field_bytes += pending.span.add_fields(record);
-                    }
-                    if record.event().may_have_otel_name()
-                        && let Some(row) =
-                            self.factory.rows.of_otel_name(&pending.span.event, record)
-                    {
-                        pending.rename(row);
-                    }
-                    self.sink.late_fields(record, &pending.span);
-                }
-            }
+            (RecordKind::Custom, Some(instance)) => self.late_fields_of_async(record, instance),
+            (RecordKind::Custom, None) if record.is_late_fields() => self.late_fields(record),
             _ => {}
         }
         Ok(())
+    }
+
+    /// Adds fields to a span on this thread's stack.
+    #[inline(never)]
+    fn late_fields(&mut self, record: &Record<'_>) {
+        let Some(span) = self.ring.open_span(record.sync_span_begin_ns()) else { return };
+        if let Some(poll) = span.async_info {
+            return self.late_fields_of_async(record, poll.instance);
+        }
+        if S::NEEDS_FIELDS {
+            self.factory.large_field_bytes += span.add_fields(record);
+        }
+        self.sink.late_fields(record, span);
+    }
+
+    #[inline(never)]
+    fn late_fields_of_async(&mut self, record: &Record<'_>, instance: u64) {
+        let Some(pending) = self.async_spans.get_mut(self.ring.thread.process, instance) else {
+            return;
+        };
+        if S::NEEDS_FIELDS {
+            self.factory.large_field_bytes += pending.span.add_fields(record);
+        }
+        if record.event().may_have_otel_name()
+            && let Some(row) = self.factory.rows.of_otel_name(&pending.span.event, record)
+        {
+            pending.rename(row);
+        }
+        self.sink.late_fields(record, &pending.span);
     }
 
     #[inline(always)]

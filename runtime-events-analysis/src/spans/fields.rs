@@ -6,6 +6,8 @@ use runtime_events::Value;
 
 /// Fields that take no more memory than this are never shortened.
 pub(crate) const SHORT_BYTES: usize = 384;
+/// At this many, payloads are merged, which drops the values that were recorded again.
+const MAX_PAYLOADS: usize = 8;
 /// A shortened text keeps this many bytes.
 const SHORT_TEXT_BYTES: usize = 48;
 /// The field that is added to shortened fields.
@@ -26,6 +28,10 @@ pub(super) struct Fields {
 impl Fields {
     /// Returns the memory that this added, or 0 if the fields are still small.
     pub fn push(&mut self, payload: Value) -> usize {
+        if self.payloads.len() >= MAX_PAYLOADS {
+            self.payloads = Vec::from_iter(merged_fields(&self.payloads));
+            self.bytes = self.payloads.iter().map(size_of_value).sum();
+        }
         let bytes = size_of_value(&payload);
         self.bytes += bytes;
         // Most spans have one payload, and a vector's first growth would make room for four.

@@ -55,6 +55,16 @@ impl Nesting {
         }
     }
 
+    /// The open span that began at `begin_ns`, or else the innermost one, if that is known.
+    pub fn open_span(&mut self, begin_ns: Option<u64>) -> Option<&mut Span> {
+        let is_innermost =
+            |span: &&mut Span| self.hidden == 0 || span.begin_ns >= self.hidden_until_ns;
+        match begin_ns {
+            Some(begin_ns) => self.stack.iter_mut().rfind(|span| span.begin_ns == begin_ns),
+            None => self.stack.last_mut().filter(is_innermost),
+        }
+    }
+
     /// Charges the time since the last record to the innermost span.
     #[inline]
     pub fn advance(&mut self, time_ns: u64) {

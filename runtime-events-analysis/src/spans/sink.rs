@@ -39,7 +39,7 @@ pub trait SpanSink<E> {
     /// `record` began a span or a poll, whose durations are not filled in yet.
     fn begin(&mut self, record: &Record<'_>, thread: &Rc<Thread>, span: &Span, around: &[Span]) {}
 
-    /// `record` holds more fields for an open async span.
+    /// `record` holds more fields for an open span.
     fn late_fields(&mut self, record: &Record<'_>, span: &Span) {}
 
     /// A poll of an async span ended. Polls and sync spans together make a thread's timeline.

@@ -7,9 +7,6 @@ use super::fields::{Fields, SHORT_BYTES};
 use super::slots::Slot;
 use crate::rows::SpanEvent;
 
-/// An instance keeps at most this many records of fields.
-const MAX_FIELD_RECORDS: usize = 64;
-
 /// Identifies a span instance within its process, for one reading of the records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 pub struct SpanId(#[doc(hidden)] pub u64);
@@ -249,7 +246,7 @@ impl Span {
 
     /// Returns the memory that this added, or 0 if the fields are still small.
     pub(super) fn add_fields(&mut self, record: &Record<'_>) -> usize {
-        if record.has_payload() && self.fields().len() < MAX_FIELD_RECORDS {
+        if record.has_payload() {
             match record.value() {
                 Ok(value) => return self.fields.get_or_insert_default().push(value),
                 Err(_) => self.partial = true,

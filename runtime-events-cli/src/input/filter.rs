@@ -56,13 +56,15 @@ impl EventFilter {
 
     #[cold]
     fn decide(&mut self, event: &Event) -> bool {
-        let included = Filter(&self.globs).includes(event.name());
+        let filter = Filter(&self.globs);
+        let included = filter.enables(event.name(), false);
         self.decisions.resize(self.decisions.len().max(event.key() + 1), None);
         self.decisions[event.key()] = Some(included);
         if event.origin() != Origin::User {
             self.runtime_names.insert(event.name().into());
         }
-        self.included_any |= included;
+        // Late fields pass without being asked for.
+        self.included_any |= filter.includes(event.name());
         self.excluded_any |= !included;
         included
     }

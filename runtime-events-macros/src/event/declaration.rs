@@ -8,6 +8,7 @@ use super::meaning::Meaning;
 use super::{EVENT, derives, with_lifetimes};
 use crate::errors::Errors;
 use crate::options::{Options, split};
+use crate::tag_traits::tag_impl;
 use crate::tokens::{allow_deprecated, location};
 
 pub(crate) fn event(arguments: TokenStream, item: TokenStream) -> TokenStream {
@@ -61,11 +62,9 @@ fn expand(
     let type_with =
         |lifetime| if is_generic { quote!(()) } else { with_lifetimes(ident, generics, &lifetime) };
     let (payload, decoded) = (type_with(quote!('static)), type_with(quote!('__record)));
-    let (new_site, decode, tag) = if is_span {
-        (quote!(span_site), quote!(decode_span), quote!(#private::Span<#decoded>))
-    } else {
-        (quote!(event_site), quote!(decode_event), decoded)
-    };
+    let new_site = if is_span { quote!(span_site) } else { quote!(event_site) };
+    let header = quote!(impl #impl_generics #private::Tag for #ident #type_generics #where_clause);
+    let tag = tag_impl(&header, name, [&payload, &decoded], is_span, &private);
     let (site_name, location) = (meaning.site_name(name, &private), location(ident.span()));
     let site_options = meaning.site_options();
     let value = if is_generic { quote!(&()) } else { quote!(self) };
@@ -89,16 +88,7 @@ fn expand(
                 #probes
             }
 
-            #[automatically_derived]
-            impl #impl_generics #private::Tag for #ident #type_generics #where_clause {
-                type Of<'__record> = #tag;
-
-                #[inline(always)]
-                fn decode<'__record>(__record: &#private::Record<'__record>) -> #private::Decoded<#tag> {
-                    static __KEY: #private::TagKey = #private::TagKey::new(#name);
-                    #private::#decode::<#payload>(__record, &__KEY, const { #private::name_hash(#name) })
-                }
-            }
+            #tag
         };
     }
 }

@@ -3,6 +3,7 @@
 mod declaration;
 mod meaning;
 mod module;
+mod variants;
 
 pub(crate) use declaration::event;
 pub(crate) use module::events;

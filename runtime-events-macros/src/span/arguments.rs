@@ -9,7 +9,7 @@
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
-use syn::{Attribute, FnArg, Ident, Pat, PatType, Signature, parse_quote};
+use syn::{Attribute, FnArg, Ident, Pat, PatIdent, PatType, Signature, parse_quote};
 
 use crate::attributes::cfgs;
 use crate::tokens::{flatten, hidden, is_word, regroup};
@@ -18,30 +18,79 @@ use crate::tokens::{flatten, hidden, is_word, regroup};
 pub(super) fn capture(signature: &mut Signature, code: &TokenStream) -> TokenStream {
     let tokens = flatten(code.clone());
     let mut bindings = TokenStream::new();
-    for (index, argument) in signature.inputs.iter_mut().enumerate() {
-        let FnArg::Typed(PatType { attrs, pat, .. }) = argument else { continue };
-        *attrs = attrs.iter().map(without_expectations).collect();
-        let plain_name = hidden(&format!("argument{index}"));
+    for (index, argument) in typed(signature) {
         let must_rebind = !bindings.is_empty();
-        match &mut **pat {
-            Pat::Ident(plain) if plain.by_ref.is_none() && plain.subpat.is_none() => {
-                if must_rebind || looks_unused(&plain.ident, &tokens) {
-                    let (mutability, name) = (plain.mutability.take(), &plain.ident);
-                    let allow = allow_underscore(name);
-                    bindings.extend(quote!(#(#attrs)* #allow let #mutability #name = #name;));
-                }
-            }
-            Pat::Wild(_) if !must_rebind => **pat = parse_quote!(#plain_name),
-            pattern => {
-                bindings.extend(
-                    quote!(#(#attrs)* let mut #plain_name = #plain_name; #(#attrs)* let #pattern = #plain_name;),
-                );
-                *pattern = parse_quote!(#plain_name);
-            }
+        match &*argument.pat {
+            Pat::Wild(_) if !must_rebind => drop(rebind(index, argument)),
+            pattern
+                if !must_rebind
+                    && plain(pattern).is_some_and(|name| !looks_unused(&name.ident, &tokens)) => {}
+            _ => bindings.extend(rebind(index, argument)),
         }
     }
     let mentions = mention(signature.inputs.iter().rev());
     quote!(#mentions #bindings)
+}
+
+/// Like [`capture`], but rebinds every argument as the compiler does in an `async fn`, so that a
+/// future that is never polled drops them in the same order too. Returns `prologue` among the
+/// bindings, as early as it can be: it awaits, and so would store every variable before it.
+pub(super) fn rebind_around(signature: &mut Signature, prologue: &TokenStream) -> TokenStream {
+    let tokens = flatten(prologue.clone());
+    let (mut before, mut after) = (TokenStream::new(), TokenStream::new());
+    for (index, argument) in typed(signature) {
+        let is_read = |name: &Ident| is_mentioned(name, &tokens);
+        let words = flatten(argument.pat.to_token_stream());
+        let has_read_variable =
+            words.iter().any(|word| matches!(word, TokenTree::Ident(name) if is_read(name)));
+        let constant = plain(&argument.pat).filter(|name| name.mutability.is_none());
+        let constant = constant.map(|name| name.ident.clone());
+        after.extend(rebind(index, argument));
+        match constant {
+            // An argument that only a field reads is not unused. A borrow would store it.
+            Some(name) if has_read_variable => {
+                let (cfgs, allow) = (cfgs(&argument.attrs), allow_underscore(&name));
+                after.extend(quote!(#(#cfgs)* #allow let _ = #name;));
+            }
+            None if has_read_variable => before.extend(std::mem::take(&mut after)),
+            _ => {}
+        }
+    }
+    let mentions = mention(signature.inputs.iter());
+    quote!(#mentions #before #prologue #after)
+}
+
+/// The arguments other than `self`, with their positions.
+fn typed(signature: &mut Signature) -> impl Iterator<Item = (usize, &mut PatType)> {
+    signature.inputs.iter_mut().enumerate().filter_map(|(index, argument)| {
+        let FnArg::Typed(argument) = argument else { return None };
+        argument.attrs = argument.attrs.iter().map(without_expectations).collect();
+        Some((index, argument))
+    })
+}
+
+fn plain(pattern: &Pat) -> Option<&PatIdent> {
+    match pattern {
+        Pat::Ident(name) if name.by_ref.is_none() && name.subpat.is_none() => Some(name),
+        _ => None,
+    }
+}
+
+/// Gives the argument a plain name, and returns the statements that bind its pattern.
+fn rebind(index: usize, PatType { attrs, pat, .. }: &mut PatType) -> TokenStream {
+    let (name, binding) = match plain(pat) {
+        Some(PatIdent { ident, .. }) => {
+            let allow = allow_underscore(ident);
+            (ident.clone(), quote!(#(#attrs)* #allow let #pat = #ident;))
+        }
+        None => {
+            let name = hidden(&format!("argument{index}"));
+            let binding = quote!(#(#attrs)* let mut #name = #name; #(#attrs)* let #pat = #name;);
+            (name, binding)
+        }
+    };
+    **pat = parse_quote!(#name);
+    binding
 }
 
 /// Turns `expect` into `allow`: the attribute may be duplicated, and only one copy sees the lint.
@@ -58,16 +107,20 @@ fn without_expectations(attribute: &Attribute) -> Attribute {
     parse_quote!(#[#meta])
 }
 
-/// A wrong guess only makes a future larger. A use inside a format string counts.
+/// A wrong guess only makes a future larger.
 fn looks_unused(name: &Ident, tokens: &[TokenTree]) -> bool {
+    !name.unraw().to_string().starts_with('_') && !is_mentioned(name, tokens)
+}
+
+/// A use inside a format string counts.
+fn is_mentioned(name: &Ident, tokens: &[TokenTree]) -> bool {
     let name = name.unraw().to_string();
     let in_format_string =
         |text: &str| text.contains(&format!("{{{name}")) || text.contains(&format!("{name}$"));
-    let is_use = |token: &TokenTree| match token {
+    tokens.iter().any(|token| match token {
         TokenTree::Ident(ident) => ident.unraw() == name,
         other => in_format_string(&other.to_string()),
-    };
-    !name.starts_with('_') && !tokens.iter().any(is_use)
+    })
 }
 
 /// Statements that make a `move` closure capture these arguments, whole and in this order.

@@ -4,12 +4,12 @@ use proc_macro2::{Group, TokenStream};
 use quote::{ToTokens, quote};
 use syn::{Ident, Type};
 
-use super::arguments;
-use super::function::Function;
 use super::probe::Probe;
 use super::returned_future::{ReturnedFuture, is_from_async_trait, wrap_in_place};
 use super::returns;
-use crate::tokens::{hidden, outermost, regroup, take_inner_attributes};
+use super::{arguments, async_fn};
+use crate::items::Function;
+use crate::tokens::{hidden, no_op, outermost, regroup, take_inner_attributes, untaken_return};
 
 pub(super) fn function(mut function: Function, mut probe: Probe) -> TokenStream {
     probe.location = function.signature.ident.span();
@@ -18,10 +18,14 @@ pub(super) fn function(mut function: Function, mut probe: Probe) -> TokenStream 
         Some(_) if probe.future.is_some() => Some(ReturnedFuture::Boxed),
         _ => ReturnedFuture::of_function(&function).map(|(returned, _)| returned),
     };
-    let body = match (returned, &probe.err) {
-        _ if function.signature.asyncness.is_some() => async_body(&mut function, &probe),
+    let is_async = function.signature.asyncness.is_some();
+    if is_async && !probe.keeps_async_fn && async_fn::is_replaceable(&function) {
+        return async_fn::expand(function, &probe);
+    }
+    let body = match (returned, probe.outcome.keyword()) {
+        _ if is_async => async_body(&mut function, &probe),
         (Some(returned), _) => future_body(&mut function, &probe, returned),
-        (None, Some(err)) => fallible_body(&mut function, &probe, err),
+        (None, Some(_)) => inspected_body(&mut function, &probe),
         (None, None) => {
             let (name, guard) = (hidden("guard"), probe.guard());
             function.body_after(&quote!(let #name = #guard;))
@@ -30,6 +34,7 @@ pub(super) fn function(mut function: Function, mut probe: Probe) -> TokenStream 
     function.with_body(body)
 }
 
+/// For an `async fn` that has to remain one.
 fn async_body(function: &mut Function, probe: &Probe) -> TokenStream {
     let (declare_output, hint) = if let Some(Type::Never(_)) = function.return_type() {
         // Nothing coerces to `!`, and the hint would be unreachable code.
@@ -87,25 +92,28 @@ fn future_body(function: &mut Function, probe: &Probe, returned: ReturnedFuture)
     }
 }
 
-fn fallible_body(function: &mut Function, probe: &Probe, err: &Ident) -> TokenStream {
-    let Probe { private, .. } = probe;
+/// For a function with `err` or `ret`.
+fn inspected_body(function: &mut Function, probe: &Probe) -> TokenStream {
+    let Probe { private, outcome, .. } = probe;
     let (declare_output, output) = return_type(probe);
-    let (name, guard) = (hidden("guard"), probe.guard());
-    let checked = |result| quote!(#private::FallibleGuard::record_result(#result, &mut #name));
-    if function.has_attribute("track_caller") {
-        returns::rewrite(&mut function.body, &|result| checked(quote!(#output.of(#result))));
+    let [name, result, target] = ["guard", "result", "target"].map(hidden);
+    let (mut inert, mut begin) = (quote!(#private::SpanGuard::inert()), probe.guard());
+    let borrowed = outcome.result();
+    let mut inspect = quote!(let #borrowed = &#result;);
+    inspect.extend(outcome.record(private).map(|record| {
+        quote!(if let ::core::option::Option::Some(#target) = #private::Target::of(&#name) { #record })
+    }));
+    if outcome.err.is_some() {
+        [inert, begin] = [inert, begin].map(|guard| quote!(#private::FallibleGuard::new(#guard)));
+        inspect.extend(quote!(#private::FallibleGuard::record_result(&mut #name, #borrowed);));
     }
-    let variable = SpanVariable {
-        name: &name,
-        inert: quote!(#private::FallibleGuard::new(#private::SpanGuard::inert())),
-        begin: quote!(#private::FallibleGuard::new(#guard)),
-    };
-    let run = run_body(function, &quote!(#output), &variable);
-    // Report a result that is not a `Result` at the `err` option.
-    let mut result = hidden("result");
-    result.set_span(result.span().located_at(err.span()));
-    let result = checked(result.into_token_stream());
-    quote!(#declare_output #run #result)
+    if function.has_attribute("track_caller") {
+        let inspected =
+            |value| quote!(match #output.of(#value) { #result => { #inspect #result } });
+        returns::rewrite(&mut function.body, &inspected);
+    }
+    let run = run_body(function, &quote!(#output), &SpanVariable { name: &name, inert, begin });
+    quote!(#declare_output #run #inspect #result)
 }
 
 /// The generated variable that holds the span while the body runs.
@@ -143,21 +151,10 @@ fn run_body(
     }
 }
 
-/// A statement that stops the `unused_braces` lint from firing on a lone expression.
-fn no_op() -> TokenStream {
-    quote!(let () = ();)
-}
-
 /// Declares a variable that represents the function's return type. Returns the statements and the
 /// variable's name. The type is inferred, since `impl Trait` cannot be written inside a body.
 fn return_type(probe: &Probe) -> (TokenStream, Ident) {
     let (private, output) = (&probe.private, hidden("output"));
     let untaken_return = untaken_return(&output);
     (quote!(let #output = #private::ReturnType::unknown(); #untaken_return), output)
-}
-
-/// A `return` that never runs, from which the compiler infers the type.
-fn untaken_return(output: &Ident) -> TokenStream {
-    let value = hidden("value");
-    quote!(if let ::core::option::Option::Some(#value) = #output.none() { return #value; };)
 }

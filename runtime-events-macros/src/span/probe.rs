@@ -5,16 +5,20 @@ use quote::quote;
 use syn::{Expr, Ident};
 
 use super::fields::{self, Field};
+use super::outcome::Outcome;
 use crate::errors::Errors;
 use crate::options::{Options, site_name};
 use crate::tokens::{hidden, location};
 
 #[derive(Clone)]
 pub(super) struct Probe {
-    name: Option<Expr>,
-    fields: Vec<Field>,
-    pub(super) err: Option<Ident>,
+    pub(super) name: Option<Expr>,
+    pub(super) fields: Vec<Field>,
+    pub(super) outcome: Outcome,
     pub(super) future: Option<Ident>,
+    is_disabled: bool,
+    /// Whether a macro on an enclosing item may need to see `async fn`.
+    pub(super) keeps_async_fn: bool,
     pub(super) private: TokenStream,
     /// The source location that is stored in the catalog.
     pub(super) location: Span,
@@ -25,8 +29,10 @@ impl Probe {
         Self {
             name: options.name.clone(),
             fields: fields::parse(options.arguments_of("fields").unwrap_or_default(), errors),
-            err: options.keyword("err").cloned(),
+            outcome: Outcome::new(options, errors),
             future: options.keyword("future").cloned(),
+            is_disabled: options.keyword("disabled").is_some(),
+            keeps_async_fn: false,
             private: options.krate.private(),
             location: Span::call_site(),
         }
@@ -79,8 +85,17 @@ impl Probe {
 
     pub(super) fn wrap(&self, timing: &TokenStream, future: &TokenStream) -> TokenStream {
         let Self { private, .. } = self;
-        let wrap = match &self.err {
-            Some(err) => Ident::new("wrap_fallible", err.span()),
+        if let Some(record) = self.outcome.record(private) {
+            let (result, target) = (self.outcome.result(), hidden("target"));
+            let is_err = match self.outcome.err {
+                Some(_) => quote!(#private::Fallible::is_err(#result)),
+                None => quote!(false),
+            };
+            let inspect = quote!(|#result, #target| { #record #is_err });
+            return quote!(#private::Timing::wrap_inspected(#timing, #future, #inspect));
+        }
+        let wrap = match &self.outcome.err {
+            Some(err) => Ident::new("wrap_fallible", err.keyword.span()),
             None => Ident::new("wrap", Span::call_site()),
         };
         quote!(#private::Timing::#wrap(#timing, #future))
@@ -105,10 +120,9 @@ impl Probe {
             }),
         };
         let location = location(self.location);
-        if self.has_fields() {
-            quote!(#private::site!(#private::Site::with_late_schema(#name, #location)))
-        } else {
-            quote!(#private::site!(#private::plain_span(#name, #location)))
-        }
+        let new =
+            if self.has_fields() { quote!(Site::with_late_schema) } else { quote!(plain_span) };
+        let disabled = self.is_disabled.then(|| quote!(.disabled()));
+        quote!(#private::site!(#private::#new(#name, #location) #disabled))
     }
 }

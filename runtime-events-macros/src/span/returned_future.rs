@@ -4,8 +4,8 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use quote::quote;
 use syn::{GenericArgument, PathArguments, PathSegment, Type, TypeParamBound};
 
-use super::function::Function;
 use super::returns;
+use crate::items::Function;
 use crate::tokens::{braces, flatten, is_punct, is_word, last_segment, regroup};
 
 /// Auto traits that the wrapper implements whenever the wrapped future does.

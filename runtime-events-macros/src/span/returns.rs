@@ -6,7 +6,7 @@ use syn::parse::Parser;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, Item};
 
-use super::function::Function;
+use crate::items::Function;
 use crate::tokens::{flatten, is_punct, is_word};
 
 /// Passes the value of each of the body's own `return`s through `wrap`, except inside macro calls.

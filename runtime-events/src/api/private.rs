@@ -3,6 +3,9 @@
 pub use std::any::type_name;
 pub use std::boxed::Box;
 
+#[cfg(feature = "tokio")]
+pub use tokio;
+
 pub use crate::__site as site;
 pub use crate::model::{
     Decoded, Record, Span, Tag, TagKey, TagSearch, decode_event, decode_span, name_hash,
@@ -17,5 +20,9 @@ pub use crate::payload::internal::{Deserialized, NoDeserialize, SerdeField};
 pub use crate::payload::internal::{NoMessage, ParseError};
 pub use crate::payload::{Debugged, Decoder, Displayed, Encoder, EventPayload, Type};
 pub use crate::producer::future::{Spanned, Timing, begin_inside, yield_to_wrapper};
-pub use crate::producer::{DocSummary, Name, Site, SpanGuard, begin, macro_support::*};
+pub use crate::producer::{
+    DocSummary, Name, Site, SpanGuard, begin, late_fields::*, macro_support::*,
+};
+#[cfg(feature = "tokio")]
+pub use crate::sources::tokio::entry::start_with_runtime;
 pub use crate::sys::section_name;

@@ -13,6 +13,8 @@ pub(crate) const PREFIX_WORDS: usize = 2;
 pub(crate) const MAX_PAYLOAD_BYTES: usize = 3968;
 /// The largest custom payload that does not crash OCaml's reader.
 pub(crate) const MAX_OCAML_PAYLOAD_BYTES: usize = 1024;
+/// The event of the fields that `record!`, `ret` and `err(..)` add to a span.
+pub(crate) const LATE_FIELDS: &str = "span.fields";
 /// The number of counts in an allocation record.
 pub(crate) const ALLOC_BUCKETS: usize = 20;
 
@@ -87,6 +89,8 @@ pub(crate) mod optional {
     pub(crate) const PARENT: u64 = 1 << 15;
     /// On a close: how long before this record the span ended, with its last poll.
     pub(crate) const CLOSE_DELAY: u64 = 1 << 16;
+    /// On a sync span's late fields: how long before this record the span began.
+    pub(crate) const SPAN_AGE: u64 = CLOSE_DELAY;
     /// All optional bits, including those reserved for later releases.
     pub(crate) const ALL: u64 = 0x3ff << 8;
 }

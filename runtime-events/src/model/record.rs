@@ -161,7 +161,7 @@ impl<'a> Record<'a> {
     #[inline]
     #[must_use]
     pub fn instance(&self) -> Option<u64> {
-        self.optional(optional::INSTANCE)
+        self.optional(optional::INSTANCE).filter(|&instance| instance != 0)
     }
 
     /// For a begin, the [instance](Self::instance) of the span's parent, if that is not simply the
@@ -395,7 +395,20 @@ impl<'a> Record<'a> {
     /// For an end, how long before this record the span ended.
     #[inline]
     pub fn close_delay_ns(&self) -> u64 {
-        self.optional(optional::CLOSE_DELAY).unwrap_or(0)
+        self.optional(optional::CLOSE_DELAY).filter(|_| self.is_close()).unwrap_or(0)
+    }
+
+    /// Whether this holds fields that were added to an open span, and so is no event.
+    #[inline]
+    pub fn is_late_fields(&self) -> bool {
+        self.header().has(optional::INSTANCE) && self.kind() == RecordKind::Custom
+    }
+
+    /// For the late fields of a sync span, when that span began, if the writer knew.
+    #[inline]
+    pub fn sync_span_begin_ns(&self) -> Option<u64> {
+        self.time_ns()
+            .checked_sub(self.optional(optional::SPAN_AGE).filter(|_| self.is_late_fields())?)
     }
 
     /// Whether this ends a span that one of its children outlived.

@@ -13,6 +13,7 @@ pub(crate) enum Segment {
     /// A gap of size 0 marks damage whose size is unknown until the next sync record.
     Gap(GapInfo),
     /// The items that follow are from this prelude, or from none.
+    #[cfg_attr(not(feature = "recordings"), expect(dead_code))]
     Prelude(Option<PreludeTimes>),
 }
 

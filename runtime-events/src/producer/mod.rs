@@ -15,9 +15,9 @@ pub use lifecycle::control::*;
 pub(crate) use lifecycle::exit::flush_at_exit;
 #[cfg(feature = "sync")]
 pub(crate) use lifecycle::startup::thread_id;
-pub use probe::register::{Registered, register};
+pub use probe::register::{Registered, RegisteredSpan, register, register_span};
 pub use probe::runtime;
-pub(crate) use probe::{future, macro_support};
+pub(crate) use probe::{future, late_fields, macro_support};
 #[cfg(feature = "log")]
 pub(crate) use site::declaration::SiteSchema;
 pub use site::declaration::{Name, Site};

@@ -11,6 +11,7 @@ use std::mem;
 use std::sync::Arc;
 
 use crate::format::WORD_BYTES;
+use crate::format::catalog::EventKind;
 use crate::format::ring::STACK_FRAMES;
 use crate::model::{Event, Frame, Item, Record, RecordKind, SyncRecord, Thread};
 
@@ -31,6 +32,8 @@ pub(super) struct KeptRecord {
     pub(super) ordinal: u64,
     /// For a begin, the ordinal up to which the span or poll is on the stack.
     pub(super) open_until: u64,
+    /// For the begin of a sync span, the fields that were added later.
+    late_fields: Vec<KeptRecord>,
     epoch: u64,
 }
 
@@ -122,7 +125,15 @@ impl KeptRecord {
 
     fn of_frame(frame: Frame, ring: &RingMark) -> Self {
         let (thread, ordinal, epoch) = (Arc::clone(&ring.thread), ring.records, ring.epoch);
-        Self { words: Vec::new(), frame, thread, ordinal, open_until: ordinal, epoch }
+        Self {
+            words: Vec::new(),
+            frame,
+            thread,
+            ordinal,
+            open_until: ordinal,
+            late_fields: Vec::new(),
+            epoch,
+        }
     }
 
     fn is_begin_of(&self, event: &Event, begin_ns: Option<u64>) -> bool {
@@ -157,7 +168,8 @@ impl AsyncSpan {
                 begin.open_until = ring.records;
                 poll
             }
-            _ if self.first.len() < 2 + MAX_FIELD_RECORDS => &mut self.first,
+            RecordKind::Custom => return add_fields(&mut self.first, record, ring),
+            _ if self.first.is_empty() => &mut self.first,
             _ => return,
         };
         records.reserve_exact(1);
@@ -168,6 +180,20 @@ impl AsyncSpan {
         self.first.append(&mut self.last_poll);
         self.first
     }
+}
+
+/// Keeps a span's late fields, in place of earlier values of the same fields or else of the oldest.
+fn add_fields(records: &mut Vec<KeptRecord>, record: &Record<'_>, ring: &RingMark) {
+    let is_fields = |kept: &KeptRecord| kept.frame.event.kind() == EventKind::Custom;
+    let is_full = records.iter().filter(|kept| is_fields(kept)).count() >= MAX_FIELD_RECORDS;
+    let same = records.iter().position(|kept| Arc::ptr_eq(&kept.frame.event, record.event));
+    if let Some(replaced) =
+        same.or_else(|| records.iter().position(|kept| is_full && is_fields(kept)))
+    {
+        records.remove(replaced);
+    }
+    records.reserve_exact(1);
+    records.push(KeptRecord::of(record, ring));
 }
 
 fn begin_of_poll(end: &Record<'_>) -> Option<u64> {
@@ -186,9 +212,10 @@ impl Ended {
         }
     }
 
-    fn add_frame(&mut self, process: u64, epoch: u64, begin: KeptRecord) {
+    fn add_frame(&mut self, process: u64, epoch: u64, mut begin: KeptRecord) {
         if begin.epoch < epoch {
-            self.add(process, epoch, vec![begin]);
+            let late_fields = mem::take(&mut begin.late_fields);
+            self.add(process, epoch, [begin].into_iter().chain(late_fields).collect());
         }
     }
 
@@ -224,6 +251,11 @@ impl Ring {
                     Some(index) => return Some(self.stack.remove(index)),
                     None => self.now.hidden = self.now.hidden.saturating_sub(1),
                 }
+            }
+            RecordKind::Custom => {
+                let begin_ns = record.sync_span_begin_ns()?;
+                let span = self.stack.iter_mut().rfind(|open| open.frame.begin_ns == begin_ns)?;
+                add_fields(&mut span.late_fields, record, &self.now);
             }
             _ => {}
         }
@@ -359,7 +391,9 @@ impl OpenSpans {
             }
         };
         for (number, ring) in rings() {
-            ring.stack.iter().for_each(|open| add(*number, &mut [open].into_iter()));
+            ring.stack
+                .iter()
+                .for_each(|open| add(*number, &mut [open].into_iter().chain(&open.late_fields)));
         }
         for (number, process) in &self.processes {
             for span in process.async_spans.values() {

@@ -1,5 +1,7 @@
 //! Lists of globs over event names, such as `-*,http.*`. Nothing here allocates.
 
+use crate::format::record::LATE_FIELDS;
+
 /// A comma-separated list of globs. `-` before a glob excludes, and the last match wins.
 #[derive(Clone, Copy, Debug)]
 pub struct Filter<'a>(pub &'a str);
@@ -26,7 +28,11 @@ impl<'a> Filter<'a> {
     /// Whether the filter switches `name` on. An event that was declared `disabled` needs an
     /// inclusion that matches it, and a lone `*` does not count: that stands for the usual events.
     pub fn enables(self, name: &str, is_declared_disabled: bool) -> bool {
-        if !is_declared_disabled {
+        // Late fields go with their spans, unless a glob other than a lone `*` excludes them.
+        if name == LATE_FIELDS {
+            let rule = self.rules().rfind(|&(_, glob)| glob != "*" && glob_matches(glob, name));
+            return rule.is_none_or(|(included, _)| included);
+        } else if !is_declared_disabled {
             return self.includes(name);
         }
         let mut rules = self.rules().filter(|&rule| rule != (true, "*"));

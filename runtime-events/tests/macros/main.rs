@@ -5,6 +5,7 @@
 mod event {
     mod declarations;
     mod duplicate_names;
+    mod tags;
 }
 mod expansion {
     mod hygiene;
@@ -16,9 +17,12 @@ mod span {
     mod disabled;
     mod drop_order;
     mod fields;
+    mod footprint;
     mod functions;
     mod futures;
     mod impl_blocks;
+    mod late_fields;
+    mod modules;
     mod results;
     mod returned_futures;
 }

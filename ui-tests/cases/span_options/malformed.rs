@@ -1,6 +1,6 @@
 use runtime_events::span;
 
-#[span(fields = id, err(Debug), crate)]
+#[span(fields = id, future(Debug), crate)]
 fn load(id: u8) -> Result<u8, ()> {
     Ok(id)
 }

@@ -41,6 +41,10 @@ impl Payload {
         self.event.schema()?.decode(&self.bytes).ok()
     }
 
+    pub fn has_same_fields(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.event, &other.event)
+    }
+
     pub fn memory_bytes(&self) -> usize {
         size_of::<Self>() + self.bytes.len()
     }

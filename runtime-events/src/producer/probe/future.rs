@@ -8,6 +8,7 @@ use std::task::{Context, Poll};
 
 use pin_project_lite::pin_project;
 
+use super::late_fields::Target;
 use super::macro_support::{Fallible, HAS_PROBES, with_fields};
 use crate::format::WORD_BYTES;
 use crate::format::catalog::EventKind;
@@ -40,14 +41,22 @@ pin_project! {
 }
 
 pin_project! {
-    /// A [`Spanned`] whose end record is flagged if the output was an `Err`.
-    #[derive(Debug)]
+    /// Like [`Spanned`], for `err` and `ret`. It does not hold one, since every level of nesting
+    /// counts towards the compiler's recursion limit.
     #[must_use = "futures do nothing unless they are awaited or polled"]
-    pub struct FallibleSpanned<F> {
+    pub struct Inspected<F, I> {
         #[pin]
-        spanned: Spanned<F>,
+        future: F,
+        timing: Timing,
+        inspector: I,
     }
 }
+
+/// The inspector for a plain `err`. A closure would stop some futures that borrow from being `Send`.
+pub struct IsErr;
+
+/// An inspector that adds fields to the span, and returns whether the span has failed.
+pub struct Calls<I>(I);
 
 /// The state of a future's span.
 pub struct Timing(State);
@@ -149,8 +158,16 @@ impl Timing {
     }
 
     #[inline]
-    pub fn wrap_fallible<F: Future<Output: Fallible>>(self, future: F) -> FallibleSpanned<F> {
-        FallibleSpanned { spanned: self.wrap(future) }
+    pub fn wrap_fallible<F: Future<Output: Fallible>>(self, future: F) -> Inspected<F, IsErr> {
+        Inspected { future, timing: self, inspector: IsErr }
+    }
+
+    #[inline]
+    pub fn wrap_inspected<F: Future, I>(self, future: F, inspector: I) -> Inspected<F, Calls<I>>
+    where
+        I: Fn(&F::Output, Target) -> bool,
+    {
+        Inspected { future, timing: self, inspector: Calls(inspector) }
     }
 
     /// If the fields do not fit the inline buffer, the span begins now, with an empty poll.
@@ -245,6 +262,15 @@ impl OpenPoll<'_> {
         self.poll.is_some()
     }
 
+    /// The span, if this poll is being recorded.
+    #[inline(always)]
+    fn target(&self) -> Option<Target> {
+        match (&self.timing.0, &self.poll) {
+            (State::Running(span), Some(poll)) if HAS_PROBES => span.target(poll),
+            _ => None,
+        }
+    }
+
     #[inline(always)]
     fn finish(&mut self, outcome: Outcome) {
         if HAS_PROBES && self.poll.is_some() {
@@ -260,25 +286,23 @@ impl Drop for OpenPoll<'_> {
     }
 }
 
-impl<F: Future> Spanned<F> {
-    #[inline]
-    fn poll_in_span(
-        self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        is_err: impl Fn(&F::Output) -> bool,
-    ) -> Poll<F::Output> {
-        let this = self.project();
-        let (mut future, timing) = (this.future, this.timing);
-        let mut open = OpenPoll { poll: timing.open_poll(), timing };
-        loop {
-            if let Poll::Ready(output) = future.as_mut().poll(context) {
-                open.finish(if is_err(&output) { Outcome::Failed } else { Outcome::Done });
-                return Poll::Ready(output);
-            }
-            if !HAS_PROBES || !open.suspend_or_take_over() {
-                return Poll::Pending;
-            }
+#[inline]
+fn poll_in_span<F: Future>(
+    mut future: Pin<&mut F>,
+    timing: &mut Timing,
+    context: &mut Context<'_>,
+    has_failed: impl Fn(&F::Output, Target) -> bool,
+) -> Poll<F::Output> {
+    let mut open = OpenPoll { poll: timing.open_poll(), timing };
+    loop {
+        let polled = future.as_mut().poll(context);
+        if let Poll::Ready(output) = &polled {
+            let has_failed = open.target().is_some_and(|span| has_failed(output, span));
+            open.finish(if has_failed { Outcome::Failed } else { Outcome::Done });
+        } else if HAS_PROBES && open.suspend_or_take_over() {
+            continue;
         }
+        return polled;
     }
 }
 
@@ -287,21 +311,39 @@ impl<F: Future> Future for Spanned<F> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
-        self.poll_in_span(context, |_| false)
+        let this = self.project();
+        poll_in_span(this.future, this.timing, context, |_, _| false)
     }
 }
 
-impl<F: Future<Output: Fallible>> Future for FallibleSpanned<F> {
+impl<F: Future<Output: Fallible>> Future for Inspected<F, IsErr> {
     type Output = F::Output;
 
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
-        self.project().spanned.poll_in_span(context, Fallible::is_err)
+        let this = self.project();
+        poll_in_span(this.future, this.timing, context, |output, _| output.is_err())
+    }
+}
+
+impl<F: Future, I: Fn(&F::Output, Target) -> bool> Future for Inspected<F, Calls<I>> {
+    type Output = F::Output;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
+        let this = self.project();
+        poll_in_span(this.future, this.timing, context, &this.inspector.0)
     }
 }
 
 impl<F: fmt::Debug> fmt::Debug for Spanned<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Spanned").field("future", &self.future).finish_non_exhaustive()
+    }
+}
+
+impl<F: fmt::Debug, I> fmt::Debug for Inspected<F, I> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Inspected").field("future", &self.future).finish_non_exhaustive()
     }
 }

@@ -1,6 +1,7 @@
 //! The code that all probes share, so that the macros need not generate it at every site.
 
 use std::marker::PhantomData;
+use std::ops::Deref;
 
 use crate::format::catalog::{EventKind, MAX_NAME_BYTES};
 use crate::payload::{
@@ -169,13 +170,24 @@ impl<T> ReturnType<T> {
     label = "remove this option, or return a `Result`"
 )]
 pub trait Fallible {
-    fn is_err(&self) -> bool;
+    type Value;
+    type Error;
+
+    fn as_result(&self) -> Result<&Self::Value, &Self::Error>;
+
+    #[inline]
+    fn is_err(&self) -> bool {
+        self.as_result().is_err()
+    }
 }
 
 impl<T, E> Fallible for Result<T, E> {
+    type Value = T;
+    type Error = E;
+
     #[inline]
-    fn is_err(&self) -> bool {
-        Result::is_err(self)
+    fn as_result(&self) -> Result<&T, &E> {
+        self.as_ref()
     }
 }
 
@@ -191,14 +203,20 @@ impl FallibleGuard {
         Self { guard, has_result: false }
     }
 
-    /// `result` comes first because the expression that computes it may also use the guard.
     #[inline]
-    pub fn record_result<T: Fallible>(result: T, this: &mut Self) -> T {
-        this.has_result = true;
+    pub fn record_result<T: Fallible>(&mut self, result: &T) {
+        self.has_result = true;
         if result.is_err() {
-            this.guard.fail();
+            self.guard.fail();
         }
-        result
+    }
+}
+
+impl Deref for FallibleGuard {
+    type Target = SpanGuard;
+
+    fn deref(&self) -> &SpanGuard {
+        &self.guard
     }
 }
 

@@ -1,15 +1,17 @@
-//! Events whose names are known only at run time.
+//! Events and spans whose names are known only at run time.
 
 use std::fmt;
 use std::marker::PhantomData;
 use std::panic::Location;
 
-use super::macro_support::emit;
+use super::future::{Spanned, Timing};
+use super::macro_support::{emit, enter};
 use crate::format::catalog::{Entry, EventKind, MAX_ENTRIES, MAX_NAME_BYTES, MAX_SCHEMA_BYTES};
 use crate::payload::{EventPayload, Schema, kind_of};
 use crate::producer::lifecycle::startup;
 use crate::producer::site::declaration::Site;
 use crate::producer::site::registry::intern;
+use crate::producer::writer::span::SpanGuard;
 use crate::{Error, ErrorKind};
 
 /// Declares an event whose name is known only at run time. For all other events, use `#[event]`.
@@ -30,12 +32,35 @@ use crate::{Error, ErrorKind};
 /// [`ErrorKind::LimitReached`] if the process has 8,192 events, or the schema of `T` is too large.
 #[track_caller]
 pub fn register<T: EventPayload>(name: &str) -> Result<Registered<T>, Error> {
+    Ok(Registered { site: site_of::<T>(name, kind_of::<T>())?, payload: PhantomData })
+}
+
+/// Declares a span whose name is known only at run time, as [`register`] declares an event. `T` is
+/// the type of its fields, or `()`.
+///
+/// ```
+/// let plugin = runtime_events::register_span::<()>(&format!("plugin.{}", "resize"))?;
+/// let _guard = plugin.enter(&());
+/// # Ok::<(), runtime_events::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// As for [`register`].
+#[track_caller]
+pub fn register_span<T: EventPayload>(name: &str) -> Result<RegisteredSpan<T>, Error> {
+    Ok(RegisteredSpan { site: site_of::<T>(name, EventKind::Span)?, payload: PhantomData })
+}
+
+#[track_caller]
+fn site_of<T: EventPayload>(name: &str, kind: EventKind) -> Result<&'static Site, Error> {
     let schema = Schema::of::<T>()
         .map_err(|error| rejection(ErrorKind::LimitReached, name, error.cause()))?;
-    let caller = Location::caller();
-    let site =
-        Site::dynamic(name, kind_of::<T>(), schema.as_bytes(), caller.file(), caller.line())?;
-    Ok(Registered { site, payload: PhantomData })
+    // Such a span's begin has no payload, whatever the type is called.
+    let has_no_fields = kind == EventKind::Span && kind_of::<T>() == EventKind::Unit;
+    let (schema, caller) =
+        (if has_no_fields { &[] } else { schema.as_bytes() }, Location::caller());
+    Site::dynamic(name, kind, schema, caller.file(), caller.line())
 }
 
 /// An event that [`register`] declared. The handle can be copied, and used from any thread.
@@ -62,19 +87,59 @@ impl<T: EventPayload> Registered<T> {
     }
 }
 
-impl<T> Clone for Registered<T> {
-    fn clone(&self) -> Self {
-        *self
+/// A span that [`register_span`] declared. The handle can be copied, and used from any thread.
+pub struct RegisteredSpan<T> {
+    site: &'static Site,
+    payload: PhantomData<fn() -> T>,
+}
+
+impl<T: EventPayload> RegisteredSpan<T> {
+    /// Begins the span on this thread. It ends when the guard is dropped.
+    #[inline]
+    pub fn enter<'a>(&self, fields: &T::Of<'a>) -> SpanGuard
+    where
+        T::Of<'a>: EventPayload,
+    {
+        enter(self.site, fields)
+    }
+
+    /// Wraps `future` in the span, as [`spanned!`](crate::spanned) does.
+    #[inline]
+    pub fn wrap<'a, F: Future>(&self, fields: &T::Of<'a>, future: F) -> Spanned<F>
+    where
+        T::Of<'a>: EventPayload,
+    {
+        Timing::of_event(self.site, fields).wrap(future)
+    }
+
+    /// Whether the span would be recorded now. Check it before building costly fields.
+    #[inline]
+    #[must_use]
+    pub fn enabled(&self) -> bool {
+        self.site.enabled()
     }
 }
 
-impl<T> Copy for Registered<T> {}
+/// A derive would require each trait of `T` too.
+macro_rules! handle_traits {
+    ($($handle:ident)*) => {$(
+        impl<T> Clone for $handle<T> {
+            fn clone(&self) -> Self {
+                *self
+            }
+        }
 
-impl<T> fmt::Debug for Registered<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Registered<{}>", std::any::type_name::<T>())
-    }
+        impl<T> Copy for $handle<T> {}
+
+        impl<T> fmt::Debug for $handle<T> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, "{}<{}>", stringify!($handle), std::any::type_name::<T>())
+            }
+        }
+    )*};
 }
+
+handle_traits!(Registered RegisteredSpan);
 
 impl Site {
     /// The site of an event declared at run time. Equal declarations share a site, which is leaked.

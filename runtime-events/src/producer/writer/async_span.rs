@@ -6,6 +6,7 @@ use once_cell::race::OnceRef;
 
 use super::current;
 use super::events::payload_parts;
+use super::late_fields::Target;
 use super::span::{EndRecord, allocated_since, end_quickly, is_refused, write_begin};
 use super::thread::{ThreadState, this_thread};
 use crate::format::record::{Header, flag, optional, ty};
@@ -141,6 +142,12 @@ impl AsyncSpan {
     #[inline]
     pub(crate) fn instance(&self) -> u64 {
         self.label.instance()
+    }
+
+    /// The span as the target of late fields, unless `poll` is not being recorded.
+    #[inline]
+    pub(crate) fn target(&self, poll: &Poll) -> Option<Target> {
+        (!current::is_from_parent(poll.begin_ns)).then(|| Target::of_instance(self.instance()))
     }
 
     /// Begins a later poll. `scheduled_ns` is the time since the span's task was woken.

@@ -3,8 +3,7 @@
 use super::thread::{OpenRecord, this_thread};
 use crate::format::WORD_BYTES;
 use crate::format::record::{
-    Header, MAX_OCAML_PAYLOAD_BYTES, MAX_PAYLOAD_BYTES, PREFIX_WORDS, custom_length_mark, flag,
-    optional, ty,
+    Header, MAX_OCAML_PAYLOAD_BYTES, MAX_PAYLOAD_BYTES, PREFIX_WORDS, custom_length_mark, flag, ty,
 };
 use crate::payload::{Encoded, Fit};
 use crate::producer::file::catalog::EventId;
@@ -44,7 +43,7 @@ fn write_slowly(header: Header, payload: &[u64], last: Option<u64>) {
 }
 
 #[inline(always)]
-fn fill(open: OpenRecord<'_>, header: Header, first: &[u64], second: &[u64]) {
+pub(super) fn fill(open: OpenRecord<'_>, header: Header, first: &[u64], second: &[u64]) {
     open.put_all(PREFIX_WORDS, first);
     open.put_all(PREFIX_WORDS + first.len(), second);
     open.commit(header, PREFIX_WORDS + first.len() + second.len());
@@ -66,25 +65,18 @@ pub fn custom(event: EventId, payload: Encoded<'_>) {
     let fits_ocaml = payload.len <= MAX_OCAML_PAYLOAD_BYTES && !matches!(payload.fit, Fit::Omitted);
     let words = payload.words.get(..payload.len / WORD_BYTES + 1).filter(|_| fits_ocaml);
     let Some((last, whole)) = words.and_then(<[u64]>::split_last) else {
-        return extended(event, None, payload);
+        return extended(event, payload);
     };
     let header = Header::new(ty::CUSTOM, event.0).with(truncation(payload.fit));
     write(header, whole, Some(last | custom_length_mark(payload.len)));
 }
 
-/// Records a custom event that belongs to an async span, such as fields added after its begin.
-#[cfg(feature = "tracing")]
-pub(crate) fn custom_in(event: EventId, instance: u64, payload: Encoded<'_>) {
-    extended(event, Some(instance), payload);
-}
-
 #[inline(never)]
-fn extended(event: EventId, instance: Option<u64>, payload: Encoded<'_>) {
+fn extended(event: EventId, payload: Encoded<'_>) {
     let (description, payload) = payload_parts(payload);
-    let bits = description | instance.map_or(0, |_| optional::INSTANCE);
-    let header = Header::new(ty::EXTENDED_CUSTOM, event.0).with(bits);
-    if let Some(open) = this_thread().open(header.payload_index() + payload.len(), 1) {
-        fill(open, header, instance.as_slice(), payload);
+    let header = Header::new(ty::EXTENDED_CUSTOM, event.0).with(description);
+    if let Some(open) = this_thread().open(PREFIX_WORDS + payload.len(), 1) {
+        fill(open, header, payload, &[]);
     }
 }
 

@@ -298,11 +298,16 @@ impl Writer {
         header[word::STACK].store(state, Release);
     }
 
+    /// The label and the begin time of each open span that has a frame, outermost first.
+    pub(crate) fn open_frames(&self) -> impl DoubleEndedIterator<Item = (FrameLabel, u64)> {
+        let frames = self.ring.get().map_or(&[][..], |ring| &ring.header[word::FRAMES..]);
+        let open = frames.chunks(FRAME_WORDS).take(self.stack.get().stored());
+        open.map(|frame| (FrameLabel(frame[0].load(Relaxed)), frame[1].load(Relaxed)))
+    }
+
     /// The begin time of the innermost open span with this label.
     pub(crate) fn begin_of(&self, label: FrameLabel) -> Option<u64> {
-        let frames = &self.ring.get()?.header[word::FRAMES..];
-        let mut open = frames.chunks(FRAME_WORDS).take(self.stack.get().stored());
-        open.rfind(|frame| frame[0].load(Relaxed) == label.0).map(|frame| frame[1].load(Relaxed))
+        self.open_frames().rfind(|(open, _)| open.0 == label.0).map(|(_, begin_ns)| begin_ns)
     }
 
     pub(crate) fn has_hidden_spans(&self) -> bool {

@@ -26,7 +26,7 @@ const ALLOCATED_SHIFT: u32 = 16;
 #[derive(Debug)]
 pub struct SpanGuard {
     /// 0 if no begin was written.
-    begin_ns: u64,
+    pub(super) begin_ns: u64,
     state: u64,
     not_send: PhantomData<*const ()>,
 }

@@ -14,7 +14,8 @@ use super::callsite::Callsite;
 use super::fields::Values;
 use super::table::{PendingBegin, SpanKey, SpanSlot};
 use crate::payload::Encoded;
-use crate::producer::{self, Closing, Outcome, SharedPoll};
+use crate::producer::late_fields::Target;
+use crate::producer::{Closing, Outcome, SharedPoll};
 
 /// Returns the instance that this thread entered last.
 pub(super) type Enclosing = fn() -> Option<u64>;
@@ -71,7 +72,8 @@ pub(super) fn record_late_fields(key: SpanKey, values: &Record<'_>, enclosing: E
     let Some(instance) = begun_instance(slot, enclosing) else { return };
     let shape = callsite.shape(values);
     if shape.site.enabled() {
-        let write = |fields: Encoded<'_>| producer::custom_in(shape.site.event(), instance, fields);
+        let write =
+            |fields: Encoded<'_>| Target::of_instance(instance).add(shape.site.event(), fields);
         shape.encode(|out| values.encode(out), write);
     }
 }

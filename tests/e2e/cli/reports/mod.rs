@@ -3,6 +3,7 @@
 mod dump;
 mod explain;
 mod explain_examples;
+mod late_fields;
 mod library;
 mod misleading;
 mod stack;

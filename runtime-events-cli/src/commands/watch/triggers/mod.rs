@@ -136,7 +136,9 @@ impl Triggers {
         let times = (record.time_ns(), record.time_ns());
         // A span fires once, at its begin: not for each poll, nor for fields recorded later.
         let fires = record.kind() == RecordKind::Begin
-            || record.kind() != RecordKind::End && record.instance().is_none();
+            || record.kind() != RecordKind::End
+                && record.instance().is_none()
+                && !record.is_late_fields();
         let value = record.int().map(Number::Int).or_else(|| Number::of(record));
         for &index in matching(event, &self.conditions, &mut self.by_event) {
             let condition @ &Condition { test, .. } = &self.conditions[index];

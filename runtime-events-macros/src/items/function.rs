@@ -3,20 +3,21 @@
 use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::parse::{Parse, ParseStream, Parser};
-use syn::{Attribute, MetaList, ReturnType, Signature, Stmt, Token, Type, Visibility};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Attribute, MetaList, ReturnType, Signature, Stmt, Token, Type, Visibility, parse_quote};
 
 use crate::attributes::named;
-use crate::tokens::{braces, outermost, regroup, take_inner_attributes};
+use crate::tokens::{braces, no_op, outermost, regroup, take_inner_attributes, untaken_return};
 
-pub(super) struct Function {
-    pub(super) attributes: Vec<Attribute>,
-    visibility: Visibility,
+pub(crate) struct Function {
+    pub(crate) attributes: Vec<Attribute>,
+    pub(crate) visibility: Visibility,
     default: Option<Token![default]>,
-    pub(super) signature: Signature,
+    pub(crate) signature: Signature,
     braces: Group,
     inner_attributes: TokenStream,
     /// The tokens after the inner attributes.
-    pub(super) body: Vec<TokenTree>,
+    pub(crate) body: Vec<TokenTree>,
 }
 
 impl Parse for Function {
@@ -30,20 +31,26 @@ impl Parse for Function {
     }
 }
 
+impl ToTokens for Function {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        tokens.extend(self.with_body(self.body.iter().cloned().collect::<TokenStream>()));
+    }
+}
+
 impl Function {
     /// Whether the function has the attribute, directly or through a `cfg_attr`.
-    pub(super) fn has_attribute(&self, name: &str) -> bool {
+    pub(crate) fn has_attribute(&self, name: &str) -> bool {
         !named(&self.attributes, name).is_empty()
     }
 
     /// Whether the function is `#[unsafe(naked)]`, and so may contain only assembly.
-    pub(super) fn is_naked(&self) -> bool {
+    pub(crate) fn is_naked(&self) -> bool {
         let is_naked = |list: &MetaList| list.tokens.to_string() == "naked";
         let wrappers = named(&self.attributes, "unsafe");
         wrappers.iter().any(|wrapper| wrapper.meta.require_list().is_ok_and(is_naked))
     }
 
-    pub(super) fn return_type(&self) -> Option<&Type> {
+    pub(crate) fn return_type(&self) -> Option<&Type> {
         let ReturnType::Type(_, ty) = &self.signature.output else { return None };
         let mut ty = &**ty;
         loop {
@@ -55,8 +62,21 @@ impl Function {
         }
     }
 
+    /// The statement that an async block starts with, so that it returns what this function does.
+    /// Such a block takes its type from its first `return`, and coerces later ones to it.
+    pub(crate) fn output_hint(&self, private: &TokenStream) -> TokenStream {
+        let mut output = match self.return_type() {
+            // Nothing coerces to `!`, and the hint would be unreachable code.
+            Some(Type::Never(_)) => return no_op(),
+            Some(output) => output.clone(),
+            None => parse_quote!(()),
+        };
+        InferOpaqueTypes.visit_type_mut(&mut output);
+        untaken_return(&quote!(#private::ReturnType::<#output>::unknown()))
+    }
+
     /// `statements` followed by the body, without enclosing braces.
-    pub(super) fn body_after(&self, statements: &TokenStream) -> TokenStream {
+    pub(crate) fn body_after(&self, statements: &TokenStream) -> TokenStream {
         let body: TokenStream = self.body.iter().cloned().collect();
         let starts_with_item = |input: ParseStream<'_>| {
             let first = input.parse();
@@ -78,13 +98,25 @@ impl Function {
     }
 
     /// [`Self::body_after`] in the user's braces, whose edition decides when temporaries drop.
-    pub(super) fn block_after(&self, statements: &TokenStream) -> Group {
+    pub(crate) fn block_after(&self, statements: &TokenStream) -> Group {
         regroup(&self.braces, self.body_after(statements))
     }
 
-    pub(super) fn with_body(&self, body: impl ToTokens) -> TokenStream {
+    pub(crate) fn with_body(&self, body: impl ToTokens) -> TokenStream {
         let Self { attributes, visibility, default, signature, inner_attributes, .. } = self;
         let block = regroup(&self.braces, quote!(#inner_attributes #body));
         quote!(#(#attributes)* #visibility #default #signature #block)
+    }
+}
+
+/// Replaces each `impl Trait`, which cannot be written inside a body.
+struct InferOpaqueTypes;
+
+impl VisitMut for InferOpaqueTypes {
+    fn visit_type_mut(&mut self, ty: &mut Type) {
+        match ty {
+            Type::ImplTrait(_) => *ty = parse_quote!(_),
+            _ => visit_mut::visit_type_mut(self, ty),
+        }
     }
 }

@@ -1,0 +1,6 @@
+#[runtime_events::span(ret, tag = Scan)]
+mod scanners {
+    pub fn lines() {}
+}
+
+fn main() {}

@@ -1,0 +1,5 @@
+fn flush() {
+    runtime_events::record!();
+}
+
+fn main() {}

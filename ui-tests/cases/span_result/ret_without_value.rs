@@ -1,0 +1,6 @@
+use runtime_events::span;
+
+#[span(ret)]
+fn flush() {}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use runtime_events::span;
+
+#[span(tag = "Flush")]
+fn flush() {}
+
+fn main() {}

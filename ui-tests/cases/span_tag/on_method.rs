@@ -1,0 +1,10 @@
+use runtime_events::span;
+
+struct Store;
+
+impl Store {
+    #[span(tag = Flush)]
+    fn flush(&self) {}
+}
+
+fn main() {}

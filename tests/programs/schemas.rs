@@ -149,7 +149,9 @@ fn main() {
     drop(scope!("ship", fields(depot = "south", crates = 2_u8)));
     drop(scope!("ship"));
 
-    tracing_subscriber::registry().with(runtime_events::sources::tracing::layer()).init();
+    // `init` would also install a logger, if any crate in the build enables `tracing-log`.
+    let subscriber = tracing_subscriber::registry().with(runtime_events::sources::tracing::layer());
+    tracing::subscriber::set_global_default(subscriber).unwrap();
     let span = tracing::info_span!("request", http.method = "GET", rows = tracing::field::Empty);
     span.in_scope(|| tracing::info!(name: "served", n = 1, n = 2, after = 3, "done"));
     span.record("rows", 41);

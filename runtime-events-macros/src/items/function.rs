@@ -116,6 +116,9 @@ impl VisitMut for InferOpaqueTypes {
     fn visit_type_mut(&mut self, ty: &mut Type) {
         match ty {
             Type::ImplTrait(_) => *ty = parse_quote!(_),
+            Type::Paren(parens) if matches!(*parens.elem, Type::ImplTrait(_)) => {
+                *ty = parse_quote!(_)
+            }
             _ => visit_mut::visit_type_mut(self, ty),
         }
     }

@@ -6,13 +6,18 @@
 //! that looks unused (a mention alone would silence the compiler's warning). Locals drop before
 //! captures, so all later arguments are then rebound too.
 
+use std::mem;
+
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
-use syn::{Attribute, FnArg, Ident, Pat, PatIdent, PatType, Signature, parse_quote};
+use syn::{
+    Attribute, FnArg, Ident, Pat, PatIdent, PatType, Receiver, Signature, Type, parse_quote,
+};
 
+use super::fields::Field;
 use crate::attributes::cfgs;
-use crate::tokens::{flatten, hidden, is_word, regroup};
+use crate::tokens::{flatten, hidden, is_punct, is_word, regroup};
 
 /// Gives each argument a plain name in `signature`. Returns the statements to put before `code`.
 pub(super) fn capture(signature: &mut Signature, code: &TokenStream) -> TokenStream {
@@ -32,32 +37,66 @@ pub(super) fn capture(signature: &mut Signature, code: &TokenStream) -> TokenStr
     quote!(#mentions #bindings)
 }
 
-/// Like [`capture`], but rebinds every argument as the compiler does in an `async fn`, so that a
-/// future that is never polled drops them in the same order too. Returns `prologue` among the
-/// bindings, as early as it can be: it awaits, and so would store every variable before it.
-pub(super) fn rebind_around(signature: &mut Signature, prologue: &TokenStream) -> TokenStream {
-    let tokens = flatten(prologue.clone());
+/// Like [`capture`], for the only future of an async function. If that is never polled, it must drop
+/// the arguments first to last, so they are mentioned in that order, and rebound wherever the order
+/// could show. Returns the statements to put before `body`.
+///
+/// `prologue` evaluates `fields` and then awaits, which stores every variable before it. So it comes
+/// before all the bindings that it can.
+pub(super) fn rebind_around(
+    signature: &mut Signature,
+    (prologue, fields): (&TokenStream, &[Field]),
+    body: &impl ToTokens,
+) -> TokenStream {
+    let (read, code) = (flatten(prologue.clone()), flatten(quote!(#prologue #body)));
+    let computed = fields.iter().filter(|field| !field.is_place());
+    let computed = flatten(computed.flat_map(|field| field.value.clone()));
+    let mut is_first_owner = signature.receiver().is_none_or(is_borrowed);
     let (mut before, mut after) = (TokenStream::new(), TokenStream::new());
     for (index, argument) in typed(signature) {
-        let is_read = |name: &Ident| is_mentioned(name, &tokens);
+        let name = plain(&argument.pat).map(|name| name.ident.clone());
+        // A capture drops after every variable, as the first argument should.
+        let is_in_order = never_drops(&argument.ty) || mem::take(&mut is_first_owner);
+        if is_in_order && name.as_ref().is_some_and(|name| !looks_unused(name, &code)) {
+            continue;
+        }
         let words = flatten(argument.pat.to_token_stream());
-        let has_read_variable =
-            words.iter().any(|word| matches!(word, TokenTree::Ident(name) if is_read(name)));
-        let constant = plain(&argument.pat).filter(|name| name.mutability.is_none());
-        let constant = constant.map(|name| name.ident.clone());
+        let is_in = |tokens: &[TokenTree]| {
+            words
+                .iter()
+                .any(|word| matches!(word, TokenTree::Ident(name) if is_mentioned(name, tokens)))
+        };
         after.extend(rebind(index, argument));
-        match constant {
+        match name {
+            _ if !is_in(&read) => {}
             // An argument that only a field reads is not unused. A borrow would store it.
-            Some(name) if has_read_variable => {
+            Some(name) if !is_in(&computed) => {
                 let (cfgs, allow) = (cfgs(&argument.attrs), allow_underscore(&name));
                 after.extend(quote!(#(#cfgs)* #allow let _ = #name;));
             }
-            None if has_read_variable => before.extend(std::mem::take(&mut after)),
-            _ => {}
+            // The field needs a pattern's variables, or may move or change the argument.
+            _ => before.extend(mem::take(&mut after)),
         }
     }
     let mentions = mention(signature.inputs.iter());
     quote!(#mentions #before #prologue #after)
+}
+
+fn is_borrowed(receiver: &Receiver) -> bool {
+    receiver.to_token_stream().into_iter().any(|token| is_punct(&token, '&'))
+}
+
+/// Whether the type is visibly one without a destructor.
+fn never_drops(ty: &Type) -> bool {
+    const PRIMITIVES: &str =
+        "bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize";
+    match ty {
+        Type::Reference(_) => true,
+        Type::Array(array) => never_drops(&array.elem),
+        Type::Group(group) => never_drops(&group.elem),
+        Type::Path(path) => PRIMITIVES.split(' ').any(|name| path.path.is_ident(name)),
+        _ => false,
+    }
 }
 
 /// The arguments other than `self`, with their positions.

@@ -5,7 +5,7 @@
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
-use syn::{Attribute, FnArg, parse_quote};
+use syn::{Attribute, FnArg, Ident, parse_quote};
 
 use super::arguments;
 use super::probe::Probe;
@@ -14,29 +14,23 @@ use crate::items::Function;
 use crate::tokens::{flatten, is_punct, is_word};
 
 /// Attributes, and the tools that own attributes, that treat both forms alike.
-const NEUTRAL: [&str; 14] = [
-    "allow",
-    "cfg",
-    "clippy",
-    "cold",
-    "deny",
-    "deprecated",
-    "doc",
-    "events",
-    "forbid",
-    "inline",
-    "macro_use",
-    "rustfmt",
-    "span",
-    "warn",
-];
+const NEUTRAL: &str =
+    "allow cfg clippy cold deny deprecated doc events forbid inline macro_use rustfmt warn";
+/// Clippy's `should_implement_trait` warns of methods with these names, unless they are `async`.
+const TRAIT_METHODS: &str = "add as_mut as_ref bitand bitor bitxor borrow borrow_mut clone cmp \
+    default deref deref_mut div drop eq extend from_iter from_str hash index index_mut into_iter \
+    mul neg next not rem shl shr sub";
+
+fn is_among(name: &Ident, words: &str) -> bool {
+    words.split(' ').any(|word| name == word)
+}
 
 /// Whether any attribute may need to see `async fn`, as `#[tokio::main]` and `#[async_trait]` do.
 pub(super) fn may_be_needed_by(attributes: &[Attribute]) -> bool {
     all(attributes).any(|attribute| {
         let names = &attribute.meta.path().segments;
         let name = names.iter().find(|name| name.ident != "runtime_events");
-        !name.is_some_and(|name| NEUTRAL.iter().any(|neutral| name.ident == neutral))
+        !name.is_some_and(|name| is_among(&name.ident, NEUTRAL))
     })
 }
 
@@ -54,6 +48,7 @@ pub(super) fn is_replaceable(function: &Function) -> bool {
     };
     !may_be_needed_by(&function.attributes)
         && signature.abi.is_none()
+        && !is_among(&signature.ident, TRAIT_METHODS)
         && !has_macro_or_never(&signature.output)
         && !signature.inputs.iter().any(needs_async)
 }
@@ -78,7 +73,8 @@ pub(super) fn expand(mut function: Function, probe: &Probe) -> TokenStream {
     let as_written = function.to_token_stream();
     let block = function.block_after(&function.output_hint(&probe.private));
     let (timing, prologue) = probe.timing_from_inside();
-    let prologue = arguments::rebind_around(&mut function.signature, &prologue);
+    let prologue =
+        arguments::rebind_around(&mut function.signature, (&prologue, &probe.fields), &block);
     let output = function.return_type().map_or(quote!(()), ToTokens::to_token_stream);
     function.signature.asyncness = None;
     // These tokens have this crate's edition, in which `impl Trait` captures every lifetime.

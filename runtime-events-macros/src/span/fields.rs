@@ -76,6 +76,11 @@ impl Field {
         Self { name: name.into(), label, ty: None, wrapper: Some(wrapper), value }
     }
 
+    /// Whether the value is a variable or one of its fields, and so is only borrowed.
+    pub(super) fn is_place(&self) -> bool {
+        parse_path.parse2(self.value.clone()).is_ok() && !self.value.to_string().contains("await")
+    }
+
     fn new(
         label: Option<(Label, Token![=])>,
         wrapper: Option<&'static str>,

@@ -21,7 +21,7 @@ use self::probe::Probe;
 use crate::errors::Errors;
 use crate::items::{Block, Function};
 use crate::options::{Grammar, Options, split};
-use crate::tokens::{hidden, is_punct, is_word, outermost};
+use crate::tokens::{flatten, hidden, is_punct, is_word, outermost};
 
 const SPAN: Grammar = Grammar {
     form: "#[span({})]",
@@ -80,7 +80,10 @@ fn tag_beside(
     errors: &mut Errors,
 ) -> Option<SpanTag> {
     let keyword = options.keyword("tag")?;
-    if function.signature.receiver().is_some() {
+    let signature = flatten(function.signature.to_token_stream());
+    if signature.iter().any(|token| is_word(token, "Self"))
+        || function.signature.receiver().is_some()
+    {
         errors.at(keyword, "a type cannot be declared beside a method; put the impl block in an `#[events]` module, which declares it");
         return None;
     }

@@ -1,5 +1,7 @@
 //! `tag = Name`: a type that consumers decode a span's fields as. The probe itself is unchanged.
 
+use std::collections::HashSet;
+
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
@@ -38,10 +40,10 @@ pub(super) struct Place {
 }
 
 impl SpanTag {
-    pub(super) fn new(
+    pub(super) fn new<'a>(
         signature: &Signature,
         options: &Options,
-        probe: &Probe,
+        probe: &'a Probe,
         Place { visibility, owner, cfgs }: Place,
         errors: &mut Errors,
     ) -> Option<Self> {
@@ -55,7 +57,18 @@ impl SpanTag {
         let name = probe.name.clone().unwrap_or_else(default_name);
 
         let mut decoded = Decoded { signature, borrows: false, is_concrete: true };
-        let typed = |field| Some((field, errors.keep(decoded.type_of(field))?));
+        let mut taken = HashSet::new();
+        let typed = |field: &'a Field| {
+            let ident = identifier(&field.name);
+            if !taken.insert(ident.clone()) {
+                errors.at(
+                    &field.label,
+                    format!("the tag already has a field `{ident}`; rename one of the two"),
+                );
+                return None;
+            }
+            Some((field, errors.keep(decoded.type_of(field))?))
+        };
         let typed: Vec<(&Field, Type)> = probe.fields.iter().filter_map(typed).collect();
         let members = typed.iter().map(|(field, ty)| {
             let (name, ident) = (&field.name, identifier(&field.name));
@@ -107,7 +120,7 @@ impl Decoded<'_> {
         let Field { label, value, .. } = field;
         let text = field.wrapper.map(|_| parse_quote!(&::core::primitive::str));
         let Some(recorded) = text.or(field.ty.clone()).or_else(|| self.argument_type(value)) else {
-            let fix = format!("{}: Type = {value}", identifier(&field.name));
+            let fix = format!("{}: Type = {value}", label.to_string().replace(' ', ""));
             let message = format!("`tag` cannot see the type of this value; write `{fix}`");
             return Err(syn::Error::new_spanned(label, message));
         };

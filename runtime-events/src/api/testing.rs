@@ -1,11 +1,12 @@
 //! Lets your own tests check what your code records.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use crate::consumer::{Cursor, OwnedRecord};
 use crate::model::Record;
 use crate::text::filter::Filter;
-use crate::{Error, ErrorKind, producer};
+use crate::{Error, ErrorKind, RecordKind, producer};
 
 /// Runs `code` and returns the records that it wrote on this thread.
 ///
@@ -32,7 +33,7 @@ pub fn capture<R>(code: impl FnOnce() -> R) -> Captured {
 }
 
 /// Like [`capture`], but also returns what `code` returned, and keeps only the events that `globs`
-/// select.
+/// select, with the late fields of their spans.
 ///
 /// `globs` is a list such as `cache.*,-cache.hit`, in which the last match wins, or `*` for all. It
 /// switches no event on or off, so it does not affect other tests.
@@ -72,9 +73,17 @@ fn try_capture<R>(filter: Filter<'_>, code: impl FnOnce() -> R) -> Result<(R, Ca
     let mut cursor = Cursor::of_own_file(Some(ring))?;
     cursor.skip_to_now();
     let result = code();
-    let mut records = Vec::new();
+    let (mut records, mut kept_spans) = (Vec::new(), HashSet::new());
     while let Some(record) = cursor.read()? {
-        records.extend(filter.includes(record.name()).then(|| record.to_owned_record()));
+        let is_kept = filter.includes(record.name());
+        let span = |begin_ns| record.instance().ok_or(begin_ns);
+        if is_kept && matches!(record.kind(), RecordKind::Begin | RecordKind::Resume) {
+            kept_spans.insert(span(Some(record.time_ns())));
+        }
+        let is_of_kept_span = record.is_late_fields()
+            && filter.enables(record.name(), false)
+            && kept_spans.contains(&span(record.sync_span_begin_ns()));
+        records.extend((is_kept || is_of_kept_span).then(|| record.to_owned_record()));
     }
     Ok((result, Captured { records, lost: cursor.overwritten() }))
 }

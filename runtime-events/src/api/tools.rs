@@ -9,6 +9,7 @@ pub use crate::consumer::{
 };
 pub use crate::format::catalog::EventKind;
 pub use crate::format::ocaml_ids::Numbering;
+pub use crate::format::record::LATE_FIELDS;
 #[cfg(feature = "recordings")]
 pub use crate::format::recording::RECORDING_HEADER;
 pub use crate::format::schema::{Group, Scalar, Style, TypeNode};

@@ -14,7 +14,7 @@ pub(crate) const MAX_PAYLOAD_BYTES: usize = 3968;
 /// The largest custom payload that does not crash OCaml's reader.
 pub(crate) const MAX_OCAML_PAYLOAD_BYTES: usize = 1024;
 /// The event of the fields that `record!`, `ret` and `err(..)` add to a span.
-pub(crate) const LATE_FIELDS: &str = "span.fields";
+pub const LATE_FIELDS: &str = "span.fields";
 /// The number of counts in an allocation record.
 pub(crate) const ALLOC_BUCKETS: usize = 20;
 

@@ -5,6 +5,11 @@ struct Store;
 impl Store {
     #[span(tag = Flush)]
     fn flush(&self) {}
+
+    #[span(tag = Open)]
+    fn open() -> Self {
+        Self
+    }
 }
 
 fn main() {}

@@ -131,3 +131,23 @@ fn a_function_that_returns_a_future_keeps_only_what_it_moved() {
     assert_eq!(DROPS.take(), "d");
     assert_eq!(drops(|| drop(block_on(future))), ("k".into(), 2));
 }
+
+#[test]
+fn arguments_that_are_used_in_place_keep_their_order() {
+    macro_rules! function {
+        ($name:ident $first:ident $second:ident $(#[$attribute:meta])?) => {
+            $(#[$attribute])?
+            async fn $name(skipped: &u8, $first: Logged, $second: Logged, third: Logged) -> u8 {
+                pause().await;
+                skipped + u8::from($first.0 == third.0 && $second.0 == 'b')
+            }
+        };
+    }
+    function!(bare first second);
+    function!(timed first second #[span(fields(first.0, upper = second.0.is_uppercase()))]);
+    for polls in 0..3 {
+        let bare = drops(|| drive(bare(&0, Logged('a'), Logged('b'), Logged('c')), polls));
+        let timed = drops(|| drive(timed(&0, Logged('a'), Logged('b'), Logged('c')), polls));
+        assert_eq!(timed.0, bare.0);
+    }
+}

@@ -62,6 +62,17 @@ fn a_large_argument_is_stored_no_more_often_than_without_a_span() {
 }
 
 #[test]
+fn a_field_that_changes_one_argument_stores_no_other_again() {
+    #[span(fields(next = ids.next()))]
+    async fn timed(buffer: Large, mut ids: std::ops::Range<u8>) {
+        black_box(buffer);
+        pause().await;
+    }
+    let size = size_of_val(&timed([0; 4096], 0..2));
+    assert!(size <= size_of::<Large>() + 80, "{size} bytes");
+}
+
+#[test]
 fn a_frame_grows_by_a_fixed_amount() {
     /// The size of the frame of a function that takes and returns a large value.
     macro_rules! frame {
@@ -127,4 +138,24 @@ fn signatures_that_only_an_async_fn_may_have_still_compile() {
     assert_eq!(trace(|| assert_eq!(block_on(countdown(2)), 2)).len(), 6);
     let lines = trace(|| assert_eq!(format!("{:?}", block_on(parts((1, 2), 3..5))), "4..5"));
     assert_eq!(lines, [r#"begin s {"a":1,"next":3}"#, "end s"]);
+}
+
+#[test]
+fn a_field_may_consume_an_argument() {
+    #[span("s", fields(first = first.unwrap_or_default(), second = second.await, third))]
+    async fn take(first: Option<String>, second: impl Future<Output = u8>, third: String) {}
+    let lines = trace(|| block_on(take(None, async { 2 }, "c".into())));
+    assert_eq!(lines, [r#"begin s {"first":"","second":2,"third":"c"}"#, "end s"]);
+}
+
+#[test]
+fn two_spans_on_one_function_both_wait_for_its_first_poll() {
+    #[span("a")]
+    #[span("b", fields(text))]
+    async fn twice(text: &str) {
+        black_box(text);
+    }
+    let long = "x".repeat(40);
+    assert_eq!(trace(|| drop(twice(&long))), [""; 0]);
+    assert_eq!(trace(|| block_on(twice(&long))).len(), 4);
 }

@@ -131,3 +131,17 @@ fn a_disabled_span_gives_its_result_to_no_other() {
     });
     assert_eq!(lines, ["begin outer", "end outer"]);
 }
+
+#[test]
+fn a_capture_of_some_spans_has_their_fields_and_no_others() {
+    #[span("kept", ret)]
+    fn kept() -> u8 {
+        let _other = scope!("other");
+        record!(rows = 1_u8);
+        2
+    }
+    capture(|| ());
+    let (_, captured) = runtime_events::testing::capture_matching("kept", kept);
+    assert_eq!(captured.names(), ["kept", "span.fields", "kept"]);
+    assert_eq!(captured.records().nth(1).unwrap().value().unwrap().to_string(), "{ return: 2 }");
+}

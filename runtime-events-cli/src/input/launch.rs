@@ -6,7 +6,7 @@ use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
-use runtime_events::tools::{LaunchFolder, unquoted};
+use runtime_events::tools::{Descendants, LaunchFolder, Outlook, unquoted};
 
 use super::ocaml_rings;
 use crate::failure::{Failure, Result, reason};
@@ -24,6 +24,7 @@ pub struct Launch {
     pub program: String,
     status: Option<ExitStatus>,
     shutdown: Shutdown,
+    pub descendants: Descendants,
     pub folder: LaunchFolder,
 }
 
@@ -59,7 +60,33 @@ impl Launch {
             child.env("RUNTIME_EVENTS_FILTER", filter);
         }
         let child = folder.spawn(&mut child).map_err(|error| cannot_run(&program, &error))?;
-        Ok(Self { child, program, status: None, shutdown: Shutdown::default(), folder })
+        let descendants = Descendants::of(&child, &folder);
+        Ok(Self {
+            child,
+            program,
+            status: None,
+            shutdown: Shutdown::default(),
+            descendants,
+            folder,
+        })
+    }
+
+    /// Whether to wait for a descendant to start recording. Call once the program has ended.
+    pub fn awaits_descendants(&mut self, is_any_recording: bool) -> bool {
+        if is_any_recording {
+            self.descendants.restart_grace();
+            return true;
+        }
+        let outlook = self.descendants.outlook();
+        if let Outlook::Overdue(pid) = outlook {
+            notice::note(format_args!(
+                "`{}` has exited, and its descendant {pid} did not start to record within {:?}, so \
+                 is not read; if that process records, make the program wait for it",
+                self.program,
+                Descendants::GRACE
+            ));
+        }
+        outlook == Outlook::MayRecord
     }
 
     /// Whether the program has ended. If not, forwards any interrupt, and kills it when overdue.

@@ -1,8 +1,8 @@
 //! The loop that reads an input to its end.
 
+use std::mem;
 use std::ops::ControlFlow::{Break, Continue};
 use std::time::{Duration, Instant};
-use std::{fs, mem};
 
 use runtime_events::tools::Order;
 use runtime_events_analysis::spans::{Engine, Flow, MAX_OPEN, SpanSink};
@@ -97,7 +97,7 @@ impl<S: SpanSink<Failure>> Reading<'_, S> {
         let mut scan = Timer::new(if launched { LAUNCH_SCAN_PERIOD } else { SCAN_PERIOD });
         let (mut liveness, mut backoff) = (Timer::new(LIVENESS_PERIOD), Backoff::new());
         let (mut ended, mut checked_at) = (Vec::new(), Instant::now());
-        let mut saw_program_end = false;
+        let (mut saw_program_end, mut has_noted_descendants) = (false, false);
         loop {
             // Check for ended processes before the pass, so that it reads their last records.
             let program_ended = self.input.launch.as_mut().is_some_and(Launch::has_ended);
@@ -108,13 +108,20 @@ impl<S: SpanSink<Failure>> Reading<'_, S> {
             if liveness.is_due() || just_ended {
                 ended = self.ended_processes();
                 checked_at = Instant::now();
-                let expects_more =
-                    if launched { !saw_program_end } else { !self.input.folders.is_empty() };
-                let is_complete = !expects_more && !self.input.folders.has_waiting_files();
-                if is_complete && !self.any_is_running(&ended) {
+                let is_running = self.any_is_running(&ended);
+                let has_more = is_running || self.input.folders.has_waiting_files();
+                let expects_more = match &mut self.input.launch {
+                    Some(launch) => !program_ended || launch.awaits_descendants(has_more),
+                    None => has_more || !self.input.folders.is_empty(),
+                };
+                if !expects_more {
                     return Ok(());
                 }
-                if just_ended && os::interrupts() == 0 && self.any_is_running(&ended) {
+                if program_ended
+                    && is_running
+                    && os::interrupts() == 0
+                    && !mem::replace(&mut has_noted_descendants, true)
+                {
                     notice::note(
                         "the program has exited, but its descendants still record; Ctrl-C stops",
                     );
@@ -279,6 +286,9 @@ impl<S: SpanSink<Failure>> Reading<'_, S> {
         let (count, known) = (reader.processes().len(), self.open.len());
         self.open.extend(self.forgotten.extract_if(.., |index| !reader.is_forgotten(*index)));
         self.open.extend(mem::replace(&mut self.processes_seen, count)..count);
+        if let Some(launch) = self.input.launch.as_mut().filter(|_| self.open.len() > known) {
+            launch.descendants.restart_grace();
+        }
         self.unannounced.extend(&self.open[known..]);
         self.unchecked.extend(self.open[known..].iter().map(|&process| (process, Instant::now())));
         self.open.sort_unstable();
@@ -316,9 +326,9 @@ impl<S: SpanSink<Failure>> Reading<'_, S> {
             self.filter_check.add(process, self.input.cursor.reader_mut());
             self.engine.closed(process, self.input.cursor.reader_mut())?;
             let closed = &self.input.cursor.reader().processes()[process];
-            if self.input.launch.is_some() {
+            if let Some(launch) = &mut self.input.launch {
                 // A script may run thousands of programs, and their files are held in memory.
-                _ = fs::remove_file(&closed.info().path);
+                launch.folder.remove_file_of(closed);
             }
             if self.input.forgets && !closed.info().recorded {
                 self.input.forgotten_totals.add(closed);

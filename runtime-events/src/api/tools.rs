@@ -4,8 +4,8 @@
 #[cfg(feature = "recordings")]
 pub use crate::consumer::save;
 pub use crate::consumer::{
-    Control, LaunchFolder, Order, Process, Reader, chosen_folder, default_folders, files_in,
-    files_of_pid, monotonic_ns, removed_files,
+    Control, Descendants, LaunchFolder, Order, Outlook, Process, Reader, chosen_folder,
+    default_folders, files_in, files_of_pid, monotonic_ns, removed_files,
 };
 pub use crate::format::catalog::EventKind;
 pub use crate::format::ocaml_ids::Numbering;

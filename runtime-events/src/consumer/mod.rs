@@ -25,6 +25,7 @@ pub use cursor::state::{DeclaredEvent, OpenSpan, RecordedProcess};
 pub use cursor::stream::RecordStream;
 pub use process::clock::monotonic_ns;
 pub use process::control::Control;
+pub use process::descendants::{Descendants, Outlook};
 pub use process::discover::{
     chosen_folder, default_folders, files_in, files_of_pid, removed_files,
 };

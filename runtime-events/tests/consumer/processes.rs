@@ -21,6 +21,15 @@ fn numbers(cursor: Cursor) -> Vec<u64> {
     numbers
 }
 
+/// A shell script in which `"$@"` runs `program`.
+fn script(text: &str, program: &Command) -> Command {
+    let mut script = Command::new("sh");
+    script.args(["-c", text, "sh"]);
+    script.arg(program.get_program()).args(program.get_args()).stdout(Stdio::null());
+    script.envs(program.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    script
+}
+
 #[test]
 fn a_child_that_has_already_exited_is_read_whole_and_leaves_nothing() {
     let mut command = this_test_running(|| emit_numbers(0..1_000));
@@ -45,10 +54,7 @@ fn a_scripts_programs_are_read_in_order_however_many_it_runs() {
     let program = this_test_running(|| {
         Number(std::env::var("NUMBER").unwrap().parse().unwrap()).emit();
     });
-    let mut script = Command::new("sh");
-    script.args(["-c", r#"for n in $(seq 0 69); do NUMBER=$n "$@"; done"#, "sh"]);
-    script.arg(program.get_program()).args(program.get_args()).stdout(Stdio::null());
-    script.envs(program.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let mut script = script(r#"for n in $(seq 0 69); do NUMBER=$n "$@"; done"#, &program);
     let (mut child, cursor) = Cursor::launch(&mut script).unwrap();
     assert_eq!(numbers(cursor), Vec::from_iter(0..70));
     assert!(child.wait().unwrap().success());
@@ -86,6 +92,86 @@ fn a_child_that_starts_to_record_after_its_cursor_has_gone_leaves_nothing() {
     let file = String::from_utf8(output.stderr).unwrap();
     assert!(output.status.success() && file.ends_with(".events"), "{file}");
     assert!(!Path::new(&file).exists() && entries(folder.path()) == 0);
+}
+
+#[test]
+fn a_child_that_starts_to_record_after_its_launcher_was_killed_leaves_nothing() {
+    let mut command = this_test_running(|| {
+        runtime_events::start().unwrap();
+        eprint!("{}", runtime_events::path().unwrap().display());
+    });
+    // A killed launcher leaves its folder unlocked.
+    let folder = TempDir::with_prefix("rte-launch-").unwrap();
+    command.env("RUNTIME_EVENTS_DIR", folder.path()).env("RUNTIME_EVENTS_PRESERVE", "1");
+    let output = command.output().unwrap();
+    let file = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success() && file.ends_with(".events"), "{file}");
+    assert!(!Path::new(&file).exists() && entries(folder.path()) == 0);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_descendant_may_start_to_record_after_the_child_has_ended() {
+    let program = this_test_running(|| {
+        checkpoint();
+        Number(1).emit();
+    });
+    let mut script = script(r#"exec 3<&0; "$@" <&3 &"#, &program);
+    let (mut child, mut cursor) =
+        Cursor::launch(script.stdin(Stdio::piped()).stderr(Stdio::piped())).unwrap();
+    let input = child.stdin.take();
+    child.wait().unwrap();
+    assert!(cursor.read().unwrap().is_none() && !cursor.is_finished());
+    drop(input);
+    // The descendant holds the pipe until it exits.
+    std::io::read_to_string(child.stderr.take().unwrap()).unwrap();
+    assert_eq!(numbers(cursor), [1]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_descendant_that_never_records_is_given_up_and_named() {
+    let program = this_test_running(|| Number(1).emit());
+    let launches = [r#"exec 3<&0; cat <&3 & "$@""#, "exec 3<&0; cat <&3 &"].map(|text| {
+        let (child, cursor) = Cursor::launch(script(text, &program).stdin(Stdio::piped())).unwrap();
+        (child, cursor.follow())
+    });
+    let [(mut first, mut records), (mut second, silent)] = launches;
+    let cause = "did not start to record within 2s";
+    assert_eq!(Vec::from_iter((&mut records).map(|record| record.unwrap().int())), [Some(1)]);
+    let warnings = records.cursor().warnings();
+    assert!(warnings.len() == 1 && warnings[0].to_string().contains(cause), "{warnings:?}");
+    let errors: Vec<_> = silent.map(Result::unwrap_err).collect();
+    assert!(errors.len() == 1 && errors[0].to_string().contains(cause), "{errors:?}");
+    assert!(first.wait().unwrap().success() && second.wait().unwrap().success());
+}
+
+#[test]
+fn a_cleared_environment_stays_clear() {
+    // The launcher is a child too, so that it can have variables of its own.
+    let mut launcher = this_test_running(|| {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", ":"]).env_clear();
+        Cursor::launch(&mut command).unwrap().0.wait().unwrap();
+        assert_eq!(Vec::from_iter(command.get_envs()), []);
+    });
+    let folder = TempDir::new().unwrap();
+    launcher.env("RUNTIME_EVENTS_DIR", folder.path()).env("RUNTIME_EVENTS_RING_SIZE", "1M");
+    let output = launcher.output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+}
+
+#[test]
+fn a_launched_programs_catalog_can_be_waited_for() {
+    let mut command = this_test_running(|| {
+        runtime_events::start().unwrap();
+        checkpoint();
+    });
+    let (mut child, mut cursor) =
+        Cursor::launch(command.stdin(Stdio::piped()).stdout(Stdio::null())).unwrap();
+    while cursor.processes().unwrap().is_empty() && cursor.wait() {}
+    assert!(cursor.catalog().unwrap().iter().any(|event| event.name == "test.unused"));
+    assert!(child.wait().unwrap().success());
 }
 
 #[test]

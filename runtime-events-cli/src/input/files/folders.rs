@@ -104,7 +104,7 @@ impl Folders {
             // Finding these takes a look at every process, so later scans do not repeat it.
             let removed = scope.removed_files();
             for path in &removed {
-                let state = try_to_add(reader, path, Instant::now(), false);
+                let (state, _) = try_to_add(reader, path, Instant::now(), false);
                 has_removed_files |= matches!(state, State::Added);
             }
             let Scope::Folder(folder) = scope else { continue };
@@ -142,15 +142,16 @@ impl Folders {
             for path in paths {
                 let Some(key) = file_id(&path) else { continue };
                 let previous = known.get(&key).or(self.missed.get(&key));
-                let state = match previous.map(|(_, state)| state) {
-                    None if self.is_output(&path) => State::Skipped,
+                let (state, added) = match previous.map(|(_, state)| state) {
+                    None if self.is_output(&path) => (State::Skipped, None),
                     None | Some(State::Waiting) => {
                         try_to_add(reader, &path, Instant::now(), may_retry)
                     }
                     Some(&State::FailingSince(at)) => try_to_add(reader, &path, at, may_retry),
-                    Some(&settled) => settled,
+                    Some(&settled) => (settled, None),
                 };
-                self.files.insert(key, (path, state));
+                // If another file has just taken the name, the next scan finds the first one anew.
+                self.files.insert(added.unwrap_or(key), (path, state));
             }
         }
         self.missed = known.into_iter().filter(|(key, _)| !self.files.contains_key(key)).collect();
@@ -164,12 +165,18 @@ impl Folders {
     }
 }
 
-fn try_to_add(reader: &mut Reader, path: &Path, since: Instant, may_retry: bool) -> State {
-    match reader.add(path) {
-        Ok(()) => State::Added,
+/// The file's new state and, if a file was added, which one.
+fn try_to_add(
+    reader: &mut Reader,
+    path: &Path,
+    since: Instant,
+    may_retry: bool,
+) -> (State, Option<FileId>) {
+    let state = match reader.add_identified(path) {
+        Ok(metadata) => return (State::Added, Some(FileId::of(&metadata))),
         Err(error) if error.is_mapping_failure() || error.kind() == ErrorKind::LimitReached => {
             if may_retry && is_ring_file(path) && reader.has_mapped_files() {
-                return State::Waiting;
+                return (State::Waiting, None);
             }
             notice::warning(error);
             State::Skipped
@@ -182,7 +189,8 @@ fn try_to_add(reader: &mut Reader, path: &Path, since: Instant, may_retry: bool)
             }
             State::Skipped
         }
-    }
+    };
+    (state, None)
 }
 
 #[cfg(test)]

@@ -9,8 +9,14 @@ use std::time::SystemTime;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct FileId(u64, u64, Option<SystemTime>);
 
+impl FileId {
+    pub fn of(file: &fs::Metadata) -> Self {
+        Self(file.dev(), file.ino(), file.created().ok())
+    }
+}
+
 pub fn file_id(path: &Path) -> Option<FileId> {
-    fs::metadata(path).ok().map(|file| FileId(file.dev(), file.ino(), file.created().ok()))
+    fs::metadata(path).ok().as_ref().map(FileId::of)
 }
 
 /// The storage that a file occupies, which for a sparse file is less than its length.

@@ -329,7 +329,8 @@ impl Cursor {
     }
 
     /// Returns the first few warnings about damage that the cursor skipped, each with its offset
-    /// and cause, and a warning if a recording was cut off.
+    /// and cause, and a warning if a recording was cut off or a [launched](Self::launch) program
+    /// left a descendant that is not read.
     #[must_use]
     pub fn warnings(&self) -> &[Error] {
         self.reader.warnings()

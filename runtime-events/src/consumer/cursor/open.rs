@@ -53,8 +53,14 @@ impl Cursor {
     ///
     /// The program records in a temporary folder, which is removed with the cursor. Its rings hold
     /// up to 64 MiB each, unless `RUNTIME_EVENTS_RING_SIZE` is set. The child is yours to wait for
-    /// or kill. The cursor is finished once the child has ended, and so has every descendant that
-    /// has started to record.
+    /// or kill.
+    ///
+    /// The cursor is finished once the child and its descendants have ended. But when the child has
+    /// ended and nothing records, a descendant has only two seconds to start recording. After that
+    /// the cursor finishes without it, and says so in [`warnings`](Self::warnings). Descendants are
+    /// found by their environment in `/proc`, so one that hides or overwrites it is read only if it
+    /// starts to record while the cursor waits for another. Without `/proc`, as on macOS, the
+    /// wait is always 250 ms.
     ///
     /// ```no_run
     /// use std::process::Command;
@@ -70,8 +76,8 @@ impl Cursor {
     ///
     /// # Errors
     ///
-    /// Fails if the folder cannot be created or the program cannot be run. If the program ends
-    /// without recording, one read fails with [`NotFound`](crate::ErrorKind::NotFound).
+    /// Fails if the folder cannot be created or the program cannot be run. If neither it nor a
+    /// descendant records, one read fails with [`NotFound`](crate::ErrorKind::NotFound).
     pub fn launch(command: &mut Command) -> Result<(Child, Self), Error> {
         let (child, launched) = Launched::start(command)?;
         let mut cursor = Self::empty(ReaderClock::Own);

@@ -93,7 +93,16 @@ impl Cursor {
     /// Returns the events that each process has declared, recorded yet or not, sorted by name
     /// within a process.
     ///
-    /// A launched cursor with more than 64 processes forgets the events of the finished ones.
+    /// A launched cursor with more than 64 processes forgets the events of the finished ones. It
+    /// has no events until its program starts to record, so wait for that:
+    ///
+    /// ```no_run
+    /// # use std::process::Command;
+    /// let (child, mut cursor) = runtime_events::Cursor::launch(&mut Command::new("./app"))?;
+    /// while cursor.processes()?.is_empty() && cursor.wait() {}
+    /// let events = cursor.catalog()?;
+    /// # Ok::<(), runtime_events::Error>(())
+    /// ```
     ///
     /// # Errors
     ///

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::{fs, io, mem};
 
+use super::descendants::{Descendants, Outlook};
 use super::discover::files_in;
 use super::launch_folder::LaunchFolder;
-use crate::model::read_error::{self, quoted};
+use crate::model::read_error::{self, Warnings, quoted};
 use crate::sys::inspect;
 use crate::{Error, ErrorKind};
 
@@ -17,7 +18,10 @@ pub(crate) struct Launched {
     pid: u32,
     /// Whether the program had ended before the last scan of the folder.
     has_ended: bool,
-    /// Whether to fail if the program ends now: no file has appeared, and no error has said so.
+    descendants: Descendants,
+    /// Whether the wait for descendants has ended too.
+    is_over: bool,
+    /// Whether to fail if the launch is over now: no file has appeared, and no error has said so.
     is_silent: bool,
 }
 
@@ -40,37 +44,123 @@ impl Launched {
             );
             Error::new(if is_missing { ErrorKind::NotFound } else { ErrorKind::Io }, message)
         })?;
-        let pid = child.id();
-        Ok((child, Self { folder, program, pid, has_ended: false, is_silent: true }))
+        let launched = Self {
+            descendants: Descendants::of(&child, &folder),
+            folder,
+            program,
+            pid: child.id(),
+            has_ended: false,
+            is_over: false,
+            is_silent: true,
+        };
+        Ok((child, launched))
     }
 
-    /// Passes each new ring file to `open`. Fails once if the program ends without having made any.
+    /// Passes each new ring file to `open`.
     pub(crate) fn take_new_files(
         &mut self,
         mut open: impl FnMut(&Path) -> Result<(), Error>,
     ) -> Result<(), Error> {
         self.has_ended = self.has_ended || inspect::has_child_ended(self.pid);
-        for path in self.new_files() {
-            self.is_silent = false;
+        for listed in self.new_files() {
+            (self.is_silent, self.is_over) = (false, false);
+            self.descendants.restart_grace();
+            let Some(path) = self.folder.claim(&listed) else { continue };
             let opened = open(&path);
             // A mapped file needs no name. Without one, it is freed even if this process is killed.
             _ = fs::remove_file(&path);
             opened?;
         }
-        if self.has_ended && mem::take(&mut self.is_silent) {
-            let cause = "it ended without recording; check that it reaches a probe or calls \
-                         `runtime_events::start()`, and is built without the feature `off`";
-            return Err(read_error::reading(ErrorKind::NotFound, &self.program, cause));
-        }
         Ok(())
     }
 
-    /// Whether the program has ended, and every file has been taken.
+    /// Whether the program has ended, but its descendants may not have.
+    pub(crate) fn awaits_descendants(&self) -> bool {
+        self.has_ended && !self.is_over
+    }
+
+    /// Whether a file that was opened at `path` came from this launch.
+    pub(crate) fn owns(&self, path: &Path) -> bool {
+        path.starts_with(self.folder.path())
+    }
+
+    /// Checks whether any more files can appear. Fails once if none can, and none ever did.
+    pub(crate) fn check_descendants(
+        &mut self,
+        is_any_recording: bool,
+        warnings: &mut Warnings,
+    ) -> Result<(), Error> {
+        if is_any_recording {
+            self.descendants.restart_grace();
+            return Ok(());
+        }
+        let outlook = self.descendants.outlook();
+        self.is_over = outlook != Outlook::MayRecord && self.new_files().is_empty();
+        if !self.is_over {
+            return Ok(());
+        }
+        let cause = match outlook {
+            Outlook::Overdue(pid) => format!(
+                "has ended, and its descendant {pid} did not start to record within {:?}, so is \
+                 not read; if that process records, make the program wait for it, or call \
+                 `runtime_events::start()` early in it",
+                Descendants::GRACE
+            ),
+            _ if self.is_silent => "ended without recording; check that it reaches a probe or \
+                calls `runtime_events::start()`, and is built without the feature `off`; a wrapper \
+                must pass on the RUNTIME_EVENTS_* variables, and should wait for its program"
+                .into(),
+            _ => return Ok(()),
+        };
+        if mem::take(&mut self.is_silent) {
+            let cause = format!("it {cause}");
+            return Err(read_error::reading(ErrorKind::NotFound, &self.program, cause));
+        }
+        warnings
+            .0
+            .push(Error::new(ErrorKind::NotFound, format!("{} {cause}", quoted(&self.program))));
+        Ok(())
+    }
+
+    /// Whether no more files are expected, and every file has been taken.
     pub(crate) fn is_finished(&self) -> bool {
-        self.has_ended && self.new_files().is_empty()
+        self.is_over && self.new_files().is_empty()
     }
 
     fn new_files(&self) -> Vec<PathBuf> {
         files_in(self.folder.path()).unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_takes_the_name_of_one_being_opened_is_read_too() {
+        if !crate::sys::CAN_RECORD {
+            return;
+        }
+        let parent = tempfile::tempdir().unwrap();
+        let mut command = Command::new("true");
+        let (mut child, mut launched) =
+            Launched::start(command.env("RUNTIME_EVENTS_DIR", parent.path())).unwrap();
+        child.wait().unwrap();
+        let [plain, numbered] =
+            ["7.events", "7.1.events"].map(|name| launched.folder.path().join(name));
+        fs::write(&plain, "before exec").unwrap();
+        let mut texts = Vec::new();
+        for _ in 0..2 {
+            let open = |path: &Path| {
+                texts.push(fs::read_to_string(path).unwrap());
+                if texts.len() == 1 {
+                    _ = fs::rename(&plain, &numbered);
+                    fs::write(&plain, "after exec").unwrap();
+                }
+                Ok(())
+            };
+            launched.take_new_files(open).unwrap();
+        }
+        assert_eq!(texts, ["before exec", "after exec"]);
     }
 }

@@ -12,9 +12,10 @@ use std::process::{Child, Command};
 use std::time::Duration;
 use std::{env, io};
 
-use super::discover::chosen_folder;
-use crate::format::file::LAUNCH_FOLDER_PREFIX;
-use crate::sys::{self, inspect};
+use super::discover::{chosen_folder, files_in};
+use super::recorded_process::Process;
+use crate::format::file::{EXTENSION, LAUNCH_FOLDER_PREFIX, pid_in_name};
+use crate::sys::{self, FileId, inspect};
 use crate::text::size::parse_size;
 use crate::text::variable::unquoted;
 
@@ -28,6 +29,8 @@ const FULL_RINGS: u64 = 16;
 /// The recorder's default, and a bound on the rest of its file.
 const DEFAULT_MAX_THREADS: u64 = 1024;
 const CATALOG_BYTES: u64 = 16 << 20;
+/// No producer gives a file a number this high.
+const FIRST_CLAIMED_COPY: u32 = 1_000_000_000;
 const DIR: &str = "RUNTIME_EVENTS_DIR";
 const RING_SIZE: &str = "RUNTIME_EVENTS_RING_SIZE";
 
@@ -36,6 +39,7 @@ const RING_SIZE: &str = "RUNTIME_EVENTS_RING_SIZE";
 pub struct LaunchFolder {
     path: PathBuf,
     lock: File,
+    claims: u32,
 }
 
 impl LaunchFolder {
@@ -61,7 +65,7 @@ impl LaunchFolder {
         fs::create_dir_all(&parent)?;
         let random = RandomState::new().hash_one(std::process::id());
         let path = parent.join(format!("{LAUNCH_FOLDER_PREFIX}{random:016x}"));
-        Ok(Self { lock: inspect::create_locked_folder(&path)?, path })
+        Ok(Self { lock: inspect::create_locked_folder(&path)?, path, claims: 0 })
     }
 
     /// The launch folders that no running launcher owns.
@@ -82,9 +86,48 @@ impl LaunchFolder {
         &self.path
     }
 
+    /// Gives a file a name that no other file will take, and returns it. `None` if it has gone.
+    ///
+    /// After an `exec`, the new program renames its predecessor's file and takes the name. So only
+    /// a claimed name is sure to mean the same file when it is opened and when it is removed.
+    pub(super) fn claim(&mut self, path: &Path) -> Option<PathBuf> {
+        // The name must keep the pid, which an OCaml program's file holds nowhere else.
+        let Some(pid) = path.file_name().and_then(OsStr::to_str).and_then(pid_in_name) else {
+            return Some(path.into());
+        };
+        self.claims = (self.claims + 1) % FIRST_CLAIMED_COPY;
+        let copy = FIRST_CLAIMED_COPY + self.claims;
+        let claimed = self.path.join(format!("{pid}.{copy}.{EXTENSION}"));
+        match fs::rename(path, &claimed) {
+            Ok(()) => Some(claimed),
+            Err(error) => (error.kind() != io::ErrorKind::NotFound).then(|| path.into()),
+        }
+    }
+
+    /// Removes the file of a process that has ended, whatever its name is now, and no other file.
+    pub fn remove_file_of(&mut self, process: &Process) {
+        if let Some(id) = process.file_id {
+            self.remove_file(id, &process.info().path);
+        }
+    }
+
+    fn remove_file(&mut self, id: FileId, opened_as: &Path) {
+        let is_it = |path: &PathBuf| file_id(path) == Some(id);
+        let path = Some(opened_as.into()).filter(is_it);
+        let path = path.or_else(|| files_in(&self.path).ok()?.into_iter().find(is_it));
+        // If another file has just taken the name, it stays in the folder under the claimed one.
+        if let Some(claimed) = path.and_then(|path| self.claim(&path)).filter(is_it) {
+            _ = fs::remove_file(claimed);
+        }
+    }
+
     /// The largest ring size that suits this folder and `command`'s limits.
     pub fn ring_bytes(&self, command: &Command) -> u64 {
-        let setting = |name| parse_size(variable(command, name)?.to_str()?.trim());
+        self.ring_bytes_given(|name| variable(command, name, true))
+    }
+
+    fn ring_bytes_given(&self, variable: impl Fn(&str) -> Option<OsString>) -> u64 {
+        let setting = |name| parse_size(variable(name)?.to_str()?.trim());
         let max_bytes = setting("RUNTIME_EVENTS_MAX_BYTES").unwrap_or(u64::MAX);
         fitting_ring_bytes(
             max_bytes.min(inspect::free_bytes(&self.lock) / 3),
@@ -102,20 +145,19 @@ impl LaunchFolder {
             // A program that exits at once must leave its file for the launcher to find.
             settings.push((format!("{prefix}_PRESERVE"), "1".into()));
         }
-        let (own_size, ring_bytes) = (variable(command, RING_SIZE), self.ring_bytes(command));
+        let inherits = inherits_variables(command);
+        let variable = |name: &str| variable(command, name, inherits);
+        let (own_size, ring_bytes) = (variable(RING_SIZE), self.ring_bytes_given(variable));
         let is_unset = own_size.is_none_or(|size| unquoted(size.as_encoded_bytes()).is_none());
         // If there is no room for larger rings, the program's own size is the safest.
         if is_unset && ring_bytes > SMALLEST_RING_BYTES {
             settings.push((RING_SIZE.into(), ring_bytes.to_string().into()));
         }
 
-        let old: Vec<_> = settings.iter().map(|(name, _)| variable(command, name)).collect();
+        let old: Vec<_> = settings.iter().map(|(name, _)| variable(name)).collect();
         let child = command.envs(settings.iter().map(|(name, value)| (name, value))).spawn();
         for ((name, _), old) in settings.iter().zip(old) {
-            match old {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
-            };
+            set_variable(command, name, old);
         }
         child
     }
@@ -134,8 +176,29 @@ fn own_variable<'a>(command: &'a Command, name: &str) -> Option<Option<&'a OsStr
 }
 
 /// The value that `command`'s program will see.
-fn variable(command: &Command, name: &str) -> Option<OsString> {
-    own_variable(command, name).map_or_else(|| env::var_os(name), |value| value.map(Into::into))
+fn variable(command: &Command, name: &str, inherits: bool) -> Option<OsString> {
+    let inherited = || env::var_os(name).filter(|_| inherits);
+    own_variable(command, name).map_or_else(inherited, |value| value.map(Into::into))
+}
+
+fn set_variable(command: &mut Command, name: &str, value: Option<OsString>) {
+    match value {
+        Some(value) => command.env(name, value),
+        None => command.env_remove(name),
+    };
+}
+
+/// Whether `env_clear` has not been called. No method says so, but a `Command` lists a removed
+/// variable only if it could be inherited.
+fn inherits_variables(command: &mut Command) -> bool {
+    let [if_cleared, if_not] = [false, true].map(|inherits| variable(command, DIR, inherits));
+    let inherits = own_variable(command.env_remove(DIR), DIR).is_some();
+    set_variable(command, DIR, if inherits { if_not } else { if_cleared });
+    inherits
+}
+
+fn file_id(path: &Path) -> Option<FileId> {
+    inspect::file_id(&fs::metadata(path).ok()?)
 }
 
 /// Where launch folders go, best first: `RUNTIME_EVENTS_DIR` if set, or else in memory if possible.
@@ -168,6 +231,23 @@ fn fitting_ring_bytes(storage_bytes: u64, max_file_bytes: u64, max_threads: u64)
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_name_that_another_file_has_taken_is_not_removed() {
+        if !sys::CAN_RECORD {
+            return;
+        }
+        let parent = tempfile::tempdir().unwrap();
+        let mut folder = LaunchFolder::create_in(parent.path()).unwrap();
+        let [plain, numbered] = ["7.events", "7.1.events"].map(|name| folder.path().join(name));
+        fs::write(&plain, "before exec").unwrap();
+        let id = file_id(&plain).unwrap();
+        fs::rename(&plain, numbered).unwrap();
+        fs::write(&plain, "after exec").unwrap();
+        folder.remove_file(id, &plain);
+        assert_eq!(fs::read_to_string(&plain).unwrap(), "after exec");
+        assert_eq!(files_in(folder.path()).unwrap(), [plain]);
+    }
 
     #[test]
     fn rings_shrink_to_fit_a_small_folder() {

@@ -6,6 +6,7 @@
 
 pub(super) mod clock;
 pub(super) mod control;
+pub(super) mod descendants;
 pub(super) mod discover;
 pub(super) mod file_reader;
 pub(super) mod item_stream;

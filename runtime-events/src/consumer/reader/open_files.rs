@@ -1,7 +1,7 @@
 //! A reader's processes and streams. `merge` visits the streams by time, and a `Cursor` in turn.
 
 use std::collections::{BTreeSet, HashSet};
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::path::Path;
 
 use super::merge::Merge;
@@ -68,7 +68,23 @@ impl Reader {
 
     pub(crate) fn add_file(&mut self, path: &Path, found_by_pid: Option<u32>) -> Result<(), Error> {
         let (file, metadata) = discover::open(path, false)?;
-        let id = inspect::file_id(&metadata);
+        self.add_opened(path, file, &metadata, found_by_pid)
+    }
+
+    /// Like [`add`](Self::add), and says which file it was: by now `path` may name another.
+    pub fn add_identified(&mut self, path: &Path) -> Result<Metadata, Error> {
+        let (file, metadata) = discover::open(path, false)?;
+        self.add_opened(path, file, &metadata, None).map(|()| metadata)
+    }
+
+    fn add_opened(
+        &mut self,
+        path: &Path,
+        file: File,
+        metadata: &Metadata,
+        found_by_pid: Option<u32>,
+    ) -> Result<(), Error> {
+        let id = inspect::file_id(metadata);
         if id.is_some_and(|id| self.opened.contains(&id)) {
             return Ok(());
         }
@@ -119,7 +135,16 @@ impl Reader {
         let mapped = std::mem::take(&mut self.mapped);
         let refreshed = mapped.iter().try_for_each(|&process| self.refresh_one(process));
         self.mapped = mapped;
-        refreshed
+        refreshed?;
+        let Some(launched) = self.launched.as_mut().filter(|launch| launch.awaits_descendants())
+        else {
+            return Ok(());
+        };
+        let is_any_recording = self.mapped.iter().any(|&index| {
+            let Process { info, reader, .. } = &self.processes[index];
+            launched.owns(&info.path) && reader.as_ref().is_some_and(|file| file.is_alive())
+        });
+        launched.check_descendants(is_any_recording, &mut self.context.warnings)
     }
 
     fn add_launched(&mut self, path: &Path) -> Result<(), Error> {

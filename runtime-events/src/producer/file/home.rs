@@ -19,7 +19,7 @@ pub(crate) fn create_recorder(
     settings: Settings<'_>,
     inherited: Inherited,
 ) -> Result<DraftRecorder, StartError<'_>> {
-    if settings.folder.is_some_and(is_removed_launch_folder) {
+    if settings.folder.is_some_and(is_abandoned_launch_folder) {
         // Nobody would read or remove a file that was preserved there.
         let unlaunched = Settings { folder: None, preserve: false, ..settings };
         return DraftRecorder::create(unlaunched, inherited);
@@ -30,12 +30,16 @@ pub(crate) fn create_recorder(
     expanded.map_or_else(|| DraftRecorder::create(settings, inherited), Ok)
 }
 
+/// A launcher removes its folder when it is done. One that is killed leaves it unlocked.
 #[inline(never)]
-fn is_removed_launch_folder(folder: &[u8]) -> bool {
+fn is_abandoned_launch_folder(folder: &[u8]) -> bool {
     let name = folder.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
     let open = || FolderPath::new(folder).and_then(|path| Folder::open(path, true));
     name.starts_with(LAUNCH_FOLDER_PREFIX.as_bytes())
-        && open().is_err_and(|error| error.kind() == ErrorKind::NotFound)
+        && match open() {
+            Ok(folder) => folder.is_unlocked(),
+            Err(error) => error.kind() == ErrorKind::NotFound,
+        }
 }
 
 #[inline(never)]

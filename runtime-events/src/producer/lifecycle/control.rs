@@ -35,6 +35,10 @@ pub fn is_active() -> bool {
 }
 
 /// The path of this process's ring file, once recording has started.
+///
+/// In a program started by [`Cursor::launch`](crate::Cursor::launch), the path soon names no file,
+/// because the launcher unlinks the file once it has opened it. To read this process's records, use
+/// [`Cursor::current`](crate::Cursor::current).
 #[must_use]
 pub fn path() -> Option<PathBuf> {
     startup::recorder().map(|recorder| startup::wait_until_named(recorder).path())

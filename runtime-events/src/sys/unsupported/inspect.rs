@@ -25,6 +25,8 @@ stubs! { Default::default();
     pub(crate) fn program(u32) -> Option<String>;
     pub(crate) fn free_bytes(&File) -> u64;
     pub(crate) fn has_child_ended(u32) -> bool;
+    pub(crate) fn start_ticks(u32) -> Option<u64>;
+    pub(crate) fn find_descendant(&[u8], u64, u32) -> Option<u32>;
 }
 
 pub(crate) fn create_locked_folder(_: &Path) -> io::Result<File> {

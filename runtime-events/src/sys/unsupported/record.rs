@@ -112,6 +112,7 @@ impl Folder {
 
     unreachable_methods! {
         fn is_private() -> bool;
+        fn is_unlocked() -> bool;
         fn capacity() -> Option<u64>;
         fn create_file(&str) -> io::Result<File>;
         fn open_file(&str) -> io::Result<File>;

@@ -45,6 +45,25 @@ fn a_descendant_that_outlives_the_child_is_read_to_its_end() {
     assert_eq!(named(&report(&sandbox, &rte.finish(), 0)["counters"], "step")["count"], 8);
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_descendant_may_start_recording_after_the_child_has_ended() {
+    let sandbox = Sandbox::new();
+    // The shell can be signalled until `rte` has collected its status.
+    let script = r#"(while kill -0 $$ 2>/dev/null; do sleep 0.01; done; exec "$0" kinds) &"#;
+    let stats = report(&sandbox, &stats_of_script(&sandbox, &[], script).finish(), 0);
+    assert_eq!((&stats["records"], &stats["lost"]), (&7.into(), &0.into()));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_descendant_that_never_records_is_not_waited_for_and_is_named() {
+    let sandbox = Sandbox::new();
+    let mut rte = stats_of_script(&sandbox, &[], r#"exec 3<&0; cat <&3 & "$0" kinds"#);
+    rte.wait_for_error("did not start to record within 2s");
+    assert_eq!(report(&sandbox, &rte.finish(), 0)["records"], 7);
+}
+
 #[test]
 fn an_ordinary_run_loses_nothing() {
     // This overflows a ring of the default size, but fits the ring that `rte` chooses when /dev/shm

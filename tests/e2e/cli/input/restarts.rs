@@ -26,9 +26,14 @@ fn heap_kib(rte: &Running) -> i64 {
 }
 
 /// Asserts that `rte` frees what it holds for each process, whose names alone take 200 KB.
-/// `settle` waits for any other work that `rte` does for a pid.
+/// `wait_until_ready` returns once `rte` skips no more backlog, and `settle` waits for any other
+/// work that `rte` does for a pid.
 #[track_caller]
-fn assert_no_leak(args: &[&str], settle: impl Fn(&mut Running, &str)) {
+fn assert_no_leak(
+    args: &[&str],
+    wait_until_ready: impl FnOnce(&mut Running),
+    settle: impl Fn(&mut Running, &str),
+) {
     // Make glibc return freed memory at once, so that spare heap cannot hide a leak.
     let sandbox = Sandbox::new()
         .with_env("MALLOC_ARENA_MAX", "1")
@@ -37,6 +42,7 @@ fn assert_no_leak(args: &[&str], settle: impl Fn(&mut Running, &str)) {
         .with_env("MALLOC_TRIM_THRESHOLD_", "0");
     let _staying = sandbox.start("stepper");
     let mut rte = sandbox.start_rte(&[args, &[sandbox.rings()]].concat());
+    wait_until_ready(&mut rte);
     let sizes = [(); 30].map(|()| {
         let pid = run_while_followed(&sandbox, &rte, "own-counters 2000");
         settle(&mut rte, &pid);
@@ -52,22 +58,23 @@ fn assert_no_leak(args: &[&str], settle: impl Fn(&mut Running, &str)) {
 
 #[test]
 fn dump_keeps_nothing_of_ended_processes() {
-    assert_no_leak(&["dump", "--follow", "-o", "dump.txt"], |_, _| {});
+    assert_no_leak(&["dump", "--follow", "-o", "dump.txt"], |_| {}, |_, _| {});
 }
 
 #[test]
 fn record_keeps_nothing_of_ended_processes() {
-    assert_no_leak(&["record", "-o", "run.rte"], |_, _| {});
+    assert_no_leak(&["record", "-o", "run.rte"], |_| {}, |_, _| {});
 }
 
 #[test]
 fn watch_keeps_nothing_of_ended_processes() {
-    assert_no_leak(&["watch", "--when", "dies", "-o", "out", "--memory", "64K"], |_, _| {});
+    assert_no_leak(&["watch", "--when", "dies", "-o", "out", "--memory", "64K"], |_| {}, |_, _| {});
 }
 
 #[test]
 fn top_keeps_nothing_of_ended_processes_once_they_leave_its_history() {
-    assert_no_leak(&["top", "--json", "--interval", "10ms"], |top, pid| {
+    let wait_until_ready = |top: &mut Running| _ = top.wait_for("time_ns");
+    assert_no_leak(&["top", "--json", "--interval", "10ms"], wait_until_ready, |top, pid| {
         top.wait_for(&format!("own.{pid}.{:0100}", 1999));
         (0..60).for_each(|_| _ = top.wait_for("time_ns"));
     });

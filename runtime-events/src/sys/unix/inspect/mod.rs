@@ -1,6 +1,7 @@
 //! How a reader inspects other processes and their files on any Unix. Without `/proc`, only the pid
 //! can be checked.
 
+mod descendants;
 mod faults;
 mod launch;
 mod procfs;
@@ -12,6 +13,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
 use crate::sys::FileId;
+pub(crate) use descendants::{find_descendant, start_ticks};
 pub use faults::*;
 pub(crate) use launch::*;
 pub(crate) use procfs::{program, removed_ring_files, ring_files};

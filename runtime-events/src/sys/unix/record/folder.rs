@@ -6,7 +6,7 @@ use std::io;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
-use super::locked_file::{lock, space};
+use super::locked_file::{is_locked, lock, space};
 use super::{FolderPath, c_name, check};
 use crate::sys::OwnedFile;
 
@@ -37,6 +37,11 @@ impl Folder {
         self.0
             .metadata()
             .is_ok_and(|folder| folder.uid() == super::user_id() && folder.mode() & 0o077 == 0)
+    }
+
+    /// Whether it is certain that no process holds the folder's lock.
+    pub(crate) fn is_unlocked(&self) -> bool {
+        is_locked(&self.0).is_ok_and(|is_locked| !is_locked)
     }
 
     /// The size of the folder's file system, if it reports one.

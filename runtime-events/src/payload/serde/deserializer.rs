@@ -75,7 +75,8 @@ impl<'de, 'b> Input<'de, 'b> {
     }
 }
 
-impl<'de> Deserializer<'de> for &mut Input<'de, '_> {
+// Rust 1.85 needs the bound on `'de`.
+impl<'de: 'b, 'b> Deserializer<'de> for &mut Input<'de, 'b> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -159,7 +160,7 @@ struct Items<'i, 'de, 'b> {
     key: Option<&'b str>,
 }
 
-impl<'de> de::SeqAccess<'de> for Items<'_, 'de, '_> {
+impl<'de: 'b, 'b> de::SeqAccess<'de> for Items<'_, 'de, 'b> {
     type Error = Error;
 
     fn next_element_seed<S: DeserializeSeed<'de>>(
@@ -171,7 +172,7 @@ impl<'de> de::SeqAccess<'de> for Items<'_, 'de, '_> {
     }
 }
 
-impl<'de> de::MapAccess<'de> for Items<'_, 'de, '_> {
+impl<'de: 'b, 'b> de::MapAccess<'de> for Items<'_, 'de, 'b> {
     type Error = Error;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(

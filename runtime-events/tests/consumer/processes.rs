@@ -175,6 +175,7 @@ fn a_launched_programs_catalog_can_be_waited_for() {
 }
 
 #[test]
+#[cfg_attr(not(target_arch = "x86_64"), ignore = "needs a real kernel, not qemu-user")]
 fn a_child_that_never_records_or_cannot_start_gives_one_clear_error() {
     let folder = TempDir::new().unwrap();
     let launch =

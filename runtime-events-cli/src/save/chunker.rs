@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use runtime_events::tools::{Chunk, Encoder, Item, Reader};
+use runtime_events::tools::{Chunk, Cut, Encoder, Item, ProcessState, Reader};
 
 use crate::failure::Result;
 use crate::term::notice;
@@ -74,7 +74,7 @@ impl Chunker {
         self.encoder.release(chunk);
     }
 
-    /// Includes `process` in every state chunk until [`Self::last_state`] is called for it.
+    /// Includes `process` in every state chunk until [`Self::close`] is called for it.
     pub fn open(&mut self, process: usize) {
         self.open.insert(process);
         self.new.insert(process);
@@ -83,25 +83,40 @@ impl Chunker {
     /// Returns a state chunk: the status, catalog and stacks of each open process.
     pub fn state(&mut self, reader: &mut Reader) -> Result<Chunk> {
         self.new.clear();
-        Ok(self.encoder.take_state(reader, self.open.iter().copied())?)
+        Ok(self.encoder.take_state(reader, self.open.iter().copied(), None)?)
     }
 
     /// Like [`Self::state`], for only the processes that were opened since the last state chunk.
     pub fn new_state(&mut self, reader: &mut Reader) -> Result<Chunk> {
-        Ok(self.encoder.take_state(reader, std::mem::take(&mut self.new))?)
+        Ok(self.encoder.take_state(reader, std::mem::take(&mut self.new), None)?)
     }
 
-    /// Returns the final state chunk of a fully read process, whose index may then be reused.
-    pub fn last_state(&mut self, process: usize, reader: &mut Reader) -> Result<Chunk> {
+    /// Returns the final state of a fully read process, whose index may then be reused.
+    pub fn close(&mut self, process: usize, reader: &mut Reader) -> Result<ProcessState> {
         self.open.remove(&process);
         self.new.remove(&process);
-        let state = self.encoder.take_state(reader, [process])?;
-        self.encoder.forget(process);
-        Ok(state)
+        Ok(self.encoder.close(reader, process)?)
     }
 
-    /// Returns the chunks that end a file: a state chunk and the end marker.
-    pub fn ending(&mut self, reader: &mut Reader) -> Result<[Chunk; 2]> {
-        Ok([self.state(reader)?, self.encoder.end()?])
+    /// Returns a closed process's state chunk, for a file that may end at a `cut`.
+    pub fn last_state(&mut self, state: &ProcessState, cut: Option<&Cut>) -> Result<Chunk> {
+        Ok(self.encoder.state_chunk(state, cut)?)
+    }
+
+    /// Returns the end of a file that leaves out `next`, and all later chunks.
+    pub fn cut_before(&self, next: &Chunk) -> Cut {
+        self.encoder.cut_before(next)
+    }
+
+    /// Returns the end of a file that has all chunks so far, with all records before `time_ns`.
+    pub fn cut_at(&self, time_ns: u64) -> Cut {
+        self.encoder.cut_at(time_ns)
+    }
+
+    /// Returns the chunks that end a file: the state of each open process, and the end marker.
+    pub fn ending(&mut self, cut: Option<&Cut>, reader: &mut Reader) -> Result<[Chunk; 2]> {
+        self.new.clear();
+        let state = self.encoder.take_state(reader, self.open.iter().copied(), cut)?;
+        Ok([state, self.encoder.end()?])
     }
 }

@@ -4,7 +4,7 @@ use std::mem;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use runtime_events::tools::{Chunk, Item, Reader};
+use runtime_events::tools::{Chunk, Cut, Item, Reader};
 use runtime_events_analysis::spans::{Flow, OpenSpans, Span, SpanSink};
 
 use super::chunker::Chunker;
@@ -61,7 +61,7 @@ impl<const ROTATES: bool> Recorder<ROTATES> {
     /// Closes the file, and reports what was saved.
     pub fn finish(mut self, reader: &mut Reader) -> Result {
         self.write_ready(reader)?;
-        self.end_file(reader)?;
+        self.end_file(None, reader)?;
         notice::note(format_args!(
             "saved {} to `{}` ({}){}",
             counted(self.records, "record"),
@@ -100,7 +100,7 @@ impl<const ROTATES: bool> Recorder<ROTATES> {
 
     /// Starts a new file, whose `first` chunk of records the caller writes.
     fn rotate(&mut self, first: &Chunk, reader: &mut Reader) -> Result {
-        self.end_file(reader)?;
+        self.end_file(Some(&self.chunker.cut_before(first)), reader)?;
         let Some(rotation) = &mut self.rotation else { return Ok(()) };
         self.file = rotation.next_file()?;
         let prelude = self.chunker.prelude(Some(first), rotation.part_bytes() / 2)?;
@@ -111,8 +111,8 @@ impl<const ROTATES: bool> Recorder<ROTATES> {
         Ok(())
     }
 
-    fn end_file(&mut self, reader: &mut Reader) -> Result {
-        self.chunker.ending(reader)?.iter().try_for_each(|chunk| self.write(chunk))?;
+    fn end_file(&mut self, cut: Option<&Cut>, reader: &mut Reader) -> Result {
+        self.chunker.ending(cut, reader)?.iter().try_for_each(|chunk| self.write(chunk))?;
         self.file.finish()
     }
 
@@ -183,7 +183,8 @@ impl<const ROTATES: bool> SpanSink<Failure> for Recorder<ROTATES> {
     fn closed(&mut self, process: usize, reader: &mut Reader, _: &OpenSpans) -> Result {
         self.close_chunk()?;
         self.write_ready(reader)?;
-        let state = self.chunker.last_state(process, reader)?;
+        let state = self.chunker.close(process, reader)?;
+        let state = self.chunker.last_state(&state, None)?;
         self.write(&state)
     }
 }

@@ -24,7 +24,7 @@ pub use crate::payload::internal::{
 pub use crate::producer::macro_support::{emit, enter};
 pub use crate::producer::{Site, begin_with, custom};
 #[cfg(feature = "recordings")]
-pub use crate::recording::encoder::{Chunk, Encoder};
+pub use crate::recording::{cut::Cut, encoder::Chunk, encoder::Encoder, state::ProcessState};
 pub use crate::sys::inspect::{path_from_bytes, survive_truncation};
 pub use crate::sys::{default_folder, uncancelled};
 pub use crate::text::filter::{Filter, glob_matches};

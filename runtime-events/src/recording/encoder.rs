@@ -4,8 +4,10 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::{fmt, io, mem};
 
+use super::cut::Cut;
 use super::open_spans::OpenSpans;
 use super::pack::Packer;
+use super::state::ProcessState;
 use super::wire::BodyWriter;
 use super::{prelude, state};
 use crate::format::recording::{ChunkHeader, MAX_BODY_BYTES, chunk};
@@ -183,23 +185,50 @@ impl Encoder {
         mem::replace(&mut self.ready, Ok(None))
     }
 
-    /// Appends the state of the process with this index to `chunk`.
-    pub(crate) fn append_state(
+    /// The end of a file that leaves out the chunk of records `next`, and all later ones.
+    pub fn cut_before(&self, next: &Chunk) -> Cut {
+        Cut::new(next.first_ns, self.open_spans.missing_at(next.start.epoch))
+    }
+
+    /// The end of a file with all the chunks taken so far, which have all records before `time_ns`.
+    pub fn cut_at(&self, time_ns: u64) -> Cut {
+        Cut::new(time_ns, self.open_spans.missing_at(self.place.epoch))
+    }
+
+    /// The state of the process with this index, which may have more items.
+    pub(crate) fn new_state(
         &mut self,
         (process, info): (usize, &Arc<ProcessInfo>),
-        state: (&Snapshot, &[Listing]),
+        (snapshot, catalog): (Snapshot, &[Listing]),
         loss: Loss,
+    ) -> ProcessState {
+        let number = self.packer.number_of(process);
+        let last_item_ns = self.open_spans.last_item_ns(number);
+        let (info, catalog) = (Arc::clone(info), state::write_catalog(catalog));
+        ProcessState { number, info, snapshot, catalog, loss, last_item_ns, is_fully_read: false }
+    }
+
+    /// The chunk that gives `state` to a file. With a `cut`, it is the state where the file ends.
+    pub fn state_chunk(&mut self, state: &ProcessState, cut: Option<&Cut>) -> Result<Chunk, Error> {
+        let mut chunk = Chunk::default();
+        self.append_state(state, cut, &mut chunk).map(|()| chunk)
+    }
+
+    pub(crate) fn append_state(
+        &mut self,
+        state: &ProcessState,
+        cut: Option<&Cut>,
         chunk: &mut Chunk,
     ) -> Result<(), Error> {
-        let subject = self.packer.number_of(process);
-        let header = ChunkHeader { kind: chunk::STATE, subject, ..ChunkHeader::default() };
-        let body = state::write(subject, info, state, loss);
+        let (kind, subject) = (chunk::STATE, state.number);
+        let header = ChunkHeader { kind, subject, ..ChunkHeader::default() };
+        let earlier = cut.and_then(|cut| cut.snapshot_of(state));
+        let body = state::write(state, earlier.as_ref().unwrap_or(&state.snapshot));
         self.append(header, &body.0, Arc::make_mut(&mut chunk.bytes))
     }
 
-    /// Treats later uses of this process index as a new process. Call together with
-    /// [`Reader::forget`](crate::tools::Reader::forget).
-    pub fn forget(&mut self, process: usize) {
+    /// Treats later uses of this process index as a new process.
+    pub(crate) fn forget(&mut self, process: usize) {
         self.close_records();
         self.open_spans.close(self.packer.number_of(process));
         self.packer.forget(process);

@@ -2,11 +2,12 @@
 //!
 //! ```text
 //! writing: encoder -> pack, state -> definitions -> wire
-//!          encoder -> prelude -> open_spans
+//!          encoder -> prelude, cut -> open_spans
 //! reading: scan, unpack, state -> definitions -> wire
 //! ```
 
 pub(crate) mod allowance;
+pub(crate) mod cut;
 pub(crate) mod definitions;
 #[allow(missing_docs)] // Reachable only through the hidden module `tools`.
 pub(crate) mod encoder;

@@ -136,6 +136,11 @@ impl KeptRecord {
         }
     }
 
+    /// Whether this is a frame of its thread's stack, and not a record of an async span.
+    pub(super) fn is_on_stack(&self) -> bool {
+        self.open_until == u64::MAX
+    }
+
     fn is_begin_of(&self, event: &Event, begin_ns: Option<u64>) -> bool {
         Some(self.frame.begin_ns) == begin_ns && self.frame.event.key() == event.key()
     }
@@ -361,6 +366,13 @@ impl OpenSpans {
         while self.closed.front().is_some_and(|process| process.epoch <= epoch) {
             self.closed.pop_front();
         }
+    }
+
+    /// The time of the newest item of a process that is not closed, or 0.
+    pub(super) fn last_item_ns(&self, number: u64) -> u64 {
+        let rings = self.processes.get(&number).into_iter().flat_map(|process| &process.rings);
+        let rings = rings.filter_map(|&ring| self.rings[ring].as_ref());
+        rings.map(|(_, ring)| ring.now.last_ns).max().unwrap_or(0)
     }
 
     pub(super) fn untracked(&self) -> u64 {

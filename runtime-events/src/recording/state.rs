@@ -10,24 +10,35 @@ use crate::model::{
 };
 use crate::payload::Schema;
 
-/// Encodes the body for process `number` of the run. Only the dropped counts of `loss` are saved.
-pub(crate) fn write(
-    number: u64,
-    info: &Arc<ProcessInfo>,
-    (snapshot, catalog): (&Snapshot, &[Listing]),
-    loss: Loss,
-) -> BodyWriter {
-    let Snapshot { status, stacks } = snapshot;
-    let mut definitions = Definitions::default();
-    let index = definitions.process(number, info);
+/// What a state chunk says of a process, before it has a place in a file.
+#[derive(Debug)]
+pub struct ProcessState {
+    /// The process's number in the run.
+    pub(crate) number: u64,
+    pub(crate) info: Arc<ProcessInfo>,
+    pub(crate) snapshot: Snapshot,
+    pub(crate) catalog: BodyWriter,
+    /// Only the dropped counts are saved.
+    pub(crate) loss: Loss,
+    /// The time of the newest item that has been pushed and tracked, or 0.
+    pub(crate) last_item_ns: u64,
+    /// The process has no items but those that have been pushed.
+    pub(crate) is_fully_read: bool,
+}
 
+impl ProcessState {
+    /// About how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        let stacks = self.snapshot.stacks.iter();
+        size_of::<Self>()
+            + size_of::<ProcessInfo>()
+            + self.catalog.0.capacity()
+            + stacks.map(|stack| size_of::<Stack>() + size_of_val(&stack.frames[..])).sum::<usize>()
+    }
+}
+
+pub(crate) fn write_catalog(catalog: &[Listing]) -> BodyWriter {
     let mut out = BodyWriter::default();
-    out.numbers([status.alive.into(), status.paused.into(), status.ending as u64]);
-    out.option(status.exit_status.map(|status| (status as u32).into()));
-    out.option(status.end_ns);
-    out.numbers([status.observed_ns, status.rings_used as u64, status.threads_without_ring]);
-    out.numbers([status.events_refused, status.rings_cut_short]);
-    out.numbers([loss.dropped_reentrant, loss.dropped_no_ring, loss.dropped_no_event]);
     out.list(catalog, |out, listing| {
         out.bytes(&listing.name);
         out.option(listing.kind.map(|kind| kind as u64));
@@ -37,6 +48,25 @@ pub(crate) fn write(
         out.option(listing.enabled.map(u64::from));
         write_meaning(out, &listing.meaning);
     });
+    out.0.shrink_to_fit();
+    out
+}
+
+/// Encodes the body of a state chunk, with `snapshot` in place of the state's own.
+pub(crate) fn write(state: &ProcessState, snapshot: &Snapshot) -> BodyWriter {
+    let ProcessState { number, info, catalog, loss, .. } = state;
+    let Snapshot { status, stacks } = snapshot;
+    let mut definitions = Definitions::default();
+    let index = definitions.process(*number, info);
+
+    let mut out = BodyWriter::default();
+    out.numbers([status.alive.into(), status.paused.into(), status.ending as u64]);
+    out.option(status.exit_status.map(|status| (status as u32).into()));
+    out.option(status.end_ns);
+    out.numbers([status.observed_ns, status.rings_used as u64, status.threads_without_ring]);
+    out.numbers([status.events_refused, status.rings_cut_short]);
+    out.numbers([loss.dropped_reentrant, loss.dropped_no_ring, loss.dropped_no_event]);
+    out.0.extend_from_slice(&catalog.0);
     out.list(stacks, |out, Stack { thread, depth, frames }| {
         out.numbers([thread.ring as u64, thread.tid.into()]);
         out.bytes(&thread.name);

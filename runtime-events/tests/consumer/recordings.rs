@@ -117,7 +117,7 @@ fn chunks_of(path: &Path, items: usize) -> (Vec<Chunk>, [Chunk; 2]) {
     };
     reader.poll(Order::ByBlock, sink).unwrap();
     chunks.extend(encoder.take_records().unwrap());
-    (chunks, [encoder.take_state(&mut reader, [0]).unwrap(), encoder.end().unwrap()])
+    (chunks, [encoder.take_state(&mut reader, [0], None).unwrap(), encoder.end().unwrap()])
 }
 
 fn file_of(records: &[Chunk], closing: &[Chunk]) -> Vec<u8> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use runtime_events::tools::{Item, Reader};
 
 use super::excerpt::{self, Excerpt, Saved};
-use super::look_back::LookBack;
+use super::look_back::{Content, LookBack};
 use super::triggers::Match;
 use crate::failure::{Failure, Result};
 use crate::input::Input;
@@ -54,6 +54,8 @@ pub struct Archive {
     chunk_end_ns: Option<u64>,
     follows_gap: bool,
     look_back: LookBack,
+    /// All items before this time had been pushed at the last step.
+    now_ns: u64,
     pub retention: Retention,
     excerpt: Option<Excerpt>,
     /// Finished files that the caller has not reported yet.
@@ -78,6 +80,7 @@ impl Archive {
             chunk_end_ns: None,
             follows_gap: false,
             look_back: LookBack::new(memory),
+            now_ns: 0,
             excerpt: None,
             saved: Vec::new(),
             has_failed: false,
@@ -98,7 +101,7 @@ impl Archive {
     fn close_chunk(&mut self) -> Result {
         self.chunk_end_ns = None;
         if let Some(chunk) = self.chunker.records()? {
-            self.look_back.push(chunk.first_ns()..=chunk.last_ns(), chunk);
+            self.look_back.push(chunk.first_ns()..=chunk.last_ns(), Content::Records(chunk));
         }
         Ok(())
     }
@@ -106,18 +109,20 @@ impl Archive {
     /// Buffers the final state of a process that has no record later than `time_ns`.
     pub fn close_process(&mut self, process: usize, time_ns: u64, reader: &mut Reader) -> Result {
         self.close_chunk()?;
+        let state = self.chunker.close(process, reader)?;
         // Every file with records of the process needs this state.
-        self.look_back.push(0..=time_ns, self.chunker.last_state(process, reader)?);
+        self.look_back.push(0..=time_ns, Content::Closed(Box::new(state)));
         Ok(())
     }
 
     /// Starts files for `matches`, and continues the open file. All items up to `now_ns` have been
     /// pushed. If one match cannot be saved, later matches are still tried.
     pub fn step(&mut self, matches: Vec<Match>, now_ns: u64, reader: &mut Reader) {
+        self.now_ns = now_ns;
         for matched in matches {
             self.abandon_on_error(|archive| archive.begin(matched, reader));
         }
-        self.abandon_on_error(|archive| archive.advance(now_ns, reader));
+        self.abandon_on_error(|archive| archive.advance(reader));
         let needed = self.excerpt.as_ref().map_or(usize::MAX, |excerpt| excerpt.next);
         self.look_back.trim(needed, |dropped| self.chunker.release(dropped));
     }
@@ -164,22 +169,19 @@ impl Archive {
         excerpt.write(&self.chunker.state(reader)?, &mut self.retention)
     }
 
-    fn advance(&mut self, now_ns: u64, reader: &mut Reader) -> Result {
+    fn advance(&mut self, reader: &mut Reader) -> Result {
         let Some(excerpt) = &mut self.excerpt else { return Ok(()) };
         let bytes = BYTES_PER_STEP + self.look_back.excess();
         let is_caught_up =
             excerpt.copy(&self.look_back, &mut self.chunker, &mut self.retention, bytes)?;
-        if is_caught_up && now_ns > *excerpt.times.end() { self.end(reader) } else { Ok(()) }
+        if is_caught_up && self.now_ns > *excerpt.times.end() { self.end(reader) } else { Ok(()) }
     }
 
     fn end(&mut self, reader: &mut Reader) -> Result {
         self.close_chunk()?;
         let Some(excerpt) = &mut self.excerpt else { return Ok(()) };
         excerpt.copy(&self.look_back, &mut self.chunker, &mut self.retention, u64::MAX)?;
-        excerpt.ensure_prelude(None, &mut self.chunker, &mut self.retention)?;
-        for chunk in self.chunker.ending(reader)? {
-            excerpt.write(&chunk, &mut self.retention)?;
-        }
+        excerpt.end(self.now_ns, &mut self.chunker, &mut self.retention, reader)?;
         let saved = self.excerpt.take().map(|excerpt| excerpt.commit(&mut self.retention));
         self.saved.extend(saved.transpose()?);
         Ok(())

@@ -5,9 +5,9 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use runtime_events::tools::Chunk;
+use runtime_events::tools::{Chunk, Cut, Reader};
 
-use super::look_back::LookBack;
+use super::look_back::{Content, LookBack};
 use super::triggers::{Match, Test};
 use crate::failure::Result;
 use crate::save::{Chunker, RecordingFile, Retention};
@@ -27,8 +27,8 @@ pub struct Excerpt {
     pub times: RangeInclusive<u64>,
     /// The look-back number of the next chunk to copy.
     pub next: usize,
-    /// A chunk was skipped (too late, or no room), so the file cannot be extended.
-    is_closed: bool,
+    /// Set once a chunk is skipped (too late, or no room). The file can then not be extended.
+    cut: Option<Cut>,
     is_full: bool,
     /// The last chunk of records that was copied.
     last: Option<Chunk>,
@@ -58,7 +58,7 @@ impl Excerpt {
             matches,
             times,
             next,
-            is_closed: false,
+            cut: None,
             is_full: false,
             last: None,
             has_prelude: false,
@@ -69,7 +69,7 @@ impl Excerpt {
     /// Whether a later match that needs `times` can share this file. Each condition may extend a
     /// file only once, or the file might never end.
     pub fn can_include(&self, matched: &Match, times: &RangeInclusive<u64>) -> bool {
-        !self.is_closed
+        self.cut.is_none()
             && self.times.contains(&matched.time_ns)
             && self.times.start() <= times.start()
             && self.matches.iter().all(|earlier| earlier.condition != matched.condition)
@@ -88,20 +88,28 @@ impl Excerpt {
                 return Ok(false);
             }
             self.next += 1;
-            if buffered.times.start() > self.times.end() {
-                self.is_closed = true;
-                self.ensure_prelude(Some(&buffered.chunk), chunker, retention)?;
-            } else if buffered.times.end() >= self.times.start() {
-                bytes = bytes.saturating_sub(buffered.chunk.bytes().len() as u64);
-                self.write_if_room(&buffered.chunk, chunker, retention)?;
+            if buffered.times.end() < self.times.start() {
+                continue;
             }
+            match &buffered.content {
+                Content::Records(chunk) if buffered.times.start() > self.times.end() => {
+                    self.cut.get_or_insert_with(|| chunker.cut_before(chunk));
+                    self.ensure_prelude(Some(chunk), chunker, retention)?;
+                    continue;
+                }
+                Content::Records(chunk) => self.write_if_room(chunk, chunker, retention)?,
+                Content::Closed(state) => {
+                    self.write(&chunker.last_state(state, self.cut.as_ref())?, retention)?;
+                }
+            }
+            bytes = bytes.saturating_sub(buffered.bytes());
         }
         Ok(true)
     }
 
     /// Saves the spans that were open before `next`, or else now, unless the file has a prelude.
     /// A stuck process may have no records at all in the file's time.
-    pub fn ensure_prelude(
+    fn ensure_prelude(
         &mut self,
         next: Option<&Chunk>,
         chunker: &mut Chunker,
@@ -119,10 +127,7 @@ impl Excerpt {
         chunker: &mut Chunker,
         retention: &mut Retention,
     ) -> Result {
-        if chunk.last_ns() == 0 {
-            return self.write(chunk, retention);
-        }
-        // The last eighth of the cap is reserved for state chunks, whose `last_ns` is 0.
+        // The last eighth of the cap is reserved for state chunks.
         let room = retention.cap / 8 * 7;
         let skips = self.last.as_ref().is_some_and(|last| !chunk.follows(last));
         if skips && !self.is_full && self.file.bytes + retention.cap / PRELUDES_IN_CAP <= room {
@@ -137,8 +142,24 @@ impl Excerpt {
             notice::warning("the recording ends early because it reached `--max-size`; raise it");
         }
         self.is_full = true;
-        self.is_closed = true;
+        self.cut.get_or_insert_with(|| chunker.cut_before(chunk));
         Ok(())
+    }
+
+    /// Writes the end of the file, once it has caught up with all records before `now_ns`.
+    pub fn end(
+        &mut self,
+        now_ns: u64,
+        chunker: &mut Chunker,
+        retention: &mut Retention,
+        reader: &mut Reader,
+    ) -> Result {
+        self.ensure_prelude(None, chunker, retention)?;
+        let cut = self.cut.take().unwrap_or_else(|| chunker.cut_at(now_ns));
+        chunker
+            .ending(Some(&cut), reader)?
+            .iter()
+            .try_for_each(|chunk| self.write(chunk, retention))
     }
 
     pub fn write(&mut self, chunk: &Chunk, retention: &mut Retention) -> Result {

@@ -3,20 +3,35 @@
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
-use runtime_events::tools::Chunk;
+use runtime_events::tools::{Chunk, ProcessState};
 
 /// The memory that a buffered chunk uses in addition to its bytes.
 const OVERHEAD_BYTES: u64 = 160;
 
+pub enum Content {
+    Records(Chunk),
+    /// The final state of a process. Its chunk depends on where the file ends.
+    Closed(Box<ProcessState>),
+}
+
 pub struct BufferedChunk {
-    pub chunk: Chunk,
+    pub content: Content,
     /// The chunk belongs in every file whose time range overlaps this range.
     pub times: RangeInclusive<u64>,
 }
 
 impl BufferedChunk {
-    fn bytes(&self) -> u64 {
-        self.chunk.bytes().len() as u64 + OVERHEAD_BYTES
+    pub fn bytes(&self) -> u64 {
+        let bytes = match &self.content {
+            Content::Records(chunk) => chunk.bytes().len(),
+            Content::Closed(state) => state.bytes(),
+        };
+        bytes as u64 + OVERHEAD_BYTES
+    }
+
+    /// The time of the newest record, or 0 if it has none.
+    fn last_ns(&self) -> u64 {
+        if let Content::Records(chunk) = &self.content { chunk.last_ns() } else { 0 }
     }
 }
 
@@ -36,8 +51,8 @@ impl LookBack {
         Self { max_bytes, ..Self::default() }
     }
 
-    pub fn push(&mut self, times: RangeInclusive<u64>, chunk: Chunk) {
-        let buffered = BufferedChunk { chunk, times };
+    pub fn push(&mut self, times: RangeInclusive<u64>, content: Content) {
+        let buffered = BufferedChunk { content, times };
         self.bytes += buffered.bytes();
         self.buffered.push_back(buffered);
     }
@@ -57,7 +72,7 @@ impl LookBack {
         match too_old {
             Some(index) => (
                 self.dropped + index + 1,
-                self.buffered.range(..=index).map(|old| old.chunk.last_ns()).max(),
+                self.buffered.range(..=index).map(BufferedChunk::last_ns).max(),
             ),
             None => (self.dropped, self.dropped_ns),
         }
@@ -76,8 +91,10 @@ impl LookBack {
         {
             self.bytes -= oldest.bytes();
             self.dropped += 1;
-            release(&oldest.chunk);
-            self.dropped_ns = self.dropped_ns.max(Some(oldest.chunk.last_ns()));
+            if let Content::Records(chunk) = &oldest.content {
+                release(chunk);
+            }
+            self.dropped_ns = self.dropped_ns.max(Some(oldest.last_ns()));
         }
     }
 }

@@ -8,7 +8,9 @@ use super::open_files::Reader;
 use crate::Error;
 use crate::format::recording::RECORDING_HEADER;
 use crate::model::Snapshot;
+use crate::recording::cut::Cut;
 use crate::recording::encoder::{Chunk, Encoder, cannot_write};
+use crate::recording::state::ProcessState;
 
 impl Encoder {
     /// Encodes the current status, catalog, stacks and dropped counts of these processes. A file
@@ -17,20 +19,29 @@ impl Encoder {
         &mut self,
         reader: &mut Reader,
         processes: impl IntoIterator<Item = usize>,
+        cut: Option<&Cut>,
     ) -> Result<Chunk, Error> {
         let mut chunk = Chunk::default();
         for index in processes {
-            let (catalog, stacks) = (reader.catalog(index)?, reader.stacks(index)?);
-            let process = &reader.processes()[index];
-            let snapshot = Snapshot { status: process.status(), stacks };
-            self.append_state(
-                (index, process.info()),
-                (&snapshot, &catalog),
-                process.loss(),
-                &mut chunk,
-            )?;
+            let state = self.state_of(reader, index)?;
+            self.append_state(&state, cut, &mut chunk)?;
         }
         Ok(chunk)
+    }
+
+    /// The final state of a process that has been read to its end. Later uses of its index are a
+    /// new process, so call this together with [`Reader::forget`].
+    pub fn close(&mut self, reader: &mut Reader, process: usize) -> Result<ProcessState, Error> {
+        let state = self.state_of(reader, process)?;
+        self.forget(process);
+        Ok(ProcessState { is_fully_read: true, ..state })
+    }
+
+    fn state_of(&mut self, reader: &mut Reader, index: usize) -> Result<ProcessState, Error> {
+        let (catalog, stacks) = (reader.catalog(index)?, reader.stacks(index)?);
+        let process = &reader.processes()[index];
+        let snapshot = Snapshot { status: process.status(), stacks };
+        Ok(self.new_state((index, process.info()), (snapshot, &catalog), process.loss()))
     }
 }
 
@@ -45,7 +56,7 @@ pub fn save(reader: &mut Reader, mut out: impl Write) -> Result<u64, Error> {
         out.write_all(chunk.bytes()).and_then(|()| out.flush()).map_err(cannot_write)
     };
     let processes = 0..reader.processes().len();
-    write(encoder.take_state(reader, processes.clone())?)?;
+    write(encoder.take_state(reader, processes.clone(), None)?)?;
     let mut has_more = true;
     while has_more {
         reader.poll(
@@ -59,7 +70,7 @@ pub fn save(reader: &mut Reader, mut out: impl Write) -> Result<u64, Error> {
         has_more = encoder.is_full();
         encoder.take_records()?.map(&mut write).transpose()?;
     }
-    write(encoder.take_state(reader, processes)?)?;
+    write(encoder.take_state(reader, processes, None)?)?;
     write(encoder.end()?)?;
     Ok(records)
 }

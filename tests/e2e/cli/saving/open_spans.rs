@@ -1,4 +1,4 @@
-//! Spans that were open before a saved file begins.
+//! Spans that are open where a saved file begins or ends.
 
 use std::fs;
 
@@ -95,6 +95,51 @@ fn each_rotated_file_has_them_and_together_they_are_the_whole_run() {
         let stats = report(&sandbox, "stats", inputs);
         assert_eq!(number(&stats["records"]) + number(&stats["loss"]["before_attach"]), written);
     }
+}
+
+/// The first process in the report of `rte stack`.
+fn stack_of(sandbox: &Sandbox, input: &str) -> Value {
+    report(sandbox, "stack", &[input])["processes"][0].take()
+}
+
+#[test]
+fn a_file_of_watch_shows_the_process_as_it_was_where_the_file_ends() {
+    // With noise, the first file can end before `rte` has read the process to its end.
+    for (noise, ending) in [(0, "exit=3"), (0, "panic"), (40_000, "exit=3")] {
+        let sandbox =
+            Sandbox::new().with_simulated_clock().with_env("RUNTIME_EVENTS_RING_SIZE", "4M");
+        let first = "hang stall alarm sleep=300 ticks=1 sleep=1000 release";
+        let second = format!("noise={noise} sleep=5000 alarm {ending}");
+        let file = sandbox.record(&format!("scripted {first} {second}"));
+        let [early, late] = &watch_alarms(&sandbox, &file)[..] else { panic!("not two files") };
+
+        let cut = stack_of(&sandbox, early);
+        assert_eq!(json!([cut["state"], cut["exit_status"]]), json!(["running", null]), "{cut:#}");
+        let waiting = named(&cut["threads"][0]["spans"], "lock.wait");
+        for span in [waiting, named(&cut["async_spans"], "task.stalled")] {
+            assert_eq!(number(&span["age_ns"]) / 1_000_000, 300, "{cut:#}");
+        }
+        let whole = stack_of(&sandbox, &file);
+        for input in [late, "out"] {
+            let end = stack_of(&sandbox, input);
+            for key in ["state", "exit_status", "time_ns"] {
+                assert_eq!(end[key], whole[key], "{key} of {input}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_rotated_file_shows_the_process_as_it_was_where_the_file_ends() {
+    let (sandbox, file) = recorded(0);
+    fs::create_dir(sandbox.path("out")).unwrap();
+    sandbox.rte(&["record", "--max-size=200K", "-o", "out/run.rte", &file]).text();
+    let parts = saved(&sandbox);
+    let ends = Vec::from_iter(parts.iter().map(|part| stack_of(&sandbox, part)));
+    let (last, earlier) = ends.split_last().unwrap();
+    assert!(earlier.len() > 1 && earlier.iter().all(|end| end["state"] == "running"), "{ends:#?}");
+    assert!(ends.is_sorted_by(|a, b| number(&a["time_ns"]) < number(&b["time_ns"])), "{ends:#?}");
+    assert_eq!([&last["state"], &stack_of(&sandbox, "out")["state"]], ["exited"; 2]);
 }
 
 #[test]

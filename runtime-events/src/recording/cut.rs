@@ -1,60 +1,74 @@
 //! The state of a process at the end of a file that leaves out its later records.
 //!
-//! The state that a reader has is the newest one. In such a file, it would make each open span last
-//! until the process's end, and would show stacks that the file's records know nothing of.
+//! A reader has only the newest state. In such a file, that state would make each open span last
+//! until the process's end, and would show spans that began after the file's last record.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use super::open_spans::Missing;
 use super::state::ProcessState;
-use crate::model::{Ending, Snapshot, Stack, Status};
+use crate::model::{Ending, Snapshot, Stack, Status, Thread};
 
 /// The place where a file's records end.
 #[derive(Debug)]
 pub struct Cut {
     /// The file has every record before this time.
     time_ns: u64,
-    /// By process number, the stack of each ring that has had items.
+    /// The first epoch that the file leaves out.
+    epoch: u64,
+    /// By process number, the stacks of the threads that had items and had not exited.
     stacks: BTreeMap<u64, Vec<Stack>>,
 }
 
 impl Cut {
-    pub(super) fn new(time_ns: u64, open: BTreeMap<u64, Missing<'_>>) -> Self {
+    pub(super) fn new(time_ns: u64, epoch: u64, open: BTreeMap<u64, Missing<'_>>) -> Self {
         let stacks = open.into_iter().map(|(number, open)| (number, stacks_of(&open)));
-        Self { time_ns, stacks: stacks.collect() }
+        Self { time_ns, epoch, stacks: stacks.collect() }
     }
 
     /// The status and stacks at the cut. `None` if those in `state` fit the file.
     pub(super) fn snapshot_of(&self, state: &ProcessState) -> Option<Snapshot> {
         let Snapshot { status, stacks: latest } = &state.snapshot;
         let has_ended = !status.alive && status.end_ns.unwrap_or(status.observed_ns) < self.time_ns;
-        if state.last_item_ns < self.time_ns && (state.is_fully_read || has_ended) {
+        if state.last_item.epoch < self.epoch && (!state.has_unread || has_ended) {
             return None;
         }
-        let last_alive_ns = status.last_alive_ns().unwrap_or(0).max(state.last_item_ns);
+        let last_alive_ns = status.last_alive_ns().unwrap_or(0).max(state.last_item.time_ns);
         let status = Status {
             alive: true,
+            paused: false,
             ending: Ending::Unknown,
             exit_status: None,
             end_ns: None,
             observed_ns: last_alive_ns.min(self.time_ns),
             ..*status
         };
-        // Records do not say when a thread exits, so an idle one is listed only if it outlived the cut.
-        let owners: BTreeMap<_, _> =
-            latest.iter().map(|stack| (stack.thread.ring, stack.thread.tid)).collect();
-        let was_running = |stack: &&Stack| {
-            stack.depth > 0 || owners.get(&stack.thread.ring) == Some(&stack.thread.tid)
-        };
-        let stacks = self.stacks.get(&state.number)?.iter().filter(was_running).cloned().collect();
+        let mut stacks = self.stacks.get(&state.number)?.clone();
+        for later in latest {
+            if let Ok(index) = stacks.binary_search_by_key(&later.thread.ring, |at| at.thread.ring)
+            {
+                add_filtered_spans(&mut stacks[index], later, self.time_ns);
+            }
+        }
         Some(Snapshot { status, stacks })
     }
 }
 
+/// A filter hides spans from the items. One that began before the cut, and is on the thread's
+/// `later` stack, was open at the cut too.
+fn add_filtered_spans(stack: &mut Stack, later: &Stack, cut_ns: u64) {
+    for frame in later.frames.iter().filter(|frame| frame.begin_ns < cut_ns) {
+        if let Err(index) = stack.frames.binary_search_by_key(&frame.begin_ns, |at| at.begin_ns) {
+            stack.frames.insert(index, frame.clone());
+        }
+    }
+    stack.depth = stack.depth.max(stack.frames.len() as u32);
+}
+
 fn stacks_of(open: &Missing<'_>) -> Vec<Stack> {
-    let mut stacks = BTreeMap::from_iter(open.rings.iter().map(|mark| {
-        let thread = Arc::as_ref(&mark.thread).clone();
+    let running = open.rings.iter().filter(|mark| mark.is_running);
+    let mut stacks = BTreeMap::from_iter(running.map(|mark| {
+        let thread = Thread::clone(&mark.thread);
         (thread.ring, Stack { thread, depth: mark.hidden, frames: Vec::new() })
     }));
     let mut begins = Vec::from_iter(open.spans.iter().flatten().filter(|kept| kept.is_on_stack()));

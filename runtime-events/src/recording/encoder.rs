@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::{fmt, io, mem};
 
 use super::cut::Cut;
-use super::open_spans::OpenSpans;
+use super::open_spans::{OpenSpans, Place};
 use super::pack::Packer;
 use super::state::ProcessState;
 use super::wire::BodyWriter;
@@ -25,18 +25,9 @@ pub struct Chunk {
     records: u64,
     first_ns: u64,
     last_ns: u64,
-    /// For a chunk of records, the places in the run before it and after it.
+    /// For a chunk of records, the places before it and after it. All earlier items are older.
     start: Place,
     end: Place,
-}
-
-/// A place between two chunks of records, where a file can start.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Place {
-    /// As in [`OpenSpans`].
-    epoch: u64,
-    /// All earlier items are older than this.
-    time_ns: u64,
 }
 
 impl Chunk {
@@ -187,15 +178,15 @@ impl Encoder {
 
     /// The end of a file that leaves out the chunk of records `next`, and all later ones.
     pub fn cut_before(&self, next: &Chunk) -> Cut {
-        Cut::new(next.first_ns, self.open_spans.missing_at(next.start.epoch))
+        Cut::new(next.first_ns, next.start.epoch, self.open_spans.missing_at(next.start.epoch))
     }
 
     /// The end of a file with all the chunks taken so far, which have all records before `time_ns`.
     pub fn cut_at(&self, time_ns: u64) -> Cut {
-        Cut::new(time_ns, self.open_spans.missing_at(self.place.epoch))
+        Cut::new(time_ns, self.place.epoch, self.open_spans.missing_at(self.place.epoch))
     }
 
-    /// The state of the process with this index, which may have more items.
+    /// The state of the process with this index.
     pub(crate) fn new_state(
         &mut self,
         (process, info): (usize, &Arc<ProcessInfo>),
@@ -203,9 +194,9 @@ impl Encoder {
         loss: Loss,
     ) -> ProcessState {
         let number = self.packer.number_of(process);
-        let last_item_ns = self.open_spans.last_item_ns(number);
+        let last_item = self.open_spans.last_item(number);
         let (info, catalog) = (Arc::clone(info), state::write_catalog(catalog));
-        ProcessState { number, info, snapshot, catalog, loss, last_item_ns, is_fully_read: false }
+        ProcessState { number, info, snapshot, catalog, loss, last_item, has_unread: false }
     }
 
     /// The chunk that gives `state` to a file. With a `cut`, it is the state where the file ends.

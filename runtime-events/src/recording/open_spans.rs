@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use crate::format::WORD_BYTES;
 use crate::format::catalog::EventKind;
+use crate::format::ocaml_ids::Lifecycle;
 use crate::format::ring::STACK_FRAMES;
 use crate::model::{Event, Frame, Item, Record, RecordKind, SyncRecord, Thread};
 
@@ -20,6 +21,13 @@ const MAX_OPEN_BYTES: usize = 64 << 20;
 /// The memory for spans that have ended, but were open where a file may yet start.
 const MAX_ENDED_BYTES: usize = 16 << 20;
 const MAX_FIELD_RECORDS: usize = 8;
+
+/// A point in a run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Place {
+    pub(super) epoch: u64,
+    pub(super) time_ns: u64,
+}
 
 /// A copy of a record. Only a sync record told of it if it has no words.
 #[derive(Clone)]
@@ -47,6 +55,8 @@ pub(super) struct RingMark {
     pub(super) gap_ns: u64,
     /// The open spans that are too deep to be kept.
     pub(super) hidden: u32,
+    /// A thread owns the ring: its last record was not that of its exit.
+    pub(super) is_running: bool,
     epoch: u64,
 }
 
@@ -234,7 +244,15 @@ impl Ended {
 impl Ring {
     fn new(thread: &Thread, epoch: u64) -> Self {
         let thread = Arc::new(thread.clone());
-        let now = RingMark { thread, records: 0, last_ns: 0, gap_ns: 0, hidden: 0, epoch };
+        let now = RingMark {
+            thread,
+            records: 0,
+            last_ns: 0,
+            gap_ns: 0,
+            hidden: 0,
+            is_running: true,
+            epoch,
+        };
         Self { now, marks: VecDeque::new(), stack: Vec::new(), follows_gap: true }
     }
 
@@ -324,6 +342,10 @@ impl OpenSpans {
                     self.ended.add(process, epoch, over.into_records());
                 }
                 ring.now.records = ring.now.records.wrapping_add(1);
+                ring.now.is_running = true;
+            }
+            Item::Record(record) if record.kind() == RecordKind::Lifecycle => {
+                ring.now.is_running = record.header().id() != Lifecycle::DomainTerminate.id();
             }
             Item::Sync(sync) => {
                 ring.sync(sync)
@@ -368,11 +390,14 @@ impl OpenSpans {
         }
     }
 
-    /// The time of the newest item of a process that is not closed, or 0.
-    pub(super) fn last_item_ns(&self, number: u64) -> u64 {
+    /// The epoch and time of the newest item of a process that is not closed.
+    pub(super) fn last_item(&self, number: u64) -> Place {
         let rings = self.processes.get(&number).into_iter().flat_map(|process| &process.rings);
-        let rings = rings.filter_map(|&ring| self.rings[ring].as_ref());
-        rings.map(|(_, ring)| ring.now.last_ns).max().unwrap_or(0)
+        let marks = rings.filter_map(|&ring| Some(&self.rings[ring].as_ref()?.1.now));
+        marks.fold(Place::default(), |last, mark| Place {
+            epoch: last.epoch.max(mark.epoch),
+            time_ns: last.time_ns.max(mark.last_ns),
+        })
     }
 
     pub(super) fn untracked(&self) -> u64 {

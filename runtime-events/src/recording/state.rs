@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::allowance::{Allowance, ENTRY_BYTES};
 use super::definitions::{ChunkIds, Definitions, read_declaration, read_meaning, write_meaning};
+use super::open_spans::Place;
 use super::wire::{BodyReader, BodyWriter};
 use crate::model::{
     Ending, Frame, KeyAllocator, Listing, Loss, ProcessInfo, Snapshot, Stack, Status, Thread,
@@ -20,10 +21,10 @@ pub struct ProcessState {
     pub(crate) catalog: BodyWriter,
     /// Only the dropped counts are saved.
     pub(crate) loss: Loss,
-    /// The time of the newest item that has been pushed and tracked, or 0.
-    pub(crate) last_item_ns: u64,
-    /// The process has no items but those that have been pushed.
-    pub(crate) is_fully_read: bool,
+    /// The newest item that has been pushed and tracked.
+    pub(super) last_item: Place,
+    /// The reader may have more items of the process.
+    pub(crate) has_unread: bool,
 }
 
 impl ProcessState {

@@ -15,7 +15,9 @@ use super::prelude::{Prelude, end_of_last_gap, skip_records};
 use crate::format::WORD_BYTES;
 use crate::format::record::{Header, internal, ty};
 use crate::format::recording::{ChunkHeader, MAX_CHUNK_WORDS, chunk};
-use crate::model::{GapCause, GapInfo, Listing, PreludeTimes, Segment, build_sync, read_error};
+use crate::model::{
+    GapCause, GapInfo, Listing, Loss, PreludeTimes, Segment, Snapshot, build_sync, read_error,
+};
 use crate::recording::allowance::Allowance;
 use crate::recording::definitions::ChunkIds;
 use crate::recording::scan::{StoredChunk, scan};
@@ -48,8 +50,8 @@ struct Replay {
     next_sequence: u64,
     /// The time of the newest item in the record chunks that have been loaded.
     last_ns: u64,
-    /// For each process, the sequence number of the chunk that its state came from.
-    state_sequences: BTreeMap<u64, u64>,
+    /// For each process, the time of its state, and the sequence number of that state's chunk.
+    state_versions: BTreeMap<u64, (u64, u64)>,
     id_map: IdMap,
     damaged_chunks: u64,
     /// Records in damaged chunks that no gap has reported yet.
@@ -196,15 +198,8 @@ impl Replay {
         let of_kind = |kind| chunks.iter().filter(move |stored| stored.header.kind == kind);
         let mut states: Vec<_> = of_kind(chunk::STATE).collect();
         states.sort_by_key(|state| (state.header.subject, Reverse(state.header.sequence)));
-        for stored in &states {
-            let (process, sequence) = (stored.header.subject, stored.header.sequence);
-            if self.state_sequences.get(&process).is_some_and(|&known| known >= sequence) {
-                continue;
-            }
-            if let Some(index) = self.open(stored, reader, load_state)? {
-                self.state_sequences.insert(process, sequence);
-                reader.replays.catalogs.insert(index, StoredChunk::clone(stored));
-            }
+        for of_process in states.chunk_by(|a, b| a.header.subject == b.header.subject) {
+            self.add_state(of_process, reader)?;
         }
         if let Some(first) = of_kind(chunk::RECORDS).next().filter(|_| states.is_empty()) {
             // Without a state chunk, only these definitions are known until records are read.
@@ -231,6 +226,26 @@ impl Replay {
         }
         self.has_unmeasured_damage |= follows_damage;
         self.report_remaining_damage(reader);
+        Ok(())
+    }
+
+    /// Takes the first readable of one file's `states` of a process, unless another file has a state
+    /// of a later time. Files are not always written in time order.
+    fn add_state(&mut self, states: &[&StoredChunk], reader: &mut Reader) -> Result<(), Error> {
+        for &stored in states {
+            let Some((index, snapshot, dropped)) = self.open(stored, reader, read_state)? else {
+                continue;
+            };
+            let version = (snapshot.status.observed_ns, stored.header.sequence);
+            let known = self.state_versions.entry(stored.header.subject).or_default();
+            if version >= *known {
+                *known = version;
+                reader.processes[index].snapshot = snapshot;
+                reader.processes[index].dropped = dropped;
+                reader.replays.catalogs.insert(index, stored.clone());
+            }
+            break;
+        }
         Ok(())
     }
 
@@ -363,12 +378,12 @@ impl Replay {
 }
 
 /// Restores a process's state from a state chunk, and returns the process's index.
-fn load_state(
+fn read_state(
     input: BodyReader<'_>,
     defined: &ChunkIds,
     id_map: &mut IdMap,
     reader: &mut Reader,
-) -> Option<usize> {
+) -> Option<(usize, Snapshot, Loss)> {
     let index = *defined.processes.first()?;
     let info = &reader.processes[index].info;
     let (mut snapshot, dropped) =
@@ -376,10 +391,7 @@ fn load_state(
     for stack in &mut snapshot.stacks {
         stack.thread.ring = id_map.ring(index, stack.thread.ring as u64, reader)?.stream;
     }
-    let process = &mut reader.processes[index];
-    process.snapshot = snapshot;
-    process.dropped = dropped;
-    Some(index)
+    Some((index, snapshot, dropped))
 }
 
 fn queued_bytes(segment: &Segment) -> usize {

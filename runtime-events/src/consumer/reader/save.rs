@@ -1,5 +1,6 @@
 //! Saves a reader's input as a recording.
 
+use std::collections::HashSet;
 use std::io::Write;
 use std::ops::ControlFlow;
 
@@ -12,9 +13,23 @@ use crate::recording::cut::Cut;
 use crate::recording::encoder::{Chunk, Encoder, cannot_write};
 use crate::recording::state::ProcessState;
 
+impl Reader {
+    /// The processes that may have items that have not been delivered.
+    fn processes_with_unread(&self) -> HashSet<usize> {
+        // Only loading a chunk would tell whose records it has.
+        let has_chunks = self.replays.unfinished().next().is_some();
+        let unloaded = self.processes.iter().enumerate().filter(|(_, process)| {
+            process.reader.as_ref().map_or(has_chunks, |file| !file.is_caught_up())
+        });
+        let queued = self.streams.iter().filter(|stream| !stream.is_drained());
+        unloaded.map(|(index, _)| index).chain(queued.map(|stream| stream.thread.process)).collect()
+    }
+}
+
 impl Encoder {
     /// Encodes the current status, catalog, stacks and dropped counts of these processes. A file
-    /// needs one state for each of its processes. If it has several, the last one wins.
+    /// needs one state for each of its processes. If it has several, the last one wins. With a
+    /// `cut`, a process that has later records is described as it was there.
     pub fn take_state(
         &mut self,
         reader: &mut Reader,
@@ -22,8 +37,10 @@ impl Encoder {
         cut: Option<&Cut>,
     ) -> Result<Chunk, Error> {
         let mut chunk = Chunk::default();
+        let unread = cut.map(|_| reader.processes_with_unread()).unwrap_or_default();
         for index in processes {
-            let state = self.state_of(reader, index)?;
+            let mut state = self.state_of(reader, index)?;
+            state.has_unread = unread.contains(&index);
             self.append_state(&state, cut, &mut chunk)?;
         }
         Ok(chunk)
@@ -34,7 +51,7 @@ impl Encoder {
     pub fn close(&mut self, reader: &mut Reader, process: usize) -> Result<ProcessState, Error> {
         let state = self.state_of(reader, process)?;
         self.forget(process);
-        Ok(ProcessState { is_fully_read: true, ..state })
+        Ok(state)
     }
 
     fn state_of(&mut self, reader: &mut Reader, index: usize) -> Result<ProcessState, Error> {

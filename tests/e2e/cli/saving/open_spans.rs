@@ -129,6 +129,54 @@ fn a_file_of_watch_shows_the_process_as_it_was_where_the_file_ends() {
     }
 }
 
+/// Records a script, and runs `watch` on the ring file with `flags`.
+fn watched(script: &str, flags: &[&str]) -> Sandbox {
+    let sandbox = Sandbox::new().with_simulated_clock();
+    let file = sandbox.record(&format!("scripted {script}"));
+    sandbox.rte(&[&["watch", &file, "--when=alarm", "-o", "out"], flags].concat()).text();
+    sandbox
+}
+
+#[test]
+fn a_file_with_the_last_record_of_a_process_has_its_end() {
+    let sandbox = watched("alarm sleep=50 ticks=1 exit=3", &["--after=10ms"]);
+    assert_eq!(stack_of(&sandbox, "out")["exit_status"], 3);
+}
+
+#[test]
+fn a_process_that_was_killed_before_the_file_ends_is_not_shown_as_running() {
+    let sandbox = Sandbox::new().with_simulated_clock();
+    let mut victim = sandbox.start("scripted hang checkpoint");
+    let (killed, pid) = (sandbox.ring_file(&victim), victim.pid());
+    victim.kill();
+    let other = sandbox.record("scripted sleep=800 alarm sleep=500 ticks=1 sleep=500 ticks=1");
+    sandbox.rte(&["watch", &killed, &other, "--when=alarm", "--after=100ms", "-o", "out"]).text();
+    let stack = report(&sandbox, "stack", &["out"]);
+    let processes = stack["processes"].as_array().unwrap();
+    let running = processes.iter().filter(|process| process["state"] == "running");
+    assert_eq!(Vec::from_iter(running.map(|process| process["pid"] == pid)), [false], "{stack:#}");
+    assert_eq!(processes.len(), 2);
+}
+
+#[test]
+fn files_that_were_written_out_of_order_have_the_end_of_the_process() {
+    // The span's match is found last, once the process has been read.
+    let flags = ["--when=lock.wait open > 100ms", "--before=100ms", "--after=100ms"];
+    let sandbox = watched("hang ticks=1 sleep=500 ticks=1 sleep=500 alarm exit=3", &flags);
+    let statuses = saved(&sandbox).into_iter().map(|file| stack_of(&sandbox, &file));
+    assert_eq!(Value::from_iter(statuses.map(|end| end["exit_status"].clone())), json!([null, 3]));
+    assert_eq!(stack_of(&sandbox, "out")["exit_status"], 3);
+}
+
+#[test]
+fn a_span_that_a_filter_leaves_out_is_on_the_stack_where_the_file_ends() {
+    let flags = ["--filter=alarm,tick", "--before=100ms", "--after=100ms"];
+    let sandbox = watched("hang alarm sleep=500 ticks=1 sleep=500 ticks=1 exit=3", &flags);
+    let end = stack_of(&sandbox, "out");
+    let age_ns = number(&named(&end["threads"][0]["spans"], "lock.wait")["age_ns"]);
+    assert_eq!(age_ns / 1_000_000, 500, "{end:#}");
+}
+
 #[test]
 fn a_rotated_file_shows_the_process_as_it_was_where_the_file_ends() {
     let (sandbox, file) = recorded(0);

@@ -82,8 +82,12 @@ impl Chunker {
 
     /// Returns a state chunk: the status, catalog and stacks of each open process.
     pub fn state(&mut self, reader: &mut Reader) -> Result<Chunk> {
+        self.state_at(None, reader)
+    }
+
+    fn state_at(&mut self, cut: Option<&Cut>, reader: &mut Reader) -> Result<Chunk> {
         self.new.clear();
-        Ok(self.encoder.take_state(reader, self.open.iter().copied(), None)?)
+        Ok(self.encoder.take_state(reader, self.open.iter().copied(), cut)?)
     }
 
     /// Like [`Self::state`], for only the processes that were opened since the last state chunk.
@@ -115,8 +119,6 @@ impl Chunker {
 
     /// Returns the chunks that end a file: the state of each open process, and the end marker.
     pub fn ending(&mut self, cut: Option<&Cut>, reader: &mut Reader) -> Result<[Chunk; 2]> {
-        self.new.clear();
-        let state = self.encoder.take_state(reader, self.open.iter().copied(), cut)?;
-        Ok([state, self.encoder.end()?])
+        Ok([self.state_at(cut, reader)?, self.encoder.end()?])
     }
 }

@@ -7,12 +7,12 @@ pub use crate::consumer::{
     Control, Descendants, LaunchFolder, Order, Outlook, Process, Reader, chosen_folder,
     default_folders, files_in, files_of_pid, monotonic_ns, removed_files,
 };
-pub use crate::format::catalog::EventKind;
+pub use crate::format::catalog::{EventKind, MAX_NAME_BYTES};
 pub use crate::format::ocaml_ids::Numbering;
 pub use crate::format::record::LATE_FIELDS;
 #[cfg(feature = "recordings")]
 pub use crate::format::recording::RECORDING_HEADER;
-pub use crate::format::schema::{Group, Scalar, Style, TypeNode};
+pub use crate::format::schema::{Group, Scalar, Style, TypeNode, reserved};
 pub use crate::model::{
     CpuSample, Ending, Event, Frame, Gap, GapCause, Item, Listing, Loss, Meaning, Origin,
     ProcessInfo, Runtime, Stack, StartFilter, Status, SyncRecord, Thread, UtcStep,

@@ -10,7 +10,8 @@ use super::WORD_BYTES;
 pub(crate) const MAX_ENTRIES: usize = 8192;
 /// The size of a NUL-padded entry in OCaml's name table.
 pub(crate) const LABEL_BYTES: usize = 128;
-pub(crate) const MAX_NAME_BYTES: usize = LABEL_BYTES - 1;
+/// The longest name of an event.
+pub const MAX_NAME_BYTES: usize = LABEL_BYTES - 1;
 pub(crate) const MAX_FILE_BYTES: usize = 255;
 pub(crate) const MAX_MODULE_BYTES: usize = 255;
 pub(crate) const MAX_SCHEMA_BYTES: usize = 8192;

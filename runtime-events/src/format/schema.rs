@@ -27,9 +27,9 @@ pub(crate) mod code {
 }
 
 /// Type names that tell a reader what a struct or an opaque type means.
-pub(crate) mod reserved {
-    pub(crate) const PREFIX: &str = "rte::";
-    pub(crate) const SERDE: &str = "rte::Serde";
+pub mod reserved {
+    pub const PREFIX: &str = "rte::";
+    pub const SERDE: &str = "rte::Serde";
     pub(crate) const UUID: &str = "rte::Uuid";
     pub(crate) const DATE: &str = "rte::Date";
     pub(crate) const TIME: &str = "rte::Time";
@@ -39,7 +39,7 @@ pub(crate) mod reserved {
     pub(crate) const SIGNED_DURATION: &str = "rte::SignedDuration";
     pub(crate) const METHOD: &str = "rte::Method";
     pub(crate) const STATUS_CODE: &str = "rte::StatusCode";
-    pub(crate) const HISTOGRAM: &str = "rte::Histogram";
+    pub const HISTOGRAM: &str = "rte::Histogram";
 
     /// The name without its prefix, if it is one of the above.
     pub(crate) fn short_name(name: &str) -> Option<&str> {

@@ -171,11 +171,6 @@ impl Event {
         self.meaning().is_id
     }
 
-    /// Whether the event was declared with `disabled`, whatever the state of its switch now.
-    pub fn is_declared_disabled(&self) -> bool {
-        self.meaning().is_declared_disabled
-    }
-
     #[inline]
     pub fn is_tracing_span(&self) -> bool {
         !self.declared.module.is_empty()

@@ -49,6 +49,11 @@ impl Entry {
         }
     }
 
+    /// Whether it is words, which are aligned left and may be cut, and not a figure or a series.
+    pub fn is_text(&self) -> bool {
+        matches!(self, Self::Name(_) | Self::Stack(_) | Self::Note(_))
+    }
+
     pub fn value(&self) -> f64 {
         match self {
             Self::Number(_, value) => *value,

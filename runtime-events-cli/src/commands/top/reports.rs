@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use runtime_events_analysis::top::{Interval, Report, Viewer};
 
-use super::panes::{self, Column, Entry, Pane};
+use super::panes::{self, Column, Pane};
 use crate::failure::{Failure, Result};
 use crate::term::units::{counted, duration};
 use crate::term::{Cell, Output, Table, json};
@@ -45,7 +45,7 @@ fn write(out: &mut Output, report: &Report) -> io::Result<()> {
 
 fn table(pane: &Pane) -> Table {
     let heading = |(index, column): (usize, &Column)| match pane.first_entry(index) {
-        Some(Entry::Name(_) | Entry::Stack(_) | Entry::Note(_)) => column.heading.into(),
+        Some(entry) if entry.is_text() => column.heading.into(),
         _ => format!(">{}", column.heading),
     };
     let headings: Vec<String> = pane.columns.iter().enumerate().map(heading).collect();

@@ -5,11 +5,9 @@ use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 use std::mem;
 
 use runtime_events::payload::Histogram;
+use runtime_events::tools::reserved::{HISTOGRAM, SERDE};
 use runtime_events::tools::{Group, Scalar, Schema, Style, TypeNode};
 
-/// The opaque type that holds a serde value.
-pub const SERDE: &str = "rte::Serde";
-const HISTOGRAM: &str = "rte::Histogram";
 /// The longest tuple that is a payload.
 const MAX_TUPLE: usize = 12;
 /// No record has room for a longer array, and a consumer's stack may have none for the type.

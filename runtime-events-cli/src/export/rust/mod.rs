@@ -10,14 +10,13 @@ mod types;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
-use runtime_events::tools::{EventKind, Listing, Meaning, Runtime, Schema};
+use runtime_events::tools::{EventKind, Listing, MAX_NAME_BYTES, Meaning, Runtime, Schema};
 
 use self::graph::Graph;
 use self::names::{Scope, camel_case};
 use self::types::{Types, indented};
 use crate::term::Escaped;
 
-const MAX_NAME_BYTES: usize = 127;
 /// The type names that the recorder gives to every `log` and `tracing` message.
 const MESSAGE_TYPES: [&str; 2] = ["LogMessage", "TracingEvent"];
 

@@ -3,13 +3,10 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::RandomState;
 
-use runtime_events::tools::{Group, Scalar, Style, TypeNode};
+use runtime_events::tools::{Group, Scalar, Style, TypeNode, reserved};
 
-use super::graph::{Graph, SERDE};
+use super::graph::Graph;
 use super::names::{Scope, camel_case, identifiers, raw, snake_case};
-
-/// Starts the names of the types that stand for other crates' types.
-const RESERVED_PREFIX: &str = "rte::";
 
 /// The types of a module. Each is known by its fingerprint.
 pub struct Types {
@@ -164,7 +161,7 @@ impl Types {
             TypeNode::Map(key, value) => {
                 format!("std::collections::BTreeMap<{}, {}>", part(key, None), part(value, None))
             }
-            TypeNode::Opaque(name) if &**name == SERDE => "runtime_events::Value".into(),
+            TypeNode::Opaque(name) if &**name == reserved::SERDE => "runtime_events::Value".into(),
             _ if graph.is_histogram(id) => "runtime_events::payload::Histogram".into(),
             TypeNode::Struct(_) | TypeNode::Enum(..) | TypeNode::Opaque(_) => {
                 let identifier = self.identifier(graph, id);
@@ -180,7 +177,7 @@ impl Types {
             let name = graph.name(id).unwrap_or_default();
             let stem = match graph.nodes[id] {
                 TypeNode::Opaque(_) if name.is_empty() => "Bytes".into(),
-                _ => camel_case(name.strip_prefix(RESERVED_PREFIX).unwrap_or(name)),
+                _ => camel_case(name.strip_prefix(reserved::PREFIX).unwrap_or(name)),
             };
             let identifier = self.scope.take(stem);
             self.unwritten.push_back((id, identifier.clone()));

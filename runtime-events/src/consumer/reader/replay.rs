@@ -377,7 +377,7 @@ impl Replay {
     }
 }
 
-/// Restores a process's state from a state chunk, and returns the process's index.
+/// Decodes a state chunk as its process's index, snapshot and dropped counts.
 fn read_state(
     input: BodyReader<'_>,
     defined: &ChunkIds,

@@ -5,27 +5,10 @@ use std::hash::{BuildHasher, Hash};
 use ::indexmap::{IndexMap, IndexSet};
 
 use crate::payload::codec::{DecodeError, Decoder, Encoder, EventPayload, Type, max};
+use crate::payload::impls::maps;
 
-impl<K: EventPayload, V: EventPayload, S: BuildHasher + Default + 'static> EventPayload
-    for IndexMap<K, V, S>
-where
-    for<'a> K::Of<'a>: Hash + Eq,
-{
-    type Of<'a> = IndexMap<K::Of<'a>, V::Of<'a>, S>;
-    const TYPE: Type = Type::map::<K, V>();
-
-    #[inline]
-    fn encode(&self, out: &mut Encoder<'_>) {
-        out.sequence(max(K::TYPE.levels, V::TYPE.levels), self, |(key, value), out| {
-            key.encode(out);
-            value.encode(out);
-        });
-    }
-
-    fn decode<'a>(input: &mut Decoder<'a, '_>) -> Result<Self::Of<'a>, DecodeError> {
-        let levels = max(K::TYPE.levels, V::TYPE.levels);
-        Ok(input.sequence(levels, <(K, V)>::decode)?.into_iter().collect())
-    }
+maps! {
+    IndexMap<S> where Hash, Eq;
 }
 
 impl<T: EventPayload, S: BuildHasher + Default + 'static> EventPayload for IndexSet<T, S>

@@ -124,6 +124,9 @@ macro_rules! maps {
     )*};
 }
 
+#[cfg(feature = "indexmap")]
+pub(in crate::payload) use maps;
+
 maps! {
     BTreeMap where Ord;
     HashMap<S> where Hash, Eq;

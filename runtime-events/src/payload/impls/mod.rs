@@ -10,6 +10,8 @@ mod pointers;
 mod text;
 mod time;
 
+#[cfg(feature = "indexmap")]
+pub(super) use collections::maps;
 pub use derived::{NoDefault, Skipped, in_field};
 pub use formatted::{Debugged, DebuggedField, Displayed, DisplayedField, NoMessage, ParseError};
 pub(super) use time::since_epoch;

@@ -55,9 +55,7 @@ pub fn draw_table(
             false => "",
         };
         match first_entry {
-            Entry::Name(_) | Entry::Stack(_) | Entry::Note(_) => {
-                Line::from(format!("{text}{mark}"))
-            }
+            entry if entry.is_text() => Line::from(format!("{text}{mark}")),
             _ => Line::from(format!("{mark}{text}")).right_aligned(),
         }
         .render(place(heading), buffer);
@@ -145,9 +143,7 @@ fn slot(pane: &Pane, column: usize, title_width: usize) -> Option<Slot<'_>> {
     let widest = widest.fold(heading + 1, usize::max);
     let (width, full_width) = match first_entry {
         Entry::Series(series) => (SERIES_WIDTH, series.len()),
-        Entry::Name(_) | Entry::Stack(_) | Entry::Note(_) => {
-            (widest.min(TEXT_WIDTH).max(heading + 1), widest)
-        }
+        entry if entry.is_text() => (widest.min(TEXT_WIDTH).max(heading + 1), widest),
         _ if heading <= 4 && widest <= 5 => (5, 0),
         _ => (widest.max(NUMBER_WIDTH), 0),
     };

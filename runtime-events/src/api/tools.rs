@@ -8,14 +8,20 @@ pub use crate::consumer::{
     default_folders, files_in, files_of_pid, monotonic_ns, removed_files,
 };
 pub use crate::format::catalog::{EventKind, MAX_NAME_BYTES};
+pub use crate::format::history::SLOW_NS;
+pub use crate::format::history::cpu::{CPU_RESOLUTION_NS, CpuCounters, CpuSplit};
+pub use crate::format::history::key::{self as route, KeyKind};
+pub use crate::format::history::parts::{Blame, Calls, Cause, Culprit};
+pub use crate::format::history::totals::{BUCKETS, bucket_middle_ns, bucket_of};
 pub use crate::format::ocaml_ids::Numbering;
 pub use crate::format::record::LATE_FIELDS;
 #[cfg(feature = "recordings")]
 pub use crate::format::recording::RECORDING_HEADER;
 pub use crate::format::schema::{Group, Scalar, Style, TypeNode, reserved};
 pub use crate::model::{
-    CpuSample, Ending, Event, Frame, Gap, GapCause, Item, Listing, Loss, Meaning, Origin,
-    ProcessInfo, Runtime, Stack, StartFilter, Status, SyncRecord, Thread, UtcStep,
+    CpuSample, Ending, Event, Frame, Gap, GapCause, History, HistoryAreas, Incident, Item,
+    KeptFields, KeptFrame, KeptStep, KeptThread, Listing, Loss, Meaning, OpenAsync, Origin,
+    ProcessInfo, Refused, Runtime, Stack, StartFilter, Status, SyncRecord, Thread, Totals, UtcStep,
 };
 pub use crate::payload::internal::{
     Json, Measure, Numbers, Schema, describe, describe_struct, distinct_keys, distinct_keys_by,

@@ -1,7 +1,8 @@
 //! The file header, and the layout of the regions.
 //!
 //! ```text
-//! header | switches | ring headers | ring data | name table | name index | event index | heap
+//! header | switches | ring headers | ring data | name table | name index | event index | heap |
+//! history
 //! ```
 //!
 //! OCaml defines header words 0 to 7, the first two words of a ring header, the ring data and the
@@ -132,7 +133,8 @@ pub(crate) struct Layout {
     pub(crate) name_index: usize,
     pub(crate) event_index: usize,
     pub(crate) heap: usize,
-    pub(crate) file_bytes: usize,
+    /// The history, if there is one, starts here.
+    pub(crate) heap_end: usize,
 }
 
 impl Layout {
@@ -145,7 +147,7 @@ impl Layout {
         let name_index = name_table + catalog::MAX_ENTRIES * catalog::LABEL_BYTES;
         let event_index = name_index + catalog::MAX_ENTRIES * WORD_BYTES;
         let heap = event_index + catalog::MAX_ENTRIES * WORD_BYTES;
-        let file_bytes = heap + catalog::HEAP_BYTES;
+        let heap_end = heap + catalog::HEAP_BYTES;
         Self {
             ring_count,
             ring_bytes,
@@ -156,7 +158,7 @@ impl Layout {
             name_index,
             event_index,
             heap,
-            file_bytes,
+            heap_end,
         }
     }
 
@@ -185,10 +187,14 @@ impl Layout {
 
 /// Covers the words that describe the layout and the process. Changing any one changes the result.
 pub(crate) fn checksum(word_at: impl Fn(usize) -> u64) -> u64 {
-    const FNV_PRIME: u64 = 0x100_0000_01b3;
     let covered = (0..word::CHECKSUM).chain(word::TIME_NAMESPACE..=word::FILTER_IS_VARIABLE);
     let covered = covered.chain(word::PROGRAM).chain(word::HOST).chain(word::FILTER);
-    covered.fold(0, |sum, index| (sum ^ word_at(index)).wrapping_mul(FNV_PRIME))
+    checksum_of(covered.map(word_at))
+}
+
+pub(super) fn checksum_of(words: impl Iterator<Item = u64>) -> u64 {
+    const FNV_PRIME: u64 = 0x100_0000_01b3;
+    words.fold(0, |sum, word| (sum ^ word).wrapping_mul(FNV_PRIME))
 }
 
 /// The pid in a ring file's name, `<pid>.events` or `<pid>.<n>.events`.

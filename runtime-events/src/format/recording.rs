@@ -38,6 +38,8 @@ mod chunks {
         pub(crate) const END: u32 = 3;
         /// The records of the spans that were open at the start of a file.
         pub(crate) const PRELUDE: u32 = 4;
+        /// Part of a copy of a process's history.
+        pub(crate) const HISTORY: u32 = 5;
     }
 
     /// The codes in the column of steps.
@@ -73,8 +75,8 @@ mod chunks {
         pub(crate) sequence: u64,
         pub(crate) first_ns: u64,
         pub(crate) last_ns: u64,
-        /// For a record chunk, its counted records. For a state chunk, its process number. For
-        /// a prelude, one more than the sequence number of the last record chunk that it stands for.
+        /// For a record chunk, its counted records. For a state or a history, its process number.
+        /// For a prelude, one more than the sequence number of the last record chunk that it stands for.
         pub(crate) subject: u64,
         pub(crate) stored_checksum: u32,
     }

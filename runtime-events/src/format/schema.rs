@@ -68,7 +68,7 @@ macro_rules! scalars {
         pub enum Scalar { $($variant = $code),* }
 
         impl Scalar {
-            fn from_code(code: u8) -> Option<Self> {
+            pub(crate) fn from_code(code: u8) -> Option<Self> {
                 match code { $($code => Some(Self::$variant),)* _ => None }
             }
 

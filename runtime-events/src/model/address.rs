@@ -85,6 +85,11 @@ impl EventAddress {
         Self(label.id() << 3 | u16::from(CLASS_OF_TYPE[usize::from(ty)]))
     }
 
+    /// The address of fields that the event `id` adds to an open span.
+    pub(crate) fn of_late_fields(id: u16) -> Self {
+        Self(id << 3 | u16::from(CLASS_OF_TYPE[usize::from(ty::EXTENDED_CUSTOM)]))
+    }
+
     pub(crate) fn id(self) -> u16 {
         self.0 >> 3
     }

@@ -5,6 +5,8 @@
 
 mod address;
 mod event;
+mod history;
+mod incident;
 mod item;
 mod loss;
 mod meaning;
@@ -19,6 +21,8 @@ mod utc_steps;
 
 pub use address::*;
 pub use event::*;
+pub use history::*;
+pub use incident::*;
 pub use item::*;
 pub use loss::*;
 pub use meaning::*;

@@ -1,9 +1,10 @@
 //! One record, borrowed from the reader's copy of its block.
 
+use std::fmt;
 use std::sync::Arc;
-use std::{fmt, slice};
 
 use super::{Event, Match, Tag, Thread};
+use crate::format::bytes_of;
 use crate::format::catalog::EventKind;
 use crate::format::record::{Header, PREFIX_WORDS, custom_length, flag, optional, ty};
 use crate::payload::{DecodeError, EventPayload, Value, kind_of};
@@ -330,9 +331,7 @@ impl<'a> Record<'a> {
 /// The payload bytes in `words`, which follow the optional words in a record of type `ty`.
 #[inline(always)]
 fn bytes_in(words: &[u64], header: Header, ty: u8) -> Option<&[u8]> {
-    // SAFETY: the slice covers exactly the bytes of `words` and has the same lifetime, and every
-    // byte is a valid `u8`.
-    let bytes = unsafe { slice::from_raw_parts(words.as_ptr().cast(), size_of_val(words)) };
+    let bytes = bytes_of(words);
     let len = match ty {
         ty::INT | ty::COUNTER | ty::LIFECYCLE => size_of::<u64>(),
         ty::CUSTOM => custom_length(words)?,

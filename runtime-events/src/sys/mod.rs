@@ -5,6 +5,7 @@
 pub(crate) mod atomics;
 mod mapping;
 mod read_handle;
+pub(crate) mod try_lock;
 mod types;
 #[cfg(unix)]
 mod unix;

@@ -38,3 +38,13 @@ pub(crate) struct FileId {
     pub(super) inode: u64,
     pub(super) created: Option<std::time::SystemTime>,
 }
+
+/// A type for which all zeros are a valid value.
+///
+/// # Safety
+///
+/// That must be true of every field.
+pub(crate) unsafe trait Zeroed {}
+
+// SAFETY: any bits are a valid atomic.
+unsafe impl Zeroed for std::sync::atomic::AtomicU64 {}

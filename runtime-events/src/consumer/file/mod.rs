@@ -3,6 +3,7 @@
 pub(super) mod catalog;
 mod geometry;
 mod header_check;
+mod history;
 mod numbering;
 pub(super) mod ocaml;
 mod process_info;

@@ -46,7 +46,7 @@ impl ReaderClock {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct ProcessClock {
     /// What to add to the file's timestamps to get the reader's.
-    shift_ns: i64,
+    pub(crate) shift_ns: i64,
     steps_read: u64,
     /// The total of the rings' tails in the last pass.
     written: u64,

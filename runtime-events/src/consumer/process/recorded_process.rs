@@ -12,8 +12,8 @@ use crate::consumer::file::ring_file::RingFile;
 use crate::format::ring::{BLOCK_WORDS, FRAME_WORDS, FrameLabel};
 use crate::model::read_error::Warnings;
 use crate::model::{
-    Declaration, Event, EventAddress, EventTable, Frame, KeyAllocator, Listing, Loss, Origin,
-    ProcessInfo, Runtime, Snapshot, Stack, Status,
+    Declaration, Event, EventAddress, EventTable, Frame, History, HistoryAreas, KeyAllocator,
+    Listing, Loss, Origin, ProcessInfo, Runtime, Snapshot, Stack, Status,
 };
 use crate::sys::FileId;
 
@@ -210,6 +210,21 @@ impl Process {
             Ok(Stack { thread, depth, frames: frames.collect::<Result<_, _>>()? })
         });
         stacks.collect()
+    }
+
+    /// Reads these areas of the ring file's history, if it has one.
+    pub(crate) fn history(
+        &mut self,
+        areas: HistoryAreas,
+        context: &mut ReadContext,
+    ) -> Result<Option<History>, Error> {
+        let read = self.with_file(|reader| reader.file.history(areas, &mut context.warnings))?;
+        let Some(mut history) = read else { return Ok(None) };
+        history.shift_ns = self.clock.shift_ns;
+        for address in history.addresses() {
+            history.events.insert(address, self.event(address, context)?);
+        }
+        Ok(Some(history))
     }
 
     /// `saved` is the catalog that a recording holds for the process.

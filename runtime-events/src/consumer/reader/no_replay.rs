@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use super::open_files::Reader;
-use crate::model::{Listing, read_error};
+use crate::model::{History, HistoryAreas, Listing, read_error};
 use crate::{Error, ErrorKind};
 
 #[derive(Debug, Default)]
@@ -39,6 +39,14 @@ impl Reader {
 
     pub fn last_gap_ns(&self, _process: usize, _instance: u64) -> Option<u64> {
         None
+    }
+
+    pub(crate) fn saved_history(
+        &mut self,
+        _: usize,
+        _: HistoryAreas,
+    ) -> Result<Option<History>, Error> {
+        Ok(None)
     }
 
     pub(crate) fn saved_catalog(&mut self, _process: usize) -> Result<Vec<Listing>, Error> {

@@ -16,8 +16,11 @@ use crate::consumer::process::launch::Launched;
 use crate::consumer::process::recorded_process::{Process, ReadContext};
 use crate::format::WORD_BYTES;
 use crate::format::ocaml_ids::Numbering;
-use crate::model::{EventTable, Item, Listing, Loss, Segment, Snapshot, Stack};
+use crate::model::{
+    EventTable, History, HistoryAreas, Item, Listing, Loss, Segment, Snapshot, Stack,
+};
 use crate::sys::{FileId, inspect};
+use crate::text::filter::Filter;
 
 /// The most that [`Reader::copy_ahead`] buffers.
 const COPY_AHEAD_WORDS: usize = (64 << 20) / WORD_BYTES;
@@ -36,6 +39,8 @@ pub struct Reader {
     pub(super) merge: Merge,
     pub(crate) clock: ReaderClock,
     numbering: Option<Numbering>,
+    /// The globs that choose which spans a history shows.
+    history_filter: String,
     opened: HashSet<FileId>,
     /// The processes whose files are mapped, so that a pass spends no time on released ones.
     mapped: BTreeSet<usize>,
@@ -340,6 +345,27 @@ impl Reader {
     /// read since the last gap.
     pub fn stacks(&mut self, process: usize) -> Result<Vec<Stack>, Error> {
         self.processes[process].stacks(&self.streams, &mut self.context)
+    }
+
+    /// Leaves the spans that `globs` exclude out of every history from now on.
+    pub fn filter_histories(&mut self, globs: &str) {
+        self.history_filter = globs.into();
+    }
+
+    /// Copies these areas of a process's history, if it has one.
+    pub fn history(
+        &mut self,
+        process: usize,
+        areas: HistoryAreas,
+    ) -> Result<Option<History>, Error> {
+        let mut history = match self.processes[process].info.recorded {
+            true => self.saved_history(process, areas)?,
+            false => self.processes[process].history(areas, &mut self.context)?,
+        };
+        if let Some(history) = history.as_mut().filter(|_| !self.history_filter.is_empty()) {
+            history.retain(|event| Filter(&self.history_filter).enables(event.name(), false));
+        }
+        Ok(history)
     }
 
     /// The first few warnings about skipped damage, and any about recordings that were cut off.

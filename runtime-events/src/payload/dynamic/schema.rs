@@ -73,6 +73,28 @@ impl Schema {
         ValueReader::new(self, payload).value(0)
     }
 
+    /// Decodes the start of a payload: the named fields that are whole, then the start of a text.
+    pub fn decode_start(&self, payload: &[u8]) -> Vec<(Arc<str>, Value)> {
+        let TypeNode::Struct(Group { style: Style::Named, fields, .. }) = self.node(0) else {
+            return Vec::new();
+        };
+        let (mut reader, mut decoded) = (ValueReader::new(self, payload), Vec::new());
+        for (name, id) in fields {
+            let rest = payload.get(reader.input.offset() + size_of::<u16>()..);
+            let Ok(value) = reader.value(*id) else {
+                let text =
+                    rest.filter(|_| matches!(self.node(*id), TypeNode::Scalar(Scalar::Text)));
+                let start = text.and_then(|text| text.utf8_chunks().next());
+                decoded.extend(
+                    start.map(|start| (name.clone(), Value::Text(format!("{}…", start.valid())))),
+                );
+                break;
+            };
+            decoded.push((name.clone(), value));
+        }
+        decoded
+    }
+
     /// Whether the word of an int record of this type is signed.
     pub fn is_signed(&self) -> bool {
         matches!(self.innermost(), TypeNode::Scalar(scalar) if scalar.is_signed_word())

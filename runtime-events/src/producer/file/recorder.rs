@@ -6,13 +6,17 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
+use once_cell::race::OnceRef;
+
 use super::catalog::{Catalog, TABLE_WORDS};
 use super::dead_files;
 use super::folder::{FileName, RingFolder, file_name};
+use super::history::History;
 use super::settings::Settings;
 use super::start_error::StartError;
 use super::storage::{IDLE_RING_BYTES, Region, Storage, write_text};
 use crate::format::file::{HEADER_BYTES, Layout, checksum, word};
+use crate::format::history::HistoryLayout;
 use crate::format::{WORD_BYTES, ring};
 use crate::sys::{self, Folder, FolderPath};
 use crate::utc;
@@ -23,10 +27,13 @@ pub(crate) const STATE_WORDS: usize = 8;
 const UNNAMED: u32 = u32::MAX;
 /// If a ring for every thread cannot be mapped, rings take this much address space, or `max_bytes`.
 const FALLBACK_BYTES: u64 = 4 << 30;
+/// The history takes at most an eighth of `max_bytes`, unless it leaves the rings this much.
+const AMPLE_BYTES: u64 = 64 << 20;
 
 pub(crate) struct Recorder {
     pub(crate) storage: Storage,
     pub(crate) catalog: Catalog,
+    history: OnceRef<'static, History>,
     pub(crate) ring_headers: Region,
     pub(crate) ring_states: &'static [AtomicU64],
     /// The settings that a forked child inherits. A folder in them is an absolute path.
@@ -50,6 +57,10 @@ pub(crate) struct Inherited {
 impl Recorder {
     pub(crate) fn header(&self) -> &[AtomicU64] {
         &self.storage.words_from(0)[..HEADER_BYTES / WORD_BYTES]
+    }
+
+    pub(crate) fn history(&self) -> Option<&'static History> {
+        self.history.get()
     }
 
     pub(crate) fn count(&self, counter: usize, amount: u64) {
@@ -127,20 +138,32 @@ impl DraftRecorder {
         // Most threads write little, so there are more rings than could all be full.
         let wanted = (max_bytes / IDLE_RING_BYTES as u64).clamp(1, settings.max_threads);
         let fewer = (max_bytes.max(FALLBACK_BYTES) / settings.ring_bytes).min(wanted);
-        let create = |ring_count| {
-            let layout = layout(ring_count, settings.ring_bytes)?;
+        let room = (max_bytes / 8).max(max_bytes.saturating_sub(AMPLE_BYTES));
+        let history_bytes = settings.history_bytes.min(room);
+        let create = |ring_count, history_bytes| {
+            let (layout, history) = layout(ring_count, settings.ring_bytes, history_bytes)?;
             let (name, file) = folder.create_temporary()?;
-            let created = Storage::create(&folder, file, layout, max_bytes).and_then(|storage| {
-                let created = assemble(storage, &folder, name, settings, inherited);
-                created
-                    .map_err(|error| StartError::AddressSpace { needed: layout.file_bytes, error })
+            let storage = Storage::create(&folder, file, (layout, history), max_bytes);
+            let created = storage.and_then(|storage| {
+                let needed = layout.heap_end + history.bytes();
+                assemble(storage, &folder, name, settings, inherited)
+                    .map_err(|error| StartError::AddressSpace { needed, error })
             });
             created.inspect_err(|_| folder.handle.remove(name.as_str()))
+        };
+        // A limit that leaves room only for the rings must not keep a program from recording.
+        let create = |ring_count| match create(ring_count, history_bytes) {
+            Err(_) if history_bytes > 0 => create(ring_count, 0),
+            created => created,
         };
         let recorder = match create(wanted) {
             Err(_) if fewer < wanted => create(fewer),
             created => created,
         }?;
+        if recorder.storage.history.bytes() > 0 {
+            let history = History::new(&recorder.storage, recorder.settings.history_key);
+            _ = history.map(|history| recorder.history.set(history));
+        }
         write_header(recorder, inherited);
         Ok(Self { recorder, folder })
     }
@@ -166,16 +189,21 @@ impl DraftRecorder {
 }
 
 /// Computes the file's layout, and checks it against the process's resource limits.
-fn layout(ring_count: u64, ring_bytes: u64) -> Result<Layout, StartError<'static>> {
+fn layout(
+    ring_count: u64,
+    ring_bytes: u64,
+    history_bytes: u64,
+) -> Result<(Layout, HistoryLayout), StartError<'static>> {
     let layout = Layout::new(ring_count as usize, ring_bytes as usize);
-    let needed = layout.file_bytes;
+    let history = HistoryLayout::new(layout.heap_end, history_bytes as usize);
+    let needed = layout.heap_end + history.bytes();
     match sys::size_limits() {
         [limit, _] if needed as u64 > limit => Err(StartError::FileSizeLimit { needed, limit }),
         // Address space that the recorder maps is no longer available to the program.
         [_, limit] if needed as u64 > limit / 2 => {
             Err(StartError::AddressSpaceLimit { needed, limit })
         }
-        _ => Ok(layout),
+        _ => Ok((layout, history)),
     }
 }
 
@@ -186,18 +214,21 @@ fn assemble(
     settings: Settings<'_>,
     inherited: Inherited,
 ) -> io::Result<&'static Recorder> {
-    let filter =
-        std::str::from_utf8(sys::leak_bytes(settings.filter.as_bytes())?).unwrap_or_default();
+    let leak = |text: &str| {
+        sys::leak_bytes(text.as_bytes()).map(|bytes| std::str::from_utf8(bytes).unwrap_or_default())
+    };
+    let (filter, history_key) = (leak(settings.filter)?, leak(settings.history_key)?);
     let layout = storage.layout;
     let (table, ring_states) =
-        sys::leak_words(TABLE_WORDS + layout.ring_count * STATE_WORDS)?.split_at(TABLE_WORDS);
+        sys::leak_zeroed(TABLE_WORDS + layout.ring_count * STATE_WORDS)?.split_at(TABLE_WORDS);
     let chosen_folder = settings.folder.map(|_| folder.path.as_bytes());
     sys::leak(Recorder {
         catalog: Catalog::new(&layout, table),
+        history: OnceRef::new(),
         ring_headers: Region::at(layout.ring_headers),
         ring_states,
         storage,
-        settings: Settings { folder: chosen_folder, filter, ..settings },
+        settings: Settings { folder: chosen_folder, filter, history_key, ..settings },
         forked_from: inherited.forked_from,
         folder: folder.path,
         pid: std::process::id(),

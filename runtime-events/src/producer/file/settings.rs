@@ -2,6 +2,7 @@
 
 use super::start_error::StartError;
 use crate::format::file::MAX_RINGS;
+use crate::format::history;
 use crate::sys;
 use crate::text::size::parse_size;
 use crate::text::variable::unquoted;
@@ -13,6 +14,9 @@ const MIN_MAX_BYTES: u64 = 256 << 10;
 const START: &str = "RUNTIME_EVENTS_START";
 const OCAML_START: &str = "OCAML_RUNTIME_EVENTS_START";
 const FILTER: &str = "RUNTIME_EVENTS_FILTER";
+const HISTORY_KEY: &str = "RUNTIME_EVENTS_HISTORY_KEY";
+/// The file's header has room for a field name of this length.
+const MAX_KEY_FIELD_BYTES: usize = 63;
 
 /// An environment variable's value, if it is set.
 type Variable<'a> = Option<&'a [u8]>;
@@ -25,6 +29,9 @@ pub(crate) struct Settings<'a> {
     pub(crate) ring_bytes: u64,
     pub(crate) max_threads: u64,
     pub(crate) max_bytes: Option<u64>,
+    pub(crate) history_bytes: u64,
+    /// The field that splits the history's totals, or empty.
+    pub(crate) history_key: &'a str,
     pub(crate) filter: &'a str,
     /// Whether `filter` came from the environment.
     pub(crate) is_filter_variable: bool,
@@ -60,6 +67,13 @@ const MAX_BYTES: NumericSetting = NumericSetting {
     allowed: MIN_MAX_BYTES..=u64::MAX,
     expected: "a size such as 16M or 1 GiB, at least 256 KiB",
 };
+const HISTORY_SIZE: NumericSetting = NumericSetting {
+    setting: "history_size",
+    variable: "RUNTIME_EVENTS_HISTORY_SIZE",
+    parse: |text| if is_no(text.as_bytes()) { Some(0) } else { parse_size(text) },
+    allowed: 0..=1 << 30,
+    expected: "a size such as 8M or 64 MiB, at most 1 GiB, or 0 for no history",
+};
 
 impl NumericSetting {
     fn resolve<'a>(
@@ -85,6 +99,8 @@ impl<'a> Settings<'a> {
         ring_bytes: 512 << 10,
         max_threads: 1024,
         max_bytes: None,
+        history_bytes: history::DEFAULT_BYTES,
+        history_key: "",
         filter: "",
         is_filter_variable: false,
     };
@@ -95,8 +111,9 @@ impl<'a> Settings<'a> {
         self,
         action: impl FnOnce(Result<Settings<'_>, StartError<'_>>) -> R,
     ) -> R {
-        let numbers = [RING_SIZE.variable, MAX_THREADS.variable, MAX_BYTES.variable];
-        let texts = ["RUNTIME_EVENTS_DIR", "OCAML_RUNTIME_EVENTS_DIR", FILTER];
+        let numbers =
+            [RING_SIZE, MAX_THREADS, MAX_BYTES, HISTORY_SIZE].map(|number| number.variable);
+        let texts = ["RUNTIME_EVENTS_DIR", "OCAML_RUNTIME_EVENTS_DIR", FILTER, HISTORY_KEY];
         sys::with_variables(numbers, |numbers| {
             sys::with_variables(texts, |texts| action(Settings::overridden(self, numbers, texts)))
         })
@@ -104,8 +121,8 @@ impl<'a> Settings<'a> {
 
     fn overridden(
         self,
-        [ring_size, max_threads, max_bytes]: [Variable<'a>; 3],
-        [folder, ocaml_folder, filter]: [Variable<'a>; 3],
+        [ring_size, max_threads, max_bytes, history_size]: [Variable<'a>; 4],
+        [folder, ocaml_folder, filter, history_key]: [Variable<'a>; 4],
     ) -> Result<Self, StartError<'a>> {
         // OCaml's tools look in the working directory unless they have set a folder.
         let is_ocaml_start = flag(START).is_none() && is_set(OCAML_START);
@@ -120,6 +137,16 @@ impl<'a> Settings<'a> {
         let ring_bytes = RING_SIZE.resolve(Some(self.ring_bytes), ring_size)?;
         let ring_bytes = ring_bytes.unwrap_or(self.ring_bytes).max(MIN_RING_BYTES);
         let max_threads = MAX_THREADS.resolve(Some(self.max_threads), max_threads)?;
+        let history_bytes = match HISTORY_SIZE.resolve(Some(self.history_bytes), history_size)? {
+            None | Some(0) => 0,
+            Some(bytes) => bytes.max(history::MIN_BYTES),
+        };
+        let value = history_key.and_then(unquoted).unwrap_or(self.history_key.as_bytes());
+        let history_key = std::str::from_utf8(value).ok().map(str::trim);
+        let expected = "the name of one field, such as tenant, in at most 63 bytes";
+        let history_key = history_key
+            .filter(|name| name.len() <= MAX_KEY_FIELD_BYTES && !name.contains([',', ' ']))
+            .ok_or(StartError::BadVariable { name: HISTORY_KEY, value, expected })?;
         Ok(Self {
             folder: folder.or(is_ocaml_start.then_some(b".")).or(self.folder),
             preserve: flag("RUNTIME_EVENTS_PRESERVE")
@@ -127,6 +154,8 @@ impl<'a> Settings<'a> {
             ring_bytes: ring_bytes.next_power_of_two(),
             max_threads: max_threads.unwrap_or(self.max_threads),
             max_bytes: MAX_BYTES.resolve(self.max_bytes, max_bytes)?,
+            history_bytes,
+            history_key,
             filter,
             is_filter_variable: variable.is_some(),
         })
@@ -142,8 +171,11 @@ fn is_set(name: &str) -> bool {
     sys::with_variables([name], |[value]| value.is_some())
 }
 
-fn flag(name: &str) -> Option<bool> {
+fn is_no(word: &[u8]) -> bool {
     const NO: [&str; 9] = ["0", "false", "f", "off", "no", "n", "none", "disable", "disabled"];
-    let is_no = |word: &[u8]| NO.iter().any(|no| word.eq_ignore_ascii_case(no.as_bytes()));
+    NO.iter().any(|no| word.eq_ignore_ascii_case(no.as_bytes()))
+}
+
+fn flag(name: &str) -> Option<bool> {
     sys::with_variables([name], |[value]| Some(!unquoted(value?).is_none_or(is_no)))
 }

@@ -11,6 +11,7 @@ use super::folder::RingFolder;
 use super::start_error::StartError;
 use crate::format::catalog::MAX_ENTRIES;
 use crate::format::file::Layout;
+use crate::format::history::HistoryLayout;
 use crate::format::{WORD_BYTES, pack_words, ring};
 use crate::sys::{LockedFile, Mapping};
 
@@ -23,12 +24,16 @@ const CATALOG_BYTES: usize = 256 << 10;
 
 pub(crate) struct Storage {
     pub(crate) layout: Layout,
+    pub(crate) history: HistoryLayout,
     pub(crate) file: LockedFile,
     mapping: Mapping,
     /// How many more bytes this process may reserve.
     budget: AtomicUsize,
     /// The part of the budget that is kept for new threads and events. Rings may not grow into it.
     set_aside: usize,
+    /// What the history has taken. Up to half of `set_aside` is its share, so that it costs the
+    /// rings nothing where room is short.
+    history_bytes: AtomicUsize,
 }
 
 /// A part of the file that fills from its start, and that any thread may extend.
@@ -37,11 +42,17 @@ pub(crate) struct Region {
     pub(super) reserved: AtomicUsize,
     /// The bytes already taken from the budget, so that racing threads are not charged twice.
     charged: AtomicUsize,
+    is_history: bool,
 }
 
 impl Region {
     pub(crate) const fn at(offset: usize) -> Self {
-        Self { offset, reserved: AtomicUsize::new(0), charged: AtomicUsize::new(0) }
+        let (reserved, charged) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        Self { offset, reserved, charged, is_history: false }
+    }
+
+    pub(crate) fn of_history(offset: usize) -> Self {
+        Self { is_history: true, ..Self::at(offset) }
     }
 }
 
@@ -50,14 +61,14 @@ impl Storage {
     pub(super) fn create(
         folder: &RingFolder,
         file: File,
-        layout: Layout,
+        (layout, history): (Layout, HistoryLayout),
         max_bytes: u64,
     ) -> Result<Self, StartError<'static>> {
         let failed = |operation| move |error| folder.failure(operation, error);
         let file = LockedFile::new(file).map_err(failed("lock a file in"))?;
         let to_map =
             file.get().ok_or(io::ErrorKind::NotFound.into()).map_err(failed("open a file in"))?;
-        let needed = layout.file_bytes;
+        let needed = layout.heap_end + history.bytes();
         // Truncate first: while the descriptor was 0 to 2, another thread may have printed to it.
         let sized = to_map.set_len(0).and_then(|()| to_map.set_len(needed as u64));
         sized.map_err(failed("size a file in"))?;
@@ -67,8 +78,8 @@ impl Storage {
         })?;
         let max_bytes = max_bytes.try_into().unwrap_or(usize::MAX);
         let set_aside = (layout.ring_count * IDLE_RING_BYTES + CATALOG_BYTES).min(max_bytes / 4);
-        let storage =
-            Self { layout, file, mapping, budget: AtomicUsize::new(max_bytes), set_aside };
+        let (budget, history_bytes) = (AtomicUsize::new(max_bytes), AtomicUsize::new(0));
+        let storage = Self { layout, history, file, mapping, budget, set_aside, history_bytes };
         storage.reserve(0..layout.ring_headers).map_err(failed("reserve space in"))?;
         Ok(storage)
     }
@@ -88,7 +99,8 @@ impl Storage {
 
     /// Reserves storage to grow a ring, which matters less than a new thread's or event's storage.
     pub(crate) fn reserve_if_spare(&self, range: Range<usize>) -> io::Result<()> {
-        self.reserve_leaving(self.set_aside, range)
+        let history_bytes = self.history_bytes.load(Relaxed).min(self.set_aside / 2);
+        self.reserve_leaving(self.set_aside - history_bytes, range)
     }
 
     fn reserve_leaving(&self, kept: usize, range: Range<usize>) -> io::Result<()> {
@@ -109,12 +121,16 @@ impl Storage {
 
     /// Charges the budget for the first `end` bytes of `region`, less what was already charged.
     fn charge_region(&self, region: &Region, end: usize) -> bool {
+        let kept = if region.is_history { self.set_aside / 2 } else { 0 };
         loop {
             let charged = region.charged.load(Relaxed);
-            if end <= charged || !self.charge(0, end - charged) {
+            if end <= charged || !self.charge(kept, end - charged) {
                 return end <= region.charged.load(Relaxed);
             }
             if region.charged.compare_exchange(charged, end, Relaxed, Relaxed).is_ok() {
+                if region.is_history {
+                    self.history_bytes.fetch_add(end - charged, Relaxed);
+                }
                 return true;
             }
             self.budget.fetch_add(end - charged, Relaxed);
@@ -142,9 +158,10 @@ impl Storage {
     /// Releases the file. A probe in progress in one of the first `rings` rings can still finish.
     pub(crate) fn disown(&self, rings: usize) {
         self.budget.store(0, Relaxed);
-        let Layout { ring_count, ring_data, ring_bytes, name_table, file_bytes, .. } = self.layout;
+        let Layout { ring_count, ring_data, ring_bytes, name_table, heap_end, .. } = self.layout;
         let rings_end = ring_data + rings.min(ring_count) * ring_bytes;
-        self.file.disown(&self.mapping, [0..rings_end, name_table..file_bytes]);
+        self.file
+            .disown(&self.mapping, [0..rings_end, name_table..heap_end + self.history.bytes()]);
     }
 }
 

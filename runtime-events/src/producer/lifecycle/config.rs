@@ -67,6 +67,8 @@ pub struct Config {
     ring_size: Option<usize>,
     max_threads: Option<usize>,
     max_bytes: Option<u64>,
+    history_size: Option<usize>,
+    history_key: String,
     filter: String,
 }
 
@@ -103,6 +105,19 @@ impl Config {
         Self { max_bytes: Some(bytes), ..self }
     }
 
+    /// The most bytes for the history, which keeps totals, open async spans and slow or failed
+    /// spans after the rings have wrapped: 40 MiB by default. Only the part that is used takes
+    /// memory. 0 turns the history off.
+    pub fn history_size(self, bytes: usize) -> Self {
+        Self { history_size: Some(bytes), ..self }
+    }
+
+    /// The field, such as `tenant`, by whose value the history splits each span that has it. Other
+    /// spans are split by their route.
+    pub fn history_key(self, field: impl Into<String>) -> Self {
+        Self { history_key: field.into(), ..self }
+    }
+
     /// Which events are enabled at the start, as globs such as `-*,http.*`. The last match wins.
     pub fn filter(self, globs: impl Into<String>) -> Self {
         Self { filter: globs.into(), ..self }
@@ -122,6 +137,8 @@ impl Config {
             ring_bytes: self.ring_size.map_or(defaults.ring_bytes, |bytes| bytes as u64),
             max_threads: self.max_threads.map_or(defaults.max_threads, |threads| threads as u64),
             max_bytes: self.max_bytes,
+            history_bytes: self.history_size.map_or(defaults.history_bytes, |bytes| bytes as u64),
+            history_key: &self.history_key,
             filter: &self.filter,
             ..defaults
         })?;

@@ -34,7 +34,14 @@ fn label(phase: Phase) -> FrameLabel {
 pub fn begin(phase: Phase) {
     if is_active() {
         let thread = this_thread();
-        write_begin(thread, Header::new(ty::PHASE_BEGIN, phase.id()), label(phase), &[], &[]);
+        write_begin(
+            thread,
+            Header::new(ty::PHASE_BEGIN, phase.id()),
+            label(phase),
+            &[],
+            &[],
+            |_| {},
+        );
     }
 }
 
@@ -50,7 +57,7 @@ pub fn end(phase: Phase) {
         return;
     }
     if let Some(mut record) = EndRecord::open(thread, Header::new(ty::PHASE_END, phase.id()), 1) {
-        record.pop(begin_ns.unwrap_or(record.time_ns()));
+        record.pop_poll(begin_ns.unwrap_or(record.time_ns()));
         record.commit();
     }
 }

@@ -135,7 +135,12 @@ impl Site {
         let (catalog, storage) = (&recorder.catalog, &recorder.storage);
         self.with_entry(|entry| {
             let switch = catalog.name(storage, entry, Filter(recorder.settings.filter))?;
-            let event = |schema: &[u8]| catalog.event(storage, Entry { switch, schema, ..entry });
+            let event = |schema: &[u8]| {
+                let entry = Entry { switch, schema, ..entry };
+                let id = catalog.event(storage, entry)?;
+                recorder.history().inspect(|history| history.declare(id, &entry));
+                Some(id)
+            };
             let id = match schema {
                 SiteSchema::Late => 0,
                 SiteSchema::Bytes(bytes) => event(bytes)?,

@@ -6,13 +6,17 @@ use once_cell::race::OnceRef;
 
 use super::current;
 use super::events::payload_parts;
+use super::history::{Begin, Ending, release_without_lane};
 use super::late_fields::Target;
-use super::span::{EndRecord, allocated_since, end_quickly, is_refused, write_begin};
+use super::span::{EndRecord, allocated_since, end_quickly, fill_begin, is_refused, write_begin};
 use super::thread::{ThreadState, this_thread};
-use crate::format::record::{Header, flag, optional, ty};
+use crate::format::history::SLOW_NS;
+use crate::format::record::{Header, PREFIX_WORDS, flag, optional, ty};
 use crate::format::ring::FrameLabel;
 use crate::payload::Encoded;
 use crate::producer::file::catalog::EventId;
+use crate::producer::file::history::NoteId;
+use crate::producer::file::history::details::Period;
 
 /// Each thread reserves instance ids in batches of this size.
 const INSTANCE_BATCH: u64 = 1024;
@@ -39,9 +43,12 @@ pub(crate) fn note_suspension(suspension: Suspension) {
     }
 }
 
-/// One instance of an async span.
+/// One instance of an async span. It is packed so that an enum's tag fits before it, which keeps
+/// every future a word smaller.
 #[derive(Debug)]
+#[repr(C, packed(4))]
 pub(crate) struct AsyncSpan {
+    pub(super) note: NoteId,
     pub(super) label: FrameLabel,
     /// 0 if the span records nothing.
     pub(super) first_ns: u64,
@@ -79,6 +86,11 @@ pub(crate) struct Cause {
 
 impl Poll {
     const UNWRITTEN: Self = Self { begin_ns: 0, allocated: 0 };
+
+    #[inline(always)]
+    fn new(thread: &ThreadState, begin_ns: u64) -> Self {
+        Self { begin_ns, allocated: thread.allocated.get() }
+    }
 }
 
 impl Outcome {
@@ -106,14 +118,14 @@ impl AsyncSpan {
     /// Begins a new instance, and its first poll.
     pub(crate) fn begin(event: EventId, fields: Option<Encoded<'_>>, cause: Cause) -> (Self, Poll) {
         if is_refused(event) {
-            return (Self::new(FrameLabel(0), 0), Poll::UNWRITTEN);
+            return (Self::new(FrameLabel(0), NoteId::NONE, 0), Poll::UNWRITTEN);
         }
         Self::begin_as(FrameLabel::new(event.0, next_instance(this_thread())), fields, cause)
     }
 
     #[inline(always)]
-    pub(super) fn new(label: FrameLabel, first_ns: u64) -> Self {
-        Self { label, first_ns, busy_ns: 0, polls: 1, allocated: 0 }
+    pub(super) fn new(label: FrameLabel, note: NoteId, first_ns: u64) -> Self {
+        Self { note, label, first_ns, busy_ns: 0, polls: 1, allocated: 0 }
     }
 
     #[inline(always)]
@@ -122,7 +134,7 @@ impl AsyncSpan {
         fields: Option<Encoded<'_>>,
         cause: Cause,
     ) -> (Self, Poll) {
-        let (mut span, thread) = (Self::new(label, 0), this_thread());
+        let (mut span, thread) = (Self::new(label, NoteId::NONE, 0), this_thread());
         let (description, fields) = fields.map_or((0, &[][..]), payload_parts);
         let mut header = span.header(ty::BEGIN).with(description | optional::INSTANCE);
         let (mut words, mut len) = ([span.instance(), 0, 0], 1);
@@ -134,7 +146,12 @@ impl AsyncSpan {
                 len += 1;
             }
         }
-        let poll = span.begin_poll(thread, header, &words[..len], fields);
+        let begin_ns = write_begin(thread, header, label, &words[..len], fields, |begin| {
+            if let Some(lane) = thread.history.lane() {
+                span.note = lane.begin_async(begin, cause.parent);
+            }
+        });
+        let poll = Poll::new(thread, begin_ns);
         span.first_ns = if poll.begin_ns == 0 { thread.peek_ns() } else { poll.begin_ns };
         (span, poll)
     }
@@ -147,7 +164,8 @@ impl AsyncSpan {
     /// The span as the target of late fields, unless `poll` is not being recorded.
     #[inline]
     pub(crate) fn target(&self, poll: &Poll) -> Option<Target> {
-        (!current::is_from_parent(poll.begin_ns)).then(|| Target::of_instance(self.instance()))
+        (!current::is_from_parent(poll.begin_ns))
+            .then(|| Target::of_instance(self.instance(), self.note))
     }
 
     /// Begins a later poll. `scheduled_ns` is the time since the span's task was woken.
@@ -155,18 +173,46 @@ impl AsyncSpan {
     pub(crate) fn resume(&mut self, scheduled_ns: Option<u64>) -> Poll {
         match scheduled_ns {
             None => self.resume_with::<0, 1>([self.instance()]),
+            Some(SLOW_NS..) => self.resume_slowly(scheduled_ns),
             Some(ns) => self.resume_with::<{ optional::SCHEDULED }, 2>([self.instance(), ns]),
         }
     }
 
     #[inline(never)]
     fn resume_with<const BITS: u64, const WORDS: usize>(&mut self, words: [u64; WORDS]) -> Poll {
+        let thread = this_thread();
+        let is_usual = !thread.history.is_watched(self.first_ns);
+        let Some(open) = is_usual.then(|| thread.open_quickly(PREFIX_WORDS + WORDS)).flatten()
+        else {
+            return self.resume_slowly(words.get(1).copied());
+        };
+        self.polls += 1;
+        let header = self.header(ty::BEGIN).with(flag::CONTINUED | optional::INSTANCE | BITS);
+        let enter = |begin: Begin<'_>| {
+            thread.history.lane().inspect(|lane| lane.enter_poll(begin.depth, self.note));
+        };
+        Poll::new(thread, fill_begin(open, header, self.label, &words, &[], enter))
+    }
+
+    #[inline(never)]
+    fn resume_slowly(&mut self, scheduled_ns: Option<u64>) -> Poll {
         if current::is_from_parent(self.first_ns) {
             return Poll::UNWRITTEN;
         }
         self.polls += 1;
-        let header = self.header(ty::BEGIN).with(flag::CONTINUED | optional::INSTANCE | BITS);
-        self.begin_poll(this_thread(), header, &words, &[])
+        let (thread, span) = (this_thread(), (self.label, self.note));
+        let resume = |Begin { time_ns, depth, .. }: Begin<'_>| {
+            thread.history.lane().inspect(|lane| lane.resume(span, (time_ns, depth), scheduled_ns));
+        };
+        let header = self.header(ty::BEGIN).with(flag::CONTINUED | optional::INSTANCE);
+        let begin_ns = match scheduled_ns {
+            None => write_begin(thread, header, span.0, &[self.instance()], &[], resume),
+            Some(ns) => {
+                let header = header.with(optional::SCHEDULED);
+                write_begin(thread, header, span.0, &[self.instance(), ns], &[], resume)
+            }
+        };
+        Poll::new(thread, begin_ns)
     }
 
     /// Ends a poll that returned `Pending`.
@@ -174,11 +220,14 @@ impl AsyncSpan {
     pub(crate) fn suspend(&mut self, poll: Poll) {
         let thread = this_thread();
         let header = self.header(ty::END).with(flag::CONTINUED | optional::INSTANCE);
-        let Some(duration_ns) = end_quickly(thread, header, poll.begin_ns, &[self.instance()])
-        else {
-            return self.suspend_slowly(poll);
+        let suspend = |period: Period| {
+            thread.history.suspend(self.note, period.end_ns);
+            period.end_ns.wrapping_sub(period.begin_ns)
         };
-        self.add_poll(thread, poll, duration_ns);
+        match end_quickly(thread, header, poll.begin_ns, &[self.instance()], suspend) {
+            Some(duration_ns) => self.add_poll(thread, poll, duration_ns),
+            None => self.suspend_slowly(poll),
+        }
     }
 
     #[cold]
@@ -192,16 +241,21 @@ impl AsyncSpan {
     }
 
     pub(super) fn suspend_with(&mut self, poll: Poll, flags: u64) {
-        if let Some(record) = self.end_poll(this_thread(), poll, flag::CONTINUED | flags, 2) {
+        let thread = this_thread();
+        if let Some(record) = self.end_poll(thread, poll, flag::CONTINUED | flags, 2) {
+            // A poll that was left open ended at an unknown time, and its span may have since.
+            if flags & flag::HELD == 0 {
+                thread.history.suspend(self.note, record.time_ns());
+            }
             record.commit();
         }
     }
 
     /// Ends the last poll, and with it the span.
     pub(crate) fn finish(&mut self, poll: Poll, outcome: Outcome) {
-        let thread = this_thread();
-        if let Some(record) = self.end_poll(thread, poll, outcome.flag(), LAST_RECORD_WORDS) {
-            self.commit_totals(record);
+        match self.end_poll(this_thread(), poll, outcome.flag(), LAST_RECORD_WORDS) {
+            Some(record) => self.commit_totals(record, outcome, false),
+            None => self.release_note(),
         }
     }
 
@@ -211,28 +265,24 @@ impl AsyncSpan {
             return;
         }
         let header = self.header(ty::CLOSE).with(outcome.flag());
-        let thread = this_thread();
-        if let Some(mut record) = EndRecord::open(thread, header, LAST_RECORD_WORDS) {
-            record.add(optional::INSTANCE, self.instance());
-            self.commit_totals(record);
+        let Some(mut record) = EndRecord::open(this_thread(), header, LAST_RECORD_WORDS) else {
+            return self.release_note();
+        };
+        record.add(optional::INSTANCE, self.instance());
+        self.commit_totals(record, outcome, true);
+    }
+
+    /// For a span whose end cannot be recorded. The note of one from before a fork is the parent's.
+    #[cold]
+    pub(super) fn release_note(&self) {
+        if !current::is_from_parent(self.first_ns) {
+            release_without_lane(self.note, self.label);
         }
     }
 
     #[inline(always)]
     fn header(&self, ty: u8) -> Header {
         Header::new(ty, self.label.id())
-    }
-
-    #[inline(always)]
-    fn begin_poll(
-        &self,
-        thread: &ThreadState,
-        header: Header,
-        optional: &[u64],
-        fields: &[u64],
-    ) -> Poll {
-        let begin_ns = write_begin(thread, header, self.label, optional, fields);
-        Poll { begin_ns, allocated: thread.allocated.get() }
     }
 
     #[inline(always)]
@@ -248,7 +298,7 @@ impl AsyncSpan {
         }
         let mut record = EndRecord::open(thread, self.header(ty::END).with(flags), optional_words)?;
         record.add(optional::INSTANCE, self.instance());
-        self.add_poll(thread, poll, record.pop(poll.begin_ns));
+        self.add_poll(thread, poll, record.pop_poll(poll.begin_ns));
         Some(record)
     }
 
@@ -259,11 +309,31 @@ impl AsyncSpan {
     }
 
     #[inline(always)]
-    fn commit_totals(&self, mut record: EndRecord<'_>) {
+    fn commit_totals(&self, mut record: EndRecord<'_>, outcome: Outcome, is_suspended: bool) {
         record.add(optional::WALL, record.time_ns().saturating_sub(self.first_ns));
         record.add(optional::BUSY, self.busy_ns);
         record.add(optional::POLLS, self.polls);
         record.add_unless_zero(optional::ALLOCATED, self.allocated);
-        record.commit();
+        let ending = Ending {
+            label: self.label,
+            period: Period { begin_ns: self.first_ns, end_ns: record.time_ns() },
+            now_ns: record.time_ns(),
+            flags: outcome.flag(),
+            busy_ns: Some(self.busy_ns),
+            polls: self.polls,
+            allocated: self.allocated,
+            is_suspended,
+        };
+        self.commit_ending(record, &ending);
+    }
+
+    /// Commits the span's last record, and ends the span in the history.
+    #[inline(always)]
+    pub(super) fn commit_ending(&self, record: EndRecord<'_>, ending: &Ending) {
+        let count = record.lane.map(|lane| lane.end_async(self.note, ending));
+        if count.is_none() && { self.note } != NoteId::NONE {
+            self.release_note();
+        }
+        record.commit_and_count(count);
     }
 }

@@ -117,6 +117,11 @@ impl Clock {
         stamp
     }
 
+    /// The time of the last record.
+    pub(crate) fn last_ns(&self) -> u64 {
+        self.next_ns.get().wrapping_sub(1)
+    }
+
     /// Invalidates the anchor, so that the next record takes the cold path.
     pub(crate) fn expire(&self) {
         self.window.set(0);

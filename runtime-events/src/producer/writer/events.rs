@@ -81,8 +81,15 @@ fn extended(event: EventId, payload: Encoded<'_>) {
 }
 
 /// The timestamp that a record written now would have, in `CLOCK_MONOTONIC` nanoseconds.
-#[cfg(any(feature = "alloc", feature = "tokio"))]
+#[cfg(any(feature = "alloc", feature = "sync", feature = "tokio"))]
 #[inline]
 pub(crate) fn now_ns() -> u64 {
     this_thread().peek_ns()
+}
+
+/// Tells the history which thread held the lock that this one has waited for, and when.
+#[cfg(feature = "sync")]
+pub(crate) fn note_lock_holder(tid: u32, begin_ns: u64, end_ns: u64) {
+    let hold = crate::producer::file::history::details::Period { begin_ns, end_ns };
+    this_thread().history.lane().inspect(|lane| lane.set_lock_holder(tid, hold));
 }

@@ -22,12 +22,13 @@ mod state {
     pub(super) const LAST_NS: usize = 4;
     pub(super) const RESERVED: usize = 5;
     pub(super) const CUT_SHORT: usize = 6;
+    pub(super) const LANE: usize = 7;
 }
 
 /// One thread's exclusive right to write to a ring.
 #[derive(Clone, Copy)]
 pub(super) struct Lease {
-    recorder: &'static Recorder,
+    pub(super) recorder: &'static Recorder,
     state: &'static [AtomicU64],
     header: &'static [AtomicU64; ring::HEADER_WORDS],
     pub(super) index: usize,
@@ -53,6 +54,11 @@ impl Lease {
         // ORDERING: pairs with the Acquire fence after a reader's load of the count.
         recorder.header()[word::RINGS_USED].fetch_max(index as u64 + 1, Release);
         Some(lease)
+    }
+
+    /// The word that holds the address of a ring's lane in the history, or 0.
+    pub(super) fn lane_address(recorder: &Recorder, ring: usize) -> Option<&AtomicU64> {
+        recorder.ring_states.get(ring * STATE_WORDS + state::LANE)
     }
 
     pub(super) fn file_header(self) -> &'static [AtomicU64] {

@@ -5,6 +5,7 @@ mod clock;
 mod conversion;
 pub(super) mod current;
 pub(super) mod events;
+mod history;
 pub(super) mod late_fields;
 mod lease;
 mod ring;

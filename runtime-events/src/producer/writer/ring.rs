@@ -356,12 +356,19 @@ impl Slot<'_> {
         self.header[word::TAIL].store(tail, Release);
     }
 
-    /// Commits a probe's record, and clears the busy mark.
+    /// Commits a probe's record, calls `then`, and clears the busy mark.
     #[inline(always)]
-    pub(crate) fn commit_and_leave(self, header: Header, words: usize, time_ns: u64) {
+    pub(crate) fn commit_and_leave<R>(
+        self,
+        (header, words): (Header, usize),
+        time_ns: u64,
+        then: impl FnOnce() -> R,
+    ) -> R {
         let (writer, limit) = (self.writer, self.limit);
         self.commit(header, words, time_ns, true);
+        let result = then();
         writer.leave(limit);
+        result
     }
 
     /// Clears the busy mark, and writes no record.
@@ -370,12 +377,17 @@ impl Slot<'_> {
         self.writer.leave(self.limit);
     }
 
+    /// How many spans are open, or at least `STACK_FRAMES` if some have no frame.
+    #[inline(always)]
+    pub(crate) fn depth(&self) -> usize {
+        // The low 32 bits also count spans without a frame, so one such span exceeds the limit.
+        self.writer.stack.get().0 as u32 as usize
+    }
+
     /// Pushes a span onto the stack of open spans.
     #[inline(always)]
     pub(crate) fn push(&self, label: FrameLabel, begin_ns: u64) {
-        let state = self.writer.stack.get().0;
-        // The low 32 bits also count spans without a frame, so one such span exceeds the limit.
-        let depth = state as u32 as usize;
+        let (state, depth) = (self.writer.stack.get().0, self.depth());
         if depth >= STACK_FRAMES {
             return self.writer.publish_stack(self.header, state.wrapping_add(StackState::HIDDEN));
         }

@@ -3,16 +3,20 @@
 //! Each entry is a poll of the one instance. The totals are relaxed atomics, since the subscriber's
 //! own count of references orders every exit before the close.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use super::async_span::{AsyncSpan, Cause, Outcome, Poll, next_instance};
 use super::current;
+use super::history::Ending;
+use super::late_fields::Target;
 use super::span::EndRecord;
 use super::thread::this_thread;
 use crate::format::record::{Header, flag, optional, ty};
 use crate::format::ring::FrameLabel;
 use crate::payload::Encoded;
 use crate::producer::file::catalog::EventId;
+use crate::producer::file::history::NoteId;
+use crate::producer::file::history::details::Period;
 
 /// The most optional words on the close record.
 const CLOSE_WORDS: usize = 6;
@@ -21,6 +25,8 @@ const CLOSE_WORDS: usize = 6;
 pub(crate) struct SharedSpan {
     /// Chosen before the span begins, so that no thread waits for the one that writes the begin.
     label: AtomicU64,
+    /// A `NoteId`.
+    note: AtomicU32,
     /// 0 until the begin record is written.
     first_ns: AtomicU64,
     /// When the span's duration starts, which may be before or after its begin record.
@@ -37,6 +43,7 @@ pub(crate) struct SharedSpan {
 #[derive(Clone, Copy)]
 pub(crate) struct SharedPoll {
     label: FrameLabel,
+    note: NoteId,
     poll: Poll,
 }
 
@@ -59,6 +66,7 @@ impl SharedSpan {
             word.store(0, Relaxed);
         }
         self.allocated.store(0, Relaxed);
+        self.note.store(NoteId::NONE.0, Relaxed);
         self.start_ns.store(this_thread().peek_ns(), Relaxed);
     }
 
@@ -79,6 +87,12 @@ impl SharedSpan {
     #[inline]
     pub(crate) fn instance(&self) -> Option<u64> {
         Some(self.label().instance()).filter(|&instance| instance != 0)
+    }
+
+    /// The target of late fields for `instance`, which is this span or one that was closed early.
+    pub(crate) fn target(&self, instance: u64) -> Target {
+        let is_inherited = current::is_from_parent(self.first_ns.load(Relaxed));
+        Target::of_instance(instance, if is_inherited { NoteId::NONE } else { self.note() })
     }
 
     #[inline]
@@ -102,8 +116,9 @@ impl SharedSpan {
         let label = FrameLabel::new(event.0, self.label().instance());
         let (span, poll) = AsyncSpan::begin_as(label, fields, Cause { scheduled_ns: None, parent });
         self.label.store(label.0, Relaxed);
+        self.note.store(span.note.0, Relaxed);
         self.first_ns.store(span.first_ns, Relaxed);
-        SharedPoll { label, poll }
+        SharedPoll { label, note: span.note, poll }
     }
 
     /// Opens another poll. Another thread may still be writing the begin record.
@@ -114,8 +129,8 @@ impl SharedSpan {
             first_ns => first_ns,
         };
         self.resumes.fetch_add(1, Relaxed);
-        let label = self.label();
-        SharedPoll { label, poll: AsyncSpan::new(label, first_ns).resume(None) }
+        let (label, note) = (self.label(), self.note());
+        SharedPoll { label, note, poll: AsyncSpan::new(label, note, first_ns).resume(None) }
     }
 
     /// Ends a poll, and adds it to the totals.
@@ -154,24 +169,43 @@ impl SharedSpan {
             | if is_outlived { flag::OUTLIVED } else { 0 }
             | if closing.was_held { flag::HELD } else { 0 };
         let header = Header::new(ty::CLOSE, label.id()).with(flags);
-        let mut record = EndRecord::open(this_thread(), header, CLOSE_WORDS)?;
+        let span = AsyncSpan::new(label, self.note(), self.first_ns.load(Relaxed));
+        let Some(mut record) = EndRecord::open(this_thread(), header, CLOSE_WORDS) else {
+            span.release_note();
+            return None;
+        };
         let now_ns = record.time_ns();
         let end_ns = if last_exit_ns == 0 { now_ns } else { last_exit_ns.min(now_ns) };
+        let ending = Ending {
+            label,
+            period: Period { begin_ns: self.start_ns.load(Relaxed).min(end_ns), end_ns },
+            now_ns,
+            flags,
+            busy_ns: closing.is_busy_time_known.then(|| self.busy_ns.load(Relaxed)),
+            polls: self.resumes.load(Relaxed) + 1,
+            allocated: self.allocated.load(Relaxed),
+            is_suspended: true,
+        };
         record.add(optional::INSTANCE, label.instance());
-        record.add(optional::WALL, end_ns.saturating_sub(self.start_ns.load(Relaxed)));
-        if closing.is_busy_time_known {
-            record.add(optional::BUSY, self.busy_ns.load(Relaxed));
+        record.add(optional::WALL, ending.period.ns());
+        if let Some(busy_ns) = ending.busy_ns {
+            record.add(optional::BUSY, busy_ns);
         }
-        record.add(optional::POLLS, self.resumes.load(Relaxed) + 1);
-        record.add_unless_zero(optional::ALLOCATED, self.allocated.load(Relaxed));
+        record.add(optional::POLLS, ending.polls);
+        record.add_unless_zero(optional::ALLOCATED, ending.allocated);
         record.add_unless_zero(optional::CLOSE_DELAY, now_ns - end_ns);
-        record.commit();
+        span.commit_ending(record, &ending);
         Some(end_ns)
     }
 
     #[inline]
     fn label(&self) -> FrameLabel {
         FrameLabel(self.label.load(Relaxed))
+    }
+
+    #[inline]
+    fn note(&self) -> NoteId {
+        NoteId(self.note.load(Relaxed))
     }
 }
 
@@ -188,13 +222,14 @@ impl SharedPoll {
     /// Ends the poll without counting it as an exit. Returns a span with the totals of this poll.
     #[inline]
     pub(crate) fn suspend(self) -> AsyncSpan {
-        let mut span = AsyncSpan::new(self.label, self.poll.begin_ns);
+        let mut span = AsyncSpan::new(self.label, self.note, self.poll.begin_ns);
         span.suspend(self.poll);
         span
     }
 
     /// Ends a poll whose code stopped running on this thread at some unknown earlier time.
     pub(crate) fn suspend_late(self) {
-        AsyncSpan::new(self.label, self.poll.begin_ns).suspend_with(self.poll, flag::HELD);
+        AsyncSpan::new(self.label, self.note, self.poll.begin_ns)
+            .suspend_with(self.poll, flag::HELD);
     }
 }

@@ -5,12 +5,14 @@ use std::thread::panicking;
 
 use super::current::{self, IS_COMPILED_IN};
 use super::events::payload_parts;
+use super::history::{Begin, Count, Ending, Lane};
 use super::thread::{OpenRecord, ThreadState, this_thread};
 use crate::format::file::word;
 use crate::format::record::{Header, PREFIX_WORDS, flag, optional, ty};
 use crate::format::ring::FrameLabel;
 use crate::payload::Encoded;
 use crate::producer::file::catalog::EventId;
+use crate::producer::file::history::details::Period;
 
 /// A dropped begin counts as two lost records, since its end is not written either.
 const BEGIN_WEIGHT: u64 = 2;
@@ -77,7 +79,7 @@ pub fn begin(event: EventId) -> SpanGuard {
     if !panicking() {
         if let Some(open) = thread.open_quickly(PREFIX_WORDS) {
             let (header, label) = (Header::new(ty::BEGIN, event.0), FrameLabel::new(event.0, 0));
-            let begin_ns = fill_begin(open, header, label, &[], &[]);
+            let begin_ns = fill_begin(open, header, label, &[], &[], |_| {});
             return SpanGuard {
                 begin_ns,
                 state: thread.allocated.get() | label.0,
@@ -108,7 +110,11 @@ pub fn begin_with(event: EventId, fields: Encoded<'_>) -> SpanGuard {
 fn guard(event: EventId, description: u64, fields: &[u64]) -> SpanGuard {
     let thread = this_thread();
     let header = Header::new(ty::BEGIN, event.0).with(description);
-    let begin_ns = write_begin(thread, header, FrameLabel::new(event.0, 0), &[], fields);
+    let begin_ns = write_begin(thread, header, FrameLabel::new(event.0, 0), &[], fields, |begin| {
+        if let Some(lane) = thread.history.lane().filter(|_| !fields.is_empty()) {
+            lane.begin_sync(begin);
+        }
+    });
     let unwinding = if panicking() { BEGAN_UNWINDING } else { 0 };
     let state = thread.allocated.get() | u64::from(event.0) | unwinding;
     SpanGuard { begin_ns, state, not_send: PhantomData }
@@ -124,6 +130,7 @@ pub(crate) fn is_refused(event: EventId) -> bool {
 }
 
 /// Writes a begin record and pushes the span. Returns its timestamp, or 0 if it was dropped.
+/// `note` tells the history, and is called under the busy mark.
 #[inline(always)]
 pub(crate) fn write_begin(
     thread: &ThreadState,
@@ -131,23 +138,26 @@ pub(crate) fn write_begin(
     label: FrameLabel,
     optional: &[u64],
     fields: &[u64],
+    note: impl FnOnce(Begin<'_>),
 ) -> u64 {
     let words = PREFIX_WORDS + optional.len() + fields.len();
     let Some(open) = thread.open(words, BEGIN_WEIGHT) else { return 0 };
-    fill_begin(open, header, label, optional, fields)
+    fill_begin(open, header, label, optional, fields, note)
 }
 
 #[inline(always)]
-fn fill_begin(
+pub(super) fn fill_begin(
     open: OpenRecord<'_>,
     header: Header,
     label: FrameLabel,
     optional: &[u64],
     fields: &[u64],
+    note: impl FnOnce(Begin<'_>),
 ) -> u64 {
     let (begin_ns, words) = (open.time_ns, PREFIX_WORDS + optional.len() + fields.len());
     open.put_all(PREFIX_WORDS, optional);
     open.put_all(PREFIX_WORDS + optional.len(), fields);
+    note(Begin { label, time_ns: begin_ns, depth: open.depth(), header, fields });
     open.push(label, begin_ns);
     open.commit(header, words);
     begin_ns
@@ -158,34 +168,50 @@ fn end(begin_ns: u64, state: u64) {
     let thread = this_thread();
     // The XOR leaves only the event id, unless the span allocated or has a flag.
     let id = state ^ thread.allocated.get();
-    if id >= FAILED
-        || panicking()
-        || end_quickly(thread, Header::new(ty::END, id as u16), begin_ns, &[]).is_none()
-    {
-        end_slowly(begin_ns, state);
+    if id >= FAILED || panicking() {
+        return end_slowly(begin_ns, state);
+    }
+    let (event, lane) = (id as u16, thread.history.lane());
+    let header = Header::new(ty::END, event);
+    let Some(lane) = lane else {
+        let ended = end_quickly(thread, header, begin_ns, &[], |_| {});
+        return ended.unwrap_or_else(|| end_slowly(begin_ns, state));
+    };
+    let Some(row) = lane.quick_row(event) else { return end_slowly(begin_ns, state) };
+    let count = |period: Period| {
+        let duration_ns = period.end_ns.wrapping_sub(period.begin_ns);
+        row.add(duration_ns);
+        row.add_to_bucket(duration_ns)
+    };
+    match end_quickly(thread, header, begin_ns, &[], count) {
+        Some(None) => {}
+        Some(Some(wrapped)) => lane.carry(event, wrapped),
+        None => end_slowly(begin_ns, state),
     }
 }
 
-/// Ends a short, innermost span on the hot path and returns its duration, or else does nothing. A
-/// span that began before a fork is never the innermost.
+/// Ends a short, innermost span on the hot path and calls `then` under the busy mark, or else does
+/// nothing. A span that began before a fork is never the innermost.
 #[inline(always)]
-pub(crate) fn end_quickly(
+pub(crate) fn end_quickly<R>(
     thread: &ThreadState,
     header: Header,
     begin_ns: u64,
     optional: &[u64],
-) -> Option<u64> {
+    then: impl FnOnce(Period) -> R,
+) -> Option<R> {
     let words = PREFIX_WORDS + optional.len();
     let open = thread.open_quickly(words)?;
-    let duration_ns = open.time_ns.wrapping_sub(begin_ns);
+    let end_ns = open.time_ns;
+    let duration_ns = end_ns.wrapping_sub(begin_ns);
     if duration_ns > Header::MAX_SMALL || !open.is_innermost(begin_ns) {
         open.abandon();
         return None;
     }
     open.put_all(PREFIX_WORDS, optional);
     open.pop_innermost();
-    open.commit(header.with_small(duration_ns), words);
-    Some(duration_ns)
+    let then = || then(Period { begin_ns, end_ns });
+    Some(open.commit_then(header.with_small(duration_ns), words, then))
 }
 
 #[inline(never)]
@@ -194,14 +220,28 @@ fn end_slowly(begin_ns: u64, state: u64) {
         return;
     }
     let panicked = if panicking() && state & BEGAN_UNWINDING == 0 { flag::PANICKED } else { 0 };
-    let failed = if state & FAILED == 0 { 0 } else { flag::FAILED };
-    let header = Header::new(ty::END, FrameLabel(state).id()).with(panicked | failed);
-    let thread = this_thread();
-    if let Some(mut record) = EndRecord::open(thread, header, 2) {
-        record.pop(begin_ns);
-        record.add_unless_zero(optional::ALLOCATED, allocated_since(thread, state));
-        record.commit();
-    }
+    let flags = panicked | if state & FAILED == 0 { 0 } else { flag::FAILED };
+    let (thread, label) = (this_thread(), FrameLabel::new(FrameLabel(state).id(), 0));
+    let header = Header::new(ty::END, label.id()).with(flags);
+    let Some(mut record) = EndRecord::open(thread, header, 2) else { return };
+    let (now_ns, allocated) = (record.time_ns(), allocated_since(thread, state));
+    let count = record.lane.map(|lane| {
+        let period = Period { begin_ns, end_ns: now_ns };
+        let (busy_ns, polls, is_suspended) = (Some(period.ns()), 0, false);
+        lane.end_sync(&Ending {
+            label,
+            period,
+            now_ns,
+            flags,
+            busy_ns,
+            polls,
+            allocated,
+            is_suspended,
+        })
+    });
+    record.pop(begin_ns);
+    record.add_unless_zero(optional::ALLOCATED, allocated);
+    record.commit_and_count(count);
 }
 
 /// An end record being written. Optional words must be added in the order of their header bits.
@@ -209,6 +249,7 @@ pub(crate) struct EndRecord<'a> {
     open: OpenRecord<'a>,
     header: Header,
     words: usize,
+    pub(super) lane: Option<&'static Lane>,
 }
 
 impl<'a> EndRecord<'a> {
@@ -220,7 +261,7 @@ impl<'a> EndRecord<'a> {
         optional_words: usize,
     ) -> Option<Self> {
         let open = thread.open_end(PREFIX_WORDS + optional_words)?;
-        Some(Self { open, header, words: PREFIX_WORDS })
+        Some(Self { open, header, words: PREFIX_WORDS, lane: thread.history.lane() })
     }
 
     #[inline(always)]
@@ -228,9 +269,21 @@ impl<'a> EndRecord<'a> {
         self.open.time_ns
     }
 
+    /// Like `pop`, for a poll or a phase.
+    #[inline(always)]
+    pub(crate) fn pop_poll(&mut self, begin_ns: u64) -> u64 {
+        let poll = Period { begin_ns, end_ns: self.open.time_ns };
+        match self.lane {
+            Some(lane) if self.header.has(flag::HELD) => lane.end_unusual_poll(poll, false),
+            Some(lane) => lane.end_poll(poll),
+            None => {}
+        }
+        self.pop(begin_ns)
+    }
+
     /// Pops the span, adds its duration to the record, and returns the duration.
     #[inline(always)]
-    pub(crate) fn pop(&mut self, begin_ns: u64) -> u64 {
+    fn pop(&mut self, begin_ns: u64) -> u64 {
         self.open.pop(begin_ns);
         let duration_ns = self.open.time_ns.saturating_sub(begin_ns);
         if duration_ns <= Header::MAX_SMALL {
@@ -258,5 +311,11 @@ impl<'a> EndRecord<'a> {
     #[inline(always)]
     pub(crate) fn commit(self) {
         self.open.commit(self.header, self.words);
+    }
+
+    #[inline(always)]
+    pub(super) fn commit_and_count(self, count: Option<Count>) {
+        let now_ns = self.open.time_ns;
+        self.open.commit_then(self.header, self.words, || count.map(|count| count.apply(now_ns)));
     }
 }

@@ -8,9 +8,11 @@ use once_cell::race::OnceRef;
 
 use super::clock::{BASELINE_NS, Clock, SystemClocks};
 use super::current;
+use super::history::ThreadHistory;
 use super::lease::Lease;
 use super::ring::{Owner, Slot, Writer};
 use crate::format::file::word;
+use crate::format::history::cpu::CpuCounters;
 use crate::format::ocaml_ids::Lifecycle;
 use crate::format::record::{Header, PREFIX_WORDS, internal, ty};
 use crate::producer::file::recorder::Recorder;
@@ -42,6 +44,7 @@ enum TimestampAt {
 pub(crate) struct ThreadState {
     pub(crate) writer: Writer,
     clock: Clock,
+    pub(super) history: ThreadHistory,
     /// The bytes that this thread has allocated, shifted left as in a span guard's `state`.
     pub(crate) allocated: Cell<u64>,
     pub(crate) last_instance: Cell<u64>,
@@ -78,7 +81,18 @@ impl<'a> Deref for OpenRecord<'a> {
 impl OpenRecord<'_> {
     #[inline(always)]
     pub(crate) fn commit(self, header: Header, words: usize) {
-        self.slot.commit_and_leave(header, words, self.time_ns);
+        self.commit_then(header, words, || {});
+    }
+
+    /// Like `commit`, and calls `then` while the thread is still marked busy.
+    #[inline(always)]
+    pub(crate) fn commit_then<R>(
+        self,
+        header: Header,
+        words: usize,
+        then: impl FnOnce() -> R,
+    ) -> R {
+        self.slot.commit_and_leave((header, words), self.time_ns, then)
     }
 
     #[inline(always)]
@@ -101,6 +115,7 @@ impl ThreadState {
         Self {
             writer: Writer::new(),
             clock: Clock::new(),
+            history: ThreadHistory::new(),
             allocated: Cell::new(0),
             last_instance: Cell::new(0),
             is_starting: Cell::new(false),
@@ -228,6 +243,7 @@ impl ThreadState {
     /// Makes the next probe take the cold path, and claim a ring there.
     fn reset_ring_status(&self) {
         self.clock.expire();
+        self.history.detach();
         self.ring_status.set(RingStatus::New);
     }
 
@@ -255,6 +271,7 @@ impl ThreadState {
         self.clock.stamp(last_ns);
         // SAFETY: as in `make_room`.
         unsafe { self.writer.attach(lease.ring(), progress) };
+        this_thread().history.attach(lease, sys::thread_id());
         self.announce(lease);
         if recorder.is_first_to_write() {
             self.write_lifecycle(lease, Lifecycle::RingStart, &[std::process::id().into()]);
@@ -273,6 +290,7 @@ impl ThreadState {
     }
 
     fn sample(&self, lease: Lease, now_ns: u64) {
+        let last_record_ns = self.clock.last_ns();
         self.sampled_ns.set(now_ns);
         self.samples.set(self.samples.get() + 1);
         // Check for a new thread name ever less often: threads that rename themselves do so early.
@@ -280,12 +298,14 @@ impl ThreadState {
             self.announce(lease);
         }
         let header = Header::new(ty::INTERNAL, internal::SAMPLE);
-        match sys::thread_usage() {
-            (cpu_ns, Some([voluntary, involuntary])) => {
-                self.write_uncounted(lease, header, &[cpu_ns, voluntary, involuntary]);
-            }
-            (cpu_ns, None) => self.write_uncounted(lease, header, &[cpu_ns]),
+        let (cpu_ns, switches) = sys::thread_usage();
+        let [blocks, preemptions] = switches.unwrap_or_default();
+        if let Some(lane) = self.history.lane() {
+            let counters = CpuCounters { time_ns: now_ns, cpu_ns, blocks, preemptions };
+            lane.sample(counters, last_record_ns);
         }
+        let words = if switches.is_some() { 3 } else { 1 };
+        self.write_uncounted(lease, header, &[cpu_ns, blocks, preemptions][..words]);
     }
 
     fn write_lifecycle(&self, lease: Lease, event: Lifecycle, payload: &[u64]) {
@@ -364,6 +384,7 @@ impl sys::Callback for EndOfThread {
                 return None;
             };
             thread.write_lifecycle(lease, Lifecycle::DomainTerminate, &[sys::thread_id().into()]);
+            thread.history.detach();
             lease.release(thread.writer.detach(), thread.stamp_now());
             Some(())
         });

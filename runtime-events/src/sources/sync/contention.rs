@@ -4,12 +4,12 @@
 
 use std::panic::Location;
 use std::ptr;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{LockResult, TryLockError, TryLockResult};
 
 use super::{Access, Handover, Wait};
-use crate::producer::{IS_COMPILED_IN, thread_id};
+use crate::producer::{IS_COMPILED_IN, note_lock_holder, now_ns, thread_id};
 
 /// Set in `holder` if the thread took a read lock.
 const SHARED: u32 = 1 << 31;
@@ -19,13 +19,23 @@ pub(super) struct Contention {
     /// The id of the thread that took the lock last, or 0.
     holder: AtomicU32,
     waiters: AtomicU32,
+    /// Since when `holder` has kept others waiting.
+    held_since_ns: AtomicU64,
+    /// The longest recent hold that ended in a handover: its thread, begin and end.
+    long_hold: [AtomicU64; 3],
 }
 
 impl Contention {
     #[track_caller]
     pub(super) const fn new() -> Self {
         let created_at = Location::caller();
-        Self { created_at, holder: AtomicU32::new(0), waiters: AtomicU32::new(0) }
+        Self {
+            created_at,
+            holder: AtomicU32::new(0),
+            waiters: AtomicU32::new(0),
+            held_since_ns: AtomicU64::new(0),
+            long_hold: [const { AtomicU64::new(0) }; 3],
+        }
     }
 
     /// Takes the lock with `attempt` if it is free, and otherwise with `block`, recording the wait.
@@ -58,7 +68,10 @@ impl Contention {
     #[cold]
     #[inline(never)]
     fn wait<G>(&self, access: Access, block: impl FnOnce() -> G) -> G {
-        self.waiters.fetch_add(1, Relaxed);
+        let begin_ns = now_ns();
+        if self.waiters.fetch_add(1, Relaxed) == 0 {
+            self.held_since_ns.store(begin_ns, Relaxed);
+        }
         let holder = self.holder.load(Relaxed);
         let wait = Wait {
             file: self.created_at.file(),
@@ -70,6 +83,7 @@ impl Contention {
         };
         let span = wait.enter();
         let guard = block();
+        self.name_longest_holder(begin_ns);
         drop(span);
         self.waiters.fetch_sub(1, Relaxed);
         self.note_holder(access);
@@ -79,17 +93,46 @@ impl Contention {
     #[inline(always)]
     fn note_holder(&self, access: Access) {
         let holder = thread_id() | if access == Access::Read { SHARED } else { 0 };
-        if self.holder.load(Relaxed) != holder {
+        let previous = self.holder.load(Relaxed);
+        if previous != holder {
             self.holder.store(holder, Relaxed);
             if self.waiters.load(Relaxed) != 0 {
-                self.record_handover();
+                self.record_handover(previous & !SHARED);
             }
         }
     }
 
+    /// Tells the history who held the lock for the longest unbroken part of a wait that ends now.
+    fn name_longest_holder(&self, wait_begin_ns: u64) {
+        let last = [
+            (self.holder.load(Relaxed) & !SHARED).into(),
+            self.held_since_ns.load(Relaxed),
+            now_ns(),
+        ];
+        let holds = [self.long_hold.each_ref().map(|word| word.load(Relaxed)), last];
+        let holds =
+            holds.map(|[tid, begin_ns, end_ns]| (tid as u32, begin_ns.max(wait_begin_ns), end_ns));
+        let longest =
+            holds.into_iter().max_by_key(|&(_, begin_ns, end_ns)| end_ns.saturating_sub(begin_ns));
+        let (tid, begin_ns, end_ns) =
+            longest.filter(|hold| hold.0 != thread_id()).unwrap_or_default();
+        note_lock_holder(tid, begin_ns, end_ns);
+    }
+
     #[cold]
     #[inline(never)]
-    fn record_handover(&self) {
+    fn record_handover(&self, previous: u32) {
+        let now_ns = now_ns();
+        let begin_ns = self.held_since_ns.swap(now_ns, Relaxed);
+        let [_, long_begin_ns, long_end_ns] =
+            self.long_hold.each_ref().map(|word| word.load(Relaxed));
+        // A long hold loses its claim as time passes, since those who waited for it get the lock.
+        let claim_ns = long_end_ns.saturating_sub(long_begin_ns);
+        let claim_ns = claim_ns.saturating_sub(now_ns.saturating_sub(long_end_ns));
+        if now_ns.saturating_sub(begin_ns) >= claim_ns {
+            let words = self.long_hold.iter().zip([previous.into(), begin_ns, now_ns]);
+            words.for_each(|(word, value)| word.store(value, Relaxed));
+        }
         Handover(self.address()).emit();
     }
 

@@ -23,7 +23,6 @@ mod fields;
 mod parents;
 mod spans;
 mod table;
-mod try_lock;
 
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::OnceLock;

@@ -14,7 +14,6 @@ use super::callsite::Callsite;
 use super::fields::Values;
 use super::table::{PendingBegin, SpanKey, SpanSlot};
 use crate::payload::Encoded;
-use crate::producer::late_fields::Target;
 use crate::producer::{Closing, Outcome, SharedPoll};
 
 /// Returns the instance that this thread entered last.
@@ -73,7 +72,7 @@ pub(super) fn record_late_fields(key: SpanKey, values: &Record<'_>, enclosing: E
     let shape = callsite.shape(values);
     if shape.site.enabled() {
         let write =
-            |fields: Encoded<'_>| Target::of_instance(instance).add(shape.site.event(), fields);
+            |fields: Encoded<'_>| slot.span.target(instance).add(shape.site.event(), fields);
         shape.encode(|out| values.encode(out), write);
     }
 }

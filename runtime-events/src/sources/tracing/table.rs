@@ -11,10 +11,10 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use once_cell::race::OnceBox;
 
 use super::callsite::Callsite;
-use super::try_lock::{Locked, TryLock};
 use crate::payload::Fit;
 use crate::producer::{SharedSpan, Site};
 use crate::sources::shape::HASH_MULTIPLIER;
+use crate::sys::try_lock::{Locked, TryLock};
 
 const ROOT_BITS: u32 = 10;
 const BRANCH_BITS: u32 = 2;

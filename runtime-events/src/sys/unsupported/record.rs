@@ -13,7 +13,7 @@ use crate::sys::{Callback, Exit, Mapping, OwnedFile, ProcessHooks};
 stubs! { Err(io::ErrorKind::Unsupported.into());
     pub(crate) fn is_locked(&File) -> io::Result<bool>;
     pub(crate) fn reopen(&File) -> io::Result<File>;
-    pub(crate) fn leak_words(usize) -> io::Result<&'static [AtomicU64]>;
+    pub(crate) fn leak_zeroed<T>(usize) -> io::Result<&'static [T]>;
     pub(crate) fn leak_bytes(&[u8]) -> io::Result<&'static [u8]>;
     pub(crate) fn leak<T>(T) -> io::Result<&'static T>;
 }

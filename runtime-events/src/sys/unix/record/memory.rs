@@ -1,9 +1,10 @@
 //! Memory that does not come from the program's allocator.
 
-use std::sync::atomic::AtomicU64;
 use std::{io, slice};
 
 use memmap2::MmapMut;
+
+use crate::sys::Zeroed;
 
 fn leak_pages(bytes: usize) -> io::Result<*mut u8> {
     let mut pages = MmapMut::map_anon(bytes.max(1))?;
@@ -12,15 +13,16 @@ fn leak_pages(bytes: usize) -> io::Result<*mut u8> {
     Ok(start)
 }
 
-/// Zeroed words that are never freed. Only the pages that are touched use memory.
-pub(crate) fn leak_words(len: usize) -> io::Result<&'static [AtomicU64]> {
-    let start = leak_pages(len * size_of::<u64>())?;
+/// Zeroed values that are never freed. Only the pages that are touched use memory.
+pub(crate) fn leak_zeroed<T: Zeroed>(len: usize) -> io::Result<&'static [T]> {
+    const { assert!(align_of::<T>() <= 4096) };
+    let start = leak_pages(len * size_of::<T>())?;
     // SAFETY: the pages are aligned, zeroed, large enough, ours alone and never unmapped.
     Ok(unsafe { slice::from_raw_parts(start.cast(), len) })
 }
 
 pub(crate) fn leak_bytes(bytes: &[u8]) -> io::Result<&'static [u8]> {
-    // SAFETY: as in `leak_words`.
+    // SAFETY: as in `leak_zeroed`.
     let copy = unsafe { slice::from_raw_parts_mut(leak_pages(bytes.len())?, bytes.len()) };
     copy.copy_from_slice(bytes);
     Ok(copy)
@@ -29,7 +31,7 @@ pub(crate) fn leak_bytes(bytes: &[u8]) -> io::Result<&'static [u8]> {
 pub(crate) fn leak<T>(value: T) -> io::Result<&'static T> {
     const { assert!(align_of::<T>() <= 4096) };
     let place = leak_pages(size_of::<T>())?.cast::<T>();
-    // SAFETY: as in `leak_words`; the value is written before a reference to it is made.
+    // SAFETY: as in `leak_zeroed`; the value is written before a reference to it is made.
     unsafe {
         place.write(value);
         Ok(&*place)

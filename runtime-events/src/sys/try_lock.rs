@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 const LOCKED: u32 = 1;
 
 #[derive(Default)]
-pub(super) struct TryLock<T> {
+pub(crate) struct TryLock<T> {
     /// Incremented on each lock and unlock, so it is odd while the lock is held.
     version: AtomicU32,
     value: UnsafeCell<T>,
@@ -20,19 +20,20 @@ pub(super) struct TryLock<T> {
 unsafe impl<T: Send> Sync for TryLock<T> {}
 
 /// The lock's guard. The `PhantomData` makes it `Sync` only if `T` is.
-pub(super) struct Locked<'a, T>(&'a TryLock<T>, PhantomData<&'a mut T>);
+pub(crate) struct Locked<'a, T>(&'a TryLock<T>, PhantomData<&'a mut T>);
 
 impl<T> TryLock<T> {
     #[inline]
-    pub(super) fn try_lock(&self) -> Option<Locked<'_, T>> {
+    pub(crate) fn try_lock(&self) -> Option<Locked<'_, T>> {
         // ORDERING: pairs with the Release store in `drop`, so we see what the last holder wrote.
         (self.version.fetch_or(LOCKED, Acquire) & LOCKED == 0).then(|| Locked(self, PhantomData))
     }
 
     /// Locks if `test` returns true and no other thread has held the lock since the test began.
     /// Locking before the test could make the slot's rightful user find the lock taken.
+    #[cfg(any(test, feature = "tracing"))]
     #[inline]
-    pub(super) fn try_lock_if(&self, test: impl FnOnce() -> bool) -> Option<Locked<'_, T>> {
+    pub(crate) fn try_lock_if(&self, test: impl FnOnce() -> bool) -> Option<Locked<'_, T>> {
         // ORDERING: both Acquires pair with the Release store in `drop`, as in `try_lock`.
         let seen = self.version.load(Acquire);
         let take = || self.version.compare_exchange(seen, seen | LOCKED, Acquire, Relaxed).is_ok();

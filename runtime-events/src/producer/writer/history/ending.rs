@@ -1,0 +1,432 @@
+//! The end of a span: its count and, if it was slow or has failed, its path.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::counting::Count;
+use super::lane::{Frame, Lane};
+use super::notes::NoteExt;
+use super::path::{excess_ns, shorten};
+use super::waits::Wait;
+use crate::format::history::cpu::{self, BLOCKED};
+use crate::format::history::note::{Note, PRESENT, word};
+use crate::format::history::parts::{Cause, PartList, Step, kind, parts};
+use crate::format::history::{INCIDENT_WORDS, SLOW_NS, mix};
+use crate::format::record::flag;
+use crate::format::ring::FrameLabel;
+use crate::producer::file::history::NoteId;
+use crate::producer::file::history::baseline::ChildSum;
+use crate::producer::file::history::details::{
+    CULPRIT_WORDS, Detail, Figures, OwnTime, Path, Period,
+};
+use crate::producer::file::history::retention::{Class, Offer};
+use crate::producer::file::history::tallies::{KeyId, Role, TallyId};
+
+const FAILURE_FLAGS: u64 = flag::FAILED | flag::PANICKED;
+
+/// A span that has ended.
+#[derive(Clone, Copy)]
+pub(crate) struct Ending {
+    pub(crate) label: FrameLabel,
+    pub(crate) period: Period,
+    /// The time of its last record, which for a `tracing` span may be after its end.
+    pub(crate) now_ns: u64,
+    /// Those of its last record.
+    pub(crate) flags: u64,
+    /// Its time on a thread, if that is known.
+    pub(crate) busy_ns: Option<u64>,
+    pub(crate) polls: u64,
+    pub(crate) allocated: u64,
+    /// Whether it ends between polls.
+    pub(crate) is_suspended: bool,
+}
+
+/// An [`Ending`], with what the history has of the span.
+#[derive(Clone, Copy)]
+struct Ended<'a> {
+    ending: &'a Ending,
+    note: Option<Note<'static>>,
+    tally: TallyId,
+    /// How many frames are around it.
+    depth: usize,
+}
+
+impl Lane {
+    /// Call this before the span leaves the stack.
+    #[inline]
+    pub(crate) fn end_sync(&'static self, ending: &Ending) -> Count {
+        let (stack, event, period) = (self.stack(), ending.label.id(), ending.period);
+        let (frame, role) = (stack.find(period.begin_ns), self.history.role(event));
+        let note = frame.and_then(|frame| stack.note(frame));
+        let tally = TallyId::new(event, note.map_or(KeyId::NONE, NoteExt::key));
+        let depth = frame.map_or(stack.depth(), |frame| frame.depth);
+        let ended = Ended { ending, note, tally, depth };
+        if role == Role::Idle {
+            self.add_park(period);
+        }
+        if period.ns() > SLOW_NS && (role != Role::Idle || depth > 0) {
+            self.end_slow(ended, frame.map(|frame| self.end_frame(frame, period.end_ns)));
+        } else if ending.flags & FAILURE_FLAGS != 0 {
+            self.end_short_failure(ended);
+        }
+        let count = self.count(ended);
+        match count.is_recursive {
+            true => self.needs_stack(event),
+            false => self.allow_quick_count(event, role),
+        }
+        frame.into_iter().for_each(|frame| self.leave(frame));
+        count
+    }
+
+    /// Call this before a poll or a phase leaves the stack, unless that is on the hot path.
+    #[inline(always)]
+    pub(crate) fn end_poll(&'static self, poll: Period) {
+        let stack = self.stack();
+        if poll.ns() > SLOW_NS
+            || stack.frame(stack.depth().wrapping_sub(1)).begin_ns != poll.begin_ns
+        {
+            self.end_unusual_poll(poll, true);
+        }
+    }
+
+    /// With `is_known` false, the poll really ended at an unknown earlier time.
+    #[inline(never)]
+    pub(crate) fn end_unusual_poll(&'static self, poll: Period, is_known: bool) {
+        let Some(frame) = self.stack().find(poll.begin_ns) else { return };
+        if poll.ns() > SLOW_NS && is_known && !frame.label.is_phase() {
+            let own = self.end_frame(frame, poll.end_ns);
+            let note = self.stack().note(frame).filter(|_| cpu::total_ns(own.cpu) > 0);
+            if let Some(mut taken) = note.and_then(|note| self.needed_detail(note)) {
+                taken.learnt(poll.end_ns, poll.ns());
+                taken.detail.figures.own.add(&own);
+            }
+        }
+        self.leave(frame);
+    }
+
+    /// Call this after the span's last poll has left the stack.
+    #[inline(always)]
+    pub(crate) fn end_async(&'static self, id: NoteId, ending: &Ending) -> Count {
+        let note = self.async_note(id, ending.label);
+        let tally = TallyId::new(ending.label.id(), note.map_or(KeyId::NONE, NoteExt::key));
+        let ended = Ended { ending, note, tally, depth: self.stack().depth() };
+        // A `tracing` span may have waited long for its first entry, and so have a detail.
+        let has_detail = note.is_some_and(|note| note.get(word::CHILDREN) != 0);
+        if ending.period.ns() > SLOW_NS || has_detail || ending.flags & FAILURE_FLAGS != 0 {
+            self.end_unusual_async(*ending, note, tally);
+        }
+        note.into_iter().for_each(|note| self.free_note(note, id));
+        self.count(ended)
+    }
+
+    #[inline(never)]
+    fn end_unusual_async(
+        &'static self,
+        ending: Ending,
+        note: Option<Note<'static>>,
+        tally: TallyId,
+    ) {
+        let ended = Ended { ending: &ending, note, tally, depth: self.stack().depth() };
+        if ending.period.ns() > SLOW_NS {
+            if let Some(note) = note.filter(|_| ending.flags & flag::CANCELLED != 0) {
+                self.end_wait(note, ending.now_ns);
+            }
+            return self.end_slow(ended, None);
+        }
+        note.and_then(|note| self.detail(note)).into_iter().for_each(|taken| taken.free());
+        if ending.flags & FAILURE_FLAGS != 0 {
+            self.end_short_failure(ended);
+        }
+    }
+
+    #[inline(always)]
+    fn count(&'static self, Ended { ending, tally, depth, .. }: Ended<'_>) -> Count {
+        let is_recursive =
+            ending.flags & flag::HELD == 0 && self.is_inside(ending.label.id(), depth);
+        Count {
+            lane: self,
+            tally,
+            duration_ns: ending.period.ns(),
+            flags: ending.flags,
+            is_recursive,
+        }
+    }
+
+    #[inline]
+    fn leave(&'static self, frame: Frame) {
+        if frame.depth + 1 < self.stack().depth() {
+            self.close_gap(frame);
+        }
+    }
+
+    fn end_frame(&'static self, frame: Frame, end_ns: u64) -> OwnTime {
+        let (cpu, own) = self.take_samples(frame);
+        if self.role(frame) != Role::Idle {
+            self.add_frame_activity(frame, end_ns, cpu);
+        }
+        own
+    }
+
+    /// Starts a path with the span's own step and fields.
+    fn start_path(&self, ended: Ended<'_>, children_ns: u64, self_ns: u64) -> Path {
+        let Ending { label, period, now_ns, flags, busy_ns, polls, allocated, .. } = *ended.ending;
+        let copy = ended.note.and_then(Note::copy);
+        let lacks_note =
+            copy.is_none() && (label.instance() != 0 || ended.depth >= self.stamps.len());
+        let flags = u16::from(flags as u8)
+            | if busy_ns.is_none() { Step::BUSY_UNKNOWN } else { 0 }
+            | if lacks_note { Step::LACKS_FIELDS } else { 0 };
+        // The row may be new, and the tally with it.
+        self.row(ended.tally, now_ns);
+        let step = Step {
+            tid: self.shared.tid.load(Relaxed),
+            flags,
+            label: label.0,
+            begin_ns: period.begin_ns,
+            duration_ns: period.ns(),
+            children_ns,
+            self_ns,
+            busy_ns: busy_ns.unwrap_or(0),
+            polls,
+            delay_ns: now_ns.saturating_sub(period.end_ns),
+            allocated,
+            tally: self.history.cell_number(ended.tally),
+        };
+        let mut path = Path { parts: PartList::new(), shape: ended.shape() };
+        step.write(&mut path.parts);
+        copy.iter().for_each(|copy| path.parts.extend(copy.fields()));
+        path
+    }
+
+    /// A storm of failures must stay cheap, so each thread offers only the first of a kind.
+    #[inline(never)]
+    fn end_short_failure(&'static self, ended: Ended<'_>) {
+        let (stack, Ending { period, now_ns, busy_ns, .. }) = (self.stack(), *ended.ending);
+        let mut around = stack.frames(ended.depth);
+        let route = around.next().map_or(0, |root| {
+            stack.note(root).map_or(root.label.id().into(), |note| note.tally().0)
+        });
+        let caller = around.next_back().map_or(0, |caller| caller.label.id());
+        let shape = mix(ended.shape(), (route as u64) << 16 | u64::from(caller));
+        let offer = Offer { shape, class: Class::Unusual, duration_ns: 0, time_ns: now_ns };
+        let (tag, offered) = (offer.tag(), &self.own.offered_failures);
+        if offered[(tag >> 8) as usize % offered.len()].replace(tag) != tag {
+            let path = self.start_path(ended, 0, busy_ns.unwrap_or(0).min(period.ns()));
+            self.offer(ended, &path, offer);
+        }
+    }
+
+    /// `own` is what the samples show of a sync span.
+    #[inline(never)]
+    fn end_slow(&'static self, ended: Ended<'_>, own: Option<OwnTime>) {
+        let (Ending { label, period, now_ns, flags, .. }, ns) =
+            (*ended.ending, ended.ending.period.ns());
+        let baseline = self.history.baseline(ended.tally);
+        let (typical_ns, typical_children) = (baseline.typical_ns(), baseline.typical_children());
+        let is_unusual = typical_ns.is_none_or(|typical_ns| ns / 2 >= typical_ns);
+        baseline.observe(self.take_short_count(ended.tally), ns);
+
+        let mut taken = ended.note.and_then(|note| self.detail(note));
+        let mut figures =
+            taken.as_ref().map_or_else(Figures::default, |taken| taken.detail.figures);
+        own.iter().for_each(|own| figures.own.add(own));
+        if !is_unusual {
+            baseline.observe_children(&figures.children);
+        }
+        let typical = (typical_ns.unwrap_or(0), &typical_children[..]);
+        let detail = taken.as_mut().map(|taken| &mut *taken.detail);
+        let path = self.build_path(ended, (&figures, detail), typical, is_unusual);
+        if let Some(taken) = taken {
+            self.own.freed_detail.set(taken.index);
+            taken.free();
+        }
+
+        let parent = self.parent(ended);
+        let is_unusual = is_unusual || flags & FAILURE_FLAGS != 0;
+        // A parent may never end, as a connection or a main loop does not.
+        if (is_unusual || parent.is_none()) && self.history.role(label.id()) != Role::Idle {
+            let class = if is_unusual { Class::Unusual } else { Class::Ordinary };
+            self.offer(
+                ended,
+                &path,
+                Offer { shape: path.shape, class, duration_ns: ns, time_ns: now_ns },
+            );
+        }
+        let Some(parent) = parent else { return };
+        if period.contains(Wait::of(parent).middle_ns) {
+            parent.set(word::WAIT, 0);
+        }
+        let (children_ns, index) = parent.children();
+        parent.set_children(children_ns.saturating_add(ns), index);
+        let Some(mut taken) = self.needed_detail(parent) else { return };
+        taken.learnt(now_ns, ns);
+        let Detail { figures, path: chosen, .. } = &mut *taken.detail;
+        figures.children_busy_ns += ended.ending.busy_ns.unwrap_or(0);
+        if period.contains(figures.hog.1) {
+            figures.hog = (0, 0);
+        }
+        if figures.add_child(
+            label.id(),
+            ns,
+            &self.history.baseline(parent.tally()).typical_children(),
+        ) {
+            chosen.shape = path.shape;
+            chosen.parts.clear();
+            chosen.parts.extend(path.parts.words());
+        }
+    }
+
+    /// The note of the span that was waiting for this one, judging by where this one last ran.
+    fn parent(
+        &'static self,
+        Ended { ending, note, depth, .. }: Ended<'_>,
+    ) -> Option<Note<'static>> {
+        let first_parent = note.map_or(0, |note| note.get(word::PARENT));
+        // A future is dropped before the one around it, which is then in no poll.
+        if let Some(note) = note.filter(|_| ending.flags & flag::CANCELLED != 0) {
+            if let Some(parent) = self.async_note(note.parent_id(), FrameLabel(first_parent)) {
+                return Some(parent);
+            }
+        }
+        let ran_until_ns = match note.filter(|_| ending.is_suspended) {
+            Some(note) => note.get(word::POLLED_NS),
+            None => ending.period.end_ns,
+        };
+        // A sync span that began after this one cannot be its parent.
+        let mut around = self.stack().frames(depth);
+        let frame =
+            around.rfind(|outer| outer.is_async() || outer.begin_ns <= ending.period.begin_ns)?;
+        let has_run_it = frame.begin_ns <= ran_until_ns || frame.label.0 | PRESENT == first_parent;
+        has_run_it.then(|| self.needed_note(frame)).flatten()
+    }
+
+    /// The span's step, and then the path of the child that explains it, or else its own cause.
+    fn build_path(
+        &'static self,
+        ended: Ended<'_>,
+        (figures, detail): (&Figures, Option<&mut Detail>),
+        (typical_ns, typical_children): (u64, &[ChildSum]),
+        is_unusual: bool,
+    ) -> Path {
+        let Ending { period, busy_ns, .. } = *ended.ending;
+        let children_ns = ended.note.map_or(0, |note| note.children().0).max(figures.children_ns);
+        let self_ns =
+            busy_ns.unwrap_or(0).saturating_sub(figures.children_busy_ns).min(period.ns());
+        let own_ns = period.ns().saturating_sub(children_ns);
+        // The polls of a sync span's async children are all of their time that it has lost.
+        let self_ns =
+            if ended.ending.label.instance() == 0 { self_ns.min(own_ns) } else { self_ns };
+        let mut path = self.start_path(ended, children_ns, self_ns);
+
+        let sum_ns = |sums: &[ChildSum]| sums.iter().map(|sum| sum.ns).fold(0, u64::saturating_add);
+        let typical_own_ns = typical_ns.saturating_sub(sum_ns(typical_children));
+        let own_excess_ns = excess_ns(own_ns.max(self_ns), typical_own_ns);
+        let calls = figures.calls(figures.chosen.0, typical_children);
+        let child_excess_ns = excess_ns(calls.ns, calls.typical_ns).min(period.ns());
+        let lost_ns = children_ns - figures.children_ns;
+        let spread_ns = excess_ns(figures.children_ns - sum_ns(&figures.children), typical_own_ns);
+        let unknown_ns = lost_ns.max(spread_ns).min(period.ns());
+        match detail {
+            Some(Detail { path: inner, .. }) if child_excess_ns > own_excess_ns.max(unknown_ns) => {
+                calls.write(&mut path.parts);
+                shorten(&mut inner.parts, path.parts.room());
+                path.parts.extend(inner.parts.words());
+                let are_many = figures.chosen.1 < calls.ns / 2;
+                path.shape =
+                    mix(path.shape, if are_many { figures.chosen.0.into() } else { inner.shape });
+            }
+            _ if unknown_ns > own_excess_ns
+                || ended.note.is_none() && ended.ending.label.instance() != 0 =>
+            {
+                let flags = if spread_ns > lost_ns { Cause::SPREAD } else { Cause::LOST };
+                Cause { flags, ..Cause::default() }.write(&mut path.parts);
+            }
+            detail => {
+                let hog = detail.map(|detail| &detail.hog).filter(|_| {
+                    figures.hog.0 >= own_excess_ns / 4 && period.contains(figures.hog.1)
+                });
+                self.add_cause(
+                    &mut path,
+                    ended,
+                    (figures, hog),
+                    (self_ns, own_excess_ns),
+                    is_unusual,
+                );
+            }
+        }
+        path
+    }
+
+    /// Ends a path with the evidence about its last span's own time.
+    fn add_cause(
+        &'static self,
+        path: &mut Path,
+        ended: Ended<'_>,
+        (figures, hog): (&Figures, Option<&PartList<CULPRIT_WORDS>>),
+        (self_ns, excess_ns): (u64, u64),
+        is_unusual: bool,
+    ) {
+        let (Ending { label, period, .. }, own) = (*ended.ending, &figures.own);
+        let (role, was_suspended) = (self.history.role(label.id()), self_ns < excess_ns / 2);
+        let wait = ended.note.map(Wait::of).filter(|wait| period.contains(wait.middle_ns));
+        let is_in_task =
+            || self.stack().frames(ended.depth).any(|frame| self.role(frame) == Role::Task);
+        let flags = [
+            (Cause::WORKER_WAS_IDLE, wait.is_some_and(|wait| wait.was_worker_idle)),
+            (Cause::RECORDS_PARKS, self.own.idle.has_parked()),
+            (Cause::RECORDS_WAKES, label.instance() != 0 && (role == Role::Task || is_in_task())),
+            (Cause::NAMES_SHORT_CALL, own.short_call != 0),
+        ];
+        let cause = Cause {
+            flags: flags.iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag).sum(),
+            short_call: (own.short_call & !PRESENT) as u16,
+            cpu: own.cpu,
+            short_calls_ns: own.short_calls_ns,
+            runnable_ns: figures.runnable_ns,
+        };
+        cause.write(&mut path.parts);
+
+        let was_blocked = own.cpu[BLOCKED].min(own.silence.ns()) >= self_ns / 2;
+        let found = match role {
+            Role::LockWait => self.lock_holder(),
+            _ if is_unusual && was_blocked && !was_suspended => {
+                self.awaited(label.id(), own.silence)
+            }
+            _ => None,
+        };
+        let culprit =
+            found.as_ref().or(hog.filter(|_| was_suspended)).map_or(&[][..], PartList::words);
+        path.parts.extend(culprit);
+
+        let innermost = parts(culprit).filter(|part| part.kind == kind::FRAME).last();
+        let state = match was_suspended {
+            true => own.cpu.len() + usize::from(figures.runnable_ns >= excess_ns / 2),
+            false => (0..own.cpu.len()).max_by_key(|&state| own.cpu[state]).unwrap_or(0),
+        };
+        let traits = [!culprit.is_empty(), own.short_calls_ns > self_ns / 2].map(u64::from);
+        let cause = (state as u64) << 2 | traits[0] << 1 | traits[1];
+        path.shape = mix(path.shape, cause << 32 | innermost.map_or(0, |part| part.value));
+    }
+
+    /// Offers a path as its kind's slowest and, if it is unusual, as its span's worst.
+    fn offer(&'static self, ended: Ended<'_>, path: &Path, offer: Offer) {
+        let worst = Offer { shape: ended.shape(), class: Class::Worst, ..offer };
+        let is_candidate = offer.class == Class::Unusual && offer.duration_ns > 0;
+        for offer in [offer].into_iter().chain(is_candidate.then_some(worst)) {
+            self.history.offer(offer, |write| {
+                let mut around = PartList::<CULPRIT_WORDS>::new();
+                around.push(kind::AROUND, 0, &[]);
+                let room = INCIDENT_WORDS - 2 - path.parts.words().len();
+                self.stack().write(&mut around, ended.depth, room);
+                write(path.parts.words(), around.words());
+            });
+        }
+    }
+}
+
+impl Ended<'_> {
+    /// A hash of the span, its key and its outcome.
+    #[inline]
+    fn shape(&self) -> u64 {
+        mix(1, (self.tally.0 as u64) << 8 | self.ending.flags & (FAILURE_FLAGS | flag::CANCELLED))
+    }
+}

@@ -138,6 +138,8 @@ impl<'a> CallTree<'a> {
 }
 
 impl<E: From<WindowError>> SpanSink<E> for CallTree<'_> {
+    const APPLIES_WINDOW: bool = true;
+
     fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result<(), E> {
         self.window.view(item)?;
         Ok(())

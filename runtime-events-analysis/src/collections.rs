@@ -13,6 +13,7 @@ pub(crate) fn add_if_known(sum: &mut Option<u64>, amount: Option<u64>) {
 
 /// A map for the reader's dense indexes: event keys, rings and processes. It is a vector, so a
 /// lookup needs no hashing. An absent entry costs one word.
+#[derive(Clone)]
 pub struct ByKey<T>(Vec<Option<Box<T>>>);
 
 impl<T> Default for ByKey<T> {

@@ -21,6 +21,8 @@
 
 mod cpu;
 pub mod explain;
+#[doc(hidden)]
+pub mod periods;
 mod read;
 pub mod stack;
 pub mod stats;

@@ -47,6 +47,10 @@ impl SpanEvent {
         self.0.event_key
     }
 
+    pub(crate) fn shared(&self) -> &Arc<Event> {
+        &self.0.event
+    }
+
     /// The row's name in reports. It gets longer if another event of the same name is read later.
     pub fn label(&self) -> Cow<'_, str> {
         let [with_module, with_line] = self.0.namesakes.each_ref().map(|count| count.get() > 1);

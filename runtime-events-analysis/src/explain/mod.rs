@@ -42,6 +42,7 @@ pub use self::report::{
 use self::role::Role;
 use crate::collections::ByKey;
 pub use crate::cpu::{CpuState, CpuTime};
+use crate::periods::ProcessWindow;
 use crate::read::Analysis;
 use crate::records::is_event;
 use crate::spans::{OpenSpans, Outcome, Span, SpanEvent, SpanSink};
@@ -170,7 +171,7 @@ fn finish(
 ) {
     let (kind, calls) = slowest.kind(thread, span, breakdown);
     let leaf = breakdown.leaf(span);
-    let keeping = slowest.observe(kind, span, breakdown, leaf);
+    let keeping = slowest.observe(kind, thread, span, breakdown, leaf);
     let child = parent.and_then(|parent| {
         parent.calls = parent.calls.with(calls);
         parent.add_child(span, leaf)
@@ -197,6 +198,12 @@ impl Analysis for Explain {
 }
 
 impl<E> SpanSink<E> for Explain {
+    const APPLIES_WINDOW: bool = true;
+
+    fn window(&mut self, process: usize, window: ProcessWindow) {
+        self.slowest.windows.set(process, window);
+    }
+
     #[inline]
     fn item(&mut self, item: &Item<'_>, around: &[Span]) -> Result<(), E> {
         let thread = self.threads.get_or_insert_with(item.thread().ring, ThreadState::default);

@@ -17,6 +17,7 @@ pub use self::report::{DomainRow, Report, Words};
 use self::role::{GcRole, TOTALS, Total};
 pub use self::role::{is_pause, is_pause_phase};
 use crate::collections::ByKey;
+use crate::periods::{ProcessWindow, ProcessWindows};
 use crate::spans::{Span, SpanSink};
 
 #[derive(Default)]
@@ -25,6 +26,7 @@ pub struct GcStats {
     /// By process, then by domain or thread.
     domains: BTreeMap<(usize, u32), Domain>,
     pauses: Pauses,
+    windows: ProcessWindows,
 }
 
 impl GcStats {
@@ -38,6 +40,10 @@ fn of_process(process: usize) -> RangeInclusive<(usize, u32)> {
 }
 
 impl<E> SpanSink<E> for GcStats {
+    fn window(&mut self, process: usize, window: ProcessWindow) {
+        self.windows.set(process, window);
+    }
+
     fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result<(), E> {
         match item {
             Item::Record(record) => {
@@ -57,6 +63,11 @@ impl<E> SpanSink<E> for GcStats {
     }
 
     fn span(&mut self, thread: &Rc<Thread>, span: &Span, around: &[Span]) -> Result<(), E> {
+        let is_inside = |time_ns| self.windows.contains(thread.process, time_ns);
+        let straddles = !is_inside(span.begin_ns) || !is_inside(span.end_ns);
+        if straddles && !span.partial && is_pause(span, around, 0) {
+            self.domain(thread).observe_whole(span);
+        }
         if let Some(domain) = self.domains.get_mut(&(thread.process, thread.tid))
             && domain.observed_since_ns.is_some_and(|since_ns| is_pause(span, around, since_ns))
         {
@@ -114,6 +125,15 @@ impl Domain {
             GcRole::PausedOrResumed => self.paused_or_resumed = true,
             GcRole::DomainBegins | GcRole::Other => {}
         }
+    }
+
+    /// A pause that straddles a bound of the window counts whole, so the wall time must include it.
+    fn observe_whole(&mut self, pause: &Span) {
+        for since_ns in [&mut self.first_ns, &mut self.observed_since_ns] {
+            *since_ns = Some(since_ns.map_or(pause.begin_ns, |ns| ns.min(pause.begin_ns)));
+        }
+        self.last_ns = self.last_ns.max(pause.end_ns);
+        self.collects = true;
     }
 
     /// Records are missing here. The gap counts as neither the program's time nor the collector's.

@@ -154,11 +154,12 @@ impl GcStats {
         let domains: Vec<_> = domains.map(|(&(_, number), domain)| (number, domain)).collect();
         let last_ns = all.clone().map(|(_, domain)| domain.last_ns).max()?;
         let status = process.status();
+        let observed_ns = status.observed_ns.min(self.windows.end_ns(index));
         (!domains.is_empty()).then(|| Heap {
             index,
             process,
             domains,
-            end_ns: if status.alive { status.observed_ns.max(last_ns) } else { last_ns },
+            end_ns: if status.alive { observed_ns.max(last_ns) } else { last_ns },
             is_incomplete: all.clone().any(|entry| entry.1.paused_or_resumed)
                 || process.loss().dropped() > 0,
         })

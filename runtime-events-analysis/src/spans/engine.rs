@@ -17,7 +17,7 @@ use crate::rows::SpanEvent;
 
 /// Takes a reader's items, and feeds `S`. [`SpanSink`] documents the methods of the same names.
 pub struct Engine<S, E> {
-    pub(crate) sink: S,
+    pub sink: S,
     open: OpenSpans,
     factory: SpanFactory,
     error: PhantomData<E>,

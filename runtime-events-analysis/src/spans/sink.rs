@@ -7,6 +7,7 @@ use runtime_events::tools::{Item, Reader, Thread};
 
 use super::nesting::OpenSpans;
 use super::span::Span;
+use crate::periods::ProcessWindow;
 
 /// Whether to continue reading.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +28,13 @@ pub trait SpanSink<E> {
     const NEEDS_FIELDS: bool = false;
     /// Whether threads must be merged by time. Reading a block at a time is faster.
     const NEEDS_TIME_ORDER: bool = true;
+    /// Whether the sink applies the time window itself, and so also gets what is outside it. If one
+    /// sink of a tuple does, all get everything.
+    const APPLIES_WINDOW: bool = false;
+
+    /// The time window of a process, if there is one. Called before its first item, when a step of
+    /// UTC moves the window, and before it is closed.
+    fn window(&mut self, process: usize, window: ProcessWindow) {}
 
     /// Every item, before it takes effect: the place for counters, events, CPU samples and gaps.
     fn item(&mut self, item: &Item<'_>, around: &[Span]) -> Result<(), E> {
@@ -51,6 +59,9 @@ pub trait SpanSink<E> {
     fn span(&mut self, thread: &Rc<Thread>, span: &Span, around: &[Span]) -> Result<(), E> {
         Ok(())
     }
+
+    /// Takes the place of [`span`](Self::span) for a span that does not overlap the time window.
+    fn outside_window(&mut self, thread: &Thread, span: &Span) {}
 
     /// An unfinished span was evicted, because too many are open. If it has more records, it comes
     /// back as a partial span, and may be evicted again.
@@ -95,6 +106,11 @@ macro_rules! forward_to_parts {
             const NEEDS_SPANS: bool = $($Part::NEEDS_SPANS)||+;
             const NEEDS_FIELDS: bool = $($Part::NEEDS_FIELDS)||+;
             const NEEDS_TIME_ORDER: bool = $($Part::NEEDS_TIME_ORDER)||+;
+            const APPLIES_WINDOW: bool = $($Part::APPLIES_WINDOW)||+;
+
+            fn window(&mut $self, process: usize, window: ProcessWindow) {
+                $($part.window(process, window);)+
+            }
 
             #[inline(always)]
             fn item(&mut $self, item: &Item<'_>, around: &[Span]) -> Result<(), E> {
@@ -126,6 +142,10 @@ macro_rules! forward_to_parts {
             fn span(&mut $self, owner: &Rc<Thread>, span: &Span, outer: &[Span]) -> Result<(), E> {
                 $($part.span(owner, span, outer)?;)+
                 Ok(())
+            }
+
+            fn outside_window(&mut $self, thread: &Thread, span: &Span) {
+                $($part.outside_window(thread, span);)+
             }
 
             fn evicted(&mut $self, thread: &Thread, span: &Span, is_first_time: bool) {

@@ -1,18 +1,22 @@
 //! The spans that each thread is in, and what the process did last: the report of `rte stack`.
 
+mod earlier;
 mod report;
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::mem;
 use std::rc::Rc;
 
 use runtime_events::tools::{Event, Frame, Item, Reader, Thread};
 use runtime_events::{Error, OwnedRecord, Record, RecordKind, Value};
 
+use self::earlier::{EarlierStacks, running_at, was_open};
 pub use self::report::{
     LastRecord, OpenSpan, ProcessStacks, ProcessState, Report, SuspendedSpan, ThreadStack,
     Untracked,
 };
 use crate::collections::ByKey;
+use crate::periods::{ProcessWindow, ProcessWindows};
 use crate::read::Analysis;
 use crate::spans::{OUTER_SPANS, OpenSpans, Outcome, Span, SpanData, SpanSink, merged_fields};
 
@@ -28,11 +32,20 @@ pub struct Stacks {
     processes: ByKey<ProcessNotes>,
     /// By ring.
     last_record_ns: ByKey<u64>,
-    /// When each async span's last poll ended.
-    last_poll_ns: SpanData<u64>,
+    polls: SpanData<Polls>,
     /// The async spans whose begin was read.
     begun: SpanData<()>,
+    windows: ProcessWindows,
     report: Report,
+}
+
+/// The polls of an async span.
+#[derive(Default)]
+struct Polls {
+    /// The end and the thread of the last poll that ended before the window did.
+    last: Option<(u64, Rc<Thread>)>,
+    /// How many began after the window.
+    later: u64,
 }
 
 #[derive(Default)]
@@ -48,6 +61,11 @@ struct ProcessNotes {
     /// The unfinished async spans, oldest first. Until the process is closed, `idle_ns` is the
     /// time from a span's begin to the end of its last poll.
     async_spans: Vec<SuspendedSpan>,
+    /// The time of the last record before the window.
+    before_window_ns: Option<u64>,
+    earlier: EarlierStacks,
+    /// Whether the process wrote a record after the window.
+    has_later_records: bool,
 }
 
 impl Stacks {
@@ -64,6 +82,18 @@ impl Stacks {
 
     fn notes(&mut self, thread: &Thread) -> &mut ProcessNotes {
         self.processes.get_or_insert_with(thread.process, ProcessNotes::default)
+    }
+
+    /// Whether a span was open at the end of the window, or else at the end of its process.
+    fn is_shown(&self, thread: &Thread, span: &Span) -> bool {
+        let end_ns = self.windows.end_ns(thread.process);
+        was_open(span, end_ns) || span.outcome == Outcome::Unfinished && span.begin_ns <= end_ns
+    }
+
+    fn add_if_open_earlier(&mut self, thread: &Thread, span: &Span) {
+        if was_open(span, self.windows.end_ns(thread.process)) {
+            self.notes(thread).earlier.add(thread, span);
+        }
     }
 }
 
@@ -113,12 +143,29 @@ fn open_span(event: &Event, instance: Option<u64>, begin_ns: u64, payloads: &[Va
 
 impl<E: From<Error>> SpanSink<E> for Stacks {
     const NEEDS_FIELDS: bool = true;
+    const APPLIES_WINDOW: bool = true;
+
+    fn window(&mut self, process: usize, window: ProcessWindow) {
+        self.windows.set(process, window);
+    }
 
     fn item(&mut self, item: &Item<'_>, around: &[Span]) -> Result<(), E> {
-        if let Item::Record(record) = item {
-            *self.last_record_ns.get_or_insert_with(record.thread().ring, || 0) = record.time_ns();
+        let Item::Record(record) = item else { return Ok(()) };
+        let (thread, time_ns) = (record.thread(), record.time_ns());
+        let end_ns = self.windows.end_ns(thread.process);
+        if time_ns > end_ns {
+            self.notes(thread).has_later_records = true;
+            return Ok(());
+        }
+        *self.last_record_ns.get_or_insert_with(thread.ring, || 0) = time_ns;
+        if end_ns < u64::MAX {
+            self.notes(thread).earlier.record(record);
+        }
+        if self.windows.contains(thread.process, time_ns) {
             let limit = self.last_records.unwrap_or(DEFAULT_LAST_RECORDS);
-            self.notes(record.thread()).remember(record, around, limit);
+            self.notes(thread).remember(record, around, limit);
+        } else {
+            self.notes(thread).before_window_ns = Some(time_ns);
         }
         Ok(())
     }
@@ -134,28 +181,42 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
             let begins = self.notes(thread).left_open.entry(thread.ring).or_default();
             begins.push_front(poll.begin_ns);
             begins.truncate(MAX_LEFT_OPEN);
-        } else if poll.outcome == Outcome::Suspended {
-            *self.last_poll_ns.entry(poll.async_slot()) = poll.end_ns;
+        } else {
+            self.add_if_open_earlier(thread, poll);
+        }
+        let end_ns = self.windows.end_ns(thread.process);
+        if poll.begin_ns > end_ns {
+            self.polls.entry(poll.async_slot()).later += 1;
+        } else if poll.outcome == Outcome::Suspended && !poll.was_held && poll.end_ns <= end_ns {
+            self.polls.entry(poll.async_slot()).last = Some((poll.end_ns, Rc::clone(thread)));
         }
         Ok(())
     }
 
     fn span(&mut self, thread: &Rc<Thread>, span: &Span, _: &[Span]) -> Result<(), E> {
-        if span.outcome == Outcome::Unfinished && span.is_async() {
-            let last_poll_ns = self.last_poll_ns.remove(span.async_slot()).unwrap_or(span.begin_ns);
+        if !self.is_shown(thread, span) {
+            return Ok(());
+        }
+        if span.is_async() {
+            let Polls { last, later } = self.polls.remove(span.async_slot()).unwrap_or_default();
+            let last_poll_ns = last.as_ref().map_or(span.begin_ns, |last| last.0);
+            let thread = last.as_ref().filter(|_| later > 0).map_or(thread, |last| &last.1);
             let instance = span.async_info.map(|info| info.instance);
             let lacks_begin = self.begun.remove(span.async_slot()).is_none();
             self.notes(thread).async_spans.push(SuspendedSpan {
                 span: open_span(&span.event, instance, span.begin_ns, span.fields()),
                 tid: thread.tid,
                 thread: thread.name.clone(),
-                polls: span.polls(),
+                polls: span.polls().map(|polls| polls.saturating_sub(later)),
                 idle_ns: last_poll_ns.saturating_sub(span.begin_ns),
                 kept_open_by: span.kept_open_by.as_ref().map(|child| child.name().into()),
                 partial: span.partial,
                 lacks_begin,
             });
-        } else if span.outcome == Outcome::Unfinished && !span.fields().is_empty() {
+            return Ok(());
+        }
+        self.add_if_open_earlier(thread, span);
+        if !span.fields().is_empty() {
             self.notes(thread).fields.insert((thread.ring, span.begin_ns), span.fields().to_vec());
         }
         Ok(())
@@ -170,13 +231,23 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
             untracked.into_iter().map(|((name, _), count)| Untracked { name: name.into(), count });
         let mut notes = self.processes.remove(process).unwrap_or_default();
         let mut stacks = reader.stacks(process)?;
+        let (window_end_ns, process) = (self.windows.end_ns(process), &reader.processes()[process]);
+        let (info, mut status) = (process.info(), process.status());
+        let is_earlier = notes.has_later_records || status.last_alive_ns() > Some(window_end_ns);
+        if is_earlier {
+            stacks = mem::take(&mut notes.earlier).into_stacks();
+            // The process had not started, or its records from then are gone.
+            if stacks.is_empty() && notes.async_spans.is_empty() {
+                return Ok(());
+            }
+            status = running_at(window_end_ns, status);
+            notes.async_spans.sort_by_key(|open| open.span.begin_ns);
+        }
         for stack in &mut stacks {
             let Some(begins) = notes.left_open.get(&stack.thread.ring) else { continue };
             let ended = stack.frames.extract_if(.., |frame| begins.contains(&frame.begin_ns));
             stack.depth = stack.depth.saturating_sub(ended.count() as u32);
         }
-        let process = &reader.processes()[process];
-        let (info, status) = (process.info(), process.status());
         // A running thread may have begun a span since its ring was read.
         let last_records_ns = Vec::from_iter(stacks.iter().map(|stack| {
             let last_begin_ns = stack.frames.last().map(|frame| frame.begin_ns);
@@ -184,6 +255,7 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
         }));
         let known_ns = status.last_alive_ns();
         let read_ns = notes.last_records.back().map(|record| record.time_ns());
+        let read_ns = read_ns.max(notes.before_window_ns);
         let time_ns = last_records_ns.iter().chain(&[known_ns, read_ns]).flatten().copied().max();
         let time_ns = time_ns.unwrap_or(0);
 
@@ -213,7 +285,7 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
             span.age_ns = time_ns.saturating_sub(span.begin_ns);
             *idle_ns = span.age_ns.saturating_sub(*idle_ns);
         }
-        if status.alive && self.last_records.is_none() {
+        if status.alive && !is_earlier && self.last_records.is_none() {
             notes.last_records.clear();
         }
         let (panic, panicked_in) = notes.panic.unzip();
@@ -225,12 +297,13 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
             time_ns,
             threads,
             async_spans: notes.async_spans,
-            untracked: untracked.collect(),
+            untracked: untracked.filter(|_| !is_earlier).collect(),
             panic: panic.map(LastRecord),
             panicked_in,
             last_records: notes.last_records.into_iter().map(LastRecord).collect(),
             info: info.clone(),
             status,
+            is_earlier,
         });
         Ok(())
     }

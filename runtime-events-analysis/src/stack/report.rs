@@ -52,6 +52,10 @@ pub struct ProcessStacks {
     #[doc(hidden)]
     #[serde(skip)]
     pub status: Status,
+    /// Whether this is the process at the end of a time window, which it outlived.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub is_earlier: bool,
 }
 
 /// Whether a process runs, or how it ended.

@@ -17,6 +17,7 @@ pub use self::report::{LossRow, ProcessRow, Report, SpanRow};
 pub use crate::aggregate::Number;
 use crate::aggregate::{EventTally, Histogram, SpanTally};
 use crate::collections::ByKey;
+use crate::periods::ProcessWindow;
 use crate::read::Analysis;
 use crate::records::{has_owner, is_event, is_idle};
 use crate::spans::{OpenSpans, Span, SpanEvent, SpanSink};
@@ -40,6 +41,8 @@ pub struct Stats {
     threads: u64,
     /// By ring, the id of its latest owner.
     owners: ByKey<u32>,
+    /// With a time window, a thread counts only if it has a record there.
+    has_window: bool,
     first_ns: Option<u64>,
     last_ns: u64,
     /// The earliest time from which every ring has data, if any ring had wrapped.
@@ -59,17 +62,17 @@ struct NamedSpans {
 impl<E> SpanSink<E> for Stats {
     const NEEDS_TIME_ORDER: bool = false;
 
+    fn window(&mut self, _: usize, _: ProcessWindow) {
+        self.has_window = true;
+    }
+
     #[inline(always)]
     fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result<(), E> {
         match item {
             Item::Record(record) if record.thread().prelude.is_some() => self.repeated += 1,
             // Lifecycle records are the recorder's own, and count as neither written nor lost.
             Item::Record(record) if record.kind() != RecordKind::Lifecycle => self.record(record),
-            Item::Sync(sync) if has_owner(sync.thread) => {
-                let owner = self.owners.get_or_insert_with(sync.thread.ring, || u32::MAX);
-                self.threads += u64::from(*owner != sync.thread.tid);
-                *owner = sync.thread.tid;
-            }
+            Item::Sync(sync) if !self.has_window => self.count_thread(sync.thread),
             Item::Gap(gap) if gap.cause == GapCause::BeforeAttach => {
                 self.complete_from_ns = self.complete_from_ns.max(Some(item.covered_ns()));
             }
@@ -111,12 +114,24 @@ impl Stats {
         })
     }
 
+    #[inline(never)]
+    fn count_thread(&mut self, thread: &Thread) {
+        if has_owner(thread) {
+            let owner = self.owners.get_or_insert_with(thread.ring, || u32::MAX);
+            self.threads += u64::from(*owner != thread.tid);
+            *owner = thread.tid;
+        }
+    }
+
     #[inline(always)]
     fn record(&mut self, record: &Record<'_>) {
         let (key, time_ns) = (record.event().key(), record.time_ns());
         if is_event(record) {
             let new = || (EventLabel::of(record.event()), EventTally::default());
             self.events.get_or_insert_with(key, new).1.add(record);
+        }
+        if self.has_window {
+            self.count_thread(record.thread());
         }
         self.records += 1;
         self.first_ns = Some(self.first_ns.map_or(time_ns, |first| first.min(time_ns)));

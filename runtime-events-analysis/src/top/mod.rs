@@ -11,6 +11,7 @@ mod report;
 use std::rc::Rc;
 use std::time::Duration;
 
+use runtime_events::RecordKind;
 use runtime_events::tools::{
     Gap, GapCause, Item, Loss, Process, Reader, Status, Thread, monotonic_ns,
 };
@@ -20,6 +21,7 @@ pub use self::history::History;
 use self::interval::Boundaries;
 pub use self::interval::{Interval, NameTally, OpenSpan, ThreadRow};
 pub use self::report::{CounterRow, HistogramRow, Report, Series, SpanRow};
+use crate::periods::{ProcessWindow, ProcessWindows};
 use crate::spans::{Flow, OpenSpans, Span, SpanSink};
 use crate::stats::ProcessRow;
 
@@ -51,6 +53,9 @@ pub struct Meter<'a, E> {
     caught_up_ns: Option<u64>,
     /// The latest timestamp of a record, or of the end of a process.
     last_ns: u64,
+    windows: ProcessWindows,
+    /// The first and last moments of all those windows. Intervals are clipped to them.
+    shown: Option<(u64, u64)>,
 }
 
 impl<'a, E> Meter<'a, E> {
@@ -68,6 +73,8 @@ impl<'a, E> Meter<'a, E> {
             has_backlog,
             caught_up_ns: None,
             last_ns: 0,
+            windows: ProcessWindows::default(),
+            shown: None,
         }
     }
 
@@ -78,7 +85,18 @@ impl<'a, E> Meter<'a, E> {
         self.cut_short(&OpenSpans::default())
     }
 
+    /// The end of the window, unless the current interval is already past it.
+    #[inline]
+    fn coming_end_ns(&self) -> Option<u64> {
+        self.shown.map(|shown| shown.1).filter(|&end_ns| self.boundaries.current.start <= end_ns)
+    }
+
     fn advance(&mut self, time_ns: u64, open: &OpenSpans) -> Result<(), E> {
+        if let Some(end_ns) = self.coming_end_ns().filter(|&end_ns| end_ns < time_ns)
+            && let Some(last) = self.boundaries.stop(end_ns)
+        {
+            self.emit(last, open)?;
+        }
         let ended = self.boundaries.advance(time_ns);
         ended.map_or(Ok(()), |interval| self.emit(interval, open))
     }
@@ -89,9 +107,17 @@ impl<'a, E> Meter<'a, E> {
     }
 
     fn emit(&mut self, mut interval: Interval, open: &OpenSpans) -> Result<(), E> {
-        interval.is_backlog = self.has_backlog && interval.end_ns <= self.started_ns;
+        let (from_ns, to_ns) = self.shown.unwrap_or((0, u64::MAX));
+        let (start_ns, end_ns) = (interval.start_ns.max(from_ns), interval.end_ns.min(to_ns));
+        let is_shown = start_ns < end_ns;
+        if is_shown {
+            (interval.start_ns, interval.end_ns) = (start_ns, end_ns);
+        }
+        // A window asks for the past that it includes.
+        interval.is_backlog =
+            self.has_backlog && self.shown.is_none() && interval.end_ns <= self.started_ns;
         self.current.drain_into(&mut interval, open, self.summary.loss.dropped());
-        self.viewer.interval(interval)
+        if is_shown { self.viewer.interval(interval) } else { Ok(()) }
     }
 
     #[cold]
@@ -113,9 +139,17 @@ impl<'a, E> Meter<'a, E> {
 }
 
 impl<E> SpanSink<E> for Meter<'_, E> {
+    const APPLIES_WINDOW: bool = true;
+
+    fn window(&mut self, process: usize, window: ProcessWindow) {
+        self.windows.set(process, window);
+        let (from_ns, to_ns) = self.shown.unwrap_or((u64::MAX, 0));
+        self.shown = Some((from_ns.min(window.start_ns()), to_ns.max(window.end_ns())));
+    }
+
     #[inline]
     fn alarm_ns(&self) -> u64 {
-        self.boundaries.last_ns()
+        self.boundaries.last_ns().min(self.coming_end_ns().unwrap_or(u64::MAX))
     }
 
     fn alarm(&mut self, time_ns: u64, open: &OpenSpans) -> Result<(), E> {
@@ -132,7 +166,12 @@ impl<E> SpanSink<E> for Meter<'_, E> {
             }
             Item::Record(record) => {
                 self.last_ns = record.time_ns();
-                self.current.record(record);
+                // A thread that ended before the window must not be listed.
+                if self.windows.contains(record.thread().process, record.time_ns())
+                    || record.kind() == RecordKind::Lifecycle
+                {
+                    self.current.record(record);
+                }
             }
             Item::Sync(sync) => self.current.note_owner(sync.thread),
             Item::CpuSample(sample) => self.current.sample(sample),
@@ -153,7 +192,9 @@ impl<E> SpanSink<E> for Meter<'_, E> {
         if !span.is_async() {
             self.current.keep_if_unfinished(thread, span, around);
         }
-        self.current.span(span);
+        if self.windows.overlaps(thread.process, span.begin_ns, span.end_ns) {
+            self.current.span(span);
+        }
         Ok(())
     }
 

@@ -13,6 +13,7 @@ use crate::collections::{ByKey, DenseMap};
 use crate::explain::kind::{Calls, Kind, Kinds, VariantId};
 use crate::explain::period::Period;
 use crate::explain::role::Role;
+use crate::periods::ProcessWindows;
 use crate::spans::{Outcome, Span};
 
 /// An instance must exceed the median by this much to count as slow.
@@ -65,6 +66,10 @@ pub struct KindStats {
 pub struct Slowest {
     /// If set, only the spans that match are kept.
     pub globs: Option<String>,
+    /// An instance outside its window only shows what is typical.
+    pub windows: ProcessWindows,
+    /// How many of the counted instances were outside.
+    pub outside_window: u64,
     pub kinds: Kinds,
     stats: DenseMap<Kind, KindStats>,
     kinds_per_variant: ByKey<u32>,
@@ -164,6 +169,7 @@ impl Slowest {
     pub fn observe(
         &mut self,
         kind: Kind,
+        thread: &Thread,
         span: &Span,
         breakdown: &Breakdown,
         leaf: usize,
@@ -174,10 +180,17 @@ impl Slowest {
             stats.classes.add(span, breakdown);
         }
         let tally = stats.tally.as_mut()?;
-        tally.add(span);
+        let is_inside = self.windows.overlaps(thread.process, span.begin_ns, span.end_ns);
+        if is_inside || is_measured {
+            tally.add(span);
+        }
         let is_due = tally.count.is_power_of_two() || tally.count.is_multiple_of(1024);
         if is_measured && is_due && tally.count >= 4 {
             stats.expected_ns = tally.durations.quantile(0.5);
+        }
+        if !is_inside {
+            self.outside_window += u64::from(is_measured);
+            return None;
         }
         let is_chosen = self.globs.is_some();
         // Most unfinished spans are main loops and open connections, so they count only by request.

@@ -59,7 +59,8 @@ pub fn report(
     let mut remarks = if is_chosen { Vec::new() } else { remarks::on_unfinished(slowest) };
     remarks.extend(remarks::on_kinds(&ordinary, kinds, worst_ns));
     Report {
-        instances: slowest.iter().map(|(_, stats)| stats.count()).sum(),
+        instances: slowest.iter().map(|(_, stats)| stats.count()).sum::<u64>()
+            - slowest.outside_window,
         findings: shown.iter().map(|incident| finding(incident, kinds, recent, ends)).collect(),
         more_findings: incidents.len() - shown.len(),
         remarks,

@@ -52,9 +52,9 @@ impl From<runtime_events::Error> for Failure {
 impl From<WindowError> for Failure {
     fn from(error: WindowError) -> Self {
         match error {
-            WindowError::EndsBeforeItBegins => {
-                Self::usage("`--from` is later than `--to`; swap them, or leave one out")
-            }
+            WindowError::EndsBeforeItBegins => Self::usage(
+                "the start of the window is later than `--to`; swap the times, or leave one out",
+            ),
             WindowError::UtcUnknown => Self::new(
                 "cannot find a time of day: the input has no UTC timestamps; \
                  count from its first record (1.5s) or its last (-2s)",

@@ -9,6 +9,9 @@ const MINUTE_NS: i128 = 60_000_000_000;
 const FORMS: &str = "write 1.5s (after the first record), -2s (before the last), \
                      14:03:07.25 (UTC, as `rte dump` prints it) or 2026-03-01T14:03:07+01:00";
 
+const SINCE_FORMS: &str = "write a duration such as 90s, 10m or 1h30m, or a time such as \
+                           14:03 (UTC, as `rte dump` prints it) or 2026-03-01T14:03:07+01:00";
+
 /// Reads `10s`, `1.5 ms`, `250µs`, `2 MIN` or `1m30s`.
 pub fn duration(text: &str) -> Result<Duration, String> {
     // The Greek letter and the micro sign look alike, and keyboards give either.
@@ -51,6 +54,19 @@ pub fn time_bound(text: &str) -> Result<TimeBound, &'static str> {
         None => ns(text.strip_prefix('+').unwrap_or(&text)).map(TimeBound::AfterFirst),
     };
     bound.ok_or(FORMS)
+}
+
+/// Reads the value of `--since`: `10m`, `-10m`, `10m ago`, or a time of day.
+pub fn since(text: &str) -> Result<TimeBound, &'static str> {
+    let text = text.trim().to_lowercase();
+    match time_bound(text.strip_suffix("ago").unwrap_or(&text)).map_err(|_| SINCE_FORMS)? {
+        // After `--from`, a plus sign counts forwards.
+        _ if text.starts_with('+') => Err(SINCE_FORMS),
+        TimeBound::AfterFirst(ns) | TimeBound::BeforeLast(ns) => Ok(TimeBound::BeforeEnd(ns)),
+        // `1:30 ago` is not a time of day, and may be hours or minutes.
+        _ if text.ends_with("ago") => Err(SINCE_FORMS),
+        clock_time => Ok(clock_time),
+    }
 }
 
 /// Reads `[DATE] HH:MM[:SS[.FRACTION]] [ZONE]`.
@@ -134,6 +150,17 @@ mod tests {
             ("1970-01-02T11:00:00 UTC+2", Utc(DAY_NS + NINE)),
         ] {
             assert_eq!(time_bound(text), Ok(bound), "{text}");
+        }
+    }
+
+    #[test]
+    fn since_takes_a_duration_or_a_time_of_day() {
+        for text in ["90m", "90 min", "1h30m", "1.5H", "-90m", "−90m", " 90 Minutes\u{a0}AGO\r"] {
+            assert_eq!(since(text), Ok(BeforeEnd(90 * MINUTE_NS)), "{text}");
+        }
+        assert_eq!(since("9:00"), Ok(TimeOfDay(NINE)));
+        for text in ["", "10", "ago", "+10m", "1,5h", "1:30 ago", "yesterday", "--json"] {
+            assert_eq!(since(text), Err(SINCE_FORMS), "{text}");
         }
     }
 

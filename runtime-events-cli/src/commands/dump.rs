@@ -18,6 +18,7 @@ pub const EXAMPLES: &str = "\
 Examples:
   rte dump 4711 | tail                          The latest records of a process
   rte dump 4711 --follow --filter 'http.*'      Some of its events, as they happen
+  rte dump 4711 --since 5s                      Its last five seconds
   rte dump --json -o records.jsonl -- ./server  One JSON object per line
 
 Each line has the time (UTC), pid/tid, thread, kind, name, and the value or duration.";
@@ -29,7 +30,7 @@ pub fn run(args: ReportArgs) -> Result<ExitCode> {
     let mut dump = Dump { out, json: args.output.json, line, name_width, is_empty: true };
     input.read(&mut dump)?;
     dump.out.finish()?;
-    if dump.is_empty && !input.reader().processes().is_empty() {
+    if dump.is_empty && !input.is_window_empty() && !input.reader().processes().is_empty() {
         notice::note(format_args!("there are no records to show. {HIDDEN_SPANS}"));
     }
     input.finish()

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clap::ValueEnum;
 use runtime_events_analysis::call_tree::CallTree;
-use runtime_events_analysis::window::{TimeBound, TimeWindow};
+use runtime_events_analysis::window::TimeWindow;
 
 use crate::export::chrome::Chrome;
 use crate::export::flame;
@@ -14,7 +14,6 @@ use crate::export::perfetto::Perfetto;
 use crate::export::timeline::{Timeline, TimelineFormat};
 use crate::failure::{Failure, Result};
 use crate::input::{Input, InputArgs};
-use crate::parse;
 use crate::term::advice::HIDDEN_SPANS;
 use crate::term::{Output, notice, units};
 
@@ -24,10 +23,7 @@ Examples:
   rte export 4711 -o flame.svg --for 10s          A flame graph of a running process
   rte export run.rte -o end.pftrace --from -2s    The last two seconds of a recording
   rte export run.rte -o slow.json --from 14:03:07.2 --to 14:03:07.5
-  rte export run.rte -o run.parquet               A table for DuckDB, ClickHouse or Spark
-
-A TIME is 1.5s (after the first record), -2s (before the last), 14:03:07.25 (UTC, as `rte dump`
-prints it) or 2026-03-01T14:03:07+01:00.";
+  rte export run.rte -o run.parquet               A table for DuckDB, ClickHouse or Spark";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,14 +34,6 @@ pub struct Args {
     /// The format [default: chosen by the file's extension]
     #[arg(long, ignore_case = true)]
     format: Option<Format>,
-
-    /// Leave out everything before this time
-    #[arg(long, value_name = "TIME", allow_hyphen_values = true, value_parser = parse::time_bound)]
-    from: Option<TimeBound>,
-
-    /// Leave out everything after this time
-    #[arg(long, value_name = "TIME", allow_hyphen_values = true, value_parser = parse::time_bound)]
-    to: Option<TimeBound>,
 
     /// Include idle spans, such as tokio.park, in a flame graph; the other formats always have them
     #[arg(long)]
@@ -80,23 +68,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if is_binary && args.output == Path::new("-") && io::stdout().is_terminal() {
         return Err(Failure::usage("cannot write a binary format to a terminal; use `-o FILE`"));
     }
-    let mut input = Input::open(args.input.clone())?;
+    let mut input = Input::open(args.input)?;
     let mut out = input.create_output(&args.output)?;
-    let mut window = TimeWindow::new(args.from, args.to);
-    // Resolving `--from` and `--to` needs the input's time range, which takes a first pass.
-    let reads_twice = args.from.or(args.to).is_some() && !input.follows();
-    if reads_twice {
-        let unfiltered = InputArgs { filter: Vec::new(), ..args.input };
-        Input::open(unfiltered)?.read(&mut window)?;
-    } else if [args.from, args.to]
-        .iter()
-        .any(|bound| matches!(bound, Some(TimeBound::BeforeLast(_))))
-    {
-        return Err(Failure::usage(
-            "cannot count back from the end of an input that is being followed; \
-             save it with `rte record`, then export the recording",
-        ));
-    }
+    // Even without bounds, a window puts the processes on one clock.
+    let mut window = input.window()?.cloned().unwrap_or_default();
 
     let has_content = match format {
         Format::Pftrace => timeline(&mut input, &mut window, Perfetto::new(&mut out)),
@@ -106,8 +81,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
         Format::Parquet => table(&mut input, &mut window, &mut out),
     }?;
+    let what = if matches!(format, Format::Svg | Format::Folded) { "spans" } else { "records" };
+    let window_reason = input.explain_empty_window(what);
     if !has_content {
-        let reason = why_empty(format, window.extent().filter(|_| reads_twice));
+        let reason =
+            window_reason.unwrap_or_else(|| format!("there are no {what}. {HIDDEN_SPANS}"));
         if format == Format::Svg {
             return input.fail(Failure::new(format_args!("cannot draw a flame graph: {reason}")));
         }
@@ -181,15 +159,4 @@ fn table(_: &mut Input, _: &mut TimeWindow, _: &mut Output) -> Result<bool> {
         "cannot write Parquet: this rte was built without it; \
          install it again with `--features parquet`",
     ))
-}
-
-/// Explains an empty export. `extent` is the input's time range, if `--from` or `--to` may be why.
-fn why_empty(format: Format, extent: Option<(u64, Option<u64>)>) -> String {
-    let what = if matches!(format, Format::Svg | Format::Folded) { "spans" } else { "records" };
-    let Some((covered_ns, first_utc_ns)) = extent else {
-        return format!("there are no {what}. {HIDDEN_SPANS}");
-    };
-    let start = first_utc_ns.map_or(String::new(), |ns| format!(" from {}", units::utc(ns)));
-    let covered = units::duration(covered_ns);
-    format!("there are no {what} between `--from` and `--to`; the input covers {covered}{start}")
 }

@@ -34,6 +34,12 @@ pub struct Args {
 }
 
 pub fn run(Args { report: mut args, rust }: Args) -> Result<ExitCode> {
+    if args.input.window.is_given() {
+        return Err(Failure::usage(
+            "cannot list the events of a time window: `list` shows what a program declares; \
+             `rte stats` shows what it recorded in a window",
+        ));
+    }
     // Apply the filter here, so that it does not switch events off in a launched program.
     let filter = std::mem::take(&mut args.input.filter).join(",");
     let mut input = Input::open(args.input)?.ignoring_loss();

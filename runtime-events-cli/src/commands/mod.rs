@@ -52,7 +52,7 @@ pub enum Command {
     #[command(after_help = clean::EXAMPLES)]
     Clean(clean::Args),
     /// List a process's events, with their kind, schema, source line and whether they are on
-    #[command(after_help = list::EXAMPLES)]
+    #[command(after_help = list::EXAMPLES, mut_args(hide_window))]
     List(list::Args),
     /// Print records in time order
     #[command(after_help = dump::EXAMPLES)]
@@ -130,6 +130,10 @@ impl Command {
             Self::Completions(args) => completions::run(args, Self::command()),
         }
     }
+}
+
+fn hide_window(arg: clap::Arg) -> clap::Arg {
+    if matches!(arg.get_long(), Some("since" | "from" | "to")) { arg.hide(true) } else { arg }
 }
 
 pub fn parse() -> Result<Command> {

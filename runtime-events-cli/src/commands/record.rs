@@ -18,6 +18,7 @@ pub const SNAPSHOT_EXAMPLES: &str = "\
 Examples:
   rte snapshot -o now.rte 4711                      A process, running or ended
   rte snapshot -o now.rte /dev/shm/app              Every process in a folder
+  rte snapshot -o now.rte 4711 --since 30s          Only its last half minute
   ssh host rte snapshot -o - 4711 > now.rte         From another machine";
 
 #[derive(clap::Args)]
@@ -41,18 +42,19 @@ pub struct SaveArgs {
 }
 
 pub fn run(mut args: Args) -> Result<ExitCode> {
-    args.save.input.follow = true;
+    args.save.input.always_follows = true;
     save(args.save, args.max_size)
 }
 
 /// Saves the input to a file. Without `--follow` or a cap, this is `rte snapshot`.
 pub fn save(args: SaveArgs, cap: Option<u64>) -> Result<ExitCode> {
-    if cap.is_some() { save_with::<true>(args, cap) } else { save_with::<false>(args, cap) }
+    let tracks = cap.is_some() || args.input.window.is_given();
+    if tracks { save_with::<true>(args, cap) } else { save_with::<false>(args, cap) }
 }
 
-fn save_with<const ROTATES: bool>(args: SaveArgs, cap: Option<u64>) -> Result<ExitCode> {
+fn save_with<const TRACKS: bool>(args: SaveArgs, cap: Option<u64>) -> Result<ExitCode> {
     let mut input = Input::open(args.input)?.forgetting_closed();
-    let mut recorder = Recorder::<ROTATES>::new(&args.output, cap, &mut input)?;
+    let mut recorder = Recorder::<TRACKS>::new(&args.output, cap, &mut input)?;
     input.read(&mut recorder)?;
     recorder.finish(input.reader())?;
     input.finish()

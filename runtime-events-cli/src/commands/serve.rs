@@ -34,7 +34,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     crate::os::keep_buffers_out_of_the_heap();
-    let followed = InputArgs { follow: true, ..args.input.clone() };
+    let followed = InputArgs { always_follows: true, ..args.input.clone() };
     let input = Input::open_or_host(followed)?.forgetting_closed();
     #[cfg(feature = "otlp")]
     if let Some(mut traces) = Traces::start(&args.otlp, !input.is_live())? {

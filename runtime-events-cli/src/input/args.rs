@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use runtime_events::tools::Numbering;
 
+use super::window::WindowArgs;
 use crate::parse;
 
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -34,9 +35,20 @@ pub struct InputArgs {
     /// The OCaml version that wrote the file, such as 5.2 or oxcaml [default: detected]
     #[arg(long, value_name = "VERSION", value_parser = numbering)]
     pub ocaml: Option<Numbering>,
+
+    #[command(flatten)]
+    pub window: WindowArgs,
+
+    /// Set for a command that follows its input without being asked to.
+    #[arg(skip)]
+    pub always_follows: bool,
 }
 
 impl InputArgs {
+    pub(super) fn asks_to_follow(&self) -> bool {
+        self.follow || self.duration.is_some() || !self.command.is_empty()
+    }
+
     /// The globs of all `--filter` flags, joined by commas.
     pub fn filter(&self) -> Option<String> {
         parse::joined_globs(&self.filter)

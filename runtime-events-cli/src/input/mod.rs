@@ -12,6 +12,7 @@ mod ocaml_rings;
 mod open;
 mod pace;
 mod reading;
+mod window;
 
 pub use args::InputArgs;
 pub use files::{FolderArgs, RingFile, files_named, pid_in};

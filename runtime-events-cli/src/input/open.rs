@@ -4,12 +4,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use runtime_events::Cursor;
-use runtime_events::tools::Reader;
+use runtime_events::tools::{Process, Reader};
+use runtime_events_analysis::window::TimeWindow;
 
 use super::args::InputArgs;
 use super::caveats::{self, ProcessTotals};
 use super::files::{Folders, NewProcesses, Scope, is_ring_file, pid_in};
 use super::launch::{self, Launch};
+use super::window::Liveness;
 use crate::failure::{Failure, Result, first_failure, reason};
 use crate::os::{file_id, is_removed};
 use crate::term::{Output, OutputFile, Source, notice};
@@ -24,6 +26,9 @@ pub struct Input {
     ignores_loss: bool,
     pub(super) forgets: bool,
     pub(super) forgotten_totals: ProcessTotals,
+    pub(super) window: Option<TimeWindow>,
+    /// Whether [`Input::finish`] is to say that no record was in the window.
+    pub(super) notes_empty_window: bool,
 }
 
 impl Input {
@@ -67,7 +72,7 @@ impl Input {
     /// Like [`Input::open`] with `--follow`, except that a pid also selects later processes of its
     /// program in the same folder, and a folder omits processes that have already ended.
     pub fn open_across_restarts(args: InputArgs) -> Result<Self> {
-        let mut input = Self::checked(InputArgs { follow: true, ..args })?;
+        let mut input = Self::checked(InputArgs { always_follows: true, ..args })?;
         for named in input.args.sources.clone() {
             let known = input.cursor.reader().processes().len();
             if pid_in(&named).is_none() && named.is_dir() {
@@ -108,6 +113,8 @@ impl Input {
             ignores_loss: false,
             forgets: false,
             forgotten_totals: ProcessTotals::default(),
+            window: None,
+            notes_empty_window: false,
         };
         if let Some(numbering) = input.args.ocaml {
             input.reader().assume_numbering(numbering);
@@ -157,9 +164,7 @@ impl Input {
     /// Whether more records may yet be written. If not, nothing is lost by reading slowly.
     pub fn is_live(&self) -> bool {
         let mut processes = self.cursor.reader().processes().iter();
-        self.may_gain_processes()
-            || !self.args.command.is_empty()
-            || processes.any(|process| !process.info().recorded && process.status().alive)
+        self.may_gain_processes() || !self.args.command.is_empty() || processes.any(is_running)
     }
 
     /// Whether new processes can appear, other than a launched program's.
@@ -173,7 +178,34 @@ impl Input {
 
     /// Whether reading continues after the records that the rings hold now.
     pub fn follows(&self) -> bool {
-        self.args.follow || self.args.duration.is_some() || !self.args.command.is_empty()
+        self.args.always_follows || self.args.asks_to_follow()
+    }
+
+    pub fn has_window(&self) -> bool {
+        self.args.window.is_given()
+    }
+
+    /// For a command that found none of `what`: the explanation, if the window may be the cause.
+    /// [`Input::finish`] then says nothing more about the window.
+    pub fn explain_empty_window(&mut self, what: &str) -> Option<String> {
+        self.notes_empty_window = false;
+        self.args.window.why_empty(self.window.as_ref()?, what)
+    }
+
+    /// Whether the input had records, but none in the window. [`Input::finish`] will say so.
+    pub fn is_window_empty(&self) -> bool {
+        self.notes_empty_window && self.window.as_ref().and_then(TimeWindow::extent).is_some()
+    }
+
+    pub(super) fn liveness(&self) -> Liveness {
+        let mut processes = self.cursor.reader().processes().iter();
+        if self.args.asks_to_follow() || self.args.always_follows && self.is_live() {
+            Liveness::Followed
+        } else if processes.any(is_running) {
+            Liveness::Running
+        } else {
+            Liveness::Ended
+        }
     }
 
     /// Opens an output file, which must not be an input file, or standard output for `-`.
@@ -222,6 +254,9 @@ impl Input {
     /// Warns of anything that makes the result incomplete, and returns the exit status.
     pub fn finish(mut self) -> Result<ExitCode> {
         self.show_new_warnings();
+        if self.notes_empty_window {
+            self.explain_empty_window("records").into_iter().for_each(notice::note);
+        }
         let launched = self.launch.as_ref().map(|launch| launch.program.as_str());
         caveats::report(self.cursor.reader(), self.forgotten_totals, launched, !self.ignores_loss);
         Ok(self.launch.as_ref().map_or(0, Launch::exit_status).into())
@@ -239,6 +274,10 @@ impl Input {
         warnings.iter().skip(self.warnings_shown).for_each(notice::warning);
         self.warnings_shown = warnings.len();
     }
+}
+
+fn is_running(process: &Process) -> bool {
+    !process.info().recorded && process.status().alive
 }
 
 /// A file's folder, by a path that stays valid after its process ends (not through `/proc`).

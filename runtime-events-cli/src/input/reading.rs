@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 
 use runtime_events::tools::Order;
 use runtime_events_analysis::spans::{Engine, Flow, MAX_OPEN, SpanSink};
+use runtime_events_analysis::window::{TimeWindow, Windowed};
 
+use super::args::InputArgs;
 use super::files::Scope;
 use super::filter::EventFilter;
 use super::filter_check::FilterCheck;
@@ -32,9 +34,30 @@ const CLOSE_DELAY: Duration = Duration::from_millis(5);
 const FILTER_CHECK_PERIOD: Duration = Duration::from_secs(1);
 
 impl Input {
-    /// Launches the program, if any, and feeds `sink` until the input ends, `--for` expires, the
-    /// user interrupts or the sink returns `Stop`.
+    /// The time window, if one was given. The first call may take a pass over the input.
+    pub fn window(&mut self) -> Result<Option<&TimeWindow>> {
+        if self.window.is_none() && self.has_window() {
+            let first_pass = |window: &mut TimeWindow| {
+                let (sources, ocaml) = (self.args.sources.clone(), self.args.ocaml);
+                let mut whole = Self::open(InputArgs { sources, ocaml, ..InputArgs::default() })?;
+                whole.read_windowed(Windowed::new(window, None))
+            };
+            self.window = Some(self.args.window.resolve(self.liveness(), first_pass)?);
+        }
+        Ok(self.window.as_ref())
+    }
+
+    /// Launches the program, if any, and feeds `sink` until the input ends, `--for` expires, `--to`
+    /// passes, the user interrupts or the sink returns `Stop`.
     pub fn read<S: SpanSink<Failure>>(&mut self, sink: S) -> Result {
+        self.window()?;
+        let mut window = self.window.take();
+        let read = self.read_windowed(Windowed::new(sink, window.as_mut()));
+        self.window = window;
+        read
+    }
+
+    fn read_windowed<S: SpanSink<Failure>>(&mut self, sink: Windowed<'_, S>) -> Result {
         os::catch_interrupts();
         os::survive_size_limit();
         if !self.args.command.is_empty() {
@@ -58,7 +81,9 @@ impl Input {
             has_warned_of_limit: false,
             held_warnings: 0,
         };
-        let order = Engine::<S, Failure>::ORDER;
+        // Without a first pass, the window counts from the first item, which must be the oldest.
+        let needs_oldest = reading.input.has_window() && reading.input.follows();
+        let order = if needs_oldest { Order::ByTime } else { Engine::<S, Failure>::ORDER };
         if reading.input.follows() {
             reading.follow(order)?;
         } else {
@@ -68,9 +93,9 @@ impl Input {
     }
 }
 
-struct Reading<'a, S> {
+struct Reading<'a, 'w, S> {
     input: &'a mut Input,
-    engine: Engine<S, Failure>,
+    engine: Engine<Windowed<'w, S>, Failure>,
     filter: Option<EventFilter>,
     filter_check: FilterCheck,
     /// The processes whose filter has not been checked, each with the time when it was found.
@@ -90,7 +115,7 @@ struct Reading<'a, S> {
     held_warnings: usize,
 }
 
-impl<S: SpanSink<Failure>> Reading<'_, S> {
+impl<S: SpanSink<Failure>> Reading<'_, '_, S> {
     fn follow(&mut self, order: Order) -> Result {
         let order = if matches!(order, Order::ByTime) { Order::Following } else { order };
         let launched = self.input.launch.is_some();
@@ -131,7 +156,9 @@ impl<S: SpanSink<Failure>> Reading<'_, S> {
 
             let items = self.pass(order)?;
             let interrupted = os::interrupts() > 0 && (program_ended || !launched);
-            if self.stopped || interrupted || self.deadline.is_some_and(|at| Instant::now() >= at) {
+            let is_over = self.deadline.is_some_and(|at| Instant::now() >= at)
+                || self.engine.sink.has_passed();
+            if self.stopped || interrupted || is_over {
                 return Ok(());
             }
             if may_close {
@@ -159,6 +186,7 @@ impl<S: SpanSink<Failure>> Reading<'_, S> {
             self.filter_check.add(process, self.input.cursor.reader_mut());
             self.engine.closed(process, self.input.cursor.reader_mut())?;
         }
+        self.input.notes_empty_window = self.engine.sink.is_empty();
         self.report_overflow();
         self.warn_of_held_guards();
         self.filter_check.report_start_filters(false);

@@ -80,6 +80,10 @@ impl Chunker {
         self.new.insert(process);
     }
 
+    pub fn is_open(&self, process: usize) -> bool {
+        self.open.contains(&process)
+    }
+
     /// Returns a state chunk: the status, catalog and stacks of each open process.
     pub fn state(&mut self, reader: &mut Reader) -> Result<Chunk> {
         self.state_at(None, reader)

@@ -5,6 +5,7 @@ mod file;
 mod recorder;
 mod retention;
 mod rotation;
+mod selection;
 
 pub use chunker::Chunker;
 pub use file::{RecordingFile, file_failure};

@@ -1,15 +1,17 @@
-//! Streams every item to one file, or to a rotating set of files.
+//! Streams the items of the time window to one file, or to a rotating set of files.
 
 use std::mem;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use runtime_events::tools::{Chunk, Cut, Item, Reader};
+use runtime_events_analysis::periods::ProcessWindow;
 use runtime_events_analysis::spans::{Flow, OpenSpans, Span, SpanSink};
 
 use super::chunker::Chunker;
 use super::file::{RecordingFile, is_recording};
 use super::rotation::Rotation;
+use super::selection::{Change, Selection};
 use crate::failure::{Failure, Result};
 use crate::input::{Input, Timer};
 use crate::term::notice;
@@ -21,11 +23,24 @@ const FLUSH_PERIOD: Duration = Duration::from_secs(1);
 const STATE_PERIOD: Duration = Duration::from_secs(10);
 const PROGRESS_PERIOD: Duration = Duration::from_millis(250);
 
-/// With `ROTATES`, it follows which spans are open, which makes it slower.
-pub struct Recorder<const ROTATES: bool> {
+/// A chunk that is waiting to be written.
+enum Ready {
+    Records(Chunk),
+    Prelude(Chunk),
+}
+
+/// With `TRACKS`, it follows which spans are open. That is slower, but rotation and windows need it.
+pub struct Recorder<const TRACKS: bool> {
     chunker: Chunker,
     /// Full chunks wait here for the next tick, because starting a file needs the reader.
-    ready: Vec<Chunk>,
+    ready: Vec<Ready>,
+    selection: Option<Selection>,
+    /// Whether the items being pushed are outside the window.
+    is_skipping: bool,
+    /// Whether records were left out that no prelude stands for yet.
+    needs_prelude: bool,
+    /// Set once the window has ended.
+    cut: Option<Cut>,
     file: RecordingFile,
     rotation: Option<Rotation>,
     /// The totals over all files.
@@ -39,13 +54,17 @@ pub struct Recorder<const ROTATES: bool> {
     progress: Option<Timer>,
 }
 
-impl<const ROTATES: bool> Recorder<ROTATES> {
+impl<const TRACKS: bool> Recorder<TRACKS> {
     /// `cap` limits the total size of all files.
     pub fn new(path: &Path, cap: Option<u64>, input: &mut Input) -> Result<Self> {
         let rotation = cap.map(|cap| Rotation::new(path, cap, input)).transpose()?;
         Ok(Self {
             chunker: Chunker::new(cap.unwrap_or(u64::MAX))?,
             ready: Vec::new(),
+            selection: input.has_window().then(Selection::default),
+            is_skipping: input.has_window(),
+            needs_prelude: false,
+            cut: None,
             file: RecordingFile::named(path, input)?,
             rotation,
             records: 0,
@@ -74,7 +93,45 @@ impl<const ROTATES: bool> Recorder<ROTATES> {
 
     #[cold]
     fn close_chunk(&mut self) -> Result {
-        self.ready.extend(self.chunker.records()?);
+        let Some(chunk) = self.chunker.records()? else { return Ok(()) };
+        if !self.is_skipping {
+            self.ready.push(Ready::Records(chunk));
+            return Ok(());
+        }
+        self.needs_prelude = true;
+        // A new file may yet start at a chunk that is waiting.
+        if self.ready.is_empty() {
+            self.chunker.release(&chunk);
+        }
+        Ok(())
+    }
+
+    /// Starts or stops saving, if the window begins or ends before `item`.
+    #[inline(never)]
+    fn select(&mut self, item: &Item<'_>) -> Result {
+        if let Some(change) = self.selection.as_mut().and_then(|selection| selection.advance(item))
+        {
+            self.close_chunk()?;
+            self.add_prelude()?;
+            self.cut = match change {
+                Change::Start => None,
+                Change::Stop(time_ns) => Some(self.chunker.cut_at(time_ns)),
+            };
+            self.is_skipping = self.cut.is_some();
+        }
+        // A process that starts after the window has no place in the file.
+        if self.cut.is_none() && !self.chunker.is_open(item.thread().process) {
+            self.chunker.open(item.thread().process);
+        }
+        Ok(())
+    }
+
+    /// Saves the spans that are open after the records that were left out, if any were.
+    fn add_prelude(&mut self) -> Result {
+        if mem::take(&mut self.needs_prelude) {
+            let max_bytes = self.rotation.as_ref().map_or(u64::MAX, |parts| parts.part_bytes() / 2);
+            self.ready.push(Ready::Prelude(self.chunker.prelude(None, max_bytes)?));
+        }
         Ok(())
     }
 
@@ -88,7 +145,14 @@ impl<const ROTATES: bool> Recorder<ROTATES> {
             }
             self.write_state(reader)?;
         }
-        for chunk in mem::take(&mut self.ready) {
+        for ready in mem::take(&mut self.ready) {
+            let chunk = match ready {
+                Ready::Records(chunk) => chunk,
+                Ready::Prelude(prelude) => {
+                    self.write_prelude(&prelude)?;
+                    continue;
+                }
+            };
             if self.rotation.as_ref().is_some_and(|rotation| rotation.is_full(&self.file)) {
                 self.rotate(&chunk, reader)?;
             }
@@ -105,8 +169,12 @@ impl<const ROTATES: bool> Recorder<ROTATES> {
         self.file = rotation.next_file()?;
         let prelude = self.chunker.prelude(Some(first), rotation.part_bytes() / 2)?;
         self.write_state(reader)?;
-        self.write(&prelude)?;
-        // An earlier file had these records too.
+        self.write_prelude(&prelude)
+    }
+
+    fn write_prelude(&mut self, prelude: &Chunk) -> Result {
+        self.write(prelude)?;
+        // These records are from an earlier file, or from before the window.
         self.records -= prelude.records();
         Ok(())
     }
@@ -147,17 +215,27 @@ impl<const ROTATES: bool> Recorder<ROTATES> {
     }
 }
 
-impl<const ROTATES: bool> SpanSink<Failure> for Recorder<ROTATES> {
+impl<const TRACKS: bool> SpanSink<Failure> for Recorder<TRACKS> {
     const NEEDS_SPANS: bool = false;
-    const NEEDS_TIME_ORDER: bool = ROTATES;
+    const NEEDS_TIME_ORDER: bool = TRACKS;
+    const APPLIES_WINDOW: bool = true;
+
+    fn window(&mut self, process: usize, window: ProcessWindow) {
+        self.selection.get_or_insert_default().windows.set(process, window);
+    }
 
     #[inline(always)]
     fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result {
-        if self.chunker.push(item, ROTATES) { self.close_chunk() } else { Ok(()) }
+        if TRACKS && self.selection.is_some() {
+            self.select(item)?;
+        }
+        if self.chunker.push(item, TRACKS) { self.close_chunk() } else { Ok(()) }
     }
 
     fn opened(&mut self, process: usize, _: &mut Reader) -> Result {
-        self.chunker.open(process);
+        if self.selection.is_none() {
+            self.chunker.open(process);
+        }
         Ok(())
     }
 
@@ -182,9 +260,17 @@ impl<const ROTATES: bool> SpanSink<Failure> for Recorder<ROTATES> {
 
     fn closed(&mut self, process: usize, reader: &mut Reader, _: &OpenSpans) -> Result {
         self.close_chunk()?;
+        // A process that is stuck may have open spans in the window, but no items.
+        if self.cut.is_none() {
+            self.add_prelude()?;
+        }
         self.write_ready(reader)?;
+        let is_in_file = self.cut.is_none() || self.chunker.is_open(process);
         let state = self.chunker.close(process, reader)?;
-        let state = self.chunker.last_state(&state, None)?;
+        if !is_in_file {
+            return Ok(());
+        }
+        let state = self.chunker.last_state(&state, self.cut.as_ref())?;
         self.write(&state)
     }
 }

@@ -11,3 +11,4 @@ mod rust_module;
 mod saving;
 mod thread_names;
 mod tracing;
+mod windows;

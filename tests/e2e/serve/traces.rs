@@ -48,6 +48,14 @@ fn the_fields_of_a_serde_value_are_attributes() {
 }
 
 #[test]
+fn only_spans_that_overlap_the_window_are_pushed() {
+    let (sandbox, collector) = (Sandbox::new().with_simulated_clock(), Collector::start([]));
+    let file = sandbox.record("scripted hang query=1000 query=2000 query=1000 release");
+    sandbox.rte(&["serve", &file, "--otlp", &collector.url, "--from", "2s", "--to", "2.5s"]).text();
+    assert_eq!(paths(&collector.spans()), ["lock.wait", "lock.wait>db.query"]);
+}
+
+#[test]
 fn trees_arrive_with_parents_fields_status_and_times() {
     let utc_ns = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_nanos() as u64;
     let (sandbox, collector, before_ns) = (Sandbox::new(), Collector::start([]), utc_ns());

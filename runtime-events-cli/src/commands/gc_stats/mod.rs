@@ -34,7 +34,10 @@ pub fn run(args: ReportArgs) -> Result<ExitCode> {
     let is_launched = |process: usize| launched == Some(reader.processes()[process].info().pid);
     let report = stats.report(reader, |process| memory.bytes(process, is_launched(process)));
     args.output.print(out, &report, render::write)?;
-    if report.domains.is_empty() && !input.reader().processes().is_empty() {
+    if report.domains.is_empty()
+        && !input.is_window_empty()
+        && !input.reader().processes().is_empty()
+    {
         notice::warning(
             "found no records of a garbage collector; `gc-stats` is for OCaml 5 programs and for \
              those that use `runtime_events::runtime`, and `rte stats` is for any other",

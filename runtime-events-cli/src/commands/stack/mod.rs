@@ -14,11 +14,12 @@ pub const EXAMPLES: &str = "\
 Examples:
   rte stack 4711                         Where a process is stuck, or where it died
   rte stack 4711.events --last 100       The same from its file, with more of its last records
+  rte stack run.rte --to 14:03:07        Where it was at that time
   rte stack -- ./server                  Run a program; if it hangs, press Ctrl-C";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// How many of the last records to show [default: 20 if the process has ended, else 0]
+    /// How many of the last records to show [default: 20 if the process has ended or with --to, else 0]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=10_000))]
     last: Option<u32>,
 

@@ -35,14 +35,17 @@ pub fn write(out: &mut Output, reports: &[ProcessStacks]) -> io::Result<()> {
     Ok(())
 }
 
-fn describe_state(ProcessStacks { info, status, state, time_ns, .. }: &ProcessStacks) -> String {
+fn describe_state(report: &ProcessStacks) -> String {
+    let ProcessStacks { info, status, state, time_ns, .. } = report;
     let at = |word: &str| {
         info.utc_ns(*time_ns).map_or(String::new(), |ns| format!(" {word} {}", utc(ns)))
     };
     let with_status =
         status.exit_status.map_or(String::new(), |status| format!(" with status {status}"));
     match status.ending {
-        _ if status.alive && info.recorded => format!("was {}{}", state.name(), at("at")),
+        _ if status.alive && (info.recorded || report.is_earlier) => {
+            format!("was {}{}", state.name(), at("at"))
+        }
         _ if status.alive && status.paused => "is running, with recording paused".into(),
         _ if status.alive => "is running".into(),
         Ending::Exited | Ending::Preserved => format!("exited{with_status}{}", at("at")),
@@ -84,7 +87,7 @@ fn write_thread(out: &mut Output, report: &ProcessStacks, stack: &ThreadStack) -
     write!(out, "\n{}", out.paint(style::HEADING, Escaped(title)))?;
     if let Some(time_ns) = stack.last_record_ns {
         let when = match report.status.ending {
-            _ if report.status.alive && !report.info.recorded => "ago",
+            _ if report.status.alive && !report.info.recorded && !report.is_earlier => "ago",
             // How long the process lived after its last record is unknown.
             Ending::Unknown => "before that time",
             _ => "before the end",

@@ -19,6 +19,7 @@ Examples:
   rte stats -- cargo run --release       A whole run of a program
   rte stats 4711                         What a process's rings hold now
   rte stats 4711 --for 10s               The same, and the next ten seconds
+  rte stats 4711 --since 1m              Only the last minute
   rte stats run.rte --filter 'db.*'      Some of the events in a recording
   rte stats --json -o stats.json -- ./server";
 
@@ -29,8 +30,9 @@ pub fn run(args: ReportArgs) -> Result<ExitCode> {
     input.read(&mut stats)?;
     let report = stats.finish(input.reader());
     let is_rust = |process: &Process| process.info().runtime == Runtime::Rust;
-    let lacks_spans =
-        report.spans.iter().all(|row| row.idle) && input.reader().processes().iter().any(is_rust);
+    let lacks_spans = !input.has_window()
+        && report.spans.iter().all(|row| row.idle)
+        && input.reader().processes().iter().any(is_rust);
     args.output.print(out, &report, |out, report| {
         render::write(out, report)?;
         if lacks_spans { writeln!(out, "\nNo span was read. {HIDDEN_SPANS}") } else { Ok(()) }

@@ -43,7 +43,7 @@ fn interval(text: &str) -> Result<Duration, String> {
 }
 
 pub fn run(mut args: Args) -> Result<ExitCode> {
-    args.input.follow = true;
+    args.input.always_follows = true;
     let has_deadline = args.input.duration.is_some();
     let mut input = Input::open(args.input)?.forgetting_closed();
     if !args.output.json && args.output.output.is_none() && Screen::is_possible() {

@@ -12,6 +12,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use runtime_events::tools::{Item, Reader, Thread, monotonic_ns};
+use runtime_events_analysis::periods::ProcessWindow;
 use runtime_events_analysis::spans::{Flow, OpenSpans, Span, SpanSink};
 use rustc_hash::FxHashSet;
 
@@ -67,6 +68,8 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let (filter, is_launched) = (args.input.filter(), !args.input.command.is_empty());
     let mut input = Input::open_across_restarts(args.input)?;
+    // An invalid window must fail before the folder is made.
+    input.window()?;
     // The cooldown is at least `--after`: earlier matches are already in the previous recording.
     let cooldown = args.cooldown.max(args.archive.after).max(Duration::from_nanos(1));
     let archive = Archive::open(args.archive, &mut input)?;
@@ -143,6 +146,13 @@ impl Watcher {
 }
 
 impl SpanSink<Failure> for Watcher {
+    // The window limits the triggers, but not what is saved around them.
+    const APPLIES_WINDOW: bool = true;
+
+    fn window(&mut self, process: usize, window: ProcessWindow) {
+        self.triggers.windows.set(process, window);
+    }
+
     #[inline]
     fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result {
         self.now_ns = self.now_ns.max(item.time_ns());

@@ -130,6 +130,7 @@ impl<'a, W: Write + Send> Parquet<'a, W> {
 impl<W: Write + Send> SpanSink<Failure> for Parquet<'_, W> {
     const NEEDS_FIELDS: bool = true;
     const NEEDS_TIME_ORDER: bool = false;
+    const APPLIES_WINDOW: bool = true;
 
     fn item(&mut self, item: &Item<'_>, around: &[Span]) -> Result {
         use RecordKind::{Alloc, Lifecycle};

@@ -12,9 +12,10 @@ use runtime_events::tools::{Gap, Item, Origin, Reader, Thread};
 use runtime_events::{Record, RecordKind, Value};
 use runtime_events_analysis::aggregate::Number;
 use runtime_events_analysis::collections::ByKey;
+use runtime_events_analysis::periods::ProcessWindow;
 use runtime_events_analysis::records::{cause_name, gap_size, is_event};
 use runtime_events_analysis::spans::{OpenSpans, Outcome, Span, SpanSink};
-use runtime_events_analysis::window::{ProcessWindow, TimeWindow};
+use runtime_events_analysis::window::TimeWindow;
 
 use self::format::Labels;
 pub use self::format::{
@@ -185,6 +186,7 @@ impl<'a, F: TimelineFormat> Timeline<'a, F> {
 
 impl<F: TimelineFormat> SpanSink<Failure> for Timeline<'_, F> {
     const NEEDS_FIELDS: bool = true;
+    const APPLIES_WINDOW: bool = true;
 
     #[inline]
     fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result {

@@ -183,6 +183,10 @@ impl SpanSink<Failure> for Traces {
         Ok(())
     }
 
+    fn outside_window(&mut self, thread: &Thread, span: &Span) {
+        self.change(thread.process, |process| process.trees.split(span.id));
+    }
+
     fn tick(&mut self, _: &mut Reader, _: &OpenSpans) -> Result<Flow> {
         if self.flush.is_due() {
             let split_after_ns = self.split_after_ns;

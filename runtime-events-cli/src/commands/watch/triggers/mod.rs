@@ -12,6 +12,7 @@ use runtime_events::tools::{Ending, Event, Item, Process, ProcessInfo, Reader, T
 use runtime_events::{Record, RecordKind};
 use runtime_events_analysis::aggregate::Number;
 use runtime_events_analysis::collections::ByKey;
+use runtime_events_analysis::periods::ProcessWindows;
 use runtime_events_analysis::records::is_idle;
 use runtime_events_analysis::spans::{OpenSpans, Span, SpanId};
 use rustc_hash::FxHashSet;
@@ -50,6 +51,7 @@ pub struct Triggers {
     /// The process, span id and condition of each span already reported as open too long.
     overdue: FxHashSet<(usize, SpanId, usize)>,
     processes: ByKey<ProcessTimes>,
+    pub windows: ProcessWindows,
     pub limiter: RateLimiter,
 }
 
@@ -133,6 +135,9 @@ impl Triggers {
 
     fn check_record(&mut self, record: &Record<'_>) {
         let (thread, event, name) = (record.thread(), record.event(), record.name());
+        if !self.windows.contains(thread.process, record.time_ns()) {
+            return;
+        }
         let times = (record.time_ns(), record.time_ns());
         // A span fires once, at its begin: not for each poll, nor for fields recorded later.
         let fires = record.kind() == RecordKind::Begin
@@ -198,7 +203,12 @@ impl Triggers {
     #[cold]
     fn check_long_span(&mut self, thread: &Thread, span: &Span, now_ns: Option<u64>) {
         let (name, gap_ns) = (span.event.name(), self.gap_ns(thread));
-        let age_ns = now_ns.unwrap_or(span.end_ns).saturating_sub(span.begin_ns);
+        let end_ns = now_ns.unwrap_or(span.end_ns);
+        if !self.windows.overlaps(thread.process, span.begin_ns, end_ns) {
+            return;
+        }
+        let age_ns = end_ns.saturating_sub(span.begin_ns);
+        let open_ns = end_ns.min(self.windows.end_ns(thread.process)).saturating_sub(span.begin_ns);
         let has_ended = now_ns.is_none() && span.outcome.is_measured();
         for &index in matching(&span.event, &self.conditions, &mut self.by_event) {
             let (test, key) = (self.conditions[index].test, (thread.process, span.id, index));
@@ -208,7 +218,7 @@ impl Triggers {
                     let times = (span.begin_ns, span.end_ns);
                     self.limiter.add((index, test), &thread.info, times, describe);
                 }
-                Test::Open(limit_ns) if age_ns > limit_ns && self.overdue.insert(key) => {
+                Test::Open(limit_ns) if open_ns > limit_ns && self.overdue.insert(key) => {
                     let describe = || {
                         let keeper = span.kept_open_by.as_ref().filter(|_| !has_ended);
                         let doubt = keeper
@@ -221,7 +231,8 @@ impl Triggers {
                     };
                     // The records from when the span passed its limit may have been overwritten.
                     let exceeded_ns = (span.begin_ns + limit_ns).max(gap_ns.min(span.end_ns));
-                    let times = (span.begin_ns, now_ns.unwrap_or(exceeded_ns));
+                    let start_ns = self.windows.get(thread.process).map_or(0, |at| at.start_ns());
+                    let times = (span.begin_ns, now_ns.unwrap_or(exceeded_ns.max(start_ns)));
                     self.limiter.add((index, test), &thread.info, times, describe);
                 }
                 _ => {}
@@ -246,9 +257,12 @@ impl Triggers {
             (_, None) => (false, "it exited".into()),
         };
         let recorded_end_ns = status.end_ns.filter(|_| status.ending != Ending::Unknown);
+        let times = (last_ns, recorded_end_ns.unwrap_or(estimated_end_ns));
+        if !self.windows.contains(number, times.1) {
+            return;
+        }
         for (index, &Condition { test, .. }) in self.conditions.iter().enumerate() {
             if test == Test::Exits || test == Test::Dies && is_death {
-                let times = (last_ns, recorded_end_ns.unwrap_or(estimated_end_ns));
                 self.limiter.add((index, test), info, times, || describe.clone());
             }
         }

@@ -34,7 +34,7 @@ pub fn run(args: ReportArgs) -> Result<ExitCode> {
         && report.spans.iter().all(|row| row.idle)
         && input.reader().processes().iter().any(is_rust);
     args.output.print(out, &report, |out, report| {
-        render::write(out, report)?;
+        render::write(out, report, input.has_window())?;
         if lacks_spans { writeln!(out, "\nNo span was read. {HIDDEN_SPANS}") } else { Ok(()) }
     })?;
     input.finish()

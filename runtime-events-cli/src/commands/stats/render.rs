@@ -14,11 +14,11 @@ use crate::term::{Cell, Escaped, Output, Table, processes_title, style};
 
 const DISTORTED_MARK: &str = "!";
 
-pub fn write(out: &mut Output, report: &Report) -> io::Result<()> {
+pub fn write(out: &mut Output, report: &Report, has_window: bool) -> io::Result<()> {
     if report.processes.is_empty() {
         return Ok(());
     }
-    write_summary(out, report)?;
+    write_summary(out, report, has_window)?;
     let tables = [
         spans(&report.spans),
         unfinished(&report.spans),
@@ -33,9 +33,12 @@ pub fn write(out: &mut Output, report: &Report) -> io::Result<()> {
     write_legend(out, report)
 }
 
-fn write_summary(out: &mut Output, report: &Report) -> io::Result<()> {
+fn write_summary(out: &mut Output, report: &Report, has_window: bool) -> io::Result<()> {
     let title = processes_title(&report.processes);
     write!(out, "{}: ", out.paint(style::HEADING, Escaped(title)))?;
+    if report.records == 0 && has_window {
+        return writeln!(out, "no records in the time window");
+    }
     if report.records == 0 {
         return writeln!(out, "no records; `rte list` shows the events and whether they are on");
     }

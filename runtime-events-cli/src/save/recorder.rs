@@ -115,7 +115,7 @@ impl<const TRACKS: bool> Recorder<TRACKS> {
             self.add_prelude()?;
             self.cut = match change {
                 Change::Start => None,
-                Change::Stop(time_ns) => Some(self.chunker.cut_at(time_ns)),
+                Change::Stop(time_ns) => Some(self.chunker.cut_at(time_ns).exact()),
             };
             self.is_skipping = self.cut.is_some();
         }
@@ -266,11 +266,16 @@ impl<const TRACKS: bool> SpanSink<Failure> for Recorder<TRACKS> {
         }
         self.write_ready(reader)?;
         let is_in_file = self.cut.is_none() || self.chunker.is_open(process);
+        // The window may have ended although no later item came.
+        let end_ns = self.selection.as_ref().map(|selection| selection.windows.end_ns(process));
+        let silent_cut = end_ns
+            .filter(|&end_ns| self.cut.is_none() && end_ns < u64::MAX)
+            .map(|end_ns| self.chunker.cut_at(end_ns).exact());
         let state = self.chunker.close(process, reader)?;
         if !is_in_file {
             return Ok(());
         }
-        let state = self.chunker.last_state(&state, self.cut.as_ref())?;
+        let state = self.chunker.last_state(&state, self.cut.as_ref().or(silent_cut.as_ref()))?;
         self.write(&state)
     }
 }

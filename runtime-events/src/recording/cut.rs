@@ -18,19 +18,27 @@ pub struct Cut {
     epoch: u64,
     /// By process number, the stacks of the threads that had items and had not exited.
     stacks: BTreeMap<u64, Vec<Stack>>,
+    is_exact: bool,
 }
 
 impl Cut {
     pub(super) fn new(time_ns: u64, epoch: u64, open: BTreeMap<u64, Missing<'_>>) -> Self {
         let stacks = open.into_iter().map(|(number, open)| (number, stacks_of(&open)));
-        Self { time_ns, epoch, stacks: stacks.collect() }
+        Self { time_ns, epoch, stacks: stacks.collect(), is_exact: false }
+    }
+
+    /// Also applies the cut to a process that outlived it without writing another record.
+    #[must_use]
+    pub fn exact(self) -> Self {
+        Self { is_exact: true, ..self }
     }
 
     /// The status and stacks at the cut. `None` if those in `state` fit the file.
     pub(super) fn snapshot_of(&self, state: &ProcessState) -> Option<Snapshot> {
         let Snapshot { status, stacks: latest } = &state.snapshot;
         let has_ended = !status.alive && status.end_ns.unwrap_or(status.observed_ns) < self.time_ns;
-        if state.last_item.epoch < self.epoch && (!state.has_unread || has_ended) {
+        let has_outlived = self.is_exact && status.last_alive_ns() > Some(self.time_ns);
+        if state.last_item.epoch < self.epoch && !has_outlived && (!state.has_unread || has_ended) {
             return None;
         }
         let last_alive_ns = status.last_alive_ns().unwrap_or(0).max(state.last_item.time_ns);

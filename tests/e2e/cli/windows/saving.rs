@@ -33,6 +33,17 @@ fn a_window_without_records_still_saves_the_open_spans() {
 }
 
 #[test]
+fn a_process_that_hangs_past_the_window_is_saved_as_it_was_at_the_end() {
+    let sandbox = Sandbox::new().with_simulated_clock();
+    let live = sandbox.start("scripted hang checkpoint");
+    sandbox.rte(&["snapshot", &live.pid(), "-o", "a.rte", "--to", "2s"]).text();
+    for args in [&["a.rte"][..], &[&live.pid(), "--to", "2s"]] {
+        let report = sandbox.rte(&[&["stack", "--json"], args].concat()).json();
+        assert_eq!(ages(&report["processes"][0]["threads"][0]["spans"]), [("lock.wait", 2.0)]);
+    }
+}
+
+#[test]
 fn a_window_of_a_window_keeps_the_count_and_the_real_end() {
     let (sandbox, file) = recorded();
     sandbox.rte(&["snapshot", &file, "-o", "a.rte", "--from", "3.5s"]).text();

@@ -1,20 +1,8 @@
 //! Whether a thread was running, blocked or preempted, judging by its CPU samples.
 
-use runtime_events::tools::CpuSample;
+pub(crate) use runtime_events::tools::CPU_RESOLUTION_NS as RESOLUTION_NS;
+use runtime_events::tools::{CpuCounters, CpuSample, CpuSplit};
 use serde::Serialize;
-
-/// Samples are about a millisecond apart, so they cannot resolve a shorter time than this.
-pub(crate) const RESOLUTION_NS: u64 = 2_000_000;
-/// If a thread both blocked and was preempted between two samples, part of its time off the CPU is
-/// ambiguous. Each preemption accounts for at most this much: a few of the scheduler's time slices.
-const PREEMPTION_NS: u64 = 20_000_000;
-/// The ambiguous part is also at most one preemption plus this many times the running time.
-const STARVATION: u64 = 16;
-/// A thread that computed through this many preemptions was competing for a CPU. At a low priority
-/// or under a quota, each can last far longer than a time slice.
-const CONTESTED_PREEMPTIONS: u64 = 4;
-/// The ambiguous part of such a thread's time is at most this many times its running time.
-const CONTESTED_STARVATION: u64 = 256;
 
 /// What a thread was doing, judging by its CPU samples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -45,57 +33,20 @@ pub struct CpuTime {
     pub off_cpu_ns: u64,
 }
 
-/// A thread's running totals at one sample.
-#[derive(Clone, Copy)]
-pub struct CpuCounters {
-    time_ns: u64,
-    cpu_ns: u64,
-    blocks: u64,
-    preemptions: u64,
-}
-
-impl CpuCounters {
-    pub fn of(sample: &CpuSample<'_>) -> Self {
-        Self {
-            time_ns: sample.time_ns,
-            cpu_ns: sample.cpu_ns,
-            blocks: sample.voluntary.unwrap_or(0),
-            preemptions: sample.involuntary.unwrap_or(0),
-        }
-    }
-
-    pub fn since(self, before: Self) -> CpuTime {
-        let elapsed_ns = self.time_ns.saturating_sub(before.time_ns);
-        let running_ns = self.cpu_ns.saturating_sub(before.cpu_ns).min(elapsed_ns);
-        let away_ns = elapsed_ns - running_ns;
-        let preemptions = self.preemptions.saturating_sub(before.preemptions);
-        let blocks = self.blocks.saturating_sub(before.blocks);
-        let is_contested =
-            preemptions >= CONTESTED_PREEMPTIONS.max(blocks) && running_ns >= RESOLUTION_NS;
-        let (blocked_ns, preempted_ns) = match (blocks > 0, preemptions) {
-            (true, _) if is_contested => {
-                (away_ns.saturating_sub(running_ns.saturating_mul(CONTESTED_STARVATION)), 0)
-            }
-            (true, _) => {
-                let starved_ns =
-                    running_ns.saturating_mul(STARVATION).saturating_add(PREEMPTION_NS);
-                let ambiguous_ns = preemptions.saturating_mul(PREEMPTION_NS).min(starved_ns);
-                (away_ns.saturating_sub(ambiguous_ns), 0)
-            }
-            (false, 1..) => (0, away_ns),
-            // A hypervisor took the time, or the system does not count context switches.
-            (false, 0) => (0, 0),
-        };
-        CpuTime {
-            running_ns,
-            blocked_ns,
-            preempted_ns,
-            off_cpu_ns: away_ns - blocked_ns - preempted_ns,
-        }
+pub(crate) fn counters_of(sample: &CpuSample<'_>) -> CpuCounters {
+    CpuCounters {
+        time_ns: sample.time_ns,
+        cpu_ns: sample.cpu_ns,
+        blocks: sample.voluntary.unwrap_or(0),
+        preemptions: sample.involuntary.unwrap_or(0),
     }
 }
 
 impl CpuTime {
+    pub(crate) fn new([running_ns, blocked_ns, preempted_ns, off_cpu_ns]: CpuSplit) -> Self {
+        Self { running_ns, blocked_ns, preempted_ns, off_cpu_ns }
+    }
+
     #[inline]
     pub(crate) fn add(&mut self, more: Self) {
         self.running_ns = self.running_ns.saturating_add(more.running_ns);
@@ -143,7 +94,8 @@ mod tests {
 
     fn of_100_ms(cpu_ms: u64, blocks: u64, preemptions: u64) -> CpuTime {
         let start = CpuCounters { time_ns: 0, cpu_ns: 0, blocks: 0, preemptions: 0 };
-        CpuCounters { time_ns: 100 * MS, cpu_ns: cpu_ms * MS, blocks, preemptions }.since(start)
+        let end = CpuCounters { time_ns: 100 * MS, cpu_ns: cpu_ms * MS, blocks, preemptions };
+        CpuTime::new(end.since(start))
     }
 
     #[test]

@@ -19,8 +19,10 @@
 //!
 //! With the feature `recordings`, `Cursor::open` also reads `.rte` recordings.
 
+mod coverage;
 mod cpu;
 pub mod explain;
+pub mod lifetime;
 #[doc(hidden)]
 pub mod periods;
 mod read;
@@ -48,8 +50,9 @@ pub mod units;
 #[doc(hidden)]
 pub mod window;
 
+pub use coverage::Coverage;
 pub use read::{Analysis, SpanInstance, Spans, analyze, spans};
 #[doc(inline)]
 pub use spans::{Outcome, SpanId};
 #[doc(no_inline)]
-pub use {explain::Explain, stack::Stacks, stats::Stats};
+pub use {explain::Explain, lifetime::Lifetime, stack::Stacks, stats::Stats};

@@ -9,8 +9,8 @@ use std::ops::Deref;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use runtime_events::Record;
 use runtime_events::tools::Event;
+use runtime_events::{Record, Value};
 use rustc_hash::FxHashMap;
 
 /// How many rows an endless run keeps. Spans of later names are all called [`OTHER`].
@@ -115,7 +115,17 @@ impl Rows {
     /// The row for a span of `current`'s event, if `record` gives that span an `otel.name`.
     #[inline(never)]
     pub fn of_otel_name(&mut self, current: &SpanEvent, record: &Record<'_>) -> Option<SpanEvent> {
-        let value = record.value().ok()?;
+        self.of_otel_name_in(current, &record.value().ok()?)
+    }
+
+    /// The row for a span of `event` that has these payloads.
+    pub fn of_fields(&mut self, event: &Arc<Event>, payloads: &[Value]) -> SpanEvent {
+        let plain = self.of_event(event);
+        let mut named = payloads.iter().rev().filter(|_| event.is_tracing_span());
+        named.find_map(|value| self.of_otel_name_in(&plain, value)).unwrap_or(plain)
+    }
+
+    fn of_otel_name_in(&mut self, current: &SpanEvent, value: &Value) -> Option<SpanEvent> {
         let otel_name = value.get(Event::OTEL_NAME)?.as_str()?;
         let plain = self.of_event(&current.0.event);
         plain.0.is_divided.set(true);

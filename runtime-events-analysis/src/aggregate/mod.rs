@@ -2,11 +2,15 @@
 
 mod counter;
 mod event;
+mod missed;
 mod number;
+mod sums;
 
 pub use self::counter::{CounterTally, Figures};
 pub use self::event::{EventTally, MAX_HISTOGRAMS, each_histogram};
+pub use self::missed::{Missed, MissedSpans};
 pub use self::number::Number;
+pub use self::sums::Sums;
 use crate::collections::add_if_known;
 use crate::spans::{Outcome, Span};
 
@@ -78,6 +82,17 @@ impl<D: Durations + Default> SpanTally<D> {
             self.held += u64::from(span.was_held);
             add_if_known(&mut self.scheduled_ns, info.scheduled_ns);
         }
+    }
+
+    /// Adds instances that the rings lost. Only their number, durations and outcomes are known.
+    pub fn add_missed(&mut self, missed: &Sums) {
+        missed.durations().for_each(|(ns, count)| self.durations.record(ns, count));
+        self.add_range(missed.count, missed.quantile(0.0), missed.max_ns);
+        self.sum_ns = self.sum_ns.saturating_add(missed.sum_ns);
+        self.total_ns = self.total_ns.saturating_add(missed.total_ns);
+        self.failed = self.failed.saturating_add(missed.failed);
+        self.cancelled = self.cancelled.saturating_add(missed.cancelled);
+        self.panicked = self.panicked.saturating_add(missed.panicked);
     }
 
     pub fn add_untracked(&mut self, count: u64) {

@@ -8,6 +8,8 @@
 //    instances copy the part that concerns them.
 // 4. At the end each kept instance is compared with the typical one of its kind, and instances
 //    with the same cause become one finding.
+// 5. The incidents of the histories join the kept instances, and their totals say what is typical
+//    where the rings have lost records.
 
 mod collect;
 mod diagnose;
@@ -21,18 +23,21 @@ mod role;
 use std::mem;
 use std::rc::Rc;
 
-use runtime_events::tools::{Item, Reader, Thread};
-use runtime_events::{Record, RecordKind};
+use runtime_events::tools::{HistoryAreas, Item, OpenAsync, Reader, Thread};
+use runtime_events::{Error, Record, RecordKind};
 
 use self::collect::async_spans::AsyncStates;
 use self::collect::breakdown::{Breakdown, FinishedSpan, NOTABLE_NS};
+use self::collect::kept::KeptIncidents;
+use self::collect::lifetimes::Lifetimes;
 use self::collect::open_spans::OpenStates;
 use self::collect::payload::{Payload, values};
 use self::collect::recent::Recent;
 use self::collect::slowest::Slowest;
 use self::collect::threads::ThreadState;
+use self::diagnose::ages::ProcessEnd;
 use self::diagnose::context::Surroundings;
-use self::diagnose::findings::{self, ProcessEnd};
+use self::diagnose::findings;
 use self::kind::Kinds;
 use self::period::Period;
 pub use self::report::{
@@ -41,11 +46,12 @@ pub use self::report::{
 };
 use self::role::Role;
 use crate::collections::ByKey;
+use crate::coverage::Coverage;
 pub use crate::cpu::{CpuState, CpuTime};
 use crate::periods::ProcessWindow;
 use crate::read::Analysis;
 use crate::records::is_event;
-use crate::spans::{OpenSpans, Outcome, Span, SpanEvent, SpanSink};
+use crate::spans::{KeptIncident, OpenSpans, Outcome, Span, SpanEvent, SpanSink};
 
 const MAX_FIELD_RECORDS: usize = 16;
 
@@ -60,6 +66,9 @@ pub struct Explain {
     async_spans: AsyncStates,
     recent: Recent,
     slowest: Slowest,
+    kept: KeptIncidents,
+    lifetimes: Lifetimes,
+    coverage: Option<Coverage>,
     /// The unfinished async spans of the process that is closing. They arrive outermost first.
     unfinished: Vec<(Rc<Thread>, Span)>,
     untracked: u64,
@@ -192,12 +201,18 @@ impl Analysis for Explain {
     type Report = Report;
 
     fn finish(self, _: &Reader) -> Report {
-        let report = findings::report(&self.slowest, &self.recent, &self.ends, self.top);
-        Report { untracked: self.untracked, ..report }
+        let report = findings::report(
+            (&self.slowest, &self.recent),
+            (&self.kept, &self.lifetimes),
+            &self.ends,
+            self.top,
+        );
+        Report { untracked: self.untracked, coverage: self.coverage, ..report }
     }
 }
 
-impl<E> SpanSink<E> for Explain {
+impl<E: From<Error>> SpanSink<E> for Explain {
+    const NEEDS_INCIDENTS: bool = true;
     const APPLIES_WINDOW: bool = true;
 
     fn window(&mut self, process: usize, window: ProcessWindow) {
@@ -260,7 +275,7 @@ impl<E> SpanSink<E> for Explain {
             false => Some(&mut self.open.of(span).breakdown),
         };
         let Some((breakdown, more)) = breakdown.zip(Payload::of(record)) else { return };
-        let is_route = Kinds::are_part_of_route(span, more.value().as_slice());
+        let is_route = Kinds::are_part_of_route(&span.event, more.value().as_slice());
         // The first payload may be the begin's, and so is the last to go.
         let same = breakdown.fields.iter().position(|earlier| earlier.has_same_fields(&more));
         if let Some(replaced) = same.or((breakdown.fields.len() >= MAX_FIELD_RECORDS).then_some(1))
@@ -297,6 +312,21 @@ impl<E> SpanSink<E> for Explain {
         Ok(())
     }
 
+    fn noted(&mut self, span: &Span, note: &OpenAsync<'_>) {
+        if self.slowest.is_wanted(&span.event) {
+            self.async_spans.restore_fields(span, note.fields.iter().map(Payload::kept));
+        }
+    }
+
+    fn kept(&mut self, incident: &KeptIncident) -> Result<(), E> {
+        self.kept.add(incident, &mut self.slowest);
+        Ok(())
+    }
+
+    fn covered(&mut self, _: usize, coverage: &Coverage) {
+        Coverage::merge(&mut self.coverage, coverage);
+    }
+
     fn evicted(&mut self, _: &Thread, span: &Span, _: bool) {
         self.async_spans.take(span);
     }
@@ -323,6 +353,12 @@ impl<E> SpanSink<E> for Explain {
         let last_record_ns = states.map(|state| state.last_record_ns).max().unwrap_or(0);
         let end = ProcessEnd::of(&reader.processes()[process], last_record_ns);
         *self.ends.get_or_insert_with(process, || end) = end;
+        if let Some(history) = reader.history(process, HistoryAreas::TOTALS)? {
+            let closed = &reader.processes()[process];
+            let has_kept = self.kept.roots.iter().rev().any(|root| root.thread.process == process);
+            let is_whole = closed.loss().records() == 0 && !has_kept;
+            self.lifetimes.add(process, closed.info(), &history, is_whole);
+        }
         self.slowest.kinds.forget_process(process);
         self.untracked += open.untracked_of(process).map(|(_, count)| count).sum::<u64>();
         Ok(())

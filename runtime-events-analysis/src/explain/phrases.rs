@@ -2,8 +2,9 @@
 
 use runtime_events::Value;
 
-use super::report::{Activity, Label};
+use super::report::{Activity, AgeAt, Label};
 use crate::cpu::CpuState;
+use crate::units::duration;
 
 const MAX_VALUE_CHARS: usize = 72;
 /// A longer path is shown with its middle left out.
@@ -55,6 +56,16 @@ pub fn thread(name: Option<&str>, tid: u32) -> String {
 
 pub fn thread_of(activity: &Activity) -> String {
     thread(activity.thread.as_deref(), activity.tid)
+}
+
+/// `5 s ago`
+pub fn age(ns: u64, at: AgeAt) -> String {
+    let when = match at {
+        AgeAt::Now => "ago",
+        AgeAt::ProcessEnd => "before the process ended",
+        AgeAt::RecordingEnd => "before the recording ends",
+    };
+    format!("{} {when}", duration(ns))
 }
 
 pub fn state(state: CpuState) -> &'static str {

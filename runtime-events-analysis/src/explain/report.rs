@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::period::Period;
 use super::role::{Role, place};
+use crate::coverage::Coverage;
 use crate::cpu::{CpuState, CpuTime};
 use crate::records::{is_default, serialize_payload};
 use crate::spans::{Outcome, SpanEvent};
@@ -19,11 +20,13 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// How many smaller causes were left out.
     pub more_findings: usize,
-    /// Long instances that are not findings.
+    /// Long or failed instances that are not findings.
     pub remarks: Vec<Remark>,
     /// How many unfinished instances were past the limit of 131,072 open spans, and not considered.
     #[serde(skip_serializing_if = "is_default")]
     pub untracked: u64,
+    /// The period that the report covers. `None` if nothing was read.
+    pub coverage: Option<Coverage>,
 }
 
 /// A long instance that nothing shows to be slow for its kind.
@@ -51,6 +54,8 @@ pub enum RemarkKind {
     TooFew,
     /// All of its kind take that long, and only their fields or child spans set them apart.
     AlwaysSlow,
+    /// It is the latest failure of its span that the history has.
+    Failed,
 }
 
 /// The moment at which an age is measured.
@@ -109,6 +114,10 @@ pub struct Finding {
     pub meanwhile_partial: bool,
     /// A few other instances with the same cause.
     pub similar: Vec<Instance>,
+    /// The span's name as it was recorded.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub event: String,
 }
 
 /// Identifies a slow instance.
@@ -140,6 +149,10 @@ pub struct Instance {
     pub duration_ns: u64,
     /// How the span ended.
     pub outcome: Outcome,
+    /// Whether it is from the history, which keeps its path and its cause, but not its siblings,
+    /// its events or its short calls.
+    #[serde(skip_serializing_if = "is_default")]
+    pub kept: bool,
 }
 
 /// A span's name and fields.
@@ -179,7 +192,7 @@ pub struct Step {
     /// The name, and the fields of the longest child.
     #[serde(flatten)]
     pub label: Label,
-    /// How many such children there were.
+    /// How many such children there were, or 0 if they were too short for the history to count.
     pub calls: u64,
     /// The sum of their durations.
     pub total_ns: u64,
@@ -193,6 +206,9 @@ pub struct Step {
     pub allocated_bytes: Option<u64>,
     /// The same in a typical instance.
     pub typical_allocated_bytes: Option<u64>,
+    /// Whether the history has left out some levels between the previous step and this one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub follows_gap: bool,
 }
 
 /// What the last step of a path spent its time on.

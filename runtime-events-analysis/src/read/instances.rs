@@ -8,8 +8,8 @@ use runtime_events::{Cursor, Error, Value};
 use serde::Serialize;
 
 use super::Pass;
-use crate::records::serialize_payload;
-use crate::spans::{Outcome, Span, SpanId, SpanSink, merged_fields};
+use crate::records::{is_default, serialize_payload};
+use crate::spans::{KeptIncident, Outcome, Span, SpanId, SpanSink, merged_fields};
 
 /// One run of a span. An async span is one instance, however many threads polled it.
 #[derive(Clone, Debug, Serialize)]
@@ -46,11 +46,16 @@ pub struct SpanInstance {
     pub outcome: Outcome,
     /// Whether some of its records were lost, so that self time, fields or parent may be missing.
     pub partial: bool,
+    /// Whether it is from the history, which keeps some slow and failed spans after the rings have
+    /// lost them. Its `self_ns` then includes its short children.
+    #[serde(skip_serializing_if = "is_default")]
+    pub kept: bool,
 }
 
 /// Yields the span instances in all that `cursor` can read now, in the order in which they ended.
 ///
-/// Spans that are still open come last, as [`Outcome::Unfinished`]. The iterator does not wait for
+/// Spans that only the history has come next, and are marked [`kept`](SpanInstance::kept). Spans
+/// that are still open come last, as [`Outcome::Unfinished`]. The iterator does not wait for
 /// a running process to write more, and stops after an error.
 ///
 /// Pass a cursor that has not been read from: spans that it has seen begin are reported as partial
@@ -98,6 +103,15 @@ struct Collector(VecDeque<Result<SpanInstance, Error>>);
 
 impl SpanSink<Error> for Collector {
     const NEEDS_FIELDS: bool = true;
+    const NEEDS_INCIDENTS: bool = true;
+
+    fn kept(&mut self, incident: &KeptIncident) -> Result<(), Error> {
+        let new = incident.spans.iter().rev().filter(|kept| kept.is_new);
+        self.0.extend(new.map(|kept| {
+            Ok(SpanInstance { kept: true, ..SpanInstance::new(&kept.thread, &kept.span) })
+        }));
+        Ok(())
+    }
 
     fn span(&mut self, thread: &Rc<Thread>, span: &Span, _: &[Span]) -> Result<(), Error> {
         self.0.push_back(Ok(SpanInstance::new(thread, span)));
@@ -129,6 +143,7 @@ impl SpanInstance {
             allocated_bytes: span.allocated_bytes,
             outcome: span.outcome,
             partial: span.partial,
+            kept: false,
         }
     }
 }

@@ -68,6 +68,7 @@ impl<S: SpanSink<Error>> Pass<S> {
     pub fn step(&mut self) -> Result<bool, Error> {
         if !std::mem::replace(&mut self.has_started, true) {
             self.cursor.reader_mut().copy_ahead()?;
+            self.engine.prepare(self.cursor.reader_mut())?;
         }
         let (mut items, mut delivered) = (0, Ok(()));
         self.cursor.poll_items(Engine::<S, Error>::ORDER, |item| {

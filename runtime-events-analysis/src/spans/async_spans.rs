@@ -24,7 +24,11 @@ pub(super) struct Pending {
     pub span: Span,
     /// The thread that last polled the span.
     pub thread: Rc<Thread>,
-    begin_was_read: bool,
+    pub begin_was_read: bool,
+    /// The history has it as open, so its end cannot have been in a gap.
+    pub is_known_open: bool,
+    /// The history has given it its fields.
+    pub was_adopted: bool,
     was_evicted: bool,
     /// A later record has set `otel.name`, which the begin must not undo if it is read after that.
     was_renamed: bool,
@@ -176,6 +180,8 @@ impl AsyncSpans {
                 span,
                 thread: Rc::clone(thread),
                 begin_was_read: false,
+                is_known_open: false,
+                was_adopted: false,
                 polls_read: 0,
                 was_evicted,
                 was_renamed: false,
@@ -241,6 +247,19 @@ impl AsyncSpans {
 
     pub fn values(&self) -> impl Iterator<Item = &Pending> {
         self.processes.values().flat_map(|process| process.pending.values())
+    }
+
+    pub fn values_of(&mut self, process: usize) -> impl Iterator<Item = &mut Pending> {
+        self.processes.get_mut(process).into_iter().flat_map(|spans| spans.pending.values_mut())
+    }
+
+    /// Counts an open span for which there is no room, unless it has been counted.
+    pub fn add_untracked(&mut self, process: usize, instance: u64, event: &SpanEvent) {
+        let process = self.processes.get_or_insert_with(process, ProcessSpans::default);
+        if !process.evicted.remove(instance) {
+            process.untracked.add(event);
+        }
+        process.evicted.insert(instance);
     }
 
     pub fn spans_mut(&mut self) -> impl Iterator<Item = &mut Span> {

@@ -3,14 +3,15 @@
 use std::marker::PhantomData;
 
 use runtime_events::tools::{Item, Order, Reader, Stack, SyncRecord};
-use runtime_events::{Record, RecordKind};
+use runtime_events::{Error, Record, RecordKind};
 use rustc_hash::FxHashMap;
 
 use super::async_spans::{AsyncSpans, Key};
 use super::factory::SpanFactory;
 use super::fields::CHECK_BYTES;
+use super::history::{Histories, Recall};
 use super::limits::Overflow;
-use super::nesting::{Nesting, OpenSpans};
+use super::nesting::{Nesting, OpenSpans, ProcessRings};
 use super::sink::{Flow, SpanSink};
 use super::span::{Outcome, Span, SpanId};
 use crate::rows::SpanEvent;
@@ -20,22 +21,47 @@ pub struct Engine<S, E> {
     pub sink: S,
     open: OpenSpans,
     factory: SpanFactory,
+    histories: Histories,
     error: PhantomData<E>,
 }
 
-impl<E, S: SpanSink<E>> Engine<S, E> {
+impl<E: From<Error>, S: SpanSink<E>> Engine<S, E> {
     /// The order in which to read items for this sink.
     pub const ORDER: Order = if S::NEEDS_TIME_ORDER { Order::ByTime } else { Order::ByBlock };
 
     /// With `is_endless`, the number of span names is capped, so that memory stays bounded.
     pub fn new(sink: S, is_endless: bool) -> Self {
-        let (open, error) = Default::default();
-        Self { sink, open, factory: SpanFactory::new(is_endless), error }
+        let (open, histories, error) = Default::default();
+        Self { sink, open, factory: SpanFactory::new(is_endless), histories, error }
+    }
+
+    fn recall(&mut self) -> Recall<'_, S> {
+        let Self { sink, open, factory, histories, .. } = self;
+        Recall { sink, open, factory, histories }
+    }
+
+    /// Call this before the first item, so that a slow span keeps its fields if its begin is lost.
+    pub fn prepare(&mut self, reader: &mut Reader) -> Result<(), E> {
+        if S::NEEDS_FIELDS && S::NEEDS_INCIDENTS {
+            self.recall().load_fields(reader)?;
+        }
+        Ok(())
+    }
+
+    /// Call this after [`caught_up`](Self::caught_up) while following, to take what running
+    /// processes have lost from their histories.
+    pub fn make_up_for_gaps(&mut self, reader: &mut Reader) -> Result<(), E> {
+        for process in self.histories.take_due() {
+            if !reader.processes()[process].info().recorded {
+                self.recall().deliver(process, reader, false)?;
+            }
+        }
+        Ok(())
     }
 
     #[inline(always)]
     pub fn item(&mut self, item: &Item<'_>) -> Result<(), E> {
-        let (thread, Self { sink, open, factory, .. }) = (item.thread(), &mut *self);
+        let (thread, Self { sink, open, factory, histories, .. }) = (item.thread(), &mut *self);
         if !S::NEEDS_SPANS {
             return sink.item(item, &[]);
         }
@@ -66,8 +92,12 @@ impl<E, S: SpanSink<E>> Engine<S, E> {
                     self.emit_incomplete((thread.process, instance))?;
                 }
             }
-            Item::Sync(sync) => return emitter.sync(sync),
+            Item::Sync(sync) => {
+                histories.sync(emitter.ring, sync);
+                return emitter.sync(sync);
+            }
             Item::Gap(gap) => {
+                histories.gap(ring, gap);
                 ring.needs_rebuilding = true;
                 let process = processes.get_or_insert_with(thread.process, Default::default);
                 process.gap_ns = process.gap_ns.max(gap.time_ns);
@@ -120,15 +150,19 @@ impl<E, S: SpanSink<E>> Engine<S, E> {
     }
 
     pub fn closed(&mut self, process: usize, reader: &mut Reader) -> Result<(), E> {
+        if !S::NEEDS_SPANS {
+            return self.sink.closed(process, reader, &self.open);
+        }
         for key in self.open.async_spans.incomplete_of(process) {
             self.emit_incomplete(key)?;
         }
+        self.recall().deliver(process, reader, true)?;
         let Self { sink, open, factory, .. } = self;
-        let Some(known) = open.processes.get(process) else {
-            return sink.closed(process, reader, open);
-        };
+        let no_rings = ProcessRings::default();
+        let known = open.processes.get(process).unwrap_or(&no_rings);
         let (rings, gap_ns) = (known.rings.clone(), known.gap_ns);
-        let stacks_now = reader.stacks(process).unwrap_or_default();
+        let stacks_now =
+            if rings.is_empty() { Vec::new() } else { reader.stacks(process).unwrap_or_default() };
         let stacks_now = FxHashMap::from_iter(stacks_now.iter().map(|now| (now.thread.ring, now)));
         let status = reader.processes()[process].status();
         let known_ns = status.last_alive_ns().unwrap_or(0);
@@ -165,7 +199,7 @@ impl<E, S: SpanSink<E>> Engine<S, E> {
             match &mut pending.span {
                 span if span.outcome.is_measured() => {}
                 // Each ring wraps at its own pace, so the end may have been in another ring's gap.
-                span if span.end_ns < gap_ns => {
+                span if span.end_ns < gap_ns && !pending.is_known_open => {
                     span.outcome = Outcome::Lost;
                     span.partial = true;
                 }
@@ -368,6 +402,9 @@ impl<E, S: SpanSink<E>> Emitter<'_, S, E> {
         let pending = self.async_spans.entry(thread, instance, &event, end.time_ns());
         if end.kind() == RecordKind::End {
             pending.end(end, thread, pass);
+            if S::NEEDS_FIELDS && !pending.begin_was_read {
+                self.factory.restore_fields(thread, &mut pending.span);
+            }
         }
         if pending.is_whole() {
             pending.emit(self.sink)?;
@@ -388,6 +425,9 @@ impl<E, S: SpanSink<E>> Emitter<'_, S, E> {
         let Nesting { thread, stack, .. } = self.ring;
         let (span, around) = stack[..=index].split_last_mut().expect("the span is open");
         let mut has_ended = false;
+        if S::NEEDS_FIELDS && span.partial && !span.is_async() {
+            self.factory.restore_fields(thread, span);
+        }
         match self.async_spans.link(thread, span) {
             None => self.sink.span(thread, span, around)?,
             Some(pending) => {

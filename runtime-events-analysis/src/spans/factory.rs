@@ -1,5 +1,9 @@
 //! Gives each new span its id and slot, and holds what the spans of all threads share.
 
+use std::collections::HashMap;
+
+use runtime_events::tools::{KeptFields, KeptStep, Thread};
+
 use super::limits::Overflow;
 use super::recursion::Links;
 use super::slots::SlotPool;
@@ -20,11 +24,18 @@ pub(super) struct SpanFactory {
     pub held: DenseMap<usize, SpanEvent>,
     /// A span whose end has just been read, although not all of its polls have.
     pub incomplete: Option<u64>,
+    /// By process and identity, the fields of slow spans whose begins the rings may have lost.
+    pub kept_fields: HashMap<(usize, (u64, u64)), Vec<KeptFields>>,
 }
 
 impl SpanFactory {
     pub fn new(is_endless: bool) -> Self {
         Self { rows: Rows::new(is_endless), ..Self::default() }
+    }
+
+    pub fn next_id(&mut self) -> SpanId {
+        self.last_id += 1;
+        SpanId(self.last_id)
     }
 
     /// A span for a thread's stack, or a poll if there is an `instance`.
@@ -35,5 +46,15 @@ impl SpanFactory {
         let poll = |instance| AsyncInfo { instance, polls: 1, ..AsyncInfo::default() };
         let slot = self.slots.acquire();
         Span { async_info: instance.map(poll), slot, ..Span::open(event, id, begin_ns) }
+    }
+
+    /// Gives a span that has ended the fields that were lost with its begin, if they were kept.
+    #[cold]
+    pub fn restore_fields(&mut self, thread: &Thread, span: &mut Span) {
+        let instance = span.async_info.map(|info| info.instance);
+        let key = (thread.process, KeptStep::identity_of(span.begin_ns, instance, thread.tid));
+        if let Some(fields) = self.kept_fields.remove(&key) {
+            span.add_earlier_fields(fields.iter().filter_map(KeptFields::value).collect());
+        }
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use runtime_events::Value;
+use runtime_events::tools::SHORTENED;
 
 /// Fields that take no more memory than this are never shortened.
 pub(crate) const SHORT_BYTES: usize = 384;
@@ -10,8 +11,6 @@ pub(crate) const SHORT_BYTES: usize = 384;
 const MAX_PAYLOADS: usize = 8;
 /// A shortened text keeps this many bytes.
 const SHORT_TEXT_BYTES: usize = 48;
-/// The field that is added to shortened fields.
-pub(crate) const SHORTENED: &str = "rte_shortened";
 /// Of the open spans with large fields, the oldest and the latest keep this much whole.
 const OLDEST_BYTES: usize = 24 << 20;
 const LATEST_BYTES: usize = 4 << 20;

@@ -8,11 +8,15 @@
 //!
 //! Past [`MAX_OPEN`] open spans, newer ones are evicted and only counted, in
 //! [`OpenSpans::untracked`]. An evicted span reaches [`SpanSink::span`] only if it has more records.
+//!
+//! What the rings have lost is taken from the process's history, where that has it: open async
+//! spans join the others, and slow or failed spans reach [`SpanSink::kept`].
 
 mod async_spans;
 mod engine;
 mod factory;
 mod fields;
+mod history;
 mod limits;
 mod middle;
 mod nesting;
@@ -22,13 +26,13 @@ mod slots;
 mod span;
 
 pub use engine::Engine;
-pub(crate) use fields::{SHORT_BYTES, SHORTENED};
+pub(crate) use fields::SHORT_BYTES;
 pub use fields::{merged_fields, named_fields};
 pub use limits::{MAX_OPEN, Overflow};
 pub(crate) use middle::OUTER_SPANS;
 pub use nesting::OpenSpans;
 pub use sink::{Flow, SpanSink};
 pub(crate) use slots::{Slot, SpanData};
-pub use span::{AsyncInfo, Outcome, Span, SpanId};
+pub use span::{AsyncInfo, KeptIncident, KeptSpan, Outcome, Span, SpanId};
 
 pub use crate::rows::SpanEvent;

@@ -37,6 +37,8 @@ pub(super) struct Nesting {
     hidden_until_ns: u64,
     /// Set at first and after a gap: the stack is unknown until the next sync record.
     pub needs_rebuilding: bool,
+    /// Since when every record of the thread has been read, unless `needs_rebuilding`.
+    pub read_since_ns: u64,
 }
 
 impl Nesting {
@@ -52,6 +54,7 @@ impl Nesting {
             hidden_self_ns: 0,
             hidden_until_ns: 0,
             needs_rebuilding: true,
+            read_since_ns: 0,
         }
     }
 
@@ -240,6 +243,7 @@ impl Nesting {
         self.hidden = hidden_depth(sync);
         self.hidden_self_ns = 0;
         self.last_ns = Item::Sync(*sync).covered_ns();
+        self.read_since_ns = self.last_ns;
         self.hidden_until_ns = sync.time_ns;
         self.needs_rebuilding = false;
     }
@@ -289,7 +293,7 @@ impl OpenSpans {
         self.rings_of(process).map(|ring| (&ring.thread, &ring.stack[..]))
     }
 
-    fn rings_of(&self, process: usize) -> impl Iterator<Item = &Nesting> {
+    pub(super) fn rings_of(&self, process: usize) -> impl Iterator<Item = &Nesting> {
         let rings = self.processes.get(process).into_iter().flat_map(|process| &process.rings);
         rings.filter_map(|&ring| self.rings.get(ring))
     }

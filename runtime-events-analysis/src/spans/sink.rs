@@ -3,10 +3,11 @@
 use std::rc::Rc;
 
 use runtime_events::Record;
-use runtime_events::tools::{Item, Reader, Thread};
+use runtime_events::tools::{Item, OpenAsync, Reader, Thread};
 
 use super::nesting::OpenSpans;
-use super::span::Span;
+use super::span::{KeptIncident, Span};
+use crate::coverage::Coverage;
 use crate::periods::ProcessWindow;
 
 /// Whether to continue reading.
@@ -28,6 +29,8 @@ pub trait SpanSink<E> {
     const NEEDS_FIELDS: bool = false;
     /// Whether threads must be merged by time. Reading a block at a time is faster.
     const NEEDS_TIME_ORDER: bool = true;
+    /// Whether the sink takes the incidents of each history, in [`kept`](Self::kept).
+    const NEEDS_INCIDENTS: bool = false;
     /// Whether the sink applies the time window itself, and so also gets what is outside it. If one
     /// sink of a tuple does, all get everything.
     const APPLIES_WINDOW: bool = false;
@@ -62,6 +65,23 @@ pub trait SpanSink<E> {
 
     /// Takes the place of [`span`](Self::span) for a span that does not overlap the time window.
     fn outside_window(&mut self, thread: &Thread, span: &Span) {}
+
+    /// The engine is about to turn to a process's history. It may have had no item of the process.
+    fn recalling(&mut self, process: usize, reader: &Reader) -> Result<(), E> {
+        Ok(())
+    }
+
+    /// The history has an open async span, of which the rings may have lost the begin. `note` has
+    /// its fields, and when it was last polled.
+    fn noted(&mut self, span: &Span, note: &OpenAsync<'_>) {}
+
+    /// An incident from a process's history. Each comes once, at the latest before `closed`.
+    fn kept(&mut self, incident: &KeptIncident) -> Result<(), E> {
+        Ok(())
+    }
+
+    /// What has been read of a process that is about to be closed.
+    fn covered(&mut self, process: usize, coverage: &Coverage) {}
 
     /// An unfinished span was evicted, because too many are open. If it has more records, it comes
     /// back as a partial span, and may be evicted again.
@@ -106,6 +126,7 @@ macro_rules! forward_to_parts {
             const NEEDS_SPANS: bool = $($Part::NEEDS_SPANS)||+;
             const NEEDS_FIELDS: bool = $($Part::NEEDS_FIELDS)||+;
             const NEEDS_TIME_ORDER: bool = $($Part::NEEDS_TIME_ORDER)||+;
+            const NEEDS_INCIDENTS: bool = $($Part::NEEDS_INCIDENTS)||+;
             const APPLIES_WINDOW: bool = $($Part::APPLIES_WINDOW)||+;
 
             fn window(&mut $self, process: usize, window: ProcessWindow) {
@@ -146,6 +167,24 @@ macro_rules! forward_to_parts {
 
             fn outside_window(&mut $self, thread: &Thread, span: &Span) {
                 $($part.outside_window(thread, span);)+
+            }
+
+            fn recalling(&mut $self, process: usize, reader: &Reader) -> Result<(), E> {
+                $($part.recalling(process, reader)?;)+
+                Ok(())
+            }
+
+            fn noted(&mut $self, span: &Span, note: &OpenAsync<'_>) {
+                $($part.noted(span, note);)+
+            }
+
+            fn kept(&mut $self, incident: &KeptIncident) -> Result<(), E> {
+                $($part.kept(incident)?;)+
+                Ok(())
+            }
+
+            fn covered(&mut $self, process: usize, coverage: &Coverage) {
+                $($part.covered(process, coverage);)+
             }
 
             fn evicted(&mut $self, thread: &Thread, span: &Span, is_first_time: bool) {

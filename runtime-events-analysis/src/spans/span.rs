@@ -1,5 +1,8 @@
 //! One span instance, as the engine emits it.
 
+use std::rc::Rc;
+
+use runtime_events::tools::{Incident, KeptStep, Thread};
 use runtime_events::{Record, RecordKind, Value};
 use serde::Serialize;
 
@@ -17,7 +20,7 @@ impl SpanId {
         Self(instance | 1 << 63)
     }
 
-    pub(super) fn instance(self) -> Option<u64> {
+    pub(crate) fn instance(self) -> Option<u64> {
         self.0.checked_sub(1 << 63)
     }
 }
@@ -52,6 +55,15 @@ impl Outcome {
             () if end.panicked() => Self::Panicked,
             () if end.cancelled() => Self::Cancelled,
             () if end.failed() => Self::Failed,
+            () => Self::Done,
+        }
+    }
+
+    pub(crate) fn of_step(step: &KeptStep) -> Self {
+        match () {
+            () if step.panicked() => Self::Panicked,
+            () if step.cancelled() => Self::Cancelled,
+            () if step.failed() => Self::Failed,
             () => Self::Done,
         }
     }
@@ -129,6 +141,26 @@ pub struct AsyncInfo {
     pub scheduled_ns: Option<u64>,
     /// The slot of the whole async span, which its polls share.
     pub(crate) slot: Slot,
+}
+
+/// An incident of a history, with its events as rows.
+pub struct KeptIncident {
+    pub incident: Incident,
+    /// One for each of its steps.
+    pub spans: Vec<KeptSpan>,
+    /// One for each frame around it, and for each of its culprit's.
+    pub around: Vec<SpanEvent>,
+    pub culprit: Vec<SpanEvent>,
+    pub short_call: Option<SpanEvent>,
+    /// Whether no ring has lost a record since it began, so that it tells nothing new.
+    pub is_whole_in_rings: bool,
+}
+
+pub struct KeptSpan {
+    pub thread: Rc<Thread>,
+    pub span: Span,
+    /// False if the sink has had this instance already, from the rings or in another incident.
+    pub is_new: bool,
 }
 
 /// Time and allocated bytes.
@@ -242,6 +274,13 @@ impl Span {
     /// The fields, if they are large enough to be shortened.
     pub(super) fn large_fields(&mut self) -> Option<&mut Fields> {
         self.fields.as_deref_mut().filter(|fields| fields.bytes > SHORT_BYTES)
+    }
+
+    /// Puts the fields that the history has kept before any that were read from the rings.
+    pub(super) fn add_earlier_fields(&mut self, earlier: Vec<Value>) -> usize {
+        let later = self.fields.take().map(|fields| fields.payloads).unwrap_or_default();
+        let payloads = earlier.into_iter().chain(later);
+        payloads.map(|value| self.fields.get_or_insert_default().push(value)).sum()
     }
 
     /// Returns the memory that this added, or 0 if the fields are still small.

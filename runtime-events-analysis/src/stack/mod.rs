@@ -1,24 +1,29 @@
 //! The spans that each thread is in, and what the process did last: the report of `rte stack`.
 
 mod earlier;
+mod groups;
 mod report;
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::mem;
 use std::rc::Rc;
 
-use runtime_events::tools::{Event, Frame, Item, Reader, Thread};
+use runtime_events::tools::{Event, Frame, HistoryAreas, Item, OpenAsync, Reader, Thread};
 use runtime_events::{Error, OwnedRecord, Record, RecordKind, Value};
 
 use self::earlier::{EarlierStacks, running_at, was_open};
 pub use self::report::{
-    LastRecord, OpenSpan, ProcessStacks, ProcessState, Report, SuspendedSpan, ThreadStack,
-    Untracked,
+    AsyncGroup, LastRecord, OpenSpan, ProcessStacks, ProcessState, Report, SuspendedSpan,
+    ThreadStack, Untracked,
 };
+use crate::aggregate::Sums;
 use crate::collections::ByKey;
+use crate::coverage::Coverage;
 use crate::periods::{ProcessWindow, ProcessWindows};
 use crate::read::Analysis;
-use crate::spans::{OUTER_SPANS, OpenSpans, Outcome, Span, SpanData, SpanSink, merged_fields};
+use crate::spans::{
+    OUTER_SPANS, OpenSpans, Outcome, Span, SpanData, SpanId, SpanSink, merged_fields,
+};
 
 const DEFAULT_LAST_RECORDS: usize = 20;
 /// As many as the frames in a ring's stack.
@@ -33,10 +38,17 @@ pub struct Stacks {
     /// By ring.
     last_record_ns: ByKey<u64>,
     polls: SpanData<Polls>,
-    /// The async spans whose begin was read.
-    begun: SpanData<()>,
+    /// The async spans whose begin was read or kept.
+    begun: SpanData<Begun>,
     windows: ProcessWindows,
     report: Report,
+}
+
+#[derive(Default)]
+struct Begun {
+    sync_parent: Option<String>,
+    /// If the history has the span, when its last poll ended.
+    noted_poll_ns: Option<u64>,
 }
 
 /// The polls of an async span.
@@ -170,10 +182,23 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
         Ok(())
     }
 
-    fn begin(&mut self, record: &Record<'_>, _: &Rc<Thread>, span: &Span, _: &[Span]) {
+    fn begin(&mut self, record: &Record<'_>, _: &Rc<Thread>, span: &Span, around: &[Span]) {
         if record.kind() == RecordKind::Begin && span.is_async() {
-            self.begun.entry(span.async_slot());
+            let parent =
+                around.last().filter(|outer| !outer.is_async() && Some(outer.id) == span.parent);
+            self.begun.entry(span.async_slot()).sync_parent =
+                parent.map(|outer| outer.name().into());
         }
+    }
+
+    fn noted(&mut self, span: &Span, note: &OpenAsync<'_>) {
+        let sync_parent = note.sync_parent.map(|parent| parent.name().into());
+        let noted_poll_ns = Some(note.polled_ns.unwrap_or(note.begin_ns));
+        *self.begun.entry(span.async_slot()) = Begun { sync_parent, noted_poll_ns };
+    }
+
+    fn covered(&mut self, _: usize, coverage: &Coverage) {
+        Coverage::merge(&mut self.report.coverage, coverage);
     }
 
     fn poll(&mut self, thread: &Rc<Thread>, poll: &Span, _: &[Span]) -> Result<(), E> {
@@ -199,18 +224,27 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
         }
         if span.is_async() {
             let Polls { last, later } = self.polls.remove(span.async_slot()).unwrap_or_default();
-            let last_poll_ns = last.as_ref().map_or(span.begin_ns, |last| last.0);
+            let begun = self.begun.remove(span.async_slot());
+            let lacks_begin = begun.is_none();
+            let Begun { sync_parent, noted_poll_ns } = begun.unwrap_or_default();
+            let end_ns = self.windows.end_ns(thread.process);
+            let last_poll_ns =
+                last.as_ref().map(|last| last.0).max(noted_poll_ns.filter(|&ns| ns <= end_ns));
+            let last_poll_ns = last_poll_ns.unwrap_or(span.begin_ns);
+            let is_noted = span.partial && noted_poll_ns.is_some();
             let thread = last.as_ref().filter(|_| later > 0).map_or(thread, |last| &last.1);
             let instance = span.async_info.map(|info| info.instance);
-            let lacks_begin = self.begun.remove(span.async_slot()).is_none();
             self.notes(thread).async_spans.push(SuspendedSpan {
                 span: open_span(&span.event, instance, span.begin_ns, span.fields()),
+                parent: span.parent.and_then(SpanId::instance),
+                sync_parent,
                 tid: thread.tid,
                 thread: thread.name.clone(),
-                polls: span.polls().map(|polls| polls.saturating_sub(later)),
+                polls: span.polls().map(|polls| polls.saturating_sub(later)).filter(|_| !is_noted),
                 idle_ns: last_poll_ns.saturating_sub(span.begin_ns),
                 kept_open_by: span.kept_open_by.as_ref().map(|child| child.name().into()),
-                partial: span.partial,
+                partial: span.partial && !is_noted,
+                kept: is_noted && last.is_none(),
                 lacks_begin,
             });
             return Ok(());
@@ -231,6 +265,14 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
             untracked.into_iter().map(|((name, _), count)| Untracked { name: name.into(), count });
         let mut notes = self.processes.remove(process).unwrap_or_default();
         let mut stacks = reader.stacks(process)?;
+        let mut typical = HashMap::<String, Sums>::new();
+        if !notes.async_spans.is_empty() {
+            let history = reader.history(process, HistoryAreas::TOTALS)?.unwrap_or_default();
+            for (event, totals) in history.totals() {
+                typical.entry(event.name().into()).or_default().merge(&Sums::of(totals));
+            }
+        }
+        let typical = typical.into_iter().map(|(name, sums)| (name, sums.quantile(0.5))).collect();
         let (window_end_ns, process) = (self.windows.end_ns(process), &reader.processes()[process]);
         let (info, mut status) = (process.info(), process.status());
         let is_earlier = notes.has_later_records || status.last_alive_ns() > Some(window_end_ns);
@@ -259,10 +301,17 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
         let time_ns = last_records_ns.iter().chain(&[known_ns, read_ns]).flatten().copied().max();
         let time_ns = time_ns.unwrap_or(0);
 
+        for SuspendedSpan { span, idle_ns, .. } in &mut notes.async_spans {
+            span.age_ns = time_ns.saturating_sub(span.begin_ns);
+            *idle_ns = span.age_ns.saturating_sub(*idle_ns);
+        }
+
         // An async span that is being polled is not suspended.
         let frames = stacks.iter().flat_map(|stack| &stack.frames);
         let polled: HashSet<_> = frames.map(|frame| frame.instance).collect();
-        let polled = notes.async_spans.extract_if(.., |open| polled.contains(&open.span.instance));
+        let is_polled = |open: &SuspendedSpan| polled.contains(&open.span.instance);
+        let async_groups = groups::group(&notes.async_spans, is_polled, &typical);
+        let polled = notes.async_spans.extract_if(.., |open| is_polled(open));
         let mut polled: HashMap<_, _> =
             polled.map(|open| (open.span.instance, open.span.fields)).collect();
         let threads = stacks.into_iter().zip(last_records_ns).map(|(stack, last_record_ns)| {
@@ -281,10 +330,6 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
             ThreadStack { tid, thread, depth: stack.depth, last_record_ns, spans: spans.collect() }
         });
         let threads = threads.collect();
-        for SuspendedSpan { span, idle_ns, .. } in &mut notes.async_spans {
-            span.age_ns = time_ns.saturating_sub(span.begin_ns);
-            *idle_ns = span.age_ns.saturating_sub(*idle_ns);
-        }
         if status.alive && !is_earlier && self.last_records.is_none() {
             notes.last_records.clear();
         }
@@ -297,6 +342,7 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
             time_ns,
             threads,
             async_spans: notes.async_spans,
+            async_groups,
             untracked: untracked.filter(|_| !is_earlier).collect(),
             panic: panic.map(LastRecord),
             panicked_in,

@@ -9,6 +9,7 @@ use serde::ser::Error as _;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
+use crate::coverage::Coverage;
 use crate::records::{serialize_payload, write_record_json};
 
 /// Where each process is, or where it was when it ended.
@@ -17,6 +18,8 @@ use crate::records::{serialize_payload, write_record_json};
 pub struct Report {
     /// The processes that were read.
     pub processes: Vec<ProcessStacks>,
+    /// The period that their records cover. `None` if nothing was read.
+    pub coverage: Option<Coverage>,
 }
 
 /// The open spans and last records of one process.
@@ -37,6 +40,8 @@ pub struct ProcessStacks {
     pub threads: Vec<ThreadStack>,
     /// The async spans that are between polls, oldest first.
     pub async_spans: Vec<SuspendedSpan>,
+    /// Those of `async_spans` that have no open async child, by path. The most unusual come first.
+    pub async_groups: Vec<AsyncGroup>,
     /// The open async spans that are past the limit of 131,072, and so not in `async_spans`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub untracked: Vec<Untracked>,
@@ -143,9 +148,15 @@ pub struct SuspendedSpan {
     /// The span.
     #[serde(flatten)]
     pub span: OpenSpan,
-    /// The id of the thread that last polled the span.
+    /// The instance of the async span that it began in, or that the program named as its parent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<u64>,
+    /// The name of the sync span that it began in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sync_parent: Option<String>,
+    /// The id of the thread that last polled the span or, with `kept`, on which it began.
     pub tid: u32,
-    /// That thread's name.
+    /// That thread's name, or empty if it is not known.
     pub thread: String,
     /// How many polls were read. Not known for a `tracing` span.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -157,10 +168,31 @@ pub struct SuspendedSpan {
     pub kept_open_by: Option<String>,
     /// Whether some of its records were lost, so that it may be older than it seems.
     pub partial: bool,
+    /// Whether only the history has it: the rings have lost all of its polls.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub kept: bool,
     /// Whether its begin is among those, so that its age is only a lower bound.
     #[doc(hidden)]
     #[serde(skip)]
     pub lacks_begin: bool,
+}
+
+/// The suspended async spans that have the same name and the same parents' names.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct AsyncGroup {
+    /// Those names, outermost first. Of more than 16, the middle is left out.
+    pub path: Vec<String>,
+    /// How many there are.
+    pub count: u64,
+    /// The age of the oldest.
+    pub oldest_ns: u64,
+    /// The age of the youngest.
+    pub youngest_ns: u64,
+    /// The median duration of the instances of that name that have ended, if the history has any.
+    pub typical_ns: Option<u64>,
+    /// The instances of the oldest ten.
+    pub oldest: Vec<u64>,
 }
 
 /// The open spans of one name that are only counted.

@@ -17,6 +17,7 @@ pub use self::report::{LossRow, ProcessRow, Report, SpanRow};
 pub use crate::aggregate::Number;
 use crate::aggregate::{EventTally, Histogram, SpanTally};
 use crate::collections::ByKey;
+use crate::coverage::Coverage;
 use crate::periods::ProcessWindow;
 use crate::read::Analysis;
 use crate::records::{has_owner, is_event, is_idle};
@@ -49,6 +50,7 @@ pub struct Stats {
     complete_from_ns: Option<u64>,
     /// Records were lost after reading began, and so may be of any name.
     has_gaps: bool,
+    coverage: Option<Coverage>,
 }
 
 struct NamedSpans {
@@ -86,6 +88,10 @@ impl<E> SpanSink<E> for Stats {
     fn span(&mut self, thread: &Rc<Thread>, span: &Span, _: &[Span]) -> Result<(), E> {
         self.named_spans(&span.event, &thread.info).tally.add(span);
         Ok(())
+    }
+
+    fn covered(&mut self, _: usize, coverage: &Coverage) {
+        Coverage::merge(&mut self.coverage, coverage);
     }
 
     fn closed(&mut self, process: usize, reader: &mut Reader, open: &OpenSpans) -> Result<(), E> {
@@ -175,6 +181,7 @@ impl Analysis for Stats {
             threads: self.threads,
             history_ns: self.first_ns.map_or(0, |first_ns| self.last_ns - first_ns),
             full_history_ns: self.complete_from_ns.map(|ns| self.last_ns.saturating_sub(ns)),
+            coverage: self.coverage,
             spans,
             counters,
             events,

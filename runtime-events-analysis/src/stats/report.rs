@@ -4,6 +4,7 @@ use runtime_events::tools::Process;
 use serde::Serialize;
 
 use super::events::{CounterRow, EventRow, HistogramRow};
+use crate::coverage::Coverage;
 use crate::records::is_default;
 
 /// Totals and percentiles by name, over all threads and processes.
@@ -31,6 +32,8 @@ pub struct Report {
     /// If a ring had wrapped, the part of `history_ns` for which every ring has data.
     #[serde(skip_serializing_if = "is_default")]
     pub full_history_ns: Option<u64>,
+    /// The period that the report covers. `None` if nothing was read.
+    pub coverage: Option<Coverage>,
     /// Sorted by self time, the largest first. Idle spans come last.
     pub spans: Vec<SpanRow>,
     /// Events that are one integer, float or `Duration`, unless they have `id`. Sorted by name.

@@ -9,7 +9,7 @@ use runtime_events::tools::{CpuSample, Event, ProcessInfo, Thread};
 use runtime_events::{Record, RecordKind};
 
 use super::interval::{Interval, NameTally, OpenSpan, PERIODS, ThreadRow, per_second};
-use crate::aggregate::{EventTally, Histogram, SpanTally};
+use crate::aggregate::{EventTally, Histogram, Missed, SpanTally};
 use crate::collections::ByKey;
 use crate::records::{has_owner, is_event, is_idle};
 use crate::spans::{OpenSpans, Outcome, Span, SpanEvent};
@@ -79,6 +79,16 @@ impl CurrentInterval {
     #[inline]
     pub fn span(&mut self, span: &Span) {
         self.tally(&span.event).add(span);
+    }
+
+    /// Does nothing for a span that has never been read, which has no row.
+    pub fn add_missed(&mut self, missed: &Missed) {
+        let is_its = |row: &SpanEvent| row.event_key() == missed.event.key() && !row.is_divided();
+        if let Some(name) =
+            self.names.values_mut().find(|name| name.row.as_ref().is_some_and(is_its))
+        {
+            name.spans.get_or_insert_default().add_missed(&missed.sums);
+        }
     }
 
     #[inline]

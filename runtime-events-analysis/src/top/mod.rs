@@ -11,6 +11,7 @@ mod report;
 use std::rc::Rc;
 use std::time::Duration;
 
+use runtime_events::Error;
 use runtime_events::RecordKind;
 use runtime_events::tools::{
     Gap, GapCause, Item, Loss, Process, Reader, Status, Thread, monotonic_ns,
@@ -21,6 +22,7 @@ pub use self::history::History;
 use self::interval::Boundaries;
 pub use self::interval::{Interval, NameTally, OpenSpan, ThreadRow};
 pub use self::report::{CounterRow, HistogramRow, Report, Series, SpanRow};
+use crate::aggregate::{Missed, MissedSpans};
 use crate::periods::{ProcessWindow, ProcessWindows};
 use crate::spans::{Flow, OpenSpans, Span, SpanSink};
 use crate::stats::ProcessRow;
@@ -44,6 +46,7 @@ pub struct Meter<'a, E> {
     viewer: &'a mut dyn Viewer<E>,
     boundaries: Boundaries,
     current: CurrentInterval,
+    missed: MissedSpans,
     summary: ProcessSummary,
     next_check_ns: u64,
     started_ns: u64,
@@ -67,6 +70,7 @@ impl<'a, E> Meter<'a, E> {
             viewer,
             boundaries: Boundaries::new(period_ns, has_backlog.then_some(started_ns)),
             current: CurrentInterval::default(),
+            missed: MissedSpans::default(),
             summary,
             next_check_ns: 0,
             started_ns,
@@ -120,6 +124,18 @@ impl<'a, E> Meter<'a, E> {
         if is_shown { self.viewer.interval(interval) } else { Ok(()) }
     }
 
+    /// Adds the spans that were lost since reading began to the current interval.
+    fn add_missed(&mut self, missed: Vec<Missed>, reader: &Reader) {
+        for missed in missed {
+            let is_older =
+                reader.processes()[missed.process].info().start_ns < Some(self.started_ns);
+            // The totals cannot be divided by time.
+            if !(missed.is_backlog && is_older) && self.windows.get(missed.process).is_none() {
+                self.current.add_missed(&missed);
+            }
+        }
+    }
+
     #[cold]
     fn gap(&mut self, gap: &Gap<'_>) {
         let is_history = gap.cause == GapCause::BeforeAttach
@@ -138,7 +154,7 @@ impl<'a, E> Meter<'a, E> {
     }
 }
 
-impl<E> SpanSink<E> for Meter<'_, E> {
+impl<E: From<Error>> SpanSink<E> for Meter<'_, E> {
     const APPLIES_WINDOW: bool = true;
 
     fn window(&mut self, process: usize, window: ProcessWindow) {
@@ -192,6 +208,9 @@ impl<E> SpanSink<E> for Meter<'_, E> {
         if !span.is_async() {
             self.current.keep_if_unfinished(thread, span, around);
         }
+        if span.outcome.is_measured() {
+            self.missed.add(thread.process, span);
+        }
         if self.windows.overlaps(thread.process, span.begin_ns, span.end_ns) {
             self.current.span(span);
         }
@@ -200,6 +219,7 @@ impl<E> SpanSink<E> for Meter<'_, E> {
 
     fn opened(&mut self, process: usize, _: &mut Reader) -> Result<(), E> {
         self.summary.watched.push(process);
+        self.missed.open(process);
         self.summary.processes += 1;
         Ok(())
     }
@@ -207,6 +227,7 @@ impl<E> SpanSink<E> for Meter<'_, E> {
     /// Ends intervals by the clock, when no record comes to end them.
     fn caught_up(&mut self, open: &OpenSpans) -> Result<(), E> {
         let now_ns = monotonic_ns();
+        self.missed.caught_up();
         // An input that has ended gets only one pass, and its report must not depend on the clock.
         let Some(read_ns) = self.caught_up_ns.replace(now_ns) else { return Ok(()) };
         let read_ns = read_ns.saturating_sub(SETTLING_NS);
@@ -226,6 +247,8 @@ impl<E> SpanSink<E> for Meter<'_, E> {
     }
 
     fn tick(&mut self, reader: &mut Reader, _: &OpenSpans) -> Result<Flow, E> {
+        let missed = self.missed.tick(reader)?;
+        self.add_missed(missed, reader);
         let now_ns = monotonic_ns();
         if now_ns < self.next_check_ns {
             return Ok(Flow::Continue);
@@ -242,6 +265,8 @@ impl<E> SpanSink<E> for Meter<'_, E> {
         if !status.alive && self.summary.watched.contains(&process) {
             self.summary.update(reader);
         }
+        let missed = self.missed.close(process, reader)?;
+        self.add_missed(missed, reader);
         self.current.close(process, open);
         Ok(())
     }

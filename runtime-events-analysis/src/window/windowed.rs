@@ -6,12 +6,13 @@ use std::mem;
 use std::rc::Rc;
 
 use runtime_events::Record;
-use runtime_events::tools::{Item, Reader, Thread};
+use runtime_events::tools::{Item, OpenAsync, Reader, Thread};
 
 use super::bound::WindowError;
 use super::resolve::TimeWindow;
 use crate::collections::ByKey;
-use crate::spans::{Flow, OpenSpans, Span, SpanSink};
+use crate::coverage::Coverage;
+use crate::spans::{Flow, KeptIncident, KeptSpan, OpenSpans, Span, SpanSink};
 
 /// Passes on the records in the window, the spans, polls and gaps that overlap it, and every sync
 /// record and begin. A sink with [`SpanSink::APPLIES_WINDOW`] gets everything.
@@ -21,12 +22,14 @@ pub struct Windowed<'a, S> {
     /// By ring, the time of its last item, which is where a gap begins.
     last_ns: ByKey<u64>,
     has_records: bool,
+    /// What has been read of all the processes that have been closed.
+    pub coverage: Option<Coverage>,
 }
 
 impl<'a, S> Windowed<'a, S> {
     /// Without a `window`, the sink gets everything.
     pub fn new(sink: S, window: Option<&'a mut TimeWindow>) -> Self {
-        Self { sink, window, last_ns: ByKey::default(), has_records: false }
+        Self { sink, window, last_ns: ByKey::default(), has_records: false, coverage: None }
     }
 
     /// Whether there is a window, and no record has been in it.
@@ -78,6 +81,7 @@ impl<E: From<WindowError>, S: SpanSink<E>> SpanSink<E> for Windowed<'_, S> {
     const NEEDS_SPANS: bool = S::NEEDS_SPANS;
     const NEEDS_FIELDS: bool = S::NEEDS_FIELDS;
     const NEEDS_TIME_ORDER: bool = S::NEEDS_TIME_ORDER;
+    const NEEDS_INCIDENTS: bool = S::NEEDS_INCIDENTS;
 
     #[inline(always)]
     fn item(&mut self, item: &Item<'_>, around: &[Span]) -> Result<(), E> {
@@ -120,6 +124,38 @@ impl<E: From<WindowError>, S: SpanSink<E>> SpanSink<E> for Windowed<'_, S> {
         Ok(())
     }
 
+    fn recalling(&mut self, process: usize, reader: &Reader) -> Result<(), E> {
+        if let Some(window) = &mut self.window {
+            self.sink
+                .window(process, window.view_of_process(process, &reader.processes()[process])?);
+        }
+        self.sink.recalling(process, reader)
+    }
+
+    fn noted(&mut self, span: &Span, note: &OpenAsync<'_>) {
+        self.sink.noted(span, note);
+    }
+
+    fn kept(&mut self, incident: &KeptIncident) -> Result<(), E> {
+        let KeptSpan { thread, span, .. } = &incident.spans[0];
+        if self.overlaps(thread, span.begin_ns, span.end_ns) {
+            self.has_records = true;
+            self.sink.kept(incident)?;
+        }
+        Ok(())
+    }
+
+    fn covered(&mut self, process: usize, coverage: &Coverage) {
+        let window = self.window.as_ref().map(|window| window.view_of(process));
+        let Some(coverage) =
+            window.map_or(Some(coverage.clone()), |window| coverage.within(window))
+        else {
+            return;
+        };
+        Coverage::merge(&mut self.coverage, &coverage);
+        self.sink.covered(process, &coverage);
+    }
+
     fn evicted(&mut self, thread: &Thread, span: &Span, is_first_time: bool) {
         self.sink.evicted(thread, span, is_first_time);
     }
@@ -146,9 +182,8 @@ impl<E: From<WindowError>, S: SpanSink<E>> SpanSink<E> for Windowed<'_, S> {
     }
 
     fn closed(&mut self, process: usize, reader: &mut Reader, open: &OpenSpans) -> Result<(), E> {
+        SpanSink::<E>::recalling(self, process, reader)?;
         if let Some(window) = &mut self.window {
-            let view = window.view_of_process(process, &reader.processes()[process])?;
-            self.sink.window(process, view);
             window.forget(process);
             open.stacks_of(process).for_each(|(thread, _)| _ = self.last_ns.remove(thread.ring));
         }

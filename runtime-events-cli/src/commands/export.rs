@@ -92,6 +92,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
         notice::warning(format_args!("the export is empty: {reason}"));
     }
     out.finish()?;
+    input.note_coverage(match format {
+        Format::Pftrace | Format::Json => {
+            "The slow and failed spans that the history has kept are marked `rte_kept`."
+        }
+        _ => "A timeline would also show the slow and failed spans that the history has kept.",
+    });
     input.finish()
 }
 

@@ -59,7 +59,7 @@ pub enum Command {
     Dump(ReportArgs),
     /// Report the latency and self time of spans, and the values of counters
     #[command(after_help = stats::EXAMPLES)]
-    Stats(ReportArgs),
+    Stats(stats::Args),
     /// Show a live view of spans, counters, threads and lost records
     #[command(after_help = top::EXAMPLES, mut_arg("follow", |follow| follow.hide(true)))]
     Top(top::Args),

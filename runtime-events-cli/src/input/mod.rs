@@ -4,6 +4,7 @@
 
 mod args;
 mod caveats;
+mod coverage;
 mod files;
 mod filter;
 mod filter_check;
@@ -15,6 +16,7 @@ mod reading;
 mod window;
 
 pub use args::InputArgs;
+pub use coverage::{SlowSpan, write_coverage};
 pub use files::{FolderArgs, RingFile, files_named, pid_in};
 pub use filter_check::FilterCheck;
 pub use open::Input;

@@ -5,10 +5,12 @@ use std::process::ExitCode;
 
 use runtime_events::Cursor;
 use runtime_events::tools::{Process, Reader};
+use runtime_events_analysis::Coverage;
 use runtime_events_analysis::window::TimeWindow;
 
 use super::args::InputArgs;
 use super::caveats::{self, ProcessTotals};
+use super::coverage::{self, SlowSpan};
 use super::files::{Folders, NewProcesses, Scope, is_ring_file, pid_in};
 use super::launch::{self, Launch};
 use super::window::Liveness;
@@ -24,6 +26,8 @@ pub struct Input {
     /// How many of the reader's warnings have been shown.
     warnings_shown: usize,
     ignores_loss: bool,
+    /// What was read, once reading is over.
+    pub(super) coverage: Option<Coverage>,
     pub(super) forgets: bool,
     pub(super) forgotten_totals: ProcessTotals,
     pub(super) window: Option<TimeWindow>,
@@ -111,6 +115,7 @@ impl Input {
             launch: None,
             warnings_shown: 0,
             ignores_loss: false,
+            coverage: None,
             forgets: false,
             forgotten_totals: ProcessTotals::default(),
             window: None,
@@ -249,6 +254,18 @@ impl Input {
         }
         self.folders.ignore(output);
         Ok(())
+    }
+
+    /// For an output that has no place for it, notes what is covered, unless that is everything.
+    /// `from_history` is what the output has taken from the history.
+    pub fn note_coverage(&self, from_history: &str) {
+        if let Some(covered) =
+            self.coverage.as_ref().filter(|covered| covered.kept_from_ns.is_some())
+        {
+            coverage::describe(covered, from_history, SlowSpan::ANY)
+                .into_iter()
+                .for_each(notice::note);
+        }
     }
 
     /// Warns of anything that makes the result incomplete, and returns the exit status.

@@ -65,6 +65,7 @@ impl Input {
             self.folders.add(Scope::Folder(launch.folder.path().into()));
             self.launch = Some(launch);
         }
+        self.cursor.reader_mut().filter_histories(&self.args.filter().unwrap_or_default());
         let mut reading = Reading {
             filter: self.args.filter().map(EventFilter::new),
             filter_check: FilterCheck::new(self.args.filter()),
@@ -88,6 +89,7 @@ impl Input {
             reading.follow(order)?;
         } else {
             reading.input.reader().copy_ahead()?;
+            reading.engine.prepare(reading.input.reader())?;
         }
         reading.finish(order)
     }
@@ -121,6 +123,7 @@ impl<S: SpanSink<Failure>> Reading<'_, '_, S> {
         let launched = self.input.launch.is_some();
         let mut scan = Timer::new(if launched { LAUNCH_SCAN_PERIOD } else { SCAN_PERIOD });
         let (mut liveness, mut backoff) = (Timer::new(LIVENESS_PERIOD), Backoff::new());
+        self.engine.prepare(self.input.reader())?;
         let (mut ended, mut checked_at) = (Vec::new(), Instant::now());
         let (mut saw_program_end, mut has_noted_descendants) = (false, false);
         loop {
@@ -187,6 +190,7 @@ impl<S: SpanSink<Failure>> Reading<'_, '_, S> {
             self.engine.closed(process, self.input.cursor.reader_mut())?;
         }
         self.input.notes_empty_window = self.engine.sink.is_empty();
+        self.input.coverage = self.engine.sink.coverage.take();
         self.report_overflow();
         self.warn_of_held_guards();
         self.filter_check.report_start_filters(false);
@@ -267,6 +271,9 @@ impl<S: SpanSink<Failure>> Reading<'_, '_, S> {
             }
             if batch < BATCH_ITEMS {
                 self.engine.caught_up()?;
+                if self.input.follows() {
+                    self.engine.make_up_for_gaps(self.input.reader())?;
+                }
             }
             if self.tick.is_due() {
                 self.announce_new_processes()?;

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use runtime_events::tools::{Chunk, Cut, Encoder, Item, ProcessState, Reader};
+use runtime_events::tools::{
+    Chunk, Cut, Encoder, History, HistoryAreas, Item, ProcessState, Reader,
+};
 
 use crate::failure::Result;
 use crate::term::notice;
@@ -109,6 +111,54 @@ impl Chunker {
     /// Returns a closed process's state chunk, for a file that may end at a `cut`.
     pub fn last_state(&mut self, state: &ProcessState, cut: Option<&Cut>) -> Result<Chunk> {
         Ok(self.encoder.state_chunk(state, cut)?)
+    }
+
+    /// Returns the chunks that save a copy of a process's history, in about `max_bytes`.
+    pub fn history(
+        &mut self,
+        state: &ProcessState,
+        history: &History,
+        max_bytes: u64,
+    ) -> Result<Chunk> {
+        Ok(self.encoder.history_chunk(state, history, max_bytes)?)
+    }
+
+    /// Like [`Self::history`], for a process that is open.
+    pub fn history_of(
+        &mut self,
+        process: usize,
+        reader: &mut Reader,
+        history: &History,
+        max_bytes: u64,
+    ) -> Result<Chunk> {
+        let state = self.encoder.state_of(reader, process)?;
+        self.history(&state, history, max_bytes)
+    }
+
+    /// Returns the async spans that were open at `cut`, but whose begins the rings had lost. It
+    /// must follow the processes' last state.
+    pub fn lost_open_spans(
+        &mut self,
+        cut: &Cut,
+        reader: &mut Reader,
+        max_bytes: u64,
+    ) -> Result<Vec<Chunk>> {
+        let has_lost = |process: &usize| reader.processes()[*process].loss().records() > 0;
+        let processes = Vec::from_iter(self.open.iter().copied().filter(has_lost));
+        let mut chunks = Vec::new();
+        for &process in &processes {
+            let Some(mut history) = reader.history(process, HistoryAreas::OPEN_SPANS)? else {
+                continue;
+            };
+            history.retain_periods(|begin_ns, _| begin_ns < cut.time_ns());
+            chunks.push(self.history_of(
+                process,
+                reader,
+                &history,
+                max_bytes / processes.len() as u64,
+            )?);
+        }
+        Ok(chunks)
     }
 
     /// Returns the end of a file that leaves out `next`, and all later chunks.

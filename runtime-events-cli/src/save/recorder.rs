@@ -4,7 +4,7 @@ use std::mem;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use runtime_events::tools::{Chunk, Cut, Item, Reader};
+use runtime_events::tools::{Chunk, Cut, History, HistoryAreas, Item, Reader};
 use runtime_events_analysis::periods::ProcessWindow;
 use runtime_events_analysis::spans::{Flow, OpenSpans, Span, SpanSink};
 
@@ -26,7 +26,8 @@ const PROGRESS_PERIOD: Duration = Duration::from_millis(250);
 /// A chunk that is waiting to be written.
 enum Ready {
     Records(Chunk),
-    Prelude(Chunk),
+    /// A prelude, or a copy of a history.
+    Earlier(Chunk),
 }
 
 /// With `TRACKS`, it follows which spans are open. That is slower, but rotation and windows need it.
@@ -35,6 +36,7 @@ pub struct Recorder<const TRACKS: bool> {
     /// Full chunks wait here for the next tick, because starting a file needs the reader.
     ready: Vec<Ready>,
     selection: Option<Selection>,
+    follows: bool,
     /// Whether the items being pushed are outside the window.
     is_skipping: bool,
     /// Whether records were left out that no prelude stands for yet.
@@ -62,6 +64,7 @@ impl<const TRACKS: bool> Recorder<TRACKS> {
             chunker: Chunker::new(cap.unwrap_or(u64::MAX))?,
             ready: Vec::new(),
             selection: input.has_window().then(Selection::default),
+            follows: input.follows(),
             is_skipping: input.has_window(),
             needs_prelude: false,
             cut: None,
@@ -130,7 +133,7 @@ impl<const TRACKS: bool> Recorder<TRACKS> {
     fn add_prelude(&mut self) -> Result {
         if mem::take(&mut self.needs_prelude) {
             let max_bytes = self.rotation.as_ref().map_or(u64::MAX, |parts| parts.part_bytes() / 2);
-            self.ready.push(Ready::Prelude(self.chunker.prelude(None, max_bytes)?));
+            self.ready.push(Ready::Earlier(self.chunker.prelude(None, max_bytes)?));
         }
         Ok(())
     }
@@ -148,7 +151,7 @@ impl<const TRACKS: bool> Recorder<TRACKS> {
         for ready in mem::take(&mut self.ready) {
             let chunk = match ready {
                 Ready::Records(chunk) => chunk,
-                Ready::Prelude(prelude) => {
+                Ready::Earlier(prelude) => {
                     self.write_prelude(&prelude)?;
                     continue;
                 }
@@ -177,6 +180,22 @@ impl<const TRACKS: bool> Recorder<TRACKS> {
         // These records are from an earlier file, or from before the window.
         self.records -= prelude.records();
         Ok(())
+    }
+
+    /// The part of a process's history that is in the window.
+    fn history(
+        &self,
+        process: usize,
+        reader: &mut Reader,
+        areas: HistoryAreas,
+    ) -> Result<Option<History>> {
+        let mut history = reader.history(process, areas)?;
+        if let Some((history, selection)) = history.as_mut().zip(self.selection.as_ref()) {
+            history.retain_periods(|begin_ns, end_ns| {
+                selection.windows.overlaps(process, begin_ns, end_ns)
+            });
+        }
+        Ok(history)
     }
 
     fn end_file(&mut self, cut: Option<&Cut>, reader: &mut Reader) -> Result {
@@ -232,9 +251,24 @@ impl<const TRACKS: bool> SpanSink<Failure> for Recorder<TRACKS> {
         if self.chunker.push(item, TRACKS) { self.close_chunk() } else { Ok(()) }
     }
 
-    fn opened(&mut self, process: usize, _: &mut Reader) -> Result {
+    fn opened(&mut self, process: usize, reader: &mut Reader) -> Result {
         if self.selection.is_none() {
             self.chunker.open(process);
+        }
+        // The history may have forgotten these by the end, and `rte` may be killed before then.
+        let opened = &reader.processes()[process];
+        let has_past =
+            opened.loss().before_attach > 0 && opened.status().alive && !opened.info().recorded;
+        if self.follows && has_past && !TRACKS {
+            let areas = HistoryAreas { open_spans: false, ..HistoryAreas::ALL };
+            if let Some(history) = self.history(process, reader, areas)? {
+                self.ready.push(Ready::Earlier(self.chunker.history_of(
+                    process,
+                    reader,
+                    &history,
+                    u64::MAX,
+                )?));
+            }
         }
         Ok(())
     }
@@ -265,7 +299,14 @@ impl<const TRACKS: bool> SpanSink<Failure> for Recorder<TRACKS> {
             self.add_prelude()?;
         }
         self.write_ready(reader)?;
-        let is_in_file = self.cut.is_none() || self.chunker.is_open(process);
+        // Records that are all there show which spans are open.
+        let closed = &reader.processes()[process];
+        let open_spans = TRACKS || closed.loss().records() > 0 || closed.info().recorded;
+        let history =
+            self.history(process, reader, HistoryAreas { open_spans, ..HistoryAreas::ALL })?;
+        let is_in_file = self.cut.is_none()
+            || self.chunker.is_open(process)
+            || history.as_ref().is_some_and(History::has_incidents);
         // The window may have ended although no later item came.
         let end_ns = self.selection.as_ref().map(|selection| selection.windows.end_ns(process));
         let silent_cut = end_ns
@@ -275,7 +316,12 @@ impl<const TRACKS: bool> SpanSink<Failure> for Recorder<TRACKS> {
         if !is_in_file {
             return Ok(());
         }
-        let state = self.chunker.last_state(&state, self.cut.as_ref().or(silent_cut.as_ref()))?;
-        self.write(&state)
+        let last_state =
+            self.chunker.last_state(&state, self.cut.as_ref().or(silent_cut.as_ref()))?;
+        self.write(&last_state)?;
+        let Some(history) = history else { return Ok(()) };
+        let max_bytes = self.rotation.as_ref().map_or(u64::MAX, |parts| parts.part_bytes() / 2);
+        let history = self.chunker.history(&state, &history, max_bytes)?;
+        self.write(&history)
     }
 }

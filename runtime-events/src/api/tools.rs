@@ -21,7 +21,8 @@ pub use crate::format::schema::{Group, Scalar, Style, TypeNode, reserved};
 pub use crate::model::{
     CpuSample, Ending, Event, Frame, Gap, GapCause, History, HistoryAreas, Incident, Item,
     KeptFields, KeptFrame, KeptStep, KeptThread, Listing, Loss, Meaning, OpenAsync, Origin,
-    ProcessInfo, Refused, Runtime, Stack, StartFilter, Status, SyncRecord, Thread, Totals, UtcStep,
+    ProcessInfo, Refused, Runtime, SHORTENED, Stack, StartFilter, Status, SyncRecord, Thread,
+    Totals, UtcStep,
 };
 pub use crate::payload::internal::{
     Json, Measure, Numbers, Schema, describe, describe_struct, distinct_keys, distinct_keys_by,

@@ -7,7 +7,7 @@ use super::incident::{Incident, KeptFields, fields_address, fields_in};
 use super::{Event, EventAddress};
 use crate::format::history::key::KeyKind;
 use crate::format::history::note::PRESENT;
-use crate::format::history::parts::{Cause, Part, PartList, kind, parts};
+use crate::format::history::parts::{Cause, Part, PartList, Step, kind, parts};
 use crate::format::ring::FrameLabel;
 
 /// The areas of a history that are to be copied.
@@ -112,6 +112,14 @@ fn other_address(part: Part<'_>) -> Option<EventAddress> {
     Some(EventAddress::of_frame(FrameLabel(label)))
 }
 
+pub(crate) fn first_step(incident: &[u64]) -> Option<Step> {
+    Step::read(parts(incident).next()?)
+}
+
+pub(crate) fn open_begin_ns(open_span: &[u64]) -> Option<u64> {
+    parts(open_span).next()?.rest.get(1).copied()
+}
+
 impl Totals {
     pub(crate) fn address(&self) -> EventAddress {
         EventAddress::of_frame(FrameLabel::new(self.event % (1 << 13), 0))
@@ -124,8 +132,11 @@ impl History {
         self.totals.iter().filter_map(|totals| Some((self.events.get(&totals.address())?, totals)))
     }
 
+    /// The open async spans, oldest first.
     pub fn open_spans(&self) -> impl Iterator<Item = OpenAsync<'_>> {
-        self.open_spans.iter().filter_map(|words| {
+        let mut oldest_first = Vec::from_iter(&self.open_spans);
+        oldest_first.sort_by_cached_key(|words| open_begin_ns(words));
+        oldest_first.into_iter().filter_map(|words| {
             let open = parts(words).next().filter(|part| part.kind == kind::OPEN)?;
             let (&[label, begin_ns, parent, polled_ns], span) =
                 (open.rest.first_chunk()?, span_address(open)?);
@@ -144,6 +155,10 @@ impl History {
         })
     }
 
+    pub fn has_incidents(&self) -> bool {
+        !self.incidents.is_empty()
+    }
+
     /// The incidents, oldest first. The first step of one may be a later step of another.
     pub fn incidents(&self) -> Vec<Incident> {
         let decode = |words| Incident::decode(words, &self.events, self.shift_ns);
@@ -153,10 +168,16 @@ impl History {
         incidents
     }
 
-    /// Leaves out the open spans that began after `time_ns`.
-    pub fn forget_open_after(&mut self, time_ns: u64) {
-        let last_ns = time_ns.saturating_add_signed(self.shift_ns.saturating_neg());
-        self.open_spans.retain(|words| words.get(2).is_some_and(|&begin_ns| begin_ns <= last_ns));
+    /// Leaves out the incidents and open spans whose begin and end `is_wanted` rejects.
+    pub fn retain_periods(&mut self, is_wanted: impl Fn(u64, u64) -> bool) {
+        let is_wanted = |begin_ns: u64, ns: u64| {
+            let begin_ns = begin_ns.saturating_add_signed(self.shift_ns);
+            is_wanted(begin_ns, begin_ns.saturating_add(ns))
+        };
+        self.open_spans
+            .retain(|words| open_begin_ns(words).is_some_and(|ns| is_wanted(ns, u64::MAX)));
+        let is_kept = |step: Step| is_wanted(step.begin_ns, step.duration_ns);
+        self.incidents.retain(|words| first_step(words).is_some_and(is_kept));
     }
 
     /// The events that the copy refers to.

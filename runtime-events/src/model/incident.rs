@@ -77,13 +77,17 @@ pub struct Incident {
 }
 
 impl KeptFields {
-    /// Of a payload that was cut: the fields that are left, and [`SHORTENED`].
     pub fn value(&self) -> Option<Value> {
-        let schema = self.event.schema()?;
-        if !self.is_cut {
-            return schema.decode(&self.bytes).ok();
+        Self::decode(&self.event, &self.bytes, self.is_cut)
+    }
+
+    /// Of a payload that was cut, this gives the fields that are left, and [`SHORTENED`].
+    pub fn decode(event: &Event, bytes: &[u8], is_cut: bool) -> Option<Value> {
+        let schema = event.schema()?;
+        if !is_cut {
+            return schema.decode(bytes).ok();
         }
-        let mut fields = schema.decode_start(&self.bytes);
+        let mut fields = schema.decode_start(bytes);
         fields.push((SHORTENED.into(), Value::Bool(true)));
         Some(Value::Struct(fields))
     }
@@ -92,7 +96,11 @@ impl KeptFields {
 impl KeptStep {
     /// The same for two steps of one process exactly if they are the same instance.
     pub fn identity(&self) -> (u64, u64) {
-        (self.begin_ns, self.instance.map_or(self.tid.into(), |instance| instance | 1 << 63))
+        Self::identity_of(self.begin_ns, self.instance, self.tid)
+    }
+
+    pub fn identity_of(begin_ns: u64, instance: Option<u64>, tid: u32) -> (u64, u64) {
+        (begin_ns, instance.map_or(tid.into(), |instance| instance | 1 << 63))
     }
 
     fn has(&self, flag: u64) -> bool {

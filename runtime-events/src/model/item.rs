@@ -21,6 +21,14 @@ pub struct Thread {
     pub prelude: Option<PreludeTimes>,
 }
 
+impl Thread {
+    /// A thread of this process of which nothing more is known.
+    pub fn unknown(process: usize, info: &Arc<ProcessInfo>) -> Self {
+        let (pid, name, info) = (info.pid, String::new(), Arc::clone(info));
+        Self { ring: 0, process, pid, tid: 0, name, info, prelude: None }
+    }
+}
+
 /// The period that a recording lacks, and that a prelude stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PreludeTimes {

@@ -31,6 +31,10 @@ impl Allowance {
         self.bytes_left = self.bytes_left.saturating_add(earned);
     }
 
+    pub(crate) fn bytes_left(&self) -> usize {
+        self.bytes_left
+    }
+
     pub(crate) fn charge(&mut self, bytes: usize) -> Option<()> {
         let left = self.bytes_left.checked_sub(bytes);
         self.has_refused |= left.is_none();

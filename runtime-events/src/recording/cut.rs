@@ -12,7 +12,6 @@ use crate::model::{Ending, Snapshot, Stack, Status, Thread};
 /// The place where a file's records end.
 #[derive(Debug)]
 pub struct Cut {
-    /// The file has every record before this time.
     time_ns: u64,
     /// The first epoch that the file leaves out.
     epoch: u64,
@@ -31,6 +30,11 @@ impl Cut {
     #[must_use]
     pub fn exact(self) -> Self {
         Self { is_exact: true, ..self }
+    }
+
+    /// The file has every record before this time.
+    pub fn time_ns(&self) -> u64 {
+        self.time_ns
     }
 
     /// The status and stacks at the cut. `None` if those in `state` fit the file.

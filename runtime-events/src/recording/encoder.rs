@@ -9,9 +9,9 @@ use super::open_spans::{OpenSpans, Place};
 use super::pack::Packer;
 use super::state::ProcessState;
 use super::wire::BodyWriter;
-use super::{prelude, state};
+use super::{history, prelude, state};
 use crate::format::recording::{ChunkHeader, MAX_BODY_BYTES, chunk};
-use crate::model::{Item, Listing, Loss, PreludeTimes, ProcessInfo, Snapshot};
+use crate::model::{History, Item, Listing, Loss, PreludeTimes, ProcessInfo, Snapshot};
 use crate::{Error, ErrorKind};
 
 /// zstd's fastest level that still uses entropy coding, which is what compresses the timestamps.
@@ -216,6 +216,28 @@ impl Encoder {
         let earlier = cut.and_then(|cut| cut.snapshot_of(state));
         let body = state::write(state, earlier.as_ref().unwrap_or(&state.snapshot));
         self.append(header, &body.0, Arc::make_mut(&mut chunk.bytes))
+    }
+
+    /// The chunks that give a file a copy of a process's history, in about `max_bytes`. Its open
+    /// spans count only if this follows the process's last state.
+    pub fn history_chunk(
+        &mut self,
+        state: &ProcessState,
+        copy: &History,
+        max_bytes: u64,
+    ) -> Result<Chunk, Error> {
+        let mut bytes = Vec::new();
+        let header = ChunkHeader {
+            kind: chunk::HISTORY,
+            subject: state.number,
+            first_ns: self.sequence,
+            last_ns: history::area_bits(copy.areas),
+            ..ChunkHeader::default()
+        };
+        for body in history::write(copy, (state.number, &state.info), max_bytes) {
+            self.append(header, &body.0, &mut bytes)?;
+        }
+        Ok(Chunk { bytes: Arc::new(bytes), ..Chunk::default() })
     }
 
     /// Treats later uses of this process index as a new process.

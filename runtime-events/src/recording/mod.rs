@@ -1,9 +1,9 @@
 //! `.rte` recordings: items in compressed chunks, any run of which is a valid recording.
 //!
 //! ```text
-//! writing: encoder -> pack, state -> definitions -> wire
+//! writing: encoder -> pack, state, history -> definitions -> wire
 //!          encoder -> prelude, cut -> open_spans
-//! reading: scan, unpack, state -> definitions -> wire
+//! reading: scan, unpack, state, history -> definitions -> wire
 //! ```
 
 pub(crate) mod allowance;
@@ -11,6 +11,7 @@ pub(crate) mod cut;
 pub(crate) mod definitions;
 #[allow(missing_docs)] // Reachable only through the hidden module `tools`.
 pub(crate) mod encoder;
+pub(crate) mod history;
 mod open_spans;
 mod pack;
 mod prelude;

@@ -104,6 +104,15 @@ impl AsyncStates {
         }
     }
 
+    /// Gives a span the fields of its begin, which the rings have lost.
+    pub fn restore_fields(&mut self, span: &Span, fields: impl Iterator<Item = Payload>) {
+        let known = &mut self.states.entry(span.async_slot()).breakdown.fields;
+        let lost = Vec::from_iter(
+            fields.filter(|kept| !known.iter().any(|read| read.has_same_fields(kept))),
+        );
+        known.splice(..0, lost);
+    }
+
     /// The breakdown of the whole span, given the span or one of its polls.
     #[inline]
     pub fn breakdown(&mut self, span: &Span) -> Option<&mut Breakdown> {

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use runtime_events::Record;
-use runtime_events::tools::{Event, Thread};
+use runtime_events::tools::{self, Event, Thread};
 
 use super::payload::Payload;
 use crate::cpu::CpuTime;
@@ -38,6 +38,22 @@ pub struct Child {
     pub longest: Option<Rc<FinishedSpan>>,
     /// The [`Breakdown::leaf`] of the longest child.
     leaf: usize,
+}
+
+impl Child {
+    /// The children that a step of an incident stands for.
+    pub fn kept(longest: Rc<FinishedSpan>) -> Self {
+        let (calls, longest_ns) =
+            (longest.kept.as_ref().map(|kept| kept.calls).unwrap_or_default(), longest.period.ns());
+        Self {
+            event: longest.event.clone(),
+            calls: calls.count.max(1),
+            ns: calls.ns.max(longest_ns),
+            longest_ns,
+            leaf: 0,
+            longest: Some(longest),
+        }
+    }
 }
 
 /// The records of one event inside a span.
@@ -246,6 +262,20 @@ pub struct Context {
     pub more_threads: usize,
 }
 
+/// What only a span from the history has. Its one child, if it has one, is what explains it.
+pub struct KeptDetail {
+    /// The id of its totals.
+    pub totals: u32,
+    pub has_whole_fields: bool,
+    pub calls: tools::Calls,
+    /// Some levels between it and the span that holds it were left out.
+    pub follows_gap: bool,
+    pub cause: tools::Cause,
+    pub short_call: Option<SpanEvent>,
+    /// For a `tracing` span, its entries.
+    pub polls: u64,
+}
+
 /// A span instance that is over, with its longest children.
 pub struct FinishedSpan {
     pub event: SpanEvent,
@@ -267,6 +297,7 @@ pub struct FinishedSpan {
     pub breakdown: Breakdown,
     pub bytes: usize,
     pub context: OnceCell<Box<Context>>,
+    pub kept: Option<Box<KeptDetail>>,
 }
 
 impl FinishedSpan {
@@ -297,7 +328,13 @@ impl FinishedSpan {
             bytes: size_of::<Self>() + breakdown.bytes(),
             breakdown,
             context: OnceCell::new(),
+            kept: None,
         }
+    }
+
+    /// The same for two copies of an instance, one from the rings and one from the history.
+    pub fn identity(&self) -> (usize, usize, u64, u64) {
+        (self.thread.process, self.event.event_key(), self.period.begin_ns, self.period.end_ns)
     }
 
     /// The children whose detail is kept.

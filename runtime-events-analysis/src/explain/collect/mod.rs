@@ -2,7 +2,9 @@
 
 pub mod async_spans;
 pub mod breakdown;
+pub mod kept;
 pub mod latest;
+pub mod lifetimes;
 pub mod open_spans;
 pub mod payload;
 pub mod recent;

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use runtime_events::tools::Event;
+use runtime_events::tools::{Event, KeptFields, SHORTENED};
 use runtime_events::{Record, Value};
 use smallvec::SmallVec;
 
-use crate::spans::{OUTER_SPANS, SHORT_BYTES, SHORTENED, Span, merged_fields};
+use crate::spans::{OUTER_SPANS, SHORT_BYTES, Span, merged_fields};
 
 #[derive(Clone)]
 pub struct Payload {
@@ -14,6 +14,8 @@ pub struct Payload {
     event: Arc<Event>,
     /// Empty if the payload was too large to keep.
     pub bytes: SmallVec<[u8; 32]>,
+    /// The history has kept only its start.
+    is_cut: bool,
 }
 
 impl Payload {
@@ -30,15 +32,28 @@ impl Payload {
         (!bytes.is_empty() && !record.omitted()).then(|| {
             let is_dropped = around.len() > OUTER_SPANS && bytes.len() > SHORT_BYTES;
             let bytes = SmallVec::from_slice(if is_dropped { &[] } else { bytes });
-            Self { event: Arc::clone(record.event()), bytes }
+            Self { event: Arc::clone(record.event()), bytes, is_cut: false }
         })
+    }
+
+    pub fn kept(fields: &KeptFields) -> Self {
+        Self {
+            event: Arc::clone(&fields.event),
+            bytes: SmallVec::from_slice(&fields.bytes),
+            is_cut: fields.is_cut,
+        }
+    }
+
+    /// Stands for fields that were not kept.
+    pub fn missing(event: &Arc<Event>) -> Self {
+        Self { event: Arc::clone(event), bytes: SmallVec::new(), is_cut: false }
     }
 
     pub fn value(&self) -> Option<Value> {
         if self.bytes.is_empty() {
             return Some(Value::Struct(vec![(SHORTENED.into(), Value::Bool(true))]));
         }
-        self.event.schema()?.decode(&self.bytes).ok()
+        KeptFields::decode(&self.event, &self.bytes, self.is_cut)
     }
 
     pub fn has_same_fields(&self, other: &Self) -> bool {

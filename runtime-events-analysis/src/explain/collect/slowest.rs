@@ -14,7 +14,7 @@ use crate::explain::kind::{Calls, Kind, Kinds, VariantId};
 use crate::explain::period::Period;
 use crate::explain::role::Role;
 use crate::periods::ProcessWindows;
-use crate::spans::{Outcome, Span};
+use crate::spans::{Outcome, Span, SpanEvent};
 
 /// An instance must exceed the median by this much to count as slow.
 const LEAST_EXCESS_NS: u64 = 100_000;
@@ -124,7 +124,7 @@ impl Slowest {
         fields: Option<&Payload>,
         outer: Option<VariantId>,
     ) -> VariantId {
-        self.kinds.identify(thread, span, fields.and_then(Payload::value).as_slice(), outer)
+        self.kinds.identify(thread, &span.event, fields.and_then(Payload::value).as_slice(), outer)
     }
 
     /// The kind of a span that is over, and what it adds to its parent's calls.
@@ -133,27 +133,37 @@ impl Slowest {
         let variant = match breakdown.variant {
             Some(id) if self.kinds.variant(id).event.key() == span.event.key() => id,
             Some(id) => self.kinds.identify_again(id, span, &values(&breakdown.fields)),
-            None => self.kinds.identify(thread, span, &values(&breakdown.fields), None),
+            None => self.kinds.identify(thread, &span.event, &values(&breakdown.fields), None),
         };
         let (mut kind, calls) = self.kinds.kind(variant, breakdown.calls);
         if !self.stats.contains_key(&kind) {
-            kind = self.add_kind(kind, span);
+            kind = self.add_kind(kind, &span.event);
         }
         (kind, calls)
     }
 
+    /// The kind of a span from the history, whose calls are not known.
+    pub fn kind_of_kept(&mut self, variant: VariantId, event: &SpanEvent) -> Kind {
+        self.add_kind(Kind { variant, calls: None }, event)
+    }
+
+    /// Whether this span is to be explained.
+    pub fn is_wanted(&self, event: &SpanEvent) -> bool {
+        let is_idle = Role::of(event) == Role::Idle;
+        self.globs.as_ref().map_or(!is_idle, |globs| {
+            event.is_called(globs) || (!is_idle && Filter(globs).includes(event.name()))
+        })
+    }
+
     #[cold]
-    fn add_kind(&mut self, mut kind: Kind, span: &Span) -> Kind {
+    fn add_kind(&mut self, mut kind: Kind, event: &SpanEvent) -> Kind {
+        let is_wanted = self.is_wanted(event);
         let siblings = self.kinds_per_variant.get_or_insert_with(kind.variant.index(), || 0);
         if *siblings >= MAX_KINDS_PER_VARIANT || self.stats.len() >= MAX_KINDS {
             kind.calls = None;
         }
         self.stats.entry(kind).or_insert_with(|| {
             *siblings += 1;
-            let is_idle = Role::of(&span.event) == Role::Idle;
-            let is_wanted = self.globs.as_ref().map_or(!is_idle, |globs| {
-                span.event.is_called(globs) || (!is_idle && Filter(globs).includes(span.name()))
-            });
             self.histograms += usize::from(is_wanted);
             let is_coarse = self.histograms <= COARSE_HISTOGRAMS;
             let histogram = if is_coarse { Histogram::coarse } else { Histogram::rough };

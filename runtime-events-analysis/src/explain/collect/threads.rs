@@ -2,10 +2,10 @@
 
 use std::mem;
 
-use runtime_events::tools::{CpuSample, Thread};
+use runtime_events::tools::{CpuCounters, CpuSample, Thread};
 use runtime_events::{Record, RecordKind};
 
-use crate::cpu::{CpuCounters, CpuState, CpuTime, RESOLUTION_NS};
+use crate::cpu::{CpuState, CpuTime, RESOLUTION_NS, counters_of};
 use crate::explain::period::Period;
 use crate::explain::role::Role;
 use crate::spans::Span;
@@ -48,8 +48,8 @@ impl ThreadState {
 
     /// The CPU time since the previous sample.
     pub fn sample(&mut self, sample: &CpuSample<'_>) -> Option<CpuTime> {
-        let counters = CpuCounters::of(sample);
-        let cpu = counters.since(self.last_sample.replace(counters)?);
+        let counters = counters_of(sample);
+        let cpu = CpuTime::new(counters.since(self.last_sample.replace(counters)?));
         self.cpu_since_boundary.add(cpu);
         Some(cpu)
     }

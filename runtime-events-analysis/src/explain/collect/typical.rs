@@ -117,6 +117,11 @@ fn power(ns: u64) -> u32 {
 }
 
 impl Typical {
+    /// Whether the rings had an instance to learn from.
+    pub fn has_instances(&self) -> bool {
+        self.class.is_some()
+    }
+
     pub fn own_ns(&self) -> u64 {
         self.class.as_ref().map_or(self.ns, |class| self.scaled(class, class.own_ns))
     }

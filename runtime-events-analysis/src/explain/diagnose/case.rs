@@ -3,13 +3,14 @@
 use std::rc::Rc;
 
 use super::cause::{Diagnosis, diagnose};
-use super::peers::{AllPeers, Peers};
+use super::peers::{AllPeers, ENOUGH_PEERS, Peers, RARE_CALLS};
 use crate::cpu::CpuState;
 use crate::explain::collect::breakdown::FinishedSpan;
 use crate::explain::collect::recent::Recent;
 use crate::explain::collect::slowest::is_outlier;
 use crate::explain::period::Period;
 use crate::explain::report::CauseKind;
+use crate::explain::role::Role;
 
 pub struct Case<'a> {
     pub root: &'a FinishedSpan,
@@ -20,6 +21,8 @@ pub struct Case<'a> {
     pub is_slow: bool,
     /// Whether a span inside or around the instance has the better claim to know its kind.
     is_judged_elsewhere: bool,
+    /// For an instance from the history, a child that always takes as long, and that many call.
+    pub usual_child: Option<&'a FinishedSpan>,
     pub diagnosis: Diagnosis<'a>,
     /// The route of the span that took the time.
     leaf_route: Option<String>,
@@ -58,6 +61,28 @@ fn only_wraps(chain: &[&FinishedSpan], typical_ns: u64, all: &mut AllPeers<'_>) 
         })
 }
 
+/// The history does not know which spans an instance called. So a kind of instance that is always
+/// slow shows only in a child that is common, and that takes its usual time.
+fn usual_child<'a>(
+    diagnosis: &Diagnosis<'a>,
+    excess_ns: u64,
+    all: &AllPeers<'_>,
+) -> Option<&'a FinishedSpan> {
+    let (&[root, child, ..], step) = (&diagnosis.chain[..], diagnosis.path.get(1)?) else {
+        return None;
+    };
+    let is_plain = root.kept.is_some() && !all.kinds.variant(root.kind.variant).has_route;
+    let ((_, all_roots), (_, children)) = (all.lifetimes.of(root)?, all.lifetimes.of(child)?);
+    let usual_ns = children.quantile(0.5);
+    let is_usual = (step.calls, step.typical_calls) == (1, 0)
+        && Role::of(&child.event) == Role::Ordinary
+        && children.count.saturating_sub(children.failed)
+            >= ENOUGH_PEERS.max(all_roots.count / RARE_CALLS)
+        && !is_outlier(child.period.ns(), usual_ns)
+        && usual_ns >= excess_ns / 2;
+    (is_plain && is_usual).then_some(child)
+}
+
 impl<'a> Case<'a> {
     /// With `is_chosen`, the user has asked about this span.
     pub fn new(
@@ -72,8 +97,10 @@ impl<'a> Case<'a> {
         let baseline_ns = typical_ns.filter(|&typical_ns| excess_ns >= typical_ns / 4);
         let diagnosis = diagnose(root, baseline_ns.unwrap_or(0), all, recent);
 
+        let usual_child = usual_child(&diagnosis, excess_ns, all);
         let is_judged_elsewhere = !is_chosen
-            && (all.kinds.has_unsettled_caller(root.kind.variant)
+            && (usual_child.is_some()
+                || all.kinds.has_unsettled_caller(root.kind.variant)
                 || only_wraps(&diagnosis.chain, typical_ns.unwrap_or(0), all));
         let leaf = all.of(diagnosis.chain.last().unwrap_or(&root));
         let leaf_route = leaf.operation.route.pattern().map(String::from);
@@ -85,6 +112,7 @@ impl<'a> Case<'a> {
             excess_ns,
             is_slow,
             is_judged_elsewhere,
+            usual_child,
             diagnosis,
             leaf_route,
         }
@@ -112,6 +140,14 @@ impl<'a> Case<'a> {
         self.diagnosis.path.len() == self.diagnosis.chain.len()
     }
 
+    /// Whether the rings had all that the verdict needs.
+    pub fn is_complete(&self, recent: &Recent) -> bool {
+        let (leaf, cause) = (self.leaf(), &self.diagnosis.cause);
+        let names_culprit = cause.by.as_ref().is_some_and(|by| !by.path.is_empty());
+        self.diagnosis.chain.iter().all(|finished| !finished.partial)
+            && (names_culprit || !recent.any_lost(leaf.thread.process, leaf.period))
+    }
+
     /// Whether `inner` is the same delay, seen from a span nested in this one.
     pub fn contains(&self, inner: &Self) -> bool {
         let (leaf, inner_root) = (self.leaf(), inner.root);
@@ -122,8 +158,12 @@ impl<'a> Case<'a> {
                 && leaf.period.within(inner_root.period) == inner_root.period
                 && !self.has_detail()
         };
-        std::ptr::eq(leaf, inner.leaf())
-            || self.diagnosis.chain.iter().any(|finished| std::ptr::eq(*finished, inner_root))
+        leaf.identity() == inner.leaf().identity()
+            || self
+                .diagnosis
+                .chain
+                .iter()
+                .any(|finished| finished.identity() == inner_root.identity())
             || is_within_leaf()
     }
 

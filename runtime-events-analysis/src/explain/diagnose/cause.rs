@@ -1,13 +1,16 @@
 //! Follows one instance's extra time down to its cause.
 
+use runtime_events::tools;
+
 use super::peers::AllPeers;
-use crate::cpu::CpuState;
-use crate::explain::collect::breakdown::{Child, Context, FinishedSpan};
+use crate::cpu::{CpuState, RESOLUTION_NS};
+use crate::explain::collect::breakdown::{Child, Context, FinishedSpan, KeptDetail};
 use crate::explain::collect::payload::merged;
 use crate::explain::collect::recent::Recent;
 use crate::explain::collect::typical::Typical;
 use crate::explain::report::{Activity, Cause, CauseKind, Label, Step};
 use crate::explain::role::Role;
+use crate::spans::SpanEvent;
 
 pub struct Diagnosis<'a> {
     pub path: Vec<Step>,
@@ -22,6 +25,8 @@ pub struct Diagnosis<'a> {
 enum ExtraTime<'a> {
     Own,
     Child(&'a Child),
+    /// In calls that were too short for the history to keep, most of them of this span.
+    ShortCalls(&'a SpanEvent, u64),
     /// In children whose names were dropped, or in a gap.
     Unknown(CauseKind, u64),
 }
@@ -37,13 +42,22 @@ pub fn diagnose<'a>(
     let (mut path, mut chain) = (vec![step(root, &typical)], vec![root]);
     let mut last_key = root.event.key();
     let (kind, ns, by) = loop {
-        let child = match locate_extra_time(current, &typical) {
+        let extra_time = match &current.kept {
+            Some(kept) => follow_kept(current, kept),
+            None => locate_extra_time(current, &typical),
+        };
+        let child = match extra_time {
+            ExtraTime::ShortCalls(event, ns) => {
+                last_key = event.key();
+                path.push(Step { label: Label::new(event, None), total_ns: ns, ..Step::default() });
+                break (CauseKind::Calls, ns, None);
+            }
             ExtraTime::Own => break own_cause(current, &typical, recent),
             ExtraTime::Unknown(kind, ns) => break (kind, ns, None),
             ExtraTime::Child(child) => child,
         };
         last_key = child.event.key();
-        let (typical_calls, typical_ns) = typical.children(child.event.key());
+        let (typical_calls, typical_ns) = typical_children(current, child, &typical, peers);
         let each_ns = typical_ns / typical_calls.max(1);
         let extra_ns = child.ns.saturating_sub(typical_ns);
         // Following a branching recursion would leave half of the time behind at each level.
@@ -92,6 +106,57 @@ pub fn diagnose<'a>(
         path,
         chain,
         last_key,
+    }
+}
+
+/// The writer has chosen the path already.
+fn follow_kept<'a>(current: &'a FinishedSpan, kept: &'a KeptDetail) -> ExtraTime<'a> {
+    let (children_ns, short_ns) = (current.breakdown.children_ns, kept.cause.short_calls_ns);
+    let is_in_short_calls = short_ns >= RESOLUTION_NS && short_ns > current.own_ns / 2;
+    match (current.breakdown.children.first(), &kept.short_call) {
+        (Some(child), _) => ExtraTime::Child(child),
+        _ if kept.cause.has(tools::Cause::LOST) => {
+            ExtraTime::Unknown(CauseKind::Lost, current.period.ns())
+        }
+        _ if kept.cause.has(tools::Cause::SPREAD) => {
+            ExtraTime::Unknown(CauseKind::Spread, children_ns)
+        }
+        (_, Some(event)) if is_in_short_calls => {
+            ExtraTime::ShortCalls(event, short_ns.min(current.own_ns))
+        }
+        _ if is_in_short_calls => {
+            ExtraTime::Unknown(CauseKind::Spread, short_ns.min(current.own_ns))
+        }
+        _ => ExtraTime::Own,
+    }
+}
+
+/// The number and the time of `child`'s calls in an ordinary instance of `parent`.
+fn typical_children(
+    parent: &FinishedSpan,
+    child: &Child,
+    typical: &Typical,
+    peers: &AllPeers<'_>,
+) -> (u64, u64) {
+    let kept =
+        child.longest.as_deref().and_then(|longest| Some((longest, longest.kept.as_ref()?.calls)));
+    match kept.filter(|_| typical.ns > 0) {
+        Some((_, calls)) if calls.typical_count > 0 => (calls.typical_count, calls.typical_ns),
+        // The writer follows only slow children, so the totals must show the short ones.
+        Some((longest, _)) if !typical.has_instances() => {
+            let [outer, inner] =
+                [parent, longest].map(|span| peers.lifetimes.of(span).map(|found| found.1));
+            let ratio = outer
+                .zip(inner)
+                .map(|(outer, inner)| (inner.count as f64 / outer.count as f64, inner));
+            let usual = ratio.map(|(ratio, inner)| (ratio.round() as u64, inner.quantile(0.5)));
+            // The child may have other parents too, so this is as many calls as fit.
+            let calls = |(calls, each_ns): (u64, u64)| {
+                calls.min((typical.ns + typical.ns / 8) / each_ns.max(1))
+            };
+            usual.map_or((0, 0), |usual| (calls(usual), calls(usual) * usual.1))
+        }
+        _ => typical.children(child.event.key()),
     }
 }
 
@@ -181,5 +246,6 @@ fn step(current: &FinishedSpan, typical: &Typical) -> Step {
         typical_allocated_bytes: current.allocated_bytes.and(typical.allocated_bytes()),
         label: Label::new(&current.event, merged(&current.breakdown.fields)),
         calls: 1,
+        follows_gap: current.kept.as_ref().is_some_and(|kept| kept.follows_gap),
     }
 }

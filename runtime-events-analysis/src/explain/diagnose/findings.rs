@@ -1,7 +1,8 @@
 //! Builds the report: each incident once, with the instance that it slowed the most.
 
-use runtime_events::tools::Process;
+use rustc_hash::FxHashMap;
 
+use super::ages::{ProcessEnd, age};
 use super::case::Case;
 use super::cause::Diagnosis;
 use super::peers::AllPeers;
@@ -10,41 +11,26 @@ use super::remarks;
 use super::verdict::{Evidence, next_step, verdict};
 use crate::collections::ByKey;
 use crate::explain::collect::breakdown::FinishedSpan;
+use crate::explain::collect::kept::KeptIncidents;
+use crate::explain::collect::lifetimes::Lifetimes;
 use crate::explain::collect::recent::Recent;
 use crate::explain::collect::slowest::Slowest;
 use crate::explain::kind::Kinds;
-use crate::explain::report::{AgeAt, AsyncTime, CauseKind, EventCount, Finding, Instance, Report};
+use crate::explain::report::{AsyncTime, CauseKind, EventCount, Finding, Instance, Report};
 
 const MAX_SIMILAR: usize = 3;
 
-/// The moment at which the ages of a process's instances are measured.
-#[derive(Clone, Copy)]
-pub struct ProcessEnd {
-    time_ns: u64,
-    at: AgeAt,
-}
-
-impl ProcessEnd {
-    pub fn of(process: &Process, last_record_ns: u64) -> Self {
-        let status = process.status();
-        let at = match (status.alive, process.info().recorded) {
-            (false, _) => AgeAt::ProcessEnd,
-            (true, true) => AgeAt::RecordingEnd,
-            (true, false) => AgeAt::Now,
-        };
-        Self { time_ns: status.last_alive_ns().unwrap_or(0).max(last_record_ns), at }
-    }
-}
-
 pub fn report(
-    slowest: &Slowest,
-    recent: &Recent,
+    (slowest, recent): (&Slowest, &Recent),
+    (kept, lifetimes): (&KeptIncidents, &Lifetimes),
     ends: &ByKey<ProcessEnd>,
     top: Option<usize>,
 ) -> Report {
     let (is_chosen, kinds) = (slowest.globs.is_some(), &slowest.kinds);
-    let mut peers = AllPeers::new(slowest);
-    let cases = slowest.kept().map(|finished| Case::new(finished, is_chosen, &mut peers, recent));
+    let mut peers = AllPeers::new(slowest, lifetimes);
+    let roots = slowest.kept().chain(kept.roots.iter().map(|root| &**root));
+    let cases = roots.map(|finished| Case::new(finished, is_chosen, &mut peers, recent));
+    let cases = without_copies(cases.collect(), recent).into_iter();
     let (cases, ordinary): (Vec<_>, Vec<_>) =
         cases.partition(|case| is_chosen || case.is_outlier());
     let cases = ranking::distinct(cases);
@@ -58,6 +44,7 @@ pub fn report(
     let worst_ns = cases.first().map_or(0, |worst| worst.excess_ns);
     let mut remarks = if is_chosen { Vec::new() } else { remarks::on_unfinished(slowest) };
     remarks.extend(remarks::on_kinds(&ordinary, kinds, worst_ns));
+    remarks.extend(remarks::on_failures(&kept.failures, lifetimes, ends));
     Report {
         instances: slowest.iter().map(|(_, stats)| stats.count()).sum::<u64>()
             - slowest.outside_window,
@@ -65,13 +52,28 @@ pub fn report(
         more_findings: incidents.len() - shown.len(),
         remarks,
         untracked: 0,
+        coverage: None,
     }
+}
+
+/// Of an instance that is both in the rings and in the history, keeps the better copy.
+fn without_copies<'a>(mut cases: Vec<Case<'a>>, recent: &Recent) -> Vec<Case<'a>> {
+    let rank = |case: &Case<'_>| match case.root.kept {
+        Some(_) => 1,
+        None => 2 * u8::from(case.is_complete(recent)),
+    };
+    let mut best = FxHashMap::default();
+    for case in &cases {
+        let known = best.entry(case.root.identity()).or_insert(0);
+        *known = rank(case).max(*known);
+    }
+    cases.retain(|case| best[&case.root.identity()] == rank(case));
+    cases
 }
 
 fn instance(case: &Case<'_>, ends: &ByKey<ProcessEnd>) -> Instance {
     let (thread, period) = (&case.root.thread, case.root.period);
-    let end = ends.get(thread.process).copied();
-    let end = end.unwrap_or(ProcessEnd { time_ns: period.end_ns, at: AgeAt::RecordingEnd });
+    let (age_ns, age_at) = age(case.root, ends);
     Instance {
         label: case.diagnosis.path[0].label.clone(),
         route: case.peers.operation.route.pattern().map(String::from),
@@ -81,10 +83,11 @@ fn instance(case: &Case<'_>, ends: &ByKey<ProcessEnd>) -> Instance {
         thread: thread.name.clone(),
         begin_ns: period.begin_ns,
         begin_utc_ns: thread.info.utc_ns(period.begin_ns),
-        age_ns: end.time_ns.saturating_sub(period.begin_ns),
-        age_at: end.at,
+        age_ns,
+        age_at,
         duration_ns: period.ns(),
         outcome: case.root.outcome,
+        kept: case.root.kept.is_some(),
     }
 }
 
@@ -153,7 +156,8 @@ fn finding(
         meanwhile: context.map(|context| context.meanwhile.clone()).unwrap_or_default(),
         more_threads: context.map_or(0, |context| context.more_threads),
         partial: chain.iter().any(|finished| finished.partial),
-        meanwhile_partial: recent.others_lost(&leaf.thread, leaf.period),
+        meanwhile_partial: root.kept.is_some() || recent.others_lost(&leaf.thread, leaf.period),
+        event: root.event.name().into(),
         similar: similar(incident).into_iter().map(|other| instance(other, ends)).collect(),
     };
     let evidence = Evidence::of(leaf, case.has_detail());

@@ -1,5 +1,6 @@
 //! Turns the kept instances into findings.
 
+pub mod ages;
 mod case;
 mod cause;
 pub mod context;

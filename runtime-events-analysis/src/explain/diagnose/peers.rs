@@ -2,12 +2,14 @@
 
 use std::rc::Rc;
 
+use runtime_events::tools::KeyKind;
 use rustc_hash::FxHashMap;
 
-use crate::aggregate::{Histogram, SpanTally};
+use crate::aggregate::{Histogram, SpanTally, Sums};
 use crate::explain::collect::breakdown::FinishedSpan;
+use crate::explain::collect::lifetimes::{Lifetimes, TotalsKey};
 use crate::explain::collect::payload::values;
-use crate::explain::collect::slowest::{KindStats, Slowest};
+use crate::explain::collect::slowest::{KindStats, Slowest, is_outlier};
 use crate::explain::collect::typical::{Classes, Typical};
 use crate::explain::kind::{Calls, Kind, Kinds, Operation, Route, SettledVariant};
 use crate::explain::phrases::title;
@@ -15,7 +17,7 @@ use crate::explain::phrases::title;
 /// With fewer instances than this, their median says little.
 pub const ENOUGH_PEERS: u64 = 5;
 /// Calls that less than one instance in this many makes are more likely a fault than a kind.
-const RARE_CALLS: u64 = 100;
+pub const RARE_CALLS: u64 = 100;
 const MAX_NAMED_CALLS: usize = 3;
 
 type Member<'a> = (Kind, &'a KindStats);
@@ -43,18 +45,21 @@ pub struct Peers {
     values: String,
     /// The calls of the other kinds of the same variant.
     other_calls: Vec<Calls>,
+    /// Whether the count and the median are those since the program began.
+    is_lifetime: bool,
 }
 
 pub struct AllPeers<'a> {
     pub kinds: &'a Kinds,
+    pub lifetimes: &'a Lifetimes,
     variants: Vec<SettledVariant>,
     /// By program and event key.
     by_span: FxHashMap<(u32, usize), Vec<Member<'a>>>,
-    chosen: FxHashMap<(Kind, Operation), Rc<Peers>>,
+    chosen: FxHashMap<(Kind, Operation, Option<Rc<TotalsKey>>), Rc<Peers>>,
 }
 
 impl<'a> AllPeers<'a> {
-    pub fn new(slowest: &'a Slowest) -> Self {
+    pub fn new(slowest: &'a Slowest, lifetimes: &'a Lifetimes) -> Self {
         let variants = slowest.kinds.settle();
         let mut by_span: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for (kind, stats) in slowest.iter() {
@@ -62,7 +67,7 @@ impl<'a> AllPeers<'a> {
             let span = (operation.program, operation.event_key);
             by_span.entry(span).or_default().push((kind, stats));
         }
-        Self { kinds: &slowest.kinds, variants, by_span, chosen: FxHashMap::default() }
+        Self { kinds: &slowest.kinds, lifetimes, variants, by_span, chosen: FxHashMap::default() }
     }
 
     pub fn of(&mut self, finished: &FinishedSpan) -> Rc<Peers> {
@@ -75,8 +80,26 @@ impl<'a> AllPeers<'a> {
         if finished.partial && operation.route == Route::None && has_routes() {
             operation.route = Route::Unknown;
         }
-        let peers = self.chosen.entry((kind, operation)).or_insert_with_key(|(_, operation)| {
-            Rc::new(Peers::choose(self.kinds, &self.variants, kind, operation, namesakes))
+        // What a span does for one route says nothing about what it does for another.
+        let is_in_route =
+            self.kinds.callers(kind.variant).any(|outer| self.kinds.variant(outer).has_route);
+        let totals = self.lifetimes.of(finished).filter(|_| !is_in_route);
+        // With its fields, the instance may have lost the key that its span has elsewhere.
+        let totals =
+            totals.filter(|(key, _)| key.kind != KeyKind::None || operation.route == Route::None);
+        let key = (kind, operation, totals.map(|(key, _)| Rc::clone(key)));
+        let peers = self.chosen.entry(key).or_insert_with_key(|(_, operation, _)| {
+            let mut peers = Peers::choose(self.kinds, &self.variants, kind, operation, namesakes);
+            if let Some((key, sums)) = totals {
+                let counted = |(_, stats): &&Member<'_>| stats.count().max(stats.classes.count());
+                let same_route =
+                    namesakes.iter().filter(|(other, _)| *route_of(other) == operation.route);
+                let is_narrower = same_route.map(|member| counted(&member)).sum::<u64>()
+                    > peers.group.count
+                    || key.kind == KeyKind::Field && operation.route != Route::None;
+                peers.prefer_lifetime(sums, is_narrower);
+            }
+            Rc::new(peers)
         });
         Rc::clone(peers)
     }
@@ -157,6 +180,19 @@ impl Peers {
             same_calls,
             values: own.values.clone(),
             other_calls: others.iter().filter_map(|(other, _)| other.calls).collect(),
+            is_lifetime: false,
+        }
+    }
+
+    /// Takes the count and the median from `sums`, unless the rings have as many instances, or
+    /// these peers are of a narrower kind with a duration of its own.
+    fn prefer_lifetime(&mut self, sums: &Sums, is_narrower: bool) {
+        let (median_ns, own) = (sums.quantile(0.5), &mut self.group);
+        let differs = is_outlier(own.median_ns, median_ns) || is_outlier(median_ns, own.median_ns);
+        if sums.count > own.count && !(is_narrower && own.count >= ENOUGH_PEERS && differs) {
+            (own.count, own.median_ns, self.is_lifetime) = (sums.count, median_ns, true);
+            self.wider_median_ns = median_ns;
+            (self.same_callers, self.same_values, self.same_calls) = (false, false, false);
         }
     }
 
@@ -177,6 +213,9 @@ impl Peers {
             Route::SpawnSite(site) => text += &format!(" spawned at {site}"),
             Route::Unknown => text += " for an unknown route",
             Route::Pattern(_) | Route::None => {}
+        }
+        if self.is_lifetime {
+            return text + " since the start";
         }
         if self.is_set_apart_by_fields() {
             text += &format!(" with `{}`", self.values);
@@ -201,6 +240,7 @@ impl Peers {
     pub fn difference(&self, kinds: &Kinds, kind: Kind) -> Option<String> {
         let values = &self.values;
         match self.own_calls(kinds, kind) {
+            _ if self.is_lifetime => None,
             _ if !self.same_values && !values.is_empty() => Some(format!("have `{values}`")),
             Some(names) if !self.same_calls => Some(format!("call {names}")),
             _ => None,

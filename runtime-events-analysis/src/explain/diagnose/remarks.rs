@@ -1,14 +1,20 @@
 //! Names the long instances that are not findings, so that none is passed over in silence.
 
 use std::cmp::Reverse;
+use std::rc::Rc;
 
+use super::ages::{ProcessEnd, age};
 use super::case::Case;
 use super::ranking::is_significant;
+use crate::collections::ByKey;
+use crate::explain::collect::breakdown::FinishedSpan;
+use crate::explain::collect::lifetimes::Lifetimes;
+use crate::explain::collect::payload::merged;
 use crate::explain::collect::slowest::{Slowest, is_outlier};
 use crate::explain::kind::Kinds;
-use crate::explain::phrases::title;
-use crate::explain::report::{Remark, RemarkKind};
-use crate::units::{count, duration};
+use crate::explain::phrases::{self, title};
+use crate::explain::report::{Label, Remark, RemarkKind};
+use crate::units::{count, counted, duration};
 
 const MAX_PER_REASON: usize = 3;
 /// Any running program has spans that are open for a shorter time than this.
@@ -19,6 +25,15 @@ pub fn on_kinds(cases: &[Case<'_>], kinds: &Kinds, worst_ns: u64) -> Vec<Remark>
     let remarks = cases.iter().filter_map(|case| {
         let (peers, ns) = (&case.peers, case.root.period.ns());
         let usual_ns = case.typical_ns.unwrap_or(ns);
+        if let Some(child) = case.usual_child.filter(|_| is_outlier(ns, usual_ns) && is_significant(ns, worst_ns)) {
+            let (name, child) = (case.root.event.label(), child.event.label());
+            let text = format!(
+                "The instances of `{name}` that call `{child}` take far longer than the typical {}, \
+                 since that call always does. They count as a kind of their own.",
+                duration(usual_ns)
+            );
+            return Some(Remark { reason: RemarkKind::AlwaysSlow, text, name: name.into(), duration_ns: ns });
+        }
         if !is_outlier(usual_ns, peers.wider_median_ns) || !is_significant(usual_ns, worst_ns) {
             return None;
         }
@@ -75,10 +90,40 @@ pub fn on_unfinished(slowest: &Slowest) -> Vec<Remark> {
     longest(remarks.collect())
 }
 
+/// The spans that have failed most recently.
+pub fn on_failures(
+    failures: &[Rc<FinishedSpan>],
+    lifetimes: &Lifetimes,
+    ends: &ByKey<ProcessEnd>,
+) -> Vec<Remark> {
+    let mut latest = Vec::from_iter(failures);
+    latest.sort_by_key(|failure| age(failure, ends).0);
+    let remarks = latest.into_iter().take(MAX_PER_REASON).map(|failure| {
+        let (label, (age_ns, at)) =
+            (Label::new(&failure.event, merged(&failure.breakdown.fields)), age(failure, ends));
+        let fields = label.fields.as_ref().map(|fields| format!(" {fields}")).unwrap_or_default();
+        let text = format!(
+            "`{}{fields}` {} {}; the span has had {} since the start.",
+            label.name,
+            failure.outcome.name(),
+            phrases::age(age_ns, at),
+            counted(lifetimes.failures(&failure.event).max(1), "failure")
+        );
+        Remark {
+            reason: RemarkKind::Failed,
+            text,
+            name: label.name,
+            duration_ns: failure.period.ns(),
+        }
+    });
+    remarks.collect()
+}
+
 fn longest(mut remarks: Vec<Remark>) -> Vec<Remark> {
     remarks
         .sort_by(|a, b| (Reverse(a.duration_ns), &a.text).cmp(&(Reverse(b.duration_ns), &b.text)));
-    remarks.dedup_by(|a, b| a.text == b.text);
+    let mut seen = std::collections::HashSet::new();
+    remarks.retain(|remark| seen.insert(remark.text.clone()));
     remarks.truncate(MAX_PER_REASON);
     remarks
 }

@@ -1,6 +1,7 @@
 //! A finding in one sentence.
 
 use runtime_events::Value;
+use runtime_events::tools::SLOW_NS;
 
 use super::peers::ENOUGH_PEERS;
 use crate::cpu::CpuState;
@@ -19,6 +20,8 @@ pub struct Evidence {
     pub records_wakes: bool,
     /// The descendant that may be all that keeps the path's last span open.
     pub kept_open_by: Option<String>,
+    /// If the last span is from the history and had mostly short waits, how many polls it had.
+    pub many_polls: Option<u64>,
 }
 
 impl Evidence {
@@ -30,6 +33,11 @@ impl Evidence {
             records_parks: context.is_some_and(|context| context.records_parks),
             records_wakes: leaf.breakdown.runnable_ns.is_some(),
             kept_open_by: leaf.kept_open_by.as_ref().map(|child| child.label().into()),
+            many_polls: leaf
+                .kept
+                .as_ref()
+                .map(|kept| kept.polls)
+                .filter(|&polls| polls > 1 && leaf.own_ns / polls < 2 * SLOW_NS),
         }
     }
 
@@ -103,7 +111,8 @@ fn cause(finding: &Finding, evidence: &Evidence) -> String {
     let (span, time) = (&cause.span, duration(cause.ns));
     let last = &steps[steps.len() - 1];
     // Where many children were all slow, the sentence describes the longest.
-    let one_of = steps[1..].iter().find(|step| step.longest_ns < step.total_ns / 2);
+    let one_of =
+        steps[1..].iter().find(|step| step.calls > 1 && step.longest_ns < step.total_ns / 2);
     let subject = |index: usize| match (index, one_of) {
         (0, _) => "it".into(),
         (_, Some(many)) => format!(
@@ -155,6 +164,10 @@ fn cause(finding: &Finding, evidence: &Evidence) -> String {
             "{} to `{span}` took {time}; what happened inside was not kept",
             counted(last.calls, "call")
         ),
+        (CauseKind::Unsampled, _) if finding.instance.kept => format!(
+            "{last_span} spent {time} in its own code or in short calls; \
+             no CPU samples show if it was blocked"
+        ),
         (CauseKind::Unsampled, _) => {
             format!(
                 "{last_span} spent {time} in its own code; no CPU samples show if it was blocked"
@@ -205,6 +218,11 @@ fn cause(finding: &Finding, evidence: &Evidence) -> String {
                 "{last_span} has not run for {time}; it may be waiting, or it may have ended and \
                  be kept open only by `{child}`"
             ),
+            None if evidence.many_polls.is_some() => format!(
+                "{last_span} was suspended for {time} between {}; \
+                 any short spans that it awaited were not kept",
+                counted(evidence.many_polls.unwrap_or(0), "poll")
+            ),
             None if evidence.was_not_ready() => {
                 format!("{last_span} was suspended for {time}, waiting for what it awaits")
             }
@@ -218,12 +236,17 @@ fn cause(finding: &Finding, evidence: &Evidence) -> String {
         }
         (CauseKind::Gc, _) => format!("the GC spent {time} in its phase `{span}`"),
         (CauseKind::Calls, _) => {
+            let caller = caller.filter(|&index| index > 0).map(|index| &steps[index].label.name);
+            let caller = caller.map_or("it".into(), |name| format!("`{name}`"));
+            if last.calls == 0 {
+                return format!(
+                    "{caller} spent about {time} in many short calls, mostly to `{span}`"
+                );
+            }
             let usual = match last.typical_calls {
                 0 => String::new(),
                 calls => format!(" instead of {}", count(calls)),
             };
-            let caller = caller.filter(|&index| index > 0).map(|index| &steps[index].label.name);
-            let caller = caller.map_or("it".into(), |name| format!("`{name}`"));
             format!("{caller} called `{span}` {} times{usual}, for {time}", count(last.calls))
         }
         (CauseKind::Spread, _) => {

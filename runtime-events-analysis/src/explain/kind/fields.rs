@@ -1,17 +1,9 @@
 //! Finds the fields that say what an instance was asked to do.
 
 use runtime_events::Value;
+use runtime_events::tools::route::{METHODS, OPERATIONS, TEMPLATES, URLS, has_url_path};
 
 use crate::spans::named_fields;
-
-// Each list has the best source first. The dotted names are OpenTelemetry's, and `method` and `uri`
-// are tower-http's.
-const METHODS: &[&str] = &["http.request.method", "http.method", "method"];
-const TEMPLATES: &[&str] = &["http.route", "url.template", "route", "matched_path", "endpoint"];
-const URLS: &[&str] =
-    &["url.path", "http.target", "http.path", "http.uri", "uri", "url.full", "http.url", "url"];
-const OPERATIONS: &[&str] =
-    &["rpc.service", "rpc.method", "graphql.operation.name", "db.operation.name", "db.operation"];
 
 /// The fields that hold text or an enum's variant.
 pub fn texts(payloads: &[Value]) -> impl Iterator<Item = (&str, &str)> {
@@ -34,8 +26,7 @@ pub fn route(span_name: &str, payloads: &[Value]) -> Option<String> {
     }
     let field = |name: &&str| Some(texts.iter().find(|(known, _)| known == name)?.1);
     let method = METHODS.iter().find_map(field);
-    // Elsewhere, `path` is more likely to name a file.
-    let is_request = || method.is_some() || span_name.contains("request");
+    let is_request = || has_url_path(span_name, method.is_some());
     let url = || URLS.iter().find_map(field).or_else(|| field(&"path").filter(|_| is_request()));
     let path = TEMPLATES.iter().find_map(field).or_else(|| url().map(without_query));
     let operations = OPERATIONS.iter().filter_map(field);

@@ -19,6 +19,7 @@ use runtime_events::Value;
 use runtime_events::tools::Thread;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+pub use self::fields::route;
 pub use self::settled::SettledVariant;
 use self::vocabulary::{Place, Vocabulary, write_pattern};
 use super::role::{Role, place};
@@ -145,7 +146,7 @@ impl Kinds {
     pub fn identify(
         &mut self,
         thread: &Thread,
-        span: &Span,
+        event: &SpanEvent,
         fields: &[Value],
         outer: Option<VariantId>,
     ) -> VariantId {
@@ -153,7 +154,7 @@ impl Kinds {
         let program = *self.program_of_process.get_or_insert_with(thread.process, || {
             programs.insert_full(thread.info.program.clone(), ()).0 as u32
         });
-        self.identify_in(program, &span.event, fields, outer)
+        self.identify_in(program, event, fields, outer)
     }
 
     /// The variant of a span that began as `id`, now that it has more fields or another name.
@@ -167,8 +168,8 @@ impl Kinds {
 
     /// Whether fields that were recorded late change the variant. Others, such as a status, are
     /// results of the work.
-    pub fn are_part_of_route(span: &Span, late_fields: &[Value]) -> bool {
-        fields::route(span.name(), late_fields).is_some()
+    pub fn are_part_of_route(event: &SpanEvent, late_fields: &[Value]) -> bool {
+        fields::route(event.name(), late_fields).is_some()
     }
 
     #[inline]

@@ -3,10 +3,9 @@
 
 use std::hash::BuildHasher;
 
+use runtime_events::tools::route::{ID, looks_like_id};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-/// Stands for a word that looks like an id.
-const ID: &str = "{id}";
 /// Stands for a word at a place where many different words occur.
 pub const ANY: &str = "*";
 
@@ -105,7 +104,7 @@ pub fn write_pattern(
         let separator = &part[word.len()..];
         let word = match word {
             _ if is_placeholder(word) => word,
-            _ if looks_like_id(word) => ID,
+            _ if looks_like_id(word.as_bytes()) => ID,
             _ if is_name(place, word) => word,
             _ => ANY,
         };
@@ -118,11 +117,6 @@ pub fn write_pattern(
 
 pub fn is_placeholder(word: &str) -> bool {
     matches!(word, "" | ID | ANY)
-}
-
-/// True of `42`, a date and a UUID, but not of `v2` or `sha256`.
-fn looks_like_id(word: &str) -> bool {
-    word.bytes().filter(u8::is_ascii_digit).count() >= word.len().min(4)
 }
 
 #[cfg(test)]

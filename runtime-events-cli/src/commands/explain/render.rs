@@ -3,11 +3,14 @@
 use std::io::{self, Write};
 
 use runtime_events_analysis::Outcome;
-use runtime_events_analysis::explain::phrases::{label, path, state, thread, thread_of, value};
+use runtime_events_analysis::explain::phrases::{
+    age, label, path, state, thread, thread_of, value,
+};
 use runtime_events_analysis::explain::{
-    Activity, AgeAt, AsyncTime, CauseKind, CpuTime, Finding, Instance, Report, Step,
+    Activity, AsyncTime, CauseKind, CpuTime, Finding, Instance, Report, Step,
 };
 
+use crate::input::{SlowSpan, write_coverage};
 use crate::term::advice::HIDDEN_SPANS;
 use crate::term::units::{bytes, count, counted, duration, utc};
 use crate::term::{Cell, Escaped, Output, Table, process_title, style};
@@ -52,7 +55,14 @@ pub fn write(out: &mut Output, report: &Report, has_spans: bool) -> io::Result<(
     for remark in &report.remarks {
         writeln!(out, "{}", Escaped(&remark.text))?;
     }
-    Ok(())
+    let first_kept = report.findings.iter().find(|finding| finding.instance.kept);
+    let slow = first_kept.map_or(SlowSpan::ANY, |finding| {
+        let halfway_ns =
+            (finding.instance.duration_ns / 2).saturating_add(finding.typical_ns.unwrap_or(0) / 2);
+        SlowSpan { glob: &finding.event, limit_ns: halfway_ns }
+    });
+    let from_history = "Findings from that time are among the incidents that the history has kept.";
+    write_coverage(out, report.coverage.as_ref(), from_history, slow)
 }
 
 fn write_evidence(out: &mut Output, finding: &Finding) -> io::Result<()> {
@@ -78,7 +88,10 @@ fn write_evidence(out: &mut Output, finding: &Finding) -> io::Result<()> {
             finding.partial,
             "some of its records were lost or discarded: fields and children may be missing",
         ),
-        (finding.meanwhile_partial, "records of other threads are missing from this time"),
+        (
+            finding.meanwhile_partial && !finding.instance.kept,
+            "records of other threads are missing from this time",
+        ),
     ];
 
     section(out, "began", [origin(&finding.instance)])?;
@@ -95,6 +108,8 @@ fn write_evidence(out: &mut Output, finding: &Finding) -> io::Result<()> {
         "loss",
         losses.iter().filter(|(lost, _)| *lost).map(|(_, text)| text.to_string()),
     )?;
+    let kept = "from the history, which has no siblings, events, short calls or other threads";
+    section(out, "kept", finding.instance.kept.then(|| kept.into()))?;
     section(out, "next step", finding.next_step.clone())
 }
 
@@ -125,13 +140,15 @@ fn steps(finding: &Finding) -> Table {
             table.row([format!("{indent}… {}", counted(elided.len() as u64, "level")).into()]);
             continue;
         }
+        let gap = if step.follows_gap { "… " } else { "" };
         table.row([
-            Cell::styled(style::NAME, format!("{indent}{}", label(&step.label))),
+            Cell::styled(style::NAME, format!("{indent}{gap}{}", label(&step.label))),
             match step.calls {
+                0 => format!("{} in short calls", duration(step.total_ns)).into(),
                 1 => duration(step.total_ns).into(),
                 calls => time_in_calls(step.total_ns, calls).into(),
             },
-            Cell::when(finding.slow, typical(step)),
+            Cell::when(finding.slow && step.calls > 0, typical(step)),
             step.allocated_bytes.map(bytes).unwrap_or_default().into(),
             step.typical_allocated_bytes.map(bytes).unwrap_or_default().into(),
         ]);
@@ -174,13 +191,8 @@ fn similar(instance: &Instance) -> String {
 
 fn began(instance: &Instance) -> String {
     let monotonic = || format!("{:.6} s after boot", instance.begin_ns as f64 / 1e9);
-    let when = match instance.age_at {
-        AgeAt::Now => "ago",
-        AgeAt::ProcessEnd => "before the process ended",
-        _ => "before the recording ends",
-    };
     let time = instance.begin_utc_ns.map_or_else(monotonic, utc);
-    format!("{time} ({} {when})", duration(instance.age_ns))
+    format!("{time} ({})", age(instance.age_ns, instance.age_at))
 }
 
 fn outcome(instance: &Instance) -> String {

@@ -1,6 +1,7 @@
 //! `rte stack`
 
 mod render;
+mod waiting;
 
 use std::process::ExitCode;
 
@@ -8,7 +9,7 @@ use runtime_events_analysis::{Analysis, Stacks};
 
 use super::report_args::ReportArgs;
 use crate::failure::Result;
-use crate::input::Input;
+use crate::input::{Input, SlowSpan, write_coverage};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -34,6 +35,10 @@ pub fn run(Args { last, report }: Args) -> Result<ExitCode> {
         last.map_or_else(Stacks::new, |last| Stacks::new().last_records(last as usize));
     input.read(&mut stacks)?;
     let stacks = stacks.finish(input.reader());
-    report.output.print(out, &stacks, |out, stacks| render::write(out, &stacks.processes))?;
+    report.output.print(out, &stacks, |out, stacks| {
+        render::write(out, &stacks.processes)?;
+        let from_history = "The history has kept the async spans that are still open.";
+        write_coverage(out, stacks.coverage.as_ref(), from_history, SlowSpan::ANY)
+    })?;
     input.finish()
 }

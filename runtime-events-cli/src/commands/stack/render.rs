@@ -1,16 +1,13 @@
 //! Prints the report of `rte stack` as text.
 
-use std::collections::HashMap;
 use std::io::{self, Write};
 
 use runtime_events::tools::{Ending, Runtime};
-use runtime_events_analysis::stack::{LastRecord, OpenSpan, ProcessStacks, ThreadStack};
+use runtime_events_analysis::stack::{LastRecord, ProcessStacks, ThreadStack};
 
-use crate::term::units::{count, counted, duration, utc};
+use super::waiting::{thread_title, write_span, write_waiting};
+use crate::term::units::{counted, duration, utc};
 use crate::term::{Escaped, Output, process_title, records, style};
-
-/// A server may have thousands of suspended spans with one name. Only the oldest are shown.
-const MAX_WAITING_PER_NAME: u64 = 10;
 
 pub fn write(out: &mut Output, reports: &[ProcessStacks]) -> io::Result<()> {
     for (index, report) in reports.iter().enumerate() {
@@ -97,7 +94,7 @@ fn write_thread(out: &mut Output, report: &ProcessStacks, stack: &ThreadStack) -
     }
     writeln!(out)?;
     for span in &stack.spans {
-        write_span(out, span, false)?;
+        write_span(out, span, 0, false)?;
         if let Some(place) = &span.declared_at {
             write!(out, "  {}", out.paint(style::FAINT, Escaped(place)))?;
         }
@@ -112,53 +109,6 @@ fn write_thread(out: &mut Output, report: &ProcessStacks, stack: &ThreadStack) -
     }
 }
 
-fn write_waiting(out: &mut Output, report: &ProcessStacks) -> io::Result<()> {
-    let untracked: u64 = report.untracked.iter().map(|spans| spans.count).sum();
-    let all = report.async_spans.len() as u64 + untracked;
-    if all == 0 {
-        return Ok(());
-    }
-    let heading = format!("{} between polls", counted(all, "async span"));
-    writeln!(out, "\n{}", out.paint(style::HEADING, heading))?;
-    let (mut by_name, mut left_out) = (HashMap::<_, u64>::new(), 0);
-    for suspended in &report.async_spans {
-        let of_this_name = by_name.entry(&suspended.span.name).or_default();
-        *of_this_name += 1;
-        if *of_this_name > MAX_WAITING_PER_NAME {
-            left_out += 1;
-            continue;
-        }
-        write_span(out, &suspended.span, suspended.lacks_begin)?;
-        let thread = thread_title(suspended.tid, &suspended.thread);
-        let mut polled =
-            format!("idle for {} since a poll in {thread}", duration(suspended.idle_ns));
-        if let Some(child) = &suspended.kept_open_by {
-            polled += &format!("; may have ended, and be kept open by `{child}`");
-        }
-        writeln!(out, "  {}", out.paint(style::FAINT, Escaped(polled)))?;
-    }
-    if left_out > 0 {
-        writeln!(out, "{:>10}  and {} younger ones; --json lists them", "", count(left_out))?;
-    }
-    report.untracked.iter().try_for_each(|spans| {
-        let name = out.paint(style::NAME, Escaped(&spans.name));
-        writeln!(out, "{:>10}  and {} more of {name}, only counted", "", count(spans.count))
-    })
-}
-
-fn write_span(out: &mut Output, span: &OpenSpan, may_be_older: bool) -> io::Result<()> {
-    let age = format!("{}{}", if may_be_older { ">" } else { "" }, duration(span.age_ns));
-    write!(out, "{age:>10}  {}", out.paint(style::NAME, Escaped(&span.name)))?;
-    if let Some(instance) = span.instance {
-        write!(out, " {}", out.paint(style::FAINT, format_args!("#{instance}")))?;
-    }
-    span.fields.iter().try_for_each(|value| write!(out, " {}", Escaped(value)))
-}
-
 fn age(report: &ProcessStacks, since_ns: u64) -> String {
     duration(report.time_ns.saturating_sub(since_ns))
-}
-
-fn thread_title(tid: u32, name: &str) -> String {
-    format!("thread {tid} `{name}`")
 }

@@ -1,6 +1,7 @@
 //! `rte stats`
 
 mod distortion;
+mod lifetime;
 mod render;
 
 use std::io::Write;
@@ -11,7 +12,7 @@ use runtime_events_analysis::{Analysis, Stats};
 
 use super::report_args::ReportArgs;
 use crate::failure::Result;
-use crate::input::Input;
+use crate::input::{Input, SlowSpan, write_coverage};
 use crate::term::advice::HIDDEN_SPANS;
 
 pub const EXAMPLES: &str = "\
@@ -20,10 +21,27 @@ Examples:
   rte stats 4711                         What a process's rings hold now
   rte stats 4711 --for 10s               The same, and the next ten seconds
   rte stats 4711 --since 1m              Only the last minute
+  rte stats 4711 --lifetime              Every span since the process began
   rte stats run.rte --filter 'db.*'      Some of the events in a recording
   rte stats --json -o stats.json -- ./server";
 
-pub fn run(args: ReportArgs) -> Result<ExitCode> {
+const FROM_HISTORY: &str =
+    "`--lifetime` counts every span, and `rte explain` shows the incidents that were kept.";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Count every span since the process began, from its history instead of its records
+    #[arg(long, conflicts_with_all = ["since", "from", "to"])]
+    lifetime: bool,
+
+    #[command(flatten)]
+    report: ReportArgs,
+}
+
+pub fn run(Args { lifetime, report: args }: Args) -> Result<ExitCode> {
+    if lifetime {
+        return lifetime::run(args);
+    }
     let mut input = Input::open(args.input)?;
     let out = args.output.open(&mut input)?;
     let mut stats = Stats::default();
@@ -35,7 +53,10 @@ pub fn run(args: ReportArgs) -> Result<ExitCode> {
         && input.reader().processes().iter().any(is_rust);
     args.output.print(out, &report, |out, report| {
         render::write(out, report, input.has_window())?;
-        if lacks_spans { writeln!(out, "\nNo span was read. {HIDDEN_SPANS}") } else { Ok(()) }
+        if lacks_spans {
+            writeln!(out, "\nNo span was read. {HIDDEN_SPANS}")?;
+        }
+        write_coverage(out, report.coverage.as_ref(), FROM_HISTORY, SlowSpan::ANY)
     })?;
     input.finish()
 }

@@ -18,6 +18,8 @@ use crate::term::{Escaped, Output, json, notice};
 const PARTIAL: &str = "partial";
 /// The spans that were already open take at most this fraction of `--max-size`.
 const PRELUDES_IN_CAP: u64 = 8;
+/// The open spans from the histories take half of the room that is reserved for state chunks.
+const HISTORIES_IN_CAP: u64 = 16;
 /// The pattern of a timestamp such as `20260301T120000.123456Z`, with 0 for each digit.
 const TIME_SHAPE: &str = "00000000T000000.000000Z";
 
@@ -156,10 +158,10 @@ impl Excerpt {
     ) -> Result {
         self.ensure_prelude(None, chunker, retention)?;
         let cut = self.cut.take().unwrap_or_else(|| chunker.cut_at(now_ns));
-        chunker
-            .ending(Some(&cut), reader)?
-            .iter()
-            .try_for_each(|chunk| self.write(chunk, retention))
+        let [state, end] = chunker.ending(Some(&cut), reader)?;
+        let open_spans = chunker.lost_open_spans(&cut, reader, retention.cap / HISTORIES_IN_CAP)?;
+        let mut chunks = [state].into_iter().chain(open_spans).chain([end]);
+        chunks.try_for_each(|chunk| self.write(&chunk, retention))
     }
 
     pub fn write(&mut self, chunk: &Chunk, retention: &mut Retention) -> Result {

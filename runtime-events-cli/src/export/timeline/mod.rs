@@ -13,8 +13,8 @@ use runtime_events::{Record, RecordKind, Value};
 use runtime_events_analysis::aggregate::Number;
 use runtime_events_analysis::collections::ByKey;
 use runtime_events_analysis::periods::ProcessWindow;
-use runtime_events_analysis::records::{cause_name, gap_size, is_event};
-use runtime_events_analysis::spans::{OpenSpans, Outcome, Span, SpanSink};
+use runtime_events_analysis::records::{cause_name, gap_size, is_event, is_idle};
+use runtime_events_analysis::spans::{KeptIncident, OpenSpans, Outcome, Span, SpanSink};
 use runtime_events_analysis::window::TimeWindow;
 
 use self::format::Labels;
@@ -148,15 +148,48 @@ impl<'a, F: TimelineFormat> Timeline<'a, F> {
             let placement = if is_tied { Placement::TiedWithParent } else { Placement::Thread };
             (self.tracks.thread(thread)?, placement)
         };
-        let begin = Point {
-            track,
-            time_ns: view.shared(begin_ns),
-            label: self.labels.of(&span.event, span.outcome),
-            category: kind,
-            payloads: span.fields(),
-            annotations: &self.annotations,
+        self.write_slice(
+            span,
+            kind,
+            (track, placement),
+            [begin_ns, end_ns].map(|ns| view.shared(ns)),
+        )
+    }
+
+    /// Draws a span that only the history has. Its neighbours are unknown, so it takes a lane.
+    fn kept_slice(&mut self, thread: &Thread, span: &Span) -> Result {
+        let view = self.window.view_of(thread.process);
+        let Some(range @ (begin_ns, end_ns)) = view.clip(span.begin_ns, span.end_ns) else {
+            return Ok(());
         };
-        Ok(self.tracks.format.slice(&begin, view.shared(end_ns), placement)?)
+        let (category, lanes, name) = match span.is_async() {
+            true => (Category::Async, LaneGroup::Async(span.event.event_key()), span.name()),
+            false => (Category::Span, LaneGroup::Kept(thread.tid), "kept"),
+        };
+        self.start_point(view.shared(begin_ns))?;
+        self.annotate(span, category, end_ns - begin_ns);
+        self.annotations.push(("rte_kept", Value::Bool(true)));
+        let track = self.tracks.lane(thread, lanes, name, range)?;
+        self.write_slice(
+            span,
+            category,
+            (track, Placement::Lane),
+            [begin_ns, end_ns].map(|ns| view.shared(ns)),
+        )
+    }
+
+    #[inline]
+    fn write_slice(
+        &mut self,
+        span: &Span,
+        category: Category,
+        (track, placement): (Track, Placement),
+        [time_ns, end_ns]: [u64; 2],
+    ) -> Result {
+        let label = self.labels.of(&span.event, span.outcome);
+        let (payloads, annotations) = (span.fields(), &self.annotations);
+        let begin = Point { track, time_ns, label, category, payloads, annotations };
+        Ok(self.tracks.format.slice(&begin, end_ns, placement)?)
     }
 
     #[inline]
@@ -186,6 +219,7 @@ impl<'a, F: TimelineFormat> Timeline<'a, F> {
 
 impl<F: TimelineFormat> SpanSink<Failure> for Timeline<'_, F> {
     const NEEDS_FIELDS: bool = true;
+    const NEEDS_INCIDENTS: bool = true;
     const APPLIES_WINDOW: bool = true;
 
     #[inline]
@@ -214,6 +248,16 @@ impl<F: TimelineFormat> SpanSink<Failure> for Timeline<'_, F> {
             _ => Category::Span,
         };
         self.slice(thread, span, around, category)
+    }
+
+    fn recalling(&mut self, process: usize, reader: &Reader) -> Result {
+        Ok(self.window.view_of_process(process, &reader.processes()[process]).map(drop)?)
+    }
+
+    fn kept(&mut self, incident: &KeptIncident) -> Result {
+        let mut new =
+            incident.spans.iter().filter(|kept| kept.is_new && !is_idle(&kept.span.event));
+        new.try_for_each(|kept| self.kept_slice(&kept.thread, &kept.span))
     }
 
     fn closed(&mut self, process: usize, _: &mut Reader, _: &OpenSpans) -> Result {

@@ -24,14 +24,16 @@ pub enum LaneGroup {
     /// The spans of this tid that ended before a span that began inside them.
     Overlapping(u32),
     Gaps(u32),
+    /// The sync spans of this tid that only the history has.
+    Kept(u32),
 }
 
 pub struct Tracks<F> {
     pub format: F,
     ids: Ids,
     processes: ByKey<ProcessTracks>,
-    /// For each ring, the tid and track of its latest owner.
-    owners: ByKey<(u32, Track)>,
+    /// For each ring, the process, tid and track of its latest owner.
+    owners: ByKey<((usize, u32), Track)>,
 }
 
 struct ProcessTracks {
@@ -78,7 +80,7 @@ impl<F: TimelineFormat> Tracks<F> {
     #[inline]
     pub fn thread(&mut self, thread: &Thread) -> io::Result<Track> {
         match self.owners.get(thread.ring) {
-            Some(&(tid, track)) if tid == thread.tid => Ok(track),
+            Some(&(owner, track)) if owner == (thread.process, thread.tid) => Ok(track),
             _ => self.declare_thread(thread),
         }
     }
@@ -186,7 +188,8 @@ impl<F: TimelineFormat> Tracks<F> {
                 new.insert((track, thread.name.clone())).0
             }
         };
-        *self.owners.get_or_insert_with(thread.ring, || (0, track)) = (thread.tid, track);
+        let owner = ((thread.process, thread.tid), track);
+        *self.owners.get_or_insert_with(thread.ring, || owner) = owner;
         Ok(track)
     }
 

@@ -13,9 +13,10 @@ use std::time::Duration;
 
 use runtime_events::Record;
 use runtime_events::tools::{Event, Item, Loss, Meaning, Measure, ProcessInfo, Reader, Thread};
-use runtime_events_analysis::aggregate::{Number, each_histogram};
+use runtime_events_analysis::aggregate::{Missed, MissedSpans, Number, each_histogram};
 use runtime_events_analysis::collections::ByKey;
 use runtime_events_analysis::gc::{is_pause, is_pause_phase};
+use runtime_events_analysis::periods::ProcessWindow;
 use runtime_events_analysis::records::is_event;
 use runtime_events_analysis::spans::{Flow, OpenSpans, Span, SpanSink};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -41,6 +42,8 @@ pub struct Metrics {
     processes: ByKey<ProcessRows>,
     /// By process and event key.
     routes: FxHashMap<(usize, usize), Route>,
+    /// `None` with a time window, since the totals cannot be divided by time.
+    missed: Option<MissedSpans>,
     overflow: u64,
     expire_after: Duration,
     expiry: Timer,
@@ -72,6 +75,7 @@ impl Metrics {
             table: RowTable::new(args.max_series),
             processes: ByKey::default(),
             routes: FxHashMap::default(),
+            missed: Some(MissedSpans::default()),
             overflow: 0,
             expire_after: args.expire_after,
             expiry: Timer::new(EXPIRY_PERIOD),
@@ -174,6 +178,14 @@ impl Metrics {
         self.add(row, |totals| totals.count += u64::from(!is_read));
     }
 
+    fn add_missed(&mut self, missed: Vec<Missed>, reader: &Reader) {
+        for Missed { process, event, sums, .. } in missed {
+            let thread = Thread::unknown(process, reader.processes()[process].info());
+            let route = self.route(&thread, &event);
+            self.add(route.row, |totals| totals.spans.get_or_insert_default().add_missed(&sums));
+        }
+    }
+
     /// The table has the loss of closed processes only, so this adds the loss of the open ones.
     fn snapshot(&self, reader: &Reader) -> Snapshot {
         let mut open_loss = FxHashMap::<RowId, Loss>::default();
@@ -208,6 +220,7 @@ impl SpanSink<Failure> for Metrics {
     #[inline]
     fn span(&mut self, thread: &Rc<Thread>, span: &Span, around: &[Span]) -> Result {
         if span.outcome.is_measured() {
+            self.missed.iter_mut().for_each(|missed| missed.add(thread.process, span));
             let route = self.route(thread, &span.event);
             self.add(route.row, |totals| totals.add_span(span));
             if route.is_pause_phase && is_pause(span, around, 0) {
@@ -217,7 +230,23 @@ impl SpanSink<Failure> for Metrics {
         Ok(())
     }
 
+    fn window(&mut self, _: usize, _: ProcessWindow) {
+        self.missed = None;
+    }
+
+    fn opened(&mut self, process: usize, _: &mut Reader) -> Result {
+        self.missed.iter_mut().for_each(|missed| missed.open(process));
+        Ok(())
+    }
+
+    fn caught_up(&mut self, _: &OpenSpans) -> Result {
+        self.missed.iter_mut().for_each(MissedSpans::caught_up);
+        Ok(())
+    }
+
     fn tick(&mut self, reader: &mut Reader, _: &OpenSpans) -> Result<Flow> {
+        let missed = self.missed.as_mut().map(|missed| missed.tick(reader)).transpose()?;
+        self.add_missed(missed.unwrap_or_default(), reader);
         if self.expiry.is_due() && self.table.expire(self.expire_after) {
             self.forget_routes();
         }
@@ -231,6 +260,8 @@ impl SpanSink<Failure> for Metrics {
     }
 
     fn closed(&mut self, index: usize, reader: &mut Reader, _: &OpenSpans) -> Result {
+        let missed = self.missed.as_mut().map(|missed| missed.close(index, reader)).transpose()?;
+        self.add_missed(missed.unwrap_or_default(), reader);
         let closed = &reader.processes()[index];
         let (process, table) = self.process(index, closed.info());
         table.totals(process.program_row).add_loss(closed.loss());

@@ -58,7 +58,7 @@ pub fn resource(info: &ProcessInfo, configured: &[(String, String)]) -> Resource
 }
 
 pub fn span(ended: &EndedSpan, root: SpanId, ids: &IdGenerator) -> trace::Span {
-    let EndedSpan { span, thread } = ended;
+    let EndedSpan { span, thread, is_kept } = ended;
     let mut attributes = Attributes::default();
     named_fields(span.fields()).for_each(|(name, value)| attributes.field(name.into(), value));
     attributes.number("thread.id", thread.tid.into());
@@ -66,7 +66,9 @@ pub fn span(ended: &EndedSpan, root: SpanId, ids: &IdGenerator) -> trace::Span {
     if span.outcome != Outcome::Done {
         attributes.text("rte.outcome", span.outcome.name());
     }
-    for (key, is_set) in [("rte.partial", span.partial), ("rte.outlived", span.is_outlived)] {
+    for (key, is_set) in
+        [("rte.partial", span.partial), ("rte.outlived", span.is_outlived), ("rte.kept", *is_kept)]
+    {
         if is_set {
             attributes.add(key, Any::BoolValue(true));
         }

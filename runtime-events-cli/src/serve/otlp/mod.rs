@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use runtime_events::tools::{Reader, Thread};
 use runtime_events::{Record, RecordKind};
 use runtime_events_analysis::records::is_idle;
-use runtime_events_analysis::spans::{Flow, OpenSpans, Span, SpanSink};
+use runtime_events_analysis::spans::{Flow, KeptIncident, KeptSpan, OpenSpans, Span, SpanSink};
 use rustc_hash::FxHashMap;
 
 use self::batch::EncodedResource;
@@ -24,7 +24,7 @@ use self::encode::IdGenerator;
 use self::outbox::Outbox;
 use self::queue::Queue;
 use self::settings::Settings;
-use self::trees::{EndedSpan, Trees};
+use self::trees::{EndedSpan, Tree, Trees};
 use crate::failure::{Failure, Result};
 use crate::input::Timer;
 use crate::parse;
@@ -152,6 +152,7 @@ impl Traces {
 
 impl SpanSink<Failure> for Traces {
     const NEEDS_FIELDS: bool = true;
+    const NEEDS_INCIDENTS: bool = true;
 
     fn begin(&mut self, record: &Record<'_>, thread: &Rc<Thread>, span: &Span, _: &[Span]) {
         if record.kind() != RecordKind::Begin || is_idle(&span.event) {
@@ -168,7 +169,7 @@ impl SpanSink<Failure> for Traces {
             return Ok(());
         }
         self.process(thread);
-        let ended = EndedSpan { span: span.clone(), thread: Rc::clone(thread) };
+        let ended = EndedSpan { span: span.clone(), thread: Rc::clone(thread), is_kept: false };
         // A span that never ended, such as `main`, must not make its children count as slow.
         let never_ended = !span.outcome.is_measured() && self.outbox.slower_than_ns.is_some();
         let is_split = never_ended || span.duration_ns() > self.split_after_ns;
@@ -180,6 +181,24 @@ impl SpanSink<Failure> for Traces {
             trees.end(ended);
         });
         self.enforce_memory_limit();
+        Ok(())
+    }
+
+    /// Each run of steps that the rings lacked becomes a trace.
+    fn kept(&mut self, incident: &KeptIncident) -> Result {
+        let is_wanted = |kept: &KeptSpan| kept.is_new && !is_idle(&kept.span.event);
+        for run in incident.spans.split(|kept| !is_wanted(kept)).filter(|run| !run.is_empty()) {
+            let ended = run.iter().rev().map(|KeptSpan { span, thread, .. }| EndedSpan {
+                span: span.clone(),
+                thread: Rc::clone(thread),
+                is_kept: true,
+            });
+            self.process(&run[0].thread);
+            self.change(run[0].thread.process, |process| {
+                run.iter().rev().for_each(|kept| process.trees.split(kept.span.id));
+                process.trees.complete.push(Tree::from_iter(ended));
+            });
+        }
         Ok(())
     }
 

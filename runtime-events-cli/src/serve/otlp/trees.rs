@@ -14,6 +14,8 @@ use rustc_hash::FxHashMap;
 pub struct EndedSpan {
     pub span: Span,
     pub thread: Rc<Thread>,
+    /// Whether it is from the history.
+    pub is_kept: bool,
 }
 
 /// Children come before their parents, so the root is last. Joining lists takes constant time, so a

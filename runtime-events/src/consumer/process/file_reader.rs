@@ -46,16 +46,7 @@ pub(crate) struct StreamTable<'a> {
 impl StreamTable<'_> {
     pub(crate) fn add(&mut self, info: &Arc<ProcessInfo>, file_ring: Option<usize>) -> usize {
         let ring = self.vacant.pop_first().unwrap_or(self.all.len());
-        let (process, info) = (self.process, info.clone());
-        let thread = Thread {
-            ring,
-            process,
-            pid: info.pid,
-            tid: 0,
-            name: String::new(),
-            info,
-            prelude: None,
-        };
+        let thread = Thread { ring, ..Thread::unknown(self.process, info) };
         match self.all.get_mut(ring) {
             Some(stream) => stream.reset(thread, file_ring),
             None => self.all.push(ItemStream::new(thread, file_ring)),

@@ -21,7 +21,7 @@ pub(super) struct ReplayedRing {
 
 #[derive(Debug, Default)]
 pub(super) struct IdMap {
-    processes: HashMap<u64, usize>,
+    pub(super) processes: HashMap<u64, usize>,
     pub(super) rings: HashMap<(usize, u64), ReplayedRing>,
 }
 

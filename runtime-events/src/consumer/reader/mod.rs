@@ -10,3 +10,5 @@ mod prelude;
 mod replay;
 #[cfg(feature = "recordings")]
 pub(super) mod save;
+#[cfg(feature = "recordings")]
+mod saved_histories;

@@ -12,18 +12,20 @@ use std::path::Path;
 use super::id_map::IdMap;
 use super::open_files::Reader;
 use super::prelude::{Prelude, end_of_last_gap, skip_records};
+use super::saved_histories::SavedHistories;
 use crate::format::WORD_BYTES;
 use crate::format::record::{Header, internal, ty};
 use crate::format::recording::{ChunkHeader, MAX_CHUNK_WORDS, chunk};
 use crate::model::{
-    GapCause, GapInfo, Listing, Loss, PreludeTimes, Segment, Snapshot, build_sync, read_error,
+    GapCause, GapInfo, History, HistoryAreas, Listing, Loss, PreludeTimes, Segment, Snapshot,
+    build_sync, read_error,
 };
 use crate::recording::allowance::Allowance;
 use crate::recording::definitions::ChunkIds;
 use crate::recording::scan::{StoredChunk, scan};
-use crate::recording::state;
 use crate::recording::unpack::{RingPart, unpack};
 use crate::recording::wire::{BodyReader, MAX_LIST};
+use crate::recording::{history, state};
 use crate::{Error, ErrorKind};
 
 /// The most that is buffered for one run, to keep time order. Only records that were saved late
@@ -31,6 +33,8 @@ use crate::{Error, ErrorKind};
 const MAX_WAITING_BYTES: usize = 48 << 20;
 /// Further runs may buffer as much each, up to this multiple of the size of the files.
 const WAITING_PER_STORED_BYTE: usize = 64;
+/// The most memory that a copy of one process's history may take.
+const MAX_HISTORY_BYTES: usize = 1 << 30;
 /// The most runs in one file, because looking one up takes linear time.
 const MAX_RUNS: usize = 4096;
 
@@ -67,6 +71,8 @@ pub(crate) struct Replays {
     stored_bytes: usize,
     /// For each of the reader's processes, the state chunk that has its catalog.
     catalogs: HashMap<usize, StoredChunk>,
+    /// For each of the reader's processes, its run and the chunks of its history.
+    histories: HashMap<usize, (usize, SavedHistories)>,
     /// By the reader's process.
     preludes: HashMap<usize, Prelude>,
     /// At least the size of what has been loaded but not read, and the latest time in that.
@@ -119,6 +125,13 @@ impl Reader {
                 runs.len() - 1
             });
             self.with_replay(index, |replay, reader| replay.add(chunks, reader))?;
+            for stored in chunks.iter().filter(|stored| stored.header.kind == chunk::HISTORY) {
+                let known = self.replays.runs[index].id_map.processes.get(&stored.header.subject);
+                let Some(&process) = known else { continue };
+                let saved =
+                    self.replays.histories.entry(process).or_insert((index, Default::default()));
+                saved.1.add(stored);
+            }
         }
         Ok(())
     }
@@ -146,6 +159,31 @@ impl Reader {
             state::read_catalog(input, &mut reader.context.keys, &mut reader.replays.allowance)
         });
         catalog.map(Option::unwrap_or_default)
+    }
+
+    /// These areas of a process's history, as far as the recordings have them.
+    pub(crate) fn saved_history(
+        &mut self,
+        process: usize,
+        areas: HistoryAreas,
+    ) -> Result<Option<History>, Error> {
+        let Some((replay, saved)) = self.replays.histories.get(&process) else { return Ok(None) };
+        let (replay, states) = (*replay, &self.replays.runs[*replay].state_versions);
+        let chunks =
+            saved.chunks_for(areas, |number| states.get(&number).map_or(0, |state| state.1));
+        let mut room_bytes = self.replays.allowance.bytes_left().min(MAX_HISTORY_BYTES);
+        let mut copy = History::default();
+        for (stored, wanted) in chunks {
+            let read = self.with_replay(replay, |replay, reader| {
+                replay.open(&stored, reader, |input, defined, _, _| {
+                    history::read(input, defined, (&mut copy, wanted), &mut room_bytes)
+                })
+            })?;
+            let areas =
+                history::area_bits(copy.areas) | read.map_or(0, |()| history::area_bits(wanted));
+            copy.areas = history::areas_of(areas);
+        }
+        Ok(Some(copy))
     }
 
     /// The latest time at which the end of an async span may have been lost, if a recording knows

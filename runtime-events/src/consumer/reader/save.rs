@@ -8,7 +8,7 @@ use super::merge::Order;
 use super::open_files::Reader;
 use crate::Error;
 use crate::format::recording::RECORDING_HEADER;
-use crate::model::Snapshot;
+use crate::model::{HistoryAreas, Snapshot};
 use crate::recording::cut::Cut;
 use crate::recording::encoder::{Chunk, Encoder, cannot_write};
 use crate::recording::state::ProcessState;
@@ -54,7 +54,8 @@ impl Encoder {
         Ok(state)
     }
 
-    fn state_of(&mut self, reader: &mut Reader, index: usize) -> Result<ProcessState, Error> {
+    /// The current state of a process.
+    pub fn state_of(&mut self, reader: &mut Reader, index: usize) -> Result<ProcessState, Error> {
         let (catalog, stacks) = (reader.catalog(index)?, reader.stacks(index)?);
         let process = &reader.processes()[index];
         let snapshot = Snapshot { status: process.status(), stacks };
@@ -87,7 +88,13 @@ pub fn save(reader: &mut Reader, mut out: impl Write) -> Result<u64, Error> {
         has_more = encoder.is_full();
         encoder.take_records()?.map(&mut write).transpose()?;
     }
-    write(encoder.take_state(reader, processes, None)?)?;
+    for process in processes {
+        let state = encoder.state_of(reader, process)?;
+        write(encoder.state_chunk(&state, None)?)?;
+        if let Some(history) = reader.history(process, HistoryAreas::ALL)? {
+            write(encoder.history_chunk(&state, &history, u64::MAX)?)?;
+        }
+    }
     write(encoder.end()?)?;
     Ok(records)
 }

@@ -1,0 +1,117 @@
+//! Prints the async spans that are between polls: by group, each with its parents.
+
+use std::collections::{HashMap, HashSet};
+use std::io::{self, Write};
+
+use runtime_events_analysis::stack::{AsyncGroup, OpenSpan, ProcessStacks, SuspendedSpan};
+
+use crate::term::units::{count, counted, duration};
+use crate::term::{Escaped, Output, style};
+
+/// A larger group gets a heading, and only its oldest spans are shown.
+const MAX_WHOLE_GROUP: u64 = 5;
+const SHOWN_OF_LARGE_GROUP: usize = 3;
+const MAX_GROUPS: usize = 30;
+const MAX_PARENTS: usize = 8;
+
+pub fn write_waiting(out: &mut Output, report: &ProcessStacks) -> io::Result<()> {
+    let untracked: u64 = report.untracked.iter().map(|spans| spans.count).sum();
+    let all = report.async_spans.len() as u64 + untracked;
+    if all == 0 {
+        return Ok(());
+    }
+    let heading = format!("{} between polls", counted(all, "async span"));
+    writeln!(out, "\n{}", out.paint(style::HEADING, heading))?;
+    let spans = report.async_spans.iter().filter_map(|open| Some((open.span.instance?, open)));
+    let spans: HashMap<_, _> = spans.collect();
+    let mut printed = HashSet::new();
+    for (index, group) in report.async_groups.iter().take(MAX_GROUPS).enumerate() {
+        let is_large = group.count > MAX_WHOLE_GROUP;
+        if is_large {
+            let blank = if index > 0 { "\n" } else { "" };
+            writeln!(out, "{blank}{}", out.paint(style::HEADING, Escaped(group_title(group))))?;
+        }
+        let shown = &group.oldest
+            [..group.oldest.len().min(if is_large { SHOWN_OF_LARGE_GROUP } else { usize::MAX })];
+        for instance in shown {
+            let chain = std::iter::successors(spans.get(instance), |open| spans.get(&open.parent?));
+            let chain = Vec::from_iter(chain.take(MAX_PARENTS + 1));
+            for (depth, open) in chain.into_iter().rev().enumerate() {
+                // A parent of several of these is printed once, above the first.
+                let is_new = printed.insert(open.span.instance);
+                write_suspended(out, open, depth, is_new)?;
+            }
+        }
+        if let left_out @ 1.. = group.count - shown.len() as u64 {
+            writeln!(out, "{:>10}  and {} younger ones; --json lists them", "", count(left_out))?;
+        }
+    }
+    if let more @ 1.. = report.async_groups.len().saturating_sub(MAX_GROUPS) as u64 {
+        writeln!(out, "{:>10}  and {}; --json lists them", "", counted(more, "more group"))?;
+    }
+    report.untracked.iter().try_for_each(|spans| {
+        let name = out.paint(style::NAME, Escaped(&spans.name));
+        writeln!(out, "{:>10}  and {} more of {name}, only counted", "", count(spans.count))
+    })
+}
+
+fn group_title(group: &AsyncGroup) -> String {
+    let [oldest, youngest] = [group.oldest_ns, group.youngest_ns].map(duration);
+    let typical = group.typical_ns.map(|ns| format!(", typically done in {}", duration(ns)));
+    let (path, typical) = (group.path.join(" > "), typical.unwrap_or_default());
+    format!("{} × {path}: {youngest} to {oldest} old{typical}", count(group.count))
+}
+
+fn write_suspended(
+    out: &mut Output,
+    open: &SuspendedSpan,
+    depth: usize,
+    is_new: bool,
+) -> io::Result<()> {
+    if !is_new {
+        let again = format!(
+            "{:>10}  {}{} #{}",
+            "",
+            "  ".repeat(depth),
+            open.span.name,
+            open.span.instance.unwrap_or(0)
+        );
+        return writeln!(out, "{}", out.paint(style::FAINT, Escaped(again)));
+    }
+    write_span(out, &open.span, depth, open.lacks_begin)?;
+    let (idle, thread) = (duration(open.idle_ns), thread_title(open.tid, &open.thread));
+    let mut notes = match open.kept {
+        true => format!("idle for {idle}; began in {thread}"),
+        false => format!("idle for {idle} since a poll in {thread}"),
+    };
+    if let Some(parent) = &open.sync_parent {
+        notes += &format!(", inside `{parent}`");
+    }
+    if let Some(child) = &open.kept_open_by {
+        notes += &format!("; may have ended, and be kept open by `{child}`");
+    }
+    writeln!(out, "  {}", out.paint(style::FAINT, Escaped(notes)))
+}
+
+pub fn write_span(
+    out: &mut Output,
+    span: &OpenSpan,
+    depth: usize,
+    may_be_older: bool,
+) -> io::Result<()> {
+    let age = format!("{}{}", if may_be_older { ">" } else { "" }, duration(span.age_ns));
+    write!(
+        out,
+        "{age:>10}  {}{}",
+        "  ".repeat(depth),
+        out.paint(style::NAME, Escaped(&span.name))
+    )?;
+    if let Some(instance) = span.instance {
+        write!(out, " {}", out.paint(style::FAINT, format_args!("#{instance}")))?;
+    }
+    span.fields.iter().try_for_each(|value| write!(out, " {}", Escaped(value)))
+}
+
+pub fn thread_title(tid: u32, name: &str) -> String {
+    if name.is_empty() { format!("thread {tid}") } else { format!("thread {tid} `{name}`") }
+}

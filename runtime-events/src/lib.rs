@@ -53,6 +53,7 @@
 //! Recording works on 64-bit Linux and macOS. Elsewhere probes do nothing, and [`start`] fails.
 
 mod api;
+mod atomics;
 mod consumer;
 mod error;
 mod format;

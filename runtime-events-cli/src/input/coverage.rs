@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use runtime_events_analysis::Coverage;
 
-use crate::term::units::{counted, duration, utc};
+use crate::term::units::{counted, duration, spoken_utc};
 use crate::term::{Escaped, Output, style};
 
 const MILLISECOND_NS: u64 = 1_000_000;
@@ -37,16 +37,15 @@ pub fn write_coverage(
 
 pub(super) fn describe(coverage: &Coverage, from_history: &str, slow: SlowSpan<'_>) -> Vec<String> {
     let time = |ns: u64, utc_ns: Option<u64>| {
-        utc_ns.map_or_else(|| format!("{:.3} s after boot", ns as f64 / 1e9), utc)
+        utc_ns.map_or_else(|| format!("{:.3} s after boot", ns as f64 / 1e9), spoken_utc)
     };
     let (from, to) =
         (time(coverage.from_ns, coverage.from_utc_ns), time(coverage.to_ns, coverage.to_utc_ns));
-    let zone = if coverage.to_utc_ns.is_some() { " UTC" } else { "" };
     let (from_ns, to_ns) =
         coverage.from_utc_ns.zip(coverage.to_utc_ns).unwrap_or((coverage.from_ns, coverage.to_ns));
     let mut lines = vec![match to_ns.saturating_sub(from_ns) {
-        0 if coverage.has_lost_records => format!("No time up to {to}{zone} is covered in full."),
-        ns => format!("Covered in full: {from} to {to}{zone} ({}).", duration(ns)),
+        0 if coverage.has_lost_records => format!("No time up to {to} is covered in full."),
+        ns => format!("Covered in full: {from} to {to} ({}).", duration(ns)),
     }];
     if let Some(kept_from_ns) = coverage.kept_from_ns {
         let kept_from = time(kept_from_ns, coverage.kept_from_utc_ns);

@@ -10,6 +10,12 @@ pub fn utc(ns: u64) -> String {
     humantime::format_rfc3339_micros(UNIX_EPOCH + Duration::from_nanos(ns)).to_string()
 }
 
+/// Nanoseconds since 1970 as `2026-03-01 12:00:00.123 UTC`, for a sentence.
+pub fn spoken_utc(ns: u64) -> String {
+    let time = humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_nanos(ns));
+    time.to_string().replace('Z', "").replace('T', " ") + " UTC"
+}
+
 /// `server (pid 4711)`, not yet escaped.
 pub fn process_title(program: &str, pid: u32) -> String {
     if program.is_empty() { format!("pid {pid}") } else { format!("{program} (pid {pid})") }

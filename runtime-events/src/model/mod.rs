@@ -6,7 +6,6 @@
 mod address;
 mod event;
 mod history;
-mod incident;
 mod item;
 mod loss;
 mod meaning;
@@ -22,7 +21,6 @@ mod utc_steps;
 pub use address::*;
 pub use event::*;
 pub use history::*;
-pub use incident::*;
 pub use item::*;
 pub use loss::*;
 pub use meaning::*;

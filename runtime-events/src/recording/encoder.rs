@@ -4,12 +4,12 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::{fmt, io, mem};
 
-use super::cut::Cut;
+use super::cut::{Cut, prelude};
 use super::open_spans::{OpenSpans, Place};
 use super::pack::Packer;
 use super::state::ProcessState;
 use super::wire::BodyWriter;
-use super::{history, prelude, state};
+use super::{history, state};
 use crate::format::recording::{ChunkHeader, MAX_BODY_BYTES, chunk};
 use crate::model::{History, Item, Listing, Loss, PreludeTimes, ProcessInfo, Snapshot};
 use crate::{Error, ErrorKind};

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! writing: encoder -> pack, state, history -> definitions -> wire
-//!          encoder -> prelude, cut -> open_spans
+//!          encoder -> cut -> open_spans
 //! reading: scan, unpack, state, history -> definitions -> wire
 //! ```
 
@@ -14,7 +14,6 @@ pub(crate) mod encoder;
 pub(crate) mod history;
 mod open_spans;
 mod pack;
-mod prelude;
 pub(crate) mod scan;
 pub(crate) mod state;
 pub(crate) mod unpack;

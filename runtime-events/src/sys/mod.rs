@@ -2,7 +2,6 @@
 //! `inspect` for the consumer. `unsupported` has stubs for platforms that lack a part.
 #![allow(missing_docs, reason = "these items are exported only through hidden modules")]
 
-pub(crate) mod atomics;
 mod mapping;
 mod read_handle;
 pub(crate) mod try_lock;

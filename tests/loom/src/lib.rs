@@ -5,10 +5,6 @@
 mod atomics;
 mod models;
 
-mod sys {
-    pub(crate) use crate::atomics;
-}
-
 #[allow(dead_code, reason = "the models use a part of each file")]
 #[path = "../../../runtime-events/src/format"]
 mod format {

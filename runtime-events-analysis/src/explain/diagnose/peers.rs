@@ -49,13 +49,16 @@ pub struct Peers {
     is_lifetime: bool,
 }
 
+/// Instances that agree in all of this have the same peers.
+type PeersKey = (Kind, Operation, Option<Rc<TotalsKey>>);
+
 pub struct AllPeers<'a> {
     pub kinds: &'a Kinds,
     pub lifetimes: &'a Lifetimes,
     variants: Vec<SettledVariant>,
     /// By program and event key.
     by_span: FxHashMap<(u32, usize), Vec<Member<'a>>>,
-    chosen: FxHashMap<(Kind, Operation, Option<Rc<TotalsKey>>), Rc<Peers>>,
+    chosen: FxHashMap<PeersKey, Rc<Peers>>,
 }
 
 impl<'a> AllPeers<'a> {

@@ -92,11 +92,14 @@ pub(super) struct Recall<'a, S> {
     pub histories: &'a mut Histories,
 }
 
+/// The times of a first and a last record.
+type ReadPeriod = (u64, u64);
+
 /// What has been read of a process's rings.
 struct Rings {
     process: ProcessHistory,
     /// By tid, each thread that has a ring now, and the period that is being read of it.
-    threads: FxHashMap<u32, (Rc<Thread>, Option<(u64, u64)>)>,
+    threads: FxHashMap<u32, (Rc<Thread>, Option<ReadPeriod>)>,
     /// Stands for a thread that has no ring.
     unknown: Thread,
     /// Later spans are left to the rings.

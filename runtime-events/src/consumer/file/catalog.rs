@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicU8, AtomicU64};
 use super::geometry::Geometry;
 use super::ring::load_all;
 use super::ring_file::RingFile;
+use crate::atomics::Relaxed;
 use crate::format::catalog::{self, Entry, EntryLocation, LABEL_BYTES, MAX_ENTRIES};
 use crate::format::file::word;
 use crate::format::{WORD_BYTES, switch};
 use crate::model::{Declaration, Meaning};
-use crate::sys::atomics::Relaxed;
 
 /// Finds the events that share a name. Kept small, since each open file has one.
 #[derive(Debug, Default)]

@@ -70,11 +70,13 @@ impl Geometry {
     }
 
     /// Unless a checksum vouches for the layout, it must be the one that this library writes. A
-    /// file with a catalog of another size is from another writer, whose layout is not known.
+    /// file with a catalog of another size and no history is from another writer, whose layout is
+    /// not known.
     fn check_ours(&self, fields: &HeaderFields<'_>) -> Result<(), Error> {
         let header = fields.header;
         if header[word::CHECKSUM] == file::checksum(|index| header[index])
             || header[word::HEAP_BYTES] != catalog::HEAP_BYTES as u64
+                && header[crate::format::history::word::OFFSET] == 0
         {
             return Ok(());
         }

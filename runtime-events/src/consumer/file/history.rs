@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::ring::load_all;
 use super::ring_file::{RingFile, padded_text};
+use crate::atomics::{Acquire, AtomicU64, Relaxed, fence};
 use crate::format::WORD_BYTES;
 use crate::format::history::key::KeyKind;
 use crate::format::history::note::{self, Note};
@@ -12,7 +13,6 @@ use crate::format::history::totals::{BUCKETS, CELL_WORDS, Row, TALLY_CELLS, mark
 use crate::format::history::{Area, HistoryLayout, INCIDENT_WORDS, checksum, entry, word};
 use crate::model::read_error::Warnings;
 use crate::model::{History, HistoryAreas, Refused, Totals};
-use crate::sys::atomics::{Acquire, AtomicU64, Relaxed, fence};
 
 /// How many times to try copying a note or an incident that keeps changing.
 const TRIES: usize = 4;

@@ -6,12 +6,12 @@ use std::ops::Range;
 
 use super::numbering::Detector;
 use super::ring::RingView;
+use crate::atomics::Relaxed;
 use crate::format::WORD_BYTES;
 use crate::format::ocaml_ids::{Counter, Lifecycle, Numbering};
 use crate::format::record::{Header, PREFIX_WORDS, optional, ty};
 use crate::format::ring::FrameLabel;
 use crate::model::{GapCause, GapInfo, Segment, UNKNOWN_DURATION, build_sync};
-use crate::sys::atomics::Relaxed;
 
 /// Words copied at a time. Exceeds the length of any record.
 const COPY_WORDS: u64 = 1024;

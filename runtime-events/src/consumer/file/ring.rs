@@ -1,12 +1,12 @@
 //! Reads one ring while its writer runs: copy, fence, then check that the copy is still valid.
 //!
 //! The mapping is read-only, where only `Relaxed` loads are defined, so fences do all the ordering.
-//! The loom models compile this file, so it may use only `sys::atomics` and `format`.
+//! The loom models compile this file, so it may use only `atomics` and `format`.
 
 use std::ops::Range;
 
+use crate::atomics::{Acquire, AtomicU64, Relaxed, append_words, fence};
 use crate::format::ring::{BLOCK_WORDS, FRAME_WORDS, STACK_FRAMES, StackState, word};
-use crate::sys::atomics::{Acquire, AtomicU64, Relaxed, append_words, fence};
 
 /// How many times to retry copying a stack that keeps changing.
 const STACK_TRIES: usize = if cfg!(loom) { 1 } else { 64 };

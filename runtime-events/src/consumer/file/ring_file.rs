@@ -9,10 +9,10 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::geometry::{Geometry, OCAML_HEADER_WORDS};
 use super::ring::{RingView, load_all};
+use crate::atomics::{Acquire, AtomicU64, Relaxed, fence};
 use crate::format::WORD_BYTES;
 use crate::format::file::{HEADER_BYTES, MAGIC, word};
 use crate::model::read_error;
-use crate::sys::atomics::{Acquire, AtomicU64, Relaxed, fence};
 use crate::sys::inspect::{self, FaultWatch};
 use crate::sys::{FileId, Mapping, ReadHandle};
 use crate::{Error, ErrorKind};

@@ -5,11 +5,11 @@ use std::path::Path;
 
 use super::clock::{ProcessClock, ReaderClock};
 use super::discover::{self, is_recording};
+use crate::atomics::{Relaxed, Release};
 use crate::consumer::file::ring_file::RingFile;
 use crate::format::file::word;
 use crate::format::switch;
 use crate::model::read_error;
-use crate::sys::atomics::{Relaxed, Release};
 use crate::{Error, ErrorKind, utc};
 
 /// A running process's ring file, mapped for writing. Changes take effect at the next probe.

@@ -3,7 +3,7 @@
 //! Word 0 is a sequence number, which is odd during a write. So a writer that is killed leaves an
 //! entry that readers skip. The loom models compile this file.
 
-use crate::sys::atomics::{Acquire, AtomicU64, Relaxed, Release, fence};
+use crate::atomics::{Acquire, AtomicU64, Relaxed, Release, fence};
 
 /// Replaces the start of the entry's contents. The caller must be its only writer.
 #[inline]

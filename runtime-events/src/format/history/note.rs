@@ -7,7 +7,7 @@
 //!
 //! The loom models compile this file.
 
-use crate::sys::atomics::{Acquire, AtomicU64, Relaxed, Release, fence};
+use crate::atomics::{Acquire, AtomicU64, Relaxed, Release, fence};
 
 /// Smaller under loom, which tries every order of the stores.
 pub(crate) const FIELD_WORDS: usize = if cfg!(loom) { 2 } else { 24 };

@@ -275,8 +275,9 @@ impl AsyncSpan {
     /// For a span whose end cannot be recorded. The note of one from before a fork is the parent's.
     #[cold]
     pub(super) fn release_note(&self) {
-        if !current::is_from_parent(self.first_ns) {
-            release_without_lane(self.note, self.label);
+        let history = current::recorder().and_then(|recorder| recorder.history());
+        if let Some(history) = history.filter(|_| !current::is_from_parent(self.first_ns)) {
+            release_without_lane(history, self.note, self.label);
         }
     }
 

@@ -14,6 +14,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use super::conversion::{Conversion, SharedConversion};
 use crate::sys;
 
+/// When this process was forked from a recording process, or 0.
+pub(crate) static FORKED_NS: AtomicU64 = AtomicU64::new(0);
+
 /// How long an anchor is valid.
 const WINDOW_NS: u64 = 1_000_000;
 /// The shortest time over which the rate is measured, and between two CPU samples.

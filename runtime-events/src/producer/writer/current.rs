@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 use once_cell::race::OnceRef;
 
+pub(crate) use super::clock::FORKED_NS;
 use super::thread::this_thread;
 use crate::format::file::word;
 use crate::producer::file::recorder::Recorder;
@@ -18,8 +19,6 @@ pub(crate) const IS_COMPILED_IN: bool = sys::CAN_RECORD && !cfg!(feature = "off"
 type Restart = fn() -> Option<&'static Recorder>;
 
 static RESTART: OnceRef<'static, Restart> = OnceRef::new();
-/// When this process was forked from a recording process, or 0.
-pub(crate) static FORKED_NS: AtomicU64 = AtomicU64::new(0);
 /// Null, or a leaked recorder.
 static RECORDER: AtomicPtr<Recorder> = AtomicPtr::new(ptr::null_mut());
 /// Records that were dropped before there was a file to count them in.

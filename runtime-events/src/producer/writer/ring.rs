@@ -11,12 +11,12 @@ use std::cell::Cell;
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 use std::{ptr, slice};
 
+use crate::atomics::{AtomicU64, Relaxed, Release, fence};
 use crate::format::record::{Header, PREFIX_WORDS, internal, ty};
 use crate::format::ring::{
     BLOCK_WORDS, FRAME_WORDS, FrameLabel, HEADER_WORDS, STACK_FRAMES, SYNC_FRAMES, StackState,
     ThreadName, sync, word,
 };
-use crate::sys::atomics::{AtomicU64, Relaxed, Release, fence};
 
 const BLOCK: u64 = BLOCK_WORDS as u64;
 

@@ -54,6 +54,7 @@ fn load_and_check(viewer: Viewer, sandbox: &Sandbox, inputs: &[&str]) -> (Trace,
         .map(|end| (number(&end["time_ns"]), number(&end["duration_ns"]), end["name"].as_str()))
         .collect();
     let spans = trace.slices.iter().filter(|slice| match &*slice.category {
+        _ if slice.args["rte_kept"] == true => false,
         "span" | "async" | "runtime" => slice.duration_ns > 0 && !slice.name.ends_with(')'),
         _ => false,
     });
@@ -127,7 +128,11 @@ fn gap_in_the_middle(viewer: Viewer) {
     let (gap, after) = (trace.only("lost", "lost records"), trace.only("span", "after"));
     assert_eq!(gap.args["rte_cause"], "fell_behind");
     assert_eq!(number(&gap.args["rte_lost"]) + trace.counters.len() as u64, 2 + 30_000);
-    assert_eq!(trace.only("span", "before (end lost)").end_ns(), gap.begin_ns);
+    let (read, kept) = (trace.only("span", "before (end lost)"), trace.only("span", "before"));
+    assert_eq!((read.end_ns(), &kept.args["rte_kept"]), (gap.begin_ns, &json!(true)));
+    assert!(
+        kept.begin_ns == read.begin_ns && (gap.begin_ns..gap.end_ns()).contains(&kept.end_ns())
+    );
     assert!((gap.begin_ns..gap.end_ns()).contains(&after.begin_ns));
     assert_eq!(after.depth(), Some(1));
 }

@@ -106,8 +106,8 @@ fn a_long_poll_is_a_hog_only_if_the_span_ran_straight_after_it() {
 }
 
 #[test]
-fn overwritten_time_is_reported_as_lost() {
-    let sandbox = simulated("64K");
+fn without_a_history_overwritten_time_is_reported_as_lost() {
+    let sandbox = simulated("64K").with_env("RUNTIME_EVENTS_HISTORY_SIZE", "0");
     let file = sandbox.record("job-wraps-its-ring");
     let job = &sandbox.rte(&["explain", "--json", "--span", "job", &file]).json()["findings"][0];
     assert_eq!(json!([job["cause"]["kind"], job["partial"]]), json!(["lost", true]), "{job:#}");

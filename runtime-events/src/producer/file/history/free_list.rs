@@ -1,6 +1,6 @@
 //! A lock-free stack of free indexes. The loom models compile this file.
 
-use crate::sys::atomics::{Acquire, AtomicU64, Relaxed, Release};
+use crate::atomics::{Acquire, AtomicU64, Relaxed, Release};
 
 /// The top has a count of its changes above an index plus one. So an exchange fails even if the
 /// same index has been popped and pushed again.

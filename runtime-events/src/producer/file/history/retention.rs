@@ -7,7 +7,7 @@
 //!
 //! The loom models and the simulation in `benches` compile this file.
 
-use crate::sys::atomics::{Acquire, AtomicU64, Relaxed, Release};
+use crate::atomics::{Acquire, AtomicU64, Relaxed, Release};
 
 const WAYS: usize = if cfg!(loom) { 1 } else { 16 };
 /// A slice lasts 8.6 seconds.

@@ -17,7 +17,7 @@ use crate::producer::file::history::details::Period;
 use crate::producer::file::history::tallies::MAX_TALLIES;
 use crate::producer::file::history::{History, NOTE_BATCH, NoteId};
 use crate::producer::file::recorder::Recorder;
-use crate::producer::writer::current::FORKED_NS;
+use crate::producer::writer::clock::FORKED_NS;
 use crate::producer::writer::lease::Lease;
 use crate::sys::{self, Zeroed};
 

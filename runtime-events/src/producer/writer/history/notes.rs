@@ -10,8 +10,7 @@ use crate::format::record::Header;
 use crate::format::ring::{FrameLabel, STACK_FRAMES};
 use crate::producer::file::history::details::Taken;
 use crate::producer::file::history::tallies::{KeyId, TallyId};
-use crate::producer::file::history::{NOTE_BATCH, NoteId};
-use crate::producer::writer::current;
+use crate::producer::file::history::{History, NOTE_BATCH, NoteId};
 
 /// The fields of a begin get this many words. The rest are for late ones, such as an error.
 const BEGIN_WORDS: usize = 19;
@@ -257,8 +256,7 @@ impl Lane {
 
 /// Frees the note of an async span whose end this thread cannot record.
 #[cold]
-pub(crate) fn release_without_lane(id: NoteId, label: FrameLabel) {
-    let Some(history) = current::recorder().and_then(|recorder| recorder.history()) else { return };
+pub(crate) fn release_without_lane(history: &History, id: NoteId, label: FrameLabel) {
     let note = history.notes.get(id.0 as usize).map(Note);
     if let Some(note) = note.filter(|note| note.has_label(label.0)) {
         note.free();

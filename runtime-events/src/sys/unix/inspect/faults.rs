@@ -141,8 +141,7 @@ mod tests {
         let watches = mappings.each_ref().map(|mapping| FaultWatch::new(mapping.words()));
         survive_truncation();
         files[1].set_len(0).unwrap();
-        let middle =
-            |mapping: &Mapping| mapping.words()[LEN / 16].load(crate::sys::atomics::Relaxed);
+        let middle = |mapping: &Mapping| mapping.words()[LEN / 16].load(crate::atomics::Relaxed);
         assert_eq!(std::hint::black_box(mappings.each_ref().map(middle)), [0, 0]);
         assert_eq!(watches.each_ref().map(FaultWatch::fault_offset), [None, Some(LEN / 2)]);
     }

@@ -3,6 +3,8 @@
 //! A reader has only the newest state. In such a file, that state would make each open span last
 //! until the process's end, and would show spans that began after the file's last record.
 
+pub(super) mod prelude;
+
 use std::collections::BTreeMap;
 
 use super::open_spans::Missing;

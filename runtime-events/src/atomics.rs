@@ -1,5 +1,5 @@
-//! The atomics of the ring protocol. The loom models compile the two `ring` modules against their
-//! own version of this module, so they check the shipped code.
+//! The atomics of the lock-free protocols. The loom models compile those modules against their own
+//! version of this one, so they check the shipped code.
 
 pub(crate) use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 pub(crate) use std::sync::atomic::{AtomicU64, fence};

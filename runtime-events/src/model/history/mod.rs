@@ -1,9 +1,12 @@
 //! A copy of a process's history: its totals, its open async spans and its incidents.
 
+mod incident;
+
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::incident::{Incident, KeptFields, fields_address, fields_in};
+pub use self::incident::*;
+use self::incident::{fields_address, fields_in};
 use super::{Event, EventAddress};
 use crate::format::history::key::KeyKind;
 use crate::format::history::note::PRESENT;

@@ -3,9 +3,9 @@
 
 use std::collections::BTreeMap;
 
-use super::open_spans::{KeptRecord, Missing};
 use crate::format::WORD_BYTES;
 use crate::model::{Gap, GapCause, Item, Record, SyncRecord, Thread};
+use crate::recording::open_spans::{KeptRecord, Missing};
 
 /// A generous estimate of what a record, with its gap and sync record, adds to a compressed file.
 const RECORD_BYTES: u64 = 16;
@@ -19,7 +19,10 @@ struct Progress<'a> {
 }
 
 /// Drops the newest spans until the rest fit in about `max_bytes`. Returns how many it dropped.
-pub(super) fn keep_oldest(all: &mut BTreeMap<u64, Missing<'_>>, max_bytes: u64) -> u64 {
+pub(in crate::recording) fn keep_oldest(
+    all: &mut BTreeMap<u64, Missing<'_>>,
+    max_bytes: u64,
+) -> u64 {
     let bytes = |kept: &&KeptRecord| {
         let record = Record { words: &kept.words, event: &kept.frame.event, thread: &kept.thread };
         let payload_words = if kept.words.is_empty() { 0 } else { record.payload_words().len() };
@@ -43,7 +46,11 @@ pub(super) fn keep_oldest(all: &mut BTreeMap<u64, Missing<'_>>, max_bytes: u64) 
 }
 
 /// Passes a process's items to `emit`, in time order. The file's own items start at `start_ns`.
-pub(super) fn items(missing: &Missing<'_>, start_ns: u64, mut emit: impl FnMut(Item<'_>)) {
+pub(in crate::recording) fn items(
+    missing: &Missing<'_>,
+    start_ns: u64,
+    mut emit: impl FnMut(Item<'_>),
+) {
     let mut records: Vec<&KeptRecord> = missing.spans.iter().flatten().copied().collect();
     // A poll can be kept twice. The copy that stays open the longest is the right one.
     let key = |kept: &KeptRecord| (kept.frame.begin_ns, kept.thread.ring, kept.ordinal);

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Event, EventAddress};
 use crate::format::bytes_of;
 use crate::format::history::parts::{CUT, Calls, Cause, Culprit, Part, Step, kind, parts};
 use crate::format::record::flag;
 use crate::format::ring::FrameLabel;
+use crate::model::{Event, EventAddress};
 use crate::payload::Value;
 
 /// The field that marks a span's fields as incomplete.

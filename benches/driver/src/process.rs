@@ -33,6 +33,8 @@ fn describe(command: &Command) -> String {
 
 /// The setting that switches every event off.
 pub const ALL_OFF: (&str, &str) = ("RUNTIME_EVENTS_FILTER", "-*");
+/// The setting that switches the history off.
+pub const NO_HISTORY: (&str, &str) = ("RUNTIME_EVENTS_HISTORY_SIZE", "0");
 
 /// Makes `command` run on `core` alone.
 pub fn pin(command: &mut Command, core: usize) {

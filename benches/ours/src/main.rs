@@ -1,6 +1,7 @@
 //! Measures runtime-events through its public macros. Each run takes one measurement.
 
 mod followed;
+mod history;
 mod latency;
 mod probes;
 mod read;
@@ -20,6 +21,10 @@ fn main() {
         ["latency", "start"] => latency::start(),
         ["full-speed", records] => followed::full_speed(number(records)),
         ["paced", records, per_second] => followed::paced(number(records), number(per_second)),
+        ["history", "slow-ends"] => history::slow_ends(),
+        ["history", "memory", names, threads, open] => {
+            history::memory(number(names), number(threads), number(open))
+        }
         ["mostly-idle"] => served::mostly_idle(),
         ["short-lived", requests] => served::short_lived(number(requests)),
         ["shape", shape, size] => shapes::write(shape, number(size)),

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use bench_ours::RecordCounter;
 use harness::{BATCH, Batch, against_floor, batch, batch_named};
 
-use crate::probes::{four, int, polling, span, unit};
+use crate::probes::{failed, fields, four, int, polling, polling_after_park, ready, span, unit};
 
 /// Times `case` with the recorder in `mode`. For `off`, the caller sets `RUNTIME_EVENTS_FILTER`.
 pub fn measure(mode: &str, case: &str) {
@@ -35,15 +35,16 @@ fn checked(mode: &str, case: &str, prepare: fn(Batch<'_>), run: impl FnOnce(Batc
         runtime_events::pause();
     }
     let mut batch = match case {
-        "poll" => Box::new(batch(polling())),
-        _ => batch_named!(case, [unit, int, four, span]),
+        "poll" => Box::new(batch(polling())) as Box<dyn FnMut(u64)>,
+        "parked" => Box::new(batch(polling_after_park())),
+        _ => batch_named!(case, [unit, int, four, span, fields, failed, ready]),
     };
     prepare(&mut batch);
     counter.as_mut().map(RecordCounter::take);
 
     let calls = run(&mut batch);
 
-    let records_per_call = if matches!(case, "span" | "poll") { 2 } else { 1 };
+    let records_per_call = if matches!(case, "unit" | "int" | "four") { 1 } else { 2 };
     match counter {
         Some(mut counter) => {
             counter.expect(if mode == "on" { calls * records_per_call } else { 0 })

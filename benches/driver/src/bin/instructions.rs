@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use driver::build;
-use driver::process::{ALL_OFF, Scratch, output};
+use driver::process::{ALL_OFF, NO_HISTORY, Scratch, output};
 use driver::table::Table;
 
 const CALLS: u64 = 200_000;
@@ -37,8 +37,10 @@ fn check() -> Result<()> {
             scratch.command("valgrind", &["--tool=callgrind", "--callgrind-out-file=counts"]);
         valgrind
             .args(["--toggle-collect=counted_by_callgrind", "--compress-strings=no"])
-            .envs((mode == "off").then_some(ALL_OFF));
-        output(valgrind.arg(&ours).args(["count", mode, case, &CALLS.to_string()]))?;
+            .envs((mode == "off").then_some(ALL_OFF))
+            .envs((mode == "no-history").then_some(NO_HISTORY));
+        let state = if mode == "no-history" { "on" } else { mode };
+        output(valgrind.arg(&ours).args(["count", state, case, &CALLS.to_string()]))?;
         let count = per_call(&fs::read_to_string(scratch.file("counts"))?, CALLS)?;
 
         let label = format!("{case}, {mode}");

@@ -97,6 +97,13 @@ impl Row {
         self.count.store(self.count.load(Relaxed).wrapping_add(1), Release);
     }
 
+    /// Does both `add` and `add_to_bucket`.
+    #[inline(always)]
+    pub(crate) fn add_short(&self, ns: u64) -> Option<usize> {
+        self.add(ns);
+        self.add_to_bucket(ns)
+    }
+
     /// Puts a duration below [`ROW_LIMIT_NS`] in its bucket. Returns a bucket that has wrapped.
     #[inline(always)]
     pub(crate) fn add_to_bucket(&self, ns: u64) -> Option<usize> {

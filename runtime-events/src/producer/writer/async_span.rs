@@ -8,7 +8,7 @@ use super::current;
 use super::events::payload_parts;
 use super::history::{Begin, Ending, release_without_lane};
 use super::late_fields::Target;
-use super::span::{EndRecord, allocated_since, end_quickly, fill_begin, is_refused, write_begin};
+use super::span::{EndRecord, allocated_since, end_quickly, is_refused, write_begin};
 use super::thread::{ThreadState, this_thread};
 use crate::format::history::SLOW_NS;
 use crate::format::record::{Header, PREFIX_WORDS, flag, optional, ty};
@@ -188,10 +188,11 @@ impl AsyncSpan {
         };
         self.polls += 1;
         let header = self.header(ty::BEGIN).with(flag::CONTINUED | optional::INSTANCE | BITS);
-        let enter = |begin: Begin<'_>| {
-            thread.history.lane().inspect(|lane| lane.enter_poll(begin.depth, self.note));
-        };
-        Poll::new(thread, fill_begin(open, header, self.label, &words, &[], enter))
+        let begin_ns = open.time_ns;
+        open.put_all(PREFIX_WORDS, &words);
+        open.push_after(self.label, begin_ns, |depth| thread.history.resume(self.note, depth));
+        open.commit(header, PREFIX_WORDS + WORDS);
+        Poll::new(thread, begin_ns)
     }
 
     #[inline(never)]
@@ -252,7 +253,37 @@ impl AsyncSpan {
     }
 
     /// Ends the last poll, and with it the span.
+    #[inline]
     pub(crate) fn finish(&mut self, poll: Poll, outcome: Outcome) {
+        match outcome == Outcome::Done && poll.begin_ns.wrapping_sub(self.first_ns) <= SLOW_NS {
+            true => self.finish_quickly(poll),
+            false => self.finish_slowly(poll, outcome),
+        }
+    }
+
+    #[inline(never)]
+    fn finish_quickly(&mut self, poll: Poll) {
+        let (thread, header) = (this_thread(), self.header(ty::END));
+        let record = EndRecord::open_quickly(thread, header, LAST_RECORD_WORDS, poll.begin_ns);
+        let Some(mut record) = record else { return self.finish_slowly(poll, Outcome::Done) };
+        let wall_ns = record.time_ns().wrapping_sub(self.first_ns);
+        let count = (record.lane.filter(|_| wall_ns <= SLOW_NS))
+            .and_then(|lane| lane.end_async_quickly(self.note, self.label, record.depth() - 1));
+        if count.is_none() && (record.lane.is_some() || { self.note } != NoteId::NONE) {
+            record.abandon();
+            return self.finish_slowly(poll, Outcome::Done);
+        }
+        record.add(optional::INSTANCE, self.instance());
+        self.add_poll(thread, poll, record.pop_quickly(poll.begin_ns));
+        self.add_totals(&mut record, wall_ns);
+        match count {
+            Some(count) => record.commit_and_count_quickly(count, wall_ns),
+            None => record.commit(),
+        }
+    }
+
+    #[inline(never)]
+    fn finish_slowly(&mut self, poll: Poll, outcome: Outcome) {
         match self.end_poll(this_thread(), poll, outcome.flag(), LAST_RECORD_WORDS) {
             Some(record) => self.commit_totals(record, outcome, false),
             None => self.release_note(),
@@ -310,14 +341,20 @@ impl AsyncSpan {
     }
 
     #[inline(always)]
-    fn commit_totals(&self, mut record: EndRecord<'_>, outcome: Outcome, is_suspended: bool) {
-        record.add(optional::WALL, record.time_ns().saturating_sub(self.first_ns));
+    fn add_totals(&self, record: &mut EndRecord<'_>, wall_ns: u64) {
+        record.add(optional::WALL, wall_ns);
         record.add(optional::BUSY, self.busy_ns);
         record.add(optional::POLLS, self.polls);
         record.add_unless_zero(optional::ALLOCATED, self.allocated);
+    }
+
+    #[inline(always)]
+    fn commit_totals(&self, mut record: EndRecord<'_>, outcome: Outcome, is_suspended: bool) {
+        let period = Period { begin_ns: self.first_ns, end_ns: record.time_ns() };
+        self.add_totals(&mut record, period.ns());
         let ending = Ending {
             label: self.label,
-            period: Period { begin_ns: self.first_ns, end_ns: record.time_ns() },
+            period,
             now_ns: record.time_ns(),
             flags: outcome.flag(),
             busy_ns: Some(self.busy_ns),
@@ -325,13 +362,23 @@ impl AsyncSpan {
             allocated: self.allocated,
             is_suspended,
         };
-        self.commit_ending(record, &ending);
+        self.commit_ending_slowly(record, ending);
     }
 
     /// Commits the span's last record, and ends the span in the history.
     #[inline(always)]
     pub(super) fn commit_ending(&self, record: EndRecord<'_>, ending: &Ending) {
-        let count = record.lane.map(|lane| lane.end_async(self.note, ending));
+        let (duration_ns, depth) = (ending.period.ns(), record.depth());
+        let lane = record.lane.filter(|_| duration_ns <= SLOW_NS && ending.flags == 0);
+        match lane.and_then(|lane| lane.end_async_quickly(self.note, self.label, depth)) {
+            Some(count) => record.commit_and_count_quickly(count, duration_ns),
+            None => self.commit_ending_slowly(record, *ending),
+        }
+    }
+
+    #[inline(always)]
+    fn commit_ending_slowly(&self, record: EndRecord<'_>, ending: Ending) {
+        let count = record.lane.map(|lane| lane.end_async(self.note, &ending));
         if count.is_none() && { self.note } != NoteId::NONE {
             self.release_note();
         }

@@ -387,7 +387,14 @@ impl Slot<'_> {
     /// Pushes a span onto the stack of open spans.
     #[inline(always)]
     pub(crate) fn push(&self, label: FrameLabel, begin_ns: u64) {
+        self.push_after(label, begin_ns, |_| {});
+    }
+
+    /// Like `push`, but first passes the span's depth to `first`.
+    #[inline(always)]
+    pub(crate) fn push_after(&self, label: FrameLabel, begin_ns: u64, first: impl FnOnce(usize)) {
         let (state, depth) = (self.writer.stack.get().0, self.depth());
+        first(depth);
         if depth >= STACK_FRAMES {
             return self.writer.publish_stack(self.header, state.wrapping_add(StackState::HIDDEN));
         }

@@ -5,14 +5,16 @@ use std::thread::panicking;
 
 use super::current::{self, IS_COMPILED_IN};
 use super::events::payload_parts;
-use super::history::{Begin, Count, Ending, Lane};
+use super::history::{Begin, Count, Ending, Lane, QuickCount};
 use super::thread::{OpenRecord, ThreadState, this_thread};
 use crate::format::file::word;
+use crate::format::history::SLOW_NS;
 use crate::format::record::{Header, PREFIX_WORDS, flag, optional, ty};
 use crate::format::ring::FrameLabel;
 use crate::payload::Encoded;
 use crate::producer::file::catalog::EventId;
 use crate::producer::file::history::details::Period;
+use crate::producer::file::history::tallies::{KeyId, TallyId};
 
 /// A dropped begin counts as two lost records, since its end is not written either.
 const BEGIN_WEIGHT: u64 = 2;
@@ -146,7 +148,7 @@ pub(crate) fn write_begin(
 }
 
 #[inline(always)]
-pub(super) fn fill_begin(
+fn fill_begin(
     open: OpenRecord<'_>,
     header: Header,
     label: FrameLabel,
@@ -178,14 +180,10 @@ fn end(begin_ns: u64, state: u64) {
         return ended.unwrap_or_else(|| end_slowly(begin_ns, state));
     };
     let Some(row) = lane.quick_row(event) else { return end_slowly(begin_ns, state) };
-    let count = |period: Period| {
-        let duration_ns = period.end_ns.wrapping_sub(period.begin_ns);
-        row.add(duration_ns);
-        row.add_to_bucket(duration_ns)
-    };
+    let count = |period: Period| row.add_short(period.end_ns.wrapping_sub(period.begin_ns));
     match end_quickly(thread, header, begin_ns, &[], count) {
         Some(None) => {}
-        Some(Some(wrapped)) => lane.carry(event, wrapped),
+        Some(Some(wrapped)) => lane.carry(TallyId::new(event, KeyId::NONE), wrapped),
         None => end_slowly(begin_ns, state),
     }
 }
@@ -200,18 +198,11 @@ pub(crate) fn end_quickly<R>(
     optional: &[u64],
     then: impl FnOnce(Period) -> R,
 ) -> Option<R> {
-    let words = PREFIX_WORDS + optional.len();
-    let open = thread.open_quickly(words)?;
-    let end_ns = open.time_ns;
-    let duration_ns = end_ns.wrapping_sub(begin_ns);
-    if duration_ns > Header::MAX_SMALL || !open.is_innermost(begin_ns) {
-        open.abandon();
-        return None;
-    }
-    open.put_all(PREFIX_WORDS, optional);
-    open.pop_innermost();
-    let then = || then(Period { begin_ns, end_ns });
-    Some(open.commit_then(header.with_small(duration_ns), words, then))
+    let mut record = EndRecord::open_quickly(thread, header, optional.len(), begin_ns)?;
+    let period = Period { begin_ns, end_ns: record.time_ns() };
+    record.open.put_all(PREFIX_WORDS, optional);
+    record.pop_quickly(begin_ns);
+    Some(record.open.commit_then(record.header, PREFIX_WORDS + optional.len(), || then(period)))
 }
 
 #[inline(never)]
@@ -264,6 +255,36 @@ impl<'a> EndRecord<'a> {
         Some(Self { open, header, words: PREFIX_WORDS, lane: thread.history.lane() })
     }
 
+    /// Like `open`, but `None` unless the hot path can write it and the span is the innermost.
+    #[inline(always)]
+    pub(super) fn open_quickly(
+        thread: &'a ThreadState,
+        header: Header,
+        optional_words: usize,
+        begin_ns: u64,
+    ) -> Option<Self> {
+        let open = thread.open_quickly(PREFIX_WORDS + optional_words)?;
+        if open.time_ns.wrapping_sub(begin_ns) > Header::MAX_SMALL || !open.is_innermost(begin_ns) {
+            open.abandon();
+            return None;
+        }
+        Some(Self { open, header, words: PREFIX_WORDS, lane: thread.history.lane() })
+    }
+
+    /// Like `pop`, after `open_quickly`.
+    #[inline(always)]
+    pub(super) fn pop_quickly(&mut self, begin_ns: u64) -> u64 {
+        self.open.pop_innermost();
+        let duration_ns = self.open.time_ns.wrapping_sub(begin_ns);
+        self.header = self.header.with_small(duration_ns);
+        duration_ns
+    }
+
+    #[inline(always)]
+    pub(super) fn abandon(self) {
+        self.open.abandon();
+    }
+
     #[inline(always)]
     pub(crate) fn time_ns(&self) -> u64 {
         self.open.time_ns
@@ -275,8 +296,10 @@ impl<'a> EndRecord<'a> {
         let poll = Period { begin_ns, end_ns: self.open.time_ns };
         match self.lane {
             Some(lane) if self.header.has(flag::HELD) => lane.end_unusual_poll(poll, false),
-            Some(lane) => lane.end_poll(poll),
-            None => {}
+            Some(lane) if poll.ns() > SLOW_NS || !self.open.is_innermost(begin_ns) => {
+                lane.end_unusual_poll(poll, true)
+            }
+            _ => {}
         }
         self.pop(begin_ns)
     }
@@ -311,6 +334,21 @@ impl<'a> EndRecord<'a> {
     #[inline(always)]
     pub(crate) fn commit(self) {
         self.open.commit(self.header, self.words);
+    }
+
+    /// How many spans are open on this thread.
+    #[inline(always)]
+    pub(super) fn depth(&self) -> usize {
+        self.open.depth()
+    }
+
+    /// Counts a short, successful instance.
+    #[inline(always)]
+    pub(super) fn commit_and_count_quickly(self, count: QuickCount, duration_ns: u64) {
+        let add = || count.row.add_short(duration_ns);
+        if let Some(wrapped) = self.open.commit_then(self.header, self.words, add) {
+            count.lane.carry(count.tally, wrapped);
+        }
     }
 
     #[inline(always)]

@@ -4,6 +4,7 @@ mod cli;
 mod examples;
 mod follow;
 mod growth;
+mod history;
 mod latency;
 mod memory;
 mod overhead;
@@ -26,7 +27,7 @@ struct Section {
     run: fn(&Scratch) -> Result<()>,
 }
 
-const SECTIONS: [Section; 10] = [
+const SECTIONS: [Section; 11] = [
     Section {
         name: "write",
         about: "each kind of probe, the floor, and other recorders",
@@ -36,6 +37,11 @@ const SECTIONS: [Section; 10] = [
         name: "latency",
         about: "single events, a thread's first event, and start()",
         run: latency::run,
+    },
+    Section {
+        name: "history",
+        about: "time and memory with the history, beside those without",
+        run: history::run,
     },
     Section { name: "read", about: "Cursor::read and OCaml's read_poll", run: read::run },
     Section {

@@ -27,14 +27,25 @@ const INCIDENT_BYTES: usize = INCIDENT_WORDS * WORD_BYTES;
 /// How many free notes a thread takes or gives back at a time.
 pub(crate) const NOTE_BATCH: usize = 16;
 
-/// The index of an async span's note in the file.
+/// Where an async span's note is among the notes in the file, in words. A poll then needs no shift.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct NoteId(pub(crate) u32);
 
 impl NoteId {
+    /// The bits of an index.
     pub(crate) const BITS: u32 = 20;
     /// Past the end of every area, so that a bounds check also tests for it.
-    pub(crate) const NONE: Self = Self((1 << Self::BITS) - 1);
+    pub(crate) const NONE: Self = Self::new((1 << Self::BITS) - 1);
+
+    #[inline(always)]
+    pub(crate) const fn new(index: u32) -> Self {
+        Self(index * note::WORDS as u32)
+    }
+
+    #[inline(always)]
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize / note::WORDS
+    }
 }
 
 pub(crate) struct History {

@@ -25,6 +25,14 @@ pub(crate) struct Count {
     pub(super) is_recursive: bool,
 }
 
+/// Where to count a short, successful instance.
+#[derive(Clone, Copy)]
+pub(crate) struct QuickCount {
+    pub(crate) lane: &'static Lane,
+    pub(crate) tally: TallyId,
+    pub(crate) row: &'static Row,
+}
+
 impl Lane {
     /// The row in which the hot path may count a short, successful sync span.
     #[inline(always)]
@@ -32,11 +40,11 @@ impl Lane {
         self.own.counters[TallyId::new(event, KeyId::NONE).0].quick.get()
     }
 
-    /// Passes on a bucket of an event's quick row that has wrapped around.
+    /// Passes on a row's bucket that has wrapped around.
     #[cold]
     #[inline(never)]
-    pub(crate) fn carry(&self, event: u16, bucket: usize) {
-        self.history.add_to_histogram(TallyId::new(event, KeyId::NONE), bucket, 256);
+    pub(crate) fn carry(&self, tally: TallyId, bucket: usize) {
+        self.history.add_to_histogram(tally, bucket, 256);
     }
 
     /// Keeps a sync span off the hot path from now on.
@@ -60,7 +68,7 @@ impl Lane {
     /// Whether one of the outermost `depth` frames is of this event.
     #[inline(always)]
     pub(super) fn is_inside(&'static self, event: u16, depth: usize) -> bool {
-        self.stack().frames(depth).rev().any(|frame| frame.label.0 as u16 == event)
+        depth > 0 && self.stack().frames(depth).any(|frame| frame.label.0 as u16 == event)
     }
 
     /// How many instances this ring has counted since the last call, which was for a slow one.
@@ -94,7 +102,7 @@ impl Count {
         if duration_ns >= ROW_LIMIT_NS {
             lane.history.add_to_histogram(tally, bucket_of(duration_ns), 1);
         } else if let Some(wrapped) = row.add_to_bucket(duration_ns) {
-            lane.history.add_to_histogram(tally, wrapped, 256);
+            lane.carry(tally, wrapped);
         }
         if is_recursive {
             increase(&row.repeated_ns, duration_ns);

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::counting::Count;
+use super::counting::{Count, QuickCount};
 use super::lane::{Frame, Lane};
 use super::notes::NoteExt;
 use super::path::{excess_ns, shorten};
@@ -77,17 +77,7 @@ impl Lane {
         count
     }
 
-    /// Call this before a poll or a phase leaves the stack, unless that is on the hot path.
-    #[inline(always)]
-    pub(crate) fn end_poll(&'static self, poll: Period) {
-        let stack = self.stack();
-        if poll.ns() > SLOW_NS
-            || stack.frame(stack.depth().wrapping_sub(1)).begin_ns != poll.begin_ns
-        {
-            self.end_unusual_poll(poll, true);
-        }
-    }
-
+    /// Call this before a poll or a phase leaves the stack, if it is slow or is not the innermost.
     /// With `is_known` false, the poll really ended at an unknown earlier time.
     #[inline(never)]
     pub(crate) fn end_unusual_poll(&'static self, poll: Period, is_known: bool) {
@@ -103,39 +93,42 @@ impl Lane {
         self.leave(frame);
     }
 
-    /// Call this after the span's last poll has left the stack.
+    /// Ends a short, successful async span inside `depth` others, if it has nothing to do but be
+    /// counted.
     #[inline(always)]
+    pub(crate) fn end_async_quickly(
+        &'static self,
+        id: NoteId,
+        label: FrameLabel,
+        depth: usize,
+    ) -> Option<QuickCount> {
+        // A `tracing` span may have waited long for its first entry, and so have a detail.
+        let note = self.async_note(id, label).filter(|note| note.get(word::CHILDREN) == 0)?;
+        let tally = TallyId::new(label.id(), note.key());
+        let row = self.own.counters[tally.0].row.get()?;
+        (!self.is_inside(label.id(), depth) && self.free_note_quickly(note, id))
+            .then_some(QuickCount { lane: self, tally, row })
+    }
+
+    /// Call this after the span's last poll has left the stack.
+    #[inline]
     pub(crate) fn end_async(&'static self, id: NoteId, ending: &Ending) -> Count {
         let note = self.async_note(id, ending.label);
         let tally = TallyId::new(ending.label.id(), note.map_or(KeyId::NONE, NoteExt::key));
         let ended = Ended { ending, note, tally, depth: self.stack().depth() };
-        // A `tracing` span may have waited long for its first entry, and so have a detail.
-        let has_detail = note.is_some_and(|note| note.get(word::CHILDREN) != 0);
-        if ending.period.ns() > SLOW_NS || has_detail || ending.flags & FAILURE_FLAGS != 0 {
-            self.end_unusual_async(*ending, note, tally);
-        }
-        note.into_iter().for_each(|note| self.free_note(note, id));
-        self.count(ended)
-    }
-
-    #[inline(never)]
-    fn end_unusual_async(
-        &'static self,
-        ending: Ending,
-        note: Option<Note<'static>>,
-        tally: TallyId,
-    ) {
-        let ended = Ended { ending: &ending, note, tally, depth: self.stack().depth() };
         if ending.period.ns() > SLOW_NS {
             if let Some(note) = note.filter(|_| ending.flags & flag::CANCELLED != 0) {
                 self.end_wait(note, ending.now_ns);
             }
-            return self.end_slow(ended, None);
+            self.end_slow(ended, None);
+        } else {
+            note.and_then(|note| self.detail(note)).into_iter().for_each(|taken| taken.free());
+            if ending.flags & FAILURE_FLAGS != 0 {
+                self.end_short_failure(ended);
+            }
         }
-        note.and_then(|note| self.detail(note)).into_iter().for_each(|taken| taken.free());
-        if ending.flags & FAILURE_FLAGS != 0 {
-            self.end_short_failure(ended);
-        }
+        note.into_iter().for_each(|note| self.free_note(note, id));
+        self.count(ended)
     }
 
     #[inline(always)]

@@ -28,7 +28,9 @@ pub(super) const ACTIVITY_WORDS: usize = 52;
 pub(crate) struct ThreadHistory {
     /// `None` if the thread has no ring, or the history is off.
     lane: Cell<Option<&'static Lane>>,
-    notes: Cell<&'static [NoteWords]>,
+    /// The words of all notes, from the first one's `POLLED_NS` on.
+    polled_ns: Cell<&'static [AtomicU64]>,
+    note_ids: Cell<&'static [AtomicU32]>,
     /// An async span that began by this time resumes on the cold path: it is from before a fork, or
     /// the history wants to know what it has waited for.
     watched_ns: Cell<u64>,
@@ -131,7 +133,12 @@ pub(super) struct Frame {
 
 impl ThreadHistory {
     pub(crate) const fn new() -> Self {
-        Self { lane: Cell::new(None), notes: Cell::new(&[]), watched_ns: Cell::new(u64::MAX) }
+        Self {
+            lane: Cell::new(None),
+            polled_ns: Cell::new(&[]),
+            note_ids: Cell::new(&[]),
+            watched_ns: Cell::new(u64::MAX),
+        }
     }
 
     #[inline(always)]
@@ -145,11 +152,19 @@ impl ThreadHistory {
         begin_ns <= self.watched_ns.get()
     }
 
+    /// Like [`Lane::enter_poll`], with fewer loads.
+    #[inline(always)]
+    pub(crate) fn resume(&self, note: NoteId, depth: usize) {
+        if let Some(id) = self.note_ids.get().get(depth) {
+            id.store(note.0, Relaxed);
+        }
+    }
+
     /// Notes when an async span's poll ended.
     #[inline(always)]
     pub(crate) fn suspend(&self, note: NoteId, time_ns: u64) {
-        if let Some(words) = self.notes.get().get(note.0 as usize) {
-            Note(words).set(note_word::POLLED_NS, time_ns);
+        if let Some(word) = self.polled_ns.get().get(note.0 as usize) {
+            word.store(time_ns, Relaxed);
         }
     }
 
@@ -162,13 +177,15 @@ impl ThreadHistory {
         lane.own.last_sample.take();
         lane.own.idle.clear();
         lane.shared.tid.store(tid, Relaxed);
-        self.notes.set(history.notes);
+        self.polled_ns.set(history.notes.as_flattened().get(note_word::POLLED_NS..).unwrap_or(&[]));
+        self.note_ids.set(&lane.shared.note_ids);
         self.lane.set(Some(lane));
     }
 
     pub(crate) fn detach(&self) {
         self.lane.set(None);
-        self.notes.set(&[]);
+        self.polled_ns.set(&[]);
+        self.note_ids.set(&[]);
         self.watched_ns.set(u64::MAX);
     }
 }
@@ -266,7 +283,7 @@ impl StackView {
     #[inline]
     pub(super) fn note(self, frame: Frame) -> Option<Note<'static>> {
         let words = match frame.is_async() {
-            true => self.history.notes.get(self.note_id(frame.depth).0 as usize),
+            true => self.history.notes.get(self.note_id(frame.depth).index()),
             false => self.shared.notes.get(frame.depth),
         };
         words.map(Note).filter(|note| note.has_label(frame.note_label()))

@@ -15,7 +15,7 @@ mod samples;
 mod stacks;
 mod waits;
 
-pub(crate) use counting::Count;
+pub(crate) use counting::{Count, QuickCount};
 pub(crate) use ending::Ending;
 pub(crate) use lane::{Lane, ThreadHistory};
 pub(crate) use notes::{Begin, release_without_lane};

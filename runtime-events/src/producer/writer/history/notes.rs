@@ -50,7 +50,7 @@ impl NoteExt for Note<'_> {
     }
 
     fn parent_id(self) -> NoteId {
-        NoteId((self.get(word::ORIGIN) >> PARENT_SHIFT) as u32)
+        NoteId::new((self.get(word::ORIGIN) >> PARENT_SHIFT) as u32)
     }
 
     fn children(self) -> (u64, Option<u32>) {
@@ -71,7 +71,7 @@ impl Lane {
     fn open(&self, note: Note<'_>, label: u64, begin: Begin<'_>, parent: (u64, NoteId)) {
         let Begin { time_ns: begin_ns, header, fields, .. } = begin;
         let mut origin = u64::from(self.shared.tid.load(Relaxed));
-        origin |= u64::from(parent.1.0) << PARENT_SHIFT;
+        origin |= (parent.1.index() as u64) << PARENT_SHIFT;
         let fields = (!fields.is_empty()).then(|| {
             let event = header.id();
             if self.history.has_key(event) {
@@ -111,7 +111,7 @@ impl Lane {
         let id = match self.own.free_notes.get(count) {
             Some(id) => {
                 self.own.free_note_count.set(count);
-                NoteId(id.get())
+                NoteId::new(id.get())
             }
             None => self.take_notes(begin.time_ns),
         };
@@ -123,7 +123,7 @@ impl Lane {
             None | Some(0) => (0, NoteId::NONE),
             Some(instance) => (FrameLabel::new(0, instance).0, NoteId::NONE),
         };
-        if let Some(words) = self.history.notes.get(id.0 as usize) {
+        if let Some(words) = self.history.notes.get(id.index()) {
             self.open(Note(words), begin.label.0, begin, parent);
         }
         self.enter_poll(begin.depth, id);
@@ -149,25 +149,31 @@ impl Lane {
         };
         self.own.free_notes.iter().zip(rest).for_each(|(cell, &id)| cell.set(id));
         self.own.free_note_count.set(rest.len());
-        NoteId(last)
+        NoteId::new(last)
     }
 
     /// The note of an async span, if it still is that span's.
     #[inline(always)]
     pub(super) fn async_note(&self, id: NoteId, label: FrameLabel) -> Option<Note<'static>> {
-        self.history.notes.get(id.0 as usize).map(Note).filter(|note| note.has_label(label.0))
+        self.history.notes.get(id.index()).map(Note).filter(|note| note.has_label(label.0))
     }
 
+    /// Does nothing and returns false if this thread has as many free notes as it can hold.
     #[inline(always)]
-    pub(super) fn free_note(&self, note: Note<'_>, id: NoteId) {
+    pub(super) fn free_note_quickly(&self, note: Note<'_>, id: NoteId) -> bool {
+        let count = self.own.free_note_count.get();
+        let Some(cell) = self.own.free_notes.get(count) else { return false };
         note.free();
-        let mut count = self.own.free_note_count.get();
-        if count >= self.own.free_notes.len() {
-            self.return_notes();
-            count = NOTE_BATCH;
-        }
-        self.own.free_notes[count].set(id.0);
+        cell.set(id.index() as u32);
         self.own.free_note_count.set(count + 1);
+        true
+    }
+
+    #[inline]
+    pub(super) fn free_note(&self, note: Note<'_>, id: NoteId) {
+        while !self.free_note_quickly(note, id) {
+            self.return_notes();
+        }
     }
 
     #[cold]
@@ -175,6 +181,7 @@ impl Lane {
     fn return_notes(&self) {
         let upper_half = |index: usize| self.own.free_notes[NOTE_BATCH + index].get();
         self.history.return_notes(&std::array::from_fn::<_, NOTE_BATCH, _>(upper_half));
+        self.own.free_note_count.set(NOTE_BATCH);
     }
 
     /// The note of an open frame's span. A sync span without fields gets one only now.
@@ -211,7 +218,7 @@ impl Lane {
     ) {
         let is_target = |note: &Note<'_>| FrameLabel(note.get(word::LABEL)).instance() == instance;
         let on_stack = || self.needed_note(self.stack().find(begin_ns)?);
-        let note = self.history.notes.get(id.0 as usize).map(Note).filter(is_target);
+        let note = self.history.notes.get(id.index()).map(Note).filter(is_target);
         let Some(note) = note.or_else(on_stack).filter(|_| !payload.is_empty()) else { return };
         let Some(copy) = note.copy() else { return };
         let event = header.id();
@@ -257,10 +264,10 @@ impl Lane {
 /// Frees the note of an async span whose end this thread cannot record.
 #[cold]
 pub(crate) fn release_without_lane(history: &History, id: NoteId, label: FrameLabel) {
-    let note = history.notes.get(id.0 as usize).map(Note);
+    let note = history.notes.get(id.index()).map(Note);
     if let Some(note) = note.filter(|note| note.has_label(label.0)) {
         note.free();
-        history.return_notes(&[id.0]);
+        history.return_notes(&[id.index() as u32]);
         history.refuse(Area::Totals);
     }
 }

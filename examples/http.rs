@@ -1,5 +1,4 @@
-//! An axum web shop with two deliberate faults, and the clients that drive it. The program exits
-//! when the clients are done.
+//! An axum web shop with two deliberate faults, and the clients that drive it until both are over.
 //!
 //! ```text
 //! cargo build --release --example http --features http
@@ -7,6 +6,7 @@
 //! rte explain shop.rte
 //! ```
 //!
+//! With `--for SECONDS` the clients go on for that long.
 //! With `--healthy` there are no faults or delays, and a fixed load is served at full speed.
 
 use std::alloc::System;
@@ -39,14 +39,19 @@ static QUERIES_RUNNING: AtomicU32 = AtomicU32::new(0);
 static HAS_CHECKOUT_BEGUN: AtomicBool = AtomicBool::new(false);
 
 fn main() -> io::Result<ExitCode> {
-    match &env::args().skip(1).collect::<Vec<_>>()[..] {
-        [] => {}
-        [flag] if flag == "--healthy" => IS_HEALTHY.store(true, SeqCst),
-        _ => {
-            eprintln!("usage: http [--healthy]");
-            return Ok(ExitCode::from(2));
+    let seconds = match &env::args().skip(1).collect::<Vec<_>>()[..] {
+        [] => Some(0),
+        [flag] if flag == "--healthy" => {
+            IS_HEALTHY.store(true, SeqCst);
+            Some(0)
         }
-    }
+        [flag, seconds] if flag == "--for" => seconds.parse::<u32>().ok(),
+        _ => None,
+    };
+    let Some(seconds) = seconds else {
+        eprintln!("usage: http [--healthy | --for SECONDS]");
+        return Ok(ExitCode::from(2));
+    };
     tracing_subscriber::registry().with(sources::tracing::layer()).init();
     // One worker, as in a container with one CPU.
     let mut builder = tokio::runtime::Builder::new_multi_thread();
@@ -63,7 +68,7 @@ fn main() -> io::Result<ExitCode> {
     runtime.spawn(axum::serve(listener, shop).into_future());
 
     let start = Instant::now();
-    let requests = drive(address)?;
+    let requests = drive(address, start + Duration::from_secs(seconds.into()))?;
     eprintln!("{requests} requests in {:.2?}", start.elapsed());
     Ok(ExitCode::SUCCESS)
 }
@@ -114,8 +119,8 @@ fn reload_prices(once_locked: impl FnOnce()) {
     prices.reverse();
 }
 
-/// Runs the clients, and returns how many requests they made.
-fn drive(address: SocketAddr) -> io::Result<u32> {
+/// Runs the clients until `end` at least, and returns how many requests they made.
+fn drive(address: SocketAddr, end: Instant) -> io::Result<u32> {
     let (min_requests, max_requests) =
         if IS_HEALTHY.load(SeqCst) { (5000, 5000) } else { (100, 10_000) };
     let is_open = AtomicBool::new(true);
@@ -123,6 +128,7 @@ fn drive(address: SocketAddr) -> io::Result<u32> {
         let mut client = Client::connect(address)?;
         while client.requests < min_requests
             || (is_open.load(SeqCst) && client.requests < max_requests)
+            || Instant::now() < end
         {
             client.get(&format!("/item/{}", client.requests))?;
         }
@@ -130,17 +136,17 @@ fn drive(address: SocketAddr) -> io::Result<u32> {
     };
     thread::scope(|scope| {
         let shoppers = [(); SHOPPERS].map(|()| scope.spawn(browse));
-        let manager = run_manager(address);
+        let manager = run_manager(address, end);
         is_open.store(false, SeqCst);
         shoppers.map(|shopper| shopper.join().unwrap()).into_iter().chain([manager]).sum()
     })
 }
 
 /// Requests reports and checkouts, and triggers each fault once.
-fn run_manager(address: SocketAddr) -> io::Result<u32> {
+fn run_manager(address: SocketAddr, end: Instant) -> io::Result<u32> {
     let mut client = Client::connect(address)?;
     let has_faults = !IS_HEALTHY.load(SeqCst);
-    for round in 0..30 {
+    for round in (0_u64..).take_while(|&round| round < 30 || Instant::now() < end) {
         client.get("/item/0")?;
         IS_REPORT_STALE.store(has_faults && round == 10, SeqCst);
         client.get("/report")?;

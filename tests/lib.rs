@@ -6,6 +6,9 @@ pub const CHECKPOINT: &str = "checkpoint";
 /// The environment variable that makes a scenario use a simulated clock.
 pub const SIMULATED_CLOCK: &str = "SCENARIO_SIMULATED_CLOCK";
 
+/// The environment variable that makes a scenario go on for an hour, and overwrite its rings.
+pub const AN_HOUR_LATER: &str = "SCENARIO_AN_HOUR_LATER";
+
 /// Pauses a scenario until the test writes a line to its standard input, or closes it.
 pub fn checkpoint() {
     println!("{CHECKPOINT}");

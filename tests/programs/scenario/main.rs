@@ -5,7 +5,7 @@
 use std::env;
 use std::str::FromStr;
 
-use runtime_events_tests::SIMULATED_CLOCK;
+use runtime_events_tests::{AN_HOUR_LATER, SIMULATED_CLOCK};
 
 mod basics;
 mod clock;
@@ -13,6 +13,7 @@ mod explain;
 mod export;
 mod fleet;
 mod foreign;
+mod incidents;
 mod meaning;
 mod misleading;
 mod ocaml;
@@ -33,6 +34,7 @@ const MODULES: &[&[Scenario]] = &[
     explain::SCENARIOS,
     fleet::SCENARIOS,
     foreign::SCENARIOS,
+    incidents::SCENARIOS,
     meaning::SCENARIOS,
     misleading::SCENARIOS,
     ocaml::SCENARIOS,
@@ -51,6 +53,9 @@ fn main() {
     match (scenarios.next(), scenarios.next()) {
         (Some((_, run)), None) => run(),
         _ => panic!("`{name}` must name exactly one scenario"),
+    }
+    if env::var_os(AN_HOUR_LATER).is_some() {
+        incidents::an_hour_later();
     }
 }
 

@@ -12,7 +12,7 @@ use super::payload::values;
 use crate::aggregate::Sums;
 use crate::explain::kind::route;
 use crate::explain::role::{Role, place};
-use crate::spans::named_fields;
+use crate::spans::{SpanEvent, named_fields};
 
 /// Identifies the totals that the processes of a program share.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -26,6 +26,8 @@ pub struct TotalsKey {
 #[derive(Default)]
 pub struct Lifetimes {
     sums: FxHashMap<Rc<TotalsKey>, Sums>,
+    /// By program and event key, the keys of a span and the sum of their totals.
+    spans: FxHashMap<(String, usize), (Vec<Rc<TotalsKey>>, Sums)>,
     /// By process, and by the id that its incidents use.
     keys: FxHashMap<(usize, u32), Rc<TotalsKey>>,
     /// By process, the field that it has chosen as its key.
@@ -46,6 +48,9 @@ impl Lifetimes {
             let (program, text) = (info.program.clone(), totals.key.clone().into_bytes());
             let key =
                 Rc::new(TotalsKey { program, event_key: event.key(), kind: totals.key_kind, text });
+            let (keys, all) = self.spans.entry((info.program.clone(), event.key())).or_default();
+            keys.extend((!self.sums.contains_key(&key)).then(|| Rc::clone(&key)));
+            all.merge(&Sums::of(totals));
             self.sums.entry(Rc::clone(&key)).or_default().merge(&Sums::of(totals));
             self.keys.insert((process, totals.id), key);
         }
@@ -54,6 +59,24 @@ impl Lifetimes {
 
     pub fn failures(&self, event: &Event) -> u64 {
         self.failures.get(&event.key()).copied().unwrap_or(0)
+    }
+
+    /// The totals of all instances of `finished`'s span, whatever their keys.
+    pub fn of_span(&self, finished: &FinishedSpan) -> Option<&Sums> {
+        let span = (finished.thread.info.program.clone(), finished.event.event_key());
+        self.spans.get(&span).map(|(_, all)| all)
+    }
+
+    /// The totals of each key of a span.
+    pub fn of_keys(&self, program: &str, event: &SpanEvent) -> impl Iterator<Item = &Sums> {
+        let keys = self.spans.get(&(program.into(), event.event_key())).map(|(keys, _)| keys);
+        keys.into_iter().flatten().map(|key| &self.sums[key])
+    }
+
+    /// `tenant: acme`, if this is a value of the field that the process has chosen as its key.
+    pub fn chosen_value(&self, process: usize, key: &TotalsKey) -> Option<String> {
+        let field = self.key_fields.get(&process).filter(|_| key.kind == KeyKind::Field)?;
+        Some(format!("{field}: {}", String::from_utf8_lossy(&key.text)))
     }
 
     /// The totals that have counted this instance, if they hold only instances with its key.
@@ -66,6 +89,13 @@ impl Lifetimes {
         };
         found.filter(|(key, _)| key.kind != KeyKind::Other)
     }
+}
+
+/// How many instances took about `ns`.
+pub fn count_near(sums: &Sums, ns: u64) -> u64 {
+    let near = ns / 4 * 3..=(ns / 3).saturating_mul(4);
+    let counts = sums.durations().filter(|(ns, _)| near.contains(ns)).map(|(_, count)| count);
+    counts.fold(0, u64::saturating_add)
 }
 
 /// The key that the writer derives from the same fields. Where the writer cannot reach a field, no

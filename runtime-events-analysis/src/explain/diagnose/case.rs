@@ -6,6 +6,7 @@ use super::cause::{Diagnosis, diagnose};
 use super::peers::{AllPeers, ENOUGH_PEERS, Peers, RARE_CALLS};
 use crate::cpu::CpuState;
 use crate::explain::collect::breakdown::FinishedSpan;
+use crate::explain::collect::lifetimes::count_near;
 use crate::explain::collect::recent::Recent;
 use crate::explain::collect::slowest::is_outlier;
 use crate::explain::period::Period;
@@ -23,6 +24,8 @@ pub struct Case<'a> {
     is_judged_elsewhere: bool,
     /// For an instance from the history, a child that always takes as long, and that many call.
     pub usual_child: Option<&'a FinishedSpan>,
+    /// How many of its peers took about as long, if they are from the totals and that is common.
+    pub as_slow: Option<u64>,
     pub diagnosis: Diagnosis<'a>,
     /// The route of the span that took the time.
     leaf_route: Option<String>,
@@ -68,19 +71,38 @@ fn usual_child<'a>(
     excess_ns: u64,
     all: &AllPeers<'_>,
 ) -> Option<&'a FinishedSpan> {
-    let (&[root, child, ..], step) = (&diagnosis.chain[..], diagnosis.path.get(1)?) else {
-        return None;
+    let root = diagnosis.chain[0];
+    let has_route = |span: &FinishedSpan| all.kinds.variant(span.kind.variant).has_route;
+    let (_, all_roots) = all.lifetimes.of(root).filter(|_| root.kept.is_some())?;
+    let steps = diagnosis.chain.windows(2).zip(&diagnosis.path[1..]);
+    let mut steps = steps.take_while(|(pair, step)| !has_route(pair[0]) && step.calls == 1);
+    steps.find_map(|(pair, step)| {
+        let (child, (_, children)) = (pair[1], all.lifetimes.of(pair[1])?);
+        let usual_ns = children.quantile(0.5);
+        let is_usual = step.typical_calls == 0
+            && Role::of(&child.event) == Role::Ordinary
+            && children.count.saturating_sub(children.failed)
+                >= ENOUGH_PEERS.max(all_roots.count / RARE_CALLS)
+            && !is_outlier(child.period.ns(), usual_ns)
+            && usual_ns >= excess_ns / 2;
+        is_usual.then_some(child)
+    })
+}
+
+/// Whether an instance from the history is inside a span, or a route, that always takes as long,
+/// and has a like instance for most calls of that.
+fn is_usual_for_caller(root: &FinishedSpan, all: &AllPeers<'_>) -> bool {
+    let (ns, program) = (root.period.ns(), &root.thread.info.program);
+    let Some(own) = all.lifetimes.of_span(root).filter(|_| root.kept.is_some()) else {
+        return false;
     };
-    let is_plain = root.kept.is_some() && !all.kinds.variant(root.kind.variant).has_route;
-    let ((_, all_roots), (_, children)) = (all.lifetimes.of(root)?, all.lifetimes.of(child)?);
-    let usual_ns = children.quantile(0.5);
-    let is_usual = (step.calls, step.typical_calls) == (1, 0)
-        && Role::of(&child.event) == Role::Ordinary
-        && children.count.saturating_sub(children.failed)
-            >= ENOUGH_PEERS.max(all_roots.count / RARE_CALLS)
-        && !is_outlier(child.period.ns(), usual_ns)
-        && usual_ns >= excess_ns / 2;
-    (is_plain && is_usual).then_some(child)
+    let callers = all.kinds.callers(root.kind.variant).map(|outer| &all.kinds.variant(outer).event);
+    let callers = callers.filter(|caller| caller.event_key() != root.event.event_key());
+    callers.flat_map(|caller| all.lifetimes.of_keys(program, caller)).any(|caller| {
+        let calls = caller.count.saturating_sub(caller.failed);
+        calls >= ENOUGH_PEERS.max(own.count / RARE_CALLS)
+            && count_near(caller, ns).min(count_near(own, ns)) > caller.count / 2
+    })
 }
 
 impl<'a> Case<'a> {
@@ -100,11 +122,15 @@ impl<'a> Case<'a> {
         let usual_child = usual_child(&diagnosis, excess_ns, all);
         let is_judged_elsewhere = !is_chosen
             && (usual_child.is_some()
+                || is_usual_for_caller(root, all)
                 || all.kinds.has_unsettled_caller(root.kind.variant)
                 || only_wraps(&diagnosis.chain, typical_ns.unwrap_or(0), all));
         let leaf = all.of(diagnosis.chain.last().unwrap_or(&root));
         let leaf_route = leaf.operation.route.pattern().map(String::from);
         let is_slow = baseline_ns.is_some();
+        let totals = all.lifetimes.of(root).filter(|_| peers.is_lifetime && is_slow);
+        let as_slow = (totals.map(|(_, sums)| count_near(sums, root.period.ns())))
+            .filter(|&count| count >= ENOUGH_PEERS.max(peers.group.count / RARE_CALLS));
         Self {
             root,
             peers,
@@ -113,6 +139,7 @@ impl<'a> Case<'a> {
             is_slow,
             is_judged_elsewhere,
             usual_child,
+            as_slow,
             diagnosis,
             leaf_route,
         }

@@ -146,9 +146,10 @@ fn typical_children(
         Some((longest, _)) if !typical.has_instances() => {
             let [outer, inner] =
                 [parent, longest].map(|span| peers.lifetimes.of(span).map(|found| found.1));
-            let ratio = outer
-                .zip(inner)
-                .map(|(outer, inner)| (inner.count as f64 / outer.count as f64, inner));
+            let ratio = outer.zip(inner).map(|(outer, inner)| {
+                let in_others = inner.count.saturating_sub(child.calls);
+                (in_others as f64 / outer.count.saturating_sub(1).max(1) as f64, inner)
+            });
             let usual = ratio.map(|(ratio, inner)| (ratio.round() as u64, inner.quantile(0.5)));
             // The child may have other parents too, so this is as many calls as fit.
             let calls = |(calls, each_ns): (u64, u64)| {

@@ -17,6 +17,7 @@ use crate::explain::collect::recent::Recent;
 use crate::explain::collect::slowest::Slowest;
 use crate::explain::kind::Kinds;
 use crate::explain::report::{AsyncTime, CauseKind, EventCount, Finding, Instance, Report};
+use crate::units::count;
 
 const MAX_SIMILAR: usize = 3;
 
@@ -31,7 +32,7 @@ pub fn report(
     let roots = slowest.kept().chain(kept.roots.iter().map(|root| &**root));
     let cases = roots.map(|finished| Case::new(finished, is_chosen, &mut peers, recent));
     let cases = without_copies(cases.collect(), recent).into_iter();
-    let (cases, ordinary): (Vec<_>, Vec<_>) =
+    let (cases, mut ordinary): (Vec<_>, Vec<_>) =
         cases.partition(|case| is_chosen || case.is_outlier());
     let cases = ranking::distinct(cases);
     let incidents = ranking::incidents(&cases);
@@ -43,6 +44,8 @@ pub fn report(
 
     let worst_ns = cases.first().map_or(0, |worst| worst.excess_ns);
     let mut remarks = if is_chosen { Vec::new() } else { remarks::on_unfinished(slowest) };
+    // The history has the whole of any such instance that was unusual.
+    ordinary.retain(|case| !case.root.partial || lifetimes.of_span(case.root).is_none());
     remarks.extend(remarks::on_kinds(&ordinary, kinds, worst_ns));
     remarks.extend(remarks::on_failures(&kept.failures, lifetimes, ends));
     Report {
@@ -114,11 +117,16 @@ fn similar<'a>(incident: &Incident<'a>) -> Vec<&'a Case<'a>> {
 
 fn compared_with(case: &Case<'_>, kinds: &Kinds) -> String {
     let peers = case.peers.describe(kinds, case.root.kind);
-    match case.peers.difference(kinds, case.root.kind) {
-        Some(difference) => {
+    match (case.peers.difference(kinds, case.root.kind), case.as_slow) {
+        (Some(difference), _) => {
             format!("{peers}; too few {difference} to know what is typical of those")
         }
-        None => peers,
+        (None, Some(as_slow)) => format!(
+            "{peers}; {} took about as long, in a storm or as a kind of their own \
+             (RUNTIME_EVENTS_HISTORY_KEY tells kinds apart by a field)",
+            count(as_slow)
+        ),
+        (None, None) => peers,
     }
 }
 

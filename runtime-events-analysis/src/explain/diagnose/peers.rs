@@ -46,7 +46,9 @@ pub struct Peers {
     /// The calls of the other kinds of the same variant.
     other_calls: Vec<Calls>,
     /// Whether the count and the median are those since the program began.
-    is_lifetime: bool,
+    pub is_lifetime: bool,
+    /// The value that they then have of the field that their program has chosen as its key.
+    pub key_value: Option<String>,
 }
 
 /// Instances that agree in all of this have the same peers.
@@ -101,6 +103,12 @@ impl<'a> AllPeers<'a> {
                     > peers.group.count
                     || key.kind == KeyKind::Field && operation.route != Route::None;
                 peers.prefer_lifetime(sums, is_narrower);
+                let value = self.lifetimes.chosen_value(finished.thread.process, key);
+                peers.key_value = value.filter(|_| peers.is_lifetime);
+            }
+            let lacks_wider = peers.is_lifetime || peers.wider_median_ns == 0;
+            if let Some(all) = self.lifetimes.of_span(finished).filter(|_| lacks_wider) {
+                peers.wider_median_ns = all.quantile(0.5);
             }
             Rc::new(peers)
         });
@@ -184,6 +192,7 @@ impl Peers {
             values: own.values.clone(),
             other_calls: others.iter().filter_map(|(other, _)| other.calls).collect(),
             is_lifetime: false,
+            key_value: None,
         }
     }
 
@@ -194,7 +203,6 @@ impl Peers {
         let differs = is_outlier(own.median_ns, median_ns) || is_outlier(median_ns, own.median_ns);
         if sums.count > own.count && !(is_narrower && own.count >= ENOUGH_PEERS && differs) {
             (own.count, own.median_ns, self.is_lifetime) = (sums.count, median_ns, true);
-            self.wider_median_ns = median_ns;
             (self.same_callers, self.same_values, self.same_calls) = (false, false, false);
         }
     }
@@ -218,7 +226,8 @@ impl Peers {
             Route::Pattern(_) | Route::None => {}
         }
         if self.is_lifetime {
-            return text + " since the start";
+            let with = self.key_value.as_ref().map(|value| format!(" with `{value}`"));
+            return text + &with.unwrap_or_default() + " since the start";
         }
         if self.is_set_apart_by_fields() {
             text += &format!(" with `{}`", self.values);

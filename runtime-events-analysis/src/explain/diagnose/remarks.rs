@@ -50,6 +50,7 @@ pub fn on_kinds(cases: &[Case<'_>], kinds: &Kinds, worst_ns: u64) -> Vec<Remark>
                 (RemarkKind::TooFew, text)
             }
             Some(_) if kinds.variant(case.root.kind.variant).has_route => return None,
+            Some(_) if peers.key_value.is_some() => return None,
             Some(_) => {
                 let text = format!(
                     "The {} instances of {} typically take {}, against {wider} for all. \

@@ -21,6 +21,13 @@ const MAX_STEPS: usize = 12;
 pub fn write(out: &mut Output, report: &Report, has_spans: bool) -> io::Result<()> {
     match report.instances {
         _ if !report.findings.is_empty() => {}
+        0 if report.coverage.as_ref().is_some_and(|covered| covered.kept_from_ns.is_some()) => {
+            writeln!(
+                out,
+                "Nothing stands out among the incidents that the history has kept. `--span NAME` \
+                 shows where a span's time goes; `rte stats --lifetime` lists names."
+            )?
+        }
         0 if has_spans => writeln!(
             out,
             "No span has finished, so there is nothing to explain. `rte stack` shows open spans."

@@ -362,22 +362,12 @@ impl AsyncSpan {
             allocated: self.allocated,
             is_suspended,
         };
-        self.commit_ending_slowly(record, ending);
+        self.commit_ending(record, ending);
     }
 
     /// Commits the span's last record, and ends the span in the history.
     #[inline(always)]
-    pub(super) fn commit_ending(&self, record: EndRecord<'_>, ending: &Ending) {
-        let (duration_ns, depth) = (ending.period.ns(), record.depth());
-        let lane = record.lane.filter(|_| duration_ns <= SLOW_NS && ending.flags == 0);
-        match lane.and_then(|lane| lane.end_async_quickly(self.note, self.label, depth)) {
-            Some(count) => record.commit_and_count_quickly(count, duration_ns),
-            None => self.commit_ending_slowly(record, *ending),
-        }
-    }
-
-    #[inline(always)]
-    fn commit_ending_slowly(&self, record: EndRecord<'_>, ending: Ending) {
+    pub(super) fn commit_ending(&self, record: EndRecord<'_>, ending: Ending) {
         let count = record.lane.map(|lane| lane.end_async(self.note, &ending));
         if count.is_none() && { self.note } != NoteId::NONE {
             self.release_note();

@@ -11,6 +11,7 @@ use super::history::Ending;
 use super::late_fields::Target;
 use super::span::EndRecord;
 use super::thread::this_thread;
+use crate::format::history::SLOW_NS;
 use crate::format::record::{Header, flag, optional, ty};
 use crate::format::ring::FrameLabel;
 use crate::payload::Encoded;
@@ -194,7 +195,12 @@ impl SharedSpan {
         record.add(optional::POLLS, ending.polls);
         record.add_unless_zero(optional::ALLOCATED, ending.allocated);
         record.add_unless_zero(optional::CLOSE_DELAY, now_ns - end_ns);
-        span.commit_ending(record, &ending);
+        let (duration_ns, depth) = (ending.period.ns(), record.depth());
+        let lane = record.lane.filter(|_| duration_ns <= SLOW_NS && flags == 0);
+        match lane.and_then(|lane| lane.end_async_quickly(span.note, label, depth)) {
+            Some(count) => record.commit_and_count_quickly(count, duration_ns),
+            None => span.commit_ending(record, ending),
+        }
         Some(end_ns)
     }
 

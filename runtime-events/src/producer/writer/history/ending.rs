@@ -12,7 +12,7 @@ use crate::format::history::note::{Note, PRESENT, word};
 use crate::format::history::parts::{Cause, PartList, Step, kind, parts};
 use crate::format::history::{INCIDENT_WORDS, SLOW_NS, mix};
 use crate::format::record::flag;
-use crate::format::ring::FrameLabel;
+use crate::format::ring::{FrameLabel, STACK_FRAMES};
 use crate::producer::file::history::NoteId;
 use crate::producer::file::history::baseline::ChildSum;
 use crate::producer::file::history::details::{
@@ -64,7 +64,8 @@ impl Lane {
             self.add_park(period);
         }
         if period.ns() > SLOW_NS && (role != Role::Idle || depth > 0) {
-            self.end_slow(ended, frame.map(|frame| self.end_frame(frame, period.end_ns)));
+            let own = frame.map(|frame| self.end_frame(frame, period.end_ns));
+            self.end_slow(ended, own.or_else(|| self.samples_since(period.begin_ns)));
         } else if ending.flags & FAILURE_FLAGS != 0 {
             self.end_short_failure(ended);
         }
@@ -167,6 +168,7 @@ impl Lane {
             copy.is_none() && (label.instance() != 0 || ended.depth >= self.stamps.len());
         let flags = u16::from(flags as u8)
             | if busy_ns.is_none() { Step::BUSY_UNKNOWN } else { 0 }
+            | if ended.depth >= STACK_FRAMES { Step::AFTER_GAP } else { 0 }
             | if lacks_note { Step::LACKS_FIELDS } else { 0 };
         // The row may be new, and the tally with it.
         self.row(ended.tally, now_ns);
@@ -219,6 +221,11 @@ impl Lane {
         baseline.observe(self.take_short_count(ended.tally), ns);
 
         let mut taken = ended.note.and_then(|note| self.detail(note));
+        // Spans too deep to have frames all seem to be children of the last frame. Only the
+        // innermost slow ones count as that, since the others would repeat their time.
+        if ended.depth >= STACK_FRAMES && self.own.deep_end_ns.replace(now_ns) > period.begin_ns {
+            return taken.into_iter().for_each(|taken| taken.free());
+        }
         let mut figures =
             taken.as_ref().map_or_else(Figures::default, |taken| taken.detail.figures);
         own.iter().for_each(|own| figures.own.add(own));

@@ -80,6 +80,8 @@ pub(super) struct Own {
     pub(super) late_poll: Cell<(u64, u64)>,
     /// The thread that held the lock which this thread has just got, or 0, and when it did.
     pub(super) lock_holder: Cell<(u32, Period)>,
+    /// When a slow span last ended that was too deep to have a frame.
+    pub(super) deep_end_ns: Cell<u64>,
     /// The tags of the short failures that were offered last.
     pub(super) offered_failures: [Cell<u64>; 16],
     /// By tally.

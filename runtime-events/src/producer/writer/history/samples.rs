@@ -67,6 +67,15 @@ impl Lane {
         if frame.label.is_phase() { Role::Ordinary } else { self.history.role(frame.label.id()) }
     }
 
+    /// The samples of a span that has no frame, if it has called no other since they began.
+    pub(super) fn samples_since(&'static self, begin_ns: u64) -> Option<OwnTime> {
+        let (state, since_ns, cpu_then) = self.own.unchanged_stack.get();
+        let cpu = cpu::minus(self.own.cpu.get(), cpu_then);
+        let silence = Period { begin_ns: since_ns, end_ns: self.own.last_sample.get().time_ns };
+        let is_own = state == self.stack().state().0 && since_ns >= begin_ns;
+        is_own.then(|| OwnTime { cpu, silence, ..OwnTime::default() })
+    }
+
     /// The samples of a slow frame that is ending: all, and those outside its slow children.
     pub(super) fn take_samples(&'static self, frame: Frame) -> (CpuSplit, OwnTime) {
         let Some(stamp) = self.stamp(frame) else { return Default::default() };

@@ -1,0 +1,147 @@
+//! A service with one incident, in each way of writing spans. All are for the simulated clock.
+
+use std::pin::{Pin, pin};
+use std::sync::Barrier;
+use std::task::{Context, Waker};
+use std::thread;
+use std::time::Duration;
+
+use runtime_events::sources::{self, sync::Mutex};
+use runtime_events::{Cursor, scope, span, spanned};
+use tracing::{Instrument, Span, info_span};
+use tracing_subscriber::prelude::*;
+
+use crate::basics::{flood, poll, yield_once};
+use crate::clock::{compute, sleep};
+use crate::{Scenario, argument};
+
+pub const SCENARIOS: &[Scenario] =
+    &[("incident", || serve(&argument::<String>(1), &argument::<String>(2)))];
+
+const SLOW_ID: u32 = 30;
+const DELAY_MS: u64 = 400;
+/// With the method and the request's id, this makes 128 bytes of fields.
+const URI: &str = "/warehouses/north-east/aisles/frozen/shelves/upper/products/ice-cream/reviews/";
+const REQUEST_ID: &str = "0af7651916cd43dd8448eb211c80319c-b7ad6b716920";
+
+static PRICES: Mutex<()> = Mutex::new(());
+
+/// Lets an hour pass, and overwrites every ring, whether or not its thread has ended.
+pub fn an_hour_later() {
+    const THREADS: usize = 8;
+    sleep(3_600_000);
+    let all = Barrier::new(THREADS);
+    thread::scope(|threads| {
+        for _ in 0..THREADS {
+            threads.spawn(|| (flood(1), all.wait(), flood(30_000)));
+        }
+        flood(30_000);
+    });
+}
+
+fn serve(style: &str, cause: &str) {
+    runtime_events::start().unwrap();
+    tracing_subscriber::registry().with(sources::tracing::layer()).init();
+    for id in 0..40 {
+        let (method, uri, request_id) = ("GET", URI, REQUEST_ID);
+        let cause = if id == SLOW_ID { cause } else { "none" };
+        let traced = || info_span!("request", id, method, uri, request_id);
+        let is_tracing = style.starts_with("tracing");
+        match style {
+            "sync" => {
+                let _request = scope!("request", fields(id, method, uri, request_id));
+                let _query = scope!("query", fields(table = "orders"));
+                block_on(query(cause, is_tracing));
+            }
+            "async" => block_on(spanned!(
+                "request",
+                fields(id, method, uri, request_id),
+                spanned!("query", fields(table = "orders"), query(cause, is_tracing))
+            )),
+            "tracing-sync" => traced().in_scope(|| {
+                info_span!("query", table = "orders").in_scope(|| block_on(query(cause, true)))
+            }),
+            _ => {
+                let span = || info_span!("query", table = "orders");
+                block_on(async { query(cause, true).instrument(span()).await }.instrument(traced()))
+            }
+        }
+    }
+}
+
+thread_local! {
+    /// What the executor does before its next poll.
+    static BETWEEN_POLLS: std::cell::Cell<&'static str> = const { std::cell::Cell::new("") };
+}
+
+fn block_on(future: impl Future<Output = ()> + Send) {
+    let is_done = |future: Pin<&mut (dyn Future<Output = ()> + Send)>| {
+        future.poll(&mut Context::from_waker(Waker::noop())).is_ready()
+    };
+    let mut future = pin!(future);
+    while !is_done(future.as_mut()) {
+        match BETWEEN_POLLS.take() {
+            "hog" => {
+                poll(pin!(spanned!("resize", fields(width = 640), async { compute(DELAY_MS) })))
+            }
+            "idle" => drop((scope!("tokio.park"), sleep(DELAY_MS))),
+            "moves" => {
+                let finish = || while !is_done(future.as_mut()) {};
+                return thread::scope(|threads| _ = threads.spawn(finish));
+            }
+            _ => {}
+        }
+    }
+}
+
+async fn query(cause: &str, is_tracing: bool) {
+    sleep(2);
+    BETWEEN_POLLS.set(["hog", "idle", "moves"].into_iter().find(|how| *how == cause).unwrap_or(""));
+    yield_once().await;
+    match cause {
+        "blocked" | "moves" => sleep(DELAY_MS),
+        "running" => compute(DELAY_MS),
+        "calls" => (0..DELAY_MS).for_each(|_| fetch(1)),
+        "short-calls" => (0..40_000).for_each(|_| fetch(0)),
+        "lock" => wait_for_the_lock(),
+        "child" => {
+            let child = if is_tracing { info_span!("sign", key = 7) } else { Span::none() };
+            let sign = || child.in_scope(|| fetch(DELAY_MS));
+            thread::scope(|threads| _ = named("signer").spawn_scoped(threads, sign));
+            // The simulated clock does not count the join as blocking.
+            sleep(1);
+        }
+        _ => {}
+    }
+}
+
+#[span("fetch")]
+fn fetch(ms: u64) {
+    sleep(ms);
+}
+
+fn named(name: &str) -> thread::Builder {
+    thread::Builder::new().name(name.into())
+}
+
+fn wait_for_the_lock() {
+    let (locked, mut cursor) = (Barrier::new(2), Cursor::current().unwrap());
+    let reload = || {
+        let _reload = scope!("reload", fields(source = "db-2"));
+        let _held = PRICES.lock();
+        locked.wait();
+        loop {
+            match cursor.read().unwrap() {
+                Some(record) if record.name() == "sync.wait" => break,
+                Some(_) => {}
+                None => thread::sleep(Duration::from_millis(5)),
+            }
+        }
+        sleep(DELAY_MS);
+    };
+    thread::scope(|threads| {
+        named("reloader").spawn_scoped(threads, reload).unwrap();
+        locked.wait();
+        drop(PRICES.lock());
+    });
+}

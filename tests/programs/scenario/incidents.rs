@@ -1,5 +1,6 @@
 //! A service with one incident, in each way of writing spans. All are for the simulated clock.
 
+use std::cell::Cell;
 use std::pin::{Pin, pin};
 use std::sync::Barrier;
 use std::task::{Context, Waker};
@@ -8,6 +9,7 @@ use std::time::Duration;
 
 use runtime_events::sources::{self, sync::Mutex};
 use runtime_events::{Cursor, scope, span, spanned};
+use runtime_events_tests::checkpoint;
 use tracing::{Instrument, Span, info_span};
 use tracing_subscriber::prelude::*;
 
@@ -20,23 +22,26 @@ pub const SCENARIOS: &[Scenario] =
 
 const SLOW_ID: u32 = 30;
 const DELAY_MS: u64 = 400;
-/// With the method and the request's id, this makes 128 bytes of fields.
-const URI: &str = "/warehouses/north-east/aisles/frozen/shelves/upper/products/ice-cream/reviews/";
+/// With the method and the request's id, this makes 128 bytes of text.
+const URI: &str =
+    "/warehouses/north-east/aisles/frozen/shelves/upper/products/ice-cream/reviews/new";
 const REQUEST_ID: &str = "0af7651916cd43dd8448eb211c80319c-b7ad6b716920";
 
 static PRICES: Mutex<()> = Mutex::new(());
 
-/// Lets an hour pass, and overwrites every ring, whether or not its thread has ended.
+/// Lets an hour pass, and overwrites every ring of 64 KiB, whether or not its thread has ended.
 pub fn an_hour_later() {
     const THREADS: usize = 8;
+    const RECORDS: u64 = 6000;
     sleep(3_600_000);
     let all = Barrier::new(THREADS);
     thread::scope(|threads| {
         for _ in 0..THREADS {
-            threads.spawn(|| (flood(1), all.wait(), flood(30_000)));
+            threads.spawn(|| (flood(1), all.wait(), flood(RECORDS)));
         }
-        flood(30_000);
+        flood(RECORDS);
     });
+    checkpoint();
 }
 
 fn serve(style: &str, cause: &str) {
@@ -71,7 +76,7 @@ fn serve(style: &str, cause: &str) {
 
 thread_local! {
     /// What the executor does before its next poll.
-    static BETWEEN_POLLS: std::cell::Cell<&'static str> = const { std::cell::Cell::new("") };
+    static BETWEEN_POLLS: Cell<&'static str> = const { Cell::new("") };
 }
 
 fn block_on(future: impl Future<Output = ()> + Send) {
@@ -103,6 +108,8 @@ async fn query(cause: &str, is_tracing: bool) {
         "running" => compute(DELAY_MS),
         "calls" => (0..DELAY_MS).for_each(|_| fetch(1)),
         "short-calls" => (0..40_000).for_each(|_| fetch(0)),
+        "fails" if is_tracing => _ = traced_save(7),
+        "fails" => _ = save(7),
         "lock" => wait_for_the_lock(),
         "child" => {
             let child = if is_tracing { info_span!("sign", key = 7) } else { Span::none() };
@@ -113,6 +120,16 @@ async fn query(cause: &str, is_tracing: bool) {
         }
         _ => {}
     }
+}
+
+#[span("save", fields(order), err(Display))]
+fn save(order: u32) -> Result<(), &'static str> {
+    Err("disk full")
+}
+
+#[tracing::instrument(name = "save", err)]
+fn traced_save(order: u32) -> Result<(), &'static str> {
+    Err("disk full")
 }
 
 #[span("fetch")]

@@ -14,7 +14,7 @@ use super::payload::Payload;
 use crate::cpu::CpuTime;
 use crate::explain::kind::{Calls, Kind, VariantId};
 use crate::explain::period::Period;
-use crate::explain::report::Activity;
+use crate::explain::report::{Activity, Label};
 use crate::spans::{Outcome, Span, SpanEvent};
 
 /// How many names of children are tracked. Past this, the name with the least time is dropped.
@@ -272,6 +272,8 @@ pub struct KeptDetail {
     pub follows_gap: bool,
     pub cause: tools::Cause,
     pub short_call: Option<SpanEvent>,
+    /// For an incident's first step, the outermost span around it.
+    pub outermost: Option<Label>,
     /// For a `tracing` span, its entries.
     pub polls: u64,
 }

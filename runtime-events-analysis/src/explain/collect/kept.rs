@@ -74,9 +74,16 @@ fn finished_path(kept: &KeptIncident, slowest: &mut Slowest) -> Rc<FinishedSpan>
     let variants =
         Vec::from_iter(steps.clone().map(|(kept, step)| identify(&kept.span.event, &step.fields)));
 
+    let outermost = (kept.around.first().zip(incident.around.frames.first()))
+        .map(|(event, frame)| Label::new(event, merged(&payloads(&frame.fields))));
     let path = steps.zip(variants).rev().fold(None, |inner, ((span, step), variant)| {
         let mut finished =
             finished_step(span, step, slowest.kind_of_kept(variant, &span.span.event));
+        if let Some(detail) =
+            finished.kept.as_mut().filter(|_| span.span.id == kept.spans[0].span.id)
+        {
+            detail.outermost = outermost.clone();
+        }
         match inner {
             Some(inner) => finished.breakdown.children.push(Child::kept(inner)),
             None => add_cause(&mut finished, kept),
@@ -96,6 +103,7 @@ fn finished_step(kept: &KeptSpan, step: &KeptStep, kind: Kind) -> FinishedSpan {
         follows_gap: step.follows_gap(),
         cause: Cause::default(),
         short_call: None,
+        outermost: None,
         polls: step.polls,
     };
     FinishedSpan {

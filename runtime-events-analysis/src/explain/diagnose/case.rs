@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use runtime_events::tools::KeyKind;
+
 use super::cause::{Diagnosis, diagnose};
 use super::peers::{AllPeers, ENOUGH_PEERS, Peers, RARE_CALLS};
 use crate::cpu::CpuState;
@@ -56,7 +58,8 @@ fn only_wraps(chain: &[&FinishedSpan], typical_ns: u64, all: &mut AllPeers<'_>) 
     !has_route(chain[0])
         && large.any(|inner| {
             let peers = all.of(inner);
-            let is_apart = has_route(inner) || peers.is_set_apart_by_fields();
+            let is_apart =
+                has_route(inner) || peers.is_set_apart_by_fields() || peers.key_value.is_some();
             match self::typical_ns(inner, &peers) {
                 Some(usual_ns) => is_apart && is_outlier(usual_ns, typical_ns),
                 None => has_route(inner),
@@ -77,9 +80,10 @@ fn usual_child<'a>(
     let steps = diagnosis.chain.windows(2).zip(&diagnosis.path[1..]);
     let mut steps = steps.take_while(|(pair, step)| !has_route(pair[0]) && step.calls == 1);
     steps.find_map(|(pair, step)| {
-        let (child, (_, children)) = (pair[1], all.lifetimes.of(pair[1])?);
+        let (child, (key, children)) = (pair[1], all.lifetimes.of(pair[1])?);
         let usual_ns = children.quantile(0.5);
         let is_usual = step.typical_calls == 0
+            && key.kind == KeyKind::None
             && Role::of(&child.event) == Role::Ordinary
             && children.count.saturating_sub(children.failed)
                 >= ENOUGH_PEERS.max(all_roots.count / RARE_CALLS)

@@ -141,7 +141,11 @@ fn typical_children(
     let kept =
         child.longest.as_deref().and_then(|longest| Some((longest, longest.kept.as_ref()?.calls)));
     match kept.filter(|_| typical.ns > 0) {
-        Some((_, calls)) if calls.typical_count > 0 => (calls.typical_count, calls.typical_ns),
+        // The writer's figure is a recent mean, which may be above the parent's median.
+        Some((_, calls)) if calls.typical_count > 0 => (
+            calls.typical_count,
+            calls.typical_ns.min(typical.ns.saturating_mul(calls.typical_count)),
+        ),
         // The writer follows only slow children, so the totals must show the short ones.
         Some((longest, _)) if !typical.has_instances() => {
             let [outer, inner] =

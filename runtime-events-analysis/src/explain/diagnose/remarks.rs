@@ -103,10 +103,13 @@ pub fn on_failures(
         let (label, (age_ns, at)) =
             (Label::new(&failure.event, merged(&failure.breakdown.fields)), age(failure, ends));
         let fields = label.fields.as_ref().map(|fields| format!(" {fields}")).unwrap_or_default();
+        let outermost = failure.kept.as_ref().and_then(|kept| kept.outermost.as_ref());
+        let inside = outermost.map(|outer| format!(" in `{}`", phrases::label(outer)));
         let text = format!(
-            "`{}{fields}` {} {}; the span has had {} since the start.",
+            "`{}{fields}` {}{} {}; the span has had {} since the start.",
             label.name,
             failure.outcome.name(),
+            inside.unwrap_or_default(),
             phrases::age(age_ns, at),
             counted(lifetimes.failures(&failure.event).max(1), "failure")
         );

@@ -84,11 +84,21 @@ impl KeptFields {
     /// Of a payload that was cut, this gives the fields that are left, and [`SHORTENED`].
     pub fn decode(event: &Event, bytes: &[u8], is_cut: bool) -> Option<Value> {
         let schema = event.schema()?;
-        if !is_cut {
-            return schema.decode(bytes).ok();
+        let mut fields = match is_cut {
+            true => {
+                [schema.decode_start(bytes), vec![(SHORTENED.into(), Value::Bool(true))]].concat()
+            }
+            false => match schema.decode(bytes).ok()? {
+                Value::Struct(fields) => fields,
+                other => return Some(other),
+            },
+        };
+        // The event of `#[instrument(err)]` stands in for late fields. Only its error is news.
+        if event.address == EventAddress::of_late_fields(event.address.id())
+            && !event.name().ends_with(".fields")
+        {
+            fields.retain(|(name, _)| !matches!(&**name, "level" | "message"));
         }
-        let mut fields = schema.decode_start(bytes);
-        fields.push((SHORTENED.into(), Value::Bool(true)));
         Some(Value::Struct(fields))
     }
 }

@@ -48,6 +48,23 @@ impl Target {
         Self { instance, begin_ns: 0, note }
     }
 
+    /// Adds an event's payload to the span's fields, in the history alone.
+    #[cfg(feature = "tracing")]
+    #[cold]
+    pub(crate) fn keep(self, event: EventId, payload: Encoded<'_>) {
+        let (thread, (description, words)) = (this_thread(), payload_parts(payload));
+        let header = Header::new(ty::EXTENDED_CUSTOM, event.0).with(description);
+        thread.with_busy_mark(|| {
+            let lane = thread.history.lane().filter(|_| event != EventId::REFUSED)?;
+            lane.add_fields(
+                (self.instance, self.note, self.begin_ns),
+                (header, words),
+                thread.peek_ns(),
+            );
+            Some(())
+        });
+    }
+
     #[inline(never)]
     pub(crate) fn add(self, event: EventId, fields: Encoded<'_>) {
         if event == EventId::REFUSED {

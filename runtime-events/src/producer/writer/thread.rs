@@ -326,7 +326,7 @@ impl ThreadState {
     }
 
     /// Runs `action` with the busy mark set. Returns `None` if called from inside a probe.
-    fn with_busy_mark<R>(&self, action: impl FnOnce() -> Option<R>) -> Option<R> {
+    pub(super) fn with_busy_mark<R>(&self, action: impl FnOnce() -> Option<R>) -> Option<R> {
         if !self.writer.try_enter() {
             return None;
         }

@@ -103,12 +103,13 @@ pub(super) fn end_held_from(callsite: &Callsite) {
 }
 
 /// Marks the innermost span as failed if one attribute made both it and this event, as
-/// `#[instrument(err)]` does.
-pub(super) fn fail_span_on_line_of(event: &Callsite) {
-    with_stack(|stack| {
+/// `#[instrument(err)]` does. Returns whether it did.
+pub(super) fn fail_span_on_line_of(event: &Callsite) -> bool {
+    let marked = with_stack(|stack| {
         let slot = stack.innermost(current_task())?.slot;
         slot.callsite()?.is_on_line_of(event).then(|| slot.marks.has_failed.store(true, Relaxed))
     });
+    marked.is_some()
 }
 
 pub(super) fn enter(key: SpanKey) {

@@ -34,6 +34,7 @@ use tracing_core::{Event, LevelFilter, Subscriber};
 use tracing_subscriber::layer::Context;
 
 use crate::payload::Encoded;
+use crate::producer::late_fields::Target;
 use crate::producer::{self, IS_COMPILED_IN};
 use crate::{DecodeError, EventPayload, RecordKind};
 use callsite::Callsite;
@@ -141,13 +142,17 @@ impl<S: Subscriber> tracing_subscriber::Layer<S> for Layer {
             return;
         }
         let (callsite, values) = (Callsite::of(event.metadata()), Values::Event(event));
-        if callsite.has_only_error {
-            entered::fail_span_on_line_of(callsite);
-        }
+        let is_failure = callsite.has_only_error && entered::fail_span_on_line_of(callsite);
         if *event.metadata().level() <= self.max_level {
             let shape = callsite.shape(values);
             if shape.site.enabled() {
-                let write = |payload: Encoded<'_>| producer::custom(shape.site.event(), payload);
+                let write = |payload: Encoded<'_>| {
+                    producer::custom(shape.site.event(), payload);
+                    // The history keeps no events, but a failure says little without its error.
+                    if let Some(span) = is_failure.then(Target::innermost).flatten() {
+                        span.keep(shape.site.event(), payload);
+                    }
+                };
                 shape.encode(|out| values.encode(out), write);
             }
         }

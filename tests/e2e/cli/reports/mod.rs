@@ -1,5 +1,6 @@
 //! The commands that print a report.
 
+mod an_hour_later;
 mod dump;
 mod explain;
 mod explain_examples;

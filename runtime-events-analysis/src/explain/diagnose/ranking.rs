@@ -61,9 +61,25 @@ pub fn incidents<'a>(cases: &'a [Case<'a>]) -> Vec<Incident<'a>> {
         }
     }
     let mut incidents: Vec<_> = causes.iter().flat_map(|cause| split_by_time(cause)).collect();
+    incidents.iter_mut().for_each(prefer_outermost);
     incidents
         .sort_by_key(|incident| Reverse((incident[0].excess_ns, incident[0].root.period.ns())));
     incidents
+}
+
+/// The history may have kept an inner span without its request. A whole request that was delayed
+/// about as much says more.
+fn prefer_outermost(incident: &mut Incident<'_>) {
+    let first = incident[0];
+    let is_around = |case: &&Case<'_>| {
+        let mut inner = case.diagnosis.chain[1..].iter();
+        case.excess_ns >= first.excess_ns / 8 * 7
+            && case.root.event.key() != first.root.event.key()
+            && inner.any(|span| span.event.key() == first.root.event.key())
+    };
+    if let Some(index) = incident.iter().position(is_around).filter(|_| first.root.kept.is_some()) {
+        incident.swap(0, index);
+    }
 }
 
 /// The positions in a sorted list of the first case, and of each that came after all worse ones.

@@ -1,13 +1,32 @@
-//! Loom models of the ring protocol. The writer and the reader are the library's own source files,
-//! compiled against loom's atomics.
+//! Loom models of the lock-free protocols of the rings and the history. The code under test is the
+//! library's own source files, compiled against loom's atomics.
 #![cfg(test)]
 
+/// The text of one of the library's source files.
+macro_rules! shipped {
+    ($path:literal) => {
+        include_str!(concat!("../../../../runtime-events/src/", $path))
+    };
+}
+
 mod atomics;
-mod models;
+mod explore;
+mod models {
+    mod entry;
+    mod free_list;
+    mod note;
+    mod retention;
+    mod ring;
+    mod try_lock;
+}
 
 #[allow(dead_code, reason = "the models use a part of each file")]
 #[path = "../../../runtime-events/src/format"]
 mod format {
+    pub(crate) mod history {
+        pub(crate) mod entry;
+        pub(crate) mod note;
+    }
     pub(crate) mod record;
     pub(crate) mod ring;
 
@@ -21,3 +40,15 @@ mod reader;
 #[allow(dead_code, reason = "the models use a part of the file")]
 #[path = "../../../runtime-events/src/producer/writer/ring.rs"]
 mod writer;
+
+#[allow(dead_code, reason = "the models use a part of each file")]
+#[allow(clippy::modulo_one, reason = "tables have one word under loom")]
+#[path = "../../../runtime-events/src/producer/file/history"]
+mod history {
+    pub(crate) mod free_list;
+    pub(crate) mod retention;
+}
+
+mod try_lock {
+    include!(concat!(env!("OUT_DIR"), "/try_lock.rs"));
+}

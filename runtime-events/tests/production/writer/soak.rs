@@ -1,5 +1,7 @@
 //! A reader races writers that lap it and are killed at random. `.ci/soak` runs more rounds.
 
+mod history;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Barrier;

@@ -1,8 +1,10 @@
 //! Runs one task again and again, and kills it a little further into its writes each time.
 
 use std::fs::File;
+use std::thread;
+use std::time::Duration;
 
-use super::jobs::Task;
+use super::jobs::{Kind, Task};
 use super::ledger::Ledger;
 use super::remains::{Area, Unfinished};
 use super::verify::verify;
@@ -17,8 +19,20 @@ const LATE_FIELD_STORES: usize = 2 * 6;
 /// An incident has at least a step and a task's fields.
 const INCIDENT_STORES: usize = 8 + 5 + 6;
 
+/// Replaces an incident with a slower one. The next incident then goes over the old one, where a
+/// tear would mix two jobs, and not into zeros.
+fn free_an_entry(ledger: Ledger) {
+    let job = jobs(0).find(|job| job.fails(Kind::Task) && !is_rare(job)).unwrap();
+    for millis in [1, 4] {
+        let task = Task::start(job, ledger);
+        thread::sleep(Duration::from_millis(millis));
+        task.finish(ledger);
+    }
+}
+
 fn run_into_tripwire() {
     let (ledger, file) = (warm_up(), File::open(runtime_events::path().unwrap()).unwrap());
+    free_an_entry(ledger);
     let job = jobs(setting("SOAK_SEED", 1)).find(is_rare).unwrap();
     let area = AREAS[setting("AREA", 0) as usize];
     tripwire::kill_after(setting("STORES", 0), area.offsets(&file));

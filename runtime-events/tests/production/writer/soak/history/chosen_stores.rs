@@ -4,9 +4,9 @@ use std::fs::File;
 use std::thread;
 use std::time::Duration;
 
-use super::jobs::{Kind, Task};
+use super::jobs::{Job, Kind, Task};
 use super::ledger::Ledger;
-use super::remains::{Area, Unfinished};
+use super::remains::{Area, Unfinished, finished_incidents};
 use super::verify::verify;
 use super::{HUNG, is_rare, jobs, reader_of, setting, tripwire, warm_up, writer};
 use crate::support::TestDir;
@@ -19,10 +19,17 @@ const LATE_FIELD_STORES: usize = 2 * 6;
 /// An incident has at least a step and a task's fields.
 const INCIDENT_STORES: usize = 8 + 5 + 6;
 
-/// Replaces an incident with a slower one. The next incident then goes over the old one, where a
-/// tear would mix two jobs, and not into zeros.
-fn free_an_entry(ledger: Ledger) {
-    let job = jobs(0).find(|job| job.fails(Kind::Task) && !is_rare(job)).unwrap();
+/// Such a query is no incident of its own.
+fn has_plain_query(job: &Job) -> bool {
+    !job.fails(Kind::Query) && !job.is_slow()
+}
+
+/// Replaces an incident with a slower one, so that the incident of `next` goes over the old one.
+/// Their fields have the same lengths, or else a torn entry would fail to decode, and go unseen.
+fn free_an_entry_for(next: Job, ledger: Ledger) {
+    let lengths = |job: &Job| [0, 2].map(|version| job.text(version).len());
+    let is_alike = |job: &Job| job.fails(Kind::Task) && lengths(job) == lengths(&next);
+    let job = jobs(0).filter(|job| !is_rare(job) && has_plain_query(job)).find(is_alike).unwrap();
     for millis in [1, 4] {
         let task = Task::start(job, ledger);
         thread::sleep(Duration::from_millis(millis));
@@ -32,8 +39,8 @@ fn free_an_entry(ledger: Ledger) {
 
 fn run_into_tripwire() {
     let (ledger, file) = (warm_up(), File::open(runtime_events::path().unwrap()).unwrap());
-    free_an_entry(ledger);
-    let job = jobs(setting("SOAK_SEED", 1)).find(is_rare).unwrap();
+    let job = jobs(setting("SOAK_SEED", 1)).filter(is_rare).find(has_plain_query).unwrap();
+    free_an_entry_for(job, ledger);
     let area = AREAS[setting("AREA", 0) as usize];
     tripwire::kill_after(setting("STORES", 0), area.offsets(&file));
     Task::start(job, ledger).finish(ledger);
@@ -51,6 +58,7 @@ fn kill_all_along(area: Area, stride: usize) -> (usize, Unfinished) {
         assert!((is_killed || ended.status.success()) && ended.stderr.is_empty(), "{ended:?}");
         let found = verify(&mut reader_of(&ended.file), ledger, is_killed.into());
         assert!(found.incidents > 0 && found.open_tasks.contains(&HUNG), "store {stores}");
+        assert_eq!(found.incidents, finished_incidents(&ended.file), "store {stores}");
         if !is_killed {
             break;
         }

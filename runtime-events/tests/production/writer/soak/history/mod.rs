@@ -19,7 +19,7 @@ use runtime_events::tools::Reader;
 
 use self::jobs::{Job, Kind, Task, run_request};
 use self::ledger::{Ledger, WRITERS};
-use self::remains::Unfinished;
+use self::remains::{Unfinished, finished_incidents};
 use self::verify::verify;
 use super::setting;
 use crate::support::{Program, Random, TestDir, program, send, wait_for_test};
@@ -96,6 +96,7 @@ fn the_history_is_whole_while_writers_run_and_after_a_random_kill() {
             let found = verify(reader, ledger, WRITERS);
             assert!(found.incidents > 0 && found.open_tasks.contains(&HUNG));
             checked += found.incidents + found.open_tasks.len();
+            found.incidents
         };
         for _ in 0..=random.below(10) {
             check(&mut reader);
@@ -103,7 +104,7 @@ fn the_history_is_whole_while_writers_run_and_after_a_random_kill() {
         }
         let ended = child.kill();
         assert!(ended.signal() == Some(libc::SIGKILL) && ended.stderr.is_empty(), "{ended:?}");
-        check(&mut reader_of(&ended.file));
+        assert_eq!(check(&mut reader_of(&ended.file)), finished_incidents(&ended.file));
         unfinished += Unfinished::in_file(&ended.file, ledger);
     }
     println!("checked {checked} incidents and open spans; the kills left {unfinished:?}");

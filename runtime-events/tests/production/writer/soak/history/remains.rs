@@ -1,5 +1,6 @@
-//! Finds the writes that a kill interrupted, from the file's words and not through the reader.
+//! Finds what a kill has left finished and unfinished, from the file's words and not through the reader.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::ops::{AddAssign, Range};
 use std::os::unix::fs::FileExt;
@@ -36,6 +37,15 @@ impl Area {
         let start = header[OFFSET] + header[SIZES..][..self as usize].iter().sum::<u64>();
         start as usize..(start + header[SIZES + self as usize]) as usize
     }
+}
+
+/// How many incidents the file claims to have whole. A reader skips any that it cannot decode.
+pub fn finished_incidents(path: &Path) -> usize {
+    let file = File::open(path).unwrap();
+    let words = read_words(&file, Area::Incidents.offsets(&file));
+    let finished = words.chunks(INCIDENT_WORDS).filter(|entry| entry[0] != 0 && entry[0] % 2 == 0);
+    // One incident may be kept twice. The start of its first step identifies it.
+    BTreeSet::from_iter(finished.map(|entry| &entry[1..4])).len()
 }
 
 /// How many writes were left unfinished.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::definitions::{ChunkIds, Definitions};
 use super::wire::{BodyReader, BodyWriter};
+use crate::format::history::INCIDENT_WORDS;
 use crate::format::history::key::KeyKind;
 use crate::format::history::totals::BUCKETS;
 use crate::format::{WORD_BYTES, bytes_of, pack_words};
@@ -13,6 +14,9 @@ use crate::model::{
 
 /// A chunk is closed once its entries reach this size.
 const CHUNK_BYTES: usize = 4 << 20;
+/// A longer incident or open span is damaged. The limit bounds the depth of a path, and leaves room
+/// for a later release to keep more.
+const MAX_PARTS_BYTES: usize = 8 * INCIDENT_WORDS * WORD_BYTES;
 
 /// The kinds of entries, which are also the bits that say which areas a copy has.
 mod entry {
@@ -101,8 +105,9 @@ fn write_totals(totals: &Totals) -> BodyWriter {
     out
 }
 
+/// `None` if the totals are damaged, or are not as their type promises.
 fn read_totals(mut input: BodyReader<'_>) -> Option<Totals> {
-    Some(Totals {
+    let totals = Totals {
         id: input.number_as()?,
         event: input.number_as()?,
         key_kind: KeyKind::from_byte(input.number_as()?).unwrap_or(KeyKind::Other),
@@ -116,9 +121,10 @@ fn read_totals(mut input: BodyReader<'_>) -> Option<Totals> {
         panicked: input.number()?,
         buckets: input.list(|input| {
             let bucket = input.number_as().filter(|&bucket: &u16| usize::from(bucket) < BUCKETS)?;
-            Some((bucket, input.number()?))
+            Some((bucket, input.number().filter(|&count| count > 0)?))
         })?,
-    })
+    };
+    (totals.count > 0 && totals.buckets.is_sorted_by(|a, b| a.0 < b.0)).then_some(totals)
 }
 
 /// Adds the `wanted` entries of a body, after its definitions, to `history`. Their memory is taken
@@ -151,9 +157,49 @@ pub(crate) fn read(
         *room_bytes = room_bytes.checked_sub(bytes.len() + overhead)?;
         match kind {
             entry::TOTALS => history.totals.push(read_totals(BodyReader(bytes))?),
+            _ if bytes.len() > MAX_PARTS_BYTES => return None,
             entry::OPEN_SPAN => history.open_spans.push(pack_words(bytes).collect()),
             _ => history.incidents.push(pack_words(bytes).collect()),
         }
     }
     Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_accepted(kind: u64, bytes: &[u8]) -> bool {
+        let mut body = BodyWriter::default();
+        body.numbers([0; 4]);
+        body.bytes("");
+        body.number(kind);
+        body.bytes(bytes);
+        let (mut history, mut room_bytes) = (History::default(), usize::MAX);
+        let wanted = (&mut history, HistoryAreas::ALL);
+        let defined = ChunkIds { processes: Vec::new(), events: Vec::new() };
+        read(BodyReader(&body.0), &defined, wanted, &mut room_bytes).is_some()
+    }
+
+    #[test]
+    fn totals_need_a_count_and_filled_buckets_in_order() {
+        let accepts = |count, buckets: &[(u16, u64)]| {
+            let totals = Totals { count, buckets: buckets.into(), ..Totals::default() };
+            is_accepted(entry::TOTALS, &write_totals(&totals).0)
+        };
+        assert!(accepts(2, &[(5, 1), (9, 1)]));
+        assert!(!accepts(0, &[(5, 1), (9, 1)]));
+        assert!(!accepts(2, &[(9, 1), (5, 1)]));
+        assert!(!accepts(2, &[(5, 1), (5, 1)]));
+        assert!(!accepts(2, &[(5, 2), (9, 0)]));
+        assert!(!accepts(2, &[(5, 1), (BUCKETS as u16, 1)]));
+    }
+
+    #[test]
+    fn an_overlong_list_of_parts_is_damage() {
+        for kind in [entry::INCIDENT, entry::OPEN_SPAN] {
+            assert!(is_accepted(kind, &[0; MAX_PARTS_BYTES]));
+            assert!(!is_accepted(kind, &[0; MAX_PARTS_BYTES + WORD_BYTES]));
+        }
+    }
 }

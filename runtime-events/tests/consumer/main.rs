@@ -6,6 +6,9 @@ mod callbacks;
 mod capture;
 mod cursor;
 mod damage;
+mod history;
+#[path = "../common/history_sample.rs"]
+mod history_sample;
 mod loss;
 mod ocaml;
 mod ordered;

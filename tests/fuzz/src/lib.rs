@@ -2,13 +2,19 @@
 //! starts from a valid sample, and treats its input as a list of edits to the sample.
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{env, fs, process, thread};
 
 #[path = "../../../runtime-events/tests/production/support/exercise.rs"]
 mod exercise;
+#[path = "../../../runtime-events/tests/common/history_sample.rs"]
+pub mod history_sample;
 
-pub use exercise::read_everything;
+/// Runs every reader query on a file, and returns its number of records.
+pub fn read_everything(path: &Path) -> Option<u64> {
+    _ = history_sample::read(path);
+    exercise::read_everything(path).ok().map(|(records, _)| records)
+}
 
 /// Applies each edit in `input`: a two-byte position, a one-byte operation, and an operand.
 pub fn edit(bytes: &mut Vec<u8>, mut input: &[u8]) {
@@ -27,13 +33,16 @@ pub fn edit(bytes: &mut Vec<u8>, mut input: &[u8]) {
     }
 }
 
-/// Creates a ring file in which two threads wrote every type of record. Call this only once.
+/// Creates a ring file in which two threads wrote every type of record, and whose history has every
+/// kind of part. Call this only once.
 pub fn sample_ring_file() -> Vec<u8> {
     let config = runtime_events::Config::new().dir(env::temp_dir());
-    config.ring_size(64 << 10).max_threads(2).start().unwrap();
+    config.ring_size(64 << 10).max_threads(2).history_size(history_sample::BYTES).start().unwrap();
+    history_sample::write();
     exercise::write_sample();
     thread::spawn(exercise::write_sample).join().unwrap();
     let path = runtime_events::path().unwrap();
+    history_sample::assert_is_whole(&path);
     let bytes = fs::read(&path).unwrap();
     fs::remove_file(path).unwrap();
     bytes

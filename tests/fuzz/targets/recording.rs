@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use std::time::UNIX_EPOCH;
 
 use runtime_events::tools::{RECORDING_HEADER, Reader, save};
-use runtime_events_fuzz::{edit, read_everything, sample_ring_file, scratch_file};
+use runtime_events_fuzz::{edit, history_sample, read_everything, sample_ring_file, scratch_file};
 
 // Offsets in a chunk's header, from docs/formats/recording.md.
 const STORED_BYTES: usize = 8;
@@ -36,6 +36,7 @@ static CHUNKS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
         rest = &after[len..];
     }
     assert!(read(&assemble(chunks.clone())).is_some_and(|records| records > 500));
+    history_sample::assert_is_whole(&SCRATCH.1);
     chunks
 });
 
@@ -61,7 +62,7 @@ fn read(recording: &[u8]) -> Option<u64> {
     file.set_len(recording.len() as u64).unwrap();
     // A reader would wait for a recently modified file to get its header.
     file.set_modified(UNIX_EPOCH).unwrap();
-    read_everything(path).ok().map(|(records, _)| records)
+    read_everything(path)
 }
 
 libfuzzer_sys::fuzz_target!(|edits: Vec<(u8, &[u8])>| {

@@ -16,7 +16,8 @@ use crate::spans::{OpenSpans, SpanSink};
 use crate::stats::ProcessRow;
 
 /// The key of the instances whose own value was past the limit on keys.
-const OTHER_KEYS: &str = "(other)";
+#[doc(hidden)]
+pub const OTHER_KEYS: &str = "(other)";
 
 /// The analysis behind `rte stats --lifetime`. Pass it to [`analyze`](crate::analyze) for a
 /// [`Report`]. It reads the histories, so it needs no record.
@@ -46,11 +47,16 @@ pub struct Report {
     pub without_history: Vec<ProcessRow>,
     /// When the first process started to record, in nanoseconds since 1970.
     pub from_utc_ns: Option<u64>,
-    /// The last time at which any is known to have run, if that was recorded.
+    /// The time up to which the totals count. `None` if that is not known for every process: one
+    /// was killed, or its history was saved while it ran.
     pub to_utc_ns: Option<u64>,
     /// Instances that are not counted, because the history had no room for their totals.
-    pub uncounted: u64,
-    /// Whether any are missing: those, or spans whose records the program had to drop.
+    #[serde(skip_serializing_if = "is_default")]
+    pub refused_spans: u64,
+    /// How many async spans found no room when they began, and so may be missing from `unfinished`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub refused_open_spans: u64,
+    /// Whether any instance is not counted: it was refused, or the program dropped its records.
     #[serde(skip_serializing_if = "is_default")]
     pub partial: bool,
     /// Sorted by total time, the largest first. Idle spans come last.
@@ -156,12 +162,22 @@ impl<E: From<Error>> SpanSink<E> for Lifetime {
             report.without_history.push(ProcessRow::of(process));
             return Ok(());
         };
-        let (info, end_ns) = (process.info(), process.status().last_alive_ns());
+        let (info, status) = (process.info(), process.status());
+        let end_ns = status.last_alive_ns();
+        // A recording may end before its totals were copied, or long after. Only a copy that follows
+        // its last state has the open spans.
+        let is_dated = !info.recorded || !status.alive && history.areas.open_spans;
+        let end_utc_ns = end_ns.filter(|_| is_dated).and_then(|ns| info.utc_ns(ns));
+        report.to_utc_ns = match report.processes.is_empty() {
+            true => end_utc_ns,
+            false => report.to_utc_ns.zip(end_utc_ns).map(|(known, more)| known.max(more)),
+        };
         report.processes.push(ProcessRow::of(process));
         let start_utc_ns = info.start_ns.and_then(|ns| info.utc_ns(ns));
         report.from_utc_ns = report.from_utc_ns.into_iter().chain(start_utc_ns).min();
-        report.to_utc_ns = report.to_utc_ns.max(end_ns.and_then(|ns| info.utc_ns(ns)));
-        report.uncounted = report.uncounted.saturating_add(history.refused.totals);
+        report.refused_spans = report.refused_spans.saturating_add(history.refused.totals);
+        report.refused_open_spans =
+            report.refused_open_spans.saturating_add(history.refused.open_spans);
         report.partial |= history.refused.totals > 0 || process.loss().dropped() > 0;
         for (event, totals) in history.totals() {
             let key = match totals.key_kind {

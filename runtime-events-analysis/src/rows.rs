@@ -77,6 +77,11 @@ impl SpanEvent {
     }
 
     #[inline]
+    pub(crate) fn has_otel_name(&self) -> bool {
+        self.0.otel_name.is_some()
+    }
+
+    #[inline]
     pub(crate) fn is_divided(&self) -> bool {
         self.0.is_divided.get()
     }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::rc::Rc;
 
-use runtime_events::tools::{Item, Thread};
+use runtime_events::tools::{Item, Runtime, Thread};
 use runtime_events::{Record, RecordKind};
 
 pub use self::pauses::PauseRow;
@@ -17,6 +17,7 @@ pub use self::report::{DomainRow, Report, Words};
 use self::role::{GcRole, TOTALS, Total};
 pub use self::role::{is_pause, is_pause_phase};
 use crate::collections::ByKey;
+use crate::coverage::Coverage;
 use crate::periods::{ProcessWindow, ProcessWindows};
 use crate::spans::{Span, SpanSink};
 
@@ -27,6 +28,7 @@ pub struct GcStats {
     domains: BTreeMap<(usize, u32), Domain>,
     pauses: Pauses,
     windows: ProcessWindows,
+    coverage: Option<Coverage>,
 }
 
 impl GcStats {
@@ -42,6 +44,13 @@ fn of_process(process: usize) -> RangeInclusive<(usize, u32)> {
 impl<E> SpanSink<E> for GcStats {
     fn window(&mut self, process: usize, window: ProcessWindow) {
         self.windows.set(process, window);
+    }
+
+    fn covered(&mut self, process: usize, coverage: &Coverage) {
+        let is_ocaml = coverage.process().0.runtime == Runtime::Ocaml;
+        if self.domains.range(of_process(process)).any(|(_, domain)| is_ocaml || domain.collects) {
+            Coverage::merge(&mut self.coverage, coverage);
+        }
     }
 
     fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result<(), E> {

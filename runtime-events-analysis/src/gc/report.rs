@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::pauses::PauseRow;
 use super::role::Total;
 use super::{Domain, GcStats, of_process};
+use crate::coverage::Coverage;
 use crate::records::is_default;
 use crate::stats::ProcessRow;
 
@@ -29,6 +30,7 @@ pub struct Report {
     pub pauses: PauseRow,
     pub domains: Vec<DomainRow>,
     pub processes: Vec<ProcessRow>,
+    pub coverage: Option<Coverage>,
     pub lost: u64,
     pub lost_words: u64,
     #[serde(skip_serializing_if = "is_default")]
@@ -140,6 +142,7 @@ impl GcStats {
             peak_rss_bytes: heaps.iter().filter_map(|heap| peak_rss(heap.index)).max(),
             pauses: self.pauses.row(),
             processes: heaps.iter().map(|heap| ProcessRow::of(heap.process)).collect(),
+            coverage: self.coverage.clone(),
             lost,
             lost_words,
             partial: lost > 0 || lost_words > 0 || domains.iter().any(|row| row.partial),

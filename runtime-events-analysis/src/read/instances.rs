@@ -54,9 +54,10 @@ pub struct SpanInstance {
 
 /// Yields the span instances in all that `cursor` can read now, in the order in which they ended.
 ///
-/// Spans that only the history has come next, and are marked [`kept`](SpanInstance::kept). Spans
-/// that are still open come last, as [`Outcome::Unfinished`]. The iterator does not wait for
-/// a running process to write more, and stops after an error.
+/// Spans whose ends the rings have lost come next: marked [`kept`](SpanInstance::kept) if the
+/// history has them, and otherwise as [`Outcome::Lost`] if their begins were read. Spans that are
+/// still open come last, as [`Outcome::Unfinished`]. The iterator does not wait for a running
+/// process to write more, and stops after an error.
 ///
 /// Pass a cursor that has not been read from: spans that it has seen begin are reported as partial
 /// or lost.
@@ -104,6 +105,7 @@ struct Collector(VecDeque<Result<SpanInstance, Error>>);
 impl SpanSink<Error> for Collector {
     const NEEDS_FIELDS: bool = true;
     const NEEDS_INCIDENTS: bool = true;
+    const PREFERS_KEPT: bool = true;
 
     fn kept(&mut self, incident: &KeptIncident) -> Result<(), Error> {
         let new = incident.spans.iter().rev().filter(|kept| kept.is_new);

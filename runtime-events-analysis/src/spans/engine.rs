@@ -193,6 +193,8 @@ impl<E: From<Error>, S: SpanSink<E>> Engine<S, E> {
             emitter.abandon(Outcome::Unfinished, |_| true)?;
             emitter.ring.stack = Vec::new();
         }
+        // Those of a ring that ends in a gap were lost only just now.
+        factory.lost_ends.pass_on(process, None, sink)?;
         for mut pending in open.async_spans.take_all(process) {
             let instance = pending.span.async_info.map_or(0, |info| info.instance);
             let gap_ns = reader.last_gap_ns(process, instance).unwrap_or(gap_ns);
@@ -429,6 +431,9 @@ impl<E, S: SpanSink<E>> Emitter<'_, S, E> {
             self.factory.restore_fields(thread, span);
         }
         match self.async_spans.link(thread, span) {
+            None if S::PREFERS_KEPT
+                && span.outcome == Outcome::Lost
+                && self.factory.lost_ends.hold(thread, span, around) => {}
             None => self.sink.span(thread, span, around)?,
             Some(pending) => {
                 pending.add_poll(span, thread);

@@ -31,6 +31,9 @@ pub trait SpanSink<E> {
     const NEEDS_TIME_ORDER: bool = true;
     /// Whether the sink takes the incidents of each history, in [`kept`](Self::kept).
     const NEEDS_INCIDENTS: bool = false;
+    /// Whether a sync span whose end was lost is to come only in [`kept`](Self::kept), if the
+    /// history has it. If not, it comes late, when its slot is no longer its own.
+    const PREFERS_KEPT: bool = false;
     /// Whether the sink applies the time window itself, and so also gets what is outside it. If one
     /// sink of a tuple does, all get everything.
     const APPLIES_WINDOW: bool = false;
@@ -127,6 +130,7 @@ macro_rules! forward_to_parts {
             const NEEDS_FIELDS: bool = $($Part::NEEDS_FIELDS)||+;
             const NEEDS_TIME_ORDER: bool = $($Part::NEEDS_TIME_ORDER)||+;
             const NEEDS_INCIDENTS: bool = $($Part::NEEDS_INCIDENTS)||+;
+            const PREFERS_KEPT: bool = $($Part::PREFERS_KEPT)||+;
             const APPLIES_WINDOW: bool = $($Part::APPLIES_WINDOW)||+;
 
             fn window(&mut $self, process: usize, window: ProcessWindow) {

@@ -23,7 +23,8 @@ pub(super) fn group(
     for span in spans {
         let parent = span.parent.and_then(|parent| by_instance.get_mut(&Some(parent)));
         let parent = parent.map(|(path, has_child)| {
-            *has_child = true;
+            // A child that is being polled is on its thread's stack, which shows no parents.
+            *has_child |= !is_polled(span);
             *path
         });
         let mut parent =
@@ -49,11 +50,18 @@ pub(super) fn group(
             path.reverse();
             let (oldest_ns, typical_ns) =
                 (span.span.age_ns, typical_ns.get(&span.span.name).copied());
-            AsyncGroup { path, count: 0, oldest_ns, youngest_ns: 0, typical_ns, oldest: Vec::new() }
+            AsyncGroup {
+                path,
+                count: 0,
+                oldest_ns,
+                youngest_ns: 0,
+                typical_ns,
+                instances: Vec::new(),
+            }
         });
         group.count += 1;
         group.youngest_ns = span.span.age_ns;
-        group.oldest.extend(span.span.instance.filter(|_| group.oldest.len() < OLDEST_SHOWN));
+        group.instances.extend(span.span.instance.filter(|_| group.instances.len() < OLDEST_SHOWN));
     }
     let mut groups = Vec::from_iter(groups.into_values());
     let strangeness = |group: &AsyncGroup| {

@@ -273,6 +273,10 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
             }
         }
         let typical = typical.into_iter().map(|(name, sums)| (name, sums.quantile(0.5))).collect();
+        let lacks_kept_spans = reader.processes()[process].info().recorded
+            && reader
+                .history(process, HistoryAreas::OPEN_SPANS)?
+                .is_some_and(|history| !history.areas.open_spans);
         let (window_end_ns, process) = (self.windows.end_ns(process), &reader.processes()[process]);
         let (info, mut status) = (process.info(), process.status());
         let is_earlier = notes.has_later_records || status.last_alive_ns() > Some(window_end_ns);
@@ -349,6 +353,7 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
             last_records: notes.last_records.into_iter().map(LastRecord).collect(),
             info: info.clone(),
             status,
+            lacks_kept_spans,
             is_earlier,
         });
         Ok(())

@@ -40,7 +40,7 @@ pub struct ProcessStacks {
     pub threads: Vec<ThreadStack>,
     /// The async spans that are between polls, oldest first.
     pub async_spans: Vec<SuspendedSpan>,
-    /// Those of `async_spans` that have no open async child, by path. The most unusual come first.
+    /// Those of `async_spans` that have no child among them, by path. The most unusual come first.
     pub async_groups: Vec<AsyncGroup>,
     /// The open async spans that are past the limit of 131,072, and so not in `async_spans`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -57,6 +57,10 @@ pub struct ProcessStacks {
     #[doc(hidden)]
     #[serde(skip)]
     pub status: Status,
+    /// Whether the process has a history, but its recording ends without that list of open spans.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub lacks_kept_spans: bool,
     /// Whether this is the process at the end of a time window, which it outlived.
     #[doc(hidden)]
     #[serde(skip)]
@@ -192,7 +196,7 @@ pub struct AsyncGroup {
     /// The median duration of the instances of that name that have ended, if the history has any.
     pub typical_ns: Option<u64>,
     /// The instances of the oldest ten.
-    pub oldest: Vec<u64>,
+    pub instances: Vec<u64>,
 }
 
 /// The open spans of one name that are only counted.

@@ -25,7 +25,7 @@ pub(super) struct CurrentInterval {
     dropped_before: u64,
     /// The process whose UTC times are shown.
     info: Option<Arc<ProcessInfo>>,
-    /// The rows of spans have even keys, and other events odd ones.
+    /// By [`NameKind::key`].
     names: ByKey<Name>,
     /// By ring.
     threads: ByKey<Owner>,
@@ -33,11 +33,28 @@ pub(super) struct CurrentInterval {
     closed: Vec<Owner>,
 }
 
+#[derive(Clone, Copy)]
+enum NameKind {
+    /// By event, since the history has spans of which no record was read.
+    Span,
+    /// By row: the spans of an event that have one `otel.name`.
+    NamedSpan,
+    Event,
+}
+
+impl NameKind {
+    #[inline]
+    fn key(self, index: usize) -> usize {
+        3 * index + self as usize
+    }
+}
+
 #[derive(Default)]
 struct Name {
     label: Arc<EventLabel>,
-    /// Keeps the reader from reusing the key for another name. The engine does that for spans.
+    /// Keeps the reader from reusing the key for another name. The engine does that for its rows.
     _event: Option<Arc<Event>>,
+    is_idle: bool,
     /// How many intervals have passed since the name last occurred.
     absent_for: usize,
     /// The row of a span, whose label may change.
@@ -71,7 +88,7 @@ impl CurrentInterval {
         if is_event(record) {
             let event = record.event();
             let new = || Name { _event: Some(Arc::clone(event)), ..Name::new(event) };
-            self.names.get_or_insert_with(2 * event.key() + 1, new).events.add(record);
+            self.names.get_or_insert_with(NameKind::Event.key(event.key()), new).events.add(record);
         }
     }
 
@@ -81,20 +98,22 @@ impl CurrentInterval {
         self.tally(&span.event).add(span);
     }
 
-    /// Does nothing for a span that has never been read, which has no row.
-    pub fn add_missed(&mut self, missed: &Missed) {
-        let is_its = |row: &SpanEvent| row.event_key() == missed.event.key() && !row.is_divided();
-        if let Some(name) =
-            self.names.values_mut().find(|name| name.row.as_ref().is_some_and(is_its))
-        {
-            name.spans.get_or_insert_default().add_missed(&missed.sums);
-        }
+    /// The spans' `otel.name` is not known, so they count under their recorded name.
+    pub fn add_missed(&mut self, Missed { event, sums, .. }: &Missed) {
+        let new = || Name { _event: Some(Arc::clone(event)), ..Name::new(event) };
+        let name = self.names.get_or_insert_with(NameKind::Span.key(event.key()), new);
+        name.spans.get_or_insert_default().add_missed(sums);
     }
 
     #[inline]
     fn tally(&mut self, event: &SpanEvent) -> &mut SpanTally<Histogram> {
-        let new = || Name { row: Some(event.clone()), ..Name::new(event) };
-        self.names.get_or_insert_with(2 * event.key(), new).spans.get_or_insert_default()
+        let key = match event.has_otel_name() {
+            true => NameKind::NamedSpan.key(event.key()),
+            false => NameKind::Span.key(event.event_key()),
+        };
+        let name = self.names.get_or_insert_with(key, || Name::new(event));
+        name.row.get_or_insert_with(|| event.clone());
+        name.spans.get_or_insert_default()
     }
 
     /// Notes who owns a ring.
@@ -195,7 +214,7 @@ impl CurrentInterval {
 
 impl Name {
     fn new(event: &Event) -> Self {
-        Self { label: Arc::new(EventLabel::of(event)), ..Self::default() }
+        Self { label: Arc::new(EventLabel::of(event)), is_idle: is_idle(event), ..Self::default() }
     }
 
     /// Takes the name's tally, if the name occurred in this interval.
@@ -204,11 +223,10 @@ impl Name {
             let mut tally = Box::new(SpanTally::new(Vec::new()));
             tally.merge(&spans);
             let p99_ns = spans.durations.quantile(0.99);
-            let row = self.row.as_ref()?;
-            if row.label() != self.label.name {
+            if let Some(row) = self.row.as_ref().filter(|row| row.label() != self.label.name) {
                 Arc::make_mut(&mut self.label).name = row.label().into();
             }
-            Some(NameTally::Span { tally, p99_ns, is_idle: is_idle(row) })
+            Some(NameTally::Span { tally, p99_ns, is_idle: self.is_idle })
         } else {
             (self.events.count > 0).then(|| NameTally::Event(Box::new(mem::take(&mut self.events))))
         }

@@ -11,11 +11,10 @@ mod report;
 use std::rc::Rc;
 use std::time::Duration;
 
-use runtime_events::Error;
-use runtime_events::RecordKind;
 use runtime_events::tools::{
     Gap, GapCause, Item, Loss, Process, Reader, Status, Thread, monotonic_ns,
 };
+use runtime_events::{Error, RecordKind};
 
 use self::current::CurrentInterval;
 pub use self::history::History;

@@ -82,6 +82,7 @@ impl<E: From<WindowError>, S: SpanSink<E>> SpanSink<E> for Windowed<'_, S> {
     const NEEDS_FIELDS: bool = S::NEEDS_FIELDS;
     const NEEDS_TIME_ORDER: bool = S::NEEDS_TIME_ORDER;
     const NEEDS_INCIDENTS: bool = S::NEEDS_INCIDENTS;
+    const PREFERS_KEPT: bool = S::PREFERS_KEPT;
 
     #[inline(always)]
     fn item(&mut self, item: &Item<'_>, around: &[Span]) -> Result<(), E> {

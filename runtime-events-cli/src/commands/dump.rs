@@ -33,9 +33,7 @@ pub fn run(args: ReportArgs) -> Result<ExitCode> {
     if dump.is_empty && !input.is_window_empty() && !input.reader().processes().is_empty() {
         notice::note(format_args!("there are no records to show. {HIDDEN_SPANS}"));
     }
-    input.note_coverage(
-        "`rte explain` and `rte export` show the incidents that the history has kept.",
-    );
+    input.note_coverage("`rte explain` and `rte export` show incidents.");
     input.finish()
 }
 

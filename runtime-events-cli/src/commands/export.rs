@@ -93,10 +93,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     out.finish()?;
     input.note_coverage(match format {
-        Format::Pftrace | Format::Json => {
-            "The slow and failed spans that the history has kept are marked `rte_kept`."
-        }
-        _ => "A timeline would also show the slow and failed spans that the history has kept.",
+        Format::Pftrace | Format::Json => "The timeline marks incidents `rte_kept`.",
+        _ => "Only a timeline (.pftrace or .json) shows incidents.",
     });
     input.finish()
 }

@@ -53,7 +53,7 @@ pub fn save(args: SaveArgs, cap: Option<u64>) -> Result<ExitCode> {
 }
 
 fn save_with<const TRACKS: bool>(args: SaveArgs, cap: Option<u64>) -> Result<ExitCode> {
-    let mut input = Input::open(args.input)?.forgetting_closed();
+    let mut input = Input::open(args.input)?.forgetting_closed().omitting_coverage();
     let mut recorder = Recorder::<TRACKS>::new(&args.output, cap, &mut input)?;
     input.read(&mut recorder)?;
     recorder.finish(input.reader())?;

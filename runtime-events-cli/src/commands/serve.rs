@@ -35,7 +35,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     crate::os::keep_buffers_out_of_the_heap();
     let followed = InputArgs { always_follows: true, ..args.input.clone() };
-    let input = Input::open_or_host(followed)?.forgetting_closed();
+    let input = Input::open_or_host(followed)?.forgetting_closed().omitting_coverage();
     #[cfg(feature = "otlp")]
     if let Some(mut traces) = Traces::start(&args.otlp, !input.is_live())? {
         let (must_push_all, mut input) = (input.is_only_recordings(), input);

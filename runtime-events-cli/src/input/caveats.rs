@@ -86,11 +86,20 @@ fn warn_if_read_twice(processes: &[Process]) {
     }
 }
 
+/// Which overwritten records to mention.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LossNotes {
+    None,
+    /// Not those from before `rte` attached: the report has said what is left of that time.
+    WhileReading,
+    All,
+}
+
 pub fn report(
     reader: &Reader,
     mut totals: ProcessTotals,
     launched: Option<&str>,
-    warns_of_loss: bool,
+    notes: LossNotes,
 ) {
     let processes = reader.processes();
     processes.iter().for_each(|process| totals.add(process));
@@ -108,8 +117,8 @@ pub fn report(
     processes.iter().for_each(|process| warn_if_on_disk(process, launched.is_some()));
     warn_if_read_twice(processes);
     let loss = reader.loss();
-    if warns_of_loss {
-        report_overwritten(processes, &totals, &loss, launched.is_some());
+    if notes != LossNotes::None {
+        report_overwritten(processes, &totals, &loss, launched.is_some(), notes);
     }
     report_dropped(&totals, &loss);
     if totals.numbering_assumed {
@@ -120,7 +129,13 @@ pub fn report(
     }
 }
 
-fn report_overwritten(processes: &[Process], totals: &ProcessTotals, loss: &Loss, launched: bool) {
+fn report_overwritten(
+    processes: &[Process],
+    totals: &ProcessTotals,
+    loss: &Loss,
+    launched: bool,
+    notes: LossNotes,
+) {
     let ring_size = bytes(totals.largest_rust_ring);
     let rust_remedy = if totals.rings_cut_short > 0 {
         "give the rings more storage, or switch off the busiest events".into()
@@ -139,15 +154,18 @@ fn report_overwritten(processes: &[Process], totals: &ProcessTotals, loss: &Loss
         [("record", records, rust_remedy), ("word", words, ocaml_remedy)]
     {
         // `rte` reads a launched program from its start, so every missed record counts as lost.
-        let (history, missed) =
-            if launched { (0, before_attach + fell_behind) } else { (before_attach, fell_behind) };
-        let amount = counted(history, unit);
-        if history > 0 && processes.iter().all(|process| process.info().recorded) {
+        let (earlier, missed) = match notes {
+            _ if launched => (0, before_attach + fell_behind),
+            LossNotes::All => (before_attach, fell_behind),
+            _ => (0, fell_behind),
+        };
+        let amount = counted(earlier, unit);
+        if earlier > 0 && processes.iter().all(|process| process.info().recorded) {
             note(format_args!(
                 "{amount} came before the recording: overwritten before rte attached, \
                  or not in these files"
             ));
-        } else if history > 0 {
+        } else if earlier > 0 {
             note(format_args!(
                 "{amount} had been overwritten before rte attached; to keep more, {remedy}"
             ));

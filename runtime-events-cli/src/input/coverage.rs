@@ -4,25 +4,14 @@ use std::io::{self, Write};
 
 use runtime_events_analysis::Coverage;
 
+use super::watch_line::{SlowSpan, watch_line};
+use crate::term::advice::MORE_HISTORY;
 use crate::term::units::{counted, duration, spoken_utc};
 use crate::term::{Escaped, Output, style};
 
-const MILLISECOND_NS: u64 = 1_000_000;
-const MORE_ROOM: &str =
-    "raise RUNTIME_EVENTS_HISTORY_SIZE, and RUNTIME_EVENTS_MAX_BYTES if it is low";
+const DAY_NS: u64 = 86_400_000_000_000;
 
-/// The spans that `rte watch` should wait for.
-#[derive(Clone, Copy)]
-pub struct SlowSpan<'a> {
-    pub glob: &'a str,
-    pub limit_ns: u64,
-}
-
-impl SlowSpan<'_> {
-    pub const ANY: Self = Self { glob: "*", limit_ns: 100 * MILLISECOND_NS };
-}
-
-/// Ends a report. `from_history` is what the report has taken from the history.
+/// Ends a report. `from_history` is a sentence about what the history adds to it.
 pub fn write_coverage(
     out: &mut Output,
     coverage: Option<&Coverage>,
@@ -36,46 +25,60 @@ pub fn write_coverage(
 }
 
 pub(super) fn describe(coverage: &Coverage, from_history: &str, slow: SlowSpan<'_>) -> Vec<String> {
-    let time = |ns: u64, utc_ns: Option<u64>| {
-        utc_ns.map_or_else(|| format!("{:.3} s after boot", ns as f64 / 1e9), spoken_utc)
-    };
-    let (from, to) =
-        (time(coverage.from_ns, coverage.from_utc_ns), time(coverage.to_ns, coverage.to_utc_ns));
-    let (from_ns, to_ns) =
-        coverage.from_utc_ns.zip(coverage.to_utc_ns).unwrap_or((coverage.from_ns, coverage.to_ns));
-    let mut lines = vec![match to_ns.saturating_sub(from_ns) {
-        0 if coverage.has_lost_records => format!("No time up to {to} is covered in full."),
-        ns => format!("Covered in full: {from} to {to} ({}).", duration(ns)),
+    let from = Time { ns: coverage.from_ns, utc_ns: coverage.from_utc_ns };
+    let to = Time { ns: coverage.to_ns, utc_ns: coverage.to_utc_ns };
+    let mut lines = vec![match coverage.length_ns() {
+        0 if coverage.partial => format!("No time up to {} is covered in full.", to.spoken(None)),
+        ns => {
+            let (from, to) = (from.spoken(None), to.spoken(Some(from)));
+            format!("Covered in full: {from} to {to} ({}).", duration(ns))
+        }
     }];
-    if let Some(kept_from_ns) = coverage.kept_from_ns {
-        let kept_from = time(kept_from_ns, coverage.kept_from_utc_ns);
+    if coverage.has_loss_with_history() {
+        let kept = coverage.kept_from_ns.map(|ns| Time { ns, utc_ns: coverage.kept_from_utc_ns });
+        let kept = kept.map_or("no incident is kept".into(), |kept| {
+            format!("kept incidents go back to {}", kept.spoken(Some(from)))
+        });
+        lines.push(format!("Before that, records are missing; {kept}. {from_history}"));
         lines.push(format!(
-            "From {kept_from} until then, the rings have lost records. {from_history}"
-        ));
-        lines.push(format!(
-            "The history does not keep siblings, events or short calls. To keep them next time: {}",
+            "Siblings, events and short calls are not kept; to save them next time: {}",
             watch_line(coverage, slow)
         ));
-    } else if coverage.has_lost_records {
-        lines.push("Some earlier records are missing, and there is no history of them.".into());
-    }
-    for (refused, what) in
-        [(coverage.refused_open_spans, "async span"), (coverage.refused_incidents, "incident")]
-    {
-        if refused > 0 {
-            lines.push(format!(
-                "The history had no room for {}; {MORE_ROOM}.",
-                counted(refused, what)
-            ));
+        if coverage.has_loss_without_history() {
+            lines.push("Some of the processes that lost records have no history.".into());
         }
+    } else if coverage.partial {
+        lines[0] += " There is no history of the time before.";
+    }
+    let refused =
+        [(coverage.refused_open_spans, "async span"), (coverage.refused_incidents, "incident")];
+    let refused = refused.into_iter().filter(|&(count, _)| count > 0);
+    let refused = Vec::from_iter(refused.map(|(count, what)| counted(count, what)));
+    if !refused.is_empty() {
+        let refused = refused.join(" and ");
+        lines.push(format!("The history had no room for {refused}; {MORE_HISTORY}."));
     }
     lines
 }
 
-fn watch_line(coverage: &Coverage, SlowSpan { glob, limit_ns }: SlowSpan<'_>) -> String {
-    let source = if coverage.is_running { coverage.pid.to_string() } else { "PID".into() };
-    // `?` stands for whatever the shell or the condition's grammar could take for something else.
-    let glob = glob.replace(|c: char| !(c.is_alphanumeric() || "._:-/*".contains(c)), "?");
-    let limit_ms = limit_ns.div_ceil(MILLISECOND_NS);
-    format!("rte watch {source} --when '{glob} > {limit_ms}ms' -o incidents/")
+#[derive(Clone, Copy)]
+struct Time {
+    ns: u64,
+    utc_ns: Option<u64>,
+}
+
+impl Time {
+    /// Leaves out the date if it is that of a time which has been `said`.
+    fn spoken(self, said: Option<Self>) -> String {
+        let Some(utc_ns) = self.utc_ns else {
+            return format!("{:.3} s after boot", self.ns as f64 / 1e9);
+        };
+        let text = spoken_utc(utc_ns);
+        let is_same_day =
+            said.and_then(|said| said.utc_ns).map(|ns| ns / DAY_NS) == Some(utc_ns / DAY_NS);
+        match text.split_once(' ') {
+            Some((_, time)) if is_same_day => time.into(),
+            _ => text,
+        }
+    }
 }

@@ -9,10 +9,11 @@ use runtime_events_analysis::Coverage;
 use runtime_events_analysis::window::TimeWindow;
 
 use super::args::InputArgs;
-use super::caveats::{self, ProcessTotals};
-use super::coverage::{self, SlowSpan};
+use super::caveats::{self, LossNotes, ProcessTotals};
+use super::coverage;
 use super::files::{Folders, NewProcesses, Scope, is_ring_file, pid_in};
 use super::launch::{self, Launch};
+use super::watch_line::SlowSpan;
 use super::window::Liveness;
 use crate::failure::{Failure, Result, first_failure, reason};
 use crate::os::{file_id, is_removed};
@@ -26,6 +27,8 @@ pub struct Input {
     /// How many of the reader's warnings have been shown.
     warnings_shown: usize,
     ignores_loss: bool,
+    /// Whether the command says nothing of what period it covers.
+    omits_coverage: bool,
     /// What was read, once reading is over.
     pub(super) coverage: Option<Coverage>,
     pub(super) forgets: bool,
@@ -115,6 +118,7 @@ impl Input {
             launch: None,
             warnings_shown: 0,
             ignores_loss: false,
+            omits_coverage: false,
             coverage: None,
             forgets: false,
             forgotten_totals: ProcessTotals::default(),
@@ -257,15 +261,17 @@ impl Input {
     }
 
     /// For an output that has no place for it, notes what is covered, unless that is everything.
-    /// `from_history` is what the output has taken from the history.
+    /// `from_history` is a sentence about what the history adds to it.
     pub fn note_coverage(&self, from_history: &str) {
-        if let Some(covered) =
-            self.coverage.as_ref().filter(|covered| covered.kept_from_ns.is_some())
-        {
-            coverage::describe(covered, from_history, SlowSpan::ANY)
-                .into_iter()
-                .for_each(notice::note);
+        if let Some(covered) = self.coverage.as_ref().filter(|covered| covered.partial) {
+            coverage::describe(covered, from_history, SlowSpan::ANY).iter().for_each(notice::note);
         }
+    }
+
+    /// For a command that does not say what period it covers, so that [`Input::finish`] notes the
+    /// records that were overwritten before it began.
+    pub fn omitting_coverage(self) -> Self {
+        Self { omits_coverage: true, ..self }
     }
 
     /// Warns of anything that makes the result incomplete, and returns the exit status.
@@ -275,7 +281,14 @@ impl Input {
             self.explain_empty_window("records").into_iter().for_each(notice::note);
         }
         let launched = self.launch.as_ref().map(|launch| launch.program.as_str());
-        caveats::report(self.cursor.reader(), self.forgotten_totals, launched, !self.ignores_loss);
+        let notes = match &self.coverage {
+            _ if self.ignores_loss => LossNotes::None,
+            Some(covered) if !self.omits_coverage && !covered.has_loss_without_history() => {
+                LossNotes::WhileReading
+            }
+            _ => LossNotes::All,
+        };
+        caveats::report(self.cursor.reader(), self.forgotten_totals, launched, notes);
         Ok(self.launch.as_ref().map_or(0, Launch::exit_status).into())
     }
 

@@ -147,7 +147,8 @@ impl Chunker {
         let processes = Vec::from_iter(self.open.iter().copied().filter(has_lost));
         let mut chunks = Vec::new();
         for &process in &processes {
-            let Some(mut history) = reader.history(process, HistoryAreas::OPEN_SPANS)? else {
+            let history = reader.history(process, HistoryAreas::OPEN_SPANS)?;
+            let Some(mut history) = history.filter(|history| history.areas.open_spans) else {
                 continue;
             };
             history.retain_periods(|begin_ns, _| begin_ns < cut.time_ns());

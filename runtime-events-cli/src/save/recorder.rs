@@ -50,6 +50,8 @@ pub struct Recorder<const TRACKS: bool> {
     bytes: u64,
     /// The value of `records` at the last state chunk.
     records_at_state: u64,
+    /// Whether a history was saved that makes up for lost records.
+    has_saved_past: bool,
     started: Instant,
     flush: Timer,
     state: Timer,
@@ -73,6 +75,7 @@ impl<const TRACKS: bool> Recorder<TRACKS> {
             records: 0,
             bytes: 0,
             records_at_state: 0,
+            has_saved_past: false,
             started: Instant::now(),
             flush: Timer::new(FLUSH_PERIOD),
             state: Timer::new(STATE_PERIOD),
@@ -85,8 +88,9 @@ impl<const TRACKS: bool> Recorder<TRACKS> {
         self.write_ready(reader)?;
         self.end_file(None, reader)?;
         notice::note(format_args!(
-            "saved {} to `{}` ({}){}",
+            "saved {}{} to `{}` ({}){}",
             counted(self.records, "record"),
+            if self.has_saved_past { " and the history" } else { "" },
             self.file.path.display(),
             bytes(self.file.bytes),
             self.rotation.as_ref().map(Rotation::describe).unwrap_or_default()
@@ -299,11 +303,7 @@ impl<const TRACKS: bool> SpanSink<Failure> for Recorder<TRACKS> {
             self.add_prelude()?;
         }
         self.write_ready(reader)?;
-        // Records that are all there show which spans are open.
-        let closed = &reader.processes()[process];
-        let open_spans = TRACKS || closed.loss().records() > 0 || closed.info().recorded;
-        let history =
-            self.history(process, reader, HistoryAreas { open_spans, ..HistoryAreas::ALL })?;
+        let history = self.history(process, reader, HistoryAreas::ALL)?;
         let is_in_file = self.cut.is_none()
             || self.chunker.is_open(process)
             || history.as_ref().is_some_and(History::has_incidents);
@@ -320,6 +320,8 @@ impl<const TRACKS: bool> SpanSink<Failure> for Recorder<TRACKS> {
             self.chunker.last_state(&state, self.cut.as_ref().or(silent_cut.as_ref()))?;
         self.write(&last_state)?;
         let Some(history) = history else { return Ok(()) };
+        self.has_saved_past |=
+            history.areas.incidents && reader.processes()[process].loss().records() > 0;
         let max_bytes = self.rotation.as_ref().map_or(u64::MAX, |parts| parts.part_bytes() / 2);
         let history = self.chunker.history(&state, &history, max_bytes)?;
         self.write(&history)

@@ -3,6 +3,7 @@
 mod consistency;
 mod examples;
 mod export;
+mod history;
 mod idle;
 mod input;
 mod output_file;

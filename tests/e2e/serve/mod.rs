@@ -1,6 +1,6 @@
 //! `rte serve`: Prometheus metrics and OTLP export. Each test starts its own servers on loopback.
 
-mod collector;
+pub mod collector;
 mod delivery;
 mod metrics;
 mod peers;

@@ -13,6 +13,7 @@ mod explain;
 mod export;
 mod fleet;
 mod foreign;
+mod history;
 mod meaning;
 mod misleading;
 mod ocaml;
@@ -33,6 +34,7 @@ const MODULES: &[&[Scenario]] = &[
     explain::SCENARIOS,
     fleet::SCENARIOS,
     foreign::SCENARIOS,
+    history::SCENARIOS,
     meaning::SCENARIOS,
     misleading::SCENARIOS,
     ocaml::SCENARIOS,

@@ -1,5 +1,6 @@
 //! Takes from a process's history what its rings have lost.
 
+mod lost_ends;
 mod read_periods;
 
 use std::mem;
@@ -13,6 +14,7 @@ use runtime_events::tools::{
 use runtime_events::{Error, Value};
 use rustc_hash::FxHashMap;
 
+pub(super) use self::lost_ends::LostEnds;
 use self::read_periods::ReadPeriods;
 use super::factory::SpanFactory;
 use super::nesting::{Nesting, OpenSpans};
@@ -175,6 +177,8 @@ impl<S> Recall<'_, S> {
                 self.deliver_incidents(&mut rings, history)?;
             }
         }
+        let open = (!is_last && history.is_some()).then_some(&*self.open);
+        self.factory.lost_ends.pass_on(process, open, self.sink)?;
         if !is_last {
             self.histories.processes.get_or_insert_with(process, || rings.process);
             return Ok(());
@@ -191,11 +195,14 @@ impl<S> Recall<'_, S> {
                 && first_ns.is_none()
                 && history.as_ref().is_some_and(History::has_incidents);
             let from_ns = if has_none { end_ns } else { complete_from_ns.max(start_ns) };
-            let refused = history.map(|history| history.refused);
+            let kept = history.map(|history| {
+                let oldest_ns = history.incidents().first().map(|oldest| oldest.steps[0].begin_ns);
+                (oldest_ns, history.refused)
+            });
             let is_running = status.alive && !info.recorded;
             self.sink.covered(
                 process,
-                &Coverage::new((&info, is_running), [start_ns, from_ns, end_ns], refused),
+                &Coverage::new((&info, is_running), [start_ns, from_ns, end_ns], kept),
             );
         }
         Ok(())
@@ -270,7 +277,10 @@ impl<S> Recall<'_, S> {
                     .get(&step.identity())
                     .or(earlier.get(&step.identity()))
                     .copied();
+                let read = self.factory.lost_ends.take(rings.unknown.process, step);
                 let id = step.instance.map(SpanId::of_instance).or(known.map(|known| known.0));
+                // The children that were read from the rings know it by this id.
+                let id = id.or(read.as_ref().map(|read| read.id));
                 let id = id.unwrap_or_else(|| self.factory.next_id());
                 let is_first = spans.is_empty() || known.is_some_and(|known| known.1);
                 rings.process.delivered.insert(step.identity(), (id, is_first));
@@ -283,8 +293,9 @@ impl<S> Recall<'_, S> {
                 let parent = spans.last().filter(|parent| {
                     parent.span.is_async() || !rings.has(&incident.steps[spans.len() - 1])
                 });
-                let span =
-                    Span { parent: parent.map(|parent| parent.span.id), ..self.span(step, id) };
+                let parent =
+                    read.and_then(|read| read.parent).or(parent.map(|outer| outer.span.id));
+                let span = Span { parent, ..self.span(step, id) };
                 let name = incident.around.name.as_deref().filter(|_| step.tid == root.tid);
                 spans.push(KeptSpan { thread: rings.thread(step.tid, name), span, is_new });
             }

@@ -10,7 +10,7 @@ use runtime_events_analysis::gc::GcStats;
 use self::peak_memory::PeakMemory;
 use super::report_args::ReportArgs;
 use crate::failure::{Failure, Result};
-use crate::input::Input;
+use crate::input::{Input, SlowSpan, write_coverage};
 use crate::term::notice;
 
 pub const EXAMPLES: &str = "\
@@ -18,6 +18,8 @@ Examples:
   rte gc-stats -- ./main.exe input.txt   A whole run of an OCaml program
   rte gc-stats 4711 --for 10s            What its rings hold, and the next ten seconds
   rte gc-stats --json -o gc.json -- dune build";
+
+const FROM_HISTORY: &str = "`rte explain` shows incidents, which these figures leave out.";
 
 pub fn run(args: ReportArgs) -> Result<ExitCode> {
     if args.input.filter().is_some() {
@@ -33,7 +35,10 @@ pub fn run(args: ReportArgs) -> Result<ExitCode> {
     let (launched, reader) = (input.launched_pid(), &*input.reader());
     let is_launched = |process: usize| launched == Some(reader.processes()[process].info().pid);
     let report = stats.report(reader, |process| memory.bytes(process, is_launched(process)));
-    args.output.print(out, &report, render::write)?;
+    args.output.print(out, &report, |out, report| {
+        render::write(out, report)?;
+        write_coverage(out, report.coverage.as_ref(), FROM_HISTORY, SlowSpan::ANY)
+    })?;
     if report.domains.is_empty()
         && !input.is_window_empty()
         && !input.reader().processes().is_empty()

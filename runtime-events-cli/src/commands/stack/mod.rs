@@ -37,7 +37,10 @@ pub fn run(Args { last, report }: Args) -> Result<ExitCode> {
     let stacks = stacks.finish(input.reader());
     report.output.print(out, &stacks, |out, stacks| {
         render::write(out, &stacks.processes)?;
-        let from_history = "The history has kept the async spans that are still open.";
+        let from_history = match stacks.processes.iter().any(|process| process.lacks_kept_spans) {
+            true => "Open async spans from then may be missing, since the recording is cut short.",
+            false => "Async spans from then are listed if they are still open.",
+        };
         write_coverage(out, stacks.coverage.as_ref(), from_history, SlowSpan::ANY)
     })?;
     input.finish()

@@ -24,18 +24,25 @@ pub fn write_waiting(out: &mut Output, report: &ProcessStacks) -> io::Result<()>
     writeln!(out, "\n{}", out.paint(style::HEADING, heading))?;
     let spans = report.async_spans.iter().filter_map(|open| Some((open.span.instance?, open)));
     let spans: HashMap<_, _> = spans.collect();
-    let mut printed = HashSet::new();
+    let (mut printed, mut follows_heading) = (HashSet::new(), false);
     for (index, group) in report.async_groups.iter().take(MAX_GROUPS).enumerate() {
         let is_large = group.count > MAX_WHOLE_GROUP;
-        if is_large {
-            let blank = if index > 0 { "\n" } else { "" };
-            writeln!(out, "{blank}{}", out.paint(style::HEADING, Escaped(group_title(group))))?;
+        // A small group must not seem to be part of the large one above it.
+        if std::mem::replace(&mut follows_heading, is_large) || is_large && index > 0 {
+            writeln!(out)?;
         }
-        let shown = &group.oldest
-            [..group.oldest.len().min(if is_large { SHOWN_OF_LARGE_GROUP } else { usize::MAX })];
+        if is_large {
+            writeln!(out, "{}", out.paint(style::HEADING, Escaped(group_title(group))))?;
+        }
+        let shown =
+            if is_large { &group.instances[..SHOWN_OF_LARGE_GROUP] } else { &group.instances };
         for instance in shown {
             let chain = std::iter::successors(spans.get(instance), |open| spans.get(&open.parent?));
-            let chain = Vec::from_iter(chain.take(MAX_PARENTS + 1));
+            let mut chain = Vec::from_iter(chain.take(MAX_PARENTS + 2));
+            if chain.len() > MAX_PARENTS + 1 {
+                chain.pop();
+                writeln!(out, "{:>10}  inside more spans, which --json lists:", "")?;
+            }
             for (depth, open) in chain.into_iter().rev().enumerate() {
                 // A parent of several of these is printed once, above the first.
                 let is_new = printed.insert(open.span.instance);
@@ -57,9 +64,10 @@ pub fn write_waiting(out: &mut Output, report: &ProcessStacks) -> io::Result<()>
 
 fn group_title(group: &AsyncGroup) -> String {
     let [oldest, youngest] = [group.oldest_ns, group.youngest_ns].map(duration);
+    let ages = if oldest == youngest { oldest } else { format!("{youngest} to {oldest}") };
     let typical = group.typical_ns.map(|ns| format!(", typically done in {}", duration(ns)));
     let (path, typical) = (group.path.join(" > "), typical.unwrap_or_default());
-    format!("{} × {path}: {youngest} to {oldest} old{typical}", count(group.count))
+    format!("{} × {path}: {ages} old{typical}", count(group.count))
 }
 
 fn write_suspended(

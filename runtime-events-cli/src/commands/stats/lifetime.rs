@@ -1,39 +1,64 @@
 //! `rte stats --lifetime`
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use runtime_events_analysis::lifetime::{Figures, Report};
+use runtime_events::tools::{Reader, Runtime};
+use runtime_events_analysis::lifetime::{Figures, KeyRow, OTHER_KEYS, Report};
+use runtime_events_analysis::stats::ProcessRow;
 use runtime_events_analysis::{Analysis, Lifetime};
 
 use crate::commands::report_args::ReportArgs;
 use crate::failure::{Failure, Result};
 use crate::input::Input;
-use crate::term::units::{count, counted, duration, utc};
+use crate::term::advice::MORE_HISTORY;
+use crate::term::units::{count, counted, duration, spoken_utc};
 use crate::term::{Cell, Escaped, Output, Table, notice, processes_title, style};
 
 /// The text shows this many keys of a span.
 const MAX_KEYS: usize = 20;
-const NO_HISTORY: &str = "it is turned off or found no room, the program is OCaml or was built with \
-                          an earlier release, or this is a recording that has only part of a run";
 
 pub fn run(args: ReportArgs) -> Result<ExitCode> {
+    if args.input.window.is_given() {
+        return Err(Failure::usage(
+            "cannot limit `--lifetime` to a time window: the totals count from the start of the \
+             process; leave out either `--lifetime` or `--since`, `--from` and `--to`",
+        ));
+    }
     let mut input = Input::open(args.input)?.ignoring_loss();
     let out = args.output.open(&mut input)?;
     let mut lifetime = Lifetime::new();
     input.read(&mut lifetime)?;
     let report = lifetime.finish(input.reader());
     if !report.without_history.is_empty() {
-        let problem =
-            format!("{} has no history: {NO_HISTORY}", processes_title(&report.without_history));
+        let problem = describe_missing(&report.without_history, input.reader());
         if report.processes.is_empty() {
-            return input
-                .fail(Failure::new(format_args!("{problem}; `rte stats` reads the records")));
+            let advice = "without `--lifetime`, `rte stats` reads the records";
+            return input.fail(Failure::new(format_args!("{problem}; {advice}")));
         }
-        notice::warning(problem);
+        notice::warning(format_args!("{problem}; the report has only the others"));
     }
     args.output.print(out, &report, write)?;
     input.finish()
+}
+
+fn describe_missing(missing: &[ProcessRow], reader: &Reader) -> String {
+    let infos = reader.processes().iter().map(|process| process.info());
+    let infos = infos.filter(|info| missing.iter().any(|row| row.pid == info.pid));
+    let reasons = BTreeSet::from_iter(infos.map(|info| match info.runtime {
+        Runtime::Ocaml => "OCaml keeps no history",
+        _ if info.recorded => {
+            "the recording has none if the process had no history, or if it is cut short, from \
+             `rte watch`, or not the last part of a rotation"
+        }
+        _ => {
+            "the history is off (RUNTIME_EVENTS_HISTORY_SIZE) or found no room, or the program was \
+             built with an earlier release"
+        }
+    }));
+    let reasons = Vec::from_iter(reasons).join("; ");
+    format!("found no lifetime totals of {}: {reasons}", processes_title(missing))
 }
 
 fn write(out: &mut Output, report: &Report) -> io::Result<()> {
@@ -41,13 +66,12 @@ fn write(out: &mut Output, report: &Report) -> io::Result<()> {
         return Ok(());
     }
     write!(out, "{}: ", out.paint(style::HEADING, Escaped(processes_title(&report.processes))))?;
-    let from = report.from_utc_ns.map_or("the start".into(), |ns| format!("{} UTC", utc(ns)));
+    let from = report.from_utc_ns.map_or("the start".into(), spoken_utc);
     let length = report
         .from_utc_ns
         .zip(report.to_utc_ns)
-        .map(|(from_ns, to_ns)| to_ns.saturating_sub(from_ns));
-    let length = length.map(|ns| format!(", covering {}", duration(ns))).unwrap_or_default();
-    writeln!(out, "every span since {from}{length}\n")?;
+        .map(|(from_ns, to_ns)| format!(", covering {}", duration(to_ns.saturating_sub(from_ns))));
+    writeln!(out, "every span since {from}{}\n", length.unwrap_or_default())?;
 
     let figures = [">count", ">total", ">p50", ">p99", ">p99.9", ">max", ">errors", ">cancelled"];
     let mut table = Table::new(&[&["span"], &figures[..], &[">open"]].concat());
@@ -56,11 +80,16 @@ fn write(out: &mut Output, report: &Report) -> io::Result<()> {
         table.row(
             [Cell::styled(style::NAME, &row.name)].into_iter().chain(cells(&row.all)).chain([open]),
         );
-        for key in row.keys.iter().take(MAX_KEYS) {
+        // The row for the values past the limit must show, however little time it has.
+        let is_shown = |&(index, key): &(usize, &KeyRow)| {
+            index < MAX_KEYS || key.key.as_deref() == Some(OTHER_KEYS)
+        };
+        let shown = Vec::from_iter(row.keys.iter().enumerate().filter(is_shown));
+        for (_, key) in &shown {
             let name = format!("  {}", key.key.as_deref().unwrap_or("(no key)"));
             table.row([name.into()].into_iter().chain(cells(&key.figures)));
         }
-        if let more @ 1.. = row.keys.len().saturating_sub(MAX_KEYS) as u64 {
+        if let more @ 1.. = (row.keys.len() - shown.len()) as u64 {
             table.row([Cell::styled(
                 style::FAINT,
                 format!("  and {} in --json", counted(more, "more key")),
@@ -68,25 +97,30 @@ fn write(out: &mut Output, report: &Report) -> io::Result<()> {
         }
     }
     if table.is_empty() {
-        return writeln!(
-            out,
-            "No span has ended; `rte list` shows the events and whether they are on."
-        );
+        writeln!(out, "No span was counted; `rte list` shows the events and whether they are on.")?;
+    } else {
+        table.write(out)?;
+        writeln!(out)?;
     }
-    table.write(out)?;
-    writeln!(
-        out,
-        "\n{}",
-        out.paint(style::FAINT, "Percentiles are within 7%; the other figures are exact.")
-    )?;
-    if report.uncounted > 0 {
-        let spans = counted(report.uncounted, "span");
-        writeln!(
-            out,
-            "They leave out {spans} that found no room; raise RUNTIME_EVENTS_HISTORY_SIZE."
-        )?;
-    } else if report.partial {
-        writeln!(out, "They leave out the spans whose records the program dropped.")?;
+    write_legend(out, report)
+}
+
+fn write_legend(out: &mut Output, report: &Report) -> io::Result<()> {
+    let refused = [
+        (report.refused_spans, "span", "the totals leave out"),
+        (report.refused_open_spans, "async span", "`open` may leave out"),
+    ];
+    for (count, what, effect) in refused.into_iter().filter(|refused| refused.0 > 0) {
+        let spans = counted(count, what);
+        writeln!(out, "The history had no room for {spans}, which {effect}; {MORE_HISTORY}.")?;
+    }
+    if report.partial && report.refused_spans == 0 {
+        writeln!(out, "The totals leave out the spans whose records the program dropped.")?;
+    }
+    if report.spans.iter().any(|row| row.all.count > 0) {
+        let others = if report.partial { "" } else { "; the other figures are exact" };
+        let accuracy = format!("Percentiles are within 7%{others}.");
+        writeln!(out, "{}", out.paint(style::FAINT, accuracy))?;
     }
     Ok(())
 }

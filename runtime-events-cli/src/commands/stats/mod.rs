@@ -25,13 +25,12 @@ Examples:
   rte stats run.rte --filter 'db.*'      Some of the events in a recording
   rte stats --json -o stats.json -- ./server";
 
-const FROM_HISTORY: &str =
-    "`--lifetime` counts every span, and `rte explain` shows the incidents that were kept.";
+const FROM_HISTORY: &str = "`rte explain` shows incidents, and `--lifetime` counts every span.";
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Count every span since the process began, from its history instead of its records
-    #[arg(long, conflicts_with_all = ["since", "from", "to"])]
+    #[arg(long)]
     lifetime: bool,
 
     #[command(flatten)]

@@ -39,16 +39,14 @@ fn write_summary(out: &mut Output, report: &Report, has_window: bool) -> io::Res
     if report.records == 0 && has_window {
         return writeln!(out, "no records in the time window");
     }
+    if report.records == 0 && report.coverage.as_ref().is_some_and(|covered| covered.partial) {
+        return writeln!(out, "no records");
+    }
     if report.records == 0 {
         return writeln!(out, "no records; `rte list` shows the events and whether they are on");
     }
     let (records, threads) = (counted(report.records, "record"), counted(report.threads, "thread"));
-    write!(out, "{records} from {threads}, covering {}", duration(report.history_ns))?;
-    match report.full_history_ns.filter(|&full_ns| duration(full_ns) != duration(report.history_ns))
-    {
-        Some(full_ns) => writeln!(out, " (the busiest ring held the last {})", duration(full_ns)),
-        None => writeln!(out),
-    }
+    writeln!(out, "{records} from {threads}, covering {}", duration(report.history_ns))
 }
 
 fn spans(rows: &[SpanRow]) -> Table {

@@ -45,7 +45,7 @@ fn interval(text: &str) -> Result<Duration, String> {
 pub fn run(mut args: Args) -> Result<ExitCode> {
     args.input.always_follows = true;
     let has_deadline = args.input.duration.is_some();
-    let mut input = Input::open(args.input)?.forgetting_closed();
+    let mut input = Input::open(args.input)?.forgetting_closed().omitting_coverage();
     if !args.output.json && args.output.output.is_none() && Screen::is_possible() {
         let mut screen = Screen::open(args.interval)?;
         measure(&mut input, args.interval, &mut screen)?;

@@ -4,10 +4,10 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use runtime_events::tools::{Item, Reader};
+use runtime_events::tools::{HistoryAreas, Item, Reader};
 
 use super::excerpt::{self, Excerpt, Saved};
-use super::look_back::{Content, LookBack};
+use super::look_back::{ClosedProcess, Content, LookBack};
 use super::triggers::Match;
 use crate::failure::{Failure, Result};
 use crate::input::Input;
@@ -20,6 +20,8 @@ use crate::term::units::duration;
 const BYTES_PER_STEP: u64 = 2 << 20;
 /// Bounds on the time per chunk. Files hold whole chunks, so each covers a tenth of the saved time.
 const CHUNK_NS: (u64, u64) = (10_000_000, 1_000_000_000);
+/// The open spans of a process that has ended take at most this fraction of the look-back.
+const OPEN_SPANS_IN_MEMORY: u64 = 8;
 
 #[derive(clap::Args)]
 pub struct ArchiveArgs {
@@ -109,9 +111,15 @@ impl Archive {
     /// Buffers the final state of a process that has no record later than `time_ns`.
     pub fn close_process(&mut self, process: usize, time_ns: u64, reader: &mut Reader) -> Result {
         self.close_chunk()?;
+        let has_lost = reader.processes()[process].loss().records() > 0;
+        let open_spans =
+            if has_lost { reader.history(process, HistoryAreas::OPEN_SPANS)? } else { None };
+        let open_spans = open_spans.filter(|history| history.areas.open_spans);
         let state = self.chunker.close(process, reader)?;
+        let closed =
+            ClosedProcess::new(state, open_spans, self.look_back.max_bytes / OPEN_SPANS_IN_MEMORY);
         // Every file with records of the process needs this state.
-        self.look_back.push(0..=time_ns, Content::Closed(Box::new(state)));
+        self.look_back.push(0..=time_ns, Content::Closed(Box::new(closed)));
         Ok(())
     }
 

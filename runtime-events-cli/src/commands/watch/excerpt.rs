@@ -100,8 +100,16 @@ impl Excerpt {
                     continue;
                 }
                 Content::Records(chunk) => self.write_if_room(chunk, chunker, retention)?,
-                Content::Closed(state) => {
-                    self.write(&chunker.last_state(state, self.cut.as_ref())?, retention)?;
+                Content::Closed(closed) => {
+                    self.write(&chunker.last_state(&closed.state, self.cut.as_ref())?, retention)?;
+                    let end_ns = self.cut.as_ref().map_or(u64::MAX, Cut::time_ns);
+                    if let Some(open_spans) = closed.open_spans(end_ns) {
+                        let max_bytes = retention.cap / HISTORIES_IN_CAP;
+                        self.write(
+                            &chunker.history(&closed.state, &open_spans, max_bytes)?,
+                            retention,
+                        )?;
+                    }
                 }
             }
             bytes = bytes.saturating_sub(buffered.bytes());

@@ -3,15 +3,49 @@
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
-use runtime_events::tools::{Chunk, ProcessState};
+use runtime_events::tools::{Chunk, History, ProcessState};
 
 /// The memory that a buffered chunk uses in addition to its bytes.
 const OVERHEAD_BYTES: u64 = 160;
+/// About the memory that a copy of an open async span takes.
+const OPEN_SPAN_BYTES: usize = 128;
 
 pub enum Content {
     Records(Chunk),
-    /// The final state of a process. Its chunk depends on where the file ends.
-    Closed(Box<ProcessState>),
+    Closed(Box<ClosedProcess>),
+}
+
+/// What is left of a process that has been read to its end. Its chunks depend on where a file ends.
+pub struct ClosedProcess {
+    pub state: ProcessState,
+    /// Its open async spans, if the rings have lost records.
+    open_spans: Option<History>,
+    bytes: usize,
+}
+
+impl ClosedProcess {
+    /// Keeps the oldest open spans that fit in about `max_bytes`.
+    pub fn new(state: ProcessState, mut open_spans: Option<History>, max_bytes: u64) -> Self {
+        let mut bytes = state.bytes();
+        if let Some(history) = &mut open_spans {
+            let begins = Vec::from_iter(history.open_spans().map(|open| open.begin_ns));
+            let limit_ns =
+                begins.get(max_bytes as usize / OPEN_SPAN_BYTES).copied().unwrap_or(u64::MAX);
+            history.retain_periods(|begin_ns, _| begin_ns < limit_ns);
+            let kept = begins.partition_point(|&begin_ns| begin_ns < limit_ns);
+            let refused = &mut history.refused.open_spans;
+            *refused = refused.saturating_add((begins.len() - kept) as u64);
+            bytes += kept * OPEN_SPAN_BYTES;
+        }
+        Self { state, open_spans, bytes }
+    }
+
+    /// The open spans that began before `end_ns`.
+    pub fn open_spans(&self, end_ns: u64) -> Option<History> {
+        let mut history = self.open_spans.clone()?;
+        history.retain_periods(|begin_ns, _| begin_ns < end_ns);
+        Some(history)
+    }
 }
 
 pub struct BufferedChunk {
@@ -24,7 +58,7 @@ impl BufferedChunk {
     pub fn bytes(&self) -> u64 {
         let bytes = match &self.content {
             Content::Records(chunk) => chunk.bytes().len(),
-            Content::Closed(state) => state.bytes(),
+            Content::Closed(closed) => closed.bytes,
         };
         bytes as u64 + OVERHEAD_BYTES
     }
@@ -43,7 +77,7 @@ pub struct LookBack {
     /// The time of the newest record that was dropped.
     dropped_ns: Option<u64>,
     bytes: u64,
-    max_bytes: u64,
+    pub max_bytes: u64,
 }
 
 impl LookBack {

@@ -67,7 +67,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let (filter, is_launched) = (args.input.filter(), !args.input.command.is_empty());
-    let mut input = Input::open_across_restarts(args.input)?;
+    let mut input = Input::open_across_restarts(args.input)?.omitting_coverage();
     // An invalid window must fail before the folder is made.
     input.window()?;
     // The cooldown is at least `--after`: earlier matches are already in the previous recording.

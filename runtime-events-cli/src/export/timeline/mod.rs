@@ -220,6 +220,7 @@ impl<'a, F: TimelineFormat> Timeline<'a, F> {
 impl<F: TimelineFormat> SpanSink<Failure> for Timeline<'_, F> {
     const NEEDS_FIELDS: bool = true;
     const NEEDS_INCIDENTS: bool = true;
+    const PREFERS_KEPT: bool = true;
     const APPLIES_WINDOW: bool = true;
 
     #[inline]

@@ -24,7 +24,7 @@ use self::encode::IdGenerator;
 use self::outbox::Outbox;
 use self::queue::Queue;
 use self::settings::Settings;
-use self::trees::{EndedSpan, Tree, Trees};
+use self::trees::{EndedSpan, Trees};
 use crate::failure::{Failure, Result};
 use crate::input::Timer;
 use crate::parse;
@@ -153,6 +153,7 @@ impl Traces {
 impl SpanSink<Failure> for Traces {
     const NEEDS_FIELDS: bool = true;
     const NEEDS_INCIDENTS: bool = true;
+    const PREFERS_KEPT: bool = true;
 
     fn begin(&mut self, record: &Record<'_>, thread: &Rc<Thread>, span: &Span, _: &[Span]) {
         if record.kind() != RecordKind::Begin || is_idle(&span.event) {
@@ -184,21 +185,22 @@ impl SpanSink<Failure> for Traces {
         Ok(())
     }
 
-    /// Each run of steps that the rings lacked becomes a trace.
+    /// The steps that the rings lacked join the spans that were read, where those are still here.
     fn kept(&mut self, incident: &KeptIncident) -> Result {
-        let is_wanted = |kept: &KeptSpan| kept.is_new && !is_idle(&kept.span.event);
-        for run in incident.spans.split(|kept| !is_wanted(kept)).filter(|run| !run.is_empty()) {
-            let ended = run.iter().rev().map(|KeptSpan { span, thread, .. }| EndedSpan {
-                span: span.clone(),
-                thread: Rc::clone(thread),
-                is_kept: true,
-            });
-            self.process(&run[0].thread);
-            self.change(run[0].thread.process, |process| {
-                run.iter().rev().for_each(|kept| process.trees.split(kept.span.id));
-                process.trees.complete.push(Tree::from_iter(ended));
-            });
-        }
+        let new = || incident.spans.iter().filter(|kept| kept.is_new && !is_idle(&kept.span.event));
+        let Some(first) = new().next() else { return Ok(()) };
+        self.process(&first.thread);
+        self.change(first.thread.process, |ProcessTraces { trees, .. }| {
+            new().for_each(|kept| trees.begin_if_unknown(&kept.span));
+            for KeptSpan { span, thread, .. } in new().rev() {
+                trees.end(EndedSpan {
+                    span: span.clone(),
+                    thread: Rc::clone(thread),
+                    is_kept: true,
+                });
+            }
+        });
+        self.enforce_memory_limit();
         Ok(())
     }
 

@@ -56,6 +56,13 @@ impl Trees {
         self.nodes.insert(span.id, Node { begin_ns: span.begin_ns, awaited_by, ..Node::default() });
     }
 
+    /// For a span from the history, whose begin may have been read too.
+    pub fn begin_if_unknown(&mut self, span: &Span) {
+        if !self.nodes.contains_key(&span.id) {
+            self.begin(span, None);
+        }
+    }
+
     pub fn end(&mut self, ended: EndedSpan) {
         let (id, parent) = (ended.span.id, ended.span.parent);
         let mut node = self.nodes.remove(&id).unwrap_or_default();

@@ -4,7 +4,7 @@ mod flame;
 mod foreign;
 mod parquet;
 mod timeline;
-mod trace;
+pub(super) mod trace;
 mod usage;
 mod values;
 

@@ -123,16 +123,12 @@ fn async_run(viewer: Viewer) {
 }
 
 fn gap_in_the_middle(viewer: Viewer) {
-    let sandbox = small_rings(viewer);
+    let sandbox = small_rings(viewer).with_env("RUNTIME_EVENTS_HISTORY_SIZE", "0");
     let (trace, _) = load_and_check(viewer, &sandbox, &[recording_with_a_gap(&sandbox)]);
     let (gap, after) = (trace.only("lost", "lost records"), trace.only("span", "after"));
     assert_eq!(gap.args["rte_cause"], "fell_behind");
     assert_eq!(number(&gap.args["rte_lost"]) + trace.counters.len() as u64, 2 + 30_000);
-    let (read, kept) = (trace.only("span", "before (end lost)"), trace.only("span", "before"));
-    assert_eq!((read.end_ns(), &kept.args["rte_kept"]), (gap.begin_ns, &json!(true)));
-    assert!(
-        kept.begin_ns == read.begin_ns && (gap.begin_ns..gap.end_ns()).contains(&kept.end_ns())
-    );
+    assert_eq!(trace.only("span", "before (end lost)").end_ns(), gap.begin_ns);
     assert!((gap.begin_ns..gap.end_ns()).contains(&after.begin_ns));
     assert_eq!(after.depth(), Some(1));
 }

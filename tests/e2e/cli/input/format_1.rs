@@ -17,7 +17,7 @@ struct Query<'a> {
 }
 
 /// Unpacks the ring file, and returns its path and the recording's.
-fn fixtures(sandbox: &Sandbox) -> [String; 2] {
+pub fn fixtures(sandbox: &Sandbox) -> [String; 2] {
     let extents = fs::read(format!("{FOLDER}/ring.extents")).unwrap();
     let (length, mut rest) = extents.split_first_chunk().unwrap();
     let path = format!("{}/fixture.events", sandbox.rings());

@@ -1,7 +1,7 @@
 //! How `rte` finds, launches and reads its inputs.
 
 mod crowds;
-mod format_1;
+pub(super) mod format_1;
 mod launching;
 mod processes;
 #[cfg(target_os = "linux")]

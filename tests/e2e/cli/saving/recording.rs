@@ -51,7 +51,10 @@ fn commands_give_the_same_results_on_a_recording_as_on_the_ring_file() {
             let command: Vec<_> = command.split(' ').collect();
             let [on_rings, on_recording] =
                 [file, "now.rte"].map(|input| sandbox.rte(&[&command[..], &[input]].concat()));
-            assert_eq!(on_rings.text(), on_recording.text(), "{command:?} on {file}");
+            // Only a ring file says which folder to watch.
+            let [on_rings, on_recording] =
+                [&on_rings, &on_recording].map(|run| run.text().split("rte watch ").next());
+            assert_eq!(on_rings, on_recording, "{command:?} on {file}");
         }
     }
 }

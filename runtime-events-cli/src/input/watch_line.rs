@@ -1,0 +1,49 @@
+//! Makes the `rte watch` command that would save all the records around a slow span next time.
+
+use std::borrow::Cow;
+use std::env;
+
+use runtime_events_analysis::Coverage;
+
+const MILLISECOND_NS: u64 = 1_000_000;
+
+/// The spans that `rte watch` should wait for.
+#[derive(Clone, Copy)]
+pub struct SlowSpan<'a> {
+    pub glob: &'a str,
+    pub limit_ns: u64,
+}
+
+impl SlowSpan<'_> {
+    pub const ANY: Self = Self { glob: "*", limit_ns: 100 * MILLISECOND_NS };
+}
+
+/// A line for a shell, which watches the process of `coverage` or its next run.
+pub(super) fn watch_line(coverage: &Coverage, SlowSpan { glob, limit_ns }: SlowSpan<'_>) -> String {
+    // `?` stands for whatever the shell or the condition's grammar could take for something else.
+    let glob = glob.replace(|c: char| !(c.is_alphanumeric() || "._:-/*".contains(c)), "?");
+    let flags = format!("--when '{glob} > {}ms' -o incidents/", limit_ns.div_ceil(MILLISECOND_NS));
+    let launched = Vec::from_iter(env::args_os().skip_while(|word| word != "--"));
+    if launched.len() > 1 {
+        let words = launched.iter().map(|word| quoted(&word.to_string_lossy()).into_owned());
+        return format!("rte watch {flags} {}", Vec::from_iter(words).join(" "));
+    }
+    let (info, is_running) = coverage.process();
+    let folder = info.path.canonicalize().ok().and_then(|path| Some(path.parent()?.to_owned()));
+    let source = match folder {
+        _ if is_running => info.pid.to_string(),
+        Some(folder) if !info.recorded => quoted(&folder.to_string_lossy()).into_owned(),
+        // A recording does not say where its process had its rings.
+        _ => format!("$(pidof {})", quoted(&info.program)),
+    };
+    format!("rte watch {source} {flags}")
+}
+
+fn quoted(word: &str) -> Cow<'_, str> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-./:=,+@%".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''")).into()
+    }
+}

@@ -27,6 +27,8 @@ pub(super) struct Pending {
     pub begin_was_read: bool,
     /// The history has it as open, so its end cannot have been in a gap.
     pub is_known_open: bool,
+    /// It was last polled before a gap, and the history no longer has it: its end was lost.
+    pub is_known_over: bool,
     /// The history has given it its fields.
     pub was_adopted: bool,
     was_evicted: bool,
@@ -63,6 +65,7 @@ impl Pending {
     pub fn add_poll(&mut self, poll: &Span, thread: &Rc<Thread>) {
         let span = &mut self.span;
         self.polls_read += 1;
+        self.is_known_over = false;
         if poll.was_held {
             return;
         }
@@ -181,6 +184,7 @@ impl AsyncSpans {
                 thread: Rc::clone(thread),
                 begin_was_read: false,
                 is_known_open: false,
+                is_known_over: false,
                 was_adopted: false,
                 polls_read: 0,
                 was_evicted,

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::async_spans::{AsyncSpans, Key};
 use super::factory::SpanFactory;
 use super::fields::CHECK_BYTES;
-use super::history::{Histories, Recall};
+use super::history::{Histories, LostEnds, Recall};
 use super::limits::Overflow;
 use super::nesting::{Nesting, OpenSpans, ProcessRings};
 use super::sink::{Flow, SpanSink};
@@ -22,6 +22,7 @@ pub struct Engine<S, E> {
     open: OpenSpans,
     factory: SpanFactory,
     histories: Histories,
+    lost_ends: LostEnds,
     error: PhantomData<E>,
 }
 
@@ -31,13 +32,13 @@ impl<E: From<Error>, S: SpanSink<E>> Engine<S, E> {
 
     /// With `is_endless`, the number of span names is capped, so that memory stays bounded.
     pub fn new(sink: S, is_endless: bool) -> Self {
-        let (open, histories, error) = Default::default();
-        Self { sink, open, factory: SpanFactory::new(is_endless), histories, error }
+        let (open, histories, lost_ends, error) = Default::default();
+        Self { sink, open, factory: SpanFactory::new(is_endless), histories, lost_ends, error }
     }
 
     fn recall(&mut self) -> Recall<'_, S> {
-        let Self { sink, open, factory, histories, .. } = self;
-        Recall { sink, open, factory, histories }
+        let Self { sink, open, factory, histories, lost_ends, .. } = self;
+        Recall { sink, open, factory, histories, lost_ends }
     }
 
     /// Call this before the first item, so that a slow span keeps its fields if its begin is lost.
@@ -61,7 +62,8 @@ impl<E: From<Error>, S: SpanSink<E>> Engine<S, E> {
 
     #[inline(always)]
     pub fn item(&mut self, item: &Item<'_>) -> Result<(), E> {
-        let (thread, Self { sink, open, factory, histories, .. }) = (item.thread(), &mut *self);
+        let (thread, Self { sink, open, factory, histories, lost_ends, .. }) =
+            (item.thread(), &mut *self);
         if !S::NEEDS_SPANS {
             return sink.item(item, &[]);
         }
@@ -79,7 +81,8 @@ impl<E: From<Error>, S: SpanSink<E>> Engine<S, E> {
         });
         sink.item(item, &ring.stack)?;
         let async_spans = &mut open.async_spans;
-        let mut emitter = Emitter { ring, async_spans, factory, sink, error: PhantomData };
+        let mut emitter =
+            Emitter { ring, async_spans, factory, lost_ends, sink, error: PhantomData };
         if thread.prelude.is_some() {
             emitter.skip_prelude(item);
         }
@@ -131,14 +134,15 @@ impl<E: From<Error>, S: SpanSink<E>> Engine<S, E> {
     /// `tracing` span can end on one thread while a guard has left it entered on another.
     #[cold]
     fn emit_incomplete(&mut self, (process, instance): Key) -> Result<(), E> {
-        let Self { sink, open, factory, .. } = self;
+        let Self { sink, open, factory, lost_ends, .. } = self;
         let OpenSpans { rings, processes, async_spans } = open;
         let pending = async_spans.get_mut(process, instance);
         let may_be_entered = pending.is_some_and(|pending| pending.span.event.is_tracing_span());
         let known = processes.get(process).filter(|_| may_be_entered);
         for &index in known.map_or(&[][..], |known| &known.rings) {
             if let Some(ring) = rings.get_mut(index) {
-                let mut emitter = Emitter { ring, async_spans, factory, sink, error: PhantomData };
+                let mut emitter =
+                    Emitter { ring, async_spans, factory, lost_ends, sink, error: PhantomData };
                 emitter.end_left_open(instance)?;
             }
         }
@@ -157,7 +161,7 @@ impl<E: From<Error>, S: SpanSink<E>> Engine<S, E> {
             self.emit_incomplete(key)?;
         }
         self.recall().deliver(process, reader, true)?;
-        let Self { sink, open, factory, .. } = self;
+        let Self { sink, open, factory, lost_ends, .. } = self;
         let no_rings = ProcessRings::default();
         let known = open.processes.get(process).unwrap_or(&no_rings);
         let (rings, gap_ns) = (known.rings.clone(), known.gap_ns);
@@ -172,7 +176,8 @@ impl<E: From<Error>, S: SpanSink<E>> Engine<S, E> {
         for &index in &rings {
             let async_spans = &mut open.async_spans;
             let Some(ring) = open.rings.get_mut(index) else { continue };
-            let mut emitter = Emitter { ring, async_spans, factory, sink, error: PhantomData };
+            let mut emitter =
+                Emitter { ring, async_spans, factory, lost_ends, sink, error: PhantomData };
             emitter.ring.gather();
             if emitter.ring.needs_rebuilding {
                 emitter.ring.forget_untracked();
@@ -194,7 +199,7 @@ impl<E: From<Error>, S: SpanSink<E>> Engine<S, E> {
             emitter.ring.stack = Vec::new();
         }
         // Those of a ring that ends in a gap were lost only just now.
-        factory.lost_ends.pass_on(process, None, sink)?;
+        lost_ends.pass_on(process, None, sink)?;
         for mut pending in open.async_spans.take_all(process) {
             let instance = pending.span.async_info.map_or(0, |info| info.instance);
             let gap_ns = reader.last_gap_ns(process, instance).unwrap_or(gap_ns);
@@ -231,6 +236,7 @@ struct Emitter<'a, S, E> {
     ring: &'a mut Nesting,
     async_spans: &'a mut AsyncSpans,
     factory: &'a mut SpanFactory,
+    lost_ends: &'a mut LostEnds,
     sink: &'a mut S,
     error: PhantomData<E>,
 }
@@ -433,7 +439,7 @@ impl<E, S: SpanSink<E>> Emitter<'_, S, E> {
         match self.async_spans.link(thread, span) {
             None if S::PREFERS_KEPT
                 && span.outcome == Outcome::Lost
-                && self.factory.lost_ends.hold(thread, span, around) => {}
+                && self.lost_ends.hold(thread, span, around) => {}
             None => self.sink.span(thread, span, around)?,
             Some(pending) => {
                 pending.add_poll(span, thread);

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use runtime_events::tools::{KeptFields, KeptStep, Thread};
 
-use super::history::LostEnds;
 use super::limits::Overflow;
 use super::recursion::Links;
 use super::slots::SlotPool;
@@ -27,7 +26,6 @@ pub(super) struct SpanFactory {
     pub incomplete: Option<u64>,
     /// By process and identity, the fields of slow spans whose begins the rings may have lost.
     pub kept_fields: HashMap<(usize, (u64, u64)), Vec<KeptFields>>,
-    pub lost_ends: LostEnds,
 }
 
 impl SpanFactory {

@@ -303,7 +303,10 @@ impl OpenSpans {
         let on_stacks = self.rings.values().flat_map(|ring| {
             ring.stack.iter().chain(ring.middle.spans()).map(|span| (&ring.thread, span))
         });
-        let pending = self.async_spans.values().filter(|pending| !pending.has_ended());
+        let pending = self
+            .async_spans
+            .values()
+            .filter(|pending| !pending.has_ended() && !pending.is_known_over);
         on_stacks
             .filter(|(_, span)| !span.is_async())
             .chain(pending.map(|pending| (&pending.thread, &pending.span)))

@@ -8,6 +8,7 @@ mod history;
 mod interval;
 mod report;
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -46,6 +47,8 @@ pub struct Meter<'a, E> {
     boundaries: Boundaries,
     current: CurrentInterval,
     missed: MissedSpans,
+    /// The open processes that have lost records. Closing one may add spans to the last interval.
+    lossy: BTreeSet<usize>,
     summary: ProcessSummary,
     next_check_ns: u64,
     started_ns: u64,
@@ -70,6 +73,7 @@ impl<'a, E> Meter<'a, E> {
             boundaries: Boundaries::new(period_ns, has_backlog.then_some(started_ns)),
             current: CurrentInterval::default(),
             missed: MissedSpans::default(),
+            lossy: BTreeSet::new(),
             summary,
             next_check_ns: 0,
             started_ns,
@@ -137,6 +141,9 @@ impl<'a, E> Meter<'a, E> {
 
     #[cold]
     fn gap(&mut self, gap: &Gap<'_>) {
+        if !gap.thread.info.recorded {
+            self.lossy.insert(gap.thread.process);
+        }
         let is_history = gap.cause == GapCause::BeforeAttach
             && (gap.time_ns < self.started_ns || gap.thread.info.recorded);
         let counts = &mut self.current.counts;
@@ -231,8 +238,8 @@ impl<E: From<Error>> SpanSink<E> for Meter<'_, E> {
         let Some(read_ns) = self.caught_up_ns.replace(now_ns) else { return Ok(()) };
         let read_ns = read_ns.saturating_sub(SETTLING_NS);
         let is_live = self.summary.running > 0;
-        if self.boundaries.current.start > now_ns || !is_live && read_ns > self.boundaries.last_ns()
-        {
+        let is_over = !is_live && self.lossy.is_empty() && read_ns > self.boundaries.last_ns();
+        if self.boundaries.current.start > now_ns || is_over {
             return self.cut_short(open);
         }
         if is_live {
@@ -264,6 +271,7 @@ impl<E: From<Error>> SpanSink<E> for Meter<'_, E> {
         if !status.alive && self.summary.watched.contains(&process) {
             self.summary.update(reader);
         }
+        self.lossy.remove(&process);
         let missed = self.missed.close(process, reader)?;
         self.add_missed(missed, reader);
         self.current.close(process, open);

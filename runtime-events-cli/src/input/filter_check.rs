@@ -88,6 +88,13 @@ impl FilterCheck {
         }
     }
 
+    /// Whether `--filter` selects any event that a process has declared.
+    pub fn selects_an_event(&self) -> bool {
+        self.flag.as_ref().is_some_and(|(globs, events)| {
+            events.names.iter().any(|name| Filter(globs).enables(name, false))
+        })
+    }
+
     /// Warns about `--filter`. `seen` has further names. `none_of` is the noun for what the
     /// command reads, if the filter let nothing through.
     pub fn report_flag<'a>(&mut self, seen: impl Iterator<Item = &'a str>, none_of: Option<&str>) {

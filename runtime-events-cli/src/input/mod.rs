@@ -13,13 +13,11 @@ mod ocaml_rings;
 mod open;
 mod pace;
 mod reading;
-mod watch_line;
 mod window;
 
 pub use args::InputArgs;
-pub use coverage::write_coverage;
+pub use coverage::{SlowSpan, write_coverage};
 pub use files::{FolderArgs, RingFile, files_named, pid_in};
 pub use filter_check::FilterCheck;
 pub use open::Input;
 pub use pace::Timer;
-pub use watch_line::SlowSpan;

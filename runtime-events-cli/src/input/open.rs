@@ -10,10 +10,9 @@ use runtime_events_analysis::window::TimeWindow;
 
 use super::args::InputArgs;
 use super::caveats::{self, LossNotes, ProcessTotals};
-use super::coverage;
+use super::coverage::{self, SlowSpan};
 use super::files::{Folders, NewProcesses, Scope, is_ring_file, pid_in};
 use super::launch::{self, Launch};
-use super::watch_line::SlowSpan;
 use super::window::Liveness;
 use crate::failure::{Failure, Result, first_failure, reason};
 use crate::os::{file_id, is_removed};

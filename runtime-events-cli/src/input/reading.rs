@@ -196,7 +196,10 @@ impl<S: SpanSink<Failure>> Reading<'_, '_, S> {
         self.filter_check.report_start_filters(false);
         if let Some(filter) = &self.filter {
             let seen = filter.runtime_names.iter().map(String::as_str);
-            self.filter_check.report_flag(seen, filter.excluded_everything().then_some("record"));
+            // What the filter selects may be among the lost records, and so in a history.
+            let may_be_kept = self.input.cursor.lost() > 0 && self.filter_check.selects_an_event();
+            let is_void = filter.excluded_everything() && !may_be_kept;
+            self.filter_check.report_flag(seen, is_void.then_some("record"));
         }
         Ok(())
     }

@@ -92,6 +92,7 @@ pub(super) struct Recall<'a, S> {
     pub open: &'a mut OpenSpans,
     pub factory: &'a mut SpanFactory,
     pub histories: &'a mut Histories,
+    pub lost_ends: &'a mut LostEnds,
 }
 
 /// The times of a first and a last record.
@@ -178,7 +179,7 @@ impl<S> Recall<'_, S> {
             }
         }
         let open = (!is_last && history.is_some()).then_some(&*self.open);
-        self.factory.lost_ends.pass_on(process, open, self.sink)?;
+        self.lost_ends.pass_on(process, open, self.sink)?;
         if !is_last {
             self.histories.processes.get_or_insert_with(process, || rings.process);
             return Ok(());
@@ -232,7 +233,11 @@ impl<S> Recall<'_, S> {
         S: SpanSink<E>,
     {
         let (process, spans) = (rings.unknown.process, &mut self.open.async_spans);
-        spans.values_of(process).for_each(|pending| pending.is_known_open = false);
+        let has_all = history.areas.open_spans && history.refused.open_spans == 0;
+        for pending in spans.values_of(process) {
+            pending.is_known_open = false;
+            pending.is_known_over = has_all && pending.span.end_ns < rings.process.complete_from_ns;
+        }
         let until_ns = rings.until_ns.min(read_ns.unwrap_or(u64::MAX));
         for note in history.open_spans() {
             let is_pending = spans.get_mut(process, note.instance).is_some();
@@ -248,7 +253,7 @@ impl<S> Recall<'_, S> {
             }
             let thread = rings.thread(note.tid, None);
             let pending = spans.entry(&thread, note.instance, &event, note.begin_ns);
-            pending.is_known_open = !pending.has_ended();
+            (pending.is_known_open, pending.is_known_over) = (!pending.has_ended(), false);
             let span = &mut pending.span;
             if !pending.begin_was_read && pending.is_known_open {
                 span.begin_ns = note.begin_ns;
@@ -277,14 +282,14 @@ impl<S> Recall<'_, S> {
                     .get(&step.identity())
                     .or(earlier.get(&step.identity()))
                     .copied();
-                let read = self.factory.lost_ends.take(rings.unknown.process, step);
+                let read = self.lost_ends.take(rings.unknown.process, step);
                 let id = step.instance.map(SpanId::of_instance).or(known.map(|known| known.0));
                 // The children that were read from the rings know it by this id.
                 let id = id.or(read.as_ref().map(|read| read.id));
                 let id = id.unwrap_or_else(|| self.factory.next_id());
                 let is_first = spans.is_empty() || known.is_some_and(|known| known.1);
                 rings.process.delivered.insert(step.identity(), (id, is_first));
-                let is_new = known.is_none() && !rings.has(step);
+                let is_new = known.is_none() && (read.is_some() || !rings.has(step));
                 if let Some(instance) = step.instance.filter(|_| is_new) {
                     // The engine still waits for its end, which was lost.
                     self.open.async_spans.remove(rings.unknown.process, instance);

@@ -91,6 +91,19 @@ fn each_route_has_a_row_of_its_own() {
 }
 
 #[test]
+fn a_filter_selects_rows_although_it_matches_no_record() {
+    let sandbox = simulated();
+    let file = sandbox.record("history quick=5 wrap");
+    let run = sandbox.rte(&["stats", "--lifetime", "--json", "--filter", "db.*", &file]);
+    let report = run.json();
+    assert_eq!(
+        (list(&report["spans"]).len(), &report["spans"][0]["name"]),
+        (1, &json!("db.query"))
+    );
+    assert_eq!(run.stderr, "");
+}
+
+#[test]
 fn a_chosen_key_has_a_limit_and_one_row_for_the_rest() {
     let sandbox = simulated().with_env("RUNTIME_EVENTS_HISTORY_KEY", "tenant");
     let file = sandbox.record("history tenants=500 slow=900 wrap");

@@ -1,9 +1,11 @@
 //! `rte top` and the metrics of `rte serve` fill in lost spans from the totals.
 
+use std::fs::{self, File};
+
 use serde_json::Value;
 
 use super::{HISTORY_SIZE, list, simulated, small_rings};
-use crate::support::{Serving, number, wait_until};
+use crate::support::{Run, Serving, number, parse_json, peers, wait_until};
 
 const PROCESSES: &str = "rte_processes{program=\"scenario\"}";
 const REQUESTS: &str = "rte_span_duration_seconds_count{program=\"scenario\",event=\"request\"}";
@@ -51,6 +53,19 @@ fn metrics_count_each_span_once_through_a_backlog_and_repeated_gaps() {
 }
 
 #[test]
+#[ignore = "needs Prometheus"]
+fn promtool_accepts_metrics_that_come_from_the_totals() {
+    let sandbox = simulated();
+    sandbox.record("history ramp=100 job=20 wrap quick=10");
+    let serving = Serving::start(&sandbox, &[sandbox.rings()]);
+    serving.wait_for(REQUESTS, 110);
+    fs::write(sandbox.path("page"), serving.page()).unwrap();
+    let page = File::open(sandbox.path("page")).unwrap();
+    let checked = Run::of(peers::system("promtool").args(["check", "metrics"]).stdin(page));
+    assert_eq!((checked.text(), checked.stderr.as_str()), ("", ""));
+}
+
+#[test]
 fn a_count_never_falls_or_overshoots_while_the_writer_outruns_the_reader() {
     const COUNT: u32 = 150_000;
     let sandbox = small_rings();
@@ -94,21 +109,33 @@ fn metrics_of_a_time_window_take_nothing_from_the_totals() {
 #[test]
 fn top_counts_the_spans_that_it_missed_even_if_it_read_none_of_their_name() {
     let sandbox = small_rings();
-    let steps =
-        "checkpoint named=4 checkpoint quick=500 named=40 wrap checkpoint quick=200 wrap quick=20";
+    let steps = "checkpoint named=4 checkpoint quick=500 named=40 wrap checkpoint quick=200 traced=0 wrap quick=20";
     let mut live = sandbox.start(&format!("history {steps}"));
-    let mut top = sandbox.start_rte(&["top", &live.pid(), "--json", "--interval", "20ms"]);
+    let mut top = sandbox.start_rte(&["top", sandbox.rings(), "--json", "--interval", "20ms"]);
     top.wait_for("\"threads\"");
     live.step();
     top.wait_for("rpc List");
     top.while_stopped(|| live.step());
     top.wait_for("\"request\"");
     top.while_stopped(|| _ = live.finish());
+    top.wait_for("\"render\"");
+    top.signal(libc::SIGINT);
     let reports = top.finish().json_lines();
     let totals =
         [("request", "count"), ("request", "failed"), ("db.query", "count"), ("rpc", "count")];
     assert_eq!(totals.map(|(name, key)| total(&reports, name, key)), [720, 72, 720, 44]);
     assert_eq!(total(&reports, "rpc List", "count"), 3);
+}
+
+#[test]
+fn top_shows_what_is_open_after_a_gap() {
+    let sandbox = small_rings();
+    let mut live = sandbox.start("history connections=3 checkpoint close transfer wrap checkpoint");
+    let mut top = sandbox.start_rte(&["top", &live.pid(), "--json", "--interval", "20ms"]);
+    top.wait_for("\"connection\"");
+    top.while_stopped(|| live.step());
+    let report = [parse_json(&top.wait_for("\"transfer\""))];
+    assert_eq!(["transfer", "connection"].map(|name| total(&report, name, "unfinished")), [1, 0]);
 }
 
 #[test]

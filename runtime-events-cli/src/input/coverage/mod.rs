@@ -1,10 +1,13 @@
 //! Says what period a report covers in full, and what is left of the time before it.
 
+mod watch_line;
+
 use std::io::{self, Write};
 
 use runtime_events_analysis::Coverage;
 
-use super::watch_line::{SlowSpan, watch_line};
+pub use self::watch_line::SlowSpan;
+use self::watch_line::watch_line;
 use crate::term::advice::MORE_HISTORY;
 use crate::term::units::{counted, duration, spoken_utc};
 use crate::term::{Escaped, Output, style};

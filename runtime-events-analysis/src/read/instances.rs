@@ -54,10 +54,10 @@ pub struct SpanInstance {
 
 /// Yields the span instances in all that `cursor` can read now, in the order in which they ended.
 ///
-/// Spans whose ends the rings have lost come next: marked [`kept`](SpanInstance::kept) if the
-/// history has them, and otherwise as [`Outcome::Lost`] if their begins were read. Spans that are
-/// still open come last, as [`Outcome::Unfinished`]. The iterator does not wait for a running
-/// process to write more, and stops after an error.
+/// If the process has a history, spans whose ends the rings have lost come next: marked
+/// [`kept`](SpanInstance::kept) if it has them, and otherwise as [`Outcome::Lost`] if their begins
+/// were read. Spans that are still open come last, as [`Outcome::Unfinished`]. The iterator does not
+/// wait for a running process to write more, and stops after an error.
 ///
 /// Pass a cursor that has not been read from: spans that it has seen begin are reported as partial
 /// or lost.

@@ -141,6 +141,9 @@ impl<S> Recall<'_, S> {
                 break;
             }
             let history = reader.history(process, HistoryAreas::INCIDENTS)?.unwrap_or_default();
+            if !history.areas.incidents {
+                self.lost_ends.without_history.insert(process);
+            }
             let steps = history.incidents().into_iter().flat_map(|incident| incident.steps);
             let slow = steps
                 .filter(|step| step.end_ns - step.begin_ns > SLOW_NS && !step.fields.is_empty());
@@ -184,6 +187,7 @@ impl<S> Recall<'_, S> {
             self.histories.processes.get_or_insert_with(process, || rings.process);
             return Ok(());
         }
+        self.lost_ends.without_history.remove(&process);
         self.histories.due.retain(|&due| due != process);
         let ProcessHistory { first_ns, complete_from_ns, .. } = rings.process;
         let status = reader.processes()[process].status();

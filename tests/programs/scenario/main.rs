@@ -13,6 +13,7 @@ mod explain;
 mod export;
 mod fleet;
 mod foreign;
+mod history;
 mod incidents;
 mod meaning;
 mod misleading;
@@ -34,6 +35,7 @@ const MODULES: &[&[Scenario]] = &[
     explain::SCENARIOS,
     fleet::SCENARIOS,
     foreign::SCENARIOS,
+    history::SCENARIOS,
     incidents::SCENARIOS,
     meaning::SCENARIOS,
     misleading::SCENARIOS,

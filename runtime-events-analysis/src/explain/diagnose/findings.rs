@@ -44,8 +44,14 @@ pub fn report(
 
     let worst_ns = cases.first().map_or(0, |worst| worst.excess_ns);
     let mut remarks = if is_chosen { Vec::new() } else { remarks::on_unfinished(slowest) };
-    // The history has the whole of any such instance that was unusual.
-    ordinary.retain(|case| !case.root.partial || lifetimes.of_span(case.root).is_none());
+    // The history has the whole of any unusual instance, and of the request around it.
+    let is_in_route = |case: &Case<'_>| {
+        kinds.callers(case.root.kind.variant).any(|outer| kinds.variant(outer).has_route)
+    };
+    ordinary.retain(|case| {
+        let is_piece = case.root.partial || case.root.kept.is_some() && is_in_route(case);
+        !is_piece || lifetimes.of_span(case.root).is_none()
+    });
     remarks.extend(remarks::on_kinds(&ordinary, kinds, worst_ns));
     remarks.extend(remarks::on_failures(&kept.failures, lifetimes, ends));
     Report {

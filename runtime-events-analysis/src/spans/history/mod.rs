@@ -1,5 +1,6 @@
 //! Takes from a process's history what its rings have lost.
 
+mod lost_ends;
 mod read_periods;
 
 use std::mem;
@@ -13,6 +14,7 @@ use runtime_events::tools::{
 use runtime_events::{Error, Value};
 use rustc_hash::FxHashMap;
 
+pub(super) use self::lost_ends::LostEnds;
 use self::read_periods::ReadPeriods;
 use super::factory::SpanFactory;
 use super::nesting::{Nesting, OpenSpans};
@@ -90,6 +92,7 @@ pub(super) struct Recall<'a, S> {
     pub open: &'a mut OpenSpans,
     pub factory: &'a mut SpanFactory,
     pub histories: &'a mut Histories,
+    pub lost_ends: &'a mut LostEnds,
 }
 
 /// The times of a first and a last record.
@@ -138,6 +141,9 @@ impl<S> Recall<'_, S> {
                 break;
             }
             let history = reader.history(process, HistoryAreas::INCIDENTS)?.unwrap_or_default();
+            if !history.areas.incidents {
+                self.lost_ends.without_history.insert(process);
+            }
             let steps = history.incidents().into_iter().flat_map(|incident| incident.steps);
             let slow = steps
                 .filter(|step| step.end_ns - step.begin_ns > SLOW_NS && !step.fields.is_empty());
@@ -175,10 +181,13 @@ impl<S> Recall<'_, S> {
                 self.deliver_incidents(&mut rings, history)?;
             }
         }
+        let open = (!is_last && history.is_some()).then_some(&*self.open);
+        self.lost_ends.pass_on(process, open, self.sink)?;
         if !is_last {
             self.histories.processes.get_or_insert_with(process, || rings.process);
             return Ok(());
         }
+        self.lost_ends.without_history.remove(&process);
         self.histories.due.retain(|&due| due != process);
         let ProcessHistory { first_ns, complete_from_ns, .. } = rings.process;
         let status = reader.processes()[process].status();
@@ -191,11 +200,14 @@ impl<S> Recall<'_, S> {
                 && first_ns.is_none()
                 && history.as_ref().is_some_and(History::has_incidents);
             let from_ns = if has_none { end_ns } else { complete_from_ns.max(start_ns) };
-            let refused = history.map(|history| history.refused);
+            let kept = history.map(|history| {
+                let oldest_ns = history.incidents().first().map(|oldest| oldest.steps[0].begin_ns);
+                (oldest_ns, history.refused)
+            });
             let is_running = status.alive && !info.recorded;
             self.sink.covered(
                 process,
-                &Coverage::new((&info, is_running), [start_ns, from_ns, end_ns], refused),
+                &Coverage::new((&info, is_running), [start_ns, from_ns, end_ns], kept),
             );
         }
         Ok(())
@@ -225,7 +237,11 @@ impl<S> Recall<'_, S> {
         S: SpanSink<E>,
     {
         let (process, spans) = (rings.unknown.process, &mut self.open.async_spans);
-        spans.values_of(process).for_each(|pending| pending.is_known_open = false);
+        let has_all = history.areas.open_spans && history.refused.open_spans == 0;
+        for pending in spans.values_of(process) {
+            pending.is_known_open = false;
+            pending.is_known_over = has_all && pending.span.end_ns < rings.process.complete_from_ns;
+        }
         let until_ns = rings.until_ns.min(read_ns.unwrap_or(u64::MAX));
         for note in history.open_spans() {
             let is_pending = spans.get_mut(process, note.instance).is_some();
@@ -241,7 +257,7 @@ impl<S> Recall<'_, S> {
             }
             let thread = rings.thread(note.tid, None);
             let pending = spans.entry(&thread, note.instance, &event, note.begin_ns);
-            pending.is_known_open = !pending.has_ended();
+            (pending.is_known_open, pending.is_known_over) = (!pending.has_ended(), false);
             let span = &mut pending.span;
             if !pending.begin_was_read && pending.is_known_open {
                 span.begin_ns = note.begin_ns;
@@ -270,11 +286,14 @@ impl<S> Recall<'_, S> {
                     .get(&step.identity())
                     .or(earlier.get(&step.identity()))
                     .copied();
+                let read = self.lost_ends.take(rings.unknown.process, step);
                 let id = step.instance.map(SpanId::of_instance).or(known.map(|known| known.0));
+                // The children that were read from the rings know it by this id.
+                let id = id.or(read.as_ref().map(|read| read.id));
                 let id = id.unwrap_or_else(|| self.factory.next_id());
                 let is_first = spans.is_empty() || known.is_some_and(|known| known.1);
                 rings.process.delivered.insert(step.identity(), (id, is_first));
-                let is_new = known.is_none() && !rings.has(step);
+                let is_new = known.is_none() && (read.is_some() || !rings.has(step));
                 if let Some(instance) = step.instance.filter(|_| is_new) {
                     // The engine still waits for its end, which was lost.
                     self.open.async_spans.remove(rings.unknown.process, instance);
@@ -283,8 +302,9 @@ impl<S> Recall<'_, S> {
                 let parent = spans.last().filter(|parent| {
                     parent.span.is_async() || !rings.has(&incident.steps[spans.len() - 1])
                 });
-                let span =
-                    Span { parent: parent.map(|parent| parent.span.id), ..self.span(step, id) };
+                let parent =
+                    read.and_then(|read| read.parent).or(parent.map(|outer| outer.span.id));
+                let span = Span { parent, ..self.span(step, id) };
                 let name = incident.around.name.as_deref().filter(|_| step.tid == root.tid);
                 spans.push(KeptSpan { thread: rings.thread(step.tid, name), span, is_new });
             }

@@ -21,7 +21,7 @@ const MAX_STEPS: usize = 12;
 pub fn write(out: &mut Output, report: &Report, has_spans: bool) -> io::Result<()> {
     match report.instances {
         _ if !report.findings.is_empty() => {}
-        0 if report.coverage.as_ref().is_some_and(|covered| covered.kept_from_ns.is_some()) => {
+        0 if report.coverage.as_ref().is_some_and(|covered| covered.has_loss_with_history()) => {
             writeln!(
                 out,
                 "Nothing stands out among the incidents that the history has kept. `--span NAME` \
@@ -68,7 +68,7 @@ pub fn write(out: &mut Output, report: &Report, has_spans: bool) -> io::Result<(
             (finding.instance.duration_ns / 2).saturating_add(finding.typical_ns.unwrap_or(0) / 2);
         SlowSpan { glob: &finding.event, limit_ns: halfway_ns }
     });
-    let from_history = "Findings from that time are among the incidents that the history has kept.";
+    let from_history = "Findings from then are kept incidents.";
     write_coverage(out, report.coverage.as_ref(), from_history, slow)
 }
 

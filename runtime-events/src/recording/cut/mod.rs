@@ -57,7 +57,16 @@ impl Cut {
             observed_ns: last_alive_ns.min(self.time_ns),
             ..*status
         };
-        let mut stacks = self.stacks.get(&state.number)?.clone();
+        // The rings may have lost every record from before the cut.
+        let had_started = state.info.start_ns.is_some_and(|start_ns| start_ns <= self.time_ns);
+        let unread = || {
+            let older = latest.iter().filter(|later| {
+                later.frames.first().is_some_and(|frame| frame.begin_ns < self.time_ns)
+            });
+            let empty = |later: &Stack| Stack { thread: later.thread.clone(), depth: 0, frames: Vec::new() };
+            (has_outlived && had_started).then(|| older.map(empty).collect())
+        };
+        let mut stacks: Vec<Stack> = self.stacks.get(&state.number).cloned().or_else(unread)?;
         for later in latest {
             if let Ok(index) = stacks.binary_search_by_key(&later.thread.ring, |at| at.thread.ring)
             {

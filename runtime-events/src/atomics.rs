@@ -2,7 +2,7 @@
 //! version of this one, so they check the shipped code.
 
 pub(crate) use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-pub(crate) use std::sync::atomic::{AtomicU64, fence};
+pub(crate) use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
 /// Appends `words` to `copy`, like relaxed loads in any order. Another process may be writing them.
 #[cfg(all(target_arch = "x86_64", not(miri)))]

@@ -1,11 +1,11 @@
 //! A lock that is never waited for, so unlocking is a plain store. A `Mutex` would cost each span
-//! twice as many atomic read-modify-writes.
+//! twice as many atomic read-modify-writes. The loom models compile this file.
 
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use crate::atomics::{Acquire, AtomicU32, Relaxed, Release};
 
 const LOCKED: u32 = 1;
 
@@ -68,7 +68,7 @@ impl<T> Drop for Locked<'_, T> {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, not(loom)))]
 mod tests {
     use super::TryLock;
 

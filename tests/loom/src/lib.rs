@@ -49,6 +49,5 @@ mod history {
     pub(crate) mod retention;
 }
 
-mod try_lock {
-    include!(concat!(env!("OUT_DIR"), "/try_lock.rs"));
-}
+#[path = "../../../runtime-events/src/sys/try_lock.rs"]
+mod try_lock;

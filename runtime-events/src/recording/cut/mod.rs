@@ -63,7 +63,11 @@ impl Cut {
             let older = latest.iter().filter(|later| {
                 later.frames.first().is_some_and(|frame| frame.begin_ns < self.time_ns)
             });
-            let empty = |later: &Stack| Stack { thread: later.thread.clone(), depth: 0, frames: Vec::new() };
+            let empty = |later: &Stack| Stack {
+                thread: later.thread.clone(),
+                depth: 0,
+                frames: Vec::new(),
+            };
             (has_outlived && had_started).then(|| older.map(empty).collect())
         };
         let mut stacks: Vec<Stack> = self.stacks.get(&state.number).cloned().or_else(unread)?;

@@ -44,6 +44,9 @@ fn a_snapshot_of_a_time_that_the_rings_have_lost_covers_nothing_in_full() {
     assert_eq!(open_spans(&sandbox, "early.rte"), ["transfer", "lock"]);
     let stats = sandbox.rte(&["stats", "early.rte"]);
     assert!(stats.text().contains("No time up to "), "{stats:#?}");
+    // The file ends with its window, and not with the process.
+    let stack = sandbox.rte(&["stack", "early.rte"]);
+    assert!(stack.text().lines().next().unwrap().contains("was running"), "{stack:#?}");
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod free_list;
 pub(crate) mod retention;
 pub(crate) mod tallies;
 
+use std::cell::Cell;
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -114,22 +115,28 @@ impl History {
     /// then.
     pub(crate) fn offer(&self, offer: Offer, contents: impl FnOnce(&dyn Fn(&[u64], &[u64]))) {
         let area = self.area(Area::Incidents);
-        let is_handled = self.retention.offer(offer, |replaced| {
+        let (mut contents, lacks_room) = (Some(contents), Cell::new(false));
+        let mut store = |replaced: Option<u32>| {
             let mut spare = [0];
             let spare = (self.spare_entries.pop(&mut spare) > 0).then_some(spare[0]);
             let new =
                 || Some((area.allocate(INCIDENT_BYTES, offer.time_ns)? / INCIDENT_BYTES) as u32);
             // Writing elsewhere means that a kill in mid-write loses no earlier incident.
-            let index = spare.or_else(new).or(replaced)?;
+            let index = spare.or_else(new).or(replaced);
+            lacks_room.set(index.is_none());
+            let index = index?;
             let words: &[AtomicU64; INCIDENT_WORDS] = area.chunks().get(index as usize)?;
-            contents(&|first, second| {
+            contents.take()?(&|first, second| {
                 entry::write(words, first.iter().chain(second).copied().chain([0]));
             });
             if let Some(unused) = replaced.filter(|&replaced| replaced != index) {
                 self.spare_entries.push(&[unused]);
             }
             Some(index)
-        });
+        };
+        // On a full file system, the history must not stop at its first incidents.
+        let is_handled = self.retention.offer(offer, &mut store)
+            || lacks_room.get() && self.retention.offer_as_replacement(offer, store);
         if !is_handled {
             self.refuse(Area::Incidents);
         }

@@ -15,6 +15,7 @@ use std::{env, io};
 use super::discover::{chosen_folder, files_in};
 use super::recorded_process::Process;
 use crate::format::file::{EXTENSION, LAUNCH_FOLDER_PREFIX, pid_in_name};
+use crate::format::history;
 use crate::sys::{self, FileId, inspect};
 use crate::text::size::parse_size;
 use crate::text::variable::unquoted;
@@ -26,7 +27,7 @@ const LARGEST_RING_BYTES: u64 = 64 << 20;
 const SMALLEST_RING_BYTES: u64 = 512 << 10;
 /// The storage that a process may use should be enough for this many full rings.
 const FULL_RINGS: u64 = 16;
-/// The recorder's default, and a bound on the rest of its file.
+/// The recorder's default, and a bound on its file apart from the rings and the history.
 const DEFAULT_MAX_THREADS: u64 = 1024;
 const CATALOG_BYTES: u64 = 16 << 20;
 /// No producer gives a file a number this high.
@@ -127,12 +128,16 @@ impl LaunchFolder {
     }
 
     fn ring_bytes_given(&self, variable: impl Fn(&str) -> Option<OsString>) -> u64 {
-        let setting = |name| parse_size(variable(name)?.to_str()?.trim());
+        let setting = |name| {
+            let value = variable(name)?;
+            parse_size(std::str::from_utf8(unquoted(value.as_encoded_bytes())?).ok()?)
+        };
         let max_bytes = setting("RUNTIME_EVENTS_MAX_BYTES").unwrap_or(u64::MAX);
         fitting_ring_bytes(
             max_bytes.min(inspect::free_bytes(&self.lock) / 3),
             largest_shared_file(),
             setting("RUNTIME_EVENTS_MAX_THREADS").unwrap_or(DEFAULT_MAX_THREADS),
+            setting("RUNTIME_EVENTS_HISTORY_SIZE").unwrap_or(history::DEFAULT_BYTES),
         )
     }
 
@@ -221,10 +226,19 @@ fn largest_shared_file() -> u64 {
     file_bytes.min(address_bytes / 8).min(address_space / FILES_AT_ONCE)
 }
 
-/// The largest ring size that suits the storage, and leaves room in the file for every thread.
-fn fitting_ring_bytes(storage_bytes: u64, max_file_bytes: u64, max_threads: u64) -> u64 {
-    let for_each_thread = max_file_bytes.saturating_sub(CATALOG_BYTES) / max_threads.max(1);
-    let bytes = for_each_thread.min(storage_bytes / FULL_RINGS);
+/// The largest ring size that suits the storage, and leaves room in the file for every thread and
+/// for the history.
+fn fitting_ring_bytes(
+    storage_bytes: u64,
+    max_file_bytes: u64,
+    max_threads: u64,
+    history_bytes: u64,
+) -> u64 {
+    let other_bytes = CATALOG_BYTES.saturating_add(history_bytes);
+    let for_each_thread = max_file_bytes.saturating_sub(other_bytes) / max_threads.max(1);
+    // Where room is short the history shrinks, and shares a quarter with the catalog.
+    let for_rings = storage_bytes - other_bytes.min(storage_bytes / 4);
+    let bytes = for_each_thread.min(for_rings / FULL_RINGS);
     1 << bytes.clamp(SMALLEST_RING_BYTES, LARGEST_RING_BYTES).ilog2()
 }
 
@@ -251,13 +265,35 @@ mod tests {
 
     #[test]
     fn rings_shrink_to_fit_a_small_folder() {
-        let sizes = [0, 64 << 20, 8 << 30].map(|free| fitting_ring_bytes(free / 3, u64::MAX, 1024));
+        let sizes = [0, 64 << 20, 8 << 30]
+            .map(|free| fitting_ring_bytes(free / 3, u64::MAX, 1024, history::DEFAULT_BYTES));
         assert_eq!(sizes, [512 << 10, 1 << 20, 64 << 20]);
     }
 
     #[test]
     fn rings_shrink_so_that_every_thread_fits_in_the_file() {
-        let sizes = [4096, 1024, 16].map(|threads| fitting_ring_bytes(u64::MAX, 8 << 30, threads));
+        let sizes = [4096, 1024, 16]
+            .map(|threads| fitting_ring_bytes(u64::MAX, 8 << 30, threads, history::DEFAULT_BYTES));
         assert_eq!(sizes, [1 << 20, 4 << 20, 64 << 20]);
+    }
+
+    #[test]
+    fn rings_leave_room_for_the_history_in_the_file_and_in_the_storage() {
+        let just_enough = (1 << 30) + CATALOG_BYTES;
+        for (history_bytes, ring_bytes) in [(0, 64 << 20), (history::DEFAULT_BYTES, 32 << 20)] {
+            assert_eq!(fitting_ring_bytes(u64::MAX, just_enough, 16, history_bytes), ring_bytes);
+            assert_eq!(fitting_ring_bytes(just_enough, u64::MAX, 16, history_bytes), ring_bytes);
+        }
+    }
+
+    #[test]
+    fn a_quoted_limit_counts_as_it_does_for_the_recorder() {
+        if !sys::CAN_RECORD {
+            return;
+        }
+        let parent = tempfile::tempdir().unwrap();
+        let folder = LaunchFolder::create_in(parent.path()).unwrap();
+        let quoted = |name: &str| name.ends_with("MAX_BYTES").then(|| "\"8M\"".into());
+        assert_eq!(folder.ring_bytes_given(quoted), SMALLEST_RING_BYTES);
     }
 }

@@ -14,7 +14,7 @@ use super::folder::{FileName, RingFolder, file_name};
 use super::history::History;
 use super::settings::Settings;
 use super::start_error::StartError;
-use super::storage::{IDLE_RING_BYTES, Region, Storage, write_text};
+use super::storage::{IDLE_RING_BYTES, Region, Storage, room_for_history, write_text};
 use crate::format::file::{HEADER_BYTES, Layout, checksum, word};
 use crate::format::history::HistoryLayout;
 use crate::format::{WORD_BYTES, ring};
@@ -27,8 +27,6 @@ pub(crate) const STATE_WORDS: usize = 8;
 const UNNAMED: u32 = u32::MAX;
 /// If a ring for every thread cannot be mapped, rings take this much address space, or `max_bytes`.
 const FALLBACK_BYTES: u64 = 4 << 30;
-/// The history takes at most an eighth of `max_bytes`, unless it leaves the rings this much.
-const AMPLE_BYTES: u64 = 64 << 20;
 
 pub(crate) struct Recorder {
     pub(crate) storage: Storage,
@@ -138,10 +136,9 @@ impl DraftRecorder {
         // Most threads write little, so there are more rings than could all be full.
         let wanted = (max_bytes / IDLE_RING_BYTES as u64).clamp(1, settings.max_threads);
         let fewer = (max_bytes.max(FALLBACK_BYTES) / settings.ring_bytes).min(wanted);
-        let room = (max_bytes / 8).max(max_bytes.saturating_sub(AMPLE_BYTES));
-        let history_bytes = settings.history_bytes.min(room);
         let create = |ring_count, history_bytes| {
-            let (layout, history) = layout(ring_count, settings.ring_bytes, history_bytes)?;
+            let (layout, history) =
+                layout(ring_count, settings.ring_bytes, history_bytes, max_bytes)?;
             let (name, file) = folder.create_temporary()?;
             let storage = Storage::create(&folder, file, (layout, history), max_bytes);
             let created = storage.and_then(|storage| {
@@ -151,9 +148,9 @@ impl DraftRecorder {
             });
             created.inspect_err(|_| folder.handle.remove(name.as_str()))
         };
-        // A limit that leaves room only for the rings must not keep a program from recording.
-        let create = |ring_count| match create(ring_count, history_bytes) {
-            Err(_) if history_bytes > 0 => create(ring_count, 0),
+        // Address space that suffices only for the rings must not keep a program from recording.
+        let create = |ring_count| match create(ring_count, settings.history_bytes) {
+            Err(_) if settings.history_bytes > 0 => create(ring_count, 0),
             created => created,
         };
         let recorder = match create(wanted) {
@@ -188,16 +185,21 @@ impl DraftRecorder {
     }
 }
 
-/// Computes the file's layout, and checks it against the process's resource limits.
+/// Computes the file's layout, and checks it against the process's resource limits. The history
+/// shrinks to fit them.
 fn layout(
     ring_count: u64,
     ring_bytes: u64,
     history_bytes: u64,
+    max_bytes: u64,
 ) -> Result<(Layout, HistoryLayout), StartError<'static>> {
     let layout = Layout::new(ring_count as usize, ring_bytes as usize);
-    let history = HistoryLayout::new(layout.heap_end, history_bytes as usize);
+    let limits @ [file_limit, address_limit] = sys::size_limits();
+    let spare = file_limit.min(address_limit / 2).saturating_sub(layout.heap_end as u64);
+    let history_bytes = room_for_history(&layout, max_bytes).min(history_bytes.min(spare) as usize);
+    let history = HistoryLayout::new(layout.heap_end, history_bytes);
     let needed = layout.heap_end + history.bytes();
-    match sys::size_limits() {
+    match limits {
         [limit, _] if needed as u64 > limit => Err(StartError::FileSizeLimit { needed, limit }),
         // Address space that the recorder maps is no longer available to the program.
         [_, limit] if needed as u64 > limit / 2 => {

@@ -21,6 +21,9 @@ const STEP_BYTES: usize = 4096;
 pub(crate) const IDLE_RING_BYTES: usize = ring::HEADER_BYTES + ring::BLOCK_WORDS * WORD_BYTES;
 /// Room for about a thousand events.
 const CATALOG_BYTES: usize = 256 << 10;
+/// Room is short unless the rings can have this much storage, and this many of them can be full.
+const AMPLE_BYTES: usize = 64 << 20;
+const AMPLE_RINGS: usize = 16;
 
 pub(crate) struct Storage {
     pub(crate) layout: Layout,
@@ -77,7 +80,7 @@ impl Storage {
             _ => folder.failure("map a file in", error),
         })?;
         let max_bytes = max_bytes.try_into().unwrap_or(usize::MAX);
-        let set_aside = (layout.ring_count * IDLE_RING_BYTES + CATALOG_BYTES).min(max_bytes / 4);
+        let set_aside = set_aside(&layout, max_bytes);
         let (budget, history_bytes) = (AtomicUsize::new(max_bytes), AtomicUsize::new(0));
         let storage = Self { layout, history, file, mapping, budget, set_aside, history_bytes };
         storage.reserve(0..layout.ring_headers).map_err(failed("reserve space in"))?;
@@ -163,6 +166,20 @@ impl Storage {
         self.file
             .disown(&self.mapping, [0..rings_end, name_table..heap_end + self.history.bytes()]);
     }
+}
+
+fn set_aside(layout: &Layout, max_bytes: usize) -> usize {
+    (layout.ring_count * IDLE_RING_BYTES + CATALOG_BYTES).min(max_bytes / 4)
+}
+
+/// The largest history that `max_bytes` allows. Storage is never given back, so where room is
+/// short, the history gets only what rings could not grow into in any case.
+pub(super) fn room_for_history(layout: &Layout, max_bytes: u64) -> usize {
+    let max_bytes = max_bytes.try_into().unwrap_or(usize::MAX);
+    let (set_aside, all_rings) =
+        (set_aside(layout, max_bytes), layout.ring_count * layout.ring_bytes);
+    let for_rings = AMPLE_BYTES.max(AMPLE_RINGS * layout.ring_bytes).min(all_rings);
+    max_bytes.saturating_sub(for_rings + set_aside).max(set_aside / 2)
 }
 
 /// Writes `text` over the zeros in `words`, leaving at least one NUL.

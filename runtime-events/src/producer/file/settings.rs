@@ -9,6 +9,7 @@ use crate::text::variable::unquoted;
 
 const MIN_RING_BYTES: u64 = 64 << 10;
 const MAX_RING_BYTES: u64 = 1 << 30;
+const MAX_HISTORY_BYTES: u64 = 1 << 30;
 /// Enough for the header, a small catalog and one ring.
 const MIN_MAX_BYTES: u64 = 256 << 10;
 const START: &str = "RUNTIME_EVENTS_START";
@@ -42,7 +43,7 @@ struct NumericSetting {
     setting: &'static str,
     variable: &'static str,
     parse: fn(&str) -> Option<u64>,
-    allowed: std::ops::RangeInclusive<u64>,
+    is_allowed: fn(u64) -> bool,
     expected: &'static str,
 }
 
@@ -50,29 +51,30 @@ const RING_SIZE: NumericSetting = NumericSetting {
     setting: "ring_size",
     variable: "RUNTIME_EVENTS_RING_SIZE",
     parse: parse_size,
-    allowed: 1..=MAX_RING_BYTES,
+    is_allowed: |bytes| (1..=MAX_RING_BYTES).contains(&bytes),
     expected: "a size such as 65536, 64K or 8 MiB, at most 1 GiB",
 };
 const MAX_THREADS: NumericSetting = NumericSetting {
     setting: "max_threads",
     variable: "RUNTIME_EVENTS_MAX_THREADS",
     parse: |text| text.parse().ok(),
-    allowed: 1..=MAX_RINGS as u64,
+    is_allowed: |threads| (1..=MAX_RINGS as u64).contains(&threads),
     expected: "a number from 1 to 4096",
 };
 const MAX_BYTES: NumericSetting = NumericSetting {
     setting: "max_bytes",
     variable: "RUNTIME_EVENTS_MAX_BYTES",
     parse: parse_size,
-    allowed: MIN_MAX_BYTES..=u64::MAX,
+    is_allowed: |bytes| bytes >= MIN_MAX_BYTES,
     expected: "a size such as 16M or 1 GiB, at least 256 KiB",
 };
 const HISTORY_SIZE: NumericSetting = NumericSetting {
     setting: "history_size",
     variable: "RUNTIME_EVENTS_HISTORY_SIZE",
     parse: |text| if is_no(text.as_bytes()) { Some(0) } else { parse_size(text) },
-    allowed: 0..=1 << 30,
-    expected: "a size such as 8M or 64 MiB, at most 1 GiB, or 0 for no history",
+    // A small number is not rounded up, since it was surely meant as megabytes, minutes or "on".
+    is_allowed: |bytes| bytes == 0 || (history::MIN_BYTES..=MAX_HISTORY_BYTES).contains(&bytes),
+    expected: "a size such as 8M or 40 MiB, from 64 KiB to 1 GiB, or 0 for no history",
 };
 
 impl NumericSetting {
@@ -82,12 +84,12 @@ impl NumericSetting {
         variable: Variable<'a>,
     ) -> Result<Option<u64>, StartError<'a>> {
         let Self { setting, variable: name, expected, .. } = *self;
-        if let Some(value) = configured.filter(|value| !self.allowed.contains(value)) {
+        if let Some(value) = configured.filter(|&value| !(self.is_allowed)(value)) {
             return Err(StartError::BadConfig { setting, value, expected });
         }
         let Some(value) = variable.and_then(unquoted) else { return Ok(configured) };
         let number = std::str::from_utf8(value).ok().and_then(|text| (self.parse)(text.trim()));
-        let number = number.filter(|number| self.allowed.contains(number));
+        let number = number.filter(|&number| (self.is_allowed)(number));
         number.map(Some).ok_or(StartError::BadVariable { name, value, expected })
     }
 }
@@ -137,16 +139,7 @@ impl<'a> Settings<'a> {
         let ring_bytes = RING_SIZE.resolve(Some(self.ring_bytes), ring_size)?;
         let ring_bytes = ring_bytes.unwrap_or(self.ring_bytes).max(MIN_RING_BYTES);
         let max_threads = MAX_THREADS.resolve(Some(self.max_threads), max_threads)?;
-        let history_bytes = match HISTORY_SIZE.resolve(Some(self.history_bytes), history_size)? {
-            None | Some(0) => 0,
-            Some(bytes) => bytes.max(history::MIN_BYTES),
-        };
-        let value = history_key.and_then(unquoted).unwrap_or(self.history_key.as_bytes());
-        let history_key = std::str::from_utf8(value).ok().map(str::trim);
-        let expected = "the name of one field, such as tenant, in at most 63 bytes";
-        let history_key = history_key
-            .filter(|name| name.len() <= MAX_KEY_FIELD_BYTES && !name.contains([',', ' ']))
-            .ok_or(StartError::BadVariable { name: HISTORY_KEY, value, expected })?;
+        let history_bytes = HISTORY_SIZE.resolve(Some(self.history_bytes), history_size)?;
         Ok(Self {
             folder: folder.or(is_ocaml_start.then_some(b".")).or(self.folder),
             preserve: flag("RUNTIME_EVENTS_PRESERVE")
@@ -154,12 +147,28 @@ impl<'a> Settings<'a> {
             ring_bytes: ring_bytes.next_power_of_two(),
             max_threads: max_threads.unwrap_or(self.max_threads),
             max_bytes: MAX_BYTES.resolve(self.max_bytes, max_bytes)?,
-            history_bytes,
-            history_key,
+            history_bytes: history_bytes.unwrap_or(self.history_bytes),
+            history_key: key_field(self.history_key, history_key)?,
             filter,
             is_filter_variable: variable.is_some(),
         })
     }
+}
+
+/// The name of the field that splits the history's totals, or empty.
+fn key_field<'a>(configured: &'a str, variable: Variable<'a>) -> Result<&'a str, StartError<'a>> {
+    let expected = "the name of one field, such as tenant, in at most 63 bytes";
+    let name_in = |value: &'a [u8]| {
+        // These would match no field: they belong to a list, a value, a format or a stray quote.
+        let is_foreign = |c: char| c.is_whitespace() || ",;=%?\"'".contains(c);
+        let name = std::str::from_utf8(value).ok()?.trim();
+        (name.len() <= MAX_KEY_FIELD_BYTES && !name.contains(is_foreign)).then_some(name)
+    };
+    let (setting, value) = ("history_key", configured.as_bytes());
+    let configured =
+        name_in(value).ok_or(StartError::BadConfigText { setting, value, expected })?;
+    let Some(value) = variable.and_then(unquoted) else { return Ok(configured) };
+    name_in(value).ok_or(StartError::BadVariable { name: HISTORY_KEY, value, expected })
 }
 
 /// Whether the environment asks to start at the first probe. For OCaml's variable, any value does.

@@ -10,6 +10,7 @@ use crate::{Error, ErrorKind, sys};
 pub(crate) enum StartError<'a> {
     BadVariable { name: &'static str, value: &'a [u8], expected: &'static str },
     BadConfig { setting: &'static str, value: u64, expected: &'static str },
+    BadConfigText { setting: &'static str, value: &'a [u8], expected: &'static str },
     Folder { operation: &'static str, folder: &'a [u8], error: io::Error },
     FolderNotPrivate { folder: &'a [u8] },
     FileSizeLimit { needed: usize, limit: u64 },
@@ -28,6 +29,9 @@ impl fmt::Display for StartError<'_> {
             }
             Self::BadConfig { setting, value, expected } => {
                 write!(f, "Config::{setting} is {value}; set it to {expected}")
+            }
+            Self::BadConfigText { setting, value, expected } => {
+                write!(f, "Config::{setting} is {}; set it to {expected}", Quoted(value))
             }
             Self::Folder { operation, folder, error } => {
                 write!(f, "cannot {operation} {}: ", Quoted(folder))?;
@@ -73,9 +77,9 @@ impl StartError<'_> {
 impl From<StartError<'_>> for Error {
     fn from(failure: StartError<'_>) -> Self {
         let kind = match failure {
-            StartError::BadVariable { .. } | StartError::BadConfig { .. } => {
-                ErrorKind::InvalidInput
-            }
+            StartError::BadVariable { .. }
+            | StartError::BadConfig { .. }
+            | StartError::BadConfigText { .. } => ErrorKind::InvalidInput,
             _ => ErrorKind::Io,
         };
         Self::new(kind, failure.to_string())

@@ -106,8 +106,8 @@ impl Config {
     }
 
     /// The most bytes for the history, which keeps totals, open async spans and slow or failed
-    /// spans after the rings have wrapped: 40 MiB by default. Only the part that is used takes
-    /// memory. 0 turns the history off.
+    /// spans after the rings have wrapped: 40 MiB by default, and from 64 KiB to 1 GiB. Only the
+    /// part that is used takes memory. 0 turns the history off.
     pub fn history_size(self, bytes: usize) -> Self {
         Self { history_size: Some(bytes), ..self }
     }

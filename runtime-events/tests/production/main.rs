@@ -14,6 +14,17 @@ mod file {
     mod folders;
     mod limits;
 }
+mod history {
+    mod forks;
+    mod keys;
+    mod open_spans;
+    mod room;
+    mod settings;
+    mod side_effects;
+    mod signals;
+    mod support;
+    mod totals;
+}
 mod process {
     mod exits;
     mod forks;

@@ -13,7 +13,7 @@ mod runner;
 
 pub use dump::Dump;
 pub use interrupt::{Call, interrupt};
-pub use process::{Program, TestDir, program, ring_folder, send, wait_for_test};
+pub use process::{Ended, Program, TestDir, program, ring_folder, send, wait_for_test};
 pub use random::Random;
 use runtime_events::event;
 

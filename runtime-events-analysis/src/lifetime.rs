@@ -59,6 +59,10 @@ pub struct Report {
     /// Whether any instance is not counted: it was refused, or the program dropped its records.
     #[serde(skip_serializing_if = "is_default")]
     pub partial: bool,
+    /// A field that a process has chosen as its key, but that has split no span.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub unused_key_field: Option<String>,
     /// Sorted by total time, the largest first. Idle spans come last.
     pub spans: Vec<SpanRow>,
 }
@@ -179,6 +183,10 @@ impl<E: From<Error>> SpanSink<E> for Lifetime {
         report.refused_open_spans =
             report.refused_open_spans.saturating_add(history.refused.open_spans);
         report.partial |= history.refused.totals > 0 || process.loss().dropped() > 0;
+        let is_used = history.totals().any(|(_, totals)| totals.key_kind == KeyKind::Field);
+        if !is_used && !history.key_field.is_empty() {
+            report.unused_key_field = Some(history.key_field.clone());
+        }
         for (event, totals) in history.totals() {
             let key = match totals.key_kind {
                 KeyKind::None => None,

@@ -61,7 +61,7 @@ struct Options {
 }
 
 fn options() -> Option<Options> {
-    let mut options = Options { seeds: 3, only: None, has_every_request: false };
+    let mut options = Options { seeds: 6, only: None, has_every_request: false };
     let mut arguments = std::env::args().skip(1);
     while let Some(argument) = arguments.next() {
         let is_scenario = |name: &String| SCENARIOS.iter().any(|scenario| scenario.name == name);

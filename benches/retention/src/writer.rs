@@ -56,6 +56,8 @@ pub struct Writer<'a> {
     retention: Retention<'a>,
     tallies: Vec<Tally>,
     offered_failures: [[u64; 16]; THREADS],
+    /// The shape of the short span that has failed by itself in this request.
+    failure_source: Option<u64>,
     /// Only those that retention refers to, though a reader also finds the spare ones.
     pub entries: Vec<Entry>,
     pub stores: u64,
@@ -69,6 +71,7 @@ impl<'a> Writer<'a> {
             retention: Retention::new(words),
             tallies: (0..tallies).map(tally).collect(),
             offered_failures: Default::default(),
+            failure_source: None,
             entries: Vec::new(),
             stores: 0,
         }
@@ -76,9 +79,15 @@ impl<'a> Writer<'a> {
 
     /// Returns the shape of the span's path.
     pub fn end(&mut self, request: &Context, span: Span) -> u64 {
-        if span.duration_ns > SLOW_NS {
-            return self.end_slow(request, span);
-        }
+        let shape = match span.duration_ns > SLOW_NS {
+            true => self.end_slow(request, span),
+            false => self.end_short(request, span),
+        };
+        self.failure_source = self.failure_source.filter(|_| span.caller.is_some());
+        shape
+    }
+
+    fn end_short(&mut self, request: &Context, span: Span) -> u64 {
         self.tallies[span.tally].short_count += request.lessons;
         if span.flags & FAILURE_FLAGS != 0 {
             self.end_short_failure(request, span);
@@ -88,7 +97,8 @@ impl<'a> Writer<'a> {
 
     fn end_short_failure(&mut self, request: &Context, span: Span) {
         let around = span.caller.map_or(0, |caller| request.root_tally << 16 | caller);
-        let shape = mix(span.shape(), around as u64);
+        let shape = mix(mix(span.shape(), self.failure_source.unwrap_or(0)), around as u64);
+        self.failure_source.get_or_insert(span.shape());
         let offer =
             Offer { shape, class: Class::Unusual, duration_ns: 0, time_ns: request.time_ns };
         let (tag, offered) = (offer.tag(), &mut self.offered_failures[request.thread]);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use runtime_events::tools::{Filter, Reader, Runtime, StartFilter, glob_matches};
+use runtime_events::tools::{Filter, LATE_FIELDS, Reader, Runtime, StartFilter, glob_matches};
 
 use crate::term::{near_names, notice, process_title};
 
@@ -43,7 +43,9 @@ impl FilterCheck {
         for events in of_start_filter.into_iter().chain(of_flag) {
             // A file that cannot be read is reported when its records are read.
             let catalog = reader.catalog(process).unwrap_or_default();
-            events.has_enabled |= catalog.iter().any(|event| event.enabled != Some(false));
+            // Late fields are on under any filter, but are written only with their spans.
+            let mut others = catalog.iter().filter(|event| event.name != LATE_FIELDS);
+            events.has_enabled |= others.any(|event| event.enabled != Some(false));
             events.add(catalog.iter().map(|event| event.name.as_str()));
             if info.runtime == Runtime::Ocaml {
                 events.add(info.numbering.phase_names().chain(info.numbering.counter_names()));
@@ -91,7 +93,10 @@ impl FilterCheck {
     /// Whether `--filter` selects any event that a process has declared.
     pub fn selects_an_event(&self) -> bool {
         self.flag.as_ref().is_some_and(|(globs, events)| {
-            events.names.iter().any(|name| Filter(globs).enables(name, false))
+            events
+                .names
+                .iter()
+                .any(|name| name != LATE_FIELDS && Filter(globs).enables(name, false))
         })
     }
 

@@ -49,5 +49,6 @@ mod history {
     pub(crate) mod retention;
 }
 
+#[allow(unexpected_cfgs, reason = "the file names a feature of the library")]
 #[path = "../../../runtime-events/src/sys/try_lock.rs"]
 mod try_lock;

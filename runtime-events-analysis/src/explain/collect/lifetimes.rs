@@ -102,7 +102,10 @@ pub fn count_near(sums: &Sums, ns: u64) -> u64 {
 /// totals have this key.
 fn key_of(finished: &FinishedSpan, key_field: &str) -> TotalsKey {
     let (event, fields) = (&finished.event, values(&finished.breakdown.fields));
-    let field = |wanted: &str| match named_fields(&fields).find(|(name, _)| *name == wanted)?.1 {
+    let field = |wanted: &str| match named_fields(&fields)
+        .find(|(name, _)| name.eq_ignore_ascii_case(wanted))?
+        .1
+    {
         Value::Text(text) => Some(text.trim_matches('"').to_owned()),
         number => Some(number.as_i128()?.to_string()),
     };

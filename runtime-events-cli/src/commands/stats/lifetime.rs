@@ -39,6 +39,12 @@ pub fn run(args: ReportArgs) -> Result<ExitCode> {
         }
         notice::warning(format_args!("{problem}; the report has only the others"));
     }
+    if let Some(field) = &report.unused_key_field {
+        notice::warning(format_args!(
+            "the history's key `{field}` has split no span; check its spelling against `rte list`. \
+             It must be text or an integer, with only simple fields before it"
+        ));
+    }
     args.output.print(out, &report, write)?;
     input.finish()
 }

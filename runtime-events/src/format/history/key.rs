@@ -106,7 +106,9 @@ impl KeyPlan {
         let mut operations = OPERATIONS.iter().filter_map(text);
         let route = [method, template.or(url), operations.next(), operations.next()];
 
-        let (chosen_text, chosen_number) = (text(&chosen_field), number(chosen_field));
+        let chosen = names.iter().find(|name| name.eq_ignore_ascii_case(chosen_field.as_bytes()));
+        let chosen = chosen.and_then(|name| std::str::from_utf8(name).ok()).unwrap_or(chosen_field);
+        let (chosen_text, chosen_number) = (text(&chosen), number(chosen));
         let (kind, texts, number) = if chosen_text.or(chosen_number).is_some() {
             (KeyKind::Field, [chosen_text, None, None, None], chosen_number)
         } else if event_name == TASK {

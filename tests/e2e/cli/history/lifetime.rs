@@ -119,6 +119,19 @@ fn a_chosen_key_has_a_limit_and_one_row_for_the_rest() {
 }
 
 #[test]
+fn a_key_that_splits_no_span_is_named() {
+    for (key, is_named) in [("tenent", true), ("Tenant", false)] {
+        let sandbox = simulated().with_env("RUNTIME_EVENTS_HISTORY_KEY", key);
+        let run = sandbox.rte(&["stats", "--lifetime", &sandbox.record("history tenants=3")]);
+        assert_eq!(
+            run.stderr.contains(&format!("`{key}` has split no span")),
+            is_named,
+            "{run:#?}"
+        );
+    }
+}
+
+#[test]
 fn processes_are_summed_and_one_without_a_history_is_named() {
     let sandbox = simulated();
     sandbox.record("history quick=100 slow=50 wrap");

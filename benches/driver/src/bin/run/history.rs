@@ -70,3 +70,8 @@ pub fn run(_: &Scratch) -> Result<()> {
     println!("{table}");
     Ok(())
 }
+
+pub fn retention(scratch: &Scratch) -> Result<()> {
+    print!("{}", output(&mut scratch.command(build::program("retention")?, &[]))?);
+    Ok(())
+}

@@ -27,7 +27,7 @@ struct Section {
     run: fn(&Scratch) -> Result<()>,
 }
 
-const SECTIONS: [Section; 11] = [
+const SECTIONS: [Section; 12] = [
     Section {
         name: "write",
         about: "each kind of probe, the floor, and other recorders",
@@ -42,6 +42,11 @@ const SECTIONS: [Section; 11] = [
         name: "history",
         about: "time and memory with the history, beside those without",
         run: history::run,
+    },
+    Section {
+        name: "retention",
+        about: "which incidents of a simulated day the history still has an hour later",
+        run: history::retention,
     },
     Section { name: "read", about: "Cursor::read and OCaml's read_poll", run: read::run },
     Section {

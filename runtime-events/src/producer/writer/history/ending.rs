@@ -201,7 +201,13 @@ impl Lane {
             stack.note(root).map_or(root.label.id().into(), |note| note.tally().0)
         });
         let caller = around.next_back().map_or(0, |caller| caller.label.id());
-        let shape = mix(ended.shape(), (route as u64) << 16 | u64::from(caller));
+        // A span that passes on a child's failure differs from one that fails by itself.
+        let (source, source_begin_ns) = self.own.failure_source.get();
+        let source = if source_begin_ns > period.begin_ns { source } else { 0 };
+        if source == 0 {
+            self.own.failure_source.set((ended.shape(), period.begin_ns));
+        }
+        let shape = mix(mix(ended.shape(), source), (route as u64) << 16 | u64::from(caller));
         let offer = Offer { shape, class: Class::Unusual, duration_ns: 0, time_ns: now_ns };
         let (tag, offered) = (offer.tag(), &self.own.offered_failures);
         if offered[(tag >> 8) as usize % offered.len()].replace(tag) != tag {

@@ -82,6 +82,8 @@ pub(super) struct Own {
     pub(super) lock_holder: Cell<(u32, Period)>,
     /// When a slow span last ended that was too deep to have a frame.
     pub(super) deep_end_ns: Cell<u64>,
+    /// The shape and the begin of the last short span that failed by itself.
+    pub(super) failure_source: Cell<(u64, u64)>,
     /// The tags of the short failures that were offered last.
     pub(super) offered_failures: [Cell<u64>; 16],
     /// By tally.

@@ -23,11 +23,14 @@ pub struct TotalsKey {
     text: Vec<u8>,
 }
 
+/// The keys of a span, and the sum of their totals.
+type AllKeys = (Vec<Rc<TotalsKey>>, Sums);
+
 #[derive(Default)]
 pub struct Lifetimes {
     sums: FxHashMap<Rc<TotalsKey>, Sums>,
-    /// By program and event key, the keys of a span and the sum of their totals.
-    spans: FxHashMap<(String, usize), (Vec<Rc<TotalsKey>>, Sums)>,
+    /// By program and event key.
+    spans: FxHashMap<(String, usize), AllKeys>,
     /// By process, and by the id that its incidents use.
     keys: FxHashMap<(usize, u32), Rc<TotalsKey>>,
     /// By process, the field that it has chosen as its key.

@@ -80,14 +80,14 @@ const SECTIONS: [Section; 12] = [
         run: growth::run,
     },
     Section {
-        name: SLOW,
+        name: "memory",
         about: "rte's peak memory at 10 and 100 million records",
         run: memory::run,
     },
 ];
 
-/// The section that runs only when it is named.
-const SLOW: &str = "memory";
+/// The sections that run only when they are named.
+const SLOW: [&str; 2] = ["memory", "retention"];
 
 fn main() -> ExitCode {
     let names = harness::arguments();
@@ -102,7 +102,8 @@ fn main() -> ExitCode {
         return ExitCode::from(2);
     }
     println!("{}\n", machine());
-    let is_wanted = |name| if names.is_empty() { name != SLOW } else { names.contains(&name) };
+    let is_wanted =
+        |name| if names.is_empty() { !SLOW.contains(&name) } else { names.contains(&name) };
     let mut failed = Vec::new();
     for section in SECTIONS.iter().filter(|section| is_wanted(section.name)) {
         println!("## {}\n", section.name);
@@ -129,7 +130,7 @@ fn usage() -> String {
         .collect();
     format!(
         "usage: benches/run [SECTION...]\n\n{sections}\n\
-         With no SECTION, all but `{SLOW}` run. The status is 1 if something could not be measured\n\
+         With no SECTION, all but {SLOW:?} run. The status is 1 if something could not be measured\n\
          or was not recording.\n"
     )
 }

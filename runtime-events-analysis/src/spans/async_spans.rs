@@ -35,7 +35,7 @@ pub(super) struct Pending {
     /// A later record has set `otel.name`, which the begin must not undo if it is read after that.
     was_renamed: bool,
     /// The span has been polled outside its parent, and counts in its ancestors' `keepers`.
-    is_detached: bool,
+    pub is_detached: bool,
     /// How many descendants may be all that keeps this span open.
     keepers: u32,
     polls_read: u64,

@@ -6,6 +6,7 @@ use runtime_events::tools::{Loss, Process, Reader, Runtime};
 
 use super::ocaml_rings;
 use crate::term::notice::{note, warning};
+use crate::term::process_title;
 use crate::term::units::{bytes, count, counted};
 
 /// The library's upper limits on its settings.
@@ -68,13 +69,20 @@ fn warn_if_on_disk(process: &Process, launched: bool) {
     }
 }
 
-/// Recordings that overlap are merged, but a ring file cannot be merged with its own recording.
+/// The files of one recording are merged, but separate recordings of a process are not, nor is a
+/// ring file with its own recording.
 fn warn_if_read_twice(processes: &[Process]) {
     let infos = || processes.iter().map(Process::info).filter(|info| info.start_ns.is_some());
-    let saved: HashSet<_> = infos()
-        .filter(|info| info.recorded)
-        .map(|info| (&info.host, info.pid, info.start_ns))
-        .collect();
+    let mut saved = HashSet::new();
+    let recorded = infos().filter(|info| info.recorded);
+    let repeated = recorded.filter(|info| !saved.insert((&info.host, info.pid, info.start_ns)));
+    if let Some(info) = repeated.last() {
+        warning(format_args!(
+            "{} is in several separate recordings, so records, incidents and totals that they \
+             share count twice; name only one of them",
+            process_title(&info.program, info.pid)
+        ));
+    }
     for info in infos().filter(|info| !info.recorded) {
         if saved.contains(&(&info.host, info.pid, info.start_ns)) {
             warning(format_args!(

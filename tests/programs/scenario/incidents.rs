@@ -17,8 +17,12 @@ use crate::basics::{flood, poll, yield_once};
 use crate::clock::{compute, sleep};
 use crate::{Scenario, argument};
 
-pub const SCENARIOS: &[Scenario] =
-    &[("incident", || serve(&argument::<String>(1), &argument::<String>(2)))];
+pub const SCENARIOS: &[Scenario] = &[
+    ("incident", || serve(&argument::<String>(1), &argument::<String>(2))),
+    ("slow-first-job", slow_first_job),
+    ("long-storm", long_storm),
+    ("rare-error", rare_error),
+];
 
 const SLOW_ID: u32 = 30;
 const DELAY_MS: u64 = 400;
@@ -135,6 +139,38 @@ fn traced_save(order: u32) -> Result<(), &'static str> {
 #[span("fetch")]
 fn fetch(ms: u64) {
     sleep(ms);
+}
+
+/// A job that fetches and then renders.
+fn job(fetch_ms: u64, render_ms: u64) {
+    let _job = scope!("job");
+    fetch(fetch_ms);
+    let _render = scope!("render");
+    sleep(render_ms);
+}
+
+/// Nothing is typical yet when the first job ends, and its longest child takes its usual time.
+fn slow_first_job() {
+    job(600, 500);
+    (0..40).for_each(|_| job(600, 1));
+}
+
+/// Slow fetches come to outnumber all earlier jobs. Late among them, one job also renders slowly.
+fn long_storm() {
+    (0..300).for_each(|_| job(5, 2));
+    (0..500).for_each(|number| job(150, if number == 490 { 35 } else { 2 }));
+    (0..600).for_each(|_| job(5, 2));
+}
+
+#[span("pay", fields(order), err(Display))]
+fn pay(order: u32, error: &str) -> Result<(), String> {
+    Err(format!("{error} for order {order}"))
+}
+
+fn rare_error() {
+    for order in 0..100 {
+        _ = pay(order, if order == 50 { "ledger is corrupt" } else { "card declined" });
+    }
 }
 
 fn named(name: &str) -> thread::Builder {

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use std::rc::Rc;
 
 use runtime_events::tools::{Blame, Cause, Culprit, KeptFields, KeptStep, KeptThread, SLOW_NS};
+use rustc_hash::FxHashMap;
 
 use super::breakdown::{Breakdown, Child, Context, FinishedSpan, KeptDetail};
 use super::payload::{Payload, merged, values};
@@ -23,8 +24,8 @@ const MAX_INCIDENTS: usize = 8192;
 pub struct KeptIncidents {
     /// Those of which the rings lack some part.
     pub roots: Vec<Rc<FinishedSpan>>,
-    /// The latest failure of each row, whatever the rings have.
-    pub failures: Vec<Rc<FinishedSpan>>,
+    /// By row and error, the latest failure and how many are kept, whatever the rings have.
+    pub failures: FxHashMap<(usize, String), (Rc<FinishedSpan>, u64)>,
 }
 
 impl KeptIncidents {
@@ -39,8 +40,15 @@ impl KeptIncidents {
         let root = finished_path(kept, slowest);
         if has_failed {
             // Incidents come oldest first.
-            self.failures.retain(|known| known.event.key() != root.event.key());
-            self.failures.push(Rc::clone(&root));
+            let fields = merged(&root.breakdown.fields);
+            let error = fields.as_ref().and_then(|fields| fields.get("error"));
+            let mut error = error.map(ToString::to_string).unwrap_or_default();
+            error.retain(|c| !c.is_numeric());
+            let key = (root.event.key(), error);
+            if self.failures.len() < MAX_INCIDENTS || self.failures.contains_key(&key) {
+                let earlier = self.failures.get(&key).map_or(0, |(_, count)| *count);
+                self.failures.insert(key, (Rc::clone(&root), earlier + 1));
+            }
         }
         self.roots.extend(is_needed.then_some(root));
         if self.roots.len() > MAX_INCIDENTS {

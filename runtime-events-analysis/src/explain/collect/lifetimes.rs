@@ -70,6 +70,13 @@ impl Lifetimes {
         self.spans.get(&span).map(|(_, all)| all)
     }
 
+    /// The totals of the instances of `finished`'s span whose keys were past the limit.
+    pub fn of_other_keys(&self, finished: &FinishedSpan) -> Option<&Sums> {
+        let span = (finished.thread.info.program.clone(), finished.event.event_key());
+        let other = self.spans.get(&span)?.0.iter().find(|key| key.kind == KeyKind::Other)?;
+        self.sums.get(other)
+    }
+
     /// The totals of each key of a span.
     pub fn of_keys(&self, program: &str, event: &SpanEvent) -> impl Iterator<Item = &Sums> {
         let keys = self.spans.get(&(program.into(), event.event_key())).map(|(keys, _)| keys);

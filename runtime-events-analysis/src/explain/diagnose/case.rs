@@ -132,8 +132,12 @@ impl<'a> Case<'a> {
         let leaf = all.of(diagnosis.chain.last().unwrap_or(&root));
         let leaf_route = leaf.operation.route.pattern().map(String::from);
         let is_slow = baseline_ns.is_some();
-        let totals = all.lifetimes.of(root).filter(|_| peers.is_lifetime && is_slow);
-        let as_slow = (totals.map(|(_, sums)| count_near(sums, root.period.ns())))
+        let totals = match peers.are_other_keys {
+            true => all.lifetimes.of_other_keys(root),
+            false => all.lifetimes.of(root).map(|(_, sums)| sums),
+        };
+        let totals = totals.filter(|_| peers.is_lifetime && is_slow);
+        let as_slow = (totals.map(|sums| count_near(sums, root.period.ns())))
             .filter(|&count| count >= ENOUGH_PEERS.max(peers.group.count / RARE_CALLS));
         Self {
             root,

@@ -46,18 +46,27 @@ pub fn diagnose<'a>(
             Some(kept) => follow_kept(current, kept),
             None => locate_extra_time(current, &typical),
         };
+        // The writer chose its path by what it then took for typical, which may have been wrong.
+        let excess_ns = current.period.ns().saturating_sub(typical.ns);
+        let is_judged = current.kept.is_some() && typical.ns > 0 && excess_ns >= typical.ns / 2;
+        let is_too_little = |ns: u64| is_judged && ns < excess_ns / 4;
+        let unexplained = (CauseKind::Lost, excess_ns, None);
         let child = match extra_time {
             ExtraTime::ShortCalls(event, ns) => {
                 last_key = event.key();
                 path.push(Step { label: Label::new(event, None), total_ns: ns, ..Step::default() });
                 break (CauseKind::Calls, ns, None);
             }
+            ExtraTime::Own if is_too_little(current.own_ns) => break unexplained,
             ExtraTime::Own => break own_cause(current, &typical, recent),
             ExtraTime::Unknown(kind, ns) => break (kind, ns, None),
             ExtraTime::Child(child) => child,
         };
-        last_key = child.event.key();
         let (typical_calls, typical_ns) = typical_children(current, child, &typical, peers);
+        if is_too_little(child.ns.saturating_sub(typical_ns)) {
+            break unexplained;
+        }
+        last_key = child.event.key();
         let each_ns = typical_ns / typical_calls.max(1);
         let extra_ns = child.ns.saturating_sub(typical_ns);
         // Following a branching recursion would leave half of the time behind at each level.

@@ -34,7 +34,7 @@ pub fn report(
     let cases = without_copies(cases.collect(), recent).into_iter();
     let (cases, mut ordinary): (Vec<_>, Vec<_>) =
         cases.partition(|case| is_chosen || case.is_outlier());
-    let cases = ranking::distinct(cases);
+    let cases = without_unexplained_twins(ranking::distinct(cases));
     let incidents = ranking::incidents(&cases);
     let is_reported_elsewhere =
         |case: &Case<'_>| incidents.iter().any(|other| other[0].blames(case));
@@ -53,7 +53,7 @@ pub fn report(
         !is_piece || lifetimes.of_span(case.root).is_none()
     });
     remarks.extend(remarks::on_kinds(&ordinary, kinds, worst_ns));
-    remarks.extend(remarks::on_failures(&kept.failures, lifetimes, ends));
+    remarks.extend(remarks::on_failures(kept, lifetimes, ends));
     Report {
         instances: slowest.iter().map(|(_, stats)| stats.count()).sum::<u64>()
             - slowest.outside_window,
@@ -77,6 +77,25 @@ fn without_copies<'a>(mut cases: Vec<Case<'a>>, recent: &Recent) -> Vec<Case<'a>
         *known = rank(case).max(*known);
     }
     cases.retain(|case| best[&case.root.identity()] == rank(case));
+    cases
+}
+
+/// Drops the kept cases without a cause that are beside a like one with a cause.
+fn without_unexplained_twins(mut cases: Vec<Case<'_>>) -> Vec<Case<'_>> {
+    /// The history keeps an instance of each kind about this often.
+    const NEAR_NS: u64 = 20_000_000_000;
+    let is_explained = |case: &Case<'_>| case.diagnosis.cause.kind != CauseKind::Lost;
+    let facts = |case: &Case<'_>| (case.root.event.key(), case.when().begin_ns, case.excess_ns);
+    let explained = Vec::from_iter(cases.iter().filter(|case| is_explained(case)).map(facts));
+    cases.retain(|case| {
+        let (key, begin_ns, excess_ns) = facts(case);
+        let is_twin = |&(other_key, other_begin_ns, other_ns): &(usize, u64, u64)| {
+            other_key == key
+                && other_begin_ns.abs_diff(begin_ns) <= NEAR_NS
+                && other_ns >= excess_ns / 2
+        };
+        is_explained(case) || case.root.kept.is_none() || !explained.iter().any(is_twin)
+    });
     cases
 }
 
@@ -174,7 +193,8 @@ fn finding(
         event: root.event.name().into(),
         similar: similar(incident).into_iter().map(|other| instance(other, ends)).collect(),
     };
-    let evidence = Evidence::of(leaf, case.has_detail());
+    let has_other_routes = case.peers.are_other_keys;
+    let evidence = Evidence { has_other_routes, ..Evidence::of(leaf, case.has_detail()) };
     Finding {
         verdict: verdict(&finding, &evidence),
         next_step: next_step(&finding, &evidence),

@@ -49,6 +49,8 @@ pub struct Peers {
     pub is_lifetime: bool,
     /// The value that they then have of the field that their program has chosen as its key.
     pub key_value: Option<String>,
+    /// Whether they are then the instances whose keys were past the limit.
+    pub are_other_keys: bool,
 }
 
 /// Instances that agree in all of this have the same peers.
@@ -105,6 +107,12 @@ impl<'a> AllPeers<'a> {
                 peers.prefer_lifetime(sums, is_narrower);
                 let value = self.lifetimes.chosen_value(finished.thread.process, key);
                 peers.key_value = value.filter(|_| peers.is_lifetime);
+            }
+            // Names in paths use up the keys, and then leave every route without peers.
+            let is_alone = peers.group.count < ENOUGH_PEERS && finished.kept.is_some();
+            if let Some(others) = self.lifetimes.of_other_keys(finished).filter(|_| is_alone) {
+                peers.prefer_lifetime(others, false);
+                (peers.are_other_keys, peers.key_value) = (peers.is_lifetime, None);
             }
             let lacks_wider = peers.is_lifetime || peers.wider_median_ns == 0;
             if let Some(all) = self.lifetimes.of_span(finished).filter(|_| lacks_wider) {
@@ -193,6 +201,7 @@ impl Peers {
             other_calls: others.iter().filter_map(|(other, _)| other.calls).collect(),
             is_lifetime: false,
             key_value: None,
+            are_other_keys: false,
         }
     }
 
@@ -219,6 +228,9 @@ impl Peers {
     /// What the peers of an instance of `kind` have in common: `` `query` with table: users ``.
     pub fn describe(&self, kinds: &Kinds, kind: Kind) -> String {
         let own = kinds.variant(kind.variant);
+        if self.are_other_keys {
+            return format!("`{}` past the history's limit on keys", own.event.label());
+        }
         let mut text = title(&own.event.label(), self.operation.route.pattern());
         match &self.operation.route {
             Route::SpawnSite(site) => text += &format!(" spawned at {site}"),
@@ -227,7 +239,8 @@ impl Peers {
         }
         if self.is_lifetime {
             let with = self.key_value.as_ref().map(|value| format!(" with `{value}`"));
-            return text + &with.unwrap_or_default() + " since the start";
+            let since = if self.group.count > 1 { " since the start" } else { "" };
+            return text + &with.unwrap_or_default() + since;
         }
         if self.is_set_apart_by_fields() {
             text += &format!(" with `{}`", self.values);

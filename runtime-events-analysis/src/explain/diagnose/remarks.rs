@@ -1,13 +1,12 @@
 //! Names the long instances that are not findings, so that none is passed over in silence.
 
 use std::cmp::Reverse;
-use std::rc::Rc;
 
 use super::ages::{ProcessEnd, age};
 use super::case::Case;
 use super::ranking::is_significant;
 use crate::collections::ByKey;
-use crate::explain::collect::breakdown::FinishedSpan;
+use crate::explain::collect::kept::KeptIncidents;
 use crate::explain::collect::lifetimes::Lifetimes;
 use crate::explain::collect::payload::merged;
 use crate::explain::collect::slowest::{Slowest, is_outlier};
@@ -91,15 +90,16 @@ pub fn on_unfinished(slowest: &Slowest) -> Vec<Remark> {
     longest(remarks.collect())
 }
 
-/// The spans that have failed most recently.
+/// The most recent failure, and then those whose errors are the rarest.
 pub fn on_failures(
-    failures: &[Rc<FinishedSpan>],
+    kept: &KeptIncidents,
     lifetimes: &Lifetimes,
     ends: &ByKey<ProcessEnd>,
 ) -> Vec<Remark> {
-    let mut latest = Vec::from_iter(failures);
-    latest.sort_by_key(|failure| age(failure, ends).0);
-    let remarks = latest.into_iter().take(MAX_PER_REASON).map(|failure| {
+    let mut chosen = Vec::from_iter(kept.failures.values());
+    chosen.sort_by_key(|(failure, _)| (age(failure, ends).0, failure.identity()));
+    chosen.get_mut(1..).unwrap_or_default().sort_by_key(|(_, count)| *count);
+    let remarks = chosen.into_iter().take(MAX_PER_REASON).map(|(failure, _)| {
         let (label, (age_ns, at)) =
             (Label::new(&failure.event, merged(&failure.breakdown.fields)), age(failure, ends));
         let fields = label.fields.as_ref().map(|fields| format!(" {fields}")).unwrap_or_default();

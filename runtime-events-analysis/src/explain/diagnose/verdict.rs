@@ -22,6 +22,8 @@ pub struct Evidence {
     pub kept_open_by: Option<String>,
     /// If the last span is from the history and had mostly short waits, how many polls it had.
     pub many_polls: Option<u64>,
+    /// Whether the instance's peers are the routes that were past the history's limit on keys.
+    pub has_other_routes: bool,
 }
 
 impl Evidence {
@@ -29,6 +31,7 @@ impl Evidence {
         let context = leaf.context.get();
         Self {
             has_detail,
+            has_other_routes: false,
             was_worker_idle: context.is_some_and(|context| context.was_worker_idle),
             records_parks: context.is_some_and(|context| context.records_parks),
             records_wakes: leaf.breakdown.runnable_ns.is_some(),
@@ -60,6 +63,9 @@ pub fn verdict(finding: &Finding, evidence: &Evidence) -> String {
         None => String::new(),
     };
     let doubt = match finding.typical_ns {
+        Some(_) if evidence.has_other_routes => {
+            " The history has too few of its route, so it is compared with other routes.".into()
+        }
         Some(_) if finding.count >= ENOUGH_PEERS => String::new(),
         Some(_) => {
             format!(
@@ -76,11 +82,14 @@ pub fn verdict(finding: &Finding, evidence: &Evidence) -> String {
 /// What would show the cause, if the records leave it open.
 pub fn next_step(finding: &Finding, evidence: &Evidence) -> Option<String> {
     const SPAWN: &str = "`runtime_events::sources::tokio::spawn` in place of `tokio::spawn`";
+    const WATCH: &str = "the `rte watch` line below would keep all the records of the next one";
     let span = &finding.cause.span;
     Some(match finding.cause.kind {
         CauseKind::Unspanned | CauseKind::Runnable => {
             format!("{SPAWN} would show which tasks had the worker")
         }
+        CauseKind::Lost if finding.instance.kept => WATCH.into(),
+        CauseKind::Waiting if evidence.many_polls.is_some() => WATCH.into(),
         CauseKind::Waiting if evidence.kept_open_by.is_some() => {
             "`parent: None` on a span that is not awaited would let its parent close".into()
         }
@@ -251,6 +260,9 @@ fn cause(finding: &Finding, evidence: &Evidence) -> String {
         }
         (CauseKind::Spread, _) => {
             format!("{last_span} spent {time} in spans of many names, none standing out")
+        }
+        (CauseKind::Lost, _) if finding.instance.kept => {
+            format!("the cause is unknown, as the history did not keep where {time} of it went")
         }
         (CauseKind::Lost, _) => {
             format!("the cause is unknown, as records covering {time} were lost or discarded")

@@ -25,6 +25,8 @@ use crate::coverage::Coverage;
 
 /// A reader that keeps falling behind turns to the histories no more often than this.
 const RECALL_PERIOD: Duration = Duration::from_secs(1);
+/// Past this many, the steps that a history no longer has are forgotten.
+const MAX_DELIVERED: usize = 1 << 15;
 /// The most spans, over all processes, whose fields are loaded before reading.
 const MAX_KEPT_FIELDS: usize = 1 << 15;
 
@@ -178,7 +180,7 @@ impl<S> Recall<'_, S> {
         if let Some(history) = &history {
             self.adopt_open_spans(&mut rings, history, if is_last { read_ns } else { None });
             if S::NEEDS_INCIDENTS {
-                self.deliver_incidents(&mut rings, history)?;
+                self.deliver_incidents(&mut rings, history, is_last)?;
             }
         }
         let open = (!is_last && history.is_some()).then_some(&*self.open);
@@ -243,6 +245,7 @@ impl<S> Recall<'_, S> {
             pending.is_known_over = has_all && pending.span.end_ns < rings.process.complete_from_ns;
         }
         let until_ns = rings.until_ns.min(read_ns.unwrap_or(u64::MAX));
+        let (mut polled, mut children) = (FxHashMap::default(), Vec::new());
         for note in history.open_spans() {
             let is_pending = spans.get_mut(process, note.instance).is_some();
             if !is_pending && note.begin_ns > until_ns {
@@ -268,16 +271,43 @@ impl<S> Recall<'_, S> {
                 }
             }
             self.sink.noted(span, &note);
+            polled.insert(note.instance, note.polled_ns);
+            if note.event.is_tracing_span() {
+                children.extend(note.parent.map(|parent| (note.instance, parent)));
+            }
+        }
+        // A child that has run since its parent last did is not awaited by it.
+        for (child, parent) in children {
+            let parent_ns = polled.get(&parent).copied().flatten();
+            let times = polled[&child].zip(parent_ns);
+            let is_apart =
+                times.is_some_and(|(ns, parent_ns)| ns > parent_ns.saturating_add(SLOW_NS));
+            let Some(pending) = spans.get_mut(process, child).filter(|_| is_apart) else {
+                continue;
+            };
+            if !mem::replace(&mut pending.is_detached, true) {
+                let (event, parent) = (pending.span.event.clone(), pending.span.parent);
+                spans.add_keeper(process, &event, parent);
+            }
         }
     }
 
-    fn deliver_incidents<E>(&mut self, rings: &mut Rings, history: &History) -> Result<(), E>
+    fn deliver_incidents<E>(
+        &mut self,
+        rings: &mut Rings,
+        history: &History,
+        is_last: bool,
+    ) -> Result<(), E>
     where
         S: SpanSink<E>,
     {
         let earlier = mem::take(&mut rings.process.delivered);
         for incident in history.incidents() {
             let (root, mut spans) = (&incident.steps[0], Vec::<KeptSpan>::new());
+            // The rings may yet lose it, so a later reading must decide.
+            if !is_last && root.recorded_ns > rings.until_ns {
+                continue;
+            }
             let was_delivered = earlier.get(&root.identity()).is_some_and(|known| known.1);
             for step in &incident.steps {
                 let known = rings
@@ -313,6 +343,12 @@ impl<S> Recall<'_, S> {
                 let incident = self.incident(incident, spans, is_whole);
                 self.sink.kept(&incident)?;
             }
+        }
+        // A step that has left the history can return in the path of its parent.
+        if earlier.len() < MAX_DELIVERED {
+            earlier.into_iter().for_each(|(step, known)| {
+                rings.process.delivered.entry(step).or_insert(known);
+            });
         }
         Ok(())
     }

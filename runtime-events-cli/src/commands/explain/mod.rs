@@ -42,6 +42,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    let has_window = args.input.window.is_given();
     let mut input = Input::open(args.input)?;
     let out = args.output.open(&mut input)?;
     let selected = parse::joined_globs(&args.span);
@@ -56,8 +57,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     let has_spans = explain.has_spans();
     let report = explain.finish(input.reader());
-    args.output.print(out, &report, |out, report| render::write(out, report, has_spans))?;
-    if args.output.json && !has_spans {
+    args.output
+        .print(out, &report, |out, report| render::write(out, report, (has_spans, has_window)))?;
+    if args.output.json && !has_spans && !has_window {
         notice::note(format_args!("no span was read. {HIDDEN_SPANS}"));
     }
     input.finish()

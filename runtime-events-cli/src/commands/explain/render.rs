@@ -18,7 +18,11 @@ use crate::term::{Cell, Escaped, Output, Table, process_title, style};
 /// For a longer path, only the first and last steps are shown.
 const MAX_STEPS: usize = 12;
 
-pub fn write(out: &mut Output, report: &Report, has_spans: bool) -> io::Result<()> {
+pub fn write(
+    out: &mut Output,
+    report: &Report,
+    (has_spans, has_window): (bool, bool),
+) -> io::Result<()> {
     match report.instances {
         _ if !report.findings.is_empty() => {}
         0 if report.coverage.as_ref().is_some_and(|covered| covered.has_loss_with_history()) => {
@@ -28,6 +32,7 @@ pub fn write(out: &mut Output, report: &Report, has_spans: bool) -> io::Result<(
                  shows where a span's time goes; `rte stats --lifetime` lists names."
             )?
         }
+        0 if has_window => writeln!(out, "No span that was read or kept is in the time window.")?,
         0 if has_spans => writeln!(
             out,
             "No span has finished, so there is nothing to explain. `rte stack` shows open spans."
@@ -68,7 +73,7 @@ pub fn write(out: &mut Output, report: &Report, has_spans: bool) -> io::Result<(
             (finding.instance.duration_ns / 2).saturating_add(finding.typical_ns.unwrap_or(0) / 2);
         SlowSpan { glob: &finding.event, limit_ns: halfway_ns }
     });
-    let from_history = "Findings from then are kept incidents.";
+    let from_history = "Findings from then are kept incidents: the slowest of those alike.";
     write_coverage(out, report.coverage.as_ref(), from_history, slow)
 }
 
@@ -76,6 +81,7 @@ fn write_evidence(out: &mut Output, finding: &Finding) -> io::Result<()> {
     steps(finding).write(out)?;
     writeln!(out)?;
     let by = finding.cause.by.as_ref();
+    let activity = |other| activity(other, finding.instance.kept);
     let role = match finding.cause.kind {
         CauseKind::Lock => "holder",
         CauseKind::Hog => "hog",
@@ -232,7 +238,7 @@ fn cpu(cpu: CpuTime) -> String {
     })
 }
 
-fn activity(activity: &Activity) -> String {
+fn activity(activity: &Activity, is_kept: bool) -> String {
     let (thread, time) = (thread_of(activity), duration(activity.ns));
     let time = match activity.calls {
         ..=1 => time,
@@ -241,6 +247,7 @@ fn activity(activity: &Activity) -> String {
     let how = activity.state.map(|how| format!(", {}", state(how))).unwrap_or_default();
     match &activity.path[..] {
         [] if activity.state.is_some() => format!("{thread}: in no recorded span, {time}{how}"),
+        [] if is_kept => format!("{thread}: in no span that was long enough to be kept"),
         [] => format!("{thread}: in no recorded span"),
         _ if activity.idle => format!("{thread}: idle, {time}"),
         spans if activity.gc => format!("{thread}: GC in {}, {time}", path(spans)),

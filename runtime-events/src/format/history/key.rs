@@ -134,6 +134,11 @@ impl KeyPlan {
         Self { kind, ..plan }
     }
 
+    /// Whether the key's path comes from a URL, and not from a template.
+    pub(crate) fn has_url(&self) -> bool {
+        self.steps.iter().any(|step| step & !step::OPTIONAL == step::URL)
+    }
+
     /// `None` if the key's fields are all empty.
     pub(crate) fn key<'a>(&self, mut payload: &'a [u8]) -> Option<Key<'a>> {
         let mut take = |len: usize| {

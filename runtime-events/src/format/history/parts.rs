@@ -57,12 +57,18 @@ impl Part<'_> {
     }
 }
 
+/// The words in the part that starts with `first`.
+#[inline]
+pub(crate) fn len(first: u64) -> usize {
+    usize::from((first >> 48) as u8)
+}
+
 /// The parts in `words`, up to the first that is not whole.
 pub(crate) fn parts(words: &[u64]) -> impl Iterator<Item = Part<'_>> + Clone {
     let mut next = 0;
     std::iter::from_fn(move || {
         let (start, first) = (next, *words.get(next)?);
-        let len = usize::from((first >> 48) as u8);
+        let len = len(first);
         let rest = words.get(start + 1..start + len)?;
         next += len;
         Some(Part { kind: (first >> 56) as u8, value: first & VALUE_MASK, rest, start })

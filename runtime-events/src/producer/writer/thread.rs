@@ -384,6 +384,7 @@ impl sys::Callback for EndOfThread {
                 return None;
             };
             thread.write_lifecycle(lease, Lifecycle::DomainTerminate, &[sys::thread_id().into()]);
+            thread.history.lane().inspect(|lane| lane.return_all_notes());
             thread.history.detach();
             lease.release(thread.writer.detach(), thread.stamp_now());
             Some(())

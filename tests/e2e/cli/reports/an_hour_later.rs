@@ -156,6 +156,54 @@ fn a_short_failure_is_kept_with_its_fields_and_its_error() {
 }
 
 #[test]
+fn a_rare_error_is_kept_beside_a_common_one() {
+    let report = report(&later(), "rare-error");
+    let remarks = report["remarks"].as_array().unwrap().iter();
+    let texts = Vec::from_iter(remarks.map(|remark| remark["text"].as_str().unwrap()));
+    assert!(texts[0].contains("ledger is corrupt for order 50"), "{texts:#?}");
+    assert!(texts[1].contains("card declined") && texts[1].contains("100 failures"), "{texts:#?}");
+}
+
+#[test]
+fn a_child_that_took_its_usual_time_is_not_blamed() {
+    let sandbox = later();
+    let file = sandbox.record("slow-first-job");
+    let slow = &sandbox.rte(&["explain", "--json", "--span", "job", &file]).json()["findings"][0];
+    assert_eq!(json!([slow["cause"]["kind"], slow["cause"]["span"]]), json!(["lost", "job"]));
+    // The child that was slow is an incident of its own.
+    assert_eq!(report(&later(), "slow-first-job")["findings"][0]["cause"]["span"], "render");
+}
+
+#[test]
+fn a_long_storm_is_blamed_on_its_own_cause() {
+    let slow = &report(&later(), "long-storm")["findings"][0];
+    assert_eq!(number(&slow["duration_ns"]) / MS, 185, "{slow:#}");
+    assert_eq!(names(&slow["path"]), ["job", "fetch"]);
+}
+
+#[test]
+fn a_route_past_the_limit_on_keys_is_compared_with_the_others_and_says_so() {
+    let report = report(&later(), "profiles");
+    let findings = report["findings"].as_array().unwrap().iter();
+    let mut all =
+        findings.flat_map(|found| found["similar"].as_array().unwrap().iter().chain([found]));
+    assert!(all.any(|instance| instance["fields"]["id"] == 150), "{report:#}");
+    let verdict = report["findings"][0]["verdict"].as_str().unwrap();
+    assert!(verdict.ends_with("so it is compared with other routes."), "{verdict}");
+}
+
+#[test]
+fn two_snapshots_of_one_process_get_a_warning() {
+    let sandbox = later();
+    let file = sandbox.record("rare-error");
+    for name in ["a.rte", "b.rte"] {
+        sandbox.rte(&["snapshot", "-o", name, &file]).text();
+    }
+    let run = sandbox.rte(&["stats", "--lifetime", "a.rte", "b.rte"]);
+    assert!(run.stderr.contains("count twice"), "{run:#?}");
+}
+
+#[test]
 fn the_verdict_is_the_same_live_after_a_kill_and_in_saved_files() {
     let sandbox = later();
     let mut service = sandbox.start("incident tracing-async lock");

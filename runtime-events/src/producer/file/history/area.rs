@@ -41,6 +41,11 @@ impl AreaStorage {
         unsafe { std::slice::from_raw_parts(self.words.as_ptr().cast(), self.words.len() / N) }
     }
 
+    /// How full the area is, rounded down.
+    pub(super) fn quarters_used(&self) -> usize {
+        self.used.load(Relaxed) * 4 / size_of_val(self.words).max(1)
+    }
+
     /// Returns the offset in the area of `bytes` zeros that have storage.
     #[cold]
     pub(super) fn allocate(&self, bytes: usize, now_ns: u64) -> Option<usize> {

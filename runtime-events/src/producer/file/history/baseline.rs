@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use crate::format::history::SLOW_NS;
 
 /// How many names of slow children are followed.
-pub(crate) const CHILD_NAMES: usize = 4;
+pub(crate) const CHILD_NAMES: usize = 6;
 /// With fewer instances, nothing counts as typical.
 const ENOUGH_INSTANCES: u64 = 4;
 /// The averages of children cover about this many ordinary instances.
@@ -27,6 +27,9 @@ pub(crate) struct Baseline {
     instances: AtomicU64,
     /// An `f64`, since the steps become far smaller than a nanosecond.
     median_ns: AtomicU64,
+    /// Follows the median down at once, but up no faster than the count of instances grows. So a
+    /// long storm does not become the measure by which paths are chosen.
+    calm_ns: AtomicU64,
     /// How many ordinary instances the averages have seen, up to [`AVERAGED`].
     averaged: AtomicU64,
     /// Each is an [`Average`].
@@ -60,6 +63,11 @@ impl Baseline {
             .then(|| f64::from_bits(self.median_ns.load(Relaxed)) as u64)
     }
 
+    /// Like `typical_ns`, but as it was before any storm that is going on.
+    pub(crate) fn calm_ns(&self) -> Option<u64> {
+        self.typical_ns().map(|_| f64::from_bits(self.calm_ns.load(Relaxed)) as u64)
+    }
+
     /// Learns from a slow instance, and from the `short` ones that came before it. Each moves the
     /// estimate towards itself, in steps that shrink as one over the count.
     pub(crate) fn observe(&self, short: u64, duration_ns: u64) {
@@ -68,7 +76,8 @@ impl Baseline {
         let mut median_ns = match before {
             0 if short == 0 => ns,
             0 => SHORT_NS,
-            _ => f64::from_bits(self.median_ns.load(Relaxed)),
+            // Another thread's count may be seen before its estimate.
+            _ => f64::from_bits(self.median_ns.load(Relaxed)).max(SHORT_NS),
         };
         let instances = before.saturating_add(short + 1);
         if short > 0 {
@@ -78,6 +87,10 @@ impl Baseline {
         let step = 1.0 + 4.0 / instances as f64;
         median_ns = ns.clamp(median_ns / step, median_ns * step);
         self.median_ns.store(median_ns.to_bits(), Relaxed);
+        let risen_ns = f64::from_bits(self.calm_ns.load(Relaxed)) * (0.75 + step / 4.0);
+        let is_settled = before >= AVERAGED && risen_ns > 0.0;
+        let calm_ns = if is_settled { median_ns.min(risen_ns) } else { median_ns };
+        self.calm_ns.store(calm_ns.to_bits(), Relaxed);
         self.instances.store(instances, Relaxed);
     }
 
@@ -111,7 +124,7 @@ impl Baseline {
     /// The slow children of each name that an ordinary instance has. There are none if most
     /// instances are short.
     pub(crate) fn typical_children(&self) -> [ChildSum; CHILD_NAMES] {
-        if self.typical_ns().is_none_or(|ns| ns <= SLOW_NS) {
+        if self.calm_ns().is_none_or(|ns| ns <= SLOW_NS) {
             return Default::default();
         }
         self.averages().map(|Average { event, calls, ns }| match (calls + 0.5) as u32 {
@@ -128,8 +141,8 @@ mod tests {
     const MS: u64 = 1_000_000;
 
     fn empty() -> Baseline {
-        let (instances, median_ns, averaged, children) = Default::default();
-        Baseline { instances, median_ns, averaged, children }
+        let (instances, median_ns, calm_ns, averaged, children) = Default::default();
+        Baseline { instances, median_ns, calm_ns, averaged, children }
     }
 
     #[test]
@@ -142,6 +155,15 @@ mod tests {
         (0..100_000).for_each(|turn| baseline.observe(0, (8 + turn % 5) * MS));
         (0..5_000).for_each(|_| baseline.observe(0, 2_000 * MS));
         assert!((9 * MS..13 * MS).contains(&baseline.typical_ns().unwrap()));
+    }
+
+    #[test]
+    fn a_storm_that_outnumbers_all_else_is_not_taken_for_calm() {
+        let baseline = empty();
+        (0..5_000).for_each(|_| baseline.observe(0, 10 * MS));
+        (0..7_500).for_each(|_| baseline.observe(0, 150 * MS));
+        assert_eq!(baseline.typical_ns(), Some(150 * MS));
+        assert!(baseline.calm_ns() < Some(30 * MS));
     }
 
     #[test]

@@ -93,12 +93,14 @@ pub(crate) struct Figures {
     /// The time of all the slow children that were counted here, and their time on a thread.
     pub(crate) children_ns: u64,
     pub(crate) children_busy_ns: u64,
-    /// The event and the duration of the child whose path is kept. The duration is 0 if none is.
-    pub(crate) chosen: (u16, u64),
+    /// The child whose path is kept. Its duration is 0 if none is.
+    pub(crate) chosen_event: u16,
+    pub(crate) chosen_ns: u64,
     pub(crate) own: OwnTime,
     pub(crate) runnable_ns: u64,
     /// The delay that the hog accounts for, or 0, and the middle of the wait that it was in.
-    pub(crate) hog: (u64, u64),
+    pub(crate) hog_ns: u64,
+    pub(crate) hog_middle_ns: u64,
 }
 
 pub(crate) struct Detail {

@@ -145,10 +145,15 @@ impl History {
             }
             Some(index)
         };
-        // On a full file system, the history must not stop at its first incidents.
+        // Another thread may be replacing the same entry. On a full file system, the history must
+        // not stop at its first incidents.
         let is_handled = self.retention.offer(offer, &mut store)
-            || lacks_room.get() && self.retention.offer_as_replacement(offer, store);
-        if !is_handled {
+            || match lacks_room.get() {
+                false => self.retention.offer(offer, store),
+                true => self.retention.offer_as_replacement(offer, store),
+            };
+        // A second collision is with an alike incident, which stands for this one.
+        if !is_handled && lacks_room.get() {
             self.refuse(Area::Incidents);
         }
     }

@@ -25,6 +25,9 @@ const ORDINARY_WEIGHT: f32 = 2.0;
 const WORST_WEIGHT: f32 = 16.0;
 /// A shorter instance is somewhat more expendable.
 const NOTICEABLE_NS: f32 = 100e6;
+/// Until a kind has occurred this often, each second's slowest is admitted, if it took this long.
+const RARE_OCCURRENCES: f32 = 3.5;
+const SEPARATE_NS: u64 = 10_000_000;
 /// The words in each table of kinds. A kind goes to the first that has room, so that a program
 /// with few kinds touches few pages.
 const KIND_TABLES: &[usize] = if cfg!(loom) { &[1] } else { &[1 << 10, 1 << 13, 1 << 16] };
@@ -77,6 +80,11 @@ impl Offer {
     pub(crate) fn tag(&self) -> u64 {
         let slices = if self.class == Class::Worst { SLICES_IN_PERIOD } else { 1 };
         scramble(self.kind() ^ (self.slice() / slices)) | 1
+    }
+
+    /// Like `tag`, for the offers of about one second.
+    fn tag_of_second(&self) -> u64 {
+        scramble(!self.kind() ^ self.time_ns >> 30) | 1
     }
 
     fn slice(&self) -> u64 {
@@ -201,13 +209,19 @@ impl<'a> Retention<'a> {
         let (word, kind) = self.find_kind(hash, slice);
         // Nearly every offer ends here, even if its rival has been displaced. Otherwise common
         // kinds would displace each other at every request.
-        if kind.is_from(slice) && kind.slowest_ns() >= offer.duration_ns {
+        let (is_repeat, earlier) = (kind.is_from(slice), kind.occurrences(slice));
+        let is_noticeable = offer.class == Class::Unusual && offer.duration_ns >= SEPARATE_NS;
+        let is_rare = is_noticeable && earlier < RARE_OCCURRENCES;
+        if is_repeat && !is_rare && kind.slowest_ns() >= offer.duration_ns {
             return true;
         }
-        let occurrences = kind.occurrences(slice) + if kind.is_from(slice) { 0.0 } else { 1.0 };
-        let is_handled = self.admit(offer, offer.weight(occurrences), can_grow, store);
+        let tag = if is_rare { offer.tag_of_second() } else { offer.tag() };
+        let is_new = !is_repeat || is_rare && self.rival(tag).is_none();
+        let occurrences = earlier + if is_new { 1.0 } else { 0.0 };
+        let is_handled = self.admit((offer, tag), offer.weight(occurrences), can_grow, store);
         if is_handled {
-            word.store(Kind::new(hash, offer, occurrences).0, Relaxed);
+            let duration_ns = offer.duration_ns.max(if is_repeat { kind.slowest_ns() } else { 0 });
+            word.store(Kind::new(hash, Offer { duration_ns, ..offer }, occurrences).0, Relaxed);
         }
         is_handled
     }
@@ -229,23 +243,31 @@ impl<'a> Retention<'a> {
         })
     }
 
+    fn set(&self, tag: u64) -> &[AtomicU64] {
+        const SET_WORDS: usize = WAYS * column::COUNT;
+        let index = ((tag >> 32) * (self.sets.len() / SET_WORDS) as u64) >> 32;
+        &self.sets[index as usize * SET_WORDS..][..SET_WORDS]
+    }
+
+    /// The way that has an entry with this tag.
+    fn rival(&self, tag: u64) -> Option<usize> {
+        self.set(tag)[column::TAG * WAYS..][..WAYS].iter().position(|way| way.load(Relaxed) == tag)
+    }
+
     fn admit(
         &self,
-        offer: Offer,
+        (offer, tag): (Offer, u64),
         weight: f32,
         can_grow: bool,
         store: impl FnOnce(Option<u32>) -> Option<u32>,
     ) -> bool {
-        const SET_WORDS: usize = WAYS * column::COUNT;
-        let (tag, slice) = (offer.tag(), offer.slice());
-        let set_index = ((tag >> 32) * (self.sets.len() / SET_WORDS) as u64) >> 32;
-        let set = &self.sets[set_index as usize * SET_WORDS..][..SET_WORDS];
+        let (set, slice) = (self.set(tag), offer.slice());
         let cell = |column: usize, way: usize| &set[column * WAYS + way];
         let is_rival = |way: usize| cell(column::TAG, way).load(Relaxed) == tag;
         let is_beaten = |way: usize| {
             is_rival(way) && cell(column::DURATION, way).load(Relaxed) >= offer.duration_ns
         };
-        let rival = (0..WAYS).find(|&way| is_rival(way));
+        let rival = self.rival(tag);
         if rival.is_some_and(is_beaten) {
             return true;
         }
@@ -345,6 +367,20 @@ mod tests {
         }
         let durations = kept.entries.iter().map(|offer| offer.duration_ns / MS);
         assert_eq!(Vec::from_iter(durations), [202, 2_000, 90]);
+    }
+
+    #[test]
+    fn a_rare_kind_is_kept_each_second_until_it_is_common() {
+        let mut kept = Kept::new(16);
+        for second in 0..8 {
+            for ms in [200 - second, 150] {
+                kept.offer(Offer { time_ns: second << 30, ..unusual(0, ms, 0) });
+            }
+        }
+        let durations = kept.entries.iter().map(|offer| offer.duration_ns / MS);
+        let mut durations = Vec::from_iter(durations);
+        durations.sort_unstable();
+        assert_eq!(durations, [197, 198, 199, 200]);
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use super::History;
 use super::baseline::Baseline;
@@ -69,6 +69,8 @@ struct TallyState {
     cell: AtomicU32,
     /// For an event, how many keys it has.
     keys: AtomicU32,
+    /// For an event, whether a late route has replaced the key of one of its instances.
+    has_late_route: AtomicBool,
     baseline: Baseline,
 }
 
@@ -157,8 +159,23 @@ impl History {
 
         let earlier = (known != KeyId::NONE).then(|| self.state(TallyId::new(span, known)));
         let earlier = earlier.map_or(0, |state| state.method.load(Relaxed)).to_le_bytes();
+        // A URL that a route is going to replace must not use up the span's keys.
+        let has_late_route = &self.state(TallyId::new(span, KeyId::NONE)).has_late_route;
+        if fields == span && plan.has_url() && has_late_route.load(Relaxed) {
+            key.pieces[1] = b"";
+        }
         let is_only_method = kind == KeyKind::Route && key.pieces[1..] == [b"", b"", b""];
         if (kind as u8) < earlier[0] || is_only_method && earlier[0] == kind as u8 {
+            return known;
+        }
+        if fields != span
+            && kind == KeyKind::Route
+            && !is_only_method
+            && !has_late_route.load(Relaxed)
+        {
+            has_late_route.store(true, Relaxed);
+        }
+        if is_only_method && key.pieces[0].is_empty() {
             return known;
         }
         // A router often adds the path's template to a span that began with the method.
@@ -219,7 +236,10 @@ impl History {
             1 => has_recurred(),
             _ => false,
         };
-        if !is_admitted || tables.keys_used.load(Relaxed) >= MAX_KEYS as u32 {
+        if !is_admitted
+            || tables.keys_used.load(Relaxed) >= MAX_KEYS as u32
+            || key.kind != KeyKind::Other && self.area(Area::Totals).quarters_used() >= 2
+        {
             return None;
         }
         let (mut text, mut len) = ([0; MAX_KEY_BYTES], 0);
@@ -261,6 +281,10 @@ impl History {
     /// A new row of the tally, for one ring.
     #[cold]
     pub(crate) fn add_row(&self, tally: TallyId, now_ns: u64) -> Option<&'static Row> {
+        // The last of the room is for spans themselves, which also count what their keys cannot.
+        if tally.0 >= MAX_ENTRIES && self.area(Area::Totals).quarters_used() >= 3 {
+            return None;
+        }
         let known = &self.state(tally).cell;
         if known.load(Relaxed) == 0 {
             let cell = self.add_tally(tally.0 as u16, KeyKind::None, &[], now_ns)?;

@@ -8,7 +8,7 @@ use super::lane::{ACTIVITIES, ACTIVITY_WORDS, Frame, Lane, StackView};
 use crate::format::history::cpu::{BLOCKED, CPU_RESOLUTION_NS, CpuSplit};
 use crate::format::history::entry;
 use crate::format::history::parts::{Blame, Culprit, PartList, kind, parts};
-use crate::producer::file::history::details::{CULPRIT_WORDS, Period};
+use crate::producer::file::history::details::{CULPRIT_WORDS, Path, Period};
 use crate::producer::file::history::tallies::Role;
 
 /// An activity's entry has these words, and then a thread's name and frames.
@@ -51,6 +51,7 @@ impl Activity {
     }
 
     /// This activity as the culprit of a delay, unless it has been replaced since it was read.
+    #[inline(never)]
     pub(super) fn blamed(&self, blame: Blame, delay_ns: u64, calls: u8) -> Option<CulpritParts> {
         let mut copy = [0; HEAD_WORDS + STACK_WORDS];
         let is_same = entry::read(self.entry, &mut copy) && copy[0] <= self.period.begin_ns;
@@ -93,6 +94,7 @@ impl Lane {
     }
 
     /// Writes an activity over the one at `index`, or else over the one that is most out of date.
+    #[inline(never)]
     fn add_activity(&'static self, index: Option<usize>, mut new: Activity, frames: usize) {
         let periods = self.periods();
         let stalest = || (0..ACTIVITIES).min_by_key(|&at| periods[at].end_ns + periods[at].ns());
@@ -153,8 +155,13 @@ impl Lane {
         self.own.lock_holder.set((tid, hold));
     }
 
-    /// What the holder of the lock that this thread has waited for was doing.
-    pub(super) fn lock_holder(&'static self) -> Option<CulpritParts> {
+    /// Adds what the holder of the lock that this thread has waited for was doing.
+    #[inline(never)]
+    pub(super) fn add_lock_holder(&'static self, path: &mut Path) {
+        self.lock_holder().iter().for_each(|holder| path.parts.extend(holder.words()));
+    }
+
+    fn lock_holder(&'static self) -> Option<CulpritParts> {
         let (tid @ 1.., hold) = self.own.lock_holder.take() else { return None };
         let blamed = |begin_ns, delay_ns| {
             let mut out = PartList::new();
@@ -190,10 +197,11 @@ impl Lane {
         })
     }
 
-    /// The span of another thread that covered most of `silence`, and ended closest to its end.
+    /// Adds the span of another thread that covered most of `silence`, and ended closest to its end.
     /// Nothing records who wakes a thread, so this is evidence and not proof.
-    pub(super) fn awaited(&'static self, event: u16, silence: Period) -> Option<CulpritParts> {
-        let (ns, mut best) = (silence.ns(), None::<(u64, CulpritParts)>);
+    #[inline(never)]
+    pub(super) fn add_awaited(&'static self, path: &mut Path, event: u16, silence: Period) {
+        let (ns, mut best_ns, start) = (silence.ns(), u64::MAX, path.parts.words().len());
         let covers = |period: Period| period.within(silence).ns() >= ns / 2;
         for other in self.other_threads().filter(|_| ns >= CPU_RESOLUTION_NS) {
             for done in other.activities().filter(|done| done.frames > 0 && covers(done.period)) {
@@ -202,7 +210,7 @@ impl Lane {
                 let began_on_cue = done.period.begin_ns.abs_diff(silence.begin_ns) <= ns / 8;
                 // A span that was itself blocked until after the silence was waiting too.
                 let was_first = done.period.end_ns <= silence.end_ns || done.cpu[BLOCKED] < ns / 2;
-                let is_closest = best.as_ref().is_none_or(|(best_ns, _)| distance_ns < *best_ns);
+                let is_closest = distance_ns < best_ns;
                 if distance_ns > ns / if began_on_cue { 8 } else { 64 } || !was_first || !is_closest
                 {
                     continue;
@@ -216,10 +224,11 @@ impl Lane {
                             || self.history.role(part.value as u16) == Role::LockWait
                     });
                 if !is_delayed {
-                    best = Some((distance_ns, culprit));
+                    best_ns = distance_ns;
+                    path.parts.remove(start..path.parts.words().len());
+                    path.parts.extend(culprit.words());
                 }
             }
         }
-        best.map(|(_, culprit)| culprit)
     }
 }

@@ -19,6 +19,7 @@ pub(super) const OUTCOME_FLAGS: u64 = flag::CANCELLED | flag::PANICKED | flag::F
 #[derive(Clone, Copy)]
 pub(crate) struct Count {
     pub(super) lane: &'static Lane,
+    pub(super) event: u16,
     pub(super) tally: TallyId,
     pub(super) duration_ns: u64,
     pub(super) flags: u64,
@@ -97,8 +98,12 @@ impl Lane {
 impl Count {
     #[inline(always)]
     pub(crate) fn apply(self, now_ns: u64) {
-        let Self { lane, tally, duration_ns, flags, is_recursive } = self;
-        let Some(row) = lane.row(tally, now_ns) else { return lane.history.refuse(Area::Totals) };
+        let Self { lane, event, tally, duration_ns, flags, is_recursive } = self;
+        let row_of = |tally| Some((tally, lane.row(tally, now_ns)?));
+        let Some((tally, row)) = row_of(tally).or_else(|| row_of(TallyId::new(event, KeyId::NONE)))
+        else {
+            return lane.history.refuse(Area::Totals);
+        };
         if duration_ns >= ROW_LIMIT_NS {
             lane.history.add_to_histogram(tally, bucket_of(duration_ns), 1);
         } else if let Some(wrapped) = row.add_to_bucket(duration_ns) {

@@ -1,20 +1,17 @@
-//! The end of a span: its count and, if it was slow or has failed, its path.
-
-use std::sync::atomic::Ordering::Relaxed;
+//! The end of a span: it is counted and, if it was slow or has failed, offered and passed up.
 
 use super::counting::{Count, QuickCount};
 use super::lane::{Frame, Lane};
 use super::notes::NoteExt;
-use super::path::{excess_ns, shorten};
 use super::waits::Wait;
-use crate::format::history::cpu::{self, BLOCKED};
+use crate::format::bytes_of;
+use crate::format::history::cpu;
 use crate::format::history::note::{Note, PRESENT, word};
-use crate::format::history::parts::{Cause, PartList, Step, kind, parts};
+use crate::format::history::parts::{PartList, kind};
 use crate::format::history::{INCIDENT_WORDS, SLOW_NS, mix};
 use crate::format::record::flag;
 use crate::format::ring::{FrameLabel, STACK_FRAMES};
 use crate::producer::file::history::NoteId;
-use crate::producer::file::history::baseline::ChildSum;
 use crate::producer::file::history::details::{
     CULPRIT_WORDS, Detail, Figures, OwnTime, Path, Period,
 };
@@ -42,12 +39,12 @@ pub(crate) struct Ending {
 
 /// An [`Ending`], with what the history has of the span.
 #[derive(Clone, Copy)]
-struct Ended<'a> {
-    ending: &'a Ending,
-    note: Option<Note<'static>>,
-    tally: TallyId,
+pub(super) struct Ended<'a> {
+    pub(super) ending: &'a Ending,
+    pub(super) note: Option<Note<'static>>,
+    pub(super) tally: TallyId,
     /// How many frames are around it.
-    depth: usize,
+    pub(super) depth: usize,
 }
 
 impl Lane {
@@ -138,6 +135,7 @@ impl Lane {
             ending.flags & flag::HELD == 0 && self.is_inside(ending.label.id(), depth);
         Count {
             lane: self,
+            event: ending.label.id(),
             tally,
             duration_ns: ending.period.ns(),
             flags: ending.flags,
@@ -160,38 +158,6 @@ impl Lane {
         own
     }
 
-    /// Starts a path with the span's own step and fields.
-    fn start_path(&self, ended: Ended<'_>, children_ns: u64, self_ns: u64) -> Path {
-        let Ending { label, period, now_ns, flags, busy_ns, polls, allocated, .. } = *ended.ending;
-        let copy = ended.note.and_then(Note::copy);
-        let lacks_note =
-            copy.is_none() && (label.instance() != 0 || ended.depth >= self.stamps.len());
-        let flags = u16::from(flags as u8)
-            | if busy_ns.is_none() { Step::BUSY_UNKNOWN } else { 0 }
-            | if ended.depth >= STACK_FRAMES { Step::AFTER_GAP } else { 0 }
-            | if lacks_note { Step::LACKS_FIELDS } else { 0 };
-        // The row may be new, and the tally with it.
-        self.row(ended.tally, now_ns);
-        let step = Step {
-            tid: self.shared.tid.load(Relaxed),
-            flags,
-            label: label.0,
-            begin_ns: period.begin_ns,
-            duration_ns: period.ns(),
-            children_ns,
-            self_ns,
-            busy_ns: busy_ns.unwrap_or(0),
-            polls,
-            delay_ns: now_ns.saturating_sub(period.end_ns),
-            allocated,
-            tally: self.history.cell_number(ended.tally),
-        };
-        let mut path = Path { parts: PartList::new(), shape: ended.shape() };
-        step.write(&mut path.parts);
-        copy.iter().for_each(|copy| path.parts.extend(copy.fields()));
-        path
-    }
-
     /// A storm of failures must stay cheap, so each thread offers only the first of a kind.
     #[inline(never)]
     fn end_short_failure(&'static self, ended: Ended<'_>) {
@@ -204,14 +170,16 @@ impl Lane {
         // A span that passes on a child's failure differs from one that fails by itself.
         let (source, source_begin_ns) = self.own.failure_source.get();
         let source = if source_begin_ns > period.begin_ns { source } else { 0 };
+        let own_shape = mix(ended.shape(), ended.error_class());
         if source == 0 {
-            self.own.failure_source.set((ended.shape(), period.begin_ns));
+            self.own.failure_source.set((own_shape, period.begin_ns));
         }
-        let shape = mix(mix(ended.shape(), source), (route as u64) << 16 | u64::from(caller));
+        let shape = mix(mix(own_shape, source), (route as u64) << 16 | u64::from(caller));
         let offer = Offer { shape, class: Class::Unusual, duration_ns: 0, time_ns: now_ns };
         let (tag, offered) = (offer.tag(), &self.own.offered_failures);
         if offered[(tag >> 8) as usize % offered.len()].replace(tag) != tag {
-            let path = self.start_path(ended, 0, busy_ns.unwrap_or(0).min(period.ns()));
+            let Some(mut path) = self.own.path.try_lock() else { return };
+            self.start_path(&mut path, ended, 0, busy_ns.unwrap_or(0).min(period.ns()));
             self.offer(ended, &path, offer);
         }
     }
@@ -222,8 +190,8 @@ impl Lane {
         let (Ending { label, period, now_ns, flags, .. }, ns) =
             (*ended.ending, ended.ending.period.ns());
         let baseline = self.history.baseline(ended.tally);
-        let (typical_ns, typical_children) = (baseline.typical_ns(), baseline.typical_children());
-        let is_unusual = typical_ns.is_none_or(|typical_ns| ns / 2 >= typical_ns);
+        let (calm_ns, typical_children) = (baseline.calm_ns(), baseline.typical_children());
+        let is_unusual = baseline.typical_ns().is_none_or(|typical_ns| ns / 2 >= typical_ns);
         baseline.observe(self.take_short_count(ended.tally), ns);
 
         let mut taken = ended.note.and_then(|note| self.detail(note));
@@ -235,12 +203,13 @@ impl Lane {
         let mut figures =
             taken.as_ref().map_or_else(Figures::default, |taken| taken.detail.figures);
         own.iter().for_each(|own| figures.own.add(own));
-        if !is_unusual {
+        if calm_ns.is_some_and(|calm_ns| ns / 2 < calm_ns) {
             baseline.observe_children(&figures.children);
         }
-        let typical = (typical_ns.unwrap_or(0), &typical_children[..]);
+        let typical = (calm_ns.unwrap_or(0), &typical_children[..]);
         let detail = taken.as_mut().map(|taken| &mut *taken.detail);
-        let path = self.build_path(ended, (&figures, detail), typical, is_unusual);
+        let Some(mut path) = self.own.path.try_lock() else { return };
+        self.build_path(&mut path, ended, (&figures, detail), typical, is_unusual);
         if let Some(taken) = taken {
             self.own.freed_detail.set(taken.index);
             taken.free();
@@ -267,8 +236,8 @@ impl Lane {
         taken.learnt(now_ns, ns);
         let Detail { figures, path: chosen, .. } = &mut *taken.detail;
         figures.children_busy_ns += ended.ending.busy_ns.unwrap_or(0);
-        if period.contains(figures.hog.1) {
-            figures.hog = (0, 0);
+        if period.contains(figures.hog_middle_ns) {
+            (figures.hog_ns, figures.hog_middle_ns) = (0, 0);
         }
         if figures.add_child(
             label.id(),
@@ -305,115 +274,8 @@ impl Lane {
         has_run_it.then(|| self.needed_note(frame)).flatten()
     }
 
-    /// The span's step, and then the path of the child that explains it, or else its own cause.
-    fn build_path(
-        &'static self,
-        ended: Ended<'_>,
-        (figures, detail): (&Figures, Option<&mut Detail>),
-        (typical_ns, typical_children): (u64, &[ChildSum]),
-        is_unusual: bool,
-    ) -> Path {
-        let Ending { period, busy_ns, .. } = *ended.ending;
-        let children_ns = ended.note.map_or(0, |note| note.children().0).max(figures.children_ns);
-        let self_ns =
-            busy_ns.unwrap_or(0).saturating_sub(figures.children_busy_ns).min(period.ns());
-        let own_ns = period.ns().saturating_sub(children_ns);
-        // The polls of a sync span's async children are all of their time that it has lost.
-        let self_ns =
-            if ended.ending.label.instance() == 0 { self_ns.min(own_ns) } else { self_ns };
-        let mut path = self.start_path(ended, children_ns, self_ns);
-
-        let sum_ns = |sums: &[ChildSum]| sums.iter().map(|sum| sum.ns).fold(0, u64::saturating_add);
-        let typical_own_ns = typical_ns.saturating_sub(sum_ns(typical_children));
-        let own_excess_ns = excess_ns(own_ns.max(self_ns), typical_own_ns);
-        let calls = figures.calls(figures.chosen.0, typical_children);
-        let child_excess_ns = excess_ns(calls.ns, calls.typical_ns).min(period.ns());
-        let lost_ns = children_ns - figures.children_ns;
-        let spread_ns = excess_ns(figures.children_ns - sum_ns(&figures.children), typical_own_ns);
-        let unknown_ns = lost_ns.max(spread_ns).min(period.ns());
-        match detail {
-            Some(Detail { path: inner, .. }) if child_excess_ns > own_excess_ns.max(unknown_ns) => {
-                calls.write(&mut path.parts);
-                shorten(&mut inner.parts, path.parts.room());
-                path.parts.extend(inner.parts.words());
-                let are_many = figures.chosen.1 < calls.ns / 2;
-                path.shape =
-                    mix(path.shape, if are_many { figures.chosen.0.into() } else { inner.shape });
-            }
-            _ if unknown_ns > own_excess_ns
-                || ended.note.is_none() && ended.ending.label.instance() != 0 =>
-            {
-                let flags = if spread_ns > lost_ns { Cause::SPREAD } else { Cause::LOST };
-                Cause { flags, ..Cause::default() }.write(&mut path.parts);
-            }
-            detail => {
-                let hog = detail.map(|detail| &detail.hog).filter(|_| {
-                    figures.hog.0 >= own_excess_ns / 4 && period.contains(figures.hog.1)
-                });
-                self.add_cause(
-                    &mut path,
-                    ended,
-                    (figures, hog),
-                    (self_ns, own_excess_ns),
-                    is_unusual,
-                );
-            }
-        }
-        path
-    }
-
-    /// Ends a path with the evidence about its last span's own time.
-    fn add_cause(
-        &'static self,
-        path: &mut Path,
-        ended: Ended<'_>,
-        (figures, hog): (&Figures, Option<&PartList<CULPRIT_WORDS>>),
-        (self_ns, excess_ns): (u64, u64),
-        is_unusual: bool,
-    ) {
-        let (Ending { label, period, .. }, own) = (*ended.ending, &figures.own);
-        let (role, was_suspended) = (self.history.role(label.id()), self_ns < excess_ns / 2);
-        let wait = ended.note.map(Wait::of).filter(|wait| period.contains(wait.middle_ns));
-        let is_in_task =
-            || self.stack().frames(ended.depth).any(|frame| self.role(frame) == Role::Task);
-        let flags = [
-            (Cause::WORKER_WAS_IDLE, wait.is_some_and(|wait| wait.was_worker_idle)),
-            (Cause::RECORDS_PARKS, self.own.idle.has_parked()),
-            (Cause::RECORDS_WAKES, label.instance() != 0 && (role == Role::Task || is_in_task())),
-            (Cause::NAMES_SHORT_CALL, own.short_call != 0),
-        ];
-        let cause = Cause {
-            flags: flags.iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag).sum(),
-            short_call: (own.short_call & !PRESENT) as u16,
-            cpu: own.cpu,
-            short_calls_ns: own.short_calls_ns,
-            runnable_ns: figures.runnable_ns,
-        };
-        cause.write(&mut path.parts);
-
-        let was_blocked = own.cpu[BLOCKED].min(own.silence.ns()) >= self_ns / 2;
-        let found = match role {
-            Role::LockWait => self.lock_holder(),
-            _ if is_unusual && was_blocked && !was_suspended => {
-                self.awaited(label.id(), own.silence)
-            }
-            _ => None,
-        };
-        let culprit =
-            found.as_ref().or(hog.filter(|_| was_suspended)).map_or(&[][..], PartList::words);
-        path.parts.extend(culprit);
-
-        let innermost = parts(culprit).filter(|part| part.kind == kind::FRAME).last();
-        let state = match was_suspended {
-            true => own.cpu.len() + usize::from(figures.runnable_ns >= excess_ns / 2),
-            false => (0..own.cpu.len()).max_by_key(|&state| own.cpu[state]).unwrap_or(0),
-        };
-        let traits = [!culprit.is_empty(), own.short_calls_ns > self_ns / 2].map(u64::from);
-        let cause = (state as u64) << 2 | traits[0] << 1 | traits[1];
-        path.shape = mix(path.shape, cause << 32 | innermost.map_or(0, |part| part.value));
-    }
-
     /// Offers a path as its kind's slowest and, if it is unusual, as its span's worst.
+    #[inline(never)]
     fn offer(&'static self, ended: Ended<'_>, path: &Path, offer: Offer) {
         let worst = Offer { shape: ended.shape(), class: Class::Worst, ..offer };
         let is_candidate = offer.class == Class::Unusual && offer.duration_ns > 0;
@@ -430,9 +292,25 @@ impl Lane {
 }
 
 impl Ended<'_> {
+    /// For a failure, one of a few numbers that depends on how its last late field starts. That is
+    /// usually the error, so a rare error is mostly of another kind than a common one.
+    #[inline]
+    pub(super) fn error_class(&self) -> u64 {
+        const CLASS_BITS: u32 = 5;
+        const HASHED_WORDS: usize = 3;
+        let Some(note) = self.note.filter(|_| self.ending.flags & FAILURE_FLAGS != 0) else {
+            return 0;
+        };
+        let Some((event, words)) = note.last_fields::<HASHED_WORDS>() else { return 0 };
+        // Digits and the length of the text would make a class of each id.
+        let letters = bytes_of(&words).iter().filter(|byte| byte.is_ascii_alphabetic()).take(12);
+        let hash = letters.fold(0, |hash, &letter| mix(hash, letter.into()));
+        if event == self.ending.label.id() { 0 } else { hash >> (u64::BITS - CLASS_BITS) }
+    }
+
     /// A hash of the span, its key and its outcome.
     #[inline]
-    fn shape(&self) -> u64 {
+    pub(super) fn shape(&self) -> u64 {
         mix(1, (self.tally.0 as u64) << 8 | self.ending.flags & (FAILURE_FLAGS | flag::CANCELLED))
     }
 }

@@ -13,12 +13,13 @@ use crate::format::history::cpu::{CpuCounters, CpuSplit};
 use crate::format::history::note::{Note, NoteWords, word as note_word};
 use crate::format::history::totals::Row;
 use crate::format::ring::{self, FRAME_WORDS, FrameLabel, HEADER_WORDS, STACK_FRAMES, StackState};
-use crate::producer::file::history::details::Period;
+use crate::producer::file::history::details::{Path, Period};
 use crate::producer::file::history::tallies::MAX_TALLIES;
 use crate::producer::file::history::{History, NOTE_BATCH, NoteId};
 use crate::producer::file::recorder::Recorder;
 use crate::producer::writer::clock::FORKED_NS;
 use crate::producer::writer::lease::Lease;
+use crate::sys::try_lock::TryLock;
 use crate::sys::{self, Zeroed};
 
 pub(super) const ACTIVITIES: usize = 8;
@@ -86,6 +87,8 @@ pub(super) struct Own {
     pub(super) failure_source: Cell<(u64, u64)>,
     /// The tags of the short failures that were offered last.
     pub(super) offered_failures: [Cell<u64>; 16],
+    /// The path of the span that is ending. A signal handler's stack may have no room for it.
+    pub(super) path: TryLock<Path>,
     /// By tally.
     pub(super) counters: [Counter; MAX_TALLIES],
 }

@@ -1,4 +1,5 @@
-//! What a thread does for the history. Everything here runs under the ring's busy mark.
+//! What a thread does for the history. Whatever writes to the file or to a note runs under the
+//! ring's busy mark, unless it is one atomic operation.
 //!
 //! Every span is counted. A span with a *note* keeps its fields at hand until it ends. A slow span
 //! then builds its *path*: its own step, followed by the path of the child that explains it, or by
@@ -13,6 +14,7 @@ mod notes;
 mod path;
 mod samples;
 mod stacks;
+mod steps;
 mod waits;
 
 pub(crate) use counting::{Count, QuickCount};

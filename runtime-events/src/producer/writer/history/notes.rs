@@ -1,5 +1,6 @@
 //! Gives open spans their notes, adds late fields to them, and frees them.
 
+use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::lane::{Frame, Lane};
@@ -37,6 +38,8 @@ pub(super) trait NoteExt {
     /// The time in slow children, and the index of the span's detail.
     fn children(self) -> (u64, Option<u32>);
     fn set_children(self, ns: u64, detail: Option<u32>);
+    /// The event of the last record of fields, and its first words.
+    fn last_fields<const N: usize>(self) -> Option<(u16, [u64; N])>;
 }
 
 impl NoteExt for Note<'_> {
@@ -56,6 +59,18 @@ impl NoteExt for Note<'_> {
     fn children(self) -> (u64, Option<u32>) {
         let children = self.get(word::CHILDREN);
         (children >> 16 << 8, u32::from(children as u16).checked_sub(1))
+    }
+
+    fn last_fields<const N: usize>(self) -> Option<(u16, [u64; N])> {
+        let (end, mut last) = (word::FIELDS + usize::from(self.get(word::STATE) as u8), None);
+        let mut next = word::FIELDS;
+        while next < end.min(self.0.len()) {
+            last = Some(next);
+            next += parts::len(self.get(next)).max(1);
+        }
+        let (first, end) = (last?, next.min(self.0.len()));
+        let word = |index| if first + 1 + index < end { self.get(first + 1 + index) } else { 0 };
+        Some((self.get(first) as u16, std::array::from_fn(word)))
     }
 
     // Time is rounded down to 256 ns, which leaves room for years.
@@ -184,6 +199,13 @@ impl Lane {
         self.own.free_note_count.set(NOTE_BATCH);
     }
 
+    /// Gives back all of this thread's free notes.
+    pub(crate) fn return_all_notes(&self) {
+        let (ids, count) =
+            (self.own.free_notes.each_ref().map(Cell::get), self.own.free_note_count.take());
+        self.history.return_notes(&ids[..count]);
+    }
+
     /// The note of an open frame's span. A sync span without fields gets one only now.
     pub(super) fn needed_note(&'static self, frame: Frame) -> Option<Note<'static>> {
         let Frame { depth, label, begin_ns: time_ns } = frame;
@@ -210,6 +232,7 @@ impl Lane {
 
     /// Adds late fields to the async span `instance`, or else to the sync span that began at
     /// `begin_ns`. They replace earlier ones from the same place.
+    #[inline(never)]
     pub(crate) fn add_fields(
         &'static self,
         (instance, id, begin_ns): (u64, NoteId, u64),
@@ -230,12 +253,16 @@ impl Lane {
 
         let earlier = copy.fields();
         let same = parts(earlier).find(|part| part.payload().0 == event);
-        let replaced = same.map_or(earlier.len()..earlier.len(), |part| part.range());
+        // The latest fields may be an error, so they displace other late ones if they must.
+        let needed = 1 + payload.len().min(FIELD_WORDS - BEGIN_WORDS - 2);
+        let displaced = (parts(earlier).skip(1).last())
+            .filter(|_| same.is_none() && earlier.len() + needed > FIELD_WORDS);
+        let replaced = same.or(displaced).map_or(earlier.len()..earlier.len(), |part| part.range());
         let mut rest = PartList::<FIELD_WORDS>::new();
         rest.extend(&earlier[replaced.end..]);
         if let Some(room @ 1..) = (rest.room() - replaced.start).checked_sub(1) {
             let (first, words) = parts::fields(event, header.small() as usize, payload, room);
-            rest.extend(&[first]);
+            rest.extend(&[first | if displaced.is_some() { parts::CUT } else { 0 }]);
             rest.extend(words);
             note.rewrite_fields(&copy, replaced.start, rest.words());
         }
@@ -266,6 +293,9 @@ impl Lane {
 pub(crate) fn release_without_lane(history: &History, id: NoteId, label: FrameLabel) {
     let note = history.notes.get(id.index()).map(Note);
     if let Some(note) = note.filter(|note| note.has_label(label.0)) {
+        let detail =
+            note.children().1.and_then(|index| history.details.of(index, label.0 | PRESENT));
+        detail.into_iter().for_each(Taken::free);
         note.free();
         history.return_notes(&[id.index() as u32]);
         history.refuse(Area::Totals);

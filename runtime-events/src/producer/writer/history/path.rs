@@ -32,12 +32,14 @@ impl Figures {
     /// Counts a slow child. Returns whether it now explains its parent best.
     pub(super) fn add_child(&mut self, event: u16, ns: u64, typical: &[ChildSum]) -> bool {
         self.children_ns = self.children_ns.saturating_add(ns);
-        let (chosen, chosen_ns) = self.chosen;
+        let (chosen, chosen_ns) = (self.chosen_event, self.chosen_ns);
         let is_chosen = |sum: &ChildSum| sum.event == chosen && sum.calls > 0 && chosen_ns > 0;
         let known = self.children.iter().position(|sum| sum.calls > 0 && sum.event == event);
         let others = self.children.iter().enumerate().filter(|(_, sum)| !is_chosen(sum));
-        let least = others.min_by_key(|(_, sum)| sum.ns).filter(|(_, sum)| sum.ns <= ns);
-        let Some(index) = known.or(least.map(|(index, _)| index)) else { return false };
+        // A new name always gets a place, or many small calls could never add up.
+        let excess = |sum: &ChildSum| (excess_ns(sum.ns, sum_of(typical, sum.event).ns), sum.calls);
+        let least = || others.min_by_key(|(_, sum)| excess(sum)).map(|(index, _)| index);
+        let Some(index) = known.or_else(least) else { return false };
         let ChildSum { calls, ns: earlier_ns, .. } = sum_of(&self.children, event);
         let (calls, total_ns) = (calls.saturating_add(1), earlier_ns.saturating_add(ns));
         self.children[index] = ChildSum { event, calls, ns: total_ns };
@@ -52,7 +54,7 @@ impl Figures {
             _ => excess_of(event) > excess_of(chosen),
         };
         if is_better {
-            self.chosen = (event, ns);
+            (self.chosen_event, self.chosen_ns) = (event, ns);
         }
         is_better
     }
@@ -99,8 +101,16 @@ mod tests {
         assert!(figures.add_child(2, 80 * MS, &typical));
         assert!(!figures.add_child(1, 101 * MS, &typical));
         let last_of_many = (0..41).map(|_| figures.add_child(3, 2 * MS, &typical)).last();
-        assert_eq!((last_of_many, figures.chosen), (Some(true), (3, 2 * MS)));
+        assert_eq!((last_of_many, figures.chosen_event), (Some(true), 3));
         assert_eq!(figures.calls(3, &typical).count, 41);
+    }
+
+    #[test]
+    fn many_small_calls_add_up_after_many_larger_ones() {
+        let mut figures = Figures::default();
+        (1..=10).for_each(|event| _ = figures.add_child(event, 5 * MS, &[]));
+        (0..100).for_each(|_| _ = figures.add_child(99, MS, &[]));
+        assert_eq!((figures.chosen_event, figures.calls(99, &[]).count), (99, 100));
     }
 
     #[test]

@@ -91,9 +91,10 @@ impl Lane {
         let detail = &mut *taken.detail;
         detail.figures.runnable_ns += runnable_ns;
         if let Some((held_ns, culprit)) =
-            held.filter(|(held_ns, _)| *held_ns > detail.figures.hog.0)
+            held.filter(|(held_ns, _)| *held_ns > detail.figures.hog_ns)
         {
-            (detail.figures.hog, detail.hog) = ((held_ns, middle_ns), culprit);
+            (detail.figures.hog_ns, detail.figures.hog_middle_ns) = (held_ns, middle_ns);
+            detail.hog = culprit;
         }
     }
 

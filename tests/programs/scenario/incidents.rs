@@ -22,6 +22,7 @@ pub const SCENARIOS: &[Scenario] = &[
     ("slow-first-job", slow_first_job),
     ("long-storm", long_storm),
     ("rare-error", rare_error),
+    ("detached-child", detached_child),
 ];
 
 const SLOW_ID: u32 = 30;
@@ -171,6 +172,15 @@ fn rare_error() {
     for order in 0..100 {
         _ = pay(order, if order == 50 { "ledger is corrupt" } else { "card declined" });
     }
+}
+
+/// The request has ended, but its child never does.
+fn detached_child() {
+    tracing_subscriber::registry().with(sources::tracing::layer()).init();
+    let audit = info_span!("request").in_scope(|| info_span!("audit"));
+    sleep(5);
+    audit.in_scope(|| {});
+    std::mem::forget(audit);
 }
 
 fn named(name: &str) -> thread::Builder {

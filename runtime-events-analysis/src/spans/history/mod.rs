@@ -276,12 +276,11 @@ impl<S> Recall<'_, S> {
                 children.extend(note.parent.map(|parent| (note.instance, parent)));
             }
         }
-        // A child that has run since its parent last did is not awaited by it.
+        // A child that last ran apart from its parent may not be awaited by it.
         for (child, parent) in children {
             let parent_ns = polled.get(&parent).copied().flatten();
             let times = polled[&child].zip(parent_ns);
-            let is_apart =
-                times.is_some_and(|(ns, parent_ns)| ns > parent_ns.saturating_add(SLOW_NS));
+            let is_apart = times.is_some_and(|(ns, parent_ns)| ns.abs_diff(parent_ns) > SLOW_NS);
             let Some(pending) = spans.get_mut(process, child).filter(|_| is_apart) else {
                 continue;
             };

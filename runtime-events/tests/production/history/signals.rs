@@ -1,6 +1,7 @@
 //! Spans in signal handlers that interrupt the history's writes.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::ffi::c_int;
 use std::future::pending;
 use std::pin::pin;
@@ -33,20 +34,22 @@ fn raise() {
 fn a_handler_that_interrupts_the_growth_of_an_area_is_dropped_and_harms_nothing() {
     let main = || {
         os::set_handler(libc::SIGUSR1, on_signal);
-        // Each area first grows in one of these three calls, and nothing else does.
         let (first, mut open) = (scope!("test.first"), None);
         interrupt(Call::Reserve, raise, || drop(first));
         interrupt(Call::Reserve, raise, || open = Some(open_span(1)));
-        let mut failing = Request { route: "/", id: 2 }.enter();
-        failing.fail();
+        // The first span may have been slow, but these need more than its page of incidents.
+        let mut failing =
+            ["/a", "/b", "/c", "/d", "/e"].map(|route| Request { route, id: 2 }.enter());
+        failing.iter_mut().for_each(|span| span.fail());
         interrupt(Call::Reserve, raise, || drop(failing));
 
         let history = own_history();
         assert_eq!(Dump::current().loss.dropped_reentrant, 3 * HANDLER_RECORDS);
-        assert_eq!((accounted(&history), open_ids(&history)), (2, vec![1]));
-        assert_eq!(incident_ids(&history, "test.request"), [2]);
+        assert_eq!((accounted(&history), open_ids(&history)), (6, vec![1]));
+        let ids = |history| BTreeSet::from_iter(incident_ids(&history, "test.request"));
+        assert_eq!(ids(history), [2].into());
         raise();
-        assert_eq!(incident_ids(&own_history(), "test.request"), [2, HANDLER_ID]);
+        assert_eq!(ids(own_history()), [2, HANDLER_ID].into());
     };
     program(&TestDir::new(), main).run();
 }

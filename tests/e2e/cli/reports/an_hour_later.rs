@@ -193,6 +193,13 @@ fn a_route_past_the_limit_on_keys_is_compared_with_the_others_and_says_so() {
 }
 
 #[test]
+fn a_span_that_only_a_detached_child_may_keep_open_is_not_said_to_hang() {
+    let sandbox = later();
+    let stack = sandbox.rte(&["stack", &sandbox.record("detached-child")]);
+    assert!(stack.text().contains("kept open by `audit`"), "{stack:#?}");
+}
+
+#[test]
 fn two_snapshots_of_one_process_get_a_warning() {
     let sandbox = later();
     let file = sandbox.record("rare-error");

@@ -1,9 +1,10 @@
 //! Decides which incidents the history keeps, so that rare ones outlive storms.
 //!
 //! Incidents are alike if they have the same *kind*: path, cause, outcome and order of magnitude.
-//! Of each kind, the slowest in each slice of time is admitted. It displaces the entry in its set
-//! that is the most expendable: by how common its kind was at the time, by its age, and by how many
-//! entries are from its slice. So a storm keeps its start, when it was still rare.
+//! Of each kind, the slowest in each slice of time is admitted, or in each second while the kind is
+//! rare. It displaces the entry in its set that is the most expendable: by how common its kind was
+//! at the time, by its age, and by how many entries are from its slice. So a storm keeps its start,
+//! when it was still rare.
 //!
 //! The loom models compile this file. So does `benches/retention`, which the weights are tuned on.
 
@@ -373,14 +374,14 @@ mod tests {
     fn a_rare_kind_is_kept_each_second_until_it_is_common() {
         let mut kept = Kept::new(16);
         for second in 0..8 {
-            for ms in [200 - second, 150] {
+            for ms in [200 - 10 * second, 100] {
                 kept.offer(Offer { time_ns: second << 30, ..unusual(0, ms, 0) });
             }
         }
         let durations = kept.entries.iter().map(|offer| offer.duration_ns / MS);
         let mut durations = Vec::from_iter(durations);
         durations.sort_unstable();
-        assert_eq!(durations, [197, 198, 199, 200]);
+        assert_eq!(durations, [170, 180, 190, 200]);
     }
 
     #[test]
@@ -412,7 +413,7 @@ mod tests {
     #[test]
     fn kinds_that_displace_each_other_are_written_once_a_slice() {
         let mut kept = Kept::new(16);
-        for ms in [900, 800, 700] {
+        for ms in [9, 8, 7] {
             (0..100).for_each(|shape| kept.offer(unusual(shape * 100, ms, 0)));
         }
         assert_eq!((kept.entries.len(), kept.stores), (16, 100));

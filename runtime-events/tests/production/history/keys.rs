@@ -56,7 +56,7 @@ fn threads_that_meet_the_same_values_at_once_share_their_keys() {
 }
 
 #[test]
-fn when_all_keys_are_used_up_further_spans_are_counted_whole() {
+fn when_the_totals_are_half_full_further_values_are_counted_together() {
     #[derive(runtime_events::EventPayload)]
     struct Fields {
         id: u64,
@@ -70,7 +70,7 @@ fn when_all_keys_are_used_up_further_spans_are_counted_whole() {
     assert_eq!((accounted(&history), history.refused.totals), (1_500, 0));
     assert_eq!(totals_of(&history, "test.many.0").len(), 50);
     let last = totals_of(&history, "test.many.29");
-    assert_eq!((last.len(), last[0].key_kind, last[0].count), (1, KeyKind::None, 50));
+    assert_eq!((last.len(), last[0].key_kind, last[0].count), (1, KeyKind::Other, 50));
 }
 
 #[test]

@@ -48,8 +48,9 @@ fn warm_up() -> Ledger {
     ledger
 }
 
+/// The history is small, so that it overwrites incidents, but has room for a key for each route.
 fn writer(dir: &TestDir, main: fn(), seed: u64) -> Program {
-    let sized = program(dir, main).set("RING_SIZE", "64K").set("HISTORY_SIZE", "288K");
+    let sized = program(dir, main).set("RING_SIZE", "64K").set("HISTORY_SIZE", "384K");
     sized.set("MAX_THREADS", "4").env("SOAK_SEED", seed.to_string())
 }
 

@@ -14,8 +14,13 @@ pub struct Payload {
     event: Arc<Event>,
     /// Empty if the payload was too large to keep.
     pub bytes: SmallVec<[u8; 32]>,
-    /// The history has kept only its start.
-    is_cut: bool,
+    origin: Origin,
+}
+
+#[derive(Clone, Copy)]
+enum Origin {
+    Ring,
+    History { is_cut: bool },
 }
 
 impl Payload {
@@ -32,7 +37,7 @@ impl Payload {
         (!bytes.is_empty() && !record.omitted()).then(|| {
             let is_dropped = around.len() > OUTER_SPANS && bytes.len() > SHORT_BYTES;
             let bytes = SmallVec::from_slice(if is_dropped { &[] } else { bytes });
-            Self { event: Arc::clone(record.event()), bytes, is_cut: false }
+            Self { event: Arc::clone(record.event()), bytes, origin: Origin::Ring }
         })
     }
 
@@ -40,20 +45,23 @@ impl Payload {
         Self {
             event: Arc::clone(&fields.event),
             bytes: SmallVec::from_slice(&fields.bytes),
-            is_cut: fields.is_cut,
+            origin: Origin::History { is_cut: fields.is_cut },
         }
     }
 
     /// Stands for fields that were not kept.
     pub fn missing(event: &Arc<Event>) -> Self {
-        Self { event: Arc::clone(event), bytes: SmallVec::new(), is_cut: false }
+        Self { event: Arc::clone(event), bytes: SmallVec::new(), origin: Origin::Ring }
     }
 
     pub fn value(&self) -> Option<Value> {
         if self.bytes.is_empty() {
             return Some(Value::Struct(vec![(SHORTENED.into(), Value::Bool(true))]));
         }
-        KeptFields::decode(&self.event, &self.bytes, self.is_cut)
+        match self.origin {
+            Origin::Ring => self.event.schema()?.decode(&self.bytes).ok(),
+            Origin::History { is_cut } => KeptFields::decode(&self.event, &self.bytes, is_cut),
+        }
     }
 
     pub fn has_same_fields(&self, other: &Self) -> bool {

@@ -79,6 +79,15 @@ fn http_is_delayed_by_the_blocking_handler_and_by_the_lock() {
 }
 
 #[test]
+fn a_log_line_inside_a_finding_keeps_its_level_and_message() {
+    let events = &report("http-quiet", &[])["findings"][0]["events"];
+    assert_eq!(
+        named(events, "tower_http::trace::on_request")["first"],
+        json!({ "level": "Debug", "message": "started processing request" })
+    );
+}
+
+#[test]
 fn tasks_has_a_runnable_order_behind_the_task_that_holds_the_worker() {
     for recording in ["tasks-quiet", "tasks-noisy"] {
         let report = report(recording, &["--span", "order"]);

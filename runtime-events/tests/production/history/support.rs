@@ -4,14 +4,13 @@ use std::future::{pending, poll_fn};
 use std::path::Path;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
-use std::thread;
 use std::time::Duration;
 
 use runtime_events::tools::{History, HistoryAreas, KeptFields, Reader, SLOW_NS, Totals};
 use runtime_events::{event, record, scope, spanned};
 use tempfile::TempDir;
 
-use crate::support::{Ended, Program};
+use crate::support::{Ended, Program, os};
 
 #[event("test.request", span)]
 pub struct Request<'a> {
@@ -84,7 +83,7 @@ pub fn run_in_memory(program: Program) -> (Ended, TempDir) {
 
 /// Makes the spans that are open slow ones.
 pub fn be_slow() {
-    thread::sleep(Duration::from_nanos(2 * SLOW_NS));
+    os::sleep(Duration::from_nanos(2 * SLOW_NS));
 }
 
 pub fn poll_once<F: Future + ?Sized>(future: Pin<&mut F>) -> Poll<F::Output> {

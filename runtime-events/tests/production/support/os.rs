@@ -4,6 +4,7 @@ use std::ffi::{CString, c_int};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::time::{Duration, Instant};
 use std::{fs, io, panic, process, ptr};
 
 #[cfg(target_env = "gnu")]
@@ -149,6 +150,15 @@ pub fn wait_without_reaping(pid: u32) -> c_int {
         let mut info: libc::siginfo_t = std::mem::zeroed();
         check(libc::waitid(libc::P_PID, pid, &raw mut info, libc::WEXITED | libc::WNOWAIT));
         info.si_status()
+    }
+}
+
+/// Replaces `thread::sleep`, which can hang under qemu when signals interrupt it.
+pub fn sleep(duration: Duration) {
+    let start = Instant::now();
+    while let Some(left) = duration.checked_sub(start.elapsed()) {
+        // SAFETY: `usleep` touches no memory.
+        unsafe { libc::usleep(left.as_micros().try_into().unwrap()) };
     }
 }
 

@@ -94,6 +94,8 @@ impl Tmux<'_> {
 
 impl Drop for Tmux<'_> {
     fn drop(&mut self) {
+        // otel-tui can outlive its terminal.
+        self.run(&["run-shell", "kill #{pane_pid}"]);
         self.run(&["kill-server"]);
     }
 }

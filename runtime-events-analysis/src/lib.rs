@@ -44,6 +44,8 @@ mod rows;
 #[doc(hidden)]
 pub mod spans;
 #[doc(hidden)]
+pub mod symbols;
+#[doc(hidden)]
 pub mod top;
 #[doc(hidden)]
 pub mod units;

@@ -19,7 +19,7 @@ pub use crate::format::record::LATE_FIELDS;
 pub use crate::format::recording::RECORDING_HEADER;
 pub use crate::format::schema::{Group, Scalar, Style, TypeNode, reserved};
 pub use crate::model::{
-    CpuSample, Ending, Event, Frame, Gap, GapCause, History, HistoryAreas, Incident, Item,
+    Binary, CpuSample, Ending, Event, Frame, Gap, GapCause, History, HistoryAreas, Incident, Item,
     KeptFields, KeptFrame, KeptStep, KeptThread, Listing, Loss, Meaning, OpenAsync, Origin,
     ProcessInfo, Refused, Runtime, SHORTENED, Stack, StartFilter, Status, SyncRecord, Thread,
     Totals, UtcStep,
@@ -32,8 +32,8 @@ pub use crate::producer::macro_support::{emit, enter};
 pub use crate::producer::{Site, begin_with, custom};
 #[cfg(feature = "recordings")]
 pub use crate::recording::{cut::Cut, encoder::Chunk, encoder::Encoder, state::ProcessState};
-pub use crate::sys::inspect::{path_from_bytes, survive_truncation};
-pub use crate::sys::{default_folder, uncancelled};
+pub use crate::sys::inspect::{open as open_without_blocking, path_from_bytes, survive_truncation};
+pub use crate::sys::{HAS_NATIVE_FRAMES, default_folder, native_frames, uncancelled};
 pub use crate::text::filter::{Filter, glob_matches};
 pub use crate::text::size::parse_size;
 pub use crate::text::variable::unquoted;

@@ -22,6 +22,8 @@ pub(crate) const FORMAT_VERSION: u64 = 1;
 pub(crate) const MAX_RINGS: usize = 4096;
 /// The size of our header, including OCaml's words.
 pub(crate) const HEADER_BYTES: usize = 4096;
+/// A longer build id is cut to this length.
+pub(crate) const MAX_BUILD_ID_BYTES: usize = 32;
 /// Regions start on a multiple of this, the largest page size in use.
 const REGION_ALIGN: usize = 64 * 1024;
 pub(crate) const EXTENSION: &str = "events";
@@ -105,6 +107,14 @@ pub(crate) mod word {
     /// A circular log of pauses and resumes by other processes: `time_ns << 1 | paused`.
     pub(crate) const CONTROL_LOG: Range<usize> = 128..192;
     pub(crate) const UTC_LOG: Range<usize> = 192..384;
+
+    /// These four describe the binary that holds the library, if it records native frames.
+    pub(crate) const LOAD_ADDRESS: usize = 416;
+    /// The length of `BUILD_ID` plus one, or 0 if the binary is not described.
+    pub(crate) const BUILD_ID_BYTES: usize = 417;
+    pub(crate) const BUILD_ID: Range<usize> = 418..422;
+    /// NUL-padded. Empty if the path is unknown, or too long.
+    pub(crate) const BINARY_PATH: Range<usize> = 422..512;
 }
 
 /// How a process ended, as it recorded in its header.

@@ -3,10 +3,13 @@
 use std::path::PathBuf;
 
 use super::{Declaration, KeyAllocator, Meaning, Stack, UtcStep, UtcSteps};
+use crate::format::WORD_BYTES;
 use crate::format::catalog::EventKind;
 pub use crate::format::file::Ending;
+use crate::format::file::{MAX_BUILD_ID_BYTES, word};
 use crate::format::ocaml_ids::Numbering;
 use crate::payload::Schema;
+use crate::sys::inspect::path_from_bytes;
 
 /// The runtime that wrote a ring file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,6 +40,8 @@ pub struct ProcessInfo {
     /// Unlike the other fields, these grow while the process is read.
     pub utc_steps: UtcSteps,
     pub filter: StartFilter,
+    /// `None` unless the process records native frames.
+    pub binary: Option<Binary>,
     pub ring_bytes: u64,
     /// How many threads can record at once.
     pub max_rings: usize,
@@ -48,6 +53,38 @@ pub struct ProcessInfo {
     pub numbering: Numbering,
     /// Whether nothing is known of the numbering, from a record or from the user.
     pub numbering_assumed: bool,
+}
+
+/// The executable or shared object that holds the library, and that native frames point into.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Binary {
+    /// As the process saw it when recording started. Empty if unknown.
+    pub path: PathBuf,
+    /// Up to the first 32 bytes of the GNU build id. Empty if the binary has none.
+    pub build_id: Vec<u8>,
+    /// What the loader added to the addresses in the file.
+    pub load_address: u64,
+}
+
+impl Binary {
+    /// Returns `None` if a field is longer than any that a ring file can hold.
+    pub(crate) fn new(path: &[u8], build_id: &[u8], load_address: u64) -> Option<Self> {
+        let fits = path.len() <= word::BINARY_PATH.len() * WORD_BYTES
+            && build_id.len() <= MAX_BUILD_ID_BYTES;
+        let path = path_from_bytes(path).unwrap_or("".as_ref());
+        fits.then(|| Self { path: path.into(), build_id: build_id.into(), load_address })
+    }
+
+    /// Whether this is the build that has the whole id `build_id`.
+    pub fn is_build(&self, build_id: &[u8]) -> bool {
+        !build_id.is_empty() && self.build_id == build_id[..build_id.len().min(MAX_BUILD_ID_BYTES)]
+    }
+
+    /// The memory that its path and build id take.
+    #[cfg(feature = "recordings")]
+    pub(crate) fn text_bytes(&self) -> usize {
+        self.path.as_os_str().len() + self.build_id.len()
+    }
 }
 
 /// The filter that chose which events were enabled when recording started.

@@ -8,8 +8,8 @@ use super::wire::{BodyReader, BodyWriter};
 use crate::format::catalog::{EventKind, MAX_SCHEMA_BYTES, Notes};
 use crate::format::ocaml_ids::Numbering;
 use crate::model::{
-    Declaration, Event, EventAddress, KnownSteps, MAX_OTHER_SCHEMAS, Meaning, ProcessInfo, Runtime,
-    StartFilter,
+    Binary, Declaration, Event, EventAddress, KnownSteps, MAX_OTHER_SCHEMAS, Meaning, ProcessInfo,
+    Runtime, StartFilter,
 };
 
 /// What a chunk's process and event indexes refer to. A process is its index in the reader.
@@ -44,6 +44,7 @@ impl Definitions {
         let index = *self.process_indexes.entry(number).or_insert_with(|| {
             self.bytes +=
                 FIXED_BYTES + info.filter.globs.len() + info.utc_steps.count() * STEP_BYTES;
+            self.bytes += info.binary.as_ref().map_or(0, Binary::text_bytes);
             self.processes.push((number, info.clone()));
             self.processes.len() - 1
         });
@@ -118,6 +119,11 @@ fn write_info(out: &mut BodyWriter, info: &ProcessInfo) {
     for steps in [&logged, observed.as_slice()] {
         out.list(steps, |out, &(time_ns, offset_ns)| out.numbers([time_ns, offset_ns as u64]));
     }
+    out.option(info.binary.as_ref().map(|binary| binary.load_address));
+    if let Some(binary) = &info.binary {
+        out.bytes(&binary.build_id);
+        out.bytes(binary.path.as_os_str().as_encoded_bytes());
+    }
 }
 
 pub(crate) fn read_info(input: &mut BodyReader<'_>, path: &Path) -> Option<ProcessInfo> {
@@ -144,7 +150,13 @@ pub(crate) fn read_info(input: &mut BodyReader<'_>, path: &Path) -> Option<Proce
         let mut steps = || input.list(|input| Some((input.number()?, input.number()? as i64)));
         info.utc_steps.merge(KnownSteps { logged: steps()?, observed: steps()?.pop() });
     }
+    info.binary = read_binary(input);
     Some(info)
+}
+
+fn read_binary(input: &mut BodyReader<'_>) -> Option<Binary> {
+    let (load_address, build_id) = (input.option()??, input.bytes()?);
+    Binary::new(input.bytes()?, build_id, load_address)
 }
 
 /// Reads the part of an event's definition that follows its process's index.

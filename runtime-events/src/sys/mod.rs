@@ -3,6 +3,7 @@
 #![allow(missing_docs, reason = "these items are exported only through hidden modules")]
 
 mod mapping;
+mod native;
 mod read_handle;
 pub(crate) mod try_lock;
 mod types;
@@ -12,6 +13,8 @@ mod unix;
 mod unsupported;
 
 pub(crate) use mapping::Mapping;
+pub use native::{HAS_NATIVE_FRAMES, native_frames};
+pub(crate) use native::{OwnBinary, describe_own_binary};
 pub(crate) use read_handle::ReadHandle;
 pub(crate) use types::*;
 #[cfg(unix)]

@@ -28,6 +28,8 @@ mod history {
 mod process {
     mod exits;
     mod forks;
+    #[cfg(native_frames)]
+    mod native_frames;
     mod plugins;
     mod settings;
     mod side_effects;

@@ -1,11 +1,13 @@
 //! Reads a process's identity and status from its ring file.
 
+use std::ops::Range;
+
 use super::ocaml::{opening_pid, ring_stop_ns};
 use super::ring_file::RingFile;
 use crate::format::WORD_BYTES;
 use crate::format::file::{pid_in_name, word};
 use crate::format::ocaml_ids::Numbering;
-use crate::model::{Ending, Loss, ProcessInfo, Runtime, StartFilter, Status};
+use crate::model::{Binary, Ending, Loss, ProcessInfo, Runtime, StartFilter, Status};
 use crate::sys::{self, inspect};
 
 impl RingFile {
@@ -60,10 +62,19 @@ impl RingFile {
             start_ns: Some(start_ns),
             utc_offset_ns: (start_utc_ns != 0).then(|| start_utc_ns.wrapping_sub(start_ns) as i64),
             filter: self.start_filter(),
+            binary: self.binary(),
             numbering: Numbering::Since53,
             numbering_assumed: false,
             ..ocaml
         }
+    }
+
+    fn binary(&self) -> Option<Binary> {
+        let bytes = |words: Range<usize>| words.flat_map(|index| self.field(index).to_le_bytes());
+        let id_bytes = self.field(word::BUILD_ID_BYTES).checked_sub(1)?;
+        let build_id: Vec<u8> = bytes(word::BUILD_ID).take(id_bytes as usize).collect();
+        let path: Vec<u8> = bytes(word::BINARY_PATH).take_while(|&byte| byte != 0).collect();
+        Binary::new(&path, &build_id, self.field(word::LOAD_ADDRESS))
     }
 
     fn start_filter(&self) -> StartFilter {

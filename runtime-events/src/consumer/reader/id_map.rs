@@ -54,7 +54,8 @@ impl IdMap {
 
     fn process(&mut self, number: u64, info: ProcessInfo, reader: &mut Reader) -> Option<usize> {
         let Some(&process) = self.processes.get(&number) else {
-            reader.replays.allowance.charge(ENTRY_BYTES + step_bytes(&info))?;
+            let binary_bytes = info.binary.as_ref().map_or(0, |binary| binary.text_bytes());
+            reader.replays.allowance.charge(ENTRY_BYTES + step_bytes(&info) + binary_bytes)?;
             self.processes.insert(number, reader.processes.len());
             reader.processes.push(Process::new(info, None));
             return Some(reader.processes.len() - 1);

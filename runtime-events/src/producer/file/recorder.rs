@@ -15,10 +15,10 @@ use super::history::History;
 use super::settings::Settings;
 use super::start_error::StartError;
 use super::storage::{IDLE_RING_BYTES, Region, Storage, room_for_history, write_text};
-use crate::format::file::{HEADER_BYTES, Layout, checksum, word};
+use crate::format::file::{HEADER_BYTES, Layout, MAX_BUILD_ID_BYTES, checksum, word};
 use crate::format::history::HistoryLayout;
-use crate::format::{WORD_BYTES, ring};
-use crate::sys::{self, Folder, FolderPath};
+use crate::format::{WORD_BYTES, pack_words, ring};
+use crate::sys::{self, Folder, FolderPath, OwnBinary};
 use crate::utc;
 
 /// How many private words each ring has in `Recorder::ring_states`.
@@ -264,4 +264,17 @@ fn write_header(recorder: &Recorder, inherited: Inherited) {
     write_text(&header[word::FILTER], filter.as_bytes());
     write_text(&header[word::HOST], sys::host_name(&mut [0; 256]));
     header[word::CHECKSUM].store(checksum(|index| header[index].load(Relaxed)), Relaxed);
+    sys::describe_own_binary(|binary| write_binary(header, &binary));
+}
+
+fn write_binary(header: &[AtomicU64], binary: &OwnBinary<'_>) {
+    let build_id = &binary.build_id[..binary.build_id.len().min(MAX_BUILD_ID_BYTES)];
+    header[word::LOAD_ADDRESS].store(binary.load_address, Relaxed);
+    header[word::BUILD_ID_BYTES].store(build_id.len() as u64 + 1, Relaxed);
+    for (word, value) in header[word::BUILD_ID].iter().zip(pack_words(build_id)) {
+        word.store(value, Relaxed);
+    }
+    if binary.path.len() < word::BINARY_PATH.len() * WORD_BYTES {
+        write_text(&header[word::BINARY_PATH], binary.path);
+    }
 }

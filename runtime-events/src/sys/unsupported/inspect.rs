@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 
 use crate::sys::FileId;
 
-pub(crate) fn open(path: &Path, writable: bool) -> io::Result<File> {
+pub fn open(path: &Path, writable: bool) -> io::Result<File> {
     File::options().read(true).write(writable).open(path)
 }
 

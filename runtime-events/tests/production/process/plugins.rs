@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Barrier;
 use std::{env, fs, process, ptr, thread};
 
-use runtime_events::tools::{Ending, files_in};
+use runtime_events::tools::{Ending, HAS_NATIVE_FRAMES, files_in};
 
 use crate::support::{Dump, Number, TestDir, os, program, ring_folder};
 
@@ -63,6 +63,8 @@ fn both_copies_record_and_the_plugins_threads_outlive_it() {
         let dump = Dump::read(&second_file());
         assert_eq!((dump.names(), dump.numbers()), (vec!["plugin.call"; 2], vec![2, 3]));
         assert_eq!((dump.status.alive, dump.status.ending), (false, Ending::Preserved));
+        let binary = dump.info.binary.as_ref().map(|binary| binary.path.ends_with(FILE_NAME));
+        assert_eq!(binary, HAS_NATIVE_FRAMES.then_some(true));
         // A fork and a panic would crash if the unloaded plugin had left a hook installed.
         os::in_fork(|| ());
         std::panic::catch_unwind(|| panic!("after the plugin")).unwrap_err();

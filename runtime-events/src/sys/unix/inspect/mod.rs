@@ -19,7 +19,7 @@ pub(crate) use launch::*;
 pub(crate) use procfs::{program, removed_ring_files, ring_files};
 
 /// Opens a file without blocking, which opening a named pipe otherwise would.
-pub(crate) fn open(path: &Path, writable: bool) -> io::Result<File> {
+pub fn open(path: &Path, writable: bool) -> io::Result<File> {
     File::options().read(true).write(writable).custom_flags(libc::O_NONBLOCK).open(path)
 }
 

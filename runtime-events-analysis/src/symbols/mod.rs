@@ -1,0 +1,70 @@
+//! Names the native frames that a process recorded, and tells from a waker's frames what its task
+//! waited for.
+
+#[cfg(feature = "symbols")]
+mod elf;
+#[cfg(feature = "symbols")]
+mod locate;
+mod unnamed;
+mod wait_kind;
+
+use runtime_events::tools::ProcessInfo;
+use serde::Serialize;
+
+pub use unnamed::Unnamed;
+pub use wait_kind::{WaitKind, wait_kind};
+
+/// A function on a native stack. Its text comes from a file, so escape it for a terminal.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct NativeFrame {
+    /// Demangled, without a hash, or [`NativeFrame::UNKNOWN`]. With only line tables, an inlined
+    /// function has no module path.
+    pub function: String,
+    /// Known only with debug info, as is `line`.
+    pub file: Option<String>,
+    /// The line of the call that the function is making.
+    pub line: Option<u32>,
+}
+
+impl NativeFrame {
+    /// The function of a frame that is in another binary, or that no symbol covers.
+    pub const UNKNOWN: &str = "(unknown)";
+}
+
+/// Names frames, loading each binary once.
+#[derive(Default)]
+pub struct Symbols {
+    #[cfg(feature = "symbols")]
+    binaries: locate::Binaries,
+}
+
+impl Symbols {
+    /// Names a process's frames, innermost first. Where there is debug info, an offset gives a
+    /// frame for each function inlined there too.
+    ///
+    /// # Errors
+    ///
+    /// Fails unless it finds the very build that the process ran, with its symbols.
+    pub fn name(
+        &mut self,
+        info: &ProcessInfo,
+        offsets: &[u32],
+    ) -> Result<Vec<NativeFrame>, Unnamed> {
+        #[cfg(feature = "symbols")]
+        {
+            let binary = self.binaries.of(info).map_err(Unnamed)?;
+            Ok(offsets.iter().flat_map(|&offset| binary.frames_at(offset)).collect())
+        }
+        #[cfg(not(feature = "symbols"))]
+        {
+            let _ = (info, offsets);
+            Err(Unnamed(unnamed::Cause::NoSymbolsFeature))
+        }
+    }
+}
+
+impl std::fmt::Debug for Symbols {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("Symbols").finish_non_exhaustive()
+    }
+}

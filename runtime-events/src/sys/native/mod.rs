@@ -1,0 +1,33 @@
+//! Native frames, and the binary whose code they point into. They need the feature `stacks`, and
+//! Linux on x86-64 or aarch64.
+
+#[cfg(native_frames)]
+mod binary;
+#[cfg(native_frames)]
+mod unwind;
+
+#[cfg(native_frames)]
+pub(crate) use binary::describe_own_binary;
+#[cfg(native_frames)]
+pub use unwind::native_frames;
+
+/// Whether [`native_frames`] can return any.
+pub const HAS_NATIVE_FRAMES: bool = cfg!(native_frames);
+
+/// The executable or shared object that holds this library.
+#[cfg_attr(not(native_frames), allow(dead_code))]
+pub(crate) struct OwnBinary<'a> {
+    /// Empty if unknown, as is `build_id`.
+    pub(crate) path: &'a [u8],
+    pub(crate) build_id: &'a [u8],
+    /// What the loader added to the addresses in the file.
+    pub(crate) load_address: u64,
+}
+
+#[cfg(not(native_frames))]
+pub(crate) fn describe_own_binary(_: impl FnOnce(OwnBinary<'_>)) {}
+
+#[cfg(not(native_frames))]
+pub fn native_frames(_skip: usize, _out: &mut [u32]) -> usize {
+    0
+}

@@ -13,6 +13,7 @@ pub use crate::format::history::cpu::{CPU_RESOLUTION_NS, CpuCounters, CpuSplit};
 pub use crate::format::history::key::{self as route, KeyKind};
 pub use crate::format::history::parts::{Blame, Calls, Cause, Culprit};
 pub use crate::format::history::totals::{BUCKETS, bucket_middle_ns, bucket_of};
+pub use crate::format::history::wake::{Hop, LONG_WAIT_NS, WakerState, second_decided};
 pub use crate::format::ocaml_ids::Numbering;
 pub use crate::format::record::LATE_FIELDS;
 #[cfg(feature = "recordings")]
@@ -24,6 +25,7 @@ pub use crate::model::{
     ProcessInfo, Refused, Runtime, SHORTENED, Stack, StartFilter, Status, SyncRecord, Thread,
     Totals, UtcStep,
 };
+pub use crate::model::{KnownEvents, RawWake, WakeHop, WakerSpan};
 pub use crate::payload::internal::{
     Json, Measure, Numbers, Schema, describe, describe_struct, distinct_keys, distinct_keys_by,
     non_finite_name, with_encoded_by,

@@ -9,11 +9,13 @@ mod probe;
 mod site;
 mod writer;
 
+#[cfg(feature = "tokio")]
+pub(crate) use file::catalog::EventId;
 pub use lifecycle::config::{Config, start};
 pub use lifecycle::control::*;
 #[cfg(feature = "alloc")]
 pub(crate) use lifecycle::exit::flush_at_exit;
-#[cfg(feature = "sync")]
+#[cfg(any(feature = "sync", feature = "tokio"))]
 pub(crate) use lifecycle::startup::thread_id;
 pub use probe::register::{Registered, RegisteredSpan, register, register_span};
 pub use probe::runtime;
@@ -26,5 +28,7 @@ pub use writer::events::custom;
 #[cfg(feature = "tracing")]
 pub(crate) use writer::shared_span::{Closing, SharedPoll, SharedSpan};
 pub use writer::span::{SpanGuard, begin, begin_with};
+#[cfg(feature = "tokio")]
+pub(crate) use writer::wakes;
 #[allow(unused_imports, reason = "each source uses some of these, and any may be disabled")]
 pub(crate) use writer::{async_span::*, current::IS_COMPILED_IN, events::*, span::*};

@@ -12,12 +12,16 @@
 
 #[cfg(feature = "alloc")]
 pub mod alloc;
+#[cfg(any(feature = "tokio", feature = "tracing"))]
+mod link;
 #[cfg(feature = "log")]
 pub mod log;
 #[cfg(any(feature = "log", feature = "tracing"))]
 mod shape;
 #[cfg(feature = "sync")]
 pub mod sync;
+#[cfg(feature = "tokio")]
+mod task;
 #[cfg(feature = "tokio")]
 pub mod tokio;
 #[cfg(feature = "tracing")]

@@ -23,6 +23,12 @@ unsafe impl<T: Send> Sync for TryLock<T> {}
 pub(crate) struct Locked<'a, T>(&'a TryLock<T>, PhantomData<&'a mut T>);
 
 impl<T> TryLock<T> {
+    #[cfg(any(loom, feature = "tokio"))]
+    #[inline]
+    pub(crate) fn new(value: T) -> Self {
+        Self { version: AtomicU32::default(), value: UnsafeCell::new(value) }
+    }
+
     #[inline]
     pub(crate) fn try_lock(&self) -> Option<Locked<'_, T>> {
         // ORDERING: pairs with the Release store in `drop`, so we see what the last holder wrote.

@@ -12,6 +12,7 @@ pub mod key;
 pub(crate) mod note;
 pub(crate) mod parts;
 pub(crate) mod totals;
+pub(crate) mod wake;
 
 use super::WORD_BYTES;
 use super::record::Header;

@@ -1,7 +1,7 @@
 //! The parts of which an incident consists.
 //!
 //! ```text
-//! incident = step (Calls step)* Cause? (Culprit thread)? Around thread
+//! incident = step (Calls step)* Cause? (Culprit thread)? Wake? Around thread
 //! step     = Step Fields*
 //! thread   = ThreadName (Frame Fields*)*
 //! ```
@@ -30,6 +30,11 @@ pub(crate) mod kind {
     /// A reader's copy of a note: the value is its thread, and the rest are its label, its begin,
     /// its parent and the end of its last poll. Its fields follow.
     pub(crate) const OPEN: u8 = 9;
+    /// The rest is a list of parts: the wake that ended the last step's longest wait.
+    pub(crate) const WAKE: u8 = 10;
+    /// These two occur only in a wake.
+    pub(crate) const HOP: u8 = 11;
+    pub(crate) const NATIVE: u8 = 12;
 }
 
 /// Marks fields of which only the start is kept.

@@ -1,29 +1,14 @@
 //! An incident: a slow or failed span that the history has kept, with its path and its cause.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::fields::{Events, KeptFields, fields_in};
+use super::wake::{self, WakeHop};
 use crate::format::bytes_of;
-use crate::format::history::parts::{CUT, Calls, Cause, Culprit, Part, Step, kind, parts};
+use crate::format::history::parts::{Calls, Cause, Culprit, Step, kind, parts};
 use crate::format::record::flag;
 use crate::format::ring::FrameLabel;
 use crate::model::{Event, EventAddress};
-use crate::payload::Value;
-
-/// The field that marks a span's fields as incomplete.
-pub const SHORTENED: &str = "rte_shortened";
-
-type Events = HashMap<EventAddress, Arc<Event>>;
-
-/// The payload of a span's begin, or of fields that were added later.
-#[derive(Clone, Debug)]
-pub struct KeptFields {
-    /// The event that has the schema.
-    pub event: Arc<Event>,
-    pub bytes: Vec<u8>,
-    /// Whether `bytes` is only the payload's start.
-    pub is_cut: bool,
-}
 
 #[derive(Clone, Debug)]
 pub struct KeptStep {
@@ -72,35 +57,10 @@ pub struct Incident {
     /// The commonest of the last step's short calls.
     pub short_call: Option<Arc<Event>>,
     pub culprit: Option<(Culprit, KeptThread)>,
+    /// The wake that ended the last step's longest wait. Empty if none was recorded.
+    pub wake: Vec<WakeHop>,
     /// The thread on which the first step ended, with the spans around that step.
     pub around: KeptThread,
-}
-
-impl KeptFields {
-    pub fn value(&self) -> Option<Value> {
-        Self::decode(&self.event, &self.bytes, self.is_cut)
-    }
-
-    /// Of a payload that was cut, this gives the fields that are left, and [`SHORTENED`].
-    pub fn decode(event: &Event, bytes: &[u8], is_cut: bool) -> Option<Value> {
-        let schema = event.schema()?;
-        let mut fields = match is_cut {
-            true => {
-                [schema.decode_start(bytes), vec![(SHORTENED.into(), Value::Bool(true))]].concat()
-            }
-            false => match schema.decode(bytes).ok()? {
-                Value::Struct(fields) => fields,
-                other => return Some(other),
-            },
-        };
-        // The event of `#[instrument(err)]` stands in for late fields. Only its error is news.
-        if event.address == EventAddress::of_late_fields(event.address.id())
-            && !event.name().ends_with(".fields")
-        {
-            fields.retain(|(name, _)| !matches!(&**name, "level" | "message"));
-        }
-        Some(Value::Struct(fields))
-    }
 }
 
 impl KeptStep {
@@ -162,21 +122,6 @@ impl KeptStep {
     }
 }
 
-/// The address of the event that has the schema of a part of fields, in a span at `span`.
-pub(super) fn fields_address(part: Part<'_>, span: EventAddress) -> Option<EventAddress> {
-    let id = part.payload().0 % (1 << 13);
-    (part.kind == kind::FIELDS)
-        .then(|| if id == span.id() { span } else { EventAddress::of_late_fields(id) })
-}
-
-pub(super) fn fields_in(part: Part<'_>, span: EventAddress, events: &Events) -> Option<KeptFields> {
-    Some(KeptFields {
-        event: Arc::clone(events.get(&fields_address(part, span)?)?),
-        bytes: bytes_of(part.rest).get(..part.payload().1)?.to_vec(),
-        is_cut: part.value & CUT != 0,
-    })
-}
-
 impl Incident {
     /// `None` if the words are damaged. Parts of unknown kinds are skipped.
     pub(super) fn decode(words: &[u64], events: &Events, shift_ns: i64) -> Option<Self> {
@@ -184,6 +129,7 @@ impl Incident {
         let (mut steps, mut calls, mut cause) = (Vec::new(), Calls::default(), Cause::default());
         // Frames belong to the thread that was named last: the culprit's, and then the step's own.
         let (mut culprit, mut threads) = (None, Vec::<KeptThread>::new());
+        let mut wake = Vec::new();
         for part in parts(words) {
             match part.kind {
                 kind::CALLS => calls = Calls::read(part)?,
@@ -192,6 +138,7 @@ impl Incident {
                     steps.push(KeptStep::new(step, event_of(step.label)?, calls, shift_ns));
                 }
                 kind::CAUSE => cause = Cause::read(part)?,
+                kind::WAKE => wake = wake::decode(part.rest, events, shift_ns),
                 kind::CULPRIT | kind::AROUND => {
                     culprit = culprit.or(Culprit::read(part).filter(|_| threads.is_empty()));
                     threads.push(KeptThread::default());
@@ -224,6 +171,6 @@ impl Incident {
         });
         let short_call =
             event_of(cause.short_call.into()).filter(|_| cause.has(Cause::NAMES_SHORT_CALL));
-        Some(Self { steps, cause, short_call, culprit: culprit.zip(threads.pop()), around })
+        Some(Self { steps, cause, short_call, culprit: culprit.zip(threads.pop()), wake, around })
     }
 }

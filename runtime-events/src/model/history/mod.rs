@@ -1,16 +1,20 @@
 //! A copy of a process's history: its totals, its open async spans and its incidents.
 
+mod fields;
 mod incident;
+mod wake;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+pub use self::fields::{KeptFields, SHORTENED};
+use self::fields::{fields_address, fields_in};
 pub use self::incident::*;
-use self::incident::{fields_address, fields_in};
+pub use self::wake::{KnownEvents, RawWake, WakeHop, WakerSpan};
 use super::{Event, EventAddress};
 use crate::format::history::key::KeyKind;
 use crate::format::history::note::PRESENT;
-use crate::format::history::parts::{Cause, Part, PartList, Step, kind, parts};
+use crate::format::history::parts::{Cause, Part, PartList, Step, first_word, kind, parts};
 use crate::format::ring::FrameLabel;
 
 /// The areas of a history that are to be copied.
@@ -186,7 +190,9 @@ impl History {
     /// The events that the copy refers to.
     pub(crate) fn addresses(&self) -> HashSet<EventAddress> {
         let mut addresses = HashSet::from_iter(self.totals.iter().map(Totals::address));
-        for words in self.open_spans.iter().chain(&self.incidents) {
+        let lists = self.open_spans.iter().chain(&self.incidents).map(|words| &**words);
+        let wakes = lists.clone().flat_map(parts).filter(|part| part.kind == kind::WAKE);
+        for words in lists.chain(wakes.map(|part| part.rest)) {
             let mut span = None;
             for part in parts(words) {
                 span = span_address(part).or(span);
@@ -233,7 +239,26 @@ fn without_unknown(
             kind::FIELDS => is_known(span) && fields_address(part, span).is_some_and(is_known),
             _ => true,
         };
-        kept.extend(if is_wanted && !is_path_cut { &words[part.range()] } else { &[] });
+        match part.kind {
+            _ if !is_wanted || is_path_cut => {}
+            kind::WAKE => {
+                let inner = wake_without_unknown(part.rest, events);
+                kept.push(first_word(kind::WAKE, part.value, inner.len()));
+                kept.extend(inner);
+            }
+            _ => kept.extend(&words[part.range()]),
+        }
     }
     Some(kept.into())
+}
+
+/// A wake without the fields of unknown events. Their frames stay, as the mark of a gap.
+fn wake_without_unknown(words: &[u64], events: &HashMap<EventAddress, Arc<Event>>) -> Vec<u64> {
+    let (mut span, is_known) = (None, |address: &_| events.contains_key(address));
+    let kept = parts(words).filter(|&part| {
+        span = span_address(part).or(span);
+        let fields = span.filter(is_known).and_then(|span| fields_address(part, span));
+        part.kind != kind::FIELDS || fields.as_ref().is_some_and(is_known)
+    });
+    kept.flat_map(|part| &words[part.range()]).copied().collect()
 }

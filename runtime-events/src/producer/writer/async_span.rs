@@ -93,6 +93,51 @@ impl Poll {
     }
 }
 
+#[cfg(feature = "tokio")]
+impl Poll {
+    /// Call this right after the poll has ended.
+    #[inline]
+    pub(crate) fn end_ns(self) -> u64 {
+        let thread = this_thread();
+        if self.begin_ns == 0 { thread.peek_ns() } else { thread.last_record_ns() }
+    }
+}
+
+/// The id of an instance that will begin later, so that a link can name it now.
+#[cfg(feature = "tokio")]
+pub(crate) struct ReservedSpan(u64);
+
+#[cfg(feature = "tokio")]
+impl ReservedSpan {
+    pub(crate) fn new() -> Self {
+        Self(next_instance(this_thread()))
+    }
+
+    pub(crate) fn instance(&self) -> u64 {
+        self.0
+    }
+
+    /// Like [`AsyncSpan::begin`].
+    pub(crate) fn begin(
+        self,
+        event: EventId,
+        fields: Encoded<'_>,
+        cause: Cause,
+    ) -> (AsyncSpan, Poll) {
+        match event {
+            EventId::REFUSED => AsyncSpan::begin(event, None, cause),
+            _ => AsyncSpan::begin_as(FrameLabel::new(event.0, self.0), Some(fields), cause),
+        }
+    }
+}
+
+/// The innermost async span that this thread is polling.
+#[cfg(feature = "tokio")]
+pub(crate) fn innermost_instance() -> Option<u64> {
+    let open = this_thread().writer.open_frames();
+    open.map(|(label, _)| label.instance()).rfind(|&instance| instance != 0)
+}
+
 impl Outcome {
     pub(super) fn flag(self) -> u64 {
         match self {

@@ -13,3 +13,5 @@ mod ring;
 pub(super) mod shared_span;
 pub(super) mod span;
 pub(super) mod thread;
+#[cfg(feature = "tokio")]
+pub(crate) mod wakes;

@@ -354,6 +354,12 @@ impl ThreadState {
         self.clock.scale(sys::ticks()).unwrap_or_else(sys::monotonic_ns)
     }
 
+    #[cfg(feature = "tokio")]
+    #[inline]
+    pub(crate) fn last_record_ns(&self) -> u64 {
+        self.clock.last_ns()
+    }
+
     /// Resets the forking thread's state in the child. If the fork happened inside a probe, the
     /// thread first finishes that record, in memory that belongs to no file.
     pub(crate) fn forget_ring(&self) {

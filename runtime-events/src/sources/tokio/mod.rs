@@ -15,7 +15,7 @@ mod task;
 mod worker;
 
 pub use events::{AliveTasks, BusyNs, GlobalQueueDepth, Park, Parks, Tag, Task, Workers};
-pub use task::spawn;
+pub use task::{Traced, spawn, spawn_blocking, traced};
 pub use worker::instrument;
 
 #[crate::events(crate = crate)]
@@ -31,8 +31,9 @@ mod events {
         pub runtime: u32,
     }
 
-    /// An async span that covers a task started by [`spawn`](super::spawn). Each poll records its
-    /// scheduling delay: the time since the task was spawned or woken.
+    /// An async span that covers a task from [`spawn`](super::spawn),
+    /// [`spawn_blocking`](super::spawn_blocking) or [`traced`](super::traced). Its parent is the async
+    /// span that spawned it. Each poll records the time since the task was spawned or woken.
     #[event("tokio.task", span, crate = crate)]
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     #[non_exhaustive]

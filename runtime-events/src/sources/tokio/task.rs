@@ -1,10 +1,9 @@
-//! Records a task as an async span, with the scheduling delay of each poll.
+//! Records a task as an async span, with its spawner, its scheduling delays and its long waits.
 
+use std::fmt;
 use std::panic::Location;
 use std::pin::Pin;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::task::{Context, Poll, Wake, Waker};
+use std::task::{Context, Poll};
 
 use pin_project_lite::pin_project;
 use tokio::task::JoinHandle;
@@ -12,8 +11,10 @@ use tokio::task::JoinHandle;
 use super::Task;
 use super::worker::record_metrics_if_due;
 use crate::payload::with_encoded;
-use crate::producer::macro_support::span_site;
-use crate::producer::{self, AsyncSpan, Cause, Name, Outcome, Site, now_ns};
+use crate::producer::macro_support::{HAS_PROBES, span_site};
+use crate::producer::{Cause, Name, Outcome, ReservedSpan, Site, innermost_instance, now_ns};
+use crate::sources::link::{Link, LinkKind};
+use crate::sources::task::TaskSpan;
 
 /// A second site for the [`Task`] event, since the one that `#[event]` generates is private.
 static SITE: Site = span_site::<Task<'_>>(Name::Literal("tokio.task"), file!(), line!());
@@ -29,128 +30,119 @@ where
     F: Future + Send + 'static,
     F::Output: Send + 'static,
 {
-    let stage = if SITE.enabled() {
-        TaskStage::Spawned { at: Location::caller(), time_ns: now_ns() }
-    } else {
-        TaskStage::Off
-    };
-    tokio::spawn(Recorded { future, stage })
+    tokio::spawn(traced(future))
+}
+
+/// Runs `work` as [`tokio::task::spawn_blocking`] does, and records it as a [`Task`] with one poll.
+///
+/// # Panics
+///
+/// Panics if called outside a tokio runtime.
+#[track_caller]
+pub fn spawn_blocking<F, R>(work: F) -> JoinHandle<R>
+where
+    F: FnOnce() -> R + Send + 'static,
+    R: Send + 'static,
+{
+    let spawned = Spawned::here();
+    tokio::task::spawn_blocking(move || {
+        let span = spawned.and_then(Spawned::begin);
+        let result = work();
+        span.into_iter().for_each(|mut span| span.end(Outcome::Done));
+        result
+    })
+}
+
+/// Records `future` as a [`Task`], for a `JoinSet`, a `LocalSet` or any other executor.
+///
+/// ```
+/// use runtime_events::sources::tokio::traced;
+///
+/// # tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+/// let mut tasks = tokio::task::JoinSet::new();
+/// tasks.spawn(traced(async { 42 }));
+/// assert_eq!(tasks.join_all().await, [42]);
+/// # });
+/// ```
+#[track_caller]
+pub fn traced<F: Future>(future: F) -> Traced<F> {
+    Traced { future: Some(future), spawned: Spawned::here(), span: None }
 }
 
 pin_project! {
-    struct Recorded<F> {
-        // Dropped first, so that cancelled spans inside the future end before the task's span.
+    /// The future that [`traced`] returns. It is `Send` and `Unpin` whenever `F` is.
+    #[must_use = "futures do nothing unless they are awaited or polled"]
+    pub struct Traced<F> {
+        // Dropped first, so that the spans inside the future end before the task's span.
         #[pin]
-        future: F,
-        stage: TaskStage,
+        future: Option<F>,
+        spawned: Option<Spawned>,
+        span: Option<TaskSpan>,
     }
 }
 
-enum TaskStage {
-    Spawned { at: &'static Location<'static>, time_ns: u64 },
-    Running(Running),
-    Off,
+/// A task that has not run yet.
+struct Spawned {
+    at: &'static Location<'static>,
+    time_ns: u64,
+    parent: u64,
+    span: ReservedSpan,
 }
 
-struct Running {
-    span: AsyncSpan,
-    /// Set from the start of a poll until it returns `Pending`.
-    poll: Option<producer::Poll>,
-    /// How the span ends if it is dropped inside a poll.
-    outcome: Outcome,
-    timer: Arc<WakeTimer>,
-    /// The waker given to the future. It wakes `timer`.
-    waker: Waker,
-}
-
-/// Wraps a task's waker, to record when the task is woken.
-struct WakeTimer {
-    /// The time of the first wake since the last poll began, or 0.
-    woken_ns: AtomicU64,
-    /// Stored once, since tokio polls a task with the same waker throughout its life.
-    task: Waker,
-}
-
-impl Wake for WakeTimer {
-    fn wake(self: Arc<Self>) {
-        self.wake_by_ref();
+impl Spawned {
+    #[track_caller]
+    fn here() -> Option<Self> {
+        let at = Location::caller();
+        (HAS_PROBES && SITE.enabled()).then(|| {
+            let (parent, span) = (innermost_instance().unwrap_or(0), ReservedSpan::new());
+            Link { from: parent, to: span.instance(), kind: LinkKind::Spawn }.emit();
+            Self { at, time_ns: now_ns(), parent, span }
+        })
     }
 
-    fn wake_by_ref(self: &Arc<Self>) {
-        if self.woken_ns.load(Relaxed) == 0 {
-            self.woken_ns.store(now_ns(), Relaxed);
-        }
-        self.task.wake_by_ref();
+    fn begin(self) -> Option<TaskSpan> {
+        let cause = Cause {
+            scheduled_ns: Some(now_ns().saturating_sub(self.time_ns)),
+            parent: Some(self.parent).filter(|&parent| parent != 0),
+        };
+        let task = Task { file: self.at.file(), line: self.at.line() };
+        let begin = || with_encoded(&task, |fields| self.span.begin(SITE.event(), fields, cause));
+        SITE.enabled().then(begin).map(TaskSpan::of)
     }
 }
 
-impl TaskStage {
-    fn open_poll(&mut self, task: &Waker) -> Option<&mut Running> {
-        match *self {
-            Self::Off => return None,
-            Self::Spawned { at, time_ns } if SITE.enabled() => {
-                *self = Self::Running(Running::begin(at, time_ns, task));
-            }
-            Self::Spawned { .. } => *self = Self::Off,
-            Self::Running(ref mut running) => running.resume(),
-        }
-        if let Self::Running(running) = self { Some(running) } else { None }
-    }
-}
-
-impl Running {
-    fn begin(at: &Location<'_>, spawned_ns: u64, task: &Waker) -> Self {
-        let timer = Arc::new(WakeTimer { woken_ns: AtomicU64::new(0), task: task.clone() });
-        record_metrics_if_due();
-        let cause = Cause { scheduled_ns: Some(now_ns().saturating_sub(spawned_ns)), parent: None };
-        let (span, poll) = with_encoded(&Task { file: at.file(), line: at.line() }, |fields| {
-            AsyncSpan::begin(SITE.event(), Some(fields), cause)
-        });
-        let waker = Waker::from(Arc::clone(&timer));
-        Self { span, poll: Some(poll), outcome: Outcome::Panicked, timer, waker }
-    }
-
-    fn resume(&mut self) {
-        record_metrics_if_due();
-        let woken_ns = self.timer.woken_ns.swap(0, Relaxed);
-        let scheduled_ns = (woken_ns != 0).then(|| now_ns().saturating_sub(woken_ns));
-        self.poll = Some(self.span.resume(scheduled_ns));
-    }
-
-    fn suspend(&mut self) {
-        if let Some(poll) = self.poll.take() {
-            self.span.suspend(poll);
-        }
-        // If the task was woken during its own poll, its scheduling delay starts only now.
-        if self.timer.woken_ns.load(Relaxed) != 0 {
-            self.timer.woken_ns.store(now_ns(), Relaxed);
-        }
-    }
-}
-
-/// Tokio drops a task's future right after a poll that finished or panicked, on the same thread.
-impl Drop for Running {
-    fn drop(&mut self) {
-        match self.poll {
-            Some(poll) => self.span.finish(poll, self.outcome),
-            None => self.span.close(Outcome::Cancelled),
-        }
-    }
-}
-
-impl<F: Future> Future for Recorded<F> {
+impl<F: Future> Future for Traced<F> {
     type Output = F::Output;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
-        let this = self.project();
-        let Some(running) = this.stage.open_poll(context.waker()) else {
-            return this.future.poll(context);
-        };
-        let poll = this.future.poll(&mut Context::from_waker(&running.waker));
-        match poll {
-            Poll::Ready(_) => running.outcome = Outcome::Done,
-            Poll::Pending => running.suspend(),
+        let mut this = self.project();
+        let future = this.future.as_mut().as_pin_mut();
+        let future = future.expect("a `traced` future was polled after it had finished");
+        if this.spawned.is_some() || this.span.is_some() {
+            record_metrics_if_due();
         }
-        poll
+        if let Some(spawned) = this.spawned.take() {
+            *this.span = spawned.begin();
+        }
+        // Held here during the poll, so that a panic ends the span on this thread.
+        let mut span = this.span.take();
+        let polled = match &mut span {
+            Some(span) => span.poll(context, |context| future.poll(context)),
+            None => future.poll(context),
+        };
+        if polled.is_ready() {
+            this.future.set(None);
+            span.iter_mut().for_each(|span| span.end(Outcome::Done));
+        } else if let Some(mut span) = span {
+            span.suspend();
+            *this.span = Some(span);
+        }
+        polled
+    }
+}
+
+impl<F: fmt::Debug> fmt::Debug for Traced<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Traced").field("future", &self.future).finish_non_exhaustive()
     }
 }

@@ -36,6 +36,7 @@ use tracing_subscriber::layer::Context;
 use crate::payload::Encoded;
 use crate::producer::late_fields::Target;
 use crate::producer::{self, IS_COMPILED_IN};
+use crate::sources::link::{Link, LinkKind};
 use crate::{DecodeError, EventPayload, RecordKind};
 use callsite::Callsite;
 use fields::Values;
@@ -113,6 +114,15 @@ impl<S: Subscriber> tracing_subscriber::Layer<S> for Layer {
     fn on_record(&self, id: &Id, values: &Record<'_>, _: Context<'_, S>) {
         if IS_COMPILED_IN {
             spans::record_late_fields(self.key(id), values, entered::innermost);
+        }
+    }
+
+    fn on_follows_from(&self, id: &Id, follows: &Id, _: Context<'_, S>) {
+        let instance = |id| spans::begun_instance(self.key(id).find()?, entered::innermost);
+        if let Some((from, to)) =
+            IS_COMPILED_IN.then(|| instance(follows).zip(instance(id))).flatten()
+        {
+            Link { from, to, kind: LinkKind::FollowsFrom }.emit();
         }
     }
 

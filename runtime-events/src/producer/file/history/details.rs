@@ -11,6 +11,7 @@ use super::baseline::{CHILD_NAMES, ChildSum};
 use crate::format::history::INCIDENT_WORDS;
 use crate::format::history::cpu::{self, CpuSplit};
 use crate::format::history::parts::PartList;
+use crate::format::history::wake::WakeParts;
 use crate::sys::try_lock::{Locked, TryLock};
 use crate::sys::{self, Zeroed};
 
@@ -96,11 +97,14 @@ pub(crate) struct Figures {
     /// The child whose path is kept. Its duration is 0 if none is.
     pub(crate) chosen_event: u16,
     pub(crate) chosen_ns: u64,
+    pub(crate) chosen_begin_ns: u64,
     pub(crate) own: OwnTime,
     pub(crate) runnable_ns: u64,
     /// The delay that the hog accounts for, or 0, and the middle of the wait that it was in.
     pub(crate) hog_ns: u64,
     pub(crate) hog_middle_ns: u64,
+    /// The wait that the detail's `wake` ended. Empty if it has none.
+    pub(crate) longest_wait: Period,
 }
 
 pub(crate) struct Detail {
@@ -109,6 +113,7 @@ pub(crate) struct Detail {
     pub(crate) figures: Figures,
     pub(crate) path: Path,
     pub(crate) hog: PartList<CULPRIT_WORDS>,
+    pub(crate) wake: WakeParts,
 }
 
 #[repr(align(64))]

@@ -7,6 +7,8 @@ pub(crate) mod details;
 mod free_list;
 pub(crate) mod retention;
 pub(crate) mod tallies;
+#[cfg(feature = "tokio")]
+pub(crate) mod trails;
 
 use std::cell::Cell;
 use std::io;
@@ -55,6 +57,8 @@ pub(crate) struct History {
     pub(crate) notes: &'static [NoteWords],
     free_notes: FreeList<'static>,
     pub(crate) details: Details,
+    #[cfg(feature = "tokio")]
+    pub(crate) trails: trails::Trails,
     tallies: Tallies,
     retention: Retention<'static>,
     /// The entries that retention no longer refers to. They stay readable until they are reused.
@@ -77,6 +81,8 @@ impl History {
             notes,
             free_notes: FreeList::new(sys::leak_zeroed(FreeList::words_for(notes.len()))?),
             details: Details::new(layout.bytes())?,
+            #[cfg(feature = "tokio")]
+            trails: trails::Trails::new()?,
             tallies: Tallies::new(key_field)?,
             // Some entries are left over, so that a new incident need not overwrite a kept one.
             retention: Retention::new(sys::leak_zeroed(Retention::words_for(entries - 2))?),

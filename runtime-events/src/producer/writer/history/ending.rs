@@ -118,6 +118,10 @@ impl Lane {
             if let Some(note) = note.filter(|_| ending.flags & flag::CANCELLED != 0) {
                 self.end_wait(note, ending.now_ns);
             }
+            #[cfg(feature = "tokio")]
+            if let Some(note) = note.filter(|_| self.is_in_woken_poll()) {
+                self.end_woken(note, ending.flags & flag::CANCELLED != 0);
+            }
             self.end_slow(ended, None);
         } else {
             note.and_then(|note| self.detail(note)).into_iter().for_each(|taken| taken.free());
@@ -214,6 +218,10 @@ impl Lane {
             self.own.freed_detail.set(taken.index);
             taken.free();
         }
+        #[cfg(feature = "tokio")]
+        if self.history.role(label.id()) != Role::Idle {
+            self.leave_trail(&path, period, now_ns);
+        }
 
         let parent = self.parent(ended);
         let is_unusual = is_unusual || flags & FAILURE_FLAGS != 0;
@@ -239,11 +247,8 @@ impl Lane {
         if period.contains(figures.hog_middle_ns) {
             (figures.hog_ns, figures.hog_middle_ns) = (0, 0);
         }
-        if figures.add_child(
-            label.id(),
-            ns,
-            &self.history.baseline(parent.tally()).typical_children(),
-        ) {
+        let typical = self.history.baseline(parent.tally()).typical_children();
+        if figures.add_child(label.id(), (period, flags & flag::CANCELLED != 0), &typical) {
             chosen.shape = path.shape;
             chosen.parts.clear();
             chosen.parts.extend(path.parts.words());

@@ -12,6 +12,8 @@ use crate::format::history::Area;
 use crate::format::history::cpu::{CpuCounters, CpuSplit};
 use crate::format::history::note::{Note, NoteWords, word as note_word};
 use crate::format::history::totals::Row;
+#[cfg(feature = "tokio")]
+use crate::format::history::wake::WakeParts;
 use crate::format::ring::{self, FRAME_WORDS, FrameLabel, HEADER_WORDS, STACK_FRAMES, StackState};
 use crate::producer::file::history::details::{Path, Period};
 use crate::producer::file::history::tallies::MAX_TALLIES;
@@ -63,6 +65,16 @@ pub(super) struct Stamp {
     pub(super) silence: Period,
 }
 
+/// The wake that caused the poll in which the thread is, if it ended a long wait.
+#[cfg(feature = "tokio")]
+pub(super) struct Woken {
+    /// Empty outside such a poll.
+    pub(super) wait: Cell<Period>,
+    /// The label, or 0, and the `NoteId` of each innermost span that has resumed in the poll.
+    pub(super) spans: [Cell<(u64, u32)>; 8],
+    pub(super) parts: TryLock<WakeParts>,
+}
+
 /// The part of a lane that only the ring's owner uses.
 #[repr(C)]
 pub(super) struct Own {
@@ -89,6 +101,11 @@ pub(super) struct Own {
     pub(super) offered_failures: [Cell<u64>; 16],
     /// The path of the span that is ending. A signal handler's stack may have no room for it.
     pub(super) path: TryLock<Path>,
+    #[cfg(feature = "tokio")]
+    pub(super) woken: Woken,
+    /// The key of the task in which a slow span last ended, and when.
+    #[cfg(feature = "tokio")]
+    pub(super) last_slow_end: Cell<(u64, u64)>,
     /// By tally.
     pub(super) counters: [Counter; MAX_TALLIES],
 }
@@ -244,7 +261,17 @@ impl Lane {
         self.own.watch_until_ns.set(self.own.watch_until_ns.get().max(now_ns + for_ns));
     }
 
+    #[cfg(feature = "tokio")]
+    #[inline(always)]
+    pub(super) fn is_in_woken_poll(&self) -> bool {
+        self.own.woken.wait.get().end_ns != 0
+    }
+
     pub(super) fn stop_watching(&self) {
+        #[cfg(feature = "tokio")]
+        if self.is_in_woken_poll() {
+            return;
+        }
         self.own.watched_ns.get().inspect(|watched| watched.set(FORKED_NS.load(Relaxed)));
     }
 }

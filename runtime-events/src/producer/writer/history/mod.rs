@@ -16,8 +16,12 @@ mod samples;
 mod stacks;
 mod steps;
 mod waits;
+#[cfg(feature = "tokio")]
+mod wakes;
 
 pub(crate) use counting::{Count, QuickCount};
 pub(crate) use ending::Ending;
 pub(crate) use lane::{Lane, ThreadHistory};
 pub(crate) use notes::{Begin, release_without_lane};
+#[cfg(feature = "tokio")]
+pub(crate) use wakes::CURRENT_TASK;

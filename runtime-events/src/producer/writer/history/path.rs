@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use crate::format::history::parts::{Calls, Part, PartList, Step, kind, parts};
+use crate::format::history::wake::second_decided;
 use crate::producer::file::history::baseline::ChildSum;
-use crate::producer::file::history::details::{Figures, PATH_WORDS};
+use crate::producer::file::history::details::{Figures, PATH_WORDS, Period};
 
 /// The time beyond what is typical. An eighth of that still counts, so that the path of an
 /// ordinary instance follows the most time.
@@ -30,7 +31,13 @@ impl Figures {
     }
 
     /// Counts a slow child. Returns whether it now explains its parent best.
-    pub(super) fn add_child(&mut self, event: u16, ns: u64, typical: &[ChildSum]) -> bool {
+    pub(super) fn add_child(
+        &mut self,
+        event: u16,
+        (period, was_cancelled): (Period, bool),
+        typical: &[ChildSum],
+    ) -> bool {
+        let ns = period.ns();
         self.children_ns = self.children_ns.saturating_add(ns);
         let (chosen, chosen_ns) = (self.chosen_event, self.chosen_ns);
         let is_chosen = |sum: &ChildSum| sum.event == chosen && sum.calls > 0 && chosen_ns > 0;
@@ -48,13 +55,17 @@ impl Figures {
             let calls = self.calls(event, typical);
             excess_ns(calls.ns, calls.typical_ns)
         };
+        let earlier = (self.chosen_begin_ns, self.chosen_begin_ns + chosen_ns);
         let is_better = match chosen_ns {
             0 => true,
             _ if event == chosen => ns > chosen_ns,
-            _ => excess_of(event) > excess_of(chosen),
+            _ => second_decided(earlier, (period.begin_ns, period.end_ns), was_cancelled)
+                .filter(|_| calls == 1 && sum_of(&self.children, chosen).calls == 1)
+                .unwrap_or_else(|| excess_of(event) > excess_of(chosen)),
         };
         if is_better {
-            (self.chosen_event, self.chosen_ns) = (event, ns);
+            (self.chosen_event, self.chosen_ns, self.chosen_begin_ns) =
+                (event, ns, period.begin_ns);
         }
         is_better
     }
@@ -94,13 +105,19 @@ mod tests {
 
     const MS: u64 = 1_000_000;
 
+    /// Adds a child that begins when the earlier ones have ended.
+    fn add(figures: &mut Figures, event: u16, ns: u64, typical: &[ChildSum]) -> bool {
+        let period = Period { begin_ns: figures.children_ns, end_ns: figures.children_ns + ns };
+        figures.add_child(event, (period, false), typical)
+    }
+
     #[test]
     fn the_child_that_is_furthest_from_typical_is_chosen() {
         let typical = [ChildSum { event: 1, calls: 1, ns: 100 * MS }];
         let mut figures = Figures::default();
-        assert!(figures.add_child(2, 80 * MS, &typical));
-        assert!(!figures.add_child(1, 101 * MS, &typical));
-        let last_of_many = (0..41).map(|_| figures.add_child(3, 2 * MS, &typical)).last();
+        assert!(add(&mut figures, 2, 80 * MS, &typical));
+        assert!(!add(&mut figures, 1, 101 * MS, &typical));
+        let last_of_many = (0..41).map(|_| add(&mut figures, 3, 2 * MS, &typical)).last();
         assert_eq!((last_of_many, figures.chosen_event), (Some(true), 3));
         assert_eq!(figures.calls(3, &typical).count, 41);
     }
@@ -108,8 +125,8 @@ mod tests {
     #[test]
     fn many_small_calls_add_up_after_many_larger_ones() {
         let mut figures = Figures::default();
-        (1..=10).for_each(|event| _ = figures.add_child(event, 5 * MS, &[]));
-        (0..100).for_each(|_| _ = figures.add_child(99, MS, &[]));
+        (1..=10).for_each(|event| _ = add(&mut figures, event, 5 * MS, &[]));
+        (0..100).for_each(|_| _ = add(&mut figures, 99, MS, &[]));
         assert_eq!((figures.chosen_event, figures.calls(99, &[]).count), (99, 100));
     }
 

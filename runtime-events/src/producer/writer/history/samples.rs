@@ -58,7 +58,7 @@ impl Lane {
         }
     }
 
-    fn stamp(&self, frame: Frame) -> Option<Stamp> {
+    pub(super) fn stamp(&self, frame: Frame) -> Option<Stamp> {
         let stamp = self.stamps.get(frame.depth)?.get();
         (stamp.begin_ns == frame.begin_ns).then_some(stamp)
     }

@@ -11,10 +11,14 @@ use crate::format::history::cpu::BLOCKED;
 use crate::format::history::mix;
 use crate::format::history::note::{Note, PRESENT};
 use crate::format::history::parts::{Cause, PartList, Step, kind, parts};
+use crate::format::history::wake::{WakeParts, append_fitting, hops};
 use crate::format::ring::STACK_FRAMES;
 use crate::producer::file::history::baseline::ChildSum;
 use crate::producer::file::history::details::{CULPRIT_WORDS, Detail, Figures, Path};
 use crate::producer::file::history::tallies::Role;
+
+/// The most words of evidence at the end of a path. The rest is for its first and last step.
+const EVIDENCE_WORDS: usize = 76;
 
 impl Lane {
     /// Starts a path with the span's own step and fields.
@@ -102,10 +106,15 @@ impl Lane {
                 Cause { flags, ..Cause::default() }.write(&mut path.parts);
             }
             detail => {
-                let hog = detail.map(|detail| &detail.hog).filter(|_| {
+                let hog = detail.as_ref().map(|detail| &detail.hog).filter(|_| {
                     figures.hog_ns >= own_excess_ns / 4 && period.contains(figures.hog_middle_ns)
                 });
+                let start = path.parts.words().len();
                 self.add_cause(path, ended, (figures, hog), (self_ns, own_excess_ns), is_unusual);
+                let was_woken = figures.longest_wait.ns() > 0 && self_ns < own_excess_ns / 2;
+                if let Some(detail) = detail.filter(|_| was_woken) {
+                    add_wake(path, start, &detail.wake);
+                }
             }
         }
     }
@@ -124,10 +133,14 @@ impl Lane {
         let wait = ended.note.map(Wait::of).filter(|wait| period.contains(wait.middle_ns));
         let is_in_task =
             || self.stack().frames(ended.depth).any(|frame| self.role(frame) == Role::Task);
+        let has_wakes = figures.longest_wait.ns() > 0 || figures.runnable_ns > 0;
         let flags = [
             (Cause::WORKER_WAS_IDLE, wait.is_some_and(|wait| wait.was_worker_idle)),
             (Cause::RECORDS_PARKS, self.own.idle.has_parked()),
-            (Cause::RECORDS_WAKES, label.instance() != 0 && (role == Role::Task || is_in_task())),
+            (
+                Cause::RECORDS_WAKES,
+                label.instance() != 0 && (has_wakes || role == Role::Task || is_in_task()),
+            ),
             (Cause::NAMES_SHORT_CALL, own.short_call != 0),
         ];
         let cause = Cause {
@@ -160,4 +173,20 @@ impl Lane {
         let cause = (state as u64) << 2 | traits[0] << 1 | traits[1];
         path.shape = mix(path.shape, cause << 32 | innermost.map_or(0, |part| part.value));
     }
+}
+
+/// Ends a path with a wake. The other evidence begins at `start`.
+#[inline(never)]
+fn add_wake(path: &mut Path, start: usize, wake: &WakeParts) {
+    let room = (start + EVIDENCE_WORDS).saturating_sub(path.parts.words().len());
+    let mut fitted = WakeParts::new();
+    append_fitting(&mut fitted, wake.words(), room.min(path.parts.room()).saturating_sub(1));
+    path.parts.push(kind::WAKE, 0, fitted.words());
+    // Another culprit or another kind of wait makes another kind of incident.
+    let culprit = parts(fitted.words()).filter(|part| part.kind == kind::FRAME).last();
+    let first_hop = hops(fitted.words()).next().map_or(&[][..], |(_, words)| words);
+    let native = parts(first_hop).find(|part| part.kind == kind::NATIVE);
+    let native = native.iter().flat_map(|part| part.rest).take(2);
+    let shape = mix(path.shape, culprit.map_or(0, |part| part.value & 0xffff));
+    path.shape = native.fold(shape, |shape, &frames| mix(shape, frames));
 }

@@ -56,6 +56,10 @@ impl Lane {
             self.own.late_poll.set((now_ns, scheduled_ns));
             self.watch(now_ns, SLOW_NS);
         }
+        #[cfg(feature = "tokio")]
+        if self.is_in_woken_poll() {
+            self.resume_woken((label, id), depth);
+        }
         if let Some(note) = self.async_note(id, label) {
             self.end_wait(note, now_ns);
         }
@@ -103,7 +107,7 @@ impl Lane {
     /// A blocked worker runs no timers or I/O either, so the span need not have been woken yet. If
     /// the worker did anything else for long afterwards, the span was not waiting for it.
     #[inline(never)]
-    fn hog(&'static self, wait: Period, delay_ns: u64) -> Option<(u64, CulpritParts)> {
+    pub(super) fn hog(&'static self, wait: Period, delay_ns: u64) -> Option<(u64, CulpritParts)> {
         let overlap_ns = |done: &Activity| done.period.within(wait).ns();
         let mut all = [None; ACTIVITIES];
         let long =

@@ -50,6 +50,8 @@ pub mod top;
 #[doc(hidden)]
 pub mod units;
 #[doc(hidden)]
+pub mod wakes;
+#[doc(hidden)]
 pub mod window;
 
 pub use coverage::Coverage;

@@ -26,6 +26,8 @@ pub(super) enum LinkKind {
 
 impl Link {
     pub(super) fn emit(self) {
-        emit(SITE, &self);
+        if self.from != self.to {
+            emit(SITE, &self);
+        }
     }
 }

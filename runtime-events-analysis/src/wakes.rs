@@ -1,0 +1,221 @@
+//! Reads a recorded wake: what a task waited for, and who kept it waiting.
+//!
+//! The writer records facts, and cannot name its native frames. Judging them is done here.
+
+use runtime_events::Record;
+use runtime_events::tools::{
+    Event, Hop, KnownEvents, ProcessInfo, RawWake, WakeHop, WakerSpan, WakerState,
+};
+
+use crate::collections::ByKey;
+use crate::symbols::{NativeFrame, Symbols, Unnamed, WaitKind, wait_kind};
+
+/// A finished task wakes whoever awaits it within about this time.
+const PROMPT_NS: u64 = 250_000;
+
+/// The events of each process that a wake may name. Give it every begin and all late fields.
+#[derive(Default)]
+pub struct WakeEvents {
+    by_process: ByKey<KnownEvents>,
+    /// By event key, the process that last had it.
+    last_process: ByKey<usize>,
+}
+
+impl WakeEvents {
+    #[inline]
+    pub fn note(&mut self, record: &Record<'_>) {
+        let (process, event) = (record.thread().process, record.event());
+        let last = self.last_process.get_or_insert_with(event.key(), || usize::MAX);
+        if std::mem::replace(last, process) != process {
+            self.by_process.get_or_insert_with(process, KnownEvents::default).insert(event);
+        }
+    }
+
+    pub fn decode(&self, process: usize, wake: &RawWake) -> Vec<WakeHop> {
+        wake.decode(self.by_process.get(process).unwrap_or(&KnownEvents::default()))
+    }
+}
+
+/// A long wait of a task.
+#[derive(Clone, Debug)]
+pub struct Wait {
+    pub hop: Hop,
+    /// Known only from native frames.
+    pub kind: Option<WaitKind>,
+    /// Empty if none were taken.
+    pub frames: Result<Vec<NativeFrame>, Unnamed>,
+    /// How many other waiters were between this one and the culprit.
+    pub waiters_ahead: u64,
+    pub source: Source,
+}
+
+/// What ended a wait.
+#[derive(Clone, Debug)]
+pub enum Source {
+    /// A timer, a socket or a client's driver task, none of which is at fault.
+    Outside,
+    /// A timer or a socket, on a worker that had been held until then.
+    HeldWorker(Waker),
+    /// The end of a spawned task. Without native frames, that may be only likely.
+    Child { child: Waker, is_certain: bool },
+    /// A task or a thread that had what was waited for.
+    Holder(Waker),
+    /// A queue in which no one waiter was slow.
+    Queue,
+}
+
+/// A task or a thread, and what it did during another's wait.
+#[derive(Clone, Debug)]
+pub struct Waker {
+    /// Its `state` is about the last of `spans`.
+    pub hop: Hop,
+    pub thread_name: Option<String>,
+    /// Outermost first. Empty if it was in none.
+    pub spans: Vec<WakerSpan>,
+    /// What the last of them waited for in turn.
+    pub wait: Option<Box<Wait>>,
+}
+
+pub fn is_task(event: &Event) -> bool {
+    event.name() == "tokio.task"
+}
+
+/// Whether waiters can queue for it, and then pass it on to each other.
+fn is_queued_for(kind: Option<WaitKind>) -> bool {
+    use WaitKind::{FullChannel, Mutex, Permit, Pool, RwLock, Semaphore};
+    matches!(kind, None | Some(Mutex | RwLock | Semaphore | Permit | Pool(_) | FullChannel))
+}
+
+impl Wait {
+    /// `waiter` is the span that waited. `None` if there are no hops.
+    pub fn new(
+        hops: &[WakeHop],
+        waiter: Option<&Event>,
+        (symbols, info): (&mut Symbols, &ProcessInfo),
+    ) -> Option<Self> {
+        let (first @ WakeHop { hop, .. }, rest) = hops.split_first()?;
+        let frames = match &first.native[..] {
+            [] => Ok(Vec::new()),
+            native => symbols.name(info, native),
+        };
+        let kind = frames.as_deref().ok().and_then(wait_kind);
+        let last_span = first.spans.last().map(|span| &*span.event);
+        let next_waiter = if hop.skipped > 0 { waiter } else { last_span };
+        let waker = Waker {
+            hop: *hop,
+            thread_name: first.thread_name.clone(),
+            spans: first.spans.clone(),
+            wait: Self::new(rest, next_waiter, (symbols, info)).map(Box::new),
+        };
+        let mut wait =
+            Self { hop: *hop, kind, frames, waiters_ahead: 0, source: source(kind, waker) };
+        wait.skip_neighbour(waiter);
+        Some(wait)
+    }
+
+    /// If the waker had only been ahead in the queue, blames whatever it had waited for.
+    fn skip_neighbour(&mut self, waiter: Option<&Event>) {
+        let Source::Holder(waker) = &mut self.source else { return };
+        let Some(next) = &waker.wait else { return };
+        let is_in_same_span = (waker.spans.last().zip(waiter))
+            .is_some_and(|(span, waiter)| span.event.key() == waiter.key());
+        let differs = |kind: Option<WaitKind>| kind.filter(|&kind| kind != WaitKind::Permit);
+        let is_same_queue = is_queued_for(self.kind)
+            && is_queued_for(next.kind)
+            && differs(self.kind).zip(differs(next.kind)).is_none_or(|(own, other)| own == other);
+        let is_neighbour = match &next.source {
+            Source::Holder(holder) => {
+                is_same_queue && (is_in_same_span || !holder.spans.is_empty())
+            }
+            Source::Queue => is_same_queue,
+            _ => false,
+        };
+        let has_holder = matches!(next.source, Source::Holder(_) | Source::Queue);
+        if is_neighbour || self.hop.skipped > 0 && has_holder {
+            self.waiters_ahead = 1 + self.hop.skipped + next.waiters_ahead;
+            self.source = next.source.clone();
+        } else if self.hop.skipped > 0 {
+            // The waiter at the head of the queue is among those that were left out.
+            self.waiters_ahead = self.hop.skipped;
+            waker.spans.clear();
+        }
+    }
+
+    /// Whether the waker only brought the task its next piece of work, as a request does to a
+    /// worker's loop.
+    pub fn is_for_work(&self) -> bool {
+        let began_late =
+            |span: &WakerSpan| span.begin_ns > self.hop.woken_ns - self.hop.waited_ns / 2;
+        match (self.kind, &self.source) {
+            (Some(WaitKind::Message | WaitKind::Notify), _) => true,
+            (None, Source::Holder(waker)) => waker.spans.last().is_some_and(began_late),
+            _ => false,
+        }
+    }
+
+    /// Completes "waited for", if the evidence says what for.
+    pub fn what(&self) -> Option<String> {
+        match (self.kind, &self.source) {
+            (Some(kind), _) => Some(kind.phrase()),
+            (None, Source::Outside | Source::HeldWorker(_)) => Some("a timer or a socket".into()),
+            (None, Source::Child { .. }) => Some(WaitKind::Task.phrase()),
+            (None, _) => None,
+        }
+    }
+
+    /// Completes "woken by", with the waker's innermost span if it is to blame.
+    pub fn woken_by(&self) -> String {
+        let waker = match &self.source {
+            Source::Child { child: waker, .. } | Source::Holder(waker) => Some(waker),
+            _ => None,
+        };
+        let name = waker.map(|waker| match waker.spans.last() {
+            Some(span) => format!("`{}`", span.event.name()),
+            None if waker.hop.has(Hop::IN_TASK) => "a task in no span".into(),
+            None => format!("thread {}", waker.hop.tid),
+        });
+        match (self.what(), name) {
+            (Some(what), Some(name)) => format!("{name}, through {what}"),
+            (what, name) => what.or(name).unwrap_or_else(|| "another waiter".into()),
+        }
+    }
+}
+
+fn source(kind: Option<WaitKind>, waker: Waker) -> Source {
+    let hop = waker.hop;
+    let unseen = Waker { spans: Vec::new(), wait: None, hop: without_state(hop), ..waker.clone() };
+    let was_on_thread = hop.state_ns >= hop.waited_ns / 2
+        && !matches!(
+            hop.state,
+            WakerState::Suspended | WakerState::Unscheduled | WakerState::Queued
+        );
+    let first_span = waker.spans.first().filter(|_| hop.has(Hop::AFTER_TASK));
+    let is_prompt = first_span.is_some_and(|span| {
+        let end_ns = span.begin_ns.saturating_add(span.duration_ns);
+        hop.has(Hop::BY_REF) || hop.woken_ns.saturating_sub(end_ns) <= PROMPT_NS
+    });
+    let is_certain = hop.has(Hop::BY_REF) && first_span.is_some_and(|span| is_task(&span.event));
+    match kind {
+        Some(WaitKind::Client(_)) => Source::Outside,
+        Some(WaitKind::Task) if hop.has(Hop::AFTER_TASK) => {
+            Source::Child { child: waker, is_certain: true }
+        }
+        Some(WaitKind::Task) => Source::Child { child: unseen, is_certain: true },
+        Some(WaitKind::Timer | WaitKind::Socket) => {
+            match hop.has(Hop::AFTER_TASK | Hop::AFTER_HOG) && was_on_thread {
+                true => Source::HeldWorker(waker),
+                false => Source::Outside,
+            }
+        }
+        None if is_prompt => Source::Child { child: waker, is_certain },
+        None if hop.has(Hop::AFTER_HOG) && !hop.has(Hop::BY_REF) => Source::HeldWorker(waker),
+        None if hop.has(Hop::PARKED) => Source::Outside,
+        _ if hop.state == WakerState::Queued && hop.has(Hop::NAMED) => Source::Queue,
+        _ => Source::Holder(if hop.has(Hop::NAMED) { waker } else { unseen }),
+    }
+}
+
+fn without_state(mut hop: Hop) -> Hop {
+    (hop.state, hop.state_ns) = (WakerState::Unknown, 0);
+    hop
+}

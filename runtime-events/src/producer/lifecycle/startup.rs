@@ -169,7 +169,7 @@ pub(crate) fn install_process_hooks() {
 }
 
 /// This thread's OS id, cached to avoid a system call each time.
-#[cfg(feature = "sync")]
+#[cfg(any(feature = "sync", feature = "tokio"))]
 #[inline(always)]
 pub(crate) fn thread_id() -> u32 {
     #[cold]

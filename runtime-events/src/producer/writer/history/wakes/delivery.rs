@@ -37,10 +37,14 @@ impl Lane {
     /// A span resumes at `depth`, so the spans around it were only waiting for it.
     #[inline(never)]
     pub(in super::super) fn resume_woken(&'static self, span: (FrameLabel, NoteId), depth: usize) {
-        let spans = &self.own.woken.spans;
+        let (spans, woken_ns) = (&self.own.woken.spans, self.own.woken.wait.get().end_ns);
+        // `tracing` enters a future's span once more, to drop it.
+        if self.async_note(span.1, span.0).is_none_or(|note| note.get(word::POLLED_NS) > woken_ns) {
+            return;
+        }
         let is_around = |label| self.stack().frames(depth).any(|frame| frame.label.0 == label);
         for known in spans.iter().filter(|known| known.get().0 != 0) {
-            if known.get().0 == span.0.0 || is_around(known.get().0) {
+            if is_around(known.get().0) {
                 known.take();
             }
         }

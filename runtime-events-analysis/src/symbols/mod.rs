@@ -7,12 +7,14 @@ mod elf;
 mod locate;
 mod unnamed;
 mod wait_kind;
+mod waker;
 
 use runtime_events::tools::ProcessInfo;
 use serde::Serialize;
 
 pub use unnamed::Unnamed;
-pub use wait_kind::{WaitKind, wait_kind};
+pub use wait_kind::WaitKind;
+pub use waker::wait_kind;
 
 /// A function on a native stack. Its text comes from a file, so escape it for a terminal.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -1,6 +1,4 @@
-//! Tells from the frames below a wake what the woken task waited for.
-
-use super::NativeFrame;
+//! The kinds of thing that a task can be known to have waited for.
 
 /// What a task waited for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -11,7 +9,8 @@ pub enum WaitKind {
     RwLock,
     /// tokio's `Semaphore`.
     Semaphore,
-    /// One of those three, or room in a channel: inlining has removed the frames that say which.
+    /// One of those three, in an optimised build without line tables. With one codegen unit, it may
+    /// also be room in a channel.
     Permit,
     /// A connection from a pool of this crate.
     Pool(&'static str),
@@ -59,7 +58,7 @@ impl WaitKind {
             Self::Mutex => "a tokio Mutex".into(),
             Self::RwLock => "a tokio RwLock".into(),
             Self::Semaphore => "a tokio Semaphore".into(),
-            Self::Permit => "a tokio Mutex, RwLock or Semaphore".into(),
+            Self::Permit => "a tokio Mutex, RwLock, Semaphore or full channel".into(),
             Self::Pool(name) => format!("a connection from a {name} pool"),
             Self::FullChannel => "room in a full channel".into(),
             Self::Message => "a message on a channel".into(),
@@ -71,17 +70,4 @@ impl WaitKind {
             Self::Client(name) => format!("a reply through the {name} client"),
         }
     }
-}
-
-/// `frames` are those below `Waker::wake`, innermost first. Returns `None` if they do not tell.
-pub fn wait_kind(frames: &[NativeFrame]) -> Option<WaitKind> {
-    let primitives = [
-        ("tokio::sync::batch_semaphore", WaitKind::Permit),
-        ("tokio::runtime::time", WaitKind::Timer),
-        ("tokio::runtime::io", WaitKind::Socket),
-    ];
-    let kind_of = |frame: &NativeFrame| {
-        Some(primitives.iter().find(|(path, _)| frame.function.starts_with(path))?.1)
-    };
-    frames.iter().find_map(kind_of)
 }

@@ -46,6 +46,7 @@
 //! | `alloc`, `sync`, `tokio`, `tracing`, `log` | each adds that module of [`sources`] |
 //! | `tokio` | also adds `#[runtime_events::main]` and `Cursor::into_stream` |
 //! | `stacks` | records the native frames of what woke a task after a long wait; Linux on x86-64 and aarch64 |
+//! | `tower`, `axum` | `tower` adds that module of [`sources`]; `axum` makes it record the matched route |
 //! | `serde` | `#[payload(serde)]` records a field of any `Serialize` type |
 //! | `bytes`, `chrono`, `http`, `indexmap`, `jiff`, `smallvec`, `time`, `uuid` | each makes that crate's common types payloads |
 //! | `recordings` | [`Cursor::open`] also reads `.rte` recordings; needs a C compiler |

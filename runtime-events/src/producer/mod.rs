@@ -24,6 +24,8 @@ pub(crate) use probe::{future, late_fields, macro_support};
 pub(crate) use site::declaration::SiteSchema;
 pub use site::declaration::{Name, Site};
 pub use site::summary::DocSummary;
+#[cfg(feature = "tower")]
+pub(crate) use writer::current::FORKED_NS;
 pub use writer::events::custom;
 #[cfg(feature = "tracing")]
 pub(crate) use writer::shared_span::{Closing, SharedPoll, SharedSpan};

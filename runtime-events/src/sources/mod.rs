@@ -7,6 +7,7 @@
 //! | `alloc` | live bytes, totals, sizes, very large allocations, and the bytes allocated in each span |
 //! | `sync` | waits for a `Mutex` or `RwLock`, and who held it |
 //! | `tokio` | idle workers, the runtime's metrics, and each task's polls and scheduling delay |
+//! | `tower` | HTTP and gRPC requests, served and sent, with their W3C trace context |
 //! | `tracing` | the spans and events of code that uses `tracing` |
 //! | `log` | the messages of code that uses `log` |
 
@@ -24,5 +25,7 @@ pub mod sync;
 mod task;
 #[cfg(feature = "tokio")]
 pub mod tokio;
+#[cfg(feature = "tower")]
+pub mod tower;
 #[cfg(feature = "tracing")]
 pub mod tracing;

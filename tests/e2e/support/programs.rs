@@ -34,6 +34,7 @@ pub fn example(name: &str) -> &'static str {
         "http" => env!("CARGO_BIN_EXE_http"),
         "monitor" => env!("CARGO_BIN_EXE_monitor"),
         "producer" => env!("CARGO_BIN_EXE_producer"),
+        "services" => env!("CARGO_BIN_EXE_services"),
         "slow" => env!("CARGO_BIN_EXE_slow"),
         "tasks" => env!("CARGO_BIN_EXE_tasks"),
         _ => panic!("no example is named `{name}`"),

@@ -8,7 +8,9 @@ use axum::body::{Body, to_bytes};
 use axum::extract::{Path, State};
 use axum::http::Request;
 use axum::routing::get;
-use deadpool_redis::redis::{self, AsyncCommands, AsyncConnectionConfig, aio::MultiplexedConnection};
+use deadpool_redis::redis::{
+    self, AsyncCommands, AsyncConnectionConfig, aio::MultiplexedConnection,
+};
 use hyper_util::client::legacy::{Client, connect::HttpConnector};
 use hyper_util::rt::TokioExecutor;
 use runtime_events::sources::{self, tower::ClientService};
@@ -37,7 +39,8 @@ struct Shop {
 pub async fn start(redis: SocketAddr, back: SocketAddr) -> Result<SocketAddr> {
     let (url, (emails, outbox)) = (format!("redis://{redis}"), mpsc::channel(1));
     tokio::spawn(jobs::send_emails(outbox));
-    let patient = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
+    let patient =
+        AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
     let client = redis::Client::open(&*url)?;
     let vouchers = client.get_multiplexed_async_connection_with_config(&patient).await?;
     let carts = deadpool_redis::Manager::new_with_config(&*url, patient)?;

@@ -125,7 +125,8 @@ pub async fn serve(app: Router) -> SocketAddr {
 
 pub fn request(method: &str, uri: &str, headers: &[(&str, &str)]) -> Request<Body> {
     let builder = Request::builder().method(method).uri(uri);
-    let builder = headers.iter().fold(builder, |builder, &(name, value)| builder.header(name, value));
+    let builder =
+        headers.iter().fold(builder, |builder, &(name, value)| builder.header(name, value));
     builder.body(Body::empty()).unwrap()
 }
 

@@ -10,6 +10,7 @@ mod output_file;
 mod reports;
 mod rust_module;
 mod saving;
+mod services;
 mod thread_names;
 mod tracing;
 mod windows;

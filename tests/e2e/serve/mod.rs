@@ -4,6 +4,7 @@ pub mod collector;
 mod delivery;
 mod metrics;
 mod peers;
+mod requests;
 mod traces;
 
 /// The name of a series of the `scenario` program, as `/metrics` prints it.

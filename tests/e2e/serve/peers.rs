@@ -121,6 +121,11 @@ fn a_real_receiver_accepts_the_spans_and_shows_their_tree() {
     tmux.wait_for(&["shop", "order"]);
     tmux.run(&["send-keys", "Down", "Enter"]).text();
     tmux.wait_for(&["order", "request", "fetch", "decode", "customer: ann"]);
+
+    let pushed = sandbox.launch(&["serve", "--otlp", &url], "slow-request");
+    assert!(pushed.stderr.ends_with("note: pushed 3 spans\n"), "{pushed:#?}");
+    tmux.run(&["send-keys", "Escape"]).text();
+    tmux.wait_for(&["GET /item/{id}"]);
 }
 
 #[test]

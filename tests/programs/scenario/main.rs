@@ -18,6 +18,7 @@ mod incidents;
 mod meaning;
 mod misleading;
 mod ocaml;
+mod requests;
 mod saving;
 mod scale;
 mod stack;
@@ -40,6 +41,7 @@ const MODULES: &[&[Scenario]] = &[
     meaning::SCENARIOS,
     misleading::SCENARIOS,
     ocaml::SCENARIOS,
+    requests::SCENARIOS,
     scale::SCENARIOS,
     stack::SCENARIOS,
     tracing::SCENARIOS,

@@ -18,7 +18,10 @@ use tower::{Layer, ServiceExt, service_fn};
 use crate::support::{ended, request, send, serve, spans, start, text};
 
 /// Serves one response, whose body the test writes.
-async fn stream(path: &str, head: http::response::Builder) -> (SocketAddr, Sender<Bytes, io::Error>) {
+async fn stream(
+    path: &str,
+    head: http::response::Builder,
+) -> (SocketAddr, Sender<Bytes, io::Error>) {
     let (sender, body) = Channel::new(4);
     let response = Arc::new(Mutex::new(head.body(Body::new(body)).ok()));
     let handler = async move || response.lock().unwrap().take().unwrap();

@@ -1,43 +1,25 @@
 //! Converts spans and processes to OTLP messages.
 
 use std::borrow::Cow;
-use std::hash::{BuildHasher, RandomState};
 use std::time::UNIX_EPOCH;
 
 use opentelemetry_proto::tonic::common::v1::any_value::Value as Any;
 use opentelemetry_proto::tonic::common::v1::{AnyValue, ArrayValue, KeyValue};
 use opentelemetry_proto::tonic::resource::v1::Resource;
-use opentelemetry_proto::tonic::trace::v1::span::SpanKind;
+use opentelemetry_proto::tonic::trace::v1::span::{Link, SpanKind};
 use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
-use opentelemetry_proto::tonic::trace::v1::{self as trace, Status};
+use opentelemetry_proto::tonic::trace::v1::{self as trace, SpanFlags, Status};
 use runtime_events::Value;
 use runtime_events::tools::{Event, Json, Numbers, ProcessInfo, Runtime, distinct_keys};
-use runtime_events_analysis::spans::{Outcome, SpanId, named_fields};
+use runtime_events_analysis::spans::{Outcome, named_fields};
 
+use super::conventions;
+use super::ids::{IdGenerator, Ids, Side};
 use super::trees::EndedSpan;
 use crate::serve::program_name;
 
 /// The W3C Trace Context flag for a sampled trace.
 const SAMPLED: u32 = 1;
-
-/// Generates one process's trace and span ids. Backends shard by id, so the ids look random.
-#[derive(Default)]
-pub struct IdGenerator(RandomState);
-
-impl IdGenerator {
-    /// Never zero, which OTLP treats as an invalid id.
-    fn hash(&self, id: SpanId, part: u8) -> [u8; 8] {
-        self.0.hash_one((id, part)).max(1).to_be_bytes()
-    }
-
-    fn span(&self, id: SpanId) -> Vec<u8> {
-        self.hash(id, 0).into()
-    }
-
-    fn trace(&self, root: SpanId) -> Vec<u8> {
-        [self.hash(root, 1), self.hash(root, 2)].concat()
-    }
-}
 
 /// Describes a process. The attributes that the user has `configured` override the defaults.
 pub fn resource(info: &ProcessInfo, configured: &[(String, String)]) -> Resource {
@@ -57,10 +39,17 @@ pub fn resource(info: &ProcessInfo, configured: &[(String, String)]) -> Resource
     Resource { attributes: attributes.finish(), ..Resource::default() }
 }
 
-pub fn span(ended: &EndedSpan, root: SpanId, ids: &IdGenerator) -> trace::Span {
-    let EndedSpan { span, thread, is_kept } = ended;
+pub fn span(ended: &EndedSpan, root: &EndedSpan, generator: &IdGenerator) -> trace::Span {
+    let EndedSpan { span, thread, is_kept, place, links } = ended;
+    let side = place.and_then(|place| place.side);
+    let (name, conventional) = side.map(|_| conventions::describe(span)).unzip();
     let mut attributes = Attributes::default();
-    named_fields(span.fields()).for_each(|(name, value)| attributes.field(name.into(), value));
+    let fields = named_fields(span.fields());
+    let fields = fields.filter(|(name, _)| side.is_none() || !conventions::replaces(name));
+    fields.for_each(|(name, value)| attributes.field(name.into(), value));
+    for (key, value) in conventional.into_iter().flatten() {
+        attributes.field(key.into(), &value);
+    }
     attributes.number("thread.id", thread.tid.into());
     attributes.text("thread.name", &thread.name);
     if span.outcome != Outcome::Done {
@@ -84,23 +73,56 @@ pub fn span(ended: &EndedSpan, root: SpanId, ids: &IdGenerator) -> trace::Span {
     let otel_name = named_fields(span.fields()).find(|(name, _)| *name == Event::OTEL_NAME);
     let is_error = matches!(span.outcome, Outcome::Failed | Outcome::Panicked);
     let start_ns = thread.info.utc_ns(span.begin_ns).unwrap_or(0);
-    let parent = span.parent.filter(|_| span.id != root);
-    trace::Span {
-        trace_id: ids.trace(root),
-        span_id: ids.span(span.id),
-        parent_span_id: parent.map(|parent| ids.span(parent)).unwrap_or_default(),
+    let (ids, parent) = ids_and_parent(ended, root, generator);
+    let has_remote_parent = side == Some(Side::Server) && parent.is_some();
+    let remote = SpanFlags::ContextHasIsRemoteMask as u32 | SpanFlags::ContextIsRemoteMask as u32;
+    let link = |ids: &Ids| Link {
+        trace_id: ids.trace.to_be_bytes().into(),
+        span_id: ids.span.to_be_bytes().into(),
         flags: SAMPLED,
-        name: otel_name.and_then(|(_, value)| value.as_str()).unwrap_or(span.name()).into(),
-        kind: SpanKind::Internal.into(),
+        ..Link::default()
+    };
+    let name = name.as_deref().unwrap_or(span.name());
+    let kind = match side {
+        Some(Side::Server) => SpanKind::Server,
+        Some(Side::Client) => SpanKind::Client,
+        None => SpanKind::Internal,
+    };
+    trace::Span {
+        trace_id: ids.trace.to_be_bytes().into(),
+        span_id: ids.span.to_be_bytes().into(),
+        parent_span_id: parent.map(|parent| parent.to_be_bytes().into()).unwrap_or_default(),
+        flags: if has_remote_parent { SAMPLED | remote } else { SAMPLED },
+        name: otel_name.and_then(|(_, value)| value.as_str()).unwrap_or(name).into(),
+        kind: kind.into(),
         start_time_unix_nano: start_ns,
         end_time_unix_nano: start_ns.saturating_add(span.duration_ns()),
         attributes: attributes.finish(),
+        links: links.iter().map(link).collect(),
         status: is_error.then(|| Status {
             code: StatusCode::Error.into(),
             message: span.outcome.name().into(),
         }),
         ..trace::Span::default()
     }
+}
+
+fn ids_and_parent(
+    ended: &EndedSpan,
+    root: &EndedSpan,
+    generator: &IdGenerator,
+) -> (Ids, Option<u64>) {
+    if let Some(place) = ended.place {
+        return (place.ids, place.parent);
+    }
+    let (ids, parent) = (generator.in_tree(root.span.id, ended.span.id), ended.span.parent);
+    let parent = parent.filter(|_| ended.span.id != root.span.id);
+    let Some(Ids { trace, span: root_id }) = root.place.map(|place| place.ids) else {
+        return (ids, parent.map(|parent| generator.span(parent)));
+    };
+    // The root's ids came from the history, after this span had ended.
+    let id_of = |parent| if parent == root.span.id { root_id } else { generator.span(parent) };
+    (Ids { trace, ..ids }, parent.map(id_of))
 }
 
 #[derive(Default)]

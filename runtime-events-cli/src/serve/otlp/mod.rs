@@ -2,7 +2,10 @@
 
 mod batch;
 mod client;
+mod conventions;
 mod encode;
+mod ids;
+mod lineage;
 mod outbox;
 mod queue;
 mod settings;
@@ -12,7 +15,7 @@ use std::env;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use runtime_events::tools::{Reader, Thread};
+use runtime_events::tools::{Item, Reader, Thread};
 use runtime_events::{Record, RecordKind};
 use runtime_events_analysis::records::is_idle;
 use runtime_events_analysis::spans::{Flow, KeptIncident, KeptSpan, OpenSpans, Span, SpanSink};
@@ -20,7 +23,7 @@ use rustc_hash::FxHashMap;
 
 use self::batch::EncodedResource;
 use self::client::Client;
-use self::encode::IdGenerator;
+use self::lineage::{LINK, Lineage};
 use self::outbox::Outbox;
 use self::queue::Queue;
 use self::settings::Settings;
@@ -65,7 +68,7 @@ pub struct Traces {
 
 struct ProcessTraces {
     trees: Trees,
-    ids: IdGenerator,
+    lineage: Lineage,
     resource: EncodedResource,
     /// The time of the process's latest span. Ages are relative to this, as reading may lag.
     latest_ns: u64,
@@ -120,7 +123,7 @@ impl Traces {
     fn process(&mut self, thread: &Thread) -> &mut ProcessTraces {
         self.processes.entry(thread.process).or_insert_with(|| ProcessTraces {
             trees: Trees::default(),
-            ids: IdGenerator::default(),
+            lineage: Lineage::default(),
             resource: EncodedResource::new(&encode::resource(&thread.info, &self.resource)),
             latest_ns: 0,
             last_change: (0, Instant::now()),
@@ -134,7 +137,7 @@ impl Traces {
         change(process);
         self.buffered_bytes += process.trees.bytes();
         for tree in process.trees.complete.drain(..) {
-            self.outbox.offer(&tree, &process.resource, &process.ids);
+            self.outbox.offer(&tree, &process.resource, &process.lineage.ids);
         }
     }
 
@@ -155,13 +158,25 @@ impl SpanSink<Failure> for Traces {
     const NEEDS_INCIDENTS: bool = true;
     const PREFERS_KEPT: bool = true;
 
+    fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result {
+        match item {
+            Item::Record(record) if record.name() == LINK => {
+                let ProcessTraces { lineage, trees, .. } = self.process(record.thread());
+                lineage.link(record, trees);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
     fn begin(&mut self, record: &Record<'_>, thread: &Rc<Thread>, span: &Span, _: &[Span]) {
         if record.kind() != RecordKind::Begin || is_idle(&span.event) {
             return;
         }
         self.process(thread).latest_ns = span.begin_ns;
-        let async_parent = span.async_info.and(span.parent);
-        self.change(thread.process, |process| process.trees.begin(span, async_parent));
+        self.change(thread.process, |ProcessTraces { trees, lineage, .. }| {
+            trees.begin(span, lineage.begin(span, trees));
+        });
         self.enforce_memory_limit();
     }
 
@@ -169,8 +184,8 @@ impl SpanSink<Failure> for Traces {
         if is_idle(&span.event) {
             return Ok(());
         }
-        self.process(thread);
-        let ended = EndedSpan { span: span.clone(), thread: Rc::clone(thread), is_kept: false };
+        let ((place, links), owner) = (self.process(thread).lineage.end(span), Rc::clone(thread));
+        let ended = EndedSpan { span: span.clone(), thread: owner, is_kept: false, place, links };
         // A span that never ended, such as `main`, must not make its children count as slow.
         let never_ended = !span.outcome.is_measured() && self.outbox.slower_than_ns.is_some();
         let is_split = never_ended || span.duration_ns() > self.split_after_ns;
@@ -187,17 +202,16 @@ impl SpanSink<Failure> for Traces {
 
     /// The steps that the rings lacked join the spans that were read, where those are still here.
     fn kept(&mut self, incident: &KeptIncident) -> Result {
-        let new = || incident.spans.iter().filter(|kept| kept.is_new && !is_idle(&kept.span.event));
+        let is_new = |kept: &KeptSpan| kept.is_new && !is_idle(&kept.span.event);
+        let new = || incident.spans.iter().filter(|kept| is_new(kept));
         let Some(first) = new().next() else { return Ok(()) };
-        self.process(&first.thread);
-        self.change(first.thread.process, |ProcessTraces { trees, .. }| {
+        let places = self.process(&first.thread).lineage.places_in(incident);
+        let steps = incident.spans.iter().zip(places).filter(|(kept, _)| is_new(kept));
+        self.change(first.thread.process, |ProcessTraces { trees, lineage, .. }| {
             new().for_each(|kept| trees.begin_if_unknown(&kept.span));
-            for KeptSpan { span, thread, .. } in new().rev() {
-                trees.end(EndedSpan {
-                    span: span.clone(),
-                    thread: Rc::clone(thread),
-                    is_kept: true,
-                });
+            for (KeptSpan { span, thread, .. }, place) in steps.rev() {
+                let ((_, links), thread) = (lineage.end(span), Rc::clone(thread));
+                trees.end(EndedSpan { span: span.clone(), thread, is_kept: true, place, links });
             }
         });
         self.enforce_memory_limit();
@@ -205,7 +219,14 @@ impl SpanSink<Failure> for Traces {
     }
 
     fn outside_window(&mut self, thread: &Thread, span: &Span) {
-        self.change(thread.process, |process| process.trees.split(span.id));
+        self.change(thread.process, |process| {
+            process.lineage.end(span);
+            process.trees.split(span.id);
+        });
+    }
+
+    fn evicted(&mut self, thread: &Thread, span: &Span, _: bool) {
+        self.change(thread.process, |process| drop(process.lineage.end(span)));
     }
 
     fn tick(&mut self, _: &mut Reader, _: &OpenSpans) -> Result<Flow> {

@@ -3,7 +3,8 @@
 use runtime_events::tools::Origin;
 
 use super::batch::{Batch, EncodedResource};
-use super::encode::{self, IdGenerator};
+use super::encode;
+use super::ids::IdGenerator;
 use super::queue::{Queue, WARNING_PERIOD};
 use super::trees::Tree;
 use crate::input::Timer;
@@ -51,7 +52,7 @@ impl Outbox {
             return self.queue.count(|delivery| delivery.queue_full += spans);
         }
         for ended in tree {
-            self.batch.add(resource, &encode::span(ended, root.span.id, ids));
+            self.batch.add(resource, &encode::span(ended, root, ids));
             if self.batch.is_full() {
                 self.flush();
             }

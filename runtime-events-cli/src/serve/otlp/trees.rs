@@ -1,8 +1,9 @@
 //! Assembles one process's spans into trees.
 //!
 //! An ended span is stored in its parent's node until the root ends and the tree is complete. If an
-//! async child outlives its parent, the parent waits for the child. A span that stays open too long
-//! or uses too much memory is split: each of its children becomes the root of a separate tree.
+//! async child outlives its parent, the parent waits for the child, unless that is a task. A span
+//! that stays open too long or uses too much memory is split: each of its children becomes the root
+//! of a separate tree.
 
 use std::collections::LinkedList;
 use std::rc::Rc;
@@ -11,11 +12,19 @@ use runtime_events::tools::Thread;
 use runtime_events_analysis::spans::{Span, SpanId};
 use rustc_hash::FxHashMap;
 
+use super::ids::Ids;
+use super::lineage::{Place, is_task, starts_tree};
+
+/// How far up a tree to look for its root.
+const MAX_DEPTH: usize = 256;
+
 pub struct EndedSpan {
     pub span: Span,
     pub thread: Rc<Thread>,
     /// Whether it is from the history.
     pub is_kept: bool,
+    pub place: Option<Place>,
+    pub links: Vec<Ids>,
 }
 
 /// Children come before their parents, so the root is last. Joining lists takes constant time, so a
@@ -25,6 +34,7 @@ pub type Tree = LinkedList<EndedSpan>;
 #[derive(Default)]
 struct Node {
     begin_ns: u64,
+    parent: Option<SpanId>,
     /// The subtrees of the finished children, concatenated.
     children: Tree,
     bytes: usize,
@@ -50,23 +60,32 @@ impl Trees {
         self.buffered_bytes + self.nodes.len() * size_of::<Node>()
     }
 
-    /// `async_parent` is set only for an async span, and makes that parent wait for it.
-    pub fn begin(&mut self, span: &Span, async_parent: Option<SpanId>) {
-        let awaited_by = self.make_wait(async_parent);
-        self.nodes.insert(span.id, Node { begin_ns: span.begin_ns, awaited_by, ..Node::default() });
+    pub fn begin(&mut self, span: &Span, place: Option<Place>) {
+        let parent = span.parent.filter(|_| !starts_tree(span, place));
+        let awaited_by = self.make_wait(parent.filter(|_| span.is_async() && !is_task(span)));
+        let node = Node { begin_ns: span.begin_ns, parent, awaited_by, ..Node::default() };
+        self.nodes.insert(span.id, node);
+    }
+
+    /// The root of the tree that a span is in now. `None` if the span has left.
+    pub fn root_of(&self, id: SpanId) -> Option<SpanId> {
+        let known = |id| Some((id, self.nodes.get(&id)?));
+        let ancestors = std::iter::successors(known(id), |(_, node)| known(node.parent?));
+        Some(ancestors.take(MAX_DEPTH).last()?.0)
     }
 
     /// For a span from the history, whose begin may have been read too.
     pub fn begin_if_unknown(&mut self, span: &Span) {
-        if !self.nodes.contains_key(&span.id) {
-            self.begin(span, None);
-        }
+        self.nodes.entry(span.id).or_insert(Node { begin_ns: span.begin_ns, ..Node::default() });
     }
 
-    pub fn end(&mut self, ended: EndedSpan) {
+    pub fn end(&mut self, mut ended: EndedSpan) {
+        if starts_tree(&ended.span, ended.place) {
+            ended.span.parent = None;
+        }
         let (id, parent) = (ended.span.id, ended.span.parent);
         let mut node = self.nodes.remove(&id).unwrap_or_default();
-        let bytes = size_of::<EndedSpan>() + ended.span.field_bytes();
+        let bytes = size_of::<EndedSpan>() + ended.span.field_bytes() + size_of_val(&*ended.links);
         node.bytes += bytes;
         node.ended = Some(ended);
         self.buffered_bytes += bytes;

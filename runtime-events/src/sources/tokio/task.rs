@@ -15,6 +15,8 @@ use crate::producer::macro_support::{HAS_PROBES, span_site};
 use crate::producer::{Cause, Name, Outcome, ReservedSpan, Site, innermost_instance, now_ns};
 use crate::sources::link::{Link, LinkKind};
 use crate::sources::task::TaskSpan;
+#[cfg(feature = "tower")]
+use crate::sources::tower::context::TraceContext;
 
 /// A second site for the [`Task`] event, since the one that `#[event]` generates is private.
 static SITE: Site = span_site::<Task<'_>>(Name::Literal("tokio.task"), file!(), line!());
@@ -44,10 +46,10 @@ where
     F: FnOnce() -> R + Send + 'static,
     R: Send + 'static,
 {
-    let spawned = Spawned::here();
+    let (spawned, mut trace) = (Spawned::here(), TraceContext::current());
     tokio::task::spawn_blocking(move || {
         let span = spawned.and_then(Spawned::begin);
-        let result = work();
+        let result = trace.scope(work);
         span.into_iter().for_each(|mut span| span.end(Outcome::Done));
         result
     })
@@ -66,7 +68,8 @@ where
 /// ```
 #[track_caller]
 pub fn traced<F: Future>(future: F) -> Traced<F> {
-    Traced { future: Some(future), spawned: Spawned::here(), span: None }
+    let trace = TraceContext::current();
+    Traced { future: Some(future), spawned: Spawned::here(), span: None, trace }
 }
 
 pin_project! {
@@ -78,6 +81,24 @@ pin_project! {
         future: Option<F>,
         spawned: Option<Spawned>,
         span: Option<TaskSpan>,
+        trace: TraceContext,
+    }
+}
+
+/// Without `tower`, a task has no trace to inherit.
+#[cfg(not(feature = "tower"))]
+struct TraceContext;
+
+#[cfg(not(feature = "tower"))]
+impl TraceContext {
+    #[inline]
+    fn current() -> Self {
+        Self
+    }
+
+    #[inline]
+    fn scope<R>(&mut self, code: impl FnOnce() -> R) -> R {
+        code()
     }
 }
 
@@ -126,10 +147,10 @@ impl<F: Future> Future for Traced<F> {
         }
         // Held here during the poll, so that a panic ends the span on this thread.
         let mut span = this.span.take();
-        let polled = match &mut span {
+        let polled = this.trace.scope(|| match &mut span {
             Some(span) => span.poll(context, |context| future.poll(context)),
             None => future.poll(context),
-        };
+        });
         if polled.is_ready() {
             this.future.set(None);
             span.iter_mut().for_each(|span| span.end(Outcome::Done));

@@ -183,7 +183,7 @@ impl OpenSpan {
         }
     }
 
-    fn end(self, is_complete: bool) {
+    fn end(mut self, is_complete: bool) {
         self.task.end(match (self.has_failed, is_complete) {
             (true, _) => Outcome::Failed,
             (false, true) => Outcome::Done,

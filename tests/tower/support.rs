@@ -125,8 +125,9 @@ pub async fn serve(app: Router) -> SocketAddr {
 
 pub fn request(method: &str, uri: &str, headers: &[(&str, &str)]) -> Request<Body> {
     let builder = Request::builder().method(method).uri(uri);
-    let builder =
-        headers.iter().fold(builder, |builder, &(name, value)| builder.header(name, value));
+    let builder = headers
+        .iter()
+        .fold(builder, |builder, &(name, value)| builder.header(name, value.as_bytes()));
     builder.body(Body::empty()).unwrap()
 }
 

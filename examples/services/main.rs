@@ -7,8 +7,8 @@
 //! ```
 //!
 //! The program is the front service. It starts `redis-server` and a copy of itself as the back
-//! service, sends requests to every route for a few seconds, and then stops both. Arguments name
-//! the faults to plant; by default all are, one at a time. Each costs about 300 ms.
+//! service, sends requests to every route for about ten seconds, and then stops both. Arguments
+//! name the faults to plant; by default all are, one at a time. Each costs about 300 ms.
 //!
 //! | Fault | Route | The request waits in | For |
 //! |---|---|---|---|

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use runtime_events::sources::tower::Tag;
-use runtime_events::{Cursor, Span};
+use runtime_events::{Cursor, RecordKind, Span};
 
 use crate::support::{Run, Running, Sandbox, example, wait_until};
 
@@ -29,9 +29,9 @@ fn every_route_of_both_services_has_a_slow_request() {
         let id = (record.pid(), record.instance());
         if let Some(Tag::Request(Span::Begin(request))) = record.decode::<Tag>().unwrap() {
             open.insert(id, request.route.to_owned());
-        } else if let Some(ns) = record.duration_ns().filter(|_| open.contains_key(&id)) {
+        } else if record.kind() == RecordKind::End && open.contains_key(&id) {
             assert!(!record.failed() && !record.cancelled(), "{record:?}");
-            durations.entry(open.remove(&id).unwrap()).or_default().push(ns);
+            durations.entry(open.remove(&id).unwrap()).or_default().extend(record.duration_ns());
         }
     }
     durations.retain(|route, _| !route.starts_with("/jobs/"));

@@ -21,6 +21,7 @@
 
 mod coverage;
 mod cpu;
+mod eio;
 pub mod explain;
 pub mod lifetime;
 #[doc(hidden)]

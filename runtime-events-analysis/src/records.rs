@@ -8,6 +8,8 @@ use runtime_events::{Record, RecordKind, Value};
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
+pub use crate::eio::is_shown_by_spans;
+
 /// Whether this is a unit, int or custom event. A span's late fields are not.
 #[inline(always)]
 pub fn is_event(record: &Record<'_>) -> bool {
@@ -21,7 +23,8 @@ pub fn is_event(record: &Record<'_>) -> bool {
 pub fn is_idle(event: &Event) -> bool {
     matches!(
         (event.origin(), event.name()),
-        (Origin::User, "tokio.park") | (Origin::Phase, "domain_condition_wait")
+        (Origin::User, "tokio.park" | "eio.suspend_domain")
+            | (Origin::Phase, "domain_condition_wait")
     )
 }
 

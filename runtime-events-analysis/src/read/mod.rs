@@ -73,7 +73,10 @@ impl<S: SpanSink<Error>> Pass<S> {
         let (mut items, mut delivered) = (0, Ok(()));
         self.cursor.poll_items(Engine::<S, Error>::ORDER, |item| {
             items += 1;
-            delivered = self.engine.item(&item);
+            delivered = match Engine::<S, Error>::of_ocaml(&item) {
+                Some(record) => self.engine.ocaml_record(record, &mut |_| true),
+                None => self.engine.item(&item),
+            };
             if delivered.is_ok() && items < STEP_ITEMS { Continue(()) } else { Break(()) }
         })?;
         delivered?;

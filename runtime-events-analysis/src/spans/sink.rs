@@ -37,6 +37,8 @@ pub trait SpanSink<E> {
     /// Whether the sink applies the time window itself, and so also gets what is outside it. If one
     /// sink of a tuple does, all get everything.
     const APPLIES_WINDOW: bool = false;
+    /// Whether the sink saves its items, and so must get Eio's records as they were written.
+    const SAVES_ITEMS: bool = false;
 
     /// The time window of a process, if there is one. Called before its first item, when a step of
     /// UTC moves the window, and before it is closed.
@@ -132,6 +134,7 @@ macro_rules! forward_to_parts {
             const NEEDS_INCIDENTS: bool = $($Part::NEEDS_INCIDENTS)||+;
             const PREFERS_KEPT: bool = $($Part::PREFERS_KEPT)||+;
             const APPLIES_WINDOW: bool = $($Part::APPLIES_WINDOW)||+;
+            const SAVES_ITEMS: bool = $($Part::SAVES_ITEMS)||+;
 
             fn window(&mut $self, process: usize, window: ProcessWindow) {
                 $($part.window(process, window);)+

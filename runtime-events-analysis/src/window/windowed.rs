@@ -83,6 +83,7 @@ impl<E: From<WindowError>, S: SpanSink<E>> SpanSink<E> for Windowed<'_, S> {
     const NEEDS_TIME_ORDER: bool = S::NEEDS_TIME_ORDER;
     const NEEDS_INCIDENTS: bool = S::NEEDS_INCIDENTS;
     const PREFERS_KEPT: bool = S::PREFERS_KEPT;
+    const SAVES_ITEMS: bool = S::SAVES_ITEMS;
 
     #[inline(always)]
     fn item(&mut self, item: &Item<'_>, around: &[Span]) -> Result<(), E> {

@@ -49,6 +49,14 @@ impl EventFilter {
         self.excluded_any && !self.included_any
     }
 
+    /// For an event of an OCaml program, whose catalog does not list the spans of Eio's fibers.
+    pub fn includes_of_ocaml(&mut self, event: &Event) -> bool {
+        if self.decisions.get(event.key()).is_none_or(Option::is_none) {
+            self.runtime_names.insert(event.name().into());
+        }
+        self.includes(event)
+    }
+
     #[inline]
     fn includes(&mut self, event: &Event) -> bool {
         self.decisions.get(event.key()).copied().flatten().unwrap_or_else(|| self.decide(event))

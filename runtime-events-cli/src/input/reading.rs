@@ -304,11 +304,18 @@ impl<S: SpanSink<Failure>> Reading<'_, '_, S> {
             #[inline(always)]
             |item| {
                 items += 1;
-                let item = match filter {
-                    Some(filter) => filter.apply(item),
-                    None => Some(item),
+                let result = if let Some(record) = Engine::<S, Failure>::of_ocaml(&item) {
+                    engine.ocaml_record(record, &mut |event| {
+                        filter.as_mut().is_none_or(|filter| filter.includes_of_ocaml(event))
+                    })
+                } else {
+                    let item = match filter {
+                        Some(filter) => filter.apply(item),
+                        None => Some(item),
+                    };
+                    if let Some(item) = &item { engine.item(item) } else { Ok(()) }
                 };
-                match if let Some(item) = &item { engine.item(item) } else { Ok(()) } {
+                match result {
                     Ok(()) if items < BATCH_ITEMS => return Continue(()),
                     Ok(()) => {}
                     failed => delivered = failed,

@@ -7,6 +7,7 @@ pub use crate::consumer::{
     Control, Descendants, LaunchFolder, Order, Outlook, Process, Reader, chosen_folder,
     default_folders, files_in, files_of_pid, monotonic_ns, removed_files,
 };
+pub use crate::consumer::{DerivedEvents, DerivedRecord, SpanStep};
 pub use crate::format::catalog::{EventKind, MAX_NAME_BYTES};
 pub use crate::format::history::SLOW_NS;
 pub use crate::format::history::cpu::{CPU_RESOLUTION_NS, CpuCounters, CpuSplit};

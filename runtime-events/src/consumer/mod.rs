@@ -31,6 +31,7 @@ pub use process::discover::{
 };
 pub use process::launch_folder::LaunchFolder;
 pub use process::recorded_process::Process;
+pub use reader::derived::{DerivedEvents, DerivedRecord, SpanStep};
 pub use reader::merge::Order;
 pub use reader::open_files::Reader;
 #[cfg(feature = "recordings")]

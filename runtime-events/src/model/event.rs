@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 use std::collections::HashMap;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
 use super::{EventAddress, Meaning, Origin, name_hash};
@@ -279,6 +279,8 @@ struct AssignedKey {
 pub(crate) struct KeyAllocator {
     assigned: HashMap<Identity, AssignedKey>,
     freed: Vec<usize>,
+    /// The lowest key that neither this allocator nor a sibling has used.
+    unused: Arc<AtomicUsize>,
     schemas: HashMap<Arc<[u8]>, ParsedSchema>,
     /// The number of keys and schemas after the last sweep.
     len_after_sweep: usize,
@@ -287,6 +289,11 @@ pub(crate) struct KeyAllocator {
 }
 
 impl KeyAllocator {
+    /// An allocator that never assigns a key of this one.
+    pub(crate) fn sibling(&self) -> Self {
+        Self { unused: Arc::clone(&self.unused), ..Self::default() }
+    }
+
     /// Frees the keys and schemas that no event uses. Sweeps only once their number has doubled.
     pub(crate) fn free_unused(&mut self) {
         if self.assigned.len() + self.schemas.len() > 2 * self.len_after_sweep {
@@ -334,9 +341,8 @@ impl KeyAllocator {
         );
         self.allocate(declared.meaning.text_bytes());
 
-        let unused = self.assigned.len();
         let assigned = self.assigned.entry(identity).or_insert_with(|| AssignedKey {
-            key: self.freed.pop().unwrap_or(unused),
+            key: self.freed.pop().unwrap_or_else(|| self.unused.fetch_add(1, Ordering::Relaxed)),
             lease: Arc::default(),
             newest: Weak::new(),
         });

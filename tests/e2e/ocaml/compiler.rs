@@ -18,8 +18,8 @@ pub fn compile(sandbox: &Sandbox, name: &str, flags: &[&str]) -> String {
     // The compiler finds its assembler and linker only in an activated environment.
     let mut ocamlopt = sandbox.command(peers::system("micromamba").get_program());
     ocamlopt.args(["run", "-p"]).arg(peers::folder().join("ocaml")).arg(tool("ocamlopt"));
-    ocamlopt.args(["-I", "+runtime_events", "runtime_events.cmxa", &source, "-o", name]);
-    Run::of(ocamlopt.args(flags)).text();
+    ocamlopt.args(["-I", "+runtime_events", "runtime_events.cmxa"]).args(flags);
+    Run::of(ocamlopt.args([&source, "-o", name])).text();
     sandbox.path(name).display().to_string()
 }
 

@@ -148,6 +148,7 @@ impl Watcher {
 impl SpanSink<Failure> for Watcher {
     // The window limits the triggers, but not what is saved around them.
     const APPLIES_WINDOW: bool = true;
+    const SAVES_ITEMS: bool = true;
 
     fn window(&mut self, process: usize, window: ProcessWindow) {
         self.triggers.windows.set(process, window);

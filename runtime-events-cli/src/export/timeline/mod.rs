@@ -8,12 +8,14 @@ mod tracks;
 
 use std::rc::Rc;
 
-use runtime_events::tools::{Gap, Item, Origin, Reader, Thread};
+use runtime_events::tools::{Gap, Item, Origin, Reader, Runtime, Thread};
 use runtime_events::{Record, RecordKind, Value};
 use runtime_events_analysis::aggregate::Number;
 use runtime_events_analysis::collections::ByKey;
 use runtime_events_analysis::periods::ProcessWindow;
-use runtime_events_analysis::records::{cause_name, gap_size, is_event, is_idle};
+use runtime_events_analysis::records::{
+    cause_name, gap_size, is_event, is_idle, is_shown_by_spans,
+};
 use runtime_events_analysis::spans::{KeptIncident, OpenSpans, Outcome, Span, SpanSink};
 use runtime_events_analysis::window::TimeWindow;
 
@@ -71,8 +73,10 @@ impl<'a, F: TimelineFormat> Timeline<'a, F> {
 
     #[inline]
     fn event(&mut self, record: &Record<'_>, view: ProcessWindow) -> Result {
+        let is_ocaml = record.thread().info.runtime == Runtime::Ocaml;
         let category = match record.kind() {
             _ if !view.contains(record.time_ns()) => return Ok(()),
+            _ if is_ocaml && is_shown_by_spans(record.event()) => return Ok(()),
             _ if is_event(record) => Category::Event,
             RecordKind::Alloc => Category::Runtime,
             RecordKind::Lifecycle => Category::Lifecycle,

@@ -51,6 +51,8 @@ pub struct Process {
     pub(crate) clock: ProcessClock,
     pub(crate) snapshot: Snapshot,
     pub(crate) file_id: Option<FileId>,
+    /// Open spans that an analysis has derived from other records, each with its ring.
+    pub(crate) derived_frames: Vec<(usize, Frame)>,
 }
 
 impl Process {

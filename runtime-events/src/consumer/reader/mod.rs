@@ -1,5 +1,6 @@
 //! Any number of ring files and recordings, open together.
 
+pub(super) mod derived;
 #[cfg(feature = "recordings")]
 mod id_map;
 pub(super) mod merge;

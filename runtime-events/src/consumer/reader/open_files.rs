@@ -344,7 +344,16 @@ impl Reader {
     /// The open spans of each thread that has a ring. For OCaml, only spans whose begins have been
     /// read since the last gap.
     pub fn stacks(&mut self, process: usize) -> Result<Vec<Stack>, Error> {
-        self.processes[process].stacks(&self.streams, &mut self.context)
+        let process = &mut self.processes[process];
+        let mut stacks = process.stacks(&self.streams, &mut self.context)?;
+        for (ring, frame) in &process.derived_frames {
+            if let Some(stack) = stacks.iter_mut().find(|stack| stack.thread.ring == *ring) {
+                let index = stack.frames.partition_point(|open| open.begin_ns <= frame.begin_ns);
+                stack.frames.insert(index, frame.clone());
+                stack.depth = stack.depth.saturating_add(1);
+            }
+        }
+        Ok(stacks)
     }
 
     /// Leaves the spans that `globs` exclude out of every history from now on.

@@ -1,8 +1,10 @@
 //! Routes each item to its ring's stack and to its async span, and emits the spans that end.
 
+mod ocaml;
+
 use std::marker::PhantomData;
 
-use runtime_events::tools::{Item, Order, Reader, Stack, SyncRecord};
+use runtime_events::tools::{Item, Order, Reader, Runtime, Stack, SyncRecord};
 use runtime_events::{Error, Record, RecordKind};
 use rustc_hash::FxHashMap;
 
@@ -14,6 +16,7 @@ use super::limits::Overflow;
 use super::nesting::{Nesting, OpenSpans, ProcessRings};
 use super::sink::{Flow, SpanSink};
 use super::span::{Outcome, Span, SpanId};
+use crate::eio::Eio;
 use crate::rows::SpanEvent;
 
 /// Takes a reader's items, and feeds `S`. [`SpanSink`] documents the methods of the same names.
@@ -23,6 +26,8 @@ pub struct Engine<S, E> {
     factory: SpanFactory,
     histories: Histories,
     lost_ends: LostEnds,
+    /// Set by [`prepare`](Self::prepare).
+    eio: Option<Box<Eio>>,
     error: PhantomData<E>,
 }
 
@@ -32,8 +37,8 @@ impl<E: From<Error>, S: SpanSink<E>> Engine<S, E> {
 
     /// With `is_endless`, the number of span names is capped, so that memory stays bounded.
     pub fn new(sink: S, is_endless: bool) -> Self {
-        let (open, histories, lost_ends, error) = Default::default();
-        Self { sink, open, factory: SpanFactory::new(is_endless), histories, lost_ends, error }
+        let (open, histories, lost_ends, eio, error) = Default::default();
+        Self { sink, open, factory: SpanFactory::new(is_endless), histories, lost_ends, eio, error }
     }
 
     fn recall(&mut self) -> Recall<'_, S> {
@@ -41,8 +46,10 @@ impl<E: From<Error>, S: SpanSink<E>> Engine<S, E> {
         Recall { sink, open, factory, histories, lost_ends }
     }
 
-    /// Call this before the first item, so that a slow span keeps its fields if its begin is lost.
+    /// Call this before the first item, so that a slow span keeps its fields if its begin is lost,
+    /// and Eio's fibers become spans.
     pub fn prepare(&mut self, reader: &mut Reader) -> Result<(), E> {
+        self.eio = Some(Box::new(Eio::new(reader.derived_events())));
         if S::NEEDS_FIELDS && S::NEEDS_INCIDENTS {
             self.recall().load_fields(reader)?;
         }
@@ -104,6 +111,9 @@ impl<E: From<Error>, S: SpanSink<E>> Engine<S, E> {
                 ring.needs_rebuilding = true;
                 let process = processes.get_or_insert_with(thread.process, Default::default);
                 process.gap_ns = process.gap_ns.max(gap.time_ns);
+                if thread.info.runtime == Runtime::Ocaml {
+                    return self.ocaml_gap(gap);
+                }
             }
             _ => {}
         }
@@ -156,6 +166,10 @@ impl<E: From<Error>, S: SpanSink<E>> Engine<S, E> {
     pub fn closed(&mut self, process: usize, reader: &mut Reader) -> Result<(), E> {
         if !S::NEEDS_SPANS {
             return self.sink.closed(process, reader, &self.open);
+        }
+        let running_fibers = self.close_fibers(process)?;
+        if !S::SAVES_ITEMS {
+            reader.set_derived_frames(process, running_fibers);
         }
         for key in self.open.async_spans.incomplete_of(process) {
             self.emit_incomplete(key)?;

@@ -10,7 +10,7 @@ use runtime_events_analysis::records::write_number;
 
 use super::fields::write_json_object;
 use super::ties::Ties;
-use super::timeline::{Notes, Placement, Point, TimelineFormat, Track, TrackKind};
+use super::timeline::{ArrowEnd, Notes, Placement, Point, TimelineFormat, Track, TrackKind};
 use crate::term::json::write_string;
 use crate::term::units::utc;
 
@@ -48,6 +48,7 @@ impl<W: Write> Chrome<W> {
     }
 
     fn close_with_arguments(&mut self, point: &Point<'_>) -> io::Result<()> {
+        self.arrow(point)?;
         self.event.write_all(b",\"args\":")?;
         // JSON cannot refer back to a text, so only the first use of a label has its notes.
         let mut notes = Vec::new();
@@ -64,6 +65,16 @@ impl<W: Write> Chrome<W> {
         // Perfetto wraps a larger integer around.
         write_json_object(&mut self.event, arguments, Numbers::Int64)?;
         self.event.write_all(b"}")
+    }
+
+    /// An event can have only one end of an arrow, and a head without a tail is an error.
+    fn arrow(&mut self, point: &Point<'_>) -> io::Result<()> {
+        let first = point.arrows.iter().find_map(|end| match *end {
+            ArrowEnd::Tail { id } => Some((id, "flow_out")),
+            ArrowEnd::Head { id, follows_tail } => follows_tail.then_some((id, "flow_in")),
+        });
+        let Some((id, key)) = first else { return Ok(()) };
+        write!(self.event, ",\"bind_id\":\"{id:#x}\",\"{key}\":true")
     }
 
     /// A counter's arguments must be numbers, so its notes go in a metadata event.
@@ -155,8 +166,13 @@ impl<W: Write> TimelineFormat for Chrome<W> {
     }
 
     fn instant(&mut self, point: &Point<'_>) -> io::Result<()> {
-        self.open_timed("i", point, point.time_ns)?;
-        self.event.write_all(b",\"s\":\"t\"")?;
+        // Only a slice can have an arrow.
+        let (phase, rest) = match point.arrows {
+            [] => ("i", ",\"s\":\"t\""),
+            _ => ("X", ",\"dur\":0"),
+        };
+        self.open_timed(phase, point, point.time_ns)?;
+        self.event.write_all(rest.as_bytes())?;
         self.close_with_arguments(point)?;
         self.write_event()
     }

@@ -1,10 +1,12 @@
 //! Scenarios for `rte export`.
 
 use std::collections::BTreeMap;
-use std::mem;
+use std::task::{Context, Waker};
 use std::time::Duration;
+use std::{mem, thread};
 
 use runtime_events::runtime::{self, Phase};
+use runtime_events::sources;
 use runtime_events::{EventPayload, event, scope};
 use runtime_events_tests::checkpoint;
 use tracing_subscriber::prelude::*;
@@ -18,7 +20,61 @@ pub const SCENARIOS: &[Scenario] = &[
     ("markup-names", markup_names),
     ("spans-around-a-gap", spans_around_a_gap),
     ("requests", || (0..argument(1)).for_each(request)),
+    ("linked-tasks", linked_tasks),
+    ("calling-service", calling_service),
+    ("called-service", called_service),
 ];
+
+fn on_thread<T: Send>(name: &str, run: impl FnOnce() -> T + Send) -> T {
+    let builder = thread::Builder::new().name(name.into());
+    thread::scope(|scope| builder.spawn_scoped(scope, run).unwrap().join().unwrap())
+}
+
+/// A task is spawned, polled, woken and polled again, each on another thread. Then two spans follow
+/// from a third.
+fn linked_tasks() {
+    let (sender, receiver) = tokio::sync::oneshot::channel();
+    let mut task = on_thread("spawner", || Box::pin(sources::tokio::traced(receiver)));
+    let mut poll = || task.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready();
+    assert!(!on_thread("first", &mut poll));
+    clock::sleep(20);
+    on_thread("waker", || {
+        let _reply = scope!("reply");
+        sender.send(()).unwrap();
+    });
+    assert!(on_thread("second", &mut poll));
+
+    let subscriber = tracing_subscriber::registry().with(sources::tracing::layer());
+    let _subscriber = tracing::subscriber::set_default(subscriber);
+    let batch = tracing::info_span!("batch").entered().exit();
+    let cause = tracing::info_span!("cause").entered().exit();
+    let effect = tracing::info_span!("effect");
+    effect.follows_from(&cause);
+    batch.follows_from(&cause);
+    drop(cause);
+    [effect, batch].iter().for_each(|span| span.in_scope(|| clock::sleep(1)));
+}
+
+/// For the simulated clock, on which `called_service` runs during the first of these calls.
+fn calling_service() {
+    for name in ["caller", "same id again"] {
+        on_thread(name, || {
+            let _call = scope!("http.client", fields(trace_id = "4bf9", span_id = "00f0"));
+            clock::sleep(20);
+        });
+    }
+}
+
+fn called_service() {
+    clock::sleep(5);
+    for (name, trace_id, parent_id) in [
+        ("other trace", "0af7", "00f0"),
+        ("other call", "4bf9", "b7ad"),
+        ("matching", "4bf9", "00f0"),
+    ] {
+        on_thread(name, || drop(scope!("http.request", fields(trace_id, parent_id))));
+    }
+}
 
 #[event("request.size")]
 struct Size(u64);

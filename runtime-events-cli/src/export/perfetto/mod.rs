@@ -16,7 +16,9 @@ use self::names::Names;
 use self::proto::*;
 use self::wire::{Message, packet};
 use super::ties::Ties;
-use super::timeline::{Category, Notes, Placement, Point, TimelineFormat, Track, TrackKind};
+use super::timeline::{
+    ArrowEnd, Category, Notes, Placement, Point, TimelineFormat, Track, TrackKind,
+};
 
 const BATCH_BYTES: usize = 64 * 1024;
 
@@ -41,6 +43,14 @@ impl<W: Write> Perfetto<W> {
                 arguments::write(event, point, &mut self.names);
             }
             arguments::write_notes(event, point, &mut self.names);
+            for end in point.arrows {
+                match *end {
+                    ArrowEnd::Tail { id } => event.fixed64(track_event::FLOW_IDS, id),
+                    ArrowEnd::Head { id, .. } => {
+                        event.fixed64(track_event::TERMINATING_FLOW_IDS, id)
+                    }
+                }
+            }
         });
     }
 

@@ -20,6 +20,10 @@ impl Message {
     }
 
     pub fn double(&mut self, field: u32, value: f64) {
+        self.fixed64(field, value.to_bits());
+    }
+
+    pub fn fixed64(&mut self, field: u32, value: u64) {
         encode_key(field, WireType::SixtyFourBit, &mut self.bytes);
         self.bytes.extend(value.to_le_bytes());
     }

@@ -129,6 +129,25 @@ impl Labels {
     }
 }
 
+/// One end of the arrow with this id.
+#[derive(Clone, Copy)]
+pub enum ArrowEnd {
+    Tail {
+        id: u64,
+    },
+    Head {
+        id: u64,
+        /// Whether the tail is known to be the first end on a slice that begins earlier.
+        follows_tail: bool,
+    },
+}
+
+impl ArrowEnd {
+    pub fn head(id: u64) -> Self {
+        Self::Head { id, follows_tail: false }
+    }
+}
+
 /// A point on a track: an instant, or the begin of a slice.
 pub struct Point<'a> {
     pub track: Track,
@@ -138,6 +157,8 @@ pub struct Point<'a> {
     pub payloads: &'a [Value],
     /// The values that `rte` adds to the program's own fields.
     pub annotations: &'a [(&'static str, Value)],
+    /// Tails come first, and an instant has no heads.
+    pub arrows: &'a [ArrowEnd],
 }
 
 impl Point<'_> {

@@ -3,7 +3,9 @@
 //! Viewers require the slices of a track to nest. A thread's track therefore gets only the spans
 //! and polls that were innermost when they ended. Other slices go on extra tracks called lanes.
 
+mod arrows;
 mod format;
+mod links;
 mod tracks;
 
 use std::rc::Rc;
@@ -19,10 +21,12 @@ use runtime_events_analysis::records::{
 use runtime_events_analysis::spans::{KeptIncident, OpenSpans, Outcome, Span, SpanSink};
 use runtime_events_analysis::window::TimeWindow;
 
+use self::arrows::Arrows;
 use self::format::Labels;
 pub use self::format::{
-    Category, Label, Notes, Placement, Point, TimelineFormat, Track, TrackKind,
+    ArrowEnd, Category, Label, Notes, Placement, Point, TimelineFormat, Track, TrackKind,
 };
+use self::links::Link;
 use self::tracks::{LaneGroup, Tracks};
 use crate::export::fields::payload_of;
 use crate::failure::{Failure, Result};
@@ -35,14 +39,18 @@ pub struct Timeline<'a, F> {
     last_ns: ByKey<u64>,
     /// The annotations of the slice or instant that is being written.
     annotations: Vec<(&'static str, Value)>,
+    arrows: Arrows,
+    /// The ends of arrows at the slice that is being written.
+    arrow_ends: Vec<ArrowEnd>,
     /// The time of the first point that was written.
     first_ns: Option<u64>,
 }
 
 impl<'a, F: TimelineFormat> Timeline<'a, F> {
     pub fn new(window: &'a mut TimeWindow, format: F) -> Self {
-        let (labels, last_ns, annotations) = Default::default();
-        Self { window, tracks: Tracks::new(format), labels, last_ns, annotations, first_ns: None }
+        let (labels, last_ns, annotations, arrows, arrow_ends, first_ns) = Default::default();
+        let tracks = Tracks::new(format);
+        Self { window, tracks, labels, last_ns, annotations, arrows, arrow_ends, first_ns }
     }
 
     /// Completes the file. Returns whether it has any events.
@@ -72,7 +80,7 @@ impl<'a, F: TimelineFormat> Timeline<'a, F> {
     }
 
     #[inline]
-    fn event(&mut self, record: &Record<'_>, view: ProcessWindow) -> Result {
+    fn event(&mut self, record: &Record<'_>, around: &[Span], view: ProcessWindow) -> Result {
         let is_ocaml = record.thread().info.runtime == Runtime::Ocaml;
         let category = match record.kind() {
             _ if !view.contains(record.time_ns()) => return Ok(()),
@@ -95,13 +103,35 @@ impl<'a, F: TimelineFormat> Timeline<'a, F> {
         if record.truncated() {
             self.annotations.push(("rte_truncated", Value::Bool(true)));
         }
+        let (thread, mut payload) = (record.thread(), payload_of(record));
+        let (mut track, mut time_ns, mut tail) = (self.tracks.thread(thread)?, time_ns, None);
+        match Link::take(record.name(), &mut payload) {
+            Some(Link::Spawn { child }) => {
+                tail = Some(self.arrows.spawn(time_ns, (thread.process, child)));
+            }
+            Some(Link::FollowsFrom { from, to }) => {
+                self.arrows.link((thread.process, from), (thread.process, to));
+            }
+            // A wake is drawn where and when it happened, which is before its record.
+            Some(Link::Wake { tid, delay_ns }) => {
+                let woken_ns = record.time_ns().saturating_sub(delay_ns);
+                if !view.contains(woken_ns) {
+                    return Ok(());
+                }
+                (track, time_ns) = (self.tracks.other_thread(thread, tid)?, view.shared(woken_ns));
+                let poll = around.last().filter(|span| span.is_async());
+                tail = poll.map(|poll| self.arrows.wake(time_ns, (thread.process, poll.id)));
+            }
+            None => {}
+        }
         let point = Point {
-            track: self.tracks.thread(record.thread())?,
+            track,
             time_ns,
             label: self.labels.of(record.event(), Outcome::Done),
             category,
-            payloads: &[payload_of(record)],
+            payloads: &[payload],
             annotations: &self.annotations,
+            arrows: tail.as_slice(),
         };
         Ok(self.tracks.format.instant(&point)?)
     }
@@ -122,7 +152,8 @@ impl<'a, F: TimelineFormat> Timeline<'a, F> {
         ];
         let (track, label) = (self.tracks.thread(gap.thread)?, self.labels.gap());
         let category = Category::Lost;
-        let mut point = Point { track, time_ns, label, category, payloads: &[], annotations };
+        let mut point =
+            Point { track, time_ns, label, category, payloads: &[], annotations, arrows: &[] };
         if since_ns.is_none() {
             return Ok(self.tracks.format.instant(&point)?);
         }
@@ -153,7 +184,7 @@ impl<'a, F: TimelineFormat> Timeline<'a, F> {
             (self.tracks.thread(thread)?, placement)
         };
         self.write_slice(
-            span,
+            (thread.process, span),
             kind,
             (track, placement),
             [begin_ns, end_ns].map(|ns| view.shared(ns)),
@@ -175,7 +206,7 @@ impl<'a, F: TimelineFormat> Timeline<'a, F> {
         self.annotations.push(("rte_kept", Value::Bool(true)));
         let track = self.tracks.lane(thread, lanes, name, range)?;
         self.write_slice(
-            span,
+            (thread.process, span),
             category,
             (track, Placement::Lane),
             [begin_ns, end_ns].map(|ns| view.shared(ns)),
@@ -185,15 +216,24 @@ impl<'a, F: TimelineFormat> Timeline<'a, F> {
     #[inline]
     fn write_slice(
         &mut self,
-        span: &Span,
+        (process, span): (usize, &Span),
         category: Category,
         (track, placement): (Track, Placement),
         [time_ns, end_ns]: [u64; 2],
     ) -> Result {
         let label = self.labels.of(&span.event, span.outcome);
-        let (payloads, annotations) = (span.fields(), &self.annotations);
-        let begin = Point { track, time_ns, label, category, payloads, annotations };
+        self.arrows.ends_of((process, span), category, time_ns, &mut self.arrow_ends);
+        let (payloads, annotations, arrows) = (span.fields(), &self.annotations, &self.arrow_ends);
+        let begin = Point { track, time_ns, label, category, payloads, annotations, arrows };
         Ok(self.tracks.format.slice(&begin, end_ns, placement)?)
+    }
+
+    #[inline]
+    fn note_fields(&mut self, process: usize, open: &Span) {
+        self.arrows.opened(process, open, || {
+            let view = self.window.view_of(process);
+            view.contains(open.begin_ns).then(|| view.shared(open.begin_ns))
+        });
     }
 
     #[inline]
@@ -228,17 +268,31 @@ impl<F: TimelineFormat> SpanSink<Failure> for Timeline<'_, F> {
     const APPLIES_WINDOW: bool = true;
 
     #[inline]
-    fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result {
+    fn item(&mut self, item: &Item<'_>, around: &[Span]) -> Result {
         let view = self.window.view(item)?;
         match item {
             Item::Record(record) => {
                 *self.last_ns.get_or_insert_with(record.thread().ring, || 0) = record.time_ns();
-                self.event(record, view)
+                self.event(record, around, view)
             }
             Item::Gap(gap) => self.gap(gap, view),
             Item::Sync(sync) => Ok(self.tracks.rename(sync.thread)?),
             _ => Ok(()),
         }
+    }
+
+    #[inline]
+    fn begin(&mut self, record: &Record<'_>, thread: &Rc<Thread>, span: &Span, _: &[Span]) {
+        if record.kind() == RecordKind::Begin {
+            if span.is_async() {
+                self.arrows.first_poll((thread.process, span.id));
+            }
+            self.note_fields(thread.process, span);
+        }
+    }
+
+    fn late_fields(&mut self, record: &Record<'_>, span: &Span) {
+        self.note_fields(record.thread().process, span);
     }
 
     fn poll(&mut self, thread: &Rc<Thread>, poll: &Span, around: &[Span]) -> Result {

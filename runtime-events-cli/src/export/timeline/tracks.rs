@@ -85,6 +85,15 @@ impl<F: TimelineFormat> Tracks<F> {
         }
     }
 
+    /// The track of the thread `tid` in the process of `thread`. It may have recorded nothing yet.
+    pub fn other_thread(&mut self, thread: &Thread, tid: u32) -> io::Result<Track> {
+        let known = self.processes.get(thread.process).and_then(|known| known.threads.get(&tid));
+        match known {
+            Some(&(track, _)) => Ok(track),
+            None => self.declare_thread(&Thread { tid, name: String::new(), ..thread.clone() }),
+        }
+    }
+
     /// Declares a known thread again if its name has changed.
     pub fn rename(&mut self, thread: &Thread) -> io::Result<()> {
         let known = self.processes.get_mut(thread.process);
@@ -188,6 +197,8 @@ impl<F: TimelineFormat> Tracks<F> {
                 new.insert((track, thread.name.clone())).0
             }
         };
+        // It has no name yet if it was declared as the waker of another thread's task.
+        self.rename(thread)?;
         let owner = ((thread.process, thread.tid), track);
         *self.owners.get_or_insert_with(thread.ring, || owner) = owner;
         Ok(track)

@@ -1,5 +1,27 @@
 //! `rte export`, checked against `rte dump` and `rte stats` on the same input.
 
+/// Runs each case on the Chrome JSON directly, and on both formats through Perfetto.
+macro_rules! in_every_viewer {
+    ($($case:ident),* $(,)?) => {$(
+        mod $case {
+            use super::Viewer;
+
+            #[test]
+            fn as_json() {
+                super::$case(Viewer::Plain);
+            }
+
+            #[test]
+            #[ignore = "needs Perfetto's trace processor"]
+            fn in_perfetto() {
+                super::$case(Viewer::Perfetto("pftrace"));
+                super::$case(Viewer::Perfetto("json"));
+            }
+        }
+    )*};
+}
+
+mod arrows;
 mod flame;
 mod foreign;
 mod parquet;

@@ -8,26 +8,6 @@ use super::{HOUR_NS, dump, from_another_host, recording_with_a_gap, times};
 use crate::ocaml::compiler;
 use crate::support::{OcamlFixture, Sandbox, number};
 
-macro_rules! in_every_viewer {
-    ($($case:ident),* $(,)?) => {$(
-        mod $case {
-            use super::Viewer;
-
-            #[test]
-            fn as_json() {
-                super::$case(Viewer::Plain);
-            }
-
-            #[test]
-            #[ignore = "needs Perfetto's trace processor"]
-            fn in_perfetto() {
-                super::$case(Viewer::Perfetto("pftrace"));
-                super::$case(Viewer::Perfetto("json"));
-            }
-        }
-    )*};
-}
-
 in_every_viewer!(
     normal_run,
     wrapped_run,

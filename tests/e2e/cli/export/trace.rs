@@ -34,6 +34,8 @@ pub struct Trace {
     pub slices: Vec<Slice>,
     /// Each value with its counter's name.
     pub counters: Vec<(String, f64)>,
+    /// Each arrow's two slices, as in `event span.link on main -> async job`.
+    pub arrows: Vec<String>,
 }
 
 impl Viewer {
@@ -138,13 +140,30 @@ fn read_json(path: &str) -> Trace {
         slices.push(Slice { category, name, begin_ns, duration_ns, thread, process, args });
     }
     let counter = |event: &Value| (text(&event["name"]), event["args"]["value"].as_f64().unwrap());
-    Trace { slices, counters: of_phase("C").map(counter).collect() }
+    let describe = |event: &Value| {
+        let thread = (event["ph"] != "b").then(|| declared("thread_name", "tid", event));
+        let on_thread = thread.map_or(String::new(), |name| format!(" on {name}"));
+        format!("{} {}{on_thread}", text(&event["cat"]), text(&event["name"]))
+    };
+    let arrow = |head: &Value| {
+        let is_tail =
+            |event: &&Value| event["flow_out"] == true && event["bind_id"] == head["bind_id"];
+        let tail = of_phase("Xb").find(is_tail).expect("every head has a tail");
+        format!("{} -> {}", describe(tail), describe(head))
+    };
+    let arrows = of_phase("Xb").filter(|event| event["flow_in"] == true).map(arrow).collect();
+    Trace { slices, counters: of_phase("C").map(counter).collect(), arrows }
 }
 
-/// Selects import problems, counters and slices, one JSON object per row.
+/// Selects import problems, arrows, counters and slices, one JSON object per row.
 const QUERY: &str = "
+    with described as (
+      select slice.id, category || ' ' || slice.name || coalesce(' on ' || thread.name, '') as text
+      from slice left join thread_track on track_id = thread_track.id left join thread using (utid))
     select json_object('problem', name) from stats
-      where value > 0 and (severity != 'info' or name like '%error%')
+      where value > 0 and (severity != 'info' or name like '%error%' or name like 'flow%')
+    union all select json_object('arrow', tail.text || ' -> ' || head.text)
+      from flow join described tail on tail.id = slice_out join described head on head.id = slice_in
     union all select json_object('counter', name, 'value', value)
       from counter join process_counter_track on track_id = process_counter_track.id
     union all select * from (
@@ -161,11 +180,15 @@ const QUERY: &str = "
 fn read_in_perfetto(path: &str) -> Trace {
     let mut query = Command::new(repository(".ci/perfetto-query"));
     let run = Run::of(query.args([path, QUERY]));
-    let mut trace = Trace { slices: Vec::new(), counters: Vec::new() };
+    let mut trace = Trace { slices: Vec::new(), counters: Vec::new(), arrows: Vec::new() };
     for line in run.text().lines().skip_while(|line| !line.starts_with("\"{")) {
         let unquoted = line[1..line.len() - 1].replace("\"\"", "\"");
         let row: Value = serde_json::from_str(&unquoted).unwrap();
         assert!(row["problem"].is_null(), "the trace processor reports {row}");
+        if let Some(arrow) = row["arrow"].as_str() {
+            trace.arrows.push(arrow.into());
+            continue;
+        }
         if let Some(name) = row["counter"].as_str() {
             let name = name.trim_end_matches(" value");
             trace.counters.push((name.into(), row["value"].as_f64().unwrap()));

@@ -1,5 +1,7 @@
 //! Eio's fibers as async spans, from ring files with exact times. These tests need no OCaml.
 
+use std::collections::HashSet;
+
 use runtime_events::{Cursor, Value as Fields};
 use runtime_events_analysis::{Outcome, SpanInstance, spans};
 use serde_json::{Value, json};
@@ -267,4 +269,39 @@ fn the_oldest_fibers_are_kept_when_too_many_never_end() {
     let run = sandbox.rte(&["stats", "--json", &file.save(&sandbox)]);
     assert_eq!(named(&run.json()["spans"], "oldest")["total_ns"], 9 * MS);
     assert!(run.stderr.contains("spans were open at once"), "{run:#?}");
+}
+
+#[test]
+fn records_in_any_order_give_each_instance_once_and_break_no_command() {
+    let (sandbox, mut file, mut seed) = (Sandbox::new(), EioFile::default(), 1_u64);
+    let mut below = |limit: u64| {
+        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        (seed >> 33) % limit
+    };
+    for step in 0..8000 {
+        let (id, other) = (below(8) as i64, below(8) as i64);
+        file.at(below(2) as usize, step / 4 + below(3));
+        match below(16) {
+            _ if step == 4000 => file.gap(),
+            0 => file.fork(id, other),
+            1 | 2 => file.run(id),
+            3 => file.exit(id),
+            4 | 5 => file.enter(["a", "b"][id as usize % 2]),
+            6 => file.leave(),
+            7 => file.suspend("Mutex.lock"),
+            8 => file.with_id("eio.create_cc", id, [other as u8]),
+            9 => file.unit("eio.exit_cc"),
+            10 | 11 => file.with_id("eio.name", id, ["a", "c"][other as usize % 2]),
+            12 => file.sleep(step / 4 + 1),
+            13 => file.int("eio.domain_spawn", id),
+            _ => file.int(["eio.get", "eio.try_get", "eio.put"][other as usize % 3], id),
+        };
+    }
+    let all = instances(&file);
+    let ids = HashSet::<_>::from_iter(all.iter().map(|span| span.id));
+    assert!(all.len() > 1000 && ids.len() == all.len(), "{} of {}", ids.len(), all.len());
+    let file = file.save(&sandbox);
+    for command in [&["stats"][..], &["stack"], &["explain"], &["export", "-o", "t.pftrace"]] {
+        sandbox.rte(&[command, &[&file]].concat()).text();
+    }
 }

@@ -166,7 +166,7 @@ impl Schemas {
         out: &mut DerivedRecord,
     ) -> Option<Arc<Event>> {
         let (name, time_ns) = (record.name(), record.time_ns());
-        let (numbers, text): (&[(&str, i64)], Option<(&str, &str)>) = match message {
+        let (numbers, text): (&[_], Option<(&str, &str)>) = match message {
             Message::CreateFiber { id, context } => (&[("id", *id), ("context", *context)], None),
             Message::CreateContext { id, kind } | Message::CreateObject { id, kind } => {
                 (&[("id", *id)], Some(("type", kind)))

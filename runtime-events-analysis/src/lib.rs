@@ -17,7 +17,8 @@
 //! # Ok::<(), runtime_events::Error>(())
 //! ```
 //!
-//! With the feature `recordings`, `Cursor::open` also reads `.rte` recordings.
+//! With the feature `recordings`, `Cursor::open` also reads `.rte` recordings. With `symbols`,
+//! reports name the native frames that a program records with the feature `stacks`.
 
 mod coverage;
 mod cpu;

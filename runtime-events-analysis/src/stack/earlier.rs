@@ -31,6 +31,7 @@ pub(super) fn running_at(time_ns: u64, latest: Status) -> Status {
         exit_status,
         end_ns,
         observed_ns: time_ns,
+        lock_slots: Default::default(),
         ..latest
     }
 }

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::report::{AsyncGroup, SuspendedSpan};
+use runtime_events::tools::Stack;
+
+use super::report::{AsyncGroup, RunningChild, SuspendedSpan};
 use crate::collections::DenseMap;
 
 /// Of a longer path, the middle is left out.
@@ -70,4 +72,30 @@ pub(super) fn group(
     };
     groups.sort_by(|a, b| strangeness(b).total_cmp(&strangeness(a)));
     groups
+}
+
+/// Lists each of the `polled` spans under its parent, if that is among the `suspended` ones.
+pub(super) fn add_running_children(
+    suspended: &mut [SuspendedSpan],
+    polled: &[SuspendedSpan],
+    stacks: &[Stack],
+) {
+    let parents: HashMap<_, _> =
+        polled.iter().filter_map(|open| Some((open.span.instance?, open.parent?))).collect();
+    let mut children = HashMap::<u64, Vec<RunningChild>>::new();
+    for stack in stacks {
+        for frame in &stack.frames {
+            let Some((&instance, &parent)) =
+                frame.instance.and_then(|id| parents.get_key_value(&id))
+            else {
+                continue;
+            };
+            let (name, tid) = (frame.event.name().into(), stack.thread.tid);
+            children.entry(parent).or_default().push(RunningChild { name, instance, tid });
+        }
+    }
+    for open in suspended {
+        let children = open.span.instance.and_then(|instance| children.remove(&instance));
+        open.running_children = children.unwrap_or_default();
+    }
 }

@@ -2,6 +2,8 @@
 
 mod earlier;
 mod groups;
+mod last_wake;
+mod lock_cycles;
 mod report;
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
@@ -12,9 +14,11 @@ use runtime_events::tools::{Event, Frame, HistoryAreas, Item, OpenAsync, Reader,
 use runtime_events::{Error, OwnedRecord, Record, RecordKind, Value};
 
 use self::earlier::{EarlierStacks, running_at, was_open};
+use self::last_wake::LastWakes;
+use self::lock_cycles::{Evidence, Handovers};
 pub use self::report::{
-    AsyncGroup, LastRecord, OpenSpan, ProcessStacks, ProcessState, Report, SuspendedSpan,
-    ThreadStack, Untracked,
+    AsyncGroup, Doubt, LastRecord, LastWake, LockCycle, LockWait, OpenSpan, ProcessStacks,
+    ProcessState, Report, RunningChild, SuspendedSpan, ThreadStack, Untracked,
 };
 use crate::aggregate::Sums;
 use crate::collections::ByKey;
@@ -40,6 +44,7 @@ pub struct Stacks {
     polls: SpanData<Polls>,
     /// The async spans whose begin was read or kept.
     begun: SpanData<Begun>,
+    wakes: LastWakes,
     windows: ProcessWindows,
     report: Report,
 }
@@ -76,6 +81,7 @@ struct ProcessNotes {
     /// The time of the last record before the window.
     before_window_ns: Option<u64>,
     earlier: EarlierStacks,
+    handovers: Handovers,
     /// Whether the process wrote a record after the window.
     has_later_records: bool,
 }
@@ -170,6 +176,10 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
             return Ok(());
         }
         *self.last_record_ns.get_or_insert_with(thread.ring, || 0) = time_ns;
+        self.wakes.record(record, around);
+        if Handovers::is_one(record) {
+            self.notes(thread).handovers.add(record);
+        }
         if end_ns < u64::MAX {
             self.notes(thread).earlier.record(record);
         }
@@ -234,6 +244,7 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
             let is_noted = span.partial && noted_poll_ns.is_some();
             let thread = last.as_ref().filter(|_| later > 0).map_or(thread, |last| &last.1);
             let instance = span.async_info.map(|info| info.instance);
+            self.wakes.keep(thread.process, span);
             self.notes(thread).async_spans.push(SuspendedSpan {
                 span: open_span(&span.event, instance, span.begin_ns, span.fields()),
                 parent: span.parent.and_then(SpanId::instance),
@@ -245,6 +256,8 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
                 kept_open_by: span.kept_open_by.as_ref().map(|child| child.name().into()),
                 partial: span.partial && !is_noted,
                 kept: is_noted && last.is_none(),
+                last_wake: None,
+                running_children: Vec::new(),
                 lacks_begin,
             });
             return Ok(());
@@ -264,6 +277,7 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
         let untracked =
             untracked.into_iter().map(|((name, _), count)| Untracked { name: name.into(), count });
         let mut notes = self.processes.remove(process).unwrap_or_default();
+        let before_stacks = reader.processes()[process].status();
         let mut stacks = reader.stacks(process)?;
         let mut typical = HashMap::<String, Sums>::new();
         if !notes.async_spans.is_empty() {
@@ -277,6 +291,7 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
             && reader
                 .history(process, HistoryAreas::OPEN_SPANS)?
                 .is_some_and(|history| !history.areas.open_spans);
+        self.wakes.add_to(&mut notes.async_spans, process, reader.processes()[process].info());
         let (window_end_ns, process) = (self.windows.end_ns(process), &reader.processes()[process]);
         let (info, mut status) = (process.info(), process.status());
         let is_earlier = notes.has_later_records || status.last_alive_ns() > Some(window_end_ns);
@@ -315,9 +330,10 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
         let polled: HashSet<_> = frames.map(|frame| frame.instance).collect();
         let is_polled = |open: &SuspendedSpan| polled.contains(&open.span.instance);
         let async_groups = groups::group(&notes.async_spans, is_polled, &typical);
-        let polled = notes.async_spans.extract_if(.., |open| is_polled(open));
+        let polled = Vec::from_iter(notes.async_spans.extract_if(.., |open| is_polled(open)));
+        groups::add_running_children(&mut notes.async_spans, &polled, &stacks);
         let mut polled: HashMap<_, _> =
-            polled.map(|open| (open.span.instance, open.span.fields)).collect();
+            polled.into_iter().map(|open| (open.span.instance, open.span.fields)).collect();
         let threads = stacks.into_iter().zip(last_records_ns).map(|(stack, last_record_ns)| {
             let Thread { ring, tid, name: thread, .. } = stack.thread;
             let spans = stack.frames.iter().map(|Frame { event, instance, begin_ns }| {
@@ -333,7 +349,11 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
             });
             ThreadStack { tid, thread, depth: stack.depth, last_record_ns, spans: spans.collect() }
         });
-        let threads = threads.collect();
+        let threads = Vec::from_iter(threads);
+        let then = if is_earlier { &status } else { &before_stacks };
+        let then_ns = if then.alive { then.observed_ns } else { time_ns };
+        let locks = Evidence { status: then, time_ns: then_ns, handovers: &notes.handovers };
+        let lock_cycles = locks.cycles(&threads);
         if status.alive && !is_earlier && self.last_records.is_none() {
             notes.last_records.clear();
         }
@@ -344,6 +364,7 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
             state: ProcessState::of(&status),
             exit_status: status.exit_status,
             time_ns,
+            lock_cycles,
             threads,
             async_spans: notes.async_spans,
             async_groups,

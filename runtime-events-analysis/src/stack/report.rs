@@ -36,6 +36,8 @@ pub struct ProcessStacks {
     pub exit_status: Option<i32>,
     /// The time up to which ages are measured, on the monotonic clock.
     pub time_ns: u64,
+    /// The threads that wait for each other's locks.
+    pub lock_cycles: Vec<LockCycle>,
     /// Each thread that has a ring.
     pub threads: Vec<ThreadStack>,
     /// The async spans that are between polls, oldest first.
@@ -108,6 +110,70 @@ impl ProcessState {
     }
 }
 
+/// Threads that each wait for a lock that the next one took last.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct LockCycle {
+    /// Whether this is known to be a deadlock: there are no `doubts`.
+    pub certain: bool,
+    /// Why it may be none.
+    pub doubts: Vec<Doubt>,
+    /// The last of these waits for the first.
+    pub threads: Vec<LockWait>,
+}
+
+/// Why a lock's last taker may not be holding it. Unlocking is not recorded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Doubt {
+    /// Another thread has used the mutex, and a `Condvar` may have given it back to that one.
+    Condvar,
+    /// The last taker was a reader, and another reader may be the one that remains.
+    Readers,
+    /// The last taker is known only from records, and a later one's may be missing.
+    Handover,
+    /// The process ended, and no record shows that the waits lasted.
+    Brief,
+}
+
+impl fmt::Display for Doubt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Condvar => "if a Mutex here is used with a Condvar, another thread may hold it",
+            Self::Readers => "the last reader may have left, while another still holds the RwLock",
+            Self::Handover => "the holders are known only from records, which may be incomplete",
+            Self::Brief => "no later record shows that the waits lasted",
+        })
+    }
+}
+
+/// One thread of a [`LockCycle`].
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct LockWait {
+    /// The thread's id.
+    pub tid: u32,
+    /// The thread's name.
+    pub thread: String,
+    /// The names of the spans in which it waits, outermost first.
+    pub spans: Vec<String>,
+    /// When it began to wait.
+    pub begin_ns: u64,
+    /// The time since then.
+    pub waited_ns: u64,
+    /// `lock` for a `Mutex`, and `read` or `write` for an `RwLock`.
+    pub access: String,
+    /// The file in which the lock was created.
+    pub file: String,
+    /// The line on which the lock was created.
+    pub line: u32,
+    /// The lock's address.
+    pub lock: u64,
+    /// The id of the thread that took the lock last.
+    pub holder: u32,
+}
+
 /// The open spans of one thread.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -175,10 +241,44 @@ pub struct SuspendedSpan {
     /// Whether only the history has it: the rings have lost all of its polls.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub kept: bool,
-    /// Whether its begin is among those, so that its age is only a lower bound.
+    /// For a task, the last wake of which the rings have a record.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_wake: Option<LastWake>,
+    /// Those of its children that are being polled, and so are on a thread's stack.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub running_children: Vec<RunningChild>,
+    /// Whether its begin was lost, so that its age is only a lower bound.
     #[doc(hidden)]
     #[serde(skip)]
     pub lacks_begin: bool,
+}
+
+/// The wake that ended a wait of 5 ms or more. Shorter waits leave no record.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct LastWake {
+    /// When the task was woken.
+    pub time_ns: u64,
+    /// How long it had waited.
+    pub waited_ns: u64,
+    /// The id of the thread that woke it.
+    pub tid: u32,
+    /// What it had waited for, such as `mutex` or `timer`, if native frames show that.
+    pub kind: Option<String>,
+    /// Who or what woke it, in words.
+    pub by: String,
+}
+
+/// An async span that is being polled while its parent is not, as a spawned task may be.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct RunningChild {
+    /// The span's name.
+    pub name: String,
+    /// Its [`Record::instance`].
+    pub instance: u64,
+    /// The id of the thread that is polling it.
+    pub tid: u32,
 }
 
 /// The suspended async spans that have the same name and the same parents' names.

@@ -44,7 +44,7 @@ impl fmt::Display for Unnamed {
             ),
             Cause::NoPath => out.write_str(
                 "the process could not record its binary's path; run it with /proc mounted, from \
-                 a path of under 720 bytes",
+                 a path of under 464 bytes",
             ),
             Cause::NotFound { path, reason, copy } => {
                 write!(out, "the binary {path:?} {reason}; copy the build that ran to {copy:?}")

@@ -15,6 +15,7 @@ pub use crate::format::history::key::{self as route, KeyKind};
 pub use crate::format::history::parts::{Blame, Calls, Cause, Culprit};
 pub use crate::format::history::totals::{BUCKETS, bucket_middle_ns, bucket_of};
 pub use crate::format::history::wake::{Hop, LONG_WAIT_NS, WakerState, second_decided};
+pub use crate::format::lock_slots::LastTaker;
 pub use crate::format::ocaml_ids::Numbering;
 pub use crate::format::record::LATE_FIELDS;
 #[cfg(feature = "recordings")]

@@ -114,7 +114,9 @@ pub(crate) mod word {
     pub(crate) const BUILD_ID_BYTES: usize = 417;
     pub(crate) const BUILD_ID: Range<usize> = 418..422;
     /// NUL-padded. Empty if the path is unknown, or too long.
-    pub(crate) const BINARY_PATH: Range<usize> = 422..512;
+    pub(crate) const BINARY_PATH: Range<usize> = 422..480;
+    /// See [`lock_slots`](crate::format::lock_slots).
+    pub(crate) const LOCK_SLOTS: Range<usize> = 480..480 + crate::format::lock_slots::LOCK_SLOTS;
 }
 
 /// How a process ended, as it recorded in its header.

@@ -4,6 +4,7 @@ pub(crate) mod catalog;
 pub(crate) mod file;
 #[allow(missing_docs, reason = "some items are exported, through the hidden module `tools`")]
 pub(crate) mod history;
+pub(crate) mod lock_slots;
 pub(crate) mod ocaml_ids;
 pub(crate) mod record;
 pub(crate) mod recording;

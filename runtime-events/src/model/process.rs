@@ -7,6 +7,7 @@ use crate::format::WORD_BYTES;
 use crate::format::catalog::EventKind;
 pub use crate::format::file::Ending;
 use crate::format::file::{MAX_BUILD_ID_BYTES, word};
+use crate::format::lock_slots::{LOCK_SLOTS, LastTaker, is_for_lock};
 use crate::format::ocaml_ids::Numbering;
 use crate::payload::Schema;
 use crate::sys::inspect::path_from_bytes;
@@ -150,9 +151,18 @@ pub struct Status {
     pub events_refused: u64,
     /// Rings that could not grow to their full size.
     pub rings_cut_short: u64,
+    /// See [`Status::last_taker`]. Zeros if they are not known for this time.
+    pub lock_slots: [u64; LOCK_SLOTS],
 }
 
 impl Status {
+    /// Who took the lock at this address last. Known only while a thread waits for it.
+    pub fn last_taker(&self, lock: u64) -> Option<LastTaker> {
+        let mut slots = self.lock_slots.into_iter().filter(|&slot| is_for_lock(slot, lock));
+        let first = slots.next()?;
+        slots.all(|slot| slot == first).then(|| LastTaker::of_slot(first))
+    }
+
     /// The last time at which the process is known to have run. `None` if it recorded no end.
     pub fn last_alive_ns(&self) -> Option<u64> {
         if self.alive { Some(self.observed_ns) } else { self.end_ns }

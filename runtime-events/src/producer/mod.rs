@@ -26,6 +26,8 @@ pub use site::declaration::{Name, Site};
 pub use site::summary::DocSummary;
 #[cfg(feature = "tower")]
 pub(crate) use writer::current::FORKED_NS;
+#[cfg(feature = "sync")]
+pub(crate) use writer::current::lock_slots;
 pub use writer::events::custom;
 #[cfg(feature = "tracing")]
 pub(crate) use writer::shared_span::{Closing, SharedPoll, SharedSpan};

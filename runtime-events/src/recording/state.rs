@@ -77,6 +77,8 @@ pub(crate) fn write(state: &ProcessState, snapshot: &Snapshot) -> BodyWriter {
             out.numbers([event, frame.instance.unwrap_or(0), frame.begin_ns]);
         });
     });
+    let slots = Vec::from_iter(status.lock_slots.into_iter().filter(|&slot| slot != 0));
+    out.list(&slots, |out, &slot| out.number(slot));
 
     let mut body = BodyWriter::default();
     definitions.write(&mut body);
@@ -96,6 +98,7 @@ fn read_status(input: &mut BodyReader<'_>) -> Option<(Status, Loss)> {
         threads_without_ring: input.number()?,
         events_refused: input.number()?,
         rings_cut_short: input.number()?,
+        lock_slots: Default::default(),
     };
     let dropped = Loss {
         dropped_reentrant: input.number()?,
@@ -114,7 +117,7 @@ pub(crate) fn read(
     (process, info): (usize, &Arc<ProcessInfo>),
     allowance: &mut Allowance,
 ) -> Option<(Snapshot, Loss)> {
-    let (status, dropped) = read_status(&mut input)?;
+    let (mut status, dropped) = read_status(&mut input)?;
     input.list(|_| Some(()))?;
     let stacks = input.list(|input| {
         let (ring, tid, name) = (input.number_as()?, input.number_as()?, input.text()?);
@@ -129,6 +132,9 @@ pub(crate) fn read(
         allowance.charge(ENTRY_BYTES + size_of_val(&frames[..]))?;
         Some(Stack { thread, depth, frames })
     })?;
+    // Earlier releases wrote no more than that.
+    let slots = input.list(BodyReader::number).unwrap_or_default();
+    status.lock_slots.iter_mut().zip(slots).for_each(|(place, slot)| *place = slot);
     Some((Snapshot { status, stacks }, dropped))
 }
 

@@ -22,6 +22,7 @@ mod requests;
 mod saving;
 mod scale;
 mod stack;
+mod stuck;
 mod tracing;
 mod verdicts;
 
@@ -44,6 +45,7 @@ const MODULES: &[&[Scenario]] = &[
     requests::SCENARIOS,
     scale::SCENARIOS,
     stack::SCENARIOS,
+    stuck::SCENARIOS,
     tracing::SCENARIOS,
     verdicts::SCENARIOS,
 ];

@@ -1,5 +1,6 @@
 //! `rte stack`
 
+mod lock_cycles;
 mod render;
 mod waiting;
 

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use runtime_events::tools::{Ending, Runtime};
 use runtime_events_analysis::stack::{LastRecord, ProcessStacks, ThreadStack};
 
+use super::lock_cycles::write_cycle;
 use super::waiting::{thread_title, write_span, write_waiting};
 use crate::term::units::{counted, duration, utc};
 use crate::term::{Escaped, Output, process_title, records, style};
@@ -19,6 +20,7 @@ pub fn write(out: &mut Output, reports: &[ProcessStacks]) -> io::Result<()> {
         if let Some(panic) = &report.panic {
             write_panic(out, report, panic)?;
         }
+        report.lock_cycles.iter().try_for_each(|cycle| write_cycle(out, cycle))?;
         report.threads.iter().try_for_each(|stack| write_thread(out, report, stack))?;
         write_waiting(out, report)?;
         if !report.last_records.is_empty() {

@@ -47,6 +47,9 @@ pub fn write_waiting(out: &mut Output, report: &ProcessStacks) -> io::Result<()>
                 // A parent of several of these is printed once, above the first.
                 let is_new = printed.insert(open.span.instance);
                 write_suspended(out, open, depth, is_new)?;
+                if is_new {
+                    write_relations(out, report, open, depth)?;
+                }
             }
         }
         if let left_out @ 1.. = group.count - shown.len() as u64 {
@@ -99,6 +102,38 @@ fn write_suspended(
         notes += &format!("; may have ended, and be kept open by `{child}`");
     }
     writeln!(out, "  {}", out.paint(style::FAINT, Escaped(notes)))
+}
+
+/// What last woke the span, and its relatives that are not listed here because they are running.
+fn write_relations(
+    out: &mut Output,
+    report: &ProcessStacks,
+    open: &SuspendedSpan,
+    depth: usize,
+) -> io::Result<()> {
+    let wake = open.last_wake.iter().map(|wake| {
+        let ago = duration(report.time_ns.saturating_sub(wake.time_ns));
+        let waited = duration(wake.waited_ns);
+        format!("last recorded wake: {ago} earlier, after a wait of {waited}, by {}", wake.by)
+    });
+    let children = open.running_children.iter().take(MAX_WHOLE_GROUP as usize).map(|child| {
+        let stack = report.threads.iter().find(|stack| stack.tid == child.tid);
+        let thread = thread_title(child.tid, stack.map_or("", |stack| &stack.thread));
+        format!("its child {} #{} is running in {thread}", child.name, child.instance)
+    });
+    let more = (open.running_children.len() as u64).saturating_sub(MAX_WHOLE_GROUP);
+    let more = (more > 0).then(|| format!("and {} more; --json lists them", count(more)));
+    let parent = open.parent.filter(|_| depth == 0).and_then(|instance| {
+        report.threads.iter().find_map(|stack| {
+            let parent = stack.spans.iter().find(|span| span.instance == Some(instance))?;
+            let thread = thread_title(stack.tid, &stack.thread);
+            Some(format!("its parent {} #{instance} is running in {thread}", parent.name))
+        })
+    });
+    wake.chain(parent).chain(children).chain(more).try_for_each(|text| {
+        let text = out.paint(style::FAINT, Escaped(text));
+        writeln!(out, "{:>10}  {}{text}", "", "  ".repeat(depth + 1))
+    })
 }
 
 pub fn write_span(

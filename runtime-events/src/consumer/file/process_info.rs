@@ -100,6 +100,7 @@ impl RingFile {
             threads_without_ring: self.field(word::THREADS_WITHOUT_RING),
             events_refused: self.field(word::EVENTS_REFUSED),
             rings_cut_short: self.field(word::RINGS_CUT_SHORT),
+            lock_slots: std::array::from_fn(|slot| self.field(word::LOCK_SLOTS.start + slot)),
         };
         let rings = if self.is_ocaml() && !alive { self.readable_rings() } else { 0 };
         let end_ns = (0..rings).find_map(|ring| ring_stop_ns(self.ring(ring)));

@@ -61,6 +61,12 @@ pub(crate) fn is_from_parent(begin_ns: u64) -> bool {
     begin_ns <= FORKED_NS.load(Relaxed)
 }
 
+/// The header's slots for threads that wait for a lock. Empty if nothing is being recorded.
+#[cfg(feature = "sync")]
+pub(crate) fn lock_slots() -> &'static [AtomicU64] {
+    recorder().map_or(&[], |recorder| &recorder.header()[word::LOCK_SLOTS])
+}
+
 /// Adds to one of the counters in the file's header.
 pub(crate) fn count(counter: usize, amount: u64) {
     match recorder() {

@@ -55,6 +55,7 @@ impl Cut {
             exit_status: None,
             end_ns: None,
             observed_ns: last_alive_ns.min(self.time_ns),
+            lock_slots: Default::default(),
             ..*status
         };
         // The rings may have lost every record from before the cut.

@@ -5,10 +5,12 @@
 use std::panic::Location;
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::sync::{LockResult, TryLockError, TryLockResult};
 
+use super::slots::{self, Slot};
 use super::{Access, Handover, Wait};
+use crate::format::lock_slots::LastTaker;
 use crate::producer::{IS_COMPILED_IN, note_lock_holder, now_ns, thread_id};
 
 /// Set in `holder` if the thread took a read lock.
@@ -18,6 +20,8 @@ pub(super) struct Contention {
     created_at: &'static Location<'static>,
     /// The id of the thread that took the lock last, or 0.
     holder: AtomicU32,
+    /// Whether a thread other than `holder` has ever taken the lock.
+    had_others: AtomicBool,
     waiters: AtomicU32,
     /// Since when `holder` has kept others waiting.
     held_since_ns: AtomicU64,
@@ -32,6 +36,7 @@ impl Contention {
         Self {
             created_at,
             holder: AtomicU32::new(0),
+            had_others: AtomicBool::new(false),
             waiters: AtomicU32::new(0),
             held_since_ns: AtomicU64::new(0),
             long_hold: [const { AtomicU64::new(0) }; 3],
@@ -82,7 +87,9 @@ impl Contention {
             shared: holder & SHARED != 0,
         };
         let span = wait.enter();
+        let slot = Slot::claim(self.address(), || self.last_taker());
         let guard = block();
+        drop(slot);
         self.name_longest_holder(begin_ns);
         drop(span);
         self.waiters.fetch_sub(1, Relaxed);
@@ -93,9 +100,17 @@ impl Contention {
     #[inline(always)]
     fn note_holder(&self, access: Access) {
         let holder = thread_id() | if access == Access::Read { SHARED } else { 0 };
-        let previous = self.holder.load(Relaxed);
+        let mut previous = self.holder.load(Relaxed);
         if previous != holder {
-            self.holder.store(holder, Relaxed);
+            if access == Access::Read && previous == 0 {
+                // Two readers may both be the first, and one must notice the other.
+                previous = self.holder.swap(holder, Relaxed);
+            } else {
+                self.holder.store(holder, Relaxed);
+            }
+            if previous != 0 && (previous ^ holder) & !SHARED != 0 {
+                self.had_others.store(true, Relaxed);
+            }
             if self.waiters.load(Relaxed) != 0 {
                 self.record_handover(previous & !SHARED);
             }
@@ -133,7 +148,13 @@ impl Contention {
             let words = self.long_hold.iter().zip([previous.into(), begin_ns, now_ns]);
             words.for_each(|(word, value)| word.store(value, Relaxed));
         }
+        slots::update(self.address(), self.last_taker());
         Handover(self.address()).emit();
+    }
+
+    fn last_taker(&self) -> LastTaker {
+        let (holder, had_others) = (self.holder.load(Relaxed), self.had_others.load(Relaxed));
+        LastTaker { tid: holder & !SHARED, is_shared: holder & SHARED != 0, had_others }
     }
 
     fn address(&self) -> u64 {

@@ -13,6 +13,7 @@
 
 mod contention;
 mod locks;
+mod slots;
 
 pub use events::{Access, Handover, Tag, Wait};
 pub use locks::{Mutex, RwLock};

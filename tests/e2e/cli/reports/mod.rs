@@ -9,6 +9,7 @@ mod library;
 mod misleading;
 mod stack;
 mod stats;
+mod stuck;
 mod top;
 #[cfg(target_os = "linux")]
 mod top_screen;

@@ -1,0 +1,50 @@
+//! Prints the threads that wait for each other's locks.
+
+use std::io::{self, Write};
+
+use runtime_events_analysis::stack::{LockCycle, LockWait};
+
+use super::waiting::thread_title;
+use crate::term::units::{counted, duration};
+use crate::term::{Escaped, Output, style};
+
+pub fn write_cycle(out: &mut Output, cycle: &LockCycle) -> io::Result<()> {
+    let what = match (cycle.threads.len() as u64, cycle.certain) {
+        (1, true) => "deadlock: a thread waits for a lock that it holds".into(),
+        (1, false) => "possible deadlock: a thread waits for a lock that it took last".into(),
+        (count, true) => {
+            format!("deadlock: {} wait for each other's locks", counted(count, "thread"))
+        }
+        (count, false) => {
+            let threads = counted(count, "thread");
+            format!("possible deadlock: {threads} each wait for a lock that the next took last")
+        }
+    };
+    writeln!(out, "\n{}", out.paint(style::BAD, what))?;
+    for (wait, holder) in cycle.threads.iter().zip(cycle.threads.iter().cycle().skip(1)) {
+        let mut title = thread_title(wait.tid, &wait.thread);
+        if !wait.spans.is_empty() {
+            title += &format!(" in {}", wait.spans.join(" > "));
+        }
+        writeln!(out, "{:>10}  {}", duration(wait.waited_ns), Escaped(title))?;
+        let holder = match holder.tid == wait.tid {
+            true => "itself".into(),
+            false => thread_title(holder.tid, &holder.thread),
+        };
+        let verb = if cycle.certain { "held" } else { "last taken" };
+        let text = format!("waits {}, {verb} by {holder}", wanted(wait));
+        writeln!(out, "{:>10}    {}", "", Escaped(text))?;
+    }
+    cycle.doubts.iter().try_for_each(|doubt| {
+        writeln!(out, "  {}", out.paint(style::FAINT, format_args!("not certain: {doubt}")))
+    })
+}
+
+fn wanted(wait: &LockWait) -> String {
+    let lock = match wait.access.as_str() {
+        "read" => "to read the RwLock",
+        "write" => "to write the RwLock",
+        _ => "for the Mutex",
+    };
+    format!("{lock} created at {}:{}", wait.file, wait.line)
+}

@@ -141,11 +141,20 @@ impl Wait {
         }
     }
 
+    /// The child or the holder.
+    pub fn waker(&self) -> Option<&Waker> {
+        match &self.source {
+            Source::Child { child: waker, .. } | Source::Holder(waker) => Some(waker),
+            _ => None,
+        }
+    }
+
     /// Whether the waker only brought the task its next piece of work, as a request does to a
     /// worker's loop.
     pub fn is_for_work(&self) -> bool {
-        let began_late =
-            |span: &WakerSpan| span.begin_ns > self.hop.woken_ns - self.hop.waited_ns / 2;
+        let began_late = |span: &WakerSpan| {
+            span.begin_ns > self.hop.woken_ns.saturating_sub(self.hop.waited_ns / 2)
+        };
         match (self.kind, &self.source) {
             (Some(WaitKind::Message | WaitKind::Notify), _) => true,
             (None, Source::Holder(waker)) => waker.spans.last().is_some_and(began_late),
@@ -165,11 +174,7 @@ impl Wait {
 
     /// Completes "woken by", with the waker's innermost span if it is to blame.
     pub fn woken_by(&self) -> String {
-        let waker = match &self.source {
-            Source::Child { child: waker, .. } | Source::Holder(waker) => Some(waker),
-            _ => None,
-        };
-        let name = waker.map(|waker| match waker.spans.last() {
+        let name = self.waker().map(|waker| match waker.spans.last() {
             Some(span) => format!("`{}`", span.event.name()),
             None if waker.hop.has(Hop::IN_TASK) => "a task in no span".into(),
             None => format!("thread {}", waker.hop.tid),

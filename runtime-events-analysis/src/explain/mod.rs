@@ -10,6 +10,8 @@
 //    with the same cause become one finding.
 // 5. The incidents of the histories join the kept instances, and their totals say what is typical
 //    where the rings have lost records.
+// 6. A span keeps the wake that ended its longest wait. That names a culprit, or leads to another
+//    kept instance, in which the path goes on.
 
 mod collect;
 mod diagnose;
@@ -23,7 +25,7 @@ mod role;
 use std::mem;
 use std::rc::Rc;
 
-use runtime_events::tools::{HistoryAreas, Item, OpenAsync, Reader, Thread};
+use runtime_events::tools::{HistoryAreas, Item, OpenAsync, RawWake, Reader, Thread};
 use runtime_events::{Error, Record, RecordKind};
 
 use self::collect::async_spans::AsyncStates;
@@ -38,11 +40,12 @@ use self::collect::threads::ThreadState;
 use self::diagnose::ages::ProcessEnd;
 use self::diagnose::context::Surroundings;
 use self::diagnose::findings;
+use self::diagnose::waits::Waits;
 use self::kind::Kinds;
 use self::period::Period;
 pub use self::report::{
-    Activity, AgeAt, AsyncTime, Cause, CauseKind, EventCount, Finding, Instance, Label, Remark,
-    RemarkKind, Report, Step,
+    Activity, AgeAt, AsyncTime, Cause, CauseKind, EventCount, Finding, Instance, Label, Link,
+    LinkKind, Remark, RemarkKind, Report, Share, Step, Wait, Waker,
 };
 use self::role::Role;
 use crate::collections::ByKey;
@@ -52,6 +55,8 @@ use crate::periods::ProcessWindow;
 use crate::read::Analysis;
 use crate::records::is_event;
 use crate::spans::{KeptIncident, OpenSpans, Outcome, Span, SpanEvent, SpanSink};
+use crate::symbols::Symbols;
+use crate::wakes::WakeEvents;
 
 const MAX_FIELD_RECORDS: usize = 16;
 
@@ -68,6 +73,11 @@ pub struct Explain {
     slowest: Slowest,
     kept: KeptIncidents,
     lifetimes: Lifetimes,
+    wake_events: WakeEvents,
+    /// By event key.
+    rows: ByKey<SpanEvent>,
+    /// The wake of the poll in which a future has just been dropped.
+    wake_at_drop: Option<Rc<RawWake>>,
     coverage: Option<Coverage>,
     /// The unfinished async spans of the process that is closing. They arrive outermost first.
     unfinished: Vec<(Rc<Thread>, Span)>,
@@ -116,13 +126,20 @@ impl Explain {
         if record.kind() == RecordKind::Lifecycle && record.name() == "ring_resume" {
             self.threads.values_mut().for_each(ThreadState::interrupt);
         }
+        if record.is_close() {
+            self.wake_at_drop = around.last().and_then(|poll| self.open.of(poll).wake.clone());
+        }
         let Some(innermost) = around.last() else { return };
-        let breakdown = &mut self.open.of(innermost).breakdown;
+        let state = self.open.of(innermost);
+        if role == Some(Role::Wake) && innermost.is_async() {
+            (state.wake, state.was_waiting) = (RawWake::of(record).map(Rc::new), true);
+        }
+        let breakdown = &mut state.breakdown;
         let silence = Period { begin_ns: since_ns, end_ns: record.time_ns() };
         if silence.ns() > breakdown.silence.ns() {
             breakdown.silence = Period { begin_ns: since_ns.max(innermost.begin_ns), ..silence };
         }
-        if role.is_some_and(|role| !matches!(role, Role::Handover | Role::Metric)) {
+        if role.is_some_and(|role| !matches!(role, Role::Handover | Role::Wake | Role::Metric)) {
             breakdown.add_event(record, around);
         }
     }
@@ -158,6 +175,10 @@ impl Explain {
     }
 
     fn finish_async(&mut self, thread: &Rc<Thread>, span: &Span) {
+        if let Some(wake) = self.wake_at_drop.take().filter(|_| span.outcome == Outcome::Cancelled)
+        {
+            self.async_spans.add_wake(span, &wake);
+        }
         let mut state = self.async_spans.take(span);
         let last_thread = state.suspended.as_ref().map_or(thread, |(_, thread)| thread);
         let parent = state.awaited_by.and_then(|parent| {
@@ -204,6 +225,7 @@ impl Analysis for Explain {
         let report = findings::report(
             (&self.slowest, &self.recent),
             (&self.kept, &self.lifetimes),
+            Waits { events: &self.wake_events, rows: &self.rows, symbols: Symbols::default() },
             &self.ends,
             self.top,
         );
@@ -257,7 +279,14 @@ impl<E: From<Error>> SpanSink<E> for Explain {
             let outer = around.last().and_then(|parent| self.breakdown(parent)?.variant);
             self.slowest.identify(thread, span, fields.as_ref(), outer)
         });
+        self.wake_events.note(record);
+        if !span.event.has_otel_name() {
+            self.rows.get_or_insert_with(span.event.event_key(), || span.event.clone());
+        }
         let state = self.open.begin(span, around);
+        if let Some(wake) = state.wake.as_ref().filter(|_| record.kind() == RecordKind::Resume) {
+            state.was_waiting = self.async_spans.was_waiting(span, wake);
+        }
         match span.is_async() {
             false => state.breakdown.fields.extend(fields),
             true => self.async_spans.resume(thread, span, fields, state.scheduled_ns),
@@ -270,6 +299,7 @@ impl<E: From<Error>> SpanSink<E> for Explain {
     }
 
     fn late_fields(&mut self, record: &Record<'_>, span: &Span) {
+        self.wake_events.note(record);
         let breakdown = match span.is_async() {
             true => self.async_spans.breakdown(span),
             false => Some(&mut self.open.of(span).breakdown),
@@ -291,6 +321,12 @@ impl<E: From<Error>> SpanSink<E> for Explain {
 
     fn poll(&mut self, thread: &Rc<Thread>, poll: &Span, around: &[Span]) -> Result<(), E> {
         self.remember(thread, poll, around);
+        let state = self.open.of(poll);
+        if let Some(wake) =
+            state.wake.as_ref().filter(|_| state.was_waiting && !state.has_waiting_child)
+        {
+            self.async_spans.add_wake(poll, wake);
+        }
         self.open.end(poll, around, |breakdown, _| {
             self.async_spans.suspend(thread, poll, around, breakdown);
         });

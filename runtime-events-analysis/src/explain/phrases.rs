@@ -9,6 +9,8 @@ use crate::units::duration;
 const MAX_VALUE_CHARS: usize = 72;
 /// A longer path is shown with its middle left out.
 const MAX_PATH: usize = 4;
+/// These would fill a label, and crowd out the fields that say what a request was.
+const TRACE_IDS: [&str; 3] = ["trace_id", "span_id", "parent_id"];
 
 pub fn value(value: &Value) -> String {
     let mut text = value.to_string();
@@ -31,6 +33,10 @@ pub fn title(name: &str, route: Option<&str>) -> String {
 /// `request { id: 7 }`
 pub fn label(label: &Label) -> String {
     match label.fields.as_ref().filter(|_| label.place().is_none()) {
+        Some(Value::Struct(fields)) if label.name.starts_with("http.") => {
+            let shown = fields.iter().filter(|(name, _)| !TRACE_IDS.contains(&&**name));
+            format!("{} {}", label.name, value(&Value::Struct(shown.cloned().collect())))
+        }
         Some(fields) => format!("{} {}", label.name, value(fields)),
         None => name(label),
     }

@@ -1,6 +1,7 @@
 //! The report's types. They serialize to the output of `rte explain --json`.
 
 use runtime_events::Value;
+use runtime_events::tools::Event;
 use serde::Serialize;
 
 use super::period::Period;
@@ -95,6 +96,8 @@ pub struct Finding {
     pub next_step: Option<String>,
     /// The spans from the instance down to the one that took the time.
     pub path: Vec<Step>,
+    /// The instance's whole duration, divided among the steps of `path` and the cause.
+    pub shares: Vec<Share>,
     /// The last step's own time by CPU state, where samples cover it.
     pub cpu: Option<CpuTime>,
     /// The time of the outermost async span on the path.
@@ -174,9 +177,13 @@ pub struct Label {
 
 impl Label {
     pub(super) fn new(event: &SpanEvent, fields: Option<Value>) -> Self {
+        Self::named(event.label().into(), event, fields)
+    }
+
+    pub(super) fn named(name: String, event: &Event, fields: Option<Value>) -> Self {
         let place = |role| fields.as_ref().filter(|_| Role::of(event) == role).and_then(place);
         let (lock, spawned_at) = (place(Role::LockWait), place(Role::Task));
-        Self { name: event.label().into(), fields, lock, spawned_at }
+        Self { name, fields, lock, spawned_at }
     }
 
     /// The source line that distinguishes a lock or a task from the others.
@@ -209,6 +216,88 @@ pub struct Step {
     /// Whether the history has left out some levels between the previous step and this one.
     #[serde(skip_serializing_if = "is_default")]
     pub follows_gap: bool,
+    /// Set if this step ran in another task or service, for which the previous step waited.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub link: Option<Link>,
+    /// Whether the step is known only from a wake, which does not say what is typical.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_typical_unknown: bool,
+}
+
+/// How a path goes on into another task or service.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Link {
+    /// Whether it is a task or a service.
+    pub kind: LinkKind,
+    /// How long the previous step waited for it.
+    pub ns: u64,
+    /// False if only the timing shows that the previous step waited for it.
+    pub is_certain: bool,
+    /// The other service's program.
+    pub program: Option<String>,
+    /// The other service's process id.
+    pub pid: Option<u32>,
+    /// The route of the request in the other service.
+    pub route: Option<String>,
+}
+
+/// Where a [`Link`] leads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum LinkKind {
+    /// To a spawned task.
+    #[default]
+    Spawned,
+    /// To a request in another service.
+    Remote,
+}
+
+/// A part of an instance's duration.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Share {
+    /// The name of a step.
+    pub span: String,
+    /// The cause's time, or else the step's time outside the next step and the cause.
+    pub ns: u64,
+    /// Whether this is the cause's time.
+    pub is_cause: bool,
+}
+
+/// The longest wait of an async span, as the wake that ended it shows it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Wait {
+    /// What it was for, such as `mutex` or `timer`. Known only from native frames.
+    pub kind: Option<&'static str>,
+    /// The time until the wake.
+    pub ns: u64,
+    /// How many other waiters were between the span and the culprit.
+    pub waiters_ahead: u64,
+    /// The waker's native frames, innermost first.
+    pub frames: Vec<String>,
+    /// The culprit. `None` for a timer, a socket or a client's reply.
+    pub by: Option<Box<Waker>>,
+}
+
+/// The task or thread that kept a span waiting.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Waker {
+    /// The id of the thread on which it caused the wake.
+    pub tid: u32,
+    /// That thread's name, unless it was running a task.
+    pub thread: Option<String>,
+    /// Its spans, outermost first. Empty if it had none.
+    pub path: Vec<Label>,
+    /// What the last of them did meanwhile: a CPU state, `waiting` or `runnable`.
+    pub state: Option<&'static str>,
+    /// The time in that state.
+    pub ns: u64,
+    /// What it waited for in turn.
+    pub wait: Option<Wait>,
 }
 
 /// What the last step of a path spent its time on.
@@ -225,6 +314,9 @@ pub struct Cause {
     pub lock: Option<String>,
     /// The lock's holder, the worker that was held, or the thread that was waited for.
     pub by: Option<Activity>,
+    /// For [`CauseKind::Waiting`], what the span waited for, if its wake was recorded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wait: Option<Wait>,
 }
 
 /// Why a span took its time.

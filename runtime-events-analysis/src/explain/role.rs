@@ -1,7 +1,7 @@
 //! The events that have a special meaning: those of `runtime_events::sources` and OCaml's runtime.
 
 use runtime_events::Value;
-use runtime_events::tools::{Event, Origin};
+use runtime_events::tools::{Event, Origin, RawWake};
 
 use crate::records::is_idle;
 
@@ -17,7 +17,9 @@ pub enum Role {
     Task,
     /// A thread took a lock for which others still wait.
     Handover,
-    /// A statistic of the whole process, unrelated to the span in which it is recorded.
+    /// The wake that ended a long wait.
+    Wake,
+    /// A statistic of the whole process or a link, which says nothing of the span that it is in.
     Metric,
 }
 
@@ -29,9 +31,11 @@ impl Role {
             (Origin::User, "sync.wait") => Self::LockWait,
             (Origin::User, "tokio.task") => Self::Task,
             (Origin::User, "sync.handover") => Self::Handover,
+            _ if RawWake::is_event(event) => Self::Wake,
             (
                 Origin::User,
-                "alloc.live-bytes"
+                "span.link"
+                | "alloc.live-bytes"
                 | "alloc.totals"
                 | "tokio.workers"
                 | "tokio.alive-tasks"

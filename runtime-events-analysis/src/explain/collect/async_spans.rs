@@ -3,7 +3,7 @@
 use std::mem;
 use std::rc::Rc;
 
-use runtime_events::tools::Thread;
+use runtime_events::tools::{RawWake, Thread};
 
 use super::breakdown::{Breakdown, Suspension};
 use super::payload::Payload;
@@ -102,6 +102,20 @@ impl AsyncStates {
         if self.bytes > MAX_BYTES {
             self.evict();
         }
+    }
+
+    /// Whether the span of a poll that is about to begin has been suspended since before `wake`.
+    pub fn was_waiting(&mut self, poll: &Span, wake: &RawWake) -> bool {
+        let since =
+            self.states.get_mut(poll.async_slot()).and_then(|state| state.suspended.as_ref());
+        since.is_none_or(|(since_ns, _)| *since_ns <= wake.first().woken_ns)
+    }
+
+    pub fn add_wake(&mut self, span: &Span, wake: &Rc<RawWake>) {
+        let state = self.states.entry(span.async_slot());
+        // After a gap, the first poll that was read is not the span's first.
+        let begin_ns = state.first_poll_ns.filter(|_| state.breakdown.variant.is_some());
+        state.breakdown.add_wake(wake, begin_ns.unwrap_or(0));
     }
 
     /// Gives a span the fields of its begin, which the rings have lost.

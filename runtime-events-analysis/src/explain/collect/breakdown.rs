@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use runtime_events::Record;
-use runtime_events::tools::{self, Event, Thread};
+use runtime_events::tools::{self, Event, RawWake, Thread, WakeHop};
 
 use super::payload::Payload;
 use crate::cpu::CpuTime;
@@ -76,6 +76,12 @@ pub struct Suspension {
     pub has_ended: bool,
 }
 
+/// The wake that ended a span's longest wait.
+pub enum RecordedWake {
+    Ring(Rc<RawWake>),
+    History(Vec<WakeHop>),
+}
+
 #[derive(Default)]
 pub struct Breakdown {
     pub fields: Vec<Payload>,
@@ -95,6 +101,9 @@ pub struct Breakdown {
     /// The few longest suspensions that no child accounts for.
     pub suspensions: Vec<Suspension>,
     pub runnable_ns: Option<u64>,
+    pub wake: Option<RecordedWake>,
+    /// The length of the wait that `wake` ended.
+    pub wake_wait_ns: u64,
     /// Some polls are missing, because the async span's state was evicted to save memory.
     pub is_incomplete: bool,
 }
@@ -216,6 +225,15 @@ impl Breakdown {
         }
     }
 
+    /// Keeps a wake if it ended the longest wait of this span, which began at `begin_ns`.
+    pub fn add_wake(&mut self, wake: &Rc<RawWake>, begin_ns: u64) {
+        let hop = wake.first();
+        let ns = hop.waited_ns.min(hop.woken_ns.saturating_sub(begin_ns));
+        if ns > self.wake_wait_ns.max(tools::LONG_WAIT_NS / 2) {
+            (self.wake, self.wake_wait_ns) = (Some(RecordedWake::Ring(Rc::clone(wake))), ns);
+        }
+    }
+
     /// Adds a poll to its async span.
     pub fn absorb(&mut self, poll: &mut Self) {
         let children_ns = self.children_ns.saturating_add(poll.children_ns);
@@ -235,7 +253,12 @@ impl Breakdown {
     pub fn bytes(&self) -> usize {
         let payloads = self.fields.iter().chain(self.events.iter().flat_map(|event| &event.first));
         let chain = self.children.iter().flat_map(|child| &child.longest);
+        let wake_bytes = match &self.wake {
+            Some(RecordedWake::Ring(wake)) => wake.memory_bytes(),
+            _ => 0,
+        };
         payloads.map(Payload::memory_bytes).sum::<usize>()
+            + wake_bytes
             + chain.map(|finished| finished.bytes).sum::<usize>()
             + self.children.capacity() * size_of::<Child>()
             + self.events.capacity() * size_of::<EventSummary>()
@@ -311,6 +334,7 @@ impl FinishedSpan {
             children: take(&mut breakdown.children),
             events: breakdown.events.clone(),
             suspensions: take(&mut breakdown.suspensions),
+            wake: take(&mut breakdown.wake),
             ..*breakdown
         };
         prune(&mut breakdown, span.duration_ns());

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use runtime_events::tools::{Blame, Cause, Culprit, KeptFields, KeptStep, KeptThread, SLOW_NS};
 use rustc_hash::FxHashMap;
 
-use super::breakdown::{Breakdown, Child, Context, FinishedSpan, KeptDetail};
+use super::breakdown::{Breakdown, Child, Context, FinishedSpan, KeptDetail, RecordedWake};
 use super::payload::{Payload, merged, values};
 use super::slowest::Slowest;
 use crate::cpu::CpuTime;
@@ -139,6 +139,8 @@ fn add_cause(last: &mut FinishedSpan, kept: &KeptIncident) {
     let cause = kept.incident.cause;
     last.breakdown.own_cpu = CpuTime::new(cause.cpu);
     last.breakdown.runnable_ns = cause.has(Cause::RECORDS_WAKES).then_some(cause.runnable_ns);
+    let wake = &kept.incident.wake;
+    last.breakdown.wake = (!wake.is_empty()).then(|| RecordedWake::History(wake.clone()));
     if let Some(detail) = &mut last.kept {
         (detail.cause, detail.short_call) = (cause, kept.short_call.clone());
     }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use runtime_events::tools::Thread;
+use runtime_events::tools::{RawWake, Thread};
 
 use super::async_spans::AsyncStates;
 use super::breakdown::Breakdown;
@@ -18,6 +18,12 @@ const MAX_OUTER_FRAMES: usize = 16;
 pub struct OpenState {
     /// The time from the wake to this poll, or to the enclosing poll of the task.
     pub scheduled_ns: Option<u64>,
+    /// The wake that caused this poll, or the enclosing poll of the task.
+    pub wake: Option<Rc<RawWake>>,
+    /// Whether this poll continues a wait that `wake` ended.
+    pub was_waiting: bool,
+    /// Whether a poll inside this one does. This span then only waited for that one.
+    pub has_waiting_child: bool,
     /// Includes the children's.
     pub cpu: CpuTime,
     frame: Option<Rc<Frame>>,
@@ -40,8 +46,11 @@ impl OpenStates {
 
     #[inline]
     pub fn begin(&mut self, span: &Span, around: &[Span]) -> &mut OpenState {
-        let inherited_ns = around.last().and_then(|parent| self.of(parent).scheduled_ns);
+        let parent = around.last().map(|parent| self.of(parent));
+        let (inherited_ns, wake) =
+            parent.map(|parent| (parent.scheduled_ns, parent.wake.clone())).unwrap_or_default();
         let state = self.of(span);
+        state.wake = wake;
         state.scheduled_ns = span.async_info.and_then(|poll| poll.scheduled_ns).or(inherited_ns);
         state
     }
@@ -59,10 +68,12 @@ impl OpenStates {
         finish(&mut state.breakdown, parent.as_mut().map(|parent| &mut parent.breakdown));
         if let Some(parent) = parent {
             parent.cpu.add(state.cpu);
+            parent.has_waiting_child |= state.was_waiting | state.has_waiting_child;
             parent.breakdown.add_events_of(&state.breakdown);
         }
         self.0.recycle(span.slot, |state| {
             state.scheduled_ns = None;
+            (state.wake, state.was_waiting, state.has_waiting_child) = (None, false, false);
             state.cpu = CpuTime::default();
             state.frame = None;
             state.breakdown.clear();

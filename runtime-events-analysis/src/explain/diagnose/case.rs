@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
-use runtime_events::tools::KeyKind;
+use runtime_events::tools::{KeyKind, WakerSpan};
 
-use super::cause::{Diagnosis, diagnose};
+use super::cause::Diagnosis;
+use super::critical_path::{Records, follow};
 use super::peers::{AllPeers, ENOUGH_PEERS, Peers, RARE_CALLS};
 use crate::cpu::CpuState;
 use crate::explain::collect::breakdown::FinishedSpan;
@@ -14,6 +15,8 @@ use crate::explain::collect::slowest::is_outlier;
 use crate::explain::period::Period;
 use crate::explain::report::CauseKind;
 use crate::explain::role::Role;
+use crate::symbols::WaitKind;
+use crate::wakes::{Source, Wait};
 
 pub struct Case<'a> {
     pub root: &'a FinishedSpan,
@@ -31,6 +34,7 @@ pub struct Case<'a> {
     pub diagnosis: Diagnosis<'a>,
     /// The route of the span that took the time.
     leaf_route: Option<String>,
+    leaf_program: u32,
 }
 
 /// Equal for the cases that have the same cause.
@@ -41,6 +45,8 @@ pub struct CauseKey<'a> {
     /// The culprit's name, and its source line or route.
     culprit: Option<(&'a str, Option<&'a str>)>,
     event_key: Option<usize>,
+    /// For a wait with no culprit, what it was for.
+    wait: Option<WaitKind>,
 }
 
 /// The median of an instance's peers, if there is another instance among them.
@@ -77,7 +83,7 @@ fn usual_child<'a>(
     let root = diagnosis.chain[0];
     let has_route = |span: &FinishedSpan| all.kinds.variant(span.kind.variant).has_route;
     let (_, all_roots) = all.lifetimes.of(root).filter(|_| root.kept.is_some())?;
-    let steps = diagnosis.chain.windows(2).zip(&diagnosis.path[1..]);
+    let steps = diagnosis.own_task().windows(2).zip(&diagnosis.path[1..]);
     let mut steps = steps.take_while(|(pair, step)| !has_route(pair[0]) && step.calls == 1);
     steps.find_map(|(pair, step)| {
         let (child, (key, children)) = (pair[1], all.lifetimes.of(pair[1])?);
@@ -109,26 +115,52 @@ fn is_usual_for_caller(root: &FinishedSpan, all: &AllPeers<'_>) -> bool {
     })
 }
 
+/// Whether the time is a wait for work, as in a worker's loop or a connection that is kept alive.
+/// Inside a request, no wait is.
+fn is_idle(diagnosis: &Diagnosis<'_>, all: &AllPeers<'_>) -> bool {
+    let (chain, kinds) = (&diagnosis.chain, all.kinds);
+    let Some(wait) = diagnosis.wait.as_ref().filter(|_| diagnosis.path.len() == chain.len()) else {
+        return false;
+    };
+    let variants =
+        chain.iter().map(|span| span.kind.variant).chain(kinds.callers(chain[0].kind.variant));
+    let spans =
+        Vec::from_iter(variants.map(|id| kinds.variant(id)).filter(|span| span.role != Role::Task));
+    let leaf = chain[chain.len() - 1];
+    // A connection's own span has its requests inside it.
+    let is_outermost = match spans.len() {
+        0 => true,
+        1 => leaf.breakdown.children_ns > 0 && wait.kind != Some(WaitKind::Timer),
+        _ => false,
+    };
+    let is_outside =
+        matches!(wait.source, Source::Outside) && !matches!(wait.kind, Some(WaitKind::Client(_)));
+    diagnosis.own_task().len() == chain.len()
+        && spans.iter().all(|span| !span.has_route)
+        && (wait.is_for_work() || is_outermost && is_outside)
+}
+
 impl<'a> Case<'a> {
     /// With `is_chosen`, the user has asked about this span.
     pub fn new(
         root: &'a FinishedSpan,
         is_chosen: bool,
         all: &mut AllPeers<'_>,
-        recent: &Recent,
+        records: &mut Records<'a>,
     ) -> Self {
         let peers = all.of(root);
         let typical_ns = typical_ns(root, &peers);
         let excess_ns = root.period.ns().saturating_sub(typical_ns.unwrap_or(0));
         let baseline_ns = typical_ns.filter(|&typical_ns| excess_ns >= typical_ns / 4);
-        let diagnosis = diagnose(root, baseline_ns.unwrap_or(0), all, recent);
+        let diagnosis = follow(root, baseline_ns.unwrap_or(0), all, records);
 
         let usual_child = usual_child(&diagnosis, excess_ns, all);
         let is_judged_elsewhere = !is_chosen
             && (usual_child.is_some()
                 || is_usual_for_caller(root, all)
                 || all.kinds.has_unsettled_caller(root.kind.variant)
-                || only_wraps(&diagnosis.chain, typical_ns.unwrap_or(0), all));
+                || is_idle(&diagnosis, all)
+                || only_wraps(diagnosis.own_task(), typical_ns.unwrap_or(0), all));
         let leaf = all.of(diagnosis.chain.last().unwrap_or(&root));
         let leaf_route = leaf.operation.route.pattern().map(String::from);
         let is_slow = baseline_ns.is_some();
@@ -150,6 +182,7 @@ impl<'a> Case<'a> {
             as_slow,
             diagnosis,
             leaf_route,
+            leaf_program: leaf.operation.program,
         }
     }
 
@@ -199,13 +232,21 @@ impl<'a> Case<'a> {
                 .chain
                 .iter()
                 .any(|finished| finished.identity() == inner_root.identity())
+            || leaf.thread.process == inner_root.thread.process
+                && self
+                    .diagnosis
+                    .awaited
+                    .contains(&(inner_root.event.event_key(), inner_root.period.begin_ns))
             || is_within_leaf()
     }
 
     pub fn cause(&self) -> CauseKey<'_> {
         let Diagnosis { cause, path, last_key, .. } = &self.diagnosis;
-        let (program, kind) = (self.peers.operation.program, cause.kind);
-        let key = CauseKey { program, kind, culprit: None, event_key: None };
+        let (program, kind, wait) = (self.leaf_program, cause.kind, self.diagnosis.wait.as_ref());
+        let key = CauseKey { program, kind, culprit: None, event_key: None, wait: None };
+        if let Some(holder) = wait.and_then(Wait::waker).and_then(|holder| holder.spans.last()) {
+            return CauseKey { event_key: Some(holder.event.key()), ..key };
+        }
         match kind {
             CauseKind::Hog => {
                 let hog = cause.by.as_ref().and_then(|hog| hog.path.last());
@@ -219,7 +260,12 @@ impl<'a> Case<'a> {
             _ => {
                 let label = &path[path.len() - 1].label;
                 let culprit = Some((&*label.name, label.place().or(self.leaf_route.as_deref())));
-                CauseKey { culprit, event_key: Some(*last_key), ..key }
+                CauseKey {
+                    culprit,
+                    event_key: Some(*last_key),
+                    wait: wait.and_then(|wait| wait.kind),
+                    ..key
+                }
             }
         }
     }
@@ -227,6 +273,17 @@ impl<'a> Case<'a> {
     /// Whether this case already names `other` as its cause, so that `other` adds nothing.
     pub fn blames(&self, other: &Case<'_>) -> bool {
         let (culprit, cause) = (other.leaf(), &other.diagnosis.cause);
+        let is_other = |span: &WakerSpan| {
+            (span.event.key(), span.begin_ns)
+                == (other.root.event.event_key(), other.root.period.begin_ns)
+        };
+        let holder = self.diagnosis.wait.as_ref().and_then(Wait::waker);
+        // A request that was slow is a finding even if it also kept others waiting.
+        let is_request = other.peers.operation.route.pattern().is_some()
+            && Role::of(&other.root.event) != Role::Task;
+        if !is_request && holder.is_some_and(|holder| holder.spans.iter().any(is_other)) {
+            return self.leaf().thread.process == other.root.thread.process;
+        }
         matches!(cause.kind, CauseKind::Own(_) | CauseKind::Unsampled)
             && culprit.thread.process == self.root.thread.process
             && self.diagnosis.cause.by.as_ref().is_some_and(|by| {

@@ -3,6 +3,7 @@
 use runtime_events::tools;
 
 use super::peers::AllPeers;
+use super::waits::{Waits, rules_out_hog};
 use crate::cpu::{CpuState, RESOLUTION_NS};
 use crate::explain::collect::breakdown::{Child, Context, FinishedSpan, KeptDetail};
 use crate::explain::collect::payload::merged;
@@ -10,15 +11,32 @@ use crate::explain::collect::recent::Recent;
 use crate::explain::collect::typical::Typical;
 use crate::explain::report::{Activity, Cause, CauseKind, Label, Step};
 use crate::explain::role::Role;
-use crate::spans::SpanEvent;
+use crate::spans::{Outcome, SpanEvent};
+use crate::wakes::{Source, Wait};
 
 pub struct Diagnosis<'a> {
     pub path: Vec<Step>,
-    /// The instances on `path` whose detail was kept: all of them, or all but the last.
+    /// The instances on `path` whose detail was kept. Only its last steps may have none.
     pub chain: Vec<&'a FinishedSpan>,
     pub cause: Cause,
     /// The event key of the last step.
     pub last_key: usize,
+    /// The last step's longest wait, if that is its cause.
+    pub wait: Option<Wait>,
+    /// The event key and the begin of each step that is known only from a wake.
+    pub awaited: Vec<(usize, u64)>,
+    /// Whether the path ends in a call to a service whose request was not found.
+    pub unjoined_client: bool,
+    /// The duration of that request, if it was found and is too short to explain the call.
+    pub quick_remote_ns: Option<u64>,
+}
+
+impl<'a> Diagnosis<'a> {
+    /// The start of `chain`, up to the first link to another task or service.
+    pub fn own_task(&self) -> &[&'a FinishedSpan] {
+        let linked = self.path.iter().position(|step| step.link.is_some());
+        &self.chain[..linked.unwrap_or(usize::MAX).min(self.chain.len())]
+    }
 }
 
 /// Where most of a span's extra time is.
@@ -37,10 +55,11 @@ pub fn diagnose<'a>(
     typical_ns: u64,
     peers: &mut AllPeers<'_>,
     recent: &Recent,
+    waits: &mut Waits<'_>,
 ) -> Diagnosis<'a> {
     let (mut current, mut typical) = (root, peers.of(root).typical(typical_ns));
     let (mut path, mut chain) = (vec![step(root, &typical)], vec![root]);
-    let mut last_key = root.event.key();
+    let (mut last_key, mut wait) = (root.event.key(), None);
     let (kind, ns, by) = loop {
         let extra_time = match &current.kept {
             Some(kept) => follow_kept(current, kept),
@@ -58,7 +77,15 @@ pub fn diagnose<'a>(
                 break (CauseKind::Calls, ns, None);
             }
             ExtraTime::Own if is_too_little(current.own_ns) => break unexplained,
-            ExtraTime::Own => break own_cause(current, &typical, recent),
+            ExtraTime::Own => {
+                wait = waits.of(current);
+                break own_cause(
+                    current,
+                    &typical,
+                    recent,
+                    wait.as_ref().map(|wait| (wait, &*waits)),
+                );
+            }
             ExtraTime::Unknown(kind, ns) => break (kind, ns, None),
             ExtraTime::Child(child) => child,
         };
@@ -111,10 +138,14 @@ pub fn diagnose<'a>(
     let hog_lock = by.as_ref().filter(|_| kind == CauseKind::Hog).and_then(|hog| hog.path.last());
     let lock = hog_lock.unwrap_or(last).lock.clone();
     Diagnosis {
-        cause: Cause { kind, span: last.name.clone(), ns, lock, by },
+        cause: Cause { kind, span: last.name.clone(), ns, lock, by, wait: None },
         path,
         chain,
         last_key,
+        wait: wait.filter(|_| kind == CauseKind::Waiting),
+        awaited: Vec::new(),
+        unjoined_client: false,
+        quick_remote_ns: None,
     }
 }
 
@@ -193,7 +224,25 @@ fn locate_extra_time<'a>(current: &'a FinishedSpan, typical: &Typical) -> ExtraT
         (current.own_ns.saturating_sub(typical.own_ns()), ExtraTime::Own),
     ];
     let largest = children.chain(rest).max_by_key(|(extra_ns, _)| *extra_ns);
-    largest.map_or(ExtraTime::Own, |(_, location)| location)
+    match largest.map_or(ExtraTime::Own, |(_, location)| location) {
+        ExtraTime::Child(child) => {
+            ExtraTime::Child(breakdown.children.iter().fold(child, decisive))
+        }
+        other => other,
+    }
+}
+
+/// `other` if it ran beside `chosen` and decided when their parent could go on.
+fn decisive<'a>(chosen: &'a Child, other: &'a Child) -> &'a Child {
+    let only = |child: &'a Child| child.longest.as_deref().filter(|_| child.calls == 1);
+    let Some((own, rival)) = only(chosen).zip(only(other)) else { return chosen };
+    let is_rival_second = rival.period.end_ns > own.period.end_ns;
+    let [first, second] = if is_rival_second { [own, rival] } else { [rival, own] };
+    let times = |span: &FinishedSpan| (span.period.begin_ns, span.period.end_ns);
+    match tools::second_decided(times(first), times(second), second.outcome == Outcome::Cancelled) {
+        Some(has_second) if has_second == is_rival_second => other,
+        _ => chosen,
+    }
 }
 
 /// Why a span spent a long time outside its children.
@@ -201,6 +250,7 @@ fn own_cause(
     current: &FinishedSpan,
     typical: &Typical,
     recent: &Recent,
+    wait: Option<(&Wait, &Waits<'_>)>,
 ) -> (CauseKind, u64, Option<Activity>) {
     let empty = Context::default();
     let context = current.context.get().map_or(&empty, |context| context);
@@ -214,10 +264,22 @@ fn own_cause(
     if suspended_ns > 0 && current.self_ns < extra_ns / 2 {
         let runnable_ns = current.breakdown.runnable_ns.unwrap_or(0).min(suspended_ns);
         let explains = |held: &&Activity| held.ns >= extra_ns / 2;
+        let wait = wait.filter(|(wait, _)| wait.hop.waited_ns >= extra_ns / 2);
+        // The worker that serves timers and sockets need not be the one that then runs the span.
+        let server = wait.and_then(|(wait, waits)| match &wait.source {
+            Source::HeldWorker(worker) => Some(waits.activity(worker, wait)),
+            _ => None,
+        });
+        let server = |has_spans| server.as_ref().filter(|held| held.path.is_empty() != has_spans);
         return match (
-            context.hog.as_ref().filter(explains),
-            context.unspanned.as_ref().filter(explains),
+            context.hog.as_ref().filter(explains).or(server(true)),
+            context.unspanned.as_ref().filter(explains).or(server(false)),
         ) {
+            _ if runnable_ns < extra_ns / 2
+                && wait.is_some_and(|(wait, _)| rules_out_hog(wait)) =>
+            {
+                (CauseKind::Waiting, suspended_ns, None)
+            }
             // Whatever the worker was doing is not at fault if the worker itself had no CPU.
             (Some(held), _) | (_, Some(held)) if held.state == Some(CpuState::Preempted) => {
                 (CauseKind::Own(CpuState::Preempted), held.ns, Some(held.clone()))
@@ -225,7 +287,10 @@ fn own_cause(
             (Some(hog), _) => (CauseKind::Hog, hog.ns, Some(hog.clone())),
             (_, Some(worker)) => (CauseKind::Unspanned, worker.ns, Some(worker.clone())),
             _ if runnable_ns >= extra_ns / 2 => (CauseKind::Runnable, runnable_ns, None),
-            _ if current.partial && seen_suspended_ns(current, recent) < extra_ns / 2 => {
+            _ if wait.is_none()
+                && current.partial
+                && seen_suspended_ns(current, recent) < extra_ns / 2 =>
+            {
                 (CauseKind::Lost, suspended_ns, None)
             }
             _ => (CauseKind::Waiting, suspended_ns, None),
@@ -261,5 +326,7 @@ fn step(current: &FinishedSpan, typical: &Typical) -> Step {
         label: Label::new(&current.event, merged(&current.breakdown.fields)),
         calls: 1,
         follows_gap: current.kept.as_ref().is_some_and(|kept| kept.follows_gap),
+        link: None,
+        is_typical_unknown: false,
     }
 }

@@ -5,10 +5,12 @@ use rustc_hash::FxHashMap;
 use super::ages::{ProcessEnd, age};
 use super::case::Case;
 use super::cause::Diagnosis;
+use super::critical_path::{Records, shares};
 use super::peers::AllPeers;
 use super::ranking::{self, Incident, counts_beside};
 use super::remarks;
 use super::verdict::{Evidence, next_step, verdict};
+use super::waits::{Instances, Waits};
 use crate::collections::ByKey;
 use crate::explain::collect::breakdown::FinishedSpan;
 use crate::explain::collect::kept::KeptIncidents;
@@ -16,25 +18,29 @@ use crate::explain::collect::lifetimes::Lifetimes;
 use crate::explain::collect::recent::Recent;
 use crate::explain::collect::slowest::Slowest;
 use crate::explain::kind::Kinds;
-use crate::explain::report::{AsyncTime, CauseKind, EventCount, Finding, Instance, Report};
+use crate::explain::period::Period;
+use crate::explain::report::{AsyncTime, Cause, CauseKind, EventCount, Finding, Instance, Report};
 use crate::units::count;
+use crate::wakes::Wait;
 
 const MAX_SIMILAR: usize = 3;
 
 pub fn report(
     (slowest, recent): (&Slowest, &Recent),
     (kept, lifetimes): (&KeptIncidents, &Lifetimes),
+    waits: Waits<'_>,
     ends: &ByKey<ProcessEnd>,
     top: Option<usize>,
 ) -> Report {
     let (is_chosen, kinds) = (slowest.globs.is_some(), &slowest.kinds);
     let mut peers = AllPeers::new(slowest, lifetimes);
-    let roots = slowest.kept().chain(kept.roots.iter().map(|root| &**root));
-    let cases = roots.map(|finished| Case::new(finished, is_chosen, &mut peers, recent));
+    let roots = || slowest.kept().chain(kept.roots.iter().map(|root| &**root));
+    let mut records = Records { recent, instances: Instances::new(roots()), waits };
+    let cases = roots().map(|finished| Case::new(finished, is_chosen, &mut peers, &mut records));
     let cases = without_copies(cases.collect(), recent).into_iter();
     let (cases, mut ordinary): (Vec<_>, Vec<_>) =
         cases.partition(|case| is_chosen || case.is_outlier());
-    let cases = without_unexplained_twins(ranking::distinct(cases));
+    let cases = without_vague_twins(without_unexplained_twins(ranking::distinct(cases)));
     let incidents = ranking::incidents(&cases);
     let is_reported_elsewhere =
         |case: &Case<'_>| incidents.iter().any(|other| other[0].blames(case));
@@ -57,7 +63,7 @@ pub fn report(
     Report {
         instances: slowest.iter().map(|(_, stats)| stats.count()).sum::<u64>()
             - slowest.outside_window,
-        findings: shown.iter().map(|incident| finding(incident, kinds, recent, ends)).collect(),
+        findings: shown.iter().map(|incident| finding(incident, kinds, &records, ends)).collect(),
         more_findings: incidents.len() - shown.len(),
         remarks,
         untracked: 0,
@@ -95,6 +101,32 @@ fn without_unexplained_twins(mut cases: Vec<Case<'_>>) -> Vec<Case<'_>> {
                 && other_ns >= excess_ns / 2
         };
         is_explained(case) || case.root.kept.is_none() || !explained.iter().any(is_twin)
+    });
+    cases
+}
+
+/// Drops a wait that lacks its native frames or its request in the other service, if a like one
+/// that was about as long at the same time has them. Both are kept only for some of a crowd.
+fn without_vague_twins(mut cases: Vec<Case<'_>>) -> Vec<Case<'_>> {
+    let is_vague = |case: &Case<'_>| {
+        let lacks_frames = |wait: &Wait| wait.frames.as_ref().is_ok_and(Vec::is_empty);
+        case.diagnosis.unjoined_client || case.diagnosis.wait.as_ref().is_some_and(lacks_frames)
+    };
+    let waiter = |case: &Case<'_>| {
+        let last = case.diagnosis.own_task().last().map(|span| span.event.key());
+        (case.root.thread.process, case.root.event.key(), last)
+    };
+    let is_wait = |case: &Case<'_>| {
+        case.diagnosis.wait.is_some() || case.diagnosis.own_task().len() < case.diagnosis.path.len()
+    };
+    let mut clear: FxHashMap<_, Vec<_>> = FxHashMap::default();
+    for case in cases.iter().filter(|case| is_wait(case) && !is_vague(case)) {
+        clear.entry(waiter(case)).or_default().push(case.root.period);
+    }
+    cases.retain(|case| {
+        let period = case.root.period;
+        let is_twin = |other: &Period| other.overlap_ns(period) >= period.ns() / 4 * 3;
+        !is_vague(case) || !clear.get(&waiter(case)).is_some_and(|all| all.iter().any(is_twin))
     });
     cases
 }
@@ -158,20 +190,23 @@ fn compared_with(case: &Case<'_>, kinds: &Kinds) -> String {
 fn finding(
     incident: &Incident<'_>,
     kinds: &Kinds,
-    recent: &Recent,
+    Records { recent, waits, .. }: &Records<'_>,
     ends: &ByKey<ProcessEnd>,
 ) -> Finding {
     let case = incident[0];
     let (root, leaf) = (case.root, case.leaf());
-    let Diagnosis { path, chain, cause, .. } = &case.diagnosis;
+    let Diagnosis { path, chain, cause, wait, .. } = &case.diagnosis;
     let context = leaf.context.get();
-    let is_on_thread =
-        matches!((cause.kind, &cause.by), (CauseKind::Own(_), None) | (CauseKind::Thread, _));
+    let is_on_thread = case.has_detail()
+        && matches!((cause.kind, &cause.by), (CauseKind::Own(_), None) | (CauseKind::Thread, _));
     let events = root.breakdown.events.iter().map(|summary| EventCount {
         name: summary.event.name().into(),
         count: summary.count,
         first: summary.first.as_ref().and_then(|payload| payload.value()),
     });
+    // The span of a `TraceLayer` around ours does not know when its task was woken.
+    let async_times =
+        || case.diagnosis.own_task().iter().filter_map(|finished| async_time(finished));
     let finding = Finding {
         verdict: String::new(),
         instance: instance(case, ends),
@@ -179,11 +214,17 @@ fn finding(
         count: case.peers.group.count,
         typical_ns: case.typical_ns,
         slow: case.is_slow,
-        cause: cause.clone(),
+        cause: Cause { wait: wait.as_ref().map(|wait| waits.report(wait)), ..cause.clone() },
+        shares: shares(
+            path,
+            wait.as_ref().map_or(cause.ns, |wait| wait.hop.waited_ns.min(cause.ns)),
+        ),
         next_step: None,
         path: path.clone(),
         cpu: is_on_thread.then_some(leaf.breakdown.own_cpu),
-        async_time: chain.iter().find_map(|finished| async_time(finished)),
+        async_time: async_times()
+            .find(|time| time.runnable_ns.is_some())
+            .or_else(|| async_times().next()),
         events: events.collect(),
         more_events: root.breakdown.other_events,
         meanwhile: context.map(|context| context.meanwhile.clone()).unwrap_or_default(),
@@ -194,7 +235,7 @@ fn finding(
         similar: similar(incident).into_iter().map(|other| instance(other, ends)).collect(),
     };
     let has_other_routes = case.peers.are_other_keys;
-    let evidence = Evidence { has_other_routes, ..Evidence::of(leaf, case.has_detail()) };
+    let evidence = Evidence { has_other_routes, ..Evidence::of(&case.diagnosis, waits) };
     Finding {
         verdict: verdict(&finding, &evidence),
         next_step: next_step(&finding, &evidence),

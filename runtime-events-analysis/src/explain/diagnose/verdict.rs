@@ -3,11 +3,12 @@
 use runtime_events::Value;
 use runtime_events::tools::SLOW_NS;
 
+use super::cause::Diagnosis;
 use super::peers::ENOUGH_PEERS;
+use super::waits::{Waits, sentence};
 use crate::cpu::CpuState;
-use crate::explain::collect::breakdown::FinishedSpan;
-use crate::explain::phrases::{name, path, state, thread_of, title};
-use crate::explain::report::{Activity, CauseKind, Finding};
+use crate::explain::phrases::{label, name, path, state, thread_of, title};
+use crate::explain::report::{Activity, CauseKind, Finding, Link, LinkKind, Step};
 use crate::spans::Outcome;
 use crate::units::{count, counted, duration};
 
@@ -24,23 +25,36 @@ pub struct Evidence {
     pub many_polls: Option<u64>,
     /// Whether the instance's peers are the routes that were past the history's limit on keys.
     pub has_other_routes: bool,
+    /// What the last span's longest wait was for, and what would show more of it.
+    pub wait: Option<(String, Option<String>)>,
+    pub was_cancelled: bool,
+    pub unjoined_client: bool,
+    pub quick_remote_ns: Option<u64>,
 }
 
 impl Evidence {
-    pub fn of(leaf: &FinishedSpan, has_detail: bool) -> Self {
+    pub fn of(diagnosis: &Diagnosis<'_>, waits: &Waits<'_>) -> Self {
+        let leaf = diagnosis.chain[diagnosis.chain.len() - 1];
+        let has_detail = diagnosis.path.len() == diagnosis.chain.len();
         let context = leaf.context.get();
         Self {
             has_detail,
+            wait: diagnosis.wait.as_ref().map(|wait| {
+                (sentence::cause(wait, waits), sentence::next_step(wait, waits, &leaf.thread.info))
+            }),
+            was_cancelled: has_detail && leaf.outcome == Outcome::Cancelled,
+            unjoined_client: diagnosis.unjoined_client,
+            quick_remote_ns: diagnosis.quick_remote_ns,
             has_other_routes: false,
             was_worker_idle: context.is_some_and(|context| context.was_worker_idle),
             records_parks: context.is_some_and(|context| context.records_parks),
-            records_wakes: leaf.breakdown.runnable_ns.is_some(),
+            records_wakes: has_detail && leaf.breakdown.runnable_ns.is_some(),
             kept_open_by: leaf.kept_open_by.as_ref().map(|child| child.label().into()),
             many_polls: leaf
                 .kept
                 .as_ref()
                 .map(|kept| kept.polls)
-                .filter(|&polls| polls > 1 && leaf.own_ns / polls < 2 * SLOW_NS),
+                .filter(|&polls| has_detail && polls > 1 && leaf.own_ns / polls < 2 * SLOW_NS),
         }
     }
 
@@ -76,7 +90,44 @@ pub fn verdict(finding: &Finding, evidence: &Evidence) -> String {
         None => " There is no other of its kind to compare it with.".into(),
     };
     let (time, cause) = (duration(instance.duration_ns), cause(finding, evidence));
-    format!("{title} {took} {time}{against}: {cause}.{doubt}")
+    format!("{title} {took} {time}{against}: {}{cause}.{doubt}", links(&finding.path))
+}
+
+/// The user's span that awaited the step before `index`, if that is one of our clients.
+fn awaiter(steps: &[Step], index: usize) -> usize {
+    if steps[index].label.name == "http.client" { index.saturating_sub(1) } else { index }
+}
+
+fn subject_of(steps: &[Step], index: usize) -> String {
+    match &steps[index] {
+        _ if index == 0 => "it".into(),
+        Step { link: Some(link), .. } if link.kind == LinkKind::Remote => "that request".into(),
+        Step { link: Some(_), label, .. } if label.spawned_at.is_some() => "that task".into(),
+        step => format!("`{}`", step.label.name),
+    }
+}
+
+/// The start of the sentence for a path that goes through other tasks or services.
+fn links(steps: &[Step]) -> String {
+    let linked =
+        steps.iter().enumerate().filter_map(|(at, step)| Some((at, step, step.link.as_ref()?)));
+    let clause = |(index, step, link): (usize, &Step, &Link)| {
+        let target = match (link.kind, &step.label.spawned_at) {
+            (LinkKind::Remote, _) => format!(
+                "`{}` in {} ({})",
+                link.route.as_ref().unwrap_or(&step.label.name),
+                link.program.as_deref().unwrap_or_default(),
+                link.pid.unwrap_or_default()
+            ),
+            (_, Some(place)) => format!("the task spawned at {place}"),
+            _ if index + 1 < steps.len() => format!("the spawned task `{}`", step.label.name),
+            _ => "a spawned task".into(),
+        };
+        let (waiter, time) = (subject_of(steps, awaiter(steps, index - 1)), duration(link.ns));
+        let sure = if link.is_certain { "" } else { ", probably" };
+        format!("{waiter} waited {time}{sure} for {target}, where ")
+    };
+    linked.map(clause).collect()
 }
 
 /// What would show the cause, if the records leave it open.
@@ -89,16 +140,24 @@ pub fn next_step(finding: &Finding, evidence: &Evidence) -> Option<String> {
             format!("{SPAWN} would show which tasks had the worker")
         }
         CauseKind::Lost if finding.instance.kept => WATCH.into(),
+        CauseKind::Waiting if evidence.unjoined_client => {
+            "if that service records too, giving its process as well would show its side".into()
+        }
+        CauseKind::Waiting if evidence.wait.is_some() => return evidence.wait.clone()?.1,
         CauseKind::Waiting if evidence.many_polls.is_some() => WATCH.into(),
         CauseKind::Waiting if evidence.kept_open_by.is_some() => {
             "`parent: None` on a span that is not awaited would let its parent close".into()
         }
-        CauseKind::Waiting if evidence.was_not_ready() => {
+        CauseKind::Waiting if fiber_operation(finding).is_some() => return None,
+        CauseKind::Waiting if evidence.records_wakes => {
             format!("a span around each `.await` in `{span}` would show what it waited for")
         }
-        CauseKind::Waiting if evidence.records_parks => {
-            format!("{SPAWN} would show when the task was woken")
+        CauseKind::Waiting if finding.path.iter().any(|step| step.link.is_some()) => {
+            format!("{SPAWN} would show what that task waited for")
         }
+        CauseKind::Waiting if evidence.records_parks => format!(
+            "the layer `runtime_events::sources::tower::server()`, or {SPAWN}, would show what woke it"
+        ),
         CauseKind::Waiting => "`runtime_events::sources::tokio::instrument(&mut builder)` would \
                                show whether its worker was idle or busy"
             .into(),
@@ -131,7 +190,7 @@ fn cause(finding: &Finding, evidence: &Evidence) -> String {
             duration(many.total_ns),
             steps[index].label.name
         ),
-        (_, None) => format!("`{}`", steps[index].label.name),
+        (_, None) => subject_of(steps, index),
     };
     let last_span = subject(steps.len() - 1);
     let caller = steps.len().checked_sub(2);
@@ -222,7 +281,16 @@ fn cause(finding: &Finding, evidence: &Evidence) -> String {
                 "{last_span} was runnable but not scheduled for {time}; no one long poll explains it"
             )
         }
+        (CauseKind::Waiting, _) if cause.wait.is_some() => {
+            let waiter = awaiter(steps, steps.len() - 1);
+            let place = (waiter + 1 < steps.len()).then(|| format!(" in `{}`", label(&last.label)));
+            waited(finding, evidence, (subject(waiter), place.unwrap_or_default()))
+        }
         (CauseKind::Waiting, _) => match &evidence.kept_open_by {
+            None if fiber_operation(finding).is_some() => format!(
+                "{last_span} was suspended for {time}, longest in `{}`",
+                fiber_operation(finding).unwrap_or_default()
+            ),
             Some(child) => format!(
                 "{last_span} has not run for {time}; it may be waiting, or it may have ended and \
                  be kept open only by `{child}`"
@@ -268,6 +336,33 @@ fn cause(finding: &Finding, evidence: &Evidence) -> String {
             format!("the cause is unknown, as records covering {time} were lost or discarded")
         }
     }
+}
+
+/// The operation in which an Eio fiber waited the longest.
+fn fiber_operation(finding: &Finding) -> Option<&str> {
+    finding.path.last()?.label.fields.as_ref()?.get("waiting_for")?.as_str()
+}
+
+/// The clause for a wait whose wake was recorded.
+fn waited(finding: &Finding, evidence: &Evidence, (subject, place): (String, String)) -> String {
+    let (suspended_ns, what) =
+        (finding.cause.ns, evidence.wait.as_ref().map_or("", |wait| &wait.0));
+    let waited_ns = finding.cause.wait.as_ref().map_or(0, |wait| wait.ns.min(suspended_ns));
+    let (all, longest) = (duration(suspended_ns), duration(waited_ns));
+    let remote = evidence
+        .quick_remote_ns
+        .map(|ns| format!("; the request there took only {}", duration(ns)));
+    let clause = match () {
+        // The wake was another branch's, so it does not say what this span waited for.
+        () if evidence.was_cancelled => {
+            format!("{subject} was cancelled{place} after its task had waited {longest} {what}")
+        }
+        () if waited_ns < suspended_ns / 2 => format!(
+            "{subject} was suspended{place} for {all} in several waits, the longest {longest} {what}"
+        ),
+        () => format!("{subject} waited {longest}{place} {what}"),
+    };
+    clause + &remote.unwrap_or_default()
 }
 
 fn held_by(holder: &Activity) -> String {

@@ -7,7 +7,7 @@ use runtime_events_analysis::explain::phrases::{
     age, label, path, state, thread, thread_of, value,
 };
 use runtime_events_analysis::explain::{
-    Activity, AsyncTime, CauseKind, CpuTime, Finding, Instance, Report, Step,
+    Activity, AsyncTime, CauseKind, CpuTime, Finding, Instance, LinkKind, Report, Step, Wait,
 };
 
 use crate::input::{SlowSpan, write_coverage};
@@ -17,6 +17,7 @@ use crate::term::{Cell, Escaped, Output, Table, process_title, style};
 
 /// For a longer path, only the first and last steps are shown.
 const MAX_STEPS: usize = 12;
+const MAX_FRAMES: usize = 3;
 
 pub fn write(
     out: &mut Output,
@@ -110,6 +111,8 @@ fn write_evidence(out: &mut Output, finding: &Finding) -> io::Result<()> {
     section(out, "began", [origin(&finding.instance)])?;
     section(out, "kind", [kind(finding)])?;
     section(out, "async", finding.async_time.as_ref().map(async_time))?;
+    section(out, "time", shares(finding))?;
+    section(out, "woken in", finding.cause.wait.iter().flat_map(frames))?;
     section(out, "cpu", finding.cpu.map(|time| format!("{}: {}", finding.cause.span, cpu(time))))?;
     section(out, role, by.map(activity))?;
     section(out, "events", events.chain(more(finding.more_events, "other")))?;
@@ -154,19 +157,49 @@ fn steps(finding: &Finding) -> Table {
             continue;
         }
         let gap = if step.follows_gap { "… " } else { "" };
+        let link = step.link.as_ref().map_or(String::new(), |link| match link.kind {
+            LinkKind::Remote => format!("in {}: ", link.program.as_deref().unwrap_or_default()),
+            _ => "spawned: ".into(),
+        });
         table.row([
-            Cell::styled(style::NAME, format!("{indent}{gap}{}", label(&step.label))),
+            Cell::styled(style::NAME, format!("{indent}{gap}{link}{}", label(&step.label))),
             match step.calls {
                 0 => format!("{} in short calls", duration(step.total_ns)).into(),
                 1 => duration(step.total_ns).into(),
                 calls => time_in_calls(step.total_ns, calls).into(),
             },
-            Cell::when(finding.slow && step.calls > 0, typical(step)),
+            Cell::when(finding.slow && step.calls > 0 && !step.is_typical_unknown, typical(step)),
             step.allocated_bytes.map(bytes).unwrap_or_default().into(),
             step.typical_allocated_bytes.map(bytes).unwrap_or_default().into(),
         ]);
     }
     table
+}
+
+/// The whole duration in parts, for a finding whose time is not all in its own spans' table.
+fn shares(finding: &Finding) -> Option<String> {
+    let least_ns = finding.instance.duration_ns / 100;
+    let (large, small): (Vec<_>, Vec<_>) =
+        finding.shares.iter().rev().partition(|share| share.is_cause || share.ns >= least_ns);
+    let named = large.iter().map(|share| match share.is_cause {
+        true => format!("{} for the cause", duration(share.ns)),
+        false => format!("{} elsewhere in {}", duration(share.ns), share.span),
+    });
+    let rest_ns: u64 = small.iter().map(|share| share.ns).sum();
+    let rest = (rest_ns > 0).then(|| format!("{} for the rest", duration(rest_ns)));
+    let is_wait =
+        finding.cause.wait.is_some() || finding.path.iter().any(|step| step.link.is_some());
+    is_wait.then(|| Vec::from_iter(named.chain(rest)).join(", "))
+}
+
+/// The waker's first frames outside the standard library.
+fn frames(wait: &Wait) -> impl Iterator<Item = String> {
+    let is_std = |frame: &&String| {
+        let path = frame.trim_start_matches('<');
+        ["core::", "std::", "alloc::"].iter().any(|start| path.starts_with(start))
+            || frame.contains("/rustc/")
+    };
+    wait.frames.iter().filter(move |frame| !is_std(frame)).take(MAX_FRAMES).cloned()
 }
 
 fn typical(step: &Step) -> String {

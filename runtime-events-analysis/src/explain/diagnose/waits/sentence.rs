@@ -1,0 +1,105 @@
+//! A wait in words.
+
+use runtime_events::tools::{Hop, ProcessInfo, WakerState};
+
+use super::{Waits, cpu_state};
+use crate::cpu::CpuState;
+use crate::explain::phrases::{path, thread};
+use crate::symbols::WaitKind;
+use crate::units::{counted, duration};
+use crate::wakes::{Source, Wait, Waker};
+
+/// Follows "waited 480 ms": "for a tokio Mutex, released by `refresh`, which …".
+pub fn cause(wait: &Wait, waits: &Waits<'_>) -> String {
+    let others = counted(wait.waiters_ahead, "other waiter");
+    let what = wait.what().map(|what| format!("for {what}"));
+    let clauses = match (&wait.source, wait.kind) {
+        // A timeout wakes a task just as its own sleep does.
+        (Source::Outside, Some(WaitKind::Timer)) if wait.hop.has(Hop::ONE_OF_SEVERAL) => {
+            [what, Some("in a sleep or until a timeout".into())]
+        }
+        (Source::Outside, _) => [what, None],
+        (Source::HeldWorker(worker), _) if worker.spans.is_empty() => {
+            [what, Some("whose worker was busy outside any span".into())]
+        }
+        (Source::HeldWorker(worker), _) => {
+            [what, Some(format!("whose worker was held by {}", name(worker, waits)))]
+        }
+        (Source::Queue, _) => [what, Some("in a queue in which no one waiter was slow".into())],
+        (Source::Child { child, .. }, _) if child.spans.is_empty() => [what, None],
+        (Source::Child { child, is_certain }, _) => {
+            let sure = if *is_certain { "" } else { "probably " };
+            [what.map(|what| format!("{sure}{what}")), Some(culprit(child, waits))]
+        }
+        (Source::Holder(holder), _) if wait.waiters_ahead > 0 => {
+            [what, Some(format!("behind {others} held up by {}", culprit(holder, waits)))]
+        }
+        (Source::Holder(holder), kind) => {
+            let verb = match kind {
+                Some(WaitKind::Pool(_)) => "returned",
+                Some(WaitKind::FullChannel) => "drained",
+                Some(WaitKind::Message | WaitKind::Oneshot) => "sent",
+                Some(WaitKind::Notify) => "notified",
+                Some(_) => "released",
+                None => "until it was woken",
+            };
+            [what, Some(format!("{verb} by {}", culprit(holder, waits)))]
+        }
+    };
+    Vec::from_iter(clauses.into_iter().flatten()).join(", ")
+}
+
+fn name(waker: &Waker, waits: &Waits<'_>) -> String {
+    match &waker.spans[..] {
+        [] if waker.hop.has(Hop::NAMED) => "the first in the queue".into(),
+        [] if waker.hop.has(Hop::IN_TASK) => "a task that was in no span".into(),
+        [] => format!("thread {}", thread(waker.thread_name.as_deref(), waker.hop.tid)),
+        _ => format!("`{}`", path(&waits.path(waker))),
+    }
+}
+
+/// "`refresh`, which waited 400 ms for a timer"
+fn culprit(waker: &Waker, waits: &Waits<'_>) -> String {
+    let (name, time) = (name(waker, waits), duration(waker.hop.state_ns));
+    let did = match (&waker.wait, waker.hop.state, cpu_state(waker.hop.state)) {
+        (Some(wait), ..) => {
+            let waited_ns = wait.hop.waited_ns.min(waker.hop.state_ns);
+            format!("waited {} {}", duration(waited_ns), cause(wait, waits))
+        }
+        (_, WakerState::Suspended, _) => format!("was suspended for {time}"),
+        (_, WakerState::Unscheduled, _) => format!("could not get a worker for {time}"),
+        (.., Some(CpuState::Running)) => format!("ran on the CPU for {time}"),
+        (.., Some(CpuState::Blocked)) => format!("blocked its thread for {time}"),
+        (.., Some(CpuState::Preempted)) => format!("was preempted for most of {time}"),
+        (.., Some(CpuState::OffCpu)) => format!("was off the CPU for most of {time}"),
+        (.., None) => return name,
+    };
+    format!("{name}, which {did}")
+}
+
+/// What would show more of a wait, if anything.
+pub fn next_step(wait: &Wait, waits: &Waits<'_>, process: &ProcessInfo) -> Option<String> {
+    const SPAWN: &str = "`runtime_events::sources::tokio::spawn`";
+    let Some(waker) = wait.waker().filter(|_| wait.kind.is_some()) else {
+        return match &wait.frames {
+            _ if wait.kind.is_some() => None,
+            Err(unnamed) => Some(format!("the kind of wait is not known: {unnamed}")),
+            Ok(_) if process.binary.is_none() => {
+                Some("the feature `stacks` would show what kind of wait it was".into())
+            }
+            Ok(_) => None,
+        };
+    };
+    match (&waker.wait, waits.path(waker).last()) {
+        (Some(inner), _) => next_step(inner, waits, process),
+        (None, None) if wait.kind == Some(WaitKind::Task) => {
+            Some(format!("a span in that task, or starting it with {SPAWN}, would name it"))
+        }
+        (None, None) => Some("a span around the code that woke it would name that code".into()),
+        (None, Some(last)) if waker.hop.state == WakerState::Suspended => Some(format!(
+            "starting the task of `{}` with {SPAWN} would show what that waited for",
+            last.name
+        )),
+        (None, Some(_)) => None,
+    }
+}

@@ -25,6 +25,7 @@ mod stack;
 mod stuck;
 mod tracing;
 mod verdicts;
+mod waits;
 
 /// A name, and the function that it runs.
 type Scenario = (&'static str, fn());
@@ -48,6 +49,7 @@ const MODULES: &[&[Scenario]] = &[
     stuck::SCENARIOS,
     tracing::SCENARIOS,
     verdicts::SCENARIOS,
+    waits::SCENARIOS,
 ];
 
 fn main() {

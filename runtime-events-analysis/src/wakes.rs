@@ -99,6 +99,7 @@ impl Wait {
             native => symbols.name(info, native),
         };
         let kind = frames.as_deref().ok().and_then(wait_kind);
+        let has_frames = frames.as_ref().is_ok_and(|frames| !frames.is_empty());
         let last_span = first.spans.last().map(|span| &*span.event);
         let next_waiter = if hop.skipped > 0 { waiter } else { last_span };
         let waker = Waker {
@@ -107,8 +108,13 @@ impl Wait {
             spans: first.spans.clone(),
             wait: Self::new(rest, next_waiter, (symbols, info)).map(Box::new),
         };
-        let mut wait =
-            Self { hop: *hop, kind, frames, waiters_ahead: 0, source: source(kind, waker) };
+        let mut wait = Self {
+            hop: *hop,
+            kind,
+            frames,
+            waiters_ahead: 0,
+            source: source(kind, has_frames, waker),
+        };
         wait.skip_neighbour(waiter);
         Some(wait)
     }
@@ -186,7 +192,7 @@ impl Wait {
     }
 }
 
-fn source(kind: Option<WaitKind>, waker: Waker) -> Source {
+fn source(kind: Option<WaitKind>, has_frames: bool, waker: Waker) -> Source {
     let hop = waker.hop;
     let unseen = Waker { spans: Vec::new(), wait: None, hop: without_state(hop), ..waker.clone() };
     let was_on_thread = hop.state_ns >= hop.waited_ns / 2
@@ -212,7 +218,9 @@ fn source(kind: Option<WaitKind>, waker: Waker) -> Source {
                 false => Source::Outside,
             }
         }
-        None if is_prompt => Source::Child { child: waker, is_certain },
+        None if is_certain || is_prompt && !has_frames => {
+            Source::Child { child: waker, is_certain }
+        }
         None if hop.has(Hop::AFTER_HOG) && !hop.has(Hop::BY_REF) => Source::HeldWorker(waker),
         None if hop.has(Hop::PARKED) => Source::Outside,
         _ if hop.state == WakerState::Queued && hop.has(Hop::NAMED) => Source::Queue,

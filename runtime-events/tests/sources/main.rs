@@ -10,3 +10,4 @@ mod tracing_fields;
 mod tracing_guards;
 mod tracing_parents;
 mod tracing_spans;
+mod wakers;

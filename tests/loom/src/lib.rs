@@ -18,6 +18,7 @@ mod models {
     mod retention;
     mod ring;
     mod try_lock;
+    mod waker;
 }
 
 #[allow(dead_code, reason = "the models use a part of each file")]
@@ -52,3 +53,12 @@ mod history {
 #[allow(unexpected_cfgs, reason = "the file names a feature of the library")]
 #[path = "../../../runtime-events/src/sys/try_lock.rs"]
 mod try_lock;
+
+mod sys {
+    pub(crate) mod try_lock {
+        pub(crate) use crate::try_lock::TryLock;
+    }
+}
+
+#[path = "../../../runtime-events/src/sources/task/waker.rs"]
+mod waker;

@@ -15,6 +15,7 @@ use crate::explain::collect::slowest::is_outlier;
 use crate::explain::period::Period;
 use crate::explain::report::CauseKind;
 use crate::explain::role::Role;
+use crate::spans::Outcome;
 use crate::symbols::WaitKind;
 use crate::wakes::{Source, Wait};
 
@@ -226,7 +227,14 @@ impl<'a> Case<'a> {
                 && leaf.period.within(inner_root.period) == inner_root.period
                 && !self.has_detail()
         };
+        // The branch of a `select!` that lost was only as slow as the one that won.
+        let has_lost = || {
+            let mut branches = self.diagnosis.chain.iter().flat_map(|span| span.inner());
+            inner_root.outcome == Outcome::Cancelled
+                && branches.any(|branch| branch.identity() == inner_root.identity())
+        };
         leaf.identity() == inner.leaf().identity()
+            || has_lost()
             || self
                 .diagnosis
                 .chain

@@ -9,5 +9,6 @@ pub mod findings;
 mod peers;
 mod ranking;
 mod remarks;
+mod twins;
 mod verdict;
 pub mod waits;

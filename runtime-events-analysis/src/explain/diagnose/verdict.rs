@@ -300,6 +300,9 @@ fn cause(finding: &Finding, evidence: &Evidence) -> String {
                  any short spans that it awaited were not kept",
                 counted(evidence.many_polls.unwrap_or(0), "poll")
             ),
+            None if steps.iter().any(|step| step.link.is_some()) => {
+                format!("{last_span} was suspended for {time}")
+            }
             None if evidence.was_not_ready() => {
                 format!("{last_span} was suspended for {time}, waiting for what it awaits")
             }
@@ -352,7 +355,11 @@ fn waited(finding: &Finding, evidence: &Evidence, (subject, place): (String, Str
     let remote = evidence
         .quick_remote_ns
         .map(|ns| format!("; the request there took only {}", duration(ns)));
+    let is_timer = finding.cause.wait.as_ref().is_some_and(|wait| wait.kind == Some("timer"));
     let clause = match () {
+        () if evidence.was_cancelled && is_timer => {
+            format!("{subject} waited {longest}{place}, until a timeout cancelled it")
+        }
         // The wake was another branch's, so it does not say what this span waited for.
         () if evidence.was_cancelled => {
             format!("{subject} was cancelled{place} after its task had waited {longest} {what}")

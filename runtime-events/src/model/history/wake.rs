@@ -66,10 +66,11 @@ impl RawWake {
         };
         let word = |bytes: &[u8]| bytes.try_into().ok().map(u64::from_le_bytes);
         let words: Box<[u64]> = bytes.chunks(WORD_BYTES).filter_map(word).collect();
-        // The writer's clock differs from the reader's only across time namespaces.
         let woken_ns = record.time_ns().wrapping_sub(delay_ns.as_i128()? as u64);
         let shift_ns = woken_ns.wrapping_sub(hops(&words).next()?.0.woken_ns) as i64;
-        Some(Self { words, shift_ns })
+        // The clocks differ only across time namespaces. Less is the time taken to write the record.
+        let is_same_clock = shift_ns.unsigned_abs() < 1_000_000_000;
+        Some(Self { words, shift_ns: if is_same_clock { 0 } else { shift_ns } })
     }
 
     /// The task's own wait.

@@ -14,3 +14,4 @@ mod top;
 #[cfg(target_os = "linux")]
 mod top_screen;
 mod verdicts;
+mod waits;

@@ -92,8 +92,8 @@ fn a_worker_is_said_to_be_held_or_idle_only_on_evidence() {
         ("blocked", "unspanned", Some("blocked"), "busy outside any span", "tokio::spawn"),
         ("computing-without-parks", "unspanned", Some("running"), "outside any span", "spawn"),
         ("blocked-without-parks", "waiting", None, "unknown reason", "tokio::instrument"),
-        ("idle", "waiting", None, "ms, waiting for what it awaits", "`.await` in `reply`"),
-        ("computing-then-idle", "waiting", None, "ms, waiting for what it awaits", "`.await`"),
+        ("idle", "waiting", None, "ms, waiting for what it awaits", "tower::server()"),
+        ("computing-then-idle", "waiting", None, "ms, waiting for what it awaits", "tokio::spawn"),
     ] {
         let report = report(&format!("worker-is-held {how}"));
         let slow = only(&report["findings"]);

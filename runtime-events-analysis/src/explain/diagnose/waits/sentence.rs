@@ -16,7 +16,7 @@ pub fn cause(wait: &Wait, waits: &Waits<'_>) -> String {
     let clauses = match (&wait.source, wait.kind) {
         // A timeout wakes a task just as its own sleep does.
         (Source::Outside, Some(WaitKind::Timer)) if wait.hop.has(Hop::ONE_OF_SEVERAL) => {
-            [what, Some("in a sleep or until a timeout".into())]
+            [what, Some("either a sleep or the timeout of another wait".into())]
         }
         (Source::Outside, _) => [what, None],
         (Source::HeldWorker(worker), _) if worker.spans.is_empty() => {
@@ -25,7 +25,9 @@ pub fn cause(wait: &Wait, waits: &Waits<'_>) -> String {
         (Source::HeldWorker(worker), _) => {
             [what, Some(format!("whose worker was held by {}", name(worker, waits)))]
         }
-        (Source::Queue, _) => [what, Some("in a queue in which no one waiter was slow".into())],
+        (Source::Queue, _) => {
+            [what, Some("in a queue that was long already, with no slow holder meanwhile".into())]
+        }
         (Source::Child { child, .. }, _) if child.spans.is_empty() => [what, None],
         (Source::Child { child, is_certain }, _) => {
             let sure = if *is_certain { "" } else { "probably " };

@@ -33,6 +33,8 @@ mod process {
     mod plugins;
     mod settings;
     mod side_effects;
+    #[cfg(feature = "tokio")]
+    mod wakers;
 }
 mod support;
 mod writer {

@@ -12,6 +12,7 @@ mod read;
 mod serve;
 mod size;
 mod sources;
+mod wakes;
 mod write;
 
 use std::fs;
@@ -27,7 +28,7 @@ struct Section {
     run: fn(&Scratch) -> Result<()>,
 }
 
-const SECTIONS: [Section; 12] = [
+const SECTIONS: [Section; 13] = [
     Section {
         name: "write",
         about: "each kind of probe, the floor, and other recorders",
@@ -74,6 +75,7 @@ const SECTIONS: [Section; 12] = [
         about: "the allocator, the locks and the tracing layer",
         run: sources::run,
     },
+    Section { name: "wakes", about: "a wrapped waker, and 10,000 idle tasks", run: wakes::run },
     Section {
         name: "growth",
         about: "each command's time and memory at ten times the spans, depth or processes",

@@ -41,7 +41,7 @@ impl Trail {
 
 impl Trails {
     pub(super) fn new() -> io::Result<Self> {
-        sys::leak_zeroed(1 << SLOT_BITS).map(|slots| Self(slots))
+        sys::leak_zeroed(1 << SLOT_BITS).map(Self)
     }
 
     fn slot(&self, task: u64) -> &TryLock<(u64, Trail)> {

@@ -10,9 +10,6 @@ use runtime_events::tools::{
 use crate::collections::ByKey;
 use crate::symbols::{NativeFrame, Symbols, Unnamed, WaitKind, wait_kind};
 
-/// A finished task wakes whoever awaits it within about this time.
-const PROMPT_NS: u64 = 250_000;
-
 /// The events of each process that a wake may name. Give it every begin and all late fields.
 #[derive(Default)]
 pub struct WakeEvents {
@@ -76,14 +73,26 @@ pub struct Waker {
     pub wait: Option<Box<Wait>>,
 }
 
-pub fn is_task(event: &Event) -> bool {
-    event.name() == "tokio.task"
+/// Whether a span of this name records its task's wakes.
+pub fn wraps_waker(event: &Event) -> bool {
+    matches!(event.name(), "tokio.task" | "http.request")
 }
 
 /// Whether waiters can queue for it, and then pass it on to each other.
 fn is_queued_for(kind: Option<WaitKind>) -> bool {
     use WaitKind::{FullChannel, Mutex, Permit, Pool, RwLock, Semaphore};
     matches!(kind, None | Some(Mutex | RwLock | Semaphore | Permit | Pool(_) | FullChannel))
+}
+
+impl Waker {
+    fn new(WakeHop { hop, thread_name, spans, .. }: &WakeHop, wait: Option<Wait>) -> Self {
+        Self {
+            hop: *hop,
+            thread_name: thread_name.clone(),
+            spans: spans.clone(),
+            wait: wait.map(Box::new),
+        }
+    }
 }
 
 impl Wait {
@@ -102,12 +111,7 @@ impl Wait {
         let has_frames = frames.as_ref().is_ok_and(|frames| !frames.is_empty());
         let last_span = first.spans.last().map(|span| &*span.event);
         let next_waiter = if hop.skipped > 0 { waiter } else { last_span };
-        let waker = Waker {
-            hop: *hop,
-            thread_name: first.thread_name.clone(),
-            spans: first.spans.clone(),
-            wait: Self::new(rest, next_waiter, (symbols, info)).map(Box::new),
-        };
+        let waker = Waker::new(first, Self::new(rest, next_waiter, (symbols, info)));
         let mut wait = Self {
             hop: *hop,
             kind,
@@ -147,6 +151,24 @@ impl Wait {
         }
     }
 
+    /// Makes it certain that the wait was for a child, if the waiter's `instance` spawned that child.
+    pub fn confirm_child(
+        &mut self,
+        hops: &[WakeHop],
+        instance: u64,
+        symbols: (&mut Symbols, &ProcessInfo),
+    ) {
+        let Some((first, rest)) = hops.split_first() else { return };
+        let is_own = first.spans.first().is_some_and(|span| span.spawner == Some(instance));
+        if is_own
+            && self.hop.has(Hop::AFTER_TASK)
+            && matches!(self.kind, None | Some(WaitKind::Task))
+        {
+            let wait = Self::new(rest, first.spans.last().map(|span| &*span.event), symbols);
+            self.source = Source::Child { child: Waker::new(first, wait), is_certain: true };
+        }
+    }
+
     /// The child or the holder.
     pub fn waker(&self) -> Option<&Waker> {
         match &self.source {
@@ -182,8 +204,7 @@ impl Wait {
     pub fn woken_by(&self) -> String {
         let name = self.waker().map(|waker| match waker.spans.last() {
             Some(span) => format!("`{}`", span.event.name()),
-            None if waker.hop.has(Hop::IN_TASK) => "a task in no span".into(),
-            None => format!("thread {}", waker.hop.tid),
+            None => format!("code in no span, on thread {}", waker.hop.tid),
         });
         match (self.what(), name) {
             (Some(what), Some(name)) => format!("{name}, through {what}"),
@@ -200,16 +221,18 @@ fn source(kind: Option<WaitKind>, has_frames: bool, waker: Waker) -> Source {
             hop.state,
             WakerState::Suspended | WakerState::Unscheduled | WakerState::Queued
         );
-    let first_span = waker.spans.first().filter(|_| hop.has(Hop::AFTER_TASK));
-    let is_prompt = first_span.is_some_and(|span| {
-        let end_ns = span.begin_ns.saturating_add(span.duration_ns);
-        hop.has(Hop::BY_REF) || hop.woken_ns.saturating_sub(end_ns) <= PROMPT_NS
-    });
-    let is_certain = hop.has(Hop::BY_REF) && first_span.is_some_and(|span| is_task(&span.event));
+    // A request that has just ended is a neighbour, and nobody's child.
+    let child = waker
+        .spans
+        .first()
+        .filter(|span| hop.has(Hop::AFTER_TASK) && span.event.name() != "http.request");
+    let began_on_cue =
+        child.is_some_and(|span| span.begin_ns.abs_diff(hop.begin_ns()) <= hop.waited_ns / 16);
+    let is_likely = hop.has(Hop::PROMPT) && began_on_cue && !has_frames;
     match kind {
         Some(WaitKind::Client(_)) => Source::Outside,
-        Some(WaitKind::Task) if hop.has(Hop::AFTER_TASK) => {
-            Source::Child { child: waker, is_certain: true }
+        Some(WaitKind::Task) if child.is_some() && (hop.has(Hop::PROMPT) || began_on_cue) => {
+            Source::Child { child: waker, is_certain: hop.has(Hop::PROMPT) }
         }
         Some(WaitKind::Task) => Source::Child { child: unseen, is_certain: true },
         Some(WaitKind::Timer | WaitKind::Socket) => {
@@ -218,9 +241,7 @@ fn source(kind: Option<WaitKind>, has_frames: bool, waker: Waker) -> Source {
                 false => Source::Outside,
             }
         }
-        None if is_certain || is_prompt && !has_frames => {
-            Source::Child { child: waker, is_certain }
-        }
+        None if is_likely => Source::Child { child: waker, is_certain: false },
         None if hop.has(Hop::AFTER_HOG) && !hop.has(Hop::BY_REF) => Source::HeldWorker(waker),
         None if hop.has(Hop::PARKED) => Source::Outside,
         _ if hop.state == WakerState::Queued && hop.has(Hop::NAMED) => Source::Queue,

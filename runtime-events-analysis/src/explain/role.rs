@@ -3,7 +3,7 @@
 use runtime_events::Value;
 use runtime_events::tools::{Event, Origin, RawWake};
 
-use crate::records::is_idle;
+use crate::records::{is_idle, is_shown_by_spans};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -19,7 +19,7 @@ pub enum Role {
     Handover,
     /// The wake that ended a long wait.
     Wake,
-    /// A statistic of the whole process or a link, which says nothing of the span that it is in.
+    /// A statistic, a link or a scheduler's record, which says nothing of the span that it is in.
     Metric,
 }
 
@@ -31,6 +31,7 @@ impl Role {
             (Origin::User, "sync.wait") => Self::LockWait,
             (Origin::User, "tokio.task") => Self::Task,
             (Origin::User, "sync.handover") => Self::Handover,
+            _ if is_shown_by_spans(event) => Self::Metric,
             _ if RawWake::is_event(event) => Self::Wake,
             (
                 Origin::User,

@@ -21,6 +21,11 @@ fn a_slow_request_of_an_ocaml_program_names_the_holder_of_its_mutex() {
 
     let explained = sandbox.rte(&["explain", "--json", "--span", "request", "run.rte"]);
     assert!(explained.text().contains(r#""held_by":"refresh (fiber 62)""#), "{explained:#?}");
+    let sentence = "longest in `Mutex.lock` on `sessions (mutex 2)`, held by `refresh (fiber 62)`.";
+    assert!(
+        explained.text().contains(sentence) && !explained.text().contains("eio.fiber"),
+        "{explained:#?}"
+    );
     let folded = sandbox.rte(&["export", "--format", "folded", "-o", "-", "run.rte"]);
     let stack = "fiber in server;request;render;explicit_gc_minor;stw_leader;minor";
     assert!(folded.text().contains(stack), "{folded:#?}");

@@ -305,6 +305,7 @@ pub struct KeptDetail {
 pub struct FinishedSpan {
     pub event: SpanEvent,
     pub kind: Kind,
+    pub instance: Option<u64>,
     /// For an async span, the thread of its last poll.
     pub thread: Rc<Thread>,
     pub period: Period,
@@ -341,6 +342,7 @@ impl FinishedSpan {
         Self {
             event: span.event.clone(),
             kind,
+            instance: span.async_info.map(|info| info.instance),
             thread: Rc::clone(thread),
             period: Period::of(span),
             own_ns,

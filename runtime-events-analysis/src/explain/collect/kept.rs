@@ -117,6 +117,7 @@ fn finished_step(kept: &KeptSpan, step: &KeptStep, kind: Kind) -> FinishedSpan {
     FinishedSpan {
         event: span.event.clone(),
         kind,
+        instance: step.instance,
         thread: Rc::clone(&kept.thread),
         period: Period::of(span),
         own_ns: span.duration_ns().saturating_sub(step.children_ns).max(step.self_ns),

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use runtime_events::tools::{KeyKind, WakerSpan};
+use runtime_events::tools::{KeyKind, WakerSpan, second_decided};
 
 use super::cause::Diagnosis;
 use super::critical_path::{Records, follow};
@@ -160,6 +160,7 @@ impl<'a> Case<'a> {
             && (usual_child.is_some()
                 || is_usual_for_caller(root, all)
                 || all.kinds.has_unsettled_caller(root.kind.variant)
+                || matches!(root.event.name(), "main fiber" | "root fiber")
                 || is_idle(&diagnosis, all)
                 || only_wraps(diagnosis.own_task(), typical_ns.unwrap_or(0), all));
         let leaf = all.of(diagnosis.chain.last().unwrap_or(&root));
@@ -229,9 +230,16 @@ impl<'a> Case<'a> {
         };
         // The branch of a `select!` that lost was only as slow as the one that won.
         let has_lost = || {
-            let mut branches = self.diagnosis.chain.iter().flat_map(|span| span.inner());
-            inner_root.outcome == Outcome::Cancelled
-                && branches.any(|branch| branch.identity() == inner_root.identity())
+            let times = |span: &FinishedSpan| (span.period.begin_ns, span.period.end_ns);
+            let was_cancelled = inner_root.outcome == Outcome::Cancelled;
+            let has_won = |pair: &[&FinishedSpan]| {
+                pair[0].thread.process == inner_root.thread.process
+                    && pair[0].period.within(inner_root.period) == inner_root.period
+                    && pair[1].period.end_ns <= inner_root.period.end_ns
+                    && second_decided(times(pair[1]), times(inner_root), was_cancelled)
+                        == Some(false)
+            };
+            self.diagnosis.chain.windows(2).any(has_won)
         };
         leaf.identity() == inner.leaf().identity()
             || has_lost()

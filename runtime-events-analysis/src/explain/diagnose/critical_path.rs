@@ -55,7 +55,8 @@ pub fn follow<'a>(
             _ => {
                 let client = all.chain[last_link..].iter().rfind(|span| is_client(span));
                 all.unjoined_client = client.is_some();
-                let Some(next) = client.and_then(|client| records.instances.called_by(client))
+                let Some(next) =
+                    client.and_then(|client| records.instances.called_by(client, &all.chain))
                 else {
                     break;
                 };

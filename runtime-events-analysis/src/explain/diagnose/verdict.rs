@@ -7,7 +7,7 @@ use super::cause::Diagnosis;
 use super::peers::ENOUGH_PEERS;
 use super::waits::{Waits, sentence};
 use crate::cpu::CpuState;
-use crate::explain::phrases::{label, name, path, state, thread_of, title};
+use crate::explain::phrases::{name, path, state, thread_of, title};
 use crate::explain::report::{Activity, CauseKind, Finding, Link, LinkKind, Step};
 use crate::spans::Outcome;
 use crate::units::{count, counted, duration};
@@ -148,7 +148,7 @@ pub fn next_step(finding: &Finding, evidence: &Evidence) -> Option<String> {
         CauseKind::Waiting if evidence.kept_open_by.is_some() => {
             "`parent: None` on a span that is not awaited would let its parent close".into()
         }
-        CauseKind::Waiting if fiber_operation(finding).is_some() => return None,
+        CauseKind::Waiting if fiber_wait(finding).is_some() => return None,
         CauseKind::Waiting if evidence.records_wakes => {
             format!("a span around each `.await` in `{span}` would show what it waited for")
         }
@@ -283,14 +283,17 @@ fn cause(finding: &Finding, evidence: &Evidence) -> String {
         }
         (CauseKind::Waiting, _) if cause.wait.is_some() => {
             let waiter = awaiter(steps, steps.len() - 1);
-            let place = (waiter + 1 < steps.len()).then(|| format!(" in `{}`", label(&last.label)));
+            let place =
+                (waiter + 1 < steps.len()).then(|| format!(" in the call `{}`", call(last)));
             waited(finding, evidence, (subject(waiter), place.unwrap_or_default()))
         }
         (CauseKind::Waiting, _) => match &evidence.kept_open_by {
-            None if fiber_operation(finding).is_some() => format!(
-                "{last_span} was suspended for {time}, longest in `{}`",
-                fiber_operation(finding).unwrap_or_default()
-            ),
+            None if fiber_wait(finding).is_some() => {
+                format!(
+                    "{last_span} was suspended for {time}, {}",
+                    fiber_wait(finding).unwrap_or_default()
+                )
+            }
             Some(child) => format!(
                 "{last_span} has not run for {time}; it may be waiting, or it may have ended and \
                  be kept open only by `{child}`"
@@ -341,9 +344,24 @@ fn cause(finding: &Finding, evidence: &Evidence) -> String {
     }
 }
 
-/// The operation in which an Eio fiber waited the longest.
-fn fiber_operation(finding: &Finding) -> Option<&str> {
-    finding.path.last()?.label.fields.as_ref()?.get("waiting_for")?.as_str()
+fn text_field<'a>(step: &'a Step, name: &str) -> Option<&'a str> {
+    step.label.fields.as_ref()?.get(name)?.as_str()
+}
+
+/// `GET example.com/rates`, from the fields of an `http.client` span.
+fn call(step: &Step) -> String {
+    let [method, host, path] =
+        ["method", "host", "path"].map(|name| text_field(step, name).unwrap_or_default());
+    format!("{method} {host}{path}")
+}
+
+/// The longest wait of a span in an Eio fiber, from the fields that the span engine has given it.
+fn fiber_wait(finding: &Finding) -> Option<String> {
+    let last = finding.path.last()?;
+    let clause = |field, start| text_field(last, field).map(|text| format!("{start} `{text}`"));
+    let on = clause("waiting_on", " on").unwrap_or_default();
+    let by = clause("held_by", ", held by").or_else(|| clause("woken_by", ", woken by"));
+    Some(format!("{}{on}{}", clause("waiting_for", "longest in")?, by.unwrap_or_default()))
 }
 
 /// The clause for a wait whose wake was recorded.

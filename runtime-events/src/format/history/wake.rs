@@ -67,8 +67,8 @@ pub struct Hop {
 }
 
 impl Hop {
-    /// The waker was running a task.
-    pub const IN_TASK: u8 = 1 << 0;
+    /// With `AFTER_TASK`: that task's last span had ended only a moment before.
+    pub const PROMPT: u8 = 1 << 0;
     /// The waker was an idle worker, which serves timers and sockets.
     pub const PARKED: u8 = 1 << 1;
     /// The spans are those of a task that had just stopped running on the waker's thread. Only
@@ -112,7 +112,8 @@ impl Hop {
     }
 }
 
-/// Flags in the value of a hop's frame. Its further words are the span's begin and duration.
+/// Flags in the value of a hop's frame. Its further words are the span's begin, its duration and,
+/// for a task that has ended, the instance that spawned it.
 pub(crate) mod frame {
     /// The span had ended by the wake.
     pub(crate) const ENDED: u64 = 1 << 16;

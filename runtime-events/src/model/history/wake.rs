@@ -20,6 +20,8 @@ pub struct WakerSpan {
     /// For a span that had not ended, the time until the wake.
     pub duration_ns: u64,
     pub has_ended: bool,
+    /// For a task that had ended, the instance that spawned it.
+    pub spawner: Option<u64>,
     /// Whether some levels between the previous span and this one were left out.
     pub follows_gap: bool,
 }
@@ -111,6 +113,7 @@ pub(super) fn decode(words: &[u64], events: &Events, shift_ns: i64) -> Vec<WakeH
                         fields: Vec::new(),
                         begin_ns: times.map_or(0, |[ns, _]| ns.saturating_add_signed(shift_ns)),
                         duration_ns: times.map_or(0, |&[_, ns]| ns),
+                        spawner: part.rest.get(2).copied(),
                         has_ended: part.value & frame::ENDED != 0,
                         follows_gap: part.value & frame::AFTER_GAP != 0 || !is_span_known,
                     }));

@@ -15,7 +15,10 @@ fn findings(sandbox: &Sandbox, scenario: &str) -> Vec<Value> {
 fn cause(finding: &Value) -> String {
     let verdict = finding["verdict"].as_str().unwrap().split_once(": ").unwrap().1;
     let words = verdict.split(' ').map(|word| if word.parse::<f64>().is_ok() { "N" } else { word });
-    Vec::from_iter(words).join(" ").replace("scenario::waits::", "")
+    Vec::from_iter(words)
+        .join(" ")
+        .replace("scenario::waits::", "")
+        .replace(&format!("({})", finding["tid"]), "(N)")
 }
 
 /// The worst request's finding, which must be the same from the rings and from the history.
@@ -57,7 +60,10 @@ fn a_lock_is_named_with_the_span_that_held_it() {
     assert_cause("mutex", &["`auth` waited N ms for a tokio Mutex, ", released]);
     assert_cause("rw-lock", &["`auth` waited N ms for a tokio RwLock, ", released]);
     assert_cause("semaphore", &["`auth` waited N ms for a tokio Semaphore, ", released]);
-    assert_cause("holder-without-span", &["Mutex, released by a task that was in no span"]);
+    assert_cause(
+        "holder-without-span",
+        &["Mutex, released by code in no span, on thread scenario (N)"],
+    );
 }
 
 #[test]
@@ -75,8 +81,9 @@ fn every_waiter_in_a_queue_blames_the_slow_holder_and_not_its_neighbour() {
         // The window begins after the head of the queue has finished.
         let all = sandbox.rte(&["explain", "--json", &file]).json();
         let head = &all["findings"][0];
-        let from_ns = number(&head["begin_ns"]) + number(&head["duration_ns"]) + 5 * MS - 1000 * MS;
-        let window = ["--from", &format!("{from_ns}ns")];
+        let start_ns = number(&all["coverage"]["from_ns"]);
+        let end_ns = number(&head["begin_ns"]) + number(&head["duration_ns"]);
+        let window = ["--from", &format!("{}ms", (end_ns - start_ns) / MS + 5)];
         let late = sandbox.rte(&[&["explain", "--json", &file], &window[..]].concat()).json();
         let wait = &late["findings"][0]["cause"]["wait"];
         let slow = if fault == "channel" { "flush" } else { "refresh" };

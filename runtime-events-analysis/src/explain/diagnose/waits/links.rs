@@ -15,7 +15,7 @@ pub struct Instances<'a> {
     /// By process, event key and begin.
     by_begin: FxHashMap<(usize, usize, u64), &'a FinishedSpan>,
     /// Requests, by their trace and the id of their caller.
-    by_caller: FxHashMap<(String, String), &'a FinishedSpan>,
+    by_caller: FxHashMap<(String, String), Vec<&'a FinishedSpan>>,
 }
 
 pub fn is_client(span: &FinishedSpan) -> bool {
@@ -46,7 +46,11 @@ impl<'a> Instances<'a> {
             if let Some(ids) =
                 (span.event.name() == SERVER).then(|| ids(span, "parent_id")).flatten()
             {
-                keep_better(all.by_caller.entry(ids).or_insert(span), span);
+                let known = all.by_caller.entry(ids).or_default();
+                match known.iter_mut().find(|known| known.identity() == span.identity()) {
+                    Some(known) => keep_better(known, span),
+                    None => known.push(span),
+                }
             }
             pending.extend(span.inner().map(|inner| &**inner));
         }
@@ -58,8 +62,18 @@ impl<'a> Instances<'a> {
         self.by_begin.get(&(waiter.thread.process, span.event.key(), span.begin_ns)).copied()
     }
 
-    /// The request that served an `http.client` span.
-    pub fn called_by(&self, client: &FinishedSpan) -> Option<&'a FinishedSpan> {
-        self.by_caller.get(&ids(client, "span_id")?).copied()
+    /// The request that served an `http.client` span, at the end of `chain`. A program that sets
+    /// `traceparent` itself, as a proxy or a retry may, gives several requests the same caller.
+    pub fn called_by(
+        &self,
+        client: &FinishedSpan,
+        chain: &[&FinishedSpan],
+    ) -> Option<&'a FinishedSpan> {
+        let utc_ns =
+            |span: &FinishedSpan| span.thread.info.utc_ns(span.period.begin_ns).unwrap_or(0);
+        let is_new =
+            |span: &&FinishedSpan| chain.iter().all(|seen| seen.identity() != span.identity());
+        let requests = self.by_caller.get(&ids(client, "span_id")?)?.iter().copied();
+        requests.filter(is_new).min_by_key(|request| utc_ns(request).abs_diff(utc_ns(client)))
     }
 }

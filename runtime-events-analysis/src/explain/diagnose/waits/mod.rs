@@ -35,6 +35,9 @@ impl Waits<'_> {
             RecordedWake::History(hops) => hops,
         };
         let mut wait = Wait::new(hops, Some(&span.event), (&mut self.symbols, &span.thread.info))?;
+        if let Some(instance) = span.instance {
+            wait.confirm_child(hops, instance, (&mut self.symbols, &span.thread.info));
+        }
         wait.hop.waited_ns = period_of(&wait).overlap_ns(span.period);
         Some(wait)
     }

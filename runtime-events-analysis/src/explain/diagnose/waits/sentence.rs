@@ -7,7 +7,7 @@ use crate::cpu::CpuState;
 use crate::explain::phrases::{path, thread};
 use crate::symbols::WaitKind;
 use crate::units::{counted, duration};
-use crate::wakes::{Source, Wait, Waker};
+use crate::wakes::{Source, Wait, Waker, wraps_waker};
 
 /// Follows "waited 480 ms": "for a tokio Mutex, released by `refresh`, which …".
 pub fn cause(wait: &Wait, waits: &Waits<'_>) -> String {
@@ -54,8 +54,10 @@ pub fn cause(wait: &Wait, waits: &Waits<'_>) -> String {
 fn name(waker: &Waker, waits: &Waits<'_>) -> String {
     match &waker.spans[..] {
         [] if waker.hop.has(Hop::NAMED) => "the first in the queue".into(),
-        [] if waker.hop.has(Hop::IN_TASK) => "a task that was in no span".into(),
-        [] => format!("thread {}", thread(waker.thread_name.as_deref(), waker.hop.tid)),
+        [] => {
+            let thread = thread(waker.thread_name.as_deref(), waker.hop.tid);
+            format!("code in no span, on thread {thread}")
+        }
         _ => format!("`{}`", path(&waits.path(waker))),
     }
 }
@@ -92,16 +94,19 @@ pub fn next_step(wait: &Wait, waits: &Waits<'_>, process: &ProcessInfo) -> Optio
             Ok(_) => None,
         };
     };
+    let has_wakes = waker.spans.iter().any(|span| wraps_waker(&span.event));
     match (&waker.wait, waits.path(waker).last()) {
         (Some(inner), _) => next_step(inner, waits, process),
         (None, None) if wait.kind == Some(WaitKind::Task) => {
             Some(format!("a span in that task, or starting it with {SPAWN}, would name it"))
         }
         (None, None) => Some("a span around the code that woke it would name that code".into()),
-        (None, Some(last)) if waker.hop.state == WakerState::Suspended => Some(format!(
-            "starting the task of `{}` with {SPAWN} would show what that waited for",
-            last.name
-        )),
+        (None, Some(last)) if waker.hop.state == WakerState::Suspended && !has_wakes => {
+            Some(format!(
+                "starting the task of `{}` with {SPAWN} would show what that waited for",
+                last.name
+            ))
+        }
         (None, Some(_)) => None,
     }
 }

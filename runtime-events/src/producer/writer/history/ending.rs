@@ -219,8 +219,13 @@ impl Lane {
             taken.free();
         }
         #[cfg(feature = "tokio")]
-        if self.history.role(label.id()) != Role::Idle {
-            self.leave_trail(&path, period, now_ns);
+        match self.history.role(label.id()) {
+            Role::Idle => {}
+            role => {
+                let task = ended.note.filter(|_| role == Role::Task);
+                let spawner = task.map_or(0, |note| FrameLabel(note.get(word::PARENT)).instance());
+                self.leave_trail(&path, period, now_ns, spawner);
+            }
         }
 
         let parent = self.parent(ended);

@@ -29,9 +29,8 @@ impl Waiter {
     }
 
     /// Describes the calling thread as this task's waker. `hop` has the times and the wake's flags.
-    pub(crate) fn describe_waker(self, out: &mut WakeParts, mut hop: Hop, native: &[u32]) {
+    pub(crate) fn describe_waker(self, out: &mut WakeParts, hop: Hop, native: &[u32]) {
         let (thread, task) = (this_thread(), CURRENT_TASK.get().and_then(|current| current()));
-        hop.flags |= if task.is_some() { Hop::IN_TASK } else { 0 };
         out.clear();
         let described = thread.with_busy_mark(|| {
             thread.history.lane().map(|lane| lane.describe_waker(out, (hop, native), self.0, task))

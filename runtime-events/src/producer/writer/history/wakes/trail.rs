@@ -32,21 +32,27 @@ impl Lane {
         task.map_or(THREAD | u64::from(self.shared.tid.load(Relaxed)), |task| task & !THREAD)
     }
 
-    /// A slow span has ended, with this `path`.
+    /// A slow span has ended, with this `path`. `spawner` is 0 unless the span is a task.
     #[inline]
-    pub(in super::super) fn leave_trail(&self, path: &Path, period: Period, now_ns: u64) {
+    pub(in super::super) fn leave_trail(
+        &self,
+        path: &Path,
+        period: Period,
+        now_ns: u64,
+        spawner: u64,
+    ) {
         let Some(current_task) = CURRENT_TASK.get() else { return };
         let key = self.trail_key(current_task());
         self.own.last_slow_end.set((key, now_ns));
         if period.ns() >= LONG_WAIT_NS {
-            self.history.trails.set(key, period, || trail_of(path.parts.words(), period));
+            self.history.trails.set(key, period, || trail_of(path.parts.words(), period, spawner));
         }
     }
 }
 
 /// The first two steps of a path and its last, and what that one did.
 #[inline(never)]
-fn trail_of(path: &[u64], period: Period) -> Trail {
+fn trail_of(path: &[u64], period: Period, spawner: u64) -> Trail {
     let of_kind = |kind| parts(path).filter(move |part| part.kind == kind);
     let count = of_kind(kind::STEP).count();
     let (mut all, mut last) = (PartList::<{ 2 * WAKE_WORDS }>::new(), Step::default());
@@ -56,8 +62,9 @@ fn trail_of(path: &[u64], period: Period) -> Trail {
         };
         let follows_gap = index > 2 || index > 0 && step.flags & Step::AFTER_GAP != 0;
         let flags = frame::ENDED | if follows_gap { frame::AFTER_GAP } else { 0 };
-        let times = [step.begin_ns, step.duration_ns];
-        all.push(kind::FRAME, u64::from(step.label as u16) | flags, &times);
+        let times = [step.begin_ns, step.duration_ns, spawner];
+        let times = &times[..2 + usize::from(index == 0 && spawner != 0)];
+        all.push(kind::FRAME, u64::from(step.label as u16) | flags, times);
         let max_words = if index == 0 { OUTER_FIELD_WORDS } else { INNER_FIELD_WORDS };
         all.extend_with_fields(fields_after(path, part), max_words);
         last = step;

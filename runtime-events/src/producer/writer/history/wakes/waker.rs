@@ -20,6 +20,9 @@ use crate::producer::file::history::tallies::Role;
 use crate::producer::file::history::trails::Trail;
 use crate::sys;
 
+/// A finished task wakes whoever awaits it within this time, unless its thread is preempted.
+const PROMPT_NS: u64 = 500_000;
+
 /// A wake before it is cut to size.
 type Draft = PartList<{ 2 * WAKE_WORDS }>;
 
@@ -65,9 +68,13 @@ impl Lane {
             }
             hop.flags |= if shown.is_some() || trail.is_some() { Hop::NAMED } else { 0 };
         }
-        if !hop.has(Hop::NAMED) && task.is_none() {
+        // `task` says nothing here: between its tasks, a tokio worker has a task id of its own.
+        if !hop.has(Hop::NAMED) {
             trail = self.just_ended(wait).filter(|_| !is_parked);
             match &trail {
+                Some(_) if wait.end_ns <= self.own.last_slow_end.get().1 + PROMPT_NS => {
+                    hop.flags |= Hop::AFTER_TASK | Hop::PROMPT
+                }
                 Some(_) => hop.flags |= Hop::AFTER_TASK,
                 None => trail = self.hog_trail(wait).inspect(|_| hop.flags |= Hop::AFTER_HOG),
             }
@@ -82,7 +89,7 @@ impl Lane {
         let earlier = worth_keeping(&mut hop, earlier);
         hop.write(&mut draft);
         write_native(&mut draft, native);
-        if !is_parked && task.is_none() && !hop.has(Hop::AFTER_HOG) {
+        if !hop.has(Hop::PARKED | Hop::NAMED | Hop::AFTER_HOG) {
             stack.write(&mut draft, 0, WAKE_WORDS);
         }
         draft.extend(spans.words());

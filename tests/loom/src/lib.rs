@@ -60,5 +60,6 @@ mod sys {
     }
 }
 
+#[allow(dead_code, reason = "the models use a part of the file")]
 #[path = "../../../runtime-events/src/sources/task/waker.rs"]
 mod waker;

@@ -75,7 +75,7 @@ fn a_holder_whose_wakes_are_recorded_has_a_cause_too() {
 
 #[test]
 fn every_waiter_in_a_queue_blames_the_slow_holder_and_not_its_neighbour() {
-    for fault in ["mutex", "semaphore", "nested-locks", "channel"] {
+    for fault in ["mutex", "semaphore", "nested-locks"] {
         let sandbox = Sandbox::new().with_simulated_clock();
         let file = sandbox.record(&format!("waits {fault}"));
         // The window begins after the head of the queue has finished.
@@ -86,10 +86,9 @@ fn every_waiter_in_a_queue_blames_the_slow_holder_and_not_its_neighbour() {
         let window = ["--from", &format!("{}ms", (end_ns - start_ns) / MS + 5)];
         let late = sandbox.rte(&[&["explain", "--json", &file], &window[..]].concat()).json();
         let wait = &late["findings"][0]["cause"]["wait"];
-        let slow = if fault == "channel" { "flush" } else { "refresh" };
         assert!(number(&late["findings"][0]["path"][1]["fields"]["id"]) > 53, "{fault}: {late:#}");
-        assert_eq!(names(&wait["by"]["path"]), [slow], "{fault}: {late:#}");
-        assert_eq!(number(&wait["waiters_ahead"]) > 0, fault != "channel", "{fault}: {late:#}");
+        assert_eq!(names(&wait["by"]["path"]), ["refresh"], "{fault}: {late:#}");
+        assert!(number(&wait["waiters_ahead"]) > 0, "{fault}: {late:#}");
     }
 }
 
@@ -97,6 +96,8 @@ fn every_waiter_in_a_queue_blames_the_slow_holder_and_not_its_neighbour() {
 fn a_full_channel_is_named_with_the_span_that_kept_it_from_draining() {
     let drained = "drained by `flush`, which was suspended for N ms";
     assert_cause("channel", &["`request` waited N ms for room in a full channel, ", drained]);
+    // Later senders are woken in later polls of the receiver, in no span.
+    assert_eq!(finding("channel", &[])["similar"].as_array().unwrap().len(), 3);
 }
 
 #[test]

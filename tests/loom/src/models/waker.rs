@@ -28,7 +28,7 @@ impl Witness for Description {
     }
 
     fn describe(&mut self, wait: LongWait) {
-        assert!(!wait.is_one_of_several || wait.woken_ns > wait.begin_ns);
+        assert_eq!((wait.begin_ns, wait.woken_ns), (SUSPENDED_NS, SUSPENDED_NS + LONG_NS));
         self.0.iter().for_each(|word| word.store(1 + u64::from(wait.is_by_ref), Relaxed));
     }
 }
@@ -102,7 +102,9 @@ static TWO_WAKERS: Model = Model {
         drop(wrapper);
         reading(&task, words)
     },
-    expected: || readings(2, &[1, 2]),
+    // Loom may order a failed `try_lock` after the unlock that follows it, which leaves the lock
+    // taken and the description unread.
+    expected: || readings(2, &[0, 1, 2]),
 };
 
 /// The task is polled for another reason while its waker is being described, and then ends.

@@ -83,24 +83,36 @@ fn culprit(waker: &Waker, waits: &Waits<'_>) -> String {
 
 /// What would show more of a wait, if anything.
 pub fn next_step(wait: &Wait, waits: &Waits<'_>, process: &ProcessInfo) -> Option<String> {
-    const SPAWN: &str = "`runtime_events::sources::tokio::spawn`";
-    let Some(waker) = wait.waker().filter(|_| wait.kind.is_some()) else {
-        return match &wait.frames {
-            _ if wait.kind.is_some() => None,
-            Err(unnamed) => Some(format!("the kind of wait is not known: {unnamed}")),
-            Ok(_) if process.binary.is_none() => {
-                Some("the feature `stacks` would show what kind of wait it was".into())
-            }
-            Ok(_) => None,
-        };
+    let kind = match (&wait.frames, wait.kind) {
+        (Err(unnamed), _) => Some(format!("the kind of wait is not known: {unnamed}")),
+        (Ok(_), None) if process.binary.is_none() => {
+            Some("the feature `stacks` would show what kind of wait it was".into())
+        }
+        (Ok(frames), None | Some(WaitKind::Permit)) if !frames.is_empty() => {
+            let lacks_lines = frames.iter().all(|frame| frame.line.is_none());
+            let advice =
+                "`debug = \"line-tables-only\"` in the build's profile would tell the kinds apart";
+            lacks_lines.then(|| advice.into())
+        }
+        _ => None,
     };
+    let steps = Vec::from_iter(
+        wait.waker().and_then(|waker| culprit_step(waker, wait, waits)).into_iter().chain(kind),
+    );
+    (!steps.is_empty()).then(|| steps.join("; "))
+}
+
+fn culprit_step(waker: &Waker, wait: &Wait, waits: &Waits<'_>) -> Option<String> {
+    const SPAWN: &str = "`runtime_events::sources::tokio::spawn`";
     let has_wakes = waker.spans.iter().any(|span| wraps_waker(&span.event));
     match (&waker.wait, waits.path(waker).last()) {
-        (Some(inner), _) => next_step(inner, waits, process),
+        (Some(inner), _) => culprit_step(inner.waker()?, inner, waits),
         (None, None) if wait.kind == Some(WaitKind::Task) => {
             Some(format!("a span in that task, or starting it with {SPAWN}, would name it"))
         }
-        (None, None) => Some("a span around the code that woke it would name that code".into()),
+        (None, None) => {
+            wait.kind.map(|_| "a span around the code that woke it would name that code".into())
+        }
         (None, Some(last)) if waker.hop.state == WakerState::Suspended && !has_wakes => {
             Some(format!(
                 "starting the task of `{}` with {SPAWN} would show what that waited for",

@@ -16,7 +16,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval_at};
 const TASKS: usize = 100;
 const ROUNDS: u64 = 20_000;
 const IDLE_TASKS: u32 = 10_000;
-const IDLE_SECONDS: u64 = 20;
+const IDLE_SECONDS: u64 = 10;
 
 thread_local! {
     static REGISTERED: RefCell<Vec<Waker>> = const { RefCell::new(Vec::new()) };
@@ -26,10 +26,8 @@ fn main() {
     let counter = &mut RecordCounter::start();
     match harness::arguments()[..] {
         ["ordinary"] => ordinary(counter),
-        ["idle", how, seconds] => {
-            idle(counter, how == "traced", seconds.parse().expect("a period"))
-        }
-        _ => panic!("usage: ordinary | idle plain|traced SECONDS"),
+        ["idle", how, seconds] => idle(counter, how, seconds.parse().expect("a period")),
+        _ => panic!("usage: ordinary | idle plain|span|traced SECONDS"),
     }
 }
 
@@ -62,8 +60,8 @@ fn ordinary(counter: &mut RecordCounter) {
     for round in 0..ROUNDS {
         time_batches(round..round + 1, &mut batch(floor::write::<0>), &mut floor);
         for (_, tasks, polls, wakes) in &mut contenders {
-            let poll = |task: &mut Pin<Box<_>>| {
-                _ = Future::poll(task.as_mut(), &mut Context::from_waker(&waker))
+            let poll = |task: &mut Pin<Box<dyn Future<Output = ()>>>| {
+                _ = task.as_mut().poll(&mut Context::from_waker(&waker))
             };
             polls.extend([time(|| tasks.iter_mut().for_each(poll)) / TASKS as f64]);
             let wake_all = || REGISTERED.with_borrow_mut(|all| all.drain(..).for_each(Waker::wake));
@@ -80,7 +78,7 @@ fn ordinary(counter: &mut RecordCounter) {
 }
 
 /// Reports the share of a core that tasks take which each wake once in `seconds`, evenly spread.
-fn idle(counter: &mut RecordCounter, is_traced: bool, seconds: u64) {
+fn idle(counter: &mut RecordCounter, how: &str, seconds: u64) {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
     let period = Duration::from_secs(seconds);
     let cpu_ns = || {
@@ -97,7 +95,11 @@ fn idle(counter: &mut RecordCounter, is_traced: bool, seconds: u64) {
                     ticks.tick().await;
                 }
             };
-            drop(if is_traced { tokio::spawn(traced(heartbeat)) } else { tokio::spawn(heartbeat) });
+            drop(match how {
+                "traced" => tokio::spawn(traced(heartbeat)),
+                "span" => tokio::spawn(spanned!("task", heartbeat)),
+                _ => tokio::spawn(heartbeat),
+            });
         }
         tokio::time::sleep_until(start).await;
         let before_ns = cpu_ns();
@@ -105,5 +107,9 @@ fn idle(counter: &mut RecordCounter, is_traced: bool, seconds: u64) {
         harness::report("percent", (cpu_ns() - before_ns) / IDLE_SECONDS as f64 / 1e7);
     });
     let (written, wakes) = (counter.take(), u64::from(IDLE_TASKS) * IDLE_SECONDS / seconds);
-    assert_eq!(written.delivered + written.lost >= 3 * wakes, is_traced, "wakes went unrecorded");
+    let each = [("span", 2), ("traced", 3)]
+        .iter()
+        .find(|(name, _)| *name == how)
+        .map_or(0, |(_, records)| *records);
+    assert!(written.delivered + written.lost >= each * wakes, "wakes went unrecorded");
 }

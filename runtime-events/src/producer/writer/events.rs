@@ -87,6 +87,13 @@ pub(crate) fn now_ns() -> u64 {
     this_thread().peek_ns()
 }
 
+/// The timestamp of this thread's last record, which is cheaper than the time now.
+#[cfg(feature = "tokio")]
+#[inline]
+pub(crate) fn last_record_ns() -> u64 {
+    this_thread().last_record_ns()
+}
+
 /// Tells the history which thread held the lock that this one has waited for, and when.
 #[cfg(feature = "sync")]
 pub(crate) fn note_lock_holder(tid: u32, begin_ns: u64, end_ns: u64) {

@@ -12,7 +12,9 @@ use super::Task;
 use super::worker::record_metrics_if_due;
 use crate::payload::with_encoded;
 use crate::producer::macro_support::{HAS_PROBES, span_site};
-use crate::producer::{Cause, Name, Outcome, ReservedSpan, Site, innermost_instance, now_ns};
+use crate::producer::{
+    Cause, Name, Outcome, ReservedSpan, Site, innermost_instance, last_record_ns, now_ns,
+};
 use crate::sources::link::{Link, LinkKind};
 use crate::sources::task::TaskSpan;
 #[cfg(feature = "tower")]
@@ -140,7 +142,7 @@ impl<F: Future> Future for Traced<F> {
         let future = this.future.as_mut().as_pin_mut();
         let future = future.expect("a `traced` future was polled after it had finished");
         if this.spawned.is_some() || this.span.is_some() {
-            record_metrics_if_due();
+            record_metrics_if_due(last_record_ns());
         }
         if let Some(spawned) = this.spawned.take() {
             *this.span = spawned.begin();

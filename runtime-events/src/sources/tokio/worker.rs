@@ -32,15 +32,15 @@ pub fn instrument(builder: &mut Builder) -> &mut Builder {
     builder
         .on_thread_park(move || {
             note_suspension(Suspension::AllTasks);
-            record_metrics_if_due();
+            record_metrics_if_due(now_ns());
             let _ = PARKED.try_with(|parked| parked.set(Some(park.enter())));
         })
         .on_thread_unpark(|| drop(PARKED.try_with(Cell::take)))
 }
 
 #[inline]
-pub(super) fn record_metrics_if_due() {
-    if crate::is_active() && now_ns() >= METRICS_DUE_NS.get() {
+pub(super) fn record_metrics_if_due(time_ns: u64) {
+    if time_ns >= METRICS_DUE_NS.get() && crate::is_active() {
         record_metrics();
     }
 }

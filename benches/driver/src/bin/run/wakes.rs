@@ -20,13 +20,16 @@ pub fn run(scratch: &Scratch) -> Result<()> {
     }
     println!("{table}");
 
-    let mut table = Table::new("10,000 idle tasks, % of a core", ["plain", "traced", "added"]);
+    let headings = ["no span", "a plain span", "traced", "added by wakes"];
+    let mut table = Table::new("10,000 idle tasks, % of a core", headings);
     for seconds in ["60", "10", "1"] {
-        let percent = |how| Results::of(&mut scratch.command(&program, &["idle", how, seconds]));
-        let (plain, traced) = (percent("plain")?.get("percent"), percent("traced")?.get("percent"));
+        let percent = |how| -> Result<f64> {
+            Ok(Results::of(&mut scratch.command(&program, &["idle", how, seconds]))?.get("percent"))
+        };
+        let [plain, span, traced] = [percent("plain")?, percent("span")?, percent("traced")?];
         table.row(
             format!("each wakes every {seconds} s"),
-            [plain, traced, traced - plain].map(number),
+            [plain, span, traced, traced - span].map(number),
         );
     }
     println!("{table}");

@@ -7,6 +7,10 @@ use crate::format::history::wake::{LONG_WAIT_NS, WakeParts};
 use crate::format::ring::FrameLabel;
 use crate::producer::file::history::NoteId;
 use crate::producer::file::history::details::Period;
+use crate::producer::file::history::tallies::Role;
+
+/// A longer wait is no better reason for its span to keep its detail.
+const MAX_CLAIM_NS: u64 = 100_000_000;
 
 impl Lane {
     /// The poll of `task`, which has just begun, follows a wake that ended `wait`.
@@ -70,7 +74,9 @@ impl Lane {
         else {
             return;
         };
-        taken.learnt(wait.end_ns, wait.ns());
+        // Thousands of idle connections must not take the details of the requests that are slow.
+        let is_task = self.history.role(FrameLabel(note.get(word::LABEL)).id()) == Role::Task;
+        taken.learnt(wait.end_ns, if is_task { 0 } else { wait.ns().min(MAX_CLAIM_NS) });
         if wait.ns() > taken.detail.figures.longest_wait.ns() {
             taken.detail.figures.longest_wait = wait;
             taken.detail.wake.clear();

@@ -3,8 +3,8 @@
 
 use std::io::{self, Write};
 
-use runtime_events::tools::{Event, Gap, GapCause, Origin, Runtime, Thread};
-use runtime_events::{Record, RecordKind, Value};
+use runtime_events::tools::{Event, Gap, GapCause, Origin, RawWake, Runtime, Thread};
+use runtime_events::{DecodeError, Record, RecordKind, Value};
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
@@ -40,6 +40,17 @@ pub fn has_value(record: &Record<'_>) -> bool {
         RecordKind::Alloc => true,
         _ => record.has_payload() && !record.omitted(),
     }
+}
+
+/// The payload without the `detail` of a wake, which is not for people to read.
+pub fn readable_value(record: &Record<'_>) -> Result<Value, DecodeError> {
+    let mut value = record.value()?;
+    if let Value::Struct(fields) = &mut value
+        && RawWake::is_event(record.event())
+    {
+        fields.retain(|(name, _)| &**name != "detail");
+    }
+    Ok(value)
 }
 
 /// The names of the flags that are set.

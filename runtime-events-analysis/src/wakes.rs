@@ -57,7 +57,7 @@ pub enum Source {
     Child { child: Waker, is_certain: bool },
     /// A task or a thread that had what was waited for.
     Holder(Waker),
-    /// A queue in which no one waiter was slow.
+    /// A queue in which none of the waiters ahead was slow.
     Queue,
 }
 
@@ -75,7 +75,7 @@ pub struct Waker {
 
 /// Whether a span of this name records its task's wakes.
 pub fn wraps_waker(event: &Event) -> bool {
-    matches!(event.name(), "tokio.task" | "http.request")
+    !event.is_tracing_span() && matches!(event.name(), "tokio.task" | "http.request")
 }
 
 /// Whether waiters can queue for it, and then pass it on to each other.
@@ -133,16 +133,14 @@ impl Wait {
         let is_same_queue = is_queued_for(self.kind)
             && is_queued_for(next.kind)
             && differs(self.kind).zip(differs(next.kind)).is_none_or(|(own, other)| own == other);
-        let is_neighbour = match &next.source {
-            Source::Holder(holder) => {
-                is_same_queue && (is_in_same_span || !holder.spans.is_empty())
-            }
-            Source::Queue => is_same_queue,
-            _ => false,
+        let has_holder = match &next.source {
+            Source::Holder(holder) => next.kind.is_some() || !holder.spans.is_empty(),
+            source => matches!(source, Source::Queue),
         };
-        let has_holder = matches!(next.source, Source::Holder(_) | Source::Queue);
-        if is_neighbour || self.hop.skipped > 0 && has_holder {
-            self.waiters_ahead = 1 + self.hop.skipped + next.waiters_ahead;
+        // A waker in another span may have held this lock while it waited for a second one.
+        if has_holder && (is_same_queue && is_in_same_span || self.hop.skipped > 0) {
+            self.waiters_ahead =
+                self.hop.skipped.saturating_add(next.waiters_ahead).saturating_add(1);
             self.source = next.source.clone();
         } else if self.hop.skipped > 0 {
             // The waiter at the head of the queue is among those that were left out.
@@ -177,6 +175,12 @@ impl Wait {
         }
     }
 
+    /// The waker, the one that it waited for, and so on, as far as they have spans.
+    pub fn culprits(&self) -> impl Iterator<Item = &Waker> {
+        let all = std::iter::successors(self.waker(), |waker| waker.wait.as_ref()?.waker());
+        all.take_while(|waker| !waker.spans.is_empty())
+    }
+
     /// Whether the waker only brought the task its next piece of work, as a request does to a
     /// worker's loop.
     pub fn is_for_work(&self) -> bool {
@@ -196,13 +200,19 @@ impl Wait {
             (Some(kind), _) => Some(kind.phrase()),
             (None, Source::Outside | Source::HeldWorker(_)) => Some("a timer or a socket".into()),
             (None, Source::Child { .. }) => Some(WaitKind::Task.phrase()),
+            (None, Source::Holder(waker))
+                if waker.spans.is_empty() && !waker.hop.has(Hop::NAMED) =>
+            {
+                Some("a timer, a socket or code that has no span".into())
+            }
             (None, _) => None,
         }
     }
 
     /// Completes "woken by", with the waker's innermost span if it is to blame.
     pub fn woken_by(&self) -> String {
-        let name = self.waker().map(|waker| match waker.spans.last() {
+        let waker = self.waker().filter(|waker| self.kind.is_some() || !waker.spans.is_empty());
+        let name = waker.map(|waker| match waker.spans.last() {
             Some(span) => format!("`{}`", span.event.name()),
             None => format!("code in no span, on thread {}", waker.hop.tid),
         });

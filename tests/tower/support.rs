@@ -148,10 +148,11 @@ pub async fn text(response: Response<Body>) -> String {
 
 /// The headers with which a request leaves the client layer.
 pub async fn sent_headers(path: &str, headers: &[(&str, &str)]) -> HeaderMap {
-    let echo = service_fn(async |request: Request<Body>| {
+    // An async closure here crashes Rust 1.95's incremental builds.
+    let echo = service_fn(|request: Request<Body>| {
         let mut response = Response::new(Body::empty());
         *response.headers_mut() = request.into_parts().0.headers;
-        Ok::<_, Infallible>(response)
+        std::future::ready(Ok::<_, Infallible>(response))
     });
     let response = client().layer(echo).oneshot(request("GET", path, headers)).await.unwrap();
     response.into_parts().0.headers

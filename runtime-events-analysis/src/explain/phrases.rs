@@ -33,8 +33,10 @@ pub fn title(name: &str, route: Option<&str>) -> String {
 /// `request { id: 7 }`
 pub fn label(label: &Label) -> String {
     match label.fields.as_ref().filter(|_| label.place().is_none()) {
-        Some(Value::Struct(fields)) if label.name.starts_with("http.") => {
-            let shown = fields.iter().filter(|(name, _)| !TRACE_IDS.contains(&&**name));
+        Some(Value::Struct(fields)) if ["http.request", "http.client"].contains(&&*label.name) => {
+            let has_path = fields.iter().any(|(name, _)| &**name == "path");
+            let is_hidden = |name: &str| TRACE_IDS.contains(&name) || has_path && name == "route";
+            let shown = fields.iter().filter(|(name, _)| !is_hidden(name));
             format!("{} {}", label.name, value(&Value::Struct(shown.cloned().collect())))
         }
         Some(fields) => format!("{} {}", label.name, value(fields)),

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use runtime_events::Record;
 use runtime_events::tools::{Gap, GapCause, Thread};
-use runtime_events_analysis::records::{flags, gap_size, has_value};
+use runtime_events_analysis::records::{flags, gap_size, has_value, readable_value};
 
 use super::units::{bytes, counted, duration, utc};
 use super::{Escaped, Output, style};
@@ -36,7 +36,7 @@ pub fn write_record(
         write!(out, " {}", out.paint(style::FAINT, format_args!("#{instance}")))?;
     }
     if has_value(record) {
-        match record.value() {
+        match readable_value(record) {
             Ok(value) => write!(out, " {}", Escaped(value))?,
             Err(error) => write!(out, " {}", out.paint(style::BAD, Escaped(error)))?,
         }

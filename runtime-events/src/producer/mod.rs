@@ -9,7 +9,7 @@ mod probe;
 mod site;
 mod writer;
 
-#[cfg(feature = "tokio")]
+#[cfg(feature = "tower")]
 pub(crate) use file::catalog::EventId;
 pub use lifecycle::config::{Config, start};
 pub use lifecycle::control::*;

@@ -6,7 +6,7 @@
 //! |---|---|
 //! | `alloc` | live bytes, totals, sizes, very large allocations, and the bytes allocated in each span |
 //! | `sync` | waits for a `Mutex` or `RwLock`, and who held it |
-//! | `tokio` | idle workers, the runtime's metrics, and each task's polls and scheduling delay |
+//! | `tokio` | idle workers, the runtime's metrics, and each task's polls, scheduling delay and long waits |
 //! | `tower` | HTTP and gRPC requests, served and sent, with their W3C trace context |
 //! | `tracing` | the spans and events of code that uses `tracing` |
 //! | `log` | the messages of code that uses `log` |

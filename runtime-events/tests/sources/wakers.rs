@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
-use std::task::{Context, Poll, Wake, Waker};
+use std::task::{Context, Poll, RawWaker, RawWakerVTable, Wake, Waker};
 use std::thread;
 use std::time::Duration;
 
@@ -95,13 +95,42 @@ fn a_future_that_moves_to_another_task_wakes_that_one() {
 
 #[test]
 fn a_task_that_nothing_can_wake_is_not_kept_alive() {
-    let (task, waker) = task();
+    let ((task, waker), (seen, future)) = (task(), keeping_wakers());
     capture(|| {
-        let mut future = pin!(traced(std::future::pending::<()>()));
-        poll(future.as_mut(), &waker);
+        let mut future = pin!(traced(future));
+        (0..2).for_each(|_| poll(future.as_mut(), &waker));
         drop(waker);
+        assert_eq!(Arc::strong_count(&task), 1 + 2);
+        seen.lock().unwrap().clear();
         assert_eq!(Arc::strong_count(&task), 1);
     });
+}
+
+#[test]
+fn an_executor_whose_wakers_are_all_different_gets_each_one_back() {
+    /// Each waker is a box of its own, which holds a waker of the task.
+    fn boxed(waker: Waker) -> RawWaker {
+        static VTABLE: RawWakerVTable = RawWakerVTable::new(
+            // SAFETY: in all four, `data` is a live box from `boxed`.
+            |data| boxed(unsafe { &*data.cast::<Waker>() }.clone()),
+            // SAFETY: as above.
+            |data| unsafe { Box::from_raw(data.cast::<Waker>().cast_mut()) }.wake(),
+            // SAFETY: as above.
+            |data| unsafe { &*data.cast::<Waker>() }.wake_by_ref(),
+            // SAFETY: as above.
+            |data| drop(unsafe { Box::from_raw(data.cast::<Waker>().cast_mut()) }),
+        );
+        RawWaker::new(Box::into_raw(Box::new(waker)).cast(), &VTABLE)
+    }
+    let ((task, waker), (seen, future)) = (task(), keeping_wakers());
+    capture(|| {
+        let mut future = pin!(traced(future));
+        // SAFETY: the table's functions keep `RawWaker`'s contract.
+        (0..3)
+            .for_each(|_| poll(future.as_mut(), &unsafe { Waker::from_raw(boxed(waker.clone())) }));
+    });
+    seen.lock().unwrap().drain(..).chain([waker]).for_each(Waker::wake);
+    assert_eq!((task.0.load(SeqCst), Arc::strong_count(&task)), (4, 1));
 }
 
 #[test]

@@ -41,7 +41,7 @@ fn incoming(path: &str) -> Request<Body> {
 
 /// Calls a service that takes `ms` to answer that it is unavailable.
 async fn call_stock(ms: u64) {
-    let stock = service_fn(async |_| {
+    let stock = service_fn(move |_| async move {
         clock::sleep(ms);
         Response::builder().status(503).body(Body::empty())
     });
@@ -84,8 +84,9 @@ async fn slow_request() {
 
 /// Forwards a call with all its headers.
 async fn grpc_proxy() {
-    let backend =
-        service_fn(async |_| Response::builder().header("grpc-status", "5").body(Body::empty()));
+    let backend = service_fn(|_| async move {
+        Response::builder().header("grpc-status", "5").body(Body::empty())
+    });
     let proxy = server().layer(client().layer(backend));
     proxy.oneshot(incoming("/shop.Stock/Count")).await.unwrap();
 }
@@ -93,7 +94,7 @@ async fn grpc_proxy() {
 /// A call from outside any request, and a span that follows from a request's.
 async fn unrelated_traces() {
     spanned!("job", call_stock(0)).await;
-    let handler = service_fn(async |_| {
+    let handler = service_fn(|_| async move {
         let order = info_span!("order");
         info_span!(parent: None, "batch").follows_from(&order).in_scope(|| ());
         Ok::<_, Infallible>(Response::new(Body::empty()))

@@ -6,18 +6,29 @@ use std::os::unix::net::UnixStream as StdStream;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
+use axum::Router;
+use axum::body::{Body, to_bytes};
+use axum::extract::{Path, Request};
+use axum::routing::get;
+use runtime_events::sources::tower::{client, server};
 use runtime_events::sources::{self, tokio::spawn, tokio::traced};
 use runtime_events::{SpanGuard, scope, span};
 use tokio::net::UnixStream;
 use tokio::sync::{Mutex, RwLock, Semaphore, mpsc, oneshot};
 use tokio::task::JoinSet;
+use tower::{Layer, ServiceExt};
+use tower_http::trace::TraceLayer;
 use tracing::{Instrument, info_span, instrument};
 use tracing_subscriber::prelude::*;
 
 use crate::{Scenario, argument, clock};
 
-pub const SCENARIOS: &[Scenario] =
-    &[("waits", || run(serve(argument::<String>(1).leak()))), ("idle-waits", || run(idle_waits()))];
+pub const SCENARIOS: &[Scenario] = &[
+    ("waits", || run(serve(argument::<String>(1).leak()))),
+    ("http-waits", || run(http_waits(&argument::<String>(1)))),
+    ("slow-job", || run(slow_job())),
+    ("idle-waits", || run(idle_waits())),
+];
 
 const SLOW_ID: u32 = 50;
 const DELAY_MS: u64 = 400;
@@ -81,6 +92,13 @@ fn start_background(fault: &'static str) {
     match fault {
         "mutex" | "rw-lock" | "semaphore" | "nested-locks" => _ = tokio::spawn(refresh(fault)),
         "traced-holder" | "holder-with-child" => _ = spawn(refresh(fault)),
+        "holder-beside-a-sibling" => {
+            _ = tokio::spawn(async { tokio::join!(refresh("mutex"), price(300)) })
+        }
+        "holder-waits-for-a-lock" => {
+            spawn(refresh("mutex"));
+            spawn(reload_prices());
+        }
         "holder-without-span" => drop(tokio::spawn(async {
             let _sessions = SESSIONS.lock().await;
             sleep(DELAY_MS).await;
@@ -99,6 +117,12 @@ async fn refresh(fault: &str) {
         "holder-with-child" => (price(DELAY_MS).await, sleep(1).await).0,
         _ => sleep(DELAY_MS).await,
     }
+}
+
+#[instrument]
+async fn reload_prices() {
+    let _prices = PRICES.write().await;
+    drop(SESSIONS.lock().await);
 }
 
 #[instrument]
@@ -164,6 +188,12 @@ async fn handle(id: u32, fault: &'static str, jobs: mpsc::Sender<u32>) {
         }
         "child-without-span" => tokio::spawn(sleep(ms)).await.unwrap(),
         "join-set" => _ = JoinSet::from_iter([price(1), price(ms), price(2)]).join_all().await,
+        "several-children" => {
+            let children = [slow_or(1, 250), ms, slow_or(1, 330)].map(|ms| async move {
+                if ms == DELAY_MS { quote(ms).await } else { price(ms).await }
+            });
+            JoinSet::from_iter(children).join_all().await;
+        }
         "child-blocks" => tokio::spawn(async move { sign(ms - 1) }).await.unwrap(),
         "plain-blocking" | "our-blocking" => {
             IS_OTHER_THREAD_BUSY.store(true, SeqCst);
@@ -211,4 +241,45 @@ async fn idle_waits() {
     }
     drop(jobs);
     worker.await.unwrap();
+}
+
+/// A router whose request 50 waits for a timer, with the layers or the proxy that `how` names.
+async fn http_waits(how: &str) {
+    let slow = async |Path(id): Path<u32>| price(if id == SLOW_ID { DELAY_MS } else { 1 }).await;
+    let routes = Router::new().route("/price/{id}", get(slow));
+    let app = match how.trim_end_matches("-hangs-up") {
+        "trace-layer-outside" => routes.layer(server()).layer(TraceLayer::new_for_http()),
+        "trace-layer-inside" => routes.layer(TraceLayer::new_for_http()).layer(server()),
+        // The proxy passes on the `traceparent` that it got, so its request has the same caller.
+        _ => {
+            let back = routes.layer(server());
+            let remote =
+                tower::service_fn(move |request| tokio::spawn(back.clone().oneshot(request)));
+            let remote = client().layer(remote.map_response(Result::unwrap));
+            let forward =
+                async move |request: Request| remote.oneshot(request).await.unwrap().map(Body::new);
+            Router::new().fallback(forward).layer(server())
+        }
+    };
+    for id in 0..80 {
+        let request = Request::get(format!("/price/{id}"));
+        let request = request.header("traceparent", format!("00-{0:032x}-{0:016x}-01", id + 1));
+        let response = app.clone().oneshot(request.body(Body::empty()).unwrap());
+        tokio::select! {
+            biased;
+            () = sleep(if how.ends_with("-hangs-up") { 300 } else { 9000 }) => {}
+            response = response => drop(to_bytes(response.unwrap().into_body(), 100).await),
+        }
+    }
+}
+
+/// Jobs that are no requests, of which one waits long for a message in one of its steps.
+async fn slow_job() {
+    for id in 0..80 {
+        let (sender, mut replies) = mpsc::channel(1);
+        let ms = if id == SLOW_ID { DELAY_MS } else { 1 };
+        tokio::spawn(async move { (sleep(ms).await, sender.send(()).await) });
+        let gather = async { replies.recv().instrument(info_span!("gather")).await };
+        traced(gather.instrument(info_span!("job"))).await;
+    }
 }

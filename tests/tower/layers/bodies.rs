@@ -97,7 +97,8 @@ async fn a_body_that_http_does_not_send_is_no_cancellation() {
 async fn the_size_and_end_of_a_body_pass_through() {
     start();
     for (path, content, outcome) in [("/empty", "", "done"), ("/unread", "four", "cancelled")] {
-        let handler = service_fn(async |_| Ok::<_, ()>(Response::new(Body::from(content))));
+        let handler =
+            service_fn(move |_| async move { Ok::<_, ()>(Response::new(Body::from(content))) });
         let response = server().layer(handler).oneshot(request("GET", path, &[])).await.unwrap();
         assert_eq!(response.size_hint().exact(), Some(content.len() as u64));
         assert_eq!(response.is_end_stream(), content.is_empty());

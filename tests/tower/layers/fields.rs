@@ -81,7 +81,7 @@ async fn a_mistake_of_the_caller_fails_only_the_client() {
 #[tokio::test]
 async fn an_error_of_the_service_fails_the_span_and_is_returned() {
     start();
-    let broken = service_fn(async |_| Err::<Response<Body>, _>("no answer"));
+    let broken = service_fn(|_| async move { Err::<Response<Body>, _>("no answer") });
     let service = server().layer(client().layer(broken));
     assert_eq!(service.oneshot(request("GET", "/broken", &[])).await.unwrap_err(), "no answer");
     for name in ["http.request", "http.client"] {
@@ -134,7 +134,8 @@ fn the_inner_call_runs_inside_the_span_and_each_span_has_a_tag() {
         Tag::ClientRequest(Span::Begin(begin)) => Some(format!("client {}", begin.host?)),
         _ => Some(record.kind().name().into()),
     };
-    let expected = ["request /tags", "client shop", "suspend", "suspend", "end", "end"];
+    let expected =
+        ["request /tags", "client shop", "suspend", "suspend", "resume", "resume", "end", "end"];
     assert_eq!(Vec::from_iter(captured.records().filter_map(describe)), expected);
     assert!(captured.records().next_back().unwrap().cancelled());
 

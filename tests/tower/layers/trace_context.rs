@@ -185,7 +185,7 @@ impl http_body::Body for Calling {
 #[tokio::test]
 async fn the_trace_reaches_the_body() {
     start();
-    let handler = service_fn(async |_| {
+    let handler = service_fn(|_| async move {
         Ok::<_, ()>(Response::new(Calling(Some(Box::pin(sent_headers("/body", &[]))))))
     });
     let response = server().layer(handler).oneshot(request("GET", "/body", CALLER)).await.unwrap();
@@ -196,7 +196,7 @@ async fn the_trace_reaches_the_body() {
 #[tokio::test]
 async fn the_trace_crosses_buffers_that_call_on_other_tasks() {
     start();
-    let echo = service_fn(async |request: Request<Body>| {
+    let echo = service_fn(|request: Request<Body>| async move {
         Ok::<_, Infallible>(Response::new(Body::from(trace_id(request.headers()).to_owned())))
     });
     let backend = client().layer(Buffer::new(echo, 1));

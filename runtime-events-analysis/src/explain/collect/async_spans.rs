@@ -9,7 +9,7 @@ use super::breakdown::{Breakdown, Suspension};
 use super::payload::Payload;
 use crate::collections::add_if_known;
 use crate::explain::period::Period;
-use crate::spans::{Slot, Span, SpanData};
+use crate::spans::{Outcome, Slot, Span, SpanData};
 
 /// Past this many bytes, the oldest spans and the most recently polled keep a quarter each.
 const MAX_BYTES: usize = 32 << 20;
@@ -19,6 +19,8 @@ pub struct AsyncState {
     pub breakdown: Breakdown,
     /// The span that awaits this one, judging by where this one was last polled.
     pub awaited_by: Option<Parent>,
+    /// The same, as of the poll before the last.
+    earlier_parent: Option<Parent>,
     first_poll_ns: Option<u64>,
     /// Between polls: when the last one ended, and on which thread.
     pub suspended: Option<(u64, Rc<Thread>)>,
@@ -94,6 +96,7 @@ impl AsyncStates {
         let first_poll_ns = *state.first_poll_ns.get_or_insert(poll.begin_ns);
         let parent =
             around.iter().rfind(|outer| outer.is_async() || outer.begin_ns <= first_poll_ns);
+        state.earlier_parent = state.awaited_by;
         state.awaited_by = parent
             .filter(|parent| parent.id != poll.id)
             .map(|parent| Parent { stack_slot: parent.slot, async_slot: parent.async_slot() });
@@ -141,6 +144,10 @@ impl AsyncStates {
     pub fn take(&mut self, span: &Span) -> AsyncState {
         let mut state = self.states.remove(span.async_slot()).unwrap_or_default();
         self.bytes -= state.bytes;
+        // A request that is dropped has a last poll, which may be outside the span that awaited it.
+        if span.outcome == Outcome::Cancelled {
+            state.awaited_by = state.awaited_by.or(state.earlier_parent);
+        }
         state.breakdown.is_incomplete =
             span.async_info.is_some_and(|whole| state.polls < whole.polls);
         // A `tracing` span may have waited for its first entry, at which its duration starts.

@@ -16,6 +16,7 @@ use crate::explain::period::Period;
 use crate::explain::report::{Activity, Label};
 use crate::explain::role::Role;
 use crate::spans::{KeptIncident, KeptSpan, Outcome, SpanEvent};
+use crate::wakes::wraps_waker;
 
 /// Past this many incidents, only the longest and the latest are kept, a quarter each.
 const MAX_INCIDENTS: usize = 8192;
@@ -138,8 +139,10 @@ fn finished_step(kept: &KeptSpan, step: &KeptStep, kind: Kind) -> FinishedSpan {
 /// Gives the last step its evidence.
 fn add_cause(last: &mut FinishedSpan, kept: &KeptIncident) {
     let cause = kept.incident.cause;
+    let mut spans = kept.around.iter().chain(kept.spans.iter().map(|step| &step.span.event));
+    let has_wakes = cause.has(Cause::RECORDS_WAKES) || spans.any(|event| wraps_waker(event));
     last.breakdown.own_cpu = CpuTime::new(cause.cpu);
-    last.breakdown.runnable_ns = cause.has(Cause::RECORDS_WAKES).then_some(cause.runnable_ns);
+    last.breakdown.runnable_ns = has_wakes.then_some(cause.runnable_ns);
     let wake = &kept.incident.wake;
     last.breakdown.wake = (!wake.is_empty()).then(|| RecordedWake::History(wake.clone()));
     if let Some(detail) = &mut last.kept {

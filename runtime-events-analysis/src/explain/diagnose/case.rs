@@ -134,11 +134,13 @@ fn is_idle(diagnosis: &Diagnosis<'_>, all: &AllPeers<'_>) -> bool {
         1 => leaf.breakdown.children_ns > 0 && wait.kind != Some(WaitKind::Timer),
         _ => false,
     };
+    // A job that awaits a message in one of its steps is not idle.
+    let is_alone = chain.iter().filter(|span| Role::of(&span.event) != Role::Task).count() <= 1;
     let is_outside =
         matches!(wait.source, Source::Outside) && !matches!(wait.kind, Some(WaitKind::Client(_)));
     diagnosis.own_task().len() == chain.len()
         && spans.iter().all(|span| !span.has_route)
-        && (wait.is_for_work() || is_outermost && is_outside)
+        && (is_alone && wait.is_for_work() || is_outermost && is_outside)
 }
 
 impl<'a> Case<'a> {
@@ -260,7 +262,7 @@ impl<'a> Case<'a> {
         let Diagnosis { cause, path, last_key, .. } = &self.diagnosis;
         let (program, kind, wait) = (self.leaf_program, cause.kind, self.diagnosis.wait.as_ref());
         let key = CauseKey { program, kind, culprit: None, event_key: None, wait: None };
-        if let Some(holder) = wait.and_then(Wait::waker).and_then(|holder| holder.spans.last()) {
+        if let Some(holder) = wait.and_then(|wait| wait.culprits().last()?.spans.last()) {
             return CauseKey { event_key: Some(holder.event.key()), ..key };
         }
         match kind {
@@ -293,11 +295,11 @@ impl<'a> Case<'a> {
             (span.event.key(), span.begin_ns)
                 == (other.root.event.event_key(), other.root.period.begin_ns)
         };
-        let holder = self.diagnosis.wait.as_ref().and_then(Wait::waker);
+        let mut holders = self.diagnosis.wait.iter().flat_map(Wait::culprits);
         // A request that was slow is a finding even if it also kept others waiting.
         let is_request = other.peers.operation.route.pattern().is_some()
             && Role::of(&other.root.event) != Role::Task;
-        if !is_request && holder.is_some_and(|holder| holder.spans.iter().any(is_other)) {
+        if !is_request && holders.any(|holder| holder.spans.iter().any(is_other)) {
             return self.leaf().thread.process == other.root.thread.process;
         }
         matches!(cause.kind, CauseKind::Own(_) | CauseKind::Unsampled)

@@ -34,45 +34,19 @@ pub fn follow<'a>(
         if all.cause.kind != CauseKind::Waiting {
             break;
         }
-        let waiter = all.chain[all.chain.len() - 1];
-        let link = |kind, ns, is_certain| Link { kind, ns, is_certain, ..Link::default() };
-        let (link, next) = match all.wait.as_ref().map(|wait| (&wait.source, wait.hop.waited_ns)) {
-            Some((Source::Child { child, is_certain }, ns))
-                if !child.spans.is_empty() && ns >= all.cause.ns / 2 =>
-            {
-                let link = link(LinkKind::Spawned, ns, *is_certain);
-                match records.instances.of(waiter, &child.spans[0]) {
-                    Some(next) if all.path.len() == all.chain.len() && !next.partial => {
-                        (link, next)
-                    }
-                    _ => {
-                        let child = child.clone();
+        let (link, next) = match (remote(&mut all, last_link, peers, records), child(&all)) {
+            (Some(remote), _) => remote,
+            (None, Some((link, child))) => {
+                let kept = records.instances.of(all.chain[all.chain.len() - 1], &child.spans[0]);
+                match kept.filter(|kept| !kept.partial && all.path.len() == all.chain.len()) {
+                    Some(kept) => (link, kept),
+                    None => {
                         add_from_wake(&mut all, link, child, &records.waits);
                         continue;
                     }
                 }
             }
-            _ => {
-                let client = all.chain[last_link..].iter().rfind(|span| is_client(span));
-                all.unjoined_client = client.is_some();
-                let Some(next) =
-                    client.and_then(|client| records.instances.called_by(client, &all.chain))
-                else {
-                    break;
-                };
-                all.unjoined_client = false;
-                if next.period.ns() < all.cause.ns / 2 || all.path.len() != all.chain.len() {
-                    all.quick_remote_ns = Some(next.period.ns());
-                    break;
-                }
-                let link = Link {
-                    program: Some(next.thread.info.program.clone()),
-                    pid: Some(next.thread.pid),
-                    route: peers.of(next).operation.route.pattern().map(String::from),
-                    ..link(LinkKind::Remote, next.period.ns().min(all.cause.ns), true)
-                };
-                (link, next)
-            }
+            (None, None) => break,
         };
         let median_ns = peers.of(next).group.median_ns;
         let typical_ns = if is_outlier(next.period.ns(), median_ns) { median_ns } else { 0 };
@@ -84,6 +58,40 @@ pub fn follow<'a>(
         all = Diagnosis { path: all.path, chain: all.chain, ..inner };
     }
     all
+}
+
+/// The request in another service that explains a call in `all.chain[from..]`.
+fn remote<'a>(
+    all: &mut Diagnosis<'a>,
+    from: usize,
+    peers: &mut AllPeers<'_>,
+    records: &Records<'a>,
+) -> Option<(Link, &'a FinishedSpan)> {
+    let mut spans = all.chain[from..].iter().filter(|_| all.path.len() == all.chain.len());
+    let request = records.instances.called_by(spans.rfind(|span| is_client(span))?, &all.chain);
+    all.unjoined_client = request.is_none();
+    let (request, ns) = request.map(|request| (request, request.period.ns()))?;
+    if ns < all.cause.ns / 2 {
+        all.quick_remote_ns = Some(ns);
+        return None;
+    }
+    let link = Link {
+        kind: LinkKind::Remote,
+        ns: ns.min(all.cause.ns),
+        is_certain: true,
+        program: Some(request.thread.info.program.clone()),
+        pid: Some(request.thread.pid),
+        route: peers.of(request).operation.route.pattern().map(String::from),
+    };
+    Some((link, request))
+}
+
+/// The spawned task that explains the last step's wait, if it had a span.
+fn child(all: &Diagnosis<'_>) -> Option<(Link, Waker)> {
+    let wait = all.wait.as_ref().filter(|wait| wait.hop.waited_ns >= all.cause.ns / 2)?;
+    let Source::Child { child, is_certain } = &wait.source else { return None };
+    let link = Link { ns: wait.hop.waited_ns, is_certain: *is_certain, ..Link::default() };
+    (!child.spans.is_empty()).then(|| (link, child.clone()))
 }
 
 /// Goes on into a child that was not kept, with the little that its wake has of it.
@@ -110,6 +118,7 @@ fn add_from_wake(all: &mut Diagnosis<'_>, link: Link, child: Waker, waits: &Wait
     };
     all.cause = Cause { kind, span: last.label.name.clone(), ns, lock: None, by: None, wait: None };
     all.wait = child.wait.map(|wait| *wait);
+    (all.unjoined_client, all.quick_remote_ns) = (false, None);
 }
 
 /// Divides the first step's duration among the steps. The cause's share comes last.

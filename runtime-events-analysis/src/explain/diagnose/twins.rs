@@ -1,5 +1,6 @@
 //! Drops the cases that another case tells better.
 
+use runtime_events::tools::WakerState;
 use rustc_hash::FxHashMap;
 
 use super::case::Case;
@@ -47,7 +48,10 @@ pub fn without_unexplained_twins(mut cases: Vec<Case<'_>>) -> Vec<Case<'_>> {
 /// drops a wait in the backlog that such a case has left.
 pub fn without_vague_twins(mut cases: Vec<Case<'_>>) -> Vec<Case<'_>> {
     let is_in_backlog = |case: &Case<'_>| {
-        case.diagnosis.wait.as_ref().is_some_and(|wait| matches!(wait.source, Source::Queue))
+        case.diagnosis.wait.as_ref().is_some_and(|wait| match &wait.source {
+            Source::Holder(holder) => holder.hop.state == WakerState::Unknown,
+            source => matches!(source, Source::Queue),
+        })
     };
     let is_vague = |case: &Case<'_>| {
         let lacks_frames = |wait: &Wait| wait.frames.as_ref().is_ok_and(Vec::is_empty);

@@ -11,6 +11,7 @@ use crate::explain::phrases::{name, path, state, thread_of, title};
 use crate::explain::report::{Activity, CauseKind, Finding, Link, LinkKind, Step};
 use crate::spans::Outcome;
 use crate::units::{count, counted, duration};
+use crate::wakes::wraps_waker;
 
 /// What the records show beyond a finding's own fields.
 pub struct Evidence {
@@ -27,7 +28,9 @@ pub struct Evidence {
     pub has_other_routes: bool,
     /// What the last span's longest wait was for, and what would show more of it.
     pub wait: Option<(String, Option<String>)>,
+    /// Whether the path's last span was cancelled, and whether any was.
     pub was_cancelled: bool,
+    pub was_any_cancelled: bool,
     pub unjoined_client: bool,
     pub quick_remote_ns: Option<u64>,
 }
@@ -37,18 +40,26 @@ impl Evidence {
         let leaf = diagnosis.chain[diagnosis.chain.len() - 1];
         let has_detail = diagnosis.path.len() == diagnosis.chain.len();
         let context = leaf.context.get();
+        let own_task = diagnosis.own_task();
+        let is_wrapped = own_task.len() == diagnosis.chain.len()
+            && own_task.iter().any(|span| wraps_waker(&span.event));
         Self {
             has_detail,
             wait: diagnosis.wait.as_ref().map(|wait| {
                 (sentence::cause(wait, waits), sentence::next_step(wait, waits, &leaf.thread.info))
             }),
             was_cancelled: has_detail && leaf.outcome == Outcome::Cancelled,
+            was_any_cancelled: has_detail
+                && diagnosis.chain.iter().any(|span| {
+                    span.outcome == Outcome::Cancelled
+                        && span.period.end_ns.abs_diff(leaf.period.end_ns) < leaf.period.ns() / 16
+                }),
             unjoined_client: diagnosis.unjoined_client,
             quick_remote_ns: diagnosis.quick_remote_ns,
             has_other_routes: false,
             was_worker_idle: context.is_some_and(|context| context.was_worker_idle),
             records_parks: context.is_some_and(|context| context.records_parks),
-            records_wakes: has_detail && leaf.breakdown.runnable_ns.is_some(),
+            records_wakes: has_detail && (leaf.breakdown.runnable_ns.is_some() || is_wrapped),
             kept_open_by: leaf.kept_open_by.as_ref().map(|child| child.label().into()),
             many_polls: leaf
                 .kept
@@ -56,6 +67,11 @@ impl Evidence {
                 .map(|kept| kept.polls)
                 .filter(|&polls| has_detail && polls > 1 && leaf.own_ns / polls < 2 * SLOW_NS),
         }
+    }
+
+    /// Whether the span was dropped in a wait whose wake would have been recorded.
+    fn was_dropped(&self) -> bool {
+        self.was_any_cancelled && self.records_wakes
     }
 
     /// Whether a suspended span is known not to have been ready to run.
@@ -283,8 +299,8 @@ fn cause(finding: &Finding, evidence: &Evidence) -> String {
         }
         (CauseKind::Waiting, _) if cause.wait.is_some() => {
             let waiter = awaiter(steps, steps.len() - 1);
-            let place =
-                (waiter + 1 < steps.len()).then(|| format!(" in the call `{}`", call(last)));
+            let call = call(last).filter(|_| waiter + 1 < steps.len());
+            let place = call.map(|call| format!(" in the call `{call}`"));
             waited(finding, evidence, (subject(waiter), place.unwrap_or_default()))
         }
         (CauseKind::Waiting, _) => match &evidence.kept_open_by {
@@ -302,6 +318,9 @@ fn cause(finding: &Finding, evidence: &Evidence) -> String {
                 "{last_span} was suspended for {time} between {}; \
                  any short spans that it awaited were not kept",
                 counted(evidence.many_polls.unwrap_or(0), "poll")
+            ),
+            None if evidence.was_dropped() => format!(
+                "{last_span} had been waiting for {time} when it was cancelled; nothing had woken it"
             ),
             None if steps.iter().any(|step| step.link.is_some()) => {
                 format!("{last_span} was suspended for {time}")
@@ -349,10 +368,10 @@ fn text_field<'a>(step: &'a Step, name: &str) -> Option<&'a str> {
 }
 
 /// `GET example.com/rates`, from the fields of an `http.client` span.
-fn call(step: &Step) -> String {
+fn call(step: &Step) -> Option<String> {
     let [method, host, path] =
         ["method", "host", "path"].map(|name| text_field(step, name).unwrap_or_default());
-    format!("{method} {host}{path}")
+    (!method.is_empty()).then(|| format!("{method} {host}{path}"))
 }
 
 /// The longest wait of a span in an Eio fiber, from the fields that the span engine has given it.

@@ -130,3 +130,33 @@ pub(super) fn decode(words: &[u64], events: &Events, shift_ns: i64) -> Vec<WakeH
     };
     hops(words).map(decode_hop).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::format::history::mix;
+    use crate::format::history::parts::first_word;
+
+    #[test]
+    fn damaged_words_give_no_more_hops_and_frames_than_they_have_room_for() {
+        let (mut state, mut hops_read) = (1, 0);
+        let mut random = || {
+            state = mix(state, 1);
+            state
+        };
+        for _ in 0..2000 {
+            let words = [(); 40].map(|()| match random() >> 62 {
+                0 => random(),
+                1 => u64::MAX,
+                _ => {
+                    first_word(3 + (random() >> 32) as u8 % 10, random(), (random() >> 61) as usize)
+                }
+            });
+            let hops = decode(&words, &Events::new(), random() as i64);
+            let frames: usize = hops.iter().map(|hop| hop.native.len()).sum();
+            assert!(3 * hops.len() + frames / 2 <= words.len());
+            hops_read += hops.len();
+        }
+        assert!(hops_read > 50);
+    }
+}

@@ -7,10 +7,13 @@ use std::task::Context;
 
 use self::waker::TaskWaker;
 use self::witness::LastWake;
-use crate::payload::Encoded;
-use crate::producer::late_fields::Target;
 use crate::producer::wakes::{Waiter, end_woken_poll};
-use crate::producer::{AsyncSpan, Cause, EventId, Outcome, Poll, now_ns};
+use crate::producer::{AsyncSpan, Outcome, Poll, now_ns};
+#[cfg(feature = "tower")]
+use crate::{
+    payload::Encoded,
+    producer::{Cause, EventId, late_fields::Target},
+};
 
 /// Dropping it ends the span as cancelled or, inside a poll, as panicked.
 pub(crate) struct TaskSpan {
@@ -25,7 +28,7 @@ pub(crate) struct TaskSpan {
 
 impl TaskSpan {
     /// Begins the span, and leaves its first poll open.
-    #[allow(dead_code, reason = "only `tower` begins spans that have no reserved id")]
+    #[cfg(feature = "tower")]
     pub(crate) fn begin(event: EventId, fields: Encoded<'_>, cause: Cause) -> Self {
         Self::of(AsyncSpan::begin(event, Some(fields), cause))
     }
@@ -49,16 +52,21 @@ impl TaskSpan {
         }
     }
 
+    /// Opens a poll, unless one is open.
+    #[inline]
+    pub(crate) fn enter(&mut self) {
+        let Some(span) = self.span.as_mut().filter(|_| self.poll.is_none()) else { return };
+        let woken_ns = self.waker.as_mut().and_then(TaskWaker::resume);
+        self.poll = Some(span.resume(woken_ns.map(|ns| now_ns().saturating_sub(ns))));
+        if let Some((waker, woken_ns)) = self.waker.as_ref().zip(woken_ns) {
+            waker.after_long_wait(woken_ns, |wake| self.is_woken_poll = wake.record(woken_ns));
+        }
+    }
+
     #[inline(never)]
     fn open(&mut self, context: &Context<'_>) -> Option<&mut TaskWaker<LastWake>> {
+        self.enter();
         let span = self.span.as_mut()?;
-        if self.poll.is_none() {
-            let woken_ns = self.waker.as_mut().and_then(TaskWaker::resume);
-            self.poll = Some(span.resume(woken_ns.map(|ns| now_ns().saturating_sub(ns))));
-            if let Some((waker, woken_ns)) = self.waker.as_ref().zip(woken_ns) {
-                waker.after_long_wait(woken_ns, |wake| self.is_woken_poll = wake.record(woken_ns));
-            }
-        }
         if TaskWaker::<LastWake>::is_wrapper(context.waker()) {
             return None;
         }
@@ -77,7 +85,7 @@ impl TaskSpan {
     }
 
     /// The span as the target of late fields, if a poll is open and is being recorded.
-    #[allow(dead_code, reason = "only `tower` adds fields")]
+    #[cfg(feature = "tower")]
     pub(crate) fn target(&self) -> Option<Target> {
         self.span.as_ref()?.target(self.poll.as_ref()?)
     }

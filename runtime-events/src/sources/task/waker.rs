@@ -3,7 +3,9 @@
 //! Invariants:
 //! 1. Every wake of the wrapper wakes the task once, whatever else happens. The timestamps are
 //!    relaxed, and a race can lose only a timestamp.
-//! 2. Each clone of the wrapper owns one count of the `Arc`. The waker lent to a poll owns none.
+//! 2. Each clone of the wrapper owns one count of the `Arc`, and one clone of the task's waker. The
+//!    waker lent to a poll owns neither. So the executor sees the clones and drops that it would
+//!    see without the wrapper.
 //! 3. The wrapper stands for one waker for as long as any clone exists. A poll that brings another
 //!    waker gets that one unwrapped.
 //!
@@ -42,8 +44,9 @@ pub(crate) trait Witness: Send + 'static {
 }
 
 struct Shared<W> {
-    /// `None` while nothing holds the wrapper, so that the task does not keep itself alive.
-    task: Option<Waker>,
+    /// A copy of the bits of the task's waker. It owns nothing, and is used only through a wrapper,
+    /// which has an equal waker at hand (invariant 2).
+    task: ManuallyDrop<Waker>,
     state: AtomicU64,
     /// The least number of clones since the last poll ended.
     fewest_clones: AtomicU64,
@@ -78,7 +81,8 @@ impl<W: HasVTable> TaskWaker<W> {
     #[inline]
     pub(crate) fn new(witness: W) -> Self {
         let (state, fewest_clones) = Default::default();
-        let shared = Shared { task: None, state, fewest_clones, witness: TryLock::new(witness) };
+        let task = ManuallyDrop::new(Waker::noop().clone());
+        let shared = Shared { task, state, fewest_clones, witness: TryLock::new(witness) };
         Self {
             shared: Arc::new(shared),
             vtable: W::vtable(),
@@ -96,14 +100,19 @@ impl<W: HasVTable> TaskWaker<W> {
     /// Calls `poll` with the wrapper of `task`, or else with `task` itself.
     #[inline]
     pub(crate) fn lend<R>(&mut self, task: &Waker, poll: impl FnOnce(&Waker) -> R) -> R {
-        let is_same = self.shared.task.as_ref().is_some_and(|known| known.will_wake(task));
-        let can_wrap = is_same
-            || Arc::get_mut(&mut self.shared).map(|own| own.task = Some(task.clone())).is_some();
+        let own;
+        if !self.shared.task.will_wake(task) {
+            let Some(shared) = Arc::get_mut(&mut self.shared) else { return poll(task) };
+            // An executor may lend a waker that differs from its clones.
+            own = task.clone();
+            // SAFETY: the copy is never dropped, and `own` outlives the wrapper that is lent below.
+            shared.task = ManuallyDrop::new(unsafe { std::ptr::read(&own) });
+        }
         // SAFETY: the pointer is to a `Shared<W>` in an `Arc`, as the table's functions expect.
-        // `self` keeps it alive during the call, and the waker is never dropped (invariant 2).
+        // `self` keeps that alive during the call, and `task` or `own` equals its copy. The wrapper
+        // is never dropped (invariant 2).
         let wrapper = unsafe { Waker::new(Arc::as_ptr(&self.shared).cast(), self.vtable) };
-        let wrapper = ManuallyDrop::new(wrapper);
-        poll(if can_wrap { &wrapper } else { task })
+        poll(&ManuallyDrop::new(wrapper))
     }
 
     /// A poll begins. Returns the time of the wake that caused it, if that came through the wrapper.
@@ -147,19 +156,15 @@ impl<W: HasVTable> TaskWaker<W> {
             return self.shared.state.store(WOKEN | now_ns, Relaxed);
         }
         self.shared.state.store(self.wait_begin_ns, Relaxed);
-        if clones == 0 {
-            Arc::get_mut(&mut self.shared).map(|own| own.task.take());
-        }
     }
 }
 
 impl<W: Witness> Shared<W> {
-    /// Returns whether the wake ends a long wait.
     #[inline(always)]
-    fn note_wake(self: &Arc<Self>, is_by_ref: bool) -> bool {
+    fn note_wake(self: &Arc<Self>, is_by_ref: bool) {
         let begin_ns = self.state.load(Relaxed);
         if begin_ns & WOKEN != 0 {
-            return false;
+            return;
         }
         let woken_ns = W::now_ns();
         self.state.store(WOKEN | woken_ns, Relaxed);
@@ -170,16 +175,21 @@ impl<W: Witness> Shared<W> {
                 witness.describe(LongWait { begin_ns, woken_ns, is_by_ref, is_one_of_several });
             }
         }
-        is_long
     }
 
-    /// Call this before a clone is dropped.
+    /// Gives up a clone's count, and returns the task's waker that it owned.
+    ///
+    /// # Safety
+    ///
+    /// `self` must be the count of a clone of the wrapper.
     #[inline(always)]
-    fn note_release(self: &Arc<Self>) {
-        let left = (Arc::strong_count(self) as u64).saturating_sub(2);
+    unsafe fn into_task(self: Arc<Self>) -> Waker {
+        let left = (Arc::strong_count(&self) as u64).saturating_sub(2);
         if left < self.fewest_clones.load(Relaxed) {
             self.fewest_clones.store(left, Relaxed);
         }
+        // SAFETY: `clone` forgot a waker with these bits for this clone, and this takes it back.
+        unsafe { std::ptr::read(&*self.task) }
     }
 }
 
@@ -187,34 +197,33 @@ impl<W: Witness> Shared<W> {
 ///
 /// For this and the next three functions, `data` must be that of a live wrapper of `W`.
 unsafe fn clone<W: HasVTable>(data: *const ()) -> RawWaker {
-    // SAFETY: `data` came from an `Arc` that is still alive. The new clone owns the new count.
-    unsafe { Arc::increment_strong_count(data.cast::<Shared<W>>()) };
-    RawWaker::new(data, W::vtable())
+    // SAFETY: `data` came from an `Arc` that is still alive. This one is never dropped.
+    let shared = ManuallyDrop::new(unsafe { Arc::from_raw(data.cast::<Shared<W>>()) });
+    let own = ManuallyDrop::new(Waker::clone(&shared.task));
+    match own.will_wake(&shared.task) {
+        true => RawWaker::new(Arc::into_raw(Arc::clone(&shared)).cast(), W::vtable()),
+        // Each clone of this executor's wakers is different, so one copy cannot stand for them.
+        false => RawWaker::new(own.data(), own.vtable()),
+    }
 }
 
 unsafe fn wake<W: Witness>(data: *const ()) {
     // SAFETY: only a clone can be woken by value, and this takes over its count.
     let shared = unsafe { Arc::from_raw(data.cast::<Shared<W>>()) };
-    let is_long = shared.note_wake(false);
-    shared.note_release();
-    if is_long {
-        // The woken poll counts the clones, so this one must be gone by then.
-        let task = shared.task.clone();
-        drop(shared);
-        task.into_iter().for_each(Waker::wake);
-    } else {
-        shared.task.iter().for_each(Waker::wake_by_ref);
-    }
+    shared.note_wake(false);
+    // The woken poll counts the clones, so this one must be gone by then.
+    // SAFETY: as above.
+    unsafe { shared.into_task() }.wake();
 }
 
 unsafe fn wake_by_ref<W: Witness>(data: *const ()) {
-    // SAFETY: `data` came from an `Arc` that is still alive. This one is never dropped.
+    // SAFETY: as in `clone`.
     let shared = ManuallyDrop::new(unsafe { Arc::from_raw(data.cast::<Shared<W>>()) });
     shared.note_wake(true);
-    shared.task.iter().for_each(Waker::wake_by_ref);
+    shared.task.wake_by_ref();
 }
 
 unsafe fn release<W: Witness>(data: *const ()) {
     // SAFETY: only a clone is ever dropped, and this takes over its count.
-    unsafe { Arc::from_raw(data.cast::<Shared<W>>()) }.note_release();
+    drop(unsafe { Arc::from_raw(data.cast::<Shared<W>>()).into_task() });
 }

@@ -30,8 +30,9 @@ struct Wake<'a> {
 
 pub(super) struct LastWake {
     waiter: Waiter,
-    /// `None` unless `parts` describes a wake that has yet to be recorded.
-    hop: Option<Hop>,
+    /// The first hop of `parts`.
+    hop: Hop,
+    is_recorded: bool,
     parts: WakeParts,
 }
 
@@ -42,15 +43,17 @@ impl LastWake {
         if CURRENT_TASK.get().is_none() {
             _ = CURRENT_TASK.set(&CALLBACK);
         }
-        Self { waiter, hop: None, parts: WakeParts::new() }
+        Self { waiter, hop: Hop::default(), is_recorded: true, parts: WakeParts::new() }
     }
 
     /// Records the wake, inside the poll that it caused. Returns whether there was one.
     #[cold]
     pub(super) fn record(&mut self, woken_ns: u64) -> bool {
-        let is_current = |hop: &Hop| woken_ns.abs_diff(hop.woken_ns) < LONG_WAIT_NS;
-        let hop = self.hop.take().filter(|hop| is_current(hop) && !is_inherited(hop));
-        let Some(hop @ Hop { waited_ns, tid: thread, .. }) = hop else { return false };
+        let hop @ Hop { waited_ns, tid: thread, .. } = self.hop;
+        let is_current = woken_ns.abs_diff(hop.woken_ns) < LONG_WAIT_NS && !is_inherited(&hop);
+        if std::mem::replace(&mut self.is_recorded, true) || !is_current {
+            return false;
+        }
         let (now_ns, detail) = (now_ns(), bytes_of(self.parts.words()));
         let delay_ns = now_ns.saturating_sub(hop.woken_ns);
         emit(SITE, &Wake { waited_ns, delay_ns, thread, detail });
@@ -86,8 +89,8 @@ impl Witness for LastWake {
         if sys::HAS_NATIVE_FRAMES && self.waiter.may_take_frames(&hop) {
             count = sys::native_frames(OWN_FRAMES, &mut native);
         }
-        self.waiter.describe_waker(&mut self.parts, hop, &native[..count]);
-        self.hop = Some(hop);
+        self.hop = self.waiter.describe_waker(&mut self.parts, (hop, &native[..count], self.hop));
+        self.is_recorded = false;
     }
 }
 

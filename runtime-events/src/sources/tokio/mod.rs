@@ -31,9 +31,11 @@ mod events {
         pub runtime: u32,
     }
 
-    /// An async span that covers a task from [`spawn`](super::spawn),
-    /// [`spawn_blocking`](super::spawn_blocking) or [`traced`](super::traced). Its parent is the async
-    /// span that spawned it. Each poll records the time since the task was spawned or woken.
+    /// An async span that covers a spawned task.
+    ///
+    /// It is recorded by [`spawn`](super::spawn), [`spawn_blocking`](super::spawn_blocking) and
+    /// [`traced`](super::traced). Its parent is the async span that spawned it. Each poll records the
+    /// time since the task was spawned or woken.
     #[event("tokio.task", span, crate = crate)]
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     #[non_exhaustive]

@@ -89,14 +89,21 @@ impl Exchange {
             return in_context(&mut self.context, || poll(context));
         };
         let polled = in_context(&mut self.context, || span.task.poll(context, poll));
-        match &polled {
-            Poll::Ready(output) if inspect(&mut span, output) == Progress::Ended => span.end(true),
-            _ => {
-                span.task.suspend();
-                self.span = Some(span);
-            }
+        let has_ended =
+            matches!(&polled, Poll::Ready(output) if inspect(&mut span, output) == Progress::Ended);
+        if has_ended && !span.ends_at_drop() {
+            span.end(true);
+        } else {
+            span.remaining_bytes = if has_ended { Some(0) } else { span.remaining_bytes };
+            span.task.suspend();
+            self.span = Some(span);
         }
         polled
+    }
+
+    /// Opens the span's last poll, so that the spans which are dropped next end as its children.
+    pub(super) fn enter_to_drop(&mut self) {
+        self.span.iter_mut().for_each(|span| span.task.enter());
     }
 }
 
@@ -175,6 +182,16 @@ impl OpenSpan {
     pub(super) fn note_error(&mut self) -> Progress {
         self.has_failed = true;
         Progress::Ended
+    }
+
+    /// The span of a `TraceLayer` inside ours closes when the server drops the body, and must end
+    /// first. That of one around ours has had its last poll by then.
+    fn ends_at_drop(&self) -> bool {
+        #[cfg(feature = "tracing")]
+        if !crate::sources::tracing::is_in_span() {
+            return self.side == Side::Server;
+        }
+        false
     }
 
     fn add_field(&self, site: &'static Site, name: impl FieldNames, value: impl EventPayload) {

@@ -21,6 +21,12 @@ pin_project! {
         future: F,
         exchange: Exchange,
     }
+
+    impl<F> PinnedDrop for ResponseFuture<F> {
+        fn drop(this: Pin<&mut Self>) {
+            this.project().exchange.enter_to_drop();
+        }
+    }
 }
 
 pin_project! {
@@ -31,6 +37,12 @@ pin_project! {
         #[pin]
         body: B,
         exchange: Exchange,
+    }
+
+    impl<B> PinnedDrop for ResponseBody<B> {
+        fn drop(this: Pin<&mut Self>) {
+            this.project().exchange.enter_to_drop();
+        }
     }
 }
 

@@ -169,6 +169,12 @@ impl<S: Subscriber> tracing_subscriber::Layer<S> for Layer {
     }
 }
 
+/// Whether this thread has entered a span that is being recorded.
+#[cfg(feature = "tower")]
+pub(super) fn is_in_span() -> bool {
+    entered::innermost().is_some()
+}
+
 #[inline]
 fn close(key: SpanKey) {
     if let Some(slot) = key.find() {

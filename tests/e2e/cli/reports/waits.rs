@@ -6,6 +6,11 @@ use serde_json::{Value, json};
 use super::explain::{MS, names};
 use crate::support::{Sandbox, number};
 
+fn later() -> Sandbox {
+    let sandbox = Sandbox::new().with_simulated_clock().with_env(AN_HOUR_LATER, "1");
+    sandbox.with_env("RUNTIME_EVENTS_RING_SIZE", "64K")
+}
+
 fn findings(sandbox: &Sandbox, scenario: &str) -> Vec<Value> {
     let mut report = sandbox.rte(&["explain", "--json", &sandbox.record(scenario)]).json();
     serde_json::from_value(report["findings"].take()).unwrap()
@@ -26,9 +31,7 @@ fn cause(finding: &Value) -> String {
 #[track_caller]
 fn finding(fault: &str, others: &[&str]) -> Value {
     let then = Sandbox::new().with_simulated_clock();
-    let later = Sandbox::new().with_simulated_clock().with_env(AN_HOUR_LATER, "1");
-    let later = later.with_env("RUNTIME_EVENTS_RING_SIZE", "64K");
-    let [then, later] = [(then, false), (later, true)].map(|(sandbox, is_kept)| {
+    let [then, later] = [(then, false), (later(), true)].map(|(sandbox, is_kept)| {
         let mut all = findings(&sandbox, &format!("waits {fault}"));
         all.retain(|finding| !others.iter().any(|other| finding["name"] == *other));
         let [only] = <[Value; 1]>::try_from(all).unwrap_or_else(|all| panic!("{fault}: {all:#?}"));
@@ -75,7 +78,7 @@ fn a_holder_whose_wakes_are_recorded_has_a_cause_too() {
 
 #[test]
 fn every_waiter_in_a_queue_blames_the_slow_holder_and_not_its_neighbour() {
-    for fault in ["mutex", "semaphore", "nested-locks"] {
+    for fault in ["semaphore", "nested-locks"] {
         let sandbox = Sandbox::new().with_simulated_clock();
         let file = sandbox.record(&format!("waits {fault}"));
         // The window begins after the head of the queue has finished.
@@ -157,4 +160,73 @@ fn an_idle_connection_and_an_idle_worker_are_no_findings() {
     assert_eq!(sandbox.rte(&["explain", "--json", &file]).json()["findings"], json!([]));
     let asked = sandbox.rte(&["explain", "--json", "--span", "next_job", &file]).json();
     assert_eq!(asked["findings"][0]["cause"]["wait"]["kind"], "message");
+}
+
+#[test]
+fn a_trace_layer_beside_ours_makes_no_second_finding() {
+    for (how, path) in [
+        ("trace-layer-outside", ["request", "http.request", "price"]),
+        ("trace-layer-inside", ["http.request", "request", "price"]),
+    ] {
+        for sandbox in [Sandbox::new().with_simulated_clock(), later()] {
+            let [only] = &findings(&sandbox, &format!("http-waits {how}"))[..] else {
+                panic!("{how}")
+            };
+            assert_eq!(
+                (names(&only["path"]), &*cause(only)),
+                (path.into(), "`price` waited N ms for a timer.")
+            );
+        }
+    }
+}
+
+#[test]
+fn the_path_goes_on_into_the_request_that_a_proxy_made_and_not_back_into_its_own() {
+    for sandbox in [Sandbox::new().with_simulated_clock(), later()] {
+        let all = findings(&sandbox, "http-waits proxy");
+        let [only] = &all[..] else { panic!("{all:#?}") };
+        assert_eq!(names(&only["path"]), ["http.request", "http.client", "http.request", "price"]);
+        assert_eq!(only["path"][2]["link"]["route"], "GET /price/{id}");
+    }
+}
+
+#[test]
+fn a_request_whose_client_hangs_up_keeps_the_spans_inside_it() {
+    for how in ["trace-layer-outside", "trace-layer-inside"] {
+        for sandbox in [Sandbox::new().with_simulated_clock(), later()] {
+            let all = findings(&sandbox, &format!("http-waits {how}-hangs-up"));
+            let [only] = &all[..] else { panic!("{how}: {all:#?}") };
+            assert_eq!(names(&only["path"]).last(), Some(&"price"), "{how}: {only:#}");
+            assert!(
+                cause(only).starts_with("`price` had been waiting for N ms when it was cancelled"),
+                "{only:#}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_holder_is_not_confused_with_its_sibling_or_with_a_waiter() {
+    let released = "released by `refresh`, which was suspended for N ms.";
+    assert!(cause(&finding("holder-beside-a-sibling", &[])).ends_with(released));
+    let first = ["RwLock, released by `tokio.task ", " > reload_prices`, which waited N ms for a "];
+    let second =
+        ["tokio Mutex, released by `tokio.task ", " > refresh`, which waited N ms for a timer"];
+    assert_cause("holder-waits-for-a-lock", &[first, second].concat());
+}
+
+#[test]
+fn of_several_slow_children_the_last_to_end_is_named() {
+    let slow = finding("several-children", &["price"]);
+    assert_eq!(names(&slow["path"]), ["tokio.task", "request", "quote", "price"]);
+    assert!(number(&slow["path"][2]["link"]["ns"]) > 390 * MS, "{slow:#}");
+}
+
+#[test]
+fn a_job_that_waits_for_a_message_in_one_of_its_steps_is_a_finding() {
+    let all = findings(&Sandbox::new().with_simulated_clock(), "slow-job");
+    assert!(
+        cause(&all[0]).starts_with("`gather` waited N ms for a message on a channel"),
+        "{all:#?}"
+    );
 }

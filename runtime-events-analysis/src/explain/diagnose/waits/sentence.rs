@@ -25,9 +25,13 @@ pub fn cause(wait: &Wait, waits: &Waits<'_>) -> String {
         (Source::HeldWorker(worker), _) => {
             [what, Some(format!("whose worker was held by {}", name(worker, waits)))]
         }
-        (Source::Queue, _) => {
-            [what, Some("in a queue that was long already, with no slow holder meanwhile".into())]
-        }
+        (Source::Queue, _) => [
+            what,
+            Some(
+                "at the back of a long queue, in which none of those who released it was slow"
+                    .into(),
+            ),
+        ],
         (Source::Child { child, .. }, _) if child.spans.is_empty() => [what, None],
         (Source::Child { child, is_certain }, _) => {
             let sure = if *is_certain { "" } else { "probably " };
@@ -36,6 +40,7 @@ pub fn cause(wait: &Wait, waits: &Waits<'_>) -> String {
         (Source::Holder(holder), _) if wait.waiters_ahead > 0 => {
             [what, Some(format!("behind {others} held up by {}", culprit(holder, waits)))]
         }
+        (Source::Holder(holder), None) if holder.spans.is_empty() => [what, None],
         (Source::Holder(holder), kind) => {
             let verb = match kind {
                 Some(WaitKind::Pool(_)) => "returned",
@@ -96,9 +101,14 @@ pub fn next_step(wait: &Wait, waits: &Waits<'_>, process: &ProcessInfo) -> Optio
         }
         _ => None,
     };
-    let steps = Vec::from_iter(
-        wait.waker().and_then(|waker| culprit_step(waker, wait, waits)).into_iter().chain(kind),
-    );
+    let culprit = match &wait.source {
+        Source::Queue => Some(
+            "either the demand was too high, or a span kept some permits or a read lock all that time"
+                .into(),
+        ),
+        _ => wait.waker().and_then(|waker| culprit_step(waker, wait, waits)),
+    };
+    let steps = Vec::from_iter(culprit.into_iter().chain(kind));
     (!steps.is_empty()).then(|| steps.join("; "))
 }
 
@@ -115,7 +125,7 @@ fn culprit_step(waker: &Waker, wait: &Wait, waits: &Waits<'_>) -> Option<String>
         }
         (None, Some(last)) if waker.hop.state == WakerState::Suspended && !has_wakes => {
             Some(format!(
-                "starting the task of `{}` with {SPAWN} would show what that waited for",
+                "starting the task of `{}` with {SPAWN} would show what that waited for, which may be the same thing",
                 last.name
             ))
         }

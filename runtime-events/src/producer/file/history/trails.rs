@@ -18,6 +18,8 @@ pub(crate) struct Trail {
     /// A `WakerState`, as a number so that zeros are valid.
     state: u8,
     pub(crate) state_ns: u64,
+    /// For a span that has ended, the note labels of the innermost spans that were around it.
+    pub(crate) around: [u64; 4],
     /// Frames, and then the hops of the wake that the last of them waited for.
     pub(crate) parts: WakeParts,
 }
@@ -31,7 +33,7 @@ pub(crate) struct Trails(&'static [Slot]);
 
 impl Trail {
     pub(crate) fn new(period: Period, state: WakerState, state_ns: u64) -> Self {
-        Self { period, state: state as u8, state_ns, parts: WakeParts::new() }
+        Self { period, state: state as u8, state_ns, around: [0; 4], parts: WakeParts::new() }
     }
 
     pub(crate) fn state(&self) -> WakerState {

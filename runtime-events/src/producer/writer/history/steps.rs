@@ -17,8 +17,10 @@ use crate::producer::file::history::baseline::ChildSum;
 use crate::producer::file::history::details::{CULPRIT_WORDS, Detail, Figures, Path};
 use crate::producer::file::history::tallies::Role;
 
-/// The most words of evidence at the end of a path. The rest is for its first and last step.
-const EVIDENCE_WORDS: usize = 76;
+/// A path that ends with a wake is cut to this many words, so that its parents can add their steps
+/// and keep its fields. Its wake gets at least enough for one hop.
+const WOKEN_PATH_WORDS: usize = 72;
+const LEAST_WAKE_WORDS: usize = 28;
 
 impl Lane {
     /// Starts a path with the span's own step and fields.
@@ -109,11 +111,10 @@ impl Lane {
                 let hog = detail.as_ref().map(|detail| &detail.hog).filter(|_| {
                     figures.hog_ns >= own_excess_ns / 4 && period.contains(figures.hog_middle_ns)
                 });
-                let start = path.parts.words().len();
                 self.add_cause(path, ended, (figures, hog), (self_ns, own_excess_ns), is_unusual);
                 let was_woken = figures.longest_wait.ns() > 0 && self_ns < own_excess_ns / 2;
                 if let Some(detail) = detail.filter(|_| was_woken) {
-                    add_wake(path, start, &detail.wake);
+                    add_wake(path, &detail.wake, ended.depth > 0);
                 }
             }
         }
@@ -175,10 +176,12 @@ impl Lane {
     }
 }
 
-/// Ends a path with a wake. The other evidence begins at `start`.
 #[inline(never)]
-fn add_wake(path: &mut Path, start: usize, wake: &WakeParts) {
-    let room = (start + EVIDENCE_WORDS).saturating_sub(path.parts.words().len());
+fn add_wake(path: &mut Path, wake: &WakeParts, has_parent: bool) {
+    let room = match has_parent {
+        true => WOKEN_PATH_WORDS.saturating_sub(path.parts.words().len()).max(LEAST_WAKE_WORDS),
+        false => usize::MAX,
+    };
     let mut fitted = WakeParts::new();
     append_fitting(&mut fitted, wake.words(), room.min(path.parts.room()).saturating_sub(1));
     path.parts.push(kind::WAKE, 0, fitted.words());

@@ -11,7 +11,6 @@ use crate::format::history::wake::{Hop, WakeParts, write_native};
 use crate::format::ring::FrameLabel;
 use crate::producer::file::history::NoteId;
 use crate::producer::file::history::details::Period;
-use crate::sys;
 
 /// Identifies the span of a task whose waker is wrapped.
 #[derive(Clone, Copy)]
@@ -28,17 +27,23 @@ impl Waiter {
         allowance::take(mix(site, hop.waited_ns.max(1).ilog2().into()), hop.woken_ns)
     }
 
-    /// Describes the calling thread as this task's waker. `hop` has the times and the wake's flags.
-    pub(crate) fn describe_waker(self, out: &mut WakeParts, hop: Hop, native: &[u32]) {
+    /// Describes the calling thread as this task's waker. `hop` has the times and the wake's flags,
+    /// and `last` is the task's previous long wait. Returns `hop` as it was written.
+    pub(crate) fn describe_waker(
+        self,
+        out: &mut WakeParts,
+        (hop, native, last): (Hop, &[u32], Hop),
+    ) -> Hop {
         let (thread, task) = (this_thread(), CURRENT_TASK.get().and_then(|current| current()));
         out.clear();
         let described = thread.with_busy_mark(|| {
-            thread.history.lane().map(|lane| lane.describe_waker(out, (hop, native), self.0, task))
+            Some(thread.history.lane()?.describe_waker(out, (hop, native, last), self.0, task))
         });
-        if described.is_none() {
-            Hop { tid: sys::thread_id(), ..hop }.write(out);
+        described.unwrap_or_else(|| {
+            hop.write(out);
             write_native(out, native);
-        }
+            hop
+        })
     }
 
     /// Call this at the start of the task's poll, and [`end_woken_poll`] at its end.

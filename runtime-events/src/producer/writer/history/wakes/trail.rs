@@ -35,7 +35,7 @@ impl Lane {
     /// A slow span has ended, with this `path`. `spawner` is 0 unless the span is a task.
     #[inline]
     pub(in super::super) fn leave_trail(
-        &self,
+        &'static self,
         path: &Path,
         period: Period,
         now_ns: u64,
@@ -45,7 +45,13 @@ impl Lane {
         let key = self.trail_key(current_task());
         self.own.last_slow_end.set((key, now_ns));
         if period.ns() >= LONG_WAIT_NS {
-            self.history.trails.set(key, period, || trail_of(path.parts.words(), period, spawner));
+            self.history.trails.set(key, period, || {
+                let (stack, mut trail) =
+                    (self.stack(), trail_of(path.parts.words(), period, spawner));
+                let around = trail.around.iter_mut().zip(stack.frames(stack.depth()).rev());
+                around.for_each(|(label, frame)| *label = frame.note_label());
+                trail
+            });
         }
     }
 }

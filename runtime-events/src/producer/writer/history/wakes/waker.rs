@@ -39,13 +39,14 @@ impl Lane {
     }
 
     /// Writes the wake of `waiter`. `hop` has the times, and `task` is the one being run here.
+    /// `last` is the waiter's previous long wait. Returns `hop` as it was written.
     pub(crate) fn describe_waker(
         &'static self,
         out: &mut WakeParts,
-        (mut hop, native): (Hop, &[u32]),
+        (mut hop, native, last): (Hop, &[u32], Hop),
         waiter: (FrameLabel, NoteId),
         task: Option<u64>,
-    ) {
+    ) -> Hop {
         let (stack, wait) =
             (self.stack(), Period { begin_ns: hop.begin_ns(), end_ns: hop.woken_ns });
         // The spans around a runtime on the waiter's own thread are the waiter's too.
@@ -61,7 +62,11 @@ impl Lane {
         if !is_parked {
             let holder = open.clone().rfind(|&frame| self.span_begin_ns(frame) <= wait.middle_ns());
             let ended = self.ended_here(task, open.clone().find(|frame| frame.is_async()), wait);
-            trail = ended.or_else(|| self.open_trail(holder?, wait));
+            // A span that ran beside the holder, as in `join!`, says nothing of it.
+            let is_inside = |ended: &Trail| {
+                holder.is_none_or(|outer| ended.around.contains(&outer.note_label()))
+            };
+            trail = ended.filter(is_inside).or_else(|| self.open_trail(holder?, wait));
             let shown = holder.or(open.clone().next_back().filter(|_| trail.is_none()));
             if let Some((outermost, shown)) = open.clone().next().zip(shown) {
                 self.write_open(&mut spans, outermost, shown, wait.end_ns);
@@ -87,6 +92,9 @@ impl Lane {
         let (ended, earlier) = words.split_at(first_hop.map_or(words.len(), |part| part.start));
         let mut draft = Draft::new();
         let earlier = worth_keeping(&mut hop, earlier);
+        if self.continues_wait_for_children(&hop, trail.period, last, waiter) {
+            hop.waited_ns = hop.woken_ns - last.begin_ns();
+        }
         hop.write(&mut draft);
         write_native(&mut draft, native);
         if !hop.has(Hop::PARKED | Hop::NAMED | Hop::AFTER_HOG) {
@@ -96,6 +104,24 @@ impl Lane {
         draft.extend(ended);
         earlier.for_each(|words| draft.extend(words));
         append_fitting(out, draft.words(), WAKE_WORDS);
+        hop
+    }
+
+    /// Whether a task waits for several children that run side by side, as in a `JoinSet`. It has
+    /// then been waiting for this `child` too since it began to wait for the last.
+    fn continues_wait_for_children(
+        &self,
+        hop: &Hop,
+        child: Period,
+        last: Hop,
+        (label, id): (FrameLabel, NoteId),
+    ) -> bool {
+        let waiter_begin_ns =
+            self.async_note(id, label).map_or(u64::MAX, |note| note.get(word::BEGIN_NS));
+        hop.has(Hop::PROMPT)
+            && last.has(Hop::PROMPT)
+            && last.begin_ns() <= hop.begin_ns()
+            && (waiter_begin_ns..=last.begin_ns() + last.waited_ns / 8).contains(&child.begin_ns)
     }
 
     fn span_begin_ns(&'static self, frame: Frame) -> u64 {

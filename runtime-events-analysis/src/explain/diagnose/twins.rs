@@ -1,13 +1,13 @@
 //! Drops the cases that another case tells better.
 
-use runtime_events::tools::WakerState;
+use runtime_events::tools::{Hop, WakerState};
 use rustc_hash::FxHashMap;
 
 use super::case::Case;
 use crate::explain::collect::recent::Recent;
 use crate::explain::period::Period;
 use crate::explain::report::CauseKind;
-use crate::wakes::{Source, Wait};
+use crate::wakes::{Source, Waker};
 
 /// Of an instance that is both in the rings and in the history, keeps the better copy.
 pub fn without_copies<'a>(mut cases: Vec<Case<'a>>, recent: &Recent) -> Vec<Case<'a>> {
@@ -43,42 +43,74 @@ pub fn without_unexplained_twins(mut cases: Vec<Case<'_>>) -> Vec<Case<'_>> {
     cases
 }
 
-/// Drops a wait that lacks its native frames or its request in the other service, if a like one
-/// that was about as long at the same time has them. Both are kept only for some of a crowd. Also
-/// drops a wait in the backlog that such a case has left.
+/// What a case lacks that a like one at the same time may have.
+#[derive(Clone, Copy, PartialEq)]
+enum Lack {
+    /// The waker did nothing slow, or may have been a waiter that timed out.
+    Culprit,
+    /// Only some of a crowd of wakes get native frames.
+    Frames,
+    /// Only the slowest requests of the other service are kept.
+    Request,
+}
+
+fn lack(case: &Case<'_>) -> Option<Lack> {
+    let wait = case.diagnosis.wait.as_ref();
+    let is_doubtful = |holder: &Waker| {
+        let is_alike = holder
+            .spans
+            .last()
+            .is_some_and(|span| span.event.key() == case.leaf().event.event_key());
+        let may_have_timed_out =
+            holder.wait.as_ref().is_some_and(|wait| wait.hop.has(Hop::ONE_OF_SEVERAL));
+        holder.hop.state == WakerState::Unknown || is_alike && may_have_timed_out
+    };
+    match wait.map(|wait| (&wait.source, wait.frames.as_ref().is_ok_and(Vec::is_empty))) {
+        Some((Source::Queue, _)) => Some(Lack::Culprit),
+        Some((Source::Holder(holder), _)) if holder.hop.has(Hop::NAMED) && is_doubtful(holder) => {
+            Some(Lack::Culprit)
+        }
+        _ if case.diagnosis.unjoined_client => Some(Lack::Request),
+        Some((_, true)) => Some(Lack::Frames),
+        _ => None,
+    }
+}
+
+/// Drops a wait if another in the same span, at about the same time, has what it [lacks](Lack).
 pub fn without_vague_twins(mut cases: Vec<Case<'_>>) -> Vec<Case<'_>> {
-    let is_in_backlog = |case: &Case<'_>| {
-        case.diagnosis.wait.as_ref().is_some_and(|wait| match &wait.source {
-            Source::Holder(holder) => holder.hop.state == WakerState::Unknown,
-            source => matches!(source, Source::Queue),
-        })
-    };
-    let is_vague = |case: &Case<'_>| {
-        let lacks_frames = |wait: &Wait| wait.frames.as_ref().is_ok_and(Vec::is_empty);
-        is_in_backlog(case)
-            || case.diagnosis.unjoined_client
-            || case.diagnosis.wait.as_ref().is_some_and(lacks_frames)
-    };
     let waiter = |case: &Case<'_>| {
-        let last = case.diagnosis.own_task().last().map(|span| span.event.key());
-        (case.root.thread.process, case.root.event.key(), last)
+        (case.root.thread.process, case.diagnosis.own_task().last().map(|span| span.event.key()))
     };
-    let is_wait = |case: &Case<'_>| {
-        case.diagnosis.wait.is_some() || case.diagnosis.own_task().len() < case.diagnosis.path.len()
+    let culprit = |case: &Case<'_>| {
+        Some(case.diagnosis.wait.as_ref()?.culprits().last()?.spans.last()?.event.key())
     };
-    let mut clear: FxHashMap<_, Vec<_>> = FxHashMap::default();
-    for case in cases.iter().filter(|case| is_wait(case) && !is_vague(case)) {
-        clear.entry(waiter(case)).or_default().push(case.root.period);
+    let is_linked = |case: &Case<'_>| case.diagnosis.own_task().len() < case.diagnosis.path.len();
+    let mut others: FxHashMap<_, Vec<_>> = FxHashMap::default();
+    for case in cases.iter().filter(|case| case.diagnosis.wait.is_some() || is_linked(case)) {
+        let facts = (case.root.period, lack(case), culprit(case), is_linked(case));
+        others.entry(waiter(case)).or_default().push(facts);
     }
     cases.retain(|case| {
-        let period = case.root.period;
-        let is_twin = |other: &Period| match is_in_backlog(case) {
-            true => {
-                period.begin_ns.abs_diff(other.end_ns) <= other.ns() && other.ns() >= period.ns()
-            }
-            false => other.overlap_ns(period) >= period.ns() / 4 * 3,
+        let (period, Some(own_lack)) = (case.root.period, lack(case)) else { return true };
+        let is_twin = |&(other, lack, other_culprit, is_linked): &(
+            Period,
+            Option<Lack>,
+            Option<usize>,
+            bool,
+        )| {
+            let is_near = period.begin_ns.abs_diff(other.begin_ns) <= 2 * other.ns();
+            let is_as_long = other.ns() >= period.ns() / 4 * 3;
+            is_near
+                && is_as_long
+                && match own_lack {
+                    Lack::Culprit => lack != Some(Lack::Culprit) && other_culprit.is_some(),
+                    Lack::Frames => {
+                        matches!(lack, None | Some(Lack::Request)) && other_culprit == culprit(case)
+                    }
+                    Lack::Request => is_linked && other.overlap_ns(period) >= period.ns() / 2,
+                }
         };
-        !is_vague(case) || !clear.get(&waiter(case)).is_some_and(|all| all.iter().any(is_twin))
+        !others.get(&waiter(case)).is_some_and(|all| all.iter().any(is_twin))
     });
     cases
 }

@@ -18,6 +18,9 @@ pub fn cause(wait: &Wait, waits: &Waits<'_>) -> String {
         (Source::Outside, Some(WaitKind::Timer)) if wait.hop.has(Hop::ONE_OF_SEVERAL) => {
             [what, Some("either a sleep or the timeout of another wait".into())]
         }
+        (Source::Outside, None) if wait.hop.has(Hop::ONE_OF_SEVERAL) => {
+            [what, Some("perhaps a timeout".into())]
+        }
         (Source::Outside, _) => [what, None],
         (Source::HeldWorker(worker), _) if worker.spans.is_empty() => {
             [what, Some("whose worker was busy outside any span".into())]

@@ -44,6 +44,8 @@ pub struct Wait {
     /// How many other waiters were between this one and the culprit.
     pub waiters_ahead: u64,
     pub source: Source,
+    /// Whether the holder may only have been a waiter whose timeout fired as its turn came.
+    pub may_blame_a_waiter: bool,
 }
 
 /// What ended a wait.
@@ -117,6 +119,7 @@ impl Wait {
             kind,
             frames,
             waiters_ahead: 0,
+            may_blame_a_waiter: false,
             source: source(kind, has_frames, waker),
         };
         wait.skip_neighbour(waiter);
@@ -136,6 +139,12 @@ impl Wait {
         let has_holder = match &next.source {
             Source::Holder(holder) => next.kind.is_some() || !holder.spans.is_empty(),
             source => matches!(source, Source::Queue),
+        };
+        let may_be_timeout =
+            next.hop.has(Hop::ONE_OF_SEVERAL) && matches!(next.kind, None | Some(WaitKind::Timer));
+        self.may_blame_a_waiter = match has_holder {
+            true => next.may_blame_a_waiter,
+            false => is_in_same_span && may_be_timeout,
         };
         // A waker in another span may have held this lock while it waited for a second one.
         if has_holder && (is_same_queue && is_in_same_span || self.hop.skipped > 0) {

@@ -57,13 +57,7 @@ enum Lack {
 fn lack(case: &Case<'_>) -> Option<Lack> {
     let wait = case.diagnosis.wait.as_ref();
     let is_doubtful = |holder: &Waker| {
-        let is_alike = holder
-            .spans
-            .last()
-            .is_some_and(|span| span.event.key() == case.leaf().event.event_key());
-        let may_have_timed_out =
-            holder.wait.as_ref().is_some_and(|wait| wait.hop.has(Hop::ONE_OF_SEVERAL));
-        holder.hop.state == WakerState::Unknown || is_alike && may_have_timed_out
+        holder.hop.state == WakerState::Unknown || wait.is_some_and(|wait| wait.may_blame_a_waiter)
     };
     match wait.map(|wait| (&wait.source, wait.frames.as_ref().is_ok_and(Vec::is_empty))) {
         Some((Source::Queue, _)) => Some(Lack::Culprit),

@@ -127,10 +127,9 @@ impl<W: HasVTable> TaskWaker<W> {
     /// Passes `read` the witness, if the wake at `woken_ns` ended a long wait.
     #[inline]
     pub(crate) fn after_long_wait(&self, woken_ns: u64, read: impl FnOnce(&mut W)) {
-        if woken_ns.saturating_sub(self.wait_begin_ns) >= W::LONG_WAIT_NS {
-            if let Some(mut witness) = self.shared.witness.try_lock() {
-                read(&mut witness);
-            }
+        let is_long = woken_ns.saturating_sub(self.wait_begin_ns) >= W::LONG_WAIT_NS;
+        if let Some(mut witness) = is_long.then(|| self.shared.witness.try_lock()).flatten() {
+            read(&mut witness);
         }
     }
 
@@ -168,12 +167,12 @@ impl<W: Witness> Shared<W> {
         }
         let woken_ns = W::now_ns();
         self.state.store(WOKEN | woken_ns, Relaxed);
-        let is_long = begin_ns != POLLING && woken_ns.saturating_sub(begin_ns) >= W::LONG_WAIT_NS;
-        if is_long {
-            if let Some(mut witness) = self.witness.try_lock() {
-                let is_one_of_several = Arc::strong_count(self) > 2;
-                witness.describe(LongWait { begin_ns, woken_ns, is_by_ref, is_one_of_several });
-            }
+        if begin_ns == POLLING || woken_ns.saturating_sub(begin_ns) < W::LONG_WAIT_NS {
+            return;
+        }
+        if let Some(mut witness) = self.witness.try_lock() {
+            let is_one_of_several = Arc::strong_count(self) > 2;
+            witness.describe(LongWait { begin_ns, woken_ns, is_by_ref, is_one_of_several });
         }
     }
 

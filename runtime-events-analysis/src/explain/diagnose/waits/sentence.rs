@@ -40,6 +40,15 @@ pub fn cause(wait: &Wait, waits: &Waits<'_>) -> String {
             let sure = if *is_certain { "" } else { "probably " };
             [what.map(|what| format!("{sure}{what}")), Some(culprit(child, waits))]
         }
+        (Source::Holder(holder), _) if wait.may_blame_a_waiter => {
+            let (name, time) = (name(holder, waits), duration(holder.hop.state_ns));
+            [
+                what,
+                Some(format!(
+                    "behind {name}, which either held it through a wait of {time}, or queued until a timeout"
+                )),
+            ]
+        }
         (Source::Holder(holder), _) if wait.waiters_ahead > 0 => {
             [what, Some(format!("behind {others} held up by {}", culprit(holder, waits)))]
         }

@@ -6,7 +6,6 @@ use super::async_span::AsyncSpan;
 use super::current;
 pub(crate) use super::history::CURRENT_TASK;
 use super::thread::this_thread;
-use crate::format::history::mix;
 use crate::format::history::wake::{Hop, WakeParts, write_native};
 use crate::format::ring::FrameLabel;
 use crate::producer::file::history::NoteId;
@@ -24,7 +23,7 @@ impl Waiter {
     /// Whether this wake may take native frames. They cost tens of microseconds.
     pub(crate) fn may_take_frames(self, hop: &Hop) -> bool {
         let site = this_thread().history.lane().map_or(0, |lane| lane.wake_site(self.0));
-        allowance::take(mix(site, hop.waited_ns.max(1).ilog2().into()), hop.woken_ns)
+        allowance::take(site, hop.waited_ns, hop.woken_ns)
     }
 
     /// Describes the calling thread as this task's waker. `hop` has the times and the wake's flags,

@@ -31,11 +31,11 @@ fn explains(period: Period, wait: Period) -> bool {
 }
 
 impl Lane {
-    /// A number that is the same for wakes of one route or task by one span.
+    /// A hash that is the same for wakes of one route or task by one span.
     pub(crate) fn wake_site(&'static self, (label, id): (FrameLabel, NoteId)) -> u64 {
         let waiter = self.async_note(id, label).map_or(0, |note| note.tally().0);
         let waker = self.stack().frames(self.stack().depth()).next_back();
-        mix(waiter as u64, waker.map_or(u64::MAX, |frame| frame.label.id().into()))
+        mix(mix(1, waiter as u64), waker.map_or(u64::MAX, |frame| frame.label.id().into()))
     }
 
     /// Writes the wake of `waiter`. `hop` has the times, and `task` is the one being run here.

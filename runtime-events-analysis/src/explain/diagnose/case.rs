@@ -235,7 +235,11 @@ impl<'a> Case<'a> {
             let times = |span: &FinishedSpan| (span.period.begin_ns, span.period.end_ns);
             let was_cancelled = inner_root.outcome == Outcome::Cancelled;
             let has_won = |pair: &[&FinishedSpan]| {
-                pair[0].thread.process == inner_root.thread.process
+                [pair[1], inner_root]
+                    .iter()
+                    .all(|span| span.instance.is_some() && span.outcome.is_measured())
+                    && (pair[1].thread.process, pair[1].thread.tid)
+                        == (inner_root.thread.process, inner_root.thread.tid)
                     && pair[0].period.within(inner_root.period) == inner_root.period
                     && pair[1].period.end_ns <= inner_root.period.end_ns
                     && second_decided(times(pair[1]), times(inner_root), was_cancelled)

@@ -41,6 +41,8 @@ pub mod collections;
 #[doc(hidden)]
 pub mod gc;
 #[doc(hidden)]
+pub mod native;
+#[doc(hidden)]
 pub mod records;
 mod rows;
 #[doc(hidden)]
@@ -57,6 +59,8 @@ pub mod wakes;
 pub mod window;
 
 pub use coverage::Coverage;
+#[doc(inline)]
+pub use native::{Call, StackFrame};
 pub use read::{Analysis, SpanInstance, Spans, analyze, spans};
 #[doc(inline)]
 pub use spans::{Outcome, SpanId};

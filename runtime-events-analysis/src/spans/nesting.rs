@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::{iter, mem};
 
 use runtime_events::Record;
-use runtime_events::tools::{Item, SyncRecord, Thread};
+use runtime_events::tools::{Item, StackSample, SyncRecord, Thread};
 
 use super::async_spans::AsyncSpans;
 use super::factory::SpanFactory;
@@ -39,6 +39,8 @@ pub(super) struct Nesting {
     pub needs_rebuilding: bool,
     /// Since when every record of the thread has been read, unless `needs_rebuilding`.
     pub read_since_ns: u64,
+    /// The stack samples since the last item.
+    pub samples: Vec<StackSample>,
 }
 
 impl Nesting {
@@ -55,16 +57,22 @@ impl Nesting {
             hidden_until_ns: 0,
             needs_rebuilding: true,
             read_since_ns: 0,
+            samples: Vec::new(),
         }
+    }
+
+    /// Whether the last span of `stack`, or its being empty, tells what the thread is in.
+    pub fn knows_innermost(&self) -> bool {
+        self.hidden == 0
+            || self.stack.last().is_some_and(|span| span.begin_ns >= self.hidden_until_ns)
     }
 
     /// The open span that began at `begin_ns`, or else the innermost one, if that is known.
     pub fn open_span(&mut self, begin_ns: Option<u64>) -> Option<&mut Span> {
-        let is_innermost =
-            |span: &&mut Span| self.hidden == 0 || span.begin_ns >= self.hidden_until_ns;
+        let knows_innermost = self.knows_innermost();
         match begin_ns {
             Some(begin_ns) => self.stack.iter_mut().rfind(|span| span.begin_ns == begin_ns),
-            None => self.stack.last_mut().filter(is_innermost),
+            None => self.stack.last_mut().filter(|_| knows_innermost),
         }
     }
 

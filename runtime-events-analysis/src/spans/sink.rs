@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use runtime_events::Record;
-use runtime_events::tools::{Item, OpenAsync, Reader, Thread};
+use runtime_events::tools::{Item, OpenAsync, Reader, StackSample, Thread};
 
 use super::nesting::OpenSpans;
 use super::span::{KeptIncident, Span};
@@ -45,7 +45,20 @@ pub trait SpanSink<E> {
     fn window(&mut self, process: usize, window: ProcessWindow) {}
 
     /// Every item, before it takes effect: the place for counters, events, CPU samples and gaps.
+    /// Stack samples come here only to a sink that needs no spans, or that saves its items.
     fn item(&mut self, item: &Item<'_>, around: &[Span]) -> Result<(), E> {
+        Ok(())
+    }
+
+    /// A stack sample, before the thread's next item. `around` is `None` if records were lost, so
+    /// that the thread's spans are not known. For a thread that has no ring, `thread.ring` is shared
+    /// with other such threads, and no item has it.
+    fn sampled(
+        &mut self,
+        thread: &Rc<Thread>,
+        sample: &StackSample,
+        around: Option<&[Span]>,
+    ) -> Result<(), E> {
         Ok(())
     }
 
@@ -143,6 +156,16 @@ macro_rules! forward_to_parts {
             #[inline(always)]
             fn item(&mut $self, item: &Item<'_>, around: &[Span]) -> Result<(), E> {
                 $($part.item(item, around)?;)+
+                Ok(())
+            }
+
+            fn sampled(
+                &mut $self,
+                thread: &Rc<Thread>,
+                sample: &StackSample,
+                around: Option<&[Span]>,
+            ) -> Result<(), E> {
+                $($part.sampled(thread, sample, around)?;)+
                 Ok(())
             }
 

@@ -29,6 +29,7 @@ pub(super) fn running_at(time_ns: u64, latest: Status) -> Status {
         paused: false,
         ending,
         exit_status,
+        signal: None,
         end_ns,
         observed_ns: time_ns,
         lock_slots: Default::default(),

@@ -91,8 +91,7 @@ impl Elf {
 
     /// The frames for one return address: the inlined functions, then the one that contains them.
     pub(super) fn frames_at(&self, offset: u32) -> Vec<NativeFrame> {
-        let unknown =
-            || NativeFrame { function: NativeFrame::UNKNOWN.into(), file: None, line: None };
+        let unknown = NativeFrame::default;
         // The return address may already belong to the next line, or the next function.
         let Some(call) = u64::from(offset).checked_sub(1) else { return vec![unknown()] };
         // The debug info of code that the linker dropped claims the lowest addresses.
@@ -121,6 +120,7 @@ impl Elf {
                 function: name.map_or_else(|| NativeFrame::UNKNOWN.into(), demangle),
                 file: location.and_then(|location| location.file).map(String::from),
                 line: location.and_then(|location| location.line),
+                ..NativeFrame::default()
             });
         }
         Some(frames)

@@ -10,28 +10,11 @@ mod wait_kind;
 mod waker;
 
 use runtime_events::tools::ProcessInfo;
-use serde::Serialize;
 
+pub use runtime_events::tools::NativeFrame;
 pub use unnamed::Unnamed;
 pub use wait_kind::WaitKind;
 pub use waker::wait_kind;
-
-/// A function on a native stack. Its text comes from a file, so escape it for a terminal.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct NativeFrame {
-    /// Demangled, without a hash, or [`NativeFrame::UNKNOWN`]. With only line tables, an inlined
-    /// function has no module path.
-    pub function: String,
-    /// Known only with debug info, as is `line`.
-    pub file: Option<String>,
-    /// The line of the call that the function is making.
-    pub line: Option<u32>,
-}
-
-impl NativeFrame {
-    /// The function of a frame that is in another binary, or that no symbol covers.
-    pub const UNKNOWN: &str = "(unknown)";
-}
 
 /// Names frames, loading each binary once.
 #[derive(Default)]

@@ -9,6 +9,7 @@
 //! that kind can have.
 
 use super::{NativeFrame, WaitKind};
+use crate::native::Place;
 
 /// Code that passes a wake or a drop on, whatever was awaited.
 const PLUMBING: &[&str] = &[
@@ -45,7 +46,7 @@ const POOLS: &[(&str, &str)] = &[
 /// `frames` are those below `Waker::wake`, innermost first. Returns `None` if they do not tell.
 pub fn wait_kind(frames: &[NativeFrame]) -> Option<WaitKind> {
     let places = frames.iter().map(Place::of).filter(|place| !place.is_in_any(PLUMBING));
-    let places = Vec::from_iter(places.skip_while(Place::is_outer_waker));
+    let places = Vec::from_iter(places.skip_while(is_outer_waker));
     if let Some(kind) = of_runtime(&places) {
         return Some(kind);
     }
@@ -157,66 +158,8 @@ fn of_http_body(outer: &[Place]) -> Option<WaitKind> {
     outer.iter().take_while(|place| delivers && place.is_in_any(&["h2", "hyper"])).find_map(side)
 }
 
-/// A frame's path without type arguments, as in `tokio::sync::mutex::MutexGuard::drop`.
-#[derive(Debug)]
-struct Place(String);
-
-impl Place {
-    fn of(frame: &NativeFrame) -> Self {
-        // Code that drops a value counts as part of that value's type.
-        let dropped =
-            frame.function.trim_start_matches("core::ptr::").strip_prefix("drop_in_place");
-        let path = without_arguments(dropped.unwrap_or(&frame.function).trim_start_matches("::"));
-        match frame.file.as_deref().filter(|_| !path.contains("::")).and_then(module_of_file) {
-            Some(module) => Self(format!("{module}::{path}")),
-            None => Self(path),
-        }
-    }
-
-    fn is_in(&self, module: &str) -> bool {
-        self.0.strip_prefix(module).is_some_and(|rest| rest.is_empty() || rest.starts_with("::"))
-    }
-
-    fn is_in_any(&self, modules: &[&str]) -> bool {
-        modules.iter().any(|module| self.is_in(module))
-    }
-
-    fn mentions(&self, words: &[&str]) -> bool {
-        words.iter().any(|word| self.0.contains(word))
-    }
-
-    /// Whether this is a waker that wraps another, as ours does.
-    fn is_outer_waker(&self) -> bool {
-        let wakes = self.0.ends_with("::wake") || self.0.ends_with("::wake_by_ref");
-        self.is_in("runtime_events") || wakes && !self.is_in("tokio")
-    }
-}
-
-/// Turns `<a::B<T> as c::D>::e::<U>` into `a::B::e`.
-fn without_arguments(name: &str) -> String {
-    let name = name.replace("->", "").replace("::<", "<");
-    let own_type = name.trim_start_matches('<');
-    // Each of the opening brackets is closed after a type, or after ` as ` and its trait.
-    let (mut path, mut depth, mut is_trait) = (String::new(), 0_usize, false);
-    for letter in own_type.chars() {
-        match letter {
-            '<' => depth += 1,
-            '>' if depth > 0 => depth -= 1,
-            '>' => is_trait = false,
-            ' ' if depth == 0 => is_trait = true,
-            _ if depth == 0 && !is_trait => path.push(letter),
-            _ => {}
-        }
-    }
-    path
-}
-
-/// Turns `.../tokio-1.45.0/src/sync/mutex.rs` into `tokio::sync::mutex`.
-fn module_of_file(file: &str) -> Option<String> {
-    let (package, module) = file.strip_suffix(".rs")?.rsplit_once("/src/")?;
-    let words = package.rsplit('/').next()?.split('-');
-    let name = words.take_while(|word| !word.starts_with(|first: char| first.is_ascii_digit()));
-    let name = Vec::from_iter(name).join("_");
-    let module = module.split('/').filter(|part| !matches!(*part, "lib" | "mod"));
-    Some(Vec::from_iter([name.as_str()].into_iter().chain(module)).join("::"))
+/// Whether this is a waker that wraps another, as ours does.
+fn is_outer_waker(place: &Place) -> bool {
+    let wakes = place.path().ends_with("::wake") || place.path().ends_with("::wake_by_ref");
+    place.is_in("runtime_events") || wakes && !place.is_in("tokio")
 }

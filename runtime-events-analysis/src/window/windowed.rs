@@ -6,7 +6,7 @@ use std::mem;
 use std::rc::Rc;
 
 use runtime_events::Record;
-use runtime_events::tools::{Item, OpenAsync, Reader, Thread};
+use runtime_events::tools::{Item, OpenAsync, Reader, StackSample, Thread};
 
 use super::bound::WindowError;
 use super::resolve::TimeWindow;
@@ -61,6 +61,9 @@ impl<'a, S> Windowed<'a, S> {
         if is_new {
             self.sink.window(thread.process, view);
         }
+        if let Item::Sample(..) = item {
+            return Ok(view.contains(time_ns) || S::APPLIES_WINDOW);
+        }
         let last_ns = mem::replace(self.last_ns.get_or_insert_with(thread.ring, || 0), time_ns);
         let is_inside = match item {
             Item::Record(_) => {
@@ -91,6 +94,18 @@ impl<E: From<WindowError>, S: SpanSink<E>> SpanSink<E> for Windowed<'_, S> {
             return Ok(());
         }
         self.sink.item(item, around)
+    }
+
+    fn sampled(
+        &mut self,
+        thread: &Rc<Thread>,
+        sample: &StackSample,
+        around: Option<&[Span]>,
+    ) -> Result<(), E> {
+        if self.admits(&Item::Sample(thread, sample))? {
+            self.sink.sampled(thread, sample, around)?;
+        }
+        Ok(())
     }
 
     #[inline(always)]

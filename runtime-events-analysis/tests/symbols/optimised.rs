@@ -17,7 +17,7 @@ fn kind(frames: &[&str]) -> Option<WaitKind> {
         let (function, file) = text.split_once(" at ").map_or((*text, None), |(function, file)| {
             (function, Some(format!("/registry/src/index.crates.io-1949cf8c6b5b557f/{file}")))
         });
-        NativeFrame { function: function.into(), file, line: None }
+        NativeFrame { function: function.into(), file, ..NativeFrame::default() }
     };
     wait_kind(&Vec::from_iter(frames.iter().map(frame)))
 }

@@ -46,9 +46,12 @@ impl Chunker {
         } else {
             self.encoder.push(item)
         }
-        // Only records count towards the size, so a gap stays with the sync record after it.
-        let Item::Record(record) = item else { return self.encoder.is_full() };
-        self.bytes += ITEM_BYTES + record.bytes().len() as u64;
+        match item {
+            Item::Record(record) => self.bytes += ITEM_BYTES + record.bytes().len() as u64,
+            // A gap stays with the sync record after it, so only records and samples fill a chunk.
+            Item::Sample(..) if self.encoder.sample_bytes() >= self.max_bytes => return true,
+            _ => return self.encoder.is_full(),
+        }
         self.bytes >= self.max_bytes || self.encoder.is_full()
     }
 

@@ -27,6 +27,10 @@ pub use crate::model::{
     ProcessInfo, Refused, Runtime, SHORTENED, Stack, StartFilter, Status, SyncRecord, Thread,
     Totals, UtcStep,
 };
+pub use crate::model::{
+    BlockedCall, Code, NativeFrame, NativeModule, NativeStack, SampledCpu, Sampling, StackEnd,
+    StackSample,
+};
 pub use crate::model::{KnownEvents, RawWake, WakeHop, WakerSpan};
 pub use crate::payload::internal::{
     Json, Measure, Numbers, Schema, describe, describe_struct, distinct_keys, distinct_keys_by,

@@ -40,6 +40,8 @@ mod chunks {
         pub(crate) const PRELUDE: u32 = 4;
         /// Part of a copy of a process's history.
         pub(crate) const HISTORY: u32 = 5;
+        /// Stack samples, with the names of their frames.
+        pub(crate) const SAMPLES: u32 = 6;
     }
 
     /// The codes in the column of steps.

@@ -1,8 +1,8 @@
-//! The items that a ring yields: records, sync records, CPU samples and gaps.
+//! The items that reading yields: records, sync records, CPU samples, gaps and stack samples.
 
 use std::sync::Arc;
 
-use super::{Event, GapCause, ProcessInfo, Record};
+use super::{Event, GapCause, ProcessInfo, Record, StackSample};
 
 /// A ring, and the thread that owned it when the item was written.
 #[derive(Clone, Debug)]
@@ -47,6 +47,8 @@ pub enum Item<'a> {
     Sync(SyncRecord<'a>),
     CpuSample(CpuSample<'a>),
     Gap(Gap<'a>),
+    /// The thread has the sample's id and name, but its `ring` is that of all the process's samples.
+    Sample(&'a Thread, &'a StackSample),
 }
 
 impl<'a> Item<'a> {
@@ -62,7 +64,8 @@ impl<'a> Item<'a> {
             Self::Record(record) => record.thread(),
             Self::Sync(SyncRecord { thread, .. })
             | Self::CpuSample(CpuSample { thread, .. })
-            | Self::Gap(Gap { thread, .. }) => thread,
+            | Self::Gap(Gap { thread, .. })
+            | Self::Sample(thread, _) => thread,
         }
     }
 
@@ -72,7 +75,8 @@ impl<'a> Item<'a> {
             Self::Record(record) => record.time_ns(),
             Self::Sync(SyncRecord { time_ns, .. })
             | Self::CpuSample(CpuSample { time_ns, .. })
-            | Self::Gap(Gap { time_ns, .. }) => time_ns,
+            | Self::Gap(Gap { time_ns, .. })
+            | Self::Sample(_, &StackSample { time_ns, .. }) => time_ns,
         }
     }
 }

@@ -9,6 +9,7 @@ mod history;
 mod item;
 mod loss;
 mod meaning;
+mod native;
 mod process;
 pub(crate) mod read_error;
 #[warn(missing_docs)]
@@ -24,6 +25,7 @@ pub use history::*;
 pub use item::*;
 pub use loss::*;
 pub use meaning::*;
+pub use native::*;
 pub use process::*;
 pub use record::*;
 pub(crate) use segment::*;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Declaration, KeyAllocator, Meaning, Stack, UtcStep, UtcSteps};
+use super::{Declaration, KeyAllocator, Meaning, Sampling, Stack, UtcStep, UtcSteps};
 use crate::format::WORD_BYTES;
 use crate::format::catalog::EventKind;
 pub use crate::format::file::Ending;
@@ -140,6 +140,8 @@ pub struct Status {
     /// OCaml's `ring_stop` record counts as [`Ending::Exited`].
     pub ending: Ending,
     pub exit_status: Option<i32>,
+    /// The signal that ended the process, if `rte` launched it.
+    pub signal: Option<i32>,
     /// When the process recorded `ending`.
     pub end_ns: Option<u64>,
     /// On the same clock as the records.
@@ -153,6 +155,8 @@ pub struct Status {
     pub rings_cut_short: u64,
     /// See [`Status::last_taker`]. Zeros if they are not known for this time.
     pub lock_slots: [u64; LOCK_SLOTS],
+    /// `None` unless `rte` took stack samples, or tried to.
+    pub sampling: Option<Sampling>,
 }
 
 impl Status {

@@ -1,17 +1,23 @@
 //! Runs of records in our format, queued between a ring file or recording and an item stream.
 
-use super::{GapInfo, PreludeTimes};
+use super::{GapInfo, PreludeTimes, StackSample};
+use crate::format::WORD_BYTES;
 use crate::format::record::{Header, PREFIX_WORDS, internal, ty};
 use crate::format::ring::{ThreadName, sync};
 
 #[derive(Debug)]
 pub(crate) enum Segment {
     /// Part of one of our blocks, with its ring position and file offset.
-    Copied { words: Vec<u64>, position: u64, offset: u64 },
+    Copied {
+        words: Vec<u64>,
+        position: u64,
+        offset: u64,
+    },
     /// Whole records that the reader built.
     Built(Vec<u64>),
     /// A gap of size 0 marks damage whose size is unknown until the next sync record.
     Gap(GapInfo),
+    Sample(Box<StackSample>),
     /// The items that follow are from this prelude, or from none.
     #[cfg_attr(not(feature = "recordings"), expect(dead_code))]
     Prelude(Option<PreludeTimes>),
@@ -21,6 +27,7 @@ impl Segment {
     pub(crate) fn words(&self) -> usize {
         match self {
             Self::Copied { words, .. } | Self::Built(words) => words.len(),
+            Self::Sample(_) => size_of::<StackSample>() / WORD_BYTES,
             Self::Gap(_) | Self::Prelude(_) => 0,
         }
     }

@@ -7,11 +7,14 @@ use std::{fmt, io, mem};
 use super::cut::{Cut, prelude};
 use super::open_spans::{OpenSpans, Place};
 use super::pack::Packer;
+use super::samples::SamplePacker;
 use super::state::ProcessState;
 use super::wire::BodyWriter;
 use super::{history, state};
 use crate::format::recording::{ChunkHeader, MAX_BODY_BYTES, chunk};
-use crate::model::{History, Item, Listing, Loss, PreludeTimes, ProcessInfo, Snapshot};
+use crate::model::{
+    History, Item, Listing, Loss, PreludeTimes, ProcessInfo, Snapshot, StackSample, Thread,
+};
 use crate::{Error, ErrorKind};
 
 /// zstd's fastest level that still uses entropy coding, which is what compresses the timestamps.
@@ -62,6 +65,7 @@ impl Chunk {
 /// recent history. A reader that is given several files from one encoder joins them again.
 pub struct Encoder {
     packer: Packer,
+    samples: SamplePacker,
     compressor: zstd::bulk::Compressor<'static>,
     /// Buffers for a chunk before and after compression, kept for reuse.
     body: BodyWriter,
@@ -83,6 +87,7 @@ impl Encoder {
     pub fn new() -> Result<Self, Error> {
         Ok(Self {
             packer: Packer::default(),
+            samples: SamplePacker::default(),
             compressor: zstd::bulk::Compressor::new(LEVEL).map_err(cannot_write)?,
             body: BodyWriter::default(),
             stored: Vec::new(),
@@ -98,6 +103,9 @@ impl Encoder {
     /// Records may be filtered out, but every sync record and gap must be pushed.
     #[inline(always)]
     pub fn push(&mut self, item: &Item<'_>) {
+        if let Item::Sample(thread, sample) = item {
+            return self.push_sample(thread, sample);
+        }
         self.separate_prelude(item);
         self.packer.push(item);
         // Keep a gap in the same chunk as the sync record that follows it.
@@ -110,9 +118,24 @@ impl Encoder {
     /// time order.
     #[inline]
     pub fn push_and_track(&mut self, item: &Item<'_>) {
-        self.separate_prelude(item);
-        self.open_spans.push(self.packer.number_of(item.thread().process), item);
+        if !matches!(item, Item::Sample(..)) {
+            self.separate_prelude(item);
+            self.open_spans.push(self.packer.number_of(item.thread().process), item);
+        }
         self.push(item);
+    }
+
+    #[cold]
+    fn push_sample(&mut self, thread: &Thread, sample: &StackSample) {
+        self.samples.push(self.packer.number_of(thread.process), &thread.info, sample);
+        if self.samples.is_full() {
+            self.close_samples();
+        }
+    }
+
+    /// About the size, before compression, of the stack samples that are in no chunk yet.
+    pub fn sample_bytes(&self) -> u64 {
+        self.samples.bytes as u64
     }
 
     #[inline(always)]
@@ -254,26 +277,50 @@ impl Encoder {
         Ok(Chunk { bytes: Arc::new(bytes), ..Chunk::default() })
     }
 
+    /// Samples go before the records of their period, so that a [`Place`] is always just after records.
     #[cold]
     fn close_records(&mut self) {
+        self.close_samples();
         let Packer { words: 1.., records, first_ns, last_ns, .. } = self.packer else { return };
         let mut body = self.body.take_buffer();
         self.packer.finish(&mut body);
+        self.extend_ready((first_ns, last_ns), |encoder, ready| {
+            let header = encoder.header_of_items(records, first_ns, last_ns);
+            encoder.append(header, &body.0, Arc::make_mut(&mut ready.bytes))?;
+            let time_ns = encoder.place.time_ns.max(last_ns.saturating_add(1)).max(header.first_ns);
+            encoder.place = Place { epoch: encoder.sequence, time_ns };
+            encoder.open_spans.epoch = encoder.sequence;
+            ready.records += if encoder.copied.is_none() { records } else { 0 };
+            Ok(())
+        });
+        self.body = body;
+    }
+
+    fn close_samples(&mut self) {
+        let Some((first_ns, last_ns)) = self.samples.times() else { return };
+        let body = mem::take(&mut self.samples).finish();
+        self.extend_ready((first_ns, last_ns), |encoder, ready| {
+            let header =
+                ChunkHeader { kind: chunk::SAMPLES, first_ns, last_ns, ..Default::default() };
+            encoder.append(header, &body.0, Arc::make_mut(&mut ready.bytes))
+        });
+    }
+
+    /// Lets `add` append items of these times to the chunk that is waiting to be taken.
+    fn extend_ready(
+        &mut self,
+        (first_ns, last_ns): (u64, u64),
+        add: impl FnOnce(&mut Self, &mut Chunk) -> Result<(), Error>,
+    ) {
         self.ready = mem::replace(&mut self.ready, Ok(None)).and_then(|earlier| {
             let mut ready =
                 earlier.unwrap_or(Chunk { first_ns, start: self.place, ..Chunk::default() });
-            let header = self.header_of_items(records, first_ns, last_ns);
-            self.append(header, &body.0, Arc::make_mut(&mut ready.bytes))?;
-            let time_ns = self.place.time_ns.max(last_ns.saturating_add(1)).max(header.first_ns);
-            self.place = Place { epoch: self.sequence, time_ns };
-            self.open_spans.epoch = self.sequence;
+            add(self, &mut ready)?;
             ready.end = self.place;
-            ready.records += if self.copied.is_none() { records } else { 0 };
             ready.first_ns = ready.first_ns.min(first_ns);
             ready.last_ns = ready.last_ns.max(last_ns);
             Ok(Some(ready))
         });
-        self.body = body;
     }
 
     fn header_of_items(&mut self, records: u64, first_ns: u64, last_ns: u64) -> ChunkHeader {

@@ -1,9 +1,9 @@
 //! `.rte` recordings: items in compressed chunks, any run of which is a valid recording.
 //!
 //! ```text
-//! writing: encoder -> pack, state, history -> definitions -> wire
+//! writing: encoder -> pack, samples, state, history -> definitions -> wire
 //!          encoder -> cut -> open_spans
-//! reading: scan, unpack, state, history -> definitions -> wire
+//! reading: scan, unpack, samples, state, history -> definitions -> wire
 //! ```
 
 pub(crate) mod allowance;
@@ -14,6 +14,7 @@ pub(crate) mod encoder;
 pub(crate) mod history;
 mod open_spans;
 mod pack;
+pub(crate) mod samples;
 pub(crate) mod scan;
 pub(crate) mod state;
 pub(crate) mod unpack;

@@ -315,7 +315,7 @@ impl Packer {
         let ring = &mut self.rings[self.current.1];
         self.words += sync::FRAMES;
         match item {
-            Item::Record(_) => {}
+            Item::Record(_) | Item::Sample(..) => {}
             Item::Gap(gap) => {
                 ring.records = ring.records.wrapping_add(gap.records);
                 self.steps.number(step::GAP);

@@ -7,7 +7,8 @@ use super::definitions::{ChunkIds, Definitions, read_declaration, read_meaning, 
 use super::open_spans::Place;
 use super::wire::{BodyReader, BodyWriter};
 use crate::model::{
-    Ending, Frame, KeyAllocator, Listing, Loss, ProcessInfo, Snapshot, Stack, Status, Thread,
+    Ending, Frame, KeyAllocator, Listing, Loss, ProcessInfo, SampledCpu, Sampling, Snapshot, Stack,
+    Status, Thread,
 };
 use crate::payload::Schema;
 
@@ -79,6 +80,11 @@ pub(crate) fn write(state: &ProcessState, snapshot: &Snapshot) -> BodyWriter {
     });
     let slots = Vec::from_iter(status.lock_slots.into_iter().filter(|&slot| slot != 0));
     out.list(&slots, |out, &slot| out.number(slot));
+    out.option(status.signal.map(|signal| (signal as u32).into()));
+    out.list(status.sampling.as_slice(), |out, sampling| {
+        out.numbers([sampling.since_ns, sampling.period_ns, sampling.cpu as u64]);
+        out.numbers([sampling.has_blocked.into(), sampling.lost]);
+    });
 
     let mut body = BodyWriter::default();
     definitions.write(&mut body);
@@ -98,7 +104,7 @@ fn read_status(input: &mut BodyReader<'_>) -> Option<(Status, Loss)> {
         threads_without_ring: input.number()?,
         events_refused: input.number()?,
         rings_cut_short: input.number()?,
-        lock_slots: Default::default(),
+        ..Status::default()
     };
     let dropped = Loss {
         dropped_reentrant: input.number()?,
@@ -135,7 +141,16 @@ pub(crate) fn read(
     // Earlier releases wrote no more than that.
     let slots = input.list(BodyReader::number).unwrap_or_default();
     status.lock_slots.iter_mut().zip(slots).for_each(|(place, slot)| *place = slot);
+    status.signal = input.option().flatten().map(|signal| signal as i32);
+    status.sampling = input.list(read_sampling).unwrap_or_default().pop();
     Some((Snapshot { status, stacks }, dropped))
+}
+
+fn read_sampling(input: &mut BodyReader<'_>) -> Option<Sampling> {
+    let (since_ns, period_ns, number) = (input.number()?, input.number()?, input.number()?);
+    let cpu = [SampledCpu::User, SampledCpu::All].into_iter().find(|&cpu| cpu as u64 == number);
+    let (has_blocked, lost) = (input.flag()?, input.number()?);
+    Some(Sampling { since_ns, period_ns, cpu: cpu.unwrap_or_default(), has_blocked, lost })
 }
 
 /// Reads the catalog from a whole body. Only new schemas are charged for, since only they are kept.

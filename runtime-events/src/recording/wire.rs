@@ -80,7 +80,7 @@ impl BodyWriter {
 
 /// The longest list and text. These limit how much memory a small body can make a reader allocate.
 pub(crate) const MAX_LIST: usize = 1 << 16;
-const MAX_TEXT_BYTES: usize = 1024;
+pub(super) const MAX_TEXT_BYTES: usize = 1024;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct BodyReader<'a>(pub(crate) &'a [u8]);

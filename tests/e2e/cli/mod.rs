@@ -6,6 +6,7 @@ mod export;
 mod history;
 mod idle;
 mod input;
+mod native;
 mod output_file;
 mod reports;
 mod rust_module;

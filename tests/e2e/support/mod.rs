@@ -5,6 +5,7 @@ pub mod peers;
 mod programs;
 mod run;
 mod running;
+pub mod samples;
 mod sandbox;
 mod serving;
 mod terminal;

@@ -1,7 +1,9 @@
 //! Routes each item to its ring's stack and to its async span, and emits the spans that end.
 
 mod ocaml;
+mod samples;
 
+use std::collections::BTreeSet;
 use std::marker::PhantomData;
 
 use runtime_events::tools::{Item, Order, Reader, Runtime, Stack, SyncRecord};
@@ -26,6 +28,8 @@ pub struct Engine<S, E> {
     factory: SpanFactory,
     histories: Histories,
     lost_ends: LostEnds,
+    /// The rings that may have samples waiting.
+    sampled_rings: BTreeSet<usize>,
     /// Set by [`prepare`](Self::prepare).
     eio: Option<Box<Eio>>,
     error: PhantomData<E>,
@@ -37,8 +41,9 @@ impl<E: From<Error>, S: SpanSink<E>> Engine<S, E> {
 
     /// With `is_endless`, the number of span names is capped, so that memory stays bounded.
     pub fn new(sink: S, is_endless: bool) -> Self {
-        let (open, histories, lost_ends, eio, error) = Default::default();
-        Self { sink, open, factory: SpanFactory::new(is_endless), histories, lost_ends, eio, error }
+        let (open, histories, lost_ends, sampled_rings, eio, error) = Default::default();
+        let factory = SpanFactory::new(is_endless);
+        Self { sink, open, factory, histories, lost_ends, sampled_rings, eio, error }
     }
 
     fn recall(&mut self) -> Recall<'_, S> {
@@ -74,6 +79,9 @@ impl<E: From<Error>, S: SpanSink<E>> Engine<S, E> {
         if !S::NEEDS_SPANS {
             return sink.item(item, &[]);
         }
+        if let Item::Sample(_, sample) = item {
+            return self.sample(thread, sample);
+        }
         if item.covered_ns() > sink.alarm_ns() {
             sink.alarm(item.covered_ns(), open)?;
         }
@@ -86,6 +94,9 @@ impl<E: From<Error>, S: SpanSink<E>> Engine<S, E> {
             processes.get_or_insert_with(thread.process, Default::default).rings.push(thread.ring);
             Nesting::new(thread, item.time_ns())
         });
+        if !ring.samples.is_empty() {
+            samples::deliver(ring, sink, matches!(item, Item::Gap(_)))?;
+        }
         sink.item(item, &ring.stack)?;
         let async_spans = &mut open.async_spans;
         let mut emitter =
@@ -134,6 +145,7 @@ impl<E: From<Error>, S: SpanSink<E>> Engine<S, E> {
     }
 
     pub fn caught_up(&mut self) -> Result<(), E> {
+        self.deliver_samples()?;
         for key in self.open.async_spans.end_pass() {
             self.emit_incomplete(key)?;
         }
@@ -167,6 +179,7 @@ impl<E: From<Error>, S: SpanSink<E>> Engine<S, E> {
         if !S::NEEDS_SPANS {
             return self.sink.closed(process, reader, &self.open);
         }
+        self.deliver_samples()?;
         let running_fibers = self.close_fibers(process)?;
         if !S::SAVES_ITEMS {
             reader.set_derived_frames(process, running_fibers);

@@ -101,6 +101,7 @@ impl RingFile {
             events_refused: self.field(word::EVENTS_REFUSED),
             rings_cut_short: self.field(word::RINGS_CUT_SHORT),
             lock_slots: std::array::from_fn(|slot| self.field(word::LOCK_SLOTS.start + slot)),
+            ..Status::default()
         };
         let rings = if self.is_ocaml() && !alive { self.readable_rings() } else { 0 };
         let end_ns = (0..rings).find_map(|ring| ring_stop_ns(self.ring(ring)));

@@ -16,7 +16,7 @@ use crate::format::record::{Header, PREFIX_WORDS, internal, ty};
 use crate::format::ring::{BLOCK_WORDS, FRAME_WORDS, sample, sync};
 use crate::model::{
     CpuSample, EventAddress, EventTable, Frame, Gap, GapCause, GapInfo, Item, Record, Segment,
-    SyncRecord, Thread,
+    StackSample, SyncRecord, Thread,
 };
 
 /// A record that [`ItemStream::peek`] found.
@@ -51,6 +51,9 @@ pub(crate) struct ItemStream {
     /// `Some` from damage until the next sync record: whether a gap has reported the damage yet.
     damage_reported: Option<bool>,
     gaps: VecDeque<GapInfo>,
+    /// The last stack sample, and whether it is still to be taken.
+    sample: Option<Box<StackSample>>,
+    is_at_sample: bool,
     /// Whether the sync record at `at` has been applied to `thread`, `frames` and `gaps`.
     sync_applied: bool,
     frames: Vec<Frame>,
@@ -77,6 +80,8 @@ impl ItemStream {
             has_skipped: false,
             damage_reported: None,
             gaps: VecDeque::new(),
+            sample: None,
+            is_at_sample: false,
             sync_applied: false,
             frames: Vec::new(),
             name_words: Vec::new(),
@@ -122,7 +127,10 @@ impl ItemStream {
 
     /// Whether everything queued has been read.
     pub(crate) fn is_drained(&self) -> bool {
-        self.is_between_segments() && self.queue.is_empty() && self.gaps.is_empty()
+        self.is_between_segments()
+            && self.queue.is_empty()
+            && self.gaps.is_empty()
+            && !self.is_at_sample
     }
 
     /// Frees the buffers of a drained stream.
@@ -141,6 +149,9 @@ impl ItemStream {
     ) -> Result<Option<u64>, Error> {
         loop {
             let Some(&word) = self.words.get(self.at) else {
+                if self.is_at_sample {
+                    return Ok(Some(self.time_ns));
+                }
                 if self.next_segment(process, context)? {
                     continue;
                 }
@@ -189,6 +200,9 @@ impl ItemStream {
         if let Some(missing @ GapInfo { cause, records, words }) = self.gaps.pop_front() {
             process.gaps.count(missing);
             return Some(Item::Gap(Gap { thread: &self.thread, time_ns, cause, records, words }));
+        }
+        if mem::take(&mut self.is_at_sample) {
+            return Some(Item::Sample(&self.thread, self.sample.as_ref()?));
         }
         let (start, header) = (self.at, Header(*self.words.get(self.at)?));
         self.advance(header);
@@ -240,6 +254,11 @@ impl ItemStream {
         match self.queue.pop_front() {
             None => return Ok(false),
             Some(Segment::Built(words)) => self.words = words,
+            Some(Segment::Sample(sample)) => {
+                (self.thread.tid, self.time_ns) = (sample.tid, sample.time_ns);
+                (*sample.thread_name).clone_into(&mut self.thread.name);
+                (self.sample, self.is_at_sample) = (Some(sample), true);
+            }
             Some(Segment::Prelude(times)) => self.thread.prelude = times,
             Some(Segment::Gap(GapInfo { records: 0, words: 0, .. })) => {
                 self.damage_reported = Some(false);

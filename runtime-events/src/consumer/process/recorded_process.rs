@@ -13,7 +13,7 @@ use crate::format::ring::{BLOCK_WORDS, FRAME_WORDS, FrameLabel};
 use crate::model::read_error::Warnings;
 use crate::model::{
     Declaration, Event, EventAddress, EventTable, Frame, History, HistoryAreas, KeyAllocator,
-    Listing, Loss, Origin, ProcessInfo, Runtime, Snapshot, Stack, Status,
+    Listing, Loss, Origin, ProcessInfo, Runtime, Sampling, Snapshot, Stack, Status,
 };
 use crate::sys::FileId;
 
@@ -53,6 +53,11 @@ pub struct Process {
     pub(crate) file_id: Option<FileId>,
     /// Open spans that an analysis has derived from other records, each with its ring.
     pub(crate) derived_frames: Vec<(usize, Frame)>,
+    /// The stream of its stack samples, once it has one.
+    pub(crate) sample_stream: Option<usize>,
+    /// The parts of its status that `rte` has observed from outside.
+    pub(crate) sampling: Option<Sampling>,
+    pub(crate) signal: Option<i32>,
 }
 
 impl Process {
@@ -67,9 +72,11 @@ impl Process {
     /// The current status or, without a ring file, the last one saved.
     pub fn status(&self) -> Status {
         let readable = self.reader.as_ref().filter(|reader| reader.file.check_size().is_ok());
-        readable.map_or(self.snapshot.status, |reader| {
+        let status = readable.map_or(self.snapshot.status, |reader| {
             self.clock.convert_status(reader.file.status(reader.is_alive(), monotonic_ns()))
-        })
+        });
+        let (sampling, signal) = (self.sampling.or(status.sampling), self.signal.or(status.signal));
+        Status { sampling, signal, ..status }
     }
 
     /// The loss up to the current read position.

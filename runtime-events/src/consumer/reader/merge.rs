@@ -25,7 +25,7 @@ const FOREIGN_CLOCK_NS: u64 = 1_000_000_000;
 /// How [`Reader::poll`] interleaves rings. Each ring's own order is always kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
-    /// A block at a time, oldest first. The fastest.
+    /// A block at a time, oldest first. The fastest. With stack samples, it is by time.
     ByBlock,
     /// By time.
     ByTime,
@@ -58,6 +58,10 @@ pub(super) struct Merge {
     current: Option<(usize, u64)>,
     /// Whether `copy_ahead` has already begun the next pass.
     pub(super) is_refreshed: bool,
+    /// Whether there are stack samples. Only time order puts them inside their threads' spans.
+    pub(super) has_samples: bool,
+    /// The time up to which running processes' samples have been queued, if they are sampled.
+    pub(super) sampled_until_ns: Option<u64>,
 }
 
 impl Merge {
@@ -84,6 +88,8 @@ impl Reader {
         order: Order,
         mut sink: impl FnMut(Item<'_>) -> ControlFlow<()>,
     ) -> Result<usize, Error> {
+        let is_by_block = order == Order::ByBlock;
+        let order = if is_by_block && self.merge.has_samples { Order::ByTime } else { order };
         if self.merge.actions.is_empty() {
             self.begin_pass(order)?;
         }
@@ -153,7 +159,10 @@ impl Reader {
     /// Starts a pass of the merge. The last one must be complete or cancelled.
     pub(crate) fn begin_pass(&mut self, order: Order) -> Result<(), Error> {
         self.merge.horizon_ns = match order {
-            Order::Following => Some(self.clock.now_ns().saturating_sub(SETTLING_NS)),
+            Order::Following => {
+                let settled_ns = self.clock.now_ns().saturating_sub(SETTLING_NS);
+                Some(settled_ns.min(self.merge.sampled_until_ns.unwrap_or(u64::MAX)))
+            }
             Order::Causal if self.is_live() => Some(self.horizon_of_now()),
             _ => None,
         };

@@ -4,6 +4,7 @@ pub(super) mod derived;
 #[cfg(feature = "recordings")]
 mod id_map;
 pub(super) mod merge;
+mod observed;
 pub(super) mod open_files;
 #[cfg(feature = "recordings")]
 mod prelude;

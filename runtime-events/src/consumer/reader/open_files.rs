@@ -283,7 +283,7 @@ impl Reader {
             self.opened.remove(&file_id);
         }
         let own: Vec<usize> = match &process.reader {
-            Some(reader) => reader.streams().collect(),
+            Some(reader) => reader.streams().chain(process.sample_stream).collect(),
             None => {
                 let threads = self.streams.iter().map(|stream| &stream.thread);
                 threads.filter(|thread| thread.process == index).map(|thread| thread.ring).collect()
@@ -307,7 +307,7 @@ impl Reader {
             let Some(reader) = process.reader.as_ref().filter(|_| process.is_exhausted()) else {
                 continue;
             };
-            let own: Vec<usize> = reader.streams().collect();
+            let own: Vec<usize> = reader.streams().chain(process.sample_stream).collect();
             if !own.iter().all(|&stream| self.streams[stream].is_drained()) {
                 continue;
             }

@@ -51,7 +51,7 @@ fn records(mut words: &[u64]) -> impl Iterator<Item = &[u64]> {
 pub(super) fn skip_records(segments: &mut Vec<Segment>, mut count: u64) {
     segments.retain_mut(|segment| match segment {
         _ if count == 0 => true,
-        Segment::Prelude(_) => true,
+        Segment::Prelude(_) | Segment::Sample(_) => true,
         Segment::Gap(gap) => {
             let skipped = gap.records.min(count);
             count -= skipped;

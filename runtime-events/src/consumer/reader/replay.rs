@@ -25,7 +25,7 @@ use crate::recording::definitions::ChunkIds;
 use crate::recording::scan::{StoredChunk, scan};
 use crate::recording::unpack::{RingPart, unpack};
 use crate::recording::wire::{BodyReader, MAX_LIST};
-use crate::recording::{history, state};
+use crate::recording::{history, samples, state};
 use crate::{Error, ErrorKind};
 
 /// The most that is buffered for one run, to keep time order. Only records that were saved late
@@ -46,7 +46,7 @@ type Position = (u64, u64);
 #[derive(Debug, Default)]
 struct Replay {
     run: u64,
-    /// The remaining record chunks and preludes.
+    /// The remaining chunks of records and of samples, and preludes.
     chunks: BTreeMap<Position, StoredChunk>,
     /// The time of each one's oldest item, with its position.
     first_times: BTreeSet<(u64, Position)>,
@@ -244,12 +244,13 @@ impl Replay {
             self.open(first, reader, |_, _, _, _| Some(()))?;
         }
 
+        reader.merge.has_samples |= of_kind(chunk::SAMPLES).next().is_some();
         let mut follows_damage = false;
         for stored in chunks {
             follows_damage |= stored.follows_damage;
             let header = stored.header;
             let position = match header.kind {
-                chunk::RECORDS => (header.sequence, u64::MAX),
+                chunk::RECORDS | chunk::SAMPLES => (header.sequence, u64::MAX),
                 chunk::PRELUDE => (header.subject, header.sequence),
                 _ => continue,
             };
@@ -305,6 +306,8 @@ impl Replay {
         self.first_times.remove(&(stored.header.first_ns, position));
         if stored.header.kind == chunk::RECORDS {
             self.load_records(&stored, reader)?;
+        } else if stored.header.kind == chunk::SAMPLES {
+            self.load_samples(&stored, reader)?;
         } else if stored.header.subject > self.next_sequence {
             // Otherwise the records that the prelude stands for have just been read.
             let parts = self.unpack(&stored, reader)?.unwrap_or_default();
@@ -329,6 +332,17 @@ impl Replay {
         Ok(())
     }
 
+    fn load_samples(&mut self, stored: &StoredChunk, reader: &mut Reader) -> Result<(), Error> {
+        self.next_sequence = stored.header.sequence.saturating_add(1);
+        let read = self.open(stored, reader, |input, defined, _, _| samples::read(input, defined));
+        for (process, sample) in read?.unwrap_or_default() {
+            reader.replays.latest_ns = reader.replays.latest_ns.max(sample.time_ns);
+            reader.replays.waiting_bytes += size_of::<Segment>() + size_of_val(&sample);
+            reader.add_sample(process, sample);
+        }
+        Ok(())
+    }
+
     fn unpack(
         &mut self,
         stored: &StoredChunk,
@@ -344,11 +358,16 @@ impl Replay {
         })
     }
 
-    /// A prelude lasts until the first of the records that follow it, if any do.
+    /// A prelude lasts until the first of the records or samples that follow it, if any do.
     fn times_of(&self, prelude: &ChunkHeader) -> PreludeTimes {
-        let next = self.chunks.range((prelude.subject, u64::MAX)..).next();
-        let next = next.map(|(_, next)| next.header).filter(|next| next.kind == chunk::RECORDS);
-        let end_ns = next.map_or(0, |next| next.first_ns).max(prelude.first_ns);
+        // A chunk of samples comes just before the records of its period.
+        let next = self.chunks.range((prelude.subject, u64::MAX)..).take(2);
+        let next = next.map(|(_, next)| next.header).take_while(|next| next.kind != chunk::PRELUDE);
+        let mut next = Vec::from_iter(next);
+        next.truncate(
+            1 + usize::from(next.first().is_some_and(|next| next.kind == chunk::SAMPLES)),
+        );
+        let end_ns = next.iter().map(|next| next.first_ns).min().unwrap_or(0).max(prelude.first_ns);
         PreludeTimes { begin_ns: self.last_ns, end_ns, gap_ns: prelude.last_ns }
     }
 

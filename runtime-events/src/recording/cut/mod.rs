@@ -53,6 +53,7 @@ impl Cut {
             paused: false,
             ending: Ending::Unknown,
             exit_status: None,
+            signal: None,
             end_ns: None,
             observed_ns: last_alive_ns.min(self.time_ns),
             lock_slots: Default::default(),

@@ -1,0 +1,13 @@
+//! Reads native stacks: whose code each frame is, which frame to blame, and which to fold away.
+
+mod call;
+mod culprit;
+mod fold;
+mod place;
+mod report;
+
+pub use call::describe_call;
+pub use culprit::Culprit;
+pub use fold::{Folded, fold};
+pub use place::{Place, is_runtime, short_name};
+pub use report::{Call, StackFrame};

@@ -1,0 +1,31 @@
+//! What `rte` observes of a process from outside, and adds to what its ring file says.
+
+use super::open_files::Reader;
+use crate::model::{Sampling, Segment, StackSample};
+
+impl Reader {
+    /// Queues a sample, which a pass delivers among the records of its time. Queue a process's
+    /// samples in time order, and between passes.
+    pub fn add_sample(&mut self, process: usize, sample: StackSample) {
+        self.merge.has_samples = true;
+        let (process, mut streams) = self.with_streams(process);
+        let stream = *process.sample_stream.get_or_insert_with(|| streams.add(&process.info, None));
+        streams.all[stream].queue.push_back(Segment::Sample(Box::new(sample)));
+        streams.mark_ready(stream);
+    }
+
+    /// Says that all samples up to `time_ns` have been queued. A pass that follows running
+    /// processes leaves their later records for the next one.
+    pub fn set_sampled_until(&mut self, time_ns: u64) {
+        (self.merge.has_samples, self.merge.sampled_until_ns) = (true, Some(time_ns));
+    }
+
+    pub fn set_sampling(&mut self, process: usize, sampling: Sampling) {
+        self.processes[process].sampling = Some(sampling);
+    }
+
+    /// Notes the signal that ended a process, which only its parent can learn.
+    pub fn set_signal(&mut self, process: usize, signal: i32) {
+        self.processes[process].signal = Some(signal);
+    }
+}

@@ -1,0 +1,3 @@
+//! Native stacks: taking them, saving them, and what the commands make of them.
+
+mod saving;

@@ -1,25 +1,31 @@
 //! The spans that each thread is in, and what the process did last: the report of `rte stack`.
 
 mod earlier;
+mod frames;
 mod groups;
 mod last_wake;
 mod lock_cycles;
 mod report;
+mod samples;
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::mem;
 use std::rc::Rc;
 
-use runtime_events::tools::{Event, Frame, HistoryAreas, Item, OpenAsync, Reader, Thread};
+use runtime_events::tools::{
+    Event, Frame, HistoryAreas, Item, OpenAsync, Reader, StackSample, Thread,
+};
 use runtime_events::{Error, OwnedRecord, Record, RecordKind, Value};
 
 use self::earlier::{EarlierStacks, running_at, was_open};
+pub use self::frames::{Frames, ThreadSample};
 use self::last_wake::LastWakes;
 use self::lock_cycles::{Evidence, Handovers};
 pub use self::report::{
     AsyncGroup, Doubt, LastRecord, LastWake, LockCycle, LockWait, OpenSpan, ProcessStacks,
     ProcessState, Report, RunningChild, SuspendedSpan, ThreadStack, Untracked,
 };
+use self::samples::LatestSamples;
 use crate::aggregate::Sums;
 use crate::collections::ByKey;
 use crate::coverage::Coverage;
@@ -82,6 +88,7 @@ struct ProcessNotes {
     before_window_ns: Option<u64>,
     earlier: EarlierStacks,
     handovers: Handovers,
+    samples: LatestSamples,
     /// Whether the process wrote a record after the window.
     has_later_records: bool,
 }
@@ -176,6 +183,7 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
             return Ok(());
         }
         *self.last_record_ns.get_or_insert_with(thread.ring, || 0) = time_ns;
+        self.notes(thread).samples.outdate(thread.tid, time_ns);
         self.wakes.record(record, around);
         if Handovers::is_one(record) {
             self.notes(thread).handovers.add(record);
@@ -188,6 +196,18 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
             self.notes(thread).remember(record, around, limit);
         } else {
             self.notes(thread).before_window_ns = Some(time_ns);
+        }
+        Ok(())
+    }
+
+    fn sampled(
+        &mut self,
+        thread: &Rc<Thread>,
+        sample: &StackSample,
+        _: Option<&[Span]>,
+    ) -> Result<(), E> {
+        if sample.time_ns <= self.windows.end_ns(thread.process) {
+            self.notes(thread).samples.add(sample);
         }
         Ok(())
     }
@@ -316,7 +336,7 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
         }));
         let known_ns = status.last_alive_ns();
         let read_ns = notes.last_records.back().map(|record| record.time_ns());
-        let read_ns = read_ns.max(notes.before_window_ns);
+        let read_ns = read_ns.max(notes.before_window_ns).max(notes.samples.last_ns());
         let time_ns = last_records_ns.iter().chain(&[known_ns, read_ns]).flatten().copied().max();
         let time_ns = time_ns.unwrap_or(0);
 
@@ -347,9 +367,11 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
                     ..span
                 }
             });
-            ThreadStack { tid, thread, depth: stack.depth, last_record_ns, spans: spans.collect() }
+            let (depth, spans) = (stack.depth, spans.collect());
+            ThreadStack { tid, thread, depth, last_record_ns, spans, sample: None }
         });
-        let threads = Vec::from_iter(threads);
+        let mut threads = Vec::from_iter(threads);
+        let other_threads = notes.samples.attach(&mut threads, time_ns);
         let then = if is_earlier { &status } else { &before_stacks };
         let then_ns = if then.alive { then.observed_ns } else { time_ns };
         let locks = Evidence { status: then, time_ns: then_ns, handovers: &notes.handovers };
@@ -366,6 +388,7 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
             time_ns,
             lock_cycles,
             threads,
+            other_threads,
             async_spans: notes.async_spans,
             async_groups,
             untracked: untracked.filter(|_| !is_earlier).collect(),

@@ -9,6 +9,7 @@ use serde::ser::Error as _;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
+use super::frames::ThreadSample;
 use crate::coverage::Coverage;
 use crate::records::{serialize_payload, write_record_json};
 
@@ -40,6 +41,9 @@ pub struct ProcessStacks {
     pub lock_cycles: Vec<LockCycle>,
     /// Each thread that has a ring.
     pub threads: Vec<ThreadStack>,
+    /// The threads that have a stack sample but no ring.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_threads: Vec<ThreadStack>,
     /// The async spans that are between polls, oldest first.
     pub async_spans: Vec<SuspendedSpan>,
     /// Those of `async_spans` that have no child among them, by path. The most unusual come first.
@@ -188,6 +192,9 @@ pub struct ThreadStack {
     pub last_record_ns: Option<u64>,
     /// The open sync spans and polls, outermost first.
     pub spans: Vec<OpenSpan>,
+    /// Its latest stack sample, unless it has recorded anything since.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sample: Option<ThreadSample>,
 }
 
 /// A span that has not ended.

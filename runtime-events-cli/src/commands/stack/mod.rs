@@ -1,13 +1,16 @@
 //! `rte stack`
 
+mod frames;
 mod lock_cycles;
 mod render;
+mod threads;
 mod waiting;
 
 use std::process::ExitCode;
 
 use runtime_events_analysis::{Analysis, Stacks};
 
+use self::frames::Detail;
 use super::report_args::ReportArgs;
 use crate::failure::Result;
 use crate::input::{Input, SlowSpan, write_coverage};
@@ -25,11 +28,15 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=10_000))]
     last: Option<u32>,
 
+    /// Show every native frame, without folding the runtime's frames or recursion
+    #[arg(long)]
+    all_frames: bool,
+
     #[command(flatten)]
     report: ReportArgs,
 }
 
-pub fn run(Args { last, report }: Args) -> Result<ExitCode> {
+pub fn run(Args { last, all_frames, report }: Args) -> Result<ExitCode> {
     let mut input = Input::open(report.input)?.ignoring_loss();
     let out = report.output.open(&mut input)?;
     let mut stacks =
@@ -37,7 +44,11 @@ pub fn run(Args { last, report }: Args) -> Result<ExitCode> {
     input.read(&mut stacks)?;
     let stacks = stacks.finish(input.reader());
     report.output.print(out, &stacks, |out, stacks| {
-        render::write(out, &stacks.processes)?;
+        render::write(
+            out,
+            &stacks.processes,
+            if all_frames { Detail::All } else { Detail::Folded },
+        )?;
         let from_history = match stacks.processes.iter().any(|process| process.lacks_kept_spans) {
             true => "Open async spans from then may be missing, since the recording is cut short.",
             false => "Async spans from then are listed if they are still open.",

@@ -3,14 +3,16 @@
 use std::io::{self, Write};
 
 use runtime_events::tools::{Ending, Runtime};
-use runtime_events_analysis::stack::{LastRecord, ProcessStacks, ThreadStack};
+use runtime_events_analysis::stack::{LastRecord, ProcessStacks};
 
+use super::frames::{Detail, write_naming_advice};
 use super::lock_cycles::write_cycle;
-use super::waiting::{thread_title, write_span, write_waiting};
-use crate::term::units::{counted, duration, utc};
+use super::threads::write_threads;
+use super::waiting::{thread_title, write_waiting};
+use crate::term::units::{duration, utc};
 use crate::term::{Escaped, Output, process_title, records, style};
 
-pub fn write(out: &mut Output, reports: &[ProcessStacks]) -> io::Result<()> {
+pub fn write(out: &mut Output, reports: &[ProcessStacks], detail: Detail) -> io::Result<()> {
     for (index, report) in reports.iter().enumerate() {
         if index > 0 {
             writeln!(out)?;
@@ -21,7 +23,9 @@ pub fn write(out: &mut Output, reports: &[ProcessStacks]) -> io::Result<()> {
             write_panic(out, report, panic)?;
         }
         report.lock_cycles.iter().try_for_each(|cycle| write_cycle(out, cycle))?;
-        report.threads.iter().try_for_each(|stack| write_thread(out, report, stack))?;
+        write_threads(out, report, detail)?;
+        let threads = report.threads.iter().chain(&report.other_threads);
+        write_naming_advice(out, threads.filter_map(|stack| Some(&stack.sample.as_ref()?.frames)))?;
         write_waiting(out, report)?;
         if !report.last_records.is_empty() {
             writeln!(out, "\n{}", out.paint(style::HEADING, "last records"))?;
@@ -78,36 +82,6 @@ fn write_panic(out: &mut Output, report: &ProcessStacks, panic: &LastRecord) -> 
         Some(spans) => {
             writeln!(out, "  inside {}", out.paint(style::NAME, Escaped(spans.join(" > "))))
         }
-    }
-}
-
-fn write_thread(out: &mut Output, report: &ProcessStacks, stack: &ThreadStack) -> io::Result<()> {
-    let title = thread_title(stack.tid, &stack.thread);
-    write!(out, "\n{}", out.paint(style::HEADING, Escaped(title)))?;
-    if let Some(time_ns) = stack.last_record_ns {
-        let when = match report.status.ending {
-            _ if report.status.alive && !report.info.recorded && !report.is_earlier => "ago",
-            // How long the process lived after its last record is unknown.
-            Ending::Unknown => "before that time",
-            _ => "before the end",
-        };
-        let text = format!(", last record {} {when}", age(report, time_ns));
-        write!(out, "{}", out.paint(style::FAINT, text))?;
-    }
-    writeln!(out)?;
-    for span in &stack.spans {
-        write_span(out, span, 0, false)?;
-        if let Some(place) = &span.declared_at {
-            write!(out, "  {}", out.paint(style::FAINT, Escaped(place)))?;
-        }
-        writeln!(out)?;
-    }
-    match u64::from(stack.depth).saturating_sub(stack.spans.len() as u64) {
-        0 if stack.spans.is_empty() => {
-            writeln!(out, "{:>10}  {}", "", out.paint(style::FAINT, "in no span"))
-        }
-        0 => Ok(()),
-        hidden => writeln!(out, "{:>10}  and {} inside", "", counted(hidden, "more span")),
     }
 }
 

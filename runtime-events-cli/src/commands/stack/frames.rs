@@ -1,0 +1,138 @@
+//! Prints native frames, outermost first.
+
+use std::io::{self, Write};
+use std::ops::Range;
+use std::sync::Arc;
+
+use runtime_events::tools::{Code, NativeFrame, StackEnd};
+use runtime_events_analysis::native::{Folded, Place, fold, short_name};
+use runtime_events_analysis::stack::Frames;
+
+use crate::term::units::{count, counted};
+use crate::term::{Escaped, Output, style};
+
+/// The longest run of lines that is recognised as recursion.
+const MAX_CYCLE: usize = 16;
+const MIN_ROUNDS: usize = 3;
+
+/// Whether to fold the runtime's frames and recursion.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    Folded,
+    All,
+}
+
+#[derive(PartialEq)]
+enum Line {
+    Frame { name: String, place: String, is_own: bool },
+    Note(String),
+}
+
+pub fn write_frames(out: &mut Output, frames: &Frames, detail: Detail) -> io::Result<()> {
+    let stack = &frames.stack;
+    let missing = match stack.end {
+        StackEnd::Complete => None,
+        StackEnd::TooDeep => Some("outer frames are missing: the stack is too deep"),
+        StackEnd::Broken => Some("outer frames are missing: a caller was not found for certain"),
+        StackEnd::Unreadable => Some("no frames: the thread's memory could not be read"),
+    };
+    missing.into_iter().try_for_each(|text| write_note(out, text))?;
+    write_part(out, &stack.frames, detail)
+}
+
+pub fn write_note(out: &mut Output, text: &str) -> io::Result<()> {
+    writeln!(out, "{:>10}    {}", "", out.paint(style::FAINT, Escaped(format_args!("({text})"))))
+}
+
+/// `frames` are innermost first.
+fn write_part(out: &mut Output, frames: &[Arc<NativeFrame>], detail: Detail) -> io::Result<()> {
+    let parts = match detail {
+        Detail::Folded => fold(frames),
+        Detail::All => (0..frames.len()).map(Folded::Frame).collect(),
+    };
+    let lines = Vec::from_iter(parts.into_iter().rev().map(|part| match part {
+        Folded::Frame(index) => frame_line(&frames[index], detail),
+        Folded::Runtime(range) => runtime_line(frames, range),
+    }));
+    let mut rest = &lines[..];
+    while !rest.is_empty() {
+        let (len, rounds) = cycle(rest).filter(|_| detail == Detail::Folded).unwrap_or((1, 1));
+        rest[..len].iter().try_for_each(|line| write_line(out, line))?;
+        if rounds > 1 {
+            let what = match len {
+                1 => "the line above repeats".into(),
+                _ => format!("the {len} lines above repeat"),
+            };
+            write_note(out, &format!("{what} {} more times", count(rounds as u64 - 1)))?;
+        }
+        rest = &rest[len * rounds..];
+    }
+    Ok(())
+}
+
+/// The length and the rounds of the recursion that covers the most of the first lines.
+fn cycle(lines: &[Line]) -> Option<(usize, usize)> {
+    let rounds = |len| lines.chunks_exact(len).take_while(|round| **round == lines[..len]).count();
+    let cycles = (1..=MAX_CYCLE).rev().map(|len| (len, rounds(len)));
+    cycles.filter(|&(_, rounds)| rounds >= MIN_ROUNDS).max_by_key(|(len, rounds)| len * rounds)
+}
+
+fn frame_line(frame: &NativeFrame, detail: Detail) -> Line {
+    let name = match detail {
+        Detail::All if frame.is_named() => frame.function.clone(),
+        _ => short_name(frame),
+    };
+    let place = match (&frame.file, frame.line) {
+        (Some(file), Some(line)) => format!("{file}:{line}"),
+        (file, _) => file.clone().unwrap_or_default(),
+    };
+    Line::Frame { name, place, is_own: frame.code == Code::Own }
+}
+
+fn runtime_line(frames: &[Arc<NativeFrame>], range: Range<usize>) -> Line {
+    let text = format!("{} of the runtime", counted(range.len() as u64, "frame"));
+    if range.len() < frames.len() {
+        return Line::Note(text);
+    }
+    // Nothing else says what this thread is for.
+    let is_telling = |frame: &&Arc<NativeFrame>| {
+        frame.code != Code::Standard && !Place::of(frame).crate_name().starts_with("parking_lot")
+    };
+    let inner = frames.iter().find(is_telling).unwrap_or(&frames[0]);
+    Line::Note(format!("{text}, in {}", short_name(inner)))
+}
+
+fn write_line(out: &mut Output, line: &Line) -> io::Result<()> {
+    let (name, place, is_own) = match line {
+        Line::Frame { name, place, is_own } => (Escaped(name), place, *is_own),
+        Line::Note(text) => return write_note(out, text),
+    };
+    match is_own {
+        true => write!(out, "{:>10}    {}", "", out.paint(style::HEADING, name))?,
+        false => write!(out, "{:>10}    {name}", "")?,
+    }
+    if !place.is_empty() {
+        write!(out, "  {}", out.paint(style::FAINT, Escaped(place)))?;
+    }
+    writeln!(out)
+}
+
+/// Says once how to get names, if any of these frames lack them and are not the C library's.
+pub fn write_naming_advice<'a>(
+    out: &mut Output,
+    all: impl Iterator<Item = &'a Frames> + Clone,
+) -> io::Result<()> {
+    let mut frames = all.clone().flat_map(|frames| &frames.stack.frames);
+    let stripped = frames
+        .find(|frame| !frame.is_named() && frame.code != Code::Standard && frame.address != 0);
+    let text = match (all.filter_map(|frames| frames.unnamed.as_ref()).next(), stripped) {
+        (Some(advice), _) => format!("Some frames have no names: {advice}."),
+        (None, Some(frame)) if !frame.module.path.is_empty() => format!(
+            "Some frames have no names: {} has no symbols for them. Install its debug symbols, or \
+             build it with `strip = \"debuginfo\"`.",
+            frame.module.path
+        ),
+        _ => return Ok(()),
+    };
+    writeln!(out, "\n{}", out.paint(style::FAINT, Escaped(text)))
+}

@@ -9,5 +9,7 @@ mod report;
 pub use call::describe_call;
 pub use culprit::Culprit;
 pub use fold::{Folded, fold};
+#[cfg(feature = "symbols")]
+pub(crate) use place::RUNTIME_CRATES;
 pub use place::{Place, is_runtime, short_name};
 pub use report::{Call, StackFrame};

@@ -3,7 +3,7 @@
 use runtime_events::tools::{Code, NativeFrame};
 
 /// The crates that only run, wrap or record other code.
-const RUNTIME_CRATES: &[&str] = &[
+pub(crate) const RUNTIME_CRATES: &[&str] = &[
     "futures_core",
     "futures_executor",
     "futures_task",

@@ -5,12 +5,18 @@
 mod elf;
 #[cfg(feature = "symbols")]
 mod locate;
+#[cfg(feature = "symbols")]
+mod owner;
+#[cfg(feature = "symbols")]
+mod table;
 mod unnamed;
 mod wait_kind;
 mod waker;
 
 use runtime_events::tools::ProcessInfo;
 
+#[cfg(feature = "symbols")]
+pub use elf::Elf;
 pub use runtime_events::tools::NativeFrame;
 pub use unnamed::Unnamed;
 pub use wait_kind::WaitKind;

@@ -1,5 +1,7 @@
 //! The operations that depend on the operating system. Each platform's folder offers the same ones.
 
+#[cfg(target_os = "linux")]
+pub mod linux;
 #[cfg(unix)]
 mod unix;
 

@@ -25,6 +25,7 @@ fn main() {
     // It covers the file that defines `Site` too, since two git revisions may share a version.
     let identity = (env!("CARGO_PKG_VERSION"), include_str!("src/producer/site/declaration.rs"));
     let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(identity) as u32;
+    println!("cargo::rustc-env=LIBRARY_IDENTITY={hash:08x}");
     let definition = format!(
         "#[doc(hidden)] #[macro_export] macro_rules! __section_name {{
             ($prefix:literal) => {{ ::core::concat!($prefix, \"rte_{hash:08x}\") }};

@@ -30,6 +30,7 @@ pub(super) fn running_at(time_ns: u64, latest: Status) -> Status {
         ending,
         exit_status,
         signal: None,
+        crash: None,
         end_ns,
         observed_ns: time_ns,
         lock_slots: Default::default(),

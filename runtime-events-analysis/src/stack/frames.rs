@@ -16,12 +16,25 @@ pub struct Frames {
     /// `complete`, or why outer frames are missing: `too_deep`, `broken` (a caller could not be
     /// found for certain) or `unreadable`.
     pub end: &'static str,
+    /// The middle of a very deep stack, which a crash does not keep.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub omitted: Option<Omitted>,
     /// Why the frames have no names, and how to get them, if that is known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unnamed: Option<String>,
     #[doc(hidden)]
     #[serde(skip)]
     pub stack: Arc<NativeStack>,
+}
+
+/// Frames that are missing from the middle of a stack.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Omitted {
+    /// How many there were.
+    pub count: u64,
+    /// The index of the frame that they came before.
+    pub before: usize,
 }
 
 impl Frames {
@@ -33,7 +46,7 @@ impl Frames {
             StackEnd::Broken => "broken",
             StackEnd::Unreadable => "unreadable",
         };
-        Self { frames, end, unnamed: None, stack }
+        Self { frames, end, omitted: None, unnamed: None, stack }
     }
 }
 

@@ -17,7 +17,6 @@ pub(super) struct LastWakes {
     of_open: SpanData<Option<RawWake>>,
     /// By process and instance, those of the spans that the report shows.
     of_shown: ByKey<HashMap<u64, RawWake>>,
-    symbols: Symbols,
 }
 
 impl LastWakes {
@@ -39,13 +38,18 @@ impl LastWakes {
         }
     }
 
-    pub fn add_to(&mut self, spans: &mut [SuspendedSpan], process: usize, info: &ProcessInfo) {
+    pub fn add_to(
+        &mut self,
+        spans: &mut [SuspendedSpan],
+        (process, info): (usize, &ProcessInfo),
+        symbols: &mut Symbols,
+    ) {
         let wakes = self.of_shown.remove(process).unwrap_or_default();
         for open in spans {
             let Some(wake) = open.span.instance.and_then(|id| wakes.get(&id)) else { continue };
             let hops = self.events.decode(process, wake);
             // Who woke this task is wanted here, not who had kept that one waiting.
-            let wait = Wait::new(&hops[..hops.len().min(1)], None, (&mut self.symbols, info));
+            let wait = Wait::new(&hops[..hops.len().min(1)], None, (symbols, info));
             open.last_wake = wait.map(|wait| LastWake {
                 time_ns: wait.hop.woken_ns,
                 waited_ns: wait.hop.waited_ns,

@@ -1,5 +1,6 @@
 //! The spans that each thread is in, and what the process did last: the report of `rte stack`.
 
+mod crash;
 mod earlier;
 mod frames;
 mod groups;
@@ -7,18 +8,21 @@ mod last_wake;
 mod lock_cycles;
 mod report;
 mod samples;
+mod signals;
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::mem;
 use std::rc::Rc;
 
 use runtime_events::tools::{
-    Event, Frame, HistoryAreas, Item, OpenAsync, Reader, StackSample, Thread,
+    Event, Frame, HistoryAreas, Item, OpenAsync, Reader, StackSample, Status, Thread,
 };
 use runtime_events::{Error, OwnedRecord, Record, RecordKind, Value};
 
+pub use self::crash::Crash;
+use self::crash::panic_frames;
 use self::earlier::{EarlierStacks, running_at, was_open};
-pub use self::frames::{Frames, ThreadSample};
+pub use self::frames::{Frames, Omitted, ThreadSample};
 use self::last_wake::LastWakes;
 use self::lock_cycles::{Evidence, Handovers};
 pub use self::report::{
@@ -26,6 +30,8 @@ pub use self::report::{
     ProcessState, Report, RunningChild, SuspendedSpan, ThreadStack, Untracked,
 };
 use self::samples::LatestSamples;
+#[doc(hidden)]
+pub use self::signals::signal_name;
 use crate::aggregate::Sums;
 use crate::collections::ByKey;
 use crate::coverage::Coverage;
@@ -34,6 +40,7 @@ use crate::read::Analysis;
 use crate::spans::{
     OUTER_SPANS, OpenSpans, Outcome, Span, SpanData, SpanId, SpanSink, merged_fields,
 };
+use crate::symbols::Symbols;
 
 const DEFAULT_LAST_RECORDS: usize = 20;
 /// As many as the frames in a ring's stack.
@@ -51,6 +58,7 @@ pub struct Stacks {
     /// The async spans whose begin was read or kept.
     begun: SpanData<Begun>,
     wakes: LastWakes,
+    symbols: Symbols,
     windows: ProcessWindows,
     report: Report,
 }
@@ -311,10 +319,13 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
             && reader
                 .history(process, HistoryAreas::OPEN_SPANS)?
                 .is_some_and(|history| !history.areas.open_spans);
-        self.wakes.add_to(&mut notes.async_spans, process, reader.processes()[process].info());
+        let info = reader.processes()[process].info();
+        self.wakes.add_to(&mut notes.async_spans, (process, info), &mut self.symbols);
         let (window_end_ns, process) = (self.windows.end_ns(process), &reader.processes()[process]);
         let (info, mut status) = (process.info(), process.status());
-        let is_earlier = notes.has_later_records || status.last_alive_ns() > Some(window_end_ns);
+        let known_ns =
+            |status: &Status| status.last_alive_ns().max(status.crash.map(|crash| crash.time_ns));
+        let is_earlier = notes.has_later_records || known_ns(&status) > Some(window_end_ns);
         if is_earlier {
             stacks = mem::take(&mut notes.earlier).into_stacks();
             // The process had not started, or its records from then are gone.
@@ -334,7 +345,7 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
             let last_begin_ns = stack.frames.last().map(|frame| frame.begin_ns);
             self.last_record_ns.get(stack.thread.ring).copied().max(last_begin_ns)
         }));
-        let known_ns = status.last_alive_ns();
+        let known_ns = known_ns(&status);
         let read_ns = notes.last_records.back().map(|record| record.time_ns());
         let read_ns = read_ns.max(notes.before_window_ns).max(notes.samples.last_ns());
         let time_ns = last_records_ns.iter().chain(&[known_ns, read_ns]).flatten().copied().max();
@@ -380,11 +391,16 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
             notes.last_records.clear();
         }
         let (panic, panicked_in) = notes.panic.unzip();
+        let panic_frames = panic
+            .as_ref()
+            .and_then(|panic| panic_frames(&panic.as_record(), info, &mut self.symbols));
         self.report.processes.push(ProcessStacks {
             pid: info.pid,
             program: info.program.clone(),
             state: ProcessState::of(&status),
             exit_status: status.exit_status,
+            signal: status.signal.map(signal_name),
+            crash: Crash::of((info, &status), &threads, &mut self.symbols),
             time_ns,
             lock_cycles,
             threads,
@@ -394,6 +410,7 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
             untracked: untracked.filter(|_| !is_earlier).collect(),
             panic: panic.map(LastRecord),
             panicked_in,
+            panic_frames,
             last_records: notes.last_records.into_iter().map(LastRecord).collect(),
             info: info.clone(),
             status,

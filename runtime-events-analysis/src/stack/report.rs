@@ -9,7 +9,8 @@ use serde::ser::Error as _;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::frames::ThreadSample;
+use super::crash::Crash;
+use super::frames::{Frames, ThreadSample};
 use crate::coverage::Coverage;
 use crate::records::{serialize_payload, write_record_json};
 
@@ -35,6 +36,12 @@ pub struct ProcessStacks {
     pub state: ProcessState,
     /// The exit status, if the process recorded one.
     pub exit_status: Option<i32>,
+    /// The name of the signal that ended the process, if `rte` launched it and did not send that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signal: Option<String>,
+    /// The fatal signal that `sources::crash` caught.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub crash: Option<Crash>,
     /// The time up to which ages are measured, on the monotonic clock.
     pub time_ns: u64,
     /// The threads that wait for each other's locks.
@@ -55,6 +62,9 @@ pub struct ProcessStacks {
     pub panic: Option<LastRecord>,
     /// The spans that were open at that panic, outermost first.
     pub panicked_in: Option<Vec<String>>,
+    /// The native frames of that panic, if the program has the feature `stacks`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub panic_frames: Option<Frames>,
     /// The process's last records, oldest first.
     pub last_records: Vec<LastRecord>,
     #[doc(hidden)]

@@ -13,7 +13,9 @@ mod unnamed;
 mod wait_kind;
 mod waker;
 
-use runtime_events::tools::ProcessInfo;
+use std::sync::Arc;
+
+use runtime_events::tools::{NativeModule, ProcessInfo};
 
 #[cfg(feature = "symbols")]
 pub use elf::Elf;
@@ -51,6 +53,23 @@ impl Symbols {
             let _ = (info, offsets);
             Err(Unnamed(unnamed::Cause::NoSymbolsFeature))
         }
+    }
+
+    /// The frames with only their binary and addresses, for when [`Self::name`] fails.
+    pub fn nameless(info: &ProcessInfo, offsets: &[u32]) -> Vec<NativeFrame> {
+        let module = Arc::new(info.binary.as_ref().map_or_else(NativeModule::default, |binary| {
+            NativeModule {
+                path: binary.path.to_string_lossy().into(),
+                build_id: binary.build_id.clone(),
+            }
+        }));
+        let frame = |&offset: &u32| match u64::from(offset).checked_sub(1) {
+            Some(address) => {
+                NativeFrame { module: Arc::clone(&module), address, ..Default::default() }
+            }
+            None => NativeFrame::default(),
+        };
+        offsets.iter().map(frame).collect()
     }
 }
 

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use runtime_events::tools::Runtime;
-use runtime_events_analysis::stack::ProcessState;
+use runtime_events_analysis::stack::{ProcessState, signal_name};
 use serde::Serialize;
 
 use crate::failure::Result;
@@ -61,6 +61,8 @@ struct Row {
     alive: bool,
     state: &'static str,
     exit_status: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    signal: Option<String>,
     started_utc_ns: Option<u64>,
     #[serde(skip)]
     age_from_utc_ns: Option<u64>,
@@ -77,6 +79,7 @@ struct Row {
 impl Row {
     fn new(file: &RingFile) -> Self {
         let RingFile { info, status, loss, .. } = file;
+        let crash = status.crash.filter(|crash| crash.is_fatal || crash.is_overflow);
         Self {
             pid: info.pid,
             program: info.program.clone(),
@@ -84,6 +87,7 @@ impl Row {
             alive: status.alive,
             state: ProcessState::of(status).name(),
             exit_status: status.exit_status,
+            signal: crash.map(|crash| signal_name(crash.signal)),
             started_utc_ns: file.started_utc_ns,
             age_from_utc_ns: file.start_by_present_clock_ns(),
             rings: status.rings_used,
@@ -127,7 +131,10 @@ fn write_table(out: &mut Output, rows: &[Row]) -> io::Result<()> {
             ("paused", _) => Cell::styled(style::WARNING, row.state),
             ("exited", None | Some(0)) => row.state.into(),
             ("exited", Some(status)) => Cell::styled(style::BAD, format_args!("exited {status}")),
-            _ => Cell::styled(style::BAD, row.state),
+            (state, _) => match &row.signal {
+                Some(signal) => Cell::styled(style::BAD, format_args!("{state} ({signal})")),
+                None => Cell::styled(style::BAD, state),
+            },
         };
         let age =
             row.age_from_utc_ns.map(|ns| format!("{} ago", duration(now_ns.saturating_sub(ns))));

@@ -6,7 +6,9 @@ use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
-use runtime_events::tools::{Descendants, LaunchFolder, Outlook, unquoted};
+use runtime_events::tools::{
+    Descendants, Ending, LaunchFolder, Outlook, Process, Reader, unquoted,
+};
 
 use super::ocaml_rings;
 use crate::failure::{Failure, Result, reason};
@@ -17,6 +19,8 @@ use crate::term::notice;
 const GRACE_PERIOD: Duration = Duration::from_secs(5);
 /// How long `rte` waits for an interrupted program before it prints a note.
 const NOTE_DELAY: Duration = Duration::from_secs(1);
+/// A dying program lets go of its ring file a moment before its status can be had.
+const STATUS_DELAY: Duration = Duration::from_millis(50);
 
 /// A launched program. Dropping it ends the program and removes its files.
 pub struct Launch {
@@ -120,6 +124,31 @@ impl Launch {
         }
         while !self.has_ended() {
             thread::sleep(Duration::from_millis(2));
+        }
+    }
+
+    /// If this process is the program itself, and a signal ended it, tells the reader which. Call
+    /// before closing the process.
+    pub fn note_signal(&mut self, reader: &mut Reader, process: usize) {
+        let is_program = |process: &&Process| {
+            let info = process.info();
+            // A descendant in another pid namespace may have the same pid.
+            let is_child = info.parent_pid.is_none_or(|pid| pid == std::process::id());
+            !info.recorded && info.pid == self.child.id() && is_child
+        };
+        let Some(own) = Some(&reader.processes()[process]).filter(is_program) else { return };
+        // After an `exec`, the signal belongs to the later file.
+        let mut files = reader.processes().iter().filter(is_program);
+        let is_last = files.all(|other| other.info().start_ns <= own.info().start_ns);
+        if !is_last || own.status().ending != Ending::Unknown {
+            return;
+        }
+        let start = Instant::now();
+        while !self.has_ended() && start.elapsed() < STATUS_DELAY {
+            thread::sleep(Duration::from_millis(1));
+        }
+        if let Some(signal) = self.status.and_then(os::unrequested_signal) {
+            reader.set_signal(process, signal);
         }
     }
 

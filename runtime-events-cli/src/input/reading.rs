@@ -187,6 +187,9 @@ impl<S: SpanSink<Failure>> Reading<'_, '_, S> {
         self.announce_new_processes()?;
         for process in self.open.drain(..) {
             self.filter_check.add(process, self.input.cursor.reader_mut());
+            if let Some(launch) = &mut self.input.launch {
+                launch.note_signal(self.input.cursor.reader_mut(), process);
+            }
             self.engine.closed(process, self.input.cursor.reader_mut())?;
         }
         self.input.notes_empty_window = self.engine.sink.is_empty();
@@ -369,6 +372,9 @@ impl<S: SpanSink<Failure>> Reading<'_, '_, S> {
         self.unchecked.retain(|(process, _)| ended.binary_search(process).is_err());
         for &process in ended {
             self.filter_check.add(process, self.input.cursor.reader_mut());
+            if let Some(launch) = &mut self.input.launch {
+                launch.note_signal(self.input.cursor.reader_mut(), process);
+            }
             self.engine.closed(process, self.input.cursor.reader_mut())?;
             let closed = &self.input.cursor.reader().processes()[process];
             if let Some(launch) = &mut self.input.launch {

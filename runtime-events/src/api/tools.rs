@@ -28,8 +28,8 @@ pub use crate::model::{
     Totals, UtcStep,
 };
 pub use crate::model::{
-    BlockedCall, Code, NativeFrame, NativeModule, NativeStack, SampledCpu, Sampling, StackEnd,
-    StackSample,
+    BlockedCall, Code, NativeFrame, NativeModule, NativeStack, RawCrash, SampledCpu, Sampling,
+    StackEnd, StackSample,
 };
 pub use crate::model::{KnownEvents, RawWake, WakeHop, WakerSpan};
 pub use crate::payload::internal::{
@@ -41,7 +41,9 @@ pub use crate::producer::{Site, begin_with, custom};
 #[cfg(feature = "recordings")]
 pub use crate::recording::{cut::Cut, encoder::Chunk, encoder::Encoder, state::ProcessState};
 pub use crate::sys::inspect::{open as open_without_blocking, path_from_bytes, survive_truncation};
-pub use crate::sys::{HAS_NATIVE_FRAMES, default_folder, native_frames, uncancelled};
+pub use crate::sys::{
+    HAS_NATIVE_FRAMES, MAX_PANIC_FRAMES, default_folder, native_frames, uncancelled,
+};
 pub use crate::text::filter::{Filter, glob_matches};
 pub use crate::text::size::parse_size;
 pub use crate::text::variable::unquoted;

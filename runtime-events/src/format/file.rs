@@ -93,6 +93,8 @@ pub(crate) mod word {
     pub(crate) const FILTER_BYTES: usize = 39;
     /// 1 if that filter came from the environment, and 0 if from the program.
     pub(crate) const FILTER_IS_VARIABLE: usize = 40;
+    /// The offset of the [`crash`](super::crash) area, or 0 if there is none.
+    pub(crate) const CRASH_OFFSET: usize = 41;
     /// These two and `UTC_LOG` belong to [`utc_log`](crate::format::utc_log).
     pub(crate) const UTC_OFFSET_NS: usize = 46;
     pub(crate) const UTC_LOG_COUNT: usize = 47;
@@ -117,6 +119,44 @@ pub(crate) mod word {
     pub(crate) const BINARY_PATH: Range<usize> = 422..480;
     /// See [`lock_slots`](crate::format::lock_slots).
     pub(crate) const LOCK_SLOTS: Range<usize> = 480..480 + crate::format::lock_slots::LOCK_SLOTS;
+}
+
+/// Indexes and values of the words of the crash area, which is in the heap.
+pub(crate) mod crash {
+    use super::Range;
+
+    pub(crate) const STATE: usize = 0;
+    pub(crate) const SIGNAL: usize = 1;
+    pub(crate) const CODE: usize = 2;
+    /// The fault's address if `CODE` is positive, or else the sender's pid.
+    pub(crate) const ORIGIN: usize = 3;
+    pub(crate) const THREAD: usize = 4;
+    pub(crate) const TIME_NS: usize = 5;
+    pub(crate) const FLAGS: usize = 6;
+    /// How many frames were found.
+    pub(crate) const DEPTH: usize = 7;
+    /// NUL-padded text, as is `LIBRARY`.
+    pub(crate) const THREAD_NAME: Range<usize> = 8..10;
+    pub(crate) const LIBRARY: Range<usize> = 10..16;
+    pub(crate) const FRAMES: Range<usize> = 16..WORDS;
+    pub(crate) const WORDS: usize = 144;
+
+    /// The states: no signal; one that went to the program's own handler; one that was fatal.
+    #[cfg(native_frames)]
+    pub(crate) const NONE: u64 = 0;
+    pub(crate) const HANDED: u64 = 1;
+    pub(crate) const FATAL: u64 = 2;
+
+    pub(crate) const IS_OVERFLOW: u64 = 1;
+    pub(crate) const IS_COMPLETE: u64 = 2;
+
+    /// Half of `FRAMES` is for the innermost frames. The other half wraps around, and so ends up
+    /// with the outermost.
+    pub(crate) const INNER_FRAMES: u64 = 64;
+
+    pub(crate) fn slot_of(depth: u64) -> usize {
+        (if depth < INNER_FRAMES { depth } else { INNER_FRAMES + depth % INNER_FRAMES }) as usize
+    }
 }
 
 /// How a process ended, as it recorded in its header.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Declaration, KeyAllocator, Meaning, Sampling, Stack, UtcStep, UtcSteps};
+use super::{Declaration, KeyAllocator, Meaning, RawCrash, Sampling, Stack, UtcStep, UtcSteps};
 use crate::format::WORD_BYTES;
 use crate::format::catalog::EventKind;
 pub use crate::format::file::Ending;
@@ -142,6 +142,8 @@ pub struct Status {
     pub exit_status: Option<i32>,
     /// The signal that ended the process, if `rte` launched it.
     pub signal: Option<i32>,
+    /// The last fatal signal that the process caught, if it has ended with no other ending.
+    pub crash: Option<RawCrash>,
     /// When the process recorded `ending`.
     pub end_ns: Option<u64>,
     /// On the same clock as the records.

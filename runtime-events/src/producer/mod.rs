@@ -13,6 +13,8 @@ mod writer;
 pub(crate) use file::catalog::EventId;
 pub use lifecycle::config::{Config, start};
 pub use lifecycle::control::*;
+#[cfg(native_frames)]
+pub(crate) use lifecycle::crash::record_crashes;
 #[cfg(feature = "alloc")]
 pub(crate) use lifecycle::exit::flush_at_exit;
 #[cfg(any(feature = "sync", feature = "tokio"))]

@@ -7,8 +7,8 @@ use super::definitions::{ChunkIds, Definitions, read_declaration, read_meaning, 
 use super::open_spans::Place;
 use super::wire::{BodyReader, BodyWriter};
 use crate::model::{
-    Ending, Frame, KeyAllocator, Listing, Loss, ProcessInfo, SampledCpu, Sampling, Snapshot, Stack,
-    Status, Thread,
+    Ending, Frame, KeyAllocator, Listing, Loss, ProcessInfo, RawCrash, SampledCpu, Sampling,
+    Snapshot, Stack, Status, Thread,
 };
 use crate::payload::Schema;
 
@@ -85,6 +85,8 @@ pub(crate) fn write(state: &ProcessState, snapshot: &Snapshot) -> BodyWriter {
         out.numbers([sampling.since_ns, sampling.period_ns, sampling.cpu as u64]);
         out.numbers([sampling.has_blocked.into(), sampling.lost]);
     });
+    let crash = status.crash.map(RawCrash::to_words).unwrap_or_default();
+    out.list(&crash, |out, &word| out.number(word));
 
     let mut body = BodyWriter::default();
     definitions.write(&mut body);
@@ -143,6 +145,8 @@ pub(crate) fn read(
     status.lock_slots.iter_mut().zip(slots).for_each(|(place, slot)| *place = slot);
     status.signal = input.option().flatten().map(|signal| signal as i32);
     status.sampling = input.list(read_sampling).unwrap_or_default().pop();
+    let crash = input.list(BodyReader::number).unwrap_or_default();
+    status.crash = RawCrash::of_words(|index| crash.get(index).copied().unwrap_or(0));
     Some((Snapshot { status, stacks }, dropped))
 }
 

@@ -13,7 +13,12 @@ mod unix;
 mod unsupported;
 
 pub(crate) use mapping::Mapping;
-pub use native::{HAS_NATIVE_FRAMES, native_frames};
+#[cfg(native_frames)]
+pub(crate) use native::{
+    Fault, Stage, catch_fatal_signals, describe_other_binary, guard_witness, interrupted_frames,
+    is_handling, short_thread_name,
+};
+pub use native::{HAS_NATIVE_FRAMES, MAX_PANIC_FRAMES, native_frames};
 pub(crate) use native::{OwnBinary, describe_own_binary};
 pub(crate) use read_handle::ReadHandle;
 pub(crate) use types::*;

@@ -9,6 +9,8 @@ use runtime_events_tests::{AN_HOUR_LATER, SIMULATED_CLOCK};
 
 mod basics;
 mod clock;
+#[cfg(target_os = "linux")]
+mod crash;
 mod explain;
 mod export;
 mod fleet;
@@ -33,6 +35,8 @@ type Scenario = (&'static str, fn());
 #[rustfmt::skip]
 const MODULES: &[&[Scenario]] = &[
     basics::SCENARIOS,
+    #[cfg(target_os = "linux")]
+    crash::SCENARIOS,
     saving::SCENARIOS,
     export::SCENARIOS,
     explain::SCENARIOS,

@@ -24,7 +24,16 @@ pub enum Detail {
 
 #[derive(PartialEq)]
 enum Line {
-    Frame { name: String, place: String, is_own: bool },
+    Frame {
+        name: String,
+        place: String,
+        is_own: bool,
+    },
+    /// Frames that a process took of itself, in binaries that it does not describe.
+    Outside {
+        count: u64,
+        innermost: String,
+    },
     Note(String),
 }
 
@@ -37,10 +46,14 @@ pub fn write_frames(out: &mut Output, frames: &Frames, detail: Detail) -> io::Re
         StackEnd::Unreadable => Some("no frames: the thread's memory could not be read"),
     };
     missing.into_iter().try_for_each(|text| write_note(out, text))?;
-    write_part(out, &stack.frames, detail)
+    let Some(omitted) = frames.omitted else { return write_part(out, &stack.frames, detail) };
+    let (inner, outer) = stack.frames.split_at(stack.frames.len() - omitted.before);
+    write_part(out, outer, detail)?;
+    write_note(out, &format!("{} frames were not kept", count(omitted.count)))?;
+    write_part(out, inner, detail)
 }
 
-pub fn write_note(out: &mut Output, text: &str) -> io::Result<()> {
+fn write_note(out: &mut Output, text: &str) -> io::Result<()> {
     writeln!(out, "{:>10}    {}", "", out.paint(style::FAINT, Escaped(format_args!("({text})"))))
 }
 
@@ -50,10 +63,17 @@ fn write_part(out: &mut Output, frames: &[Arc<NativeFrame>], detail: Detail) -> 
         Detail::Folded => fold(frames),
         Detail::All => (0..frames.len()).map(Folded::Frame).collect(),
     };
-    let lines = Vec::from_iter(parts.into_iter().rev().map(|part| match part {
+    let mut lines = Vec::from_iter(parts.into_iter().rev().map(|part| match part {
         Folded::Frame(index) => frame_line(&frames[index], detail),
         Folded::Runtime(range) => runtime_line(frames, range),
     }));
+    lines.dedup_by(|inner, outer| match (inner, outer) {
+        (Line::Outside { innermost: binary, .. }, Line::Outside { count, innermost }) => {
+            (*count, *innermost) = (*count + 1, std::mem::take(binary));
+            true
+        }
+        _ => false,
+    });
     let mut rest = &lines[..];
     while !rest.is_empty() {
         let (len, rounds) = cycle(rest).filter(|_| detail == Detail::Folded).unwrap_or((1, 1));
@@ -78,6 +98,9 @@ fn cycle(lines: &[Line]) -> Option<(usize, usize)> {
 }
 
 fn frame_line(frame: &NativeFrame, detail: Detail) -> Line {
+    if !frame.is_named() && frame.address == 0 {
+        return Line::Outside { count: 1, innermost: frame.module.path.clone() };
+    }
     let name = match detail {
         Detail::All if frame.is_named() => frame.function.clone(),
         _ => short_name(frame),
@@ -105,6 +128,14 @@ fn runtime_line(frames: &[Arc<NativeFrame>], range: Range<usize>) -> Line {
 fn write_line(out: &mut Output, line: &Line) -> io::Result<()> {
     let (name, place, is_own) = match line {
         Line::Frame { name, place, is_own } => (Escaped(name), place, *is_own),
+        Line::Outside { count, innermost } => {
+            let ending = if innermost.is_empty() { "" } else { ", ending in " };
+            let frames = counted(*count, "frame");
+            return write_note(
+                out,
+                &format!("{frames} outside the program's binary{ending}{innermost}"),
+            );
+        }
         Line::Note(text) => return write_note(out, text),
     };
     match is_own {

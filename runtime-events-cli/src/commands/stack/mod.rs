@@ -1,5 +1,6 @@
 //! `rte stack`
 
+mod crash;
 mod frames;
 mod lock_cycles;
 mod render;

@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use runtime_events::tools::{Ending, Runtime};
 use runtime_events_analysis::stack::{LastRecord, ProcessStacks};
 
-use super::frames::{Detail, write_naming_advice};
+use super::crash::{describe_crash, write_crash, write_crash_advice};
+use super::frames::{Detail, write_frames, write_naming_advice};
 use super::lock_cycles::write_cycle;
 use super::threads::write_threads;
 use super::waiting::{thread_title, write_waiting};
@@ -19,13 +20,23 @@ pub fn write(out: &mut Output, reports: &[ProcessStacks], detail: Detail) -> io:
         }
         let title = process_title(&report.info.program, report.info.pid);
         writeln!(out, "{} {}", out.paint(style::HEADING, Escaped(title)), describe_state(report))?;
+        match &report.crash {
+            Some(crash) => write_crash(out, report, crash, detail)?,
+            None => write_crash_advice(out, report)?,
+        }
         if let Some(panic) = &report.panic {
+            if report.crash.is_some() {
+                writeln!(out)?;
+            }
             write_panic(out, report, panic)?;
+            report.panic_frames.iter().try_for_each(|frames| write_frames(out, frames, detail))?;
         }
         report.lock_cycles.iter().try_for_each(|cycle| write_cycle(out, cycle))?;
         write_threads(out, report, detail)?;
         let threads = report.threads.iter().chain(&report.other_threads);
-        write_naming_advice(out, threads.filter_map(|stack| Some(&stack.sample.as_ref()?.frames)))?;
+        let sampled = threads.filter_map(|stack| Some(&stack.sample.as_ref()?.frames));
+        let own = report.crash.iter().map(|crash| &crash.frames).chain(&report.panic_frames);
+        write_naming_advice(out, own.chain(sampled))?;
         write_waiting(out, report)?;
         if !report.last_records.is_empty() {
             writeln!(out, "\n{}", out.paint(style::HEADING, "last records"))?;
@@ -45,6 +56,12 @@ fn describe_state(report: &ProcessStacks) -> String {
     };
     let with_status =
         status.exit_status.map_or(String::new(), |status| format!(" with status {status}"));
+    if let Some(crash) = &report.crash {
+        return describe_crash(
+            crash,
+            &info.utc_ns(crash.time_ns).map_or(String::new(), |ns| format!(" at {}", utc(ns))),
+        );
+    }
     match status.ending {
         _ if status.alive && (info.recorded || report.is_earlier) => {
             format!("was {}{}", state.name(), at("at"))
@@ -55,6 +72,9 @@ fn describe_state(report: &ProcessStacks) -> String {
         Ending::Panicked => format!("panicked, and exited{with_status}{}", at("at")),
         Ending::Unknown => {
             let when = at("some time after");
+            if let Some(signal) = &report.signal {
+                return format!("was killed by {signal}{when}");
+            }
             let other = if info.runtime == Runtime::Ocaml { "an exception" } else { "an exec" };
             format!("ended without recording an exit status{when}: a signal, an abort or {other}")
         }

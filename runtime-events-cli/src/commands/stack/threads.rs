@@ -18,7 +18,8 @@ const NAMED_OF_GROUP: usize = 3;
 
 pub fn write_threads(out: &mut Output, report: &ProcessStacks, detail: Detail) -> io::Result<()> {
     let all = report.threads.iter().chain(&report.other_threads);
-    for group in group_alike(all) {
+    let crashed = report.crash.as_ref().map(|crash| crash.tid);
+    for group in group_alike(all.filter(|stack| Some(stack.tid) != crashed)) {
         match group[..] {
             [stack] => write_spans(out, report, stack)?,
             _ => writeln!(out, "\n{}", out.paint(style::HEADING, Escaped(group_title(&group))))?,
@@ -93,7 +94,11 @@ fn activity(report: &ProcessStacks, sample: &ThreadSample) -> String {
 }
 
 /// The thread's title and its open spans.
-fn write_spans(out: &mut Output, report: &ProcessStacks, stack: &ThreadStack) -> io::Result<()> {
+pub fn write_spans(
+    out: &mut Output,
+    report: &ProcessStacks,
+    stack: &ThreadStack,
+) -> io::Result<()> {
     let title = thread_title(stack.tid, &stack.thread);
     write!(out, "\n{}", out.paint(style::HEADING, Escaped(title)))?;
     if let Some(time_ns) = stack.last_record_ns {

@@ -88,6 +88,12 @@ pub fn shell_status(status: ExitStatus) -> u8 {
     status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
 }
 
+/// The signal that ended a launched program, unless it is one by which that was asked to end.
+pub fn unrequested_signal(status: ExitStatus) -> Option<i32> {
+    let is_request = |signal: &c_int| [SIGINT, SIGTERM, SIGHUP, libc::SIGKILL].contains(signal);
+    status.signal().filter(|signal| !(was_asked_to_end() && is_request(signal)))
+}
+
 fn send(child: &Child, signal: c_int) {
     HAS_SIGNALLED.store(true, Relaxed);
     // SAFETY: `kill` touches no memory.

@@ -5,9 +5,9 @@ use std::ops::Range;
 use super::ocaml::{opening_pid, ring_stop_ns};
 use super::ring_file::RingFile;
 use crate::format::WORD_BYTES;
-use crate::format::file::{pid_in_name, word};
+use crate::format::file::{crash, pid_in_name, word};
 use crate::format::ocaml_ids::Numbering;
-use crate::model::{Binary, Ending, Loss, ProcessInfo, Runtime, StartFilter, Status};
+use crate::model::{Binary, Ending, Loss, ProcessInfo, RawCrash, Runtime, StartFilter, Status};
 use crate::sys::{self, inspect};
 
 impl RingFile {
@@ -95,6 +95,7 @@ impl RingFile {
             ending: Ending::from_word(self.field(word::ENDING)),
             exit_status: self.field(word::EXIT_STATUS).checked_sub(1).map(|status| status as i32),
             end_ns: Some(self.field(word::END_NS)).filter(|&time| time != 0),
+            crash: if alive || self.field(word::ENDING) != 0 { None } else { self.crash() },
             observed_ns,
             rings_used: if self.is_ocaml() { used.count() } else { self.readable_rings() },
             threads_without_ring: self.field(word::THREADS_WITHOUT_RING),
@@ -106,6 +107,13 @@ impl RingFile {
         let rings = if self.is_ocaml() && !alive { self.readable_rings() } else { 0 };
         let end_ns = (0..rings).find_map(|ring| ring_stop_ns(self.ring(ring)));
         if end_ns.is_some() { Status { ending: Ending::Exited, end_ns, ..status } } else { status }
+    }
+
+    fn crash(&self) -> Option<RawCrash> {
+        let offset = usize::try_from(self.field(word::CRASH_OFFSET)).ok().filter(|&at| at != 0)?;
+        let start = offset / WORD_BYTES;
+        self.words().get(start..start + crash::WORDS)?;
+        RawCrash::of_words(|index| self.published(start + index))
     }
 
     /// The records that never reached a ring.

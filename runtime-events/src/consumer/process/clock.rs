@@ -89,7 +89,9 @@ impl ProcessClock {
     }
 
     pub(crate) fn convert_status(&self, status: Status) -> Status {
-        Status { end_ns: status.end_ns.map(|end_ns| self.convert(end_ns)), ..status }
+        let mut crash = status.crash;
+        crash.iter_mut().for_each(|crash| crash.time_ns = self.convert(crash.time_ns));
+        Status { end_ns: status.end_ns.map(|end_ns| self.convert(end_ns)), crash, ..status }
     }
 
     /// Converts the records' own timestamps, up to the first record that has an invalid length.

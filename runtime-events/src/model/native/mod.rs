@@ -1,7 +1,9 @@
-//! Native stacks, and the samples of them that `rte` takes from outside a process.
+//! Native stacks: the samples that `rte` takes from outside a process, and the stack of a crash.
 
+mod crash;
 mod sample;
 mod stack;
 
+pub use crash::*;
 pub use sample::*;
 pub use stack::*;

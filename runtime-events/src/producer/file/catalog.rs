@@ -143,6 +143,13 @@ impl Catalog {
         end <= HEAP_BYTES && storage.extend(&self.heap, end)
     }
 
+    /// Takes `room` bytes of the heap, and returns their offset in it.
+    pub(super) fn allocate(&self, storage: &Storage, room: usize) -> Option<usize> {
+        let take = |used| (used + room <= HEAP_BYTES).then_some(used + room);
+        let offset = self.heap_used.fetch_update(Relaxed, Relaxed, take).ok()?;
+        storage.extend(&self.heap, offset + room).then_some(offset)
+    }
+
     fn publish(
         &self,
         storage: &Storage,
@@ -151,9 +158,7 @@ impl Catalog {
         entry: Entry<'_>,
     ) -> Option<u16> {
         let room = entry.padded_len();
-        let take = |used| (used + room <= HEAP_BYTES).then_some(used + room);
-        let offset = self.heap_used.fetch_update(Relaxed, Relaxed, take).ok()?;
-        storage.extend(&self.heap, offset + room).then_some(())?;
+        let offset = self.allocate(storage, room)?;
         let mut bytes = entry.bytes();
         for word in &storage.words_from(self.heap.offset + offset)[..room / WORD_BYTES] {
             let next_bytes = std::array::from_fn(|_| bytes.next().unwrap_or(0));

@@ -15,7 +15,7 @@ use super::history::History;
 use super::settings::Settings;
 use super::start_error::StartError;
 use super::storage::{IDLE_RING_BYTES, Region, Storage, room_for_history, write_text};
-use crate::format::file::{HEADER_BYTES, Layout, MAX_BUILD_ID_BYTES, checksum, word};
+use crate::format::file::{HEADER_BYTES, Layout, MAX_BUILD_ID_BYTES, checksum, crash, word};
 use crate::format::history::HistoryLayout;
 use crate::format::{WORD_BYTES, pack_words, ring};
 use crate::sys::{self, Folder, FolderPath, OwnBinary};
@@ -55,6 +55,14 @@ pub(crate) struct Inherited {
 impl Recorder {
     pub(crate) fn header(&self) -> &[AtomicU64] {
         &self.storage.words_from(0)[..HEADER_BYTES / WORD_BYTES]
+    }
+
+    /// The area is the first thing in the heap, if there was room for it.
+    #[cfg(native_frames)]
+    pub(crate) fn crash_area(&self) -> Option<&[AtomicU64]> {
+        let heap = self.storage.layout.heap;
+        let is_reserved = self.header()[word::CRASH_OFFSET].load(Relaxed) == heap as u64;
+        is_reserved.then(|| &self.storage.words_from(heap)[..crash::WORDS])
     }
 
     pub(crate) fn history(&self) -> Option<&'static History> {
@@ -265,6 +273,11 @@ fn write_header(recorder: &Recorder, inherited: Inherited) {
     write_text(&header[word::HOST], sys::host_name(&mut [0; 256]));
     header[word::CHECKSUM].store(checksum(|index| header[index].load(Relaxed)), Relaxed);
     sys::describe_own_binary(|binary| write_binary(header, &binary));
+    // Reserved now, since a crash may come when the file system is full.
+    let Recorder { catalog, storage, .. } = recorder;
+    if sys::HAS_NATIVE_FRAMES && catalog.allocate(storage, crash::WORDS * WORD_BYTES) == Some(0) {
+        header[word::CRASH_OFFSET].store(storage.layout.heap as u64, Relaxed);
+    }
 }
 
 fn write_binary(header: &[AtomicU64], binary: &OwnBinary<'_>) {

@@ -16,6 +16,11 @@ pub(crate) fn at_exit(exit: Exit) {
     // A child forked by a raw system call ran no fork handler, and must not touch this file.
     let pid = std::process::id();
     let Some(recorder) = current::recorder().filter(|recorder| recorder.pid == pid) else { return };
+    // The program's handler for a crash has called `exit`, which does not make this a clean end.
+    #[cfg(native_frames)]
+    if super::crash::is_in_handler() {
+        return;
+    }
     thread::flush_before_exit();
     let (status, panicked) = match exit {
         Exit::Unload => (None, false),

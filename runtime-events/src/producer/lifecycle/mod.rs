@@ -1,7 +1,9 @@
-//! Starts and pauses the recorder, and handles forks, panics and exits.
+//! Starts and pauses the recorder, and handles forks, panics, crashes and exits.
 
 pub(super) mod config;
 pub(super) mod control;
+#[cfg(native_frames)]
+pub(super) mod crash;
 pub(super) mod exit;
 mod fork;
 mod panics;

@@ -29,6 +29,9 @@ struct Panic<'a> {
     file: &'a str,
     line: u32,
     column: u32,
+    /// Innermost first, from inside the hook.
+    #[cfg(native_frames)]
+    frames: &'a [u32],
 }
 
 const SCHEMA: SiteSchema = SiteSchema::Described(describe::<Panic<'_>>);
@@ -75,6 +78,7 @@ pub(crate) fn chain_hook<const OCCASION: usize>() {
 }
 
 /// Ignores the filter, so that `-*,http.*` does not hide why a program died.
+#[inline(never)]
 fn record_panic(info: &PanicHookInfo<'_>) {
     HAS_PANICKED.store(true, Relaxed);
     let recorder = startup::recorder().filter(|recorder| !recorder.is_paused());
@@ -84,6 +88,17 @@ fn record_panic(info: &PanicHookInfo<'_>) {
         info.payload().downcast_ref::<&str>().copied().or_else(owned).unwrap_or("(not text)");
     let (file, line, column) =
         info.location().map_or(("", 0, 0), |at| (at.file(), at.line(), at.column()));
-    let fields = Panic { message, file, line, column };
+    #[cfg(native_frames)]
+    let mut frames = [0; crate::sys::MAX_PANIC_FRAMES];
+    #[cfg(native_frames)]
+    let depth = crate::sys::native_frames(1, &mut frames);
+    let fields = Panic {
+        message,
+        file,
+        line,
+        column,
+        #[cfg(native_frames)]
+        frames: &frames[..depth],
+    };
     with_encoded(&fields, |encoded| events::custom(EventId(event), encoded));
 }

@@ -54,6 +54,7 @@ impl Cut {
             ending: Ending::Unknown,
             exit_status: None,
             signal: None,
+            crash: None,
             end_ns: None,
             observed_ns: last_alive_ns.min(self.time_ns),
             lock_slots: Default::default(),

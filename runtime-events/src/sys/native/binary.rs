@@ -94,6 +94,17 @@ pub(crate) fn describe_own_binary(read: impl FnOnce(OwnBinary<'_>)) {
     });
 }
 
+/// If `instruction` is in another binary, passes that file's name to `read`. Does not allocate.
+pub(crate) fn describe_other_binary(instruction: u64, read: impl FnOnce(&[u8])) {
+    if Segments::own().code_offset(instruction.wrapping_add(1)).is_none() {
+        let mut buffer = [0; MAX_LINE_BYTES];
+        let path = crate::sys::uncancelled(|| {
+            mapped_path(File::open("/proc/self/maps").ok()?, instruction, &mut buffer)
+        });
+        read(path.and_then(|path| path.rsplit(|&byte| byte == b'/').next()).unwrap_or_default());
+    }
+}
+
 /// The path of the file that is mapped at `address`. Unlike the name that the loader was given, it
 /// is absolute.
 fn mapped_path(mut maps: impl Read, address: u64, buffer: &mut [u8]) -> Option<&[u8]> {

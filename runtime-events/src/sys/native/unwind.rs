@@ -83,6 +83,52 @@ unsafe extern "C" fn visit(context: *mut c_void, walk: *mut c_void) -> c_int {
     if walk.len == walk.out.len() { STOP } else { CONTINUE }
 }
 
+/// Bounds the walk of a damaged stack that leads in a circle.
+const MAX_INTERRUPTED_FRAMES: usize = 1 << 22;
+
+struct InterruptedWalk<'a> {
+    segments: Segments,
+    /// Until the walk has come through the signal handler's frames, the one that follows them.
+    awaited: Option<u64>,
+    found: &'a mut dyn FnMut(u32),
+    steps: usize,
+    is_complete: bool,
+}
+
+/// From a signal handler, passes on the frames of the code that it interrupted at `instruction`,
+/// in the form of [`native_frames`]. Returns whether they reach the thread's start.
+///
+/// On a damaged stack this may fault, and with an older unwinder it may wait for a lock.
+pub(crate) fn interrupted_frames(instruction: u64, found: &mut dyn FnMut(u32)) -> bool {
+    let segments = Segments::own();
+    // Readers look up the byte before a frame's address.
+    found(segments.code_offset(instruction.wrapping_add(1)).unwrap_or(0));
+    let mut walk = InterruptedWalk {
+        segments,
+        awaited: Some(instruction),
+        found,
+        steps: 0,
+        is_complete: false,
+    };
+    // SAFETY: `visit_interrupted` is given the walk that it expects, which outlives the call.
+    unsafe { _Unwind_Backtrace(visit_interrupted, (&raw mut walk).cast()) };
+    walk.is_complete
+}
+
+unsafe extern "C" fn visit_interrupted(context: *mut c_void, walk: *mut c_void) -> c_int {
+    // SAFETY: the unwinder passes its context, and the walk of `interrupted_frames`, which nothing
+    // else uses meanwhile.
+    let (address, walk) =
+        unsafe { (_Unwind_GetIP(context) as u64, &mut *walk.cast::<InterruptedWalk<'_>>()) };
+    match walk.awaited {
+        Some(awaited) => walk.awaited = Some(awaited).filter(|_| address != awaited),
+        None if address == 0 => walk.is_complete = true,
+        None => (walk.found)(walk.segments.code_offset(address).unwrap_or(0)),
+    }
+    walk.steps += 1;
+    if address == 0 || walk.steps == MAX_INTERRUPTED_FRAMES { STOP } else { CONTINUE }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,4 +1,6 @@
 //! Native stacks: taking them, saving them, and what the commands make of them.
 
+#[cfg(target_os = "linux")]
+mod crash;
 mod saving;
 mod stack;

@@ -86,6 +86,7 @@ pub struct Usage {
     pub wall_seconds: f64,
     pub cpu_seconds: f64,
     pub peak_rss_bytes: f64,
+    pub switches: f64,
 }
 
 /// A child process, which is killed if this value is dropped before [`Running::finish`].
@@ -129,7 +130,9 @@ impl Running {
         ensure!(status.success(), "`{}` failed ({status}):\n{stderr}", self.description);
         let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
         let cpu_seconds = seconds(usage.ru_utime) + seconds(usage.ru_stime);
-        Ok(Usage { wall_seconds, cpu_seconds, peak_rss_bytes: usage.ru_maxrss as f64 * 1024.0 })
+        let peak_rss_bytes = usage.ru_maxrss as f64 * 1024.0;
+        let switches = (usage.ru_nvcsw + usage.ru_nivcsw) as f64;
+        Ok(Usage { wall_seconds, cpu_seconds, peak_rss_bytes, switches })
     }
 }
 

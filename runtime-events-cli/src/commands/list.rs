@@ -12,7 +12,7 @@ use serde::{Serialize, Serializer};
 use super::report_args::ReportArgs;
 use crate::export::rust::RustModule;
 use crate::failure::{Failure, Result};
-use crate::input::{FilterCheck, Input};
+use crate::input::{FilterCheck, Input, StackUse};
 use crate::term::units::counted;
 use crate::term::{Cell, Escaped, Output, Table, notice, process_title, style};
 
@@ -42,7 +42,7 @@ pub fn run(Args { report: mut args, rust }: Args) -> Result<ExitCode> {
     }
     // Apply the filter here, so that it does not switch events off in a launched program.
     let filter = std::mem::take(&mut args.input.filter).join(",");
-    let mut input = Input::open(args.input)?.ignoring_loss();
+    let mut input = Input::open(args.input)?.using_stacks(StackUse::None).ignoring_loss();
     let out = args.output.open(&mut input)?;
     let filter_check = FilterCheck::new(Some(filter.clone()).filter(|globs| !globs.is_empty()));
     let (follows, module) = (input.follows(), rust.then(RustModule::default));

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use crate::failure::Result;
-use crate::input::{Input, InputArgs};
+use crate::input::{Input, InputArgs, StackUse};
 use crate::save::{Recorder, parse_cap};
 
 pub const EXAMPLES: &str = "\
@@ -12,6 +12,7 @@ Examples:
   rte record -o run.rte -- ./server                 A whole run of a program
   rte record -o run.rte 4711 --for 1m               A process's rings, and its next minute
   rte record -o run.rte /dev/shm/app --max-size 1G  Keep the last gigabyte, across restarts
+  rte record -o run.rte 4711 --stacks               With native stacks, named in the file
   rte stats run*.rte                                Every command reads recordings";
 
 pub const SNAPSHOT_EXAMPLES: &str = "\
@@ -53,7 +54,8 @@ pub fn save(args: SaveArgs, cap: Option<u64>) -> Result<ExitCode> {
 }
 
 fn save_with<const TRACKS: bool>(args: SaveArgs, cap: Option<u64>) -> Result<ExitCode> {
-    let mut input = Input::open(args.input)?.forgetting_closed().omitting_coverage();
+    let input = Input::open(args.input)?.forgetting_closed().omitting_coverage();
+    let mut input = input.using_stacks(StackUse::Saved);
     let mut recorder = Recorder::<TRACKS>::new(&args.output, cap, &mut input)?;
     input.read(&mut recorder)?;
     recorder.finish(input.reader())?;

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 #[cfg(feature = "otlp")]
 use crate::failure::first_failure;
 use crate::failure::{Failure, Result};
-use crate::input::{Input, InputArgs};
+use crate::input::{Input, InputArgs, StackUse};
 #[cfg(feature = "prometheus")]
 use crate::serve::metrics::{Metrics, MetricsArgs};
 #[cfg(feature = "otlp")]
@@ -35,7 +35,10 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     crate::os::keep_buffers_out_of_the_heap();
     let followed = InputArgs { always_follows: true, ..args.input.clone() };
-    let input = Input::open_or_host(followed)?.forgetting_closed().omitting_coverage();
+    let input = Input::open_or_host(followed)?
+        .using_stacks(StackUse::None)
+        .forgetting_closed()
+        .omitting_coverage();
     #[cfg(feature = "otlp")]
     if let Some(mut traces) = Traces::start(&args.otlp, !input.is_live())? {
         let (must_push_all, mut input) = (input.is_only_recordings(), input);

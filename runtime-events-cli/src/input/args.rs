@@ -32,6 +32,10 @@ pub struct InputArgs {
     #[arg(long, value_name = "GLOBS", allow_hyphen_values = true, value_parser = parse::globs)]
     pub filter: Vec<String>,
 
+    /// Also take native stacks, which name the functions inside slow spans (Linux)
+    #[arg(long)]
+    pub stacks: bool,
+
     /// The OCaml version that wrote the file, such as 5.2 or oxcaml [default: detected]
     #[arg(long, value_name = "VERSION", value_parser = numbering)]
     pub ocaml: Option<Numbering>,

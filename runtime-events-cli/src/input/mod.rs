@@ -13,6 +13,7 @@ mod ocaml_rings;
 mod open;
 mod pace;
 mod reading;
+mod stacks;
 mod window;
 
 pub use args::InputArgs;
@@ -21,3 +22,4 @@ pub use files::{FolderArgs, RingFile, files_named, pid_in};
 pub use filter_check::FilterCheck;
 pub use open::Input;
 pub use pace::Timer;
+pub use stacks::StackUse;

@@ -13,6 +13,7 @@ use super::caveats::{self, LossNotes, ProcessTotals};
 use super::coverage::{self, SlowSpan};
 use super::files::{Folders, NewProcesses, Scope, is_ring_file, pid_in};
 use super::launch::{self, Launch};
+use super::stacks::StackUse;
 use super::window::Liveness;
 use crate::failure::{Failure, Result, first_failure, reason};
 use crate::os::{file_id, is_removed};
@@ -31,6 +32,7 @@ pub struct Input {
     /// What was read, once reading is over.
     pub(super) coverage: Option<Coverage>,
     pub(super) forgets: bool,
+    pub(super) stack_use: StackUse,
     pub(super) forgotten_totals: ProcessTotals,
     pub(super) window: Option<TimeWindow>,
     /// Whether [`Input::finish`] is to say that no record was in the window.
@@ -120,6 +122,7 @@ impl Input {
             omits_coverage: false,
             coverage: None,
             forgets: false,
+            stack_use: StackUse::default(),
             forgotten_totals: ProcessTotals::default(),
             window: None,
             notes_empty_window: false,
@@ -157,6 +160,10 @@ impl Input {
     /// indexes of its rings and the keys of unreferenced events may then be reused.
     pub fn forgetting_closed(self) -> Self {
         Self { forgets: true, ..self }
+    }
+
+    pub fn using_stacks(self, stack_use: StackUse) -> Self {
+        Self { stack_use, ..self }
     }
 
     pub fn reader(&mut self) -> &mut Reader {

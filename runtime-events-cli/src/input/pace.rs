@@ -19,14 +19,14 @@ impl Backoff {
         Self(MIN_SLEEP)
     }
 
-    /// Sleeps after a pass that found `items`.
-    pub fn sleep(&mut self, items: usize) {
+    /// Sleeps after a pass that found `items`, but for no longer than `limit`.
+    pub fn sleep(&mut self, items: usize, limit: Duration) {
         self.0 = match items {
             ..TARGET_ITEMS => (self.0 * 2).min(MAX_SLEEP),
             _ => (self.0 / (items / TARGET_ITEMS).min(BACKLOG_ITEMS) as u32).max(MIN_SLEEP),
         };
         if items < BACKLOG_ITEMS {
-            thread::sleep(self.0);
+            thread::sleep(self.0.min(limit));
         }
     }
 }

@@ -15,6 +15,7 @@ use super::filter_check::FilterCheck;
 use super::launch::Launch;
 use super::open::Input;
 use super::pace::{Backoff, Timer};
+use super::stacks::StackTaker;
 use crate::failure::{Failure, Result};
 use crate::os;
 use crate::term::notice;
@@ -60,6 +61,7 @@ impl Input {
     fn read_windowed<S: SpanSink<Failure>>(&mut self, sink: Windowed<'_, S>) -> Result {
         os::catch_interrupts();
         os::survive_size_limit();
+        let stacks = StackTaker::new(self)?;
         if !self.args.command.is_empty() {
             let launch = Launch::start(&self.args.command, self.args.filter().as_deref())?;
             self.folders.add(Scope::Folder(launch.folder.path().into()));
@@ -73,6 +75,7 @@ impl Input {
             deadline: self.args.duration.map(|duration| Instant::now() + duration),
             engine: Engine::new(sink, self.forgets && !self.is_only_recordings()),
             input: self,
+            stacks,
             tick: Timer::new(TICK_PERIOD),
             open: Vec::new(),
             unannounced: Vec::new(),
@@ -87,7 +90,10 @@ impl Input {
         let order = if needs_oldest { Order::ByTime } else { Engine::<S, Failure>::ORDER };
         if reading.input.follows() {
             reading.follow(order)?;
+            reading.stacks.finish(reading.input.reader());
         } else {
+            reading.track_new_processes();
+            reading.stacks.finish(reading.input.reader());
             reading.input.reader().copy_ahead()?;
             reading.engine.prepare(reading.input.reader())?;
         }
@@ -98,6 +104,7 @@ impl Input {
 struct Reading<'a, 'w, S> {
     input: &'a mut Input,
     engine: Engine<Windowed<'w, S>, Failure>,
+    stacks: StackTaker,
     filter: Option<EventFilter>,
     filter_check: FilterCheck,
     /// The processes whose filter has not been checked, each with the time when it was found.
@@ -119,7 +126,8 @@ struct Reading<'a, 'w, S> {
 
 impl<S: SpanSink<Failure>> Reading<'_, '_, S> {
     fn follow(&mut self, order: Order) -> Result {
-        let order = if matches!(order, Order::ByTime) { Order::Following } else { order };
+        let is_by_time = order == Order::ByTime || self.stacks.is_sampling();
+        let order = if is_by_time { Order::Following } else { order };
         let launched = self.input.launch.is_some();
         let mut scan = Timer::new(if launched { LAUNCH_SCAN_PERIOD } else { SCAN_PERIOD });
         let (mut liveness, mut backoff) = (Timer::new(LIVENESS_PERIOD), Backoff::new());
@@ -157,6 +165,9 @@ impl<S: SpanSink<Failure>> Reading<'_, '_, S> {
             }
             let may_close = checked_at.elapsed() > CLOSE_DELAY;
 
+            if self.stacks.is_sampling() {
+                self.track_new_processes();
+            }
             let items = self.pass(order)?;
             let interrupted = os::interrupts() > 0 && (program_ended || !launched);
             let is_over = self.deadline.is_some_and(|at| Instant::now() >= at)
@@ -171,7 +182,7 @@ impl<S: SpanSink<Failure>> Reading<'_, '_, S> {
             self.warn_of_limit();
             self.warn_of_held_guards();
             self.check_running_filters();
-            backoff.sleep(items);
+            backoff.sleep(items, self.stacks.time_to_wait());
         }
     }
 
@@ -265,6 +276,7 @@ impl<S: SpanSink<Failure>> Reading<'_, '_, S> {
     fn pass(&mut self, order: Order) -> Result<usize> {
         let mut items = 0;
         loop {
+            self.stacks.poll(self.input.cursor.reader_mut());
             let (batch, read) = self.batch(order)?;
             items += batch;
             match read {
@@ -337,6 +349,7 @@ impl<S: SpanSink<Failure>> Reading<'_, '_, S> {
         if let Some(launch) = self.input.launch.as_mut().filter(|_| self.open.len() > known) {
             launch.descendants.restart_grace();
         }
+        self.stacks.add(&self.open[known..]);
         self.unannounced.extend(&self.open[known..]);
         self.unchecked.extend(self.open[known..].iter().map(|&process| (process, Instant::now())));
         self.open.sort_unstable();
@@ -371,6 +384,7 @@ impl<S: SpanSink<Failure>> Reading<'_, '_, S> {
         self.open.retain(|process| ended.binary_search(process).is_err());
         self.unchecked.retain(|(process, _)| ended.binary_search(process).is_err());
         for &process in ended {
+            self.stacks.remove(process);
             self.filter_check.add(process, self.input.cursor.reader_mut());
             if let Some(launch) = &mut self.input.launch {
                 launch.note_signal(self.input.cursor.reader_mut(), process);

@@ -38,6 +38,10 @@ impl WindowArgs {
         self.since.or(self.from).or(self.to).is_some()
     }
 
+    pub(super) fn has_end(&self) -> bool {
+        self.to.is_some()
+    }
+
     /// `first_pass` reads the input into the window, if the bounds count from its records.
     pub(super) fn resolve(
         &self,

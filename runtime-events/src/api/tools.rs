@@ -5,7 +5,7 @@
 pub use crate::consumer::save;
 pub use crate::consumer::{
     Control, Descendants, LaunchFolder, Order, Outlook, Process, Reader, chosen_folder,
-    default_folders, files_in, files_of_pid, monotonic_ns, removed_files,
+    default_folders, files_in, files_of_pid, from_host_clock, monotonic_ns, removed_files,
 };
 pub use crate::consumer::{DerivedEvents, DerivedRecord, SpanStep};
 pub use crate::format::catalog::{EventKind, MAX_NAME_BYTES};
@@ -29,7 +29,7 @@ pub use crate::model::{
 };
 pub use crate::model::{
     BlockedCall, Code, NativeFrame, NativeModule, NativeStack, RawCrash, SampledCpu, Sampling,
-    StackEnd, StackSample,
+    StackEnd, StackSample, ThreadPosition,
 };
 pub use crate::model::{KnownEvents, RawWake, WakeHop, WakerSpan};
 pub use crate::payload::internal::{

@@ -23,7 +23,7 @@ pub use cursor::owned_record::OwnedRecord;
 pub use cursor::state::{DeclaredEvent, OpenSpan, RecordedProcess};
 #[cfg(feature = "tokio")]
 pub use cursor::stream::RecordStream;
-pub use process::clock::monotonic_ns;
+pub use process::clock::{from_host_clock, monotonic_ns};
 pub use process::control::Control;
 pub use process::descendants::{Descendants, Outlook};
 pub use process::discover::{

@@ -136,3 +136,13 @@ pub struct Stack {
     pub depth: u32,
     pub frames: Vec<Frame>,
 }
+
+/// Enough of a running thread's state to tell whether it has moved on.
+#[derive(Clone, Debug)]
+pub struct ThreadPosition {
+    pub tid: u32,
+    /// Grows with each record.
+    pub tail: u64,
+    /// The innermost of the open spans that a [`Stack`] would have.
+    pub innermost: Option<Frame>,
+}

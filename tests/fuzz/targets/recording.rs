@@ -6,10 +6,10 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::UNIX_EPOCH;
 
-use runtime_events::tools::{RECORDING_HEADER, Reader, save};
+use runtime_events::tools::{NativeFrame, NativeStack, RECORDING_HEADER, Reader, Sampling, StackSample, save};
 use runtime_events_fuzz::{edit, history_sample, read_everything, sample_ring_file, scratch_file};
 
 // Offsets in a chunk's header, from docs/formats/recording.md.
@@ -27,6 +27,8 @@ static CHUNKS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
     file.write_all_at(&sample_ring_file(), 0).unwrap();
     let (mut reader, mut recording) = (Reader::new(), Vec::new());
     reader.add(&path).unwrap();
+    reader.set_sampling(0, Sampling::default());
+    stack_samples().into_iter().for_each(|sample| reader.add_sample(0, sample));
     save(&mut reader, &mut recording).unwrap();
     let mut rest = &recording[RECORDING_HEADER.len()..];
     let mut chunks = Vec::new();
@@ -39,6 +41,16 @@ static CHUNKS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
     history_sample::assert_is_whole(&SCRATCH.1);
     chunks
 });
+
+fn stack_samples() -> [StackSample; 2] {
+    let named = NativeFrame { function: "app::main".into(), line: Some(7), ..NativeFrame::default() };
+    let frames = vec![NativeFrame::default().into(), named.into()];
+    let stack = Arc::new(NativeStack { frames, ..NativeStack::default() });
+    [None, Some(Arc::default())].map(|blocked| {
+        let (thread_name, stack) = ("main".into(), Arc::clone(&stack));
+        StackSample { tid: 1, thread_name, time_ns: 1000, weight_ns: 10, blocked, stack }
+    })
+}
 
 fn assemble(chunks: Vec<Vec<u8>>) -> Vec<u8> {
     let mut recording = RECORDING_HEADER.to_vec();

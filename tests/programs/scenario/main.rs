@@ -21,6 +21,7 @@ mod meaning;
 mod misleading;
 mod ocaml;
 mod requests;
+mod sampled;
 mod saving;
 mod scale;
 mod stack;
@@ -48,6 +49,7 @@ const MODULES: &[&[Scenario]] = &[
     misleading::SCENARIOS,
     ocaml::SCENARIOS,
     requests::SCENARIOS,
+    sampled::SCENARIOS,
     scale::SCENARIOS,
     stack::SCENARIOS,
     stuck::SCENARIOS,

@@ -10,7 +10,7 @@ use runtime_events_analysis::gc::GcStats;
 use self::peak_memory::PeakMemory;
 use super::report_args::ReportArgs;
 use crate::failure::{Failure, Result};
-use crate::input::{Input, SlowSpan, write_coverage};
+use crate::input::{Input, SlowSpan, StackUse, write_coverage};
 use crate::term::notice;
 
 pub const EXAMPLES: &str = "\
@@ -28,7 +28,7 @@ pub fn run(args: ReportArgs) -> Result<ExitCode> {
              leave out `--filter`, or use `rte stats` for single phases",
         ));
     }
-    let mut input = Input::open(args.input)?;
+    let mut input = Input::open(args.input)?.using_stacks(StackUse::None);
     let out = args.output.open(&mut input)?;
     let (mut stats, mut memory) = (GcStats::default(), PeakMemory::new());
     input.read((&mut stats, &mut memory))?;

@@ -14,7 +14,7 @@ use runtime_events_analysis::{Analysis, Stacks};
 use self::frames::Detail;
 use super::report_args::ReportArgs;
 use crate::failure::Result;
-use crate::input::{Input, SlowSpan, write_coverage};
+use crate::input::{Input, SlowSpan, StackUse, write_coverage};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -38,7 +38,7 @@ pub struct Args {
 }
 
 pub fn run(Args { last, all_frames, report }: Args) -> Result<ExitCode> {
-    let mut input = Input::open(report.input)?.ignoring_loss();
+    let mut input = Input::open(report.input)?.ignoring_loss().using_stacks(StackUse::Latest);
     let out = report.output.open(&mut input)?;
     let mut stacks =
         last.map_or_else(Stacks::new, |last| Stacks::new().last_records(last as usize));

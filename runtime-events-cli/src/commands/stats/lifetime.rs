@@ -11,7 +11,7 @@ use runtime_events_analysis::{Analysis, Lifetime};
 
 use crate::commands::report_args::ReportArgs;
 use crate::failure::{Failure, Result};
-use crate::input::Input;
+use crate::input::{Input, StackUse};
 use crate::term::advice::MORE_HISTORY;
 use crate::term::units::{count, counted, duration, spoken_utc};
 use crate::term::{Cell, Escaped, Output, Table, notice, processes_title, style};
@@ -26,7 +26,7 @@ pub fn run(args: ReportArgs) -> Result<ExitCode> {
              process; leave out either `--lifetime` or `--since`, `--from` and `--to`",
         ));
     }
-    let mut input = Input::open(args.input)?.ignoring_loss();
+    let mut input = Input::open(args.input)?.using_stacks(StackUse::None).ignoring_loss();
     let out = args.output.open(&mut input)?;
     let mut lifetime = Lifetime::new();
     input.read(&mut lifetime)?;

@@ -1,4 +1,8 @@
 //! What only Linux offers: the native stacks of other processes.
 
-#[allow(dead_code, unused_imports)]
-pub mod target;
+mod perf;
+mod rights;
+mod sampler;
+mod target;
+
+pub use sampler::Sampler;

@@ -72,6 +72,11 @@ impl RingView<'_> {
         }
     }
 
+    /// The owner's thread id, or 0 if the ring has none.
+    pub(crate) fn owner_id(self) -> u32 {
+        self.header[word::OWNER].load(Relaxed) as u32
+    }
+
     /// The owner's thread id and the words of its name. `None` if the ring has no owner, or changes
     /// owners meanwhile.
     pub(crate) fn owner(self) -> Option<(u32, Vec<u64>)> {

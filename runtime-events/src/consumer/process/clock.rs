@@ -20,6 +20,13 @@ pub fn monotonic_ns() -> u64 {
     sys::monotonic_ns().wrapping_add(*LAG_NS)
 }
 
+/// Converts a time of the host's monotonic clock, which perf uses in any namespace, to that of
+/// [`monotonic_ns`].
+pub fn from_host_clock(time_ns: u64) -> u64 {
+    static LEAD_NS: LazyLock<u64> = LazyLock::new(|| own_offset_ns().max(0).unsigned_abs());
+    time_ns.wrapping_add(*LEAD_NS)
+}
+
 fn own_offset_ns() -> i64 {
     sys::time_namespace_offset_ns("self").unwrap_or(0)
 }

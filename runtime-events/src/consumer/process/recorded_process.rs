@@ -1,6 +1,7 @@
 //! One recorded process, backed by a mapped ring file or by a snapshot.
 
 use std::collections::{HashMap, HashSet};
+use std::io;
 use std::sync::Arc;
 
 use super::clock::{ProcessClock, monotonic_ns};
@@ -13,9 +14,9 @@ use crate::format::ring::{BLOCK_WORDS, FRAME_WORDS, FrameLabel};
 use crate::model::read_error::Warnings;
 use crate::model::{
     Declaration, Event, EventAddress, EventTable, Frame, History, HistoryAreas, KeyAllocator,
-    Listing, Loss, Origin, ProcessInfo, Runtime, Sampling, Snapshot, Stack, Status,
+    Listing, Loss, Origin, ProcessInfo, Runtime, Sampling, Snapshot, Stack, Status, ThreadPosition,
 };
-use crate::sys::FileId;
+use crate::sys::{FileId, inspect};
 
 /// State shared by all of a reader's processes.
 #[derive(Debug, Default)]
@@ -77,6 +78,13 @@ impl Process {
         });
         let (sampling, signal) = (self.sampling.or(status.sampling), self.signal.or(status.signal));
         Status { sampling, signal, ..status }
+    }
+
+    /// The pid, in our namespace, of the process that is writing the ring file. `None` if it has
+    /// ended, and an error if it cannot be found for certain.
+    pub fn running_pid(&self) -> Option<io::Result<u32>> {
+        let reader = self.reader.as_ref().filter(|reader| reader.is_alive())?;
+        Some(inspect::writer_of(reader.file.id?, self.info.pid))
     }
 
     /// The loss up to the current read position.
@@ -219,6 +227,28 @@ impl Process {
             Ok(Stack { thread, depth, frames: frames.collect::<Result<_, _>>()? })
         });
         stacks.collect()
+    }
+
+    /// The position of each thread that has a ring, and is not beginning or ending a span just now.
+    pub(crate) fn thread_positions(
+        &mut self,
+        context: &mut ReadContext,
+    ) -> Result<Vec<ThreadPosition>, Error> {
+        let raw =
+            self.with_file_after(RingFile::check_headers, |FileReader { file, .. }| {
+                let mut frames = Vec::new();
+                let rings = (0..file.readable_rings()).map(|ring| file.ring(ring));
+                Vec::from_iter(rings.filter(|ring| ring.owner_id() != 0).filter_map(|ring| {
+                    let (_, is_stable) = ring.try_stack(&mut frames);
+                    let innermost = frames.last_chunk::<FRAME_WORDS>().copied();
+                    is_stable.then(|| (ring.owner_id(), ring.tail(), innermost))
+                }))
+            })?;
+        let positions = raw.into_iter().map(|(tid, tail, innermost)| {
+            let innermost = innermost.map(|frame| self.frame(&frame, context)).transpose()?;
+            Ok(ThreadPosition { tid, tail, innermost })
+        });
+        positions.collect()
     }
 
     /// Reads these areas of the ring file's history, if it has one.

@@ -1,11 +1,11 @@
 //! What `rte` observes of a process from outside, and adds to what its ring file says.
 
 use super::open_files::Reader;
-use crate::model::{Sampling, Segment, StackSample};
+use crate::model::{Sampling, Segment, StackSample, ThreadPosition};
 
 impl Reader {
     /// Queues a sample, which a pass delivers among the records of its time. Queue a process's
-    /// samples in time order, and between passes.
+    /// samples in time order.
     pub fn add_sample(&mut self, process: usize, sample: StackSample) {
         self.merge.has_samples = true;
         let (process, mut streams) = self.with_streams(process);
@@ -18,6 +18,13 @@ impl Reader {
     /// processes leaves their later records for the next one.
     pub fn set_sampled_until(&mut self, time_ns: u64) {
         (self.merge.has_samples, self.merge.sampled_until_ns) = (true, Some(time_ns));
+    }
+
+    /// Where each of a running process's threads is now. It is quick enough to call hundreds of
+    /// times a second. A file that cannot be read gives none, and a warning.
+    pub fn thread_positions(&mut self, process: usize) -> Vec<ThreadPosition> {
+        let positions = self.processes[process].thread_positions(&mut self.context);
+        positions.map_err(|error| self.context.warnings.0.push(error)).unwrap_or_default()
     }
 
     pub fn set_sampling(&mut self, process: usize, sampling: Sampling) {

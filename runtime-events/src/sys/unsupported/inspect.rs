@@ -37,6 +37,10 @@ pub(crate) fn ring_files(_pid: u32) -> io::Result<Vec<PathBuf>> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
+pub(crate) fn writer_of(_file: FileId, _own_pid: u32) -> io::Result<u32> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
 /// Does nothing: this system does not let a mapped file be truncated.
 pub fn survive_truncation() {}
 

@@ -12,6 +12,7 @@ mod read;
 mod serve;
 mod size;
 mod sources;
+mod stacks;
 mod wakes;
 mod write;
 
@@ -28,7 +29,7 @@ struct Section {
     run: fn(&Scratch) -> Result<()>,
 }
 
-const SECTIONS: [Section; 13] = [
+const SECTIONS: [Section; 14] = [
     Section {
         name: "write",
         about: "each kind of probe, the floor, and other recorders",
@@ -76,6 +77,11 @@ const SECTIONS: [Section; 13] = [
         run: sources::run,
     },
     Section { name: "wakes", about: "a wrapped waker, and 10,000 idle tasks", run: wakes::run },
+    Section {
+        name: "stacks",
+        about: "what --stacks costs, and how often its stacks are complete and its verdicts right",
+        run: stacks::run,
+    },
     Section {
         name: "growth",
         about: "each command's time and memory at ten times the spans, depth or processes",

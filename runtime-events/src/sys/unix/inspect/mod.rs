@@ -16,7 +16,7 @@ use crate::sys::FileId;
 pub(crate) use descendants::{find_descendant, start_ticks};
 pub use faults::*;
 pub(crate) use launch::*;
-pub(crate) use procfs::{program, removed_ring_files, ring_files};
+pub(crate) use procfs::{program, removed_ring_files, ring_files, writer_of};
 
 /// Opens a file without blocking, which opening a named pipe otherwise would.
 pub fn open(path: &Path, writable: bool) -> io::Result<File> {

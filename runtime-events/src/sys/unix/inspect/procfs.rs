@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::format::file::EXTENSION;
+use crate::sys::FileId;
 
 /// A file that a process has mapped shared and writable, as producers do and readers do not.
 pub(super) struct SharedMapping {
@@ -72,15 +73,51 @@ pub(crate) fn ring_files(pid: u32) -> io::Result<Vec<PathBuf>> {
 /// Paths through which to open the ring files that running processes write, but that were removed
 /// from a folder that `is_wanted` selects.
 pub(crate) fn removed_ring_files(is_wanted: &dyn Fn(&Path) -> bool) -> Vec<PathBuf> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     let mut paths = Vec::new();
-    for pid in entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()) {
+    for pid in all_pids() {
         let mut mappings = shared_mappings(pid).unwrap_or_default();
         mappings.retain(|mapping| mapping.is_removed() && mapping.is_ring_file());
         mappings.retain(|mapping| mapping.path.parent().is_some_and(is_wanted));
         paths.extend(mappings.iter().filter_map(|mapping| locate(pid, mapping)));
     }
     paths
+}
+
+/// The pid in our namespace of the process that has `file` mapped, and is `own_pid` in its own.
+/// Here that number may belong to any process.
+pub(crate) fn writer_of(file: FileId, own_pid: u32) -> io::Result<u32> {
+    let is_known_as = |pid: &u32| {
+        let status = fs::read(proc_path(*pid, "status")).unwrap_or_default();
+        let status = String::from_utf8_lossy(&status);
+        let ids = status.lines().find_map(|line| line.strip_prefix("NSpid:"));
+        ids.and_then(|ids| ids.split_whitespace().last()?.parse().ok()).unwrap_or(*pid) == own_pid
+    };
+    let mut failure = io::Error::other(
+        "it is in a pid namespace that cannot be seen from here; run rte there, or on the host",
+    );
+    for pid in [own_pid].into_iter().chain(all_pids()).filter(is_known_as) {
+        match shared_mappings(pid) {
+            Ok(mappings) => {
+                let mut same = mappings.iter().filter(|mapping| mapping.inode == file.inode);
+                // Inodes repeat across file systems, and so do pids across containers.
+                let device = |path| fs::metadata(path).map(|found| found.dev()).ok();
+                let is_other = |mapping| {
+                    locate(pid, mapping).and_then(device).is_some_and(|found| found != file.device)
+                };
+                if same.any(|mapping| mapping.is_ring_file() && !is_other(mapping)) {
+                    return Ok(pid);
+                }
+            }
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => failure = error,
+            Err(_) => {}
+        }
+    }
+    Err(failure)
+}
+
+fn all_pids() -> impl Iterator<Item = u32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
 fn locate(pid: u32, mapping: &SharedMapping) -> Option<PathBuf> {

@@ -5,7 +5,7 @@
 //! only for steps that it can take for certain.
 
 use std::io::{Read, Seek};
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use framehop::{ExplicitModuleSectionInfo, FrameAddress, Module, Unwinder};
@@ -60,7 +60,7 @@ pub struct Tables {
     functions: Vec<(Range<u64>, usize)>,
     unwinder: Framehop<Arc<[u8]>>,
     cache: Cache,
-    frame_sizes: FxHashMap<u64, Option<u64>>,
+    frame_sizes: FxHashMap<u64, Option<RangeInclusive<u64>>>,
 }
 
 impl Tables {
@@ -104,15 +104,15 @@ impl Tables {
     pub fn frame_size(
         &mut self,
         address: u64,
-        work_out: impl FnOnce() -> Option<Option<u64>>,
-    ) -> Option<u64> {
-        if let Some(&size) = self.frame_sizes.get(&address) {
-            return size;
+        work_out: impl FnOnce() -> Option<Option<RangeInclusive<u64>>>,
+    ) -> Option<RangeInclusive<u64>> {
+        if let Some(size) = self.frame_sizes.get(&address) {
+            return size.clone();
         }
         if self.frame_sizes.len() == MAX_FRAME_SIZES {
             self.frame_sizes.clear();
         }
-        *self.frame_sizes.entry(address).or_insert(work_out()?)
+        self.frame_sizes.entry(address).or_insert(work_out()?).clone()
     }
 
     pub(super) fn rule(&self, address: u64) -> Rule {

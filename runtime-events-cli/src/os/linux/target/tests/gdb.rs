@@ -103,13 +103,15 @@ fn cargo_agrees_with_gdb() {
 fn rustc_agrees_with_gdb() {
     let rustc =
         Path::new(run(Command::new("rustc").arg("--print=sysroot")).trim()).join("bin/rustc");
-    let mut subject = Subject::of(Command::new(rustc).arg("-"));
-    // It reads its input on a thread of its own, deep in a large shared library.
+    let folder = tempfile::tempdir().unwrap();
+    run(Command::new("mkfifo").arg("source.rs").current_dir(&folder));
+    let mut subject = Subject::of(Command::new(rustc).arg("source.rs").current_dir(&folder));
+    // It opens its source on a thread of its own, deep in a large shared library.
     wait_for(|| {
-        let threads = subject.target.threads();
-        let compiler =
-            threads.iter().find(|thread| thread.tid != subject.pid() && &*thread.name == "rustc");
-        compiler.filter(|thread| subject.once_blocked(thread.tid).call.kind == "pipe").map(drop)
+        subject.target.threads().into_iter().find(|thread| match subject.look(thread.tid) {
+            Look::Blocked { call, .. } => call.name == "openat" && call.target == "source.rs",
+            _ => false,
+        })
     });
     assert_agrees(&mut subject);
 }

@@ -4,6 +4,8 @@
 //! the kernel does not show for a blocked thread. So this follows every path through the function,
 //! and tracks how far the stack pointer has moved. It answers only if all paths agree.
 
+use std::ops::RangeInclusive;
+
 use iced_x86::{
     Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess,
     OpKind, Register,
@@ -11,7 +13,7 @@ use iced_x86::{
 use rustc_hash::FxHashMap;
 
 pub(super) const MAX_CODE_BYTES: u64 = 1 << 20;
-/// How much code `is_return_site` needs on each side.
+/// How much code `caller` needs on each side.
 pub(super) const AROUND_BYTES: usize = 9;
 /// `mov rax, 15; syscall`
 const SIGNAL_RETURN: &[u8] = b"\x48\xc7\xc0\x0f\0\0\0\x0f\x05";
@@ -23,6 +25,8 @@ struct Depths {
     rbp: Option<i64>,
     /// Where the loop ends that touches each page of a large frame.
     r11: Option<i64>,
+    /// How much further down aligning may have moved rsp.
+    slack: u64,
 }
 
 impl Depths {
@@ -38,11 +42,11 @@ impl Depths {
     fn meet(self, other: Self) -> Self {
         let same = |one: Option<i64>, other| one.filter(|_| one == other);
         let (rsp, rbp) = (same(self.rsp, other.rsp), same(self.rbp, other.rbp));
-        Self { rsp, rbp, r11: same(self.r11, other.r11) }
+        Self { rsp, rbp, r11: same(self.r11, other.r11), slack: self.slack.max(other.slack) }
     }
 
     fn after(mut self, instruction: &Instruction, info: &mut InstructionInfoFactory) -> Self {
-        let mut before = self;
+        let (mut before, is_aligned) = (self, self.slack > 0);
         if instruction.flow_control() != FlowControl::Next {
             let is_jump = instruction.flow_control() == FlowControl::ConditionalBranch;
             return Self { r11: self.r11.filter(|_| is_jump), ..self };
@@ -69,12 +73,18 @@ impl Depths {
                 let by = instruction.memory_displacement64() as i64;
                 (target, moved(instruction.memory_base(), Some(by)))
             }
+            Mnemonic::And if target == Register::RSP => {
+                let alignment = constant.map(|mask| mask.wrapping_neg() as u64);
+                let alignment = alignment.filter(|&bytes| bytes.is_power_of_two() && bytes <= 4096);
+                self.slack = alignment.map_or(0, |bytes| bytes - 1);
+                (target, moved(target, Some(0)).filter(|_| self.slack > 0 && !is_aligned))
+            }
             // The loop is left once they are equal.
             Mnemonic::Cmp if ends_probe_loop(instruction) => (Register::RSP, self.r11),
             _ => return self,
         };
         if let Some(slot) = self.of(register) {
-            *slot = depth;
+            *slot = depth.filter(|_| register != Register::RBP || !is_aligned);
         }
         self
     }
@@ -87,12 +97,13 @@ fn ends_probe_loop(instruction: &Instruction) -> bool {
 }
 
 /// How far the stack pointer is below the caller's, during the instruction that has the byte at
-/// `offset` of the function `code`. The unwind tables put rbp at `rbp_depth`.
-pub(super) fn at(code: &[u8], offset: u64, rbp_depth: u64) -> Option<u64> {
+/// `offset` of the function `code`. The unwind tables put rbp at `rbp_depth`. A function that aligns
+/// its frame has a range.
+pub(super) fn at(code: &[u8], offset: u64, rbp_depth: u64) -> Option<RangeInclusive<u64>> {
     let instructions = Vec::from_iter(Decoder::new(64, code, DecoderOptions::NONE));
     let wanted = instructions.iter().position(|instruction| offset < instruction.next_ip())?;
     let mut flow = Flow { instructions, reached: FxHashMap::default(), at_switch: None };
-    flow.follow(0, Depths { rsp: Some(8), rbp: None, r11: None }, true)?;
+    flow.follow(0, Depths { rsp: Some(8), rbp: None, r11: None, slack: 0 }, true)?;
 
     // The cases of a `match` are reached through a table, with the stack as it was at the jump.
     for index in 1..flow.instructions.len() {
@@ -105,7 +116,7 @@ pub(super) fn at(code: &[u8], offset: u64, rbp_depth: u64) -> Option<u64> {
     }
     let depths = flow.reached.get(&wanted)?;
     let size = u64::try_from(depths.rsp?).ok()?;
-    (u64::try_from(depths.rbp?) == Ok(rbp_depth) && size >= rbp_depth).then_some(size)
+    (u64::try_from(depths.rbp?) == Ok(rbp_depth) && size >= rbp_depth).then_some(size..=size + depths.slack)
 }
 
 struct Flow {
@@ -162,12 +173,31 @@ impl Flow {
     }
 }
 
-/// Whether a function can return to the middle of `code`: after a call, or from a signal handler.
-pub(super) fn is_return_site(code: &[u8]) -> bool {
-    let Some((before, after)) = code.split_at_checked(AROUND_BYTES) else { return false };
-    let is_call = |start: usize| {
-        let instruction = Decoder::new(64, &before[start..], DecoderOptions::NONE).decode();
-        instruction.mnemonic() == Mnemonic::Call && start + instruction.len() == before.len()
-    };
-    (0..before.len()).any(is_call) || after == SIGNAL_RETURN
+/// What comes before an address that a function returns to.
+#[derive(Clone, Copy)]
+pub(super) enum Caller {
+    /// A call of this address.
+    Direct(u64),
+    /// A call of the address that is stored here.
+    Through(u64),
+    /// A call through a register, or a signal.
+    Other,
+}
+
+/// `code` surrounds `address`. `None` if no function can return there.
+pub(super) fn caller(code: &[u8], address: u64) -> Option<Caller> {
+    let (before, after) = code.split_at_checked(AROUND_BYTES)?;
+    // Instructions cannot be decoded backwards, so try each length, the commonest first.
+    let call = [5, 6, 2, 3, 4, 7, 8].into_iter().find_map(|length| {
+        let (bytes, start) = (&before[AROUND_BYTES - length..], address - length as u64);
+        let instruction = Decoder::with_ip(64, bytes, start, DecoderOptions::NONE).decode();
+        (instruction.mnemonic() == Mnemonic::Call && instruction.len() == length).then_some(instruction)
+    });
+    match call {
+        Some(call) if call.is_call_near() => Some(Caller::Direct(call.near_branch_target())),
+        Some(call) if call.is_ip_rel_memory_operand() => {
+            Some(Caller::Through(call.ip_rel_memory_address()))
+        }
+        _ => (call.is_some() || after == SIGNAL_RETURN).then_some(Caller::Other),
+    }
 }

@@ -2,12 +2,13 @@
 
 mod frame_size;
 mod memory;
+mod recovery;
 
 use std::sync::Arc;
 
 use runtime_events::tools::{Code, NativeFrame, NativeStack, StackEnd};
 
-use super::binary::{Base, Rule, Tables};
+use super::binary::{Base, Rule};
 use super::maps::Maps;
 use super::proc::Task;
 use memory::Memory;
@@ -136,7 +137,9 @@ impl<'a> Walker<'a> {
         };
         let tables = contents.tables.as_mut().ok_or(StackEnd::Broken)?;
         if base == Base::Fp && frame.fp.is_none() {
-            frame.fp = self.recover_fp(tables, mapping.bias, address, frame.sp, offset);
+            let place = recovery::Place { address, bias: mapping.bias, sp: frame.sp };
+            frame.fp = recovery::frame_pointer(&mut self.memory, tables, place, offset);
+            self.frames_before_recovery.get_or_insert(self.walk.stack.frames.len());
         }
         let base = if base == Base::Fp { frame.fp } else { Some(frame.sp) };
         let caller_sp = base.and_then(|base| base.checked_add(offset));
@@ -170,32 +173,5 @@ impl<'a> Walker<'a> {
         let [ip, sp, fp, lr] =
             SIGNAL_SLOTS.map(|slot| self.memory.word(frame.sp.wrapping_add(slot)));
         Ok(Frame::interrupted_at(Registers { ip: ip?, sp: sp?, fp: fp?, lr: lr? }))
-    }
-
-    /// Works out the frame pointer of the function at `address`, which is `offset` below its caller's
-    /// stack pointer.
-    fn recover_fp(
-        &mut self,
-        tables: &mut Tables,
-        bias: u64,
-        address: u64,
-        sp: u64,
-        offset: u64,
-    ) -> Option<u64> {
-        let task = self.memory.task().filter(|_| cfg!(target_arch = "x86_64"))?;
-        let function = tables.function_at(address)?;
-        let size = tables.frame_size(address, || {
-            let length = (function.end - function.start).min(frame_size::MAX_CODE_BYTES);
-            let mut code = vec![0; length as usize];
-            let code = task.memory(function.start.wrapping_add(bias), &mut code).ok()?;
-            Some(frame_size::at(code, address - function.start, offset))
-        })?;
-        let caller_sp = sp.checked_add(size)?;
-        let return_address = self.memory.word(caller_sp - 8).ok()?;
-        let mut code = [0; frame_size::AROUND_BYTES * 2];
-        let start = return_address.checked_sub(frame_size::AROUND_BYTES as u64)?;
-        task.memory(start, &mut code).ok().filter(|code| frame_size::is_return_site(code))?;
-        self.frames_before_recovery.get_or_insert(self.walk.stack.frames.len());
-        caller_sp.checked_sub(offset)
     }
 }

@@ -3,7 +3,7 @@
 
 use std::ffi::{CString, c_char, c_void};
 use std::hint::black_box;
-use std::io::{Read, stdin};
+use std::io::{Read, Write, stdin};
 use std::net::{TcpListener, TcpStream, UdpSocket};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -104,8 +104,12 @@ fn inner(wait: &str, argument: &str) {
             flock(files[1].as_raw_fd(), 2);
         }
         "child" => {
-            let mut child = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
-            let _input = child.stdin.take();
+            let mut cat = Command::new("cat");
+            let mut child = cat.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+            // Once it answers, it has its name.
+            let mut input = child.stdin.take().unwrap();
+            input.write_all(byte).unwrap();
+            child.stdout.as_mut().unwrap().read_exact(byte).unwrap();
             (ready(&format!("{} (cat)", child.id())), drop(child.wait())).1
         }
         "spin" => {

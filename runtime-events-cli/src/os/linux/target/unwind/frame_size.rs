@@ -116,7 +116,8 @@ pub(super) fn at(code: &[u8], offset: u64, rbp_depth: u64) -> Option<RangeInclus
     }
     let depths = flow.reached.get(&wanted)?;
     let size = u64::try_from(depths.rsp?).ok()?;
-    (u64::try_from(depths.rbp?) == Ok(rbp_depth) && size >= rbp_depth).then_some(size..=size + depths.slack)
+    (u64::try_from(depths.rbp?) == Ok(rbp_depth) && size >= rbp_depth)
+        .then_some(size..=size + depths.slack)
 }
 
 struct Flow {
@@ -191,7 +192,8 @@ pub(super) fn caller(code: &[u8], address: u64) -> Option<Caller> {
     let call = [5, 6, 2, 3, 4, 7, 8].into_iter().find_map(|length| {
         let (bytes, start) = (&before[AROUND_BYTES - length..], address - length as u64);
         let instruction = Decoder::with_ip(64, bytes, start, DecoderOptions::NONE).decode();
-        (instruction.mnemonic() == Mnemonic::Call && instruction.len() == length).then_some(instruction)
+        (instruction.mnemonic() == Mnemonic::Call && instruction.len() == length)
+            .then_some(instruction)
     });
     match call {
         Some(call) if call.is_call_near() => Some(Caller::Direct(call.near_branch_target())),

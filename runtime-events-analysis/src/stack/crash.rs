@@ -6,7 +6,7 @@ use runtime_events::tools::{
     Code, MAX_PANIC_FRAMES, NativeFrame, NativeModule, NativeStack, ProcessInfo, RawCrash,
     StackEnd, Status,
 };
-use runtime_events::{Record, Value};
+use runtime_events::{Record, RecordKind, Value};
 use serde::Serialize;
 
 use super::frames::{Frames, Omitted};
@@ -106,16 +106,26 @@ fn frames_of(raw: &RawCrash, info: &ProcessInfo, symbols: &mut Symbols) -> Frame
     Frames { omitted, unnamed, ..stack_of(frames, end) }
 }
 
+/// Whether `record` is the one that the panic hook writes.
+pub(super) fn is_panic(record: &Record<'_>) -> bool {
+    record.kind() == RecordKind::Custom && record.name() == "rust.panic"
+}
+
+/// The native frames of a `rust.panic` record. `None` for any other record, or if it has none.
+pub fn panic_offsets(record: &Record<'_>) -> Option<Vec<u32>> {
+    let value = is_panic(record).then(|| record.value().ok())??;
+    let Value::Sequence(offsets) = value.get("frames")? else { return None };
+    let offsets = offsets.iter().map(|offset| u32::try_from(offset.as_i128()?).ok());
+    offsets.collect::<Option<Vec<_>>>().filter(|offsets| !offsets.is_empty())
+}
+
 /// The frames of a `rust.panic` record, without those of the panic hooks.
 pub(super) fn panic_frames(
     panic: &Record<'_>,
     info: &ProcessInfo,
     symbols: &mut Symbols,
 ) -> Option<Frames> {
-    let value = panic.value().ok()?;
-    let Value::Sequence(offsets) = value.get("frames")? else { return None };
-    let offsets = offsets.iter().map(|offset| u32::try_from(offset.as_i128()?).ok());
-    let offsets = offsets.collect::<Option<Vec<_>>>().filter(|offsets| !offsets.is_empty())?;
+    let offsets = panic_offsets(panic)?;
     let (mut frames, unnamed) = named(info, &offsets, symbols);
     let hooks = frames.iter().position(|frame| frame.function.contains("panic_with_hook"));
     frames.drain(..hooks.unwrap_or(0));

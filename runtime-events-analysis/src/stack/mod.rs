@@ -20,7 +20,9 @@ use runtime_events::tools::{
 use runtime_events::{Error, OwnedRecord, Record, RecordKind, Value};
 
 pub use self::crash::Crash;
-use self::crash::panic_frames;
+#[doc(hidden)]
+pub use self::crash::panic_offsets;
+use self::crash::{is_panic, panic_frames};
 use self::earlier::{EarlierStacks, running_at, was_open};
 pub use self::frames::{Frames, Omitted, ThreadSample};
 use self::last_wake::LastWakes;
@@ -45,7 +47,6 @@ use crate::symbols::Symbols;
 const DEFAULT_LAST_RECORDS: usize = 20;
 /// As many as the frames in a ring's stack.
 const MAX_LEFT_OPEN: usize = 64;
-const PANIC_EVENT: &str = "rust.panic";
 
 /// The analysis behind `rte stack`. Pass it to [`analyze`](crate::analyze) for a [`Report`].
 #[derive(Default)]
@@ -140,7 +141,7 @@ impl Analysis for Stacks {
 
 impl ProcessNotes {
     fn remember(&mut self, record: &Record<'_>, around: &[Span], limit: usize) {
-        if record.kind() == RecordKind::Custom && record.name() == PANIC_EVENT {
+        if is_panic(record) {
             self.panic = Some((record.to_owned_record(), names(around)));
         }
         if self.last_records.len() < limit {

@@ -37,8 +37,17 @@ impl Symbols {
     ///
     /// # Errors
     ///
-    /// Fails unless it finds the very build that the process ran, with its symbols.
+    /// Fails unless it finds the very build that the process ran, with its symbols, or the
+    /// recording holds all the names.
     pub fn name(
+        &mut self,
+        info: &ProcessInfo,
+        offsets: &[u32],
+    ) -> Result<Vec<NativeFrame>, Unnamed> {
+        self.name_from_binary(info, offsets).or_else(|unnamed| saved(info, offsets).ok_or(unnamed))
+    }
+
+    fn name_from_binary(
         &mut self,
         info: &ProcessInfo,
         offsets: &[u32],
@@ -71,6 +80,22 @@ impl Symbols {
         };
         offsets.iter().map(frame).collect()
     }
+}
+
+/// The frames as the recording names them, if it names them all.
+fn saved(info: &ProcessInfo, offsets: &[u32]) -> Option<Vec<NativeFrame>> {
+    offsets.iter().find(|&&offset| offset != 0)?;
+    let mut frames = Vec::new();
+    for (&offset, bare) in offsets.iter().zip(Symbols::nameless(info, offsets)) {
+        let named = if offset == 0 { vec![bare.clone()] } else { info.saved_names.get(offset)? };
+        let place = |frame| NativeFrame {
+            module: Arc::clone(&bare.module),
+            address: bare.address,
+            ..frame
+        };
+        frames.extend(named.into_iter().map(place));
+    }
+    Some(frames)
 }
 
 impl std::fmt::Debug for Symbols {

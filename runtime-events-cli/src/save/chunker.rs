@@ -6,6 +6,7 @@ use runtime_events::tools::{
     Chunk, Cut, Encoder, History, HistoryAreas, Item, ProcessState, Reader,
 };
 
+use super::names::FrameNames;
 use crate::failure::Result;
 use crate::term::notice;
 use crate::term::units::counted;
@@ -24,6 +25,7 @@ pub struct Chunker {
     /// The open processes that no state chunk has described yet.
     new: BTreeSet<usize>,
     has_left_out_spans: bool,
+    names: FrameNames,
 }
 
 impl Chunker {
@@ -35,6 +37,7 @@ impl Chunker {
             open: BTreeSet::new(),
             new: BTreeSet::new(),
             has_left_out_spans: false,
+            names: FrameNames::default(),
         })
     }
 
@@ -47,7 +50,10 @@ impl Chunker {
             self.encoder.push(item)
         }
         match item {
-            Item::Record(record) => self.bytes += ITEM_BYTES + record.bytes().len() as u64,
+            Item::Record(record) => {
+                self.bytes += ITEM_BYTES + record.bytes().len() as u64;
+                self.names.note_record(record);
+            }
             // A gap stays with the sync record after it, so only records and samples fill a chunk.
             Item::Sample(..) if self.encoder.sample_bytes() >= self.max_bytes => return true,
             _ => return self.encoder.is_full(),
@@ -113,7 +119,29 @@ impl Chunker {
 
     /// Returns a closed process's state chunk, for a file that may end at a `cut`.
     pub fn last_state(&mut self, state: &ProcessState, cut: Option<&Cut>) -> Result<Chunk> {
-        Ok(self.encoder.state_chunk(state, cut)?)
+        let mut chunk = self.encoder.state_chunk(state, cut)?;
+        self.append_names(state, self.max_bytes, &mut chunk).map(|()| chunk)
+    }
+
+    /// Has the process's last state name the frames in this copy of its history too.
+    pub fn note_frames(&mut self, state: &ProcessState, history: &History) {
+        self.names.note_history(state.info(), history);
+    }
+
+    /// Returns the names of the frames that the open processes took themselves.
+    pub fn frame_names(&mut self, reader: &mut Reader) -> Result<Chunk> {
+        let mut chunk = Chunk::default();
+        let has_frames = |&process: &usize| self.names.has_any(reader.processes()[process].info());
+        let processes = Vec::from_iter(self.open.iter().copied().filter(has_frames));
+        for &process in &processes {
+            let state = self.encoder.state_of(reader, process)?;
+            self.append_names(&state, self.max_bytes / processes.len() as u64, &mut chunk)?;
+        }
+        Ok(chunk)
+    }
+
+    fn append_names(&mut self, state: &ProcessState, max_bytes: u64, chunk: &mut Chunk) -> Result {
+        Ok(self.encoder.append_names(state, (&self.names.names(state), max_bytes), chunk)?)
     }
 
     /// Returns the chunks that save a copy of a process's history, in about `max_bytes`.
@@ -135,6 +163,7 @@ impl Chunker {
         max_bytes: u64,
     ) -> Result<Chunk> {
         let state = self.encoder.state_of(reader, process)?;
+        self.note_frames(&state, history);
         self.history(&state, history, max_bytes)
     }
 

@@ -2,6 +2,7 @@
 
 mod chunker;
 mod file;
+mod names;
 mod recorder;
 mod retention;
 mod rotation;

@@ -316,6 +316,7 @@ impl<const TRACKS: bool> SpanSink<Failure> for Recorder<TRACKS> {
         if !is_in_file {
             return Ok(());
         }
+        history.iter().for_each(|history| self.chunker.note_frames(&state, history));
         let last_state =
             self.chunker.last_state(&state, self.cut.as_ref().or(silent_cut.as_ref()))?;
         self.write(&last_state)?;

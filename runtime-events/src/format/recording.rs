@@ -42,6 +42,8 @@ mod chunks {
         pub(crate) const HISTORY: u32 = 5;
         /// Stack samples, with the names of their frames.
         pub(crate) const SAMPLES: u32 = 6;
+        /// Names for the frames that a process took itself.
+        pub(crate) const NAMES: u32 = 7;
     }
 
     /// The codes in the column of steps.

@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::{Declaration, KeyAllocator, Meaning, RawCrash, Sampling, Stack, UtcStep, UtcSteps};
+use super::{
+    Declaration, KeyAllocator, Meaning, RawCrash, Sampling, SavedNames, Stack, UtcStep, UtcSteps,
+};
 use crate::format::WORD_BYTES;
 use crate::format::catalog::EventKind;
 pub use crate::format::file::Ending;
@@ -43,6 +45,8 @@ pub struct ProcessInfo {
     pub filter: StartFilter,
     /// `None` unless the process records native frames.
     pub binary: Option<Binary>,
+    /// The names that a recording holds for frames in that binary.
+    pub saved_names: SavedNames,
     pub ring_bytes: u64,
     /// How many threads can record at once.
     pub max_rings: usize,

@@ -7,13 +7,14 @@ use std::{fmt, io, mem};
 use super::cut::{Cut, prelude};
 use super::open_spans::{OpenSpans, Place};
 use super::pack::Packer;
-use super::samples::SamplePacker;
+use super::samples::{SamplePacker, names};
 use super::state::ProcessState;
 use super::wire::BodyWriter;
 use super::{history, state};
 use crate::format::recording::{ChunkHeader, MAX_BODY_BYTES, chunk};
 use crate::model::{
-    History, Item, Listing, Loss, PreludeTimes, ProcessInfo, Snapshot, StackSample, Thread,
+    History, Item, Listing, Loss, NativeFrame, PreludeTimes, ProcessInfo, Snapshot, StackSample,
+    Thread,
 };
 use crate::{Error, ErrorKind};
 
@@ -261,6 +262,23 @@ impl Encoder {
             self.append(header, &body.0, &mut bytes)?;
         }
         Ok(Chunk { bytes: Arc::new(bytes), ..Chunk::default() })
+    }
+
+    /// Adds to `chunk` the names of a process's frames, by offset, as far as `max_bytes` goes.
+    pub fn append_names(
+        &mut self,
+        state: &ProcessState,
+        (named, max_bytes): (&[(u32, Vec<NativeFrame>)], u64),
+        chunk: &mut Chunk,
+    ) -> Result<(), Error> {
+        if named.is_empty() {
+            return Ok(());
+        }
+        let max_bytes = max_bytes.min(MAX_BODY_BYTES as u64 / 2) as usize;
+        let body = names::write((state.number, &state.info), named, max_bytes);
+        let header =
+            ChunkHeader { kind: chunk::NAMES, subject: state.number, ..ChunkHeader::default() };
+        self.append(header, &body.0, Arc::make_mut(&mut chunk.bytes))
     }
 
     /// Treats later uses of this process index as a new process.

@@ -29,6 +29,16 @@ pub struct ProcessState {
 }
 
 impl ProcessState {
+    /// The process's identity.
+    pub fn info(&self) -> &ProcessInfo {
+        &self.info
+    }
+
+    /// Its status when this state was taken.
+    pub fn status(&self) -> &Status {
+        &self.snapshot.status
+    }
+
     /// About how much memory it takes.
     pub fn bytes(&self) -> usize {
         let stacks = self.snapshot.stacks.iter();

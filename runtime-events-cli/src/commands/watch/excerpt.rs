@@ -168,7 +168,8 @@ impl Excerpt {
         let cut = self.cut.take().unwrap_or_else(|| chunker.cut_at(now_ns));
         let [state, end] = chunker.ending(Some(&cut), reader)?;
         let open_spans = chunker.lost_open_spans(&cut, reader, retention.cap / HISTORIES_IN_CAP)?;
-        let mut chunks = [state].into_iter().chain(open_spans).chain([end]);
+        let names = chunker.frame_names(reader)?;
+        let mut chunks = [state].into_iter().chain(open_spans).chain([names, end]);
         chunks.try_for_each(|chunk| self.write(&chunk, retention))
     }
 

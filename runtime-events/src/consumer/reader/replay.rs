@@ -244,6 +244,13 @@ impl Replay {
             self.open(first, reader, |_, _, _, _| Some(()))?;
         }
 
+        for stored in of_kind(chunk::NAMES) {
+            self.open(stored, reader, |input, defined, _, reader| {
+                let info = &reader.processes[*defined.processes.first()?].info;
+                samples::names::read(input, info, &mut reader.replays.allowance)
+            })?;
+        }
+
         reader.merge.has_samples |= of_kind(chunk::SAMPLES).next().is_some();
         let mut follows_damage = false;
         for stored in chunks {

@@ -2,8 +2,10 @@
 
 mod crash;
 mod sample;
+mod saved_names;
 mod stack;
 
 pub use crash::*;
 pub use sample::*;
+pub use saved_names::*;
 pub use stack::*;

@@ -24,6 +24,13 @@ fn crash(arguments: &str) -> Sandbox {
     sandbox
 }
 
+/// Made by `cp`, since a child that another test forks would hold a file of ours open for writing.
+fn copy_of_scenario(sandbox: &Sandbox) -> String {
+    let program = sandbox.path("program").to_str().unwrap().to_owned();
+    assert!(sandbox.command("cp").args([scenario_program(), &program]).status().unwrap().success());
+    program
+}
+
 fn process(sandbox: &Sandbox, input: &str) -> Value {
     sandbox.rte(&["stack", "--json", input]).json()["processes"][0].take()
 }
@@ -181,12 +188,8 @@ fn a_launched_programs_signal_is_reported_unless_rte_sent_it() {
 #[test]
 fn a_panic_keeps_its_frames_and_they_are_named_only_from_its_build() {
     let sandbox = Sandbox::new();
-    let program = sandbox.path("program");
-    // A copy made by this process could still be open for writing in a child that another test forks.
-    assert!(
-        sandbox.command("cp").arg(scenario_program()).arg(&program).status().unwrap().success()
-    );
-    run(&sandbox, program.to_str().unwrap(), "panic");
+    let program = copy_of_scenario(&sandbox);
+    run(&sandbox, &program, "panic");
     let frames = process(&sandbox, sandbox.rings())["panic_frames"].take();
     assert!(has_function(&frames, "crash::crash") && frames["end"] == "complete", "{frames:#}");
     let text = sandbox.rte(&["stack", sandbox.rings()]).stdout;
@@ -196,4 +199,32 @@ fn a_panic_keeps_its_frames_and_they_are_named_only_from_its_build() {
     fs::copy(rte_program(), &program).unwrap();
     let text = sandbox.rte(&["stack", sandbox.rings()]).stdout;
     assert!(text.contains("program+0x") && text.contains("is now another build"), "{text}");
+}
+
+#[test]
+fn a_recording_names_crashes_panics_and_wakes_after_the_binary_is_gone() {
+    for (scenario, command) in
+        [("crash overflow", "stack"), ("crash panic", "stack"), ("waits mutex", "explain")]
+    {
+        let sandbox = if command == "explain" {
+            Sandbox::new().with_simulated_clock()
+        } else {
+            Sandbox::new()
+        };
+        let program = copy_of_scenario(&sandbox);
+        let record = ["record", "-o", "run.rte", "--", &program];
+        sandbox.rte(&Vec::from_iter(record.into_iter().chain(scenario.split(' '))));
+        let with_binary = sandbox.rte(&[command, "run.rte"]).stdout;
+        let has_names = ["crash::crash", "crash::descend", "a tokio Mutex"]
+            .map(|name| with_binary.contains(name));
+        assert!(has_names.contains(&true), "{with_binary}");
+        fs::remove_file(&program).unwrap();
+        sandbox.rte(&["snapshot", "run.rte", "-o", "copy.rte"]).text();
+        assert_eq!(sandbox.rte(&[command, "run.rte"]).text(), with_binary);
+        let copied = sandbox.rte(&[command, "copy.rte"]).stdout;
+        assert_eq!(
+            ["crash::crash", "crash::descend", "a tokio Mutex"].map(|name| copied.contains(name)),
+            has_names
+        );
+    }
 }

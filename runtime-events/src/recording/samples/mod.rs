@@ -1,5 +1,7 @@
 //! A chunk of stack samples, with the names of all their frames.
 
+pub(crate) mod names;
+
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::Arc;
@@ -99,7 +101,6 @@ impl SamplePacker {
     }
 
     pub(super) fn finish(self) -> BodyWriter {
-        let text = |out: &mut BodyWriter, text: &str| out.bytes(prefix(text, MAX_TEXT_BYTES));
         let mut out = BodyWriter::default();
         self.definitions.write(&mut out);
         out.list(&self.modules.entries, |out, module| {
@@ -108,10 +109,7 @@ impl SamplePacker {
         });
         out.list(&self.frames.entries, |out, frame| {
             out.numbers([self.modules.indexes[&frame.module], frame.address]);
-            out.numbers([frame.code as u64, frame.is_inlined.into()]);
-            text(out, if frame.is_named() { &frame.function } else { "" });
-            text(out, frame.file.as_deref().unwrap_or_default());
-            out.number(frame.line.unwrap_or(0).into());
+            write_frame(out, frame);
         });
         out.list(&self.stacks.entries, |out, (end, frames)| {
             out.numbers([*end as u64, frames.len() as u64]);
@@ -132,6 +130,18 @@ impl SamplePacker {
         });
         out
     }
+}
+
+fn text(out: &mut BodyWriter, text: &str) {
+    out.bytes(prefix(text, MAX_TEXT_BYTES));
+}
+
+/// Writes the fields that follow a frame's address.
+fn write_frame(out: &mut BodyWriter, frame: &NativeFrame) {
+    out.numbers([frame.code as u64, frame.is_inlined.into()]);
+    text(out, if frame.is_named() { &frame.function } else { "" });
+    text(out, frame.file.as_deref().unwrap_or_default());
+    out.number(frame.line.unwrap_or(0).into());
 }
 
 /// Reads what follows the definitions. Each sample comes with its process's index in the reader.

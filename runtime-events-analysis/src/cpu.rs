@@ -66,6 +66,23 @@ impl CpuTime {
         (ns >= RESOLUTION_NS && sampled_ns >= ns / 2 && sampled_ns / 2 <= ns).then_some(self)
     }
 
+    /// Fills in what these times leave open of `ns`, from the running and the blocked time that
+    /// stack samples stand for.
+    pub(crate) fn settled(self, [running_ns, blocked_ns]: [u64; 2], ns: u64) -> Self {
+        if self.covering(ns).is_some() {
+            let seen_ns = blocked_ns.saturating_sub(self.blocked_ns).min(self.off_cpu_ns);
+            let off_cpu_ns = self.off_cpu_ns - seen_ns;
+            return Self { blocked_ns: self.blocked_ns + seen_ns, off_cpu_ns, ..self };
+        }
+        let sampled = Self { running_ns, blocked_ns, ..Self::default() };
+        match sampled.covering(ns).filter(|sampled| sampled.sampled_ns() >= ns / 5 * 4) {
+            Some(_) => {
+                Self { running_ns: running_ns.min(ns), blocked_ns: blocked_ns.min(ns), ..sampled }
+            }
+            None => self,
+        }
+    }
+
     /// The state that explains the time, for work that typically takes `typical_ns`.
     ///
     /// On a busy machine, any long computation is preempted for much of its time. The computation

@@ -60,7 +60,7 @@ pub mod window;
 
 pub use coverage::Coverage;
 #[doc(inline)]
-pub use native::{Call, StackFrame};
+pub use native::{Call, Hotspot, NoFunction, Profile, ProfileRow, StackFrame, Unsampled};
 pub use read::{Analysis, SpanInstance, Spans, analyze, spans};
 #[doc(inline)]
 pub use spans::{Outcome, SpanId};

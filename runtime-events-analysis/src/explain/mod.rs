@@ -12,6 +12,8 @@
 //    where the rings have lost records.
 // 6. A span keeps the wake that ended its longest wait. That names a culprit, or leads to another
 //    kept instance, in which the path goes on.
+// 7. A stack sample joins the breakdown of its innermost span, and a log from which the kept
+//    instances copy what their hog, worker or holder was doing.
 
 mod collect;
 mod diagnose;
@@ -21,11 +23,12 @@ mod period;
 pub mod phrases;
 mod report;
 mod role;
+mod samples;
 
 use std::mem;
 use std::rc::Rc;
 
-use runtime_events::tools::{HistoryAreas, Item, OpenAsync, RawWake, Reader, Thread};
+use runtime_events::tools::{HistoryAreas, Item, OpenAsync, RawWake, Reader, StackSample, Thread};
 use runtime_events::{Error, Record, RecordKind};
 
 use self::collect::async_spans::AsyncStates;
@@ -45,12 +48,13 @@ use self::kind::Kinds;
 use self::period::Period;
 pub use self::report::{
     Activity, AgeAt, AsyncTime, Cause, CauseKind, EventCount, Finding, Instance, Label, Link,
-    LinkKind, Remark, RemarkKind, Report, Share, Step, Wait, Waker,
+    LinkKind, Remark, RemarkKind, Report, Samples, Share, Step, Wait, Waker,
 };
 use self::role::Role;
 use crate::collections::ByKey;
 use crate::coverage::Coverage;
 pub use crate::cpu::{CpuState, CpuTime};
+use crate::native::Site;
 use crate::periods::ProcessWindow;
 use crate::read::Analysis;
 use crate::records::is_event;
@@ -264,6 +268,21 @@ impl<E: From<Error>> SpanSink<E> for Explain {
             }
             _ => {}
         }
+        Ok(())
+    }
+
+    fn sampled(
+        &mut self,
+        thread: &Rc<Thread>,
+        sample: &StackSample,
+        around: Option<&[Span]>,
+    ) -> Result<(), E> {
+        let site = Site::of(sample);
+        if let Some(innermost) = around.and_then(<[Span]>::last) {
+            let samples = self.open.of(innermost).breakdown.samples.get_or_insert_default();
+            samples.add(&site, sample.weight_ns);
+        }
+        self.recent.samples.add(thread.process, sample, site);
         Ok(())
     }
 

@@ -1,13 +1,16 @@
 //! The report's types. They serialize to the output of `rte explain --json`.
 
+use std::sync::Arc;
+
 use runtime_events::Value;
-use runtime_events::tools::Event;
+use runtime_events::tools::{Event, NativeStack};
 use serde::Serialize;
 
 use super::period::Period;
 use super::role::{Role, place};
 use crate::coverage::Coverage;
 use crate::cpu::{CpuState, CpuTime};
+use crate::native::{Hotspot, StackFrame, StackTally, Unsampled};
 use crate::records::{is_default, serialize_payload};
 use crate::spans::{Outcome, SpanEvent};
 
@@ -100,6 +103,10 @@ pub struct Finding {
     pub shares: Vec<Share>,
     /// The last step's own time by CPU state, where samples cover it.
     pub cpu: Option<CpuTime>,
+    /// The stack samples of the cause's time, if stacks were sampled and the cause is in a
+    /// thread's own code: the last step's, or that of the hog, worker or holder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub samples: Option<Samples>,
     /// The time of the outermost async span on the path.
     #[serde(rename = "async")]
     pub async_time: Option<AsyncTime>,
@@ -121,6 +128,36 @@ pub struct Finding {
     #[doc(hidden)]
     #[serde(skip)]
     pub event: String,
+}
+
+/// What the stack samples show of a cause's time.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Samples {
+    /// Running or blocked. Only the samples in this state are counted.
+    pub state: CpuState,
+    /// How many samples there were.
+    pub samples: u64,
+    /// The time that they stand for.
+    pub sampled_ns: u64,
+    /// The time in that state by the CPU counters, or else the wall time.
+    pub measured_ns: u64,
+    /// The part of `measured_ns` without samples, or 0 if that is no more than sampling leaves.
+    pub unsampled_ns: u64,
+    /// What may be the reasons for `unsampled_ns`.
+    pub unsampled_reasons: Vec<Unsampled>,
+    /// Up to five, the most time first.
+    pub functions: Vec<Hotspot>,
+    /// The innermost function of the program that was on the stack for 90% of the sampled time.
+    pub common_caller: Option<String>,
+    /// A sample of the first of `functions`, innermost frame first.
+    pub stack: Vec<StackFrame>,
+    /// Whether `stack` goes back to the start of its thread.
+    pub is_stack_complete: bool,
+    /// The same stack, for folding.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub native: Arc<NativeStack>,
 }
 
 /// Identifies a slow instance.
@@ -351,6 +388,15 @@ pub enum CauseKind {
     Own(CpuState),
 }
 
+impl CauseKind {
+    /// Whether stack samples would take the cause further.
+    #[doc(hidden)]
+    pub fn is_shown_by_stacks(self) -> bool {
+        use CpuState::{Blocked, OffCpu, Running};
+        matches!(self, Self::Hog | Self::Unspanned | Self::Own(Running | Blocked | OffCpu))
+    }
+}
+
 /// How an async span's duration divides.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -406,4 +452,16 @@ pub struct Activity {
     pub(super) fit: u64,
     #[serde(skip)]
     pub(super) period: Period,
+    /// How `period` divides, unless that says little of `blamed`.
+    #[serde(skip)]
+    pub(super) cpu: Option<CpuTime>,
+    /// The time for which the thread delayed the slow span.
+    #[serde(skip)]
+    pub(super) blamed: Period,
+    /// The stack samples of that time, once they have been looked up.
+    #[serde(skip)]
+    pub(super) samples: Option<Arc<StackTally>>,
+    /// Whether some of those had been discarded by then.
+    #[serde(skip)]
+    pub(super) lacks_samples: bool,
 }

@@ -4,6 +4,7 @@ mod call;
 mod culprit;
 mod fold;
 mod place;
+mod profile;
 mod report;
 
 pub use call::describe_call;
@@ -12,4 +13,8 @@ pub use fold::{Folded, fold};
 #[cfg(feature = "symbols")]
 pub(crate) use place::RUNTIME_CRATES;
 pub use place::{Place, is_runtime, short_name};
+pub use profile::{
+    Amount, Hotspot, NoFunction, Profile, ProfileRow, SampleLog, Site, SpanProfiler, SpanTallies,
+    StackTally, Unsampled,
+};
 pub use report::{Call, StackFrame};

@@ -39,6 +39,9 @@ pub trait SpanSink<E> {
     const APPLIES_WINDOW: bool = false;
     /// Whether the sink saves its items, and so must get Eio's records as they were written.
     const SAVES_ITEMS: bool = false;
+    /// Whether stack samples raise [`alarm`](Self::alarm) too, and those before an alarm come before
+    /// it. A gap that is read later can then no longer put their spans in doubt.
+    const NEEDS_TIMELY_SAMPLES: bool = false;
 
     /// The time window of a process, if there is one. Called before its first item, when a step of
     /// UTC moves the window, and before it is closed.
@@ -148,6 +151,7 @@ macro_rules! forward_to_parts {
             const PREFERS_KEPT: bool = $($Part::PREFERS_KEPT)||+;
             const APPLIES_WINDOW: bool = $($Part::APPLIES_WINDOW)||+;
             const SAVES_ITEMS: bool = $($Part::SAVES_ITEMS)||+;
+            const NEEDS_TIMELY_SAMPLES: bool = $($Part::NEEDS_TIMELY_SAMPLES)||+;
 
             fn window(&mut $self, process: usize, window: ProcessWindow) {
                 $($part.window(process, window);)+

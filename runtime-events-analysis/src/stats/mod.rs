@@ -6,7 +6,9 @@ mod report;
 use std::cmp::Reverse;
 use std::rc::Rc;
 
-use runtime_events::tools::{GapCause, Item, Origin, ProcessInfo, Reader, Runtime, Thread};
+use runtime_events::tools::{
+    GapCause, Item, Origin, ProcessInfo, Reader, Runtime, StackSample, Thread,
+};
 use runtime_events::{Record, RecordKind};
 
 #[doc(hidden)]
@@ -18,7 +20,8 @@ pub use crate::aggregate::Number;
 use crate::aggregate::{EventTally, Histogram, SpanTally};
 use crate::collections::ByKey;
 use crate::coverage::Coverage;
-use crate::periods::ProcessWindow;
+use crate::native::SpanProfiler;
+use crate::periods::{ProcessWindow, ProcessWindows};
 use crate::read::Analysis;
 use crate::records::{has_owner, is_event, is_idle};
 use crate::spans::{OpenSpans, Span, SpanEvent, SpanSink};
@@ -51,6 +54,8 @@ pub struct Stats {
     /// Records were lost after reading began, and so may be of any name.
     has_gaps: bool,
     coverage: Option<Coverage>,
+    profiler: SpanProfiler,
+    windows: ProcessWindows,
 }
 
 struct NamedSpans {
@@ -64,8 +69,24 @@ struct NamedSpans {
 impl<E> SpanSink<E> for Stats {
     const NEEDS_TIME_ORDER: bool = false;
 
-    fn window(&mut self, _: usize, _: ProcessWindow) {
+    fn window(&mut self, process: usize, window: ProcessWindow) {
         self.has_window = true;
+        self.windows.set(process, window);
+    }
+
+    fn sampled(
+        &mut self,
+        thread: &Rc<Thread>,
+        sample: &StackSample,
+        around: Option<&[Span]>,
+    ) -> Result<(), E> {
+        self.profiler.sampled((thread, around), sample, &self.windows);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn elapsed(&mut self, thread: &Thread, around: &[Span], from_ns: u64, to_ns: u64) {
+        self.profiler.elapsed((thread, around), (from_ns, to_ns), &self.windows);
     }
 
     #[inline(always)]
@@ -95,6 +116,7 @@ impl<E> SpanSink<E> for Stats {
     }
 
     fn closed(&mut self, process: usize, reader: &mut Reader, open: &OpenSpans) -> Result<(), E> {
+        self.profiler.note_sampling(reader.processes()[process].status().sampling);
         for (event, count) in open.untracked_of(process) {
             self.named_spans(event, reader.processes()[process].info()).tally.add_untracked(count);
         }
@@ -148,7 +170,7 @@ impl Stats {
 impl Analysis for Stats {
     type Report = Report;
 
-    fn finish(self, reader: &Reader) -> Report {
+    fn finish(mut self, reader: &Reader) -> Report {
         let mut loss = reader.loss();
         loss.before_attach = loss.before_attach.saturating_add(self.repeated);
         let partial = self.has_gaps || loss.dropped() > 0;
@@ -186,6 +208,9 @@ impl Analysis for Stats {
             counters,
             events,
             histograms,
+            profile: self.profiler.take().report(),
+            before_samples_ns: (self.profiler.first_sample_ns().zip(self.first_ns))
+                .map_or(0, |(sample_ns, record_ns)| sample_ns.saturating_sub(record_ns)),
         }
     }
 }

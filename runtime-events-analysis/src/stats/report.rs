@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::events::{CounterRow, EventRow, HistogramRow};
 use crate::coverage::Coverage;
+use crate::native::Profile;
 use crate::records::is_default;
 
 /// Totals and percentiles by name, over all threads and processes.
@@ -43,6 +44,12 @@ pub struct Report {
     /// The histograms in events' payloads, sorted by name.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub histograms: Vec<HistogramRow>,
+    /// The functions that the time went to, if stacks were sampled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub profile: Option<Profile>,
+    /// The time from the first record to the first stack sample, which `profile` leaves out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub before_samples_ns: u64,
 }
 
 /// Counts of missing records.

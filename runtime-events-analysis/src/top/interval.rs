@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use crate::aggregate::{EventTally, SpanTally};
+use crate::native::SpanTallies;
 use crate::records::is_default;
 use crate::stats::EventLabel;
 
@@ -33,6 +34,7 @@ pub struct Interval {
     pub names: Vec<(usize, Arc<EventLabel>, NameTally)>,
     /// The threads as they were at the end of the interval.
     pub threads: Vec<ThreadRow>,
+    pub samples: SpanTallies,
 }
 
 pub enum NameTally {
@@ -80,6 +82,7 @@ impl Interval {
         let spans = spans.map(|span| size_of_val(span) + span.name.len());
         size_of_val(&self.names[..])
             + size_of_val(&self.threads[..])
+            + self.samples.bytes()
             + tallies.chain(spans).sum::<usize>()
     }
 }

@@ -13,7 +13,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use runtime_events::tools::{
-    Gap, GapCause, Item, Loss, Process, Reader, Status, Thread, monotonic_ns,
+    Gap, GapCause, Item, Loss, Process, Reader, StackSample, Status, Thread, monotonic_ns,
 };
 use runtime_events::{Error, RecordKind};
 
@@ -23,6 +23,7 @@ use self::interval::Boundaries;
 pub use self::interval::{Interval, NameTally, OpenSpan, ThreadRow};
 pub use self::report::{CounterRow, HistogramRow, Report, Series, SpanRow};
 use crate::aggregate::{Missed, MissedSpans};
+use crate::native::SpanProfiler;
 use crate::periods::{ProcessWindow, ProcessWindows};
 use crate::spans::{Flow, OpenSpans, Span, SpanSink};
 use crate::stats::ProcessRow;
@@ -46,6 +47,7 @@ pub struct Meter<'a, E> {
     viewer: &'a mut dyn Viewer<E>,
     boundaries: Boundaries,
     current: CurrentInterval,
+    profiler: SpanProfiler,
     missed: MissedSpans,
     /// The open processes that have lost records. Closing one may add spans to the last interval.
     lossy: BTreeSet<usize>,
@@ -68,10 +70,16 @@ impl<'a, E> Meter<'a, E> {
         let (period_ns, started_ns) = (period.as_nanos() as u64, monotonic_ns());
         let summary = ProcessSummary::before_reading(reader);
         let has_backlog = summary.running > 0;
+        let mut profiler = SpanProfiler::default();
+        reader
+            .processes()
+            .iter()
+            .for_each(|process| profiler.note_sampling(process.status().sampling));
         Self {
             viewer,
             boundaries: Boundaries::new(period_ns, has_backlog.then_some(started_ns)),
             current: CurrentInterval::default(),
+            profiler,
             missed: MissedSpans::default(),
             lossy: BTreeSet::new(),
             summary,
@@ -124,6 +132,8 @@ impl<'a, E> Meter<'a, E> {
         interval.is_backlog =
             self.has_backlog && self.shown.is_none() && interval.end_ns <= self.started_ns;
         self.current.drain_into(&mut interval, open, self.summary.loss.dropped());
+        self.profiler.cut(interval.end_ns, open, &self.windows);
+        interval.samples = self.profiler.take();
         if is_shown { self.viewer.interval(interval) } else { Ok(()) }
     }
 
@@ -162,6 +172,7 @@ impl<'a, E> Meter<'a, E> {
 
 impl<E: From<Error>> SpanSink<E> for Meter<'_, E> {
     const APPLIES_WINDOW: bool = true;
+    const NEEDS_TIMELY_SAMPLES: bool = true;
 
     fn window(&mut self, process: usize, window: ProcessWindow) {
         self.windows.set(process, window);
@@ -203,6 +214,23 @@ impl<E: From<Error>> SpanSink<E> for Meter<'_, E> {
         Ok(())
     }
 
+    fn sampled(
+        &mut self,
+        thread: &Rc<Thread>,
+        sample: &StackSample,
+        around: Option<&[Span]>,
+    ) -> Result<(), E> {
+        self.last_ns = self.last_ns.max(sample.time_ns);
+        self.profiler.sampled((thread, around), sample, &self.windows);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn elapsed(&mut self, thread: &Thread, around: &[Span], from_ns: u64, to_ns: u64) {
+        let from_ns = from_ns.max(self.boundaries.current.start);
+        self.profiler.elapsed((thread, around), (from_ns, to_ns), &self.windows);
+    }
+
     #[inline]
     fn poll(&mut self, thread: &Rc<Thread>, poll: &Span, around: &[Span]) -> Result<(), E> {
         self.current.keep_if_unfinished(thread, poll, around);
@@ -223,7 +251,8 @@ impl<E: From<Error>> SpanSink<E> for Meter<'_, E> {
         Ok(())
     }
 
-    fn opened(&mut self, process: usize, _: &mut Reader) -> Result<(), E> {
+    fn opened(&mut self, process: usize, reader: &mut Reader) -> Result<(), E> {
+        self.profiler.note_sampling(reader.processes()[process].status().sampling);
         self.summary.watched.push(process);
         self.missed.open(process);
         self.summary.processes += 1;
@@ -261,6 +290,7 @@ impl<E: From<Error>> SpanSink<E> for Meter<'_, E> {
         }
         self.next_check_ns = now_ns + CHECK_PERIOD_NS;
         self.summary.update(reader);
+        self.profiler.note_sampling(self.summary.status.sampling);
         Ok(self.viewer.summary(&self.summary))
     }
 

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::interval::{Interval, NameTally, PERIODS, ThreadRow, per_second};
 use crate::aggregate::{EventTally, Figures, Histogram, SpanTally};
+use crate::native::{Profile, SpanTallies};
 use crate::records::is_default;
 use crate::stats::{self, EventLabel};
 
@@ -37,6 +38,8 @@ pub struct Report {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub histograms: Vec<HistogramRow>,
     pub threads: Vec<ThreadRow>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub profile: Option<Profile>,
 }
 
 #[derive(Default, Serialize)]
@@ -133,10 +136,12 @@ impl Report {
             ..Self::default()
         };
         let mut names = BTreeMap::<_, Vec<_>>::new();
+        let mut samples = SpanTallies::default();
         for interval in intervals {
             let is_covered = interval.end_ns > from_ns;
             if is_covered {
                 report.add_totals(interval);
+                samples.merge(&interval.samples);
             }
             let periods_ago = (latest.number - interval.number) as usize;
             let length_ns = interval.end_ns - interval.start_ns;
@@ -154,6 +159,7 @@ impl Report {
             }
         }
         report.spans.sort_by_key(|row| (row.idle, Reverse(row.self_ns)));
+        report.profile = samples.report();
         report.rate = per_second(report.records, report.length_ns);
         report
     }

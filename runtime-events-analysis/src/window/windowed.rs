@@ -87,6 +87,7 @@ impl<E: From<WindowError>, S: SpanSink<E>> SpanSink<E> for Windowed<'_, S> {
     const NEEDS_INCIDENTS: bool = S::NEEDS_INCIDENTS;
     const PREFERS_KEPT: bool = S::PREFERS_KEPT;
     const SAVES_ITEMS: bool = S::SAVES_ITEMS;
+    const NEEDS_TIMELY_SAMPLES: bool = S::NEEDS_TIMELY_SAMPLES;
 
     #[inline(always)]
     fn item(&mut self, item: &Item<'_>, around: &[Span]) -> Result<(), E> {

@@ -24,6 +24,7 @@ mod requests;
 mod sampled;
 mod saving;
 mod scale;
+mod slow_jobs;
 mod stack;
 mod stuck;
 mod tracing;
@@ -51,6 +52,7 @@ const MODULES: &[&[Scenario]] = &[
     requests::SCENARIOS,
     sampled::SCENARIOS,
     scale::SCENARIOS,
+    slow_jobs::SCENARIOS,
     stack::SCENARIOS,
     stuck::SCENARIOS,
     tracing::SCENARIOS,

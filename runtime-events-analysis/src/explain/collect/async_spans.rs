@@ -100,7 +100,8 @@ impl AsyncStates {
         state.awaited_by = parent
             .filter(|parent| parent.id != poll.id)
             .map(|parent| Parent { stack_slot: parent.slot, async_slot: parent.async_slot() });
-        let bytes = state.breakdown.bytes();
+        let samples = state.breakdown.samples.as_ref();
+        let bytes = state.breakdown.bytes() + samples.map_or(0, |samples| samples.bytes());
         self.bytes = self.bytes + bytes - mem::replace(&mut state.bytes, bytes);
         if self.bytes > MAX_BYTES {
             self.evict();

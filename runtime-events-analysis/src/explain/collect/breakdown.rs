@@ -3,24 +3,29 @@
 //! A [`Breakdown`] holds its longest children as [`FinishedSpan`]s, each with its own breakdown.
 
 use std::cell::OnceCell;
+use std::hash::BuildHasher;
 use std::mem::take;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use runtime_events::Record;
 use runtime_events::tools::{self, Event, RawWake, Thread, WakeHop};
+use rustc_hash::FxBuildHasher;
 
 use super::payload::Payload;
 use crate::cpu::CpuTime;
 use crate::explain::kind::{Calls, Kind, VariantId};
 use crate::explain::period::Period;
 use crate::explain::report::{Activity, Label};
+use crate::native::StackTally;
 use crate::spans::{Outcome, Span, SpanEvent};
 
 /// How many names of children are tracked. Past this, the name with the least time is dropped.
 pub const MAX_CHILDREN: usize = 16;
 const MAX_EVENT_NAMES: usize = 8;
 const MAX_SUSPENSIONS: usize = 4;
+/// How many functions a finished span keeps of its running samples, and of its blocked ones.
+const MAX_FUNCTIONS: usize = 12;
 /// A shorter span counts towards its parent's totals, but its detail is not kept.
 pub const NOTABLE_NS: u64 = 20_000;
 /// The most memory that one instance keeps, with everything inside it.
@@ -96,6 +101,8 @@ pub struct Breakdown {
     pub other_events: u64,
     /// The CPU samples taken while this was the innermost span.
     pub own_cpu: CpuTime,
+    /// The stack samples of the same time.
+    pub samples: Option<Box<StackTally>>,
     /// The longest time between two records while this was the innermost span.
     pub silence: Period,
     /// The few longest suspensions that no child accounts for.
@@ -120,6 +127,7 @@ impl Breakdown {
         self.children_ns = 0;
         self.other_events = 0;
         self.own_cpu = CpuTime::default();
+        self.samples = None;
         self.silence = Period::default();
     }
 
@@ -132,13 +140,15 @@ impl Breakdown {
         if span.is_async() { rest_ns.max(self_ns) } else { rest_ns.min(self_ns) }
     }
 
-    /// The event key of the descendant that has most of the time: a cheap first guess at the cause.
+    /// The event key of the descendant that has most of the time, mixed with the function that has
+    /// most of its samples: a cheap first guess at the cause.
     #[inline]
     pub fn leaf(&self, span: &Span) -> usize {
         let heaviest = self.children.iter().max_by_key(|child| child.ns);
-        heaviest
-            .filter(|child| child.ns > self.own_ns(span))
-            .map_or(span.event.key(), |child| child.leaf)
+        heaviest.filter(|child| child.ns > self.own_ns(span)).map_or_else(
+            || span.event.key() ^ self.samples.as_deref().map_or(0, hash_of_leader),
+            |child| child.leaf,
+        )
     }
 
     /// Counts a child. Returns its entry if it is the longest of its name so far.
@@ -244,12 +254,15 @@ impl Breakdown {
         self.calls = self.calls.with(poll.calls);
         self.add_events_of(poll);
         self.own_cpu.add(poll.own_cpu);
+        if let Some(more) = &poll.samples {
+            self.samples.get_or_insert_default().merge(more);
+        }
         if poll.silence.ns() > self.silence.ns() {
             self.silence = poll.silence;
         }
     }
 
-    /// Roughly the heap memory that this keeps alive.
+    /// Roughly the heap memory that this keeps alive, apart from stack samples.
     pub fn bytes(&self) -> usize {
         let payloads = self.fields.iter().chain(self.events.iter().flat_map(|event| &event.first));
         let chain = self.children.iter().flat_map(|child| &child.longest);
@@ -263,6 +276,12 @@ impl Breakdown {
             + self.children.capacity() * size_of::<Child>()
             + self.events.capacity() * size_of::<EventSummary>()
     }
+}
+
+#[cold]
+fn hash_of_leader(samples: &StackTally) -> usize {
+    let leader = samples.leader(samples.is_mostly_blocked());
+    leader.map_or(0, |(function, _)| FxBuildHasher.hash_one(function) as usize)
 }
 
 /// What other threads and tasks were doing during a span.
@@ -336,8 +355,14 @@ impl FinishedSpan {
             events: breakdown.events.clone(),
             suspensions: take(&mut breakdown.suspensions),
             wake: take(&mut breakdown.wake),
+            samples: take(&mut breakdown.samples),
             ..*breakdown
         };
+        if let Some(samples) = &mut breakdown.samples {
+            samples.keep_heaviest(MAX_FUNCTIONS);
+            let sampled_ns = [false, true].map(|is_blocked| samples.total(is_blocked).ns);
+            breakdown.own_cpu = breakdown.own_cpu.settled(sampled_ns, span.self_ns.min(own_ns));
+        }
         prune(&mut breakdown, span.duration_ns());
         Self {
             event: span.event.clone(),

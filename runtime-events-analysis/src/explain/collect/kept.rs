@@ -178,7 +178,9 @@ fn activity(culprit: &Culprit, thread: &KeptThread, events: &[SpanEvent]) -> Act
         state: CpuTime::new(culprit.cpu).covering(period.ns()).map(|cpu| cpu.state(0)),
         idle: events.iter().any(|event| Role::of(event) == Role::Idle),
         gc: events.last().is_some_and(|event| Role::of(event) == Role::Phase),
-        fit: 0,
         period,
+        blamed: Period { begin_ns: period.end_ns.saturating_sub(culprit.delay_ns), ..period },
+        samples: Some(Default::default()),
+        ..Activity::default()
     }
 }

@@ -11,6 +11,7 @@ use super::threads::Unspanned;
 use crate::cpu::CpuTime;
 use crate::explain::period::Period;
 use crate::explain::role::Role;
+use crate::native::SampleLog;
 use crate::spans::SpanEvent;
 
 const MAX_SLICES: usize = 8192;
@@ -69,6 +70,7 @@ struct Loss {
 pub struct Recent {
     pub slices: Vec<ThreadSlice>,
     pub unspanned: Vec<Unspanned>,
+    pub samples: SampleLog,
     handovers: VecDeque<Handover>,
     losses: Vec<Loss>,
 }
@@ -76,12 +78,13 @@ pub struct Recent {
 impl Recent {
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.slices.len().max(self.unspanned.len()) >= MAX_SLICES
+        self.slices.len().max(self.unspanned.len()) >= MAX_SLICES || self.samples.is_full()
     }
 
     pub fn thin_out(&mut self) {
         thin_out(&mut self.slices, |slice| slice.period);
         thin_out(&mut self.unspanned, |unspanned| unspanned.period);
+        self.samples.thin_out();
     }
 
     pub fn add_handover(&mut self, record: &Record<'_>) {

@@ -21,6 +21,7 @@ pub struct Unspanned {
     /// When the sync span around it began, or 0 if there is none.
     pub outer_begin_ns: u64,
     pub state: Option<CpuState>,
+    pub cpu: Option<CpuTime>,
 }
 
 #[derive(Default)]
@@ -82,7 +83,8 @@ impl ThreadState {
         {
             return None;
         }
-        let state = cpu.covering(period.ns()).map(|cpu| cpu.state(0));
+        let cpu = cpu.covering(period.ns());
+        let state = cpu.map(|cpu| cpu.state(0));
         let outer_begin_ns = around.last().map_or(0, |outer| outer.begin_ns);
         let Thread { process, tid, .. } = *thread;
         // Without parks, a thread that is off the CPU may simply have nothing to do.
@@ -92,6 +94,7 @@ impl ThreadState {
             period,
             outer_begin_ns,
             state,
+            cpu,
         })
     }
 

@@ -15,6 +15,7 @@ use crate::explain::collect::slowest::is_outlier;
 use crate::explain::period::Period;
 use crate::explain::report::CauseKind;
 use crate::explain::role::Role;
+use crate::explain::samples::{Lead, Subject};
 use crate::spans::Outcome;
 use crate::symbols::WaitKind;
 use crate::wakes::{Source, Wait};
@@ -33,6 +34,8 @@ pub struct Case<'a> {
     /// How many of its peers took about as long, if they are from the totals and that is common.
     pub as_slow: Option<u64>,
     pub diagnosis: Diagnosis<'a>,
+    /// Where the stack samples of the cause's time mostly were.
+    pub lead: Option<Lead>,
     /// The route of the span that took the time.
     leaf_route: Option<String>,
     leaf_program: u32,
@@ -175,7 +178,7 @@ impl<'a> Case<'a> {
         let totals = totals.filter(|_| peers.is_lifetime && is_slow);
         let as_slow = (totals.map(|sums| count_near(sums, root.period.ns())))
             .filter(|&count| count >= ENOUGH_PEERS.max(peers.group.count / RARE_CALLS));
-        Self {
+        let case = Self {
             root,
             peers,
             typical_ns,
@@ -185,9 +188,20 @@ impl<'a> Case<'a> {
             usual_child,
             as_slow,
             diagnosis,
+            lead: None,
             leaf_route,
             leaf_program: leaf.operation.program,
-        }
+        };
+        // Whatever its holders were doing, one lock is one cause.
+        let subject =
+            case.subject(records.recent).filter(|_| case.diagnosis.cause.kind != CauseKind::Lock);
+        let lead = subject.and_then(|subject| subject.lead());
+        Self { lead, ..case }
+    }
+
+    /// The time that stack samples can say more about, if the cause has any.
+    pub fn subject(&self, recent: &Recent) -> Option<Subject<'_>> {
+        Subject::of(&self.diagnosis.cause, (self.leaf(), self.has_detail()), &recent.samples)
     }
 
     pub fn is_outlier(&self) -> bool {

@@ -302,10 +302,24 @@ fn own_cause(
     let extra_cpu = cpu.filter(|_| is_usual_part_large).map(|cpu| typical.extra_cpu(cpu));
     let cpu = extra_cpu.and_then(|cpu| cpu.covering(extra_ns)).or(cpu);
     let (kind, by) = match (cpu.map(|cpu| cpu.state(typical.own_ns())), &context.awaited) {
-        (Some(CpuState::Blocked), Some(other)) => (CauseKind::Thread, Some(other.clone())),
+        (Some(CpuState::Blocked), Some(other)) if !waits_for_no_thread(current) => {
+            (CauseKind::Thread, Some(other.clone()))
+        }
         (state, _) => (state.map_or(CauseKind::Unsampled, CauseKind::Own), None),
     };
     (kind, current.self_ns, by)
+}
+
+/// Whether the stack samples show a sleep or a file, which no other thread's span can have ended.
+fn waits_for_no_thread(current: &FinishedSpan) -> bool {
+    let samples = current.breakdown.samples.iter();
+    let mut hotspots = samples.flat_map(|samples| samples.hotspots(true, current.self_ns));
+    hotspots.next().filter(|first| first.share > 0.5).and_then(|first| first.call).is_some_and(
+        |call| {
+            call.name.contains("sleep")
+                || call.kind == "file" && !["flock", "fcntl"].contains(&&*call.name)
+        },
+    )
 }
 
 /// The time in the longest suspensions, except those in which polls may have been lost.

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use runtime_events::tools::Thread;
 use rustc_hash::FxHashMap;
@@ -60,7 +61,12 @@ impl Surroundings<'_> {
             let thread =
                 threads.find(|thread| (thread.process, thread.tid) == (own_thread.process, tid));
             let unseen = || Activity::unseen(tid, thread, held.ns());
-            activity(slices_of(tid), held).unwrap_or_else(unseen)
+            // The holder's span may have done much else before it took the lock.
+            Activity {
+                blamed: held,
+                cpu: None,
+                ..activity(slices_of(tid), held).unwrap_or_else(unseen)
+            }
         });
         let ended = breakdown.suspensions.iter().filter(|wait| wait.has_ended);
         let workers = ended.flat_map(|wait| wait.threads.iter().map(move |worker| (wait, worker)));
@@ -96,16 +102,23 @@ impl Surroundings<'_> {
         meanwhile.sort_by_key(|other| (other.idle, !other.gc, Reverse(other.fit), other.tid));
         let more_threads = meanwhile.len().saturating_sub(MAX_OTHER_THREADS);
         meanwhile.truncate(MAX_OTHER_THREADS);
+        let sampled = |culprit| self.with_samples(culprit, own_thread.process);
         Context {
-            holder,
-            hog,
-            unspanned,
+            holder: holder.map(sampled),
+            hog: hog.map(sampled),
+            unspanned: unspanned.map(sampled),
             was_worker_idle,
             records_parks,
             awaited,
             meanwhile,
             more_threads,
         }
+    }
+
+    fn with_samples(&self, culprit: Activity, process: usize) -> Activity {
+        let (log, Period { begin_ns, end_ns }) = (&self.recent.samples, culprit.blamed);
+        let samples = Some(Arc::new(log.during((process, culprit.tid), begin_ns..end_ns)));
+        Activity { samples, lacks_samples: log.has_forgotten(begin_ns), ..culprit }
     }
 
     /// The time that a worker was busy outside any span, just before the end of `wait`.
@@ -118,7 +131,8 @@ impl Surroundings<'_> {
         });
         let busy = candidates.max_by_key(|busy| busy.period.overlap_ns(wait))?;
         let activity = Activity::unseen(worker.tid, Some(worker), busy.period.overlap_ns(wait));
-        Some(Activity { state: busy.state, period: busy.period, ..activity })
+        let (period, blamed) = (busy.period, busy.period.within(wait));
+        Some(Activity { state: busy.state, cpu: busy.cpu, period, blamed, ..activity })
     }
 }
 
@@ -248,6 +262,8 @@ impl Activity {
             gc: Role::of(&slice.frame.event) == Role::Phase,
             fit: ns.saturating_mul(100) / slice.period.ns().max(period.ns()).max(1),
             period: slice.period,
+            cpu,
+            blamed: slice.period.within(period),
             path,
             ..Self::unseen(slice.thread.tid, Some(&slice.thread), ns)
         }

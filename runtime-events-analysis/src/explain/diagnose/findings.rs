@@ -18,6 +18,7 @@ use crate::explain::collect::recent::Recent;
 use crate::explain::collect::slowest::Slowest;
 use crate::explain::kind::Kinds;
 use crate::explain::report::{AsyncTime, Cause, CauseKind, EventCount, Finding, Instance, Report};
+use crate::explain::samples;
 use crate::units::count;
 
 const MAX_SIMILAR: usize = 3;
@@ -99,8 +100,10 @@ fn similar<'a>(incident: &Incident<'a>) -> Vec<&'a Case<'a>> {
     // With `--span`, ordinary instances are cases too.
     let is_alike =
         |other: &Case<'_>| counts_beside(other, case) && (other.is_slow || !case.is_slow);
-    let mut others: Vec<_> =
-        incident[1..].iter().copied().filter(|other| is_alike(other) && is_whole(other)).collect();
+    let function = |case: &'a Case<'a>| case.lead.as_ref()?.function.as_ref();
+    let is_elsewhere = |other| function(case).zip(function(other)).is_some_and(|(a, b)| a != b);
+    let others = incident[1..].iter().copied().filter(|&other| !is_elsewhere(other));
+    let mut others: Vec<_> = others.filter(|other| is_alike(other) && is_whole(other)).collect();
     let latest = (0..others.len()).max_by_key(|&index| others[index].when().begin_ns);
     if let Some(latest) = latest.filter(|&index| index >= MAX_SIMILAR) {
         others.swap(MAX_SIMILAR - 1, latest);
@@ -144,6 +147,8 @@ fn finding(
     // The span of a `TraceLayer` around ours does not know when its task was woken.
     let async_times =
         || case.diagnosis.own_task().iter().filter_map(|finished| async_time(finished));
+    let sampling = ends.get(leaf.thread.process).and_then(|end| end.sampling);
+    let sampled = sampling.and_then(|how| Some(case.subject(recent)?.summarize(&how)));
     let finding = Finding {
         verdict: String::new(),
         instance: instance(case, ends),
@@ -159,6 +164,7 @@ fn finding(
         next_step: None,
         path: path.clone(),
         cpu: is_on_thread.then_some(leaf.breakdown.own_cpu),
+        samples: sampled.as_ref().map(|sampled| sampled.report.clone()),
         async_time: async_times()
             .find(|time| time.runnable_ns.is_some())
             .or_else(|| async_times().next()),
@@ -172,10 +178,10 @@ fn finding(
         similar: similar(incident).into_iter().map(|other| instance(other, ends)).collect(),
     };
     let has_other_routes = case.peers.are_other_keys;
-    let evidence = Evidence { has_other_routes, ..Evidence::of(&case.diagnosis, waits) };
+    let evidence = Evidence { has_other_routes, sampled, ..Evidence::of(&case.diagnosis, waits) };
     Finding {
         verdict: verdict(&finding, &evidence),
-        next_step: next_step(&finding, &evidence),
+        next_step: samples::next_step(&finding, next_step(&finding, &evidence)),
         ..finding
     }
 }

@@ -6,6 +6,7 @@ use super::case::Case;
 use crate::cpu::CpuState;
 use crate::explain::period::INCIDENT_GAP_NS;
 use crate::explain::report::CauseKind;
+use crate::explain::samples::split_by_function;
 
 const DEFAULT_TOP: usize = 5;
 /// By default, a delay of less than this fraction of the worst delay is left out.
@@ -60,7 +61,16 @@ pub fn incidents<'a>(cases: &'a [Case<'a>]) -> Vec<Incident<'a>> {
             None => {}
         }
     }
-    let mut incidents: Vec<_> = causes.iter().flat_map(|cause| split_by_time(cause)).collect();
+    let facts = |case: &'a Case<'a>| (case.lead.as_ref(), case.excess_ns);
+    let causes = causes.into_iter().flat_map(|cause| split_by_function(cause, facts));
+    // With `--span`, ordinary instances are cases too, and their functions are no news.
+    let is_news = |(index, cause): &(usize, Incident<'_>)| {
+        *index == 0 || cause[0].is_outlier() || cause[0].peers.group.count < 2
+    };
+    let mut causes = Vec::from_iter(causes);
+    causes.sort_by_key(|cause| Reverse((cause[0].excess_ns, cause[0].root.period.ns())));
+    let causes = causes.into_iter().enumerate().filter(is_news);
+    let mut incidents: Vec<_> = causes.flat_map(|(_, cause)| split_by_time(&cause)).collect();
     incidents.iter_mut().for_each(prefer_outermost);
     incidents
         .sort_by_key(|incident| Reverse((incident[0].excess_ns, incident[0].root.period.ns())));

@@ -9,6 +9,7 @@ use super::waits::{Waits, sentence};
 use crate::cpu::CpuState;
 use crate::explain::phrases::{name, path, state, thread_of, title};
 use crate::explain::report::{Activity, CauseKind, Finding, Link, LinkKind, Step};
+use crate::explain::samples::{self, Sampled};
 use crate::spans::Outcome;
 use crate::units::{count, counted, duration};
 use crate::wakes::wraps_waker;
@@ -33,6 +34,8 @@ pub struct Evidence {
     pub was_any_cancelled: bool,
     pub unjoined_client: bool,
     pub quick_remote_ns: Option<u64>,
+    /// The stack samples of the cause's time.
+    pub sampled: Option<Sampled>,
 }
 
 impl Evidence {
@@ -57,6 +60,7 @@ impl Evidence {
             unjoined_client: diagnosis.unjoined_client,
             quick_remote_ns: diagnosis.quick_remote_ns,
             has_other_routes: false,
+            sampled: None,
             was_worker_idle: context.is_some_and(|context| context.was_worker_idle),
             records_parks: context.is_some_and(|context| context.records_parks),
             records_wakes: has_detail && (leaf.breakdown.runnable_ns.is_some() || is_wrapped),
@@ -210,6 +214,10 @@ fn cause(finding: &Finding, evidence: &Evidence) -> String {
     };
     let last_span = subject(steps.len() - 1);
     let caller = steps.len().checked_sub(2);
+    // What the stack samples add to words that have `said` a state, or none.
+    let found = |said| evidence.sampled.as_ref().map(|sampled| samples::clause(sampled, said));
+    let place = |said| found(said).unwrap_or_default();
+    let has_samples = finding.samples.as_ref().is_some_and(|samples| samples.samples > 0);
     match (cause.kind, &cause.by) {
         (CauseKind::Own(CpuState::Running), _) => match finding.cpu {
             Some(cpu) if cpu.running_ns < cause.ns / 5 * 4 => {
@@ -217,11 +225,16 @@ fn cause(finding: &Finding, evidence: &Evidence) -> String {
                 let away =
                     if cpu.preempted_ns >= away_ns / 2 { "preempted" } else { "off the CPU" };
                 let (running, rest) = (duration(cpu.running_ns), duration(away_ns));
-                format!(
-                    "{last_span} ran on the CPU for {running}, and was {away} for another {rest}"
-                )
+                match found(Some(CpuState::Running)) {
+                    Some(place) => format!(
+                        "{last_span} was {away} for {rest}, and ran on the CPU for {running}{place}"
+                    ),
+                    None => format!(
+                        "{last_span} ran on the CPU for {running}, and was {away} for another {rest}"
+                    ),
+                }
             }
-            _ => format!("{last_span} ran on the CPU for {time}"),
+            _ => format!("{last_span} ran on the CPU for {time}{}", place(Some(CpuState::Running))),
         },
         (CauseKind::Own(CpuState::Blocked), _) | (CauseKind::Thread, None) => {
             let time = match finding.cpu {
@@ -230,7 +243,8 @@ fn cause(finding: &Finding, evidence: &Evidence) -> String {
                 }
                 _ => time,
             };
-            format!("{last_span} was blocked for {time}, in a sleep, I/O or a wait")
+            let vague = if has_samples { "" } else { ", in a sleep, I/O or a wait" };
+            format!("{last_span} was blocked for {time}{vague}{}", place(Some(CpuState::Blocked)))
         }
         (CauseKind::Own(CpuState::Preempted), Some(_)) => {
             format!("its worker was preempted for {time}: the thread was ready but had no CPU")
@@ -239,6 +253,12 @@ fn cause(finding: &Finding, evidence: &Evidence) -> String {
             format!(
                 "{last_span} took {time}, mostly preempted: the thread was ready but had no CPU"
             )
+        }
+        (CauseKind::Own(CpuState::OffCpu), _) if has_samples => {
+            format!("{last_span} took {time}, mostly off the CPU{}", place(None))
+        }
+        (CauseKind::Unsampled, _) if has_samples => {
+            format!("{last_span} spent {time} in its own code{}", place(None))
         }
         (CauseKind::Own(CpuState::OffCpu), _) => format!(
             "{last_span} took {time}, mostly off the CPU; \
@@ -258,9 +278,10 @@ fn cause(finding: &Finding, evidence: &Evidence) -> String {
             )
         }
         (CauseKind::Thread, Some(other)) => format!(
-            "{last_span} was blocked for {time}, probably waiting for thread {} to finish `{}`",
+            "{last_span} was blocked for {time}, probably waiting for thread {} to finish `{}`{}",
             thread_of(other),
-            path(&other.path)
+            path(&other.path),
+            if has_samples { place(None) } else { String::new() }
         ),
         (CauseKind::Lock, holder) => {
             let lock =
@@ -269,7 +290,11 @@ fn cause(finding: &Finding, evidence: &Evidence) -> String {
             let shared = last.label.fields.as_ref().and_then(|fields| fields.get("shared"));
             let sure = if shared == Some(&Value::Bool(true)) { "probably " } else { "" };
             let held = holder.as_ref().map(|holder| format!(", {sure}{}", held_by(holder)));
-            let held = held.unwrap_or_default();
+            let mut held = held.unwrap_or_default();
+            if has_samples {
+                let ns = finding.samples.as_ref().map_or(0, |samples| samples.measured_ns);
+                held += &format!(" for {}{}", duration(ns), place(None));
+            }
             format!("{} waited {time} for {lock}{held}", subject(caller.unwrap_or(0)))
         }
         (CauseKind::Hog, Some(hog)) => {
@@ -283,14 +308,15 @@ fn cause(finding: &Finding, evidence: &Evidence) -> String {
                 calls => format!(" and {}", counted(calls - 1, "other long poll")),
             };
             format!(
-                "{last_span} could not run for {time} while `{}`{others} held its worker{how}",
-                path(&hog.path)
+                "{last_span} could not run for {time} while `{}`{others} held its worker{how}{}",
+                path(&hog.path),
+                place(hog.state.filter(|_| cause.lock.is_none()))
             )
         }
         (CauseKind::Unspanned, worker) => {
-            let how = worker.as_ref().and_then(|worker| worker.state);
-            let how = how.map(|how| format!(", {}", state(how))).unwrap_or_default();
-            format!("its worker was busy outside any span for {time}{how}")
+            let said = worker.as_ref().and_then(|worker| worker.state);
+            let how = said.map(|how| format!(", {}", state(how))).unwrap_or_default();
+            format!("its worker was busy outside any span for {time}{how}{}", place(said))
         }
         (CauseKind::Runnable | CauseKind::Hog, _) => {
             format!(

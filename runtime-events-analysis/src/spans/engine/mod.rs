@@ -74,6 +74,10 @@ impl<E: From<Error>, S: SpanSink<E>> Engine<S, E> {
 
     #[inline(always)]
     pub fn item(&mut self, item: &Item<'_>) -> Result<(), E> {
+        if S::NEEDS_TIMELY_SAMPLES && item.covered_ns() > self.sink.alarm_ns() {
+            self.deliver_samples()?;
+            self.sink.alarm(item.covered_ns(), &self.open)?;
+        }
         let (thread, Self { sink, open, factory, histories, lost_ends, .. }) =
             (item.thread(), &mut *self);
         if !S::NEEDS_SPANS {
@@ -82,7 +86,7 @@ impl<E: From<Error>, S: SpanSink<E>> Engine<S, E> {
         if let Item::Sample(_, sample) = item {
             return self.sample(thread, sample);
         }
-        if item.covered_ns() > sink.alarm_ns() {
+        if !S::NEEDS_TIMELY_SAMPLES && item.covered_ns() > sink.alarm_ns() {
             sink.alarm(item.covered_ns(), open)?;
         }
         if S::NEEDS_FIELDS && factory.large_field_bytes > CHECK_BYTES {

@@ -1,6 +1,7 @@
 //! `rte explain`
 
 mod render;
+mod samples;
 
 use std::process::ExitCode;
 
@@ -20,6 +21,7 @@ Examples:
   rte explain 4711                       The spans with the worst tail latency
   rte explain 4711 --span http.handle    The slowest instances of one span
   rte explain 4711 --for 1m              Also read the next minute
+  rte explain 4711 --for 1m --stacks     The same, down to the function
   rte explain 4711 --since 10m           Only what was slow in the last ten minutes
   rte explain run.rte --span 'db.*' --top 10
   rte explain --json -o slow.json -- ./server";

@@ -10,6 +10,7 @@ use runtime_events_analysis::explain::{
     Activity, AsyncTime, CauseKind, CpuTime, Finding, Instance, LinkKind, Report, Step, Wait,
 };
 
+use super::samples;
 use crate::input::{SlowSpan, write_coverage};
 use crate::term::advice::HIDDEN_SPANS;
 use crate::term::units::{bytes, count, counted, duration, utc};
@@ -69,10 +70,12 @@ pub fn write(
         writeln!(out, "{}", Escaped(&remark.text))?;
     }
     let first_kept = report.findings.iter().find(|finding| finding.instance.kept);
+    let needs_stacks = (report.findings.iter())
+        .any(|finding| finding.instance.kept && finding.cause.kind.is_shown_by_stacks());
     let slow = first_kept.map_or(SlowSpan::ANY, |finding| {
         let halfway_ns =
             (finding.instance.duration_ns / 2).saturating_add(finding.typical_ns.unwrap_or(0) / 2);
-        SlowSpan { glob: &finding.event, limit_ns: halfway_ns }
+        SlowSpan { glob: &finding.event, limit_ns: halfway_ns, needs_stacks }
     });
     let from_history = "Findings from then are kept incidents: the slowest of those alike.";
     write_coverage(out, report.coverage.as_ref(), from_history, slow)
@@ -115,6 +118,8 @@ fn write_evidence(out: &mut Output, finding: &Finding) -> io::Result<()> {
     section(out, "woken in", finding.cause.wait.iter().flat_map(frames))?;
     section(out, "cpu", finding.cpu.map(|time| format!("{}: {}", finding.cause.span, cpu(time))))?;
     section(out, role, by.map(activity))?;
+    section(out, "samples", finding.samples.iter().flat_map(samples::functions))?;
+    section(out, "stack", finding.samples.iter().flat_map(samples::stack))?;
     section(out, "events", events.chain(more(finding.more_events, "other")))?;
     let more_threads = more(finding.more_threads as u64, "other thread");
     section(out, "meanwhile", others.map(activity).chain(more_threads))?;

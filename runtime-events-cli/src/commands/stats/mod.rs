@@ -2,6 +2,7 @@
 
 mod distortion;
 mod lifetime;
+mod profile;
 mod render;
 
 use std::io::Write;
@@ -20,6 +21,7 @@ Examples:
   rte stats -- cargo run --release       A whole run of a program
   rte stats 4711                         What a process's rings hold now
   rte stats 4711 --for 10s               The same, and the next ten seconds
+  rte stats 4711 --for 10s --stacks      Also the functions that take the time
   rte stats 4711 --since 1m              Only the last minute
   rte stats 4711 --lifetime              Every span since the process began
   rte stats run.rte --filter 'db.*'      Some of the events in a recording
@@ -52,6 +54,7 @@ pub fn run(Args { lifetime, report: args }: Args) -> Result<ExitCode> {
         && input.reader().processes().iter().any(is_rust);
     args.output.print(out, &report, |out, report| {
         render::write(out, report, input.has_window())?;
+        profile::write(out, report)?;
         if lacks_spans {
             writeln!(out, "\nNo span was read. {HIDDEN_SPANS}")?;
         }

@@ -1,5 +1,7 @@
 //! Lays a report out in rows and columns, for both the full-screen view and plain text.
 
+use runtime_events_analysis::ProfileRow;
+use runtime_events_analysis::explain::phrases::state;
 use runtime_events_analysis::stats::Number;
 use runtime_events_analysis::top::{CounterRow, HistogramRow, Report, Series, SpanRow, ThreadRow};
 
@@ -10,6 +12,10 @@ use crate::term::units::{count, counted, duration, percent};
 
 pub const SPANS: usize = 0;
 pub const COUNTERS: usize = 1;
+pub const FUNCTIONS: usize = 3;
+pub const TABLES: usize = 4;
+const MAX_FUNCTIONS: usize = 5;
+const MAX_IDLE_FUNCTIONS: usize = 1;
 
 pub struct Pane {
     /// The first column holds the names. A narrow screen keeps the columns of lowest `rank`.
@@ -112,8 +118,17 @@ const THREAD_COLUMNS: &[Column] = &[
     column("for", 2),
     column("in", 1),
 ];
+const FUNCTION_COLUMNS: &[Column] = &[
+    column("sampled span", 0),
+    column("time", 2),
+    column("of span", 5),
+    column("samples", 6),
+    column("state", 3),
+    column("function", 1),
+    column("in", 4),
+];
 
-pub fn of(report: &Report) -> [Pane; 3] {
+pub fn of(report: &Report) -> [Pane; TABLES] {
     let working = report.spans.iter().filter(|row| !row.idle);
     let all_self_ns = working.map(|row| row.self_ns).fold(0, u64::saturating_add);
     let spans = report.spans.iter().map(|row| span(row, all_self_ns));
@@ -122,10 +137,15 @@ pub fn of(report: &Report) -> [Pane; 3] {
     let counters = counters.chain(report.histograms.iter().map(histogram));
     let has_several_pids = report.threads.windows(2).any(|pair| pair[0].pid != pair[1].pid);
     let threads = report.threads.iter().map(|row| thread(row, has_several_pids));
+    let functions = report
+        .profile
+        .iter()
+        .flat_map(|profile| profile.heaviest(MAX_FUNCTIONS, MAX_IDLE_FUNCTIONS));
     [
         Pane { columns: SPAN_COLUMNS, rows: spans.collect() },
         Pane { columns: COUNTER_COLUMNS, rows: counters.collect() },
         Pane { columns: THREAD_COLUMNS, rows: threads.collect() },
+        Pane { columns: FUNCTION_COLUMNS, rows: functions.map(function).collect() },
     ]
 }
 
@@ -209,6 +229,21 @@ fn thread(row: &ThreadRow, with_pid: bool) -> Vec<Entry> {
         row.cpu.map_or(PLACEHOLDER, |cpu| Entry::Number(format!("{:.0}%", cpu * 100.0), cpu)),
         row.spans.last().map_or(PLACEHOLDER, |innermost| time(innermost.age_ns)),
         Entry::Stack(names),
+    ]
+}
+
+fn function(row: &ProfileRow) -> Vec<Entry> {
+    let hotspot = &row.hotspot;
+    // The screen sorts by time, and threads that may be idle come last.
+    let rank = if row.may_be_idle { -1.0 } else { hotspot.ns as f64 };
+    vec![
+        name(row.span_label()),
+        Entry::Number(duration(hotspot.ns), rank),
+        Entry::Number(format!("{:.0}%", hotspot.share * 100.0), hotspot.share),
+        number(Number::Int(hotspot.samples.into())),
+        note(state(hotspot.state)),
+        name(&hotspot.function_label()),
+        note(&hotspot.callee_label()),
     ]
 }
 

@@ -12,17 +12,22 @@ const MILLISECOND_NS: u64 = 1_000_000;
 pub struct SlowSpan<'a> {
     pub glob: &'a str,
     pub limit_ns: u64,
+    /// Whether stack samples would show more of them.
+    pub needs_stacks: bool,
 }
 
 impl SlowSpan<'_> {
-    pub const ANY: Self = Self { glob: "*", limit_ns: 100 * MILLISECOND_NS };
+    pub const ANY: Self = Self { glob: "*", limit_ns: 100 * MILLISECOND_NS, needs_stacks: false };
 }
 
 /// A line for a shell, which watches the process of `coverage` or its next run.
-pub(super) fn watch_line(coverage: &Coverage, SlowSpan { glob, limit_ns }: SlowSpan<'_>) -> String {
+pub(super) fn watch_line(coverage: &Coverage, slow: SlowSpan<'_>) -> String {
+    let (SlowSpan { glob, limit_ns, .. }, stacks) =
+        (slow, if slow.needs_stacks { " --stacks" } else { "" });
     // `?` stands for whatever the shell or the condition's grammar could take for something else.
     let glob = glob.replace(|c: char| !(c.is_alphanumeric() || "._:-/*".contains(c)), "?");
-    let flags = format!("--when '{glob} > {}ms' -o incidents/", limit_ns.div_ceil(MILLISECOND_NS));
+    let flags =
+        format!("--when '{glob} > {}ms'{stacks} -o incidents/", limit_ns.div_ceil(MILLISECOND_NS));
     let launched = Vec::from_iter(env::args_os().skip_while(|word| word != "--"));
     if launched.len() > 1 {
         let words = launched.iter().map(|word| quoted(&word.to_string_lossy()).into_owned());

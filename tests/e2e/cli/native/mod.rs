@@ -2,6 +2,8 @@
 
 #[cfg(target_os = "linux")]
 mod crash;
+mod explain;
 mod live;
+mod profile;
 mod saving;
 mod stack;

@@ -63,14 +63,16 @@ impl Waits<'_> {
 
     /// A waker that held its worker.
     pub fn activity(&self, waker: &Waker, wait: &Wait) -> Activity {
+        let (period, ns) = (period_of(wait), waker.hop.state_ns.min(wait.hop.waited_ns));
         Activity {
             tid: waker.hop.tid,
             thread: waker.thread_name.clone(),
             path: self.path(waker),
-            ns: waker.hop.state_ns.min(wait.hop.waited_ns),
+            ns,
             calls: 1,
             state: cpu_state(waker.hop.state),
-            period: period_of(wait),
+            period,
+            blamed: Period { begin_ns: period.end_ns.saturating_sub(ns), ..period },
             ..Activity::default()
         }
     }

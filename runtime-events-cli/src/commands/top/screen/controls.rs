@@ -3,11 +3,11 @@
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use runtime_events::tools::Filter;
 
-use crate::commands::top::panes::{COUNTERS, Entry, Pane, SPANS};
+use crate::commands::top::panes::{COUNTERS, Entry, FUNCTIONS, Pane, SPANS, TABLES};
 
 /// The index of the pane that shows a launched program's output and `rte`'s warnings.
-pub const OUTPUT: usize = 3;
-pub const PANES: usize = 4;
+pub const OUTPUT: usize = TABLES;
+pub const PANES: usize = TABLES + 1;
 /// The window lengths that `w` cycles through, in intervals.
 const WINDOWS: [u64; 3] = [10, 60, 1];
 const MAX_FILTER_BYTES: usize = 256;
@@ -49,6 +49,7 @@ impl Controls {
         // Sort spans by self time and counters by rate. Threads keep a stable order, by name.
         controls.panes[SPANS].sort = 1;
         controls.panes[COUNTERS].sort = 1;
+        controls.panes[FUNCTIONS].sort = 1;
         controls
     }
 

@@ -13,8 +13,8 @@ use runtime_events_analysis::top::{ProcessSummary, Report};
 
 use super::controls::{Controls, OUTPUT, PANES};
 use super::grid;
-use crate::commands::top::panes::{self, Pane};
-use crate::term::units::{counted, duration};
+use crate::commands::top::panes::{self, Pane, TABLES};
+use crate::term::units::{counted, duration, percent};
 use crate::term::{Escaped, process_title};
 
 /// The most lines that the output takes from the other panes, unless it has the focus.
@@ -38,7 +38,7 @@ type PerPane = [usize; PANES];
 #[derive(Default)]
 pub struct ViewData {
     pub summary: ProcessSummary,
-    pub tables: Option<(Report, [Pane; 3])>,
+    pub tables: Option<(Report, [Pane; TABLES])>,
     /// The captured output, escaped.
     pub output: VecDeque<String>,
 }
@@ -90,6 +90,9 @@ fn header(data: &ViewData, controls: &Controls) -> Line<'static> {
     if let Some(report) = report {
         let (rate, length) = (panes::rate_text(report.rate), duration(report.length_ns));
         parts.push(format!("{rate} records/s over {length}").into());
+        let lacking = report.profile.as_ref().filter(|profile| profile.unsampled_ns > 0);
+        let share = lacking.map(|profile| percent(profile.unsampled_ns, profile.self_ns));
+        parts.extend(share.map(|share| format!("{share} of self time unsampled").into()));
         parts.extend(panes::clock(report).map(|clock| format!("to {clock}").dim()));
     }
     parts.into_iter().flat_map(|part| [part, "  ".into()]).collect()

@@ -1,0 +1,54 @@
+//! Scenarios for the simulated clock, to which tests add stack samples of their own.
+
+use std::pin::pin;
+use std::{mem, thread};
+
+use runtime_events::{event, scope, spanned};
+
+use crate::basics::{poll, yield_once};
+use crate::clock::{compute, sleep};
+use crate::{Scenario, argument};
+
+pub const SCENARIOS: &[Scenario] = &[
+    ("some-jobs-compute", || some_jobs(compute, argument(1), argument(2))),
+    ("some-jobs-sleep", || some_jobs(sleep, argument(1), argument(2))),
+    ("job-computes-in-two-polls", computes_in_two_polls),
+    ("job-stays-open", stays_open),
+];
+
+#[event("tick")]
+struct Tick;
+
+/// Sixty jobs, of which the first `count` take `ms`, and a millisecond more for each later one.
+fn some_jobs(work: fn(u64), count: u64, ms: u64) {
+    for id in 0..60_u64 {
+        let _job = scope!("job", fields(id));
+        work(if id < count { ms + count - 1 - id } else { 1 });
+    }
+}
+
+/// Job 6 computes for 100 ms on each of two threads, beside a child and another job of 30 ms each.
+fn computes_in_two_polls() {
+    for id in 0..9_u32 {
+        let work = move |ms| compute(if id == 6 { ms } else { 1 });
+        let mut job = pin!(spanned!("job", fields(id), async move {
+            work(100);
+            spanned!("child", async { work(30) }).await;
+            yield_once().await;
+            work(100);
+        }));
+        poll(job.as_mut());
+        if id == 6 {
+            poll(pin!(spanned!("job", fields(id = 99_u32), async { work(30) })));
+        }
+        thread::scope(|threads| _ = threads.spawn(|| poll(job)));
+    }
+}
+
+/// The job's thread records nothing more, so that no CPU counters cover the job.
+fn stays_open() {
+    drop(scope!("start"));
+    mem::forget(scope!("job"));
+    sleep(500);
+    thread::spawn(|| Tick.emit()).join().unwrap();
+}

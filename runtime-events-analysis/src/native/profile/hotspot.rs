@@ -61,7 +61,7 @@ impl NoFunction {
     pub fn remedy(self) -> Option<&'static str> {
         match self {
             Self::Stripped => Some(
-                "a build with `strip = false` would give names, as would `addr2line -f` on an \
+                "a build with `strip = \"debuginfo\"` would give names, as would `addr2line -f` on an \
                  unstripped copy of this build",
             ),
             Self::NotOnStack => Some(

@@ -9,8 +9,6 @@ use crate::native::{Culprit, Place, short_name};
 
 /// How many of the program's functions on a stack are remembered, from the innermost.
 const MAX_OWN_FUNCTIONS: usize = 12;
-/// Distributions strip these, so an unnamed frame in one does not mean that the program is stripped.
-const SYSTEM_BINARIES: &[&str] = &["libc.", "libc-", "libm.", "libpthread", "libgcc", "ld-", "["];
 
 /// Equal for the samples that count together.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,7 +38,9 @@ impl Site {
         let frames = &sample.stack.frames;
         let culprit = Culprit::of(frames);
         let own = culprit.own.and_then(|own| frames.iter().position(|frame| **frame == *own));
-        let unnamed = frames[..own.unwrap_or(frames.len())].iter().position(|f| is_stripped(f));
+        let unnamed = frames[..own.unwrap_or(frames.len())]
+            .iter()
+            .position(|frame| frame.code == Code::Unknown);
         let function = match (culprit.own, unnamed) {
             (Some(own), _) => Ok(short_name(own)),
             (None, Some(_)) => Err(NoFunction::Stripped),
@@ -96,11 +96,6 @@ impl Site {
 
 fn binary(frame: &NativeFrame) -> &str {
     frame.module.path.rsplit('/').next().unwrap_or_default()
-}
-
-fn is_stripped(frame: &NativeFrame) -> bool {
-    frame.code == Code::Unknown
-        && !SYSTEM_BINARIES.iter().any(|start| binary(frame).starts_with(start))
 }
 
 /// A C function has no crate, but its library's functions tend to share a prefix too.

@@ -30,7 +30,7 @@ pub fn functions(samples: &Samples) -> Vec<String> {
     lines
 }
 
-/// The stack, innermost frame first, with the runtime's frames folded.
+/// The stack, outermost frame first as in `rte stack`, with the runtime's frames folded.
 pub fn stack(samples: &Samples) -> Vec<String> {
     let frames = &samples.native.frames;
     let folded = fold(frames);
@@ -47,19 +47,19 @@ pub fn stack(samples: &Samples) -> Vec<String> {
 
     let line = |line: &Folded| match line {
         Folded::Frame(index) => frame(&frames[*index]),
-        Folded::Runtime(run) => format!("… {} of the runtime", counted(run.len() as u64, "frame")),
+        Folded::Runtime(run) => format!("({} of the runtime)", counted(run.len() as u64, "frame")),
     };
     let left_out = |lines: &[Folded]| {
         let lengths = lines.iter().map(|line| match line {
             Folded::Frame(_) => 1,
             Folded::Runtime(run) => run.len() as u64,
         });
-        (!lines.is_empty()).then(|| format!("… {}", counted(lengths.sum(), "more frame")))
+        (!lines.is_empty()).then(|| format!("({})", counted(lengths.sum(), "more frame")))
     };
     let is_incomplete = samples.samples > 0 && !samples.is_stack_complete;
     let lines = inner.iter().map(line).chain(left_out(skipped)).chain(outer.iter().map(line));
     let end = is_incomplete.then(|| "(incomplete: the outer frames are not known)".into());
-    lines.chain(left_out(cut)).chain(end).collect()
+    lines.chain(left_out(cut)).chain(end).rev().collect()
 }
 
 fn frame(frame: &NativeFrame) -> String {

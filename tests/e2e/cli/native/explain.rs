@@ -101,8 +101,8 @@ fn a_block_is_named_with_its_call_its_line_and_its_folded_stack() {
     assert!(!text.contains('\x1b') && !text.contains("next step"), "{text}");
     let lines = text.lines().skip_while(|line| !line.starts_with("  stack")).take(4);
     let lines = Vec::from_iter(lines.map(|line| &line[13..]));
-    assert_eq!(lines[..2], ["… 2 frames of the runtime", "std::net::read"]);
-    assert!(lines[2].ends_with(" at /srv/src/db.rs:12"), "{text}");
+    assert_eq!(lines[2..], ["std::net::read", "(2 frames of the runtime)"]);
+    assert!(lines[1].ends_with(" at /srv/src/db.rs:12"), "{text}");
 }
 
 #[test]
@@ -188,7 +188,7 @@ fn a_stack_without_the_programs_function_says_why() {
     }
     let slow = run.worst(FULL_SAMPLING, stripped);
     assert_ends(&slow, "nearly all of it in unnamed code, such as `app+0x1000`.");
-    assert_step(&slow, "strip = false");
+    assert_step(&slow, "would give names");
 
     // `main` only runs the executor.
     let inlined = job.running(&["tokio::runtime::task::raw::poll", "app::main"]);

@@ -14,16 +14,13 @@ use std::collections::BTreeSet;
 use runtime_events::tools::Code;
 
 use crate::native::RUNTIME_CRATES;
-use package::Origin;
+use package::{Origin, STANDARD_DEPENDENCIES};
 
 /// File names, up to the first `.` or `-`.
 const SYSTEM_LIBRARIES: &[&str] =
     &["[vdso]", "ld", "libc", "libdl", "libgcc_s", "libm", "libpthread", "librt", "libstd"];
 const STANDARD_CRATES: &[&str] =
     &["__rustc", "alloc", "compiler_builtins", "core", "panic_abort", "panic_unwind", "std"];
-/// The standard library has copies of its own of these.
-const STANDARD_DEPENDENCIES: &[&str] =
-    &["addr2line", "gimli", "hashbrown", "miniz_oxide", "object", "rustc_demangle", "std_detect"];
 /// Common crates that may be linked without a single panic.
 const QUIET_CRATES: &[&str] = &[
     "adler2",

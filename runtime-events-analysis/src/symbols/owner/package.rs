@@ -2,13 +2,11 @@
 
 use std::collections::BTreeSet;
 
-const STANDARD_FOLDERS: &[&str] = &[
-    "/rust/deps/",
-    "/rustlib/src/",
-    "library/alloc/src/",
-    "library/core/src/",
-    "library/std/src/",
-];
+const STANDARD_FOLDERS: &[&str] =
+    &["/rustlib/src/", "library/alloc/src/", "library/core/src/", "library/std/src/"];
+/// The standard library has copies of its own of these.
+pub(super) const STANDARD_DEPENDENCIES: &[&str] =
+    &["addr2line", "gimli", "hashbrown", "miniz_oxide", "object", "rustc_demangle", "std_detect"];
 /// How far a panic's path may reach back from its `/src/`.
 const MAX_PATH_BYTES: usize = 200;
 const MAX_DEPENDENCIES: usize = 10_000;
@@ -41,6 +39,10 @@ pub(super) fn origin(file: &str) -> Origin {
         (is_vendored || without_version(folder) != folder).then_some(folder)
     };
     let name = without_version(fetched.unwrap_or(folder)).replace('-', "_");
+    // The dependencies of Rust's own tools are in that folder too.
+    if file.contains("/rust/deps/") && STANDARD_DEPENDENCIES.contains(&name.as_str()) {
+        return Origin::Standard;
+    }
     if fetched.is_some() { Origin::Fetched(name) } else { Origin::Local(name) }
 }
 

@@ -22,7 +22,7 @@ use cache::Version;
 pub(super) use cache::{Cache, MappedFile};
 use layout::Layout;
 pub(super) use layout::{HEADER_BYTES, is_native};
-pub(super) use tables::{Base, Rule, Tables};
+pub(super) use tables::{Base, Rule, Stored, Tables};
 
 /// Beyond this, a binary's file is opened again when it is needed.
 const MAX_OPEN_FILES: usize = 192;

@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use framehop::{ExplicitModuleSectionInfo, FrameAddress, Module, Unwinder};
 use gimli::{
-    BaseAddresses, CfaRule, CieOrFde, EhFrame, EhFrameOffset, EndianSlice, LittleEndian, Register,
-    RegisterRule, UnwindContext, UnwindSection,
+    BaseAddresses, CfaRule, CieOrFde, EhFrame, EhFrameOffset, EndianSlice, LittleEndian, Operation,
+    Register, RegisterRule, UnwindContext, UnwindSection,
 };
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection, ReadCache};
@@ -51,6 +51,18 @@ pub enum Rule {
         offset: u64,
         saves_return_address: bool,
     },
+    /// The function has aligned its stack, and stored the old pointer, as assembly for ciphers does.
+    /// framehop cannot follow this rule.
+    Stored(Stored),
+}
+
+/// The caller's stack pointer is `offset` above the word that is at `slot` from the stack pointer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stored {
+    pub slot: i64,
+    pub offset: u64,
+    /// Where rbp is saved, from the caller's stack pointer, if it is.
+    pub fp_slot: Option<i64>,
 }
 
 pub struct Tables {
@@ -134,13 +146,13 @@ impl Tables {
             None | Some(RegisterRule::SameValue) if IS_ARM => false,
             _ => return None,
         };
-        let keeps_fp = match row.register(FP) {
-            None | Some(RegisterRule::SameValue) => true,
-            Some(RegisterRule::Offset(offset)) => offset < 0,
-            _ => false,
+        let fp_slot = match row.register(FP) {
+            None | Some(RegisterRule::SameValue) => None,
+            Some(RegisterRule::Offset(offset)) if offset < 0 => Some(offset),
+            _ => return None,
         };
         // Code that switches stacks, such as `longjmp`, has a rule for the stack pointer itself.
-        if !keeps_fp || row.register(SP).is_some() {
+        if row.register(SP).is_some() {
             return None;
         }
         let (base, offset) = match *row.cfa() {
@@ -148,6 +160,18 @@ impl Tables {
             CfaRule::RegisterAndOffset { register: FP, offset } => (Base::Fp, offset),
             CfaRule::Expression(rule) if rule.get(&section).ok()?.0.slice() == PLT_RULE => {
                 (Base::Sp, if address % 16 >= 11 { 16 } else { 8 })
+            }
+            CfaRule::Expression(rule) if !IS_ARM => {
+                let mut steps = rule.get(&section).ok()?.operations(entry.cie().encoding());
+                return match [(); 4].map(|()| steps.next()) {
+                    [
+                        Ok(Some(Operation::RegisterOffset { register: SP, offset: slot, .. })),
+                        Ok(Some(Operation::Deref { size: 8, space: false, .. })),
+                        Ok(Some(Operation::PlusConstant { value: offset })),
+                        Ok(None),
+                    ] => Some(Rule::Stored(Stored { slot, offset, fp_slot })),
+                    _ => None,
+                };
             }
             _ => return None,
         };

@@ -75,7 +75,7 @@ fn the_missing_frame_pointer_is_worked_out_only_where_it_is_certain() {
         let path = folder.path().join(format!("lib{level}.so"));
         library(&path, "plain", &[level, "-fno-omit-frame-pointer", "-fstack-clash-protection"]);
         let mut block = |function| subject.block(&format!("library {} {function}", path.display()));
-        for function in ["large_frame", "in_switch"] {
+        for function in ["large_frame", "in_switch", "aligned_frame", "stored_sp"] {
             let stack = block(function).stack;
             assert!(functions(&stack).contains(&function));
             assert_complete(&stack, &[]);

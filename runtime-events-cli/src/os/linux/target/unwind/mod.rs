@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use runtime_events::tools::{Code, NativeFrame, NativeStack, StackEnd};
 
-use super::binary::{Base, Rule};
+use super::binary::{Base, Rule, Stored};
 use super::maps::Maps;
 use super::proc::Task;
 use memory::Memory;
@@ -130,6 +130,7 @@ impl<'a> Walker<'a> {
             Rule::Unknown => return Err(StackEnd::Broken),
             Rule::Start => return Err(StackEnd::Complete),
             Rule::Signal => return self.interrupted(frame),
+            Rule::Stored(rule) => return self.stored_caller(frame, rule),
             Rule::Call { saves_return_address: false, .. } if frame.lr.is_none() => {
                 return Err(StackEnd::Broken);
             }
@@ -167,6 +168,16 @@ impl<'a> Walker<'a> {
         if let Some(frame) = frames.last().filter(is_new) {
             self.unnamed.push((address, Arc::clone(frame)));
         }
+    }
+
+    fn stored_caller(&mut self, frame: Frame, rule: Stored) -> Result<Frame, StackEnd> {
+        let stored = self.memory.word(frame.sp.wrapping_add_signed(rule.slot))?;
+        let sp =
+            stored.checked_add(rule.offset).filter(|&sp| sp > frame.sp).ok_or(StackEnd::Broken)?;
+        let ip = self.memory.word(sp.wrapping_sub(8))?;
+        let saved_fp = rule.fp_slot.map(|slot| self.memory.word(sp.wrapping_add_signed(slot)));
+        let fp = saved_fp.transpose()?.or(frame.fp);
+        Ok(Frame { ip, sp, fp, lr: None, is_innermost: false, is_past: true })
     }
 
     fn interrupted(&mut self, frame: Frame) -> Result<Frame, StackEnd> {

@@ -37,6 +37,10 @@ pub fn short_name(frame: &NativeFrame) -> String {
     let place = Place::named(&frame.function, frame.file.as_deref());
     match Vec::from_iter(place.0.split("::").filter(|part| !is_closure(part))).join("::") {
         name if name.is_empty() => frame.function.clone(),
+        // Line tables do not say which function an inlined closure is in.
+        module if frame.function.starts_with('{') && !frame.function.contains("::") => {
+            format!("{module}::{{closure}}")
+        }
         name => name,
     }
 }
@@ -108,6 +112,32 @@ fn module_of_file(file: &str) -> Option<String> {
     let words = package.rsplit('/').next()?.split('-');
     let name = words.take_while(|word| !word.starts_with(|first: char| first.is_ascii_digit()));
     let name = Vec::from_iter(name).join("_");
-    let module = module.split('/').filter(|part| !matches!(*part, "lib" | "mod"));
+    // Each program in `src/bin` is a crate of its own.
+    let (name, module) = match module.strip_prefix("bin/") {
+        Some(path) => {
+            let (program, module) = path.split_once('/').unwrap_or((path, "lib"));
+            (program.replace('-', "_"), module)
+        }
+        None => (name, module),
+    };
+    let module = module.split('/').filter(|part| !matches!(*part, "lib" | "main" | "mod"));
     Some(Vec::from_iter([name.as_str()].into_iter().chain(module)).join("::"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_inlined_function_gets_its_module_from_its_file() {
+        for (function, file, name) in [
+            ("check", "/srv/my-shop/src/cart/mod.rs", "my_shop::cart::check"),
+            ("check", "/srv/shop/src/main.rs", "shop::check"),
+            ("{async_block#0}", "/srv/shop/src/bin/web-api.rs", "web_api::{closure}"),
+            ("shop::serve::{{closure}}", "/srv/shop/src/lib.rs", "shop::serve"),
+        ] {
+            let (function, file) = (function.into(), Some(file.into()));
+            assert_eq!(short_name(&NativeFrame { function, file, ..Default::default() }), name);
+        }
+    }
 }

@@ -49,7 +49,7 @@ pub struct Profile {
 pub struct ProfileRow {
     /// The innermost span. `None` for the time outside any span.
     pub span: Option<String>,
-    /// Its `share` is of the span's self time, or of the sampled time outside any span.
+    /// Its `share` is of the span's self time, or outside any span, of the time in its state.
     #[serde(flatten)]
     pub hotspot: Hotspot,
     /// Whether the thread was blocked outside any span, and so may have had nothing to do.
@@ -121,8 +121,13 @@ impl SpanTallies {
         }
         let mut functions = Vec::new();
         for (span, SpanSamples { self_ns, tally }) in &self.spans {
-            let whole_ns = tally.sampled_ns().max(*self_ns);
-            for hotspot in [false, true].into_iter().flat_map(|is| tally.hotspots(is, whole_ns)) {
+            // Idle threads would dwarf the running time outside any span.
+            let whole_ns = |is_blocked| match span {
+                Some(_) => tally.sampled_ns().max(*self_ns),
+                None => tally.total(is_blocked).ns,
+            };
+            for hotspot in [false, true].into_iter().flat_map(|is| tally.hotspots(is, whole_ns(is)))
+            {
                 let may_be_idle = span.is_none() && hotspot.state == CpuState::Blocked;
                 functions.push(ProfileRow { span: span.clone(), hotspot, may_be_idle });
             }

@@ -51,7 +51,7 @@ pub enum NoFunction {
     IncompleteStack,
     /// The binary has no names.
     Stripped,
-    /// The stack is whole. Either only library code ran, or the program's was inlined into it.
+    /// The stack is whole. Either only library code ran, or the program's left no frame.
     NotOnStack,
 }
 
@@ -65,8 +65,8 @@ impl NoFunction {
                  unstripped copy of this build",
             ),
             Self::NotOnStack => Some(
-                "if the program's function was inlined into its caller, \
-                 `debug = \"line-tables-only\"` in the build's profile would show it",
+                "if the program's function was inlined, or ended in a tail call, \
+                 `debug = \"line-tables-only\"` in the build's profile would show its place",
             ),
             Self::IncompleteStack => None,
         }

@@ -74,11 +74,10 @@ impl Unsampled {
                 "CAP_PERFMON for rte, or `kernel.perf_event_paranoid=1`, would sample the kernel's \
                  time too"
             }
-            Self::NoRightToRunning => {
-                "CAP_PERFMON for rte would let it sample running threads, as would \
-                 `kernel.perf_event_paranoid=2` outside a container"
+            // Only the sampler knew whether a setting, a container or another user was in the way.
+            Self::NoRightToRunning | Self::NoRightToBlocked => {
+                "the warning that rte gave when it began to sample says what would grant the right"
             }
-            Self::NoRightToBlocked => "CAP_SYS_PTRACE for rte would let it read blocked threads",
             _ => return None,
         })
     }

@@ -20,7 +20,11 @@ pub fn functions(samples: &Samples) -> Vec<String> {
     let mut lines = vec![match samples.sampled_ns {
         0 => format!("{} {how}, from a snapshot", count(samples.samples)),
         ns => {
-            format!("{} {how}, standing for {} of {measured}", count(samples.samples), duration(ns))
+            format!(
+                "{} {how}, standing for {}; {measured} was measured",
+                count(samples.samples),
+                duration(ns)
+            )
         }
     }];
     let several = samples.functions.iter().filter(|hotspot| hotspot.samples < samples.samples);

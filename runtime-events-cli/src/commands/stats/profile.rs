@@ -49,7 +49,12 @@ pub fn write(out: &mut Output, report: &Report) -> io::Result<()> {
     writeln!(out, "{}", summary(profile))?;
     let is_lacking = profile.samples == 0 || profile.unsampled_ns > profile.self_ns / 5;
     let rights = profile.unsampled_reasons.iter().filter_map(|reason| reason.remedy());
-    let lacks = |why: &NoFunction| rows.iter().any(|row| row.hotspot.no_function == Some(*why));
+    let lacks = |why: &NoFunction| {
+        let unnamed =
+            rows.iter().filter(|row| !row.may_be_idle && row.hotspot.no_function == Some(*why));
+        unnamed.map(|row| row.hotspot.ns).fold(0, u64::saturating_add)
+            > profile.sampled_ns.min(profile.self_ns) / 10
+    };
     let names = [NoFunction::Stripped, NoFunction::NotOnStack].into_iter().filter(lacks);
     let mut remedies = rights.filter(|_| is_lacking).chain(names.filter_map(NoFunction::remedy));
     remedies.try_for_each(|remedy| writeln!(out, "  {}", out.paint(style::FAINT, remedy)))

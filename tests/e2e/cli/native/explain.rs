@@ -171,7 +171,7 @@ fn time_without_samples_is_not_credited_to_the_samples_that_there_are() {
     }
     let slow = run.worst(Sampling { cpu: SampledCpu::None, ..FULL_SAMPLING }, Vec::new());
     assert_ends(&slow, "has no stack samples: rte lacked the right to sample running threads.");
-    assert_step(&slow, "perf_event_paranoid=2");
+    assert_step(&slow, "would grant the right");
 }
 
 #[test]

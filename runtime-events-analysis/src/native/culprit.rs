@@ -38,7 +38,7 @@ impl<'a> Culprit<'a> {
 }
 
 /// Waking and spawning a task go through the same modules as polling one.
-fn runs_task(frame: &NativeFrame) -> bool {
+pub(crate) fn runs_task(frame: &NativeFrame) -> bool {
     let place = Place::of(frame);
     place.is_in_any(TASK_RUNNERS) && place.mentions(&["::poll"])
 }

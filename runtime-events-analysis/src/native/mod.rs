@@ -9,6 +9,7 @@ mod report;
 
 pub use call::describe_call;
 pub use culprit::Culprit;
+pub(crate) use culprit::runs_task;
 pub use fold::{Folded, fold};
 #[cfg(feature = "symbols")]
 pub(crate) use place::RUNTIME_CRATES;

@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use inferno::flamegraph::color::{Color, StrokeColor};
+use inferno::flamegraph::color::{Color, PaletteMap, StrokeColor};
 use inferno::flamegraph::{self, Options};
-use runtime_events_analysis::call_tree::Node;
+use runtime_events_analysis::call_tree::{Node, NodeKind, Time};
 
 use crate::term::Escaped;
 use crate::term::units::duration;
@@ -15,6 +15,9 @@ const NARROWEST_SHARE: u64 = 10_000;
 /// Stand-ins that hide a name's form from inferno. An escaped name has no control characters.
 const SEMICOLON: u8 = 1;
 const GUARD: u8 = 2;
+/// Inferno colours by name, so the guard at the end of a native frame's name also tells its kind.
+const RUNNING_GUARD: u8 = 3;
+const BLOCKED_GUARD: u8 = 4;
 
 /// Writes one line per stack: the names, outermost first, then the self time in nanoseconds.
 pub fn write_folded(out: &mut impl Write, frames: &[Node]) -> io::Result<()> {
@@ -36,21 +39,58 @@ fn write_stacks(
     Ok(())
 }
 
-pub fn write_svg(out: &mut impl Write, mut frames: Vec<Node>) -> io::Result<()> {
+/// `sampled` is the time that is shown, if the input has samples.
+pub fn write_svg(
+    out: &mut impl Write,
+    mut frames: Vec<Node>,
+    sampled: Option<Time>,
+) -> io::Result<()> {
     let total_ns = frames.iter().fold(0u64, |sum, frame| sum.saturating_add(frame.self_ns));
     fold_narrow_frames(&mut frames, total_ns / NARROWEST_SHARE);
     let mut folded = Vec::new();
     write_stacks(&mut folded, &frames, guarded_name)?;
+    let mut palette = sampled.map(|_| palette(&frames));
     drop(frames);
 
     let mut options = Options::default();
-    options.title = format!("Time in spans: {}", duration(total_ns));
+    let title = match sampled {
+        None => "Time in spans",
+        Some(Time::Wall) => "Wall time",
+        Some(Time::Running) => "Running time",
+        Some(Time::Blocked) => "Blocked time",
+    };
+    options.title = format!("{title}: {}", duration(total_ns));
+    options.subtitle = sampled.map(|_| {
+        "Spans are green. Native frames are orange if running, and blue if blocked.".into()
+    });
+    options.palette_map = palette.as_mut();
     options.count_name = "ns".into();
-    options.name_type = "Span:".into();
+    options.name_type = if sampled.is_some() { "Frame:" } else { "Span:" }.into();
     options.deterministic = true;
     // Outline the frames, since neighbours may get nearly the same colour.
     options.stroke_color = StrokeColor::Color(Color { r: 255, g: 255, b: 255 });
     flamegraph::from_lines(&mut options, String::from_utf8_lossy(&folded).lines(), Unguarded(out))
+}
+
+/// A hue for each kind of frame, in a shade that depends on the name.
+fn palette(frames: &[Node]) -> PaletteMap {
+    let mut palette = PaletteMap::default();
+    let grey = Color { r: 205, g: 205, b: 205 };
+    // Inferno's own frame at the bottom has no name.
+    palette.insert("", grey);
+    for frame in frames {
+        let name = guarded_name(frame);
+        let shade =
+            name.bytes().fold(0u8, |sum, byte| sum.wrapping_mul(31).wrapping_add(byte)) % 40;
+        let color = match frame.kind {
+            NodeKind::Span(_) => Color { r: 110 + shade, g: 205, b: 110 + shade },
+            NodeKind::Native { is_blocked: false, .. } => Color { r: 250, g: 145 + shade, b: 70 },
+            NodeKind::Native { is_blocked: true, .. } => Color { r: 120, g: 165 + shade, b: 245 },
+            NodeKind::Program(_) | NodeKind::NoSpan | NodeKind::UnknownSpans => grey,
+        };
+        palette.insert(name, color);
+    }
+    palette
 }
 
 /// Merges narrow frames into their parents, because inferno keeps every line in memory.
@@ -102,7 +142,11 @@ fn guarded_name(frame: &Node) -> String {
     if frame.parent.is_none() {
         name.insert(0, GUARD.into());
     }
-    name.push(GUARD.into());
+    name.push(char::from(match frame.kind {
+        NodeKind::Native { is_blocked: false, .. } => RUNNING_GUARD,
+        NodeKind::Native { is_blocked: true, .. } => BLOCKED_GUARD,
+        _ => GUARD,
+    }));
     name
 }
 
@@ -111,7 +155,8 @@ struct Unguarded<W>(W);
 
 impl<W: Write> Write for Unguarded<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let kept = bytes.iter().filter(|&&byte| byte != GUARD);
+        let kept =
+            bytes.iter().filter(|&&byte| !matches!(byte, GUARD | RUNNING_GUARD | BLOCKED_GUARD));
         let restored =
             Vec::from_iter(kept.map(|&byte| if byte == SEMICOLON { b';' } else { byte }));
         self.0.write_all(&restored).map(|()| bytes.len())
@@ -124,8 +169,6 @@ impl<W: Write> Write for Unguarded<W> {
 
 #[cfg(test)]
 mod tests {
-    use runtime_events_analysis::call_tree::NodeKind;
-
     use super::*;
 
     #[test]
@@ -158,7 +201,7 @@ mod tests {
             self_ns: 9,
         });
         let mut svg = Vec::new();
-        write_svg(&mut svg, frames.collect()).unwrap();
+        write_svg(&mut svg, frames.collect(), None).unwrap();
         let svg = String::from_utf8(svg).unwrap();
         for name in names {
             assert_eq!(svg.matches(&format!("<title>{name} (")).count(), 1, "{name}");

@@ -6,6 +6,8 @@ pub mod flame;
 #[cfg(feature = "parquet")]
 pub mod parquet;
 pub mod perfetto;
+pub mod pprof;
+mod protobuf;
 pub mod rust;
 mod ties;
 pub mod timeline;

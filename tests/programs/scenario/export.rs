@@ -1,22 +1,25 @@
 //! Scenarios for `rte export`.
 
 use std::collections::BTreeMap;
+use std::pin::pin;
 use std::task::{Context, Waker};
 use std::time::Duration;
 use std::{mem, thread};
 
 use runtime_events::runtime::{self, Phase};
 use runtime_events::sources;
-use runtime_events::{EventPayload, event, scope};
+use runtime_events::{EventPayload, event, scope, spanned};
 use runtime_events_tests::checkpoint;
 use tracing_subscriber::prelude::*;
 
+use crate::basics::poll;
 use crate::{Scenario, argument, clock};
 
 pub const SCENARIOS: &[Scenario] = &[
     ("field-types", field_types),
     ("awkward-fields", awkward_fields),
     ("mostly-idle", mostly_idle),
+    ("profiled", profiled),
     ("markup-names", markup_names),
     ("spans-around-a-gap", spans_around_a_gap),
     ("requests", || (0..argument(1)).for_each(request)),
@@ -152,6 +155,21 @@ fn mostly_idle() {
     clock::sleep(10);
     runtime::end(Phase::Minor);
     runtime::end(Phase::DomainConditionWait);
+}
+
+/// Spans for made-up samples: an async one with a child, another thread's, and an idle one.
+fn profiled() {
+    let request = async {
+        clock::sleep(10);
+        let _validate = scope!("validate");
+        clock::sleep(20);
+    };
+    poll(pin!(spanned!("request", request)));
+    for name in ["left", "right"] {
+        on_thread(name, || drop((scope!("chore"), clock::sleep(4))));
+    }
+    clock::sleep(10);
+    drop((scope!("tokio.park"), clock::sleep(30)));
 }
 
 fn markup_names() {

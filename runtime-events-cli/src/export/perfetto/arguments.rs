@@ -8,7 +8,7 @@ use runtime_events::tools::{distinct_keys_by, non_finite_name};
 use super::names::Names;
 use super::proto::debug_annotation::*;
 use super::proto::track_event::DEBUG_ANNOTATIONS;
-use super::wire::Message;
+use crate::export::protobuf::Message;
 use crate::export::timeline::Point;
 use crate::term::{Escaped, is_unsafe};
 

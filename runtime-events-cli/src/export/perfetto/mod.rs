@@ -1,20 +1,24 @@
-//! Perfetto's protobuf trace: track events on one packet sequence.
+//! Perfetto's protobuf trace: track events on one packet sequence, and stack samples on another.
 //!
 //! Packets need not be in time order. The trace processor sorts them, and keeps the file's order
 //! among packets with equal timestamps.
 
 mod arguments;
 mod names;
+mod packet;
 mod proto;
-mod wire;
+mod samples;
 
 use std::io::{self, Write};
 
+use runtime_events::tools::StackSample;
 use runtime_events_analysis::aggregate::Number;
 
 use self::names::Names;
+use self::packet::packet;
 use self::proto::*;
-use self::wire::{Message, packet};
+use self::samples::Samples;
+use super::protobuf::Message;
 use super::ties::Ties;
 use super::timeline::{
     ArrowEnd, Category, Notes, Placement, Point, TimelineFormat, Track, TrackKind,
@@ -27,11 +31,13 @@ pub struct Perfetto<W> {
     batch: Message,
     names: Names,
     ties: Ties,
+    samples: Samples,
 }
 
 impl<W: Write> Perfetto<W> {
     pub fn new(out: W) -> Self {
-        Self { out, batch: Message::default(), names: Names::default(), ties: Ties::default() }
+        let (batch, names, ties, samples) = Default::default();
+        Self { out, batch, names, ties, samples }
     }
 
     #[inline]
@@ -69,6 +75,8 @@ impl<W: Write> Perfetto<W> {
 }
 
 impl<W: Write> TimelineFormat for Perfetto<W> {
+    const HAS_SAMPLES: bool = true;
+
     fn clock(&mut self, time_ns: u64, utc_ns: Option<u64>) -> io::Result<()> {
         packet(&mut self.batch, |packet| {
             packet.uint(trace_packet::SEQUENCE_FLAGS, trace_packet::SEQ_INCREMENTAL_STATE_CLEARED);
@@ -127,6 +135,11 @@ impl<W: Write> TimelineFormat for Perfetto<W> {
                 _ => event.double(track_event::DOUBLE_COUNTER_VALUE, value.as_f64()),
             },
         );
+        self.write_if_full()
+    }
+
+    fn sample(&mut self, thread: Track, time_ns: u64, sample: &StackSample) -> io::Result<()> {
+        self.samples.write(&mut self.batch, thread, time_ns, sample);
         self.write_if_full()
     }
 

@@ -2,8 +2,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::packet::packet;
 use super::proto::{interned_data, interned_name, trace_packet};
-use super::wire::{Message, packet};
+use crate::export::protobuf::Message;
 use crate::export::timeline::Label;
 
 #[derive(Default)]

@@ -3,7 +3,7 @@
 use std::io;
 
 use runtime_events::Value;
-use runtime_events::tools::Event;
+use runtime_events::tools::{Event, StackSample};
 use runtime_events_analysis::aggregate::Number;
 use runtime_events_analysis::collections::ByKey;
 use runtime_events_analysis::spans::{Outcome, named_fields};
@@ -180,6 +180,9 @@ pub enum Placement {
 
 /// A track is declared before its first use, and again when renamed. Inner slices come first.
 pub trait TimelineFormat {
+    /// Whether the format has a place for stack samples. If not, it gets none.
+    const HAS_SAMPLES: bool = false;
+
     /// Called first. Timestamps are monotonic, and `utc_ns` is the UTC time of `time_ns`.
     fn clock(&mut self, time_ns: u64, utc_ns: Option<u64>) -> io::Result<()>;
     /// Called before `finish`, in order, for each later time at which UTC jumped from one
@@ -190,5 +193,8 @@ pub trait TimelineFormat {
     fn instant(&mut self, point: &Point<'_>) -> io::Result<()>;
     /// `value` is finite.
     fn counter(&mut self, track: Track, name: &str, time_ns: u64, value: Number) -> io::Result<()>;
+    fn sample(&mut self, _thread: Track, _time_ns: u64, _: &StackSample) -> io::Result<()> {
+        Ok(())
+    }
     fn finish(&mut self) -> io::Result<()>;
 }

@@ -10,9 +10,10 @@ mod tracks;
 
 use std::rc::Rc;
 
-use runtime_events::tools::{Gap, Item, Origin, Reader, Runtime, Thread};
+use runtime_events::tools::{Gap, Item, Origin, Reader, Runtime, StackSample, Thread};
 use runtime_events::{Record, RecordKind, Value};
 use runtime_events_analysis::aggregate::Number;
+use runtime_events_analysis::call_tree::Time;
 use runtime_events_analysis::collections::ByKey;
 use runtime_events_analysis::periods::ProcessWindow;
 use runtime_events_analysis::records::{
@@ -44,13 +45,28 @@ pub struct Timeline<'a, F> {
     arrow_ends: Vec<ArrowEnd>,
     /// The time of the first point that was written.
     first_ns: Option<u64>,
+    /// The samples to write.
+    time: Time,
+    /// How many of those are in the window, even if the format has no place for them.
+    pub sample_count: u64,
 }
 
 impl<'a, F: TimelineFormat> Timeline<'a, F> {
-    pub fn new(window: &'a mut TimeWindow, format: F) -> Self {
+    pub fn new(window: &'a mut TimeWindow, format: F, time: Time) -> Self {
         let (labels, last_ns, annotations, arrows, arrow_ends, first_ns) = Default::default();
         let tracks = Tracks::new(format);
-        Self { window, tracks, labels, last_ns, annotations, arrows, arrow_ends, first_ns }
+        Self {
+            window,
+            tracks,
+            labels,
+            last_ns,
+            annotations,
+            arrows,
+            arrow_ends,
+            first_ns,
+            time,
+            sample_count: 0,
+        }
     }
 
     /// Completes the file. Returns whether it has any events.
@@ -279,6 +295,21 @@ impl<F: TimelineFormat> SpanSink<Failure> for Timeline<'_, F> {
             Item::Sync(sync) => Ok(self.tracks.rename(sync.thread)?),
             _ => Ok(()),
         }
+    }
+
+    fn sampled(&mut self, thread: &Rc<Thread>, sample: &StackSample, _: Option<&[Span]>) -> Result {
+        let view = self.window.view(&Item::Sample(thread, sample))?;
+        if !view.contains(sample.time_ns) || !self.time.includes(sample.blocked.is_some()) {
+            return Ok(());
+        }
+        self.sample_count += 1;
+        if F::HAS_SAMPLES {
+            let time_ns = view.shared(sample.time_ns);
+            self.start_point(time_ns)?;
+            let track = self.tracks.thread(thread)?;
+            self.tracks.format.sample(track, time_ns, sample)?;
+        }
+        Ok(())
     }
 
     #[inline]

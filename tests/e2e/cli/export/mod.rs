@@ -69,7 +69,7 @@ fn from_another_host(sandbox: &Sandbox, ring_file: &str) -> String {
 }
 
 /// Records `spans-around-a-gap` with a reader that falls behind, and returns the file's name.
-fn recording_with_a_gap(sandbox: &Sandbox) -> &'static str {
+pub(super) fn recording_with_a_gap(sandbox: &Sandbox) -> &'static str {
     let mut live = sandbox.start("spans-around-a-gap");
     let mut rte = sandbox.start_rte(&["record", "-o", "gap.rte", &live.pid()]);
     wait_until("the first records are saved", || {

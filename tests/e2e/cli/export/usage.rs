@@ -16,6 +16,8 @@ fn the_extension_or_the_flag_names_the_format() {
         ("a.JSON", &[], b"{"),
         ("a.svg", &[], b"<?xml"),
         ("a.folded", &[], b"scenario;request "),
+        ("a.pprof", &[], b"\x1f\x8b"),
+        ("a.pb.gz", &[], b"\x1f\x8b"),
         ("a.parquet", &[], b"PAR1"),
         ("b.svg", &["--format", "Chrome"], b"{"),
     ] {
@@ -66,7 +68,7 @@ fn an_empty_timeline_is_valid_and_gets_a_warning() {
 fn a_full_disk_is_a_failure_in_every_format() {
     let sandbox = Sandbox::new();
     let file = sandbox.record("requests 2000");
-    for format in ["pftrace", "json", "svg", "folded", "parquet"] {
+    for format in ["pftrace", "json", "svg", "folded", "pprof", "parquet"] {
         let run = sandbox.rte(&["export", &file, "-o", "/dev/full", "--format", format]);
         run.assert_error(1, &["no space left"]);
     }

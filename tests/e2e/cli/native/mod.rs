@@ -3,6 +3,7 @@
 #[cfg(target_os = "linux")]
 mod crash;
 mod explain;
+mod export;
 mod live;
 mod profile;
 mod saving;

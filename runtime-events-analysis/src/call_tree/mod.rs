@@ -1,25 +1,33 @@
-//! Self time by stack of spans: the data of a flame graph.
+//! Self time and stack samples, by stack of spans: the data of a flame graph or a profile.
 //!
 //! A `tracing` span goes under its own parent, on whatever thread and in whatever span it runs.
+
+mod flame;
+mod samples;
+mod stacks;
 
 use std::borrow::Cow;
 use std::iter::successors;
 use std::rc::Rc;
 
-use runtime_events::tools::{Item, Thread};
+use runtime_events::tools::{Item, Reader, StackSample, Thread};
 use runtime_events::{Record, RecordKind};
 use rustc_hash::FxHashMap;
 
+pub use self::samples::{Samples, Share, Spot, ThreadLabel, Time};
+pub use self::stacks::{Numbered, Seen, Stacks, blocked_frame, missing_frames};
 use crate::collections::ByKey;
 use crate::records::is_idle;
-use crate::spans::{Span, SpanData, SpanEvent, SpanId, SpanSink};
+use crate::spans::{OpenSpans, Span, SpanData, SpanEvent, SpanId, SpanSink};
 use crate::window::{TimeWindow, WindowError};
 
 /// Past either limit, time counts for the deepest node that there is room for.
 const MAX_DEPTH: usize = 256;
 const MAX_NODES: usize = 200_000;
+/// Sampling always begins a little after a launched program does.
+const USUAL_DELAY_NS: u64 = 200_000_000;
 
-/// A span under one particular stack, or a program at the root. A node follows its parent.
+/// A frame under one particular stack, or a program at the root. A node follows its parent.
 pub struct Node {
     pub kind: NodeKind,
     pub parent: Option<usize>,
@@ -29,6 +37,15 @@ pub struct Node {
 pub enum NodeKind {
     Program(String),
     Span(SpanEvent),
+    /// Holds the samples of threads that were in no span.
+    NoSpan,
+    /// Holds the samples that were taken while records were lost.
+    UnknownSpans,
+    /// Only in the nodes of [`CallTree::take_flame_graph`].
+    Native {
+        name: Rc<str>,
+        is_blocked: bool,
+    },
 }
 
 impl Node {
@@ -36,6 +53,9 @@ impl Node {
         match &self.kind {
             NodeKind::Program(name) => name.into(),
             NodeKind::Span(event) => event.label(),
+            NodeKind::NoSpan => "(no span)".into(),
+            NodeKind::UnknownSpans => "(spans not known)".into(),
+            NodeKind::Native { name, .. } => (&**name).into(),
         }
     }
 }
@@ -48,6 +68,18 @@ pub struct CallTree<'a> {
     includes_idle: bool,
     /// The self time of the idle spans that were left out.
     pub omitted_idle_ns: u64,
+    pub samples: Samples,
+    /// The time for which threads were blocked in no span. Wall time has it only with idle time.
+    pub blocked_outside_ns: u64,
+    /// Whether some of the spans' time is from well before their process was sampled.
+    pub precedes_sampling: bool,
+    /// On the shared clock, the period that the time is from. Known only if threads are kept apart.
+    period: Option<(u64, u64)>,
+    keeps_threads: bool,
+    /// By process, when the first time that counts began.
+    first_ns: ByKey<u64>,
+    /// By root and by whether the spans are known, the node for samples without a span.
+    spanless: FxHashMap<(usize, bool), usize>,
     roots_by_program: FxHashMap<String, usize>,
     roots_by_process: ByKey<usize>,
     /// By parent and row.
@@ -68,6 +100,13 @@ impl<'a> CallTree<'a> {
             is_truncated: false,
             includes_idle,
             omitted_idle_ns: 0,
+            samples: Samples::default(),
+            blocked_outside_ns: 0,
+            precedes_sampling: false,
+            period: None,
+            keeps_threads: false,
+            first_ns: ByKey::default(),
+            spanless: FxHashMap::default(),
             roots_by_program: FxHashMap::default(),
             roots_by_process: ByKey::default(),
             children: FxHashMap::default(),
@@ -75,6 +114,37 @@ impl<'a> CallTree<'a> {
             tracing_nodes: FxHashMap::default(),
             charged_ns: SpanData::default(),
         }
+    }
+
+    /// Also keeps the time of each thread apart.
+    pub fn by_thread(self) -> Self {
+        Self { keeps_threads: true, ..self }
+    }
+
+    /// All the time, by node, thread and native stack.
+    pub fn shares(&self) -> Vec<Share> {
+        self.samples.shares(&self.nodes, self.includes_idle)
+    }
+
+    /// The length of the period that the time is from, and its start in UTC.
+    pub fn extent(&self) -> Option<(u64, Option<u64>)> {
+        self.period.map(|(first_ns, last_ns)| (last_ns - first_ns, self.window.utc_ns(first_ns)))
+    }
+
+    fn cover(&mut self, thread: &Thread, from_ns: u64, to_ns: u64) {
+        let view = self.window.view_of(thread.process);
+        let (from_ns, to_ns) = (view.shared(from_ns), view.shared(to_ns));
+        let (first_ns, last_ns) = self.period.unwrap_or((from_ns, to_ns));
+        self.period = Some((first_ns.min(from_ns), last_ns.max(to_ns)));
+    }
+
+    fn spanless_node(&mut self, thread: &Thread, is_known: bool) -> usize {
+        let root = self.root(thread);
+        *self.spanless.entry((root, is_known)).or_insert_with(|| {
+            let kind = if is_known { NodeKind::NoSpan } else { NodeKind::UnknownSpans };
+            self.nodes.push(Node { kind, parent: Some(root), self_ns: 0 });
+            self.nodes.len() - 1
+        })
     }
 
     fn root(&mut self, thread: &Thread) -> usize {
@@ -145,6 +215,51 @@ impl<E: From<WindowError>> SpanSink<E> for CallTree<'_> {
         Ok(())
     }
 
+    fn sampled(
+        &mut self,
+        thread: &Rc<Thread>,
+        sample: &StackSample,
+        around: Option<&[Span]>,
+    ) -> Result<(), E> {
+        let view = self.window.view(&Item::Sample(thread, sample))?;
+        let (time_ns, is_blocked) = (sample.time_ns, sample.blocked.is_some());
+        let from_ns = time_ns.saturating_sub(sample.weight_ns);
+        // CPU time is not one stretch of wall time, so it cannot be clipped.
+        let shown = match is_blocked {
+            true => view.clip(from_ns, time_ns),
+            false => view.contains(time_ns).then_some((from_ns, time_ns)),
+        };
+        let Some((from_ns, to_ns)) = shown.filter(|(from_ns, to_ns)| from_ns < to_ns) else {
+            return Ok(());
+        };
+        let node = match around {
+            Some([.., last]) if is_blocked && !self.includes_idle && is_idle(&last.event) => {
+                return Ok(());
+            }
+            Some(spans @ [_, ..]) => self.node(thread, &spans[..spans.len().min(MAX_DEPTH)]),
+            _ => self.spanless_node(thread, around.is_some()),
+        };
+        if is_blocked && around.is_some_and(<[Span]>::is_empty) {
+            self.blocked_outside_ns = self.blocked_outside_ns.saturating_add(to_ns - from_ns);
+        }
+        let is_polled = around.is_some_and(|spans| spans.iter().any(Span::is_async));
+        let mut spot = Spot { node, thread: None, seen: None, is_polled };
+        if self.keeps_threads {
+            spot.thread = self.samples.thread_index(thread);
+            self.cover(thread, if is_blocked { from_ns } else { to_ns }, to_ns);
+        }
+        self.samples.add(spot, sample, to_ns - from_ns);
+        Ok(())
+    }
+
+    fn closed(&mut self, process: usize, reader: &mut Reader, _: &OpenSpans) -> Result<(), E> {
+        let sampling = reader.processes()[process].status().sampling;
+        if let Some((sampling, first_ns)) = sampling.zip(self.first_ns.remove(process)) {
+            self.precedes_sampling |= sampling.since_ns.saturating_sub(first_ns) > USUAL_DELAY_NS;
+        }
+        Ok(())
+    }
+
     #[inline]
     fn begin(&mut self, record: &Record<'_>, thread: &Rc<Thread>, span: &Span, around: &[Span]) {
         if record.kind() == RecordKind::Begin && span.event.is_tracing_span() {
@@ -165,6 +280,11 @@ impl<E: From<WindowError>> SpanSink<E> for CallTree<'_> {
             && let Some(&(_, node)) = self.tracing_nodes.get(&(thread.process, poll.id))
         {
             self.nodes[node].self_ns = self.nodes[node].self_ns.saturating_sub(charged_ns);
+            if self.keeps_threads
+                && let Some(ns) = self.samples.measured_ns(node, thread)
+            {
+                *ns = ns.saturating_sub(charged_ns);
+            }
         }
         Ok(())
     }
@@ -198,6 +318,13 @@ impl<E: From<WindowError>> SpanSink<E> for CallTree<'_> {
             self.nodes[node].self_ns = self.nodes[node].self_ns.saturating_add(to_ns - from_ns);
             if innermost.event.is_tracing_span() {
                 *self.charged_ns.entry(innermost.slot) += to_ns - from_ns;
+            }
+            self.first_ns.get_or_insert_with(thread.process, || from_ns);
+            if self.keeps_threads {
+                self.cover(thread, from_ns, to_ns);
+                if let Some(ns) = self.samples.measured_ns(node, thread) {
+                    *ns = ns.saturating_add(to_ns - from_ns);
+                }
             }
         }
     }

@@ -2,10 +2,6 @@
 
 use prost::encoding::{WireType, encode_key, encode_varint, encoded_len_varint};
 
-use super::proto::{trace, trace_packet};
-
-const SEQUENCE_ID: u64 = 2;
-
 #[derive(Default)]
 pub struct Message {
     pub bytes: Vec<u8>,
@@ -29,9 +25,20 @@ impl Message {
     }
 
     pub fn text(&mut self, field: u32, text: &str) {
+        self.blob(field, text.as_bytes());
+    }
+
+    pub fn blob(&mut self, field: u32, bytes: &[u8]) {
         encode_key(field, WireType::LengthDelimited, &mut self.bytes);
-        encode_varint(text.len() as u64, &mut self.bytes);
-        self.bytes.extend(text.as_bytes());
+        encode_varint(bytes.len() as u64, &mut self.bytes);
+        self.bytes.extend(bytes);
+    }
+
+    /// Writes a repeated field of varints in packed form.
+    pub fn packed(&mut self, field: u32, values: impl IntoIterator<Item = u64>) {
+        self.nested(field, |list| {
+            values.into_iter().for_each(|value| encode_varint(value, &mut list.bytes));
+        });
     }
 
     #[inline(always)]
@@ -53,15 +60,6 @@ impl Message {
         encode_varint(length, &mut &mut encoded[..]);
         self.bytes.splice(at..=at, encoded[..encoded_len_varint(length)].iter().copied());
     }
-}
-
-/// Appends a `TracePacket` to `trace`.
-#[inline(always)]
-pub fn packet(trace: &mut Message, fill: impl FnOnce(&mut Message)) {
-    trace.nested(trace::PACKET, |packet| {
-        packet.uint(trace_packet::TRUSTED_PACKET_SEQUENCE_ID, SEQUENCE_ID);
-        fill(packet);
-    });
 }
 
 #[cfg(test)]

@@ -1,15 +1,18 @@
 //! `rte export`
 
+mod profile;
+mod sampled;
+
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::ValueEnum;
-use runtime_events_analysis::call_tree::CallTree;
+use runtime_events_analysis::call_tree::Time;
 use runtime_events_analysis::window::TimeWindow;
 
+use self::sampled::Sampled;
 use crate::export::chrome::Chrome;
-use crate::export::flame;
 use crate::export::perfetto::Perfetto;
 use crate::export::timeline::{Timeline, TimelineFormat};
 use crate::failure::{Failure, Result};
@@ -21,6 +24,8 @@ pub const EXAMPLES: &str = "\
 Examples:
   rte export -o run.pftrace -- ./server           A timeline, to open at ui.perfetto.dev
   rte export 4711 -o flame.svg --for 10s          A flame graph of a running process
+  rte export 4711 -o cpu.svg --for 10s --stacks --time running
+  rte export run.rte -o run.pprof                 A profile for `go tool pprof`
   rte export run.rte -o end.pftrace --from -2s    The last two seconds of a recording
   rte export run.rte -o slow.json --from 14:03:07.2 --to 14:03:07.5
   rte export run.rte -o run.parquet               A table for DuckDB, ClickHouse or Spark";
@@ -35,12 +40,26 @@ pub struct Args {
     #[arg(long, ignore_case = true)]
     format: Option<Format>,
 
-    /// Include idle spans, such as tokio.park, in a flame graph; the other formats always have them
+    /// Include idle spans, such as tokio.park, in a flame graph or pprof; the other formats always have them
     #[arg(long)]
     idle: bool,
 
+    /// The time to show, of an input that has stack samples
+    #[arg(long, ignore_case = true, value_name = "KIND", default_value = "all")]
+    time: TimeKind,
+
     #[command(flatten)]
     input: InputArgs,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum TimeKind {
+    /// The time in spans, and running time outside them
+    All,
+    /// The samples of running threads
+    Running,
+    /// The samples of blocked threads
+    Blocked,
 }
 
 /// Each format is named after its file extension.
@@ -58,15 +77,29 @@ enum Format {
     /// Folded stacks, for other flame graph tools
     #[value(alias = "collapsed")]
     Folded,
+    /// A profile for pprof
+    #[value(alias = "pb.gz")]
+    Pprof,
     /// A table with a row for each span or event
     Parquet,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let format = args.format.map_or_else(|| format_of(&args.output), Ok)?;
-    let is_binary = matches!(format, Format::Pftrace | Format::Parquet);
+    let is_binary = matches!(format, Format::Pftrace | Format::Pprof | Format::Parquet);
     if is_binary && args.output == Path::new("-") && io::stdout().is_terminal() {
         return Err(Failure::usage("cannot write a binary format to a terminal; use `-o FILE`"));
+    }
+    let time = match args.time {
+        TimeKind::All => Time::Wall,
+        TimeKind::Running => Time::Running,
+        TimeKind::Blocked => Time::Blocked,
+    };
+    if time != Time::Wall && matches!(format, Format::Json | Format::Parquet) {
+        return Err(Failure::usage(
+            "`--time` selects stack samples, which this format does not have; \
+             export to .svg, .folded, .pprof or .pftrace",
+        ));
     }
     let mut input = Input::open(args.input)?;
     let mut out = input.create_output(&args.output)?;
@@ -74,18 +107,32 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut window = input.window()?.cloned().unwrap_or_default();
 
     let has_content = match format {
-        Format::Pftrace => timeline(&mut input, &mut window, Perfetto::new(&mut out)),
-        Format::Json => timeline(&mut input, &mut window, Chrome::new(&mut out)),
-        Format::Svg | Format::Folded => {
-            stacks(&mut input, CallTree::new(&mut window, args.idle), format, &mut out)
+        Format::Pftrace => timeline(&mut input, (&mut window, time), Perfetto::new(&mut out)),
+        Format::Json => timeline(&mut input, (&mut window, time), Chrome::new(&mut out)),
+        Format::Svg | Format::Folded | Format::Pprof => {
+            let request = profile::Request { format, time, includes_idle: args.idle };
+            profile::write(&mut input, &mut window, request, &mut out)
         }
         Format::Parquet => table(&mut input, &mut window, &mut out),
     }?;
-    let what = if matches!(format, Format::Svg | Format::Folded) { "spans" } else { "records" };
+    if time != Time::Wall && !Sampled::of(&mut input).is_sampled() {
+        return input.fail(Failure::new(
+            "cannot tell running from blocked time: the input has no stack samples; pass \
+             `--stacks` to `rte record`, or to `rte export` when it follows or launches a program",
+        ));
+    }
+    let what = match format {
+        Format::Svg | Format::Folded | Format::Pprof if time != Time::Wall => "such samples",
+        Format::Svg | Format::Folded | Format::Pprof => "spans",
+        _ => "records",
+    };
     let window_reason = input.explain_empty_window(what);
     if !has_content {
-        let reason =
-            window_reason.unwrap_or_else(|| format!("there are no {what}. {HIDDEN_SPANS}"));
+        let reason = window_reason.unwrap_or_else(|| match time {
+            Time::Wall => format!("there are no {what}. {HIDDEN_SPANS}"),
+            Time::Running => "no thread was sampled while it was running".into(),
+            Time::Blocked => "no thread was sampled while it was blocked".into(),
+        });
         if format == Format::Svg {
             return input.fail(Failure::new(format_args!("cannot draw a flame graph: {reason}")));
         }
@@ -101,53 +148,34 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 fn format_of(path: &Path) -> Result<Format> {
     let extension = path.extension().and_then(|extension| extension.to_str()).unwrap_or_default();
+    let name = path.to_string_lossy().to_ascii_lowercase();
+    let is_pprof = [".pb.gz", ".pprof.gz"].iter().any(|ending| name.ends_with(ending));
+    let extension = if is_pprof { "pprof" } else { extension };
     Format::from_str(extension, true).map_err(|_| {
         Failure::usage(format_args!(
-            "cannot tell the format of `{}`: end its name in .pftrace, .json, .svg, .folded or \
-             .parquet, or pass `--format`",
+            "cannot tell the format of `{}`: end its name in .pftrace, .json, .svg, .folded, \
+             .pprof or .parquet, or pass `--format`",
             path.display()
         ))
     })
 }
 
-fn timeline(
+fn timeline<F: TimelineFormat>(
     input: &mut Input,
-    window: &mut TimeWindow,
-    format: impl TimelineFormat,
+    (window, time): (&mut TimeWindow, Time),
+    format: F,
 ) -> Result<bool> {
-    let mut timeline = Timeline::new(window, format);
+    let mut timeline = Timeline::new(window, format, time);
     input.read(&mut timeline)?;
-    timeline.finish()
-}
-
-fn stacks(
-    input: &mut Input,
-    mut stacks: CallTree<'_>,
-    format: Format,
-    out: &mut Output,
-) -> Result<bool> {
-    input.read(&mut stacks)?;
-    if stacks.is_truncated {
-        notice::note(
-            "some stacks were too deep or too many, so their time is added to an outer span; \
-             `--filter` can leave out the spans that recurse",
-        );
-    }
-    if stacks.omitted_idle_ns > 0 {
+    if F::HAS_SAMPLES {
+        Sampled::of(input).gaps(time).iter().for_each(notice::note);
+    } else if timeline.sample_count > 0 {
         notice::note(format_args!(
-            "left out {} in which threads were idle; `--idle` includes it",
-            units::duration(stacks.omitted_idle_ns)
+            "left out {}, which this format has no place for; a .pftrace file has them",
+            units::counted(timeline.sample_count, "stack sample")
         ));
     }
-    let frames = stacks.nodes;
-    if frames.iter().all(|frame| frame.self_ns == 0) {
-        return Ok(false);
-    }
-    match format {
-        Format::Svg => flame::write_svg(out, frames)?,
-        _ => flame::write_folded(out, &frames)?,
-    }
-    Ok(true)
+    timeline.finish()
 }
 
 #[cfg(feature = "parquet")]

@@ -42,7 +42,8 @@ pub fn write(out: impl Write, tree: &CallTree<'_>, options: &Options) -> io::Res
         out.write_all(&message.bytes)?;
         message.bytes.clear();
     }
-    tables.write(&mut message);
+    let program = tree.nodes.first().map(|root| root.name()).unwrap_or_default();
+    tables.write(&mut message, &program);
     out.write_all(&message.bytes)?;
     out.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?;
     Ok(shares.iter().any(|share| share.ns(options.default) > 0))

@@ -48,8 +48,16 @@ impl<'a> Tables<'a> {
         self.locations.number(&Location::Code(chain.into())) as u64 + 1
     }
 
-    pub fn write(mut self, out: &mut Message) {
+    pub fn write(mut self, out: &mut Message, program: &str) {
         let modules = &mut self.write_mappings(out);
+        // pprof warns of a profile that names no binary.
+        if modules.values.is_empty() {
+            out.nested(profile::MAPPING, |out| {
+                out.uint(mapping::ID, 1);
+                out.uint(mapping::FILENAME, self.string(program));
+                out.uint(mapping::HAS_FUNCTIONS, true.into());
+            });
+        }
         let mut functions = Numbered::default();
         for (id, place) in (1..).zip(std::mem::take(&mut self.locations).values) {
             out.nested(profile::LOCATION, |out| {
@@ -86,7 +94,8 @@ impl<'a> Tables<'a> {
     fn line_of(&mut self, index: usize) -> ((u64, u64), Option<u32>) {
         let frame = &self.frames[index];
         // pprof adds up functions by name, and an inlined one may have only the name `new`.
-        let name = match frame.is_named() && frame.function.contains("::") {
+        let start = frame.function.split('<').next().unwrap_or_default();
+        let name = match start.is_empty() || start.contains("::") {
             true => self.string(&frame.function),
             false => self.string(&short_name(frame)),
         };

@@ -50,7 +50,7 @@ impl Profiled {
         let matching = in_task(&["regex::find", "app::check", "app::handle"]);
         let matching = with_stack(run.part("validate", 0, 12).running(&matching), |stack| {
             // `check` is inlined into `handle`.
-            let address = stack.frames[2].address;
+            let address = stack.frames[2].address + 1;
             for (at, line) in [(1, 7), (2, 42)] {
                 let frame = Arc::make_mut(&mut stack.frames[at]);
                 (frame.file, frame.line) = (Some("src/app.rs".into()), Some(line));

@@ -45,7 +45,7 @@ fn stacks_have_their_names_lines_and_state() {
     let expected = [
         format!("(blocked) > {start} > app::main > blocked in `futex` 3"),
         format!(
-            "(blocked) > {task} > app::handle@src/app.rs:42 > std::fs::read > std::sys::read > read > \
+            "(blocked) > {task} > app::handle > std::fs::read > std::sys::read > read > \
              blocked in `read` on the file /tmp/a;\\nb 5"
         ),
         "(running) > (outer frames missing) > app::walk > app::walk 3".into(),

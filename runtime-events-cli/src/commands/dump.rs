@@ -10,7 +10,7 @@ use runtime_events_analysis::spans::{Flow, OpenSpans, Span, SpanSink};
 
 use super::report_args::ReportArgs;
 use crate::failure::{Failure, Result};
-use crate::input::Input;
+use crate::input::{Input, StackUse};
 use crate::term::advice::HIDDEN_SPANS;
 use crate::term::{Output, json, notice, records};
 
@@ -24,7 +24,7 @@ Examples:
 Each line has the time (UTC), pid/tid, thread, kind, name, and the value or duration.";
 
 pub fn run(args: ReportArgs) -> Result<ExitCode> {
-    let mut input = Input::open(args.input)?.forgetting_closed();
+    let mut input = Input::open(args.input)?.using_stacks(StackUse::None).forgetting_closed();
     let out = args.output.open(&mut input)?;
     let (line, name_width) = Default::default();
     let mut dump = Dump { out, json: args.output.json, line, name_width, is_empty: true };

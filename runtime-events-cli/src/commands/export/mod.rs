@@ -16,7 +16,7 @@ use crate::export::chrome::Chrome;
 use crate::export::perfetto::Perfetto;
 use crate::export::timeline::{Timeline, TimelineFormat};
 use crate::failure::{Failure, Result};
-use crate::input::{Input, InputArgs};
+use crate::input::{Input, InputArgs, StackUse};
 use crate::term::advice::HIDDEN_SPANS;
 use crate::term::{Output, notice, units};
 
@@ -29,6 +29,9 @@ Examples:
   rte export run.rte -o end.pftrace --from -2s    The last two seconds of a recording
   rte export run.rte -o slow.json --from 14:03:07.2 --to 14:03:07.5
   rte export run.rte -o run.parquet               A table for DuckDB, ClickHouse or Spark";
+
+const NOT_SAMPLED: &str = "cannot tell running from blocked time: the input has no stack samples; pass \
+    `--stacks` to `rte record`, or to `rte export` when it follows or launches a program";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -95,13 +98,20 @@ pub fn run(args: Args) -> Result<ExitCode> {
         TimeKind::Running => Time::Running,
         TimeKind::Blocked => Time::Blocked,
     };
-    if time != Time::Wall && matches!(format, Format::Json | Format::Parquet) {
+    let has_samples = !matches!(format, Format::Json | Format::Parquet);
+    if time != Time::Wall && !has_samples {
         return Err(Failure::usage(
             "`--time` selects stack samples, which this format does not have; \
              export to .svg, .folded, .pprof or .pftrace",
         ));
     }
-    let mut input = Input::open(args.input)?;
+    let takes_stacks = args.input.stacks;
+    let stack_use = if has_samples { StackUse::Period } else { StackUse::None };
+    let mut input = Input::open(args.input)?.using_stacks(stack_use);
+    // Say so now, rather than after following the process for a long time.
+    if time != Time::Wall && !takes_stacks && input.follows() && input.is_live() {
+        return Err(Failure::new(NOT_SAMPLED));
+    }
     let mut out = input.create_output(&args.output)?;
     // Even without bounds, a window puts the processes on one clock.
     let mut window = input.window()?.cloned().unwrap_or_default();
@@ -116,10 +126,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Format::Parquet => table(&mut input, &mut window, &mut out),
     }?;
     if time != Time::Wall && !Sampled::of(&mut input).is_sampled() {
-        return input.fail(Failure::new(
-            "cannot tell running from blocked time: the input has no stack samples; pass \
-             `--stacks` to `rte record`, or to `rte export` when it follows or launches a program",
-        ));
+        return input.fail(Failure::new(NOT_SAMPLED));
     }
     let what = match format {
         Format::Svg | Format::Folded | Format::Pprof if time != Time::Wall => "such samples",
@@ -130,8 +137,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if !has_content {
         let reason = window_reason.unwrap_or_else(|| match time {
             Time::Wall => format!("there are no {what}. {HIDDEN_SPANS}"),
-            Time::Running => "no thread was sampled while it was running".into(),
-            Time::Blocked => "no thread was sampled while it was blocked".into(),
+            Time::Running => "the samples cover no running time".into(),
+            Time::Blocked => "the samples cover no blocked time".into(),
         });
         if format == Format::Svg {
             return input.fail(Failure::new(format_args!("cannot draw a flame graph: {reason}")));

@@ -6,6 +6,9 @@ use runtime_events_analysis::call_tree::Time;
 use crate::input::Input;
 use crate::term::units::counted;
 
+/// The cause and its remedy are known only on the host, at the time of sampling.
+const REFUSED: &str = "the system refused them, and rte warned of the reason when sampling began";
+
 /// How each process was sampled, of those that were.
 pub struct Sampled(Vec<Sampling>);
 
@@ -37,12 +40,7 @@ impl Sampled {
             gaps.push(format!("{what} has no samples{whose}: {reason}"));
         };
         if time != Time::Blocked {
-            add(
-                |sampling| sampling.cpu == SampledCpu::None,
-                "running time",
-                "rte was not permitted to use perf events, which takes \
-                 `kernel.perf_event_paranoid` at 2 or less, or CAP_PERFMON",
-            );
+            add(|sampling| sampling.cpu == SampledCpu::None, "running time", REFUSED);
             add(
                 |sampling| sampling.cpu == SampledCpu::User,
                 "running time in the kernel",
@@ -50,12 +48,7 @@ impl Sampled {
             );
         }
         if time != Time::Running {
-            add(
-                |sampling| !sampling.has_blocked,
-                "blocked time",
-                "rte was not permitted to read the stacks of blocked threads, which takes \
-                 `kernel.yama.ptrace_scope` at 0, or CAP_SYS_PTRACE",
-            );
+            add(|sampling| !sampling.has_blocked, "blocked time", REFUSED);
         }
         // Processes that were sampled together each count the same lost samples.
         let lost = self.0.iter().map(|sampling| sampling.lost).max().unwrap_or(0);

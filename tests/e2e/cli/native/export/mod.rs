@@ -121,5 +121,7 @@ fn running_or_blocked_time_needs_samples_and_a_format_for_them() {
         }
         assert!(!run.sandbox.path(output).exists());
     }
+    let launched = run.sandbox.launch(&["export", "-o", "a.svg", "--time=running"], "profiled");
+    launched.assert_error(1, &["no stack samples", "`--stacks`"]);
     export("a.json", "running").assert_error(2, &["`--time`", ".pftrace"]);
 }

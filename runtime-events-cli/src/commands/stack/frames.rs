@@ -53,7 +53,7 @@ pub fn write_frames(out: &mut Output, frames: &Frames, detail: Detail) -> io::Re
     write_part(out, inner, detail)
 }
 
-fn write_note(out: &mut Output, text: &str) -> io::Result<()> {
+pub fn write_note(out: &mut Output, text: &str) -> io::Result<()> {
     writeln!(out, "{:>10}    {}", "", out.paint(style::FAINT, Escaped(format_args!("({text})"))))
 }
 
@@ -105,9 +105,12 @@ fn frame_line(frame: &NativeFrame, detail: Detail) -> Line {
         Detail::All if frame.is_named() => frame.function.clone(),
         _ => short_name(frame),
     };
-    let place = match (&frame.file, frame.line) {
+    // The standard library's paths start with the compiler's commit.
+    let in_rustc =
+        frame.file.as_deref().and_then(|file| file.strip_prefix("/rustc/")?.split_once('/'));
+    let place = match (in_rustc.map(|(_, file)| file).or(frame.file.as_deref()), frame.line) {
         (Some(file), Some(line)) => format!("{file}:{line}"),
-        (file, _) => file.clone().unwrap_or_default(),
+        (file, _) => file.unwrap_or_default().into(),
     };
     Line::Frame { name, place, is_own: frame.code == Code::Own }
 }

@@ -159,7 +159,7 @@ extern "C" fn on_signal(signal: c_int, info: *mut siginfo_t, context: *mut c_voi
         SIG_IGN if fault.code <= 0 => {}
         SIG_DFL | SIG_IGN => {
             tell(&fault, Stage::Fatal);
-            resend(signal, info);
+            resend(&fault, info);
         }
         handler => {
             tell(&fault, Stage::Handing);
@@ -241,13 +241,16 @@ fn outcome(fault: &Fault, before: usize) -> Option<Stage> {
 
 /// Has the signal end the process once this handler returns, so that a core dump has the registers
 /// and the details that it would have had.
-fn resend(signal: c_int, info: *mut siginfo_t) {
+fn resend(&Fault { signal, code, .. }: &Fault, info: *mut siginfo_t) {
     let _os_error = SavedOsError::new();
     let (pid, tid) = (std::process::id(), thread_id());
+    // A bad access comes again by itself, and QEMU would take a resent one for a fault of its own.
+    let is_bad_access = matches!(signal, SIGSEGV | SIGBUS) && (1..=3).contains(&code);
     // SAFETY: the default action is valid for any signal, and the kernel checks `info`.
     unsafe {
         libc::signal(signal, SIG_DFL);
-        if libc::syscall(libc::SYS_rt_tgsigqueueinfo, pid, tid, signal, info) != 0 {
+        if !is_bad_access && libc::syscall(libc::SYS_rt_tgsigqueueinfo, pid, tid, signal, info) != 0
+        {
             libc::raise(signal);
         }
     }

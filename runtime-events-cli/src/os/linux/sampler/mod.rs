@@ -18,7 +18,7 @@ use self::process::SampledProcess;
 use self::stalls::LOOK_PERIOD_NS;
 use super::perf::{Perf, PerfRecord, PerfRefusal};
 use super::rights::Settings;
-use super::target::{Binaries, Target};
+use super::target::{Binaries, Target, TargetThread};
 
 /// Just under 10 ms, so that a stall of that length gets a sample, and in step with no round timer.
 const PERIOD_NS: u64 = 9_013_000;
@@ -164,25 +164,35 @@ impl Sampler {
 
     /// Queues a sample of every thread as it is now, whether or not it has a ring.
     pub fn take_all(&mut self, reader: &mut Reader) {
+        let started = Instant::now();
+        let running = self.look_at_all();
+        // If sampling all the time was refused, the user has been told.
+        if !running.is_empty() && self.perf.is_none() {
+            self.sample_briefly(running);
+        }
+        // Loading a large binary's names takes seconds, and leaves the first samples out of date.
+        if started.elapsed() > 2 * BRIEF_WAIT {
+            self.look_at_all();
+        }
+        self.queue(reader);
+    }
+
+    /// Samples the blocked threads, and returns the others.
+    fn look_at_all(&mut self) -> Vec<(usize, TargetThread)> {
         let mut running = Vec::new();
         for (&index, (process, _)) in &mut self.processes {
             for thread in process.target.threads() {
                 match process.blocked_sample(&thread, &mut self.binaries) {
                     Some(sample) => process.samples.push(sample),
-                    None if process.events.is_empty() => running.push((index, thread)),
-                    None => {}
+                    None => running.push((index, thread)),
                 }
             }
         }
-        // If sampling all the time was refused, the user has been told.
-        if !running.is_empty() && self.perf.is_none() {
-            self.sample_briefly(running);
-        }
-        self.queue(reader);
+        running
     }
 
     /// Waits until each of these threads has been sampled, running or blocked.
-    fn sample_briefly(&mut self, mut threads: Vec<(usize, super::target::TargetThread)>) {
+    fn sample_briefly(&mut self, mut threads: Vec<(usize, TargetThread)>) {
         let pid_of = |index: &usize| self.processes[index].0.pid;
         let mut perf = match Perf::open(BRIEF_PERIOD_NS) {
             Ok(perf) => perf,

@@ -18,7 +18,7 @@ pub(super) struct SampledProcess {
     pub pid: u32,
     pub target: Target,
     /// Empty unless its running threads are sampled.
-    pub events: Vec<ThreadEvents>,
+    events: Vec<ThreadEvents>,
     /// By the thread's id in the process's own namespace.
     stalls: BTreeMap<u32, Stall>,
     /// The samples that the reader has yet to be given.

@@ -59,8 +59,6 @@ fn format_text(length: Duration) {
 #[inline(never)]
 fn sleep_a_while(length: Duration) {
     thread::sleep(length);
-    // A tail call would leave no frame of this function.
-    black_box(());
 }
 
 #[inline(never)]

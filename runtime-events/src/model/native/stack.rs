@@ -33,7 +33,7 @@ pub struct NativeFrame {
     pub function: String,
     /// Known only with debug info, as is `line`.
     pub file: Option<String>,
-    /// The line that is running, or that made the call.
+    /// The line that is running, or that made the call. After a tail call, the function's first.
     pub line: Option<u32>,
     pub module: Arc<NativeModule>,
     /// That line's address in the module's file, as `addr2line` takes it. 0 if unknown.

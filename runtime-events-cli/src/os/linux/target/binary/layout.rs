@@ -62,6 +62,13 @@ impl Layout {
         Some(layout)
     }
 
+    /// Where in the file the code at `address` is.
+    pub(super) fn offset_of(&self, address: u64) -> Option<u64> {
+        self.code.iter().find_map(|(range, start)| {
+            range.start.checked_add(address.checked_sub(*start)?).filter(|at| range.contains(at))
+        })
+    }
+
     /// What addresses are shifted by, if `mapping` holds the file from `offset` on.
     pub(super) fn bias(&self, mapping: Range<u64>, offset: u64) -> Option<u64> {
         let end = offset.checked_add(mapping.end - mapping.start)?;

@@ -4,11 +4,14 @@
 //! those of the file.
 
 mod cache;
+mod calls;
 mod layout;
 mod tables;
 
 use std::fs::File;
 use std::io::{Cursor, Read, Seek};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -20,6 +23,7 @@ use rustc_hash::FxHashMap;
 use super::proc::Task;
 use cache::Version;
 pub(super) use cache::{Cache, MappedFile};
+use calls::{CALL_BYTES, OffsetTable};
 use layout::Layout;
 pub(super) use layout::{HEADER_BYTES, is_native};
 pub(super) use tables::{Base, Rule, Stored, Tables};
@@ -68,7 +72,10 @@ pub(super) struct Contents {
     is_loaded: bool,
     names: Option<Elf>,
     pub(super) tables: Option<Tables>,
+    offset_table: OffsetTable,
     sites: FxHashMap<u64, Site>,
+    /// By return address.
+    callees: FxHashMap<u64, Option<Range<u64>>>,
     cached_frames: usize,
 }
 
@@ -129,7 +136,27 @@ impl Binary {
 
     fn read(&self, mut file: impl Read + Seek) -> Contents {
         let names = Elf::read(&mut file, Arc::clone(&self.module), &self.debug_files);
-        Contents { names, tables: Tables::read(file), ..Contents::default() }
+        let offset_table = OffsetTable::read(&mut file).unwrap_or_default();
+        Contents { names, offset_table, tables: Tables::read(file), ..Contents::default() }
+    }
+
+    /// The function that was called just before `return_address`, if the code says which.
+    pub(super) fn callee(
+        &self,
+        contents: &mut Contents,
+        return_address: u64,
+    ) -> Option<Range<u64>> {
+        let Contents { callees, offset_table, tables, .. } = contents;
+        let find = || {
+            let (Source::Open(file, _), mut code) = (&self.source, [0; CALL_BYTES]) else {
+                return None;
+            };
+            let offset = self.layout.offset_of(return_address.checked_sub(CALL_BYTES as u64)?)?;
+            file.read_exact_at(&mut code, offset).ok()?;
+            let start = offset_table.callee(code, return_address)?;
+            tables.as_ref()?.function_at(start).filter(|function| function.start == start)
+        };
+        callees.entry(return_address).or_insert_with(find).clone()
     }
 
     /// What to tell the user about a frame here that has no name.
@@ -156,7 +183,7 @@ impl Binary {
 impl Contents {
     pub(super) fn site(&mut self, module: &Arc<NativeModule>, address: u64) -> &Site {
         if self.cached_frames > MAX_CACHED_FRAMES {
-            (self.sites, self.cached_frames) = (FxHashMap::default(), 0);
+            (self.sites, self.callees, self.cached_frames) = Default::default();
         }
         self.sites.entry(address).or_insert_with(|| {
             let rule = self.tables.as_ref().map_or(Rule::Unknown, |tables| tables.rule(address));

@@ -32,11 +32,14 @@ fn ours(subject: &mut Subject) -> Stacks {
         println!("{}: {call:?}: {:?}", thread.name, functions(&stack));
         assert_eq!(stack.end, StackEnd::Complete);
         let frames = stack.frames.iter().filter(|frame| !frame.is_inlined);
-        let address = |frame: &Arc<_>| {
-            let runtime_events::tools::NativeFrame { address, module, .. } = &**frame;
-            address + 1 + bias(&subject.target, &module.path)
-        };
-        (thread.tid, frames.map(address).collect())
+        let return_addresses = frames.filter_map(|frame| {
+            let address = frame.address + bias(&subject.target, &frame.module.path);
+            let binary = subject.target.maps.at(address).unwrap().binary.as_ref().unwrap();
+            let function = binary.contents().tables.as_ref().unwrap().function_at(frame.address);
+            // A function that left by a tail call has its start in place of a return address.
+            (function.unwrap().start != frame.address).then_some(address + 1)
+        });
+        (thread.tid, return_addresses.collect())
     });
     stacks.collect()
 }

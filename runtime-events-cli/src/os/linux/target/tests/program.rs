@@ -60,6 +60,7 @@ fn inner(wait: &str, argument: &str) {
     let byte = &mut [0];
     match wait {
         "sleep" => (ready(""), thread::sleep(Duration::from_secs(3600))).1,
+        "tail_call" => ends_in_a_jump(),
         "lock" => (ready(""), drop(ACCOUNTS.lock())).1,
         "condvar" => (ready(""), drop(HAS_WORK.wait(Mutex::new(()).lock().unwrap()))).1,
         "park" => (ready(""), thread::park()).1,
@@ -131,6 +132,12 @@ fn inner(wait: &str, argument: &str) {
         _ => panic!("unknown wait"),
     }
     black_box(());
+}
+
+#[inline(never)]
+fn ends_in_a_jump() {
+    ready("");
+    thread::sleep(Duration::from_secs(3600));
 }
 
 fn ready(detail: &str) {

@@ -94,3 +94,23 @@ fn the_missing_frame_pointer_is_worked_out_only_where_it_is_certain() {
         }
     }
 }
+
+#[test]
+fn a_function_that_ended_in_a_tail_call_is_found_from_its_call() {
+    let stack = Subject::start(&program(RELEASE)).block("tail_call").stack;
+    assert_complete(&stack, &["program::ends_in_a_jump"]);
+}
+
+/// Such calls go through the global offset table.
+#[test]
+fn the_target_of_a_call_into_another_crate_is_known() {
+    let mut subject = Subject::start(&program(RELEASE));
+    let stack = subject.block("park").stack;
+    let caller = functions(&stack).iter().position(|&name| name == "program::inner").unwrap();
+    let maps = subject.target.threads.task(subject.pid()).read("maps").unwrap();
+    let code = maps.lines().find(|line| line.contains(" r-xp ")).unwrap().split('-').next();
+    let mapping = subject.target.maps.at(u64::from_str_radix(code.unwrap(), 16).unwrap()).unwrap();
+    let binary = mapping.binary.as_ref().unwrap();
+    let callee = binary.callee(&mut binary.contents(), stack.frames[caller].address + 1);
+    assert!(callee.unwrap().contains(&stack.frames[caller - 1].address));
+}

@@ -75,11 +75,14 @@ struct Walker<'a> {
     /// How many frames there were when the frame pointer had to be worked out from the code.
     frames_before_recovery: Option<usize>,
     unnamed: Vec<(u64, Arc<NativeFrame>)>,
+    /// The address in the process of the last frame.
+    inner: u64,
 }
 
 impl<'a> Walker<'a> {
     fn new(memory: Memory<'a>) -> Self {
-        Self { memory, walk: Walk::default(), frames_before_recovery: None, unnamed: Vec::new() }
+        let (walk, unnamed) = Default::default();
+        Self { memory, walk, frames_before_recovery: None, unnamed, inner: 0 }
     }
 
     fn run(mut self, maps: &mut Maps, mut frame: Frame) -> Walk {
@@ -124,6 +127,13 @@ impl<'a> Walker<'a> {
         };
         let address = in_process.wrapping_sub(mapping.bias);
         let mut contents = binary.contents();
+        let inner = std::mem::replace(&mut self.inner, in_process).wrapping_sub(mapping.bias);
+        if !frame.is_innermost
+            && let Some(callee) = binary.callee(&mut contents, address + 1)
+            && !callee.contains(&inner)
+        {
+            self.add_tail_caller(contents.site(&binary.module, callee.start).frames.last());
+        }
         let site = contents.site(&binary.module, address);
         self.add(in_process, &site.frames);
         let (base, offset) = match site.rule {
@@ -168,6 +178,18 @@ impl<'a> Walker<'a> {
         if let Some(frame) = frames.last().filter(is_new) {
             self.unnamed.push((address, Arc::clone(frame)));
         }
+    }
+
+    /// Adds a function that was called, but that has left the stack by jumping to another.
+    fn add_tail_caller(&mut self, frame: Option<&Arc<NativeFrame>>) {
+        // The compiler may have moved part of a function elsewhere, under the same name.
+        let inner = self.walk.stack.frames.last().map(|inner| &inner.function);
+        let frame = frame.filter(|frame| {
+            matches!(frame.code, Code::Own | Code::Dependency)
+                && frame.is_named()
+                && inner != Some(&frame.function)
+        });
+        self.walk.stack.frames.extend(frame.cloned());
     }
 
     fn stored_caller(&mut self, frame: Frame, rule: Stored) -> Result<Frame, StackEnd> {

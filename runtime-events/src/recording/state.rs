@@ -94,6 +94,7 @@ pub(crate) fn write(state: &ProcessState, snapshot: &Snapshot) -> BodyWriter {
     out.list(status.sampling.as_slice(), |out, sampling| {
         out.numbers([sampling.since_ns, sampling.period_ns, sampling.cpu as u64]);
         out.numbers([sampling.has_blocked.into(), sampling.lost]);
+        out.numbers([sampling.late_ns, sampling.brief_threads]);
     });
     let crash = status.crash.map(RawCrash::to_words).unwrap_or_default();
     out.list(&crash, |out, &word| out.number(word));
@@ -164,7 +165,8 @@ fn read_sampling(input: &mut BodyReader<'_>) -> Option<Sampling> {
     let (since_ns, period_ns, number) = (input.number()?, input.number()?, input.number()?);
     let cpu = [SampledCpu::User, SampledCpu::All].into_iter().find(|&cpu| cpu as u64 == number);
     let (has_blocked, lost) = (input.flag()?, input.number()?);
-    Some(Sampling { since_ns, period_ns, cpu: cpu.unwrap_or_default(), has_blocked, lost })
+    let (cpu, late_ns, brief_threads) = (cpu.unwrap_or_default(), input.number()?, input.number()?);
+    Some(Sampling { since_ns, period_ns, cpu, has_blocked, lost, late_ns, brief_threads })
 }
 
 /// Reads the catalog from a whole body. Only new schemas are charged for, since only they are kept.

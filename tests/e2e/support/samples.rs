@@ -19,6 +19,8 @@ pub const FULL_SAMPLING: Sampling = Sampling {
     cpu: SampledCpu::All,
     has_blocked: true,
     lost: 0,
+    late_ns: 0,
+    brief_threads: 0,
 };
 
 /// A sync span, or one poll of an async span.

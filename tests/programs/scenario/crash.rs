@@ -112,7 +112,8 @@ fn map(file: c_int, access: c_int) -> *mut u8 {
 
 #[inline(never)]
 fn descend(depth: u64) -> u64 {
-    if black_box(depth) < u64::MAX { black_box(descend(depth + 1)) + 1 } else { 0 }
+    let depth = black_box(depth);
+    if depth < u64::MAX { black_box(descend(depth + 1)) + 1 } else { 0 }
 }
 
 fn set_earlier_handlers() {

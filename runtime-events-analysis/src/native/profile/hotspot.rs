@@ -65,7 +65,7 @@ impl NoFunction {
                  unstripped copy of this build",
             ),
             Self::NotOnStack => Some(
-                "if the program's function was inlined, or ended in a tail call, \
+                "if the program's function was inlined, \
                  `debug = \"line-tables-only\"` in the build's profile would show its place",
             ),
             Self::IncompleteStack => None,

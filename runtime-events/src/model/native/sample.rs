@@ -53,4 +53,10 @@ pub struct Sampling {
     /// The samples of running threads that the kernel dropped, because `rte` was behind. They may
     /// have been of any process that was sampled at the time.
     pub lost: u64,
+    /// For how long in all `rte` was too late to look at blocked threads, because it was held up or
+    /// had too many to look at.
+    pub late_ns: u64,
+    /// The threads that ended within their first few periods of CPU time. A thread's first sample
+    /// comes after a whole period, so what such threads do first is missed every time.
+    pub brief_threads: u64,
 }

@@ -13,7 +13,7 @@ pub(crate) use culprit::runs_task;
 pub use fold::{Folded, fold};
 #[cfg(feature = "symbols")]
 pub(crate) use place::RUNTIME_CRATES;
-pub use place::{Place, is_runtime, short_name};
+pub use place::{OR, Place, is_runtime, short_name};
 pub use profile::{
     Amount, Hotspot, NoFunction, Profile, ProfileRow, SampleLog, Site, SpanProfiler, SpanTallies,
     StackTally, Unsampled,

@@ -18,6 +18,9 @@ pub(crate) const RUNTIME_CRATES: &[&str] = &[
     "tracing_core",
 ];
 
+/// Separates the names of functions that the compiler has merged.
+pub const OR: &str = " or ";
+
 /// Whether the frame is of the standard library, the executor or the instrumentation.
 pub fn is_runtime(frame: &NativeFrame) -> bool {
     frame.code == Code::Standard
@@ -33,12 +36,17 @@ pub fn short_name(frame: &NativeFrame) -> String {
             binary => format!("{binary}+{:#x}", frame.address),
         };
     }
+    let names = frame.function.split(OR).map(|function| shorten(function, frame.file.as_deref()));
+    Vec::from_iter(names).join(OR)
+}
+
+fn shorten(function: &str, file: Option<&str>) -> String {
     let is_closure = |part: &&str| part.starts_with('{');
-    let place = Place::named(&frame.function, frame.file.as_deref());
+    let place = Place::named(function, file);
     match Vec::from_iter(place.0.split("::").filter(|part| !is_closure(part))).join("::") {
-        name if name.is_empty() => frame.function.clone(),
+        name if name.is_empty() => function.into(),
         // Line tables do not say which function an inlined closure is in.
-        module if frame.function.starts_with('{') && !frame.function.contains("::") => {
+        module if function.starts_with('{') && !function.contains("::") => {
             format!("{module}::{{closure}}")
         }
         name => name,
@@ -51,10 +59,10 @@ pub struct Place(String);
 
 impl Place {
     pub fn of(frame: &NativeFrame) -> Self {
+        let function = frame.function.split(OR).next().unwrap_or_default();
         // Code that drops a value counts as part of that value's type.
-        let dropped =
-            frame.function.trim_start_matches("core::ptr::").strip_prefix("drop_in_place");
-        Self::named(dropped.unwrap_or(&frame.function), frame.file.as_deref())
+        let dropped = function.trim_start_matches("core::ptr::").strip_prefix("drop_in_place");
+        Self::named(dropped.unwrap_or(function), frame.file.as_deref())
     }
 
     fn named(function: &str, file: Option<&str>) -> Self {

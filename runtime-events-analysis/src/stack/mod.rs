@@ -172,6 +172,7 @@ fn open_span(event: &Event, instance: Option<u64>, begin_ns: u64, payloads: &[Va
         begin_ns,
         age_ns: 0,
         declared_at: None,
+        is_idle: crate::records::is_idle(event),
     }
 }
 

@@ -226,6 +226,10 @@ pub struct OpenSpan {
     #[doc(hidden)]
     #[serde(skip)]
     pub declared_at: Option<String>,
+    /// Whether a thread in this span has nothing to do.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub is_idle: bool,
 }
 
 /// An async span between two polls.

@@ -3,6 +3,7 @@
 //! The file is read, not mapped, so a rebuild that truncates it does no harm. `addr2line`'s own
 //! loader maps it, and also opens other files by name.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
@@ -12,14 +13,17 @@ use std::{fmt, io};
 use addr2line::Context;
 use gimli::{Dwarf, EndianArcSlice, LittleEndian, SectionId};
 use object::{CompressionFormat, Object, ObjectSection, ReadCache};
-use runtime_events::tools::{Binary, NativeFrame, NativeModule, open_without_blocking};
+use runtime_events::tools::{Binary, Code, NativeFrame, NativeModule, open_without_blocking};
 
 use super::owner::Owners;
 use super::table::{Parsed, Table, demangle};
+use crate::native::{OR, short_name};
 
 const ELF_HEADER_BYTES: u64 = 64;
 /// With a debug section larger than this, names come from the symbol table alone.
 const MAX_SECTION_BYTES: u64 = 256 << 20;
+/// How many names of a merged function are given.
+const MAX_TWINS: usize = 3;
 
 type DebugInfo = Context<EndianArcSlice<LittleEndian>>;
 /// A file and a line.
@@ -131,7 +135,25 @@ impl Elf {
             is_inlined: true,
             ..self.frame(address, symbol.as_deref(), source)
         });
-        inlined.chain([self.frame(address, Some(&symbol), source)]).collect()
+        inlined.chain([self.with_aliases(self.frame(address, Some(&symbol), source))]).collect()
+    }
+
+    /// Gives a function all the names that its code has, since any of them may have been called.
+    fn with_aliases(&self, frame: NativeFrame) -> NativeFrame {
+        let (address, aliases) = (frame.address, self.table.aliases_at(frame.address));
+        let aliases = aliases.map(|alias| self.frame(address, Some(&alias), Source::default()));
+        let mut twins = Vec::from_iter([frame].into_iter().chain(aliases));
+        let mut names = BTreeSet::new();
+        twins.retain(|twin| names.insert(short_name(twin)));
+        if twins.len() == 1 {
+            return twins.remove(0);
+        }
+        twins.sort_by_key(|twin| twin.code != Code::Own);
+        let mut names =
+            Vec::from_iter(twins.iter().take(MAX_TWINS).map(|twin| twin.function.clone()));
+        names.extend((twins.len() > MAX_TWINS).then(|| "others".into()));
+        // The debug info describes only one of them.
+        NativeFrame { function: names.join(OR), file: None, line: None, ..twins.remove(0) }
     }
 
     /// The name of the static that has a byte at `address`.

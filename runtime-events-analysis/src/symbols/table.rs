@@ -11,6 +11,7 @@ use object::{
 
 const MAX_STRING_TABLE_BYTES: u64 = 1 << 30;
 const MAX_NAME_BYTES: usize = 1024;
+const MAX_ALIASES: usize = 256;
 
 pub(super) type Parsed<'a, R> = ElfFile64<'a, Endianness, &'a ReadCache<R>>;
 
@@ -73,6 +74,17 @@ impl Table {
 
     pub(super) fn function_at(&self, address: u64) -> Option<Cow<'_, str>> {
         self.symbol_at(&self.functions, address)
+    }
+
+    /// The other Rust symbols of the function at `address`. The compiler merges identical functions.
+    pub(super) fn aliases_at(&self, address: u64) -> impl Iterator<Item = Cow<'_, str>> {
+        let after = self.functions.partition_point(|symbol| symbol.start <= address);
+        let mut earlier = self.functions[..after].iter().rev();
+        let start = earlier.next().map(|last| last.start);
+        let aliases = earlier.take_while(move |symbol| Some(symbol.start) == start);
+        let names = aliases.take(MAX_ALIASES).filter_map(|symbol| self.name(symbol));
+        let names = names.filter(|name| name.starts_with(b"_ZN") || name.starts_with(b"_R"));
+        names.map(String::from_utf8_lossy)
     }
 
     pub(super) fn static_at(&self, address: u64) -> Option<Cow<'_, str>> {

@@ -36,6 +36,10 @@ pub struct InputArgs {
     #[arg(long)]
     pub stacks: bool,
 
+    /// With --stacks, the CPU time between the samples of a running thread [default: 9ms]
+    #[arg(long, value_name = "DURATION", requires = "stacks", value_parser = stack_period)]
+    pub stack_period: Option<Duration>,
+
     /// The OCaml version that wrote the file, such as 5.2 or oxcaml [default: detected]
     #[arg(long, value_name = "VERSION", value_parser = numbering)]
     pub ocaml: Option<Numbering>,
@@ -62,6 +66,14 @@ impl InputArgs {
     pub(super) fn words_from(&self, first: &Path) -> String {
         let words = self.sources.iter().skip_while(|&word| word != first);
         words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ")
+    }
+}
+
+fn stack_period(text: &str) -> Result<Duration, String> {
+    let period = parse::duration(text)?;
+    match (Duration::from_millis(1)..=Duration::from_secs(1)).contains(&period) {
+        true => Ok(period),
+        false => Err("give a period from 1ms, which costs a busy thread about 3%, to 1s".into()),
     }
 }
 

@@ -179,7 +179,9 @@ impl Input {
     /// Whether more records may yet be written. If not, nothing is lost by reading slowly.
     pub fn is_live(&self) -> bool {
         let mut processes = self.cursor.reader().processes().iter();
-        self.may_gain_processes() || !self.args.command.is_empty() || processes.any(is_running)
+        self.may_gain_processes()
+            || !self.args.command.is_empty()
+            || processes.any(Process::is_running)
     }
 
     /// Whether new processes can appear, other than a launched program's.
@@ -216,7 +218,7 @@ impl Input {
         let mut processes = self.cursor.reader().processes().iter();
         if self.args.asks_to_follow() || self.args.always_follows && self.is_live() {
             Liveness::Followed
-        } else if processes.any(is_running) {
+        } else if processes.any(Process::is_running) {
             Liveness::Running
         } else {
             Liveness::Ended
@@ -310,10 +312,6 @@ impl Input {
         warnings.iter().skip(self.warnings_shown).for_each(notice::warning);
         self.warnings_shown = warnings.len();
     }
-}
-
-fn is_running(process: &Process) -> bool {
-    !process.info().recorded && process.status().alive
 }
 
 /// A file's folder, by a path that stays valid after its process ends (not through `/proc`).

@@ -10,6 +10,9 @@ use crate::failure::{Failure, Result};
 use crate::os::Sampler;
 use crate::term::notice;
 
+/// Just under 10 ms, so that a stall of that length gets a sample, and in step with no round timer.
+const DEFAULT_PERIOD: Duration = Duration::from_micros(9013);
+
 /// What a command does with native stacks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum StackUse {
@@ -60,8 +63,9 @@ impl StackTaker {
             StackUse::Latest => true,
             _ => is_asked,
         };
+        let period = input.args.stack_period.unwrap_or(DEFAULT_PERIOD);
         Ok(Self {
-            sampler: takes_stacks.then(|| Sampler::new(is_asked && follows)),
+            sampler: takes_stacks.then(|| Sampler::new((is_asked && follows).then_some(period))),
             follows,
             takes_all_at_end: input.stack_use != StackUse::Period,
             new: Vec::new(),

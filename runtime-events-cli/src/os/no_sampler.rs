@@ -9,9 +9,9 @@ pub struct Sampler {
 }
 
 impl Sampler {
-    pub fn new(samples_running: bool) -> Self {
-        let warning = || "`--stacks` has no effect, since it needs Linux".into();
-        Self { warnings: Vec::from_iter(samples_running.then(warning)) }
+    pub fn new(period: Option<Duration>) -> Self {
+        let warning = |_| "`--stacks` has no effect, since it needs Linux".into();
+        Self { warnings: Vec::from_iter(period.map(warning)) }
     }
 
     pub fn attach(&mut self, _index: usize, _reader: &mut Reader) {}

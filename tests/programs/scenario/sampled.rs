@@ -2,6 +2,8 @@
 
 use std::ffi::{c_char, c_int};
 use std::hint::black_box;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{mem, thread};
 
@@ -10,7 +12,8 @@ use runtime_events_tests::checkpoint;
 
 use crate::Scenario;
 
-pub const SCENARIOS: &[Scenario] = &[("unprobed", unprobed)];
+pub const SCENARIOS: &[Scenario] =
+    &[("unprobed", unprobed), ("brief-threads", brief_threads), ("exec-in-span", exec_in_span)];
 
 static IS_SEEN: AtomicBool = AtomicBool::new(false);
 
@@ -29,6 +32,19 @@ fn unprobed() {
         IS_SEEN.store(true, Relaxed);
         worker.unwrap().join().unwrap();
     }
+}
+
+fn brief_threads() {
+    let _serve = scope!("serve");
+    wait_for_input();
+    (0..30).for_each(|_| thread::spawn(|| {}).join().unwrap());
+    checkpoint();
+}
+
+fn exec_in_span() {
+    let _serve = scope!("serve");
+    wait_for_input();
+    panic!("{}", Command::new("sleep").arg("0.3").exec());
 }
 
 #[inline(never)]

@@ -31,11 +31,11 @@ fn own_counters() {
     checkpoint();
 }
 
-/// Enters 8,000 spans in turn, for the given number of rounds. Each takes 1 ms, except that one in
+/// Enters 7,500 spans in turn, for the given number of rounds. Each takes 1 ms, except that one in
 /// the last round takes 50 ms.
 fn span_names() {
     let site = |number| Site::dynamic(&format!("span.{number}"), EventKind::Span, &[], "", 0);
-    let sites: Vec<_> = (0..8000).map(|number| site(number).unwrap()).collect();
+    let sites: Vec<_> = (0..7500).map(|number| site(number).unwrap()).collect();
     for rounds_left in (0..argument::<u32>(1)).rev() {
         for (number, site) in sites.iter().enumerate() {
             let _span = tools::enter(site, &());

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use runtime_events::tools::Runtime;
 use runtime_events_analysis::stack::{Crash, ProcessStacks, ProcessState};
 
-use super::frames::{Detail, write_frames, write_note};
+use super::frames::{Detail, write_frames, write_inlining_advice};
 use super::threads::write_spans;
 use super::waiting::thread_title;
 use crate::term::{Escaped, Output, style};
@@ -62,19 +62,7 @@ pub fn write_crash(
     };
     writeln!(out, "{:>10}  {}", "", out.paint(style::BAD, what))?;
     write_frames(out, &crash.frames, detail)?;
-    let frames = &crash.frames.frames;
-    let lacks_own = frames.iter().all(|frame| frame.code != "own" && frame.file.is_none());
-    if lacks_own
-        && crash.frames.end == "complete"
-        && crash.frames.unnamed.is_none()
-        && crash.sender.is_none()
-    {
-        write_note(
-            out,
-            "to see functions that were inlined, build with `debug = \"line-tables-only\"`",
-        )?;
-    }
-    Ok(())
+    if crash.sender.is_none() { write_inlining_advice(out, &crash.frames) } else { Ok(()) }
 }
 
 /// Says how to learn more of the next death, if that may have been a crash.

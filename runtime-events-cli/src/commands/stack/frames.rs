@@ -53,6 +53,18 @@ pub fn write_frames(out: &mut Output, frames: &Frames, detail: Detail) -> io::Re
     write_part(out, inner, detail)
 }
 
+/// For a thread that is in the program's code. Says how to see that code, if no frame shows it.
+pub fn write_inlining_advice(out: &mut Output, frames: &Frames) -> io::Result<()> {
+    let shows_more = |frame: &Arc<NativeFrame>| {
+        frame.code == Code::Own || frame.file.as_ref().is_some_and(|file| file.ends_with(".rs"))
+    };
+    let is_whole = frames.stack.end == StackEnd::Complete && frames.unnamed.is_none();
+    if !is_whole || frames.stack.frames.iter().any(shows_more) {
+        return Ok(());
+    }
+    write_note(out, "to see functions that were inlined, build with `debug = \"line-tables-only\"`")
+}
+
 pub fn write_note(out: &mut Output, text: &str) -> io::Result<()> {
     writeln!(out, "{:>10}    {}", "", out.paint(style::FAINT, Escaped(format_args!("({text})"))))
 }
@@ -124,7 +136,9 @@ fn runtime_line(frames: &[Arc<NativeFrame>], range: Range<usize>) -> Line {
     let is_telling = |frame: &&Arc<NativeFrame>| {
         frame.code != Code::Standard && !Place::of(frame).crate_name().starts_with("parking_lot")
     };
-    let inner = frames.iter().find(is_telling).unwrap_or(&frames[0]);
+    let is_rust = |frame: &&Arc<NativeFrame>| !Place::of(frame).crate_name().is_empty();
+    let inner =
+        frames.iter().find(is_telling).or(frames.iter().find(is_rust)).unwrap_or(&frames[0]);
     Line::Note(format!("{text}, in {}", short_name(inner)))
 }
 

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 
-use runtime_events::tools::Ending;
+use runtime_events::tools::{Ending, StackEnd};
 use runtime_events_analysis::native::describe_call;
 use runtime_events_analysis::stack::{ProcessStacks, ThreadSample, ThreadStack};
 
-use super::frames::{Detail, write_frames};
+use super::frames::{Detail, write_frames, write_inlining_advice, write_note};
 use super::waiting::{thread_title, write_span};
 use crate::term::units::{count, counted, duration};
 use crate::term::{Escaped, Output, style};
@@ -15,6 +15,8 @@ use crate::term::{Escaped, Output, style};
 /// An older sample of a live process is not called current.
 const MAX_CURRENT_AGE_NS: u64 = 1_000_000_000;
 const NAMED_OF_GROUP: usize = 3;
+const NO_RUNNING_FRAMES: &str =
+    "no frames: it is in the kernel or waiting for a CPU, or rte may not use perf";
 
 pub fn write_threads(out: &mut Output, report: &ProcessStacks, detail: Detail) -> io::Result<()> {
     let all = report.threads.iter().chain(&report.other_threads);
@@ -28,7 +30,14 @@ pub fn write_threads(out: &mut Output, report: &ProcessStacks, detail: Detail) -
         match samples.max_by_key(|sample| sample.age_ns) {
             Some(sample) => {
                 writeln!(out, "{:>10}  {}", "", Escaped(activity(report, sample)))?;
+                if sample.blocked.is_none() && sample.frames.stack.end == StackEnd::Unreadable {
+                    write_note(out, NO_RUNNING_FRAMES)?;
+                    continue;
+                }
                 write_frames(out, &sample.frames, detail)?;
+                if group[0].spans.last().is_some_and(|span| !span.is_idle) {
+                    write_inlining_advice(out, &sample.frames)?;
+                }
             }
             None if group[0].depth == 0 && group[0].spans.is_empty() => {
                 writeln!(out, "{:>10}  {}", "", out.paint(style::FAINT, "in no span"))?;

@@ -80,6 +80,11 @@ impl Process {
         Status { sampling, signal, ..status }
     }
 
+    /// Whether a process is still writing the ring file. One in a recording never is.
+    pub fn is_running(&self) -> bool {
+        self.reader.as_ref().is_some_and(|reader| reader.is_alive())
+    }
+
     /// The pid, in our namespace, of the process that is writing the ring file. `None` if it has
     /// ended, and an error if it cannot be found for certain.
     pub fn running_pid(&self) -> Option<io::Result<u32>> {

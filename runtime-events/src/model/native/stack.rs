@@ -29,7 +29,7 @@ pub enum Code {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct NativeFrame {
     /// Demangled, without a hash, or [`NativeFrame::UNKNOWN`]. With only line tables, an inlined
-    /// function has no module path.
+    /// function has no module path. Functions that the compiler has merged are `a or b`.
     pub function: String,
     /// Known only with debug info, as is `line`.
     pub file: Option<String>,
@@ -76,7 +76,7 @@ pub enum StackEnd {
     Complete = 1,
     /// The stack is deeper than the part that was copied.
     TooDeep = 2,
-    /// The thread's memory could not be read, so there are no frames.
+    /// There are no frames: the thread's memory could not be read, or a running thread gave no sample.
     Unreadable = 3,
 }
 

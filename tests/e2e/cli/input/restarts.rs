@@ -51,9 +51,9 @@ fn assert_no_leak(
     let after_warm_up = &sizes[4..];
     let mut growth: Vec<_> = after_warm_up.windows(2).map(|pair| pair[1] - pair[0]).collect();
     growth.sort();
-    // A leak grows with every process. A table that is resized adds up to 1 MiB, but only once.
+    // A leak grows with every process. Each of two tables may be resized once, which adds up to 1 MiB.
     let (median_kib, total_kib) = (growth[growth.len() / 2], growth.iter().sum::<i64>());
-    assert!(median_kib < 40 && total_kib < 2048, "heap in KiB after each process: {sizes:?}");
+    assert!(median_kib < 40 && total_kib < 3072, "heap in KiB after each process: {sizes:?}");
 }
 
 #[test]

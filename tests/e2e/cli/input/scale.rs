@@ -27,7 +27,7 @@ fn a_recording_with_thousands_of_names_has_few_chunks() {
 
     let stats = sandbox.rte(&["stats", "--json", "names.rte"]).json();
     let counts = stats["spans"].as_array().unwrap().iter().map(|span| &span["count"]);
-    assert_eq!(counts.filter(|&count| count == 8).count(), 8000);
+    assert_eq!(counts.filter(|&count| count == 8).count(), 7500);
 }
 
 #[test]

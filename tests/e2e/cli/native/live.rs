@@ -189,6 +189,39 @@ fn watch_saves_where_a_span_is_stuck() {
 }
 
 #[test]
+#[ignore = "needs perf"]
+fn brief_threads_and_a_stopped_recorder_are_counted() {
+    let sandbox = Sandbox::new();
+    let mut program = sandbox.start("brief-threads");
+    let mut rte = sandbox.command(rte_program());
+    let mut recorder = Running::start(rte.args([
+        "record",
+        "--stacks",
+        "--stack-period",
+        "20ms",
+        "-o",
+        "run.rte",
+        &program.pid(),
+    ]));
+    wait_for_sample(&sandbox.path("run.rte"), "::wait_for_input");
+    recorder.while_stopped(|| {
+        program.step();
+        std::thread::sleep(std::time::Duration::from_millis(300));
+    });
+    recorder.signal(libc::SIGINT);
+    recorder.wait().text();
+    let (_, sampling) = wait_for_sample(&sandbox.path("run.rte"), "::wait_for_input");
+    assert_eq!((sampling.period_ns, sampling.brief_threads), (20_000_000, 30));
+    assert!(sampling.late_ns > 250_000_000, "{sampling:?}");
+}
+
+#[test]
+fn another_programs_stack_is_not_shown_after_an_exec() {
+    let run = Sandbox::new().launch(&["stack"], "exec-in-span");
+    assert!(run.text().contains("serve") && !run.text().contains("nanosleep"), "{run:#?}");
+}
+
+#[test]
 fn sampling_needs_a_running_process_and_time() {
     let sandbox = Sandbox::new();
     let mut program = sandbox.start("unprobed");

@@ -55,7 +55,7 @@ fn a_deadlock_comes_first_with_its_threads_locks_and_spans() {
                 );
                 assert!(number(&thread["waited_ns"]) >= 300_000_000);
             }
-            let lines = Vec::from_iter(text.lines().skip(2));
+            let lines = Vec::from_iter(text.lines().skip_while(|line| !line.is_empty()).skip(1));
             assert!(lines[0].starts_with("deadlock: ") && lines[1].ends_with("`t0` in transfer"));
             let place = format!("scenario/stuck.rs:{}, held by ", threads[0]["line"]);
             assert!(

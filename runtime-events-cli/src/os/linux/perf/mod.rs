@@ -8,6 +8,7 @@ mod ring;
 
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::time::Duration;
 
 use perf_event_open_sys::bindings::{self as sys, perf_event_attr};
 use perf_event_open_sys::{ioctls, perf_event_open};
@@ -53,7 +54,7 @@ pub struct Perf {
 
 impl Perf {
     /// The first call on an idle machine takes tens of milliseconds, so make it before launching.
-    pub fn open(period_ns: u64) -> Result<Self, PerfRefusal> {
+    pub fn open(period: Duration) -> Result<Self, PerfRefusal> {
         if !cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) {
             return Err(PerfRefusal::Perf(io::ErrorKind::Unsupported.into()));
         }
@@ -65,7 +66,7 @@ impl Perf {
                 Err(PerfRefusal::LockedMemory) => {}
                 rings => {
                     let rings = rings?;
-                    let event = best_event(period_ns, rings[0].cpu);
+                    let event = best_event(period.as_nanos() as u64, rings[0].cpu);
                     return Ok(Self { rings, event, events_in_use: FxHashMap::default() });
                 }
             }
@@ -111,8 +112,9 @@ impl Perf {
                         take(PerfRecord::Sample(sample));
                     }
                 }
-                Some(PerfRecord::Exited { tid }) => {
+                Some(PerfRecord::Exited { pid, tid }) => {
                     cpus.iter().for_each(|&cpu| _ = in_use.remove(&(tid, cpu)));
+                    take(PerfRecord::Exited { pid, tid });
                 }
                 record => record.into_iter().for_each(&mut take),
             });

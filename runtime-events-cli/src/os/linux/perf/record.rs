@@ -26,6 +26,7 @@ pub enum PerfRecord<'a> {
         pid: u32,
     },
     Exited {
+        pid: u32,
         tid: u32,
     },
     Lost {
@@ -75,7 +76,10 @@ pub(super) fn parse(kind: u32, flags: u16, body: &[u8]) -> Option<PerfRecord<'_>
         sys::PERF_RECORD_COMM if u32::from(flags) & sys::PERF_RECORD_MISC_COMM_EXEC != 0 => {
             PerfRecord::Exec { pid: fields.short()? }
         }
-        sys::PERF_RECORD_EXIT => PerfRecord::Exited { tid: fields.long().and(fields.short())? },
+        sys::PERF_RECORD_EXIT => {
+            let (pid, _parent) = (fields.short()?, fields.short()?);
+            PerfRecord::Exited { pid, tid: fields.short()? }
+        }
         sys::PERF_RECORD_LOST => PerfRecord::Lost { count: fields.long().and(fields.long())? },
         _ => return None,
     })

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use runtime_events::tools::{StackSample, ThreadPosition, monotonic_ns};
-use rustc_hash::FxHashSet;
+use runtime_events::tools::{Sampling, StackSample, ThreadPosition, monotonic_ns};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::stalls::Stall;
 use crate::os::linux::perf::{Perf, PerfRefusal, ThreadEvents};
@@ -12,11 +12,18 @@ use crate::os::linux::target::{Binaries, Look, Target, TargetThread};
 
 /// Threads that start faster than they can be attached inherit their events, so few rounds are needed.
 const ATTACH_ROUNDS: usize = 3;
+/// A thread that ends with fewer samples is brief: too much of its life came before its first.
+const FEW_SAMPLES: u8 = 4;
+/// Bounds the counts of samples, in case the records of threads' exits are lost.
+const MAX_COUNTED_THREADS: usize = 1 << 16;
 
 pub(super) struct SampledProcess {
     /// In our pid namespace.
     pub pid: u32,
     pub target: Target,
+    pub sampling: Sampling,
+    /// The running samples of each living thread, by its id in our namespace.
+    counts: FxHashMap<u32, u8>,
     /// Empty unless its running threads are sampled.
     events: Vec<ThreadEvents>,
     /// By the thread's id in the process's own namespace.
@@ -26,8 +33,22 @@ pub(super) struct SampledProcess {
 }
 
 impl SampledProcess {
-    pub fn new(pid: u32, target: Target) -> Self {
-        Self { pid, target, events: Vec::new(), stalls: BTreeMap::new(), samples: Vec::new() }
+    pub fn new(pid: u32, target: Target, sampling: Sampling) -> Self {
+        let (counts, events, stalls, samples) = Default::default();
+        Self { pid, target, sampling, counts, events, stalls, samples }
+    }
+
+    pub fn count_sample(&mut self, tid: u32) {
+        if self.counts.len() == MAX_COUNTED_THREADS {
+            self.counts.clear();
+        }
+        let count = self.counts.entry(tid).or_default();
+        *count = count.saturating_add(1);
+    }
+
+    pub fn count_exit(&mut self, tid: u32) {
+        self.sampling.brief_threads +=
+            u64::from(self.counts.remove(&tid).unwrap_or(0) < FEW_SAMPLES);
     }
 
     /// Samples all its threads, or none: samples of only some would mislead.
@@ -57,6 +78,11 @@ impl SampledProcess {
             self.stalls.entry(position.tid).or_default().is_due(position, now_ns)
         });
         due.map(|position| position.tid).collect()
+    }
+
+    /// How overdue the look at a thread is.
+    pub fn lateness_ns(&self, own_tid: u32, now_ns: u64) -> u64 {
+        self.stalls.get(&own_tid).map_or(0, |stall| stall.lateness_ns(now_ns))
     }
 
     /// Looks at a thread that [`Self::due_threads`] has returned.

@@ -12,6 +12,8 @@ const AGE_FRACTION: u64 = 8;
 const MAX_PAUSE_NS: u64 = 1_000_000_000;
 /// If `rte` was held up for longer, one look says too little about the time since the last.
 const MAX_FRESH_WEIGHT_NS: u64 = 100_000_000;
+/// A look that comes this long after the last is still in time for most stalls.
+pub(super) const TOLERATED_DELAY_NS: u64 = 3 * LOOK_PERIOD_NS;
 
 /// A thread that has a ring.
 #[derive(Default)]
@@ -39,6 +41,11 @@ impl Stall {
         }
         let pause_ns = self.pause_ns();
         pause_ns <= LOOK_PERIOD_NS || now_ns >= self.seen_ns + pause_ns
+    }
+
+    /// How much longer than it should the thread has gone without a look.
+    pub fn lateness_ns(&self, now_ns: u64) -> u64 {
+        now_ns.saturating_sub(self.seen_ns + self.pause_ns() + TOLERATED_DELAY_NS)
     }
 
     pub fn saw_running(&mut self, time_ns: u64) {

@@ -35,7 +35,13 @@ fn proc_path(pid: u32, entry: &str) -> PathBuf {
 }
 
 pub(super) fn shared_mappings(pid: u32) -> io::Result<Vec<SharedMapping>> {
-    let maps = fs::read(proc_path(pid, "maps"))?;
+    let mut maps = fs::read(proc_path(pid, "maps"))?;
+    if maps.is_empty() {
+        // Once the main thread has exited, only the other threads show the mappings.
+        let threads = fs::read_dir(proc_path(pid, "task")).into_iter().flatten().flatten();
+        let mut of_threads = threads.filter_map(|thread| fs::read(thread.path().join("maps")).ok());
+        maps = of_threads.find(|maps| !maps.is_empty()).unwrap_or_default();
+    }
     let mut mappings: Vec<_> =
         maps.split(|&byte| byte == b'\n').filter_map(parse_mapping).collect();
     mappings.sort_by_key(|mapping| mapping.inode);

@@ -61,6 +61,8 @@ fn inner(wait: &str, argument: &str) {
     match wait {
         "sleep" => (ready(""), thread::sleep(Duration::from_secs(3600))).1,
         "tail_call" => ends_in_a_jump(),
+        "twin" if argument.is_empty() => first_twin(),
+        "twin" => second_twin(),
         "lock" => (ready(""), drop(ACCOUNTS.lock())).1,
         "condvar" => (ready(""), drop(HAS_WORK.wait(Mutex::new(()).lock().unwrap()))).1,
         "park" => (ready(""), thread::park()).1,
@@ -138,6 +140,16 @@ fn inner(wait: &str, argument: &str) {
 fn ends_in_a_jump() {
     ready("");
     thread::sleep(Duration::from_secs(3600));
+}
+
+#[inline(never)]
+fn first_twin() {
+    black_box((block(), 7));
+}
+
+#[inline(never)]
+fn second_twin() {
+    black_box((block(), 7));
 }
 
 fn ready(detail: &str) {

@@ -77,7 +77,7 @@ fn the_missing_frame_pointer_is_worked_out_only_where_it_is_certain() {
         let mut block = |function| subject.block(&format!("library {} {function}", path.display()));
         for function in ["large_frame", "in_switch", "aligned_frame", "stored_sp"] {
             let stack = block(function).stack;
-            assert!(functions(&stack).contains(&function));
+            assert!(functions(&stack).contains(&function), "{level}: {:?}", functions(&stack));
             assert_complete(&stack, &[]);
         }
         for function in ["variable_frame", "no_tables"] {
@@ -113,4 +113,14 @@ fn the_target_of_a_call_into_another_crate_is_known() {
     let binary = mapping.binary.as_ref().unwrap();
     let callee = binary.callee(&mut binary.contents(), stack.frames[caller].address + 1);
     assert!(callee.unwrap().contains(&stack.frames[caller - 1].address));
+}
+
+#[test]
+fn functions_that_the_compiler_merged_have_both_names() {
+    let mut subject = Subject::start(&program(&["-O", "-Clink-dead-code", "-Ccodegen-units=4"]));
+    for (line, function) in [("twin", "program::first_twin"), ("twin 2", "program::second_twin")] {
+        let stack = subject.block(line).stack;
+        let twins = functions(&stack).into_iter().find(|name| name.contains("twin")).unwrap();
+        assert!(twins.contains(" or ") && twins.contains(function), "{twins}");
+    }
 }

@@ -57,11 +57,10 @@ impl Depths {
                 *depth = None;
             }
         }
-        let target = instruction.op0_register();
+        let (mnemonic, target, constant) = operation(instruction);
         let mut depth_of = |register| *before.of(register)?;
-        let constant = instruction.try_immediate(1).ok().map(|constant| constant as i64);
         let mut moved = |register, by: Option<i64>| depth_of(register)?.checked_sub(by?);
-        let (register, depth) = match instruction.mnemonic() {
+        let (register, depth) = match mnemonic {
             Mnemonic::Push | Mnemonic::Pop if target != Register::RSP => {
                 let by = instruction.stack_pointer_increment().into();
                 (Register::RSP, moved(Register::RSP, Some(by)))
@@ -87,6 +86,16 @@ impl Depths {
             *slot = depth.filter(|_| register != Register::RBP || !is_aligned);
         }
         self
+    }
+}
+
+/// What an instruction does, to which register, and with which constant.
+fn operation(instruction: &Instruction) -> (Mnemonic, Register, Option<i64>) {
+    let constant = instruction.try_immediate(1).ok().map(|constant| constant as i64);
+    match (instruction.mnemonic(), instruction.op0_register(), constant) {
+        // GCC's shorter way to align the stack to 256 bytes.
+        (Mnemonic::Mov, Register::SPL, Some(0)) => (Mnemonic::And, Register::RSP, Some(-256)),
+        operation => operation,
     }
 }
 

@@ -78,7 +78,8 @@ fn the_missing_frame_pointer_is_worked_out_only_where_it_is_certain() {
         for function in ["large_frame", "in_switch", "aligned_frame", "stored_sp"] {
             let stack = block(function).stack;
             assert!(functions(&stack).contains(&function), "{level}: {:?}", functions(&stack));
-            assert_complete(&stack, &[]);
+            let calls_back = function == "stored_sp";
+            assert_complete(&stack, if calls_back { &["program::block"] } else { &[] });
         }
         for function in ["variable_frame", "no_tables"] {
             let stack = block(function).stack;

@@ -146,8 +146,18 @@ pub struct Samples {
     pub unsampled_ns: u64,
     /// What may be the reasons for `unsampled_ns`.
     pub unsampled_reasons: Vec<Unsampled>,
+    /// Whether the samples miss so much of the time that they do not show its cause. `stack` is
+    /// then empty.
+    pub is_sparse: bool,
+    /// How many threads ended within their first few samples, if so many did that the shares of
+    /// running time may be wrong.
+    #[serde(skip_serializing_if = "is_default")]
+    pub brief_threads: u64,
     /// Up to five, the most time first.
     pub functions: Vec<Hotspot>,
+    /// The function with the most time in the other state, if that state had a fifth of the time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub other_state: Option<Hotspot>,
     /// The innermost function of the program that was on the stack for 90% of the sampled time.
     pub common_caller: Option<String>,
     /// A sample of the first of `functions`, innermost frame first.

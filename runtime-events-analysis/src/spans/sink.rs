@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use runtime_events::Record;
-use runtime_events::tools::{Item, OpenAsync, Reader, StackSample, Thread};
+use runtime_events::tools::{Item, OpenAsync, Reader, Sampling, StackSample, Thread};
 
 use super::nesting::OpenSpans;
 use super::span::{KeptIncident, Span};
@@ -117,6 +117,9 @@ pub trait SpanSink<E> {
     fn alarm(&mut self, time_ns: u64, open: &OpenSpans) -> Result<(), E> {
         Ok(())
     }
+
+    /// How a process's stacks are sampled, if they are. Comes before its items, and may come again.
+    fn sampling(&mut self, process: usize, sampling: Option<Sampling>) {}
 
     /// Called once for each process, after its first items but before the next tick.
     fn opened(&mut self, process: usize, reader: &mut Reader) -> Result<(), E> {
@@ -233,6 +236,10 @@ macro_rules! forward_to_parts {
             fn alarm(&mut $self, time_ns: u64, open: &OpenSpans) -> Result<(), E> {
                 $(if time_ns > $part.alarm_ns() { $part.alarm(time_ns, open)? })+
                 Ok(())
+            }
+
+            fn sampling(&mut $self, process: usize, sampling: Option<Sampling>) {
+                $($part.sampling(process, sampling);)+
             }
 
             fn opened(&mut $self, process: usize, reader: &mut Reader) -> Result<(), E> {

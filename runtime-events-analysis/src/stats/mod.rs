@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::rc::Rc;
 
 use runtime_events::tools::{
-    GapCause, Item, Origin, ProcessInfo, Reader, Runtime, StackSample, Thread,
+    GapCause, Item, Origin, ProcessInfo, Reader, Runtime, Sampling, StackSample, Thread,
 };
 use runtime_events::{Record, RecordKind};
 
@@ -74,6 +74,10 @@ impl<E> SpanSink<E> for Stats {
         self.windows.set(process, window);
     }
 
+    fn sampling(&mut self, process: usize, sampling: Option<Sampling>) {
+        self.profiler.note_sampling(process, sampling);
+    }
+
     fn sampled(
         &mut self,
         thread: &Rc<Thread>,
@@ -116,7 +120,7 @@ impl<E> SpanSink<E> for Stats {
     }
 
     fn closed(&mut self, process: usize, reader: &mut Reader, open: &OpenSpans) -> Result<(), E> {
-        self.profiler.note_sampling(reader.processes()[process].status().sampling);
+        self.profiler.note_sampling(process, reader.processes()[process].status().sampling);
         for (event, count) in open.untracked_of(process) {
             self.named_spans(event, reader.processes()[process].info()).tally.add_untracked(count);
         }
@@ -209,8 +213,8 @@ impl Analysis for Stats {
             events,
             histograms,
             profile: self.profiler.take().report(),
-            before_samples_ns: (self.profiler.first_sample_ns().zip(self.first_ns))
-                .map_or(0, |(sample_ns, record_ns)| sample_ns.saturating_sub(record_ns)),
+            before_samples_ns: (self.profiler.earliest_ns().zip(self.first_ns))
+                .map_or(0, |(since_ns, record_ns)| since_ns.saturating_sub(record_ns)),
         }
     }
 }

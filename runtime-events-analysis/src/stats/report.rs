@@ -47,7 +47,7 @@ pub struct Report {
     /// The functions that the time went to, if stacks were sampled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub profile: Option<Profile>,
-    /// The time from the first record to the first stack sample, which `profile` leaves out.
+    /// The time from the first record to the start of sampling, which `profile` leaves out.
     #[serde(skip_serializing_if = "is_default")]
     pub before_samples_ns: u64,
 }

@@ -13,7 +13,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use runtime_events::tools::{
-    Gap, GapCause, Item, Loss, Process, Reader, StackSample, Status, Thread, monotonic_ns,
+    Gap, GapCause, Item, Loss, Process, Reader, Sampling, StackSample, Status, Thread, monotonic_ns,
 };
 use runtime_events::{Error, RecordKind};
 
@@ -70,16 +70,11 @@ impl<'a, E> Meter<'a, E> {
         let (period_ns, started_ns) = (period.as_nanos() as u64, monotonic_ns());
         let summary = ProcessSummary::before_reading(reader);
         let has_backlog = summary.running > 0;
-        let mut profiler = SpanProfiler::default();
-        reader
-            .processes()
-            .iter()
-            .for_each(|process| profiler.note_sampling(process.status().sampling));
         Self {
             viewer,
             boundaries: Boundaries::new(period_ns, has_backlog.then_some(started_ns)),
             current: CurrentInterval::default(),
-            profiler,
+            profiler: SpanProfiler::default(),
             missed: MissedSpans::default(),
             lossy: BTreeSet::new(),
             summary,
@@ -214,6 +209,10 @@ impl<E: From<Error>> SpanSink<E> for Meter<'_, E> {
         Ok(())
     }
 
+    fn sampling(&mut self, process: usize, sampling: Option<Sampling>) {
+        self.profiler.note_sampling(process, sampling);
+    }
+
     fn sampled(
         &mut self,
         thread: &Rc<Thread>,
@@ -251,8 +250,7 @@ impl<E: From<Error>> SpanSink<E> for Meter<'_, E> {
         Ok(())
     }
 
-    fn opened(&mut self, process: usize, reader: &mut Reader) -> Result<(), E> {
-        self.profiler.note_sampling(reader.processes()[process].status().sampling);
+    fn opened(&mut self, process: usize, _: &mut Reader) -> Result<(), E> {
         self.summary.watched.push(process);
         self.missed.open(process);
         self.summary.processes += 1;
@@ -290,7 +288,7 @@ impl<E: From<Error>> SpanSink<E> for Meter<'_, E> {
         }
         self.next_check_ns = now_ns + CHECK_PERIOD_NS;
         self.summary.update(reader);
-        self.profiler.note_sampling(self.summary.status.sampling);
+        self.summary.status.sampling.iter().for_each(|sampling| self.profiler.note_gaps(sampling));
         Ok(self.viewer.summary(&self.summary))
     }
 
@@ -301,6 +299,7 @@ impl<E: From<Error>> SpanSink<E> for Meter<'_, E> {
         if !status.alive && self.summary.watched.contains(&process) {
             self.summary.update(reader);
         }
+        status.sampling.iter().for_each(|sampling| self.profiler.note_gaps(sampling));
         self.lossy.remove(&process);
         let missed = self.missed.close(process, reader)?;
         self.add_missed(missed, reader);

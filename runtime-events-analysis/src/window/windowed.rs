@@ -6,7 +6,7 @@ use std::mem;
 use std::rc::Rc;
 
 use runtime_events::Record;
-use runtime_events::tools::{Item, OpenAsync, Reader, StackSample, Thread};
+use runtime_events::tools::{Item, OpenAsync, Reader, Sampling, StackSample, Thread};
 
 use super::bound::WindowError;
 use super::resolve::TimeWindow;
@@ -185,6 +185,10 @@ impl<E: From<WindowError>, S: SpanSink<E>> SpanSink<E> for Windowed<'_, S> {
 
     fn alarm(&mut self, time_ns: u64, open: &OpenSpans) -> Result<(), E> {
         self.sink.alarm(time_ns, open)
+    }
+
+    fn sampling(&mut self, process: usize, sampling: Option<Sampling>) {
+        self.sink.sampling(process, sampling);
     }
 
     fn opened(&mut self, process: usize, reader: &mut Reader) -> Result<(), E> {

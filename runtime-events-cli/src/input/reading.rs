@@ -277,6 +277,9 @@ impl<S: SpanSink<Failure>> Reading<'_, '_, S> {
         let mut items = 0;
         loop {
             self.stacks.poll(self.input.cursor.reader_mut());
+            if self.stacks.is_sampling() {
+                self.engine.note_sampling(self.unannounced.iter().copied(), self.input.reader());
+            }
             let (batch, read) = self.batch(order)?;
             items += batch;
             match read {

@@ -1,9 +1,12 @@
 //! Scenarios for the simulated clock, to which tests add stack samples of their own.
 
 use std::pin::pin;
+use std::sync::Barrier;
+use std::time::Duration;
 use std::{mem, thread};
 
-use runtime_events::{event, scope, spanned};
+use runtime_events::sources::sync::Mutex;
+use runtime_events::{Cursor, event, scope, spanned};
 
 use crate::basics::{poll, yield_once};
 use crate::clock::{compute, sleep};
@@ -14,6 +17,7 @@ pub const SCENARIOS: &[Scenario] = &[
     ("some-jobs-sleep", || some_jobs(sleep, argument(1), argument(2))),
     ("job-computes-in-two-polls", computes_in_two_polls),
     ("job-stays-open", stays_open),
+    ("job-waits-for-a-silent-holder", waits_for_a_silent_holder),
 ];
 
 #[event("tick")]
@@ -51,4 +55,24 @@ fn stays_open() {
     mem::forget(scope!("job"));
     sleep(500);
     thread::spawn(|| Tick.emit()).join().unwrap();
+}
+
+/// A thread that records nothing holds a lock for 400 ms of the job's wait.
+fn waits_for_a_silent_holder() {
+    let (lock, taken) = (Mutex::new(()), Barrier::new(2));
+    runtime_events::start().unwrap();
+    thread::scope(|threads| {
+        threads.spawn(|| {
+            let _held = lock.lock();
+            taken.wait();
+            let mut cursor = Cursor::current().unwrap();
+            while cursor.read().unwrap().is_none_or(|record| record.name() != "sync.wait") {
+                thread::sleep(Duration::from_millis(1));
+            }
+            sleep(400);
+        });
+        taken.wait();
+        let _job = scope!("job");
+        drop(lock.lock());
+    });
 }

@@ -180,7 +180,6 @@ fn activity(culprit: &Culprit, thread: &KeptThread, events: &[SpanEvent]) -> Act
         gc: events.last().is_some_and(|event| Role::of(event) == Role::Phase),
         period,
         blamed: Period { begin_ns: period.end_ns.saturating_sub(culprit.delay_ns), ..period },
-        samples: Some(Default::default()),
         ..Activity::default()
     }
 }

@@ -17,6 +17,24 @@ const MAX_NAMED: usize = 3;
 /// the samples, the clause names their state.
 pub fn clause(sampled: &Sampled, said: Option<CpuState>) -> String {
     let report = &sampled.report;
+    let other = report.other_state.as_ref().map(|other| {
+        let (time, place) = (duration(other.ns), other.phrase());
+        match other.state {
+            CpuState::Blocked => {
+                format!("; the thread was also blocked for at least {time} {place}")
+            }
+            _ => format!("; the thread also ran for about {time} {place}"),
+        }
+    });
+    let doubt = match sampled.may_be_brief && report.samples > 0 && !report.is_sparse {
+        true => "; that may mislead, as many threads were too brief to be sampled evenly",
+        false => "",
+    };
+    format!("{}{doubt}{}", main_state(sampled, said), other.unwrap_or_default())
+}
+
+fn main_state(sampled: &Sampled, said: Option<CpuState>) -> String {
+    let report = &sampled.report;
     let why = match &report.unsampled_reasons[..] {
         [] => String::new(),
         reasons => format!(": {}", Unsampled::explain(reasons)),
@@ -27,11 +45,15 @@ pub fn clause(sampled: &Sampled, said: Option<CpuState>) -> String {
     if report.samples == 0 {
         return format!("; that time has no stack samples{why}");
     }
+    let unsampled = format!("{} of it has no stack samples{why}", duration(report.unsampled_ns));
+    if report.is_sparse {
+        return format!("; {unsampled}; the rest is too little to name a function");
+    }
     let part = |amount, place: &str| part(report, amount, &format!("{how}{place}"));
     let found = match (report.functions.first(), &sampled.leader) {
         (Some(first), _) if sampled.has_dominant => {
-            let is_all = first.share >= 0.9 && report.samples > 1;
-            if is_all && is_whole && is_said && report.state == CpuState::Blocked {
+            let is_all = sampled.is_one_block && report.samples > 1;
+            if is_all && is_whole && is_said {
                 return format!(" {}", first.phrase());
             }
             part(amount(first), &first.phrase())
@@ -48,7 +70,15 @@ pub fn clause(sampled: &Sampled, said: Option<CpuState>) -> String {
     let with = if found.starts_with("no one") || !speaks_of_time(report) { "with " } else { "" };
     match report.unsampled_ns {
         0 => format!(", {with}{found}"),
-        ns => format!(", {with}{found}; {} of it has no stack samples{why}", duration(ns)),
+        // Sampling began late.
+        ns if report.sampled_ns > 0 && ns > report.measured_ns / 4 * 3 => {
+            let later = report.functions.first().filter(|_| sampled.has_dominant);
+            match later.map(Hotspot::phrase) {
+                Some(place) => format!("; {unsampled}; after that it was mostly {how}{place}"),
+                None => format!("; {unsampled}; after that, no one function dominated"),
+            }
+        }
+        _ => format!(", {with}{found}; {unsampled}"),
     }
 }
 
@@ -102,8 +132,11 @@ pub fn next_step(finding: &Finding, usual: Option<String>) -> Option<String> {
         Some(samples) => {
             let reasons = &samples.unsampled_reasons;
             steps.extend(reasons.iter().filter_map(|reason| reason.remedy()));
-            steps.extend(naming_step(samples));
-            if reasons.contains(&Unsampled::BeforeSampling) || finding.instance.kept {
+            if samples.brief_threads > 0 && !reasons.contains(&Unsampled::BriefThreads) {
+                steps.extend(Unsampled::BriefThreads.remedy());
+            }
+            steps.extend(naming_step(samples).filter(|_| !samples.is_sparse));
+            if reasons.contains(&Unsampled::BeforeSampling) {
                 steps.push("`rte watch --stacks` would sample the whole of the next one");
             }
             let is_named = samples.functions.first().is_some_and(|first| first.function.is_some());

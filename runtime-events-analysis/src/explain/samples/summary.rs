@@ -9,11 +9,15 @@ use crate::cpu::CpuState;
 use crate::explain::collect::breakdown::FinishedSpan;
 use crate::explain::period::Period;
 use crate::explain::report::{Activity, Cause, CauseKind, Samples};
-use crate::native::{Amount, SampleLog, StackFrame, StackTally, Unsampled};
+use crate::native::{Amount, Hotspot, SampleLog, StackFrame, StackTally, Unsampled};
 
 const MAX_FUNCTIONS: usize = 5;
 /// A block has no samples for about this long at its start, nor for up to an eighth at its end.
 const UNSEEN_BLOCK_NS: u64 = 8_000_000;
+/// A thread that counts as brief has run for less than this many periods.
+const BRIEF_PERIODS: u64 = 5;
+/// Fewer samples in the other state may be strays.
+const LEAST_OF_OTHER_STATE: u64 = 3;
 
 /// The thread's time that a cause is about, and its samples.
 pub struct Subject<'a> {
@@ -22,7 +26,13 @@ pub struct Subject<'a> {
     /// Whether the CPU counters show that state too. If not, `measured_ns` is wall time.
     is_state_known: bool,
     measured_ns: u64,
+    /// The time in any state.
+    wall_ns: u64,
+    /// The part of that in which the thread is known not to have been blocked.
+    awake_ns: u64,
     period: Period,
+    /// Whether the thread is known to have recorded anything.
+    has_ring: bool,
     /// Set if the samples are known to be gone.
     gone: Option<Unsampled>,
 }
@@ -34,6 +44,10 @@ pub struct Sampled {
     pub has_dominant: bool,
     /// The program's function that does so together with what it calls, if any does.
     pub leader: Option<(String, Amount)>,
+    /// Whether the thread hardly ran, and one function and call had all the samples.
+    pub is_one_block: bool,
+    /// Whether the time may be that of a thread which was too brief to be sampled evenly.
+    pub may_be_brief: bool,
 }
 
 impl<'a> Subject<'a> {
@@ -48,17 +62,30 @@ impl<'a> Subject<'a> {
             (CauseKind::Hog | CauseKind::Unspanned | CauseKind::Lock, Some(other)) => {
                 Self::of_other(other, leaf.thread.process, log)
             }
-            (CauseKind::Own(state), _) if has_detail => Self::of_own(leaf, Some(state)),
-            (CauseKind::Thread, _) if has_detail => Self::of_own(leaf, Some(CpuState::Blocked)),
-            (CauseKind::Unsampled, _) if has_detail => Self::of_own(leaf, None),
+            (CauseKind::Own(state), _) if has_detail => Self::of_own(leaf, Some(state), log),
+            (CauseKind::Thread, _) if has_detail => {
+                Self::of_own(leaf, Some(CpuState::Blocked), log)
+            }
+            (CauseKind::Unsampled, _) if has_detail => Self::of_own(leaf, None, log),
             _ => return None,
         };
-        let history = leaf.kept.is_some().then_some(Unsampled::History);
-        Some(Self { gone: history.or(subject.gone), ..subject })
+        let is_bare = leaf.kept.is_some() && subject.tally.sampled_ns() == 0;
+        Some(Self { gone: subject.gone.or(is_bare.then_some(Unsampled::History)), ..subject })
     }
 
-    fn of_own(leaf: &'a FinishedSpan, state: Option<CpuState>) -> Self {
-        let tally = leaf.breakdown.samples.as_deref().map_or_else(Cow::default, Cow::Borrowed);
+    fn of_own(leaf: &'a FinishedSpan, state: Option<CpuState>, log: &SampleLog) -> Self {
+        let (thread, Period { begin_ns, end_ns }) = (&leaf.thread, leaf.period);
+        // No records tie samples to a span from the history. But if it had its thread to itself,
+        // the thread's samples are its own.
+        let has_thread = leaf.kept.is_some() && leaf.self_ns >= leaf.period.ns() / 16 * 15;
+        let has_thread = has_thread && leaf.polls.unwrap_or(0) <= 1 && !log.has_forgotten(begin_ns);
+        let tally = match leaf.breakdown.samples.as_deref() {
+            Some(tally) => Cow::Borrowed(tally),
+            None if has_thread => {
+                Cow::Owned(log.during((thread.process, thread.tid), begin_ns..end_ns))
+            }
+            None => Cow::default(),
+        };
         let cpu = leaf.breakdown.own_cpu;
         let known = match state {
             Some(CpuState::Running) => Some((false, cpu.running_ns.min(leaf.self_ns))),
@@ -66,7 +93,8 @@ impl<'a> Subject<'a> {
             _ => None,
         };
         let is_blocked = state == Some(CpuState::OffCpu) || tally.is_mostly_blocked();
-        Self::new(tally, known, (is_blocked, leaf.self_ns), leaf.period)
+        let awake_ns = cpu.running_ns.saturating_add(cpu.preempted_ns);
+        Self { awake_ns, ..Self::new(tally, known, (is_blocked, leaf.self_ns), leaf.period) }
     }
 
     fn of_other(other: &'a Activity, process: usize, log: &SampleLog) -> Self {
@@ -89,7 +117,10 @@ impl<'a> Subject<'a> {
         };
         let is_gone = other.samples.is_none() && log.has_forgotten(begin_ns);
         let subject = Self::new(tally, known, (is_blocked, other.blamed.ns()), other.blamed);
-        Self { gone: (is_gone || other.lacks_samples).then_some(Unsampled::Discarded), ..subject }
+        let gone = (is_gone || other.lacks_samples).then_some(Unsampled::Discarded);
+        let has_ring =
+            other.thread.is_some() || !other.path.is_empty() || subject.tally.total(true).ns > 0;
+        Self { gone, has_ring, ..subject }
     }
 
     /// `known` is the state and its time by the CPU counters. `guess` has the wall time instead.
@@ -100,7 +131,17 @@ impl<'a> Subject<'a> {
         period: Period,
     ) -> Self {
         let (is_blocked, measured_ns) = known.unwrap_or(guess);
-        Self { tally, is_blocked, is_state_known: known.is_some(), measured_ns, period, gone: None }
+        Self {
+            tally,
+            is_blocked,
+            is_state_known: known.is_some(),
+            measured_ns,
+            wall_ns: guess.1,
+            awake_ns: 0,
+            period,
+            has_ring: true,
+            gone: None,
+        }
     }
 
     pub fn lead(&self) -> Option<Lead> {
@@ -130,7 +171,12 @@ impl<'a> Subject<'a> {
         });
         let is_own = |name: &str| functions.iter().any(|own| own.function.as_deref() == Some(name));
         let leader = tally.leader(is_blocked).filter(|(name, _)| is_own(name));
-        let stack = tally.stack(is_blocked).unwrap_or_default();
+        let unsampled_reasons = self.reasons(unsampled_ns, sampling);
+        // A snapshot's samples stand for no time, and those of a late start for all the time since.
+        let is_sparse = unsampled_ns > 0
+            && (1..self.measured_ns / 4).contains(&seen_ns)
+            && seen_ns < self.measured_ns.saturating_sub(self.early_ns(sampling)) / 4;
+        let stack = tally.stack(is_blocked).filter(|_| !is_sparse).unwrap_or_default();
         let NativeStack { frames, end } = &*stack;
         let report = Samples {
             state: if is_blocked { CpuState::Blocked } else { CpuState::Running },
@@ -138,7 +184,10 @@ impl<'a> Subject<'a> {
             sampled_ns: total.ns,
             measured_ns: self.measured_ns,
             unsampled_ns,
-            unsampled_reasons: self.reasons(unsampled_ns, sampling),
+            unsampled_reasons,
+            is_sparse,
+            brief_threads: if is_blocked { 0 } else { Unsampled::brief_threads(sampling) },
+            other_state: self.other_state(),
             common_caller: tally.common_caller(is_blocked).map(String::from),
             stack: frames.iter().map(|frame| StackFrame::of(frame)).collect(),
             is_stack_complete: *end == StackEnd::Complete,
@@ -146,14 +195,34 @@ impl<'a> Subject<'a> {
             functions,
         };
         let leader = leader.map(|(name, amount)| (name.into(), amount));
-        Sampled { report, has_dominant, leader }
+        let is_one_block = is_blocked
+            && self.awake_ns.max(tally.total(false).ns) <= self.wall_ns / 20
+            && report.functions.first().is_some_and(|first| first.samples == total.samples);
+        let may_be_brief = !is_blocked && self.may_be_brief(sampling);
+        Sampled { report, has_dominant, leader, is_one_block, may_be_brief }
+    }
+
+    fn other_state(&self) -> Option<Hotspot> {
+        let total = self.tally.total(!self.is_blocked);
+        let is_large = total.samples >= LEAST_OF_OTHER_STATE && total.ns >= self.wall_ns / 5;
+        self.tally.hotspots(!self.is_blocked, self.wall_ns).into_iter().next().filter(|_| is_large)
+    }
+
+    fn may_be_brief(&self, sampling: &Sampling) -> bool {
+        Unsampled::brief_threads(sampling) > 0
+            && self.measured_ns < sampling.period_ns.saturating_mul(BRIEF_PERIODS)
+    }
+
+    /// The time before sampling began.
+    fn early_ns(&self, sampling: &Sampling) -> u64 {
+        self.period.overlap_ns(Period { begin_ns: 0, end_ns: sampling.since_ns })
     }
 
     fn reasons(&self, unsampled_ns: u64, sampling: &Sampling) -> Vec<Unsampled> {
         if unsampled_ns == 0 {
             return Vec::new();
         }
-        let early_ns = self.period.overlap_ns(Period { begin_ns: 0, end_ns: sampling.since_ns });
+        let early_ns = self.early_ns(sampling);
         let early = (early_ns >= unsampled_ns.div_ceil(8)).then_some(Unsampled::BeforeSampling);
         if early_ns >= unsampled_ns / 4 * 3 {
             return Vec::from_iter(early);
@@ -165,12 +234,22 @@ impl<'a> Subject<'a> {
             reasons.extend(Unsampled::of(sampling, !self.is_blocked));
             reasons.push(Unsampled::Preempted);
         }
+        if !self.has_ring && sampling.has_blocked {
+            // Any block at all goes unseen, which makes the rarer reasons idle guesses.
+            reasons.retain(|why| matches!(why, Unsampled::NoRightToRunning | Unsampled::Lost));
+            reasons.push(Unsampled::NoRing);
+        } else if reasons.contains(&Unsampled::ShortBlocks) {
+            reasons.extend(Unsampled::late(sampling.late_ns, unsampled_ns));
+        }
         // A thread's short polls get their samples at random, so their number varies by its root.
         let expected = self.measured_ns / sampling.period_ns.max(1);
         let chance_ns = sampling.period_ns.saturating_mul(expected.isqrt() + 1);
         let has_right = !reasons.contains(&Unsampled::NoRightToRunning);
         if !self.is_blocked && has_right && unsampled_ns <= chance_ns {
             reasons = vec![Unsampled::Chance];
+        }
+        if (!self.is_blocked || !self.is_state_known) && self.may_be_brief(sampling) {
+            reasons.push(Unsampled::BriefThreads);
         }
         reasons.extend(early);
         reasons.sort();

@@ -32,12 +32,16 @@ pub struct Profile {
     pub samples: u64,
     /// The time that they stand for.
     pub sampled_ns: u64,
-    /// The self time of all spans but the idle ones, from the first sample on.
+    /// The self time of all spans but the idle ones, from the start of sampling on.
     pub self_ns: u64,
     /// The part of `self_ns` that no sample stands for.
     pub unsampled_ns: u64,
     /// The ways in which time can have gone without samples.
     pub unsampled_reasons: Vec<Unsampled>,
+    /// How many threads ended within their first few samples, if so many did that the shares of
+    /// running time may be wrong.
+    #[serde(skip_serializing_if = "is_default")]
+    pub brief_threads: u64,
     /// Up to 100, the most time first. Threads that were blocked outside any span come last, as
     /// they are often idle.
     pub functions: Vec<ProfileRow>,
@@ -63,6 +67,12 @@ impl Profile {
     pub fn heaviest(&self, count: usize, idle_count: usize) -> Vec<&ProfileRow> {
         let rows = |is_idle| self.functions.iter().filter(move |row| row.may_be_idle == is_idle);
         rows(false).take(count).chain(rows(true).take(idle_count)).collect()
+    }
+
+    /// A sentence on brief threads, if they may skew the shares.
+    pub fn skew(&self) -> Option<String> {
+        let remedy = Unsampled::BriefThreads.remedy()?;
+        Some(format!("{}; {remedy}", Unsampled::skew(self.brief_threads)?))
     }
 
     /// A sentence on the time that has no samples, if there is any.
@@ -96,12 +106,18 @@ pub struct SpanTallies {
     spans: BTreeMap<Option<String>, SpanSamples>,
     /// Empty if nothing was sampled.
     reasons: BTreeSet<Unsampled>,
+    /// The most self time that `rte` can have missed by being late.
+    late_ns: u64,
+    brief_threads: u64,
 }
 
 impl SpanTallies {
     pub fn merge(&mut self, other: &Self) {
         other.spans.iter().for_each(|(name, more)| self.add(name.clone(), more));
         self.reasons.extend(&other.reasons);
+        // Both are totals since sampling began.
+        self.late_ns = self.late_ns.max(other.late_ns);
+        self.brief_threads = self.brief_threads.max(other.brief_threads);
     }
 
     fn add(&mut self, name: Option<String>, more: &SpanSamples) {
@@ -140,22 +156,31 @@ impl SpanTallies {
         // Summed before they are compared, since by chance a short span may have too many samples.
         let in_spans_ns = sum(|span| if span.self_ns > 0 { span.tally.sampled_ns() } else { 0 });
         let self_ns = sum(|span| span.self_ns);
+        let unsampled_ns = self_ns.saturating_sub(in_spans_ns);
+        let mut reasons = self.reasons.clone();
+        reasons.extend(Unsampled::late(self.late_ns, unsampled_ns));
+        reasons.extend((self.brief_threads > 0).then_some(Unsampled::BriefThreads));
         Some(Profile {
             samples: sum(|span| span.tally.total(false).samples + span.tally.total(true).samples),
             sampled_ns: sum(|span| span.tally.sampled_ns()),
             self_ns,
-            unsampled_ns: self_ns.saturating_sub(in_spans_ns),
-            unsampled_reasons: self.reasons.iter().copied().collect(),
+            unsampled_ns,
+            unsampled_reasons: reasons.into_iter().collect(),
+            brief_threads: self.brief_threads,
             functions,
         })
     }
 }
 
-/// Gathers [`SpanTallies`] for a sink. Until the first sample, it costs a record one comparison.
+/// Gathers [`SpanTallies`] for a sink. Unless stacks are sampled, it costs a record one comparison.
 #[derive(Default)]
 pub struct SpanProfiler {
-    /// The time from which self time counts. `None` until the first sample.
-    from_ns: Option<u64>,
+    /// By process, when its sampling began. Self time counts from then.
+    since_ns: ByKey<u64>,
+    /// The earliest of those times.
+    earliest_ns: Option<u64>,
+    /// For how long `rte` was late.
+    late_ns: u64,
     /// The time of the last [`cut`](Self::cut).
     cut_ns: u64,
     /// By row.
@@ -167,15 +192,30 @@ pub struct SpanProfiler {
 }
 
 impl SpanProfiler {
-    pub fn first_sample_ns(&self) -> Option<u64> {
-        self.from_ns
+    pub fn earliest_ns(&self) -> Option<u64> {
+        self.earliest_ns
     }
 
-    pub fn note_sampling(&mut self, sampling: Option<Sampling>) {
+    pub fn note_sampling(&mut self, process: usize, sampling: Option<Sampling>) {
+        // A process may have the index of an earlier one.
+        self.since_ns.remove(process);
         if let Some(sampling) = sampling {
-            let missed = [false, true].map(|is_blocked| Unsampled::of(&sampling, is_blocked));
-            self.rest.reasons.extend(missed.into_iter().flatten().chain([Unsampled::Preempted]));
+            self.start(process, sampling.since_ns);
+            self.note_gaps(&sampling);
         }
+    }
+
+    /// Notes what sampling has missed so far.
+    pub fn note_gaps(&mut self, sampling: &Sampling) {
+        let missed = [false, true].map(|is_blocked| Unsampled::of(sampling, is_blocked));
+        self.rest.reasons.extend(missed.into_iter().flatten().chain([Unsampled::Preempted]));
+        self.rest.brief_threads = self.rest.brief_threads.max(Unsampled::brief_threads(sampling));
+        self.late_ns = self.late_ns.max(sampling.late_ns);
+    }
+
+    fn start(&mut self, process: usize, time_ns: u64) {
+        let since_ns = *self.since_ns.get_or_insert_with(process, || time_ns);
+        self.earliest_ns = Some(self.earliest_ns.map_or(since_ns, |ns| ns.min(since_ns)));
     }
 
     pub fn sampled(
@@ -189,7 +229,8 @@ impl SpanProfiler {
             return;
         }
         let begin_ns = sample.time_ns.saturating_sub(sample.weight_ns);
-        self.from_ns.get_or_insert(begin_ns);
+        // A recording that is read as it grows may not have said yet when sampling began.
+        self.start(thread.process, begin_ns);
         // A sample of a long block may stand for time before the window or the interval.
         let start_ns = windows.get(thread.process).map_or(0, |window| window.start_ns());
         let weight_ns = match sample.blocked {
@@ -231,8 +272,8 @@ impl SpanProfiler {
         period: (u64, u64),
         windows: &ProcessWindows,
     ) {
-        if let Some(from_ns) = self.from_ns {
-            self.count(thread, around, (period.0.max(from_ns), period.1), windows);
+        if self.earliest_ns.is_some() {
+            self.count(thread, around, period, windows);
         }
     }
 
@@ -244,6 +285,8 @@ impl SpanProfiler {
         (from_ns, to_ns): (u64, u64),
         windows: &ProcessWindows,
     ) {
+        let Some(&since_ns) = self.since_ns.get(thread.process) else { return };
+        let from_ns = from_ns.max(since_ns).max(self.cut_ns);
         *self.counted_ns.get_or_insert_with(thread.ring, || 0) = to_ns;
         let window = windows.get(thread.process);
         let period = window.map_or(Some((from_ns, to_ns)), |window| window.clip(from_ns, to_ns));
@@ -256,13 +299,12 @@ impl SpanProfiler {
 
     /// Counts the open spans' time up to `time_ns`, and no earlier time from now on.
     pub fn cut(&mut self, time_ns: u64, open: &OpenSpans, windows: &ProcessWindows) {
-        if self.from_ns.is_some() {
+        if self.earliest_ns.is_some() {
             for (thread, stack) in open.stacks() {
                 let begin_ns = stack.last().map_or(0, |span| span.begin_ns);
                 let from_ns = self.counted_ns.get(thread.ring).map_or(0, |&ns| ns).max(begin_ns);
                 self.elapsed((thread, stack), (from_ns, time_ns), windows);
             }
-            self.from_ns = Some(time_ns);
         }
         self.cut_ns = time_ns;
     }
@@ -270,7 +312,9 @@ impl SpanProfiler {
     /// Takes all that has been gathered since the last call.
     pub fn take(&mut self) -> SpanTallies {
         let spans = std::mem::take(&mut self.rest.spans);
-        let mut taken = SpanTallies { spans, reasons: self.rest.reasons.clone() };
+        // While `rte` is late, it misses the time of every thread.
+        let late_ns = self.late_ns.saturating_mul(self.counted_ns.values().count() as u64);
+        let mut taken = SpanTallies { spans, late_ns, ..self.rest.clone() };
         for (event, _, samples) in self.spans.extract_if(|_, _| true) {
             taken.add(Some(event.label().into()), &samples);
         }

@@ -5,6 +5,7 @@ use serde::Serialize;
 use crate::cpu::CpuState;
 use crate::native::{Call, describe_call};
 use crate::records::is_default;
+use crate::units::duration;
 
 /// The stack samples that were in one function of the program, and in one library or system call
 /// under it. Its text comes from files, so escape it for a terminal.
@@ -31,9 +32,12 @@ pub struct Hotspot {
     /// in `regex::…`. For a library without names, its file.
     #[serde(skip_serializing_if = "is_default")]
     pub library: Option<String>,
-    /// What the thread was blocked in. It has a `target` only if most samples agree on one.
+    /// What the thread was blocked in. It has a `target` only if one had most of the time.
     #[serde(skip_serializing_if = "is_default")]
     pub call: Option<Call>,
+    /// The time of that target, if it did not have all of `ns`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub target_ns: Option<u64>,
     /// How many samples there were.
     pub samples: u64,
     /// The time that they stand for.
@@ -78,8 +82,7 @@ impl NoFunction {
 impl Hotspot {
     /// "in `regex::…` called from `validate` (src/check.rs:12)"
     pub fn phrase(&self) -> String {
-        let call =
-            self.call.as_ref().map(|call| describe_call(&call.name, &call.kind, &call.target));
+        let call = self.call.as_ref().map(|call| self.call_words(call));
         let call = call.filter(|call| !call.is_empty());
         let library = self.named_library().map(|library| format!("`{library}`"));
         let caller = match (&self.function, self.no_function) {
@@ -114,11 +117,20 @@ impl Hotspot {
 
     /// The library and the call for a table: `postgres::… > read on a socket to 10.0.0.7:5432`.
     pub fn callee_label(&self) -> String {
-        let call = self.call.as_ref().filter(|call| !call.name.is_empty()).map(|call| {
-            let words = describe_call(&call.name, &call.kind, &call.target);
-            words.trim_start_matches("in ").replacen('`', "", 2)
-        });
+        let call = self
+            .call
+            .as_ref()
+            .filter(|call| !call.name.is_empty())
+            .map(|call| self.call_words(call).trim_start_matches("in ").replacen('`', "", 2));
         Vec::from_iter(self.named_library().map(String::from).into_iter().chain(call)).join(" > ")
+    }
+
+    fn call_words(&self, call: &Call) -> String {
+        let words = describe_call(&call.name, &call.kind, &call.target);
+        match self.target_ns.filter(|_| words.contains(&call.target)) {
+            Some(ns) => format!("{words} (at least {}) and others", duration(ns)),
+            None => words,
+        }
     }
 
     /// The library, unless it is only the file that `address` names too.

@@ -80,10 +80,6 @@ impl Site {
         Some(&self.stack.frames[self.blamed?])
     }
 
-    pub(super) fn target(&self) -> &str {
-        self.call.as_ref().map_or("", |call| &call.target)
-    }
-
     /// Whether both were on the same line of the blamed frame, and had the same callers.
     pub(super) fn has_same_path(&self, other: &Self) -> bool {
         fn callers(site: &Site) -> impl Iterator<Item = u64> {

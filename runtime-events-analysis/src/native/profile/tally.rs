@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use runtime_events::tools::NativeStack;
+use runtime_events::tools::{BlockedCall, NativeStack};
 
 use super::hotspot::Hotspot;
 use super::site::Site;
@@ -13,6 +13,8 @@ use crate::native::{Call, short_name};
 /// On reaching this many entries, the lighter half is only counted. So an entry's figures are lower
 /// bounds, and a heavy function that comes late still gets in.
 const MAX_ENTRIES: usize = 64;
+/// Likewise for the files, peers or locks of one entry.
+const MAX_TARGETS: usize = 8;
 
 /// Some samples, and the time that they stand for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,8 +43,8 @@ struct Vote {
 }
 
 impl Vote {
-    fn merge(&mut self, other: &Self, is_same: impl Fn(&Site, &Site) -> bool) {
-        if is_same(&self.leader, &other.leader) {
+    fn merge(&mut self, other: &Self) {
+        if self.leader.has_same_path(&other.leader) {
             self.margin = self.margin.saturating_add(other.margin);
             return;
         }
@@ -58,7 +60,8 @@ impl Vote {
 struct Entry {
     amount: Amount,
     path: Vote,
-    target: Vote,
+    /// The calls of blocked samples, by their target.
+    targets: Vec<(Arc<BlockedCall>, Amount)>,
     /// What all the samples' entry points into the library have in common.
     library: String,
     /// The program's functions that all the samples were in, innermost first.
@@ -72,8 +75,17 @@ impl Entry {
 
     fn merge(&mut self, other: &Self) {
         self.amount = self.amount.plus(other.amount);
-        self.path.merge(&other.path, Site::has_same_path);
-        self.target.merge(&other.target, |a, b| a.target() == b.target());
+        self.path.merge(&other.path);
+        for (call, more) in &other.targets {
+            match self.targets.iter_mut().find(|(known, _)| known.target == call.target) {
+                Some((_, amount)) => *amount = amount.plus(*more),
+                None => self.targets.push((Arc::clone(call), *more)),
+            }
+        }
+        if self.targets.len() >= MAX_TARGETS {
+            self.targets.sort_by_key(|(_, amount)| Reverse(amount.weight()));
+            self.targets.truncate(MAX_TARGETS / 2);
+        }
         self.own_functions.retain(|name| other.own_functions.contains(name));
         if self.library != other.library {
             let pairs = self.library.split("::").zip(other.library.split("::"));
@@ -88,8 +100,11 @@ impl Entry {
     fn hotspot(&self, whole: u64) -> Hotspot {
         let site = self.site();
         let (function, frame) = (site.key.function.as_ref(), site.blamed_frame());
-        let has_one_target = self.target.margin >= self.amount.weight() / 5 * 3;
-        let target = if has_one_target { self.target.leader.target() } else { "" };
+        let main = self.targets.iter().find(|(call, amount)| {
+            let has_most = amount.ns > self.amount.ns / 2;
+            !call.target.is_empty() && (has_most || *amount == self.amount)
+        });
+        let target = main.map_or("", |(call, _)| &call.target);
         let call = site.call.as_deref().map(Call::of);
         Hotspot {
             state: if site.is_blocked() { CpuState::Blocked } else { CpuState::Running },
@@ -100,6 +115,7 @@ impl Entry {
             address: frame.filter(|frame| !frame.is_named()).map(short_name),
             library: Some(self.library.clone()).filter(|library| !library.is_empty()),
             call: call.map(|call| Call { target: target.into(), ..call }),
+            target_ns: main.map(|(_, amount)| amount.ns).filter(|&ns| ns < self.amount.ns),
             samples: self.amount.samples,
             ns: self.amount.ns,
             share: (self.amount.ns as f64 / whole.max(1) as f64).min(1.0),
@@ -120,9 +136,10 @@ impl StackTally {
         let amount = Amount { samples: 1, ns };
         let total = &mut self.totals[usize::from(site.is_blocked())];
         *total = total.plus(amount);
-        let vote = Vote { leader: Arc::clone(site), margin: amount.weight() };
+        let targets = Vec::from_iter(site.call.clone().map(|call| (call, amount)));
+        let path = Vote { leader: Arc::clone(site), margin: amount.weight() };
         let (library, own_functions) = (site.library.clone(), site.own_functions.clone());
-        self.add_entry(&Entry { amount, path: vote.clone(), target: vote, library, own_functions });
+        self.add_entry(&Entry { amount, path, targets, library, own_functions });
     }
 
     pub fn merge(&mut self, other: &Self) {

@@ -3,6 +3,13 @@
 use runtime_events::tools::{SampledCpu, Sampling};
 use serde::Serialize;
 
+use crate::units::count;
+
+/// Fewer brief threads than this are no pattern.
+const MANY_BRIEF_THREADS: u64 = 20;
+/// The period that samples brief threads well enough.
+const FINE_PERIOD_NS: u64 = 1_000_000;
+
 /// Why some time has no stack samples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -10,7 +17,7 @@ use serde::Serialize;
 pub enum Unsampled {
     /// It came before sampling began.
     BeforeSampling,
-    /// It is known only from the history, which keeps no samples.
+    /// It is known only from the history. The records that would tie samples to it are gone.
     History,
     /// It was on another thread, and so long before the end of the instance that `explain` had
     /// discarded its samples.
@@ -19,6 +26,12 @@ pub enum Unsampled {
     NoRightToRunning,
     /// `rte` lacked the right to read the stacks of blocked threads.
     NoRightToBlocked,
+    /// It was on a thread that has no ring, and such a thread gets no samples while it is blocked.
+    NoRing,
+    /// It may have been on threads that ended before or soon after their first sample.
+    BriefThreads,
+    /// `rte` was held up, or had too many threads to look at, for long enough to account for it.
+    Late,
     /// It was probably in the kernel, which `rte` lacked the right to sample.
     Kernel,
     /// The kernel dropped some samples, because `rte` was behind.
@@ -45,15 +58,42 @@ impl Unsampled {
         }
     }
 
+    /// The number of brief threads if they may skew the shares of running time, or else 0.
+    pub fn brief_threads(sampling: &Sampling) -> u64 {
+        let are_many = sampling.brief_threads >= MANY_BRIEF_THREADS;
+        if are_many && sampling.period_ns > FINE_PERIOD_NS { sampling.brief_threads } else { 0 }
+    }
+
+    /// The warning for that number, unless it is 0.
+    pub fn skew(brief_threads: u64) -> Option<String> {
+        (brief_threads > 0).then(|| {
+            format!(
+                "{} threads were too brief to be sampled evenly, so the shares of running time \
+                 may be wrong",
+                count(brief_threads)
+            )
+        })
+    }
+
+    /// [`Late`](Self::Late), if `late_ns` could be a good part of `unsampled_ns`.
+    pub fn late(late_ns: u64, unsampled_ns: u64) -> Option<Self> {
+        (late_ns > unsampled_ns / 4 && unsampled_ns > 0).then_some(Self::Late)
+    }
+
     /// Completes "has no samples: ".
     pub fn explain(reasons: &[Self]) -> String {
         let is_alone = reasons.len() == 1;
         let words = reasons.iter().map(|reason| match reason {
             Self::BeforeSampling => "it came before sampling began",
-            Self::History => "the history keeps none",
+            Self::History => "the records that would tie samples to it are gone",
             Self::Discarded => "they were discarded to save memory",
             Self::NoRightToRunning => "rte lacked the right to sample running threads",
             Self::NoRightToBlocked => "rte lacked the right to read blocked threads",
+            Self::NoRing => {
+                "the thread had recorded nothing, and so was not sampled while it was blocked"
+            }
+            Self::BriefThreads => "its thread was too brief",
+            Self::Late => "rte was held up",
             Self::Kernel if is_alone => "it was probably in the kernel",
             Self::Kernel => "it was in the kernel",
             Self::Lost if is_alone => "some samples were lost",
@@ -70,6 +110,9 @@ impl Unsampled {
     /// What would give such time its samples.
     pub fn remedy(self) -> Option<&'static str> {
         Some(match self {
+            Self::History => "a larger RUNTIME_EVENTS_RING_SIZE would keep more records",
+            Self::NoRing => "a span on that thread would get its blocked time sampled too",
+            Self::BriefThreads => "`--stack-period 1ms` would sample brief threads",
             Self::Kernel => {
                 "CAP_PERFMON for rte, or `kernel.perf_event_paranoid=1`, would sample the kernel's \
                  time too"

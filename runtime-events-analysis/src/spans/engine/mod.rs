@@ -55,6 +55,7 @@ impl<E: From<Error>, S: SpanSink<E>> Engine<S, E> {
     /// and Eio's fibers become spans.
     pub fn prepare(&mut self, reader: &mut Reader) -> Result<(), E> {
         self.eio = Some(Box::new(Eio::new(reader.derived_events())));
+        self.note_sampling(0..reader.processes().len(), reader);
         if S::NEEDS_FIELDS && S::NEEDS_INCIDENTS {
             self.recall().load_fields(reader)?;
         }

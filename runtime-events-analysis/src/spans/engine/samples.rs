@@ -6,7 +6,7 @@
 use std::rc::Rc;
 
 use runtime_events::Error;
-use runtime_events::tools::{Item, StackSample, Thread};
+use runtime_events::tools::{Item, Reader, StackSample, Thread};
 
 use super::Engine;
 use crate::spans::nesting::Nesting;
@@ -16,6 +16,13 @@ use crate::spans::sink::SpanSink;
 const MAX_WAITING: usize = 4096;
 
 impl<E: From<Error>, S: SpanSink<E>> Engine<S, E> {
+    /// Call this for the processes whose sampling began after [`prepare`](Self::prepare).
+    pub fn note_sampling(&mut self, processes: impl Iterator<Item = usize>, reader: &Reader) {
+        for process in processes {
+            self.sink.sampling(process, reader.processes()[process].status().sampling);
+        }
+    }
+
     #[cold]
     pub(super) fn sample(&mut self, thread: &Thread, sample: &StackSample) -> Result<(), E> {
         if S::SAVES_ITEMS {

@@ -3,7 +3,7 @@
 use runtime_events::tools::{Code, NativeFrame};
 use runtime_events_analysis::explain::Samples;
 use runtime_events_analysis::explain::phrases::state;
-use runtime_events_analysis::native::{Folded, fold, short_name};
+use runtime_events_analysis::native::{Folded, Unsampled, fold, short_name};
 
 use crate::term::units::{count, counted, duration};
 
@@ -28,9 +28,11 @@ pub fn functions(samples: &Samples) -> Vec<String> {
         }
     }];
     let several = samples.functions.iter().filter(|hotspot| hotspot.samples < samples.samples);
+    let several = several.filter(|_| !samples.is_sparse);
     lines.extend(several.map(|hotspot| {
         format!("{} ({}) {}", count(hotspot.samples), duration(hotspot.ns), hotspot.phrase())
     }));
+    lines.extend(Unsampled::skew(samples.brief_threads));
     lines
 }
 
@@ -60,7 +62,7 @@ pub fn stack(samples: &Samples) -> Vec<String> {
         });
         (!lines.is_empty()).then(|| format!("({})", counted(lengths.sum(), "more frame")))
     };
-    let is_incomplete = samples.samples > 0 && !samples.is_stack_complete;
+    let is_incomplete = samples.samples > 0 && !samples.is_sparse && !samples.is_stack_complete;
     let lines = inner.iter().map(line).chain(left_out(skipped)).chain(outer.iter().map(line));
     let end = is_incomplete.then(|| "(incomplete: the outer frames are not known)".into());
     lines.chain(left_out(cut)).chain(end).rev().collect()

@@ -1,6 +1,6 @@
 //! The formats that add up time: flame graphs, folded stacks and pprof.
 
-use runtime_events_analysis::call_tree::{CallTree, Time};
+use runtime_events_analysis::call_tree::{CallTree, NodeKind, Time};
 use runtime_events_analysis::window::TimeWindow;
 
 use super::Format;
@@ -36,15 +36,18 @@ pub fn write(
         return Ok(false);
     }
 
+    // Wall time shows the time without samples as the spans' own.
+    let shortfall = if time == Time::Wall { None } else { shortfall(&tree) };
     if format == Format::Pprof {
         // A profile has every kind of time, whichever it opens with.
-        let comments = notes(&tree, &sampled, Request { time: Time::Wall, ..request });
+        let mut comments = notes(&tree, &sampled, Request { time: Time::Wall, ..request });
+        comments.extend(shortfall);
         comments.iter().for_each(notice::note);
         let options = pprof::Options { default: time, period_ns: sampled.period_ns(), comments };
         return Ok(pprof::write(out, &tree, &options)?);
     }
     let frames = tree.take_flame_graph(time);
-    notes(&tree, &sampled, request).iter().for_each(notice::note);
+    notes(&tree, &sampled, request).iter().chain(&shortfall).for_each(notice::note);
     if frames.iter().all(|frame| frame.self_ns == 0) {
         return Ok(false);
     }
@@ -53,6 +56,21 @@ pub fn write(
         _ => flame::write_folded(out, &frames)?,
     }
     Ok(true)
+}
+
+/// Says how much of the spans' time the samples stand for, if they miss a quarter of it.
+fn shortfall(tree: &CallTree<'_>) -> Option<String> {
+    let mut shares = tree.shares();
+    shares.retain(|share| matches!(tree.nodes[share.spot.node].kind, NodeKind::Span(_)));
+    let [wall_ns, running_ns, blocked_ns] = [Time::Wall, Time::Running, Time::Blocked]
+        .map(|time| shares.iter().map(|share| share.ns(time)).fold(0, u64::saturating_add));
+    (running_ns.saturating_add(blocked_ns) < wall_ns / 4 * 3).then(|| {
+        let [wall, running, blocked] = [wall_ns, running_ns, blocked_ns].map(duration);
+        format!(
+            "of the {wall} in spans, the samples stand for only {running} running and {blocked} \
+             blocked; `--time all` shows the rest"
+        )
+    })
 }
 
 /// What the profile leaves out.

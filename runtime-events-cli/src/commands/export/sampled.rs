@@ -1,13 +1,16 @@
 //! Says what the stack samples of an input lack.
 
 use runtime_events::tools::{SampledCpu, Sampling};
+use runtime_events_analysis::Unsampled;
 use runtime_events_analysis::call_tree::Time;
 
 use crate::input::Input;
-use crate::term::units::counted;
+use crate::term::units::{counted, duration};
 
 /// The cause and its remedy are known only on the host, at the time of sampling.
 const REFUSED: &str = "the system refused them, and rte warned of the reason when sampling began";
+/// On a busy machine, `rte` is always a little late.
+const NOTABLE_LATE_NS: u64 = 100_000_000;
 
 /// How each process was sampled, of those that were.
 pub struct Sampled(Vec<Sampling>);
@@ -56,6 +59,18 @@ impl Sampled {
             gaps.push(format!(
                 "running time lacks at least {} that the kernel dropped while rte was behind",
                 counted(lost, "sample")
+            ));
+        }
+        let brief_threads = self.0.iter().map(Unsampled::brief_threads).max().unwrap_or(0);
+        let skew = Unsampled::skew(brief_threads).zip(Unsampled::BriefThreads.remedy());
+        if let Some((skew, remedy)) = skew.filter(|_| time != Time::Blocked) {
+            gaps.push(format!("{skew}; {remedy}"));
+        }
+        let late_ns = self.0.iter().map(|sampling| sampling.late_ns).max().unwrap_or(0);
+        if time != Time::Running && late_ns >= NOTABLE_LATE_NS {
+            gaps.push(format!(
+                "blocked time may lack samples: rte was held up for {}",
+                duration(late_ns)
             ));
         }
         gaps

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use runtime_events_analysis::explain::phrases::state;
 use runtime_events_analysis::stats::Report;
-use runtime_events_analysis::{NoFunction, Profile};
+use runtime_events_analysis::{NoFunction, Profile, Unsampled};
 
 use crate::term::units::{count, counted, duration, percent};
 use crate::term::{Cell, Output, Table, style};
@@ -44,11 +44,20 @@ pub fn write(out: &mut Output, report: &Report) -> io::Result<()> {
     }
     if report.before_samples_ns > report.history_ns / 10 {
         let before = duration(report.before_samples_ns);
-        writeln!(out, "The table leaves out the {before} before the first sample.")?;
+        writeln!(out, "The table leaves out the {before} before sampling began.")?;
     }
     writeln!(out, "{}", summary(profile))?;
+    if let Some(skew) = profile.skew() {
+        writeln!(out, "{skew}.")?;
+    }
     let is_lacking = profile.samples == 0 || profile.unsampled_ns > profile.self_ns / 5;
-    let rights = profile.unsampled_reasons.iter().filter_map(|reason| reason.remedy());
+    // Brief threads have had their remedy, and are enough to explain that there is no sample.
+    let is_explained = |reason: &&Unsampled| match reason {
+        Unsampled::Kernel => profile.samples == 0 && profile.brief_threads > 0,
+        reason => **reason == Unsampled::BriefThreads,
+    };
+    let open = profile.unsampled_reasons.iter().filter(|reason| !is_explained(reason));
+    let rights = open.filter_map(|reason| reason.remedy());
     let lacks = |why: &NoFunction| {
         let unnamed =
             rows.iter().filter(|row| !row.may_be_idle && row.hotspot.no_function == Some(*why));
@@ -63,7 +72,8 @@ pub fn write(out: &mut Output, report: &Report) -> io::Result<()> {
 fn summary(profile: &Profile) -> String {
     let (samples, time) = (counted(profile.samples, "stack sample"), duration(profile.sampled_ns));
     match (profile.samples, profile.unsampled()) {
-        (0, _) => "No stack was sampled. A thread must run or block for some milliseconds to get a sample.".into(),
+        (0, Some(unsampled)) => format!("No stack was sampled. {unsampled}."),
+        (0, None) => "No stack was sampled. A thread must run or block for some milliseconds to get a sample.".into(),
         (_, Some(unsampled)) => format!("{samples}, standing for {time}. {unsampled}."),
         (_, None) => format!("{samples}, standing for {time}."),
     }

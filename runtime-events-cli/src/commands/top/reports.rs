@@ -40,8 +40,9 @@ fn write(out: &mut Output, report: &Report) -> io::Result<()> {
         table(pane).write(out)?;
         writeln!(out)?;
     }
-    if let Some(unsampled) = report.profile.as_ref().and_then(|profile| profile.unsampled()) {
-        writeln!(out, "{unsampled}.\n")?;
+    let notes = report.profile.iter().flat_map(|profile| [profile.unsampled(), profile.skew()]);
+    for note in notes.flatten() {
+        writeln!(out, "{note}.\n")?;
     }
     Ok(())
 }

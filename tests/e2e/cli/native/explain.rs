@@ -44,7 +44,7 @@ impl Recorded {
         report["findings"].as_array().unwrap().clone()
     }
 
-    fn worst(&self, sampling: Sampling, samples: Vec<StackSample>) -> Value {
+    pub fn worst(&self, sampling: Sampling, samples: Vec<StackSample>) -> Value {
         self.rte(&["explain", "--json"], sampling, samples).json()["findings"][0].take()
     }
 }
@@ -56,12 +56,12 @@ pub fn part(slice: &Slice, from_ms: u64, to_ms: u64) -> Slice {
 }
 
 #[track_caller]
-fn assert_ends(finding: &Value, end: &str) {
+pub fn assert_ends(finding: &Value, end: &str) {
     assert!(finding["verdict"].as_str().unwrap().ends_with(end), "{}", finding["verdict"]);
 }
 
 #[track_caller]
-fn assert_step(finding: &Value, words: &str) {
+pub fn assert_step(finding: &Value, words: &str) {
     assert!(finding["next_step"].as_str().unwrap_or("").contains(words), "{finding:#}");
 }
 
@@ -103,6 +103,46 @@ fn a_block_is_named_with_its_call_its_line_and_its_folded_stack() {
     let lines = Vec::from_iter(lines.map(|line| &line[13..]));
     assert_eq!(lines[2..], ["std::net::read", "(2 frames of the runtime)"]);
     assert!(lines[1].ends_with(" at /srv/src/db.rs:12"), "{text}");
+}
+
+#[test]
+fn a_call_or_a_target_stands_for_the_whole_block_only_if_it_had_all_the_samples() {
+    let run = Recorded::new("some-jobs-sleep 1 400");
+    let job = run.slices("job")[0];
+    let with_last = |from_ms, call, function| {
+        let first = part(job, 0, from_ms).blocked(READ, &["app::load"]);
+        let last = part(job, from_ms, 400).blocked(call, &[function]);
+        run.worst(FULL_SAMPLING, [first, last].concat())
+    };
+    let other_peer = ["read", "socket", "10.0.0.8:5432"];
+    let slow = with_last(370, other_peer, "app::load");
+    assert_ends(&slow, "to 10.0.0.7:5432 (at least 370 ms) and others, from `app::load`.");
+    assert_eq!(slow["samples"]["functions"][0]["target_ns"], 370 * MS);
+    assert_ends(&with_last(200, other_peer, "app::load"), "on a socket, from `app::load`.");
+    assert_ends(
+        &with_last(370, READ, "app::store"),
+        "400 ms, at least 370 ms of it in `read` on a socket to 10.0.0.7:5432, from `app::load`.",
+    );
+}
+
+#[test]
+fn a_span_that_both_runs_and_blocks_has_both_functions_named() {
+    let worst = |scenario, running_ms| {
+        let run = Recorded::new(scenario);
+        let job = run.slices("job")[0];
+        let running = part(job, 0, running_ms).running(&["app::burn"]);
+        let blocked = part(job, running_ms, 400).blocked(["nanosleep", "", ""], &["app::nap"]);
+        run.worst(FULL_SAMPLING, [running, blocked].concat())
+    };
+    assert_ends(
+        &worst("some-jobs-compute 1 400", 220),
+        "; the thread was also blocked for at least 180 ms in `nanosleep`, from `app::nap`.",
+    );
+    assert_ends(
+        &worst("some-jobs-sleep 1 400", 100),
+        "; the thread also ran for about 100 ms in `app::burn`.",
+    );
+    assert_eq!(worst("some-jobs-sleep 1 400", 30)["samples"].get("other_state"), None);
 }
 
 #[test]
@@ -156,14 +196,14 @@ fn without_a_dominant_function_the_top_few_are_named() {
 fn time_without_samples_is_not_credited_to_the_samples_that_there_are() {
     let run = Recorded::new("some-jobs-compute 1 400");
     let job = run.slices("job")[0];
-    let late_ns = job.times.start + 360 * MS;
+    let late_ns = job.times.start + 280 * MS;
     for (sampling, reason, words) in [
         (Sampling { cpu: SampledCpu::User, ..FULL_SAMPLING }, "kernel", "probably in the kernel."),
         (Sampling { lost: 9, ..FULL_SAMPLING }, "lost", "some samples were lost."),
         (Sampling { since_ns: late_ns, ..FULL_SAMPLING }, "before_sampling", "sampling began."),
     ] {
-        let slow = run.worst(sampling, part(job, 360, 400).running(&["app::burn"]));
-        let said = "about 10% of it in `app::burn`; 360 ms of it has no stack samples: ";
+        let slow = run.worst(sampling, part(job, 280, 400).running(&["app::burn"]));
+        let said = "30% of it in `app::burn`; 280 ms of it has no stack samples: ";
         assert!(slow["verdict"].as_str().unwrap().contains(said), "{slow:#}");
         assert_ends(&slow, words);
         assert_eq!(slow["samples"]["unsampled_reasons"], json!([reason]));

@@ -8,3 +8,4 @@ mod live;
 mod profile;
 mod saving;
 mod stack;
+mod unsampled;

@@ -93,6 +93,9 @@ fn header(data: &ViewData, controls: &Controls) -> Line<'static> {
         let lacking = report.profile.as_ref().filter(|profile| profile.unsampled_ns > 0);
         let share = lacking.map(|profile| percent(profile.unsampled_ns, profile.self_ns));
         parts.extend(share.map(|share| format!("{share} of self time unsampled").into()));
+        if report.profile.as_ref().is_some_and(|profile| profile.brief_threads > 0) {
+            parts.push("brief threads may skew shares: try --stack-period 1ms".into());
+        }
         parts.extend(panes::clock(report).map(|clock| format!("to {clock}").dim()));
     }
     parts.into_iter().flat_map(|part| [part, "  ".into()]).collect()

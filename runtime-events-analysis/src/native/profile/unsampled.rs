@@ -92,7 +92,7 @@ impl Unsampled {
             Self::NoRing => {
                 "the thread had recorded nothing, and so was not sampled while it was blocked"
             }
-            Self::BriefThreads => "its thread was too brief",
+            Self::BriefThreads => "it was on a thread too brief to be sampled",
             Self::Late => "rte was held up",
             Self::Kernel if is_alone => "it was probably in the kernel",
             Self::Kernel => "it was in the kernel",

@@ -51,12 +51,11 @@ pub fn write(out: &mut Output, report: &Report) -> io::Result<()> {
         writeln!(out, "{skew}.")?;
     }
     let is_lacking = profile.samples == 0 || profile.unsampled_ns > profile.self_ns / 5;
-    // Brief threads have had their remedy, and are enough to explain that there is no sample.
-    let is_explained = |reason: &&Unsampled| match reason {
-        Unsampled::Kernel => profile.samples == 0 && profile.brief_threads > 0,
-        reason => **reason == Unsampled::BriefThreads,
+    // The remedy for brief threads is given above, and is worth trying before a privilege.
+    let is_open = |reason: &&Unsampled| {
+        profile.brief_threads == 0 || !matches!(reason, Unsampled::Kernel | Unsampled::BriefThreads)
     };
-    let open = profile.unsampled_reasons.iter().filter(|reason| !is_explained(reason));
+    let open = profile.unsampled_reasons.iter().filter(is_open);
     let rights = open.filter_map(|reason| reason.remedy());
     let lacks = |why: &NoFunction| {
         let unnamed =

@@ -22,7 +22,11 @@ pub struct Recorded {
 
 impl Recorded {
     pub fn new(scenario: &str) -> Self {
-        let sandbox = Sandbox::new().with_simulated_clock();
+        Self::in_sandbox(Sandbox::new(), scenario)
+    }
+
+    pub fn in_sandbox(sandbox: Sandbox, scenario: &str) -> Self {
+        let sandbox = sandbox.with_simulated_clock();
         let file = sandbox.record(scenario);
         let mut slices = Slice::all_in(&file);
         slices.sort_by_key(|slice| slice.times.start.wrapping_sub(slice.times.end));

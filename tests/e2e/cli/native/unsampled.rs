@@ -4,8 +4,8 @@ use runtime_events::tools::{SampledCpu, Sampling, StackSample};
 use serde_json::json;
 
 use super::explain::{MS, READ, Recorded, assert_ends, assert_step, part};
-use crate::support::number;
 use crate::support::samples::{FULL_SAMPLING, Slice};
+use crate::support::{Sandbox, number};
 
 const WITHOUT_KERNEL: Sampling = Sampling { cpu: SampledCpu::User, ..FULL_SAMPLING };
 
@@ -97,14 +97,19 @@ fn every_command_warns_of_many_brief_threads_unless_the_period_is_short() {
     let sampling = Sampling { brief_threads: 400, period_ns: 9 * MS, ..WITHOUT_KERNEL };
     let stats = run.rte(&["stats"], sampling, Vec::new());
     let text = stats.text();
-    assert!(text.contains(": its thread was too brief") && !text.contains("CAP_PERFMON"), "{text}");
+    assert!(
+        text.contains(": it was on a thread too brief") && !text.contains("CAP_PERFMON"),
+        "{text}"
+    );
     let reasons = run.worst(sampling, Vec::new())["samples"]["unsampled_reasons"].take();
     assert_eq!(reasons[0], "brief_threads");
 }
 
 #[test]
 fn a_span_from_the_history_gets_its_threads_samples() {
-    let run = Recorded::new(&format!("history {}slow=400 wrap", "slow=1 ".repeat(30)));
+    let small_rings = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "64K");
+    let scenario = format!("history {}slow=400 wrap", "slow=1 ".repeat(30));
+    let run = Recorded::in_sandbox(small_rings, &scenario);
     let bare = run.worst(FULL_SAMPLING, Vec::new());
     assert_eq!(
         json!([bare["kept"], bare["samples"]["unsampled_reasons"]]),

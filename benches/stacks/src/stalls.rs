@@ -9,7 +9,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 const STALLS_PER_FUNCTION: u64 = 50;
-const FUNCTIONS: [(&str, fn(Duration)); 5] = [
+type Stall = fn(Duration);
+const FUNCTIONS: [(&str, Stall); 5] = [
     ("sort_numbers", sort_numbers),
     ("format_text", format_text),
     ("sleep_a_while", sleep_a_while),

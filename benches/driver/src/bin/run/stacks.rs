@@ -78,8 +78,12 @@ fn cost(rig: &Rig<'_>, program: &Path) -> Result<Table<5>> {
             rounds.push([alone, plain, percent, percent - plain, rte_percent]);
             switches = sampled.get("switches");
         }
-        let median = |column| rounds.iter().map(|round| round[column]).collect::<Samples>().median();
-        table.row(format!("{switches:.0} switches a second"), [0, 1, 2, 3, 4].map(median).map(number));
+        let median =
+            |column| rounds.iter().map(|round| round[column]).collect::<Samples>().median();
+        table.row(
+            format!("{switches:.0} switches a second"),
+            [0, 1, 2, 3, 4].map(median).map(number),
+        );
     }
     Ok(table)
 }
@@ -110,11 +114,16 @@ fn http_cost(rig: &Rig<'_>, http: &Example) -> Result<Table<3>> {
     Ok(table)
 }
 
-fn completeness(rig: &Rig<'_>, program: &Path, examples: [(&str, &Example); 2]) -> Result<Table<5>> {
+fn completeness(
+    rig: &Rig<'_>,
+    program: &Path,
+    examples: [(&str, &Example); 2],
+) -> Result<Table<5>> {
     let headings = ["running", "% complete", "blocked", "% complete", "lost"];
     let mut table = Table::new("Stacks of release builds", headings);
     for (name, example) in examples {
-        let runs = || (0..20).try_for_each(|_| usage(&mut recording_command(rig, example)).map(drop));
+        let runs =
+            || (0..20).try_for_each(|_| usage(&mut recording_command(rig, example)).map(drop));
         followed(record(rig, true), runs)?;
         let counts = counts(rig, program)?;
         let [running, blocked] = ["running", "blocked"].map(|state| {
@@ -122,7 +131,10 @@ fn completeness(rig: &Rig<'_>, program: &Path, examples: [(&str, &Example); 2]) 
             (all.to_string(), if all > 0.0 { number(complete / all * 100.0) } else { "-".into() })
         });
         ensure!(counts.get("running") > 0.0, "rte took no samples of {name}");
-        table.row(name, [running.0, running.1, blocked.0, blocked.1, counts.get("lost").to_string()]);
+        table.row(
+            name,
+            [running.0, running.1, blocked.0, blocked.1, counts.get("lost").to_string()],
+        );
     }
     Ok(table)
 }
@@ -131,7 +143,8 @@ fn stalls(rig: &Rig<'_>, program: &Path) -> Result<Table<2>> {
     let title = format!("The verdicts on {STALLS} stalls, running and blocked");
     let mut table = Table::new(title, ["% that name the right function", "% that name another"]);
     for ms in ["5", "10", "20"] {
-        let mut rte = rig.rte(&["explain", "--stacks", "--json", "--span", "*", "--top", "1000", "--"]);
+        let mut rte =
+            rig.rte(&["explain", "--stacks", "--json", "--span", "*", "--top", "1000", "--"]);
         let report: Value = serde_json::from_str(&output(rte.arg(program).args(["stalls", ms]))?)?;
         let (mut right, mut wrong) = (0.0, 0.0);
         for finding in report["findings"].as_array().context("rte explain gave no findings")? {
@@ -143,7 +156,10 @@ fn stalls(rig: &Rig<'_>, program: &Path) -> Result<Table<2>> {
                 false => wrong += f64::from(verdict.contains("bench_stacks::")),
             }
         }
-        table.row(format!("{ms} ms"), [right, wrong].map(|count| number(count / STALLS as f64 * 100.0)));
+        table.row(
+            format!("{ms} ms"),
+            [right, wrong].map(|count| number(count / STALLS as f64 * 100.0)),
+        );
     }
     Ok(table)
 }

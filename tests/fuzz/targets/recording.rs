@@ -9,7 +9,9 @@ use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 use std::time::UNIX_EPOCH;
 
-use runtime_events::tools::{NativeFrame, NativeStack, RECORDING_HEADER, Reader, Sampling, StackSample, save};
+use runtime_events::tools::{
+    NativeFrame, NativeStack, RECORDING_HEADER, Reader, Sampling, StackSample, save,
+};
 use runtime_events_fuzz::{edit, history_sample, read_everything, sample_ring_file, scratch_file};
 
 // Offsets in a chunk's header, from docs/formats/recording.md.
@@ -43,7 +45,8 @@ static CHUNKS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
 });
 
 fn stack_samples() -> [StackSample; 2] {
-    let named = NativeFrame { function: "app::main".into(), line: Some(7), ..NativeFrame::default() };
+    let named =
+        NativeFrame { function: "app::main".into(), line: Some(7), ..NativeFrame::default() };
     let frames = vec![NativeFrame::default().into(), named.into()];
     let stack = Arc::new(NativeStack { frames, ..NativeStack::default() });
     [None, Some(Arc::default())].map(|blocked| {

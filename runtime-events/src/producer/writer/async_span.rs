@@ -336,6 +336,7 @@ impl AsyncSpan {
     }
 
     /// Ends the span outside any poll.
+    #[inline(never)]
     pub(crate) fn close(&mut self, outcome: Outcome) {
         if current::is_from_parent(self.first_ns) {
             return;

@@ -9,32 +9,40 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 const STALLS_PER_FUNCTION: u64 = 50;
-type Stall = fn(Duration);
-const FUNCTIONS: [(&str, Stall); 5] = [
-    ("sort_numbers", sort_numbers),
-    ("format_text", format_text),
-    ("sleep_a_while", sleep_a_while),
-    ("read_a_socket", read_a_socket),
-    ("wait_for_notice", wait_for_notice),
-];
+const FUNCTIONS: [&str; 5] =
+    ["sort_numbers", "format_text", "sleep_a_while", "read_a_socket", "wait_for_notice"];
 
 pub fn run(length: Duration) {
     runtime_events::start().expect("the recorder starts");
     thread::sleep(crate::WARM_UP);
     for number in 0..STALLS_PER_FUNCTION {
-        for (name, function) in FUNCTIONS {
+        for name in FUNCTIONS {
             let span = runtime_events::register_span::<()>(&format!("{name}.{number}"));
             let span = span.expect("the catalog has room");
             for length in [Duration::ZERO; 20].into_iter().chain([length]) {
                 let _guard = span.enter(&());
                 if !length.is_zero() {
-                    function(length);
+                    stall(name, length);
                 }
             }
             // Work outside any span, of a length that keeps the stalls out of step with the samples.
             repeat_for(Duration::from_micros(number * 397 % 5000), || {});
         }
     }
+}
+
+/// Calls by name, as most code does. `sleep_a_while` ends in a tail call, so through a pointer it
+/// would leave no trace.
+#[inline(never)]
+fn stall(name: &str, length: Duration) {
+    match name {
+        "sort_numbers" => sort_numbers(length),
+        "format_text" => format_text(length),
+        "sleep_a_while" => sleep_a_while(length),
+        "read_a_socket" => read_a_socket(length),
+        _ => wait_for_notice(length),
+    }
+    black_box(());
 }
 
 #[inline(always)]

@@ -123,7 +123,7 @@ fn completeness(
     let mut table = Table::new("Stacks of release builds", headings);
     for (name, example) in examples {
         let runs =
-            || (0..20).try_for_each(|_| usage(&mut recording_command(rig, example)).map(drop));
+            || (0..10).try_for_each(|_| usage(&mut recording_command(rig, example)).map(drop));
         followed(record(rig, true), runs)?;
         let counts = counts(rig, program)?;
         let [running, blocked] = ["running", "blocked"].map(|state| {

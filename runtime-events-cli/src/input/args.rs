@@ -73,7 +73,7 @@ fn stack_period(text: &str) -> Result<Duration, String> {
     let period = parse::duration(text)?;
     match (Duration::from_millis(1)..=Duration::from_secs(1)).contains(&period) {
         true => Ok(period),
-        false => Err("give a period from 1ms, which costs a busy thread about 3%, to 1s".into()),
+        false => Err("give a period from 1ms to 1s".into()),
     }
 }
 

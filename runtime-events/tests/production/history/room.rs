@@ -154,6 +154,15 @@ fn a_file_size_limit_shrinks_the_history_and_then_removes_it_but_keeps_the_rings
     limited(length - 1).output().assert_start_failed(&["ulimit -f", &length.to_string()]);
 }
 
+/// Declares events until the catalog takes more storage, so that it has room for the next ones.
+fn grow_catalog() {
+    let stored = || os::stored_bytes(&path().unwrap());
+    let before = stored();
+    for number in (0..).take_while(|_| stored() == before) {
+        register_span::<()>(&format!("test.{number:0100}")).unwrap();
+    }
+}
+
 fn fill_file_system() {
     let error = fs::write(ring_folder().join("filler"), vec![1; 16 << 20]).unwrap_err();
     assert_eq!(error.kind(), std::io::ErrorKind::StorageFull);
@@ -165,6 +174,7 @@ fn on_a_full_file_system_refusals_are_counted_until_there_is_room_again() {
     let main = || {
         os::mount_private_tmpfs(&ring_folder(), "size=12m", 0);
         count_to(1);
+        grow_catalog();
         fill_file_system();
         every_kind_of_span(1);
         let _refused = open_span(2);

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::ocaml::{opening_pid, ring_stop_ns};
+use super::ring::RingView;
 use super::ring_file::RingFile;
 use crate::format::WORD_BYTES;
 use crate::format::file::{crash, pid_in_name, word};
@@ -88,7 +89,9 @@ impl RingFile {
 
     /// Determine `alive` before calling, so that a dead process's final header values are read.
     pub(crate) fn status(&self, alive: bool, observed_ns: u64) -> Status {
-        let used = (0..self.readable_rings()).filter(|&ring| self.ring(ring).tail() != 0);
+        // When storage runs out, a thread can get a ring after others failed to get earlier ones.
+        let is_used =
+            |ring: RingView<'_>| ring.tail() != 0 || !self.is_ocaml() && ring.has_storage();
         let status = Status {
             alive,
             paused: self.field(word::PAUSED) != 0,
@@ -97,7 +100,7 @@ impl RingFile {
             end_ns: Some(self.field(word::END_NS)).filter(|&time| time != 0),
             crash: if alive || self.field(word::ENDING) != 0 { None } else { self.crash() },
             observed_ns,
-            rings_used: if self.is_ocaml() { used.count() } else { self.readable_rings() },
+            rings_used: (0..self.readable_rings()).filter(|&ring| is_used(self.ring(ring))).count(),
             threads_without_ring: self.field(word::THREADS_WITHOUT_RING),
             events_refused: self.field(word::EVENTS_REFUSED),
             rings_cut_short: self.field(word::RINGS_CUT_SHORT),

@@ -72,6 +72,11 @@ impl RingView<'_> {
         }
     }
 
+    /// Whether a thread has ever been given this ring. Only for our own files.
+    pub(crate) fn has_storage(self) -> bool {
+        self.header[word::RESERVED].load(Relaxed) != 0
+    }
+
     /// The owner's thread id, or 0 if the ring has none.
     pub(crate) fn owner_id(self) -> u32 {
         self.header[word::OWNER].load(Relaxed) as u32

@@ -1,6 +1,7 @@
 //! Inputs with many threads, processes or files, and the remedies that `rte` prints for them.
 
 use std::fs;
+use std::os::unix::fs::FileExt;
 
 use serde_json::{Value, json};
 
@@ -55,6 +56,24 @@ fn the_remedy_for_threads_without_a_ring_names_the_limit_that_was_reached() {
     assert_remedy_works(&few_rings, ("MAX_THREADS", "48"), "raise RUNTIME_EVENTS_MAX_THREADS");
     let little_storage = [("MAX_BYTES", "256K")];
     assert_remedy_works(&little_storage, ("MAX_BYTES", "8M"), "raise RUNTIME_EVENTS_MAX_BYTES");
+}
+
+/// Threads that start together race for the storage, and the one that took the last ring may win.
+#[test]
+fn storage_is_the_remedy_even_if_the_last_ring_got_some() {
+    let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_MAX_BYTES", "256K");
+    let path = sandbox.record("many-threads 40");
+    let file = fs::File::options().read(true).write(true).open(&path).unwrap();
+    let [rings, header_bytes, headers] = [1, 2, 5].map(|word| {
+        let mut bytes = [0; 8];
+        file.read_exact_at(&mut bytes, word * 8).unwrap();
+        u64::from_le_bytes(bytes)
+    });
+    let (rings_used, reserved_in_last) = (24 * 8, headers + (rings - 1) * header_bytes + 6 * 8);
+    file.write_all_at(&rings.to_le_bytes(), rings_used).unwrap();
+    file.write_all_at(&1024_u64.to_le_bytes(), reserved_in_last).unwrap();
+    let stderr = sandbox.rte(&["stats", &path]).stderr;
+    assert!(stderr.contains("records; raise RUNTIME_EVENTS_MAX_BYTES"), "{stderr}");
 }
 
 #[test]

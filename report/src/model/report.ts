@@ -1,0 +1,30 @@
+// The report that is embedded in this page.
+
+import type { Report, Row, Tree } from "../data.ts";
+
+export const report: Report = JSON.parse(document.getElementById("data")?.textContent ?? "");
+
+/** The names of the recorded programs, each once. */
+export const programs = [...new Set(report.processes.map((each) => each.program || "unknown"))];
+
+/** When a row began, from the report's start. */
+export function beginOf(tree: Tree, row: Row): number {
+  return tree.begin_ns + (row.start_ns ?? 0);
+}
+
+export function durationOf(tree: Tree): number {
+  return tree.rows[0].duration_ns ?? 0;
+}
+
+/** Splits a flat list into pairs, triples and so on. */
+export function* groups<Group extends number[]>(flat: number[], size: Group["length"]) {
+  for (let at = 0; at + size <= flat.length; at += size) {
+    yield flat.slice(at, at + size) as Group;
+  }
+}
+
+/** The shortest duration of a bucket. */
+export function edge(bucket: number): number {
+  const edges = report.bucket_edges_ns;
+  return edges[Math.min(bucket, edges.length - 1)] ?? 0;
+}

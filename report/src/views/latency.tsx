@@ -1,0 +1,107 @@
+// One span's durations over time, and the requests of a chosen period.
+
+import { useMemo } from "preact/hooks";
+import type { Field, Row, SpanRow, Tree } from "../data.ts";
+import { cellsOf } from "../model/heat.ts";
+import { beginOf, report } from "../model/report.ts";
+import { link, linkWith, periodOf, type Route } from "../model/route.ts";
+import { count, duration } from "../model/units.ts";
+import { HeatMap, type Mark } from "../parts/heat_map.tsx";
+import { chooser, PeriodFigures, PeriodForm } from "../parts/period.tsx";
+import { Figures } from "../parts/text.tsx";
+import { sampleNote, TreeList, treeLink } from "../parts/tree_list.tsx";
+import { Missing } from "./missing.tsx";
+
+/** The span of the first finding, or else the kind of request with the most time. */
+function defaultSpan(): SpanRow | undefined {
+  const spans = report.spans.filter((span) => span.heat && !span.idle);
+  const blamed = report.findings.flatMap(({ name }) => spans.filter((span) => span.name === name));
+  const roots = spans.filter((span) => span.is_root).sort((a, b) => b.total_ns - a.total_ns);
+  return blamed[0] ?? roots[0] ?? spans[0] ?? report.spans[0];
+}
+
+function instancesIn(tree: Tree, name: string): Row[] {
+  return tree.rows.filter((row) => !row.kind && row.name === name);
+}
+
+function marksOf(name: string): Mark[] {
+  const marks: Mark[] = [];
+  for (const tree of report.trees.filter((tree) => tree.kept)) {
+    for (const row of instancesIn(tree, name).filter((row) => !row.calls)) {
+      const [begin_ns, duration_ns] = [beginOf(tree, row), row.duration_ns ?? 0];
+      marks.push({ kind: "kept", begin_ns, duration_ns, href: treeLink(tree) });
+    }
+  }
+  for (const [id, { begin_ns, duration_ns, ...finding }] of report.findings.entries()) {
+    if (finding.name === name && begin_ns !== null && duration_ns !== null) {
+      marks.push({ kind: "finding", begin_ns, duration_ns, href: link("finding", { id }) });
+    }
+  }
+  return marks;
+}
+
+function figuresOf(span: SpanRow): Field[] {
+  const { p50_ns: p50, p99_ns: p99, p999_ns, max_ns: max, total_ns: total } = span;
+  const times = span.count > 0 ? Object.entries({ p50, p99, "p99.9": p999_ns, max, total }) : [];
+  return [["count", count(span.count)], ...times.map(([name, ns]): Field => [name, duration(ns)])];
+}
+
+export function Latency({ route }: { route: Route }) {
+  const name = route.settings.span;
+  const span = name === undefined ? defaultSpan() : report.spans.find((row) => row.name === name);
+  return span ? <SpanLatency route={route} span={span} /> : <Missing />;
+}
+
+function SpanLatency({ route, span }: { route: Route; span: SpanRow }) {
+  const cells = useMemo(() => cellsOf(span.heat ?? []), [span]);
+  const marks = useMemo(() => marksOf(span.name), [span]);
+  const period = periodOf(route);
+  const [from, to] = period ?? [0, Number.POSITIVE_INFINITY];
+  const trees = report.trees.filter((tree) =>
+    instancesIn(tree, span.name).some(
+      (row) => beginOf(tree, row) >= from && beginOf(tree, row) < to,
+    ),
+  );
+  const names = report.spans.filter((row) => row.heat || row === span).map((row) => row.name);
+  return (
+    <>
+      <div class="heading">
+        <h1>
+          Latency of{" "}
+          <select
+            aria-label="Span"
+            value={span.name}
+            onChange={(event) =>
+              location.assign(linkWith(route, { span: event.currentTarget.value }))
+            }
+          >
+            {names.sort().map((name) => (
+              <option key={name} value={name}>
+                {name}
+              </option>
+            ))}
+          </select>
+        </h1>
+        <PeriodForm route={route} period={period} />
+      </div>
+      {span.doc && <p class="note">{span.doc}</p>}
+      {!span.heat && span.count > 0 && <p>This span's heat map was left out for size.</p>}
+      {cells.length + marks.length > 0 && (
+        <HeatMap
+          label={`Durations of ${span.name} over time`}
+          noun="instance"
+          {...{ cells, marks, period }}
+          choose={chooser(route)}
+        />
+      )}
+      {period && span.heat ? (
+        <PeriodFigures cells={cells} period={period} command="stats" />
+      ) : (
+        <Figures figures={figuresOf(span)} />
+      )}
+      <h2>The slowest requests that have this span{period && " in this period"}</h2>
+      <p class="note">{trees.length === 0 ? `There are none. ${sampleNote()}` : sampleNote()}</p>
+      <TreeList trees={trees} />
+    </>
+  );
+}

@@ -188,7 +188,7 @@ impl List {
             writeln!(out, "{gap}{}: {events}{paused}", out.paint(style::HEADING, title))?;
             let headings =
                 ["event", "kind", "switch", "options", "unit", "source", "schema", "doc"];
-            let mut table = Table::new(&headings);
+            let mut table = Table::new(&headings).optional(&["doc"]);
             for event in &process.events {
                 let place = event.file.as_ref().zip(event.line);
                 let options = [event.id.then_some("id"), event.disabled.then_some("disabled")];

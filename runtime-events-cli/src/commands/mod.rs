@@ -55,7 +55,7 @@ pub enum Command {
     #[command(after_help = list::EXAMPLES, mut_args(hide_window))]
     List(list::Args),
     /// Print records in time order
-    #[command(after_help = dump::EXAMPLES)]
+    #[command(after_help = dump::EXAMPLES, mut_arg("wide", |wide| wide.hide(true)))]
     Dump(ReportArgs),
     /// Report the latency and self time of spans, and the values of counters
     #[command(after_help = stats::EXAMPLES)]

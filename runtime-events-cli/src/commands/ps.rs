@@ -29,13 +29,17 @@ pub struct Args {
     /// Print JSON, for programs to read
     #[arg(long)]
     json: bool,
+
+    /// Show every column whole, even if the terminal is too narrow
+    #[arg(long)]
+    wide: bool,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let mut filters = FilterCheck::default();
     let files = args.folders.ring_files_with(|reader| filters.add(0, reader))?;
     let list = List { processes: files.iter().map(Row::new).collect() };
-    let mut out = Output::stdout();
+    let mut out = Output::stdout().wide(args.wide);
     if args.json {
         json::write_line(&mut out, &list)?;
     } else if list.processes.is_empty() {

@@ -26,6 +26,10 @@ pub struct OutputArgs {
     #[arg(long)]
     pub json: bool,
 
+    /// Show every column and field whole, even if the terminal is too narrow
+    #[arg(long)]
+    pub wide: bool,
+
     /// Write to FILE, to keep the report separate from a launched program's output
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
@@ -34,10 +38,11 @@ pub struct OutputArgs {
 impl OutputArgs {
     /// Opens the file given with `-o`, or else standard output.
     pub fn open(&self, input: &mut Input) -> Result<Output> {
-        match &self.output {
-            Some(path) => input.create_output(path),
-            None => Ok(Output::stdout()),
-        }
+        let out = match &self.output {
+            Some(path) => input.create_output(path)?,
+            None => Output::stdout(),
+        };
+        Ok(out.wide(self.wide))
     }
 
     /// Prints `report` as JSON, or as text with `render`, and finishes the output.

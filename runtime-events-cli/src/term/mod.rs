@@ -2,6 +2,7 @@
 
 pub mod advice;
 mod escape;
+mod fit;
 pub mod json;
 pub mod near_names;
 pub mod notice;

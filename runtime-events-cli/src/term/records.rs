@@ -37,7 +37,7 @@ pub fn write_record(
     }
     if has_value(record) {
         match readable_value(record) {
-            Ok(value) => write!(out, " {}", Escaped(value))?,
+            Ok(value) => out.write_field(value)?,
             Err(error) => write!(out, " {}", out.paint(style::BAD, Escaped(error)))?,
         }
     }

@@ -80,7 +80,8 @@ fn write(out: &mut Output, report: &Report) -> io::Result<()> {
     writeln!(out, "every span since {from}{}\n", length.unwrap_or_default())?;
 
     let figures = [">count", ">total", ">p50", ">p99", ">p99.9", ">max", ">errors", ">cancelled"];
-    let mut table = Table::new(&[&["span"], &figures[..], &[">open"]].concat());
+    let mut table =
+        Table::new(&[&["span"], &figures[..], &[">open"]].concat()).optional(&["p99.9"]);
     for row in &report.spans {
         let open = Cell::when(row.unfinished > 0, count(row.unfinished));
         table.row(

@@ -16,7 +16,8 @@ pub fn write(out: &mut Output, report: &Report) -> io::Result<()> {
     let Some(profile) = &report.profile else { return Ok(()) };
     let rows = profile.heaviest(MAX_ROWS, MAX_IDLE_ROWS);
     let mut table =
-        Table::new(&["sampled span", "state", ">time", ">of span", ">samples", "function", "in"]);
+        Table::new(&["sampled span", "state", ">time", ">of span", ">samples", "function", "in"])
+            .optional(&["samples"]);
     for row in &rows {
         let hotspot = &row.hotspot;
         table.row([

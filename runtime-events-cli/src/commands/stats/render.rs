@@ -66,7 +66,8 @@ fn spans(rows: &[SpanRow]) -> Table {
         ">cancelled",
         "",
         "doc",
-    ]);
+    ])
+    .optional(&["doc", "p99.9", "busy", "allocated", "self%", "max"]);
     let all_self_ns =
         rows.iter().filter(|row| !row.idle).map(|row| row.self_ns).fold(0, u64::saturating_add);
     for row in rows.iter().filter(|row| row.count > 0) {
@@ -112,7 +113,7 @@ fn unfinished(rows: &[SpanRow]) -> Table {
 fn counters(rows: &[CounterRow]) -> Table {
     let headings =
         ["counter", ">count", ">min", ">mean", ">max", ">last", ">sum", "unit", "", "doc"];
-    let mut table = Table::new(&headings);
+    let mut table = Table::new(&headings).optional(&["doc", "sum", "min"]);
     for row in rows {
         table.row([
             Cell::styled(style::NAME, &row.name),
@@ -133,7 +134,7 @@ fn counters(rows: &[CounterRow]) -> Table {
 fn histograms(rows: &[HistogramRow]) -> Table {
     let figures = [">min", ">mean", ">p50", ">p90", ">p99", ">p99.9", ">max"];
     let headings = [&["histogram", ">samples"], &figures[..], &["unit", ">within", ""]].concat();
-    let mut table = Table::new(&headings);
+    let mut table = Table::new(&headings).optional(&["p90", "p99.9", "mean", "min"]);
     for row in rows {
         let start = [
             Cell::styled(style::NAME, histogram_name(row)),
@@ -157,7 +158,7 @@ fn events(report: &Report) -> Table {
     let counters = report.counters.iter().map(|row| &row.name);
     let measured: HashSet<_> =
         counters.chain(report.histograms.iter().map(|row| &row.name)).collect();
-    let mut table = Table::new(&["event", ">count", "unit", "", "doc"]);
+    let mut table = Table::new(&["event", ">count", "unit", "", "doc"]).optional(&["doc"]);
     for row in &report.events {
         table.row([
             Cell::styled(style::NAME, &row.name),

@@ -25,6 +25,7 @@ impl Viewer<Failure> for Reports {
             true => json::write_line(&mut self.out, &report)?,
             false => write(&mut self.out, &report)?,
         }
+        self.out.explain_cuts()?;
         Ok(self.out.publish_early()?)
     }
 }

@@ -32,6 +32,10 @@ pub struct InputArgs {
     #[arg(long, value_name = "GLOBS", allow_hyphen_values = true, value_parser = parse::globs)]
     pub filter: Vec<String>,
 
+    /// Leave these fields' values out of all output: 'password,*token*,user.email'
+    #[arg(long, value_name = "GLOBS", allow_hyphen_values = true, value_parser = super::redact::globs)]
+    pub redact: Vec<String>,
+
     /// Also take native stacks, which name the functions inside slow spans (Linux)
     #[arg(long)]
     pub stacks: bool,
@@ -60,6 +64,11 @@ impl InputArgs {
     /// The globs of all `--filter` flags, joined by commas.
     pub fn filter(&self) -> Option<String> {
         parse::joined_globs(&self.filter)
+    }
+
+    /// The globs of all `--redact` flags, joined by commas.
+    pub fn redact(&self) -> Option<String> {
+        parse::joined_globs(&self.redact)
     }
 
     /// The `SOURCE` arguments from `first` on, which the user may have meant as a command line.

@@ -13,6 +13,7 @@ mod ocaml_rings;
 mod open;
 mod pace;
 mod reading;
+mod redact;
 mod stacks;
 mod window;
 

@@ -13,6 +13,7 @@ use super::caveats::{self, LossNotes, ProcessTotals};
 use super::coverage::{self, SlowSpan};
 use super::files::{Folders, NewProcesses, Scope, is_ring_file, pid_in};
 use super::launch::{self, Launch};
+use super::redact::RedactionCheck;
 use super::stacks::StackUse;
 use super::window::Liveness;
 use crate::failure::{Failure, Result, first_failure, reason};
@@ -26,6 +27,7 @@ pub struct Input {
     pub(super) launch: Option<Launch>,
     /// How many of the reader's warnings have been shown.
     warnings_shown: usize,
+    redaction_check: RedactionCheck,
     ignores_loss: bool,
     /// Whether the command says nothing of what period it covers.
     omits_coverage: bool,
@@ -118,6 +120,7 @@ impl Input {
             folders: Folders::default(),
             launch: None,
             warnings_shown: 0,
+            redaction_check: RedactionCheck::default(),
             ignores_loss: false,
             omits_coverage: false,
             coverage: None,
@@ -129,6 +132,9 @@ impl Input {
         };
         if let Some(numbering) = input.args.ocaml {
             input.reader().assume_numbering(numbering);
+        }
+        if let Some(globs) = input.args.redact() {
+            input.reader().redact(&globs);
         }
         input
     }
@@ -284,6 +290,7 @@ impl Input {
 
     /// Warns of anything that makes the result incomplete, and returns the exit status.
     pub fn finish(mut self) -> Result<ExitCode> {
+        self.redaction_check.finish(self.cursor.reader_mut());
         self.show_new_warnings();
         if self.notes_empty_window {
             self.explain_empty_window("records").into_iter().for_each(notice::note);
@@ -308,6 +315,7 @@ impl Input {
     }
 
     pub(super) fn show_new_warnings(&mut self) {
+        self.redaction_check.while_following(self.cursor.reader_mut());
         let warnings = self.cursor.warnings();
         warnings.iter().skip(self.warnings_shown).for_each(notice::warning);
         self.warnings_shown = warnings.len();

@@ -1,13 +1,13 @@
 //! Items that `rte` and the C library need beyond the public API. These may change in any release,
 //! so both pin this crate's version.
 
-#[cfg(feature = "recordings")]
-pub use crate::consumer::save;
 pub use crate::consumer::{
     Control, Descendants, LaunchFolder, Order, Outlook, Process, Reader, chosen_folder,
     default_folders, files_in, files_of_pid, from_host_clock, monotonic_ns, removed_files,
 };
 pub use crate::consumer::{DerivedEvents, DerivedRecord, SpanStep};
+#[cfg(feature = "recordings")]
+pub use crate::consumer::{Redaction, save};
 pub use crate::format::catalog::{EventKind, MAX_NAME_BYTES};
 pub use crate::format::history::SLOW_NS;
 pub use crate::format::history::cpu::{CPU_RESOLUTION_NS, CpuCounters, CpuSplit};
@@ -32,6 +32,8 @@ pub use crate::model::{
     StackEnd, StackSample, ThreadPosition,
 };
 pub use crate::model::{KnownEvents, RawWake, WakeHop, WakerSpan};
+#[cfg(feature = "recordings")]
+pub use crate::payload::internal::Findings;
 pub use crate::payload::internal::{
     Json, Measure, Numbers, Schema, describe, describe_struct, distinct_keys, distinct_keys_by,
     non_finite_name, with_encoded_by,

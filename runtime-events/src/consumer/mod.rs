@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `file` | checked access to a mapped ring file, ours or OCaml's |
 //! | `process` | a position in each ring of one process, and decoding of its words into items |
+//! | `redact` | events, records and histories without the values of some fields |
 //! | `reader` | any number of ring files and recordings, and a merge by time |
 //! | `cursor` | the public API: records one at a time, in turn or by time, and waiting for them |
 //!
@@ -15,6 +16,9 @@ mod file;
 mod process;
 #[allow(missing_docs)]
 mod reader;
+#[cfg(feature = "recordings")]
+#[allow(missing_docs)]
+mod redact;
 
 pub use cursor::Cursor;
 pub use cursor::callbacks::{Callbacks, Lost};
@@ -36,3 +40,5 @@ pub use reader::merge::Order;
 pub use reader::open_files::Reader;
 #[cfg(feature = "recordings")]
 pub use reader::save::save;
+#[cfg(feature = "recordings")]
+pub use redact::Redaction;

@@ -40,6 +40,11 @@ pub mod reserved {
     pub(crate) const METHOD: &str = "rte::Method";
     pub(crate) const STATUS_CODE: &str = "rte::StatusCode";
     pub const HISTOGRAM: &str = "rte::Histogram";
+    /// An enum of one variant, [`REDACTED_TEXT`], in place of a value that `rte` has left out.
+    pub const REDACTED: &str = "rte::Redacted";
+    /// An enum of that variant and one that holds the value.
+    pub(crate) const MAYBE_REDACTED: &str = "rte::MaybeRedacted";
+    pub const REDACTED_TEXT: &str = "(redacted)";
 
     /// The name without its prefix, if it is one of the above.
     pub(crate) fn short_name(name: &str) -> Option<&str> {
@@ -56,6 +61,7 @@ pub mod reserved {
                 | METHOD
                 | STATUS_CODE
                 | HISTOGRAM
+                | REDACTED
         );
         name.strip_prefix(PREFIX).filter(|_| is_known)
     }

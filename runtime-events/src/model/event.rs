@@ -125,6 +125,30 @@ impl Event {
         Self::new(self.address, declared, None, (self.key, Arc::default()))
     }
 
+    /// This event with another type of payload. An int event becomes a custom one.
+    #[cfg(feature = "recordings")]
+    pub(crate) fn with_schema(&self, schema: &Schema) -> Self {
+        let (address, kind) = match self.kind() {
+            EventKind::Span => (self.address, EventKind::Span),
+            _ => (EventAddress::of_late_fields(self.address.id()), EventKind::Custom),
+        };
+        let (kind, bytes) = (Some(kind), schema.as_bytes().into());
+        let declared = Declaration { kind, schema: bytes, ..self.declared.clone() };
+        Self::new(address, declared, Some(Ok(schema.clone())), (self.key, self._lease.clone()))
+    }
+
+    /// An event like the listed one, with no id or key. `None` if its kind is not known.
+    #[cfg(feature = "recordings")]
+    pub(crate) fn of_listing(listing: &super::Listing) -> Option<Self> {
+        let (name, parsed) = (listing.name.clone(), listing.schema.clone());
+        let schema = parsed.as_ref().map(|schema| schema.as_bytes().into()).unwrap_or_default();
+        let kind = listing.kind.filter(|_| parsed.is_some());
+        let declared = Declaration { kind, schema, ..Declaration::named(name) };
+        // The classes of a program's own events are numbered as their kinds are.
+        let address = EventAddress(listing.kind? as u16);
+        Some(Self::new(address, declared, parsed.map(Ok), (0, Arc::default())))
+    }
+
     pub fn kind(&self) -> EventKind {
         self.address.class().1
     }

@@ -3,8 +3,8 @@
 //! Most types need only `#[derive(EventPayload)]`. `docs/library/payloads.md` is the guide, and
 //! `docs/formats/payload.md` describes the encoding.
 
-// Imports run one way: measure, plan, serde → dynamic → encode, foreign, histogram → impls, cbor
-// → codec.
+// Imports run one way: measure, plan, redact, serde → dynamic → encode, foreign, histogram
+// → impls, cbor → codec.
 mod cbor;
 mod codec;
 mod dynamic;
@@ -14,6 +14,8 @@ mod histogram;
 mod impls;
 mod measure;
 mod plan;
+#[cfg(feature = "recordings")]
+mod redact;
 #[cfg(feature = "serde")]
 mod serde;
 
@@ -41,6 +43,10 @@ pub(crate) mod internal {
     pub use super::impls::{NoMessage, ParseError};
     pub use super::measure::Measure;
     pub use super::plan::Plan;
+    #[cfg(feature = "recordings")]
+    pub use super::redact::Findings;
+    #[cfg(feature = "recordings")]
+    pub(crate) use super::redact::{FieldPath, Globs, Layout, Rules, UNNAMED};
     #[cfg(feature = "serde")]
     pub use super::serde::{Deserialized, NoDeserialize, SerdeField};
 }

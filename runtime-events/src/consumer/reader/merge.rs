@@ -86,6 +86,20 @@ impl Reader {
     pub fn poll(
         &mut self,
         order: Order,
+        sink: impl FnMut(Item<'_>) -> ControlFlow<()>,
+    ) -> Result<usize, Error> {
+        #[cfg(feature = "recordings")]
+        if self.redaction.is_some() {
+            return self.poll_redacted(order, sink);
+        }
+        self.poll_recorded(order, sink)
+    }
+
+    /// [`poll`](Self::poll), without redaction.
+    #[inline]
+    pub(super) fn poll_recorded(
+        &mut self,
+        order: Order,
         mut sink: impl FnMut(Item<'_>) -> ControlFlow<()>,
     ) -> Result<usize, Error> {
         let is_by_block = order == Order::ByBlock;

@@ -8,6 +8,8 @@ mod observed;
 pub(super) mod open_files;
 #[cfg(feature = "recordings")]
 mod prelude;
+#[cfg(feature = "recordings")]
+mod redacting;
 #[cfg_attr(not(feature = "recordings"), path = "no_replay.rs")]
 mod replay;
 #[cfg(feature = "recordings")]

@@ -41,6 +41,8 @@ pub struct Reader {
     numbering: Option<Numbering>,
     /// The globs that choose which spans a history shows.
     history_filter: String,
+    #[cfg(feature = "recordings")]
+    pub(super) redaction: Option<Box<crate::consumer::redact::Redaction>>,
     opened: HashSet<FileId>,
     /// The processes whose files are mapped, so that a pass spends no time on released ones.
     mapped: BTreeSet<usize>,
@@ -296,6 +298,8 @@ impl Reader {
             stream.reset(stream.thread.clone(), None);
             self.vacant_streams.insert(stream.thread.ring);
         }
+        #[cfg(feature = "recordings")]
+        self.redaction.iter_mut().for_each(|redaction| redaction.free_unused());
         self.context.keys.free_unused();
     }
 
@@ -338,7 +342,11 @@ impl Reader {
     /// A process's events, sorted by name. Identical declarations are listed once.
     pub fn catalog(&mut self, process: usize) -> Result<Vec<Listing>, Error> {
         let saved = self.saved_catalog(process)?;
-        self.processes[process].catalog(saved, &mut self.context.keys)
+        #[cfg_attr(not(feature = "recordings"), expect(unused_mut))]
+        let mut catalog = self.processes[process].catalog(saved, &mut self.context.keys)?;
+        #[cfg(feature = "recordings")]
+        self.redaction.iter_mut().for_each(|redaction| redaction.catalog(&mut catalog));
+        Ok(catalog)
     }
 
     /// The open spans of each thread that has a ring. For OCaml, only spans whose begins have been
@@ -346,6 +354,10 @@ impl Reader {
     pub fn stacks(&mut self, process: usize) -> Result<Vec<Stack>, Error> {
         let process = &mut self.processes[process];
         let mut stacks = process.stacks(&self.streams, &mut self.context)?;
+        #[cfg(feature = "recordings")]
+        if let Some(redaction) = &mut self.redaction {
+            stacks.iter_mut().for_each(|stack| redaction.frames(&mut stack.frames));
+        }
         for (ring, frame) in &process.derived_frames {
             if let Some(stack) = stacks.iter_mut().find(|stack| stack.thread.ring == *ring) {
                 let index = stack.frames.partition_point(|open| open.begin_ns <= frame.begin_ns);
@@ -374,6 +386,8 @@ impl Reader {
         if let Some(history) = history.as_mut().filter(|_| !self.history_filter.is_empty()) {
             history.retain(|event| Filter(&self.history_filter).enables(event.name(), false));
         }
+        #[cfg(feature = "recordings")]
+        history.iter_mut().try_for_each(|history| self.redact_history(process, history))?;
         Ok(history)
     }
 

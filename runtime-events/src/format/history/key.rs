@@ -134,6 +134,14 @@ impl KeyPlan {
         Self { kind, ..plan }
     }
 
+    /// The index of each field that is part of the key, and whether it is a route's method.
+    #[cfg(feature = "recordings")]
+    pub(crate) fn fields(&self) -> impl Iterator<Item = (usize, bool)> {
+        let steps = self.steps.iter().map(|step| step & !step::OPTIONAL).enumerate();
+        let used = steps.filter(|&(_, step)| step >= step::TEXT);
+        used.map(|(index, step)| (index, self.kind == KeyKind::Route && step == step::TEXT))
+    }
+
     /// Whether the key's path comes from a URL, and not from a template.
     pub(crate) fn has_url(&self) -> bool {
         self.steps.iter().any(|step| step & !step::OPTIONAL == step::URL)

@@ -51,7 +51,7 @@ impl KeptFields {
 }
 
 /// The address of the event that has the schema of a part of fields, in a span at `span`.
-pub(super) fn fields_address(part: Part<'_>, span: EventAddress) -> Option<EventAddress> {
+pub(crate) fn fields_address(part: Part<'_>, span: EventAddress) -> Option<EventAddress> {
     let id = part.payload().0 % (1 << 13);
     (part.kind == kind::FIELDS)
         .then(|| if id == span.id() { span } else { EventAddress::of_late_fields(id) })

@@ -7,8 +7,9 @@ mod wake;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+pub(crate) use self::fields::fields_address;
+use self::fields::fields_in;
 pub use self::fields::{KeptFields, SHORTENED};
-use self::fields::{fields_address, fields_in};
 pub use self::incident::*;
 pub use self::wake::{KnownEvents, RawWake, WakeHop, WakerSpan};
 use super::{Event, EventAddress};
@@ -96,7 +97,7 @@ pub struct History {
 }
 
 /// The address of the span that a part is about, if it is about one.
-fn span_address(part: Part<'_>) -> Option<EventAddress> {
+pub(crate) fn span_address(part: Part<'_>) -> Option<EventAddress> {
     let label = match part.kind {
         kind::STEP | kind::OPEN => *part.rest.first()?,
         kind::FRAME => part.value,
@@ -117,6 +118,16 @@ fn other_address(part: Part<'_>) -> Option<EventAddress> {
         _ => return None,
     };
     Some(EventAddress::of_frame(FrameLabel(label)))
+}
+
+/// The events that one list of parts refers to, without those of a wake inside it.
+pub(crate) fn addresses_in(words: &[u64]) -> impl Iterator<Item = EventAddress> {
+    let mut span = None;
+    parts(words).flat_map(move |part| {
+        span = span_address(part).or(span);
+        let fields = span.and_then(|span| fields_address(part, span));
+        span_address(part).or(fields).into_iter().chain(other_address(part))
+    })
 }
 
 pub(crate) fn first_step(incident: &[u64]) -> Option<Step> {
@@ -192,15 +203,7 @@ impl History {
         let mut addresses = HashSet::from_iter(self.totals.iter().map(Totals::address));
         let lists = self.open_spans.iter().chain(&self.incidents).map(|words| &**words);
         let wakes = lists.clone().flat_map(parts).filter(|part| part.kind == kind::WAKE);
-        for words in lists.chain(wakes.map(|part| part.rest)) {
-            let mut span = None;
-            for part in parts(words) {
-                span = span_address(part).or(span);
-                let fields = span.and_then(|span| fields_address(part, span));
-                addresses
-                    .extend(span_address(part).or(fields).into_iter().chain(other_address(part)));
-            }
-        }
+        addresses.extend(lists.chain(wakes.map(|part| part.rest)).flat_map(addresses_in));
         addresses
     }
 

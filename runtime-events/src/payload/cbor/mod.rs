@@ -28,7 +28,7 @@ const MAX_DEPTH: usize = 128;
 const UNSIGNED: u8 = 0 << 5;
 const NEGATIVE: u8 = 1 << 5;
 const BYTES: u8 = 2 << 5;
-const TEXT: u8 = 3 << 5;
+pub(super) const TEXT: u8 = 3 << 5;
 const ARRAY: u8 = 4 << 5;
 const MAP: u8 = 5 << 5;
 const TAG: u8 = 6 << 5;
@@ -47,7 +47,7 @@ const NULL: u8 = 0xf6;
 const UNDEFINED: u8 = 0xf7;
 const F32: u8 = 0xfa;
 const F64: u8 = 0xfb;
-const BREAK: u8 = 0xff;
+pub(super) const BREAK: u8 = 0xff;
 
 const TAG_BIG_UNSIGNED: u8 = 2;
 const TAG_BIG_NEGATIVE: u8 = 3;

@@ -48,6 +48,12 @@ impl<'a> ValueReader<'a> {
                 self.reserved(group)
             }
             TypeNode::Struct(group) => self.group(group),
+            TypeNode::Enum(name, variants) if &**name == reserved::MAYBE_REDACTED => {
+                self.variant(variants).map(|value| match value {
+                    Value::Variant(_, Some(kept)) => *kept,
+                    redacted => redacted,
+                })
+            }
             TypeNode::Enum(_, variants) => self.variant(variants),
             TypeNode::Opaque(name) => self.opaque(name),
         };

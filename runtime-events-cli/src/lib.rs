@@ -9,6 +9,7 @@
 #![deny(unsafe_code)]
 
 mod commands;
+mod comparison;
 mod export;
 mod failure;
 mod input;

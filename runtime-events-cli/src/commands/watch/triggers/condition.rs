@@ -1,11 +1,11 @@
 //! The conditions of `rte watch --when`.
 
-use std::cmp::Ordering;
 use std::fmt;
 
 use runtime_events::tools::glob_matches;
 use runtime_events_analysis::aggregate::Number;
 
+use crate::comparison::Relation;
 use crate::term::units::duration;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -27,16 +27,6 @@ pub enum Test {
     /// The process ends in any way but an exit with status 0.
     Dies,
     Exits,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Relation {
-    Above,
-    AtLeast,
-    Below,
-    AtMost,
-    Equal,
-    Unequal,
 }
 
 impl Condition {
@@ -75,19 +65,6 @@ impl Test {
             Self::Fires => event,
             Self::Dies => death,
             Self::Exits => exit,
-        }
-    }
-}
-
-impl Relation {
-    pub fn holds(self, ordering: Ordering) -> bool {
-        match self {
-            Self::Above => ordering.is_gt(),
-            Self::AtLeast => ordering.is_ge(),
-            Self::Below => ordering.is_lt(),
-            Self::AtMost => ordering.is_le(),
-            Self::Equal => ordering.is_eq(),
-            Self::Unequal => ordering.is_ne(),
         }
     }
 }

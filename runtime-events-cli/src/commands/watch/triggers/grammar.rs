@@ -2,26 +2,15 @@
 
 use std::str::FromStr;
 
-use runtime_events::tools::parse_size;
 use runtime_events_analysis::aggregate::Number;
 
-use super::condition::{Condition, Relation, Test};
+use super::condition::{Condition, Test};
+use crate::comparison::{Relation, Words, parse_integer};
 use crate::parse;
 
 const FORMS: &str = "write 'SPAN > 10ms', 'SPAN open > 5s', 'COUNTER > 100' (or >=, <, <=, =, !=), \
                      'EVENT fires', 'dies' or 'exits', in quotes";
 
-const SYMBOLS: [char; 7] = ['<', '>', '=', '!', '≥', '≤', '≠'];
-/// Pairs of opening and closing quotes. Text pasted from documents often has curly quotes.
-const QUOTES: [(char, char); 5] = [('"', '"'), ('\'', '\''), ('`', '`'), ('“', '”'), ('‘', '’')];
-const RELATIONS: [(Relation, &[&str]); 6] = [
-    (Relation::Above, &[">", "over", "above", "exceeds", "passes", "more", "longer", "slower"]),
-    (Relation::AtLeast, &[">=", "=>", "≥", "reaches"]),
-    (Relation::Below, &["<", "under", "below", "less"]),
-    (Relation::AtMost, &["<=", "=<", "≤"]),
-    (Relation::Equal, &["=", "==", "equals"]),
-    (Relation::Unequal, &["!=", "<>", "≠"]),
-];
 const SUBJECTS: &[&str] = &["the", "process", "program", "it"];
 const DIES: &[&str] = &["dies", "die", "died", "dead", "death", "crash", "crashes", "crashed"];
 const EXITS: &[&str] = &["exits", "exit", "exited", "ends"];
@@ -43,11 +32,11 @@ fn parse_condition(mut words: Words<'_>) -> Result<Condition, String> {
     }
     // A leading keyword is the event's name if a test follows it directly.
     let mut ahead = words;
-    if ahead.skip(KINDS) && !ahead.is_at_test() {
+    if ahead.skip(KINDS) && !is_at_test(ahead) {
         words = ahead;
     }
     let mut ahead = words;
-    let starts_with_open = ahead.skip(&["open"]) && !ahead.is_at_test();
+    let starts_with_open = ahead.skip(&["open"]) && !is_at_test(ahead);
     if starts_with_open {
         words = ahead;
     }
@@ -97,70 +86,11 @@ fn parse_float(text: &str) -> Option<Number> {
     value.filter(|value: &f64| value.is_finite()).map(Number::Float)
 }
 
-/// Parses `-5`, `1_000`, `1,000` or `10 MiB`. A size must end in B, since `10m` is a duration.
-fn parse_integer(text: &str) -> Option<i128> {
-    if text.ends_with(['b', 'B']) {
-        return parse_size(text).map(Into::into);
-    }
-    let text = text.replace('−', "-");
-    let mut groups = text.split([',', ' ', '\u{a0}', '\u{202f}']);
-    let first = groups.next()?;
-    let is_thousands = |group: &str| group.len() == 3 && group.bytes().all(|b| b.is_ascii_digit());
-    let append = |digits, group| is_thousands(group).then(|| digits + group);
-    let digits: String = groups.try_fold(first.to_owned(), append)?;
-    digits.replace('_', "").parse().ok()
-}
-
-/// The text that remains to be parsed, without leading whitespace.
-#[derive(Clone, Copy)]
-struct Words<'a>(&'a str);
-
-impl<'a> Words<'a> {
-    /// Consumes one word: a run of comparison symbols, or of other non-space characters.
-    fn next(&mut self) -> &'a str {
-        let is_symbol = self.0.starts_with(SYMBOLS);
-        let end = self.0.find(|c: char| c.is_whitespace() || SYMBOLS.contains(&c) != is_symbol);
-        let (word, rest) = self.0.split_at(end.unwrap_or(self.0.len()));
-        self.0 = rest.trim_start();
-        word
-    }
-
-    /// Consumes the next word if it is one of `spellings`, and returns whether it was.
-    fn skip(&mut self, spellings: &[&str]) -> bool {
-        let mut ahead = *self;
-        let word = ahead.next();
-        let is_found = spellings.iter().any(|spelling| spelling.eq_ignore_ascii_case(word));
-        if is_found {
-            *self = ahead;
-        }
-        is_found
-    }
-
-    fn relation(&mut self) -> Option<Relation> {
-        RELATIONS.into_iter().find_map(|(relation, words)| self.skip(words).then_some(relation))
-    }
-
-    /// Whether the remaining text is empty or starts a test, so that the last word must be a name.
-    fn is_at_test(mut self) -> bool {
-        self.0.is_empty()
-            || self.relation().is_some()
-            || [FIRES, VERBS, &["open", "for"]].iter().any(|spellings| self.skip(spellings))
-    }
-
-    fn name(&mut self) -> Result<&'a str, &'static str> {
-        let mut quotes = QUOTES.into_iter();
-        let quoted = quotes.find_map(|(open, close)| Some((self.0.strip_prefix(open)?, close)));
-        let name = match quoted {
-            Some((inside, close)) => {
-                let (name, rest) = inside.split_once(close).ok_or("a quote is not closed")?;
-                self.0 = rest.trim_start();
-                name
-            }
-            None if self.0.starts_with(SYMBOLS) => "",
-            None => self.next(),
-        };
-        Some(name).filter(|name| !name.is_empty()).ok_or("the name is missing (`*` matches any)")
-    }
+/// Whether the remaining text is empty or starts a test, so that the last word must be a name.
+fn is_at_test(mut words: Words<'_>) -> bool {
+    words.0.is_empty()
+        || words.relation().is_some()
+        || [FIRES, VERBS, &["open", "for"]].iter().any(|spellings| words.skip(spellings))
 }
 
 #[cfg(test)]

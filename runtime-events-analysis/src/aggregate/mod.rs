@@ -1,11 +1,13 @@
 //! Mergeable totals of spans and of other events, shared by all reports.
 
+mod buckets;
 mod counter;
 mod event;
 mod missed;
 mod number;
 mod sums;
 
+pub(crate) use self::buckets::Buckets;
 pub use self::counter::{CounterTally, Figures};
 pub use self::event::{EventTally, MAX_HISTOGRAMS, each_histogram};
 pub use self::missed::{Missed, MissedSpans};

@@ -1,6 +1,8 @@
 //! Totals and percentiles by name: the report of `rte stats`.
 
+mod distribution;
 mod events;
+mod parents;
 mod report;
 
 use std::cmp::Reverse;
@@ -11,9 +13,13 @@ use runtime_events::tools::{
 };
 use runtime_events::{Record, RecordKind};
 
+use self::distribution::StretchTally;
+pub use self::distribution::{Distribution, Stretches};
 #[doc(hidden)]
 pub use self::events::EventLabel;
 pub use self::events::{CounterRow, EventRow, HistogramRow};
+pub use self::parents::ParentRow;
+use self::parents::{Lineage, ParentTally};
 pub use self::report::{LossRow, ProcessRow, Report, SpanRow};
 #[doc(inline)]
 pub use crate::aggregate::Number;
@@ -38,6 +44,7 @@ const DISTORTING_COUNT: u64 = 100;
 pub struct Stats {
     spans: ByKey<NamedSpans>,
     span_names: usize,
+    lineage: Lineage,
     events: ByKey<(EventLabel, EventTally)>,
     records: u64,
     /// The records of preludes. They count as lost, with the rest of their period.
@@ -61,11 +68,13 @@ pub struct Stats {
 struct NamedSpans {
     event: SpanEvent,
     tally: SpanTally<Histogram>,
+    stretches: StretchTally,
+    parents: ParentTally,
     /// Whether `RUNTIME_EVENTS_FILTER` can switch the span off.
     has_switch: bool,
 }
 
-// A record costs no allocation and no hashing.
+// A record costs no allocation, and most cost no hashing.
 impl<E> SpanSink<E> for Stats {
     const NEEDS_TIME_ORDER: bool = false;
 
@@ -109,10 +118,33 @@ impl<E> SpanSink<E> for Stats {
         Ok(())
     }
 
+    #[inline(always)]
+    fn begin(&mut self, record: &Record<'_>, thread: &Rc<Thread>, span: &Span, around: &[Span]) {
+        self.lineage.begin(record, thread, span, around);
+    }
+
+    fn late_fields(&mut self, record: &Record<'_>, span: &Span) {
+        self.lineage.rename(record.thread().process, span);
+    }
+
     #[inline]
-    fn span(&mut self, thread: &Rc<Thread>, span: &Span, _: &[Span]) -> Result<(), E> {
-        self.named_spans(&span.event, &thread.info).tally.add(span);
+    fn span(&mut self, thread: &Rc<Thread>, span: &Span, around: &[Span]) -> Result<(), E> {
+        let (named, lineage) = self.named_spans(&span.event, &thread.info);
+        named.tally.add(span);
+        if span.outcome.is_measured() {
+            named.stretches.add(span);
+            lineage.add(&mut named.parents, thread.process, span, around);
+        }
+        lineage.forget(thread.process, span);
         Ok(())
+    }
+
+    fn outside_window(&mut self, thread: &Thread, span: &Span) {
+        self.lineage.forget(thread.process, span);
+    }
+
+    fn evicted(&mut self, thread: &Thread, span: &Span, _: bool) {
+        self.lineage.forget(thread.process, span);
     }
 
     fn covered(&mut self, _: usize, coverage: &Coverage) {
@@ -122,7 +154,8 @@ impl<E> SpanSink<E> for Stats {
     fn closed(&mut self, process: usize, reader: &mut Reader, open: &OpenSpans) -> Result<(), E> {
         self.profiler.note_sampling(process, reader.processes()[process].status().sampling);
         for (event, count) in open.untracked_of(process) {
-            self.named_spans(event, reader.processes()[process].info()).tally.add_untracked(count);
+            let (named, _) = self.named_spans(event, reader.processes()[process].info());
+            named.tally.add_untracked(count);
         }
         Ok(())
     }
@@ -135,15 +168,21 @@ impl Stats {
     }
 
     #[inline]
-    fn named_spans(&mut self, event: &SpanEvent, info: &ProcessInfo) -> &mut NamedSpans {
-        self.spans.get_or_insert_with(event.key(), || {
+    fn named_spans(
+        &mut self,
+        event: &SpanEvent,
+        info: &ProcessInfo,
+    ) -> (&mut NamedSpans, &mut Lineage) {
+        let named = self.spans.get_or_insert_with(event.key(), || {
             self.span_names += 1;
             let is_fine = self.span_names <= FINE_HISTOGRAMS;
             let tally =
                 SpanTally::new(if is_fine { Histogram::fine() } else { Histogram::coarse() });
             let has_switch = event.origin() == Origin::User && info.runtime == Runtime::Rust;
-            NamedSpans { event: event.clone(), tally, has_switch }
-        })
+            let (stretches, parents) = Default::default();
+            NamedSpans { event: event.clone(), tally, stretches, parents, has_switch }
+        });
+        (named, &mut self.lineage)
     }
 
     #[inline(never)]
@@ -209,6 +248,7 @@ impl Analysis for Stats {
             full_history_ns: self.complete_from_ns.map(|ns| self.last_ns.saturating_sub(ns)),
             coverage: self.coverage,
             spans,
+            parents_left_out: self.lineage.left_out,
             counters,
             events,
             histograms,
@@ -231,7 +271,9 @@ impl NamedSpans {
             total_ns: tally.total_ns.try_into().unwrap_or(u64::MAX),
             self_ns: tally.self_ns,
             min_ns: tally.min_ns,
+            mean_ns: (tally.sum_ns / u128::from(tally.count.max(1))) as u64,
             p50_ns,
+            p90_ns: tally.durations.quantile(0.9),
             p99_ns: tally.durations.quantile(0.99),
             p999_ns: tally.durations.quantile(0.999),
             max_ns: tally.max_ns,
@@ -252,6 +294,8 @@ impl NamedSpans {
             partial: tally.partial || has_gaps,
             untracked: tally.untracked,
             doc: self.event.doc().map(String::from),
+            parents: self.parents.rows(),
+            distribution: self.stretches.report(&tally.durations, tally.count),
         }
     }
 }

@@ -3,7 +3,9 @@
 use runtime_events::tools::Process;
 use serde::Serialize;
 
+use super::distribution::Distribution;
 use super::events::{CounterRow, EventRow, HistogramRow};
+use super::parents::ParentRow;
 use crate::coverage::Coverage;
 use crate::native::Profile;
 use crate::records::is_default;
@@ -37,6 +39,9 @@ pub struct Report {
     pub coverage: Option<Coverage>,
     /// Sorted by self time, the largest first. Idle spans come last.
     pub spans: Vec<SpanRow>,
+    /// Instances that are in no span's `parents`, which have room for 65,536 rows in all.
+    #[serde(skip_serializing_if = "is_default")]
+    pub parents_left_out: u64,
     /// Events that are one integer, float or `Duration`, unless they have `id`. Sorted by name.
     pub counters: Vec<CounterRow>,
     /// Unit, custom and `id` events, sorted by name.
@@ -100,8 +105,12 @@ pub struct SpanRow {
     pub self_ns: u64,
     /// The shortest duration.
     pub min_ns: u64,
+    /// The mean duration. Each recursive call counts.
+    pub mean_ns: u64,
     /// The median duration.
     pub p50_ns: u64,
+    /// The 90th percentile.
+    pub p90_ns: u64,
     /// The 99th percentile.
     pub p99_ns: u64,
     /// The 99.9th percentile.
@@ -160,4 +169,10 @@ pub struct SpanRow {
     /// The first paragraph of the doc comment of an `#[event(.., span)]`.
     #[serde(skip_serializing_if = "is_default")]
     pub doc: Option<String>,
+    /// The spans that the instances began in, sorted by name. Recursive calls are left out.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parents: Vec<ParentRow>,
+    /// The durations in more detail. `None` if no instance ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub distribution: Option<Distribution>,
 }

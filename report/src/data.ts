@@ -2,7 +2,7 @@
 //
 // It is no public format: a page and its data always come from the same `rte`. Keys marked `?` are
 // left out when they are empty, false or zero. Times (`*_ns`) count from the report's start, and
-// may be rounded for drawing. Recorded values are text, so that 64-bit numbers stay exact. Control
+// may be negative or rounded. Recorded values are text, so that 64-bit numbers stay exact. Control
 // characters in text are already escaped. In a sentence, backticks surround names.
 
 export interface Report {
@@ -147,6 +147,8 @@ export interface Tree {
   begin_ns: number;
   /** Whether it is an incident from the history. */
   kept?: boolean;
+  /** Whether the history kept an incident in it too. Unlike a `kept` tree, it is whole. */
+  incident?: boolean;
   /** Whether some of its records were lost. */
   partial?: boolean;
   /** The index in `trees` of an instance of the same kind that took about the median time. */

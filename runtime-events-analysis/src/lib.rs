@@ -43,6 +43,8 @@ pub mod gc;
 #[doc(hidden)]
 pub mod native;
 #[doc(hidden)]
+pub mod overview;
+#[doc(hidden)]
 pub mod records;
 mod rows;
 #[doc(hidden)]

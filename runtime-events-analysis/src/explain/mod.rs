@@ -24,6 +24,7 @@ pub mod phrases;
 mod report;
 mod role;
 mod samples;
+mod sharing;
 
 use std::mem;
 use std::rc::Rc;
@@ -51,6 +52,7 @@ pub use self::report::{
     LinkKind, Remark, RemarkKind, Report, Samples, Share, Step, Wait, Waker,
 };
 use self::role::Role;
+pub(crate) use self::sharing::{Candidate, Purpose, WaitNames};
 use crate::collections::ByKey;
 use crate::coverage::Coverage;
 pub use crate::cpu::{CpuState, CpuTime};
@@ -119,6 +121,21 @@ impl Explain {
     pub fn has_spans(&self) -> bool {
         let kinds = &self.slowest.kinds;
         self.slowest.iter().any(|(kind, _)| kinds.variant(kind.variant).role != Role::Idle)
+    }
+
+    pub(crate) fn report(&self) -> Report {
+        let report = findings::report(
+            (&self.slowest, &self.recent),
+            (&self.kept, &self.lifetimes),
+            self.waits(),
+            &self.ends,
+            self.top,
+        );
+        Report { untracked: self.untracked, coverage: self.coverage.clone(), ..report }
+    }
+
+    fn waits(&self) -> Waits<'_> {
+        Waits { events: &self.wake_events, rows: &self.rows, symbols: Symbols::default() }
     }
 
     #[inline]
@@ -204,6 +221,7 @@ fn finish(
     parent: Option<&mut Breakdown>,
 ) {
     let (kind, calls) = slowest.kind(thread, span, breakdown);
+    slowest.last_variant = Some(kind.variant);
     let leaf = breakdown.leaf(span);
     let keeping = slowest.observe(kind, thread, span, breakdown, leaf);
     let child = parent.and_then(|parent| {
@@ -217,6 +235,7 @@ fn finish(
             child.longest = Some(Rc::clone(&finished));
         }
         if let Some(keeping) = keeping {
+            slowest.last_kept = Some(Rc::downgrade(&finished));
             slowest.keep(finished, leaf, keeping);
         }
     }
@@ -226,14 +245,7 @@ impl Analysis for Explain {
     type Report = Report;
 
     fn finish(self, _: &Reader) -> Report {
-        let report = findings::report(
-            (&self.slowest, &self.recent),
-            (&self.kept, &self.lifetimes),
-            Waits { events: &self.wake_events, rows: &self.rows, symbols: Symbols::default() },
-            &self.ends,
-            self.top,
-        );
-        Report { untracked: self.untracked, coverage: self.coverage, ..report }
+        self.report()
     }
 }
 

@@ -32,6 +32,23 @@ pub struct GcStats {
 }
 
 impl GcStats {
+    /// Returns whether `span` counts as a pause.
+    pub(crate) fn add_if_pause(&mut self, thread: &Thread, span: &Span, around: &[Span]) -> bool {
+        let is_inside = |time_ns| self.windows.contains(thread.process, time_ns);
+        let straddles = !is_inside(span.begin_ns) || !is_inside(span.end_ns);
+        if straddles && !span.partial && is_pause(span, around, 0) {
+            self.domain(thread).observe_whole(span);
+        }
+        if let Some(domain) = self.domains.get_mut(&(thread.process, thread.tid))
+            && domain.observed_since_ns.is_some_and(|since_ns| is_pause(span, around, since_ns))
+        {
+            domain.gc_ns = domain.gc_ns.saturating_add(span.duration_ns());
+            self.pauses.add(span);
+            return true;
+        }
+        false
+    }
+
     fn domain(&mut self, thread: &Thread) -> &mut Domain {
         self.domains.entry((thread.process, thread.tid)).or_default()
     }
@@ -72,17 +89,7 @@ impl<E> SpanSink<E> for GcStats {
     }
 
     fn span(&mut self, thread: &Rc<Thread>, span: &Span, around: &[Span]) -> Result<(), E> {
-        let is_inside = |time_ns| self.windows.contains(thread.process, time_ns);
-        let straddles = !is_inside(span.begin_ns) || !is_inside(span.end_ns);
-        if straddles && !span.partial && is_pause(span, around, 0) {
-            self.domain(thread).observe_whole(span);
-        }
-        if let Some(domain) = self.domains.get_mut(&(thread.process, thread.tid))
-            && domain.observed_since_ns.is_some_and(|since_ns| is_pause(span, around, since_ns))
-        {
-            domain.gc_ns = domain.gc_ns.saturating_add(span.duration_ns());
-            self.pauses.add(span);
-        }
+        self.add_if_pause(thread, span, around);
         Ok(())
     }
 }

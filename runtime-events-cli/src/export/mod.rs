@@ -3,6 +3,7 @@
 pub mod chrome;
 mod fields;
 pub mod flame;
+pub mod html;
 #[cfg(feature = "parquet")]
 pub mod parquet;
 pub mod perfetto;

@@ -124,11 +124,11 @@ pub fn report(
     }
     processes.iter().for_each(|process| warn_if_on_disk(process, launched.is_some()));
     warn_if_read_twice(processes);
-    let loss = reader.loss();
+    let (loss, mut print) = (reader.loss(), |show: fn(String), message| show(message));
     if notes != LossNotes::None {
-        report_overwritten(processes, &totals, &loss, launched.is_some(), notes);
+        report_overwritten(processes, &totals, &loss, launched.is_some(), notes, &mut print);
     }
-    report_dropped(&totals, &loss);
+    report_dropped(&totals, &loss, &mut print);
     if totals.numbering_assumed {
         note(
             "no record reveals the OCaml version, so a phase may be shown by its number; \
@@ -137,12 +137,26 @@ pub fn report(
     }
 }
 
+/// What [`report`] would say of all lost and dropped records.
+pub fn losses(reader: &Reader, mut totals: ProcessTotals, launched: bool) -> Vec<String> {
+    let (processes, loss, mut messages) = (reader.processes(), reader.loss(), Vec::new());
+    processes.iter().for_each(|process| totals.add(process));
+    let mut keep = |_, message| messages.push(message);
+    report_overwritten(processes, &totals, &loss, launched, LossNotes::All, &mut keep);
+    report_dropped(&totals, &loss, &mut keep);
+    messages
+}
+
+/// Takes a message, and the function that would show it.
+type Say<'a> = dyn FnMut(fn(String), String) + 'a;
+
 fn report_overwritten(
     processes: &[Process],
     totals: &ProcessTotals,
     loss: &Loss,
     launched: bool,
     notes: LossNotes,
+    say: &mut Say<'_>,
 ) {
     let ring_size = bytes(totals.largest_rust_ring);
     let rust_remedy = if totals.rings_cut_short > 0 {
@@ -169,23 +183,30 @@ fn report_overwritten(
         };
         let amount = counted(earlier, unit);
         if earlier > 0 && processes.iter().all(|process| process.info().recorded) {
-            note(format_args!(
-                "{amount} came before the recording: overwritten before rte attached, \
+            say(
+                note,
+                format!(
+                    "{amount} came before the recording: overwritten before rte attached, \
                  or not in these files"
-            ));
+                ),
+            );
         } else if earlier > 0 {
-            note(format_args!(
-                "{amount} had been overwritten before rte attached; to keep more, {remedy}"
-            ));
+            say(
+                note,
+                format!(
+                    "{amount} had been overwritten before rte attached; to keep more, {remedy}"
+                ),
+            );
         }
         if missed > 0 {
             let amount = counted(missed, unit);
-            warning(format_args!(
-                "lost {amount}, overwritten faster than rte could read; {remedy}"
-            ));
+            say(
+                warning,
+                format!("lost {amount}, overwritten faster than rte could read; {remedy}"),
+            );
         }
         if damaged > 0 {
-            warning(format_args!("lost {} in damaged blocks", counted(damaged, unit)));
+            say(warning, format!("lost {} in damaged blocks", counted(damaged, unit)));
         }
     }
 }
@@ -206,35 +227,44 @@ fn remedy_for_threads(totals: &ProcessTotals) -> String {
     if totals.lacked_storage { format!("{more_rings}; also {STORAGE_REMEDY}") } else { more_rings }
 }
 
-fn report_dropped(totals: &ProcessTotals, loss: &Loss) {
+fn report_dropped(totals: &ProcessTotals, loss: &Loss, say: &mut Say<'_>) {
     let (no_ring, refused) = (totals.threads_without_ring, totals.events_refused);
     if no_ring > 0 || loss.dropped_no_ring > 0 {
-        warning(format_args!(
-            "{} got no ring and dropped {}; {}",
-            counted(no_ring, "thread"),
-            counted(loss.dropped_no_ring, "record"),
-            remedy_for_threads(totals)
-        ));
+        say(
+            warning,
+            format!(
+                "{} got no ring and dropped {}; {}",
+                counted(no_ring, "thread"),
+                counted(loss.dropped_no_ring, "record"),
+                remedy_for_threads(totals)
+            ),
+        );
     }
     if refused > 0 || loss.dropped_no_event > 0 {
-        warning(format_args!(
-            "{} did not fit in the file, which holds 8,192 events, so the program dropped {}; \
+        say(
+            warning,
+            format!(
+                "{} did not fit in the file, which holds 8,192 events, so the program dropped {}; \
              put what varies in a field instead of in the name; if `rte list` shows fewer events, \
              raise RUNTIME_EVENTS_MAX_BYTES, or keep their schemas under 8 MiB in all",
-            counted(refused, "event"),
-            counted(loss.dropped_no_event, "record")
-        ));
+                counted(refused, "event"),
+                counted(loss.dropped_no_event, "record")
+            ),
+        );
     }
     if loss.dropped_reentrant > 0 {
-        warning(format_args!(
-            "the program dropped {} whose probe ran inside another probe, as in a signal handler",
-            counted(loss.dropped_reentrant, "record")
-        ));
+        say(
+            warning,
+            format!(
+                "the program dropped {} whose probe ran inside another probe, as in a signal handler",
+                counted(loss.dropped_reentrant, "record")
+            ),
+        );
     }
     if let cut_short @ 1.. = totals.rings_cut_short {
-        warning(format_args!(
-            "{} could not grow to full size; {STORAGE_REMEDY}",
-            counted(cut_short, "ring")
-        ));
+        say(
+            warning,
+            format!("{} could not grow to full size; {STORAGE_REMEDY}", counted(cut_short, "ring")),
+        );
     }
 }

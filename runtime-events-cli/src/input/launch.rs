@@ -152,6 +152,10 @@ impl Launch {
         }
     }
 
+    pub fn was_asked_to_end(&self) -> bool {
+        self.shutdown.requested_at.is_some()
+    }
+
     /// The program's exit status as a shell reports it, or 0 if `rte` asked the program to end.
     pub fn exit_status(&self) -> u8 {
         self.status.filter(|_| self.shutdown.requested_at.is_none()).map_or(0, os::shell_status)

@@ -39,6 +39,8 @@ impl KeptIncidents {
             return;
         }
         let root = finished_path(kept, slowest);
+        slowest.last_variant = Some(root.kind.variant);
+        slowest.last_kept = Some(Rc::downgrade(&root));
         if has_failed {
             // Incidents come oldest first.
             let fields = merged(&root.breakdown.fields);

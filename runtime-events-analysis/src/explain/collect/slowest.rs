@@ -82,6 +82,9 @@ pub struct Slowest {
     floor_ns: u64,
     /// The kept instances that have no context yet.
     newly_kept: Vec<Weak<FinishedSpan>>,
+    /// For the HTML report: the variant of the last instance or incident, and itself if it is kept.
+    pub last_variant: Option<VariantId>,
+    pub last_kept: Option<Weak<FinishedSpan>>,
 }
 
 impl KindStats {

@@ -9,6 +9,7 @@ use clap::builder::{NonEmptyStringValueParser, TypedValueParser};
 use runtime_events::tools::Filter;
 use runtime_events_analysis::{Analysis, Explain};
 
+pub(super) use self::render::{evidence, link_prefix};
 use super::report_args::OutputArgs;
 use crate::failure::{Failure, Result};
 use crate::input::{Input, InputArgs};

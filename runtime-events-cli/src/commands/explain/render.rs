@@ -84,6 +84,11 @@ pub fn write(
 fn write_evidence(out: &mut Output, finding: &Finding) -> io::Result<()> {
     steps(finding).write(out)?;
     writeln!(out)?;
+    evidence(finding).into_iter().try_for_each(|(heading, lines)| section(out, heading, lines))
+}
+
+/// The lines under a finding's path, by heading. Some headings have none.
+pub fn evidence(finding: &Finding) -> Vec<(&'static str, Vec<String>)> {
     let by = finding.cause.by.as_ref();
     let activity = |other| activity(other, finding.instance.kept);
     let role = match finding.cause.kind {
@@ -111,27 +116,27 @@ fn write_evidence(out: &mut Output, finding: &Finding) -> io::Result<()> {
         ),
     ];
 
-    section(out, "began", [origin(&finding.instance)])?;
-    section(out, "kind", [kind(finding)])?;
-    section(out, "async", finding.async_time.as_ref().map(async_time))?;
-    section(out, "time", shares(finding))?;
-    section(out, "woken in", finding.cause.wait.iter().flat_map(frames))?;
-    section(out, "cpu", finding.cpu.map(|time| format!("{}: {}", finding.cause.span, cpu(time))))?;
-    section(out, role, by.map(activity))?;
-    section(out, "samples", finding.samples.iter().flat_map(samples::functions))?;
-    section(out, "stack", finding.samples.iter().flat_map(samples::stack))?;
-    section(out, "events", events.chain(more(finding.more_events, "other")))?;
     let more_threads = more(finding.more_threads as u64, "other thread");
-    section(out, "meanwhile", others.map(activity).chain(more_threads))?;
-    section(out, "likewise", finding.similar.iter().map(similar))?;
-    section(
-        out,
-        "loss",
-        losses.iter().filter(|(lost, _)| *lost).map(|(_, text)| text.to_string()),
-    )?;
+    let losses = losses.iter().filter(|(lost, _)| *lost).map(|(_, text)| text.to_string());
     let kept = "from the history, which has no siblings, events, short calls or other threads";
-    section(out, "kept", finding.instance.kept.then(|| kept.into()))?;
-    section(out, "next step", finding.next_step.clone())
+    let own_time = finding.cpu.map(|time| format!("{}: {}", finding.cause.span, cpu(time)));
+    vec![
+        ("began", vec![origin(&finding.instance)]),
+        ("kind", vec![kind(finding)]),
+        ("async", finding.async_time.iter().map(async_time).collect()),
+        ("time", Vec::from_iter(shares(finding))),
+        ("woken in", finding.cause.wait.iter().flat_map(frames).collect()),
+        ("cpu", Vec::from_iter(own_time)),
+        (role, Vec::from_iter(by.map(activity))),
+        ("samples", finding.samples.iter().flat_map(samples::functions).collect()),
+        ("stack", finding.samples.iter().flat_map(samples::stack).collect()),
+        ("events", events.chain(more(finding.more_events, "other")).collect()),
+        ("meanwhile", others.map(activity).chain(more_threads).collect()),
+        ("likewise", finding.similar.iter().map(similar).collect()),
+        ("loss", losses.collect()),
+        ("kept", Vec::from_iter(finding.instance.kept.then(|| kept.into()))),
+        ("next step", Vec::from_iter(finding.next_step.clone())),
+    ]
 }
 
 /// Writes `lines` with `heading` beside the first. Writes nothing if there are no lines.
@@ -161,13 +166,11 @@ fn steps(finding: &Finding) -> Table {
             table.row([format!("{indent}… {}", counted(elided.len() as u64, "level")).into()]);
             continue;
         }
-        let gap = if step.follows_gap { "… " } else { "" };
-        let link = step.link.as_ref().map_or(String::new(), |link| match link.kind {
-            LinkKind::Remote => format!("in {}: ", link.program.as_deref().unwrap_or_default()),
-            _ => "spawned: ".into(),
-        });
         table.row([
-            Cell::styled(style::NAME, format!("{indent}{gap}{link}{}", label(&step.label))),
+            Cell::styled(
+                style::NAME,
+                format!("{indent}{}{}", link_prefix(step), label(&step.label)),
+            ),
             match step.calls {
                 0 => format!("{} in short calls", duration(step.total_ns)).into(),
                 1 => duration(step.total_ns).into(),
@@ -179,6 +182,16 @@ fn steps(finding: &Finding) -> Table {
         ]);
     }
     table
+}
+
+/// Says before a step's name that levels above it are missing, or where else it ran.
+pub fn link_prefix(step: &Step) -> String {
+    let gap = if step.follows_gap { "… " } else { "" };
+    let link = step.link.as_ref().map_or(String::new(), |link| match link.kind {
+        LinkKind::Remote => format!("in {}: ", link.program.as_deref().unwrap_or_default()),
+        _ => "spawned: ".into(),
+    });
+    format!("{gap}{link}")
 }
 
 /// The whole duration in parts, for a finding whose time is not all in its own spans' table.

@@ -1,6 +1,7 @@
 //! `rte export`
 
 mod profile;
+mod report;
 mod sampled;
 
 use std::io::{self, IsTerminal};
@@ -22,6 +23,7 @@ use crate::term::{Output, notice, units};
 
 pub const EXAMPLES: &str = "\
 Examples:
+  rte export run.rte -o report.html             A report to open in a browser, or to send to someone
   rte export -o run.pftrace -- ./server           A timeline, to open at ui.perfetto.dev
   rte export 4711 -o flame.svg --for 10s          A flame graph of a running process
   rte export 4711 -o cpu.svg --for 10s --stacks --time running
@@ -68,6 +70,9 @@ enum TimeKind {
 /// Each format is named after its file extension.
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Format {
+    /// A report in one page: findings, requests, charts and a flame graph
+    #[value(alias = "htm")]
+    Html,
     /// A timeline for Perfetto
     #[value(aliases = ["perfetto", "perfetto-trace"])]
     Pftrace,
@@ -116,11 +121,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
     // Even without bounds, a window puts the processes on one clock.
     let mut window = input.window()?.cloned().unwrap_or_default();
 
+    let request = profile::Request { format, time, includes_idle: args.idle };
     let has_content = match format {
+        // An empty report says itself what to do.
+        Format::Html => report::write(&mut input, request, &mut out).map(|()| true),
         Format::Pftrace => timeline(&mut input, (&mut window, time), Perfetto::new(&mut out)),
         Format::Json => timeline(&mut input, (&mut window, time), Chrome::new(&mut out)),
         Format::Svg | Format::Folded | Format::Pprof => {
-            let request = profile::Request { format, time, includes_idle: args.idle };
             profile::write(&mut input, &mut window, request, &mut out)
         }
         Format::Parquet => table(&mut input, &mut window, &mut out),
@@ -148,6 +155,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     out.finish()?;
     input.note_coverage(match format {
         Format::Pftrace | Format::Json => "The timeline marks incidents `rte_kept`.",
+        Format::Html => "The report shows them.",
         _ => "Only a timeline (.pftrace or .json) shows incidents.",
     });
     input.finish()
@@ -160,8 +168,8 @@ fn format_of(path: &Path) -> Result<Format> {
     let extension = if is_pprof { "pprof" } else { extension };
     Format::from_str(extension, true).map_err(|_| {
         Failure::usage(format_args!(
-            "cannot tell the format of `{}`: end its name in .pftrace, .json, .svg, .folded, \
-             .pprof or .parquet, or pass `--format`",
+            "cannot tell the format of `{}`: end its name in .html, .pftrace, .json, .svg, \
+             .folded, .pprof or .parquet, or pass `--format`",
             path.display()
         ))
     })

@@ -74,7 +74,7 @@ fn shortfall(tree: &CallTree<'_>) -> Option<String> {
 }
 
 /// What the profile leaves out.
-fn notes(tree: &CallTree<'_>, sampled: &Sampled, request: Request) -> Vec<String> {
+pub fn notes(tree: &CallTree<'_>, sampled: &Sampled, request: Request) -> Vec<String> {
     let mut notes = Vec::new();
     if tree.is_truncated {
         notes.push(

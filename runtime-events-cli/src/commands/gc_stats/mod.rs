@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use runtime_events_analysis::gc::GcStats;
 
 use self::peak_memory::PeakMemory;
+pub(super) use self::render::{pause_figures, summary};
 use super::report_args::ReportArgs;
 use crate::failure::{Failure, Result};
 use crate::input::{Input, SlowSpan, StackUse, write_coverage};

@@ -34,37 +34,53 @@ fn write_summary(out: &mut Output, report: &Report) -> io::Result<()> {
         (processes_title(&report.processes), counted(report.domains.len() as u64, "domain"));
     let mark = out.paint(style::WARNING, if report.partial { " (partial)" } else { "" });
     writeln!(out, "{}: {domains}{mark}\n", out.paint(style::HEADING, Escaped(title)))?;
-    writeln!(out, "wall time    {}", duration(report.wall_time_ns))?;
-    let cpu_time = duration(report.cpu_time_ns);
-    writeln!(out, "CPU time     {cpu_time} (the sum of the domains' wall times)")?;
+    summary(report).iter().try_for_each(|(name, text)| writeln!(out, "{name:<13}{text}"))
+}
+
+/// The totals, each with its name.
+pub fn summary(report: &Report) -> Vec<(&'static str, String)> {
+    let [wall_time, cpu_time, gc_time] =
+        [report.wall_time_ns, report.cpu_time_ns, report.gc_time_ns].map(duration);
     let share = percent(report.gc_time_ns, report.cpu_time_ns);
-    writeln!(out, "GC time      {} ({share} of CPU time)", duration(report.gc_time_ns))?;
-    writeln!(
-        out,
-        "collections  {} minor, {} major, {} forced, {}",
+    let collections = format!(
+        "{} minor, {} major, {} forced, {}",
         count(report.minor_collections),
         count(report.major_collections),
         count(report.forced_major_collections),
         counted(report.compactions, "compaction")
-    )?;
+    );
     let Words { allocated_words, minor_words, promoted_words, .. } = report.words;
     let allocated = counted(allocated_words, "word");
     let promoted = percent(promoted_words, minor_words);
-    writeln!(out, "allocated    {allocated}; {promoted} of minor-heap words were promoted")?;
-    report.peak_rss_bytes.map_or(Ok(()), |peak| writeln!(out, "peak RSS     {}", bytes(peak)))
+    let mut lines = vec![
+        ("wall time", wall_time),
+        ("CPU time", format!("{cpu_time} (the sum of the domains' wall times)")),
+        ("GC time", format!("{gc_time} ({share} of CPU time)")),
+        ("collections", collections),
+        ("allocated", format!("{allocated}; {promoted} of minor-heap words were promoted")),
+    ];
+    lines.extend(report.peak_rss_bytes.map(|peak| ("peak RSS", bytes(peak))));
+    lines
+}
+
+/// The figures of the pauses, each with its name. None if there was no pause.
+pub fn pause_figures(pauses: &PauseRow) -> Vec<(String, String)> {
+    let shown = pauses.percentiles.iter().filter(|row| PERCENTILES.contains(&row.percentile));
+    let leading = [("mean", pauses.mean_ns), ("stddev", pauses.stddev_ns), ("min", pauses.min_ns)];
+    let times = (leading.map(|(name, ns)| (name.into(), ns)).into_iter())
+        .chain(shown.map(|row| (format!("p{}", row.percentile), row.pause_ns)))
+        .chain([("max".into(), pauses.max_ns)]);
+    let number = [("pauses".into(), count(pauses.count))].into_iter();
+    let figures = number.chain(times.map(|(name, ns)| (name, duration(ns))));
+    figures.filter(|_| pauses.count > 0).collect()
 }
 
 fn pauses(pauses: &PauseRow) -> Table {
-    let names = PERCENTILES.map(|percentile| format!(">p{percentile}"));
-    let leading = [">pauses", ">mean", ">stddev", ">min"].into_iter();
-    let headings: Vec<_> =
-        leading.chain(names.iter().map(String::as_str)).chain([">max"]).collect();
-    let mut table = Table::new(&headings);
-    if pauses.count > 0 {
-        let shown = pauses.percentiles.iter().filter(|row| PERCENTILES.contains(&row.percentile));
-        let leading = [pauses.mean_ns, pauses.stddev_ns, pauses.min_ns].into_iter();
-        let times = leading.chain(shown.map(|row| row.pause_ns)).chain([pauses.max_ns]);
-        table.row([count(pauses.count)].into_iter().chain(times.map(duration)).map(Cell::from));
+    let (names, figures): (Vec<_>, Vec<_>) = pause_figures(pauses).into_iter().unzip();
+    let headings = Vec::from_iter(names.iter().map(|name| format!(">{name}")));
+    let mut table = Table::new(&Vec::from_iter(headings.iter().map(String::as_str)));
+    if !figures.is_empty() {
+        table.row(figures.into_iter().map(Cell::from));
     }
     table
 }

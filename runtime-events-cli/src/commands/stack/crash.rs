@@ -65,19 +65,22 @@ pub fn write_crash(
     if crash.sender.is_none() { write_inlining_advice(out, &crash.frames) } else { Ok(()) }
 }
 
-/// Says how to learn more of the next death, if that may have been a crash.
 pub fn write_crash_advice(out: &mut Output, report: &ProcessStacks) -> io::Result<()> {
+    crash_advice(report).map_or(Ok(()), |text| writeln!(out, "  {}", out.paint(style::FAINT, text)))
+}
+
+/// Says how to learn more of the next death, if that may have been a crash.
+pub fn crash_advice(report: &ProcessStacks) -> Option<String> {
     let may_be_caught = report.signal.as_deref().is_none_or(|signal| {
         ["SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT"].contains(&signal)
     });
     if report.state != ProcessState::Dead || report.info.runtime != Runtime::Rust || !may_be_caught
     {
-        return Ok(());
+        return None;
     }
     let feature = if report.info.binary.is_some() { "" } else { "add the feature `stacks` and " };
-    let text = format!(
+    Some(format!(
         "to keep a crash's signal, thread and frames, {feature}call \
          `runtime_events::sources::crash::install()`"
-    );
-    writeln!(out, "  {}", out.paint(style::FAINT, text))
+    ))
 }

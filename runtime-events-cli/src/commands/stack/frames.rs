@@ -4,9 +4,9 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::sync::Arc;
 
-use runtime_events::tools::{Code, NativeFrame, StackEnd};
+use runtime_events::tools::{Code, NativeFrame, NativeStack, StackEnd};
 use runtime_events_analysis::native::{Folded, Place, fold, short_name};
-use runtime_events_analysis::stack::Frames;
+use runtime_events_analysis::stack::{Frames, Omitted};
 
 use crate::term::units::{count, counted};
 use crate::term::{Escaped, Output, style};
@@ -22,8 +22,8 @@ pub enum Detail {
     All,
 }
 
-#[derive(PartialEq)]
-enum Line {
+#[derive(Clone, PartialEq)]
+pub enum Line {
     Frame {
         name: String,
         place: String,
@@ -34,23 +34,59 @@ enum Line {
         count: u64,
         innermost: String,
     },
+    /// The `len` lines before this one come `more` times again.
+    Repeat {
+        len: usize,
+        more: u64,
+    },
     Note(String),
 }
 
+impl Line {
+    /// `side` is where the outer frames are shown: `above` or `below`.
+    pub fn as_note(&self, side: &str) -> String {
+        match self {
+            Self::Frame { name: text, .. } | Self::Note(text) => text.clone(),
+            Self::Outside { count, innermost } => {
+                let ending = if innermost.is_empty() { "" } else { ", ending in " };
+                let frames = counted(*count, "frame");
+                format!("{frames} outside the program's binary{ending}{innermost}")
+            }
+            Self::Repeat { len: 1, more } => {
+                format!("the line {side} repeats {} more times", count(*more))
+            }
+            Self::Repeat { len, more } => {
+                format!("the {len} lines {side} repeat {} more times", count(*more))
+            }
+        }
+    }
+}
+
 pub fn write_frames(out: &mut Output, frames: &Frames, detail: Detail) -> io::Result<()> {
-    let stack = &frames.stack;
+    lines(&frames.stack, frames.omitted, detail).iter().try_for_each(|line| write_line(out, line))
+}
+
+/// Outermost first.
+pub fn folded_lines(stack: &NativeStack, omitted: Option<Omitted>) -> Vec<Line> {
+    lines(stack, omitted, Detail::Folded)
+}
+
+fn lines(stack: &NativeStack, omitted: Option<Omitted>, detail: Detail) -> Vec<Line> {
     let missing = match stack.end {
         StackEnd::Complete => None,
         StackEnd::TooDeep => Some("outer frames are missing: the stack is too deep"),
         StackEnd::Broken => Some("outer frames are missing: a caller was not found for certain"),
         StackEnd::Unreadable => Some("no frames: the thread's memory could not be read"),
     };
-    missing.into_iter().try_for_each(|text| write_note(out, text))?;
-    let Some(omitted) = frames.omitted else { return write_part(out, &stack.frames, detail) };
-    let (inner, outer) = stack.frames.split_at(stack.frames.len() - omitted.before);
-    write_part(out, outer, detail)?;
-    write_note(out, &format!("{} frames were not kept", count(omitted.count)))?;
-    write_part(out, inner, detail)
+    let mut lines = Vec::from_iter(missing.map(|text| Line::Note(text.into())));
+    let outer_frames = omitted.map_or(0, |omitted| omitted.before);
+    let (inner, outer) = stack.frames.split_at(stack.frames.len() - outer_frames);
+    lines.extend(part(outer, detail));
+    lines.extend(
+        omitted.map(|omitted| Line::Note(format!("{} frames were not kept", count(omitted.count)))),
+    );
+    lines.extend(part(inner, detail));
+    lines
 }
 
 /// For a thread that is in the program's code. Says how to see that code, if no frame shows it.
@@ -70,7 +106,7 @@ pub fn write_note(out: &mut Output, text: &str) -> io::Result<()> {
 }
 
 /// `frames` are innermost first.
-fn write_part(out: &mut Output, frames: &[Arc<NativeFrame>], detail: Detail) -> io::Result<()> {
+fn part(frames: &[Arc<NativeFrame>], detail: Detail) -> Vec<Line> {
     let parts = match detail {
         Detail::Folded => fold(frames),
         Detail::All => (0..frames.len()).map(Folded::Frame).collect(),
@@ -86,20 +122,14 @@ fn write_part(out: &mut Output, frames: &[Arc<NativeFrame>], detail: Detail) -> 
         }
         _ => false,
     });
-    let mut rest = &lines[..];
+    let (mut rest, mut folded) = (&lines[..], Vec::new());
     while !rest.is_empty() {
         let (len, rounds) = cycle(rest).filter(|_| detail == Detail::Folded).unwrap_or((1, 1));
-        rest[..len].iter().try_for_each(|line| write_line(out, line))?;
-        if rounds > 1 {
-            let what = match len {
-                1 => "the line above repeats".into(),
-                _ => format!("the {len} lines above repeat"),
-            };
-            write_note(out, &format!("{what} {} more times", count(rounds as u64 - 1)))?;
-        }
+        folded.extend_from_slice(&rest[..len]);
+        folded.extend((rounds > 1).then(|| Line::Repeat { len, more: rounds as u64 - 1 }));
         rest = &rest[len * rounds..];
     }
-    Ok(())
+    folded
 }
 
 /// The length and the rounds of the recursion that covers the most of the first lines.
@@ -145,15 +175,7 @@ fn runtime_line(frames: &[Arc<NativeFrame>], range: Range<usize>) -> Line {
 fn write_line(out: &mut Output, line: &Line) -> io::Result<()> {
     let (name, place, is_own) = match line {
         Line::Frame { name, place, is_own } => (Escaped(name), place, *is_own),
-        Line::Outside { count, innermost } => {
-            let ending = if innermost.is_empty() { "" } else { ", ending in " };
-            let frames = counted(*count, "frame");
-            return write_note(
-                out,
-                &format!("{frames} outside the program's binary{ending}{innermost}"),
-            );
-        }
-        Line::Note(text) => return write_note(out, text),
+        other => return write_note(out, &other.as_note("above")),
     };
     match is_own {
         true => write!(out, "{:>10}    {}", "", out.paint(style::HEADING, name))?,

@@ -11,7 +11,12 @@ use std::process::ExitCode;
 
 use runtime_events_analysis::{Analysis, Stacks};
 
+pub(super) use self::crash::crash_advice;
 use self::frames::Detail;
+pub(super) use self::frames::{Line, folded_lines};
+pub(super) use self::lock_cycles::{describe_cycle, describe_waits};
+pub(super) use self::render::{describe_panic, describe_state};
+pub(super) use self::waiting::{group_title, thread_title};
 use super::report_args::ReportArgs;
 use crate::failure::Result;
 use crate::input::{Input, SlowSpan, StackUse, write_coverage};

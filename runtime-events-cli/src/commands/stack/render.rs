@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use runtime_events::tools::{Ending, Runtime};
-use runtime_events_analysis::stack::{LastRecord, ProcessStacks};
+use runtime_events_analysis::stack::ProcessStacks;
 
 use super::crash::{describe_crash, write_crash, write_crash_advice};
 use super::frames::{Detail, write_frames, write_naming_advice};
@@ -24,11 +24,11 @@ pub fn write(out: &mut Output, reports: &[ProcessStacks], detail: Detail) -> io:
             Some(crash) => write_crash(out, report, crash, detail)?,
             None => write_crash_advice(out, report)?,
         }
-        if let Some(panic) = &report.panic {
+        if report.panic.is_some() {
             if report.crash.is_some() {
                 writeln!(out)?;
             }
-            write_panic(out, report, panic)?;
+            write_panic(out, report)?;
             report.panic_frames.iter().try_for_each(|frames| write_frames(out, frames, detail))?;
         }
         report.lock_cycles.iter().try_for_each(|cycle| write_cycle(out, cycle))?;
@@ -49,7 +49,7 @@ pub fn write(out: &mut Output, reports: &[ProcessStacks], detail: Detail) -> io:
     Ok(())
 }
 
-fn describe_state(report: &ProcessStacks) -> String {
+pub fn describe_state(report: &ProcessStacks) -> String {
     let ProcessStacks { info, status, state, time_ns, .. } = report;
     let at = |word: &str| {
         info.utc_ns(*time_ns).map_or(String::new(), |ns| format!(" {word} {}", utc(ns)))
@@ -81,21 +81,25 @@ fn describe_state(report: &ProcessStacks) -> String {
     }
 }
 
-fn write_panic(out: &mut Output, report: &ProcessStacks, panic: &LastRecord) -> io::Result<()> {
-    let record = panic.get();
-    let Ok(value) = record.value() else { return Ok(()) };
+pub fn describe_panic(report: &ProcessStacks) -> Option<String> {
+    let record = report.panic.as_ref()?.get();
+    let value = record.value().ok()?;
     let part = |name| {
         let Some(field) = value.get(name) else { return String::new() };
         field.as_str().map_or_else(|| field.to_string(), String::from)
     };
-    let text = format!(
+    Some(format!(
         "last panic, {} earlier in {}, at {}:{}: {}",
         age(report, record.time_ns()),
         thread_title(record.tid(), record.thread_name()),
         part("file"),
         part("line"),
         part("message")
-    );
+    ))
+}
+
+fn write_panic(out: &mut Output, report: &ProcessStacks) -> io::Result<()> {
+    let Some(text) = describe_panic(report) else { return Ok(()) };
     writeln!(out, "{}", out.paint(style::BAD, Escaped(text)))?;
     match report.panicked_in.as_deref() {
         None | Some([]) => Ok(()),

@@ -65,7 +65,7 @@ pub fn write_waiting(out: &mut Output, report: &ProcessStacks) -> io::Result<()>
     })
 }
 
-fn group_title(group: &AsyncGroup) -> String {
+pub fn group_title(group: &AsyncGroup) -> String {
     let [oldest, youngest] = [group.oldest_ns, group.youngest_ns].map(duration);
     let ages = if oldest == youngest { oldest } else { format!("{youngest} to {oldest}") };
     let typical = group.typical_ns.map(|ns| format!(", typically done in {}", duration(ns)));

@@ -1,0 +1,127 @@
+//! A process that ended badly, as a finding: what `rte stack` says of it.
+
+use runtime_events::tools::ProcessInfo;
+use runtime_events_analysis::explain::phrases::value;
+use runtime_events_analysis::overview::Forest;
+use runtime_events_analysis::records::{flags, has_value, readable_value};
+use runtime_events_analysis::stack::{
+    LastRecord, OpenSpan, ProcessStacks, ProcessState, ThreadStack,
+};
+
+use super::about::sentence;
+use super::findings::{Found, Times, fact, frames};
+use crate::commands::stack::{
+    crash_advice, describe_panic, describe_state, group_title, thread_title,
+};
+use crate::export::html::data::{Fact, Finding, FindingKind};
+use crate::term::process_title;
+use crate::term::units::{counted, duration};
+
+const MAX_THREADS: usize = 8;
+const MAX_LINES: usize = 12;
+
+/// A program that `rte` itself has ended leaves no exit status either.
+pub fn has_crashed(process: &ProcessStacks, was_ended_by_rte: bool) -> bool {
+    process.crash.is_some()
+        || process.signal.is_some()
+        || process.state == ProcessState::Panicked
+        || process.state == ProcessState::Dead && !was_ended_by_rte
+}
+
+fn is_busy(thread: &&ThreadStack) -> bool {
+    thread.spans.last().is_some_and(|span| !span.is_idle)
+}
+
+/// A thread's open spans, outermost first. Of many, the middle is left out.
+pub fn open_spans(thread: &ThreadStack) -> Option<Fact> {
+    let line = |span: &OpenSpan| {
+        let fields = span.fields.as_ref().map(|fields| format!(" {}", value(fields)));
+        format!("{}{}, open for {}", span.name, fields.unwrap_or_default(), duration(span.age_ns))
+    };
+    let mut lines = Vec::from_iter(thread.spans.iter().map(line));
+    if lines.len() > MAX_LINES + 1 {
+        let middle = MAX_LINES / 2..lines.len() - MAX_LINES / 2;
+        lines.splice(middle.clone(), [format!("… {}", counted(middle.len() as u64, "level"))]);
+    }
+    let hidden = u64::from(thread.depth).saturating_sub(thread.spans.len() as u64);
+    lines.extend((hidden > 0).then(|| format!("and {} inside", counted(hidden, "more span"))));
+    fact(thread_title(thread.tid, &thread.thread), lines)
+}
+
+fn last_record(record: &LastRecord, process: &ProcessStacks) -> String {
+    let record = record.get();
+    let age = duration(process.time_ns.saturating_sub(record.time_ns()));
+    let thread = thread_title(record.tid(), record.thread_name());
+    let payload = has_value(&record).then(|| readable_value(&record).ok()).flatten();
+    let details = (payload.as_ref().map(value).into_iter())
+        .chain(record.duration_ns().map(duration))
+        .chain(flags(&record).map(|flag| format!("[{flag}]")));
+    let line = format!("{age} earlier, {thread}: {} {}", record.kind().name(), record.name());
+    details.fold(line, |line, detail| format!("{line} {detail}"))
+}
+
+pub fn crash(process: &ProcessStacks, forest: &Forest, times: &Times<'_>) -> Found {
+    let ProcessStacks { crash, pid, .. } = process;
+    // A panic that the program survived may have nothing to do with its end.
+    let last_panic = process.panic.as_ref().map(LastRecord::get);
+    let fatal_panic =
+        last_panic.filter(|_| crash.is_none() && process.state == ProcessState::Panicked);
+    let tid = crash.as_ref().map(|crash| crash.tid);
+    let mut threads = Vec::from_iter(process.threads.iter().filter(is_busy));
+    threads.sort_by_key(|thread| (Some(thread.tid) != tid, thread.last_record_ns.map(|ns| !ns)));
+
+    let panicked_in = process.panicked_in.as_deref().unwrap_or_default();
+    let blamed = threads.first().filter(|thread| tid.is_none_or(|tid| tid == thread.tid));
+    let spot = match (&fatal_panic, blamed.and_then(|thread| thread.spans.last())) {
+        (Some(panic), _) => {
+            panicked_in.last().and_then(|name| forest.of_panic(*pid, panic.time_ns(), name))
+        }
+        (None, Some(span)) => forest.of_open_span(*pid, span),
+        (None, None) if crash.is_some() => None,
+        (None, None) => {
+            process.async_spans.first().and_then(|open| forest.of_open_span(*pid, &open.span))
+        }
+    };
+
+    let mut verdict =
+        format!("{} {}.", process_title(&process.program, *pid), describe_state(process));
+    let mut panic_lines = Vec::from_iter(describe_panic(process));
+    if let Some(panic) = panic_lines.first().filter(|_| fatal_panic.is_some()) {
+        verdict = format!("{verdict} {}", sentence(&format!("its {panic}")));
+    }
+    panic_lines
+        .extend((!panicked_in.is_empty()).then(|| format!("inside {}", panicked_in.join(" > "))));
+    let own_frames = crash.as_ref().map(|crash| &crash.frames);
+    let own_frames = own_frames.or(process.panic_frames.as_ref().filter(|_| fatal_panic.is_some()));
+    let native = own_frames.or(blamed.and_then(|thread| Some(&thread.sample.as_ref()?.frames)));
+    let signal =
+        crash.as_ref().map(|crash| match (crash.sender, thread_title(crash.tid, &crash.thread)) {
+            (Some(_), thread) => format!("{thread} happened to get the {}", crash.signal),
+            (None, thread) => format!("{thread} got the {}", crash.signal),
+        });
+    let facts = [fact("signal", signal), fact("panic", panic_lines)].into_iter().chain(
+        threads.iter().take(MAX_THREADS).map(|thread| open_spans(thread)).chain([
+            fact("between polls", process.async_groups.iter().take(MAX_LINES).map(group_title)),
+            fact(
+                "last records",
+                process.last_records.iter().map(|record| last_record(record, process)),
+            ),
+            fact(
+                "next step",
+                native.and_then(|frames| frames.unnamed.clone()).or(crash_advice(process)),
+            ),
+        ]),
+    );
+    let time_ns =
+        crash.as_ref().map(|crash| crash.time_ns).or(fatal_panic.map(|panic| panic.time_ns()));
+    let is_process = |info: &ProcessInfo| std::ptr::eq(info, &*process.info);
+    let finding = Finding {
+        kind: FindingKind::Crash,
+        verdict,
+        begin_ns: times.of(is_process, time_ns.unwrap_or(process.time_ns)),
+        facts: facts.flatten().collect(),
+        frames: native.map(|native| frames(&native.stack, native.omitted)).unwrap_or_default(),
+        ..Finding::default()
+    };
+    (finding, spot)
+}

@@ -1,0 +1,175 @@
+//! The findings of the page: crashes, hangs, and the findings and remarks of `rte explain`.
+
+use runtime_events::tools::{NativeStack, ProcessInfo, Reader};
+use runtime_events_analysis::explain::{self, Remark, RemarkKind, phrases};
+use runtime_events_analysis::overview::{Axis, Detail, Reports, Spot, fields_of};
+use runtime_events_analysis::stack::Omitted;
+
+use super::{Room, crashes, hangs};
+use crate::commands::explain::{evidence, link_prefix};
+use crate::commands::stack::{Line, folded_lines};
+use crate::export::html::data::{Fact, Finding, FindingKind, Frame, Step};
+use crate::input::Input;
+use crate::term::units::counted;
+
+/// For the crashes, for the hangs, and for what `explain` says.
+const BYTES_OF_EACH: usize = 200_000;
+const MAX_OF_EACH: usize = 20;
+const STEP_FIELDS: Detail = Detail { rows: 0, fields: 12, characters: 120 };
+/// Of a longer path, the middle is left out.
+const MAX_STEPS: usize = 24;
+const MAX_FRAMES: usize = 100;
+
+/// A finding, and where it is in the trees.
+pub type Found = (Finding, Option<Spot>);
+
+/// Places the times of a report, which names a process only by its pid and program.
+pub struct Times<'a> {
+    axis: &'a Axis,
+    reader: &'a Reader,
+}
+
+impl Times<'_> {
+    pub fn of(&self, is_process: impl Fn(&ProcessInfo) -> bool, time_ns: u64) -> Option<i64> {
+        let process = self.reader.processes().iter().position(|process| is_process(process.info()));
+        Some(self.axis.since_start(process?, time_ns))
+    }
+}
+
+pub fn all(
+    reports: &Reports,
+    input: &mut Input,
+    left_out: &mut Vec<String>,
+) -> (Vec<Finding>, Vec<Option<Spot>>) {
+    let has_ended_program = input.has_ended_program();
+    let times = Times { axis: &reports.plots.axis, reader: input.reader() };
+    let Reports { explain, forest, .. } = reports;
+    let mut found = Vec::new();
+    let mut add = |(count, all): (usize, &mut dyn Iterator<Item = Found>),
+                   noun: &str,
+                   command: &str| {
+        let (mut room, before) = (Room(BYTES_OF_EACH), found.len());
+        found.extend(all.take(MAX_OF_EACH).filter(|(finding, _)| room.takes(finding)));
+        if let more @ 1.. = (count + before - found.len()) as u64 {
+            left_out
+                .push(format!("There was no room for {}; see `{command}`", counted(more, noun)));
+        }
+    };
+    let crashed = Vec::from_iter(
+        reports
+            .stacks
+            .processes
+            .iter()
+            .filter(|process| crashes::has_crashed(process, has_ended_program)),
+    );
+    let mut crashes = crashed.iter().map(|process| crashes::crash(process, forest, &times));
+    add((crashed.len(), &mut crashes), "more crashed process", "rte stack");
+    let hangs = hangs::all(reports, &times);
+    add((hangs.len(), &mut hangs.into_iter()), "more hang", "rte stack");
+    let slow =
+        explain.findings.iter().map(|finding| (slow(finding, &times), forest.of_finding(finding)));
+    let remarks = explain.remarks.iter().map(|text| remark(text, forest.of_remark(text), &times));
+    let count = explain.findings.len() + explain.remarks.len();
+    add((count, &mut slow.chain(remarks)), "more finding", "rte explain");
+    if explain.more_findings > 0 {
+        let more = counted(explain.more_findings as u64, "smaller cause");
+        let all = explain.findings.len() + explain.more_findings;
+        left_out
+            .push(format!("The findings leave out {more}; `rte explain --top {all}` shows all"));
+    }
+    found.into_iter().unzip()
+}
+
+/// Nothing, if there are no lines.
+pub fn fact(label: impl Into<String>, lines: impl IntoIterator<Item = String>) -> Option<Fact> {
+    Some(Fact { label: label.into(), lines: lines.into_iter().collect() })
+        .filter(|fact| !fact.lines.is_empty())
+}
+
+/// Innermost first, with the runtime's frames and recursion folded.
+pub fn frames(stack: &NativeStack, omitted: Option<Omitted>) -> Vec<Frame> {
+    let note = |text| Frame { name: format!("({text})"), place: String::new(), is_own: false };
+    let all = folded_lines(stack, omitted).into_iter().rev().map(|line| match line {
+        Line::Frame { name, place, is_own } => Frame { name, place: short_place(&place), is_own },
+        other => note(other.as_note("below")),
+    });
+    let mut frames = Vec::from_iter(all);
+    if frames.len() > MAX_FRAMES {
+        let more = counted((frames.len() - MAX_FRAMES) as u64, "more frame");
+        frames.splice(MAX_FRAMES.., [note(more)]);
+    }
+    frames
+}
+
+/// An absolute path names the machine's folders, so only its end stays: `tokio-1.40/src/task.rs`.
+fn short_place(place: &str) -> String {
+    let parts = Vec::from_iter(place.split('/'));
+    let package = parts.iter().rposition(|part| *part == "src").map(|src| src.saturating_sub(1));
+    let first = package.unwrap_or(parts.len().saturating_sub(2));
+    parts[if place.starts_with('/') { first } else { 0 }..].join("/")
+}
+
+fn slow(finding: &explain::Finding, times: &Times<'_>) -> Finding {
+    let instance = &finding.instance;
+    let mut path = Vec::from_iter(finding.path.iter().map(|step| Step {
+        name: format!("{}{}", link_prefix(step), phrases::name(&step.label)),
+        fields: fields_of(step.label.fields.as_slice(), STEP_FIELDS),
+        calls: step.calls,
+        total_ns: step.total_ns,
+        typical_ns:
+            (finding.slow && step.calls > 0 && !step.is_typical_unknown).then_some(step.typical_ns),
+    }));
+    if path.len() > MAX_STEPS {
+        path.drain(MAX_STEPS / 2..path.len() - MAX_STEPS / 2);
+        path[MAX_STEPS / 2].name.insert_str(0, "… ");
+    }
+    let is_process =
+        |info: &ProcessInfo| (info.pid, &info.program) == (instance.pid, &instance.program);
+    // The frames take the place of that line.
+    let facts = evidence(finding).into_iter().filter(|(label, _)| *label != "stack");
+    let samples = finding.samples.as_ref().filter(|samples| !samples.stack.is_empty());
+    Finding {
+        kind: FindingKind::Slow,
+        verdict: finding.verdict.clone(),
+        name: Some(instance.label.name.clone()),
+        begin_ns: times.of(is_process, instance.begin_ns),
+        duration_ns: Some(instance.duration_ns),
+        typical_ns: finding.typical_ns,
+        kept: instance.kept,
+        path,
+        facts: facts.filter_map(|(label, lines)| fact(label, lines)).collect(),
+        frames: samples.map(|samples| frames(&samples.native, None)).unwrap_or_default(),
+        ..Finding::default()
+    }
+}
+
+fn remark(remark: &Remark, spot: Option<Spot>, times: &Times<'_>) -> Found {
+    let is_failure = remark.reason == RemarkKind::Failed;
+    let finding = Finding {
+        kind: if is_failure { FindingKind::Failure } else { FindingKind::Remark },
+        verdict: remark.text.clone(),
+        name: Some(remark.name.clone()),
+        begin_ns: spot.as_ref().map(|spot| times.axis.since_start(spot.process, spot.begin_ns)),
+        duration_ns: Some(remark.duration_ns),
+        ..Finding::default()
+    };
+    (finding, spot)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_place_loses_the_folders_of_its_machine() {
+        for (place, short) in [
+            (
+                "/home/ann/.cargo/registry/src/index/tokio-1.4/src/task/mod.rs:7",
+                "tokio-1.4/src/task/mod.rs:7",
+            ),
+            ("/home/ann/shop/examples/http.rs:12", "examples/http.rs:12"),
+            ("library/std/src/rt.rs:9", "library/std/src/rt.rs:9"),
+            ("", ""),
+        ] {
+            assert_eq!(super::short_place(place), short);
+        }
+    }
+}

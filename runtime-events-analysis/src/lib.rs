@@ -35,6 +35,8 @@ pub mod stats;
 #[doc(hidden)]
 pub mod aggregate;
 #[doc(hidden)]
+pub mod by_field;
+#[doc(hidden)]
 pub mod call_tree;
 #[doc(hidden)]
 pub mod collections;

@@ -45,7 +45,9 @@ use self::diagnose::ages::ProcessEnd;
 use self::diagnose::context::Surroundings;
 use self::diagnose::findings;
 use self::diagnose::waits::Waits;
-use self::kind::Kinds;
+#[doc(hidden)]
+pub use self::kind::MAX_BASELINES;
+use self::kind::{Baselines, Kinds};
 use self::period::Period;
 pub use self::report::{
     Activity, AgeAt, AsyncTime, Cause, CauseKind, EventCount, Finding, Instance, Label, Link,
@@ -53,6 +55,7 @@ pub use self::report::{
 };
 use self::role::Role;
 pub(crate) use self::sharing::{Candidate, Purpose, WaitNames};
+use crate::by_field::Field;
 use crate::collections::ByKey;
 use crate::coverage::Coverage;
 pub use crate::cpu::{CpuState, CpuTime};
@@ -108,6 +111,20 @@ impl Explain {
     #[must_use]
     pub fn top(self, causes: usize) -> Self {
         Self { top: Some(causes), ..self }
+    }
+
+    /// Compares an instance only with those that have its value of `field`, as `--by` does.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn by(mut self, field: Rc<dyn Field>) -> Self {
+        self.slowest.kinds.baselines = Some(Baselines::new(field));
+        self
+    }
+
+    /// About how many instances had a value past the limit on baselines.
+    #[doc(hidden)]
+    pub fn without_baseline(&self) -> u64 {
+        self.slowest.kinds.baselines.as_ref().map_or(0, |baselines| baselines.others)
     }
 
     /// The event of every span that was read.
@@ -336,7 +353,11 @@ impl<E: From<Error>> SpanSink<E> for Explain {
             false => Some(&mut self.open.of(span).breakdown),
         };
         let Some((breakdown, more)) = breakdown.zip(Payload::of(record)) else { return };
-        let is_route = Kinds::are_part_of_route(&span.event, more.value().as_slice());
+        let late = more.value();
+        let is_route = Kinds::are_part_of_route(&span.event, late.as_slice());
+        if let Some(variant) = &mut breakdown.variant {
+            *variant = self.slowest.kinds.with_late_baseline(*variant, late.as_slice());
+        }
         // The first payload may be the begin's, and so is the last to go.
         let same = breakdown.fields.iter().position(|earlier| earlier.has_same_fields(&more));
         if let Some(replaced) = same.or((breakdown.fields.len() >= MAX_FIELD_RECORDS).then_some(1))

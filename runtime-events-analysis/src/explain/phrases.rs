@@ -13,7 +13,10 @@ const MAX_PATH: usize = 4;
 const TRACE_IDS: [&str; 3] = ["trace_id", "span_id", "parent_id"];
 
 pub fn value(value: &Value) -> String {
-    let mut text = value.to_string();
+    shortened(value.to_string())
+}
+
+pub(super) fn shortened(mut text: String) -> String {
     if let Some((end, _)) = text.char_indices().nth(MAX_VALUE_CHARS) {
         text.replace_range(end.., "…");
     }

@@ -4,6 +4,8 @@ mod distribution;
 mod events;
 mod parents;
 mod report;
+#[doc(hidden)]
+pub mod split;
 
 use std::cmp::Reverse;
 use std::rc::Rc;
@@ -167,6 +169,12 @@ impl Stats {
         Self::default()
     }
 
+    /// Whether records of any name may be missing from the period that was read.
+    #[doc(hidden)]
+    pub fn has_gaps(&self, reader: &Reader) -> bool {
+        self.has_gaps || reader.loss().dropped() > 0
+    }
+
     #[inline]
     fn named_spans(
         &mut self,
@@ -216,7 +224,7 @@ impl Analysis for Stats {
     fn finish(mut self, reader: &Reader) -> Report {
         let mut loss = reader.loss();
         loss.before_attach = loss.before_attach.saturating_add(self.repeated);
-        let partial = self.has_gaps || loss.dropped() > 0;
+        let partial = self.has_gaps(reader);
         let mut spans: Vec<_> = self.spans.values().map(|named| named.row(partial)).collect();
         spans.sort_by(|a, b| {
             (a.idle, Reverse(a.self_ns), &a.name).cmp(&(b.idle, Reverse(b.self_ns), &b.name))

@@ -1,5 +1,6 @@
 //! The subcommands. Each module has its `Args`, its `EXAMPLES` for `--help`, and a `run` function.
 
+mod by_field;
 mod clean;
 mod completions;
 mod control;

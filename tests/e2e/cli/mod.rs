@@ -12,6 +12,7 @@ mod reports;
 mod rust_module;
 mod saving;
 mod services;
+mod tables;
 mod thread_names;
 mod tracing;
 mod windows;

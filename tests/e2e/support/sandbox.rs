@@ -65,6 +65,7 @@ impl Sandbox {
             if text.contains("RUNTIME_EVENTS_")
                 || text.starts_with("OTEL_")
                 || text.ends_with("CAMLRUNPARAM")
+                || text == "COLUMNS"
             {
                 command.env_remove(&name);
             }

@@ -31,7 +31,7 @@ pub fn open_terminal() -> (File, File) {
     (screen, open(name.to_str().unwrap()))
 }
 
-/// A terminal of 24 rows and 100 columns. Its program is killed when it is dropped.
+/// A terminal, by default of 24 rows and 100 columns. Its program is killed when it is dropped.
 pub struct Terminal {
     child: Child,
     master: File,
@@ -43,11 +43,16 @@ pub struct Terminal {
 impl Terminal {
     /// Starts a command as the terminal's foreground job.
     pub fn run(command: &mut Command) -> Self {
+        Self::of_kind(command, "xterm", 24, 100)
+    }
+
+    /// Like [`run`](Self::run), with this `TERM` and size.
+    pub fn of_kind(command: &mut Command, term: &str, rows: u16, columns: u16) -> Self {
         let (master, slave) = open_terminal();
-        set_size(&master, 24, 100);
+        set_size(&master, rows, columns);
         let modes_before = modes(&master);
         let stream = || slave.try_clone().unwrap();
-        command.env("TERM", "xterm").stdin(stream()).stdout(stream()).stderr(stream());
+        command.env("TERM", term).stdin(stream()).stdout(stream()).stderr(stream());
         // SAFETY: these calls are safe between fork and exec, and touch no memory.
         unsafe {
             command.pre_exec(|| {
@@ -62,7 +67,7 @@ impl Terminal {
         let child = command.spawn().unwrap();
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
 
-        let emulator = Arc::new(Mutex::new(vt100::Parser::new(24, 100, 0)));
+        let emulator = Arc::new(Mutex::new(vt100::Parser::new(rows, columns, 0)));
         let (mut output, screen) = (master.try_clone().unwrap(), Arc::clone(&emulator));
         let reading = thread::spawn(move || {
             let mut bytes = [0; 4096];
@@ -78,6 +83,13 @@ impl Terminal {
         let emulator = self.emulator.lock().unwrap();
         let rows = emulator.screen().rows(0, u16::MAX).map(|row| row.trim_end().to_owned());
         rows.collect::<Vec<_>>().join("\n").trim_end().into()
+    }
+
+    /// The rows whose line went on in the next row.
+    pub fn overflowing_rows(&self) -> Vec<String> {
+        let emulator = self.emulator.lock().unwrap();
+        let rows = (0..).zip(emulator.screen().rows(0, u16::MAX));
+        rows.filter(|(row, _)| emulator.screen().row_wrapped(*row)).map(|(_, text)| text).collect()
     }
 
     /// Waits until the screen shows all of these at once.

@@ -27,6 +27,7 @@ mod scale;
 mod slow_jobs;
 mod stack;
 mod stuck;
+mod tables;
 mod tracing;
 mod verdicts;
 mod waits;
@@ -55,6 +56,7 @@ const MODULES: &[&[Scenario]] = &[
     slow_jobs::SCENARIOS,
     stack::SCENARIOS,
     stuck::SCENARIOS,
+    tables::SCENARIOS,
     tracing::SCENARIOS,
     verdicts::SCENARIOS,
     waits::SCENARIOS,

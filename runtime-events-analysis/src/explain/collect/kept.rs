@@ -71,12 +71,12 @@ fn finished_path(kept: &KeptIncident, slowest: &mut Slowest) -> Rc<FinishedSpan>
     let (incident, thread) = (&kept.incident, &kept.spans[0].thread);
     let mut outer: Option<VariantId> = None;
     let mut identify = |event: &SpanEvent, fields: &[KeptFields]| {
-        let mut fields = values(&payloads(fields));
+        let (fields, kinds) = (values(&payloads(fields)), &mut slowest.kinds);
         // Other late fields are results of the work, and do not say what it was.
-        if !Kinds::are_part_of_route(event, fields.get(1..).unwrap_or_default()) {
-            fields.truncate(1);
-        }
-        *outer.insert(slowest.kinds.identify(thread, event, &fields, outer))
+        let is_route = Kinds::are_part_of_route(event, fields.get(1..).unwrap_or_default());
+        let used = if is_route { fields.len() } else { fields.len().min(1) };
+        let variant = kinds.identify(thread, event, &fields[..used], outer);
+        *outer.insert(kinds.with_late_baseline(variant, &fields[used..]))
     };
     for (event, frame) in kept.around.iter().zip(&incident.around.frames) {
         identify(event, &frame.fields);

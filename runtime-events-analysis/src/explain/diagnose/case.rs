@@ -68,8 +68,10 @@ fn only_wraps(chain: &[&FinishedSpan], typical_ns: u64, all: &mut AllPeers<'_>) 
     !has_route(chain[0])
         && large.any(|inner| {
             let peers = all.of(inner);
-            let is_apart =
-                has_route(inner) || peers.is_set_apart_by_fields() || peers.key_value.is_some();
+            let is_apart = has_route(inner)
+                || peers.is_set_apart_by_fields()
+                || peers.key_value.is_some()
+                || peers.has_own_value();
             match self::typical_ns(inner, &peers) {
                 Some(usual_ns) => is_apart && is_outlier(usual_ns, typical_ns),
                 None => has_route(inner),

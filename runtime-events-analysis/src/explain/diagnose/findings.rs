@@ -114,6 +114,9 @@ fn similar<'a>(incident: &Incident<'a>) -> Vec<&'a Case<'a>> {
 
 fn compared_with(case: &Case<'_>, kinds: &Kinds) -> String {
     let peers = case.peers.describe(kinds, case.root.kind);
+    if let Some(doubt) = case.peers.baseline.as_ref().and_then(|baseline| baseline.doubt.as_ref()) {
+        return format!("{peers}; {doubt}");
+    }
     match (case.peers.difference(kinds, case.root.kind), case.as_slow) {
         (Some(difference), _) => {
             format!("{peers}; too few {difference} to know what is typical of those")

@@ -8,7 +8,10 @@
 //!
 //! A route says what the instance does, so an operation with a route has one kind. The other two
 //! levels only hint at it, so a rare variant is compared with the rest of its operation.
+//!
+//! With `--by`, a variant also has a [`Baseline`]: its own value of the field, or its caller's.
 
+mod baselines;
 mod fields;
 mod settled;
 mod vocabulary;
@@ -19,6 +22,7 @@ use runtime_events::Value;
 use runtime_events::tools::Thread;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+pub use self::baselines::{Baseline, Baselines, MAX_BASELINES};
 pub use self::fields::route;
 pub use self::settled::SettledVariant;
 use self::vocabulary::{Place, Vocabulary, write_pattern};
@@ -30,6 +34,8 @@ use crate::spans::{Span, SpanEvent};
 const MAX_ROUTES: usize = 2048;
 /// Past this many, instances of new variants count as plain instances of their operation.
 const MAX_VARIANTS: usize = 4096;
+/// Past this many, they also lose their baseline.
+const MAX_VARIANTS_WITH_BASELINE: usize = 3 * MAX_VARIANTS;
 /// A variant depends on at most this many of the spans around it, counted from the outermost.
 const MAX_CALLERS: u32 = 8;
 const MAX_NAMES_IN_ROUTE: u32 = 128;
@@ -77,9 +83,11 @@ pub struct Variant {
     depth: u32,
     /// The name and the pattern of each text field, each followed by a NUL.
     values: String,
+    pub baseline: Baseline,
     pub has_route: bool,
     /// Some instances began as this variant, and got a route or a name later.
     is_unsettled: bool,
+    gets_baseline_late: bool,
 }
 
 #[derive(Default)]
@@ -89,9 +97,10 @@ pub struct Kinds {
     operations: DenseMap<Operation, ()>,
     routes: usize,
     variants: Vec<Variant>,
-    /// By the outer variant, the program, the event key, and a hash of the route or the values.
+    /// By the outer variant, the program, the event key, and a hash of the rest.
     index: FxHashMap<(Option<VariantId>, u32, usize, u64), VariantId>,
     vocabulary: Vocabulary,
+    pub baselines: Option<Baselines>,
 }
 
 impl VariantId {
@@ -154,16 +163,34 @@ impl Kinds {
         let program = *self.program_of_process.get_or_insert_with(thread.process, || {
             programs.insert_full(thread.info.program.clone(), ()).0 as u32
         });
-        self.identify_in(program, event, fields, outer)
+        let baseline = self.baselines.as_mut().and_then(|baselines| {
+            let is_work = matches!(Role::of(event), Role::Ordinary | Role::Task);
+            let inherited = outer.map(|outer| self.variants[outer.index()].baseline);
+            is_work.then(|| baselines.learn(event.name(), fields).or(inherited))?
+        });
+        self.identify_in(program, event, fields, outer, baseline.unwrap_or_default())
     }
 
     /// The variant of a span that began as `id`, now that it has more fields or another name.
     pub fn identify_again(&mut self, id: VariantId, span: &Span, fields: &[Value]) -> VariantId {
         let (program, outer) = (self.operation(id).program, self.variant(id).outer);
-        let new = self.identify_in(program, &span.event, fields, outer);
+        let new = self.identify_in(program, &span.event, fields, outer, self.variant(id).baseline);
         let old = &mut self.variants[id.index()];
         old.is_unsettled |= new != id && !old.has_route;
         new
+    }
+
+    /// The variant of a span that began as `id`, if its `late_fields` may have the field of `--by`.
+    #[inline]
+    pub fn with_late_baseline(&mut self, id: VariantId, late_fields: &[Value]) -> VariantId {
+        let old = &mut self.variants[id.index()];
+        let baselines = self.baselines.as_mut().filter(|_| old.is_work());
+        let new = baselines.and_then(|baselines| baselines.learn(old.event.name(), late_fields));
+        let Some(baseline) = new.filter(|&new| new != old.baseline) else { return id };
+        old.gets_baseline_late = true;
+        let (event, values, outer) = (old.event.clone(), old.values.clone(), old.outer);
+        let Operation { program, route, .. } = self.operation(id).clone();
+        self.add(program, &event, (route, values, baseline), outer)
     }
 
     /// Whether fields that were recorded late change the variant. Others, such as a status, are
@@ -179,6 +206,7 @@ impl Kinds {
         event: &SpanEvent,
         fields: &[Value],
         outer: Option<VariantId>,
+        baseline: Baseline,
     ) -> VariantId {
         let (route, values) = match fields::texts(fields).next() {
             Some(_) => self.read(event, fields),
@@ -188,10 +216,11 @@ impl Kinds {
             let variant = self.variant(id);
             if variant.depth < MAX_CALLERS { Some(id) } else { variant.outer }
         });
-        let key = (outer, program, event.key(), FxBuildHasher.hash_one((&route, &values)));
+        let key =
+            (outer, program, event.key(), FxBuildHasher.hash_one((&route, &values, baseline)));
         match self.index.get(&key) {
             Some(&id) => id,
-            None => self.add(program, event, route, values, outer),
+            None => self.add(program, event, (route, values, baseline), outer),
         }
     }
 
@@ -227,8 +256,7 @@ impl Kinds {
         &mut self,
         program: u32,
         event: &SpanEvent,
-        route: Route,
-        mut values: String,
+        (route, mut values, mut baseline): (Route, String, Baseline),
         mut outer: Option<VariantId>,
     ) -> VariantId {
         let mut operation = Operation { program, event_key: event.key(), route };
@@ -241,8 +269,15 @@ impl Kinds {
         if self.variants.len() >= MAX_VARIANTS {
             (outer, values) = (None, String::new());
         }
-        let key =
-            (outer, program, event.key(), FxBuildHasher.hash_one((&operation.route, &values)));
+        let key = |baseline: Baseline| {
+            let hash = FxBuildHasher.hash_one((&operation.route, &values, baseline));
+            (outer, program, event.key(), hash)
+        };
+        let is_full = self.variants.len() >= MAX_VARIANTS_WITH_BASELINE;
+        if is_full && baseline != Baseline::Absent && !self.index.contains_key(&key(baseline)) {
+            baseline = Baseline::Other;
+        }
+        let key = key(baseline);
         if let Some(&id) = self.index.get(&key) {
             return id;
         }
@@ -255,8 +290,10 @@ impl Kinds {
             depth: around.map_or(0, |around| around.depth + 1),
             operation: self.operations.insert_full(operation, ()).0,
             values,
+            baseline,
             has_route,
             is_unsettled: false,
+            gets_baseline_late: false,
         };
         // Spans that are not work have a single variant, which serves every caller.
         let id = match variant.is_work() || outer.is_none() {
@@ -264,7 +301,7 @@ impl Kinds {
                 self.variants.push(variant);
                 VariantId(self.variants.len() as u32 - 1)
             }
-            false => self.add(program, event, Route::None, String::new(), None),
+            false => self.add(program, event, (Route::None, String::new(), baseline), None),
         };
         self.index.insert(key, id);
         id

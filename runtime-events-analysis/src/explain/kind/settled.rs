@@ -7,7 +7,7 @@ use runtime_events::Value;
 use rustc_hash::FxBuildHasher;
 
 use super::vocabulary::{ANY, Place, is_placeholder, write_pattern};
-use super::{Kinds, Operation, Route, Variant, VariantId, fields};
+use super::{Baseline, Kinds, Operation, Route, Variant, VariantId, fields};
 
 pub struct SettledVariant {
     pub operation: Operation,
@@ -66,12 +66,18 @@ impl Kinds {
         pattern
     }
 
-    /// Whether the route of a span around this one was still open to doubt when this one began.
-    /// Instances from different routes may then share the variant.
+    pub fn has_late_baseline_around(&self, id: VariantId) -> bool {
+        self.callers(id).any(|outer| self.variant(outer).gets_baseline_late)
+    }
+
+    /// Whether the route or the baseline of a span around this one was still open to doubt when
+    /// this one began. Instances from different ones may then share the variant.
     pub fn has_unsettled_caller(&self, id: VariantId) -> bool {
         self.callers(id).any(|outer| {
             let route = &self.operation(outer).route;
             self.variant(outer).is_unsettled
+                || self.variant(outer).gets_baseline_late
+                || self.variant(outer).baseline == Baseline::Other
                 || *route == Route::Unknown
                 || route.pattern().is_some_and(|pattern| pattern.contains(ANY))
         })

@@ -7,14 +7,17 @@ use std::process::ExitCode;
 
 use clap::builder::{NonEmptyStringValueParser, TypedValueParser};
 use runtime_events::tools::Filter;
+use runtime_events_analysis::explain::MAX_BASELINES;
 use runtime_events_analysis::{Analysis, Explain};
 
 pub(super) use self::render::{evidence, link_prefix};
+use super::by_field::{ByField, field_name};
 use super::report_args::OutputArgs;
 use crate::failure::{Failure, Result};
 use crate::input::{Input, InputArgs};
 use crate::parse;
 use crate::term::advice::HIDDEN_SPANS;
+use crate::term::units::counted;
 use crate::term::{near_names, notice};
 
 pub const EXAMPLES: &str = "\
@@ -24,6 +27,7 @@ Examples:
   rte explain 4711 --for 1m              Also read the next minute
   rte explain 4711 --for 1m --stacks     The same, down to the function
   rte explain 4711 --since 10m           Only what was slow in the last ten minutes
+  rte explain 4711 --by tenant           What was slow for its own tenant
   rte explain run.rte --span 'db.*' --top 10
   rte explain --json -o slow.json -- ./server";
 
@@ -33,6 +37,11 @@ pub struct Args {
     #[arg(long, value_name = "NAME", allow_hyphen_values = true)]
     #[arg(value_parser = NonEmptyStringValueParser::new().try_map(|text| parse::globs(&text)))]
     span: Vec<String>,
+
+    /// Compare an instance only with those that have its value of a field: up to 256 values, and
+    /// one baseline for the rest
+    #[arg(long, value_name = "FIELD", value_parser = field_name)]
+    by: Option<String>,
 
     /// How many causes to show [default: up to five, omitting those far smaller than the worst]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
@@ -54,9 +63,23 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if let Some(top) = args.top {
         explain = explain.top(top as usize);
     }
+    let by = args.by.as_deref().map(ByField::new);
+    if let Some(field) = by.clone() {
+        explain = explain.by(field);
+    }
     input.read(&mut explain)?;
     if let Some(failure) = selected.and_then(|globs| unmatched(&globs, &explain)) {
         return input.fail(failure);
+    }
+    if let Some(failure) = by.and_then(|field| field.missing("span")) {
+        return input.fail(failure);
+    }
+    if let (Some(field), others @ 1..) = (&args.by, explain.without_baseline()) {
+        notice::warning(format_args!(
+            "`{field}` has too many values: the first, and those that recur, have a baseline \
+             each, up to {MAX_BASELINES}; {} with other values share one",
+            counted(others, "instance")
+        ));
     }
     let has_spans = explain.has_spans();
     let report = explain.finish(input.reader());

@@ -9,6 +9,7 @@ use runtime_events_analysis::lifetime::{Figures, KeyRow, OTHER_KEYS, Report};
 use runtime_events_analysis::stats::ProcessRow;
 use runtime_events_analysis::{Analysis, Lifetime};
 
+use super::rows::{Joined, LeftOut, write_left_out};
 use crate::commands::report_args::ReportArgs;
 use crate::failure::{Failure, Result};
 use crate::input::{Input, StackUse};
@@ -19,7 +20,7 @@ use crate::term::{Cell, Escaped, Output, Table, notice, processes_title, style};
 /// The text shows this many keys of a span.
 const MAX_KEYS: usize = 20;
 
-pub fn run(args: ReportArgs) -> Result<ExitCode> {
+pub fn run(args: ReportArgs, top: Option<usize>) -> Result<ExitCode> {
     if args.input.window.is_given() {
         return Err(Failure::usage(
             "cannot limit `--lifetime` to a time window: the totals count from the start of the \
@@ -30,7 +31,7 @@ pub fn run(args: ReportArgs) -> Result<ExitCode> {
     let out = args.output.open(&mut input)?;
     let mut lifetime = Lifetime::new();
     input.read(&mut lifetime)?;
-    let report = lifetime.finish(input.reader());
+    let mut report = lifetime.finish(input.reader());
     if !report.without_history.is_empty() {
         let problem = describe_missing(&report.without_history, input.reader());
         if report.processes.is_empty() {
@@ -45,7 +46,10 @@ pub fn run(args: ReportArgs) -> Result<ExitCode> {
              It must be text or an integer, with only simple fields before it"
         ));
     }
-    args.output.print(out, &report, write)?;
+    let (all, mut left_out) = (report.spans.len(), LeftOut::default());
+    left_out.cut("spans", &mut report.spans, top.unwrap_or(all));
+    let json = Joined { first: &report, more: left_out };
+    args.output.print(out, &json, |out, _| write(out, &report, all))?;
     input.finish()
 }
 
@@ -67,7 +71,8 @@ fn describe_missing(missing: &[ProcessRow], reader: &Reader) -> String {
     format!("found no lifetime totals of {}: {reasons}", processes_title(missing))
 }
 
-fn write(out: &mut Output, report: &Report) -> io::Result<()> {
+/// `all` is the number of spans before `--top` left some out.
+fn write(out: &mut Output, report: &Report, all: usize) -> io::Result<()> {
     if report.processes.is_empty() {
         return Ok(());
     }
@@ -107,6 +112,7 @@ fn write(out: &mut Output, report: &Report) -> io::Result<()> {
         writeln!(out, "No span was counted; `rte list` shows the events and whether they are on.")?;
     } else {
         table.write(out)?;
+        write_left_out(out, "span", all, report.spans.len())?;
         writeln!(out)?;
     }
     write_legend(out, report)

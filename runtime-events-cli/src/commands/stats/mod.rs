@@ -4,13 +4,18 @@ mod distortion;
 mod lifetime;
 mod profile;
 mod render;
+mod rows;
+mod spans;
 
 use std::io::Write;
 use std::process::ExitCode;
 
 use runtime_events::tools::{Process, Runtime};
+use runtime_events_analysis::stats::split::Split;
 use runtime_events_analysis::{Analysis, Stats};
 
+use self::rows::RowArgs;
+use super::by_field::ByField;
 use super::report_args::ReportArgs;
 use crate::failure::Result;
 use crate::input::{Input, SlowSpan, write_coverage};
@@ -24,6 +29,8 @@ Examples:
   rte stats 4711 --for 10s --stacks      Also the functions that take the time
   rte stats 4711 --since 1m              Only the last minute
   rte stats 4711 --lifetime              Every span since the process began
+  rte stats 4711 --by tenant             A row for each tenant, under each span
+  rte stats 4711 --tree --top 20         The twenty call paths with the most time
   rte stats run.rte --filter 'db.*'      Some of the events in a recording
   rte stats --json -o stats.json -- ./server";
 
@@ -36,29 +43,45 @@ pub struct Args {
     lifetime: bool,
 
     #[command(flatten)]
+    rows: RowArgs,
+    #[command(flatten)]
     report: ReportArgs,
 }
 
-pub fn run(Args { lifetime, report: args }: Args) -> Result<ExitCode> {
+pub fn run(Args { lifetime, rows, report: args }: Args) -> Result<ExitCode> {
     if lifetime {
-        return lifetime::run(args);
+        rows.check_for_lifetime()?;
+        return lifetime::run(args, rows.top());
     }
     let mut input = Input::open(args.input)?;
-    let out = args.output.open(&mut input)?;
+    let mut out = args.output.open(&mut input)?;
     let mut stats = Stats::default();
-    input.read(&mut stats)?;
-    let report = stats.finish(input.reader());
+    let by = rows.by.as_deref().map(ByField::new);
+    let mut split =
+        (by.is_some() || rows.tree).then(|| Split::new(by.clone().map(|by| by as _), rows.tree));
+    match &mut split {
+        Some(split) => input.read((&mut stats, split))?,
+        None => input.read(&mut stats)?,
+    }
+    if let Some(failure) = by.and_then(|field| field.missing("span or event")) {
+        return input.fail(failure);
+    }
+    let parts = split.map(|split| split.finish(rows.max_values(), stats.has_gaps(input.reader())));
+    let (report, parts) = (stats.finish(input.reader()), parts.unwrap_or_default());
     let is_rust = |process: &Process| process.info().runtime == Runtime::Rust;
     let lacks_spans = !input.has_window()
         && report.spans.iter().all(|row| row.idle)
         && input.reader().processes().iter().any(is_rust);
-    args.output.print(out, &report, |out, report| {
-        render::write(out, report, input.has_window())?;
-        profile::write(out, report)?;
+    if args.output.json {
+        rows::write_json(&mut out, report.clone(), parts, rows.top())?;
+    } else {
+        render::write(&mut out, (&report, &parts), rows.top(), input.has_window())?;
+        profile::write(&mut out, &report)?;
         if lacks_spans {
             writeln!(out, "\nNo span was read. {HIDDEN_SPANS}")?;
         }
-        write_coverage(out, report.coverage.as_ref(), FROM_HISTORY, SlowSpan::ANY)
-    })?;
+        write_coverage(&mut out, report.coverage.as_ref(), FROM_HISTORY, SlowSpan::ANY)?;
+    }
+    out.finish()?;
     input.finish()
 }

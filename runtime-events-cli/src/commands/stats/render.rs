@@ -4,33 +4,62 @@ use std::collections::HashSet;
 use std::io::{self, Write};
 
 use runtime_events_analysis::aggregate::MAX_HISTOGRAMS;
-use runtime_events_analysis::stats::{CounterRow, HistogramRow, Report, SpanRow};
+use runtime_events_analysis::stats::{CounterRow, HistogramRow, Report, SpanRow, split};
 
 use super::distortion;
+use super::rows::write_left_out;
+use super::spans::{self, Values, value_count};
 use crate::commands::figures::{error_bound, histogram_name, mean, sample, short_doc, unit_beside};
 use crate::term::style::PARTIAL_MARK;
-use crate::term::units::{bytes, count, counted, duration, percent};
+use crate::term::units::{count, counted, duration};
 use crate::term::{Cell, Escaped, Output, Table, processes_title, style};
 
 const DISTORTED_MARK: &str = "!";
+/// Without `--top`, the text shows this many paths of a tree.
+const DEFAULT_PATHS: usize = 200;
 
-pub fn write(out: &mut Output, report: &Report, has_window: bool) -> io::Result<()> {
+pub fn write(
+    out: &mut Output,
+    (report, parts): (&Report, &split::Report),
+    top: Option<usize>,
+    has_window: bool,
+) -> io::Result<()> {
     if report.processes.is_empty() {
         return Ok(());
     }
     write_summary(out, report, has_window)?;
+    let (top_paths, top) = (top.unwrap_or(DEFAULT_PATHS), top.unwrap_or(usize::MAX));
+    let values = Values::new(parts, |by| &by.spans);
+    let open = Vec::from_iter(report.spans.iter().filter(|row| row.unfinished > 0));
+    let (first, noun, all, shown) = match &parts.tree {
+        Some(paths) => {
+            (spans::by_path(report, paths, &values, top_paths), "path", paths.len(), top_paths)
+        }
+        None => {
+            let (table, all) = spans::by_name(report, &values, top);
+            (table, "span", all, top)
+        }
+    };
+    let Report { counters: counter_rows, histograms: histogram_rows, .. } = report;
+    let event_values = Values::new(parts, |by| &by.events);
     let tables = [
-        spans(&report.spans),
-        unfinished(&report.spans),
-        counters(&report.counters),
-        histograms(&report.histograms),
-        events(report),
+        (first, noun, all, shown),
+        (unfinished(head(&open, top), &values), "unfinished span", open.len(), top),
+        (counters(head(counter_rows, top)), "counter", counter_rows.len(), top),
+        (histograms(head(histogram_rows, top)), "histogram", histogram_rows.len(), top),
+        (events(report, &event_values, top), "event", report.events.len(), top),
     ];
-    for table in tables.iter().filter(|table| !table.is_empty()) {
+    for (table, noun, all, shown) in tables.iter().filter(|(table, ..)| !table.is_empty()) {
         writeln!(out)?;
         table.write(out)?;
+        write_left_out(out, noun, *all, *shown)?;
     }
+    spans::write_legend(out, parts)?;
     write_legend(out, report)
+}
+
+fn head<T>(rows: &[T], top: usize) -> &[T] {
+    &rows[..rows.len().min(top)]
 }
 
 fn write_summary(out: &mut Output, report: &Report, has_window: bool) -> io::Result<()> {
@@ -49,63 +78,18 @@ fn write_summary(out: &mut Output, report: &Report, has_window: bool) -> io::Res
     writeln!(out, "{records} from {threads}, covering {}", duration(report.history_ns))
 }
 
-fn spans(rows: &[SpanRow]) -> Table {
-    let mut table = Table::new(&[
-        "span",
-        ">count",
-        ">total",
-        ">self",
-        ">self%",
-        ">p50",
-        ">p99",
-        ">p99.9",
-        ">max",
-        ">busy",
-        ">allocated",
-        ">errors",
-        ">cancelled",
-        "",
-        "doc",
-    ])
-    .optional(&["doc", "p99.9", "busy", "allocated", "self%", "max"]);
-    let all_self_ns =
-        rows.iter().filter(|row| !row.idle).map(|row| row.self_ns).fold(0, u64::saturating_add);
-    for row in rows.iter().filter(|row| row.count > 0) {
-        let errors = row.failed + row.panicked;
-        table.row([
-            Cell::styled(style::NAME, &row.name),
-            count(row.count).into(),
-            duration(row.total_ns).into(),
-            duration(row.self_ns).into(),
-            if row.idle {
-                Cell::styled(style::FAINT, "idle")
-            } else {
-                percent(row.self_ns, all_self_ns).into()
-            },
-            duration(row.p50_ns).into(),
-            duration(row.p99_ns).into(),
-            duration(row.p999_ns).into(),
-            duration(row.max_ns).into(),
-            row.busy_ns.map(duration).unwrap_or_default().into(),
-            row.allocated_bytes.map(bytes).unwrap_or_default().into(),
-            Cell::when(errors > 0, Cell::styled(style::BAD, count(errors))),
-            Cell::when(row.cancelled > 0, count(row.cancelled)),
-            marks(row.partial, row.distorted),
-            doc(row.doc.as_deref()),
-        ]);
-    }
-    table
-}
-
-fn unfinished(rows: &[SpanRow]) -> Table {
+fn unfinished(rows: &[&SpanRow], values: &Values<'_>) -> Table {
     let mut table = Table::new(&["unfinished span", ">count", ">oldest", ""]);
-    for row in rows.iter().filter(|row| row.unfinished > 0) {
+    for row in rows {
         let at_least = if row.untracked > 0 { ">" } else { "" };
         let age = row.oldest_unfinished_ns.map(|ns| format!("{at_least}{}", duration(ns)));
         let name = Cell::styled(style::NAME, &row.name);
         let doubt = format!("{} may be kept open only by a child", count(row.may_have_ended));
         let doubt = Cell::when(row.may_have_ended > 0, Cell::styled(style::FAINT, doubt));
         table.row([name, count(row.unfinished).into(), age.unwrap_or_default().into(), doubt]);
+        for (label, value) in values.of(&row.name).filter(|(_, row)| row.figures.unfinished > 0) {
+            table.row([label, value_count(value, value.figures.unfinished)]);
+        }
     }
     table
 }
@@ -153,13 +137,13 @@ fn histograms(rows: &[HistogramRow]) -> Table {
     table
 }
 
-fn events(report: &Report) -> Table {
+fn events(report: &Report, values: &Values<'_>, top: usize) -> Table {
     // Where another table has the unit, it would read here as the unit of the count.
     let counters = report.counters.iter().map(|row| &row.name);
     let measured: HashSet<_> =
         counters.chain(report.histograms.iter().map(|row| &row.name)).collect();
     let mut table = Table::new(&["event", ">count", "unit", "", "doc"]).optional(&["doc"]);
-    for row in &report.events {
+    for row in head(&report.events, top) {
         table.row([
             Cell::styled(style::NAME, &row.name),
             count(row.count).into(),
@@ -167,15 +151,18 @@ fn events(report: &Report) -> Table {
             marks(row.partial, false),
             doc(row.doc.as_deref()),
         ]);
+        for (label, value) in values.of(&row.name) {
+            table.row([label, value_count(value, value.figures.count)]);
+        }
     }
     table
 }
 
-fn doc(text: Option<&str>) -> Cell {
+pub fn doc(text: Option<&str>) -> Cell {
     Cell::styled(style::FAINT, short_doc(text))
 }
 
-fn marks(partial: bool, distorted: bool) -> Cell {
+pub fn marks(partial: bool, distorted: bool) -> Cell {
     let mark = |shown, mark| if shown { mark } else { "" };
     Cell::styled(
         style::WARNING,

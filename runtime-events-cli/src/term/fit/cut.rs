@@ -18,7 +18,12 @@ pub fn cut(text: &str, width: usize) -> String {
     }
     let (all, room) = (Vec::from_iter(pieces(text)), width.saturating_sub(1));
     let name = text.trim_start();
-    let end_room = if name.contains(' ') { 0 } else { room.saturating_sub(indent(text)) * 3 / 5 };
+    let fifths = match name {
+        _ if name.contains(' ') => 0,
+        _ if name.contains('/') => 4,
+        _ => 3,
+    };
+    let end_room = room.saturating_sub(indent(text)) * fifths / 5;
     let end = joined(&all[all.len() - fitting(all.iter().rev(), end_room)..]);
     [start(&all, room.saturating_sub(end.width())).trim_end_matches(MARK), MARK, &end].concat()
 }

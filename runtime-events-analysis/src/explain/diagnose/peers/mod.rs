@@ -1,10 +1,13 @@
 //! Chooses the instances that one is compared with: the most alike, if there are enough of them.
 
+mod baseline;
+
 use std::rc::Rc;
 
 use runtime_events::tools::KeyKind;
 use rustc_hash::FxHashMap;
 
+use self::baseline::{Chosen, Wanted};
 use crate::aggregate::{Histogram, SpanTally, Sums};
 use crate::explain::collect::breakdown::FinishedSpan;
 use crate::explain::collect::lifetimes::{Lifetimes, TotalsKey};
@@ -51,10 +54,12 @@ pub struct Peers {
     pub key_value: Option<String>,
     /// Whether they are then the instances whose keys were past the limit.
     pub are_other_keys: bool,
+    /// With `--by`, if the span has the field.
+    pub baseline: Option<Chosen>,
 }
 
 /// Instances that agree in all of this have the same peers.
-type PeersKey = (Kind, Operation, Option<Rc<TotalsKey>>);
+type PeersKey = (Kind, Operation, Option<Rc<TotalsKey>>, Option<Wanted>);
 
 pub struct AllPeers<'a> {
     pub kinds: &'a Kinds,
@@ -94,9 +99,26 @@ impl<'a> AllPeers<'a> {
         // With its fields, the instance may have lost the key that its span has elsewhere.
         let totals =
             totals.filter(|(key, _)| key.kind != KeyKind::None || operation.route == Route::None);
-        let key = (kind, operation, totals.map(|(key, _)| Rc::clone(key)));
-        let peers = self.chosen.entry(key).or_insert_with_key(|(_, operation, _)| {
-            let mut peers = Peers::choose(self.kinds, &self.variants, kind, operation, namesakes);
+        let wanted =
+            Wanted::of(finished, &fields, self.kinds, namesakes.iter().map(|other| other.0));
+        let key = (kind, operation, totals.map(|(key, _)| Rc::clone(key)), wanted);
+        let peers = self.chosen.entry(key).or_insert_with_key(|(_, operation, ..)| {
+            let choose = |among| Peers::choose(self.kinds, &self.variants, kind, operation, among);
+            let value = totals
+                .and_then(|(key, _)| self.lifetimes.chosen_value(finished.thread.process, key));
+            // The history's totals are of one value only if the program has made the field its key.
+            let own_totals = totals.filter(|_| Wanted::is_key(self.kinds, value.as_deref()));
+            let is_alike =
+                |other: &&Member<'_>| wanted.is_some_and(|by| by.has(self.kinds, other.0));
+            let alike = Vec::from_iter(namesakes.iter().filter(is_alike).copied());
+            let own = wanted.map(|_| choose(&alike)).filter(|own| {
+                own.group.count.max(own_totals.map_or(0, |(_, sums)| sums.count)) >= ENOUGH_PEERS
+            });
+            let is_own = own.is_some();
+            let (mut peers, totals, namesakes) = match own {
+                Some(own) => (own, own_totals, &alike),
+                None => (choose(namesakes), totals.filter(|_| own_totals.is_none()), namesakes),
+            };
             if let Some((key, sums)) = totals {
                 let counted = |(_, stats): &&Member<'_>| stats.count().max(stats.classes.count());
                 let same_route =
@@ -105,7 +127,6 @@ impl<'a> AllPeers<'a> {
                     > peers.group.count
                     || key.kind == KeyKind::Field && operation.route != Route::None;
                 peers.prefer_lifetime(sums, is_narrower);
-                let value = self.lifetimes.chosen_value(finished.thread.process, key);
                 peers.key_value = value.filter(|_| peers.is_lifetime);
             }
             // Names in paths use up the keys, and then leave every route without peers.
@@ -118,6 +139,7 @@ impl<'a> AllPeers<'a> {
             if let Some(all) = self.lifetimes.of_span(finished).filter(|_| lacks_wider) {
                 peers.wider_median_ns = all.quantile(0.5);
             }
+            peers.baseline = wanted.and_then(|by| by.chosen(self.kinds, is_own, peers.is_lifetime));
             Rc::new(peers)
         });
         Rc::clone(peers)
@@ -202,6 +224,7 @@ impl Peers {
             is_lifetime: false,
             key_value: None,
             are_other_keys: false,
+            baseline: None,
         }
     }
 
@@ -218,6 +241,11 @@ impl Peers {
 
     pub fn is_set_apart_by_fields(&self) -> bool {
         self.same_values && !self.values.is_empty()
+    }
+
+    /// Whether all have the instance's value of the field of `--by`.
+    pub fn has_own_value(&self) -> bool {
+        self.baseline.as_ref().is_some_and(|baseline| baseline.is_one_value)
     }
 
     /// The typical peer among those that take about `ns`.
@@ -242,8 +270,17 @@ impl Peers {
             let since = if self.group.count > 1 { " since the start" } else { "" };
             return text + &with.unwrap_or_default() + since;
         }
-        if self.is_set_apart_by_fields() {
-            text += &format!(" with `{}`", self.values);
+        let values = self.is_set_apart_by_fields().then(|| format!("`{}`", self.values));
+        let shared = self.baseline.as_ref().and_then(|baseline| baseline.shared.clone());
+        let is_among_values = |shared: &String| {
+            values.is_some()
+                && self.values.split(", ").any(|value| value == shared.trim_matches('`'))
+        };
+        let with = Vec::from_iter(
+            shared.filter(|shared| !is_among_values(shared)).into_iter().chain(values),
+        );
+        if !with.is_empty() {
+            text += &format!(" with {}", with.join(" and "));
         }
         let routed = kinds.callers(kind.variant).find(|&outer| kinds.variant(outer).has_route);
         if let Some(outer) =

@@ -1,23 +1,27 @@
 //! How spans and threads are named in sentences. The text is not escaped.
 
+use std::fmt::Display;
+
 use runtime_events::Value;
 
 use super::report::{Activity, AgeAt, Label};
 use crate::cpu::CpuState;
 use crate::units::duration;
 
-const MAX_VALUE_CHARS: usize = 72;
+/// In a sentence, a value is cut to this length.
+pub const MAX_VALUE_CHARS: usize = 72;
 /// A longer path is shown with its middle left out.
 const MAX_PATH: usize = 4;
 /// These would fill a label, and crowd out the fields that say what a request was.
 const TRACE_IDS: [&str; 3] = ["trace_id", "span_id", "parent_id"];
 
 pub fn value(value: &Value) -> String {
-    shortened(value.to_string())
+    shortened(value, MAX_VALUE_CHARS)
 }
 
-pub(super) fn shortened(mut text: String) -> String {
-    if let Some((end, _)) = text.char_indices().nth(MAX_VALUE_CHARS) {
+pub fn shortened(value: impl Display, max_chars: usize) -> String {
+    let mut text = value.to_string();
+    if let Some((end, _)) = text.char_indices().nth(max_chars) {
         text.replace_range(end.., "…");
     }
     text
@@ -35,6 +39,12 @@ pub fn title(name: &str, route: Option<&str>) -> String {
 
 /// `request { id: 7 }`
 pub fn label(label: &Label) -> String {
+    label_within(label, MAX_VALUE_CHARS)
+}
+
+/// Like [`label`], with the fields cut to `max_chars`.
+pub fn label_within(label: &Label, max_chars: usize) -> String {
+    let value = |fields: &Value| shortened(fields, max_chars);
     match label.fields.as_ref().filter(|_| label.place().is_none()) {
         Some(Value::Struct(fields)) if ["http.request", "http.client"].contains(&&*label.name) => {
             let has_path = fields.iter().any(|(name, _)| &**name == "path");
@@ -49,7 +59,11 @@ pub fn label(label: &Label) -> String {
 
 /// `request { id: 7 } > render { rows: 3 }`
 pub fn path(labels: &[Label]) -> String {
-    let mut parts: Vec<_> = labels.iter().map(label).collect();
+    path_within(labels, MAX_VALUE_CHARS)
+}
+
+pub fn path_within(labels: &[Label], max_chars: usize) -> String {
+    let mut parts: Vec<_> = labels.iter().map(|label| label_within(label, max_chars)).collect();
     if parts.len() > MAX_PATH {
         parts.splice(MAX_PATH / 2..parts.len() - MAX_PATH / 2, ["…".into()]);
     }

@@ -51,8 +51,15 @@ impl Output {
         (is_stdout && !self.is_wide).then(fit::terminal_width)?
     }
 
-    pub(super) fn note_cut(&mut self) {
-        self.cuts.get_or_insert_default();
+    pub fn is_wide(&self) -> bool {
+        self.is_wide
+    }
+
+    /// In a terminal, makes the output end with a line that says how to see all.
+    pub fn note_cut(&mut self) {
+        if self.width().is_some() {
+            self.cuts.get_or_insert_default();
+        }
     }
 
     pub(super) fn note_left_out(&mut self, heading: &str) {

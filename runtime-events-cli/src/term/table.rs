@@ -20,12 +20,18 @@ const MAX_ALIGNED: usize = 160;
 #[derive(Default)]
 pub struct Cell {
     text: String,
+    brief: Option<String>,
     style: Style,
 }
 
 impl Cell {
     pub fn styled(style: Style, text: impl Display) -> Self {
-        Self { text: Escaped(text).to_string(), style }
+        Self { text: Escaped(text).to_string(), brief: None, style }
+    }
+
+    /// Gives the cell a shorter text for a pipe or a file, which no width limits.
+    pub fn brief(self, text: impl Display) -> Self {
+        Self { brief: Some(Escaped(text).to_string()), ..self }
     }
 
     /// A cell that is empty unless `shown`.
@@ -80,11 +86,9 @@ impl Table {
         let has_text = |&index: &usize| self.texts(index).skip(1).any(|text| text.width() > 0);
         let used = (0..self.right_aligned.len()).filter(has_text);
         let Some(width) = out.width() else {
-            let aligned = |index| {
-                let widths = self.texts(index).map(str::width);
-                (index, widths.filter(|&width| width <= MAX_ALIGNED).max().unwrap_or(0))
-            };
-            return self.write_block(out, &Vec::from_iter(used.map(aligned)), &[]);
+            let (columns, briefs): (Vec<_>, Vec<_>) =
+                used.map(|index| self.unfitted(index, out.is_wide())).unzip();
+            return self.write_block(out, &columns, &briefs);
         };
         let columns = Vec::from_iter(used.map(|index| self.column(index)));
         let Layout { blocks, left_out } = fit::lay_out(&columns, width);
@@ -106,6 +110,16 @@ impl Table {
     /// A column's heading, then its cells.
     fn texts(&self, index: usize) -> impl Iterator<Item = &str> {
         self.rows.iter().map(move |row| &*row[index].text)
+    }
+
+    /// A column that need not fit: its index and width, and the brief texts that it shows.
+    fn unfitted(&self, index: usize, is_wide: bool) -> ((usize, usize), BTreeMap<&str, String>) {
+        let cells = self.rows.iter().map(|row| &row[index]).filter(|_| !is_wide);
+        let briefs =
+            BTreeMap::from_iter(cells.filter_map(|cell| Some((&*cell.text, cell.brief.clone()?))));
+        let widths =
+            self.texts(index).map(|text| briefs.get(text).map_or(text, |brief| brief).width());
+        ((index, widths.filter(|&width| width <= MAX_ALIGNED).max().unwrap_or(0)), briefs)
     }
 
     fn column(&self, index: usize) -> Column {
@@ -131,7 +145,7 @@ impl Table {
             // Spaces are written only before text, so that no line ends in them.
             let mut pending_spaces = 0;
             for (place, &(index, width)) in columns.iter().enumerate() {
-                let Cell { text, style } = &row[index];
+                let Cell { text, style, .. } = &row[index];
                 let text = cuts.get(place).and_then(|cuts| cuts.get(&**text)).unwrap_or(text);
                 let spare = width.saturating_sub(text.width());
                 let before = if self.right_aligned[index] { spare } else { 0 };

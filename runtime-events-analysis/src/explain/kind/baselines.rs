@@ -75,7 +75,7 @@ impl Baselines {
         match baseline {
             Baseline::Value(index) => {
                 let value = self.values.get_index(index).map_or("", |(value, ())| value);
-                format!("`{field}: {}`", phrases::shortened(value.into()))
+                format!("`{field}: {}`", phrases::shortened(value, phrases::MAX_VALUE_CHARS))
             }
             Baseline::Absent => format!("no `{field}`"),
             Baseline::Other => format!("a `{field}` past the limit on values"),

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use runtime_events_analysis::Outcome;
 use runtime_events_analysis::explain::phrases::{
-    age, label, path, state, thread, thread_of, value,
+    MAX_VALUE_CHARS, age, label, label_within, path_within, shortened, state, thread, thread_of,
 };
 use runtime_events_analysis::explain::{
     Activity, AsyncTime, CauseKind, CpuTime, Finding, Instance, LinkKind, Report, Step, Wait,
@@ -19,6 +19,7 @@ use crate::term::{Cell, Escaped, Output, Table, process_title, style};
 /// For a longer path, only the first and last steps are shown.
 const MAX_STEPS: usize = 12;
 const MAX_FRAMES: usize = 3;
+const EVIDENCE_COLUMN: usize = 13;
 
 pub fn write(
     out: &mut Output,
@@ -84,13 +85,25 @@ pub fn write(
 fn write_evidence(out: &mut Output, finding: &Finding) -> io::Result<()> {
     steps(finding).write(out)?;
     writeln!(out)?;
-    evidence(finding).into_iter().try_for_each(|(heading, lines)| section(out, heading, lines))
+    let (brief, whole) = (evidence(finding), evidence_within(finding, usize::MAX));
+    if brief != whole {
+        out.note_cut();
+    }
+    let sections = if out.is_wide() { whole } else { brief };
+    out.wrapping(EVIDENCE_COLUMN, |out| {
+        sections.into_iter().try_for_each(|(heading, lines)| section(out, heading, lines))
+    })
 }
 
 /// The lines under a finding's path, by heading. Some headings have none.
 pub fn evidence(finding: &Finding) -> Vec<(&'static str, Vec<String>)> {
-    let by = finding.cause.by.as_ref();
-    let activity = |other| activity(other, finding.instance.kept);
+    evidence_within(finding, MAX_VALUE_CHARS)
+}
+
+/// Fields are cut to `max_chars`.
+fn evidence_within(finding: &Finding, max_chars: usize) -> Vec<(&'static str, Vec<String>)> {
+    let (by, value) = (finding.cause.by.as_ref(), |value| shortened(value, max_chars));
+    let activity = |other| activity(other, finding.instance.kept, max_chars);
     let role = match finding.cause.kind {
         CauseKind::Lock => "holder",
         CauseKind::Hog => "hog",
@@ -132,7 +145,7 @@ pub fn evidence(finding: &Finding) -> Vec<(&'static str, Vec<String>)> {
         ("stack", finding.samples.iter().flat_map(samples::stack).collect()),
         ("events", events.chain(more(finding.more_events, "other")).collect()),
         ("meanwhile", others.map(activity).chain(more_threads).collect()),
-        ("likewise", finding.similar.iter().map(similar).collect()),
+        ("likewise", finding.similar.iter().map(|other| similar(other, max_chars)).collect()),
         ("loss", losses.collect()),
         ("kept", Vec::from_iter(finding.instance.kept.then(|| kept.into()))),
         ("next step", Vec::from_iter(finding.next_step.clone())),
@@ -166,11 +179,10 @@ fn steps(finding: &Finding) -> Table {
             table.row([format!("{indent}… {}", counted(elided.len() as u64, "level")).into()]);
             continue;
         }
+        let [whole, brief] = [label_within(&step.label, usize::MAX), label(&step.label)]
+            .map(|label| format!("{indent}{}{label}", link_prefix(step)));
         table.row([
-            Cell::styled(
-                style::NAME,
-                format!("{indent}{}{}", link_prefix(step), label(&step.label)),
-            ),
+            Cell::styled(style::NAME, whole).brief(brief),
             match step.calls {
                 0 => format!("{} in short calls", duration(step.total_ns)).into(),
                 1 => duration(step.total_ns).into(),
@@ -248,8 +260,8 @@ fn kind(finding: &Finding) -> String {
     format!("{rank} of {}", finding.compared_with)
 }
 
-fn similar(instance: &Instance) -> String {
-    let (time, name) = (duration(instance.duration_ns), label(&instance.label));
+fn similar(instance: &Instance, max_chars: usize) -> String {
+    let (time, name) = (duration(instance.duration_ns), label_within(&instance.label, max_chars));
     format!("{name}: {time} at {}{}", began(instance), outcome(instance))
 }
 
@@ -289,7 +301,8 @@ fn cpu(cpu: CpuTime) -> String {
     })
 }
 
-fn activity(activity: &Activity, is_kept: bool) -> String {
+fn activity(activity: &Activity, is_kept: bool, max_chars: usize) -> String {
+    let path = |spans| path_within(spans, max_chars);
     let (thread, time) = (thread_of(activity), duration(activity.ns));
     let time = match activity.calls {
         ..=1 => time,

@@ -28,6 +28,9 @@ Examples:
   rte stack run.rte --to 14:03:07        Where it was at that time
   rte stack -- ./server                  Run a program; if it hangs, press Ctrl-C";
 
+/// Where a span's name begins, after its age.
+const SPAN_COLUMN: usize = 12;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// How many of the last records to show [default: 20 if the process has ended or with --to, else 0]
@@ -50,11 +53,8 @@ pub fn run(Args { last, all_frames, report }: Args) -> Result<ExitCode> {
     input.read(&mut stacks)?;
     let stacks = stacks.finish(input.reader());
     report.output.print(out, &stacks, |out, stacks| {
-        render::write(
-            out,
-            &stacks.processes,
-            if all_frames { Detail::All } else { Detail::Folded },
-        )?;
+        let detail = if all_frames { Detail::All } else { Detail::Folded };
+        out.wrapping(SPAN_COLUMN, |out| render::write(out, &stacks.processes, detail))?;
         let from_history = match stacks.processes.iter().any(|process| process.lacks_kept_spans) {
             true => "Open async spans from then may be missing, since the recording is cut short.",
             false => "Async spans from then are listed if they are still open.",

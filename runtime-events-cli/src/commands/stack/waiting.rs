@@ -152,7 +152,7 @@ pub fn write_span(
     if let Some(instance) = span.instance {
         write!(out, " {}", out.paint(style::FAINT, format_args!("#{instance}")))?;
     }
-    span.fields.iter().try_for_each(|value| write!(out, " {}", Escaped(value)))
+    span.fields.iter().try_for_each(|value| out.write_field(value))
 }
 
 pub fn thread_title(tid: u32, name: &str) -> String {

@@ -159,7 +159,7 @@ fn events(report: &Report, values: &Values<'_>, top: usize) -> Table {
 }
 
 pub fn doc(text: Option<&str>) -> Cell {
-    Cell::styled(style::FAINT, short_doc(text))
+    Cell::styled(style::FAINT, text.unwrap_or_default()).brief(short_doc(text))
 }
 
 pub fn marks(partial: bool, distorted: bool) -> Cell {

@@ -3,10 +3,12 @@
 use super::pieces::{Piece, pieces};
 
 /// `line`, which may have styles, as lines of at most `width` columns. All but the first begin two
-/// columns after `text_column`, or after the line's own indent if that is deeper.
+/// columns after `text_column`, or after the line's own indent if that is deeper. A sentence has
+/// no columns, and continues at the left.
 pub fn wrap(line: &str, width: usize, text_column: usize) -> String {
     let all = Vec::from_iter(pieces(line));
     let own_indent = all.iter().take_while(|piece| is_blank(piece)).map(|piece| piece.width).sum();
+    let text_column = if line.contains("  ") { text_column } else { 0 };
     let indent = (text_column.max(own_indent) + 2).min(width / 2);
     let (mut wrapped, mut rest, mut column) = (String::new(), &all[..], 0);
     loop {

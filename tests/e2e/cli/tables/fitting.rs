@@ -47,7 +47,10 @@ fn numbers_stay_whole_and_rows_stay_apart() {
     let sandbox = simulated();
     let args = ["stats", "--by", "sql", &sandbox.record("long-fields")];
     let text = fitted(&sandbox, 80, &args);
-    assert_has(&text, &["users", "items", "Cut to fit, without self%, p99.9, doc; `--wide` shows all."]);
+    assert_has(
+        &text,
+        &["users", "items", "Cut to fit, without self%, p99.9, doc; `--wide` shows all."],
+    );
 
     let fixture = OcamlFixture::load().save(&sandbox);
     let piped = sandbox.rte(&["gc-stats", &fixture]);

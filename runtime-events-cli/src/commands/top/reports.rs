@@ -54,8 +54,8 @@ fn table(pane: &Pane) -> Table {
         _ => format!(">{}", column.heading),
     };
     let headings: Vec<String> = pane.columns.iter().enumerate().map(heading).collect();
-    let mut table =
-        Table::new(&headings.iter().map(String::as_str).collect::<Vec<_>>()).optional(&["doc"]);
+    let mut table = Table::new(&headings.iter().map(String::as_str).collect::<Vec<_>>())
+        .optional(&["doc", "p99.9", "min", "max"]);
     pane.rows.iter().for_each(|row| table.row(row.iter().map(|entry| Cell::from(entry.text()))));
     table
 }

@@ -113,7 +113,8 @@ fn tenant_tasks() {
             handle(tenant).await;
             yield_now().await;
         }
-        checkpoint();
+        // Dropping the runtime would cancel `listen`.
+        std::process::exit(0);
     });
 }
 

@@ -9,6 +9,17 @@ pub const SIMULATED_CLOCK: &str = "SCENARIO_SIMULATED_CLOCK";
 /// The environment variable that makes a scenario go on for an hour, and overwrite its rings.
 pub const AN_HOUR_LATER: &str = "SCENARIO_AN_HOUR_LATER";
 
+/// The numbers that the scenario `secrets` records, and `--redact` must keep out.
+pub const SECRET_NUMBERS: [u64; 5] = [
+    73_518_642_091_137,
+    84_629_753_102_248,
+    95_730_864_213_359,
+    16_841_975_324_461,
+    27_952_186_435_573,
+];
+/// The same for the trace id of its requests.
+pub const SECRET_TRACE_ID: &str = "5ec2e75ec2e75ec2e75ec2e75ec2e7ab";
+
 /// Pauses a scenario until the test writes a line to its standard input, or closes it.
 pub fn checkpoint() {
     println!("{CHECKPOINT}");

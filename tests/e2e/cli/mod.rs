@@ -8,6 +8,7 @@ mod idle;
 mod input;
 mod native;
 mod output_file;
+mod redact;
 mod reports;
 mod rust_module;
 mod saving;

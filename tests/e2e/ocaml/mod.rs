@@ -3,7 +3,7 @@
 
 pub mod compiler;
 mod eio;
-mod eio_file;
+pub mod eio_file;
 mod endings;
 mod fixture;
 mod gc_stats;

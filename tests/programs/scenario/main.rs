@@ -24,6 +24,7 @@ mod requests;
 mod sampled;
 mod saving;
 mod scale;
+mod secrets;
 mod slow_jobs;
 mod stack;
 mod stuck;
@@ -53,6 +54,7 @@ const MODULES: &[&[Scenario]] = &[
     requests::SCENARIOS,
     sampled::SCENARIOS,
     scale::SCENARIOS,
+    secrets::SCENARIOS,
     slow_jobs::SCENARIOS,
     stack::SCENARIOS,
     stuck::SCENARIOS,

@@ -43,9 +43,10 @@ thread_local! {
     static PARKED: Cell<Option<SpanGuard>> = const { Cell::new(None) };
 }
 
-fn run(main: impl Future<Output = ()>) {
+pub fn run(main: impl Future<Output = ()>) {
     runtime_events::start().unwrap();
-    tracing_subscriber::registry().with(sources::tracing::layer()).init();
+    let subscriber = tracing_subscriber::registry().with(sources::tracing::layer());
+    tracing::subscriber::set_global_default(subscriber).unwrap();
     let mut builder = tokio::runtime::Builder::new_current_thread();
     builder.enable_all().on_thread_unpark(|| drop(PARKED.take())).on_thread_park(|| {
         PARKED.set(Some(scope!("tokio.park")));
@@ -62,7 +63,7 @@ fn run(main: impl Future<Output = ()>) {
     });
 }
 
-async fn sleep(ms: u64) {
+pub async fn sleep(ms: u64) {
     tokio::time::sleep(Duration::from_millis(ms)).await;
 }
 

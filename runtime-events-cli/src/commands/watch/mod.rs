@@ -17,7 +17,7 @@ use runtime_events_analysis::spans::{Flow, OpenSpans, Span, SpanSink};
 use rustc_hash::FxHashSet;
 
 use self::archive::{Archive, ArchiveArgs};
-use self::triggers::{Condition, Triggers, lint};
+use self::triggers::{Condition, Triggers, lint, refuse_redacted};
 use crate::failure::{Failure, Result, first_failure};
 use crate::input::{Input, InputArgs, Timer};
 use crate::os::was_asked_to_end;
@@ -68,6 +68,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let (filter, is_launched) = (args.input.filter(), !args.input.command.is_empty());
     let mut input = Input::open_across_restarts(args.input)?.omitting_coverage();
+    refuse_redacted(&args.when, input.reader())?;
     // An invalid window must fail before the folder is made.
     input.window()?;
     // The cooldown is at least `--after`: earlier matches are already in the previous recording.

@@ -26,8 +26,8 @@ pub(super) fn watch_line(coverage: &Coverage, slow: SlowSpan<'_>) -> String {
         (slow, if slow.needs_stacks { " --stacks" } else { "" });
     // `?` stands for whatever the shell or the condition's grammar could take for something else.
     let glob = glob.replace(|c: char| !(c.is_alphanumeric() || "._:-/*".contains(c)), "?");
-    let flags =
-        format!("--when '{glob} > {}ms'{stacks} -o incidents/", limit_ns.div_ceil(MILLISECOND_NS));
+    let (limit_ms, redact) = (limit_ns.div_ceil(MILLISECOND_NS), redact_flags());
+    let flags = format!("--when '{glob} > {limit_ms}ms'{stacks}{redact} -o incidents/");
     let launched = Vec::from_iter(env::args_os().skip_while(|word| word != "--"));
     if launched.len() > 1 {
         let words = launched.iter().map(|word| quoted(&word.to_string_lossy()).into_owned());
@@ -42,6 +42,19 @@ pub(super) fn watch_line(coverage: &Coverage, slow: SlowSpan<'_>) -> String {
         _ => format!("$(pidof {})", quoted(&info.program)),
     };
     format!("rte watch {source} {flags}")
+}
+
+/// This command's `--redact` flags, each word after a space. The advice must not undo them.
+fn redact_flags() -> String {
+    let (mut flags, mut is_value) = (String::new(), false);
+    for word in env::args_os().take_while(|word| word != "--") {
+        let word = word.to_string_lossy();
+        if is_value || word == "--redact" || word.starts_with("--redact=") {
+            flags.extend([" ", &quoted(&word)]);
+        }
+        is_value = word == "--redact";
+    }
+    flags
 }
 
 fn quoted(word: &str) -> Cow<'_, str> {

@@ -1,6 +1,7 @@
 //! Describes the spans of the tower layers by OpenTelemetry's semantic conventions.
 
 use runtime_events::Value;
+use runtime_events::tools::reserved::REDACTED_TEXT;
 use runtime_events_analysis::spans::{Outcome, Span, named_fields};
 
 use super::ids::Recorded;
@@ -19,26 +20,37 @@ pub fn replaces(field: &str) -> bool {
 pub fn describe(span: &Span) -> (String, Vec<(&'static str, Value)>) {
     let [method, route, path, host, status, grpc_status] =
         FIELDS.map(|name| named_fields(span.fields()).find(|field| field.0 == name).map(|f| f.1));
-    let [method, route, path, host] = [method, route, path, host].map(|value| value?.as_str());
+    let [method, route, path, host] = [method, route, path, host]
+        .map(|value| if is_redacted(value) { Some(REDACTED_TEXT) } else { value?.as_str() });
+    let [redacted_status, redacted_grpc_status] =
+        [status, grpc_status].map(|value| is_redacted(value).then_some(REDACTED_TEXT));
+    let is_grpc = redacted_grpc_status.is_some() || grpc_status.and_then(Value::as_i128).is_some();
     let [status, grpc_status] = [status, grpc_status].map(|value| value?.as_i128());
+    let redacted_method = method.filter(|&method| method == REDACTED_TEXT);
     let known_method = method.filter(|method| METHODS.contains(method));
     let (address, port) = host.map(split_host).unzip();
-    let call = path.filter(|_| grpc_status.is_some()).and_then(|path| path.strip_prefix('/'));
+    let call = path.filter(|_| is_grpc).and_then(|path| path.strip_prefix('/'));
     let (service, rpc_method) = call.and_then(|call| call.split_once('/')).unzip();
     let error = matches!(span.outcome, Outcome::Failed | Outcome::Panicked).then(|| {
         let code = grpc_status.filter(|&code| code != 0).or(status.filter(|&code| code >= 400));
-        code.map_or("_OTHER".into(), |code| code.to_string())
+        let otherwise = redacted_grpc_status.or(redacted_status).unwrap_or("_OTHER");
+        code.map_or(otherwise.into(), |code| code.to_string())
     });
     let texts = [
-        ("http.request.method", known_method.or(Some("_OTHER"))),
-        ("http.request.method_original", method.filter(|_| known_method.is_none())),
+        ("http.request.method", known_method.or(redacted_method).or(Some("_OTHER"))),
+        (
+            "http.request.method_original",
+            method.filter(|_| known_method.or(redacted_method).is_none()),
+        ),
         ("http.route", route),
         ("url.path", path),
         ("server.address", address),
-        ("rpc.system", grpc_status.map(|_| "grpc")),
+        ("rpc.system", is_grpc.then_some("grpc")),
         ("rpc.service", service),
         ("rpc.method", rpc_method),
         ("error.type", error.as_deref()),
+        ("http.response.status_code", redacted_status),
+        ("rpc.grpc.status_code", redacted_grpc_status),
     ];
     let numbers = [
         ("server.port", port.flatten().map(i128::from)),
@@ -54,6 +66,10 @@ pub fn describe(span: &Span) -> (String, Vec<(&'static str, Value)>) {
         (None, method, None) => method.into(),
     };
     (name, texts.chain(numbers).collect())
+}
+
+fn is_redacted(value: Option<&Value>) -> bool {
+    matches!(value, Some(Value::Variant(name, None)) if &**name == REDACTED_TEXT)
 }
 
 fn split_host(host: &str) -> (&str, Option<u16>) {

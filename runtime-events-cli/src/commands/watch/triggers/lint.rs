@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 
 use runtime_events::tools::{
-    EventKind, Filter, Listing, Measure, Numbering, Reader, Runtime, Schema,
+    EventKind, Filter, Listing, Measure, Numbering, Reader, Runtime, Schema, TypeNode, reserved,
 };
 
 use super::condition::{Condition, Test};
-use crate::failure::Result;
+use crate::comparison::Relation;
+use crate::failure::{Failure, Result};
 use crate::term::near_names;
 
 /// Returns a warning for each condition that the reader's processes cannot currently match.
@@ -19,6 +20,31 @@ pub fn lint(
     let declared = declared(reader)?;
     let on_events = conditions.iter().filter(|condition| !condition.name.is_empty());
     Ok(on_events.filter_map(|condition| check(condition, &declared, filter)).collect())
+}
+
+/// Fails if a condition compares a value that `--redact` hides. Saving a file when it holds would
+/// tell the value, and so would the line that spells the condition out.
+pub fn refuse_redacted(conditions: &[Condition], reader: &Reader) -> Result {
+    let Some(redaction) = reader.redaction() else { return Ok(()) };
+    for Condition { name, test } in conditions {
+        let Test::Counter(relation, _) = test else { continue };
+        let mut of_runtime =
+            [Numbering::Upstream, Numbering::OxCaml].into_iter().flat_map(Numbering::counter_names);
+        if redaction.redacts(name, None) && !of_runtime.any(|counter| counter == name) {
+            return Err(Failure::usage(format_args!(
+                "cannot compare the value of `{name}`: `--redact` hides it; keep it with \
+                 `--redact -{name}` at the end, or watch for '{name} fires'"
+            )));
+        } else if matches!(relation, Relation::Equal | Relation::Unequal)
+            && name.contains(['*', '?'])
+        {
+            return Err(Failure::usage(format_args!(
+                "cannot look for one value of `{name}`: `--redact` may hide it; \
+                 write the event's whole name"
+            )));
+        }
+    }
+    Ok(())
 }
 
 fn declared(reader: &mut Reader) -> Result<Vec<Listing>> {
@@ -52,6 +78,12 @@ fn check(condition: &Condition, declared: &[Listing], filter: Option<&str>) -> O
             near.as_deref().unwrap_or("`rte list` shows the names")
         ));
     };
+    let is_hidden = |event: &&&Listing| {
+        Role::of(event) == Role::Redacted && condition.comparison(&event.name, false).is_some()
+    };
+    if let Some(Listing { name, .. }) = candidates.iter().find(is_hidden) {
+        return Some(format!("`--redact` hides the value of `{name}`, so it cannot be compared"));
+    }
     candidates.retain(|event| can_hold(condition, event));
     if candidates.is_empty() {
         let (kind, form) = match first {
@@ -59,7 +91,9 @@ fn check(condition: &Condition, declared: &[Listing], filter: Option<&str>) -> O
             Role::Counter => ("a counter", "> 100"),
             Role::Duration => ("a `Duration`, which only its full name matches", "> 10ms"),
             Role::IntId => ("an id", "= 7"),
-            Role::Other | Role::Unknown => ("neither a span nor a counter", "fires"),
+            Role::Redacted | Role::Other | Role::Unknown => {
+                ("neither a span nor a counter", "fires")
+            }
         };
         return Some(format!(
             "`{name}` is {kind}, so this condition cannot hold; write one like '{name} {form}'"
@@ -80,6 +114,7 @@ enum Role {
     Counter,
     Duration,
     IntId,
+    Redacted,
     Other,
     /// An OCaml program's event, until one of its records has been read.
     Unknown,
@@ -87,9 +122,13 @@ enum Role {
 
 impl Role {
     fn of(event: &Listing) -> Self {
+        let whole = event.schema.as_ref().and_then(|schema| schema.nodes().first());
+        let is_redacted =
+            matches!(whole, Some(TypeNode::Enum(name, _)) if &**name == reserved::REDACTED);
         match (event.kind, event.schema.as_ref().and_then(Schema::measure)) {
             (None, _) => Self::Unknown,
             (Some(EventKind::Span), _) => Self::Span,
+            _ if is_redacted => Self::Redacted,
             (Some(EventKind::Int), _) if event.meaning.is_id => Self::IntId,
             _ if event.meaning.is_id => Self::Other,
             (Some(EventKind::Int), _) | (_, Some(Measure::F32 | Measure::F64)) => Self::Counter,

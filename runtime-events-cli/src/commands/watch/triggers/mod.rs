@@ -19,7 +19,7 @@ use rustc_hash::FxHashSet;
 
 use self::condition::exact;
 pub use self::condition::{Condition, Test};
-pub use self::lint::lint;
+pub use self::lint::{lint, refuse_redacted};
 use crate::term::process_title;
 use crate::term::units::duration;
 

@@ -120,11 +120,13 @@ async fn refresh(token: &str, ms: u64) {
     sleep(ms).await;
 }
 
+async fn answer(_: Request<Body>) -> Result<Response<Body>, Infallible> {
+    drop(SESSIONS.lock().await);
+    Ok(Response::new(Body::empty()))
+}
+
 async fn ask_server() {
-    let handler = service_fn(async |_| {
-        drop(SESSIONS.lock().await);
-        Ok::<_, Infallible>(Response::new(Body::empty()))
-    });
+    let handler = service_fn(answer);
     let request = Request::get("/reset/SECRET-path")
         .header("traceparent", format!("00-{SECRET_TRACE_ID}-00000000000000a1-01"));
     let response = server().layer(handler).oneshot(request.body(Body::empty()).unwrap()).await;

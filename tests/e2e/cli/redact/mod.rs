@@ -112,7 +112,10 @@ fn a_glob_that_matches_nothing_gets_a_warning_and_an_empty_list_an_error() {
 
 #[test]
 fn a_payload_that_cannot_be_decoded_is_left_out() {
-    let sandbox = sandbox();
+    // The file is then small.
+    let sandbox = sandbox()
+        .with_env("RUNTIME_EVENTS_MAX_THREADS", "1")
+        .with_env("RUNTIME_EVENTS_HISTORY_SIZE", "0");
     let mut bytes = fs::read(sandbox.record("secrets 0")).unwrap();
     let mut replace = |old: &[u8], new: &[u8]| {
         let at = bytes.windows(old.len()).position(|part| part == old).unwrap();
@@ -185,6 +188,6 @@ fn the_suggested_watch_line_redacts_too() {
     let sandbox = sandbox().with_env("RUNTIME_EVENTS_RING_SIZE", "64K");
     let file = sandbox.record("secrets 20000");
     let run = sandbox.rte(&["explain", &file, "--redact", "pin", "--redact=*token*"]);
-    let line = run.text().lines().find(|line| line.contains("rte watch")).unwrap();
+    let line = run.text().lines().find(|line| line.contains("rte watch ")).unwrap();
     assert!(line.contains("--redact pin '--redact=*token*'"), "{line}");
 }

@@ -55,7 +55,7 @@ fn no_output_has_a_secret_of_the_rings() {
     let verdicts = "begin late route otel waker path #begin";
     let commands = [
         ("dump", PLACES),
-        ("dump --json", PLACES),
+        ("dump --json", &format!("{PLACES} (bytes)")),
         ("stats", "otel #int"),
         ("stats --json", "otel #int"),
         ("stats --lifetime", "key route otel path"),

@@ -20,13 +20,24 @@ pub fn secrets_in(bytes: &[u8]) -> BTreeSet<String> {
         known.max_by_key(|place| place.len()).unwrap_or("(part)").to_owned()
     });
     let mut found = BTreeSet::from_iter(places);
-    let has = |wanted: &Vec<u8>| bytes.windows(wanted.len()).any(|part| part == wanted);
-    for (place, number) in NUMBER_PLACES.into_iter().zip(SECRET_NUMBERS) {
-        found.extend(forms(number).iter().any(has).then(|| place.into()));
-    }
     let trace_id = u128::from_str_radix(SECRET_TRACE_ID, 16).unwrap().to_be_bytes();
-    found
-        .extend([trace_id.into(), SECRET_TRACE_ID.into()].iter().any(has).then(|| "#trace".into()));
+    // JSON has a wake's copy of the fields as an array of numbers.
+    let as_array = Vec::from_iter(MARK.bytes().map(|byte| byte.to_string())).join(",");
+    let others = [
+        ("#trace", vec![trace_id.into(), SECRET_TRACE_ID.into()]),
+        ("(bytes)", vec![as_array.into()]),
+    ];
+    let mut by_first_byte = vec![Vec::new(); 256];
+    for (place, forms) in NUMBER_PLACES.into_iter().zip(SECRET_NUMBERS.map(forms)).chain(others) {
+        forms.into_iter().for_each(|form| by_first_byte[usize::from(form[0])].push((place, form)));
+    }
+    for (at, &byte) in bytes.iter().enumerate() {
+        for (place, form) in &by_first_byte[usize::from(byte)] {
+            if bytes[at..].starts_with(form) {
+                found.insert((*place).into());
+            }
+        }
+    }
     found
 }
 

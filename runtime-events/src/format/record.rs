@@ -67,8 +67,6 @@ pub(crate) mod flag {
     /// On a close: the span stayed entered while its task was suspended. On a suspend: the poll
     /// was left open, and really ended at an unknown earlier time.
     pub(crate) const HELD: u64 = 1 << 7;
-    #[cfg(feature = "recordings")]
-    pub(crate) const ALL: u64 = 0xff;
 }
 
 /// Each bit marks the presence of one optional word. The words appear in the order of their bits.

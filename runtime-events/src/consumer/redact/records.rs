@@ -18,6 +18,7 @@ use crate::payload::{FieldPath, Value};
 
 /// A rewritten payload may be longer than the original, but its record must fit in a block.
 const MAX_PAYLOAD_BYTES: usize = (BLOCK_WORDS - 16) * WORD_BYTES;
+const FLAG_BITS: u64 = 0xff;
 /// The name by which a glob selects the file or the peer that a sampled thread was blocked on.
 const BLOCKED_TARGET: &str = "blocked.target";
 
@@ -108,7 +109,7 @@ impl Redaction {
         let ty = if event.kind() == EventKind::Custom { ty::EXTENDED_CUSTOM } else { old.ty() };
         // A damaged record may be too short for the optional words in its header.
         let start = record.words.get(..old.payload_index());
-        let bits = old.0 & (flag::ALL | start.map_or(0, |_| optional::ALL));
+        let bits = old.0 & (FLAG_BITS | start.map_or(0, |_| optional::ALL));
         words.clear();
         words.extend(start.unwrap_or(&[0, record.time_ns()]));
         words.extend(pack_words(payload));

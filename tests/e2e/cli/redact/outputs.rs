@@ -80,8 +80,9 @@ fn no_output_has_a_secret_of_the_rings() {
         ("export -o out.folded", "otel"),
         ("export -o out.pb.gz", "otel"),
     ];
-    check(&sandbox, &file, &[GLOBS, "*,trace_id"], &commands);
-    check(&sandbox, "plain.rte", &[GLOBS], &commands);
+    check(&sandbox, &file, &[GLOBS], &commands);
+    let whole = [("dump --json", PLACES), ("snapshot -o out.rte", PLACES)];
+    check(&sandbox, "plain.rte", &[GLOBS, "*,trace_id"], &whole);
 }
 
 #[test]

@@ -53,6 +53,8 @@ struct Rewriter<'a> {
     out: &'a mut Vec<u8>,
     /// Empty unless the layout needs paths.
     path: FieldPath,
+    /// Keys inside a redacted value are secret too, and so must not reach `findings`.
+    is_in_secret: bool,
     findings: &'a mut Findings,
 }
 
@@ -64,7 +66,7 @@ impl<'a> Rewriter<'a> {
         findings: &'a mut Findings,
     ) -> Self {
         let (reader, path) = (ValueReader::new(&layout.schema, payload), FieldPath::default());
-        Self { layout, payload, reader, out, path, findings }
+        Self { layout, payload, reader, out, path, is_in_secret: false, findings }
     }
 
     fn under(&mut self, name: &str, rewrite: impl FnOnce(&mut Self) -> Rewritten) -> Rewritten {
@@ -216,9 +218,11 @@ impl<'a> Rewriter<'a> {
     }
 
     fn serde_field(&mut self, reader: &mut cbor::Reader<'_>) -> Rewritten {
-        let (is_redacted, start) = (self.is_path_redacted(), self.out.len());
+        let (is_redacted, start) = (!self.is_in_secret && self.is_path_redacted(), self.out.len());
+        self.is_in_secret |= is_redacted;
         self.serde_value(reader, false)?;
         if is_redacted {
+            self.is_in_secret = false;
             self.out.truncate(start);
             self.out.push(cbor::TEXT | REDACTED_TEXT.len() as u8);
             self.out.extend(REDACTED_TEXT.as_bytes());

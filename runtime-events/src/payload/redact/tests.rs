@@ -297,3 +297,11 @@ fn a_schema_with_very_many_paths_is_still_redacted() {
     let text = layout.rewritten_schema().unwrap().decode(&out).unwrap().to_string();
     assert!(text.contains("pin: (redacted)") && !out.contains(&77), "{text}");
 }
+
+#[test]
+fn keys_inside_a_redacted_value_are_not_among_the_names_found() {
+    let (schema, findings) = (Schema::of::<Value>().unwrap(), &mut Findings::default());
+    let layout = Layout::new(&schema, Globs::new("users").rules("", true), findings).unwrap();
+    layout.rewrite(b"\xa1\x65users\xa1\x65alice\x01", &mut Vec::new(), findings).unwrap();
+    assert_eq!(Vec::from_iter(&findings.fields), ["value", "value.users"]);
+}

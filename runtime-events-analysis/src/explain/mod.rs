@@ -18,6 +18,7 @@
 mod collect;
 mod diagnose;
 mod kind;
+mod outermost;
 mod period;
 #[doc(hidden)]
 pub mod phrases;
@@ -63,7 +64,7 @@ use crate::native::Site;
 use crate::periods::ProcessWindow;
 use crate::read::Analysis;
 use crate::records::is_event;
-use crate::spans::{KeptIncident, OpenSpans, Outcome, Span, SpanEvent, SpanSink};
+use crate::spans::{KeptIncident, OpenSpans, Outcome, Picked, Span, SpanEvent, SpanSink};
 use crate::symbols::Symbols;
 use crate::wakes::WakeEvents;
 
@@ -269,6 +270,11 @@ impl Analysis for Explain {
 impl<E: From<Error>> SpanSink<E> for Explain {
     const NEEDS_INCIDENTS: bool = true;
     const APPLIES_WINDOW: bool = true;
+    const APPLIES_WHERE: bool = true;
+
+    fn picked(&mut self, picked: &Picked) {
+        self.slowest.picked = Some(picked.clone());
+    }
 
     fn window(&mut self, process: usize, window: ProcessWindow) {
         self.slowest.windows.set(process, window);
@@ -392,7 +398,7 @@ impl<E: From<Error>> SpanSink<E> for Explain {
             self.open.end(span, around, |breakdown, parent| {
                 finish(&mut self.slowest, thread, span, breakdown, parent);
             });
-        } else if span.outcome == Outcome::Unfinished && self.slowest.globs.is_some() {
+        } else if span.outcome == Outcome::Unfinished && self.slowest.is_chosen() {
             self.unfinished.push((Rc::clone(thread), span.clone()));
         } else {
             self.finish_async(thread, span);

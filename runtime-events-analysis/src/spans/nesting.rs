@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::{iter, mem};
 
 use runtime_events::Record;
-use runtime_events::tools::{Item, StackSample, SyncRecord, Thread};
+use runtime_events::tools::{Item, StackSample, SyncRecord, Thread, monotonic_ns};
 
 use super::async_spans::AsyncSpans;
 use super::factory::SpanFactory;
@@ -281,6 +281,7 @@ pub struct OpenSpans {
     pub(super) rings: ByKey<Nesting>,
     pub(super) processes: ByKey<ProcessRings>,
     pub(super) async_spans: AsyncSpans,
+    pub(super) held_from_ns: Option<u64>,
 }
 
 #[derive(Default)]
@@ -291,6 +292,11 @@ pub(super) struct ProcessRings {
 }
 
 impl OpenSpans {
+    /// The time now or, while `--where` holds records back, the time of the oldest of those.
+    pub fn now_ns(&self) -> u64 {
+        monotonic_ns().min(self.held_from_ns.unwrap_or(u64::MAX))
+    }
+
     /// Each thread with its open sync spans and polls, as in a sink's `around`.
     pub fn stacks(&self) -> impl Iterator<Item = (&Rc<Thread>, &[Span])> {
         self.rings.values().map(|ring| (&ring.thread, &ring.stack[..]))

@@ -6,6 +6,7 @@ use runtime_events::Record;
 use runtime_events::tools::{Item, OpenAsync, Reader, Sampling, StackSample, Thread};
 
 use super::nesting::OpenSpans;
+use super::picked::Picked;
 use super::span::{KeptIncident, Span};
 use crate::coverage::Coverage;
 use crate::periods::ProcessWindow;
@@ -37,6 +38,9 @@ pub trait SpanSink<E> {
     /// Whether the sink applies the time window itself, and so also gets what is outside it. If one
     /// sink of a tuple does, all get everything.
     const APPLIES_WINDOW: bool = false;
+    /// Whether the sink applies `--where` itself, from what [`picked`](Self::picked) gives it, and
+    /// so also gets the other records. If one sink of a tuple does, all get everything.
+    const APPLIES_WHERE: bool = false;
     /// Whether the sink saves its items, and so must get Eio's records as they were written.
     const SAVES_ITEMS: bool = false;
     /// Whether stack samples raise [`alarm`](Self::alarm) too, and those before an alarm come before
@@ -46,6 +50,9 @@ pub trait SpanSink<E> {
     /// The time window of a process, if there is one. Called before its first item, when a step of
     /// UTC moves the window, and before it is closed.
     fn window(&mut self, process: usize, window: ProcessWindow) {}
+
+    /// Called first, for a sink with [`APPLIES_WHERE`](Self::APPLIES_WHERE), if there is a `--where`.
+    fn picked(&mut self, picked: &Picked) {}
 
     /// Every item, before it takes effect: the place for counters, events, CPU samples and gaps.
     /// Stack samples come here only to a sink that needs no spans, or that saves its items.
@@ -153,11 +160,16 @@ macro_rules! forward_to_parts {
             const NEEDS_INCIDENTS: bool = $($Part::NEEDS_INCIDENTS)||+;
             const PREFERS_KEPT: bool = $($Part::PREFERS_KEPT)||+;
             const APPLIES_WINDOW: bool = $($Part::APPLIES_WINDOW)||+;
+            const APPLIES_WHERE: bool = $($Part::APPLIES_WHERE)||+;
             const SAVES_ITEMS: bool = $($Part::SAVES_ITEMS)||+;
             const NEEDS_TIMELY_SAMPLES: bool = $($Part::NEEDS_TIMELY_SAMPLES)||+;
 
             fn window(&mut $self, process: usize, window: ProcessWindow) {
                 $($part.window(process, window);)+
+            }
+
+            fn picked(&mut $self, picked: &Picked) {
+                $($part.picked(picked);)+
             }
 
             #[inline(always)]

@@ -259,14 +259,14 @@ impl<E: From<Error>> SpanSink<E> for Meter<'_, E> {
 
     /// Ends intervals by the clock, when no record comes to end them.
     fn caught_up(&mut self, open: &OpenSpans) -> Result<(), E> {
-        let now_ns = monotonic_ns();
+        let now_ns = open.now_ns();
         self.missed.caught_up();
         // An input that has ended gets only one pass, and its report must not depend on the clock.
         let Some(read_ns) = self.caught_up_ns.replace(now_ns) else { return Ok(()) };
         let read_ns = read_ns.saturating_sub(SETTLING_NS);
         let is_live = self.summary.running > 0;
         let is_over = !is_live && self.lossy.is_empty() && read_ns > self.boundaries.last_ns();
-        if self.boundaries.current.start > now_ns || is_over {
+        if self.boundaries.current.start > monotonic_ns() || is_over {
             return self.cut_short(open);
         }
         if is_live {

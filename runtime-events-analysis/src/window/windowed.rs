@@ -12,7 +12,7 @@ use super::bound::WindowError;
 use super::resolve::TimeWindow;
 use crate::collections::ByKey;
 use crate::coverage::Coverage;
-use crate::spans::{Flow, KeptIncident, KeptSpan, OpenSpans, Span, SpanSink};
+use crate::spans::{Flow, KeptIncident, KeptSpan, OpenSpans, Picked, Span, SpanSink};
 
 /// Passes on the records in the window, the spans, polls and gaps that overlap it, and every sync
 /// record and begin. A sink with [`SpanSink::APPLIES_WINDOW`] gets everything.
@@ -86,8 +86,13 @@ impl<E: From<WindowError>, S: SpanSink<E>> SpanSink<E> for Windowed<'_, S> {
     const NEEDS_TIME_ORDER: bool = S::NEEDS_TIME_ORDER;
     const NEEDS_INCIDENTS: bool = S::NEEDS_INCIDENTS;
     const PREFERS_KEPT: bool = S::PREFERS_KEPT;
+    const APPLIES_WHERE: bool = S::APPLIES_WHERE;
     const SAVES_ITEMS: bool = S::SAVES_ITEMS;
     const NEEDS_TIMELY_SAMPLES: bool = S::NEEDS_TIMELY_SAMPLES;
+
+    fn picked(&mut self, picked: &Picked) {
+        self.sink.picked(picked);
+    }
 
     #[inline(always)]
     fn item(&mut self, item: &Item<'_>, around: &[Span]) -> Result<(), E> {

@@ -27,10 +27,15 @@ pub fn run(args: ReportArgs) -> Result<ExitCode> {
     let mut input = Input::open(args.input)?.using_stacks(StackUse::None).forgetting_closed();
     let out = args.output.open(&mut input)?;
     let (line, name_width) = Default::default();
-    let mut dump = Dump { out, json: args.output.json, line, name_width, is_empty: true };
+    let (json, has_where) = (args.output.json, input.has_where());
+    let mut dump = Dump { out, json, has_where, line, name_width, is_empty: true };
     input.read(&mut dump)?;
     dump.out.finish()?;
-    if dump.is_empty && !input.is_window_empty() && !input.reader().processes().is_empty() {
+    if dump.is_empty
+        && !has_where
+        && !input.is_window_empty()
+        && !input.reader().processes().is_empty()
+    {
         notice::note(format_args!("there are no records to show. {HIDDEN_SPANS}"));
     }
     input.note_coverage("`rte explain` and `rte export` show incidents.");
@@ -40,6 +45,7 @@ pub fn run(args: ReportArgs) -> Result<ExitCode> {
 struct Dump {
     out: Output,
     json: bool,
+    has_where: bool,
     line: Vec<u8>,
     name_width: records::NameWidth,
     is_empty: bool,
@@ -57,6 +63,10 @@ impl Dump {
 impl SpanSink<Failure> for Dump {
     fn item(&mut self, item: &Item<'_>, around: &[Span]) -> Result {
         match item {
+            // These pass `--where`, since other commands need them to know their threads.
+            Item::Record(record) if self.has_where && record.kind() == RecordKind::Lifecycle => {
+                return Ok(());
+            }
             Item::Record(record) if self.json => {
                 self.write_json(|line| write_record_json(line, record))?
             }

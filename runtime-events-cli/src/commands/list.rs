@@ -40,6 +40,12 @@ pub fn run(Args { report: mut args, rust }: Args) -> Result<ExitCode> {
              `rte stats` shows what it recorded in a window",
         ));
     }
+    if !args.input.conditions.is_empty() {
+        return Err(Failure::usage(
+            "cannot limit `list` with `--where`: it shows what a program declares, which has no \
+             values; `rte stats --where` shows what was recorded in the span trees that match",
+        ));
+    }
     // Apply the filter here, so that it does not switch events off in a launched program.
     let filter = std::mem::take(&mut args.input.filter).join(",");
     let mut input = Input::open(args.input)?.using_stacks(StackUse::None).ignoring_loss();

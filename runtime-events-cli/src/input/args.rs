@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use runtime_events::tools::Numbering;
 
+use super::pick::Condition;
 use super::window::WindowArgs;
 use crate::parse;
 
@@ -31,6 +32,10 @@ pub struct InputArgs {
     /// Which events to read; the last match wins: 'http.*,-http.noisy'
     #[arg(long, value_name = "GLOBS", allow_hyphen_values = true, value_parser = parse::globs)]
     pub filter: Vec<String>,
+
+    /// Only the span trees and events with such a field: 'id=7351', 'status>=500', 'path=/item/*'
+    #[arg(long = "where", value_name = "CONDITION")]
+    pub conditions: Vec<Condition>,
 
     /// Leave these fields' values out of all output: 'password,*token*,user.email'
     #[arg(long, value_name = "GLOBS", allow_hyphen_values = true, value_parser = super::redact::globs)]

@@ -204,6 +204,15 @@ impl Input {
         self.args.always_follows || self.args.asks_to_follow()
     }
 
+    /// Whether `--where` or a time window may be why a result has no spans.
+    pub fn is_narrowed(&self) -> bool {
+        self.has_window() || self.has_where()
+    }
+
+    pub fn has_where(&self) -> bool {
+        !self.args.conditions.is_empty()
+    }
+
     pub fn has_window(&self) -> bool {
         self.args.window.is_given()
     }

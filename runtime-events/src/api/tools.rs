@@ -7,7 +7,7 @@ pub use crate::consumer::{
 };
 pub use crate::consumer::{DerivedEvents, DerivedRecord, SpanStep};
 #[cfg(feature = "recordings")]
-pub use crate::consumer::{Redaction, save};
+pub use crate::consumer::{PickedSpans, Redaction, save};
 pub use crate::format::catalog::{EventKind, MAX_NAME_BYTES};
 pub use crate::format::history::SLOW_NS;
 pub use crate::format::history::cpu::{CPU_RESOLUTION_NS, CpuCounters, CpuSplit};
@@ -24,8 +24,8 @@ pub use crate::format::schema::{Group, Scalar, Style, TypeNode, reserved};
 pub use crate::model::{
     Binary, CpuSample, Ending, Event, Frame, Gap, GapCause, History, HistoryAreas, Incident, Item,
     KeptFields, KeptFrame, KeptStep, KeptThread, Listing, Loss, Meaning, OpenAsync, Origin,
-    ProcessInfo, Refused, Runtime, SHORTENED, Stack, StartFilter, Status, SyncRecord, Thread,
-    Totals, UtcStep,
+    ProcessInfo, Refused, Runtime, SHORTENED, SpanKey, Stack, StartFilter, Status, SyncRecord,
+    Thread, Totals, UtcStep,
 };
 pub use crate::model::{
     BlockedCall, Code, NativeFrame, NativeModule, NativeStack, RawCrash, SampledCpu, Sampling,

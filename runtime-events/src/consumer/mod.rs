@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `file` | checked access to a mapped ring file, ours or OCaml's |
 //! | `process` | a position in each ring of one process, and decoding of its words into items |
+//! | `pick` | stacks and histories without the spans that were not picked |
 //! | `redact` | events, records and histories without the values of some fields |
 //! | `reader` | any number of ring files and recordings, and a merge by time |
 //! | `cursor` | the public API: records one at a time, in turn or by time, and waiting for them |
@@ -13,6 +14,9 @@
 mod cursor;
 mod file;
 #[allow(missing_docs)] // Reachable only through the hidden module `tools`.
+#[cfg(feature = "recordings")]
+mod pick;
+#[allow(missing_docs)]
 mod process;
 #[allow(missing_docs)]
 mod reader;
@@ -41,4 +45,4 @@ pub use reader::open_files::Reader;
 #[cfg(feature = "recordings")]
 pub use reader::save::save;
 #[cfg(feature = "recordings")]
-pub use redact::Redaction;
+pub use {pick::PickedSpans, redact::Redaction};

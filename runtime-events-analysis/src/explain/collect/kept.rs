@@ -34,7 +34,7 @@ impl KeptIncidents {
         let span = &kept.spans[0].span;
         let has_failed = matches!(span.outcome, Outcome::Failed | Outcome::Panicked);
         let is_needed =
-            !kept.is_whole_in_rings && (span.duration_ns() > SLOW_NS || slowest.globs.is_some());
+            !kept.is_whole_in_rings && (span.duration_ns() > SLOW_NS || slowest.is_chosen());
         if !(has_failed || is_needed) || !slowest.is_wanted(&span.event) {
             return;
         }

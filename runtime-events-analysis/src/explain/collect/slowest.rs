@@ -14,7 +14,7 @@ use crate::explain::kind::{Calls, Kind, Kinds, VariantId};
 use crate::explain::period::Period;
 use crate::explain::role::Role;
 use crate::periods::ProcessWindows;
-use crate::spans::{Outcome, Span, SpanEvent};
+use crate::spans::{Outcome, Picked, Span, SpanEvent};
 
 /// An instance must exceed the median by this much to count as slow.
 const LEAST_EXCESS_NS: u64 = 100_000;
@@ -68,6 +68,8 @@ pub struct Slowest {
     pub globs: Option<String>,
     /// An instance outside its window only shows what is typical.
     pub windows: ProcessWindows,
+    /// If set, the same holds for an instance that is not among these.
+    pub picked: Option<Picked>,
     /// How many of the counted instances were outside.
     pub outside_window: u64,
     pub kinds: Kinds,
@@ -150,6 +152,12 @@ impl Slowest {
         self.add_kind(Kind { variant, calls: None }, event)
     }
 
+    /// Whether the user has said which instances to explain, by name or by field.
+    #[inline]
+    pub fn is_chosen(&self) -> bool {
+        self.globs.is_some() || self.picked.is_some()
+    }
+
     /// Whether this span is to be explained.
     pub fn is_wanted(&self, event: &SpanEvent) -> bool {
         let is_idle = Role::of(event) == Role::Idle;
@@ -187,13 +195,15 @@ impl Slowest {
         breakdown: &Breakdown,
         leaf: usize,
     ) -> Option<Keeping> {
+        let is_chosen = self.is_chosen();
         let (stats, ns) = (self.stats.get_mut(&kind)?, span.duration_ns());
         let is_measured = span.outcome.is_measured();
         if is_measured && !span.partial {
             stats.classes.add(span, breakdown);
         }
         let tally = stats.tally.as_mut()?;
-        let is_inside = self.windows.overlaps(thread.process, span.begin_ns, span.end_ns);
+        let is_inside = self.windows.overlaps(thread.process, span.begin_ns, span.end_ns)
+            && self.picked.as_ref().is_none_or(|picked| picked.has(thread, span));
         if is_inside || is_measured {
             tally.add(span);
         }
@@ -205,7 +215,6 @@ impl Slowest {
             self.outside_window += u64::from(is_measured);
             return None;
         }
-        let is_chosen = self.globs.is_some();
         // Most unfinished spans are main loops and open connections, so they count only by request.
         let is_among_slowest = (is_measured || span.outcome == Outcome::Unfinished && is_chosen)
             && (is_chosen || ns >= LEAST_EXCESS_NS)

@@ -17,6 +17,7 @@ use crate::explain::collect::lifetimes::Lifetimes;
 use crate::explain::collect::recent::Recent;
 use crate::explain::collect::slowest::Slowest;
 use crate::explain::kind::Kinds;
+use crate::explain::outermost::outermost;
 use crate::explain::report::{AsyncTime, Cause, CauseKind, EventCount, Finding, Instance, Report};
 use crate::explain::samples;
 use crate::units::count;
@@ -30,14 +31,19 @@ pub fn report(
     ends: &ByKey<ProcessEnd>,
     top: Option<usize>,
 ) -> Report {
-    let (is_chosen, kinds) = (slowest.globs.is_some(), &slowest.kinds);
+    let (is_chosen, kinds) = (slowest.is_chosen(), &slowest.kinds);
     let mut peers = AllPeers::new(slowest, lifetimes);
     let roots = || slowest.kept().chain(kept.roots.iter().map(|root| &**root));
     let mut records = Records { recent, instances: Instances::new(roots()), waits };
-    let cases = roots().map(|finished| Case::new(finished, is_chosen, &mut peers, &mut records));
+    // `--where` asks about whole trees, and about what is inside them only if that stands out.
+    let tops = (is_chosen && slowest.globs.is_none()).then(|| outermost(roots()));
+    let is_asked_about = |root: &FinishedSpan| {
+        tops.as_ref().map_or(is_chosen, |tops| tops.contains(&root.identity()))
+    };
+    let cases = roots().map(|root| Case::new(root, is_asked_about(root), &mut peers, &mut records));
     let cases = without_copies(cases.collect(), recent).into_iter();
     let (cases, mut ordinary): (Vec<_>, Vec<_>) =
-        cases.partition(|case| is_chosen || case.is_outlier());
+        cases.partition(|case| is_asked_about(case.root) || case.is_outlier());
     let cases = without_vague_twins(without_unexplained_twins(ranking::distinct(cases)));
     let incidents = ranking::incidents(&cases);
     let is_reported_elsewhere =
@@ -54,7 +60,7 @@ pub fn report(
     };
     ordinary.retain(|case| {
         let is_piece = case.root.partial || case.root.kept.is_some() && is_in_route(case);
-        !is_piece || lifetimes.of_span(case.root).is_none()
+        !is_chosen && (!is_piece || lifetimes.of_span(case.root).is_none())
     });
     remarks.extend(remarks::on_kinds(&ordinary, kinds, worst_ns));
     remarks.extend(remarks::on_failures(kept, lifetimes, ends));

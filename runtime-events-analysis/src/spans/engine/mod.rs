@@ -136,6 +136,11 @@ impl<E: From<Error>, S: SpanSink<E>> Engine<S, E> {
         Ok(())
     }
 
+    /// Says that items from this time on have been read, but are yet to be delivered.
+    pub fn set_held_from(&mut self, time_ns: Option<u64>) {
+        self.open.held_from_ns = time_ns;
+    }
+
     pub fn overflow(&self) -> Overflow {
         self.factory.overflow
     }
@@ -162,7 +167,7 @@ impl<E: From<Error>, S: SpanSink<E>> Engine<S, E> {
     #[cold]
     fn emit_incomplete(&mut self, (process, instance): Key) -> Result<(), E> {
         let Self { sink, open, factory, lost_ends, .. } = self;
-        let OpenSpans { rings, processes, async_spans } = open;
+        let OpenSpans { rings, processes, async_spans, .. } = open;
         let pending = async_spans.get_mut(process, instance);
         let may_be_entered = pending.is_some_and(|pending| pending.span.event.is_tracing_span());
         let known = processes.get(process).filter(|_| may_be_entered);

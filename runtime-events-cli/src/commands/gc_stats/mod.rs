@@ -29,6 +29,12 @@ pub fn run(args: ReportArgs) -> Result<ExitCode> {
              leave out `--filter`, or use `rte stats` for single phases",
         ));
     }
+    if !args.input.conditions.is_empty() {
+        return Err(Failure::usage(
+            "cannot limit `gc-stats` with `--where`: its statistics need all of the collector's \
+             records; `rte stats --where` shows the phases inside the span trees that match",
+        ));
+    }
     let mut input = Input::open(args.input)?.using_stacks(StackUse::None);
     let out = args.output.open(&mut input)?;
     let (mut stats, mut memory) = (GcStats::default(), PeakMemory::new());

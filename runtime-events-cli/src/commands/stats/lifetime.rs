@@ -27,6 +27,12 @@ pub fn run(args: ReportArgs, top: Option<usize>) -> Result<ExitCode> {
              process; leave out either `--lifetime` or `--since`, `--from` and `--to`",
         ));
     }
+    if !args.input.conditions.is_empty() {
+        return Err(Failure::usage(
+            "cannot limit `--lifetime` with `--where`: the totals keep no fields; leave one of them \
+             out, or split the totals by a field with RUNTIME_EVENTS_HISTORY_KEY",
+        ));
+    }
     let mut input = Input::open(args.input)?.using_stacks(StackUse::None).ignoring_loss();
     let out = args.output.open(&mut input)?;
     let mut lifetime = Lifetime::new();

@@ -69,7 +69,7 @@ pub fn run(Args { lifetime, rows, report: args }: Args) -> Result<ExitCode> {
     let parts = split.map(|split| split.finish(rows.max_values(), stats.has_gaps(input.reader())));
     let (report, parts) = (stats.finish(input.reader()), parts.unwrap_or_default());
     let is_rust = |process: &Process| process.info().runtime == Runtime::Rust;
-    let lacks_spans = !input.has_window()
+    let lacks_spans = !input.is_narrowed()
         && report.spans.iter().all(|row| row.idle)
         && input.reader().processes().iter().any(is_rust);
     if args.output.json {

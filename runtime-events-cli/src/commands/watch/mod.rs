@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use std::rc::Rc;
 use std::time::Duration;
 
-use runtime_events::tools::{Item, Reader, Thread, monotonic_ns};
+use runtime_events::tools::{Item, Reader, Thread};
 use runtime_events_analysis::periods::ProcessWindow;
 use runtime_events_analysis::spans::{Flow, OpenSpans, Span, SpanSink};
 use rustc_hash::FxHashSet;
@@ -186,7 +186,7 @@ impl SpanSink<Failure> for Watcher {
 
     fn tick(&mut self, reader: &mut Reader, open: &OpenSpans) -> Result<Flow> {
         // Advance by the clock only when the rings are drained; otherwise timestamps set the time.
-        if let Some(idle_ns) = self.idle_since_ns.replace(monotonic_ns()) {
+        if let Some(idle_ns) = self.idle_since_ns.replace(open.now_ns()) {
             self.now_ns = self.now_ns.max(idle_ns.saturating_sub(LATENESS_NS));
         }
         if self.open_spans.is_due() {

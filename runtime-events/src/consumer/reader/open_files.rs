@@ -43,6 +43,9 @@ pub struct Reader {
     history_filter: String,
     #[cfg(feature = "recordings")]
     pub(super) redaction: Option<Box<crate::consumer::redact::Redaction>>,
+    /// If set, [`stacks`](Self::stacks) and [`history`](Self::history) have only these spans.
+    #[cfg(feature = "recordings")]
+    pub picked: Option<Box<crate::consumer::pick::PickedSpans>>,
     opened: HashSet<FileId>,
     /// The processes whose files are mapped, so that a pass spends no time on released ones.
     mapped: BTreeSet<usize>,
@@ -351,13 +354,15 @@ impl Reader {
 
     /// The open spans of each thread that has a ring. For OCaml, only spans whose begins have been
     /// read since the last gap.
-    pub fn stacks(&mut self, process: usize) -> Result<Vec<Stack>, Error> {
-        let process = &mut self.processes[process];
+    pub fn stacks(&mut self, index: usize) -> Result<Vec<Stack>, Error> {
+        let process = &mut self.processes[index];
         let mut stacks = process.stacks(&self.streams, &mut self.context)?;
         #[cfg(feature = "recordings")]
         if let Some(redaction) = &mut self.redaction {
             stacks.iter_mut().for_each(|stack| redaction.frames(&mut stack.frames));
         }
+        #[cfg(feature = "recordings")]
+        self.picked.iter().for_each(|picked| picked.stacks(index, &mut stacks));
         for (ring, frame) in &process.derived_frames {
             if let Some(stack) = stacks.iter_mut().find(|stack| stack.thread.ring == *ring) {
                 let index = stack.frames.partition_point(|open| open.begin_ns <= frame.begin_ns);
@@ -383,6 +388,10 @@ impl Reader {
             true => self.saved_history(process, areas)?,
             false => self.processes[process].history(areas, &mut self.context)?,
         };
+        #[cfg(feature = "recordings")]
+        if let Some((history, picked)) = history.as_mut().zip(self.picked.as_ref()) {
+            picked.history(process, history);
+        }
         if let Some(history) = history.as_mut().filter(|_| !self.history_filter.is_empty()) {
             history.retain(|event| Filter(&self.history_filter).enables(event.name(), false));
         }

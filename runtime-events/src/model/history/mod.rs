@@ -2,6 +2,7 @@
 
 mod fields;
 mod incident;
+mod picked;
 mod wake;
 
 use std::collections::{HashMap, HashSet};
@@ -11,6 +12,7 @@ pub(crate) use self::fields::fields_address;
 use self::fields::fields_in;
 pub use self::fields::{KeptFields, SHORTENED};
 pub use self::incident::*;
+pub use self::picked::SpanKey;
 pub use self::wake::{KnownEvents, RawWake, WakeHop, WakerSpan};
 use super::{Event, EventAddress};
 use crate::format::history::key::KeyKind;

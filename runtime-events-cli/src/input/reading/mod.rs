@@ -1,28 +1,29 @@
 //! The loop that reads an input to its end.
 
+mod picking;
+
 use std::mem;
-use std::ops::ControlFlow::{Break, Continue};
 use std::time::{Duration, Instant};
 
-use runtime_events::tools::Order;
+use runtime_events::Cursor;
+use runtime_events::tools::{Order, monotonic_ns};
 use runtime_events_analysis::spans::{Engine, Flow, MAX_OPEN, SpanSink};
 use runtime_events_analysis::window::{TimeWindow, Windowed};
 
-use super::args::InputArgs;
-use super::files::Scope;
-use super::filter::EventFilter;
-use super::filter_check::FilterCheck;
-use super::launch::Launch;
-use super::open::Input;
-use super::pace::{Backoff, Timer};
-use super::stacks::StackTaker;
 use crate::failure::{Failure, Result};
+use crate::input::args::InputArgs;
+use crate::input::batch::{BATCH_ITEMS, Batch, deliver, deliver_picked, read_batch};
+use crate::input::files::Scope;
+use crate::input::filter::{EventFilter, FilterCheck};
+use crate::input::launch::Launch;
+use crate::input::open::Input;
+use crate::input::pace::{Backoff, Timer};
+use crate::input::pick::{Outlet, Picker, Purpose};
+use crate::input::stacks::StackTaker;
 use crate::os;
 use crate::term::notice;
 use crate::term::units::{count, counted};
 
-/// How many items to read between checks of the clock and of interrupts.
-const BATCH_ITEMS: usize = 1 << 14;
 const TICK_PERIOD: Duration = Duration::from_millis(10);
 const SCAN_PERIOD: Duration = Duration::from_millis(50);
 /// Shorter than the reader's reordering delay, so that a new process's records arrive in order.
@@ -39,13 +40,17 @@ impl Input {
     pub fn window(&mut self) -> Result<Option<&TimeWindow>> {
         if self.window.is_none() && self.has_window() {
             let first_pass = |window: &mut TimeWindow| {
-                let (sources, ocaml) = (self.args.sources.clone(), self.args.ocaml);
-                let mut whole = Self::open(InputArgs { sources, ocaml, ..InputArgs::default() })?;
-                whole.read_windowed(Windowed::new(window, None))
+                self.open_again()?.read_windowed(Windowed::new(window, None))
             };
             self.window = Some(self.args.window.resolve(self.liveness(), first_pass)?);
         }
         Ok(self.window.as_ref())
+    }
+
+    /// The same sources without any flags, for a first pass.
+    fn open_again(&self) -> Result<Self> {
+        let (sources, ocaml) = (self.args.sources.clone(), self.args.ocaml);
+        Self::open(InputArgs { sources, ocaml, ..InputArgs::default() })
     }
 
     /// Launches the program, if any, and feeds `sink` until the input ends, `--for` expires, `--to`
@@ -58,10 +63,11 @@ impl Input {
         read
     }
 
-    fn read_windowed<S: SpanSink<Failure>>(&mut self, sink: Windowed<'_, S>) -> Result {
+    fn read_windowed<S: SpanSink<Failure>>(&mut self, mut sink: Windowed<'_, S>) -> Result {
         os::catch_interrupts();
         os::survive_size_limit();
         let stacks = StackTaker::new(self)?;
+        let purpose = self.purpose_of_where(&mut sink)?;
         if !self.args.command.is_empty() {
             let launch = Launch::start(&self.args.command, self.args.filter().as_deref())?;
             self.folders.add(Scope::Folder(launch.folder.path().into()));
@@ -71,6 +77,7 @@ impl Input {
         let mut reading = Reading {
             filter: self.args.filter().map(EventFilter::new),
             filter_check: FilterCheck::new(self.args.filter()),
+            picker: None,
             unchecked: Vec::new(),
             deadline: self.args.duration.map(|duration| Instant::now() + duration),
             engine: Engine::new(sink, self.forgets && !self.is_only_recordings()),
@@ -87,14 +94,21 @@ impl Input {
         };
         // Without a first pass, the window counts from the first item, which must be the oldest.
         let needs_oldest = reading.input.has_window() && reading.input.follows();
-        let order = if needs_oldest { Order::ByTime } else { Engine::<S, Failure>::ORDER };
+        // A task must be read after the span that spawned it.
+        let order = if needs_oldest || purpose.is_some() {
+            Order::ByTime
+        } else {
+            Engine::<S, Failure>::ORDER
+        };
         if reading.input.follows() {
+            reading.start_picking(purpose)?;
             reading.follow(order)?;
             reading.stacks.finish(reading.input.reader());
         } else {
             reading.track_new_processes();
             reading.stacks.finish(reading.input.reader());
             reading.input.reader().copy_ahead()?;
+            reading.start_picking(purpose)?;
             reading.engine.prepare(reading.input.reader())?;
         }
         reading.finish(order)
@@ -107,6 +121,7 @@ struct Reading<'a, 'w, S> {
     stacks: StackTaker,
     filter: Option<EventFilter>,
     filter_check: FilterCheck,
+    picker: Option<Picker>,
     /// The processes whose filter has not been checked, each with the time when it was found.
     unchecked: Vec<(usize, Instant)>,
     deadline: Option<Instant>,
@@ -125,6 +140,33 @@ struct Reading<'a, 'w, S> {
 }
 
 impl<S: SpanSink<Failure>> Reading<'_, '_, S> {
+    fn start_picking(&mut self, purpose: Option<Purpose>) -> Result {
+        self.picker = purpose.map(|purpose| self.input.picker(purpose)).transpose()?;
+        self.tell_picker_of_processes()
+    }
+
+    fn tell_picker_of_processes(&mut self) -> Result {
+        if self.picker.is_some() {
+            self.track_new_processes();
+        }
+        let (open, reader) = (&self.open, self.input.cursor.reader_mut());
+        self.picker.iter_mut().try_for_each(|picker| picker.add_processes(open, reader))
+    }
+
+    /// With `--where`, runs a step that may release items to the engine.
+    fn pick<T>(
+        &mut self,
+        step: impl FnOnce(&mut Picker, &mut Cursor, Outlet<'_>) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let Self { picker: Some(picker), filter, engine, input, .. } = self else {
+            return Ok(None);
+        };
+        let result =
+            step(picker, &mut input.cursor, &mut |item| deliver_picked(item, filter, engine));
+        engine.set_held_from(picker.held_from_ns());
+        result.map(Some)
+    }
+
     fn follow(&mut self, order: Order) -> Result {
         let is_by_time = order == Order::ByTime || self.stacks.is_sampling();
         let order = if is_by_time { Order::Following } else { order };
@@ -176,7 +218,7 @@ impl<S: SpanSink<Failure>> Reading<'_, '_, S> {
                 return Ok(());
             }
             if may_close {
-                self.close(&mem::take(&mut ended))?;
+                self.close(mem::take(&mut ended))?;
             }
             self.input.show_new_warnings();
             self.warn_of_limit();
@@ -196,6 +238,10 @@ impl<S: SpanSink<Failure>> Reading<'_, '_, S> {
             self.pass(order)?;
         }
         self.announce_new_processes()?;
+        let mut all = self.open.clone();
+        self.pick(|picker, cursor, outlet| {
+            picker.end_processes(&mut all, cursor.reader_mut(), outlet)
+        })?;
         for process in self.open.drain(..) {
             self.filter_check.add(process, self.input.cursor.reader_mut());
             if let Some(launch) = &mut self.input.launch {
@@ -206,6 +252,9 @@ impl<S: SpanSink<Failure>> Reading<'_, '_, S> {
         self.input.notes_empty_window = self.engine.sink.is_empty();
         self.input.coverage = self.engine.sink.coverage.take();
         self.report_overflow();
+        if let Some(picker) = self.picker.take() {
+            picker.finish(self.input.reader());
+        }
         self.warn_of_held_guards();
         self.filter_check.report_start_filters(false);
         if let Some(filter) = &self.filter {
@@ -275,6 +324,8 @@ impl<S: SpanSink<Failure>> Reading<'_, '_, S> {
     /// Delivers what the rings hold now, and returns the number of items.
     fn pass(&mut self, order: Order) -> Result<usize> {
         let mut items = 0;
+        self.tell_picker_of_processes()?;
+        let began_ns = monotonic_ns();
         loop {
             self.stacks.poll(self.input.cursor.reader_mut());
             if self.stacks.is_sampling() {
@@ -290,6 +341,10 @@ impl<S: SpanSink<Failure>> Reading<'_, '_, S> {
                 }
                 read => read?,
             }
+            let caught_up_ns = (batch < BATCH_ITEMS).then_some(began_ns);
+            self.pick(|picker, cursor, outlet| {
+                picker.advance(caught_up_ns, cursor.reader_mut(), outlet)
+            })?;
             if batch < BATCH_ITEMS {
                 self.engine.caught_up()?;
                 if self.input.follows() {
@@ -312,36 +367,18 @@ impl<S: SpanSink<Failure>> Reading<'_, '_, S> {
         }
     }
 
-    /// Delivers up to [`BATCH_ITEMS`] items; fewer means that the pass is complete. The outer error
-    /// comes from the sink, and the inner one from reading a file.
-    fn batch(&mut self, order: Order) -> Result<(usize, Result<(), runtime_events::Error>)> {
-        let (mut items, mut delivered) = (0, Ok(()));
+    fn batch(&mut self, order: Order) -> Result<Batch> {
+        let picked = self.pick(|picker, cursor, outlet| picker.batch(cursor, order, outlet))?;
+        if let Some(batch) = picked {
+            return Ok(batch);
+        }
         let (filter, engine) = (&mut self.filter, &mut self.engine);
-        let read = self.input.cursor.poll_items(
+        read_batch(
+            &mut self.input.cursor,
             order,
             #[inline(always)]
-            |item| {
-                items += 1;
-                let result = if let Some(record) = Engine::<S, Failure>::of_ocaml(&item) {
-                    engine.ocaml_record(record, &mut |event| {
-                        filter.as_mut().is_none_or(|filter| filter.includes_of_ocaml(event))
-                    })
-                } else {
-                    let item = match filter {
-                        Some(filter) => filter.apply(item),
-                        None => Some(item),
-                    };
-                    if let Some(item) = &item { engine.item(item) } else { Ok(()) }
-                };
-                match result {
-                    Ok(()) if items < BATCH_ITEMS => return Continue(()),
-                    Ok(()) => {}
-                    failed => delivered = failed,
-                }
-                Break(())
-            },
-        );
-        delivered.map(|()| (items, read.map(drop)))
+            |item| deliver(item, filter, engine),
+        )
     }
 
     fn track_new_processes(&mut self) {
@@ -379,14 +416,17 @@ impl<S: SpanSink<Failure>> Reading<'_, '_, S> {
         open.any(|&index| !processes[index].info().recorded)
     }
 
-    fn close(&mut self, ended: &[usize]) -> Result {
+    fn close(&mut self, mut ended: Vec<usize>) -> Result {
         if ended.is_empty() {
             return Ok(());
         }
         self.announce_new_processes()?;
+        self.pick(|picker, cursor, outlet| {
+            picker.end_processes(&mut ended, cursor.reader_mut(), outlet)
+        })?;
         self.open.retain(|process| ended.binary_search(process).is_err());
         self.unchecked.retain(|(process, _)| ended.binary_search(process).is_err());
-        for &process in ended {
+        for process in ended {
             self.stacks.remove(process);
             self.filter_check.add(process, self.input.cursor.reader_mut());
             if let Some(launch) = &mut self.input.launch {

@@ -1,8 +1,12 @@
 //! Applies `--filter`, matching the globs only once for each event.
 
+mod check;
+
 use std::collections::BTreeSet;
 
 use runtime_events::tools::{Event, Filter, Frame, Item, Origin, SyncRecord};
+
+pub use self::check::FilterCheck;
 
 #[derive(Default)]
 pub struct EventFilter {

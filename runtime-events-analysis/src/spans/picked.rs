@@ -1,0 +1,42 @@
+//! What `--where` has picked, for a sink that also gets everything else.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use runtime_events::tools::{SpanKey, Thread};
+use rustc_hash::FxHashSet;
+
+use super::span::Span;
+
+/// Clones share their contents, which grow during reading: a span is added before its record comes.
+#[derive(Clone, Default)]
+pub struct Picked(Rc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    /// Each with its process.
+    spans: RefCell<FxHashSet<(usize, SpanKey)>>,
+    has_item: Cell<bool>,
+}
+
+impl Picked {
+    pub fn add(&self, process: usize, key: SpanKey) {
+        self.0.spans.borrow_mut().insert((process, key));
+    }
+
+    /// For a poll, whether its async span is picked.
+    pub fn has(&self, thread: &Thread, span: &Span) -> bool {
+        let instance = span.async_info.map(|info| info.instance);
+        let key = SpanKey::of_span(thread.tid, span.begin_ns, instance);
+        self.0.spans.borrow().contains(&(thread.process, key))
+    }
+
+    /// Says whether the item that comes next is picked.
+    pub fn set_item(&self, is_picked: bool) {
+        self.0.has_item.set(is_picked);
+    }
+
+    pub fn has_item(&self) -> bool {
+        self.0.has_item.get()
+    }
+}

@@ -9,6 +9,7 @@ mod input;
 mod native;
 mod output_file;
 mod redact;
+mod picking;
 mod reports;
 mod rust_module;
 mod saving;

@@ -20,6 +20,7 @@ mod incidents;
 mod meaning;
 mod misleading;
 mod ocaml;
+mod picking;
 mod requests;
 mod sampled;
 mod saving;
@@ -51,6 +52,7 @@ const MODULES: &[&[Scenario]] = &[
     meaning::SCENARIOS,
     misleading::SCENARIOS,
     ocaml::SCENARIOS,
+    picking::SCENARIOS,
     requests::SCENARIOS,
     sampled::SCENARIOS,
     scale::SCENARIOS,

@@ -3,6 +3,7 @@
 mod charts;
 mod clock;
 mod grid;
+mod picked_only;
 mod trees;
 
 use runtime_events::Error;
@@ -12,6 +13,7 @@ use self::charts::Charts;
 pub use self::charts::{Pause, Plots};
 pub use self::clock::Axis;
 pub use self::grid::{Point, bucket_edges_ns};
+use self::picked_only::PickedOnly;
 use self::trees::Trees;
 pub use self::trees::{Detail, Drawer, Forest, Row, RowKind, Spot, Stuck, Tree, Worth, fields_of};
 use crate::call_tree::CallTree;
@@ -51,7 +53,7 @@ impl Overview {
         call_tree: &mut CallTree<'_>,
     ) -> impl SpanSink<E> {
         let windowed = Windowed::new((&mut self.stats, &mut self.charts), self.window.as_mut());
-        (windowed, &mut self.trees, (&mut self.stacks, call_tree))
+        (PickedOnly::new(windowed), &mut self.trees, PickedOnly::new((&mut self.stacks, call_tree)))
     }
 
     pub fn finish(self, reader: &Reader) -> Reports {

@@ -27,8 +27,11 @@ impl Picked {
     /// For a poll, whether its async span is picked.
     pub fn has(&self, thread: &Thread, span: &Span) -> bool {
         let instance = span.async_info.map(|info| info.instance);
-        let key = SpanKey::of_span(thread.tid, span.begin_ns, instance);
-        self.0.spans.borrow().contains(&(thread.process, key))
+        self.has_key(thread.process, SpanKey::of_span(thread.tid, span.begin_ns, instance))
+    }
+
+    pub fn has_key(&self, process: usize, key: SpanKey) -> bool {
+        self.0.spans.borrow().contains(&(process, key))
     }
 
     /// Says whether the item that comes next is picked.

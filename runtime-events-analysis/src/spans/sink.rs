@@ -51,7 +51,8 @@ pub trait SpanSink<E> {
     /// UTC moves the window, and before it is closed.
     fn window(&mut self, process: usize, window: ProcessWindow) {}
 
-    /// Called first, for a sink with [`APPLIES_WHERE`](Self::APPLIES_WHERE), if there is a `--where`.
+    /// Called first, if there is a `--where`. Without [`APPLIES_WHERE`](Self::APPLIES_WHERE),
+    /// `picked` stays empty.
     fn picked(&mut self, picked: &Picked) {}
 
     /// Every item, before it takes effect: the place for counters, events, CPU samples and gaps.

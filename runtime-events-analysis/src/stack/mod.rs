@@ -40,7 +40,7 @@ use crate::coverage::Coverage;
 use crate::periods::{ProcessWindow, ProcessWindows};
 use crate::read::Analysis;
 use crate::spans::{
-    OUTER_SPANS, OpenSpans, Outcome, Span, SpanData, SpanId, SpanSink, merged_fields,
+    OUTER_SPANS, OpenSpans, Outcome, Picked, Span, SpanData, SpanId, SpanSink, merged_fields,
 };
 use crate::symbols::Symbols;
 
@@ -61,6 +61,7 @@ pub struct Stacks {
     wakes: LastWakes,
     symbols: Symbols,
     windows: ProcessWindows,
+    has_where: bool,
     report: Report,
 }
 
@@ -93,7 +94,7 @@ struct ProcessNotes {
     /// The unfinished async spans, oldest first. Until the process is closed, `idle_ns` is the
     /// time from a span's begin to the end of its last poll.
     async_spans: Vec<SuspendedSpan>,
-    /// The time of the last record before the window.
+    /// The time of the last record that is before the window, or that `--where` hides.
     before_window_ns: Option<u64>,
     earlier: EarlierStacks,
     handovers: Handovers,
@@ -180,6 +181,10 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
     const NEEDS_FIELDS: bool = true;
     const APPLIES_WINDOW: bool = true;
 
+    fn picked(&mut self, _: &Picked) {
+        self.has_where = true;
+    }
+
     fn window(&mut self, process: usize, window: ProcessWindow) {
         self.windows.set(process, window);
     }
@@ -201,7 +206,8 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
         if end_ns < u64::MAX {
             self.notes(thread).earlier.record(record);
         }
-        if self.windows.contains(thread.process, time_ns) {
+        let is_unpicked = self.has_where && record.kind() == RecordKind::Lifecycle;
+        if self.windows.contains(thread.process, time_ns) && !is_unpicked {
             let limit = self.last_records.unwrap_or(DEFAULT_LAST_RECORDS);
             self.notes(thread).remember(record, around, limit);
         } else {

@@ -54,7 +54,7 @@ pub struct Stats {
     threads: u64,
     /// By ring, the id of its latest owner.
     owners: ByKey<u32>,
-    /// With a time window, a thread counts only if it has a record there.
+    /// With a time window or `--where`, a thread counts only if it has a record there.
     has_window: bool,
     first_ns: Option<u64>,
     last_ns: u64,
@@ -79,6 +79,10 @@ struct NamedSpans {
 // A record costs no allocation, and most cost no hashing.
 impl<E> SpanSink<E> for Stats {
     const NEEDS_TIME_ORDER: bool = false;
+
+    fn picked(&mut self, _: &crate::spans::Picked) {
+        self.has_window = true;
+    }
 
     fn window(&mut self, process: usize, window: ProcessWindow) {
         self.has_window = true;

@@ -1,6 +1,7 @@
 //! What a report that travels without its command line must say of its input.
 
 use super::{SlowSpan, describe};
+use crate::input::pick::Condition;
 use crate::input::{Input, caveats};
 
 impl Input {
@@ -11,6 +12,18 @@ impl Input {
         let mut lines = Vec::from_iter(lines.filter(|line| !line.contains("rte watch")));
         if self.has_window() {
             lines.push("Only a time window was read. A span that overlaps it counts whole.".into());
+        }
+        if self.has_where() {
+            // A condition may hold the very value that is redacted.
+            let show = |condition: &Condition| match self.args.redact() {
+                Some(_) => format!("`{}`", condition.field),
+                None => format!("`{condition}`"),
+            };
+            let conditions = Vec::from_iter(self.args.conditions.iter().map(show)).join(" and ");
+            lines.push(format!(
+                "Only what `--where` picked by {conditions} is shown and counted, apart from what \
+                 is typical, and the culprits."
+            ));
         }
         lines.extend(
             self.args

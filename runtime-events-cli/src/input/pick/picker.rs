@@ -202,8 +202,9 @@ impl Picker {
         let all = self.scout.all();
         let lineage = self.scout.lineage(process, reader.processes()[process].info());
         let known = lineage.on_stacks().chain(lineage.open.values()).chain(lineage.kept.values());
-        let mut spans =
-            HashSet::from_iter(known.filter(|node| node.mask() == all).map(|node| node.key));
+        let known = Vec::from_iter(known.filter(|node| node.mask() == all));
+        self.sieve.has_picked_span |= !known.is_empty();
+        let mut spans = HashSet::from_iter(known.iter().map(|node| node.key));
         spans.extend(lineage.marks.iter().filter(|(_, mask)| **mask == all).map(|(key, _)| key));
         let notable = self.sieve.notable.keys().filter(|(id, _)| *id == lineage.life.id);
         spans.extend(notable.map(|(_, key)| key));
@@ -248,6 +249,13 @@ impl Picker {
         }
         if self.delay.is_some() && !self.sieve.has_picked {
             notice::warning(why_none(&self.scout, reader, reader.redaction().is_some()));
+        } else if !self.sieve.has_picked_span
+            && !self.scout.has_found_span
+            && matches!(self.sieve.purpose, Purpose::Compare(_))
+        {
+            notice::note(
+                "`--where` matched only events that are in no span tree; `rte dump` shows them",
+            );
         }
     }
 }

@@ -56,6 +56,8 @@ pub struct Scout {
     pub evidence: Evidence,
     /// How many trees were marked after some of their records had been dropped.
     pub late: u64,
+    /// Whether a first pass has picked a span, and not only events.
+    pub has_found_span: bool,
 }
 
 impl Scout {
@@ -75,6 +77,7 @@ impl Scout {
             spans_of_traces: Recent::new(RECENT_TRACES),
             evidence: Evidence::new(conditions.len()),
             late: 0,
+            has_found_span: false,
         }
     }
 
@@ -260,6 +263,7 @@ impl Scout {
             *self.found.entry(node.life.id).or_default().entry(node.key).or_default() |=
                 node.mask();
             has_any |= node.mask() == self.all();
+            self.has_found_span |= node.mask() == self.all() && node.shape.get().is_some();
         }
         (self.task, self.spans_of_traces) = (Task::SecondPass, Recent::new(0));
         has_any

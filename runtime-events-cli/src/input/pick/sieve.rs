@@ -42,12 +42,20 @@ pub struct Sieve {
     /// By process id, the picked spans that a history may keep as incidents.
     pub notable: Recent<(u64, SpanKey), ()>,
     pub has_picked: bool,
+    pub has_picked_span: bool,
 }
 
 impl Sieve {
     pub fn new(all: Mask, purpose: Purpose) -> Self {
         let notable = Recent::new(RECENT_INCIDENTS);
-        Self { all, purpose, rings: ByKey::default(), notable, has_picked: false }
+        Self {
+            all,
+            purpose,
+            rings: ByKey::default(),
+            notable,
+            has_picked: false,
+            has_picked_span: false,
+        }
     }
 
     pub fn item(&mut self, item: Item<'_>, owner: &Owner, outlet: Outlet<'_>) -> Result {
@@ -87,6 +95,7 @@ impl Sieve {
 
     fn note_picked(&mut self, thread: &Thread, node: &Node) {
         self.has_picked = true;
+        self.has_picked_span |= node.shape.get().is_some();
         if let Purpose::Compare(picked) = &self.purpose {
             picked.add(thread.process, node.key);
         }

@@ -17,9 +17,9 @@ impl Input {
             return Ok(None);
         }
         self.check_where()?;
+        let picked = Picked::default();
+        sink.picked(&picked);
         Ok(Some(if S::APPLIES_WHERE {
-            let picked = Picked::default();
-            sink.picked(&picked);
             Purpose::Compare(picked)
         } else if S::SAVES_ITEMS || !S::NEEDS_SPANS {
             Purpose::Save

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{MS, ONE_JOB, run, simulated, summary};
 use crate::support::samples::{FULL_SAMPLING, Slice, save_with_samples};
-use crate::support::{Sandbox, Serving, named, number};
+use crate::support::{Sandbox, Serving, named, number, parse_json, wait_until};
 
 #[track_caller]
 pub fn only_finding(report: &Value) -> &Value {
@@ -23,7 +23,7 @@ fn explain_compares_a_request_with_all_others_whether_or_not_it_was_slow() {
         let finding = only_finding(&report);
         assert_eq!(
             json!([finding["name"], finding["count"], finding["slow"]]),
-            json!(["job", 20, is_slow])
+            json!(["job", 10, is_slow])
         );
         assert_eq!(
             [&finding["duration_ns"], &finding["typical_ns"]].map(|ns| number(ns) / MS),
@@ -38,7 +38,7 @@ fn explain_names_a_culprit_outside_the_tree() {
     let report =
         run(&sandbox, &["explain", "--json", &sandbox.record("waits mutex")], "id=60").json();
     let finding = only_finding(&report);
-    assert_eq!(finding["fields"]["id"], 60);
+    assert_eq!(named(&finding["path"], "request")["fields"]["id"], 60);
     assert!(finding["verdict"].as_str().unwrap().contains("refresh"), "{finding:#}");
 }
 
@@ -50,7 +50,7 @@ fn a_recording_has_only_the_picked_trees_and_no_loss() {
         run(&sandbox, &[command, &file, "-o", "one.rte"], "id=12").text();
         let read = sandbox.rte(&["stats", "--json", "one.rte"]);
         assert_eq!((&*summary(&read.json()), &*read.stderr), (ONE_JOB, ""));
-        assert_eq!(json!([read.json()["lost"], read.json()["partial"]]), json!([0, false]));
+        assert_eq!(json!([read.json()["lost"], read.json()["partial"]]), json!([0, null]));
         // The main loop computed just before the job, which then slept.
         let report = sandbox.rte(&["explain", "--json", "--span", "job", "one.rte"]).json();
         let cpu = &only_finding(&report)["cpu"];
@@ -71,6 +71,25 @@ fn every_export_has_only_the_picked_trees() {
     }
     let folded = read("one.folded");
     assert!(folded.contains("job;query") && !folded.contains("main;"), "{folded}");
+}
+
+#[test]
+fn the_report_has_the_picked_tree_with_its_verdict_and_one_typical_tree() {
+    let sandbox = simulated();
+    let file = sandbox.record("pick-jobs");
+    run(&sandbox, &["export", &file, "-o", "report.html"], "id=12").text();
+    let page = fs::read_to_string(sandbox.path("report.html")).unwrap();
+    let data = page.split("<script").find(|script| script.contains("application/json")).unwrap();
+    let report = parse_json(data.split_once('>').unwrap().1.split("</script>").next().unwrap());
+    let spans = ["job", "query"].map(|name| &named(&report["spans"], name)["count"]);
+    assert_eq!(json!([spans, report["spans"].as_array().unwrap().len()]), json!([[1, 2], 3]));
+    let verdict = only_finding(&report)["verdict"].as_str().unwrap();
+    assert!(verdict.contains("took 200 ms instead of 2."), "{verdict}");
+    let trees = report["trees"].as_array().unwrap();
+    assert_eq!(
+        (trees.len(), trees.iter().filter(|tree| tree["typical"].is_u64()).count() > 0),
+        (2, true)
+    );
 }
 
 #[test]
@@ -116,7 +135,7 @@ fn top_watch_and_serve_see_only_the_picked_trees() {
     let serving = Serving::start(&sandbox, &[&live.pid(), "--where", "status=500"]);
     live.step();
     live.step();
-    crate::support::wait_until("the upload is counted", || serving.page().contains("\"upload\""));
+    wait_until("the upload is counted", || serving.page().contains("\"upload\""));
     assert!(!serving.page().contains("\"query\""));
 }
 

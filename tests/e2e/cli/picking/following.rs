@@ -1,7 +1,9 @@
 //! Inputs that grow while they are read.
 
+use std::fs;
+
 use super::{ONE_JOB, flags, summary};
-use crate::support::Sandbox;
+use crate::support::{Sandbox, named, parse_json};
 
 #[test]
 fn a_launched_program_gives_the_same_trees_as_its_file() {
@@ -40,10 +42,11 @@ fn a_tree_is_shown_from_its_begin_once_it_matches_while_the_program_runs() {
 #[test]
 fn a_match_that_comes_too_late_is_reported() {
     let sandbox = Sandbox::new();
-    let run = sandbox.launch(&["stats", "--json", "--where", "status=500"], "pick-late 500000");
-    let stats = run.json();
+    let stats = ["stats", "--json", "-o", "stats.json", "--where", "status=500"];
+    let run = sandbox.launch(&stats, "pick-late 500000");
+    let stats = parse_json(&fs::read_to_string(sandbox.path("stats.json")).unwrap());
     assert!(run.stderr.contains("picked 1 span tree only in part"), "{}", run.stderr);
-    let upload = crate::support::named(&stats["spans"], "upload");
+    let upload = named(&stats["spans"], "upload");
     assert_eq!((&upload["count"], &upload["partial"]), (&1.into(), &true.into()));
 }
 

@@ -56,7 +56,7 @@ fn tracing_spans_are_picked_by_text_and_late_fields_on_any_thread() {
     for conditions in ["id=3", "id=3.0;user=ann", "http.status=203", "round=3"] {
         let stats = run(&sandbox, &["stats", "--json", &file], conditions).json();
         assert_eq!(summary(&stats), "hash*1 request*1 scenario::picking*1", "{conditions}");
-        assert_eq!(named(&stats["spans"], "request")["partial"], false);
+        assert_eq!(named(&stats["spans"], "request")["partial"].as_bool(), None);
     }
 }
 

@@ -23,7 +23,7 @@ use crate::collections::ByKey;
 use crate::coverage::Coverage;
 use crate::periods::ProcessWindow;
 use crate::records::is_event;
-use crate::spans::{KeptIncident, OpenSpans, Outcome, Span, SpanSink};
+use crate::spans::{KeptIncident, OpenSpans, Outcome, Picked, Span, SpanSink};
 
 /// A shorter time between two polls is not worth a row.
 pub const NOTABLE_WAIT_NS: u64 = 100_000;
@@ -120,6 +120,12 @@ type Wake = (Option<Rc<RawWake>>, Option<u64>);
 impl<E: From<Error>> SpanSink<E> for Trees {
     const NEEDS_INCIDENTS: bool = true;
     const APPLIES_WINDOW: bool = true;
+    const APPLIES_WHERE: bool = true;
+
+    fn picked(&mut self, picked: &Picked) {
+        self.tops.store.picked = Some(picked.clone());
+        SpanSink::<E>::picked(&mut self.explain, picked);
+    }
 
     fn window(&mut self, process: usize, window: ProcessWindow) {
         self.tops.windows.set(process, window);

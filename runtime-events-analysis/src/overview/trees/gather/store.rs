@@ -3,12 +3,13 @@
 use std::cmp::Reverse;
 use std::rc::Rc;
 
+use runtime_events::tools::SpanKey;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ranked::Ranked;
 use crate::collections::ByKey;
 use crate::overview::trees::node::{Node, Pool};
-use crate::spans::{Outcome, SpanEvent};
+use crate::spans::{Outcome, Picked, SpanEvent};
 
 /// 2^64 divided by the golden ratio. The largest multiples of it are spread evenly.
 const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -60,11 +61,25 @@ pub struct Store {
     pub demoted: FxHashSet<u64>,
     /// The rows that have turned out to be no containers.
     pub not_containers: FxHashSet<usize>,
+    /// With `--where`, the other trees serve only as typical ones.
+    pub picked: Option<Picked>,
     serial: u64,
 }
 
 impl Store {
+    pub fn is_picked(&self, node: &Node) -> bool {
+        let key = SpanKey::of_span(node.thread.tid, node.facts.begin_ns, node.facts.instance);
+        self.picked.as_ref().is_none_or(|picked| picked.has_key(node.thread.process, key))
+    }
+
     pub fn add_top(&mut self, node: &Rc<Node>, under: Option<usize>) {
+        if !self.is_picked(node) {
+            if let Some(purpose) = node.facts.purpose.filter(|_| node.outcome.is_measured()) {
+                let held = || Held { node: Rc::clone(node), is_top: false, under };
+                self.add_to_operation(purpose.operation, node, held);
+            }
+            return;
+        }
         let held = || Held { node: Rc::clone(node), is_top: true, under };
         let key = (node.event.key(), under);
         self.counts.entry(key).or_insert_with(|| (node.event.clone(), 0)).1 += 1;
@@ -108,7 +123,7 @@ impl Store {
     }
 
     pub fn add_container(&mut self, node: &Rc<Node>) {
-        if node.outcome != Outcome::Done {
+        if node.outcome != Outcome::Done && self.is_picked(node) {
             let held = || Held { node: Rc::clone(node), is_top: false, under: None };
             self.containers.offer(urgency(node), held);
         }

@@ -67,6 +67,13 @@ impl Tops {
         if let Some(parent) = parent.filter(|_| !is_in_request) {
             self.judge_parent(parent, &node, is_request, all);
         }
+        // What `--where` has picked is a tree of its own, whatever is around it.
+        let is_picked = |node: &Node| self.store.is_picked(node);
+        let parent = parent.filter(|&outer| {
+            self.store.picked.is_none()
+                || !is_picked(&node)
+                || all.get(outer).is_some_and(|outer| is_picked(&outer.node))
+        });
         let outer = parent.and_then(|parent| all.get(parent));
         if container == Some(Container::Certain) {
             self.store.add_container(&node);

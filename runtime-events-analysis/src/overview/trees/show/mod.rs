@@ -121,7 +121,7 @@ impl Forest {
 
         forest.incidents_dropped -=
             entries.iter().filter(|entry| entry.node.facts.is_kept).count() as u64;
-        forest.sort_samples(even);
+        forest.sort_samples(even, store.picked.is_some());
         forest.match_incidents(&store);
         for (index, entry) in forest.entries.iter().enumerate().rev() {
             if matches!(entry.worth, Worth::Incident | Worth::Slow | Worth::Failed) {
@@ -131,14 +131,15 @@ impl Forest {
         forest
     }
 
-    fn sort_samples(&mut self, mut even: Vec<usize>) {
+    /// With `has_where`, the trees that were not picked are among the inner ones.
+    fn sort_samples(&mut self, mut even: Vec<usize>, has_where: bool) {
         even.sort_unstable_by_key(|&index| (self.entries[index].node.duration_ns(), index));
         even.dedup();
         for index in even {
             let Entry { node, worth, .. } = &self.entries[index];
             let is_ordinary = node.outcome == Outcome::Done && !node.facts.partial;
             if let Some(purpose) =
-                node.facts.purpose.filter(|_| is_ordinary && *worth != Worth::Inner)
+                node.facts.purpose.filter(|_| is_ordinary && (has_where || *worth != Worth::Inner))
             {
                 self.samples.get_or_insert_with(purpose.operation, Vec::new).push(index);
             }

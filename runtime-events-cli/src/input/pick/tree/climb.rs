@@ -59,7 +59,7 @@ impl Match {
         for task in between.filter(|node| node.is_spawned.get() || node.is_root.get()) {
             let has_outlived =
                 || task.end_ns.get().min(task.life.read_ns.get()) > request.end_ns.get();
-            if is_loop(&task, patience)? && task.contents.has_repeats.get() && has_outlived() {
+            if task.contents.has_repeats.get() && has_outlived() && is_loop(&task, patience)? {
                 return Some(None);
             }
         }

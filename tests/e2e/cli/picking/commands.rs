@@ -54,7 +54,10 @@ fn a_recording_has_only_the_picked_trees_and_no_loss() {
         // The main loop computed just before the job, which then slept.
         let report = sandbox.rte(&["explain", "--json", "--span", "job", "one.rte"]).json();
         let cpu = &only_finding(&report)["cpu"];
-        assert_eq!([&cpu["running_ns"], &cpu["blocked_ns"]].map(|ns| number(ns) / MS), [0, 100]);
+        assert_eq!(
+            [&cpu["running_ns"], &cpu["blocked_ns"]].map(|ns| (number(ns) + MS / 2) / MS),
+            [0, 100]
+        );
     }
 }
 

@@ -80,6 +80,9 @@ impl Tops {
             self.add_inner(&node);
         } else if outer.is_none_or(|outer| outer.container.is_some()) {
             self.add_top(&node, outer.and_then(under), container.is_some());
+        } else if !self.store.is_picked(&node) {
+            // It may be of a kind that is picked elsewhere, and typical of that.
+            self.store.add_top(&node, None);
         } else {
             self.add_inner(&node);
         }

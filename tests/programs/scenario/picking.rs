@@ -130,7 +130,10 @@ async fn traced() {
 fn stranger() {
     let mut has_waited = false;
     let wait = std::future::poll_fn(|_| match std::mem::replace(&mut has_waited, true) {
-        true => Poll::Ready(compute(50)),
+        true => {
+            compute(50);
+            Poll::Ready(())
+        }
         false => Poll::Pending,
     });
     let mut shared = Box::pin(spanned!("shared", wait));

@@ -1,8 +1,8 @@
 //! Each row's tallies by value, in bounded memory.
 //!
-//! A row with too many values keeps those with the most time, the most instances and the longest
-//! instance, and adds the others to one tally. So a value that first comes late competes on equal
-//! terms. If it comes back after it was dropped, its figures are lower bounds, and it is marked.
+//! A row with too many values keeps those with the most total time, instances or self time, or the
+//! longest instance, and adds the others to one tally. So a value that first comes late competes on
+//! equal terms. If it comes back after it was dropped, its figures are marked as lower bounds.
 
 use std::cmp::Reverse;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -12,8 +12,8 @@ use std::rc::Rc;
 use super::durations::Tally;
 use crate::collections::DenseMap;
 
-/// A row keeps at least half as many values as this, unless memory is short.
-pub const MAX_TRACKED: usize = 4096;
+/// A row with more values than this keeps half. The limit falls if memory is short.
+const MAX_TRACKED: usize = 4096;
 const MIN_TRACKED: usize = 8;
 const MAX_BYTES: usize = 64 << 20;
 /// Memory is measured each time that about this much may have been added.
@@ -126,11 +126,12 @@ impl RowValues {
             return;
         }
         // A value that has come back has had at least one more instance.
-        let measures: [fn(&Tracked) -> u128; 3] = [
+        let measures: [fn(&Tracked) -> u128; 4] = [
             |tracked| tracked.tally.total_ns,
             |Tracked { tally, is_incomplete, .. }| {
                 (tally.count + tally.unfinished + u64::from(*is_incomplete)).into()
             },
+            |tracked| tracked.tally.self_ns.into(),
             |tracked| tracked.tally.max_ns.into(),
         ];
         let mut best_ranks = vec![usize::MAX; self.tracked.len()];

@@ -168,8 +168,8 @@ pub fn write_legend(out: &mut Output, parts: &split::Report) -> io::Result<()> {
         if has(Rest::Other) {
             let more = if by.max_values < MAX_VALUES { "; `--top N` shows more" } else { "" };
             lines.push(format!(
-                "(other) has the values of `{field}` past the {most} with the most time, the most \
-                 instances or the longest instance{more}."
+                "(other) has the values of `{field}` past the {most} that are the most frequent \
+                 or take the longest{more}."
             ));
         }
         if values.clone().any(|row| row.at_least) {

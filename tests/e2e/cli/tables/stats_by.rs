@@ -82,7 +82,7 @@ fn past_the_cap_the_rest_share_a_row_that_hides_no_late_slow_or_frequent_value()
     assert!(counts(jobs).ends_with(", (other) 9982"), "{}", counts(jobs));
     assert_eq!((number(&by["max_values"]), list(&jobs["values"]).len()), (20, 21));
     let run = sandbox.rte(&["stats", "--by", "user", "--top", "3", &file]);
-    assert_has(run.text(), &["(other) has the values of `user` past the 3 with", " 9,999 "]);
+    assert_has(run.text(), &["(other) has the values of `user` past the 3 that", " 9,999 "]);
 }
 
 #[test]

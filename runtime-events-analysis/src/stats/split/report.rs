@@ -187,7 +187,7 @@ fn value_rows(mut all: RowValues, max: usize, is_span: bool, has_gaps: bool) -> 
     if all.tracked.is_empty() {
         return Vec::new();
     }
-    all.keep(max, |_| {});
+    all.keep(max);
     let row = |value, rest, at_least, tally| {
         let figures = Figures::of(tally, is_span, has_gaps);
         (figures.count + figures.unfinished > 0 || figures.total_ns() > 0).then_some(ValueRow {

@@ -43,6 +43,14 @@ pub struct Tracked {
     pub is_incomplete: bool,
 }
 
+type Measure = fn(&Tracked) -> u128;
+
+impl Tracked {
+    fn instances(&self) -> u128 {
+        (self.tally.count + self.tally.unfinished).into()
+    }
+}
+
 #[derive(Default)]
 pub struct RowValues {
     pub tracked: DenseMap<Rc<str>, Box<Tracked>>,
@@ -114,23 +122,27 @@ impl RowValues {
         if self.tracked.len() > max_tracked {
             self.has_dropped = true;
             dropped.resize(DROPPED_BITS / 64, 0);
-            self.keep(max_tracked / 2, |value| {
+            // A value that has come back has had another instance, and so outranks a new one.
+            let instances =
+                |tracked: &Tracked| tracked.instances() + u128::from(tracked.is_incomplete);
+            self.keep_by(max_tracked / 2, instances, |value| {
                 bits(row, value).into_iter().for_each(|(word, bit)| dropped[word] |= bit);
             });
         }
     }
 
     /// Keeps the `count` values that stand out the most, and adds the rest to `other`.
-    pub fn keep(&mut self, count: usize, mut on_drop: impl FnMut(&str)) {
+    pub fn keep(&mut self, count: usize) {
+        self.keep_by(count, Tracked::instances, |_| {});
+    }
+
+    fn keep_by(&mut self, count: usize, instances: Measure, mut on_drop: impl FnMut(&str)) {
         if self.tracked.len() <= count {
             return;
         }
-        // A value that has come back has had at least one more instance.
-        let measures: [fn(&Tracked) -> u128; 4] = [
+        let measures: [Measure; 4] = [
             |tracked| tracked.tally.total_ns,
-            |Tracked { tally, is_incomplete, .. }| {
-                (tally.count + tally.unfinished + u64::from(*is_incomplete)).into()
-            },
+            instances,
             |tracked| tracked.tally.self_ns.into(),
             |tracked| tracked.tally.max_ns.into(),
         ];
@@ -188,7 +200,7 @@ mod tests {
         }
         let row = &mut values.rows[0];
         assert!(row.tracked.len() <= MAX_TRACKED);
-        row.keep(20, |_| {});
+        row.keep(20);
         let found =
             |value: &str| (row.tracked[value].tally.count, row.tracked[value].is_incomplete);
         assert_eq!([found("slow"), found("frequent")], [(1, false), (999, false)]);

@@ -62,6 +62,7 @@ impl Wanted {
             _ if self.may_be_late => Some("it may be recorded only after this span begins".into()),
             _ if is_own => None,
             Baseline::Unknown => Some("its own value was lost or cut".into()),
+            Baseline::Other => Some("its value is past the limit on values".into()),
             _ if is_lifetime => Some(format!(
                 "too few that were read have {value} (RUNTIME_EVENTS_HISTORY_KEY={field} keeps \
                  totals for each value of a span's own field)"

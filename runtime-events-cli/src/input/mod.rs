@@ -24,4 +24,5 @@ pub use files::{FolderArgs, RingFile, files_named, pid_in};
 pub use filter::FilterCheck;
 pub use open::Input;
 pub use pace::Timer;
+pub use pick::{Condition, Evidence};
 pub use stacks::StackUse;

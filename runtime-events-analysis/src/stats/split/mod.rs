@@ -47,9 +47,9 @@ impl Split {
         Self { field, paths: by_path.then(Paths::default), ..Self::default() }
     }
 
-    fn value_in(&self, record: &Record<'_>) -> Option<Group> {
+    fn value_in(&self, owner: &str, record: &Record<'_>) -> Option<Group> {
         let field = self.field.as_ref().filter(|_| record.has_payload())?;
-        field.text_in(record.name(), &record.value().ok()?).map(|text| Group::Value(text.into()))
+        field.text_in(owner, &record.value().ok()?).map(|text| Group::Value(text.into()))
     }
 
     /// The state of a span, which is new if its begin was not read.
@@ -184,7 +184,7 @@ impl Split {
     fn event(&mut self, record: &Record<'_>, around: &[Span]) {
         let (key, tally) = (record.event().key(), Tally { count: 1, ..Tally::default() });
         self.event_names.get_or_insert_with(key, || record.name().into());
-        if let Some(group) = self.value_in(record) {
+        if let Some(group) = self.value_in(record.name(), record) {
             return self.values.add(Row::Event(key), &group, &tally);
         }
         let process = record.thread().process;
@@ -218,7 +218,7 @@ impl<E> SpanSink<E> for Split {
     fn begin(&mut self, record: &Record<'_>, thread: &Rc<Thread>, span: &Span, around: &[Span]) {
         if record.kind() == RecordKind::Begin {
             let open = self.open(thread.process, span, around, false);
-            open.group.replace(self.value_in(record));
+            open.group.replace(self.value_in(span.name(), record));
         } else {
             self.state(thread.process, span, around);
         }
@@ -227,7 +227,7 @@ impl<E> SpanSink<E> for Split {
     fn late_fields(&mut self, record: &Record<'_>, span: &Span) {
         let open = self.state(record.thread().process, span, &[]);
         self.place(&open, &span.event);
-        if let Some(group) = self.value_in(record) {
+        if let Some(group) = self.value_in(span.name(), record) {
             open.group.replace(Some(group));
         }
     }

@@ -11,10 +11,10 @@ use runtime_events_analysis::explain::MAX_BASELINES;
 use runtime_events_analysis::{Analysis, Explain};
 
 pub(super) use self::render::{evidence, link_prefix};
-use super::by_field::{ByField, field_name};
+use super::by_field::{self, ByField};
 use super::report_args::OutputArgs;
 use crate::failure::{Failure, Result};
-use crate::input::{Input, InputArgs};
+use crate::input::{Condition, Input, InputArgs};
 use crate::parse;
 use crate::term::advice::HIDDEN_SPANS;
 use crate::term::units::counted;
@@ -40,8 +40,8 @@ pub struct Args {
 
     /// Compare an instance only with those that have its value of a field: up to 256 values, and
     /// one baseline for the rest
-    #[arg(long, value_name = "FIELD", value_parser = field_name)]
-    by: Option<String>,
+    #[arg(long, value_name = "FIELD", value_parser = by_field::field)]
+    by: Option<Condition>,
 
     /// How many causes to show [default: up to five, omitting those far smaller than the worst]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
@@ -55,6 +55,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let has_window = args.input.window.is_given();
+    let by = args.by.clone().map(|field| ByField::new(field, args.input.filter().is_some()));
     let mut input = Input::open(args.input)?;
     let out = args.output.open(&mut input)?;
     let selected = parse::joined_globs(&args.span);
@@ -63,7 +64,6 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if let Some(top) = args.top {
         explain = explain.top(top as usize);
     }
-    let by = args.by.as_deref().map(ByField::new);
     if let Some(field) = by.clone() {
         explain = explain.by(field);
     }
@@ -74,7 +74,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if let Some(failure) = by.and_then(|field| field.missing("span")) {
         return input.fail(failure);
     }
-    if let (Some(field), others @ 1..) = (&args.by, explain.without_baseline()) {
+    if let (Some(Condition { field, .. }), others @ 1..) = (&args.by, explain.without_baseline()) {
         notice::warning(format_args!(
             "`{field}` has too many values: the first, and those that recur, have a baseline \
              each, up to {MAX_BASELINES}; {} with other values share one",

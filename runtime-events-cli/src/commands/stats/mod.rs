@@ -53,10 +53,10 @@ pub fn run(Args { lifetime, rows, report: args }: Args) -> Result<ExitCode> {
         rows.check_for_lifetime()?;
         return lifetime::run(args, rows.top());
     }
+    let by = rows.by.clone().map(|field| ByField::new(field, args.input.filter().is_some()));
     let mut input = Input::open(args.input)?;
     let mut out = args.output.open(&mut input)?;
     let mut stats = Stats::default();
-    let by = rows.by.as_deref().map(ByField::new);
     let mut split =
         (by.is_some() || rows.tree).then(|| Split::new(by.clone().map(|by| by as _), rows.tree));
     match &mut split {

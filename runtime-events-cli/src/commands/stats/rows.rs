@@ -6,8 +6,9 @@ use std::io::{self, Write};
 use runtime_events_analysis::stats::{Report, split};
 use serde::Serialize;
 
-use crate::commands::by_field::field_name;
+use crate::commands::by_field;
 use crate::failure::{Failure, Result};
+use crate::input::Condition;
 use crate::term::units::counted;
 use crate::term::{Output, json};
 
@@ -19,8 +20,8 @@ pub const MAX_VALUES: usize = 1000;
 pub struct RowArgs {
     /// Divide each span and event by a field, its own or that of a span around it: up to 20
     /// values, and one row for the rest
-    #[arg(long, value_name = "FIELD", value_parser = field_name)]
-    pub by: Option<String>,
+    #[arg(long, value_name = "FIELD", value_parser = by_field::field)]
+    pub by: Option<Condition>,
 
     /// Show spans as a call tree, with a row for each path
     #[arg(long)]
@@ -41,7 +42,7 @@ impl RowArgs {
     }
 
     pub fn check_for_lifetime(&self) -> Result {
-        if let Some(field) = &self.by {
+        if let Some(Condition { field, .. }) = &self.by {
             return Err(Failure::usage(format_args!(
                 "cannot divide `--lifetime` by `{field}`: the program divides its totals as it \
                  runs; start it with RUNTIME_EVENTS_HISTORY_KEY={field} and leave out `--by`, or \

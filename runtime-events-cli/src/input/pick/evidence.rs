@@ -89,7 +89,7 @@ impl Evidence {
         }
     }
 
-    fn near_names(&self, field: &str) -> Option<String> {
+    pub fn near_names(&self, field: &str) -> Option<String> {
         near_names::suggest(field, self.names.iter().map(String::as_str))
     }
 

@@ -15,5 +15,6 @@ mod sieve;
 mod tree;
 
 pub use self::condition::Condition;
+pub use self::evidence::Evidence;
 pub use self::picker::{MAX_CONDITIONS, Picker};
 pub use self::sieve::{Outlet, Purpose};

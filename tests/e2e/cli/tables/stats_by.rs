@@ -37,6 +37,9 @@ fn a_requests_field_divides_the_spans_and_events_inside_it_even_if_recorded_late
     let early = by(&sandbox, "status", &[&file, "--to", "50ms"]);
     assert_eq!(counts(named(&early["spans"], "db.query")), "200 2");
 
+    let picked = by(&sandbox, "request.status", &[&file, "--where", "tenant=big"]);
+    assert_eq!(counts(named(&picked["spans"], "db.query")), "200 10");
+
     let run = sandbox.rte(&["stats", "--by", " 'tenant' ", &file]);
     assert_has(run.text(), &["\ndb.query ", "\n  big ", "\n  acme ", "\n  (no tenant) "]);
 }
@@ -103,7 +106,9 @@ fn a_mistake_gets_its_reason() {
     for command in ["stats", "explain"] {
         let by = |field| sandbox.rte(&[command, &file, "--by", field]);
         by("tenat").assert_error(1, &["cannot divide by `tenat`", "did you mean `tenant`?"]);
-        by("zone").assert_error(1, &["the fields are", "`status`"]);
+        let filtered = sandbox.rte(&[command, &file, "--by", "tenant", "--filter", "db.*"]);
+        filtered.assert_error(1, &["`--filter` must keep the span that has it"]);
+        by("tenant,route").assert_error(2, &["one field"]);
         by("tenant=acme").assert_error(2, &["`--where`"]);
     }
     let lifetime = |flags: &[&str]| sandbox.rte(&[&["stats", "--lifetime", &file], flags].concat());

@@ -24,6 +24,7 @@ pub const EXAMPLES: &str = "\
 Examples:
   rte explain 4711                       The spans with the worst tail latency
   rte explain 4711 --span http.handle    The slowest instances of one span
+  rte explain 4711 --where id=7351       One request, compared with the others of its kind
   rte explain 4711 --for 1m              Also read the next minute
   rte explain 4711 --for 1m --stacks     The same, down to the function
   rte explain 4711 --since 10m           Only what was slow in the last ten minutes

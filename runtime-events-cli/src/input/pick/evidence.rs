@@ -1,6 +1,6 @@
 //! Notes which fields and values were seen, to say why nothing matched.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use runtime_events::Value;
 use runtime_events::tools::reserved::REDACTED_TEXT;
@@ -23,12 +23,13 @@ struct Seen {
 
 pub struct Evidence {
     seen: Vec<Seen>,
-    names: BTreeSet<String>,
+    /// Each with whether it is inside another field, and so may be the key of a secret.
+    names: BTreeMap<String, bool>,
 }
 
 impl Evidence {
     pub fn new(conditions: usize) -> Self {
-        Self { seen: vec![Seen::default(); conditions], names: BTreeSet::new() }
+        Self { seen: vec![Seen::default(); conditions], names: BTreeMap::new() }
     }
 
     pub fn note_value(
@@ -62,7 +63,7 @@ impl Evidence {
     pub fn note_names(&mut self, owner: &str, payload: &Value) {
         match payload {
             Value::Struct(_) | Value::Unit => {}
-            _ => self.add_name(owner.into()),
+            _ => self.add_name(owner.into(), false),
         }
         self.note_inner_names("", payload);
     }
@@ -72,7 +73,7 @@ impl Evidence {
             Value::Struct(fields) => {
                 for (name, inner) in fields {
                     self.note_inner_names(&format!("{prefix}{name}."), inner);
-                    self.add_name(format!("{prefix}{name}"));
+                    self.add_name(format!("{prefix}{name}"), !prefix.is_empty());
                 }
             }
             Value::Sequence(items) => {
@@ -83,14 +84,19 @@ impl Evidence {
         }
     }
 
-    fn add_name(&mut self, name: String) {
+    fn add_name(&mut self, name: String, is_inner: bool) {
         if self.names.len() < MAX_NAMES {
-            self.names.insert(name);
+            self.names.insert(name, is_inner);
         }
     }
 
     pub fn near_names(&self, field: &str) -> Option<String> {
-        near_names::suggest(field, self.names.iter().map(String::as_str))
+        near_names::suggest(field, self.names.keys().map(String::as_str))
+    }
+
+    fn near_outer_names(&self, field: &str) -> Option<String> {
+        let outer = self.names.iter().filter(|&(_, &is_inner)| !is_inner);
+        near_names::suggest(field, outer.map(|(name, _)| name.as_str()))
     }
 
     /// Describes a field that no record has had, but that is like one that some have.
@@ -109,7 +115,8 @@ impl Evidence {
         };
         let field = &condition.field;
         if !seen.has_field() {
-            let near = self.near_names(field);
+            let near =
+                if hides_values { self.near_outer_names(field) } else { self.near_names(field) };
             let advice = near.as_deref().unwrap_or("`rte list` shows the fields of each event");
             return format!("no record has a field `{field}`; {advice}");
         } else if seen.examples.iter().any(|example| example == REDACTED_TEXT) {

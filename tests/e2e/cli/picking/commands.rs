@@ -155,6 +155,8 @@ fn a_filter_a_window_and_redaction_apply_after_the_match() {
     assert_eq!(dump.text().matches("user: ").count(), 10);
     let missed = run(&sandbox, &["dump", &file, "--redact", "user"], "user=carol");
     missed.assert_error(1, &["`user` never has such a value"]);
+    let mistyped = run(&sandbox, &["dump", &file, "--redact", "order"], "order.idd=1");
+    assert!(mistyped.status == Some(1) && !mistyped.stderr.contains("`order.id`"), "{mistyped:#?}");
     for output in [dump.stdout, dump.stderr, missed.stderr] {
         assert!(["alice", "bob", "carol"].iter().all(|name| !output.contains(name)), "{output}");
     }

@@ -23,7 +23,7 @@ export interface Report {
   /** Periods in which records are missing, as `[from_ns, to_ns]`. */
   gaps: [number, number][];
   about: About;
-  /** Crashes, then hangs, then the findings and the remarks of `rte explain`, in its order. */
+  /** Crashes, then hangs, then the findings and the remarks of `rte explain`, then caught panics. */
   findings: Finding[];
   /** In the order of `rte stats`. */
   spans: SpanRow[];

@@ -16,6 +16,7 @@ mod export;
 mod fleet;
 mod foreign;
 mod history;
+mod html_report;
 mod incidents;
 mod meaning;
 mod misleading;
@@ -48,6 +49,7 @@ const MODULES: &[&[Scenario]] = &[
     fleet::SCENARIOS,
     foreign::SCENARIOS,
     history::SCENARIOS,
+    html_report::SCENARIOS,
     incidents::SCENARIOS,
     meaning::SCENARIOS,
     misleading::SCENARIOS,

@@ -107,7 +107,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if time != Time::Wall && !has_samples {
         return Err(Failure::usage(
             "`--time` selects stack samples, which this format does not have; \
-             export to .svg, .folded, .pprof or .pftrace",
+             export to .html, .svg, .folded, .pprof or .pftrace",
         ));
     }
     let takes_stacks = args.input.stacks;
@@ -156,7 +156,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     input.note_coverage(match format {
         Format::Pftrace | Format::Json => "The timeline marks incidents `rte_kept`.",
         Format::Html => "The report shows them.",
-        _ => "Only a timeline (.pftrace or .json) shows incidents.",
+        _ => "Only a timeline (.pftrace or .json) or a report (.html) shows incidents.",
     });
     input.finish()
 }

@@ -24,6 +24,7 @@ macro_rules! in_every_viewer {
 mod arrows;
 mod flame;
 mod foreign;
+mod html;
 mod parquet;
 mod timeline;
 pub(super) mod trace;

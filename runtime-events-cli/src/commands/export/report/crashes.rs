@@ -1,14 +1,12 @@
 //! A process that ended badly, as a finding: what `rte stack` says of it.
 
-use runtime_events::tools::ProcessInfo;
 use runtime_events_analysis::explain::phrases::value;
-use runtime_events_analysis::overview::Forest;
+use runtime_events_analysis::overview::{Forest, Spot};
 use runtime_events_analysis::records::{flags, has_value, readable_value};
 use runtime_events_analysis::stack::{
     LastRecord, OpenSpan, ProcessStacks, ProcessState, ThreadStack,
 };
 
-use super::about::sentence;
 use super::findings::{Found, Times, fact, frames};
 use crate::commands::stack::{
     crash_advice, describe_panic, describe_state, group_title, thread_title,
@@ -60,6 +58,36 @@ fn last_record(record: &LastRecord, process: &ProcessStacks) -> String {
     details.fold(line, |line, detail| format!("{line} {detail}"))
 }
 
+fn panic_fact(process: &ProcessStacks) -> Option<Fact> {
+    let spans = process.panicked_in.as_ref().filter(|spans| !spans.is_empty());
+    let inside = spans.map(|spans| format!("inside {}", spans.join(" > ")));
+    fact("panic", describe_panic(process).into_iter().chain(inside))
+}
+
+fn panic_spot(process: &ProcessStacks, forest: &Forest) -> Option<Spot> {
+    let (panic, innermost) = (process.panic.as_ref()?.get(), process.panicked_in.as_ref()?.last()?);
+    forest.of_panic(process.pid, panic.time_ns(), innermost)
+}
+
+/// The last panic of a process that has not crashed, as when tokio catches that of a task.
+pub fn survived_panic(
+    process: &ProcessStacks,
+    forest: &Forest,
+    times: &Times<'_>,
+) -> Option<Found> {
+    let (title, native) =
+        (process_title(&process.program, process.pid), process.panic_frames.as_ref());
+    let finding = Finding {
+        kind: FindingKind::Failure,
+        verdict: format!("{title} went on after its {}", describe_panic(process)?),
+        begin_ns: times.in_process(process, process.panic.as_ref()?.get().time_ns()),
+        facts: Vec::from_iter(panic_fact(process)),
+        frames: native.map(|native| frames(&native.stack, native.omitted)).unwrap_or_default(),
+        ..Finding::default()
+    };
+    Some((finding, panic_spot(process, forest)))
+}
+
 pub fn crash(process: &ProcessStacks, forest: &Forest, times: &Times<'_>) -> Found {
     let ProcessStacks { crash, pid, .. } = process;
     // A panic that the program survived may have nothing to do with its end.
@@ -70,12 +98,9 @@ pub fn crash(process: &ProcessStacks, forest: &Forest, times: &Times<'_>) -> Fou
     let mut threads = Vec::from_iter(process.threads.iter().filter(is_busy));
     threads.sort_by_key(|thread| (Some(thread.tid) != tid, thread.last_record_ns.map(|ns| !ns)));
 
-    let panicked_in = process.panicked_in.as_deref().unwrap_or_default();
     let blamed = threads.first().filter(|thread| tid.is_none_or(|tid| tid == thread.tid));
     let spot = match (&fatal_panic, blamed.and_then(|thread| thread.spans.last())) {
-        (Some(panic), _) => {
-            panicked_in.last().and_then(|name| forest.of_panic(*pid, panic.time_ns(), name))
-        }
+        (Some(_), _) => panic_spot(process, forest),
         (None, Some(span)) => forest.of_open_span(*pid, span),
         (None, None) if crash.is_some() => None,
         (None, None) => {
@@ -85,12 +110,9 @@ pub fn crash(process: &ProcessStacks, forest: &Forest, times: &Times<'_>) -> Fou
 
     let mut verdict =
         format!("{} {}.", process_title(&process.program, *pid), describe_state(process));
-    let mut panic_lines = Vec::from_iter(describe_panic(process));
-    if let Some(panic) = panic_lines.first().filter(|_| fatal_panic.is_some()) {
-        verdict = format!("{verdict} {}", sentence(&format!("its {panic}")));
+    if let Some(panic) = describe_panic(process).filter(|_| fatal_panic.is_some()) {
+        verdict += &format!(" Its {panic}");
     }
-    panic_lines
-        .extend((!panicked_in.is_empty()).then(|| format!("inside {}", panicked_in.join(" > "))));
     let own_frames = crash.as_ref().map(|crash| &crash.frames);
     let own_frames = own_frames.or(process.panic_frames.as_ref().filter(|_| fatal_panic.is_some()));
     let native = own_frames.or(blamed.and_then(|thread| Some(&thread.sample.as_ref()?.frames)));
@@ -99,7 +121,7 @@ pub fn crash(process: &ProcessStacks, forest: &Forest, times: &Times<'_>) -> Fou
             (Some(_), thread) => format!("{thread} happened to get the {}", crash.signal),
             (None, thread) => format!("{thread} got the {}", crash.signal),
         });
-    let facts = [fact("signal", signal), fact("panic", panic_lines)].into_iter().chain(
+    let facts = [fact("signal", signal), panic_fact(process)].into_iter().chain(
         threads.iter().take(MAX_THREADS).map(|thread| open_spans(thread)).chain([
             fact("between polls", process.async_groups.iter().take(MAX_LINES).map(group_title)),
             fact(
@@ -114,11 +136,10 @@ pub fn crash(process: &ProcessStacks, forest: &Forest, times: &Times<'_>) -> Fou
     );
     let time_ns =
         crash.as_ref().map(|crash| crash.time_ns).or(fatal_panic.map(|panic| panic.time_ns()));
-    let is_process = |info: &ProcessInfo| std::ptr::eq(info, &*process.info);
     let finding = Finding {
         kind: FindingKind::Crash,
         verdict,
-        begin_ns: times.of(is_process, time_ns.unwrap_or(process.time_ns)),
+        begin_ns: times.in_process(process, time_ns.unwrap_or(process.time_ns)),
         facts: facts.flatten().collect(),
         frames: native.map(|native| frames(&native.stack, native.omitted)).unwrap_or_default(),
         ..Finding::default()

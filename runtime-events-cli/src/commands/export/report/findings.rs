@@ -3,7 +3,7 @@
 use runtime_events::tools::{NativeStack, ProcessInfo, Reader};
 use runtime_events_analysis::explain::{self, Remark, RemarkKind, phrases};
 use runtime_events_analysis::overview::{Axis, Detail, Reports, Spot, fields_of};
-use runtime_events_analysis::stack::Omitted;
+use runtime_events_analysis::stack::{Omitted, ProcessStacks};
 
 use super::{Room, crashes, hangs};
 use crate::commands::explain::{evidence, link_prefix};
@@ -12,7 +12,7 @@ use crate::export::html::data::{Fact, Finding, FindingKind, Frame, Step};
 use crate::input::Input;
 use crate::term::units::counted;
 
-/// For the crashes, for the hangs, and for what `explain` says.
+/// For the crashes, for the hangs, and so on.
 const BYTES_OF_EACH: usize = 200_000;
 const MAX_OF_EACH: usize = 20;
 const STEP_FIELDS: Detail = Detail { rows: 0, fields: 12, characters: 120 };
@@ -30,7 +30,11 @@ pub struct Times<'a> {
 }
 
 impl Times<'_> {
-    pub fn of(&self, is_process: impl Fn(&ProcessInfo) -> bool, time_ns: u64) -> Option<i64> {
+    pub fn in_process(&self, process: &ProcessStacks, time_ns: u64) -> Option<i64> {
+        self.of(|info| std::ptr::eq(info, &*process.info), time_ns)
+    }
+
+    fn of(&self, is_process: impl Fn(&ProcessInfo) -> bool, time_ns: u64) -> Option<i64> {
         let process = self.reader.processes().iter().position(|process| is_process(process.info()));
         Some(self.axis.since_start(process?, time_ns))
     }
@@ -41,43 +45,47 @@ pub fn all(
     input: &mut Input,
     left_out: &mut Vec<String>,
 ) -> (Vec<Finding>, Vec<Option<Spot>>) {
-    let has_ended_program = input.has_ended_program();
-    let times = Times { axis: &reports.plots.axis, reader: input.reader() };
-    let Reports { explain, forest, .. } = reports;
-    let mut found = Vec::new();
-    let mut add = |(count, all): (usize, &mut dyn Iterator<Item = Found>),
-                   noun: &str,
-                   command: &str| {
-        let (mut room, before) = (Room(BYTES_OF_EACH), found.len());
-        found.extend(all.take(MAX_OF_EACH).filter(|(finding, _)| room.takes(finding)));
-        if let more @ 1.. = (count + before - found.len()) as u64 {
-            left_out
-                .push(format!("There was no room for {}; see `{command}`", counted(more, noun)));
-        }
-    };
-    let crashed = Vec::from_iter(
-        reports
-            .stacks
-            .processes
-            .iter()
-            .filter(|process| crashes::has_crashed(process, has_ended_program)),
-    );
-    let mut crashes = crashed.iter().map(|process| crashes::crash(process, forest, &times));
-    add((crashed.len(), &mut crashes), "more crashed process", "rte stack");
-    let hangs = hangs::all(reports, &times);
-    add((hangs.len(), &mut hangs.into_iter()), "more hang", "rte stack");
-    let slow =
-        explain.findings.iter().map(|finding| (slow(finding, &times), forest.of_finding(finding)));
+    let Reports { explain, stacks, forest, plots, .. } = reports;
+    let has_crashed =
+        |process: &&ProcessStacks| crashes::has_crashed(process, input.has_ended_program());
+    let (crashed, others): (Vec<_>, Vec<_>) = stacks.processes.iter().partition(has_crashed);
+    let times = Times { axis: &plots.axis, reader: input.reader() };
+    let crashes = crashed.iter().map(|process| crashes::crash(process, forest, &times));
+    let slow = explain.findings.iter().map(|found| (slow(found, &times), forest.of_finding(found)));
     let remarks = explain.remarks.iter().map(|text| remark(text, forest.of_remark(text), &times));
-    let count = explain.findings.len() + explain.remarks.len();
-    add((count, &mut slow.chain(remarks)), "more finding", "rte explain");
+    let panicked = Vec::from_iter(others.iter().filter(|process| process.panic.is_some()));
+    let panics = panicked.iter().map(|process| crashes::survived_panic(process, forest, &times));
+    let parts = [
+        first(crashes.map(Some), "crashed process", "stack", left_out),
+        first(hangs::all(reports, &times).into_iter().map(Some), "hang", "stack", left_out),
+        first(slow.map(Some), "finding", "explain", left_out),
+        first(remarks.map(Some), "remark", "explain", left_out),
+        first(panics, "panic", "stack", left_out),
+    ];
     if explain.more_findings > 0 {
         let more = counted(explain.more_findings as u64, "smaller cause");
         let all = explain.findings.len() + explain.more_findings;
         left_out
             .push(format!("The findings leave out {more}; `rte explain --top {all}` shows all"));
     }
-    found.into_iter().unzip()
+    parts.into_iter().flatten().unzip()
+}
+
+/// As many as there is room for. `command` shows the others.
+fn first(
+    all: impl ExactSizeIterator<Item = Option<Found>>,
+    noun: &str,
+    command: &str,
+    left_out: &mut Vec<String>,
+) -> Vec<Found> {
+    let (count, mut room) = (all.len(), Room(BYTES_OF_EACH));
+    let found =
+        Vec::from_iter(all.take(MAX_OF_EACH).flatten().filter(|(finding, _)| room.takes(finding)));
+    if found.len() < count {
+        let more = counted((count - found.len()) as u64, &format!("more {noun}"));
+        left_out.push(format!("There was no room for {more}; see `rte {command}`"));
+    }
+    found
 }
 
 /// Nothing, if there are no lines.

@@ -1,6 +1,5 @@
 //! Deadlocks, and spans that are stuck, as findings.
 
-use runtime_events::tools::ProcessInfo;
 use runtime_events_analysis::native::describe_call;
 use runtime_events_analysis::overview::{Forest, Reports, Stuck};
 use runtime_events_analysis::stack::{LockCycle, ProcessStacks, ThreadStack};
@@ -47,10 +46,6 @@ fn sampled_frames(thread: Option<&ThreadStack>) -> Vec<Frame> {
     sample.map(|sample| frames(&sample.frames.stack, None)).unwrap_or_default()
 }
 
-fn time_in(process: &ProcessStacks, time_ns: u64, times: &Times<'_>) -> Option<i64> {
-    times.of(|info: &ProcessInfo| std::ptr::eq(info, &*process.info), time_ns)
-}
-
 fn deadlock(
     cycle: &LockCycle,
     process: &ProcessStacks,
@@ -73,7 +68,7 @@ fn deadlock(
         kind: FindingKind::Hang,
         verdict: sentence(&format!("{}, in {title}", describe_cycle(cycle))),
         name: longest.spans.last().cloned(),
-        begin_ns: time_in(process, longest.begin_ns, times),
+        begin_ns: times.in_process(process, longest.begin_ns),
         duration_ns: Some(longest.waited_ns),
         facts: waits.chain(doubts).collect(),
         frames: sampled_frames(first),
@@ -125,7 +120,7 @@ fn stuck_span(stuck: Stuck, process: &ProcessStacks, times: &Times<'_>) -> Found
         kind: FindingKind::Hang,
         verdict,
         name: Some(path[0].clone()),
-        begin_ns: time_in(process, spot.begin_ns, times),
+        begin_ns: times.in_process(process, spot.begin_ns),
         duration_ns: Some(spot.duration_ns),
         facts: facts.into_iter().flatten().collect(),
         frames: sampled_frames(running),

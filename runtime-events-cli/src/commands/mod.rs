@@ -82,7 +82,7 @@ pub enum Command {
     /// Save the records around a slow span, a hang, an event or a crash
     #[command(after_help = watch::EXAMPLES, mut_arg("follow", |follow| follow.hide(true)))]
     Watch(watch::Args),
-    /// Write a timeline, a flame graph or a table for other tools
+    /// Write an HTML report, a timeline, a flame graph or a table for other tools
     #[command(after_help = export::EXAMPLES)]
     Export(export::Args),
     /// Switch events on in a running process

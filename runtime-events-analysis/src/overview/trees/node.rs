@@ -34,6 +34,7 @@ pub struct Merged {
     pub begin_ns: u64,
     pub calls: u64,
     pub ns: u64,
+    pub longest_ns: u64,
 }
 
 /// The time between two polls, while no child was waiting.
@@ -74,6 +75,8 @@ pub struct Facts {
     /// Whether it, or a span inside it, lacks records.
     pub partial: bool,
     pub is_spawned: bool,
+    /// Whether `explain` kept this very span when it ended.
+    pub was_candidate: bool,
     /// Whether it is from the history.
     pub is_kept: bool,
     /// Whether its thread was inside it, or inside a span in it, when the records end.

@@ -21,21 +21,22 @@ impl Node {
         match merged.iter_mut().find(|sum| sum.event.key() == child.event.key()) {
             Some(sum) => {
                 sum.calls += 1;
+                sum.longest_ns = sum.longest_ns.max(child.duration_ns());
                 sum.ns = sum.ns.saturating_add(child.duration_ns());
                 sum.begin_ns = sum.begin_ns.min(begin_ns);
             }
             None if has_room => {
                 let (event, ns) = (child.event.clone(), child.duration_ns());
-                merged.push(Merged { event, begin_ns, calls: 1, ns });
+                merged.push(Merged { event, begin_ns, calls: 1, ns, longest_ns: ns });
             }
             None => {}
         }
     }
 
     /// Brings the weight down to about `budget`. The spans with the ids in `wanted` stay, if their
-    /// parents do. Returns the duration of the longest child that was merged.
+    /// parents do.
     #[cold]
-    pub fn shrink(&mut self, budget: usize, wanted: &[u64], pool: &mut Pool) -> u64 {
+    pub fn shrink(&mut self, budget: usize, wanted: &[u64], pool: &mut Pool) {
         self.shrink_own(if self.children.is_empty() { budget } else { budget / 3 });
         let mut children = mem::take(&mut self.children);
         children.sort_by_key(|child| Reverse(child.duration_ns()));
@@ -53,7 +54,7 @@ impl Node {
         }));
         ranked.sort_by_key(|(rank, _)| *rank);
 
-        let (mut room, mut longest_ns) = (budget.saturating_sub(self.own_weight()), 0);
+        let mut room = budget.saturating_sub(self.own_weight());
         self.facts.children_weight = 0;
         let mut names_left = names.len();
         for (rank, mut child) in ranked {
@@ -65,7 +66,6 @@ impl Node {
                     Rc::make_mut(&mut child).shrink(share, wanted, pool);
                 }
             } else if child.weight() > room {
-                longest_ns = longest_ns.max(child.duration_ns());
                 self.merge(&child);
                 pool.give(child);
                 continue;
@@ -74,7 +74,6 @@ impl Node {
             self.facts.children_weight += child.weight();
             self.children.push(child);
         }
-        longest_ns
     }
 
     /// Keeps the first and the last events, and the longest polls and suspensions.

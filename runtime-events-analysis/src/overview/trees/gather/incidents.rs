@@ -33,7 +33,7 @@ pub fn tree(
         }
         let (event, calls) = (node.event.clone(), step.calls.count.saturating_sub(1));
         let ns = step.calls.ns.saturating_sub(node.duration_ns());
-        inner = Some((shared, Merged { event, begin_ns: 0, calls, ns }));
+        inner = Some((shared, Merged { event, begin_ns: 0, calls, ns, longest_ns: 0 }));
     }
     let (mut shared, _) = inner.expect("an incident has a step");
     let top = Rc::make_mut(&mut shared);

@@ -29,6 +29,8 @@ use crate::spans::{KeptIncident, OpenSpans, Outcome, Picked, Span, SpanSink};
 pub const NOTABLE_WAIT_NS: u64 = 100_000;
 /// At twice this many polls, a span keeps its longest.
 const KEPT_POLLS: usize = 128;
+/// Fewer weigh too little to matter.
+const FEW_POLLS: usize = 8;
 /// Past this many, the unfinished spans of threads that have ended do not wait for their process.
 const MAX_UNFINISHED: usize = 1 << 19;
 
@@ -75,9 +77,8 @@ impl Trees {
     }
 
     fn add_poll(&mut self, poll: &Span, around: &[Span], wake: Wake) {
-        let Some(open) = self.open.find(poll).and_then(|handle| self.open.get_mut(handle)) else {
-            return;
-        };
+        let Some(handle) = self.open.find(poll) else { return };
+        let Some(open) = self.open.get_mut(handle) else { return };
         let is_over = poll.outcome.is_measured() && !poll.was_held;
         let since_ns =
             open.polled_ns.replace(if poll.was_held { poll.begin_ns } else { poll.end_ns });
@@ -96,8 +97,12 @@ impl Trees {
             let (end_ns, polled_ns) = (poll.begin_ns, Some(poll.end_ns));
             node.suspensions.push(Suspension { begin_ns, end_ns, polled_ns, scheduled_ns, wake });
         }
-        if node.polls.len() >= 2 * KEPT_POLLS {
+        let count = node.polls.len().max(node.suspensions.len());
+        if count >= 2 * KEPT_POLLS {
             node.keep_longest(KEPT_POLLS);
+        }
+        if count >= FEW_POLLS {
+            self.open.weigh(handle);
         }
         if let Some((since_ns, outer)) = since_ns.zip(around.last())
             && since_ns <= outer.begin_ns

@@ -16,7 +16,9 @@ use crate::spans::{SHORT_BYTES, Span, SpanData};
 const MAX_WEIGHT: usize = 2048;
 /// Past this weight of all open spans, each may weigh only a little.
 const MAX_OPEN_WEIGHT: usize = 200_000;
-const CROWDED_WEIGHT: usize = 8;
+const CROWDED_WEIGHT: usize = 12;
+/// This much of each span does not count, so that idle connections take no room from requests.
+const FREE_WEIGHT: usize = 4;
 
 /// Identifies an open node. The default identifies none.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -47,8 +49,6 @@ pub struct Open {
     pub container: Option<Container>,
     /// How many children have ended.
     pub calls: u64,
-    /// An ordinary child is merged at once, unless it is longer than this.
-    pub merged_ns: Option<u64>,
     /// When its last poll ended.
     pub polled_ns: Option<u64>,
     /// Whether the current poll has resumed a child that was suspended with it.
@@ -138,7 +138,6 @@ impl OpenNodes {
             is_in_request: false,
             container: None,
             calls: 0,
-            merged_ns: None,
             polled_ns: None,
             has_waiting_child: false,
             weight: 0,
@@ -222,11 +221,10 @@ impl OpenNodes {
         let max_weight = self.max_weight();
         let Some(open) = &mut self.all[handle.index] else { return };
         if open.node.weight() > max_weight {
-            let merged_ns = open.node().shrink(max_weight / 2, &[], &mut self.pool);
-            open.merged_ns = open.merged_ns.max((merged_ns > 0).then_some(merged_ns));
+            open.node().shrink(max_weight / 2, &[], &mut self.pool);
         }
-        self.weight = self.weight + open.node.weight() - open.weight;
-        open.weight = open.node.weight();
+        let weight = open.node.weight().saturating_sub(FREE_WEIGHT);
+        self.weight = self.weight + weight - std::mem::replace(&mut open.weight, weight);
     }
 
     pub fn add_note(&mut self, span: &Span, note: &OpenAsync<'_>) {
@@ -258,6 +256,7 @@ impl OpenNodes {
         node.facts.purpose = purpose;
         if let Some(candidate) = candidate {
             node.add_candidates(&[candidate]);
+            node.facts.was_candidate = true;
         }
         node.add_kept_fields(&note.fields);
         node.facts.active_ns = node.facts.active_ns.max(note.polled_ns.unwrap_or(0));

@@ -12,7 +12,7 @@ use runtime_events::tools::Thread;
 use super::open::{Container, Handle, Open, OpenNodes};
 use super::store::{Held, Store};
 use crate::collections::ByKey;
-use crate::overview::trees::node::Node;
+use crate::overview::trees::node::{Merged, Node};
 use crate::periods::ProcessWindows;
 use crate::spans::{Outcome, Span};
 
@@ -94,7 +94,7 @@ impl Tops {
 
     #[inline]
     fn add_inner(&mut self, node: &Rc<Node>) {
-        if node.is_candidate() {
+        if node.facts.was_candidate {
             self.store.add_candidate(Held { node: Rc::clone(node), is_top: false, under: None });
         }
     }
@@ -204,21 +204,19 @@ fn looks_like_loop(node: &Node) -> bool {
 fn add_child(parent: Handle, mut child: Rc<Node>, all: &mut OpenNodes) {
     let Some(open) = all.get_mut(parent) else { return };
     open.calls += 1;
-    let (merged_ns, max_height) =
-        (open.merged_ns, if open.depth < LEVELS { 2 * LEVELS + 1 } else { LEVELS });
+    let max_height = if open.depth < LEVELS { 2 * LEVELS + 1 } else { LEVELS };
     let node = open.node();
     node.facts.inner += 1 + child.facts.inner;
     node.facts.partial |= child.facts.partial;
     node.facts.is_on_thread |= child.facts.is_on_thread && !child.facts.is_spawned;
     node.facts.active_ns = node.facts.active_ns.max(child.facts.active_ns);
-    let is_merged =
-        |node: &Node| node.merged().iter().any(|sum| sum.event.key() == child.event.key());
+    // A longer one of its name has been merged already.
+    let is_minor = |sum: &Merged| {
+        sum.event.key() == child.event.key() && child.duration_ns() <= sum.longest_ns
+    };
     if let Some(rare) = child.rare.as_ref().filter(|_| child.is_candidate()) {
         node.add_candidates(&rare.candidates);
-    } else if Some(child.duration_ns()) <= merged_ns
-        && child.outcome == Outcome::Done
-        && is_merged(node)
-    {
+    } else if child.outcome == Outcome::Done && node.merged().iter().any(is_minor) {
         node.merge(&child);
         return all.pool.give(child);
     }

@@ -187,7 +187,7 @@ impl Drawer<'_> {
         match canvas.detail.rows {
             0 => top = Cow::Owned(top.head()),
             rows if top.weight() > rows => {
-                _ = top.to_mut().shrink(rows, canvas.wanted, &mut Pool::default())
+                top.to_mut().shrink(rows, canvas.wanted, &mut Pool::default())
             }
             _ => {}
         }

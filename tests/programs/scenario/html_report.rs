@@ -1,6 +1,7 @@
 //! Scenarios for the HTML report. Those that sleep are meant for the simulated clock.
 
 use std::future::pending;
+use std::sync::mpsc;
 use std::{mem, thread};
 
 use runtime_events::{event, scope, span, spanned};
@@ -100,7 +101,7 @@ fn served(count: u32, has_routes: bool) {
 /// A minute before the end, two requests and a job get stuck. An accept loop, an idle worker, a
 /// stream and `main` are open for as long, and are well.
 fn stuck() {
-    #[span(fields(id, uri))]
+    #[span("request", fields(id, uri))]
     async fn request(id: u32, uri: &str, hangs: bool) {
         sleep(2);
         if hangs {
@@ -113,8 +114,16 @@ fn stuck() {
         mem::forget(future);
     }
     fn on_thread(name: &str, turn: fn(bool)) {
-        let turns = move || (0..=10).for_each(|number| turn(number == 10));
-        thread::Builder::new().name(name.into()).spawn(turns).unwrap().join().unwrap();
+        let (done, is_done) = mpsc::channel();
+        let turns = move || {
+            (0..=10).for_each(|number| turn(number == 10));
+            done.send(()).unwrap();
+            loop {
+                thread::park();
+            }
+        };
+        thread::Builder::new().name(name.into()).spawn(turns).unwrap();
+        is_done.recv().unwrap();
     }
     fn end_unless<T>(stays_open: bool, guards: T) {
         sleep(1);

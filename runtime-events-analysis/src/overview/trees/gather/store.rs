@@ -122,10 +122,14 @@ impl Store {
         self.operations_weight = self.operations_weight + operation.sample.weight() - before;
     }
 
+    /// A finding may be about a container, such as the task around a request. It then needs a
+    /// typical one too.
     pub fn add_container(&mut self, node: &Rc<Node>) {
-        if node.outcome != Outcome::Done && self.is_picked(node) {
-            let held = || Held { node: Rc::clone(node), is_top: false, under: None };
-            self.containers.offer(urgency(node), held);
+        let held = || Held { node: Rc::clone(node), is_top: false, under: None };
+        match node.facts.purpose {
+            Some(purpose) if node.outcome == Outcome::Done => self.add_to_operation(purpose.operation, node, held),
+            _ if node.outcome != Outcome::Done && self.is_picked(node) => self.containers.offer(urgency(node), held),
+            _ => {}
         }
     }
 

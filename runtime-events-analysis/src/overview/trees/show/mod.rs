@@ -6,6 +6,7 @@ mod stuck;
 mod waits;
 
 use std::collections::HashMap;
+use std::iter::successors;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -121,7 +122,7 @@ impl Forest {
 
         forest.incidents_dropped -=
             entries.iter().filter(|entry| entry.node.facts.is_kept).count() as u64;
-        forest.sort_samples(even, store.picked.is_some());
+        forest.sort_samples(even);
         forest.match_incidents(&store);
         for (index, entry) in forest.entries.iter().enumerate().rev() {
             if matches!(entry.worth, Worth::Incident | Worth::Slow | Worth::Failed) {
@@ -131,16 +132,14 @@ impl Forest {
         forest
     }
 
-    /// With `has_where`, the trees that were not picked are among the inner ones.
-    fn sort_samples(&mut self, mut even: Vec<usize>, has_where: bool) {
+    /// Containers, and the trees that `--where` has not picked, may be typical ones too.
+    fn sort_samples(&mut self, mut even: Vec<usize>) {
         even.sort_unstable_by_key(|&index| (self.entries[index].node.duration_ns(), index));
         even.dedup();
         for index in even {
-            let Entry { node, worth, .. } = &self.entries[index];
+            let node = &self.entries[index].node;
             let is_ordinary = node.outcome == Outcome::Done && !node.facts.partial;
-            if let Some(purpose) =
-                node.facts.purpose.filter(|_| is_ordinary && (has_where || *worth != Worth::Inner))
-            {
+            if let Some(purpose) = node.facts.purpose.filter(|_| is_ordinary) {
                 self.samples.get_or_insert_with(purpose.operation, Vec::new).push(index);
             }
         }
@@ -150,10 +149,14 @@ impl Forest {
     fn match_incidents(&mut self, store: &Store) {
         let identity =
             |node: &Node| (node.thread.process, node.event.event_key(), node.facts.begin_ns);
-        let incidents =
-            self.entries.iter().enumerate().filter(|(_, entry)| entry.node.facts.is_kept);
-        let incidents =
-            FxHashMap::from_iter(incidents.map(|(index, entry)| (identity(&entry.node), index)));
+        // By the identity of a step, its incidents, each with whether it is their first step.
+        let mut incidents = FxHashMap::<_, Vec<(usize, bool)>>::default();
+        for (index, Entry { node: first, .. }) in self.entries.iter().enumerate() {
+            let first = Some(first).filter(|first| first.facts.is_kept);
+            for (level, step) in successors(first, |step| step.children.first()).enumerate() {
+                incidents.entry(identity(step)).or_default().push((index, level == 0));
+            }
+        }
         for index in (0..self.entries.len()).filter(|_| !incidents.is_empty()) {
             let Entry { node: top, worth, .. } = &self.entries[index];
             if top.facts.is_kept || matches!(worth, Worth::Head | Worth::Inner) {
@@ -162,12 +165,14 @@ impl Forest {
             let mut pending = vec![Rc::clone(top)];
             while let Some(node) = pending.pop() {
                 pending.extend(node.children.iter().cloned());
-                let Some(&copy) = incidents.get(&identity(&node)) else { continue };
-                let is_whole = store.whole_in_rings.contains(&self.entries[copy].node.facts.id);
-                if is_whole || !node.facts.partial && node.outcome.is_measured() {
-                    self.entries[copy].worth = Worth::Inner;
-                    self.entries[index].worth = Worth::Incident;
-                    self.entries[index].is_incident = true;
+                for &(copy, is_first) in incidents.get(&identity(&node)).into_iter().flatten() {
+                    // Its first steps may be containers, which are in no tree.
+                    let is_whole = store.whole_in_rings.contains(&self.entries[copy].node.facts.id);
+                    if is_whole || is_first && !node.facts.partial && node.outcome.is_measured() {
+                        self.entries[copy].worth = Worth::Inner;
+                        self.entries[index].worth = Worth::Incident;
+                        self.entries[index].is_incident = true;
+                    }
                 }
             }
         }

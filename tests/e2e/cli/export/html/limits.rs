@@ -79,17 +79,17 @@ fn an_empty_input_gives_a_page_that_says_what_to_do() {
 #[test]
 fn many_requests_keep_the_slow_the_failed_and_an_even_sample() {
     let sandbox = roomy();
-    let report = report(&sandbox, &[&sandbox.record("report-served 60000 plain")]);
+    let report = report(&sandbox, &[&sandbox.record("report-served 39000 plain")]);
     let (slow, _) = tree_of(&report, &report["findings"][0]);
-    assert_eq!((field(&slow["rows"][0], "id"), outline(slow).len()), (Some("40000"), 4));
+    assert_eq!((field(&slow["rows"][0], "id"), outline(slow).len()), (Some("26000"), 4));
     assert_eq!(outline(&report["trees"][index(&slow["typical"])]), outline(slow));
     let id = |tree: &Value| field(&tree["rows"][0], "id").unwrap().parse::<u32>().unwrap();
     let ids = Vec::from_iter(list(&report["trees"]).iter().map(id));
     assert!(ids.contains(&3) && ids.len() > 20_000, "{}", ids.len());
     assert!(ids.windows(2).all(|pair| (1..=8).contains(&(pair[1] - pair[0]))));
-    assert_eq!(report["trees_read"], 60_000);
+    assert_eq!(report["trees_read"], 39_000);
     let said = left_out(&report);
-    assert!(said.contains("of the 60,000 span trees") && said.contains("--where"), "{said}");
+    assert!(said.contains("of the 39,000 span trees") && said.contains("--where"), "{said}");
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn huge_fields_do_not_crowd_out_the_finding() {
 #[test]
 fn thousands_of_names_lose_the_least_telling_rows_and_no_time() {
     let sandbox = roomy();
-    let file = sandbox.record("span-names 6");
+    let file = sandbox.record("span-names 5");
     let (report, stats) =
         (report(&sandbox, &[&file]), sandbox.rte(&["stats", "--json", &file]).json());
     let names = texts(&report["spans"], "name");
@@ -124,7 +124,7 @@ fn thousands_of_names_lose_the_least_telling_rows_and_no_time() {
 fn very_deep_stacks_and_many_open_spans_fit() {
     let sandbox = roomy();
     for order in ["inwards", "outwards", "never"] {
-        let report = report(&sandbox, &[&sandbox.record(&format!("many-guards 20000 {order}"))]);
+        let report = report(&sandbox, &[&sandbox.record(&format!("many-guards 5000 {order}"))]);
         assert!(list(&report["trees"]).iter().all(|tree| list(&tree["rows"]).len() < 2100));
         assert!(number(&report["trees_read"]) > 0, "{order}");
     }

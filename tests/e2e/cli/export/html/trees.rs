@@ -13,13 +13,20 @@ fn of_scenario(scenario: &str) -> Value {
     report(&sandbox, &[&sandbox.record(scenario)])
 }
 
+fn requests(report: &Value) -> Vec<&Value> {
+    list(&report["trees"]).iter().filter(|tree| tree["rows"][0]["name"] == "request").collect()
+}
+
 #[test]
 fn each_request_is_a_tree_and_what_merely_holds_them_is_none() {
     // With few requests, `main` ends before it is known to be a container.
     for (count, style) in [(12, "plain"), (300, "plain"), (12, "routes"), (300, "routes")] {
         let report = of_scenario(&format!("report-served {count} {style}"));
-        assert_eq!((list(&report["trees"]).len(), index(&report["trees_read"])), (count, count));
-        for (id, tree) in list(&report["trees"]).iter().enumerate() {
+        let requests = requests(&report);
+        assert_eq!((requests.len(), index(&report["trees_read"])), (count, count));
+        // The finding may be about a connection, which then has a tree and a typical one.
+        assert!(list(&report["trees"]).len() <= count + if style == "routes" { 2 } else { 0 });
+        for (id, tree) in requests.iter().enumerate() {
             assert_eq!(outline(tree), REQUEST, "{count} {style}");
             let id = id.to_string();
             assert_eq!(
@@ -29,8 +36,8 @@ fn each_request_is_a_tree_and_what_merely_holds_them_is_none() {
         }
         let roots = list(&report["spans"]).iter().filter(|span| span["is_root"] == true);
         assert_eq!(Vec::from_iter(roots.map(|span| &span["name"])), ["request"]);
-        assert_eq!(report["trees"][3]["rows"][3]["outcome"], "failed");
-        assert_eq!(field(&report["trees"][3]["rows"][3], "error"), Some("no such row"));
+        assert_eq!(requests[3]["rows"][3]["outcome"], "failed");
+        assert_eq!(field(&requests[3]["rows"][3], "error"), Some("no such row"));
         assert_eq!(report["about"]["left_out"], Value::Array(Vec::new()));
     }
 }
@@ -38,14 +45,12 @@ fn each_request_is_a_tree_and_what_merely_holds_them_is_none() {
 #[test]
 fn a_finding_has_its_culprit_and_a_typical_tree_of_its_own_route() {
     let report = of_scenario("report-served 300 routes");
-    let (tree, culprit) = tree_of(&report, &report["findings"][0]);
-    assert_eq!(
-        (field(&tree["rows"][0], "id"), &culprit["name"]),
-        (Some("200"), &"db.query".into())
-    );
-    assert_eq!(number(&culprit["duration_ns"]) / MS, 300);
-    assert_eq!(tree["incident"], true);
-    for (tree, uri, ms) in [(tree, "/item", 2), (&report["trees"][299], "/report", 20)] {
+    let (connection, culprit) = tree_of(&report, &report["findings"][0]);
+    assert_eq!((&culprit["name"], number(&culprit["duration_ns"]) / MS), (&"db.query".into(), 300));
+    assert_eq!(outline(&report["trees"][index(&connection["typical"])]), outline(connection));
+    let requests = requests(&report);
+    assert_eq!(requests[200]["incident"], true);
+    for (tree, uri, ms) in [(requests[200], "/item", 2), (requests[299], "/report", 20)] {
         let typical = &report["trees"][index(&tree["typical"])]["rows"][0];
         assert_eq!((field(typical, "uri"), number(&typical["duration_ns"]) / MS), (Some(uri), ms));
     }
@@ -75,7 +80,8 @@ fn a_spawned_task_is_inside_the_request_that_waited_for_it() {
     let report = of_scenario("waits our-spawn");
     let finding = &report["findings"][0];
     let (tree, culprit) = tree_of(&report, finding);
-    assert_eq!(tree["rows"][0]["name"], "request");
+    assert_eq!(outline(tree)[..2], ["tokio.task", " request"]);
+    assert!(tree.get("typical").is_some());
     let task = list(&tree["rows"]).iter().position(|row| row["place"] == "spawned task");
     assert!(task.is_some_and(|task| task < index(&finding["culprit_row"])), "{tree:#}");
     assert_eq!((&culprit["kind"], &culprit["name"]), (&"wait".into(), &"a timer".into()));
@@ -98,7 +104,7 @@ fn a_call_holds_the_request_that_served_it() {
 
 #[test]
 fn a_huge_tree_merges_its_calls_and_accounts_for_all() {
-    let report = of_scenario("incident short-calls sync");
+    let report = of_scenario("incident sync short-calls");
     let (tree, culprit) = tree_of(&report, &report["findings"][0]);
     let rows = list(&tree["rows"]);
     let fetches = rows.iter().filter(|row| row["name"] == culprit["name"]);

@@ -3,8 +3,11 @@
 mod charts;
 mod clock;
 mod grid;
+mod lean_stacks;
 mod picked_only;
 mod trees;
+
+use std::rc::Rc;
 
 use runtime_events::Error;
 use runtime_events::tools::Reader;
@@ -13,18 +16,19 @@ use self::charts::Charts;
 pub use self::charts::{Pause, Plots};
 pub use self::clock::Axis;
 pub use self::grid::{Point, bucket_edges_ns};
+use self::lean_stacks::LeanStacks;
 use self::picked_only::PickedOnly;
 use self::trees::Trees;
 pub use self::trees::{Detail, Drawer, Forest, Row, RowKind, Spot, Stuck, Tree, Worth, fields_of};
 use crate::call_tree::CallTree;
 use crate::spans::SpanSink;
 use crate::window::{TimeWindow, WindowError, Windowed};
-use crate::{Analysis, Stacks, Stats, explain, gc, stack, stats};
+use crate::{Analysis, Stats, explain, gc, stack, stats};
 
 pub struct Overview {
     stats: Stats,
     charts: Charts,
-    stacks: Stacks,
+    stacks: LeanStacks,
     trees: Trees,
     window: Option<TimeWindow>,
 }
@@ -42,7 +46,8 @@ pub struct Reports {
 impl Overview {
     /// `window` must be the one that the input is read with.
     pub fn new(window: Option<TimeWindow>) -> Self {
-        let (stats, charts, stacks, trees) = Default::default();
+        let (stats, charts, trees): (_, _, Trees) = Default::default();
+        let stacks = LeanStacks::new(Rc::clone(&trees.lent_fields));
         Self { stats, charts, stacks, trees, window }
     }
 
@@ -61,7 +66,7 @@ impl Overview {
         Reports {
             stats: self.stats.finish(reader),
             explain,
-            stacks: self.stacks.finish(reader),
+            stacks: self.stacks.inner.finish(reader),
             gc: self.charts.gc.report(reader, |_| None),
             plots: self.charts.finish(),
             forest,

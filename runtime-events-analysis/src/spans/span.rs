@@ -277,7 +277,7 @@ impl Span {
     }
 
     /// Puts the fields that the history has kept before any that were read from the rings.
-    pub(super) fn add_earlier_fields(&mut self, earlier: Vec<Value>) -> usize {
+    pub(crate) fn add_earlier_fields(&mut self, earlier: Vec<Value>) -> usize {
         let later = self.fields.take().map(|fields| fields.payloads).unwrap_or_default();
         let payloads = earlier.into_iter().chain(later);
         payloads.map(|value| self.fields.get_or_insert_default().push(value)).sum()

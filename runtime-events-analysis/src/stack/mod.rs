@@ -83,7 +83,9 @@ struct Polls {
 
 #[derive(Default)]
 struct ProcessNotes {
-    last_records: VecDeque<OwnedRecord>,
+    /// A ring, in which the record at `oldest` is the next to be replaced.
+    last_records: Vec<OwnedRecord>,
+    oldest: usize,
     /// The last panic and the spans that were open at it. Unwinding ends those afterwards.
     panic: Option<(OwnedRecord, Vec<String>)>,
     /// The fields of unfinished sync spans, by ring and begin.
@@ -146,10 +148,10 @@ impl ProcessNotes {
             self.panic = Some((record.to_owned_record(), names(around)));
         }
         if self.last_records.len() < limit {
-            self.last_records.push_back(record.to_owned_record());
-        } else if let Some(mut oldest) = self.last_records.pop_front() {
+            self.last_records.push(record.to_owned_record());
+        } else if let Some(oldest) = self.last_records.get_mut(self.oldest) {
             oldest.replace(record);
-            self.last_records.push_back(oldest);
+            self.oldest = if self.oldest + 1 == limit { 0 } else { self.oldest + 1 };
         }
     }
 }
@@ -313,6 +315,7 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
         let untracked =
             untracked.into_iter().map(|((name, _), count)| Untracked { name: name.into(), count });
         let mut notes = self.processes.remove(process).unwrap_or_default();
+        notes.last_records.rotate_left(notes.oldest);
         let before_stacks = reader.processes()[process].status();
         let mut stacks = reader.stacks(process)?;
         let mut typical = HashMap::<String, Sums>::new();
@@ -354,7 +357,7 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
             self.last_record_ns.get(stack.thread.ring).copied().max(last_begin_ns)
         }));
         let known_ns = known_ns(&status);
-        let read_ns = notes.last_records.back().map(|record| record.time_ns());
+        let read_ns = notes.last_records.last().map(|record| record.time_ns());
         let read_ns = read_ns.max(notes.before_window_ns).max(notes.samples.last_ns());
         let time_ns = last_records_ns.iter().chain(&[known_ns, read_ns]).flatten().copied().max();
         let time_ns = time_ns.unwrap_or(0);

@@ -21,6 +21,7 @@ use super::node::Suspension;
 use crate::Explain;
 use crate::collections::ByKey;
 use crate::coverage::Coverage;
+use crate::overview::lean_stacks::LentFields;
 use crate::periods::ProcessWindow;
 use crate::records::is_event;
 use crate::spans::{KeptIncident, OpenSpans, Outcome, Picked, Span, SpanSink};
@@ -36,6 +37,7 @@ const MAX_UNFINISHED: usize = 1 << 19;
 
 #[derive(Default)]
 pub struct Trees {
+    pub lent_fields: LentFields,
     explain: Explain,
     open: OpenNodes,
     links: Links,
@@ -196,6 +198,11 @@ impl<E: From<Error>> SpanSink<E> for Trees {
         let known = self.explain.take_last();
         let Some(handle) = self.open.find_or_add(thread, span, around) else { return Ok(()) };
         self.open.end(handle, thread, span, known);
+        let end_ns = self.tops.windows.end_ns(thread.process);
+        if span.outcome == Outcome::Unfinished || (span.begin_ns..span.end_ns).contains(&end_ns) {
+            self.lent_fields
+                .set(self.open.get(handle).map(|open| (span.id, open.node.field_values())));
+        }
         if span.outcome == Outcome::Unfinished || span.outcome == Outcome::Lost && span.is_async() {
             self.unfinished.push(handle);
             if self.unfinished.len() >= MAX_UNFINISHED {

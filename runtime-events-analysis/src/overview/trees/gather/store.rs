@@ -127,8 +127,12 @@ impl Store {
     pub fn add_container(&mut self, node: &Rc<Node>) {
         let held = || Held { node: Rc::clone(node), is_top: false, under: None };
         match node.facts.purpose {
-            Some(purpose) if node.outcome == Outcome::Done => self.add_to_operation(purpose.operation, node, held),
-            _ if node.outcome != Outcome::Done && self.is_picked(node) => self.containers.offer(urgency(node), held),
+            Some(purpose) if node.outcome == Outcome::Done => {
+                self.add_to_operation(purpose.operation, node, held)
+            }
+            _ if node.outcome != Outcome::Done && self.is_picked(node) => {
+                self.containers.offer(urgency(node), held)
+            }
             _ => {}
         }
     }

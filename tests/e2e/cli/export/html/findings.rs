@@ -78,7 +78,8 @@ fn a_deadlock_follows_the_death_of_its_process() {
 #[test]
 fn a_program_that_rte_ended_has_not_crashed() {
     let sandbox = Sandbox::new();
-    let args = ["export", "-o", "run.html", "--for", "300ms", "--", scenario_program(), "hang"];
+    let args =
+        ["export", "-o", "run.html", "--for", "300ms", "--", scenario_program(), "hang", "0"];
     // The program waits for a line on its input, which stays open.
     sandbox.start_rte(&args).wait().text();
     let report = parse_json(data_text(&fs::read_to_string(sandbox.path("run.html")).unwrap()));

@@ -42,7 +42,7 @@ fn hostile() {
     struct Log {
         message: &'static str,
     }
-    #[span("</script>`child`")]
+    #[span("</script>`child`", err(Display))]
     fn child(is_slow: bool) -> Result<(), &'static str> {
         Log { message: MARKUP }.emit();
         sleep(if is_slow { 500 } else { 1 });
@@ -75,12 +75,12 @@ struct CacheMiss {
 /// tenth is a `/report`, which takes 20 ms instead of 2. The request whose id is two thirds of the
 /// number waits 300 ms for its query, and request 3 fails.
 fn served(count: u32, has_routes: bool) {
-    #[span("db.query")]
+    #[span("db.query", err(Display))]
     fn query(ms: u64, fails: bool) -> Result<(), &'static str> {
         sleep(ms);
         if fails { Err("no such row") } else { Ok(()) }
     }
-    #[span("request", fields(id, uri))]
+    #[span("request", fields(id, uri), err)]
     fn request(id: u32, uri: &str, is_slow: bool) -> Result<(), &'static str> {
         drop(scope!("parse"));
         CacheMiss { key: id }.emit();

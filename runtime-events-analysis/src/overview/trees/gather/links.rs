@@ -19,12 +19,15 @@ pub const SERVER: (&str, &str) = ("http.request", "parent_id");
 const MAX_SPAWNS: usize = 1 << 17;
 const LEAST_SWEEP: usize = 1024;
 
+/// The place for a call's request, and the process and time in which the call began.
+type Call = (Weak<OnceCell<Rc<Node>>>, usize, u64);
+
 #[derive(Default)]
 pub struct Links {
     /// By process and the task's instance, the spawning span and the top of its tree.
     spawns: FxHashMap<(usize, u64), [Handle; 2]>,
-    /// By id, the place for each call's request, and the process and time in which the call began.
-    calls: FxHashMap<u64, (Weak<OnceCell<Rc<Node>>>, usize, u64)>,
+    /// By id.
+    calls: FxHashMap<u64, Call>,
     calls_after_sweep: usize,
 }
 

@@ -164,9 +164,7 @@ impl<E: From<Error>> SpanSink<E> for Trees {
         let Some(handle) = self.open.find_or_add(thread, span, around) else { return };
         if record.kind() == RecordKind::Begin {
             self.tops.note_begin(thread, span);
-            if span.parent.is_none() {
-                self.links.join_spawner(thread, span, handle, &mut self.open);
-            }
+            self.links.join_spawner(thread, span, handle, &mut self.open);
             if record.has_payload() {
                 self.open.add_fields(handle, record, self.explain.is_request(span));
                 self.links.note_call(handle, &mut self.open);

@@ -104,7 +104,8 @@ fn a_call_holds_the_request_that_served_it() {
 
 #[test]
 fn a_huge_tree_merges_its_calls_and_accounts_for_all() {
-    let report = of_scenario("incident sync short-calls");
+    let sandbox = simulated().with_env("RUNTIME_EVENTS_RING_SIZE", "16M");
+    let report = report(&sandbox, &[&sandbox.record("incident sync short-calls")]);
     let (tree, culprit) = tree_of(&report, &report["findings"][0]);
     let rows = list(&tree["rows"]);
     let fetches = rows.iter().filter(|row| row["name"] == culprit["name"]);

@@ -2,6 +2,7 @@
 //!
 //! A command opens an [`Input`], runs it into a sink, prints the result and calls `finish`.
 
+mod about;
 mod args;
 mod batch;
 mod caveats;

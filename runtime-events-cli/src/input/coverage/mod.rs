@@ -1,6 +1,5 @@
 //! Says what period a report covers in full, and what is left of the time before it.
 
-mod about;
 mod watch_line;
 
 use std::io::{self, Write};

@@ -14,7 +14,7 @@ const FROM_HISTORY: &str =
     "They are among the findings and the trees, but not in the figures or the charts.";
 const NO_PROCESS: &str = "No recorded process was found. Run the program with \
     `RUNTIME_EVENTS_START=1`, or launch it with `rte export -o report.html -- COMMAND`.";
-const NO_RECORDS: &str = "No records were read. The program may have reached no span or event yet, \
+const NO_RECORDS: &str = "No span or event was read. The program may have reached none yet, \
     or they may be switched off or filtered out: `rte list` shows the events and whether they are on.";
 
 /// Makes a sentence of a message that was written to follow "warning:".
@@ -42,7 +42,11 @@ pub fn processes(reader: &Reader, left_out: &mut Vec<String>) -> Vec<Process> {
 
 pub fn about(input: &mut Input, report: &Report, left_out: Vec<String>) -> About {
     let sentences = |messages: Vec<String>| messages.iter().map(|text| sentence(text)).collect();
-    let is_empty = report.records == 0 && report.trees.is_empty() && report.spans.is_empty();
+    let is_empty = report.findings.is_empty()
+        && report.trees.is_empty()
+        && report.spans.is_empty()
+        && report.counters.is_empty()
+        && report.events.is_empty();
     let empty = match () {
         () if !is_empty => Vec::new(),
         () if report.processes.is_empty() => vec![NO_PROCESS.into()],

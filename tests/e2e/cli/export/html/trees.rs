@@ -108,10 +108,9 @@ fn a_huge_tree_merges_its_calls_and_accounts_for_all() {
     let report = report(&sandbox, &[&sandbox.record("incident sync short-calls")]);
     let (tree, culprit) = tree_of(&report, &report["findings"][0]);
     let rows = list(&tree["rows"]);
-    let fetches = rows.iter().filter(|row| row["name"] == culprit["name"]);
-    let calls: i64 = fetches.map(|row| or_zero(&row["calls"]).max(1)).sum();
-    assert_eq!(list(&report["findings"][0]["path"]).last().unwrap()["calls"], calls);
-    assert!(rows.len() < 2100 && or_zero(&culprit["calls"]) > 35_000, "{culprit}");
+    let fetches = rows.iter().filter(|row| row["name"] == "fetch");
+    assert_eq!(fetches.map(|row| or_zero(&row["calls"]).max(1)).sum::<i64>(), 40_000);
+    assert!(rows.len() < 2100 && culprit["name"] == "query", "{culprit}");
     assert!(report["about"]["left_out"].to_string().contains("merged by name"));
 }
 

@@ -1,6 +1,6 @@
 //! What a report that travels without its command line must say of its input.
 
-use super::{SlowSpan, describe};
+use super::coverage::{SlowSpan, describe};
 use crate::input::pick::Condition;
 use crate::input::{Input, caveats};
 

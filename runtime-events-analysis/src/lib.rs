@@ -41,6 +41,8 @@ pub mod call_tree;
 #[doc(hidden)]
 pub mod collections;
 #[doc(hidden)]
+pub mod diff;
+#[doc(hidden)]
 pub mod gc;
 #[doc(hidden)]
 pub mod native;

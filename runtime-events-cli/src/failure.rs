@@ -85,6 +85,12 @@ pub fn first_failure(program: ExitCode, own: ExitCode) -> ExitCode {
     if program == ExitCode::SUCCESS { own } else { program }
 }
 
+/// The exit status of a check whose report was `written`. A closed pipe must not hide a failure.
+pub fn status_of_check(written: Result, has_passed: bool) -> ExitCode {
+    let status = written.map_or_else(Failure::report, |()| ExitCode::SUCCESS);
+    first_failure(status, u8::from(!has_passed).into())
+}
+
 /// The system's description of an error, in lower case and without the error number.
 pub fn reason(error: &io::Error) -> String {
     let text = error.to_string();

@@ -19,6 +19,7 @@ mod parse;
 mod save;
 #[cfg(any(feature = "prometheus", feature = "otlp"))]
 mod serve;
+mod statistic;
 mod term;
 
 use std::process::ExitCode;

@@ -4,6 +4,7 @@ mod by_field;
 mod clean;
 mod completions;
 mod control;
+mod diff;
 mod dump;
 mod explain;
 mod export;
@@ -73,6 +74,9 @@ pub enum Command {
     /// Explain why the slowest instances of a span were slow
     #[command(after_help = explain::EXAMPLES)]
     Explain(explain::Args),
+    /// Compare two runs, and tell what changed from what is noise
+    #[command(after_help = diff::EXAMPLES, override_usage = diff::USAGE, mut_args(diff::adapt))]
+    Diff(diff::Args),
     /// Save records to a file until the process ends or you press Ctrl-C
     #[command(after_help = record::EXAMPLES, mut_arg("follow", |follow| follow.hide(true)))]
     Record(record::Args),
@@ -118,6 +122,7 @@ impl Command {
             Self::GcStats(args) => gc_stats::run(args),
             Self::Stack(args) => stack::run(args),
             Self::Explain(args) => explain::run(args),
+            Self::Diff(args) => diff::run(args),
             Self::Record(args) => record::run(args),
             Self::Snapshot(args) => record::save(args, None),
             Self::Watch(args) => watch::run(args),

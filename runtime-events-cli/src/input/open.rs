@@ -113,7 +113,8 @@ impl Input {
         Ok(input.forgetting_closed())
     }
 
-    fn empty(args: InputArgs) -> Self {
+    /// Opens nothing yet, but knows which files the output must not replace.
+    pub fn empty(args: InputArgs) -> Self {
         let mut input = Self {
             args,
             cursor: Cursor::for_tools(),

@@ -50,17 +50,21 @@ pub fn explain_glob<'a>(glob: &str, names: impl IntoIterator<Item = &'a str>) ->
 
 /// "did you mean `a` or `b`?", if any of `names` is similar to `typed`.
 pub fn suggest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let quoted: Vec<_> = nearest(typed, names).iter().map(|name| format!("`{name}`")).collect();
+    match quoted.split_last()? {
+        (only, []) => Some(format!("did you mean {only}?")),
+        (last, others) => Some(format!("did you mean {} or {last}?", others.join(", "))),
+    }
+}
+
+/// The few of `names` that are most similar to `typed`.
+pub fn nearest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     let typed = typed.to_lowercase();
     let scored = names.into_iter().map(|name| (similarity(&typed, &name.to_lowercase()), name));
     let mut near: Vec<_> = scored.filter(|(similarity, _)| *similarity >= MIN_SIMILARITY).collect();
     near.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
     near.dedup();
-    let quoted: Vec<_> =
-        near.iter().take(MAX_SUGGESTIONS).map(|(_, name)| format!("`{name}`")).collect();
-    match quoted.split_last()? {
-        (only, []) => Some(format!("did you mean {only}?")),
-        (last, others) => Some(format!("did you mean {} or {last}?", others.join(", "))),
-    }
+    near.into_iter().take(MAX_SUGGESTIONS).map(|(_, name)| name).collect()
 }
 
 /// A score from 0 to 1 that allows for misspellings and for an omitted module path.

@@ -3,7 +3,7 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use runtime_events_analysis::stats::ProcessRow;
-pub use runtime_events_analysis::units::{bytes, count, counted, duration, percent};
+pub use runtime_events_analysis::units::{bytes, count, counted, duration, float, percent};
 
 /// Nanoseconds since 1970 as `2026-03-01T12:00:00.123456Z`.
 pub fn utc(ns: u64) -> String {

@@ -1,6 +1,7 @@
 //! The commands of `rte`, other than `serve`.
 
 mod consistency;
+mod diff;
 mod examples;
 mod export;
 mod history;

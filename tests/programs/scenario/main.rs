@@ -33,6 +33,7 @@ mod stuck;
 mod tables;
 mod tracing;
 mod verdicts;
+mod versions;
 mod waits;
 
 /// A name, and the function that it runs.
@@ -65,6 +66,7 @@ const MODULES: &[&[Scenario]] = &[
     tables::SCENARIOS,
     tracing::SCENARIOS,
     verdicts::SCENARIOS,
+    versions::SCENARIOS,
     waits::SCENARIOS,
 ];
 

@@ -9,6 +9,7 @@ use runtime_events_analysis::lifetime::{Figures, KeyRow, OTHER_KEYS, Report};
 use runtime_events_analysis::stats::ProcessRow;
 use runtime_events_analysis::{Analysis, Lifetime};
 
+use super::require::{self, Requirement};
 use super::rows::{Joined, LeftOut, write_left_out};
 use crate::commands::report_args::ReportArgs;
 use crate::failure::{Failure, Result};
@@ -20,7 +21,7 @@ use crate::term::{Cell, Escaped, Output, Table, notice, processes_title, style};
 /// The text shows this many keys of a span.
 const MAX_KEYS: usize = 20;
 
-pub fn run(args: ReportArgs, top: Option<usize>) -> Result<ExitCode> {
+pub fn run(args: ReportArgs, top: Option<usize>, require: &[Requirement]) -> Result<ExitCode> {
     if args.input.window.is_given() {
         return Err(Failure::usage(
             "cannot limit `--lifetime` to a time window: the totals count from the start of the \
@@ -52,11 +53,11 @@ pub fn run(args: ReportArgs, top: Option<usize>) -> Result<ExitCode> {
              It must be text or an integer, with only simple fields before it"
         ));
     }
+    let checked = require::check(require, &report);
     let (all, mut left_out) = (report.spans.len(), LeftOut::default());
     left_out.cut("spans", &mut report.spans, top.unwrap_or(all));
-    let json = Joined { first: &report, more: left_out };
-    args.output.print(out, &json, |out, _| write(out, &report, all))?;
-    input.finish()
+    let json = Joined { first: &report, more: Joined { first: left_out, more: &checked } };
+    checked.finish(args.output.print(out, &json, |out, _| write(out, &report, all)), input)
 }
 
 fn describe_missing(missing: &[ProcessRow], reader: &Reader) -> String {

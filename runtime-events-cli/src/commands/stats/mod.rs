@@ -4,6 +4,7 @@ mod distortion;
 mod lifetime;
 mod profile;
 mod render;
+mod require;
 mod rows;
 mod spans;
 
@@ -14,6 +15,7 @@ use runtime_events::tools::{Process, Runtime};
 use runtime_events_analysis::stats::split::Split;
 use runtime_events_analysis::{Analysis, Stats};
 
+use self::require::Requirement;
 use self::rows::RowArgs;
 use super::by_field::ByField;
 use super::report_args::ReportArgs;
@@ -32,6 +34,7 @@ Examples:
   rte stats 4711 --by tenant             A row for each tenant, under each span
   rte stats 4711 --tree --top 20         The twenty call paths with the most time
   rte stats run.rte --filter 'db.*'      Some of the events in a recording
+  rte stats run.rte --require 'db.query p99 < 5ms'
   rte stats --json -o stats.json -- ./server";
 
 const FROM_HISTORY: &str = "`rte explain` shows incidents, and `--lifetime` counts every span.";
@@ -42,16 +45,20 @@ pub struct Args {
     #[arg(long)]
     lifetime: bool,
 
+    /// Exit with status 1 unless this holds: 'db.query p99 < 5ms', 'db.* errors = 0'. Can be repeated
+    #[arg(long, value_name = "LIMIT")]
+    require: Vec<Requirement>,
+
     #[command(flatten)]
     rows: RowArgs,
     #[command(flatten)]
     report: ReportArgs,
 }
 
-pub fn run(Args { lifetime, rows, report: args }: Args) -> Result<ExitCode> {
+pub fn run(Args { lifetime, require, rows, report: args }: Args) -> Result<ExitCode> {
     if lifetime {
         rows.check_for_lifetime()?;
-        return lifetime::run(args, rows.top());
+        return lifetime::run(args, rows.top(), &require);
     }
     let by = rows.by.clone().map(|field| ByField::new(field, args.input.filter().is_some()));
     let mut input = Input::open(args.input)?;
@@ -72,16 +79,19 @@ pub fn run(Args { lifetime, rows, report: args }: Args) -> Result<ExitCode> {
     let lacks_spans = !input.is_narrowed()
         && report.spans.iter().all(|row| row.idle)
         && input.reader().processes().iter().any(is_rust);
-    if args.output.json {
-        rows::write_json(&mut out, report.clone(), parts, rows.top())?;
-    } else {
-        render::write(&mut out, (&report, &parts), rows.top(), input.has_window())?;
-        profile::write(&mut out, &report)?;
-        if lacks_spans {
-            writeln!(out, "\nNo span was read. {HIDDEN_SPANS}")?;
+    let checked = require::check(&require, &report);
+    let print = || {
+        if args.output.json {
+            rows::write_json(&mut out, report.clone(), parts, &checked, rows.top())?;
+        } else {
+            render::write(&mut out, (&report, &parts), rows.top(), input.has_window())?;
+            profile::write(&mut out, &report)?;
+            if lacks_spans {
+                writeln!(out, "\nNo span was read. {HIDDEN_SPANS}")?;
+            }
+            write_coverage(&mut out, report.coverage.as_ref(), FROM_HISTORY, SlowSpan::ANY)?;
         }
-        write_coverage(&mut out, report.coverage.as_ref(), FROM_HISTORY, SlowSpan::ANY)?;
-    }
-    out.finish()?;
-    input.finish()
+        Ok(out.finish()?)
+    };
+    checked.finish(print(), input)
 }

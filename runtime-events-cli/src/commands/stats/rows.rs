@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use runtime_events_analysis::stats::{Report, split};
 use serde::Serialize;
 
+use super::require::Checked;
 use crate::commands::by_field;
 use crate::failure::{Failure, Result};
 use crate::input::Condition;
@@ -98,6 +99,7 @@ pub fn write_json(
     out: &mut Output,
     mut report: Report,
     mut parts: split::Report,
+    checked: &Checked,
     top: Option<usize>,
 ) -> io::Result<()> {
     let (mut left_out, top) = (LeftOut::default(), top.unwrap_or(usize::MAX));
@@ -115,5 +117,6 @@ pub fn write_json(
         left_out.left_out.extend((tree.len() > top).then(|| ("tree", tree.len() - top)));
         tree.retain(|path| path.rank < top);
     }
-    json::write_line(out, &Joined { first: report, more: Joined { first: parts, more: left_out } })
+    let more = Joined { first: parts, more: Joined { first: left_out, more: checked } };
+    json::write_line(out, &Joined { first: report, more })
 }

@@ -1,6 +1,7 @@
 //! Measures runtime-events and comparable recorders, and prints Markdown tables.
 
 mod cli;
+mod diff;
 mod examples;
 mod follow;
 mod growth;
@@ -29,7 +30,7 @@ struct Section {
     run: fn(&Scratch) -> Result<()>,
 }
 
-const SECTIONS: [Section; 14] = [
+const SECTIONS: [Section; 15] = [
     Section {
         name: "write",
         about: "each kind of probe, the floor, and other recorders",
@@ -81,6 +82,11 @@ const SECTIONS: [Section; 14] = [
         name: "stacks",
         about: "what --stacks costs, and how often its stacks are complete and its verdicts right",
         run: stacks::run,
+    },
+    Section {
+        name: "diff",
+        about: "how often rte diff --fail-over is right on a busy machine",
+        run: diff::run,
     },
     Section {
         name: "growth",

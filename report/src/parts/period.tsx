@@ -15,6 +15,8 @@ export function chooser(route: Route): (period: Period | undefined) => void {
 /** The way to choose a period without a pointer. */
 export function PeriodForm({ route, period }: { route: Route; period: Period | undefined }) {
   const [from, to] = period ?? [0, report.duration_ns];
+  // Rounded inwards, the bounds are short and still choose the same columns.
+  const unit = 10 ** Math.floor(Math.log10(report.column_ns / 10));
   function submit(event: SubmitEvent & { currentTarget: HTMLFormElement }) {
     event.preventDefault();
     const form = new FormData(event.currentTarget);
@@ -25,10 +27,11 @@ export function PeriodForm({ route, period }: { route: Route; period: Period | u
   return (
     <form class="controls" onSubmit={submit} key={`${from} ${to}`}>
       <label>
-        From second <input name="from" defaultValue={from / 1e9} {...seconds} />
+        From second{" "}
+        <input name="from" defaultValue={(Math.ceil(from / unit) * unit) / 1e9} {...seconds} />
       </label>
       <label>
-        to <input name="to" defaultValue={to / 1e9} {...seconds} />
+        to <input name="to" defaultValue={(Math.floor(to / unit) * unit) / 1e9} {...seconds} />
       </label>
       <button type="submit">Choose</button>
       {period && <a href={linkWith(route, { from: undefined, to: undefined })}>Whole report</a>}

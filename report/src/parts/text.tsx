@@ -10,10 +10,15 @@ export function Sentence({ text }: { text: string }) {
   return <>{parts.map((part, at) => (at % 2 === 1 ? <code key={part}>{part}</code> : part))}</>;
 }
 
+/** Long and random, they would push the fields that people read out of a line. */
+const TRACE_CONTEXT = ["trace_id", "span_id", "parent_id"];
+
+/** Fields in a line. An opened row of a waterfall has them all. */
 export function Fields({ fields = [] }: { fields: Field[] | undefined }) {
+  const shown = fields.filter(([name]) => !TRACE_CONTEXT.includes(name));
   return (
     <span class="fields">
-      {fields.map(([name, value]) => (
+      {shown.map(([name, value]) => (
         <span key={name}>
           {" "}
           {name}=<span class="value">{value}</span>

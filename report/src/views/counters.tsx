@@ -75,8 +75,10 @@ function axisValues(least: number, greatest: number, unit: string | undefined): 
 
 function Series({ counter: { name, unit }, points }: { counter: Counter; points: Point[] }) {
   const [hovered, setHovered] = useState<Point>();
-  const least = Math.min(...points.map(([, least]) => least));
-  const values = axisValues(least, Math.max(...points.map(([, , , most]) => most)), unit);
+  const extremes = points.flatMap(([, least, , greatest]) => [least, greatest]);
+  // A constant has no range of its own, so its axis runs from zero.
+  if (new Set(extremes).size === 1) extremes.push(0);
+  const values = axisValues(Math.min(...extremes), Math.max(...extremes), unit);
   const [low = 0, high = 1] = [values[0], values.at(-1)];
   const fraction = (value: number) => (value / 2 - low / 2) / (high / 2 - low / 2);
   // A narrow range far from zero needs more digits to tell its labels apart.

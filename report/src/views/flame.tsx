@@ -86,7 +86,7 @@ export function Flame({ route }: { route: Route }) {
             onPointerLeave={() => setHovered(undefined)}
             onFocus={() => setHovered(frame)}
           >
-            {frame.name}
+            <span>{frame.name}</span>
           </a>
         ))}
       </div>

@@ -13,8 +13,10 @@ export interface Report {
   start_utc_ms: number | null;
   /** From the earliest record or incident to the latest. */
   duration_ns: number;
-  /** The width of a column in every heat map and counter chart. Column 0 begins at the start. */
+  /** The width of a column in every heat map and counter chart. */
   column_ns: number;
+  /** Where column 0 begins. Before it, there are only kept incidents. */
+  columns_from_ns: number;
   /** Bucket `n` holds the durations from `bucket_edges_ns[n]` up to the next edge. */
   bucket_edges_ns: number[];
   records: number;
@@ -185,8 +187,15 @@ export interface Counter {
   doc?: string;
   /** `count`, `min`, `max` and so on, as the table of `rte stats` has them. */
   figures: Field[];
+  /** One for each process, unless they were left out for size. */
+  lines?: Line[];
+}
+
+export interface Line {
+  /** The index in `processes`. */
+  process: number;
   /** For each column that has values: the column, the least, the mean and the greatest. */
-  points?: number[];
+  points: number[];
 }
 
 export interface EventRow {

@@ -5,7 +5,23 @@ import type { Report, Row, Tree } from "../data.ts";
 export const report: Report = JSON.parse(document.getElementById("data")?.textContent ?? "");
 
 /** The names of the recorded programs, each once. */
-export const programs = [...new Set(report.processes.map((each) => each.program || "unknown"))];
+export const programs = [
+  ...new Set(report.processes.map(({ program, pid }) => program || `pid ${pid}`)),
+];
+
+export function processTitle(index: number): string {
+  const process = report.processes[index];
+  return process ? `${process.program || "pid"} (${process.pid})` : "";
+}
+
+/** When a column of a heat map or a counter's chart begins. */
+export function columnTime(column: number): number {
+  return report.columns_from_ns + column * report.column_ns;
+}
+
+export function columnAt(ns: number): number {
+  return Math.floor((ns - report.columns_from_ns) / report.column_ns);
+}
 
 /** When a row began, from the report's start. */
 export function beginOf(tree: Tree, row: Row): number {

@@ -37,7 +37,7 @@ export function windowFlags([from, to]: Period): string | undefined {
 const STEPS_IN_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600];
 
 /** Round moments for an axis, at least `gap_ns` apart, with their labels. */
-export function timeTicks(gap_ns: number): [number, string][] {
+export function timeTicks([from, to]: Period, gap_ns: number): [number, string][] {
   const step =
     gap_ns <= 0.5e9
       ? roundStep(gap_ns)
@@ -45,9 +45,9 @@ export function timeTicks(gap_ns: number): [number, string][] {
         (STEPS_IN_SECONDS.find((seconds) => seconds * 1e9 >= gap_ns) ??
           86_400 * Math.ceil(gap_ns / 86_400e9));
   const isClock = report.start_utc_ms !== null && step >= 1e6;
-  const first = isClock ? step - (((report.start_utc_ms ?? 0) % (step / 1e6)) * 1e6 || step) : 0;
+  const phase = isClock ? ((report.start_utc_ms ?? 0) % (step / 1e6)) * 1e6 : 0;
   const ticks: [number, string][] = [];
-  for (let ns = first; ns <= report.duration_ns; ns += step) {
+  for (let ns = Math.ceil((from + phase) / step) * step - phase; ns <= to; ns += step) {
     // Half a millisecond keeps a rounding error from showing the millisecond before.
     const clock = moment(ns + 0.5e6).slice(0, step >= 60e9 ? -7 : step >= 1e9 ? -4 : undefined);
     ticks.push([ns, isClock ? clock : `+${duration(ns)}`]);

@@ -3,11 +3,9 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { report } from "../model/report.ts";
-import { timeTicks } from "../model/time.ts";
+import { LETTER_WIDTH, TimeAxis } from "../model/time_axis.ts";
 
 const MARGIN = { top: 12, right: 14, bottom: 24 };
-const TICK_GAP = 104;
-const LETTER_WIDTH = 6.8;
 
 /** The area inside the axes, in pixels. */
 export interface Plot {
@@ -25,10 +23,12 @@ interface Props {
   height: number;
   /** The labels of the vertical axis, each at its fraction of the height. */
   ticks: [number, string][];
+  /** Whether to show the time before the first record. */
+  hasHistory?: boolean;
   children: (plot: Plot) => ComponentChildren;
 }
 
-export function Chart({ label, height, ticks, children }: Props) {
+export function Chart({ label, height, ticks, hasHistory = false, children }: Props) {
   const frame = useRef<HTMLDivElement>(null);
   const [width, setWidth] = useState(0);
   useLayoutEffect(() => {
@@ -41,13 +41,10 @@ export function Chart({ label, height, ticks, children }: Props) {
 
   const left = 12 + LETTER_WIDTH * Math.max(5, ...ticks.map(([, text]) => text.length));
   const [right, top, bottom] = [width - MARGIN.right, MARGIN.top, height - MARGIN.bottom];
-  const end_ns = Math.max(1, Math.ceil(report.duration_ns / report.column_ns)) * report.column_ns;
-  const nsPerPixel = end_ns / (right - left);
-  const x = (ns: number) => left + Math.min(ns, end_ns) / nsPerPixel;
-  const timeAt = ({ clientX }: PointerEvent) => {
-    const pixels = clientX - (frame.current?.getBoundingClientRect().left ?? 0) - left;
-    return Math.max(0, Math.min(end_ns - 1, pixels * nsPerPixel));
-  };
+  const axis = new TimeAxis(left, right, hasHistory);
+  const x = (ns: number) => axis.x(ns);
+  const timeAt = ({ clientX }: PointerEvent) =>
+    axis.time(clientX - (frame.current?.getBoundingClientRect().left ?? 0));
   const y = (fraction: number) => bottom - fraction * (bottom - top);
 
   return (
@@ -60,7 +57,7 @@ export function Chart({ label, height, ticks, children }: Props) {
               class="gap"
               x={x(from)}
               y={top}
-              width={Math.max(1, x(to) - x(from))}
+              width={x(to) > left ? Math.max(1, x(to) - x(from)) : 0}
               height={bottom - top}
             />
           ))}
@@ -73,16 +70,25 @@ export function Chart({ label, height, ticks, children }: Props) {
             </g>
           ))}
           <line class="axis" x1={left} x2={right} y1={bottom} y2={bottom} />
-          {timeTicks(TICK_GAP * nsPerPixel)
-            .filter(([ns, text]) => x(ns) + (text.length * LETTER_WIDTH) / 2 < width)
-            .map(([ns, text]) => (
-              <g key={ns} transform={`translate(${x(ns)} ${bottom})`}>
-                <line class="axis" y2={4} />
-                <text y={17} text-anchor="middle">
-                  {text}
-                </text>
-              </g>
-            ))}
+          {axis.ticks().map(([pixel, text]) => (
+            <g key={pixel} transform={`translate(${pixel} ${bottom})`}>
+              <line class="axis" y2={4} />
+              <text y={17} text-anchor="middle">
+                {text}
+              </text>
+            </g>
+          ))}
+          {axis.split !== undefined && (
+            <g transform={`translate(${axis.split} 0)`}>
+              <line class="split" y2={bottom + 6} />
+              <text x={-6} y={8} text-anchor="end">
+                history
+              </text>
+              <text x={6} y={8}>
+                records, enlarged
+              </text>
+            </g>
+          )}
           {children({ left, right, top, bottom, x, timeAt })}
         </svg>
       )}

@@ -2,10 +2,11 @@
 
 import { useMemo, useState } from "preact/hooks";
 import { type Cell, LogScale, snap } from "../model/heat.ts";
-import { edge, report } from "../model/report.ts";
+import { columnAt, columnTime, edge, report } from "../model/report.ts";
 import { moment, type Period } from "../model/time.ts";
 import { count, counted, duration, roundDuration } from "../model/units.ts";
 import { Chart, type Plot } from "./chart.tsx";
+import { Key } from "./text.tsx";
 
 const SHADES = [0, 1, 2, 3, 4, 5];
 /** A pointer that moves less than this many pixels has clicked, not dragged. */
@@ -36,7 +37,7 @@ export function HeatMap({ label, noun, cells, marks, period, choose }: Props) {
     const edges = cells.flatMap(([, bucket]) => [edge(bucket), edge(bucket + 1)]);
     return new LogScale([...edges, ...marks.map((mark) => mark.duration_ns)]);
   }, [cells, marks]);
-  const most = cells.reduce((most, [, , count]) => Math.max(most, count), 1);
+  const most = cells.reduce((most, [, , count]) => Math.max(most, count), SHADES.length);
   const shown = drag ? snap(drag.from_ns, drag.to_ns) : period;
 
   function draw(plot: Plot) {
@@ -52,7 +53,7 @@ export function HeatMap({ label, noun, cells, marks, period, choose }: Props) {
       if (drag) setDrag({ ...drag, to_ns: timeAt(event) });
       const box = event.currentTarget.getBoundingClientRect();
       const ns = scale.duration((box.bottom - event.clientY) / box.height);
-      const column = Math.floor(timeAt(event) / report.column_ns);
+      const column = columnAt(timeAt(event));
       setHovered(cells.find(([at, row]) => at === column && edge(row) <= ns && ns < edge(row + 1)));
     }
     function release(event: PointerEvent) {
@@ -93,7 +94,7 @@ export function HeatMap({ label, noun, cells, marks, period, choose }: Props) {
     .map((ns): [number, string] => [scale.fraction(ns), roundDuration(ns)]);
   return (
     <figure class="card heat-map">
-      <Chart label={label} height={320} ticks={ticks}>
+      <Chart label={label} height={320} ticks={ticks} hasHistory>
         {draw}
       </Chart>
       <figcaption class="legend">
@@ -113,25 +114,19 @@ export function HeatMap({ label, noun, cells, marks, period, choose }: Props) {
   );
 }
 
-export function Key({ kind, text }: { kind: string; text: string }) {
-  return (
-    <span>
-      <i class={kind} /> {text}
-    </span>
-  );
-}
-
 function describe([column, bucket, instances]: Cell, noun: string): string {
   const range = `${duration(edge(bucket))} to ${duration(edge(bucket + 1))}`;
-  return `${moment(column * report.column_ns)}: ${counted(instances, noun)} of ${range}`;
+  return `${moment(columnTime(column))}: ${counted(instances, noun)} of ${range}`;
 }
 
 /** One SVG path for each shade, which draws far faster than an element for each cell. */
 function outlines(cells: Cell[], most: number, x: Plot["x"], y: Plot["x"]): string[] {
   const paths = SHADES.map(() => "");
   for (const [column, bucket, count] of cells) {
-    const shade = Math.round((Math.log(count) / Math.log(Math.max(most, 8))) * (SHADES.length - 1));
-    const [left, right] = [x(column * report.column_ns), x((column + 1) * report.column_ns)];
+    const shade = Math.round((Math.log(count) / Math.log(most)) * (SHADES.length - 1));
+    // However small the map is, a lone cell must be seen.
+    const left = x(columnTime(column));
+    const right = Math.max(x(columnTime(column + 1)), left + 2);
     const bottom = y(edge(bucket));
     paths[shade] +=
       `M${left} ${bottom}H${right}V${Math.min(y(edge(bucket + 1)), bottom - 2)}H${left}z`;

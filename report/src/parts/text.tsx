@@ -66,3 +66,12 @@ export function Paragraphs({ sentences }: { sentences: string[] }) {
     </>
   );
 }
+
+/** An entry of a legend. */
+export function Key({ kind, text }: { kind: string; text: string }) {
+  return (
+    <span>
+      <i class={kind} /> {text}
+    </span>
+  );
+}

@@ -2,12 +2,11 @@
 
 import { useState } from "preact/hooks";
 import type { Row, Tree } from "../data.ts";
-import { beginOf, durationOf, groups, report } from "../model/report.ts";
+import { beginOf, durationOf, groups, processTitle, report } from "../model/report.ts";
 import { momentInUtc } from "../model/time.ts";
 import { count, duration, roundDuration } from "../model/units.ts";
-import { Key } from "./heat_map.tsx";
 import { useFirst } from "./lists.tsx";
-import { Facts, Fields, Sentence, Tag } from "./text.tsx";
+import { Facts, Fields, Key, Sentence, Tag } from "./text.tsx";
 
 /** Deeper rows are not indented further, so that their names stay visible. */
 const MAX_INDENT = 12;
@@ -62,7 +61,6 @@ interface Props {
 function Waterfall({ title, tree, culprit, least_ns }: Props) {
   const [rows, more] = useFirst(tree.rows, Math.max(150, (culprit ?? 0) + 20));
   const axis_ns = Math.max(extent(tree), least_ns);
-  const process = report.processes[tree.process];
   return (
     <div class="card waterfall">
       <header>
@@ -70,7 +68,7 @@ function Waterfall({ title, tree, culprit, least_ns }: Props) {
           {title}: {duration(durationOf(tree))}
         </h2>
         <span class="note">
-          {momentInUtc(tree.begin_ns)} · {tree.thread} · {process?.program} ({process?.pid})
+          {momentInUtc(tree.begin_ns)} · {tree.thread} · {processTitle(tree.process)}
         </span>
       </header>
       <div class="row ruler" aria-hidden="true">

@@ -2,14 +2,17 @@
 
 import { useState } from "preact/hooks";
 import type { Counter } from "../data.ts";
-import { groups, report } from "../model/report.ts";
+import { columnTime, groups, processTitle, report } from "../model/report.ts";
 import { moment, roundStep } from "../model/time.ts";
 import { count, quantity } from "../model/units.ts";
 import { Chart, type Plot } from "../parts/chart.tsx";
 import { Headings, Table, useFirst } from "../parts/lists.tsx";
-import { Figures } from "../parts/text.tsx";
+import { Figures, Key } from "../parts/text.tsx";
 
 type Point = [column: number, least: number, mean: number, greatest: number];
+
+/** Lines of further processes share these colours. */
+const COLOURS = 4;
 
 export function Counters() {
   const [counters, moreCounters] = useFirst(report.counters, 24);
@@ -45,15 +48,14 @@ export function Counters() {
 }
 
 function CounterCard({ counter }: { counter: Counter }) {
-  const points = [...groups<Point>(counter.points ?? [], 4)];
   return (
     <figure class="card counter">
       <h2>
         {counter.name} <span class="note">{counter.unit !== "ns" && counter.unit}</span>
       </h2>
       {counter.doc && <p class="note">{counter.doc}</p>}
-      {points.length > 0 ? (
-        <Series counter={counter} points={points} />
+      {counter.lines ? (
+        <Series counter={counter} />
       ) : (
         <p class="note">There is no chart: it was left out for size, or no value is finite.</p>
       )}
@@ -73,32 +75,58 @@ function axisValues(least: number, greatest: number, unit: string | undefined): 
   return Array.from({ length: steps + 1 }, (_, at) => finite((first + at) * step));
 }
 
-function Series({ counter: { name, unit }, points }: { counter: Counter; points: Point[] }) {
-  const [hovered, setHovered] = useState<Point>();
-  const extremes = points.flatMap(([, least, , greatest]) => [least, greatest]);
+function Series({ counter: { name, unit, lines = [] } }: { counter: Counter }) {
+  const [hovered, setHovered] = useState<[process: number, point: Point]>();
+  const series = lines.map((line) => ({ ...line, points: [...groups<Point>(line.points, 4)] }));
+  const all = series.flatMap(({ process, points }) =>
+    points.map((point): [number, Point] => [process, point]),
+  );
+  const extremes = all
+    .map(([, point]) => point)
+    .flatMap(([, least, , greatest]) => [least, greatest]);
   // A constant has no range of its own, so its axis runs from zero.
   if (new Set(extremes).size === 1) extremes.push(0);
-  const values = axisValues(Math.min(...extremes), Math.max(...extremes), unit);
+  const values = axisValues(
+    extremes.reduce((a, b) => Math.min(a, b)),
+    extremes.reduce((a, b) => Math.max(a, b)),
+    unit,
+  );
   const [low = 0, high = 1] = [values[0], values.at(-1)];
   const fraction = (value: number) => (value / 2 - low / 2) / (high / 2 - low / 2);
   // A narrow range far from zero needs more digits to tell its labels apart.
   const digits = new Set(values.map((value) => quantity(value, unit))).size < values.length ? 8 : 4;
   const text = (value: number) => quantity(value, unit, digits);
 
-  function draw({ left, right, top, bottom, x, timeAt }: Plot) {
-    const at = ([column]: Point, value: number) =>
-      `${x((column + 0.5) * report.column_ns)} ${bottom - fraction(value) * (bottom - top)}`;
-    const range = (point: Point) => `M${at(point, point[1])}L${at(point, point[3])}`;
-    function hover(event: PointerEvent) {
-      const distance = ([column]: Point) =>
-        Math.abs(column + 0.5 - timeAt(event) / report.column_ns);
-      setHovered(points.reduce((a, b) => (distance(b) < distance(a) ? b : a)));
+  const describe = ([process, [column, least, mean, greatest]]: [number, Point]) =>
+    `${moment(columnTime(column))}, ${processTitle(process)}: ${text(mean)}` +
+    (least < greatest ? `, from ${text(least)} to ${text(greatest)}` : "");
+
+  function draw({ left, right, top, bottom, x }: Plot) {
+    const place = (column: number, value: number): [number, number] => [
+      x(columnTime(column + 0.5)),
+      bottom - fraction(value) * (bottom - top),
+    ];
+    const mean = ([column, , mean]: Point) => place(column, mean);
+    const range = ([column, least, , most]: Point) =>
+      least < most ? `M${place(column, least)}L${place(column, most)}` : "";
+    function hover({ clientX, clientY, currentTarget }: PointerEvent & { currentTarget: Element }) {
+      const box = currentTarget.getBoundingClientRect();
+      const distance = ([, point]: [number, Point]) => {
+        const [x, y] = mean(point);
+        return Math.hypot(x - left - (clientX - box.left), (y - top - (clientY - box.top)) / 4);
+      };
+      setHovered(all.reduce((a, b) => (distance(b) < distance(a) ? b : a)));
     }
     return (
       <>
-        <path class="range" d={points.map(range).join("")} />
-        <path class="mean" d={`M${points.map((point) => at(point, point[2])).join("L")}h0`} />
-        {hovered && <path class="point" d={`M${at(hovered, hovered[2])}h0`} />}
+        {series.map(({ process, points }, index) => (
+          <g key={process} class={`colour-${index % COLOURS}`}>
+            <path class="range" d={points.map(range).join("")} />
+            <path class="mean" d={`M${points.map(mean).join("L")}h0`} />
+            {points.length === 1 && <path class="point" d={`M${points.map(mean)}h0`} />}
+          </g>
+        ))}
+        {hovered && <path class="point" d={`M${mean(hovered[1])}h0`} />}
         <rect
           class="surface"
           {...{ x: left, y: top, width: right - left, height: bottom - top }}
@@ -118,11 +146,17 @@ function Series({ counter: { name, unit }, points }: { counter: Counter; points:
       >
         {draw}
       </Chart>
-      <p class="note">
+      <div class="legend">
+        {lines.length > 1 &&
+          lines.length <= COLOURS &&
+          lines.map(({ process }, index) => (
+            <Key key={process} kind={`colour-${index}`} text={processTitle(process)} />
+          ))}
+      </div>
+      <p class="note one-line">
         {hovered
-          ? `${moment(hovered[0] * report.column_ns)}: mean ${text(hovered[2])}, ` +
-            `from ${text(hovered[1])} to ${text(hovered[3])}`
-          : "The line is the mean, and the bars are the range."}
+          ? describe(hovered)
+          : "Each process has a line for the mean, and bars for the range."}
       </p>
     </>
   );

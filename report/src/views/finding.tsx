@@ -33,10 +33,12 @@ export function FindingView({ route }: { route: Route }) {
       {tree && <Comparison key={id} tree={tree} culprit={finding.culprit_row} />}
       <div class="columns">
         {finding.facts && <Evidence finding={finding} />}
-        <div>
-          {finding.path && <Path steps={finding.path} />}
-          {finding.frames && <Frames frames={finding.frames} />}
-        </div>
+        {(finding.path || finding.frames) && (
+          <div>
+            {finding.path && <Path steps={finding.path} />}
+            {finding.frames && <Frames frames={finding.frames} />}
+          </div>
+        )}
       </div>
     </>
   );
@@ -45,7 +47,7 @@ export function FindingView({ route }: { route: Route }) {
 function Evidence({ finding: { facts = [] } }: { finding: Finding }) {
   const lines = (texts: string[]) =>
     texts.map((text) => (
-      <div key={text}>
+      <div key={text} class="line">
         <Sentence text={text} />
       </div>
     ));

@@ -53,7 +53,7 @@ export function Summary({ finding }: { finding: Finding }) {
   const times = duration_ns && typical_ns ? Math.round(duration_ns / typical_ns) : 0;
   const parts = [
     begin_ns !== null && momentInUtc(begin_ns),
-    times > 1 && `${count(times)} times the typical duration`,
+    times > 1 && `${count(times)} × typical`,
     kept && "kept by the history",
   ];
   return (

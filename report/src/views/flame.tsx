@@ -5,7 +5,7 @@ import type { FlameNode } from "../data.ts";
 import { report } from "../model/report.ts";
 import { link, type Route } from "../model/route.ts";
 import { duration, percent } from "../model/units.ts";
-import { Key } from "../parts/heat_map.tsx";
+import { Key } from "../parts/text.tsx";
 import { Missing } from "./missing.tsx";
 
 /** Frames narrower than this part of the width are not drawn until a zoom widens them. */
@@ -69,7 +69,7 @@ export function Flame({ route }: { route: Route }) {
   return (
     <>
       <h1>Flame graph</h1>
-      <p class="flame-readout">{describe(hovered ?? zoomed)}</p>
+      <p class="one-line">{describe(hovered ?? zoomed)}</p>
       <div class="flame" style={{ height: `${rows * ROW_PIXELS}px` }}>
         {boxes.map(([frame, depth, left, width]) => (
           <a

@@ -99,6 +99,9 @@ function SpanLatency({ route, span }: { route: Route; span: SpanRow }) {
       ) : (
         <Figures figures={figuresOf(span)} />
       )}
+      {marks.some((mark) => mark.kind === "kept") && (
+        <p class="note">These figures come from the records, and leave out the kept incidents.</p>
+      )}
       <h2>The slowest requests that have this span{period && " in this period"}</h2>
       <p class="note">{trees.length === 0 ? `There are none. ${sampleNote()}` : sampleNote()}</p>
       <TreeList trees={trees} />

@@ -79,8 +79,8 @@ export function Spans({ route }: { route: Route }) {
         <thead>
           <tr>
             {heading("span")}
-            <th scope="col">distribution</th>
             {columns.map(([name]) => heading(name))}
+            <th scope="col">distribution</th>
           </tr>
         </thead>
         <tbody>
@@ -91,9 +91,6 @@ export function Spans({ route }: { route: Route }) {
                 {row.idle && <Tag text="idle" />}
                 {row.partial && <Tag text="partial" />}
               </th>
-              <td>
-                <Distribution pairs={row.distribution} scale={scale} />
-              </td>
               {columns.map(([name, value, format]) => {
                 const amount = value(row);
                 return (
@@ -102,6 +99,9 @@ export function Spans({ route }: { route: Route }) {
                   </td>
                 );
               })}
+              <td>
+                <Distribution pairs={row.distribution} scale={scale} />
+              </td>
             </tr>
           ))}
         </tbody>

@@ -1,0 +1,63 @@
+// Maps the report's time to pixels.
+
+import { columnAt, columnTime, report } from "./report.ts";
+import { type Period, timeTicks } from "./time.ts";
+
+/** The records get at least this part of the width, however far back the kept incidents go. */
+const RECORDS_SHARE = 0.45;
+const TICK_GAP = 104;
+export const LETTER_WIDTH = 6.8;
+
+/** A stretch of time, and the pixels from which and to which it is drawn. */
+type Segment = [time: Period, left: number, right: number];
+
+export class TimeAxis {
+  private readonly segments: [Segment] | [Segment, Segment];
+
+  /** With `hasHistory`, the axis also has the time before the first record. */
+  constructor(left: number, right: number, hasHistory: boolean) {
+    const [first_ns, end_ns] = [columnTime(0), columnTime(columnAt(report.duration_ns) + 1)];
+    const split = right - RECORDS_SHARE * (right - left);
+    if (hasHistory && end_ns - first_ns < RECORDS_SHARE * end_ns) {
+      this.segments = [
+        [[0, first_ns], left, split],
+        [[first_ns, end_ns], split, right],
+      ];
+    } else {
+      this.segments = [[[hasHistory ? 0 : first_ns, end_ns], left, right]];
+    }
+  }
+
+  /** Where the scale changes, if it does. */
+  get split(): number | undefined {
+    return this.segments[1]?.[1];
+  }
+
+  x(ns: number): number {
+    const [first, second] = this.segments;
+    const [time, ...pixels] = second && ns >= second[0][0] ? second : first;
+    return convert(ns, time, pixels);
+  }
+
+  time(x: number): number {
+    const [first, second] = this.segments;
+    const [[from, to], ...pixels] = second && x >= second[1] ? second : first;
+    return convert(x, pixels, [from, to - 1]);
+  }
+
+  /** Round times, each with its pixel. */
+  ticks(): [number, string][] {
+    return this.segments.flatMap(([[from, to], left, right], index) => {
+      const ticks = timeTicks([from, to], (TICK_GAP * (to - from)) / (right - left));
+      return ticks.flatMap(([ns, text]): [number, string][] => {
+        const [x, half] = [this.x(ns), (text.length * LETTER_WIDTH) / 2];
+        return x + half < right && x - half > (index > 0 ? left : 0) ? [[x, text]] : [];
+      });
+    });
+  }
+}
+
+/** Maps one range onto another. A value outside the first goes to an end of the second. */
+function convert(value: number, [from, to]: Period, [start, end]: Period): number {
+  return start + Math.max(0, Math.min(1, (value - from) / (to - from))) * (end - start);
+}

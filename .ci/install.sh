@@ -46,3 +46,15 @@ pypi() {
     python3 -m venv "$peers/$1"
     "$peers/$1/bin/python" -m pip install --quiet --disable-pip-version-check "$1"
 }
+
+# report_tools: installs Node, and the packages that build, check and test the HTML report.
+report_tools() (
+    # `.ci/run` also calls this in the background, with the other peers.
+    exec 9>"$peers/node.lock" && flock 9
+    conda node nodejs=22.22.3
+    local stamp=report/node_modules/installed-lock.json
+    cmp -s report/package-lock.json "$stamp" && exit
+    say "installing the report's packages"
+    (cd report && PATH=$peers/node/bin:$PATH npm ci --silent --ignore-scripts)
+    cp report/package-lock.json "$stamp"
+)

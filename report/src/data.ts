@@ -27,6 +27,8 @@ export interface Report {
   about: About;
   /** Crashes, then hangs, then the findings and the remarks of `rte explain`, then caught panics. */
   findings: Finding[];
+  /** How many smaller causes `rte explain` left out. */
+  more_findings: number;
   /** In the order of `rte stats`. */
   spans: SpanRow[];
   /** In the order in which they began. */

@@ -4,13 +4,13 @@ import type { Finding } from "../data.ts";
 import { report } from "../model/report.ts";
 import { link } from "../model/route.ts";
 import { momentInUtc } from "../model/time.ts";
-import { count } from "../model/units.ts";
+import { count, counted } from "../model/units.ts";
 import { Paragraphs, Sentence, Tag } from "../parts/text.tsx";
 
 const TONES = { crash: "bad", hang: "bad", slow: "warning", failure: "warning", remark: "" };
 
 export function Findings() {
-  const { findings, spans, about } = report;
+  const { findings, more_findings, spans, about } = report;
   if (about.empty.length > 0) {
     return (
       <article class="prose">
@@ -41,6 +41,13 @@ export function Findings() {
         ))}
       </ol>
       <div class="note">
+        {more_findings > 0 && (
+          <p>
+            Not shown: {counted(more_findings, "smaller cause")}. The{" "}
+            <a href={link("requests")}>slowest requests</a> have their waterfalls too, and{" "}
+            <code>rte explain --top {findings.length + more_findings}</code> explains them all.
+          </p>
+        )}
         <Paragraphs sentences={about.covered} />
       </div>
     </>

@@ -23,7 +23,7 @@ const SHAPES: [(&str, u64); 10] = [
 ];
 
 /// Each command's label and arguments.
-const COMMANDS: [(&str, &[&str]); 15] = [
+const COMMANDS: [(&str, &[&str]); 16] = [
     ("stats", &["stats"]),
     ("explain", &["explain"]),
     ("explain --span", &["explain", "--span=*"]),
@@ -34,6 +34,7 @@ const COMMANDS: [(&str, &[&str]); 15] = [
     ("snapshot", &["snapshot", "-o", "out.rte"]),
     ("serve", &["serve", "--listen=0"]),
     ("serve --otlp", &["serve", "--otlp"]),
+    ("export .html", &["export", "-o", "out.html"]),
     ("export .pftrace", &["export", "-o", "out.pftrace"]),
     ("export .json", &["export", "-o", "out.json"]),
     ("export .svg", &["export", "-o", "out.svg"]),

@@ -1,0 +1,57 @@
+//! The HTML report of ten million records: its size, and the time to make it and to open it.
+
+use std::fs;
+
+use anyhow::{Context, Result, ensure};
+use driver::build;
+use driver::process::{Scratch, output, usage};
+use driver::table::{Table, number};
+use harness::Samples;
+use serde_json::Value;
+
+const RECORDS: u64 = 10_000_000;
+const RUNS: usize = 7;
+/// Each run of the example writes about 370,000 records.
+const SCRIPT: &str = r#"for run in $(seq 28); do "$0" --healthy; done"#;
+
+pub fn run(scratch: &Scratch) -> Result<()> {
+    let (rte, http) = (build::rte()?, build::example("http", "http")?);
+    output(scratch.command(&rte, &["record", "-o", "run.rte", "--", "sh", "-c", SCRIPT]).arg(http))?;
+    let stats = output(&mut scratch.command(&rte, &["stats", "--json", "run.rte"]))?;
+    let records = serde_json::from_str::<Value>(&stats)?["records"].as_u64().unwrap_or(0);
+    ensure!(records >= RECORDS, "the recording has only {records} records");
+
+    let [mut explain, mut export, mut ratio, mut open] = <[Samples; 4]>::default();
+    let mut peak_bytes = 0.0;
+    for _ in 0..RUNS {
+        let alone = usage(&mut scratch.command(&rte, &["explain", "run.rte"]))?;
+        let all = usage(&mut scratch.command(&rte, &["export", "run.rte", "-o", "run.html"]))?;
+        explain.push(alone.wall_seconds);
+        export.push(all.wall_seconds);
+        ratio.push(all.wall_seconds / alone.wall_seconds);
+        open.push(seconds_to_open(scratch)?);
+        peak_bytes = all.peak_rss_bytes.max(peak_bytes);
+    }
+    let megabytes = fs::metadata(scratch.file("run.html"))?.len() as f64 / 1e6;
+    let mut table = Table::new(format!("{records} records of `http`, median of {RUNS}"), ["result"]);
+    table.row("rte explain, s", [number(explain.median())]);
+    table.row("the report, s", [number(export.median())]);
+    table.row("the report over explain", [number(ratio.median())]);
+    table.row("peak memory, MB", [number(peak_bytes / 1e6)]);
+    table.row("the file, MB", [number(megabytes)]);
+    table.row("start Chromium, open the file and exit, s", [number(open.median())]);
+    println!("{table}");
+    Ok(())
+}
+
+fn seconds_to_open(scratch: &Scratch) -> Result<f64> {
+    let mut chromium = scratch.command("chromium", &["--headless", "--dump-dom", "run.html"]);
+    chromium.args(["--disable-background-networking", "--user-data-dir=profile"]);
+    // Chromium refuses to run as root with its sandbox.
+    chromium.args((output(&mut scratch.command("id", &["-u"]))?.trim() == "0").then_some("--no-sandbox"));
+    let started = std::time::Instant::now();
+    let page = output(&mut chromium).context("this section needs `chromium`")?;
+    let seconds = started.elapsed().as_secs_f64();
+    ensure!(page.contains("<h1>Findings</h1>"), "the page did not draw its first view");
+    Ok(seconds)
+}

@@ -1,6 +1,7 @@
 //! The HTML report of ten million records: its size, and the time to make it and to open it.
 
 use std::fs;
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use driver::build;
@@ -21,7 +22,7 @@ pub fn run(scratch: &Scratch) -> Result<()> {
     let records = serde_json::from_str::<Value>(&stats)?["records"].as_u64().unwrap_or(0);
     ensure!(records >= RECORDS, "the recording has only {records} records");
 
-    let [mut explain, mut export, mut ratio, mut open] = <[Samples; 4]>::default();
+    let [mut explain, mut export, mut ratio, mut open] = <[Vec<f64>; 4]>::default();
     let mut peak_bytes = 0.0;
     for _ in 0..RUNS {
         let alone = usage(&mut scratch.command(&rte, &["explain", "run.rte"]))?;
@@ -32,14 +33,15 @@ pub fn run(scratch: &Scratch) -> Result<()> {
         open.push(seconds_to_open(scratch)?);
         peak_bytes = all.peak_rss_bytes.max(peak_bytes);
     }
+    let median = |samples| number(Samples::from(samples).median());
     let megabytes = fs::metadata(scratch.file("run.html"))?.len() as f64 / 1e6;
     let mut table = Table::new(format!("{records} records of `http`, median of {RUNS}"), ["result"]);
-    table.row("rte explain, s", [number(explain.median())]);
-    table.row("the report, s", [number(export.median())]);
-    table.row("the report over explain", [number(ratio.median())]);
+    table.row("rte explain, s", [median(explain)]);
+    table.row("the report, s", [median(export)]);
+    table.row("the report over explain", [median(ratio)]);
     table.row("peak memory, MB", [number(peak_bytes / 1e6)]);
     table.row("the file, MB", [number(megabytes)]);
-    table.row("start Chromium, open the file and exit, s", [number(open.median())]);
+    table.row("start Chromium, open the file and exit, s", [median(open)]);
     println!("{table}");
     Ok(())
 }
@@ -49,7 +51,7 @@ fn seconds_to_open(scratch: &Scratch) -> Result<f64> {
     chromium.args(["--disable-background-networking", "--user-data-dir=profile"]);
     // Chromium refuses to run as root with its sandbox.
     chromium.args((output(&mut scratch.command("id", &["-u"]))?.trim() == "0").then_some("--no-sandbox"));
-    let started = std::time::Instant::now();
+    let started = Instant::now();
     let page = output(&mut chromium).context("this section needs `chromium`")?;
     let seconds = started.elapsed().as_secs_f64();
     ensure!(page.contains("<h1>Findings</h1>"), "the page did not draw its first view");

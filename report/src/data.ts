@@ -13,10 +13,10 @@ export interface Report {
   start_utc_ms: number | null;
   /** From the earliest record or incident to the latest. */
   duration_ns: number;
-  /** The width of a column in every heat map and counter chart. */
-  column_ns: number;
-  /** Where column 0 begins. Before it, there are only kept incidents. */
-  columns_from_ns: number;
+  /** In every heat map and counter chart, column `n` runs from this edge up to the next. */
+  column_edges_ns: number[];
+  /** If only the end of the time has all the records: where that begins. Its columns are narrower. */
+  enlarged_from_ns: number | null;
   /** Bucket `n` holds the durations from `bucket_edges_ns[n]` up to the next edge. */
   bucket_edges_ns: number[];
   records: number;

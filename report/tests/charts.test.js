@@ -85,7 +85,7 @@ test("a search finds a request by any field, and says why it found none", () =>
   }));
 
 test("a report that lacks some requests says how to find the others", () =>
-  visit("bulky", async (page) => {
+  visit("many", async (page) => {
     await search(page, `text="it's"`);
     const advice = /has only [\d,]+ of the [\d,]+ [\s\S]*--where 'text=it'\\''s'/;
     assert.match(await page.locator("main").innerText(), advice);
@@ -95,10 +95,9 @@ test("counters are drawn with their units", () =>
   visit("counters#counters", async (page) => {
     const card = (name) => page.locator(".counter", { has: page.getByRole("heading", { name }) });
     assert.match(await card("pause").locator("svg").textContent(), /10 ms/);
-    assert.match(await card("size").locator("svg").textContent(), /4 KiB/);
     assert.match(await card("load").locator("h2").innerText(), /ratio/);
     await card("size").locator(".surface").hover();
-    assert.match(await card("size").innerText(), /\): 4 KiB/);
+    assert.match(await card("size").innerText(), /"B"[\s\S]*\): 4,096/);
   }));
 
 test("the flame graph zooms", () =>

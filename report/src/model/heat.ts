@@ -1,7 +1,7 @@
 // Sums over the cells of a heat map.
 
 import type { Heat } from "../data.ts";
-import { columnAt, columnTime, edge, groups } from "./report.ts";
+import { columnAt, columnPeriod, edge, groups } from "./report.ts";
 import type { Period } from "./time.ts";
 
 export type Cell = [column: number, bucket: number, count: number];
@@ -18,14 +18,15 @@ export function bucketsOf(distribution: number[]): Bucket[] {
 /** The whole columns that hold both times. */
 export function snap(one_ns: number, other_ns: number): Period {
   const [first, last] = [Math.min(one_ns, other_ns), Math.max(one_ns, other_ns)];
-  return [Math.max(0, columnTime(columnAt(first))), columnTime(columnAt(last) + 1)];
+  return [columnPeriod(columnAt(first))[0], columnPeriod(columnAt(last))[1]];
 }
 
 /** The distribution of the columns that begin in a period, shortest durations first. */
 export function bucketsIn(cells: Cell[], [from, to]: Period): Bucket[] {
   const counts = new Map<number, number>();
   for (const [column, bucket, count] of cells) {
-    if (columnTime(column) >= from && columnTime(column) < to) {
+    const [begin] = columnPeriod(column);
+    if (begin >= from && begin < to) {
       counts.set(bucket, (counts.get(bucket) ?? 0) + count);
     }
   }

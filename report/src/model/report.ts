@@ -14,13 +14,15 @@ export function processTitle(index: number): string {
   return process ? `${process.program || "pid"} (${process.pid})` : "";
 }
 
-/** When a column of a heat map or a counter's chart begins. */
-export function columnTime(column: number): number {
-  return report.columns_from_ns + column * report.column_ns;
+/** The period of a column of a heat map or a counter's chart. */
+export function columnPeriod(column: number): [number, number] {
+  const edges = report.column_edges_ns;
+  return [edges[column] ?? 0, edges[column + 1] ?? 0];
 }
 
+/** The column of a time, or the nearest one. */
 export function columnAt(ns: number): number {
-  return Math.floor((ns - report.columns_from_ns) / report.column_ns);
+  return report.column_edges_ns.slice(1, -1).filter((edge) => edge <= ns).length;
 }
 
 /** When a row began, from the report's start. */

@@ -1,10 +1,10 @@
 // Maps the report's time to pixels.
 
-import { columnAt, columnTime, report } from "./report.ts";
+import { report } from "./report.ts";
 import { type Period, timeTicks } from "./time.ts";
 
-/** The records get at least this part of the width, however far back the kept incidents go. */
-const RECORDS_SHARE = 0.45;
+/** The part of the width for the time that has all records, if most of the time lacks some. */
+const ENLARGED_SHARE = 0.45;
 const TICK_GAP = 104;
 export const LETTER_WIDTH = 6.8;
 
@@ -14,18 +14,16 @@ type Segment = [time: Period, left: number, right: number];
 export class TimeAxis {
   private readonly segments: [Segment] | [Segment, Segment];
 
-  /** With `hasHistory`, the axis also has the time before the first record. */
-  constructor(left: number, right: number, hasHistory: boolean) {
-    const [first_ns, end_ns] = [columnTime(0), columnTime(columnAt(report.duration_ns) + 1)];
-    const split = right - RECORDS_SHARE * (right - left);
-    if (hasHistory && end_ns - first_ns < RECORDS_SHARE * end_ns) {
-      this.segments = [
-        [[0, first_ns], left, split],
-        [[first_ns, end_ns], split, right],
-      ];
-    } else {
-      this.segments = [[[hasHistory ? 0 : first_ns, end_ns], left, right]];
-    }
+  constructor(left: number, right: number) {
+    const [from_ns, end_ns] = [report.enlarged_from_ns, report.column_edges_ns.at(-1) ?? 1];
+    const split = right - ENLARGED_SHARE * (right - left);
+    this.segments =
+      from_ns === null
+        ? [[[0, end_ns], left, right]]
+        : [
+            [[0, from_ns], left, split],
+            [[from_ns, end_ns], split, right],
+          ];
   }
 
   /** Where the scale changes, if it does. */

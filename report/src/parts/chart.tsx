@@ -5,7 +5,7 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { report } from "../model/report.ts";
 import { LETTER_WIDTH, TimeAxis } from "../model/time_axis.ts";
 
-const MARGIN = { top: 12, right: 14, bottom: 24 };
+const MARGIN = { top: 14, right: 14, bottom: 24 };
 
 /** The area inside the axes, in pixels. */
 export interface Plot {
@@ -23,12 +23,10 @@ interface Props {
   height: number;
   /** The labels of the vertical axis, each at its fraction of the height. */
   ticks: [number, string][];
-  /** Whether to show the time before the first record. */
-  hasHistory?: boolean;
   children: (plot: Plot) => ComponentChildren;
 }
 
-export function Chart({ label, height, ticks, hasHistory = false, children }: Props) {
+export function Chart({ label, height, ticks, children }: Props) {
   const frame = useRef<HTMLDivElement>(null);
   const [width, setWidth] = useState(0);
   useLayoutEffect(() => {
@@ -41,7 +39,7 @@ export function Chart({ label, height, ticks, hasHistory = false, children }: Pr
 
   const left = 12 + LETTER_WIDTH * Math.max(5, ...ticks.map(([, text]) => text.length));
   const [right, top, bottom] = [width - MARGIN.right, MARGIN.top, height - MARGIN.bottom];
-  const axis = new TimeAxis(left, right, hasHistory);
+  const axis = new TimeAxis(left, right);
   const x = (ns: number) => axis.x(ns);
   const timeAt = ({ clientX }: PointerEvent) =>
     axis.time(clientX - (frame.current?.getBoundingClientRect().left ?? 0));
@@ -57,7 +55,7 @@ export function Chart({ label, height, ticks, hasHistory = false, children }: Pr
               class="gap"
               x={x(from)}
               y={top}
-              width={x(to) > left ? Math.max(1, x(to) - x(from)) : 0}
+              width={Math.max(1, x(to) - x(from))}
               height={bottom - top}
             />
           ))}
@@ -82,10 +80,10 @@ export function Chart({ label, height, ticks, hasHistory = false, children }: Pr
             <g transform={`translate(${axis.split} 0)`}>
               <line class="split" y2={bottom + 6} />
               <text x={-6} y={8} text-anchor="end">
-                history
+                earlier
               </text>
               <text x={6} y={8}>
-                records, enlarged
+                enlarged
               </text>
             </g>
           )}

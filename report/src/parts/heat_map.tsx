@@ -2,9 +2,9 @@
 
 import { useMemo, useState } from "preact/hooks";
 import { type Cell, LogScale, snap } from "../model/heat.ts";
-import { columnAt, columnTime, edge, report } from "../model/report.ts";
+import { columnAt, columnPeriod, edge, report } from "../model/report.ts";
 import { moment, type Period } from "../model/time.ts";
-import { count, counted, duration, roundDuration } from "../model/units.ts";
+import { counted, duration, roundDuration } from "../model/units.ts";
 import { Chart, type Plot } from "./chart.tsx";
 import { Key } from "./text.tsx";
 
@@ -94,7 +94,7 @@ export function HeatMap({ label, noun, cells, marks, period, choose }: Props) {
     .map((ns): [number, string] => [scale.fraction(ns), roundDuration(ns)]);
   return (
     <figure class="card heat-map">
-      <Chart label={label} height={320} ticks={ticks} hasHistory>
+      <Chart label={label} height={320} ticks={ticks}>
         {draw}
       </Chart>
       <figcaption class="legend">
@@ -103,7 +103,7 @@ export function HeatMap({ label, noun, cells, marks, period, choose }: Props) {
           {SHADES.map((shade) => (
             <i key={shade} class={`shade-${shade}`} />
           ))}{" "}
-          {count(most)} in {duration(report.column_ns)}
+          {counted(most, noun)}
         </span>
         {marks.some((mark) => mark.kind === "finding") && <Key kind="finding" text="finding" />}
         {marks.some((mark) => mark.kind === "kept") && <Key kind="kept" text="kept incident" />}
@@ -116,7 +116,7 @@ export function HeatMap({ label, noun, cells, marks, period, choose }: Props) {
 
 function describe([column, bucket, instances]: Cell, noun: string): string {
   const range = `${duration(edge(bucket))} to ${duration(edge(bucket + 1))}`;
-  return `${moment(columnTime(column))}: ${counted(instances, noun)} of ${range}`;
+  return `${moment(columnPeriod(column)[0])}: ${counted(instances, noun)} of ${range}`;
 }
 
 /** One SVG path for each shade, which draws far faster than an element for each cell. */
@@ -125,8 +125,8 @@ function outlines(cells: Cell[], most: number, x: Plot["x"], y: Plot["x"]): stri
   for (const [column, bucket, count] of cells) {
     const shade = Math.round((Math.log(count) / Math.log(most)) * (SHADES.length - 1));
     // However small the map is, a lone cell must be seen.
-    const left = x(columnTime(column));
-    const right = Math.max(x(columnTime(column + 1)), left + 2);
+    const [from, to] = columnPeriod(column);
+    const [left, right] = [x(from), Math.max(x(to), x(from) + 2)];
     const bottom = y(edge(bucket));
     paths[shade] +=
       `M${left} ${bottom}H${right}V${Math.min(y(edge(bucket + 1)), bottom - 2)}H${left}z`;

@@ -1,7 +1,7 @@
 // The chosen period: fields to type it in, and what a heat map counted in it.
 
 import { bucketsIn, type Cell, quantile, snap, total } from "../model/heat.ts";
-import { report } from "../model/report.ts";
+import { columnPeriod, report } from "../model/report.ts";
 import { linkWith, type Route } from "../model/route.ts";
 import { moment, momentInUtc, type Period, windowFlags } from "../model/time.ts";
 import { count, duration } from "../model/units.ts";
@@ -16,7 +16,8 @@ export function chooser(route: Route): (period: Period | undefined) => void {
 export function PeriodForm({ route, period }: { route: Route; period: Period | undefined }) {
   const [from, to] = period ?? [0, report.duration_ns];
   // Rounded inwards, the bounds are short and still choose the same columns.
-  const unit = 10 ** Math.floor(Math.log10(report.column_ns / 10));
+  const [begin, end] = columnPeriod(report.column_edges_ns.length - 2);
+  const unit = 10 ** Math.floor(Math.log10((end - begin) / 10 || 1));
   function submit(event: SubmitEvent & { currentTarget: HTMLFormElement }) {
     event.preventDefault();
     const form = new FormData(event.currentTarget);

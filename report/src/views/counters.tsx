@@ -2,7 +2,7 @@
 
 import { useState } from "preact/hooks";
 import type { Counter } from "../data.ts";
-import { columnTime, groups, processTitle, report } from "../model/report.ts";
+import { columnPeriod, groups, processTitle, report } from "../model/report.ts";
 import { moment, roundStep } from "../model/time.ts";
 import { count, quantity } from "../model/units.ts";
 import { Chart, type Plot } from "../parts/chart.tsx";
@@ -98,12 +98,12 @@ function Series({ counter: { name, unit, lines = [] } }: { counter: Counter }) {
   const text = (value: number) => quantity(value, unit, digits);
 
   const describe = ([process, [column, least, mean, greatest]]: [number, Point]) =>
-    `${moment(columnTime(column))}, ${processTitle(process)}: ${text(mean)}` +
+    `${moment(columnPeriod(column)[0])}, ${processTitle(process)}: ${text(mean)}` +
     (least < greatest ? `, from ${text(least)} to ${text(greatest)}` : "");
 
   function draw({ left, right, top, bottom, x }: Plot) {
     const place = (column: number, value: number): [number, number] => [
-      x(columnTime(column + 0.5)),
+      x(columnPeriod(column).reduce((from, to) => (from + to) / 2)),
       bottom - fraction(value) * (bottom - top),
     ];
     const mean = ([column, , mean]: Point) => place(column, mean);

@@ -26,7 +26,7 @@ function instancesIn(tree: Tree, name: string): Row[] {
 
 function marksOf(name: string): Mark[] {
   const marks: Mark[] = [];
-  for (const tree of report.trees.filter((tree) => tree.kept)) {
+  for (const tree of report.trees.filter((tree) => tree.kept || tree.incident)) {
     for (const row of instancesIn(tree, name).filter((row) => !row.calls)) {
       const [begin_ns, duration_ns] = [beginOf(tree, row), row.duration_ns ?? 0];
       marks.push({ kind: "kept", begin_ns, duration_ns, href: treeLink(tree) });
@@ -99,8 +99,11 @@ function SpanLatency({ route, span }: { route: Route; span: SpanRow }) {
       ) : (
         <Figures figures={figuresOf(span)} />
       )}
-      {marks.some((mark) => mark.kind === "kept") && (
-        <p class="note">These figures come from the records, and leave out the kept incidents.</p>
+      {report.trees.some((tree) => tree.kept) && (
+        <p class="note">
+          These figures come from the records, and leave out the incidents that only the history
+          has.
+        </p>
       )}
       <h2>The slowest requests that have this span{period && " in this period"}</h2>
       <p class="note">{trees.length === 0 ? `There are none. ${sampleNote()}` : sampleNote()}</p>

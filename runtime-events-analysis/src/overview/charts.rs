@@ -8,19 +8,19 @@ use runtime_events::Record;
 use runtime_events::tools::{Gap, GapCause, Item, Reader, Runtime, Thread};
 
 use super::clock::Axis;
-use super::grid::{Heat, Point, Series};
+use super::grid::{Heat, Move, Point, Series};
 use crate::aggregate::Number;
-use crate::collections::ByKey;
+use crate::collections::{ByKey, DenseMap};
 use crate::gc::GcStats;
 use crate::periods::{ProcessWindow, ProcessWindows};
 use crate::records::is_event;
 use crate::spans::{KeptIncident, KeptSpan, Span, SpanEvent, SpanSink};
 use crate::window::WindowError;
 
-/// A heat map takes a series of 1 KiB for each bucket that it uses.
+/// A heat map takes a series of 1 or 2 KiB for each bucket that it uses.
 const MAX_SERIES: usize = 16 << 10;
-/// A counter's chart takes 8 KiB.
-const MAX_COUNTERS: usize = 1024;
+/// A counter's line takes 8 or 16 KiB, and each process has its own.
+const MAX_LINES: usize = 1024;
 const MAX_GAPS: usize = 1024;
 const LONGEST_PAUSES: usize = 20;
 
@@ -31,6 +31,13 @@ pub struct Pause {
     pub duration_ns: u64,
 }
 
+/// A counter's values.
+struct Lines {
+    count: u64,
+    /// By process. `None` once there was no room, since a chart with a hole would mislead.
+    series: Option<DenseMap<usize, Series<Point>>>,
+}
+
 pub struct Charts {
     pub gc: GcStats,
     axis: Axis,
@@ -39,7 +46,7 @@ pub struct Charts {
     spans: ByKey<(SpanEvent, Heat)>,
     series_room: usize,
     /// By event key and type of value.
-    counters: ByKey<(String, Series<Point>)>,
+    counters: ByKey<(String, Lines)>,
     counter_room: usize,
     pauses: Heat,
     longest: Vec<Pause>,
@@ -53,7 +60,7 @@ impl Default for Charts {
     fn default() -> Self {
         let (gc, axis, windows, spans, counters, pauses, longest, last_ns, gaps) =
             Default::default();
-        let (series_room, counter_room) = (MAX_SERIES, MAX_COUNTERS);
+        let (series_room, counter_room) = (MAX_SERIES, MAX_LINES);
         Self {
             gc,
             axis,
@@ -73,17 +80,23 @@ impl Default for Charts {
 impl Charts {
     #[inline]
     fn include(&mut self, process: usize, time_ns: u64) {
-        let first = self.axis.first_column();
-        if let doublings @ 1.. = self.axis.include(process, time_ns) {
-            self.widen(first, doublings);
+        if let Some(change) = self.axis.include(process, time_ns) {
+            self.apply(change);
         }
     }
 
     #[cold]
-    fn widen(&mut self, first: i64, doublings: u32) {
+    fn apply(&mut self, change: Move) {
         let maps = self.spans.values_mut().map(|(_, heat)| heat).chain([&mut self.pauses]);
-        maps.for_each(|heat| heat.widen(first, doublings));
-        self.counters.values_mut().for_each(|(_, series)| series.widen(first, doublings));
+        maps.for_each(|heat| heat.apply(change));
+        let lines = self.counters.values_mut().flat_map(|(_, lines)| &mut lines.series);
+        lines.flatten().for_each(|(_, series)| series.apply(change));
+    }
+
+    fn is_in_window(&self, item: &Item<'_>) -> bool {
+        self.windows
+            .get(item.thread().process)
+            .is_none_or(|window| window.contains(item.covered_ns()))
     }
 
     fn add_value(&mut self, record: &Record<'_>, number: Number) {
@@ -94,15 +107,21 @@ impl Charts {
                 Number::Nanoseconds(_) => 2,
             };
         let value = number.as_f64();
-        if !value.is_finite() || self.counter_room == 0 && self.counters.get(key).is_none() {
+        if !value.is_finite() {
             return;
         }
-        let (_, series) = self.counters.get_or_insert_with(key, || {
-            self.counter_room -= 1;
-            (record.name().into(), Series::new())
-        });
-        let column = self.axis.column(record.thread().process, record.time_ns());
-        series.add(column, Point { count: 1, min: value, mean: value, max: value });
+        let new = || (record.name().into(), Lines { count: 0, series: Some(DenseMap::default()) });
+        let ((_, lines), process) =
+            (self.counters.get_or_insert_with(key, new), record.thread().process);
+        lines.count += 1;
+        let Some(all) = &mut lines.series else { return };
+        let known = all.len();
+        let point = Point { count: 1, min: value, mean: value, max: value };
+        all.entry(process).or_default().add(self.axis.column(process, record.time_ns()), point);
+        match self.counter_room.checked_sub(all.len() - known) {
+            Some(room) => self.counter_room = room,
+            None => (self.counter_room, lines.series) = (known, None),
+        }
     }
 
     #[cold]
@@ -129,28 +148,30 @@ impl Charts {
     }
 
     pub fn finish(mut self) -> Plots {
-        let (axis, first) = (&self.axis, self.axis.first_column());
+        self.axis.finish().into_iter().for_each(|change| self.apply(change));
+        let axis = &self.axis;
         let on_axis = |process, ns| axis.since_start(process, ns).max(0) as u64;
         let mut gaps = Vec::from_iter(self.gaps.iter().map(|&(process, from_ns, to_ns)| {
             [from_ns, to_ns].map(|ns| on_axis(process, ns).min(axis.duration_ns()))
         }));
         gaps.retain(|[from_ns, to_ns]| from_ns < to_ns);
         gaps.sort_unstable();
+        // Less than a pixel.
+        let least_ns = (axis.duration_ns() - axis.enlarged_from_ns().unwrap_or(0)) / 2000;
         gaps.dedup_by(|later, earlier| {
-            let is_joined = later[0] <= earlier[1] + axis.column_ns() / 8;
+            let is_joined = later[0] <= earlier[1] + least_ns;
             earlier[1] = if is_joined { earlier[1].max(later[1]) } else { earlier[1] };
             is_joined
         });
         let spans = self.spans.extract_if(|_, _| true).into_iter();
-        let counters = self.counters.extract_if(|_, _| true).into_iter().map(|(name, series)| {
-            let count = series.cells(first).map(|(_, point)| point.count).sum();
-            ((name, count), series)
-        });
+        let counters = self.counters.extract_if(|_, _| true).into_iter();
+        let counters =
+            counters.filter_map(|(name, lines)| Some(((name, lines.count), lines.series?)));
         Plots {
             spans: spans.map(|(row, heat)| ((row.label().into(), heat.count), heat)).collect(),
             counters: counters.collect(),
             pause_distribution: self.pauses.distribution(),
-            pause_heat: self.pauses.cells(first).unwrap_or_default(),
+            pause_heat: self.pauses.cells(axis.numbering()).unwrap_or_default(),
             longest_pauses: mem::take(&mut self.longest),
             gaps,
             axis: self.axis,
@@ -166,7 +187,7 @@ pub struct Plots {
     pub pause_heat: Vec<u64>,
     pub longest_pauses: Vec<Pause>,
     spans: HashMap<(String, u64), Heat>,
-    counters: HashMap<(String, u64), Series<Point>>,
+    counters: HashMap<(String, u64), DenseMap<usize, Series<Point>>>,
 }
 
 impl Plots {
@@ -178,12 +199,17 @@ impl Plots {
     /// Triples of a column, a bucket and a count. `None` if there was no room.
     pub fn heat(&self, span: &str, count: u64) -> Option<Vec<u64>> {
         let heat = self.spans.get(&(span.into(), count));
-        heat.map_or(Some(Vec::new()), |heat| heat.cells(self.axis.first_column()))
+        heat.map_or(Some(Vec::new()), |heat| heat.cells(self.axis.numbering()))
     }
 
-    /// Each column that has values. `None` if there was no room.
-    pub fn of_counter(&self, name: &str, count: u64) -> Option<Vec<(usize, Point)>> {
-        Some(self.counters.get(&(name.into(), count))?.cells(self.axis.first_column()).collect())
+    /// For each process, the columns that have values. `None` if there was no room.
+    pub fn of_counter(
+        &self,
+        name: &str,
+        count: u64,
+    ) -> Option<impl Iterator<Item = (usize, impl Iterator<Item = (usize, Point)>)>> {
+        let (lines, numbering) = (self.counters.get(&(name.into(), count))?, self.axis.numbering());
+        Some(lines.iter().map(move |(&process, series)| (process, series.cells(numbering))))
     }
 }
 
@@ -207,6 +233,10 @@ impl<E: From<WindowError>> SpanSink<E> for Charts {
             Item::Gap(gap) => {
                 self.axis.meet(item)?;
                 self.add_gap(gap, item.covered_ns());
+                if gap.cause == GapCause::BeforeAttach && self.is_in_window(item) {
+                    let moves = self.axis.split(thread.process, item.covered_ns());
+                    moves.into_iter().for_each(|change| self.apply(change));
+                }
             }
             // A ring's first item is a sync record or a gap.
             _ => self.axis.meet(item)?,

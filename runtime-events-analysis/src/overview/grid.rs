@@ -1,9 +1,24 @@
 //! Durations by bucket, and amounts by column of time.
 
-use std::mem;
-
 /// At least as many as there are columns. A column's place is its number modulo this.
 const PLACES: usize = 256;
+
+/// The two parts of the time axis.
+pub const EARLIER: usize = 0;
+pub const LATEST: usize = 1;
+
+/// A part of the axis, and a column's number in it, which is negative before the origin.
+pub type Column = (usize, i64);
+
+/// Takes the cells of one part into wider columns, of the same part or the other.
+#[derive(Clone, Copy)]
+pub struct Move {
+    pub from: usize,
+    pub to: usize,
+    /// The first column before the move.
+    pub first: i64,
+    pub doublings: u32,
+}
 
 /// Four buckets for each doubling.
 #[inline]
@@ -61,31 +76,38 @@ impl Cell for Point {
     }
 }
 
-pub struct Series<T>(Box<[T; PLACES]>);
+/// The cells of each part of the axis.
+#[derive(Default)]
+pub struct Series<T>([Option<Box<[T; PLACES]>>; 2]);
 
 impl<T: Cell> Series<T> {
-    pub fn new() -> Self {
-        Self(Box::new([T::default(); PLACES]))
-    }
-
     #[inline]
-    pub fn add(&mut self, column: i64, cell: T) {
-        self.0[column as usize % PLACES].merge(cell);
+    pub fn add(&mut self, (part, column): Column, cell: T) {
+        let cells = self.0[part].get_or_insert_with(|| Box::new([T::default(); PLACES]));
+        cells[column as usize % PLACES].merge(cell);
     }
 
-    /// The cells that are in use, each with its distance from the `first` column.
-    pub fn cells(&self, first: i64) -> impl Iterator<Item = (usize, T)> {
-        let place = move |index| (first as usize).wrapping_add(index) % PLACES;
-        let all = (0..PLACES).map(move |index| (index, self.0[place(index)]));
-        all.filter(|(_, cell)| *cell != T::default())
+    /// The cells that are in use, numbered as `Axis::numbering` says.
+    pub fn cells(&self, numbering: [(i64, usize); 2]) -> impl Iterator<Item = (usize, T)> {
+        self.0.iter().zip(numbering).flat_map(|(part, (first, number))| {
+            let cells = part.iter().flat_map(move |cells| in_use(cells, first));
+            cells.map(move |(index, cell)| (number + index, cell))
+        })
     }
 
-    /// `first` is the first column before the columns double.
-    pub fn widen(&mut self, first: i64, doublings: u32) {
-        for (index, cell) in mem::replace(self, Self::new()).cells(first) {
-            self.add((first + index as i64) >> doublings, cell);
+    pub fn apply(&mut self, Move { from, to, first, doublings }: Move) {
+        let Some(cells) = self.0[from].take() else { return };
+        for (index, cell) in in_use(&cells, first) {
+            self.add((to, (first + index as i64) >> doublings), cell);
         }
     }
+}
+
+/// Each cell with its distance from the `first` column.
+fn in_use<T: Cell>(cells: &[T; PLACES], first: i64) -> impl Iterator<Item = (usize, T)> {
+    let place = move |index| (first as usize).wrapping_add(index) % PLACES;
+    let all = (0..PLACES).map(move |index| (index, cells[place(index)]));
+    all.filter(|(_, cell)| *cell != T::default())
 }
 
 /// The durations of a span's instances, in all and over time.
@@ -100,7 +122,7 @@ pub struct Heat {
 impl Heat {
     /// `room` is how many more series may be made.
     #[inline]
-    pub fn add(&mut self, column: i64, ns: u64, room: &mut usize) {
+    pub fn add(&mut self, column: Column, ns: u64, room: &mut usize) {
         let bucket = bucket(ns);
         if bucket >= self.buckets.len() {
             self.buckets.resize_with(bucket + 1, Default::default);
@@ -112,7 +134,7 @@ impl Heat {
             None if self.lacks_series => {}
             None if *room > 0 => {
                 *room -= 1;
-                series.insert(Series::new()).add(column, 1);
+                series.insert(Series::default()).add(column, 1);
             }
             // A map with a hole would mislead, so all of it goes.
             None => {
@@ -122,9 +144,9 @@ impl Heat {
         }
     }
 
-    pub fn widen(&mut self, first: i64, doublings: u32) {
+    pub fn apply(&mut self, change: Move) {
         let all = self.buckets.iter_mut().flat_map(|(_, series)| series);
-        all.for_each(|series| series.widen(first, doublings));
+        all.for_each(|series| series.apply(change));
     }
 
     /// Pairs of a bucket and a count.
@@ -134,9 +156,9 @@ impl Heat {
     }
 
     /// Triples of a column, a bucket and a count.
-    pub fn cells(&self, first: i64) -> Option<Vec<u64>> {
+    pub fn cells(&self, numbering: [(i64, usize); 2]) -> Option<Vec<u64>> {
         let cells = (0..).zip(&self.buckets).flat_map(|(bucket, (_, series))| {
-            let cells = series.iter().flat_map(move |series| series.cells(first));
+            let cells = series.iter().flat_map(move |series| series.cells(numbering));
             cells.flat_map(move |(column, count)| [column as u64, bucket, count.into()])
         });
         (!self.lacks_series).then(|| cells.collect())
@@ -156,10 +178,12 @@ mod tests {
 
     #[test]
     fn wider_columns_keep_every_count_on_both_sides_of_the_origin() {
-        let mut series = Series::<u32>::new();
-        [-3, -2, -1, 0, 1, 236].into_iter().for_each(|column| series.add(column, 1));
-        series.widen(-3, 1);
-        assert_eq!(Vec::from_iter(series.cells(-2)), [(0, 1), (1, 2), (2, 2), (120, 1)]);
+        let mut series = Series::<u32>::default();
+        [-3, -2, -1, 0, 1, 236].into_iter().for_each(|column| series.add((LATEST, column), 1));
+        series.apply(Move { from: LATEST, to: EARLIER, first: -3, doublings: 1 });
+        series.add((LATEST, 1000), 7);
+        let cells = Vec::from_iter(series.cells([(-2, 0), (999, 121)]));
+        assert_eq!(cells, [(0, 1), (1, 2), (2, 2), (120, 1), (122, 7)]);
     }
 
     #[test]

@@ -16,13 +16,15 @@ pub struct Report {
     pub processes: Vec<Process>,
     pub start_utc_ms: Option<f64>,
     pub duration_ns: u64,
-    pub column_ns: u64,
+    pub column_edges_ns: Vec<u64>,
+    pub enlarged_from_ns: Option<u64>,
     pub bucket_edges_ns: Vec<u64>,
     pub records: u64,
     pub lost: u64,
     pub gaps: Vec<[u64; 2]>,
     pub about: About,
     pub findings: Vec<Finding>,
+    pub more_findings: usize,
     pub spans: Vec<SpanRow>,
     pub trees: Vec<Tree>,
     pub trees_read: u64,
@@ -150,6 +152,12 @@ pub struct Counter {
     pub doc: Option<String>,
     pub figures: Vec<Field>,
     #[serde(skip_serializing_if = "is_empty")]
+    pub lines: Vec<Line>,
+}
+
+#[derive(PartialEq, Serialize)]
+pub struct Line {
+    pub process: usize,
     pub points: Vec<f64>,
 }
 

@@ -144,7 +144,8 @@ fn threads_without_a_ring_are_reported() {
 #[test]
 fn refused_events_are_reported() {
     let run = Sandbox::new().launch(&["stats", "--json"], "many-names");
-    assert!(run.json()["records"].as_u64() > Some(8000));
+    // The events that are compiled into `scenario` take some of the room.
+    assert!(run.json()["records"].as_u64() > Some(7000));
     assert!(run.stderr.contains("did not fit in the file, which holds 8,192"), "{}", run.stderr);
 }
 

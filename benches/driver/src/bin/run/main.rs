@@ -10,6 +10,7 @@ mod latency;
 mod memory;
 mod overhead;
 mod read;
+mod report;
 mod serve;
 mod size;
 mod sources;
@@ -30,7 +31,7 @@ struct Section {
     run: fn(&Scratch) -> Result<()>,
 }
 
-const SECTIONS: [Section; 15] = [
+const SECTIONS: [Section; 16] = [
     Section {
         name: "write",
         about: "each kind of probe, the floor, and other recorders",
@@ -56,6 +57,11 @@ const SECTIONS: [Section; 15] = [
         name: "cli",
         about: "rte following a writer, exporting, and its recordings' size",
         run: cli::run,
+    },
+    Section {
+        name: "report",
+        about: "the HTML report of ten million records, beside rte explain",
+        run: report::run,
     },
     Section {
         name: "serve",

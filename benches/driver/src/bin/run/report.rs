@@ -17,7 +17,9 @@ const SCRIPT: &str = r#"for run in $(seq 28); do "$0" --healthy; done"#;
 
 pub fn run(scratch: &Scratch) -> Result<()> {
     let (rte, http) = (build::rte()?, build::example("http", "http")?);
-    output(scratch.command(&rte, &["record", "-o", "run.rte", "--", "sh", "-c", SCRIPT]).arg(http))?;
+    output(
+        scratch.command(&rte, &["record", "-o", "run.rte", "--", "sh", "-c", SCRIPT]).arg(http),
+    )?;
     let stats = output(&mut scratch.command(&rte, &["stats", "--json", "run.rte"]))?;
     let records = serde_json::from_str::<Value>(&stats)?["records"].as_u64().unwrap_or(0);
     ensure!(records >= RECORDS, "the recording has only {records} records");
@@ -35,7 +37,8 @@ pub fn run(scratch: &Scratch) -> Result<()> {
     }
     let median = |samples| number(Samples::from(samples).median());
     let megabytes = fs::metadata(scratch.file("run.html"))?.len() as f64 / 1e6;
-    let mut table = Table::new(format!("{records} records of `http`, median of {RUNS}"), ["result"]);
+    let mut table =
+        Table::new(format!("{records} records of `http`, median of {RUNS}"), ["result"]);
     table.row("rte explain, s", [median(explain)]);
     table.row("the report, s", [median(export)]);
     table.row("the report over explain", [median(ratio)]);
@@ -50,7 +53,9 @@ fn seconds_to_open(scratch: &Scratch) -> Result<f64> {
     let mut chromium = scratch.command("chromium", &["--headless", "--dump-dom", "run.html"]);
     chromium.args(["--disable-background-networking", "--user-data-dir=profile"]);
     // Chromium refuses to run as root with its sandbox.
-    chromium.args((output(&mut scratch.command("id", &["-u"]))?.trim() == "0").then_some("--no-sandbox"));
+    chromium.args(
+        (output(&mut scratch.command("id", &["-u"]))?.trim() == "0").then_some("--no-sandbox"),
+    );
     let started = Instant::now();
     let page = output(&mut chromium).context("this section needs `chromium`")?;
     let seconds = started.elapsed().as_secs_f64();

@@ -66,9 +66,7 @@ pub fn of(node: &Node, tree_ns: u64, sharers: &Sharers, names: &mut WaitNames<'_
             let phrase = match gap.scheduled_ns {
                 _ if !has_ended => "a wake that had not come",
                 None => "something unknown (this task's wakes are not recorded)",
-                Some(_) if woken_ns - begin_ns < LONG_WAIT_NS => {
-                    "something unknown (only waits of 5 ms or more are named)"
-                }
+                Some(_) if woken_ns - begin_ns < LONG_WAIT_NS => "something too brief to be named",
                 Some(_) => "something unknown",
             };
             waits.push(Wait { begin_ns, end_ns: woken_ns, phrase: phrase.into(), has_ended });

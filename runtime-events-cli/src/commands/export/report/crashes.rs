@@ -98,14 +98,12 @@ pub fn crash(process: &ProcessStacks, forest: &Forest, times: &Times<'_>) -> Fou
     let mut threads = Vec::from_iter(process.threads.iter().filter(is_busy));
     threads.sort_by_key(|thread| (Some(thread.tid) != tid, thread.last_record_ns.map(|ns| !ns)));
 
-    let blamed = threads.first().filter(|thread| tid.is_none_or(|tid| tid == thread.tid));
-    let spot = match (&fatal_panic, blamed.and_then(|thread| thread.spans.last())) {
-        (Some(_), _) => panic_spot(process, forest),
-        (None, Some(span)) => forest.of_open_span(*pid, span),
-        (None, None) if crash.is_some() => None,
-        (None, None) => {
-            process.async_spans.first().and_then(|open| forest.of_open_span(*pid, &open.span))
-        }
+    // A kill, or a signal from another process, is no evidence against what was running.
+    let is_own_fault = crash.as_ref().is_some_and(|crash| crash.sender.is_none());
+    let blamed = threads.first().filter(|thread| is_own_fault && tid == Some(thread.tid));
+    let spot = match fatal_panic {
+        Some(_) => panic_spot(process, forest),
+        None => blamed.and_then(|thread| forest.of_open_span(*pid, thread.spans.last()?)),
     };
 
     let mut verdict =
@@ -113,9 +111,8 @@ pub fn crash(process: &ProcessStacks, forest: &Forest, times: &Times<'_>) -> Fou
     if let Some(panic) = describe_panic(process).filter(|_| fatal_panic.is_some()) {
         verdict += &format!(" Its {panic}");
     }
-    let own_frames = crash.as_ref().map(|crash| &crash.frames);
-    let own_frames = own_frames.or(process.panic_frames.as_ref().filter(|_| fatal_panic.is_some()));
-    let native = own_frames.or(blamed.and_then(|thread| Some(&thread.sample.as_ref()?.frames)));
+    let native = crash.as_ref().map(|crash| &crash.frames);
+    let native = native.or(process.panic_frames.as_ref().filter(|_| fatal_panic.is_some()));
     let signal =
         crash.as_ref().map(|crash| match (crash.sender, thread_title(crash.tid, &crash.thread)) {
             (Some(_), thread) => format!("{thread} happened to get the {}", crash.signal),

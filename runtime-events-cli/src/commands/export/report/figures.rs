@@ -9,7 +9,7 @@ use runtime_events_analysis::stats::{CounterRow, HistogramRow, Report};
 use super::Room;
 use crate::commands::figures::{error_bound, histogram_name, mean, sample};
 use crate::commands::gc_stats;
-use crate::export::html::data::{Counter, EventRow, Field, Gc, Pause, SpanRow};
+use crate::export::html::data::{Counter, EventRow, Field, Gc, Line, Pause, SpanRow};
 use crate::term::units::{count, counted};
 
 const SPANS_BYTES: usize = 700_000;
@@ -94,7 +94,7 @@ fn counter(row: &CounterRow) -> Counter {
         ("sum", sum),
     ]);
     let (name, unit, doc) = (row.name.clone(), row.unit.clone(), row.doc.clone());
-    Counter { name, unit, doc, figures, points: Vec::new() }
+    Counter { name, unit, doc, figures, lines: Vec::new() }
 }
 
 fn histogram(row: &HistogramRow) -> Counter {
@@ -111,7 +111,7 @@ fn histogram(row: &HistogramRow) -> Counter {
         ("within", error_bound(row)),
     ]);
     let (name, unit, doc) = (histogram_name(row), row.unit.clone(), row.doc.clone());
-    Counter { name, unit, doc, figures, points: Vec::new() }
+    Counter { name, unit, doc, figures, lines: Vec::new() }
 }
 
 /// A mean needs no more digits than a chart can show.
@@ -129,10 +129,14 @@ pub fn counters(reports: &Reports, left_out: &mut Vec<String>) -> Vec<Counter> {
 
     let (mut room, mut lacking) = (Room(POINTS_BYTES), 0);
     for (shown, row) in rows.iter_mut().zip(&stats.counters) {
-        let points = plots.of_counter(&row.name, row.count);
-        let points = points.map(|points| Vec::from_iter(points.into_iter().flat_map(numbers)));
-        match points.filter(|points| room.takes(&("points", points))) {
-            Some(points) => shown.points = points,
+        let lines = plots.of_counter(&row.name, row.count).map(|lines| {
+            Vec::from_iter(lines.map(|(process, points)| Line {
+                process,
+                points: points.flat_map(numbers).collect(),
+            }))
+        });
+        match lines.filter(|lines| room.takes(&("lines", lines))) {
+            Some(lines) => shown.lines = lines,
             None => lacking += 1,
         }
     }

@@ -160,7 +160,9 @@ fn a_span_counts_in_the_column_where_it_began_and_a_counter_has_its_range() {
     let report = report(&sandbox, &[&sandbox.record("report-served 60 plain")]);
     let (slow, request) = (&report["findings"][0], named(&report["spans"], "request"));
     let slowest = list(&request["heat"]).chunks(3).max_by_key(|cell| index(&cell[1])).unwrap();
-    assert_eq!(slowest[0], number(&slow["begin_ns"]) / number(&report["column_ns"]));
+    let edges = list(&report["column_edges_ns"]);
+    let column = edges.partition_point(|edge| number(edge) <= number(&slow["begin_ns"])) - 1;
+    assert_eq!(slowest[0], column as u64);
 
     let depth = named(&report["counters"], "queue.depth");
     let figures = json!([
@@ -172,7 +174,9 @@ fn a_span_counts_in_the_column_where_it_began_and_a_counter_has_its_range() {
         ["sum", "174"]
     ]);
     assert_eq!(depth["figures"], figures);
-    let points = Vec::from_iter(list(&depth["points"]).iter().map(|value| value.as_f64().unwrap()));
+    let points = Vec::from_iter(
+        list(&depth["lines"][0]["points"]).iter().map(|value| value.as_f64().unwrap()),
+    );
     assert_eq!(points[..2], [0.0, 0.0]);
     assert!(points.chunks(4).all(|point| point[1..].is_sorted() && point[3] <= 6.0));
 }
@@ -194,4 +198,26 @@ fn the_pauses_of_an_ocaml_program() {
         assert!(text.text().contains(part.as_str().unwrap()), "{part}");
     }
     assert_eq!(report(&sandbox, &[&sandbox.record("kinds")])["gc"], Value::Null);
+}
+
+#[test]
+fn each_process_has_its_own_line_of_a_counter() {
+    let sandbox = simulated();
+    let files = [10, 20].map(|count| sandbox.record(&format!("report-served {count} routes")));
+    let report = report(&sandbox, &[&files[0], &files[1]]);
+    let lines = list(&named(&report["counters"], "queue.depth")["lines"]);
+    let mut processes = Vec::from_iter(lines.iter().map(|line| number(&line["process"])));
+    processes.sort_unstable();
+    assert_eq!(processes, [0, 1]);
+}
+
+#[test]
+fn the_time_that_every_ring_has_gets_columns_of_its_own() {
+    let sandbox = super::an_hour_later();
+    let report = report(&sandbox, &[&sandbox.record("waits mutex")]);
+    let from_ns = number(&report["enlarged_from_ns"]);
+    let edges = list(&report["column_edges_ns"]);
+    let later = edges.iter().filter(|edge| number(edge) >= from_ns).count();
+    assert!(later > 120 && edges.len() - later >= 120, "{later} of {}", edges.len());
+    assert!(number(&report["findings"][0]["begin_ns"]) < from_ns);
 }

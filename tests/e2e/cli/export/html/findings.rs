@@ -66,6 +66,7 @@ fn a_deadlock_follows_the_death_of_its_process() {
     live.kill();
     let report = report(&sandbox, &[&file]);
     assert_eq!(texts(&report["findings"], "kind")[..2], ["crash", "hang"]);
+    assert!(report["findings"][0]["tree"].is_null(), "no span is to blame for a kill");
     let hang = &report["findings"][1];
     assert!(
         verdict(hang).starts_with("Deadlock: 2 threads wait for each other's locks"),

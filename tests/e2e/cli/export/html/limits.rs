@@ -37,7 +37,8 @@ fn text_stays_text_and_numbers_stay_exact() {
     assert!(tree["thread"].as_str().unwrap().starts_with(r"</script>\u{7}"));
     let gauge = named(&report["counters"], r"<!--gauge\u{202e}");
     assert_eq!(gauge["doc"], "</script><b>Documented</b>");
-    assert!(list(&gauge["points"]).iter().all(Value::is_number) && gauge["points"][3] == f64::MAX);
+    let points = &gauge["lines"][0]["points"];
+    assert!(list(points).iter().all(Value::is_number) && points[3] == f64::MAX);
     assert_eq!(
         named(&report["counters"], "largest")["figures"][3][1],
         "18,446,744,073,709,551,615"

@@ -1,5 +1,6 @@
 //! The data inside the HTML report.
 
+mod browser;
 mod figures;
 mod findings;
 mod limits;
@@ -7,6 +8,7 @@ mod trees;
 
 use std::fs;
 
+use runtime_events_tests::AN_HOUR_LATER;
 use serde_json::Value;
 
 use super::export;
@@ -16,6 +18,11 @@ const MS: u64 = 1_000_000;
 
 fn simulated() -> Sandbox {
     Sandbox::new().with_simulated_clock()
+}
+
+/// The scenario `waits` then goes on until its rings have lost the incident.
+fn an_hour_later() -> Sandbox {
+    simulated().with_env(AN_HOUR_LATER, "1").with_env("RUNTIME_EVENTS_RING_SIZE", "64K")
 }
 
 /// The text of the page's data. Like a browser, this takes it to end at the first `<`.
@@ -76,8 +83,10 @@ fn tree_of<'a>(report: &'a Value, finding: &Value) -> (&'a Value, &'a Value) {
 }
 
 fn check_charts(report: &Value) {
-    let columns = number(&report["duration_ns"]) / number(&report["column_ns"]) + 1;
-    assert!(columns <= 240);
+    let edges = Vec::from_iter(list(&report["column_edges_ns"]).iter().map(number));
+    assert!(edges.is_sorted() && edges.last() > Some(&number(&report["duration_ns"])), "{edges:?}");
+    let columns = edges.len() as u64 - 1;
+    assert!(columns <= if report["enlarged_from_ns"].is_null() { 240 } else { 480 });
     for span in list(&report["spans"]) {
         let (pairs, edges) = (list(&span["distribution"]), &report["bucket_edges_ns"]);
         let count: u64 = pairs.chunks(2).map(|pair| number(&pair[1])).sum();

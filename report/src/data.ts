@@ -153,6 +153,8 @@ export interface Tree {
   kept?: boolean;
   /** Whether the history kept an incident in it too. Unlike a `kept` tree, it is whole. */
   incident?: boolean;
+  /** Whether it is here only for a finding or as a typical one, as a connection may be. */
+  unlisted?: boolean;
   /** Whether some of its records were lost. */
   partial?: boolean;
   /** The index in `trees` of an instance of the same kind that took about the median time. */

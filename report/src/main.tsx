@@ -3,7 +3,7 @@
 import { type FunctionComponent, render } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { Header, type Tab, TITLE } from "./header.tsx";
-import { report } from "./model/report.ts";
+import { chartedSpans, report } from "./model/report.ts";
 import { type Route, useRoute } from "./model/route.ts";
 import { About } from "./views/about.tsx";
 import { Counters } from "./views/counters.tsx";
@@ -27,7 +27,7 @@ function tab(title: string, items: number, views: Record<string, View>) {
 const { spans, trees, counters, events, flame, gc } = report;
 const TABS: (Tab & { views: Map<string, View> })[] = [
   tab("Findings", 1, { findings: Findings, finding: FindingView }),
-  tab("Latency", spans.length, { latency: Latency }),
+  tab("Latency", chartedSpans.size, { latency: Latency }),
   tab("Requests", trees.length, { requests: Requests, request: Request }),
   tab("Spans", spans.length, { spans: Spans }),
   tab(counters.length > 0 ? "Counters" : "Events", counters.length + events.length, {

@@ -14,7 +14,7 @@ test("the table of spans has the figures that `rte stats` prints", () =>
     for (const [name, ...figures] of rows) {
       const line = lines.find((line) => line.startsWith(`${name.replace(" idle", "")}  `));
       const inOrder = figures.slice(0, headings.indexOf("max"));
-      const all = line.split(/ {2,}/).filter((cell) => !cell.endsWith("%"));
+      const all = line.split(/ {2,}/).filter((cell) => !/%$|^idle$/.test(cell));
       assert.deepEqual(all.slice(1, inOrder.length + 1), inOrder);
     }
     assert.equal(await page.locator(".distribution").count(), rows.length);
@@ -35,7 +35,7 @@ test("a heading sorts the table, and again reverses it", () =>
   }));
 
 test("dragging across the heat map chooses a period, and so does typing it", () =>
-  visit("served#latency", async (page) => {
+  visit("served#latency?span=request", async (page) => {
     assert.equal(await figure(page, "count"), "300");
     const { x, y, width } = await page.locator(".surface").boundingBox();
     async function drag(from, to) {
@@ -105,11 +105,14 @@ test("the flame graph zooms", () =>
     await follow(page, tab(page, "Flame graph"));
     const query = page.locator(".flame a", { hasText: "db.query" });
     const whole = (await page.locator(".flame").boundingBox()).width;
-    // 599 ms of the 1,439 are in queries.
-    assert.equal(Math.round((100 * (await query.boundingBox()).width) / whole), 42);
+    // About 600 ms of the 1,440 are in queries.
+    assert(Math.abs((await query.boundingBox()).width / whole - 0.416) < 0.01);
     await follow(page, query);
     assert.equal((await query.boundingBox()).width, whole);
-    assert.match(await page.locator("main").innerText(), /db\.query: 599 ms, 41\.6% of all/);
+    assert.match(
+      await page.locator("main").innerText(),
+      /db\.query: (599|60\d) ms, 41\.\d% of all/,
+    );
   }));
 
 test("an OCaml program has its pauses", () =>

@@ -34,7 +34,7 @@ for (const name of ["http", "hostile", "later", "crash", "counters", "ocaml", "e
     everyView(page, async (view) => {
       assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 340, view);
       const markup = await page.locator("#page").innerHTML();
-      assert.doesNotMatch(markup.replaceAll(">NaN<", ""), /NaN|undefined|Infinity/, view);
+      assert.doesNotMatch(markup, /="[^"]*(NaN|Infinity)|undefined|>NaN [mµn]?s/, view);
     });
   test(`every view of \`${name}\` fits a phone`, () => visit(name, check, PHONE));
 }

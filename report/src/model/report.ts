@@ -9,6 +9,17 @@ export const programs = [
   ...new Set(report.processes.map(({ program, pid }) => program || `pid ${pid}`)),
 ];
 
+/** The trees that lists and searches show. */
+export const listedTrees = report.trees.filter((tree) => !tree.unlisted);
+
+/** The spans that have a heat map. One that only the history has gets a map of its incidents. */
+export const chartedSpans = new Set([
+  ...report.spans.map((span) => span.name),
+  ...report.trees
+    .flatMap((tree) => (tree.kept ? tree.rows : []))
+    .flatMap((row) => (row.kind ? [] : [row.name])),
+]);
+
 export function processTitle(index: number): string {
   const process = report.processes[index];
   return process ? `${process.program || "pid"} (${process.pid})` : "";

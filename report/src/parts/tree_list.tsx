@@ -1,7 +1,7 @@
 // A table of span trees, each with a link to its waterfall.
 
 import type { Field, Tree } from "../data.ts";
-import { durationOf, report } from "../model/report.ts";
+import { durationOf, listedTrees, report } from "../model/report.ts";
 import { link } from "../model/route.ts";
 import { moment } from "../model/time.ts";
 import { count, duration } from "../model/units.ts";
@@ -16,7 +16,7 @@ export function treeLink(tree: Tree): string {
 
 /** Says so if the report has only some of the trees. */
 export function sampleNote(): string {
-  const [kept, read] = [report.trees.length, report.trees_read];
+  const [kept, read] = [listedTrees.filter((tree) => !tree.kept).length, report.trees_read];
   return kept < read
     ? `This file has only ${count(kept)} of the ${count(read)} that were read.`
     : "";

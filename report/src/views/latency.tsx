@@ -3,7 +3,7 @@
 import { useMemo } from "preact/hooks";
 import type { Field, Row, SpanRow, Tree } from "../data.ts";
 import { cellsOf } from "../model/heat.ts";
-import { beginOf, report } from "../model/report.ts";
+import { beginOf, chartedSpans, listedTrees, report } from "../model/report.ts";
 import { link, linkWith, periodOf, type Route } from "../model/route.ts";
 import { count, duration } from "../model/units.ts";
 import { HeatMap, type Mark } from "../parts/heat_map.tsx";
@@ -13,11 +13,11 @@ import { sampleNote, TreeList, treeLink } from "../parts/tree_list.tsx";
 import { Missing } from "./missing.tsx";
 
 /** The span of the first finding, or else the kind of request with the most time. */
-function defaultSpan(): SpanRow | undefined {
+function defaultSpan(): string {
   const spans = report.spans.filter((span) => span.heat && !span.idle);
-  const blamed = report.findings.flatMap(({ name }) => spans.filter((span) => span.name === name));
   const roots = spans.filter((span) => span.is_root).sort((a, b) => b.total_ns - a.total_ns);
-  return blamed[0] ?? roots[0] ?? spans[0] ?? report.spans[0];
+  const names = [...report.findings, ...roots, ...spans].map(({ name = "" }) => name);
+  return [...names, ...chartedSpans].find((name) => chartedSpans.has(name)) ?? "";
 }
 
 function instancesIn(tree: Tree, name: string): Row[] {
@@ -47,22 +47,19 @@ function figuresOf(span: SpanRow): Field[] {
 }
 
 export function Latency({ route }: { route: Route }) {
-  const name = route.settings.span;
-  const span = name === undefined ? defaultSpan() : report.spans.find((row) => row.name === name);
-  return span ? <SpanLatency route={route} span={span} /> : <Missing />;
+  const name = route.settings.span ?? defaultSpan();
+  return chartedSpans.has(name) ? <SpanLatency route={route} name={name} /> : <Missing />;
 }
 
-function SpanLatency({ route, span }: { route: Route; span: SpanRow }) {
-  const cells = useMemo(() => cellsOf(span.heat ?? []), [span]);
-  const marks = useMemo(() => marksOf(span.name), [span]);
+function SpanLatency({ route, name }: { route: Route; name: string }) {
+  const span = report.spans.find((row) => row.name === name);
+  const cells = useMemo(() => cellsOf(span?.heat ?? []), [span]);
+  const marks = useMemo(() => marksOf(name), [name]);
   const period = periodOf(route);
   const [from, to] = period ?? [0, Number.POSITIVE_INFINITY];
-  const trees = report.trees.filter((tree) =>
-    instancesIn(tree, span.name).some(
-      (row) => beginOf(tree, row) >= from && beginOf(tree, row) < to,
-    ),
+  const trees = listedTrees.filter((tree) =>
+    instancesIn(tree, name).some((row) => beginOf(tree, row) >= from && beginOf(tree, row) < to),
   );
-  const names = report.spans.filter((row) => row.heat || row === span).map((row) => row.name);
   return (
     <>
       <div class="heading">
@@ -70,12 +67,12 @@ function SpanLatency({ route, span }: { route: Route; span: SpanRow }) {
           Latency of{" "}
           <select
             aria-label="Span"
-            value={span.name}
+            value={name}
             onChange={(event) =>
               location.assign(linkWith(route, { span: event.currentTarget.value }))
             }
           >
-            {names.sort().map((name) => (
+            {[...chartedSpans].sort().map((name) => (
               <option key={name} value={name}>
                 {name}
               </option>
@@ -84,22 +81,23 @@ function SpanLatency({ route, span }: { route: Route; span: SpanRow }) {
         </h1>
         <PeriodForm route={route} period={period} />
       </div>
-      {span.doc && <p class="note">{span.doc}</p>}
-      {!span.heat && span.count > 0 && <p>This span's heat map was left out for size.</p>}
+      {!span && <p class="note">The rings have lost this span, so only its kept incidents show.</p>}
+      {span?.doc && <p class="note">{span.doc}</p>}
+      {span && !span.heat && span.count > 0 && <p>This span's heat map was left out for size.</p>}
       {cells.length + marks.length > 0 && (
         <HeatMap
-          label={`Durations of ${span.name} over time`}
+          label={`Durations of ${name} over time`}
           noun="instance"
           {...{ cells, marks, period }}
           choose={chooser(route)}
         />
       )}
-      {period && span.heat ? (
+      {period && span?.heat ? (
         <PeriodFigures cells={cells} period={period} command="stats" />
       ) : (
-        <Figures figures={figuresOf(span)} />
+        span && <Figures figures={figuresOf(span)} />
       )}
-      {report.trees.some((tree) => tree.kept) && (
+      {span && report.trees.some((tree) => tree.kept) && (
         <p class="note">
           These figures come from the records, and leave out the incidents that only the history
           has.

@@ -1,6 +1,6 @@
 // The span trees that a search finds, and one tree by itself.
 
-import { report } from "../model/report.ts";
+import { listedTrees, report } from "../model/report.ts";
 import { link, type Route } from "../model/route.ts";
 import { matchesField, matchesTree, parse, unknownField, whereFlags } from "../model/search.ts";
 import { count } from "../model/units.ts";
@@ -12,8 +12,8 @@ import { Missing } from "./missing.tsx";
 export function Requests({ route }: { route: Route }) {
   const query = route.settings.q ?? "";
   const terms = parse(query);
-  const trees = report.trees.filter((tree) => matchesTree(terms, tree));
-  const unknown = trees.length === 0 ? unknownField(terms, report.trees) : undefined;
+  const trees = listedTrees.filter((tree) => matchesTree(terms, tree));
+  const unknown = trees.length === 0 ? unknownField(terms, listedTrees) : undefined;
   const isIncomplete = sampleNote() !== "" || report.trees.some((tree) => tree.omitted);
   return (
     <>

@@ -210,8 +210,9 @@ impl<'a> CallTree<'a> {
 impl<E: From<WindowError>> SpanSink<E> for CallTree<'_> {
     const APPLIES_WINDOW: bool = true;
 
+    #[inline]
     fn item(&mut self, item: &Item<'_>, _: &[Span]) -> Result<(), E> {
-        self.window.view(item)?;
+        self.window.update(item)?;
         Ok(())
     }
 

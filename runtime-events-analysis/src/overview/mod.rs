@@ -23,7 +23,7 @@ pub use self::trees::{Detail, Drawer, Forest, Row, RowKind, Spot, Stuck, Tree, W
 use crate::call_tree::CallTree;
 use crate::spans::SpanSink;
 use crate::window::{TimeWindow, WindowError, Windowed};
-use crate::{Analysis, Stats, explain, gc, stack, stats};
+use crate::{Analysis, Stacks, Stats, explain, gc, stack, stats};
 
 pub struct Overview {
     stats: Stats,
@@ -49,6 +49,11 @@ impl Overview {
         let (stats, charts, trees): (_, _, Trees) = Default::default();
         let stacks = LeanStacks::new(Rc::clone(&trees.lent_fields));
         Self { stats, charts, stacks, trees, window }
+    }
+
+    /// Saves copying every record, for an input in which no process can have crashed.
+    pub fn skip_last_records(&mut self) {
+        self.stacks.inner = Stacks::new().last_records(0);
     }
 
     /// In a tuple, one sink that applies the window itself makes all of them get everything. So

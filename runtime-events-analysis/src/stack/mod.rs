@@ -117,6 +117,7 @@ impl Stacks {
         Self { last_records: Some(count), ..self }
     }
 
+    #[inline]
     fn notes(&mut self, thread: &Thread) -> &mut ProcessNotes {
         self.processes.get_or_insert_with(thread.process, ProcessNotes::default)
     }
@@ -143,6 +144,7 @@ impl Analysis for Stacks {
 }
 
 impl ProcessNotes {
+    #[inline]
     fn remember(&mut self, record: &Record<'_>, around: &[Span], limit: usize) {
         if is_panic(record) {
             self.panic = Some((record.to_owned_record(), names(around)));
@@ -191,6 +193,7 @@ impl<E: From<Error>> SpanSink<E> for Stacks {
         self.windows.set(process, window);
     }
 
+    #[inline]
     fn item(&mut self, item: &Item<'_>, around: &[Span]) -> Result<(), E> {
         let Item::Record(record) = item else { return Ok(()) };
         let (thread, time_ns) = (record.thread(), record.time_ns());

@@ -95,7 +95,7 @@ impl TimeWindow {
 
     /// Resolves the window for the item's process if needed, and returns whether it did.
     #[inline]
-    pub(super) fn update(&mut self, item: &Item<'_>) -> Result<bool, WindowError> {
+    pub(crate) fn update(&mut self, item: &Item<'_>) -> Result<bool, WindowError> {
         let Thread { process, info, .. } = item.thread();
         let is_utc = |bound| matches!(bound, Some(TimeBound::Utc(_) | TimeBound::TimeOfDay(_)));
         // A process that is being followed may have logged a step since its view was made.

@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use runtime_events::Value;
 use serde::Serialize;
 
-use super::Forest;
 use super::find::{Blame, MAX_SERVICES, Spot};
 use super::waits::{self, Sharers};
+use super::{Forest, Worth};
 use crate::explain::{WaitNames, phrases};
 use crate::overview::Axis;
 use crate::overview::trees::node::{Mark, Node, Pool};
@@ -36,6 +36,8 @@ pub struct Tree {
     pub kept: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub incident: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub unlisted: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub partial: bool,
     #[serde(skip_serializing_if = "is_default")]
@@ -171,6 +173,7 @@ impl Drawer<'_> {
             begin_ns,
             kept: top.facts.is_kept,
             incident: entry.is_incident,
+            unlisted: entry.worth == Worth::Inner,
             partial: top.facts.partial,
             typical: None,
             is_shrunk: !top.facts.is_kept

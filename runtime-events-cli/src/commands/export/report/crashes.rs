@@ -1,5 +1,6 @@
 //! A process that ended badly, as a finding: what `rte stack` says of it.
 
+use runtime_events::tools::Process;
 use runtime_events_analysis::explain::phrases::value;
 use runtime_events_analysis::overview::{Forest, Spot};
 use runtime_events_analysis::records::{flags, has_value, readable_value};
@@ -24,6 +25,13 @@ pub fn has_crashed(process: &ProcessStacks, was_ended_by_rte: bool) -> bool {
         || process.signal.is_some()
         || process.state == ProcessState::Panicked
         || process.state == ProcessState::Dead && !was_ended_by_rte
+}
+
+/// Before reading, for a process that no longer runs.
+pub fn may_have_crashed(process: &Process) -> bool {
+    let status = process.status();
+    status.signal.is_some()
+        || matches!(ProcessState::of(&status), ProcessState::Panicked | ProcessState::Dead)
 }
 
 fn is_busy(thread: &&ThreadStack) -> bool {

@@ -40,6 +40,9 @@ pub fn write(input: &mut Input, request: Request, out: &mut Output) -> Result {
     let mut flame_window = window.clone().unwrap_or_default();
     let mut call_tree = CallTree::new(&mut flame_window, request.includes_idle);
     let mut overview = Overview::new(window);
+    if !input.is_live() && !input.reader().processes().iter().any(crashes::may_have_crashed) {
+        overview.skip_last_records();
+    }
     input.read(overview.sink(&mut call_tree))?;
     let reports = overview.finish(input.reader());
 

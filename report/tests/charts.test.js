@@ -75,7 +75,7 @@ test("a search finds a request by any field, and says why it found none", () =>
       assert.match(await search(page, query), /^1 matches/, query);
     }
     await follow(page, page.locator("tbody a"));
-    assert.match(await page.locator("details.culprit").innerText(), /db\.query[\s\S]*300 ms/);
+    assert.match(await page.locator(".waterfall").first().innerText(), /db\.query[\s\S]*300 ms/);
     assert.match(await search(page, "report"), /^30 match/);
     assert.equal(await search(page, "id=300"), "0 match id=300.");
     assert.match(

@@ -93,7 +93,7 @@ impl Axis {
     }
 
     /// Makes the axis reach this time. If columns had to widen, returns how their cells must move.
-    #[inline]
+    #[inline(always)]
     pub(super) fn include(&mut self, process: usize, time_ns: u64) -> Option<Move> {
         if self.origin_ns.is_none() {
             self.origin_ns = Some(self.shared(process, time_ns));
@@ -102,7 +102,7 @@ impl Axis {
         self.extend(self.part_at(offset_ns), (offset_ns, offset_ns))
     }
 
-    #[inline]
+    #[inline(always)]
     fn extend(&mut self, index: usize, (from_ns, to_ns): (i64, i64)) -> Option<Move> {
         let (before, part) = (self.parts[index], &mut self.parts[index]);
         let (first_ns, last_ns) = part.range.unwrap_or((from_ns, to_ns));

@@ -107,6 +107,7 @@ fn frames_of(raw: &RawCrash, info: &ProcessInfo, symbols: &mut Symbols) -> Frame
 }
 
 /// Whether `record` is the one that the panic hook writes.
+#[inline]
 pub(super) fn is_panic(record: &Record<'_>) -> bool {
     record.kind() == RecordKind::Custom && record.name() == "rust.panic"
 }

@@ -20,6 +20,7 @@ pub(super) struct LastWakes {
 }
 
 impl LastWakes {
+    #[inline]
     pub fn record(&mut self, record: &Record<'_>, around: &[Span]) {
         if matches!(record.kind(), RecordKind::Begin | RecordKind::Resume | RecordKind::End) {
             self.events.note(record);

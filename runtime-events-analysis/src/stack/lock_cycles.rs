@@ -23,6 +23,7 @@ const MAX_HANDOVERS: usize = 1 << 14;
 pub(super) struct Handovers(HashMap<u64, (u64, u32)>);
 
 impl Handovers {
+    #[inline]
     pub fn is_one(record: &Record<'_>) -> bool {
         matches!(record.kind(), RecordKind::Int | RecordKind::Custom)
             && record.name() == HANDOVER_EVENT

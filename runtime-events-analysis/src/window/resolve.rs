@@ -94,7 +94,7 @@ impl TimeWindow {
     }
 
     /// Resolves the window for the item's process if needed, and returns whether it did.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn update(&mut self, item: &Item<'_>) -> Result<bool, WindowError> {
         let Thread { process, info, .. } = item.thread();
         let is_utc = |bound| matches!(bound, Some(TimeBound::Utc(_) | TimeBound::TimeOfDay(_)));
@@ -105,6 +105,12 @@ impl TimeWindow {
         if self.views.get(*process).is_some_and(|view| view.offset_ns == offset_ns) {
             return Ok(false);
         }
+        self.renew(item, offset_ns)
+    }
+
+    #[cold]
+    fn renew(&mut self, item: &Item<'_>, offset_ns: Option<i64>) -> Result<bool, WindowError> {
+        let Thread { process, info, .. } = item.thread();
         let time_ns = i128::from(item.covered_ns()) + self.shift_ns(*process, info);
         self.anchors.get_or_insert(Anchors::at(time_ns));
         self.make_view(*process, info, item.covered_ns(), offset_ns).map(|_| true)

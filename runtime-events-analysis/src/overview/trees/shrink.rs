@@ -105,8 +105,14 @@ impl Node {
 
     /// Only the span with its fields, for a search. Where those do not say what the tree is for,
     /// its longest child stays too.
-    pub fn head(&self) -> Self {
-        let mut head = Self::new(&self.event, &self.thread);
+    /// It takes the memory of `spare`, an earlier head, since a long input makes very many.
+    pub fn head(&self, spare: Option<Rc<Self>>) -> Rc<Self> {
+        let mut shared = spare.unwrap_or_else(|| Rc::new(Self::new(&self.event, &self.thread)));
+        let head = Rc::make_mut(&mut shared);
+        (head.event, head.thread) = (self.event.clone(), Rc::clone(&self.thread));
+        head.fields.clear();
+        head.bytes.clear();
+        let spare_child = head.children.pop();
         (head.outcome, head.facts) = (self.outcome, self.facts);
         for mark in &self.fields {
             head.add_fields(&mark.event, self.bytes_of(mark), mark.is_cut);
@@ -114,9 +120,9 @@ impl Node {
         let child = self.children.iter().filter(|child| !child.fields.is_empty());
         let child = child.max_by_key(|child| child.duration_ns());
         let child = child.filter(|_| self.fields.is_empty() || self.is_task());
-        head.children.extend(child.map(|child| Rc::new(child.head())));
+        head.children.extend(child.map(|child| child.head(spare_child)));
         head.facts.children_weight = head.children.iter().map(|child| child.weight()).sum();
-        head
+        shared
     }
 }
 

@@ -1,8 +1,10 @@
 //! The trees of the highest rank that fit in a budget.
 
 use std::cmp::Reverse;
+use std::rc::Rc;
 
 use super::store::Held;
+use crate::overview::trees::node::Node;
 
 /// Limits the sum of the trees' weights, and their number. Up to twice as much is held for a while.
 #[derive(Default)]
@@ -16,19 +18,30 @@ pub struct Ranked<const WEIGHT: usize, const COUNT: usize> {
 impl<const WEIGHT: usize, const COUNT: usize> Ranked<WEIGHT, COUNT> {
     #[inline]
     pub fn offer(&mut self, rank: u64, make: impl FnOnce() -> Held) {
+        self.offer_reusing(rank, &mut Vec::new(), |_| make());
+    }
+
+    /// The nodes that are dropped go to `spare`, from which `make` can take one.
+    #[inline]
+    pub fn offer_reusing(
+        &mut self,
+        rank: u64,
+        spare: &mut Vec<Rc<Node>>,
+        make: impl FnOnce(Option<Rc<Node>>) -> Held,
+    ) {
         if Some(rank) > self.floor {
-            let held = make();
+            let held = make(spare.pop());
             self.weight += held.node.weight();
             self.entries.push((rank, held));
             if self.weight > 2 * WEIGHT || self.entries.len() > 2 * COUNT {
-                self.trim(WEIGHT, COUNT);
+                *spare = self.trim(WEIGHT, COUNT);
             }
         }
     }
 
-    /// Always keeps the first.
+    /// Always keeps the first. Returns the nodes that it drops.
     #[cold]
-    pub fn trim(&mut self, max_weight: usize, max_count: usize) {
+    pub fn trim(&mut self, max_weight: usize, max_count: usize) -> Vec<Rc<Node>> {
         self.entries.sort_by_key(|(rank, _)| Reverse(*rank));
         self.weight = 0;
         let mut count = 0;
@@ -39,7 +52,7 @@ impl<const WEIGHT: usize, const COUNT: usize> Ranked<WEIGHT, COUNT> {
             }
             (count, self.weight) = (count + 1, self.weight + held.node.weight());
         }
-        self.entries.truncate(count);
+        self.entries.drain(count..).map(|(_, held)| held.node).collect()
     }
 
     #[inline]

@@ -47,6 +47,7 @@ pub struct Store {
     pub sample: Ranked<30_000, 20_000>,
     /// A larger sample, of [heads](Node::head).
     pub heads: Ranked<40_000, 25_000>,
+    spare_heads: Vec<Rc<Node>>,
     pub slowest: Ranked<10_000, 200>,
     pub failed: Ranked<10_000, 1000>,
     pub unfinished: Ranked<20_000, 4000>,
@@ -86,7 +87,8 @@ impl Store {
         self.serial += 1;
         let (rank, ns) = (self.serial.wrapping_mul(GOLDEN), node.duration_ns());
         self.sample.offer(rank, held);
-        self.heads.offer(rank, || Held { node: Rc::new(node.head()), is_top: true, under });
+        let head = |spare| Held { node: node.head(spare), is_top: true, under };
+        self.heads.offer_reusing(rank, &mut self.spare_heads, head);
         if node.is_candidate() {
             self.add_candidate(held());
         }

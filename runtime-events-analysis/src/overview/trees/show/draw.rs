@@ -1,6 +1,7 @@
 //! Decodes a tree into the rows of a waterfall. They serialize as `Tree` and `Row` of the page.
 
 use std::borrow::Cow;
+use std::rc::Rc;
 
 use runtime_events::Value;
 use serde::Serialize;
@@ -188,7 +189,7 @@ impl Drawer<'_> {
         canvas.sharers.add(top);
         let mut top = Cow::Borrowed(top);
         match canvas.detail.rows {
-            0 => top = Cow::Owned(top.head()),
+            0 => top = Cow::Owned(Rc::unwrap_or_clone(top.head(None))),
             rows if top.weight() > rows => {
                 top.to_mut().shrink(rows, canvas.wanted, &mut Pool::default())
             }

@@ -77,6 +77,8 @@ test("a search finds a request by any field, and says why it found none", () =>
     await follow(page, page.locator("tbody a"));
     assert.match(await page.locator(".waterfall").first().innerText(), /db\.query[\s\S]*300 ms/);
     assert.match(await search(page, "report"), /^30 match/);
+    assert.match(await search(page, "id>=290 uri!=/report"), /^9 match/);
+    assert.match(await search(page, "id>5ms"), /only plain numbers.*--where 'id>5ms'/);
     assert.equal(await search(page, "id=300"), "0 match id=300.");
     assert.match(
       await search(page, "url=/item"),

@@ -23,6 +23,7 @@ test("names and fields stay text", () =>
 test("64-bit numbers stay exact", () =>
   visit("hostile#counters", async (page) => {
     assert.match(await page.locator("main").innerText(), /max\s+18,446,744,073,709,551,615/);
+    assert.match(await search(page, "id>18446744073709551613"), /^2 match/);
     assert.match(await search(page, "id=18446744073709551614"), /^1 matches/);
     await follow(page, page.locator("tbody a"));
     const fields = /id=18446744073709551614 least=-9223372036854775808/;

@@ -1,29 +1,52 @@
-// Finds span trees by their fields: `id=7351`, `path=/item/*`, or just a part of any name or value.
+// Finds span trees by their fields: `id=7351`, `path=/item/*`, `status>=500`, or a part
+// of any name or value.
 
 import type { Field, Row, Tree } from "../data.ts";
 
 interface Term {
   /** In lower case. Absent for a bare word. */
   field: string | undefined;
+  operator: string;
   value: string;
   matches: (value: string) => boolean;
 }
 
 export function parse(query: string): Term[] {
-  const pattern = /(?:([^\s="']+)\s*==?\s*)?(?:"([^"]*)"|'([^']*)'|(\S+))/g;
-  return Array.from(query.matchAll(pattern), ([, field, ...spellings]) => {
+  const pattern = /(?:([^\s=!<>"']+)\s*(==?|!=|[<>]=?)\s*)?(?:"([^"]*)"|'([^']*)'|(\S+))/g;
+  return Array.from(query.matchAll(pattern), ([, field, operator = "", ...spellings]) => {
     const value = spellings.find((spelling) => spelling !== undefined) ?? "";
-    const wanted = value.toLowerCase();
-    const matches = field ? equals(wanted) : (text: string) => text.includes(wanted);
-    return { field: field?.toLowerCase(), value, matches: (text) => matches(text.toLowerCase()) };
+    const test = testOf(operator, value.toLowerCase());
+    const matches = (text: string) => test(text.toLowerCase());
+    return { field: field?.toLowerCase(), operator, value, matches };
   });
 }
 
+function testOf(operator: string, wanted: string): (text: string) => boolean {
+  if (operator === "") return (text) => text.includes(wanted);
+  const [isEqual, limit] = [equals(wanted), numberIn(wanted)];
+  if (operator.startsWith("=")) return isEqual;
+  if (operator === "!=") return (text) => !isEqual(text);
+  return (text) => {
+    const number = numberIn(text);
+    if (operator.startsWith("<")) return operator === "<" ? number < limit : number <= limit;
+    return operator === ">" ? number > limit : number >= limit;
+  };
+}
+
+/** Integers stay exact. What is no number gives NaN, which fails every comparison. */
+function numberIn(text: string): bigint | number {
+  const isInteger = /^[-+]?\d[\d,_]*$/.test(text);
+  return isInteger ? BigInt(text.replace(/[,_]/g, "")) : text.trim() ? Number(text) : Number.NaN;
+}
+
+/** Whether a term has a form that only `--where` knows, such as `latency>5ms`. */
+export function needsWhere({ operator, value }: Term): boolean {
+  return /[<>]/.test(operator) && Number.isNaN(numberIn(value));
+}
+
 function equals(wanted: string): (text: string) => boolean {
-  if (/^[-+]?\d[\d,_]*$/.test(wanted)) {
-    const number = String(BigInt(wanted.replace(/[,_]/g, "")));
-    return (text) => text === number || text === wanted;
-  }
+  const number = numberIn(wanted);
+  if (typeof number === "bigint") return (text) => text === String(number) || text === wanted;
   const [first = "", ...later] = wanted.split("*");
   const last = later.pop();
   if (last === undefined) return (text) => text === wanted;
@@ -71,7 +94,9 @@ export function unknownField(terms: Term[], trees: Tree[]): [string, string[]] |
 
 /** The flags that ask `rte` for the same, quoted for a POSIX shell. */
 export function whereFlags(terms: Term[]): string {
-  const conditions = terms.filter((term) => term.field).map((t) => `${t.field}=${t.value}`);
+  const conditions = terms
+    .filter((term) => term.field)
+    .map((term) => term.field + term.operator + term.value);
   const quoted = (text: string) => `--where '${text.replaceAll("'", "'\\''")}'`;
   return (conditions.length > 0 ? conditions : ["FIELD=VALUE"]).map(quoted).join(" ");
 }

@@ -46,10 +46,15 @@ export class TimeAxis {
   /** Round times, each with its pixel. */
   ticks(): [number, string][] {
     return this.segments.flatMap(([[from, to], left, right], index) => {
-      const ticks = timeTicks([from, to], (TICK_GAP * (to - from)) / (right - left));
+      // A narrow chart needs two labels to have a scale, so it takes any that do not overlap.
+      const gap = Math.min(TICK_GAP, (right - left) / 4);
+      const ticks = timeTicks([from, to], (gap * (to - from)) / (right - left));
+      let free = index > 0 ? left : 0;
       return ticks.flatMap(([ns, text]): [number, string][] => {
         const [x, half] = [this.x(ns), (text.length * LETTER_WIDTH) / 2];
-        return x + half < right && x - half > (index > 0 ? left : 0) ? [[x, text]] : [];
+        if (x - half < free || x + half > right) return [];
+        free = x + half + LETTER_WIDTH;
+        return [[x, text]];
       });
     });
   }

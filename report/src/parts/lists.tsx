@@ -15,12 +15,18 @@ export function useFirst<Item>(items: Item[], step: number): [Item[], ComponentC
   return [items.slice(0, limit), button];
 }
 
+interface TableProps {
+  label: string;
+  kind?: string;
+  children: ComponentChildren;
+}
+
 /** A table that scrolls sideways on a narrow screen. */
-export function Table({ label, children }: { label: string; children: ComponentChildren }) {
+export function Table({ label, kind, children }: TableProps) {
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: the arrow keys scroll only what has the focus.
     <section class="scroll" aria-label={label} tabIndex={0}>
-      <table>{children}</table>
+      <table class={kind}>{children}</table>
     </section>
   );
 }

@@ -35,7 +35,7 @@ export function TreeList({ trees, isWanted = () => false }: Props) {
   if (trees.length === 0) return null;
   return (
     <>
-      <Table label="Requests">
+      <Table label="Requests" kind="trees">
         <Headings names={[">took", "request", ">typical", ">began"]} />
         <tbody>
           {shown.map((tree) => {

@@ -7,7 +7,7 @@ import { moment, roundStep } from "../model/time.ts";
 import { count, quantity } from "../model/units.ts";
 import { Chart, type Plot } from "../parts/chart.tsx";
 import { Headings, Table, useFirst } from "../parts/lists.tsx";
-import { Figures, Key } from "../parts/text.tsx";
+import { Figures, Key, Sentence } from "../parts/text.tsx";
 
 type Point = [column: number, least: number, mean: number, greatest: number];
 
@@ -35,7 +35,10 @@ export function Counters() {
               <tr key={event}>
                 <td class="number">{count(event.count)}</td>
                 <td class="wide">
-                  {event.name} <span class="note">{event.doc}</span>
+                  {event.name}{" "}
+                  <span class="note">
+                    <Sentence text={event.doc ?? ""} />
+                  </span>
                 </td>
               </tr>
             ))}
@@ -53,7 +56,11 @@ function CounterCard({ counter }: { counter: Counter }) {
       <h2>
         {counter.name} <span class="note">{counter.unit !== "ns" && counter.unit}</span>
       </h2>
-      {counter.doc && <p class="note">{counter.doc}</p>}
+      {counter.doc && (
+        <p class="note">
+          <Sentence text={counter.doc} />
+        </p>
+      )}
       {counter.lines ? (
         <Series counter={counter} />
       ) : (
@@ -75,7 +82,9 @@ function axisValues(least: number, greatest: number, unit: string | undefined): 
   return Array.from({ length: steps + 1 }, (_, at) => finite((first + at) * step));
 }
 
-function Series({ counter: { name, unit, lines = [] } }: { counter: Counter }) {
+function Series({ counter: { name, unit: declared, lines = [] } }: { counter: Counter }) {
+  // The library's own counters have their unit in their name, as `tokio.busy-ns` has.
+  const unit = declared ?? /[-_.](ns|bytes)$/.exec(name)?.[1];
   const [hovered, setHovered] = useState<[process: number, point: Point]>();
   const series = lines.map((line) => ({ ...line, points: [...groups<Point>(line.points, 4)] }));
   const all = series.flatMap(({ process, points }) =>

@@ -24,8 +24,10 @@ export function Findings() {
       <h1>Findings</h1>
       {findings.every((finding) => finding.kind === "remark") && (
         <p>
-          The records show no crash, no hang, and no span that was much slower than others of its
-          kind. {spans.length > 0 && <a href={link("spans")}>See where the time went.</a>}
+          No crash, hang or unusually slow span was found.{" "}
+          {findings.length > 0 &&
+            "The spans below are long, and nothing that ended shows whether that is normal. "}
+          {spans.length > 0 && <a href={link("spans")}>See where the time went.</a>}
         </p>
       )}
       <ol class="findings">

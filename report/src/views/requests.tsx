@@ -2,7 +2,14 @@
 
 import { listedTrees, report } from "../model/report.ts";
 import { link, type Route } from "../model/route.ts";
-import { matchesField, matchesTree, parse, unknownField, whereFlags } from "../model/search.ts";
+import {
+  matchesField,
+  matchesTree,
+  needsWhere,
+  parse,
+  unknownField,
+  whereFlags,
+} from "../model/search.ts";
 import { count } from "../model/units.ts";
 import { Fields, Sentence } from "../parts/text.tsx";
 import { sampleNote, TreeList } from "../parts/tree_list.tsx";
@@ -15,6 +22,7 @@ export function Requests({ route }: { route: Route }) {
   const trees = listedTrees.filter((tree) => matchesTree(terms, tree));
   const unknown = trees.length === 0 ? unknownField(terms, listedTrees) : undefined;
   const isIncomplete = sampleNote() !== "" || report.trees.some((tree) => tree.omitted);
+  const lacksField = trees.length === 0 && terms.some((term) => !term.field);
   return (
     <>
       <h1>Requests</h1>
@@ -28,6 +36,12 @@ export function Requests({ route }: { route: Route }) {
           "requests and other span trees, the slowest first."
         )}{" "}
         {unknown && <UnknownField name={unknown[0]} known={unknown[1]} />}
+        {lacksField && <Sentence text="To search one field, write `name=value`." />}
+        {terms.some(needsWhere) && (
+          <Sentence
+            text={`This page compares only plain numbers; try \`rte export SOURCE ${whereFlags(terms)} -o request.html\`.`}
+          />
+        )}
       </p>
       {isIncomplete && (
         <p class="note">

@@ -75,6 +75,7 @@ export function Spans({ route }: { route: Route }) {
           }
         />
       </div>
+      <p class="note narrow-only">Scroll sideways for more columns.</p>
       <Table label="Table of spans">
         <thead>
           <tr>

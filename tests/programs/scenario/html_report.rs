@@ -6,7 +6,7 @@ use std::{mem, thread};
 
 use runtime_events::{event, scope, span, spanned};
 
-use crate::basics::poll;
+use crate::basics::{poll, yield_once};
 use crate::clock::sleep;
 use crate::{Scenario, argument};
 
@@ -14,6 +14,7 @@ pub const SCENARIOS: &[Scenario] = &[
     ("report-hostile", hostile),
     ("report-served", || served(argument(1), argument::<String>(2) == "routes")),
     ("report-stuck", stuck),
+    ("report-workers", workers),
     ("report-bulky", || bulky(argument(1))),
 ];
 
@@ -154,4 +155,30 @@ fn bulky(count: u32) {
         let _store = scope!("store");
         sleep(if id == count / 2 { 400 } else { 1 });
     }
+}
+
+/// Two loops take turns at 40 jobs. Job 20 is slow, and the last is stuck for a minute.
+fn workers() {
+    #[span("job", fields(id))]
+    async fn job(id: u32) {
+        sleep(if id == 20 { 300 } else { 2 });
+        spanned!("db.query", async {
+            if id == 39 {
+                pending().await
+            }
+        })
+        .await;
+    }
+    #[span("worker", fields(first))]
+    async fn worker(first: u32) {
+        for id in (first..40).step_by(2) {
+            job(id).await;
+            yield_once().await;
+        }
+    }
+    let mut workers = [0, 1].map(|first| Box::pin(worker(first)));
+    (0..20).for_each(|_| workers.iter_mut().for_each(|worker| _ = poll(worker.as_mut())));
+    mem::forget(workers);
+    sleep(60_000);
+    drop(scope!("heartbeat"));
 }

@@ -18,6 +18,8 @@ use crate::spans::{Outcome, Span};
 
 /// A span with this many children is taken for a container while it is still open.
 const MANY_CALLS: u64 = 64;
+/// So is one with this many children of one name that have fields, as a worker's jobs do.
+const MANY_JOBS: usize = 8;
 /// A container has at least this many children of one name.
 const REPEATED_CALLS: u64 = 3;
 const MAX_DOUBTFUL: usize = 64;
@@ -133,8 +135,19 @@ impl Tops {
             None if outer.calls + 1 == MANY_CALLS || outer.calls >= REPEATED_CALLS && is_full() => {
                 self.split(parent, false, all);
             }
+            None if self.is_worker_loop(outer, child) => self.split(parent, false, all),
             _ => {}
         }
+    }
+
+    #[inline]
+    fn is_worker_loop(&self, outer: &Open, job: &Node) -> bool {
+        let alike = outer.node.children.iter().filter(|child| child.event.key() == job.event.key());
+        (MANY_JOBS as u64 - 1..MANY_CALLS).contains(&outer.calls)
+            && !job.fields.is_empty()
+            && !outer.node.is_task()
+            && !self.is_repeated(&outer.node)
+            && alike.count() + 1 >= MANY_JOBS
     }
 
     /// Makes containers of a span and of those around it, and tops of their children so far.

@@ -126,8 +126,13 @@ pub fn crash(process: &ProcessStacks, forest: &Forest, times: &Times<'_>) -> Fou
             (Some(_), thread) => format!("{thread} happened to get the {}", crash.signal),
             (None, thread) => format!("{thread} got the {}", crash.signal),
         });
-    let facts = [fact("signal", signal), panic_fact(process)].into_iter().chain(
-        threads.iter().take(MAX_THREADS).map(|thread| open_spans(thread)).chain([
+    let unknown_end = (crash.is_none() && process.state == ProcessState::Dead).then(|| {
+        "when the process ended. Ages count to its last record, and it may have hung long after that"
+            .into()
+    });
+    let facts = [fact("signal", signal), fact("not known", unknown_end), panic_fact(process)]
+        .into_iter()
+        .chain(threads.iter().take(MAX_THREADS).map(|thread| open_spans(thread)).chain([
             fact("between polls", process.async_groups.iter().take(MAX_LINES).map(group_title)),
             fact(
                 "last records",
@@ -137,8 +142,7 @@ pub fn crash(process: &ProcessStacks, forest: &Forest, times: &Times<'_>) -> Fou
                 "next step",
                 native.and_then(|frames| frames.unnamed.clone()).or(crash_advice(process)),
             ),
-        ]),
-    );
+        ]));
     let time_ns =
         crash.as_ref().map(|crash| crash.time_ns).or(fatal_panic.map(|panic| panic.time_ns()));
     let finding = Finding {

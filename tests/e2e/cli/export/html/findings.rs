@@ -141,3 +141,14 @@ fn stack_samples_give_a_finding_its_frames_and_the_flame_graph_its_functions() {
     );
     assert_eq!(named(&report["flame"], "app::fetch")["kind"], "blocked");
 }
+
+#[test]
+fn the_jobs_of_a_short_worker_loop_are_trees_of_their_own() {
+    let sandbox = simulated();
+    let report = report(&sandbox, &[&sandbox.record("report-workers")]);
+    assert_eq!(texts(&report["findings"], "kind")[..2], ["hang", "slow"]);
+    for (finding, id) in list(&report["findings"]).iter().zip(["39", "20"]) {
+        let top = &tree_of(&report, finding).0["rows"][0];
+        assert_eq!((&top["name"], field(top, "id")), (&"job".into(), Some(id)), "{finding:#}");
+    }
+}

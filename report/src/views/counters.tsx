@@ -163,9 +163,7 @@ function Series({ counter: { name, unit: declared, lines = [] } }: { counter: Co
           ))}
       </div>
       <p class="note one-line">
-        {hovered
-          ? describe(hovered)
-          : "Each process has a line for the mean, and bars for the range."}
+        {hovered ? describe(hovered) : "A line is the mean, and a bar the range."}
       </p>
     </>
   );

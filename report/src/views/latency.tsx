@@ -24,11 +24,13 @@ function instancesIn(tree: Tree, name: string): Row[] {
   return tree.rows.filter((row) => !row.kind && row.name === name);
 }
 
-function marksOf(name: string): Mark[] {
+function marksOf(name: string, p99_ns: number): Mark[] {
   const marks: Mark[] = [];
   for (const tree of report.trees.filter((tree) => tree.kept || tree.incident)) {
     for (const row of instancesIn(tree, name).filter((row) => !row.calls)) {
       const [begin_ns, duration_ns] = [beginOf(tree, row), row.duration_ns ?? 0];
+      // A young history keeps nearly every span. Marking them all would hide the map that has them.
+      if (!tree.kept && !row.outcome && duration_ns < p99_ns) continue;
       marks.push({ kind: "kept", begin_ns, duration_ns, href: treeLink(tree) });
     }
   }
@@ -54,7 +56,7 @@ export function Latency({ route }: { route: Route }) {
 function SpanLatency({ route, name }: { route: Route; name: string }) {
   const span = report.spans.find((row) => row.name === name);
   const cells = useMemo(() => cellsOf(span?.heat ?? []), [span]);
-  const marks = useMemo(() => marksOf(name), [name]);
+  const marks = useMemo(() => marksOf(name, span?.p99_ns ?? 0), [name, span]);
   const period = periodOf(route);
   const [from, to] = period ?? [0, Number.POSITIVE_INFINITY];
   const trees = listedTrees.filter((tree) =>

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use runtime_events::tools::{Reader, Redaction};
+use runtime_events::tools::{Reader, Redaction, glob_matches};
 
 use crate::term::units::counted;
 use crate::term::{near_names, notice};
@@ -77,6 +77,9 @@ impl RedactionCheck {
             let fields = redaction.findings().fields.iter().map(String::as_str);
             let advice = match events.iter().find(|event| event.eq_ignore_ascii_case(glob)) {
                 Some(event) => Some(format!("for all fields of that event, write `{event}.*`")),
+                None if events.iter().any(|event| glob_matches(glob, event)) => {
+                    Some(format!("for all fields of those events, write `{glob}.*`"))
+                }
                 None => near_names::suggest(glob, fields),
             };
             let effect = if is_inclusion { "redacted" } else { "kept" };

@@ -96,10 +96,14 @@ impl Globs {
         self.0.iter().enumerate().filter(is_unmatched).map(|(_, glob)| glob)
     }
 
-    /// Each way to read a glob as `EVENT.field`: its index, and the two globs.
+    /// Each way to read a glob as `EVENT.field`: its index, and the two globs. One such as `log.*`
+    /// also means all fields of the events that it selects in a filter.
     fn qualified(&self) -> impl Iterator<Item = (usize, &str, &str)> {
-        self.0.iter().enumerate().flat_map(|(index, (_, glob))| {
-            glob.match_indices('.').map(move |(at, _)| (index, &glob[..at], &glob[at + 1..]))
+        self.0.iter().enumerate().flat_map(|(index, (is_inclusion, glob))| {
+            let names_events = *is_inclusion && glob.contains('.') && glob.contains(['*', '?']);
+            let splits = glob.match_indices('.').map(|(at, _)| (&glob[..at], &glob[at + 1..]));
+            let ways = splits.chain(names_events.then_some((glob.as_str(), "*")));
+            ways.map(move |(event, field)| (index, event, field))
         })
     }
 

@@ -79,6 +79,10 @@ fn globs_select_what_people_mean() {
         (&["user.*"], "span.fields", "/token", false),
         (&["headers.*,-headers.accept"], "signup", "/headers/accept", false),
         (&["headers.*,-headers.accept"], "signup", "/headers/Authorization", true),
+        (&["log.*"], "log.info", "/message", true),
+        (&["log.*"], "login", "/name", false),
+        (&["log.*,-log.info.message"], "log.info", "/message", false),
+        (&["http.*"], "http.request", "/path", true),
         (&["-name"], "login", "/name", false),
         (&["-name"], "login", "/pin", true),
         (&["email,-signup"], "signup", "/user/email", true),
@@ -97,13 +101,14 @@ fn globs_select_what_people_mean() {
 fn a_glob_that_matches_nothing_gets_a_warning_and_an_empty_list_an_error() {
     let sandbox = sandbox();
     let file = sandbox.record("secrets 0");
-    let run = sandbox.rte(&["stats", &file, "--redact", "pasword,pin,login,logn.token"]);
+    let run = sandbox.rte(&["stats", &file, "--redact", "pasword,pin,login,logn.token,sign*"]);
     run.text();
     let warnings = Vec::from_iter(run.stderr.lines().filter(|line| line.contains("--redact")));
-    assert_eq!(warnings.len(), 3, "{warnings:#?}");
+    assert_eq!(warnings.len(), 4, "{warnings:#?}");
     assert!(warnings[0].contains("`pasword` has matched no field"), "{warnings:#?}");
     assert!(warnings[0].contains("did you mean `password`"), "{warnings:#?}");
     assert!(warnings[1].contains("write `login.*`"), "{warnings:#?}");
+    assert!(warnings[3].contains("write `sign*.*`"), "{warnings:#?}");
     for globs in ["", "--json"] {
         let run = sandbox.rte(&["dump", &file, "--redact", globs]);
         assert!(run.status == Some(2) && run.stdout.is_empty(), "{run:#?}");

@@ -47,6 +47,9 @@ pub struct Coverage {
     length_ns: u64,
     #[serde(skip)]
     start_ns: u64,
+    /// Whether only the incidents that `--where` picked were counted.
+    #[serde(skip)]
+    pub(crate) is_picked: bool,
 }
 
 impl Coverage {
@@ -79,7 +82,14 @@ impl Coverage {
             has_loss_with_history: partial && history.is_some(),
             length_ns: to_ns - from_ns,
             start_ns,
+            is_picked: false,
         }
+    }
+
+    /// Whether `kept_from_ns` is only about the incidents that `--where` picked.
+    #[doc(hidden)]
+    pub fn is_picked(&self) -> bool {
+        self.is_picked
     }
 
     /// The process that sets `from_ns`, and whether it is running.
@@ -112,11 +122,9 @@ impl Coverage {
         let (open_spans, incidents) = (self.refused_open_spans, self.refused_incidents);
         let refused = Refused { open_spans, incidents, totals: 0 };
         let history = self.has_loss_with_history.then_some((self.kept_from_ns, refused));
-        Some(Self::new(
-            (&self.info, self.is_running),
-            [start_ns, self.from_ns.max(start_ns), to_ns],
-            history,
-        ))
+        let times = [start_ns, self.from_ns.max(start_ns), to_ns];
+        let within = Self::new((&self.info, self.is_running), times, history);
+        Some(Self { is_picked: self.is_picked, ..within })
     }
 
     /// Adds another process. The full period begins once none of them has lost a record.

@@ -16,12 +16,23 @@ pub struct Picked(Rc<Shared>);
 struct Shared {
     /// Each with its process.
     spans: RefCell<FxHashSet<(usize, SpanKey)>>,
+    /// Those that are below the top of their tree.
+    inner: RefCell<FxHashSet<(usize, SpanKey)>>,
     has_item: Cell<bool>,
 }
 
 impl Picked {
     pub fn add(&self, process: usize, key: SpanKey) {
         self.0.spans.borrow_mut().insert((process, key));
+    }
+
+    pub fn add_inner(&self, process: usize, key: SpanKey) {
+        self.0.inner.borrow_mut().insert((process, key));
+    }
+
+    /// Whether the rings have shown that a span is below the top of its tree.
+    pub fn is_inner(&self, process: usize, key: SpanKey) -> bool {
+        self.0.inner.borrow().contains(&(process, key))
     }
 
     /// For a poll, whether its async span is picked.

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use crate::failure::Result;
 use crate::input::{Input, InputArgs, StackUse};
 use crate::save::{Recorder, parse_cap};
+use crate::term::notice;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -59,5 +60,12 @@ fn save_with<const TRACKS: bool>(args: SaveArgs, cap: Option<u64>) -> Result<Exi
     let mut recorder = Recorder::<TRACKS>::new(&args.output, cap, &mut input)?;
     input.read(&mut recorder)?;
     recorder.finish(input.reader())?;
+    if input.has_where() {
+        notice::note(
+            "the file lacks the other instances, and the wakes and idle time around the picked \
+             trees, so `explain` may ask for what the program already records; to keep those, save \
+             a time window, and give `--where` to `explain`",
+        );
+    }
     input.finish()
 }

@@ -25,6 +25,7 @@ pub const SCENARIOS: &[Scenario] = &[
     ("pick-front", || run(front())),
     ("pick-back", || run(back())),
     ("pick-tracing", || run(traced())),
+    ("pick-tables", || run(tables())),
     ("pick-stranger", stranger),
     ("pick-late", || late(argument(1))),
 ];
@@ -42,6 +43,11 @@ struct Placed {
 #[event("log")]
 struct Log<'a> {
     message: &'a str,
+}
+
+#[event("order.shipped")]
+struct Shipped {
+    id: u64,
 }
 
 #[event("tick")]
@@ -71,7 +77,8 @@ fn job(id: u64, user: &str) {
 
 fn run(scenario: impl Future<Output = ()>) {
     runtime_events::start().unwrap();
-    tracing_subscriber::registry().with(sources::tracing::layer()).init();
+    let subscriber = tracing_subscriber::registry().with(sources::tracing::layer());
+    tracing::subscriber::set_global_default(subscriber).unwrap();
     tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(scenario);
 }
 
@@ -124,6 +131,36 @@ async fn traced() {
     for request in requests {
         request.await.unwrap();
     }
+}
+
+/// A worker with ten like jobs. Jobs 4 and 8 fail, and job 2 warns. Jobs 6 and 8 have a slow
+/// query, and job 4 spawns a slow task.
+async fn tables() {
+    #[span("db", fields(id, table))]
+    async fn db(id: u64, table: &str, ms: u64) {
+        sleep(ms);
+    }
+    #[span("job", fields(id))]
+    async fn job(id: u64) {
+        db(1000 + id, "users", if id == 8 { 30 } else { 1 }).await;
+        db(2000 + id, "orders", if id == 6 { 150 } else { 1 }).await;
+        info_span!("mail", sent = Empty).record("sent", id < 3);
+        if id == 2 {
+            log::warn!("low stock");
+        }
+        Shipped { id: 5000 + id }.emit();
+        spawn(spanned!("audit", async move { sleep(if id == 4 { 60 } else { 10 }) }));
+        record!(status = if id == 4 || id == 8 { 500_u16 } else { 200 });
+    }
+    sources::log::Logger::new(log::LevelFilter::Info).install().unwrap();
+    let worker = spanned!("worker", async {
+        for id in 0..10 {
+            job(id).await;
+            yield_now().await;
+        }
+    });
+    spawn(worker).await.unwrap();
+    spawn(async {}).await.unwrap();
 }
 
 /// A job that takes 5 ms itself, and polls for 50 ms a future that began elsewhere.

@@ -27,6 +27,8 @@ pub struct Case<'a> {
     /// The time beyond the typical duration.
     pub excess_ns: u64,
     pub is_slow: bool,
+    /// Whether it is the top of a tree that `--where` has picked.
+    pub is_picked_top: bool,
     /// Whether a span inside or around the instance has the better claim to know its kind.
     is_judged_elsewhere: bool,
     /// For an instance from the history, a child that always takes as long, and that many call.
@@ -186,6 +188,7 @@ impl<'a> Case<'a> {
             typical_ns,
             excess_ns,
             is_slow,
+            is_picked_top: false,
             is_judged_elsewhere,
             usual_child,
             as_slow,

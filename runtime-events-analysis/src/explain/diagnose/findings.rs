@@ -36,16 +36,21 @@ pub fn report(
     let roots = || slowest.kept().chain(kept.roots.iter().map(|root| &**root));
     let mut records = Records { recent, instances: Instances::new(roots()), waits };
     // `--where` asks about whole trees, and about what is inside them only if that stands out.
-    let tops = (is_chosen && slowest.globs.is_none()).then(|| outermost(roots()));
+    let picked = slowest.picked.as_ref().filter(|_| slowest.globs.is_none());
+    let tops = picked.map(|picked| outermost(roots(), picked));
     let is_asked_about = |root: &FinishedSpan| {
         tops.as_ref().map_or(is_chosen, |tops| tops.contains(&root.identity()))
     };
-    let cases = roots().map(|root| Case::new(root, is_asked_about(root), &mut peers, &mut records));
+    let cases = roots().map(|root| {
+        let mut case = Case::new(root, is_asked_about(root), &mut peers, &mut records);
+        case.is_picked_top = tops.is_some() && is_asked_about(root);
+        case
+    });
     let cases = without_copies(cases.collect(), recent).into_iter();
     let (cases, mut ordinary): (Vec<_>, Vec<_>) =
         cases.partition(|case| is_asked_about(case.root) || case.is_outlier());
     let cases = without_vague_twins(without_unexplained_twins(ranking::distinct(cases)));
-    let incidents = ranking::incidents(&cases);
+    let incidents = ranking::incidents(&cases, top.is_some());
     let is_reported_elsewhere =
         |case: &Case<'_>| incidents.iter().any(|other| other[0].blames(case));
     let is_wanted = |incident: &&Incident<'_>| is_chosen || !is_reported_elsewhere(incident[0]);

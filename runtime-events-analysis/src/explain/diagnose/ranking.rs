@@ -34,6 +34,16 @@ pub fn counts_beside(case: &Case<'_>, worse: &Case<'_>) -> bool {
         || is_after(case, worse) && case.excess_ns >= NEWS_NS.max(usual_ns)
 }
 
+/// Sorts the tops of picked trees first, and then the worst.
+fn rank(case: &Case<'_>) -> Reverse<(bool, u64, u64)> {
+    Reverse((case.is_picked_top, case.excess_ns, case.root.period.ns()))
+}
+
+/// Whether a case is worth a finding even if it is not the first.
+fn stands_alone(case: &Case<'_>) -> bool {
+    case.is_picked_top || case.is_outlier() || case.peers.group.count < 2
+}
+
 /// Drops the cases that show the same delay as another, and sorts the rest, the worst first.
 pub fn distinct(mut cases: Vec<Case<'_>>) -> Vec<Case<'_>> {
     cases.sort_by_key(|case| Reverse(case.root.period.ns()));
@@ -45,17 +55,18 @@ pub fn distinct(mut cases: Vec<Case<'_>>) -> Vec<Case<'_>> {
             None => distinct.push(case),
         }
     }
-    distinct.sort_by_key(|case| Reverse((case.excess_ns, case.root.period.ns())));
+    distinct.sort_by_key(rank);
     distinct
 }
 
-/// Groups sorted cases into incidents, the worst first.
-pub fn incidents<'a>(cases: &'a [Case<'a>]) -> Vec<Incident<'a>> {
+/// Groups sorted cases into incidents, the worst first. With `keeps_tops_apart`, each picked tree
+/// has its own.
+pub fn incidents<'a>(cases: &'a [Case<'a>], keeps_tops_apart: bool) -> Vec<Incident<'a>> {
     let mut causes: Vec<Vec<&Case<'_>>> = Vec::new();
     for case in cases {
-        let deserves_a_finding =
-            causes.is_empty() || case.is_outlier() || case.peers.group.count < 2;
-        match causes.iter_mut().find(|cause| cause[0].cause() == case.cause()) {
+        let deserves_a_finding = causes.is_empty() || stands_alone(case);
+        let is_apart = keeps_tops_apart && case.is_picked_top;
+        match causes.iter_mut().find(|cause| !is_apart && cause[0].cause() == case.cause()) {
             Some(cause) => cause.push(case),
             None if deserves_a_finding => causes.push(vec![case]),
             None => {}
@@ -64,16 +75,13 @@ pub fn incidents<'a>(cases: &'a [Case<'a>]) -> Vec<Incident<'a>> {
     let facts = |case: &'a Case<'a>| (case.lead.as_ref(), case.excess_ns);
     let causes = causes.into_iter().flat_map(|cause| split_by_function(cause, facts));
     // With `--span`, ordinary instances are cases too, and their functions are no news.
-    let is_news = |(index, cause): &(usize, Incident<'_>)| {
-        *index == 0 || cause[0].is_outlier() || cause[0].peers.group.count < 2
-    };
+    let is_news = |(index, cause): &(usize, Incident<'_>)| *index == 0 || stands_alone(cause[0]);
     let mut causes = Vec::from_iter(causes);
-    causes.sort_by_key(|cause| Reverse((cause[0].excess_ns, cause[0].root.period.ns())));
+    causes.sort_by_key(|cause| rank(cause[0]));
     let causes = causes.into_iter().enumerate().filter(is_news);
     let mut incidents: Vec<_> = causes.flat_map(|(_, cause)| split_by_time(&cause)).collect();
     incidents.iter_mut().for_each(prefer_outermost);
-    incidents
-        .sort_by_key(|incident| Reverse((incident[0].excess_ns, incident[0].root.period.ns())));
+    incidents.sort_by_key(|incident| rank(incident[0]));
     incidents
 }
 

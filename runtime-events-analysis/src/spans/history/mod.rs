@@ -207,10 +207,10 @@ impl<S> Recall<'_, S> {
                 (oldest_ns, history.refused)
             });
             let is_running = status.alive && !info.recorded;
-            self.sink.covered(
-                process,
-                &Coverage::new((&info, is_running), [start_ns, from_ns, end_ns], kept),
-            );
+            let mut coverage =
+                Coverage::new((&info, is_running), [start_ns, from_ns, end_ns], kept);
+            coverage.is_picked = reader.picked.is_some();
+            self.sink.covered(process, &coverage);
         }
         Ok(())
     }

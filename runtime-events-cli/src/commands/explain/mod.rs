@@ -56,7 +56,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let has_window = args.input.window.is_given();
-    let by = args.by.clone().map(|field| ByField::new(field, args.input.filter().is_some()));
+    let has_filter = args.input.filter().is_some();
+    let by = args.by.clone().map(|field| ByField::new(field, has_filter));
     let mut input = Input::open(args.input)?;
     let out = args.output.open(&mut input)?;
     let selected = parse::joined_globs(&args.span);
@@ -69,7 +70,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         explain = explain.by(field);
     }
     input.read(&mut explain)?;
-    if let Some(failure) = selected.and_then(|globs| unmatched(&globs, &explain)) {
+    if let Some(failure) = selected.as_ref().and_then(|globs| unmatched(globs, &explain)) {
         return input.fail(failure);
     }
     if let Some(failure) = by.and_then(|field| field.missing("span")) {
@@ -84,8 +85,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     let has_spans = explain.has_spans();
     let report = explain.finish(input.reader());
-    args.output
-        .print(out, &report, |out, report| render::write(out, report, (has_spans, has_window)))?;
+    let wanted_of_where = input.has_where().then(|| {
+        let span = selected.map_or("span".into(), |globs| format!("`{globs}`"));
+        span + if has_filter { " that `--filter` keeps" } else { "" }
+    });
+    args.output.print(out, &report, |out, report| {
+        render::write(out, report, (has_spans, has_window), wanted_of_where.as_deref())
+    })?;
     if args.output.json && !has_spans && !has_window {
         notice::note(format_args!("no span was read. {HIDDEN_SPANS}"));
     }

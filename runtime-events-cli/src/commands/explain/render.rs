@@ -21,13 +21,22 @@ const MAX_STEPS: usize = 12;
 const MAX_FRAMES: usize = 3;
 const EVIDENCE_COLUMN: usize = 13;
 
+/// With `--where`, `wanted_of_where` names what it had to pick, such as "span".
 pub fn write(
     out: &mut Output,
     report: &Report,
     (has_spans, has_window): (bool, bool),
+    wanted_of_where: Option<&str>,
 ) -> io::Result<()> {
     match report.instances {
         _ if !report.findings.is_empty() => {}
+        0 if wanted_of_where.is_some() => writeln!(
+            out,
+            "`--where` picked no {}{}, so there is nothing to explain. `rte dump` with the same \
+             `--where` shows what it picked.",
+            Escaped(wanted_of_where.unwrap_or_default()),
+            if has_window { " in the time window" } else { "" }
+        )?,
         0 if report.coverage.as_ref().is_some_and(|covered| covered.has_loss_with_history()) => {
             writeln!(
                 out,

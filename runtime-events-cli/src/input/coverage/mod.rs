@@ -39,7 +39,11 @@ pub(super) fn describe(coverage: &Coverage, from_history: &str, slow: SlowSpan<'
     }];
     if coverage.has_loss_with_history() {
         let kept = coverage.kept_from_ns.map(|ns| Time { ns, utc_ns: coverage.kept_from_utc_ns });
-        let kept = kept.map_or("no incident is kept".into(), |kept| {
+        let none = match coverage.is_picked() {
+            true => "no kept incident matches `--where`",
+            false => "no incident is kept",
+        };
+        let kept = kept.map_or(none.into(), |kept| {
             format!("kept incidents go back to {}", kept.spoken(Some(from)))
         });
         lines.push(format!("Before that, records are missing; {kept}. {from_history}"));

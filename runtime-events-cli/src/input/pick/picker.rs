@@ -239,7 +239,7 @@ impl Picker {
         }
     }
 
-    /// Reports what following has missed.
+    /// Reports what following has missed, and what was left out.
     pub fn finish(mut self, reader: &Reader) {
         self.typo_check = None;
         self.warn_early();
@@ -249,12 +249,29 @@ impl Picker {
         }
         if self.delay.is_some() && !self.sieve.has_picked {
             notice::warning(why_none(&self.scout, reader, reader.redaction().is_some()));
-        } else if !self.sieve.has_picked_span
-            && !self.scout.has_found_span
-            && matches!(self.sieve.purpose, Purpose::Compare(_))
-        {
+        } else {
+            self.note_what_is_left_out();
+        }
+    }
+
+    fn note_what_is_left_out(&self) {
+        let Self { scout, sieve, .. } = self;
+        if !scout.containers.is_empty() {
+            let names = Vec::from_iter(scout.containers.iter().map(|name| format!("`{name}`")));
+            notice::note(format_args!(
+                "`--where` took {} for a loop over separate pieces of work, and picked only the \
+                 pieces that match",
+                names.join(" or ")
+            ));
+        }
+        if matches!(sieve.purpose, Purpose::Compare(_)) {
+            if !sieve.has_picked_span && !scout.has_found_span {
+                notice::note("`--where` picked only events, and no span; `rte dump` shows them");
+            }
+        } else if !sieve.has_picked_in_rings && !scout.has_found_in_rings {
             notice::note(
-                "`--where` matched only events that are in no span tree; `rte dump` shows them",
+                "`--where` matched only in the history, which has no records; `rte explain` shows \
+                 its incidents, and `rte stack` its open spans",
             );
         }
     }

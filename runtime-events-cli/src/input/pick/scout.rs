@@ -1,5 +1,6 @@
 //! Finds the trees in which the conditions hold, and marks their tops.
 
+use std::collections::BTreeSet;
 use std::mem;
 use std::rc::Rc;
 
@@ -19,6 +20,7 @@ use super::tree::{
 /// How many traces are remembered, in case a match in one process comes after another's part.
 const RECENT_TRACES: usize = 1 << 15;
 const MAX_SPANS_OF_TRACE: usize = 1024;
+const MAX_NAMED_CONTAINERS: usize = 3;
 /// The lines that one job logs differ in these, which says nothing of what they belong to.
 const LOG_FIELDS: [&str; 5] = ["message", "level", "target", "file", "line"];
 
@@ -58,6 +60,10 @@ pub struct Scout {
     pub late: u64,
     /// Whether a first pass has picked a span, and not only events.
     pub has_found_span: bool,
+    /// Whether it has picked anything that the rings have.
+    pub has_found_in_rings: bool,
+    /// The names of the first few containers at which a tree was cut.
+    pub containers: BTreeSet<String>,
 }
 
 impl Scout {
@@ -78,6 +84,8 @@ impl Scout {
             evidence: Evidence::new(conditions.len()),
             late: 0,
             has_found_span: false,
+            has_found_in_rings: false,
+            containers: BTreeSet::new(),
         }
     }
 
@@ -236,6 +244,7 @@ impl Scout {
                 continue;
             }
             top.add_marks(found.conditions);
+            self.note_container(&top);
             self.late += u64::from(top.was_dropped.get() && mask | found.conditions == self.all());
             for &trace in &*top.contents.traces.borrow() {
                 self.mark_trace(trace, found.conditions);
@@ -243,6 +252,17 @@ impl Scout {
             self.marked.extend((self.task == Task::FirstPass).then_some(top));
         }
         self.pending = waiting;
+    }
+
+    fn note_container(&mut self, top: &Node) {
+        // A request, or a span that says it has no parent, is whole wherever it is.
+        let container = top.parent().filter(|_| !top.is_request() && !top.is_root.get());
+        if let Some(shape) = container.as_ref().and_then(|container| container.shape.get())
+            && self.containers.len() < MAX_NAMED_CONTAINERS
+            && !self.containers.contains(shape.event.name())
+        {
+            self.containers.insert(shape.event.name().into());
+        }
     }
 
     /// Ends a first pass, and prepares the second. Returns whether anything is picked.
@@ -262,8 +282,10 @@ impl Scout {
         {
             *self.found.entry(node.life.id).or_default().entry(node.key).or_default() |=
                 node.mask();
-            has_any |= node.mask() == self.all();
-            self.has_found_span |= node.mask() == self.all() && node.shape.get().is_some();
+            let (is_picked, is_span) = (node.mask() == self.all(), node.shape.get().is_some());
+            has_any |= is_picked;
+            self.has_found_span |= is_picked && is_span;
+            self.has_found_in_rings |= is_picked && (node.is_in_rings.get() || !is_span);
         }
         (self.task, self.spans_of_traces) = (Task::SecondPass, Recent::new(0));
         has_any

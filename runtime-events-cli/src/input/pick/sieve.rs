@@ -43,6 +43,7 @@ pub struct Sieve {
     pub notable: Recent<(u64, SpanKey), ()>,
     pub has_picked: bool,
     pub has_picked_span: bool,
+    pub has_picked_in_rings: bool,
 }
 
 impl Sieve {
@@ -55,6 +56,7 @@ impl Sieve {
             notable,
             has_picked: false,
             has_picked_span: false,
+            has_picked_in_rings: false,
         }
     }
 
@@ -94,10 +96,13 @@ impl Sieve {
     }
 
     fn note_picked(&mut self, thread: &Thread, node: &Node) {
-        self.has_picked = true;
+        (self.has_picked, self.has_picked_in_rings) = (true, true);
         self.has_picked_span |= node.shape.get().is_some();
         if let Purpose::Compare(picked) = &self.purpose {
             picked.add(thread.process, node.key);
+            if node.is_inside_picked(self.all) {
+                picked.add_inner(thread.process, node.key);
+            }
         }
     }
 

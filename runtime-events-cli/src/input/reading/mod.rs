@@ -69,7 +69,9 @@ impl Input {
         let stacks = StackTaker::new(self)?;
         let purpose = self.purpose_of_where(&mut sink)?;
         if !self.args.command.is_empty() {
-            let launch = Launch::start(&self.args.command, self.args.filter().as_deref())?;
+            // `--where` may need the fields of the spans that the filter leaves out.
+            let filter = self.args.filter().filter(|_| !self.has_where());
+            let launch = Launch::start(&self.args.command, filter.as_deref())?;
             self.folders.add(Scope::Folder(launch.folder.path().into()));
             self.launch = Some(launch);
         }

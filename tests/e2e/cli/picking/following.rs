@@ -20,7 +20,8 @@ fn a_launched_program_gives_the_same_trees_as_its_file() {
     ] {
         let run =
             sandbox.launch(&[&["stats", "--json"], &flags(conditions)[..]].concat(), scenario);
-        assert_eq!((&*summary(&run.json()), &*run.stderr), (expected, ""), "{conditions}");
+        assert_eq!(summary(&run.json()), expected, "{conditions}");
+        assert!(run.stderr.lines().all(|line| line.contains("took `main` for a loop")), "{run:#?}");
     }
 }
 

@@ -70,3 +70,13 @@ fn stack_shows_only_the_picked_open_spans() {
     assert_eq!(shown("name=ledger"), "transfer lock");
     assert_eq!(shown("file=a.csv"), "import store");
 }
+
+#[test]
+fn a_report_says_what_the_history_has_of_the_match() {
+    let sandbox = small_rings();
+    let live = sandbox.start("history slow=300 connections=5 wrap checkpoint");
+    let stack = run(&sandbox, &["stack", &live.pid()], "peer=3");
+    assert!(stack.text().contains("no kept incident matches `--where`"), "{stack:#?}");
+    let stats = run(&sandbox, &["stats", &live.pid()], "route=/slow");
+    assert!(stats.stderr.contains("matched only in the history"), "{stats:#?}");
+}

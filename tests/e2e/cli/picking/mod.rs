@@ -3,6 +3,7 @@
 mod commands;
 mod following;
 mod history;
+mod jobs;
 mod mistakes;
 mod trees;
 

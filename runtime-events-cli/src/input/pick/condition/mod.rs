@@ -18,6 +18,8 @@ const FORMS: &str = "write 'id=7351', 'status>=500', 'path=/item/*' or 'error=*'
                      (also !=, <, <= and >), in quotes";
 /// The name of a payload that has no named fields.
 pub const WHOLE: &str = "value";
+/// As the events of `tracing` have them.
+const LEVELS: [&str; 5] = ["Error", "Warn", "Info", "Debug", "Trace"];
 
 #[derive(Clone, Debug)]
 pub struct Condition {
@@ -76,9 +78,18 @@ impl Condition {
         format!(".{}.", self.field).contains(&format!(".{name}."))
     }
 
+    /// If the field is `level`, that of a line of `log`, which has it in its event's name.
+    pub fn level_in_name(&self, event: &str) -> Option<&'static str> {
+        let level = event.strip_prefix("log.").filter(|_| self.field == "level")?;
+        LEVELS.into_iter().find(|known| known.eq_ignore_ascii_case(level))
+    }
+
     /// Calls `found` with each value of the field in a payload of the span or event `owner`.
     pub fn find(&self, (owner, payload): (&str, &Value), found: &mut dyn FnMut(&Value)) {
         find(payload, &self.field, found);
+        if let Some(level) = self.level_in_name(owner) {
+            found(&Value::Variant(level.into(), None));
+        }
         let is_unnamed = !matches!(payload, Value::Struct(_) | Value::Unit);
         if is_unnamed || self.field != owner {
             step((owner, payload), &self.field, found);

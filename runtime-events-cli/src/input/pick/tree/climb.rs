@@ -7,6 +7,10 @@ use super::node::{Contents, Mask, Node};
 
 /// A span with more children than this is a loop, and not one piece of work.
 const MAX_CHILDREN: u32 = 1000;
+/// A span is a unit of work if it has at most this many children, and if this many instances of
+/// its name follow the first. A worker that was restarted once is none.
+pub const FEW_CHILDREN: u32 = 64;
+const FOLLOWERS: u32 = 2;
 
 /// How long a decision may wait for a span that is still open.
 #[derive(Clone, Copy)]
@@ -69,13 +73,25 @@ impl Match {
     fn is_container(&self, node: &Node, patience: Patience) -> Option<bool> {
         let Contents { has_request, repeats_spans, field_twice, other_values, .. } = &node.contents;
         let has_rivals = field_twice.get() & other_values.get() & self.conditions != 0;
-        // Nothing shows that the other children belong with this one.
-        let is_unproven = self.is_by_trace || !node.is_in_rings.get();
-        if has_request.get() || repeats_spans.get() && (has_rivals || is_unproven) {
+        // A shared trace, or the history, does not show that the other children belong with this one.
+        if has_request.get() || repeats_spans.get() && self.is_by_trace {
             return Some(true);
+        } else if repeats_spans.get() && (has_rivals || !node.is_in_rings.get()) {
+            return is_unit_of_work(node, patience).map(|is_unit| !is_unit);
         }
         is_loop(node, patience)
     }
+}
+
+/// Whether a span is one of many small jobs. It waits for the answer, since the first job must be
+/// picked as the last is.
+fn is_unit_of_work(node: &Node, patience: Patience) -> Option<bool> {
+    let shape = node.shape.get().filter(|shape| !shape.is_task);
+    let Some(shape) = shape.filter(|_| node.contents.children.get() <= FEW_CHILDREN) else {
+        return Some(false);
+    };
+    let is_unit = !node.is_open() && shape.recurs(FOLLOWERS);
+    (is_unit || patience.has_run_out(node) || node.life.is_over.get()).then_some(is_unit)
 }
 
 /// Whether a span repeats its work very often, or for most of its process's life.
@@ -90,7 +106,7 @@ fn is_loop(node: &Node, patience: Patience) -> Option<bool> {
     let duration_ns = node.end_ns.get().min(read_ns).saturating_sub(node.begin_ns.get());
     let looks_like_one = node.contents.has_repeats.get()
         && duration_ns >= read_ns.saturating_sub(life.start_ns) / 2
-        && !node.shape.get().is_some_and(|shape| shape.recurs());
+        && !node.shape.get().is_some_and(|shape| shape.recurs(1));
     // The first job of a young process looks the same, until a second one begins.
     (!looks_like_one || is_late || life.is_over.get()).then_some(looks_like_one)
 }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use runtime_events::tools::{Event, History, KeptFields, SpanKey};
 
+use super::climb::FEW_CHILDREN;
 use super::lineage::{Lineage, attach};
-use super::node::Node;
+use super::node::{Contents, Node};
 
 /// Returns the fields of the spans that the rings have not shown.
 pub fn add_history(lineage: &mut Lineage, history: &History) -> Vec<(Rc<Node>, Vec<KeptFields>)> {
@@ -38,7 +39,12 @@ pub fn add_history(lineage: &mut Lineage, history: &History) -> Vec<(Rc<Node>, V
             node.begin_ns.set(step.begin_ns);
             node.end_ns.set(step.recorded_ns);
             if let Some(outer) = outer.as_ref().filter(|_| step.calls.count > 1) {
-                outer.contents.repeats_spans.set(true);
+                let Contents { repeats_spans, children, .. } = &outer.contents;
+                repeats_spans.set(true);
+                // The rings may yet show the same calls, so only a loop's count is taken.
+                if step.calls.count > u64::from(FEW_CHILDREN) {
+                    children.set(children.get().max(FEW_CHILDREN + 1));
+                }
             }
             adopt(lineage, (&node, &step.event), outer.replace(Rc::clone(&node)));
             lineage.kept.insert(key, Rc::clone(&node));

@@ -118,6 +118,14 @@ impl Node {
         self.shape.get().is_some_and(|shape| shape.is_request)
     }
 
+    /// Whether a span around it, other than a task, has all the conditions `all`.
+    pub fn is_inside_picked(&self, all: Mask) -> bool {
+        let mut picked = self.ancestors().take_while(|outer| outer.mask() == all);
+        picked.any(|outer| {
+            outer.key != SpanKey::UNKNOWN && outer.shape.get().is_some_and(|shape| !shape.is_task)
+        })
+    }
+
     pub fn is_open(&self) -> bool {
         self.end_ns.get() > self.life.read_ns.get() && !self.life.is_over.get()
     }
@@ -143,8 +151,25 @@ impl Node {
             self.depth.set(parent.depth.get().saturating_add(1));
             parent.contents.children.set(parent.contents.children.get().max(1));
         }
-        self.reported.set(0);
-        self.parent.replace(parent);
+        let old = self.parent.replace(parent.clone());
+        if let Some(new) = parent.filter(|new| old.is_none_or(|old| !Rc::ptr_eq(&old, new))) {
+            self.hand_up(&new);
+        }
+    }
+
+    /// Tells a new parent what is known so far. A span of the history gets its real parent only
+    /// once the rings show it.
+    fn hand_up(self: &Rc<Self>, parent: &Rc<Self>) {
+        let Contents { other_values, has_request, traces, .. } = &self.contents;
+        let (present, unmet) = (self.reported.take(), other_values.take());
+        if present | unmet != 0 {
+            self.note_fields(present, unmet);
+        }
+        if has_request.get() {
+            self.tell_ancestors(|contents| contents.has_request.replace(true));
+        }
+        let traces = traces.borrow().clone();
+        traces.into_iter().for_each(|trace| parent.note_trace(trace));
     }
 
     /// Counts this node among its parent's children. Call this once.

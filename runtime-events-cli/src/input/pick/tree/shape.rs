@@ -22,7 +22,8 @@ pub struct Shape {
     /// Whether a payload has been searched for the names of fields.
     pub is_listed: Cell<bool>,
     first_end_ns: Cell<u64>,
-    last_begin_ns: Cell<u64>,
+    /// How many instances began after the first had ended.
+    followers: Cell<u32>,
 }
 
 impl Shape {
@@ -40,6 +41,7 @@ impl Shape {
         let has_route =
             has_any(METHODS) && has_path || has_any(&["http.route", "route", "rpc.method"]);
         let may_have = |condition: &Condition| match &names {
+            _ if condition.level_in_name(event.name()).is_some() => true,
             Some(names) => names.iter().any(|name| condition.mentions(name)),
             None if event.kind() == EventKind::Int => {
                 [WHOLE, event.name()].contains(&&*condition.field)
@@ -57,21 +59,22 @@ impl Shape {
             may_have_field: conditions.iter().any(may_have),
             is_listed: Cell::new(false),
             first_end_ns: Cell::new(u64::MAX),
-            last_begin_ns: Cell::new(0),
+            followers: Cell::new(0),
         }
     }
 
     pub fn note_begin(&self, time_ns: u64) {
-        self.last_begin_ns.set(self.last_begin_ns.get().max(time_ns));
+        let follows = time_ns > self.first_end_ns.get();
+        self.followers.set(self.followers.get().saturating_add(follows.into()));
     }
 
     pub fn note_end(&self, time_ns: u64) {
         self.first_end_ns.set(self.first_end_ns.get().min(time_ns));
     }
 
-    /// Whether one instance has followed another, as jobs do, and main loops do not. Tasks of all
-    /// kinds share one name.
-    pub fn recurs(&self) -> bool {
-        !self.is_task && self.first_end_ns.get() < self.last_begin_ns.get()
+    /// Whether this many instances have followed the first, as jobs do, and main loops do not.
+    /// Tasks of all kinds share one name.
+    pub fn recurs(&self, times: u32) -> bool {
+        !self.is_task && self.followers.get() >= times
     }
 }

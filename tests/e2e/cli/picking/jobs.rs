@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{picked, run, simulated, summary};
-use crate::support::named;
+use crate::support::{Sandbox, named};
 
 fn whole(jobs: u32) -> String {
     let names = ["audit", "db", "job", "mail", "order.shipped", "span.link", "tokio.task"];
@@ -25,7 +25,8 @@ fn a_field_of_one_child_picks_every_such_job_whole() {
     ] {
         assert_eq!(picked(&sandbox, &file, conditions), expected, "{conditions}");
     }
-    let launched = sandbox.launch(&["stats", "--json", "--where", "id=1000"], "pick-tables");
+    // On the simulated clock, every span would look too old to wait for.
+    let launched = Sandbox::new().launch(&["stats", "--json", "--where", "id=1000"], "pick-tables");
     assert_eq!(summary(&launched.json()), whole(1));
 }
 
@@ -89,7 +90,7 @@ fn a_line_of_log_has_a_level() {
 #[test]
 fn a_launched_program_records_what_the_filter_leaves_out() {
     let stats = ["stats", "--json", "--where", "id=6", "--filter", "mail"];
-    assert_eq!(summary(&simulated().launch(&stats, "pick-tables").json()), "mail*1");
+    assert_eq!(summary(&Sandbox::new().launch(&stats, "pick-tables").json()), "mail*1");
 }
 
 #[test]

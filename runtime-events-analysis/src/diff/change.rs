@@ -101,7 +101,14 @@ impl<'a> Judge<'a> {
             None if runs.iter().all(|run| run.count > 0) => return unjudged(Verdict::NoData),
             _ if is_sum && self.has_loss => return unjudged(Verdict::Incomplete),
             Some(bounds) if count >= Some(needed) => bounds,
-            _ => return unjudged(Verdict::TooFew),
+            _ => {
+                let is_known = statistic.is_duration() && runs[0].count >= needed;
+                let range = noise::far_beyond(runs[0], runs[1]).filter(|_| is_known);
+                return range.map_or(unjudged(Verdict::TooFew), |range| {
+                    let [at_least, at_most] = range.map(|end| Some(fraction(end)));
+                    Change { at_least, at_most, ..unjudged(Verdict::Rose) }
+                });
+            }
         };
         let (least, most, measured) = (rise.0, rise.0.max(-fall.0), measured.unwrap_or(0.0));
         let verdict = match () {

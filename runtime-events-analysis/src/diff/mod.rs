@@ -7,6 +7,7 @@ mod drift;
 mod gate;
 mod noise;
 mod pairing;
+mod problems;
 mod statistic;
 mod summary;
 
@@ -22,6 +23,7 @@ pub use self::change::{Change, Verdict};
 pub use self::counters::CounterChange;
 use self::drift::Witnesses;
 pub use self::gate::{Gate, Named, Outcome, matches_glob};
+pub use self::problems::Problems;
 pub use self::statistic::Statistic;
 pub use self::summary::{EventFigures, Program, SpanFigures, Summary};
 use crate::records::is_default;
@@ -41,7 +43,7 @@ const LARGE: f64 = 0.4;
 pub struct Report {
     pub old: Side,
     pub new: Side,
-    /// Whether every gate passed. `None` without gates.
+    /// Whether every gate passed, and not [`Report::has_broken`]. `None` without gates.
     pub passed: Option<bool>,
     pub gates: Vec<Outcome>,
     /// The spans of both runs, the largest true change first. Idle spans come last.
@@ -62,6 +64,12 @@ pub struct Side {
     pub lost_words: u64,
     /// Whether instances may be missing.
     pub partial: bool,
+    /// Whether lost records are a reason for that. The other is a process that died.
+    #[serde(skip_serializing)]
+    pub has_loss: bool,
+    /// Whether the run is that of a launched program that failed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub failed: bool,
     pub lifetime: bool,
     /// False if the spans lack the distributions that it takes to judge them.
     pub has_distributions: bool,
@@ -77,6 +85,8 @@ pub struct SpanChange {
     pub headline: Change,
     #[serde(skip_serializing_if = "is_default")]
     pub failed: bool,
+    #[serde(flatten)]
+    pub problems: Problems,
     /// Only if the span has become slower, or allocates more.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
@@ -118,7 +128,9 @@ pub fn compare(runs: [(String, Summary); 2], gates: &[Gate]) -> Report {
         SpanChange::new(runs, changes, gates, &families)
     }));
     spans.sort_by(|a, b| {
-        let group = |span: &SpanChange| (span.idle && !span.failed, span.headline.size() == 0.0);
+        let group = |span: &SpanChange| {
+            (span.idle && !span.failed, !span.problems.any(), span.headline.size() == 0.0)
+        };
         let rest = |span: &SpanChange| (span.headline.verdict, Reverse(span.after.total_ns));
         let by_size = b.headline.size().total_cmp(&a.headline.size());
         group(a).cmp(&group(b)).then(by_size).then(rest(a).cmp(&rest(b)))
@@ -130,15 +142,25 @@ pub fn compare(runs: [(String, Summary); 2], gates: &[Gate]) -> Report {
         }))
     }));
     let has_counters = !old.is_lifetime() && !new.is_lifetime();
-    Report {
+    let mut report = Report {
         old: Side::of(old_source, &old),
         new: Side::of(new_source, &new),
-        passed: (!gates.is_empty()).then(|| gates.iter().all(|gate| gate.passed)),
+        passed: None,
         gates,
         spans,
         came: lone(came),
         went: lone(unpaired.into_values().collect()),
         counters: if has_counters { counters::compare([&old, &new]) } else { Vec::new() },
+    };
+    let passed = report.gates.iter().all(|gate| gate.passed) && !report.has_broken();
+    report.passed = (!report.gates.is_empty()).then_some(passed);
+    report
+}
+
+impl Report {
+    /// Whether the new run's program failed, or it crashed and the old one did not.
+    pub fn has_broken(&self) -> bool {
+        self.new.failed || self.new.has_crashed() && !self.old.has_crashed()
     }
 }
 
@@ -149,8 +171,13 @@ fn lone(mut spans: Vec<&SpanFigures>) -> Vec<LoneSpan> {
 }
 
 impl Side {
+    pub fn has_crashed(&self) -> bool {
+        self.processes.iter().any(|process| process.crash().is_some())
+    }
+
     fn of(source: String, summary: &Summary) -> Self {
         let mut ended = summary.spans.iter().filter(|span| span.count > 0);
+        let has_died = summary.processes.iter().any(|process| process.died_of.is_some());
         Self {
             source,
             processes: summary.processes.clone(),
@@ -158,7 +185,9 @@ impl Side {
             history_ns: summary.history_ns,
             lost: summary.lost,
             lost_words: summary.lost_words,
-            partial: summary.has_loss(),
+            partial: summary.has_loss() || has_died,
+            has_loss: summary.has_loss(),
+            failed: summary.has_failed,
             lifetime: summary.is_lifetime(),
             has_distributions: ended.all(|span| span.distribution.is_some()),
         }
@@ -196,6 +225,7 @@ impl SpanChange {
             name: new.name.clone(),
             idle: new.idle,
             failed: failure.is_some(),
+            problems: Problems::of([old, new]),
             cause: (has_cause && !new.idle).then(|| families.cause(&new.name, headline.statistic)),
             headline,
             before: old.clone(),
@@ -205,6 +235,11 @@ impl SpanChange {
     }
 
     pub fn is_worse(&self) -> bool {
+        self.has_risen() || self.problems.any()
+    }
+
+    /// Whether the headline is a change for the worse.
+    pub fn has_risen(&self) -> bool {
         self.failed || !self.idle && matches!(self.headline.verdict, Verdict::Rose | Verdict::Stuck)
     }
 

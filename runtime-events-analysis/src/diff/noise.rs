@@ -18,6 +18,10 @@ const FEW: f64 = 100.0;
 const LUCKY: f64 = 3.0;
 /// Instances this many times faster than the median do other work, such as returning an error.
 const SHORTCUT: f64 = 8.0;
+/// A duration that is this many times another is far beyond it.
+const FAR: f64 = 3.0;
+/// This many instances can show a rise, if all are far beyond the old ones.
+const HANDFUL: u64 = 3;
 
 /// What the evidence says about a rise of one statistic, before the machine's drift is allowed for.
 #[derive(Clone, Copy)]
@@ -72,6 +76,7 @@ pub(super) fn rise(from: &SpanFigures, to: &SpanFigures, statistic: Statistic) -
     let is_steady = old.spread.max(new.spread) < STEADY;
     // Unless the runs are steady, the median may have risen only because the machine was busier.
     let by_median = if is_steady { least } else { least.min(of_p5).min(of_p10) };
+    let by_median = new_level(from, to).map_or(by_median, |rise| by_median.max(rise.min(measured)));
     // For the same reason, the old median may be far above what a quiet machine would give.
     let inflation = if old.spread < STEADY { 0.0 } else { old.value - log(from.quantile(0.1)?) };
     let most = measured + old.below.max(inflation).hypot(new.above);
@@ -79,6 +84,25 @@ pub(super) fn rise(from: &SpanFigures, to: &SpanFigures, statistic: Statistic) -
     let next = if count < FEW { of_p10.min(of_p25) } else { of_p10 };
     let by_fastest = most.min(unlucky_min).min(unlucky_p5).min(next);
     Some(Rise { least: [by_median, by_fastest], measured: [measured, of_min.min(of_p5)], floor })
+}
+
+/// The least rise, if most stretches of `to` are far above all of `from`, and agree with each other.
+/// Load can triple a median too, but not by the same amount in every stretch.
+fn new_level(from: &SpanFigures, to: &SpanFigures) -> Option<f64> {
+    let highest_ns = from.distribution.as_ref()?.stretches.p50_ns.iter().max()?;
+    let mut medians = to.distribution.as_ref()?.stretches.p50_ns.clone();
+    medians.sort_unstable();
+    let most = &medians[medians.len().saturating_sub(1) / 2..];
+    let rise = log(to.p50_ns.min(*most.first()?) as f64) - log(from.p50_ns.max(*highest_ns) as f64);
+    (rise > FAR.ln() && deviation(most) < STEADY).then_some(rise)
+}
+
+/// The least and the most that a duration has risen, if every instance of `to` is far beyond all of
+/// `from`. In a run of fixed length, such a rise is itself why few instances are left.
+pub(super) fn far_beyond(from: &SpanFigures, to: &SpanFigures) -> Option<[f64; 2]> {
+    let least = log(to.min_ns? as f64) - log(from.max_ns as f64);
+    let most = log(to.max_ns as f64) - log(from.min_ns? as f64);
+    (to.count >= HANDFUL && least > FAR.ln()).then_some([least, most.max(least)])
 }
 
 /// The fraction of the instances that take a shortcut, in the run that has more of them.

@@ -25,6 +25,9 @@ pub struct Summary {
     pub histograms: Vec<EventFigures>,
     pub events: Vec<EventFigures>,
     pub parents_left_out: u64,
+    /// Whether the run is that of a launched program whose exit status was not 0.
+    #[serde(skip)]
+    pub has_failed: bool,
     partial: bool,
     coverage: Option<Covered>,
     loss: Dropped,
@@ -34,6 +37,16 @@ pub struct Summary {
 pub struct Program {
     pub pid: u32,
     pub program: String,
+    /// See [`ProcessRow::died_of`](crate::stats::ProcessRow::died_of).
+    #[serde(skip_serializing_if = "is_default")]
+    pub died_of: Option<String>,
+}
+
+impl Program {
+    /// The signal or `panic`. A death of unknown cause may be how the program is always stopped.
+    pub fn crash(&self) -> Option<&str> {
+        self.died_of.as_deref().filter(|&cause| cause != "unknown")
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]

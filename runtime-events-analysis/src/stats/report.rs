@@ -9,6 +9,7 @@ use super::parents::ParentRow;
 use crate::coverage::Coverage;
 use crate::native::Profile;
 use crate::records::is_default;
+use crate::stack::{ProcessState, signal_name};
 
 /// Totals and percentiles by name, over all threads and processes.
 #[derive(Clone, Debug, Serialize)]
@@ -79,11 +80,23 @@ pub struct ProcessRow {
     pub pid: u32,
     /// The program's name, or empty if it is not known.
     pub program: String,
+    /// If it did not exit normally: `panic`, a signal such as `SIGSEGV`, or `unknown`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub died_of: Option<String>,
 }
 
 impl ProcessRow {
     pub(crate) fn of(process: &Process) -> Self {
-        Self { pid: process.info().pid, program: process.info().program.clone() }
+        let (info, status) = (process.info(), process.status());
+        let caught = status.crash.filter(|crash| crash.is_fatal).map(|crash| crash.signal);
+        let died_of = match ProcessState::of(&status) {
+            ProcessState::Panicked => Some("panic".into()),
+            ProcessState::Dead => {
+                Some(status.signal.or(caught).map_or("unknown".into(), signal_name))
+            }
+            _ => None,
+        };
+        Self { pid: info.pid, program: info.program.clone(), died_of }
     }
 }
 

@@ -1,5 +1,7 @@
 //! Opens the input that the user named, and reports what was incomplete after reading.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -150,6 +152,11 @@ impl Input {
                         "cannot read `{}`: it is a program; to launch it, write `-- {}`",
                         named.display(),
                         self.args.words_from(named)
+                    )),
+                    false if is_json(named) => Failure::new(format_args!(
+                        "cannot read `{}`: it is JSON, and only `rte diff` reads a saved \
+                         `rte stats --json`; name a `.events` or `.rte` file",
+                        named.display()
                     )),
                     false => error.into(),
                 })?
@@ -330,6 +337,14 @@ impl Input {
         warnings.iter().skip(self.warnings_shown).for_each(notice::warning);
         self.warnings_shown = warnings.len();
     }
+}
+
+fn is_json(path: &Path) -> bool {
+    let mut start = [0; 2];
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && (start == *b"{\""
+            || path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json")))
 }
 
 /// A file's folder, by a path that stays valid after its process ends (not through `/proc`).

@@ -50,18 +50,30 @@ fn version() {
         QueueDepth(amount("depth", 4)).emit();
     }
     mem::forget(stuck);
+    assert!(!has("panic"), "no such table");
+    if has("killed") {
+        // SAFETY: raising a signal has no precondition.
+        unsafe { libc::raise(libc::SIGKILL) };
+    } else if has("status") {
+        std::process::exit(3);
+    }
 }
 
 #[span("request", err, fields(round))]
 fn request(round: u64) -> Result<(), ()> {
+    if has("refusing") {
+        sleep(1);
+        return Err(());
+    }
     sleep(amount("own", 20));
     {
         let _load = scope!("load cart");
         for _ in 0..amount("calls", 2) {
             let _query = scope!("db.query");
-            sleep(
-                amount("query", 10) * if has("tail") && round.is_multiple_of(20) { 9 } else { 1 },
-            );
+            let is_slow = has("tail") && round.is_multiple_of(20)
+                || has("later") && round >= 6
+                || has("crawling");
+            sleep(amount("query", 10) * if is_slow { 9 } else { 1 });
         }
     }
     if has("audit") {

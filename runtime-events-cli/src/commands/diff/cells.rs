@@ -87,6 +87,8 @@ pub fn verdict(span: &SpanChange) -> &'static str {
     let is_speed = statistic.is_time() && statistic != Statistic::Total;
     match span.headline.verdict {
         _ if span.idle && !span.failed => "idle",
+        _ if span.problems.more_errors && !span.has_risen() => "more errors",
+        _ if span.problems.more_unfinished && !span.has_risen() => "unfinished",
         Verdict::Rose if is_speed => "slower",
         Verdict::Fell if is_speed => "faster",
         Verdict::Rose => "more",

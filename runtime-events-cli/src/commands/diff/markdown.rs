@@ -26,9 +26,12 @@ pub fn write(out: &mut Output, report: &Report) -> io::Result<()> {
         .partition(|span| span.is_worse() || !span.idle && span.headline.size() > 0.0);
     writeln!(out, "### {}\n", title(report, &changed))?;
     writeln!(out, "Old: {}. New: {}.", sentences.side(&report.old), sentences.side(&report.new))?;
+    for ending in sentences.endings() {
+        writeln!(out, "\n> {ending}")?;
+    }
     for outcome in &report.gates {
         writeln!(out)?;
-        let success = outcome.passed.then(|| sentences.success(outcome));
+        let success = (outcome.passed && !report.has_broken()).then(|| sentences.success(outcome));
         let verdicts = success.into_iter().chain(sentences.failures(outcome));
         write_list(out, verdicts.map(|line| vec![line]).collect())?;
         sentences.doubts(outcome).iter().try_for_each(|line| writeln!(out, "- {line}"))?;
@@ -57,8 +60,12 @@ fn title(report: &Report, changed: &[&SpanChange]) -> String {
         (unjudged.count(), "not judged"),
     ];
     let counts = counts.into_iter().filter(|&(spans, _)| spans > 0);
-    let parts =
-        Vec::from_iter(counts.map(|(spans, what)| format!("{} {what}", count(spans as u64))));
+    let counts = counts.map(|(spans, what)| format!("{} {what}", count(spans as u64)));
+    let endings = [("old", &report.old), ("new", &report.new)].map(|(which, side)| {
+        let how = side.has_crashed().then_some("crashed").or(side.failed.then_some("failed"))?;
+        Some(format!("the {which} run {how}"))
+    });
+    let parts = Vec::from_iter(endings.into_iter().flatten().chain(counts));
     let gate = report.passed.map_or("", |passed| if passed { " passed" } else { " failed" });
     match () {
         () if !parts.is_empty() => format!("Span comparison{gate}: {}", parts.join(", ")),

@@ -89,10 +89,15 @@ pub fn run(
     let [old_name, new_name] = names;
     let report = diff::compare([(old_name, old), (new_name, new)], &fail_over);
     let written = write(&mut out, &report, &output, markdown);
-    // The text on standard output ends with these.
+    // The text on standard output has these.
     if output.json || markdown || output.output.is_some() || written.is_err() {
         let sentences = Sentences::plain(&report);
-        report.gates.iter().flat_map(|gate| sentences.failures(gate)).for_each(notice::error);
+        sentences.endings().into_iter().for_each(notice::warning);
+        report.spans.iter().flat_map(|span| sentences.problems(span)).for_each(notice::warning);
+        for gate in &report.gates {
+            sentences.failures(gate).into_iter().for_each(notice::error);
+            sentences.doubts(gate).into_iter().for_each(notice::note);
+        }
     }
     let status = status_of_check(written.map_err(Failure::from), report.passed != Some(false));
     Ok(first_failure(program_status, status))
@@ -164,7 +169,10 @@ fn read(run: Run) -> Result<(Summary, ExitCode)> {
         Run::Unread(mut input) => {
             let mut stats = Stats::new();
             input.read(&mut stats)?;
-            Ok((Summary::of(&stats.finish(input.reader())), input.finish()?))
+            let mut summary = Summary::of(&stats.finish(input.reader()));
+            let status = input.finish()?;
+            summary.has_failed = status != ExitCode::SUCCESS;
+            Ok((summary, status))
         }
     }
 }

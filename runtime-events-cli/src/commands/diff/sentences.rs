@@ -35,8 +35,57 @@ impl<'a> Sentences<'a> {
 
     /// How a span has got worse, and then why, one sentence for each level.
     pub fn regression(&self, span: &SpanChange) -> Vec<String> {
-        let mut lines = vec![self.rise(&span.name, &span.headline) + "."];
+        let mut lines = self.problems(span);
+        lines.extend(span.has_risen().then(|| self.rise(&span.name, &span.headline) + "."));
         lines.extend(span.cause.iter().flat_map(|cause| self.cause(span, cause)));
+        lines
+    }
+
+    /// A clear rise in errors, and one in unfinished instances.
+    pub fn problems(&self, span: &SpanChange) -> Vec<String> {
+        let (name, runs) = ((self.quote)(&span.name), [&span.before, &span.after]);
+        let mut lines = Vec::new();
+        if span.problems.more_errors {
+            let [old, new] = runs.map(|run| {
+                let errors = run.value(Statistic::Errors).unwrap_or(0);
+                format!("{} of {}", count(errors), count(run.count))
+            });
+            lines.push(format!("{name}: errors rose from {old} to {new}."));
+        }
+        if span.problems.more_unfinished && span.headline.verdict != Verdict::Stuck {
+            let [old, new] = runs.map(|run| count(run.unfinished));
+            let age = duration(span.after.oldest_unfinished_ns.unwrap_or(0));
+            lines.push(format!(
+                "{name}: unfinished instances rose from {old} to {new}; one was open for {age}, \
+                 and none took over {} before.",
+                duration(span.before.max_ns)
+            ));
+        }
+        lines
+    }
+
+    /// How each run ended, unless it ended well.
+    pub fn endings(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (which, side) in [("old", &self.report.old), ("new", &self.report.new)] {
+            let deaths = Vec::from_iter(side.processes.iter().filter_map(|process| {
+                let how = match process.died_of.as_ref().map(|_| process.crash())? {
+                    Some("panic") => "panicked".into(),
+                    Some(signal) => format!("was killed by {}", (self.quote)(signal)),
+                    None => "was killed, or ended without recording an exit".into(),
+                };
+                Some(format!("{} (pid {}) {how}", (self.quote)(&process.program), process.pid))
+            }));
+            let is = if side.has_crashed() { "is" } else { "may be" };
+            if !deaths.is_empty() {
+                lines.push(format!(
+                    "The {which} run {is} partial: {}.",
+                    some_of(deaths.into_iter())
+                ));
+            } else if side.failed {
+                lines.push(format!("The {which} run {is} partial: its program failed."));
+            }
+        }
         lines
     }
 
@@ -120,6 +169,9 @@ impl<'a> Sentences<'a> {
                 self.why_none(outcome)
             )];
         }
+        if outcome.passed && self.report.has_broken() {
+            return vec![format!("{flag} failed, since the new run did not end well")];
+        }
         let failed = outcome.failed.iter();
         failed
             .map(|span| format!("{flag} failed on {}", self.rise(&span.name, &span.change)))
@@ -185,7 +237,7 @@ impl<'a> Sentences<'a> {
         let Report { old, new, spans, came, went, .. } = self.report;
         let mut lines = Vec::new();
         for (which, side) in [("old", old), ("new", new)] {
-            if side.partial {
+            if side.has_loss {
                 let lost = match (side.lost, side.lost_words) {
                     (0, 0) => "some records".into(),
                     (0, words) => counted(words, "word"),

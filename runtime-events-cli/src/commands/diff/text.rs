@@ -16,6 +16,9 @@ pub fn write(out: &mut Output, report: &Report) -> io::Result<()> {
     for (which, side) in [("old:", &report.old), ("new:", &report.new)] {
         writeln!(out, "{} {}", out.paint(style::HEADING, which), Escaped(sentences.side(side)))?;
     }
+    for ending in sentences.endings() {
+        write_paragraph(out, style::BAD, &[ending])?;
+    }
     for table in [spans(report), lone_spans(report), counters(&report.counters)] {
         if !table.is_empty() {
             writeln!(out)?;
@@ -29,7 +32,7 @@ pub fn write(out: &mut Output, report: &Report) -> io::Result<()> {
         write_paragraph(out, style::WARNING, &[caveat])?;
     }
     for outcome in &report.gates {
-        let (style, verdicts) = match outcome.passed {
+        let (style, verdicts) = match outcome.passed && !report.has_broken() {
             true => (style::GOOD, vec![sentences.success(outcome)]),
             false => (style::BAD, sentences.failures(outcome)),
         };

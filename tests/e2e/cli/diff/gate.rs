@@ -144,3 +144,21 @@ fn a_few_quick_instances_do_not_vouch_for_a_far_slower_median() {
     });
     assert_says(&versions.diff_saved(&["--fail-over", "20%"]), 1, &["failed on `db.query`"]);
 }
+
+#[test]
+fn a_fast_start_does_not_excuse_a_median_that_stays_far_higher() {
+    let failure = "failed on `db.query`: p50 rose from 10.0 ms to 90.0 ms";
+    assert_says(&Versions::new().diff("later", &["--fail-over", "20%"]), 1, &[failure]);
+}
+
+#[test]
+fn a_few_instances_are_judged_if_all_are_far_slower() {
+    let versions = Versions::new();
+    let diff = |new| {
+        versions.save("new.json", new);
+        versions.diff_saved(&["--fail-over", "20%", "-o", "pr.md"])
+    };
+    assert_says(&diff("crawling 3"), 1, &["failed on `request`: p50 rose from 40.1 ms to 200 ms"]);
+    assert_says(&diff("crawling 1"), 1, &["could judge no span"]);
+    assert_says(&diff("own 5"), 0, &["note: Not judged, as p50 needs 10", "`request` (p50 +25%)"]);
+}

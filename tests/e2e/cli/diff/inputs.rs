@@ -136,3 +136,13 @@ fn lost_records_are_said_and_keep_counts_from_being_judged() {
     assert_says(&diff("20%"), 0, &["The new run lost "]);
     assert_says(&diff("count 20%"), 1, &["lost records make the count too low"]);
 }
+
+#[test]
+fn other_commands_say_that_only_diff_reads_saved_statistics() {
+    let Versions(sandbox) = &Versions::new();
+    fs::copy(sandbox.path("old.json"), sandbox.path("baseline")).unwrap();
+    for command in [["stats", "old.json"], ["explain", "baseline"]] {
+        sandbox.rte(&command).assert_error(1, &["it is JSON, and only `rte diff` reads"]);
+    }
+    sandbox.rte(&["stats", "missing.json"]).assert_error(1, &["does not exist"]);
+}

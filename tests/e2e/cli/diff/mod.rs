@@ -4,6 +4,7 @@ mod changes;
 mod gate;
 mod inputs;
 mod markdown;
+mod problems;
 mod require;
 
 use std::fs;

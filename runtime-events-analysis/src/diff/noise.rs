@@ -20,6 +20,8 @@ const LUCKY: f64 = 3.0;
 const SHORTCUT: f64 = 8.0;
 /// A duration that is this many times another is far beyond it.
 const FAR: f64 = 3.0;
+/// The tenth of the instances just below the median took the same time, if they are within this.
+const FLAT: f64 = 0.03;
 /// This many instances can show a rise, if all are far beyond the old ones.
 const HANDFUL: u64 = 3;
 
@@ -86,15 +88,16 @@ pub(super) fn rise(from: &SpanFigures, to: &SpanFigures, statistic: Statistic) -
     Some(Rise { least: [by_median, by_fastest], measured: [measured, of_min.min(of_p5)], floor })
 }
 
-/// The least rise, if most stretches of `to` are far above all of `from`, and agree with each other.
-/// Load can triple a median too, but not by the same amount in every stretch.
+/// The least rise, if most stretches of `to` are far above all of `from`, at a level of their
+/// own. Load can triple a median too, but it scatters both the stretches and the instances.
 fn new_level(from: &SpanFigures, to: &SpanFigures) -> Option<f64> {
     let highest_ns = from.distribution.as_ref()?.stretches.p50_ns.iter().max()?;
     let mut medians = to.distribution.as_ref()?.stretches.p50_ns.clone();
     medians.sort_unstable();
     let most = &medians[medians.len().saturating_sub(1) / 2..];
     let rise = log(to.p50_ns.min(*most.first()?) as f64) - log(from.p50_ns.max(*highest_ns) as f64);
-    (rise > FAR.ln() && deviation(most) < STEADY).then_some(rise)
+    let is_flat = log(to.quantile(0.5)?) - log(to.quantile(0.4)?) < FLAT;
+    (rise > FAR.ln() && (is_flat || deviation(most) < STEADY)).then_some(rise)
 }
 
 /// The least and the most that a duration has risen, if every instance of `to` is far beyond all of

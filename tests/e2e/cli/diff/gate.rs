@@ -148,7 +148,17 @@ fn a_few_quick_instances_do_not_vouch_for_a_far_slower_median() {
 #[test]
 fn a_fast_start_does_not_excuse_a_median_that_stays_far_higher() {
     let failure = "failed on `db.query`: p50 rose from 10.0 ms to 90.0 ms";
-    assert_says(&Versions::new().diff("later", &["--fail-over", "20%"]), 1, &[failure]);
+    let versions = Versions::new();
+    assert_says(&versions.diff("later", &["--fail-over", "20%"]), 1, &[failure]);
+
+    // The same on a busy machine, where the slow stretches differ.
+    versions.edit("new.json", |stats| {
+        let mut spans = stats["spans"].as_array_mut().unwrap().iter_mut();
+        let query = spans.find(|span| span["name"] == "db.query").unwrap();
+        let medians_ns = [10, 10, 90, 90, 130, 90, 110, 140].map(|ms| ms * 1_000_000);
+        query["distribution"]["stretches"]["p50_ns"] = json!(medians_ns);
+    });
+    assert_says(&versions.diff_saved(&["--fail-over", "20%"]), 1, &[failure]);
 }
 
 #[test]

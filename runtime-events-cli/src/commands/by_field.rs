@@ -38,7 +38,10 @@ impl ByField {
         let name = self.name();
         let near = self.others.borrow().as_ref()?.near_names(name);
         let advice = near.as_deref().unwrap_or(match self.has_filter {
-            true => "`--filter` must keep the span that has it, and `rte list` shows the fields",
+            true => {
+                "`--filter` must keep the span that has it, and `tracing.fields` if `Span::record` \
+                 adds it; `rte list` shows the fields"
+            }
             false => "`rte list` shows the fields",
         });
         Some(Failure::new(format_args!(

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use runtime_events::tools::{Control, Filter, glob_matches, is_late_fields};
+use runtime_events::tools::{Control, Filter, LATE_FIELDS, glob_matches};
 
 use crate::failure::{Failure, Result};
 use crate::input::{files_named, pid_in};
@@ -68,7 +68,7 @@ pub fn switch(args: SwitchArgs, enabled: bool) -> Result<ExitCode> {
     let unasked: Vec<_> = selected.iter().copied().filter(is_unasked).collect();
     unasked.iter().for_each(|name| _ = selected.remove(name));
     // Otherwise a span that is enabled again after `disable '*'` would lack its late fields.
-    selected.retain(|name| enabled || !is_late_fields(name) || Filter(&globs).enables(name, true));
+    selected.retain(|name| enabled || *name != LATE_FIELDS || Filter(&globs).enables(name, true));
 
     let mut changed = BTreeSet::new();
     for (names, control) in &mut files {

@@ -46,6 +46,6 @@ pub use crate::sys::inspect::{open as open_without_blocking, path_from_bytes, su
 pub use crate::sys::{
     HAS_NATIVE_FRAMES, MAX_PANIC_FRAMES, default_folder, native_frames, uncancelled,
 };
-pub use crate::text::filter::{Filter, glob_matches, is_late_fields};
+pub use crate::text::filter::{Filter, glob_matches};
 pub use crate::text::size::parse_size;
 pub use crate::text::variable::unquoted;

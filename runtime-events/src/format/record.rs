@@ -15,8 +15,6 @@ pub(crate) const MAX_PAYLOAD_BYTES: usize = 3968;
 pub(crate) const MAX_OCAML_PAYLOAD_BYTES: usize = 1024;
 /// The event of the fields that `record!`, `ret` and `err(..)` add to a span.
 pub const LATE_FIELDS: &str = "span.fields";
-/// The same for `Span::record` of `tracing`.
-pub(crate) const TRACING_LATE_FIELDS: &str = "tracing.fields";
 /// The number of counts in an allocation record.
 pub(crate) const ALLOC_BUCKETS: usize = 20;
 

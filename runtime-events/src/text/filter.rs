@@ -1,6 +1,6 @@
 //! Lists of globs over event names, such as `-*,http.*`. Nothing here allocates.
 
-use crate::format::record::{LATE_FIELDS, TRACING_LATE_FIELDS};
+use crate::format::record::LATE_FIELDS;
 
 /// A comma-separated list of globs. `-` before a glob excludes, and the last match wins.
 #[derive(Clone, Copy, Debug)]
@@ -29,7 +29,7 @@ impl<'a> Filter<'a> {
     /// inclusion that matches it, and a lone `*` does not count: that stands for the usual events.
     pub fn enables(self, name: &str, is_declared_disabled: bool) -> bool {
         // Late fields go with their spans, unless a glob other than a lone `*` excludes them.
-        if is_late_fields(name) {
+        if name == LATE_FIELDS {
             let rule = self.rules().rfind(|&(_, glob)| glob != "*" && glob_matches(glob, name));
             return rule.is_none_or(|(included, _)| included);
         } else if !is_declared_disabled {
@@ -38,11 +38,6 @@ impl<'a> Filter<'a> {
         let mut rules = self.rules().filter(|&rule| rule != (true, "*"));
         rules.rfind(|(_, glob)| glob_matches(glob, name)).is_some_and(|(included, _)| included)
     }
-}
-
-/// Whether an event of this name adds fields to a span: of this library, or of `tracing`.
-pub fn is_late_fields(name: &str) -> bool {
-    [LATE_FIELDS, TRACING_LATE_FIELDS].contains(&name)
 }
 
 /// Whether all of `name` matches `glob`, where `*` is any text and `?` is any one character.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use runtime_events::tools::{Filter, Reader, Runtime, StartFilter, glob_matches, is_late_fields};
+use runtime_events::tools::{Filter, LATE_FIELDS, Reader, Runtime, StartFilter, glob_matches};
 
 use crate::term::{near_names, notice, process_title};
 
@@ -44,7 +44,7 @@ impl FilterCheck {
             // A file that cannot be read is reported when its records are read.
             let catalog = reader.catalog(process).unwrap_or_default();
             // Late fields are on under any filter, but are written only with their spans.
-            let mut others = catalog.iter().filter(|event| !is_late_fields(&event.name));
+            let mut others = catalog.iter().filter(|event| event.name != LATE_FIELDS);
             events.has_enabled |= others.any(|event| event.enabled != Some(false));
             events.add(catalog.iter().map(|event| event.name.as_str()));
             if info.runtime == Runtime::Ocaml {
@@ -96,7 +96,7 @@ impl FilterCheck {
             events
                 .names
                 .iter()
-                .any(|name| !is_late_fields(name) && Filter(globs).enables(name, false))
+                .any(|name| name != LATE_FIELDS && Filter(globs).enables(name, false))
         })
     }
 

@@ -43,7 +43,7 @@ use fields::Values;
 use table::SpanKey;
 
 /// The event that carries fields added to a span after its creation.
-const LATE_FIELDS: &str = crate::format::record::TRACING_LATE_FIELDS;
+const LATE_FIELDS: &str = "tracing.fields";
 
 /// Creates a layer that records every span and event that it receives.
 ///

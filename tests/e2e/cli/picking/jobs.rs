@@ -94,10 +94,12 @@ fn a_launched_program_records_what_the_filter_leaves_out() {
 }
 
 #[test]
-fn the_late_fields_of_tracing_pass_a_filter_with_their_span() {
+fn a_filter_that_drops_the_late_fields_of_tracing_is_named_as_the_cause() {
     let sandbox = simulated();
-    let stats = ["stats", "--by", "sent", "--filter", "mail"];
     let file = sandbox.record("pick-tables");
+    let without = sandbox.rte(&["stats", &file, "--by", "sent", "--filter", "mail"]);
+    without.assert_error(1, &["`tracing.fields`"]);
+    let stats = ["stats", "--by", "sent", "--filter", "mail,tracing.fields"];
     for run in
         [sandbox.rte(&[&stats[..], &[&file]].concat()), sandbox.launch(&stats, "pick-tables")]
     {

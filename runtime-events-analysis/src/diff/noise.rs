@@ -85,6 +85,8 @@ pub(super) fn rise(from: &SpanFigures, to: &SpanFigures, statistic: Statistic) -
     let [unlucky_min, unlucky_p5, ..] = fast_rises(luck);
     let next = if count < FEW { of_p10.min(of_p25) } else { of_p10 };
     let by_fastest = most.min(unlucky_min).min(unlucky_p5).min(next);
+    // What looks like a shortcut may be the work without its queue, and load does move the rest.
+    let by_fastest = if skipped > 0.0 { f64::MIN } else { by_fastest };
     Some(Rise { least: [by_median, by_fastest], measured: [measured, of_min.min(of_p5)], floor })
 }
 

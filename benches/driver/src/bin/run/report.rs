@@ -24,7 +24,8 @@ pub fn run(scratch: &Scratch) -> Result<()> {
     let records = serde_json::from_str::<Value>(&stats)?["records"].as_u64().unwrap_or(0);
     ensure!(records >= RECORDS, "the recording has only {records} records");
 
-    let [mut explain, mut export, mut ratio, mut open] = <[Vec<f64>; 4]>::default();
+    output(&mut scratch.command(&rte, &["export", "-o", "empty.html", "--", "true"]))?;
+    let [mut explain, mut export, mut ratio, mut open, mut empty] = <[Vec<f64>; 5]>::default();
     let mut peak_bytes = 0.0;
     for _ in 0..RUNS {
         let alone = usage(&mut scratch.command(&rte, &["explain", "run.rte"]))?;
@@ -32,7 +33,8 @@ pub fn run(scratch: &Scratch) -> Result<()> {
         explain.push(alone.wall_seconds);
         export.push(all.wall_seconds);
         ratio.push(all.wall_seconds / alone.wall_seconds);
-        open.push(seconds_to_open(scratch)?);
+        open.push(seconds_to_open(scratch, "run.html")?);
+        empty.push(seconds_to_open(scratch, "empty.html")?);
         peak_bytes = all.peak_rss_bytes.max(peak_bytes);
     }
     let median = |samples| number(Samples::from(samples).median());
@@ -45,12 +47,13 @@ pub fn run(scratch: &Scratch) -> Result<()> {
     table.row("peak memory, MB", [number(peak_bytes / 1e6)]);
     table.row("the file, MB", [number(megabytes)]);
     table.row("start Chromium, open the file and exit, s", [median(open)]);
+    table.row("the same with an empty report, s", [median(empty)]);
     println!("{table}");
     Ok(())
 }
 
-fn seconds_to_open(scratch: &Scratch) -> Result<f64> {
-    let mut chromium = scratch.command("chromium", &["--headless", "--dump-dom", "run.html"]);
+fn seconds_to_open(scratch: &Scratch, file: &str) -> Result<f64> {
+    let mut chromium = scratch.command("chromium", &["--headless", "--dump-dom", file]);
     chromium.args(["--disable-background-networking", "--user-data-dir=profile"]);
     // Chromium refuses to run as root with its sandbox.
     chromium.args(
@@ -59,6 +62,6 @@ fn seconds_to_open(scratch: &Scratch) -> Result<f64> {
     let started = Instant::now();
     let page = output(&mut chromium).context("this section needs `chromium`")?;
     let seconds = started.elapsed().as_secs_f64();
-    ensure!(page.contains("<h1>Findings</h1>"), "the page did not draw its first view");
+    ensure!(page.contains("<main tabindex"), "the page did not draw its first view");
     Ok(seconds)
 }

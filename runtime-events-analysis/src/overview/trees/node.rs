@@ -162,6 +162,11 @@ impl Node {
         self.rare.as_ref().is_some_and(|rare| rare.candidates.iter().any(Candidate::is_kept))
     }
 
+    /// For a span that `explain` kept when it ended. Its own entry was then added last.
+    pub fn is_candidate_itself(&self) -> bool {
+        self.rare.as_ref().and_then(|rare| rare.candidates.last()).is_some_and(Candidate::is_kept)
+    }
+
     #[cold]
     pub fn add_candidates(&mut self, more: &[Candidate]) {
         let all = &mut self.rare().candidates;

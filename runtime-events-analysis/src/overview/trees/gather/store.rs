@@ -163,7 +163,11 @@ impl Store {
     /// Leaves them sorted, the longest first.
     #[cold]
     pub fn sweep_candidates(&mut self) {
-        self.candidates.retain(|held| held.node.is_candidate());
+        // In a deep recursion, thousands of inner spans are around the same candidate.
+        self.candidates.retain(|Held { node, is_top, .. }| match is_top {
+            true => node.is_candidate(),
+            false => node.is_candidate_itself(),
+        });
         self.candidates.sort_by_key(|held| Reverse(held.node.duration_ns()));
         let (mut weight, mut pool) = (0, Pool::default());
         for Held { node, .. } in &mut self.candidates {

@@ -177,7 +177,7 @@ fn workers() {
         }
     }
     let mut workers = [0, 1].map(|first| Box::pin(worker(first)));
-    (0..20).for_each(|_| workers.iter_mut().for_each(|worker| _ = poll(worker.as_mut())));
+    (0..20).for_each(|_| workers.iter_mut().for_each(|worker| poll(worker.as_mut())));
     mem::forget(workers);
     sleep(60_000);
     drop(scope!("heartbeat"));

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use crate::spans::SpanEvent;
 
-/// Past either limit, a span counts in the node [`Step::Rest`] of its parent.
+/// Past either limit, a span counts in the node `Step::Rest` of its parent.
 pub const MAX_DEPTH: usize = 64;
 pub const MAX_PATHS: usize = 20_000;
 

@@ -209,7 +209,7 @@ impl<S> Recall<'_, S> {
             let is_running = status.alive && !info.recorded;
             let mut coverage =
                 Coverage::new((&info, is_running), [start_ns, from_ns, end_ns], kept);
-            coverage.is_picked = reader.picked.is_some();
+            coverage.is_picked = reader.has_picks();
             self.sink.covered(process, &coverage);
         }
         Ok(())

@@ -37,6 +37,10 @@ impl Reader {
         Ok(())
     }
 
+    pub fn has_picks(&self) -> bool {
+        false
+    }
+
     pub fn last_gap_ns(&self, _process: usize, _instance: u64) -> Option<u64> {
         None
     }

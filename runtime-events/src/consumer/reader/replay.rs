@@ -105,6 +105,11 @@ impl Replays {
 }
 
 impl Reader {
+    /// Whether only some spans are shown, as with `--where`.
+    pub fn has_picks(&self) -> bool {
+        self.picked.is_some()
+    }
+
     pub(crate) fn add_recording(&mut self, path: &Path, file: File) -> Result<(), Error> {
         let chunks = scan(path, file, &mut self.context.warnings)?;
         let stored_bytes = chunks.iter().map(|stored| stored.header.stored_bytes as usize).sum();

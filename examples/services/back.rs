@@ -1,6 +1,7 @@
 //! The back service, which runs the warehouse for the front.
 
 use std::io;
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::Router;
@@ -21,14 +22,18 @@ type Stock = Arc<Mutex<u32>>;
 
 /// Prints its address, and serves until its standard input is closed.
 pub async fn run() -> Result<()> {
+    println!("{}", start().await?);
+    tokio::task::spawn_blocking(|| io::copy(&mut io::stdin(), &mut io::sink())).await??;
+    Ok(())
+}
+
+pub async fn start() -> Result<SocketAddr> {
     let app = Router::new()
         .route("/stock/{id}", get(take_stock))
         .route("/route/{id}", get(plan_route))
         .route("/jobs/stock/{id}", job(recount_stock))
         .layer(sources::tower::server());
-    println!("{}", work::serve(app.with_state(Arc::new(Mutex::new(FULL_STOCK)))).await?);
-    tokio::task::spawn_blocking(|| io::copy(&mut io::stdin(), &mut io::sink())).await??;
-    Ok(())
+    work::serve(app.with_state(Arc::new(Mutex::new(FULL_STOCK)))).await
 }
 
 #[instrument(skip_all)]

@@ -65,28 +65,36 @@ impl Fault {
 
 /// Returns the number of requests.
 pub fn send(front: SocketAddr, back: SocketAddr, planted: &[&Fault]) -> io::Result<u32> {
+    (0..ROUNDS).map(|round| send_round(front, back, planted, round)).sum()
+}
+
+/// Visits every route once, and returns the number of requests.
+pub fn send_round(
+    front: SocketAddr,
+    back: SocketAddr,
+    planted: &[&Fault],
+    round: u32,
+) -> io::Result<u32> {
     let mut requests = 0;
-    for round in 0..ROUNDS {
-        for (fault, faulty_round) in FAULTS.iter().zip(FIRST_FAULTY_ROUND..) {
-            let is_due = round == faulty_round && planted.iter().any(|p| p.name == fault.name);
-            let usual_id = 100 + round;
-            let culprit_id = if is_due { UNLUCKY } else { usual_id };
-            let job = match fault.culprit {
-                Culprit::Request => None,
-                Culprit::FrontJob(name) => Some((front, name)),
-                Culprit::BackJob(name) => Some((back, name)),
-            };
-            if let Some((service, name)) = job {
-                get(service, &format!("/jobs/{name}/{culprit_id}"))?;
-            }
-            let id = if job.is_some() { usual_id } else { culprit_id };
-            let visit = || get(front, &format!("/{}/{id}", fault.route));
-            thread::scope(|scope| {
-                let customers = Vec::from_iter((0..fault.customers).map(|_| scope.spawn(visit)));
-                customers.into_iter().try_for_each(|customer| customer.join().unwrap())
-            })?;
-            requests += fault.customers + u32::from(job.is_some());
+    for (fault, faulty_round) in FAULTS.iter().zip(FIRST_FAULTY_ROUND..) {
+        let is_due = round == faulty_round && planted.iter().any(|p| p.name == fault.name);
+        let usual_id = 100 + round;
+        let culprit_id = if is_due { UNLUCKY } else { usual_id };
+        let job = match fault.culprit {
+            Culprit::Request => None,
+            Culprit::FrontJob(name) => Some((front, name)),
+            Culprit::BackJob(name) => Some((back, name)),
+        };
+        if let Some((service, name)) = job {
+            get(service, &format!("/jobs/{name}/{culprit_id}"))?;
         }
+        let id = if job.is_some() { usual_id } else { culprit_id };
+        let visit = || get(front, &format!("/{}/{id}", fault.route));
+        thread::scope(|scope| {
+            let customers = Vec::from_iter((0..fault.customers).map(|_| scope.spawn(visit)));
+            customers.into_iter().try_for_each(|customer| customer.join().unwrap())
+        })?;
+        requests += fault.customers + u32::from(job.is_some());
     }
     Ok(requests)
 }

@@ -52,6 +52,13 @@ pub fn program(folder: &str) -> Result<PathBuf> {
     artifact(&mut cargo_build(&benches().join(folder)))
 }
 
+/// Makes `cargo` build with `--cfg name`, in a target folder of its own. No other benchmark can then
+/// run that build by mistake.
+pub fn with_cfg<'a>(cargo: &'a mut Command, name: &str) -> Result<&'a mut Command> {
+    cargo.arg("--target-dir").arg(work_folder()?.join(name.replace('_', "-")));
+    Ok(cargo.env("CARGO_ENCODED_RUSTFLAGS", format!("--cfg={name}")))
+}
+
 pub fn rte() -> Result<PathBuf> {
     eprintln!("building rte");
     artifact(cargo_build(&repository().join("runtime-events-cli")).args(["--bin", "rte"]))

@@ -4,4 +4,5 @@ pub mod build;
 pub mod collector;
 pub mod process;
 pub mod results;
+pub mod service;
 pub mod table;

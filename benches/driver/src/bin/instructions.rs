@@ -2,14 +2,16 @@
 //!
 //! Callgrind counts everything that the calls execute, including the work of starting a new block.
 //! The library is built with its clock stopped, which omits the work done once a millisecond.
+//! Arguments name the modes to check; by default all are.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use driver::build;
 use driver::process::{ALL_OFF, NO_HISTORY, Scratch, output};
+use driver::service::{self, Clock, Program, Variant};
 use driver::table::Table;
 
 const CALLS: u64 = 200_000;
@@ -22,27 +24,32 @@ fn main() -> ExitCode {
 }
 
 fn check() -> Result<()> {
-    ensure!(std::env::args().len() == 1, "benches/instructions takes no arguments");
-    let (ours, scratch) = (build_with_stopped_clock()?, Scratch::new()?);
-    let mut table = Table::new("Instructions per call", ["count", "budget"]);
+    let arguments = harness::arguments();
+    let mut table = Table::new("Instructions per call or request", ["count", "budget"]);
     let mut over_budget = Vec::new();
     let budgets = fs::read_to_string(build::benches().join(BUDGET_FILE))?;
+    let mut lines = Vec::new();
     for line in budgets.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
         let [mode, case, budget] = line.split_whitespace().collect::<Vec<_>>()[..] else {
             bail!("`{line}` in {BUDGET_FILE} is not a mode, a case and a count");
         };
         let budget: f64 = budget.parse().with_context(|| format!("`{line}` in {BUDGET_FILE}"))?;
+        lines.extend(
+            (arguments.is_empty() || arguments.contains(&mode)).then_some((mode, case, budget)),
+        );
+    }
+    for argument in arguments {
+        let is_mode = lines.iter().any(|(mode, ..)| *mode == argument);
+        ensure!(is_mode, "`{argument}` is not a mode in {BUDGET_FILE}");
+    }
 
-        let mut valgrind =
-            scratch.command("valgrind", &["--tool=callgrind", "--callgrind-out-file=counts"]);
-        valgrind
-            .args(["--toggle-collect=counted_by_callgrind", "--compress-strings=no"])
-            .envs((mode == "off").then_some(ALL_OFF))
-            .envs((mode == "no-history").then_some(NO_HISTORY));
-        let state = if mode == "no-history" { "on" } else { mode };
-        output(valgrind.arg(&ours).args(["count", state, case, &CALLS.to_string()]))?;
-        let count = per_call(&fs::read_to_string(scratch.file("counts"))?, CALLS)?;
-
+    let mut ours = None;
+    for (mode, case, budget) in lines {
+        let count = match (mode, &ours) {
+            ("request", _) => added_to_a_request(case)?,
+            (_, None) => count_call(ours.insert(build_with_stopped_clock()?), mode, case)?,
+            (_, Some(ours)) => count_call(ours, mode, case)?,
+        };
         let label = format!("{case}, {mode}");
         table.row(&label, [format!("{count:.1}"), budget.to_string()]);
         over_budget.extend((count > budget).then_some(label));
@@ -56,12 +63,30 @@ fn check() -> Result<()> {
     Ok(())
 }
 
-/// Builds in a separate target folder, so that no timed benchmark runs this build by mistake.
 fn build_with_stopped_clock() -> Result<PathBuf> {
     eprintln!("building ours, with the clock stopped");
     let mut cargo = build::cargo_build(&build::benches().join("ours"));
-    cargo.arg("--target-dir").arg(build::work_folder()?.join("stopped-clock"));
-    build::artifact(cargo.env("CARGO_ENCODED_RUSTFLAGS", "--cfg=stopped_clock"))
+    build::artifact(build::with_cfg(&mut cargo, "stopped_clock")?)
+}
+
+fn count_call(ours: &Path, mode: &str, case: &str) -> Result<f64> {
+    let scratch = Scratch::new()?;
+    let mut valgrind =
+        scratch.command("valgrind", &["--tool=callgrind", "--callgrind-out-file=counts"]);
+    valgrind
+        .args(["--toggle-collect=counted_by_callgrind", "--compress-strings=no"])
+        .envs((mode == "off").then_some(ALL_OFF))
+        .envs((mode == "no-history").then_some(NO_HISTORY));
+    let state = if mode == "no-history" { "on" } else { mode };
+    output(valgrind.arg(ours).args(["count", state, case, &CALLS.to_string()]))?;
+    per_call(&fs::read_to_string(scratch.file("counts"))?, CALLS)
+}
+
+/// The instructions that recording adds to a request of the HTTP example, with this layer.
+fn added_to_a_request(layer: &str) -> Result<f64> {
+    let program = Program::Ours.build(Clock::Stopped)?;
+    let [plain, recording] = Variant::ours(Program::Ours, layer);
+    Ok(service::instructions(&program, &recording)? - service::instructions(&program, &plain)?)
 }
 
 /// The instructions per call in callgrind's output, excluding the loop that makes the calls.

@@ -31,7 +31,7 @@ struct Section {
     run: fn(&Scratch) -> Result<()>,
 }
 
-const SECTIONS: [Section; 16] = [
+const SECTIONS: [Section; 21] = [
     Section {
         name: "write",
         about: "each kind of probe, the floor, and other recorders",
@@ -70,9 +70,30 @@ const SECTIONS: [Section; 16] = [
     },
     Section {
         name: "overhead",
-        about: "the examples, with and without recording",
+        about: "what recording costs whole programs: the next five sections",
         run: overhead::run,
     },
+    Section {
+        name: "http",
+        about: "a request of the HTTP example: recording, not recording, and with no recorder",
+        run: overhead::http::ours,
+    },
+    Section {
+        name: "peers",
+        about: "the same with the released version, dial9, fastrace and tracing",
+        run: overhead::http::peers,
+    },
+    Section {
+        name: "cold",
+        about: "the HTTP example at 100 requests a second",
+        run: overhead::cold::run,
+    },
+    Section {
+        name: "services",
+        about: "the two services with Redis",
+        run: overhead::services::run,
+    },
+    Section { name: "files", about: "the file example", run: overhead::files::run },
     Section {
         name: "size",
         about: "code per call site and build time, against tracing",
@@ -108,6 +129,8 @@ const SECTIONS: [Section; 16] = [
 
 /// The sections that run only when they are named.
 const SLOW: [&str; 2] = ["memory", "retention"];
+/// The sections that `overhead` runs, so that a full run need not.
+const PARTS: [&str; 5] = ["http", "peers", "cold", "services", "files"];
 
 fn main() -> ExitCode {
     let names = harness::arguments();
@@ -122,8 +145,8 @@ fn main() -> ExitCode {
         return ExitCode::from(2);
     }
     println!("{}\n", machine());
-    let is_wanted =
-        |name| if names.is_empty() { !SLOW.contains(&name) } else { names.contains(&name) };
+    let is_default = |name| !SLOW.contains(&name) && !PARTS.contains(&name);
+    let is_wanted = |name| if names.is_empty() { is_default(name) } else { names.contains(&name) };
     let mut failed = Vec::new();
     for section in SECTIONS.iter().filter(|section| is_wanted(section.name)) {
         println!("## {}\n", section.name);

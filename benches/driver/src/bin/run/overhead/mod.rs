@@ -1,0 +1,69 @@
+//! What recording costs whole programs. Each part compares CPU times that were taken side by side.
+
+pub mod cold;
+pub mod files;
+pub mod http;
+pub mod services;
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use driver::process::Scratch;
+use driver::table::number;
+use harness::Samples;
+
+/// Fewer rounds cannot give a 95% confidence interval.
+const MIN_ROUNDS: usize = 6;
+
+pub fn run(scratch: &Scratch) -> Result<()> {
+    let parts = [http::ours, http::peers, cold::run, services::run, files::run];
+    parts.into_iter().try_for_each(|part| part(scratch))
+}
+
+/// Calls `round` with 0, 1, 2 and so on, for about `seconds`.
+fn rounds<T>(seconds: u64, mut round: impl FnMut(usize) -> Result<T>) -> Result<Vec<T>> {
+    let end = Instant::now() + Duration::from_secs(seconds);
+    (0..)
+        .take_while(|&number| number < MIN_ROUNDS || Instant::now() < end)
+        .map(&mut round)
+        .collect()
+}
+
+/// The order in which `count` contenders take their turns in a round. Over the rounds, each is
+/// first equally often, and follows each of its neighbours equally often.
+fn order(count: usize, round: usize) -> Vec<usize> {
+    let mut order = Vec::from_iter(0..count);
+    order.rotate_left(round / 2 % count);
+    if round % 2 == 1 {
+        order.reverse();
+    }
+    order
+}
+
+/// A baseline's CPU time and a contender's, from each round.
+struct Pairs(Vec<[f64; 2]>);
+
+impl Pairs {
+    fn samples(&self, value: impl Fn(f64, f64) -> f64) -> Samples {
+        self.0.iter().map(|&[baseline, contender]| value(baseline, contender)).collect()
+    }
+
+    fn baseline(&self) -> String {
+        number(self.samples(|baseline, _| baseline).median())
+    }
+
+    /// The time that the contender adds, and its interval.
+    fn added(&self) -> [String; 2] {
+        with_interval(&self.samples(|baseline, contender| contender - baseline))
+    }
+
+    /// The same as a percentage of the baseline.
+    fn percent(&self) -> [String; 2] {
+        with_interval(&self.samples(|baseline, contender| (contender / baseline - 1.0) * 100.0))
+    }
+}
+
+fn with_interval(samples: &Samples) -> [String; 2] {
+    let (low, high) = samples.median_interval();
+    [number(samples.median()), format!("{} to {}", number(low), number(high))]
+}

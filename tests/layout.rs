@@ -8,7 +8,7 @@ use proc_macro2::{TokenStream, TokenTree};
 use syn::visit::{self, Visit};
 use syn::{Attribute, Item, ItemMod, ItemUse, UseTree};
 
-const PLATFORM_FOLDERS: [&str; 2] = ["runtime-events/src/sys", "runtime-events-cli/src/os"];
+const PLATFORM_FOLDERS: [&str; 2] = ["runtime-events-core/src/sys", "runtime-events-cli/src/os"];
 const MAX_FILES_IN_FOLDER: usize = 12;
 
 /// The text of each source file, by its path in the repository.
@@ -18,7 +18,7 @@ type Segments = Vec<String>;
 
 fn published_sources() -> Files {
     let start = env::current_dir().unwrap();
-    let root = start.ancestors().find(|folder| folder.join("runtime-events/src").is_dir());
+    let root = start.ancestors().find(|folder| folder.join("runtime-events-core/src").is_dir());
     let root = root.expect("run this test inside the repository");
     let entries = |folder: &Path| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let mut pending: Vec<PathBuf> = entries(root)
@@ -394,10 +394,13 @@ mod samples {
             "libc::getpid()",
             "use std::os::unix::fs;",
         ] {
-            assert_eq!(check("runtime-events/src/lib.rs", code).len(), 1, "{code}");
-            assert_none(&check("runtime-events/src/sys/unix/mod.rs", code));
+            assert_eq!(check("runtime-events-core/src/lib.rs", code).len(), 1, "{code}");
+            assert_none(&check("runtime-events-core/src/sys/unix/mod.rs", code));
         }
-        assert_none(&check("runtime-events/src/lib.rs", "let unix = 1; // as libc::time does"));
+        assert_none(&check(
+            "runtime-events-core/src/lib.rs",
+            "let unix = 1; // as libc::time does",
+        ));
     }
 
     #[test]

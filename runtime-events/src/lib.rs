@@ -54,38 +54,9 @@
 //!
 //! Recording works on 64-bit Linux and macOS. Elsewhere probes do nothing, and [`start`] fails.
 
-mod api;
-mod atomics;
-mod consumer;
-mod error;
-mod format;
-mod model;
-pub mod payload;
-mod producer;
-#[cfg(feature = "recordings")]
-mod recording;
-pub mod sources;
-mod sys;
-mod text;
-mod utc;
-
-pub use api::testing;
-#[doc(hidden)]
-pub use api::{__private, tools};
-#[cfg(feature = "tokio")]
-pub use consumer::RecordStream;
-pub use consumer::{
-    Callbacks, Cursor, DeclaredEvent, Follow, Lost, OpenSpan, OwnedRecord, RecordedProcess,
-};
-pub use error::{Error, ErrorKind};
-pub use model::{Record, RecordKind, Span, Tag};
-pub use payload::EventPayload;
-pub use payload::internal::{DecodeError, Value};
-pub use producer::future::Spanned;
-pub use producer::{
-    Config, Registered, RegisteredSpan, SpanGuard, is_active, path, pause, register, register_span,
-    resume, runtime, start,
-};
+// The code is in a crate of its own so that it compiles at the same time as the macros.
+#[doc(inline)]
+pub use runtime_events_core::*;
 #[cfg(feature = "tokio")]
 pub use runtime_events_macros::main;
 pub use runtime_events_macros::{EventPayload, event, events, record, scope, span, spanned};

@@ -2,17 +2,17 @@
 //! rare incidents that the history still has later. Fails if the default misses its target.
 
 #[allow(dead_code, unused_imports, reason = "the simulation needs only part of this")]
-#[path = "../../../runtime-events/src/atomics.rs"]
+#[path = "../../../runtime-events-core/src/atomics.rs"]
 mod atomics;
 #[allow(dead_code, reason = "the simulation needs only part of this")]
-#[path = "../../../runtime-events/src/producer/file/history/baseline.rs"]
+#[path = "../../../runtime-events-core/src/producer/file/history/baseline.rs"]
 mod baseline;
 #[allow(dead_code, reason = "the simulation needs only part of this")]
 #[allow(clippy::enum_variant_names, reason = "the library exports those enums")]
-#[path = "../../../runtime-events/src/format/mod.rs"]
+#[path = "../../../runtime-events-core/src/format/mod.rs"]
 mod format;
 #[allow(dead_code, reason = "the simulation needs only part of this")]
-#[path = "../../../runtime-events/src/producer/file/history/retention.rs"]
+#[path = "../../../runtime-events-core/src/producer/file/history/retention.rs"]
 mod retention;
 
 mod day;

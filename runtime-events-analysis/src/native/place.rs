@@ -13,6 +13,7 @@ pub(crate) const RUNTIME_CRATES: &[&str] = &[
     "parking_lot",
     "parking_lot_core",
     "runtime_events",
+    "runtime_events_core",
     "tokio",
     "tracing",
     "tracing_core",

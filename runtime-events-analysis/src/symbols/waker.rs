@@ -161,5 +161,5 @@ fn of_http_body(outer: &[Place]) -> Option<WaitKind> {
 /// Whether this is a waker that wraps another, as ours does.
 fn is_outer_waker(place: &Place) -> bool {
     let wakes = place.path().ends_with("::wake") || place.path().ends_with("::wake_by_ref");
-    place.is_in("runtime_events") || wakes && !place.is_in("tokio")
+    place.is_in("runtime_events_core") || wakes && !place.is_in("tokio")
 }

@@ -63,7 +63,7 @@ fn a_server_into_which_its_handler_was_inlined_is_no_client() {
 #[test]
 fn wakers_that_wrap_others_are_looked_through() {
     let frames = [
-        "runtime_events::sources::task::waker::wake",
+        "runtime_events_core::sources::task::waker::wake",
         "<futures_util::stream::futures_unordered::task::Task<Fut> as futures_util::stream::futures_unordered::task::ArcWake>::wake_by_ref",
         "futures_util::stream::futures_unordered::task::waker_ref::wake_arc_raw",
         "tokio::runtime::time::<impl tokio::runtime::time::handle::Handle>::process_at_time",

@@ -1,6 +1,10 @@
 //! Tests the macros by the records that their generated code writes.
 
-#![cfg(all(recording, not(feature = "off")))]
+#![cfg(all(
+    any(target_os = "linux", target_os = "macos"),
+    target_pointer_width = "64",
+    not(feature = "off")
+))]
 
 mod event {
     mod declarations;

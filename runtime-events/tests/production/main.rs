@@ -6,7 +6,7 @@
 //! To run under an emulator, set `RUNTIME_EVENTS_TEST_RUNNER` to its command. The few tests that
 //! qemu-user cannot run are ignored except on x86-64.
 
-#![cfg(all(target_os = "linux", recording, not(feature = "off")))]
+#![cfg(all(target_os = "linux", target_pointer_width = "64", not(feature = "off")))]
 
 mod file {
     mod damage;
@@ -28,7 +28,7 @@ mod history {
 mod process {
     mod exits;
     mod forks;
-    #[cfg(native_frames)]
+    #[cfg(all(feature = "stacks", any(target_arch = "x86_64", target_arch = "aarch64")))]
     mod native_frames;
     mod plugins;
     mod settings;

@@ -5,7 +5,7 @@
 /// The text of one of the library's source files.
 macro_rules! shipped {
     ($path:literal) => {
-        include_str!(concat!("../../../../runtime-events/src/", $path))
+        include_str!(concat!("../../../../runtime-events-core/src/", $path))
     };
 }
 
@@ -22,7 +22,7 @@ mod models {
 }
 
 #[allow(dead_code, reason = "the models use a part of each file")]
-#[path = "../../../runtime-events/src/format"]
+#[path = "../../../runtime-events-core/src/format"]
 mod format {
     pub(crate) mod history {
         pub(crate) mod entry;
@@ -35,23 +35,23 @@ mod format {
 }
 
 #[allow(dead_code, reason = "the models use a part of the file")]
-#[path = "../../../runtime-events/src/consumer/file/ring.rs"]
+#[path = "../../../runtime-events-core/src/consumer/file/ring.rs"]
 mod reader;
 
 #[allow(dead_code, reason = "the models use a part of the file")]
-#[path = "../../../runtime-events/src/producer/writer/ring.rs"]
+#[path = "../../../runtime-events-core/src/producer/writer/ring.rs"]
 mod writer;
 
 #[allow(dead_code, reason = "the models use a part of each file")]
 #[allow(clippy::modulo_one, reason = "tables have one word under loom")]
-#[path = "../../../runtime-events/src/producer/file/history"]
+#[path = "../../../runtime-events-core/src/producer/file/history"]
 mod history {
     pub(crate) mod free_list;
     pub(crate) mod retention;
 }
 
 #[allow(unexpected_cfgs, reason = "the file names a feature of the library")]
-#[path = "../../../runtime-events/src/sys/try_lock.rs"]
+#[path = "../../../runtime-events-core/src/sys/try_lock.rs"]
 mod try_lock;
 
 mod sys {
@@ -61,5 +61,5 @@ mod sys {
 }
 
 #[allow(dead_code, reason = "the models use a part of the file")]
-#[path = "../../../runtime-events/src/sources/task/waker.rs"]
+#[path = "../../../runtime-events-core/src/sources/task/waker.rs"]
 mod waker;

@@ -36,7 +36,7 @@ fn without_debug_info_the_paths_of_panics_tell_the_dependencies() {
         ("left_pad::pad", Dependency),
         ("wrap::fill", Dependency),
         ("zip::read", Dependency),
-        ("runtime_events::span::enter", Dependency),
+        ("runtime_events_core::span::enter", Dependency),
         ("hashbrown::raw::RawTable<T,A>::reserve_rehash", Standard),
         ("core::ptr::drop_in_place<app::Order>", Standard),
         ("<app::Order as core::fmt::Display>::fmt", Own),
@@ -74,7 +74,7 @@ fn with_debug_info_the_file_tells() {
         (&format!("{REGISTRY}/quiet-1.0.0/lib.rs"), Dependency),
         (&format!("{REGISTRY}/app-1.0.0/src/main.rs"), Own),
         ("/usr/share/cargo/registry/quiet-1.0.0/src/lib.rs", Dependency),
-        ("/home/a/checkout/runtime-events/src/span.rs", Dependency),
+        ("/home/a/checkout/runtime-events-core/src/span.rs", Dependency),
     ] {
         assert_eq!(program().of("inlined", "inlined", Some(file)), code, "{file}");
     }

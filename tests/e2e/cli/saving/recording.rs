@@ -28,7 +28,7 @@ fn stats(sandbox: &Sandbox, files: &[&str]) -> Value {
 #[test]
 fn the_file_example_takes_at_most_five_bytes_a_record() {
     let sandbox = Sandbox::new().with_env("RUNTIME_EVENTS_RING_SIZE", "16M");
-    let sources = concat!(env!("CARGO_MANIFEST_DIR"), "/../runtime-events/src");
+    let sources = concat!(env!("CARGO_MANIFEST_DIR"), "/../runtime-events-core/src");
     // Save after the run: following it would add a chunk every second, and so depend on timing.
     let file = sandbox.record_program(example("files"), &["--repeat", "20", sources]);
     sandbox.rte(&["record", "-o", "run.rte", &file]).text();

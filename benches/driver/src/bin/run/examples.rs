@@ -14,7 +14,7 @@ pub struct Example {
 impl Example {
     /// The file example on the library's source, repeated so that start-up time is negligible.
     pub fn files() -> Result<Self> {
-        let source = build::repository().join("runtime-events/src");
+        let source = build::repository().join("runtime-events-core/src");
         let arguments = vec!["--repeat".into(), "50".into(), source];
         Ok(Self { program: build::example("files", "")?, arguments })
     }

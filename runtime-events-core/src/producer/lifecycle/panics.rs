@@ -11,9 +11,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use once_cell::sync::OnceCell;
 
 use super::startup;
-use crate::EventPayload;
 use crate::format::catalog::EventKind;
-use crate::payload::{describe, with_encoded};
+use crate::payload::{EventPayload, Type, describe_struct, with_encoded_by};
 use crate::producer::file::catalog::EventId;
 use crate::producer::site::declaration::{Name, Site, SiteSchema};
 use crate::producer::writer::events;
@@ -22,19 +21,18 @@ use crate::producer::writer::events;
 pub(crate) const AUTOMATIC_START: usize = 0;
 pub(crate) const EXPLICIT_START: usize = 1;
 
-#[derive(EventPayload)]
-#[payload(crate = crate)]
-struct Panic<'a> {
-    message: &'a str,
-    file: &'a str,
-    line: u32,
-    column: u32,
-    /// Innermost first, from inside the hook.
+const FIELDS: &[(&str, Type)] = &[
+    ("message", <&str>::TYPE),
+    ("file", <&str>::TYPE),
+    ("line", u32::TYPE),
+    ("column", u32::TYPE),
+    // Innermost first, from inside the hook.
     #[cfg(native_frames)]
-    frames: &'a [u32],
-}
+    ("frames", <&[u32]>::TYPE),
+];
 
-const SCHEMA: SiteSchema = SiteSchema::Described(describe::<Panic<'_>>);
+const SCHEMA: SiteSchema =
+    SiteSchema::Described(|out| describe_struct(out, "Panic", FIELDS.iter().copied()));
 pub(crate) static PANIC: Site =
     Site::new(Name::Literal("rust.panic"), EventKind::Custom, SCHEMA, "", 0);
 static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
@@ -92,13 +90,15 @@ fn record_panic(info: &PanicHookInfo<'_>) {
     let mut frames = [0; crate::sys::MAX_PANIC_FRAMES];
     #[cfg(native_frames)]
     let depth = crate::sys::native_frames(1, &mut frames);
-    let fields = Panic {
-        message,
-        file,
-        line,
-        column,
-        #[cfg(native_frames)]
-        frames: &frames[..depth],
-    };
-    with_encoded(&fields, |encoded| events::custom(EventId(event), encoded));
+    with_encoded_by(
+        |out| {
+            message.encode(out);
+            file.encode(out);
+            line.encode(out);
+            column.encode(out);
+            #[cfg(native_frames)]
+            (&frames[..depth]).encode(out);
+        },
+        |encoded| events::custom(EventId(event), encoded),
+    );
 }

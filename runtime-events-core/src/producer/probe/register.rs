@@ -103,7 +103,7 @@ impl<T: EventPayload> RegisteredSpan<T> {
         enter(self.site, fields)
     }
 
-    /// Wraps `future` in the span, as [`spanned!`](crate::spanned) does.
+    /// Wraps `future` in the span, as `spanned!` does.
     #[inline]
     pub fn wrap<'a, F: Future>(&self, fields: &T::Of<'a>, future: F) -> Spanned<F>
     where

@@ -24,7 +24,7 @@ use crate::producer::writer::async_span::{self, AsyncSpan, Cause, Outcome};
 const INLINE_BYTES: usize = 30;
 
 pin_project! {
-    /// A future inside a span, created by [`spanned!`](crate::spanned) or a span event's `wrap`.
+    /// A future inside a span, created by `spanned!` or a span event's `wrap`.
     ///
     /// The span is one instance across all polls and threads. Its end record has the wall time, the
     /// time inside polls and the number of polls, and is flagged if the future panicked or was

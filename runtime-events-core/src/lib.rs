@@ -3,24 +3,33 @@
 //!
 //! By default this crate does not depend on the macros, so it need not wait for them to compile.
 
+// Some of what the reading modules hold is used only through `tools`.
 mod api;
 mod atomics;
+#[cfg_attr(not(feature = "tools"), allow(dead_code, unused_imports))]
 mod consumer;
 mod error;
+#[cfg_attr(not(feature = "tools"), allow(dead_code, unused_imports))]
 mod format;
+#[cfg_attr(not(feature = "tools"), allow(dead_code, unused_imports))]
 mod model;
+#[cfg_attr(not(feature = "tools"), allow(dead_code, unused_imports))]
 pub mod payload;
 mod producer;
 #[cfg(feature = "recordings")]
 mod recording;
 pub mod sources;
+#[cfg_attr(not(feature = "tools"), allow(dead_code, unused_imports))]
 mod sys;
 mod text;
 mod utc;
 
-pub use api::testing;
 #[doc(hidden)]
-pub use api::{__private, tools};
+pub use api::__private;
+pub use api::testing;
+#[cfg(feature = "tools")]
+#[doc(hidden)]
+pub use api::tools;
 #[cfg(feature = "tokio")]
 pub use consumer::RecordStream;
 pub use consumer::{

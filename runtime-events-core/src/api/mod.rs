@@ -4,6 +4,7 @@
 #[path = "private.rs"]
 pub mod __private;
 pub mod testing;
+#[cfg(feature = "tools")]
 #[doc(hidden)]
 pub mod tools;
 

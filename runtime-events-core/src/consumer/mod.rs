@@ -32,6 +32,7 @@ pub use cursor::state::{DeclaredEvent, OpenSpan, RecordedProcess};
 #[cfg(feature = "tokio")]
 pub use cursor::stream::RecordStream;
 pub use process::clock::{from_host_clock, monotonic_ns};
+#[cfg(feature = "tools")]
 pub use process::control::Control;
 pub use process::descendants::{Descendants, Outlook};
 pub use process::discover::{
@@ -39,6 +40,7 @@ pub use process::discover::{
 };
 pub use process::launch_folder::LaunchFolder;
 pub use process::recorded_process::Process;
+#[cfg(feature = "tools")]
 pub use reader::derived::{DerivedEvents, DerivedRecord, SpanStep};
 pub use reader::merge::Order;
 pub use reader::open_files::Reader;

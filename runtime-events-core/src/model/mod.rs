@@ -5,6 +5,7 @@
 
 mod address;
 mod event;
+#[cfg(feature = "tools")]
 mod history;
 mod item;
 mod loss;
@@ -21,6 +22,7 @@ mod utc_steps;
 
 pub use address::*;
 pub use event::*;
+#[cfg(feature = "tools")]
 pub use history::*;
 pub use item::*;
 pub use loss::*;

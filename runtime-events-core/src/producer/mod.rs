@@ -30,10 +30,13 @@ pub use site::summary::DocSummary;
 pub(crate) use writer::current::FORKED_NS;
 #[cfg(feature = "sync")]
 pub(crate) use writer::current::lock_slots;
+#[cfg(feature = "tools")]
 pub use writer::events::custom;
 #[cfg(feature = "tracing")]
 pub(crate) use writer::shared_span::{Closing, SharedPoll, SharedSpan};
-pub use writer::span::{SpanGuard, begin, begin_with};
+#[cfg(feature = "tools")]
+pub use writer::span::begin_with;
+pub use writer::span::{SpanGuard, begin};
 #[cfg(feature = "tokio")]
 pub(crate) use writer::wakes;
 #[allow(unused_imports, reason = "each source uses some of these, and any may be disabled")]

@@ -3,6 +3,7 @@
 mod active_stream;
 pub(crate) mod callbacks;
 pub(crate) mod follow;
+#[cfg(feature = "tools")]
 mod items;
 mod open;
 pub(crate) mod owned_record;

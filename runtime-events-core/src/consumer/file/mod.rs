@@ -3,6 +3,7 @@
 pub(super) mod catalog;
 mod geometry;
 mod header_check;
+#[cfg(feature = "tools")]
 mod history;
 mod numbering;
 pub(super) mod ocaml;

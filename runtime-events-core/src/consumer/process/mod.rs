@@ -5,6 +5,7 @@
 //! same queues.
 
 pub(super) mod clock;
+#[cfg(feature = "tools")]
 pub(super) mod control;
 pub(super) mod descendants;
 pub(super) mod discover;

@@ -13,9 +13,11 @@ use crate::consumer::file::ring_file::RingFile;
 use crate::format::ring::{BLOCK_WORDS, FRAME_WORDS, FrameLabel};
 use crate::model::read_error::Warnings;
 use crate::model::{
-    Declaration, Event, EventAddress, EventTable, Frame, History, HistoryAreas, KeyAllocator,
-    Listing, Loss, Origin, ProcessInfo, Runtime, Sampling, Snapshot, Stack, Status, ThreadPosition,
+    Declaration, Event, EventAddress, EventTable, Frame, KeyAllocator, Listing, Loss, Origin,
+    ProcessInfo, Runtime, Sampling, Snapshot, Stack, Status, ThreadPosition,
 };
+#[cfg(feature = "tools")]
+use crate::model::{History, HistoryAreas};
 use crate::sys::{FileId, inspect};
 
 /// State shared by all of a reader's processes.
@@ -257,6 +259,7 @@ impl Process {
     }
 
     /// Reads these areas of the ring file's history, if it has one.
+    #[cfg(feature = "tools")]
     pub(crate) fn history(
         &mut self,
         areas: HistoryAreas,

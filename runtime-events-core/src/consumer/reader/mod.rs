@@ -1,9 +1,11 @@
 //! Any number of ring files and recordings, open together.
 
+#[cfg(feature = "tools")]
 pub(super) mod derived;
 #[cfg(feature = "recordings")]
 mod id_map;
 pub(super) mod merge;
+#[cfg(feature = "tools")]
 mod observed;
 pub(super) mod open_files;
 #[cfg(feature = "recordings")]

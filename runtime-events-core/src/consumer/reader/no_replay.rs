@@ -4,7 +4,9 @@ use std::fs::File;
 use std::path::Path;
 
 use super::open_files::Reader;
-use crate::model::{History, HistoryAreas, Listing, read_error};
+#[cfg(feature = "tools")]
+use crate::model::{History, HistoryAreas};
+use crate::model::{Listing, read_error};
 use crate::{Error, ErrorKind};
 
 #[derive(Debug, Default)]
@@ -45,6 +47,7 @@ impl Reader {
         None
     }
 
+    #[cfg(feature = "tools")]
     pub(crate) fn saved_history(
         &mut self,
         _: usize,

@@ -16,9 +16,9 @@ use crate::consumer::process::launch::Launched;
 use crate::consumer::process::recorded_process::{Process, ReadContext};
 use crate::format::WORD_BYTES;
 use crate::format::ocaml_ids::Numbering;
-use crate::model::{
-    EventTable, History, HistoryAreas, Item, Listing, Loss, Segment, Snapshot, Stack,
-};
+use crate::model::{EventTable, Item, Listing, Loss, Segment, Snapshot, Stack};
+#[cfg(feature = "tools")]
+use crate::model::{History, HistoryAreas};
 use crate::sys::{FileId, inspect};
 use crate::text::filter::Filter;
 
@@ -379,6 +379,7 @@ impl Reader {
     }
 
     /// Copies these areas of a process's history, if it has one.
+    #[cfg(feature = "tools")]
     pub fn history(
         &mut self,
         process: usize,

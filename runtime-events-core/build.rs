@@ -1,5 +1,5 @@
-//! Sets `cfg(recording)` on the platforms where the recorder works and `cfg(native_frames)` where
-//! it takes those, and names the link section.
+//! Sets `cfg(recording)` on the platforms where the recorder works, `cfg(native_frames)` where it
+//! takes those and `cfg(on_demand)` in most release builds, and names the link section.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::Path;
@@ -9,15 +9,22 @@ fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rustc-check-cfg=cfg(native_frames)");
     let target = |key: &str| env::var(format!("CARGO_CFG_TARGET_{key}")).unwrap_or_default();
+    let has_feature = |name: &str| env::var_os(format!("CARGO_FEATURE_{name}")).is_some();
     let has_system_calls = matches!(target("OS").as_str(), "linux" | "macos");
     if has_system_calls && target("POINTER_WIDTH") == "64" && target("ENDIAN") == "little" {
         println!("cargo::rustc-cfg=recording");
         let can_unwind =
             target("OS") == "linux" && matches!(target("ARCH").as_str(), "x86_64" | "aarch64");
-        let has_feature = |name: &str| env::var_os(format!("CARGO_FEATURE_{name}")).is_some();
         if can_unwind && has_feature("STACKS") && !has_feature("OFF") {
             println!("cargo::rustc-cfg=native_frames");
         }
+    }
+
+    // Most programs only write. `on_demand` makes each of the reader's functions `#[inline]`, so that
+    // only a crate that calls it generates its machine code. Tools and tests do read, and they
+    // build faster with one copy here.
+    if !has_feature("TOOLS") && env::var("OPT_LEVEL").is_ok_and(|level| level != "0") {
+        println!("cargo::rustc-cfg=on_demand");
     }
 
     // A macro, because the name is needed in users' crates, where `env!` would give their version.

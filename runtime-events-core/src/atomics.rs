@@ -6,6 +6,7 @@ pub(crate) use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
 /// Appends `words` to `copy`, like relaxed loads in any order. Another process may be writing them.
 #[cfg(all(target_arch = "x86_64", not(miri)))]
+#[cfg_attr(on_demand, inline)]
 pub(crate) fn append_words(copy: &mut Vec<u64>, words: &[AtomicU64]) {
     copy.reserve(words.len());
     // SAFETY: this reads `words` and writes as many words to the capacity just reserved, which

@@ -50,12 +50,14 @@ impl Error {
 
     /// No [`ErrorKind`] identifies a failed mapping, but messages start with the operation.
     #[doc(hidden)]
+    #[cfg_attr(on_demand, inline)]
     pub fn is_mapping_failure(&self) -> bool {
         self.message.starts_with("cannot map")
     }
 }
 
 impl fmt::Display for Error {
+    #[cfg_attr(on_demand, inline)]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)
     }
@@ -65,6 +67,7 @@ impl std::error::Error for Error {}
 
 /// Lets one function use `?` on both read errors and decode errors.
 impl From<DecodeError> for Error {
+    #[cfg_attr(on_demand, inline)]
     fn from(error: DecodeError) -> Self {
         Self::new(ErrorKind::Decode, error.to_string())
     }

@@ -17,10 +17,12 @@ impl Cursor {
     /// # Errors
     ///
     /// Fails if the process is not recording.
+    #[cfg_attr(on_demand, inline)]
     pub fn current() -> Result<Self, Error> {
         Self::of_own_file(None)
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn of_own_file(only_ring: Option<usize>) -> Result<Self, Error> {
         let (path, file) = producer::current_file().ok_or_else(|| {
             let message = "cannot read this process: it is not recording; call \

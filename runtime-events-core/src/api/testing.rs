@@ -104,6 +104,7 @@ impl Captured {
 
     /// The name of each record. A span appears twice: once for its begin and once for its end.
     #[must_use]
+    #[cfg_attr(on_demand, inline)]
     pub fn names(&self) -> Vec<&str> {
         self.records().map(|record| record.name()).collect()
     }
@@ -117,6 +118,7 @@ impl Captured {
 }
 
 impl fmt::Debug for Captured {
+    #[cfg_attr(on_demand, inline)]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.records()).finish()
     }

@@ -121,6 +121,7 @@ impl<'a> Notes<'a> {
             .take(self.len())
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn parse(bytes: &'a [u8]) -> Option<Self> {
         let (&[flags, unit_len, low, high], rest) = bytes.split_first_chunk()?;
         let (unit, rest) = rest.split_at_checked(unit_len.into())?;
@@ -167,6 +168,7 @@ impl<'a> Entry<'a> {
     }
 
     /// Ignores any bytes after the notes, which are reserved for later releases.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn parse(bytes: &'a [u8]) -> Option<Self> {
         let (fixed, rest) = bytes.split_first_chunk::<FIXED_BYTES>()?;
         let short_at = |at: usize| u16::from_le_bytes([fixed[at], fixed[at + 1]]);

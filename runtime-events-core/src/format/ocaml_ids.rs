@@ -27,6 +27,7 @@ macro_rules! vocabulary {
 
             /// The name that readers report for these records.
             #[must_use]
+            #[cfg_attr(on_demand, inline)]
             pub const fn name(self) -> &'static str {
                 match self {
                     $(Self::$variant => $name,)*
@@ -179,6 +180,7 @@ const OXCAML_COUNTERS: [&str; 7] = [
 
 impl Numbering {
     /// The names of the phases, in the order of their ids.
+    #[cfg_attr(on_demand, inline)]
     pub fn phase_names(self) -> impl Iterator<Item = &'static str> {
         let (of_53, later): (_, &[&str]) = match self {
             Self::Unknown => (&Phase::ALL[..FIRST_DISPUTED_PHASE.into()], &[]),
@@ -192,6 +194,7 @@ impl Numbering {
     }
 
     /// The names of the counters, in the order of their ids.
+    #[cfg_attr(on_demand, inline)]
     pub fn counter_names(self) -> impl Iterator<Item = &'static str> {
         let shared = &Counter::ALL[..FIRST_DISPUTED_COUNTER.into()];
         let (of_53, later): (_, &[&str]) = match self {

@@ -47,6 +47,7 @@ pub mod reserved {
     pub const REDACTED_TEXT: &str = "(redacted)";
 
     /// The name without its prefix, if it is one of the above.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn short_name(name: &str) -> Option<&str> {
         let is_known = matches!(
             name,
@@ -78,6 +79,7 @@ macro_rules! scalars {
                 match code { $($code => Some(Self::$variant),)* _ => None }
             }
 
+            #[cfg_attr(on_demand, inline)]
             pub fn name(self) -> &'static str {
                 match self { $(Self::$variant => $name),* }
             }
@@ -164,6 +166,7 @@ pub struct Group {
 
 impl Group {
     /// The field's type, if there is exactly one field and it is unnamed.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn wrapped(&self) -> Option<NodeId> {
         match (self.style, &*self.fields) {
             (Style::Unnamed, [(_, only)]) => Some(*only),
@@ -173,6 +176,7 @@ impl Group {
 }
 
 /// Empty input stands for `()`. An error is the offset at which the bytes became invalid.
+#[cfg_attr(on_demand, inline)]
 pub(crate) fn parse(bytes: &[u8]) -> Result<Vec<TypeNode>, usize> {
     if bytes.is_empty() {
         return Ok(vec![TypeNode::Scalar(Scalar::Unit)]);
@@ -197,10 +201,12 @@ impl Parser<'_> {
         Some(*bytes)
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn count(&mut self) -> Option<usize> {
         self.take().map(|bytes| u16::from_le_bytes(bytes).into())
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn name(&mut self) -> Option<Arc<str>> {
         let [len] = self.take()?;
         let (name, rest) = self.rest.split_at_checked(len.into())?;
@@ -208,6 +214,7 @@ impl Parser<'_> {
         std::str::from_utf8(name).ok().map(Arc::from)
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn node(&mut self, depth: usize) -> Option<NodeId> {
         let [code] = self.take().filter(|_| depth < MAX_TYPE_DEPTH)?;
         if code == code::REFERENCE {
@@ -235,6 +242,7 @@ impl Parser<'_> {
         Some(id)
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn group(&mut self, depth: usize) -> Option<Group> {
         let name = self.name()?;
         let [style] = self.take()?;

@@ -30,6 +30,7 @@ pub(crate) fn append(header: &[AtomicU64], time_ns: u64, offset_ns: i64) {
 }
 
 /// The entry with this number, or the one that it will overwrite. `None` while it is being written.
+#[cfg_attr(on_demand, inline)]
 pub(crate) fn entry(header: &[AtomicU64], number: u64) -> Option<(u64, i64)> {
     let [time, offset] = slot(header, number);
     let [time_ns, offset_ns, time_again] = [time, offset, time].map(|word| {

@@ -80,6 +80,7 @@ impl EventAddress {
         ((u32::from(header.id()) << 3) + OFFSETS[usize::from(header.ty())]) as usize
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn of_frame(label: FrameLabel) -> Self {
         let ty = if label.is_phase() { ty::PHASE_BEGIN } else { ty::BEGIN };
         Self(label.id() << 3 | u16::from(CLASS_OF_TYPE[usize::from(ty)]))
@@ -90,15 +91,18 @@ impl EventAddress {
         Self(id << 3 | u16::from(CLASS_OF_TYPE[usize::from(ty::EXTENDED_CUSTOM)]))
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn id(self) -> u16 {
         self.0 >> 3
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn class(self) -> (Origin, EventKind) {
         CLASSES[usize::from(self.0 & 7)]
     }
 
     /// OCaml's name for this id, or else a name such as `phase#57`.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn fallback_name(self, numbering: Numbering) -> String {
         let id = self.id();
         let (known, noun) = match self.class().0 {

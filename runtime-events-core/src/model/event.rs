@@ -32,6 +32,7 @@ pub(crate) struct Declaration {
 }
 
 impl Declaration {
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn named(name: String) -> Self {
         Self { name, ..Self::default() }
     }
@@ -78,6 +79,7 @@ impl Event {
     pub const OTEL_NAME: &str = "otel.name";
 
     /// `parsed` is the declared schema, or `None` if the file has only a name.
+    #[cfg_attr(on_demand, inline)]
     fn new(
         address: EventAddress,
         declared: Declaration,
@@ -120,6 +122,7 @@ impl Event {
     }
 
     /// An event with another name and this event's key. It does not prevent reuse of the key.
+    #[cfg_attr(on_demand, inline)]
     pub fn placeholder(&self, name: &str) -> Self {
         let declared = Declaration::named(name.into());
         Self::new(self.address, declared, None, (self.key, Arc::default()))
@@ -213,6 +216,7 @@ impl Event {
     }
 
     /// The payload's type, if there is a payload and the file describes it.
+    #[cfg_attr(on_demand, inline)]
     pub fn schema(&self) -> Option<&Schema> {
         self.schema.as_ref().ok().filter(|_| !self.declared.schema.is_empty())
     }
@@ -227,20 +231,19 @@ impl Event {
         };
         match self.first_plan.get() {
             Some((known, plan)) if *known == key => Ok(Some(plan)),
-            _ => self.find_plan(key, by, Self::make_plan::<P>),
+            _ => self.find_plan::<P>(key, by),
         }
     }
 
     #[inline(never)]
-    fn find_plan(
+    fn find_plan<P: EventPayload>(
         &self,
         key: TypeId,
         by: Match,
-        make: fn(&Self, Match) -> MatchResult,
     ) -> Result<Option<&Plan>, DecodeError> {
         let mut list = &self.plans;
         let result = loop {
-            let entry = list.0.get_or_init(|| Box::new((key, make(self, by), PlanList::default())));
+            let entry = list.0.get_or_init(|| Box::new((key, self.make_plan::<P>(by), PlanList::default())));
             if entry.0 == key {
                 break &entry.1;
             }
@@ -332,6 +335,7 @@ impl KeyAllocator {
     }
 
     /// Parses a schema, and replaces `bytes` with the shared copy.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn schema(&mut self, bytes: &mut Arc<[u8]>) -> ParsedSchema {
         if let Some((shared, parsed)) = self.schemas.get_key_value(bytes) {
             *bytes = shared.clone();
@@ -343,10 +347,12 @@ impl KeyAllocator {
         parsed
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn allocate(&mut self, bytes: usize) {
         self.allocated_bytes = self.allocated_bytes.wrapping_add(bytes);
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn event(&mut self, address: EventAddress, mut declared: Declaration) -> Arc<Event> {
         let callsite = Some((declared.module.clone(), declared.line));
         let callsite = callsite.filter(|(module, _)| !module.is_empty());
@@ -406,12 +412,14 @@ impl EventTable {
     }
 
     #[cold]
+    #[cfg_attr(on_demand, inline)]
     fn in_pages(&self, index: usize) -> Option<&Arc<Event>> {
         let (page, slot) = page_and_slot(EventAddress(index.try_into().ok()?));
         self.pages.get(page)?.as_ref()?[slot].as_ref()
     }
 
     /// Returns how many bytes the table grew by.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn insert(&mut self, event: Arc<Event>) -> usize {
         let (index, (page, slot)) = (usize::from(event.address.0), page_and_slot(event.address));
         let slots_before = self.direct.len() + self.pages.len();
@@ -429,6 +437,7 @@ impl EventTable {
         (self.direct.len() + self.pages.len() - slots_before) * size_of::<Slot>() + page_bytes
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<Event>> {
         let paged = self.pages.iter().flatten().flat_map(|page| page.iter());
         self.direct.iter().chain(paged).flatten()

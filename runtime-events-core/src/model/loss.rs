@@ -20,6 +20,7 @@ pub(crate) struct GapInfo {
 }
 
 impl GapInfo {
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn records(cause: GapCause, records: u64) -> Self {
         Self { cause, records, words: 0 }
     }
@@ -48,21 +49,25 @@ pub struct Loss {
 }
 
 /// Saturates, because the counts come from untrusted files.
+#[cfg_attr(on_demand, inline)]
 fn total(counts: [u64; 3]) -> u64 {
     counts.into_iter().fold(0, u64::saturating_add)
 }
 
 impl Loss {
     /// All lost records, including dropped ones.
+    #[cfg_attr(on_demand, inline)]
     pub fn records(&self) -> u64 {
         total([self.before_attach, self.fell_behind, self.damaged]).saturating_add(self.dropped())
     }
 
     /// Records that never reached a ring.
+    #[cfg_attr(on_demand, inline)]
     pub fn dropped(&self) -> u64 {
         total([self.dropped_reentrant, self.dropped_no_ring, self.dropped_no_event])
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub fn words(&self) -> u64 {
         total([self.words_before_attach, self.words_fell_behind, self.words_damaged])
     }
@@ -79,6 +84,7 @@ impl Loss {
 }
 
 impl AddAssign for Loss {
+    #[cfg_attr(on_demand, inline)]
     fn add_assign(&mut self, other: Self) {
         for (sum, count) in [
             (&mut self.before_attach, other.before_attach),

@@ -16,6 +16,7 @@ pub struct Meaning {
 }
 
 impl Meaning {
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn new(Notes { flags, unit, doc }: Notes<'_>) -> Self {
         let text =
             |text: &str, max_bytes| (!text.is_empty()).then(|| prefix(text, max_bytes).into());
@@ -37,6 +38,7 @@ impl Meaning {
         }
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn text_bytes(&self) -> usize {
         self.unit.iter().chain(&self.doc).map(String::len).sum()
     }

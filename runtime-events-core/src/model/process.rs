@@ -73,6 +73,7 @@ pub struct Binary {
 
 impl Binary {
     /// Returns `None` if a field is longer than any that a ring file can hold.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn new(path: &[u8], build_id: &[u8], load_address: u64) -> Option<Self> {
         let fits = path.len() <= word::BINARY_PATH.len() * WORD_BYTES
             && build_id.len() <= MAX_BUILD_ID_BYTES;
@@ -81,6 +82,7 @@ impl Binary {
     }
 
     /// Whether this is the build that has the whole id `build_id`.
+    #[cfg_attr(on_demand, inline)]
     pub fn is_build(&self, build_id: &[u8]) -> bool {
         !build_id.is_empty() && self.build_id == build_id[..build_id.len().min(MAX_BUILD_ID_BYTES)]
     }
@@ -108,16 +110,19 @@ impl ProcessInfo {
     }
 
     /// Converts a record's time to nanoseconds since 1970.
+    #[cfg_attr(on_demand, inline)]
     pub fn utc_ns(&self, time_ns: u64) -> Option<u64> {
         time_ns.checked_add_signed(self.utc_offset_at(time_ns)?)
     }
 
     /// What to add to this timestamp to get nanoseconds since 1970.
+    #[cfg_attr(on_demand, inline)]
     pub fn utc_offset_at(&self, time_ns: u64) -> Option<i64> {
         self.utc_offset_ns.map(|first_ns| self.utc_steps.offset_at(time_ns).unwrap_or(first_ns))
     }
 
     /// Every known offset, in order, starting at time 0. Empty if UTC is unknown.
+    #[cfg_attr(on_demand, inline)]
     pub fn utc_offsets(&self) -> Vec<UtcStep> {
         let Some(first_ns) = self.utc_offset_ns else { return Vec::new() };
         let known = self.utc_steps.known();
@@ -129,6 +134,7 @@ impl ProcessInfo {
 }
 
 impl Ending {
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn from_word(word: u64) -> Self {
         let known = [Self::Exited, Self::Preserved, Self::Panicked];
         known.into_iter().find(|&ending| ending as u64 == word).unwrap_or(Self::Unknown)
@@ -204,6 +210,7 @@ pub(crate) struct Snapshot {
 }
 
 impl Listing {
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn new(
         declared: Declaration,
         enabled: Option<bool>,

@@ -10,6 +10,7 @@ use crate::{Error, ErrorKind};
 const MAX_WARNINGS: usize = 16;
 
 /// Quotes a path for a one-line message. File names are untrusted, and may hold control characters.
+#[cfg_attr(on_demand, inline)]
 pub(crate) fn quoted(path: &Path) -> String {
     format!("`{}`", path.to_string_lossy().replace(char::is_control, "\u{fffd}"))
 }
@@ -18,6 +19,7 @@ pub(crate) fn reading(kind: ErrorKind, path: &Path, cause: impl Display) -> Erro
     Error::new(kind, format!("cannot read {}: {cause}", quoted(path)))
 }
 
+#[cfg_attr(on_demand, inline)]
 pub(crate) fn io(operation: &str, path: &Path, error: &io::Error) -> Error {
     let kind =
         if error.kind() == io::ErrorKind::NotFound { ErrorKind::NotFound } else { ErrorKind::Io };

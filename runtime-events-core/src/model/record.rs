@@ -254,6 +254,7 @@ impl<'a> Record<'a> {
     /// # Errors
     ///
     /// Fails if the payload or the schema is damaged.
+    #[cfg_attr(on_demand, inline)]
     pub fn value(&self) -> Result<Value, DecodeError> {
         if let Some(buckets) = self.alloc_buckets() {
             let counts = buckets.iter().map(|&count| Value::Unsigned(count.into()));
@@ -317,7 +318,8 @@ impl<'a> Record<'a> {
         if is_usual { bytes_in(words, Header(header), expected) } else { None }
     }
 
-    #[inline(never)]
+    #[cfg_attr(on_demand, inline)]
+    #[cfg_attr(not(on_demand), inline(never))]
     fn unusual_bytes(self) -> Result<&'a [u8], DecodeError> {
         let cause = "its payload was too large to record, and was left out";
         if self.omitted() {
@@ -430,6 +432,7 @@ impl<'a> Record<'a> {
 }
 
 impl fmt::Debug for Record<'_> {
+    #[cfg_attr(on_demand, inline)]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Record")
             .field("name", &self.name())

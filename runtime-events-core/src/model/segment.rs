@@ -34,6 +34,7 @@ impl Segment {
 }
 
 /// Appends a sync record to `words`, and a name record if the name is long. `frames` are the frames' words.
+#[cfg_attr(on_demand, inline)]
 pub(crate) fn build_sync(
     words: &mut Vec<u64>,
     time_ns: u64,

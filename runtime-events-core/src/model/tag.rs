@@ -78,6 +78,7 @@ impl TagKey {
 }
 
 /// The 32-bit FNV-1a hash, which distinguishes most names in one comparison.
+#[cfg_attr(on_demand, inline)]
 pub const fn name_hash(name: &str) -> u32 {
     let (mut hash, mut rest) = (0x811c_9dc5_u32, name.as_bytes());
     while let [byte, others @ ..] = rest {

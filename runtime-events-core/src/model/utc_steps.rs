@@ -29,11 +29,13 @@ impl UtcSteps {
         change(&mut self.0.write().unwrap_or_else(PoisonError::into_inner));
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn known(&self) -> KnownSteps {
         self.read(KnownSteps::clone)
     }
 
     /// The offset of the last step at or before `time_ns`.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn offset_at(&self, time_ns: u64) -> Option<i64> {
         self.read(|KnownSteps { logged, observed }| {
             let earlier = &logged[..logged.partition_point(|step| step.0 <= time_ns)];
@@ -43,6 +45,7 @@ impl UtcSteps {
     }
 
     /// Adding a step again does nothing.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn add(&self, time_ns: u64, offset_ns: i64) {
         self.change(|KnownSteps { logged, .. }| {
             if let Err(index) = logged.binary_search_by_key(&time_ns, |step| step.0) {
@@ -53,6 +56,7 @@ impl UtcSteps {
     }
 
     /// Replaces the observed step, unless that is the later one.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn observe(&self, time_ns: u64, offset_ns: i64) {
         self.change(|steps| steps.observed = steps.observed.max(Some((time_ns, offset_ns))));
     }
@@ -81,6 +85,7 @@ impl UtcSteps {
 }
 
 impl PartialEq for UtcSteps {
+    #[cfg_attr(on_demand, inline)]
     fn eq(&self, other: &Self) -> bool {
         self.known() == other.known()
     }

@@ -22,6 +22,7 @@ pub enum Measure {
 
 impl Schema {
     /// What payloads of this type measure, if anything.
+    #[cfg_attr(on_demand, inline)]
     pub fn measure(&self) -> Option<Measure> {
         match self.innermost() {
             TypeNode::Scalar(Scalar::F32) => Some(Measure::F32),
@@ -33,6 +34,7 @@ impl Schema {
 
     /// Visits each histogram in a payload, with the dotted names of the fields and variants that
     /// lead to it. Items of sequences, arrays and maps have no such names, and are passed over.
+    #[cfg_attr(on_demand, inline)]
     pub fn each_histogram(
         &self,
         payload: &[u8],
@@ -43,6 +45,7 @@ impl Schema {
     }
 
     /// Whether `each_histogram` can find one.
+    #[cfg_attr(on_demand, inline)]
     fn has_histogram(&self) -> bool {
         let (mut pending, mut seen) = (vec![0], HashSet::new());
         while let Some(id) = pending.pop() {
@@ -67,6 +70,7 @@ impl Schema {
         false
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn is_histogram(&self, id: NodeId) -> bool {
         matches!(self.node(id), TypeNode::Struct(group) if is_histogram(group, |id| self.node(id)))
     }
@@ -82,6 +86,7 @@ struct Search<'a, 'v> {
 type Searched = Result<(), DecodeError>;
 
 impl Search<'_, '_> {
+    #[cfg_attr(on_demand, inline)]
     fn value(&mut self, id: NodeId) -> Searched {
         let schema = self.schema;
         self.reader.count_value()?;
@@ -112,6 +117,7 @@ impl Search<'_, '_> {
         Ok(())
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn group(&mut self, group: &Group) -> Searched {
         if let Some(only) = group.wrapped() {
             return self.value(only);

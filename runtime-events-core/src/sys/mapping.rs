@@ -18,6 +18,7 @@ pub(crate) struct Mapping(MmapRaw);
 
 impl Mapping {
     /// Only `Relaxed` loads are defined on read-only memory, so order them with fences.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn read_only(file: &File, len: usize) -> io::Result<Self> {
         MmapOptions::new().len(len).map_raw_read_only(file).map(Self)
     }
@@ -35,6 +36,7 @@ impl Mapping {
     /// Removes the pages from `offset` on from this process's resident memory, until it reads them
     /// again. The file does not change.
     #[cfg_attr(not(unix), allow(unused_variables))]
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn release_from(&self, offset: usize) {
         #[cfg(unix)]
         // SAFETY: the mapping is shared, so its pages keep their contents. They are accessed only

@@ -44,6 +44,7 @@ pub(crate) const DEFAULT_FOLDER_PARENT: &str =
 /// A default folder's name is this prefix followed by the user's id.
 pub(crate) const DEFAULT_FOLDER_PREFIX: &str = "runtime-events-";
 
+#[cfg_attr(on_demand, inline)]
 pub fn default_folder() -> std::path::PathBuf {
     default_folder_text().as_str().into()
 }

@@ -15,6 +15,7 @@ pub(crate) enum ReadHandle {
 
 impl ReadHandle {
     /// `file` must have been opened from `path`.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn new(path: &Path, file: File) -> Self {
         let closed = || {
             let id = inspect::file_id(&file.metadata().ok()?)?;

@@ -14,6 +14,7 @@ pub(crate) struct ActiveStream {
 }
 
 impl ActiveStream {
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn take(reader: &mut Reader, index: usize) -> Self {
         let slot = &mut reader.streams[index];
         let thread = Thread { name: String::new(), info: slot.thread.info.clone(), ..slot.thread };
@@ -22,6 +23,7 @@ impl ActiveStream {
         Self { stream, events }
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn put_back(self, reader: &mut Reader) {
         let (ring, process) = (self.stream.thread.ring, self.stream.thread.process);
         reader.processes[process].events = self.events;

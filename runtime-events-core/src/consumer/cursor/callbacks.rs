@@ -93,12 +93,14 @@ impl<'f> Callbacks<'f> {
         }
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn report_lost(&mut self, lost: Lost) {
         self.on_lost.iter_mut().for_each(|callback| callback(lost));
     }
 }
 
 impl fmt::Debug for Callbacks<'_> {
+    #[cfg_attr(on_demand, inline)]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Callbacks").finish_non_exhaustive()
     }

@@ -20,6 +20,7 @@ impl Cursor {
     /// On an [`ordered`](Self::ordered) cursor, a running producer's records are held back for two
     /// milliseconds. Timestamps then decrease only if a thread is interrupted for longer than that
     /// in the middle of a record.
+    #[cfg_attr(on_demand, inline)]
     pub fn follow(mut self) -> Follow {
         if self.schedule == Schedule::ByTime {
             self.schedule = Schedule::Settled;
@@ -43,6 +44,7 @@ impl Cursor {
     /// }
     /// # Ok::<(), runtime_events::Error>(())
     /// ```
+    #[cfg_attr(on_demand, inline)]
     pub fn wait(&mut self) -> bool {
         let has_backlog = !self.turns.is_empty() || self.reader.is_in_pass();
         if has_backlog {
@@ -53,6 +55,7 @@ impl Cursor {
     }
 
     /// How long to sleep before reading again. `None` if the cursor is finished.
+    #[cfg_attr(on_demand, inline)]
     fn next_sleep(&mut self) -> Option<Duration> {
         self.idle_sleep = (self.idle_sleep * 2).clamp(MIN_SLEEP, MAX_SLEEP);
         (!self.is_finished()).then_some(self.idle_sleep)
@@ -76,6 +79,7 @@ impl Follow {
     /// Returns the number of records lost so far, as [`Cursor::lost`] counts them. To call this
     /// after a loop, write `for record in &mut records`.
     #[must_use]
+    #[cfg_attr(on_demand, inline)]
     pub fn lost(&self) -> u64 {
         self.cursor.lost()
     }
@@ -86,6 +90,7 @@ impl Follow {
     }
 
     /// Breaks with the iterator's next item, or continues with how long to sleep first.
+    #[cfg_attr(on_demand, inline)]
     pub(super) fn step(&mut self) -> ControlFlow<Option<Result<OwnedRecord, Error>>, Duration> {
         if self.has_ended {
             return Break(None);
@@ -111,6 +116,7 @@ impl Follow {
 impl Iterator for Follow {
     type Item = Result<OwnedRecord, Error>;
 
+    #[cfg_attr(on_demand, inline)]
     fn next(&mut self) -> Option<Self::Item> {
         loop {
             match self.step() {

@@ -76,6 +76,7 @@ const NO_STREAM: usize = usize::MAX;
 const MAX_TURN: usize = 512;
 
 impl Cursor {
+    #[cfg_attr(on_demand, inline)]
     fn empty(clock: ReaderClock) -> Self {
         let mut reader = Reader::default();
         reader.clock = clock;
@@ -107,6 +108,7 @@ impl Cursor {
     /// [`read`](Self::read) returns `None` only once it has delivered all that was written before
     /// the call. A loss is counted before any record that was written after the lost ones.
     #[must_use]
+    #[cfg_attr(on_demand, inline)]
     pub fn ordered(mut self) -> Self {
         self.abandon_pass();
         self.schedule = Schedule::ByTime;
@@ -130,13 +132,14 @@ impl Cursor {
     #[inline(always)]
     pub fn read(&mut self) -> Result<Option<Record<'_>>, Error> {
         let Some(peeked) = self.active.as_ref().and_then(ActiveStream::peek) else {
-            return self.read_slowly();
+            return self.read_slowly::<true>();
         };
         Ok(self.active.as_mut().and_then(|active| active.take_peeked(peeked)))
     }
 
+    // Generic and not `#[inline]`, so that all of a crate's modules share one copy of the reader.
     #[cold]
-    fn read_slowly(&mut self) -> Result<Option<Record<'_>>, Error> {
+    fn read_slowly<const SHARED: bool>(&mut self) -> Result<Option<Record<'_>>, Error> {
         self.put_back();
         let lifecycle = self.includes_lifecycle;
         if !self.seek_record(lifecycle, &mut |_| {})? {
@@ -159,6 +162,7 @@ impl Cursor {
         })
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn begin_pass(&mut self) -> Result<(), Error> {
         self.may_have_new_loss = true;
         let order = match self.schedule {
@@ -171,6 +175,7 @@ impl Cursor {
     }
 
     /// Returns every stream to the reader, for the next pass to schedule.
+    #[cfg_attr(on_demand, inline)]
     fn abandon_pass(&mut self) {
         self.put_back();
         self.current = NO_STREAM;
@@ -178,6 +183,7 @@ impl Cursor {
         self.reader.cancel_pass();
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn put_back(&mut self) {
         if let Some(active) = self.active.take() {
             active.put_back(&mut self.reader);
@@ -193,6 +199,7 @@ impl Cursor {
     /// # Errors
     ///
     /// Fails in the same cases as [`read`](Self::read).
+    #[cfg_attr(on_demand, inline)]
     pub fn read_poll(
         &mut self,
         callbacks: &mut Callbacks<'_>,
@@ -239,6 +246,7 @@ impl Cursor {
     }
 
     /// Moves to the next record of this pass. Returns whether there is one.
+    #[cfg_attr(on_demand, inline)]
     fn seek_record(
         &mut self,
         lifecycle: bool,
@@ -267,6 +275,7 @@ impl Cursor {
     }
 
     /// The stream whose turn it is, prepared for its next item to be taken.
+    #[cfg_attr(on_demand, inline)]
     fn next_in_turn(&mut self) -> Result<Option<usize>, Error> {
         loop {
             self.turns.extend(self.reader.ready.drain(..));
@@ -285,11 +294,13 @@ impl Cursor {
         }
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn take_record(&mut self) -> Option<Record<'_>> {
         let Item::Record(record) = self.reader.take(self.current)? else { return None };
         Some(record)
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn end_turn(&mut self) {
         self.turns.rotate_left(self.turns.len().min(1));
         self.current = NO_STREAM;
@@ -297,6 +308,7 @@ impl Cursor {
 
     /// Discards the backlog. The cursor continues as if nothing had been written before, so
     /// [`lost`](Self::lost) restarts from 0.
+    #[cfg_attr(on_demand, inline)]
     pub fn skip_to_now(&mut self) {
         self.put_back();
         self.current = NO_STREAM;
@@ -310,6 +322,7 @@ impl Cursor {
     /// the producer, or in damaged blocks. Whenever the cursor has caught up, lost and delivered
     /// records add up to everything that the program's probes wrote.
     #[must_use]
+    #[cfg_attr(on_demand, inline)]
     pub fn lost(&self) -> u64 {
         self.reader.loss().records()
     }
@@ -317,12 +330,14 @@ impl Cursor {
     /// Returns the number of 8-byte words lost from an OCaml program's rings, or 0 for a Rust
     /// program. OCaml does not count records, so [`lost`](Self::lost) is 0 for its programs.
     #[must_use]
+    #[cfg_attr(on_demand, inline)]
     pub fn lost_words(&self) -> u64 {
         self.reader.loss().words()
     }
 
     /// Returns whether every producer has ended and all its records have been read.
     #[must_use]
+    #[cfg_attr(on_demand, inline)]
     pub fn is_finished(&self) -> bool {
         self.deferred.is_none()
             && self.active.as_ref().is_none_or(ActiveStream::is_drained)
@@ -338,12 +353,14 @@ impl Cursor {
     }
 
     /// The lost records that did reach a ring.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn overwritten(&self) -> u64 {
         self.lost() - self.reader.loss().dropped()
     }
 }
 
 impl fmt::Debug for Cursor {
+    #[cfg_attr(on_demand, inline)]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let paths: Vec<_> =
             self.reader.processes.iter().map(|process| &process.info.path).collect();

@@ -19,6 +19,7 @@ impl Cursor {
     /// # Errors
     ///
     /// Fails if there is no such process, it is not recording, or its files cannot be read.
+    #[cfg_attr(on_demand, inline)]
     pub fn attach(pid: u32) -> Result<Self, Error> {
         Self::new(|reader| reader.add_pid(pid))
     }
@@ -33,6 +34,7 @@ impl Cursor {
     /// Fails with [`NotFound`](crate::ErrorKind::NotFound) if the process is still not recording
     /// after `timeout`, or as soon as it has ended and left no file. Fails at once if its files
     /// cannot be read.
+    #[cfg_attr(on_demand, inline)]
     pub fn attach_timeout(pid: u32, timeout: Duration) -> Result<Self, Error> {
         let files = wait_for_files(pid, timeout)?;
         Self::new(|reader| files.iter().try_for_each(|path| reader.add_file(path, Some(pid))))
@@ -78,6 +80,7 @@ impl Cursor {
     ///
     /// Fails if the folder cannot be created or the program cannot be run. If neither it nor a
     /// descendant records, one read fails with [`NotFound`](crate::ErrorKind::NotFound).
+    #[cfg_attr(on_demand, inline)]
     pub fn launch(command: &mut Command) -> Result<(Child, Self), Error> {
         let (child, launched) = Launched::start(command)?;
         let mut cursor = Self::empty(ReaderClock::Own);
@@ -90,6 +93,7 @@ impl Cursor {
     /// # Errors
     ///
     /// Fails in the same cases as [`attach`](Self::attach). The cursor remains usable.
+    #[cfg_attr(on_demand, inline)]
     pub fn also_attach(&mut self, pid: u32) -> Result<(), Error> {
         self.abandon_pass();
         self.reader.add_pid(pid)
@@ -105,6 +109,7 @@ impl Cursor {
         self.reader.add(path.as_ref())
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn of_ring_file(
         path: &Path,
         file: File,

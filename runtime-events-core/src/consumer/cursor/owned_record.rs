@@ -18,6 +18,7 @@ pub struct OwnedRecord {
 impl Record<'_> {
     /// Copies the record, so that it outlives the cursor's next read.
     #[must_use]
+    #[cfg_attr(on_demand, inline)]
     pub fn to_owned_record(&self) -> OwnedRecord {
         OwnedRecord {
             words: self.words.to_vec(),
@@ -82,6 +83,7 @@ impl OwnedRecord {
     /// # Errors
     ///
     /// Fails if the payload or the schema is damaged.
+    #[cfg_attr(on_demand, inline)]
     pub fn value(&self) -> Result<Value, DecodeError> {
         self.as_record().value()
     }
@@ -111,6 +113,7 @@ impl OwnedRecord {
 
     /// For `tools`: overwrites this copy with `record`, reusing its memory.
     #[doc(hidden)]
+    #[cfg_attr(on_demand, inline)]
     pub fn replace(&mut self, record: &Record<'_>) {
         record.words.clone_into(&mut self.words);
         if !Arc::ptr_eq(&self.event, record.event) {
@@ -124,6 +127,7 @@ impl OwnedRecord {
 }
 
 impl fmt::Debug for OwnedRecord {
+    #[cfg_attr(on_demand, inline)]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.as_record().fmt(f)
     }

@@ -75,6 +75,7 @@ impl Cursor {
     /// # Errors
     ///
     /// Fails in the same cases as [`read`](Self::read).
+    #[cfg_attr(on_demand, inline)]
     pub fn processes(&mut self) -> Result<Vec<RecordedProcess>, Error> {
         self.refresh_files()?;
         let processes = self.reader.processes().iter().map(|process| {
@@ -107,6 +108,7 @@ impl Cursor {
     /// # Errors
     ///
     /// Fails in the same cases as [`read`](Self::read).
+    #[cfg_attr(on_demand, inline)]
     pub fn catalog(&mut self) -> Result<Vec<DeclaredEvent>, Error> {
         self.refresh_files()?;
         let mut events = Vec::new();
@@ -127,6 +129,7 @@ impl Cursor {
     /// # Errors
     ///
     /// Fails in the same cases as [`read`](Self::read).
+    #[cfg_attr(on_demand, inline)]
     pub fn open_spans(&mut self) -> Result<Vec<OpenSpan>, Error> {
         self.refresh_files()?;
         let mut spans = Vec::new();
@@ -147,6 +150,7 @@ impl Cursor {
     }
 
     /// Finds the processes and threads that have started since the last pass.
+    #[cfg_attr(on_demand, inline)]
     fn refresh_files(&mut self) -> Result<(), Error> {
         self.abandon_pass();
         self.reader.refresh()
@@ -154,6 +158,7 @@ impl Cursor {
 }
 
 impl DeclaredEvent {
+    #[cfg_attr(on_demand, inline)]
     fn new(pid: u32, listing: Listing) -> Self {
         Self {
             pid,

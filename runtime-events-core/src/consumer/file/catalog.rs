@@ -24,6 +24,7 @@ pub(crate) struct NameIndex {
 }
 
 impl NameIndex {
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn update(&mut self, file: &RingFile) {
         let count = (file.event_count() as u16).max(self.ids_seen);
         let new = std::mem::replace(&mut self.ids_seen, count)..count;
@@ -40,6 +41,7 @@ impl NameIndex {
         }
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn events_of(&self, switch: u16) -> impl Iterator<Item = usize> {
         let first = self.first.get(usize::from(switch)).and_then(|first| first.checked_sub(1));
         let further = self.further.get(&switch).into_iter().flatten().copied();
@@ -49,6 +51,7 @@ impl NameIndex {
 
 impl RingFile {
     /// The event that records refer to by `id`.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn event(&self, id: usize) -> Option<Declaration> {
         let Some(regions) = &self.geometry.catalog else { return self.ocaml_event(id) };
         self.entry(regions.event_index, word::EVENT_COUNT, id)
@@ -71,11 +74,13 @@ impl RingFile {
     }
 
     /// How many event ids have been allocated. The newest may not be published yet.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn event_count(&self) -> usize {
         self.field(word::EVENT_COUNT).min(MAX_ENTRIES as u64) as usize
     }
 
     /// Every published event.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn events(&self) -> Vec<Declaration> {
         if self.is_ocaml() {
             return (0..MAX_ENTRIES).map_while(|id| self.ocaml_event(id)).collect();
@@ -90,17 +95,20 @@ impl RingFile {
     }
 
     /// The switch bytes. Empty for OCaml's files.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn switches(&self) -> &[AtomicU8] {
         let bytes = self.geometry.catalog.as_ref().map(|regions| regions.switch_bytes.clone());
         bytes.and_then(|bytes| self.mapping.switches(bytes)).unwrap_or_default()
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn is_enabled(&self, declaration: &Declaration) -> Option<bool> {
         let byte = self.switches().get(usize::from(declaration.switch))?;
         Some(byte.load(Relaxed) & switch::DISABLED == 0)
     }
 
     /// The switch of a published event, which it shares with the other events of its name.
+    #[cfg_attr(on_demand, inline)]
     fn switch_of(&self, id: usize) -> Option<u16> {
         let index = self.geometry.catalog.as_ref()?.event_index;
         let (words, _) = self.entry_words(index, word::EVENT_COUNT, id)?;
@@ -108,12 +116,14 @@ impl RingFile {
     }
 
     /// Drops the catalog's pages from resident memory. They add up over many processes.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn release_catalog(&self) {
         let Geometry { ring_data, ring_count, ring_words, .. } = self.geometry;
         self.mapping.release_from((ring_data + ring_count * ring_words) * WORD_BYTES);
     }
 
     /// The words of an entry, and its length in bytes.
+    #[cfg_attr(on_demand, inline)]
     fn entry_words(
         &self,
         index: usize,
@@ -130,6 +140,7 @@ impl RingFile {
         Some((heap.get(slot.offset / WORD_BYTES..)?.get(..len.div_ceil(WORD_BYTES))?, len))
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn entry(&self, index: usize, count_word: usize, id: usize) -> Option<Declaration> {
         let (words, len) = self.entry_words(index, count_word, id)?;
         let bytes: Vec<_> = load_all(words).map(u64::to_le_bytes).collect();
@@ -149,6 +160,7 @@ impl RingFile {
     }
 
     /// OCaml's name table holds only names, and OCaml 5.0 has no table.
+    #[cfg_attr(on_demand, inline)]
     fn ocaml_event(&self, id: usize) -> Option<Declaration> {
         const LABEL_WORDS: usize = LABEL_BYTES / WORD_BYTES;
         let table = usize::try_from(self.published(word::NAME_TABLE_OFFSET)).ok()? / WORD_BYTES;

@@ -32,6 +32,7 @@ pub(crate) struct CatalogRegions {
 impl Geometry {
     /// `header` is the start of the file, up to the size of our header. An error holds only the
     /// cause: the caller prefixes the file's name.
+    #[cfg_attr(on_demand, inline)]
     pub(super) fn parse(header: &[u64], file_bytes: u64) -> Result<Self, Error> {
         check_versions(header, file_bytes)?;
         let fields = HeaderFields { header, file_bytes };
@@ -72,6 +73,7 @@ impl Geometry {
     /// Unless a checksum vouches for the layout, it must be the one that this library writes. A
     /// file with a catalog of another size and no history is from another writer, whose layout is
     /// not known.
+    #[cfg_attr(on_demand, inline)]
     fn check_ours(&self, fields: &HeaderFields<'_>) -> Result<(), Error> {
         let header = fields.header;
         if header[word::CHECKSUM] == file::checksum(|index| header[index])
@@ -86,6 +88,7 @@ impl Geometry {
     }
 
     /// OCaml leaves no space between its header, the ring headers, the rings and the name table.
+    #[cfg_attr(on_demand, inline)]
     fn check_ocaml(&self, fields: &HeaderFields<'_>) -> Result<(), Error> {
         if self.ring_header_words == ring::HEADER_WORDS {
             // Only our own files have ring headers of this size.
@@ -100,6 +103,7 @@ impl Geometry {
     }
 }
 
+#[cfg_attr(on_demand, inline)]
 fn inconsistent(index: usize) -> Error {
     let message = format!(
         "its header is damaged: the word at offset {} does not agree with the others; \
@@ -109,6 +113,7 @@ fn inconsistent(index: usize) -> Error {
     Error::new(ErrorKind::Corrupt, message)
 }
 
+#[cfg_attr(on_demand, inline)]
 fn check_versions(header: &[u64], file_bytes: u64) -> Result<(), Error> {
     let not_a_ring = |found: String| {
         let message = format!(
@@ -161,11 +166,13 @@ impl HeaderFields<'_> {
     }
 
     /// Reads a field that counts bytes, and converts it to words.
+    #[cfg_attr(on_demand, inline)]
     fn words(&self, index: usize, what: &str) -> Result<usize, Error> {
         Ok(self.get(index, what, |bytes| bytes != 0 && bytes % WORD_BYTES as u64 == 0)?
             / WORD_BYTES)
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn region(&self, index: usize, what: &str, words: usize) -> Result<Range<usize>, Error> {
         let start = self.words(index, &format!("the offset of {what}"))?;
         let end = start.saturating_add(words);
@@ -173,6 +180,7 @@ impl HeaderFields<'_> {
         if fits { Ok(start..end) } else { Err(self.cut_short(what)) }
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn cut_short(&self, what: &str) -> Error {
         let message = format!(
             "it ends at offset {}, before the end of {what}, so it is cut short or damaged; \
@@ -182,6 +190,7 @@ impl HeaderFields<'_> {
         Error::new(ErrorKind::Corrupt, message)
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn catalog(&self) -> Result<CatalogRegions, Error> {
         if self.header.len() < file::HEADER_BYTES / WORD_BYTES {
             return Err(self.cut_short("the header"));

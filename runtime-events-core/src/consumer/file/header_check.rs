@@ -13,6 +13,7 @@ const MAX_UNUSED_RINGS: usize = 4;
 
 impl RingFile {
     /// Reports damage to our extended header, and restores a count of used rings that is too low.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn check_header(&mut self, warnings: &mut Warnings) {
         if self.is_ocaml() {
             return;
@@ -46,6 +47,7 @@ impl RingFile {
     }
 
     /// The last ring with records, among those that the header's count leaves out.
+    #[cfg_attr(on_demand, inline)]
     fn last_written_ring(&self) -> Option<usize> {
         let (mut last, mut unused) = (None, 0);
         for ring in self.readable_rings()..self.geometry.ring_count {
@@ -61,6 +63,7 @@ impl RingFile {
     }
 
     /// A word of a ring's header that may be in a hole, where reading the mapping could fault.
+    #[cfg_attr(on_demand, inline)]
     fn stored_word(&self, ring: usize, index: usize) -> Option<u64> {
         let mut bytes = [0; WORD_BYTES];
         let read = self.file.with(|mut file| {

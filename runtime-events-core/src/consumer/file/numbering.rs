@@ -22,11 +22,13 @@ pub(super) struct Detector {
 
 impl Detector {
     /// Forgets the records so far, because some that followed them were lost.
+    #[cfg_attr(on_demand, inline)]
     pub(super) fn restart(&mut self) {
         *self = Self { is_past_first_phase: true, ..Self::default() };
     }
 
     /// What the record at `position` reveals, together with the ones before it.
+    #[cfg_attr(on_demand, inline)]
     pub(super) fn see(&mut self, header: Header, position: u64) -> Numbering {
         use ty::{COUNTER, PHASE_BEGIN as BEGIN, PHASE_END as END};
         let label = (header.ty(), header.id());

@@ -38,10 +38,12 @@ pub(crate) struct OcamlTranslator {
 }
 
 impl OcamlTranslator {
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn new(domain: u32, lost_at_attach: u64) -> Self {
         Self { domain, lost_at_attach, needs_sync: true, ..Self::default() }
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn open_frames(&self) -> &[u64] {
         self.open.as_flattened()
     }
@@ -59,6 +61,7 @@ impl OcamlTranslator {
 
     /// Queues the first records at `positions`, preceded by any gap. `words` is a scratch buffer.
     /// Returns the next position, and whether the record at `positions.start` was damaged.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn fill(
         &mut self,
         view: RingView<'_>,
@@ -99,6 +102,7 @@ impl OcamlTranslator {
         (position, is_damaged)
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn translate(&mut self, record: &[u64], words: &mut Vec<u64>) {
         let &[header, time_ns, ref payload @ ..] = record else { return };
         let (ty, id) = (Header(header).ty().min(ty::CUSTOM), Header(header).id());
@@ -151,6 +155,7 @@ impl OcamlTranslator {
     }
 
     /// Refines `known` with what the records before `tail` reveal about the numbering.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn find_numbering(
         &mut self,
         view: RingView<'_>,
@@ -183,11 +188,13 @@ impl OcamlTranslator {
     }
 }
 
+#[cfg_attr(on_demand, inline)]
 pub(crate) fn domain_name(domain: u32) -> String {
     format!("domain {domain}")
 }
 
 /// The pid in the `ring_start` or `domain_spawn` that opens a ring, unless it has been overwritten.
+#[cfg_attr(on_demand, inline)]
 pub(crate) fn opening_pid(view: RingView<'_>) -> Option<u32> {
     let (tail, mut copy) = (view.tail(), Vec::new());
     if tail == 0 || view.head() != 0 {
@@ -204,6 +211,7 @@ pub(crate) fn opening_pid(view: RingView<'_>) -> Option<u32> {
 
 /// The time of the ring's `ring_stop` record. OCaml's header has no exit status, but `exit` writes this
 /// record, whereas a signal, a crash or an uncaught exception does not.
+#[cfg_attr(on_demand, inline)]
 pub(crate) fn ring_stop_ns(ring: RingView<'_>) -> Option<u64> {
     // Only the few phases that stop other domains come after the record.
     const SEARCHED_WORDS: u64 = 1024;
@@ -227,6 +235,7 @@ fn lap_end(view: RingView<'_>, position: u64) -> u64 {
 
 /// Copies the first words at `positions`. Returns the position of the intact words, and the words.
 /// They start at a record, because OCaml advances `head` by whole records.
+#[cfg_attr(on_demand, inline)]
 fn copy_records<'a>(
     view: RingView<'_>,
     Range { start, end }: Range<u64>,

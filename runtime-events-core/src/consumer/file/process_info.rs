@@ -14,11 +14,13 @@ use crate::sys::{self, inspect};
 impl RingFile {
     /// The pid, in our namespace, of the OCaml program that writes the file. OCaml takes no lock,
     /// and the pid found in the file may have been reused.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn ocaml_writer(&self, found_by_pid: Option<u32>) -> Option<u32> {
         let pid = found_by_pid.or_else(|| self.ocaml_pid()).filter(|_| self.is_ocaml())?;
         inspect::may_write(pid, self.id).then_some(pid)
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn is_alive(&self, ocaml_writer: Option<u32>) -> bool {
         if self.is_ocaml() {
             return ocaml_writer.is_some_and(inspect::is_running);
@@ -31,12 +33,14 @@ impl RingFile {
     }
 
     /// OCaml's header has no pid. The file's name has it, as do the rings until they wrap around.
+    #[cfg_attr(on_demand, inline)]
     fn ocaml_pid(&self) -> Option<u32> {
         let rings = if self.is_ocaml() { self.readable_rings() } else { 0 };
         let in_name = self.path.file_name().and_then(|name| pid_in_name(name.to_str()?));
         in_name.or_else(|| (0..rings).find_map(|ring| opening_pid(self.ring(ring))))
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn info(&self, ocaml_writer: Option<u32>) -> ProcessInfo {
         let ocaml = ProcessInfo {
             path: self.path.clone(),
@@ -70,6 +74,7 @@ impl RingFile {
         }
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn binary(&self) -> Option<Binary> {
         let bytes = |words: Range<usize>| words.flat_map(|index| self.field(index).to_le_bytes());
         let id_bytes = self.field(word::BUILD_ID_BYTES).checked_sub(1)?;
@@ -78,6 +83,7 @@ impl RingFile {
         Binary::new(&path, &build_id, self.field(word::LOAD_ADDRESS))
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn start_filter(&self) -> StartFilter {
         let mut globs = self.text(word::FILTER);
         if self.field(word::FILTER_BYTES) >= (word::FILTER.len() * WORD_BYTES) as u64 {
@@ -88,6 +94,7 @@ impl RingFile {
     }
 
     /// Determine `alive` before calling, so that a dead process's final header values are read.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn status(&self, alive: bool, observed_ns: u64) -> Status {
         // When storage runs out, a thread can get a ring after others failed to get earlier ones.
         let is_used =
@@ -112,6 +119,7 @@ impl RingFile {
         if end_ns.is_some() { Status { ending: Ending::Exited, end_ns, ..status } } else { status }
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn crash(&self) -> Option<RawCrash> {
         let offset = usize::try_from(self.field(word::CRASH_OFFSET)).ok().filter(|&at| at != 0)?;
         let start = offset / WORD_BYTES;
@@ -120,6 +128,7 @@ impl RingFile {
     }
 
     /// The records that never reached a ring.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn dropped(&self) -> Loss {
         Loss {
             dropped_reentrant: self.field(word::DROPPED_REENTRANT),

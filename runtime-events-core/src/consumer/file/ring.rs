@@ -30,6 +30,7 @@ pub(crate) enum BlockCopy {
 
 impl RingView<'_> {
     /// The end of the complete records. Each call takes a cache line from the writer.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn tail(self) -> u64 {
         let tail = self.header[word::TAIL].load(Relaxed);
         // ORDERING: pairs with the writer's release of `tail`. Without this fence, a copy could
@@ -38,6 +39,7 @@ impl RingView<'_> {
         tail
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn head(self) -> u64 {
         self.header[word::HEAD].load(Relaxed)
     }
@@ -49,6 +51,7 @@ impl RingView<'_> {
 
     /// Replaces `copy` with the words at `positions`, which must not extend past the ring's end or
     /// a value of [`tail`](Self::tail). Returns `head`: only the words from there on are intact.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn copy(self, positions: Range<u64>, copy: &mut Vec<u64>) -> u64 {
         let len = (positions.end - positions.start) as usize;
         copy.clear();
@@ -60,6 +63,7 @@ impl RingView<'_> {
     }
 
     /// Copies from `position` to the end of its block, or to `tail` if that comes first.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn copy_block(self, position: u64, tail: u64, copy: &mut Vec<u64>) -> BlockCopy {
         let end = tail.min(block_end(position));
         let reserved = self.header[word::RESERVED].load(Relaxed);
@@ -73,6 +77,7 @@ impl RingView<'_> {
     }
 
     /// Whether a thread has ever been given this ring. Only for our own files.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn has_storage(self) -> bool {
         self.header[word::RESERVED].load(Relaxed) != 0
     }
@@ -84,6 +89,7 @@ impl RingView<'_> {
 
     /// The owner's thread id and the words of its name. `None` if the ring has no owner, or changes
     /// owners meanwhile.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn owner(self) -> Option<(u32, Vec<u64>)> {
         let tid = self.header[word::OWNER].load(Relaxed);
         // ORDERING: pairs with the writer's release of the owner, which follows the name's stores.
@@ -101,6 +107,7 @@ impl RingView<'_> {
 
     /// Replaces `frames` with the words of the stored frames. Returns the stack's depth, and
     /// whether the stack stayed unchanged. If it changed, the frames may mix several stacks.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn try_stack(self, frames: &mut Vec<u64>) -> (u32, bool) {
         let state = StackState(self.header[word::STACK].load(Relaxed));
         // ORDERING: pairs with the writer's release of the state, which follows a frame's stores.
@@ -117,6 +124,7 @@ impl RingView<'_> {
 
     /// The stack's depth and the words of its outer frames. If a busy writer keeps changing the
     /// stack, returns the frames on which the last two copies agree.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn stack(self) -> (u32, Vec<u64>) {
         let (mut frames, mut earlier) = (Vec::new(), Vec::new());
         let mut depth = 0;

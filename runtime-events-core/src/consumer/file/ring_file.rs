@@ -38,6 +38,7 @@ pub(crate) struct RingFile {
 
 impl RingFile {
     /// Maps `file`, which must have been opened for writing if `writable`.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn map(path: &Path, file: File, writable: bool) -> Result<Self, Error> {
         let (geometry, len) = wait_for_header(path, &file)?;
         let map = if writable { Mapping::writable } else { Mapping::read_only };
@@ -61,6 +62,7 @@ impl RingFile {
     }
 
     /// Call before reading the mapping: touching a truncated part raises `SIGBUS`.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn check_size(&self) -> Result<(), Error> {
         // Seeking is the cheapest system call that returns the size.
         match self.file.with(|mut file| file.seek(SeekFrom::End(0))) {
@@ -73,11 +75,13 @@ impl RingFile {
 
     /// Like `check_size`, before reading only headers. Makes no system call if faults are handled;
     /// a truncation that spares the headers is then reported once `check_size` has detected it.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn check_headers(&self) -> Result<(), Error> {
         if self.watch.is_guarded() { self.check_faults() } else { self.check_size() }
     }
 
     /// Call after reading the mapping: a handled fault leaves zeros in what was read.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn check_faults(&self) -> Result<(), Error> {
         let fault = self.watch.fault_offset().map(|offset| offset as u64);
         fault
@@ -86,6 +90,7 @@ impl RingFile {
     }
 
     #[cold]
+    #[cfg_attr(on_demand, inline)]
     fn truncated(&self, offset: u64) -> Error {
         let cause = format!(
             "it was truncated while being read, and has nothing at offset {offset} of {}; \
@@ -104,11 +109,13 @@ impl RingFile {
     }
 
     /// A word of our extended header, or 0 for OCaml's files, which have none.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn field(&self, index: usize) -> u64 {
         if self.is_ocaml() { 0 } else { self.published(index) }
     }
 
     /// Loads a word that publishes other words.
+    #[cfg_attr(on_demand, inline)]
     pub(super) fn published(&self, index: usize) -> u64 {
         let value = self.words()[index].load(Relaxed);
         // ORDERING: pairs with the release of a count or an index word, which follows the stores of
@@ -118,11 +125,13 @@ impl RingFile {
     }
 
     /// How many rings have a header that may be read.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn readable_rings(&self) -> usize {
         let used = if self.is_ocaml() { u64::MAX } else { self.field(word::RINGS_USED) };
         (used.min(self.geometry.ring_count as u64) as usize).max(self.min_rings_used)
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn ring(&self, ring: usize) -> RingView<'_> {
         let Geometry { ring_words, ring_header_words, ring_data, .. } = self.geometry;
         RingView {
@@ -141,17 +150,20 @@ impl RingFile {
     }
 
     /// The byte offset of a ring position in the file.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn offset(&self, ring: usize, position: u64) -> u64 {
         let start = self.geometry.ring_data + ring * self.geometry.ring_words;
         ((start + self.ring(ring).index(position)) * WORD_BYTES) as u64
     }
 
     /// The NUL-padded text in these words. Empty if they lie outside the file.
+    #[cfg_attr(on_demand, inline)]
     pub(super) fn text(&self, words: Range<usize>) -> String {
         padded_text(load_all(self.words().get(words).unwrap_or_default()))
     }
 }
 
+#[cfg_attr(on_demand, inline)]
 fn cannot_map(path: &Path, len: u64, error: &io::Error) -> Error {
     if error.kind() != io::ErrorKind::OutOfMemory {
         return read_error::io("map", path, error);
@@ -171,6 +183,7 @@ pub(crate) fn padded_text(words: impl Iterator<Item = u64>) -> String {
 }
 
 /// The file's geometry and size. Waits up to `CREATION_TIME` for a new file's header.
+#[cfg_attr(on_demand, inline)]
 fn wait_for_header(path: &Path, mut file: &File) -> Result<(Geometry, u64), Error> {
     let io = |error| read_error::io("read", path, &error);
     let started = Instant::now();

@@ -3,7 +3,7 @@
 //! Each time namespace adds its own offset to `CLOCK_MONOTONIC`. Timestamps are converted to the
 //! reader's clock as they are read, so that no other code has to know of namespaces.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use crate::consumer::file::ring_file::RingFile;
 use crate::format::file::word;
@@ -15,18 +15,25 @@ use crate::utc;
 
 /// The time on the clock of a [`Reader`](crate::tools::Reader)'s timestamps: `CLOCK_MONOTONIC`, or
 /// the host's if ours is behind it, since an older record would then have a negative timestamp.
+#[cfg_attr(on_demand, inline)]
 pub fn monotonic_ns() -> u64 {
-    static LAG_NS: LazyLock<u64> = LazyLock::new(|| own_offset_ns().min(0).unsigned_abs());
-    sys::monotonic_ns().wrapping_add(*LAG_NS)
+    sys::monotonic_ns().wrapping_add(own_first_offset_ns().min(0).unsigned_abs())
 }
 
 /// Converts a time of the host's monotonic clock, which perf uses in any namespace, to that of
 /// [`monotonic_ns`].
 pub fn from_host_clock(time_ns: u64) -> u64 {
-    static LEAD_NS: LazyLock<u64> = LazyLock::new(|| own_offset_ns().max(0).unsigned_abs());
-    time_ns.wrapping_add(*LEAD_NS)
+    time_ns.wrapping_add(own_first_offset_ns().max(0).unsigned_abs())
 }
 
+/// [`own_offset_ns`], read only once.
+#[cfg_attr(on_demand, inline)]
+fn own_first_offset_ns() -> i64 {
+    static OFFSET_NS: OnceLock<i64> = OnceLock::new();
+    *OFFSET_NS.get_or_init(own_offset_ns)
+}
+
+#[cfg_attr(on_demand, inline)]
 fn own_offset_ns() -> i64 {
     sys::time_namespace_offset_ns("self").unwrap_or(0)
 }
@@ -42,6 +49,7 @@ pub(crate) enum ReaderClock {
 }
 
 impl ReaderClock {
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn now_ns(self) -> u64 {
         match self {
             Self::Tools => monotonic_ns(),
@@ -62,6 +70,7 @@ pub(crate) struct ProcessClock {
 
 impl ProcessClock {
     /// `pid` is the writer's pid in our namespace, if that is known.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn new(file: &RingFile, pid: Option<u32>, clock: ReaderClock) -> Self {
         let own_ns = own_offset_ns();
         let in_header = file.field(word::TIME_NAMESPACE) as i64;
@@ -77,6 +86,7 @@ impl ProcessClock {
         Self { shift_ns: if fits { shift_ns } else { 0 }, ..Self::default() }
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn convert(&self, time_ns: u64) -> u64 {
         time_ns.saturating_add_signed(self.shift_ns)
     }
@@ -86,6 +96,7 @@ impl ProcessClock {
         monotonic_ns().saturating_add_signed(self.shift_ns.saturating_neg())
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn convert_info(&self, info: &mut ProcessInfo, is_running_ocaml: bool) {
         info.start_ns = info.start_ns.map(|start_ns| self.convert(start_ns));
         info.utc_offset_ns = info.utc_offset_ns.map(|ns| ns.wrapping_sub(self.shift_ns));
@@ -95,6 +106,7 @@ impl ProcessClock {
         }
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn convert_status(&self, status: Status) -> Status {
         let mut crash = status.crash;
         crash.iter_mut().for_each(|crash| crash.time_ns = self.convert(crash.time_ns));
@@ -102,6 +114,7 @@ impl ProcessClock {
     }
 
     /// Converts the records' own timestamps, up to the first record that has an invalid length.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn convert_records(&self, segment: &mut Segment) {
         let (Segment::Copied { words, .. } | Segment::Built(words)) = segment else { return };
         let mut words = if self.shift_ns == 0 { &mut [] } else { &mut words[..] };

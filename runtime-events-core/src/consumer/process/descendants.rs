@@ -37,6 +37,7 @@ impl Descendants {
     /// How long to wait for a descendant that runs, once the program has ended and nothing records.
     pub const GRACE: Duration = Duration::from_secs(2);
 
+    #[cfg_attr(on_demand, inline)]
     pub fn of(child: &Child, folder: &LaunchFolder) -> Self {
         let started = inspect::start_ticks;
         Self {
@@ -55,6 +56,7 @@ impl Descendants {
 
     /// Call once the program has ended and nothing records. Look for new files afterwards, since a
     /// descendant may have recorded and ended just before.
+    #[cfg_attr(on_demand, inline)]
     pub fn outlook(&mut self) -> Outlook {
         if self.outlook != Outlook::MayRecord {
             return self.outlook;

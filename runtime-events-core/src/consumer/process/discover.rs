@@ -18,6 +18,7 @@ const NOT_RECORDING: &str = "it is not recording; run it with RUNTIME_EVENTS_STA
 
 /// The folder that this environment variable names, as a recording program would read it. `None` if
 /// such a program would use the default folder.
+#[cfg_attr(on_demand, inline)]
 pub fn chosen_folder(variable: &str) -> Option<PathBuf> {
     let value = env::var_os(variable)?;
     let folder = unquoted(value.as_encoded_bytes())?;
@@ -31,6 +32,7 @@ pub fn chosen_folder(variable: &str) -> Option<PathBuf> {
 
 /// The ring files that a process is writing, or else those that a process with this pid left in
 /// `RUNTIME_EVENTS_DIR` or the default folder. Fails, with the reason, if there are none.
+#[cfg_attr(on_demand, inline)]
 pub fn files_of_pid(pid: u32) -> Result<Vec<PathBuf>, Error> {
     let mapped = match inspect::ring_files(pid) {
         Ok(files) if !files.is_empty() => return Ok(files),
@@ -62,6 +64,7 @@ pub fn files_of_pid(pid: u32) -> Result<Vec<PathBuf>, Error> {
 }
 
 /// The ring files of a process, as soon as it has any. Fails if it ends first, or after `timeout`.
+#[cfg_attr(on_demand, inline)]
 pub(crate) fn wait_for_files(pid: u32, timeout: Duration) -> Result<Vec<PathBuf>, Error> {
     let (started, mut pause) = (Instant::now(), Duration::from_micros(500));
     loop {
@@ -85,19 +88,23 @@ pub(crate) fn wait_for_files(pid: u32, timeout: Duration) -> Result<Vec<PathBuf>
 }
 
 /// A ring file has a hidden name until it is complete.
+#[cfg_attr(on_demand, inline)]
 fn is_temporary(path: &Path) -> bool {
     path.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b".")
 }
 
+#[cfg_attr(on_demand, inline)]
 fn may_be_written_by(pid: u32, path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|file| inspect::may_write(pid, inspect::file_id(&file)))
 }
 
+#[cfg_attr(on_demand, inline)]
 fn cannot_attach(pid: u32, kind: ErrorKind, cause: &str) -> Error {
     Error::new(kind, format!("cannot attach to process {pid}: {cause}"))
 }
 
 /// The ring files and recordings in a folder, sorted by name.
+#[cfg_attr(on_demand, inline)]
 pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     let mut files = entries(folder).map_err(|error| read_error::io("list", folder, &error))?;
     files.retain(|path| {
@@ -135,6 +142,7 @@ pub fn removed_files(folder: Option<&Path>) -> Vec<PathBuf> {
     inspect::removed_ring_files(&|found| real.as_ref().is_ok_and(|real| real == found))
 }
 
+#[cfg_attr(on_demand, inline)]
 fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut paths: Vec<_> = fs::read_dir(folder)?.flatten().map(|entry| entry.path()).collect();
     paths.sort();
@@ -142,6 +150,7 @@ fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 /// Opens a regular file.
+#[cfg_attr(on_demand, inline)]
 pub(crate) fn open(path: &Path, writable: bool) -> Result<(fs::File, fs::Metadata), Error> {
     let io = |error| read_error::io("open", path, &error);
     let file = inspect::open(path, writable).map_err(io)?;
@@ -155,6 +164,7 @@ pub(crate) fn open(path: &Path, writable: bool) -> Result<(fs::File, fs::Metadat
 }
 
 /// Whether a newly opened file is a recording. Its first chunk reveals one whose magic is damaged.
+#[cfg_attr(on_demand, inline)]
 pub(crate) fn is_recording(file: &fs::File) -> bool {
     let mut start = Vec::new();
     _ = file

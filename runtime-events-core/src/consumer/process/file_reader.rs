@@ -44,6 +44,7 @@ pub(crate) struct StreamTable<'a> {
 }
 
 impl StreamTable<'_> {
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn add(&mut self, info: &Arc<ProcessInfo>, file_ring: Option<usize>) -> usize {
         let ring = self.vacant.pop_first().unwrap_or(self.all.len());
         let thread = Thread { ring, ..Thread::unknown(self.process, info) };
@@ -54,6 +55,7 @@ impl StreamTable<'_> {
         ring
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn mark_ready(&mut self, stream: usize) {
         if !std::mem::replace(&mut self.all[stream].is_scheduled, true) {
             self.ready.push(stream);
@@ -62,6 +64,7 @@ impl StreamTable<'_> {
 }
 
 impl FileReader {
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn new(file: RingFile, ocaml_writer: Option<u32>, only_ring: Option<usize>) -> Self {
         Self {
             file,
@@ -76,15 +79,18 @@ impl FileReader {
         }
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn is_alive(&self) -> bool {
         self.file.is_alive(self.ocaml_writer)
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn streams(&self) -> impl Iterator<Item = usize> {
         self.rings.iter().flatten().map(|reader| reader.stream).chain(self.control_stream)
     }
 
     /// Starts a pass: reads each ring's `tail`, once.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn refresh(
         &mut self,
         info: &Arc<ProcessInfo>,
@@ -119,6 +125,7 @@ impl FileReader {
     }
 
     /// Whether a new pass would find nothing.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn is_caught_up(&self) -> bool {
         let is_caught_up = |ring| {
             let tail = self.file.ring(ring).tail();
@@ -130,6 +137,7 @@ impl FileReader {
     }
 
     #[cold]
+    #[cfg_attr(on_demand, inline)]
     fn read_control_log(
         &mut self,
         info: &Arc<ProcessInfo>,
@@ -156,6 +164,7 @@ impl FileReader {
     }
 
     /// Refines `known` with what an OCaml file's records reveal, up to the end of this pass.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn find_numbering(&mut self, mut known: Numbering) -> Numbering {
         for RingReader { ocaml, ring, end, .. } in self.rings.iter_mut().flatten() {
             let Some(ocaml) = ocaml else { continue };
@@ -171,6 +180,7 @@ impl FileReader {
     }
 
     /// A user event's declaration, including the other schemas declared under its name.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn declaration(&mut self, id: usize) -> Option<Declaration> {
         let mut declared = self.file.event(id)?;
         self.names.update(&self.file);
@@ -186,6 +196,7 @@ impl FileReader {
     }
 
     /// The owner, stack depth and frame words of each ring that has an owner.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn stacks(&self, streams: &[ItemStream]) -> Vec<(Thread, u32, Vec<u64>)> {
         let stack = |reader: &RingReader| {
             let thread = streams[reader.stream].thread.clone();

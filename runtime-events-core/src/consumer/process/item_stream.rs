@@ -90,6 +90,7 @@ impl ItemStream {
     }
 
     /// Keeps `is_scheduled`: a stream that is still on a reader's list must not be added again.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn reset(&mut self, thread: Thread, file_ring: Option<usize>) {
         *self = Self { is_scheduled: self.is_scheduled, ..Self::new(thread, file_ring) };
     }
@@ -126,6 +127,7 @@ impl ItemStream {
     }
 
     /// Whether everything queued has been read.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn is_drained(&self) -> bool {
         self.is_between_segments()
             && self.queue.is_empty()
@@ -134,6 +136,7 @@ impl ItemStream {
     }
 
     /// Frees the buffers of a drained stream.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn shrink(&mut self) {
         self.words = Vec::new();
         self.at = 0;
@@ -142,6 +145,7 @@ impl ItemStream {
     }
 
     /// Advances to the next item and returns its time, or `None` at the end of the pass.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn prepare(
         &mut self,
         process: &mut Process,
@@ -195,6 +199,7 @@ impl ItemStream {
     }
 
     /// Consumes the item that `prepare` has just found.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn take<'a>(&'a mut self, process: &'a mut Process) -> Option<Item<'a>> {
         let time_ns = self.time_ns;
         if let Some(missing @ GapInfo { cause, records, words }) = self.gaps.pop_front() {
@@ -228,18 +233,21 @@ impl ItemStream {
     }
 
     /// Whether `prepare` has just found a counted record or, if `lifecycle`, a lifecycle record.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn is_at_record(&self, lifecycle: bool) -> bool {
         let is_wanted =
             |header: Header| header.is_counted() || (lifecycle && header.ty() == ty::LIFECYCLE);
         self.gaps.is_empty() && self.words.get(self.at).is_some_and(|&word| is_wanted(Header(word)))
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn advance(&mut self, header: Header) {
         self.at += header.words();
         self.seen = self.seen.wrapping_add(header.is_counted().into());
     }
 
     /// Moves to the next segment. Returns whether there was one.
+    #[cfg_attr(on_demand, inline)]
     fn next_segment(
         &mut self,
         process: &mut Process,
@@ -282,6 +290,7 @@ impl ItemStream {
     }
 
     #[cold]
+    #[cfg_attr(on_demand, inline)]
     fn skip_damaged_block(&mut self, process: &Process, context: &mut ReadContext, cause: &str) {
         if let Some((position, offset)) = self.location {
             let offset = offset + (self.at * WORD_BYTES) as u64;
@@ -292,6 +301,7 @@ impl ItemStream {
         self.damage_reported = Some(false);
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn apply_sync(
         &mut self,
         header: Header,
@@ -319,6 +329,7 @@ impl ItemStream {
     }
 
     /// Queues gaps for the difference between a sync record's count and the records seen.
+    #[cfg_attr(on_demand, inline)]
     fn measure_gap(&mut self, records_before: u64, position: u64) {
         let distance = position - mem::replace(&mut self.sync_position, position);
         let seen = mem::replace(&mut self.seen, records_before);
@@ -339,6 +350,7 @@ impl ItemStream {
 }
 
 /// The thread's whole name, if `words` start with a name record.
+#[cfg_attr(on_demand, inline)]
 fn long_name(words: &[u64]) -> Option<&[u64]> {
     let header = Header(*words.first()?);
     words
@@ -346,6 +358,7 @@ fn long_name(words: &[u64]) -> Option<&[u64]> {
         .filter(|_| internal_id(header) == Some(internal::THREAD_NAME))
 }
 
+#[cfg_attr(on_demand, inline)]
 fn internal_id(header: Header) -> Option<u16> {
     (header.ty() == ty::INTERNAL).then(|| header.id())
 }

@@ -26,6 +26,7 @@ pub(crate) struct Launched {
 }
 
 impl Launched {
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn start(command: &mut Command) -> Result<(Child, Self), Error> {
         let program = PathBuf::from(command.get_program());
         let folder = LaunchFolder::create(command).map_err(|error| {
@@ -80,11 +81,13 @@ impl Launched {
     }
 
     /// Whether a file that was opened at `path` came from this launch.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn owns(&self, path: &Path) -> bool {
         path.starts_with(self.folder.path())
     }
 
     /// Checks whether any more files can appear. Fails once if none can, and none ever did.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn check_descendants(
         &mut self,
         is_any_recording: bool,
@@ -123,10 +126,12 @@ impl Launched {
     }
 
     /// Whether no more files are expected, and every file has been taken.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn is_finished(&self) -> bool {
         self.is_over && self.new_files().is_empty()
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn new_files(&self) -> Vec<PathBuf> {
         files_in(self.folder.path()).unwrap_or_default()
     }

@@ -45,6 +45,7 @@ pub struct LaunchFolder {
 
 impl LaunchFolder {
     /// Creates a folder for `command`, inside its `RUNTIME_EVENTS_DIR` if it has one.
+    #[cfg_attr(on_demand, inline)]
     pub fn create(command: &Command) -> io::Result<Self> {
         for folder in Self::abandoned() {
             let modified = fs::metadata(&folder).and_then(|metadata| metadata.modified());
@@ -60,6 +61,7 @@ impl LaunchFolder {
         created
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn create_in(parent: &Path) -> io::Result<Self> {
         // The program may change its working folder before it starts to record.
         let parent = std::path::absolute(parent)?;
@@ -70,6 +72,7 @@ impl LaunchFolder {
     }
 
     /// The launch folders that no running launcher owns.
+    #[cfg_attr(on_demand, inline)]
     pub fn abandoned() -> Vec<PathBuf> {
         let is_unlocked = |path: &PathBuf| {
             File::open(path).and_then(|folder| sys::is_locked(&folder)).is_ok_and(|locked| !locked)
@@ -91,6 +94,7 @@ impl LaunchFolder {
     ///
     /// After an `exec`, the new program renames its predecessor's file and takes the name. So only
     /// a claimed name is sure to mean the same file when it is opened and when it is removed.
+    #[cfg_attr(on_demand, inline)]
     pub(super) fn claim(&mut self, path: &Path) -> Option<PathBuf> {
         // The name must keep the pid, which an OCaml program's file holds nowhere else.
         let Some(pid) = path.file_name().and_then(OsStr::to_str).and_then(pid_in_name) else {
@@ -142,6 +146,7 @@ impl LaunchFolder {
     }
 
     /// Starts `command`, recording in this folder. Afterwards its variables have their old values.
+    #[cfg_attr(on_demand, inline)]
     pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {
         let mut settings: Vec<(String, OsString)> = Vec::new();
         for prefix in ["RUNTIME_EVENTS", "OCAML_RUNTIME_EVENTS"] {
@@ -169,6 +174,7 @@ impl LaunchFolder {
 }
 
 impl Drop for LaunchFolder {
+    #[cfg_attr(on_demand, inline)]
     fn drop(&mut self) {
         // Removing fails if a process that is starting to record adds its file meanwhile.
         _ = fs::remove_dir_all(&self.path).or_else(|_| fs::remove_dir_all(&self.path));
@@ -176,16 +182,19 @@ impl Drop for LaunchFolder {
 }
 
 /// The value that `command` itself gives a variable. `Some(None)` if it removes the variable.
+#[cfg_attr(on_demand, inline)]
 fn own_variable<'a>(command: &'a Command, name: &str) -> Option<Option<&'a OsStr>> {
     command.get_envs().find(|&(own, _)| own == name).map(|(_, value)| value)
 }
 
 /// The value that `command`'s program will see.
+#[cfg_attr(on_demand, inline)]
 fn variable(command: &Command, name: &str, inherits: bool) -> Option<OsString> {
     let inherited = || env::var_os(name).filter(|_| inherits);
     own_variable(command, name).map_or_else(inherited, |value| value.map(Into::into))
 }
 
+#[cfg_attr(on_demand, inline)]
 fn set_variable(command: &mut Command, name: &str, value: Option<OsString>) {
     match value {
         Some(value) => command.env(name, value),
@@ -195,6 +204,7 @@ fn set_variable(command: &mut Command, name: &str, value: Option<OsString>) {
 
 /// Whether `env_clear` has not been called. No method says so, but a `Command` lists a removed
 /// variable only if it could be inherited.
+#[cfg_attr(on_demand, inline)]
 fn inherits_variables(command: &mut Command) -> bool {
     let [if_cleared, if_not] = [false, true].map(|inherits| variable(command, DIR, inherits));
     let inherits = own_variable(command.env_remove(DIR), DIR).is_some();
@@ -207,6 +217,7 @@ fn file_id(path: &Path) -> Option<FileId> {
 }
 
 /// Where launch folders go, best first: `RUNTIME_EVENTS_DIR` if set, or else in memory if possible.
+#[cfg_attr(on_demand, inline)]
 fn parents() -> Vec<PathBuf> {
     let in_memory = Some(PathBuf::from("/dev/shm")).filter(|folder| folder.is_dir());
     match chosen_folder(DIR) {
@@ -217,6 +228,7 @@ fn parents() -> Vec<PathBuf> {
 
 /// The longest file that a launched program can create, and that both it and its launcher can map
 /// with room to spare. The program inherits the launcher's limits.
+#[cfg_attr(on_demand, inline)]
 fn largest_shared_file() -> u64 {
     /// How many such files should fit in the machine's address space.
     const FILES_AT_ONCE: u64 = 128;
@@ -228,6 +240,7 @@ fn largest_shared_file() -> u64 {
 
 /// The largest ring size that suits the storage, and leaves room in the file for every thread and
 /// for the history.
+#[cfg_attr(on_demand, inline)]
 fn fitting_ring_bytes(
     storage_bytes: u64,
     max_file_bytes: u64,

@@ -33,6 +33,7 @@ pub(crate) struct ReadContext {
 const SEGMENTS_PER_FILL: usize = 4;
 
 impl ReadContext {
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn recycle(&mut self, words: Vec<u64>) {
         let is_reusable = (1..=2 * BLOCK_WORDS).contains(&words.capacity());
         if is_reusable && self.spare.len() < SEGMENTS_PER_FILL {
@@ -64,15 +65,18 @@ pub struct Process {
 }
 
 impl Process {
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn new(info: ProcessInfo, reader: Option<FileReader>) -> Self {
         Self { info: Arc::new(info), reader: reader.map(Box::new), ..Self::default() }
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub fn info(&self) -> &Arc<ProcessInfo> {
         &self.info
     }
 
     /// The current status or, without a ring file, the last one saved.
+    #[cfg_attr(on_demand, inline)]
     pub fn status(&self) -> Status {
         let readable = self.reader.as_ref().filter(|reader| reader.file.check_size().is_ok());
         let status = readable.map_or(self.snapshot.status, |reader| {
@@ -95,6 +99,7 @@ impl Process {
     }
 
     /// The loss up to the current read position.
+    #[cfg_attr(on_demand, inline)]
     pub fn loss(&self) -> Loss {
         let (now, before) = (self.dropped, self.dropped_before);
         Loss {
@@ -106,6 +111,7 @@ impl Process {
     }
 
     /// Whether the ring file will never yield anything new.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn is_exhausted(&self) -> bool {
         self.reader.as_ref().is_none_or(|reader| {
             !reader.is_alive()
@@ -135,6 +141,7 @@ impl Process {
         result.inspect_err(|_| self.reader = None)
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn refresh(&mut self, streams: &mut StreamTable<'_>) -> Result<(), Error> {
         let info = self.info.clone();
         let may_reveal_more = !info.known_numbering().is_final();
@@ -154,6 +161,7 @@ impl Process {
         Ok(())
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn set_info(&mut self, info: ProcessInfo, streams: &mut StreamTable<'_>) {
         self.info = Arc::new(info);
         let process = streams.process;
@@ -163,6 +171,7 @@ impl Process {
     }
 
     /// Queues the stream's next segments in this pass, if any.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn fill(
         &mut self,
         stream: &mut ItemStream,
@@ -185,6 +194,7 @@ impl Process {
     }
 
     /// The event at `address`. An undeclared event is named after its number.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn event(
         &mut self,
         address: EventAddress,
@@ -210,6 +220,7 @@ impl Process {
         Ok(event)
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn frame(
         &mut self,
         words: &[u64],
@@ -221,6 +232,7 @@ impl Process {
         Ok(Frame { event, begin_ns: self.clock.convert(words[1]), instance })
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn stacks(
         &mut self,
         streams: &[ItemStream],
@@ -275,6 +287,7 @@ impl Process {
     }
 
     /// `saved` is the catalog that a recording holds for the process.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn catalog(
         &mut self,
         saved: Vec<Listing>,
@@ -311,11 +324,13 @@ impl Process {
         Ok(listings)
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn user_events(&self) -> impl Iterator<Item = &Arc<Event>> {
         self.events.iter().filter(|event| event.origin() == Origin::User)
     }
 
     /// A recording that was cut off may have records of events that its last state does not list.
+    #[cfg_attr(on_demand, inline)]
     fn complete(&self, mut saved: Vec<Listing>, keys: &mut KeyAllocator) -> Vec<Listing> {
         let names: HashSet<_> = saved.iter().map(|listing| listing.name.as_str()).collect();
         let unlisted = self.user_events().filter(|event| !names.contains(event.name()));

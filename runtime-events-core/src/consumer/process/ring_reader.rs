@@ -32,6 +32,7 @@ pub(crate) struct RingReader {
 impl RingReader {
     /// Starts at the ring's oldest record. With `is_attaching`, data that is already overwritten
     /// counts as lost before attaching; for our own rings, that record count is also returned.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn new(
         file: &RingFile,
         ring: usize,
@@ -63,6 +64,7 @@ impl RingReader {
     }
 
     /// Skips to the last position in this pass from which reading can start.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn skip(&mut self) {
         let last_block = self.end.saturating_sub(1) / BLOCK_WORDS as u64 * BLOCK_WORDS as u64;
         match &mut self.ocaml {
@@ -75,6 +77,7 @@ impl RingReader {
     }
 
     /// Queues the next segment of this pass, if there is one. `words` is a scratch buffer.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn fill(
         &mut self,
         file: &RingFile,
@@ -127,6 +130,7 @@ impl RingReader {
     }
 
     /// Why the ring's header is invalid, if it is. `head` must have been read after `end`.
+    #[cfg_attr(on_demand, inline)]
     fn header_damage(&self, view: RingView<'_>, head: u64) -> Option<&'static str> {
         let capacity = view.data.len() as u64;
         if self.blank_blocks >= MAX_BLANK_BLOCKS {
@@ -141,6 +145,7 @@ impl RingReader {
         }
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn skip_overwritten(&mut self, view: RingView<'_>, head: u64) {
         if head <= self.position {
             return;
@@ -158,6 +163,7 @@ impl RingReader {
 
     /// Stops reading the ring, and returns the gap that reports this.
     #[cold]
+    #[cfg_attr(on_demand, inline)]
     fn abandon(&mut self, file: &RingFile, warnings: &mut Warnings, cause: &str) -> Segment {
         warnings.damage(&file.path, file.header_offset(self.ring), cause);
         self.is_abandoned = true;
@@ -167,6 +173,7 @@ impl RingReader {
 }
 
 /// How many counted records one of our rings has overwritten, or `u64::MAX` if unknown.
+#[cfg_attr(on_demand, inline)]
 fn records_before_head(view: RingView<'_>) -> u64 {
     let mut words = Vec::new();
     let counts = (0..TRIES).map(|_| {

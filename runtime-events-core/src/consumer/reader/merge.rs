@@ -66,6 +66,7 @@ pub(super) struct Merge {
 
 impl Merge {
     /// Abandons the pass, and moves its streams back to `ready`.
+    #[cfg_attr(on_demand, inline)]
     pub(super) fn cancel(&mut self, ready: &mut Vec<usize>) {
         self.is_refreshed = false;
         ready.extend(self.current.take().map(|(stream, _)| stream));
@@ -166,11 +167,13 @@ impl Reader {
     }
 
     /// Abandons the merge's pass. Its unread items stay in their streams.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn cancel_pass(&mut self) {
         self.merge.cancel(&mut self.ready);
     }
 
     /// Starts a pass of the merge. The last one must be complete or cancelled.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn begin_pass(&mut self, order: Order) -> Result<(), Error> {
         self.merge.horizon_ns = match order {
             Order::Following => {
@@ -191,6 +194,7 @@ impl Reader {
 
     /// A horizon that is after all the records written so far and, on return, before all that are
     /// still to begin, whichever way their threads' clocks err.
+    #[cfg_attr(on_demand, inline)]
     fn horizon_of_now(&self) -> u64 {
         let (now_ns, started) = (self.clock.now_ns(), Instant::now());
         while started.elapsed() < Duration::from_nanos(2 * CLOCK_ERROR_NS) {
@@ -199,12 +203,14 @@ impl Reader {
         now_ns.saturating_add(CLOCK_ERROR_NS)
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn schedule_ready(&mut self) {
         let reads = self.ready.drain(..).map(|index| Reverse((0, Action::Read(index))));
         self.merge.actions.extend(reads);
     }
 
     /// Prepares the stream with the oldest item. Returns it and the time up to which to read it.
+    #[cfg_attr(on_demand, inline)]
     fn next_stream(&mut self, order: Order) -> Result<Option<(usize, u64)>, Error> {
         while let Some(Reverse((due_ns, action))) = self.merge.actions.pop() {
             let replay = match action {

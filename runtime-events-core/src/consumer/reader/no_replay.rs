@@ -13,28 +13,34 @@ use crate::{Error, ErrorKind};
 pub(crate) struct Replays;
 
 impl Replays {
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn unfinished(&self) -> impl Iterator<Item = usize> + use<> {
         std::iter::empty()
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn oldest_ns(&self, _replay: usize) -> Option<u64> {
         None
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn full_until_ns(&self) -> Option<u64> {
         None
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn skip(&mut self) {}
 }
 
 impl Reader {
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn add_recording(&mut self, path: &Path, _: File) -> Result<(), Error> {
         let cause = "it is a recording, which this build cannot read; \
                      turn on the feature `recordings` of runtime-events";
         Err(read_error::reading(ErrorKind::Unsupported, path, cause))
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn load_chunk(&mut self, _replay: usize) -> Result<(), Error> {
         Ok(())
     }
@@ -56,6 +62,7 @@ impl Reader {
         Ok(None)
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn saved_catalog(&mut self, _process: usize) -> Result<Vec<Listing>, Error> {
         Ok(Vec::new())
     }

@@ -68,14 +68,17 @@ impl Reader {
     }
 
     /// Adds a ring file or a recording, whatever its name. Adding a file again does nothing.
+    #[cfg_attr(on_demand, inline)]
     pub fn add(&mut self, path: &Path) -> Result<(), Error> {
         self.add_file(path, None)
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub fn add_pid(&mut self, pid: u32) -> Result<(), Error> {
         discover::files_of_pid(pid)?.iter().try_for_each(|path| self.add_file(path, Some(pid)))
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn add_file(&mut self, path: &Path, found_by_pid: Option<u32>) -> Result<(), Error> {
         let (file, metadata) = discover::open(path, false)?;
         self.add_opened(path, file, &metadata, found_by_pid)
@@ -87,6 +90,7 @@ impl Reader {
         self.add_opened(path, file, &metadata, None).map(|()| metadata)
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn add_opened(
         &mut self,
         path: &Path,
@@ -105,6 +109,7 @@ impl Reader {
         }
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn add_ring_file(
         &mut self,
         path: &Path,
@@ -135,6 +140,7 @@ impl Reader {
     }
 
     /// Starts a pass over every ring file.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn refresh(&mut self) -> Result<(), Error> {
         if let Some(mut launched) = self.launched.take() {
             let added = launched.take_new_files(|path| self.add_launched(path));
@@ -157,6 +163,7 @@ impl Reader {
         launched.check_descendants(is_any_recording, &mut self.context.warnings)
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn add_launched(&mut self, path: &Path) -> Result<(), Error> {
         // A script may run thousands of programs, and their files are held in memory.
         if self.mapped.len() >= MAX_LAUNCHED_FILES {
@@ -165,6 +172,7 @@ impl Reader {
         self.add(path)
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn refresh_one(&mut self, process: usize) -> Result<(), Error> {
         let (process, mut streams) = self.with_streams(process);
         process.refresh(&mut streams)
@@ -186,12 +194,14 @@ impl Reader {
     }
 
     /// The time of a stream's next item, or `None` if it has no more in this pass.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn prepare(&mut self, stream: usize) -> Result<Option<u64>, Error> {
         let stream = &mut self.streams[stream];
         stream.prepare(&mut self.processes[stream.thread.process], &mut self.context)
     }
 
     /// Consumes the item that `prepare` has just found.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn take(&mut self, stream: usize) -> Option<Item<'_>> {
         let stream = &mut self.streams[stream];
         let process = &mut self.processes[stream.thread.process];
@@ -229,6 +239,7 @@ impl Reader {
     }
 
     /// Discards everything written so far, and restarts the loss counts.
+    #[cfg_attr(on_demand, inline)]
     pub fn skip_to_now(&mut self) -> Result<(), Error> {
         self.merge.cancel(&mut self.ready);
         self.replays.skip();
@@ -250,6 +261,7 @@ impl Reader {
     }
 
     /// Whether every producer has ended and everything has been read.
+    #[cfg_attr(on_demand, inline)]
     pub fn is_finished(&self) -> bool {
         self.replays.unfinished().next().is_none()
             && self.mapped.iter().all(|&process| self.processes[process].is_exhausted())
@@ -259,6 +271,7 @@ impl Reader {
     }
 
     /// Whether more records may yet be written.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn is_live(&self) -> bool {
         let mut files =
             self.mapped.iter().filter_map(|&index| self.processes[index].reader.as_ref());
@@ -267,6 +280,7 @@ impl Reader {
     }
 
     /// The total loss of all processes, including forgotten ones.
+    #[cfg_attr(on_demand, inline)]
     pub fn loss(&self) -> Loss {
         let mut total = self.forgotten_loss;
         self.processes.iter().for_each(|process| total += process.loss());
@@ -338,11 +352,13 @@ impl Reader {
     }
 
     /// Every process, in the order added, except where a forgotten process's index was reused.
+    #[cfg_attr(on_demand, inline)]
     pub fn processes(&self) -> &[Process] {
         &self.processes
     }
 
     /// A process's events, sorted by name. Identical declarations are listed once.
+    #[cfg_attr(on_demand, inline)]
     pub fn catalog(&mut self, process: usize) -> Result<Vec<Listing>, Error> {
         let saved = self.saved_catalog(process)?;
         #[cfg_attr(not(feature = "recordings"), expect(unused_mut))]
@@ -354,6 +370,7 @@ impl Reader {
 
     /// The open spans of each thread that has a ring. For OCaml, only spans whose begins have been
     /// read since the last gap.
+    #[cfg_attr(on_demand, inline)]
     pub fn stacks(&mut self, index: usize) -> Result<Vec<Stack>, Error> {
         let process = &mut self.processes[index];
         let mut stacks = process.stacks(&self.streams, &mut self.context)?;

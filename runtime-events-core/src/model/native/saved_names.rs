@@ -11,6 +11,7 @@ pub struct SavedNames(Arc<RwLock<BTreeMap<u32, Vec<NativeFrame>>>>);
 
 impl SavedNames {
     /// The frames at an offset, innermost first. They lack their module and address.
+    #[cfg_attr(on_demand, inline)]
     pub fn get(&self, offset: u32) -> Option<Vec<NativeFrame>> {
         self.0.read().unwrap_or_else(PoisonError::into_inner).get(&offset).cloned()
     }

@@ -53,6 +53,7 @@ impl NativeFrame {
 }
 
 impl Default for NativeFrame {
+    #[cfg_attr(on_demand, inline)]
     fn default() -> Self {
         Self {
             function: Self::UNKNOWN.into(),

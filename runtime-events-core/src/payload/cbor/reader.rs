@@ -29,6 +29,7 @@ pub(crate) struct Reader<'b> {
 
 impl<'b> Reader<'b> {
     /// An error is the message that was recorded in place of a value that failed to serialise.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn new(bytes: &'b [u8]) -> Result<Self, String> {
         match bytes {
             [UNDEFINED, message @ ..] => {
@@ -38,6 +39,7 @@ impl<'b> Reader<'b> {
         }
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn token(&mut self) -> Result<Token<'b>, DecodeError> {
         let [first] = self.array()?;
         Ok(match (first, first & MAJOR_BITS) {
@@ -80,6 +82,7 @@ impl<'b> Reader<'b> {
         true
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn descend(&mut self) -> Result<(), DecodeError> {
         self.depth += 1;
         if self.depth > MAX_DEPTH {
@@ -99,6 +102,7 @@ impl<'b> Reader<'b> {
         Ok(*bytes)
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn number(&mut self, first: u8) -> Result<u64, DecodeError> {
         Ok(match first & !MAJOR_BITS {
             small @ ..ONE_BYTE => small.into(),
@@ -110,6 +114,7 @@ impl<'b> Reader<'b> {
         })
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn big_number(&mut self) -> Result<u128, DecodeError> {
         match self.array()? {
             [first] if first == BYTES | 16 => self.array().map(u128::from_be_bytes),
@@ -117,10 +122,12 @@ impl<'b> Reader<'b> {
         }
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn length(&mut self, first: u8) -> Result<Length, DecodeError> {
         if first & !MAJOR_BITS == UNTIL_BREAK { Ok(None) } else { self.number(first).map(Some) }
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn string(&mut self, first: u8) -> Result<&'b [u8], DecodeError> {
         let len = usize::try_from(self.number(first)?).unwrap_or(usize::MAX);
         let (bytes, rest) = self.rest.split_at_checked(len).ok_or_else(ends_too_soon)?;
@@ -130,11 +137,13 @@ impl<'b> Reader<'b> {
 }
 
 #[cold]
+#[cfg_attr(on_demand, inline)]
 fn ends_too_soon() -> DecodeError {
     DecodeError::custom("the serde value ends too soon")
 }
 
 #[cold]
+#[cfg_attr(on_demand, inline)]
 fn unexpected(first: u8) -> DecodeError {
     DecodeError::custom(format_args!(
         "the serde value is damaged, or newer than this reader: an item begins with {first:#04x}"

@@ -204,22 +204,26 @@ impl<'a, 'b> Decoder<'a, 'b> {
 }
 
 /// Maps the end offset of a value in the converted bytes to its end offset in the record.
+#[cfg_attr(on_demand, inline)]
 fn original_end(shifts: &[Shift], end: usize) -> usize {
     let earlier = &shifts[..shifts.partition_point(|shift| shift.converted < end)];
     earlier.last().map_or(end, |shift| end - shift.converted + shift.original)
 }
 
 #[cold]
+#[cfg_attr(on_demand, inline)]
 fn ends_too_soon() -> DecodeError {
     DecodeError::custom("the payload ends too soon")
 }
 
 #[cold]
+#[cfg_attr(on_demand, inline)]
 fn too_deep() -> DecodeError {
     DecodeError::custom(format_args!("the value nests more than {MAX_VALUE_DEPTH} levels deep"))
 }
 
 #[cold]
+#[cfg_attr(on_demand, inline)]
 fn no_such_variant(index: usize, variants: usize) -> DecodeError {
     DecodeError::custom(format_args!("found variant number {index}, but there are only {variants}"))
 }

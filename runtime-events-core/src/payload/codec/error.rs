@@ -33,6 +33,7 @@ impl DecodeError {
 
     /// Records that the error occurred inside the field or variant `name`.
     #[cold]
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn in_field(mut self, name: &str) -> Self {
         if self.0.path.len() == MAX_PATH {
             self.0.path.remove(0);
@@ -48,6 +49,7 @@ impl DecodeError {
     }
 
     #[cold]
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn in_event(mut self, name: &str) -> Self {
         self.0.event = Some(name.to_owned());
         self
@@ -55,6 +57,7 @@ impl DecodeError {
 }
 
 impl fmt::Display for DecodeError {
+    #[cfg_attr(on_demand, inline)]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0.event {
             Some(event) => write!(f, "cannot decode event `{}`: ", Escaped(event))?,
@@ -74,6 +77,7 @@ impl std::error::Error for DecodeError {}
 pub(crate) struct Escaped<'a>(pub(crate) &'a str);
 
 impl fmt::Display for Escaped<'_> {
+    #[cfg_attr(on_demand, inline)]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.chars().try_for_each(|character| match character {
             ' '..='~' => f.write_char(character),

@@ -20,6 +20,7 @@ struct Interner {
 }
 
 impl Interner {
+    #[cfg_attr(on_demand, inline)]
     fn intern(&mut self, bytes: &[u8]) -> Option<&'static [u8]> {
         if let Some(existing) = self.set.get(bytes) {
             return Some(existing);
@@ -32,6 +33,7 @@ impl Interner {
 }
 
 #[cold]
+#[cfg_attr(on_demand, inline)]
 pub(super) fn intern(bytes: &[u8]) -> Result<&'static [u8], DecodeError> {
     INTERNED.lock().unwrap_or_else(PoisonError::into_inner).intern(bytes).ok_or_else(|| {
         DecodeError::custom(format_args!(

@@ -60,6 +60,7 @@ impl Fields {
     }
 
     /// The fields' total `max_bytes`, their greatest `levels`, and whether any `formats`.
+    #[cfg_attr(on_demand, inline)]
     const fn extent(&self) -> (usize, usize, bool) {
         let (mut bytes, mut levels, mut formats, mut position) = (0usize, 0, false, 0);
         while let Some(field) = self.get(position) {
@@ -81,17 +82,20 @@ impl Type {
 
     /// A struct with named fields, which are written one after another.
     #[must_use]
+    #[cfg_attr(on_demand, inline)]
     pub const fn structure(name: &'static str, fields: &'static [(&'static str, Type)]) -> Self {
         Self::__struct(name, Fields::Named(fields))
     }
 
     #[doc(hidden)]
+    #[cfg_attr(on_demand, inline)]
     pub const fn __struct(name: &'static str, fields: Fields) -> Self {
         let (bytes, levels, formats) = fields.extent();
         Self::new(TypeShape::Struct(name, fields), bytes, levels).with_formats(formats)
     }
 
     #[doc(hidden)]
+    #[cfg_attr(on_demand, inline)]
     pub const fn __enum(name: &'static str, variants: &'static [(&'static str, Fields)]) -> Self {
         let (mut most_bytes, mut most_levels, mut any_formats, mut index) = (0, 0, false, 0);
         while index < variants.len() {
@@ -123,6 +127,7 @@ impl Type {
         Self { formats, ..self }
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) const fn scalar(scalar: Scalar) -> Self {
         Self::new(TypeShape::Scalar(scalar), scalar.max_bytes(), 0)
     }
@@ -143,6 +148,7 @@ impl Type {
             .with_formats(T::TYPE.formats)
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) const fn tuple(items: &'static [Type]) -> Self {
         let (bytes, levels, formats) = Fields::Unnamed(items).extent();
         Self::new(TypeShape::Tuple(items), bytes, levels).with_formats(formats)
@@ -157,6 +163,7 @@ impl Type {
     }
 
     /// The type inside any newtypes.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) const fn unwrapped(&self) -> &Self {
         match self.shape {
             TypeShape::Struct(_, Fields::Unnamed([only])) => only.unwrapped(),

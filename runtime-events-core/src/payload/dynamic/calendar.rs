@@ -3,6 +3,7 @@
 pub(super) const SECS_PER_DAY: i64 = 86_400;
 
 /// The year, month and day that come `days` after 1970-01-01.
+#[cfg_attr(on_demand, inline)]
 pub(super) fn date_of(days: i64) -> (i64, i64, i64) {
     const DAYS_IN_400_YEARS: i64 = 146_097;
     const DAYS_UNTIL_MARCH_2000: i64 = 11_017;

@@ -27,6 +27,7 @@ pub enum Numbers {
 pub struct Json<'a>(pub &'a Value, pub Numbers);
 
 impl Display for Json<'_> {
+    #[cfg_attr(on_demand, inline)]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self(value, numbers) = *self;
         let members = match value {
@@ -55,6 +56,7 @@ pub fn non_finite_name(number: f64) -> Option<&'static str> {
 }
 
 /// The keys and values, if `value` is written as an object.
+#[cfg_attr(on_demand, inline)]
 fn members(value: &Value) -> Option<Vec<(Cow<'_, str>, &Value)>> {
     Some(match value {
         Value::Map(entries) => {
@@ -68,6 +70,7 @@ fn members(value: &Value) -> Option<Vec<(Cow<'_, str>, &Value)>> {
 
 /// A key that is not a JSON string is written as its `Display` text. Quoting its JSON instead would
 /// double the output for each map that is nested as a key of another.
+#[cfg_attr(on_demand, inline)]
 fn key_text(key: &Value) -> Cow<'_, str> {
     match key {
         Value::Char(character) => character.to_string().into(),
@@ -78,6 +81,7 @@ fn key_text(key: &Value) -> Cow<'_, str> {
 }
 
 /// A separate function, so that each level of a deeply nested value uses little stack.
+#[cfg_attr(on_demand, inline)]
 fn write_leaf(f: &mut fmt::Formatter<'_>, value: &Value, numbers: Numbers) -> fmt::Result {
     match value {
         Value::Bool(value) => write!(f, "{value}"),
@@ -116,6 +120,7 @@ fn write_integer(
     }
 }
 
+#[cfg_attr(on_demand, inline)]
 fn write_string(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
     f.write_char('"')?;
     let mut plain_from = 0;

@@ -11,6 +11,7 @@ const NANOS_PER_SEC: i64 = 1_000_000_000;
 const MAX_OFFSET_SECS: i64 = 26 * 3600;
 
 /// How to show a struct called `name`, if that name is reserved and `value` is valid for it.
+#[cfg_attr(on_demand, inline)]
 pub(super) fn familiar_form(name: &str, value: &Value) -> Option<Value> {
     let number = |field| i64::try_from(value.get(field)?.as_i128()?).ok();
     // A nested struct is already in its familiar form.
@@ -33,6 +34,7 @@ pub(super) fn familiar_form(name: &str, value: &Value) -> Option<Value> {
     }))
 }
 
+#[cfg_attr(on_demand, inline)]
 fn uuid(value: &Value) -> Option<String> {
     let Value::Bytes(bytes) = value else { return None };
     let mut text = format!("{:032x}", u128::from_be_bytes(bytes[..].try_into().ok()?));
@@ -40,6 +42,7 @@ fn uuid(value: &Value) -> Option<String> {
     Some(text)
 }
 
+#[cfg_attr(on_demand, inline)]
 fn date(unix_days: i64) -> String {
     match date_of(unix_days) {
         (year @ 0..=9999, month, day) => format!("{year:04}-{month:02}-{day:02}"),
@@ -47,6 +50,7 @@ fn date(unix_days: i64) -> String {
     }
 }
 
+#[cfg_attr(on_demand, inline)]
 fn time(secs: i64, nanos: i64) -> Option<String> {
     if !(0..SECS_PER_DAY).contains(&secs) || !(0..2 * NANOS_PER_SEC).contains(&nanos) {
         return None;
@@ -57,6 +61,7 @@ fn time(secs: i64, nanos: i64) -> Option<String> {
     Some(format!("{hour:02}:{minute:02}:{second:02}{fraction}"))
 }
 
+#[cfg_attr(on_demand, inline)]
 fn timestamp(unix_secs: i64, nanos: i64, offset_secs: i64) -> Option<String> {
     let size = offset_secs.checked_abs().filter(|&size| size < MAX_OFFSET_SECS)?;
     let sign = if offset_secs < 0 { '-' } else { '+' };
@@ -70,6 +75,7 @@ fn timestamp(unix_secs: i64, nanos: i64, offset_secs: i64) -> Option<String> {
     Some(format!("{}T{time}{offset}", date(local.div_euclid(SECS_PER_DAY))))
 }
 
+#[cfg_attr(on_demand, inline)]
 fn duration(secs: i64, nanos: i64) -> Option<String> {
     let is_valid = nanos.checked_abs()? < NANOS_PER_SEC && secs.signum() * nanos.signum() >= 0;
     let sign = if secs < 0 || nanos < 0 { "-" } else { "" };

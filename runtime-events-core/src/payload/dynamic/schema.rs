@@ -27,6 +27,7 @@ struct Parsed {
 
 impl Schema {
     /// Parses a schema from a file's catalog. Fails on damage, or on a type from a later release.
+    #[cfg_attr(on_demand, inline)]
     pub fn parse(bytes: &[u8]) -> Result<Self, DecodeError> {
         let nodes = schema::parse(bytes).map_err(|offset| {
             DecodeError::custom(format_args!(
@@ -41,6 +42,7 @@ impl Schema {
         Self::of_type(&deferred::<T>())
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn of_type(ty: &Type) -> Result<Self, DecodeError> {
         let mut bytes = vec![0; MAX_SCHEMA_BYTES];
         let len = describe_type(&mut bytes, ty).ok_or_else(|| {
@@ -54,6 +56,7 @@ impl Schema {
 
     /// The schema to assume in a file that has none, such as OCaml's. An int is an `i64`, readable
     /// as any integer type that can hold it, and a custom payload is opaque.
+    #[cfg_attr(on_demand, inline)]
     pub fn assumed(kind: EventKind) -> Self {
         let (bytes, node): (&[u8], _) = match kind {
             EventKind::Unit | EventKind::Span => (&[], TypeNode::Scalar(Scalar::Unit)),
@@ -69,11 +72,13 @@ impl Schema {
     }
 
     /// Decodes a payload. An int record's payload is its word in little-endian bytes.
+    #[cfg_attr(on_demand, inline)]
     pub fn decode(&self, payload: &[u8]) -> Result<Value, DecodeError> {
         ValueReader::new(self, payload).value(0)
     }
 
     /// Decodes the start of a payload: the named fields that are whole, then the start of a text.
+    #[cfg_attr(on_demand, inline)]
     pub fn decode_start(&self, payload: &[u8]) -> Vec<(Arc<str>, Value)> {
         let TypeNode::Struct(Group { style: Style::Named, fields, .. }) = self.node(0) else {
             return Vec::new();
@@ -96,11 +101,13 @@ impl Schema {
     }
 
     /// Whether the word of an int record of this type is signed.
+    #[cfg_attr(on_demand, inline)]
     pub fn is_signed(&self) -> bool {
         matches!(self.innermost(), TypeNode::Scalar(scalar) if scalar.is_signed_word())
     }
 
     /// About how much memory the parsed schema takes.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn memory_bytes(&self) -> usize {
         /// The overhead of allocating a name.
         const NAME_BYTES: usize = 32;
@@ -124,6 +131,7 @@ impl Schema {
         &self.0.nodes
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn node(&self, id: NodeId) -> &TypeNode {
         &self.0.nodes[id]
     }
@@ -133,11 +141,13 @@ impl Schema {
     }
 
     /// Whether a payload is one opaque value, and so has no length prefix.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn is_bare(&self) -> bool {
         matches!(self.innermost(), TypeNode::Opaque(_))
     }
 
     /// The type that `id` wraps, if `id` is a newtype.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn wrapped(&self, id: NodeId) -> Option<NodeId> {
         match self.node(id) {
             TypeNode::Struct(group) => group.wrapped(),
@@ -150,11 +160,13 @@ impl Schema {
         std::iter::successors(Some(id), |&id| self.wrapped(id)).take(MAX_TYPE_DEPTH)
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn innermost(&self) -> &TypeNode {
         self.node(self.layers(0).last().unwrap_or(0))
     }
 
     /// The name under which a type was declared.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn name(&self, id: NodeId) -> Option<&str> {
         match self.node(id) {
             TypeNode::Struct(Group { name, .. })
@@ -179,18 +191,21 @@ impl PartialEq for Schema {
 impl Eq for Schema {}
 
 impl fmt::Display for Schema {
+    #[cfg_attr(on_demand, inline)]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.text(0).to_string())
     }
 }
 
 impl fmt::Debug for Schema {
+    #[cfg_attr(on_demand, inline)]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Schema({self})")
     }
 }
 
 impl fmt::Debug for Type {
+    #[cfg_attr(on_demand, inline)]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match Schema::of_type(self) {
             Ok(schema) => write!(f, "Type({schema})"),
@@ -208,6 +223,7 @@ struct TypeText<'a> {
 }
 
 impl fmt::Display for TypeText<'_> {
+    #[cfg_attr(on_demand, inline)]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (schema, own) = (self.schema, std::cell::Cell::new(self.id));
         if let Some(name) = schema.name(self.id).and_then(reserved::short_name) {

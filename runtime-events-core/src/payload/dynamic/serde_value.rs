@@ -13,10 +13,12 @@ impl EventPayload for Value {
     type Of<'a> = Self;
     const TYPE: Type = cbor::TYPE;
 
+    #[cfg_attr(on_demand, inline)]
     fn encode(&self, out: &mut Encoder<'_>) {
         Writer::value(out, |writer| write(self, writer));
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn decode(input: &mut Decoder<'_, '_>) -> Result<Self, DecodeError> {
         match Reader::new(input.opaque()?) {
             Ok(mut reader) => read(&mut reader),
@@ -26,6 +28,7 @@ impl EventPayload for Value {
     }
 }
 
+#[cfg_attr(on_demand, inline)]
 fn read(reader: &mut Reader<'_>) -> Result<Value, DecodeError> {
     Ok(match reader.token()? {
         Token::Null => Value::None,
@@ -62,6 +65,7 @@ fn read_items<T>(
 }
 
 /// Serde writes a flattened struct as a map, so any map whose keys are text counts as a struct.
+#[cfg_attr(on_demand, inline)]
 fn struct_or_map(entries: Vec<(Value, Value)>) -> Value {
     if entries.iter().any(|(key, _)| key.as_str().is_none()) {
         return Value::Map(entries);
@@ -70,6 +74,7 @@ fn struct_or_map(entries: Vec<(Value, Value)>) -> Value {
     Value::Struct(fields.collect())
 }
 
+#[cfg_attr(on_demand, inline)]
 fn write(value: &Value, writer: &mut Writer<'_, '_>) -> Written {
     let write_item = |item: &&Value, writer: &mut Writer<'_, '_>| write(item, writer);
     match value {

@@ -10,6 +10,7 @@ use crate::payload::impls::since_epoch;
 
 impl Display for Value {
     #[allow(clippy::recursive_format_impl, reason = "the inner call has no width")]
+    #[cfg_attr(on_demand, inline)]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if f.width().is_some() {
             return f.pad(&self.to_string());
@@ -41,6 +42,7 @@ impl Display for Value {
     }
 }
 
+#[cfg_attr(on_demand, inline)]
 fn write_entry(f: &mut fmt::Formatter<'_>, key: &dyn Display, value: &Value) -> fmt::Result {
     key.fmt(f)?;
     f.write_str(": ")?;
@@ -48,6 +50,7 @@ fn write_entry(f: &mut fmt::Formatter<'_>, key: &dyn Display, value: &Value) -> 
 }
 
 /// A separate function, so that each level of a deeply nested value uses little stack.
+#[cfg_attr(on_demand, inline)]
 fn write_leaf(f: &mut fmt::Formatter<'_>, value: &Value) -> fmt::Result {
     match value {
         Value::None => f.write_str("None"),
@@ -67,6 +70,7 @@ fn write_leaf(f: &mut fmt::Formatter<'_>, value: &Value) -> fmt::Result {
 }
 
 /// Writes a time in RFC 3339 format.
+#[cfg_attr(on_demand, inline)]
 fn write_utc(f: &mut fmt::Formatter<'_>, time: SystemTime) -> fmt::Result {
     let (secs, nanos) = since_epoch(time);
     let (year, month, day) = date_of(secs.div_euclid(SECS_PER_DAY));

@@ -51,6 +51,7 @@ pub enum Value {
 impl Value {
     /// Returns the named field, if this is a struct that has it.
     #[must_use]
+    #[cfg_attr(on_demand, inline)]
     pub fn get(&self, field: &str) -> Option<&Value> {
         let Self::Struct(fields) = self else { return None };
         fields.iter().find(|(name, _)| **name == *field).map(|(_, value)| value)

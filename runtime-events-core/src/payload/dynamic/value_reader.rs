@@ -21,12 +21,14 @@ pub(crate) struct ValueReader<'a> {
 }
 
 impl<'a> ValueReader<'a> {
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn new(schema: &'a Schema, payload: &'a [u8]) -> Self {
         let values_left = VALUES_PER_BYTE * (payload.len() + schema.as_bytes().len() + 1);
         Self { schema, input: Decoder::new(payload, payload, &[], schema.is_bare()), values_left }
     }
 
     /// Counts one value against the limit.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn count_value(&mut self) -> Result<(), DecodeError> {
         self.values_left = self.values_left.checked_sub(1).ok_or_else(|| {
             DecodeError::custom("the schema describes far more values than the payload has bytes")
@@ -34,6 +36,7 @@ impl<'a> ValueReader<'a> {
         Ok(())
     }
 
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn value(&mut self, id: NodeId) -> ValueResult {
         self.count_value()?;
         self.input.descend(1)?;
@@ -62,6 +65,7 @@ impl<'a> ValueReader<'a> {
     }
 
     /// Skips a scalar, validating only what is needed to find its end.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn skip(&mut self, scalar: Scalar) -> Result<(), DecodeError> {
         match scalar {
             Scalar::Text => self.input.length_prefixed().map(drop),
@@ -70,7 +74,8 @@ impl<'a> ValueReader<'a> {
         }
     }
 
-    #[inline(never)]
+    #[cfg_attr(on_demand, inline)]
+    #[cfg_attr(not(on_demand), inline(never))]
     fn scalar(&mut self, scalar: Scalar) -> ValueResult {
         let input = &mut self.input;
         Ok(match scalar {
@@ -97,12 +102,14 @@ impl<'a> ValueReader<'a> {
         })
     }
 
-    #[inline(never)]
+    #[cfg_attr(on_demand, inline)]
+    #[cfg_attr(not(on_demand), inline(never))]
     fn reserved(&mut self, group: &Group) -> ValueResult {
         let value = self.group(group)?;
         Ok(familiar_form(&group.name, &value).unwrap_or(value))
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn opaque(&mut self, name: &str) -> ValueResult {
         match name {
             reserved::SERDE => self.input.read::<Value>(),
@@ -110,10 +117,12 @@ impl<'a> ValueReader<'a> {
         }
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn option(&mut self, item: NodeId) -> ValueResult {
         if self.input.read::<bool>()? { self.value(item) } else { Ok(Value::None) }
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn items(&mut self, len: Option<usize>, item: NodeId) -> ValueResult {
         let len = len.map_or_else(|| self.input.item_count(), Ok)?;
         if matches!(self.schema.node(item), TypeNode::Scalar(Scalar::U8)) {
@@ -128,6 +137,7 @@ impl<'a> ValueReader<'a> {
         Ok(Value::Sequence(items))
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn tuple(&mut self, ids: &[NodeId]) -> ValueResult {
         let mut items = Vec::new();
         for &id in ids {
@@ -136,6 +146,7 @@ impl<'a> ValueReader<'a> {
         Ok(Value::Tuple(items))
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn map(&mut self, key: NodeId, value: NodeId) -> ValueResult {
         let mut entries = Vec::new();
         for _ in 0..self.input.item_count()? {
@@ -146,6 +157,7 @@ impl<'a> ValueReader<'a> {
         Ok(Value::Map(entries))
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn group(&mut self, group: &Group) -> ValueResult {
         if let Some(only) = group.wrapped() {
             return self.value(only);
@@ -161,6 +173,7 @@ impl<'a> ValueReader<'a> {
         })
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn variant(&mut self, variants: &[Group]) -> ValueResult {
         let variant = &variants[self.input.__variant(variants.len())?];
         let fields = self.group(variant).map_err(|error| error.in_field(&variant.name))?;

@@ -35,6 +35,7 @@ impl EventPayload for Histogram {
         ],
     );
 
+    #[cfg_attr(on_demand, inline)]
     fn encode(&self, out: &mut Encoder<'_>) {
         // Dropping the last buckets, as for other sequences, would falsify every percentile.
         let mut precision = self.precision;
@@ -51,6 +52,7 @@ impl EventPayload for Histogram {
         self.each_byte(precision, |byte| out.put(&[byte]));
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn decode(input: &mut Decoder<'_, '_>) -> Result<Self, DecodeError> {
         let (count, sum, min, max, precision) = input.read::<(u64, u128, u64, u64, u8)>()?;
         let (precision, bytes) = (Precision(precision), input.length_prefixed()?);
@@ -68,6 +70,7 @@ impl EventPayload for Histogram {
 }
 
 impl Histogram {
+    #[cfg_attr(on_demand, inline)]
     fn encoded_len(&self, precision: Precision) -> usize {
         let mut len = 0;
         self.each_byte(precision, |_| len += 1);
@@ -96,6 +99,7 @@ impl Histogram {
     }
 
     /// Fills in the counts. `None` unless they agree with the totals.
+    #[cfg_attr(on_demand, inline)]
     fn with_buckets(mut self, mut bytes: &[u8]) -> Option<Self> {
         let sums = [self.min, self.max].map(|sample| u128::from(sample) * u128::from(self.count));
         // A count that has saturated says nothing about the sum.
@@ -124,6 +128,7 @@ impl Histogram {
 }
 
 /// Reads an unsigned LEB128 number.
+#[cfg_attr(on_demand, inline)]
 fn take_number(bytes: &mut &[u8]) -> Option<u64> {
     let mut number = 0;
     for shift in (0..u64::BITS).step_by(7) {

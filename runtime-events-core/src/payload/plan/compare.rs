@@ -11,6 +11,7 @@ use crate::payload::codec::DecodeError;
 use crate::payload::dynamic::Schema;
 
 /// The conversion from the writer's type `root` to the reader's type, if one is needed.
+#[cfg_attr(on_demand, inline)]
 pub(super) fn compare(
     writer: &Schema,
     root: NodeId,
@@ -53,6 +54,7 @@ struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
+    #[cfg_attr(on_demand, inline)]
     fn step_for(&mut self, written: NodeId, read: NodeId, path: &[Arc<str>]) -> StepId {
         *self.known.entry((written, read)).or_insert_with(|| {
             self.pairs.push(Pair { written, read, parent: self.current, path: path.into() });
@@ -60,12 +62,14 @@ impl Comparison<'_> {
         })
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn add_path(&self, error: DecodeError) -> DecodeError {
         let outwards = |&id: &StepId| (id > 0).then(|| self.pairs[id].parent);
         let pairs = std::iter::successors(Some(self.current), outwards);
         pairs.fold(error, |error, id| error.in_fields(&self.pairs[id].path))
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn step(&mut self, written: NodeId, read: NodeId) -> Result<Step, DecodeError> {
         let (writer, reader) = (self.writer, self.reader);
         if let Some(inner) = newtype_inner(writer, written, reader, read) {
@@ -122,6 +126,7 @@ impl Comparison<'_> {
     }
 
     /// Fields match by position and name. Either side may have more at the end.
+    #[cfg_attr(on_demand, inline)]
     fn fields(
         &mut self,
         written: &Group,
@@ -152,6 +157,7 @@ impl Comparison<'_> {
     }
 
     /// Variants match by name. One that the reader lacks fails only the records that contain it.
+    #[cfg_attr(on_demand, inline)]
     fn variants(&mut self, written: &[Group], read: &[Group]) -> Result<Step, DecodeError> {
         let mut variants = Vec::new();
         self.differs |= written.len() != read.len();
@@ -170,6 +176,7 @@ impl Comparison<'_> {
 
 /// The type inside the newtype `id`, if that is what should be compared with `other_id`. This lets
 /// `struct Request(i64)` read an `i64`, while a tuple struct can still gain a second field.
+#[cfg_attr(on_demand, inline)]
 fn newtype_inner(schema: &Schema, id: NodeId, other: &Schema, other_id: NodeId) -> Option<NodeId> {
     let inner = schema.wrapped(id)?;
     // A wrapper that contains only itself would match anything.
@@ -187,6 +194,7 @@ fn newtype_inner(schema: &Schema, id: NodeId, other: &Schema, other_id: NodeId) 
     (!is_counterpart).then_some(inner)
 }
 
+#[cfg_attr(on_demand, inline)]
 fn as_group(items: &[NodeId]) -> Group {
     let fields = items.iter().enumerate().map(|(position, &id)| (position.to_string().into(), id));
     Group { name: "".into(), style: Style::Named, fields: fields.collect() }

@@ -55,6 +55,7 @@ pub(super) struct VariantStep {
 
 impl Conversion {
     /// Returns the payload in the reader's layout, and the shifts that map it back to the original.
+    #[cfg_attr(on_demand, inline)]
     pub(super) fn apply(&self, payload: &[u8]) -> Result<(Vec<u8>, Vec<Shift>), DecodeError> {
         let mut converter = Converter {
             conversion: self,
@@ -79,6 +80,7 @@ struct Converter<'a> {
 }
 
 impl Converter<'_> {
+    #[cfg_attr(on_demand, inline)]
     fn step(&mut self, id: StepId) -> Converted {
         self.reader.count_value()?;
         self.reader.input.descend(1)?;
@@ -107,6 +109,7 @@ impl Converter<'_> {
         Ok(value)
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn copy_from(&mut self, original: usize) {
         let last = self.shifts.last().copied().unwrap_or(Shift { converted: 0, original: 0 });
         let converted = self.bytes.len();
@@ -116,6 +119,7 @@ impl Converter<'_> {
         self.bytes.extend_from_slice(&self.payload[original..self.reader.input.offset()]);
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn narrow(&mut self, integer: Scalar) -> Converted {
         let number = self.reader.input.read::<i64>()?;
         let bits = 8 * integer.max_bytes();
@@ -127,6 +131,7 @@ impl Converter<'_> {
         Ok(())
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn opaque(&mut self) -> Converted {
         let len = self.reader.input.opaque()?.len();
         if !self.conversion.bare {
@@ -136,10 +141,12 @@ impl Converter<'_> {
         Ok(())
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn option(&mut self, item: StepId) -> Converted {
         if self.copying(|reader| reader.input.read::<bool>())? { self.step(item) } else { Ok(()) }
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn items(&mut self, len: Option<usize>, parts: &[StepId]) -> Converted {
         let len = len.map_or_else(|| self.copying(|reader| reader.input.item_count()), Ok)?;
         for _ in 0..len {
@@ -153,6 +160,7 @@ impl Converter<'_> {
         Ok(())
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn fields(&mut self, fields: &FieldSteps) -> Converted {
         for (name, step) in &fields.shared {
             self.step(*step).map_err(|error| error.in_field(name))?;
@@ -164,6 +172,7 @@ impl Converter<'_> {
         Ok(())
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn variant(&mut self, variants: &[VariantStep], wide: bool) -> Converted {
         let VariantStep { name, read_as } =
             &variants[self.reader.input.__variant(variants.len())?];

@@ -47,6 +47,7 @@ impl Plan {
         writer.layers(0).find(matches).map(|id| Self::between(writer, id, &reader))
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn between(writer: &Schema, root: NodeId, reader: &Schema) -> Result<Self, DecodeError> {
         let is_exact = writer == reader;
         let conversion = if is_exact { None } else { compare::compare(writer, root, reader)? };

@@ -20,6 +20,7 @@ struct Stat {
 }
 
 impl Stat {
+    #[cfg_attr(on_demand, inline)]
     fn of(pid: u32) -> Option<Self> {
         let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
         // Field 3 follows the name, which is in parentheses and may itself contain parentheses.
@@ -40,12 +41,14 @@ enum Verdict {
 }
 
 /// When a process started, in clock ticks since boot. `None` if it has gone, or without `/proc`.
+#[cfg_attr(on_demand, inline)]
 pub(crate) fn start_ticks(pid: u32) -> Option<u64> {
     Stat::of(pid).map(|stat| stat.start_ticks)
 }
 
 /// A running process that started at `since_ticks` or later, and has or may have `mark` in its
 /// environment. The process `likely` is tried first.
+#[cfg_attr(on_demand, inline)]
 pub(crate) fn find_descendant(mark: &[u8], since_ticks: u64, likely: u32) -> Option<u32> {
     let mut buffer = vec![0; MAX_ENVIRONMENT_BYTES];
     let mut judge = |pid| judge(pid, mark, since_ticks, &mut buffer);
@@ -70,6 +73,7 @@ pub(crate) fn find_descendant(mark: &[u8], since_ticks: u64, likely: u32) -> Opt
     ended
 }
 
+#[cfg_attr(on_demand, inline)]
 fn judge(pid: u32, mark: &[u8], since_ticks: u64, buffer: &mut [u8]) -> Verdict {
     match start_ticks(pid) {
         None => return Verdict::Ended,

@@ -48,6 +48,7 @@ pub(crate) struct FaultWatch(&'static WatchedRange);
 
 impl FaultWatch {
     /// `mapping` is a whole mapping, which must outlive the watch.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn new(mapping: &[AtomicU64]) -> Self {
         // Never waits: in a forked child, the lock's owner may no longer exist.
         let mut last_taken = LAST_TAKEN.try_lock().ok();
@@ -63,17 +64,20 @@ impl FaultWatch {
     }
 
     /// Whether the handler is installed.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn is_guarded(&self) -> bool {
         PREVIOUS_ACTION.get().is_some()
     }
 
     /// The offset at which the mapping faulted. After a fault, the whole mapping reads as zeros.
+    #[cfg_attr(on_demand, inline)]
     pub(crate) fn fault_offset(&self) -> Option<usize> {
         Some(self.0.fault_offset.load(SeqCst)).filter(|&offset| offset != NO_FAULT)
     }
 }
 
 impl Drop for FaultWatch {
+    #[cfg_attr(on_demand, inline)]
     fn drop(&mut self) {
         self.0.len.store(0, SeqCst);
         self.0.start.store(0, SeqCst);

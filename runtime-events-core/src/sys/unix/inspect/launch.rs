@@ -7,6 +7,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 /// Creates a folder that only this user can enter. It is locked while the returned file is open.
+#[cfg_attr(on_demand, inline)]
 pub(crate) fn create_locked_folder(path: &Path) -> io::Result<File> {
     DirBuilder::new().mode(0o700).create(path)?;
     let folder = File::open(path)?;
@@ -16,6 +17,7 @@ pub(crate) fn create_locked_folder(path: &Path) -> io::Result<File> {
 }
 
 /// The free space in a file's file system, or 0 if that is unknown.
+#[cfg_attr(on_demand, inline)]
 pub(crate) fn free_bytes(file: &File) -> u64 {
     // SAFETY: zeros are a valid `statvfs`, which the call fills in for an open descriptor.
     unsafe {
@@ -26,6 +28,7 @@ pub(crate) fn free_bytes(file: &File) -> u64 {
 }
 
 /// Whether a child of this process has ended. Its exit status is left for its owner to collect.
+#[cfg_attr(on_demand, inline)]
 pub(crate) fn has_child_ended(pid: u32) -> bool {
     let options = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
     // SAFETY: zeros are a valid `siginfo_t`, and it is valid for writes.

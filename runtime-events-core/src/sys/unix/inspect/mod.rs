@@ -19,16 +19,19 @@ pub(crate) use launch::*;
 pub(crate) use procfs::{program, removed_ring_files, ring_files, writer_of};
 
 /// Opens a file without blocking, which opening a named pipe otherwise would.
+#[cfg_attr(on_demand, inline)]
 pub fn open(path: &Path, writable: bool) -> io::Result<File> {
     File::options().read(true).write(writable).custom_flags(libc::O_NONBLOCK).open(path)
 }
 
+#[cfg_attr(on_demand, inline)]
 pub(crate) fn file_id(metadata: &Metadata) -> Option<FileId> {
     Some(FileId { device: metadata.dev(), inode: metadata.ino(), created: metadata.created().ok() })
 }
 
 /// Whether three quarters of the descriptors that this process may have are in use. A new
 /// descriptor gets the lowest free number.
+#[cfg_attr(on_demand, inline)]
 pub(crate) fn are_descriptors_scarce(newest: &File) -> bool {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
     // SAFETY: `limit` is valid for writes.
@@ -38,6 +41,7 @@ pub(crate) fn are_descriptors_scarce(newest: &File) -> bool {
 
 /// Whether the file is known not to be on an in-memory file system.
 #[cfg(target_os = "linux")]
+#[cfg_attr(on_demand, inline)]
 pub(crate) fn is_on_disk(file: &File) -> bool {
     const TMPFS: u32 = 0x0102_1994;
     const RAMFS: u32 = 0x8584_58f6;
@@ -55,6 +59,7 @@ pub(crate) fn is_on_disk(_: &File) -> bool {
     false
 }
 
+#[cfg_attr(on_demand, inline)]
 pub(crate) fn is_running(pid: u32) -> bool {
     let Ok(signed @ 1..) = libc::pid_t::try_from(pid) else { return false };
     // SAFETY: signal 0 only checks that the process exists.
@@ -64,6 +69,7 @@ pub(crate) fn is_running(pid: u32) -> bool {
 }
 
 /// Whether the process is running and has the file mapped for writing, or we cannot check that.
+#[cfg_attr(on_demand, inline)]
 pub(crate) fn may_write(pid: u32, file: Option<FileId>) -> bool {
     let has_mapped = |file: FileId| {
         Some(procfs::shared_mappings(pid).ok()?.iter().any(|mapping| mapping.inode == file.inode))

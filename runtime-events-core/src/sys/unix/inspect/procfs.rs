@@ -20,20 +20,24 @@ pub(super) struct SharedMapping {
 
 impl SharedMapping {
     /// A file may have been mapped under a temporary name, and may have been removed since.
+    #[cfg_attr(on_demand, inline)]
     fn is_ring_file(&self) -> bool {
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
         name.contains(&format!(".{EXTENSION}"))
     }
 
+    #[cfg_attr(on_demand, inline)]
     fn is_removed(&self) -> bool {
         self.path.as_os_str().as_bytes().ends_with(b" (deleted)")
     }
 }
 
+#[cfg_attr(on_demand, inline)]
 fn proc_path(pid: u32, entry: &str) -> PathBuf {
     format!("/proc/{pid}/{entry}").into()
 }
 
+#[cfg_attr(on_demand, inline)]
 pub(super) fn shared_mappings(pid: u32) -> io::Result<Vec<SharedMapping>> {
     let mut maps = fs::read(proc_path(pid, "maps"))?;
     if maps.is_empty() {
@@ -50,6 +54,7 @@ pub(super) fn shared_mappings(pid: u32) -> io::Result<Vec<SharedMapping>> {
 }
 
 /// A line has addresses, permissions, offset, device, inode and, after padding, the path.
+#[cfg_attr(on_demand, inline)]
 fn parse_mapping(line: &[u8]) -> Option<SharedMapping> {
     let mut fields = line.splitn(6, |&byte| byte == b' ');
     let (start, end) = std::str::from_utf8(fields.next()?).ok()?.split_once('-')?;
@@ -62,6 +67,7 @@ fn parse_mapping(line: &[u8]) -> Option<SharedMapping> {
 
 /// Paths through which this process can open the ring files that `pid` writes. Fails with `Other`,
 /// and the reason, if its only files were removed and cannot be reached.
+#[cfg_attr(on_demand, inline)]
 pub(crate) fn ring_files(pid: u32) -> io::Result<Vec<PathBuf>> {
     let mut mappings = shared_mappings(pid)?;
     mappings.retain(SharedMapping::is_ring_file);
@@ -126,6 +132,7 @@ fn all_pids() -> impl Iterator<Item = u32> {
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
+#[cfg_attr(on_demand, inline)]
 fn locate(pid: u32, mapping: &SharedMapping) -> Option<PathBuf> {
     let folder = mapping.path.parent()?;
     let in_its_root = proc_path(pid, "root").join(folder.strip_prefix("/").ok()?);
@@ -150,12 +157,14 @@ fn locate(pid: u32, mapping: &SharedMapping) -> Option<PathBuf> {
     entry_of(if is_shared { folder } else { &in_its_root }).or_else(descriptor).or_else(mapped)
 }
 
+#[cfg_attr(on_demand, inline)]
 pub(crate) fn program(pid: u32) -> Option<String> {
     let name = fs::read(proc_path(pid, "comm")).ok()?;
     Some(String::from_utf8_lossy(name.trim_ascii_end()).into_owned())
 }
 
 /// Whether the process has exited but has not been reaped yet.
+#[cfg_attr(on_demand, inline)]
 pub(super) fn is_zombie(pid: u32) -> bool {
     // The state follows the name, which is in parentheses and may itself contain parentheses.
     fs::read(proc_path(pid, "stat")).is_ok_and(|stat| {

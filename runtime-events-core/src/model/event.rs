@@ -243,7 +243,9 @@ impl Event {
     ) -> Result<Option<&Plan>, DecodeError> {
         let mut list = &self.plans;
         let result = loop {
-            let entry = list.0.get_or_init(|| Box::new((key, self.make_plan::<P>(by), PlanList::default())));
+            let entry = list
+                .0
+                .get_or_init(|| Box::new((key, self.make_plan::<P>(by), PlanList::default())));
             if entry.0 == key {
                 break &entry.1;
             }

@@ -122,4 +122,7 @@ impl VisitMut for InferOpaqueTypes {
             _ => visit_mut::visit_type_mut(self, ty),
         }
     }
+
+    // Constants in a type are left as they are, and visiting them slows the build of this crate.
+    fn visit_expr_mut(&mut self, _: &mut syn::Expr) {}
 }

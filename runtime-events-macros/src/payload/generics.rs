@@ -213,6 +213,9 @@ fn maps_and_sets(ty: &Type) -> Vec<KeyedCollection> {
             self.0.extend(KeyedCollection::of(segment));
             visit_mut::visit_path_segment_mut(self, segment);
         }
+
+        // Constants in a type need no bounds, and visiting them slows the build of this crate.
+        fn visit_expr_mut(&mut self, _: &mut syn::Expr) {}
     }
 
     let mut search = Search(Vec::new());

@@ -49,6 +49,7 @@ pub struct Histogram {
 impl Histogram {
     /// An empty histogram. It allocates 15 KiB now, and nothing later.
     #[must_use]
+    #[cfg_attr(on_demand, inline)]
     pub fn new() -> Self {
         let counts = vec![0; BUCKET_COUNT].into_boxed_slice();
         Self { counts, precision: Precision::FINEST, count: 0, sum: 0, min: u64::MAX, max: 0 }
@@ -71,6 +72,7 @@ impl Histogram {
     }
 
     /// Adds the samples of `other`. The error bound becomes the larger of the two.
+    #[cfg_attr(on_demand, inline)]
     pub fn merge(&mut self, other: &Self) {
         for index in other.used() {
             self.counts[index] = self.counts[index].saturating_add(other.counts[index]);
@@ -83,6 +85,7 @@ impl Histogram {
     }
 
     /// Removes all the samples.
+    #[cfg_attr(on_demand, inline)]
     pub fn clear(&mut self) {
         self.used().for_each(|index| self.counts[index] = 0);
         (self.count, self.sum, self.min, self.max) = (0, 0, u64::MAX, 0);
@@ -117,6 +120,7 @@ impl Histogram {
     /// [`relative_error`](Self::relative_error). `None` if there are no samples, or if `percent` is
     /// not from 0 to 100.
     #[must_use]
+    #[cfg_attr(on_demand, inline)]
     pub fn percentile(&self, percent: f64) -> Option<u64> {
         if self.count == 0 || !(0.0..=100.0).contains(&percent) {
             return None;
@@ -146,11 +150,13 @@ impl Histogram {
 
     /// Each range of values that has samples, in rising order, with the number of those samples. No
     /// range has values on both sides of a power of two, such as 1,023 and 1,024.
+    #[cfg_attr(on_demand, inline)]
     pub fn buckets(&self) -> impl Iterator<Item = (RangeInclusive<u64>, u64)> {
         self.counts_at(self.precision).map(|(index, count)| (self.precision.values(index), count))
     }
 
     /// The index and count of each bucket that has samples. `precision` must not exceed our own.
+    #[cfg_attr(on_demand, inline)]
     fn counts_at(&self, precision: Precision) -> impl Iterator<Item = (usize, u64)> {
         let filled = self.used().filter(|&index| self.counts[index] > 0).map(move |index| {
             (precision.index(*Precision::FINEST.values(index).start()), self.counts[index])
@@ -166,6 +172,7 @@ impl Histogram {
     }
 
     /// The part of `counts` that may be other than zero.
+    #[cfg_attr(on_demand, inline)]
     fn used(&self) -> RangeInclusive<usize> {
         Precision::FINEST.index(self.min)..=Precision::FINEST.index(self.max)
     }
@@ -179,12 +186,14 @@ impl Histogram {
 }
 
 impl Default for Histogram {
+    #[cfg_attr(on_demand, inline)]
     fn default() -> Self {
         Self::new()
     }
 }
 
 impl PartialEq for Histogram {
+    #[cfg_attr(on_demand, inline)]
     fn eq(&self, other: &Self) -> bool {
         let totals = |of: &Self| (of.count, of.sum, of.min, of.max, of.precision);
         totals(self) == totals(other) && self.buckets().eq(other.buckets())
@@ -194,6 +203,7 @@ impl PartialEq for Histogram {
 impl Eq for Histogram {}
 
 impl fmt::Debug for Histogram {
+    #[cfg_attr(on_demand, inline)]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Histogram")
             .field("count", &self.count)

@@ -155,8 +155,8 @@ impl History {
         // not stop at its first incidents.
         let is_handled = self.retention.offer(offer, &mut store)
             || match lacks_room.get() {
-                false => self.retention.offer(offer, store),
-                true => self.retention.offer_as_replacement(offer, store),
+                false => self.retention.offer(offer, &mut store),
+                true => self.retention.offer_as_replacement(offer, &mut store),
             };
         // A second collision is with an alike incident, which stands for this one.
         if !is_handled && lacks_room.get() {

@@ -73,8 +73,10 @@ impl<'a> Encoder<'a> {
 
     /// Discards what was written, to try again with a `share` for each string and sequence.
     pub(crate) fn restart(&mut self, share: usize) {
+        if let Some(cache) = &mut self.cache {
+            cache.rewind(&mut self.buffer);
+        }
         self.buffer.truncate(0);
-        self.with_cache(FormatCache::rewind);
         self.overflowed = false;
         self.share = Some(share);
         self.shortened = 0;
@@ -132,6 +134,16 @@ impl<'a> Encoder<'a> {
 
     /// Writes the formatted `text`. If formatting fails, the output so far is kept.
     pub(crate) fn formatted(&mut self, text: fmt::Arguments<'_>) {
+        let cache = self.cache.as_mut().filter(|cache| !self.overflowed && cache.is_first_round());
+        let Some(cache) = cache else { return self.formatted_slowly(text) };
+        let start = self.buffer.len() + COUNT_BYTES;
+        self.overflowed = !(self.buffer.push(&[0; COUNT_BYTES])
+            && cache.format_in_payload(&mut self.buffer, text));
+        self.close_count(start, self.buffer.len().wrapping_sub(start));
+    }
+
+    #[cold]
+    fn formatted_slowly(&mut self, text: fmt::Arguments<'_>) {
         // After an overflow other values are skipped too, so the cache would get out of step.
         if self.overflowed {
             return;

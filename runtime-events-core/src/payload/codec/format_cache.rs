@@ -1,6 +1,8 @@
 //! Formats each value of a record only once, however many times shortening encodes the record.
 //!
-//! Some values cannot be formatted twice, such as one that drains an iterator.
+//! Some values cannot be formatted twice, such as one that drains an iterator. Most records fit at
+//! once, so the first round formats straight into the payload, and the cache is filled from there
+//! only if that overflows.
 
 use std::fmt;
 use std::mem::MaybeUninit;
@@ -17,6 +19,9 @@ pub(super) const MAX_DISCARDED_BYTES: usize = 1 << 20;
 pub(crate) struct FormatCache<'a> {
     bytes: Buffer<'a>,
     lens: [u16; MAX_TEXTS],
+    /// Where the texts are in the payload, until the cache is filled.
+    starts: [u16; MAX_TEXTS],
+    is_filled: bool,
     /// One bit for each text, set if the text was truncated.
     cut: u64,
     count: usize,
@@ -30,12 +35,68 @@ pub(crate) struct FormatCache<'a> {
 impl<'a> FormatCache<'a> {
     #[inline]
     pub(crate) fn new(words: &'a mut [MaybeUninit<u64>]) -> Self {
-        let bytes = Buffer::new(words);
-        Self { bytes, lens: [0; MAX_TEXTS], cut: 0, count: 0, next: 0, open_sequences: 0 }
+        Self {
+            bytes: Buffer::new(words),
+            lens: [0; MAX_TEXTS],
+            starts: [0; MAX_TEXTS],
+            is_filled: false,
+            cut: 0,
+            count: 0,
+            next: 0,
+            open_sequences: 0,
+        }
     }
 
-    /// Begins a round of encoding, which visits the same texts in the same order.
-    pub(super) fn rewind(&mut self) {
+    /// Whether the next text goes to [`Self::format_in_payload`].
+    #[inline]
+    pub(super) fn is_first_round(&self) -> bool {
+        !self.is_filled && self.count < MAX_TEXTS && self.open_sequences == 0
+    }
+
+    /// Appends `text` to `payload`. If it does not fit, caches it and returns false.
+    #[inline]
+    pub(super) fn format_in_payload(
+        &mut self,
+        payload: &mut Buffer<'_>,
+        text: fmt::Arguments<'_>,
+    ) -> bool {
+        let (index, start) = (self.count % MAX_TEXTS, payload.len());
+        self.starts[index] = start as u16;
+        self.count += 1;
+        format_into(text, |piece| {
+            !self.is_filled && payload.push(piece.as_bytes()) || self.overflow(payload, piece)
+        });
+        if !self.is_filled {
+            self.lens[index] = (payload.len() - start) as u16;
+        }
+        !self.is_filled
+    }
+
+    /// Like `append`, for a text that began in the payload.
+    #[cold]
+    #[inline(never)]
+    fn overflow(&mut self, payload: &mut Buffer<'_>, piece: &str) -> bool {
+        if !self.is_filled {
+            let last = self.count - 1;
+            self.lens[last] = payload.len() as u16 - self.starts[last];
+            self.fill(payload);
+        }
+        self.append(piece)
+    }
+
+    fn fill(&mut self, payload: &mut Buffer<'_>) {
+        self.is_filled = true;
+        for (&start, &len) in self.starts.iter().zip(&self.lens).take(self.count) {
+            self.bytes.push(&payload.written()[start.into()..][..len.into()]);
+        }
+    }
+
+    /// Begins another round of encoding, which visits the same texts in the same order. `payload`
+    /// is that of the last round.
+    pub(super) fn rewind(&mut self, payload: &mut Buffer<'_>) {
+        if !self.is_filled {
+            self.fill(payload);
+        }
         self.next = 0;
     }
 
@@ -43,7 +104,7 @@ impl<'a> FormatCache<'a> {
     /// Returns `None` if the text cannot be cached.
     pub(super) fn next(&mut self, text: fmt::Arguments<'_>) -> Option<(&[u8], bool)> {
         let index = self.next;
-        if index == MAX_TEXTS || self.open_sequences > 0 {
+        if !self.is_filled || index == MAX_TEXTS || self.open_sequences > 0 {
             return None;
         }
         self.next += 1;
@@ -111,6 +172,7 @@ impl<'a> FormatCache<'a> {
 ///
 /// Discarding is not reported as an error: formatting to a `String` never fails, so some impls
 /// unwrap. Only a huge or endless value gets an error, which bounds the time that a probe takes.
+#[inline]
 pub(super) fn format_into(text: fmt::Arguments<'_>, keep: impl FnMut(&str) -> bool) {
     struct PieceWriter<F> {
         keep: F,

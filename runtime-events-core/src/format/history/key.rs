@@ -1,5 +1,6 @@
 //! The key that splits a span's totals, such as its route. Nothing here allocates.
 
+use super::mix;
 use crate::format::schema::{Scalar, Style, code};
 
 // Each list has the best source first. The dotted names are OpenTelemetry's, and `method` and `uri`
@@ -20,8 +21,12 @@ pub(crate) const TASK: &str = "tokio.task";
 /// True of `42`, a date and a UUID, but not of `v2` or `sha256`.
 #[inline]
 pub fn looks_like_id(word: &[u8]) -> bool {
-    !word.is_empty()
-        && word.iter().filter(|byte| byte.is_ascii_digit()).count() >= word.len().min(4)
+    has_digits_of_id(word.len(), word.iter().filter(|byte| byte.is_ascii_digit()).count())
+}
+
+#[inline(always)]
+fn has_digits_of_id(len: usize, digits: usize) -> bool {
+    digits > 0 && digits >= len.min(4)
 }
 
 /// Whether `path` in a span of this name is a URL's. Elsewhere it more likely names a file.
@@ -148,6 +153,7 @@ impl KeyPlan {
     }
 
     /// `None` if the key's fields are all empty.
+    #[inline(always)]
     pub(crate) fn key<'a>(&self, mut payload: &'a [u8]) -> Option<Key<'a>> {
         let mut take = |len: usize| {
             let (taken, rest) = payload.split_at_checked(len)?;
@@ -172,7 +178,9 @@ impl KeyPlan {
                     let text = unquoted(take(len.into())?);
                     match action {
                         step::SKIP_TEXT => {}
-                        step::URL => key.pieces[1] = text.split(|b| b"?#".contains(b)).next()?,
+                        step::URL => {
+                            key.pieces[1] = text.split(|b| matches!(b, b'?' | b'#')).next()?
+                        }
                         _ => key.pieces[usize::from(action - step::TEXT) % 4] = text,
                     }
                 }
@@ -183,11 +191,32 @@ impl KeyPlan {
 }
 
 /// A string that was recorded with `?` has quotes.
+#[inline(always)]
 fn unquoted(text: &[u8]) -> &[u8] {
     text.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\"")).unwrap_or(text)
 }
 
 impl Key<'_> {
+    /// Mixes each byte of the key's text into `hash`.
+    #[inline(always)]
+    pub(crate) fn hash(&self, mut hash: u64) -> u64 {
+        if self.kind != KeyKind::Route {
+            return self.hash_text(hash);
+        }
+        let mut is_first = true;
+        for piece in self.pieces.iter().filter(|piece| !piece.is_empty()) {
+            let separated = if is_first { hash } else { mix(hash, b' '.into()) };
+            (hash, is_first) = (hash_without_ids(separated, piece), false);
+        }
+        hash
+    }
+
+    #[inline(never)]
+    fn hash_text(&self, mut hash: u64) -> u64 {
+        self.write(|bytes| hash = mix_bytes(hash, bytes));
+        hash
+    }
+
     /// Passes the key's text to `out`, bit by bit.
     #[inline]
     pub(crate) fn write(&self, mut out: impl FnMut(&[u8])) {
@@ -230,6 +259,34 @@ pub fn write_without_ids(route: &[u8], mut out: impl FnMut(&[u8])) {
         start += word.len() + 1;
     }
     out(&route[written..]);
+}
+
+#[inline(always)]
+fn mix_bytes(hash: u64, bytes: &[u8]) -> u64 {
+    bytes.iter().fold(hash, |hash, &byte| mix(hash, byte.into()))
+}
+
+/// Mixes in the bytes that [`write_without_ids`] would write, in one pass, since every request does.
+#[inline(always)]
+fn hash_without_ids(mut hash: u64, route: &[u8]) -> u64 {
+    let (mut before_word, mut start, mut digits) = (hash, 0, 0);
+    let end_word = |hash, before_word, len, digits| match has_digits_of_id(len, digits) {
+        true => mix_bytes(before_word, ID.as_bytes()),
+        false => hash,
+    };
+    for (index, &byte) in route.iter().enumerate() {
+        // Most bytes are letters, which come after the digits and both separators.
+        if byte <= b'9' {
+            if matches!(byte, b'/' | b' ') {
+                hash = mix(end_word(hash, before_word, index - start, digits), byte.into());
+                (before_word, start, digits) = (hash, index + 1, 0);
+                continue;
+            }
+            digits += usize::from(byte >= b'0');
+        }
+        hash = mix(hash, byte.into());
+    }
+    end_word(hash, before_word, route.len() - start, digits)
 }
 
 /// The name and the step of each field of a struct, up to the first field that is not simple.
@@ -305,6 +362,24 @@ impl<'a> SchemaBytes<'a> {
                 },
             };
             return Some(optional | step);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_hash_of_a_route_is_that_of_its_text() {
+        const BYTES: &[u8] = b"a17 /-";
+        for number in 0..BYTES.len().pow(6) {
+            let path: [u8; 6] = std::array::from_fn(|place| {
+                BYTES[number / BYTES.len().pow(place as u32) % BYTES.len()]
+            });
+            let pieces = [&path[..number % 3], &path[..], b"", &path[number % 7..]];
+            let key = Key { kind: KeyKind::Route, pieces, number: None };
+            assert_eq!(key.hash(1), key.hash_text(1), "{path:?}");
         }
     }
 }

@@ -155,16 +155,18 @@ impl History {
         let Some((&[_, kind], steps)) = bytes_of(&plan).split_first_chunk() else { return known };
         let kind = KeyKind::from_byte(kind).unwrap_or_default();
         let plan = KeyPlan { kind, steps: steps.try_into().unwrap_or_default() };
-        let Some(mut key) = plan.key(bytes_of(payload)) else { return known };
+        let mut key = plan.key(bytes_of(payload));
+        let Some(key) = &mut key else { return known };
 
         let earlier = (known != KeyId::NONE).then(|| self.state(TallyId::new(span, known)));
         let earlier = earlier.map_or(0, |state| state.method.load(Relaxed)).to_le_bytes();
         // A URL that a route is going to replace must not use up the span's keys.
         let has_late_route = &self.state(TallyId::new(span, KeyId::NONE)).has_late_route;
-        if fields == span && plan.has_url() && has_late_route.load(Relaxed) {
+        if fields == span && has_late_route.load(Relaxed) && plan.has_url() {
             key.pieces[1] = b"";
         }
-        let is_only_method = kind == KeyKind::Route && key.pieces[1..] == [b"", b"", b""];
+        let is_only_method =
+            kind == KeyKind::Route && key.pieces[1..].iter().all(|piece| piece.is_empty());
         if (kind as u8) < earlier[0] || is_only_method && earlier[0] == kind as u8 {
             return known;
         }
@@ -182,24 +184,18 @@ impl History {
         if kind == KeyKind::Route && key.pieces[0].is_empty() {
             key.pieces[0] = earlier[1..].split(|&byte| byte == 0).next().unwrap_or_default();
         }
-        let other = Key { kind: KeyKind::Other, ..Key::default() };
-        self.find_key(span, &key, now_ns)
-            .or_else(|| self.find_key(span, &other, now_ns))
-            .unwrap_or(known)
+        self.find_key(span, key, now_ns).or_else(|| self.other_key(span, now_ns)).unwrap_or(known)
     }
 
-    #[inline]
+    #[cold]
+    #[inline(never)]
+    fn other_key(&self, span: u16, now_ns: u64) -> Option<KeyId> {
+        self.find_key(span, &Key { kind: KeyKind::Other, ..Key::default() }, now_ns)
+    }
+
+    #[inline(always)]
     fn find_key(&self, span: u16, key: &Key<'_>, now_ns: u64) -> Option<KeyId> {
-        let (mut hash, mut word) = (mix(span.into(), key.kind as u64), 1u64);
-        key.write(|bytes| {
-            for &byte in bytes {
-                word = word << 8 | u64::from(byte);
-                if word >> 56 != 0 {
-                    (hash, word) = (mix(hash, word), 1);
-                }
-            }
-        });
-        let hash = mix(mix(hash, word), 0) & !KEY_MASK;
+        let hash = mix(key.hash(mix(span.into(), key.kind as u64)), 0) & !KEY_MASK;
         let (index, mut made) = (&self.tallies.tables.index, None);
         for probe in 0..INDEX_WORDS {
             let cell = &index[((hash >> 48) as usize + probe) % INDEX_WORDS];

@@ -115,7 +115,27 @@ impl Note<'_> {
 
     /// Replaces the fields from word `start` on, unless they have changed since `copy` was made.
     pub(crate) fn rewrite_fields(self, copy: &NoteCopy, start: usize, rest: &[u64]) -> bool {
-        let (state, seen) = (&self.0[word::STATE], copy.0[word::STATE]);
+        self.write_fields(copy.0[word::STATE], start, rest.iter().copied())
+    }
+
+    /// The state, and how many words of fields it counts. Those words may then be read.
+    #[inline(always)]
+    pub(crate) fn state(self) -> (u64, usize) {
+        let state = self.get(word::STATE);
+        // ORDERING: pairs with the last store in `write_fields`, so that the fields are seen.
+        fence(Acquire);
+        (state, field_words(state))
+    }
+
+    /// Replaces the fields from word `start` on, if the state is still `seen`.
+    #[inline(always)]
+    pub(crate) fn write_fields(
+        self,
+        seen: u64,
+        start: usize,
+        rest: impl Iterator<Item = u64>,
+    ) -> bool {
+        let state = &self.0[word::STATE];
         let changing = (seen >> 8 << 8) + CHANGING;
         let is_ours = seen & CHANGING == 0
             && state.compare_exchange(seen, changing | start as u64, Relaxed, Relaxed).is_ok();
@@ -124,9 +144,12 @@ impl Note<'_> {
             // sees that the state has changed.
             fence(Release);
             let words = self.0[word::FIELDS + start..].iter().zip(rest);
-            let len = start + words.len();
-            words.for_each(|(word, &value)| word.store(value, Relaxed));
-            // ORDERING: pairs with the fence after the load of the state in `copy`.
+            let mut len = start;
+            for (word, value) in words {
+                word.store(value, Relaxed);
+                len += 1;
+            }
+            // ORDERING: pairs with the fence in `state`.
             state.store(changing.wrapping_add(CHANGING) | len as u64, Release);
         }
         is_ours
@@ -142,18 +165,14 @@ impl Note<'_> {
             return None;
         }
         let mut copy = [0; WORDS];
-        let state = self.get(word::STATE);
-        // ORDERING: pairs with the last store in `rewrite_fields`, so that the fields are seen.
-        fence(Acquire);
-        let words = copy.iter_mut().zip(self.0).take(word::FIELDS + field_words(state));
-        for (index, (value, word)) in words.enumerate() {
-            *value = match index {
-                word::LABEL => label,
-                word::STATE => state,
-                _ => word.load(Relaxed),
-            };
+        let (state, len) = self.state();
+        (copy[word::LABEL], copy[word::STATE]) = (label, state);
+        copy[word::BEGIN_NS] = self.get(word::BEGIN_NS);
+        for (value, word) in copy.iter_mut().zip(self.0).take(word::FIELDS + len).skip(word::PARENT)
+        {
+            *value = word.load(Relaxed);
         }
-        // ORDERING: pairs with the fences in `open` and `rewrite_fields`.
+        // ORDERING: pairs with the fences in `open` and `write_fields`.
         fence(Acquire);
         (self.get(word::LABEL) == label && self.get(word::STATE) == state).then_some(NoteCopy(copy))
     }

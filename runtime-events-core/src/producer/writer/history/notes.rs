@@ -87,14 +87,12 @@ impl Lane {
         let Begin { time_ns: begin_ns, header, fields, .. } = begin;
         let mut origin = u64::from(self.shared.tid.load(Relaxed));
         origin |= (parent.1.index() as u64) << PARENT_SHIFT;
-        let fields = (!fields.is_empty()).then(|| {
-            let event = header.id();
-            if self.history.has_key(event) {
-                let key = self.key((event, KeyId::NONE), (event, fields), begin_ns);
-                origin |= u64::from(key.0) << KEY_SHIFT;
-            }
-            parts::fields(event, header.small() as usize, fields, BEGIN_WORDS)
-        });
+        let (event, bytes) = (header.id(), header.small() as usize);
+        if !fields.is_empty() && self.history.has_key(event) {
+            let key = self.key((event, KeyId::NONE), (event, fields), begin_ns);
+            origin |= u64::from(key.0) << KEY_SHIFT;
+        }
+        let fields = (!fields.is_empty()).then(|| parts::fields(event, bytes, fields, BEGIN_WORDS));
         note.open(Opening { label, begin_ns, parent: parent.0, origin, fields });
     }
 
@@ -243,28 +241,14 @@ impl Lane {
         let on_stack = || self.needed_note(self.stack().find(begin_ns)?);
         let note = self.history.notes.get(id.index()).map(Note).filter(is_target);
         let Some(note) = note.or_else(on_stack).filter(|_| !payload.is_empty()) else { return };
-        let Some(copy) = note.copy() else { return };
         let event = header.id();
         if self.history.has_key(event) {
-            let span = (FrameLabel(copy.0[word::LABEL]).id(), note.key());
+            let span = (FrameLabel(note.get(word::LABEL)).id(), note.key());
             let changed = span.1.0 ^ self.key(span, (event, payload), now_ns).0;
             note.set(word::ORIGIN, note.get(word::ORIGIN) ^ u64::from(changed) << KEY_SHIFT);
         }
-
-        let earlier = copy.fields();
-        let same = parts(earlier).find(|part| part.payload().0 == event);
-        // The latest fields may be an error, so they displace other late ones if they must.
-        let needed = 1 + payload.len().min(FIELD_WORDS - BEGIN_WORDS - 2);
-        let displaced = (parts(earlier).skip(1).last())
-            .filter(|_| same.is_none() && earlier.len() + needed > FIELD_WORDS);
-        let replaced = same.or(displaced).map_or(earlier.len()..earlier.len(), |part| part.range());
-        let mut rest = PartList::<FIELD_WORDS>::new();
-        rest.extend(&earlier[replaced.end..]);
-        if let Some(room @ 1..) = (rest.room() - replaced.start).checked_sub(1) {
-            let (first, words) = parts::fields(event, header.small() as usize, payload, room);
-            rest.extend(&[first | if displaced.is_some() { parts::CUT } else { 0 }]);
-            rest.extend(words);
-            note.rewrite_fields(&copy, replaced.start, rest.words());
+        if !append_fields(note, header, payload) {
+            replace_fields(note, header, payload);
         }
     }
 
@@ -285,6 +269,42 @@ impl Lane {
             note.open(Opening { label, begin_ns, parent: 0, origin, fields });
             note.set(word::CHILDREN, copy.0[word::CHILDREN]);
         }
+    }
+}
+
+/// Adds the fields whole, unless the note has no room for them or has some of the same event.
+#[inline(always)]
+fn append_fields(note: Note<'_>, header: Header, payload: &[u64]) -> bool {
+    let ((state, len), mut next) = (note.state(), 0);
+    while next < len {
+        let first = note.get(word::FIELDS + next);
+        if first as u16 == header.id() {
+            return false;
+        }
+        next += parts::len(first).max(1);
+    }
+    let (first, _) = parts::fields(header.id(), header.small() as usize, payload, FIELD_WORDS);
+    len + payload.len() < FIELD_WORDS
+        && note.write_fields(state, len, [first].into_iter().chain(payload.iter().copied()))
+}
+
+#[inline(never)]
+fn replace_fields(note: Note<'_>, header: Header, payload: &[u64]) {
+    let Some(copy) = note.copy() else { return };
+    let (earlier, event) = (copy.fields(), header.id());
+    let same = parts(earlier).find(|part| part.payload().0 == event);
+    // The latest fields may be an error, so they displace other late ones if they must.
+    let needed = 1 + payload.len().min(FIELD_WORDS - BEGIN_WORDS - 2);
+    let displaced = (parts(earlier).skip(1).last())
+        .filter(|_| same.is_none() && earlier.len() + needed > FIELD_WORDS);
+    let replaced = same.or(displaced).map_or(earlier.len()..earlier.len(), |part| part.range());
+    let mut rest = PartList::<FIELD_WORDS>::new();
+    rest.extend(&earlier[replaced.end..]);
+    if let Some(room @ 1..) = (rest.room() - replaced.start).checked_sub(1) {
+        let (first, words) = parts::fields(event, header.small() as usize, payload, room);
+        rest.extend(&[first | if displaced.is_some() { parts::CUT } else { 0 }]);
+        rest.extend(words);
+        note.rewrite_fields(&copy, replaced.start, rest.words());
     }
 }
 

@@ -95,6 +95,9 @@ extern "C" fn getrusage(who: c_int, usage: *mut libc::rusage) -> c_int {
         let usage = unsafe { &mut *usage };
         usage.ru_nvcsw = SLEEPS.get();
         usage.ru_nivcsw = 0;
+        usage.ru_utime.tv_sec = (CPU_NS.get() / SECOND_NS) as _;
+        usage.ru_utime.tv_usec = (CPU_NS.get() % SECOND_NS / 1_000) as _;
+        usage.ru_stime = libc::timeval { tv_sec: 0, tv_usec: 0 };
     }
     status
 }

@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use once_cell::race::OnceBox;
 
 use crate::format::catalog::{Entry, MAX_NAME_BYTES, MAX_SCHEMA_BYTES};
-use crate::payload::{
-    Encoded, Encoder, FLAT_LEVELS, Fit, Type, describe_struct, with_encoded_formatted,
-};
+#[cfg(feature = "log")]
+use crate::payload::{Encoded, Encoder, FLAT_LEVELS, with_encoded_formatted};
+use crate::payload::{Type, describe_struct};
 use crate::producer::Site;
 use crate::text::prefix;
 
@@ -58,6 +58,7 @@ impl Shape {
     }
 
     /// Passes the encoded payload to `then`, marked as omitted if the shape has no payload.
+    #[cfg(feature = "log")]
     #[inline]
     pub(super) fn encode<R>(
         &self,
@@ -67,7 +68,7 @@ impl Shape {
         if self.has_payload {
             with_encoded_formatted(FLAT_LEVELS, encode, then)
         } else {
-            then(Encoded { words: &[0], len: 0, fit: Fit::Omitted })
+            then(Encoded::OMITTED)
         }
     }
 }
@@ -120,6 +121,12 @@ pub(super) struct List<T>(OnceBox<(T, List<T>)>);
 impl<T> List<T> {
     pub(super) const fn new() -> Self {
         Self(OnceBox::new())
+    }
+
+    #[cfg(feature = "tracing")]
+    #[inline]
+    pub(super) fn first(&self) -> Option<&T> {
+        self.0.get().map(|(item, _)| item)
     }
 
     #[inline]

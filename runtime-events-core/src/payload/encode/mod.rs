@@ -47,6 +47,12 @@ pub struct Encoded<'a> {
     pub fit: Fit,
 }
 
+impl Encoded<'_> {
+    /// Stands for a payload that has no schema.
+    #[cfg(any(feature = "log", feature = "tracing"))]
+    pub(crate) const OMITTED: Self = Self { words: &[0], len: 0, fit: Fit::Omitted };
+}
+
 /// Encodes `value` and passes the result to `then`.
 #[inline(always)]
 pub fn with_encoded<T: EventPayload, R>(value: &T, then: impl FnOnce(Encoded<'_>) -> R) -> R {

@@ -95,6 +95,13 @@ impl Poll {
 
 #[cfg(feature = "tokio")]
 impl Poll {
+    /// Whether this thread has written no record since the poll began.
+    #[cfg(feature = "tower")]
+    #[inline]
+    pub(crate) fn is_empty(self) -> bool {
+        self.begin_ns == this_thread().last_record_ns()
+    }
+
     /// Call this right after the poll has ended.
     #[inline]
     pub(crate) fn end_ns(self) -> u64 {
@@ -159,6 +166,47 @@ pub(super) fn next_instance(thread: &ThreadState) -> u64 {
     last + 1
 }
 
+/// Writes an instance's first record. Returns its timestamp, or 0, and the instance's note.
+#[inline(always)]
+fn write_first_begin(
+    (header, label): (Header, FrameLabel),
+    optional: &[u64],
+    fields: &[u64],
+    parent: Option<u64>,
+) -> (u64, NoteId) {
+    let (thread, mut note) = (this_thread(), NoteId::NONE);
+    let begin_ns = write_begin(
+        thread,
+        header,
+        label,
+        optional,
+        fields,
+        #[inline(always)]
+        |begin| {
+            if let Some(lane) = thread.history.lane() {
+                note = lane.begin_async(begin, parent);
+            }
+        },
+    );
+    (begin_ns, note)
+}
+
+#[inline(never)]
+fn write_caused_begin(
+    (mut header, label): (Header, FrameLabel),
+    fields: &[u64],
+    Cause { scheduled_ns, parent }: Cause,
+) -> (u64, NoteId) {
+    let (mut words, mut len) = ([label.instance(), 0, 0], 1);
+    for (bit, value) in [(optional::SCHEDULED, scheduled_ns), (optional::PARENT, parent)] {
+        if let Some(value) = value {
+            (header, words[len]) = (header.with(bit), value);
+            len += 1;
+        }
+    }
+    write_first_begin((header, label), &words[..len], fields, parent)
+}
+
 impl AsyncSpan {
     /// Begins a new instance, and its first poll.
     pub(crate) fn begin(event: EventId, fields: Option<Encoded<'_>>, cause: Cause) -> (Self, Poll) {
@@ -181,21 +229,14 @@ impl AsyncSpan {
     ) -> (Self, Poll) {
         let (mut span, thread) = (Self::new(label, NoteId::NONE, 0), this_thread());
         let (description, fields) = fields.map_or((0, &[][..]), payload_parts);
-        let mut header = span.header(ty::BEGIN).with(description | optional::INSTANCE);
-        let (mut words, mut len) = ([span.instance(), 0, 0], 1);
-        for (bit, value) in
-            [(optional::SCHEDULED, cause.scheduled_ns), (optional::PARENT, cause.parent)]
-        {
-            if let Some(value) = value {
-                (header, words[len]) = (header.with(bit), value);
-                len += 1;
+        let header = span.header(ty::BEGIN).with(description | optional::INSTANCE);
+        let (begin_ns, note) = match cause {
+            Cause { scheduled_ns: None, parent: None } => {
+                write_first_begin((header, label), &[label.instance()], fields, None)
             }
-        }
-        let begin_ns = write_begin(thread, header, label, &words[..len], fields, |begin| {
-            if let Some(lane) = thread.history.lane() {
-                span.note = lane.begin_async(begin, cause.parent);
-            }
-        });
+            _ => write_caused_begin((header, label), fields, cause),
+        };
+        span.note = note;
         let poll = Poll::new(thread, begin_ns);
         span.first_ns = if poll.begin_ns == 0 { thread.peek_ns() } else { poll.begin_ns };
         (span, poll)
@@ -213,40 +254,59 @@ impl AsyncSpan {
             .then(|| Target::of_instance(self.instance(), self.note))
     }
 
-    /// Begins a later poll. `scheduled_ns` is the time since the span's task was woken.
+    /// Begins a later poll. `woken_ns` is when the span's task was woken.
     #[inline]
-    pub(crate) fn resume(&mut self, scheduled_ns: Option<u64>) -> Poll {
-        match scheduled_ns {
-            None => self.resume_with::<0, 1>([self.instance()]),
-            Some(SLOW_NS..) => self.resume_slowly(scheduled_ns),
-            Some(ns) => self.resume_with::<{ optional::SCHEDULED }, 2>([self.instance(), ns]),
+    pub(crate) fn resume(&mut self, woken_ns: Option<u64>) -> Poll {
+        match woken_ns {
+            None => self.resume_unwoken(),
+            Some(woken_ns) => self.resume_woken(woken_ns),
         }
     }
 
     #[inline(never)]
-    fn resume_with<const BITS: u64, const WORDS: usize>(&mut self, words: [u64; WORDS]) -> Poll {
-        let thread = this_thread();
-        let is_usual = !thread.history.is_watched(self.first_ns);
-        let Some(open) = is_usual.then(|| thread.open_quickly(PREFIX_WORDS + WORDS)).flatten()
-        else {
-            return self.resume_slowly(words.get(1).copied());
-        };
-        self.polls += 1;
-        let header = self.header(ty::BEGIN).with(flag::CONTINUED | optional::INSTANCE | BITS);
-        let begin_ns = open.time_ns;
-        open.put_all(PREFIX_WORDS, &words);
-        open.push_after(self.label, begin_ns, |depth| thread.history.resume(self.note, depth));
-        open.commit(header, PREFIX_WORDS + WORDS);
-        Poll::new(thread, begin_ns)
+    fn resume_unwoken(&mut self) -> Poll {
+        self.resume_quickly(None).unwrap_or_else(|| self.resume_slowly(None))
     }
 
     #[inline(never)]
-    fn resume_slowly(&mut self, scheduled_ns: Option<u64>) -> Poll {
+    fn resume_woken(&mut self, woken_ns: u64) -> Poll {
+        self.resume_quickly(Some(woken_ns)).unwrap_or_else(|| self.resume_slowly(Some(woken_ns)))
+    }
+
+    /// Begins a later poll on the hot path, or else does nothing.
+    #[inline(always)]
+    pub(super) fn resume_quickly(&mut self, woken_ns: Option<u64>) -> Option<Poll> {
+        let thread = this_thread();
+        if thread.history.is_watched(self.first_ns) {
+            return None;
+        }
+        let words = PREFIX_WORDS + 1 + usize::from(woken_ns.is_some());
+        let open = thread.open_quickly(words)?;
+        let begin_ns = open.time_ns;
+        let mut header = self.header(ty::BEGIN).with(flag::CONTINUED | optional::INSTANCE);
+        if let Some(scheduled_ns) = woken_ns.map(|woken_ns| begin_ns.saturating_sub(woken_ns)) {
+            if scheduled_ns >= SLOW_NS {
+                open.abandon();
+                return None;
+            }
+            header = header.with(optional::SCHEDULED);
+            open.put(PREFIX_WORDS + 1, scheduled_ns);
+        }
+        self.polls += 1;
+        open.put(PREFIX_WORDS, self.instance());
+        open.push_after(self.label, begin_ns, |depth| thread.history.resume(self.note, depth));
+        open.commit(header, words);
+        Some(Poll::new(thread, begin_ns))
+    }
+
+    #[inline(never)]
+    fn resume_slowly(&mut self, woken_ns: Option<u64>) -> Poll {
         if current::is_from_parent(self.first_ns) {
             return Poll::UNWRITTEN;
         }
         self.polls += 1;
         let (thread, span) = (this_thread(), (self.label, self.note));
+        let scheduled_ns = woken_ns.map(|woken_ns| thread.peek_ns().saturating_sub(woken_ns));
         let resume = |Begin { time_ns, depth, .. }: Begin<'_>| {
             thread.history.lane().inspect(|lane| lane.resume(span, (time_ns, depth), scheduled_ns));
         };
@@ -264,16 +324,22 @@ impl AsyncSpan {
     /// Ends a poll that returned `Pending`.
     #[inline(never)]
     pub(crate) fn suspend(&mut self, poll: Poll) {
+        if !self.suspend_quickly(poll) {
+            self.suspend_slowly(poll);
+        }
+    }
+
+    /// Like `suspend`, but does nothing and returns false unless the hot path can do it.
+    #[inline(always)]
+    pub(super) fn suspend_quickly(&mut self, poll: Poll) -> bool {
         let thread = this_thread();
         let header = self.header(ty::END).with(flag::CONTINUED | optional::INSTANCE);
         let suspend = |period: Period| {
             thread.history.suspend(self.note, period.end_ns);
             period.end_ns.wrapping_sub(period.begin_ns)
         };
-        match end_quickly(thread, header, poll.begin_ns, &[self.instance()], suspend) {
-            Some(duration_ns) => self.add_poll(thread, poll, duration_ns),
-            None => self.suspend_slowly(poll),
-        }
+        let ended = end_quickly(thread, header, poll.begin_ns, &[self.instance()], suspend);
+        ended.map(|duration_ns| self.add_poll(thread, poll, duration_ns)).is_some()
     }
 
     #[cold]

@@ -8,7 +8,7 @@ use std::task::Context;
 use self::waker::TaskWaker;
 use self::witness::LastWake;
 use crate::producer::wakes::{Waiter, end_woken_poll};
-use crate::producer::{AsyncSpan, Outcome, Poll, now_ns};
+use crate::producer::{AsyncSpan, Outcome, Poll};
 #[cfg(feature = "tower")]
 use crate::{
     payload::Encoded,
@@ -57,7 +57,7 @@ impl TaskSpan {
     pub(crate) fn enter(&mut self) {
         let Some(span) = self.span.as_mut().filter(|_| self.poll.is_none()) else { return };
         let woken_ns = self.waker.as_mut().and_then(TaskWaker::resume);
-        self.poll = Some(span.resume(woken_ns.map(|ns| now_ns().saturating_sub(ns))));
+        self.poll = Some(span.resume(woken_ns));
         if let Some((waker, woken_ns)) = self.waker.as_ref().zip(woken_ns) {
             waker.after_long_wait(woken_ns, |wake| self.is_woken_poll = wake.record(woken_ns));
         }
@@ -88,6 +88,12 @@ impl TaskSpan {
     #[cfg(feature = "tower")]
     pub(crate) fn target(&self) -> Option<Target> {
         self.span.as_ref()?.target(self.poll.as_ref()?)
+    }
+
+    /// Whether a poll is open, and nothing has been recorded in it.
+    #[cfg(feature = "tower")]
+    pub(crate) fn is_poll_empty(&self) -> bool {
+        self.poll.is_some_and(Poll::is_empty)
     }
 
     /// Ends the span, together with the open poll if there is one.

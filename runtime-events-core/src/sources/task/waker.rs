@@ -145,7 +145,9 @@ impl<W: HasVTable> TaskWaker<W> {
         if self.was_woken && lasting >= self.clones {
             lasting = lasting.saturating_sub(1);
         }
-        self.since_ns.iter_mut().skip(lasting as usize).for_each(|since_ns| *since_ns = now_ns);
+        for (level, since_ns) in (0..).zip(&mut self.since_ns) {
+            *since_ns = if level < lasting { *since_ns } else { now_ns };
+        }
         let innermost = (clones as usize).checked_sub(1).and_then(|level| self.since_ns.get(level));
         (self.wait_begin_ns, self.clones) = (innermost.copied().unwrap_or(now_ns), clones);
         self.shared.fewest_clones.store(clones, Relaxed);

@@ -33,7 +33,8 @@ pub(super) struct LastWake {
     /// The first hop of `parts`.
     hop: Hop,
     is_recorded: bool,
-    parts: WakeParts,
+    /// `None` until the first long wait, so that a new task need not clear it.
+    parts: Option<WakeParts>,
 }
 
 impl LastWake {
@@ -43,7 +44,7 @@ impl LastWake {
         if CURRENT_TASK.get().is_none() {
             _ = CURRENT_TASK.set(&CALLBACK);
         }
-        Self { waiter, hop: Hop::default(), is_recorded: true, parts: WakeParts::new() }
+        Self { waiter, hop: Hop::default(), is_recorded: true, parts: None }
     }
 
     /// Records the wake, inside the poll that it caused. Returns whether there was one.
@@ -54,10 +55,11 @@ impl LastWake {
         if std::mem::replace(&mut self.is_recorded, true) || !is_current {
             return false;
         }
-        let (now_ns, detail) = (now_ns(), bytes_of(self.parts.words()));
+        let Some(parts) = &self.parts else { return false };
+        let (now_ns, detail) = (now_ns(), bytes_of(parts.words()));
         let delay_ns = now_ns.saturating_sub(hop.woken_ns);
         emit(SITE, &Wake { waited_ns, delay_ns, thread, detail });
-        self.waiter.begin_woken_poll(&hop, &self.parts, now_ns);
+        self.waiter.begin_woken_poll(&hop, parts, now_ns);
         true
     }
 }
@@ -89,7 +91,8 @@ impl Witness for LastWake {
         if sys::HAS_NATIVE_FRAMES && self.waiter.may_take_frames(&hop) {
             count = sys::native_frames(OWN_FRAMES, &mut native);
         }
-        self.hop = self.waiter.describe_waker(&mut self.parts, (hop, &native[..count], self.hop));
+        let parts = self.parts.get_or_insert_with(WakeParts::new);
+        self.hop = self.waiter.describe_waker(parts, (hop, &native[..count], self.hop));
         self.is_recorded = false;
     }
 }

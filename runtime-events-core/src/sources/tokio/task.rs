@@ -48,7 +48,7 @@ where
     F: FnOnce() -> R + Send + 'static,
     R: Send + 'static,
 {
-    let (spawned, mut trace) = (Spawned::here(), TraceContext::current());
+    let (spawned, trace) = (Spawned::here(), TraceContext::current());
     tokio::task::spawn_blocking(move || {
         let span = spawned.and_then(Spawned::begin);
         let result = trace.scope(work);
@@ -99,7 +99,7 @@ impl TraceContext {
     }
 
     #[inline]
-    fn scope<R>(&mut self, code: impl FnOnce() -> R) -> R {
+    fn scope<R>(&self, code: impl FnOnce() -> R) -> R {
         code()
     }
 }

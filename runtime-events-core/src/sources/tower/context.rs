@@ -1,9 +1,7 @@
 //! The trace that the code on this thread is working for.
 
-use std::cell::RefCell;
-use std::mem;
-
 use http::HeaderValue;
+use scoped_tls::scoped_thread_local;
 
 use super::ids::{new_span_id, new_trace_id};
 
@@ -30,33 +28,19 @@ impl Trace {
     }
 }
 
-thread_local! {
-    static CURRENT: RefCell<Option<Trace>> = const { RefCell::new(None) };
-}
+scoped_thread_local!(static CURRENT: Option<Trace>);
 
 /// The trace, if any, that a request or a task carries from poll to poll.
 pub(crate) struct TraceContext(pub(super) Option<Trace>);
 
 impl TraceContext {
     pub(crate) fn current() -> Self {
-        Self(CURRENT.try_with(|current| current.borrow().clone()).ok().flatten())
+        Self(CURRENT.is_set().then(|| CURRENT.with(Option::clone)).flatten())
     }
 
     /// Runs `code` with this as the current context.
-    pub(crate) fn scope<R>(&mut self, code: impl FnOnce() -> R) -> R {
-        struct Restore<'a>(&'a mut TraceContext);
-        impl Drop for Restore<'_> {
-            fn drop(&mut self) {
-                self.0.swap_with_current();
-            }
-        }
-        self.swap_with_current();
-        let _restore = Restore(self);
-        code()
-    }
-
-    fn swap_with_current(&mut self) {
-        // This fails only while the thread is ending.
-        _ = CURRENT.try_with(|current| mem::swap(&mut *current.borrow_mut(), &mut self.0));
+    #[inline]
+    pub(crate) fn scope<R>(&self, code: impl FnOnce() -> R) -> R {
+        CURRENT.set(&self.0, code)
     }
 }

@@ -1,9 +1,10 @@
 //! The span of one request and its response, and the rules for when it has failed.
 
+use std::mem;
 use std::task::{Context, Poll};
 
 use http::header::CONTENT_LENGTH;
-use http::{HeaderMap, Method, Response, StatusCode};
+use http::{HeaderMap, HeaderName, Method, Response, StatusCode};
 use http_body::Body;
 
 use super::context::TraceContext;
@@ -16,6 +17,7 @@ const GRPC_UNKNOWN: u32 = 2;
 /// `UNKNOWN`, `DEADLINE_EXCEEDED`, `UNIMPLEMENTED`, `INTERNAL`, `UNAVAILABLE` and `DATA_LOSS`.
 const GRPC_SERVER_ERRORS: [u32; 6] = [GRPC_UNKNOWN, 4, 12, 13, 14, 15];
 
+static GRPC_STATUS: HeaderName = HeaderName::from_static("grpc-status");
 static STATUS_SITE: Site = late_fields_site(file!(), line!());
 static GRPC_STATUS_SITE: Site = late_fields_site(file!(), line!());
 
@@ -52,6 +54,8 @@ pub(super) struct OpenSpan {
     is_head: bool,
     is_connect: bool,
     has_failed: bool,
+    /// Whether anything was recorded inside a poll of the body, or of the future if there is none.
+    has_inner_records: bool,
     /// How much of the body is still to come, if that is known.
     remaining_bytes: Option<u64>,
 }
@@ -66,11 +70,11 @@ pub(super) enum Progress {
 impl Exchange {
     /// Runs the inner service's `call` as the first poll of `span`.
     pub(super) fn call<F>(
-        mut context: Option<TraceContext>,
+        context: Option<TraceContext>,
         mut span: Option<OpenSpan>,
         call: impl FnOnce() -> F,
     ) -> (F, Self) {
-        let future = in_context(&mut context, call);
+        let future = in_context(&context, call);
         if let Some(span) = &mut span {
             span.task.suspend();
         }
@@ -84,19 +88,18 @@ impl Exchange {
         poll: impl FnOnce(&mut Context<'_>) -> Poll<T>,
         inspect: impl FnOnce(&mut OpenSpan, &T) -> Progress,
     ) -> Poll<T> {
-        // On the stack, so that a panic ends the span at once, even if it is caught further out.
-        let Some(mut span) = self.span.take() else {
-            return in_context(&mut self.context, || poll(context));
-        };
-        let polled = in_context(&mut self.context, || span.task.poll(context, poll));
+        let guard = DropSpan(&mut self.span);
+        let Some(span) = guard.0 else { return in_context(&self.context, || poll(context)) };
+        let polled = in_context(&self.context, || span.task.poll(context, poll));
+        span.has_inner_records |= !span.task.is_poll_empty();
         let has_ended =
-            matches!(&polled, Poll::Ready(output) if inspect(&mut span, output) == Progress::Ended);
+            matches!(&polled, Poll::Ready(output) if inspect(span, output) == Progress::Ended);
         if has_ended && !span.ends_at_drop() {
             span.end(true);
         } else {
             span.remaining_bytes = if has_ended { Some(0) } else { span.remaining_bytes };
             span.task.suspend();
-            self.span = Some(span);
+            mem::forget(guard);
         }
         polled
     }
@@ -109,15 +112,26 @@ impl Exchange {
 
 /// hyper drops a body as soon as it has as many bytes as were announced, without polling its end.
 impl Drop for Exchange {
+    #[inline]
     fn drop(&mut self) {
-        if let Some(span) = self.span.take() {
-            let is_complete = span.remaining_bytes == Some(0);
-            span.end(is_complete);
+        if let Some(span) = &mut self.span {
+            span.end(span.remaining_bytes == Some(0));
         }
     }
 }
 
-fn in_context<R>(context: &mut Option<TraceContext>, code: impl FnOnce() -> R) -> R {
+/// Drops the span, so that a panic ends it at once, even if the panic is caught further out.
+struct DropSpan<'a>(&'a mut Option<OpenSpan>);
+
+impl Drop for DropSpan<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        *self.0 = None;
+    }
+}
+
+#[inline]
+fn in_context<R>(context: &Option<TraceContext>, code: impl FnOnce() -> R) -> R {
     match context {
         Some(context) => context.scope(code),
         None => code(),
@@ -140,6 +154,7 @@ impl OpenSpan {
             is_head: method == Method::HEAD,
             is_connect: method == Method::CONNECT,
             has_failed: false,
+            has_inner_records: false,
             remaining_bytes: None,
         }
     }
@@ -157,10 +172,11 @@ impl OpenSpan {
             || self.is_connect && status.is_success()
             || status.is_informational()
             || matches!(status, StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED);
-        match forbids_body || response.body().is_end_stream() {
-            true => Progress::Ended,
-            false => Progress::Continues,
+        if forbids_body || response.body().is_end_stream() {
+            return Progress::Ended;
         }
+        self.has_inner_records = false;
+        Progress::Continues
     }
 
     pub(super) fn note_data(&mut self, len: usize) {
@@ -169,7 +185,9 @@ impl OpenSpan {
 
     /// Returns whether `headers` have a gRPC status.
     pub(super) fn note_grpc_status(&mut self, headers: &HeaderMap) -> bool {
-        let Some(value) = headers.get("grpc-status") else { return false };
+        // Looking a name up would hash it, which takes longer than passing a few headers.
+        let found = headers.iter().find(|&(name, _)| name == GRPC_STATUS);
+        let Some((_, value)) = found else { return false };
         let code = value.to_str().ok().and_then(|text| text.parse().ok()).unwrap_or(GRPC_UNKNOWN);
         self.add_field(&GRPC_STATUS_SITE, GrpcStatus, code);
         self.has_failed |= match self.side {
@@ -188,7 +206,7 @@ impl OpenSpan {
     /// first. That of one around ours has had its last poll by then.
     fn ends_at_drop(&self) -> bool {
         #[cfg(feature = "tracing")]
-        if !crate::sources::tracing::is_in_span() {
+        if self.has_inner_records && !crate::sources::tracing::is_in_span() {
             return self.side == Side::Server;
         }
         false
@@ -200,7 +218,7 @@ impl OpenSpan {
         }
     }
 
-    fn end(mut self, is_complete: bool) {
+    fn end(&mut self, is_complete: bool) {
         self.task.end(match (self.has_failed, is_complete) {
             (true, _) => Outcome::Failed,
             (false, true) => Outcome::Done,

@@ -6,31 +6,50 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::producer::FORKED_NS;
 
-/// A keyed hash of a counter. Only the keys, and the pid after a fork, need a system call.
+/// The state of the generator xoroshiro128++. Ids must be unique, but need not be secret.
+#[derive(Clone, Copy)]
 struct Generator {
-    keys: RandomState,
-    count: Cell<u64>,
-    /// The time of the last fork, and the pid since then. A child inherits the keys and the count.
-    process: Cell<Option<(u64, u32)>>,
+    state: [u64; 2],
+    /// `FORKED_NS` when it was seeded, since a forked child must not repeat its parent's ids.
+    forked_ns: Option<u64>,
 }
 
 thread_local! {
-    static GENERATOR: Generator =
-        Generator { keys: RandomState::new(), count: Cell::new(0), process: Cell::new(None) };
+    static GENERATOR: Cell<Generator> =
+        const { Cell::new(Generator { state: [0; 2], forked_ns: None }) };
+}
+
+impl Generator {
+    #[cold]
+    fn seeded(forked_ns: u64) -> Self {
+        // A child inherits the random keys, so its pid and the time of its fork are mixed in.
+        let (keys, process) = (RandomState::new(), (std::process::id(), forked_ns));
+        let state = [0, 1].map(|half| keys.hash_one((process, half)).max(1));
+        Self { state, forked_ns: Some(forked_ns) }
+    }
+
+    #[inline]
+    fn next(&mut self) -> u64 {
+        let [first, second] = self.state;
+        let mixed = first ^ second;
+        self.state = [first.rotate_left(49) ^ mixed ^ mixed << 21, mixed.rotate_left(28)];
+        first.wrapping_add(second).rotate_left(17).wrapping_add(first)
+    }
 }
 
 /// Never zero, which is invalid. Call it only while recording, when forks are noticed.
+#[inline]
 pub(super) fn new_span_id() -> u64 {
-    GENERATOR.with(|Generator { keys, count, process }| {
-        let forked_ns = FORKED_NS.load(Relaxed);
-        if process.get().is_none_or(|(known_ns, _)| known_ns != forked_ns) {
-            process.set(Some((forked_ns, std::process::id())));
-        }
-        count.set(count.get().wrapping_add(1));
-        keys.hash_one((process.get(), count.get())).max(1)
-    })
+    let (mut generator, forked_ns) = (GENERATOR.get(), FORKED_NS.load(Relaxed));
+    if generator.forked_ns != Some(forked_ns) {
+        generator = Generator::seeded(forked_ns);
+    }
+    let id = generator.next().max(1);
+    GENERATOR.set(generator);
+    id
 }
 
+#[inline]
 pub(super) fn new_trace_id() -> u128 {
     u128::from(new_span_id()) << 64 | u128::from(new_span_id())
 }

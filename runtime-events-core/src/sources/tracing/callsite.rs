@@ -1,13 +1,15 @@
 //! Finds the event for a callsite and the types of its values.
 
+use std::cell::Cell;
 use std::ptr;
 use std::sync::atomic::AtomicBool;
 
 use tracing_core::{Field, Metadata};
 
 use super::LATE_FIELDS;
-use super::fields::Values;
+use super::fields::{MESSAGE, Values};
 use crate::format::catalog::{Entry, EventKind};
+use crate::payload::{Encoded, Encoder, FLAT_LEVELS, with_encoded_formatted};
 use crate::sources::shape::{HASH_MULTIPLIER, List, Shape, ShapeTable, Signature};
 
 const LIST_BITS: u32 = 10;
@@ -18,6 +20,10 @@ static BRIDGED: ShapeTable = ShapeTable::new();
 pub(super) struct Callsite {
     metadata: &'static Metadata<'static>,
     shapes: List<Shape>,
+    /// The shapes of the fields that are added to a span after its creation.
+    late_shapes: List<Shape>,
+    /// How many fields are named `message`.
+    messages: usize,
     /// The field in which `tracing-log` passes a message's target, if this is its callsite.
     log_target: Option<Field>,
     /// OpenTelemetry's field for the outcome of a span.
@@ -38,11 +44,14 @@ impl Callsite {
             .find_or_add(|callsite| ptr::eq(callsite.metadata, metadata), || Self::new(metadata))
     }
 
+    #[cold]
     fn new(metadata: &'static Metadata<'static>) -> Self {
         let fields = metadata.fields();
         Self {
             metadata,
             shapes: List::new(),
+            late_shapes: List::new(),
+            messages: fields.iter().filter(|field| field.name() == MESSAGE).count(),
             log_target: fields.field("log.target").filter(|_| metadata.name() == "log event"),
             status_code: fields.field("otel.status_code"),
             has_only_error: fields.len() == 1 && fields.field("error").is_some(),
@@ -57,8 +66,40 @@ impl Callsite {
         place(self).is_some() && place(self) == place(other)
     }
 
-    #[inline]
-    pub(super) fn shape(&self, values: Values<'_>) -> &Shape {
+    /// The shape that `values` most likely have, if they are to be recorded. Its switch is that of
+    /// every other shape of theirs, since a switch belongs to a name.
+    #[inline(always)]
+    pub(super) fn enabled_shape(&'static self, values: Values<'_>) -> Option<&'static Shape> {
+        let first = self.shapes_of(values).first().filter(|_| self.log_target.is_none());
+        Some(first.unwrap_or_else(|| self.shape(values))).filter(|shape| shape.site.enabled())
+    }
+
+    /// Passes `then` the true shape of `values`, and their payload. `likely` is their
+    /// [`enabled_shape`](Self::enabled_shape). Only visiting the values shows whether that was right.
+    #[inline(always)]
+    pub(super) fn encode(
+        &'static self,
+        (values, likely): (Values<'_>, &'static Shape),
+        then: impl FnOnce(&'static Shape, Encoded<'_>),
+    ) {
+        let signature = Cell::new(likely.signature);
+        let encode = |out: &mut Encoder<'_>| signature.set(values.encode(out, self.messages));
+        with_encoded_formatted(FLAT_LEVELS, encode, |payload| {
+            let is_right = signature.get() == likely.signature || self.log_target.is_some();
+            let shape = if is_right { likely } else { self.shape(values) };
+            if is_right || shape.site.enabled() {
+                then(shape, if shape.has_payload { payload } else { Encoded::OMITTED });
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn shapes_of(&self, values: Values<'_>) -> &List<Shape> {
+        if matches!(values, Values::Late(_)) { &self.late_shapes } else { &self.shapes }
+    }
+
+    #[inline(never)]
+    fn shape(&self, values: Values<'_>) -> &Shape {
         let signature = values.signature();
         if let Some(shape) = self.bridged_shape(signature, values) {
             return shape;
@@ -71,7 +112,7 @@ impl Callsite {
             };
             self.declare(signature, name, values)
         };
-        self.shapes.find_or_add(|shape| shape.signature == signature, make)
+        self.shapes_of(values).find_or_add(|shape| shape.signature == signature, make)
     }
 
     /// All bridged messages of one level share a callsite, so their targets must name the events.

@@ -113,52 +113,43 @@ pub(super) fn fail_span_on_line_of(event: &Callsite) -> bool {
 }
 
 pub(super) fn enter(key: SpanKey) {
+    let task = current_task();
     let Some(slot) = key.find() else { return };
     with_stack(|stack| {
-        let task = current_task();
+        if !stack.is_in_order(task) {
+            stack.prepare_to_enter(slot, task);
+        }
         // A span that was never entered before is in no stack, so deep recursion needs no search.
-        let was_entered = slot.marks.was_entered.load(Relaxed);
-        if was_entered {
-            slot.marks.was_entered_again.store(true, Relaxed);
-            while stack.innermost(task).is_some_and(|entry| entry.has_outlasted(slot)) {
-                stack.end_innermost(Suspended::Earlier);
-            }
-            if let Some(position) = stack.position(key) {
-                stack.entries[position].reentries += 1;
-                return None;
-            }
-        } else {
+        if !slot.marks.was_entered.load(Relaxed) {
             slot.marks.was_entered.store(true, Relaxed);
+            return stack.open_poll(key, slot, task, true);
         }
-        let enclosing = stack.innermost(task).map(|entry| entry.poll.instance());
-        let poll = spans::open_poll(slot, enclosing)?;
-        if !was_entered && !slot.marks.has_child.load(Relaxed) {
-            slot.span.start_with(poll);
+        slot.marks.was_entered_again.store(true, Relaxed);
+        if let Some(position) = stack.position(key) {
+            stack.entries[position].reentries += 1;
+            return None;
         }
-        stack.entries.push(EnteredSpan {
-            key,
-            slot,
-            poll,
-            task,
-            reentries: 0,
-            began_unwinding: panicking(),
-            outlasted: None,
-        });
+        match slot.span.resume_quickly() {
+            Some(poll) => stack.push(key, slot, poll, task),
+            None => stack.open_poll(key, slot, task, false)?,
+        }
         Some(())
     });
 }
 
 pub(super) fn exit(key: SpanKey) {
+    let task = current_task();
     with_stack(|stack| {
-        let task = current_task();
-        stack.end_stale(task);
-        match stack.entries.last_mut().filter(|entry| entry.key == key && entry.reentries == 0) {
+        let is_usual = |entry: &&EnteredSpan| {
+            entry.key == key && entry.reentries == 0 && !entry.is_stale(task)
+        };
+        match stack.entries.last().filter(is_usual).filter(|_| stack.interrupted.is_empty()) {
             Some(entry) => {
-                entry.exit();
+                entry.exit_open();
                 // Drop in place: moving an entry so soon after it was written stalls the CPU.
                 stack.entries.truncate(stack.entries.len() - 1);
             }
-            None => stack.exit_unusually(key),
+            None => stack.exit_unusually(key, task),
         }
         Some(())
     });
@@ -180,6 +171,45 @@ pub(super) fn exit_all(slot: &'static SpanSlot) {
 }
 
 impl EnteredStack {
+    #[inline(never)]
+    fn open_poll(
+        &mut self,
+        key: SpanKey,
+        slot: &'static SpanSlot,
+        task: Option<TaskId>,
+        is_first_entry: bool,
+    ) -> Option<()> {
+        match spans::try_begin(slot, || self.entries.last().map(|entry| entry.poll.instance())) {
+            Some(first) => self.push(key, slot, first, task),
+            None => self.push(key, slot, slot.span.instance().map(|_| slot.span.resume())?, task),
+        }
+        if is_first_entry && !slot.marks.has_child.load(Relaxed) {
+            slot.span.start_with(&self.entries.last()?.poll);
+        }
+        Some(())
+    }
+
+    /// Inlined, since copying a poll from memory so soon after it was written stalls the CPU.
+    #[inline(always)]
+    fn push(
+        &mut self,
+        key: SpanKey,
+        slot: &'static SpanSlot,
+        poll: SharedPoll,
+        task: Option<TaskId>,
+    ) {
+        let (reentries, began_unwinding, outlasted) = (0, panicking(), None);
+        self.entries.push(EnteredSpan {
+            key,
+            slot,
+            poll,
+            task,
+            reentries,
+            began_unwinding,
+            outlasted,
+        });
+    }
+
     #[inline]
     fn position(&self, key: SpanKey) -> Option<usize> {
         self.entries.iter().rposition(|entry| entry.key == key)
@@ -191,12 +221,27 @@ impl EnteredStack {
         self.entries.last()
     }
 
+    /// Whether the innermost entry is sure to be what `task` is running.
+    #[inline(always)]
+    fn is_in_order(&self, task: Option<TaskId>) -> bool {
+        let is_running = |entry: &EnteredSpan| !entry.is_stale(task) && entry.outlasted.is_none();
+        self.interrupted.is_empty() && self.entries.last().is_none_or(is_running)
+    }
+
+    /// Ends the entries that cannot be around the span in `slot`.
+    #[cold]
+    #[inline(never)]
+    fn prepare_to_enter(&mut self, slot: &SpanSlot, task: Option<TaskId>) {
+        let was_entered = slot.marks.was_entered.load(Relaxed);
+        while self.innermost(task).is_some_and(|entry| was_entered && entry.has_outlasted(slot)) {
+            self.end_innermost(Suspended::Earlier);
+        }
+    }
+
     /// Ends the innermost entries whose code has stopped running on this thread.
     #[inline]
     fn end_stale(&mut self, task: Option<TaskId>) {
-        let is_stale =
-            |entry: &EnteredSpan| entry.has_closed() || entry.task.is_some() && entry.task != task;
-        while self.entries.last().is_some_and(is_stale) {
+        while self.entries.last().is_some_and(|entry| entry.is_stale(task)) {
             self.interrupt_innermost();
         }
         if !self.interrupted.is_empty() {
@@ -248,12 +293,17 @@ impl EnteredStack {
         }
     }
 
-    /// Exits a span that was re-entered, is not the innermost, or has no entry on this thread.
+    /// Exits a span that may have been re-entered, not be the innermost, or have no entry here.
     #[cold]
-    fn exit_unusually(&mut self, key: SpanKey) {
+    #[inline(never)]
+    fn exit_unusually(&mut self, key: SpanKey, task: Option<TaskId>) {
+        self.end_stale(task);
         match self.position(key) {
             Some(position) if self.entries[position].reentries > 0 => {
                 self.entries[position].reentries -= 1
+            }
+            Some(position) if position + 1 == self.entries.len() => {
+                self.entries.remove(position).exit()
             }
             Some(position) => self.exit_outer(position),
             None => _ = key.find().filter(|slot| slot.span.instance().is_some()).map(exit_held),
@@ -314,6 +364,12 @@ impl EnteredSpan {
         self.slot.span.instance() != Some(self.poll.instance())
     }
 
+    /// Whether the entry's code cannot be running, now that `task` is.
+    #[inline(always)]
+    fn is_stale(&self, task: Option<TaskId>) -> bool {
+        self.has_closed() || self.task.is_some() && self.task != task
+    }
+
     #[inline]
     fn has_outlasted(&self, slot: &SpanSlot) -> bool {
         self.outlasted.is_some() && self.outlasted == slot.span.instance()
@@ -323,12 +379,15 @@ impl EnteredSpan {
         self.slot.callsite().is_some_and(|own| ptr::eq(own, callsite))
     }
 
-    #[inline]
+    #[cold]
+    #[inline(never)]
     fn exit(&self) {
-        if self.has_closed() {
-            return self.poll.suspend_late();
-        }
-        self.slot.span.exit(self.poll);
+        if self.has_closed() { self.poll.suspend_late() } else { self.exit_open() }
+    }
+
+    #[inline(always)]
+    fn exit_open(&self) {
+        self.slot.span.exit(&self.poll);
         if panicking() && !self.began_unwinding {
             self.slot.marks.has_panicked.store(true, Relaxed);
         }

@@ -15,7 +15,7 @@ use crate::payload::{Encoder, EventPayload, Type};
 use crate::sources::shape::{self, Signature};
 use crate::text::FixedText;
 
-const MESSAGE: &str = "message";
+pub(super) const MESSAGE: &str = "message";
 const TEXT_CODE: u8 = 1;
 const SOURCES_CODE: u8 = 9;
 /// The most sources that are recorded for one error. A faulty chain may have no end.
@@ -42,6 +42,9 @@ trait FieldSink {
     fn put_sources(&mut self, field: &Field, _sources: Sources<'_>) {
         self.put(field, SOURCES_CODE, "");
     }
+
+    /// Receives an event's message, if it is a value to be formatted.
+    fn put_message(&mut self, _value: &dyn fmt::Debug) {}
 }
 
 impl FieldSink for Vec<(String, Type)> {
@@ -52,22 +55,64 @@ impl FieldSink for Vec<(String, Type)> {
 }
 
 impl FieldSink for Signature {
+    #[inline]
     fn put<T>(&mut self, field: &Field, code: u8, _: T) {
         self.add((field.index() as u64) << 8 | u64::from(code));
     }
 }
 
-impl FieldSink for &mut Encoder<'_> {
-    fn put<T: EventPayload>(&mut self, _: &Field, _: u8, value: T) {
-        value.encode(self);
+/// Encodes the values, and computes their signature in the same visit.
+struct Encoding<'a, 'e> {
+    out: &'a mut Encoder<'e>,
+    signature: Signature,
+    /// An event whose message is still to be written, which must come before its other fields.
+    unwritten_message: Option<&'a Event<'a>>,
+    has_one_message: bool,
+}
+
+impl Encoding<'_, '_> {
+    #[inline]
+    fn begin_field(&mut self, field: &Field, code: u8) {
+        self.finish_message();
+        self.signature.put(field, code, ());
     }
 
-    fn put_text(&mut self, _: &Field, value: &dyn fmt::Debug) {
-        self.formatted(format_args!("{value:?}"));
+    #[inline]
+    fn finish_message(&mut self) {
+        if let Some(event) = self.unwritten_message.take() {
+            find_and_encode_message(event, self.out);
+        }
+    }
+}
+
+#[cold]
+fn find_and_encode_message(event: &Event<'_>, out: &mut Encoder<'_>) {
+    out.formatted(format_args!("{}", Message(event)));
+}
+
+impl FieldSink for Encoding<'_, '_> {
+    #[inline]
+    fn put<T: EventPayload>(&mut self, field: &Field, code: u8, value: T) {
+        self.begin_field(field, code);
+        value.encode(self.out);
     }
 
-    fn put_sources(&mut self, _: &Field, sources: Sources<'_>) {
-        self.formatted(format_args!("{sources}"));
+    #[inline]
+    fn put_text(&mut self, field: &Field, value: &dyn fmt::Debug) {
+        self.begin_field(field, TEXT_CODE);
+        self.out.formatted(format_args!("{value:?}"));
+    }
+
+    fn put_sources(&mut self, field: &Field, sources: Sources<'_>) {
+        self.begin_field(field, SOURCES_CODE);
+        self.out.formatted(format_args!("{sources}"));
+    }
+
+    #[inline]
+    fn put_message(&mut self, value: &dyn fmt::Debug) {
+        if self.has_one_message && self.unwritten_message.take().is_some() {
+            self.out.formatted(format_args!("{value:?}"));
+        }
     }
 }
 
@@ -109,14 +154,8 @@ impl Values<'_> {
     }
 
     /// A hash that identifies the schema within one callsite. Computing it formats no values.
-    #[inline]
     pub(super) fn signature(self) -> Signature {
-        let mut signature = Signature::default();
-        signature.add(u64::from(matches!(self, Self::Late(_))) << 32);
-        match self {
-            Self::Span(span) if span.fields().is_empty() => signature,
-            _ => self.visit(signature),
-        }
+        self.visit(Signature::default())
     }
 
     /// The schema, which is empty for a span without values, or if it would be too large.
@@ -132,15 +171,26 @@ impl Values<'_> {
         }
     }
 
-    pub(super) fn encode(self, out: &mut Encoder<'_>) {
+    /// Returns the signature. `messages` is how many of the callsite's fields are named `message`.
+    #[inline]
+    pub(super) fn encode(self, out: &mut Encoder<'_>, messages: usize) -> Signature {
+        let mut unwritten_message = None;
         if let Self::Event(event) = self {
             level_of(event.metadata()).encode(out);
-            out.formatted(format_args!("{}", Message(event)));
+            match messages {
+                0 => "".encode(out),
+                _ => unwritten_message = Some(event),
+            }
         }
-        self.visit(out);
+        let (signature, has_one_message) = (Signature::default(), messages == 1);
+        let mut encoding =
+            self.visit(Encoding { out, signature, unwritten_message, has_one_message });
+        encoding.finish_message();
+        encoding.signature
     }
 }
 
+#[inline]
 fn level_of(metadata: &Metadata<'_>) -> Level {
     match *metadata.level() {
         tracing_core::Level::ERROR => Level::Error,
@@ -168,8 +218,9 @@ macro_rules! visit {
     ($($code:tt $method:ident($ty:ty);)*) => {
         impl<S: FieldSink> Visit for Visitor<S> {
             fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
-                if self.accepts(field) {
-                    self.sink.put_text(field, value);
+                match self.accepts(field) {
+                    true => self.sink.put_text(field, value),
+                    false => self.sink.put_message(value),
                 }
             }
 

@@ -33,7 +33,6 @@ use tracing_core::span::{Attributes, Id, Record};
 use tracing_core::{Event, LevelFilter, Subscriber};
 use tracing_subscriber::layer::Context;
 
-use crate::payload::Encoded;
 use crate::producer::late_fields::Target;
 use crate::producer::{self, IS_COMPILED_IN};
 use crate::sources::link::{Link, LinkKind};
@@ -147,26 +146,26 @@ impl<S: Subscriber> tracing_subscriber::Layer<S> for Layer {
         }
     }
 
+    #[inline]
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        if !IS_COMPILED_IN {
-            return;
-        }
-        let (callsite, values) = (Callsite::of(event.metadata()), Values::Event(event));
-        let is_failure = callsite.has_only_error && entered::fail_span_on_line_of(callsite);
-        if *event.metadata().level() <= self.max_level {
-            let shape = callsite.shape(values);
-            if shape.site.enabled() {
-                let write = |payload: Encoded<'_>| {
-                    producer::custom(shape.site.event(), payload);
-                    // The history keeps no events, but a failure says little without its error.
-                    if let Some(span) = is_failure.then(Target::innermost).flatten() {
-                        span.keep(shape.site.event(), payload);
-                    }
-                };
-                shape.encode(|out| values.encode(out), write);
-            }
+        if IS_COMPILED_IN {
+            record_event(event, self.max_level);
         }
     }
+}
+
+fn record_event(event: &Event<'_>, max_level: LevelFilter) {
+    let (callsite, values) = (Callsite::of(event.metadata()), Values::Event(event));
+    let is_failure = callsite.has_only_error && entered::fail_span_on_line_of(callsite);
+    let is_wanted = *event.metadata().level() <= max_level;
+    let Some(shape) = is_wanted.then(|| callsite.enabled_shape(values)).flatten() else { return };
+    callsite.encode((values, shape), |shape, payload| {
+        producer::custom(shape.site.event(), payload);
+        // The history keeps no events, but a failure says little without its error.
+        if let Some(span) = is_failure.then(Target::innermost).flatten() {
+            span.keep(shape.site.event(), payload);
+        }
+    });
 }
 
 /// Whether this thread has entered a span that is being recorded.
@@ -175,7 +174,6 @@ pub(super) fn is_in_span() -> bool {
     entered::innermost().is_some()
 }
 
-#[inline]
 fn close(key: SpanKey) {
     if let Some(slot) = key.find() {
         entered::exit_all(slot);

@@ -15,6 +15,7 @@ use super::fields::Values;
 use super::table::{PendingBegin, SpanKey, SpanSlot};
 use crate::payload::Encoded;
 use crate::producer::{Closing, Outcome, SharedPoll};
+use crate::sources::shape::Shape;
 
 /// Returns the instance that this thread entered last.
 pub(super) type Enclosing = fn() -> Option<u64>;
@@ -33,12 +34,9 @@ pub(super) fn create(
     enclosing: Enclosing,
 ) {
     let (callsite, values) = (Callsite::of(span.metadata()), Values::Span(span));
-    let shape = callsite.shape(values);
-    if !shape.site.enabled() {
-        return;
-    }
+    let Some(shape) = callsite.enabled_shape(values) else { return };
     let (parent, has_failed) = (parent(callsite), reports_failure(callsite, values));
-    let store = |fields: Option<Encoded<'_>>| {
+    let store = |shape: &'static Shape, fields: Option<Encoded<'_>>| {
         let Some((slot, mut begin)) = key.claim(callsite) else { return };
         slot.span.reset(shape.site.event());
         slot.parent.store(parent.unwrap_or(0), Relaxed);
@@ -50,14 +48,16 @@ pub(super) fn create(
             fields.words.clone_into(&mut begin.words);
         }
         if !callsite.gets_entered.load(Relaxed) {
-            write_begin(slot, &begin, enclosing()).map(SharedPoll::suspend);
+            drop(begin);
+            begin_without_entry(slot, enclosing);
         }
     };
     // Formatting a value may create other spans, so it must happen before the slot is claimed.
-    if shape.has_payload {
-        shape.encode(|out| values.encode(out), |fields| store(Some(fields)));
-    } else {
-        store(None);
+    match span.fields().is_empty() {
+        true => store(shape, None),
+        false => callsite.encode((values, shape), |shape, fields| {
+            store(shape, shape.has_payload.then_some(fields));
+        }),
     }
 }
 
@@ -69,12 +69,10 @@ pub(super) fn record_late_fields(key: SpanKey, values: &Record<'_>, enclosing: E
         slot.marks.has_failed.store(has_failed, Relaxed);
     }
     let Some(instance) = begun_instance(slot, enclosing) else { return };
-    let shape = callsite.shape(values);
-    if shape.site.enabled() {
-        let write =
-            |fields: Encoded<'_>| slot.span.target(instance).add(shape.site.event(), fields);
-        shape.encode(|out| values.encode(out), write);
-    }
+    let Some(shape) = callsite.enabled_shape(values) else { return };
+    callsite.encode((values, shape), |shape, fields| {
+        slot.span.target(instance).add(shape.site.event(), fields);
+    });
 }
 
 /// Whether `otel.status_code` is "error", in any case. `None` if the values do not set it.
@@ -87,20 +85,22 @@ fn reports_failure(callsite: &Callsite, values: Values<'_>) -> Option<bool> {
     is_error
 }
 
-/// Opens a poll, with the begin record if this is the first. `None` if the span is not recorded.
-#[inline]
-pub(super) fn open_poll(slot: &SpanSlot, enclosing: Option<u64>) -> Option<SharedPoll> {
-    try_begin(slot, || enclosing).or_else(|| slot.span.instance().map(|_| slot.span.resume()))
-}
-
 /// The span's instance id, after writing its begin record if that is still pending.
-#[inline]
+#[inline(always)]
 pub(super) fn begun_instance(slot: &SpanSlot, enclosing: Enclosing) -> Option<u64> {
     if let Some(instance) = closed_early(slot) {
         return Some(instance);
     }
-    try_begin(slot, enclosing).map(SharedPoll::suspend);
+    if !slot.span.has_begun() {
+        begin_without_entry(slot, enclosing);
+    }
     slot.span.instance()
+}
+
+/// Writes the begin record with an empty poll.
+#[inline(never)]
+fn begin_without_entry(slot: &SpanSlot, enclosing: Enclosing) {
+    try_begin(slot, enclosing).as_ref().map(SharedPoll::suspend);
 }
 
 /// The span's instance, if that was closed early and the span has not been entered since.
@@ -110,8 +110,11 @@ fn closed_early(slot: &SpanSlot) -> Option<u64> {
 }
 
 /// Writes the begin record, unless it has been written or another thread is writing it.
-#[inline]
-fn try_begin(slot: &SpanSlot, enclosing: impl FnOnce() -> Option<u64>) -> Option<SharedPoll> {
+#[inline(always)]
+pub(super) fn try_begin(
+    slot: &SpanSlot,
+    enclosing: impl FnOnce() -> Option<u64>,
+) -> Option<SharedPoll> {
     if slot.span.has_begun() {
         return None;
     }
@@ -122,7 +125,7 @@ fn try_begin(slot: &SpanSlot, enclosing: impl FnOnce() -> Option<u64>) -> Option
     write_begin(slot, &begin, enclosing())
 }
 
-#[inline]
+#[inline(always)]
 fn write_begin(
     slot: &SpanSlot,
     begin: &PendingBegin,

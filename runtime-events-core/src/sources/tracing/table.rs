@@ -146,11 +146,13 @@ pub(super) fn each_key_of(layer: u64, visit: fn(SpanKey)) {
 impl Marks {
     #[inline]
     fn clear(&self) {
-        let entries = [&self.was_entered, &self.was_entered_again, &self.was_interrupted];
-        let others = [&self.has_child, &self.has_failed, &self.has_panicked, &self.was_held];
-        for mark in entries.into_iter().chain(others) {
-            mark.store(false, Relaxed);
-        }
+        self.was_entered.store(false, Relaxed);
+        self.was_entered_again.store(false, Relaxed);
+        self.has_child.store(false, Relaxed);
+        self.was_interrupted.store(false, Relaxed);
+        self.has_failed.store(false, Relaxed);
+        self.has_panicked.store(false, Relaxed);
+        self.was_held.store(false, Relaxed);
     }
 }
 

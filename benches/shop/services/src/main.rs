@@ -51,18 +51,22 @@ fn main() {
     result.unwrap_or_else(|error| panic!("{error}"));
 }
 
-#[runtime_events::main(worker_threads = 1)]
-async fn run_service() -> Result<()> {
+/// As the example's `#[runtime_events::main]`, except that only `RUNTIME_EVENTS_START` makes it record.
+fn run_service() -> Result<()> {
+    let runtime = sources::tokio::instrument(&mut shop::runtime_builder()).build()?;
     let layer = sources::tracing::layer().with_filter(LevelFilter::INFO);
     tracing_subscriber::registry().with(layer).init();
 
     let address = match harness::arguments()[..] {
-        ["back"] => back::start().await?,
-        ["front", back, redis, _, _] => front::start(redis.parse()?, back.parse()?).await?,
+        ["back"] => runtime.block_on(back::start())?,
+        ["front", back, redis, _, _] => {
+            runtime.block_on(front::start(redis.parse()?, back.parse()?))?
+        }
         _ => panic!("usage: surroundings | back | front BACK REDIS PRINTER TAX_OFFICE"),
     };
     println!("{address}");
-    Ok(tokio::task::spawn_blocking(|| shop::answer_driver(|| (), records::count)).await?)
+    shop::answer_driver(|| (), records::count);
+    Ok(())
 }
 
 /// Starts Redis and the partners, and prints their addresses. For each line `FRONT BACK ROUND` it

@@ -9,7 +9,7 @@ use driver::process::Scratch;
 use driver::service::{Clock, Program, Server, Shoppers, Variant, on_core};
 use driver::table::Table;
 
-use super::http::WARM_UP;
+use super::http::warmed_up;
 use super::{Pairs, order, rounds};
 
 const PERIOD: Duration = Duration::from_millis(10);
@@ -40,9 +40,7 @@ pub fn run(_: &Scratch) -> Result<()> {
 fn round(program: &Path, variants: &[Variant; 2], core: usize, number: usize) -> Result<[f64; 2]> {
     let mut contenders = Vec::new();
     for index in order(2, number) {
-        let server = on_core(core, || Server::of(program, &variants[index]))?;
-        let mut shoppers = Shoppers::connect(&server.address)?;
-        shoppers.browse(WARM_UP)?;
+        let (server, shoppers) = on_core(core, || warmed_up(program, &variants[index]))?;
         contenders.push((index, server, shoppers));
     }
     let mut micros = [0.0; 2];

@@ -1,7 +1,7 @@
 //! A request of the HTTP example at full speed, with each recorder and with none.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use driver::process::Scratch;
@@ -12,7 +12,7 @@ use harness::Samples;
 use super::{Pairs, order, rounds};
 
 /// Enough requests to fill a ring once, so that what is measured is the steady state.
-pub const WARM_UP: u32 = 2000;
+const WARM_UP: u32 = 2000;
 const TURNS: u32 = 8;
 const REQUESTS_PER_TURN: u32 = 500;
 
@@ -133,9 +133,7 @@ fn round(group: &Group, programs: &Programs, number: usize) -> Result<Vec<Cost>>
     let mut contenders = Vec::new();
     for &index in &order {
         let variant = &group.variants[index];
-        let server = Server::of(&programs[&variant.program], variant)?;
-        let mut shoppers = Shoppers::connect(&server.address)?;
-        shoppers.browse(WARM_UP)?;
+        let (server, shoppers) = warmed_up(&programs[&variant.program], variant)?;
         server.pause()?;
         let (cpu_micros, sleeps) = (server.cpu_micros()?, server.worker_sleeps()?);
         contenders.push((server, shoppers, Cost { cpu_micros, sleeps, records: 0.0 }));
@@ -159,4 +157,11 @@ fn round(group: &Group, programs: &Programs, number: usize) -> Result<Vec<Cost>>
         costs[index] = Cost { cpu_micros, sleeps, records };
     }
     Ok(costs)
+}
+
+pub fn warmed_up(program: &Path, variant: &Variant) -> Result<(Server, Shoppers)> {
+    let server = Server::of(program, variant)?;
+    let mut shoppers = Shoppers::connect(&server.address)?;
+    shoppers.browse(WARM_UP)?;
+    Ok((server, shoppers))
 }

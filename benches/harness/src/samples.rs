@@ -26,6 +26,20 @@ impl Samples {
         (self.quantile(0.5 - margin), self.quantile(0.5 + margin))
     }
 
+    /// The Hodges-Lehmann estimate of the centre, and its 95% confidence interval. Like the median it
+    /// ignores outliers, but it needs a third fewer measurements for an interval of the same width.
+    pub fn centre(&self) -> (f64, (f64, f64)) {
+        let with_later = |(index, first): (usize, f64)| {
+            self.0[index..].iter().map(move |second| (first + second) / 2.0)
+        };
+        let means: Self = self.0.iter().copied().enumerate().flat_map(with_later).collect();
+        // The count of means below the true centre is Wilcoxon's signed-rank statistic.
+        let count = self.0.len() as f64;
+        let deviation = (count * (count + 1.0) * (2.0 * count + 1.0) / 24.0).sqrt();
+        let margin = (1.96 * deviation / means.0.len() as f64).min(0.5);
+        (means.median(), (means.quantile(0.5 - margin), means.quantile(0.5 + margin)))
+    }
+
     /// Prints the statistics for the driver, as `name.min`, `name.median` and so on.
     pub fn report(&self, name: &str) {
         for (statistic, share) in
@@ -63,5 +77,11 @@ mod tests {
         let samples: Samples = (0..=100).rev().map(f64::from).collect();
         assert_eq!((samples.min(), samples.median(), samples.quantile(0.99)), (0.0, 50.0, 99.0));
         assert_eq!(samples.median_interval(), (40.0, 60.0));
+    }
+
+    #[test]
+    fn the_centre_ignores_an_outlier() {
+        let samples: Samples = (0..100).map(f64::from).chain([1e9]).collect();
+        assert_eq!(samples.centre(), (50.0, (44.0, 56.0)));
     }
 }

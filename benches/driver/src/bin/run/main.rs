@@ -31,7 +31,7 @@ struct Section {
     run: fn(&Scratch) -> Result<()>,
 }
 
-const SECTIONS: [Section; 21] = [
+const SECTIONS: [Section; 20] = [
     Section {
         name: "write",
         about: "each kind of probe, the floor, and other recorders",
@@ -67,11 +67,6 @@ const SECTIONS: [Section; 21] = [
         name: "serve",
         about: "rte serve with 50 idle processes, and its memory under churn",
         run: serve::run,
-    },
-    Section {
-        name: "overhead",
-        about: "what recording costs whole programs: the next five sections",
-        run: overhead::run,
     },
     Section {
         name: "http",
@@ -129,11 +124,12 @@ const SECTIONS: [Section; 21] = [
 
 /// The sections that run only when they are named.
 const SLOW: [&str; 2] = ["memory", "retention"];
-/// The sections that `overhead` runs, so that a full run need not.
-const PARTS: [&str; 5] = ["http", "peers", "cold", "services", "files"];
+/// The sections that the name `overhead` stands for.
+const OVERHEAD: [&str; 5] = ["http", "peers", "cold", "services", "files"];
 
 fn main() -> ExitCode {
-    let names = harness::arguments();
+    let expand = |name| if name == "overhead" { OVERHEAD.to_vec() } else { vec![name] };
+    let names = Vec::from_iter(harness::arguments().into_iter().flat_map(expand));
     if names.iter().any(|name| matches!(*name, "-h" | "--help")) {
         print!("{}", usage());
         return ExitCode::SUCCESS;
@@ -145,8 +141,8 @@ fn main() -> ExitCode {
         return ExitCode::from(2);
     }
     println!("{}\n", machine());
-    let is_default = |name| !SLOW.contains(&name) && !PARTS.contains(&name);
-    let is_wanted = |name| if names.is_empty() { is_default(name) } else { names.contains(&name) };
+    let is_wanted =
+        |name| if names.is_empty() { !SLOW.contains(&name) } else { names.contains(&name) };
     let mut failed = Vec::new();
     for section in SECTIONS.iter().filter(|section| is_wanted(section.name)) {
         println!("## {}\n", section.name);
@@ -173,6 +169,7 @@ fn usage() -> String {
         .collect();
     format!(
         "usage: benches/run [SECTION...]\n\n{sections}\n\
+         `overhead` stands for {OVERHEAD:?}.\n\
          With no SECTION, all but {SLOW:?} run. The status is 1 if something could not be measured\n\
          or was not recording.\n"
     )

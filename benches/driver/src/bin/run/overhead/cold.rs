@@ -15,12 +15,12 @@ use super::{Pairs, order, rounds};
 const PERIOD: Duration = Duration::from_millis(10);
 /// Long enough to include the work that the recorder does every 100 ms.
 const REQUESTS_PER_TURN: u32 = 10;
-const SECONDS_PER_LAYER: u64 = 50;
+const SECONDS_PER_LAYER: u64 = 40;
 
 pub fn run(_: &Scratch) -> Result<()> {
     let program = Program::Ours.build(Clock::Running)?;
     let mut table = Table::new(
-        "A request of the HTTP example at 100 a second: CPU time in µs; medians over rounds",
+        "A request of the HTTP example at 100 a second: CPU time in µs",
         ["not recording", "added by recording", "95% interval", "rounds"],
     );
     let [our_core, its_core] = harness::two_cores();

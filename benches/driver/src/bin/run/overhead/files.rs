@@ -33,7 +33,7 @@ pub fn run(scratch: &Scratch) -> Result<()> {
         Ok(millis)
     })?);
 
-    let title = format!("A run of the file example; medians of {} rounds", pairs.0.len());
+    let title = format!("A run of the file example, in {} rounds", pairs.0.len());
     let headings = ["records", "not recording, ms", "added, ms", "added, %", "95% interval"];
     let (mut table, [millis, _]) = (Table::new(title, headings), pairs.added());
     let [percent, interval] = pairs.percent();

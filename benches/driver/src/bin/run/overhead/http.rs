@@ -13,12 +13,19 @@ use super::{Pairs, order, rounds};
 
 /// Enough requests to fill a ring once, so that what is measured is the steady state.
 const WARM_UP: u32 = 2000;
-const TURNS: u32 = 8;
+const TURNS: u32 = 6;
+/// About 10 ms: short against the machine's drift, and long against refilling the caches.
 const REQUESTS_PER_TURN: u32 = 500;
+
+/// Where a group has these variants.
+const NOT_RECORDING: usize = 0;
+const RECORDING: usize = 1;
+/// The name of a second copy of the variant that is not recording. It shows the method's own error.
+const CONTROL: &str = "not recording, again";
 
 type Programs = BTreeMap<Program, PathBuf>;
 
-/// Variants that take turns. The first is not recording and the second is.
+/// Variants that take turns, for about `seconds`.
 struct Group {
     name: &'static str,
     variants: Vec<Variant>,
@@ -41,27 +48,25 @@ pub fn ours(_: &Scratch) -> Result<()> {
         let mut variants = Vec::from(Variant::ours(Program::Ours, layer));
         variants.push(without_us("no recorder, a registry", "registry"));
         variants.push(without_us("no recorder, no subscriber", "no-subscriber"));
-        variants.push(Variant { name: CONTROL, ..variants[0].clone() });
-        Group { name, variants, seconds: 60 }
+        variants.push(Variant { name: CONTROL, ..variants[NOT_RECORDING].clone() });
+        Group { name, variants, seconds: 80 }
     };
     let groups =
         [group("TraceLayer", "trace-layer", "trace-layer"), group("tower", "tower", "no-layer")];
     compare("runtime-events", &groups)
 }
 
-const CONTROL: &str = "not recording, again";
-
 pub fn peers(_: &Scratch) -> Result<()> {
-    let group = |name, pair: [Variant; 2]| Group { name, variants: pair.into(), seconds: 24 };
+    let group = |name, pair: [Variant; 2], seconds| Group { name, variants: pair.into(), seconds };
     let dial9 = |spans| Variant::pair(Program::Dial9, &["off", spans], &["on", spans]);
     let chrome =
         Variant::pair(Program::Tracing, &["registry", "trace-layer"], &["file", "trace-layer"]);
     let groups = [
-        group("released runtime-events", Variant::ours(Program::Released, "trace-layer")),
-        group("dial9, TraceLayer", dial9("trace-layer")),
-        group("dial9, its own spans", dial9("own-spans")),
-        group("fastrace", Variant::pair(Program::Fastrace, &["off"], &["on"])),
-        group("tracing-chrome", chrome),
+        group("released runtime-events", Variant::ours(Program::Released, "trace-layer"), 30),
+        group("dial9, TraceLayer", dial9("trace-layer"), 15),
+        group("dial9, its own spans", dial9("own-spans"), 30),
+        group("fastrace", Variant::pair(Program::Fastrace, &["off"], &["on"]), 30),
+        group("tracing-chrome", chrome, 10),
     ];
     compare("other recorders", &groups)
 }
@@ -78,14 +83,13 @@ fn compare(recorders: &str, groups: &[Group]) -> Result<()> {
         ["instructions", "system calls", "wake-ups", "records", "CPU, µs"],
     );
     let mut added = Table::new(
-        "What that adds to a request; medians over rounds",
+        "What is added to a request",
         ["instructions", "CPU, µs", "CPU, %", "95% interval", "rounds"],
     );
     let (programs, stopped) = (build(groups, Clock::Running)?, build(groups, Clock::Stopped)?);
     for group in groups {
-        let rounds = on_core(harness::two_cores()[1], || {
-            rounds(group.seconds, |number| round(group, &programs, number))
-        })?;
+        let round = |number| round(group, &programs, number);
+        let rounds = on_core(harness::two_cores()[1], || rounds(group.seconds, round))?;
 
         let mut instructions = Vec::new();
         for (index, variant) in group.variants.iter().enumerate() {
@@ -102,28 +106,31 @@ fn compare(recorders: &str, groups: &[Group]) -> Result<()> {
             ];
             costs.row(format!("{}: {}", group.name, variant.name), values.map(number));
         }
-
-        for (baseline, variant) in group.variants.iter().enumerate() {
-            let contender = match variant.name {
-                _ if variant.is_recording => continue,
-                CONTROL => 0,
-                _ => 1,
-            };
-            let pair = |round: &Vec<Cost>| [baseline, contender].map(|side| round[side].cpu_micros);
-            let pairs = Pairs(rounds.iter().map(pair).collect());
-            let ([micros, _], [percent, interval]) = (pairs.added(), pairs.percent());
-            let instructions = format!("{:.0}", instructions[contender] - instructions[baseline]);
-            added.row(
-                format!(
-                    "{}: {} against {}",
-                    group.name, group.variants[contender].name, variant.name
-                ),
-                [instructions, micros, percent, interval, rounds.len().to_string()],
-            );
-        }
+        add_differences(&mut added, group, &rounds, &instructions);
     }
     println!("{costs}\n{added}");
     Ok(())
+}
+
+/// Adds a row with each variant that is not recording as the baseline.
+fn add_differences(
+    table: &mut Table<5>,
+    group: &Group,
+    rounds: &[Vec<Cost>],
+    instructions: &[f64],
+) {
+    let Group { name, variants, .. } = group;
+    for baseline in (0..variants.len()).filter(|&index| index != RECORDING) {
+        let contender = if variants[baseline].name == CONTROL { NOT_RECORDING } else { RECORDING };
+        let pair = |round: &Vec<Cost>| [baseline, contender].map(|side| round[side].cpu_micros);
+        let pairs = Pairs(rounds.iter().map(pair).collect());
+        let ([micros, _], [percent, interval]) = (pairs.added(), pairs.percent());
+        let instructions = (instructions[contender] - instructions[baseline]).round() as i64;
+        table.row(
+            format!("{name}: {} against {}", variants[contender].name, variants[baseline].name),
+            [instructions.to_string(), micros, percent, interval, rounds.len().to_string()],
+        );
+    }
 }
 
 /// Starts a fresh process for each variant, because a process's memory layout affects its speed.

@@ -1,4 +1,4 @@
-//! What recording costs whole programs. Each part compares CPU times that were taken side by side.
+//! What recording costs whole programs. Each section compares CPU times that were taken side by side.
 
 pub mod cold;
 pub mod files;
@@ -8,17 +8,11 @@ pub mod services;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use driver::process::Scratch;
 use driver::table::number;
 use harness::Samples;
 
 /// Fewer rounds cannot give a 95% confidence interval.
 const MIN_ROUNDS: usize = 6;
-
-pub fn run(scratch: &Scratch) -> Result<()> {
-    let parts = [http::ours, http::peers, cold::run, services::run, files::run];
-    parts.into_iter().try_for_each(|part| part(scratch))
-}
 
 /// Calls `round` with 0, 1, 2 and so on, for about `seconds`.
 fn rounds<T>(seconds: u64, mut round: impl FnMut(usize) -> Result<T>) -> Result<Vec<T>> {
@@ -29,8 +23,8 @@ fn rounds<T>(seconds: u64, mut round: impl FnMut(usize) -> Result<T>) -> Result<
         .collect()
 }
 
-/// The order in which `count` contenders take their turns in a round. Over the rounds, each is
-/// first equally often, and follows each of its neighbours equally often.
+/// The order in which `count` contenders take their turns in a round. Over the rounds, each has
+/// every place equally often, and follows each of its two neighbours equally often.
 fn order(count: usize, round: usize) -> Vec<usize> {
     let mut order = Vec::from_iter(0..count);
     order.rotate_left(round / 2 % count);
@@ -64,6 +58,23 @@ impl Pairs {
 }
 
 fn with_interval(samples: &Samples) -> [String; 2] {
-    let (low, high) = samples.median_interval();
-    [number(samples.median()), format!("{} to {}", number(low), number(high))]
+    let (centre, (low, high)) = samples.centre();
+    [number(centre), format!("{} to {}", number(low), number(high))]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::order;
+
+    #[test]
+    fn each_contender_has_every_place_equally_often() {
+        for count in [2, 5] {
+            for place in 0..count {
+                let mut takers =
+                    Vec::from_iter((0..2 * count).map(|round| order(count, round)[place]));
+                takers.sort();
+                assert_eq!(takers, Vec::from_iter((0..2 * count).map(|taker| taker / 2)));
+            }
+        }
+    }
 }

@@ -11,7 +11,7 @@ use harness::Samples;
 
 use super::{Pairs, order, rounds};
 
-const SECONDS: u64 = 90;
+const SECONDS: u64 = 30;
 /// In each turn the customers visit every route once.
 const TURNS: u32 = 4;
 
@@ -23,7 +23,7 @@ pub fn run(_: &Scratch) -> Result<()> {
     let pairs = Pairs(on_core(our_core, || rounds(SECONDS, round))?);
     surroundings.finish()?;
 
-    let title = format!("A request of the two services; medians of {} rounds", pairs.0.len());
+    let title = format!("A request of the two services, in {} rounds", pairs.0.len());
     let headings = ["records", "not recording, µs", "added, µs", "added, %", "95% interval"];
     let (mut table, [micros, _]) = (Table::new(title, headings), pairs.added());
     let [percent, interval] = pairs.percent();

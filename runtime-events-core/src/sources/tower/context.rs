@@ -3,7 +3,7 @@
 use http::HeaderValue;
 use scoped_tls::scoped_thread_local;
 
-use super::ids::{new_span_id, new_trace_id};
+use super::ids::new_ids;
 
 /// The flag that says that the caller may have recorded the trace.
 pub(super) const SAMPLED: u8 = 1;
@@ -20,10 +20,10 @@ pub(super) struct Trace {
 impl Trace {
     /// A new span in the trace of `parent`, or else in a new trace.
     pub(super) fn child_of(parent: Option<Self>) -> Self {
-        let span_id = new_span_id();
+        let (trace_id, span_id) = new_ids();
         match parent {
             Some(parent) => Self { span_id, ..parent },
-            None => Self { trace_id: new_trace_id(), span_id, flags: SAMPLED, state: None },
+            None => Self { trace_id, span_id, flags: SAMPLED, state: None },
         }
     }
 }

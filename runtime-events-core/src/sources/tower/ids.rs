@@ -28,30 +28,26 @@ impl Generator {
         Self { state, forked_ns: Some(forked_ns) }
     }
 
-    #[inline]
+    /// Never zero, which is invalid as an id.
+    #[inline(always)]
     fn next(&mut self) -> u64 {
         let [first, second] = self.state;
         let mixed = first ^ second;
         self.state = [first.rotate_left(49) ^ mixed ^ mixed << 21, mixed.rotate_left(28)];
-        first.wrapping_add(second).rotate_left(17).wrapping_add(first)
+        first.wrapping_add(second).rotate_left(17).wrapping_add(first).max(1)
     }
 }
 
-/// Never zero, which is invalid. Call it only while recording, when forks are noticed.
+/// A trace id and a span id. Call this only while recording, when forks are noticed.
 #[inline]
-pub(super) fn new_span_id() -> u64 {
+pub(super) fn new_ids() -> (u128, u64) {
     let (mut generator, forked_ns) = (GENERATOR.get(), FORKED_NS.load(Relaxed));
     if generator.forked_ns != Some(forked_ns) {
         generator = Generator::seeded(forked_ns);
     }
-    let id = generator.next().max(1);
+    let ids = (u128::from(generator.next()) << 64 | u128::from(generator.next()), generator.next());
     GENERATOR.set(generator);
-    id
-}
-
-#[inline]
-pub(super) fn new_trace_id() -> u128 {
-    u128::from(new_span_id()) << 64 | u128::from(new_span_id())
+    ids
 }
 
 /// A number as `DIGITS` lower-case hex digits.

@@ -12,18 +12,34 @@ use crate::probes::int;
 use crate::write::warm_up;
 
 pub fn full_speed() {
-    in_turns(50, 100_000, || ());
+    in_turns(warmed_up_counter(), 50, 100_000, || ());
 }
 
 /// About a thousand events a second, so that each event resynchronises the clock, with cold caches.
 pub fn sparse() {
-    in_turns(20, 100, || thread::sleep(Duration::from_millis(1)));
+    once_a_millisecond(warmed_up_counter());
 }
 
-fn in_turns(turns: usize, events_per_turn: usize, before_each: impl Fn()) {
+/// Inside a span, each event also takes a CPU sample.
+pub fn sparse_in_span() {
+    let mut counter = warmed_up_counter();
+    let _span = runtime_events::scope!("around");
+    counter.expect(1);
+    once_a_millisecond(counter);
+}
+
+fn once_a_millisecond(counter: RecordCounter) {
+    in_turns(counter, 20, 100, || thread::sleep(Duration::from_millis(1)));
+}
+
+fn in_turns(
+    mut counter: RecordCounter,
+    turns: usize,
+    events_per_turn: usize,
+    before_each: impl Fn(),
+) {
     // Filled in advance, so that no page fault occurs between the events.
     let [mut timer, mut case] = [(); 2].map(|()| vec![f64::NAN; turns * events_per_turn]);
-    let mut counter = warmed_up_counter();
     let time_each = |operation: fn(u64), times: &mut [f64]| {
         for (value, nanoseconds) in (0..).zip(times) {
             before_each();

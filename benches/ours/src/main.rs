@@ -17,6 +17,7 @@ fn main() {
         ["threads"] => threads::measure(),
         ["latency", "full-speed"] => latency::full_speed(),
         ["latency", "sparse"] => latency::sparse(),
+        ["latency", "sparse-in-span"] => latency::sparse_in_span(),
         ["latency", "first"] => latency::first_events(),
         ["latency", "start"] => latency::start(),
         ["full-speed", records] => followed::full_speed(number(records)),

@@ -45,6 +45,23 @@ fn an_event_is_named_by_its_target_and_has_a_tag() {
     assert_eq!((event.level, event.message), (Level::Warn, "last"));
 }
 
+#[test]
+fn the_message_comes_first_wherever_and_however_often_the_event_has_it() {
+    let captured = traced(|| {
+        info!(name: "late", a = 1, message = ?[2], b = %3);
+        info!(name: "number", message = 4, a = 1);
+        info!(name: "missing", message = Empty, a = 1);
+        info!(name: "twice", message = %"b", a = 1, "a");
+    });
+    let expected = [
+        r#"custom late {"level":"Info","message":"[2]","a":1,"b":"3"}"#,
+        r#"custom number {"level":"Info","message":"4","a":1}"#,
+        r#"custom missing {"level":"Info","message":"","a":1}"#,
+        r#"custom twice {"level":"Info","message":"ab","a":1}"#,
+    ];
+    assert_eq!(lines(&captured), expected);
+}
+
 #[derive(Debug)]
 struct Chained(&'static str, Option<Box<Chained>>);
 
@@ -184,6 +201,22 @@ fn long_values_are_formatted_once_and_see_no_error() {
         assert!(record.truncated() && text("long").len() > 1900 && text("short") == "end");
     }
     assert_eq!(captured.records().nth(1).unwrap().name(), "once");
+}
+
+#[test]
+fn values_are_formatted_once_whichever_field_overflows() {
+    let (short, long) = (|text| FormatOnce::new(text, 1), "x".repeat(5_000));
+    let captured = traced(|| {
+        info!(first = %short("one"), long = long, last = %short("two"));
+        info!(first = %short("one"), long = %FormatOnce::new("x", 5_000), last = %short("two"));
+    });
+    assert_eq!(captured.records().count(), 2);
+    for record in captured.records() {
+        let value = record.value().unwrap();
+        let text = |name| value.get(name).unwrap().as_str().unwrap();
+        assert_eq!((text("first"), text("last")), ("one", "two"));
+        assert!(record.truncated() && text("long").len() > 3_900 && long.starts_with(text("long")));
+    }
 }
 
 #[test]

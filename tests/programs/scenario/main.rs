@@ -9,6 +9,7 @@ use runtime_events_tests::{AN_HOUR_LATER, SIMULATED_CLOCK};
 
 mod basics;
 mod clock;
+mod cpu_samples;
 #[cfg(target_os = "linux")]
 mod crash;
 mod explain;
@@ -44,6 +45,7 @@ const MODULES: &[&[Scenario]] = &[
     basics::SCENARIOS,
     #[cfg(target_os = "linux")]
     crash::SCENARIOS,
+    cpu_samples::SCENARIOS,
     saving::SCENARIOS,
     export::SCENARIOS,
     explain::SCENARIOS,

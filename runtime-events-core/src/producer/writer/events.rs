@@ -37,7 +37,7 @@ pub(crate) fn write(header: Header, payload: &[u64], last: Option<u64>) {
 #[inline(never)]
 fn write_slowly(header: Header, payload: &[u64], last: Option<u64>) {
     let last = last.as_slice();
-    if let Some(open) = this_thread().open_slowly(PREFIX_WORDS + payload.len() + last.len(), 1) {
+    if let Some(open) = this_thread().open_slowly(PREFIX_WORDS + payload.len() + last.len()) {
         fill(open, header, payload, last);
     }
 }

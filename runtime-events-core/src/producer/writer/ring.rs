@@ -310,6 +310,11 @@ impl Writer {
         self.open_frames().rfind(|(open, _)| open.0 == label.0).map(|(_, begin_ns)| begin_ns)
     }
 
+    /// Every push and pop changes this.
+    pub(crate) fn stack_state(&self) -> StackState {
+        self.stack.get()
+    }
+
     pub(crate) fn has_hidden_spans(&self) -> bool {
         self.stack.get().hidden() > 0
     }

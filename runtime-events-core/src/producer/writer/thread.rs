@@ -20,6 +20,8 @@ use crate::{sys, utc};
 
 /// How long a thread that found no free ring waits before it tries again.
 const RETRY_NS: u64 = 10_000_000;
+/// How long a thread that records only lone events may go without a CPU sample.
+const LONE_SAMPLE_NS: u64 = 10_000_000;
 
 thread_local! {
     // Const-initialised and without a destructor, so it is usable at any point in a thread's life.
@@ -34,11 +36,14 @@ enum RingStatus {
     Ended,
 }
 
-/// When to read a record's timestamp, chosen so that the cold path's work falls outside the span.
-#[derive(Clone, Copy)]
-enum TimestampAt {
-    BeforeWork,
-    AfterWork,
+/// What the cold path prepares for. An end is timed before its work and a begin after it, so that
+/// the work falls outside the span.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    Event,
+    End,
+    /// A begin, or a record that belongs to a span.
+    Other,
 }
 
 pub(crate) struct ThreadState {
@@ -58,6 +63,8 @@ pub(crate) struct ThreadState {
     /// Whether this thread is counted in `THREADS_WITHOUT_RING`. Only a failed probe counts it.
     is_counted_without_ring: Cell<bool>,
     sampled_ns: Cell<u64>,
+    /// The state of the stack of open spans at that time.
+    sampled_stack: Cell<u64>,
     samples: Cell<u64>,
     /// The timestamp of an end record being prepared. Records inserted before it must not be later.
     held_ns: Cell<Option<u64>>,
@@ -124,6 +131,7 @@ impl ThreadState {
             ring_status: Cell::new(RingStatus::New),
             is_counted_without_ring: Cell::new(false),
             sampled_ns: Cell::new(0),
+            sampled_stack: Cell::new(0),
             samples: Cell::new(0),
             held_ns: Cell::new(None),
         }
@@ -144,10 +152,10 @@ impl ThreadState {
         Some(OpenRecord { slot, time_ns: self.clock.stamp(ns) })
     }
 
-    /// Opens a record of up to `words`. If it cannot be written, `weight` records count as dropped.
+    /// Opens an event's record of up to `words`, or else counts it as dropped.
     #[inline(always)]
-    pub(crate) fn open_slowly(&self, words: usize, weight: u64) -> Option<OpenRecord<'_>> {
-        self.open_prepared(words, self.prepare(words, weight, TimestampAt::AfterWork)?)
+    pub(crate) fn open_slowly(&self, words: usize) -> Option<OpenRecord<'_>> {
+        self.open_prepared(words, self.prepare(words, 1, Purpose::Event)?)
     }
 
     #[inline(always)]
@@ -155,12 +163,12 @@ impl ThreadState {
         Some(OpenRecord { slot: self.writer.slot(words)?, time_ns })
     }
 
-    /// Tries `open_quickly`, then `open_slowly`.
+    /// Opens a record of up to `words`. If it cannot be written, `weight` records count as dropped.
     #[inline(always)]
     pub(crate) fn open(&self, words: usize, weight: u64) -> Option<OpenRecord<'_>> {
         match self.open_quickly(words) {
             Some(open) => Some(open),
-            None => self.open_slowly(words, weight),
+            None => self.open_prepared(words, self.prepare(words, weight, Purpose::Other)?),
         }
     }
 
@@ -169,20 +177,20 @@ impl ThreadState {
     pub(crate) fn open_end(&self, words: usize) -> Option<OpenRecord<'_>> {
         match self.open_quickly(words) {
             Some(open) => Some(open),
-            None => self.open_prepared(words, self.prepare(words, 1, TimestampAt::BeforeWork)?),
+            None => self.open_prepared(words, self.prepare(words, 1, Purpose::End)?),
         }
     }
 
     /// Sets the busy mark, makes room for a record, and returns its timestamp.
     #[cold]
     #[inline(never)]
-    fn prepare(&self, words: usize, weight: u64, timed: TimestampAt) -> Option<u64> {
+    fn prepare(&self, words: usize, weight: u64, purpose: Purpose) -> Option<u64> {
         if !self.writer.try_enter() {
             current::count(word::DROPPED_REENTRANT, weight);
             return None;
         }
         let _os_error = sys::SavedOsError::new();
-        let time_ns = self.with_lease(|lease| self.prepare_ring(lease, words, timed));
+        let time_ns = self.with_lease(|lease| self.prepare_ring(lease, words, purpose));
         if time_ns.is_none() {
             current::count(word::DROPPED_NO_RING, weight);
             let is_refused = matches!(self.ring_status.get(), RingStatus::Refused { .. });
@@ -194,18 +202,35 @@ impl ThreadState {
         time_ns
     }
 
-    fn prepare_ring(&self, lease: Lease, words: usize, timed: TimestampAt) -> u64 {
+    fn prepare_ring(&self, lease: Lease, words: usize, purpose: Purpose) -> u64 {
         let mut now_ns = self.now_ns();
-        self.held_ns.set(matches!(timed, TimestampAt::BeforeWork).then_some(now_ns));
-        if now_ns.saturating_sub(self.sampled_ns.get()) >= BASELINE_NS {
+        self.held_ns.set((purpose == Purpose::End).then_some(now_ns));
+        let is_lone = purpose == Purpose::Event && self.is_lone(now_ns);
+        if is_lone {
+            utc::log_step(lease.file_header(), now_ns, sys::monotonic_ns);
+        } else if now_ns.saturating_sub(self.sampled_ns.get()) >= BASELINE_NS {
             self.sample(lease, now_ns);
             now_ns = self.now_ns();
         }
         if self.make_room(lease, words) {
             now_ns = self.now_ns();
         }
+        if is_lone {
+            // The next record may begin a span, and so must come this way for its sample.
+            self.clock.expire();
+        }
         self.held_ns.set(None);
         self.clock.stamp(now_ns)
+    }
+
+    /// Whether an event now needs no CPU sample, which would be most of its cost: no span has been
+    /// open since the last sample, which is recent, and the event is not one of a burst.
+    fn is_lone(&self, now_ns: u64) -> bool {
+        let stack = self.writer.stack_state();
+        stack.depth() == 0
+            && stack.0 == self.sampled_stack.get()
+            && now_ns.saturating_sub(self.clock.last_ns()) >= BASELINE_NS
+            && now_ns.saturating_sub(self.sampled_ns.get()) < LONE_SAMPLE_NS
     }
 
     /// Opens the next block if this one has no room for `words`. Returns whether it did.
@@ -292,6 +317,7 @@ impl ThreadState {
     fn sample(&self, lease: Lease, now_ns: u64) {
         let last_record_ns = self.clock.last_ns();
         self.sampled_ns.set(now_ns);
+        self.sampled_stack.set(self.writer.stack_state().0);
         self.samples.set(self.samples.get() + 1);
         // Check for a new thread name ever less often: threads that rename themselves do so early.
         if self.samples.get() > 1 && self.samples.get().is_power_of_two() {
@@ -316,8 +342,8 @@ impl ThreadState {
         if let Some(slot) = self.writer.slot(words) {
             slot.put_all(PREFIX_WORDS, payload);
             let time_ns = self.stamp_now();
-            // A CPU sample comes before a thread's first record in each millisecond, so checking
-            // here finds a step of UTC in time, at no cost to the hot path.
+            // A thread's first record in each millisecond follows a CPU sample or is a lone event.
+            // Checking at both finds a step of UTC in time, at no cost to the hot path.
             utc::log_step(lease.file_header(), time_ns, sys::monotonic_ns);
             slot.commit(header, words, time_ns, false);
         }

@@ -230,7 +230,8 @@ fn a_child_forked_on_the_cold_path_stops_using_its_parents_ring() {
         }
     }
     fn sampled() {
-        thread::sleep(Duration::from_millis(2));
+        // A lone event is sampled only after 10 ms.
+        thread::sleep(Duration::from_millis(11));
         Number(7).emit();
     }
     let main = || {

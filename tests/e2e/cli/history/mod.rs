@@ -1,6 +1,7 @@
 //! What the commands and the analysis library take from a history, once the rings have wrapped.
 
 mod coverage;
+mod cpu_samples;
 mod incidents;
 mod lifetime;
 mod saving;

@@ -26,6 +26,7 @@ pub fn run(scratch: &Scratch) -> Result<()> {
 
     let (sparse, first) =
         (Results::of(&mut command("sparse"))?, Results::of(&mut command("first"))?);
+    let in_span = Results::of(&mut command("sparse-in-span"))?;
     let crowded = crowded_folder(scratch)?;
     let [mut starts, mut crowded_starts] = [(); 2].map(|()| Results::default());
     for _ in 0..51 {
@@ -38,6 +39,7 @@ pub fn run(scratch: &Scratch) -> Result<()> {
     for (label, cells) in [
         ("timer around an empty call, 1,000 a second", sparse.cells("timer")),
         ("int event, 1,000 a second", sparse.cells("case")),
+        ("the same, inside a span", in_span.cells("case")),
         ("a thread's first event, new ring", first.cells("fresh")),
         ("a thread's first event, reused ring", first.cells("reused")),
         ("start()", [starts.min(), starts.median()].map(number)),

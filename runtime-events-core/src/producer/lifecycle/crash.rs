@@ -35,7 +35,7 @@ fn area(recorder: Option<&'static Recorder>) -> Option<&'static [AtomicU64]> {
 /// The signal in the area, if this thread got it.
 fn own_signal(area: &[AtomicU64]) -> Option<c_int> {
     let is_own = area[crash::STATE].load(Relaxed) != crash::NONE
-        && area[crash::THREAD].load(Relaxed) == sys::thread_id().into();
+        && area[crash::THREAD].load(Relaxed) == u64::from(sys::thread_id());
     is_own
         .then(|| area[crash::SIGNAL].load(Relaxed) as c_int)
         .filter(|signal| (1..64).contains(signal))

@@ -32,7 +32,8 @@ impl Unwinders {
     fn enter(&self, pid: u32) -> bool {
         let add = |state: u64| {
             let count = state & u64::from(u32::MAX);
-            (count == 0 || state >> 32 == pid.into()).then(|| u64::from(pid) << 32 | (count + 1))
+            (count == 0 || state >> 32 == u64::from(pid))
+                .then(|| u64::from(pid) << 32 | (count + 1))
         };
         // ORDERING: pairs with `leave`, so that the count covers all the time in the unwinder.
         self.0.fetch_update(Acquire, Relaxed, add).is_ok()

@@ -220,7 +220,7 @@ impl Lane {
                 // A thread in a span of the same name, or at a lock, was delayed too.
                 let is_delayed =
                     parts(culprit.words()).filter(|part| part.kind == kind::FRAME).any(|part| {
-                        part.value == event.into()
+                        part.value == u64::from(event)
                             || self.history.role(part.value as u16) == Role::LockWait
                     });
                 if !is_delayed {

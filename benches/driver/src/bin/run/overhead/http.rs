@@ -9,13 +9,16 @@ use driver::service::{self, Clock, Program, Server, Shoppers, Variant, on_core};
 use driver::table::{Table, number};
 use harness::Samples;
 
-use super::{Pairs, order, rounds};
+use super::{Pairs, order, rounds_until};
 
 /// Enough requests to fill a ring once, so that what is measured is the steady state.
 const WARM_UP: u32 = 2000;
 const TURNS: u32 = 6;
 /// About 10 ms: short against the machine's drift, and long against refilling the caches.
 const REQUESTS_PER_TURN: u32 = 500;
+/// A group ends early once it has this many rounds, and an interval of at most this many points.
+const ENOUGH_ROUNDS: usize = 80;
+const SHARP_INTERVAL: f64 = 0.8;
 
 /// Where a group has these variants.
 const NOT_RECORDING: usize = 0;
@@ -25,7 +28,7 @@ const CONTROL: &str = "not recording, again";
 
 type Programs = BTreeMap<Program, PathBuf>;
 
-/// Variants that take turns, for about `seconds`.
+/// Variants that take turns, for at most about `seconds`.
 struct Group {
     name: &'static str,
     variants: Vec<Variant>,
@@ -49,7 +52,7 @@ pub fn ours(_: &Scratch) -> Result<()> {
         variants.push(without_us("no recorder, a registry", "registry"));
         variants.push(without_us("no recorder, no subscriber", "no-subscriber"));
         variants.push(Variant { name: CONTROL, ..variants[NOT_RECORDING].clone() });
-        Group { name, variants, seconds: 80 }
+        Group { name, variants, seconds: 150 }
     };
     let groups =
         [group("TraceLayer", "trace-layer", "trace-layer"), group("tower", "tower", "no-layer")];
@@ -62,7 +65,7 @@ pub fn peers(_: &Scratch) -> Result<()> {
     let chrome =
         Variant::pair(Program::Tracing, &["registry", "trace-layer"], &["file", "trace-layer"]);
     let groups = [
-        group("released runtime-events", Variant::ours(Program::Released, "trace-layer"), 30),
+        group("released runtime-events", Variant::ours(Program::Released, "trace-layer"), 45),
         group("dial9, TraceLayer", dial9("trace-layer"), 15),
         group("dial9, its own spans", dial9("own-spans"), 30),
         group("fastrace", Variant::pair(Program::Fastrace, &["off"], &["on"]), 30),
@@ -89,7 +92,8 @@ fn compare(recorders: &str, groups: &[Group]) -> Result<()> {
     let (programs, stopped) = (build(groups, Clock::Running)?, build(groups, Clock::Stopped)?);
     for group in groups {
         let round = |number| round(group, &programs, number);
-        let rounds = on_core(harness::two_cores()[1], || rounds(group.seconds, round))?;
+        let rounds =
+            on_core(harness::two_cores()[1], || rounds_until(group.seconds, is_sharp, round))?;
 
         let mut instructions = Vec::new();
         for (index, variant) in group.variants.iter().enumerate() {
@@ -112,6 +116,16 @@ fn compare(recorders: &str, groups: &[Group]) -> Result<()> {
     Ok(())
 }
 
+fn pairs(rounds: &[Vec<Cost>], sides: [usize; 2]) -> Pairs {
+    Pairs(rounds.iter().map(|round| sides.map(|side| round[side].cpu_micros)).collect())
+}
+
+/// Depends on the interval's width alone, so stopping early favours no result.
+fn is_sharp(rounds: &[Vec<Cost>]) -> bool {
+    let (_, (low, high)) = pairs(rounds, [NOT_RECORDING, RECORDING]).percentages().centre();
+    rounds.len() >= ENOUGH_ROUNDS && high - low <= SHARP_INTERVAL
+}
+
 /// Adds a row with each variant that is not recording as the baseline.
 fn add_differences(
     table: &mut Table<5>,
@@ -122,8 +136,7 @@ fn add_differences(
     let Group { name, variants, .. } = group;
     for baseline in (0..variants.len()).filter(|&index| index != RECORDING) {
         let contender = if variants[baseline].name == CONTROL { NOT_RECORDING } else { RECORDING };
-        let pair = |round: &Vec<Cost>| [baseline, contender].map(|side| round[side].cpu_micros);
-        let pairs = Pairs(rounds.iter().map(pair).collect());
+        let pairs = pairs(rounds, [baseline, contender]);
         let ([micros, _], [percent, interval]) = (pairs.added(), pairs.percent());
         let instructions = (instructions[contender] - instructions[baseline]).round() as i64;
         table.row(

@@ -15,12 +15,21 @@ use harness::Samples;
 const MIN_ROUNDS: usize = 6;
 
 /// Calls `round` with 0, 1, 2 and so on, for about `seconds`.
-fn rounds<T>(seconds: u64, mut round: impl FnMut(usize) -> Result<T>) -> Result<Vec<T>> {
-    let end = Instant::now() + Duration::from_secs(seconds);
-    (0..)
-        .take_while(|&number| number < MIN_ROUNDS || Instant::now() < end)
-        .map(&mut round)
-        .collect()
+fn rounds<T>(seconds: u64, round: impl FnMut(usize) -> Result<T>) -> Result<Vec<T>> {
+    rounds_until(seconds, |_| false, round)
+}
+
+/// The same, but stops sooner if the results so far are enough.
+fn rounds_until<T>(
+    seconds: u64,
+    are_enough: impl Fn(&[T]) -> bool,
+    mut round: impl FnMut(usize) -> Result<T>,
+) -> Result<Vec<T>> {
+    let (end, mut results) = (Instant::now() + Duration::from_secs(seconds), Vec::new());
+    while results.len() < MIN_ROUNDS || (Instant::now() < end && !are_enough(&results)) {
+        results.push(round(results.len())?);
+    }
+    Ok(results)
 }
 
 /// The order in which `count` contenders take their turns in a round. Over the rounds, each has
@@ -53,7 +62,11 @@ impl Pairs {
 
     /// The same as a percentage of the baseline.
     fn percent(&self) -> [String; 2] {
-        with_interval(&self.samples(|baseline, contender| (contender / baseline - 1.0) * 100.0))
+        with_interval(&self.percentages())
+    }
+
+    fn percentages(&self) -> Samples {
+        self.samples(|baseline, contender| (contender / baseline - 1.0) * 100.0)
     }
 }
 

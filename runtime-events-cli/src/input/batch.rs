@@ -39,30 +39,39 @@ pub fn read_batch(
     taken.map(|()| (items, read.map(drop)))
 }
 
+/// Only the usual item is delivered inline. The loop is then small enough to be fast.
 #[inline(always)]
 pub fn deliver<S: SpanSink<Failure>>(
-    item: Item<'_>,
+    item: &Item<'_>,
     filter: &mut Option<EventFilter>,
     engine: &mut Engine<S, Failure>,
 ) -> Result {
-    if let Some(record) = Engine::<S, Failure>::of_ocaml(&item) {
+    match item {
+        Item::Record(_) if filter.is_none() && Engine::<S, Failure>::of_ocaml(item).is_none() => {
+            engine.item(item)
+        }
+        _ => deliver_any(item, filter, engine),
+    }
+}
+
+#[inline(never)]
+pub fn deliver_any<S: SpanSink<Failure>>(
+    item: &Item<'_>,
+    filter: &mut Option<EventFilter>,
+    engine: &mut Engine<S, Failure>,
+) -> Result {
+    if let Some(record) = Engine::<S, Failure>::of_ocaml(item) {
         return engine.ocaml_record(record, &mut |event| {
             filter.as_mut().is_none_or(|filter| filter.includes_of_ocaml(event))
         });
     }
+    let filtered;
     let item = match filter {
-        Some(filter) => filter.apply(item),
+        Some(filter) => {
+            filtered = filter.apply(*item);
+            filtered.as_ref()
+        }
         None => Some(item),
     };
-    if let Some(item) = &item { engine.item(item) } else { Ok(()) }
-}
-
-/// The one copy of [`deliver`] that all steps of `--where` share.
-#[inline(never)]
-pub fn deliver_picked<S: SpanSink<Failure>>(
-    item: Item<'_>,
-    filter: &mut Option<EventFilter>,
-    engine: &mut Engine<S, Failure>,
-) -> Result {
-    deliver(item, filter, engine)
+    if let Some(item) = item { engine.item(item) } else { Ok(()) }
 }

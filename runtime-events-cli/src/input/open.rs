@@ -52,6 +52,7 @@ impl Input {
         }
         let follows = input.follows();
         input.folders.open(input.cursor.reader_mut(), follows)?;
+        input.reader().unpack_ahead();
         Ok(input)
     }
 

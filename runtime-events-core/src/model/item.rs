@@ -42,6 +42,7 @@ pub struct PreludeTimes {
 
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
+#[repr(u8)] // A tag of its own is quicker to test than one that is hidden in a field.
 pub enum Item<'a> {
     Record(Record<'a>),
     Sync(SyncRecord<'a>),

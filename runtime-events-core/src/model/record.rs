@@ -37,6 +37,26 @@ pub enum RecordKind {
 }
 
 impl RecordKind {
+    /// By a record's type, then by whether it is continued. A table is faster than a `match`.
+    const BY_TYPE: [[Self; 2]; 32] = {
+        let (mut kinds, mut ty) = ([[Self::Custom; 2]; 32], 0);
+        while ty < 32 {
+            kinds[ty as usize] = match ty {
+                ty::BEGIN => [Self::Begin, Self::Resume],
+                ty::END => [Self::End, Self::Suspend],
+                ty::PHASE_BEGIN => [Self::Begin; 2],
+                ty::PHASE_END | ty::CLOSE => [Self::End; 2],
+                ty::UNIT => [Self::Unit; 2],
+                ty::INT | ty::COUNTER => [Self::Int; 2],
+                ty::LIFECYCLE => [Self::Lifecycle; 2],
+                ty::ALLOC => [Self::Alloc; 2],
+                _ => [Self::Custom; 2],
+            };
+            ty += 1;
+        }
+        kinds
+    };
+
     /// Returns the variant's name in lower case, as `rte dump` prints it.
     #[must_use]
     pub const fn name(self) -> &'static str {
@@ -58,6 +78,10 @@ impl RecordKind {
 /// To keep one, call [`to_owned_record`](Self::to_owned_record).
 #[derive(Clone, Copy)]
 pub struct Record<'a> {
+    /// These three follow from `words`. Analyses ask for them many times for each record.
+    header: Header,
+    kind: RecordKind,
+    time_ns: u64,
     /// The header, the timestamp and the remaining words, which have not been validated.
     pub(crate) words: &'a [u64],
     pub(crate) event: &'a Arc<Event>,
@@ -65,6 +89,15 @@ pub struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
+    #[inline(always)]
+    pub(crate) fn new(words: &'a [u64], event: &'a Arc<Event>, thread: &'a Thread) -> Self {
+        let &[header, time_ns] = words.first_chunk().unwrap_or(&[0; PREFIX_WORDS]);
+        let header = Header(header);
+        let kinds = &RecordKind::BY_TYPE[usize::from(header.ty())];
+        let kind = kinds[usize::from(header.has(flag::CONTINUED))];
+        Self { header, kind, time_ns, words, event, thread }
+    }
+
     /// The event's name.
     #[inline]
     #[must_use]
@@ -76,25 +109,14 @@ impl<'a> Record<'a> {
     #[inline]
     #[must_use]
     pub fn kind(&self) -> RecordKind {
-        let continued = self.header().has(flag::CONTINUED);
-        match self.header().ty() {
-            ty::BEGIN if continued => RecordKind::Resume,
-            ty::END if continued => RecordKind::Suspend,
-            ty::BEGIN | ty::PHASE_BEGIN => RecordKind::Begin,
-            ty::END | ty::PHASE_END | ty::CLOSE => RecordKind::End,
-            ty::UNIT => RecordKind::Unit,
-            ty::INT | ty::COUNTER => RecordKind::Int,
-            ty::LIFECYCLE => RecordKind::Lifecycle,
-            ty::ALLOC => RecordKind::Alloc,
-            _ => RecordKind::Custom,
-        }
+        self.kind
     }
 
     /// When the record was written, in `CLOCK_MONOTONIC` nanoseconds.
     #[inline]
     #[must_use]
     pub fn time_ns(&self) -> u64 {
-        self.words[1]
+        self.time_ns
     }
 
     /// The process id, in the process's own pid namespace.
@@ -271,7 +293,7 @@ impl<'a> Record<'a> {
 
     #[inline]
     pub(crate) fn header(&self) -> Header {
-        Header(self.words[0])
+        self.header
     }
 
     #[inline]

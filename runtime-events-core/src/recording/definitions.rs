@@ -18,6 +18,24 @@ pub(crate) struct ChunkIds {
     pub(crate) events: Vec<(usize, Arc<Event>)>,
 }
 
+/// As much of a chunk's definitions as it takes to unpack records, which needs no reader.
+pub(super) struct Outline {
+    /// The number of each process in the run.
+    pub(super) processes: Vec<u64>,
+    /// Each event's address, after the number of its process.
+    pub(super) events: Vec<(u64, EventAddress)>,
+}
+
+impl Outline {
+    pub(super) fn read(input: &mut BodyReader<'_>) -> Option<Self> {
+        let processes = input.list(|input| input.number())?;
+        let events = input.list(|input| {
+            Some((*processes.get(input.number_as::<usize>()?)?, EventAddress(input.number_as()?)))
+        })?;
+        Some(Self { processes, events })
+    }
+}
+
 /// The definitions of a chunk being written.
 #[derive(Debug, Default)]
 pub(crate) struct Definitions {

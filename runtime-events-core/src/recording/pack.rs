@@ -17,7 +17,7 @@ use crate::model::{Event, Item, Record, Thread};
 
 /// The header bits that are part of a shape. A duration is stored by value, wherever it was held.
 pub(super) const SHAPE_BITS: u64 = (optional::ALL | 0xff) & !optional::DURATION;
-const MAX_PAYLOAD_NUMBERS: usize = (tail::WORDS.end - tail::WORDS.start) as usize;
+pub(super) const MAX_PAYLOAD_NUMBERS: usize = (tail::WORDS.end - tail::WORDS.start) as usize;
 const SPARE_COLUMNS: usize = 4;
 const CACHED_SHAPES: usize = 1024;
 /// The size at which a chunk is closed: about 100,000 small records, well below the format's limit.

@@ -114,6 +114,11 @@ pub(crate) fn scan(
 impl StoredChunk {
     /// The decompressed body. The inner error describes damage.
     pub(crate) fn body(&self) -> Result<Result<Vec<u8>, &'static str>, Error> {
+        Ok(decompress(&self.header, &self.read()?))
+    }
+
+    /// The body as it is stored.
+    pub(crate) fn read(&self) -> Result<Vec<u8>, Error> {
         let (stored_bytes, body_bytes) =
             (self.header.stored_bytes as usize, self.header.body_bytes as usize);
         if stored_bytes.max(body_bytes) > MAX_BODY_BYTES {
@@ -129,9 +134,15 @@ impl StoredChunk {
             let error = io::Error::other("it was truncated while being read");
             return Err(read_error::io("read", &self.recording.path, &error));
         }
-        if crc32fast::hash(&stored) != self.header.stored_checksum {
-            return Ok(Err("the chunk fails its checksum"));
-        }
-        Ok(zstd::bulk::decompress(&stored, body_bytes).map_err(|_| "the chunk does not decompress"))
+        Ok(stored)
     }
+}
+
+/// The error describes damage.
+pub(crate) fn decompress(header: &ChunkHeader, stored: &[u8]) -> Result<Vec<u8>, &'static str> {
+    if crc32fast::hash(stored) != header.stored_checksum {
+        return Err("the chunk fails its checksum");
+    }
+    zstd::bulk::decompress(stored, header.body_bytes as usize)
+        .map_err(|_| "the chunk does not decompress")
 }

@@ -86,18 +86,15 @@ pub(super) const MAX_TEXT_BYTES: usize = 1024;
 pub(crate) struct BodyReader<'a>(pub(crate) &'a [u8]);
 
 impl<'a> BodyReader<'a> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn number(&mut self) -> Option<u64> {
-        let mut number = 0;
-        for shift in (0..u64::BITS).step_by(7) {
-            let (&byte, rest) = self.0.split_first()?;
-            self.0 = rest;
-            number |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Some(number);
-            }
-        }
-        None
+        let (number, len) = match *self.0 {
+            [only @ ..0x80, ..] => (only.into(), 1),
+            [low, high @ ..0x80, ..] => (u64::from(low & 0x7f) | u64::from(high) << 7, 2),
+            _ => long_number(self.0)?,
+        };
+        self.0 = self.0.get(len..)?;
+        Some(number)
     }
 
     /// A number that must fit a `T`.
@@ -110,7 +107,7 @@ impl<'a> BodyReader<'a> {
         Some(self.number()? != 0)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn delta(&mut self, previous: &mut u64) -> Option<u64> {
         let number = self.number()?;
         *previous = previous.wrapping_add(number >> 1 ^ (number & 1).wrapping_neg());
@@ -141,6 +138,18 @@ impl<'a> BodyReader<'a> {
         let count = self.number_as().filter(|&count: &usize| count <= MAX_LIST)?;
         (0..count).map(|_| read(&mut Self(self.bytes()?))).collect()
     }
+}
+
+/// The varint that `bytes` start with, and its length.
+fn long_number(bytes: &[u8]) -> Option<(u64, usize)> {
+    let mut number = 0;
+    for (index, &byte) in bytes.iter().take(u64::BITS.div_ceil(7) as usize).enumerate() {
+        number |= u64::from(byte & 0x7f) << (7 * index);
+        if byte < 0x80 {
+            return Some((number, index + 1));
+        }
+    }
+    None
 }
 
 #[cfg(test)]

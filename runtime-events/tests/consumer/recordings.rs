@@ -223,6 +223,25 @@ fn only_the_damaged_chunk_is_lost_and_its_records_are_counted() {
 }
 
 #[test]
+fn unpacking_ahead_gives_the_same_items_and_warnings_in_the_same_order() {
+    let producer = Producer::run(emit_everything);
+    let (chunks, closing) = chunks_of(&producer.path(), 100);
+    let (mut bytes, path) = (file_of(&chunks, &closing), producer.folder.path().join("ahead.rte"));
+    for damaged in [2, 3, 6] {
+        bytes[file_of(&chunks[..=damaged], &[]).len() - 1] ^= 1;
+    }
+    fs::write(&path, bytes).unwrap();
+    let (plain, mut ahead) = (reader_of(&path), reader_of(&path));
+    ahead.unpack_ahead();
+    let [plain, ahead] = [plain, ahead].map(|mut reader| {
+        let items = collect(&mut reader, Order::ByTime, describe);
+        (items, Vec::from_iter(reader.warnings().iter().map(ToString::to_string)))
+    });
+    assert!(plain.0.len() > 500 && plain.1[0].contains("checksum"), "{:?}", plain.1);
+    assert_eq!(plain, ahead);
+}
+
+#[test]
 fn a_flipped_bit_in_any_header_is_reported_and_loses_no_record_in_silence() {
     let producer = Producer::run(|| emit_numbers(0..20));
     let (chunks, closing) = chunks_of(&producer.path(), 15);

@@ -12,7 +12,7 @@ use runtime_events_analysis::window::{TimeWindow, Windowed};
 
 use crate::failure::{Failure, Result};
 use crate::input::args::InputArgs;
-use crate::input::batch::{BATCH_ITEMS, Batch, deliver, deliver_picked, read_batch};
+use crate::input::batch::{BATCH_ITEMS, Batch, deliver, deliver_any, read_batch};
 use crate::input::files::Scope;
 use crate::input::filter::{EventFilter, FilterCheck};
 use crate::input::launch::Launch;
@@ -164,7 +164,7 @@ impl<S: SpanSink<Failure>> Reading<'_, '_, S> {
             return Ok(None);
         };
         let result =
-            step(picker, &mut input.cursor, &mut |item| deliver_picked(item, filter, engine));
+            step(picker, &mut input.cursor, &mut |item| deliver_any(&item, filter, engine));
         engine.set_held_from(picker.held_from_ns());
         result.map(Some)
     }
@@ -379,7 +379,7 @@ impl<S: SpanSink<Failure>> Reading<'_, '_, S> {
             &mut self.input.cursor,
             order,
             #[inline(always)]
-            |item| deliver(item, filter, engine),
+            |item| deliver(&item, filter, engine),
         )
     }
 

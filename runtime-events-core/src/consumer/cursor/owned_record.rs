@@ -46,7 +46,7 @@ impl OwnedRecord {
     #[inline]
     #[must_use]
     pub fn as_record(&self) -> Record<'_> {
-        Record { words: &self.words, event: &self.event, thread: &self.thread }
+        Record::new(&self.words, &self.event, &self.thread)
     }
 
     /// For a record from [`Cursor::follow`](crate::Cursor::follow), how many records of any thread

@@ -117,7 +117,34 @@ impl ItemStream {
         let event = events.at(peeked.event)?;
         self.at += peeked.words;
         self.seen = self.seen.wrapping_add(1);
-        Some(Record { words, event, thread: &self.thread })
+        Some(Record::new(words, event, &self.thread))
+    }
+
+    /// Passes `take` each record that [`peek`](Self::peek) finds, up to `limit_ns` or until `take`
+    /// returns false. Returns the time of the next such record, if there is one.
+    #[inline(always)]
+    pub(crate) fn take_run(
+        &mut self,
+        events: &EventTable,
+        limit_ns: u64,
+        mut take: impl FnMut(Record<'_>) -> bool,
+    ) -> Option<u64> {
+        let mut rest = self.words.get(self.at..)?;
+        loop {
+            let header = Header(*rest.first()?);
+            let event = events.at(EventAddress::index_if_counted(header))?;
+            let (words, after) = rest.split_at_checked(header.words())?;
+            let time_ns = *words.get(1)?;
+            if time_ns > limit_ns {
+                return Some(time_ns);
+            }
+            rest = after;
+            self.at += words.len();
+            self.seen = self.seen.wrapping_add(1);
+            if !take(Record::new(words, event, &self.thread)) {
+                return self.peek(events).map(|next| next.time_ns);
+            }
+        }
     }
 
     /// Whether the current segment has been read to its end.
@@ -216,7 +243,7 @@ impl ItemStream {
         Some(match internal_id(header) {
             None => {
                 let event = process.events.get(EventAddress::of(header)?)?;
-                Item::Record(Record { words, event, thread })
+                Item::Record(Record::new(words, event, thread))
             }
             Some(internal::SYNC) => {
                 let depth = (words[sync::THREAD] >> 32) as u32;

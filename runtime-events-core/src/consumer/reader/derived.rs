@@ -112,7 +112,7 @@ impl DerivedRecord {
 
     /// Call one of the other methods first.
     pub fn record<'a>(&'a self, event: &'a Arc<Event>, thread: &'a Thread) -> Record<'a> {
-        Record { words: &self.0, event, thread }
+        Record::new(&self.0, event, thread)
     }
 
     /// `optional` is in the order of its bits. The header gets no length: only a ring needs one.

@@ -119,16 +119,19 @@ impl Reader {
             }
             let mut next_ns = None;
             while let Some((stream, events)) = self.stream_and_events(index) {
-                next_ns = None;
-                while let Some(peeked) = stream.peek(events) {
-                    if flow.is_break() || peeked.time_ns > limit_ns {
-                        next_ns = Some(peeked.time_ns);
-                        break;
-                    }
-                    let Some(record) = stream.take_peeked(peeked, events) else { break };
-                    items += 1;
-                    flow = sink(Item::Record(record));
-                }
+                next_ns = match flow {
+                    ControlFlow::Break(()) => stream.peek(events).map(|next| next.time_ns),
+                    ControlFlow::Continue(()) => stream.take_run(
+                        events,
+                        limit_ns,
+                        #[inline(always)]
+                        |record| {
+                            items += 1;
+                            flow = sink(Item::Record(record));
+                            flow.is_continue()
+                        },
+                    ),
+                };
                 let paused_at = next_ns.filter(|_| flow.is_continue());
                 match paused_at.and_then(|time_ns| self.switch_stream(index, time_ns, order)) {
                     Some(switched) => (index, limit_ns) = switched,

@@ -55,13 +55,13 @@ impl Reader {
                 self.poll_recorded(order, |item| match redaction.item(item, &mut buffers) {
                     Ok(item) => sink(item),
                     // The record borrows from the reader, so the pass stops while it is prepared.
-                    Err(Record { words, event, thread }) => {
+                    Err(Record { words, event, thread, .. }) => {
                         held = Some((words.to_vec(), Arc::clone(event), thread.clone()));
                         ControlFlow::Break(())
                     }
                 })?;
             let Some((words, event, thread)) = &mem::take(&mut held) else { return Ok(items) };
-            let record = Record { words, event, thread };
+            let record = Record::new(words, event, thread);
             let events = self.events_for(redaction, &record)?;
             if sink(Item::Record(redaction.record(record, &events, &mut buffers))).is_break() {
                 return Ok(items);

@@ -23,7 +23,8 @@ use crate::model::{
 use crate::recording::allowance::Allowance;
 use crate::recording::definitions::ChunkIds;
 use crate::recording::scan::{StoredChunk, scan};
-use crate::recording::unpack::{RingPart, unpack};
+use crate::recording::unpack::ahead::Ahead;
+use crate::recording::unpack::{RingPart, Unpacked, unpack};
 use crate::recording::wire::{BodyReader, MAX_LIST};
 use crate::recording::{history, samples, state};
 use crate::{Error, ErrorKind};
@@ -78,6 +79,7 @@ pub(crate) struct Replays {
     /// At least the size of what has been loaded but not read, and the latest time in that.
     waiting_bytes: usize,
     latest_ns: u64,
+    ahead: Ahead,
 }
 
 impl Replays {
@@ -101,6 +103,7 @@ impl Replays {
 
     pub(crate) fn skip(&mut self) {
         self.runs.iter_mut().for_each(Replay::skip);
+        self.ahead.cancel();
     }
 }
 
@@ -108,6 +111,11 @@ impl Reader {
     /// Whether only some spans are shown, as with `--where`.
     pub fn has_picks(&self) -> bool {
         self.picked.is_some()
+    }
+
+    /// From now on, a second thread unpacks the chunks of recordings before they are needed.
+    pub fn unpack_ahead(&mut self) {
+        self.replays.ahead.is_enabled = true;
     }
 
     pub(crate) fn add_recording(&mut self, path: &Path, file: File) -> Result<(), Error> {
@@ -144,7 +152,10 @@ impl Reader {
     /// Queues a run's next chunk.
     pub(crate) fn load_chunk(&mut self, replay: usize) -> Result<(), Error> {
         self.with_replay(replay, |replay, reader| {
-            replay.load(reader).inspect_err(|_| replay.skip())
+            replay.load(reader).inspect_err(|_| {
+                replay.skip();
+                reader.replays.ahead.cancel();
+            })
         })?;
         // Counting visits every ring, so it waits until the estimate is over the limit.
         if self.replays.full_until_ns().is_some() {
@@ -203,10 +214,25 @@ impl Reader {
         stored: &StoredChunk,
         read: impl FnOnce(BodyReader<'_>, &mut Self) -> Option<T>,
     ) -> Result<Option<T>, Error> {
+        let Some(body) = self.body(stored)? else { return Ok(None) };
+        self.decode_body(stored, &body, read)
+    }
+
+    /// A damaged chunk warns and gives `None`.
+    fn body(&mut self, stored: &StoredChunk) -> Result<Option<Vec<u8>>, Error> {
+        let damage =
+            |cause| self.context.warnings.damage(&stored.recording.path, stored.offset, cause);
+        Ok(stored.body()?.map_err(damage).ok())
+    }
+
+    fn decode_body<T>(
+        &mut self,
+        stored: &StoredChunk,
+        body: &[u8],
+        read: impl FnOnce(BodyReader<'_>, &mut Self) -> Option<T>,
+    ) -> Result<Option<T>, Error> {
         let (path, offset) = (&stored.recording.path, stored.offset);
-        let damage = |cause| self.context.warnings.damage(path, offset, cause);
-        let Ok(body) = stored.body()?.map_err(damage) else { return Ok(None) };
-        let value = read(BodyReader(&body), self);
+        let value = read(BodyReader(body), self);
         self.replays.allowance.check(path)?;
         if value.is_none() {
             // The checksums are right, so the chunk was written this way.
@@ -326,6 +352,7 @@ impl Replay {
             let times = self.times_of(&stored.header);
             parts.into_iter().for_each(|part| self.queue_prelude(part, times, reader));
         }
+        reader.replays.ahead.begin(self.chunks.values());
         self.report_remaining_damage(reader);
         Ok(())
     }
@@ -360,10 +387,20 @@ impl Replay {
         stored: &StoredChunk,
         reader: &mut Reader,
     ) -> Result<Option<Vec<RingPart>>, Error> {
-        self.open(stored, reader, |input, defined, id_map, reader| {
-            let (parts, latest_ns) = unpack(input, defined)?;
-            for part in &parts {
-                id_map.ring(part.process, part.ring, reader)?;
+        let (body, unpacked) = match reader.replays.ahead.take(stored) {
+            Some((definitions, unpacked)) => (definitions, Some(unpacked)),
+            None => {
+                let Some(body) = reader.body(stored)? else { return Ok(None) };
+                let unpacked = unpack(&body);
+                (body, unpacked)
+            }
+        };
+        reader.decode_body(stored, &body, |mut input, reader| {
+            self.id_map.define(&mut input, &stored.recording.path, reader)?;
+            let Unpacked { mut parts, latest_ns, .. } = unpacked?;
+            for part in &mut parts {
+                part.process = *self.id_map.processes.get(&part.process_number)?;
+                self.id_map.ring(part.process, part.ring, reader)?;
             }
             reader.replays.latest_ns = reader.replays.latest_ns.max(latest_ns);
             Some(parts)

@@ -94,7 +94,7 @@ impl Redaction {
         let is_unchanged = matches!(plan.action, Action::Keep) && !plan.is_wake;
         let has_no_fields = record.kind() != RecordKind::Begin || plan.twin.is_none();
         if is_unchanged || is_span && bytes.is_empty() && has_no_fields {
-            return Record { event, ..record };
+            return Record::new(record.words, event, record.thread);
         }
         payload.clear();
         let mut is_kept = !record.omitted() && self.payload(plan, bytes, false, payload);
@@ -115,7 +115,7 @@ impl Redaction {
         words.extend(pack_words(payload));
         let header = Header::new(ty, old.id()).with(bits).with_small(payload.len() as u64);
         words[0] = header.with(if is_kept { 0 } else { flag::OMITTED }).with_words(words.len()).0;
-        Record { words, event, thread: record.thread }
+        Record::new(words, event, record.thread)
     }
 
     /// Rewrites the fields that a wake has copied from its waker's spans.

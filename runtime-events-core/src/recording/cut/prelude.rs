@@ -24,7 +24,7 @@ pub(in crate::recording) fn keep_oldest(
     max_bytes: u64,
 ) -> u64 {
     let bytes = |kept: &&KeptRecord| {
-        let record = Record { words: &kept.words, event: &kept.frame.event, thread: &kept.thread };
+        let record = Record::new(&kept.words, &kept.frame.event, &kept.thread);
         let payload_words = if kept.words.is_empty() { 0 } else { record.payload_words().len() };
         RECORD_BYTES + (payload_words * WORD_BYTES) as u64
     };
@@ -65,7 +65,7 @@ pub(in crate::recording) fn items(
             if *ordinal > ring.records || ring.tid != Some(thread.tid) {
                 ring.skip_to(*ordinal, thread, frame.begin_ns, 0, &mut emit);
             }
-            emit(Item::Record(Record { words, event: &frame.event, thread }));
+            emit(Item::Record(Record::new(words, &frame.event, thread)));
             ring.records = ordinal.saturating_add(1);
         }
         ring.stack.retain(|open| open.open_until > ring.records.saturating_sub(1));

@@ -49,6 +49,10 @@ impl CpuTime {
 
     #[inline]
     pub(crate) fn add(&mut self, more: Self) {
+        // Most spans are too short to have a sample.
+        if more.running_ns | more.blocked_ns | more.preempted_ns | more.off_cpu_ns == 0 {
+            return;
+        }
         self.running_ns = self.running_ns.saturating_add(more.running_ns);
         self.blocked_ns = self.blocked_ns.saturating_add(more.blocked_ns);
         self.preempted_ns = self.preempted_ns.saturating_add(more.preempted_ns);

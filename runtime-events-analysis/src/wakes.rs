@@ -19,7 +19,7 @@ pub struct WakeEvents {
 }
 
 impl WakeEvents {
-    #[inline]
+    #[inline(always)]
     pub fn note(&mut self, record: &Record<'_>) {
         let (process, event) = (record.thread().process, record.event());
         let last = self.last_process.get_or_insert_with(event.key(), || usize::MAX);

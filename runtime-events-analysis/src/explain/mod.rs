@@ -156,7 +156,7 @@ impl Explain {
         Waits { events: &self.wake_events, rows: &self.rows, symbols: Symbols::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn record(&mut self, record: &Record<'_>, since_ns: u64, around: &[Span]) {
         let role = is_event(record).then(|| self.slowest.role(record.event()));
         if role == Some(Role::Handover) {
@@ -200,6 +200,23 @@ impl Explain {
         }
     }
 
+    /// Notes the fields of a span that has just begun, and finds its variant.
+    fn describe(&mut self, begin: &Record<'_>, thread: &Thread, span: &Span, around: &[Span]) {
+        let fields = Payload::inside(begin, around);
+        if begin.kind() == RecordKind::Begin {
+            let outer = around.last().and_then(|parent| self.breakdown(parent)?.variant);
+            let variant = self.slowest.identify(thread, span, fields.as_ref(), outer);
+            if let Some(breakdown) = self.breakdown(span) {
+                breakdown.variant = Some(variant);
+            }
+        }
+        match fields {
+            Some(fields) if span.is_async() => self.async_spans.set_fields(span, fields),
+            Some(fields) => self.open.of(span).breakdown.fields.push(fields),
+            None => {}
+        }
+    }
+
     /// Gives a context to each instance that was kept since the last call.
     fn add_context(&mut self, open: &OpenSpans) {
         let mut kept = Vec::from_iter(self.slowest.take_newly_kept());
@@ -218,13 +235,11 @@ impl Explain {
         {
             self.async_spans.add_wake(span, &wake);
         }
-        let mut state = self.async_spans.take(span);
+        let (state, async_parent) = self.async_spans.end(span);
         let last_thread = state.suspended.as_ref().map_or(thread, |(_, thread)| thread);
-        let parent = state.awaited_by.and_then(|parent| {
-            let whole = self.async_spans.breakdown_of_parent(parent.async_slot, Period::of(span));
-            whole.or_else(|| self.open.breakdown_in(parent.stack_slot))
-        });
+        let parent = async_parent.or_else(|| self.open.breakdown_in(state.awaited_by?.stack_slot));
         finish(&mut self.slowest, last_thread, span, &mut state.breakdown, parent);
+        self.async_spans.forget(span);
     }
 }
 
@@ -280,7 +295,7 @@ impl<E: From<Error>> SpanSink<E> for Explain {
         self.slowest.windows.set(process, window);
     }
 
-    #[inline]
+    #[inline(always)]
     fn item(&mut self, item: &Item<'_>, around: &[Span]) -> Result<(), E> {
         let thread = self.threads.get_or_insert_with(item.thread().ring, ThreadState::default);
         thread.follow(item.thread());
@@ -321,18 +336,13 @@ impl<E: From<Error>> SpanSink<E> for Explain {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn begin(&mut self, record: &Record<'_>, thread: &Rc<Thread>, span: &Span, around: &[Span]) {
         let role = self.slowest.role(&span.event);
         let state = self.threads.get_mut(thread.ring);
         if let Some(unspanned) = state.and_then(|state| state.begin(thread, span, role, around)) {
             self.recent.unspanned.push(unspanned);
         }
-        let fields = Payload::inside(record, around);
-        let variant = (record.kind() == RecordKind::Begin).then(|| {
-            let outer = around.last().and_then(|parent| self.breakdown(parent)?.variant);
-            self.slowest.identify(thread, span, fields.as_ref(), outer)
-        });
         self.wake_events.note(record);
         if !span.event.has_otel_name() {
             self.rows.get_or_insert_with(span.event.event_key(), || span.event.clone());
@@ -341,14 +351,11 @@ impl<E: From<Error>> SpanSink<E> for Explain {
         if let Some(wake) = state.wake.as_ref().filter(|_| record.kind() == RecordKind::Resume) {
             state.was_waiting = self.async_spans.was_waiting(span, wake);
         }
-        match span.is_async() {
-            false => state.breakdown.fields.extend(fields),
-            true => self.async_spans.resume(thread, span, fields, state.scheduled_ns),
+        if span.is_async() {
+            self.async_spans.resume(thread, span, state.scheduled_ns);
         }
-        if variant.is_some()
-            && let Some(breakdown) = self.breakdown(span)
-        {
-            breakdown.variant = variant;
+        if record.kind() == RecordKind::Begin || !record.bytes().is_empty() {
+            self.describe(record, thread, span, around);
         }
     }
 
@@ -377,6 +384,7 @@ impl<E: From<Error>> SpanSink<E> for Explain {
         }
     }
 
+    #[inline]
     fn poll(&mut self, thread: &Rc<Thread>, poll: &Span, around: &[Span]) -> Result<(), E> {
         self.remember(thread, poll, around);
         let state = self.open.of(poll);
@@ -385,9 +393,12 @@ impl<E: From<Error>> SpanSink<E> for Explain {
         {
             self.async_spans.add_wake(poll, wake);
         }
-        self.open.end(poll, around, |breakdown, _| {
-            self.async_spans.suspend(thread, poll, around, breakdown);
-        });
+        self.open.end(
+            poll,
+            around,
+            #[inline(always)]
+            |breakdown, _| self.async_spans.suspend(thread, poll, around, breakdown),
+        );
         Ok(())
     }
 
@@ -422,7 +433,7 @@ impl<E: From<Error>> SpanSink<E> for Explain {
     }
 
     fn evicted(&mut self, _: &Thread, span: &Span, _: bool) {
-        self.async_spans.take(span);
+        self.async_spans.forget(span);
     }
 
     #[inline]

@@ -8,9 +8,9 @@ use runtime_events::tools::Thread;
 
 use super::limits::{InstanceSet, MAX_OPEN, Untracked};
 use super::sink::SpanSink;
-use super::slots::SlotPool;
+use super::slots::{Slot, SlotPool};
 use super::span::{Amount, AsyncInfo, Outcome, Span, SpanId};
-use crate::collections::{ByKey, DenseMap, add_if_known};
+use crate::collections::{ByKey, InstanceMap, add_if_known};
 use crate::rows::SpanEvent;
 
 /// Beside the oldest spans, this many of the most recently polled are kept.
@@ -44,7 +44,38 @@ pub(super) struct Pending {
 }
 
 impl Pending {
+    fn new(
+        thread: &Rc<Thread>,
+        (instance, slot): (u64, Slot),
+        event: &SpanEvent,
+        time_ns: u64,
+        was_evicted: bool,
+    ) -> Box<Self> {
+        // Allocating first lets the compiler build the value in place.
+        let memory = Box::new_uninit();
+        let span = Span {
+            async_info: Some(AsyncInfo { instance, slot, ..AsyncInfo::default() }),
+            ..Span::open(event.clone(), SpanId::of_instance(instance), time_ns)
+        };
+        let pending = Self {
+            span,
+            thread: Rc::clone(thread),
+            begin_was_read: false,
+            is_known_open: false,
+            is_known_over: false,
+            was_adopted: false,
+            polls_read: 0,
+            was_evicted,
+            was_renamed: false,
+            is_detached: false,
+            keepers: 0,
+            ended_in: None,
+        };
+        Box::write(memory, pending)
+    }
+
     /// Applies the begin record of the first poll, which is on the stack as `poll`.
+    #[inline]
     pub fn begin(&mut self, poll: &Span) {
         self.begin_was_read = true;
         if !self.has_ended() {
@@ -61,7 +92,7 @@ impl Pending {
         self.was_renamed = true;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add_poll(&mut self, poll: &Span, thread: &Rc<Thread>) {
         let span = &mut self.span;
         self.polls_read += 1;
@@ -83,12 +114,19 @@ impl Pending {
             span.begin_ns = span.begin_ns.min(poll.begin_ns);
             if poll.end_ns >= span.end_ns {
                 span.end_ns = poll.end_ns;
-                self.thread = Rc::clone(thread);
+                self.set_thread(thread);
             }
         }
     }
 
-    #[inline]
+    #[inline(always)]
+    fn set_thread(&mut self, thread: &Rc<Thread>) {
+        if !Rc::ptr_eq(&self.thread, thread) {
+            self.thread = Rc::clone(thread);
+        }
+    }
+
+    #[inline(always)]
     pub fn end(&mut self, end: &Record<'_>, thread: &Rc<Thread>, pass: u64) {
         let span = &mut self.span;
         span.end_ns = end.time_ns().saturating_sub(end.close_delay_ns());
@@ -103,7 +141,7 @@ impl Pending {
         whole.is_busy_time_unknown = end.busy_ns().is_none();
         whole.busy_ns = end.busy_ns().unwrap_or(whole.busy_ns);
         whole.polls = end.recorded_polls().unwrap_or(whole.polls);
-        self.thread = Rc::clone(thread);
+        self.set_thread(thread);
         self.ended_in = Some(pass);
     }
 
@@ -115,11 +153,13 @@ impl Pending {
         self.is_detached
     }
 
+    #[inline]
     pub fn has_ended(&self) -> bool {
         self.ended_in.is_some()
     }
 
     /// Whether the begin and every poll so far have been read.
+    #[inline]
     pub fn is_whole(&self) -> bool {
         self.begin_was_read
             && self.span.async_info.is_some_and(|whole| self.polls_read >= whole.polls)
@@ -155,14 +195,14 @@ pub(super) struct AsyncSpans {
 
 #[derive(Default)]
 struct ProcessSpans {
-    /// By instance id.
-    pending: DenseMap<u64, Pending>,
+    /// Boxed, because removing an entry moves two.
+    pending: InstanceMap<Box<Pending>>,
     evicted: InstanceSet,
     untracked: Untracked,
 }
 
 impl AsyncSpans {
-    #[inline]
+    #[inline(always)]
     pub fn entry(
         &mut self,
         thread: &Rc<Thread>,
@@ -170,30 +210,20 @@ impl AsyncSpans {
         event: &SpanEvent,
         time_ns: u64,
     ) -> &mut Pending {
-        let process = self.processes.get_or_insert_with(thread.process, ProcessSpans::default);
-        process.pending.entry(instance).or_insert_with(|| {
-            let was_evicted = process.evicted.remove(instance);
-            if was_evicted {
-                process.untracked.subtract(event);
-            }
-            let mut span = Span::open(event.clone(), SpanId::of_instance(instance), time_ns);
-            let slot = self.slots.acquire();
-            span.async_info = Some(AsyncInfo { instance, slot, ..AsyncInfo::default() });
-            Pending {
-                span,
-                thread: Rc::clone(thread),
-                begin_was_read: false,
-                is_known_open: false,
-                is_known_over: false,
-                was_adopted: false,
-                polls_read: 0,
-                was_evicted,
-                was_renamed: false,
-                is_detached: false,
-                keepers: 0,
-                ended_in: None,
-            }
-        })
+        let ProcessSpans { pending, evicted, untracked } =
+            self.processes.get_or_insert_with(thread.process, ProcessSpans::default);
+        pending.get_or_insert_with(
+            instance,
+            #[inline(always)]
+            || {
+                let was_evicted = evicted.remove(instance);
+                if was_evicted {
+                    untracked.subtract(event);
+                }
+                let slot = self.slots.acquire();
+                Pending::new(thread, (instance, slot), event, time_ns, was_evicted)
+            },
+        )
     }
 
     /// If `span` is a poll, gives it the slot of its async span and returns that span.
@@ -206,11 +236,12 @@ impl AsyncSpans {
     }
 
     pub fn get_mut(&mut self, process: usize, instance: u64) -> Option<&mut Pending> {
-        self.processes.get_mut(process)?.pending.get_mut(&instance)
+        self.processes.get_mut(process)?.pending.get_mut(instance).map(|pending| &mut **pending)
     }
 
-    pub fn remove(&mut self, process: usize, instance: u64) -> Option<Pending> {
-        let pending = self.processes.get_mut(process)?.pending.swap_remove(&instance)?;
+    #[inline]
+    pub fn remove(&mut self, process: usize, instance: u64) -> Option<Box<Pending>> {
+        let pending = self.processes.get_mut(process)?.pending.remove(instance)?;
         self.slots.release(pending.span.async_slot());
         // The subscriber makes a span with a held guard the parent of others, which keep it open.
         match (pending.is_detached, pending.span.was_held) {
@@ -250,11 +281,15 @@ impl AsyncSpans {
     }
 
     pub fn values(&self) -> impl Iterator<Item = &Pending> {
-        self.processes.values().flat_map(|process| process.pending.values())
+        self.processes
+            .values()
+            .flat_map(|process| process.pending.iter())
+            .map(|(_, pending)| &**pending)
     }
 
     pub fn values_of(&mut self, process: usize) -> impl Iterator<Item = &mut Pending> {
-        self.processes.get_mut(process).into_iter().flat_map(|spans| spans.pending.values_mut())
+        let spans = self.processes.get_mut(process).into_iter();
+        spans.flat_map(|spans| spans.pending.values_mut()).map(|pending| &mut **pending)
     }
 
     /// Counts an open span for which there is no room, unless it has been counted.
@@ -285,7 +320,7 @@ impl AsyncSpans {
             self.awaiting_polls.retain(|(process, instance)| {
                 self.processes
                     .get(*process)
-                    .is_some_and(|spans| spans.pending.contains_key(instance))
+                    .is_some_and(|spans| spans.pending.get(*instance).is_some())
             });
         }
         self.awaiting_polls.push((process, instance));
@@ -308,10 +343,11 @@ impl AsyncSpans {
 
     /// The `tracing` spans of a process that have ended, but lack some polls.
     pub fn incomplete_of(&self, process: usize) -> Vec<Key> {
-        let pending = self.processes.get(process).into_iter().flat_map(|spans| &spans.pending);
+        let pending =
+            self.processes.get(process).into_iter().flat_map(|spans| spans.pending.iter());
         pending
             .filter(|(_, pending)| pending.has_ended() && pending.span.event.is_tracing_span())
-            .map(|(&id, _)| (process, id))
+            .map(|(id, _)| (process, id))
             .collect()
     }
 
@@ -348,14 +384,12 @@ impl AsyncSpans {
     }
 
     /// Takes the spans of a process, oldest first.
-    pub fn take_all(&mut self, process: usize) -> impl Iterator<Item = Pending> + use<> {
+    pub fn take_all(&mut self, process: usize) -> impl Iterator<Item = Box<Pending>> + use<> {
         let pending = self.processes.get_mut(process).map(|spans| take(&mut spans.pending));
-        let mut taken = pending.unwrap_or_default();
-        taken.values().for_each(|pending| self.slots.release(pending.span.async_slot()));
-        taken.sort_unstable_by(|_, a, _, b| {
-            (a.span.begin_ns, a.span.id).cmp(&(b.span.begin_ns, b.span.id))
-        });
-        taken.into_values()
+        let mut taken = pending.unwrap_or_default().into_values();
+        taken.iter().for_each(|pending| self.slots.release(pending.span.async_slot()));
+        taken.sort_unstable_by_key(|pending| (pending.span.begin_ns, pending.span.id));
+        taken.into_iter()
     }
 
     pub fn forget(&mut self, process: usize) {

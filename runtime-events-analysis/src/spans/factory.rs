@@ -6,8 +6,8 @@ use runtime_events::tools::{KeptFields, KeptStep, Thread};
 
 use super::limits::Overflow;
 use super::recursion::Links;
-use super::slots::SlotPool;
-use super::span::{AsyncInfo, Span, SpanId};
+use super::slots::{Slot, SlotPool};
+use super::span::{Span, SpanId};
 use crate::collections::DenseMap;
 use crate::rows::{Rows, SpanEvent};
 
@@ -39,13 +39,15 @@ impl SpanFactory {
     }
 
     /// A span for a thread's stack, or a poll if there is an `instance`.
-    #[inline(always)]
     pub fn open(&mut self, event: SpanEvent, begin_ns: u64, instance: Option<u64>) -> Span {
+        let identity = self.identify(instance);
+        Span::on_stack(event, identity, begin_ns, instance)
+    }
+
+    #[inline(always)]
+    pub fn identify(&mut self, instance: Option<u64>) -> (SpanId, Slot) {
         self.last_id += u64::from(instance.is_none());
-        let id = instance.map_or(SpanId(self.last_id), SpanId::of_instance);
-        let poll = |instance| AsyncInfo { instance, polls: 1, ..AsyncInfo::default() };
-        let slot = self.slots.acquire();
-        Span { async_info: instance.map(poll), slot, ..Span::open(event, id, begin_ns) }
+        (instance.map_or(SpanId(self.last_id), SpanId::of_instance), self.slots.acquire())
     }
 
     /// Gives a span that has ended the fields that were lost with its begin, if they were kept.

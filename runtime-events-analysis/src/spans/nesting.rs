@@ -3,8 +3,8 @@
 //! Each record charges the time since the previous one to the innermost open span, which stays
 //! right when guards drop out of order. An end finds its begin by timestamp, never by position.
 
+use std::mem;
 use std::rc::Rc;
-use std::{iter, mem};
 
 use runtime_events::Record;
 use runtime_events::tools::{Item, StackSample, SyncRecord, Thread, monotonic_ns};
@@ -130,12 +130,17 @@ impl Nesting {
         };
         let parent =
             begin.parent().map(SpanId::of_instance).or(parent.filter(|_| !begin.is_root()));
-        // Unlike `push`, this builds the span in place, after making room for it.
-        self.stack.extend(iter::once_with(|| Span {
+        let (begin_ns, instance) = (begin.time_ns(), begin.instance());
+        let identity = factory.identify(instance);
+        // Knowing that there is room lets the compiler build the span in place.
+        while self.stack.len() == self.stack.capacity() {
+            self.stack.reserve(1);
+        }
+        self.stack.push(Span {
             parent,
             depth,
-            ..factory.open(event, begin.time_ns(), begin.instance())
-        }));
+            ..Span::on_stack(event, identity, begin_ns, instance)
+        });
         self.recursion.open(self.stack.last().expect("it was just added"), &mut factory.links);
     }
 

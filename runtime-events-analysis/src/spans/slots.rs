@@ -26,6 +26,7 @@ pub(super) struct SlotPool {
 }
 
 impl SlotPool {
+    #[inline]
     pub fn in_use(&self) -> usize {
         self.len as usize - self.free.len()
     }
@@ -57,22 +58,52 @@ struct Entry<T> {
 
 impl<T: Default> SpanData<T> {
     /// The data of a span that is open or just ending. It starts as the default.
-    #[inline]
+    #[inline(always)]
     pub fn entry(&mut self, slot: Slot) -> &mut T {
         let index = slot.index as usize;
-        if index >= self.0.len() {
-            self.0.resize_with(index + 1, Entry::default);
+        if self.0.get(index).is_none_or(|entry| entry.owner != slot.generation) {
+            return self.claim(slot);
+        }
+        &mut self.0[index].value
+    }
+
+    #[inline(never)]
+    fn claim(&mut self, slot: Slot) -> &mut T {
+        let index = slot.index as usize;
+        if self.0.get(index).is_none_or(|entry| entry.owner != 0) {
+            self.reset(index);
         }
         let entry = &mut self.0[index];
-        if entry.owner != slot.generation && entry.owner != 0 {
-            entry.value = T::default();
-        }
         entry.owner = slot.generation;
         &mut entry.value
     }
 
-    /// The data of a span and of its parent, at once.
+    #[inline(never)]
+    fn reset(&mut self, index: usize) {
+        match self.0.get_mut(index) {
+            Some(entry) => *entry = Entry::default(),
+            None => self.0.resize_with(index + 1, Entry::default),
+        }
+    }
+
+    /// The [`entry`](Self::entry) of a span, and the data of another if that one still has any.
     #[inline]
+    pub fn entry_and_other(&mut self, slot: Slot, other: Slot) -> (&mut T, Option<&mut T>) {
+        self.entry(slot);
+        let other = (other != slot && self.owned(other).is_some()).then_some(other);
+        self.entry_and_parent(slot, other)
+    }
+
+    /// Like `remove`, without moving the value out.
+    #[inline]
+    pub fn discard(&mut self, slot: Slot) {
+        if self.owned(slot).is_some() {
+            self.reset(slot.index as usize);
+        }
+    }
+
+    /// The data of a span and of its parent, at once.
+    #[inline(always)]
     pub fn entry_and_parent(
         &mut self,
         slot: Slot,
@@ -97,7 +128,7 @@ impl<T: Default> SpanData<T> {
     }
 
     /// Like `remove`, but the next span reuses the value's allocations. `clear` must empty it.
-    #[inline]
+    #[inline(always)]
     pub fn recycle(&mut self, slot: Slot, clear: impl FnOnce(&mut T)) {
         if let Some(entry) = self.owned(slot) {
             clear(&mut entry.value);

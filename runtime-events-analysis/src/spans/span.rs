@@ -16,6 +16,7 @@ pub struct SpanId(#[doc(hidden)] pub u64);
 
 impl SpanId {
     /// The id of the async span whose records have this [`Record::instance`].
+    #[inline]
     pub fn of_instance(instance: u64) -> Self {
         Self(instance | 1 << 63)
     }
@@ -48,7 +49,7 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    #[inline]
+    #[inline(always)]
     pub(super) fn of(end: &Record<'_>) -> Self {
         match () {
             () if end.kind() == RecordKind::Suspend => Self::Suspended,
@@ -184,7 +185,7 @@ impl Amount {
 }
 
 impl Span {
-    #[inline]
+    #[inline(always)]
     pub(super) fn open(event: SpanEvent, id: SpanId, begin_ns: u64) -> Self {
         Self {
             event,
@@ -206,6 +207,17 @@ impl Span {
             slot: Slot::default(),
             fields: None,
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn on_stack(
+        event: SpanEvent,
+        (id, slot): (SpanId, Slot),
+        begin_ns: u64,
+        instance: Option<u64>,
+    ) -> Self {
+        let poll = |instance| AsyncInfo { instance, polls: 1, ..AsyncInfo::default() };
+        Self { async_info: instance.map(poll), slot, ..Self::open(event, id, begin_ns) }
     }
 
     /// The recorded name. Reports show [`SpanEvent::label`].

@@ -2,11 +2,10 @@
 
 use runtime_events::tools::Thread;
 use runtime_events::{Record, RecordKind};
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::distribution::rounded;
-use crate::collections::DenseMap;
+use crate::collections::{ByKey, DenseMap, InstanceMap};
 use crate::spans::{Span, SpanData, SpanEvent, SpanId};
 
 /// The most pairs of a parent and a child that a report has.
@@ -36,7 +35,7 @@ impl ParentRow {
 pub(super) struct Lineage {
     of_async: SpanData<Option<SpanEvent>>,
     /// By process and id, the open `tracing` spans. They can be named as parents, and renamed.
-    tracing_spans: FxHashMap<(usize, SpanId), SpanEvent>,
+    tracing_spans: ByKey<InstanceMap<SpanEvent>>,
     pairs: usize,
     /// Instances whose parent is not counted, because there were too many pairs.
     pub left_out: u64,
@@ -54,24 +53,30 @@ impl Lineage {
     fn begin_async(&mut self, process: usize, span: &Span, around: &[Span]) {
         let parent = match around.last().filter(|outer| Some(outer.id) == span.parent) {
             Some(outer) => Some(self.row_of(process, outer)),
-            None => span.parent.and_then(|id| self.tracing_spans.get(&(process, id))),
+            None => span.parent.and_then(|id| self.tracing_span(process, id)),
         };
         *self.of_async.entry(span.async_slot()) = parent.cloned();
         if span.event.is_tracing_span() {
-            self.tracing_spans.insert((process, span.id), span.event.clone());
+            let open = self.tracing_spans.get_or_insert_with(process, InstanceMap::default);
+            *open.get_or_insert_with(span.id.0, || span.event.clone()) = span.event.clone();
         }
+    }
+
+    fn tracing_span(&self, process: usize, id: SpanId) -> Option<&SpanEvent> {
+        self.tracing_spans.get(process)?.get(id.0)
     }
 
     /// A poll keeps the row that it began with, even if `otel.name` gives its span another.
     #[inline(always)]
     fn row_of<'a>(&'a self, process: usize, span: &'a Span) -> &'a SpanEvent {
-        let renamed = span.event.is_divided().then(|| self.tracing_spans.get(&(process, span.id)));
+        let renamed = span.event.is_divided().then(|| self.tracing_span(process, span.id));
         renamed.flatten().unwrap_or(&span.event)
     }
 
     pub fn rename(&mut self, process: usize, span: &Span) {
         if span.event.is_divided()
-            && let Some(row) = self.tracing_spans.get_mut(&(process, span.id))
+            && let Some(row) =
+                self.tracing_spans.get_mut(process).and_then(|open| open.get_mut(span.id.0))
         {
             *row = span.event.clone();
         }
@@ -80,8 +85,11 @@ impl Lineage {
     /// Call this for each span that has ended, or whose end will not be read.
     #[inline]
     pub fn forget(&mut self, process: usize, span: &Span) {
-        if span.is_async() && span.event.is_tracing_span() {
-            self.tracing_spans.remove(&(process, span.id));
+        if span.is_async()
+            && span.event.is_tracing_span()
+            && let Some(open) = self.tracing_spans.get_mut(process)
+        {
+            open.remove(span.id.0);
         }
     }
 

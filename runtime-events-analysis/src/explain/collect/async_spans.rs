@@ -46,20 +46,12 @@ pub struct AsyncStates {
 
 impl AsyncStates {
     /// A poll begins. `scheduled_ns` is the time since its wake.
-    pub fn resume(
-        &mut self,
-        thread: &Rc<Thread>,
-        poll: &Span,
-        fields: Option<Payload>,
-        scheduled_ns: Option<u64>,
-    ) {
+    #[inline(always)]
+    pub fn resume(&mut self, thread: &Rc<Thread>, poll: &Span, scheduled_ns: Option<u64>) {
         let AsyncState { breakdown, first_poll_ns, suspended, open_polls, .. } =
             self.states.entry(poll.async_slot());
         first_poll_ns.get_or_insert(poll.begin_ns);
         *open_polls += 1;
-        if let Some(fields) = fields {
-            breakdown.fields = vec![fields];
-        }
         let Some((begin_ns, previous_thread)) = suspended.take() else {
             breakdown.runnable_ns = breakdown.runnable_ns.or(scheduled_ns.map(|_| 0));
             return;
@@ -73,7 +65,13 @@ impl AsyncStates {
         });
     }
 
+    /// Gives a span the fields of its begin.
+    pub fn set_fields(&mut self, poll: &Span, fields: Payload) {
+        self.states.entry(poll.async_slot()).breakdown.fields = vec![fields];
+    }
+
     /// A poll ends, with this `breakdown` of its time.
+    #[inline(always)]
     pub fn suspend(
         &mut self,
         thread: &Rc<Thread>,
@@ -84,7 +82,7 @@ impl AsyncStates {
         let state = self.states.entry(poll.async_slot());
         // Nothing that the thread did during a poll that was left open is known to belong to it.
         if !poll.was_held {
-            state.breakdown.absorb(breakdown);
+            state.breakdown.absorb(breakdown, around.is_empty());
         }
         state.open_polls = state.open_polls.saturating_sub(1);
         if state.open_polls == 0 {
@@ -141,10 +139,15 @@ impl AsyncStates {
         self.states.get_mut(span.async_slot()).map_or(&[], |state| &state.breakdown.fields)
     }
 
-    /// Takes the state of a span that is over.
-    pub fn take(&mut self, span: &Span) -> AsyncState {
-        let mut state = self.states.remove(span.async_slot()).unwrap_or_default();
-        self.bytes -= state.bytes;
+    pub fn forget(&mut self, span: &Span) {
+        self.bytes -= self.states.get_mut(span.async_slot()).map_or(0, |state| state.bytes);
+        self.states.discard(span.async_slot());
+    }
+
+    /// Completes the state of a span that is over. Returns it, with the breakdown of an async parent.
+    #[inline]
+    pub fn end(&mut self, span: &Span) -> (&mut AsyncState, Option<&mut Breakdown>) {
+        let state = self.states.entry(span.async_slot());
         // A request that is dropped has a last poll, which may be outside the span that awaited it.
         if span.outcome == Outcome::Cancelled {
             state.awaited_by = state.awaited_by.or(state.earlier_parent);
@@ -166,15 +169,15 @@ impl AsyncStates {
                 has_ended: span.outcome.is_measured(),
             });
         }
-        state
-    }
-
-    /// The breakdown of an async parent. Drops its suspensions during `child`, since the child now
-    /// accounts for them.
-    pub fn breakdown_of_parent(&mut self, slot: Slot, child: Period) -> Option<&mut Breakdown> {
-        let breakdown = &mut self.states.get_mut(slot)?.breakdown;
-        breakdown.suspensions.retain(|wait| wait.period.overlap_ns(child) < wait.period.ns());
-        Some(breakdown)
+        let parent_slot = state.awaited_by.map_or_else(Slot::default, |parent| parent.async_slot);
+        let (state, parent) = self.states.entry_and_other(span.async_slot(), parent_slot);
+        let mut parent = parent.map(|parent| &mut parent.breakdown);
+        if let Some(parent) = &mut parent {
+            // The child now accounts for the parent's suspensions during it.
+            let child = Period::of(span);
+            parent.suspensions.retain(|wait| wait.period.overlap_ns(child) < wait.period.ns());
+        }
+        (state, parent)
     }
 
     #[cold]

@@ -117,11 +117,11 @@ pub struct Breakdown {
 
 impl Breakdown {
     /// Empties the breakdown of a sync span or a poll, and keeps its allocations.
-    #[inline]
+    #[inline(always)]
     pub fn clear(&mut self) {
-        self.fields.clear();
-        self.children.clear();
-        self.events.clear();
+        clear(&mut self.fields);
+        clear(&mut self.children);
+        clear(&mut self.events);
         self.variant = None;
         self.calls = Calls::default();
         self.children_ns = 0;
@@ -184,18 +184,19 @@ impl Breakdown {
         })
     }
 
-    #[inline]
     pub fn add_event(&mut self, record: &Record<'_>, around: &[Span]) {
         self.count_event(record.event(), 1, || Payload::inside(record, around));
     }
 
     /// Adds the events of a span or poll that ran inside this one.
-    #[inline]
+    #[inline(always)]
     pub fn add_events_of(&mut self, inner: &Self) {
         self.other_events += inner.other_events;
-        for summary in &inner.events {
-            self.count_event(&summary.event, summary.count, || summary.first.clone());
-        }
+        inner.events.iter().for_each(|summary| self.add_summary(summary));
+    }
+
+    fn add_summary(&mut self, summary: &EventSummary) {
+        self.count_event(&summary.event, summary.count, || summary.first.clone());
     }
 
     #[inline]
@@ -226,12 +227,19 @@ impl Breakdown {
     }
 
     /// Keeps a suspension if it is among the longest.
+    #[inline(always)]
     pub fn add_suspension(&mut self, period: Period, make: impl FnOnce() -> Suspension) {
+        if period.ns() >= NOTABLE_NS {
+            self.add_notable_suspension(make());
+        }
+    }
+
+    fn add_notable_suspension(&mut self, suspension: Suspension) {
         let longest = &mut self.suspensions;
-        let rank = longest.partition_point(|other| other.period.ns() >= period.ns());
-        if period.ns() >= NOTABLE_NS && rank < MAX_SUSPENSIONS {
+        let rank = longest.partition_point(|other| other.period.ns() >= suspension.period.ns());
+        if rank < MAX_SUSPENSIONS {
             longest.truncate(MAX_SUSPENSIONS - 1);
-            longest.insert(rank, make());
+            longest.insert(rank, suspension);
         }
     }
 
@@ -244,14 +252,19 @@ impl Breakdown {
         }
     }
 
-    /// Adds a poll to its async span.
-    pub fn absorb(&mut self, poll: &mut Self) {
+    /// Adds a poll to its async span. The events of an outermost poll are needed nowhere else, so
+    /// they are moved and not copied.
+    #[inline(always)]
+    pub fn absorb(&mut self, poll: &mut Self, is_outermost: bool) {
         let children_ns = self.children_ns.saturating_add(poll.children_ns);
-        for child in poll.children.drain(..) {
-            self.add_children(child);
+        if !poll.children.is_empty() {
+            self.take_children_of(poll);
         }
         self.children_ns = children_ns;
         self.calls = self.calls.with(poll.calls);
+        if is_outermost && !poll.events.is_empty() {
+            self.take_events_of(poll);
+        }
         self.add_events_of(poll);
         self.own_cpu.add(poll.own_cpu);
         if let Some(more) = &poll.samples {
@@ -262,19 +275,49 @@ impl Breakdown {
         }
     }
 
+    fn take_events_of(&mut self, poll: &mut Self) {
+        for summary in poll.events.drain(..) {
+            let is_new = self.events.iter().all(|known| known.event.key() != summary.event.key());
+            if is_new && self.events.len() < MAX_EVENT_NAMES {
+                self.events.push(summary);
+            } else {
+                self.add_summary(&summary);
+            }
+        }
+    }
+
+    fn take_children_of(&mut self, poll: &mut Self) {
+        for child in poll.children.drain(..) {
+            self.add_children(child);
+        }
+    }
+
     /// Roughly the heap memory that this keeps alive, apart from stack samples.
+    #[inline(always)]
     pub fn bytes(&self) -> usize {
-        let payloads = self.fields.iter().chain(self.events.iter().flat_map(|event| &event.first));
-        let chain = self.children.iter().flat_map(|child| &child.longest);
-        let wake_bytes = match &self.wake {
-            Some(RecordedWake::Ring(wake)) => wake.memory_bytes(),
-            _ => 0,
-        };
-        payloads.map(Payload::memory_bytes).sum::<usize>()
-            + wake_bytes
-            + chain.map(|finished| finished.bytes).sum::<usize>()
-            + self.children.capacity() * size_of::<Child>()
-            + self.events.capacity() * size_of::<EventSummary>()
+        let mut bytes = self.children.capacity() * size_of::<Child>()
+            + self.events.capacity() * size_of::<EventSummary>();
+        for payload in &self.fields {
+            bytes += payload.memory_bytes();
+        }
+        for summary in &self.events {
+            bytes += summary.first.as_ref().map_or(0, Payload::memory_bytes);
+        }
+        for child in &self.children {
+            bytes += child.longest.as_ref().map_or(0, |finished| finished.bytes);
+        }
+        match &self.wake {
+            Some(RecordedWake::Ring(wake)) => bytes + wake.memory_bytes(),
+            _ => bytes,
+        }
+    }
+}
+
+/// Most lists are empty, and then this makes no call.
+#[inline(always)]
+fn clear<T>(list: &mut Vec<T>) {
+    if !list.is_empty() {
+        list.clear();
     }
 }
 

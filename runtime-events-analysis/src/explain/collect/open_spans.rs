@@ -34,7 +34,7 @@ pub struct OpenState {
 pub struct OpenStates(SpanData<OpenState>);
 
 impl OpenStates {
-    #[inline]
+    #[inline(always)]
     pub fn of(&mut self, span: &Span) -> &mut OpenState {
         self.0.entry(span.slot)
     }
@@ -44,7 +44,7 @@ impl OpenStates {
         self.0.get_mut(slot).map(|state| &mut state.breakdown)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn begin(&mut self, span: &Span, around: &[Span]) -> &mut OpenState {
         let parent = around.last().map(|parent| self.of(parent));
         let (inherited_ns, wake) =
@@ -56,7 +56,7 @@ impl OpenStates {
     }
 
     /// Passes the breakdowns of an ending span and of its parent to `finish`, then frees the state.
-    #[inline]
+    #[inline(always)]
     pub fn end(
         &mut self,
         span: &Span,

@@ -8,10 +8,9 @@ use smallvec::SmallVec;
 
 use crate::spans::{OUTER_SPANS, SHORT_BYTES, Span, merged_fields};
 
-#[derive(Clone)]
 pub struct Payload {
     /// The record's own event, since one name may have several schemas.
-    event: Arc<Event>,
+    pub event: Arc<Event>,
     /// Empty if the payload was too large to keep.
     pub bytes: SmallVec<[u8; 32]>,
     origin: Origin,
@@ -23,6 +22,14 @@ enum Origin {
     History { is_cut: bool },
 }
 
+/// A derived clone would copy the bytes one by one.
+impl Clone for Payload {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { event: Arc::clone(&self.event), bytes: SmallVec::from_slice(&self.bytes), ..*self }
+    }
+}
+
 impl Payload {
     #[inline]
     pub fn of(record: &Record<'_>) -> Option<Self> {
@@ -31,14 +38,15 @@ impl Payload {
 
     /// For a record inside the spans `around`. Every level of a very deep stack may hold a payload,
     /// so large ones are not kept there.
-    #[inline]
+    #[inline(always)]
     pub fn inside(record: &Record<'_>, around: &[Span]) -> Option<Self> {
         let bytes = record.bytes();
-        (!bytes.is_empty() && !record.omitted()).then(|| {
-            let is_dropped = around.len() > OUTER_SPANS && bytes.len() > SHORT_BYTES;
-            let bytes = SmallVec::from_slice(if is_dropped { &[] } else { bytes });
-            Self { event: Arc::clone(record.event()), bytes, origin: Origin::Ring }
-        })
+        if bytes.is_empty() || record.omitted() {
+            return None;
+        }
+        let is_dropped = around.len() > OUTER_SPANS && bytes.len() > SHORT_BYTES;
+        let bytes = SmallVec::from_slice(if is_dropped { &[] } else { bytes });
+        Some(Self { event: Arc::clone(record.event()), bytes, origin: Origin::Ring })
     }
 
     pub fn kept(fields: &KeptFields) -> Self {
@@ -68,6 +76,7 @@ impl Payload {
         Arc::ptr_eq(&self.event, &other.event)
     }
 
+    #[inline]
     pub fn memory_bytes(&self) -> usize {
         size_of::<Self>() + self.bytes.len()
     }

@@ -74,6 +74,8 @@ pub struct Slowest {
     pub outside_window: u64,
     pub kinds: Kinds,
     stats: DenseMap<Kind, KindStats>,
+    /// By variant, the index in `stats` of its latest kind, which spares most spans the hashing.
+    latest_kinds: ByKey<usize>,
     kinds_per_variant: ByKey<u32>,
     latest: Latest,
     /// By event key.
@@ -115,9 +117,9 @@ impl Slowest {
         slowest.map(|kept| &*kept.finished).chain(self.latest.iter())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn role(&mut self, event: &Event) -> Role {
-        *self.roles.get_or_insert_with(event.key(), || Role::of(event))
+        *self.roles.get_or_insert_with(event.key(), move || Role::of(event))
     }
 
     /// The variant of a span that begins.
@@ -129,7 +131,8 @@ impl Slowest {
         fields: Option<&Payload>,
         outer: Option<VariantId>,
     ) -> VariantId {
-        self.kinds.identify(thread, &span.event, fields.and_then(Payload::value).as_slice(), outer)
+        let encoded = fields.map(|fields| (&fields.event, &fields.bytes[..]));
+        self.kinds.identify_encoded(thread, &span.event, encoded, || fields?.value(), outer)
     }
 
     /// The kind of a span that is over, and what it adds to its parent's calls.
@@ -141,10 +144,19 @@ impl Slowest {
             None => self.kinds.identify(thread, &span.event, &values(&breakdown.fields), None),
         };
         let (mut kind, calls) = self.kinds.kind(variant, breakdown.calls);
-        if !self.stats.contains_key(&kind) {
+        if self.index_of(kind).is_none() {
             kind = self.add_kind(kind, &span.event);
         }
         (kind, calls)
+    }
+
+    #[inline(always)]
+    fn index_of(&mut self, kind: Kind) -> Option<usize> {
+        let latest = self.latest_kinds.get_or_insert_with(kind.variant.index(), || 0);
+        if self.stats.get_index(*latest).is_none_or(|(known, _)| *known != kind) {
+            *latest = self.stats.get_index_of(&kind)?;
+        }
+        Some(*latest)
     }
 
     /// The kind of a span from the history, whose calls are not known.
@@ -195,8 +207,8 @@ impl Slowest {
         breakdown: &Breakdown,
         leaf: usize,
     ) -> Option<Keeping> {
-        let is_chosen = self.is_chosen();
-        let (stats, ns) = (self.stats.get_mut(&kind)?, span.duration_ns());
+        let (is_chosen, index) = (self.is_chosen(), self.index_of(kind)?);
+        let (stats, ns) = (&mut self.stats[index], span.duration_ns());
         let is_measured = span.outcome.is_measured();
         if is_measured && !span.partial {
             stats.classes.add(span, breakdown);

@@ -62,7 +62,7 @@ impl ThreadState {
     }
 
     /// A span or a poll begins. Returns the time before it, if that could have delayed a task.
-    #[inline]
+    #[inline(always)]
     pub fn begin(
         &mut self,
         thread: &Thread,
@@ -75,12 +75,23 @@ impl ThreadState {
         let (begin_ns, cpu) = (self.boundary_ns, self.cpu_since_boundary);
         self.cross_boundary(span.begin_ns);
         let period = Period { begin_ns: begin_ns?, end_ns: span.begin_ns };
+        if period.ns() < RESOLUTION_NS || !self.has_polled {
+            return None;
+        }
+        self.unspanned(thread, period, cpu, around)
+    }
+
+    #[cold]
+    fn unspanned(
+        &self,
+        thread: &Thread,
+        period: Period,
+        cpu: CpuTime,
+        around: &[Span],
+    ) -> Option<Unspanned> {
         let is_poll_or_park =
             |outer: &Span| outer.is_async() || Role::of(&outer.event) == Role::Idle;
-        if period.ns() < RESOLUTION_NS
-            || !self.has_polled
-            || around.iter().rev().take(MAX_OUTER_SPANS).any(is_poll_or_park)
-        {
+        if around.iter().rev().take(MAX_OUTER_SPANS).any(is_poll_or_park) {
             return None;
         }
         let cpu = cpu.covering(period.ns());
@@ -99,7 +110,7 @@ impl ThreadState {
     }
 
     /// Notes any record. Returns the time of the previous one.
-    #[inline]
+    #[inline(always)]
     pub fn record(&mut self, record: &Record<'_>) -> u64 {
         if matches!(record.kind(), RecordKind::End | RecordKind::Suspend) {
             self.cross_boundary(record.time_ns());

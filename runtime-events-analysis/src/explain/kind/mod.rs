@@ -13,6 +13,7 @@
 
 mod baselines;
 mod fields;
+mod repeats;
 mod settled;
 mod vocabulary;
 
@@ -24,6 +25,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 pub use self::baselines::{Baseline, Baselines, MAX_BASELINES};
 pub use self::fields::route;
+use self::repeats::Repeats;
 pub use self::settled::SettledVariant;
 use self::vocabulary::{Place, Vocabulary, write_pattern};
 use super::role::{Role, place};
@@ -100,6 +102,9 @@ pub struct Kinds {
     /// By the outer variant, the program, the event key, and a hash of the rest.
     index: FxHashMap<(Option<VariantId>, u32, usize, u64), VariantId>,
     vocabulary: Vocabulary,
+    repeats: Repeats,
+    /// How many times a variant was not found in `index`.
+    misses: u64,
     pub baselines: Option<Baselines>,
 }
 
@@ -110,10 +115,10 @@ impl VariantId {
 }
 
 impl Calls {
+    #[inline]
     fn of(operation: usize) -> Self {
-        let mut words = [0; 2];
-        words[operation / 64 % 2] = 1 << (operation % 64);
-        Self(words)
+        let bit = 1 << (operation % 64);
+        Self(if operation % 128 < 64 { [bit, 0] } else { [0, bit] })
     }
 
     #[inline]
@@ -150,6 +155,13 @@ impl Kinds {
         self.operations.get_index(self.variant(id).operation).expect("the index is valid").0
     }
 
+    #[inline]
+    fn program(&mut self, thread: &Thread) -> u32 {
+        *self.program_of_process.get_or_insert_with(thread.process, || {
+            self.programs.insert_full(thread.info.program.clone(), ()).0 as u32
+        })
+    }
+
     /// The variant of a span with these `fields`, which begins inside one of the variant `outer`.
     #[inline]
     pub fn identify(
@@ -159,10 +171,7 @@ impl Kinds {
         fields: &[Value],
         outer: Option<VariantId>,
     ) -> VariantId {
-        let programs = &mut self.programs;
-        let program = *self.program_of_process.get_or_insert_with(thread.process, || {
-            programs.insert_full(thread.info.program.clone(), ()).0 as u32
-        });
+        let program = self.program(thread);
         let baseline = self.baselines.as_mut().and_then(|baselines| {
             let is_work = matches!(Role::of(event), Role::Ordinary | Role::Task);
             let inherited = outer.map(|outer| self.variants[outer.index()].baseline);
@@ -259,6 +268,7 @@ impl Kinds {
         (route, mut values, mut baseline): (Route, String, Baseline),
         mut outer: Option<VariantId>,
     ) -> VariantId {
+        self.misses += 1;
         let mut operation = Operation { program, event_key: event.key(), route };
         if operation.route != Route::None && !self.operations.contains_key(&operation) {
             match self.routes < MAX_ROUTES {

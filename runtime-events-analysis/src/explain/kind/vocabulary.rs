@@ -13,6 +13,8 @@ pub const ANY: &str = "*";
 const MANY_SINGLES: u32 = 16;
 /// A word that is seen this often is a name, even at such a place.
 const OFTEN: u32 = 5;
+/// A name that is seen this often stays one, whatever is learnt later.
+const SETTLED: u32 = 2 * OFTEN;
 const MAX_WORDS: usize = 1 << 16;
 const MAX_NAMES: usize = MAX_WORDS / 4;
 const MAX_WORDS_IN_TEXT: usize = 12;
@@ -40,6 +42,10 @@ pub struct Vocabulary {
     /// By the place that follows the word.
     words: FxHashMap<Place, Word>,
     names: usize,
+    /// How many times a word has been counted that was not yet a settled name.
+    pub lessons: u64,
+    /// How many times a word has been counted that has a digit, but is no id: `v2`.
+    pub words_with_digits: u64,
 }
 
 impl Place {
@@ -57,13 +63,21 @@ impl Place {
 }
 
 impl Vocabulary {
+    /// Whether counting any word would first make it forget those that are not names.
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.words.len() >= MAX_WORDS
+    }
+
     /// Counts a word, and returns whether it is a name. A place has at most `max_names`.
     pub fn learn(&mut self, place: Place, word: &str, max_names: u32) -> bool {
-        if self.words.len() >= MAX_WORDS {
+        if self.is_full() {
             self.words.retain(|_, word| word.is_name);
         }
+        self.words_with_digits += u64::from(word.bytes().any(|byte| byte.is_ascii_digit()));
         let word = self.words.entry(place.after(word)).or_default();
         word.seen = word.seen.saturating_add(1);
+        self.lessons += u64::from(!word.is_name || word.seen <= SETTLED);
         if word.is_name && word.seen > 2 {
             return true;
         }
@@ -86,7 +100,7 @@ impl Vocabulary {
     pub fn is_name(&self, place: Place, word: &str) -> bool {
         let holds_ids = self.places.get(&place).is_some_and(|all| all.singles >= MANY_SINGLES);
         match self.words.get(&place.after(word)) {
-            Some(word) => word.is_name && (!holds_ids || word.seen >= 2 * OFTEN),
+            Some(word) => word.is_name && (!holds_ids || word.seen >= SETTLED),
             None => !holds_ids,
         }
     }

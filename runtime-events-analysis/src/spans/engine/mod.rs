@@ -87,7 +87,8 @@ impl<E: From<Error>, S: SpanSink<E>> Engine<S, E> {
         if let Item::Sample(_, sample) = item {
             return self.sample(thread, sample);
         }
-        if !S::NEEDS_TIMELY_SAMPLES && item.covered_ns() > sink.alarm_ns() {
+        let alarm_ns = sink.alarm_ns();
+        if !S::NEEDS_TIMELY_SAMPLES && alarm_ns < u64::MAX && item.covered_ns() > alarm_ns {
             sink.alarm(item.covered_ns(), open)?;
         }
         if S::NEEDS_FIELDS && factory.large_field_bytes > CHECK_BYTES {
@@ -107,7 +108,7 @@ impl<E: From<Error>, S: SpanSink<E>> Engine<S, E> {
         let mut emitter =
             Emitter { ring, async_spans, factory, lost_ends, sink, error: PhantomData };
         if thread.prelude.is_some() {
-            emitter.skip_prelude(item);
+            emitter.reborrow().skip_prelude(item);
         }
         match item {
             Item::Record(record) => {
@@ -120,7 +121,7 @@ impl<E: From<Error>, S: SpanSink<E>> Engine<S, E> {
             }
             Item::Sync(sync) => {
                 histories.sync(emitter.ring, sync);
-                return emitter.sync(sync);
+                return emitter.reborrow().sync(sync);
             }
             Item::Gap(gap) => {
                 histories.gap(ring, gap);
@@ -173,7 +174,7 @@ impl<E: From<Error>, S: SpanSink<E>> Engine<S, E> {
         let known = processes.get(process).filter(|_| may_be_entered);
         for &index in known.map_or(&[][..], |known| &known.rings) {
             if let Some(ring) = rings.get_mut(index) {
-                let mut emitter =
+                let emitter =
                     Emitter { ring, async_spans, factory, lost_ends, sink, error: PhantomData };
                 emitter.end_left_open(instance)?;
             }
@@ -269,6 +270,9 @@ fn may_hold(stack: &Stack, span: &Span) -> bool {
 }
 
 /// Applies one ring's items. It borrows the parts of the engine that they can change.
+///
+/// Methods that are not inlined take it by value. A reference would force it out of registers and
+/// into memory, for every record.
 struct Emitter<'a, S, E> {
     ring: &'a mut Nesting,
     async_spans: &'a mut AsyncSpans,
@@ -280,6 +284,12 @@ struct Emitter<'a, S, E> {
 
 impl<E, S: SpanSink<E>> Emitter<'_, S, E> {
     #[inline(always)]
+    fn reborrow(&mut self) -> Emitter<'_, S, E> {
+        let Self { ring, async_spans, factory, lost_ends, sink, .. } = self;
+        Emitter { ring, async_spans, factory, lost_ends, sink, error: PhantomData }
+    }
+
+    #[inline(always)]
     fn advance(&mut self, time_ns: u64) {
         self.sink.elapsed(&self.ring.thread, &self.ring.stack, self.ring.last_ns, time_ns);
         self.ring.advance(time_ns);
@@ -288,7 +298,7 @@ impl<E, S: SpanSink<E>> Emitter<'_, S, E> {
     /// No span is charged for the period that a prelude stands for, so that quiet threads are
     /// measured over the same period as busy ones.
     #[cold]
-    fn skip_prelude(&mut self, item: &Item<'_>) {
+    fn skip_prelude(mut self, item: &Item<'_>) {
         let Some(prelude) = item.thread().prelude.filter(|_| !self.ring.needs_rebuilding) else {
             return;
         };
@@ -307,14 +317,19 @@ impl<E, S: SpanSink<E>> Emitter<'_, S, E> {
     #[inline(always)]
     fn record(&mut self, record: &Record<'_>) -> Result<(), E> {
         self.advance(record.time_ns());
-        match (record.kind(), record.instance()) {
-            (RecordKind::Begin | RecordKind::Resume, _) => self.begin(record)?,
-            (RecordKind::Suspend, Some(instance)) if record.is_held() => {
-                self.end_left_open(instance)?;
+        match record.kind() {
+            RecordKind::Begin | RecordKind::Resume => self.begin(record)?,
+            RecordKind::End | RecordKind::Suspend => {
+                let is_left_open = record.is_held() && record.kind() == RecordKind::Suspend;
+                match is_left_open.then(|| record.instance()).flatten() {
+                    Some(instance) => self.reborrow().end_left_open(instance)?,
+                    None => self.end(record)?,
+                }
             }
-            (RecordKind::End | RecordKind::Suspend, _) => self.end(record)?,
-            (RecordKind::Custom, Some(instance)) => self.late_fields_of_async(record, instance),
-            (RecordKind::Custom, None) if record.is_late_fields() => self.late_fields(record),
+            RecordKind::Custom if record.is_late_fields() => match record.instance() {
+                Some(instance) => self.reborrow().late_fields_of_async(record, instance),
+                None => self.reborrow().late_fields(record),
+            },
             _ => {}
         }
         Ok(())
@@ -322,7 +337,7 @@ impl<E, S: SpanSink<E>> Emitter<'_, S, E> {
 
     /// Adds fields to a span on this thread's stack.
     #[inline(never)]
-    fn late_fields(&mut self, record: &Record<'_>) {
+    fn late_fields(self, record: &Record<'_>) {
         let Some(span) = self.ring.open_span(record.sync_span_begin_ns()) else { return };
         if let Some(poll) = span.async_info {
             return self.late_fields_of_async(record, poll.instance);
@@ -334,7 +349,7 @@ impl<E, S: SpanSink<E>> Emitter<'_, S, E> {
     }
 
     #[inline(never)]
-    fn late_fields_of_async(&mut self, record: &Record<'_>, instance: u64) {
+    fn late_fields_of_async(self, record: &Record<'_>, instance: u64) {
         let Some(pending) = self.async_spans.get_mut(self.ring.thread.process, instance) else {
             return;
         };
@@ -352,11 +367,11 @@ impl<E, S: SpanSink<E>> Emitter<'_, S, E> {
     #[inline(always)]
     fn begin(&mut self, begin: &Record<'_>) -> Result<(), E> {
         if self.ring.is_full() {
-            self.make_room();
+            self.reborrow().make_room();
         }
         let mut event = self.factory.rows.of_event(begin.event());
         if begin.event().may_have_otel_name() || event.is_divided() {
-            event = self.named_row(&event, begin).unwrap_or(event);
+            event = self.reborrow().named_row(event, begin);
         }
         self.ring.push(begin, event, self.factory);
         let (span, around) = self.ring.stack.split_last_mut().expect("a span was just pushed");
@@ -388,17 +403,18 @@ impl<E, S: SpanSink<E>> Emitter<'_, S, E> {
 
     /// The row that `otel.name` selects, in this begin or in an earlier record of its span.
     #[cold]
-    fn named_row(&mut self, plain: &SpanEvent, begin: &Record<'_>) -> Option<SpanEvent> {
+    fn named_row(self, plain: SpanEvent, begin: &Record<'_>) -> SpanEvent {
         if begin.kind() == RecordKind::Begin {
-            return self.factory.rows.of_otel_name(plain, begin);
+            return self.factory.rows.of_otel_name(&plain, begin).unwrap_or(plain);
         }
-        let pending = self.async_spans.get_mut(self.ring.thread.process, begin.instance()?)?;
-        Some(pending.span.event.clone())
+        let process = self.ring.thread.process;
+        let pending = begin.instance().and_then(|id| self.async_spans.get_mut(process, id));
+        pending.map_or(plain, |pending| pending.span.event.clone())
     }
 
     /// Ends this ring's poll of `instance`, if it has one, at a time that is not known.
     #[cold]
-    fn end_left_open(&mut self, instance: u64) -> Result<(), E> {
+    fn end_left_open(mut self, instance: u64) -> Result<(), E> {
         let id = SpanId::of_instance(instance);
         if let Some(index) = self.ring.stack.iter().rposition(|span| span.id == id) {
             self.ring.stack[index].was_held = true;
@@ -409,7 +425,7 @@ impl<E, S: SpanSink<E>> Emitter<'_, S, E> {
     }
 
     #[cold]
-    fn make_room(&mut self) {
+    fn make_room(self) {
         for span in self.ring.make_room(self.factory) {
             self.factory.overflow.has_evicted = true;
             // An async span stays open without its poll.
@@ -430,15 +446,15 @@ impl<E, S: SpanSink<E>> Emitter<'_, S, E> {
             self.ring.finish(index, end.time_ns(), Outcome::of(end), self.factory);
             has_ended |= self.pop(index)?;
         }
-        match end.instance() {
-            Some(instance) if has_ended => self.end_async(end, instance),
-            _ => Ok(()),
+        if has_ended && let Some(instance) = end.instance() {
+            self.reborrow().end_async(end, instance)?;
         }
+        Ok(())
     }
 
     /// Emits an async span whose end has been read, once all of its polls have been read too.
     #[inline(never)]
-    fn end_async(&mut self, end: &Record<'_>, instance: u64) -> Result<(), E> {
+    fn end_async(self, end: &Record<'_>, instance: u64) -> Result<(), E> {
         let (thread, pass) = (&self.ring.thread, self.async_spans.pass);
         let event = self.factory.rows.of_event(end.event());
         if end.is_held() {
@@ -489,7 +505,7 @@ impl<E, S: SpanSink<E>> Emitter<'_, S, E> {
     }
 
     #[inline(never)]
-    fn sync(&mut self, sync: &SyncRecord<'_>) -> Result<(), E> {
+    fn sync(mut self, sync: &SyncRecord<'_>) -> Result<(), E> {
         let follows_gap = self.ring.needs_rebuilding;
         if follows_gap || sync.thread.tid != self.ring.thread.tid {
             let is_gone =

@@ -1,5 +1,9 @@
 //! The maps and the arithmetic that the analyses share.
 
+mod instance_map;
+
+pub(crate) use self::instance_map::InstanceMap;
+
 /// A hash map with contiguous entries, so that inserting and iterating seldom miss the cache.
 pub type DenseMap<K, V> = indexmap::IndexMap<K, V, rustc_hash::FxBuildHasher>;
 
@@ -23,12 +27,19 @@ impl<T> Default for ByKey<T> {
 }
 
 impl<T> ByKey<T> {
-    #[inline]
+    #[inline(always)]
     pub fn get_or_insert_with(&mut self, key: usize, make: impl FnOnce() -> T) -> &mut T {
-        if key >= self.0.len() {
-            self.0.resize_with(key + 1, || None);
+        if self.get(key).is_none() {
+            return self.insert(key, make);
         }
-        self.0[key].get_or_insert_with(|| boxed(make))
+        self.get_mut(key).expect("it was just found")
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn insert(&mut self, key: usize, make: impl FnOnce() -> T) -> &mut T {
+        self.0.resize_with(self.0.len().max(key + 1), || None);
+        self.0[key].insert(Box::new(make()))
     }
 
     #[inline]
@@ -60,9 +71,4 @@ impl<T> ByKey<T> {
     pub fn values(&self) -> impl Iterator<Item = &T> {
         self.0.iter().filter_map(Option::as_deref)
     }
-}
-
-#[cold]
-fn boxed<T>(make: impl FnOnce() -> T) -> Box<T> {
-    Box::new(make())
 }

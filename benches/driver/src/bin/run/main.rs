@@ -60,7 +60,7 @@ const SECTIONS: [Section; 20] = [
     },
     Section {
         name: "report",
-        about: "the HTML report of ten million records, beside rte explain",
+        about: "rte explain, rte stats and the HTML report, on ten million records",
         run: report::run,
     },
     Section {

@@ -1,6 +1,8 @@
-//! The HTML report of ten million records: its size, and the time to make it and to open it.
+//! Ten million records of a service: how fast `rte` analyses them, and their HTML report's size
+//! and the time to make it and to open it.
 
 use std::fs;
+use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -23,6 +25,7 @@ pub fn run(scratch: &Scratch) -> Result<()> {
     let stats = output(&mut scratch.command(&rte, &["stats", "--json", "run.rte"]))?;
     let records = serde_json::from_str::<Value>(&stats)?["records"].as_u64().unwrap_or(0);
     ensure!(records >= RECORDS, "the recording has only {records} records");
+    println!("{}", reading_speed(scratch, &rte, records)?);
 
     output(&mut scratch.command(&rte, &["export", "-o", "empty.html", "--", "true"]))?;
     let [mut explain, mut export, mut ratio, mut open, mut empty] = <[Vec<f64>; 5]>::default();
@@ -50,6 +53,23 @@ pub fn run(scratch: &Scratch) -> Result<()> {
     table.row("the same with an empty report, s", [median(empty)]);
     println!("{table}");
     Ok(())
+}
+
+/// `rte` unpacks on a second thread, so it can use more CPU time than wall time.
+fn reading_speed(scratch: &Scratch, rte: &Path, records: u64) -> Result<Table<2>> {
+    let title = format!("Million records of `http` read a second, median of {RUNS}");
+    let mut table = Table::new(title, ["of wall time", "of CPU time"]);
+    for command in ["explain", "stats"] {
+        let [mut wall, mut cpu] = <[Samples; 2]>::default();
+        for _ in 0..RUNS {
+            let used = usage(&mut scratch.command(rte, &[command, "run.rte"]))?;
+            wall.extend([used.wall_seconds]);
+            cpu.extend([used.cpu_seconds]);
+        }
+        let rates = [wall, cpu].map(|seconds| number(records as f64 / seconds.median() / 1e6));
+        table.row(format!("rte {command}"), rates);
+    }
+    Ok(table)
 }
 
 fn seconds_to_open(scratch: &Scratch, file: &str) -> Result<f64> {

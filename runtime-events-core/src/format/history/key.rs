@@ -152,15 +152,16 @@ impl KeyPlan {
         self.steps.iter().any(|step| step & !step::OPTIONAL == step::URL)
     }
 
-    /// `None` if the key's fields are all empty.
+    /// Fills in an empty `key`. `None` if the key's fields are all empty. Returning the key would
+    /// copy it right after it was written, which stalls the CPU.
     #[inline(always)]
-    pub(crate) fn key<'a>(&self, mut payload: &'a [u8]) -> Option<Key<'a>> {
+    pub(crate) fn read<'a>(&self, mut payload: &'a [u8], key: &mut Key<'a>) -> Option<()> {
         let mut take = |len: usize| {
             let (taken, rest) = payload.split_at_checked(len)?;
             payload = rest;
             Some(taken)
         };
-        let mut key = Key { kind: self.kind, ..Key::default() };
+        key.kind = self.kind;
         for &step in self.steps.iter().take_while(|&&step| step != 0) {
             if step & step::OPTIONAL != 0 && take(1)? == [0] {
                 continue;
@@ -186,7 +187,7 @@ impl KeyPlan {
                 }
             }
         }
-        (key.number.is_some() || key.pieces.iter().any(|piece| !piece.is_empty())).then_some(key)
+        (key.number.is_some() || key.pieces.iter().any(|piece| !piece.is_empty())).then_some(())
     }
 }
 

@@ -228,7 +228,10 @@ impl AsyncSpan {
         cause: Cause,
     ) -> (Self, Poll) {
         let (mut span, thread) = (Self::new(label, NoteId::NONE, 0), this_thread());
-        let (description, fields) = fields.map_or((0, &[][..]), payload_parts);
+        let (description, fields) = match fields {
+            Some(fields) => payload_parts(fields),
+            None => (0, &[][..]),
+        };
         let header = span.header(ty::BEGIN).with(description | optional::INSTANCE);
         let (begin_ns, note) = match cause {
             Cause { scheduled_ns: None, parent: None } => {

@@ -155,8 +155,10 @@ impl History {
         let Some((&[_, kind], steps)) = bytes_of(&plan).split_first_chunk() else { return known };
         let kind = KeyKind::from_byte(kind).unwrap_or_default();
         let plan = KeyPlan { kind, steps: steps.try_into().unwrap_or_default() };
-        let mut key = plan.key(bytes_of(payload));
-        let Some(key) = &mut key else { return known };
+        let key = &mut Key::default();
+        if plan.read(bytes_of(payload), key).is_none() {
+            return known;
+        }
 
         let earlier = (known != KeyId::NONE).then(|| self.state(TallyId::new(span, known)));
         let earlier = earlier.map_or(0, |state| state.method.load(Relaxed)).to_le_bytes();

@@ -285,20 +285,19 @@ impl AsyncSpan {
         }
         let words = PREFIX_WORDS + 1 + usize::from(woken_ns.is_some());
         let open = thread.open_quickly(words)?;
-        let begin_ns = open.time_ns;
-        let mut header = self.header(ty::BEGIN).with(flag::CONTINUED | optional::INSTANCE);
+        let (begin_ns, mut bits) = (open.time_ns, flag::CONTINUED | optional::INSTANCE);
         if let Some(scheduled_ns) = woken_ns.map(|woken_ns| begin_ns.saturating_sub(woken_ns)) {
             if scheduled_ns >= SLOW_NS {
                 open.abandon();
                 return None;
             }
-            header = header.with(optional::SCHEDULED);
+            bits |= optional::SCHEDULED;
             open.put(PREFIX_WORDS + 1, scheduled_ns);
         }
         self.polls += 1;
         open.put(PREFIX_WORDS, self.instance());
         open.push_after(self.label, begin_ns, |depth| thread.history.resume(self.note, depth));
-        open.commit(header, words);
+        open.commit(self.header(ty::BEGIN).with(bits), words);
         Some(Poll::new(thread, begin_ns))
     }
 

@@ -21,17 +21,6 @@ pub(crate) trait ProcessHooks {
     fn after_fork_in_child();
 }
 
-/// The counts that the kernel keeps for a thread.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct ThreadUsage {
-    /// Voluntary context switches.
-    pub(crate) blocks: u64,
-    /// Involuntary context switches.
-    pub(crate) preemptions: u64,
-    /// The CPU time as of the last context switch or scheduler tick.
-    pub(crate) accounted_ns: u64,
-}
-
 /// A regular file that this user owns, in the ring file's folder.
 pub(crate) struct OwnedFile {
     pub(crate) file: std::fs::File,

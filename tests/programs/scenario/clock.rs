@@ -27,8 +27,6 @@ static UTC_STEPS_SECS: AtomicI64 = AtomicI64::new(0);
 
 thread_local! {
     static CPU_NS: Cell<u64> = const { Cell::new(0) };
-    /// The CPU time in `getrusage`, which the kernel brings up to date when a thread goes to sleep.
-    static ACCOUNTED_NS: Cell<u64> = const { Cell::new(0) };
     static SLEEPS: Cell<libc::c_long> = const { Cell::new(0) };
 }
 
@@ -50,7 +48,6 @@ pub fn sleep(ms: u64) {
     }
     NOW_NS.fetch_add(ms * 1_000_000, Relaxed);
     SLEEPS.set(SLEEPS.get() + libc::c_long::from(ms > 0));
-    ACCOUNTED_NS.set(CPU_NS.get());
 }
 
 /// Uses CPU time on the simulated clock.
@@ -98,9 +95,6 @@ extern "C" fn getrusage(who: c_int, usage: *mut libc::rusage) -> c_int {
         let usage = unsafe { &mut *usage };
         usage.ru_nvcsw = SLEEPS.get();
         usage.ru_nivcsw = 0;
-        usage.ru_utime.tv_sec = (ACCOUNTED_NS.get() / SECOND_NS) as _;
-        usage.ru_utime.tv_usec = (ACCOUNTED_NS.get() % SECOND_NS / 1_000) as _;
-        usage.ru_stime = libc::timeval { tv_sec: 0, tv_usec: 0 };
     }
     status
 }

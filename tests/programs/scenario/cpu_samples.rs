@@ -1,12 +1,11 @@
-//! Threads whose CPU samples the recorder can leave out, or take with one system call.
+//! A thread whose CPU samples the recorder can partly leave out.
 
 use runtime_events::{event, scope};
 
-use crate::clock::{compute, sleep};
-use crate::{Scenario, argument};
+use crate::Scenario;
+use crate::clock::sleep;
 
-pub const SCENARIOS: &[Scenario] =
-    &[("lone-events", lone_events), ("parking-worker", || parking_worker(argument(1)))];
+pub const SCENARIOS: &[Scenario] = &[("lone-events", lone_events)];
 
 #[event("tick")]
 struct Tick;
@@ -17,16 +16,4 @@ fn lone_events() {
     ticks(98);
     let _span = scope!("busy");
     ticks(20);
-}
-
-/// Wakes 40 times, and each time computes for `in_park_ms` before its park ends and 3 ms after.
-fn parking_worker(in_park_ms: u64) {
-    for _ in 0..40 {
-        let park = scope!("tokio.park");
-        sleep(5);
-        compute(in_park_ms);
-        drop(park);
-        let _work = scope!("work");
-        compute(3);
-    }
 }

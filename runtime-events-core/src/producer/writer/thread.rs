@@ -8,7 +8,7 @@ use once_cell::race::OnceRef;
 
 use super::clock::{BASELINE_NS, Clock, SystemClocks};
 use super::current;
-use super::history::{ThreadHistory, read_cpu_counters};
+use super::history::ThreadHistory;
 use super::lease::Lease;
 use super::ring::{Owner, Slot, Writer};
 use crate::format::file::word;
@@ -324,11 +324,13 @@ impl ThreadState {
             self.announce(lease);
         }
         let header = Header::new(ty::INTERNAL, internal::SAMPLE);
-        let (lane, usage) = (self.history.lane(), sys::thread_usage());
-        let counters = read_cpu_counters(lane, usage, now_ns);
-        lane.inspect(|lane| lane.sample(counters, last_record_ns));
-        let CpuCounters { cpu_ns, blocks, preemptions, .. } = counters;
-        let words = if usage.is_some() { 3 } else { 1 };
+        let (cpu_ns, switches) = sys::thread_usage();
+        let [blocks, preemptions] = switches.unwrap_or_default();
+        if let Some(lane) = self.history.lane() {
+            let counters = CpuCounters { time_ns: now_ns, cpu_ns, blocks, preemptions };
+            lane.sample(counters, last_record_ns);
+        }
+        let words = if switches.is_some() { 3 } else { 1 };
         self.write_uncounted(lease, header, &[cpu_ns, blocks, preemptions][..words]);
     }
 

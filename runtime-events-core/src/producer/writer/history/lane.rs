@@ -86,8 +86,6 @@ pub(super) struct Own {
     /// The time is 0 before the owner's first sample.
     pub(super) last_sample: Cell<CpuCounters>,
     pub(super) cpu: Cell<CpuSplit>,
-    /// How many more samples may trust the kernel's accounted CPU time.
-    pub(super) trusting_samples: Cell<u8>,
     /// The stack's state at the last sample, when it last changed, and `cpu` at that time.
     pub(super) unchanged_stack: Cell<(u64, u64, CpuSplit)>,
     pub(super) idle: IdleTimes,
@@ -201,7 +199,6 @@ impl ThreadHistory {
         let Some(lane) = Lane::of(lease, history) else { return history.refuse(Area::Totals) };
         lane.own.watched_ns.set(Some(&self.watched_ns));
         lane.own.last_sample.take();
-        lane.own.trusting_samples.set(0);
         lane.own.idle.clear();
         lane.shared.tid.store(tid, Relaxed);
         self.polled_ns.set(history.notes.as_flattened().get(note_word::POLLED_NS..).unwrap_or(&[]));

@@ -23,6 +23,5 @@ pub(crate) use counting::{Count, QuickCount};
 pub(crate) use ending::Ending;
 pub(crate) use lane::{Lane, ThreadHistory};
 pub(crate) use notes::{Begin, release_without_lane};
-pub(crate) use samples::read_cpu_counters;
 #[cfg(feature = "tokio")]
 pub(crate) use wakes::CURRENT_TASK;

@@ -1,57 +1,12 @@
-//! Takes the CPU samples, and charges them to the open frames.
+//! Charges the CPU samples to the open frames.
 
 use super::lane::{Frame, Lane, Stamp};
-use crate::format::history::SLOW_NS;
 use crate::format::history::cpu::{self, CPU_RESOLUTION_NS, CpuCounters, CpuSplit, RUNNING};
 use crate::format::history::note::PRESENT;
 use crate::producer::file::history::details::{OwnTime, Period};
 use crate::producer::file::history::tallies::Role;
-use crate::sys::{self, ThreadUsage};
-
-/// How closely the accounted CPU time must have matched the exact one, for it to be trusted.
-const MAX_ACCOUNTING_ERROR_NS: u64 = 100_000;
-/// For how many samples it is then trusted.
-const TRUSTING_SAMPLES: u8 = 15;
-
-/// This thread's counters at `now_ns`. Its `lane` may save a system call.
-pub(crate) fn read_cpu_counters(
-    lane: Option<&'static Lane>,
-    usage: Option<ThreadUsage>,
-    now_ns: u64,
-) -> CpuCounters {
-    let usage @ ThreadUsage { blocks, preemptions, .. } = usage.unwrap_or_default();
-    let cpu_ns = match lane.filter(|lane| lane.has_just_woken(blocks, now_ns)) {
-        Some(lane) => lane.cpu_ns_after_waking(usage.accounted_ns),
-        None => sys::thread_cpu_ns(),
-    };
-    CpuCounters { time_ns: now_ns, cpu_ns, blocks, preemptions }
-}
 
 impl Lane {
-    /// Whether this thread is a worker that is still in the park in which it has slept.
-    fn has_just_woken(&'static self, blocks: u64, now_ns: u64) -> bool {
-        let (stack, last) = (self.stack(), self.own.last_sample.get());
-        let is_long_park = |frame: Frame| {
-            self.role(frame) == Role::Idle && now_ns.saturating_sub(frame.begin_ns) > SLOW_NS
-        };
-        blocks > last.blocks && stack.frames(stack.depth()).next_back().is_some_and(is_long_park)
-    }
-
-    /// The kernel brought `accounted_ns` up to date when the thread went to sleep, so the exact
-    /// clock, which costs a second system call, is needed only to check it now and then.
-    fn cpu_ns_after_waking(&self, accounted_ns: u64) -> u64 {
-        let trusting = &self.own.trusting_samples;
-        if let Some(left) = trusting.get().checked_sub(1) {
-            trusting.set(left);
-            return accounted_ns.max(self.own.last_sample.get().cpu_ns);
-        }
-        let exact_ns = sys::thread_cpu_ns();
-        if exact_ns.abs_diff(accounted_ns) <= MAX_ACCOUNTING_ERROR_NS {
-            trusting.set(TRUSTING_SAMPLES);
-        }
-        exact_ns
-    }
-
     /// Takes a sample. The thread's previous record is from `last_record_ns`.
     pub(crate) fn sample(&'static self, counters: CpuCounters, last_record_ns: u64) {
         let (own, now_ns) = (&self.own, counters.time_ns);

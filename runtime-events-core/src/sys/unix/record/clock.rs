@@ -4,7 +4,6 @@ use std::io::Read;
 
 use once_cell::race::OnceBool;
 
-use crate::sys::ThreadUsage;
 use crate::text::FixedText;
 
 fn read(clock: libc::clockid_t) -> u64 {
@@ -70,29 +69,19 @@ fn kernel_trusts_counter() -> bool {
     sources[..len].split(u8::is_ascii_whitespace).any(|source| source == b"tsc")
 }
 
-/// This thread's exact CPU time.
-pub(crate) fn thread_cpu_ns() -> u64 {
-    read(libc::CLOCK_THREAD_CPUTIME_ID)
-}
-
-#[cfg(target_os = "linux")]
-pub(crate) fn thread_usage() -> Option<ThreadUsage> {
+/// This thread's CPU time and, if available, its voluntary and involuntary context switches.
+pub(crate) fn thread_usage() -> (u64, Option<[u64; 2]>) {
+    #[cfg(target_os = "linux")]
     // SAFETY: zeros are a valid `rusage`, and it is valid for writes.
-    let usage = unsafe {
+    let switches = unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
-        (libc::getrusage(libc::RUSAGE_THREAD, &raw mut usage) == 0).then_some(usage)?
+        let known = libc::getrusage(libc::RUSAGE_THREAD, &raw mut usage) == 0;
+        known.then_some([usage.ru_nvcsw as u64, usage.ru_nivcsw as u64])
     };
-    let ns = |time: libc::timeval| time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1_000;
-    Some(ThreadUsage {
-        blocks: usage.ru_nvcsw as u64,
-        preemptions: usage.ru_nivcsw as u64,
-        accounted_ns: ns(usage.ru_utime) + ns(usage.ru_stime),
-    })
-}
-
-#[cfg(target_os = "macos")]
-pub(crate) fn thread_usage() -> Option<ThreadUsage> {
-    None
+    #[cfg(target_os = "macos")]
+    let switches = None;
+    // The CPU time in `rusage` may be a scheduler tick old; this clock is exact.
+    (read(libc::CLOCK_THREAD_CPUTIME_ID), switches)
 }
 
 #[cfg(all(test, target_os = "linux", target_arch = "x86_64"))]

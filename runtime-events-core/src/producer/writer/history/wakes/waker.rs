@@ -6,7 +6,7 @@ use super::super::lane::{Frame, Lane};
 use super::super::notes::NoteExt;
 use super::super::waits::Wait;
 use super::trail::{INNER_FIELD_WORDS, OUTER_FIELD_WORDS, state_on_thread};
-use crate::format::history::cpu::{self, CpuSplit};
+use crate::format::history::cpu::{self, CpuCounters, CpuSplit};
 use crate::format::history::mix;
 use crate::format::history::note::{Note, word};
 use crate::format::history::parts::{Culprit, PartList, kind, parts};
@@ -18,7 +18,6 @@ use crate::producer::file::history::NoteId;
 use crate::producer::file::history::details::Period;
 use crate::producer::file::history::tallies::Role;
 use crate::producer::file::history::trails::Trail;
-use crate::producer::writer::history::samples::read_cpu_counters;
 use crate::sys;
 
 /// A finished task wakes whoever awaits it within this time, unless its thread is preempted.
@@ -209,7 +208,9 @@ impl Lane {
 
     /// The last sample may be from before the long call that has just returned.
     fn cpu_since_begin(&self, frame: Frame, now_ns: u64) -> CpuSplit {
-        let now = read_cpu_counters(None, sys::thread_usage(), now_ns);
+        let (cpu_ns, switches) = sys::thread_usage();
+        let [blocks, preemptions] = switches.unwrap_or_default();
+        let now = CpuCounters { time_ns: now_ns, cpu_ns, blocks, preemptions };
         let before = self.stamp(frame).map_or(self.own.cpu.get(), |stamp| stamp.cpu_before);
         cpu::plus(cpu::minus(self.own.cpu.get(), before), now.since(self.own.last_sample.get()))
     }

@@ -95,13 +95,6 @@ impl Poll {
 
 #[cfg(feature = "tokio")]
 impl Poll {
-    /// Whether this thread has written no record since the poll began.
-    #[cfg(feature = "tower")]
-    #[inline]
-    pub(crate) fn is_empty(self) -> bool {
-        self.begin_ns == this_thread().last_record_ns()
-    }
-
     /// Call this right after the poll has ended.
     #[inline]
     pub(crate) fn end_ns(self) -> u64 {

@@ -90,12 +90,6 @@ impl TaskSpan {
         self.span.as_ref()?.target(self.poll.as_ref()?)
     }
 
-    /// Whether a poll is open, and nothing has been recorded in it.
-    #[cfg(feature = "tower")]
-    pub(crate) fn is_poll_empty(&self) -> bool {
-        self.poll.is_some_and(Poll::is_empty)
-    }
-
     /// Ends the span, together with the open poll if there is one.
     #[inline(never)]
     pub(crate) fn end(&mut self, outcome: Outcome) {

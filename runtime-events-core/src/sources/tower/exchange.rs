@@ -54,8 +54,6 @@ pub(super) struct OpenSpan {
     is_head: bool,
     is_connect: bool,
     has_failed: bool,
-    /// Whether anything was recorded inside a poll of the body, or of the future if there is none.
-    has_inner_records: bool,
     /// How much of the body is still to come, if that is known.
     remaining_bytes: Option<u64>,
 }
@@ -91,7 +89,6 @@ impl Exchange {
         let guard = DropSpan(&mut self.span);
         let Some(span) = guard.0 else { return in_context(&self.context, || poll(context)) };
         let polled = in_context(&self.context, || span.task.poll(context, poll));
-        span.has_inner_records |= !span.task.is_poll_empty();
         let has_ended =
             matches!(&polled, Poll::Ready(output) if inspect(span, output) == Progress::Ended);
         if has_ended && !span.ends_at_drop() {
@@ -154,7 +151,6 @@ impl OpenSpan {
             is_head: method == Method::HEAD,
             is_connect: method == Method::CONNECT,
             has_failed: false,
-            has_inner_records: false,
             remaining_bytes: None,
         }
     }
@@ -172,11 +168,10 @@ impl OpenSpan {
             || self.is_connect && status.is_success()
             || status.is_informational()
             || matches!(status, StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED);
-        if forbids_body || response.body().is_end_stream() {
-            return Progress::Ended;
+        match forbids_body || response.body().is_end_stream() {
+            true => Progress::Ended,
+            false => Progress::Continues,
         }
-        self.has_inner_records = false;
-        Progress::Continues
     }
 
     pub(super) fn note_data(&mut self, len: usize) {
@@ -206,7 +201,7 @@ impl OpenSpan {
     /// first. That of one around ours has had its last poll by then.
     fn ends_at_drop(&self) -> bool {
         #[cfg(feature = "tracing")]
-        if self.has_inner_records && !crate::sources::tracing::is_in_span() {
+        if !crate::sources::tracing::is_in_span() {
             return self.side == Side::Server;
         }
         false

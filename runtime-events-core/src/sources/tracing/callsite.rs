@@ -67,10 +67,15 @@ impl Callsite {
     }
 
     /// The shape that `values` most likely have, if they are to be recorded. Its switch is that of
-    /// every other shape of theirs, since a switch belongs to a name.
+    /// every other shape of theirs, since a switch belongs to a name. If it has no payload, it is
+    /// their true shape.
     #[inline(always)]
     pub(super) fn enabled_shape(&'static self, values: Values<'_>) -> Option<&'static Shape> {
-        let first = self.shapes_of(values).first().filter(|_| self.log_target.is_none());
+        let is_likely = |first: &&Shape| match values {
+            Values::Span(span) if span.fields().is_empty() => true,
+            _ => first.has_payload && self.log_target.is_none(),
+        };
+        let first = self.shapes_of(values).first().filter(is_likely);
         Some(first.unwrap_or_else(|| self.shape(values))).filter(|shape| shape.site.enabled())
     }
 
@@ -82,6 +87,9 @@ impl Callsite {
         (values, likely): (Values<'_>, &'static Shape),
         then: impl FnOnce(&'static Shape, Encoded<'_>),
     ) {
+        if !likely.has_payload {
+            return then(likely, Encoded::OMITTED);
+        }
         let signature = Cell::new(likely.signature);
         let encode = |out: &mut Encoder<'_>| signature.set(values.encode(out, self.messages));
         with_encoded_formatted(FLAT_LEVELS, encode, |payload| {

@@ -36,7 +36,8 @@ pub(super) fn create(
     let (callsite, values) = (Callsite::of(span.metadata()), Values::Span(span));
     let Some(shape) = callsite.enabled_shape(values) else { return };
     let (parent, has_failed) = (parent(callsite), reports_failure(callsite, values));
-    let store = |shape: &'static Shape, fields: Option<Encoded<'_>>| {
+    let store = |shape: &'static Shape, fields: Encoded<'_>| {
+        let fields = shape.has_payload.then_some(fields);
         let Some((slot, mut begin)) = key.claim(callsite) else { return };
         slot.span.reset(shape.site.event());
         slot.parent.store(parent.unwrap_or(0), Relaxed);
@@ -53,12 +54,7 @@ pub(super) fn create(
         }
     };
     // Formatting a value may create other spans, so it must happen before the slot is claimed.
-    match span.fields().is_empty() {
-        true => store(shape, None),
-        false => callsite.encode((values, shape), |shape, fields| {
-            store(shape, shape.has_payload.then_some(fields));
-        }),
-    }
+    callsite.encode((values, shape), store);
 }
 
 pub(super) fn record_late_fields(key: SpanKey, values: &Record<'_>, enclosing: Enclosing) {

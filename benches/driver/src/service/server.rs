@@ -54,11 +54,11 @@ impl Server {
     }
 
     /// After [`Self::flush`], the number of records. It is an error if a server that should record
-    /// has fewer than two for each request, or if another has any.
-    pub fn records(&mut self, requests: u32) -> Result<u64> {
+    /// has fewer than `each` for each request, or if another has any.
+    pub fn records(&mut self, requests: u32, each: u64) -> Result<u64> {
         let records: u64 = self.ask("count")?.parse()?;
         ensure!(
-            if self.is_recording { records >= 2 * u64::from(requests) } else { records == 0 },
+            if self.is_recording { records >= each * u64::from(requests) } else { records == 0 },
             "a server with recording {} wrote {records} records for {requests} requests",
             if self.is_recording { "on" } else { "off" }
         );

@@ -56,25 +56,27 @@ pub struct Variant {
     pub program: Program,
     pub arguments: Vec<String>,
     pub is_recording: bool,
+    /// While recording, a request must leave this many records: those of both its spans.
+    pub records: u64,
 }
 
 impl Variant {
     /// A program that is not recording, then the same one recording, each with its arguments.
-    pub fn pair(program: Program, plain: &[&str], recording: &[&str]) -> [Self; 2] {
+    pub fn pair(program: Program, plain: &[&str], recording: &[&str], records: u64) -> [Self; 2] {
         [
             Self::plain("not recording", program, plain),
-            Self { is_recording: true, ..Self::plain("recording", program, recording) },
+            Self { is_recording: true, records, ..Self::plain("recording", program, recording) },
         ]
     }
 
     /// The pair of a build of runtime-events. `layer` is `trace-layer` or `tower`.
     pub fn ours(program: Program, layer: &str) -> [Self; 2] {
-        Self::pair(program, &[layer], &[layer])
+        Self::pair(program, &[layer], &[layer], 17)
     }
 
     pub fn plain(name: &'static str, program: Program, arguments: &[&str]) -> Self {
         let arguments = arguments.iter().map(|&argument| argument.into()).collect();
-        Self { name, program, arguments, is_recording: false }
+        Self { name, program, arguments, is_recording: false, records: 0 }
     }
 }
 

@@ -48,9 +48,9 @@ fn round(program: &Path, variants: &[Variant; 2], core: usize, number: usize) ->
         let (index, server, shoppers) = &mut contenders[turn];
         micros[*index] += take_turn(server, shoppers)? / 2.0;
     }
-    for (_, mut server, shoppers) in contenders {
+    for (index, mut server, shoppers) in contenders {
         server.flush()?;
-        server.records(shoppers.requests)?;
+        server.records(shoppers.requests, variants[index].records)?;
         server.finish()?;
     }
     Ok(micros)

@@ -13,6 +13,7 @@ use super::{Pairs, order, rounds_until};
 
 /// Enough requests to fill a ring once, so that what is measured is the steady state.
 const WARM_UP: u32 = 2000;
+const FLUSHES: u32 = 9;
 const TURNS: u32 = 6;
 /// About 10 ms: short against the machine's drift, and long against refilling the caches.
 const REQUESTS_PER_TURN: u32 = 500;
@@ -61,14 +62,15 @@ pub fn ours(_: &Scratch) -> Result<()> {
 
 pub fn peers(_: &Scratch) -> Result<()> {
     let group = |name, pair: [Variant; 2], seconds| Group { name, variants: pair.into(), seconds };
-    let dial9 = |spans| Variant::pair(Program::Dial9, &["off", spans], &["on", spans]);
+    let dial9 =
+        |spans, records| Variant::pair(Program::Dial9, &["off", spans], &["on", spans], records);
     let chrome =
-        Variant::pair(Program::Tracing, &["registry", "trace-layer"], &["file", "trace-layer"]);
+        Variant::pair(Program::Tracing, &["registry", "trace-layer"], &["file", "trace-layer"], 2);
     let groups = [
         group("released runtime-events", Variant::ours(Program::Released, "trace-layer"), 45),
-        group("dial9, TraceLayer", dial9("trace-layer"), 15),
-        group("dial9, its own spans", dial9("own-spans"), 30),
-        group("fastrace", Variant::pair(Program::Fastrace, &["off"], &["on"]), 30),
+        group("dial9, TraceLayer", dial9("trace-layer", 2), 15),
+        group("dial9, its own spans", dial9("own-spans", 2), 30),
+        group("fastrace", Variant::pair(Program::Fastrace, &["off"], &["on"], 2), 30),
         group("tracing-chrome", chrome, 10),
     ];
     compare("other recorders", &groups)
@@ -91,9 +93,13 @@ fn compare(recorders: &str, groups: &[Group]) -> Result<()> {
     );
     let (programs, stopped) = (build(groups, Clock::Running)?, build(groups, Clock::Stopped)?);
     for group in groups {
-        let round = |number| round(group, &programs, number);
-        let rounds =
-            on_core(harness::two_cores()[1], || rounds_until(group.seconds, is_sharp, round))?;
+        let rounds = on_core(harness::two_cores()[1], || {
+            let flush = |variant: &Variant| flush_micros(&programs[&variant.program], variant);
+            let flushes: Vec<f64> = group.variants.iter().map(flush).collect::<Result<_>>()?;
+            rounds_until(group.seconds, is_sharp, |number| {
+                round(group, (&programs, &flushes), number)
+            })
+        })?;
 
         let mut instructions = Vec::new();
         for (index, variant) in group.variants.iter().enumerate() {
@@ -148,7 +154,11 @@ fn add_differences(
 
 /// Starts a fresh process for each variant, because a process's memory layout affects its speed.
 /// They take short turns, so that all meet the same changes in the machine's speed.
-fn round(group: &Group, programs: &Programs, number: usize) -> Result<Vec<Cost>> {
+fn round(
+    group: &Group,
+    (programs, flushes): (&Programs, &[f64]),
+    number: usize,
+) -> Result<Vec<Cost>> {
     let order = order(group.variants.len(), number);
     let mut contenders = Vec::new();
     for &index in &order {
@@ -171,12 +181,26 @@ fn round(group: &Group, programs: &Programs, number: usize) -> Result<Vec<Cost>>
         let sleeps = (server.worker_sleeps()? - before.sleeps) / requests;
         server.resume();
         server.flush()?;
-        let cpu_micros = (server.cpu_micros()? - before.cpu_micros) / requests;
-        let records = server.records(shoppers.requests)? as f64 / f64::from(shoppers.requests);
+        let cpu_micros = (server.cpu_micros()? - before.cpu_micros - flushes[index]) / requests;
+        let records = server.records(shoppers.requests, group.variants[index].records)?;
+        let records = records as f64 / f64::from(shoppers.requests);
         server.finish()?;
         costs[index] = Cost { cpu_micros, sleeps, records };
     }
     Ok(costs)
+}
+
+/// What flushing costs after the warm-up alone: its backlog, and shutting down. That is not the
+/// measured requests' work.
+fn flush_micros(program: &Path, variant: &Variant) -> Result<f64> {
+    let flush = |_| {
+        let (mut server, _shoppers) = warmed_up(program, variant)?;
+        let before = server.cpu_micros()?;
+        server.flush()?;
+        let micros = server.cpu_micros()? - before;
+        server.finish().map(|_| micros)
+    };
+    Ok((0..FLUSHES).map(flush).collect::<Result<Samples>>()?.median())
 }
 
 pub fn warmed_up(program: &Path, variant: &Variant) -> Result<(Server, Shoppers)> {

@@ -97,7 +97,7 @@ impl Shop {
         // Each visit reaches the back at least once.
         for (mut service, requests) in [(self.front, self.requests), (self.back, self.visits)] {
             service.flush()?;
-            records += service.records(requests)?;
+            records += service.records(requests, 2)?;
             service.finish()?;
         }
         Ok(records as f64 / f64::from(self.requests))

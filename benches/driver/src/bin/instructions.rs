@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 use driver::build;
 use driver::process::{ALL_OFF, NO_HISTORY, Scratch, output};
-use driver::service::{self, Clock, Program, Variant};
+use driver::service::{self, Clock, Program, Server, Shoppers, Variant};
 use driver::table::Table;
 
 const CALLS: u64 = 200_000;
@@ -86,6 +86,13 @@ fn count_call(ours: &Path, mode: &str, case: &str) -> Result<f64> {
 fn added_to_a_request(layer: &str) -> Result<f64> {
     let program = Program::Ours.build(Clock::Stopped)?;
     let [plain, recording] = Variant::ours(Program::Ours, layer);
+    // A layer that recorded nothing would be well within its budget.
+    let mut server = Server::of(&program, &recording)?;
+    let mut shoppers = Shoppers::connect(&server.address)?;
+    shoppers.browse(100)?;
+    server.flush()?;
+    server.records(shoppers.requests, recording.records)?;
+    server.finish()?;
     Ok(service::instructions(&program, &recording)? - service::instructions(&program, &plain)?)
 }
 

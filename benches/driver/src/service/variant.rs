@@ -71,7 +71,7 @@ impl Variant {
 
     /// The pair of a build of runtime-events. `layer` is `trace-layer` or `tower`.
     pub fn ours(program: Program, layer: &str) -> [Self; 2] {
-        Self::pair(program, &[layer], &[layer], 17)
+        Self::pair(program, &[layer], &[layer], 18)
     }
 
     pub fn plain(name: &'static str, program: Program, arguments: &[&str]) -> Self {

@@ -113,8 +113,8 @@ pub(super) fn fail_span_on_line_of(event: &Callsite) -> bool {
 }
 
 pub(super) fn enter(key: SpanKey) {
-    let task = current_task();
     let Some(slot) = key.find() else { return };
+    let task = current_task();
     with_stack(|stack| {
         if !stack.is_in_order(task) {
             stack.prepare_to_enter(slot, task);
@@ -138,8 +138,12 @@ pub(super) fn enter(key: SpanKey) {
 }
 
 pub(super) fn exit(key: SpanKey) {
-    let task = current_task();
     with_stack(|stack| {
+        // While nothing is recorded, this is all that an exit costs.
+        if stack.entries.is_empty() && stack.interrupted.is_empty() && key.find().is_none() {
+            return None;
+        }
+        let task = current_task();
         let is_usual = |entry: &&EnteredSpan| {
             entry.key == key && entry.reentries == 0 && !entry.is_stale(task)
         };

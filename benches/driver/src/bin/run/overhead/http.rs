@@ -65,11 +65,11 @@ pub fn peers(_: &Scratch) -> Result<()> {
     let dial9 =
         |spans, records| Variant::pair(Program::Dial9, &["off", spans], &["on", spans], records);
     let chrome =
-        Variant::pair(Program::Tracing, &["registry", "trace-layer"], &["file", "trace-layer"], 2);
+        Variant::pair(Program::Tracing, &["registry", "trace-layer"], &["file", "trace-layer"], 16);
     let groups = [
         group("released runtime-events", Variant::ours(Program::Released, "trace-layer"), 45),
-        group("dial9, TraceLayer", dial9("trace-layer", 2), 15),
-        group("dial9, its own spans", dial9("own-spans", 2), 30),
+        group("dial9, TraceLayer", dial9("trace-layer", 22), 15),
+        group("dial9, its own spans", dial9("own-spans", 12), 30),
         group("fastrace", Variant::pair(Program::Fastrace, &["off"], &["on"], 2), 30),
         group("tracing-chrome", chrome, 10),
     ];

@@ -132,7 +132,9 @@ impl Cursor {
     #[inline(always)]
     pub fn read(&mut self) -> Result<Option<Record<'_>>, Error> {
         let Some(peeked) = self.active.as_ref().and_then(ActiveStream::peek) else {
-            return self.read_slowly::<true>();
+            // Made anew, or the fast path would also pass its record through memory, and stall.
+            let record = self.read_slowly::<true>()?;
+            return Ok(record.map(|record| Record::new(record.words, record.event, record.thread)));
         };
         Ok(self.active.as_mut().and_then(|active| active.take_peeked(peeked)))
     }

@@ -184,7 +184,10 @@ pub fn second_decided(first: (u64, u64), second: (u64, u64), was_cancelled: bool
     let are_side_by_side = longer_ns >= LONG_WAIT_NS
         && first.0.abs_diff(second.0) <= longer_ns / 8
         && first.1.min(second.1) > first.0.max(second.0);
-    let has_lost = was_cancelled || second.1.saturating_sub(first.1) <= SAME_POLL_NS;
+    // `tracing` does not tell of a cancellation, and the thread may be preempted before the drop.
+    // In a `join!`, either of two branches that end this close together explains the wait.
+    let together_ns = SAME_POLL_NS.max(longer_ns / 32);
+    let has_lost = was_cancelled || second.1.saturating_sub(first.1) <= together_ns;
     match are_side_by_side {
         // A branch that was cancelled long after the other ended was waited for until then.
         true if has_lost && length(first) >= longer_ns / 8 * 7 => Some(false),
@@ -230,6 +233,9 @@ mod tests {
         assert_eq!(second_decided((0, 300 * MS), (1, 400 * MS), false), Some(true));
         assert_eq!(second_decided((0, 300 * MS), (1, 300 * MS + 9000), false), Some(false));
         assert_eq!(second_decided((0, 300 * MS), (1, 303 * MS), true), Some(false));
+        assert_eq!(second_decided((0, 300 * MS), (1, 306 * MS), false), Some(false));
+        assert_eq!(second_decided((0, 300 * MS), (1, 315 * MS), false), Some(true));
+        assert_eq!(second_decided((0, 300 * MS), (1, 315 * MS), true), Some(false));
         assert_eq!(second_decided((0, 2 * MS), (1, 300 * MS), true), Some(true));
         assert_eq!(second_decided((0, 2 * MS), (2 * MS, 300 * MS), false), None);
     }

@@ -372,3 +372,6 @@ impl fmt::Debug for Cursor {
             .finish_non_exhaustive()
     }
 }
+
+// Programs rely on these, and a private field could take them away.
+const _: fn(&Cursor) -> &(dyn Send + Sync) = |cursor| cursor;

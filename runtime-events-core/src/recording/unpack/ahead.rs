@@ -4,8 +4,8 @@
 //! that has anything wrong with it. The reader then unpacks that chunk itself, and so reports the
 //! same problems at the same point as it does without the thread.
 
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex};
 use std::thread;
 
 use super::{Unpacked, unpack};
@@ -29,7 +29,8 @@ struct Job {
 pub(crate) struct Ahead {
     pub(crate) is_enabled: bool,
     jobs: Option<Sender<Job>>,
-    begun: Vec<(StoredChunk, Receiver<Ready>)>,
+    /// The mutex is never locked. It keeps a `Cursor` `Sync`, which a receiver is not.
+    begun: Vec<(StoredChunk, Mutex<Receiver<Ready>>)>,
 }
 
 impl Ahead {
@@ -43,7 +44,7 @@ impl Ahead {
                     let job = Job { header: chunk.header, stored, reply };
                     _ = self.jobs.get_or_insert_with(start_thread).send(job);
                 }
-                self.begun.push((chunk.clone(), ready));
+                self.begun.push((chunk.clone(), Mutex::new(ready)));
             }
         }
     }
@@ -51,7 +52,7 @@ impl Ahead {
     /// Waits for `chunk`. `None` if it was not begun, or could not be unpacked.
     pub(crate) fn take(&mut self, chunk: &StoredChunk) -> Option<Ready> {
         let (_, ready) = self.begun.remove(self.position(chunk)?);
-        ready.recv().ok()
+        ready.into_inner().ok()?.recv().ok()
     }
 
     pub(crate) fn cancel(&mut self) {

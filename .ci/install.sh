@@ -39,6 +39,12 @@ conda() {
     micromamba create -y -q -p "$folder" -c conda-forge "$@"
 }
 
+# cross_toolchain: installs a Rust that has the standard libraries of the other platforms.
+cross_toolchain() {
+    conda rust-cross rust=1.94.0 \
+        rust-std-{aarch64-apple-darwin,x86_64-pc-windows-msvc,aarch64-unknown-linux-gnu,wasm32-unknown-unknown}=1.94.0
+}
+
 # pypi NAME: installs NAME in the virtual environment $peers/NAME.
 pypi() {
     "$peers/$1/bin/python" -c "import $1" 2>/dev/null && return

@@ -10,7 +10,10 @@ fn main() {
     println!("cargo::rustc-check-cfg=cfg(native_frames)");
     let target = |key: &str| env::var(format!("CARGO_CFG_TARGET_{key}")).unwrap_or_default();
     let has_feature = |name: &str| env::var_os(format!("CARGO_FEATURE_{name}")).is_some();
-    let has_system_calls = matches!(target("OS").as_str(), "linux" | "macos");
+    let has_system_calls = matches!(
+        (target("OS").as_str(), target("ENV").as_str()),
+        ("linux" | "macos", _) | ("windows", "msvc")
+    );
     if has_system_calls && target("POINTER_WIDTH") == "64" && target("ENDIAN") == "little" {
         println!("cargo::rustc-cfg=recording");
         let can_unwind =

@@ -52,7 +52,8 @@
 //! | `recordings` | [`Cursor::open`] also reads `.rte` recordings; needs a C compiler |
 //! | `off` | compiles every probe away; set it only in the final binary |
 //!
-//! Recording works on 64-bit Linux and macOS. Elsewhere probes do nothing, and [`start`] fails.
+//! Recording works on 64-bit Linux, macOS and Windows (MSVC). Elsewhere probes do nothing, and
+//! [`start`] fails.
 
 // The code is in a crate of its own so that it compiles at the same time as the macros.
 #[doc(inline)]

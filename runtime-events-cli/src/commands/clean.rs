@@ -4,9 +4,10 @@ use std::fs;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use runtime_events::tools::FileId;
+
 use crate::failure::{Result, reason};
 use crate::input::{FolderArgs, RingFile};
-use crate::os;
 use crate::term::units::{bytes, counted};
 use crate::term::{Escaped, Output, notice, process_title};
 
@@ -59,7 +60,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 /// Removes the file, unless it is gone or a new process with the same pid has replaced it.
 fn remove(file: &RingFile) -> io::Result<bool> {
-    let is_same = os::file_id(&file.info.path) == Some(file.id);
+    let is_same = FileId::at(&file.info.path) == Some(file.id);
     if is_same {
         fs::remove_file(&file.info.path)?;
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use runtime_events::Cursor;
-use runtime_events::tools::{Process, Reader};
+use runtime_events::tools::{FileId, Process, Reader};
 use runtime_events_analysis::Coverage;
 use runtime_events_analysis::window::TimeWindow;
 
@@ -19,7 +19,7 @@ use super::redact::RedactionCheck;
 use super::stacks::StackUse;
 use super::window::Liveness;
 use crate::failure::{Failure, Result, first_failure, reason};
-use crate::os::{file_id, is_removed};
+use crate::os::is_removed;
 use crate::term::{Output, OutputFile, Source, notice};
 
 pub struct Input {
@@ -275,7 +275,7 @@ impl Input {
             self.args.sources.iter().filter(|named| pid_in(named).is_none() && named.is_file());
         let opened = self.cursor.reader().processes().iter().map(|process| &process.info().path);
         let inputs = named.chain(opened).map(AsRef::as_ref).chain(self.folders.files());
-        if inputs.filter_map(file_id).any(|input| Some(input) == file_id(output)) {
+        if inputs.filter_map(FileId::at).any(|input| Some(input) == FileId::at(output)) {
             return Err(Failure::usage(format_args!(
                 "cannot write `{}`: it is also being read; choose another name for the output",
                 output.display()
@@ -350,6 +350,6 @@ fn is_json(path: &Path) -> bool {
 
 /// A file's folder, by a path that stays valid after its process ends (not through `/proc`).
 fn lasting_folder(file: &Path) -> Option<PathBuf> {
-    let real = file.canonicalize().ok().filter(|real| file_id(real) == file_id(file))?;
+    let real = file.canonicalize().ok().filter(|real| FileId::at(real) == FileId::at(file))?;
     real.parent().map(Into::into)
 }

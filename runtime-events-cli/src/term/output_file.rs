@@ -60,7 +60,9 @@ impl OutputFile {
         let mut file = tempfile::tempfile_in(folder_of(&path));
         if earlier.is_some() {
             // A file may be writable although its folder is not.
-            for folder in [env::temp_dir()].into_iter().chain(os::memory_folder()) {
+            for folder in
+                [env::temp_dir()].into_iter().chain(runtime_events::tools::memory_folder())
+            {
                 file = file.or_else(|error| tempfile::tempfile_in(folder).map_err(|_| error));
             }
         }

@@ -42,9 +42,12 @@ pub use crate::producer::macro_support::{emit, enter};
 pub use crate::producer::{Site, begin_with, custom};
 #[cfg(feature = "recordings")]
 pub use crate::recording::{cut::Cut, encoder::Chunk, encoder::Encoder, state::ProcessState};
-pub use crate::sys::inspect::{open as open_without_blocking, path_from_bytes, survive_truncation};
+pub use crate::sys::inspect::{
+    open as open_without_blocking, path_from_bytes, stored_bytes, survive_truncation,
+};
 pub use crate::sys::{
-    HAS_NATIVE_FRAMES, MAX_PANIC_FRAMES, default_folder, native_frames, uncancelled,
+    FileId, HAS_NATIVE_FRAMES, MAX_PANIC_FRAMES, default_folder, memory_folder, native_frames,
+    uncancelled,
 };
 pub use crate::text::filter::{Filter, glob_matches};
 pub use crate::text::size::parse_size;

@@ -3,7 +3,11 @@
 #![allow(missing_docs, reason = "these items are exported only through hidden modules")]
 
 mod mapping;
+#[cfg(recording)]
+mod memory;
 mod native;
+#[cfg(not(unix))]
+mod non_unix;
 mod read_handle;
 pub(crate) mod try_lock;
 mod types;
@@ -11,8 +15,12 @@ mod types;
 mod unix;
 #[cfg(not(recording))]
 mod unsupported;
+#[cfg(all(windows, recording))]
+mod windows;
 
 pub(crate) use mapping::Mapping;
+#[cfg(recording)]
+pub(crate) use memory::*;
 #[cfg(native_frames)]
 pub(crate) use native::{
     Fault, Stage, catch_fatal_signals, describe_other_binary, guard_witness, interrupted_frames,
@@ -21,17 +29,19 @@ pub(crate) use native::{
 pub use native::{HAS_NATIVE_FRAMES, MAX_PANIC_FRAMES, native_frames};
 pub(crate) use native::{OwnBinary, describe_own_binary};
 pub(crate) use read_handle::ReadHandle;
-pub(crate) use types::*;
-#[cfg(unix)]
-pub(crate) use unix::inspect;
-#[cfg(recording)]
+pub use types::*;
+#[cfg(all(unix, recording))]
 pub use unix::record::*;
-#[cfg(not(unix))]
-pub(crate) use unsupported::inspect;
+#[cfg(unix)]
+pub(crate) use unix::{default_folder::*, inspect};
 #[cfg(not(recording))]
 pub use unsupported::record::*;
-
-use crate::text::FixedText;
+#[cfg(not(any(unix, recording)))]
+pub(crate) use unsupported::{default_folder::*, inspect};
+#[cfg(all(windows, recording))]
+pub use windows::record::*;
+#[cfg(all(windows, recording))]
+pub(crate) use windows::{default_folder::*, inspect};
 
 /// Whether this platform supports recording.
 pub(crate) const CAN_RECORD: bool = cfg!(recording);
@@ -39,17 +49,13 @@ pub(crate) const CAN_RECORD: bool = cfg!(recording);
 include!(concat!(env!("OUT_DIR"), "/section_name.rs"));
 pub use __section_name as section_name;
 
-pub(crate) const DEFAULT_FOLDER_PARENT: &str =
-    if cfg!(target_os = "linux") { "/dev/shm" } else { "/tmp" };
-/// A default folder's name is this prefix followed by the user's id.
-pub(crate) const DEFAULT_FOLDER_PREFIX: &str = "runtime-events-";
-
 #[cfg_attr(on_demand, inline)]
 pub fn default_folder() -> std::path::PathBuf {
     default_folder_text().as_str().into()
 }
 
-pub(crate) fn default_folder_text() -> FixedText<64> {
-    let user = user_id();
-    FixedText::shortened(format_args!("{DEFAULT_FOLDER_PARENT}/{DEFAULT_FOLDER_PREFIX}{user}"))
+/// A shared folder whose files are kept in memory, if this machine has one.
+#[cfg_attr(on_demand, inline)]
+pub fn memory_folder() -> Option<std::path::PathBuf> {
+    MEMORY_FOLDER.map(std::path::PathBuf::from).filter(|folder| folder.is_dir())
 }

@@ -17,10 +17,7 @@ impl ReadHandle {
     /// `file` must have been opened from `path`.
     #[cfg_attr(on_demand, inline)]
     pub(crate) fn new(path: &Path, file: File) -> Self {
-        let closed = || {
-            let id = inspect::file_id(&file.metadata().ok()?)?;
-            Some(Self::Closed(path::absolute(path).ok()?, id))
-        };
+        let closed = || Some(Self::Closed(path::absolute(path).ok()?, FileId::of(&file)?));
         inspect::are_descriptors_scarce(&file).then(closed).flatten().unwrap_or(Self::Open(file))
     }
 
@@ -30,7 +27,7 @@ impl ReadHandle {
             Self::Open(file) => action(file),
             Self::Closed(path, id) => {
                 let file = inspect::open(path, false)?;
-                let is_same = inspect::file_id(&file.metadata()?) == Some(*id);
+                let is_same = FileId::of(&file) == Some(*id);
                 if is_same { action(&file) } else { Err(io::ErrorKind::NotFound.into()) }
             }
         }

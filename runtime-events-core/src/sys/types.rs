@@ -1,6 +1,6 @@
 //! The types that every platform shares.
 
-/// A function for libc to call. Passing it as a type avoids having to store a pointer.
+/// A function for the system to call. Passing it as a type avoids having to store a pointer.
 pub(crate) trait Callback {
     fn call();
 }
@@ -8,7 +8,7 @@ pub(crate) trait Callback {
 /// Why this code is about to stop running.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Exit {
-    /// The process is exiting, with this status if libc provides it.
+    /// The process is exiting, with this status if the system provides it.
     Process(Option<u8>),
     /// The shared library that contains this code is being unloaded.
     Unload,
@@ -33,7 +33,7 @@ pub(crate) struct OwnedFile {
 
 /// Identifies a file regardless of its path. The creation time guards against a reused inode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct FileId {
+pub struct FileId {
     pub(super) device: u64,
     pub(super) inode: u64,
     pub(super) created: Option<std::time::SystemTime>,
@@ -47,4 +47,6 @@ pub(crate) struct FileId {
 pub(crate) unsafe trait Zeroed {}
 
 // SAFETY: any bits are a valid atomic.
+unsafe impl Zeroed for std::sync::atomic::AtomicU8 {}
+// SAFETY: as above.
 unsafe impl Zeroed for std::sync::atomic::AtomicU64 {}

@@ -13,12 +13,19 @@ pub fn unquoted(value: &[u8]) -> Option<&[u8]> {
 /// If `path` starts with a name for the home folder, what follows that name.
 pub(crate) fn after_home(path: &[u8]) -> Option<&[u8]> {
     let rest = ["~", "$HOME", "${HOME}"].iter().find_map(|home| path.strip_prefix(home.as_bytes()));
-    rest.filter(|rest| matches!(rest.first(), None | Some(b'/')))
+    rest.filter(|rest| rest.first().is_none_or(is_separator))
 }
 
-/// Whether the value of `HOME` is of any use.
+/// Whether the value of `HOME` is of any use: an absolute path, which on Windows may have a drive.
 pub(crate) fn is_home(value: &[u8]) -> bool {
-    value.starts_with(b"/")
+    match value {
+        [_, b':', separator @ b'\\', ..] | [separator, ..] => is_separator(separator),
+        [] => false,
+    }
+}
+
+pub(crate) fn is_separator(byte: &u8) -> bool {
+    std::path::is_separator(char::from(*byte))
 }
 
 #[cfg(test)]

@@ -4,13 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use runtime_events::tools::{self, Reader};
+use runtime_events::tools::{self, FileId, Reader};
 use runtime_events::{Error, ErrorKind};
 
 use super::new_processes::NewProcesses;
 use super::paths::{chosen_folder, is_ring_file};
 use crate::failure::{Failure, Result};
-use crate::os::{FileId, file_id};
 use crate::term::notice;
 
 /// How long a new file may stay unreadable. OCaml creates its files in place, in several steps.
@@ -140,7 +139,7 @@ impl Folders {
                 Vec::new()
             });
             for path in paths {
-                let Some(key) = file_id(&path) else { continue };
+                let Some(key) = FileId::at(&path) else { continue };
                 let previous = known.get(&key).or(self.missed.get(&key));
                 let (state, added) = match previous.map(|(_, state)| state) {
                     None if self.is_output(&path) => (State::Skipped, None),
@@ -173,7 +172,7 @@ fn try_to_add(
     may_retry: bool,
 ) -> (State, Option<FileId>) {
     let state = match reader.add_identified(path) {
-        Ok(metadata) => return (State::Added, Some(FileId::of(&metadata))),
+        Ok(id) => return (State::Added, id),
         Err(error) if error.is_mapping_failure() || error.kind() == ErrorKind::LimitReached => {
             if may_retry && is_ring_file(path) && reader.has_mapped_files() {
                 return (State::Waiting, None);

@@ -4,10 +4,10 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use runtime_events::{Cursor, Error, tools};
+use runtime_events::tools::{self, FileId};
+use runtime_events::{Cursor, Error};
 
 use super::paths::is_ring_file;
-use crate::os::{FileId, file_id};
 
 pub struct NewProcesses {
     pub folder: PathBuf,
@@ -52,7 +52,7 @@ impl NewProcesses {
         let mut paths = tools::files_in(&self.folder)?;
         let ([last, earlier], mut decisions) = (self.decisions.take(), HashMap::new());
         paths.retain(|path| {
-            let (Some(key), true) = (file_id(path), is_ring_file(path)) else { return false };
+            let (Some(key), true) = (FileId::at(path), is_ring_file(path)) else { return false };
             let decision = last.get(&key).or(earlier.get(&key)).copied().or_else(|| decide(path));
             decisions.extend(decision.map(|decision| (key, decision)));
             decision == Some(true)

@@ -4,12 +4,14 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use runtime_events::tools::{self, LaunchFolder, Loss, ProcessInfo, Reader, Status};
+use runtime_events::tools::{
+    self, FileId, LaunchFolder, Loss, ProcessInfo, Reader, Status, stored_bytes,
+};
 
 use super::folders::host_folders;
 use super::paths::{chosen_folder, files_named, is_ring_file, pid_in};
 use crate::failure::{Failure, Result};
-use crate::os::{self, FileId};
+use crate::os;
 use crate::term::notice;
 
 #[derive(clap::Args)]
@@ -82,7 +84,7 @@ impl FolderArgs {
 }
 
 fn inspect(path: PathBuf, visit: impl FnOnce(&mut Reader)) -> Option<RingFile> {
-    let (id, stored_bytes) = (os::file_id(&path)?, os::stored_bytes(&path)?);
+    let (id, stored_bytes) = (FileId::at(&path)?, stored_bytes(&path)?);
     let mut reader = Reader::new();
     // A missing file is not an error: a process removes its file when it exits.
     if let (Err(error), true) = (reader.add(&path), path.exists()) {

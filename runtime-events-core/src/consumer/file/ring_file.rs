@@ -13,7 +13,7 @@ use crate::atomics::{Acquire, AtomicU64, Relaxed, fence};
 use crate::format::WORD_BYTES;
 use crate::format::file::{HEADER_BYTES, MAGIC, word};
 use crate::model::read_error;
-use crate::sys::inspect::{self, FaultWatch};
+use crate::sys::inspect::FaultWatch;
 use crate::sys::{FileId, Mapping, ReadHandle};
 use crate::{Error, ErrorKind};
 
@@ -44,7 +44,7 @@ impl RingFile {
         let map = if writable { Mapping::writable } else { Mapping::read_only };
         let mapping = map(&file, usize::try_from(len).unwrap_or(usize::MAX))
             .map_err(|error| cannot_map(path, len, &error))?;
-        let id = file.metadata().ok().as_ref().and_then(inspect::file_id);
+        let id = FileId::of(&file);
         let file = ReadHandle::new(path, file);
         let watch = FaultWatch::new(mapping.words());
         let path = path.to_owned();

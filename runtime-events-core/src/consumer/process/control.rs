@@ -28,7 +28,7 @@ impl Control {
         let refuse = |kind, cause| {
             Err(Error::new(kind, format!("cannot control {}: {cause}", read_error::quoted(path))))
         };
-        let (file, _) = discover::open(path, true)?;
+        let file = discover::open(path, true)?;
         if is_recording(&file) {
             return refuse(ErrorKind::Unsupported, "it is a recording; name a running process");
         }

@@ -9,7 +9,7 @@ use std::{env, fs, io, thread};
 use crate::format::file::{self, pid_in_name};
 use crate::format::recording;
 use crate::model::read_error;
-use crate::sys::{self, inspect};
+use crate::sys::{self, FileId, inspect};
 use crate::text::variable::{after_home, is_home, unquoted};
 use crate::{Error, ErrorKind};
 
@@ -25,7 +25,8 @@ pub fn chosen_folder(variable: &str) -> Option<PathBuf> {
     let Some(rest) = after_home(folder) else {
         return Some(inspect::path_from_bytes(folder)?.into());
     };
-    let mut path = env::var_os("HOME").filter(|home| is_home(home.as_encoded_bytes()))?;
+    let mut path =
+        env::var_os(sys::HOME_VARIABLE).filter(|home| is_home(home.as_encoded_bytes()))?;
     path.push(inspect::path_from_bytes(rest)?);
     Some(path.into())
 }
@@ -95,7 +96,7 @@ fn is_temporary(path: &Path) -> bool {
 
 #[cfg_attr(on_demand, inline)]
 fn may_be_written_by(pid: u32, path: &Path) -> bool {
-    fs::metadata(path).is_ok_and(|file| inspect::may_write(pid, inspect::file_id(&file)))
+    FileId::at(path).is_some_and(|file| inspect::may_write(pid, Some(file)))
 }
 
 #[cfg_attr(on_demand, inline)]
@@ -116,27 +117,20 @@ pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>, Error> {
 
 /// Every user's default folder, each with its files or the reason why it cannot be read.
 pub fn default_folders() -> Vec<(PathBuf, Result<Vec<PathBuf>, Error>)> {
-    let own = sys::default_folder();
-    let mut folders = own.parent().and_then(|parent| entries(parent).ok()).unwrap_or_default();
+    let mut folders = sys::default_folder_candidates();
+    folders.sort();
     folders.retain(|path| {
         // Any user can create an entry there, so symbolic links are not followed.
-        is_default_folder(path)
+        sys::is_default_folder(path)
             && fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_dir())
     });
     folders.into_iter().map(|folder| (folder.clone(), files_in(&folder))).collect()
 }
 
-fn is_default_folder(path: &Path) -> bool {
-    let name = path.file_name().and_then(|name| name.to_str());
-    let user = name.and_then(|name| name.strip_prefix(sys::DEFAULT_FOLDER_PREFIX));
-    user.is_some_and(|user| user.parse::<u32>().is_ok())
-        && path.parent() == Some(sys::DEFAULT_FOLDER_PARENT.as_ref())
-}
-
 /// The ring files that running processes still write, though they were removed from `folder`, or
 /// for `None` from a default folder. Their paths lead through the processes' descriptors.
 pub fn removed_files(folder: Option<&Path>) -> Vec<PathBuf> {
-    let Some(folder) = folder else { return inspect::removed_ring_files(&is_default_folder) };
+    let Some(folder) = folder else { return inspect::removed_ring_files(&sys::is_default_folder) };
     // The folder may have been removed too.
     let real = folder.canonicalize().or_else(|_| std::path::absolute(folder));
     inspect::removed_ring_files(&|found| real.as_ref().is_ok_and(|real| real == found))
@@ -151,7 +145,7 @@ fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
 
 /// Opens a regular file.
 #[cfg_attr(on_demand, inline)]
-pub(crate) fn open(path: &Path, writable: bool) -> Result<(fs::File, fs::Metadata), Error> {
+pub(crate) fn open(path: &Path, writable: bool) -> Result<fs::File, Error> {
     let io = |error| read_error::io("open", path, &error);
     let file = inspect::open(path, writable).map_err(io)?;
     let metadata = file.metadata().map_err(io)?;
@@ -160,7 +154,7 @@ pub(crate) fn open(path: &Path, writable: bool) -> Result<(fs::File, fs::Metadat
         let cause = format!("it is {what}; name a `.events` or `.rte` file");
         return Err(read_error::reading(ErrorKind::InvalidInput, path, cause));
     }
-    Ok((file, metadata))
+    Ok(file)
 }
 
 /// Whether a newly opened file is a recording. Its first chunk reveals one whose magic is damaged.

@@ -1,5 +1,6 @@
 //! A program that a cursor has launched, and the ring files that it and its descendants create.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::{fs, io, mem};
@@ -8,14 +9,16 @@ use super::descendants::{Descendants, Outlook};
 use super::discover::files_in;
 use super::launch_folder::LaunchFolder;
 use crate::model::read_error::{self, Warnings, quoted};
-use crate::sys::inspect;
+use crate::sys::inspect::ChildWatch;
 use crate::{Error, ErrorKind};
 
 #[derive(Debug)]
 pub(crate) struct Launched {
     folder: LaunchFolder,
     program: PathBuf,
-    pid: u32,
+    child: ChildWatch,
+    /// The files that were taken, but are still listed: Windows may keep a mapped file's name.
+    lingering: HashSet<PathBuf>,
     /// Whether the program had ended before the last scan of the folder.
     has_ended: bool,
     descendants: Descendants,
@@ -49,7 +52,8 @@ impl Launched {
             descendants: Descendants::of(&child, &folder),
             folder,
             program,
-            pid: child.id(),
+            child: ChildWatch::new(&child),
+            lingering: HashSet::new(),
             has_ended: false,
             is_over: false,
             is_silent: true,
@@ -62,7 +66,7 @@ impl Launched {
         &mut self,
         mut open: impl FnMut(&Path) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        self.has_ended = self.has_ended || inspect::has_child_ended(self.pid);
+        self.has_ended = self.has_ended || self.child.has_ended();
         for listed in self.new_files() {
             (self.is_silent, self.is_over) = (false, false);
             self.descendants.restart_grace();
@@ -70,6 +74,9 @@ impl Launched {
             let opened = open(&path);
             // A mapped file needs no name. Without one, it is freed even if this process is killed.
             _ = fs::remove_file(&path);
+            if !matches!(path.try_exists(), Ok(false)) {
+                self.lingering.insert(path);
+            }
             opened?;
         }
         Ok(())
@@ -133,7 +140,9 @@ impl Launched {
 
     #[cfg_attr(on_demand, inline)]
     fn new_files(&self) -> Vec<PathBuf> {
-        files_in(self.folder.path()).unwrap_or_default()
+        let mut files = files_in(self.folder.path()).unwrap_or_default();
+        files.retain(|path| !self.lingering.contains(path));
+        files
     }
 }
 
@@ -147,7 +156,8 @@ mod tests {
             return;
         }
         let parent = tempfile::tempdir().unwrap();
-        let mut command = Command::new("true");
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        command.arg("--list").stdout(std::process::Stdio::null());
         let (mut child, mut launched) =
             Launched::start(command.env("RUNTIME_EVENTS_DIR", parent.path())).unwrap();
         child.wait().unwrap();

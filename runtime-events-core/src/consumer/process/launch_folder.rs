@@ -39,7 +39,8 @@ const RING_SIZE: &str = "RUNTIME_EVENTS_RING_SIZE";
 #[derive(Debug)]
 pub struct LaunchFolder {
     path: PathBuf,
-    lock: File,
+    /// `None` while the folder is being removed. On Windows it is a file in the folder.
+    lock: Option<File>,
     claims: u32,
 }
 
@@ -68,21 +69,18 @@ impl LaunchFolder {
         fs::create_dir_all(&parent)?;
         let random = RandomState::new().hash_one(std::process::id());
         let path = parent.join(format!("{LAUNCH_FOLDER_PREFIX}{random:016x}"));
-        Ok(Self { lock: inspect::create_locked_folder(&path)?, path, claims: 0 })
+        Ok(Self { lock: Some(inspect::create_locked_folder(&path)?), path, claims: 0 })
     }
 
     /// The launch folders that no running launcher owns.
     #[cfg_attr(on_demand, inline)]
     pub fn abandoned() -> Vec<PathBuf> {
-        let is_unlocked = |path: &PathBuf| {
-            File::open(path).and_then(|folder| sys::is_locked(&folder)).is_ok_and(|locked| !locked)
-        };
         let entries = parents().into_iter().flat_map(fs::read_dir).flatten().flatten();
         entries
             .filter(|entry| entry.file_name().to_string_lossy().starts_with(LAUNCH_FOLDER_PREFIX))
             .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
             .map(|entry| entry.path())
-            .filter(is_unlocked)
+            .filter(|path| inspect::is_folder_unlocked(path))
             .collect()
     }
 
@@ -117,7 +115,7 @@ impl LaunchFolder {
     }
 
     fn remove_file(&mut self, id: FileId, opened_as: &Path) {
-        let is_it = |path: &PathBuf| file_id(path) == Some(id);
+        let is_it = |path: &PathBuf| FileId::at(path) == Some(id);
         let path = Some(opened_as.into()).filter(is_it);
         let path = path.or_else(|| files_in(&self.path).ok()?.into_iter().find(is_it));
         // If another file has just taken the name, it stays in the folder under the claimed one.
@@ -138,8 +136,8 @@ impl LaunchFolder {
         };
         let max_bytes = setting("RUNTIME_EVENTS_MAX_BYTES").unwrap_or(u64::MAX);
         fitting_ring_bytes(
-            max_bytes.min(inspect::free_bytes(&self.lock) / 3),
-            largest_shared_file(),
+            max_bytes.min(inspect::free_bytes(&self.path) / 3),
+            inspect::largest_shared_file(&self.path),
             setting("RUNTIME_EVENTS_MAX_THREADS").unwrap_or(DEFAULT_MAX_THREADS),
             setting("RUNTIME_EVENTS_HISTORY_SIZE").unwrap_or(history::DEFAULT_BYTES),
         )
@@ -176,6 +174,7 @@ impl LaunchFolder {
 impl Drop for LaunchFolder {
     #[cfg_attr(on_demand, inline)]
     fn drop(&mut self) {
+        self.lock = None;
         // Removing fails if a process that is starting to record adds its file meanwhile.
         _ = fs::remove_dir_all(&self.path).or_else(|_| fs::remove_dir_all(&self.path));
     }
@@ -212,30 +211,13 @@ fn inherits_variables(command: &mut Command) -> bool {
     inherits
 }
 
-fn file_id(path: &Path) -> Option<FileId> {
-    inspect::file_id(&fs::metadata(path).ok()?)
-}
-
 /// Where launch folders go, best first: `RUNTIME_EVENTS_DIR` if set, or else in memory if possible.
 #[cfg_attr(on_demand, inline)]
 fn parents() -> Vec<PathBuf> {
-    let in_memory = Some(PathBuf::from("/dev/shm")).filter(|folder| folder.is_dir());
     match chosen_folder(DIR) {
         Some(chosen) => vec![chosen],
-        None => in_memory.into_iter().chain([env::temp_dir()]).collect(),
+        None => sys::memory_folder().into_iter().chain([env::temp_dir()]).collect(),
     }
-}
-
-/// The longest file that a launched program can create, and that both it and its launcher can map
-/// with room to spare. The program inherits the launcher's limits.
-#[cfg_attr(on_demand, inline)]
-fn largest_shared_file() -> u64 {
-    /// How many such files should fit in the machine's address space.
-    const FILES_AT_ONCE: u64 = 128;
-    let [file_bytes, address_bytes] = sys::size_limits();
-    // The stack is near the top of the address space, which is as small as 512 GiB on some systems.
-    let address_space = (&raw const file_bytes).addr() as u64;
-    file_bytes.min(address_bytes / 8).min(address_space / FILES_AT_ONCE)
 }
 
 /// The largest ring size that suits the storage, and leaves room in the file for every thread and
@@ -268,7 +250,7 @@ mod tests {
         let mut folder = LaunchFolder::create_in(parent.path()).unwrap();
         let [plain, numbered] = ["7.events", "7.1.events"].map(|name| folder.path().join(name));
         fs::write(&plain, "before exec").unwrap();
-        let id = file_id(&plain).unwrap();
+        let id = FileId::at(&plain).unwrap();
         fs::rename(&plain, numbered).unwrap();
         fs::write(&plain, "after exec").unwrap();
         folder.remove_file(id, &plain);

@@ -1,7 +1,7 @@
 //! A reader's processes and streams. `merge` visits the streams by time, and a `Cursor` in turn.
 
 use std::collections::{BTreeSet, HashSet};
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::path::Path;
 
 use super::merge::Merge;
@@ -19,7 +19,7 @@ use crate::format::ocaml_ids::Numbering;
 use crate::model::{EventTable, Item, Listing, Loss, Segment, Snapshot, Stack};
 #[cfg(feature = "tools")]
 use crate::model::{History, HistoryAreas};
-use crate::sys::{FileId, inspect};
+use crate::sys::FileId;
 use crate::text::filter::Filter;
 
 /// The most that [`Reader::copy_ahead`] buffers.
@@ -80,33 +80,32 @@ impl Reader {
 
     #[cfg_attr(on_demand, inline)]
     pub(crate) fn add_file(&mut self, path: &Path, found_by_pid: Option<u32>) -> Result<(), Error> {
-        let (file, metadata) = discover::open(path, false)?;
-        self.add_opened(path, file, &metadata, found_by_pid)
+        self.add_opened(path, found_by_pid).map(drop)
     }
 
     /// Like [`add`](Self::add), and says which file it was: by now `path` may name another.
-    pub fn add_identified(&mut self, path: &Path) -> Result<Metadata, Error> {
-        let (file, metadata) = discover::open(path, false)?;
-        self.add_opened(path, file, &metadata, None).map(|()| metadata)
+    pub fn add_identified(&mut self, path: &Path) -> Result<Option<FileId>, Error> {
+        self.add_opened(path, None)
     }
 
     #[cfg_attr(on_demand, inline)]
     fn add_opened(
         &mut self,
         path: &Path,
-        file: File,
-        metadata: &Metadata,
         found_by_pid: Option<u32>,
-    ) -> Result<(), Error> {
-        let id = inspect::file_id(metadata);
+    ) -> Result<Option<FileId>, Error> {
+        let file = discover::open(path, false)?;
+        let id = FileId::of(&file);
         if id.is_some_and(|id| self.opened.contains(&id)) {
-            return Ok(());
+            return Ok(id);
         }
         if is_recording(&file) {
-            self.add_recording(path, file).map(|()| self.opened.extend(id))
+            self.add_recording(path, file)?;
+            self.opened.extend(id);
         } else {
-            self.add_ring_file(path, file, found_by_pid, None)
+            self.add_ring_file(path, file, found_by_pid, None)?;
         }
+        Ok(id)
     }
 
     #[cfg_attr(on_demand, inline)]

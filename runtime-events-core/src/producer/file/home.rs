@@ -9,7 +9,7 @@ use super::start_error::{Quoted, StartError};
 use crate::format::file::LAUNCH_FOLDER_PREFIX;
 use crate::sys::{self, Folder, FolderPath};
 use crate::text::FixedText;
-use crate::text::variable::{after_home, is_home};
+use crate::text::variable::{after_home, is_home, is_separator};
 
 const MAX_PATH_BYTES: usize = 1024;
 
@@ -33,7 +33,7 @@ pub(crate) fn create_recorder(
 /// A launcher removes its folder when it is done. One that is killed leaves it unlocked.
 #[inline(never)]
 fn is_abandoned_launch_folder(folder: &[u8]) -> bool {
-    let name = folder.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+    let name = folder.rsplit(is_separator).next().unwrap_or_default();
     let open = || FolderPath::new(folder).and_then(|path| Folder::open(path, true));
     name.starts_with(LAUNCH_FOLDER_PREFIX.as_bytes())
         && match open() {
@@ -44,7 +44,7 @@ fn is_abandoned_launch_folder(folder: &[u8]) -> bool {
 
 #[inline(never)]
 fn in_home(rest: &[u8], settings: Settings<'_>, inherited: Inherited) -> Option<DraftRecorder> {
-    sys::with_variables(["HOME"], |[home]| {
+    sys::with_variables([sys::HOME_VARIABLE], |[home]| {
         let home = home.filter(|home| is_home(home))?;
         let mut buffer = [0; MAX_PATH_BYTES];
         let path = buffer.get_mut(..home.len() + rest.len())?;
@@ -58,9 +58,10 @@ fn in_home(rest: &[u8], settings: Settings<'_>, inherited: Inherited) -> Option<
 fn in_default_folder(settings: Settings<'_>, inherited: Inherited) -> Option<DraftRecorder> {
     let draft = DraftRecorder::create(Settings { folder: None, ..settings }, inherited).ok()?;
     let warning = FixedText::<720>::shortened(format_args!(
-        "runtime-events: cannot use the folder {}, because HOME is unset or not writable; \
+        "runtime-events: cannot use the folder {}, because {} is unset or not writable; \
          recording in {} instead; set RUNTIME_EVENTS_DIR to an absolute path\n",
         Quoted(settings.folder?),
+        sys::HOME_VARIABLE,
         sys::default_folder_text().as_str()
     ));
     sys::print_error(warning.as_str());

@@ -38,6 +38,7 @@ impl fmt::Display for StartError<'_> {
                 sys::write_error(f, error)?;
                 f.write_str(match error.kind() {
                     io::ErrorKind::StorageFull => "; free some space (`rte clean`), or set RUNTIME_EVENTS_DIR to another folder",
+                    io::ErrorKind::Unsupported => "; set RUNTIME_EVENTS_DIR to a folder on a local file system that has sparse files",
                     _ => "; set RUNTIME_EVENTS_DIR to a folder that this user can write to",
                 })
             }

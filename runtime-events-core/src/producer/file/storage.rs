@@ -68,7 +68,7 @@ impl Storage {
         max_bytes: u64,
     ) -> Result<Self, StartError<'static>> {
         let failed = |operation| move |error| folder.failure(operation, error);
-        let file = LockedFile::new(file).map_err(failed("lock a file in"))?;
+        let file = LockedFile::new(file).map_err(failed("set up a file in"))?;
         let to_map =
             file.get().ok_or(io::ErrorKind::NotFound.into()).map_err(failed("open a file in"))?;
         let needed = layout.heap_end + history.bytes();

@@ -48,7 +48,7 @@ fn start_with(settings: Settings<'_>) -> Result<(), Error> {
         Ok(())
     } else {
         let message = "cannot start recording: this platform is unsupported; \
-                       use 64-bit Linux or macOS, or continue without recording";
+                       use 64-bit Linux, macOS or Windows (MSVC), or continue without recording";
         Err(Error::new(ErrorKind::Unsupported, message))
     }
 }

@@ -324,7 +324,7 @@ impl ThreadState {
             self.announce(lease);
         }
         let header = Header::new(ty::INTERNAL, internal::SAMPLE);
-        let (cpu_ns, switches) = sys::thread_usage();
+        let Some((cpu_ns, switches)) = sys::thread_usage() else { return };
         let [blocks, preemptions] = switches.unwrap_or_default();
         if let Some(lane) = self.history.lane() {
             let counters = CpuCounters { time_ns: now_ns, cpu_ns, blocks, preemptions };

@@ -1,30 +1,35 @@
-//! Systems other than Unix cannot inspect processes, but can read files copied from elsewhere.
+//! These systems cannot inspect processes, but can read files copied from elsewhere.
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicU64;
+use std::process::Child;
 
 use crate::sys::FileId;
+pub use crate::sys::non_unix::*;
 
 pub fn open(path: &Path, writable: bool) -> io::Result<File> {
     File::options().read(true).write(writable).open(path)
 }
 
-pub fn path_from_bytes(bytes: &[u8]) -> Option<&Path> {
-    std::str::from_utf8(bytes).ok().map(Path::new)
+impl FileId {
+    stubs! { None;
+        pub fn of(&File) -> Option<Self>;
+        pub fn at(&Path) -> Option<Self>;
+    }
 }
 
 stubs! { Default::default();
-    pub(crate) fn file_id(&Metadata) -> Option<FileId>;
+    pub fn stored_bytes(&Path) -> Option<u64>;
     pub(crate) fn are_descriptors_scarce(&File) -> bool;
     pub(crate) fn is_on_disk(&File) -> bool;
     pub(crate) fn is_running(u32) -> bool;
     pub(crate) fn may_write(u32, Option<FileId>) -> bool;
     pub(crate) fn removed_ring_files(&dyn Fn(&Path) -> bool) -> Vec<PathBuf>;
     pub(crate) fn program(u32) -> Option<String>;
-    pub(crate) fn free_bytes(&File) -> u64;
-    pub(crate) fn has_child_ended(u32) -> bool;
+    pub(crate) fn is_folder_unlocked(&Path) -> bool;
+    pub(crate) fn free_bytes(&Path) -> u64;
+    pub(crate) fn largest_shared_file(&Path) -> u64;
     pub(crate) fn start_ticks(u32) -> Option<u64>;
     pub(crate) fn find_descendant(&[u8], u64, u32) -> Option<u32>;
 }
@@ -41,22 +46,15 @@ pub(crate) fn writer_of(_file: FileId, _own_pid: u32) -> io::Result<u32> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-/// Does nothing: this system does not let a mapped file be truncated.
-pub fn survive_truncation() {}
-
 #[derive(Debug)]
-pub(crate) struct FaultWatch;
+pub(crate) struct ChildWatch;
 
-impl FaultWatch {
-    pub(crate) fn new(_: &[AtomicU64]) -> Self {
+impl ChildWatch {
+    pub(crate) fn new(_: &Child) -> Self {
         Self
     }
 
-    pub(crate) fn is_guarded(&self) -> bool {
-        true
-    }
-
-    pub(crate) fn fault_offset(&self) -> Option<usize> {
-        None
+    pub(crate) fn has_ended(&self) -> bool {
+        false
     }
 }

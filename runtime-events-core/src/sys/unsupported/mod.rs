@@ -8,5 +8,7 @@ macro_rules! stubs {
 }
 
 #[cfg(not(unix))]
+pub(super) mod default_folder;
+#[cfg(not(unix))]
 pub(crate) mod inspect;
 pub(super) mod record;

@@ -4,16 +4,16 @@
 use std::convert::Infallible;
 use std::fs::File;
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
 use std::{fmt, io};
 
 use crate::format::ring::ThreadName;
-use crate::sys::{Callback, Exit, Mapping, OwnedFile, ProcessHooks};
+use crate::sys::{Callback, Exit, Mapping, OwnedFile, ProcessHooks, Zeroed};
+
+pub(crate) const HOME_VARIABLE: &str = "HOME";
 
 stubs! { Err(io::ErrorKind::Unsupported.into());
     pub(crate) fn is_locked(&File) -> io::Result<bool>;
     pub(crate) fn reopen(&File) -> io::Result<File>;
-    pub(crate) fn leak_zeroed<T>(usize) -> io::Result<&'static [T]>;
     pub(crate) fn leak_bytes(&[u8]) -> io::Result<&'static [u8]>;
     pub(crate) fn leak<T>(T) -> io::Result<&'static T>;
 }
@@ -23,8 +23,7 @@ stubs! { Default::default();
     pub(crate) fn time_namespace_offset_ns(&str) -> Option<i64>;
     pub(crate) fn ticks() -> u64;
     pub(crate) fn is_counter_trusted() -> bool;
-    pub(crate) fn thread_usage() -> (u64, Option<[u64; 2]>);
-    pub(crate) fn user_id() -> u32;
+    pub(crate) fn thread_usage() -> Option<(u64, Option<[u64; 2]>)>;
     pub(crate) fn parent_pid() -> u32;
     pub(crate) fn pid_namespace() -> u64;
     pub(crate) fn thread_id() -> u32;
@@ -34,6 +33,15 @@ stubs! { Default::default();
     pub(crate) fn size_limits() -> [u64; 2];
     pub(crate) fn print_error(&str);
     pub(crate) fn with_scratch<T>(usize, T, &mut dyn FnMut(&mut [T]));
+}
+
+#[cfg(unix)]
+pub(crate) fn user_id() -> u32 {
+    0
+}
+
+pub(crate) fn leak_zeroed<T: Zeroed>(_: usize) -> io::Result<&'static [T]> {
+    Err(io::ErrorKind::Unsupported.into())
 }
 
 pub fn uncancelled<R>(action: impl FnOnce() -> R) -> R {

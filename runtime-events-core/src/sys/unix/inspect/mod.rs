@@ -24,9 +24,27 @@ pub fn open(path: &Path, writable: bool) -> io::Result<File> {
     File::options().read(true).write(writable).custom_flags(libc::O_NONBLOCK).open(path)
 }
 
+impl FileId {
+    #[cfg_attr(on_demand, inline)]
+    pub fn of(file: &File) -> Option<Self> {
+        file.metadata().ok().map(Self::described_by)
+    }
+
+    #[cfg_attr(on_demand, inline)]
+    pub fn at(path: &Path) -> Option<Self> {
+        path.metadata().ok().map(Self::described_by)
+    }
+
+    #[cfg_attr(on_demand, inline)]
+    fn described_by(file: Metadata) -> Self {
+        Self { device: file.dev(), inode: file.ino(), created: file.created().ok() }
+    }
+}
+
+/// The storage that a file occupies, which for a sparse file is less than its length.
 #[cfg_attr(on_demand, inline)]
-pub(crate) fn file_id(metadata: &Metadata) -> Option<FileId> {
-    Some(FileId { device: metadata.dev(), inode: metadata.ino(), created: metadata.created().ok() })
+pub fn stored_bytes(path: &Path) -> Option<u64> {
+    path.metadata().ok().map(|file| file.blocks() * 512)
 }
 
 /// Whether three quarters of the descriptors that this process may have are in use. A new

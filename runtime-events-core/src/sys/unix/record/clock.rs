@@ -70,7 +70,7 @@ fn kernel_trusts_counter() -> bool {
 }
 
 /// This thread's CPU time and, if available, its voluntary and involuntary context switches.
-pub(crate) fn thread_usage() -> (u64, Option<[u64; 2]>) {
+pub(crate) fn thread_usage() -> Option<(u64, Option<[u64; 2]>)> {
     #[cfg(target_os = "linux")]
     // SAFETY: zeros are a valid `rusage`, and it is valid for writes.
     let switches = unsafe {
@@ -81,7 +81,7 @@ pub(crate) fn thread_usage() -> (u64, Option<[u64; 2]>) {
     #[cfg(target_os = "macos")]
     let switches = None;
     // The CPU time in `rusage` may be a scheduler tick old; this clock is exact.
-    (read(libc::CLOCK_THREAD_CPUTIME_ID), switches)
+    Some((read(libc::CLOCK_THREAD_CPUTIME_ID), switches))
 }
 
 #[cfg(all(test, target_os = "linux", target_arch = "x86_64"))]

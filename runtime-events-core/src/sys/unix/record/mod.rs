@@ -5,15 +5,13 @@ mod folder;
 mod hooks;
 mod link_section;
 mod locked_file;
-mod memory;
 mod path;
 mod process;
 mod thread_name;
 
+pub(crate) use memmap2::MmapMut as Pages;
 pub use {clock::*, process::*};
-pub(crate) use {
-    folder::*, hooks::*, link_section::*, locked_file::*, memory::*, path::*, thread_name::*,
-};
+pub(crate) use {folder::*, hooks::*, link_section::*, locked_file::*, path::*, thread_name::*};
 
 /// Converts a system call's return value of -1 into the error in `errno`.
 fn check<T: PartialEq + From<i8>>(result: T) -> std::io::Result<T> {

@@ -8,7 +8,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use super::folder::open_folder;
-use super::{check, leak_bytes, until_nul};
+use super::{check, until_nul};
+use crate::sys::leak_bytes;
 
 const MAX_PATH_BYTES: usize = 1024;
 

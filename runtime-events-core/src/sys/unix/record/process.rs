@@ -5,6 +5,9 @@ use std::os::unix::fs::MetadataExt;
 pub(crate) use std::os::unix::process::parent_id as parent_pid;
 use std::{fmt, io};
 
+/// The variable that names the folder that `~` stands for.
+pub(crate) const HOME_VARIABLE: &str = "HOME";
+
 /// Restores `errno` when dropped, so that a probe does not change the program's `errno`.
 pub(crate) struct SavedOsError(*mut c_int, c_int);
 

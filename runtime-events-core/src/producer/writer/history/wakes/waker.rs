@@ -208,7 +208,7 @@ impl Lane {
 
     /// The last sample may be from before the long call that has just returned.
     fn cpu_since_begin(&self, frame: Frame, now_ns: u64) -> CpuSplit {
-        let (cpu_ns, switches) = sys::thread_usage();
+        let Some((cpu_ns, switches)) = sys::thread_usage() else { return CpuSplit::default() };
         let [blocks, preemptions] = switches.unwrap_or_default();
         let now = CpuCounters { time_ns: now_ns, cpu_ns, blocks, preemptions };
         let before = self.stamp(frame).map_or(self.own.cpu.get(), |stamp| stamp.cpu_before);

@@ -2,12 +2,10 @@
 
 use std::{io, slice};
 
-use memmap2::MmapMut;
-
-use crate::sys::Zeroed;
+use super::{Pages, Zeroed};
 
 fn leak_pages(bytes: usize) -> io::Result<*mut u8> {
-    let mut pages = MmapMut::map_anon(bytes.max(1))?;
+    let mut pages = Pages::map_anon(bytes.max(1))?;
     let start = pages.as_mut_ptr();
     std::mem::forget(pages);
     Ok(start)
@@ -41,7 +39,7 @@ pub(crate) fn leak<T>(value: T) -> io::Result<&'static T> {
 /// Passes `action` a temporary slice of `len` copies of `value`. Does nothing if out of memory.
 pub(crate) fn with_scratch<T: Copy>(len: usize, value: T, action: &mut dyn FnMut(&mut [T])) {
     const { assert!(align_of::<T>() <= 4096) };
-    let Ok(mut pages) = MmapMut::map_anon(len * size_of::<T>()) else { return };
+    let Ok(mut pages) = Pages::map_anon(len * size_of::<T>()) else { return };
     let start = pages.as_mut_ptr().cast::<T>();
     // SAFETY: the pages are aligned, large enough and ours alone until they are dropped below, and
     // every element is written before the slice is made.

@@ -1,0 +1,11 @@
+//! How a reader inspects other processes and their files on Windows.
+
+mod files;
+mod launch;
+mod mapped;
+mod process;
+
+pub use files::*;
+pub(crate) use {launch::*, mapped::*, process::*};
+
+pub use crate::sys::non_unix::*;

@@ -1,0 +1,78 @@
+//! Callbacks from the loader at thread exit, at process exit and when a DLL is unloaded.
+//!
+//! `atexit` would not serve, since `std::process::exit` bypasses the C library on Windows.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::hint::black_box;
+
+use once_cell::race::OnceRef;
+use windows_sys::Win32::System::Console::SetConsoleCtrlHandler;
+
+use crate::sys::{Callback, Exit, ProcessHooks};
+
+/// The loader's reasons for a call.
+const PROCESS_DETACH: u32 = 0;
+const THREAD_DETACH: u32 = 3;
+
+static AT_EXIT: OnceRef<'static, fn(Exit)> = OnceRef::new();
+
+thread_local! {
+    static AT_THREAD_EXIT: Cell<Option<fn()>> = const { Cell::new(None) };
+    /// Whether Windows created this thread to deliver Ctrl-C, or the closing of the console.
+    static IS_INTERRUPT_THREAD: Cell<bool> = const { Cell::new(false) };
+}
+
+/// The loader calls the entries of `.CRT$XL*` in the order of their names. The standard library's,
+/// which runs thread-local destructors, comes earlier, so those can still record.
+#[used]
+#[unsafe(link_section = ".CRT$XLY")]
+static LOADER_CALLBACK: extern "system" fn(*mut c_void, u32, *mut c_void) = on_loader_call;
+
+#[link(name = "ntdll", kind = "raw-dylib")]
+unsafe extern "system" {
+    safe fn RtlDllShutdownInProgress() -> u8;
+}
+
+extern "system" fn on_loader_call(_module: *mut c_void, reason: u32, _: *mut c_void) {
+    match (reason, AT_EXIT.get()) {
+        (THREAD_DETACH, _) => AT_THREAD_EXIT.take().into_iter().for_each(|callback| callback()),
+        (PROCESS_DETACH, Some(at_exit)) if RtlDllShutdownInProgress() == 0 => {
+            set_interrupt_handler(false);
+            at_exit(Exit::Unload);
+        }
+        // Unless the program handles it, Ctrl-C ends the process as a clean exit does. But the user
+        // may be ending a hang, and wants the file as after a signal on Unix.
+        (PROCESS_DETACH, Some(at_exit)) if !IS_INTERRUPT_THREAD.get() => {
+            at_exit(Exit::Process(None));
+        }
+        _ => {}
+    }
+}
+
+fn set_interrupt_handler(is_wanted: bool) {
+    /// Leaves the event to the next handler.
+    extern "system" fn on_interrupt(_event: u32) -> i32 {
+        IS_INTERRUPT_THREAD.set(true);
+        0
+    }
+    // SAFETY: the handler is removed before its code is unloaded.
+    unsafe { SetConsoleCtrlHandler(Some(on_interrupt), is_wanted.into()) };
+}
+
+/// Calls `C` when this thread exits, after its thread-local destructors.
+pub(crate) fn call_at_thread_exit<C: Callback>() {
+    // The reference makes the linker include the callback from a static library.
+    black_box(&LOADER_CALLBACK);
+    AT_THREAD_EXIT.set(Some(C::call));
+}
+
+/// Registers `H`, which is called once at exit however often it is registered.
+pub(crate) fn install_process_hooks<H: ProcessHooks>() {
+    // There is no `fork`.
+    let _ = (H::after_fork_in_parent, H::after_fork_in_child);
+    black_box(&LOADER_CALLBACK);
+    if AT_EXIT.set(const { &(H::at_exit as fn(Exit)) }).is_ok() {
+        set_interrupt_handler(true);
+    }
+}

@@ -10,3 +10,5 @@ mod ocaml;
 mod off;
 mod serve;
 mod support;
+#[cfg(target_os = "linux")]
+mod without_proc;

@@ -25,6 +25,12 @@ impl Cursor {
     #[cfg_attr(on_demand, inline)]
     pub(crate) fn of_own_file(only_ring: Option<usize>) -> Result<Self, Error> {
         let (path, file) = producer::current_file().ok_or_else(|| {
+            if producer::path().is_some() {
+                let message = "cannot read this process: its ring file cannot be opened again; \
+                               without /proc, create the cursor before the file is removed, as \
+                               `Cursor::launch` removes it";
+                return Error::new(ErrorKind::Io, message);
+            }
             let message = "cannot read this process: it is not recording; call \
                            `runtime_events::start()` first, or set RUNTIME_EVENTS_START=1";
             Error::new(ErrorKind::NotStarted, message)

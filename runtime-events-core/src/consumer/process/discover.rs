@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{env, fs, io, thread};
 
+use crate::consumer::file::ring_file::RingFile;
 use crate::format::file::{self, pid_in_name};
 use crate::format::recording;
 use crate::model::read_error;
@@ -15,6 +16,10 @@ use crate::{Error, ErrorKind};
 
 const NOT_RECORDING: &str = "it is not recording; run it with RUNTIME_EVENTS_START=1 \
                              (OCAML_RUNTIME_EVENTS_START=1 for OCaml)";
+/// For a system that does not show which files a process has mapped.
+const NOT_IN_KNOWN_FOLDERS: &str = "it has no ring file in RUNTIME_EVENTS_DIR or the default \
+                                    folder; set that variable to its folder or, if it is not \
+                                    recording, run it with RUNTIME_EVENTS_START=1";
 
 /// The folder that this environment variable names, as a recording program would read it. `None` if
 /// such a program would use the default folder.
@@ -46,6 +51,10 @@ pub fn files_of_pid(pid: u32) -> Result<Vec<PathBuf>, Error> {
         files.retain(|path| {
             path.file_name().and_then(OsStr::to_str).and_then(pid_in_name) == Some(pid)
         });
+        // Earlier processes with this pid may have left files beside the running one's.
+        if files.len() > 1 && files.iter().any(|path| is_being_written(pid, path)) {
+            files.retain(|path| is_being_written(pid, path));
+        }
         if !files.is_empty() {
             return Ok(files);
         }
@@ -55,6 +64,9 @@ pub fn files_of_pid(pid: u32) -> Result<Vec<PathBuf>, Error> {
             (ErrorKind::Io, "permission to inspect it is denied; run as its user or as root")
         }
         Err(error) if error.kind() == io::ErrorKind::Other => (ErrorKind::Io, &*error.to_string()),
+        Err(error) if error.kind() == io::ErrorKind::Unsupported && inspect::is_running(pid) => {
+            (ErrorKind::NotFound, NOT_IN_KNOWN_FOLDERS)
+        }
         _ if inspect::is_running(pid) => (ErrorKind::NotFound, NOT_RECORDING),
         _ => (
             ErrorKind::NotFound,
@@ -97,6 +109,12 @@ fn is_temporary(path: &Path) -> bool {
 #[cfg_attr(on_demand, inline)]
 fn may_be_written_by(pid: u32, path: &Path) -> bool {
     FileId::at(path).is_some_and(|file| inspect::may_write(pid, Some(file)))
+}
+
+#[cfg_attr(on_demand, inline)]
+fn is_being_written(pid: u32, path: &Path) -> bool {
+    let file = open(path, false).and_then(|file| RingFile::map(path, file, false));
+    file.is_ok_and(|file| file.is_alive(file.ocaml_writer(Some(pid))))
 }
 
 #[cfg_attr(on_demand, inline)]

@@ -103,7 +103,7 @@ pub fn next_step(wait: &Wait, waits: &Waits<'_>, process: &ProcessInfo) -> Optio
     let kind = match (&wait.frames, wait.kind) {
         (Err(unnamed), _) => Some(format!("the kind of wait is not known: {unnamed}")),
         (Ok(_), None) if process.binary.is_none() => {
-            Some("the feature `stacks` would show what kind of wait it was".into())
+            Some("on Linux, the feature `stacks` would show what kind of wait it was".into())
         }
         (Ok(frames), None | Some(WaitKind::Permit)) if !frames.is_empty() => {
             let lacks_lines = frames.iter().all(|frame| frame.line.is_none());

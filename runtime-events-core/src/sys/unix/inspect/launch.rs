@@ -27,6 +27,7 @@ pub(crate) fn is_folder_unlocked(path: &Path) -> bool {
 
 /// The free space in a folder's file system, or 0 if that is unknown.
 #[cfg_attr(on_demand, inline)]
+#[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
 pub(crate) fn free_bytes(folder: &Path) -> u64 {
     let Ok(file) = File::open(folder) else { return 0 };
     // SAFETY: zeros are a valid `statvfs`, which the call fills in for an open descriptor.
@@ -45,7 +46,9 @@ pub(crate) fn largest_shared_file(_folder: &Path) -> u64 {
     const FILES_AT_ONCE: u64 = 128;
     let [file_bytes, address_bytes] = size_limits();
     // The stack is near the top of the address space, which is as small as 512 GiB on some systems.
-    let address_space = (&raw const file_bytes).addr() as u64;
+    // macOS has 47 bits, but keeps its stacks near the bottom.
+    let stack = (&raw const file_bytes).addr() as u64;
+    let address_space = if cfg!(target_os = "macos") { 1 << 47 } else { stack };
     file_bytes.min(address_bytes / 8).min(address_space / FILES_AT_ONCE)
 }
 
@@ -66,7 +69,40 @@ impl ChildWatch {
         unsafe {
             let mut info: libc::siginfo_t = std::mem::zeroed();
             // The call does not block, so it fails only if the child has already been waited for.
-            libc::waitid(libc::P_PID, self.0, &mut info, options) != 0 || info.si_signo != 0
+            libc::waitid(libc::P_PID, self.0, &mut info, options) != 0
+                // macOS also reports a child that has only stopped, though that was not asked for.
+                || matches!(info.si_code, libc::CLD_EXITED | libc::CLD_KILLED | libc::CLD_DUMPED)
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{Read, Write};
+    use std::process::{Command, Stdio};
+
+    use super::super::{is_running, program};
+    use super::*;
+
+    #[test]
+    fn a_stopped_child_still_runs_and_a_zombie_does_not() {
+        let mut cat = Command::new("cat");
+        let mut child = cat.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        child.stdin.as_mut().unwrap().write_all(b"\n").unwrap();
+        child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        let (pid, watch) = (child.id(), ChildWatch::new(&child));
+        assert_eq!(program(pid).as_deref(), Some("cat"));
+        for (signal, change, has_ended) in
+            [(libc::SIGSTOP, libc::WSTOPPED, false), (libc::SIGKILL, libc::WEXITED, true)]
+        {
+            // SAFETY: the pid is the child's until it is reaped, and zeros are a valid `siginfo_t`.
+            let status = unsafe {
+                libc::kill(pid as libc::pid_t, signal);
+                libc::waitid(libc::P_PID, pid, &mut std::mem::zeroed(), change | libc::WNOWAIT)
+            };
+            assert_eq!((status, watch.has_ended(), is_running(pid)), (0, has_ended, !has_ended));
+        }
+        child.wait().unwrap();
+        assert!(watch.has_ended());
     }
 }

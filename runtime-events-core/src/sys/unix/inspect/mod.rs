@@ -1,9 +1,12 @@
-//! How a reader inspects other processes and their files on any Unix. Without `/proc`, only the pid
-//! can be checked.
+//! How a reader inspects other processes and their files on any Unix: through `libproc` on macOS,
+//! and `/proc` elsewhere. With neither, it has only the ring folder, the files' locks and the pids.
 
 mod descendants;
 mod faults;
 mod launch;
+#[cfg(target_os = "macos")]
+mod libproc;
+#[cfg(not(target_os = "macos"))]
 mod procfs;
 
 use std::fs::{File, Metadata};
@@ -12,11 +15,15 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
+use crate::format::file::EXTENSION;
 use crate::sys::FileId;
 pub(crate) use descendants::{find_descendant, start_ticks};
 pub use faults::*;
 pub(crate) use launch::*;
-pub(crate) use procfs::{program, removed_ring_files, ring_files, writer_of};
+#[cfg(target_os = "macos")]
+pub(crate) use libproc::*;
+#[cfg(not(target_os = "macos"))]
+pub(crate) use procfs::*;
 
 /// Opens a file without blocking, which opening a named pipe otherwise would.
 #[cfg_attr(on_demand, inline)]
@@ -83,16 +90,19 @@ pub(crate) fn is_running(pid: u32) -> bool {
     // SAFETY: signal 0 only checks that the process exists.
     let exists = unsafe { libc::kill(signed, 0) } == 0
         || io::Error::last_os_error().raw_os_error() == Some(libc::EPERM);
-    exists && !procfs::is_zombie(pid)
+    exists && !is_zombie(pid)
 }
 
 /// Whether the process is running and has the file mapped for writing, or we cannot check that.
 #[cfg_attr(on_demand, inline)]
 pub(crate) fn may_write(pid: u32, file: Option<FileId>) -> bool {
-    let has_mapped = |file: FileId| {
-        Some(procfs::shared_mappings(pid).ok()?.iter().any(|mapping| mapping.inode == file.inode))
-    };
-    is_running(pid) && file.and_then(has_mapped).unwrap_or(true)
+    is_running(pid) && file.and_then(|file| has_mapped(pid, file)).unwrap_or(true)
+}
+
+/// Judges a mapped file by its path. It may have a temporary name, or have been removed.
+#[cfg_attr(on_demand, inline)]
+fn is_ring_file(path: &Path) -> bool {
+    path.file_name().unwrap_or_default().to_string_lossy().contains(&format!(".{EXTENSION}"))
 }
 
 /// Converts the bytes of a C string to a path. A Unix path need not be UTF-8.

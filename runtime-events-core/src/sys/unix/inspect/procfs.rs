@@ -6,12 +6,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crate::format::file::EXTENSION;
 use crate::sys::FileId;
 
 /// A file that a process has mapped shared and writable, as producers do and readers do not.
-pub(super) struct SharedMapping {
-    pub(super) inode: u64,
+struct SharedMapping {
+    inode: u64,
     /// As `/proc/<pid>/map_files` names them.
     addresses: String,
     /// The path as the process sees it, followed by ` (deleted)` if the file was removed.
@@ -19,11 +18,9 @@ pub(super) struct SharedMapping {
 }
 
 impl SharedMapping {
-    /// A file may have been mapped under a temporary name, and may have been removed since.
     #[cfg_attr(on_demand, inline)]
     fn is_ring_file(&self) -> bool {
-        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
-        name.contains(&format!(".{EXTENSION}"))
+        super::is_ring_file(&self.path)
     }
 
     #[cfg_attr(on_demand, inline)]
@@ -37,9 +34,13 @@ fn proc_path(pid: u32, entry: &str) -> PathBuf {
     format!("/proc/{pid}/{entry}").into()
 }
 
+/// Fails with `Unsupported` without `/proc`.
 #[cfg_attr(on_demand, inline)]
-pub(super) fn shared_mappings(pid: u32) -> io::Result<Vec<SharedMapping>> {
-    let mut maps = fs::read(proc_path(pid, "maps"))?;
+fn shared_mappings(pid: u32) -> io::Result<Vec<SharedMapping>> {
+    let mut maps = fs::read(proc_path(pid, "maps")).map_err(|error| {
+        let missing = || io::Error::new(io::ErrorKind::Unsupported, "/proc is missing; mount it");
+        if Path::new("/proc/self").is_symlink() { error } else { missing() }
+    })?;
     if maps.is_empty() {
         // Once the main thread has exited, only the other threads show the mappings.
         let threads = fs::read_dir(proc_path(pid, "task")).into_iter().flatten().flatten();
@@ -65,8 +66,15 @@ fn parse_mapping(line: &[u8]) -> Option<SharedMapping> {
     Some(SharedMapping { inode, addresses, path })
 }
 
+/// Whether the process has the file mapped for writing. `None` if that cannot be seen.
+#[cfg_attr(on_demand, inline)]
+pub(super) fn has_mapped(pid: u32, file: FileId) -> Option<bool> {
+    Some(shared_mappings(pid).ok()?.iter().any(|mapping| mapping.inode == file.inode))
+}
+
 /// Paths through which this process can open the ring files that `pid` writes. Fails with `Other`,
-/// and the reason, if its only files were removed and cannot be reached.
+/// and the reason, if its only files were removed and cannot be reached; and with `Unsupported`
+/// without `/proc`.
 #[cfg_attr(on_demand, inline)]
 pub(crate) fn ring_files(pid: u32) -> io::Result<Vec<PathBuf>> {
     let mut mappings = shared_mappings(pid)?;
@@ -121,6 +129,7 @@ pub(crate) fn writer_of(file: FileId, own_pid: u32) -> io::Result<u32> {
                 }
             }
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => failure = error,
+            Err(error) if error.kind() == io::ErrorKind::Unsupported => return Err(error),
             Err(_) => {}
         }
     }
@@ -166,8 +175,27 @@ pub(crate) fn program(pid: u32) -> Option<String> {
 /// Whether the process has exited but has not been reaped yet.
 #[cfg_attr(on_demand, inline)]
 pub(super) fn is_zombie(pid: u32) -> bool {
+    let Ok(stat) = fs::read(proc_path(pid, "stat")) else { return has_exited(pid) };
     // The state follows the name, which is in parentheses and may itself contain parentheses.
-    fs::read(proc_path(pid, "stat")).is_ok_and(|stat| {
-        stat.rsplit(|&byte| byte == b')').next().is_some_and(|rest| rest.starts_with(b" Z"))
-    })
+    stat.rsplit(|&byte| byte == b')').next().is_some_and(|rest| rest.starts_with(b" Z"))
+}
+
+/// Asks without `/proc`: a descriptor for a process is readable once that has exited. Before
+/// Linux 5.3 there is no such descriptor, and the answer is always no.
+#[cfg(target_os = "linux")]
+#[cfg_attr(on_demand, inline)]
+fn has_exited(pid: u32) -> bool {
+    // SAFETY: the new descriptor has no other owner, and `process` is valid for writes.
+    unsafe {
+        let fd @ 0.. = libc::syscall(libc::SYS_pidfd_open, pid, 0) as i32 else { return false };
+        let mut process = libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
+        let is_readable = libc::poll(&raw mut process, 1, 0) == 1;
+        libc::close(fd);
+        is_readable
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn has_exited(_pid: u32) -> bool {
+    false
 }

@@ -19,7 +19,8 @@ pub(crate) fn call_at_thread_exit<C: Callback>() {
     thread_key::set(destructor::<C>, 1);
 }
 
-/// Avoids a pthread key, whose destructor would run after macOS has freed the thread-locals.
+/// Calls `C` when this thread exits, before the destructors of the thread-locals that it already
+/// has. A pthread key's destructor would run later, but after macOS has freed the thread-locals.
 #[cfg(target_os = "macos")]
 pub(crate) fn call_at_thread_exit<C: Callback>() {
     unsafe extern "C" {
@@ -28,8 +29,13 @@ pub(crate) fn call_at_thread_exit<C: Callback>() {
     unsafe extern "C" fn destructor<C: Callback>(_: *mut u8) {
         C::call();
     }
-    // SAFETY: the destructor ignores its argument.
-    unsafe { _tlv_atexit(destructor::<C>, ptr::null_mut()) };
+    // SAFETY: the first call has no arguments, and the destructor ignores its own.
+    unsafe {
+        // `exit` runs these destructors before its handlers, which must still be able to record.
+        if libc::pthread_main_np() == 0 {
+            _tlv_atexit(destructor::<C>, ptr::null_mut());
+        }
+    }
 }
 
 #[cfg(target_os = "linux")]

@@ -12,6 +12,7 @@ use super::check;
 use crate::sys::Mapping;
 
 /// The total and free bytes of the file system that holds `file`.
+#[cfg(target_os = "linux")]
 pub(super) fn space(file: &File) -> Option<(u64, u64)> {
     // SAFETY: zeros are a valid `statvfs`, and it is valid for writes.
     let system = unsafe {
@@ -22,6 +23,19 @@ pub(super) fn space(file: &File) -> Option<(u64, u64)> {
     let bytes = |blocks: libc::fsblkcnt_t| {
         u64::try_from(u128::from(blocks) * u128::from(system.f_frsize)).ok()
     };
+    bytes(system.f_blocks).zip(bytes(system.f_bavail))
+}
+
+/// Avoids `fstatvfs`, which on macOS cuts the numbers of blocks to 32 bits.
+#[cfg(target_os = "macos")]
+pub(super) fn space(file: &File) -> Option<(u64, u64)> {
+    // SAFETY: zeros are a valid `statfs`, and it is valid for writes.
+    let system = unsafe {
+        let mut system: libc::statfs = std::mem::zeroed();
+        check(libc::fstatfs(file.as_raw_fd(), &raw mut system)).ok()?;
+        system
+    };
+    let bytes = |blocks: u64| blocks.checked_mul(system.f_bsize.into());
     bytes(system.f_blocks).zip(bytes(system.f_bavail))
 }
 
@@ -111,7 +125,8 @@ impl LockedFile {
                 done => return done,
             }
         }
-        // The last resort: require plenty of free space, and touch the pages immediately.
+        // The last resort: require plenty of free space, and touch the pages immediately. macOS has
+        // nothing better, since `F_PREALLOCATE` adds storage at a file's end and fills no hole.
         const MARGIN: u64 = 16 << 20;
         let (_, free) = self.get().and_then(space).ok_or(io::ErrorKind::NotFound)?;
         if free < range.len() as u64 + MARGIN {
@@ -184,7 +199,8 @@ impl Mapping {
     }
 }
 
-/// Opens a new descriptor for a file that may have been deleted.
+/// Opens a new descriptor for a file that may have been deleted. Fails without `/proc`: the
+/// `/dev/fd` of macOS would duplicate the descriptor, and a reader would then release its lock.
 pub(crate) fn reopen(file: &File) -> io::Result<File> {
     File::open(format!("/proc/self/fd/{}", file.as_raw_fd()))
 }

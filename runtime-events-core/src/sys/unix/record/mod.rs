@@ -1,4 +1,5 @@
-//! Recording on Linux and macOS. Nothing that a probe calls here takes a lock or allocates.
+//! Recording on Linux and macOS. Nothing that a probe calls here takes a lock or allocates, except
+//! that macOS calls `malloc` for a thread's first probe and to list a folder.
 
 mod clock;
 mod folder;

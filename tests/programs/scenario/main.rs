@@ -14,6 +14,8 @@ mod cpu_samples;
 mod crash;
 mod explain;
 mod export;
+#[cfg(target_os = "linux")]
+mod fixture;
 mod fleet;
 mod foreign;
 mod history;
@@ -49,6 +51,8 @@ const MODULES: &[&[Scenario]] = &[
     saving::SCENARIOS,
     export::SCENARIOS,
     explain::SCENARIOS,
+    #[cfg(target_os = "linux")]
+    fixture::SCENARIOS,
     fleet::SCENARIOS,
     foreign::SCENARIOS,
     history::SCENARIOS,

@@ -1,5 +1,7 @@
 //! Files in version 1 of the formats, which every release must read with the same results.
 
+mod additions;
+
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 

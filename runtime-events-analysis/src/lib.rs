@@ -25,9 +25,8 @@ mod cpu;
 mod eio;
 pub mod explain;
 pub mod lifetime;
-#[doc(hidden)]
-pub mod periods;
 mod read;
+mod rows;
 pub mod stack;
 pub mod stats;
 
@@ -49,8 +48,9 @@ pub mod native;
 #[doc(hidden)]
 pub mod overview;
 #[doc(hidden)]
+pub mod periods;
+#[doc(hidden)]
 pub mod records;
-mod rows;
 #[doc(hidden)]
 pub mod spans;
 #[doc(hidden)]
@@ -64,9 +64,15 @@ pub mod wakes;
 #[doc(hidden)]
 pub mod window;
 
+/// The parts of reports that come from native stacks.
+pub mod profile {
+    #[doc(inline)]
+    pub use crate::native::{
+        Call, Hotspot, NoFunction, Profile, ProfileRow, StackFrame, Unsampled,
+    };
+}
+
 pub use coverage::Coverage;
-#[doc(inline)]
-pub use native::{Call, Hotspot, NoFunction, Profile, ProfileRow, StackFrame, Unsampled};
 pub use read::{Analysis, SpanInstance, Spans, analyze, spans};
 #[doc(inline)]
 pub use spans::{Outcome, SpanId};

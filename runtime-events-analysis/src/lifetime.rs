@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::fmt;
 
 use runtime_events::Error;
 use runtime_events::tools::{HistoryAreas, KeyKind, Reader};
@@ -9,7 +10,7 @@ use serde::Serialize;
 
 use crate::aggregate::Sums;
 use crate::collections::ByKey;
-use crate::read::Analysis;
+use crate::read::{Analysis, Sealed};
 use crate::records::{is_default, is_idle};
 use crate::rows::{Rows, SpanEvent};
 use crate::spans::{OpenSpans, SpanSink};
@@ -73,9 +74,9 @@ pub struct Report {
 pub struct SpanRow {
     /// The span's name. A `tracing` span's is extended by its module if another has the same name.
     pub name: String,
-    /// The figures of all its instances that have ended.
+    /// The totals of all its instances that have ended.
     #[serde(flatten)]
-    pub all: Figures,
+    pub totals: Totals,
     /// Instances of an async span that are still open.
     #[serde(skip_serializing_if = "is_default")]
     pub unfinished: u64,
@@ -97,15 +98,15 @@ pub struct KeyRow {
     /// A route, a task's spawn site, an `otel.name` or the value of the program's chosen field.
     /// `(other)` stands for the values past the limit, and `None` for the instances without one.
     pub key: Option<String>,
-    /// Their figures.
+    /// Their totals.
     #[serde(flatten)]
-    pub figures: Figures,
+    pub totals: Totals,
 }
 
 /// Exact counts and sums, and percentiles within 7%.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct Figures {
+pub struct Totals {
     /// How many instances ended.
     pub count: u64,
     /// The sum of the durations. Recursive calls count once.
@@ -129,7 +130,7 @@ pub struct Figures {
     pub panicked: u64,
 }
 
-impl Figures {
+impl Totals {
     fn of(sums: &Sums) -> Self {
         let Sums { count, max_ns, failed, cancelled, panicked, .. } = *sums;
         let [p50_ns, p99_ns, p999_ns] = [0.5, 0.99, 0.999].map(|fraction| sums.quantile(fraction));
@@ -207,12 +208,20 @@ impl<E: From<Error>> SpanSink<E> for Lifetime {
     }
 }
 
+impl fmt::Debug for Lifetime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Lifetime").finish_non_exhaustive()
+    }
+}
+
+impl Sealed for Lifetime {}
+
 impl Analysis for Lifetime {
     type Report = Report;
 
     fn finish(self, _: &Reader) -> Report {
         let mut spans = Vec::from_iter(self.spans.values().map(NamedSums::row));
-        spans.sort_by_cached_key(|row| (row.idle, Reverse(row.all.total_ns), row.name.clone()));
+        spans.sort_by_cached_key(|row| (row.idle, Reverse(row.totals.total_ns), row.name.clone()));
         Report { spans, ..self.report }
     }
 }
@@ -224,12 +233,12 @@ impl NamedSums {
         let has_keys = self.by_key.keys().any(Option::is_some);
         let keys = self.by_key.iter().filter(|_| has_keys);
         let mut keys = Vec::from_iter(
-            keys.map(|(key, sums)| KeyRow { key: key.clone(), figures: Figures::of(sums) }),
+            keys.map(|(key, sums)| KeyRow { key: key.clone(), totals: Totals::of(sums) }),
         );
-        keys.sort_by_key(|row| Reverse(row.figures.total_ns));
+        keys.sort_by_key(|row| Reverse(row.totals.total_ns));
         SpanRow {
             name: self.event.label().into(),
-            all: Figures::of(&all),
+            totals: Totals::of(&all),
             unfinished: self.unfinished,
             oldest_unfinished_ns: self.oldest_unfinished_ns,
             idle: is_idle(&self.event),

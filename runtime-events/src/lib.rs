@@ -35,7 +35,7 @@
 //! | declare events | [`#[event]`](macro@event), [`#[events]`](macro@events), [`EventPayload`](trait@EventPayload), [`register`] |
 //! | control recording | [`start`], [`Config`], [`pause`], [`resume`] |
 //! | read records | [`Cursor`], [`Callbacks`], [`testing::capture`] |
-//! | record the allocator, locks, tokio, `tracing` or `log` | [`sources`] |
+//! | record the allocator, locks, tokio, tower, `tracing`, `log` or crashes | [`sources`] |
 //!
 //! # Features
 //!
@@ -45,7 +45,7 @@
 //! |---|---|
 //! | `alloc`, `sync`, `tokio`, `tracing`, `log` | each adds that module of [`sources`] |
 //! | `tokio` | also adds `#[runtime_events::main]` and `Cursor::into_stream` |
-//! | `stacks` | records the native frames of what woke a task after a long wait; Linux on x86-64 and aarch64 |
+//! | `stacks` | records the native frames of wakes and panics, and adds `sources::crash`; Linux on x86-64 and aarch64 |
 //! | `tower`, `axum` | `tower` adds that module of [`sources`]; `axum` makes it record the matched route |
 //! | `serde` | `#[payload(serde)]` records a field of any `Serialize` type |
 //! | `bytes`, `chrono`, `http`, `indexmap`, `jiff`, `smallvec`, `time`, `uuid` | each makes that crate's common types payloads |

@@ -27,6 +27,7 @@ mod role;
 mod samples;
 mod sharing;
 
+use std::fmt;
 use std::mem;
 use std::rc::Rc;
 
@@ -62,7 +63,7 @@ use crate::coverage::Coverage;
 pub use crate::cpu::{CpuState, CpuTime};
 use crate::native::Site;
 use crate::periods::ProcessWindow;
-use crate::read::Analysis;
+use crate::read::{Analysis, Sealed};
 use crate::records::is_event;
 use crate::spans::{KeptIncident, OpenSpans, Outcome, Picked, Span, SpanEvent, SpanSink};
 use crate::symbols::Symbols;
@@ -273,6 +274,14 @@ fn finish(
         }
     }
 }
+
+impl fmt::Debug for Explain {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Explain").field("top", &self.top).finish_non_exhaustive()
+    }
+}
+
+impl Sealed for Explain {}
 
 impl Analysis for Explain {
     type Report = Report;

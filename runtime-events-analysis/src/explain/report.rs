@@ -148,7 +148,7 @@ pub struct Samples {
     pub unsampled_reasons: Vec<Unsampled>,
     /// Whether the samples miss so much of the time that they do not show its cause. `stack` is
     /// then empty.
-    pub is_sparse: bool,
+    pub sparse: bool,
     /// How many threads ended within their first few samples, if so many did that the shares of
     /// running time may be wrong.
     #[serde(skip_serializing_if = "is_default")]
@@ -163,7 +163,7 @@ pub struct Samples {
     /// A sample of the first of `functions`, innermost frame first.
     pub stack: Vec<StackFrame>,
     /// Whether `stack` goes back to the start of its thread.
-    pub is_stack_complete: bool,
+    pub stack_complete: bool,
     /// The same stack, for folding.
     #[doc(hidden)]
     #[serde(skip)]
@@ -268,7 +268,7 @@ pub struct Step {
     pub link: Option<Link>,
     /// Whether the step is known only from a wake, which does not say what is typical.
     #[serde(skip_serializing_if = "is_default")]
-    pub is_typical_unknown: bool,
+    pub typical_unknown: bool,
 }
 
 /// How a path goes on into another task or service.
@@ -280,7 +280,7 @@ pub struct Link {
     /// How long the previous step waited for it.
     pub ns: u64,
     /// False if only the timing shows that the previous step waited for it.
-    pub is_certain: bool,
+    pub certain: bool,
     /// The other service's program.
     pub program: Option<String>,
     /// The other service's process id.
@@ -310,7 +310,7 @@ pub struct Share {
     /// The cause's time, or else the step's time outside the next step and the cause.
     pub ns: u64,
     /// Whether this is the cause's time.
-    pub is_cause: bool,
+    pub cause: bool,
 }
 
 /// The longest wait of an async span, as the wake that ended it shows it.

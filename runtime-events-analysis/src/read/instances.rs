@@ -1,6 +1,8 @@
 //! Whole span instances, as an iterator.
 
 use std::collections::VecDeque;
+use std::fmt;
+use std::iter::FusedIterator;
 use std::rc::Rc;
 
 use runtime_events::tools::Thread;
@@ -68,7 +70,8 @@ pub fn spans(cursor: Cursor) -> Spans {
     Spans { pass: Pass::new(cursor, Collector::default()), is_complete: false }
 }
 
-/// The iterator that [`spans`] returns.
+/// The iterator that [`spans`] returns. It is not `Send`, but its cursor and its items are.
+#[must_use = "iterators do nothing unless consumed"]
 pub struct Spans {
     pass: Pass<Collector>,
     is_complete: bool,
@@ -96,6 +99,14 @@ impl Iterator for Spans {
             self.pass.engine.sink.0.extend(step.err().map(Err));
         }
         self.pass.engine.sink.0.pop_front()
+    }
+}
+
+impl FusedIterator for Spans {}
+
+impl fmt::Debug for Spans {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Spans").field("cursor", &self.pass.cursor).finish_non_exhaustive()
     }
 }
 

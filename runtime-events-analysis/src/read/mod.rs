@@ -13,8 +13,13 @@ use crate::spans::{Engine, SpanSink};
 /// Items in one step. This bounds the spans that an iterator holds ahead of its caller.
 const STEP_ITEMS: usize = 4096;
 
-/// An analysis that [`analyze`] can run, or a tuple of them. Implementing it is not supported.
-pub trait Analysis: SpanSink<Error> {
+/// Keeps other crates from implementing [`Analysis`]: they cannot name this trait.
+pub trait Sealed {}
+
+/// An analysis that [`analyze`] can run, or a tuple of two or three. Tuples may be nested.
+///
+/// This trait is sealed. To write an analysis of your own, use [`spans()`].
+pub trait Analysis: Sealed + SpanSink<Error> {
     /// What the analysis finds. For a tuple, a tuple of reports.
     type Report;
 
@@ -29,13 +34,15 @@ pub trait Analysis: SpanSink<Error> {
 ///
 /// # Errors
 ///
-/// If the file has been truncated or cannot be read.
+/// Fails if a file has been truncated or cannot be read.
 pub fn analyze<A: Analysis>(cursor: Cursor, mut analysis: A) -> Result<A::Report, Error> {
     let mut pass = Pass::new(cursor, &mut analysis);
     while !pass.step()? {}
     let cursor = pass.cursor;
     Ok(analysis.finish(cursor.reader()))
 }
+
+impl<A: Analysis, B: Analysis> Sealed for (A, B) {}
 
 impl<A: Analysis, B: Analysis> Analysis for (A, B) {
     type Report = (A::Report, B::Report);
@@ -44,6 +51,8 @@ impl<A: Analysis, B: Analysis> Analysis for (A, B) {
         (self.0.finish(reader), self.1.finish(reader))
     }
 }
+
+impl<A: Analysis, B: Analysis, C: Analysis> Sealed for (A, B, C) {}
 
 impl<A: Analysis, B: Analysis, C: Analysis> Analysis for (A, B, C) {
     type Report = (A::Report, B::Report, C::Report);

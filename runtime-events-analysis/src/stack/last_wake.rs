@@ -55,7 +55,7 @@ impl LastWakes {
                 time_ns: wait.hop.woken_ns,
                 waited_ns: wait.hop.waited_ns,
                 tid: wait.hop.tid,
-                kind: wait.kind.map(|kind| kind.name().into()),
+                kind: wait.kind.map(|kind| kind.name()),
                 by: wait.woken_by(),
             });
         }

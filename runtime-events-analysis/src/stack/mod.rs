@@ -11,6 +11,7 @@ mod samples;
 mod signals;
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::fmt;
 use std::mem;
 use std::rc::Rc;
 
@@ -38,7 +39,7 @@ use crate::aggregate::Sums;
 use crate::collections::ByKey;
 use crate::coverage::Coverage;
 use crate::periods::{ProcessWindow, ProcessWindows};
-use crate::read::Analysis;
+use crate::read::{Analysis, Sealed};
 use crate::spans::{
     OUTER_SPANS, OpenSpans, Outcome, Picked, Span, SpanData, SpanId, SpanSink, merged_fields,
 };
@@ -134,6 +135,14 @@ impl Stacks {
         }
     }
 }
+
+impl fmt::Debug for Stacks {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stacks").field("last_records", &self.last_records).finish_non_exhaustive()
+    }
+}
+
+impl Sealed for Stacks {}
 
 impl Analysis for Stacks {
     type Report = Report;

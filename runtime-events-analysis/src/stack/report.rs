@@ -285,7 +285,7 @@ pub struct LastWake {
     /// The id of the thread that woke it.
     pub tid: u32,
     /// What it had waited for, such as `mutex` or `timer`, if native frames show that.
-    pub kind: Option<String>,
+    pub kind: Option<&'static str>,
     /// Who or what woke it, in words.
     pub by: String,
 }
@@ -336,21 +336,21 @@ pub struct LastRecord(pub(super) OwnedRecord);
 
 impl LastRecord {
     /// The record.
-    pub fn get(&self) -> Record<'_> {
+    pub fn as_record(&self) -> Record<'_> {
         self.0.as_record()
     }
 }
 
 impl fmt::Debug for LastRecord {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.get().fmt(f)
+        self.as_record().fmt(f)
     }
 }
 
 impl Serialize for LastRecord {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut json = Vec::new();
-        write_record_json(&mut json, &self.get()).map_err(S::Error::custom)?;
+        write_record_json(&mut json, &self.as_record()).map_err(S::Error::custom)?;
         serde_json::from_slice::<&RawValue>(&json).map_err(S::Error::custom)?.serialize(serializer)
     }
 }

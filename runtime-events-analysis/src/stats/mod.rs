@@ -8,6 +8,7 @@ mod report;
 pub mod split;
 
 use std::cmp::Reverse;
+use std::fmt;
 use std::rc::Rc;
 
 use runtime_events::tools::{
@@ -16,6 +17,7 @@ use runtime_events::tools::{
 use runtime_events::{Record, RecordKind};
 
 use self::distribution::StretchTally;
+#[doc(hidden)]
 pub use self::distribution::{Distribution, Stretches};
 #[doc(hidden)]
 pub use self::events::EventLabel;
@@ -30,7 +32,7 @@ use crate::collections::ByKey;
 use crate::coverage::Coverage;
 use crate::native::SpanProfiler;
 use crate::periods::{ProcessWindow, ProcessWindows};
-use crate::read::Analysis;
+use crate::read::{Analysis, Sealed};
 use crate::records::{has_owner, is_event, is_idle};
 use crate::spans::{OpenSpans, Span, SpanEvent, SpanSink};
 
@@ -221,6 +223,14 @@ impl Stats {
         self.last_ns = self.last_ns.max(time_ns);
     }
 }
+
+impl fmt::Debug for Stats {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stats").finish_non_exhaustive()
+    }
+}
+
+impl Sealed for Stats {}
 
 impl Analysis for Stats {
     type Report = Report;

@@ -185,7 +185,8 @@ pub struct SpanRow {
     /// The spans that the instances began in, sorted by name. Recursive calls are left out.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub parents: Vec<ParentRow>,
-    /// The durations in more detail. `None` if no instance ended.
+    /// The durations in more detail, for `rte diff`. `None` if no instance ended.
+    #[doc(hidden)]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub distribution: Option<Distribution>,
 }

@@ -1,6 +1,6 @@
 //! The reports, alone and from one shared pass.
 
-use runtime_events_analysis::{Explain, Stacks, Stats, analyze, spans};
+use runtime_events_analysis::{Explain, Lifetime, Stacks, Stats, analyze, spans};
 use serde::Serialize;
 
 use crate::ring_file::{Ring, cursor};
@@ -45,6 +45,16 @@ fn a_shared_pass_gives_the_same_reports_as_separate_ones() {
     assert_eq!(json(&stacks), json(&analyze(open(), Stacks::new().last_records(2)).unwrap()));
     let process = &stacks.processes[0];
     assert_eq!((&*process.async_spans[0].span.name, process.last_records.len()), ("d", 2));
+}
+
+#[test]
+fn nested_tuples_run_all_four_analyses() {
+    let all = ((Stats::new(), Lifetime::new()), (Explain::new().top(1), Stacks::new()));
+    assert!(format!("{all:?}").contains("Explain { top: Some(1), .. }"), "{all:?}");
+    let ((stats, lifetime), (explain, stacks)) =
+        analyze(cursor(&[&one_slow_request()]), all).unwrap();
+    assert_eq!((stats.records, lifetime.without_history.len()), (120, 1));
+    assert_eq!((explain.findings.len(), stacks.processes.len()), (1, 1));
 }
 
 #[test]

@@ -341,6 +341,6 @@ fn step(current: &FinishedSpan, typical: &Typical) -> Step {
         calls: 1,
         follows_gap: current.kept.as_ref().is_some_and(|kept| kept.follows_gap),
         link: None,
-        is_typical_unknown: false,
+        typical_unknown: false,
     }
 }

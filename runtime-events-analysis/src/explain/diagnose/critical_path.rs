@@ -78,7 +78,7 @@ fn remote<'a>(
     let link = Link {
         kind: LinkKind::Remote,
         ns: ns.min(all.cause.ns),
-        is_certain: true,
+        certain: true,
         program: Some(request.thread.info.program.clone()),
         pid: Some(request.thread.pid),
         route: peers.of(request).operation.route.pattern().map(String::from),
@@ -90,7 +90,7 @@ fn remote<'a>(
 fn child(all: &Diagnosis<'_>) -> Option<(Link, Waker)> {
     let wait = all.wait.as_ref().filter(|wait| wait.hop.waited_ns >= all.cause.ns / 2)?;
     let Source::Child { child, is_certain } = &wait.source else { return None };
-    let link = Link { ns: wait.hop.waited_ns, is_certain: *is_certain, ..Link::default() };
+    let link = Link { ns: wait.hop.waited_ns, certain: *is_certain, ..Link::default() };
     (!child.spans.is_empty()).then(|| (link, child.clone()))
 }
 
@@ -106,7 +106,7 @@ fn add_from_wake(all: &mut Diagnosis<'_>, link: Link, child: Waker, waits: &Wait
             longest_ns: span.duration_ns,
             follows_gap: span.follows_gap,
             link: link.take(),
-            is_typical_unknown: true,
+            typical_unknown: true,
             ..Step::default()
         });
     }
@@ -123,7 +123,7 @@ fn add_from_wake(all: &mut Diagnosis<'_>, link: Link, child: Waker, waits: &Wait
 
 /// Divides the first step's duration among the steps. The cause's share comes last.
 pub fn shares(path: &[Step], cause_ns: u64) -> Vec<Share> {
-    let share = |step: &Step, ns, is_cause| Share { span: step.label.name.clone(), ns, is_cause };
+    let share = |step: &Step, ns, cause| Share { span: step.label.name.clone(), ns, cause };
     let (mut left_ns, mut shares) = (path[0].total_ns, Vec::new());
     for (index, step) in path.iter().enumerate() {
         let inner_ns = path.get(index + 1).map_or(cause_ns, |next| {

@@ -144,7 +144,7 @@ fn links(steps: &[Step]) -> String {
             _ => "a spawned task".into(),
         };
         let (waiter, time) = (subject_of(steps, awaiter(steps, index - 1)), duration(link.ns));
-        let sure = if link.is_certain { "" } else { ", probably" };
+        let sure = if link.certain { "" } else { ", probably" };
         format!("{waiter} waited {time}{sure} for {target}, where ")
     };
     linked.map(clause).collect()

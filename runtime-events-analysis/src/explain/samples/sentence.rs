@@ -26,7 +26,7 @@ pub fn clause(sampled: &Sampled, said: Option<CpuState>) -> String {
             _ => format!("; the thread also ran for about {time} {place}"),
         }
     });
-    let doubt = match sampled.may_be_brief && report.samples > 0 && !report.is_sparse {
+    let doubt = match sampled.may_be_brief && report.samples > 0 && !report.sparse {
         true => "; that may mislead, as many threads were too brief to be sampled evenly",
         false => "",
     };
@@ -46,7 +46,7 @@ fn main_state(sampled: &Sampled, said: Option<CpuState>) -> String {
         return format!("; that time has no stack samples{why}");
     }
     let unsampled = format!("{} of it has no stack samples{why}", duration(report.unsampled_ns));
-    if report.is_sparse {
+    if report.sparse {
         return format!("; {unsampled}; the rest is too little to name a function");
     }
     let part = |amount, place: &str| part(report, amount, &format!("{how}{place}"));
@@ -135,7 +135,7 @@ pub fn next_step(finding: &Finding, usual: Option<String>) -> Option<String> {
             if samples.brief_threads > 0 && !reasons.contains(&Unsampled::BriefThreads) {
                 steps.extend(Unsampled::BriefThreads.remedy());
             }
-            steps.extend(naming_step(samples).filter(|_| !samples.is_sparse));
+            steps.extend(naming_step(samples).filter(|_| !samples.sparse));
             if reasons.contains(&Unsampled::BeforeSampling) {
                 steps.push("`rte watch --stacks` would sample the whole of the next one");
             }

@@ -173,10 +173,10 @@ impl<'a> Subject<'a> {
         let leader = tally.leader(is_blocked).filter(|(name, _)| is_own(name));
         let unsampled_reasons = self.reasons(unsampled_ns, sampling);
         // A snapshot's samples stand for no time, and those of a late start for all the time since.
-        let is_sparse = unsampled_ns > 0
+        let sparse = unsampled_ns > 0
             && (1..self.measured_ns / 4).contains(&seen_ns)
             && seen_ns < self.measured_ns.saturating_sub(self.early_ns(sampling)) / 4;
-        let stack = tally.stack(is_blocked).filter(|_| !is_sparse).unwrap_or_default();
+        let stack = tally.stack(is_blocked).filter(|_| !sparse).unwrap_or_default();
         let NativeStack { frames, end } = &*stack;
         let report = Samples {
             state: if is_blocked { CpuState::Blocked } else { CpuState::Running },
@@ -185,12 +185,12 @@ impl<'a> Subject<'a> {
             measured_ns: self.measured_ns,
             unsampled_ns,
             unsampled_reasons,
-            is_sparse,
+            sparse,
             brief_threads: if is_blocked { 0 } else { Unsampled::brief_threads(sampling) },
             other_state: self.other_state(),
             common_caller: tally.common_caller(is_blocked).map(String::from),
             stack: frames.iter().map(|frame| StackFrame::of(frame)).collect(),
-            is_stack_complete: *end == StackEnd::Complete,
+            stack_complete: *end == StackEnd::Complete,
             native: stack,
             functions,
         };

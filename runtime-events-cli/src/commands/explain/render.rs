@@ -197,7 +197,7 @@ fn steps(finding: &Finding) -> Table {
                 1 => duration(step.total_ns).into(),
                 calls => time_in_calls(step.total_ns, calls).into(),
             },
-            Cell::when(finding.slow && step.calls > 0 && !step.is_typical_unknown, typical(step)),
+            Cell::when(finding.slow && step.calls > 0 && !step.typical_unknown, typical(step)),
             step.allocated_bytes.map(bytes).unwrap_or_default().into(),
             step.typical_allocated_bytes.map(bytes).unwrap_or_default().into(),
         ]);
@@ -219,8 +219,8 @@ pub fn link_prefix(step: &Step) -> String {
 fn shares(finding: &Finding) -> Option<String> {
     let least_ns = finding.instance.duration_ns / 100;
     let (large, small): (Vec<_>, Vec<_>) =
-        finding.shares.iter().rev().partition(|share| share.is_cause || share.ns >= least_ns);
-    let named = large.iter().map(|share| match share.is_cause {
+        finding.shares.iter().rev().partition(|share| share.cause || share.ns >= least_ns);
+    let named = large.iter().map(|share| match share.cause {
         true => format!("{} for the cause", duration(share.ns)),
         false => format!("{} elsewhere in {}", duration(share.ns), share.span),
     });

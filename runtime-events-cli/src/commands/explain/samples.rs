@@ -28,7 +28,7 @@ pub fn functions(samples: &Samples) -> Vec<String> {
         }
     }];
     let several = samples.functions.iter().filter(|hotspot| hotspot.samples < samples.samples);
-    let several = several.filter(|_| !samples.is_sparse);
+    let several = several.filter(|_| !samples.sparse);
     lines.extend(several.map(|hotspot| {
         format!("{} ({}) {}", count(hotspot.samples), duration(hotspot.ns), hotspot.phrase())
     }));
@@ -62,7 +62,7 @@ pub fn stack(samples: &Samples) -> Vec<String> {
         });
         (!lines.is_empty()).then(|| format!("({})", counted(lengths.sum(), "more frame")))
     };
-    let is_incomplete = samples.samples > 0 && !samples.is_sparse && !samples.is_stack_complete;
+    let is_incomplete = samples.samples > 0 && !samples.sparse && !samples.stack_complete;
     let lines = inner.iter().map(line).chain(left_out(skipped)).chain(outer.iter().map(line));
     let end = is_incomplete.then(|| "(incomplete: the outer frames are not known)".into());
     lines.chain(left_out(cut)).chain(end).rev().collect()

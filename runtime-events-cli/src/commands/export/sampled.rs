@@ -1,8 +1,8 @@
 //! Says what the stack samples of an input lack.
 
 use runtime_events::tools::{SampledCpu, Sampling};
-use runtime_events_analysis::Unsampled;
 use runtime_events_analysis::call_tree::Time;
+use runtime_events_analysis::profile::Unsampled;
 
 use crate::input::Input;
 use crate::term::units::{counted, duration};

@@ -43,7 +43,7 @@ pub fn write(out: &mut Output, reports: &[ProcessStacks], detail: Detail) -> io:
         }
         let mut name_width = records::NameWidth::default();
         for record in &report.last_records {
-            records::write_record(out, &record.get(), 0, &mut name_width)?;
+            records::write_record(out, &record.as_record(), 0, &mut name_width)?;
         }
     }
     Ok(())
@@ -82,7 +82,7 @@ pub fn describe_state(report: &ProcessStacks) -> String {
 }
 
 pub fn describe_panic(report: &ProcessStacks) -> Option<String> {
-    let record = report.panic.as_ref()?.get();
+    let record = report.panic.as_ref()?.as_record();
     let value = record.value().ok()?;
     let part = |name| {
         let Some(field) = value.get(name) else { return String::new() };

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use runtime_events::tools::{Reader, Runtime};
-use runtime_events_analysis::lifetime::{Figures, KeyRow, OTHER_KEYS, Report};
+use runtime_events_analysis::lifetime::{KeyRow, OTHER_KEYS, Report, Totals};
 use runtime_events_analysis::stats::ProcessRow;
 use runtime_events_analysis::{Analysis, Lifetime};
 
@@ -97,7 +97,10 @@ fn write(out: &mut Output, report: &Report, all: usize) -> io::Result<()> {
     for row in &report.spans {
         let open = Cell::when(row.unfinished > 0, count(row.unfinished));
         table.row(
-            [Cell::styled(style::NAME, &row.name)].into_iter().chain(cells(&row.all)).chain([open]),
+            [Cell::styled(style::NAME, &row.name)]
+                .into_iter()
+                .chain(cells(&row.totals))
+                .chain([open]),
         );
         // The row for the values past the limit must show, however little time it has.
         let is_shown = |&(index, key): &(usize, &KeyRow)| {
@@ -106,7 +109,7 @@ fn write(out: &mut Output, report: &Report, all: usize) -> io::Result<()> {
         let shown = Vec::from_iter(row.keys.iter().enumerate().filter(is_shown));
         for (_, key) in &shown {
             let name = format!("  {}", key.key.as_deref().unwrap_or("(no key)"));
-            table.row([name.into()].into_iter().chain(cells(&key.figures)));
+            table.row([name.into()].into_iter().chain(cells(&key.totals)));
         }
         if let more @ 1.. = (row.keys.len() - shown.len()) as u64 {
             table.row([Cell::styled(
@@ -137,7 +140,7 @@ fn write_legend(out: &mut Output, report: &Report) -> io::Result<()> {
     if report.partial && report.refused_spans == 0 {
         writeln!(out, "The totals leave out the spans whose records the program dropped.")?;
     }
-    if report.spans.iter().any(|row| row.all.count > 0) {
+    if report.spans.iter().any(|row| row.totals.count > 0) {
         let others = if report.partial { "" } else { "; the other figures are exact" };
         let accuracy = format!("Percentiles are within 7%{others}.");
         writeln!(out, "{}", out.paint(style::FAINT, accuracy))?;
@@ -145,14 +148,14 @@ fn write_legend(out: &mut Output, report: &Report) -> io::Result<()> {
     Ok(())
 }
 
-fn cells(figures: &Figures) -> impl Iterator<Item = Cell> {
-    let Figures { total_ns, p50_ns, p99_ns, p999_ns, max_ns, cancelled, .. } = *figures;
-    let (has_ended, errors) = (figures.count > 0, figures.failed.saturating_add(figures.panicked));
+fn cells(totals: &Totals) -> impl Iterator<Item = Cell> {
+    let Totals { total_ns, p50_ns, p99_ns, p999_ns, max_ns, cancelled, .. } = *totals;
+    let (has_ended, errors) = (totals.count > 0, totals.failed.saturating_add(totals.panicked));
     let times =
         [total_ns, p50_ns, p99_ns, p999_ns, max_ns].map(|ns| Cell::when(has_ended, duration(ns)));
     let outcomes = [
         Cell::when(errors > 0, Cell::styled(style::BAD, count(errors))),
         Cell::when(cancelled > 0, count(cancelled)),
     ];
-    [count(figures.count).into()].into_iter().chain(times).chain(outcomes)
+    [count(totals.count).into()].into_iter().chain(times).chain(outcomes)
 }

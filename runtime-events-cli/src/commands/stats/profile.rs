@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use runtime_events_analysis::explain::phrases::state;
+use runtime_events_analysis::profile::{NoFunction, Profile, Unsampled};
 use runtime_events_analysis::stats::Report;
-use runtime_events_analysis::{NoFunction, Profile, Unsampled};
 
 use crate::term::units::{count, counted, duration, percent};
 use crate::term::{Cell, Output, Table, style};

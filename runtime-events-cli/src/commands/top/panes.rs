@@ -1,7 +1,7 @@
 //! Lays a report out in rows and columns, for both the full-screen view and plain text.
 
-use runtime_events_analysis::ProfileRow;
 use runtime_events_analysis::explain::phrases::state;
+use runtime_events_analysis::profile::ProfileRow;
 use runtime_events_analysis::stats::Number;
 use runtime_events_analysis::top::{CounterRow, HistogramRow, Report, Series, SpanRow, ThreadRow};
 

@@ -55,7 +55,7 @@ pub fn open_spans(thread: &ThreadStack) -> Option<Fact> {
 }
 
 fn last_record(record: &LastRecord, process: &ProcessStacks) -> String {
-    let record = record.get();
+    let record = record.as_record();
     let age = duration(process.time_ns.saturating_sub(record.time_ns()));
     let thread = thread_title(record.tid(), record.thread_name());
     let payload = has_value(&record).then(|| readable_value(&record).ok()).flatten();
@@ -73,7 +73,8 @@ fn panic_fact(process: &ProcessStacks) -> Option<Fact> {
 }
 
 fn panic_spot(process: &ProcessStacks, forest: &Forest) -> Option<Spot> {
-    let (panic, innermost) = (process.panic.as_ref()?.get(), process.panicked_in.as_ref()?.last()?);
+    let (panic, innermost) =
+        (process.panic.as_ref()?.as_record(), process.panicked_in.as_ref()?.last()?);
     forest.of_panic(process.pid, panic.time_ns(), innermost)
 }
 
@@ -88,7 +89,7 @@ pub fn survived_panic(
     let finding = Finding {
         kind: FindingKind::Failure,
         verdict: format!("{title} went on after its {}", describe_panic(process)?),
-        begin_ns: times.in_process(process, process.panic.as_ref()?.get().time_ns()),
+        begin_ns: times.in_process(process, process.panic.as_ref()?.as_record().time_ns()),
         facts: Vec::from_iter(panic_fact(process)),
         frames: native.map(|native| frames(&native.stack, native.omitted)).unwrap_or_default(),
         ..Finding::default()
@@ -99,7 +100,7 @@ pub fn survived_panic(
 pub fn crash(process: &ProcessStacks, forest: &Forest, times: &Times<'_>) -> Found {
     let ProcessStacks { crash, pid, .. } = process;
     // A panic that the program survived may have nothing to do with its end.
-    let last_panic = process.panic.as_ref().map(LastRecord::get);
+    let last_panic = process.panic.as_ref().map(LastRecord::as_record);
     let fatal_panic =
         last_panic.filter(|_| crash.is_none() && process.state == ProcessState::Panicked);
     let tid = crash.as_ref().map(|crash| crash.tid);

@@ -119,14 +119,17 @@ fn short_place(place: &str) -> String {
 
 fn slow(finding: &explain::Finding, times: &Times<'_>) -> Finding {
     let instance = &finding.instance;
-    let mut path = Vec::from_iter(finding.path.iter().map(|step| Step {
-        name: format!("{}{}", link_prefix(step), phrases::name(&step.label)),
-        fields: fields_of(step.label.fields.as_slice(), STEP_FIELDS),
-        calls: step.calls,
-        total_ns: step.total_ns,
-        typical_ns:
-            (finding.slow && step.calls > 0 && !step.is_typical_unknown).then_some(step.typical_ns),
-    }));
+    let mut path =
+        Vec::from_iter(
+            finding.path.iter().map(|step| Step {
+                name: format!("{}{}", link_prefix(step), phrases::name(&step.label)),
+                fields: fields_of(step.label.fields.as_slice(), STEP_FIELDS),
+                calls: step.calls,
+                total_ns: step.total_ns,
+                typical_ns: (finding.slow && step.calls > 0 && !step.typical_unknown)
+                    .then_some(step.typical_ns),
+            }),
+        );
     if path.len() > MAX_STEPS {
         path.drain(MAX_STEPS / 2..path.len() - MAX_STEPS / 2);
         path[MAX_STEPS / 2].name.insert_str(0, "… ");

@@ -3,7 +3,7 @@
 
 use std::fs::File;
 use std::hint::black_box;
-use std::os::unix::fs::FileExt;
+use std::io::{Read, Seek, Write};
 use std::path::Path;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
@@ -135,10 +135,10 @@ pub fn used_words(file: &[u8]) -> Vec<usize> {
 }
 
 /// Makes the checksum match the description of the history in a ring file's header.
-pub fn correct_checksum(file: &File) {
+pub fn correct_checksum(mut file: &File) {
     let mut header = [0; word::CHECKSUM * 8];
-    file.read_exact_at(&mut header, 0).unwrap();
+    file.rewind().and_then(|()| file.read_exact(&mut header)).unwrap();
     let words = (word::OFFSET..word::CHECKSUM).map(|index| word_in(&header, index));
     let checksum = words.fold(0, |sum: u64, word| (sum ^ word).wrapping_mul(0x100_0000_01b3));
-    file.write_all_at(&checksum.to_ne_bytes(), header.len() as u64).unwrap();
+    file.write_all(&checksum.to_ne_bytes()).unwrap();
 }

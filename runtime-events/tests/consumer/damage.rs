@@ -118,6 +118,7 @@ fn an_invalid_ring_file_is_rejected_with_the_cause() {
 }
 
 #[test]
+#[cfg(unix)]
 fn truncating_the_file_under_a_cursor_is_an_error() {
     let producer = Producer::run(|| emit_numbers(0..2000));
     let (mut busy, mut idle) = (producer.cursor(), producer.cursor());
@@ -137,6 +138,7 @@ fn truncating_the_file_under_a_cursor_is_an_error() {
 }
 
 #[test]
+#[cfg(unix)]
 fn truncation_that_leaves_the_headers_intact_still_ends_reading() {
     let producer = Producer::run(|| emit_numbers(0..10));
     runtime_events::tools::survive_truncation();

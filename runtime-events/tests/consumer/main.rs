@@ -1,6 +1,10 @@
 //! Tests `Cursor`, `tools::Reader` and recordings against real producers in child processes.
 
-#![cfg(all(unix, not(feature = "off")))]
+#![cfg(all(any(unix, windows), not(feature = "off")))]
+#![cfg_attr(
+    not(target_os = "linux"),
+    allow(unused_imports, reason = "the tests for Linux use them")
+)]
 
 mod callbacks;
 mod capture;

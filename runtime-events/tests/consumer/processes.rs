@@ -22,6 +22,7 @@ fn numbers(cursor: Cursor) -> Vec<u64> {
 }
 
 /// A shell script in which `"$@"` runs `program`.
+#[cfg(unix)]
 fn script(text: &str, program: &Command) -> Command {
     let mut script = Command::new("sh");
     script.args(["-c", text, "sh"]);
@@ -50,6 +51,7 @@ fn a_child_that_has_already_exited_is_read_whole_and_leaves_nothing() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_scripts_programs_are_read_in_order_however_many_it_runs() {
     let program = this_test_running(|| {
         Number(std::env::var("NUMBER").unwrap().parse().unwrap()).emit();
@@ -61,6 +63,7 @@ fn a_scripts_programs_are_read_in_order_however_many_it_runs() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_running_childs_file_has_no_name_to_leave_behind() {
     let mut command = this_test_running(|| {
         Number(1).emit();
@@ -147,6 +150,7 @@ fn a_descendant_that_never_records_is_given_up_and_named() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_cleared_environment_stays_clear() {
     // The launcher is a child too, so that it can have variables of its own.
     let mut launcher = this_test_running(|| {
@@ -178,12 +182,14 @@ fn a_launched_programs_catalog_can_be_waited_for() {
 #[cfg_attr(not(target_arch = "x86_64"), ignore = "needs a real kernel, not qemu-user")]
 fn a_child_that_never_records_or_cannot_start_gives_one_clear_error() {
     let folder = TempDir::new().unwrap();
-    let launch =
-        |program| Cursor::launch(Command::new(program).env("RUNTIME_EVENTS_DIR", folder.path()));
-    let (mut child, cursor) = launch("true").unwrap();
+    let launch = |program| {
+        let mut command = Command::new(program);
+        Cursor::launch(command.env("RUNTIME_EVENTS_DIR", folder.path()).stdout(Stdio::null()))
+    };
+    let (mut child, cursor) = launch("whoami").unwrap();
     let errors: Vec<_> = cursor.ordered().follow().map(Result::unwrap_err).collect();
     assert_eq!(Vec::from_iter(errors.iter().map(|error| error.kind())), [ErrorKind::NotFound]);
-    assert!(errors[0].to_string().starts_with("cannot read `true`: it ended without recording"));
+    assert!(errors[0].to_string().starts_with("cannot read `whoami`: it ended without recording"));
     assert!(child.wait().unwrap().success());
 
     let error = launch("./no-such-program").unwrap_err();

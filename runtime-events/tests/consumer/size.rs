@@ -83,6 +83,7 @@ fn a_recording_of_a_catalog_that_is_full_of_different_schemas_is_read_whole() {
 }
 
 #[test]
+#[cfg(unix)]
 fn processes_that_share_their_events_keep_their_own_records() {
     let producer = Producer::run(|| emit_numbers(0..5));
     let copy = producer.folder.path().join("copy");

@@ -1,8 +1,7 @@
 //! Producers that run in child processes, the events that they emit, and helpers to read them.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::ops::ControlFlow;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::{env, fs, thread};
@@ -104,12 +103,16 @@ impl Producer {
     /// Waits for the process to exit but does not reap it, so that its pid cannot be reused.
     pub fn wait_without_reaping(&mut self) {
         self.child.stdin = None;
+        #[cfg(unix)]
         // SAFETY: all zeros is a valid `siginfo_t`, and `info` is valid for writes.
-        let waited = unsafe {
+        unsafe {
             let mut info: libc::siginfo_t = std::mem::zeroed();
-            libc::waitid(libc::P_PID, self.pid(), &raw mut info, libc::WEXITED | libc::WNOWAIT)
-        };
-        assert_eq!(waited, 0);
+            let options = libc::WEXITED | libc::WNOWAIT;
+            assert_eq!(libc::waitid(libc::P_PID, self.pid(), &raw mut info, options), 0);
+        }
+        // The child's handle keeps the pid.
+        #[cfg(windows)]
+        self.child.wait().unwrap();
     }
 
     pub fn kill(&mut self) {
@@ -190,13 +193,14 @@ pub fn collect<T>(
 
 pub fn read_word(path: &Path, offset: u64) -> u64 {
     let mut word = [0; 8];
-    fs::File::open(path).unwrap().read_exact_at(&mut word, offset).unwrap();
+    let mut file = fs::File::open(path).unwrap();
+    file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(&mut word)).unwrap();
     u64::from_ne_bytes(word)
 }
 
 pub fn write_word(path: &Path, offset: u64, word: u64) {
-    let file = fs::File::options().write(true).open(path).unwrap();
-    file.write_all_at(&word.to_ne_bytes(), offset).unwrap();
+    let mut file = fs::File::options().write(true).open(path).unwrap();
+    file.seek(SeekFrom::Start(offset)).and_then(|_| file.write_all(&word.to_ne_bytes())).unwrap();
 }
 
 /// Runs every reader query on a file, and returns the number of records.

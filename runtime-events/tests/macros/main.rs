@@ -1,7 +1,7 @@
 //! Tests the macros by the records that their generated code writes.
 
 #![cfg(all(
-    any(target_os = "linux", target_os = "macos"),
+    any(target_os = "linux", target_os = "macos", windows),
     target_pointer_width = "64",
     not(feature = "off")
 ))]

@@ -3,11 +3,11 @@
 use std::fs::{self, File};
 use std::io::Read;
 use std::ops::Range;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process;
 use std::time::{Duration, SystemTime};
 
+use runtime_events::tools::{Reader, files_in};
 use runtime_events::{path, start};
 
 use crate::support::{
@@ -27,16 +27,12 @@ fn start_in_place_of(dir: &TestDir, occupant: &Path) -> (Dump, Dump) {
     (child.finish().dump(), Dump::read(&dir.ring_folder().join(format!("{}.1.events", child.pid))))
 }
 
-fn crash() {
-    os::raise(libc::SIGKILL);
-}
-
 #[test]
 fn a_dead_file_with_the_same_pid_is_moved_aside() {
     let dir = TestDir::new();
     let dead = program(&dir, || {
         Number(1).emit();
-        crash();
+        os::kill_self();
     })
     .output();
     let (first, second) = start_in_place_of(&dir, &dead.file);
@@ -61,6 +57,7 @@ fn a_live_file_with_the_same_pid_is_left_in_place() {
 
 #[test]
 #[ignore = "needs root, for pid namespaces"]
+#[cfg(target_os = "linux")]
 fn containers_that_share_a_folder_and_pid_1_all_keep_their_files() {
     let dir = TestDir::new();
     let main = || {
@@ -104,10 +101,16 @@ fn large_program(dir: &TestDir, main: fn()) -> Program {
 #[test]
 fn a_crash_loop_keeps_the_newest_files_up_to_the_cap() {
     let dir = TestDir::new();
-    // Track files by descriptor, since a later run may get the same pid and so the same name.
-    let open = |path: &Path| File::open(path).unwrap();
-    let is_kept = |file: File| file.metadata().unwrap().nlink() > 0;
-    let preserved = open(&large_program(&dir, fill_ring).run().file);
+    // Track files by start time, since a later run may get the same pid and so the same name.
+    let started = |path: &Path| {
+        let mut reader = Reader::new();
+        reader.add(path).ok().and_then(|()| reader.processes()[0].info().start_ns)
+    };
+    let is_kept = |time: Option<u64>| {
+        let files = files_in(&dir.ring_folder()).unwrap();
+        files.iter().any(|file| started(file) == Some(time.unwrap()))
+    };
+    let preserved = started(&large_program(&dir, fill_ring).run().file);
     let mut service = large_program(&dir, || {
         fill_ring();
         send("full");
@@ -121,13 +124,13 @@ fn a_crash_loop_keeps_the_newest_files_up_to_the_cap() {
     let crashes = [(); 5].map(|()| {
         let main = || {
             fill_ring();
-            crash();
+            os::kill_self();
         };
-        open(&large_program(&dir, main).output().file)
+        started(&large_program(&dir, main).output().file)
     });
     // The service started before all the crashed processes, but dies last.
     program(&dir, || count_to(1)).run();
-    let service = open(&service.kill().file);
+    let service = started(&service.kill().file);
     program(&dir, || count_to(1)).run();
 
     // Three files of a little over 16 MiB fit in 64 MiB.
@@ -137,6 +140,7 @@ fn a_crash_loop_keeps_the_newest_files_up_to_the_cap() {
 
 #[test]
 #[ignore = "needs root, for a mount namespace"]
+#[cfg(target_os = "linux")]
 fn a_crash_loop_cannot_starve_the_next_run_in_a_small_file_system() {
     let main = || {
         os::mount_private_tmpfs(&ring_folder(), "size=6m", 0);
@@ -145,7 +149,7 @@ fn a_crash_loop_cannot_starve_the_next_run_in_a_small_file_system() {
             let run = os::fork(|| {
                 fill_ring();
                 assert!(os::stored_bytes(&path().unwrap()) > 1 << 20);
-                crash();
+                os::kill_self();
             });
             // Leave the process unreaped, so that no later run gets its pid.
             assert_eq!(os::wait_without_reaping(run), libc::SIGKILL);
@@ -177,7 +181,7 @@ fn a_crowded_folder_is_cleaned_a_little_at_each_start() {
     let run = || _ = program(&dir, || count_to(1)).unset("PRESERVE").run();
     let crashed = program(&dir, || {
         count_to(1);
-        crash();
+        os::kill_self();
     })
     .output()
     .file;

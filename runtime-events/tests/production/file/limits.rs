@@ -5,9 +5,12 @@ use std::{fs, thread};
 
 use runtime_events::{ErrorKind, register, start};
 
-use crate::support::{Call, Dump, Number, TestDir, count_to, interrupt, os, program, ring_folder};
+#[cfg(target_os = "linux")]
+use crate::support::{Call, interrupt};
+use crate::support::{Dump, Number, TestDir, count_to, os, program, ring_folder};
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_low_file_size_limit_is_an_error_and_not_a_signal() {
     let dir = TestDir::new();
     let main = || {
@@ -20,6 +23,7 @@ fn a_low_file_size_limit_is_an_error_and_not_a_signal() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_file_size_limit_set_after_the_start_is_harmless() {
     let dir = TestDir::new();
     let main = || {
@@ -32,6 +36,7 @@ fn a_file_size_limit_set_after_the_start_is_harmless() {
 
 #[test]
 #[cfg_attr(not(target_arch = "x86_64"), ignore = "needs a real kernel, not qemu-user")]
+#[cfg(target_os = "linux")]
 fn the_recorder_leaves_the_program_its_address_space() {
     let dir = TestDir::new();
     let main = || {
@@ -46,6 +51,7 @@ fn the_recorder_leaves_the_program_its_address_space() {
 
 #[test]
 #[cfg_attr(not(target_arch = "x86_64"), ignore = "needs a real kernel, not qemu-user")]
+#[cfg(target_os = "linux")]
 fn running_out_of_address_space_is_an_error() {
     let dir = TestDir::new();
     let main = || {
@@ -58,6 +64,7 @@ fn running_out_of_address_space_is_an_error() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn running_out_of_descriptors_is_an_error() {
     let dir = TestDir::new();
     let main = || {
@@ -90,6 +97,7 @@ fn a_ring_that_cannot_grow_keeps_its_newest_records_and_counts_the_rest() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn busy_threads_leave_room_for_new_threads_and_events() {
     const THREADS: usize = 20;
     let dir = TestDir::new();
@@ -139,6 +147,7 @@ fn fill() {
 
 #[test]
 #[ignore = "needs root, for a mount namespace"]
+#[cfg(target_os = "linux")]
 fn a_file_system_that_is_read_only_or_full_at_the_start_is_an_error() {
     let read_only = || {
         os::mount_private_tmpfs(&ring_folder(), "size=2m", libc::MS_RDONLY);
@@ -156,6 +165,7 @@ fn a_file_system_that_is_read_only_or_full_at_the_start_is_an_error() {
 
 #[test]
 #[ignore = "needs root, for a mount namespace"]
+#[cfg(target_os = "linux")]
 fn a_file_system_that_fills_later_raises_no_sigbus() {
     let main = || {
         os::mount_private_tmpfs(&ring_folder(), "size=3m", 0);
@@ -178,6 +188,7 @@ fn a_file_system_that_fills_later_raises_no_sigbus() {
 
 #[test]
 #[ignore = "needs root, for a mount namespace"]
+#[cfg(target_os = "linux")]
 fn events_refused_by_a_full_file_system_use_up_no_ids() {
     let main = || {
         os::mount_private_tmpfs(&ring_folder(), "size=3m", 0);
@@ -196,6 +207,7 @@ fn events_refused_by_a_full_file_system_use_up_no_ids() {
 
 #[test]
 #[ignore = "needs root, for a mount namespace"]
+#[cfg(target_os = "linux")]
 fn no_amount_of_free_space_raises_sigbus() {
     let main = || {
         for pages in 1..48 {

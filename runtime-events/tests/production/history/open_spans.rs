@@ -23,7 +23,7 @@ fn the_promised_number_are_all_kept_after_a_kill() {
                 scope.spawn(|| ids.map(open_span).for_each(std::mem::forget));
             }
         });
-        os::raise(libc::SIGKILL);
+        os::kill_self();
     };
     let history = history_in(&program(&dir, main).set("MAX_BYTES", "1G").output().file);
     assert_eq!(history.refused.open_spans, 0);

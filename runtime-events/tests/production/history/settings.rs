@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs;
+#[cfg(target_os = "linux")]
 use std::os::unix::ffi::OsStrExt;
 
 use runtime_events::{Config, ErrorKind};
@@ -92,6 +93,7 @@ fn a_span_without_the_key_is_split_by_its_route() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_key_that_is_not_one_field_name_is_reported() {
     let dir = TestDir::new();
     let values: [&[u8]; 10] = [

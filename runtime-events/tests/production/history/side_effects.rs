@@ -16,6 +16,7 @@ fn in_every_setting(main: fn()) {
 fn on_cold_paths(check: fn()) {
     check();
     thread::spawn(check).join().unwrap();
+    #[cfg(target_os = "linux")]
     os::in_fork(check);
     let history = own_history();
     assert_eq!(accounted(&history), 2 * (10 * SPANS_OF_EVERY_KIND + 26 * 26));
@@ -47,10 +48,9 @@ fn no_slow_failed_or_async_span_allocates() {
 fn no_slow_failed_or_async_span_changes_errno() {
     in_every_setting(|| {
         on_cold_paths(|| {
-            // SAFETY: the C library gives a valid pointer to this thread's `errno`.
-            unsafe { *libc::__errno_location() = libc::EDOM };
+            os::set_last_error(33);
             write_history();
-            assert_eq!(io::Error::last_os_error().raw_os_error(), Some(libc::EDOM));
+            assert_eq!(io::Error::last_os_error().raw_os_error(), Some(33));
         });
     });
 }

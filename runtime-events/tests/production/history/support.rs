@@ -6,7 +6,9 @@ use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use runtime_events::tools::{History, HistoryAreas, KeptFields, Reader, SLOW_NS, Totals};
+use runtime_events::tools::{
+    History, HistoryAreas, KeptFields, Reader, SLOW_NS, Totals, memory_folder,
+};
 use runtime_events::{event, record, scope, spanned};
 use tempfile::TempDir;
 
@@ -75,7 +77,7 @@ pub fn incident_ids(history: &History, name: &str) -> Vec<u64> {
 /// of a file on a disk is not exact: its file system adds blocks, and rounds others up.
 #[track_caller]
 pub fn run_in_memory(program: Program) -> (Ended, TempDir) {
-    let folder = tempfile::tempdir_in("/dev/shm").unwrap();
+    let folder = tempfile::tempdir_in(memory_folder().unwrap_or_else(std::env::temp_dir)).unwrap();
     let mut ended = program.set("DIR", folder.path()).run();
     ended.file = folder.path().join(ended.file.file_name().unwrap());
     (ended, folder)

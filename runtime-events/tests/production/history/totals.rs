@@ -123,12 +123,14 @@ fn totals_outlast_the_rings_and_a_kill() {
     let dir = TestDir::new();
     let main = || {
         waves_of_threads();
-        os::raise(libc::SIGKILL);
+        os::kill_self();
     };
     let ended = program(&dir, main).set("RING_SIZE", "64K").output();
     let (history, count) = (history_in(&ended.file), WAVES * THREADS_IN_WAVE * HOT_SPANS);
     assert!(Dump::read(&ended.file).records.len() < count as usize);
-    assert_eq!((ended.signal(), count_of(&history, "test.hot")), (Some(libc::SIGKILL), count));
+    #[cfg(target_os = "linux")]
+    assert_eq!(ended.signal(), Some(libc::SIGKILL));
+    assert_eq!(count_of(&history, "test.hot"), count);
 }
 
 #[test]

@@ -179,6 +179,7 @@ fn a_hook_that_exits_or_starts_the_recorder_keeps_the_file() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_fatal_signal_keeps_every_completed_record_and_the_open_spans() {
     fn die(death: fn()) {
         let _work = Work(1).enter();

@@ -1,7 +1,9 @@
 //! The environment variables and `Config`.
 
 use std::ffi::OsStr;
+#[cfg(target_os = "linux")]
 use std::os::unix::ffi::OsStrExt;
+#[cfg(target_os = "linux")]
 use std::os::unix::fs::{PermissionsExt, chown};
 use std::path::Path;
 use std::{env, fs};
@@ -67,13 +69,15 @@ fn the_ocaml_variables_are_fallbacks() {
 fn a_folder_may_be_written_as_for_a_shell() {
     for folder in ["~/rings", "$HOME/rings", "${HOME}/rings", "\"~/rings\"", " rings\r"] {
         let dir = TestDir::new();
-        let ended = program(&dir, one_probe).env("HOME", dir.root()).set("DIR", folder).run();
+        let ended =
+            program(&dir, one_probe).env(os::HOME_VARIABLE, dir.root()).set("DIR", folder).run();
         assert_eq!(ended.dump().numbers(), [7]);
         assert_eq!(os::names_in(dir.root()), ["rings"], "{folder}");
     }
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn without_a_usable_home_the_default_folder_is_used() {
     fn main() {
         start().unwrap();
@@ -135,6 +139,7 @@ fn the_last_glob_that_matches_wins() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_bad_value_is_reported_and_the_program_keeps_running() {
     let values: [(&str, &[u8]); 9] = [
         ("RING_SIZE", b"lots"),
@@ -215,6 +220,7 @@ fn starting_again_with_other_settings_is_an_error() {
 
 #[test]
 #[ignore = "needs root, for a setuid file and a mount namespace"]
+#[cfg(target_os = "linux")]
 fn a_setuid_program_ignores_the_environment() {
     fn privileged() {
         one_probe();

@@ -2,7 +2,9 @@
 
 use std::fs::{self, File};
 use std::io::Write;
+#[cfg(target_os = "linux")]
 use std::os::fd::OwnedFd;
+#[cfg(target_os = "linux")]
 use std::os::unix::net::UnixStream;
 use std::task::{Context, Waker};
 use std::{future, pin::pin, thread};
@@ -44,17 +46,20 @@ fn run_in_every_configuration(main: fn()) {
     let dir = TestDir::new();
     let dump = program(&dir, main).run().dump();
     assert_eq!(dump.accounted(), 2 * RECORDS_OF_EVERY_PROBE);
-    assert_eq!(dir.files().len(), 2);
+    // The second file is the forked child's.
+    assert_eq!(dir.files().len(), if cfg!(windows) { 1 } else { 2 });
     program(&dir, main).set("MAX_BYTES", "256K").set("MAX_THREADS", "1").run();
     program(&dir, main).unset("START").run();
     program(&dir, main).set("RING_SIZE", "bad").output().assert_start_failed(&["bad"]);
-    program(&dir, main).set("DIR", "/dev/null/in").output().assert_start_failed(&["/dev/null"]);
+    fs::write(dir.root().join("file"), "").unwrap();
+    program(&dir, main).set("DIR", "file/in").output().assert_start_failed(&["file"]);
 }
 
 /// Runs `check` where probes take their coldest paths: in a new process, thread and forked child.
 fn on_cold_paths(check: fn()) {
     check();
     thread::spawn(check).join().unwrap();
+    #[cfg(target_os = "linux")]
     os::in_fork(check);
 }
 
@@ -70,6 +75,7 @@ fn no_probe_allocates() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_registered_event_is_written_without_allocating() {
     let main = || {
         let late = register::<&str>("test.late").unwrap();
@@ -87,15 +93,15 @@ fn a_registered_event_is_written_without_allocating() {
 fn no_probe_changes_errno() {
     run_in_every_configuration(|| {
         on_cold_paths(|| {
-            // SAFETY: the C library gives a valid pointer to this thread's `errno`.
-            unsafe { *libc::__errno_location() = libc::EDOM };
+            os::set_last_error(33);
             every_probe();
-            assert_eq!(std::io::Error::last_os_error().raw_os_error(), Some(libc::EDOM));
+            assert_eq!(std::io::Error::last_os_error().raw_os_error(), Some(33));
         });
     });
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn recording_starts_no_thread_and_handles_no_signal() {
     let main = || {
         let state = || {
@@ -112,6 +118,7 @@ fn recording_starts_no_thread_and_handles_no_signal() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn the_file_never_takes_the_descriptor_of_a_closed_standard_stream() {
     let dir = TestDir::new();
     let main = || {
@@ -127,6 +134,7 @@ fn the_file_never_takes_the_descriptor_of_a_closed_standard_stream() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn reporting_a_failed_start_neither_blocks_nor_raises_a_signal() {
     let dir = TestDir::new();
     let failing = |main| program(&dir, main).set("RING_SIZE", "bad");
@@ -148,6 +156,7 @@ fn reporting_a_failed_start_neither_blocks_nor_raises_a_signal() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_program_that_closes_all_descriptors_keeps_recording_and_looks_alive() {
     let dir = TestDir::new();
     let main = || {

@@ -40,10 +40,9 @@ fn poll(task: Pin<&mut impl Future>, waker: &Waker) {
 fn wake_after_a_long_wait() {
     let _holder = runtime_events::scope!("test.holder");
     thread::sleep(Duration::from_millis(8));
-    // SAFETY: the C library gives a valid pointer to this thread's `errno`.
-    unsafe { *libc::__errno_location() = libc::EDOM };
+    os::set_last_error(33);
     REGISTERED.take().unwrap().wake();
-    assert_eq!(io::Error::last_os_error().raw_os_error(), Some(libc::EDOM));
+    assert_eq!(io::Error::last_os_error().raw_os_error(), Some(33));
 }
 
 fn recorded_wakes() -> usize {

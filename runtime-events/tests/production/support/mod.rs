@@ -3,6 +3,7 @@
 pub mod allocator;
 mod dump;
 pub mod exercise;
+#[cfg(target_os = "linux")]
 mod interrupt;
 pub mod os;
 mod process;
@@ -12,6 +13,7 @@ mod random;
 mod runner;
 
 pub use dump::Dump;
+#[cfg(target_os = "linux")]
 pub use interrupt::{Call, interrupt};
 pub use process::{Ended, Program, TestDir, program, ring_folder, send, wait_for_test};
 pub use random::Random;

@@ -5,7 +5,6 @@
 
 use std::ffi::OsStr;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{self, Child, ChildStdout, Command, ExitStatus, Stdio};
 use std::{env, fs, panic};
@@ -18,7 +17,8 @@ const ENTRY: &str = "PRODUCTION_TEST_ENTRY";
 const FOLDER: &str = "PRODUCTION_TEST_FOLDER";
 
 #[used]
-#[unsafe(link_section = ".init_array")]
+#[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
+#[cfg_attr(windows, unsafe(link_section = ".CRT$XCU"))]
 static CONSTRUCTOR: extern "C" fn() = run_if_child;
 
 #[inline(never)]
@@ -31,8 +31,7 @@ extern "C" fn run_if_child() {
     let Some(offset) = env::var(ENTRY).ok().and_then(|text| text.parse().ok()) else { return };
     // SAFETY: the parent computed the offset from a `fn()` in this same executable.
     let main: fn() = unsafe { std::mem::transmute(origin().wrapping_byte_add(offset)) };
-    os::set_limit(libc::RLIMIT_CORE, 0);
-    os::start_watchdog();
+    os::prepare_child();
     // The exit statuses of a normal Rust `main`.
     process::exit(if panic::catch_unwind(main).is_ok() { 0 } else { 101 });
 }
@@ -120,6 +119,14 @@ impl Program {
 
     pub fn stderr(mut self, stream: impl Into<Stdio>) -> Self {
         self.command.stderr(stream);
+        self
+    }
+
+    /// Keeps the program's Ctrl-C from reaching the tests.
+    #[cfg(windows)]
+    pub fn with_own_console(mut self) -> Self {
+        let flags = windows_sys::Win32::System::Threading::CREATE_NO_WINDOW;
+        std::os::windows::process::CommandExt::creation_flags(&mut self.command, flags);
         self
     }
 
@@ -217,8 +224,9 @@ impl Ended {
         self.stdout.trim().parse().unwrap()
     }
 
+    #[cfg(target_os = "linux")]
     pub fn signal(&self) -> Option<i32> {
-        self.status.signal()
+        std::os::unix::process::ExitStatusExt::signal(&self.status)
     }
 
     /// Asserts that the program succeeded, and printed one start error that contains `words`.

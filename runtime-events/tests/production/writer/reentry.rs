@@ -22,6 +22,7 @@ extern "C" fn on_signal(_: c_int) {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn under_a_storm_of_signals_delivered_plus_lost_equals_written() {
     let main = || {
         const INTERVAL_US: i64 = if cfg!(target_arch = "x86_64") { 100 } else { 1_000 };
@@ -49,6 +50,7 @@ fn under_a_storm_of_signals_delivered_plus_lost_equals_written() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn the_very_first_probe_may_be_in_a_signal_handler() {
     let dir = TestDir::new();
     let main = || {
@@ -105,6 +107,7 @@ fn thread_local_destructors_record() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn records_from_a_destructor_that_runs_after_the_ring_is_released_are_counted() {
     static KEY: AtomicU64 = AtomicU64::new(0);
     static CALLS: AtomicU64 = AtomicU64::new(0);
@@ -174,6 +177,7 @@ fn the_process_may_exit_while_another_thread_starts_the_recorder() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn exit_handlers_record_before_and_after_the_recorders_handler() {
     extern "C" fn on_exit() {
         Number(9).emit();

@@ -1,5 +1,6 @@
 //! A reader races writers that lap it and are killed at random. `.ci/soak` runs more rounds.
 
+#[cfg(target_os = "linux")]
 mod history;
 
 use std::collections::BTreeMap;
@@ -147,7 +148,9 @@ fn no_record_is_torn_repeated_or_unaccounted_for() {
             thread::sleep(Duration::from_micros(random.next() % 2_000));
         }
         let ended = child.kill();
-        assert!(ended.signal() == Some(libc::SIGKILL) && ended.stderr.is_empty(), "{ended:?}");
+        #[cfg(target_os = "linux")]
+        assert_eq!(ended.signal(), Some(libc::SIGKILL), "{ended:?}");
+        assert!(ended.stderr.is_empty(), "{ended:?}");
         // A reader that opens the file only now must arrive at the same total.
         let late = Cursor::open(&ended.file).unwrap();
         assert_eq!(tally.finish(cursor), Tally::default().finish(late));

@@ -82,7 +82,8 @@ fn spawn_and_terminate_surround_a_threads_records() {
 #[test]
 fn short_threads_need_only_as_many_rings_as_run_at_once() {
     // An emulator takes milliseconds to create a thread.
-    const THREADS: u64 = if cfg!(target_arch = "x86_64") { 100_000 } else { 2_000 };
+    const THREADS: u64 =
+        if cfg!(all(target_os = "linux", target_arch = "x86_64")) { 100_000 } else { 2_000 };
     let dir = TestDir::new();
     let main = || {
         for _ in 0..THREADS / 8 {
@@ -97,6 +98,7 @@ fn short_threads_need_only_as_many_rings_as_run_at_once() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn an_idle_thread_costs_about_ten_kibibytes() {
     let dir = TestDir::new();
     let ended = program(&dir, || together(200, |index| Number(index).emit())).run();
@@ -144,6 +146,7 @@ fn a_thread_without_a_ring_gets_one_that_becomes_free() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn threads_that_race_to_the_first_probe_make_one_file_and_lose_nothing() {
     let main = || {
         together(24, |index| (0..50).for_each(|count| Number(index * 50 + count).emit()));
@@ -180,6 +183,7 @@ fn a_probe_after_start_records_whatever_other_threads_do() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn processes_that_start_together_in_one_folder_all_record() {
     let dir = TestDir::new();
     let main = || {

@@ -41,6 +41,10 @@ fn writable_mappings(process: &OwnedHandle) -> Vec<String> {
 /// The same path, starting with its drive's letter. `None` if the device has none.
 #[cfg_attr(on_demand, inline)]
 fn with_drive_letter(device_path: &str) -> Option<PathBuf> {
+    // Wine gives the drive's letter at once.
+    if let Some(path) = device_path.strip_prefix(r"\??\") {
+        return Some(path.into());
+    }
     ('A'..='Z').find_map(|letter| {
         let drive = WideText::new(format_args!("{letter}:")).ok()?;
         // SAFETY: the name ends with a NUL, and the buffer has the size given.

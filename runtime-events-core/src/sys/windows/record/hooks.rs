@@ -5,14 +5,18 @@
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::hint::black_box;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use once_cell::race::OnceRef;
 use windows_sys::Win32::System::Console::SetConsoleCtrlHandler;
 
+use super::wine;
 use crate::sys::{Callback, Exit, ProcessHooks};
 
 /// The loader's reasons for a call.
 const PROCESS_DETACH: u32 = 0;
+const PROCESS_ATTACH: u32 = 1;
+const THREAD_ATTACH: u32 = 2;
 const THREAD_DETACH: u32 = 3;
 
 static AT_EXIT: OnceRef<'static, fn(Exit)> = OnceRef::new();
@@ -34,19 +38,36 @@ unsafe extern "system" {
     safe fn RtlDllShutdownInProgress() -> u8;
 }
 
-extern "system" fn on_loader_call(_module: *mut c_void, reason: u32, _: *mut c_void) {
-    match (reason, AT_EXIT.get()) {
-        (THREAD_DETACH, _) => AT_THREAD_EXIT.take().into_iter().for_each(|callback| callback()),
-        (PROCESS_DETACH, Some(at_exit)) if RtlDllShutdownInProgress() == 0 => {
+extern "system" fn on_loader_call(module: *mut c_void, reason: u32, _: *mut c_void) {
+    match reason {
+        PROCESS_ATTACH => wine::call_at_process_exit::<EndOfProcess>(module),
+        THREAD_ATTACH => wine::watch_thread(),
+        THREAD_DETACH => AT_THREAD_EXIT.take().into_iter().for_each(|callback| callback()),
+        PROCESS_DETACH if RtlDllShutdownInProgress() != 0 => EndOfProcess::call(),
+        PROCESS_DETACH => {
             set_interrupt_handler(false);
-            at_exit(Exit::Unload);
-        }
-        // Unless the program handles it, Ctrl-C ends the process as a clean exit does. But the user
-        // may be ending a hang, and wants the file as after a signal on Unix.
-        (PROCESS_DETACH, Some(at_exit)) if !IS_INTERRUPT_THREAD.get() => {
-            at_exit(Exit::Process(None));
+            exit(Exit::Unload);
         }
         _ => {}
+    }
+}
+
+struct EndOfProcess;
+
+impl Callback for EndOfProcess {
+    fn call() {
+        // Unless the program handles it, Ctrl-C ends the process as a clean exit does. But the user
+        // may be ending a hang, and wants the file as after a signal on Unix.
+        if !IS_INTERRUPT_THREAD.get() {
+            exit(Exit::Process(None));
+        }
+    }
+}
+
+fn exit(exit: Exit) {
+    static HAS_EXITED: AtomicBool = AtomicBool::new(false);
+    if let Some(at_exit) = AT_EXIT.get().filter(|_| !HAS_EXITED.swap(true, Relaxed)) {
+        at_exit(exit);
     }
 }
 

@@ -9,6 +9,7 @@ mod locked_file;
 mod pages;
 mod path;
 mod process;
+mod wine;
 
 pub use {clock::*, process::*};
 pub(crate) use {folder::*, hooks::*, link_section::*, lock::*, locked_file::*, pages::*, path::*};

@@ -1,4 +1,4 @@
-//! System calls that the tests make in their child processes.
+//! The calls on Linux.
 
 use std::ffi::{CString, c_int};
 use std::os::unix::ffi::OsStrExt;
@@ -12,6 +12,23 @@ type Resource = libc::__rlimit_resource_t;
 #[cfg(not(target_env = "gnu"))]
 type Resource = c_int;
 
+pub const HOME_VARIABLE: &str = "HOME";
+
+/// Keeps a crash from leaving a core file, and a deadlock from hanging the test.
+pub fn prepare_child() {
+    set_limit(libc::RLIMIT_CORE, 0);
+    start_watchdog();
+}
+
+pub fn kill_self() {
+    raise(libc::SIGKILL);
+}
+
+pub fn set_last_error(code: i32) {
+    // SAFETY: libc returns a valid pointer to this thread's `errno`.
+    unsafe { *libc::__errno_location() = code };
+}
+
 #[track_caller]
 pub fn check(result: c_int) -> c_int {
     assert_ne!(result, -1, "{}", io::Error::last_os_error());
@@ -23,7 +40,7 @@ pub fn c_path(path: &Path) -> CString {
 }
 
 /// Kills the process if it deadlocks. Uses a POSIX timer, because the tests need `setitimer`.
-pub fn start_watchdog() {
+fn start_watchdog() {
     // SAFETY: zeros are valid for both structs, and every pointer is valid or allowed to be null.
     unsafe {
         let (mut event, mut setting): (libc::sigevent, libc::itimerspec) = std::mem::zeroed();
@@ -123,20 +140,6 @@ pub fn become_ordinary_user() {
             check(libc::setuid(NOBODY));
         }
     }
-}
-
-/// The sorted file names in a folder. Empty if the folder does not exist.
-pub fn names_in(folder: &Path) -> Vec<String> {
-    let entries = fs::read_dir(folder).into_iter().flatten();
-    let mut names: Vec<_> =
-        entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
-    names.sort();
-    names
-}
-
-/// The bytes of storage that a sparse file occupies.
-pub fn stored_bytes(path: &Path) -> u64 {
-    fs::metadata(path).unwrap().blocks() * 512
 }
 
 pub fn mode(path: &Path) -> u32 {

@@ -112,7 +112,8 @@ impl<'a> Record<'a> {
         self.kind
     }
 
-    /// When the record was written, in `CLOCK_MONOTONIC` nanoseconds.
+    /// When the record was written, in nanoseconds of the system's monotonic clock: on Linux,
+    /// `CLOCK_MONOTONIC`.
     #[inline]
     #[must_use]
     pub fn time_ns(&self) -> u64 {

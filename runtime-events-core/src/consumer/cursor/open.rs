@@ -61,8 +61,8 @@ impl Cursor {
     /// ended and nothing records, a descendant has only two seconds to start recording. After that
     /// the cursor finishes without it, and says so in [`warnings`](Self::warnings). Descendants are
     /// found by their environment in `/proc`, so one that hides or overwrites it is read only if it
-    /// starts to record while the cursor waits for another. Without `/proc`, as on macOS, the
-    /// wait is always 250 ms.
+    /// starts to record while the cursor waits for another. Without `/proc`, as on macOS and
+    /// Windows, the wait is always 250 ms.
     ///
     /// ```no_run
     /// use std::process::Command;

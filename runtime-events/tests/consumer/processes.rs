@@ -246,7 +246,8 @@ fn a_cursor_tells_of_processes_events_and_open_spans_without_losing_its_place() 
     assert_eq!((unused.kind, unused.enabled), (Some(RecordKind::Int), Some(true)));
     let texts = [&unused.schema, &unused.unit, &unused.doc].map(|text| text.as_deref().unwrap());
     assert_eq!(texts, ["Unused(u32)", "bytes", "Never written."]);
-    assert_eq!(unused.location.as_ref().unwrap().0, file!());
+    assert_eq!(unused.file.as_deref(), Some(file!()));
+    assert!(unused.line.is_some_and(|line| line < line!()));
     assert!(cursor.processes().unwrap()[0].running);
 
     producer.wait_without_reaping();

@@ -36,8 +36,10 @@ pub struct DeclaredEvent {
     pub kind: Option<RecordKind>,
     /// The payload's type as text for people, such as `Done { status: u16 }`, if it has one.
     pub schema: Option<String>,
-    /// The source file and line of the declaration, if they are known.
-    pub location: Option<(String, u32)>,
+    /// The source file of the declaration, if it is known.
+    pub file: Option<String>,
+    /// The line in that file.
+    pub line: Option<u32>,
     /// Whether the event is switched on, ignoring any pause. `None` if unknown, as for OCaml.
     pub enabled: Option<bool>,
     /// Whether the event was declared with `id`: its value identifies something, and is no amount.
@@ -170,7 +172,8 @@ impl DeclaredEvent {
                 EventKind::Custom => RecordKind::Custom,
             }),
             schema: listing.schema.map(|schema| schema.to_string()),
-            location: Some((listing.file, listing.line)).filter(|(file, _)| !file.is_empty()),
+            line: (!listing.file.is_empty()).then_some(listing.line),
+            file: Some(listing.file).filter(|file| !file.is_empty()),
             enabled: listing.enabled,
             is_id: listing.meaning.is_id,
             unit: listing.meaning.unit,

@@ -93,7 +93,7 @@ fn a_ring_that_cannot_grow_keeps_its_newest_records_and_counts_the_rest() {
     };
     let ended = program(&dir, main).set("MAX_BYTES", "256K").run();
     assert_eq!(ended.dump().accounted(), 100_000);
-    assert!(os::stored_bytes(&ended.file) <= 256 << 10);
+    assert!(os::stored_bytes(&ended.file) <= (256 << 10) + os::ROUNDING_BYTES);
 }
 
 #[test]

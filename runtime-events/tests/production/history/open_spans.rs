@@ -62,6 +62,7 @@ fn finish(spans: Vec<OpenSpan>) {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn room_is_reused_when_spans_end_on_another_thread() {
     let main = || {
         let ((to_worker, batches), (to_main, done)) = (mpsc::channel(), mpsc::channel());

@@ -30,11 +30,14 @@ fn a_clean_exit_writes_ring_stop_and_removes_the_file() {
     assert!(!cursor.is_finished());
     child.release();
     child.finish();
-    assert!(dir.files().is_empty());
+    // Windows may keep the name while a reader has the file open.
+    assert!(dir.files().is_empty() || cfg!(windows));
     let names =
         std::iter::from_fn(|| cursor.read().unwrap().map(|record| record.name().to_owned()));
     assert_eq!(names.last().unwrap(), Lifecycle::RingStop.name());
     assert!(cursor.is_finished());
+    drop(cursor);
+    assert!(dir.files().is_empty());
 }
 
 #[test]

@@ -199,7 +199,9 @@ fn config_bounds_the_storage() {
         count_to(50_000);
     };
     let ended = program(&dir, main).unset("START").run();
-    assert!((100 << 10..=300 << 10).contains(&os::stored_bytes(&ended.file)));
+    assert!(
+        (100 << 10..=(300 << 10) + os::ROUNDING_BYTES).contains(&os::stored_bytes(&ended.file))
+    );
 }
 
 #[test]

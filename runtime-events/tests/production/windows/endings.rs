@@ -7,7 +7,7 @@ use std::{mem, process, thread};
 use runtime_events::tools::{Ending, files_of_pid};
 use windows_sys::Win32::Foundation::FreeLibrary;
 use windows_sys::Win32::System::Console::{
-    CTRL_BREAK_EVENT, GenerateConsoleCtrlEvent, SetConsoleCtrlHandler,
+    CTRL_C_EVENT, GenerateConsoleCtrlEvent, SetConsoleCtrlHandler,
 };
 use windows_sys::Win32::System::LibraryLoader::{GetModuleHandleW, GetProcAddress, LoadLibraryW};
 use windows_sys::{s, w};
@@ -17,10 +17,14 @@ use crate::support::{
     wait_for_test,
 };
 
-/// Presses Ctrl-Break in this process's console. Unlike Ctrl-C, a parent cannot have turned it off.
+/// Presses Ctrl-C in this process's console.
 fn interrupt() {
-    // SAFETY: the call takes no pointers.
-    assert_ne!(unsafe { GenerateConsoleCtrlEvent(CTRL_BREAK_EVENT, 0) }, 0);
+    // SAFETY: the calls take no pointers.
+    unsafe {
+        // A parent may have turned Ctrl-C off.
+        SetConsoleCtrlHandler(None, 0);
+        assert_ne!(GenerateConsoleCtrlEvent(CTRL_C_EVENT, 0), 0);
+    }
 }
 
 #[test]

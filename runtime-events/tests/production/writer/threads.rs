@@ -94,7 +94,7 @@ fn short_threads_need_only_as_many_rings_as_run_at_once() {
     let dump = ended.dump();
     assert_eq!((dump.accounted(), dump.loss.dropped()), (THREADS, 0));
     assert!(dump.status.rings_used <= 8);
-    assert!(os::stored_bytes(&ended.file) < 700 << 10);
+    assert!(os::stored_bytes(&ended.file) < (700 << 10) + os::ROUNDING_BYTES);
 }
 
 #[test]

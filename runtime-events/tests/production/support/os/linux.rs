@@ -13,6 +13,7 @@ type Resource = libc::__rlimit_resource_t;
 type Resource = c_int;
 
 pub const HOME_VARIABLE: &str = "HOME";
+pub const ROUNDING_BYTES: u64 = 0;
 
 /// Keeps a crash from leaving a core file, and a deadlock from hanging the test.
 pub fn prepare_child() {

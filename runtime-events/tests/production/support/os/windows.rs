@@ -1,14 +1,16 @@
 //! The calls on Windows.
 
-pub use std::thread::sleep;
+use std::time::{Duration, Instant};
 
 use windows_sys::Win32::Foundation::SetLastError;
 use windows_sys::Win32::System::Diagnostics::Debug::{SEM_NOGPFAULTERRORBOX, SetErrorMode};
 use windows_sys::Win32::System::Threading::{
-    GetCurrentProcess, GetCurrentThreadId, TerminateProcess,
+    GetCurrentProcess, GetCurrentThreadId, Sleep, TerminateProcess,
 };
 
 pub const HOME_VARIABLE: &str = "USERPROFILE";
+/// What a file with few threads may take beyond its limit, since each part is rounded up to 64 KiB.
+pub const ROUNDING_BYTES: u64 = 12 * (64 << 10);
 
 /// Keeps a crash from opening a dialog.
 pub fn prepare_child() {
@@ -25,6 +27,15 @@ pub fn kill_self() {
 pub fn thread_id() -> u32 {
     // SAFETY: the call takes no arguments and cannot fail.
     unsafe { GetCurrentThreadId() }
+}
+
+/// Replaces `thread::sleep`, which changes the last error.
+pub fn sleep(duration: Duration) {
+    let start = Instant::now();
+    while start.elapsed() < duration {
+        // SAFETY: the call takes no pointers.
+        unsafe { Sleep(1) };
+    }
 }
 
 pub fn set_last_error(code: i32) {

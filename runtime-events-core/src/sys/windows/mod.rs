@@ -2,6 +2,7 @@
 //! and are destroyed early, so a probe could not use them.
 
 pub(super) mod default_folder;
+mod files;
 pub(crate) mod inspect;
 pub(super) mod record;
 mod security;

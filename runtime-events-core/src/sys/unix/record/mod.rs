@@ -10,7 +10,6 @@ mod path;
 mod process;
 mod thread_name;
 
-pub(crate) use memmap2::MmapMut as Pages;
 pub use {clock::*, process::*};
 pub(crate) use {folder::*, hooks::*, link_section::*, locked_file::*, path::*, thread_name::*};
 

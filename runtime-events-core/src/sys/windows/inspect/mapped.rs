@@ -14,8 +14,9 @@ use windows_sys::Win32::System::Threading::{PROCESS_QUERY_INFORMATION, PROCESS_V
 
 use super::process::{is_running, open_process};
 use crate::format::file::{EXTENSION, pid_in_name};
+use crate::sys::FileId;
+use crate::sys::windows::record::is_locked;
 use crate::sys::windows::wide::WideText;
-use crate::sys::{FileId, is_locked};
 
 /// The device paths, such as `\Device\HarddiskVolume3\rings\4.events`, of the files that a process
 /// has mapped for writing, as producers do and readers do not.

@@ -1,11 +1,10 @@
 //! How a reader inspects other processes and their files on Windows.
 
-mod files;
 mod launch;
 mod mapped;
 mod process;
 
-pub use files::*;
+pub use super::files::*;
 pub(crate) use {launch::*, mapped::*, process::*};
 
 pub use crate::sys::non_unix::*;

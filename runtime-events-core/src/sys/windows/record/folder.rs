@@ -19,10 +19,11 @@ use windows_sys::Win32::Storage::FileSystem::{
 use super::FolderPath;
 use super::lock::{is_locked, lock, unlock};
 use super::locked_file::SHARE_ALL;
+use crate::sys::windows::files::stored_bytes_of;
 use crate::sys::windows::security::{Rights, with_private_attributes};
 use crate::sys::windows::wide::{Narrow, WideText};
 use crate::sys::windows::{check, own};
-use crate::sys::{FileId, OwnedFile, inspect};
+use crate::sys::{FileId, OwnedFile};
 
 /// Windows cannot lock a folder, so a launcher locks a file of this name in it.
 pub(in crate::sys::windows) const LOCK_FILE_NAME: &str = "launcher.lock";
@@ -135,7 +136,7 @@ impl Folder {
         let file = self.open_entry(name, FILE_GENERIC_READ | FILE_WRITE_ATTRIBUTES, 0).ok()?;
         Rights::of(&file).filter(Rights::is_owned_by_user)?;
         let modified = file.metadata().ok().filter(|file| file.is_file())?.modified().ok()?;
-        let (id, bytes) = (FileId::of(&file)?.inode, inspect::stored_bytes_of(&file)?);
+        let (id, bytes) = (FileId::of(&file)?.inode, stored_bytes_of(&file)?);
         Some(OwnedFile { file, id, bytes, modified })
     }
 

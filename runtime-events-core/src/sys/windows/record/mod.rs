@@ -6,10 +6,9 @@ mod hooks;
 mod link_section;
 mod lock;
 mod locked_file;
-mod pages;
 mod path;
 mod process;
 mod wine;
 
 pub use {clock::*, process::*};
-pub(crate) use {folder::*, hooks::*, link_section::*, lock::*, locked_file::*, pages::*, path::*};
+pub(crate) use {folder::*, hooks::*, link_section::*, lock::*, locked_file::*, path::*};

@@ -20,10 +20,9 @@ use windows_sys::Win32::System::Threading::{
 };
 use windows_sys::{s, w};
 
-use super::Pages;
 use crate::format::ring::ThreadName;
-use crate::sys::leak_bytes;
 use crate::sys::windows::wide::{MAX_UNITS, Narrow, WideText};
+use crate::sys::{Pages, leak_bytes};
 use crate::text::FixedText;
 
 /// The variable that names the folder that `~` stands for.

@@ -1,8 +1,16 @@
 //! Memory that does not come from the program's allocator.
 
+#[cfg(windows)]
+mod windows_pages;
+
 use std::{io, slice};
 
-use super::{Pages, Zeroed};
+#[cfg(unix)]
+use memmap2::MmapMut as Pages;
+#[cfg(windows)]
+pub(crate) use windows_pages::Pages;
+
+use super::Zeroed;
 
 fn leak_pages(bytes: usize) -> io::Result<*mut u8> {
     let mut pages = Pages::map_anon(bytes.max(1))?;

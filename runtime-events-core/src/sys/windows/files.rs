@@ -56,7 +56,7 @@ impl FileId {
     }
 }
 
-pub(in crate::sys::windows) fn stored_bytes_of(file: &File) -> Option<u64> {
+pub(super) fn stored_bytes_of(file: &File) -> Option<u64> {
     // SAFETY: each structure belongs to its class. Only NTFS and ReFS have the first.
     let bytes = unsafe {
         let sparse = query::<FILE_COMPRESSION_INFO>(file, FileCompressionInfo);

@@ -6,31 +6,24 @@ use windows_sys::Win32::System::Memory::{
     MEM_COMMIT, MEM_RELEASE, MEM_RESERVE, PAGE_READWRITE, VirtualAlloc, VirtualFree,
 };
 
-use crate::sys::windows::check;
-
 /// Zeroed pages. They count against the system's commit limit at once, so touching them cannot fail.
 ///
 /// memmap2 would first map them as executable, which hardened programs forbid.
 pub(crate) struct Pages(*mut u8);
-
-// SAFETY: the pages are plain memory, which any thread may free. Access needs `unsafe` of its own.
-unsafe impl Send for Pages {}
-// SAFETY: as above.
-unsafe impl Sync for Pages {}
 
 impl Pages {
     pub(crate) fn map_anon(bytes: usize) -> io::Result<Self> {
         // SAFETY: with no address given, the call touches no existing memory.
         let start =
             unsafe { VirtualAlloc(ptr::null(), bytes, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE) };
-        check((!start.is_null()).into()).map(|()| Self(start.cast()))
+        if start.is_null() { Err(io::Error::last_os_error()) } else { Ok(Self(start.cast())) }
     }
 
     pub(crate) fn as_mut_ptr(&mut self) -> *mut u8 {
         self.0
     }
 
-    pub(super) fn as_ptr(&self) -> *const u8 {
+    pub(crate) fn as_ptr(&self) -> *const u8 {
         self.0
     }
 }

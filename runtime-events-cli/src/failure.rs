@@ -2,7 +2,6 @@
 
 use std::fmt::Display;
 use std::io;
-use std::process::ExitCode;
 
 use runtime_events_analysis::window::WindowError;
 
@@ -10,13 +9,22 @@ use crate::term::notice;
 
 pub type Result<T = (), E = Failure> = std::result::Result<T, E>;
 
+/// An exit status. That of `std` has 8 bits, and a program on Windows may exit with any of 32.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ExitCode(pub i32);
+
+impl ExitCode {
+    pub const SUCCESS: Self = Self(0);
+    pub const FAILURE: Self = Self(1);
+}
+
 /// An error that ends a command. Boxed, so that the per-record `Result` is one machine word.
 #[derive(Debug)]
 pub struct Failure(Box<Cause>);
 
 #[derive(Debug)]
 enum Cause {
-    Error { message: String, status: u8 },
+    Error { message: String, status: i32 },
     ClosedPipe,
 }
 
@@ -36,7 +44,7 @@ impl Failure {
         match *self.0 {
             Cause::Error { message, status } => {
                 notice::error(message);
-                ExitCode::from(status)
+                ExitCode(status)
             }
             Cause::ClosedPipe => ExitCode::SUCCESS,
         }
@@ -88,13 +96,14 @@ pub fn first_failure(program: ExitCode, own: ExitCode) -> ExitCode {
 /// The exit status of a check whose report was `written`. A closed pipe must not hide a failure.
 pub fn status_of_check(written: Result, has_passed: bool) -> ExitCode {
     let status = written.map_or_else(Failure::report, |()| ExitCode::SUCCESS);
-    first_failure(status, u8::from(!has_passed).into())
+    first_failure(status, ExitCode((!has_passed).into()))
 }
 
-/// The system's description of an error, in lower case and without the error number.
+/// The system's description of an error, in lower case and without a full stop or the error number.
 pub fn reason(error: &io::Error) -> String {
     let text = error.to_string();
-    let mut text = text.split(" (os error").next().unwrap_or_default().to_owned();
+    let mut text =
+        text.split(" (os error").next().unwrap_or_default().trim_end_matches('.').to_owned();
     if let Some(first) = text.get_mut(..1) {
         first.make_ascii_lowercase();
     }

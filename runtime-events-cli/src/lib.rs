@@ -22,7 +22,7 @@ mod serve;
 mod statistic;
 mod term;
 
-use std::process::ExitCode;
+use std::process::{self, ExitCode};
 
 use crate::failure::Failure;
 
@@ -30,5 +30,7 @@ use crate::failure::Failure;
 #[doc(hidden)]
 pub fn main() -> ExitCode {
     runtime_events::tools::survive_truncation();
-    commands::parse().and_then(commands::Command::run).unwrap_or_else(Failure::report)
+    let run = || commands::parse().and_then(commands::Command::run).unwrap_or_else(Failure::report);
+    let status = os::with_large_stack(run).0;
+    u8::try_from(status).map_or_else(|_| process::exit(status), ExitCode::from)
 }

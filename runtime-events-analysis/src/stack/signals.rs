@@ -1,4 +1,4 @@
-//! The names of signals.
+//! The names of signals, and of the exception codes that stand in for them on Windows.
 
 pub(super) const SIGABRT: i32 = 6;
 /// Those that `sources::crash` handles.
@@ -24,7 +24,25 @@ pub fn signal_name(signal: i32) -> String {
         15 => "SIGTERM",
         24 => "SIGXCPU",
         25 => "SIGXFSZ",
+        _ if signal < 0 => return exception_name(signal as u32),
         _ => return format!("signal {signal}"),
+    };
+    name.into()
+}
+
+fn exception_name(code: u32) -> String {
+    let name = match code {
+        0x8000_0003 => "STATUS_BREAKPOINT",
+        0xC000_0005 => "STATUS_ACCESS_VIOLATION",
+        0xC000_0006 => "STATUS_IN_PAGE_ERROR",
+        0xC000_0017 => "STATUS_NO_MEMORY",
+        0xC000_001D => "STATUS_ILLEGAL_INSTRUCTION",
+        0xC000_0094 => "STATUS_INTEGER_DIVIDE_BY_ZERO",
+        0xC000_00FD => "STATUS_STACK_OVERFLOW",
+        0xC000_013A => "STATUS_CONTROL_C_EXIT",
+        0xC000_0374 => "STATUS_HEAP_CORRUPTION",
+        0xC000_0409 => "STATUS_STACK_BUFFER_OVERRUN",
+        _ => return format!("exception {code:#010X}"),
     };
     name.into()
 }

@@ -2,12 +2,12 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::process::ExitCode;
 
 use runtime_events::tools::FileId;
 
-use crate::failure::{Result, reason};
+use crate::failure::{ExitCode, Result, reason};
 use crate::input::{FolderArgs, RingFile};
+use crate::os;
 use crate::term::units::{bytes, counted};
 use crate::term::{Escaped, Output, notice, process_title};
 
@@ -39,7 +39,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         dead.retain(|file| {
             remove(file).unwrap_or_else(|error| {
                 let (path, reason) = (file.info.path.display(), reason(&error));
-                notice::error(format_args!("cannot remove `{path}`: {reason}; run as its owner"));
+                let next_step = os::shell::TO_REMOVE;
+                notice::error(format_args!("cannot remove `{path}`: {reason}; {next_step}"));
                 status = ExitCode::FAILURE;
                 false
             })

@@ -1,9 +1,8 @@
 //! `rte completions`
 
 use std::io::Write;
-use std::process::ExitCode;
 
-use crate::failure::Result;
+use crate::failure::{ExitCode, Result};
 use crate::term::Output;
 
 pub const EXAMPLES: &str = "\

@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use runtime_events::tools::{Control, Filter, LATE_FIELDS, glob_matches};
 
-use crate::failure::{Failure, Result};
+use crate::failure::{ExitCode, Failure, Result};
 use crate::input::{files_named, pid_in};
 use crate::term::units::counted;
 use crate::term::{Escaped, Output, near_names, notice, style};

@@ -1,7 +1,6 @@
 //! `rte dump`
 
 use std::io::{self, Write};
-use std::process::ExitCode;
 
 use runtime_events::RecordKind;
 use runtime_events::tools::{Item, Reader};
@@ -9,7 +8,7 @@ use runtime_events_analysis::records::{write_gap_json, write_record_json};
 use runtime_events_analysis::spans::{Flow, OpenSpans, Span, SpanSink};
 
 use super::report_args::ReportArgs;
-use crate::failure::{Failure, Result};
+use crate::failure::{ExitCode, Failure, Result};
 use crate::input::{Input, StackUse};
 use crate::term::advice::HIDDEN_SPANS;
 use crate::term::{Output, json, notice, records};

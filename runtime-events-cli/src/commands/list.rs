@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::io::{self, Write};
-use std::process::ExitCode;
 use std::rc::Rc;
 
 use runtime_events::tools::{EventKind, Filter, Listing, Reader, Runtime};
@@ -11,7 +10,7 @@ use serde::{Serialize, Serializer};
 
 use super::report_args::ReportArgs;
 use crate::export::rust::RustModule;
-use crate::failure::{Failure, Result};
+use crate::failure::{ExitCode, Failure, Result};
 use crate::input::{FilterCheck, Input, StackUse};
 use crate::term::units::counted;
 use crate::term::{Cell, Escaped, Output, Table, notice, process_title, style};

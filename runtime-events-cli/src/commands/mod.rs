@@ -22,14 +22,14 @@ mod top;
 mod watch;
 
 use std::env;
-use std::process::ExitCode;
 
 use clap::builder::Styles;
 use clap::error::ErrorKind;
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use self::report_args::ReportArgs;
-use crate::failure::{Failure, Result};
+use crate::failure::{ExitCode, Failure, Result};
+use crate::os::shell;
 use crate::term::style;
 
 const EXAMPLES: &str = "\
@@ -142,12 +142,21 @@ fn hide_window(arg: clap::Arg) -> clap::Arg {
     if matches!(arg.get_long(), Some("since" | "from" | "to")) { arg.hide(true) } else { arg }
 }
 
+fn adapt_examples(command: clap::Command) -> clap::Command {
+    let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+    command.after_help(shell::adapt_examples(examples))
+}
+
 pub fn parse() -> Result<Command> {
-    Command::try_parse().map_err(|error| match error.kind() {
-        ErrorKind::DisplayHelp
-        | ErrorKind::DisplayVersion
-        | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => error.exit(),
-        _ => Failure::usage(one_line(&error)),
+    let command = Command::command().mut_subcommands(adapt_examples);
+    let matches = adapt_examples(command).try_get_matches();
+    matches.and_then(|matches| Command::from_arg_matches(&matches)).map_err(|error| {
+        match error.kind() {
+            ErrorKind::DisplayHelp
+            | ErrorKind::DisplayVersion
+            | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => error.exit(),
+            _ => Failure::usage(one_line(&error)),
+        }
     })
 }
 

@@ -1,14 +1,13 @@
 //! `rte ps`
 
 use std::io;
-use std::process::ExitCode;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use runtime_events::tools::Runtime;
 use runtime_events_analysis::stack::{ProcessState, signal_name};
 use serde::Serialize;
 
-use crate::failure::Result;
+use crate::failure::{ExitCode, Result};
 use crate::input::{FilterCheck, FolderArgs, RingFile};
 use crate::term::units::{bytes, count, counted, duration};
 use crate::term::{Cell, Output, Table, json, notice, style};

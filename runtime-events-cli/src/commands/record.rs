@@ -1,9 +1,8 @@
 //! `rte record` and `rte snapshot`
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
-use crate::failure::Result;
+use crate::failure::{ExitCode, Result};
 use crate::input::{Input, InputArgs, StackUse};
 use crate::save::{Recorder, parse_cap};
 use crate::term::notice;

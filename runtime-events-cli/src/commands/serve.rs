@@ -1,9 +1,7 @@
 //! `rte serve`
 
-use std::process::ExitCode;
-
 #[cfg(feature = "otlp")]
-use crate::failure::first_failure;
+use crate::failure::{ExitCode, first_failure};
 use crate::failure::{Failure, Result};
 use crate::input::{Input, InputArgs, StackUse};
 #[cfg(feature = "prometheus")]

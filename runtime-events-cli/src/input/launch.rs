@@ -1,7 +1,7 @@
 //! `-- COMMAND`: runs a program with recording on, in a folder of its own.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{self, MAIN_SEPARATOR, Path};
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
@@ -11,7 +11,7 @@ use runtime_events::tools::{
 };
 
 use super::ocaml_rings;
-use crate::failure::{Failure, Result, reason};
+use crate::failure::{ExitCode, Failure, Result, reason};
 use crate::os::{self, is_executable};
 use crate::term::notice;
 
@@ -44,7 +44,7 @@ impl Launch {
     /// `command` must not be empty. `filter` switches events off in the program itself.
     pub fn start(command: &[OsString], filter: Option<&str>) -> Result<Self> {
         let program = command[0].to_string_lossy().into_owned();
-        let mut child = Command::new(&command[0]);
+        let mut child = Command::new(os::runnable_name(&command[0]));
         child.args(&command[1..]);
         let folder = LaunchFolder::create(&child).map_err(|error| {
             Failure::new(format_args!(
@@ -120,7 +120,13 @@ impl Launch {
     pub fn end(&mut self) {
         if !self.has_ended() {
             self.shutdown.requested_at = Some(Instant::now());
-            os::ask_to_end(&self.child);
+            if !os::ask_to_end(&self.child) {
+                notice::note(format_args!(
+                    "this system cannot ask a program to exit, so `{}` is killed",
+                    self.program
+                ));
+                os::kill(&self.child);
+            }
         }
         while !self.has_ended() {
             thread::sleep(Duration::from_millis(2));
@@ -157,8 +163,8 @@ impl Launch {
     }
 
     /// The program's exit status as a shell reports it, or 0 if `rte` asked the program to end.
-    pub fn exit_status(&self) -> u8 {
-        self.status.filter(|_| self.shutdown.requested_at.is_none()).map_or(0, os::shell_status)
+    pub fn exit_status(&self) -> ExitCode {
+        ExitCode(self.status.filter(|_| !self.was_asked_to_end()).map_or(0, os::shell_status))
     }
 }
 
@@ -178,8 +184,10 @@ pub fn is_program(name: &Path) -> bool {
 
 fn cannot_run(program: &str, error: &io::Error) -> Failure {
     let next_step = match error.kind() {
-        io::ErrorKind::NotFound if !program.contains('/') => {
-            format!("check the name, or write `./{program}` for a program in this folder")
+        io::ErrorKind::NotFound if !program.contains(path::is_separator) => {
+            format!(
+                "check the name, or write `.{MAIN_SEPARATOR}{program}` for a program in this folder"
+            )
         }
         _ => "check that the path names a program that you may run".into(),
     };

@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use runtime_events::Cursor;
 use runtime_events::tools::{FileId, Process, Reader};
@@ -18,8 +17,8 @@ use super::launch::{self, Launch};
 use super::redact::RedactionCheck;
 use super::stacks::StackUse;
 use super::window::Liveness;
-use crate::failure::{Failure, Result, first_failure, reason};
-use crate::os::is_removed;
+use crate::failure::{ExitCode, Failure, Result, first_failure, reason};
+use crate::os::{is_device_name, is_removed, real_path, shell};
 use crate::term::{Output, OutputFile, Source, notice};
 
 pub struct Input {
@@ -119,7 +118,7 @@ impl Input {
     /// Opens nothing yet, but knows which files the output must not replace.
     pub fn empty(args: InputArgs) -> Self {
         let mut input = Self {
-            args,
+            args: InputArgs { sources: shell::expand_wildcards(args.sources), ..args },
             cursor: Cursor::for_tools(),
             folders: Folders::default(),
             launch: None,
@@ -193,10 +192,11 @@ impl Input {
 
     /// Whether more records may yet be written. If not, nothing is lost by reading slowly.
     pub fn is_live(&self) -> bool {
-        let mut processes = self.cursor.reader().processes().iter();
-        self.may_gain_processes()
-            || !self.args.command.is_empty()
-            || processes.any(Process::is_running)
+        self.may_gain_processes() || !self.args.command.is_empty() || self.is_any_running()
+    }
+
+    pub(super) fn is_any_running(&self) -> bool {
+        self.cursor.reader().processes().iter().any(Process::is_running)
     }
 
     /// Whether new processes can appear, other than a launched program's.
@@ -239,10 +239,9 @@ impl Input {
     }
 
     pub(super) fn liveness(&self) -> Liveness {
-        let mut processes = self.cursor.reader().processes().iter();
         if self.args.asks_to_follow() || self.args.always_follows && self.is_live() {
             Liveness::Followed
-        } else if processes.any(Process::is_running) {
+        } else if self.is_any_running() {
             Liveness::Running
         } else {
             Liveness::Ended
@@ -271,6 +270,9 @@ impl Input {
 
     /// Rejects an output that is an input file, and excludes it from later folder scans.
     pub fn exclude_output(&mut self, output: &Path) -> Result {
+        if is_device_name(output) {
+            return Ok(());
+        }
         let named =
             self.args.sources.iter().filter(|named| pid_in(named).is_none() && named.is_file());
         let opened = self.cursor.reader().processes().iter().map(|process| &process.info().path);
@@ -322,7 +324,7 @@ impl Input {
             _ => LossNotes::All,
         };
         caveats::report(self.cursor.reader(), self.forgotten_totals, launched, notes);
-        Ok(self.launch.as_ref().map_or(0, Launch::exit_status).into())
+        Ok(self.launch.as_ref().map_or(ExitCode::SUCCESS, Launch::exit_status))
     }
 
     /// Like [`Input::finish`], for a command that failed. If the launched program failed too, that
@@ -350,6 +352,6 @@ fn is_json(path: &Path) -> bool {
 
 /// A file's folder, by a path that stays valid after its process ends (not through `/proc`).
 fn lasting_folder(file: &Path) -> Option<PathBuf> {
-    let real = file.canonicalize().ok().filter(|real| FileId::at(real) == FileId::at(file))?;
+    let real = real_path(file).ok().filter(|real| FileId::at(real) == FileId::at(file))?;
     real.parent().map(Into::into)
 }

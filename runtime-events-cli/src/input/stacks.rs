@@ -7,7 +7,7 @@ use runtime_events::tools::Reader;
 
 use super::open::Input;
 use crate::failure::{Failure, Result};
-use crate::os::Sampler;
+use crate::os::{HAS_NATIVE_STACKS, Sampler};
 use crate::term::notice;
 
 /// Just under 10 ms, so that a stall of that length gets a sample, and in step with no round timer.
@@ -43,6 +43,14 @@ impl StackTaker {
             StackUse::None if is_asked => {
                 notice::note("this command shows no native stacks, so `--stacks` has no effect");
                 false
+            }
+            _ if !HAS_NATIVE_STACKS => {
+                if is_asked && !input.has_samples() {
+                    notice::warning("`--stacks` has no effect, since native stacks need Linux");
+                } else if input.stack_use == StackUse::Latest && input.is_any_running() {
+                    notice::note("native stacks need Linux, so only spans are shown");
+                }
+                input.stack_use == StackUse::Latest && follows
             }
             _ if !input.is_live() => {
                 if is_asked && !input.has_samples() {

@@ -4,14 +4,11 @@ use std::time::Duration;
 
 use runtime_events::tools::Reader;
 
-pub struct Sampler {
-    warnings: Vec<String>,
-}
+pub struct Sampler;
 
 impl Sampler {
-    pub fn new(period: Option<Duration>) -> Self {
-        let warning = |_| "`--stacks` has no effect, since it needs Linux".into();
-        Self { warnings: Vec::from_iter(period.map(warning)) }
+    pub fn new(_period: Option<Duration>) -> Self {
+        Self
     }
 
     pub fn attach(&mut self, _index: usize, _reader: &mut Reader) {}
@@ -22,11 +19,14 @@ impl Sampler {
         Duration::MAX
     }
 
-    pub fn poll(&mut self, _reader: &mut Reader) {}
+    /// A sample would also have shown that its process was still running.
+    pub fn poll(&mut self, reader: &mut Reader) {
+        reader.note_running();
+    }
 
     pub fn take_all(&mut self, _reader: &mut Reader) {}
 
     pub fn take_warnings(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.warnings)
+        Vec::new()
     }
 }

@@ -44,6 +44,9 @@ struct Target {
 
 impl OutputFile {
     pub fn open(path: &Path, source: Source) -> io::Result<Self> {
+        if os::is_device_name(path) {
+            return File::options().write(true).open(path).map(Self::direct);
+        }
         let found = match fs::metadata(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             found => Some(found?),
@@ -129,11 +132,8 @@ impl Target {
     /// that would change the earlier file's owner or mode, or part it from its other names.
     fn rename(&self, content: &mut File) -> io::Result<File> {
         let earlier = self.earlier.as_ref().map(File::metadata).transpose()?;
-        if earlier.as_ref().is_some_and(os::has_hard_links) {
-            return Err(ErrorKind::Unsupported.into());
-        }
         let inherit =
-            |file: &File| earlier.iter().try_for_each(|old| os::copy_owner_and_mode(old, file));
+            |file: &File| earlier.iter().try_for_each(|old| os::inherit_identity(old, file));
         inherit(content)?;
         let (mut names, folder) = (tempfile::Builder::new(), folder_of(&self.path));
         names.prefix(".rte-");

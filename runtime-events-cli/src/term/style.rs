@@ -6,6 +6,8 @@ use std::io::IsTerminal;
 
 use anstyle::{AnsiColor, Style};
 
+use crate::os;
+
 pub const PLAIN: Style = Style::new();
 pub const HEADING: Style = Style::new().bold();
 pub const NAME: Style = AnsiColor::Cyan.on_default();
@@ -24,7 +26,9 @@ pub fn wants_color(stream: &impl IsTerminal) -> bool {
 
 /// Whether `stream` is a terminal that can move its cursor.
 pub fn is_capable(stream: &impl IsTerminal) -> bool {
-    stream.is_terminal() && env::var_os("TERM").is_none_or(|term| term != "dumb")
+    stream.is_terminal()
+        && env::var_os("TERM").is_none_or(|term| term != "dumb")
+        && os::enable_escape_codes()
 }
 
 /// Text in a style. A width in the format string applies to the text alone.

@@ -154,7 +154,7 @@ pub struct Status {
     pub signal: Option<i32>,
     /// The last fatal signal that the process caught, if it has ended with no other ending.
     pub crash: Option<RawCrash>,
-    /// When the process recorded `ending`.
+    /// When the process recorded `ending`, or else when `rte` last noted that it was running.
     pub end_ns: Option<u64>,
     /// On the same clock as the records.
     pub observed_ns: u64,

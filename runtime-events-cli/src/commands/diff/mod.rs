@@ -9,14 +9,13 @@ mod text;
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use runtime_events_analysis::diff::{self, Gate, Report, Summary};
 use runtime_events_analysis::{Analysis, Stats};
 
 use self::sentences::Sentences;
 use super::report_args::{OutputArgs, ReportArgs};
-use crate::failure::{Failure, Result, first_failure, status_of_check};
+use crate::failure::{ExitCode, Failure, Result, first_failure, status_of_check};
 use crate::input::{Input, InputArgs};
 use crate::term::units::counted;
 use crate::term::{Output, json, notice};

@@ -3,8 +3,6 @@
 mod render;
 mod samples;
 
-use std::process::ExitCode;
-
 use clap::builder::{NonEmptyStringValueParser, TypedValueParser};
 use runtime_events::tools::Filter;
 use runtime_events_analysis::explain::MAX_BASELINES;
@@ -13,7 +11,7 @@ use runtime_events_analysis::{Analysis, Explain};
 pub(super) use self::render::{evidence, link_prefix};
 use super::by_field::{self, ByField};
 use super::report_args::OutputArgs;
-use crate::failure::{Failure, Result};
+use crate::failure::{ExitCode, Failure, Result};
 use crate::input::{Condition, Input, InputArgs};
 use crate::parse;
 use crate::term::advice::HIDDEN_SPANS;

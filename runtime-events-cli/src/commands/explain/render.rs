@@ -12,6 +12,7 @@ use runtime_events_analysis::explain::{
 
 use super::samples;
 use crate::input::{SlowSpan, write_coverage};
+use crate::os::HAS_NATIVE_STACKS;
 use crate::term::advice::HIDDEN_SPANS;
 use crate::term::units::{bytes, count, counted, duration, utc};
 use crate::term::{Cell, Escaped, Output, Table, process_title, style};
@@ -157,7 +158,7 @@ fn evidence_within(finding: &Finding, max_chars: usize) -> Vec<(&'static str, Ve
         ("likewise", finding.similar.iter().map(|other| similar(other, max_chars)).collect()),
         ("loss", losses.collect()),
         ("kept", Vec::from_iter(finding.instance.kept.then(|| kept.into()))),
-        ("next step", Vec::from_iter(finding.next_step.clone())),
+        ("next step", Vec::from_iter(finding.next_step.as_deref().map(next_step))),
     ]
 }
 
@@ -285,6 +286,11 @@ fn outcome(instance: &Instance) -> String {
         Outcome::Done => String::new(),
         other => format!(" [{}]", other.name()),
     }
+}
+
+fn next_step(step: &str) -> String {
+    let is_unavailable = !HAS_NATIVE_STACKS && step.contains("stacks`");
+    format!("{step}{}", if is_unavailable { " (native stacks need Linux)" } else { "" })
 }
 
 fn async_time(time: &AsyncTime) -> String {

@@ -6,7 +6,6 @@ mod sampled;
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use clap::ValueEnum;
 use runtime_events_analysis::call_tree::Time;
@@ -16,7 +15,7 @@ use self::sampled::Sampled;
 use crate::export::chrome::Chrome;
 use crate::export::perfetto::Perfetto;
 use crate::export::timeline::{Timeline, TimelineFormat};
-use crate::failure::{Failure, Result};
+use crate::failure::{ExitCode, Failure, Result};
 use crate::input::{Input, InputArgs, StackUse};
 use crate::term::advice::HIDDEN_SPANS;
 use crate::term::{Output, notice, units};

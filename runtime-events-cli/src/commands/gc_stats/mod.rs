@@ -3,14 +3,12 @@
 mod peak_memory;
 mod render;
 
-use std::process::ExitCode;
-
 use runtime_events_analysis::gc::GcStats;
 
 use self::peak_memory::PeakMemory;
 pub(super) use self::render::{pause_figures, summary};
 use super::report_args::ReportArgs;
-use crate::failure::{Failure, Result};
+use crate::failure::{ExitCode, Failure, Result};
 use crate::input::{Input, SlowSpan, StackUse, write_coverage};
 use crate::term::notice;
 
@@ -40,8 +38,9 @@ pub fn run(args: ReportArgs) -> Result<ExitCode> {
     let (mut stats, mut memory) = (GcStats::default(), PeakMemory::new());
     input.read((&mut stats, &mut memory))?;
     let (launched, reader) = (input.launched_pid(), &*input.reader());
-    let is_launched = |process: usize| launched == Some(reader.processes()[process].info().pid);
-    let report = stats.report(reader, |process| memory.bytes(process, is_launched(process)));
+    let if_launched =
+        |process: usize| launched.filter(|&pid| pid == reader.processes()[process].info().pid);
+    let report = stats.report(reader, |process| memory.bytes(process, if_launched(process)));
     args.output.print(out, &report, |out, report| {
         render::write(out, report)?;
         write_coverage(out, report.coverage.as_ref(), FROM_HISTORY, SlowSpan::ANY)

@@ -59,11 +59,11 @@ impl PeakMemory {
         self.bytes.extend(os::peak_memory(Some(pid)).map(|bytes| (index, bytes)));
     }
 
-    /// The peak of a process. For the launched program, includes growth after the last sample.
-    pub fn bytes(&self, process: usize, is_launched: bool) -> Option<u64> {
+    /// The peak of a process. Given the launched program's pid, includes growth after the last sample.
+    pub fn bytes(&self, process: usize, launched: Option<u32>) -> Option<u64> {
         let own_bytes = self.own_bytes.or_else(|| os::peak_memory(None)).unwrap_or(0);
-        let at_exit = is_launched.then(os::peak_memory_of_children);
-        self.bytes.get(&process).copied().max(at_exit.filter(|&bytes| bytes > own_bytes))
+        let at_exit = launched.and_then(|pid| os::peak_memory_at_exit(pid, own_bytes));
+        self.bytes.get(&process).copied().max(at_exit)
     }
 }
 

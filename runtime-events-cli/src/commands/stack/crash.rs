@@ -8,6 +8,7 @@ use runtime_events_analysis::stack::{Crash, ProcessStacks, ProcessState};
 use super::frames::{Detail, write_frames, write_inlining_advice};
 use super::threads::write_spans;
 use super::waiting::thread_title;
+use crate::os::HAS_NATIVE_STACKS;
 use crate::term::{Escaped, Output, style};
 
 /// Completes the process's title. `when` is the time, as in " at 14:03:07".
@@ -77,6 +78,11 @@ pub fn crash_advice(report: &ProcessStacks) -> Option<String> {
     if report.state != ProcessState::Dead || report.info.runtime != Runtime::Rust || !may_be_caught
     {
         return None;
+    }
+    if report.info.binary.is_none() && !HAS_NATIVE_STACKS {
+        let advice = "only Linux keeps a crash's thread and frames; elsewhere, `rte` names \
+                      the crash of a program that it has launched";
+        return report.signal.is_none().then(|| advice.into());
     }
     let feature = if report.info.binary.is_some() { "" } else { "add the feature `stacks` and " };
     Some(format!(

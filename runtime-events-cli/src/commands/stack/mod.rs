@@ -7,8 +7,6 @@ mod render;
 mod threads;
 mod waiting;
 
-use std::process::ExitCode;
-
 use runtime_events_analysis::{Analysis, Stacks};
 
 pub(super) use self::crash::crash_advice;
@@ -18,7 +16,7 @@ pub(super) use self::lock_cycles::{describe_cycle, describe_waits};
 pub(super) use self::render::{describe_panic, describe_state};
 pub(super) use self::waiting::{group_title, thread_title};
 use super::report_args::ReportArgs;
-use crate::failure::Result;
+use crate::failure::{ExitCode, Result};
 use crate::input::{Input, SlowSpan, StackUse, write_coverage};
 
 pub const EXAMPLES: &str = "\

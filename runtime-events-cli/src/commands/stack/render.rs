@@ -10,6 +10,7 @@ use super::frames::{Detail, write_frames, write_naming_advice};
 use super::lock_cycles::write_cycle;
 use super::threads::write_threads;
 use super::waiting::{thread_title, write_waiting};
+use crate::os::shell;
 use crate::term::units::{duration, utc};
 use crate::term::{Escaped, Output, process_title, records, style};
 
@@ -73,10 +74,16 @@ pub fn describe_state(report: &ProcessStacks) -> String {
         Ending::Unknown => {
             let when = at("some time after");
             if let Some(signal) = &report.signal {
-                return format!("was killed by {signal}{when}");
+                // Rust aborts on Windows by raising this exception.
+                let is_abort = signal == "STATUS_STACK_BUFFER_OVERRUN";
+                let meaning = if is_abort { " (an abort)" } else { "" };
+                return format!("was killed by {signal}{meaning}{when}");
             }
-            let other = if info.runtime == Runtime::Ocaml { "an exception" } else { "an exec" };
-            format!("ended without recording an exit status{when}: a signal, an abort or {other}")
+            let causes = match info.runtime {
+                Runtime::Ocaml => "a signal, an abort or an exception",
+                _ => shell::SUDDEN_ENDINGS,
+            };
+            format!("ended without recording an exit status{when}: {causes}")
         }
     }
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
-use std::process::ExitCode;
 
 use runtime_events::tools::{Reader, Runtime};
 use runtime_events_analysis::lifetime::{KeyRow, OTHER_KEYS, Report, Totals};
@@ -12,7 +11,7 @@ use runtime_events_analysis::{Analysis, Lifetime};
 use super::require::{self, Requirement};
 use super::rows::{Joined, LeftOut, write_left_out};
 use crate::commands::report_args::ReportArgs;
-use crate::failure::{Failure, Result};
+use crate::failure::{ExitCode, Failure, Result};
 use crate::input::{Input, StackUse};
 use crate::term::advice::MORE_HISTORY;
 use crate::term::units::{count, counted, duration, spoken_utc};

@@ -9,7 +9,6 @@ mod rows;
 mod spans;
 
 use std::io::Write;
-use std::process::ExitCode;
 
 use runtime_events::tools::{Process, Runtime};
 use runtime_events_analysis::stats::split::Split;
@@ -19,7 +18,7 @@ use self::require::Requirement;
 use self::rows::RowArgs;
 use super::by_field::ByField;
 use super::report_args::ReportArgs;
-use crate::failure::Result;
+use crate::failure::{ExitCode, Result};
 use crate::input::{Input, SlowSpan, write_coverage};
 use crate::term::advice::HIDDEN_SPANS;
 

@@ -4,7 +4,6 @@ mod panes;
 mod reports;
 mod screen;
 
-use std::process::ExitCode;
 use std::time::Duration;
 
 use runtime_events_analysis::top::{Meter, Viewer};
@@ -12,7 +11,7 @@ use runtime_events_analysis::top::{Meter, Viewer};
 use self::reports::Reports;
 use self::screen::Screen;
 use crate::commands::report_args::OutputArgs;
-use crate::failure::{Failure, Result};
+use crate::failure::{ExitCode, Failure, Result};
 use crate::input::{Input, InputArgs};
 use crate::parse;
 

@@ -7,7 +7,6 @@ mod triggers;
 
 use std::io::Write;
 use std::mem;
-use std::process::ExitCode;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -18,7 +17,7 @@ use rustc_hash::FxHashSet;
 
 use self::archive::{Archive, ArchiveArgs};
 use self::triggers::{Condition, Triggers, lint, refuse_redacted};
-use crate::failure::{Failure, Result, first_failure};
+use crate::failure::{ExitCode, Failure, Result, first_failure};
 use crate::input::{Input, InputArgs, Timer};
 use crate::os::was_asked_to_end;
 use crate::parse;
@@ -95,7 +94,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let has_failed = watcher.finish(input.reader())?;
     read?;
     let status = input.finish()?;
-    Ok(first_failure(status, u8::from(has_failed).into()))
+    Ok(first_failure(status, ExitCode(has_failed.into())))
 }
 
 /// Passes items to the triggers and the archive, and reports each saved recording.

@@ -5,6 +5,8 @@ use std::env;
 
 use runtime_events_analysis::Coverage;
 
+use crate::os::{real_path, shell};
+
 const MILLISECOND_NS: u64 = 1_000_000;
 
 /// The spans that `rte watch` should wait for.
@@ -27,19 +29,20 @@ pub(super) fn watch_line(coverage: &Coverage, slow: SlowSpan<'_>) -> String {
     // `?` stands for whatever the shell or the condition's grammar could take for something else.
     let glob = glob.replace(|c: char| !(c.is_alphanumeric() || "._:-/*".contains(c)), "?");
     let (limit_ms, redact) = (limit_ns.div_ceil(MILLISECOND_NS), redact_flags());
-    let flags = format!("--when '{glob} > {limit_ms}ms'{stacks}{redact} -o incidents/");
+    let condition = shell::in_quotes(&format!("{glob} > {limit_ms}ms"));
+    let flags = format!("--when {condition}{stacks}{redact} -o incidents/");
     let launched = Vec::from_iter(env::args_os().skip_while(|word| word != "--"));
     if launched.len() > 1 {
         let words = launched.iter().map(|word| quoted(&word.to_string_lossy()).into_owned());
         return format!("rte watch {flags} {}", Vec::from_iter(words).join(" "));
     }
     let (info, is_running) = coverage.process();
-    let folder = info.path.canonicalize().ok().and_then(|path| Some(path.parent()?.to_owned()));
+    let folder = real_path(&info.path).ok().and_then(|path| Some(path.parent()?.to_owned()));
     let source = match folder {
         _ if is_running => info.pid.to_string(),
         Some(folder) if !info.recorded => quoted(&folder.to_string_lossy()).into_owned(),
         // A recording does not say where its process had its rings.
-        _ => format!("$(pidof {})", quoted(&info.program)),
+        _ => shell::pid_of(&quoted(&info.program)),
     };
     format!("rte watch {source} {flags}")
 }
@@ -58,10 +61,10 @@ fn redact_flags() -> String {
 }
 
 fn quoted(word: &str) -> Cow<'_, str> {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-./:=,+@%".contains(c);
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || shell::PLAIN_CHARACTERS.contains(c);
     if !word.is_empty() && word.chars().all(is_plain) {
         word.into()
     } else {
-        format!("'{}'", word.replace('\'', r"'\''")).into()
+        shell::in_quotes(word).into()
     }
 }

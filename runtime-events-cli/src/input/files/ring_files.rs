@@ -50,7 +50,7 @@ impl FolderArgs {
     /// Like [`FolderArgs::ring_files`], and passes `visit` a reader of each file alone.
     pub fn ring_files_with(&self, mut visit: impl FnMut(&mut Reader)) -> Result<Vec<RingFile>> {
         let mut paths = Vec::new();
-        for named in &self.sources {
+        for named in &os::shell::expand_wildcards(self.sources.clone()) {
             if pid_in(named).is_none() && !named.is_dir() && !is_ring_file(named) {
                 return Err(Failure::new(format_args!(
                     "cannot inspect `{}`: there is no such folder or `.events` file; \

@@ -15,11 +15,12 @@ pub fn holds_descriptors(folder: &Path) -> bool {
     })
 }
 
-pub fn has_hard_links(file: &Metadata) -> bool {
-    file.nlink() > 1
-}
-
-pub fn copy_owner_and_mode(from: &Metadata, to: &File) -> io::Result<()> {
+/// Prepares `to` to be renamed over `from`, by giving it the same owner and mode. Fails if `from` has
+/// other names, which would keep the old content.
+pub fn inherit_identity(from: &Metadata, to: &File) -> io::Result<()> {
+    if from.nlink() > 1 {
+        return Err(io::ErrorKind::Unsupported.into());
+    }
     fchown(to, Some(from.uid()), Some(from.gid()))?;
     to.set_permissions(from.permissions())
 }

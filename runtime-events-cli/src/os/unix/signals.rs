@@ -4,19 +4,19 @@
 use std::ffi::c_int;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, ExitStatus};
+use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32};
 use std::sync::{Arc, Once};
 use std::{mem, ptr};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
-static INTERRUPTS: AtomicU32 = AtomicU32::new(0);
+use crate::os::interrupts::{count_interrupt, note_request_to_program, was_asked_to_end};
+
 /// The last interrupt that did not come from the terminal and is not yet forwarded, or 0.
 static TO_FORWARD: AtomicI32 = AtomicI32::new(0);
-static HAS_SIGNALLED: AtomicBool = AtomicBool::new(false);
 
-/// Makes SIGINT, SIGTERM and SIGHUP count as [`interrupts`] instead of ending the process.
+/// Makes SIGINT, SIGTERM and SIGHUP count as interrupts instead of ending the process.
 pub fn catch_interrupts() {
     // A handler that was registered twice would count each interrupt twice.
     static REGISTERED: Once = Once::new();
@@ -37,11 +37,6 @@ pub fn survive_size_limit() {
     _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
 }
 
-/// How many times the user has asked `rte` to stop.
-pub fn interrupts() -> u32 {
-    INTERRUPTS.load(Relaxed)
-}
-
 fn is_ignored(signal: c_int) -> bool {
     // SAFETY: zeros are a valid `sigaction`, and with no new action the call only fills it in.
     unsafe {
@@ -57,8 +52,7 @@ fn on_interrupt(info: &libc::siginfo_t) {
     if !is_from_terminal {
         TO_FORWARD.store(info.si_signo, Relaxed);
     }
-    // A third interrupt means that `rte` is stuck, for example on a stalled output pipe.
-    if INTERRUPTS.fetch_add(1, Relaxed) >= 2 {
+    if count_interrupt() {
         _ = signal_hook::low_level::emulate_default_handler(info.si_signo);
     }
 }
@@ -70,22 +64,19 @@ pub fn forward_interrupt(child: &Child) {
     }
 }
 
-pub fn ask_to_end(child: &Child) {
+/// Returns whether the system has a way to ask.
+pub fn ask_to_end(child: &Child) -> bool {
     send(child, libc::SIGTERM);
+    true
 }
 
 pub fn kill(child: &Child) {
     send(child, libc::SIGKILL);
 }
 
-/// Whether the launched program has been asked to end, by the user or by `rte`.
-pub fn was_asked_to_end() -> bool {
-    interrupts() > 0 || HAS_SIGNALLED.load(Relaxed)
-}
-
 /// The exit status as a shell reports it: 128 + N for a process that signal N ended.
-pub fn shell_status(status: ExitStatus) -> u8 {
-    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
+pub fn shell_status(status: ExitStatus) -> i32 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1)
 }
 
 /// The signal that ended a launched program, unless it is one by which that was asked to end.
@@ -95,7 +86,7 @@ pub fn unrequested_signal(status: ExitStatus) -> Option<i32> {
 }
 
 fn send(child: &Child, signal: c_int) {
-    HAS_SIGNALLED.store(true, Relaxed);
+    note_request_to_program();
     // SAFETY: `kill` touches no memory.
     unsafe { libc::kill(child.id() as libc::pid_t, signal) };
 }

@@ -1,8 +1,11 @@
 //! Job control, and redirection of the standard streams.
 
 use std::fs::File;
-use std::io::{self, IsTerminal, PipeWriter};
+use std::io::{self, IsTerminal, PipeWriter, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+
+/// Suspends this job as Ctrl-Z would, and returns when the shell continues it.
+pub const SUSPEND: Option<fn()> = Some(suspend);
 
 /// Whether standard output is this process's terminal, with the process in its foreground.
 pub fn is_in_foreground() -> bool {
@@ -11,8 +14,12 @@ pub fn is_in_foreground() -> bool {
     is_foreground && File::open("/dev/tty").is_ok()
 }
 
-/// Suspends this job as Ctrl-Z would, and returns when the shell continues it.
-pub fn suspend() {
+/// A terminal handles escape codes without being asked to.
+pub fn enable_escape_codes() -> bool {
+    true
+}
+
+fn suspend() {
     // SAFETY: `kill` touches no memory. Pid 0 means this process group.
     unsafe { libc::kill(0, libc::SIGTSTP) };
     // The signal may be delivered to another thread, so give it time to stop this one.
@@ -20,8 +27,8 @@ pub fn suspend() {
 }
 
 /// A handle to the present standard output, which a later [`Redirection`] does not affect.
-pub fn duplicate_stdout() -> io::Result<File> {
-    io::stdout().as_fd().try_clone_to_owned().map(File::from)
+pub fn duplicate_stdout() -> io::Result<Box<dyn Write + Send>> {
+    Ok(Box::new(File::from(io::stdout().as_fd().try_clone_to_owned()?)))
 }
 
 /// Keeps the standard streams off the terminal until dropped. Holds each stream's original target.

@@ -62,6 +62,7 @@ pub struct Process {
     /// The parts of its status that `rte` has observed from outside.
     pub(crate) sampling: Option<Sampling>,
     pub(crate) signal: Option<i32>,
+    pub(crate) seen_running_ns: Option<u64>,
 }
 
 impl Process {
@@ -83,7 +84,8 @@ impl Process {
             self.clock.convert_status(reader.file.status(reader.is_alive(), monotonic_ns()))
         });
         let (sampling, signal) = (self.sampling.or(status.sampling), self.signal.or(status.signal));
-        Status { sampling, signal, ..status }
+        let end_ns = status.end_ns.or(self.seen_running_ns.filter(|_| !status.alive));
+        Status { sampling, signal, end_ns, ..status }
     }
 
     /// Whether a process is still writing the ring file. One in a recording never is.

@@ -31,6 +31,14 @@ impl Reader {
         self.processes[process].sampling = Some(sampling);
     }
 
+    /// Notes which processes are running now. If one is then killed, its open spans are known to
+    /// have lasted until now.
+    pub fn note_running(&mut self) {
+        for process in self.processes.iter_mut().filter(|process| process.is_running()) {
+            process.seen_running_ns = Some(process.status().observed_ns);
+        }
+    }
+
     /// Notes the signal that ended a process, which only its parent can learn.
     pub fn set_signal(&mut self, process: usize, signal: i32) {
         self.processes[process].signal = Some(signal);

@@ -3,14 +3,12 @@
 mod check;
 mod grammar;
 
-use std::process::ExitCode;
-
 use runtime_events_analysis::diff::{Summary, matches_glob};
 use serde::Serialize;
 
 use self::check::Match;
 pub use self::grammar::Requirement;
-use crate::failure::{Result, first_failure, status_of_check};
+use crate::failure::{ExitCode, Result, first_failure, status_of_check};
 use crate::input::Input;
 use crate::term::units::count;
 use crate::term::{near_names, notice};

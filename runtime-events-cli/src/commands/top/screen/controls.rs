@@ -58,7 +58,8 @@ impl Controls {
     }
 
     pub fn press(&mut self, key: KeyEvent) -> Option<Request> {
-        if key.modifiers.contains(KeyModifiers::CONTROL) {
+        // Windows reports AltGr, which types ordinary characters, as Ctrl and Alt.
+        if key.modifiers & (KeyModifiers::CONTROL | KeyModifiers::ALT) == KeyModifiers::CONTROL {
             match key.code {
                 KeyCode::Char('c') => return Some(Request::Quit),
                 KeyCode::Char('z') => return Some(Request::Suspend),

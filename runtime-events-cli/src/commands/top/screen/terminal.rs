@@ -1,7 +1,6 @@
 //! Switches the terminal to raw mode and the alternate screen, and back.
 
-use std::fs::File;
-use std::io::{self, BufWriter};
+use std::io::{self, BufWriter, Write};
 use std::mem::ManuallyDrop;
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
@@ -13,11 +12,14 @@ use ratatui::crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScr
 use ratatui::crossterm::{cursor, execute, style};
 
 use crate::os;
+use crate::term::notice;
+
+type Backend = CrosstermBackend<BufWriter<Box<dyn Write + Send>>>;
 
 /// Restores the terminal when dropped, which includes unwinding from a panic.
 pub struct Terminal {
     /// Never dropped: ratatui's `Drop` panics if the terminal and standard error have hung up.
-    inner: ManuallyDrop<ratatui::Terminal<CrosstermBackend<BufWriter<File>>>>,
+    inner: ManuallyDrop<ratatui::Terminal<Backend>>,
 }
 
 impl Terminal {
@@ -52,8 +54,12 @@ impl Terminal {
 
     /// Does what Ctrl-Z does outside raw mode, and returns when the shell continues the job.
     pub fn suspend(&mut self) -> io::Result<()> {
+        let Some(suspend) = os::SUSPEND else {
+            notice::note("this system cannot suspend a job; `p` freezes the view, and `q` quits");
+            return Ok(());
+        };
         self.leave()?;
-        os::suspend();
+        suspend();
         self.enter()
     }
 }

@@ -76,11 +76,13 @@ impl Running {
     }
 
     /// Sends a signal, such as `libc::SIGINT`.
+    #[cfg(unix)]
     pub fn signal(&mut self, signal: i32) {
         send_signal(&mut self.child, signal);
     }
 
     /// Runs `meanwhile` while the process is stopped by SIGSTOP.
+    #[cfg(unix)]
     pub fn while_stopped(&mut self, meanwhile: impl FnOnce()) {
         self.signal(libc::SIGSTOP);
         let mut status = 0;
@@ -118,6 +120,7 @@ impl Drop for Running {
     }
 }
 
+#[cfg(unix)]
 pub(super) fn send_signal(child: &mut Child, signal: i32) {
     if child.try_wait().unwrap().is_none() {
         // SAFETY: `kill` touches no memory, and until it is waited for the pid is the child's.

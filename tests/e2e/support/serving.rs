@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use super::{Run, Running, Sandbox, wait_until};
+use super::{Running, Sandbox, wait_until};
 
 /// `rte serve` on a free loopback port.
 pub struct Serving {
@@ -46,8 +46,9 @@ impl Serving {
     }
 
     /// Stops `rte` with SIGTERM, as a service manager would.
+    #[cfg(unix)]
     #[track_caller]
-    pub fn stop(mut self) -> Run {
+    pub fn stop(mut self) -> super::Run {
         self.rte.signal(libc::SIGTERM);
         self.rte.finish()
     }

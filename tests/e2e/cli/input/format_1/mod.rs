@@ -3,15 +3,17 @@
 mod additions;
 
 use std::fs::{self, File};
-use std::os::unix::fs::FileExt;
+use std::io::{Seek, SeekFrom, Write};
 
 use runtime_events::tools::Reader;
 use runtime_events::{Cursor, Record, Span, event};
 use serde_json::{Value, json};
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, repository};
 
-const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/format-1");
+fn path_of(name: &str) -> String {
+    repository("tests/fixtures/format-1").join(name).to_str().unwrap().into()
+}
 
 #[event("db.query", span)]
 struct Query<'a> {
@@ -20,22 +22,23 @@ struct Query<'a> {
 
 /// Unpacks the ring file, and returns its path and the recording's.
 pub fn fixtures(sandbox: &Sandbox) -> [String; 2] {
-    let extents = fs::read(format!("{FOLDER}/ring.extents")).unwrap();
+    let extents = fs::read(path_of("ring.extents")).unwrap();
     let (length, mut rest) = extents.split_first_chunk().unwrap();
     let path = format!("{}/fixture.events", sandbox.rings());
-    let file = File::create(&path).unwrap();
+    let mut file = File::create(&path).unwrap();
     file.set_len(u64::from_le_bytes(*length)).unwrap();
     while let Some((offset, after)) = rest.split_first_chunk() {
         let (length, after) = after.split_first_chunk().unwrap();
         let (bytes, after) = after.split_at(u32::from_le_bytes(*length) as usize);
         rest = after;
-        file.write_all_at(bytes, u32::from_le_bytes(*offset).into()).unwrap();
+        file.seek(SeekFrom::Start(u32::from_le_bytes(*offset).into())).unwrap();
+        file.write_all(bytes).unwrap();
     }
-    [path, format!("{FOLDER}/recording.rte")]
+    [path, path_of("recording.rte")]
 }
 
 fn expected(name: &str) -> Vec<Value> {
-    let text = fs::read_to_string(format!("{FOLDER}/{name}")).unwrap();
+    let text = fs::read_to_string(path_of(name)).unwrap();
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 

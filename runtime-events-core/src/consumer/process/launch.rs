@@ -1,15 +1,16 @@
 //! A program that a cursor has launched, and the ring files that it and its descendants create.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
-use std::{fs, io, mem};
+use std::{io, mem};
 
 use super::descendants::{Descendants, Outlook};
 use super::discover::files_in;
 use super::launch_folder::LaunchFolder;
 use crate::model::read_error::{self, Warnings, quoted};
-use crate::sys::inspect::ChildWatch;
+use crate::sys::FileId;
+use crate::sys::inspect::{self, ChildWatch};
 use crate::{Error, ErrorKind};
 
 #[derive(Debug)]
@@ -18,7 +19,7 @@ pub(crate) struct Launched {
     program: PathBuf,
     child: ChildWatch,
     /// The files that were taken, but are still listed: Windows may keep a mapped file's name.
-    lingering: HashSet<PathBuf>,
+    lingering: HashMap<PathBuf, Option<FileId>>,
     /// Whether the program had ended before the last scan of the folder.
     has_ended: bool,
     descendants: Descendants,
@@ -53,7 +54,7 @@ impl Launched {
             folder,
             program,
             child: ChildWatch::new(&child),
-            lingering: HashSet::new(),
+            lingering: HashMap::new(),
             has_ended: false,
             is_over: false,
             is_silent: true,
@@ -73,9 +74,10 @@ impl Launched {
             let Some(path) = self.folder.claim(&listed) else { continue };
             let opened = open(&path);
             // A mapped file needs no name. Without one, it is freed even if this process is killed.
-            _ = fs::remove_file(&path);
+            let id = FileId::at(&path);
+            _ = inspect::remove_file(&path);
             if !matches!(path.try_exists(), Ok(false)) {
-                self.lingering.insert(path);
+                self.lingering.insert(path, id);
             }
             opened?;
         }
@@ -141,13 +143,19 @@ impl Launched {
     #[cfg_attr(on_demand, inline)]
     fn new_files(&self) -> Vec<PathBuf> {
         let mut files = files_in(self.folder.path()).unwrap_or_default();
-        files.retain(|path| !self.lingering.contains(path));
+        // A file that awaits deletion cannot be opened, and so has no id.
+        files.retain(|path| match self.lingering.get(path) {
+            Some(&taken) => FileId::at(path).is_some_and(|id| Some(id) != taken),
+            None => true,
+        });
         files
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     #[test]

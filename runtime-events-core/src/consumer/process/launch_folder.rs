@@ -120,7 +120,7 @@ impl LaunchFolder {
         let path = path.or_else(|| files_in(&self.path).ok()?.into_iter().find(is_it));
         // If another file has just taken the name, it stays in the folder under the claimed one.
         if let Some(claimed) = path.and_then(|path| self.claim(&path)).filter(is_it) {
-            _ = fs::remove_file(claimed);
+            _ = inspect::remove_file(&claimed);
         }
     }
 

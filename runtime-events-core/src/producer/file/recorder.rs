@@ -100,9 +100,13 @@ impl Recorder {
 
     /// Opens the folder and the file, if the file's name still refers to this recorder's file.
     fn locate(&self) -> Option<(Folder, FileName, File)> {
-        let (folder, name) = (Folder::open(self.folder, true).ok()?, self.name());
-        let file =
-            folder.open_file(name.as_str()).ok().filter(|file| self.storage.file.is(file))?;
+        let folder = Folder::open(self.folder, true).ok()?;
+        let open = |name: FileName| {
+            let file = folder.open_file(name.as_str()).ok()?;
+            self.storage.file.is(&file).then_some((name, file))
+        };
+        // The thread that renamed the file may have been ended before it could say so.
+        let (name, file) = open(self.name()).or_else(|| open(file_name(self.pid, 0)))?;
         Some((folder, name, file))
     }
 

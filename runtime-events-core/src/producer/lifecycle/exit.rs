@@ -43,7 +43,9 @@ pub(crate) fn at_exit(exit: Exit) {
     // ORDERING: pairs with the Acquire fence after a reader's load of this word, so that the reader
     // sees the two stores above.
     header[word::ENDING].store(ending as u64, Release);
-    let recorder = startup::wait_until_named(recorder);
+    if sys::DO_THREADS_RUN_AT_EXIT {
+        startup::wait_until_named(recorder);
+    }
     if ending == Ending::Exited {
         recorder.remove_file();
     }

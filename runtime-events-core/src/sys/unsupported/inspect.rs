@@ -1,6 +1,7 @@
 //! These systems cannot inspect processes, but can read files copied from elsewhere.
 
 use std::fs::File;
+pub(crate) use std::fs::remove_file;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Child;

@@ -10,6 +10,7 @@ use crate::format::ring::ThreadName;
 use crate::sys::{Callback, Exit, Mapping, OwnedFile, ProcessHooks, Zeroed};
 
 pub(crate) const HOME_VARIABLE: &str = "HOME";
+pub(crate) const DO_THREADS_RUN_AT_EXIT: bool = true;
 
 stubs! { Err(io::ErrorKind::Unsupported.into());
     pub(crate) fn is_locked(&File) -> io::Result<bool>;

@@ -7,9 +7,9 @@ use std::path::Path;
 use std::{io, mem};
 
 use windows_sys::Win32::Storage::FileSystem::{
-    FILE_COMPRESSION_INFO, FILE_FLAG_BACKUP_SEMANTICS, FILE_ID_INFO, FILE_INFO_BY_HANDLE_CLASS,
-    FILE_STANDARD_INFO, FileCompressionInfo, FileIdInfo, FileStandardInfo,
-    GetFileInformationByHandleEx,
+    DELETE, FILE_COMPRESSION_INFO, FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_DELETE_ON_CLOSE,
+    FILE_ID_INFO, FILE_INFO_BY_HANDLE_CLASS, FILE_STANDARD_INFO, FileCompressionInfo, FileIdInfo,
+    FileStandardInfo, GetFileInformationByHandleEx,
 };
 
 use crate::sys::FileId;
@@ -24,6 +24,19 @@ pub fn open(path: &Path, writable: bool) -> io::Result<File> {
 #[cfg_attr(on_demand, inline)]
 fn open_to_query(path: &Path) -> Option<File> {
     File::options().access_mode(0).custom_flags(FILE_FLAG_BACKUP_SEMANTICS).open(path).ok()
+}
+
+/// Removes a file that may be mapped. Where Windows refuses, it goes when its last handle is closed.
+#[cfg_attr(on_demand, inline)]
+pub(crate) fn remove_file(path: &Path) -> io::Result<()> {
+    let on_close = |_| {
+        File::options()
+            .access_mode(DELETE)
+            .custom_flags(FILE_FLAG_DELETE_ON_CLOSE)
+            .open(path)
+            .map(drop)
+    };
+    std::fs::remove_file(path).or_else(on_close)
 }
 
 /// # Safety

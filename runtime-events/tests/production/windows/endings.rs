@@ -64,7 +64,6 @@ fn an_interrupt_that_the_program_handles_leads_to_a_clean_exit() {
         1
     }
     let main = || {
-        // Added first, so that the recorder's handler is called before it.
         // SAFETY: the handler has the right signature, and is never unloaded.
         unsafe { SetConsoleCtrlHandler(Some(handler), 1) };
         count_to(1);

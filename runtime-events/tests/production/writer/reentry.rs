@@ -158,6 +158,10 @@ fn threads_may_write_while_another_exits_the_process() {
 }
 
 #[test]
+#[cfg_attr(
+    windows,
+    ignore = "Wine 8 fails an assertion if an exit ends a thread that is opening a file"
+)]
 fn the_process_may_exit_while_another_thread_starts_the_recorder() {
     let main = || {
         let (begun, has_begun) = mpsc::channel();

@@ -1,5 +1,6 @@
 //! What a reader needs to launch a program: a locked folder, and the program's end.
 
+pub(crate) use std::fs::remove_file;
 use std::fs::{DirBuilder, File};
 use std::io;
 use std::os::fd::AsRawFd;

@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::sys::{Callback, Exit, ProcessHooks};
 
+pub(crate) const DO_THREADS_RUN_AT_EXIT: bool = true;
+
 /// Calls `C` when this thread exits, after its thread-local destructors.
 #[cfg(target_os = "linux")]
 pub(crate) fn call_at_thread_exit<C: Callback>() {

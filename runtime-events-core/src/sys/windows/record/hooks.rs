@@ -8,8 +8,9 @@ use std::hint::black_box;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use once_cell::race::OnceRef;
-use windows_sys::Win32::System::Console::SetConsoleCtrlHandler;
+use windows_sys::Wdk::System::Threading::ThreadQuerySetWin32StartAddress;
 
+use super::thread::{exported, of_this_thread};
 use super::wine;
 use crate::sys::{Callback, Exit, ProcessHooks};
 
@@ -19,12 +20,13 @@ const PROCESS_ATTACH: u32 = 1;
 const THREAD_ATTACH: u32 = 2;
 const THREAD_DETACH: u32 = 3;
 
+/// Windows ends the other threads before it calls the exit hook.
+pub(crate) const DO_THREADS_RUN_AT_EXIT: bool = false;
+
 static AT_EXIT: OnceRef<'static, fn(Exit)> = OnceRef::new();
 
 thread_local! {
     static AT_THREAD_EXIT: Cell<Option<fn()>> = const { Cell::new(None) };
-    /// Whether Windows created this thread to deliver Ctrl-C, or the closing of the console.
-    static IS_INTERRUPT_THREAD: Cell<bool> = const { Cell::new(false) };
 }
 
 /// The loader calls the entries of `.CRT$XL*` in the order of their names. The standard library's,
@@ -44,10 +46,7 @@ extern "system" fn on_loader_call(module: *mut c_void, reason: u32, _: *mut c_vo
         THREAD_ATTACH => wine::watch_thread(),
         THREAD_DETACH => AT_THREAD_EXIT.take().into_iter().for_each(|callback| callback()),
         PROCESS_DETACH if RtlDllShutdownInProgress() != 0 => EndOfProcess::call(),
-        PROCESS_DETACH => {
-            set_interrupt_handler(false);
-            exit(Exit::Unload);
-        }
+        PROCESS_DETACH => exit(Exit::Unload),
         _ => {}
     }
 }
@@ -58,7 +57,7 @@ impl Callback for EndOfProcess {
     fn call() {
         // Unless the program handles it, Ctrl-C ends the process as a clean exit does. But the user
         // may be ending a hang, and wants the file as after a signal on Unix.
-        if !IS_INTERRUPT_THREAD.get() {
+        if !is_interrupt_thread() {
             exit(Exit::Process(None));
         }
     }
@@ -71,20 +70,26 @@ fn exit(exit: Exit) {
     }
 }
 
-fn set_interrupt_handler(is_wanted: bool) {
-    /// Leaves the event to the next handler.
-    extern "system" fn on_interrupt(_event: u32) -> i32 {
-        IS_INTERRUPT_THREAD.set(true);
-        0
+/// Whether Windows created this thread to deliver Ctrl-C, or the closing of the console. A handler
+/// of our own would tell too, but adding one waits for any handler that is running.
+fn is_interrupt_thread() -> bool {
+    let start = of_this_thread(ThreadQuerySetWin32StartAddress, 8) as usize;
+    [exported(c"kernelbase", c"CtrlRoutine"), exported(c"ntdll", c"__wine_ctrl_routine")]
+        .into_iter()
+        .any(|routine| routine.is_some_and(|routine| routine as usize == start))
+}
+
+/// Makes the linker include the callback, and the table through which the loader finds it.
+fn link_callback() {
+    unsafe extern "C" {
+        static _tls_used: u8;
     }
-    // SAFETY: the handler is removed before its code is unloaded.
-    unsafe { SetConsoleCtrlHandler(Some(on_interrupt), is_wanted.into()) };
+    black_box((&LOADER_CALLBACK, &raw const _tls_used));
 }
 
 /// Calls `C` when this thread exits, after its thread-local destructors.
 pub(crate) fn call_at_thread_exit<C: Callback>() {
-    // The reference makes the linker include the callback from a static library.
-    black_box(&LOADER_CALLBACK);
+    link_callback();
     AT_THREAD_EXIT.set(Some(C::call));
 }
 
@@ -92,8 +97,6 @@ pub(crate) fn call_at_thread_exit<C: Callback>() {
 pub(crate) fn install_process_hooks<H: ProcessHooks>() {
     // There is no `fork`.
     let _ = (H::after_fork_in_parent, H::after_fork_in_child);
-    black_box(&LOADER_CALLBACK);
-    if AT_EXIT.set(const { &(H::at_exit as fn(Exit)) }).is_ok() {
-        set_interrupt_handler(true);
-    }
+    link_callback();
+    _ = AT_EXIT.set(const { &(H::at_exit as fn(Exit)) });
 }

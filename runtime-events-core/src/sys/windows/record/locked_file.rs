@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::os::windows::fs::FileExt;
 use std::os::windows::io::AsRawHandle;
 use std::sync::atomic::AtomicU8;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
 use std::{io, ptr, slice, thread};
 
@@ -30,13 +30,17 @@ const UNIT_BYTES: usize = 64 << 10;
 /// How long to wait for another thread's write of the same unit. Windows would make a write of our
 /// own wait for it too. The limit matters only if that thread is suspended or was killed.
 const MAX_WAIT: Duration = Duration::from_millis(200);
-/// Defined here, since its module in windows-sys would slow every build.
+/// Defined here, since their module in windows-sys would slow every build.
 const FSCTL_SET_SPARSE: u32 = 0x0009_00c4;
+const FSCTL_SET_COMPRESSION: u32 = 0x0009_c040;
+const COMPRESSION_FORMAT_NONE: u16 = 0;
 
 /// The states of a unit.
 const HOLE: u8 = 0;
 const BEING_WRITTEN: u8 = 1;
-const RESERVED: u8 = 2;
+/// Still being written, after another thread has waited for `MAX_WAIT`.
+const OVERDUE: u8 = 2;
+const RESERVED: u8 = 3;
 
 pub(super) const SHARE_ALL: u32 = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
 
@@ -67,12 +71,9 @@ impl LockedFile {
     /// length at once.
     pub(crate) fn new(file: File) -> io::Result<Self> {
         lock(&file)?;
-        let (handle, none) = (file.as_raw_handle(), ptr::null_mut());
-        // SAFETY: the request has no input or output, and the handle is synchronous.
-        check(unsafe {
-            DeviceIoControl(handle, FSCTL_SET_SPARSE, none, 0, none, 0, &mut 0, ptr::null_mut())
-        })
-        .map_err(|_| io::ErrorKind::Unsupported)?;
+        // A file inherits its folder's compression, and compressed zeros would reserve nothing.
+        _ = control(&file, FSCTL_SET_COMPRESSION, &COMPRESSION_FORMAT_NONE.to_le_bytes());
+        control(&file, FSCTL_SET_SPARSE, &[1]).map_err(|_| io::ErrorKind::Unsupported)?;
         Ok(Self { id: FileId::of(&file), file, units: OnceRef::new() })
     }
 
@@ -113,6 +114,15 @@ impl LockedFile {
     }
 }
 
+/// Sends the file system a request that has no output.
+fn control(file: &File, request: u32, input: &[u8]) -> io::Result<()> {
+    let (handle, len, none) = (file.as_raw_handle(), input.len() as u32, ptr::null_mut());
+    // SAFETY: the input has the length given, and the handle is synchronous.
+    check(unsafe {
+        DeviceIoControl(handle, request, input.as_ptr().cast(), len, none, 0, &mut 0, none.cast())
+    })
+}
+
 /// Whether the caller is to write the unit's zeros. False if it already has storage.
 fn claim(state: &AtomicU8) -> io::Result<bool> {
     let mut waiting_since = None;
@@ -121,8 +131,9 @@ fn claim(state: &AtomicU8) -> io::Result<bool> {
         match state.compare_exchange(HOLE, BEING_WRITTEN, Acquire, Acquire) {
             Ok(_) => return Ok(true),
             Err(RESERVED) => return Ok(false),
+            Err(OVERDUE) => return Err(io::ErrorKind::TimedOut.into()),
             Err(_) if waiting_since.get_or_insert_with(Instant::now).elapsed() > MAX_WAIT => {
-                return Err(io::ErrorKind::TimedOut.into());
+                _ = state.compare_exchange(BEING_WRITTEN, OVERDUE, Relaxed, Relaxed);
             }
             Err(_) => thread::yield_now(),
         }
@@ -139,7 +150,6 @@ pub(crate) fn reopen(file: &File) -> io::Result<File> {
 #[cfg(test)]
 mod tests {
     use std::sync::Barrier;
-    use std::sync::atomic::Ordering::Relaxed;
 
     use super::super::is_locked;
     use super::*;
@@ -178,6 +188,15 @@ mod tests {
         assert!(stored.len() >= UNITS);
         assert!(stored.iter().all(|&index| mapping.words()[index].load(Relaxed) == 1));
         assert_eq!(locked.file.metadata().unwrap().len(), (UNITS * UNIT_BYTES - 8) as u64);
+    }
+
+    #[test]
+    fn a_unit_whose_writer_is_stuck_is_refused_until_it_is_written() {
+        let state = AtomicU8::new(HOLE);
+        assert!(claim(&state).unwrap());
+        assert!(claim(&state).is_err() && state.load(Relaxed) == OVERDUE);
+        state.store(RESERVED, Relaxed);
+        assert!(!claim(&state).unwrap());
     }
 
     #[test]

@@ -8,7 +8,10 @@ mod lock;
 mod locked_file;
 mod path;
 mod process;
+mod thread;
 mod wine;
 
 pub use {clock::*, process::*};
-pub(crate) use {folder::*, hooks::*, link_section::*, lock::*, locked_file::*, path::*};
+pub(crate) use {
+    folder::*, hooks::*, link_section::*, lock::*, locked_file::*, path::*, thread::*,
+};

@@ -1,26 +1,19 @@
-//! Information about this process and this thread.
+//! Information about this process.
 
-use std::ffi::c_void;
-use std::{fmt, io, mem, ptr, slice};
+use std::{fmt, io, ptr, slice};
 
 use windows_sys::Wdk::System::Threading::{NtQueryInformationProcess, ProcessBasicInformation};
-use windows_sys::Win32::Foundation::{FARPROC, GetLastError, HANDLE, LocalFree, SetLastError};
+use windows_sys::Win32::Foundation::{GetLastError, SetLastError};
 use windows_sys::Win32::Storage::FileSystem::WriteFile;
 use windows_sys::Win32::System::Console::{GetStdHandle, STD_ERROR_HANDLE, WriteConsoleW};
 use windows_sys::Win32::System::Diagnostics::Debug::{
     FORMAT_MESSAGE_FROM_SYSTEM, FORMAT_MESSAGE_IGNORE_INSERTS, FormatMessageW,
 };
 use windows_sys::Win32::System::Environment::GetEnvironmentVariableW;
-use windows_sys::Win32::System::LibraryLoader::{
-    GetModuleFileNameW, GetModuleHandleW, GetProcAddress,
-};
+use windows_sys::Win32::System::LibraryLoader::GetModuleFileNameW;
 use windows_sys::Win32::System::SystemInformation::{ComputerNameDnsHostname, GetComputerNameExW};
-use windows_sys::Win32::System::Threading::{
-    GetCurrentProcess, GetCurrentThread, GetCurrentThreadId,
-};
-use windows_sys::{s, w};
+use windows_sys::Win32::System::Threading::GetCurrentProcess;
 
-use crate::format::ring::ThreadName;
 use crate::sys::windows::wide::{MAX_UNITS, Narrow, WideText};
 use crate::sys::{Pages, leak_bytes};
 use crate::text::FixedText;
@@ -128,31 +121,6 @@ pub(crate) fn parent_pid() -> u32 {
 
 pub(crate) fn pid_namespace() -> u64 {
     0
-}
-
-pub(crate) fn thread_id() -> u32 {
-    // SAFETY: the call has no arguments and cannot fail.
-    unsafe { GetCurrentThreadId() }
-}
-
-pub(crate) fn thread_name() -> ThreadName {
-    type Describe = unsafe extern "system" fn(HANDLE, *mut *mut u16) -> i32;
-    let mut buffer = [0; ThreadName::MAX_BYTES];
-    // SAFETY: the names end with a NUL, and `GetThreadDescription` has this signature. It returns a
-    // text that ends with a NUL, for its caller to free.
-    unsafe {
-        // Importing the function would keep the program from starting on Windows Server 2016.
-        let found = GetProcAddress(GetModuleHandleW(w!("kernelbase")), s!("GetThreadDescription"));
-        let describe = mem::transmute::<FARPROC, Option<Describe>>(found);
-        let mut text = ptr::null_mut();
-        if describe.is_none_or(|describe| describe(GetCurrentThread(), &raw mut text) < 0) {
-            return ThreadName::EMPTY;
-        }
-        let len = (0..).take_while(|&index| *text.add(index) != 0).count();
-        let name = ThreadName::new(Narrow(slice::from_raw_parts(text, len)).encode(&mut buffer));
-        LocalFree(text.cast::<c_void>());
-        name
-    }
 }
 
 /// The name of a program's file, without the folder and without `.exe`.

@@ -5,13 +5,11 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use windows_sys::Wdk::System::Threading::{NtQueryInformationThread, ThreadAmILastThread};
-use windows_sys::Win32::System::LibraryLoader::{GetModuleHandleW, GetProcAddress};
-use windows_sys::Win32::System::Threading::{
-    FLS_OUT_OF_INDEXES, FlsAlloc, FlsSetValue, GetCurrentThread,
-};
-use windows_sys::{s, w};
+use windows_sys::Wdk::System::Threading::ThreadAmILastThread;
+use windows_sys::Win32::System::LibraryLoader::GetModuleHandleW;
+use windows_sys::Win32::System::Threading::{FLS_OUT_OF_INDEXES, FlsAlloc, FlsSetValue};
 
+use super::thread::{exported, of_this_thread};
 use crate::sys::Callback;
 
 /// Set before the program has a second thread.
@@ -20,26 +18,15 @@ static KEY: AtomicU32 = AtomicU32::new(FLS_OUT_OF_INDEXES);
 /// If `module` is a program under Wine, calls `C` when a watched thread exits the process.
 pub(super) fn call_at_process_exit<C: Callback>(module: *mut c_void) {
     extern "system" fn destructor<C: Callback>(_: *const c_void) {
-        let (mut is_last, class) = (0_u32, ThreadAmILastThread);
-        // SAFETY: the buffer has the size given.
-        unsafe {
-            NtQueryInformationThread(
-                GetCurrentThread(),
-                class,
-                (&raw mut is_last).cast(),
-                4,
-                &mut 0,
-            )
-        };
         // An exit ends the other threads first.
-        if is_last != 0 {
+        if of_this_thread(ThreadAmILastThread, 4) != 0 {
             C::call();
         }
     }
-    // SAFETY: the names end with a NUL, and a program's code is never unloaded.
+    // SAFETY: null names the program, whose code is never unloaded.
     unsafe {
-        let is_wine = || GetProcAddress(GetModuleHandleW(w!("ntdll")), s!("wine_get_version"));
-        if module == GetModuleHandleW(ptr::null()) && is_wine().is_some() {
+        let is_wine = || exported(c"ntdll", c"wine_get_version").is_some();
+        if module == GetModuleHandleW(ptr::null()) && is_wine() {
             KEY.store(FlsAlloc(Some(destructor::<C>)), Relaxed);
         }
     }

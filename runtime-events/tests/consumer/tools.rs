@@ -162,3 +162,15 @@ fn forgetting_a_process_frees_its_indexes_and_keys_but_keeps_its_loss() {
         assert_eq!(delivered + reader.loss().records(), round * 20_001);
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_process_that_has_only_its_lock_left_is_not_said_to_be_in_another_namespace() {
+    let producer = Producer::run(|| emit_numbers(0..1));
+    let file = std::fs::File::open(producer.path()).unwrap();
+    // SAFETY: the call accesses no memory.
+    assert_eq!(unsafe { libc::flock(std::os::fd::AsRawFd::as_raw_fd(&file), libc::LOCK_EX) }, 0);
+    let reader = reader_of(&producer.path());
+    let process = &reader.processes()[0];
+    assert!(process.is_running() && process.running_pid().is_none());
+}

@@ -32,6 +32,13 @@ impl RingFile {
         })
     }
 
+    /// Whether the process is known to be in our pid namespace.
+    #[cfg_attr(on_demand, inline)]
+    pub(crate) fn shares_our_pids(&self) -> bool {
+        let namespace = self.field(word::PID_NAMESPACE);
+        namespace != 0 && namespace == sys::pid_namespace()
+    }
+
     /// OCaml's header has no pid. The file's name has it, as do the rings until they wrap around.
     #[cfg_attr(on_demand, inline)]
     fn ocaml_pid(&self) -> Option<u32> {

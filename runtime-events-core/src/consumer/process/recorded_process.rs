@@ -97,7 +97,13 @@ impl Process {
     /// ended, and an error if it cannot be found for certain.
     pub fn running_pid(&self) -> Option<io::Result<u32>> {
         let reader = self.reader.as_ref().filter(|reader| reader.is_alive())?;
-        Some(inspect::writer_of(reader.file.id?, self.info.pid))
+        match inspect::writer_of(reader.file.id?, self.info.pid) {
+            // A process that is dying gives up its mappings before its lock.
+            Err(error) if error.kind() == io::ErrorKind::Other && reader.file.shares_our_pids() => {
+                None
+            }
+            found => Some(found),
+        }
     }
 
     /// The loss up to the current read position.

@@ -9,6 +9,7 @@
 //! The program is the front service. It starts `redis-server` and a copy of itself as the back
 //! service, sends requests to every route for about ten seconds, and then stops both. Arguments
 //! name the faults to plant; by default all are, one at a time. Each costs about 300 ms.
+//! Redis is started through `sh`, so this example needs a Unix system.
 //!
 //! | Fault | Route | The request waits in | For |
 //! |---|---|---|---|

@@ -12,7 +12,7 @@ use runtime_events::{Error, Record, Value};
 use crate::Stacks;
 use crate::coverage::Coverage;
 use crate::periods::ProcessWindow;
-use crate::spans::{OpenSpans, Picked, Span, SpanId, SpanSink};
+use crate::spans::{OpenSpans, Picked, Span, SpanId, SpanSink, forward};
 
 /// The fields of the span that is being delivered, if it is open at the end.
 pub type LentFields = Rc<Cell<Option<(SpanId, Vec<Value>)>>>;
@@ -32,32 +32,11 @@ impl LeanStacks {
 impl<E: From<Error>> SpanSink<E> for LeanStacks {
     const APPLIES_WINDOW: bool = true;
 
-    fn picked(&mut self, picked: &Picked) {
-        SpanSink::<E>::picked(&mut self.inner, picked);
-    }
+    forward!(self to [self.inner]: picked, item, sampled, begin, noted, covered, closed);
 
     fn window(&mut self, process: usize, window: ProcessWindow) {
         self.has_window = true;
         SpanSink::<E>::window(&mut self.inner, process, window);
-    }
-
-    #[inline]
-    fn item(&mut self, item: &Item<'_>, around: &[Span]) -> Result<(), E> {
-        self.inner.item(item, around)
-    }
-
-    fn sampled(
-        &mut self,
-        thread: &Rc<Thread>,
-        sample: &StackSample,
-        around: Option<&[Span]>,
-    ) -> Result<(), E> {
-        self.inner.sampled(thread, sample, around)
-    }
-
-    #[inline]
-    fn begin(&mut self, record: &Record<'_>, thread: &Rc<Thread>, span: &Span, around: &[Span]) {
-        SpanSink::<E>::begin(&mut self.inner, record, thread, span, around);
     }
 
     /// Other polls only tell how long a span has been idle, which the trees know too.
@@ -78,17 +57,5 @@ impl<E: From<Error>> SpanSink<E> for LeanStacks {
         let mut span = span.clone();
         span.add_earlier_fields(fields);
         self.inner.span(thread, &span, around)
-    }
-
-    fn noted(&mut self, span: &Span, note: &OpenAsync<'_>) {
-        SpanSink::<E>::noted(&mut self.inner, span, note);
-    }
-
-    fn covered(&mut self, process: usize, coverage: &Coverage) {
-        SpanSink::<E>::covered(&mut self.inner, process, coverage);
-    }
-
-    fn closed(&mut self, process: usize, reader: &mut Reader, open: &OpenSpans) -> Result<(), E> {
-        self.inner.closed(process, reader, open)
     }
 }

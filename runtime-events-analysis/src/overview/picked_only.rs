@@ -7,7 +7,7 @@ use runtime_events::tools::{Item, OpenAsync, Reader, Sampling, StackSample, Thre
 
 use crate::coverage::Coverage;
 use crate::periods::ProcessWindow;
-use crate::spans::{Flow, KeptIncident, OpenSpans, Picked, Span, SpanSink};
+use crate::spans::{Flow, KeptIncident, OpenSpans, Picked, Span, SpanSink, forward};
 
 /// Without a `--where`, the sink gets everything. The reader has already left the other spans out
 /// of the histories.
@@ -50,6 +50,11 @@ impl<E, S: SpanSink<E>> SpanSink<E> for PickedOnly<S> {
     const APPLIES_WINDOW: bool = S::APPLIES_WINDOW;
     const APPLIES_WHERE: bool = true;
     const NEEDS_TIMELY_SAMPLES: bool = S::NEEDS_TIMELY_SAMPLES;
+
+    forward!(self to [self.sink]:
+        window, recalling, kept, noted, sampling, covered, alarm_ns, alarm, caught_up, opened,
+        closed, tick,
+    );
 
     fn picked(&mut self, picked: &Picked) {
         self.picked = Some(picked.clone());
@@ -111,54 +116,5 @@ impl<E, S: SpanSink<E>> SpanSink<E> for PickedOnly<S> {
         if self.has(thread, span) {
             self.sink.evicted(thread, span, is_first_time);
         }
-    }
-
-    fn window(&mut self, process: usize, window: ProcessWindow) {
-        self.sink.window(process, window);
-    }
-
-    fn recalling(&mut self, process: usize, reader: &Reader) -> Result<(), E> {
-        self.sink.recalling(process, reader)
-    }
-
-    fn kept(&mut self, incident: &KeptIncident) -> Result<(), E> {
-        self.sink.kept(incident)
-    }
-
-    fn noted(&mut self, span: &Span, note: &OpenAsync<'_>) {
-        self.sink.noted(span, note);
-    }
-
-    fn sampling(&mut self, process: usize, sampling: Option<Sampling>) {
-        self.sink.sampling(process, sampling);
-    }
-
-    fn covered(&mut self, process: usize, coverage: &Coverage) {
-        self.sink.covered(process, coverage);
-    }
-
-    fn alarm(&mut self, time_ns: u64, open: &OpenSpans) -> Result<(), E> {
-        self.sink.alarm(time_ns, open)
-    }
-
-    fn caught_up(&mut self, open: &OpenSpans) -> Result<(), E> {
-        self.sink.caught_up(open)
-    }
-
-    #[inline(always)]
-    fn alarm_ns(&self) -> u64 {
-        self.sink.alarm_ns()
-    }
-
-    fn opened(&mut self, process: usize, reader: &mut Reader) -> Result<(), E> {
-        self.sink.opened(process, reader)
-    }
-
-    fn closed(&mut self, process: usize, reader: &mut Reader, open: &OpenSpans) -> Result<(), E> {
-        self.sink.closed(process, reader, open)
-    }
-
-    fn tick(&mut self, reader: &mut Reader, open: &OpenSpans) -> Result<Flow, E> {
-        self.sink.tick(reader, open)
     }
 }

@@ -33,6 +33,7 @@ pub use limits::{MAX_OPEN, Overflow};
 pub(crate) use middle::OUTER_SPANS;
 pub use nesting::OpenSpans;
 pub use picked::Picked;
+pub(crate) use sink::forward;
 pub use sink::{Flow, SpanSink};
 pub(crate) use slots::{Slot, SpanData};
 pub use span::{AsyncInfo, KeptIncident, KeptSpan, Outcome, Span, SpanId};

@@ -151,6 +151,149 @@ pub trait SpanSink<E> {
     }
 }
 
+/// In an `impl SpanSink<E>`, `forward!(self to [self.a, self.b]: begin, span)` defines each named
+/// method as a call of the same method on each part in turn. The types in those methods' signatures
+/// must be in scope.
+macro_rules! forward {
+    ($self:ident to $parts:tt: $($method:ident),+ $(,)?) => {
+        $(forward!(@$method $self $parts);)+
+    };
+    (@window $self:ident [$($part:expr),+]) => {
+        fn window(&mut $self, process: usize, window: ProcessWindow) {
+            $(SpanSink::<E>::window(&mut $part, process, window);)+
+        }
+    };
+    (@picked $self:ident [$($part:expr),+]) => {
+        fn picked(&mut $self, picked: &Picked) {
+            $(SpanSink::<E>::picked(&mut $part, picked);)+
+        }
+    };
+    (@item $self:ident [$($part:expr),+]) => {
+        #[inline(always)]
+        fn item(&mut $self, item: &Item<'_>, around: &[Span]) -> Result<(), E> {
+            $($part.item(item, around)?;)+
+            Ok(())
+        }
+    };
+    (@sampled $self:ident [$($part:expr),+]) => {
+        fn sampled(
+            &mut $self,
+            thread: &Rc<Thread>,
+            sample: &StackSample,
+            around: Option<&[Span]>,
+        ) -> Result<(), E> {
+            $($part.sampled(thread, sample, around)?;)+
+            Ok(())
+        }
+    };
+    (@elapsed $self:ident [$($part:expr),+]) => {
+        #[inline(always)]
+        fn elapsed(&mut $self, thread: &Thread, around: &[Span], from_ns: u64, to_ns: u64) {
+            $(SpanSink::<E>::elapsed(&mut $part, thread, around, from_ns, to_ns);)+
+        }
+    };
+    (@begin $self:ident [$($part:expr),+]) => {
+        #[inline(always)]
+        fn begin(&mut $self, record: &Record, owner: &Rc<Thread>, span: &Span, outer: &[Span]) {
+            $(SpanSink::<E>::begin(&mut $part, record, owner, span, outer);)+
+        }
+    };
+    (@late_fields $self:ident [$($part:expr),+]) => {
+        fn late_fields(&mut $self, record: &Record<'_>, span: &Span) {
+            $(SpanSink::<E>::late_fields(&mut $part, record, span);)+
+        }
+    };
+    (@poll $self:ident [$($part:expr),+]) => {
+        #[inline(always)]
+        fn poll(&mut $self, owner: &Rc<Thread>, poll: &Span, outer: &[Span]) -> Result<(), E> {
+            $($part.poll(owner, poll, outer)?;)+
+            Ok(())
+        }
+    };
+    (@span $self:ident [$($part:expr),+]) => {
+        #[inline(always)]
+        fn span(&mut $self, owner: &Rc<Thread>, span: &Span, outer: &[Span]) -> Result<(), E> {
+            $($part.span(owner, span, outer)?;)+
+            Ok(())
+        }
+    };
+    (@outside_window $self:ident [$($part:expr),+]) => {
+        fn outside_window(&mut $self, thread: &Thread, span: &Span) {
+            $(SpanSink::<E>::outside_window(&mut $part, thread, span);)+
+        }
+    };
+    (@recalling $self:ident [$($part:expr),+]) => {
+        fn recalling(&mut $self, process: usize, reader: &Reader) -> Result<(), E> {
+            $($part.recalling(process, reader)?;)+
+            Ok(())
+        }
+    };
+    (@noted $self:ident [$($part:expr),+]) => {
+        fn noted(&mut $self, span: &Span, note: &OpenAsync<'_>) {
+            $(SpanSink::<E>::noted(&mut $part, span, note);)+
+        }
+    };
+    (@kept $self:ident [$($part:expr),+]) => {
+        fn kept(&mut $self, incident: &KeptIncident) -> Result<(), E> {
+            $($part.kept(incident)?;)+
+            Ok(())
+        }
+    };
+    (@covered $self:ident [$($part:expr),+]) => {
+        fn covered(&mut $self, process: usize, coverage: &Coverage) {
+            $(SpanSink::<E>::covered(&mut $part, process, coverage);)+
+        }
+    };
+    (@evicted $self:ident [$($part:expr),+]) => {
+        fn evicted(&mut $self, thread: &Thread, span: &Span, is_first_time: bool) {
+            $(SpanSink::<E>::evicted(&mut $part, thread, span, is_first_time);)+
+        }
+    };
+    (@alarm_ns $self:ident [$($part:expr),+]) => {
+        #[inline(always)]
+        fn alarm_ns(&$self) -> u64 {
+            u64::MAX$(.min($part.alarm_ns()))+
+        }
+    };
+    (@alarm $self:ident [$($part:expr),+]) => {
+        fn alarm(&mut $self, time_ns: u64, open: &OpenSpans) -> Result<(), E> {
+            $($part.alarm(time_ns, open)?;)+
+            Ok(())
+        }
+    };
+    (@sampling $self:ident [$($part:expr),+]) => {
+        fn sampling(&mut $self, process: usize, sampling: Option<Sampling>) {
+            $(SpanSink::<E>::sampling(&mut $part, process, sampling);)+
+        }
+    };
+    (@opened $self:ident [$($part:expr),+]) => {
+        fn opened(&mut $self, process: usize, reader: &mut Reader) -> Result<(), E> {
+            $($part.opened(process, reader)?;)+
+            Ok(())
+        }
+    };
+    (@caught_up $self:ident [$($part:expr),+]) => {
+        fn caught_up(&mut $self, open: &OpenSpans) -> Result<(), E> {
+            $($part.caught_up(open)?;)+
+            Ok(())
+        }
+    };
+    (@tick $self:ident [$($part:expr),+]) => {
+        fn tick(&mut $self, reader: &mut Reader, open: &OpenSpans) -> Result<Flow, E> {
+            let flows = [$($part.tick(reader, open)?),+];
+            Ok(if flows.contains(&Flow::Stop) { Flow::Stop } else { Flow::Continue })
+        }
+    };
+    (@closed $self:ident [$($part:expr),+]) => {
+        fn closed(&mut $self, id: usize, reader: &mut Reader, open: &OpenSpans) -> Result<(), E> {
+            $($part.closed(id, reader, open)?;)+
+            Ok(())
+        }
+    };
+}
+
+pub(crate) use forward;
+
 /// Implements `SpanSink` for `$Whole` by calling each of its parts in turn.
 macro_rules! forward_to_parts {
     ($self:ident: $Whole:ty => $($Part:ident = $part:expr),+) => {
@@ -165,113 +308,14 @@ macro_rules! forward_to_parts {
             const SAVES_ITEMS: bool = $($Part::SAVES_ITEMS)||+;
             const NEEDS_TIMELY_SAMPLES: bool = $($Part::NEEDS_TIMELY_SAMPLES)||+;
 
-            fn window(&mut $self, process: usize, window: ProcessWindow) {
-                $($part.window(process, window);)+
-            }
-
-            fn picked(&mut $self, picked: &Picked) {
-                $($part.picked(picked);)+
-            }
-
-            #[inline(always)]
-            fn item(&mut $self, item: &Item<'_>, around: &[Span]) -> Result<(), E> {
-                $($part.item(item, around)?;)+
-                Ok(())
-            }
-
-            fn sampled(
-                &mut $self,
-                thread: &Rc<Thread>,
-                sample: &StackSample,
-                around: Option<&[Span]>,
-            ) -> Result<(), E> {
-                $($part.sampled(thread, sample, around)?;)+
-                Ok(())
-            }
-
-            #[inline(always)]
-            fn elapsed(&mut $self, thread: &Thread, around: &[Span], from_ns: u64, to_ns: u64) {
-                $($part.elapsed(thread, around, from_ns, to_ns);)+
-            }
-
-            #[inline(always)]
-            fn begin(&mut $self, record: &Record, owner: &Rc<Thread>, span: &Span, outer: &[Span]) {
-                $($part.begin(record, owner, span, outer);)+
-            }
-
-            fn late_fields(&mut $self, record: &Record<'_>, span: &Span) {
-                $($part.late_fields(record, span);)+
-            }
-
-            #[inline(always)]
-            fn poll(&mut $self, owner: &Rc<Thread>, poll: &Span, outer: &[Span]) -> Result<(), E> {
-                $($part.poll(owner, poll, outer)?;)+
-                Ok(())
-            }
-
-            #[inline(always)]
-            fn span(&mut $self, owner: &Rc<Thread>, span: &Span, outer: &[Span]) -> Result<(), E> {
-                $($part.span(owner, span, outer)?;)+
-                Ok(())
-            }
-
-            fn outside_window(&mut $self, thread: &Thread, span: &Span) {
-                $($part.outside_window(thread, span);)+
-            }
-
-            fn recalling(&mut $self, process: usize, reader: &Reader) -> Result<(), E> {
-                $($part.recalling(process, reader)?;)+
-                Ok(())
-            }
-
-            fn noted(&mut $self, span: &Span, note: &OpenAsync<'_>) {
-                $($part.noted(span, note);)+
-            }
-
-            fn kept(&mut $self, incident: &KeptIncident) -> Result<(), E> {
-                $($part.kept(incident)?;)+
-                Ok(())
-            }
-
-            fn covered(&mut $self, process: usize, coverage: &Coverage) {
-                $($part.covered(process, coverage);)+
-            }
-
-            fn evicted(&mut $self, thread: &Thread, span: &Span, is_first_time: bool) {
-                $($part.evicted(thread, span, is_first_time);)+
-            }
-
-            #[inline(always)]
-            fn alarm_ns(&$self) -> u64 {
-                u64::MAX$(.min($part.alarm_ns()))+
-            }
+            forward!($self to [$($part),+]:
+                window, picked, item, sampled, elapsed, begin, late_fields, poll, span,
+                outside_window, recalling, noted, kept, covered, evicted, alarm_ns, sampling,
+                opened, caught_up, tick, closed,
+            );
 
             fn alarm(&mut $self, time_ns: u64, open: &OpenSpans) -> Result<(), E> {
                 $(if time_ns > $part.alarm_ns() { $part.alarm(time_ns, open)? })+
-                Ok(())
-            }
-
-            fn sampling(&mut $self, process: usize, sampling: Option<Sampling>) {
-                $($part.sampling(process, sampling);)+
-            }
-
-            fn opened(&mut $self, process: usize, reader: &mut Reader) -> Result<(), E> {
-                $($part.opened(process, reader)?;)+
-                Ok(())
-            }
-
-            fn caught_up(&mut $self, open: &OpenSpans) -> Result<(), E> {
-                $($part.caught_up(open)?;)+
-                Ok(())
-            }
-
-            fn tick(&mut $self, reader: &mut Reader, open: &OpenSpans) -> Result<Flow, E> {
-                let flows = [$($part.tick(reader, open)?),+];
-                Ok(if flows.contains(&Flow::Stop) { Flow::Stop } else { Flow::Continue })
-            }
-
-            fn closed(&mut $self, id: usize, reader: &mut Reader, open: &OpenSpans) -> Result<(), E> {
-                $($part.closed(id, reader, open)?;)+
                 Ok(())
             }
         }

@@ -12,7 +12,7 @@ use super::bound::WindowError;
 use super::resolve::TimeWindow;
 use crate::collections::ByKey;
 use crate::coverage::Coverage;
-use crate::spans::{Flow, KeptIncident, KeptSpan, OpenSpans, Picked, Span, SpanSink};
+use crate::spans::{Flow, KeptIncident, KeptSpan, OpenSpans, Picked, Span, SpanSink, forward};
 
 /// Passes on the records in the window, the spans, polls and gaps that overlap it, and every sync
 /// record and begin. A sink with [`SpanSink::APPLIES_WINDOW`] gets everything.
@@ -90,9 +90,10 @@ impl<E: From<WindowError>, S: SpanSink<E>> SpanSink<E> for Windowed<'_, S> {
     const SAVES_ITEMS: bool = S::SAVES_ITEMS;
     const NEEDS_TIMELY_SAMPLES: bool = S::NEEDS_TIMELY_SAMPLES;
 
-    fn picked(&mut self, picked: &Picked) {
-        self.sink.picked(picked);
-    }
+    forward!(self to [self.sink]:
+        picked, begin, late_fields, noted, evicted, alarm_ns, alarm, sampling, opened, caught_up,
+        tick,
+    );
 
     #[inline(always)]
     fn item(&mut self, item: &Item<'_>, around: &[Span]) -> Result<(), E> {
@@ -122,15 +123,6 @@ impl<E: From<WindowError>, S: SpanSink<E>> SpanSink<E> for Windowed<'_, S> {
     }
 
     #[inline(always)]
-    fn begin(&mut self, record: &Record<'_>, thread: &Rc<Thread>, span: &Span, around: &[Span]) {
-        self.sink.begin(record, thread, span, around);
-    }
-
-    fn late_fields(&mut self, record: &Record<'_>, span: &Span) {
-        self.sink.late_fields(record, span);
-    }
-
-    #[inline(always)]
     fn poll(&mut self, thread: &Rc<Thread>, poll: &Span, around: &[Span]) -> Result<(), E> {
         if S::APPLIES_WINDOW || self.overlaps(thread, poll.begin_ns, poll.end_ns) {
             self.sink.poll(thread, poll, around)?;
@@ -155,10 +147,6 @@ impl<E: From<WindowError>, S: SpanSink<E>> SpanSink<E> for Windowed<'_, S> {
         self.sink.recalling(process, reader)
     }
 
-    fn noted(&mut self, span: &Span, note: &OpenAsync<'_>) {
-        self.sink.noted(span, note);
-    }
-
     fn kept(&mut self, incident: &KeptIncident) -> Result<(), E> {
         let KeptSpan { thread, span, .. } = &incident.spans[0];
         if self.overlaps(thread, span.begin_ns, span.end_ns) {
@@ -177,35 +165,6 @@ impl<E: From<WindowError>, S: SpanSink<E>> SpanSink<E> for Windowed<'_, S> {
         };
         Coverage::merge(&mut self.coverage, &coverage);
         self.sink.covered(process, &coverage);
-    }
-
-    fn evicted(&mut self, thread: &Thread, span: &Span, is_first_time: bool) {
-        self.sink.evicted(thread, span, is_first_time);
-    }
-
-    #[inline(always)]
-    fn alarm_ns(&self) -> u64 {
-        self.sink.alarm_ns()
-    }
-
-    fn alarm(&mut self, time_ns: u64, open: &OpenSpans) -> Result<(), E> {
-        self.sink.alarm(time_ns, open)
-    }
-
-    fn sampling(&mut self, process: usize, sampling: Option<Sampling>) {
-        self.sink.sampling(process, sampling);
-    }
-
-    fn opened(&mut self, process: usize, reader: &mut Reader) -> Result<(), E> {
-        self.sink.opened(process, reader)
-    }
-
-    fn caught_up(&mut self, open: &OpenSpans) -> Result<(), E> {
-        self.sink.caught_up(open)
-    }
-
-    fn tick(&mut self, reader: &mut Reader, open: &OpenSpans) -> Result<Flow, E> {
-        self.sink.tick(reader, open)
     }
 
     fn closed(&mut self, process: usize, reader: &mut Reader, open: &OpenSpans) -> Result<(), E> {

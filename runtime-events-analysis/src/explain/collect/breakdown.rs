@@ -433,6 +433,12 @@ impl FinishedSpan {
         (self.thread.process, self.event.event_key(), self.period.begin_ns, self.period.end_ns)
     }
 
+    /// Higher for the better of two copies of an instance. The rings' copy has more detail than the
+    /// history's, so it wins if it `is_complete`.
+    pub fn rank_as_copy(&self, is_complete: bool) -> u8 {
+        if self.kept.is_some() { 1 } else { 2 * u8::from(is_complete) }
+    }
+
     /// The children whose detail is kept.
     pub fn inner(&self) -> impl Iterator<Item = &Rc<Self>> {
         self.breakdown.children.iter().flat_map(|child| &child.longest)

@@ -1,4 +1,4 @@
-//! Drops the cases that another case tells better.
+//! Drops the cases for which a similar case has better evidence.
 
 use runtime_events::tools::{Hop, WakerState};
 use rustc_hash::FxHashMap;
@@ -11,10 +11,7 @@ use crate::wakes::{Source, Waker};
 
 /// Of an instance that is both in the rings and in the history, keeps the better copy.
 pub fn without_copies<'a>(mut cases: Vec<Case<'a>>, recent: &Recent) -> Vec<Case<'a>> {
-    let rank = |case: &Case<'_>| match case.root.kept {
-        Some(_) => 1,
-        None => 2 * u8::from(case.is_complete(recent)),
-    };
+    let rank = |case: &Case<'_>| case.root.rank_as_copy(case.is_complete(recent));
     let mut best = FxHashMap::default();
     for case in &cases {
         let known = best.entry(case.root.identity()).or_insert(0);
@@ -24,7 +21,7 @@ pub fn without_copies<'a>(mut cases: Vec<Case<'a>>, recent: &Recent) -> Vec<Case
     cases
 }
 
-/// Drops the kept cases without a cause that are beside a like one with a cause.
+/// Drops a kept case that has no cause, if a similar case at about the same time has one.
 pub fn without_unexplained_twins(mut cases: Vec<Case<'_>>) -> Vec<Case<'_>> {
     /// The history keeps an instance of each kind about this often.
     const NEAR_NS: u64 = 20_000_000_000;
@@ -43,7 +40,7 @@ pub fn without_unexplained_twins(mut cases: Vec<Case<'_>>) -> Vec<Case<'_>> {
     cases
 }
 
-/// What a case lacks that a like one at the same time may have.
+/// What a case lacks that a similar one at the same time may have.
 #[derive(Clone, Copy, PartialEq)]
 enum Lack {
     /// The waker did nothing slow, or may have been a waiter that timed out.

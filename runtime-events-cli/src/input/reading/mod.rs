@@ -244,12 +244,8 @@ impl<S: SpanSink<Failure>> Reading<'_, '_, S> {
         self.pick(|picker, cursor, outlet| {
             picker.end_processes(&mut all, cursor.reader_mut(), outlet)
         })?;
-        for process in self.open.drain(..) {
-            self.filter_check.add(process, self.input.cursor.reader_mut());
-            if let Some(launch) = &mut self.input.launch {
-                launch.note_signal(self.input.cursor.reader_mut(), process);
-            }
-            self.engine.closed(process, self.input.cursor.reader_mut())?;
+        for process in std::mem::take(&mut self.open) {
+            self.report_closed(process)?;
         }
         self.input.notes_empty_window = self.engine.sink.is_empty();
         self.input.coverage = self.engine.sink.coverage.take();
@@ -418,6 +414,16 @@ impl<S: SpanSink<Failure>> Reading<'_, '_, S> {
         open.any(|&index| !processes[index].info().recorded)
     }
 
+    /// Tells the filter check, the launch and the engine that a process will be read no further.
+    fn report_closed(&mut self, process: usize) -> Result {
+        self.filter_check.add(process, self.input.cursor.reader_mut());
+        if let Some(launch) = &mut self.input.launch {
+            launch.note_signal(self.input.cursor.reader_mut(), process);
+        }
+        self.engine.closed(process, self.input.cursor.reader_mut())
+    }
+
+    /// Closes the processes that have `ended`, while reading goes on.
     fn close(&mut self, mut ended: Vec<usize>) -> Result {
         if ended.is_empty() {
             return Ok(());
@@ -430,11 +436,7 @@ impl<S: SpanSink<Failure>> Reading<'_, '_, S> {
         self.unchecked.retain(|(process, _)| ended.binary_search(process).is_err());
         for process in ended {
             self.stacks.remove(process);
-            self.filter_check.add(process, self.input.cursor.reader_mut());
-            if let Some(launch) = &mut self.input.launch {
-                launch.note_signal(self.input.cursor.reader_mut(), process);
-            }
-            self.engine.closed(process, self.input.cursor.reader_mut())?;
+            self.report_closed(process)?;
             let closed = &self.input.cursor.reader().processes()[process];
             if let Some(launch) = &mut self.input.launch {
                 // A script may run thousands of programs, and their files are held in memory.

@@ -4,6 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::{fs, io};
 
 use super::perf::PerfRefusal;
+use super::target::status_field;
 
 /// What can stand between `rte` and a process.
 #[derive(Clone, Copy, Debug, Default)]
@@ -23,16 +24,15 @@ impl Settings {
         let status = |process: &str, key: &str| {
             let text = fs::read(format!("/proc/{process}/status")).unwrap_or_default();
             let text = String::from_utf8_lossy(&text);
-            let value = text.lines().find_map(|line| line.strip_prefix(key))?;
-            value.split_whitespace().next()?.parse::<u32>().ok()
+            status_field(&text, key)?.split_whitespace().next()?.parse::<u32>().ok()
         };
-        let (our_user, its_user) = (status("self", "Uid:"), status(&pid.to_string(), "Uid:"));
+        let (our_user, its_user) = (status("self", "Uid"), status(&pid.to_string(), "Uid"));
         // The kernel shows the files of a process that is not dumpable as root's.
         let owner = fs::metadata(format!("/proc/{pid}/mem")).ok().map(|file| file.uid());
         Self {
             perf_event_paranoid: number("/proc/sys/kernel/perf_event_paranoid").unwrap_or(0),
             ptrace_scope: number("/proc/sys/kernel/yama/ptrace_scope").unwrap_or(0),
-            has_seccomp: status("self", "Seccomp:").is_some_and(|mode| mode != 0),
+            has_seccomp: status("self", "Seccomp").is_some_and(|mode| mode != 0),
             is_root: our_user == Some(0),
             is_same_user: our_user == its_user,
             is_dumpable: owner == its_user,

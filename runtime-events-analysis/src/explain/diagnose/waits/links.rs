@@ -28,10 +28,8 @@ fn ids(span: &FinishedSpan, id_field: &str) -> Option<(String, String)> {
     text("trace_id").zip(text(id_field))
 }
 
-/// The rings' copy of an instance has more than the history's, unless it lacks records.
 fn keep_better<'a>(known: &mut &'a FinishedSpan, other: &'a FinishedSpan) {
-    let rank =
-        |span: &FinishedSpan| if span.kept.is_some() { 1 } else { 2 * u8::from(!span.partial) };
+    let rank = |span: &FinishedSpan| span.rank_as_copy(!span.partial);
     if rank(other) > rank(known) {
         *known = other;
     }

@@ -21,6 +21,7 @@ use std::sync::Arc;
 use runtime_events::tools::{BlockedCall, NativeStack};
 
 use maps::Maps;
+pub use proc::field as status_field;
 pub use threads::TargetThread;
 use threads::Threads;
 pub use unwind::Registers;

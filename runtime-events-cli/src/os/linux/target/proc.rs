@@ -52,7 +52,7 @@ pub(super) fn tids(pid: u32) -> io::Result<impl Iterator<Item = u32>> {
 }
 
 /// The value of a line of a `status` file.
-pub(super) fn field<'a>(status: &'a str, name: &str) -> Option<&'a str> {
+pub fn field<'a>(status: &'a str, name: &str) -> Option<&'a str> {
     status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(":\t"))
 }
 

@@ -82,7 +82,7 @@ typedef struct rtev_record {
   const char *name;
   // The thread's name, or `domain N`.
   const char *thread_name;
-  // The timestamp, in `CLOCK_MONOTONIC` nanoseconds.
+  // The timestamp, in nanoseconds of the system's monotonic clock: on Linux, `CLOCK_MONOTONIC`.
   uint64_t time_ns;
   // For an end, the time since the begin. For a suspend, the poll's duration. 0 if unknown.
   uint64_t duration_ns;

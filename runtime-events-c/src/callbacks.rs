@@ -13,7 +13,7 @@ pub struct rtev_record {
     pub name: *const c_char,
     /// The thread's name, or `domain N`.
     pub thread_name: *const c_char,
-    /// The timestamp, in `CLOCK_MONOTONIC` nanoseconds.
+    /// The timestamp, in nanoseconds of the system's monotonic clock: on Linux, `CLOCK_MONOTONIC`.
     pub time_ns: u64,
     /// For an end, the time since the begin. For a suspend, the poll's duration. 0 if unknown.
     pub duration_ns: u64,

@@ -22,7 +22,7 @@ pub enum rtev_status {
     /// The file is corrupt, was truncated, or is neither a ring file nor a recording.
     RTEV_CORRUPT_STREAM = -2,
     /// Out of memory. Currently never returned: a failed allocation aborts the process.
-    #[allow(dead_code)]
+    #[allow(dead_code, reason = "the released C header has it")]
     RTEV_ALLOC_FAIL = -3,
     /// The path is empty or unsuitable, such as a folder where a file is needed.
     RTEV_PATH_FAILURE = -4,

@@ -1,7 +1,8 @@
 //! Follows a span's slowdown down to the child that accounts for it.
 //!
-//! The same goes for allocated bytes. An instance's time is that of its children, and the rest, which is its own. A part accounts for
-//! the slowdown if it grew by most of what the whole did, and no other part did so too.
+//! An instance's time is that of its children, plus its own. A part accounts for the slowdown if it
+//! is the only part that grew by most of what the whole did. A rise in allocated bytes is followed
+//! in the same way.
 
 use std::collections::BTreeMap;
 
@@ -32,7 +33,7 @@ pub struct Cause {
 pub struct Step {
     pub name: String,
     pub reason: Reason,
-    /// Of its parent's slowdown, up to 1.
+    /// This child's share of its parent's slowdown, up to 1.
     pub share: f64,
     /// Before and after: the calls for each instance of the parent, and the time or bytes of each.
     pub calls: [f64; 2],
@@ -54,7 +55,7 @@ pub enum Reason {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case", tag = "end")]
 pub enum End {
-    /// The last step is new or called more often, which says it all.
+    /// The last step is new or called more often, so its contents need no explaining.
     Calls,
     Own,
     /// An async span spends longer between its polls, outside any child.
@@ -88,7 +89,7 @@ pub(super) struct Families<'a> {
 /// How one span's slowdown divides.
 struct Parts {
     growth: f64,
-    /// The largest first. Shares may exceed 1 here.
+    /// The largest first. Unlike in a report, a share may exceed 1.
     children: Vec<Step>,
     own_share: f64,
 }

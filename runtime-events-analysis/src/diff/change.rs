@@ -64,7 +64,7 @@ impl Change {
 /// Judges one statistic of any span.
 pub(super) struct Judge<'a> {
     pub statistic: Statistic,
-    /// Towards the new run, and towards the old.
+    /// The machine's drift from the old run to the new, and from the new to the old.
     drifts: [Drift<'a>; 2],
     has_loss: bool,
 }

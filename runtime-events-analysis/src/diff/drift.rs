@@ -30,7 +30,7 @@ impl<'a> Witnesses<'a> {
     pub fn among(pairs: &[[&'a SpanFigures; 2]]) -> Self {
         let parents_of = |span: &'a SpanFigures| span.parents.iter().map(|parent| &*parent.name);
         let by_name = FxHashMap::from_iter(pairs.iter().map(|&[_, new]| (&*new.name, new)));
-        // A span that has waited for a lock is no less of a witness.
+        // A span still counts as childless if its only children are waits, such as for a lock.
         let children = pairs.iter().flatten().filter(|span| !span.follows_scheduler());
         let parents = FxHashSet::from_iter(children.flat_map(|&span| parents_of(span)));
         let is_leaf = |span: &SpanFigures| !parents.contains(&*span.name);

@@ -28,7 +28,7 @@ pub use self::statistic::Statistic;
 pub use self::summary::{EventFigures, Program, SpanFigures, Summary};
 use crate::records::is_default;
 
-/// What every span is judged by, the most telling first.
+/// The statistics that every span is judged by, the most important first.
 const JUDGED: [Statistic; 5] = [
     Statistic::P50,
     Statistic::BytesPerCall,

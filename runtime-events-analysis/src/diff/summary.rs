@@ -1,6 +1,6 @@
 //! The figures of one run, read from the JSON of `rte stats`, with or without `--lifetime`.
 //!
-//! A run that has just been read takes the same way, so saving it changes no result.
+//! A run that has just been read goes through JSON too, so saving it changes no result.
 
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};

@@ -52,7 +52,7 @@ pub struct Charts {
     longest: Vec<Pause>,
     /// By ring, the time of its last item.
     last_ns: ByKey<u64>,
-    /// The process and the period of each.
+    /// The process, the begin and the end of each gap.
     gaps: Vec<(usize, u64, u64)>,
 }
 

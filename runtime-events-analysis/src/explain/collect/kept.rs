@@ -23,7 +23,7 @@ const MAX_INCIDENTS: usize = 8192;
 
 #[derive(Default)]
 pub struct KeptIncidents {
-    /// Those of which the rings lack some part.
+    /// The incidents that the rings do not have in full.
     pub roots: Vec<Rc<FinishedSpan>>,
     /// By row and error, the latest failure and how many are kept, whatever the rings have.
     pub failures: FxHashMap<(usize, String), (Rc<FinishedSpan>, u64)>,

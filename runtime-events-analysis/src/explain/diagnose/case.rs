@@ -29,9 +29,10 @@ pub struct Case<'a> {
     pub is_slow: bool,
     /// Whether it is the top of a tree that `--where` has picked.
     pub is_picked_top: bool,
-    /// Whether a span inside or around the instance has the better claim to know its kind.
+    /// Whether the instance is no outlier whatever its duration: it only waits for work, or a span
+    /// inside or around it shows that it is of a kind that takes this long.
     is_judged_elsewhere: bool,
-    /// For an instance from the history, a child that always takes as long, and that many call.
+    /// For an instance from the history, a common child that always takes this long.
     pub usual_child: Option<&'a FinishedSpan>,
     /// How many of its peers took about as long, if they are from the totals and that is common.
     pub as_slow: Option<u64>,
@@ -107,8 +108,8 @@ fn usual_child<'a>(
     })
 }
 
-/// Whether an instance from the history is inside a span, or a route, that always takes as long,
-/// and has a like instance for most calls of that.
+/// Whether an instance from the history is inside a span or a route that usually takes as long.
+/// Its own span must also have taken that long about once for each call of that outer span.
 fn is_usual_for_caller(root: &FinishedSpan, all: &AllPeers<'_>) -> bool {
     let (ns, program) = (root.period.ns(), &root.thread.info.program);
     let Some(own) = all.lifetimes.of_span(root).filter(|_| root.kept.is_some()) else {

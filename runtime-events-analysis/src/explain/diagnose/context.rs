@@ -234,7 +234,8 @@ fn awaited(
     let candidates = candidates.filter(|(_, slice)| {
         // A span that was itself blocked until after the silence was waiting too.
         let was_first = slice.period.end_ns <= silence.end_ns;
-        // Any busy thread ends some span at about the right time. Few also begin it on cue.
+        // Any busy thread ends some span at about the right time. Few also began it when
+        // the silence did.
         let began_on_cue = slice.period.begin_ns.abs_diff(silence.begin_ns) <= silence.ns() / 8;
         slice.has_ended
             && distance_ns(slice) <= silence.ns() / if began_on_cue { 8 } else { 64 }

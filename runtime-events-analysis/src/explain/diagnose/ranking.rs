@@ -74,7 +74,7 @@ pub fn incidents<'a>(cases: &'a [Case<'a>], keeps_tops_apart: bool) -> Vec<Incid
     }
     let facts = |case: &'a Case<'a>| (case.lead.as_ref(), case.excess_ns);
     let causes = causes.into_iter().flat_map(|cause| split_by_function(cause, facts));
-    // With `--span`, ordinary instances are cases too, and their functions are no news.
+    // With `--span`, ordinary instances are cases too, but only the first is sure to be shown.
     let is_news = |(index, cause): &(usize, Incident<'_>)| *index == 0 || stands_alone(cause[0]);
     let mut causes = Vec::from_iter(causes);
     causes.sort_by_key(|cause| rank(cause[0]));

@@ -1,4 +1,4 @@
-//! Names the long instances that are not findings, so that none is passed over in silence.
+//! Names the long instances that are not findings, so that the report mentions them all.
 
 use std::cmp::Reverse;
 

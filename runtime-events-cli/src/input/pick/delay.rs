@@ -104,7 +104,7 @@ impl Delay {
         self.held.front().map(|(owned, _)| owned.item().time_ns())
     }
 
-    /// Passes on the items up to the first whose fate may yet change.
+    /// Passes on the items up to the first that may yet be picked or dropped.
     pub fn release(
         &mut self,
         (scout, sieve): (&mut Scout, &mut Sieve),

@@ -21,7 +21,7 @@ use super::tree::{
 const RECENT_TRACES: usize = 1 << 15;
 const MAX_SPANS_OF_TRACE: usize = 1024;
 const MAX_NAMED_CONTAINERS: usize = 3;
-/// The lines that one job logs differ in these, which says nothing of what they belong to.
+/// These fields differ between the log lines of one job, so they do not tell jobs apart.
 const LOG_FIELDS: [&str; 5] = ["message", "level", "target", "file", "line"];
 
 /// What a scout does.

@@ -34,7 +34,7 @@ pub(crate) struct LongWait {
     pub(crate) is_one_of_several: bool,
 }
 
-/// What is told of long waits, on the waking thread.
+/// Describes the wake that ends a long wait. It is called on the waking thread.
 pub(crate) trait Witness: Send + 'static {
     const LONG_WAIT_NS: u64;
 

@@ -30,7 +30,7 @@ use crate::spans::{KeptIncident, OpenSpans, Outcome, Picked, Span, SpanSink};
 pub const NOTABLE_WAIT_NS: u64 = 100_000;
 /// At twice this many polls, a span keeps its longest.
 const KEPT_POLLS: usize = 128;
-/// Fewer weigh too little to matter.
+/// Fewer polls than this take too little memory to matter.
 const FEW_POLLS: usize = 8;
 /// Past this many, the unfinished spans of threads that have ended do not wait for their process.
 const MAX_UNFINISHED: usize = 1 << 19;

@@ -3,6 +3,8 @@
 //! A top is a request, or else the outermost span that is not a mere container, such as a
 //! connection's task or a `main` around everything. Without routes, a container looks like a slow
 //! job until the end: only then is it known that its name never came again.
+//!
+//! `--where` has its own rule, since it must decide while reading and looks at the matched fields.
 
 use std::mem;
 use std::rc::Rc;

@@ -33,7 +33,7 @@ pub enum Worth {
     Head,
     /// It is one of a few of its kind, of which one may be typical.
     OfKind,
-    /// It is no top, but a finding may be about it.
+    /// It is not the top of a tree, but a finding may be about it.
     Inner,
 }
 
@@ -178,7 +178,7 @@ impl Forest {
         }
     }
 
-    /// The trees that were kept for this reason, the most telling first.
+    /// The trees that were kept for this reason, the most important first.
     pub fn of_worth(&self, worth: Worth) -> impl Iterator<Item = usize> {
         (0..self.entries.len()).filter(move |&tree| self.entries[tree].worth == worth)
     }

@@ -16,7 +16,7 @@ const LEAST_AGE_NS: u64 = 1_000_000_000;
 /// How many of its kind must have ended, and how many times their longest duration it must have lasted.
 const LEAST_ENDED: u64 = 5;
 const LEAST_FACTOR: u64 = 4;
-/// The starts of the words that name a wait for work, or a span that lives as long as a peer likes.
+/// The starts of the words that name a wait for work, or a span that lasts until a peer leaves.
 const IDLE_WORDS: [&str; 22] = [
     "accept", "await", "conn", "consum", "dequeue", "idle", "keep", "listen", "loop", "next",
     "park", "poll", "pop", "read", "receiv", "recv", "session", "sleep", "subscri", "take", "wait",

@@ -8,7 +8,7 @@ use super::node::{Contents, Mask, Node};
 /// A span with more children than this is a loop, and not one piece of work.
 const MAX_CHILDREN: u32 = 1000;
 /// A span is a unit of work if it has at most this many children, and if this many instances of
-/// its name follow the first. A worker that was restarted once is none.
+/// its name follow the first. A worker that was restarted once does not count.
 pub const FEW_CHILDREN: u32 = 64;
 const FOLLOWERS: u32 = 2;
 

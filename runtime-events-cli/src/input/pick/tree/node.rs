@@ -21,7 +21,7 @@ const MAX_REMEMBERED: usize = 64;
 /// What the nodes of one process share.
 #[derive(Default)]
 pub struct Life {
-    /// The same in every reading.
+    /// Identifies the process in every pass over the input.
     pub id: u64,
     pub start_ns: u64,
     /// The time up to which it has been read.
@@ -184,7 +184,7 @@ impl Node {
         }
     }
 
-    /// Calls `tell` for each ancestor, until it returns that one knew already.
+    /// Calls `tell` for each ancestor, and stops at the first that knew already.
     pub fn tell_ancestors(&self, mut tell: impl FnMut(&Contents) -> bool) {
         self.ancestors().any(|ancestor| tell(&ancestor.contents));
     }

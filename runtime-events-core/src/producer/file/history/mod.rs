@@ -158,7 +158,7 @@ impl History {
                 false => self.retention.offer(offer, &mut store),
                 true => self.retention.offer_as_replacement(offer, &mut store),
             };
-        // A second collision is with an alike incident, which stands for this one.
+        // A second collision is with a similar incident, which stands for this one.
         if !is_handled && lacks_room.get() {
             self.refuse(Area::Incidents);
         }

@@ -123,7 +123,7 @@ impl Lane {
     pub(super) fn add_frame_activity(&'static self, frame: Frame, end_ns: u64, cpu: CpuSplit) {
         let period = Period { begin_ns: frame.begin_ns, end_ns };
         let new = self.new_activity(period, frame.depth + 1, cpu);
-        // A frame that did little but wait for one inside it is told best by that one's stack.
+        // A frame that did little but wait for one inside it is described by the inner one's stack.
         let fills = |inner: Period| inner.within(period).ns() >= period.ns() - period.ns() / 8;
         let entries = self.shared.activities.iter().zip(self.periods());
         let inner = entries
@@ -206,7 +206,8 @@ impl Lane {
         for other in self.other_threads().filter(|_| ns >= CPU_RESOLUTION_NS) {
             for done in other.activities().filter(|done| done.frames > 0 && covers(done.period)) {
                 let distance_ns = done.period.end_ns.abs_diff(silence.end_ns);
-                // Any busy thread ends some span at about the right time. Few also begin it on cue.
+                // Any busy thread ends some span at about the right time. Few also began it
+                // when the silence did.
                 let began_on_cue = done.period.begin_ns.abs_diff(silence.begin_ns) <= ns / 8;
                 // A span that was itself blocked until after the silence was waiting too.
                 let was_first = done.period.end_ns <= silence.end_ns || done.cpu[BLOCKED] < ns / 2;

@@ -27,7 +27,7 @@ pub(crate) struct Ending {
     pub(crate) period: Period,
     /// The time of its last record, which for a `tracing` span may be after its end.
     pub(crate) now_ns: u64,
-    /// Those of its last record.
+    /// The flags of its last record.
     pub(crate) flags: u64,
     /// Its time on a thread, if that is known.
     pub(crate) busy_ns: Option<u64>,

@@ -62,12 +62,6 @@ pub fn all(
         first(remarks.map(Some), "remark", "explain", left_out),
         first(panics, "panic", "stack", left_out),
     ];
-    if explain.more_findings > 0 {
-        let more = counted(explain.more_findings as u64, "smaller cause");
-        let all = explain.findings.len() + explain.more_findings;
-        left_out
-            .push(format!("The findings leave out {more}; `rte explain --top {all}` shows all"));
-    }
     parts.into_iter().flatten().unzip()
 }
 

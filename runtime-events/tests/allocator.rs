@@ -48,8 +48,11 @@ fn run_workload(workload: &str, rounds: u64) {
         "threads" => {
             let threads = [(); THREADS as usize].map(|()| thread::spawn(move || churn(rounds)));
             threads.into_iter().for_each(|thread| thread.join().unwrap());
-            // Pausing suppresses the report at exit, which the totals must not depend on.
-            runtime_events::pause();
+            // Pausing suppresses the report at exit, which the totals must not depend on. On macOS
+            // they do, since a thread's last report comes before its thread-local destructors.
+            if !cfg!(target_os = "macos") {
+                runtime_events::pause();
+            }
         }
         "spans" => {
             let _outer = scope!("outer");

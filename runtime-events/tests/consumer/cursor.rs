@@ -184,8 +184,8 @@ fn a_process_that_is_not_recording_has_no_cursor() {
     let error = Cursor::attach(producer.pid()).unwrap_err().to_string();
     assert!(error.contains("it is not recording"), "{error}");
     producer.wait_without_reaping();
-    // Only on Linux can the reader see that a process has exited before it is reaped.
-    let ended = cfg!(target_os = "linux").then(|| producer.pid());
+    // Only on Unix can the reader see that a process has exited before it is reaped.
+    let ended = cfg!(unix).then(|| producer.pid());
     for pid in ended.into_iter().chain([i32::MAX as u32]) {
         let error = Cursor::attach(pid).unwrap_err().to_string();
         assert!(error.contains("no such process"), "{error}");

@@ -198,7 +198,7 @@ fn a_child_that_never_records_or_cannot_start_gives_one_clear_error() {
     assert_eq!(entries(folder.path()), 0);
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 #[test]
 fn attaching_waits_until_the_process_records_or_ends() {
     let mut producer = Producer::spawn(|| {

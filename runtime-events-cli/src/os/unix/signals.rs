@@ -2,10 +2,12 @@
 //! A child that is signalled must not have been waited for, or its pid may be reused.
 
 use std::ffi::c_int;
+use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, ExitStatus};
 use std::sync::atomic::AtomicI32;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Once};
 use std::{mem, ptr};
 
@@ -15,6 +17,8 @@ use crate::os::interrupts::{count_interrupt, note_request_to_program, was_asked_
 
 /// The last interrupt that did not come from the terminal and is not yet forwarded, or 0.
 static TO_FORWARD: AtomicI32 = AtomicI32::new(0);
+/// The pid that sent that interrupt.
+static SENDER: AtomicI32 = AtomicI32::new(0);
 
 /// Makes SIGINT, SIGTERM and SIGHUP count as interrupts instead of ending the process.
 pub fn catch_interrupts() {
@@ -48,9 +52,12 @@ fn is_ignored(signal: c_int) -> bool {
 
 fn on_interrupt(info: &libc::siginfo_t) {
     // SAFETY: the kernel sets `si_pid` for these signals: to the sender, or to 0 for a terminal.
-    let is_from_terminal = info.si_signo == SIGINT && unsafe { info.si_pid() } == 0;
+    let sender = unsafe { info.si_pid() };
+    let is_from_terminal = info.si_signo == SIGINT && sender == 0;
     if !is_from_terminal {
-        TO_FORWARD.store(info.si_signo, Relaxed);
+        SENDER.store(sender, Relaxed);
+        // ORDERING: pairs with the swap in `forward_interrupt`, which then sees the sender.
+        TO_FORWARD.store(info.si_signo, Release);
     }
     if count_interrupt() {
         _ = signal_hook::low_level::emulate_default_handler(info.si_signo);
@@ -59,8 +66,22 @@ fn on_interrupt(info: &libc::siginfo_t) {
 
 /// Passes on an interrupt that only `rte` received. The terminal's Ctrl-C reaches both processes.
 pub fn forward_interrupt(child: &Child) {
-    if let signal @ 1.. = TO_FORWARD.swap(0, Relaxed) {
-        send(child, signal);
+    // ORDERING: pairs with the store in `on_interrupt`.
+    match TO_FORWARD.swap(0, Acquire) {
+        0 => {}
+        SIGINT if cfg!(target_os = "macos") && may_be_terminal(SENDER.load(Relaxed)) => {}
+        signal => send(child, signal),
+    }
+}
+
+/// macOS gives the terminal program as the sender of Ctrl-C. Unlike a `kill` command, that program
+/// keeps running, is outside our session, and signals only the job in the foreground.
+fn may_be_terminal(sender: libc::pid_t) -> bool {
+    let Ok(terminal) = File::open("/dev/tty") else { return false };
+    // SAFETY: none of these calls touches memory.
+    unsafe {
+        libc::tcgetpgrp(terminal.as_raw_fd()) == libc::getpgrp()
+            && ![-1, libc::getsid(0)].contains(&libc::getsid(sender))
     }
 }
 

@@ -7,7 +7,6 @@ use runtime_events::Record;
 use runtime_events::tools::Thread;
 
 use super::limits::{InstanceSet, MAX_OPEN, Untracked};
-use super::sink::SpanSink;
 use super::slots::{Slot, SlotPool};
 use super::span::{Amount, AsyncInfo, Outcome, Span, SpanId};
 use crate::collections::{ByKey, InstanceMap, add_if_known};
@@ -31,7 +30,7 @@ pub(super) struct Pending {
     pub is_known_over: bool,
     /// The history has given it its fields.
     pub was_adopted: bool,
-    was_evicted: bool,
+    pub was_evicted: bool,
     /// A later record has set `otel.name`, which the begin must not undo if it is read after that.
     was_renamed: bool,
     /// The span has been polled outside its parent, and counts in its ancestors' `keepers`.
@@ -165,7 +164,8 @@ impl Pending {
             && self.span.async_info.is_some_and(|whole| self.polls_read >= whole.polls)
     }
 
-    pub fn emit<E>(&mut self, sink: &mut impl SpanSink<E>) -> Result<(), E> {
+    /// Makes the last corrections to the span, before a sink gets it.
+    pub fn complete(&mut self) {
         self.span.partial |= !self.is_whole();
         // The empty poll at a `tracing` span's creation is no part of its time.
         if let Some(busy_ns) = self.span.busy_ns().filter(|_| self.span.event.is_tracing_span()) {
@@ -176,7 +176,6 @@ impl Pending {
         if self.span.was_held || is_root && self.span.event.is_tracing_span() {
             self.span.repeated = Amount::default();
         }
-        sink.span(&self.thread, &self.span, &[])
     }
 }
 
@@ -357,8 +356,12 @@ impl AsyncSpans {
     }
 
     /// Keeps the oldest spans and the most recently polled, and from now on only counts the others.
+    /// Passes each of those to `removed`.
     #[cold]
-    pub fn evict<E>(&mut self, sink: &mut impl SpanSink<E>) -> Result<(), E> {
+    pub fn evict<E>(
+        &mut self,
+        mut removed: impl FnMut(&mut Pending) -> Result<(), E>,
+    ) -> Result<(), E> {
         let mut ranked = Vec::from_iter(self.values().map(|Pending { span, thread, .. }| {
             (
                 span.begin_ns,
@@ -372,13 +375,12 @@ impl AsyncSpans {
         newer.sort_unstable_by_key(|&(_, instance, _, polled_ns)| (polled_ns, instance));
         for &(_, instance, process, _) in &newer[..newer.len() - RECENT] {
             let Some(mut pending) = self.remove(process, instance) else { continue };
-            if pending.has_ended() {
-                pending.emit(sink)?;
-            } else if let Some(process) = self.processes.get_mut(process) {
+            if let Some(process) = self.processes.get_mut(process).filter(|_| !pending.has_ended())
+            {
                 process.evicted.insert(instance);
                 process.untracked.add(&pending.span.event);
-                sink.evicted(&pending.thread, &pending.span, !pending.was_evicted);
             }
+            removed(&mut pending)?;
         }
         Ok(())
     }

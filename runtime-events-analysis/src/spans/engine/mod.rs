@@ -1,6 +1,7 @@
 //! Routes each item to its ring's stack and to its async span, and emits the spans that end.
 
 mod ocaml;
+mod pending;
 mod samples;
 
 use std::collections::BTreeSet;
@@ -382,7 +383,7 @@ impl<E, S: SpanSink<E>> Emitter<'_, S, E> {
             poll.scheduled_ns = begin.scheduled_ns();
             if self.async_spans.is_full() {
                 self.factory.overflow.has_evicted = true;
-                self.async_spans.evict(self.sink)?;
+                self.async_spans.evict(|pending| pending.emit_evicted(self.sink))?;
             }
             if let Some(pending) = self.async_spans.link(&self.ring.thread, span) {
                 if begin.kind() == RecordKind::Begin {

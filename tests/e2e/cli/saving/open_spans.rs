@@ -80,7 +80,8 @@ fn each_file_of_watch_has_them_and_together_they_count_once() {
 fn each_rotated_file_has_them_and_together_they_are_the_whole_run() {
     let (sandbox, file) = recorded(0);
     fs::create_dir(sandbox.path("out")).unwrap();
-    sandbox.rte(&["record", "--max-size=200K", "-o", "out/run.rte", &file]).text();
+    // The parts take about 200K, since each repeats the events that all scenarios declare.
+    sandbox.rte(&["record", "--max-size=280K", "-o", "out/run.rte", &file]).text();
     let parts = saved(&sandbox);
     assert!(parts.len() > 2 && parts[0].ends_with("000001.rte"), "{parts:?}");
     parts.iter().for_each(|part| assert_open(&sandbox, &[part], &file));

@@ -1,8 +1,8 @@
 //! `rte serve`
 
 #[cfg(feature = "otlp")]
-use crate::failure::{ExitCode, first_failure};
-use crate::failure::{Failure, Result};
+use crate::failure::first_failure;
+use crate::failure::{ExitCode, Failure, Result};
 use crate::input::{Input, InputArgs, StackUse};
 #[cfg(feature = "prometheus")]
 use crate::serve::metrics::{Metrics, MetricsArgs};
